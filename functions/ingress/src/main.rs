@@ -1,0 +1,3 @@
+//! The Lambda that checks a webhook and enqueues it.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A pull request's life: state, plan, review and publishing.

@@ -1,0 +1,173 @@
+//! A change under review, whether it came from git, a file or a forge.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A path from the repository's root, with `/` between its parts.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct RepoPath(String);
+
+impl RepoPath {
+    /// The whole path.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The last part.
+    pub fn file_name(&self) -> &str {
+        self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
+    }
+
+    /// Everything before the last part; empty at the root.
+    pub fn folder(&self) -> &str {
+        self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+}
+
+impl<T: Into<String>> From<T> for RepoPath {
+    fn from(path: T) -> Self {
+        Self(path.into())
+    }
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What an author proposes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Change {
+    /// The author's title, or nothing.
+    pub title: String,
+    /// The author's description, or nothing.
+    pub description: String,
+    /// The changed files.
+    pub files: Vec<FileChange>,
+    /// How many more files changed than the forge would list.
+    pub unlisted_files: usize,
+}
+
+/// What happened to one file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileChange {
+    /// The path after the change; for a deleted file, the path it had.
+    pub path: RepoPath,
+    /// The path it was renamed or copied from.
+    pub old_path: Option<RepoPath>,
+    /// How the file came to be at `path`, or left it.
+    pub kind: ChangeKind,
+    /// What changed inside it.
+    pub content: Content,
+    /// Whether the forge shows these hunks, and so accepts comments on them. A patch that we had
+    /// to rebuild is one that it does not show.
+    pub commentable: bool,
+}
+
+impl FileChange {
+    /// The file's hunks; none unless it is text.
+    pub fn hunks(&self) -> &[Hunk] {
+        match &self.content {
+            Content::Text(hunks) => hunks,
+            _ => &[],
+        }
+    }
+}
+
+/// How a file came to be at its path, or left it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ChangeKind {
+    /// It is new.
+    Added,
+    /// It is gone.
+    Deleted,
+    /// It stayed where it was.
+    Modified,
+    /// It moved.
+    Renamed,
+    /// It is a copy of another file.
+    Copied,
+}
+
+/// What changed inside a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content {
+    /// Lines changed, in at least one hunk.
+    Text(Vec<Hunk>),
+    /// No line changed: a pure rename or copy, a mode change, or an empty file.
+    Unchanged,
+    /// The file is not text.
+    Binary,
+    /// The file is a symbolic link.
+    Symlink,
+    /// The path is a submodule.
+    Submodule,
+    /// Lines changed that could not be fetched, for this reason.
+    Unavailable(String),
+}
+
+/// A run of changed lines with their surroundings.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hunk {
+    /// What followed the second `@@`: usually the enclosing declaration.
+    pub heading: String,
+    /// The lines, in order.
+    pub lines: Vec<Line>,
+}
+
+/// One line of a hunk.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Line {
+    /// Which versions of the file hold the line, and where.
+    pub place: Place,
+    /// The line without its marker and without its ending, LF or CRLF.
+    pub text: String,
+}
+
+/// Where a line stands, counting from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// In both versions.
+    Context {
+        /// Its number before the change.
+        old: u32,
+        /// Its number after the change.
+        new: u32,
+    },
+    /// Only in the new version.
+    Added(u32),
+    /// Only in the old version.
+    Deleted(u32),
+}
+
+impl Place {
+    /// The line's number in one version, if that version holds it.
+    pub fn on(self, side: Side) -> Option<u32> {
+        match (self, side) {
+            (Self::Context { new: number, .. } | Self::Added(number), Side::New)
+            | (Self::Context { old: number, .. } | Self::Deleted(number), Side::Old) => {
+                Some(number)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the change added or deleted the line.
+    pub fn is_changed(self) -> bool {
+        !matches!(self, Self::Context { .. })
+    }
+}
+
+/// One of the two versions of a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// After the change.
+    New,
+    /// Before the change.
+    Old,
+}

@@ -1,0 +1,43 @@
+//! Remembers model answers, so that none is paid for twice.
+
+use std::fmt;
+
+use async_trait::async_trait;
+use sha2::{Digest, Sha256};
+
+/// Identifies a request by its content. It displays as 64 hexadecimal digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    /// Hashes a sequence of texts. Moving text from one part to the next changes the key.
+    pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut hash = Sha256::new();
+        for part in parts {
+            hash.update((part.len() as u64).to_be_bytes());
+            hash.update(part);
+        }
+        Self(hash.finalize().into())
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+/// Answers that were paid for, within one repository. Entries are redacted before they get here.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// The entry recorded under a key.
+    async fn get(&self, key: Key) -> Result<Option<String>, JournalError>;
+
+    /// Records an entry, replacing any other under the key.
+    async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError>;
+}
+
+/// The journal could not be reached. A review goes on without it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct JournalError(pub String);

@@ -1,0 +1,27 @@
+//! Turns a change into a review report.
+//!
+//! The engine knows no forge, no AWS, no environment and no clock. It reaches the world through
+//! three traits, [`Model`], [`Source`] and [`Journal`], and [`Review::run`] always ends in a
+//! [`Report`]: whatever goes wrong is part of the result.
+
+pub mod change;
+pub mod diff;
+pub mod globs;
+pub mod journal;
+pub mod model;
+pub mod redact;
+pub mod report;
+pub mod rules;
+pub mod settings;
+pub mod source;
+
+mod review;
+
+pub use change::{Change, RepoPath};
+pub use journal::Journal;
+pub use model::Model;
+pub use report::Report;
+pub use review::{Estimate, Progress, Review};
+pub use rules::Rules;
+pub use settings::ReviewSettings;
+pub use source::Source;

@@ -1,0 +1,187 @@
+//! What the engine asks of a language model, whoever provides it.
+
+use std::ops::AddAssign;
+
+use async_trait::async_trait;
+use nitless_settings::Cap;
+use serde::{Deserialize, Serialize};
+
+/// A language model, with its retries and its limit on concurrent calls.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// The model's name, limits and prices.
+    fn profile(&self) -> &Profile;
+
+    /// Asks one question. What it cost comes back whether or not it was answered.
+    async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend);
+}
+
+/// What the engine needs to know about a model to plan its calls.
+#[derive(Debug, Clone)]
+pub struct Profile {
+    /// The model's name, as the receipt shows it.
+    pub name: String,
+    /// Everything besides the prompt that shapes an answer: host, model, sampling, effort and
+    /// output caps. It is part of each journal key, and holds no secret.
+    pub fingerprint: String,
+    /// The limits for reviewing.
+    pub main: LaneLimits,
+    /// The limits for verifying and summarising.
+    pub concise: LaneLimits,
+    /// What tokens cost, where the operator has said.
+    pub price: Option<Price>,
+}
+
+impl Profile {
+    /// The limits that apply to a stage.
+    pub fn limits(&self, stage: Stage) -> LaneLimits {
+        match stage {
+            Stage::Review => self.main,
+            Stage::Verify | Stage::Summary => self.concise,
+        }
+    }
+}
+
+/// How large one call may be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LaneLimits {
+    /// The room for the prompt, with the safety margin and the answer's reserve already taken off.
+    pub prompt_tokens: Cap,
+    /// The most that an answer is expected to take: its cap, or the reserve where it has none.
+    pub answer_tokens: usize,
+}
+
+/// US dollars for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Price {
+    /// For input that the provider's cache did not hold.
+    pub input: f64,
+    /// For input that it did.
+    pub cached_input: f64,
+    /// For output, reasoning included.
+    pub output: f64,
+}
+
+impl Price {
+    /// What some usage costs, in US dollars.
+    #[expect(clippy::cast_precision_loss, reason = "token counts are far below 2^52")]
+    pub fn of(&self, spend: Spend) -> f64 {
+        let fresh = spend.input_tokens.saturating_sub(spend.cached_input_tokens);
+        (fresh as f64 * self.input
+            + spend.cached_input_tokens as f64 * self.cached_input
+            + spend.output_tokens as f64 * self.output)
+            / 1e6
+    }
+}
+
+/// The part of a review that a call serves. It is sent as `X-Nitless-Stage`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    /// Looks for defects in one batch, on the main lane.
+    Review,
+    /// Tries to refute candidates, on the concise lane.
+    Verify,
+    /// Sums up several batches, on the concise lane.
+    Summary,
+}
+
+/// One question.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// What the call is for, which also chooses its lane.
+    pub stage: Stage,
+    /// The instructions, the same for every call of a stage.
+    pub system: String,
+    /// The material.
+    pub user: String,
+    /// The answer's JSON Schema, within the subset that strict structured output accepts.
+    pub schema: &'static str,
+    /// Whether the model may reason as the operator configured.
+    pub reasoning: Reasoning,
+}
+
+/// Whether a model may reason before it answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reasoning {
+    /// As the lane's settings say.
+    Configured,
+    /// Not at all: an earlier try reasoned its whole output away.
+    Off,
+}
+
+/// What a model said.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Completion {
+    /// The answer without any reasoning; for a refusal, its words.
+    pub text: String,
+    /// Why it stopped.
+    pub finish: Finish,
+}
+
+/// Why a model stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finish {
+    /// It was done.
+    Complete,
+    /// It reached the output limit.
+    Cut,
+    /// It or its provider's filter declined to answer.
+    Refused,
+}
+
+/// Requests made and tokens billed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spend {
+    /// Requests sent, retries included.
+    pub calls: usize,
+    /// Input tokens, cached ones included.
+    pub input_tokens: usize,
+    /// The input tokens that the provider's cache held.
+    pub cached_input_tokens: usize,
+    /// Output tokens, reasoning included.
+    pub output_tokens: usize,
+}
+
+impl Spend {
+    /// Input and output together.
+    pub fn tokens(self) -> usize {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+// The counts are the provider's word, so they saturate rather than overflow.
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_input_tokens =
+            self.cached_input_tokens.saturating_add(other.cached_input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+/// A call that got no answer, after any retries.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    /// What can be done about it.
+    pub kind: ErrorKind,
+    /// The cause, in the provider's own words where it gave any.
+    pub message: String,
+}
+
+/// The kinds of failure that callers treat differently.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The prompt does not fit the model's context; a smaller one might.
+    ContextOverflow,
+    /// A rate limit, an outage or a timeout; the same call might work later.
+    Transient,
+    /// The account is out of credit or over its spend limit.
+    SpendLimit,
+    /// The provider will not accept the call: a bad key, model or parameter.
+    Rejected,
+    /// The caller chose not to make the call, as when a newer push has arrived.
+    Stopped,
+}

@@ -1,0 +1,270 @@
+//! The result of a review. Its JSON form is the public format of `nitless review --format json`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::RepoPath;
+use crate::change::Side;
+use crate::model::Spend;
+
+/// The version of the JSON form. Fields may be added within a version, but none removed.
+pub const VERSION: u32 = 1;
+
+/// Everything that a review found, read, left unread and spent. All text in it is redacted, and
+/// none of it is trusted: a model or an author wrote much of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// Always [`VERSION`].
+    pub version: u32,
+    /// How far the review got.
+    pub outcome: Outcome,
+    /// What the findings and the outcome add up to.
+    pub verdict: Verdict,
+    /// Why the outcome is not `reviewed`, and what to do about it.
+    pub cause: Option<String>,
+    /// What the change does.
+    pub summary: String,
+    /// The open findings, most serious first.
+    pub findings: Vec<Finding>,
+    /// What the verifier refuted.
+    pub rejected: Vec<Rejected>,
+    /// How many findings were below `REVIEW_MIN_RISK`.
+    pub below_min_risk: usize,
+    /// The fate of every changed file.
+    pub files: Vec<FileReport>,
+    /// What else a reader should know about how the review went, a sentence each.
+    pub notes: Vec<String>,
+    /// The model that was asked.
+    pub model: String,
+    /// What this run spent.
+    pub usage: Usage,
+}
+
+impl Report {
+    /// The first row of the verdict table that this report matches.
+    pub fn standing(&self) -> Standing {
+        if self.findings.iter().any(|finding| finding.blocking) {
+            return Standing::Blocked;
+        }
+        let left_unread = self.files.iter().any(|file| file.status.is_unread());
+        match self.outcome {
+            Outcome::Declined if !left_unread => Standing::NothingToReview,
+            Outcome::Failed => Standing::Failed,
+            Outcome::Declined | Outcome::Partial => Standing::Incomplete,
+            Outcome::Reviewed if self.findings.is_empty() => Standing::Clean,
+            Outcome::Reviewed => Standing::Findings,
+        }
+    }
+
+    /// Whether the change holds anything that nobody read, such as an ignored or binary file.
+    /// An approval must not stand for such a change.
+    pub fn has_unseen_content(&self) -> bool {
+        self.files.iter().any(|file| file.unseen)
+    }
+}
+
+/// A row of the verdict table, before CI is taken into account.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// A blocking finding is open.
+    Blocked,
+    /// The change holds nothing that we are meant to read.
+    NothingToReview,
+    /// The model or the forge let us down.
+    Failed,
+    /// Code that we meant to read was not read, or a serious finding was not verified.
+    Incomplete,
+    /// Findings are open, and none blocks.
+    Findings,
+    /// Everything was read and nothing was found.
+    Clean,
+}
+
+/// How far a review got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    /// Everything that was meant to be read was read.
+    Reviewed,
+    /// Some of it was not.
+    Partial,
+    /// No review was attempted: there was nothing to read, or a cap forbade it.
+    Declined,
+    /// It was attempted, and nothing could be read.
+    Failed,
+}
+
+/// What a review asks of the author.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Nothing: all was read, and nothing found.
+    Approve,
+    /// A look at the findings, or at what was not read.
+    Comment,
+    /// A fix for a blocking finding.
+    RequestChanges,
+}
+
+/// A defect that the change introduces.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// A short id that follows the quoted code, not the wording or the line number.
+    pub id: String,
+    /// The file, as the change names it. An ungrounded finding may name a file that does not exist.
+    pub path: RepoPath,
+    /// The first line.
+    pub start_line: u32,
+    /// The last line; the same as the first for one line.
+    pub line: u32,
+    /// The version of the file that the lines count in.
+    pub side: Side,
+    /// Whether it is posted on its lines, which then lie inside one hunk.
+    pub inline: bool,
+    /// Whether its quote was found in the file. If not, the lines are only the model's guess.
+    pub grounded: bool,
+    /// The defect in one line.
+    pub title: String,
+    /// The trigger and the wrong outcome, in Markdown.
+    pub body: String,
+    /// How much harm it does.
+    pub risk: Risk,
+    /// How sure the review is.
+    pub confidence: Confidence,
+    /// Whether the verifier, or plain code, confirmed it.
+    pub verified: bool,
+    /// Whether it blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
+    pub blocking: bool,
+    /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.
+    /// Empty text deletes the lines.
+    pub suggestion: Option<String>,
+    /// The lines and a few around them; none for an ungrounded finding.
+    pub excerpt: Option<Excerpt>,
+}
+
+/// Consecutive lines of one version of a file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Excerpt {
+    /// The number of the first.
+    pub first_line: u32,
+    /// The lines, without their endings.
+    pub lines: Vec<String>,
+}
+
+/// How much harm a defect does.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Risk {
+    /// A real defect with little effect.
+    Low,
+    /// A wrong result in uncommon cases.
+    Medium,
+    /// A wrong result or a crash in ordinary use.
+    High,
+    /// A breach, lost data or an outage.
+    Critical,
+}
+
+/// How sure a review is of a finding.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Confidence {
+    /// It rests on code that was not seen.
+    Low,
+    /// It rests on one reasonable assumption.
+    Medium,
+    /// The code that was seen proves it.
+    High,
+}
+
+/// A candidate that the verifier refuted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejected {
+    /// The file that it named.
+    pub path: RepoPath,
+    /// The line that it named.
+    pub line: u32,
+    /// What it claimed.
+    pub title: String,
+    /// Why that is wrong.
+    pub reason: String,
+}
+
+/// The fate of one changed file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileReport {
+    /// Its path after the change.
+    pub path: RepoPath,
+    /// The path it was renamed or copied from.
+    pub old_path: Option<RepoPath>,
+    /// Whether it was read.
+    pub status: FileStatus,
+    /// Why it was not read, or which of its lines were not.
+    pub reason: Option<String>,
+    /// What changed in it, for the walkthrough.
+    pub summary: Option<String>,
+    /// Whether any of its changed content went unread, by choice or not.
+    pub unseen: bool,
+}
+
+/// Whether a file was read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum FileStatus {
+    /// Every changed line was read.
+    Reviewed,
+    /// A rule excludes it.
+    Ignored,
+    /// It holds nothing to read.
+    Skipped,
+    /// A limit kept some or all of it from being read.
+    Omitted,
+    /// A failure kept some or all of it from being read.
+    Failed,
+}
+
+impl FileStatus {
+    /// Whether the file was meant to be read and was not.
+    pub fn is_unread(self) -> bool {
+        matches!(self, Self::Omitted | Self::Failed)
+    }
+}
+
+/// What a run spent. Answers from the journal cost nothing and are not counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Requests and tokens.
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// The cost in US dollars, if the model's price and the usage are known.
+    pub cost_usd: Option<f64>,
+}

@@ -1,0 +1,68 @@
+//! The operator's settings for one review.
+
+use nitless_settings::{Cap, choice, declare};
+
+use crate::report::{Confidence, Risk};
+
+const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-lock.json, npm-shrinkwrap.json, \
+    pnpm-lock.yaml, packages.lock.json, Package.resolved, .terraform.lock.hcl, go.sum, \
+    go.work.sum, *.min.js, *.min.css, *.js.map, *.css.map, *.generated.*, *.pb.go, *.pb.cc, \
+    *.pb.h, *_pb2.py, *_pb2_grpc.py, node_modules/, /vendor/, __pycache__/, .venv/, .next/";
+
+declare! {
+    /// What is read, how much may be spent on it, and what counts as blocking.
+    pub struct ReviewSettings: "Review" {
+        /// Gitignore-style globs for files that are never reviewed. A value replaces the default
+        /// list; a repository can add to it.
+        pub ignored_files: Vec<crate::globs::Glob> = "REVIEW_IGNORED_FILES" or IGNORED_FILES;
+        /// The first place to look for a repository's review instructions.
+        pub instructions_file: String = "REVIEW_INSTRUCTIONS_FILE" or ".github/nitless.md";
+        /// Whether a repository's `.github/nitless.yml` is read.
+        pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
+        /// Whether a second, sceptical call tries to refute each finding.
+        pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
+        /// Which findings block a merge. `balanced`: high or critical risk at high confidence.
+        /// `strict`: high or critical risk at any confidence. `lenient`: critical risk at high
+        /// confidence.
+        pub strictness: Strictness = "REVIEW_BLOCKING_STRICTNESS" or "balanced";
+        /// Findings below this risk are counted, but not shown, and hold nothing up.
+        pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
+        /// The most inline comments in one review. Further findings go in the summary.
+        pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
+        /// The most calls for batches and the summary in one review; verification is not counted.
+        /// Files that do not fit are named as omitted.
+        pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "6";
+        /// The most tokens, in and out, that one review may use. Each call reserves its share
+        /// before it is made.
+        pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "1000000";
+        /// A change with more added and deleted lines than this is declined. Ignored files do not
+        /// count.
+        pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";
+    }
+}
+
+/// Which findings block a merge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Strictness {
+    /// High or critical risk, at high confidence.
+    Balanced,
+    /// High or critical risk, at any confidence.
+    Strict,
+    /// Critical risk, at high confidence.
+    Lenient,
+}
+
+impl Strictness {
+    /// Whether a finding so rated blocks.
+    pub fn blocks(self, risk: Risk, confidence: Confidence) -> bool {
+        match self {
+            Self::Balanced => risk >= Risk::High && confidence == Confidence::High,
+            Self::Strict => risk >= Risk::High,
+            Self::Lenient => risk == Risk::Critical && confidence == Confidence::High,
+        }
+    }
+}
+
+choice!(Strictness);
+choice!(Risk);

@@ -1,0 +1,1 @@
+//! Webhook verification and queue messages.

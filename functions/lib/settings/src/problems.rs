@@ -1,0 +1,49 @@
+//! Collects what is wrong with the settings, so that one message names all of it.
+
+use std::fmt;
+
+/// The mistakes found so far, at most one for each setting.
+#[derive(Debug, Default)]
+pub struct Problems(Vec<(String, String)>);
+
+impl Problems {
+    /// Records a mistake. Later complaints about the same setting usually follow from the first,
+    /// and are dropped.
+    pub fn add(&mut self, name: impl Into<String>, why: impl Into<String>) {
+        let name = name.into();
+        if !self.0.iter().any(|(known, _)| *known == name) {
+            self.0.push((name, why.into()));
+        }
+    }
+
+    /// Passes a value through, and records its absence.
+    pub fn require<T>(&mut self, name: &str, value: Option<T>) -> Option<T> {
+        if value.is_none() {
+            self.add(name, "is required");
+        }
+        value
+    }
+
+    /// Fails if any mistake was recorded.
+    pub fn check(self) -> Result<(), Self> {
+        if self.0.is_empty() { Ok(()) } else { Err(self) }
+    }
+
+    /// Gives what was built from the settings, if all of them were right. A builder that returns
+    /// `None` has recorded why.
+    pub fn finish<T>(self, built: Option<T>) -> Result<T, Self> {
+        match built {
+            Some(built) if self.0.is_empty() => Ok(built),
+            _ => Err(self),
+        }
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("these settings need fixing:")?;
+        self.0.iter().try_for_each(|(name, why)| write!(f, "\n  {name}: {why}"))
+    }
+}
+
+impl std::error::Error for Problems {}

@@ -1,0 +1,54 @@
+//! The places that settings come from, in order of precedence.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+
+/// Where a value was set.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    /// The process's environment.
+    Environment,
+    /// A file of `NAME=value` lines.
+    File(PathBuf),
+    /// SSM Parameter Store, under this path.
+    Ssm(String),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Environment => f.write_str("the environment"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Ssm(path) => write!(f, "SSM {path}"),
+        }
+    }
+}
+
+/// Raw values by name. It holds secrets, so it has no `Debug`.
+#[derive(Default, Clone)]
+pub struct Sources(HashMap<String, (String, Origin)>);
+
+impl Sources {
+    /// Adds a source that yields to those already added. An empty value counts as unset.
+    #[must_use]
+    #[expect(clippy::needless_pass_by_value, reason = "callers build the origin in place")]
+    pub fn then(
+        mut self,
+        origin: Origin,
+        values: impl IntoIterator<Item = (impl Into<String>, impl AsRef<str>)>,
+    ) -> Self {
+        for (name, value) in values {
+            let value = value.as_ref().trim();
+            if !value.is_empty() {
+                self.0.entry(name.into()).or_insert_with(|| (value.to_owned(), origin.clone()));
+            }
+        }
+        self
+    }
+
+    /// The value that wins for a name, and where it was set.
+    pub fn get(&self, name: &str) -> Option<(&str, &Origin)> {
+        self.0.get(name).map(|(value, origin)| (value.as_str(), origin))
+    }
+}

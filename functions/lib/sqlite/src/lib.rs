@@ -1,0 +1,1 @@
+//! The store and the queues on one SQLite file.

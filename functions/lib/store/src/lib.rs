@@ -1,0 +1,1 @@
+//! The durable key-value store that holds all state.

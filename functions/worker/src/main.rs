@@ -1,0 +1,3 @@
+//! The Lambda that runs control, review and sweep.
+
+fn main() {}

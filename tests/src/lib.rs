@@ -1,0 +1,1 @@
+//! Fakes, scenarios, stack tests and benchmarks.
