@@ -1,1 +1,3 @@
 //! A pull request's life: state, plan, review and publishing.
+
+pub mod render;

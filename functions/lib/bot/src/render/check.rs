@@ -1,0 +1,51 @@
+//! What a check run says while it has no report to show.
+
+/// The words of a check run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CheckText {
+    /// One line of plain text, shown beside the check's name.
+    pub title: String,
+    /// Markdown, shown on the check's own page.
+    pub summary: String,
+}
+
+/// A check run with no report. For one with a report, see [`Round::check`](super::Round::check).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Check<'a> {
+    /// The review has not started.
+    Queued,
+    /// It is running.
+    InProgress,
+    /// A push or a change of base overtook it.
+    Superseded,
+    /// The pull request was closed before it ended.
+    Closed,
+    /// It is not meant to run.
+    Skipped(Skip<'a>),
+    /// Every attempt failed, the last for this cause.
+    GaveUp(&'a str),
+}
+
+/// Why a pull request gets no review.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Skip<'a> {
+    /// It is a draft.
+    Draft,
+    /// `WEBHOOK_IGNORED_AUTHORS` names its author, who has this login.
+    IgnoredAuthor(&'a str),
+}
+
+impl Check<'_> {
+    /// What the check run says.
+    pub fn text(self) -> CheckText {
+        let title = match self {
+            Self::Queued => "Waiting to start",
+            Self::InProgress => "Reviewing",
+            Self::Superseded => "Superseded by a newer change",
+            Self::Closed => "Closed before the review ended",
+            Self::Skipped(_) => "Skipped",
+            Self::GaveUp(_) => "Review failed",
+        };
+        CheckText { title: title.to_owned(), summary: title.to_owned() }
+    }
+}

@@ -1,0 +1,68 @@
+//! The hidden first line by which the bot knows its own posts again.
+
+use std::fmt;
+
+/// What a post of ours is. It displays as an HTML comment, which readers do not see.
+///
+/// Only a body's first line counts, and that line is always ours, so a marker inside quoted code
+/// marks nothing. Anyone can copy one, though: check the post's author as well.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Marker<'a> {
+    /// The summary comment.
+    Summary,
+    /// The review that carries a round's findings and verdict.
+    Review {
+        /// The commit that was reviewed.
+        head: &'a str,
+        /// The pull request's generation at the time.
+        generation: u64,
+    },
+    /// An approval posted after that review, as when CI has turned green.
+    Approval {
+        /// The commit that was reviewed.
+        head: &'a str,
+        /// The pull request's generation at the time.
+        generation: u64,
+    },
+    /// The inline comment for the finding with this id.
+    Finding(&'a str),
+}
+
+const OPEN: &str = "<!-- nitless:";
+const CLOSE: &str = " -->";
+
+impl<'a> Marker<'a> {
+    /// The marker that a body opens with.
+    pub fn read(body: &'a str) -> Option<Self> {
+        let inside = body.lines().next()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
+        match *inside.splitn(4, ' ').collect::<Vec<_>>() {
+            ["summary"] => Some(Self::Summary),
+            ["review", head, generation] => {
+                Some(Self::Review { head, generation: generation.parse().ok()? })
+            }
+            ["approval", head, generation] => {
+                Some(Self::Approval { head, generation: generation.parse().ok()? })
+            }
+            ["finding", id] => Some(Self::Finding(id)),
+            _ => None,
+        }
+    }
+
+    /// Whether a body opens with this marker.
+    pub fn is_on(self, body: &str) -> bool {
+        body.lines().next() == Some(&self.to_string())
+    }
+}
+
+impl fmt::Display for Marker<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(OPEN)?;
+        match self {
+            Self::Summary => write!(f, "summary"),
+            Self::Review { head, generation } => write!(f, "review {head} {generation}"),
+            Self::Approval { head, generation } => write!(f, "approval {head} {generation}"),
+            Self::Finding(id) => write!(f, "finding {id}"),
+        }?;
+        f.write_str(CLOSE)
+    }
+}
