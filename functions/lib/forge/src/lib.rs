@@ -1,1 +1,100 @@
 //! Reads and writes pull requests on GitHub.
+//!
+//! Callers work with [`Forge`], which stands for one repository and speaks no forge's dialect.
+//! [`github`] makes one from an App's installation or from a bare token. This crate decides
+//! nothing about a review: it reports what the forge says, and writes what it is told to.
+
+pub mod github;
+
+mod checks;
+mod error;
+mod ids;
+mod posts;
+mod pull_request;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use nitless_engine::{Change, Source};
+
+pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
+pub use error::{ForgeError, Refusal};
+pub use ids::{
+    CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId, RepoName, ReviewId,
+    Sha,
+};
+pub use posts::{
+    Comment, InlineComment, MAX_BODY_CHARS, NewInlineComment, NewReview, PostedReview, ReviewEvent,
+    ReviewState,
+};
+pub use pull_request::{PullRequest, PullState, Totals};
+
+/// What a call to a forge comes to.
+pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
+
+/// One repository on a forge.
+///
+/// Reads and edits are retried for a few seconds. A `create_*` call is repeated only when the forge
+/// is known to have stored nothing; otherwise it ends in [`ForgeError::MaybeApplied`], and the
+/// caller looks before trying again.
+///
+/// The `own_*` lists go by author, so a person who copies our text is never taken for us. They are
+/// complete, and oldest first.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// A pull request as it stands now.
+    async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
+
+    /// All that a pull request changes, from the merge base to `head`. Fails with
+    /// [`ForgeError::HeadMoved`] unless the pull request stays at `head` while it is read.
+    async fn change(&self, number: PullNumber, head: &Sha) -> Result<Change>;
+
+    /// The newest commit of the default branch.
+    async fn default_head(&self) -> Result<Sha>;
+
+    /// The files of one commit. That includes the head of a pull request from a fork.
+    fn source(&self, commit: &Sha) -> Arc<dyn Source>;
+
+    /// Whether a user may push to the repository.
+    async fn can_push(&self, user: &Login) -> Result<bool>;
+
+    /// What everybody else's checks and statuses say of a commit.
+    async fn ci(&self, commit: &Sha) -> Result<Ci>;
+
+    /// Our reviews of a pull request, pending and dismissed ones included.
+    async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>>;
+
+    /// Our comments on a pull request's lines.
+    async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>>;
+
+    /// Our comments in a pull request's conversation.
+    async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
+
+    /// Submits a review together with its inline comments: all of it, or none.
+    async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
+
+    /// Deletes a review that was never submitted. It is no error if it is already gone.
+    async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()>;
+
+    /// Withdraws an approval or a request for changes. It is no error if it is already withdrawn.
+    async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()>;
+
+    /// Replaces the text of a review.
+    async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()>;
+
+    /// Adds a comment to a pull request's conversation.
+    async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment>;
+
+    /// Replaces the text of a comment in a conversation.
+    async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment>;
+
+    /// The newest of our checks on a commit that was created with this external id.
+    async fn find_check(&self, commit: &Sha, external_id: &str) -> Result<Option<Check>>;
+
+    /// Puts a check on a commit. Of our checks with one name, the newest is the one that counts.
+    async fn create_check(&self, check: &NewCheck) -> Result<Check>;
+
+    /// Changes what a check shows. A completed check can take another conclusion, but does not go
+    /// back to running: that takes a new check.
+    async fn update_check(&self, check: CheckId, report: &CheckReport) -> Result<()>;
+}

@@ -1,0 +1,44 @@
+//! The settings for GitHub, in groups so that each program reads only the credential it needs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nitless_settings::{BaseUrl, Secret, declare};
+
+declare! {
+    /// Where GitHub is, and how it is called.
+    pub struct GitHubSettings: "GitHub" {
+        /// The root of the REST API: `https://HOST/api/v3` for Enterprise Server, and
+        /// `https://api.NAME.ghe.com` for Enterprise Cloud with data residency.
+        pub api_url: BaseUrl = "GITHUB_API_URL" or "https://api.github.com";
+        /// Further logins whose reviews and comments count as ours. An App or a user's token tells
+        /// its own; the token of a GitHub Actions job does not, and needs `github-actions[bot]`.
+        pub bot_logins: Vec<String> = "GITHUB_BOT_LOGINS";
+        /// The least time between two writes to GitHub. 0 switches pacing off.
+        pub write_interval: Duration = "GITHUB_WRITE_MIN_INTERVAL" or "1s";
+        /// How long connecting to GitHub may take. 0 for no limit.
+        pub connect_timeout: Duration = "HTTP_CONNECT_TIMEOUT" or "10s";
+        /// How long one request to GitHub may take, its answer included. 0 for no limit.
+        pub request_timeout: Duration = "HTTP_REQUEST_TIMEOUT" or "10s";
+    }
+}
+
+declare! {
+    /// The GitHub App that reviews are posted as.
+    pub struct AppSettings: "GitHub App" {
+        /// The App ID, from the App's settings page.
+        pub id: Option<u64> = "GITHUB_APP_ID";
+        /// The App's private key as PEM text. Line breaks may be written as `\n`.
+        pub private_key: Option<Secret> = "GITHUB_PRIVATE_KEY";
+        /// A file that holds the App's private key, in place of `GITHUB_PRIVATE_KEY`.
+        pub private_key_path: Option<PathBuf> = "GITHUB_PRIVATE_KEY_PATH";
+    }
+}
+
+declare! {
+    /// The credential of someone who reviews a pull request from the terminal.
+    pub struct TokenSettings: "GitHub token" {
+        /// The token that `nitless review --pr` reads with, and posts with under `--post`.
+        pub token: Option<Secret> = "GITHUB_TOKEN";
+    }
+}

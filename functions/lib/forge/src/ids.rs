@@ -1,0 +1,172 @@
+//! The names and numbers by which a forge knows things.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! numbers {
+    ($($(#[$doc:meta])+ $name:ident;)+) => {$(
+        $(#[$doc])+
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub u64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )+};
+}
+
+numbers! {
+    /// An App's installation on one account.
+    InstallationId;
+    /// A repository, whatever it is renamed to.
+    RepoId;
+    /// A pull request within its repository.
+    PullNumber;
+    /// A review.
+    ReviewId;
+    /// A comment, in the conversation or on a line.
+    CommentId;
+    /// A check run.
+    CheckId;
+}
+
+/// Text that is not the kind of name it was read as.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("`{text}` is not {expected}")]
+pub struct InvalidName {
+    text: String,
+    expected: &'static str,
+}
+
+/// Declares a name that is checked once, when it is made or deserialised.
+macro_rules! checked_name {
+    ($(#[$doc:meta])+ $name:ident, $expected:literal, $is_valid:expr) => {
+        $(#[$doc])+
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            /// The name as the forge writes it.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = InvalidName;
+
+            fn try_from(text: String) -> Result<Self, InvalidName> {
+                if $is_valid(&text) {
+                    Ok(Self(text))
+                } else {
+                    Err(InvalidName { text, expected: $expected })
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidName;
+
+            fn from_str(text: &str) -> Result<Self, InvalidName> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+checked_name! {
+    /// The full hash of a git object, usually a commit.
+    Sha, "a full git hash", is_hash
+}
+
+checked_name! {
+    /// A repository as `owner/name`.
+    RepoName, "a repository's owner/name", is_owner_and_name
+}
+
+fn is_hash(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+fn is_owner_and_name(text: &str) -> bool {
+    let is_part = |part: &str| {
+        !matches!(part, "" | "." | "..")
+            && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+    };
+    text.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+}
+
+impl Sha {
+    /// The abbreviation that people read.
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+}
+
+/// The name of a user or a bot. Case makes no difference.
+#[derive(Debug, Clone, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Login(String);
+
+impl Login {
+    /// The login as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl PartialEq for Login {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+}
+
+impl<T: Into<String>> From<T> for Login {
+    fn from(login: T) -> Self {
+        Self(login.into())
+    }
+}
+
+impl fmt::Display for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hash_is_whole_and_hexadecimal() {
+        assert_eq!("0a".repeat(20).parse::<Sha>().unwrap().short(), "0a0a0a0");
+        assert!("0a".repeat(32).parse::<Sha>().is_ok());
+        assert_eq!("main".parse::<Sha>().unwrap_err().to_string(), "`main` is not a full git hash");
+        assert!(serde_json::from_str::<Sha>(&format!("\"{}\"", "é".repeat(20))).is_err());
+    }
+
+    #[test]
+    fn a_repository_name_is_exactly_two_path_segments() {
+        assert!("rust-lang/.github".parse::<RepoName>().is_ok());
+        for name in ["shop", "a/b/c", "a/..", "/b", "a/b?c"] {
+            assert!(name.parse::<RepoName>().is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn logins_ignore_case() {
+        assert_eq!(Login::from("Nitless[bot]"), Login::from("nitless[bot]"));
+    }
+}

@@ -1,0 +1,58 @@
+//! What a forge says about a pull request.
+
+use url::Url;
+
+use crate::{Login, RepoId, Sha};
+
+/// A pull request at the moment it was read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PullRequest {
+    /// Its newest commit.
+    pub head: Sha,
+    /// The branch that it would be merged into.
+    pub base_ref: String,
+    /// Whether it is still open.
+    pub state: PullState,
+    /// Whether its author calls it a draft.
+    pub draft: bool,
+    /// The author's title.
+    pub title: String,
+    /// The author's description, or nothing.
+    pub body: String,
+    /// Who opened it, unless the account is gone.
+    pub author: Option<Login>,
+    /// Whether it comes from another repository, which may since have been deleted.
+    pub fork: bool,
+    /// The repository that it would be merged into.
+    pub repo_id: RepoId,
+    /// That repository's default branch.
+    pub default_branch: String,
+    /// Its page.
+    pub url: Url,
+    /// That repository's page.
+    pub repo_url: Url,
+    /// Its size.
+    pub totals: Totals,
+}
+
+/// Whether a pull request is open, or how it ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PullState {
+    /// It is open.
+    Open,
+    /// It was closed without being merged.
+    Closed,
+    /// It was merged.
+    Merged,
+}
+
+/// The size of a pull request, by the forge's count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// Changed files.
+    pub files: usize,
+    /// Added lines.
+    pub additions: usize,
+    /// Deleted lines.
+    pub deletions: usize,
+}
