@@ -1,1 +1,56 @@
 //! The durable key-value store that holds all state.
+//!
+//! The store is dumb on purpose: it keeps opaque text under keys, and changes it atomically on
+//! conditions. What the text means, and every rule about who may write when, belongs to the
+//! caller, so that those rules exist once however many stores there are.
+
+mod item;
+mod write;
+
+use async_trait::async_trait;
+pub use item::{Content, Item, Key, Revision};
+use jiff::Timestamp;
+pub use write::{
+    Action, Change, Condition, MAX_ACTIONS, MAX_BODY_BYTES, MAX_WRITE_BYTES, check_write,
+};
+
+/// Items by key. An item past its `expires_at` is absent to every method and every condition,
+/// whether or not its bytes are gone yet.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Reads an item. It sees every write that has returned.
+    async fn get(&self, key: &Key) -> Result<Option<Item>, StoreError>;
+
+    /// Applies all of the actions or none, and returns the revision that each item put now has.
+    async fn write(&self, actions: Vec<Action>) -> Result<Revision, StoreError>;
+
+    /// Reads every item of a partition whose sort key starts with `prefix`, in the byte order of
+    /// the sort keys. It sees every write that has returned, but is no snapshot.
+    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError>;
+
+    /// Reads up to `limit` items whose `due_at` is `now` or earlier, the longest overdue first.
+    /// An item written a moment ago may be missed until the next call.
+    async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<Item>, StoreError>;
+}
+
+/// Why the store did not do as asked.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// The condition on this item did not hold, so nothing was written. Read again and decide
+    /// again.
+    #[error("{0} was changed by another writer")]
+    Conflict(Key),
+    /// The request breaks one of the store's limits, and always will.
+    #[error("the store refuses this request: {0}")]
+    Refused(String),
+    /// The store could not be reached, or failed. A write may or may not have been applied.
+    #[error("the store failed")]
+    Failed(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl StoreError {
+    /// Wraps a failure of the database behind the store.
+    pub fn failed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Failed(cause.into())
+    }
+}

@@ -1,0 +1,35 @@
+//! The sending side of the two queues.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{Event, Work};
+
+/// The longest that a queue holds work back. A longer wait belongs in the store, as a `due_at`.
+pub const MAX_DELAY: Duration = Duration::from_mins(15);
+
+/// Carries messages to control and to the reviewers. A message that was sent is durable, and is
+/// delivered at least once.
+#[async_trait]
+pub trait Queue: Send + Sync {
+    /// Sends an event to control. One pull request's events are handled one at a time, in order.
+    /// An event whose id was sent for that pull request in the last five minutes is dropped.
+    async fn send_event(&self, event: &Event) -> Result<(), QueueError>;
+
+    /// Sends work to a reviewer, after `delay` or [`MAX_DELAY`], whichever is shorter. The delay
+    /// counts whole seconds, and a fraction is dropped.
+    async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError>;
+}
+
+/// The queue could not be reached, or failed. It may or may not have the message.
+#[derive(Debug, thiserror::Error)]
+#[error("the queue failed")]
+pub struct QueueError(#[source] Box<dyn std::error::Error + Send + Sync>);
+
+impl QueueError {
+    /// Wraps a failure of the service behind the queue.
+    pub fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self(cause.into())
+    }
+}

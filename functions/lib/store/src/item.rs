@@ -1,0 +1,107 @@
+//! What the store holds.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use crate::StoreError;
+
+const MAX_PARTITION_BYTES: usize = 2048;
+const MAX_SORT_BYTES: usize = 1024;
+
+/// An item's address. Neither part may be empty.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    /// Groups the items that one query can read. At most 2,048 bytes.
+    pub partition: String,
+    /// Orders the items of a partition. At most 1,024 bytes.
+    pub sort: String,
+}
+
+impl Key {
+    /// The key with these parts.
+    pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
+        Self { partition: partition.into(), sort: sort.into() }
+    }
+
+    /// Refuses a key that no item can have.
+    pub fn check(&self) -> Result<(), StoreError> {
+        if self.sort.is_empty() {
+            return Err(StoreError::Refused("a sort key is empty".into()));
+        }
+        Self::check_prefix(&self.partition, &self.sort)
+    }
+
+    /// Refuses a partition and a prefix that no key can start with.
+    pub fn check_prefix(partition: &str, prefix: &str) -> Result<(), StoreError> {
+        let why = match (partition.len(), prefix.len()) {
+            (0, _) => "a partition key is empty".into(),
+            (bytes, _) if bytes > MAX_PARTITION_BYTES => {
+                format!("a partition key has {bytes} bytes, and the limit is {MAX_PARTITION_BYTES}")
+            }
+            (_, bytes) if bytes > MAX_SORT_BYTES => {
+                format!("a sort key has {bytes} bytes, and the limit is {MAX_SORT_BYTES}")
+            }
+            _ => return Ok(()),
+        };
+        Err(StoreError::Refused(why))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.partition, self.sort)
+    }
+}
+
+/// Names the write that last put an item. It is random rather than a count, so an item that was
+/// deleted and put again never has a revision that it had before.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Revision(String);
+
+impl Revision {
+    /// A revision that no item has. For stores: callers get theirs from a read or a write.
+    pub fn fresh() -> Self {
+        Self(Uuid::new_v4().to_string())
+    }
+
+    /// The revision that a store saved as `text`.
+    pub fn stored(text: String) -> Self {
+        Self(text)
+    }
+
+    /// The text to save.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The part of an item that its writer chooses.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Content {
+    /// Text that means nothing to the store, of at most [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES).
+    pub body: String,
+    /// From when [`Store::due`](crate::Store::due) lists the item. Kept to the millisecond.
+    pub due_at: Option<Timestamp>,
+    /// From when, by the system's clock, the item is gone. Kept to the second.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Content {
+    /// Content that is never due and never expires.
+    pub fn new(body: impl Into<String>) -> Self {
+        Self { body: body.into(), due_at: None, expires_at: None }
+    }
+}
+
+/// An item as it was read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Item {
+    /// Where it is.
+    pub key: Key,
+    /// What a later write can make its condition.
+    pub revision: Revision,
+    /// What was put.
+    pub content: Content,
+}

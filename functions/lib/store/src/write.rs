@@ -1,0 +1,94 @@
+//! The actions that make up one atomic write, and the limits on them.
+//!
+//! The limits are DynamoDB's, less room for a store's own attributes. Every store enforces them,
+//! so what works on one works on all.
+
+use std::collections::HashSet;
+
+use crate::{Content, Key, Revision, StoreError};
+
+/// The largest body of one item.
+pub const MAX_BODY_BYTES: usize = 384 * 1024;
+/// The most actions in one write.
+pub const MAX_ACTIONS: usize = 100;
+/// The most that the keys and bodies of one write may add up to.
+pub const MAX_WRITE_BYTES: usize = 3_900_000;
+
+/// One step of a write.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Action {
+    /// The item to change.
+    pub key: Key,
+    /// What becomes of it.
+    pub change: Change,
+    /// What must be true of it, or the whole write is lost.
+    pub condition: Condition,
+}
+
+impl Action {
+    /// Creates an item or replaces the whole of it.
+    pub fn put(key: Key, content: Content, condition: Condition) -> Self {
+        Self { key, change: Change::Put(content), condition }
+    }
+
+    /// Removes an item, if there is one.
+    pub fn delete(key: Key, condition: Condition) -> Self {
+        Self { key, change: Change::Delete, condition }
+    }
+}
+
+/// What becomes of an item.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    /// It has this content.
+    Put(Content),
+    /// It is gone.
+    Delete,
+}
+
+/// What must be true of an item for a write to go ahead.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Condition {
+    /// Nothing.
+    Any,
+    /// There is no such item.
+    Absent,
+    /// It is there, with this revision.
+    Revision(Revision),
+}
+
+impl Condition {
+    /// The item is still as a read found it: at that revision, or absent.
+    pub fn unchanged(read: Option<Revision>) -> Self {
+        read.map_or(Self::Absent, Self::Revision)
+    }
+}
+
+/// Refuses a write that breaks a limit. A store calls this before it writes anything.
+pub fn check_write(actions: &[Action]) -> Result<(), StoreError> {
+    let refuse = |why| Err(StoreError::Refused(why));
+    if actions.len() > MAX_ACTIONS {
+        let count = actions.len();
+        return refuse(format!("a write has {count} actions, and the limit is {MAX_ACTIONS}"));
+    }
+    let mut keys = HashSet::new();
+    let mut total = 0;
+    for Action { key, change, .. } in actions {
+        key.check()?;
+        if !keys.insert(key) {
+            return refuse(format!("a write has two actions on {key}"));
+        }
+        let bytes = match change {
+            Change::Put(content) => content.body.len(),
+            Change::Delete => 0,
+        };
+        if bytes > MAX_BODY_BYTES {
+            return refuse(format!("{key} has {bytes} bytes, and the limit is {MAX_BODY_BYTES}"));
+        }
+        total += key.partition.len() + key.sort.len() + bytes;
+    }
+    if total > MAX_WRITE_BYTES {
+        return refuse(format!("a write has {total} bytes, and the limit is {MAX_WRITE_BYTES}"));
+    }
+    Ok(())
+}
