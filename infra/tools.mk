@@ -1,0 +1,69 @@
+# Installs the tools that the Makefile's targets use, pinned, into .tools.
+#
+# A tool has one folder, which is emptied when its installation starts. The last step writes a
+# stamp there, named after a checksum of the tool's pins: an interrupted installation or a changed
+# pin leaves no such stamp, and the tool is installed again.
+
+PYTHON ?= python3
+UV_VERSION := 0.14.0
+
+TOOLS := .tools
+BIN := $(TOOLS)/bin
+
+# $(call stamp,FOLDER,FILES THAT PIN IT)
+stamp = $(TOOLS)/$1/.installed-$(firstword $(shell cat $2 | cksum))
+# $(call venv,GROUP OF infra/pyproject.toml)
+venv = $(call stamp,$1,infra/pins/$1.txt)
+
+UV := $(TOOLS)/uv/.installed-$(UV_VERSION)
+CARGO_LAMBDA := $(call venv,cargo-lambda)
+CMAKE := $(call venv,cmake)
+LINTERS := $(call venv,lint)
+MINISTACK := $(call venv,ministack)
+MODEL_TOOLS := $(call venv,model)
+NODE := $(call venv,node)
+SAM := $(call venv,sam)
+OCTOKIT := $(call stamp,npm,infra/octokit/package-lock.json)
+
+uv := $(BIN)/uv --quiet --cache-dir $(TOOLS)/cache/uv
+
+# $(call link,PROGRAMS): puts programs of the tool being installed into .tools/bin.
+link = mkdir -p $(BIN) $(foreach program,$1,&& ln -sf ../$(notdir $(@D))/bin/$(program) $(BIN)/)
+
+$(UV):
+	rm -rf $(@D)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+	$(call link,uv)
+	touch $@
+
+$(CARGO_LAMBDA): programs := cargo-lambda
+$(LINTERS): programs := mypy ruff shellcheck
+$(MINISTACK): programs := ministack
+$(SAM): programs := sam
+$(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM): | $(UV)
+	rm -rf $(@D)
+	$(uv) venv --relocatable --python $(PYTHON) $(@D)
+	$(uv) pip sync --python $(@D) infra/pins/$(notdir $(@D)).txt
+	$(call link,$(programs))
+	touch $@
+
+# The packages hold data only, so npm is needed just to fetch them and check their checksums.
+$(OCTOKIT): | $(if $(shell command -v npm),,$(NODE))
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	cp infra/octokit/package*.json $(@D)
+	cd $(@D) && PATH="$$PATH:$(CURDIR)/$(TOOLS)/node/bin" npm ci --cache ../cache/npm \
+		--ignore-scripts --no-audit --no-fund --no-update-notifier
+	ln -sfn npm/node_modules/@octokit $(TOOLS)/octokit
+	touch $@
+
+.PHONY: tools pins
+
+tools: $(OCTOKIT) $(MINISTACK) $(SAM) $(CARGO_LAMBDA) ## Install the tools that the tests use
+
+pins: | $(UV) ## Rewrite infra/pins after a change to infra/pyproject.toml
+	for pins in infra/pins/*.txt; do \
+		$(uv) pip compile --universal --python-version 3.11 --no-header --no-annotate \
+			--group infra/pyproject.toml:$$(basename $$pins .txt) --output-file $$pins || exit; \
+	done
