@@ -1,1 +1,5 @@
 //! Fakes, scenarios, stack tests and benchmarks.
+
+pub mod cli;
+pub mod git;
+pub mod workspace;
