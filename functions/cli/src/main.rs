@@ -1,3 +1,48 @@
 //! Reviews changes from the terminal, or serves webhooks in one process.
 
-fn main() {}
+mod exit;
+mod review;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::exit::Exit;
+
+/// Reviews code changes: few findings, each tied to code that exists and checked twice.
+#[derive(Debug, Parser)]
+#[command(name = "nitless", version, after_help = exit::HELP)]
+struct Cli {
+    /// Read settings from this file of NAME=value lines; the environment still wins
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Review this branch and its uncommitted work, a diff, or a pull request
+    #[command(after_help = exit::HELP)]
+    Review(review::Args),
+}
+
+/// An error that reaches this far is one of usage, settings or input.
+async fn run(cli: Cli) -> anyhow::Result<Exit> {
+    let env_file = cli.env_file.as_deref();
+    match cli.command {
+        Command::Review(args) => review::run(args, env_file).await,
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let exit = run(Cli::parse()).await.unwrap_or_else(|error| {
+        terminal::complain(&error);
+        Exit::BadInput
+    });
+    exit.into()
+}

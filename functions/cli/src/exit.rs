@@ -1,0 +1,30 @@
+//! The exit statuses, which scripts rely on.
+
+use std::process::ExitCode;
+
+/// The statuses, as `--help` lists them.
+pub(crate) const HELP: &str = "\
+Exit status:
+  0  passed, or nothing to review
+  1  a finding at or above --fail-on
+  2  bad usage, settings or input
+  3  failed, partial or over a cap, with no such finding";
+
+/// How a command ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// It did its job, and found nothing to fail on.
+    Passed = 0,
+    /// A finding is at or above `--fail-on`.
+    Findings = 1,
+    /// The usage, the settings or the input is wrong. Clap exits with the same status.
+    BadInput = 2,
+    /// The job was left undone, or partly so.
+    Incomplete = 3,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

@@ -1,0 +1,41 @@
+//! Writes to standard output and standard error.
+
+use std::io::{self, Write};
+
+use anyhow::Context;
+
+/// Prints a command's result. Styles are dropped unless a terminal wants them. A reader that has
+/// seen enough, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the result"),
+    }
+}
+
+/// Prints an error with its causes.
+pub(crate) fn complain(error: &anyhow::Error) {
+    tell(&format!("error: {error:#}"));
+}
+
+/// Prints a line that is no part of the result.
+pub(crate) fn tell(message: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = writeln!(io::stderr(), "{}", inert(message));
+}
+
+/// Replaces what could drive a terminal, or reorder the text on it, with a visible stand-in. Line
+/// feeds and tabs stay.
+pub(crate) fn inert(text: &str) -> String {
+    const CONTROL_PICTURES: u32 = 0x2400;
+    let visible = |c| match c {
+        '\n' | '\t' => c,
+        '\0'..='\x1f' => char::from_u32(CONTROL_PICTURES + u32::from(c)).unwrap_or(' '),
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        _ => c,
+    };
+    text.chars().map(visible).collect()
+}
