@@ -1,6 +1,24 @@
-//! Reads unified diffs.
+//! Reads unified diffs, and compares files where there is no diff to read.
+//!
+//! A hunk's counts decide what is content, so a changed line may look like any header. Whatever
+//! cannot be read for certain is an error: a misread diff would pass for a smaller change.
 
-use crate::change::{Content, FileChange};
+mod compare;
+mod cursor;
+mod git;
+mod hunk;
+mod names;
+mod plain;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+pub use compare::between;
+use cursor::Cursor;
+
+use crate::RepoPath;
+use crate::change::{ChangeKind, Content, FileChange, Hunk};
 
 /// The largest diff that is read.
 pub const MAX_DIFF_BYTES: usize = 256 << 20;
@@ -15,17 +33,127 @@ pub struct DiffError {
     pub why: String,
 }
 
-/// Reads a whole diff, as git or another tool prints it.
-pub fn parse(_diff: &[u8]) -> Result<Vec<FileChange>, DiffError> {
-    todo!()
+/// Reads a whole diff, as git or another tool prints it. Prose around the files, such as a commit
+/// message, is passed over. Only blank input is an empty change, and each path is listed once.
+pub fn parse(diff: &[u8]) -> Result<Vec<FileChange>, DiffError> {
+    check_size(diff)?;
+    let text = String::from_utf8_lossy(diff);
+    let text = text.trim_start_matches('\u{feff}');
+    // Git has a header for every file, so in its output other tools' notices are only prose.
+    let from_git = text.lines().any(|line| line.starts_with(git::HEADER));
+
+    let mut cursor = Cursor::new(text);
+    let mut files = Files::default();
+    while let Some(line) = cursor.peek() {
+        let start = cursor.line_number();
+        let file = if line.starts_with(git::HEADER) {
+            Some(git::file(&mut cursor)?)
+        } else if let Some(labels) = names::labels(&mut cursor) {
+            Some(plain::file(&labels, &mut cursor)?)
+        } else if let Some(why) = unreadable(line) {
+            return Err(cursor.error(why));
+        } else {
+            cursor.advance();
+            git::submodule_notice(line)
+                .or_else(|| if from_git { None } else { plain::notice(line, &cursor) })
+        };
+        if let Some(file) = file {
+            files.add(file).map_err(|why| DiffError { line: start, why })?;
+        }
+    }
+    if files.list.is_empty() && !text.trim().is_empty() {
+        let why = "no changed file is named; expected a unified diff in UTF-8 without colours, \
+                   as `git diff` or `diff -u` prints it";
+        return Err(DiffError { line: 1, why: why.into() });
+    }
+    Ok(files.list)
 }
 
 /// Reads the hunks of one file with no header, as a forge lists them.
-pub fn parse_patch(_patch: &str) -> Result<Content, DiffError> {
-    todo!()
+pub fn parse_patch(patch: &str) -> Result<Content, DiffError> {
+    check_size(patch.as_bytes())?;
+    let mut cursor = Cursor::new(patch);
+    let hunks = hunk::read_all(&mut cursor)?;
+    match cursor.peek() {
+        None => Ok(text_content(hunks)),
+        Some(_) => Err(cursor.error(hunk::EXPECTED)),
+    }
 }
 
-/// Compares two versions of a file. An absent version is empty.
-pub fn between(_old: &[u8], _new: &[u8]) -> Content {
-    todo!()
+fn check_size(diff: &[u8]) -> Result<(), DiffError> {
+    if diff.len() > MAX_DIFF_BYTES {
+        let why = format!("the diff is larger than {} MiB", MAX_DIFF_BYTES >> 20);
+        return Err(DiffError { line: 1, why });
+    }
+    Ok(())
+}
+
+/// Why a line between files cannot be passed over as prose.
+fn unreadable(line: &str) -> Option<String> {
+    if ["diff --cc ", "diff --combined ", "@@@ -"].iter().any(|start| line.starts_with(start)) {
+        Some("a merge's combined diff cannot be reviewed; compare it with one parent".into())
+    } else if let Some(path) = line.strip_prefix("* Unmerged path ") {
+        Some(format!("`{path}` has an unresolved merge conflict"))
+    } else {
+        line.starts_with(hunk::HEADER).then(|| "this hunk follows no file header".into())
+    }
+}
+
+fn text_content(mut hunks: Vec<Hunk>) -> Content {
+    hunks.retain(|hunk| hunk.lines.iter().any(|line| line.place.is_changed()));
+    if hunks.is_empty() { Content::Unchanged } else { Content::Text(hunks) }
+}
+
+fn file_change(path: RepoPath, kind: ChangeKind, content: Content) -> FileChange {
+    FileChange { path, old_path: None, kind, content, commentable: true }
+}
+
+/// The files read so far.
+#[derive(Default)]
+struct Files {
+    list: Vec<FileChange>,
+    positions: HashMap<RepoPath, usize>,
+}
+
+impl Files {
+    /// Git prints a change of type as a deletion and an addition, which become one file. Any other
+    /// repeat comes from a series of patches, whose line numbers count in different versions.
+    fn add(&mut self, file: FileChange) -> Result<(), String> {
+        let twice = |path: &RepoPath| {
+            format!(
+                "`{path}` is changed a second time; give one diff of the whole series, as \
+                 `git diff BASE...HEAD` prints it"
+            )
+        };
+        if let (ChangeKind::Renamed, Some(from)) = (file.kind, &file.old_path)
+            && self.get(from).is_some_and(|earlier| {
+                matches!(earlier.kind, ChangeKind::Added | ChangeKind::Modified)
+            })
+        {
+            return Err(twice(from));
+        }
+        match self.get(&file.path) {
+            Some(earlier) if is_type_change(earlier, &file) => *earlier = file,
+            // Different names that are not UTF-8 can read the same.
+            Some(_) if !file.path.as_str().contains(char::REPLACEMENT_CHARACTER) => {
+                return Err(twice(&file.path));
+            }
+            _ => {
+                self.positions.insert(file.path.clone(), self.list.len());
+                self.list.push(file);
+            }
+        }
+        Ok(())
+    }
+
+    fn get(&mut self, path: &RepoPath) -> Option<&mut FileChange> {
+        self.list.get_mut(*self.positions.get(path)?)
+    }
+}
+
+fn is_type_change(before: &FileChange, after: &FileChange) -> bool {
+    let is_special =
+        |file: &FileChange| matches!(file.content, Content::Symlink | Content::Submodule);
+    (before.kind, after.kind) == (ChangeKind::Deleted, ChangeKind::Added)
+        && (is_special(before) || is_special(after))
 }

@@ -1,0 +1,103 @@
+//! Reads one file of a diff in git's format.
+
+use super::{Cursor, DiffError, file_change, hunk, names, text_content};
+use crate::RepoPath;
+use crate::change::{ChangeKind, Content, FileChange};
+
+pub(super) const HEADER: &str = "diff --git ";
+
+const SYMLINK_MODE: &str = "120000";
+const SUBMODULE_MODE: &str = "160000";
+
+/// What the lines between `diff --git` and the content say.
+#[derive(Default)]
+struct Extended<'a> {
+    kind: Option<ChangeKind>,
+    from: Option<RepoPath>,
+    to: Option<RepoPath>,
+    mode: Option<&'a str>,
+    /// Whether an `index` line says that the content changed.
+    edited: bool,
+}
+
+impl<'a> Extended<'a> {
+    fn read(cursor: &mut Cursor<'a>) -> Self {
+        let name = |name| names::path(&names::unquote(name));
+        let mut header = Self::default();
+        loop {
+            if let Some(mode) = cursor.take("new file mode ") {
+                (header.kind, header.mode) = (Some(ChangeKind::Added), Some(mode));
+            } else if let Some(mode) = cursor.take("deleted file mode ") {
+                (header.kind, header.mode) = (Some(ChangeKind::Deleted), Some(mode));
+            } else if let Some(mode) = cursor.take("new mode ") {
+                header.mode = Some(mode);
+            } else if let Some(from) = cursor.take("rename from ") {
+                (header.kind, header.from) = (Some(ChangeKind::Renamed), name(from));
+            } else if let Some(from) = cursor.take("copy from ") {
+                (header.kind, header.from) = (Some(ChangeKind::Copied), name(from));
+            } else if let Some(to) = cursor.take("rename to ").or_else(|| cursor.take("copy to ")) {
+                header.to = name(to);
+            } else if let Some(index) = cursor.take("index ") {
+                header.edited = true;
+                header.mode = index.split_whitespace().nth(1).or(header.mode);
+            } else if ["old mode ", "similarity index ", "dissimilarity index "]
+                .iter()
+                .all(|unused| cursor.take(unused).is_none())
+            {
+                return header;
+            }
+        }
+    }
+
+    /// Whether the header is a whole change with no content after it: an empty file, or a new
+    /// name or mode.
+    fn stands_alone(&self) -> bool {
+        match self.kind {
+            Some(ChangeKind::Added | ChangeKind::Deleted) => true,
+            Some(_) => !self.edited && self.to.is_some(),
+            None => !self.edited && self.mode.is_some(),
+        }
+    }
+}
+
+/// Reads the file whose `diff --git` line the cursor is at.
+pub(super) fn file(cursor: &mut Cursor<'_>) -> Result<FileChange, DiffError> {
+    let unnamed = cursor.error("the file's name cannot be read from this header");
+    let pair = cursor.take(HEADER).unwrap_or_default();
+    let header = Extended::read(cursor);
+    let labels = names::labels(cursor);
+
+    let content = if labels.is_some() {
+        text_content(hunk::read_some(cursor)?)
+    } else if cursor.take("Binary file").or_else(|| cursor.take("GIT binary patch")).is_some() {
+        Content::Binary
+    } else if header.stands_alone() {
+        Content::Unchanged
+    } else {
+        return Err(cursor.error("expected `---` and `+++` lines; the diff may be cut short"));
+    };
+    let content = match header.mode.map(str::trim_end) {
+        Some(SYMLINK_MODE) => Content::Symlink,
+        Some(SUBMODULE_MODE) => Content::Submodule,
+        _ => content,
+    };
+
+    let path = (header.to)
+        .or_else(|| names::paired(pair, " "))
+        .or_else(|| labels.as_ref().map_or_else(|| names::second(pair, " "), names::labelled))
+        .ok_or(unnamed)?;
+    let kind = header.kind.unwrap_or(ChangeKind::Modified);
+    Ok(FileChange { old_path: header.from, ..file_change(path, kind, content) })
+}
+
+/// Reads `Submodule lib 1234567..89abcde:`, which replaces the header under `diff.submodule`.
+pub(super) fn submodule_notice(line: &str) -> Option<FileChange> {
+    let rest = line.strip_prefix("Submodule ")?.trim_end_matches(':');
+    let rest =
+        rest.rsplit_once(" (").filter(|_| rest.ends_with(')')).map_or(rest, |(rest, _)| rest);
+    let (name, commits) = rest.rsplit_once(' ')?;
+    let is_range =
+        commits.contains("..") && commits.chars().all(|c| c == '.' || c.is_ascii_hexdigit());
+    let path = names::path(name).filter(|_| is_range)?;
+    Some(file_change(path, ChangeKind::Modified, Content::Submodule))
+}

@@ -1,0 +1,126 @@
+//! Turns the names in a diff's headers into paths.
+
+use std::borrow::Cow;
+
+use super::Cursor;
+use crate::RepoPath;
+
+/// What git puts before paths: by default, and under `diff.mnemonicPrefix`.
+const PREFIXES: [&str; 8] = ["a", "b", "c", "i", "o", "w", "1", "2"];
+
+/// Four times `PATH_MAX`. It bounds the search for the separator between two names.
+const LONGEST_PAIR: usize = 16 << 10;
+
+/// One version of a file, as a `---` or `+++` line names it.
+pub(super) struct Label<'a> {
+    name: Cow<'a, str>,
+    /// A timestamp or a revision.
+    remark: &'a str,
+}
+
+impl<'a> Label<'a> {
+    fn parse(text: &'a str) -> Self {
+        let (name, remark) = text.split_once('\t').unwrap_or((text, ""));
+        Self { name: unquote(name), remark }
+    }
+
+    /// The name, unless it is `/dev/null`.
+    pub(super) fn name(&self) -> Option<&str> {
+        (self.name.trim_end() != "/dev/null").then_some(&self.name)
+    }
+
+    /// Whether this version does not exist. `diff -N` dates it at the epoch, in local time.
+    pub(super) fn is_absent(&self) -> bool {
+        let marks = ["1970-01-01 ", "1969-12-31 ", "(nonexistent)", "(revision 0)"];
+        self.name().is_none() || marks.iter().any(|mark| self.remark.starts_with(mark))
+    }
+}
+
+/// Takes a `---` line and the `+++` line after it, if the cursor is at such a pair.
+pub(super) fn labels<'a>(cursor: &mut Cursor<'a>) -> Option<[Label<'a>; 2]> {
+    let mut ahead = cursor.clone();
+    let labels = [ahead.take("--- ")?, ahead.take("+++ ")?].map(Label::parse);
+    *cursor = ahead;
+    Some(labels)
+}
+
+/// The path that two labels stand for.
+pub(super) fn labelled([old, new]: &[Label<'_>; 2]) -> Option<RepoPath> {
+    match (old.name(), new.name()) {
+        (Some(old), Some(new)) => path(shared(old, new).unwrap_or_else(|| without_prefix(new))),
+        (old, new) => path(without_prefix(new.or(old)?)),
+    }
+}
+
+/// The path in text that names one file twice, such as `a/x y b/x y`. The names may hold the
+/// separator, so the right split is the one that makes them agree.
+pub(super) fn paired(text: &str, separator: &str) -> Option<RepoPath> {
+    if text.len() > LONGEST_PAIR {
+        return None;
+    }
+    text.match_indices(separator).find_map(|(at, _)| {
+        let (old, new) = (unquote(&text[..at]), unquote(&text[at + separator.len()..]));
+        path(shared(&old, &new)?)
+    })
+}
+
+/// The path in text that names two different files, if it can be split in only one way.
+pub(super) fn second(text: &str, separator: &str) -> Option<RepoPath> {
+    let (_, new) = text.split_once(separator).filter(|(_, new)| !new.contains(separator))?;
+    path(without_prefix(&unquote(new)))
+}
+
+/// What two names have in common, if they are equal or differ only in their first folder.
+fn shared<'a>(old: &str, new: &'a str) -> Option<&'a str> {
+    if old == new {
+        return Some(new);
+    }
+    let ((_, old), (_, new)) = (old.split_once('/')?, new.split_once('/')?);
+    (old == new).then_some(new)
+}
+
+fn without_prefix(name: &str) -> &str {
+    name.split_once('/')
+        .filter(|(first, _)| PREFIXES.contains(first))
+        .map_or(name, |(_, rest)| rest)
+}
+
+/// A name without empty and `.` parts, if anything is left of it.
+pub(super) fn path(name: &str) -> Option<RepoPath> {
+    let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    (!parts.is_empty()).then(|| parts.join("/").into())
+}
+
+/// Undoes the C-style quoting of a name with unusual bytes. Any other name stays as it is.
+pub(super) fn unquote(name: &str) -> Cow<'_, str> {
+    match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).and_then(unescape) {
+        Some(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        None => name.into(),
+    }
+}
+
+fn unescape(quoted: &str) -> Option<Vec<u8>> {
+    let mut rest = quoted.bytes();
+    let mut bytes = Vec::new();
+    while let Some(byte) = rest.next() {
+        bytes.push(match byte {
+            b'"' => return None,
+            b'\\' => match rest.next()? {
+                b'a' => 0x07,
+                b'b' => 0x08,
+                b't' => b'\t',
+                b'n' => b'\n',
+                b'v' => 0x0b,
+                b'f' => 0x0c,
+                b'r' => b'\r',
+                literal @ (b'"' | b'\\') => literal,
+                first => {
+                    let digits = [first, rest.next()?, rest.next()?];
+                    u8::from_str_radix(str::from_utf8(&digits).ok()?, 8).ok()?
+                }
+            },
+            other => other,
+        });
+    }
+    Some(bytes)
+}
