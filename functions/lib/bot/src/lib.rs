@@ -1,3 +1,23 @@
 //! A pull request's life: state, plan, review and publishing.
+//!
+//! [`Control`] handles events: it alone changes a pull request's state and writes to the forge.
+//! [`Worker`] handles the work that control sends: it runs the review and stores the report.
+//! [`sweep`] turns timers into events. [`Post`] publishes a report with none of that machinery.
 
 pub mod render;
+
+mod clock;
+mod control;
+mod error;
+mod post;
+mod settings;
+mod sweep;
+mod worker;
+
+pub use clock::Clock;
+pub use control::Control;
+pub use error::Error;
+pub use post::Post;
+pub use settings::{Approve, CiGating, Mode, TriggerSettings, VerdictSettings};
+pub use sweep::sweep;
+pub use worker::Worker;

@@ -1,0 +1,31 @@
+//! Why a message was not handled.
+
+use nitless_events::QueueError;
+use nitless_forge::InvalidName;
+use nitless_store::{Key, StoreError};
+
+/// Why a message was not handled, and should be delivered again. A failure of the forge or the
+/// model is none of these: it becomes part of the pull request's state.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The store failed, or another writer got there first.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// A queue failed.
+    #[error(transparent)]
+    Queue(#[from] QueueError),
+    /// The message names a repository that cannot exist.
+    #[error(transparent)]
+    Name(#[from] InvalidName),
+    /// A later release wrote a record, which is left as it is.
+    #[error("{key} has format {found}, which is newer than this release of Nitless")]
+    NewerRecord {
+        /// Where it is.
+        key: Key,
+        /// Its format.
+        found: u32,
+    },
+    /// A record is missing or is not what its key says. Its text is left out of the message.
+    #[error("{0} is missing or damaged")]
+    BadRecord(Key),
+}
