@@ -1,7 +1,14 @@
 //! Webhook verification and queue messages.
+//!
+//! [`Ingress`] turns a signed webhook into an [`Event`] on a [`Queue`], whichever server received
+//! it. This crate knows nothing of reviews, and stays small: it is most of the ingress Lambda.
 
+mod ingress;
 mod message;
+mod payload;
 mod queue;
+mod signature;
 
+pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, WebhookSettings};
 pub use message::{Action, Cause, Event, Message, MessageError, PullRef, Work};
 pub use queue::{MAX_DELAY, Queue, QueueError};

@@ -1,0 +1,104 @@
+//! Reduces one of GitHub's webhook payloads to the few identifiers that matter.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::{Action, PullRef};
+
+/// Why a signed body is of no use.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PayloadError {
+    #[error("the body is not a webhook payload: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the payload names no installation: webhooks must come from a GitHub App")]
+    NoInstallation,
+}
+
+/// What happened to which pull request, or `None` for an event that changes nothing for us.
+pub(crate) fn reduce(event: &str, body: &[u8]) -> Result<Option<(PullRef, Action)>, PayloadError> {
+    let json = json_of(body);
+    if event != "pull_request" {
+        serde_json::from_slice::<IgnoredAny>(&json)?;
+        return Ok(None);
+    }
+    let Some(action) = serde_json::from_slice::<Happening>(&json)?.action() else {
+        return Ok(None);
+    };
+    let Subject { installation, repository, pull_request } = serde_json::from_slice(&json)?;
+    let pull = PullRef {
+        installation_id: installation.ok_or(PayloadError::NoInstallation)?.id,
+        repository_id: repository.id,
+        owner: repository.owner.login,
+        name: repository.name,
+        number: pull_request.number,
+    };
+    Ok(Some((pull, action)))
+}
+
+/// A hook sends its JSON bare, or as the one field of a form. The body says which, and unlike
+/// `Content-Type` it is signed.
+fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
+    if body.starts_with(b"payload=")
+        && let Some((_, json)) = form_urlencoded::parse(body).next()
+    {
+        return Cow::Owned(json.into_owned().into_bytes());
+    }
+    Cow::Borrowed(body)
+}
+
+#[derive(Deserialize)]
+struct Happening {
+    action: String,
+    changes: Option<Changes>,
+}
+
+#[derive(Deserialize)]
+struct Changes {
+    base: Option<IgnoredAny>,
+}
+
+impl Happening {
+    fn action(self) -> Option<Action> {
+        match self.action.as_str() {
+            "opened" => Some(Action::Opened),
+            "reopened" => Some(Action::Reopened),
+            "synchronize" => Some(Action::Synchronize),
+            "ready_for_review" => Some(Action::ReadyForReview),
+            "converted_to_draft" => Some(Action::ConvertedToDraft),
+            "edited" => self.changes?.base.map(|_| Action::Retargeted),
+            "closed" => Some(Action::Closed),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Subject {
+    installation: Option<Installation>,
+    repository: Repository,
+    pull_request: PullRequest,
+}
+
+#[derive(Deserialize)]
+struct Installation {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    id: u64,
+    name: String,
+    owner: Owner,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    login: String,
+}
+
+#[derive(Deserialize)]
+struct PullRequest {
+    number: u64,
+}

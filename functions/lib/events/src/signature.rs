@@ -1,0 +1,51 @@
+//! Checks that a body was signed with the webhook secret.
+
+use hmac::{Hmac, KeyInit, Mac};
+use nitless_settings::Secret;
+use sha2::Sha256;
+
+/// Whether `signature`, the value of `X-Hub-Signature-256`, is right for exactly these bytes. The
+/// comparison takes the same time wherever the first difference lies.
+pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str) -> bool {
+    let Some(Ok(claimed)) = signature.strip_prefix("sha256=").map(hex::decode) else {
+        return false;
+    };
+    Hmac::<Sha256>::new_from_slice(secret.expose().as_bytes())
+        .expect("HMAC takes a key of any length")
+        .chain_update(body)
+        .verify_slice(&claimed)
+        .is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // The test vector from GitHub's documentation.
+    const DIGEST: &str = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+
+    fn check(body: &str, signature: &str) -> bool {
+        is_signed(&Secret::new("It's a Secret to Everybody"), body.as_bytes(), signature)
+    }
+
+    #[test]
+    fn a_signature_holds_for_its_exact_bytes() {
+        assert!(check("Hello, World!", &format!("sha256={DIGEST}")));
+        assert!(!check("Hello, World!\n", &format!("sha256={DIGEST}")));
+    }
+
+    #[test]
+    fn a_part_of_a_signature_is_not_enough() {
+        let wrong = [
+            "sha256=".to_owned(),
+            format!("sha256={}", &DIGEST[..32]),
+            format!("sha256={DIGEST}00"),
+            format!("sha1={DIGEST}"),
+            DIGEST.to_owned(),
+            "sha256=not hex".to_owned(),
+        ];
+        for signature in wrong {
+            assert!(!check("Hello, World!", &signature), "{signature}");
+        }
+    }
+}
