@@ -1,1 +1,147 @@
 //! The store and the queues on one SQLite file.
+//!
+//! [`Database`] is to `nitless serve` what DynamoDB and SQS are to the Lambda stack. Whatever a
+//! call has returned for is on the disk.
+
+mod queue;
+mod store;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+pub use queue::{Delivery, Lane, MAX_RECEIVES};
+use rusqlite::{Connection, Transaction};
+use tokio::sync::watch;
+
+/// The layout that this build writes, kept in SQLite's `user_version`.
+const FORMAT: u32 = 1;
+
+/// One SQLite file, as a [`Store`](nitless_store::Store) and a [`Queue`](nitless_events::Queue).
+/// Clones share the connection.
+#[derive(Clone)]
+pub struct Database {
+    connection: Arc<Mutex<Connection>>,
+    /// Tells waiting receivers that a message may have become deliverable.
+    queues_changed: watch::Sender<()>,
+}
+
+/// Why the database could not be used.
+#[derive(Debug, thiserror::Error)]
+pub enum DatabaseError {
+    /// A later release has written the file.
+    #[error("the database has format {0}, and this release of Nitless reads up to {FORMAT}")]
+    Newer(u32),
+    /// SQLite failed.
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    /// The process is shutting down.
+    #[error(transparent)]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
+impl Database {
+    /// Opens the file, and creates it if there is none.
+    pub fn open(path: &Path) -> Result<Self, DatabaseError> {
+        Self::over(Connection::open(path)?)
+    }
+
+    fn over(mut connection: Connection) -> Result<Self, DatabaseError> {
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        // A webhook is answered once its event is committed, so a commit must outlive a power cut.
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        // Work messages hold tokens, which should not linger in free pages.
+        connection.pragma_update(None, "secure_delete", true)?;
+        connection.set_transaction_behavior(rusqlite::TransactionBehavior::Immediate);
+
+        let transaction = connection.transaction()?;
+        match transaction.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            0 => {
+                transaction.execute_batch(include_str!("schema.sql"))?;
+                transaction.pragma_update(None, "user_version", FORMAT)?;
+            }
+            FORMAT => {}
+            newer => return Err(DatabaseError::Newer(newer)),
+        }
+        transaction.commit()?;
+        let queues_changed = watch::Sender::new(());
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), queues_changed })
+    }
+
+    /// Frees the room of whatever has expired. No other method's result depends on it.
+    pub async fn purge(&self) -> Result<(), DatabaseError> {
+        self.transact(purge).await
+    }
+
+    /// Runs one transaction, off the async threads. `run` is given the time in milliseconds.
+    async fn transact<T: Send + 'static>(
+        &self,
+        run: impl FnOnce(&Transaction, i64) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, DatabaseError> {
+        let connection = Arc::clone(&self.connection);
+        tokio::task::spawn_blocking(move || {
+            // A panic rolls its transaction back, which leaves the connection sound.
+            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            let transaction = connection.transaction()?;
+            let result = run(&transaction, Timestamp::now().as_millisecond())?;
+            transaction.commit()?;
+            Ok(result)
+        })
+        .await?
+    }
+}
+
+fn purge(db: &Transaction, now: i64) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM items WHERE expires_at <= ?", [now])?;
+    db.execute("DELETE FROM recent_events WHERE expires_at <= ?", [now])?;
+    db.execute("DELETE FROM dead_letters WHERE expires_at <= ?", [now])?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_store::{Action, Condition, Content, Key, Store};
+
+    use super::*;
+
+    fn put(sort: &str, expires_at: Option<Timestamp>) -> Action {
+        Action::put(Key::new("p", sort), Content { expires_at, ..Content::new("") }, Condition::Any)
+    }
+
+    #[tokio::test]
+    async fn items_are_there_after_a_restart() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        let revision = Database::open(&path).unwrap().write(vec![put("a", None)]).await.unwrap();
+        let item = Database::open(&path).unwrap().get(&Key::new("p", "a")).await.unwrap();
+        assert_eq!(item.unwrap().revision, revision);
+    }
+
+    #[tokio::test]
+    async fn a_purge_removes_only_what_has_expired() {
+        let database = Database::over(Connection::open_in_memory().unwrap()).unwrap();
+        let items = vec![
+            put("gone", Some(Timestamp::UNIX_EPOCH)),
+            put("later", Some(Timestamp::MAX)),
+            put("never", None),
+        ];
+        database.write(items).await.unwrap();
+        database.purge().await.unwrap();
+        let left = database.transact(|db, _| {
+            db.query_one("SELECT group_concat(sort ORDER BY sort) FROM items", [], |row| {
+                row.get::<_, String>(0)
+            })
+        });
+        assert_eq!(left.await.unwrap(), "later,never");
+    }
+
+    #[test]
+    fn a_file_from_a_later_release_is_refused() {
+        let connection = Connection::open_in_memory().unwrap();
+        connection.pragma_update(None, "user_version", 2).unwrap();
+        assert_eq!(
+            Database::over(connection).err().unwrap().to_string(),
+            "the database has format 2, and this release of Nitless reads up to 1"
+        );
+    }
+}

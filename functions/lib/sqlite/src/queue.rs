@@ -1,0 +1,193 @@
+//! Both queues, with the parts of SQS's behaviour that their users rely on.
+//!
+//! A received message stays in the table, hidden, until it is acknowledged. If it is not, it comes
+//! back, and meanwhile holds up the later events of its group.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use nitless_events::{Event, MAX_DELAY, Message, Queue, QueueError, Work};
+use rusqlite::{OptionalExtension, Transaction, params};
+use tracing::error;
+
+use crate::{Database, DatabaseError};
+
+/// How often a message is delivered before it is set aside as a dead letter.
+pub const MAX_RECEIVES: u32 = 10;
+
+const DEDUP_WINDOW: Duration = Duration::from_mins(5);
+const DEAD_LETTER_RETENTION: Duration = Duration::from_hours(14 * 24);
+/// How often an idle receiver looks for messages whose time has come.
+const POLL: Duration = Duration::from_millis(500);
+
+/// One of the two queues.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    /// Holds [`Event`]s, in order for each pull request.
+    Events,
+    /// Holds [`Work`].
+    Work,
+}
+
+impl Lane {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Events => "events",
+            Self::Work => "work",
+        }
+    }
+}
+
+/// A message that is in its receiver's hands. It can hold a token, so it has no `Debug`.
+pub struct Delivery {
+    id: i64,
+    /// How often the message has been delivered, this time included.
+    pub receives: u32,
+    /// The encoded [`Message`].
+    pub body: String,
+}
+
+#[async_trait]
+impl Queue for Database {
+    async fn send_event(&self, event: &Event) -> Result<(), QueueError> {
+        let event = event.clone();
+        self.change(move |db, now| send_event(db, now, &event)).await.map_err(QueueError::new)
+    }
+
+    async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
+        let work = work.clone();
+        self.change(move |db, now| send_work(db, now, &work, delay)).await.map_err(QueueError::new)
+    }
+}
+
+impl Database {
+    /// Waits for a message, and hides it from other receivers for the time of `visibility`.
+    pub async fn receive(
+        &self,
+        lane: Lane,
+        visibility: Duration,
+    ) -> Result<Delivery, DatabaseError> {
+        let mut changes = self.queues_changed.subscribe();
+        loop {
+            let received = self.transact(move |db, now| receive(db, now, lane, visibility));
+            if let Some(delivery) = received.await? {
+                return Ok(delivery);
+            }
+            tokio::time::timeout(POLL, changes.changed()).await.ok();
+        }
+    }
+
+    /// Deletes a message that has been handled.
+    pub async fn acknowledge(&self, delivery: Delivery) -> Result<(), DatabaseError> {
+        self.change(move |db, _| acknowledge(db, &delivery)).await
+    }
+
+    /// Gives a message back, to be delivered again after `delay`.
+    pub async fn retry(&self, delivery: Delivery, delay: Duration) -> Result<(), DatabaseError> {
+        self.change(move |db, now| retry(db, now, &delivery, delay)).await
+    }
+
+    /// Gives back every message that was in a receiver's hands. For the start of a process that
+    /// knows it is the only one, so that it need not wait for its predecessor's messages.
+    pub async fn reclaim(&self) -> Result<(), DatabaseError> {
+        self.change(reclaim).await
+    }
+
+    async fn change(
+        &self,
+        run: impl FnOnce(&Transaction, i64) -> rusqlite::Result<()> + Send + 'static,
+    ) -> Result<(), DatabaseError> {
+        self.transact(run).await?;
+        self.queues_changed.send_replace(());
+        Ok(())
+    }
+}
+
+fn after(now: i64, wait: Duration) -> i64 {
+    now.saturating_add(wait.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+fn send_event(db: &Transaction, now: i64, event: &Event) -> rusqlite::Result<()> {
+    let is_new = db.execute(
+        "INSERT INTO recent_events (dedup_id, expires_at) VALUES (?1, ?2) \
+         ON CONFLICT DO UPDATE SET expires_at = ?2 WHERE expires_at <= ?3",
+        params![event.dedup_id(), after(now, DEDUP_WINDOW), now],
+    )? == 1;
+    if is_new {
+        db.execute(
+            "INSERT INTO messages (lane, group_id, body, visible_at) VALUES (?, ?, ?, ?)",
+            params![Lane::Events.name(), event.group_id(), event.encode(), now],
+        )?;
+    }
+    Ok(())
+}
+
+fn send_work(db: &Transaction, now: i64, work: &Work, delay: Duration) -> rusqlite::Result<()> {
+    let delay = Duration::from_secs(delay.min(MAX_DELAY).as_secs());
+    db.execute(
+        "INSERT INTO messages (lane, body, visible_at) VALUES (?, ?, ?)",
+        params![Lane::Work.name(), work.encode(), after(now, delay)],
+    )?;
+    Ok(())
+}
+
+fn receive(
+    db: &Transaction,
+    now: i64,
+    lane: Lane,
+    visibility: Duration,
+) -> rusqlite::Result<Option<Delivery>> {
+    let mut oldest_deliverable = db.prepare_cached(
+        "SELECT id, receives + 1, body FROM messages AS this \
+         WHERE lane = ? AND visible_at <= ? \
+           AND NOT EXISTS (SELECT 1 FROM messages WHERE group_id = this.group_id AND id < this.id) \
+         ORDER BY id LIMIT 1",
+    )?;
+    while let Some(delivery) = oldest_deliverable
+        .query_one(params![lane.name(), now], |row| {
+            Ok(Delivery { id: row.get(0)?, receives: row.get(1)?, body: row.get(2)? })
+        })
+        .optional()?
+    {
+        if delivery.receives <= MAX_RECEIVES {
+            db.execute(
+                "UPDATE messages SET receives = ?, visible_at = ?, in_flight = TRUE WHERE id = ?",
+                params![delivery.receives, after(now, visibility), delivery.id],
+            )?;
+            return Ok(Some(delivery));
+        }
+        error!(lane = lane.name(), "a message failed {MAX_RECEIVES} times, and is a dead letter");
+        db.execute(
+            "INSERT INTO dead_letters (lane, body, expires_at) VALUES (?, ?, ?)",
+            params![lane.name(), delivery.body, after(now, DEAD_LETTER_RETENTION)],
+        )?;
+        db.execute("DELETE FROM messages WHERE id = ?", [delivery.id])?;
+    }
+    Ok(None)
+}
+
+// Once a message has been delivered again it is the new receiver's, hence the test of `receives`
+// here and in `retry`.
+fn acknowledge(db: &Transaction, delivery: &Delivery) -> rusqlite::Result<()> {
+    db.execute(
+        "DELETE FROM messages WHERE id = ? AND receives = ?",
+        params![delivery.id, delivery.receives],
+    )?;
+    Ok(())
+}
+
+fn retry(db: &Transaction, now: i64, delivery: &Delivery, delay: Duration) -> rusqlite::Result<()> {
+    db.execute(
+        "UPDATE messages SET visible_at = ?, in_flight = FALSE WHERE id = ? AND receives = ?",
+        params![after(now, delay), delivery.id, delivery.receives],
+    )?;
+    Ok(())
+}
+
+fn reclaim(db: &Transaction, now: i64) -> rusqlite::Result<()> {
+    db.execute("UPDATE messages SET visible_at = ?, in_flight = FALSE WHERE in_flight", [now])?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;
