@@ -1,1 +1,10 @@
-//! DynamoDB, SQS and SSM adapters.
+//! DynamoDB, SQS and SSM adapters, and the start that every Lambda function shares.
+
+mod dynamo;
+mod function;
+mod sqs;
+mod ssm;
+
+pub use dynamo::DynamoStore;
+pub use function::{Function, start};
+pub use sqs::SqsQueue;

@@ -1,0 +1,100 @@
+//! Starts a Lambda function: its logs, its AWS clients and its settings.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use aws_config::timeout::TimeoutConfig;
+use nitless_settings::{Declaration, Group, Origin, Problems, Sources, declare};
+
+use crate::{DynamoStore, SqsQueue, ssm};
+
+/// Left alone, the SDK waits for ever on a silent connection instead of trying another.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
+
+declare! {
+    /// Where the stack's parts are. The template sets these in each function's environment.
+    struct StackSettings: "Stack" {
+        /// The SSM folders that hold settings: the function's own, then any that it shares.
+        settings_path: Vec<String> = "SETTINGS_PATH";
+        /// The FIFO queue that control reads.
+        events_queue: Option<String> = "EVENTS_QUEUE_URL";
+        /// The standard queue that review reads.
+        work_queue: Option<String> = "WORK_QUEUE_URL";
+        /// The DynamoDB table.
+        table: Option<String> = "TABLE_NAME";
+    }
+}
+
+/// What a function has to build its handler from.
+pub struct Function {
+    /// Its settings: the environment, then SSM.
+    pub sources: Sources,
+    config: SdkConfig,
+    stack: StackSettings,
+}
+
+/// Runs a function's `main`, with logs as lines of JSON. A failure is logged as one message, and
+/// ends the process, which Lambda reports as a failed start.
+pub async fn start(main: impl AsyncFnOnce(Function) -> anyhow::Result<()>) -> ExitCode {
+    tracing_subscriber::fmt().json().flatten_event(true).with_current_span(false).init();
+    match async { main(Function::load().await?).await }.await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Function {
+    async fn load() -> anyhow::Result<Self> {
+        let timeouts = TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build();
+        let config = aws_config::from_env().timeout_config(timeouts).load().await;
+
+        let environment = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let mut sources = Sources::default().then(Origin::Environment, environment);
+        // Any text will do for these settings, so reading them finds no problem.
+        let stack = StackSettings::read(&sources, &mut Problems::default());
+        let client = aws_sdk_ssm::Client::new(&config);
+        for path in &stack.settings_path {
+            sources = sources.then(Origin::Ssm(path.clone()), ssm::folder(&client, path).await?);
+        }
+        Ok(Self { sources, config, stack })
+    }
+
+    /// The table.
+    pub fn store(&self, problems: &mut Problems) -> Option<DynamoStore> {
+        let table = problems.require("TABLE_NAME", self.stack.table.clone())?;
+        Some(DynamoStore::new(&self.config, table))
+    }
+
+    /// The queues, for a function that sends only events.
+    pub fn events_queue(&self, problems: &mut Problems) -> Option<SqsQueue> {
+        let events = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
+        Some(SqsQueue::new(&self.config, events, self.stack.work_queue.clone()))
+    }
+
+    /// The queues, for a function that sends work too.
+    pub fn queues(&self, problems: &mut Problems) -> Option<SqsQueue> {
+        problems.require("WORK_QUEUE_URL", self.stack.work_queue.as_ref());
+        self.events_queue(problems)
+    }
+
+    /// Records each secret among `settings` that lies in a shared folder. There it would be within
+    /// reach of a function that must not have it, and everything would still seem to work.
+    pub fn refuse_shared_secrets(&self, settings: &[Declaration], problems: &mut Problems) {
+        for secret in settings.iter().filter(|setting| setting.secret) {
+            if let Some((_, Origin::Ssm(path))) = self.sources.get(secret.name)
+                && self.stack.settings_path.first() != Some(path)
+            {
+                let why = format!(
+                    "is a secret, but several functions can read {path}; move it to the folder of \
+                     the function that needs it"
+                );
+                problems.add(secret.name, why);
+            }
+        }
+    }
+}

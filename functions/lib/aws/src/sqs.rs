@@ -1,0 +1,49 @@
+//! The [`Queue`] on SQS: a FIFO queue for events, and a standard one for work.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_sdk_sqs::Client;
+use nitless_events::{Event, MAX_DELAY, Message, Queue, QueueError, Work};
+
+/// Sends to the stack's queues. Lambda's event source mappings do the receiving.
+pub struct SqsQueue {
+    client: Client,
+    events_url: String,
+    work_url: Option<String>,
+}
+
+impl SqsQueue {
+    /// A sender to the queues at these URLs. A function that never sends work needs no `work_url`.
+    pub fn new(config: &SdkConfig, events_url: String, work_url: Option<String>) -> Self {
+        Self { client: Client::new(config), events_url, work_url }
+    }
+}
+
+#[async_trait]
+impl Queue for SqsQueue {
+    async fn send_event(&self, event: &Event) -> Result<(), QueueError> {
+        let request = self
+            .client
+            .send_message()
+            .queue_url(&self.events_url)
+            .message_group_id(event.group_id())
+            .message_deduplication_id(event.dedup_id())
+            .message_body(event.encode());
+        request.send().await.map(drop).map_err(QueueError::new)
+    }
+
+    async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
+        let url =
+            self.work_url.as_ref().ok_or_else(|| QueueError::new("WORK_QUEUE_URL is unset"))?;
+        let seconds = delay.min(MAX_DELAY).as_secs().try_into().map_err(QueueError::new)?;
+        let request = self
+            .client
+            .send_message()
+            .queue_url(url)
+            .delay_seconds(seconds)
+            .message_body(work.encode());
+        request.send().await.map(drop).map_err(QueueError::new)
+    }
+}
