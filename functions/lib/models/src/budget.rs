@@ -1,0 +1,295 @@
+//! Works out how large each call may be.
+//!
+//! A default gives way to whatever the operator declared, so only two values that the operator
+//! set can contradict each other.
+
+use nitless_engine::model::{LaneLimits, Stage};
+use nitless_settings::{Cap, Group, Problems, Sources};
+
+use crate::BudgetSettings;
+use crate::tuning::Tuning;
+
+const MAX_INPUT: &str = "REVIEW_MAX_INPUT_TOKENS";
+const OUTPUT_BUFFER: &str = "REVIEW_OUTPUT_BUFFER_TOKENS";
+const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
+
+/// Bounds the budget for a model whose entry has no `max-input-tokens`.
+const DEFAULT_INPUT_CAP: usize = 128_000;
+/// The default for `max-output-tokens`.
+const DEFAULT_OUTPUT_CAP: usize = 8192;
+/// By default an answer gets at most one part in this many.
+const ANSWER_SHARE: usize = 4;
+
+/// One value for each lane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Lanes<T> {
+    pub(crate) main: T,
+    pub(crate) concise: T,
+}
+
+impl<T> Lanes<T> {
+    pub(crate) fn of(self, stage: Stage) -> T {
+        match stage {
+            Stage::Review => self.main,
+            Stage::Verify | Stage::Summary => self.concise,
+        }
+    }
+}
+
+/// The sizes that follow from the settings for one model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Sizes {
+    /// What the engine plans with.
+    pub(crate) limits: Lanes<LaneLimits>,
+    /// What the provider is told.
+    pub(crate) output_caps: Lanes<Cap>,
+}
+
+/// A count that the operator set, and the name it was set under.
+type Named = (&'static str, usize);
+
+/// The budget settings, and which of them the operator set.
+#[derive(Debug, Clone)]
+pub(crate) struct Budget {
+    settings: BudgetSettings,
+    set: Vec<&'static str>,
+}
+
+impl Budget {
+    pub(crate) fn read(sources: &Sources, problems: &mut Problems) -> Self {
+        let names = BudgetSettings::SETTINGS.iter().map(|setting| setting.name);
+        Self {
+            settings: BudgetSettings::read(sources, problems),
+            set: names.filter(|name| sources.get(name).is_some()).collect(),
+        }
+    }
+
+    /// Fits the budget to a model, recording the values that contradict each other.
+    pub(crate) fn fit(&self, model: &Tuning, problems: &mut Problems) -> Sizes {
+        let shared = !model.separate_output_budget;
+        let context = model.context_tokens.unwrap_or(usize::MAX);
+        let budget = self.capped_input(model).min(context);
+        let buffer = self.buffer(model);
+
+        let share = |whole: usize| (whole / ANSWER_SHARE).max(1);
+        let reserve =
+            buffer.map_or(self.settings.output_buffer.min(share(budget)), |(_, buffer)| buffer);
+        let shrink = |default: usize| {
+            let covered = buffer.filter(|&(_, buffer)| shared && buffer > 0);
+            Cap::at(default.min(share(context)).min(covered.map_or(default, |(_, buffer)| buffer)))
+        };
+        let output_caps = Lanes {
+            main: model.max_output_tokens.map_or_else(|| shrink(DEFAULT_OUTPUT_CAP), Cap::at),
+            concise: match self.settings.concise_max_output {
+                cap if self.set.contains(&CONCISE_MAX_OUTPUT) => cap,
+                default => shrink(default.or_max()),
+            },
+        };
+
+        let margin = model.margin().unwrap_or(self.settings.margin);
+        let limits = |cap: Cap| {
+            let answer_tokens = cap.get().unwrap_or(reserve);
+            let room = if shared {
+                budget.saturating_sub(reserve).min(context.saturating_sub(answer_tokens))
+            } else {
+                budget
+            };
+            let prompt_tokens =
+                if budget == usize::MAX { Cap::NONE } else { Cap::at(margin.of(room).max(1)) };
+            LaneLimits { prompt_tokens, answer_tokens }
+        };
+
+        if shared {
+            self.check_reserve(model, budget, problems);
+            self.check_context(model, problems);
+        }
+        let limits = Lanes { main: limits(output_caps.main), concise: limits(output_caps.concise) };
+        Sizes { limits, output_caps }
+    }
+
+    /// Says so when the model's input cap overrules the budget that the operator set.
+    pub(crate) fn warning(&self, model: &Tuning) -> Option<String> {
+        let (_, wanted) = self.if_set(MAX_INPUT, self.settings.max_input.get())?;
+        let capped = self.capped_input(model);
+        (capped < wanted).then(|| {
+            format!(
+                "{MAX_INPUT} is {wanted}, but only {capped} are used; to use more, raise this \
+                 model's max-input-tokens in AI_MODELS"
+            )
+        })
+    }
+
+    fn capped_input(&self, model: &Tuning) -> usize {
+        match self.settings.max_input.get() {
+            Some(budget) => budget.min(model.max_input_tokens.unwrap_or(DEFAULT_INPUT_CAP)),
+            None => model.max_input_tokens.unwrap_or(usize::MAX),
+        }
+    }
+
+    fn if_set(&self, name: &'static str, value: Option<usize>) -> Option<Named> {
+        value.filter(|_| self.set.contains(&name)).map(|value| (name, value))
+    }
+
+    fn buffer(&self, model: &Tuning) -> Option<Named> {
+        let own = model.output_buffer_tokens.map(|tokens| ("output-buffer-tokens", tokens));
+        own.or(self.if_set(OUTPUT_BUFFER, Some(self.settings.output_buffer)))
+    }
+
+    fn check_reserve(&self, model: &Tuning, budget: usize, problems: &mut Problems) {
+        let Some((name, buffer)) = self.buffer(model) else { return };
+        if buffer >= budget {
+            let why = format!("leaves no room for a prompt in a call of {budget} tokens");
+            blame((name, buffer), &why, problems);
+        }
+        if let Some(cap) = model.max_output_tokens.filter(|&cap| cap > buffer) {
+            blame((name, buffer), &format!("does not cover max-output-tokens ({cap})"), problems);
+        }
+    }
+
+    fn check_context(&self, model: &Tuning, problems: &mut Problems) {
+        let Some(context) = model.context_tokens else { return };
+        let exceeds = format!("exceeds the model's context-tokens ({context})");
+        let main_cap = model.max_output_tokens.map(|tokens| ("max-output-tokens", tokens));
+        let concise_cap = self.if_set(CONCISE_MAX_OUTPUT, self.settings.concise_max_output.get());
+        let largest_cap = main_cap.into_iter().chain(concise_cap).max_by_key(|&(_, cap)| cap);
+        if let Some(cap) = largest_cap.filter(|&(_, cap)| cap >= context) {
+            let why = format!("leaves no room for a prompt in context-tokens ({context})");
+            blame(cap, &why, problems);
+        }
+
+        let input_cap = model.max_input_tokens.map(|tokens| ("max-input-tokens", tokens));
+        let budget = self.settings.max_input.get().map(|_| self.capped_input(model));
+        for (input, output) in
+            [(input_cap, main_cap), (self.if_set(MAX_INPUT, budget), largest_cap)]
+        {
+            match (input, output) {
+                (Some(input), _) if input.1 > context => blame(input, &exceeds, problems),
+                (Some(input), Some((name, cap))) if input.1.saturating_add(cap) > context => {
+                    blame(input, &format!("plus {name} ({cap}) {exceeds}"), problems);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Records a mistake under the setting that holds the count.
+fn blame((name, count): Named, why: &str, problems: &mut Problems) {
+    if BudgetSettings::SETTINGS.iter().any(|setting| setting.name == name) {
+        problems.add(name, format!("{count} {why}"));
+    } else {
+        problems.add(format!("AI_MODELS, {name}"), format!("{count} {why}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_settings::Origin;
+
+    use super::*;
+
+    const MARGIN: &str = "REVIEW_TOKEN_SAFETY_MARGIN";
+
+    fn read(settings: &[(&str, &str)], entry: &str) -> (Budget, Tuning) {
+        let sources = Sources::default().then(Origin::Environment, settings.iter().copied());
+        let mut problems = Problems::default();
+        let budget = Budget::read(&sources, &mut problems);
+        problems.check().unwrap();
+        (budget, serde_saphyr::from_str(&format!("{{{entry}}}")).unwrap())
+    }
+
+    /// The room for a prompt and the output cap, for the main lane and then the concise one.
+    fn fit(settings: &[(&str, &str)], entry: &str) -> Result<[Option<usize>; 4], String> {
+        let (budget, model) = read(settings, entry);
+        let mut problems = Problems::default();
+        let Sizes { limits, output_caps: caps } = budget.fit(&model, &mut problems);
+        problems.check().map_err(|problems| problems.to_string())?;
+        Ok([limits.main.prompt_tokens, caps.main, limits.concise.prompt_tokens, caps.concise]
+            .map(Cap::get))
+    }
+
+    #[track_caller]
+    fn check(settings: &[(&str, &str)], entry: &str, expected: [usize; 4]) {
+        assert_eq!(fit(settings, entry), Ok(expected.map(|tokens| Cap::at(tokens).get())));
+    }
+
+    #[test]
+    fn the_reserve_and_the_margin_come_off_the_budget() {
+        check(&[], "", [35_827, 8192, 35_827, 8192]);
+        check(&[(MARGIN, "0.5")], "", [19_904, 8192, 19_904, 8192]);
+        check(&[(MARGIN, "1"), (OUTPUT_BUFFER, "10000")], "", [38_000, 8192, 38_000, 8192]);
+        check(&[(MARGIN, "1"), (MAX_INPUT, "100000")], "", [91_808, 8192, 91_808, 8192]);
+    }
+
+    #[test]
+    fn a_models_entry_overrules_the_general_settings() {
+        let general = [(MARGIN, "0.5"), (OUTPUT_BUFFER, "100")];
+        let entry = "token-safety-margin: 1, output-buffer-tokens: 9000, max-input-tokens: 20000";
+        check(&general, entry, [11_000, 8192, 11_000, 8192]);
+    }
+
+    #[test]
+    fn defaults_give_way_to_whatever_was_declared() {
+        check(&[], "context-tokens: 8192", [5529, 2048, 5529, 2048]);
+        check(&[], "max-input-tokens: 4000", [2700, 8192, 2700, 8192]);
+        check(&[(MAX_INPUT, "4000")], "", [2700, 8192, 2700, 8192]);
+        check(&[(OUTPUT_BUFFER, "1000")], "", [42_300, 1000, 42_300, 1000]);
+        check(&[], "max-output-tokens: 64000", [35_827, 64_000, 35_827, 8192]);
+        check(&[], "context-tokens: 8192, max-output-tokens: 4192", [3600, 4192, 5529, 2048]);
+        check(&[(CONCISE_MAX_OUTPUT, "4192")], "context-tokens: 8192", [5529, 2048, 3600, 4192]);
+    }
+
+    #[test]
+    fn zero_lifts_a_cap_but_not_the_models_own_limits() {
+        check(&[(MAX_INPUT, "0"), (CONCISE_MAX_OUTPUT, "0")], "", [0, 8192, 0, 0]);
+        check(&[(MAX_INPUT, "0")], "context-tokens: 8192", [5529, 2048, 5529, 2048]);
+    }
+
+    #[test]
+    fn a_separate_output_budget_takes_nothing_from_the_prompt() {
+        let entry = "separate-output-budget: true, context-tokens: 40000, max-output-tokens: 90000";
+        check(&[(OUTPUT_BUFFER, "10")], entry, [36_000, 90_000, 36_000, 8192]);
+    }
+
+    #[test]
+    fn a_prompt_and_its_answer_fit_any_declared_context() {
+        for context in (8..300_000).step_by(997) {
+            let [prompt, answer, ..] = fit(&[], &format!("context-tokens: {context}")).unwrap();
+            assert!(prompt.unwrap() + answer.unwrap() <= context, "{context}");
+        }
+    }
+
+    #[test]
+    fn values_that_the_operator_set_can_contradict_each_other() {
+        for (settings, entry, why) in [
+            (
+                &[][..],
+                "context-tokens: 9000, max-input-tokens: 8000, max-output-tokens: 2000",
+                "AI_MODELS, max-input-tokens: 8000 plus max-output-tokens (2000) exceeds",
+            ),
+            (
+                &[(MAX_INPUT, "8000"), (CONCISE_MAX_OUTPUT, "2000")],
+                "context-tokens: 9000, max-output-tokens: 500",
+                "REVIEW_MAX_INPUT_TOKENS: 8000 plus REVIEW_CONCISE_MAX_OUTPUT_TOKENS (2000) exceeds",
+            ),
+            (&[(MAX_INPUT, "48000")], "context-tokens: 9000", "48000 exceeds the model's context"),
+            (&[], "context-tokens: 900, max-output-tokens: 900", "900 leaves no room for a prompt"),
+            (&[(OUTPUT_BUFFER, "48000")], "", "48000 leaves no room for a prompt"),
+            (&[(OUTPUT_BUFFER, "100")], "max-output-tokens: 200", "100 does not cover max-output"),
+        ] {
+            let message = fit(settings, entry).unwrap_err();
+            assert!(message.contains(why), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_a_budget_that_the_operator_set_is_lowered_with_a_warning() {
+        let warning = |settings, entry| {
+            let (budget, model) = read(settings, entry);
+            budget.warning(&model)
+        };
+        assert!(warning(&[(MAX_INPUT, "200000")], "").unwrap().contains("only 128000"));
+        assert_eq!(warning(&[(MAX_INPUT, "200000")], "max-input-tokens: 200000"), None);
+        assert_eq!(warning(&[], "max-input-tokens: 4000"), None);
+    }
+}

@@ -1,0 +1,154 @@
+//! What every call goes through, whatever its protocol: a slot, retries, and the removal of our
+//! key from whatever comes back.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use nitless_engine::model::{ModelError, Spend};
+use nitless_settings::Secret;
+use tokio::sync::Semaphore;
+
+use crate::ModelSettings;
+use crate::failure::{Failure, Retry};
+
+/// The longest wait between two tries. A server that asks for more has failed the call.
+const LONGEST_WAIT: Duration = Duration::from_mins(2);
+/// The most characters of an error that are passed on.
+const LONGEST_MESSAGE: usize = 600;
+/// A shorter key is a stand-in such as `ollama`, and may well occur in the code under review.
+const SHORTEST_REAL_KEY: usize = 8;
+const REDACTED_KEY: &str = "<REDACTED:api-key>";
+
+/// The policy for calls to one server.
+pub(crate) struct Calls {
+    slots: Semaphore,
+    backoff: ExponentialBuilder,
+    key: Option<Secret>,
+}
+
+impl Calls {
+    pub(crate) fn new(settings: &ModelSettings) -> Self {
+        let first_wait = Duration::from_millis(settings.retry_delay_ms.into());
+        // Jitter can double a wait.
+        let longest_step = LONGEST_WAIT / 2;
+        let slots = settings.max_concurrent_calls.or_max().min(Semaphore::MAX_PERMITS);
+        Self {
+            slots: Semaphore::new(slots),
+            backoff: ExponentialBuilder::new()
+                .with_min_delay(first_wait.min(longest_step))
+                .with_max_delay(longest_step)
+                .with_max_times(settings.attempts.saturating_sub(1))
+                .with_jitter(),
+            key: settings.key.clone(),
+        }
+    }
+
+    /// Sends a request until it succeeds or may not be tried again, and adds up what that cost.
+    /// A call that waits for its next try holds no slot.
+    pub(crate) async fn run<T, F>(&self, attempt: impl Fn() -> F) -> (Result<T, ModelError>, Spend)
+    where
+        F: Future<Output = (Result<T, Failure>, Spend)>,
+    {
+        let mut waits = self.backoff.build();
+        let mut total = Spend::default();
+        loop {
+            let slot = self.slots.acquire().await.expect("the semaphore is never closed");
+            let (result, spend) = attempt().await;
+            drop(slot);
+            total += Spend { calls: 1, ..spend };
+
+            let failure = match result {
+                Ok(answer) => return (Ok(answer), total),
+                Err(failure) => failure,
+            };
+            let mut error = self.report(&failure);
+            let wait = match failure.retry {
+                Retry::Never => None,
+                Retry::Reworded => {
+                    tracing::debug!("{error}; asking in other terms");
+                    continue;
+                }
+                Retry::After(asked) if asked > LONGEST_WAIT => {
+                    error.message = format!("{error} (it asks us to wait {}s)", asked.as_secs());
+                    None
+                }
+                Retry::After(asked) => waits.next().map(|wait| wait.max(asked)),
+            };
+            let Some(wait) = wait else { return (Err(error), total) };
+            tracing::warn!("{error}; trying again in {:.1}s", wait.as_secs_f32());
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// Makes a failure fit to show: one line of bounded length, without our key.
+    pub(crate) fn report(&self, failure: &Failure) -> ModelError {
+        // The key goes first, since a cut could leave part of it unrecognisable.
+        let words: Vec<_> = failure
+            .message
+            .split(|c: char| c.is_whitespace() || c.is_control())
+            .filter(|word| !word.is_empty())
+            .take(LONGEST_MESSAGE)
+            .map(|word| self.without_key_as_word(word))
+            .collect();
+        let mut message = words.join(" ");
+        if let Some((end, _)) = message.char_indices().nth(LONGEST_MESSAGE) {
+            message.replace_range(end.., "…");
+        }
+        ModelError { kind: failure.kind, message }
+    }
+
+    /// Takes our key out of what a server sent.
+    pub(crate) fn without_key(&self, text: &str) -> String {
+        match self.key.as_ref().map(Secret::expose) {
+            Some(key) if key.len() >= SHORTEST_REAL_KEY => text.replace(key, REDACTED_KEY),
+            _ => text.to_owned(),
+        }
+    }
+
+    /// In an error even a short key is hidden, where it stands alone.
+    fn without_key_as_word(&self, word: &str) -> String {
+        let is_edge = |c: char| c.is_ascii_punctuation();
+        match self.key.as_ref().map(Secret::expose) {
+            Some(key) if word.trim_matches(is_edge) == key => word.replace(key, REDACTED_KEY),
+            _ => self.without_key(word),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_double_from_the_base_delay_up_to_a_bound() {
+        let settings = ModelSettings { retry_delay_ms: 10_000, attempts: 7, ..Default::default() };
+        let waits: Vec<_> = Calls::new(&settings).backoff.build().collect();
+        assert_eq!(waits.len(), 6);
+        for (wait, least) in waits.iter().zip([10, 20, 40, 60, 60, 60]) {
+            assert!((least..=2 * least).contains(&wait.as_secs()), "{waits:?}");
+        }
+    }
+
+    fn with_key(key: &str) -> Calls {
+        Calls::new(&ModelSettings { key: Some(Secret::new(key)), ..Default::default() })
+    }
+
+    #[test]
+    fn an_error_is_one_short_line_and_no_cut_leaves_part_of_the_key() {
+        let calls = with_key("zzzzzzzzzzzz");
+        for padding in LONGEST_MESSAGE - 20..LONGEST_MESSAGE {
+            let words = format!("a\n\u{1b}b{}zzzzzzzzzzzz{}", "é".repeat(padding), "!".repeat(99));
+            let message = calls.report(&Failure::rejected(words)).message;
+            assert!(message.starts_with("a bé") && !message.contains('z'), "{message}");
+            assert_eq!(message.chars().count(), LONGEST_MESSAGE + 1);
+        }
+    }
+
+    #[test]
+    fn a_stand_in_key_is_hidden_in_errors_but_does_not_mangle_answers() {
+        let calls = with_key("test");
+        let error = calls.report(&Failure::rejected("the latest key, 'test', is wrong"));
+        assert_eq!(error.message, "the latest key, '<REDACTED:api-key>', is wrong");
+        assert_eq!(calls.without_key("fn test()"), "fn test()");
+    }
+}

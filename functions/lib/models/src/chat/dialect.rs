@@ -1,0 +1,153 @@
+//! The parameters that a server accepts: first guessed from its provider, then learnt from its
+//! refusals.
+//!
+//! Only what we chose to send is ever withdrawn. A parameter that the operator set is sent or the
+//! call fails.
+
+use nitless_engine::model::Reasoning;
+use strum::VariantNames;
+
+use crate::failure::mentions;
+use crate::provider::Provider;
+use crate::settings::Effort;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Dialect {
+    pub(super) format: Format,
+    pub(super) limit: Limit,
+    /// Set once the limit has been renamed, so that it is not renamed back.
+    limit_settled: bool,
+    /// Whether to ask for usage at the end of a stream.
+    pub(super) stream_options: bool,
+    /// Whether to ask that the request not be stored.
+    pub(super) store: bool,
+    pub(super) off_switch: OffSwitch,
+}
+
+/// How firmly the answer's shape is asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    Schema,
+    Object,
+    Free,
+}
+
+/// The name of the output limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Limit {
+    MaxTokens,
+    MaxCompletionTokens,
+}
+
+/// How to ask for no reasoning.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum OffSwitch {
+    /// DeepSeek's `thinking` object.
+    Thinking,
+    /// The least effort that the model may accept.
+    Effort(Effort),
+    /// There is no way.
+    Missing,
+}
+
+/// These show that a limit's value is at fault, not its name.
+const TOO_LARGE: &[&str] = &["too large", "at most", "less than", "range", "exceed"];
+const FORMAT: &[&str] =
+    &["response_format", "json_schema", "json_object", "json mode", "structured output", "grammar"];
+
+impl Dialect {
+    pub(super) fn of(provider: Option<Provider>) -> Self {
+        let openai = matches!(provider, Some(Provider::OpenAi | Provider::Azure));
+        let deepseek = provider == Some(Provider::DeepSeek);
+        Self {
+            format: if deepseek { Format::Object } else { Format::Schema },
+            // Elsewhere the older name is the safer guess: Ollama ignores the newer one.
+            limit: if openai { Limit::MaxCompletionTokens } else { Limit::MaxTokens },
+            limit_settled: false,
+            stream_options: true,
+            store: openai,
+            off_switch: if deepseek {
+                OffSwitch::Thinking
+            } else {
+                OffSwitch::Effort(Effort::None)
+            },
+        }
+    }
+
+    /// The dialect that avoids what a refusal names, if there is one. No step is ever undone, so
+    /// a server that refuses everything is asked only a few times.
+    pub(super) fn after(mut self, refusal: &str, reasoning: Reasoning) -> Option<Self> {
+        let refusal = refusal.to_lowercase();
+        let names = |word: &str| {
+            refusal.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
+        };
+        if self.stream_options && (names("stream_options") || names("include_usage")) {
+            self.stream_options = false;
+        } else if self.store && names("store") {
+            self.store = false;
+        } else if !self.limit_settled && names(self.limit.into()) && !mentions(&refusal, TOO_LARGE)
+        {
+            self.limit_settled = true;
+            self.limit = match self.limit {
+                Limit::MaxTokens => Limit::MaxCompletionTokens,
+                Limit::MaxCompletionTokens => Limit::MaxTokens,
+            };
+        } else if self.format != Format::Free && mentions(&refusal, FORMAT) {
+            self.format = if self.format == Format::Schema { Format::Object } else { Format::Free };
+        } else if reasoning == Reasoning::Off && mentions(&refusal, &["reasoning", "think"]) {
+            self.off_switch = match self.off_switch {
+                OffSwitch::Missing => return None,
+                OffSwitch::Thinking => OffSwitch::Missing,
+                // A model that always reasons lists the efforts that it has.
+                OffSwitch::Effort(refused) => Effort::VARIANTS
+                    .iter()
+                    .filter(|effort| names(effort))
+                    .filter_map(|effort| effort.parse().ok())
+                    .find(|&effort| refused < effort && effort <= Effort::Low)
+                    .map_or(OffSwitch::Missing, OffSwitch::Effort),
+            };
+        } else {
+            return None;
+        }
+        Some(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_that_refuses_everything_runs_out_of_dialects() {
+        let refusal = "no stream_options, store, max_tokens, max_completion_tokens, \
+                       response_format or reasoning_effort of none, minimal or low";
+        let first = Dialect::of(Some(Provider::OpenAi));
+        let tried = std::iter::successors(Some(first), |last| last.after(refusal, Reasoning::Off));
+        assert_eq!(tried.take(99).count(), 9);
+    }
+
+    #[test]
+    fn a_refusal_of_something_else_changes_nothing() {
+        for refusal in [
+            "'temperature' does not support 0.2",
+            "max_tokens is too large: 8192",
+            "the model cannot be restored",
+            "'reasoning_effort' does not support 'max'",
+        ] {
+            for provider in [None, Some(Provider::OpenAi)] {
+                assert_eq!(Dialect::of(provider).after(refusal, Reasoning::Configured), None);
+            }
+        }
+    }
+
+    #[test]
+    fn a_model_that_must_reason_is_asked_for_the_least_that_it_lists() {
+        let switch = |refusal| Dialect::of(None).after(refusal, Reasoning::Off).unwrap().off_switch;
+        assert_eq!(
+            switch("'reasoning_effort' cannot be 'none'; use 'minimal', 'low' or 'high'"),
+            OffSwitch::Effort(Effort::Minimal)
+        );
+        assert_eq!(switch("reasoning_effort is not allowed"), OffSwitch::Missing);
+    }
+}

@@ -1,0 +1,122 @@
+//! What went wrong with one request, and what can be done about it.
+
+use std::time::Duration;
+
+use nitless_engine::model::ErrorKind;
+use reqwest::StatusCode;
+
+/// Providers agree on no code for these faults, so they are known by their words.
+const OVERFLOW: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size",
+    "exceeds the available context size",
+    "exceeds the context window",
+    "exceeds the maximum number of tokens",
+    "input is too long",
+    "maximum context length",
+    "maximum model length",
+    "prompt is too long",
+    "request too large",
+];
+const SPEND_LIMIT: &[&str] = &[
+    "billing_hard_limit_reached",
+    "budget_exceeded",
+    "credit balance is too low",
+    "credit_balance_exhausted",
+    "insufficient_quota",
+    "spend_limit",
+];
+
+/// One request's failure. Its message may still hold our key.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) kind: ErrorKind,
+    pub(crate) message: String,
+    pub(crate) retry: Retry,
+}
+
+/// When to send a request again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Retry {
+    Never,
+    /// After the usual back-off, and no sooner than the server asked.
+    After(Duration),
+    /// At once, since the request has been changed to suit the server.
+    Reworded,
+}
+
+impl Failure {
+    pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
+        let retry = match kind {
+            ErrorKind::Transient => Retry::After(Duration::ZERO),
+            _ => Retry::Never,
+        };
+        Self { kind, message, retry }
+    }
+
+    pub(crate) fn transient(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Transient, message.into())
+    }
+
+    pub(crate) fn rejected(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Rejected, message.into())
+    }
+
+    /// An error that the server reported, in `words` that include any codes it gave. An error
+    /// inside a stream may have no status.
+    pub(crate) fn reported(status: Option<StatusCode>, words: &str) -> Self {
+        let lower = words.to_lowercase();
+        let kind = match status.map(|status| status.as_u16()) {
+            Some(402) => ErrorKind::SpendLimit,
+            Some(413) => ErrorKind::ContextOverflow,
+            _ if mentions(&lower, SPEND_LIMIT) => ErrorKind::SpendLimit,
+            _ if mentions(&lower, OVERFLOW) => ErrorKind::ContextOverflow,
+            None if lower.contains("invalid_request") => ErrorKind::Rejected,
+            None | Some(408 | 409 | 425 | 429 | 500 | 502..) => ErrorKind::Transient,
+            Some(_) => ErrorKind::Rejected,
+        };
+        let what = status.map_or("an error".to_owned(), |status| status.as_u16().to_string());
+        let words = match words.trim() {
+            "" => status.and_then(|status| status.canonical_reason()).unwrap_or("no reason given"),
+            words => words,
+        };
+        Self::new(kind, format!("the model's server answered {what}: {words}"))
+    }
+}
+
+/// Whether lower-case text holds any of the phrases.
+pub(crate) fn mentions(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use ErrorKind::{ContextOverflow, Rejected, SpendLimit, Transient};
+
+    use super::*;
+
+    #[test]
+    fn errors_are_classified_by_status_and_words() {
+        for (status, words, kind) in [
+            (429, "Slow down (rate_limit_exceeded)", Transient),
+            (529, "Overloaded", Transient),
+            (408, "", Transient),
+            (0, "upstream went away", Transient),
+            (429, "Check your plan (insufficient_quota)", SpendLimit),
+            (429, "(project_spend_limit_exceeded)", SpendLimit),
+            (402, "Insufficient Balance", SpendLimit),
+            (400, "This model's Maximum Context Length is 8192", ContextOverflow),
+            (500, "the request exceeds the available context size", ContextOverflow),
+            (429, "Request too large for this model on tokens per min", ContextOverflow),
+            (413, "", ContextOverflow),
+            (401, "Bad key", Rejected),
+            (404, "No such model", Rejected),
+            (501, "Not here", Rejected),
+            (0, "No (invalid_request_error)", Rejected),
+        ] {
+            let failure = Failure::reported(StatusCode::from_u16(status).ok(), words);
+            assert_eq!(failure.kind, kind, "{status} {words}");
+            assert_eq!(failure.retry == Retry::Never, kind != Transient, "{status} {words}");
+        }
+    }
+}

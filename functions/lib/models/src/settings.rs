@@ -1,0 +1,90 @@
+//! The operator's settings for the model and for the size of each call.
+
+use std::time::Duration;
+
+use nitless_settings::{BaseUrl, Cap, Secret, choice, declare};
+use serde::Serialize;
+
+use crate::provider::Provider;
+use crate::tuning::{Margin, Tunings};
+
+declare! {
+    /// Which model is asked, and how.
+    pub struct ModelSettings: "Model" {
+        /// Who serves the model. It chooses the default URL and the request's dialect. When unset,
+        /// it follows from `AI_BASE_URL`, and an unknown host is taken as OpenAI-compatible.
+        pub(crate) provider: Option<Provider> = "AI_PROVIDER";
+        /// The root of the API, such as `http://127.0.0.1:8080/v1`. This or `AI_PROVIDER` is
+        /// required.
+        pub(crate) base_url: Option<BaseUrl> = "AI_BASE_URL";
+        /// The provider's key. Required for a hosted provider.
+        pub(crate) key: Option<Secret> = "AI_API_KEY";
+        /// The model's name. Required, unless the server lists exactly one model.
+        pub(crate) model: Option<String> = "AI_MODEL";
+        /// Limits, sampling and prices for each model, such as
+        /// `{my-model: {context-tokens: 8192, input-per-1m: 0.14, output-per-1m: 0.28}}`.
+        pub(crate) tunings: Option<Tunings> = "AI_MODELS";
+        /// How long a call may stay silent; 0 for ever. An answer that keeps arriving is never cut
+        /// off.
+        pub(crate) silence: Duration = "AI_TIMEOUT" or "300s";
+        /// The most calls in flight at once in one process. Further calls wait their turn.
+        pub(crate) max_concurrent_calls: Cap = "AI_MAX_CONCURRENT_CALLS" or "0";
+        /// Whether a reasoning effort is sent. When false, the model reasons as it does by default.
+        pub(crate) reasoning_enabled: bool = "AI_REASONING_ENABLED" or "false";
+        /// The effort for reviewing, while `AI_REASONING_ENABLED` is true.
+        pub(crate) effort: Effort = "AI_REASONING_EFFORT" or "low";
+        /// The effort for verifying and summarising. When unset, it is the lesser of `low` and
+        /// `AI_REASONING_EFFORT`.
+        pub(crate) concise_effort: Option<Effort> = "AI_REASONING_EFFORT_CONCISE";
+        /// How many times in all a call is tried while it meets a rate limit, an outage or a
+        /// timeout. With 0 or 1 it is not repeated.
+        pub(crate) attempts: usize = "REVIEW_MAX_AI_RETRIES" or "5";
+        /// The wait before the second try, in milliseconds. It doubles with each further try.
+        pub(crate) retry_delay_ms: u32 = "REVIEW_AI_RETRY_BASE_DELAY_MS" or "2000";
+    }
+}
+
+declare! {
+    /// How large one call may be.
+    pub struct BudgetSettings: "Token budget" {
+        /// The tokens for one call, with the answer's reserve. A larger change is reviewed in
+        /// batches. The default shrinks to fit the model's declared limits.
+        pub(crate) max_input: Cap = "REVIEW_MAX_INPUT_TOKENS" or "48000";
+        /// The part of that budget that is kept free for the answer. The default shrinks to a
+        /// quarter of the budget.
+        pub(crate) output_buffer: usize = "REVIEW_OUTPUT_BUFFER_TOKENS" or "8192";
+        /// The share of the remaining room that a prompt may fill, since each model counts tokens
+        /// in its own way.
+        pub(crate) margin: Margin = "REVIEW_TOKEN_SAFETY_MARGIN" or "0.9";
+        /// The longest answer when verifying or summarising, reasoning included. The default
+        /// shrinks to a quarter of the model's declared context.
+        pub(crate) concise_max_output: Cap = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS" or "8192";
+    }
+}
+
+/// How hard a model reasons, from least to most.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+choice!(Effort);
