@@ -2,4 +2,5 @@
 
 pub mod cli;
 pub mod git;
+pub mod model;
 pub mod workspace;

@@ -1,0 +1,230 @@
+//! A scripted OpenAI-compatible server on loopback, one for each test.
+//!
+//! ```ignore
+//! let model = ScriptedModel::start();
+//! model.once(Stage::Review, Reply::review([finding("src/pay.rs", 42, "total -= fee;").risk("low")]));
+//! model.always(Stage::Verify, Reply::confirm(1));
+//! command.envs(model.env());               // for a binary
+//! let client = model.connect(&[]).await;   // or in this process
+//! assert!(model.calls_to(Stage::Review)[0].user.contains("total -= fee;"));
+//! ```
+//!
+//! It runs on a thread of its own, so a test may block while it waits for a binary. A stage with
+//! no script gets a 400. A request that OpenAI would find malformed gets a 400 too, and fails the
+//! test when the server is dropped.
+
+mod answers;
+mod reply;
+mod server;
+mod strict;
+
+use std::collections::{HashMap, VecDeque};
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::http::HeaderMap;
+use nitless_engine::Model;
+pub use nitless_engine::model::Stage;
+use nitless_models::ModelConfig;
+use nitless_settings::{Origin, Problems, Sources};
+use serde_json::Value;
+use tokio::sync::{oneshot, watch};
+
+pub use self::answers::{Finding, finding};
+pub use self::reply::{Gate, Reply};
+
+/// The one model that the server offers by default.
+pub const MODEL: &str = "scripted-model";
+/// The key that the server demands.
+pub const KEY: &str = concat!("scripted", "-", "model-key");
+
+/// How a server differs from OpenAI's.
+#[derive(Debug, Clone)]
+pub struct Quirks {
+    /// The models that it lists and serves.
+    pub models: &'static [&'static str],
+    /// The header that carries the key, if it wants one.
+    pub key_header: Option<&'static str>,
+    /// Parameters that it answers with a 400.
+    pub refuses: &'static [&'static str],
+    /// Parameters of its own that it accepts.
+    pub extras: &'static [&'static str],
+    /// The types of `response_format` that it accepts.
+    pub formats: &'static [&'static str],
+    /// Whether it streams when asked to, or always replies with plain JSON.
+    pub streams: bool,
+}
+
+impl Default for Quirks {
+    fn default() -> Self {
+        Self {
+            models: &[MODEL],
+            key_header: Some("authorization"),
+            refuses: &[],
+            extras: &[],
+            formats: &["json_schema", "json_object", "text"],
+            streams: true,
+        }
+    }
+}
+
+/// A request for a completion.
+#[derive(Debug, Clone)]
+pub struct Call {
+    /// Its `X-Nitless-Stage`.
+    pub stage: String,
+    /// The text of its system messages.
+    pub system: String,
+    /// The text of its user messages.
+    pub user: String,
+    /// Its headers.
+    pub headers: HeaderMap,
+    /// Its body, but for the messages.
+    pub parameters: Value,
+}
+
+type Script = Arc<dyn Fn(&Call) -> Reply + Send + Sync>;
+
+#[derive(Default)]
+struct State {
+    queued: HashMap<String, VecDeque<Reply>>,
+    standing: HashMap<String, Script>,
+    calls: Vec<Call>,
+    listings: usize,
+    malformed: Vec<String>,
+    in_flight: usize,
+    most_in_flight: usize,
+}
+
+struct Shared {
+    quirks: Quirks,
+    state: Mutex<State>,
+    arrived: watch::Sender<usize>,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The running server. It stops when dropped.
+pub struct ScriptedModel {
+    url: String,
+    shared: Arc<Shared>,
+    _stop: oneshot::Sender<()>,
+}
+
+impl ScriptedModel {
+    /// Starts a server that behaves as OpenAI's does.
+    pub fn start() -> Self {
+        Self::start_with(Quirks::default())
+    }
+
+    /// Starts a server that has habits of its own.
+    pub fn start_with(quirks: Quirks) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
+        let url = format!("http://{}/v1", listener.local_addr().expect("a bound address"));
+        let shared =
+            Arc::new(Shared { quirks, state: Mutex::default(), arrived: watch::Sender::new(0) });
+        let (stop, stopped) = oneshot::channel();
+        let served = Arc::clone(&shared);
+        std::thread::spawn(move || server::run(listener, served, stopped));
+        Self { url, shared, _stop: stop }
+    }
+
+    /// The value for `AI_BASE_URL`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The settings that lead here, with next to no wait between retries.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        [
+            ("AI_BASE_URL", self.url()),
+            ("AI_API_KEY", KEY),
+            ("AI_MODEL", MODEL),
+            ("REVIEW_AI_RETRY_BASE_DELAY_MS", "1"),
+        ]
+        .map(|(name, value)| (name, value.to_owned()))
+        .into()
+    }
+
+    /// The real configuration for this server. `settings` overrule [`Self::env`], and an empty
+    /// value unsets.
+    pub fn config(&self, settings: &[(&str, &str)]) -> ModelConfig {
+        let overruled = |name: &str| settings.iter().any(|&(set, _)| set == name);
+        let sources = Sources::default()
+            .then(Origin::Environment, settings.iter().copied())
+            .then(Origin::Environment, self.env().into_iter().filter(|(name, _)| !overruled(name)));
+        let mut problems = Problems::default();
+        let config = ModelConfig::read(&sources, &mut problems);
+        problems.finish(config).expect("valid model settings")
+    }
+
+    /// The real client, connected to this server.
+    pub async fn connect(&self, settings: &[(&str, &str)]) -> Arc<dyn Model> {
+        self.config(settings).connect().await.expect("a connection to the scripted model")
+    }
+
+    /// Queues a reply for one call of a stage. The queue is served before any standing script.
+    pub fn once(&self, stage: Stage, reply: Reply) -> &Self {
+        self.shared.state().queued.entry(stage.to_string()).or_default().push_back(reply);
+        self
+    }
+
+    /// Gives every call of a stage the same reply.
+    pub fn always(&self, stage: Stage, reply: Reply) -> &Self {
+        self.script(stage, move |_| reply.clone())
+    }
+
+    /// Works out the reply to each call of a stage.
+    pub fn script(
+        &self,
+        stage: Stage,
+        script: impl Fn(&Call) -> Reply + Send + Sync + 'static,
+    ) -> &Self {
+        self.shared.state().standing.insert(stage.to_string(), Arc::new(script));
+        self
+    }
+
+    /// Every request for a completion so far, refused ones included, in order of arrival.
+    pub fn calls(&self) -> Vec<Call> {
+        self.shared.state().calls.clone()
+    }
+
+    /// The requests of one stage.
+    pub fn calls_to(&self, stage: Stage) -> Vec<Call> {
+        let stage = stage.to_string();
+        self.shared.state().calls.iter().filter(|call| call.stage == stage).cloned().collect()
+    }
+
+    /// Waits until so many requests for a completion have arrived.
+    pub async fn wait_for_calls(&self, count: usize) {
+        let mut arrived = self.shared.arrived.subscribe();
+        arrived.wait_for(|&arrived| arrived >= count).await.expect("the server is running");
+    }
+
+    /// How often the list of models was asked for.
+    pub fn listings(&self) -> usize {
+        self.shared.state().listings
+    }
+
+    /// The most calls that were waiting for their replies at one time.
+    pub fn most_in_flight(&self) -> usize {
+        self.shared.state().most_in_flight
+    }
+
+    /// Takes the complaints about malformed requests, for a test that sent them on purpose.
+    pub fn take_malformed(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.state().malformed)
+    }
+}
+
+impl Drop for ScriptedModel {
+    fn drop(&mut self) {
+        // The client talks its way round some of these, which would hide the mistake.
+        let malformed = self.take_malformed();
+        assert!(std::thread::panicking() || malformed.is_empty(), "malformed: {malformed:#?}");
+    }
+}

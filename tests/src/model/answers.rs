@@ -1,0 +1,94 @@
+//! Builds the answers that the engine expects of each stage.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Reply;
+
+/// A finding as a model states it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    path: String,
+    line: u32,
+    quote: String,
+    title: String,
+    body: String,
+    risk: String,
+    confidence: String,
+    replacement: Option<String>,
+}
+
+/// A finding of high risk and high confidence, with no replacement.
+pub fn finding(path: &str, line: u32, quote: &str) -> Finding {
+    Finding {
+        path: path.into(),
+        line,
+        quote: quote.into(),
+        title: format!("Wrong result at {path}:{line}"),
+        body: "An empty input reaches this line and gives the wrong result.".into(),
+        risk: "high".into(),
+        confidence: "high".into(),
+        replacement: None,
+    }
+}
+
+impl Finding {
+    #[must_use]
+    pub fn title(self, title: &str) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn body(self, body: &str) -> Self {
+        Self { body: body.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn risk(self, risk: &str) -> Self {
+        Self { risk: risk.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn confidence(self, confidence: &str) -> Self {
+        Self { confidence: confidence.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn replacement(self, replacement: &str) -> Self {
+        Self { replacement: Some(replacement.into()), ..self }
+    }
+}
+
+impl Reply {
+    /// A review with these findings.
+    pub fn review(findings: impl IntoIterator<Item = Finding>) -> Self {
+        let findings: Vec<_> = findings.into_iter().collect();
+        Self::json(&json!({"summary": "Changes the code.", "findings": findings}))
+    }
+
+    /// A review that found nothing.
+    pub fn clean() -> Self {
+        Self::review([])
+    }
+
+    /// A verdict (`confirmed`, `downgraded` or `rejected`) for each candidate in turn.
+    pub fn verdicts<'a>(verdicts: impl IntoIterator<Item = &'a str>) -> Self {
+        let verdicts: Vec<_> = (1..)
+            .zip(verdicts)
+            .map(|(id, verdict)| {
+                json!({"id": id, "verdict": verdict, "reason": format!("The claim is {verdict}.")})
+            })
+            .collect();
+        Self::json(&json!({"verdicts": verdicts}))
+    }
+
+    /// Confirms the first `count` candidates.
+    pub fn confirm(count: usize) -> Self {
+        Self::verdicts(std::iter::repeat_n("confirmed", count))
+    }
+
+    /// The summary of several batches.
+    pub fn summary(summary: &str) -> Self {
+        Self::json(&json!({"summary": summary}))
+    }
+}

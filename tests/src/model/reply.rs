@@ -1,0 +1,335 @@
+//! What the server does about one call, and how that looks on the wire.
+
+use std::io;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::response::Response;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::Call;
+
+/// The most events that a text is streamed in.
+const PIECES: usize = 12;
+/// The first bytes of a body go out in chunks of these sizes, which cut through field names, line
+/// ends and characters. The rest follows at once, so that a long reply stays cheap.
+const CHUNK_SIZES: [usize; 12] = [1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233];
+
+/// Holds replies back until a test lets them go.
+#[derive(Debug, Clone, Default)]
+pub struct Gate(watch::Sender<bool>);
+
+impl Gate {
+    /// Lets the held replies go, and all later ones.
+    pub fn open(&self) {
+        self.0.send_replace(true);
+    }
+}
+
+/// The reply to one call.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Reply {
+    text: String,
+    reasoning: String,
+    refusal: String,
+    finish: Option<&'static str>,
+    usage: Usage,
+    /// A status, content type and body that stand in for a completion.
+    raw: Option<(u16, &'static str, Bytes)>,
+    fault: Option<Fault>,
+    headers: Vec<(&'static str, String)>,
+    delay: Duration,
+    pace: Duration,
+    gate: Option<Gate>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+enum Usage {
+    /// A token for every four bytes.
+    #[default]
+    Estimated,
+    Exact([usize; 3]),
+    Unreported,
+}
+
+/// What happens in place of a reply's finish.
+#[derive(Debug, Clone)]
+enum Fault {
+    Close,
+    Reset,
+    Stall,
+    Error(Value),
+}
+
+impl Reply {
+    /// An answer with this content.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// An answer whose content is this JSON.
+    pub fn json(answer: &Value) -> Self {
+        Self::text(answer.to_string())
+    }
+
+    /// The model declines to answer.
+    pub fn refusal(words: &str) -> Self {
+        Self { refusal: words.into(), ..Self::default() }
+    }
+
+    /// Reasoning uses up the output limit, and leaves no answer.
+    pub fn all_reasoning() -> Self {
+        Self::text("").reasoning("First, consider every line in turn.").cut()
+    }
+
+    /// An error in OpenAI's shape.
+    pub fn error(status: u16, code: &str, message: &str) -> Self {
+        Self::raw(status, "application/json", error(code, message).to_string())
+    }
+
+    /// A 429 that a retry may get past.
+    pub fn rate_limit() -> Self {
+        Self::error(429, "rate_limit_exceeded", "Too many requests for now.")
+    }
+
+    /// A 429 that no retry gets past.
+    pub fn spend_limit() -> Self {
+        Self::error(429, "insufficient_quota", "This account has used up its quota.")
+    }
+
+    /// A 500.
+    pub fn outage() -> Self {
+        Self::error(500, "server_error", "The server fell over.")
+    }
+
+    /// The prompt is too long for the model.
+    pub fn overflow() -> Self {
+        Self::error(400, "context_length_exceeded", "The messages do not fit the context.")
+    }
+
+    /// Exactly this status and body.
+    pub fn raw(status: u16, content_type: &'static str, body: impl Into<Bytes>) -> Self {
+        Self { raw: Some((status, content_type, body.into())), ..Self::default() }
+    }
+
+    /// Sends reasoning ahead of the answer, in a field of its own.
+    pub fn reasoning(self, reasoning: &str) -> Self {
+        Self { reasoning: reasoning.into(), ..self }
+    }
+
+    /// Ends with this `finish_reason`.
+    pub fn finish(self, reason: &'static str) -> Self {
+        Self { finish: Some(reason), ..self }
+    }
+
+    /// Ends at the output limit.
+    pub fn cut(self) -> Self {
+        self.finish("length")
+    }
+
+    /// Ends at the output limit, just before the first `marker` in the text.
+    pub fn cut_before(mut self, marker: &str) -> Self {
+        self.text.truncate(self.text.find(marker).expect("the marker is in the text"));
+        self.cut()
+    }
+
+    /// Reports these tokens, in place of one for every four bytes.
+    pub fn usage(self, input: usize, cached_input: usize, output: usize) -> Self {
+        Self { usage: Usage::Exact([input, cached_input, output]), ..self }
+    }
+
+    /// Reports no tokens.
+    pub fn no_usage(self) -> Self {
+        Self { usage: Usage::Unreported, ..self }
+    }
+
+    /// Sends the text, then ends the body with no finish.
+    pub fn then_close(self) -> Self {
+        Self { fault: Some(Fault::Close), ..self }
+    }
+
+    /// Sends the text, then breaks the connection.
+    pub fn then_reset(self) -> Self {
+        Self { fault: Some(Fault::Reset), ..self }
+    }
+
+    /// Sends the text, then nothing but keep-alives.
+    pub fn then_stall(self) -> Self {
+        Self { fault: Some(Fault::Stall), ..self }
+    }
+
+    /// Sends the text, then an error, all under status 200.
+    pub fn then_error(self, code: &str, message: &str) -> Self {
+        Self { fault: Some(Fault::Error(error(code, message))), ..self }
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    /// Waits before sending anything.
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    /// Waits before each event of the stream.
+    pub fn paced(self, pace: Duration) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// Sends nothing until the gate opens.
+    pub fn behind(self, gate: &Gate) -> Self {
+        Self { gate: Some(gate.clone()), ..self }
+    }
+
+    pub(super) async fn wait(&self) {
+        if let Some(gate) = &self.gate {
+            gate.0.subscribe().wait_for(|&open| open).await.expect("the gate is kept");
+        }
+        pause(self.delay).await;
+    }
+
+    pub(super) fn respond(self, call: &Call, streams: bool) -> Response {
+        let streamed = streams && call.parameters["stream"] == true;
+        let (status, content_type, parts) = match &self.raw {
+            Some((status, content_type, body)) => (*status, *content_type, vec![body.clone()]),
+            None if streamed => (200, "text/event-stream; charset=utf-8", self.events(call)),
+            None => (200, "application/json", vec![self.whole(call)]),
+        };
+        let pace = self.pace;
+        let chunks = if pace.is_zero() { awkward_chunks(parts.concat().into()) } else { parts };
+        let sent = stream::iter(chunks).then(move |chunk| async move {
+            pause(pace).await;
+            Ok(chunk)
+        });
+        let keep_alive = if streamed { ": still here\n\n" } else { "\n" };
+        let tail = match self.fault {
+            Some(Fault::Reset) => stream::once(async {
+                pause(Duration::ZERO).await;
+                Err(io::Error::other("scripted reset"))
+            })
+            .boxed(),
+            Some(Fault::Stall) => stream::repeat(Bytes::from(keep_alive))
+                .then(|chunk| async {
+                    pause(Duration::from_millis(20)).await;
+                    Ok(chunk)
+                })
+                .boxed(),
+            _ => stream::empty().boxed(),
+        };
+        let head = Response::builder().status(status).header("content-type", content_type);
+        let head = self.headers.iter().fold(head, |head, (name, value)| head.header(*name, value));
+        head.body(Body::from_stream(sent.chain(tail))).expect("a valid status and headers")
+    }
+
+    fn events(&self, call: &Call) -> Vec<Bytes> {
+        let chunk = |choices, usage| envelope(call, "chat.completion.chunk", &choices, &usage);
+        let delta = |delta: Value, finish: Option<&str>| {
+            chunk(json!([{"index": 0, "delta": delta, "finish_reason": finish}]), Value::Null)
+        };
+        let mut events = vec![delta(json!({"role": "assistant", "content": ""}), None)];
+        for (field, text) in [
+            ("reasoning_content", &self.reasoning),
+            ("refusal", &self.refusal),
+            ("content", &self.text),
+        ] {
+            events.extend(pieces(text).map(|piece| delta(json!({field: piece}), None)));
+        }
+        match &self.fault {
+            Some(Fault::Error(error)) => events.push(error.to_string()),
+            Some(_) => {}
+            None => {
+                events.push(delta(json!({}), self.finish.or(Some("stop"))));
+                let usage = self.reported_usage(call);
+                if call.parameters["stream_options"]["include_usage"] == true && !usage.is_null() {
+                    events.push(chunk(json!([]), usage));
+                }
+                events.push("[DONE]".into());
+            }
+        }
+        events.into_iter().map(|event| format!("data: {event}\n\n").into()).collect()
+    }
+
+    fn whole(&self, call: &Call) -> Bytes {
+        let or_null = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        let message = json!({
+            "role": "assistant",
+            "content": or_null(&self.text),
+            "refusal": or_null(&self.refusal),
+            "reasoning_content": or_null(&self.reasoning),
+        });
+        let finish = self.finish.unwrap_or("stop");
+        let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
+        let body = envelope(call, "chat.completion", &choices, &self.reported_usage(call));
+        let body = Bytes::from(body);
+        match &self.fault {
+            Some(Fault::Error(error)) => error.to_string().into(),
+            Some(_) => body.slice(..body.len() - 1),
+            None => body,
+        }
+    }
+
+    fn reported_usage(&self, call: &Call) -> Value {
+        let tokens = |texts: [&String; 2]| (texts[0].len() + texts[1].len()).div_ceil(4);
+        let [input, cached, output] = match self.usage {
+            Usage::Estimated => {
+                [tokens([&call.system, &call.user]), 0, tokens([&self.text, &self.reasoning])]
+            }
+            Usage::Exact(counts) => counts,
+            Usage::Unreported => return Value::Null,
+        };
+        json!({
+            "prompt_tokens": input,
+            "completion_tokens": output,
+            "total_tokens": input.saturating_add(output),
+            "prompt_tokens_details": {"cached_tokens": cached},
+        })
+    }
+}
+
+fn error(code: &str, message: &str) -> Value {
+    json!({"error": {"message": message, "type": code, "param": null, "code": code}})
+}
+
+fn envelope(call: &Call, object: &str, choices: &Value, usage: &Value) -> String {
+    let model = &call.parameters["model"];
+    json!({
+        "id": "chatcmpl-1", "object": object, "created": 1, "model": model,
+        "choices": choices, "usage": usage,
+    })
+    .to_string()
+}
+
+/// Splits a text with no regard for its words.
+fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    let size = text.len().div_ceil(PIECES);
+    std::iter::from_fn(move || {
+        let (piece, rest) = text.split_at(text.ceil_char_boundary(size));
+        text = rest;
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+}
+
+fn awkward_chunks(mut body: Bytes) -> Vec<Bytes> {
+    let mut chunks: Vec<_> = CHUNK_SIZES.map(|size| body.split_to(size.min(body.len()))).into();
+    if let Some(lead_byte) = body.iter().position(|&byte| byte >= 0xC0) {
+        chunks.push(body.split_to(lead_byte + 1));
+    }
+    chunks.push(body);
+    chunks.retain(|chunk| !chunk.is_empty());
+    chunks
+}
+
+/// Even with no delay it yields, which makes the server flush what it has.
+async fn pause(delay: Duration) {
+    if delay.is_zero() {
+        tokio::task::yield_now().await;
+    } else {
+        tokio::time::sleep(delay).await;
+    }
+}

@@ -1,0 +1,138 @@
+//! Serves the two endpoints, and keeps the record.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+
+use super::{Call, KEY, Quirks, Reply, Shared, strict};
+
+pub(super) fn run(
+    listener: std::net::TcpListener,
+    shared: Arc<Shared>,
+    stopped: oneshot::Receiver<()>,
+) {
+    let routes = Router::new()
+        .route("/v1/models", get(list))
+        .route("/v1/chat/completions", post(complete))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(shared);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.expect("a runtime").block_on(async {
+        listener.set_nonblocking(true).expect("a non-blocking socket");
+        let listener = TcpListener::from_std(listener).expect("a listening socket");
+        // Otherwise each small chunk would wait for the last to be acknowledged.
+        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        tokio::select! {
+            served = axum::serve(listener, routes) => served.expect("the server keeps serving"),
+            _ = stopped => {}
+        }
+    });
+}
+
+async fn list(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
+    shared.state().listings += 1;
+    if !has_key(&shared.quirks, &headers) {
+        let error = json!({"error": {"message": "Wrong key.", "code": "invalid_api_key"}});
+        return (StatusCode::UNAUTHORIZED, Json(error)).into_response();
+    }
+    let models: Vec<_> =
+        shared.quirks.models.iter().map(|id| json!({"id": id, "object": "model"})).collect();
+    Json(json!({"object": "list", "data": models})).into_response()
+}
+
+async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Response {
+    let mut parameters: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let malformed = strict::check(&headers, &parameters, shared.quirks.extras).err();
+    let messages = parameters.as_object_mut().and_then(|body| body.remove("messages"));
+    let text_of = |role: &str| -> String {
+        let messages = messages.iter().filter_map(Value::as_array).flatten();
+        messages.filter(|m| m["role"] == role).filter_map(|m| m["content"].as_str()).collect()
+    };
+    let call = Call {
+        stage: header(&headers, "x-nitless-stage").to_owned(),
+        system: text_of("system"),
+        user: text_of("user"),
+        headers,
+        parameters,
+    };
+
+    let _in_flight = InFlight::begin(&shared, &call);
+    let reply = if let Some(why) = malformed {
+        shared.state().malformed.push(why.clone());
+        Reply::error(400, "invalid_request_error", &why)
+    } else {
+        refusal(&shared.quirks, &call).unwrap_or_else(|| scripted(&shared, &call))
+    };
+    shared.arrived.send_modify(|arrived| *arrived += 1);
+    reply.wait().await;
+    reply.respond(&call, shared.quirks.streams)
+}
+
+/// The reply to a well-formed request that this server will not serve.
+fn refusal(quirks: &Quirks, call: &Call) -> Option<Reply> {
+    let body = &call.parameters;
+    if !has_key(quirks, &call.headers) {
+        let given = header(&call.headers, "authorization");
+        return Some(Reply::error(401, "invalid_api_key", &format!("Wrong key: {given}.")));
+    }
+    if !quirks.models.iter().any(|model| body["model"] == *model) {
+        return Some(Reply::error(404, "model_not_found", &format!("No model {}.", body["model"])));
+    }
+    if let Some(name) = quirks.refuses.iter().find(|name| body.get(name).is_some()) {
+        let why = format!("Unsupported parameter: '{name}'.");
+        return Some(Reply::error(400, "unsupported_parameter", &why));
+    }
+    let format = body["response_format"]["type"].as_str()?;
+    let why = "This response_format type is not available.";
+    (!quirks.formats.contains(&format)).then(|| Reply::error(400, "invalid_request_error", why))
+}
+
+fn scripted(shared: &Shared, call: &Call) -> Reply {
+    let mut state = shared.state();
+    let queued = state.queued.get_mut(&call.stage).and_then(std::collections::VecDeque::pop_front);
+    let standing = state.standing.get(&call.stage).cloned();
+    drop(state);
+    queued.or_else(|| standing.map(|script| script(call))).unwrap_or_else(|| {
+        Reply::error(400, "unscripted", &format!("No reply is scripted for `{}`.", call.stage))
+    })
+}
+
+fn has_key(quirks: &Quirks, headers: &HeaderMap) -> bool {
+    match quirks.key_header {
+        None => true,
+        Some("authorization") => header(headers, "authorization") == format!("Bearer {KEY}"),
+        Some(name) => header(headers, name) == KEY,
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// Counts a call as in flight until its reply begins, or its client goes away.
+struct InFlight<'a>(&'a Shared);
+
+impl<'a> InFlight<'a> {
+    fn begin(shared: &'a Shared, call: &Call) -> Self {
+        let mut state = shared.state();
+        state.calls.push(call.clone());
+        state.in_flight += 1;
+        state.most_in_flight = state.most_in_flight.max(state.in_flight);
+        Self(shared)
+    }
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.state().in_flight -= 1;
+    }
+}
