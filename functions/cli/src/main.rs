@@ -2,6 +2,7 @@
 
 mod exit;
 mod review;
+mod sources;
 mod terminal;
 
 use std::path::PathBuf;
