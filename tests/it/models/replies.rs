@@ -1,0 +1,85 @@
+//! What an answer becomes, streamed or not.
+
+use nitless_engine::model::{Completion, Finish, Spend};
+use nitless_tests::model::{KEY, Reply};
+use serde_json::json;
+
+use super::{ANSWER, outcome};
+
+#[tokio::test]
+async fn text_and_finish_arrive_intact_and_without_reasoning() {
+    let thought = format!("<think>Perhaps {{\"findings\": []}}</think>\n{ANSWER}");
+    for (reply, text, finish) in [
+        (Reply::text(ANSWER), ANSWER, Finish::Complete),
+        (Reply::text(ANSWER).reasoning("Let me see."), ANSWER, Finish::Complete),
+        (Reply::text(thought), ANSWER, Finish::Complete),
+        (Reply::text(ANSWER).finish("eos"), ANSWER, Finish::Complete),
+        (Reply::text(""), "", Finish::Complete),
+        (Reply::text(ANSWER).cut_before("ï"), r#"{"summary": "Na"#, Finish::Cut),
+        (Reply::all_reasoning(), "", Finish::Cut),
+        (Reply::text("<think>Perhaps {\"findings\": []}").cut(), "", Finish::Cut),
+        (Reply::refusal("I will not."), "I will not.", Finish::Refused),
+        (Reply::text("{").finish("content_filter"), "{", Finish::Refused),
+    ] {
+        for streams in [true, false] {
+            let (answer, spend) = outcome(reply.clone(), streams).await;
+            assert_eq!((answer, spend.calls), (Ok(Completion { text: text.into(), finish }), 1));
+        }
+    }
+}
+
+#[tokio::test]
+async fn usage_is_what_the_server_reports_or_nothing() {
+    let none = Spend { calls: 1, ..Spend::default() };
+    let some = Spend { input_tokens: 900, cached_input_tokens: 512, output_tokens: 70, ..none };
+    for streams in [true, false] {
+        assert_eq!(outcome(Reply::text(ANSWER).usage(900, 512, 70), streams).await.1, some);
+        assert_eq!(outcome(Reply::text(ANSWER).no_usage(), streams).await.1, none);
+    }
+}
+
+#[tokio::test]
+async fn streams_are_read_as_different_servers_write_them() {
+    let a = r#"{"choices":[{"delta":{"content":"a"},"finish_reason":""}]}"#;
+    let b = r#"{"choices":[{"delta":{"content":"b"},"finish_reason":"stop"}]}"#;
+    let parts = json!({"choices": [{"delta": {"content": [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]},
+        {"type": "text", "text": "a"},
+    ], "reasoning": "hm"}}]});
+    let (head, tail) = a.split_at(a.find('[').unwrap());
+    for stream in [
+        format!(": PROCESSING\n\ndata: {a}\n\n: PROCESSING\n\ndata: {b}\n\ndata: [DONE]\n\n"),
+        format!("\u{feff}data:{a}\r\n\r\nevent: message\r\nid: 2\r\ndata:{b}\r\n\r\n"),
+        format!("data: {{\"choices\":[],\"prompt_filter_results\":[]}}\n\ndata: {a}\n\ndata: {b}"),
+        format!("data: {head}\ndata: {tail}\n\ndata: {b}\n\n"),
+        format!("data: {parts}\n\ndata: {b}\n\n"),
+        format!("data: {a}\n\ndata: {b}\n\ndata: {{\"usage\": {{\"prompt_tok"),
+    ] {
+        let (answer, _) = outcome(Reply::raw(200, "text/event-stream", stream.clone()), true).await;
+        assert_eq!(
+            answer,
+            Ok(Completion { text: "ab".into(), finish: Finish::Complete }),
+            "{stream}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn our_key_is_taken_out_of_an_answer_even_across_events() {
+    let (answer, _) = outcome(Reply::text(format!("key={KEY};")), true).await;
+    assert_eq!(answer.unwrap().text, "key=<REDACTED:api-key>;");
+}
+
+#[tokio::test]
+async fn a_long_answer_is_read_and_one_past_the_limit_is_refused_once() {
+    for streams in [true, false] {
+        let (answer, _) = outcome(Reply::text("x".repeat(1 << 20)), streams).await;
+        assert_eq!(answer.unwrap().text.len(), 1 << 20);
+
+        let (answer, spend) = outcome(Reply::text("x".repeat(9 << 20)), streams).await;
+        assert_eq!(answer.unwrap_err().message, "the model's reply is larger than 8 MiB");
+        assert_eq!(spend.calls, 1);
+    }
+    let endless_line = Reply::raw(200, "text/event-stream", vec![b':'; 9 << 20]);
+    assert!(outcome(endless_line, true).await.0.unwrap_err().message.contains("8 MiB"));
+}
