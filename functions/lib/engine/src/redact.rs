@@ -1,17 +1,56 @@
 //! Takes secrets out of text before it leaves the process.
+//!
+//! Each detector reads the whole text once and marks where secrets lie. This module settles
+//! overlaps between their marks and writes the placeholders.
+
+mod additions;
+mod armor;
+mod assignments;
+mod category;
+mod entropy;
+mod looks;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod urls;
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+pub(crate) use self::additions::{ExtraPattern, PatternError};
+pub(crate) use self::category::Category;
+pub(crate) use self::entropy::Entropy;
+
+/// A placeholder can uncover a secret that was glued to the one it replaced, so text that changed
+/// is read again, up to this many times in all.
+const MAX_PASSES: usize = 4;
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<REDACTED:[\w.-]{1,40}>"));
 
 /// Finds secrets and puts `<REDACTED:category>` in their place. The default has the built-in
 /// patterns only.
 #[derive(Debug, Clone, Default)]
-pub struct Redactor {}
+pub struct Redactor {
+    /// Categories whose guesses are not wanted. Known shapes are found regardless.
+    pub(crate) switched_off: HashSet<Category>,
+    pub(crate) extra_patterns: Vec<ExtraPattern>,
+    /// Whole values that are fixtures.
+    pub(crate) allowlist: HashSet<String>,
+    pub(crate) entropy: Entropy,
+}
 
 /// A secret that was taken out.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hit {
     /// The index of the line where it starts. A key over many lines is one hit.
     pub index: usize,
+    /// The index of the line where it ends.
+    pub last_index: usize,
     /// What it is, to follow the article in "a …": `GitHub token`.
     pub label: String,
     /// Whether it has the shape of a known credential, and so is no mere guess.
@@ -27,19 +66,165 @@ pub struct Redacted {
     pub hits: Vec<Hit>,
 }
 
+/// Part of one line that a detector wants hidden.
+#[derive(Debug, Clone)]
+struct Mark {
+    range: Range<usize>,
+    kind: Kind,
+    certain: bool,
+    /// Whether it is a further line of the same secret as the mark before it.
+    continues: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Kind {
+    BuiltIn(Category),
+    /// An index into the redactor's extra patterns.
+    Extra(usize),
+}
+
+impl Mark {
+    fn new(range: Range<usize>, category: Category, certain: bool) -> Self {
+        Self { range, kind: Kind::BuiltIn(category), certain, continues: false }
+    }
+}
+
 impl Redactor {
     /// Redacts any text. The number of lines stays the same.
-    pub fn text<'t>(&self, _text: &'t str) -> Cow<'t, str> {
-        todo!()
+    pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.redact(text).0
     }
 
     /// Redacts consecutive lines of one version of a file.
-    pub fn lines(&self, _lines: &[&str]) -> Redacted {
-        todo!()
+    pub fn lines(&self, lines: &[&str]) -> Redacted {
+        let joined = lines.join("\n");
+        let (text, hits) = self.redact(&joined);
+        let changed = text.split('\n').zip(lines).enumerate().filter(|(_, (new, old))| new != *old);
+        Redacted { lines: changed.map(|(index, (new, _))| (index, new.into())).collect(), hits }
     }
 
     /// Whether text holds something that this redactor put in place of a secret.
-    pub fn has_placeholder(&self, _text: &str) -> bool {
-        todo!()
+    pub fn has_placeholder(&self, text: &str) -> bool {
+        text.contains("<REDACTED:")
+            || self.extra_patterns.iter().any(|pattern| text.contains(&pattern.placeholder))
     }
+
+    fn redact<'t>(&self, text: &'t str) -> (Cow<'t, str>, Vec<Hit>) {
+        let (mut text, mut hits) = (Cow::Borrowed(text), Vec::new());
+        for _ in 0..MAX_PASSES {
+            let marks = self.marks(&text);
+            if marks.is_empty() {
+                break;
+            }
+            text = self.replace(&text, &marks, &mut hits).into();
+        }
+        hits.sort_by_key(|hit| hit.index);
+        (text, hits)
+    }
+
+    /// What to hide, in order and without overlaps.
+    fn marks(&self, text: &str) -> Vec<Mark> {
+        let armor = armor::scan(text);
+        let known = armor.private.into_iter().chain(shapes::find(text)).chain(urls::find(text));
+
+        let extras = self.extra_patterns.iter().enumerate().flat_map(|(index, pattern)| {
+            let mark = move |range| Mark {
+                range,
+                kind: Kind::Extra(index),
+                certain: false,
+                continues: false,
+            };
+            pattern.find(text).into_iter().map(mark)
+        });
+        let random = self.entropy.find(text).filter(|mark| !overlaps(&armor.public, &mark.range));
+        let placeholders = LazyCell::new(|| self.placeholders(text));
+        let guesses = extras
+            .chain(assignments::find(text))
+            .chain(shapes::find_bearers(text))
+            .chain(random)
+            .filter(
+                |mark| !matches!(mark.kind, Kind::BuiltIn(it) if self.switched_off.contains(&it)),
+            )
+            .filter(|mark| !placeholders.iter().any(|places| overlaps(places, &mark.range)));
+
+        // Marks are merged first, so that a fixture is exempt only where it is the whole secret,
+        // and so that a guess at part of a fixture is exempt with it.
+        let mut marks = merge(known.chain(guesses));
+        marks.retain(|mark| !self.allowlist.contains(&text[mark.range.clone()]));
+        marks
+    }
+
+    fn replace(&self, text: &str, marks: &[Mark], hits: &mut Vec<Hit>) -> String {
+        let mut redacted = String::with_capacity(text.len());
+        let (mut copied, mut index) = (0, 0);
+        for mark in marks {
+            let (placeholder, label) = self.describe(mark.kind);
+            let kept = &text[copied..mark.range.start];
+            index += kept.matches('\n').count();
+            redacted.push_str(kept);
+            redacted.push_str(&placeholder);
+            copied = mark.range.end;
+            match hits.last_mut() {
+                Some(hit) if mark.continues && hit.label == label => hit.last_index = index,
+                _ => hits.push(Hit { index, last_index: index, label, certain: mark.certain }),
+            }
+        }
+        redacted + &text[copied..]
+    }
+
+    /// What stands in for a kind of secret, and what a finding calls it.
+    fn describe(&self, kind: Kind) -> (String, String) {
+        match kind {
+            Kind::BuiltIn(category) => (placeholder(category.into()), category.label().into()),
+            Kind::Extra(index) => {
+                let ExtraPattern { id, placeholder, .. } = &self.extra_patterns[index];
+                (placeholder.clone(), format!("match for the repository's pattern {id}"))
+            }
+        }
+    }
+
+    /// Where placeholders already stand: an ordered list for each kind of them.
+    fn placeholders(&self, text: &str) -> Vec<Vec<Range<usize>>> {
+        let standard = PLACEHOLDER.find_iter(text.as_bytes()).map(|found| found.range()).collect();
+        let custom = self.extra_patterns.iter().map(|pattern| {
+            text.match_indices(&pattern.placeholder).map(|(at, it)| at..at + it.len()).collect()
+        });
+        custom.chain([standard]).collect()
+    }
+}
+
+/// Joins marks that overlap. A certain one names the result, or else the first in `marks`.
+fn merge(marks: impl Iterator<Item = Mark>) -> Vec<Mark> {
+    let mut ranked: Vec<_> = marks.enumerate().collect();
+    ranked.sort_by_key(|(_, mark)| mark.range.start);
+    let mut merged: Vec<(usize, Mark)> = Vec::new();
+    for (rank, mark) in ranked {
+        match merged.last_mut() {
+            Some((best, last)) if mark.range.start < last.range.end => {
+                let range = last.range.start..last.range.end.max(mark.range.end);
+                if (!mark.certain, rank) < (!last.certain, *best) {
+                    (*best, *last) = (rank, mark);
+                }
+                last.range = range;
+            }
+            _ => merged.push((rank, mark)),
+        }
+    }
+    merged.into_iter().map(|(_, mark)| mark).collect()
+}
+
+fn placeholder(name: &str) -> String {
+    format!("<REDACTED:{name}>")
+}
+
+/// Whether `range` meets any of `ordered`, which do not overlap each other.
+fn overlaps(ordered: &[Range<usize>], range: &Range<usize>) -> bool {
+    let next = ordered.partition_point(|other| other.end <= range.start);
+    ordered.get(next).is_some_and(|other| other.start < range.end)
+}
+
+/// Compiles a built-in pattern. ASCII classes build many times faster than Unicode ones, and a
+/// match that is bounded by ASCII characters can be cut from a `str`.
+fn ascii_regex(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("a built-in pattern is valid")
 }

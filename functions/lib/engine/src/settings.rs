@@ -2,9 +2,10 @@
 
 use nitless_settings::{Cap, choice, declare};
 
+use crate::globs::GlobList;
 use crate::report::{Confidence, Risk};
 
-const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-lock.json, npm-shrinkwrap.json, \
+pub(crate) const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-lock.json, npm-shrinkwrap.json, \
     pnpm-lock.yaml, packages.lock.json, Package.resolved, .terraform.lock.hcl, go.sum, \
     go.work.sum, *.min.js, *.min.css, *.js.map, *.css.map, *.generated.*, *.pb.go, *.pb.cc, \
     *.pb.h, *_pb2.py, *_pb2_grpc.py, node_modules/, /vendor/, __pycache__/, .venv/, .next/";
@@ -14,10 +15,11 @@ declare! {
     pub struct ReviewSettings: "Review" {
         /// Gitignore-style globs for files that are never reviewed. A value replaces the default
         /// list; a repository can add to it.
-        pub ignored_files: Vec<crate::globs::Glob> = "REVIEW_IGNORED_FILES" or IGNORED_FILES;
+        pub ignored_files: GlobList = "REVIEW_IGNORED_FILES" or IGNORED_FILES;
         /// The first place to look for a repository's review instructions.
         pub instructions_file: String = "REVIEW_INSTRUCTIONS_FILE" or ".github/nitless.md";
-        /// Whether a repository's `.github/nitless.yml` is read.
+        /// Whether a repository may set its own scope and rules, in `.github/nitless.yml` and with
+        /// `linguist-generated`.
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// Whether a second, sceptical call tries to refute each finding.
         pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";

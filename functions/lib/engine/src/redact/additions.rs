@@ -1,0 +1,92 @@
+//! Patterns for a repository's own kinds of secret.
+
+use std::ops::Range;
+
+use regex::{Regex, RegexBuilder};
+
+use super::placeholder;
+
+const MAX_PATTERN_BYTES: usize = 1000;
+const MAX_COMPILED_BYTES: usize = 4 << 20;
+const MAX_ID_CHARS: usize = 40;
+
+/// One search is linear, but each match starts another, which may read to the end of the line. So
+/// the match after this many takes the rest of the line with it.
+const MAX_MATCHES_IN_A_LINE: usize = 100;
+
+/// A pattern that finds secrets in here would hide the code that is to be reviewed.
+const ORDINARY_CODE: &str =
+    "    if (count > 0) { return total_price(items, \"EUR\") / count; } // Average";
+
+/// A regular expression whose matches are secrets, or whose group `secret` is.
+#[derive(Debug, Clone)]
+pub(crate) struct ExtraPattern {
+    pub(super) id: String,
+    pub(super) placeholder: String,
+    regex: Regex,
+}
+
+/// Why a pattern is not used. Each message follows the pattern's name in a sentence.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum PatternError {
+    /// Nobody can tell what it was meant to hide.
+    #[error("is not a usable regular expression ({0})")]
+    Invalid(String),
+    #[error("is empty")]
+    Empty,
+    #[error("matches ordinary code, which it would hide from the review")]
+    TooBroad,
+}
+
+impl ExtraPattern {
+    pub(crate) fn new(id: &str, pattern: &str) -> Result<Self, PatternError> {
+        if pattern.is_empty() {
+            return Err(PatternError::Empty);
+        }
+        if pattern.len() > MAX_PATTERN_BYTES {
+            return Err(PatternError::Invalid(format!("longer than {MAX_PATTERN_BYTES} bytes")));
+        }
+        let regex = RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build();
+        let regex = regex.map_err(|error| {
+            // The lines before the last draw the pattern, which may spell out a secret.
+            let message = error.to_string();
+            let cause = message.lines().last().unwrap_or_default();
+            PatternError::Invalid(cause.trim_start_matches("error: ").trim_end_matches('.').into())
+        })?;
+        let tidy = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
+        let id: String = id.chars().take(MAX_ID_CHARS).map(tidy).collect();
+        let pattern = Self { placeholder: placeholder(&id), id, regex };
+        if pattern.find(ORDINARY_CODE).is_empty() {
+            Ok(pattern)
+        } else {
+            Err(PatternError::TooBroad)
+        }
+    }
+
+    /// Writes `replacement` in place of a match, if it can be told from code and keeps to its line.
+    pub(crate) fn replace_with(&mut self, replacement: &str) -> bool {
+        let fits = (3..=100).contains(&replacement.trim().len())
+            && !replacement.contains(char::is_control)
+            && !ORDINARY_CODE.contains(replacement);
+        if fits {
+            self.placeholder = replacement.into();
+        }
+        fits
+    }
+
+    pub(super) fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let (mut ranges, mut offset) = (Vec::new(), 0);
+        for whole_line in text.split_inclusive('\n') {
+            let line = whole_line.trim_end_matches(['\r', '\n']);
+            let secrets = self.regex.captures_iter(line).filter_map(|groups| {
+                groups.name("secret").or(groups.get(0)).filter(|found| !found.is_empty())
+            });
+            for (count, secret) in secrets.take(MAX_MATCHES_IN_A_LINE + 1).enumerate() {
+                let end = if count < MAX_MATCHES_IN_A_LINE { secret.end() } else { line.len() };
+                ranges.push(offset + secret.start()..offset + end);
+            }
+            offset += whole_line.len();
+        }
+        ranges
+    }
+}

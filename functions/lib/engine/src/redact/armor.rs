@@ -1,0 +1,138 @@
+//! Finds private keys in the `-----BEGIN …-----` form of PEM, OpenSSH and PGP.
+//!
+//! Only the base64 body is marked, so the quotes and escapes of the code around it survive, and
+//! code that merely names a header has nothing to lose. A hunk may show one end of a key or
+//! neither, so the search starts from bodies and looks outwards for their headers.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{Category, Mark, ascii_regex, looks};
+
+/// How much code, white space aside, may stand between two lines of a key: `");\nsb.append("`.
+const MAX_GLUE: usize = 40;
+/// The same, where fields such as `DEK-Info:` follow the header.
+const MAX_FIELDS: usize = 300;
+/// The body of the shortest key, which is Ed25519.
+const SHORTEST_KEY: usize = 64;
+/// The widths at which PEM and OpenSSH wrap a body.
+const WIDTHS: [usize; 2] = [64, 70];
+
+static HEADER_OR_RUN: LazyLock<Regex> = LazyLock::new(|| {
+    ascii_regex(r"---- ?(?:BEGIN|END) [A-Z0-9 ]+----|(?:\\[nrt])?(?:[[:alnum:]+/]|\\/){16,}=*")
+});
+
+/// The last line of a body, where it is too short to be a run.
+static TAIL: LazyLock<Regex> =
+    LazyLock::new(|| ascii_regex(r#"\\[nrt]|([[:alnum:]+/]{2,}=*) *(?:-*$|[\r\n\\"'`])"#));
+
+/// The armoured blocks of a text.
+#[derive(Default)]
+pub(super) struct Armor {
+    /// The lines of private keys.
+    pub(super) private: Vec<Mark>,
+    /// The bodies of certificates, public keys and signatures: random, but no secret.
+    pub(super) public: Vec<Range<usize>>,
+}
+
+/// Runs of base64 that follow each other closely.
+#[derive(Default)]
+struct Body {
+    runs: Vec<Range<usize>>,
+    /// Whether a header next to the runs says `PRIVATE KEY`, if there is a header.
+    private: Option<bool>,
+    /// Where the last run, or else the opening header, ends.
+    end: usize,
+}
+
+pub(super) fn scan(text: &str) -> Armor {
+    let (mut armor, mut body) = (Armor::default(), Body::default());
+    for found in HEADER_OR_RUN.find_iter(text.as_bytes()) {
+        let mut range = found.range();
+        let piece = &text[range.clone()];
+        if piece.starts_with('-') {
+            let private = piece.contains("PRIVATE KEY");
+            let opens = piece.trim_start_matches(['-', ' ']).starts_with("BEGIN");
+            if !opens && body.reaches(text, range.start) {
+                body.close(text, range.start, private);
+            }
+            let next = Body { runs: Vec::new(), private: opens.then_some(private), end: range.end };
+            armor.add(text, std::mem::replace(&mut body, next));
+            continue;
+        }
+        if piece.starts_with('\\') && !piece.starts_with(r"\/") {
+            range.start += 2;
+        }
+        let in_key = body.private.is_some() && !body.runs.is_empty();
+        let run = &text[range.clone()];
+        if looks::like_hex(run) && !in_key || looks::like_words(run) && run.len() < SHORTEST_KEY {
+            continue;
+        }
+        if !body.reaches(text, range.start) {
+            armor.add(text, std::mem::take(&mut body));
+        }
+        body.end = range.end;
+        body.runs.push(range);
+    }
+    armor.add(text, body);
+    armor
+}
+
+impl Body {
+    /// Whether what starts at `next` is close enough to be part of this block.
+    fn reaches(&self, text: &str, next: usize) -> bool {
+        let gap = &text[self.end..next];
+        let has_fields = self.runs.is_empty()
+            && ["Proc-Type:", "Version:", "Comment:"].iter().any(|field| gap.contains(field));
+        let limit = if has_fields { MAX_FIELDS } else { MAX_GLUE };
+        gap.bytes().filter(|byte| !byte.is_ascii_whitespace()).nth(limit).is_none()
+    }
+
+    /// Ends the body at a footer that starts at `footer`.
+    fn close(&mut self, text: &str, footer: usize, private: bool) {
+        self.private = Some(private || self.private == Some(true));
+        if !self.runs.is_empty() {
+            let tails = TAIL.captures_iter(&text.as_bytes()[self.end..footer]);
+            let tails = tails.filter_map(|groups| groups.get(1));
+            self.runs.extend(tails.map(|tail| self.end + tail.start()..self.end + tail.end()));
+        }
+    }
+}
+
+impl Armor {
+    fn add(&mut self, text: &str, body: Body) {
+        let Body { mut runs, private, .. } = body;
+        let certain = match private {
+            Some(false) => return self.public.append(&mut runs),
+            Some(true) => {
+                let joined: String = runs.iter().map(|run| &text[run.clone()]).collect();
+                if looks::like_words(&joined) {
+                    return;
+                }
+                joined.len() >= SHORTEST_KEY && looks::entropy(&joined) >= 4.5
+            }
+            // With no header in sight, only the wrapping suggests the middle of a key.
+            None => {
+                runs.retain(|run| WIDTHS.contains(&run.len()) && is_whole_line(text, run));
+                if runs.len() < 2 {
+                    return;
+                }
+                false
+            }
+        };
+        self.private.extend(runs.into_iter().enumerate().map(|(index, run)| Mark {
+            continues: index > 0,
+            ..Mark::new(run, Category::PrivateKey, certain)
+        }));
+    }
+}
+
+/// Whether a run is random, and is not the end of something longer such as `sha384-…`.
+fn is_whole_line(text: &str, run: &Range<usize>) -> bool {
+    let line = &text[run.clone()];
+    !text[..run.start].ends_with(['-', '_', '.', ':', '='])
+        && !looks::like_words(line)
+        && !looks::like_an_alphabet(line)
+}

@@ -1,0 +1,61 @@
+//! The kinds of secret that are found without being asked for.
+
+/// A kind of secret. Its name stands in placeholders and in the repository file.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Category {
+    GithubToken,
+    OpenaiKey,
+    AnthropicKey,
+    GoogleApiKey,
+    AwsAccessKey,
+    AwsSecretKey,
+    ServiceToken,
+    PrivateKey,
+    DatabaseUrl,
+    WebhookUrl,
+    BearerToken,
+    OauthSecret,
+    EnvAssignment,
+    HighEntropy,
+}
+
+impl Category {
+    /// Whether it is inferred from context or randomness, so that a repository may switch it off.
+    pub(crate) fn is_guess(self) -> bool {
+        matches!(
+            self,
+            Self::BearerToken | Self::OauthSecret | Self::EnvAssignment | Self::HighEntropy
+        )
+    }
+
+    /// Words that follow "a".
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::GithubToken => "GitHub token",
+            Self::OpenaiKey => "key for OpenAI or a compatible API",
+            Self::AnthropicKey => "key for Anthropic's API",
+            Self::GoogleApiKey => "Google API key",
+            Self::AwsAccessKey => "key ID for AWS",
+            Self::AwsSecretKey => "secret key for AWS",
+            Self::ServiceToken => "service's access token",
+            Self::PrivateKey => "private key",
+            Self::DatabaseUrl => "password in a URL",
+            Self::WebhookUrl => "webhook's secret URL",
+            Self::BearerToken => "bearer token",
+            Self::OauthSecret => "client secret for OAuth",
+            Self::EnvAssignment => "hard-coded password or key",
+            Self::HighEntropy => "random-looking string",
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The last resort: finds strings that are too random to be anything a person wrote.
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{Category, Mark, ascii_regex, looks};
+
+/// How far back to look for a sign that a string is public.
+const LEAD_BYTES: usize = 100;
+
+static RUN: LazyLock<Regex> =
+    LazyLock::new(|| ascii_regex(r"(?:\\[nrt]|%[[:xdigit:]]{2})?[\w+/-]{16,}=*"));
+
+/// What comes just before a random string that is no secret, or starts it.
+static PUBLIC_LEAD: LazyLock<Regex> = LazyLock::new(|| {
+    ascii_regex(concat!(
+        // A name that says so.
+        r"(?i)(?:sha\d*|md5|hash|digest|checksum|integrity|fingerprint|etag|nonce|signature",
+        r"|pub(?:lic)?.?key|cert(?:ificate)?|[^a-z]h1|[^a-z]id)[^a-z]{0,8}$",
+        // An inline image or source map, an SSH public key, the path of a URL.
+        r"|;base64,$|(?:ssh-\w+|nistp\d+) $",
+        r#"|(?:https?://|www\.)[^\s?"']*$"#,
+    ))
+});
+
+/// How a random string starts if it is an integrity hash, a mangled symbol or an image.
+const PUBLIC_STARTS: [&str; 10] =
+    ["sha1-", "sha256-", "sha384-", "sha512-", "_Z", "__Z", "_RN", "iVBORw0KGgo", "R0lGOD", "/9j/"];
+
+/// How random and how long a string must be to be taken for a secret.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Entropy {
+    /// Bits for each character.
+    pub(crate) threshold: f64,
+    pub(crate) min_length: usize,
+}
+
+impl Default for Entropy {
+    fn default() -> Self {
+        Self { threshold: 4.5, min_length: 24 }
+    }
+}
+
+impl Entropy {
+    pub(crate) const THRESHOLDS: RangeInclusive<f64> = 3.0..=6.0;
+    pub(crate) const MIN_LENGTHS: RangeInclusive<usize> = 16..=256;
+
+    pub(super) fn find(self, text: &str) -> impl Iterator<Item = Mark> {
+        RUN.find_iter(text.as_bytes()).filter_map(move |found| {
+            let escape = match found.as_bytes() {
+                [b'\\', ..] => 2,
+                [b'%', ..] => 3,
+                _ => 0,
+            };
+            let range = found.start() + escape..found.end();
+            (self.is_random(&text[range.clone()]) && !is_public(text, &range))
+                .then(|| Mark::new(range, Category::HighEntropy, false))
+        })
+    }
+
+    fn is_random(self, run: &str) -> bool {
+        run.len() >= self.min_length
+            && looks::entropy(run) >= self.threshold
+            && !looks::like_words(run)
+            && !looks::like_an_alphabet(run)
+            && !looks::like_an_example(run)
+    }
+}
+
+fn is_public(text: &str, run: &Range<usize>) -> bool {
+    let lead = &text.as_bytes()[run.start.saturating_sub(LEAD_BYTES)..run.start];
+    PUBLIC_STARTS.iter().any(|start| text[run.start..].starts_with(start))
+        || PUBLIC_LEAD.is_match(lead)
+}

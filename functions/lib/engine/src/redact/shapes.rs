@@ -1,0 +1,70 @@
+//! Finds tokens by the prefix that their issuer gives them.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{Category, Mark, ascii_regex, looks};
+
+/// Each pattern has one group, around the secret. The first that matches at a place wins.
+const SHAPES: &[(Category, &str)] = &[
+    // An installation token may be `ghs_<app>_<JWT>`, some 500 characters long.
+    (Category::GithubToken, r"(gh[pour]_[[:alnum:]]{30,}|ghs_[\w.-]{29,}[\w-]|github_pat_\w{30,})"),
+    (Category::AnthropicKey, r"(sk-ant-[\w-]{20,})"),
+    (Category::OpenaiKey, r"(sk-(?:proj|svcacct|admin|or-v1)-[\w-]{20,}|sk-[[:alnum:]]{20,})"),
+    (Category::GoogleApiKey, r"(AIza[\w-]{35,})"),
+    (Category::AwsAccessKey, r"(A[KS]IA[A-Z0-9]{16})\b"),
+    (
+        Category::AwsSecretKey,
+        r#"(?i:aws.?secret(?:.?key)?|secret.?access.?key)[\\"'\] \t:=>,]+([[:alnum:]/+]{40,})"#,
+    ),
+    (Category::OauthSecret, r"(GOCSPX-[\w-]{20,})"),
+    // Slack, Stripe, GitLab, npm, PyPI, Hugging Face and SendGrid.
+    (Category::ServiceToken, r"((?:xox[abeprs]|xapp)-\d[[:alnum:]-]{20,})"),
+    (Category::ServiceToken, r"((?:[sr]k_live|whsec)_[[:alnum:]]{20,}|glpat-[\w.-]{19,}[\w-])"),
+    (Category::ServiceToken, r"((?:npm|hf)_[[:alnum:]]{34,}|pypi-AgE[\w-]{30,})"),
+    (Category::ServiceToken, r"(SG\.[\w-]{22}\.[\w-]{30,})"),
+    (Category::WebhookUrl, r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{24,})"),
+    (Category::WebhookUrl, r"discord(?:app)?\.com/api/(?:v\d+/)?webhooks/(\d+/[\w-]{24,})"),
+    (Category::WebhookUrl, r"webhook\.office\.com/webhookb2/([\w@/-]{24,})"),
+];
+
+/// A token starts a word, or follows an escape such as `\n` or `%3D`.
+static ANY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes: Vec<_> = SHAPES.iter().map(|(_, pattern)| *pattern).collect();
+    ascii_regex(&format!(r"(?:\b|_|\\[nrt]|%[[:xdigit:]]{{2}})(?:{})", shapes.join("|")))
+});
+
+static BEARER: LazyLock<Regex> = LazyLock::new(|| {
+    ascii_regex(
+        r"\b(?:(?i:bearer|basic) +([\w.~+/-]{16,}=*)|(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{16,}))",
+    )
+});
+
+/// Tokens of a known shape.
+pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
+    captured(&ANY_SHAPE, text).filter_map(|(group, range)| {
+        let token = &text[range.clone()];
+        let is_name = looks::like_words(token) && !token.contains(|c: char| c.is_ascii_digit());
+        if looks::like_an_example(token) || (is_name && token.matches(['_', '-']).count() > 3) {
+            return None;
+        }
+        Some(Mark::new(range, SHAPES[group].0, !looks::like_a_sequence(token)))
+    })
+}
+
+/// What follows the scheme of an `Authorization` header, and JSON Web Tokens anywhere.
+pub(super) fn find_bearers(text: &str) -> impl Iterator<Item = Mark> {
+    captured(&BEARER, text).filter_map(|(_, range)| {
+        let token = &text[range.clone()];
+        (!looks::like_an_example(token) && !looks::like_words(token))
+            .then(|| Mark::new(range, Category::BearerToken, false))
+    })
+}
+
+/// For each match, which group took part in it, counting from 0, and where.
+fn captured(regex: &Regex, text: &str) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    regex.captures_iter(text.as_bytes()).filter_map(|groups| {
+        groups.iter().skip(1).enumerate().find_map(|(index, group)| Some((index, group?.range())))
+    })
+}

@@ -1,0 +1,36 @@
+//! The files that exist to hold secrets, and so are never read.
+
+use std::sync::LazyLock;
+
+use crate::RepoPath;
+use crate::globs::{Glob, Globs, split_list};
+
+const DENIED: &str = "
+    .env, .env[._-]*, *.env, .envrc
+    [._]netrc, .pgpass, .htpasswd, .git-credentials, .pypirc, .dockercfg, kubeconfig
+    **/.docker/config.json, **/.kube/config, *.tfstate, *.tfstate.backup
+    {,.}{secrets,credentials}
+    {,.,*.}{secrets,credentials}{,.*}.{yml,yaml,json,toml,ini,cfg,conf,properties,xml,txt,csv,tfvars}
+    client_secret*.json, service{,-,_}account{,-key,_key,key}.json";
+
+/// Templates are written to be committed, and the rest is code. Both are reviewed, redacted.
+const SPARED: &str = "
+    *[._-]{example,sample,template,dist}, {,*[._-]}{example,sample,template}.*
+    .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}";
+
+/// Keys are denied under any name, `example.com.key` included.
+const KEYS: &str = "
+    *.{pem,key,p8,p12,pfx,ppk,jks,jceks,keystore,keytab,kdbx}, id_{rsa,dsa,ecdsa,ed25519}";
+
+static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {
+    [KEYS, DENIED, SPARED].map(|list| {
+        let globs: Result<Vec<_>, _> = split_list(list).map(Glob::new).collect();
+        globs.and_then(|globs| Globs::of_files(&globs)).expect("the built-in globs are valid")
+    })
+});
+
+pub(super) fn contains(path: &RepoPath) -> bool {
+    let path = RepoPath::from(path.as_str().to_ascii_lowercase());
+    let [key, denied, spared] = LISTS.each_ref().map(|list| list.first_match(&path).is_some());
+    key || denied && !spared
+}

@@ -1,0 +1,212 @@
+use async_trait::async_trait;
+use futures::FutureExt;
+use nitless_settings::Value;
+
+use super::*;
+use crate::change::{ChangeKind, Content, FileChange};
+use crate::globs::GlobList;
+
+pub(super) const FILE: &str = ".github/nitless.yml";
+/// The content of a file whose read fails.
+const DOWN: &str = "the forge answered 502";
+const IGNORES_DOCS: &str = "review:\n  ignored-files: [docs/]\n";
+
+/// A review of `changed`, in a repository whose default branch holds `files`.
+#[derive(Default)]
+struct Case<'a> {
+    files: &'a [(&'a str, &'a str)],
+    changed: &'a [&'a str],
+    settings: ReviewSettings,
+    last_valid: Option<&'a str>,
+}
+
+#[async_trait]
+impl Source for Case<'_> {
+    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
+        match self.files.iter().find(|(name, _)| *name == path.as_str()) {
+            Some((_, DOWN)) => Err(SourceError::Unavailable(DOWN.into())),
+            file => Ok(file.map(|(_, text)| (*text).into())),
+        }
+    }
+}
+
+impl Case<'_> {
+    fn rules(&self) -> Rules {
+        let file = |path: &&str| FileChange {
+            path: (*path).into(),
+            old_path: None,
+            kind: ChangeKind::Modified,
+            content: Content::Unchanged,
+            commentable: true,
+        };
+        let change = Change { files: self.changed.iter().map(file).collect(), ..Change::default() };
+        let load = Rules::load(&self.settings, Some(self), &change, self.last_valid);
+        load.boxed().now_or_never().unwrap()
+    }
+
+    fn excluded(&self) -> Vec<&str> {
+        let rules = self.rules();
+        self.changed.iter().copied().filter(|it| rules.exclusion(&(*it).into()).is_some()).collect()
+    }
+}
+
+pub(super) fn rules_of(file: &str) -> Rules {
+    Case { files: &[(FILE, file)], ..Case::default() }.rules()
+}
+
+#[test]
+fn the_default_list_hides_machine_output_and_nothing_hand_written() {
+    let hidden = ["Cargo.lock", "web/package-lock.json", "a.min.js", "vendor/x.go", "api/a.pb.go"];
+    let shown = ["pom.xml", "src/bin/a.rs", "build/a.sh", "src/vendor/a.rs", "lock.rs", "a.map"];
+    let case = Case { changed: &[&hidden[..], &shown].concat(), ..Case::default() };
+    assert_eq!(case.excluded(), hidden);
+    assert_eq!(case.rules().notes(), [""; 0]);
+}
+
+#[test]
+fn the_operators_and_the_repositorys_globs_are_joined_and_idle_ones_named() {
+    let ignored_files = GlobList::parse("*.snap, !keep.snap, *.lock, tmp/").unwrap();
+    let case = Case {
+        files: &[(FILE, "review:\n  ignored-files: [docs/, '!keep.snap', typo/]")],
+        changed: &["keep.snap", "docs/a.md", "go.sum"],
+        settings: ReviewSettings { ignored_files, ..ReviewSettings::default() },
+        ..Case::default()
+    };
+    assert_eq!(case.excluded(), ["keep.snap", "docs/a.md"]);
+    insta::assert_snapshot!(case.rules().notes().join("\n"), @"
+    In `.github/nitless.yml`, line 2: `!keep.snap` negates, and no glob can bring a file back, so it was dropped.
+    In `REVIEW_IGNORED_FILES`, `!keep.snap` negates, and no glob can bring a file back, so it was dropped.
+    Ignore globs that matched no changed file: `typo/`, `tmp/`.
+    ");
+}
+
+#[test]
+fn only_the_first_repository_file_is_read() {
+    for (index, name) in REPOSITORY_FILES.into_iter().enumerate() {
+        let mut files = vec![(name, IGNORES_DOCS)];
+        files.extend(REPOSITORY_FILES[index + 1..].iter().map(|later| (*later, DOWN)));
+        let case = Case { files: &files, changed: &["docs/a.md"], ..Case::default() };
+        assert_eq!(case.excluded(), ["docs/a.md"], "{name}");
+        assert_eq!(case.rules().last_valid(), Some(IGNORES_DOCS));
+    }
+}
+
+#[test]
+fn an_operator_can_keep_repositories_from_setting_their_scope() {
+    let case = Case {
+        files: &[
+            (FILE, IGNORES_DOCS),
+            (".gitattributes", "* linguist-generated"),
+            ("REVIEW.md", "a"),
+        ],
+        changed: &["docs/a.md"],
+        settings: ReviewSettings { repo_config_enabled: false, ..ReviewSettings::default() },
+        ..Case::default()
+    };
+    assert_eq!(case.excluded(), [""; 0]);
+    assert!(case.rules().instructions().is_some());
+}
+
+#[test]
+fn an_unusable_file_gives_way_to_the_last_valid_copy() {
+    for (text, cause) in [("\nreview: 3", "line 2"), (DOWN, DOWN)] {
+        let mut case = Case { files: &[(FILE, text)], changed: &["docs/a.md"], ..Case::default() };
+        assert!(case.rules().broken().unwrap().contains(cause));
+
+        case.last_valid = Some(IGNORES_DOCS);
+        let rules = case.rules();
+        assert_eq!((rules.broken(), rules.last_valid()), (None, None));
+        assert!(rules.notes()[0].contains(cause));
+        assert_eq!(case.excluded(), ["docs/a.md"]);
+    }
+}
+
+#[test]
+fn having_had_no_file_bridges_an_outage_but_not_a_new_file_that_is_invalid() {
+    let absent = Case::default().rules();
+    let is_broken = |text| {
+        let case =
+            Case { files: &[(FILE, text)], last_valid: absent.last_valid(), ..Case::default() };
+        case.rules().broken().is_some()
+    };
+    assert_eq!((is_broken(DOWN), is_broken("review: [")), (false, true));
+}
+
+#[test]
+fn instructions_come_from_the_first_link_of_the_chain() {
+    let chain = "docs/ours.md .github/thrillhousebot.md .ai/review-rules.md REVIEW.md \
+        .github/copilot-instructions.md AGENTS.md CLAUDE.md";
+    let files: Vec<_> = chain.split(' ').map(|path| (path, "\u{feff}Be\r\nbrief.\r\n")).collect();
+    let settings =
+        ReviewSettings { instructions_file: "./docs/ours.md".into(), ..Default::default() };
+    for first in 0..files.len() {
+        let case = Case { files: &files[first..], settings: settings.clone(), ..Case::default() };
+        let expected = Instructions { path: files[first].0.into(), text: "Be\nbrief.".into() };
+        assert_eq!(case.rules().instructions(), Some(&expected));
+    }
+}
+
+#[test]
+fn instructions_that_fail_to_load_or_are_cut_are_disclosed() {
+    let long = format!("DB_PASSWORD=swordfish {}", "é".repeat(20_000));
+    let files = [
+        (".github/nitless.md", DOWN),
+        ("REVIEW.md", " \n"),
+        ("AGENTS.md", &long),
+        ("CLAUDE.md", DOWN),
+    ];
+    let rules = Case { files: &files, ..Case::default() }.rules();
+    let text = &rules.instructions().unwrap().text;
+    assert!(text.starts_with("DB_PASSWORD=<REDACTED:") && text.len() <= 32 << 10);
+    insta::assert_snapshot!(rules.notes().join("\n"), @"
+    Any instructions in `.github/nitless.md` were not read: the forge answered 502.
+    Only the first 32 KiB of `AGENTS.md` were used.
+    ");
+}
+
+#[test]
+fn later_lines_and_deeper_folders_decide_what_is_generated() {
+    let root = "\u{feff}gen/** text linguist-generated\r\n# src/* linguist-generated\n\
+        gen/a.rs -linguist-generated\ngen/b.rs linguist-generated=false\ngen/c.rs !linguist-generated\n\
+        gen/d.rs -diff\n*.pb linguist-generated=true\nsrc linguist-generated\n\
+        \"my file\" linguist-generated\n*.{rs,go} linguist-generated";
+    let hidden = ["gen/d.rs", "gen/own/deep/e.rs", "src/a.pb", "my file"];
+    let shown = ["gen/a.rs", "gen/b.rs", "gen/c.rs", "gen/own/e.rs", "src/a.rs"];
+    let case = Case {
+        files: &[(".gitattributes", root), ("gen/own/.gitattributes", "/*.rs -linguist-generated")],
+        changed: &[&hidden[..], &shown].concat(),
+        ..Case::default()
+    };
+    assert_eq!(case.excluded(), hidden);
+}
+
+#[test]
+fn attributes_that_were_not_read_are_disclosed() {
+    let paths: Vec<_> = (0..100).map(|folder| format!("{folder}/a.rs")).collect();
+    let case = Case {
+        files: &[(".gitattributes", "*.pb linguist-generated"), ("0/.gitattributes", DOWN)],
+        changed: &paths.iter().map(String::as_str).collect::<Vec<_>>(),
+        ..Case::default()
+    };
+    insta::assert_snapshot!(case.rules().notes().join("\n"), @"
+    `0/.gitattributes` was not used: the forge answered 502.
+    `.gitattributes` was looked for in the 64 shallowest of 101 folders.
+    ");
+}
+
+#[test]
+fn files_that_hold_secrets_are_denied_and_code_about_them_is_not() {
+    let denied = ".env, api/.env.production, .ENV, prod.env, .envrc, tls/example.com.key, a.PEM,
+        .ssh/id_ed25519, release.jks, config/secrets.yml, secrets.prod.yaml, .aws/credentials,
+        credentials.json, .netrc, terraform.tfstate, client_secret_1.json, config/secrets/a, a.vault";
+    let read = "src/secrets.rs, src/secrets/mod.rs, credentials.go, credentials/a.go, .env.example,
+        .env.local.sample, example.env, .env.d.ts, src/env.rs, .environment.rs, id_rsa.pub, key.rs,
+        .github/workflows/secrets.yml, secrets.example.yml, docs/secrets.md, org.acme.key/Main.java";
+    let rules = rules_of("security: {redact: {deny-files: [config/secrets/, '*.vault']}}");
+    for (paths, expected) in [(denied, true), (read, false)] {
+        for path in split_list(paths).map(RepoPath::from) {
+            assert_eq!(rules.is_denied(&path), expected, "{path}");
+            assert_eq!(rules.exclusion(&path).is_some(), expected, "{path}");
+        }
+    }
+}
