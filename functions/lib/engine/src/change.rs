@@ -156,6 +156,13 @@ impl Place {
         }
     }
 
+    /// The line's number in the newest version that holds it.
+    pub fn number(self) -> u32 {
+        let (Self::Context { new: number, .. } | Self::Added(number) | Self::Deleted(number)) =
+            self;
+        number
+    }
+
     /// Whether the change added or deleted the line.
     pub fn is_changed(self) -> bool {
         !matches!(self, Self::Context { .. })
@@ -163,8 +170,21 @@ impl Place {
 }
 
 /// One of the two versions of a file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Side {
     /// After the change.
     New,

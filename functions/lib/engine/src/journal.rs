@@ -19,6 +19,11 @@ impl Key {
         }
         Self(hash.finalize().into())
     }
+
+    /// The first few hexadecimal digits.
+    pub(crate) fn short(self, digits: usize) -> String {
+        hex::encode(&self.0[..digits / 2])
+    }
 }
 
 impl fmt::Display for Key {

@@ -15,7 +15,22 @@ pub mod rules;
 pub mod settings;
 pub mod source;
 
+mod answer;
+mod batch;
+mod calls;
+mod checks;
+mod conclude;
+mod coverage;
+mod ground;
+mod listing;
+mod merge;
+mod meter;
+mod prompt;
+mod reading;
 mod review;
+mod scope;
+mod tokens;
+mod verify;
 
 pub use change::{Change, RepoPath};
 pub use journal::Journal;

@@ -40,6 +40,24 @@ pub struct Report {
 }
 
 impl Report {
+    /// The report of a review that could not even fetch its change.
+    pub fn failed(model: &str, cause: &str) -> Self {
+        Self {
+            version: VERSION,
+            outcome: Outcome::Failed,
+            verdict: Verdict::Comment,
+            cause: Some(cause.to_owned()),
+            summary: String::new(),
+            findings: Vec::new(),
+            rejected: Vec::new(),
+            below_min_risk: 0,
+            files: Vec::new(),
+            notes: Vec::new(),
+            model: model.to_owned(),
+            usage: Usage::default(),
+        }
+    }
+
     /// The first row of the verdict table that this report matches.
     pub fn standing(&self) -> Standing {
         if self.findings.iter().any(|finding| finding.blocking) {
@@ -109,6 +127,7 @@ pub enum Verdict {
 
 /// A defect that the change introduces.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts in a public format")]
 pub struct Finding {
     /// A short id that follows the quoted code, not the wording or the line number.
     pub id: String,
@@ -137,7 +156,6 @@ pub struct Finding {
     /// Whether it blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
     pub blocking: bool,
     /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.
-    /// Empty text deletes the lines.
     pub suggestion: Option<String>,
     /// The lines and a few around them; none for an ungrounded finding.
     pub excerpt: Option<Excerpt>,
@@ -150,6 +168,13 @@ pub struct Excerpt {
     pub first_line: u32,
     /// The lines, without their endings.
     pub lines: Vec<String>,
+}
+
+impl Excerpt {
+    /// The lines with their numbers.
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, &str)> {
+        (self.first_line..=u32::MAX).zip(self.lines.iter().map(String::as_str))
+    }
 }
 
 /// How much harm a defect does.
@@ -178,6 +203,13 @@ pub enum Risk {
     High,
     /// A breach, lost data or an outage.
     Critical,
+}
+
+impl Risk {
+    /// Whether it is high or critical.
+    pub fn is_serious(self) -> bool {
+        self >= Self::High
+    }
 }
 
 /// How sure a review is of a finding.

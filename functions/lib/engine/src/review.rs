@@ -1,10 +1,24 @@
 //! One review, from a change to its report.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures::FutureExt;
+use futures::future::join_all;
 use jiff::civil::Date;
 use serde::Serialize;
 
+use crate::answer::SummaryAnswer;
+use crate::batch::Plan;
+use crate::calls::{Calls, Extent, Reply};
+use crate::checks::Checks;
+use crate::coverage::{self, Why};
+use crate::model::Spend;
+use crate::prompt::Prompts;
+use crate::reading::{Harvest, Reader};
 use crate::report::FileReport;
-use crate::{Change, Journal, Model, Report, ReviewSettings, Rules, Source};
+use crate::scope::Scope;
+use crate::{Change, Journal, Model, Report, ReviewSettings, Rules, Source, conclude};
 
 /// Everything that a review needs besides the change.
 pub struct Review<'a> {
@@ -58,32 +72,98 @@ pub struct Estimate {
 
 impl Review<'_> {
     /// Reviews a change.
-    pub async fn run(&self, _change: Change) -> Report {
-        todo!()
+    pub async fn run(&self, change: Change) -> Report {
+        let scope = Scope::new(change, self.rules);
+        let checks = Checks::run(self, &scope).await;
+        let prompts = Prompts::new(&scope, self.rules, self.model.profile());
+        let Plan { batches, gaps } = self.plan(&scope, &prompts, &checks);
+        let calls = Calls::new(self);
+        let reader = Reader { review: self, scope: &scope, prompts: &prompts, calls: &calls };
+
+        let (done, total) =
+            (AtomicUsize::new(0), 2 * batches.len() + usize::from(batches.len() > 1));
+        let step = || (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
+        (self.progress)(Progress { done: 0, total });
+        let read = batches.iter().map(|batch| reader.read(batch, step).inspect(|_| step()));
+        let by_code = Harvest { findings: checks.findings, gaps, ..Harvest::default() };
+        let harvest: Harvest = join_all(read).await.into_iter().chain([by_code]).collect();
+        let summary = self.summarise(&harvest.summaries, batches.len(), &reader).await;
+        (self.progress)(Progress { done: total, total });
+
+        let (usage, call_notes) = calls.finish();
+        let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
+        let notes = notes.chain(call_notes).map(|note| self.rules.redactor().text(&note).into());
+        conclude::report(self, &scope, harvest, summary, notes.collect(), usage)
     }
 
     /// Plans the review of a change, and calls no model.
-    pub async fn estimate(&self, _change: Change) -> Estimate {
-        todo!()
-    }
-}
+    pub async fn estimate(&self, change: Change) -> Estimate {
+        let profile = self.model.profile();
+        let scope = Scope::new(change, self.rules);
+        let prompts = Prompts::new(&scope, self.rules, profile);
+        let Plan { batches, gaps } = self.plan(&scope, &prompts, &Checks::run(self, &scope).await);
 
-impl Report {
-    /// The report of a review that could not even fetch its change.
-    pub fn failed(model: &str, cause: &str) -> Self {
-        Self {
-            version: crate::report::VERSION,
-            outcome: crate::report::Outcome::Failed,
-            verdict: crate::report::Verdict::Comment,
-            cause: Some(cause.to_owned()),
-            summary: String::new(),
-            findings: Vec::new(),
-            rejected: Vec::new(),
-            below_min_risk: 0,
-            files: Vec::new(),
-            notes: Vec::new(),
-            model: model.to_owned(),
-            usage: crate::report::Usage::default(),
+        let input_tokens = batches.iter().map(|batch| prompts.review(batch).tokens()).sum();
+        let summaries = usize::from(batches.len() > 1);
+        let verifications = if self.settings.verifier_enabled { batches.len() } else { 0 };
+        let least = Spend { input_tokens, ..Spend::default() };
+        // A verification or a summary reads what the reviews wrote, and the former the diff again.
+        let written = batches.len() * profile.main.answer_tokens;
+        let most = Spend {
+            input_tokens: input_tokens
+                + usize::from(verifications > 0) * (input_tokens + written)
+                + summaries * written,
+            output_tokens: written + (verifications + summaries) * profile.concise.answer_tokens,
+            ..least
+        };
+        Estimate {
+            model: profile.name.clone(),
+            batches: batches.len(),
+            calls: batches.len() + summaries,
+            max_calls: batches.len() + summaries + verifications,
+            input_tokens,
+            min_cost_usd: profile.price.map(|price| price.of(least)),
+            max_cost_usd: profile.price.map(|price| price.of(most)),
+            files: coverage::account(&scope, &gaps).0,
         }
+    }
+
+    fn plan(&self, scope: &Scope, prompts: &Prompts<'_>, checks: &Checks) -> Plan {
+        let (lines, cap) = (scope.changed_lines(), self.settings.max_changed_lines.or_max());
+        match self.rules.broken() {
+            // Validation is all the review that a repair needs, and the only way out of this state.
+            Some(_) if checks.sound_repository_files == scope.files.len() => Plan::default(),
+            Some(why) => Plan::refusal(scope, &Why::Failed(why.to_owned())),
+            None if lines > cap => Plan::refusal(scope, &Why::TooLarge { lines, cap }),
+            None => {
+                let budget = self.model.profile().main.prompt_tokens.or_max();
+                let room = budget.saturating_sub(prompts.review(&[]).tokens());
+                Plan::new(scope, self.rules, room, self.settings.max_calls)
+            }
+        }
+    }
+
+    /// What the change does. Only a review that planned several batches planned a call for this.
+    async fn summarise(
+        &self,
+        parts: &[String],
+        batches: usize,
+        reader: &Reader<'_>,
+    ) -> Option<String> {
+        if batches < 2 || parts.len() < 2 {
+            return (!parts.is_empty()).then(|| parts.join(" "));
+        }
+        let prompt = reader.prompts.summary(parts, self.model.profile());
+        let is_whole = |reply: &Reply<SummaryAnswer>| reply.extent == Extent::Whole;
+        let why = match reader.calls.ask(prompt, is_whole).await {
+            Ok(reply) => match reply.extent {
+                Extent::Whole => return Some(reply.answer.summary),
+                Extent::Cut => "it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
+                Extent::Overflow(words) => words,
+            },
+            Err(why) => why.to_string(),
+        };
+        reader.calls.note(format!("The change could not be summed up: {why}."));
+        None
     }
 }

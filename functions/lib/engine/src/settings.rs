@@ -59,8 +59,8 @@ impl Strictness {
     /// Whether a finding so rated blocks.
     pub fn blocks(self, risk: Risk, confidence: Confidence) -> bool {
         match self {
-            Self::Balanced => risk >= Risk::High && confidence == Confidence::High,
-            Self::Strict => risk >= Risk::High,
+            Self::Balanced => risk.is_serious() && confidence == Confidence::High,
+            Self::Strict => risk.is_serious(),
             Self::Lenient => risk == Risk::Critical && confidence == Confidence::High,
         }
     }

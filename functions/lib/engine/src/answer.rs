@@ -1,0 +1,282 @@
+//! Reads a model's answers: leniently as to their wrapping, strictly as to their content.
+
+mod json;
+
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::change::Side;
+use crate::model::Stage;
+use crate::redact::Redactor;
+use crate::report::{Confidence, Risk};
+
+/// The longest title, in characters. Longer text is shortened, as it is below.
+const MAX_TITLE: usize = 200;
+/// The longest body, reason or summary.
+const MAX_PROSE: usize = 8_000;
+
+/// A validated and redacted answer to one stage's question. The journal keeps it in this form.
+pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
+    const STAGE: Stage;
+    const SCHEMA: &'static str;
+
+    /// Validates one object of a reply. `None` means that it is no answer to this question.
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self>;
+
+    /// How much it says. Where a reply holds several answers, such as an empty example before the
+    /// real one, the fullest counts.
+    fn weight(&self) -> usize;
+}
+
+/// The answer in a reply, and whether the reply ended in the middle of it.
+pub(crate) fn parse<A: Answer>(reply: &str, redactor: &Redactor) -> Option<(A, bool)> {
+    let answers = json::objects(reply, |object| {
+        Some((A::from_json(&serde_json::from_str(&object.json).ok()?, redactor)?, object.cut))
+    });
+    answers.into_iter().max_by_key(|(answer, cut)| (answer.weight(), *cut))
+}
+
+/// What the reviewer made of one batch.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReviewAnswer {
+    pub(crate) summary: String,
+    pub(crate) claims: Vec<Claim>,
+    /// How many findings had the wrong shape.
+    pub(crate) unreadable: usize,
+    /// A path and what changed there.
+    pub(crate) files: Vec<(String, String)>,
+}
+
+impl ReviewAnswer {
+    /// Whether the model found something, and none of it could be read.
+    pub(crate) fn is_all_unreadable(&self) -> bool {
+        self.unreadable > 0 && self.claims.is_empty()
+    }
+}
+
+/// A finding as the model states it, before any of it is checked against the code.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    pub(crate) path: String,
+    pub(crate) side: Option<Side>,
+    pub(crate) line: Option<u32>,
+    pub(crate) quote: String,
+    pub(crate) title: String,
+    pub(crate) body: String,
+    pub(crate) risk: Risk,
+    pub(crate) confidence: Confidence,
+    pub(crate) replacement: Option<String>,
+}
+
+impl Answer for ReviewAnswer {
+    const STAGE: Stage = Stage::Review;
+    const SCHEMA: &'static str = include_str!("../schemas/review.json");
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        let answer = Fields { object, redactor };
+        let findings = answer.list("findings")?;
+        let claims: Vec<_> = findings.iter().filter_map(Fields::claim).collect();
+        let files = answer.list("files").unwrap_or_default();
+        Some(Self {
+            summary: answer.text("summary", MAX_PROSE).unwrap_or_default(),
+            unreadable: findings.len() - claims.len(),
+            claims,
+            files: files
+                .iter()
+                .filter_map(|file| Some((file.code("path")?, file.text("summary", MAX_TITLE)?)))
+                .collect(),
+        })
+    }
+
+    fn weight(&self) -> usize {
+        self.claims.len() + self.unreadable
+    }
+}
+
+/// What the verifier made of some candidates.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct VerifyAnswer {
+    pub(crate) rulings: Vec<Ruling>,
+}
+
+impl VerifyAnswer {
+    /// The first ruling on the candidate at an index.
+    pub(crate) fn on(&self, index: usize) -> Option<&Ruling> {
+        self.rulings.iter().find(|ruling| ruling.id as usize == index + 1)
+    }
+}
+
+/// The verifier's word on one candidate.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ruling {
+    pub(crate) id: u32,
+    pub(crate) decision: Decision,
+    pub(crate) reason: String,
+    pub(crate) risk: Option<Risk>,
+    pub(crate) confidence: Option<Confidence>,
+    pub(crate) fix_is_sound: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Decision {
+    Confirmed,
+    Downgraded,
+    Rejected,
+}
+
+impl Answer for VerifyAnswer {
+    const STAGE: Stage = Stage::Verify;
+    const SCHEMA: &'static str = include_str!("../schemas/verify.json");
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        let verdicts = Fields { object, redactor }.list("verdicts")?;
+        Some(Self { rulings: verdicts.iter().filter_map(Fields::ruling).collect() })
+    }
+
+    fn weight(&self) -> usize {
+        self.rulings.len()
+    }
+}
+
+/// What a change of several batches does as a whole.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SummaryAnswer {
+    pub(crate) summary: String,
+}
+
+impl Answer for SummaryAnswer {
+    const STAGE: Stage = Stage::Summary;
+    const SCHEMA: &'static str = include_str!("../schemas/summary.json");
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        Some(Self { summary: Fields { object, redactor }.text("summary", MAX_PROSE)? })
+    }
+
+    fn weight(&self) -> usize {
+        self.summary.len()
+    }
+}
+
+/// The fields of one JSON object. No text comes out of it unredacted.
+struct Fields<'a> {
+    object: &'a Value,
+    redactor: &'a Redactor,
+}
+
+impl Fields<'_> {
+    fn claim(&self) -> Option<Claim> {
+        let title = self.text("title", MAX_TITLE)?;
+        Some(Claim {
+            path: self.text("path", MAX_PROSE)?,
+            side: self.word("side"),
+            line: self.number("line"),
+            quote: self.code("quote").unwrap_or_default(),
+            title: title.split_whitespace().collect::<Vec<_>>().join(" "),
+            body: self.text("body", MAX_PROSE)?,
+            risk: self.word("risk")?,
+            confidence: self.word("confidence")?,
+            replacement: self.code("replacement"),
+        })
+    }
+
+    fn ruling(&self) -> Option<Ruling> {
+        Some(Ruling {
+            id: self.number("id")?,
+            decision: self.word("verdict")?,
+            reason: self.text("reason", MAX_PROSE).unwrap_or_default(),
+            risk: self.word("risk"),
+            confidence: self.word("confidence"),
+            fix_is_sound: self.object["fix_is_sound"].as_bool(),
+        })
+    }
+
+    fn list(&self, key: &str) -> Option<Vec<Self>> {
+        let items = self.object[key].as_array()?;
+        Some(items.iter().map(|object| Self { object, redactor: self.redactor }).collect())
+    }
+
+    /// Text that is not blank, with its white space kept.
+    fn code(&self, key: &str) -> Option<String> {
+        let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
+        Some(self.redactor.text(text).into_owned())
+    }
+
+    /// Trimmed text that is not blank. It is redacted first, since half a secret has no shape.
+    fn text(&self, key: &str, max_chars: usize) -> Option<String> {
+        Some(shorten(self.code(key)?.trim(), max_chars))
+    }
+
+    fn word<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.object[key].as_str()?.trim().to_lowercase().parse().ok()
+    }
+
+    fn number(&self, key: &str) -> Option<u32> {
+        match &self.object[key] {
+            Value::String(digits) => digits.trim().parse().ok(),
+            other => other.as_u64()?.try_into().ok(),
+        }
+    }
+}
+
+/// Text of at most `max_chars` characters, and an ellipsis if there were more.
+pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FINDING: &str = r#"{"path": "a.rs", "line": "7", "quote": "  x", "title": " Two\nlines ",
+        "body": "b", "risk": "HIGH", "confidence": "Low", "replacement": ""}"#;
+
+    fn review(reply: &str) -> Option<ReviewAnswer> {
+        parse(reply, &Redactor::default()).map(|(answer, _)| answer)
+    }
+
+    #[test]
+    fn spelling_is_forgiven() {
+        let answer = review(&format!(r#"{{"findings": [{FINDING}]}}"#)).unwrap();
+        let claim = Claim {
+            path: "a.rs".into(),
+            side: None,
+            line: Some(7),
+            quote: "  x".into(),
+            title: "Two lines".into(),
+            body: "b".into(),
+            risk: Risk::High,
+            confidence: Confidence::Low,
+            replacement: None,
+        };
+        assert_eq!(answer.claims, [claim]);
+    }
+
+    #[test]
+    fn a_rating_is_never_guessed() {
+        let unknown = FINDING.replace("HIGH", "severe");
+        let answer = review(&format!(r#"{{"findings": [{unknown}, 3, {FINDING}]}}"#)).unwrap();
+        assert_eq!((answer.claims.len(), answer.unreadable), (1, 2));
+    }
+
+    #[test]
+    fn an_empty_example_does_not_hide_the_real_answer() {
+        let (empty, real) = (r#"{"findings": []}"#, format!(r#"{{"findings": [{FINDING}]}}"#));
+        for reply in [format!("Not {empty} but {real}"), format!("{real}, not {empty}")] {
+            assert_eq!(review(&reply).unwrap().claims.len(), 1);
+        }
+    }
+
+    #[test]
+    fn an_overlong_title_is_shortened() {
+        let finding = FINDING.replace("Two", &"é".repeat(300));
+        let answer = review(&format!(r#"{{"findings": [{finding}]}}"#)).unwrap();
+        assert_eq!(answer.claims[0].title, "é".repeat(MAX_TITLE) + "…");
+    }
+}

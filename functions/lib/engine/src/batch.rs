@@ -1,0 +1,270 @@
+//! Packs the readable files into batches that each fit one call.
+
+use std::collections::HashMap;
+
+use nitless_settings::Cap;
+
+use crate::change::{FileChange, Hunk};
+use crate::coverage::{Gap, Why};
+use crate::listing::{self, MAX_LINE_BYTES, Numbered, Piece};
+use crate::prompt::Prompts;
+use crate::rules::PathInstructions;
+use crate::scope::Scope;
+use crate::{RepoPath, Rules, tokens};
+
+/// A fence's token is hexadecimal, so its own length in tokens varies by up to this much.
+const FENCE_SLACK: usize = 32;
+/// A batch of one piece this short is not worth splitting.
+const MIN_LINES_TO_SPLIT: usize = 20;
+
+/// Every changed line that is meant to be read is in exactly one batch or one gap.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) batches: Vec<Vec<Piece>>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+impl Plan {
+    /// The plan to read nothing.
+    pub(crate) fn refusal(scope: &Scope, why: &Why) -> Self {
+        let gaps = scope.readable().flat_map(|(file, change)| {
+            change.hunks().iter().enumerate().map(move |(hunk, Hunk { lines, .. })| Gap {
+                piece: Piece { file, hunk, lines: 0..lines.len() },
+                why: why.clone(),
+            })
+        });
+        Self { batches: Vec::new(), gaps: gaps.collect() }
+    }
+
+    /// Plans for prompts that have `room` tokens left for the diff.
+    pub(crate) fn new(scope: &Scope, rules: &Rules, room: usize, max_calls: Cap) -> Self {
+        let room = room.saturating_sub(FENCE_SLACK);
+        let mut rule_tokens = HashMap::new();
+        let mut files: Vec<_> = scope
+            .readable()
+            .map(|(index, file)| Measured::new(index, file, rules, &mut rule_tokens))
+            .collect();
+        // A file that needs several batches goes after its peers, or it could take them all.
+        files.sort_by_key(|file| {
+            let path = &file.change.path;
+            (Role::of(path), file.opening(&[]) + file.body > room, path.folder(), path)
+        });
+        // Several batches need a summary, which takes one of the calls.
+        let max_batches = (max_calls.or_max() - 1).max(1);
+        let mut packer = Packer { room, max_batches, batches: Vec::new(), gaps: Vec::new() };
+        for file in &files {
+            packer.pack(file);
+        }
+        let mut batches: Vec<_> = packer.batches.into_iter().map(|batch| batch.pieces).collect();
+        for batch in &mut batches {
+            batch.retain(|piece| piece.lines(scope).iter().any(|line| line.place.is_changed()));
+        }
+        batches.retain(|batch| !batch.is_empty());
+        Self { batches, gaps: packer.gaps }
+    }
+}
+
+/// Splits a batch that proved too large into two with about as many lines each.
+pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
+    let half = batch.iter().map(|piece| piece.lines.len()).sum::<usize>() / 2;
+    match batch {
+        [] => None,
+        [only] => (only.lines.len() >= MIN_LINES_TO_SPLIT).then(|| {
+            let middle = only.lines.start + half;
+            [only.lines.start..middle, middle..only.lines.end]
+                .map(|lines| vec![Piece { lines, ..*only }])
+        }),
+        _ => {
+            let mut lines = 0;
+            let within_half = batch.iter().take_while(|piece| {
+                lines += piece.lines.len();
+                lines <= half
+            });
+            let (first, second) = batch.split_at(within_half.count().max(1));
+            Some([first.to_vec(), second.to_vec()])
+        }
+    }
+}
+
+/// What a file is for, in the order that files are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Source,
+    Test,
+    Docs,
+}
+
+impl Role {
+    pub(crate) fn of(path: &RepoPath) -> Self {
+        const TEST: &[&str] = &["test", "tests", "spec", "specs", "testdata", "fixtures", "e2e"];
+        let (stem, extension) = path.file_name().rsplit_once('.').unwrap_or((path.file_name(), ""));
+        let mut words = path.folder().split('/').chain(stem.split(['_', '-', '.']));
+        if matches!(extension, "md" | "mdx" | "rst" | "adoc") || path.as_str().starts_with("docs/")
+        {
+            Self::Docs
+        } else if words.any(|word| TEST.contains(&word.trim_matches('_')))
+            || stem.trim_end_matches('s').ends_with("Test")
+        {
+            Self::Test
+        } else {
+            Self::Source
+        }
+    }
+}
+
+/// A file with the token count of everything that listing it takes.
+struct Measured<'a> {
+    index: usize,
+    change: &'a FileChange,
+    header: usize,
+    rules: Vec<(&'a PathInstructions, usize)>,
+    /// For each hunk, its header and its lines.
+    hunks: Vec<(usize, Vec<usize>)>,
+    body: usize,
+}
+
+impl<'a> Measured<'a> {
+    fn new(
+        index: usize,
+        change: &'a FileChange,
+        rules: &'a Rules,
+        rule_tokens: &mut HashMap<(&'a str, &'a str), usize>,
+    ) -> Self {
+        let hunks = change.hunks().iter().map(|hunk| {
+            let lines = hunk.lines.iter().map(|line| tokens::count(&Numbered(line).to_string()));
+            (tokens::count(&listing::hunk_header(hunk)), lines.collect::<Vec<_>>())
+        });
+        let hunks: Vec<_> = hunks.collect();
+        let path_rules = rules.instructions_for(&change.path).into_iter().map(|rule| {
+            let known = rule_tokens.entry((&rule.glob, &rule.text));
+            (rule, *known.or_insert_with(|| Prompts::rule_tokens(rule)))
+        });
+        Self {
+            index,
+            change,
+            header: tokens::count(&listing::file_header(change, rules)),
+            rules: path_rules.collect(),
+            body: hunks.iter().map(|(header, lines)| header + lines.iter().sum::<usize>()).sum(),
+            hunks,
+        }
+    }
+
+    /// What it takes to start on this file in a batch that already states some rules.
+    fn opening(&self, stated: &[&PathInstructions]) -> usize {
+        let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
+        self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
+    }
+}
+
+#[derive(Default)]
+struct Filling<'a> {
+    pieces: Vec<Piece>,
+    rules: Vec<&'a PathInstructions>,
+    tokens: usize,
+}
+
+impl<'a> Filling<'a> {
+    /// The batch's size if `tokens` more of a file were added.
+    fn size_with(&self, file: &Measured<'_>, tokens: usize) -> usize {
+        let is_open = self.pieces.last().is_some_and(|piece| piece.file == file.index);
+        self.tokens + tokens + if is_open { 0 } else { file.opening(&self.rules) }
+    }
+
+    fn add(&mut self, file: &Measured<'a>, piece: Piece, tokens: usize) {
+        self.tokens = self.size_with(file, tokens);
+        self.pieces.push(piece);
+        for (rule, _) in &file.rules {
+            if !self.rules.contains(rule) {
+                self.rules.push(rule);
+            }
+        }
+    }
+}
+
+struct Packer<'a> {
+    room: usize,
+    max_batches: usize,
+    batches: Vec<Filling<'a>>,
+    gaps: Vec<Gap>,
+}
+
+impl<'a> Packer<'a> {
+    /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
+    fn pack(&mut self, file: &Measured<'a>) {
+        let pieces = self.cut(file);
+        let whole = self.find_room(file, pieces.iter().map(|(_, tokens)| tokens).sum());
+        for (piece, tokens) in pieces {
+            match whole.or_else(|| self.find_room(file, tokens)) {
+                Some(at) => self.batches[at].add(file, piece, tokens),
+                None => self.gaps.push(Gap { piece, why: Why::CallCap }),
+            }
+        }
+    }
+
+    /// Cuts a file at its hunks, and a hunk that no batch could hold between its lines.
+    fn cut(&mut self, file: &Measured<'_>) -> Vec<(Piece, usize)> {
+        let room = self.room.saturating_sub(file.opening(&[]));
+        let mut pieces = Vec::new();
+        for (hunk, (header, sizes)) in file.hunks.iter().enumerate() {
+            let piece = |lines| Piece { file: file.index, hunk, lines };
+            let (mut start, mut tokens) = (0, *header);
+            for (at, line) in file.change.hunks()[hunk].lines.iter().enumerate() {
+                let why = if line.text.len() > MAX_LINE_BYTES && line.place.is_changed() {
+                    Some(Why::LongLine)
+                } else {
+                    (header + sizes[at] > room).then_some(Why::NoRoom)
+                };
+                if why.is_some() || tokens + sizes[at] > room {
+                    pieces.push((piece(start..at), tokens));
+                    (start, tokens) = (at, *header);
+                }
+                match why {
+                    Some(why) => {
+                        self.gaps.push(Gap { piece: piece(at..at + 1), why });
+                        start = at + 1;
+                    }
+                    None => tokens += sizes[at],
+                }
+            }
+            pieces.push((piece(start..sizes.len()), tokens));
+        }
+        pieces.retain(|(piece, _)| !piece.lines.is_empty());
+        pieces
+    }
+
+    /// The batch that takes `tokens` more of a file: the last one, so that neighbours stay together,
+    /// or else a new one, or at the cap any that has room.
+    fn find_room(&mut self, file: &Measured<'_>, tokens: usize) -> Option<usize> {
+        let fits = |batch: &Filling<'_>| batch.size_with(file, tokens) <= self.room;
+        if self.batches.last().is_some_and(fits) {
+            Some(self.batches.len() - 1)
+        } else if self.batches.len() == self.max_batches {
+            self.batches.iter().position(fits)
+        } else if fits(&Filling::default()) {
+            self.batches.push(Filling::default());
+            Some(self.batches.len() - 1)
+        } else {
+            None
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_tells_what_a_file_is_for() {
+        let check = |role, paths: &[&str]| {
+            for path in paths {
+                assert_eq!(Role::of(&(*path).into()), role, "{path}");
+            }
+        };
+        check(Role::Source, &["src/latest.rs", "contest/a.py", "requirements.txt", "Makefile"]);
+        check(
+            Role::Test,
+            &["tests/a.rs", "a_test.go", "a.spec.ts", "__tests__/a.js", "ATest.java"],
+        );
+        check(Role::Docs, &["README.md", "docs/conf.py", "tests/notes.rst"]);
+    }
+}

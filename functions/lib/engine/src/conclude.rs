@@ -1,0 +1,112 @@
+//! Decides a review's outcome and verdict from what was read and found.
+
+use crate::coverage::{self, Why};
+use crate::reading::Harvest;
+use crate::report::{self, FileStatus, Finding, Outcome, Report, Usage, Verdict};
+use crate::scope::Scope;
+use crate::{Review, merge};
+
+/// How many distinct reasons a cause spells out. Each file still has its own.
+const MAX_CAUSES: usize = 3;
+
+/// Writes the report. Without a `summary` from the model, counts stand in for it.
+pub(crate) fn report(
+    review: &Review<'_>,
+    scope: &Scope,
+    harvest: Harvest,
+    summary: Option<String>,
+    mut notes: Vec<String>,
+    usage: Usage,
+) -> Report {
+    let (mut files, whys) = coverage::account(scope, &harvest.gaps);
+    for (file, summary) in harvest.walkthrough {
+        files[file].summary.get_or_insert(summary);
+    }
+    let (findings, minor): (Vec<_>, Vec<_>) =
+        harvest.findings.into_iter().partition(|finding| finding.risk >= review.settings.min_risk);
+    let findings = merge::settle(findings, review.settings);
+    let lost = (harvest.unreadable > 0).then(|| {
+        format!(
+            "the model gave {} in a form that could not be read",
+            count(harvest.unreadable, "finding")
+        )
+    });
+    notes.extend(lost.iter().map(|lost| sentence(lost)));
+
+    let mut causes: Vec<_> = whys.iter().map(Why::to_string).collect();
+    causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
+        Some((FileStatus::Failed, why)) => Some(format!("{}: {why}", file.change.path)),
+        _ => None,
+    }));
+    causes.truncate(MAX_CAUSES);
+    if scope.unlisted_files > 0 {
+        let unlisted = count(scope.unlisted_files, "changed file");
+        causes.push(format!("the forge would not list {unlisted}; split the change"));
+    }
+    let needs_verifying = |finding: &Finding| !finding.verified && finding.risk.is_serious();
+    if review.settings.verifier_enabled && findings.iter().any(needs_verifying) {
+        causes.push("a serious finding could not be verified".into());
+    }
+    // A lost finding must not be what makes a review look clean.
+    causes.extend(lost.filter(|_| findings.is_empty()));
+
+    let with_status = |status| files.iter().filter(|file| file.status == status).count();
+    let reviewed = with_status(FileStatus::Reviewed);
+    let outcome = if matches!(whys[..], [Why::TooLarge { .. }]) {
+        Outcome::Declined
+    } else if reviewed == 0 && with_status(FileStatus::Failed) > 0 {
+        Outcome::Failed
+    } else if !causes.is_empty() {
+        Outcome::Partial
+    } else if reviewed == 0 {
+        let why = if files.is_empty() {
+            "nothing changed"
+        } else {
+            "every changed file is ignored or has no lines to read"
+        };
+        causes.push(format!("nothing to review: {why}"));
+        Outcome::Declined
+    } else {
+        Outcome::Reviewed
+    };
+    let verdict = if findings.iter().any(|finding| finding.blocking) {
+        Verdict::RequestChanges
+    } else if outcome == Outcome::Reviewed && findings.is_empty() {
+        Verdict::Approve
+    } else {
+        Verdict::Comment
+    };
+    let summary = summary.unwrap_or_else(|| {
+        let changed = count(files.len() + scope.unlisted_files, "changed file");
+        format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
+    });
+    let causes: Vec<_> = causes.iter().map(|cause| sentence(cause)).collect();
+    Report {
+        version: report::VERSION,
+        outcome,
+        verdict,
+        cause: (!causes.is_empty()).then(|| causes.join(" ")),
+        summary,
+        findings,
+        rejected: harvest.rejected,
+        below_min_risk: harvest.below_min_risk + minor.len(),
+        files,
+        notes,
+        model: review.model.profile().name.clone(),
+        usage,
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A clause as a sentence. A first word that may be a path or a name keeps its spelling.
+fn sentence(clause: &str) -> String {
+    let mut sentence = format!("{}.", clause.trim_end_matches('.'));
+    let first_word = clause.split(' ').next().unwrap_or_default();
+    if !first_word.is_empty() && first_word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        sentence[..1].make_ascii_uppercase();
+    }
+    sentence
+}

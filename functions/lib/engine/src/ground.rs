@@ -1,0 +1,257 @@
+//! Ties a claim to the code that it quotes. The quote is the anchor; the line number only chooses
+//! between places where the quote really stands.
+
+pub(crate) mod quote;
+mod suggestion;
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use self::quote::Span;
+use crate::answer::{self, Claim};
+use crate::batch::Role;
+use crate::change::{ChangeKind, FileChange, Hunk, Line, Side};
+use crate::report::{Confidence, Excerpt, Finding, Risk};
+use crate::scope::Scope;
+use crate::{RepoPath, Review, listing};
+
+/// How many lines an excerpt shows on either side of a finding.
+const EXCERPT_MARGIN: u32 = 2;
+/// An excerpt is for reading: it has at most this many lines, of at most this many characters.
+const MAX_EXCERPT_LINES: usize = 60;
+const MAX_EXCERPT_WIDTH: usize = 500;
+
+/// Turns claims into findings, none of them verified yet.
+pub(crate) async fn ground(review: &Review<'_>, scope: &Scope, claims: Vec<Claim>) -> Vec<Finding> {
+    let mut whole_files = HashMap::new();
+    let mut findings = Vec::with_capacity(claims.len());
+    for claim in claims {
+        let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
+        let mut location = file.and_then(|file| in_hunks(&claim, file, review));
+        if let (None, Some(file)) = (&location, file) {
+            if !whole_files.contains_key(&file.path) {
+                whole_files.insert(&file.path, whole_file(file, review).await);
+            }
+            location =
+                whole_files[&file.path].as_ref().and_then(|text| in_text(&claim, file, text));
+        }
+        let confidence = if location.is_some() { claim.confidence } else { Confidence::Low };
+        let location = location.unwrap_or_else(|| {
+            let path = file.map_or_else(|| claim.path.as_str().into(), |file| file.path.clone());
+            Location::bare(path, claim.side.unwrap_or(Side::New), claim.line.unwrap_or(1).max(1))
+        });
+        findings.push(location.into_finding(claim.title, claim.body, claim.risk, confidence));
+    }
+    findings
+}
+
+/// Where a finding is.
+pub(crate) struct Location {
+    path: RepoPath,
+    side: Side,
+    lines: RangeInclusive<u32>,
+    /// Whether a comment can be posted there.
+    commentable: bool,
+    excerpt: Option<Excerpt>,
+    suggestion: Option<String>,
+}
+
+impl Location {
+    /// One line of a file, on its hunk if it has one.
+    pub(crate) fn of_line(file: &FileChange, side: Side, line: u32) -> Self {
+        let run = Run::all(file, side).find(|run| run.numbers().contains(&line));
+        run.map_or_else(
+            || Self::bare(file.path.clone(), side, line),
+            |run| run.at(file, line..=line),
+        )
+    }
+
+    /// A line that no code is known for.
+    fn bare(path: RepoPath, side: Side, line: u32) -> Self {
+        Self { path, side, lines: line..=line, commentable: false, excerpt: None, suggestion: None }
+    }
+
+    /// A finding here. Its id and whether it blocks are settled once all findings are known.
+    pub(crate) fn into_finding(
+        self,
+        title: String,
+        body: String,
+        risk: Risk,
+        confidence: Confidence,
+    ) -> Finding {
+        Finding {
+            id: String::new(),
+            path: self.path,
+            start_line: *self.lines.start(),
+            line: *self.lines.end(),
+            side: self.side,
+            inline: self.commentable,
+            grounded: self.excerpt.is_some(),
+            title,
+            body,
+            risk,
+            confidence,
+            verified: false,
+            blocking: false,
+            suggestion: self.suggestion,
+            excerpt: self.excerpt,
+        }
+    }
+}
+
+/// Consecutive lines of one version of a file, at least one.
+struct Run<'a> {
+    side: Side,
+    first: u32,
+    texts: Vec<&'a str>,
+    /// Which of the lines the change touched; empty for lines that are not from a hunk.
+    changed: Vec<bool>,
+}
+
+impl<'a> Run<'a> {
+    fn all(file: &'a FileChange, side: Side) -> impl Iterator<Item = Self> {
+        file.hunks().iter().filter_map(move |hunk| Self::of_hunk(hunk, side))
+    }
+
+    fn of_hunk(hunk: &'a Hunk, side: Side) -> Option<Self> {
+        let lines = || hunk.lines.iter().filter(|line| line.place.on(side).is_some());
+        let (texts, changed) =
+            lines().map(|Line { place, text }| (text.as_str(), place.is_changed())).unzip();
+        Some(Self { side, first: lines().next()?.place.on(side)?, texts, changed })
+    }
+
+    fn number(&self, index: usize) -> u32 {
+        self.first.saturating_add(u32::try_from(index).unwrap_or(u32::MAX))
+    }
+
+    fn numbers(&self) -> RangeInclusive<u32> {
+        self.first..=self.number(self.texts.len() - 1)
+    }
+
+    fn lines_of(&self, span: Span) -> RangeInclusive<u32> {
+        self.number(span.start.line)..=self.number(span.end.line)
+    }
+
+    /// From the first changed line of a span to the last, if it has any.
+    fn changed_lines_of(&self, span: Span) -> Option<RangeInclusive<u32>> {
+        let changed = || (span.start.line..=span.end.line).filter(|at| self.changed[*at]);
+        Some(self.number(changed().next()?)..=self.number(changed().next_back()?))
+    }
+
+    fn at(&self, file: &FileChange, lines: RangeInclusive<u32>) -> Location {
+        let first_line = lines.start().saturating_sub(EXCERPT_MARGIN).max(self.first);
+        let shown = (first_line..=lines.end().saturating_add(EXCERPT_MARGIN))
+            .zip(&self.texts[(first_line - self.first) as usize..])
+            .take(MAX_EXCERPT_LINES)
+            .map(|(_, text)| answer::shorten(text, MAX_EXCERPT_WIDTH));
+        Location {
+            path: file.path.clone(),
+            side: self.side,
+            lines,
+            commentable: file.commentable && !self.changed.is_empty(),
+            excerpt: Some(Excerpt { first_line, lines: shown.collect() }),
+            suggestion: None,
+        }
+    }
+}
+
+/// How far the claim's line number is from some lines.
+fn distance(claim: &Claim, lines: &RangeInclusive<u32>) -> Option<u32> {
+    claim.line.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
+}
+
+/// The quote as given, then without what a model may have copied along with the code.
+fn readings(quote: &str) -> impl Iterator<Item = String> {
+    let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
+    let unmarked = unmarked.collect::<Vec<_>>().join("\n");
+    let unfenced = quote.trim().trim_matches('`').to_owned();
+    [quote.to_owned()].into_iter().chain(listing::without_gutter(quote)).chain([unmarked, unfenced])
+}
+
+fn in_hunks(claim: &Claim, file: &FileChange, review: &Review<'_>) -> Option<Location> {
+    let runs: Vec<_> = Run::all(file, Side::New).chain(Run::all(file, Side::Old)).collect();
+    readings(&claim.quote).find_map(|quote| {
+        let mut places = Vec::new();
+        for run in &runs {
+            for span in quote::occurrences(&quote, &run.texts) {
+                let changed = run.changed_lines_of(span);
+                // The old side takes comments only on deleted lines; the rest is on the new side.
+                let lines = match (run.side, &changed) {
+                    (Side::New, _) => run.lines_of(span),
+                    (Side::Old, Some(deleted)) => deleted.clone(),
+                    (Side::Old, None) => continue,
+                };
+                let distance = distance(claim, &run.lines_of(span));
+                let unlikeliness = (
+                    claim.side.is_some_and(|side| side != run.side),
+                    distance != Some(0),
+                    changed.is_none(),
+                    run.side,
+                );
+                places.push((unlikeliness, distance, run, span, lines));
+            }
+        }
+        places.sort_by_key(|(unlikeliness, distance, ..)| (*unlikeliness, *distance));
+        let (unlikeliness, _, run, span, lines) = places.first()?.clone();
+        let is_certain = places.get(1).is_none_or(|(next, ..)| *next != unlikeliness);
+        let suggestion = (is_certain && run.side == Side::New)
+            .then(|| suggest(claim, &quote, run, span, file, review))
+            .flatten();
+        Some(Location { suggestion, ..run.at(file, lines) })
+    })
+}
+
+fn suggest(
+    claim: &Claim,
+    quote: &str,
+    run: &Run<'_>,
+    span: Span,
+    file: &FileChange,
+    review: &Review<'_>,
+) -> Option<String> {
+    let given = claim.replacement.as_deref()?;
+    let replacement = listing::without_gutter(given).unwrap_or_else(|| given.to_owned());
+    // A quote that came with markers or backticks suggests a replacement that has them too.
+    let is_decorated =
+        quote != claim.quote && replacement == given && given.starts_with(['+', '`']);
+    let is_wrapped = given.starts_with("```") && !quote.contains("```");
+    // Text that was redacted or could not be decoded is not what the file really holds.
+    let is_altered =
+        |text: &str| text.contains('\u{fffd}') || review.rules.redactor().has_placeholder(text);
+    let original = &run.texts[span.start.line..=span.end.line];
+    if is_decorated
+        || (is_wrapped && Role::of(&file.path) != Role::Docs)
+        || is_altered(&replacement)
+        || original.iter().any(|line| is_altered(line))
+    {
+        return None;
+    }
+    suggestion::whole_lines(&run.texts, span, quote, &replacement)
+}
+
+/// The file after the change, redacted, if it can be read.
+async fn whole_file(file: &FileChange, review: &Review<'_>) -> Option<String> {
+    if file.kind == ChangeKind::Deleted {
+        return None;
+    }
+    let text = review.head?.read(&file.path).await.ok()??;
+    Some(review.rules.redactor().text(&text).into_owned())
+}
+
+/// Places a quote that no single hunk holds. One that reaches into a hunk is narrowed to it.
+fn in_text(claim: &Claim, file: &FileChange, text: &str) -> Option<Location> {
+    let whole =
+        Run { side: Side::New, first: 1, texts: text.lines().collect(), changed: Vec::new() };
+    let quoted = readings(&claim.quote).find_map(|quote| {
+        let places = quote::occurrences(&quote, &whole.texts).into_iter();
+        places.map(|span| whole.lines_of(span)).min_by_key(|lines| distance(claim, lines))
+    })?;
+    let overlaps = Run::all(file, Side::New).filter_map(|run| {
+        let lines = run.first.max(*quoted.start())..=*run.numbers().end().min(quoted.end());
+        (!lines.is_empty()).then_some((run, lines))
+    });
+    Some(match overlaps.min_by_key(|(_, lines)| distance(claim, lines)) {
+        Some((run, lines)) => run.at(file, lines),
+        None => whole.at(file, quoted),
+    })
+}

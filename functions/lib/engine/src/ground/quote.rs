@@ -1,0 +1,87 @@
+//! Finds a quote in lines of code, whatever the model did to its white space.
+
+use crate::listing::MAX_LINE_BYTES;
+
+/// A quote that occurs more often than this says nothing about its place.
+const MAX_OCCURRENCES: usize = 1_000;
+
+/// A place in a run of lines: the line's index, and a byte offset in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub(crate) line: usize,
+    pub(crate) byte: usize,
+}
+
+/// From a quote's first visible character to just after its last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub(crate) start: Position,
+    pub(crate) end: Position,
+}
+
+/// Text without its white space.
+pub(crate) fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+/// Everywhere that a quote stands in consecutive lines, other than in the middle of a word.
+pub(crate) fn occurrences(quote: &str, lines: &[&str]) -> Vec<Span> {
+    let needle = squeeze(quote);
+    let Some(last) = needle.chars().next_back() else { return Vec::new() };
+    let (mut haystack, mut starts) = (String::new(), Vec::with_capacity(lines.len()));
+    for line in lines {
+        starts.push(haystack.len());
+        // The model was not shown an overlong line, so no quote runs into or across one.
+        let shown = if line.len() > MAX_LINE_BYTES { "\0" } else { line };
+        haystack.extend(shown.split_whitespace());
+    }
+    let position = |offset: usize| {
+        let line = starts.partition_point(|start| *start <= offset) - 1;
+        let mut before = starts[line];
+        let mut visible = lines[line].char_indices().filter(|(_, c)| !c.is_whitespace());
+        let (byte, _) = visible.find(|(_, c)| {
+            before += c.len_utf8();
+            before > offset
+        })?;
+        Some(Position { line, byte }).filter(|_| lines[line].len() <= MAX_LINE_BYTES)
+    };
+    let spans = haystack.match_indices(&needle).take(MAX_OCCURRENCES).filter_map(|(at, _)| {
+        let end = position(at + needle.len() - last.len_utf8())?;
+        Some(Span {
+            start: position(at)?,
+            end: Position { byte: end.byte + last.len_utf8(), ..end },
+        })
+    });
+    spans.filter(|span| !splits_word(lines, span.start) && !splits_word(lines, span.end)).collect()
+}
+
+fn splits_word(lines: &[&str], at: Position) -> bool {
+    let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let (before, after) = lines[at.line].split_at(at.byte);
+    before.ends_with(in_word) && after.starts_with(in_word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(quote: &str, lines: &[&str]) -> Vec<[usize; 4]> {
+        let spans = occurrences(quote, lines).into_iter();
+        spans.map(|Span { start, end }| [start.line, start.byte, end.line, end.byte]).collect()
+    }
+
+    #[test]
+    fn white_space_does_not_matter() {
+        assert_eq!(found("f(é, b)\r\n", &["", "\tlet x = f(é,", "", "    b);"]), [[1, 9, 3, 6]]);
+    }
+
+    #[test]
+    fn part_of_a_word_is_not_a_quote() {
+        assert_eq!(found("count", &["recount(counts)", "count"]), [[1, 0, 1, 5]]);
+    }
+
+    #[test]
+    fn a_blank_quote_is_nowhere() {
+        assert!(found(" \n", &["a b"]).is_empty());
+    }
+}

@@ -1,0 +1,93 @@
+//! Makes one ordered list of all the batches' findings, with each defect in it once.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use crate::ReviewSettings;
+use crate::ground::quote::squeeze;
+use crate::journal::Key;
+use crate::report::{Confidence, Finding};
+
+/// How many lines apart two findings may be and still be one.
+const NEARBY: u32 = 3;
+const ID_LENGTH: usize = 8;
+
+/// Merges duplicates, puts the most serious first, and settles each finding's id, whether it
+/// blocks and whether it is posted inline.
+pub(crate) fn settle(findings: Vec<Finding>, settings: &ReviewSettings) -> Vec<Finding> {
+    let mut findings = without_duplicates(findings);
+    findings.sort_by(|a, b| (&a.path, a.side, a.line).cmp(&(&b.path, b.side, b.line)));
+    let mut seen = HashMap::<Key, usize>::new();
+    for finding in &mut findings {
+        let identity = identity(finding);
+        let earlier = seen.entry(identity).and_modify(|count| *count += 1).or_default();
+        finding.id = Key::of([&*identity.to_string(), &earlier.to_string()]).short(ID_LENGTH);
+    }
+    findings.sort_by_key(|finding| Reverse((finding.risk, finding.confidence)));
+    let mut comments_left = settings.max_comments.or_max();
+    for finding in &mut findings {
+        finding.blocking = settings.strictness.blocks(finding.risk, finding.confidence);
+        let is_doubtful = finding.confidence == Confidence::Low;
+        finding.suggestion.take_if(|_| is_doubtful);
+        finding.inline &= comments_left > 0 && (!is_doubtful || finding.risk.is_serious());
+        comments_left -= usize::from(finding.inline);
+    }
+    findings
+}
+
+/// What a finding is about: its code, or for want of any, its title.
+fn identity(finding: &Finding) -> Key {
+    let lines = finding.excerpt.iter().flat_map(crate::report::Excerpt::numbered);
+    let own = lines.filter(|(number, _)| (finding.start_line..=finding.line).contains(number));
+    let code: String = own.map(|(_, line)| squeeze(line)).collect();
+    Key::of([finding.path.as_str(), if code.is_empty() { &finding.title } else { &code }])
+}
+
+/// Of each set of duplicates, keeps the most serious, so that merging never lowers a risk.
+fn without_duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by_key(|f| Reverse((f.risk, f.confidence, f.verified, f.suggestion.is_some())));
+    let mut kept: Vec<Worded> = Vec::new();
+    let mut by_path = HashMap::<_, Vec<usize>>::new();
+    for finding in findings {
+        let neighbours = by_path.entry((finding.path.clone(), finding.side)).or_default();
+        let next = Worded { title: words(&finding.title), body: words(&finding.body), finding };
+        if !neighbours.iter().any(|at| kept[*at].is_same_defect(&next)) {
+            neighbours.push(kept.len());
+            kept.push(next);
+        }
+    }
+    kept.into_iter().map(|worded| worded.finding).collect()
+}
+
+struct Worded {
+    finding: Finding,
+    title: BTreeSet<String>,
+    body: BTreeSet<String>,
+}
+
+impl Worded {
+    /// On the same code, similar words or the same fix are enough. On neighbouring code the titles
+    /// must agree in every word, since "`user` is not checked" and "`order` is not checked" differ.
+    fn is_same_defect(&self, other: &Self) -> bool {
+        let (a, b) = (&self.finding, &other.finding);
+        match a.start_line.max(b.start_line).saturating_sub(a.line.min(b.line)) {
+            0 => {
+                are_alike(&self.title, &other.title)
+                    || (a.suggestion.is_some() && a.suggestion == b.suggestion)
+            }
+            1..=NEARBY => self.title == other.title && are_alike(&self.body, &other.body),
+            _ => false,
+        }
+    }
+}
+
+fn words(text: &str) -> BTreeSet<String> {
+    const FILLER: &[&str] = &["", "a", "an", "the", "is", "are", "of", "in", "on", "to", "for"];
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_lowercase);
+    words.filter(|word| !FILLER.contains(&word.as_str())).collect()
+}
+
+/// Whether the two share at least three fifths of all their words.
+fn are_alike(a: &BTreeSet<String>, b: &BTreeSet<String>) -> bool {
+    a.intersection(b).count() * 5 >= a.union(b).count() * 3
+}

@@ -1,0 +1,98 @@
+//! Keeps a review's concurrent calls under its token ceiling, and adds up what they spent.
+
+use nitless_settings::Cap;
+use tokio::sync::watch;
+
+use crate::model::{Price, Spend};
+use crate::report::Usage;
+
+pub(crate) struct Meter {
+    ceiling: usize,
+    books: watch::Sender<Books>,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Books {
+    spent: Spend,
+    /// What the calls in flight may yet spend.
+    reserved: usize,
+    /// Whether any of `spent` is our own count, for want of the provider's.
+    estimated: bool,
+}
+
+/// Tokens set aside for one call. Dropping it frees them.
+pub(crate) struct Reservation<'a> {
+    meter: &'a Meter,
+    tokens: usize,
+}
+
+impl Meter {
+    pub(crate) fn new(ceiling: Cap) -> Self {
+        Self { ceiling: ceiling.or_max(), books: watch::Sender::default() }
+    }
+
+    /// Sets tokens aside, unless that would pass the ceiling. Calls spend far less than they
+    /// reserve, so while only reservations are in the way, it waits for them to settle.
+    pub(crate) async fn reserve(&self, tokens: usize) -> Option<Reservation<'_>> {
+        let mut changes = self.books.subscribe();
+        loop {
+            let needed = |books: &Books| books.spent.tokens().saturating_add(tokens);
+            let granted = self.books.send_if_modified(|books| {
+                let fits = needed(books).saturating_add(books.reserved) <= self.ceiling;
+                books.reserved += if fits { tokens } else { 0 };
+                fits
+            });
+            if granted {
+                return Some(Reservation { meter: self, tokens });
+            }
+            if needed(&changes.borrow()) > self.ceiling {
+                return None;
+            }
+            changes.changed().await.ok()?;
+        }
+    }
+
+    pub(crate) fn usage(&self, price: Option<Price>) -> Usage {
+        let Books { spent, estimated, .. } = *self.books.borrow();
+        Usage { spend: spent, cost_usd: price.filter(|_| !estimated).map(|price| price.of(spent)) }
+    }
+}
+
+impl Reservation<'_> {
+    /// Records what the call really spent.
+    pub(crate) fn settle(self, spend: Spend, estimated: bool) {
+        self.meter.books.send_modify(|books| {
+            books.spent += spend;
+            books.estimated |= estimated;
+        });
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.meter.books.send_modify(|books| books.reserved -= self.tokens);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_call_waits_for_reservations_and_is_refused_only_by_what_was_spent() {
+        let spend = |input_tokens| Spend { input_tokens, ..Spend::default() };
+        let meter = Meter::new(Cap::at(100));
+        let first = meter.reserve(70).now_or_never().flatten().unwrap();
+
+        let mut second = pin!(meter.reserve(70));
+        assert!(second.as_mut().now_or_never().is_none());
+        first.settle(spend(30), false);
+        second.now_or_never().flatten().unwrap().settle(spend(1), false);
+
+        assert!(meter.reserve(70).now_or_never().unwrap().is_none());
+    }
+}

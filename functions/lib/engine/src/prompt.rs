@@ -1,0 +1,191 @@
+//! Builds the prompts from their templates, within the token budget.
+//!
+//! A prompt runs from what changes least to what changes most, so that providers' prefix caches
+//! hit: the instructions, the repository's rules, the description of the change, then the batch.
+
+use askama::Template;
+
+use crate::change::Side;
+use crate::journal::Key;
+use crate::listing::{self, Piece};
+use crate::model::{Profile, Stage};
+use crate::report::Finding;
+use crate::rules::PathInstructions;
+use crate::scope::Scope;
+use crate::{Rules, tokens};
+
+/// The most of a prompt that the repository's instructions, the author's description and the list
+/// of files may each take, as divisors of the room.
+const INSTRUCTIONS_SHARE: usize = 4;
+const INTENT_SHARE: usize = 12;
+const FILE_LIST_SHARE: usize = 24;
+/// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
+const LATE_ADDITIONS: usize = 64;
+
+/// A question, complete but for the date. The same material always gives the same prompt.
+pub(crate) struct Prompt {
+    pub(crate) system: String,
+    pub(crate) user: String,
+}
+
+impl Prompt {
+    /// Added to a prompt whose first reply could not be read.
+    pub(crate) const AGAIN: &str = include_str!("../templates/again.md");
+
+    /// The tokens that it takes when sent.
+    pub(crate) fn tokens(&self) -> usize {
+        tokens::count(&self.system) + tokens::count(&self.user) + LATE_ADDITIONS
+    }
+}
+
+/// Makes the prompts of one review.
+pub(crate) struct Prompts<'a> {
+    scope: &'a Scope,
+    rules: &'a Rules,
+    intent: Data,
+    preamble: String,
+    /// What the budget cut.
+    pub(crate) notes: Vec<String>,
+}
+
+impl<'a> Prompts<'a> {
+    pub(crate) fn new(scope: &'a Scope, rules: &'a Rules, profile: &Profile) -> Self {
+        let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
+        let mut notes = Vec::new();
+        let mut fit = |text: &str, share: usize, name: Option<&str>| {
+            let kept = tokens::clip(text, room / share);
+            if kept.len() == text.len() {
+                return text.to_owned();
+            }
+            notes.extend(name.map(|name| format!("Only the start of {name} fitted the prompt.")));
+            format!("{kept}\n(cut short)")
+        };
+        let instructions = rules
+            .instructions()
+            .map(|file| fit(file.text.trim(), INSTRUCTIONS_SHARE, Some(file.path.as_str())));
+        let intent = Data(fit(&scope.intent, INTENT_SHARE, Some("the description")));
+        let files = scope.files.iter().filter(|file| !rules.is_denied(&file.change.path));
+        let files: Vec<_> = files.map(|file| listing::describe(&file.change)).collect();
+        let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
+        let preamble = render(&Preamble { instructions, intent: &intent, files });
+        Self { scope, rules, intent, preamble, notes }
+    }
+
+    pub(crate) fn review(&self, pieces: &[Piece]) -> Prompt {
+        let user = ReviewUser { preamble: &self.preamble, diff: self.diff(pieces) };
+        Prompt { system: render(&ReviewSystem), user: render(&user) }
+    }
+
+    pub(crate) fn verify(&self, pieces: &[Piece], findings: &[Finding]) -> Prompt {
+        let candidates = (1..).zip(findings).map(|(id, finding)| Candidate { id, finding });
+        let user = VerifyUser {
+            preamble: &self.preamble,
+            diff: self.diff(pieces),
+            candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
+            count: findings.len(),
+        };
+        Prompt { system: render(&VerifySystem), user: render(&user) }
+    }
+
+    pub(crate) fn summary(&self, summaries: &[String], profile: &Profile) -> Prompt {
+        let each = profile.limits(Stage::Summary).prompt_tokens.or_max() / 2 / summaries.len();
+        let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
+        let user = SummaryUser { intent: &self.intent, notes: Data(notes.join("\n\n")) };
+        Prompt { system: render(&SummarySystem), user: render(&user) }
+    }
+
+    /// The tokens that one path rule adds to a prompt.
+    pub(crate) fn rule_tokens(rule: &PathInstructions) -> usize {
+        let with = |rules| tokens::count(&render(&Diff { rules, diff: Data(String::new()) }));
+        with(vec![rule]) - with(Vec::new())
+    }
+
+    fn diff(&self, pieces: &[Piece]) -> String {
+        let mut rules = Vec::new();
+        for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
+            for rule in self.rules.instructions_for(&self.scope.files[of_file[0].file].change.path)
+            {
+                if !rules.contains(&rule) {
+                    rules.push(rule);
+                }
+            }
+        }
+        render(&Diff { rules, diff: Data(listing::list(pieces, self.scope, self.rules)) })
+    }
+}
+
+/// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
+struct Data(String);
+
+impl Data {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The token is a hash of the text, so the text cannot hold the line that ends its own fence.
+    fn fenced(&self) -> String {
+        let token = Key::of([self.0.as_str()]).short(16);
+        format!("<<<data {token}>>>\n{}\n<<<end {token}>>>", self.0.trim_matches('\n'))
+    }
+}
+
+fn render(template: &impl Template) -> String {
+    template.render().expect("a prompt is made of plain text")
+}
+
+#[derive(Template)]
+#[template(path = "preamble.md")]
+struct Preamble<'a> {
+    instructions: Option<String>,
+    intent: &'a Data,
+    files: Data,
+}
+
+#[derive(Template)]
+#[template(path = "diff.md")]
+struct Diff<'a> {
+    rules: Vec<&'a PathInstructions>,
+    diff: Data,
+}
+
+#[derive(Template)]
+#[template(path = "review.system.md")]
+struct ReviewSystem;
+
+#[derive(Template)]
+#[template(path = "review.user.md")]
+struct ReviewUser<'a> {
+    preamble: &'a str,
+    diff: String,
+}
+
+#[derive(Template)]
+#[template(path = "verify.system.md")]
+struct VerifySystem;
+
+#[derive(Template)]
+#[template(path = "verify.user.md")]
+struct VerifyUser<'a> {
+    preamble: &'a str,
+    diff: String,
+    candidates: Data,
+    count: usize,
+}
+
+#[derive(Template)]
+#[template(path = "candidate.md")]
+struct Candidate<'a> {
+    id: usize,
+    finding: &'a Finding,
+}
+
+#[derive(Template)]
+#[template(path = "summary.system.md")]
+struct SummarySystem;
+
+#[derive(Template)]
+#[template(path = "summary.user.md")]
+struct SummaryUser<'a> {
+    intent: &'a Data,
+    notes: Data,
+}

@@ -1,0 +1,35 @@
+//! Counts tokens.
+//!
+//! Every model is counted with `cl100k_base`. Other vocabularies differ from it by what the safety
+//! margin absorbs, and a batch that overflows all the same is split.
+
+/// How many tokens a text takes.
+pub(crate) fn count(text: &str) -> usize {
+    bpe_openai::cl100k_base().count(text)
+}
+
+/// The longest start of a text that takes at most `limit` tokens.
+pub(crate) fn clip(text: &str, limit: usize) -> &str {
+    let tokenizer = bpe_openai::cl100k_base();
+    let (mut tokens, mut end) = (0, 0);
+    for word in tokenizer.split(text) {
+        tokens += tokenizer.bpe.count(word.as_bytes());
+        if tokens > limit {
+            break;
+        }
+        end += word.len();
+    }
+    &text[..end]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_counted_and_clipped_in_tokens() {
+        assert_eq!(count("hello world"), 2);
+        assert_eq!(clip("one two three four", 3), "one two three");
+        assert_eq!(clip("one two", 3), "one two");
+    }
+}
