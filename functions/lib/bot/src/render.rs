@@ -1,19 +1,22 @@
 //! Every word that the bot posts, as pure functions of a report and a few plain facts.
+//!
+//! The sentences are in this crate's `templates`. Whatever a model, an author or a server wrote
+//! reaches them only through the `markdown` module, which makes it inert and bounds its size.
 
 mod check;
+mod finding;
+mod markdown;
 mod marker;
+mod receipt;
 mod round;
-
-use nitless_engine::report::Finding;
+mod section;
+mod summary;
+mod verdict;
 
 pub use check::{Check, CheckText, Skip};
+pub use finding::inline_comment;
 pub use marker::Marker;
 pub use round::{Approval, Hold, Links, Notice, Round};
-
-/// The comment to post on a finding's lines. It opens with the finding's marker.
-pub fn inline_comment(finding: &Finding) -> String {
-    format!("{}\n{} risk\n", Marker::Finding(&finding.id), finding.risk)
-}
 
 /// Why the bot dismisses an earlier review of its own. It displays as the dismissal's message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -28,3 +31,6 @@ pub enum Dismissal {
     #[strum(to_string = "No blocking finding is open any longer.")]
     Unblocked,
 }
+
+#[cfg(test)]
+mod tests;

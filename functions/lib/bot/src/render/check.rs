@@ -1,5 +1,9 @@
 //! What a check run says while it has no report to show.
 
+use askama::Template;
+
+use super::markdown;
+
 /// The words of a check run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckText {
@@ -43,9 +47,16 @@ impl Check<'_> {
             Self::InProgress => "Reviewing",
             Self::Superseded => "Superseded by a newer change",
             Self::Closed => "Closed before the review ended",
-            Self::Skipped(_) => "Skipped",
+            Self::Skipped(Skip::Draft) => "Skipped: draft",
+            Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
             Self::GaveUp(_) => "Review failed",
         };
-        CheckText { title: title.to_owned(), summary: title.to_owned() }
+        CheckText { title: title.to_owned(), summary: markdown::fill(&Page { check: self }).0 }
     }
+}
+
+#[derive(Template)]
+#[template(path = "check.md")]
+struct Page<'a> {
+    check: Check<'a>,
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::markdown::Markdown;
+
 /// What a post of ours is. It displays as an HTML comment, which readers do not see.
 ///
 /// Only a body's first line counts, and that line is always ours, so a marker inside quoted code
@@ -52,6 +54,11 @@ impl<'a> Marker<'a> {
     pub fn is_on(self, body: &str) -> bool {
         body.lines().next() == Some(&self.to_string())
     }
+
+    /// A body that opens with this marker.
+    pub(super) fn stamp(self, body: &Markdown) -> String {
+        format!("{self}\n{body}\n")
+    }
 }
 
 impl fmt::Display for Marker<'_> {
@@ -59,10 +66,17 @@ impl fmt::Display for Marker<'_> {
         f.write_str(OPEN)?;
         match self {
             Self::Summary => write!(f, "summary"),
-            Self::Review { head, generation } => write!(f, "review {head} {generation}"),
-            Self::Approval { head, generation } => write!(f, "approval {head} {generation}"),
-            Self::Finding(id) => write!(f, "finding {id}"),
+            Self::Review { head, generation } => write!(f, "review {} {generation}", word(head)),
+            Self::Approval { head, generation } => {
+                write!(f, "approval {} {generation}", word(head))
+            }
+            Self::Finding(id) => write!(f, "finding {}", word(id)),
         }?;
         f.write_str(CLOSE)
     }
+}
+
+/// An id or a commit, without anything that could end the comment or the line.
+fn word(text: &str) -> String {
+    text.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(64).collect()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nitless_engine::Report;
 use url::Url;
 
-use super::{CheckText, Marker};
+use super::{CheckText, Marker, summary, verdict};
 
 /// A finished review, ready to be put into words. Start from [`Round::new`].
 #[derive(Debug, Clone)]
@@ -93,27 +93,23 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// The summary as a document of its own: no marker, and no limit on its length.
+    /// The summary as a document of its own: no marker, and every finding and file.
     pub fn markdown(&self) -> String {
-        format!("{}\n", self.headline())
+        summary::document(self)
     }
 
     /// The summary comment, which opens with [`Marker::Summary`].
     pub fn summary(&self) -> String {
-        format!("{}\n{}", Marker::Summary, self.markdown())
+        Marker::Summary.stamp(&summary::post(self))
     }
 
     /// The short body of a review or a later approval, which opens with `marker`.
     pub fn review(&self, marker: Marker<'_>) -> String {
-        format!("{marker}\n{}\n", self.headline())
+        marker.stamp(&verdict::review(self))
     }
 
     /// What the concluded check run says.
     pub fn check(&self) -> CheckText {
-        CheckText { title: self.headline(), summary: self.markdown() }
-    }
-
-    fn headline(&self) -> String {
-        format!("Outcome: {}. Findings: {}.", self.report.outcome, self.report.findings.len())
+        CheckText { title: verdict::headline(self), summary: summary::post(self).0 }
     }
 }

@@ -1,0 +1,110 @@
+//! One finding in words: as a comment on its lines, and as a row of the summary.
+
+use askama::Template;
+use nitless_engine::change::Side;
+use nitless_engine::report::{Confidence, Finding, Risk};
+use url::Url;
+
+use super::markdown::{self, Markdown};
+use super::{Marker, Round};
+
+/// The comment to post on a finding's lines. It opens with the finding's marker.
+pub fn inline_comment(finding: &Finding) -> String {
+    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { finding }))
+}
+
+/// A finding in the summary: one line if it has a comment to link to, and otherwise in full.
+pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
+    let comment = round.links.comments.get(&finding.id);
+    let row = Row {
+        finding,
+        blocks: finding.blocking && !round.advisory,
+        link: comment.cloned().or_else(|| permalink(round.links.files.as_ref()?, finding)),
+        in_full: comment.is_none(),
+    };
+    markdown::item(&markdown::fill(&row))
+}
+
+#[derive(Template)]
+#[template(path = "comment.md")]
+struct Comment<'a> {
+    finding: &'a Finding,
+}
+
+impl Comment<'_> {
+    fn prompt(&self) -> Markdown {
+        markdown::block(&Prompt { finding: self.finding }.to_string())
+    }
+}
+
+/// Plain text, which reaches a comment only inside a fence.
+#[derive(Template)]
+#[template(path = "agent-prompt.txt")]
+struct Prompt<'a> {
+    finding: &'a Finding,
+}
+
+#[derive(Template)]
+#[template(path = "finding.md")]
+struct Row<'a> {
+    finding: &'a Finding,
+    blocks: bool,
+    link: Option<Url>,
+    in_full: bool,
+}
+
+impl Row<'_> {
+    fn place(&self) -> Markdown {
+        markdown::code(format_args!("{}:{}", self.finding.path, lines(self.finding)))
+    }
+
+    fn replacement(&self, lines: &str) -> Option<Markdown> {
+        let name = self.finding.path.file_name();
+        markdown::replacement(name.rsplit('.').next().unwrap_or(name), lines)
+    }
+}
+
+fn risk(finding: &Finding) -> Markdown {
+    markdown::line(match finding.risk {
+        Risk::Critical => "Critical",
+        Risk::High => "High",
+        Risk::Medium => "Medium",
+        Risk::Low => "Low",
+    })
+}
+
+/// What stands between a finding and certainty, if anything does.
+fn doubt(finding: &Finding) -> Option<Markdown> {
+    let doubt = match (finding.confidence, finding.verified) {
+        (Confidence::High, true) => return None,
+        (confidence, true) => format!("{confidence} confidence"),
+        (Confidence::Low, false) => "low confidence, unverified".to_owned(),
+        (_, false) => "unverified".to_owned(),
+    };
+    Some(markdown::line(doubt))
+}
+
+/// The lines to put in place of the finding's. Deleted lines cannot be replaced.
+fn fix(finding: &Finding) -> Option<&str> {
+    finding.suggestion.as_deref().filter(|_| finding.side == Side::New)
+}
+
+fn lines(finding: &Finding) -> String {
+    match (finding.start_line, finding.line) {
+        (start, end) if start < end => format!("{start}-{end}"),
+        (_, line) => line.to_string(),
+    }
+}
+
+/// The finding's lines in the reviewed commit, where they are known to be there.
+fn permalink(files: &Url, finding: &Finding) -> Option<Url> {
+    if !finding.grounded || finding.side == Side::Old {
+        return None;
+    }
+    let mut url = files.clone();
+    url.path_segments_mut().ok()?.pop_if_empty().extend(finding.path.as_str().split('/'));
+    // Without this, a file that GitHub renders, such as Markdown, has no lines to point at.
+    url.set_query(Some("plain=1"));
+    url.set_fragment(Some(&format!("L{}", lines(finding).replace('-', "-L"))));
+    Some(url)
+}

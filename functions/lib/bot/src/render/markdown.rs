@@ -1,0 +1,165 @@
+//! Turns text that anyone may have written into Markdown that does nothing but show it.
+//!
+//! Each function bounds the size of its result, and cuts its input before parsing it, so a cut
+//! never falls inside a fence or a span of the output.
+
+mod blocks;
+mod inline;
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::sync::LazyLock;
+
+use askama::Template;
+use askama::filters::Safe;
+use pulldown_cmark::{Event, Parser};
+use regex::{Captures, Regex};
+use url::Url;
+
+use self::inline::Inline;
+
+/// Markdown that is fit to post: the only thing that a `.md` template can print.
+pub(super) type Markdown = Safe<String>;
+
+/// What `askama.toml` names as the escaper of `.md` templates. It does not implement
+/// [`askama::filters::Escaper`], so a template that prints anything but [`Markdown`] does not
+/// compile.
+pub(super) struct Refuse;
+
+/// The most bytes of text taken for one line.
+const LINE_BYTES: usize = 2_000;
+/// The most bytes in one passage or one block of code. Three fit in a comment, with room to spare.
+const PASSAGE_BYTES: usize = 16_000;
+
+/// Renders one of our own Markdown templates.
+pub(super) fn fill(template: &impl Template) -> Markdown {
+    Safe(template.render().expect("our templates print only strings"))
+}
+
+/// Text on one line, as it was typed. Only its code spans count as Markdown.
+pub(super) fn line(text: impl Display) -> Markdown {
+    let text = mask(&visible(&text.to_string(), LINE_BYTES).replace('\n', " "));
+    let mut inline = Inline::default();
+    let mut done = 0;
+    for (event, range) in Parser::new(&text).into_offset_iter() {
+        if let Event::Code(code) = event {
+            inline.text(&unmask(&text[done..range.start]));
+            inline.code(&unmask(&code));
+            done = range.end;
+        }
+    }
+    inline.text(&unmask(&text[done..]));
+    Safe(inline.finish())
+}
+
+/// A passage that keeps its paragraphs, lists, emphasis and code. All else reads as it was typed.
+pub(super) fn prose(text: &str) -> Markdown {
+    // Escapes and indentation make the output longer than the input, by no fixed factor.
+    let mut limit = PASSAGE_BYTES;
+    loop {
+        let passage = blocks::rewrite(&mask(&visible(text, limit)));
+        if passage.len() <= PASSAGE_BYTES {
+            return Safe(passage);
+        }
+        limit /= 2;
+    }
+}
+
+/// A path or a name, as a code span.
+pub(super) fn code(text: impl Display) -> Markdown {
+    Safe(inline::span(&visible(&text.to_string().replace('\n', "\\n"), LINE_BYTES)))
+}
+
+/// Text to copy, as a block of code.
+pub(super) fn block(text: &str) -> Markdown {
+    Safe(blocks::fence("text", &visible(text, PASSAGE_BYTES)))
+}
+
+/// Lines to apply by hand, as a block of code; none if they cannot be shown byte for byte.
+pub(super) fn replacement(language: &str, lines: &str) -> Option<Markdown> {
+    exact(blocks::highlighting(language), lines)
+}
+
+/// Lines that GitHub offers to commit; none if they cannot be shown byte for byte.
+pub(super) fn suggestion(lines: &str) -> Option<Markdown> {
+    exact("suggestion", lines)
+}
+
+fn exact(info: &str, lines: &str) -> Option<Markdown> {
+    (visible(lines, PASSAGE_BYTES) == lines).then(|| Safe(blocks::fence(info, lines)))
+}
+
+/// An address that the forge gave us, to stand between a link's parentheses.
+pub(super) fn target(url: &Url) -> Markdown {
+    let url = url.as_str().replace('(', "%28").replace(')', "%29").replace('\\', "%5C");
+    Safe(url.replace('&', "&amp;"))
+}
+
+/// Makes a list item of one or more blocks.
+pub(super) fn item(Safe(content): &Markdown) -> Markdown {
+    Safe(blocks::hang("- ", "  ", content))
+}
+
+/// A number, with its thousands set apart.
+pub(super) fn number(number: usize) -> Markdown {
+    Safe(match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", self::number(number / 1000), number % 1000),
+    })
+}
+
+/// A number of things whose plural ends in "s".
+pub(super) fn count(count: usize, noun: &'static str) -> Markdown {
+    Safe(format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" }))
+}
+
+/// The start of a text, with the characters that hide or reorder others spelt out.
+///
+/// A very long run of backticks is shortened too: GitHub's parser knows no code span delimited by
+/// more than 80, and lets 255 close any fence.
+fn visible(text: &str, limit: usize) -> String {
+    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"(?x) (?<ticks>`{64})`+ | [\p{Cc}--\n\t] | [\u{2028}-\u{202E}\u{2066}-\u{2069}]
+            | [\u{E0000}-\u{E007F}]",
+        )
+        .expect("the pattern is valid")
+    });
+    let text = cut(text, limit).replace("\r\n", "\n");
+    let text = HIDDEN.replace_all(&text, |found: &Captures<'_>| match found.name("ticks") {
+        Some(ticks) => format!("{}…", ticks.as_str()),
+        None => found[0].escape_default().to_string(),
+    });
+    cut(&text, limit).into_owned()
+}
+
+fn cut(text: &str, limit: usize) -> Cow<'_, str> {
+    const MARK: &str = "… (cut short)";
+    if text.len() <= limit {
+        return text.into();
+    }
+    let end = text.floor_char_boundary(limit.saturating_sub(MARK.len()));
+    format!("{}{MARK}", &text[..end]).into()
+}
+
+/// The characters that start links, definitions, HTML, entities, escapes and quotes, each with a
+/// stand-in that [`visible`] has freed. The parser sees only the stand-ins, so `Vec<T>`, `a[i](x)`,
+/// `&amp;` and `\.` come through it as the text that a reviewer of code means them to be.
+const MASKS: [(char, char); 5] =
+    [('[', '\x01'), ('<', '\x02'), ('&', '\x03'), ('\\', '\x04'), ('>', '\x05')];
+
+fn mask(text: &str) -> String {
+    swap(text, MASKS)
+}
+
+fn unmask(text: &str) -> String {
+    swap(text, MASKS.map(|(real, mask)| (mask, real)))
+}
+
+fn swap(text: &str, pairs: [(char, char); 5]) -> String {
+    let swap = |c| pairs.iter().find(|(from, _)| *from == c).map_or(c, |(_, to)| *to);
+    text.chars().map(swap).collect()
+}
+
+#[cfg(test)]
+mod tests;

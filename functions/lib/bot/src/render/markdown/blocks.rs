@@ -1,0 +1,177 @@
+//! Parses a passage and writes it anew, with nothing but paragraphs, lists, emphasis and code.
+
+use std::mem;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+
+use super::inline::{Inline, longest_ticks};
+use super::unmask;
+
+/// The items of lists nested deeper than this become paragraphs.
+const LIST_DEPTH: usize = 3;
+
+/// The languages that a fence may name. Others, such as `suggestion`, `mermaid` and `math`, make
+/// GitHub do more than colour the code, and it adds to those from time to time.
+const LANGUAGES: &str = "bash c c++ cc clojure console cpp cs csharp css dart diff dockerfile \
+    elixir erlang ex go graphql groovy h haskell hcl hpp html ini java javascript js json jsx \
+    kotlin kt lua makefile objc perl php powershell proto py python r rb rs ruby rust scala scss \
+    sh shell sql swift text tf toml ts tsx typescript vue xml yaml yml zig";
+
+/// Rewrites a masked passage.
+pub(super) fn rewrite(source: &str) -> String {
+    let mut writer = Writer::default();
+    for (event, range) in Parser::new(source).into_offset_iter() {
+        let (before, from) = source.split_at(range.start);
+        match event {
+            Event::Start(Tag::Emphasis) => writer.emphasise("*", before, from),
+            Event::Start(Tag::Strong) => writer.emphasise("**", before, from),
+            event => writer.take(event),
+        }
+    }
+    writer.written
+}
+
+#[derive(Default)]
+struct Writer<'a> {
+    written: String,
+    paragraph: Inline,
+    /// The language and text of the code block being read.
+    code: Option<(&'static str, String)>,
+    /// The open emphases, innermost last.
+    emphases: Vec<Emphasis<'a>>,
+    /// The open lists, innermost last.
+    lists: Vec<List>,
+}
+
+enum Emphasis<'a> {
+    /// Emphasis, which these asterisks close.
+    Meant(&'static str),
+    /// Code that only looks like it, such as `__init__` or `2*n*m`, with its delimiter.
+    Typed(&'a str),
+}
+
+struct List {
+    /// The next item's number, unless the list has bullets.
+    number: Option<u64>,
+    /// The current item's marker, until its first block is written. An empty item gets none.
+    marker: Option<String>,
+    /// The width of the last marker written; zero before the first.
+    indent: usize,
+}
+
+impl<'a> Writer<'a> {
+    fn take(&mut self, event: Event<'_>) {
+        match event {
+            Event::Text(text) => match &mut self.code {
+                Some((_, code)) => code.push_str(&unmask(&text)),
+                None => self.paragraph.text(&unmask(&text)),
+            },
+            Event::Code(code) => self.paragraph.code(&unmask(&code)),
+            Event::SoftBreak | Event::HardBreak => self.paragraph.mark("\n"),
+            Event::End(TagEnd::Emphasis | TagEnd::Strong) => match self.emphases.pop() {
+                Some(Emphasis::Meant(mark)) => self.paragraph.mark(mark),
+                Some(Emphasis::Typed(delimiter)) => self.paragraph.text(delimiter),
+                None => {}
+            },
+            boundary => {
+                let paragraph = mem::take(&mut self.paragraph).finish();
+                if !paragraph.is_empty() {
+                    self.write(&paragraph);
+                }
+                self.cross(boundary);
+            }
+        }
+    }
+
+    /// Opens emphasis whose delimiter stands in the source between `before` and the rest.
+    fn emphasise(&mut self, mark: &'static str, before: &str, rest: &'a str) {
+        let in_word = before.ends_with(|c: char| c.is_ascii_alphanumeric() || "_/.".contains(c));
+        match rest.get(..mark.len()) {
+            Some(delimiter) if in_word || rest.starts_with("__") => {
+                self.paragraph.text(delimiter);
+                self.emphases.push(Emphasis::Typed(delimiter));
+            }
+            _ => {
+                self.paragraph.mark(mark);
+                self.emphases.push(Emphasis::Meant(mark));
+            }
+        }
+    }
+
+    /// Follows the start or end of a block. A heading becomes a paragraph, and a rule goes.
+    fn cross(&mut self, boundary: Event<'_>) {
+        match boundary {
+            Event::Start(Tag::CodeBlock(kind)) => {
+                let language = match kind {
+                    CodeBlockKind::Fenced(info) => highlighting(&info),
+                    CodeBlockKind::Indented => "",
+                };
+                self.code = Some((language, String::new()));
+            }
+            Event::End(TagEnd::CodeBlock) => {
+                if let Some((language, code)) = self.code.take() {
+                    self.write(&fence(language, code.strip_suffix('\n').unwrap_or(&code)));
+                }
+            }
+            Event::Start(Tag::List(number)) => {
+                self.lists.push(List { number, marker: None, indent: 0 });
+            }
+            Event::Start(Tag::Item) => {
+                if let Some(list) = self.lists.last_mut() {
+                    // Ten digits make no marker.
+                    let number = list.number.map(|number| number.min(999_999_999));
+                    list.marker = Some(number.map_or("- ".to_owned(), |n| format!("{n}. ")));
+                    list.number = number.map(|number| number + 1);
+                }
+            }
+            Event::End(TagEnd::List(_)) => drop(self.lists.pop()),
+            _ => {}
+        }
+    }
+
+    /// Writes a block inside the open lists.
+    fn write(&mut self, block: &str) {
+        let (mut first, mut rest) = (String::new(), String::new());
+        // Only a list's later items follow without a blank line. A first item could be read as
+        // more of the paragraph above it, and its code would then no longer be code.
+        let mut tight = false;
+        for list in self.lists.iter_mut().take(LIST_DEPTH) {
+            if let Some(marker) = list.marker.take() {
+                tight |= list.indent > 0;
+                list.indent = marker.len();
+                first.push_str(&marker);
+            } else {
+                first.push_str(&" ".repeat(list.indent));
+            }
+            rest.push_str(&" ".repeat(list.indent));
+        }
+        if !self.written.is_empty() {
+            self.written.push_str(if tight { "\n" } else { "\n\n" });
+        }
+        self.written.push_str(&hang(&first, &rest, block));
+    }
+}
+
+/// The language that a fence's info string or a file's extension names, if it is a harmless one.
+pub(super) fn highlighting(name: &str) -> &'static str {
+    LANGUAGES.split(' ').find(|known| known.eq_ignore_ascii_case(name)).unwrap_or("")
+}
+
+/// A block of code, in a fence longer than any inside it.
+pub(super) fn fence(info: &str, lines: &str) -> String {
+    let ticks = "`".repeat(longest_ticks(lines).max(2) + 1);
+    let end = if lines.is_empty() { "" } else { "\n" };
+    format!("{ticks}{info}\n{lines}{end}{ticks}")
+}
+
+/// Puts `first` before a text's first line, and `rest` before every other that is not empty.
+pub(super) fn hang(first: &str, rest: &str, text: &str) -> String {
+    let mut hung = String::from(first);
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        if index > 0 && line != "\n" {
+            hung.push_str(rest);
+        }
+        hung.push_str(line);
+    }
+    hung
+}

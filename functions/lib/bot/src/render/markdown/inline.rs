@@ -1,0 +1,132 @@
+//! Writes the inside of one paragraph so that its text stays text.
+
+use std::mem;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A word that GitHub would act on: a mention, an address, a reference, math, an emoji, or another
+/// bot's command. It finds these after Markdown's escapes are gone, so only a code span stops it.
+static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?xi-u) [@$] | :// | www\. | (\#|gh-|/issues/|/pull/|/discussions/)\d | :[\w+-]+: | ^/\w",
+    )
+    .expect("the pattern is valid")
+});
+
+/// A paragraph being written.
+#[derive(Debug, Default)]
+pub(super) struct Inline {
+    written: String,
+    /// Text that waits for its end, since a parser may hand over one word in several pieces.
+    pending: String,
+}
+
+impl Inline {
+    /// Adds text, which holds no line break.
+    pub(super) fn text(&mut self, text: &str) {
+        self.pending.push_str(text);
+    }
+
+    /// Adds a code span.
+    pub(super) fn code(&mut self, code: &str) {
+        self.flush();
+        self.span(code);
+    }
+
+    /// Adds Markdown of our own: a line break, or the asterisks of emphasis.
+    pub(super) fn mark(&mut self, mark: &'static str) {
+        self.flush();
+        self.written.push_str(mark);
+    }
+
+    /// The paragraph.
+    pub(super) fn finish(mut self) -> String {
+        self.flush();
+        self.written.trim_end().to_owned()
+    }
+
+    fn at_line_start(&self) -> bool {
+        self.written.is_empty() || self.written.ends_with('\n')
+    }
+
+    fn flush(&mut self) {
+        let pending = mem::take(&mut self.pending);
+        let mut rest = if self.at_line_start() { pending.trim_start() } else { &pending };
+        while !rest.is_empty() {
+            let (word, after) = split_run(rest, |c| c.is_ascii_graphic());
+            let (gap, after) = split_run(after, |c| !c.is_ascii_graphic());
+            self.word(word);
+            self.written.push_str(gap);
+            rest = after;
+        }
+    }
+
+    fn word(&mut self, word: &str) {
+        let (before, rest) = split_run(word, |c| "(\"'".contains(c));
+        if !ACTIVE.is_match(rest) {
+            return self.escape(word);
+        }
+        // The sentence's punctuation stays outside the span.
+        let closes = if rest.contains('(') { ".,;!?" } else { ".,;!?)\"'" };
+        let core = rest.trim_end_matches(|c| closes.contains(c));
+        self.escape(before);
+        self.span(core);
+        self.escape(&rest[core.len()..]);
+    }
+
+    fn span(&mut self, code: &str) {
+        if self.written.ends_with('`') {
+            self.written.push(' ');
+        }
+        self.written.push_str(&span(code));
+    }
+
+    /// Writes a word of ASCII with no more escapes than it needs, as people read the source too.
+    fn escape(&mut self, word: &str) {
+        let opens_block = if self.at_line_start() { block_opener(word) } else { None };
+        let last_semicolon = word.rfind(';');
+        let alphanumeric = |at| word.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
+        for (at, c) in word.char_indices() {
+            match c {
+                '<' => self.written.push_str("&lt;"),
+                '&' if last_semicolon > Some(at) => self.written.push_str("&amp;"),
+                '_' if at > 0 && alphanumeric(at - 1) && alphanumeric(at + 1) => {
+                    self.written.push(c);
+                }
+                _ if opens_block == Some(at) || "\\`*_~[]|".contains(c) => {
+                    self.written.extend(['\\', c]);
+                }
+                _ => self.written.push(c),
+            }
+        }
+    }
+}
+
+/// Where a line's first word has the character that would start a heading, list, quote or rule.
+fn block_opener(word: &str) -> Option<usize> {
+    match split_run(word, |c| c.is_ascii_digit()) {
+        ("", _) => word.starts_with(['#', '>', '-', '+', '=', ':']).then_some(0),
+        (digits, "." | ")") => Some(digits.len()),
+        _ => None,
+    }
+}
+
+fn split_run(text: &str, in_run: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !in_run(c)).unwrap_or(text.len()))
+}
+
+/// A code span that shows exactly `code`, which holds no line break.
+pub(super) fn span(code: &str) -> String {
+    let ticks = "`".repeat(longest_ticks(code) + 1);
+    // A parser takes one space off each end, if both have one and there is more than spaces.
+    let spaced = code.starts_with(' ') && code.ends_with(' ') && code.contains(|c| c != ' ');
+    let padded = spaced || code.is_empty() || code.starts_with('`') || code.ends_with('`');
+    let pad = if padded { " " } else { "" };
+    format!("{ticks}{pad}{code}{pad}{ticks}")
+}
+
+/// The length of the longest run of backticks.
+pub(super) fn longest_ticks(code: &str) -> usize {
+    code.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}

@@ -1,0 +1,118 @@
+//! The summary: the whole of a round, laid out to fit on one screen.
+
+use std::cmp::Reverse;
+
+use askama::Template;
+use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Rejected};
+
+use super::markdown::{self, Markdown};
+use super::section::{self, Section};
+use super::{Notice, Round, finding, receipt, verdict};
+
+/// GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This meets
+/// both, and leaves room for the marker and for a line in each section on what was left out.
+const POST_BYTES: usize = 64_500;
+/// Findings after this many are folded away.
+const FINDINGS_IN_VIEW: usize = 10;
+
+/// The summary with nothing left out.
+pub(super) fn document(round: &Round<'_>) -> String {
+    format!("{}\n", Summary::new(round))
+}
+
+/// The summary within the forge's limits.
+pub(super) fn post(round: &Round<'_>) -> Markdown {
+    let mut summary = Summary::new(round);
+    let whole = markdown::fill(&summary);
+    if whole.0.len() <= POST_BYTES {
+        return whole;
+    }
+    let mut sections = summary.by_importance();
+    let frame = whole.0.len() - sections.iter().map(|section| section.size()).sum::<usize>();
+    section::fit(&mut sections, POST_BYTES.saturating_sub(frame));
+    markdown::fill(&summary)
+}
+
+#[derive(Template)]
+#[template(path = "summary.md")]
+struct Summary<'a> {
+    round: &'a Round<'a>,
+    notices: Section,
+    findings: Section,
+    more_findings: Section,
+    walkthrough: Section,
+    doubts: Section,
+    rejected: Section,
+    unread: Section,
+    notes: Section,
+}
+
+impl<'a> Summary<'a> {
+    fn new(round: &'a Round<'a>) -> Self {
+        let report = round.report;
+        let (doubts, mut findings): (Vec<_>, Vec<_>) =
+            report.findings.iter().partition(|finding| is_doubt(round, finding));
+        findings.sort_by_key(|finding| Reverse(finding.blocking));
+        let more_findings = findings.split_off(findings.len().min(FINDINGS_IN_VIEW));
+        let section = |findings: Vec<&Finding>| {
+            Section::new("finding", findings.iter().map(|finding| finding::row(round, finding)))
+        };
+
+        let read = |file: &&FileReport| file.status == FileStatus::Reviewed;
+        let described = report.files.iter().filter(|file| read(file) || file.summary.is_some());
+        let mut unread: Vec<_> = report.files.iter().filter(|file| !read(file)).collect();
+        unread.sort_by_key(|file| Reverse(file.status.is_unread()));
+
+        Self {
+            round,
+            notices: rows("notice", round.notices.iter().map(Row::Notice)),
+            findings: section(findings),
+            more_findings: section(more_findings),
+            walkthrough: rows("file", described.map(Row::Described)),
+            doubts: section(doubts),
+            rejected: rows("claim", report.rejected.iter().map(Row::Rejected)),
+            unread: rows("file", unread.into_iter().map(Row::Unread)),
+            notes: rows("note", report.notes.iter().map(|note| Row::Note(note))),
+        }
+    }
+
+    fn by_importance(&mut self) -> [&mut Section; 8] {
+        [
+            &mut self.notices,
+            &mut self.findings,
+            &mut self.more_findings,
+            &mut self.notes,
+            &mut self.doubts,
+            &mut self.unread,
+            &mut self.rejected,
+            &mut self.walkthrough,
+        ]
+    }
+}
+
+/// Whether a finding is too unsure to stand among the others. One that blocks is never folded away
+/// for that, nor is one that has a comment of its own.
+fn is_doubt(round: &Round<'_>, finding: &Finding) -> bool {
+    finding.confidence == Confidence::Low
+        && !finding.blocking
+        && !round.links.comments.contains_key(&finding.id)
+}
+
+/// A line of one of the lists that hold no findings.
+enum Row<'a> {
+    Notice(&'a Notice),
+    Described(&'a FileReport),
+    Rejected(&'a Rejected),
+    Unread(&'a FileReport),
+    Note(&'a str),
+}
+
+#[derive(Template)]
+#[template(path = "row.md")]
+struct Line<'a> {
+    row: Row<'a>,
+}
+
+fn rows<'a>(noun: &'static str, rows: impl Iterator<Item = Row<'a>>) -> Section {
+    Section::new(noun, rows.map(|row| markdown::item(&markdown::fill(&Line { row }))))
+}

@@ -1,0 +1,117 @@
+//! A sample review, and tests of what is said about it.
+
+mod inert;
+mod limits;
+mod wording;
+
+use std::time::Duration;
+
+use nitless_engine::Report;
+use nitless_engine::change::Side;
+use nitless_engine::model::Spend;
+use nitless_engine::report::{
+    Confidence, FileReport, FileStatus, Finding, Outcome, Risk, Usage, VERSION, Verdict,
+};
+
+use super::{Links, Marker, Round};
+
+const HEAD: &str = "9fceb02d0ae598e95dc970b74767f19372d61af8";
+const REPOSITORY: &str = "https://github.com/acme/shop";
+
+fn finding() -> Finding {
+    Finding {
+        id: "a1b2c3".to_owned(),
+        path: "src/refund.rs".into(),
+        start_line: 41,
+        line: 42,
+        side: Side::New,
+        inline: true,
+        grounded: true,
+        title: "A retried refund is paid twice".to_owned(),
+        body: "When the gateway times out after accepting a refund, the loop calls `send` again \
+            with a fresh key, so the customer is refunded once for each attempt."
+            .to_owned(),
+        risk: Risk::High,
+        confidence: Confidence::High,
+        verified: true,
+        blocking: true,
+        suggestion: Some("    let key = Key::new();\n    for _ in 0..ATTEMPTS {".to_owned()),
+        excerpt: None,
+    }
+}
+
+fn file(path: &str, status: FileStatus, words: &str) -> FileReport {
+    let read = status == FileStatus::Reviewed;
+    FileReport {
+        path: path.into(),
+        old_path: None,
+        status,
+        reason: (!read).then(|| words.to_owned()),
+        summary: read.then(|| words.to_owned()),
+        unseen: !read,
+    }
+}
+
+/// A review that read one file and found nothing.
+fn clean() -> Report {
+    let spend =
+        Spend { calls: 2, input_tokens: 18_204, cached_input_tokens: 9_000, output_tokens: 912 };
+    Report {
+        version: VERSION,
+        outcome: Outcome::Reviewed,
+        verdict: Verdict::Approve,
+        cause: None,
+        summary: "Retries refunds that time out, and records each attempt.".to_owned(),
+        findings: Vec::new(),
+        rejected: Vec::new(),
+        below_min_risk: 0,
+        files: vec![file("src/refund.rs", FileStatus::Reviewed, "Wraps `send` in a retry loop.")],
+        notes: Vec::new(),
+        model: "example-model".to_owned(),
+        usage: Usage { spend, cost_usd: Some(0.0312) },
+    }
+}
+
+/// A round on a pull request, in which every inline finding got its comment.
+fn posted(report: &Report) -> Round<'_> {
+    let url = |rest: &str| format!("{REPOSITORY}/{rest}").parse().unwrap();
+    let comments = report.findings.iter().filter(|finding| finding.inline);
+    let links = Links {
+        comments: comments.map(|found| (found.id.clone(), url("pull/7#discussion_r11"))).collect(),
+        files: Some(url(&format!("blob/{HEAD}"))),
+        summary: Some(url("pull/7#issuecomment-12")),
+    };
+    Round { commit: Some(HEAD), links, ..Round::new(report, Duration::from_secs(41)) }
+}
+
+#[test]
+fn each_marker_is_read_back_and_is_no_other() {
+    let markers = [
+        Marker::Summary,
+        Marker::Review { head: HEAD, generation: 1 },
+        Marker::Review { head: HEAD, generation: 12 },
+        Marker::Approval { head: HEAD, generation: 1 },
+        Marker::Finding("a1b2c3"),
+    ];
+    for marker in markers {
+        // A comment that was edited in a browser comes back with CRLF.
+        let body = format!("{marker}\r\nWords.");
+        assert_eq!(Marker::read(&body), Some(marker));
+        assert_eq!(markers.map(|other| other.is_on(&body)), markers.map(|other| other == marker));
+    }
+}
+
+#[test]
+fn a_marker_in_quoted_code_marks_nothing() {
+    let quoted = Marker::Summary.to_string();
+    let body = super::inline_comment(&Finding { suggestion: Some(quoted.clone()), ..finding() });
+    assert!(body.lines().any(|line| line == quoted));
+    assert!(!Marker::Summary.is_on(&body));
+    assert_eq!(Marker::read(&body), Some(Marker::Finding("a1b2c3")));
+    assert_eq!(Marker::read(&format!("> {quoted}")), None);
+}
+
+#[test]
+fn an_id_cannot_end_its_marker() {
+    assert_eq!(Marker::Finding("a -->\n@b").to_string(), "<!-- nitless:finding a--b -->");
+}

@@ -1,0 +1,74 @@
+//! What a round adds up to, and why.
+
+use askama::Template;
+use nitless_engine::report::{FileStatus, Outcome, Standing};
+
+use super::markdown::{self, Markdown};
+use super::{Approval, Hold, Round};
+
+/// The verdict in a few words of plain text, all of them ours.
+pub(super) fn headline(round: &Round<'_>) -> String {
+    let report = round.report;
+    let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
+    let findings = match (blocking, report.findings.len()) {
+        (0, all) => markdown::count(all, "finding").0,
+        (_, all) if round.advisory => markdown::count(all, "finding").0,
+        (blocking, all) if blocking == all => markdown::count(all, "blocking finding").0,
+        (blocking, all) => {
+            format!("{}, {} blocking", markdown::count(all, "finding"), markdown::number(blocking))
+        }
+    };
+    let shortfall = match (report.standing(), report.outcome) {
+        (Standing::NothingToReview, _) => return "Nothing to review".to_owned(),
+        (Standing::Clean, _) => return clean_headline(round).to_owned(),
+        (Standing::Findings, _) if !round.advisory => return format!("{findings}, not blocking"),
+        (_, Outcome::Reviewed) => return findings,
+        (_, Outcome::Partial) => "Review incomplete",
+        (_, Outcome::Declined) => "Not reviewed",
+        (_, Outcome::Failed) => "Review failed",
+    };
+    // A review that fell short never says "no findings".
+    if report.findings.is_empty() {
+        shortfall.to_owned()
+    } else {
+        format!("{shortfall}; {findings}")
+    }
+}
+
+fn clean_headline(round: &Round<'_>) -> &'static str {
+    match (round.hold, round.approval) {
+        (Some(Hold::Pending), _) => "No findings; waiting for CI",
+        (Some(Hold::Failing), _) => "No findings, but CI is failing",
+        (Some(Hold::Unreadable), _) => "No findings, but CI could not be read",
+        (None, Some(Approval::Given)) => "No findings; approved",
+        (None, _) => "No findings",
+    }
+}
+
+/// How much was read, and what the verdict asks of the reader.
+pub(super) fn reasons(round: &Round<'_>) -> Markdown {
+    markdown::fill(&Reasons { round })
+}
+
+/// The body of a review.
+pub(super) fn review(round: &Round<'_>) -> Markdown {
+    markdown::fill(&Review { round })
+}
+
+#[derive(Template)]
+#[template(path = "reasons.md")]
+struct Reasons<'a> {
+    round: &'a Round<'a>,
+}
+
+impl Reasons<'_> {
+    fn files_read(&self) -> usize {
+        self.round.report.files.iter().filter(|file| file.status == FileStatus::Reviewed).count()
+    }
+}
+
+#[derive(Template)]
+#[template(path = "review.md")]
+struct Review<'a> {
+    round: &'a Round<'a>,
+}
