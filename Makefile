@@ -1,1 +1,84 @@
+# `make help` lists the targets. Each installs the tools that it needs: see infra/tools.mk.
+
+.DEFAULT_GOAL := help
+.PHONY: help run test test-release lint bench build cli lambdas dist deploy
+
 include infra/tools.mk
+
+CARGO ?= cargo
+ENV_FILE ?= $(wildcard .env)
+ARCH ?= x86_64
+STACK ?= nitless
+
+export CARGO_TARGET_DIR := $(CURDIR)/target
+export SAM_CLI_TELEMETRY := 0
+
+# The SDKs would otherwise look for real credentials, on disk and on the network.
+no_aws := AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test \
+	AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1
+
+# Cargo picks the features of a dependency by the packages it is asked for, and builds it once for
+# each choice. Tests and benchmarks therefore always ask for the same: all of them.
+everything := --locked --workspace
+
+lambda_flag_x86_64 := --x86-64
+lambda_flag_arm64 := --arm64
+
+version = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+host = $(shell rustc --print host-tuple)
+package = nitless-$(version)-$(host)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' $(MAKEFILE_LIST) | awk -F: '{ printf "  %-14s%s\n", $$1, $$2 }'
+
+run: ## Review a sample change, or the one that REPO=path and BASE=rev choose
+	$(CARGO) build --locked --package nitless
+	@$(PYTHON) infra/run.py --nitless target/debug/nitless --sample target/sample \
+		--repo "$(REPO)" --base "$(BASE)" --env-file "$(ENV_FILE)"
+
+test: tools ## Run the tests, those of the stack on debug binaries
+	$(CARGO) build $(everything) --bins --tests
+	$(no_aws) $(CARGO) test $(everything) --no-fail-fast
+
+# The installation shares the release build's folder, so it compiles only this workspace's crates.
+test-release: dist lambdas ## Check the archive, `cargo install` and the Lambda packages
+	$(CARGO) install --locked --force --root target/installed --git "file://$(CURDIR)" \
+		--rev $$(git rev-parse HEAD) nitless
+	$(no_aws) $(CARGO) test $(everything) --test it -- --ignored release::
+
+lint: $(LINTERS) $(SAM) ## Check formatting, and run the linters and the type checker
+	$(CARGO) fmt --all --check
+	cd infra && ../$(BIN)/ruff format --check && ../$(BIN)/ruff check && ../$(BIN)/mypy
+	$(BIN)/shellcheck .ci/run
+	$(no_aws) $(BIN)/sam validate --lint --template template.yaml
+	$(CARGO) clippy $(everything) --all-targets -- --deny warnings
+
+bench: build $(OCTOKIT) ## Measure the release binaries against their targets
+	$(CARGO) bench $(everything) --profile dev --bench bench -- \
+		"$(CURDIR)/target/release/nitless" "$(CURDIR)/target/lambda/ingress/bootstrap"
+
+build: cli lambdas ## Build target/release/nitless and target/lambda/*/bootstrap
+
+dist: cli ## Pack nitless into an archive under dist/, with its checksum
+	rm -rf dist
+	mkdir -p dist/$(package)
+	cp target/release/nitless LICENSE README.md dist/$(package)
+	tar -czf dist/$(package).tar.gz -C dist $(package)
+	rm -r dist/$(package)
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(package).tar.gz \
+		> $(package).tar.gz.sha256
+
+deploy: lambdas $(SAM) ## Deploy to AWS; takes STACK=name, ARCH=arm64 and PARAMETERS='Name=value'
+	$(BIN)/sam deploy --template template.yaml --stack-name "$(STACK)" --resolve-s3 \
+		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset \
+		--parameter-overrides Architecture=$(ARCH) $(PARAMETERS)
+
+cli:
+	$(CARGO) build --locked --release --package nitless
+
+# Zig links these against a C library that Lambda has, whatever this machine's. One command builds
+# both, so that they share their dependencies, and with the workspace's own release profile.
+lambdas: $(CARGO_LAMBDA)
+	PATH="$(CURDIR)/$(TOOLS)/cargo-lambda/bin:$$PATH" cargo-lambda lambda build --locked --release \
+		--disable-optimizations --package nitless-ingress --package nitless-worker \
+		$(or $(lambda_flag_$(ARCH)),$(error ARCH must be x86_64 or arm64))

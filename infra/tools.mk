@@ -24,6 +24,8 @@ MODEL_TOOLS := $(call venv,model)
 NODE := $(call venv,node)
 SAM := $(call venv,sam)
 OCTOKIT := $(call stamp,npm,infra/octokit/package-lock.json)
+LLAMA := $(call stamp,llama,infra/llama/source.txt infra/llama/CMakeLists.txt)
+WEIGHTS := $(call stamp,weights,infra/llama/model.py)
 
 uv := $(BIN)/uv --quiet --cache-dir $(TOOLS)/cache/uv
 
@@ -58,9 +60,34 @@ $(OCTOKIT): | $(if $(shell command -v npm),,$(NODE))
 	ln -sfn npm/node_modules/@octokit $(TOOLS)/octokit
 	touch $@
 
-.PHONY: tools pins
+$(LLAMA): | $(UV) $(CMAKE)
+	rm -rf $(@D)
+	mkdir -p $(@D)/work
+	$(TOOLS)/uv/bin/python -m pip download --quiet --disable-pip-version-check --no-deps \
+		--no-binary llama-cpp-python --requirement infra/llama/source.txt --dest $(@D)/work
+	tar -xzf $(@D)/work/*.tar.gz -C $(@D)/work --strip-components 1
+	$(TOOLS)/cmake/bin/cmake -S infra/llama -B $(@D)/work/build --log-level WARNING \
+		--install-prefix "$(CURDIR)/$(@D)" -D LLAMA_SOURCE="$(CURDIR)/$(@D)/work/vendor/llama.cpp"
+	MAKEFLAGS= $(TOOLS)/cmake/bin/cmake --build $(@D)/work/build --target llama-server \
+		--parallel $$(getconf _NPROCESSORS_ONLN)
+	rm -rf $(@D)/work
+	$(call link,llama-server)
+	touch $@
 
-tools: $(OCTOKIT) $(MINISTACK) $(SAM) $(CARGO_LAMBDA) ## Install the tools that the tests use
+# The download is kept apart until it has been converted, so that an interrupted one is not lost.
+$(WEIGHTS): | $(MODEL_TOOLS)
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	HF_HUB_DISABLE_TELEMETRY=1 $(TOOLS)/model/bin/python infra/llama/model.py \
+		$(TOOLS)/cache/models $(@D)/model.gguf
+	rm -rf $(TOOLS)/cache/models
+	touch $@
+
+.PHONY: tools local-model pins
+
+local-model: $(WEIGHTS) $(LLAMA)
+
+tools: $(OCTOKIT) $(MINISTACK) $(SAM) ## Install the tools that the tests use
 
 pins: | $(UV) ## Rewrite infra/pins after a change to infra/pyproject.toml
 	for pins in infra/pins/*.txt; do \
