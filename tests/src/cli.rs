@@ -15,6 +15,7 @@ use crate::workspace;
 /// One user of `nitless`. Their runs share a home folder and a cache, and inherit only `PATH`.
 #[derive(Debug)]
 pub struct Nitless {
+    program: Option<PathBuf>,
     home: TempDir,
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
@@ -23,11 +24,18 @@ pub struct Nitless {
 impl Default for Nitless {
     fn default() -> Self {
         let home = TempDir::new().expect("a temporary folder");
-        Self { folder: home.path().to_owned(), home, env: Vec::new() }
+        Self { program: None, folder: home.path().to_owned(), home, env: Vec::new() }
     }
 }
 
 impl Nitless {
+    /// Runs another build of `nitless`, or a program that starts one.
+    #[must_use]
+    pub fn program(mut self, program: impl Into<PathBuf>) -> Self {
+        self.program = Some(program.into());
+        self
+    }
+
     /// Runs in this folder, not in the home folder.
     #[must_use]
     pub fn in_folder(mut self, folder: impl Into<PathBuf>) -> Self {
@@ -64,7 +72,8 @@ impl Nitless {
 
     /// The command, for a test that drives the process itself. It is killed when dropped.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(workspace::binary("nitless"));
+        let mut command =
+            Command::new(self.program.clone().unwrap_or_else(|| workspace::binary("nitless")));
         command
             .args(args)
             .current_dir(&self.folder)

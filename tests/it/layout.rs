@@ -1,0 +1,83 @@
+//! What each crate must not know, held over the dependency graph that Cargo resolves.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package, Target};
+use nitless_tests::workspace;
+
+static METADATA: LazyLock<Metadata> = LazyLock::new(|| {
+    MetadataCommand::new()
+        .current_dir(workspace::root())
+        .other_options(["--locked", "--filter-platform=host-tuple"].map(String::from))
+        .exec()
+        .expect("`cargo metadata` succeeds")
+});
+
+fn members() -> impl Iterator<Item = &'static Package> {
+    METADATA.workspace_packages().into_iter()
+}
+
+/// The packages that are linked into a member of the workspace, directly or not.
+fn linked_into(member: &str) -> BTreeSet<&'static str> {
+    let graph = METADATA.resolve.as_ref().expect("dependencies were asked for");
+    let root = members().find(|package| package.name == member).expect("a workspace member");
+    let mut seen = BTreeSet::new();
+    let mut pending = vec![&root.id];
+    while let Some(id) = pending.pop() {
+        for edge in &graph[id].deps {
+            let linked = edge.dep_kinds.iter().any(|info| info.kind == DependencyKind::Normal);
+            if linked && seen.insert(&edge.pkg) {
+                pending.push(&edge.pkg);
+            }
+        }
+    }
+    seen.into_iter().map(|id| METADATA[id].name.as_str()).collect()
+}
+
+fn members_linked_into(member: &str) -> Vec<&'static str> {
+    let is_member = |name: &&str| members().any(|package| package.name == *name);
+    linked_into(member).into_iter().filter(is_member).collect()
+}
+
+fn http_and_aws_crates_in(member: &str) -> Vec<&'static str> {
+    let families = ["aws", "axum", "http", "hyper", "lambda", "reqwest", "ureq"];
+    let is_one = |name: &&str| name.split(['-', '_']).any(|word| families.contains(&word));
+    linked_into(member).into_iter().filter(is_one).collect()
+}
+
+#[test]
+fn nothing_depends_on_a_binary() {
+    let binaries: BTreeSet<_> = members()
+        .filter(|package| package.targets.iter().any(Target::is_bin))
+        .map(|package| package.name.as_str())
+        .collect();
+    assert!(binaries.contains("nitless"), "{binaries:?}");
+
+    // Cargo leaves a package with no library out of the graph, so this reads the manifests.
+    for package in members() {
+        for dependency in &package.dependencies {
+            let name = dependency.name.as_str();
+            assert!(!binaries.contains(name), "{} depends on {name}", package.name);
+        }
+    }
+}
+
+#[test]
+fn the_engine_knows_no_other_crate_of_ours_than_the_settings() {
+    assert_eq!(members_linked_into("nitless-engine"), ["nitless-settings"]);
+}
+
+#[test]
+fn the_engine_knows_neither_http_nor_aws() {
+    assert_eq!(http_and_aws_crates_in("nitless-engine"), [""; 0]);
+
+    let worker = http_and_aws_crates_in("nitless-worker");
+    assert!(worker.contains(&"reqwest") && worker.contains(&"aws-sdk-sqs"), "{worker:?}");
+}
+
+#[test]
+fn ingress_leaves_the_engine_to_the_worker() {
+    assert!(!linked_into("nitless-ingress").contains("nitless-engine"));
+    assert!(linked_into("nitless-worker").contains("nitless-engine"));
+}

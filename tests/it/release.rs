@@ -1,0 +1,90 @@
+//! What users get from a release. `make test-release` builds it, and then runs these.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nitless_engine::report::Outcome;
+use nitless_tests::cli::Nitless;
+use nitless_tests::git::Repo;
+use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
+use nitless_tests::workspace;
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+/// The minor version of the C library in Amazon Linux 2023, and so in `provided.al2023`.
+const LAMBDA_GLIBC: u32 = 34;
+
+fn names_in(folder: &Path) -> BTreeSet<String> {
+    let entries = fs::read_dir(folder).expect("`make test-release` makes this folder");
+    entries.map(|entry| entry.expect("an entry").file_name().to_string_lossy().into()).collect()
+}
+
+/// Reviews a change in a temporary folder, as a user who has nothing but the binary.
+async fn assert_reviews_a_change(binary: PathBuf) {
+    let repo = Repo::branched_from(&[("pay.py", "total = price + fee\n")]);
+    repo.write("pay.py", "total = price - fee\n").commit("Charge the fee");
+    let model = ScriptedModel::start();
+    model.once(Stage::Review, Reply::review([finding("pay.py", 1, "total = price - fee")]));
+    model.once(Stage::Verify, Reply::confirm(1));
+
+    let user = Nitless::default().program(binary).in_folder(repo.path()).envs(model.env());
+    let run = user.run(&["review", "--format=json"]).await;
+
+    let report = run.report();
+    assert_eq!((run.status, report.outcome), (1, Outcome::Reviewed), "{run:#?}");
+    let found: Vec<_> = report.findings.iter().map(|f| (f.path.as_str(), f.line)).collect();
+    assert_eq!(found, [("pay.py", 1)]);
+}
+
+#[tokio::test]
+#[ignore = "needs `make test-release`"]
+async fn cargo_install_gives_a_nitless_that_reviews() {
+    let elsewhere = TempDir::new().unwrap();
+    let binary = elsewhere.path().join("nitless");
+    fs::copy(workspace::root().join("target/installed/bin/nitless"), &binary).unwrap();
+    assert_reviews_a_change(binary).await;
+}
+
+#[tokio::test]
+#[ignore = "needs `make test-release`"]
+async fn the_archive_matches_its_checksum_and_holds_a_nitless_that_reviews() {
+    let dist = workspace::root().join("dist");
+    let [archive, checksum] = Vec::from_iter(names_in(&dist)).try_into().unwrap();
+    let digest = hex::encode(Sha256::digest(fs::read(dist.join(&archive)).unwrap()));
+    assert_eq!(fs::read_to_string(dist.join(checksum)).unwrap(), format!("{digest}  {archive}\n"));
+
+    let elsewhere = TempDir::new().unwrap();
+    let tar =
+        Command::new("tar").arg("-xzf").arg(dist.join(&archive)).current_dir(&elsewhere).status();
+    assert!(tar.unwrap().success());
+    let folder = elsewhere.path().join(archive.strip_suffix(".tar.gz").unwrap());
+    assert_eq!(Vec::from_iter(names_in(&folder)), ["LICENSE", "README.md", "nitless"]);
+    assert_reviews_a_change(folder.join("nitless")).await;
+}
+
+#[test]
+#[ignore = "needs `make test-release`"]
+fn the_lambda_packages_are_those_that_the_template_names_and_suit_its_runtime() {
+    let template = fs::read_to_string(workspace::root().join("template.yaml")).unwrap();
+    let named: BTreeSet<_> = template
+        .lines()
+        .filter_map(|line| Some(workspace::root().join(line.trim().strip_prefix("CodeUri: ")?)))
+        .collect();
+    let packages = workspace::root().join("target/lambda");
+    assert_eq!(named, names_in(&packages).iter().map(|name| packages.join(name)).collect());
+
+    for package in named {
+        assert_eq!(Vec::from_iter(names_in(&package)), ["bootstrap"]);
+        let binary = fs::read(package.join("bootstrap")).unwrap();
+        let (magic, machine) = (&binary[..4], &binary[18..20]);
+        assert_eq!((magic, machine), (&b"\x7fELF"[..], &[0x3e, 0][..]), "not for x86-64 Linux");
+
+        let newest_glibc = String::from_utf8_lossy(&binary)
+            .split("\0GLIBC_2.")
+            .filter_map(|rest| rest.split(['\0', '.']).next()?.parse::<u32>().ok())
+            .max();
+        assert!(newest_glibc.is_some_and(|minor| minor <= LAMBDA_GLIBC), "{newest_glibc:?}");
+    }
+}
