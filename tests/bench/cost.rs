@@ -1,0 +1,55 @@
+//! The time and memory that a process takes.
+
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use wait4::Wait4;
+
+/// The first argument that turns this binary into the launcher.
+pub(crate) const LAUNCH: &str = "--launch";
+
+/// What one run took, or what several did as a rule.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Cost {
+    pub(crate) millis: f64,
+    pub(crate) mebibytes: f64,
+}
+
+impl Cost {
+    pub(crate) fn new(time: Duration, peak_kibibytes: u32) -> Self {
+        Self { millis: time.as_secs_f64() * 1e3, mebibytes: f64::from(peak_kibibytes) / 1024.0 }
+    }
+
+    /// The median time and the highest peak of so many runs, after one that warms the page cache.
+    pub(crate) async fn typical(runs: usize, run: impl AsyncFn() -> Result<Self>) -> Result<Self> {
+        run().await?;
+        let mut costs = Vec::new();
+        for _ in 0..runs {
+            costs.push(run().await?);
+        }
+        costs.sort_by(|a, b| a.millis.total_cmp(&b.millis));
+        let mebibytes = costs.iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
+        Ok(Self { millis: costs[runs / 2].millis, mebibytes })
+    }
+
+    /// Reads what [`launch`] wrote.
+    pub(crate) fn from_launcher(stderr: &str) -> Result<Self> {
+        let last = stderr.lines().next_back().unwrap_or_default();
+        serde_json::from_str(last).with_context(|| format!("the launcher failed: {stderr}"))
+    }
+}
+
+/// Runs a program to its end, and writes its cost as the last line of standard error.
+///
+/// Linux starts a child's peak memory at that of its parent. The benchmark holds every prompt that
+/// it was sent, so it starts its subjects through a fresh copy of itself.
+pub(crate) fn launch(program: &str, args: &[String]) -> Result<ExitCode> {
+    let start = Instant::now();
+    let child = Command::new(program).args(args).spawn();
+    let usage = child.with_context(|| format!("cannot start {program}"))?.wait4()?.rusage;
+    let cost = Cost::new(start.elapsed(), (usage.maxrss / 1024).try_into()?);
+    eprintln!("\n{}", serde_json::to_string(&cost)?);
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,103 @@
+//! Measures `nitless review`, from the start of the process to its end.
+
+use std::env;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use nitless_engine::report::Outcome;
+use nitless_tests::cli::Nitless;
+use nitless_tests::model::{Call, Reply, ScriptedModel, Stage};
+
+use crate::change::{Change, fault_in, faulty_files};
+use crate::cost::{Cost, LAUNCH};
+use crate::scores::Scores;
+
+const RUNS: usize = 5;
+/// Ten times the work may cost ten times as much, and a fifth more for noise.
+const LINEAR_GROWTH: f64 = 12.0;
+const QUICK_CALL: Duration = Duration::from_secs(2);
+const SLOW_CALL: Duration = Duration::from_secs(6);
+
+const CAPS: [&str; 3] =
+    ["REVIEW_MAX_AI_CALLS", "REVIEW_MAX_TOKENS_PER_REVIEW", "REVIEW_MAX_REVIEW_COMMENTS"];
+
+/// What nitless itself costs, at three sizes of change.
+pub(crate) async fn with_an_instant_model(nitless: &Path, scores: &mut Scores) -> Result<()> {
+    let mut smaller: Option<Cost> = None;
+    for scale in [1, 10, 100] {
+        let (change, model) = (Change::of_scale(scale)?, model(|_, _| Duration::ZERO));
+        let cost = Cost::typical(RUNS, async || review(nitless, &change, &model).await).await?;
+
+        let size = format!("Review of {} files, {scale},000 lines", change.files);
+        let (time, memory) = (format!("{size}: time"), format!("{size}: peak memory"));
+        if let Some(smaller) = smaller {
+            scores.note(&time, cost.millis, "ms");
+            scores.hold("  against a tenth", cost.millis / smaller.millis, LINEAR_GROWTH, "x");
+            scores.note(&memory, cost.mebibytes, "MiB");
+            scores.hold(
+                "  against a tenth",
+                cost.mebibytes / smaller.mebibytes,
+                LINEAR_GROWTH,
+                "x",
+            );
+        } else {
+            scores.hold(&time, cost.millis, 150.0, "ms");
+            scores.hold(&memory, cost.mebibytes, 60.0, "MiB");
+        }
+        smaller = Some(cost);
+    }
+    Ok(())
+}
+
+/// How close a review comes to the longest chain of calls that must follow one another.
+///
+/// One batch is slow to review and quick to verify, the others are the reverse, and the summary is
+/// quick. So every chain has one call of each kind, and any needless waiting shows.
+pub(crate) async fn with_a_slow_model(nitless: &Path, scores: &mut Scores) -> Result<()> {
+    let change = Change::of_scale(10)?;
+    let model = model(|stage, call| match (stage, faulty_files(&call.user).contains(&0)) {
+        (Stage::Review, true) | (Stage::Verify, false) => SLOW_CALL,
+        _ => QUICK_CALL,
+    });
+    let cost = review(nitless, &change, &model).await?;
+    ensure!(model.calls_to(Stage::Review).len() > 1, "the change fitted in one batch");
+
+    let chain = (SLOW_CALL + QUICK_CALL).as_secs_f64() * 1e3;
+    let calls = model.calls().len();
+    scores.note(&format!("Review with a slow model, {calls} calls: time"), cost.millis, "ms");
+    scores.note("  the longest chain of calls", chain, "ms");
+    scores.hold("  beyond that chain", (cost.millis / chain - 1.0) * 100.0, 15.0, "%");
+    Ok(())
+}
+
+/// A model that finds and confirms each planted fault, and takes as long as `delay` says.
+fn model(delay: fn(Stage, &Call) -> Duration) -> ScriptedModel {
+    let model = ScriptedModel::start();
+    let script = |stage, reply: fn(&Call) -> Reply| {
+        model.script(stage, move |call| reply(call).after(delay(stage, call)));
+    };
+    script(Stage::Review, |call| Reply::review(faulty_files(&call.user).into_iter().map(fault_in)));
+    script(Stage::Verify, |call| Reply::confirm(faulty_files(&call.user).len()));
+    script(Stage::Summary, |_| Reply::summary("Guards the totals against overflow."));
+    model
+}
+
+/// One review by a new user. Its cost counts only if all the work was done.
+async fn review(nitless: &Path, change: &Change, model: &ScriptedModel) -> Result<Cost> {
+    let nitless = nitless.to_str().context("the path of nitless is not UTF-8")?;
+    let run = Nitless::default()
+        .program(env::current_exe()?)
+        .in_folder(change.repo.path())
+        .envs(model.env())
+        .envs(CAPS.map(|cap| (cap, "0")))
+        .run(&[LAUNCH, nitless, "review", "--no-cache", "--format=json"])
+        .await;
+
+    let report = run.report();
+    ensure!(report.outcome == Outcome::Reviewed, "{}: {:?}", report.outcome, report.cause);
+    ensure!(report.files.len() == change.files, "{} files were reported", report.files.len());
+    let found = report.findings.iter().filter(|finding| finding.verified && finding.inline).count();
+    ensure!(found == change.faults(), "{found} of {} faults were reported", change.faults());
+    Cost::from_launcher(&run.stderr)
+}
