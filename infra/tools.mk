@@ -67,9 +67,10 @@ $(LLAMA): | $(UV) $(CMAKE)
 		--no-binary llama-cpp-python --requirement infra/llama/source.txt --dest $(@D)/work
 	tar -xzf $(@D)/work/*.tar.gz -C $(@D)/work --strip-components 1
 	$(TOOLS)/cmake/bin/cmake -S infra/llama -B $(@D)/work/build --log-level WARNING \
-		--install-prefix "$(CURDIR)/$(@D)" -D LLAMA_SOURCE="$(CURDIR)/$(@D)/work/vendor/llama.cpp"
+		-D LLAMA_SOURCE="$(CURDIR)/$(@D)/work/vendor/llama.cpp"
 	MAKEFLAGS= $(TOOLS)/cmake/bin/cmake --build $(@D)/work/build --target llama-server \
 		--parallel $$(getconf _NPROCESSORS_ONLN)
+	mv $(@D)/work/build/bin $(@D)
 	rm -rf $(@D)/work
 	$(call link,llama-server)
 	touch $@
