@@ -14,20 +14,11 @@ Parameters:
     Type: String
     AllowedValues: [x86_64, arm64]
     Default: x86_64
-  # A new account may run only 10 functions at once, and can reserve none of them. These two caps
-  # and the sweep come to 7, which leaves ingress room to answer GitHub.
-  ControlConcurrency:
-    Description: How many pull requests' events are handled at once.
-    Type: Number
-    MinValue: 2
-    MaxValue: 1000
-    Default: 2
-  ReviewConcurrency:
-    Description: How many reviews run at once.
-    Type: Number
-    MinValue: 2
-    MaxValue: 1000
-    Default: 4
+  Capacity:
+    Description: How many reviews run at once. 4 when small, 20 when medium, 100 when large.
+    Type: String
+    AllowedValues: [small, medium, large]
+    Default: small
   ReviewMemory:
     Description: Megabytes of memory for a review.
     Type: Number
@@ -47,6 +38,14 @@ Parameters:
     Description: Any text. Changing it restarts the functions, which then read their settings anew.
     Type: String
     Default: "1"
+
+# A new account may run only 10 functions at once, and can reserve none of them. The small caps and
+# the sweep come to 7, which leaves ingress room to answer GitHub.
+Mappings:
+  Concurrency:
+    small: { Control: 2, Review: 4 }
+    medium: { Control: 10, Review: 20 }
+    large: { Control: 50, Review: 100 }
 
 Conditions:
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
@@ -253,7 +252,8 @@ Resources:
             Queue: !GetAtt EventsQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: { MaximumConcurrency: !Ref ControlConcurrency }
+            ScalingConfig:
+              MaximumConcurrency: !FindInMap [Concurrency, !Ref Capacity, Control]
 
   ControlLogs:
     Type: AWS::Logs::LogGroup
@@ -308,7 +308,6 @@ Resources:
         Variables:
           SETTINGS_PATH: !Sub /${AWS::StackName}/review,/${AWS::StackName}/settings
           TABLE_NAME: !Ref Table
-          WORK_QUEUE_URL: !Ref WorkQueue
       Events:
         Work:
           Type: SQS
@@ -316,7 +315,8 @@ Resources:
             Queue: !GetAtt WorkQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: { MaximumConcurrency: !Ref ReviewConcurrency }
+            ScalingConfig:
+              MaximumConcurrency: !FindInMap [Concurrency, !Ref Capacity, Review]
 
   ReviewLogs:
     Type: AWS::Logs::LogGroup
