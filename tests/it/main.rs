@@ -1,5 +1,8 @@
 //! The one integration-test binary.
 
+mod ingress;
 mod layout;
 mod models;
+mod models;
 mod release;
+mod store;

@@ -1,6 +1,9 @@
 //! Fakes, scenarios, stack tests and benchmarks.
 
+pub mod aws;
 pub mod cli;
 pub mod git;
 pub mod model;
+pub mod wait;
+pub mod webhook;
 pub mod workspace;

@@ -1,0 +1,40 @@
+//! Runs one contract against both stores, and tests what only DynamoDB can get wrong.
+
+mod contract;
+mod dynamo;
+
+use nitless_sqlite::Database;
+
+macro_rules! on_both_stores {
+    ($($case:ident,)+) => {
+        mod on_sqlite {$(
+            #[tokio::test]
+            async fn $case() {
+                let folder = tempfile::tempdir().unwrap();
+                let store = super::Database::open(&folder.path().join("db")).unwrap();
+                super::contract::$case(&store).await;
+            }
+        )+}
+
+        mod on_dynamodb {$(
+            #[tokio::test]
+            async fn $case() {
+                let table = super::dynamo::Table::create(stringify!($case)).await;
+                super::contract::$case(&table.store()).await;
+            }
+        )+}
+    };
+}
+
+on_both_stores! {
+    an_item_reads_back_as_it_was_put,
+    conditions_guard_puts_and_deletes,
+    a_lost_condition_undoes_the_whole_write,
+    an_expired_item_is_absent_to_everything,
+    a_query_takes_its_prefix_literally_and_sorts_by_bytes,
+    a_query_reads_every_page,
+    due_items_come_longest_overdue_first,
+    limits_are_the_same,
+    of_racing_writers_exactly_one_wins,
+    racing_increments_are_never_lost,
+}

@@ -1,0 +1,138 @@
+//! Starts and stops MiniStack, an emulator of AWS.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Weak};
+use std::{env, thread};
+
+use aws_config::{Region, SdkConfig};
+use aws_sdk_dynamodb::config::Credentials;
+use tempfile::TempDir;
+use tokio::sync::Mutex;
+
+use crate::wait::until;
+use crate::workspace;
+
+const REGION: &str = "us-east-1";
+/// MiniStack takes this, as both halves of a key, for its account's root user.
+const ROOT_KEY: &str = "test";
+
+/// Whether MiniStack checks requests against IAM policies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Iam {
+    /// It allows everything, as it does by default.
+    Ignored,
+    /// It checks them. The functions cannot start like this: MiniStack tests `GetParametersByPath`
+    /// against the resource `*` instead of the path, and so denies a role its own folder.
+    Enforced,
+}
+
+/// A running MiniStack. It is killed when dropped, and the functions that it has started exit when
+/// they lose it.
+pub struct MiniStack {
+    process: Child,
+    url: String,
+    folder: TempDir,
+}
+
+impl MiniStack {
+    /// The MiniStack that other tests are using, or a new one. It stops with its last user, so
+    /// tests must choose names of their own for what they create.
+    pub async fn shared() -> Arc<Self> {
+        static RUNNING: Mutex<Weak<MiniStack>> = Mutex::const_new(Weak::new());
+        let mut running = RUNNING.lock().await;
+        if let Some(ministack) = running.upgrade() {
+            return ministack;
+        }
+        let ministack = Arc::new(Self::start(Iam::Ignored).await);
+        *running = Arc::downgrade(&ministack);
+        ministack
+    }
+
+    /// Starts a MiniStack for one test alone.
+    pub async fn start(iam: Iam) -> Self {
+        // MiniStack cannot be handed a socket, so it gets a port that was free a moment ago.
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .and_then(|listener| listener.local_addr())
+            .expect("a free port");
+        let url = format!("http://{address}");
+        let folder = TempDir::new().expect("a temporary folder");
+        let log = File::create(folder.path().join("log")).expect("a log file");
+        let process = confined("bin/ministack", &url, folder.path())
+            .env("AUTH", (iam == Iam::Enforced).to_string())
+            .env("BIND_HOST", "127.0.0.1")
+            .env("MINISTACK_HOST", "127.0.0.1")
+            .env("GATEWAY_PORT", address.port().to_string())
+            .env("IOT_MTLS_ENABLED", "0")
+            .env("SFTP_ENABLED", "0")
+            .stdout(log.try_clone().expect("a second handle on the log"))
+            .stderr(log)
+            .spawn()
+            .expect("MiniStack starts");
+        let mut ministack = Self { process, url, folder };
+        until("MiniStack listens", || {
+            let exit = ministack.process.try_wait().expect("MiniStack can be waited for");
+            assert_eq!(exit, None, "MiniStack has exited");
+            ministack.log().contains(&format!("Running on {}", ministack.url)).then_some(())
+        })
+        .await;
+        ministack
+    }
+
+    /// Where every AWS service is.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// What an SDK client needs to act as the account's root user.
+    pub async fn config(&self) -> SdkConfig {
+        aws_config::from_env()
+            .empty_test_environment()
+            .endpoint_url(&self.url)
+            .region(Region::new(REGION))
+            .credentials_provider(Credentials::new(ROOT_KEY, ROOT_KEY, None, None, "MiniStack"))
+            .load()
+            .await
+    }
+
+    /// A program under `.tools` that knows of no AWS but this one.
+    pub fn tool(&self, path: &str) -> Command {
+        confined(path, &self.url, self.folder.path())
+    }
+
+    /// What MiniStack has logged, with the output of the functions that read queues.
+    pub fn log(&self) -> String {
+        let log = fs::read(self.folder.path().join("log")).expect("the log is readable");
+        String::from_utf8_lossy(&log).into_owned()
+    }
+}
+
+impl Drop for MiniStack {
+    fn drop(&mut self) {
+        // Either fails only if the process has already gone.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        if thread::panicking() {
+            eprintln!("MiniStack's log:\n{}", self.log());
+        }
+    }
+}
+
+/// A tool that inherits only `PATH`, keeps its files in `folder`, and finds AWS at `url`.
+fn confined(tool: &str, url: &str, folder: &Path) -> Command {
+    let mut command = Command::new(workspace::tool(tool));
+    command
+        .current_dir(folder)
+        .env_clear()
+        .envs(env::var_os("PATH").map(|path| ("PATH", path)))
+        .envs([("HOME", folder), ("TMPDIR", folder)])
+        .envs([("AWS_ACCESS_KEY_ID", ROOT_KEY), ("AWS_SECRET_ACCESS_KEY", ROOT_KEY)])
+        .envs([("AWS_REGION", REGION), ("AWS_DEFAULT_REGION", REGION), ("AWS_ENDPOINT_URL", url)])
+        .envs([("AWS_EC2_METADATA_DISABLED", "true"), ("SAM_CLI_TELEMETRY", "0")])
+        // Where it finds a Docker daemon, MiniStack removes containers that it takes for its own.
+        .env("DOCKER_HOST", format!("unix://{}/no-docker", folder.display()))
+        .stdin(Stdio::null());
+    command
+}

@@ -1,0 +1,120 @@
+//! Deploys `template.yaml` to MiniStack, with SAM and as `make deploy` does.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use aws_config::SdkConfig;
+use aws_config::sts::AssumeRoleProvider;
+use aws_sdk_dynamodb::config::SharedCredentialsProvider;
+use aws_sdk_ssm::types::ParameterType;
+use serde::Deserialize;
+use tempfile::TempDir;
+
+use super::{Iam, MiniStack};
+use crate::workspace;
+
+const NAME: &str = "nitless";
+
+/// A deployed stack. Its functions start on their first message, so settings can follow.
+pub struct Stack {
+    /// The account that it is in.
+    pub ministack: MiniStack,
+    project: TempDir,
+    physical_ids: HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Resource {
+    logical_resource_id: String,
+    physical_resource_id: String,
+}
+
+impl Stack {
+    /// Deploys the binaries of the running test's profile.
+    pub async fn deploy(iam: Iam) -> Self {
+        Self::deploy_binaries(iam, &workspace::binary("ingress"), &workspace::binary("worker"))
+            .await
+    }
+
+    /// Deploys these binaries, to a MiniStack of their own.
+    pub async fn deploy_binaries(iam: Iam, ingress: &Path, worker: &Path) -> Self {
+        let project = TempDir::new().expect("a temporary folder");
+        fs::copy(workspace::root().join("template.yaml"), project.path().join("template.yaml"))
+            .expect("the template is copied");
+        for (name, binary) in [("ingress", ingress), ("worker", worker)] {
+            let package = project.path().join("target/lambda").join(name);
+            fs::create_dir_all(&package).expect("a folder for the package");
+            fs::copy(binary, package.join("bootstrap")).expect("the binary is copied");
+        }
+
+        let ministack = MiniStack::start(iam).await;
+        let mut stack = Self { ministack, project, physical_ids: HashMap::new() };
+        stack.sam(&["deploy", "--resolve-s3", "--capabilities", "CAPABILITY_IAM"]).await;
+        let listed = stack.sam(&["list", "resources", "--output", "json"]).await;
+        let resources: Vec<Resource> = serde_json::from_str(&listed).expect("SAM lists resources");
+        stack.physical_ids.extend(
+            resources.into_iter().map(|it| (it.logical_resource_id, it.physical_resource_id)),
+        );
+        stack
+    }
+
+    /// Runs a SAM command on this stack, and returns what it printed.
+    pub async fn sam(&self, args: &[&str]) -> String {
+        let output = tokio::process::Command::from(self.ministack.tool("bin/sam"))
+            .current_dir(&self.project)
+            .args(args)
+            .args(["--stack-name", NAME])
+            .kill_on_drop(true)
+            .output()
+            .await
+            .expect("SAM starts");
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+        assert!(output.status.success(), "sam {args:?} failed:\n{stdout}\n{stderr}");
+        stdout
+    }
+
+    /// The name, id or URL that a resource of the template was given.
+    pub fn id(&self, logical_id: &str) -> &str {
+        &self.physical_ids[logical_id]
+    }
+
+    /// Where the HTTP API takes webhooks.
+    pub fn webhook_url(&self) -> String {
+        format!("{}/_aws/execute-api/{}/$default/webhook", self.ministack.url(), self.id("Api"))
+    }
+
+    /// The path of one of the stack's SSM folders.
+    pub fn folder(name: &str) -> String {
+        format!("/{NAME}/{name}")
+    }
+
+    /// Puts a setting where `docs/deploy.md` says: a secret in its function's folder, encrypted,
+    /// and anything else in the shared one.
+    pub async fn set(&self, name: &str, value: &str) {
+        let (folder, kind) = match name {
+            "GITHUB_WEBHOOK_SECRET" => ("ingress", ParameterType::SecureString),
+            "GITHUB_PRIVATE_KEY" => ("control", ParameterType::SecureString),
+            "AI_API_KEY" => ("review", ParameterType::SecureString),
+            _ => ("settings", ParameterType::String),
+        };
+        aws_sdk_ssm::Client::new(&self.ministack.config().await)
+            .put_parameter()
+            .name(format!("{}/{name}", Self::folder(folder)))
+            .r#type(kind)
+            .value(value)
+            .send()
+            .await
+            .expect("the parameter is stored");
+    }
+
+    /// What an SDK client needs to act with one of the template's roles.
+    pub async fn as_role(&self, logical_id: &str) -> SdkConfig {
+        let config = self.ministack.config().await;
+        let arn = format!("arn:aws:iam::000000000000:role/{}", self.id(logical_id));
+        let role = AssumeRoleProvider::builder(arn).configure(&config).build().await;
+        config.into_builder().credentials_provider(SharedCredentialsProvider::new(role)).build()
+    }
+}

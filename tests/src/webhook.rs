@@ -1,0 +1,64 @@
+//! Webhook deliveries, signed as GitHub signs them.
+
+use axum::http::{HeaderMap, HeaderValue};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::{Value, json};
+use sha2::Sha256;
+
+/// The secret that deliveries are signed with.
+pub const SECRET: &str = concat!("webhook", "-", "secret-for-tests");
+
+/// One request from GitHub.
+#[derive(Debug, Clone)]
+pub struct Delivery {
+    /// Its headers, which a test may tamper with.
+    pub headers: HeaderMap,
+    /// Its body, likewise.
+    pub body: Vec<u8>,
+}
+
+impl Delivery {
+    /// A delivery of exactly these bytes.
+    pub fn signed(event: &str, id: &str, body: impl Into<Vec<u8>>) -> Self {
+        let body = body.into();
+        let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).expect("any key will do");
+        let digest = hex::encode(mac.chain_update(&body).finalize().into_bytes());
+        let mut headers = HeaderMap::new();
+        for (name, value) in [
+            ("content-type", "application/json"),
+            ("x-github-event", event),
+            ("x-github-delivery", id),
+            ("x-hub-signature-256", &format!("sha256={digest}")),
+        ] {
+            headers.insert(name, HeaderValue::from_str(value).expect("a valid header"));
+        }
+        Self { headers, body }
+    }
+
+    /// A delivery from a hook whose content type is `form`.
+    pub fn form(event: &str, id: &str, payload: &Value) -> Self {
+        let mut form = url::form_urlencoded::Serializer::new(String::new());
+        let body = form.append_pair("payload", &payload.to_string()).finish();
+        let mut delivery = Self::signed(event, id, body);
+        let kind = HeaderValue::from_static("application/x-www-form-urlencoded");
+        delivery.headers.insert("content-type", kind);
+        delivery
+    }
+
+    /// Posts it, and returns the status of the answer.
+    pub async fn post(&self, url: &str) -> u16 {
+        let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+        let request = client.post(url).headers(self.headers.clone()).body(self.body.clone());
+        request.send().await.expect("the endpoint answers").status().as_u16()
+    }
+}
+
+/// The least that a `pull_request` payload can be, with ids that do not fit 32 bits.
+pub fn bare_payload(action: &str) -> Value {
+    json!({
+        "action": action,
+        "installation": {"id": 6_000_000_000_u64},
+        "repository": {"id": 5_000_000_000_u64, "name": "shop", "owner": {"login": "acme"}},
+        "pull_request": {"number": 7, "title": "Café + 100% & more", "user": null},
+    })
+}
