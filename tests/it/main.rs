@@ -3,6 +3,5 @@
 mod ingress;
 mod layout;
 mod models;
-mod models;
 mod release;
 mod store;
