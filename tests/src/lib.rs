@@ -3,6 +3,7 @@
 pub mod aws;
 pub mod cli;
 pub mod git;
+pub mod github;
 pub mod model;
 pub mod wait;
 pub mod webhook;

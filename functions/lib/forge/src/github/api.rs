@@ -1,0 +1,119 @@
+//! Calls one repository's endpoints with one credential.
+
+use std::sync::Arc;
+
+use nitless_engine::diff::MAX_DIFF_BYTES;
+use nitless_settings::Secret;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::app::Installation;
+use super::transport::{Reply, Request, Transport};
+use super::wire::User;
+use crate::{ForgeError, Login, RepoName, Result};
+
+const PAGE_SIZE: &str = "100";
+const MAX_PAGES: usize = 200;
+
+/// Who is calling.
+#[derive(Debug)]
+pub(super) enum Credential {
+    /// Whoever a token stands for, until it expires.
+    Token(Secret),
+    /// An App, which makes new tokens as it needs them.
+    App(Installation),
+}
+
+#[derive(Debug)]
+pub(super) struct Api {
+    transport: Arc<Transport>,
+    repo: RepoName,
+    credential: Credential,
+}
+
+impl Api {
+    pub(super) fn new(transport: Arc<Transport>, repo: RepoName, credential: Credential) -> Self {
+        Self { transport, repo, credential }
+    }
+
+    /// The URL of an endpoint of the repository. Each part is escaped and stays one segment.
+    pub(super) fn url<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Url {
+        let repo = self.repo.as_str().split('/');
+        self.transport.root().join(["repos"].into_iter().chain(repo).chain(parts))
+    }
+
+    /// The App that is calling, unless it is the holder of a bare token.
+    pub(super) fn app_id(&self) -> Option<u64> {
+        match &self.credential {
+            Credential::Token(_) => None,
+            Credential::App(installation) => Some(installation.app().id()),
+        }
+    }
+
+    /// The login that the caller writes under.
+    pub(super) async fn login(&self) -> Result<Login> {
+        match &self.credential {
+            Credential::Token(_) => {
+                Ok(self.get::<User>(self.transport.root().join(["user"])).await?.login)
+            }
+            Credential::App(installation) => installation.app().login().await,
+        }
+    }
+
+    pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
+        let installation = match &self.credential {
+            Credential::Token(token) => return self.transport.send(request, token).await,
+            Credential::App(installation) => installation,
+        };
+        let token = installation.token(None).await?;
+        match self.transport.send(request, &token).await {
+            // A request that was turned away at the door did nothing, so even a create may follow.
+            Err(ForgeError::Unauthorized(_)) => {
+                self.transport.send(request, &installation.token(Some(&token)).await?).await
+            }
+            result => result,
+        }
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        request.parse(&self.send(&request).await?)
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
+        self.call(Request::get(url)).await
+    }
+
+    /// Every item of a list.
+    pub(super) async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+        Ok(self.pages::<Vec<T>>(url).await?.into_iter().flatten().collect())
+    }
+
+    /// Every page of a list. One that goes on too long is an error, never a shorter list.
+    pub(super) async fn pages<T: DeserializeOwned>(&self, mut url: Url) -> Result<Vec<T>> {
+        url.query_pairs_mut().append_pair("per_page", PAGE_SIZE);
+        let (mut pages, mut bytes) = (Vec::new(), 0);
+        while pages.len() < MAX_PAGES && bytes < MAX_DIFF_BYTES {
+            let request = Request::get(url.clone());
+            let reply = self.send(&request).await?;
+            bytes += reply.body.len();
+            pages.push(request.parse(&reply)?);
+            match reply.next_page() {
+                Some(query) => url.set_query(Some(query)),
+                None => return Ok(pages),
+            }
+        }
+        Err(ForgeError::Unavailable(format!(
+            "GitHub's list at {} is over {MAX_PAGES} pages or {} MiB",
+            url.path(),
+            MAX_DIFF_BYTES >> 20
+        )))
+    }
+}
+
+/// Builds the URL of a repository's endpoint from segments of any printable type.
+macro_rules! endpoint {
+    ($api:expr, $($part:expr),+) => {
+        $api.url([$($part.to_string().as_str()),+])
+    };
+}
+pub(super) use endpoint;

@@ -1,0 +1,207 @@
+//! Reads all that a pull request changes, making up for what GitHub's file list leaves out.
+//!
+//! The list gives no patch for a binary file, a large diff, a pure rename or a mode change, and does
+//! not say which it was. It gives links and submodules a patch as though they were text.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use nitless_engine::change::{ChangeKind, Content, FileChange, Side};
+use nitless_engine::source::MAX_FILE_BYTES;
+use nitless_engine::{Change, RepoPath, diff};
+use serde::Deserialize;
+
+use super::api::{Api, endpoint};
+use super::snapshot::{Entry, Mode, Snapshot};
+use super::wire::{Object, Pull};
+use crate::{ForgeError, PullNumber, Result, Sha};
+
+/// Each costs up to two of the 5,000 requests that an installation has in an hour.
+const MAX_REBUILT_FILES: usize = 500;
+const MAX_REBUILT_BYTES: usize = 128 << 20;
+const CONCURRENT_REBUILDS: usize = 8;
+
+/// As much of a file as git reads to decide whether it is binary.
+const SNIFFED_BYTES: usize = 8000;
+
+#[derive(Deserialize)]
+struct Listed {
+    filename: RepoPath,
+    previous_filename: Option<RepoPath>,
+    status: String,
+    changes: usize,
+    patch: Option<String>,
+}
+
+pub(super) async fn read(api: &Arc<Api>, number: PullNumber, head: &Sha) -> Result<Change> {
+    // The list cannot be pinned to a commit, so the pull request is read on both sides of it.
+    let before: Pull = api.get(endpoint!(api, "pulls", number)).await?;
+    if before.head.sha != *head {
+        return Err(ForgeError::HeadMoved { now: before.head.sha });
+    }
+    let listed: Vec<Listed> = api.list(endpoint!(api, "pulls", number, "files")).await?;
+    let pull: Pull = api.get(endpoint!(api, "pulls", number)).await?;
+    if pull.head.sha != *head || pull.base.branch != before.base.branch {
+        return Err(ForgeError::HeadMoved { now: pull.head.sha });
+    }
+
+    let mut files: Vec<_> = listed.into_iter().map(FileChange::from).collect();
+    let doubtful: Vec<_> = files.iter_mut().filter(|file| is_doubtful(file)).collect();
+    if !doubtful.is_empty() {
+        settle(api, &pull, doubtful).await?;
+    }
+    Ok(Change {
+        title: pull.title,
+        description: pull.body.unwrap_or_default(),
+        unlisted_files: pull.changed_files.saturating_sub(files.len()),
+        files,
+    })
+}
+
+impl From<Listed> for FileChange {
+    fn from(listed: Listed) -> Self {
+        let mut file = Self {
+            path: listed.filename,
+            old_path: listed.previous_filename,
+            kind: match listed.status.as_str() {
+                "added" => ChangeKind::Added,
+                "removed" => ChangeKind::Deleted,
+                "renamed" => ChangeKind::Renamed,
+                "copied" => ChangeKind::Copied,
+                _ => ChangeKind::Modified,
+            },
+            content: (listed.patch.and_then(|patch| diff::parse_patch(&patch).ok()))
+                .unwrap_or(Content::Unchanged),
+            commentable: false,
+        };
+        // A patch is believed only if it holds every line that GitHub counted.
+        let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+        let changed = lines.filter(|line| line.place.is_changed()).count();
+        file.commentable = changed > 0 && changed >= listed.changes;
+        file
+    }
+}
+
+/// Whether the file has no patch to go by, or the single line that a link or a submodule shows.
+fn is_doubtful(file: &FileChange) -> bool {
+    let side = if file.kind == ChangeKind::Deleted { Side::Old } else { Side::New };
+    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+    !file.commentable || lines.filter_map(|line| line.place.on(side)).eq([1])
+}
+
+/// Finds out from the two commits what happened to these files.
+async fn settle(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChange>) -> Result<()> {
+    let base = Snapshot::new(api.clone(), merge_base(api, pull).await?);
+    let head = Snapshot::new(api.clone(), pull.head.sha.clone());
+    let mut rebuilds = Vec::new();
+    for file in files {
+        let old = match file.kind {
+            ChangeKind::Added => None,
+            _ => base.entry(file.old_path.as_ref().unwrap_or(&file.path)).await?,
+        };
+        let new = match file.kind {
+            ChangeKind::Deleted => None,
+            _ => head.entry(&file.path).await?,
+        };
+        let last = if file.kind == ChangeKind::Deleted { &old } else { &new };
+        file.content = match last.as_ref().map(|entry| entry.mode) {
+            Some(Mode::File) if file.commentable => continue,
+            Some(Mode::File) => {
+                let old = old.filter(|entry| entry.mode == Mode::File);
+                if old.as_ref().map(|entry| &entry.sha) != new.as_ref().map(|entry| &entry.sha) {
+                    rebuilds.push(Rebuild { file, old, new });
+                    continue;
+                }
+                Content::Unchanged
+            }
+            Some(Mode::Link) => Content::Symlink,
+            Some(Mode::Submodule) => Content::Submodule,
+            Some(Mode::Folder) | None => {
+                Content::Unavailable("GitHub lists it, but the commit does not hold it".into())
+            }
+        };
+        file.commentable = false;
+    }
+    rebuild_all(api, rebuilds).await
+}
+
+async fn merge_base(api: &Api, pull: &Pull) -> Result<Sha> {
+    #[derive(Deserialize)]
+    struct Comparison {
+        merge_base_commit: Object,
+    }
+    let mut url = endpoint!(api, "compare", format!("{}...{}", pull.base.sha, pull.head.sha));
+    url.set_query(Some("per_page=1"));
+    Ok(api.get::<Comparison>(url).await?.merge_base_commit.sha)
+}
+
+/// A file whose patch has to be made from its two versions.
+struct Rebuild<'a> {
+    file: &'a mut FileChange,
+    old: Option<Entry>,
+    new: Option<Entry>,
+}
+
+/// Takes the smallest first, so that a few huge files cannot use up the limits.
+async fn rebuild_all(api: &Api, mut rebuilds: Vec<Rebuild<'_>>) -> Result<()> {
+    rebuilds.sort_by_key(Rebuild::bytes);
+    for rebuild in rebuilds.drain(MAX_REBUILT_FILES.min(rebuilds.len())..) {
+        rebuild.file.content = Content::Unavailable(format!(
+            "GitHub gives no patch for it, and only {MAX_REBUILT_FILES} such files are fetched"
+        ));
+    }
+    let mut total = 0_usize;
+    let mut jobs = Vec::new();
+    for rebuild in rebuilds {
+        total = total.saturating_add(rebuild.bytes());
+        jobs.push(rebuild.run(api, total <= MAX_REBUILT_BYTES));
+    }
+    stream::iter(jobs).buffer_unordered(CONCURRENT_REBUILDS).try_collect().await
+}
+
+impl Rebuild<'_> {
+    fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.old.iter().chain(&self.new).map(|entry| entry.size)
+    }
+
+    fn bytes(&self) -> usize {
+        self.sizes().fold(0, usize::saturating_add)
+    }
+
+    async fn run(self, api: &Api, affordable: bool) -> Result<()> {
+        let whole = affordable && self.sizes().all(|size| size <= MAX_FILE_BYTES);
+        let compared = if whole {
+            compare(api, [self.old, self.new], MAX_FILE_BYTES).await
+        } else {
+            compare(api, [None, self.new.or(self.old)], SNIFFED_BYTES).await
+        };
+        self.file.content = match compared {
+            Ok(content) if whole || content == Content::Binary => content,
+            Ok(_) => Content::Unavailable(format!(
+                "GitHub gives no patch for it, and it is too large to fetch (the limits are {} MiB \
+                 a file and {} MiB in all)",
+                MAX_FILE_BYTES >> 20,
+                MAX_REBUILT_BYTES >> 20
+            )),
+            // These are no fault of the file, and would befall all the others.
+            Err(error @ (ForgeError::RateLimited { .. } | ForgeError::Unauthorized(_))) => {
+                return Err(error);
+            }
+            Err(error) => Content::Unavailable(error.to_string()),
+        };
+        Ok(())
+    }
+}
+
+/// Compares the first `limit` bytes of an old and a new version.
+async fn compare(api: &Api, entries: [Option<Entry>; 2], limit: usize) -> Result<Content> {
+    let mut versions = [Vec::new(), Vec::new()];
+    for (bytes, entry) in versions.iter_mut().zip(entries) {
+        if let Some(entry) = entry {
+            *bytes = entry.bytes(api, limit).await?;
+        }
+    }
+    tokio::task::spawn_blocking(move || diff::between(&versions[0], &versions[1]))
+        .await
+        .map_err(|error| ForgeError::Unavailable(format!("comparing it failed: {error}")))
+}

@@ -1,0 +1,179 @@
+//! Check runs and commit statuses, the two ways in which CI reports to GitHub.
+
+use std::collections::{BTreeSet, HashMap};
+
+use futures::future::try_join;
+use reqwest::Method;
+use serde::de::value::{Error, StrDeserializer};
+use serde::{Deserialize, Serialize};
+
+use super::api::{Api, endpoint};
+use super::transport::{Effect, Request};
+use crate::{Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, NewCheck, Result, Sha};
+
+#[derive(Deserialize)]
+struct RunsPage {
+    check_runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: CheckId,
+    name: String,
+    external_id: Option<String>,
+    status: String,
+    conclusion: Option<String>,
+    app: Option<Owner>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+struct Owner {
+    id: u64,
+}
+
+impl Run {
+    fn is_ours(&self, api: &Api) -> bool {
+        self.app.is_some_and(|app| Some(app.id) == api.app_id())
+    }
+
+    fn status(&self) -> CheckStatus {
+        match self.status.as_str() {
+            "completed" => {
+                let word = StrDeserializer::<Error>::new(self.conclusion.as_deref().unwrap_or(""));
+                // The conclusions that we have no name for, such as `timed_out`, are no passes.
+                CheckStatus::Completed(Conclusion::deserialize(word).unwrap_or(Conclusion::Failure))
+            }
+            "in_progress" => CheckStatus::InProgress,
+            _ => CheckStatus::Queued,
+        }
+    }
+
+    fn to_check(&self) -> Check {
+        Check { id: self.id, status: self.status() }
+    }
+}
+
+#[derive(Deserialize)]
+struct StatusPage {
+    statuses: Vec<Status>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    context: String,
+    state: String,
+}
+
+impl Status {
+    fn status(&self) -> CheckStatus {
+        match self.state.as_str() {
+            "success" => CheckStatus::Completed(Conclusion::Success),
+            "pending" => CheckStatus::InProgress,
+            _ => CheckStatus::Completed(Conclusion::Failure),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Update<'a> {
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conclusion: Option<Conclusion>,
+    output: Output<'a>,
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    title: &'a str,
+    summary: &'a str,
+}
+
+impl<'a> From<&'a CheckReport> for Update<'a> {
+    fn from(CheckReport { status, title, summary }: &'a CheckReport) -> Self {
+        let (status, conclusion) = match *status {
+            CheckStatus::Queued => ("queued", None),
+            CheckStatus::InProgress => ("in_progress", None),
+            CheckStatus::Completed(conclusion) => ("completed", Some(conclusion)),
+        };
+        Self { status, conclusion, output: Output { title, summary } }
+    }
+}
+
+async fn runs(api: &Api, commit: &Sha, query: &[(&str, &str)]) -> Result<Vec<Run>> {
+    let mut url = endpoint!(api, "commits", commit, "check-runs");
+    url.query_pairs_mut().extend_pairs(query);
+    Ok(api.pages::<RunsPage>(url).await?.into_iter().flat_map(|page| page.check_runs).collect())
+}
+
+pub(super) async fn ci(api: &Api, commit: &Sha) -> Result<Ci> {
+    // The combined state is left unread: it says `pending` of a commit that has no status at all.
+    let statuses = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status"));
+    let (mut runs, statuses) =
+        try_join(runs(api, commit, &[("filter", "latest")]), statuses).await?;
+    runs.retain(|run| !run.is_ours(api));
+    runs.sort_by_key(|run| run.id);
+
+    // A workflow that starts again cancels its first start, whose runs stay on the commit. Other
+    // namesakes all count, since two workflows may each have a job called `test`.
+    let newest: HashMap<_, _> = runs.iter().map(|run| ((run.app, &run.name), run.id)).collect();
+    let counts = |run: &&Run| {
+        run.status() != CheckStatus::Completed(Conclusion::Cancelled)
+            || newest.get(&(run.app, &run.name)) == Some(&run.id)
+    };
+    let statuses = statuses.iter().flat_map(|page| &page.statuses);
+    Ok(add_up(
+        (runs.iter().filter(counts).map(|run| (&run.name, run.status())))
+            .chain(statuses.map(|status| (&status.context, status.status()))),
+    ))
+}
+
+fn add_up<'a>(reports: impl Iterator<Item = (&'a String, CheckStatus)>) -> Ci {
+    let (mut failing, mut pending, mut passed) = Default::default();
+    for (name, status) in reports {
+        let names: &mut BTreeSet<String> = match status {
+            CheckStatus::Completed(conclusion) if conclusion.passes() => &mut passed,
+            CheckStatus::Completed(_) => &mut failing,
+            CheckStatus::Queued | CheckStatus::InProgress => &mut pending,
+        };
+        names.insert(name.clone());
+    }
+    if !failing.is_empty() {
+        Ci::Failing(failing.into_iter().collect())
+    } else if !pending.is_empty() {
+        Ci::Pending(pending.into_iter().collect())
+    } else if passed.is_empty() {
+        Ci::None
+    } else {
+        Ci::Green
+    }
+}
+
+pub(super) async fn find(api: &Api, commit: &Sha, external_id: &str) -> Result<Option<Check>> {
+    let Some(app) = api.app_id() else { return Ok(None) };
+    let runs = runs(api, commit, &[("filter", "all"), ("app_id", &app.to_string())]).await?;
+    let matching = runs
+        .iter()
+        .filter(|run| run.is_ours(api) && run.external_id.as_deref() == Some(external_id));
+    Ok(matching.max_by_key(|run| run.id).map(Run::to_check))
+}
+
+pub(super) async fn create(api: &Api, check: &NewCheck) -> Result<Check> {
+    #[derive(Serialize)]
+    struct Create<'a> {
+        name: &'a str,
+        head_sha: &'a Sha,
+        external_id: &'a str,
+        #[serde(flatten)]
+        report: Update<'a>,
+    }
+    let NewCheck { name, commit, external_id, report } = check;
+    let body = Create { name, head_sha: commit, external_id, report: report.into() };
+    let request = Request::new(Method::POST, api.url(["check-runs"]), Effect::Create).json(&body);
+    Ok(api.call::<Run>(request).await?.to_check())
+}
+
+pub(super) async fn update(api: &Api, check: CheckId, report: &CheckReport) -> Result<()> {
+    let url = endpoint!(api, "check-runs", check);
+    let request = Request::new(Method::PATCH, url, Effect::Edit).json(&Update::from(report));
+    api.send(&request).await.map(drop)
+}

@@ -1,0 +1,168 @@
+//! One repository on GitHub, as a [`Forge`].
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use nitless_engine::{Change, Source};
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::api::{Api, endpoint};
+use super::snapshot::Snapshot;
+use super::transport::{Effect, Request};
+use super::wire::{self, Authored, Dismissal, Text};
+use super::{change, checks};
+use crate::{
+    Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
+    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, Result, ReviewId, ReviewState, Sha,
+};
+
+pub(super) struct Repository {
+    api: Arc<Api>,
+    bot_logins: Arc<[Login]>,
+    /// Empty inside for a token that cannot tell whose it is.
+    login: OnceCell<Option<Login>>,
+}
+
+impl Repository {
+    pub(super) fn new(api: Api, bot_logins: Arc<[Login]>) -> Self {
+        Self { api: Arc::new(api), bot_logins, login: OnceCell::new() }
+    }
+
+    async fn ask_login(&self) -> Result<Option<Login>> {
+        match self.api.login().await {
+            Err(ForgeError::Forbidden(_)) if !self.bot_logins.is_empty() => Ok(None),
+            Err(ForgeError::Forbidden(why)) => Err(ForgeError::Forbidden(format!(
+                "{why}; set GITHUB_BOT_LOGINS to the login that this token writes under"
+            ))),
+            login => login.map(Some),
+        }
+    }
+
+    /// What we wrote, of all that a list holds.
+    async fn own<Wire: DeserializeOwned, T: From<Wire>>(&self, list: Url) -> Result<Vec<T>> {
+        let login = self.login.get_or_try_init(|| self.ask_login()).await?.as_ref();
+        let is_ours =
+            |user: &wire::User| login == Some(&user.login) || self.bot_logins.contains(&user.login);
+        let posts = self.api.list::<Authored<Wire>>(list).await?;
+        let ours = posts.into_iter().filter(|post| post.user.as_ref().is_some_and(is_ours));
+        Ok(ours.map(|authored| authored.post.into()).collect())
+    }
+}
+
+#[async_trait]
+impl Forge for Repository {
+    async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
+        self.api.get::<wire::Pull>(endpoint!(self.api, "pulls", number)).await.map(Into::into)
+    }
+
+    async fn change(&self, number: PullNumber, head: &Sha) -> Result<Change> {
+        change::read(&self.api, number, head).await
+    }
+
+    async fn default_head(&self) -> Result<Sha> {
+        #[derive(Deserialize)]
+        struct Reference {
+            object: wire::Object,
+        }
+        let repo: wire::Repo = self.api.get(self.api.url([])).await?;
+        let path = ["git", "ref", "heads"].into_iter().chain(repo.default_branch.split('/'));
+        let url = self.api.url(path);
+        Ok(self.api.get::<Reference>(url).await?.object.sha)
+    }
+
+    fn source(&self, commit: &Sha) -> Arc<dyn Source> {
+        Arc::new(Snapshot::new(self.api.clone(), commit.clone()))
+    }
+
+    async fn can_push(&self, user: &Login) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Access {
+            permission: String,
+        }
+        match self.api.get(endpoint!(self.api, "collaborators", user, "permission")).await {
+            Ok(Access { permission }) => Ok(matches!(permission.as_str(), "admin" | "write")),
+            Err(ForgeError::NotFound(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn ci(&self, commit: &Sha) -> Result<Ci> {
+        checks::ci(&self.api, commit).await
+    }
+
+    async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
+        self.own::<wire::Review, _>(endpoint!(self.api, "pulls", number, "reviews")).await
+    }
+
+    async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
+        self.own::<wire::InlineComment, _>(endpoint!(self.api, "pulls", number, "comments")).await
+    }
+
+    async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {
+        self.own::<wire::Comment, _>(endpoint!(self.api, "issues", number, "comments")).await
+    }
+
+    async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
+        let url = endpoint!(self.api, "pulls", number, "reviews");
+        let request =
+            Request::new(Method::POST, url, Effect::Create).json(&wire::NewReview::from(review));
+        self.api.call::<wire::Review>(request).await.map(Into::into)
+    }
+
+    async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()> {
+        let url = endpoint!(self.api, "pulls", number, "reviews", review);
+        match self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await {
+            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()> {
+        let url = endpoint!(self.api, "pulls", number, "reviews", review, "dismissals");
+        let request =
+            Request::new(Method::PUT, url, Effect::Edit).json(&Dismissal { message: why });
+        match self.api.send(&request).await {
+            // GitHub refuses a second dismissal, be the first a maintainer's or our own lost one.
+            Err(refusal @ ForgeError::Refused { .. }) => {
+                let url = endpoint!(self.api, "pulls", number, "reviews", review);
+                let now = PostedReview::from(self.api.get::<wire::Review>(url).await?);
+                if now.state == ReviewState::Dismissed { Ok(()) } else { Err(refusal) }
+            }
+            result => result.map(drop),
+        }
+    }
+
+    async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
+        let url = endpoint!(self.api, "pulls", number, "reviews", review);
+        let request = Request::new(Method::PUT, url, Effect::Edit).json(&Text { body });
+        self.api.send(&request).await.map(drop)
+    }
+
+    async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
+        let url = endpoint!(self.api, "issues", number, "comments");
+        let request = Request::new(Method::POST, url, Effect::Create).json(&Text { body });
+        self.api.call::<wire::Comment>(request).await.map(Into::into)
+    }
+
+    async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment> {
+        let url = endpoint!(self.api, "issues", "comments", comment);
+        let request = Request::new(Method::PATCH, url, Effect::Edit).json(&Text { body });
+        self.api.call::<wire::Comment>(request).await.map(Into::into)
+    }
+
+    async fn find_check(&self, commit: &Sha, external_id: &str) -> Result<Option<Check>> {
+        checks::find(&self.api, commit, external_id).await
+    }
+
+    async fn create_check(&self, check: &NewCheck) -> Result<Check> {
+        checks::create(&self.api, check).await
+    }
+
+    async fn update_check(&self, check: CheckId, report: &CheckReport) -> Result<()> {
+        checks::update(&self.api, check, report).await
+    }
+}

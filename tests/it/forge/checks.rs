@@ -1,0 +1,113 @@
+//! Our check run, and the state of everybody else's.
+
+use nitless_forge::CheckStatus::{Completed, InProgress, Queued};
+use nitless_forge::{CheckReport, CheckStatus, Ci, Conclusion, ForgeError, NewCheck};
+use nitless_tests::github::Pull;
+
+use super::{Scene, assert_fails};
+
+fn report(status: CheckStatus) -> CheckReport {
+    CheckReport { status, title: "Title".into(), summary: "Summary".into() }
+}
+
+fn check(pull: &Pull, external_id: &str, status: CheckStatus) -> NewCheck {
+    let (name, external_id) = ("Nitless".into(), external_id.into());
+    NewCheck { name, commit: pull.head(), external_id, report: report(status) }
+}
+
+fn names(names: &[&str]) -> Vec<String> {
+    names.iter().map(ToString::to_string).collect()
+}
+
+#[tokio::test]
+async fn a_check_is_found_again_behind_a_newer_one_and_concluded() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    let (forge, head) = (&scene.forge, pull.head());
+    assert_eq!(forge.find_check(&head, "first").await, Ok(None));
+    let first = forge.create_check(&check(&pull, "first", InProgress)).await.unwrap();
+    forge.create_check(&check(&pull, "second", Queued)).await.unwrap();
+    assert_eq!(forge.find_check(&head, "first").await, Ok(Some(first)));
+
+    let done = Completed(Conclusion::ActionRequired);
+    forge.update_check(first.id, &report(done)).await.unwrap();
+    assert_eq!(forge.find_check(&head, "first").await.unwrap().unwrap().status, done);
+    let run = pull.checks().remove(0);
+    assert_eq!(
+        (run.conclusion.as_deref(), &*run.title, &*run.summary),
+        (Some("action_required"), "Title", "Summary")
+    );
+}
+
+#[tokio::test]
+async fn another_apps_check_is_never_ours_whatever_it_is_called() {
+    let (scene, pull) = Scene::with_pull(&[("GITHUB_BOT_LOGINS", "github-actions[bot]")]);
+    let job = scene.forge_with(&scene.github.job_token(), &[]);
+    job.create_check(&check(&pull, "key", InProgress)).await.unwrap();
+    assert_eq!(scene.forge.find_check(&pull.head(), "key").await, Ok(None));
+    assert_eq!(scene.forge.ci(&pull.head()).await, Ok(Ci::Pending(names(&["Nitless"]))));
+}
+
+#[tokio::test]
+async fn the_stated_limit_on_a_summary_is_githubs() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    let mut new = check(&pull, "key", Queued);
+    new.report.summary = "x".repeat(CheckReport::MAX_SUMMARY_BYTES);
+    scene.forge.create_check(&new).await.unwrap();
+    new.report.summary.replace_range(..1, "é");
+    assert_fails!(scene.forge.create_check(&new).await, ForgeError::Refused { .. });
+}
+
+#[tokio::test]
+async fn ci_is_check_runs_and_statuses_without_our_own() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    let head = pull.head();
+    let ci = async || scene.forge.ci(&head).await.unwrap();
+    scene.forge.create_check(&check(&pull, "key", InProgress)).await.unwrap();
+    assert_eq!(ci().await, Ci::None);
+
+    pull.set_check("build", "queued");
+    scene.repo.set_status(&head, "deploy", "pending");
+    assert_eq!(ci().await, Ci::Pending(names(&["build", "deploy"])));
+    scene.repo.set_status(&head, "deploy", "error");
+    assert_eq!(ci().await, Ci::Failing(names(&["deploy"])));
+    scene.repo.set_status(&head, "deploy", "success");
+    for conclusion in ["failure", "timed_out", "cancelled", "action_required"] {
+        pull.set_check("build", conclusion);
+        assert_eq!(ci().await, Ci::Failing(names(&["build"])), "{conclusion}");
+    }
+    for conclusion in ["success", "neutral", "skipped"] {
+        pull.set_check("build", conclusion);
+        assert_eq!(ci().await, Ci::Green, "{conclusion}");
+    }
+}
+
+#[tokio::test]
+async fn a_newer_namesake_hides_a_cancelled_run_but_not_a_failed_one() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    for (name, first) in [("restarted", "cancelled"), ("test", "failure")] {
+        scene.repo.add_check(&pull.head(), name, first);
+        scene.repo.add_check(&pull.head(), name, "success");
+    }
+    assert_eq!(scene.forge.ci(&pull.head()).await, Ok(Ci::Failing(names(&["test"]))));
+}
+
+#[tokio::test]
+async fn a_failure_on_a_later_page_counts() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    let head = pull.head();
+    scene.repo.set_check(&head, "oldest", "failure");
+    for n in 0..100 {
+        scene.repo.set_check(&head, &format!("job {n}"), "success");
+        scene.repo.set_status(&head, &format!("status {n}"), "success");
+    }
+    scene.repo.set_status(&head, "newest", "failure");
+    assert_eq!(scene.forge.ci(&head).await, Ok(Ci::Failing(names(&["newest", "oldest"]))));
+}
+
+#[tokio::test]
+async fn ci_that_is_half_unreadable_is_not_green() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    pull.set_check("build", "success");
+    scene.github.revoke("statuses");
+    assert_fails!(scene.forge.ci(&pull.head()).await, ForgeError::Forbidden(_));
+}

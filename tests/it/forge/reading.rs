@@ -1,0 +1,160 @@
+//! Reading pull requests, files and permissions.
+
+use nitless_engine::source::{MAX_FILE_BYTES, SourceError};
+use nitless_forge::{ForgeError, PullNumber, PullRequest, PullState, Totals};
+use nitless_tests::github::{FakeGitHub, Files};
+
+use super::{Scene, assert_fails};
+
+#[tokio::test]
+async fn a_pull_request_is_read_as_it_stands() {
+    let scene = Scene::new([("a.rs", "1\n")]);
+    scene.repo.commit_to("release/1", Files::new());
+    let new = scene.repo.pull().title("Fix").body("Why").draft().base("release/1");
+    let pull = new.open([("a.rs", "2\n3\n")]);
+    let read = || scene.forge.pull_request(pull.number());
+    assert_eq!(
+        read().await.unwrap(),
+        PullRequest {
+            head: pull.head(),
+            base_ref: "release/1".into(),
+            state: PullState::Open,
+            draft: true,
+            title: "Fix".into(),
+            body: "Why".into(),
+            author: Some("author".into()),
+            fork: false,
+            repo_id: scene.repo.installed().id,
+            default_branch: "main".into(),
+            url: pull.url().parse().unwrap(),
+            repo_url: pull.url().trim_end_matches("/pull/1").parse().unwrap(),
+            totals: Totals { files: 1, additions: 2, deletions: 1 },
+        }
+    );
+    pull.close();
+    assert_eq!(read().await.unwrap().state, PullState::Closed);
+    pull.merge();
+    assert_eq!(read().await.unwrap().state, PullState::Merged);
+    assert_fails!(scene.forge.pull_request(PullNumber(2)).await, ForgeError::NotFound(_));
+}
+
+#[tokio::test]
+async fn a_fork_is_read_even_once_it_and_its_author_are_deleted() {
+    let scene = Scene::new([("a.rs", "1\n")]);
+    let pull = scene.repo.pull().fork().author("stranger").open([("a.rs", "2\n")]);
+    assert!(scene.forge.pull_request(pull.number()).await.unwrap().fork);
+
+    pull.delete_fork();
+    pull.delete_user("stranger");
+    let read = scene.forge.pull_request(pull.number()).await.unwrap();
+    assert_eq!((read.fork, read.author, read.body.as_str()), (true, None, ""));
+    assert!(read.repo_id.0 > u64::from(u32::MAX));
+    assert_eq!(scene.forge.change(pull.number(), &read.head).await.unwrap().files.len(), 1);
+    let text = scene.forge.source(&read.head).read(&"a.rs".into()).await.unwrap();
+    assert_eq!(text.as_deref(), Some("2\n"));
+}
+
+#[tokio::test]
+async fn the_default_branch_may_have_any_name() {
+    let scene = Scene::new([("a.rs", "")]);
+    assert_eq!(scene.forge.default_head().await, Ok(scene.repo.head()));
+    let tip = scene.repo.commit_to("rel/é#1+2", [("b.rs", "")]);
+    scene.repo.set_default_branch("rel/é#1+2");
+    assert_eq!(scene.forge.default_head().await, Ok(tip));
+}
+
+#[tokio::test]
+async fn a_source_reads_regular_files_only_however_large_the_tree() {
+    let files = Files::from([("docs/deep/a b.md", "deep"), ("docs/empty", ""), ("top", "top")])
+        .executable("docs/run.sh", b"caf\xff")
+        .link("link", "top")
+        .link("shortcut", "docs")
+        .submodule("sub", &"1".repeat(40));
+    let scene = Scene::new(files);
+    let commit = scene.repo.head();
+    scene.repo.commit([("top", "later")]);
+    for tree_limit in [100_000, 5] {
+        scene.github.tree_limit(tree_limit);
+        let source = scene.forge.source(&commit);
+        for (path, expected) in [
+            ("top", Some("top")),
+            ("docs/deep/a b.md", Some("deep")),
+            ("docs/empty", Some("")),
+            ("docs/run.sh", Some("caf\u{fffd}")),
+            ("docs", None),
+            ("link", None),
+            ("shortcut/empty", None),
+            ("sub", None),
+            ("sub/inside", None),
+            ("docs/../top", None),
+            ("absent/file", None),
+        ] {
+            assert_eq!(source.read(&path.into()).await.unwrap().as_deref(), expected, "{path}");
+        }
+    }
+    scene.github.tree_limit(2);
+    assert_fails!(
+        scene.forge.source(&commit).read(&"top".into()).await,
+        SourceError::Unavailable(_)
+    );
+}
+
+#[tokio::test]
+async fn looking_for_a_dozen_files_costs_one_request_and_one_for_each_found() {
+    let scene = Scene::new([(".github/3.md", "found")]);
+    let source = scene.forge.source(&scene.repo.head());
+    let paths: Vec<_> = (0..12).map(|n| format!(".github/{n}.md").into()).collect();
+    let texts = futures::future::try_join_all(paths.iter().map(|path| source.read(path))).await;
+    assert_eq!(texts.unwrap().into_iter().flatten().collect::<Vec<_>>(), ["found"]);
+    assert_eq!(scene.github.count("GET", "*"), 2);
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_read_is_never_taken_for_absent() {
+    let scene = Scene::new(Files::from([("a", "text")]).write("big", vec![0; MAX_FILE_BYTES + 1]));
+    let read = async |path: &str| scene.forge.source(&scene.repo.head()).read(&path.into()).await;
+    assert_fails!(read("big").await, SourceError::TooLarge);
+    for endpoint in ["/git/trees/*", "/git/blobs/*"] {
+        scene.github.on("GET", endpoint).fail(404);
+        assert_fails!(read("a").await, SourceError::Unavailable(_));
+    }
+    scene.github.on("GET", "/git/blobs/*").store_then_garble("<html>Please sign in</html>");
+    assert_fails!(read("a").await, SourceError::Unavailable(_));
+}
+
+#[tokio::test]
+async fn pushing_takes_the_write_role_or_more() {
+    let scene = Scene::new([("a.rs", "")]);
+    for (role, expected) in
+        [("admin", true), ("maintain", true), ("write", true), ("triage", false), ("read", false)]
+    {
+        scene.repo.grant("someone", role);
+        assert_eq!(scene.forge.can_push(&"someone".into()).await, Ok(expected), "{role}");
+    }
+    assert_eq!(scene.forge.can_push(&"renovate[bot]".into()).await, Ok(false));
+    scene.github.on("GET", "/permission").always().fail(500);
+    assert_fails!(scene.forge.can_push(&"author".into()).await, ForgeError::Unavailable(_));
+}
+
+#[tokio::test]
+async fn enterprise_server_is_called_under_its_prefix() {
+    let github = FakeGitHub::enterprise();
+    let with_slash = github.api_url() + "/";
+    let scene = Scene::on(github, &[("GITHUB_API_URL", &with_slash)], [("a.rs", "")]);
+    let pull = scene.repo.open([("a.rs", "1\n")]);
+    assert_eq!(scene.forge.change(pull.number(), &pull.head()).await.unwrap().files.len(), 1);
+    assert_eq!(scene.forge.own_comments(pull.number()).await, Ok(vec![]));
+    assert!(scene.github.requests().iter().all(|call| call.url.path().starts_with("/api/v3/")));
+
+    let app = super::app(&scene.github, &[]).unwrap();
+    let parsed = app.github().parse_pull_url(&pull.url());
+    assert_eq!(parsed, Ok((scene.repo.installed().name, pull.number())));
+}
+
+#[tokio::test]
+async fn a_renamed_repository_is_read_and_written_under_its_former_name() {
+    let (scene, pull) = Scene::with_pull(&[]);
+    scene.repo.rename("acme/store");
+    let comment = scene.forge.create_comment(pull.number(), "Hello").await.unwrap();
+    assert_eq!(scene.forge.own_comments(pull.number()).await, Ok(vec![comment]));
+}

@@ -1,0 +1,124 @@
+//! The endpoints for check runs and commit statuses.
+
+use nitless_forge::Sha;
+use serde_json::{Value, json};
+
+use super::APP_ID;
+use super::auth::{Actor, not_accessible};
+use super::http::{Answer, Reply};
+use super::server::Ask;
+use super::world::{CheckRun, Scene};
+
+/// The App that runs the tests' CI.
+pub(super) const CI_APP: u64 = 15368;
+
+const MAX_SUMMARY_BYTES: usize = 65_535;
+
+impl CheckRun {
+    pub(super) fn queued(id: u64, app: u64, suite: u64, commit: Sha, name: &str) -> Self {
+        let (external_id, title, summary) = Default::default();
+        let (name, status, conclusion) = (name.into(), "queued".into(), None);
+        Self { id, app, commit, name, external_id, status, conclusion, title, summary, suite }
+    }
+
+    /// A conclusion completes a run, and nothing makes a completed run start again.
+    fn apply(&mut self, body: &Value) -> Result<(), Reply> {
+        let text = |pointer| body.pointer(pointer).and_then(Value::as_str).map(String::from);
+        let (status, conclusion) = (text("/status"), text("/conclusion"));
+        let summary = text("/output/summary");
+        if summary.as_ref().is_some_and(|summary| summary.len() > MAX_SUMMARY_BYTES) {
+            return Err(Reply::error(422, "summary exceeds a maximum bytesize of 65535"));
+        }
+        if conclusion.as_deref() == Some("stale") {
+            return Err(Reply::error(422, "Only GitHub can mark a check run as stale"));
+        }
+        if conclusion.is_some() {
+            (self.status, self.conclusion) = ("completed".into(), conclusion);
+        } else if status.as_deref() == Some("completed") {
+            return Err(Reply::error(422, "\"conclusion\" wasn't supplied."));
+        } else if let (Some(status), None) = (status, &self.conclusion) {
+            self.status = status;
+        }
+        for (field, value) in [
+            (&mut self.external_id, text("/external_id")),
+            (&mut self.title, text("/output/title")),
+            (&mut self.summary, summary),
+        ] {
+            if let Some(value) = value {
+                *field = value;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn commit(scene: &Scene, hash: &str, status: u16) -> Result<Sha, Reply> {
+    let missing = || Reply::error(status, &format!("No commit found for SHA: {hash}"));
+    scene.repo.history.find(hash).ok_or_else(missing)
+}
+
+fn calling_app(ask: &Ask) -> Result<u64, Reply> {
+    match ask.actor {
+        Actor::App => Ok(APP_ID),
+        Actor::Job => Ok(CI_APP),
+        Actor::User(_) => Err(Reply::error(403, "You must authenticate via a GitHub App.")),
+    }
+}
+
+pub(super) fn list(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (commit, query) = (commit(scene, ask.text("ref"), 422)?, ask.call.query());
+    let allows = |name: &str, value: &str| query.get(name).is_none_or(|wanted| wanted == value);
+    let mut runs = Vec::<&CheckRun>::new();
+    for run in scene.repo.checks.iter().rev().filter(|run| run.commit == commit) {
+        let replaced = runs.iter().any(|newer| newer.suite == run.suite && newer.name == run.name);
+        if !(replaced && allows("filter", "latest"))
+            && allows("app_id", &run.app.to_string())
+            && allows("check_name", &run.name)
+            && allows("status", &run.status)
+        {
+            runs.push(run);
+        }
+    }
+    let wrap = |page| json!({"total_count": runs.len(), "check_runs": page});
+    Ok(ask.call.page(&runs, |run| scene.check_run(run), wrap))
+}
+
+pub(super) fn create(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (app, commit) = (calling_app(ask)?, commit(scene, ask.call.text("head_sha"), 422)?);
+    let mut run = CheckRun::queued(scene.ids.next(), app, app, commit, ask.call.text("name"));
+    run.apply(&ask.call.body)?;
+    let reply = Reply::json(201, scene.check_run(&run));
+    scene.repo.checks.push(run);
+    Ok(reply)
+}
+
+pub(super) fn update(scene: &mut Scene, ask: &Ask) -> Answer {
+    let id = ask.number("check_run_id");
+    let at = scene.repo.checks.iter().position(|run| run.id == id).ok_or_else(Reply::not_found)?;
+    if scene.repo.checks[at].app != calling_app(ask)? {
+        return Err(not_accessible());
+    }
+    scene.repo.checks[at].apply(&ask.call.body)?;
+    Ok(Reply::json(200, scene.check_run(&scene.repo.checks[at])))
+}
+
+pub(super) fn combined_status(scene: &mut Scene, ask: &Ask) -> Answer {
+    let commit = commit(scene, ask.text("ref"), 404)?;
+    let statuses: Vec<_> = scene.repo.statuses.iter().filter(|s| s.commit == commit).collect();
+    let any = |states: &[&str]| statuses.iter().any(|status| states.contains(&&*status.state));
+    let state = if any(&["failure", "error"]) {
+        "failure"
+    } else if statuses.is_empty() || any(&["pending"]) {
+        "pending"
+    } else {
+        "success"
+    };
+    let wrap = |page| {
+        json!({
+            "state": state, "statuses": page, "total_count": statuses.len(), "sha": commit,
+            "repository": scene.repository(),
+            "url": scene.api("status"), "commit_url": scene.api("commits"),
+        })
+    };
+    Ok(ask.call.page(&statuses, |status| scene.status(status), wrap))
+}

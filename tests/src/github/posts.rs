@@ -1,0 +1,198 @@
+//! The endpoints for reviews and comments, with GitHub's rules on what may be posted.
+
+use std::convert::identity;
+
+use nitless_forge::Sha;
+use serde_json::{Value, json};
+
+use super::diff::FileDiff;
+use super::http::{Answer, Reply};
+use super::server::Ask;
+use super::world::{Comment, InlineComment, Review, Scene};
+
+const MAX_BODY_CHARS: usize = 65_536;
+
+fn check_body(body: &str, required: bool) -> Result<String, &'static str> {
+    if body.chars().count() > MAX_BODY_CHARS {
+        Err("Body is too long (maximum is 65536 characters)")
+    } else if required && body.trim().is_empty() {
+        Err("Body cannot be blank")
+    } else {
+        Ok(body.into())
+    }
+}
+
+/// A pending review is seen by its author alone.
+fn visible(review: &Review, ask: &Ask) -> bool {
+    review.state != "PENDING" || review.author == ask.actor.login()
+}
+
+/// The indexes of the pull request and the review that the path names.
+fn locate(scene: &Scene, ask: &Ask) -> Result<(usize, usize), Reply> {
+    let (pull, id) = (ask.pull(scene)?, ask.number("review_id"));
+    let mut reviews = scene.repo.pulls[pull].reviews.iter();
+    let at = reviews.position(|review| review.id == id && visible(review, ask));
+    Ok((pull, at.ok_or_else(Reply::not_found)?))
+}
+
+pub(super) fn reviews(scene: &mut Scene, ask: &Ask) -> Answer {
+    let pull = ask.pull(scene)?;
+    let reviews = scene.repo.pulls[pull].reviews.iter().filter(|review| visible(review, ask));
+    Ok(ask.call.page(&reviews.collect::<Vec<_>>(), |review| scene.review(pull, review), identity))
+}
+
+pub(super) fn review(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (pull, at) = locate(scene, ask)?;
+    Ok(Reply::json(200, scene.review(pull, &scene.repo.pulls[pull].reviews[at])))
+}
+
+pub(super) fn create_review(scene: &mut Scene, ask: &Ask) -> Answer {
+    let pull = ask.pull(scene)?;
+    let review = draft_review(scene, pull, ask).map_err(Reply::invalid)?;
+    let reply = Reply::json(200, scene.review(pull, &review));
+    scene.repo.pulls[pull].reviews.push(review);
+    Ok(reply)
+}
+
+fn draft_review(scene: &mut Scene, pull: usize, ask: &Ask) -> Result<Review, &'static str> {
+    let (author, history) = (ask.actor.login(), &mut scene.repo.history);
+    let pull = &scene.repo.pulls[pull];
+    if pull.reviews.iter().any(|review| review.state == "PENDING" && review.author == author) {
+        return Err("User can only have one pending review per pull request");
+    }
+    let own = pull.author.as_ref() == Some(&author);
+    let state = match ask.call.text("event") {
+        "APPROVE" if own => return Err("Can not approve your own pull request"),
+        "REQUEST_CHANGES" if own => return Err("Can not request changes on your own pull request"),
+        "APPROVE" => "APPROVED",
+        "REQUEST_CHANGES" => "CHANGES_REQUESTED",
+        "COMMENT" => "COMMENTED",
+        _ => "PENDING",
+    };
+    let body = check_body(ask.call.text("body"), !matches!(state, "APPROVED" | "PENDING"))?;
+    let commit: Sha = match ask.call.text("commit_id") {
+        "" => pull.head.clone(),
+        hash => (history.find(hash))
+            .filter(|commit| history.merge_base(commit, &pull.head) == *commit)
+            .ok_or("The commitOID is not part of the pull request")?,
+    };
+    let diff = history.diff(&pull.base_sha, &commit);
+    let comments = ask.call.body["comments"].as_array().into_iter().flatten();
+    let comments = comments.map(|comment| place(&diff, comment, scene.ids.next()));
+    let comments = comments.collect::<Result<_, _>>()?;
+    Ok(Review { id: scene.ids.next(), author, state, commit, body, comments, dismissal: None })
+}
+
+/// Finds where an inline comment lands. The errors do not say which comment is at fault.
+fn place(diff: &[FileDiff], comment: &Value, id: u64) -> Result<InlineComment, &'static str> {
+    let file = diff.iter().find(|file| comment["path"] == file.path);
+    let file = file.ok_or("Path could not be resolved")?;
+    let anchor = |side: &str, line: &Value| {
+        let anchor = file.anchors(side).into_iter().find(|anchor| *line == anchor.number);
+        anchor.ok_or("Line could not be resolved")
+    };
+    let side = comment["side"].as_str().unwrap_or("RIGHT");
+    let end = anchor(side, &comment["line"])?;
+    if let Some(line) = comment.get("start_line") {
+        let start_side = comment["start_side"].as_str().unwrap_or_default();
+        let start = anchor(start_side, line)?;
+        if start.hunk != end.hunk {
+            return Err(
+                "Pull request review thread start line must be part of the same hunk as the line.",
+            );
+        }
+        if start_side == side && start.number >= end.number {
+            return Err("Pull request review thread start line must precede the end line.");
+        }
+    }
+    Ok(InlineComment {
+        id,
+        path: file.path.clone(),
+        side: side.into(),
+        start_line: comment["start_line"].as_u64(),
+        line: end.number,
+        code: end.text.into(),
+        body: check_body(comment["body"].as_str().unwrap_or_default(), true)?,
+    })
+}
+
+pub(super) fn edit_review(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (pull, at) = locate(scene, ask)?;
+    let edited = &mut scene.repo.pulls[pull].reviews[at];
+    if edited.body.is_empty() {
+        return Err(Reply::invalid("Could not edit a review with a missing body."));
+    }
+    edited.body = check_body(ask.call.text("body"), true).map_err(Reply::invalid)?;
+    review(scene, ask)
+}
+
+pub(super) fn dismiss_review(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (pull, at) = locate(scene, ask)?;
+    let dismissed = &mut scene.repo.pulls[pull].reviews[at];
+    if !matches!(dismissed.state, "APPROVED" | "CHANGES_REQUESTED") {
+        let state = dismissed.state.to_lowercase();
+        return Err(Reply::invalid(format!("Can not dismiss a {state} pull request review")));
+    }
+    dismissed.dismissal = Some(check_body(ask.call.text("message"), true).map_err(Reply::invalid)?);
+    dismissed.state = "DISMISSED";
+    review(scene, ask)
+}
+
+pub(super) fn delete_review(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (pull, at) = locate(scene, ask)?;
+    if scene.repo.pulls[pull].reviews[at].state != "PENDING" {
+        return Err(Reply::invalid("Can not delete a non-pending pull request review"));
+    }
+    let deleted = scene.repo.pulls[pull].reviews.remove(at);
+    Ok(Reply::json(200, scene.review(pull, &deleted)))
+}
+
+pub(super) fn inline_comments(scene: &mut Scene, ask: &Ask) -> Answer {
+    let pull = ask.pull(scene)?;
+    let diff = scene.diff(pull);
+    let submitted = scene.repo.pulls[pull].reviews.iter().filter(|r| r.state != "PENDING");
+    let comments: Vec<_> =
+        submitted.flat_map(|review| review.comments.iter().map(move |c| (review, c))).collect();
+    let shape = |(review, comment): &(&Review, &InlineComment)| {
+        // A comment follows its line through later pushes, and is outdated once that is gone.
+        let file = diff.iter().filter(|file| file.path == comment.path);
+        let line = (file.flat_map(|file| file.anchors(&comment.side)))
+            .filter(|anchor| anchor.text == comment.code)
+            .map(|anchor| anchor.number)
+            .min_by_key(|number| number.abs_diff(comment.line));
+        scene.inline_comment(pull, review, comment, line)
+    };
+    Ok(ask.call.page(&comments, shape, identity))
+}
+
+fn comment_body(ask: &Ask) -> Result<String, Reply> {
+    check_body(ask.call.text("body"), true).map_err(|message| {
+        Reply::invalid(json!({"code": "unprocessable", "field": "data", "message": message}))
+    })
+}
+
+pub(super) fn comments(scene: &mut Scene, ask: &Ask) -> Answer {
+    let pull = ask.pull(scene)?;
+    let comments = &scene.repo.pulls[pull].comments;
+    Ok(ask.call.page(comments, |comment| scene.comment(pull, comment), identity))
+}
+
+pub(super) fn create_comment(scene: &mut Scene, ask: &Ask) -> Answer {
+    let (pull, body) = (ask.pull(scene)?, comment_body(ask)?);
+    let comment = Comment { id: scene.ids.next(), author: Some(ask.actor.login()), body, edits: 0 };
+    let reply = Reply::json(201, scene.comment(pull, &comment));
+    scene.repo.pulls[pull].comments.push(comment);
+    Ok(reply)
+}
+
+pub(super) fn edit_comment(scene: &mut Scene, ask: &Ask) -> Answer {
+    let id = ask.number("comment_id");
+    let found = scene.repo.pulls.iter_mut().enumerate().find_map(|(at, pull)| {
+        Some((at, pull.comments.iter_mut().find(|comment| comment.id == id)?))
+    });
+    let (pull, comment) = found.ok_or_else(Reply::not_found)?;
+    comment.body = comment_body(ask)?;
+    comment.edits += 1;
+    let comment = comment.clone();
+    Ok(Reply::json(200, scene.comment(pull, &comment)))
+}

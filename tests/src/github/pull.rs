@@ -1,0 +1,278 @@
+//! What people do to a pull request in a test's story, and what they then see on it.
+
+use std::mem;
+
+use nitless_forge::{Login, PullNumber, Sha};
+use serde_json::json;
+
+use super::history::History;
+use super::world::{Origin, PullState, Stage};
+use super::{AUTHOR, CheckRun, Comment, Files, InlineComment, Repo, Review, Webhook};
+
+/// A pull request that is about to be opened.
+#[must_use = "nothing happens until it is opened"]
+pub struct NewPull {
+    repo: Repo,
+    title: String,
+    body: Option<String>,
+    author: Option<Login>,
+    origin: Origin,
+    draft: bool,
+    base: Option<String>,
+}
+
+impl NewPull {
+    pub(super) fn new(repo: Repo) -> Self {
+        let (title, author) = ("A change".into(), Some(AUTHOR.into()));
+        Self { repo, title, body: None, author, origin: Origin::Branch, draft: false, base: None }
+    }
+
+    /// Sets its title.
+    pub fn title(self, title: &str) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
+    /// Sets its description.
+    pub fn body(self, body: &str) -> Self {
+        Self { body: Some(body.into()), ..self }
+    }
+
+    /// Sets who opens it.
+    pub fn author(self, login: &str) -> Self {
+        Self { author: Some(login.into()), ..self }
+    }
+
+    /// Makes it a draft.
+    pub fn draft(self) -> Self {
+        Self { draft: true, ..self }
+    }
+
+    /// Makes it come from a fork.
+    pub fn fork(self) -> Self {
+        Self { origin: Origin::Fork, ..self }
+    }
+
+    /// Aims it at an existing branch other than the default.
+    pub fn base(self, branch: &str) -> Self {
+        Self { base: Some(branch.into()), ..self }
+    }
+
+    /// Opens it with one commit of these edits on top of its base.
+    pub fn open(self, files: impl Into<Files>) -> Pull {
+        self.open_at(|history, base| history.commit(Some(base), &files.into()))
+    }
+
+    /// Opens it at a commit that exists, such as another pull request's head.
+    pub fn open_from(self, head: &Sha) -> Pull {
+        self.open_at(|_, _| head.clone())
+    }
+
+    fn open_at(self, head: impl FnOnce(&mut History, &Sha) -> Sha) -> Pull {
+        let Self { repo, title, body, author, origin, draft, base } = self;
+        let index = repo.with(|scene| {
+            let base = base.unwrap_or_else(|| scene.repo.default_branch.clone());
+            let base_sha = scene.repo.branches[&base].clone();
+            scene.repo.pulls.push(PullState {
+                id: scene.ids.next(),
+                head: head(&mut scene.repo.history, &base_sha),
+                title,
+                body,
+                author,
+                origin,
+                stage: Stage::Open,
+                draft,
+                base,
+                base_sha,
+                previous_head: None,
+                previous_base: None,
+                reviews: Vec::new(),
+                comments: Vec::new(),
+            });
+            scene.repo.pulls.len() - 1
+        });
+        Pull { repo, index }
+    }
+}
+
+/// A pull request on the fake. Changing it sends no webhook: a test asks for those it wants.
+#[derive(Clone)]
+pub struct Pull {
+    repo: Repo,
+    index: usize,
+}
+
+impl Pull {
+    fn with<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
+        self.repo.with(|scene| act(&mut scene.repo.pulls[self.index]))
+    }
+
+    /// Its repository.
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
+    /// Its number.
+    pub fn number(&self) -> PullNumber {
+        PullNumber(self.index as u64 + 1)
+    }
+
+    /// Its newest commit.
+    pub fn head(&self) -> Sha {
+        self.with(|pull| pull.head.clone())
+    }
+
+    /// Its page, as `nitless review --pr` takes it.
+    pub fn url(&self) -> String {
+        self.repo.with(|scene| scene.page(self.index))
+    }
+
+    /// Adds a commit.
+    pub fn push(&self, files: impl Into<Files>) -> Sha {
+        self.move_head(false, &files.into())
+    }
+
+    /// Replaces all its commits by one on top of the base as it is now.
+    pub fn force_push(&self, files: impl Into<Files>) -> Sha {
+        self.move_head(true, &files.into())
+    }
+
+    fn move_head(&self, force: bool, files: &Files) -> Sha {
+        self.repo.with(|scene| {
+            let pull = &mut scene.repo.pulls[self.index];
+            pull.base_sha = scene.repo.branches[&pull.base].clone();
+            let parent = if force { &pull.base_sha } else { &pull.head };
+            let head = scene.repo.history.commit(Some(parent), files);
+            pull.previous_head = Some(mem::replace(&mut pull.head, head.clone()));
+            head
+        })
+    }
+
+    /// Aims it at another existing branch.
+    pub fn retarget(&self, branch: &str) {
+        let tip = self.repo.with(|scene| scene.repo.branches[branch].clone());
+        self.with(|pull| {
+            let name = mem::replace(&mut pull.base, branch.into());
+            pull.previous_base = Some((name, mem::replace(&mut pull.base_sha, tip)));
+        });
+    }
+
+    /// Makes it a draft, or ready for review.
+    pub fn set_draft(&self, draft: bool) {
+        self.with(|pull| pull.draft = draft);
+    }
+
+    /// Closes it unmerged.
+    pub fn close(&self) {
+        self.with(|pull| pull.stage = Stage::Closed);
+    }
+
+    /// Opens it again.
+    pub fn reopen(&self) {
+        self.with(|pull| pull.stage = Stage::Open);
+    }
+
+    /// Merges it, by moving its base to its head.
+    pub fn merge(&self) {
+        let (base, head) = self.with(|pull| {
+            pull.stage = Stage::Merged;
+            (pull.base.clone(), pull.head.clone())
+        });
+        self.repo.with(|scene| scene.repo.branches.insert(base, head));
+    }
+
+    /// Deletes the fork that it came from.
+    pub fn delete_fork(&self) {
+        self.with(|pull| pull.origin = Origin::DeletedFork);
+    }
+
+    /// Deletes an account: where it wrote the pull request or a comment, `user` becomes null.
+    pub fn delete_user(&self, login: &str) {
+        self.with(|pull| {
+            let comments = pull.comments.iter_mut().map(|comment| &mut comment.author);
+            for author in comments.chain([&mut pull.author]) {
+                author.take_if(|author| *author == Login::from(login));
+            }
+        });
+    }
+
+    /// [`Repo::set_check`] on its head.
+    pub fn set_check(&self, name: &str, state: &str) -> Webhook {
+        self.repo.set_check(&self.head(), name, state)
+    }
+
+    /// Someone comments in the conversation.
+    pub fn comment(&self, login: &str, body: &str) -> Webhook {
+        self.repo.with(|scene| {
+            let (id, author) = (scene.ids.next(), Some(login.into()));
+            let comment = Comment { id, author, body: body.into(), edits: 0 };
+            let number = self.number();
+            let pull_request = json!({"url": scene.api(&format!("pulls/{number}"))});
+            let payload = json!({
+                "action": "created",
+                "issue": {"number": number, "pull_request": pull_request},
+                "comment": scene.comment(self.index, &comment),
+            });
+            scene.repo.pulls[self.index].comments.push(comment);
+            scene.webhook("issue_comment", login, payload)
+        })
+    }
+
+    /// Someone deletes a comment from the conversation.
+    pub fn delete_comment(&self, id: u64) {
+        self.with(|pull| pull.comments.retain(|comment| comment.id != id));
+    }
+
+    /// Someone leaves a review of its head, in a [state](Review::state) such as `PENDING`.
+    pub fn review(&self, login: &str, state: &'static str, body: &str) -> u64 {
+        let id = self.repo.with(|scene| scene.ids.next());
+        let (author, commit, body) = (login.into(), self.head(), body.into());
+        let review = Review { id, author, state, commit, body, comments: vec![], dismissal: None };
+        self.with(|pull| pull.reviews.push(review));
+        id
+    }
+
+    /// The `pull_request` event for an action, showing the pull request as it is now. `edited`
+    /// tells of the last retarget, if there was one.
+    pub fn webhook(&self, action: &str) -> Webhook {
+        self.repo.with(|scene| {
+            let shown = scene.pull(self.index);
+            let mut payload =
+                json!({"action": action, "number": self.number(), "pull_request": shown});
+            let pull = &scene.repo.pulls[self.index];
+            match (action, &pull.previous_base) {
+                ("synchronize", _) => {
+                    payload["before"] = json!(pull.previous_head.as_ref().unwrap_or(&pull.head));
+                    payload["after"] = json!(pull.head);
+                }
+                ("edited", Some((name, sha))) => {
+                    payload["changes"] =
+                        json!({"base": {"ref": {"from": name}, "sha": {"from": sha}}});
+                }
+                ("edited", None) => payload["changes"] = json!({"title": {"from": "A draft"}}),
+                _ => {}
+            }
+            let sender = pull.author.as_ref().map_or("ghost".into(), Login::to_string);
+            scene.webhook("pull_request", &sender, payload)
+        })
+    }
+
+    /// Everybody's reviews, oldest first.
+    pub fn reviews(&self) -> Vec<Review> {
+        self.with(|pull| pull.reviews.clone())
+    }
+
+    /// The inline comments of all reviews, oldest first.
+    pub fn inline_comments(&self) -> Vec<InlineComment> {
+        self.reviews().into_iter().flat_map(|review| review.comments).collect()
+    }
+
+    /// Everybody's comments in the conversation, oldest first.
+    pub fn comments(&self) -> Vec<Comment> {
+        self.with(|pull| pull.comments.clone())
+    }
+
+    /// The App's own check runs on its head, oldest first.
+    pub fn checks(&self) -> Vec<CheckRun> {
+        self.repo.checks(&self.head())
+    }
+}

@@ -1,0 +1,121 @@
+//! The endpoints that read a repository, its git objects and its pull requests.
+
+use std::convert::identity;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::http::{Answer, Reply};
+use super::server::Ask;
+use super::shapes::merge;
+use super::world::Scene;
+
+const MAX_LISTED_FILES: usize = 3000;
+const MAX_COMPARED_FILES: usize = 300;
+
+#[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
+pub(super) fn repository(scene: &mut Scene, _: &Ask) -> Answer {
+    let counts = json!({"subscribers_count": 0, "network_count": 0});
+    Ok(Reply::json(200, merge(scene.repository(), counts)))
+}
+
+pub(super) fn permission(scene: &mut Scene, ask: &Ask) -> Answer {
+    let login = ask.text("username");
+    if login.ends_with("[bot]") {
+        return Err(Reply::error(404, &format!("{login} is not a user")));
+    }
+    let role = scene.repo.roles.get(&login.to_lowercase()).map_or("read", String::as_str);
+    let permission = match role {
+        "maintain" => "write",
+        "triage" => "read",
+        role => role,
+    };
+    let user = merge(scene.site.user(login), json!({"role_name": role}));
+    Ok(Reply::json(200, json!({"permission": permission, "role_name": role, "user": user})))
+}
+
+pub(super) fn reference(scene: &mut Scene, ask: &Ask) -> Answer {
+    let name = ask.text("ref");
+    let sha = name.strip_prefix("heads/").and_then(|branch| scene.repo.branches.get(branch));
+    let url = scene.api("git");
+    let object = json!({"type": "commit", "sha": sha.ok_or_else(Reply::not_found)?, "url": url});
+    let reference =
+        json!({"ref": format!("refs/{name}"), "node_id": "", "url": url, "object": object});
+    Ok(Reply::json(200, reference))
+}
+
+pub(super) fn tree(scene: &mut Scene, ask: &Ask) -> Answer {
+    let sha = ask.text("tree_sha");
+    let depth: &[&str] = if ask.call.query().contains_key("recursive") { &["-rt"] } else { &[] };
+    let args = [&["ls-tree", "-lz"], depth, &["--end-of-options", sha]].concat();
+    let listing = scene.repo.history.ask_text(&args).ok_or_else(Reply::not_found)?;
+    let mut records = listing.split_terminator('\0');
+    let entry = |record: &str| {
+        let (fields, path) = record.split_once('\t').expect("an entry has a path");
+        let fields: Vec<_> = fields.split_whitespace().collect();
+        let mut entry =
+            json!({"path": path, "mode": fields[0], "type": fields[1], "sha": fields[2]});
+        if let Ok(size) = fields[3].parse::<u64>() {
+            entry["size"] = size.into();
+        }
+        entry
+    };
+    let tree: Value = records.by_ref().take(scene.tree_limit).map(entry).collect();
+    Ok(Reply::json(200, json!({"sha": sha, "tree": tree, "truncated": records.next().is_some()})))
+}
+
+pub(super) fn blob(scene: &mut Scene, ask: &Ask) -> Answer {
+    let sha = ask.text("file_sha");
+    let bytes = scene.repo.history.ask(&["cat-file", "blob", "--end-of-options", sha]);
+    let bytes = bytes.ok_or_else(Reply::not_found)?;
+    if ask.call.header("accept") == Some("application/vnd.github.raw+json") {
+        return Ok(Reply::raw(200, bytes));
+    }
+    let blob = json!({
+        "sha": sha, "size": bytes.len(), "node_id": "", "url": scene.api("git/blobs"),
+        "encoding": "base64", "content": BASE64_STANDARD.encode(bytes),
+    });
+    Ok(Reply::json(200, blob))
+}
+
+pub(super) fn compare(scene: &mut Scene, ask: &Ask) -> Answer {
+    let find = |name: &str| {
+        scene.repo.branches.get(name).cloned().or_else(|| scene.repo.history.find(name))
+    };
+    let ends = ask.text("basehead").split_once("...");
+    let ends = ends.and_then(|(base, head)| find(base).zip(find(head)));
+    let (base, head) = ends.ok_or_else(Reply::not_found)?;
+    let diff = scene.repo.history.diff(&base, &head);
+    let history = &scene.repo.history;
+    let commits = |range: String| history.ask_text(&["rev-list", "--reverse", &range]);
+    let ahead = commits(format!("{base}..{head}")).unwrap_or_default();
+    let ahead: Vec<_> = ahead.lines().collect();
+    let behind = commits(format!("{head}..{base}")).unwrap_or_default().lines().count();
+    let first_page = ask.call.query().get("page").is_none_or(|page| page == "1");
+    let files = diff.iter().take(if first_page { MAX_COMPARED_FILES } else { 0 });
+    let comparison = json!({
+        "base_commit": scene.commit(base.as_str()),
+        "merge_base_commit": scene.commit(history.merge_base(&base, &head).as_str()),
+        "status": match (ahead.len(), behind) {
+            (0, 0) => "identical",
+            (_, 0) => "ahead",
+            (0, _) => "behind",
+            _ => "diverged",
+        },
+        "ahead_by": ahead.len(), "behind_by": behind, "total_commits": ahead.len(),
+        "files": files.map(|file| scene.file(file)).collect::<Value>(),
+    });
+    let comparison = merge(comparison, scene.links("compare", "html permalink diff patch"));
+    let wrap = |commits| merge(comparison, json!({"commits": commits}));
+    Ok(ask.call.page(&ahead, |sha| scene.commit(sha), wrap))
+}
+
+pub(super) fn pull(scene: &mut Scene, ask: &Ask) -> Answer {
+    Ok(Reply::json(200, scene.pull(ask.pull(scene)?)))
+}
+
+pub(super) fn files(scene: &mut Scene, ask: &Ask) -> Answer {
+    let diff = scene.diff(ask.pull(scene)?);
+    let listed = &diff[..diff.len().min(MAX_LISTED_FILES)];
+    Ok(ask.call.page(listed, |file| scene.file(file), identity))
+}

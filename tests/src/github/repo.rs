@@ -1,0 +1,161 @@
+//! What people and CI do to a repository in a test's story.
+
+use std::collections::HashMap;
+use std::mem;
+
+use nitless_forge::github::InstalledRepo;
+use nitless_forge::{InstallationId, RepoId, Sha};
+use serde_json::json;
+
+use super::checks::CI_APP;
+use super::history::History;
+use super::shapes::merge;
+use super::world::{Hosted, Scene, Shared, Status};
+use super::{APP_ID, AUTHOR, CheckRun, Files, INSTALLATION_ID, NewPull, Pull, Webhook};
+
+const CI_BOT: &str = "github-actions[bot]";
+
+/// A repository on the fake.
+#[derive(Clone)]
+pub struct Repo {
+    world: Shared,
+    index: usize,
+}
+
+impl Repo {
+    pub(super) fn create(world: Shared, name: &str, files: &Files) -> Self {
+        let mut history = History::new();
+        let branches = HashMap::from([("main".into(), history.commit(None, files))]);
+        let mut locked = world.lock();
+        let (id, index) = (locked.ids.next(), locked.repos.len());
+        locked.repos.push(Hosted {
+            id,
+            name: name.into(),
+            former_names: Vec::new(),
+            history,
+            branches,
+            default_branch: "main".into(),
+            roles: HashMap::from([(AUTHOR.into(), "write".into())]),
+            pulls: Vec::new(),
+            checks: Vec::new(),
+            statuses: Vec::new(),
+        });
+        drop(locked);
+        Self { world, index }
+    }
+
+    pub(super) fn with<T>(&self, act: impl FnOnce(&mut Scene) -> T) -> T {
+        act(&mut self.world.lock().scene(self.index))
+    }
+
+    /// Its installation, id and name.
+    pub fn installed(&self) -> InstalledRepo {
+        self.with(|scene| InstalledRepo {
+            installation: InstallationId(INSTALLATION_ID),
+            id: RepoId(scene.repo.id),
+            name: scene.repo.name.parse().expect("a repository is owner/name"),
+        })
+    }
+
+    /// The newest commit of the default branch.
+    pub fn head(&self) -> Sha {
+        self.with(|scene| scene.repo.branches[&scene.repo.default_branch].clone())
+    }
+
+    /// Commits to the default branch.
+    pub fn commit(&self, files: impl Into<Files>) -> Sha {
+        self.commit_to(&self.with(|scene| scene.repo.default_branch.clone()), files)
+    }
+
+    /// Commits to a branch. A new one starts from the default branch.
+    pub fn commit_to(&self, branch: &str, files: impl Into<Files>) -> Sha {
+        let start = self.head();
+        self.with(|scene| {
+            let tip = scene.repo.branches.entry(branch.into()).or_insert(start);
+            *tip = scene.repo.history.commit(Some(tip), &files.into());
+            tip.clone()
+        })
+    }
+
+    /// Makes an existing branch the default.
+    pub fn set_default_branch(&self, branch: &str) {
+        self.with(|scene| scene.repo.default_branch = branch.into());
+    }
+
+    /// Renames it. The former name redirects.
+    pub fn rename(&self, name: &str) {
+        self.with(|scene| {
+            let former = mem::replace(&mut scene.repo.name, name.into());
+            scene.repo.former_names.push(former);
+        });
+    }
+
+    /// Gives someone the role `admin`, `maintain`, `write`, `triage` or `read`. Strangers can read.
+    pub fn grant(&self, login: &str, role: &str) {
+        self.with(|scene| scene.repo.roles.insert(login.to_lowercase(), role.into()));
+    }
+
+    /// [`AUTHOR`] opens a pull request with these edits against the default branch.
+    pub fn open(&self, files: impl Into<Files>) -> Pull {
+        self.pull().open(files)
+    }
+
+    /// Begins a pull request that differs from that of [`Self::open`].
+    pub fn pull(&self) -> NewPull {
+        NewPull::new(self.clone())
+    }
+
+    /// CI's check run of this name becomes `queued`, `in_progress`, or a conclusion such as
+    /// `success`. It is created if need be.
+    pub fn set_check(&self, commit: &Sha, name: &str, state: &str) -> Webhook {
+        self.report_check(commit, name, state, true)
+    }
+
+    /// Another workflow adds a check run, beside any that has the same name.
+    pub fn add_check(&self, commit: &Sha, name: &str, state: &str) -> Webhook {
+        self.report_check(commit, name, state, false)
+    }
+
+    fn report_check(&self, commit: &Sha, name: &str, state: &str, replace: bool) -> Webhook {
+        self.with(|scene| {
+            let id = scene.ids.next();
+            let mut run = CheckRun::queued(id, CI_APP, id, commit.clone(), name);
+            let running = matches!(state, "queued" | "in_progress");
+            run.status = if running { state } else { "completed" }.into();
+            run.conclusion = (!running).then(|| state.into());
+            let action = if running { "created" } else { "completed" };
+            let payload = json!({"action": action, "check_run": scene.check_run(&run)});
+            let same =
+                |old: &CheckRun| (old.app, &old.commit, &*old.name) == (CI_APP, commit, name);
+            scene.repo.checks.retain(|old| !(replace && same(old)));
+            scene.repo.checks.push(run);
+            scene.webhook("check_run", CI_BOT, payload)
+        })
+    }
+
+    /// A commit status becomes `pending`, `success`, `failure` or `error`.
+    pub fn set_status(&self, commit: &Sha, context: &str, state: &str) -> Webhook {
+        self.with(|scene| {
+            let (id, commit) = (scene.ids.next(), commit.clone());
+            let status = Status { id, commit, context: context.into(), state: state.into() };
+            let payload = merge(scene.status(&status), json!({"sha": status.commit}));
+            scene.repo.statuses.retain(|old| old.commit != status.commit || old.context != context);
+            scene.repo.statuses.push(status);
+            scene.webhook("status", CI_BOT, payload)
+        })
+    }
+
+    /// The App's own check runs on a commit, oldest first.
+    pub fn checks(&self, commit: &Sha) -> Vec<CheckRun> {
+        let ours = |run: &&CheckRun| run.app == APP_ID && run.commit == *commit;
+        self.with(|scene| scene.repo.checks.iter().filter(ours).cloned().collect())
+    }
+
+    /// The `check_run` event for one of the App's runs, such as `completed` or `rerequested`.
+    pub fn check_webhook(&self, run: &CheckRun, action: &str) -> Webhook {
+        self.with(|scene| {
+            let payload = json!({"action": action, "check_run": scene.check_run(run)});
+            scene.webhook("check_run", AUTHOR, payload)
+        })
+    }
+}

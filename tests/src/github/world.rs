@@ -1,0 +1,213 @@
+//! All that the fake remembers.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use nitless_forge::{Login, Sha};
+
+use super::auth::{Grant, Permissions, app_permissions};
+use super::faults::Fault;
+use super::history::History;
+use super::http::Call;
+use super::shapes::Site;
+
+#[derive(Clone)]
+pub(super) struct Shared(Arc<Mutex<World>>);
+
+impl Shared {
+    pub(super) fn new(world: World) -> Self {
+        Self(Arc::new(Mutex::new(world)))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, World> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) struct World {
+    pub(super) site: Site,
+    pub(super) ids: Ids,
+    pub(super) repos: Vec<Hosted>,
+    pub(super) granted: Permissions,
+    pub(super) tokens: HashMap<String, Grant>,
+    pub(super) token_lifetime: Duration,
+    pub(super) clock_skew: SignedDuration,
+    pub(super) tree_limit: usize,
+    pub(super) faults: Vec<Fault>,
+    pub(super) calls: Vec<Call>,
+    pub(super) violations: Vec<String>,
+}
+
+impl World {
+    pub(super) fn new(origin: String, prefix: &'static str) -> Self {
+        Self {
+            site: Site { origin, prefix },
+            ids: Ids(5_000_000_000),
+            repos: Vec::new(),
+            granted: app_permissions(),
+            tokens: HashMap::new(),
+            token_lifetime: Duration::from_hours(1),
+            clock_skew: SignedDuration::ZERO,
+            tree_limit: 100_000,
+            faults: Vec::new(),
+            calls: Vec::new(),
+            violations: Vec::new(),
+        }
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        Timestamp::now() + self.clock_skew
+    }
+
+    pub(super) fn scene(&mut self, repo: usize) -> Scene<'_> {
+        let Self { site, ids, repos, tree_limit, .. } = self;
+        Scene { site, ids, repo: &mut repos[repo], tree_limit: *tree_limit }
+    }
+}
+
+/// One repository, with what it shares with the others.
+pub(super) struct Scene<'a> {
+    pub(super) site: &'a Site,
+    pub(super) ids: &'a mut Ids,
+    pub(super) repo: &'a mut Hosted,
+    pub(super) tree_limit: usize,
+}
+
+pub(super) struct Ids(u64);
+
+impl Ids {
+    pub(super) fn next(&mut self) -> u64 {
+        self.0 += 1;
+        self.0
+    }
+}
+
+pub(super) struct Hosted {
+    pub(super) id: u64,
+    pub(super) name: String,
+    pub(super) former_names: Vec<String>,
+    pub(super) history: History,
+    pub(super) branches: HashMap<String, Sha>,
+    pub(super) default_branch: String,
+    pub(super) roles: HashMap<String, String>,
+    /// In order of their numbers, which count from 1.
+    pub(super) pulls: Vec<PullState>,
+    pub(super) checks: Vec<CheckRun>,
+    pub(super) statuses: Vec<Status>,
+}
+
+pub(super) struct PullState {
+    pub(super) id: u64,
+    pub(super) title: String,
+    pub(super) body: Option<String>,
+    pub(super) author: Option<Login>,
+    pub(super) origin: Origin,
+    pub(super) stage: Stage,
+    pub(super) draft: bool,
+    pub(super) base: String,
+    /// The base's tip when the pull request last moved, which later commits there leave stale.
+    pub(super) base_sha: Sha,
+    pub(super) head: Sha,
+    pub(super) previous_head: Option<Sha>,
+    pub(super) previous_base: Option<(String, Sha)>,
+    pub(super) reviews: Vec<Review>,
+    pub(super) comments: Vec<Comment>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Branch,
+    Fork,
+    DeletedFork,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Open,
+    Closed,
+    Merged,
+}
+
+/// A review that the fake holds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Review {
+    /// Its id.
+    pub id: u64,
+    /// Who wrote it.
+    pub author: Login,
+    /// `PENDING`, `COMMENTED`, `APPROVED`, `CHANGES_REQUESTED` or `DISMISSED`.
+    pub state: &'static str,
+    /// The commit that it was made on.
+    pub commit: Sha,
+    /// Its text.
+    pub body: String,
+    /// Its comments on lines.
+    pub comments: Vec<InlineComment>,
+    /// The reason given for dismissing it.
+    pub dismissal: Option<String>,
+}
+
+/// A comment on lines, as it was posted.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InlineComment {
+    /// Its id.
+    pub id: u64,
+    /// The file.
+    pub path: String,
+    /// `LEFT` or `RIGHT`.
+    pub side: String,
+    /// The first line of a range.
+    pub start_line: Option<u64>,
+    /// The last line.
+    pub line: u64,
+    /// What the last line says, according to git.
+    pub code: String,
+    /// The comment's text.
+    pub body: String,
+}
+
+/// A comment in a conversation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comment {
+    /// Its id.
+    pub id: u64,
+    /// Who wrote it, unless the account is gone.
+    pub author: Option<Login>,
+    /// Its text.
+    pub body: String,
+    /// How often it was edited.
+    pub edits: usize,
+}
+
+/// A check run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CheckRun {
+    /// Its id.
+    pub id: u64,
+    /// The App that owns it.
+    pub app: u64,
+    /// The commit.
+    pub commit: Sha,
+    /// Its name.
+    pub name: String,
+    /// Its owner's key for it.
+    pub external_id: String,
+    /// `queued`, `in_progress` or `completed`.
+    pub status: String,
+    /// How it ended, such as `success` or `action_required`.
+    pub conclusion: Option<String>,
+    /// The title of its output.
+    pub title: String,
+    /// The summary of its output.
+    pub summary: String,
+    pub(super) suite: u64,
+}
+
+pub(super) struct Status {
+    pub(super) id: u64,
+    pub(super) commit: Sha,
+    pub(super) context: String,
+    pub(super) state: String,
+}
