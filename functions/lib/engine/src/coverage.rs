@@ -11,6 +11,7 @@ use crate::scope::Scope;
 const MAX_RANGES_NAMED: usize = 8;
 
 /// Lines that went unread.
+#[derive(Clone)]
 pub(crate) struct Gap {
     pub(crate) piece: Piece,
     pub(crate) why: Why,
@@ -37,8 +38,9 @@ pub(crate) enum Why {
 
 /// The fate of every file, and the distinct reasons that any went unread.
 pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Why>) {
+    let gaps = joined(gaps);
     let mut unread = vec![BTreeMap::<&Why, Vec<Vec<Place>>>::new(); scope.files.len()];
-    for Gap { piece, why } in gaps {
+    for Gap { piece, why } in &gaps {
         let places = piece.lines(scope).iter().map(|line| line.place);
         let changed: Vec<_> = places.filter(|place| place.is_changed()).collect();
         if !changed.is_empty() {
@@ -66,6 +68,21 @@ pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Why>
         file.report(Some((status, reasons.collect::<Vec<_>>().join("; "))))
     });
     (files.collect(), causes)
+}
+
+/// The gaps in the order of the diff, with those that touch and have one reason made one.
+fn joined(gaps: &[Gap]) -> Vec<Gap> {
+    let mut gaps = gaps.to_vec();
+    gaps.sort_by_key(|Gap { piece, .. }| (piece.file, piece.hunk, piece.lines.start));
+    gaps.dedup_by(|Gap { piece: next, why }, kept| {
+        let end = (kept.piece.file, kept.piece.hunk, kept.piece.lines.end);
+        let continues = end == (next.file, next.hunk, next.lines.start) && *why == kept.why;
+        if continues {
+            kept.piece.lines.end = next.lines.end;
+        }
+        continues
+    });
+    gaps
 }
 
 /// Names runs of changed lines by their new numbers, or their old ones where all were deleted.

@@ -167,3 +167,6 @@ impl Review<'_> {
         None
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -65,8 +65,7 @@ impl Reader<'_> {
                 continue;
             }
             let lasts = |reply: &Reply<VerifyAnswer>| {
-                matches!(reply.extent, Extent::Overflow(_))
-                    || (0..group.len()).all(|index| reply.answer.on(index).is_some())
+                (0..group.len()).all(|index| reply.answer.on(index).is_some())
             };
             let reply = self.calls.ask(prompt, lasts).await?;
             if !matches!(reply.extent, Extent::Overflow(_)) {

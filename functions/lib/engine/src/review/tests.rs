@@ -1,0 +1,249 @@
+//! Whole reviews, against a model that each test scripts and files held in memory.
+
+mod answers;
+mod batches;
+mod grounding;
+mod prompts;
+mod properties;
+mod scope;
+mod verifier;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use nitless_settings::{Cap, Group, Origin, Problems, Sources};
+use serde_json::{Value, json};
+
+use crate::change::{ChangeKind, FileChange};
+use crate::journal::{JournalError, Key};
+use crate::model::{
+    Completion, ErrorKind, Finish, LaneLimits, ModelError, Profile, Request, Spend, Stage,
+};
+use crate::report::FileStatus;
+use crate::source::SourceError;
+use crate::{
+    Change, Journal, Model, RepoPath, Report, Review, ReviewSettings, Rules, Source, diff,
+};
+
+const PAY: &str = "src/pay.rs";
+const PAY_BEFORE: &str = "\
+fn charge(order: &Order) -> Result<Receipt> {
+    authorise(order)?;
+    let total = order.net() + order.tax();
+    bank::debit(order.account, total)
+}
+";
+const PAY_AFTER: &str = "\
+fn charge(order: &Order) -> Result<Receipt> {
+    let total = order.net() - order.tax();
+    bank::debit(order.account, total)
+}
+";
+
+type Said = Result<Completion, ModelError>;
+type Script = Box<dyn Fn(&Request) -> Said + Send + Sync>;
+
+/// A change, the world around it, and what the model will say. Unless told otherwise, the model
+/// finds nothing and confirms every candidate.
+struct Case {
+    change: Change,
+    head: Files,
+    default_branch: Files,
+    settings: Vec<(&'static str, String)>,
+    profile: Profile,
+    scripts: Vec<(Stage, Script)>,
+    spend: Spend,
+    salt: &'static str,
+    today: jiff::civil::Date,
+    requests: Mutex<Vec<Request>>,
+    journal: Mutex<HashMap<Key, String>>,
+}
+
+impl Case {
+    fn new() -> Self {
+        let lane = LaneLimits { prompt_tokens: Cap::at(35_000), answer_tokens: 1_000 };
+        let (name, fingerprint) = ("scripted".to_owned(), String::new());
+        let confirmed = |id| json!({"id": id, "verdict": "confirmed", "reason": "It does."});
+        let verdicts = json!({"verdicts": (1..=20).map(confirmed).collect::<Vec<_>>()});
+        let case = Self {
+            change: Change::default(),
+            head: Files::default(),
+            default_branch: Files::default(),
+            settings: Vec::new(),
+            profile: Profile { name, fingerprint, main: lane, concise: lane, price: None },
+            scripts: Vec::new(),
+            spend: Spend { calls: 1, input_tokens: 1_000, output_tokens: 100, ..Spend::default() },
+            salt: "",
+            today: jiff::civil::date(2031, 3, 4),
+            requests: Mutex::default(),
+            journal: Mutex::default(),
+        };
+        case.finds([])
+            .says(Stage::Verify, verdicts)
+            .says(Stage::Summary, json!({"summary": "The whole."}))
+    }
+
+    /// A change that flips a sign on new line 2 and deletes a check on old line 2.
+    fn payment() -> Self {
+        Self::new().edit(PAY, PAY_BEFORE, PAY_AFTER)
+    }
+
+    fn edit(mut self, path: &str, before: &str, after: &str) -> Self {
+        self.head.0.insert(path.into(), after.into());
+        self.change.files.push(FileChange {
+            path: path.into(),
+            old_path: None,
+            kind: if before.is_empty() { ChangeKind::Added } else { ChangeKind::Modified },
+            content: diff::between(before.as_bytes(), after.as_bytes()),
+            commentable: true,
+        });
+        self
+    }
+
+    fn add(self, path: &str, text: &str) -> Self {
+        self.edit(path, "", text)
+    }
+
+    fn on_default_branch(mut self, path: &str, text: &str) -> Self {
+        self.default_branch.0.insert(path.into(), text.into());
+        self
+    }
+
+    fn set(mut self, name: &'static str, value: &str) -> Self {
+        self.settings.push((name, value.into()));
+        self
+    }
+
+    fn budget(mut self, prompt_tokens: usize) -> Self {
+        self.profile.main.prompt_tokens = Cap::at(prompt_tokens);
+        self.profile.concise.prompt_tokens = Cap::at(prompt_tokens);
+        self
+    }
+
+    fn on(
+        mut self,
+        stage: Stage,
+        script: impl Fn(&Request) -> Said + Send + Sync + 'static,
+    ) -> Self {
+        self.scripts.push((stage, Box::new(script)));
+        self
+    }
+
+    fn says(self, stage: Stage, answer: impl std::fmt::Display + Send + Sync + 'static) -> Self {
+        self.on(stage, move |_| ends(Finish::Complete, &answer.to_string()))
+    }
+
+    fn finds(self, findings: impl IntoIterator<Item = Value>) -> Self {
+        self.says(Stage::Review, answer(findings))
+    }
+
+    fn run(&self) -> Report {
+        self.with_review(|review, change| review.run(change).now_or_never())
+    }
+
+    /// Nothing here ever waits, so each future is ready when first polled.
+    fn with_review<T>(&self, act: impl FnOnce(&Review<'_>, Change) -> Option<T>) -> T {
+        let sources = Sources::default().then(Origin::Environment, self.settings.clone());
+        let mut problems = Problems::default();
+        let settings = ReviewSettings::read(&sources, &mut problems);
+        problems.check().unwrap();
+        let rules = Rules::load(&settings, Some(&self.default_branch), &self.change, None);
+        let review = Review {
+            settings: &settings,
+            rules: &rules.now_or_never().unwrap(),
+            head: Some(&self.head),
+            model: self,
+            journal: self,
+            salt: self.salt,
+            today: self.today,
+            progress: &|progress| assert!(progress.done <= progress.total),
+        };
+        act(&review, self.change.clone()).unwrap()
+    }
+
+    fn asked(&self, stage: Stage) -> Vec<Request> {
+        let requests = self.requests.lock().unwrap();
+        requests.iter().filter(|request| request.stage == stage).cloned().collect()
+    }
+
+    /// Everything that was sent to the model or written to the journal.
+    fn disclosed(&self) -> String {
+        format!("{:?}{:?}", self.requests.lock().unwrap(), self.journal.lock().unwrap())
+    }
+}
+
+#[async_trait]
+impl Model for Case {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn complete(&self, request: &Request) -> (Said, Spend) {
+        self.requests.lock().unwrap().push(request.clone());
+        let (_, script) = self.scripts.iter().rfind(|(stage, _)| *stage == request.stage).unwrap();
+        (script(request), self.spend)
+    }
+}
+
+#[async_trait]
+impl Journal for Case {
+    async fn get(&self, key: Key) -> Result<Option<String>, JournalError> {
+        Ok(self.journal.lock().unwrap().get(&key).cloned())
+    }
+
+    async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError> {
+        self.journal.lock().unwrap().insert(key, entry.into());
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Files(BTreeMap<RepoPath, String>);
+
+#[async_trait]
+impl Source for Files {
+    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
+        Ok(self.0.get(path).cloned())
+    }
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "a script's result, like `fails`")]
+fn ends(finish: Finish, text: &str) -> Said {
+    Ok(Completion { text: text.into(), finish })
+}
+
+fn fails(kind: ErrorKind, message: &str) -> Said {
+    Err(ModelError { kind, message: message.into() })
+}
+
+fn answer(findings: impl IntoIterator<Item = Value>) -> String {
+    json!({"summary": "A part.", "findings": Vec::from_iter(findings)}).to_string()
+}
+
+/// A sound finding on [`Case::payment`], with some fields replaced.
+fn finding(changes: Value) -> Value {
+    let mut finding = json!({
+        "path": PAY, "line": 2, "quote": "let total = order.net() - order.tax();",
+        "title": "Tax is subtracted", "body": "Every taxed order is undercharged.",
+        "risk": "high", "confidence": "high", "replacement": null,
+    });
+    let Value::Object(changes) = changes else { panic!("changes are given by field") };
+    finding.as_object_mut().unwrap().extend(changes);
+    finding
+}
+
+/// Distinct lines of code, about ten tokens each when listed.
+fn lines(name: &str, count: usize) -> String {
+    (1..=count).map(|n| format!("let {name}_{n} = {n};\n")).collect::<Vec<_>>().concat()
+}
+
+fn statuses(report: &Report) -> Vec<FileStatus> {
+    report.files.iter().map(|file| file.status).collect()
+}
+
+/// A credential of a known shape that belongs to nobody.
+fn github_token() -> String {
+    ["ghp", "q7Rw2LxV9kTz4NbY6cHs1JmD8fGa3PeU5oKi"].join("_")
+}

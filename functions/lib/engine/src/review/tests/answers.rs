@@ -1,0 +1,166 @@
+//! What a review makes of replies that are odd, broken or missing, and what it pays for twice.
+
+use super::*;
+use crate::model::{Price, Reasoning};
+use crate::report::{Outcome, Verdict};
+
+#[test]
+fn a_wrapped_or_slightly_broken_answer_needs_no_second_call() {
+    let plain = answer([finding(json!({"body": "Use\n```rust\nnet + tax\n```"}))]);
+    for reply in [
+        format!("```json\n{plain}\n```"),
+        format!("Here is my review {{of the diff}}:\n{plain}\nHope that helps!"),
+        plain.replace("\\n", "\n"),
+    ] {
+        let case = Case::payment().says(Stage::Review, reply);
+        assert_eq!(case.run().findings[0].body, "Use\n```rust\nnet + tax\n```");
+        assert_eq!(case.asked(Stage::Review).len(), 1);
+    }
+}
+
+#[test]
+fn no_findings_is_an_approval() {
+    let report = Case::payment().run();
+    assert_eq!((report.outcome, report.verdict), (Outcome::Reviewed, Verdict::Approve));
+    assert_eq!((&*report.summary, report.cause, report.usage.spend.calls), ("A part.", None, 1));
+}
+
+#[test]
+fn an_answer_that_says_nothing_is_never_clean_and_never_journalled() {
+    let malformed = r#"{"findings": [{"title": "Something"}]}"#;
+    for reply in [r#"{"findings": null}"#, "{}", "Looks good to me!", "", "[]", malformed] {
+        let case = Case::payment().says(Stage::Review, reply);
+        let report = case.run();
+        assert_eq!(
+            (report.outcome, report.verdict),
+            (Outcome::Failed, Verdict::Comment),
+            "{reply}"
+        );
+        assert!(case.journal.lock().unwrap().is_empty(), "{reply}");
+    }
+}
+
+#[test]
+fn an_unreadable_reply_gets_one_reminder() {
+    let case = Case::payment().on(Stage::Review, |request| {
+        let reminded = request.user.contains("could not be read");
+        ends(Finish::Complete, &if reminded { answer([]) } else { "Fine.".into() })
+    });
+    let report = case.run();
+    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Reviewed, 2));
+}
+
+#[test]
+fn a_refusal_fails_in_its_own_words_even_if_it_holds_an_answer() {
+    let refusal = |_: &Request| ends(Finish::Refused, r#"No. {"findings": []}"#);
+    let report = Case::payment().on(Stage::Review, refusal).run();
+    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 1));
+    assert!(report.cause.unwrap().starts_with("The model refused: \"No."));
+}
+
+#[test]
+fn a_malformed_finding_is_disclosed_and_cannot_leave_a_review_clean() {
+    let case = Case::payment().finds([json!({"title": 3}), finding(json!({}))]);
+    let report = case.run();
+    assert_eq!((report.outcome, report.findings.len()), (Outcome::Reviewed, 1));
+    assert_eq!(report.notes, ["The model gave 1 finding in a form that could not be read."]);
+
+    let rejection = json!({"verdicts": [{"id": 1, "verdict": "rejected", "reason": "No."}]});
+    let case = Case { salt: "again", ..case.says(Stage::Verify, rejection) };
+    assert_eq!(case.run().outcome, Outcome::Partial);
+}
+
+#[test]
+fn a_cut_answer_keeps_its_complete_findings_and_is_not_repeated() {
+    let whole = answer([finding(json!({})), finding(json!({"title": "Half said"}))]);
+    let cut = whole[..whole.find("Half").unwrap()].to_owned();
+    for finish in [Finish::Cut, Finish::Complete] {
+        let cut = cut.clone();
+        let case = Case::payment().on(Stage::Review, move |_| ends(finish, &cut));
+        let report = case.run();
+        assert_eq!((report.outcome, report.findings.len()), (Outcome::Partial, 1));
+        assert!(report.files[0].reason.as_ref().unwrap().contains("output limit"));
+        assert_eq!(case.asked(Stage::Review).len(), 1);
+    }
+}
+
+#[test]
+fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
+    let cut = answer([finding(json!({}))]).replace("]}", ",{");
+    for too_much in [ends(Finish::Cut, &cut), fails(ErrorKind::ContextOverflow, "too long")] {
+        let case = Case::payment().add("src/z.rs", &lines("z", 5)).on(
+            Stage::Review,
+            move |asked| match (asked.user.contains("order.tax"), asked.user.contains("z_1")) {
+                (true, true) => too_much.clone(),
+                (true, false) => ends(Finish::Complete, &answer([finding(json!({}))])),
+                _ => ends(Finish::Complete, &answer([])),
+            },
+        );
+        let report = case.run();
+        assert_eq!((report.outcome, report.findings.len()), (Outcome::Reviewed, 1));
+        assert_eq!(case.asked(Stage::Review).len(), 3);
+        assert_eq!(case.run().usage.spend.calls, 0);
+    }
+}
+
+#[test]
+fn splitting_ends_when_nothing_fits() {
+    let overflow = |_: &Request| fails(ErrorKind::ContextOverflow, "prompt is too long");
+    let report = Case::new().add("a.rs", &lines("a", 2_000)).on(Stage::Review, overflow).run();
+    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 63));
+    assert_eq!(report.cause.unwrap(), "Prompt is too long.");
+}
+
+#[test]
+fn a_call_that_only_reasoned_is_repeated_once_without_reasoning() {
+    let report = Case::payment()
+        .on(Stage::Review, |request| match request.reasoning {
+            Reasoning::Configured => ends(Finish::Cut, ""),
+            Reasoning::Off => ends(Finish::Complete, &answer([])),
+        })
+        .run();
+    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Reviewed, 2));
+    assert!(report.notes[0].ends_with("repeated with reasoning off."));
+
+    let report = Case::payment().on(Stage::Review, |_| ends(Finish::Cut, "")).run();
+    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 2));
+}
+
+#[test]
+fn a_provider_error_is_quoted_without_its_secrets() {
+    let error = |_: &Request| fails(ErrorKind::SpendLimit, &format!("402 for {}", github_token()));
+    let report = Case::payment().on(Stage::Review, error).run();
+    assert_eq!((report.outcome, statuses(&report)), (Outcome::Failed, vec![FileStatus::Failed]));
+    assert!(report.cause.as_ref().unwrap().starts_with("402 for <REDACTED:"));
+    assert!(!format!("{report:?}").contains(&github_token()));
+}
+
+#[test]
+fn a_repeated_review_is_free_on_any_day_unless_salted_or_for_another_model() {
+    let mut case = Case::payment().finds([finding(json!({}))]);
+    let first = case.run();
+    case.today = case.today.tomorrow().unwrap();
+    let second = case.run();
+    assert_eq!((first.usage.spend.calls, second.usage.spend.calls), (2, 0));
+    assert_eq!(first.findings, second.findings);
+
+    case.salt = "fresh";
+    assert_eq!(case.run().usage.spend.calls, 2);
+    case.profile.fingerprint = "another".into();
+    assert_eq!(case.run().usage.spend.calls, 2);
+}
+
+#[test]
+fn cost_is_known_only_from_a_price_and_reported_usage() {
+    assert_eq!(Case::payment().run().usage.cost_usd, None);
+
+    let mut case = Case::payment();
+    case.profile.price = Some(Price { input: 1_000.0, cached_input: 500.0, output: 10_000.0 });
+    case.spend.cached_input_tokens = 500;
+    assert_eq!(case.run().usage.cost_usd, Some(1.75));
+
+    let case = Case { salt: "again", spend: Spend { calls: 1, ..Spend::default() }, ..case };
+    let report = case.run();
+    assert_eq!(report.usage.cost_usd, None);
+    assert!(report.usage.spend.input_tokens > 500 && report.notes[0].contains("estimated"));
+}
