@@ -8,7 +8,8 @@ use crate::report::{Confidence, Risk};
 pub(crate) const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-lock.json, npm-shrinkwrap.json, \
     pnpm-lock.yaml, packages.lock.json, Package.resolved, .terraform.lock.hcl, go.sum, \
     go.work.sum, *.min.js, *.min.css, *.js.map, *.css.map, *.generated.*, *.pb.go, *.pb.cc, \
-    *.pb.h, *_pb2.py, *_pb2_grpc.py, node_modules/, /vendor/, __pycache__/, .venv/, .next/";
+    *.pb.h, *_pb2.py, *_pb2.pyi, *_pb2_grpc.py, *.g.dart, *.freezed.dart, .pnp.cjs, \
+    /.yarn/releases/, node_modules/, /vendor/, __pycache__/, .venv/, .next/";
 
 declare! {
     /// What is read, how much may be spent on it, and what counts as blocking.

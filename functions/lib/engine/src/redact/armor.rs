@@ -65,9 +65,13 @@ pub(super) fn scan(text: &str) -> Armor {
         if piece.starts_with('\\') && !piece.starts_with(r"\/") {
             range.start += 2;
         }
-        let in_key = body.private.is_some() && !body.runs.is_empty();
+        // Once a body has begun, a line of it may well look like words by chance.
+        let carries_on = body.private.is_some()
+            && !body.runs.is_empty()
+            && text[range.end..].starts_with(['\r', '\n', '\\', '"', '\'']);
         let run = &text[range.clone()];
-        if looks::like_hex(run) && !in_key || looks::like_words(run) && run.len() < SHORTEST_KEY {
+        let is_code = looks::like_hex(run) || run.len() < SHORTEST_KEY && looks::like_words(run);
+        if is_code && !carries_on {
             continue;
         }
         if !body.reaches(text, range.start) {
@@ -132,7 +136,7 @@ impl Armor {
 /// Whether a run is random, and is not the end of something longer such as `sha384-…`.
 fn is_whole_line(text: &str, run: &Range<usize>) -> bool {
     let line = &text[run.clone()];
-    !text[..run.start].ends_with(['-', '_', '.', ':', '='])
+    !text[..run.start].ends_with(['-', '_', '.', ':', '=', '?'])
         && !looks::like_words(line)
         && !looks::like_an_alphabet(line)
 }

@@ -49,12 +49,13 @@ impl Entropy {
 
     pub(super) fn find(self, text: &str) -> impl Iterator<Item = Mark> {
         RUN.find_iter(text.as_bytes()).filter_map(move |found| {
-            let escape = match found.as_bytes() {
-                [b'\\', ..] => 2,
+            // An escape, or the slashes of a URL, only lead up to the string.
+            let lead = match found.as_bytes() {
+                [b'\\', ..] | [b'/', b'/', ..] => 2,
                 [b'%', ..] => 3,
                 _ => 0,
             };
-            let range = found.start() + escape..found.end();
+            let range = found.start() + lead..found.end();
             (self.is_random(&text[range.clone()]) && !is_public(text, &range))
                 .then(|| Mark::new(range, Category::HighEntropy, false))
         })
@@ -63,14 +64,21 @@ impl Entropy {
     fn is_random(self, run: &str) -> bool {
         run.len() >= self.min_length
             && looks::entropy(run) >= self.threshold
-            && !looks::like_words(run)
+            && !is_name(run)
             && !looks::like_an_alphabet(run)
             && !looks::like_an_example(run)
     }
 }
 
+/// Whether a run is words, apart from any hashes, UUIDs and dates between its separators.
+fn is_name(run: &str) -> bool {
+    let pieces: Vec<_> = run.split(['/', '_', '-']).filter(|it| !looks::like_hex(it)).collect();
+    !pieces.is_empty() && looks::like_words(&pieces.join("-"))
+}
+
 fn is_public(text: &str, run: &Range<usize>) -> bool {
     let lead = &text.as_bytes()[run.start.saturating_sub(LEAD_BYTES)..run.start];
     PUBLIC_STARTS.iter().any(|start| text[run.start..].starts_with(start))
-        || PUBLIC_LEAD.is_match(lead)
+        // What stands before the `@` of a URL is no part of its path.
+|| PUBLIC_LEAD.is_match(lead) && !text[run.end..].starts_with(['@', ':'])
 }

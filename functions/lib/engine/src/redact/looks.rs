@@ -1,5 +1,6 @@
 //! Tells what a person typed from what a random generator made.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -9,8 +10,9 @@ use super::ascii_regex;
 /// Whether a value says of itself that it is no secret. The words are long enough that a real
 /// token does not hold one by chance.
 pub(super) fn like_an_example(value: &str) -> bool {
-    const WORDS: [&str; 14] = [
-        "example",
+    const WORDS: &[&str] = [
+        "exampl",
+        "notreal",
         "dummy",
         "placeholder",
         "redacted",
@@ -45,12 +47,13 @@ pub(super) fn like_a_template(value: &str) -> bool {
 
 /// Whether a value was typed by running along the alphabet or holding a key down.
 pub(super) fn like_a_sequence(value: &str) -> bool {
-    like_an_alphabet(value) || has_steps(value, 0)
+    has_steps(value, 0) || has_steps(value, 1)
 }
 
-/// Whether a value counts up, as the digits of an encoding do.
+/// Whether a value lists the digits of an encoding: it counts up, or is long and never repeats.
 pub(super) fn like_an_alphabet(value: &str) -> bool {
-    has_steps(value, 1)
+    let mut seen = HashSet::new();
+    has_steps(value, 1) || value.len() >= 26 && value.bytes().all(|byte| seen.insert(byte))
 }
 
 /// Whether eight characters in a row lie `step` apart.

@@ -1,5 +1,6 @@
 //! Finds tokens by the prefix that their issuer gives them.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -19,11 +20,12 @@ const SHAPES: &[(Category, &str)] = &[
         r#"(?i:aws.?secret(?:.?key)?|secret.?access.?key)[\\"'\] \t:=>,]+([[:alnum:]/+]{40,})"#,
     ),
     (Category::OauthSecret, r"(GOCSPX-[\w-]{20,})"),
-    // Slack, Stripe, GitLab, npm, PyPI, Hugging Face and SendGrid.
+    // Slack, Stripe, GitLab, npm, PyPI, Hugging Face, SendGrid and Telegram.
     (Category::ServiceToken, r"((?:xox[abeprs]|xapp)-\d[[:alnum:]-]{20,})"),
     (Category::ServiceToken, r"((?:[sr]k_live|whsec)_[[:alnum:]]{20,}|glpat-[\w.-]{19,}[\w-])"),
     (Category::ServiceToken, r"((?:npm|hf)_[[:alnum:]]{34,}|pypi-AgE[\w-]{30,})"),
     (Category::ServiceToken, r"(SG\.[\w-]{22}\.[\w-]{30,})"),
+    (Category::ServiceToken, r"(?:bot)?(\d{8,12}:AA[\w-]{33,})"),
     (Category::WebhookUrl, r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{24,})"),
     (Category::WebhookUrl, r"discord(?:app)?\.com/api/(?:v\d+/)?webhooks/(\d+/[\w-]{24,})"),
     (Category::WebhookUrl, r"webhook\.office\.com/webhookb2/([\w@/-]{24,})"),
@@ -49,7 +51,9 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
         if looks::like_an_example(token) || (is_name && token.matches(['_', '-']).count() > 3) {
             return None;
         }
-        Some(Mark::new(range, SHAPES[group].0, !looks::like_a_sequence(token)))
+        // A request that is signed for AWS shows the key's ID, followed by the date.
+        let is_public = ["/20", "%2F20"].iter().any(|date| text[range.end..].starts_with(date));
+        Some(Mark::new(range, SHAPES[group].0, !is_public && !looks::like_a_sequence(token)))
     })
 }
 
@@ -63,7 +67,7 @@ pub(super) fn find_bearers(text: &str) -> impl Iterator<Item = Mark> {
 }
 
 /// For each match, which group took part in it, counting from 0, and where.
-fn captured(regex: &Regex, text: &str) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+fn captured(regex: &Regex, text: &str) -> impl Iterator<Item = (usize, Range<usize>)> {
     regex.captures_iter(text.as_bytes()).filter_map(|groups| {
         groups.iter().skip(1).enumerate().find_map(|(index, group)| Some((index, group?.range())))
     })

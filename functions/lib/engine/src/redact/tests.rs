@@ -45,7 +45,7 @@ fn known_shapes_are_certain_wherever_they_stand() {
         (token("ghp_", 36), "github-token"),
         (token("ghs_", 36), "github-token"),
         (format!("ghs_{}_{jwt}", 123_456), "github-token"),
-        (token(&token("github_pat_", 22), 0) + &token("_", 59), "github-token"),
+        (token("github_pat_", 22) + &token("_", 59), "github-token"),
         (token("sk-", 48), "openai-key"),
         (token("sk-proj-", 120), "openai-key"),
         (token("sk-ant-api03-", 95), "anthropic-key"),
@@ -56,6 +56,7 @@ fn known_shapes_are_certain_wherever_they_stand() {
         (token("sk_live_", 24), "service-token"),
         (token("glpat-", 20), "service-token"),
         (token("npm_", 36), "service-token"),
+        (token("1029384756:AA", 33), "service-token"),
     ];
     for (token, category) in tokens {
         for line in ["§", "API_KEY = \"§\"", "é §.", r#""a\n§""#, "?t%3D§&x", "https://x:§@h.io/r"]
@@ -69,7 +70,9 @@ fn known_shapes_are_certain_wherever_they_stand() {
 }
 
 #[test]
-fn a_token_that_somebody_made_up_is_hidden_but_not_certain() {
+fn a_token_that_is_made_up_or_public_is_hidden_but_not_certain() {
+    let key_id = format!("ASIA{}", random(1, 16, &BASE62[..26]));
+    assert!(!hides("Credential=§/20210308/us-east-1/sqs", &key_id, "aws-access-key"));
     assert!(!hides("§", &format!("ghp_{}", &BASE62[..36]), "github-token"));
     assert!(!hides("§", &format!("ghp_{}", "a".repeat(36)), "github-token"));
 }
@@ -114,6 +117,7 @@ fn guesses_are_hidden_but_never_certain() {
     let jwt = [token("eyJ", 20), token("eyJ", 40), token("", 43)].join(".");
     assert!(!hides("login(\"§\")", &jwt, "bearer-token"));
     assert!(!hides("connect(\"§\")", &token("", 44), "high-entropy"));
+    assert!(!hides("https://§@git.corp.net/app", &token("", 44), "high-entropy"));
 }
 
 #[test]

@@ -3,19 +3,16 @@
 //! A mistake is a [`Fault`], which makes the whole file unusable, where it leaves unknown what the
 //! repository wanted kept from the model. Any other mistake is a note, and the rest applies.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
-use nitless_settings::Value as Setting;
-use strum::VariantNames;
+mod redaction;
+#[cfg(test)]
+mod tests;
 
 use super::yaml::{self, Fault, Node, Value};
 use super::{PathInstructions, quote};
 use crate::globs::{Glob, GlobError, Globs};
-use crate::redact::{Category, Entropy, ExtraPattern, PatternError, Redactor};
+use crate::redact::Redactor;
 
 const MAX_GLOBS: usize = 1000;
-const MAX_PATTERNS: usize = 50;
 const MAX_SCOPES: usize = 25;
 const MAX_SCOPE_CHARS: usize = 4000;
 
@@ -65,10 +62,10 @@ impl Reader {
         for (key, value) in self.keys(section, "`review`", &keys)? {
             match key {
                 "ignored-files" => {
-                    for (node, glob) in self.globs(value, key)? {
+                    for glob in self.globs(value, key)? {
                         match glob {
                             Ok(glob) => self.ignored.push(glob),
-                            Err(why) => self.note(node, format!("{why}, so it was dropped")),
+                            Err(fault) => self.note_dropped("it was", fault),
                         }
                     }
                 }
@@ -87,10 +84,7 @@ impl Reader {
             }
             match self.scope(entry) {
                 Ok(scope) => self.scopes.push(scope),
-                Err(Fault { line, why }) => self.notes.push(Fault {
-                    line,
-                    why: format!("{why}, so these path instructions were dropped"),
-                }),
+                Err(fault) => self.note_dropped("these path instructions were", fault),
             }
         }
     }
@@ -99,10 +93,8 @@ impl Reader {
         let fields = self.keys(entry, "the entry", &["path", "instructions"])?;
         let field =
             |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
-        let mut globs = Vec::new();
-        for (node, glob) in self.globs(field("path")?, "path")? {
-            globs.push(glob.map_err(|why| node.fault(why))?);
-        }
+        let globs: Vec<_> =
+            self.globs(field("path")?, "path")?.into_iter().collect::<Result<_, _>>()?;
         let lines: Option<Vec<_>> =
             field("instructions")?.items().into_iter().map(Node::text).collect();
         let text = lines.ok_or_else(|| entry.fault("`instructions` must be text"))?.join("\n");
@@ -121,115 +113,8 @@ impl Reader {
         Ok((compile(&globs)?, PathInstructions { glob, text: text.trim().into() }))
     }
 
-    fn redact(&mut self, section: &Node) -> Result<(), Fault> {
-        let keys = [
-            "enabled",
-            "categories",
-            "extra-patterns",
-            "allowlist",
-            "deny-files",
-            "entropy-threshold",
-            "entropy-min-length",
-        ];
-        self.camel_case = true;
-        for (key, value) in self.keys(section, "`redact`", &keys)? {
-            let entropy = self.redactor.entropy;
-            match key {
-                "enabled" => {
-                    if self.scalar(value, key) == Some(false) {
-                        self.note(value, "a repository cannot switch redaction off");
-                    }
-                }
-                "categories" => self.categories(value),
-                "extra-patterns" => {
-                    value.items().into_iter().try_for_each(|it| self.pattern(it))?
-                }
-                "allowlist" => self.allowlist(value),
-                "deny-files" => self.deny_files(value)?,
-                "entropy-threshold" => {
-                    let threshold = self.number(value, key, &Entropy::THRESHOLDS);
-                    self.redactor.entropy.threshold = threshold.unwrap_or(entropy.threshold);
-                }
-                _ => {
-                    let length = self.number(value, key, &Entropy::MIN_LENGTHS);
-                    self.redactor.entropy.min_length = length.unwrap_or(entropy.min_length);
-                }
-            }
-        }
-        self.camel_case = false;
-        Ok(())
-    }
-
-    fn categories(&mut self, section: &Node) {
-        let toggles = self.keys(section, "`categories`", Category::VARIANTS);
-        for (name, value) in toggles.map_err(|fault| self.notes.push(fault)).unwrap_or_default() {
-            let (Ok(category), Some(false)) = (name.parse::<Category>(), self.scalar(value, name))
-            else {
-                continue;
-            };
-            if category.is_guess() {
-                self.redactor.switched_off.insert(category);
-            } else {
-                self.note(value, format!("`{name}` has a known shape, and cannot be switched off"));
-            }
-        }
-    }
-
-    fn pattern(&mut self, entry: &Node) -> Result<(), Fault> {
-        if self.redactor.extra_patterns.len() == MAX_PATTERNS {
-            return Err(entry.fault(format!("there are more than {MAX_PATTERNS} extra patterns")));
-        }
-        let fields = match entry.value {
-            Value::Text(_) => vec![("pattern", entry)],
-            _ => self.keys(entry, "an extra pattern", &["id", "pattern", "replacement"])?,
-        };
-        let text = |name| last(&fields, name).and_then(Node::text);
-        let id = text("id").filter(|id| !id.is_empty()).unwrap_or("custom");
-        let source =
-            text("pattern").ok_or_else(|| entry.fault("`pattern` must be text in quotes"))?;
-        let subject = format!("the pattern {}", quote(id));
-        // A block scalar ends in a newline, which no line holds.
-        match ExtraPattern::new(id, source.trim_end_matches('\n')) {
-            Ok(mut pattern) => {
-                if text("replacement").is_some_and(|it| !pattern.replace_with(it)) {
-                    let why = "`replacement` must be one line of 3 to 100 bytes, unlike code";
-                    self.note(entry, why);
-                }
-                self.redactor.extra_patterns.push(pattern);
-            }
-            Err(why @ PatternError::Invalid(_)) => {
-                return Err(entry.fault(format!("{subject} {why}")));
-            }
-            Err(why) => self.note(entry, format!("{subject} {why}, so it was dropped")),
-        }
-        Ok(())
-    }
-
-    fn allowlist(&mut self, list: &Node) {
-        for entry in list.items() {
-            match entry.text() {
-                // A private key is hidden line by line, and so is exempted line by line.
-                Some(text) => {
-                    self.redactor.allowlist.extend(text.lines().map(|it| it.trim().into()))
-                }
-                None => self.note(entry, "an entry of `allowlist` must be text"),
-            }
-        }
-    }
-
-    fn deny_files(&mut self, list: &Node) -> Result<(), Fault> {
-        for (node, glob) in self.globs(list, "deny-files")? {
-            self.denied.push(glob.map_err(|why| node.fault(why))?);
-        }
-        Ok(())
-    }
-
     /// The globs of a list, or what is wrong with each. Those that negate are noted and left out.
-    fn globs<'n>(
-        &mut self,
-        list: &'n Node,
-        key: &str,
-    ) -> Result<Vec<(&'n Node, Result<Glob, String>)>, Fault> {
+    fn globs(&mut self, list: &Node, key: &str) -> Result<Vec<Result<Glob, Fault>>, Fault> {
         let mut globs = Vec::new();
         for item in list.items() {
             let text = match &item.value {
@@ -245,12 +130,10 @@ impl Reader {
             let is_glob =
                 |it: &&str| !(it.is_empty() || it.starts_with('#') && text.contains('\n'));
             for written in text.lines().map(str::trim).filter(is_glob) {
-                let explain = |error: GlobError| format!("{} {error}", quote(written));
+                let fault = |error: GlobError| item.fault(format!("{} {error}", quote(written)));
                 match Glob::new(written) {
-                    Err(error @ GlobError::Negates) => {
-                        self.note(item, format!("{}, so it was dropped", explain(error)));
-                    }
-                    glob => globs.push((item, glob.map_err(explain))),
+                    Err(error @ GlobError::Negates) => self.note_dropped("it was", fault(error)),
+                    glob => globs.push(glob.map_err(fault)),
                 }
                 if globs.len() > MAX_GLOBS {
                     return Err(item.fault(format!("`{key}` has more than {MAX_GLOBS} globs")));
@@ -292,27 +175,13 @@ impl Reader {
         Ok(found)
     }
 
-    fn scalar<T: Setting>(&mut self, node: &Node, key: &str) -> Option<T> {
-        let value = node.text().and_then(|text| T::parse(text.trim()).ok());
-        if value.is_none() {
-            self.note(node, format!("`{key}` must be {}", T::kind()));
-        }
-        value
-    }
-
-    fn number<T>(&mut self, node: &Node, key: &str, range: &RangeInclusive<T>) -> Option<T>
-    where
-        T: Setting + PartialOrd + Display,
-    {
-        let number = Some(self.scalar(node, key)?).filter(|number| range.contains(number));
-        if number.is_none() {
-            self.note(node, format!("`{key}` must be from {} to {}", range.start(), range.end()));
-        }
-        number
-    }
-
     fn note(&mut self, node: &Node, why: impl Into<String>) {
         self.notes.push(node.fault(why));
+    }
+
+    /// Notes that a mistake cost the file one entry.
+    fn note_dropped(&mut self, what: &str, Fault { line, why }: Fault) {
+        self.notes.push(Fault { line, why: format!("{why}, so {what} dropped") });
     }
 
     fn finish(mut self) -> Result<RepositoryFile, Fault> {
@@ -344,6 +213,3 @@ fn kebab_case(name: &str) -> String {
         name.chars().flat_map(|c| c.is_ascii_uppercase().then_some('-').into_iter().chain([c]));
     dashed.collect::<String>().to_ascii_lowercase()
 }
-
-#[cfg(test)]
-mod tests;
