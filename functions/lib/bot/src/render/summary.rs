@@ -15,7 +15,7 @@ const POST_BYTES: usize = 64_500;
 /// Findings after this many are folded away.
 const FINDINGS_IN_VIEW: usize = 10;
 
-/// The summary with nothing left out.
+/// The summary with no row left out.
 pub(super) fn document(round: &Round<'_>) -> String {
     format!("{}\n", Summary::new(round))
 }
