@@ -1,5 +1,8 @@
 //! Why a message was not handled.
 
+use std::fmt::Display;
+
+use nitless_engine::redact::Redactor;
 use nitless_events::QueueError;
 use nitless_forge::InvalidName;
 use nitless_store::{Key, StoreError};
@@ -28,4 +31,12 @@ pub enum Error {
     /// A record is missing or is not what its key says. Its text is left out of the message.
     #[error("{0} is missing or damaged")]
     BadRecord(Key),
+}
+
+/// The most of an error's text that is kept.
+const MAX_CAUSE_CHARS: usize = 1000;
+
+/// An error's text, fit to be stored, posted or logged.
+pub(crate) fn cause(redactor: &Redactor, error: &dyn Display) -> String {
+    redactor.text(&error.to_string()).chars().take(MAX_CAUSE_CHARS).collect()
 }

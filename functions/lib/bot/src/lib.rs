@@ -9,9 +9,15 @@ pub mod render;
 mod clock;
 mod control;
 mod error;
+mod plan;
 mod post;
+mod publish;
+mod records;
+mod run;
 mod settings;
+mod state;
 mod sweep;
+mod verdict;
 mod worker;
 
 pub use clock::Clock;

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use nitless_engine::Report;
+use nitless_engine::journal::Key;
 use nitless_engine::redact::Redactor;
-use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
-use crate::VerdictSettings;
+use crate::publish::{Account, Posts, Publisher};
+use crate::verdict::{CiState, Facts, Verdict};
+use crate::{CiGating, Mode, VerdictSettings};
 
 /// A report to publish as whoever holds the forge's token. There is no check run, and publishing
 /// it again repeats nothing.
@@ -32,6 +35,60 @@ impl Post<'_> {
     /// Posts the review and the summary, and returns the summary's address if one is called for.
     /// Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
     pub async fn publish(&self) -> Result<Option<Url>, ForgeError> {
-        todo!()
+        let Self { forge, number, pull, report, elapsed, settings, redactor } = *self;
+        if settings.mode == Mode::Shadow {
+            return Ok(None);
+        }
+        let current = forge.pull_request(number).await?;
+        if current.head != pull.head || current.base_ref != pull.base_ref {
+            return Err(ForgeError::HeadMoved { now: current.head });
+        }
+        let verdict = self.verdict().await?;
+        let (posts, account) = (Posts { forge, number }, Account::User);
+        let generation = digest(report, verdict.event);
+        let publisher =
+            Publisher { posts, account, pull, generation, report, elapsed, verdict, redactor };
+
+        // With nowhere to wait, a create that got no answer is looked for once and never repeated.
+        let mishaps = match publisher.review().await {
+            Err(ForgeError::MaybeApplied(_)) if posts.has_review(&pull.head, generation).await? => {
+                publisher.review().await?
+            }
+            other => other?,
+        };
+        match publisher.summary(&mishaps).await {
+            Err(error @ ForgeError::MaybeApplied(_)) => {
+                Ok(Some(posts.summary().await?.ok_or(error)?.url))
+            }
+            other => other,
+        }
     }
+
+    /// With no check run, CI has nothing to hold but an approval, so only then is it read.
+    async fn verdict(&self) -> Result<Verdict, ForgeError> {
+        let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
+        let mut facts = Facts::of(self.report);
+        if let Some(author) = self.pull.author.as_ref().filter(|_| facts.lacks_permission(&ungated)) {
+            facts.author_can_push = Some(self.forge.can_push(author).await?);
+        }
+        let verdict = facts.verdict(&ungated);
+        if verdict.event != ReviewEvent::Approve || !facts.lacks_ci(self.settings) {
+            return Ok(verdict);
+        }
+        facts.ci = Some(self.forge.ci(&self.pull.head).await.map_or(CiState::Unreadable, Into::into));
+        Ok(facts.verdict(self.settings))
+    }
+}
+
+/// Stands in for the generation: it is the same for reviews that say the same.
+fn digest(report: &Report, event: ReviewEvent) -> u64 {
+    let event = match event {
+        ReviewEvent::Approve => "approve",
+        ReviewEvent::RequestChanges => "request changes",
+        ReviewEvent::Comment => "comment",
+    };
+    let mut ids: Vec<_> = report.findings.iter().map(|finding| finding.id.as_str()).collect();
+    ids.sort_unstable();
+    let hex = Key::of(ids.into_iter().chain([event])).to_string();
+    u64::from_str_radix(&hex[..16], 16).expect("a key displays as hexadecimal digits")
 }

@@ -1,0 +1,195 @@
+//! The state machine. It is pure: control does what it says and [`fold`]s the result back in.
+//!
+//! No rule depends on which event woke control. [`follow`] brings the state up to date with the
+//! forge and the worker, and then the first rule that finds something amiss names one action.
+
+mod fold;
+mod follow;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_events::MAX_DELAY;
+use nitless_forge::{CheckId, PullRequest, ReviewEvent};
+
+pub(crate) use self::fold::{Done, Failure, fold, fold_failed_read};
+use crate::clock::between;
+use crate::run::{Run, RunStatus};
+use crate::state::{Attempt, Create, Doubt, Face, Open, Phase, Publication, State, Step};
+use crate::{Mode, TriggerSettings, VerdictSettings};
+
+/// The least wait before control checks on work that no worker has taken.
+const SHORTEST_POLL: Duration = Duration::from_mins(1);
+/// Work that has waited this long is sent again, with a fresh token, in case it was lost.
+const RESEND_AFTER: Duration = Duration::from_mins(30);
+
+/// What control found when it looked.
+#[derive(Debug, Clone)]
+pub(crate) struct Observed {
+    pub pull: PullRequest,
+    /// The worker's record of the attempt that was current.
+    pub run: Option<Run>,
+    /// Whether control was woken by a webhook that it had not seen before.
+    pub news: bool,
+}
+
+/// The operator's settings.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Policy<'a> {
+    pub triggers: &'a TriggerSettings,
+    pub verdicts: &'a VerdictSettings,
+}
+
+/// What control does once it has saved the planned state.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Next {
+    Act(Action),
+    WakeAt(Timestamp),
+    /// Nothing is outstanding.
+    Rest,
+}
+
+/// One effect. Each is safe to repeat, or leaves a [`Doubt`] until its result is known.
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Action {
+    LookFor(Create),
+    WithdrawApproval,
+    CreateCheck(Face),
+    UpdateCheck(CheckId, Face),
+    Dispatch { attempt: u32, delay: Duration },
+    ReadCi,
+    ReadPermission,
+    PostReview,
+    PostSummary,
+}
+
+/// Decides what to do next. The state that comes back records the intent to do it.
+pub(crate) fn plan(
+    mut state: State,
+    observed: &Observed,
+    policy: Policy<'_>,
+    now: Timestamp,
+) -> (State, Next) {
+    follow::follow(&mut state, observed, policy, now);
+    let next = next(&state, observed, policy.verdicts, now);
+    if let Next::Act(action) = &next {
+        intend(&mut state, action, policy.verdicts);
+    }
+    (state, next)
+}
+
+fn next(state: &State, observed: &Observed, settings: &VerdictSettings, now: Timestamp) -> Next {
+    if let Some(until) = state.paused_until {
+        return Next::WakeAt(until);
+    }
+    // A create in doubt comes first even if its generation has passed: an approval or a spinning
+    // check that arrives late must be seen by the rules below.
+    if let Some(Doubt { create, look_again_at }) = &state.doubt {
+        return match *look_again_at {
+            Some(at) if at > now => Next::WakeAt(at),
+            _ => Next::Act(Action::LookFor(create.clone())),
+        };
+    }
+    if let (Some(approved), Some(open)) = (&state.approved, &state.open)
+        && *approved != open.subject
+    {
+        return Next::Act(Action::WithdrawApproval);
+    }
+    if let Some(action) = mend_check(state, settings, now) {
+        return Next::Act(action);
+    }
+    match state.open.as_ref().map(|open| &open.phase) {
+        Some(Phase::Running(attempt)) => run(*attempt, follow::current_run(state, observed), now),
+        Some(Phase::Reviewed(publication)) => publish(publication, settings, now),
+        Some(Phase::Skipped(_) | Phase::Recorded) | None => Next::Rest,
+    }
+}
+
+/// Ends a check that was left behind, or makes the current generation's show what it should.
+fn mend_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Option<Action> {
+    let shadow = settings.mode == Mode::Shadow;
+    let current = |generation| generation == state.generation && !shadow;
+    if let Some(check) = &state.check
+        && let Some(id) = check.id
+        && check.face.is_spinning()
+        && !current(check.generation)
+    {
+        let face = if state.open.is_some() { Face::Superseded } else { Face::Closed };
+        return Some(Action::UpdateCheck(id, face));
+    }
+    let face = face(state, state.open.as_ref().filter(|_| !shadow)?, settings, now)?;
+    match state.check.as_ref().filter(|check| current(check.generation)) {
+        None => Some(Action::CreateCheck(face)),
+        Some(check) if check.face != face => Some(Action::UpdateCheck(check.id?, face)),
+        Some(_) => None,
+    }
+}
+
+/// What the current generation's check should show. None while it should stay as it is.
+pub(crate) fn face(
+    state: &State,
+    open: &Open,
+    settings: &VerdictSettings,
+    now: Timestamp,
+) -> Option<Face> {
+    Some(match &open.phase {
+        Phase::Skipped(skip) if state.blocked && settings.mode == Mode::Verdict => {
+            Face::StillBlocked(skip.clone())
+        }
+        Phase::Skipped(skip) => Face::Skipped(skip.clone()),
+        Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,
+        Phase::Running(_) => Face::InProgress,
+        Phase::Reviewed(Publication { step: Step::Done, facts, .. }) => Face::Verdict(*facts),
+        Phase::Reviewed(_) | Phase::Recorded => return None,
+    })
+}
+
+fn run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Next {
+    if let Some(&Run { status: RunStatus::Leased { until }, .. }) = run {
+        return Next::WakeAt(until);
+    }
+    let delay = between(now, attempt.start_at);
+    let resend_at = attempt.sent_at.map_or(now, |sent| sent.max(attempt.start_at) + RESEND_AFTER);
+    if resend_at <= now && delay <= MAX_DELAY {
+        Next::Act(Action::Dispatch { attempt: attempt.number, delay })
+    } else if attempt.start_at > now {
+        Next::WakeAt(attempt.start_at)
+    } else {
+        // Each look costs a request to the forge, so a long queue is polled less and less often.
+        let poll = (between(attempt.start_at, now) / 2).max(SHORTEST_POLL);
+        Next::WakeAt(resend_at.min(now + poll))
+    }
+}
+
+fn publish(publication: &Publication, settings: &VerdictSettings, now: Timestamp) -> Next {
+    Next::Act(match (publication.step, publication.reread_ci_at) {
+        (Step::Review, _) if publication.facts.lacks_ci(settings) => Action::ReadCi,
+        (Step::Review, _) if publication.facts.lacks_permission(settings) => Action::ReadPermission,
+        (Step::Review, _) => Action::PostReview,
+        (Step::Summary, _) => Action::PostSummary,
+        (Step::Done, Some(at)) if at <= now => Action::ReadCi,
+        (Step::Done, Some(at)) => return Next::WakeAt(at),
+        (Step::Done, None) => return Next::Rest,
+    })
+}
+
+/// Records what must be known if the process dies during an action.
+fn intend(state: &mut State, action: &Action, settings: &VerdictSettings) {
+    let Some(Open { subject, phase, .. }) = &state.open else { return };
+    let (head, generation) = (subject.head.clone(), state.generation);
+    let create = match (action, phase) {
+        (Action::CreateCheck(face), _) => Create::Check { head, generation, face: face.clone() },
+        (Action::PostReview, Phase::Reviewed(publication)) => {
+            if publication.facts.verdict(settings).event == ReviewEvent::Approve {
+                state.approved = Some(subject.clone());
+            }
+            Create::Review { head, generation }
+        }
+        (Action::PostSummary, _) => Create::Summary,
+        _ => return,
+    };
+    state.doubt = Some(Doubt { create, look_again_at: None });
+}

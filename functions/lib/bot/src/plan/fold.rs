@@ -1,0 +1,207 @@
+//! Takes the result of an action into the state.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_forge::CheckId;
+use url::Url;
+
+use super::Action;
+use super::follow::gave_up;
+use crate::clock::between;
+use crate::state::{Create, Doubt, Mishap, Open, OwnCheck, Phase, State, Step};
+use crate::verdict::CiState;
+use crate::{CiGating, VerdictSettings};
+
+/// How often an action is tried before control goes on without it: for about an hour and a half.
+const TRIES: u32 = 10;
+/// The same where nothing could make up for giving up: for about a day.
+const LAST_RESORT_TRIES: u32 = 32;
+const SHORTEST_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+/// How long a create that got no answer has to turn up.
+const LATE_ARRIVAL: Duration = Duration::from_mins(1);
+/// How long CI has to report on a new head, before we take it that there is none.
+const CI_GRACE: Duration = Duration::from_secs(10);
+const SHORTEST_CI_POLL: Duration = Duration::from_secs(30);
+/// How long CI is polled for a held verdict.
+const LONGEST_HOLD: Duration = Duration::from_hours(24);
+
+/// What an action came to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Done {
+    /// It took effect, or what it looked for is there.
+    Applied,
+    /// What it looked for is not there.
+    Missing,
+    /// It created or found this check run.
+    Check(CheckId),
+    Ci(CiState),
+    CanPush(bool),
+    Review(Vec<Mishap>),
+    Summary(Option<Url>),
+}
+
+/// Why the forge did not do as asked. The text is redacted.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Failure {
+    /// It wants this long a pause. Waiting uses up no tries.
+    RateLimited(Duration),
+    /// A create may or may not have been stored.
+    Ambiguous(String),
+    /// Another try may work.
+    Passing(String),
+    /// No other try will.
+    Final(String),
+}
+
+/// Takes in the result of the action that the state's last plan named.
+pub(crate) fn fold(
+    state: &mut State,
+    action: &Action,
+    result: Result<Done, Failure>,
+    settings: &VerdictSettings,
+    now: Timestamp,
+) {
+    let looking = matches!(action, Action::LookFor(_));
+    if !looking && !matches!(result, Err(Failure::Ambiguous(_))) {
+        state.doubt = None;
+    }
+    let tries = if matches!(action, Action::UpdateCheck(..)) { LAST_RESORT_TRIES } else { TRIES };
+    let result = match result {
+        Err(Failure::RateLimited(wait)) => {
+            state.paused_until = Some(now + wait.max(Duration::from_secs(1)));
+            return;
+        }
+        // CI has a timer of its own, and the verdict says that it could not be read.
+        Err(_) if *action == Action::ReadCi => Ok(Done::Ci(CiState::Unreadable)),
+        Err(Failure::Ambiguous(_) | Failure::Passing(_))
+            if state.failed_actions + 1 < tries =>
+        {
+            state.failed_actions += 1;
+            if looking || state.doubt.is_none() {
+                state.paused_until = Some(now + pause(state.failed_actions));
+            }
+            return;
+        }
+        Err(Failure::Ambiguous(why) | Failure::Passing(why) | Failure::Final(why)) => Err(why),
+        Ok(done) => Ok(done),
+    };
+    // A look is part of the create's try. If it reset the count, the tries would never run out.
+    if !looking {
+        state.failed_actions = 0;
+    }
+    settle(state, action, result, settings, now);
+}
+
+/// Moves past an action that either worked or never will.
+fn settle(
+    state: &mut State,
+    action: &Action,
+    result: Result<Done, String>,
+    settings: &VerdictSettings,
+    now: Timestamp,
+) {
+    let check_id = if let Ok(Done::Check(id)) = result { Some(id) } else { None };
+    match action {
+        Action::LookFor(create) => {
+            let first = state.doubt.take().is_some_and(|doubt| doubt.look_again_at.is_none());
+            if first && result == Ok(Done::Missing) {
+                let look_again_at = Some(now + pause(state.failed_actions).max(LATE_ARRIVAL));
+                state.doubt = Some(Doubt { create: create.clone(), look_again_at });
+            }
+            // A review or a summary that turned up is found again when its step is repeated.
+            if let (Create::Check { generation, face, .. }, id @ Some(_)) = (create, check_id) {
+                state.check = Some(OwnCheck { generation: *generation, id, face: face.clone() });
+                state.failed_actions = 0;
+            }
+        }
+        // An approval that the forge keeps now stands for the new subject. The next review tries
+        // again to withdraw it, and says so if it cannot.
+        Action::WithdrawApproval => {
+            let subject = state.open.as_ref().map(|open| open.subject.clone());
+            state.approved = subject.filter(|_| result.is_err());
+        }
+        Action::CreateCheck(face) => {
+            let generation = state.generation;
+            state.check = Some(OwnCheck { generation, id: check_id, face: face.clone() });
+        }
+        Action::UpdateCheck(_, face) => {
+            if let Some(check) = &mut state.check {
+                check.face = face.clone();
+            }
+        }
+        _ => {
+            if let Some(open) = &mut state.open {
+                state.paused_until = advance(open, action, result, settings, now);
+            }
+        }
+    }
+}
+
+/// Moves a generation on by one step, and says until when it must wait, if at all.
+fn advance(
+    open: &mut Open,
+    action: &Action,
+    result: Result<Done, String>,
+    settings: &VerdictSettings,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let grace_ends = open.since + CI_GRACE;
+    match (&mut open.phase, action, result) {
+        (Phase::Running(attempt), _, Ok(_)) => attempt.sent_at = Some(now),
+        (Phase::Running(_), _, Err(why)) => open.phase = gave_up(&why, now),
+        (_, _, Ok(Done::Ci(CiState::Silent)))
+            if now < grace_ends && settings.ci_gating == CiGating::Strict =>
+        {
+            return Some(grace_ends);
+        }
+        (Phase::Reviewed(publication), _, Ok(Done::Ci(ci))) => {
+            if publication.facts.ci.replace(ci) != Some(ci) {
+                publication.step = Step::Review;
+            }
+            let held_for = between(publication.ended_at, now);
+            let held = publication.facts.verdict(settings).hold.is_some();
+            publication.reread_ci_at = (held && held_for < LONGEST_HOLD)
+                .then(|| now + (held_for / 4).clamp(SHORTEST_CI_POLL, LONGEST_PAUSE));
+        }
+        (Phase::Reviewed(publication), Action::ReadPermission, result) => {
+            publication.facts.author_can_push = Some(result == Ok(Done::CanPush(true)));
+        }
+        (Phase::Reviewed(publication), Action::PostReview, result) => {
+            publication.step = Step::Summary;
+            publication.mishaps = match result {
+                Ok(Done::Review(mishaps)) => mishaps,
+                other => other.err().map(Mishap::ReviewRefused).into_iter().collect(),
+            };
+        }
+        // If the summary is refused, the check run still carries the same text.
+        (Phase::Reviewed(publication), _, result) => {
+            publication.step = Step::Done;
+            if let Ok(Done::Summary(url)) = result {
+                publication.summary = url;
+            }
+        }
+        (Phase::Skipped(_) | Phase::Recorded, ..) => {}
+    }
+    None
+}
+
+/// Takes in a failure to read the pull request, and says when to read it again, if ever.
+pub(crate) fn fold_failed_read(
+    state: &mut State,
+    failure: &Failure,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    if let Failure::RateLimited(wait) = failure {
+        return Some(now + *wait);
+    }
+    state.failed_reads += 1;
+    let denied = matches!(failure, Failure::Final(_)) && state.failed_reads >= LAST_RESORT_TRIES;
+    (!denied).then(|| now + pause(state.failed_reads))
+}
+
+/// The wait after so many failures in a row.
+fn pause(failures: u32) -> Duration {
+    SHORTEST_PAUSE.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_PAUSE)
+}

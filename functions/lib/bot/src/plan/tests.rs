@@ -1,0 +1,313 @@
+//! The state machine's rules, as data: what is observed and when, what must be done, and how each
+//! action turns out.
+
+use nitless_engine::model::Spend;
+use nitless_engine::report::Standing;
+use nitless_events::PullRef;
+use nitless_forge::{PullState, RepoId, Sha, Totals};
+
+use super::Action::{
+    CreateCheck, Dispatch, LookFor, PostReview, PostSummary, ReadCi, ReadPermission, UpdateCheck,
+    WithdrawApproval,
+};
+use super::*;
+use crate::Approve;
+use crate::state::{Ending, Mishap, Skip};
+use crate::verdict::{CiState, Facts};
+
+type Exchange = (Action, Result<Done, Failure>);
+
+const FIRST: CheckId = CheckId(1);
+const SECOND: CheckId = CheckId(2);
+
+/// A state, and all that its next plan is given.
+struct Case {
+    state: State,
+    observed: Observed,
+    triggers: TriggerSettings,
+    verdicts: VerdictSettings,
+}
+
+/// Plans at `second`, expecting these actions in turn and then a timer for `wake`, or none.
+#[track_caller]
+fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>) {
+    let policy = Policy { triggers: &case.triggers, verdicts: &case.verdicts };
+    let mut next;
+    for (action, result) in exchanges {
+        (case.state, next) = plan(case.state.clone(), &case.observed, policy, at(second));
+        assert_eq!(next, Next::Act(action.clone()));
+        fold(&mut case.state, action, result.clone(), &case.verdicts, at(second));
+    }
+    (case.state, next) = plan(case.state.clone(), &case.observed, policy, at(second));
+    assert_eq!(next, wake.map_or(Next::Rest, |second| Next::WakeAt(at(second))));
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+fn sha(digit: &str) -> Sha {
+    digit.repeat(40).parse().unwrap()
+}
+
+fn ok(action: Action) -> Exchange {
+    (action, Ok(Done::Applied))
+}
+
+fn created(face: Face, id: CheckId) -> Exchange {
+    (CreateCheck(face), Ok(Done::Check(id)))
+}
+
+fn dispatched(attempt: u32, delay: u64) -> Exchange {
+    ok(Dispatch { attempt, delay: Duration::from_secs(delay) })
+}
+
+fn ci(state: CiState) -> Exchange {
+    (ReadCi, Ok(Done::Ci(state)))
+}
+
+fn facts(standing: Standing) -> Facts {
+    Facts { standing, unseen_content: false, author_can_push: None, ci: None }
+}
+
+/// Review, summary and check, after `before`.
+fn published(before: &[Exchange], facts: Facts) -> Vec<Exchange> {
+    let steps = [ok(PostReview), ok(PostSummary), ok(UpdateCheck(FIRST, Face::Verdict(facts)))];
+    [before, &steps].concat()
+}
+
+impl Case {
+    /// A pull request that control has yet to see.
+    fn new() -> Self {
+        let (owner, name) = ("acme".to_owned(), "shop".to_owned());
+        let pull = PullRequest {
+            head: sha("a"),
+            base_ref: "main".into(),
+            state: PullState::Open,
+            draft: false,
+            title: String::new(),
+            body: String::new(),
+            author: Some("ada".into()),
+            fork: false,
+            repo_id: RepoId(1),
+            default_branch: "main".into(),
+            url: "https://github.test/acme/shop/pull/1".parse().unwrap(),
+            repo_url: "https://github.test/acme/shop".parse().unwrap(),
+            totals: Totals::default(),
+        };
+        Self {
+            state: State::new(PullRef { installation_id: 1, repository_id: 1, owner, name, number: 1 }),
+            observed: Observed { pull, run: None, news: false },
+            triggers: TriggerSettings::default(),
+            verdicts: VerdictSettings::default(),
+        }
+    }
+
+    /// One whose first review was sent to a worker at second 0.
+    fn running() -> Self {
+        let mut case = Self::new();
+        check(&mut case, 0, &[created(Face::InProgress, FIRST), dispatched(1, 0)], Some(60));
+        case
+    }
+
+    /// One whose first review has ended, which control has yet to see.
+    fn finished(standing: Standing) -> Self {
+        let mut case = Self::running();
+        case.worker_says(RunStatus::Finished { facts: facts(standing), at: at(5) });
+        case
+    }
+
+    fn worker_says(&mut self, status: RunStatus) {
+        let (generation, attempt) = (self.state.generation, self.state.attempt().unwrap().number);
+        let (started_at, spend) = (at(0), Spend::default());
+        self.observed.run = Some(Run { generation, attempt, started_at, spend, status });
+    }
+}
+
+#[test]
+fn a_push_cancels_the_running_check_and_waits_out_the_debounce() {
+    let mut case = Case::finished(Standing::Blocked);
+    case.observed.pull.head = sha("b");
+    let steps =
+        [ok(UpdateCheck(FIRST, Face::Superseded)), created(Face::Queued, SECOND), dispatched(1, 10)];
+    check(&mut case, 20, &steps, Some(30));
+    check(&mut case, 30, &[ok(UpdateCheck(SECOND, Face::InProgress))], Some(90));
+}
+
+#[test]
+fn a_debounce_longer_than_the_queue_allows_is_spent_in_the_store() {
+    let mut case = Case::running();
+    case.triggers.debounce = Duration::from_hours(1);
+    case.observed.pull.head = sha("b");
+    let steps = [ok(UpdateCheck(FIRST, Face::Superseded)), created(Face::Queued, SECOND)];
+    check(&mut case, 0, &steps, Some(3600));
+    check(&mut case, 3600, &[ok(UpdateCheck(SECOND, Face::InProgress)), dispatched(1, 0)], Some(3660));
+}
+
+#[test]
+fn closing_ends_the_check_and_reopening_starts_afresh() {
+    let mut case = Case::running();
+    case.observed.pull.state = PullState::Closed;
+    check(&mut case, 1, &[ok(UpdateCheck(FIRST, Face::Closed))], None);
+    check(&mut case, 2, &[], None);
+    case.observed.pull.state = PullState::Open;
+    check(&mut case, 3, &[created(Face::InProgress, SECOND), dispatched(1, 0)], Some(63));
+    assert_eq!(case.state.generation, 3);
+}
+
+#[test]
+fn work_that_nobody_takes_is_polled_less_and_less_then_sent_again_then_given_up() {
+    let mut case = Case::running();
+    check(&mut case, 600, &[], Some(900));
+    check(&mut case, 1800, &[dispatched(1, 0)], Some(2700));
+    check(&mut case, 86_400, &published(&[], Facts::FAILED), None);
+}
+
+#[test]
+fn a_lease_is_waited_for_and_four_lost_ones_fail_the_review() {
+    let mut case = Case::running();
+    case.worker_says(RunStatus::Leased { until: at(70) });
+    check(&mut case, 60, &[], Some(70));
+    for (attempt, second, delay, wake) in [(2, 70, 0, 130), (3, 200, 15, 215), (4, 300, 30, 330)] {
+        check(&mut case, second, &[dispatched(attempt, delay)], Some(wake));
+        case.worker_says(RunStatus::Leased { until: at(second + 60) });
+    }
+    check(&mut case, 400, &published(&[], Facts::FAILED), None);
+    let cause = "the worker died or ran out of memory".into();
+    assert_eq!(case.state.publication().unwrap().ending, Ending::GaveUp(cause));
+}
+
+#[test]
+fn hand_offs_and_rate_limits_are_no_failures_but_have_a_bound() {
+    let mut case = Case::running();
+    case.worker_says(RunStatus::RateLimited { until: at(100) });
+    check(&mut case, 0, &[dispatched(2, 100)], Some(100));
+    for attempt in 3..=24 {
+        case.worker_says(RunStatus::OutOfTime);
+        check(&mut case, 100, &[dispatched(attempt, 0)], Some(160));
+    }
+    case.worker_says(RunStatus::OutOfTime);
+    check(&mut case, 100, &published(&[], Facts::FAILED), None);
+}
+
+#[test]
+fn news_gives_a_failed_head_another_review_and_no_other() {
+    let again = [created(Face::InProgress, SECOND), dispatched(1, 0)];
+    for (standing, steps, wake) in
+        [(Standing::Failed, &again[..], Some(70)), (Standing::Findings, &[], None)]
+    {
+        let mut case = Case::finished(standing);
+        check(&mut case, 5, &published(&[], facts(standing)), None);
+        case.observed.news = true;
+        check(&mut case, 10, steps, wake);
+    }
+}
+
+#[test]
+fn a_draft_keeps_its_verdict_and_a_skipped_push_keeps_its_blocker() {
+    let mut case = Case::finished(Standing::Blocked);
+    case.triggers.skip_drafts = true;
+    case.observed.pull.draft = true;
+    check(&mut case, 5, &published(&[], facts(Standing::Blocked)), None);
+    case.observed.pull.head = sha("b");
+    check(&mut case, 10, &[created(Face::StillBlocked(Skip::Draft), SECOND)], None);
+    case.observed.pull.draft = false;
+    check(&mut case, 20, &[created(Face::InProgress, CheckId(3)), dispatched(1, 0)], Some(80));
+}
+
+#[test]
+fn silent_ci_is_green_only_after_the_grace() {
+    let mut case = Case::finished(Standing::Clean);
+    check(&mut case, 5, &[ci(CiState::Silent)], Some(10));
+    let facts = Facts { ci: Some(CiState::Silent), ..facts(Standing::Clean) };
+    check(&mut case, 10, &published(&[ci(CiState::Silent)], facts), None);
+}
+
+#[test]
+fn a_hold_backs_off_posts_only_what_changed_and_stops_after_a_day() {
+    let held = |state| Facts { ci: Some(state), ..facts(Standing::Clean) };
+    let mut case = Case::finished(Standing::Clean);
+    check(&mut case, 0, &published(&[ci(CiState::Pending)], held(CiState::Pending)), Some(30));
+    check(&mut case, 400, &[ci(CiState::Pending)], Some(500));
+    let unreadable = (ReadCi, Err(Failure::Passing("502".into())));
+    check(&mut case, 40_000, &published(&[unreadable], held(CiState::Unreadable)), Some(43_600));
+    check(&mut case, 86_400, &[ci(CiState::Unreadable)], None);
+}
+
+#[test]
+fn a_permission_that_cannot_be_read_is_no_permission() {
+    let mut case = Case::finished(Standing::Clean);
+    case.verdicts.approve = Approve::Writers;
+    let reads = [ci(CiState::Green), (ReadPermission, Err(Failure::Final("403".into())))];
+    let facts =
+        Facts { ci: Some(CiState::Green), author_can_push: Some(false), ..facts(Standing::Clean) };
+    check(&mut case, 5, &published(&reads, facts), None);
+    assert_eq!(case.state.approved, None);
+}
+
+#[test]
+fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile() {
+    let mut case = Case::finished(Standing::Clean);
+    case.verdicts.approve = Approve::Always;
+    let look = LookFor(Create::Review { head: sha("a"), generation: 1 });
+    let timeout = (PostReview, Err(Failure::Ambiguous("timeout".into())));
+    check(&mut case, 5, &[ci(CiState::Green), timeout, (look.clone(), Ok(Done::Missing))], Some(65));
+    case.observed.pull.head = sha("b");
+    check(&mut case, 10, &[], Some(65));
+    let steps = [
+        ok(look),
+        ok(WithdrawApproval),
+        ok(UpdateCheck(FIRST, Face::Superseded)),
+        created(Face::InProgress, SECOND),
+        dispatched(1, 0),
+    ];
+    check(&mut case, 65, &steps, Some(125));
+}
+
+#[test]
+fn a_create_that_control_died_in_is_in_doubt() {
+    let mut case = Case::new();
+    let policy = Policy { triggers: &case.triggers, verdicts: &case.verdicts };
+    (case.state, _) = plan(case.state, &case.observed, policy, at(0));
+    let look = LookFor(Create::Check { head: sha("a"), generation: 1, face: Face::InProgress });
+    check(&mut case, 1, &[(look, Ok(Done::Check(FIRST))), dispatched(1, 0)], Some(61));
+}
+
+#[test]
+fn a_failing_action_backs_off_until_it_is_given_up_and_rate_limits_use_no_tries() {
+    let mut case = Case::finished(Standing::Findings);
+    let limited = (PostReview, Err(Failure::RateLimited(Duration::from_secs(100))));
+    check(&mut case, 0, &[limited], Some(100));
+    check(&mut case, 99, &[], Some(100));
+    let failing = (PostReview, Err(Failure::Passing("503".into())));
+    let mut second = 100;
+    for pause in [10, 20, 40, 80, 160, 320, 640, 1280, 2560] {
+        check(&mut case, second, std::slice::from_ref(&failing), Some(second + pause));
+        second += pause;
+    }
+    let conclude = ok(UpdateCheck(FIRST, Face::Verdict(facts(Standing::Findings))));
+    check(&mut case, second, &[failing, ok(PostSummary), conclude], None);
+    assert_eq!(case.state.publication().unwrap().mishaps, [Mishap::ReviewRefused("503".into())]);
+}
+
+#[test]
+fn a_refused_check_does_not_stop_the_review_and_a_refused_token_ends_it() {
+    let refused = || Err(Failure::Final("403".into()));
+    let dispatch = Dispatch { attempt: 1, delay: Duration::ZERO };
+    let steps = [
+        (CreateCheck(Face::InProgress), refused()),
+        (dispatch, refused()),
+        ok(PostReview),
+        ok(PostSummary),
+    ];
+    check(&mut Case::new(), 0, &steps, None);
+}
+
+#[test]
+fn only_a_pull_request_that_stays_denied_is_ever_dropped() {
+    for (failure, last) in [(Failure::Final(String::new()), None), (Failure::Passing(String::new()), Some(at(3600)))] {
+        let mut state = Case::new().state;
+        let wakes: Vec<_> = (0..32).map(|_| fold_failed_read(&mut state, &failure, at(0))).collect();
+        assert_eq!((wakes[0], wakes[30], wakes[31]), (Some(at(10)), Some(at(3600)), last));
+    }
+}

@@ -1,0 +1,295 @@
+//! Puts a finished review on its pull request. Every step first looks at what is there, so any of
+//! them can be repeated.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nitless_engine::Report;
+use nitless_engine::redact::Redactor;
+use nitless_engine::report::{Finding, Standing};
+use nitless_forge::{
+    Comment, Forge, ForgeError, NewInlineComment, NewReview, PostedReview, PullNumber, PullRequest,
+    Refusal, Result, ReviewEvent, ReviewState, Sha,
+};
+use url::Url;
+
+use crate::error::cause;
+use crate::render::{self, Dismissal, Links, Marker, Notice, Round};
+use crate::state::Mishap;
+use crate::verdict::{Verdict, clears_blockers};
+
+/// What we have posted on one pull request. The forge picks our posts by their author, and the
+/// markers then tell the bot's from anything else that the same account wrote.
+#[derive(Clone, Copy)]
+pub(crate) struct Posts<'a> {
+    pub forge: &'a dyn Forge,
+    pub number: PullNumber,
+}
+
+impl Posts<'_> {
+    /// Our submitted reviews, oldest first.
+    async fn reviews(self) -> Result<Vec<PostedReview>> {
+        let mut reviews = self.forge.own_reviews(self.number).await?;
+        reviews.retain(|r| r.state != ReviewState::Pending && Marker::read(&r.body).is_some());
+        Ok(reviews)
+    }
+
+    /// Whether a generation's review is there.
+    pub(crate) async fn has_review(self, head: &Sha, generation: u64) -> Result<bool> {
+        let marker = Marker::Review { head: head.as_str(), generation };
+        Ok(self.reviews().await?.iter().any(|review| marker.is_on(&review.body)))
+    }
+
+    /// Our summary comment.
+    pub(crate) async fn summary(self) -> Result<Option<Comment>> {
+        let comments = self.forge.own_comments(self.number).await?;
+        Ok(comments.into_iter().find(|comment| Marker::Summary.is_on(&comment.body)))
+    }
+
+    /// Our inline comments, by the id of their finding.
+    async fn findings(self) -> Result<BTreeMap<String, Url>> {
+        let comments = self.forge.own_inline_comments(self.number).await?;
+        let entries = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
+            Marker::Finding(id) => Some((id.to_owned(), comment.url)),
+            _ => None,
+        });
+        Ok(entries.collect())
+    }
+
+    /// Withdraws every approval of ours.
+    pub(crate) async fn withdraw_approvals(self) -> Result<()> {
+        for review in self.reviews().await? {
+            if review.state == ReviewState::Approved {
+                self.dismiss(&review, Dismissal::Moved).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn dismiss(self, review: &PostedReview, why: Dismissal) -> Result<()> {
+        self.forge.dismiss_review(self.number, review.id, &why.to_string()).await
+    }
+
+    async fn delete_pending_reviews(self) -> Result<()> {
+        for review in self.forge.own_reviews(self.number).await? {
+            if review.state == ReviewState::Pending {
+                self.forge.delete_pending_review(self.number, review.id).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whose account the review is posted from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Account {
+    /// The App's. A pending review there is a leftover of ours.
+    App,
+    /// A person's. A pending review there is their unfinished work.
+    User,
+}
+
+/// One report, and where it goes.
+pub(crate) struct Publisher<'a> {
+    pub posts: Posts<'a>,
+    pub account: Account,
+    pub pull: &'a PullRequest,
+    /// Tells this review from others of the same head.
+    pub generation: u64,
+    pub report: &'a Report,
+    pub elapsed: Duration,
+    pub verdict: Verdict,
+    pub redactor: &'a Redactor,
+}
+
+/// Whether the forge would answer the same to another try.
+pub(crate) fn is_final(error: &ForgeError) -> bool {
+    !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
+}
+
+impl Publisher<'_> {
+    /// Dismisses the reviews that this one overturns, then posts it if it has anything new to say.
+    /// The create comes last, so an error that is not ambiguous means that it was not stored.
+    pub(crate) async fn review(&self) -> Result<Vec<Mishap>> {
+        let earlier = self.posts.reviews().await?;
+        let mut mishaps = self.dismiss_overturned(&earlier).await?;
+        if let Some(posted) = earlier.iter().find(|review| self.marker().is_on(&review.body)) {
+            if posted.state == ReviewState::Commented && self.verdict.event != ReviewEvent::Comment {
+                mishaps.push(Mishap::OwnPullRequest);
+            }
+            return Ok(mishaps);
+        }
+        let posted = self.posted_findings().await?;
+        let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
+        let comments: Vec<_> = self.report.findings.iter().filter(is_new).map(inline).collect();
+        if !comments.is_empty() || self.changes_stance(&earlier) {
+            match self.submit(comments, !earlier.is_empty(), &mut mishaps).await {
+                Err(error) if is_final(&error) => {
+                    mishaps.push(Mishap::ReviewRefused(cause(self.redactor, &error)));
+                }
+                other => other?,
+            }
+        }
+        Ok(mishaps)
+    }
+
+    async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<Mishap>> {
+        let mut mishaps = Vec::new();
+        for review in earlier {
+            let why = match review.state {
+                ReviewState::Approved if !self.is_of_head(review) => Dismissal::Moved,
+                ReviewState::Approved if !self.approves() => Dismissal::NotRepeated,
+                ReviewState::ChangesRequested if clears_blockers(self.report.standing()) => {
+                    Dismissal::Unblocked
+                }
+                _ => continue,
+            };
+            match self.posts.dismiss(review, why).await {
+                // Only a reviewer's newest stance counts, so an approval settles both kinds.
+                Err(error) if is_final(&error) && self.approves() => {}
+                Err(error) if is_final(&error) => {
+                    let words = cause(self.redactor, &error);
+                    let mishap = match why {
+                        Dismissal::Unblocked => Mishap::BlockStands(words),
+                        _ => Mishap::ApprovalStands(words),
+                    };
+                    // An older review that a newer stance has replaced no longer counts either.
+                    let counts = stance(earlier).is_some_and(|newest| newest.id == review.id);
+                    if counts && self.verdict.event == ReviewEvent::Comment {
+                        mishaps.push(mishap);
+                    }
+                }
+                other => other?,
+            }
+        }
+        Ok(mishaps)
+    }
+
+    /// Whether the review asks for something that our earlier ones do not.
+    fn changes_stance(&self, earlier: &[PostedReview]) -> bool {
+        let stands = |state| stance(earlier).filter(|review| review.state == state);
+        match self.verdict.event {
+            ReviewEvent::Comment => false,
+            ReviewEvent::RequestChanges => stands(ReviewState::ChangesRequested).is_none(),
+            ReviewEvent::Approve => !stands(ReviewState::Approved).is_some_and(|r| self.is_of_head(r)),
+        }
+    }
+
+    /// Submits the review, giving up whichever part of it the forge objects to.
+    async fn submit(
+        &self,
+        comments: Vec<NewInlineComment>,
+        has_spoken: bool,
+        mishaps: &mut Vec<Mishap>,
+    ) -> Result<()> {
+        let commit = self.pull.head.clone();
+        let event = self.verdict.event;
+        let mut review = NewReview { commit, event, body: String::new(), comments };
+        let mut may_delete = self.account == Account::App;
+        loop {
+            review.body = self.round(mishaps).review(self.marker());
+            let (why, error) = match self.posts.forge.create_review(self.posts.number, &review).await
+            {
+                Err(error @ ForgeError::Refused { why, .. }) => (why, error),
+                other => return other.map(drop),
+            };
+            match why {
+                Refusal::PendingReview if may_delete => {
+                    may_delete = false;
+                    self.posts.delete_pending_reviews().await?;
+                }
+                Refusal::OwnPullRequest if review.event != ReviewEvent::Comment => {
+                    review.event = ReviewEvent::Comment;
+                    mishaps.push(Mishap::OwnPullRequest);
+                    if review.comments.is_empty() && has_spoken {
+                        return Ok(());
+                    }
+                }
+                // One bad comment sinks the whole review, and the forge does not say which.
+                Refusal::BadAnchor | Refusal::Other if !review.comments.is_empty() => {
+                    review.comments.clear();
+                    mishaps.push(Mishap::CommentsRefused(cause(self.redactor, &error)));
+                }
+                _ => return Err(error),
+            }
+            // GitHub has been seen to keep the body of a review that it refused.
+            if self.posts.has_review(&self.pull.head, self.generation).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Edits the summary comment, or creates it unless there was nothing to review.
+    pub(crate) async fn summary(&self, mishaps: &[Mishap]) -> Result<Option<Url>> {
+        let mut round = self.round(mishaps);
+        round.links.comments = self.posted_findings().await?;
+        let body = round.summary();
+        let comment = match self.posts.summary().await? {
+            Some(comment) if comment.body == body => comment,
+            Some(comment) => self.posts.forge.edit_comment(comment.id, &body).await?,
+            None if self.report.standing() == Standing::NothingToReview => return Ok(None),
+            None => self.posts.forge.create_comment(self.posts.number, &body).await?,
+        };
+        Ok(Some(comment.url))
+    }
+
+    /// The inline comments that the report's findings may have, from this round or an earlier one.
+    pub(crate) async fn posted_findings(&self) -> Result<BTreeMap<String, Url>> {
+        if self.report.findings.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        self.posts.findings().await
+    }
+
+    /// The round as it is put into words, with no links to comments yet.
+    pub(crate) fn round(&self, mishaps: &[Mishap]) -> Round<'_> {
+        let mut files = self.pull.repo_url.clone();
+        if let Ok(mut path) = files.path_segments_mut() {
+            path.pop_if_empty().extend(["blob", self.pull.head.as_str()]);
+        }
+        let refused = |m: &Mishap| matches!(m, Mishap::ReviewRefused(_) | Mishap::OwnPullRequest);
+        let ci_warning = self.verdict.ci_warning.map(Notice::CiNotGreen);
+        Round {
+            commit: Some(self.pull.head.as_str()),
+            links: Links { files: Some(files), ..Links::default() },
+            advisory: self.verdict.advisory,
+            hold: self.verdict.hold,
+            approval: self.verdict.approval.filter(|_| !mishaps.iter().any(refused)),
+            notices: mishaps.iter().filter_map(notice).chain(ci_warning).collect(),
+            ..Round::new(self.report, self.elapsed)
+        }
+    }
+
+    fn marker(&self) -> Marker<'_> {
+        Marker::Review { head: self.pull.head.as_str(), generation: self.generation }
+    }
+
+    fn approves(&self) -> bool {
+        self.verdict.event == ReviewEvent::Approve
+    }
+
+    fn is_of_head(&self, review: &PostedReview) -> bool {
+        review.commit.as_ref() == Some(&self.pull.head)
+    }
+}
+
+/// The review that decides what we ask of the pull request: the newest that does more than comment.
+fn stance(reviews: &[PostedReview]) -> Option<&PostedReview> {
+    reviews.iter().rfind(|review| review.state != ReviewState::Commented)
+}
+
+fn inline(finding: &Finding) -> NewInlineComment {
+    let Finding { side, start_line, line, .. } = *finding;
+    let body = render::inline_comment(finding);
+    NewInlineComment { path: finding.path.clone(), side, start_line, line, body }
+}
+
+fn notice(mishap: &Mishap) -> Option<Notice> {
+    Some(match mishap.clone() {
+        Mishap::ApprovalStands(words) => Notice::ApprovalStands(words),
+        Mishap::BlockStands(words) => Notice::BlockStands(words),
+        Mishap::CommentsRefused(words) => Notice::CommentsRefused(words),
+        Mishap::ReviewRefused(words) => Notice::ReviewRefused(words),
+        Mishap::OwnPullRequest => return None,
+    })
+}

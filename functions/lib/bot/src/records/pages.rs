@@ -1,0 +1,58 @@
+//! Values that may be larger than an item, kept as numbered pages below a key.
+
+use jiff::Timestamp;
+use nitless_store::{Action, Condition, Item, Key, MAX_BODY_BYTES, MAX_WRITE_BYTES, Store};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{decode, encode};
+use crate::Error;
+
+/// A page is JSON inside a JSON string, which at worst doubles it.
+const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;
+/// This many pages always fit in one write.
+const PAGES_PER_WRITE: usize = MAX_WRITE_BYTES / MAX_BODY_BYTES;
+
+/// The key of a part of what is kept below `key`.
+pub(super) fn below(key: &Key, part: &str) -> Key {
+    Key::new(&key.partition, format!("{}#{part}", key.sort))
+}
+
+/// The writes that keep a value below a key where nothing is kept yet.
+pub(crate) fn split(key: &Key, value: &impl Serialize, expires_at: Timestamp) -> Vec<Action> {
+    let text = encode(value, None).body;
+    let mut rest = text.as_str();
+    let mut pages = Vec::new();
+    while !rest.is_empty() {
+        let page;
+        (page, rest) = rest.split_at(rest.floor_char_boundary(PAGE_BYTES));
+        let key = below(key, &format!("{:06}", pages.len()));
+        pages.push(Action::put(key, encode(&page, Some(expires_at)), Condition::Absent));
+    }
+    pages
+}
+
+/// Applies writes, as many at once as are sure to fit.
+pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Error> {
+    for batch in pages.chunks(PAGES_PER_WRITE) {
+        store.write(batch.to_vec()).await?;
+    }
+    Ok(())
+}
+
+/// Every value below a key, in the order of their own keys.
+pub(crate) async fn read<T: DeserializeOwned>(
+    store: &dyn Store,
+    key: &Key,
+) -> Result<Vec<T>, Error> {
+    fn value_key(page: &Item) -> Option<&str> {
+        Some(page.key.sort.rsplit_once('#')?.0)
+    }
+    let items = store.query(&key.partition, &below(key, "").sort).await?;
+    let join = |pages: &[Item]| {
+        let mut whole = pages[0].clone();
+        whole.content.body = pages.iter().map(decode::<String>).collect::<Result<_, _>>()?;
+        decode(&whole)
+    };
+    items.chunk_by(|a, b| value_key(a) == value_key(b)).map(join).collect()
+}

@@ -1,0 +1,34 @@
+//! A report in the store: each finding by itself, and the rest in pages.
+
+use std::mem;
+
+use jiff::Timestamp;
+use nitless_engine::Report;
+use nitless_store::{Key, Store};
+
+use super::RETENTION;
+use super::pages::{self, below};
+use crate::Error;
+
+/// Stores a report. The part that [`load`] cannot do without is written last.
+pub(crate) async fn save(
+    store: &dyn Store,
+    key: &Key,
+    mut report: Report,
+    now: Timestamp,
+) -> Result<(), Error> {
+    let expires_at = now + RETENTION;
+    let mut writes = Vec::new();
+    for (rank, finding) in mem::take(&mut report.findings).iter().enumerate() {
+        writes.extend(pages::split(&below(key, &format!("finding#{rank:06}")), finding, expires_at));
+    }
+    writes.extend(pages::split(&below(key, "rest"), &report, expires_at));
+    pages::write(store, &writes).await
+}
+
+/// Reads a report that was stored.
+pub(crate) async fn load(store: &dyn Store, key: &Key) -> Result<Report, Error> {
+    let rest = pages::read(store, &below(key, "rest")).await?.pop();
+    let findings = pages::read(store, &below(key, "finding")).await?;
+    Ok(Report { findings, ..rest.ok_or_else(|| Error::BadRecord(key.clone()))? })
+}

@@ -1,0 +1,226 @@
+//! What control remembers about a pull request. Its size does not depend on the pull request's.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_events::PullRef;
+use nitless_forge::{CheckId, CheckStatus, Conclusion, Login, Sha};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::VerdictSettings;
+use crate::verdict::Facts;
+
+/// One pull request. Only control writes it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct State {
+    pub pull: PullRef,
+    /// Advances whenever work for the pull request as it was stops being wanted.
+    pub generation: u64,
+    /// The current generation, unless the pull request is closed.
+    pub open: Option<Open>,
+    /// Our newest check run.
+    pub check: Option<OwnCheck>,
+    /// What an approval of ours may stand for. It is set before the approval is sent.
+    pub approved: Option<Subject>,
+    /// Whether a review found a blocker that no complete review has cleared since.
+    pub blocked: bool,
+    /// A create that was sent, and is not known to have arrived or failed.
+    pub doubt: Option<Doubt>,
+    /// No action is taken before this time.
+    pub paused_until: Option<Timestamp>,
+    /// How often in a row the next action has failed.
+    pub failed_actions: u32,
+    /// How often in a row the pull request could not be read.
+    pub failed_reads: u32,
+}
+
+/// A generation of an open pull request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Open {
+    pub subject: Subject,
+    /// When the generation began.
+    pub since: Timestamp,
+    pub phase: Phase,
+}
+
+/// What a review is of. New commits on the base branch do not change it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Subject {
+    pub head: Sha,
+    pub base_ref: String,
+}
+
+/// How far a generation has come.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    /// It gets no review.
+    Skipped(Skip),
+    /// A worker has it, or soon will.
+    Running(Attempt),
+    /// Its review has ended, and is published or being published.
+    Reviewed(Publication),
+    /// Its review has ended in shadow mode, and stays in the store.
+    Recorded,
+}
+
+/// Why a generation gets no review.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Skip {
+    Draft,
+    IgnoredAuthor(Login),
+}
+
+/// The current try at a generation's review.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    /// Counts from 1, hand-offs included.
+    pub number: u32,
+    /// How many earlier attempts failed or died.
+    pub failures: u32,
+    /// The earliest that a worker should take it up.
+    pub start_at: Timestamp,
+    /// When the queue last took it.
+    pub sent_at: Option<Timestamp>,
+}
+
+/// A review that has ended, on its way to the pull request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Publication {
+    pub ending: Ending,
+    pub ended_at: Timestamp,
+    pub facts: Facts,
+    /// What is posted next. It goes back to the start when the facts change.
+    pub step: Step,
+    /// When CI is read again for a held verdict.
+    pub reread_ci_at: Option<Timestamp>,
+    pub mishaps: Vec<Mishap>,
+    pub summary: Option<Url>,
+}
+
+/// Where a review's report is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    /// This attempt stored it, this long after the first one began.
+    Reported { attempt: u32, elapsed: Duration },
+    /// There is none: the attempts ran out, the last for this cause.
+    GaveUp(String),
+}
+
+/// The steps of publishing, in order. The check run concludes once they are done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Step {
+    Review,
+    Summary,
+    Done,
+}
+
+/// Something that the forge would not do in publishing, with its words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mishap {
+    ApprovalStands(String),
+    BlockStands(String),
+    CommentsRefused(String),
+    ReviewRefused(String),
+    /// The pull request is our own, so the review could only comment.
+    OwnPullRequest,
+}
+
+/// A check run of ours.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OwnCheck {
+    pub generation: u64,
+    /// None if the forge would not create it.
+    pub id: Option<CheckId>,
+    pub face: Face,
+}
+
+/// What a check run shows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Face {
+    Queued,
+    InProgress,
+    Superseded,
+    Closed,
+    Skipped(Skip),
+    /// Skipped, while a blocker from an earlier push is open.
+    StillBlocked(Skip),
+    Verdict(Facts),
+}
+
+/// A create whose fate is unknown. The forge has no idempotency keys, so it is looked for twice
+/// before it may be sent again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Doubt {
+    pub create: Create,
+    /// When to look for the second time. None before the first look.
+    pub look_again_at: Option<Timestamp>,
+}
+
+/// A write that would show twice if it were sent twice.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Create {
+    Check { head: Sha, generation: u64, face: Face },
+    Review { head: Sha, generation: u64 },
+    Summary,
+}
+
+impl State {
+    /// The state of a pull request that has not been seen before.
+    pub(crate) fn new(pull: PullRef) -> Self {
+        Self {
+            pull,
+            generation: 0,
+            open: None,
+            check: None,
+            approved: None,
+            blocked: false,
+            doubt: None,
+            paused_until: None,
+            failed_actions: 0,
+            failed_reads: 0,
+        }
+    }
+
+    /// The attempt that a worker should be making, if any.
+    pub(crate) fn attempt(&self) -> Option<Attempt> {
+        match self.open.as_ref()?.phase {
+            Phase::Running(attempt) => Some(attempt),
+            _ => None,
+        }
+    }
+
+    /// The current generation's review, once it has ended.
+    pub(crate) fn publication(&self) -> Option<&Publication> {
+        match &self.open.as_ref()?.phase {
+            Phase::Reviewed(publication) => Some(publication),
+            _ => None,
+        }
+    }
+}
+
+impl Face {
+    /// Whether a check that shows this has yet to conclude.
+    pub(crate) fn is_spinning(&self) -> bool {
+        matches!(self, Self::Queued | Self::InProgress)
+    }
+
+    /// The status that goes with it.
+    pub(crate) fn status(&self, settings: &VerdictSettings) -> CheckStatus {
+        CheckStatus::Completed(match self {
+            Self::Queued => return CheckStatus::Queued,
+            Self::InProgress => return CheckStatus::InProgress,
+            Self::Superseded | Self::Closed => Conclusion::Cancelled,
+            Self::Skipped(_) => Conclusion::Skipped,
+            Self::StillBlocked(_) => Conclusion::Failure,
+            Self::Verdict(facts) => facts.verdict(settings).conclusion,
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! The verdict table: from the facts of a finished review to its review event and its check.
+
+use nitless_engine::Report;
+use nitless_engine::report::Standing;
+use nitless_forge::{Ci, Conclusion, ReviewEvent};
+use serde::{Deserialize, Serialize};
+
+use crate::render::{Approval, Hold};
+use crate::{Approve, CiGating, Mode, VerdictSettings};
+
+/// All that a verdict depends on besides the settings. What is not known counts against approval.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub standing: Standing,
+    pub unseen_content: bool,
+    pub author_can_push: Option<bool>,
+    pub ci: Option<CiState>,
+}
+
+/// What CI said when it was last read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CiState {
+    /// Nothing has reported: there is no CI, or it has yet to start.
+    Silent,
+    Green,
+    Pending,
+    Failing,
+    Unreadable,
+}
+
+/// What is published.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Verdict {
+    pub event: ReviewEvent,
+    pub conclusion: Conclusion,
+    /// Whether the bot only advises.
+    pub advisory: bool,
+    /// What CI holds up.
+    pub hold: Option<Hold>,
+    /// What CI would hold up if gating were strict.
+    pub ci_warning: Option<Hold>,
+    /// For a clean review, whether it approves, or why not.
+    pub approval: Option<Approval>,
+}
+
+impl From<Ci> for CiState {
+    fn from(ci: Ci) -> Self {
+        match ci {
+            Ci::None => Self::Silent,
+            Ci::Green => Self::Green,
+            Ci::Pending(_) => Self::Pending,
+            Ci::Failing(_) => Self::Failing,
+        }
+    }
+}
+
+/// Whether a review proves that no blocker is open. One that left code unread does not.
+pub(crate) fn clears_blockers(standing: Standing) -> bool {
+    matches!(standing, Standing::NothingToReview | Standing::Findings | Standing::Clean)
+}
+
+impl Facts {
+    /// The facts of a review that produced no report.
+    pub(crate) const FAILED: Self =
+        Self { standing: Standing::Failed, unseen_content: true, author_can_push: None, ci: None };
+
+    /// What a report tells by itself.
+    pub(crate) fn of(report: &Report) -> Self {
+        let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
+        Self { standing, unseen_content, author_can_push: None, ci: None }
+    }
+
+    /// Whether the verdict depends on CI, which has not been read.
+    pub(crate) fn lacks_ci(self, settings: &VerdictSettings) -> bool {
+        self.ci.is_none() && self.standing == Standing::Clean && settings.ci_gating != CiGating::Off
+    }
+
+    /// Whether the verdict depends on the author's permission, which has not been read.
+    pub(crate) fn lacks_permission(self, settings: &VerdictSettings) -> bool {
+        self.author_can_push.is_none()
+            && self.verdict(settings).approval == Some(Approval::AuthorCannotPush)
+    }
+
+    /// Looks the facts up in the table.
+    pub(crate) fn verdict(self, settings: &VerdictSettings) -> Verdict {
+        let advisory = settings.mode != Mode::Verdict;
+        let clean = self.standing == Standing::Clean;
+        let doubt = match self.ci {
+            Some(CiState::Silent | CiState::Green) => None,
+            Some(CiState::Pending) => Some(Hold::Pending),
+            Some(CiState::Failing) => Some(Hold::Failing),
+            Some(CiState::Unreadable) | None => Some(Hold::Unreadable),
+        };
+        let doubt_under = |gating| doubt.filter(|_| clean && settings.ci_gating == gating);
+        let hold = doubt_under(CiGating::Strict);
+        let approval = (clean && hold.is_none() && !advisory).then(|| self.approval(settings));
+
+        let event = match self.standing {
+            Standing::Blocked if !advisory => ReviewEvent::RequestChanges,
+            _ if approval == Some(Approval::Given) => ReviewEvent::Approve,
+            _ => ReviewEvent::Comment,
+        };
+        let conclusion = match self.standing {
+            Standing::NothingToReview => Conclusion::Skipped,
+            Standing::Clean if hold.is_none() => Conclusion::Success,
+            Standing::Clean | Standing::Findings => Conclusion::Neutral,
+            _ if advisory => Conclusion::Neutral,
+            Standing::Blocked | Standing::Failed => Conclusion::Failure,
+            Standing::Incomplete => Conclusion::ActionRequired,
+        };
+        let ci_warning = doubt_under(CiGating::Warn);
+        Verdict { event, conclusion, advisory, hold, ci_warning, approval }
+    }
+
+    fn approval(self, settings: &VerdictSettings) -> Approval {
+        match settings.approve {
+            Approve::Never => Approval::SwitchedOff,
+            _ if self.unseen_content => Approval::UnseenContent,
+            Approve::Writers if self.author_can_push != Some(true) => Approval::AuthorCannotPush,
+            Approve::Writers | Approve::Always => Approval::Given,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Conclusion::{ActionRequired, Failure, Neutral, Skipped, Success};
+    use ReviewEvent::{Comment, RequestChanges};
+
+    use super::*;
+
+    const CLEAN: Facts = Facts {
+        standing: Standing::Clean,
+        unseen_content: false,
+        author_can_push: Some(true),
+        ci: Some(CiState::Green),
+    };
+    const APPROVING: VerdictSettings = VerdictSettings {
+        mode: Mode::Verdict,
+        approve: Approve::Writers,
+        ci_gating: CiGating::Strict,
+    };
+
+    #[track_caller]
+    fn check(facts: Facts, settings: &VerdictSettings, expected: (ReviewEvent, Conclusion)) {
+        let verdict = facts.verdict(settings);
+        assert_eq!((verdict.event, verdict.conclusion), expected, "{facts:?}");
+    }
+
+    #[test]
+    fn each_standing_has_its_row_and_an_adviser_blocks_in_none() {
+        let advising = VerdictSettings { mode: Mode::Comment, ..APPROVING };
+        for (standing, row, advice) in [
+            (Standing::Blocked, (RequestChanges, Failure), Neutral),
+            (Standing::NothingToReview, (Comment, Skipped), Skipped),
+            (Standing::Failed, (Comment, Failure), Neutral),
+            (Standing::Incomplete, (Comment, ActionRequired), Neutral),
+            (Standing::Findings, (Comment, Neutral), Neutral),
+            (Standing::Clean, (ReviewEvent::Approve, Success), Success),
+        ] {
+            check(Facts { standing, ..CLEAN }, &APPROVING, row);
+            check(Facts { standing, ..CLEAN }, &advising, (Comment, advice));
+        }
+    }
+
+    #[test]
+    fn only_strict_gating_holds_and_unread_ci_is_not_green() {
+        for ci in [Some(CiState::Pending), Some(CiState::Failing), Some(CiState::Unreadable), None]
+        {
+            check(Facts { ci, ..CLEAN }, &APPROVING, (Comment, Neutral));
+            for ci_gating in [CiGating::Warn, CiGating::Off] {
+                let settings = VerdictSettings { ci_gating, ..APPROVING };
+                check(Facts { ci, ..CLEAN }, &settings, (ReviewEvent::Approve, Success));
+            }
+        }
+    }
+
+    #[test]
+    fn a_withheld_approval_leaves_the_check_green() {
+        check(CLEAN, &VerdictSettings::default(), (Comment, Success));
+        for author_can_push in [Some(false), None] {
+            check(Facts { author_can_push, ..CLEAN }, &APPROVING, (Comment, Success));
+        }
+        let always = VerdictSettings { approve: Approve::Always, ..APPROVING };
+        check(Facts { unseen_content: true, ..CLEAN }, &always, (Comment, Success));
+    }
+}

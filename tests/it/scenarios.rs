@@ -1,0 +1,88 @@
+//! Stories of pull requests, from the webhook to what people see.
+
+mod durability;
+mod posting;
+mod pushes;
+mod reading;
+mod user_token;
+mod verdicts;
+
+use std::time::Duration;
+
+use nitless_tests::github::{Files, Pull, Repo};
+use nitless_tests::model::{Call, Finding, Reply, Stage, finding};
+use nitless_tests::scenario::Scenario;
+
+const PAY: &str = "src/pay.rs";
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_mins(1);
+
+/// The line that the model takes for a blocker, wherever it is added.
+const BUG: &str = "total -= fee * 2;";
+/// The line that it takes for a small defect.
+const FLAW: &str = "log(total as u8);";
+/// A line that it has nothing against.
+const FINE: &str = "total -= fee;";
+
+/// `src/pay.rs` with these lines from line 2 on.
+fn pay(lines: &[&str]) -> Files {
+    let body = lines.iter().flat_map(|line| ["    ", line, "\n"]).collect::<String>();
+    Files::new().write(PAY, format!("fn pay(mut total: u64, fee: u64) -> u64 {{\n{body}    total\n}}\n"))
+}
+
+fn bug() -> Finding {
+    finding(PAY, 2, BUG).title("The fee is taken twice")
+}
+
+fn flaw() -> Finding {
+    finding(PAY, 2, FLAW).title("The logged total wraps").body("Over 255 it wraps.").risk("low")
+}
+
+/// Finds [`BUG`] and [`FLAW`] in whatever it is shown.
+fn careful_review(call: &Call) -> Reply {
+    let known = [(BUG, bug()), (FLAW, flaw())];
+    Reply::review(known.into_iter().filter(|(line, _)| call.user.contains(line)).map(|(_, it)| it))
+}
+
+/// A service whose model reviews with care, and a repository that it is installed on.
+async fn shop(settings: &[(&str, &str)]) -> (Scenario, Repo) {
+    let bot = Scenario::start(settings).await;
+    bot.model.script(Stage::Review, careful_review).always(Stage::Verify, Reply::confirm(3));
+    bot.model.always(Stage::Summary, Reply::summary("Changes many things."));
+    let repo = bot.github.repo("acme/shop", pay(&[]));
+    (bot, repo)
+}
+
+/// The same, with a pull request that adds these lines, of which the service has yet to hear.
+async fn proposal(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
+    let (bot, repo) = shop(settings).await;
+    (bot, repo.open(pay(lines)))
+}
+
+/// The same, once its review has settled.
+async fn reviewed(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
+    let (bot, pull) = proposal(settings, lines).await;
+    bot.play(&pull, "opened").await;
+    (bot, pull)
+}
+
+/// The author rewrites the function, and the service deals with the push.
+async fn push(bot: &Scenario, pull: &Pull, lines: &[&str]) {
+    pull.push(pay(lines));
+    bot.play(pull, "synchronize").await;
+}
+
+/// How many reviews and verifications the model was asked for.
+fn bill(bot: &Scenario) -> (usize, usize) {
+    (bot.model.calls_to(Stage::Review).len(), bot.model.calls_to(Stage::Verify).len())
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &str) {
+    assert!(text.contains(words), "`{words}` is not in:\n{text}");
+}
+
+/// A GitHub token of the right shape, which is no one's.
+fn fake_token() -> String {
+    ["gh", "p_", "R8xQ2mVt7KbL4nZc9WdY3sHf6JgP1aUe5TiO"].concat()
+}

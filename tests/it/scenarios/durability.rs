@@ -1,0 +1,156 @@
+//! Messages that repeat, cross or vanish, and processes that die.
+
+use nitless_bot::Error;
+use nitless_events::{Cause, Event};
+use nitless_store::{Action, Condition, Content, Key};
+use nitless_tests::model::{Gate, Reply, Stage};
+use nitless_tests::scenario::{seen, summary};
+
+use super::{BUG, FINE, MINUTE, assert_says, bill, bug, careful_review, pay, proposal};
+
+const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
+
+#[tokio::test]
+async fn events_and_work_that_come_twice_change_nothing() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let opened = pull.webhook("opened");
+    bot.deliver(&opened).await;
+    bot.deliver(&opened).await;
+    bot.run_control().await;
+    let work = bot.take_work();
+    let (one, two) = tokio::join!(bot.worker.handle(&work, None), bot.worker.handle(&work, None));
+    one.and(two).unwrap();
+    bot.settle().await;
+
+    bot.worker.handle(&work, None).await.unwrap();
+    bot.deliver(&opened).await;
+    bot.play(&pull, "synchronize").await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 1)));
+    assert_eq!(pull.comments()[0].edits, 0);
+}
+
+#[tokio::test]
+async fn events_out_of_order_lead_to_one_review_of_the_real_head() {
+    let (bot, pull) = proposal(&[], &[FINE]).await;
+    let opened = pull.webhook("opened");
+    pull.close();
+    let closed = pull.webhook("closed");
+    pull.reopen();
+    pull.push(pay(&[BUG]));
+    for webhook in [pull.webhook("synchronize"), closed, opened] {
+        bot.deliver(&webhook).await;
+    }
+    bot.settle().await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 1)));
+}
+
+#[tokio::test]
+async fn a_failed_head_is_reviewed_again_on_news_but_not_on_a_remembered_redelivery() {
+    let (bot, pull) = proposal(&[("WEBHOOK_DEDUP_TTL", "1h")], &[FINE]).await;
+    bot.model.once(Stage::Review, Reply::spend_limit());
+    let opened = pull.webhook("opened");
+    for minutes in [59, 1] {
+        bot.deliver(&opened).await;
+        bot.wait(minutes * MINUTE).await;
+        assert_eq!(seen(&pull), "summary, check failure");
+    }
+    bot.deliver(&opened).await;
+    bot.settle().await;
+    assert_eq!(seen(&pull), "summary, check failure, check success");
+}
+
+#[tokio::test]
+async fn lost_work_and_a_lost_wake_are_made_up_for_by_the_timer() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    bot.take_work();
+    bot.skip(30 * MINUTE);
+    bot.tell(&pull, "synchronize").await;
+    bot.worker.handle(&bot.take_work(), None).await.unwrap();
+    bot.lose_events();
+    bot.settle().await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 1)));
+}
+
+#[tokio::test]
+async fn a_worker_that_dies_is_followed_by_one_that_pays_only_for_the_call_in_flight() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.model.once(Stage::Verify, Reply::confirm(1).behind(&Gate::default()));
+    bot.tell(&pull, "opened").await;
+    let work = bot.take_work();
+    tokio::select! {
+        _ = bot.worker.handle(&work, None) => panic!("the verifier has not answered"),
+        () = bot.model.wait_for_calls(2) => {}
+    }
+    // New instructions would change every prompt, had the run not frozen its inputs.
+    pull.repo().commit([("AGENTS.md", "Mind the fees.\n")]);
+
+    let bot = bot.restart(&[]).await;
+    bot.wait(2 * MINUTE).await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 2)));
+}
+
+#[tokio::test]
+async fn control_that_dies_in_a_create_posts_it_once() {
+    for path in ["/reviews", "/issues/*/comments"] {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let create = bot.github.on("POST", path).hold();
+        tokio::select! {
+            () = bot.play(&pull, "opened") => panic!("GitHub has not answered"),
+            () = create.arrived() => {}
+        }
+        let bot = bot.restart(&[]).await;
+        bot.wait(MINUTE).await;
+        create.release().await;
+        bot.settle().await;
+        assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 1)));
+    }
+}
+
+#[tokio::test]
+async fn near_its_deadline_a_worker_hands_off_and_the_receipt_counts_both_parts() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let gate = Gate::default();
+    bot.model.once(Stage::Review, Reply::review([bug()]).usage(700, 0, 70).behind(&gate));
+    bot.model.once(Stage::Verify, Reply::confirm(1).usage(200, 0, 20));
+    bot.tell(&pull, "opened").await;
+    let (work, deadline) = (bot.take_work(), bot.now() + 15 * MINUTE);
+    let (first, ()) = tokio::join!(bot.worker.handle(&work, Some(deadline)), async {
+        bot.model.wait_for_calls(1).await;
+        bot.skip(10 * MINUTE);
+        gate.open();
+    });
+    first.unwrap();
+    assert_eq!(bill(&bot), (1, 0));
+
+    bot.settle().await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 1)));
+    assert_says(&summary(&pull), "900 tokens in, 90 out");
+}
+
+#[tokio::test]
+async fn a_call_that_outlasts_the_deadline_is_dropped_and_the_attempt_handed_back() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.model.always(Stage::Review, Reply::clean().behind(&Gate::default()));
+    bot.tell(&pull, "opened").await;
+    bot.worker.handle(&bot.take_work(), Some(bot.now())).await.unwrap();
+    bot.model.script(Stage::Review, careful_review);
+    bot.wait(MINUTE / 2).await;
+    assert_eq!(seen(&pull), BLOCKED);
+}
+
+#[tokio::test]
+async fn a_record_from_a_newer_release_is_refused_and_left_alone() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    let work = bot.take_work();
+    let key = Key::new(format!("pull#{}#1", work.pull.repository_id), "state");
+    let newer = Content::new(r#"{"version":2,"data":"something else"}"#);
+    bot.store.write(vec![Action::put(key.clone(), newer.clone(), Condition::Any)]).await.unwrap();
+
+    let event = Event { id: "timer".into(), pull: work.pull.clone(), cause: Cause::Timer };
+    for result in [bot.control.handle(&event).await, bot.worker.handle(&work, None).await] {
+        assert!(matches!(result, Err(Error::NewerRecord { found: 2, .. })), "{result:?}");
+    }
+    assert_eq!(bot.store.get(&key).await.unwrap().unwrap().content, newer);
+}

@@ -1,0 +1,160 @@
+//! Posting, whatever GitHub makes of it: there is one review and one model bill.
+
+use std::time::Duration;
+
+use nitless_tests::github::{BOT, Pull};
+use nitless_tests::model::{Reply, Stage, finding};
+use nitless_tests::scenario::{Scenario, seen, summary};
+
+use super::{
+    BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, bug, fake_token, pay, proposal, push,
+    reviewed, shop,
+};
+
+/// The paths of the three creates.
+const CREATES: [&str; 3] = ["/check-runs", "/reviews", "/issues/*/comments"];
+
+#[track_caller]
+fn assert_posted_once(bot: &Scenario, pull: &Pull) {
+    assert_eq!(seen(pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(bill(bot), (1, 1));
+}
+
+#[tokio::test]
+async fn findings_that_cannot_go_inline_go_in_the_summary() {
+    let (bot, repo) = shop(&[]).await;
+    let file = |line: &str| format!("{line}\n{}let far = 1;\n", "// Filler.\n".repeat(30));
+    repo.commit([(PAY, &*file(FINE))]);
+    let pull = repo.open([(PAY, &*file(BUG))]);
+    let outside = finding(PAY, 32, "let far = 1;").title("Outside any hunk").risk("low");
+    let unknown = finding("src/gone.rs", 1, "x();").title("On an unknown path").risk("low");
+    bot.model.always(Stage::Review, Reply::review([bug(), outside, unknown]));
+    bot.play(&pull, "opened").await;
+    assert_posted_once(&bot, &pull);
+    assert_says(&summary(&pull), "Outside any hunk");
+    assert_says(&summary(&pull), "On an unknown path");
+}
+
+#[tokio::test]
+async fn a_create_that_was_stored_despite_its_502_is_found_at_once() {
+    for path in CREATES {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        bot.github.on("POST", path).store_then_fail(502);
+        bot.tell(&pull, "opened").await;
+        bot.wait(Duration::ZERO).await;
+        assert_posted_once(&bot, &pull);
+    }
+}
+
+#[tokio::test]
+async fn a_create_that_is_stored_only_after_its_timeout_is_found_a_minute_later() {
+    for path in CREATES {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let late = bot.github.on("POST", path).fail_then_store(504);
+        bot.tell(&pull, "opened").await;
+        bot.wait(59 * SECOND).await;
+        bot.tell(&pull, "synchronize").await;
+        late.release().await;
+        bot.settle().await;
+        assert_posted_once(&bot, &pull);
+    }
+}
+
+#[tokio::test]
+async fn a_create_that_was_not_stored_is_repeated() {
+    for path in CREATES {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        bot.github.on("POST", path).times(2).fail(503);
+        bot.play(&pull, "opened").await;
+        assert_posted_once(&bot, &pull);
+    }
+}
+
+#[tokio::test]
+async fn a_review_that_github_never_takes_ends_in_the_summary_and_the_check() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.github.on("POST", "/reviews").always().fail(502);
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+    assert_eq!(bot.github.count("POST", "/reviews"), 10);
+    assert_says(&summary(&pull), "refused the review");
+    assert_says(&summary(&pull), "An empty input reaches this line");
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_waited_out_on_the_timer() {
+    for (method, path) in [("POST", "/reviews"), ("GET", "/pulls/1"), ("GET", "/files")] {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        bot.github.on(method, path).rate_limit(600);
+        bot.tell(&pull, "opened").await;
+        bot.wait(9 * MINUTE).await;
+        assert_eq!(pull.reviews(), [], "{path}");
+        bot.wait(MINUTE).await;
+        assert_posted_once(&bot, &pull);
+    }
+}
+
+#[tokio::test]
+async fn a_leftover_pending_review_is_deleted() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    pull.review(BOT, "PENDING", "");
+    bot.play(&pull, "opened").await;
+    assert_posted_once(&bot, &pull);
+}
+
+#[tokio::test]
+async fn refused_anchors_leave_the_verdict_and_move_the_findings_to_the_summary() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.github.on("POST", "/reviews").refuse(422, "Line could not be resolved");
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED, summary, check failure");
+    assert_says(&summary(&pull), "An empty input reaches this line");
+    assert_says(&summary(&pull), "Line could not be resolved");
+}
+
+#[tokio::test]
+async fn on_its_own_pull_request_the_bot_only_comments() {
+    let (bot, repo) = shop(&[("REVIEW_APPROVE", "always")]).await;
+    let pull = repo.pull().author(BOT).open(pay(&[BUG]));
+    bot.play(&pull, "opened").await;
+    push(&bot, &pull, &[BUG, FINE]).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, summary, check failure");
+
+    push(&bot, &pull, &[FINE]).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, summary, check success");
+    assert!(!summary(&pull).contains("approved"));
+}
+
+#[tokio::test]
+async fn a_person_who_copies_our_markers_is_not_taken_for_us() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let marker = format!("<!-- nitless:review {} 1 -->", pull.head());
+    pull.review("mallory", "CHANGES_REQUESTED", &marker);
+    pull.comment("mallory", "<!-- nitless:summary -->");
+    bot.play(&pull, "opened").await;
+    assert_posted_once(&bot, &pull);
+    assert!(pull.reviews()[1].body.starts_with(&marker));
+    assert_eq!(pull.comments()[0].edits, 0);
+}
+
+#[tokio::test]
+async fn a_deleted_summary_is_posted_again_in_the_next_round() {
+    let (bot, pull) = reviewed(&[], &[FLAW]).await;
+    pull.delete_comment(pull.comments()[0].id);
+    push(&bot, &pull, &[FINE]).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, summary, check success");
+}
+
+#[tokio::test]
+async fn a_key_in_an_error_is_neither_posted_nor_stored() {
+    let key = fake_token();
+    for (method, path) in [("POST", "/reviews"), ("GET", "/files")] {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        bot.github.on(method, path).always().refuse(403, &format!("Blocked {key} here"));
+        bot.play(&pull, "opened").await;
+        assert_says(&summary(&pull), "Blocked");
+        let partition = format!("pull#{}#1", pull.repo().installed().id);
+        let stored = bot.store.query(&partition, "").await.unwrap();
+        assert!(!format!("{stored:?} {:?} {:?}", pull.comments(), pull.checks()).contains(&key[4..]));
+    }
+}

@@ -1,0 +1,186 @@
+//! Pull requests that change: pushes, drafts, new bases, closing and reopening.
+
+use std::time::Duration;
+
+use nitless_tests::model::{Gate, Reply, Stage};
+use nitless_tests::scenario::{seen, summary};
+
+use super::{
+    BUG, FINE, FLAW, MINUTE, SECOND, assert_says, bill, bug, pay, proposal, push, reviewed, shop,
+};
+
+const ALWAYS: (&str, &str) = ("REVIEW_APPROVE", "always");
+
+#[tokio::test]
+async fn a_second_push_posts_only_what_is_new_and_the_fix_lifts_the_block() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+
+    bot.model.once(Stage::Review, Reply::review([bug().title("Customers pay double")]));
+    push(&bot, &pull, &["// Take the fee.", BUG]).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_says(&summary(&pull), pull.head().short());
+
+    push(&bot, &pull, &[BUG, FINE, FLAW]).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, CHANGES_REQUESTED+1, summary, check failure");
+
+    push(&bot, &pull, &[FINE, FLAW]).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, DISMISSED+1, summary, check neutral");
+}
+
+#[tokio::test]
+async fn a_failed_review_does_not_lift_the_block() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.model.always(Stage::Review, Reply::outage());
+    push(&bot, &pull, &[FINE]).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+}
+
+#[tokio::test]
+async fn a_burst_of_pushes_costs_one_review_after_the_debounce() {
+    let (bot, pull) = proposal(&[("REVIEW_DEBOUNCE", "2m")], &[FINE]).await;
+    bot.tell(&pull, "opened").await;
+    bot.wait(Duration::ZERO).await;
+    assert_eq!(bill(&bot), (1, 0), "the first review does not wait");
+
+    let passed_over = pull.push(pay(&[FLAW]));
+    bot.tell(&pull, "synchronize").await;
+    bot.wait(MINUTE).await;
+    pull.push(pay(&[BUG]));
+    bot.tell(&pull, "synchronize").await;
+    bot.wait(119 * SECOND).await;
+    assert_eq!(seen(&pull), "check queued");
+    assert_eq!(pull.repo().checks(&passed_over)[0].conclusion.as_deref(), Some("cancelled"));
+
+    bot.wait(SECOND).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(bill(&bot), (2, 1));
+}
+
+#[tokio::test]
+async fn a_push_stops_the_older_run_at_its_next_call() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let gate = Gate::default();
+    bot.model.once(Stage::Review, Reply::review([bug()]).behind(&gate));
+    bot.tell(&pull, "opened").await;
+    let work = bot.take_work();
+    let (older, ()) = tokio::join!(bot.worker.handle(&work, None), async {
+        bot.model.wait_for_calls(1).await;
+        pull.push(pay(&[FINE]));
+        bot.tell(&pull, "synchronize").await;
+        gate.open();
+    });
+    older.unwrap();
+    bot.settle().await;
+    assert_eq!(seen(&pull), "summary, check success");
+    assert_eq!(bill(&bot), (2, 0));
+}
+
+#[tokio::test]
+async fn a_finished_review_is_not_published_over_a_push_whose_webhook_never_came() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    bot.tell(&pull, "opened").await;
+    bot.worker.handle(&bot.take_work(), None).await.unwrap();
+    pull.push(pay(&[BUG]));
+    bot.settle().await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+}
+
+#[tokio::test]
+async fn an_approval_goes_as_soon_as_the_head_or_the_base_moves() {
+    let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
+    pull.push(pay(&[FINE, FINE]));
+    bot.tell(&pull, "synchronize").await;
+    assert_eq!(seen(&pull), "DISMISSED, summary, check queued");
+    bot.settle().await;
+    assert_eq!(seen(&pull), "DISMISSED, APPROVED, summary, check success");
+
+    pull.repo().commit_to("release", [("VERSION", "1\n")]);
+    pull.retarget("release");
+    bot.tell(&pull, "edited").await;
+    assert_eq!(seen(&pull), "DISMISSED, DISMISSED, summary, check success, check in_progress");
+}
+
+#[tokio::test]
+async fn an_approval_outlasts_a_merge_but_not_a_round_that_does_not_approve() {
+    let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
+    pull.close();
+    bot.play(&pull, "closed").await;
+    assert_eq!(seen(&pull), "APPROVED, summary, check success");
+
+    pull.reopen();
+    pull.set_check("test", "failure");
+    bot.tell(&pull, "reopened").await;
+    bot.wait(SECOND).await;
+    assert_eq!(seen(&pull), "DISMISSED, summary, check success, check neutral");
+
+    pull.set_check("test", "success");
+    bot.settle().await;
+    pull.merge();
+    bot.play(&pull, "closed").await;
+    assert_eq!(seen(&pull), "DISMISSED, APPROVED, summary, check success, check success");
+    assert_eq!(bill(&bot), (1, 0));
+}
+
+#[tokio::test]
+async fn the_summary_says_when_github_will_not_dismiss() {
+    for (before, state, words) in [
+        (FINE, "APPROVED", "approval by Nitless still stands"),
+        (BUG, "CHANGES_REQUESTED+1", "request for changes by Nitless still stands"),
+    ] {
+        let (bot, pull) = reviewed(&[ALWAYS], &[before]).await;
+        bot.github.on("PUT", "/dismissals").always().refuse(403, "Dismissals are restricted");
+        push(&bot, &pull, &[FLAW]).await;
+        assert_eq!(seen(&pull), format!("{state}, COMMENTED+1, summary, check neutral"));
+        assert_says(&summary(&pull), words);
+        assert_says(&summary(&pull), "Dismissals are restricted");
+    }
+}
+
+#[tokio::test]
+async fn closing_cancels_the_check_and_the_work() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    pull.close();
+    bot.play(&pull, "closed").await;
+    assert_eq!(seen(&pull), "check cancelled");
+    assert_eq!(bill(&bot), (0, 0));
+}
+
+#[tokio::test]
+async fn drafts_are_reviewed_unless_the_operator_skips_them() {
+    for (skip, expected) in [("", "summary, check success"), ("true", "check skipped")] {
+        let (bot, repo) = shop(&[("WEBHOOK_SKIP_DRAFTS", skip)]).await;
+        let pull = repo.pull().draft().open(pay(&[FINE]));
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_skipped_push_does_not_clear_a_blocker() {
+    let (bot, pull) = reviewed(&[("WEBHOOK_SKIP_DRAFTS", "true")], &[BUG]).await;
+    pull.set_draft(true);
+    bot.play(&pull, "converted_to_draft").await;
+    push(&bot, &pull, &[FINE]).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_says(&pull.checks()[0].summary, "Drafts are not reviewed");
+
+    pull.set_draft(false);
+    bot.play(&pull, "ready_for_review").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+}
+
+#[tokio::test]
+async fn ignored_authors_get_a_skipped_check_that_says_why() {
+    for (setting, author, expected) in [
+        ("", "dependabot[bot]", "check skipped"),
+        ("Ada, bob", "ada", "check skipped"),
+        ("Ada, bob", "dependabot[bot]", "summary, check success"),
+    ] {
+        let (bot, repo) = shop(&[("WEBHOOK_IGNORED_AUTHORS", setting)]).await;
+        let pull = repo.pull().author(author).open(pay(&[FINE]));
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected);
+        assert_eq!(pull.checks()[0].summary.contains(author), expected == "check skipped");
+    }
+}

@@ -1,0 +1,115 @@
+//! What the worker reads, and what it does when it cannot.
+
+use nitless_tests::github::{AUTHOR, Files};
+use nitless_tests::model::Stage;
+use nitless_tests::scenario::{seen, summary};
+
+use super::{BUG, FINE, PAY, assert_says, bill, pay, proposal, push, shop};
+
+const RULES: &str = ".github/nitless.yml";
+
+#[tokio::test]
+async fn forks_are_reviewed_even_once_they_and_their_authors_are_gone() {
+    let (bot, repo) = shop(&[("REVIEW_APPROVE", "writers")]).await;
+    let pull = repo.pull().fork().open(pay(&[BUG]));
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+
+    pull.delete_fork();
+    pull.delete_user(AUTHOR);
+    push(&bot, &pull, &[FINE]).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+}
+
+#[tokio::test]
+async fn every_page_of_301_files_is_read_and_the_report_is_paged() {
+    let (bot, repo) = shop(&[]).await;
+    let folder = vec!["d".repeat(200); 3].join("/");
+    let add = |files: Files, n| files.write(&format!("{folder}/{n}.lock"), format!("{n}\n"));
+    let pull = repo.open((0..300).fold(pay(&[BUG]), add));
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_says(&summary(&pull), "of 301 changed files");
+    let partition = format!("pull#{}#1", repo.installed().id);
+    assert!(bot.store.query(&partition, "report#1#1#rest#").await.unwrap().len() > 1);
+}
+
+#[tokio::test]
+async fn a_file_list_that_fails_is_never_an_empty_change() {
+    let (bot, pull) = proposal(&[("REVIEW_APPROVE", "always")], &[BUG]).await;
+    bot.github.on("GET", "/files").always().refuse(500, "The diff is taking too long");
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+    assert_says(&summary(&pull), "The diff is taking too long");
+    assert_eq!(bill(&bot), (0, 0));
+}
+
+#[tokio::test]
+async fn the_worker_gets_a_token_that_only_reads_and_that_is_never_stored() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    let minted = bot.github.requests().pop().unwrap().body;
+    let repository = pull.repo().installed().id.0;
+    assert_eq!(minted["repository_ids"], serde_json::json!([repository]));
+    assert!(minted["permissions"].as_object().unwrap().values().all(|level| level == "read"));
+
+    let (work, before) = (bot.take_work(), bot.github.requests().len());
+    bot.worker.handle(&work, None).await.unwrap();
+    let token = work.token.expose();
+    let calls = bot.github.requests().split_off(before);
+    assert!(!calls.is_empty());
+    assert!(calls.iter().all(|call| call.method == "GET" && call.bearer() == Some(token)));
+    let stored = bot.store.query(&format!("pull#{repository}#1"), "").await.unwrap();
+    assert!(!format!("{stored:?}").contains(token));
+}
+
+#[tokio::test]
+async fn a_token_that_expired_in_the_queue_is_replaced() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    bot.github.expire_tokens();
+    bot.settle().await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(bill(&bot), (1, 1));
+}
+
+#[tokio::test]
+async fn a_token_that_expires_while_the_rules_are_read_is_replaced() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    let (reading, work) = (bot.github.on("GET", "/git/trees/*").hold(), bot.take_work());
+    let (first, ()) = tokio::join!(bot.worker.handle(&work, None), async {
+        reading.arrived().await;
+        bot.github.expire_tokens();
+        reading.release().await;
+    });
+    first.unwrap();
+    assert_eq!(bill(&bot), (0, 0));
+    bot.settle().await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+}
+
+#[tokio::test]
+async fn attempts_that_run_out_fail_the_check_and_say_why() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.github.on("GET", "/files").always().refuse(401, "Bad credentials");
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+    assert_says(&pull.checks()[0].summary, "Bad credentials");
+    assert_eq!(bot.github.count("GET", "/files"), 4);
+}
+
+#[tokio::test]
+async fn the_last_valid_repository_file_applies_once_it_is_broken() {
+    let (bot, repo) = shop(&[]).await;
+    repo.commit([(RULES, "ignored-files: [private/]\n")]);
+    bot.play(&repo.open(pay(&[FINE])), "opened").await;
+
+    repo.commit([(RULES, "ignored-files: [private/\n")]);
+    let pull = repo.open(pay(&[BUG]).write("private/plan.rs", "let merger = 1;\n"));
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_says(&summary(&pull), "nitless.yml");
+    let prompt = bot.model.calls_to(Stage::Review).pop().unwrap().user;
+    assert!(prompt.contains(PAY) && !prompt.contains("merger"));
+}

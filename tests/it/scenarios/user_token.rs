@@ -1,0 +1,93 @@
+//! Publishing with a person's token and no store.
+
+use std::time::Duration;
+
+use nitless_bot::{Approve, Post, VerdictSettings};
+use nitless_engine::Report;
+use nitless_engine::redact::Redactor;
+use nitless_engine::report::Outcome;
+use nitless_forge::{ForgeError, PullRequest};
+use nitless_settings::Secret;
+use nitless_tests::github::Pull;
+use nitless_tests::scenario::Scenario;
+use serde_json::json;
+
+use super::{BUG, FINE, PAY, assert_says, pay, proposal};
+
+fn clean() -> Report {
+    Report { outcome: Outcome::Reviewed, cause: None, ..Report::failed("model", "") }
+}
+
+fn blocked() -> Report {
+    let finding = json!({
+        "id": "1a2b3c", "path": PAY, "start_line": 2, "line": 2, "side": "new", "inline": true,
+        "grounded": true, "title": "The fee is taken twice", "body": "Every payment is short.",
+        "risk": "high", "confidence": "high", "verified": true, "blocking": true,
+    });
+    Report { findings: vec![serde_json::from_value(finding).unwrap()], ..clean() }
+}
+
+/// Ada publishes a report of the pull request as it is, or as it was when she read it.
+async fn post(
+    bot: &Scenario,
+    pull: &Pull,
+    report: &Report,
+    read: Option<&PullRequest>,
+) -> Result<PullRequest, ForgeError> {
+    let token = Secret::new(bot.github.user_token("ada"));
+    let forge = bot.worker.github.forge(pull.repo().installed().name, token);
+    let current = forge.pull_request(pull.number()).await?;
+    let post = Post {
+        forge: &*forge,
+        number: pull.number(),
+        pull: read.unwrap_or(&current),
+        report,
+        elapsed: Duration::from_secs(3),
+        settings: &VerdictSettings { approve: Approve::Always, ..VerdictSettings::default() },
+        redactor: &Redactor::default(),
+    };
+    assert!(post.publish().await?.is_some());
+    Ok(current)
+}
+
+fn states(pull: &Pull) -> Vec<&'static str> {
+    pull.reviews().iter().map(|review| review.state).collect()
+}
+
+#[tokio::test]
+async fn posting_again_repeats_nothing_even_after_a_502() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.github.on("POST", "/reviews").store_then_fail(502);
+    bot.github.on("POST", "/issues/*/comments").store_then_fail(502);
+    for _ in 0..2 {
+        post(&bot, &pull, &blocked(), None).await.unwrap();
+    }
+    assert_eq!(states(&pull), ["CHANGES_REQUESTED"]);
+    assert_eq!((pull.inline_comments().len(), pull.comments().len()), (1, 1));
+    assert_eq!(pull.checks(), []);
+}
+
+#[tokio::test]
+async fn the_reviews_that_a_person_wrote_themselves_are_left_alone() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    pull.review("ada", "APPROVED", "Looks fine to me.");
+    pull.review("ada", "PENDING", "An hour's notes.");
+    post(&bot, &pull, &blocked(), None).await.unwrap();
+    assert_eq!(states(&pull), ["APPROVED", "PENDING"]);
+    assert_says(&pull.comments()[0].body, "Every payment is short.");
+}
+
+#[tokio::test]
+async fn an_approval_waits_for_ci_and_is_never_for_an_old_head() {
+    let (bot, pull) = proposal(&[], &[FINE]).await;
+    pull.set_check("test", "failure");
+    let read = post(&bot, &pull, &clean(), None).await.unwrap();
+    assert_eq!(states(&pull), [""; 0]);
+
+    pull.set_check("test", "success");
+    post(&bot, &pull, &clean(), None).await.unwrap();
+    assert_eq!(states(&pull), ["APPROVED"]);
+
+    let now = pull.push(pay(&[BUG]));
+    assert_eq!(post(&bot, &pull, &clean(), Some(&read)).await, Err(ForgeError::HeadMoved { now }));
+}

@@ -1,0 +1,186 @@
+//! Each row of the verdict table, and the settings that bend it.
+
+use nitless_tests::model::{Reply, Stage};
+use nitless_tests::scenario::{seen, summary};
+
+use super::{
+    BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, pay, proposal, reviewed, shop,
+};
+
+const ALWAYS: (&str, &str) = ("REVIEW_APPROVE", "always");
+
+#[tokio::test]
+async fn a_blocker_requests_changes_and_the_check_concludes_last() {
+    let (bot, pull) = proposal(&[], &[BUG, FINE, FLAW]).await;
+    bot.tell(&pull, "opened").await;
+    assert_eq!(seen(&pull), "check in_progress");
+
+    bot.settle().await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
+    let inline = &pull.inline_comments()[0];
+    assert_eq!((inline.path.as_str(), inline.line, inline.code.trim()), (PAY, 2, BUG));
+    assert_says(&summary(&pull), &inline.id.to_string());
+    assert_eq!(pull.checks()[0].name, "Nitless");
+    assert!(bot.github.requests().last().unwrap().matches("PATCH", "/check-runs/*"));
+}
+
+#[tokio::test]
+async fn nothing_to_review_is_skipped_without_a_comment() {
+    let (bot, repo) = shop(&[ALWAYS]).await;
+    let pull = repo.open([("Cargo.lock", "version = 4\n")]);
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "check skipped");
+    assert_says(&pull.checks()[0].title, "Nothing to review");
+    assert_eq!(bill(&bot), (0, 0));
+}
+
+#[tokio::test]
+async fn a_model_that_fails_fails_the_check_in_its_own_words() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    bot.model.always(Stage::Review, Reply::spend_limit());
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+    assert_says(&summary(&pull), "used up its quota");
+}
+
+#[tokio::test]
+async fn a_change_that_is_declined_for_its_size_needs_action() {
+    let (_bot, pull) = reviewed(&[ALWAYS, ("REVIEW_MAX_CHANGED_LINES", "1")], &[FINE, FINE]).await;
+    assert_eq!(seen(&pull), "summary, check action_required");
+    assert_says(&summary(&pull), "REVIEW_MAX_CHANGED_LINES");
+}
+
+#[tokio::test]
+async fn a_serious_finding_that_was_not_verified_needs_action() {
+    let (bot, pull) = proposal(&[ALWAYS], &[BUG]).await;
+    bot.model.always(Stage::Verify, Reply::outage());
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "COMMENTED+1, summary, check action_required");
+}
+
+#[tokio::test]
+async fn findings_that_do_not_block_are_neutral() {
+    let (_bot, pull) = reviewed(&[ALWAYS], &[FLAW]).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, summary, check neutral");
+}
+
+#[tokio::test]
+async fn a_clean_review_approves_only_whom_the_operator_allows() {
+    for (approve, author, expected) in [
+        ("", "author", "summary, check success"),
+        ("writers", "author", "APPROVED, summary, check success"),
+        ("writers", "stranger", "summary, check success"),
+        ("always", "stranger", "APPROVED, summary, check success"),
+    ] {
+        let (bot, repo) = shop(&[("REVIEW_APPROVE", approve)]).await;
+        let pull = repo.pull().author(author).open(pay(&[FINE]));
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected, "{approve} {author}");
+    }
+}
+
+#[tokio::test]
+async fn content_that_nobody_read_is_never_approved() {
+    let (bot, repo) = shop(&[ALWAYS]).await;
+    let code = || pay(&[FINE]);
+    for files in [
+        code().write("Cargo.lock", "version = 4\n"),
+        code().write("logo.png", b"\x89PNG\0\0"),
+        code().link("latest", "src"),
+        code().submodule("lib", &"a".repeat(40)),
+    ] {
+        let pull = repo.open(files);
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), "summary, check success");
+    }
+}
+
+#[tokio::test]
+async fn a_clean_review_is_held_until_ci_is_green_even_across_a_restart() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    pull.set_check("test", "in_progress");
+    bot.tell(&pull, "opened").await;
+    bot.wait(5 * MINUTE).await;
+    assert_eq!(seen(&pull), "summary, check neutral");
+    assert_says(&pull.checks()[0].title, "waiting for CI");
+
+    pull.set_check("test", "failure");
+    bot.wait(5 * MINUTE).await;
+    assert_eq!(seen(&pull), "summary, check neutral");
+    assert_says(&summary(&pull), "CI is failing");
+
+    let bot = bot.restart(&[ALWAYS]).await;
+    pull.set_check("test", "success");
+    bot.settle().await;
+    assert_eq!(seen(&pull), "APPROVED, summary, check success");
+    assert_eq!(bill(&bot), (1, 0));
+}
+
+#[tokio::test]
+async fn ci_that_cannot_be_read_holds_the_verdict_and_is_asked_for_a_day() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    bot.github.on("GET", "/status").always().fail(403);
+    let start = bot.now();
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check neutral");
+    assert_eq!(bot.now().duration_since(start).as_hours(), 24);
+    assert!(bot.github.count("GET", "/status") < 60);
+}
+
+#[tokio::test]
+async fn ci_has_a_short_grace_to_show_itself() {
+    let (bot, repo) = shop(&[]).await;
+    let (without, slow) = (repo.open(pay(&[FINE])), repo.open(pay(&[FINE, FINE])));
+    bot.tell(&without, "opened").await;
+    bot.tell(&slow, "opened").await;
+    bot.wait(9 * SECOND).await;
+    assert_eq!(seen(&without), "check in_progress");
+
+    slow.set_check("test", "queued");
+    bot.wait(SECOND).await;
+    assert_eq!(seen(&without), "summary, check success");
+    assert_eq!(seen(&slow), "summary, check neutral");
+}
+
+#[tokio::test]
+async fn gating_can_warn_of_failing_ci_or_leave_it_out() {
+    for (gating, warns) in [("warn", true), ("off", false)] {
+        let (bot, pull) = proposal(&[ALWAYS, ("REVIEW_CI_GATING", gating)], &[FINE]).await;
+        pull.set_check("test", "failure");
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), "APPROVED, summary, check success");
+        assert_eq!(summary(&pull).contains("CI was failing"), warns);
+        assert_eq!(bot.github.count("GET", "/status"), usize::from(warns));
+    }
+}
+
+#[tokio::test]
+async fn an_adviser_neither_blocks_nor_approves() {
+    let advise = [ALWAYS, ("REVIEW_EVENT", "comment")];
+    assert_eq!(seen(&reviewed(&advise, &[BUG]).await.1), "COMMENTED+1, summary, check neutral");
+    assert_eq!(seen(&reviewed(&advise, &[FINE]).await.1), "summary, check success");
+}
+
+#[tokio::test]
+async fn shadow_mode_records_the_review_and_posts_nothing() {
+    let (bot, pull) = reviewed(&[("REVIEW_EVENT", "shadow")], &[BUG]).await;
+    assert_eq!(seen(&pull), "");
+    let partition = format!("pull#{}#1", pull.repo().installed().id);
+    let report = bot.store.query(&partition, "report#").await.unwrap();
+    assert_says(&report[0].content.body, "The fee is taken twice");
+}
+
+#[tokio::test]
+async fn a_second_pull_request_cannot_clear_the_blocker_on_a_shared_head() {
+    for harmless_first in [true, false] {
+        let (bot, repo) = shop(&[]).await;
+        let blocked = repo.open(pay(&[BUG]));
+        let harmless = repo.pull().author("renovate[bot]").open_from(&blocked.head());
+        let order = if harmless_first { [&harmless, &blocked] } else { [&blocked, &harmless] };
+        for pull in order {
+            bot.play(pull, "opened").await;
+        }
+        assert_eq!(seen(&harmless), "check failure, check failure");
+        assert_says(&harmless.checks()[usize::from(!harmless_first)].title, "#1");
+    }
+}

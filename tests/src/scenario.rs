@@ -1,0 +1,224 @@
+//! The whole service in one process, on a clock that moves only when the story says so.
+//!
+//! Ingress, control, the worker, the sweep and the SQLite store are the real ones. GitHub and the
+//! model are the fakes. The queues are plain lists that drop no repeat, so a story can deliver
+//! anything late, twice or never.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::http::{HeaderMap, HeaderName};
+use jiff::Timestamp;
+use nitless_bot::{Clock, Control, TriggerSettings, VerdictSettings, Worker, sweep};
+use nitless_engine::ReviewSettings;
+use nitless_engine::redact::Redactor;
+use nitless_events::{Event, Ingress, Queue, QueueError, Work};
+use nitless_forge::github::App;
+use nitless_settings::{Group, Problems, Secret};
+use nitless_sqlite::Database;
+use nitless_store::Store;
+
+use crate::github::{BOT, FakeGitHub, Pull, WEBHOOK_SECRET, Webhook};
+use crate::model::ScriptedModel;
+
+/// Longer than any of the bot's timers run.
+const SETTLING_TIME: Duration = Duration::from_hours(72);
+
+/// One running service, and the world around it.
+pub struct Scenario {
+    pub github: FakeGitHub,
+    pub model: ScriptedModel,
+    pub store: Arc<dyn Store>,
+    pub control: Control,
+    pub worker: Worker,
+    world: Arc<Timeline>,
+}
+
+/// The time, and the messages that are waiting.
+struct Timeline(Mutex<Pending>);
+
+struct Pending {
+    now: Timestamp,
+    events: VecDeque<Event>,
+    work: Vec<(Timestamp, Work)>,
+}
+
+impl Timeline {
+    fn lock(&self) -> MutexGuard<'_, Pending> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Queue for Timeline {
+    async fn send_event(&self, event: &Event) -> Result<(), QueueError> {
+        self.lock().events.push_back(event.clone());
+        Ok(())
+    }
+
+    async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
+        let mut pending = self.lock();
+        let at = pending.now + delay;
+        pending.work.push((at, work.clone()));
+        Ok(())
+    }
+}
+
+impl Scenario {
+    /// Starts the service with these settings, and defaults for the rest.
+    pub async fn start(settings: &[(&str, &str)]) -> Self {
+        // The store expires items by the real clock, so the story starts at the real time.
+        let now = Timestamp::from_second(Timestamp::now().as_second()).expect("the present");
+        let pending = Pending { now, events: VecDeque::new(), work: Vec::new() };
+        let store = Arc::new(Database::open(Path::new(":memory:")).expect("an empty database"));
+        let world = Arc::new(Timeline(Mutex::new(pending)));
+        Self::over(FakeGitHub::start(), ScriptedModel::start(), store, world, settings).await
+    }
+
+    /// Starts the service again. Only the store and the queues remember anything.
+    pub async fn restart(self, settings: &[(&str, &str)]) -> Self {
+        Self::over(self.github, self.model, self.store, self.world, settings).await
+    }
+
+    async fn over(
+        github: FakeGitHub,
+        model: ScriptedModel,
+        store: Arc<dyn Store>,
+        world: Arc<Timeline>,
+        settings: &[(&str, &str)],
+    ) -> Self {
+        let (sources, mut problems) = (github.sources(settings), Problems::default());
+        let triggers = TriggerSettings::read(&sources, &mut problems);
+        let verdicts = VerdictSettings::read(&sources, &mut problems);
+        let review = ReviewSettings::read(&sources, &mut problems);
+        let app = App::from_settings(&sources, &mut problems);
+        let app = problems.finish(app).expect("valid settings");
+        let timeline = Arc::clone(&world);
+        let clock = Clock::new(move || timeline.lock().now);
+        let worker = Worker {
+            settings: review,
+            github: app.github().clone(),
+            model: model.connect(settings).await,
+            store: store.clone(),
+            queue: world.clone(),
+            redactor: Redactor::default(),
+            clock: clock.clone(),
+        };
+        let (queue, redactor) = (world.clone(), Redactor::default());
+        let control = Control { triggers, verdicts, app, store: store.clone(), queue, redactor, clock };
+        Self { github, model, store, control, worker, world }
+    }
+
+    /// The story's time.
+    pub fn now(&self) -> Timestamp {
+        self.world.lock().now
+    }
+
+    /// Moves the clock on while nothing runs.
+    pub fn skip(&self, time: Duration) {
+        self.world.lock().now += time;
+    }
+
+    /// Hands a webhook to ingress, which queues its event.
+    pub async fn deliver(&self, webhook: &Webhook) {
+        let headers = webhook.headers().into_iter().map(|(name, value)| {
+            (HeaderName::from_static(name), value.parse().expect("a header's value"))
+        });
+        let ingress = Ingress::new(Secret::new(WEBHOOK_SECRET), self.world.clone());
+        let answer = ingress.receive(&headers.collect::<HeaderMap>(), webhook.body.as_bytes()).await;
+        assert_eq!(answer.status(), 202, "{}", answer.body());
+    }
+
+    /// Tells the service of an action, and lets control deal with it. Work stays in its queue.
+    pub async fn tell(&self, pull: &Pull, action: &str) {
+        self.deliver(&pull.webhook(action)).await;
+        self.run_control().await;
+    }
+
+    /// Tells the service of an action, and lets all that follows from it happen.
+    pub async fn play(&self, pull: &Pull, action: &str) {
+        self.tell(pull, action).await;
+        self.settle().await;
+    }
+
+    /// Lets control handle every event that is waiting.
+    pub async fn run_control(&self) {
+        loop {
+            let Some(event) = self.world.lock().events.pop_front() else { return };
+            self.control.handle(&event).await.expect("control handles its event");
+        }
+    }
+
+    /// Takes the oldest work out of its queue, for a story that runs the worker itself.
+    pub fn take_work(&self) -> Work {
+        self.world.lock().work.remove(0).1
+    }
+
+    /// Loses every event that is waiting.
+    pub fn lose_events(&self) {
+        self.world.lock().events.clear();
+    }
+
+    /// Lets so much time pass, with every message and timer handled when it is due.
+    pub async fn wait(&self, time: Duration) {
+        let end = self.now() + time;
+        self.run_until(end).await;
+        self.world.lock().now = end;
+    }
+
+    /// Lets time pass until nothing is outstanding, which must come to be.
+    pub async fn settle(&self) {
+        let outstanding = self.run_until(self.now() + SETTLING_TIME).await;
+        assert_eq!(outstanding, None, "the service never comes to rest");
+    }
+
+    /// Returns the time of the first thing that is still to happen.
+    async fn run_until(&self, end: Timestamp) -> Option<Timestamp> {
+        loop {
+            self.run_control().await;
+            let timer = self.store.due(Timestamp::MAX, 1).await.expect("the store is there").pop();
+            let timer = timer.and_then(|item| item.content.due_at);
+            let work = self.world.lock().work.iter().map(|(at, _)| *at).zip(0..).min();
+            let next = timer.into_iter().chain(work.map(|(at, _)| at)).min()?;
+            if next > end {
+                return Some(next);
+            }
+            let now = self.now().max(next);
+            self.world.lock().now = now;
+            if let Some((_, index)) = work.filter(|(at, _)| *at <= now) {
+                let (_, work) = self.world.lock().work.remove(index);
+                self.worker.handle(&work, None).await.expect("the worker handles its work");
+            } else {
+                sweep(&*self.store, &*self.world, now).await.expect("the sweep wakes control");
+            }
+        }
+    }
+}
+
+/// The bot's posts on a pull request in one line: its reviews with their inline comments, its
+/// summaries, and the checks on the head, as in `CHANGES_REQUESTED+2, summary, check failure`.
+pub fn seen(pull: &Pull) -> String {
+    let reviews = pull.reviews().into_iter().filter(|review| review.author == BOT.into());
+    let reviews = reviews.map(|review| match review.comments.len() {
+        0 => review.state.to_owned(),
+        count => format!("{}+{count}", review.state),
+    });
+    let summaries = summaries(pull).into_iter().map(|_| "summary".to_owned());
+    let checks = pull.checks().into_iter();
+    let checks = checks.map(|check| format!("check {}", check.conclusion.unwrap_or(check.status)));
+    reviews.chain(summaries).chain(checks).collect::<Vec<_>>().join(", ")
+}
+
+/// The text of the bot's one summary.
+pub fn summary(pull: &Pull) -> String {
+    let [summary] = summaries(pull).try_into().expect("exactly one summary");
+    summary
+}
+
+fn summaries(pull: &Pull) -> Vec<String> {
+    let ours = pull.comments().into_iter().filter(|comment| comment.author == Some(BOT.into()));
+    ours.map(|comment| comment.body).collect()
+}
