@@ -1,11 +1,10 @@
 //! The one integration-test binary.
 
-<<<<<<< HEAD
+mod cli;
+mod diffs;
 mod ingress;
 mod layout;
-=======
 mod forge;
->>>>>>> f1dfbdd (Test the GitHub client against a strict fake)
 mod models;
 mod release;
 mod store;

@@ -21,6 +21,8 @@ pub(crate) enum Exit {
     BadInput = 2,
     /// The job was left undone, or partly so.
     Incomplete = 3,
+    /// The user pressed Ctrl-C. Shells report the same status for a program that this kills.
+    Interrupted = 130,
 }
 
 impl From<Exit> for ExitCode {

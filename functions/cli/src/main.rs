@@ -1,8 +1,12 @@
 //! Reviews changes from the terminal, or serves webhooks in one process.
 
+mod cache;
 mod exit;
+mod format;
+mod git;
 mod review;
 mod sources;
+mod subject;
 mod terminal;
 
 use std::path::PathBuf;

@@ -1,12 +1,219 @@
 //! `nitless review`: one change in, one report out.
 
+mod args;
+mod local;
+mod progress;
+mod remote;
+
 use std::path::Path;
+use std::time::Instant;
 
+use anyhow::Context;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use nitless_engine::redact::Redactor;
+use nitless_engine::{Estimate, Report, Review, ReviewSettings, Rules};
+use nitless_forge::{ForgeError, PullRequest};
+use nitless_models::{ConnectError, ModelConfig};
+use nitless_settings::{Group, Problems};
+use uuid::Uuid;
+
+pub(crate) use self::args::Args;
+use self::progress::Commentary;
+use self::remote::Remote;
+use crate::cache::{Cache, FileJournal};
 use crate::exit::Exit;
+use crate::format::{Reviewed, counted};
+use crate::subject::Subject;
+use crate::{sources, terminal};
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let job = Job::new(args, env_file)?;
+    match job.carry_out().await {
+        Ok(exit) => Ok(exit),
+        Err(Stop::BadInput(error)) => Err(error),
+        Err(Stop::Failed(cause)) => job.fail(&cause),
+    }
+}
 
-pub(crate) async fn run(_args: Args, _env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    todo!()
+/// Why a review did not start.
+enum Stop {
+    /// The user has something to put right.
+    BadInput(anyhow::Error),
+    /// The forge or the model let us down, which is an outcome and gets a report.
+    Failed(String),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::BadInput(error)
+    }
+}
+
+impl From<ConnectError> for Stop {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::Settings(problems) => Self::BadInput(problems.into()),
+            ConnectError::Server(error) => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<ForgeError> for Stop {
+    fn from(error: ForgeError) -> Self {
+        Self::Failed(format!("The pull request could not be read: {error}"))
+    }
+}
+
+/// One run of the command, with its flags and settings checked.
+struct Job {
+    args: Args,
+    /// Set under `--estimate`.
+    print_estimate: Option<fn(&Estimate) -> String>,
+    settings: ReviewSettings,
+    model: ModelConfig,
+    cache: Cache,
+    remote: Option<Remote>,
+    commentary: Commentary,
+    started: Instant,
+}
+
+impl Job {
+    fn new(args: Args, env_file: Option<&Path>) -> anyhow::Result<Self> {
+        let started = Instant::now();
+        let print_estimate = (args.estimate)
+            .then(|| args.format.for_estimates().context("--estimate prints text or json"))
+            .transpose()?;
+
+        let sources = sources::gather(env_file)?;
+        let mut problems = Problems::default();
+        let settings = ReviewSettings::read(&sources, &mut problems);
+        let model = ModelConfig::read(&sources, &mut problems);
+        let cache = Cache::from_settings(&sources, &mut problems);
+        let remote = match &args.pr {
+            Some(url) => Remote::from_settings(url, &sources, &mut problems).map(Some),
+            None => Some(None),
+        };
+        let ((model, cache), remote) = problems.finish(model.zip(cache).zip(remote))?;
+
+        let commentary = Commentary::start(args.quiet);
+        for warning in model.warnings() {
+            commentary.say(&format!("warning: {warning}"));
+        }
+        Ok(Self { args, print_estimate, settings, model, cache, remote, commentary, started })
+    }
+
+    async fn carry_out(&self) -> Result<Exit, Stop> {
+        let (subject, pull) = self.subject().await?;
+        let model = self.model.connect().await?;
+        let journal = self.cache.journal(&subject.repository);
+        let rules = self.rules(&subject, &journal).await;
+
+        let salt = if self.args.no_cache { Uuid::new_v4().to_string() } else { String::new() };
+        let review = Review {
+            settings: &self.settings,
+            rules: &rules,
+            head: subject.head.as_deref(),
+            model: model.as_ref(),
+            journal: &journal,
+            salt: &salt,
+            today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
+            progress: &|_| {},
+        };
+        if let Some(print) = self.print_estimate {
+            terminal::print(&print(&review.estimate(subject.change).await))?;
+            return Ok(Exit::Passed);
+        }
+
+        let files = counted(subject.change.files.len(), "changed file");
+        self.commentary.say(&format!("Reviewing {files} with {}", model.profile().name));
+        let report = {
+            let progress = self.commentary.progress_bar();
+            let review = Review { progress: &progress, ..review };
+            // Returning, rather than dying, wipes the bar and deletes the temporary git folder.
+            tokio::select! {
+                report = review.run(subject.change) => report,
+                Ok(()) = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
+            }
+        };
+        let reviewed = Reviewed { report, commit: subject.commit, elapsed: self.started.elapsed() };
+        let exit = self.print(&reviewed)?;
+        self.cache.prune();
+
+        Ok(match self.remote.as_ref().zip(pull).filter(|_| self.args.post) {
+            Some((remote, pull)) => {
+                self.post(remote, &pull, &reviewed, rules.redactor(), exit).await
+            }
+            None => exit,
+        })
+    }
+
+    async fn subject(&self) -> Result<(Subject, Option<PullRequest>), Stop> {
+        let Some(remote) = &self.remote else {
+            return Ok((local::subject(&self.args).await?, None));
+        };
+        let pull = remote.pull_request().await.map_err(|error| match error {
+            ForgeError::NotFound(_) | ForgeError::Unauthorized(_) | ForgeError::Forbidden(_) => {
+                let why = "cannot open the pull request; check its address and GITHUB_TOKEN";
+                Stop::BadInput(anyhow::Error::new(error).context(why))
+            }
+            _ => error.into(),
+        })?;
+        Ok((remote.subject(&pull).await?, Some(pull)))
+    }
+
+    async fn rules(&self, subject: &Subject, journal: &FileJournal) -> Rules {
+        let kept = journal.repository_file();
+        let default_branch = subject.default_branch.as_deref();
+        let rules =
+            Rules::load(&self.settings, default_branch, &subject.change, kept.as_deref()).await;
+        if let Some(text) = rules.last_valid().filter(|&text| Some(text) != kept.as_deref())
+            && let Err(error) = journal.keep_repository_file(text)
+        {
+            self.commentary.say(&format!("warning: {error}"));
+        }
+        rules
+    }
+
+    fn print(&self, reviewed: &Reviewed) -> anyhow::Result<Exit> {
+        terminal::print(&self.args.format.report(reviewed))?;
+        Ok(self.args.fail_on.judge(&reviewed.report))
+    }
+
+    /// A review that was to be posted and was not is incomplete.
+    async fn post(
+        &self,
+        remote: &Remote,
+        pull: &PullRequest,
+        reviewed: &Reviewed,
+        redactor: &Redactor,
+        exit: Exit,
+    ) -> Exit {
+        let posted = tokio::select! {
+            posted = remote.post(pull, reviewed, redactor) => posted,
+            Ok(()) = tokio::signal::ctrl_c() => return Exit::Interrupted,
+        };
+        match posted {
+            Ok(Some(summary)) => self.commentary.say(&format!("Posted: {summary}")),
+            Ok(None) => self.commentary.say("Nothing was posted."),
+            Err(error) => {
+                let message = format!("error: posting the review failed: {error}");
+                terminal::tell(&redactor.text(&message));
+                return if exit == Exit::Findings { exit } else { Exit::Incomplete };
+            }
+        }
+        exit
+    }
+
+    /// Reports a review that could not start.
+    fn fail(&self, cause: &str) -> anyhow::Result<Exit> {
+        let cause = Redactor::default().text(cause);
+        if self.print_estimate.is_some() {
+            terminal::tell(&format!("error: {cause}"));
+            return Ok(Exit::Incomplete);
+        }
+        let model = self.model.profile().map_or("", |profile| &profile.name);
+        let report = Report::failed(model, &cause);
+        self.print(&Reviewed { report, commit: None, elapsed: self.started.elapsed() })
+    }
 }

@@ -2,12 +2,17 @@
 
 use std::io::{self, Write};
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
 
-/// Prints a command's result. Styles are dropped unless a terminal wants them. A reader that has
-/// seen enough, as `head` does, is no error.
+/// Whether the result goes to a terminal that shows colour, and `NO_COLOR` does not forbid it.
+pub(crate) fn wants_colour() -> bool {
+    AutoStream::choice(&io::stdout()) != ColorChoice::Never
+}
+
+/// Prints a command's result. A reader that has seen enough, as `head` does, is no error.
 pub(crate) fn print(text: &str) -> anyhow::Result<()> {
-    let mut stdout = anstream::stdout().lock();
+    let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the result"),
@@ -38,4 +43,20 @@ pub(crate) fn inert(text: &str) -> String {
         _ => c,
     };
     text.chars().map(visible).collect()
+}
+
+/// [`inert`] for text that must stay on its line, such as a path or a title.
+pub(crate) fn inert_line(text: &str) -> String {
+    inert(text).replace('\n', "␊")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_visible() {
+        assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}\té\n"), "a␛[2J␍\u{fffd}\u{fffd}\té\n");
+        assert_eq!(inert_line("a\nb"), "a␊b");
+    }
 }

@@ -1,0 +1,80 @@
+//! The forms in which a result is printed.
+
+mod sarif;
+mod text;
+
+use std::time::Duration;
+
+use annotate_snippets::Renderer;
+use nitless_bot::render::Round;
+use nitless_engine::report::{FileReport, Outcome};
+use nitless_engine::{Estimate, Report};
+use serde::Serialize;
+
+use crate::terminal;
+
+/// A finished review.
+pub(crate) struct Reviewed {
+    pub(crate) report: Report,
+    /// The commit that was read; none for uncommitted work or a diff.
+    pub(crate) commit: Option<String>,
+    pub(crate) elapsed: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Findings drawn over the source
+    Text,
+    /// The whole report, for scripts
+    Json,
+    /// The summary that a pull request would get
+    Markdown,
+    /// SARIF 2.1.0, for code scanning and editors
+    Sarif,
+}
+
+impl Format {
+    pub(crate) fn report(self, reviewed: &Reviewed) -> String {
+        let Reviewed { report, commit, elapsed } = reviewed;
+        match self {
+            Self::Text if terminal::wants_colour() => text::report(reviewed, &Renderer::styled()),
+            Self::Text => text::report(reviewed, &Renderer::plain()),
+            Self::Json => json(report),
+            Self::Markdown => {
+                let round = Round { commit: commit.as_deref(), ..Round::new(report, *elapsed) };
+                terminal::inert(&round.markdown())
+            }
+            Self::Sarif => json(&sarif::log(report)),
+        }
+    }
+
+    /// How to print an estimate, if this format can hold one.
+    pub(crate) fn for_estimates(self) -> Option<fn(&Estimate) -> String> {
+        match self {
+            Self::Text => Some(text::estimate),
+            Self::Json => Some(json),
+            Self::Markdown | Self::Sarif => None,
+        }
+    }
+}
+
+/// Whether the review left undone something that it was meant to do.
+pub(crate) fn is_incomplete(report: &Report) -> bool {
+    matches!(report.outcome, Outcome::Partial | Outcome::Failed)
+        || report.files.iter().any(|file| file.status.is_unread())
+}
+
+/// A number with its noun: `1 file`, `2 files`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// What became of a file, and why.
+fn fate(file: &FileReport) -> String {
+    let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{} ({}{reason})", file.path, file.status)
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("every key is a string") + "\n"
+}

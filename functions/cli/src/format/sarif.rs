@@ -1,0 +1,109 @@
+//! A report as SARIF 2.1.0, for code scanning and editors.
+
+use nitless_engine::change::Side;
+use nitless_engine::report::{Finding, Risk};
+use nitless_engine::{RepoPath, Report};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+/// Findings come from no fixed list of rules, so they all share one.
+const RULE: &str = "defect";
+
+const ESCAPED_IN_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+pub(super) fn log(report: &Report) -> Value {
+    json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "Nitless",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": [{
+                    "id": RULE,
+                    "shortDescription": {"text": "A defect that the change introduces"},
+                }],
+            }},
+            // With no results, this is all that tells a clean review from one that read nothing.
+            "invocations": [{
+                "executionSuccessful": !super::is_incomplete(report),
+                "toolExecutionNotifications": notifications(report),
+            }],
+            "results": report.findings.iter().map(result).collect::<Value>(),
+            "properties": {"outcome": report.outcome, "verdict": report.verdict},
+        }],
+    })
+}
+
+fn notifications(report: &Report) -> Value {
+    let level = if super::is_incomplete(report) { "error" } else { "note" };
+    let cause = report.cause.iter().map(|cause| json!({"level": level, "message": message(cause)}));
+    let unread = report.files.iter().filter(|file| file.status.is_unread()).map(|file| {
+        json!({
+            "level": "error",
+            "message": message(&super::fate(file)),
+            "locations": [{"physicalLocation": {"artifactLocation": artifact(&file.path)}}],
+        })
+    });
+    let notes = report.notes.iter().map(|note| json!({"level": "note", "message": message(note)}));
+    cause.chain(unread).chain(notes).collect()
+}
+
+fn result(finding: &Finding) -> Value {
+    let Finding { start_line, line, .. } = *finding;
+    let mut text = format!("{}\n\n{}", finding.title, finding.body);
+    let mut location = json!({"artifactLocation": artifact(&finding.path)});
+    // A region counts in the file as it is now, so only lines that are there can have one.
+    match (finding.grounded, finding.side) {
+        (true, Side::New) => location["region"] = json!({"startLine": start_line, "endLine": line}),
+        (true, Side::Old) => text = format!("{text}\n\nAt line {start_line} before the change."),
+        (false, _) => text = format!("{text}\n\nThe quoted code was not found in the file."),
+    }
+    let mut result = json!({
+        "ruleId": RULE,
+        "level": match finding.risk {
+            Risk::Critical | Risk::High => "error",
+            Risk::Medium => "warning",
+            Risk::Low => "note",
+        },
+        "message": message(&text),
+        "locations": [{"physicalLocation": location}],
+        "partialFingerprints": {"nitless/v1": finding.id},
+        "properties": {
+            "risk": finding.risk,
+            "confidence": finding.confidence,
+            "verified": finding.verified,
+            "blocking": finding.blocking,
+        },
+    });
+    if let Some(suggestion) = &finding.suggestion {
+        // A region of whole lines leaves out the last line ending, which a deletion has to take.
+        let deleted = if suggestion.is_empty() {
+            json!({"startLine": start_line, "endLine": u64::from(line) + 1, "endColumn": 1})
+        } else {
+            json!({"startLine": start_line, "endLine": line})
+        };
+        result["fixes"] = json!([{"artifactChanges": [{
+            "artifactLocation": artifact(&finding.path),
+            "replacements": [{"deletedRegion": deleted, "insertedContent": {"text": suggestion}}],
+        }]}]);
+    }
+    result
+}
+
+/// An ungrounded finding's path is a model's word, and must not lead out of the repository.
+fn artifact(path: &RepoPath) -> Value {
+    let parts: Vec<_> =
+        path.as_str().split('/').filter(|part| !matches!(*part, "" | "..")).collect();
+    let uri = utf8_percent_encode(&parts.join("/"), ESCAPED_IN_PATH).to_string();
+    json!({"uri": uri, "uriBaseId": "%SRCROOT%"})
+}
+
+/// Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+}

@@ -1,0 +1,232 @@
+//! A report for the terminal: findings drawn over the source, as a compiler draws errors.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
+use nitless_engine::change::Side;
+use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Standing};
+use nitless_engine::{Estimate, Report};
+
+use super::{Reviewed, counted, fate};
+use crate::terminal::{inert, inert_line};
+
+pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
+    let Reviewed { report, .. } = reviewed;
+    let rejected = report.rejected.iter().map(|candidate| {
+        format!("{}:{}: {} ({})", candidate.path, candidate.line, candidate.title, candidate.reason)
+    });
+    let below_min_risk = (report.below_min_risk > 0)
+        .then(|| format!("{} below REVIEW_MIN_RISK.", counted(report.below_min_risk, "finding")));
+
+    let mut blocks = vec![inert(report.summary.trim())];
+    blocks.extend(report.findings.iter().map(|finding| renderer.render(&drawn(finding))));
+    blocks.extend([
+        list("Rejected by the verifier", rejected),
+        not_read(&report.files),
+        list("Notes", report.notes.iter().cloned().chain(below_min_risk)),
+        format!("{}\n{}", conclusion(report, renderer), receipt(reviewed)),
+    ]);
+    paragraphs(blocks)
+}
+
+pub(super) fn estimate(estimate: &Estimate) -> String {
+    let Estimate { calls, max_calls, input_tokens, batches, .. } = estimate;
+    let cost = match estimate.min_cost_usd.zip(estimate.max_cost_usd) {
+        Some((min, max)) => format!("{} to {}", dollars(min), dollars(max)),
+        None => "unknown".into(),
+    };
+    let figures = [
+        format!("Model:    {}", inert_line(&estimate.model)),
+        format!("Files:    {} to read", read_of_all(&estimate.files)),
+        format!("Batches:  {batches}"),
+        format!("Calls:    {calls} to {max_calls}"),
+        format!("Input:    {input_tokens} tokens"),
+        format!("Cost:     {cost}"),
+    ];
+    paragraphs(vec![not_read(&estimate.files), figures.join("\n")])
+}
+
+fn paragraphs(mut blocks: Vec<String>) -> String {
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
+}
+
+fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+    let items: Vec<_> = items.map(|item| format!("\n  {}", inert_line(&item))).collect();
+    if items.is_empty() { String::new() } else { format!("{heading}:{}", items.concat()) }
+}
+
+fn not_read(files: &[FileReport]) -> String {
+    list("Not read", files.iter().filter(|file| file.status != FileStatus::Reviewed).map(fate))
+}
+
+fn read_of_all(files: &[FileReport]) -> String {
+    let read = files.iter().filter(|file| file.status == FileStatus::Reviewed).count();
+    format!("{read} of {}", counted(files.len(), "file"))
+}
+
+fn drawn(finding: &Finding) -> Vec<Group<'static>> {
+    let level = if finding.blocking { Level::ERROR } else { Level::WARNING };
+    let title = level.primary_title(inert_line(&finding.title)).id(finding.risk.to_string());
+    let path = inert_line(finding.path.as_str());
+    let quoted = Quoted::of(finding);
+
+    let place = match &quoted {
+        Some(quoted) => {
+            let label = (finding.side == Side::Old).then_some("before the change");
+            let underline = AnnotationKind::Primary.span(quoted.code()).label(label);
+            title.element(quoted.snippet().path(path).fold(false).annotation(underline))
+        }
+        None if finding.grounded => title.element(Origin::path(path).line(finding.line as usize)),
+        None => title.element(Origin::path(path)),
+    };
+    let checked = match (finding.grounded, finding.verified) {
+        (false, _) => "the quoted code is not in the file",
+        (true, false) => "not verified",
+        (true, true) => "verified",
+    };
+    let mut groups = vec![place.elements([
+        Level::NOTE.no_name().message(inert(finding.body.trim())),
+        Level::NOTE.message(format!("{} confidence, {checked}", finding.confidence)),
+    ])];
+
+    if let (Some(quoted), Some(suggestion)) = (quoted, &finding.suggestion) {
+        groups.push(if suggestion.is_empty() {
+            Group::with_title(Level::HELP.secondary_title("delete the marked lines"))
+        } else {
+            let fix = Patch::new(quoted.lines.clone(), inert(suggestion));
+            Level::HELP.secondary_title("a possible fix").element(quoted.snippet().patch(fix))
+        });
+    }
+    groups
+}
+
+/// A finding's excerpt as one text.
+struct Quoted {
+    text: String,
+    first_line: usize,
+    /// The bytes of the finding's own lines, up to the last line ending.
+    lines: Range<usize>,
+}
+
+impl Quoted {
+    fn of(finding: &Finding) -> Option<Self> {
+        let excerpt = finding.excerpt.as_ref()?;
+        let lines: Vec<_> = excerpt.lines.iter().map(|line| inert_line(line) + "\n").collect();
+        let offset = |number: u32| {
+            let before = lines.get(..number.checked_sub(excerpt.first_line)? as usize)?;
+            Some(before.iter().map(String::len).sum::<usize>())
+        };
+        let (start, end) = (offset(finding.start_line)?, offset(finding.line.checked_add(1)?)?);
+        (start < end).then(|| Self {
+            text: lines.concat(),
+            first_line: excerpt.first_line as usize,
+            lines: start..end - 1,
+        })
+    }
+
+    /// The finding's lines without the space around them.
+    fn code(&self) -> Range<usize> {
+        let lines = &self.text[self.lines.clone()];
+        let start = self.lines.end - lines.trim_start().len();
+        start..start + lines.trim().len()
+    }
+
+    fn snippet<T: Clone>(&self) -> Snippet<'static, T> {
+        Snippet::source(self.text.clone()).line_start(self.first_line)
+    }
+}
+
+/// The outcome, and what it amounts to.
+fn conclusion(report: &Report, renderer: &Renderer) -> String {
+    let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
+    let findings = counted(report.findings.len(), "finding");
+    let (level, words) = match report.standing() {
+        Standing::Blocked => (Level::ERROR, format!("{findings}, {blocking} blocking")),
+        Standing::NothingToReview => (Level::NOTE, "nothing to review".into()),
+        Standing::Failed => (Level::ERROR, "the change was not reviewed".into()),
+        Standing::Incomplete if report.outcome == Outcome::Declined => {
+            (Level::ERROR, "the change was not reviewed".into())
+        }
+        Standing::Incomplete => (Level::WARNING, format!("{findings} in an incomplete review")),
+        Standing::Findings => (Level::WARNING, format!("{findings}, none blocking")),
+        Standing::Clean => (Level::NOTE, "no findings".into()),
+    };
+    let title = level.with_name(report.outcome.to_string()).primary_title(words);
+    let mut text = renderer.render(&[Group::with_title(title)]);
+    text.extend(report.cause.iter().map(|cause| format!("\n{}", inert(cause))));
+    text
+}
+
+fn receipt(Reviewed { report, commit, elapsed }: &Reviewed) -> String {
+    let spend = report.usage.spend;
+    let cost = report.usage.cost_usd.map_or("unknown".into(), dollars);
+    let parts = [
+        commit.as_ref().map(|commit| format!("commit {commit:.7}")),
+        Some(format!("{} read", read_of_all(&report.files))),
+        (!report.model.is_empty()).then(|| inert_line(&report.model)),
+        Some(counted(spend.calls, "call")),
+        Some(format!("{} tokens in, {} out", spend.input_tokens, spend.output_tokens)),
+        Some(format!("cost {cost}")),
+        Some(format!("{:.1} s", elapsed.as_secs_f64())),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+/// Something that cost money never shows as nothing.
+fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.0001 { "under $0.0001".into() } else { format!("${amount:.4}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_engine::report::{Confidence, Excerpt, Risk};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const AWKWARD: &str = "([a \t\r\x1b\u{9b}\u{202e}\u{200d}\u{301}é日🦀]{0,4}|(a日 ){60})";
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_is_drawn_and_none_reaches_the_terminal_as_a_command(
+            lines in prop::collection::vec(AWKWARD, 0..5),
+            suggestion in prop::collection::vec(AWKWARD, 0..4),
+            prose in AWKWARD,
+            (start_line, more) in (1..4_u32, 0..3_u32),
+        ) {
+            let finding = Finding {
+                id: String::new(),
+                path: prose.as_str().into(),
+                start_line,
+                line: start_line + more,
+                side: Side::New,
+                inline: true,
+                grounded: true,
+                title: prose.clone(),
+                body: prose,
+                risk: Risk::High,
+                confidence: Confidence::High,
+                verified: true,
+                blocking: true,
+                suggestion: Some(suggestion.join("\n")),
+                excerpt: Some(Excerpt { first_line: 1, lines }),
+            };
+            let text = Renderer::plain().render(&drawn(&finding));
+            prop_assert!(text.starts_with("error[high]"));
+            prop_assert_eq!(inert(&text), text);
+        }
+    }
+
+    #[test]
+    fn a_tiny_cost_is_not_rounded_to_nothing() {
+        assert_eq!([0.0, 0.000_02, 0.25].map(dollars), ["$0.0000", "under $0.0001", "$0.2500"]);
+    }
+}

@@ -1,0 +1,30 @@
+//! Reads a change from a git repository, the same way on every machine.
+//!
+//! Git's output depends on dozens of settings, and several of them name programs to run. Listing
+//! them all would never be complete, so the repository itself is asked only where it is and what
+//! its refs mean ([`Repository`]). Everything else runs in a [`Sandbox`](sandbox::Sandbox): a
+//! temporary git folder with our own configuration, which borrows the objects and copies the index.
+
+mod command;
+mod repository;
+mod sandbox;
+mod selection;
+mod source;
+
+pub(crate) use repository::Repository;
+pub(crate) use selection::{Head, Selection};
+
+/// The full hash of a git object, as git printed it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct ObjectId(String);
+
+impl ObjectId {
+    /// The hash on the first line of git's output.
+    fn first_in(output: &[u8]) -> Option<Self> {
+        String::from_utf8_lossy(output).lines().next().map(|line| Self(line.to_owned()))
+    }
+
+    fn as_str(&self) -> &str {
+        &self.0
+    }
+}

@@ -1,0 +1,117 @@
+//! Runs git with nothing inherited from the user.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Stdio;
+use std::{env, io};
+
+use nitless_engine::diff::MAX_DIFF_BYTES;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+/// Why git gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum GitError {
+    #[error("cannot run git: {0}")]
+    Io(#[from] io::Error),
+    #[error("git failed: {message}")]
+    Failed { status: Option<i32>, message: String },
+    #[error("the change is larger than {} MiB", MAX_DIFF_BYTES >> 20)]
+    TooLarge,
+}
+
+impl GitError {
+    /// Whether git failed with these words, which are in English since it has no locale.
+    pub(super) fn says(&self, words: &str) -> bool {
+        matches!(self, Self::Failed { message, .. } if message.contains(words))
+    }
+}
+
+/// One run of git.
+pub(super) struct Git(Command);
+
+impl Git {
+    /// Git in a folder. With no `HOME` it finds none of the user's configuration, attributes or
+    /// excludes.
+    pub(super) fn new(folder: &Path) -> Self {
+        let mut command = Command::new("git");
+        command
+            .env_clear()
+            .envs(env::var_os("PATH").map(|path| ("PATH", path)))
+            .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")])
+            // A partial clone would fetch a missing object, through programs that it names.
+            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")])
+            .args(["--no-replace-objects", "-c", "core.fsmonitor=false", "-C"])
+            .arg(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        Self(command)
+    }
+
+    /// Lets git see the user's and the system's configuration after all.
+    pub(super) fn with_user_configuration(mut self) -> Self {
+        let locates_it = |name: &str| {
+            matches!(name, "HOME" | "XDG_CONFIG_HOME" | "SUDO_UID")
+                || name.starts_with("GIT_CONFIG_")
+        };
+        let variables = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(locates_it));
+        self.0.env_remove("GIT_CONFIG_NOSYSTEM").envs(variables);
+        self
+    }
+
+    pub(super) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub(super) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.0.args(args);
+        self
+    }
+
+    /// Starts a git to converse with. Nobody would read its complaints, so they are dropped.
+    pub(super) fn spawn(mut self) -> io::Result<Child> {
+        self.0.stderr(Stdio::null()).spawn()
+    }
+
+    /// Runs to the end, and gives standard output.
+    pub(super) async fn output(self) -> Result<Vec<u8>, GitError> {
+        self.output_for(b"").await
+    }
+
+    /// Runs to the end on some input, and gives standard output.
+    pub(super) async fn output_for(mut self, input: &[u8]) -> Result<Vec<u8>, GitError> {
+        let mut child = self.0.spawn()?;
+        let stdin = child.stdin.take();
+        let feed = async move {
+            if let Some(mut stdin) = stdin {
+                // This fails only if git has already ended, and then its status says why.
+                let _ = stdin.write_all(input).await;
+            }
+            Ok(())
+        };
+        let ((), stdout, stderr) =
+            tokio::try_join!(feed, drain(child.stdout.take()), drain(child.stderr.take()))?;
+        let status = child.wait().await?;
+        if !status.success() {
+            let message = String::from_utf8_lossy(&stderr).trim().replace("fatal: ", "");
+            return Err(GitError::Failed { status: status.code(), message });
+        }
+        Ok(stdout)
+    }
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, GitError> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(MAX_DIFF_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
+    }
+    if bytes.len() > MAX_DIFF_BYTES { Err(GitError::TooLarge) } else { Ok(bytes) }
+}
+
+/// The records of output that was asked for with `-z`.
+pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}

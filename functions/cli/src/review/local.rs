@@ -1,0 +1,40 @@
+//! Reads a change on this machine: from git, or from a diff.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::Context;
+use nitless_engine::Change;
+use nitless_engine::diff::{self, MAX_DIFF_BYTES};
+
+use super::Args;
+use crate::git::Repository;
+use crate::subject::Subject;
+
+pub(super) async fn subject(args: &Args) -> anyhow::Result<Subject> {
+    match (Repository::holding(args.folder()).await?, args.diff().map(read_diff).transpose()?) {
+        (Some(repository), None) => repository.select(args.selection()).await,
+        (Some(repository), Some(change)) => repository.govern(change).await,
+        (None, Some(change)) => Ok(Subject { change, ..Subject::default() }),
+        (None, None) => anyhow::bail!(
+            "`{}` is not in a git repository; name one, or use --diff or --pr",
+            args.folder().display()
+        ),
+    }
+}
+
+fn read_diff(path: &Path) -> anyhow::Result<Change> {
+    if path == Path::new("-") {
+        return parse(io::stdin()).context("cannot read the diff on standard input");
+    }
+    let change = File::open(path).map_err(Into::into).and_then(parse);
+    change.with_context(|| format!("cannot read `{}`", path.display()))
+}
+
+fn parse(input: impl Read) -> anyhow::Result<Change> {
+    let mut bytes = Vec::new();
+    // One byte past the limit is enough for the diff to be refused.
+    input.take(MAX_DIFF_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(Change { files: diff::parse(&bytes)?, ..Change::default() })
+}

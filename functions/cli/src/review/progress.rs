@@ -1,0 +1,50 @@
+//! Shows on standard error that a review is under way.
+
+use std::io;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use nitless_engine::Progress;
+use tracing::Level;
+
+use crate::terminal;
+
+const TICK: Duration = Duration::from_millis(120);
+
+/// What the user is told along the way: nothing under `--quiet`.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Commentary {
+    quiet: bool,
+}
+
+impl Commentary {
+    /// Also shows the libraries' warnings, such as a retried call.
+    pub(super) fn start(quiet: bool) -> Self {
+        if !quiet {
+            let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(Level::WARN);
+            log.without_time().with_target(false).with_ansi(false).init();
+        }
+        Self { quiet }
+    }
+
+    pub(super) fn say(self, message: &str) {
+        if !self.quiet {
+            terminal::tell(message);
+        }
+    }
+
+    /// A bar that is drawn only on a terminal, and wiped when the result is dropped.
+    pub(super) fn progress_bar(self) -> impl Fn(Progress) + Sync + use<> {
+        let style = ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len} steps, {elapsed}")
+            .expect("the template is valid");
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new(1) };
+        let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(TICK);
+        }
+        move |Progress { done, total }| {
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+        }
+    }
+}

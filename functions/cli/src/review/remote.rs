@@ -1,0 +1,74 @@
+//! Reads a pull request from the forge, and posts its review.
+
+use std::sync::Arc;
+
+use nitless_bot::{Post, VerdictSettings};
+use nitless_engine::redact::Redactor;
+use nitless_forge::github::{GitHub, TokenSettings};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
+use nitless_settings::{Group, Problems, Sources};
+use url::Url;
+
+use crate::format::Reviewed;
+use crate::subject::Subject;
+
+/// A pull request on the configured forge.
+pub(super) struct Remote {
+    forge: Arc<dyn Forge>,
+    number: PullNumber,
+    verdict: VerdictSettings,
+}
+
+impl Remote {
+    /// Makes no request, so an address on another host never gets the token.
+    pub(super) fn from_settings(
+        url: &str,
+        sources: &Sources,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let verdict = VerdictSettings::read(sources, problems);
+        let token = TokenSettings::read(sources, problems).token;
+        let token = problems.require("GITHUB_TOKEN", token);
+        let github = GitHub::from_settings(sources, problems)?;
+        let address = github.parse_pull_url(url);
+        let (repo, number) = address.map_err(|why| problems.add("--pr", why.to_string())).ok()?;
+        Some(Self { forge: github.forge(repo, token?), number, verdict })
+    }
+
+    pub(super) async fn pull_request(&self) -> Result<PullRequest, ForgeError> {
+        self.forge.pull_request(self.number).await
+    }
+
+    pub(super) async fn subject(&self, pull: &PullRequest) -> Result<Subject, ForgeError> {
+        let (change, default_head) = tokio::try_join!(
+            self.forge.change(self.number, &pull.head),
+            self.forge.default_head()
+        )?;
+        Ok(Subject {
+            change,
+            repository: format!("{} {}", pull.repo_url.authority(), pull.repo_id),
+            default_branch: Some(self.forge.source(&default_head)),
+            head: Some(self.forge.source(&pull.head)),
+            commit: Some(pull.head.to_string()),
+        })
+    }
+
+    /// Gives the summary's address, if the review called for one.
+    pub(super) async fn post(
+        &self,
+        pull: &PullRequest,
+        reviewed: &Reviewed,
+        redactor: &Redactor,
+    ) -> Result<Option<Url>, ForgeError> {
+        let post = Post {
+            forge: self.forge.as_ref(),
+            number: self.number,
+            pull,
+            report: &reviewed.report,
+            elapsed: reviewed.elapsed,
+            settings: &self.verdict,
+            redactor,
+        };
+        post.publish().await
+    }
+}

@@ -1,0 +1,19 @@
+//! What is reviewed, wherever it came from.
+
+use std::sync::Arc;
+
+use nitless_engine::{Change, Source};
+
+/// A change, with as much of its repository as is at hand. The default has none.
+#[derive(Default)]
+pub(crate) struct Subject {
+    pub(crate) change: Change,
+    /// Tells the repository from others in the cache.
+    pub(crate) repository: String,
+    /// Where the rules are read.
+    pub(crate) default_branch: Option<Arc<dyn Source>>,
+    /// The files after the change.
+    pub(crate) head: Option<Arc<dyn Source>>,
+    /// The commit that holds exactly those files, if one does.
+    pub(crate) commit: Option<String>,
+}

@@ -1,0 +1,116 @@
+//! `nitless review` as a user meets it: the real binary, real repositories and a scripted model.
+
+mod cache;
+mod content;
+mod flags;
+mod formats;
+mod isolation;
+mod selection;
+
+use nitless_engine::Report;
+use nitless_tests::cli::{Nitless, Run};
+use nitless_tests::git::Repo;
+use nitless_tests::model::{Finding, Reply, ScriptedModel, Stage, finding};
+
+const PAY: &str = "\
+pub fn total(price: u32, fee: u32) -> u32 {
+    let sum = price + fee;
+    sum
+}
+";
+
+/// A user in a repository, with a model that finds nothing and confirms what it is told to find.
+struct Desk {
+    repo: Repo,
+    model: ScriptedModel,
+    user: Nitless,
+}
+
+impl Desk {
+    fn in_repo(repo: Repo) -> Self {
+        let model = ScriptedModel::start();
+        model.always(Stage::Review, Reply::clean());
+        model.always(Stage::Verify, Reply::confirm(1));
+        model.always(Stage::Summary, Reply::summary("Changes several files."));
+        let user = Nitless::default().in_folder(repo.path()).envs(model.env());
+        Self { repo, model, user }
+    }
+
+    /// On a branch off these files.
+    fn with(files: &[(&str, &str)]) -> Self {
+        Self::in_repo(Repo::branched_from(files))
+    }
+
+    /// On a branch with one commit, which holds [`bug`].
+    fn with_bug() -> Self {
+        let desk = Self::with(&[("src/pay.rs", PAY)]);
+        desk.repo.write("src/pay.rs", PAY.replace('+', "-")).commit("Charge the fee");
+        desk
+    }
+
+    fn env(self, name: &str, value: &str) -> Self {
+        Self { user: self.user.env(name, value), ..self }
+    }
+
+    /// Another user of the same model, with a cache of their own.
+    fn colleague(&self) -> Nitless {
+        Nitless::default().in_folder(self.repo.path()).envs(self.model.env())
+    }
+
+    fn finds(&self, findings: impl IntoIterator<Item = Finding>) {
+        self.model.always(Stage::Review, Reply::review(findings));
+    }
+
+    async fn review(&self, flags: &[&str]) -> Run {
+        self.user.run(&[&["review"], flags].concat()).await
+    }
+
+    async fn report(&self, flags: &[&str]) -> Report {
+        report_of(&self.user, flags).await
+    }
+
+    /// `path status` for each file of a review.
+    async fn fates(&self, flags: &[&str]) -> Vec<String> {
+        fates(&self.report(flags).await)
+    }
+
+    /// All that the model was told in the latest review call.
+    fn prompt(&self) -> String {
+        let call = self.model.calls_to(Stage::Review).pop().expect("a review call");
+        call.system + &call.user
+    }
+}
+
+fn bug() -> Finding {
+    finding("src/pay.rs", 2, "let sum = price - fee;")
+}
+
+async fn report_of(user: &Nitless, flags: &[&str]) -> Report {
+    user.run(&[&["review", "--format", "json"], flags].concat()).await.report()
+}
+
+fn fates(report: &Report) -> Vec<String> {
+    let mut fates: Vec<_> =
+        report.files.iter().map(|file| format!("{} {}", file.path, file.status)).collect();
+    fates.sort();
+    fates
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &str) {
+    assert!(text.contains(words), "`{words}` is not in:\n{text}");
+}
+
+#[track_caller]
+fn assert_lacks(text: &str, words: &str) {
+    assert!(!text.contains(words), "`{words}` is in:\n{text}");
+}
+
+fn text(path: &std::path::Path) -> &str {
+    path.to_str().expect("a temporary path is UTF-8")
+}
+
+/// Lines that differ from one another, for a file that git can follow through a rename.
+fn numbered(word: &str, count: usize) -> String {
+    (1..=count).map(|n| format!("let {word}_{n} = {n};\n")).collect::<Vec<_>>().concat()
+}

@@ -1,0 +1,139 @@
+//! A review owes nothing to the user's git set-up, runs none of it, and leaves no trace in it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::*;
+
+const SELECTIONS: [&[&str]; 3] = [&[], &["--staged"], &["--head", "HEAD"]];
+
+/// Every setting here changes what plain `git diff`, `git log` or `git status` prints or runs.
+fn meddling_config(program: &Path, home: &Path) -> String {
+    let (program, home) = (program.display(), home.display());
+    format!(
+        "[diff]\nnoprefix = true\ncontext = 0\ninterHunkContext = 50\nrenames = false\n\
+         relative = true\nalgorithm = patience\nsubmodule = log\nsuppressBlankEmpty = true\n\
+         orderFile = {home}/order\nexternal = {program}\n\
+         [diff \"meddle\"]\ntextconv = {program}\ncommand = {program}\nbinary = true\n\
+         [filter \"meddle\"]\nclean = {program}\nprocess = {program}\nrequired = true\n\
+         [color]\nui = always\n\
+         [core]\nquotepath = false\nfsmonitor = {program}\npager = {program}\nhooksPath = {home}\n\
+         attributesFile = {home}/attributes\nexcludesFile = {home}/ignore\nbigFileThreshold = 1\n\
+         [log]\nshowSignature = true\n[gpg]\nprogram = {program}\n\
+         [i18n]\nlogOutputEncoding = UTF-16\n[status]\nshowUntrackedFiles = no\n"
+    )
+}
+
+fn at_work() -> Desk {
+    let body = numbered("line", 30);
+    let desk = Desk::with(&[
+        (".gitattributes", "*.rs diff=meddle filter=meddle\n"),
+        ("src/a.rs", &body),
+        ("src/old.rs", PAY),
+    ]);
+    desk.repo.remove("src/old.rs").write("é.rs", PAY.replace('+', "-")).commit("Move é");
+    desk.repo.write("src/a.rs", body.replace("= 5;", "= 0;")).git(&["add", "src/a.rs"]);
+    desk.repo.write("src/a.rs", body.replace("5;", "0;")).write("untracked.rs", "new\n");
+    desk
+}
+
+/// Each file's date and bytes.
+fn state_of(folder: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
+    let mut state = BTreeMap::new();
+    for entry in fs::read_dir(folder).expect("a folder") {
+        let path = entry.expect("an entry").path();
+        if path.is_dir() {
+            state.extend(state_of(&path));
+        } else {
+            let date = path.metadata().and_then(|it| it.modified()).expect("a date");
+            state.insert(path.clone(), (date, fs::read(path).expect("a file")));
+        }
+    }
+    state
+}
+
+#[tokio::test]
+async fn git_settings_change_nothing_and_run_nothing() {
+    let desk = at_work();
+    let mut expected = Vec::new();
+    for flags in SELECTIONS {
+        expected.push(desk.report(flags).await.files);
+    }
+    let calls = desk.model.calls().len();
+
+    let home = desk.user.home().to_owned();
+    let (program, trace) = (home.join("post-index-change"), home.join("ran"));
+    fs::write(&program, format!("#!/bin/sh\ntouch '{}'\n", trace.display())).unwrap();
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+    let config = meddling_config(&program, &home);
+    let own_config = fs::read_to_string(desk.repo.path().join(".git/config")).unwrap();
+    desk.repo.write(".git/config", own_config + &config).write(".git/info/attributes", "* -diff\n");
+    for folder in [&home, &home.join(".config/git")] {
+        fs::create_dir_all(folder).unwrap();
+        for (name, content) in
+            [("config", &*config), ("attributes", "* -diff"), ("ignore", "*.rs"), ("order", "u*")]
+        {
+            fs::write(folder.join(name), content).unwrap();
+        }
+    }
+    let user = desk.user.in_folder(desk.repo.path().join("src")).envs([
+        ("GIT_DIFF_OPTS", "--unified=0"),
+        ("GIT_EXTERNAL_DIFF", text(&program)),
+        ("GIT_DIR", "/nonexistent"),
+        ("GIT_INDEX_FILE", "/nonexistent"),
+        ("GIT_CONFIG_PARAMETERS", "'core.bigfilethreshold=1'"),
+        ("LC_ALL", "de_DE.UTF-8"),
+        ("LANGUAGE", "de"),
+        ("TMPDIR", text(desk.repo.path())),
+    ]);
+
+    for (flags, expected) in SELECTIONS.into_iter().zip(expected) {
+        assert_eq!(report_of(&user, flags).await.files, expected);
+    }
+    // Every answer came from the cache, so every prompt was the same to the byte.
+    assert_eq!(desk.model.calls().len(), calls);
+    assert!(!trace.exists());
+
+    nitless_tests::git::command(desk.repo.path()).arg("status").output().unwrap();
+    assert!(trace.exists(), "plain git does run the program");
+}
+
+#[tokio::test]
+async fn nothing_is_written_to_the_repository_or_left_behind() {
+    let desk = at_work();
+    let temporary = desk.user.home().join("tmp");
+    fs::create_dir(&temporary).unwrap();
+    let desk = desk.env("TMPDIR", text(&temporary));
+    let before = state_of(desk.repo.path());
+    for flags in SELECTIONS {
+        assert_eq!(desk.review(flags).await.status, 0);
+    }
+    assert!(state_of(desk.repo.path()) == before);
+    assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn the_repositorys_own_excludes_apply() {
+    let desk = Desk::with_bug();
+    desk.repo.write(".git/info/exclude", "notes.txt\n").write("notes.txt", "private\n");
+    assert_eq!(desk.fates(&[]).await, ["src/pay.rs reviewed"]);
+}
+
+#[tokio::test]
+async fn an_edit_in_the_same_instant_as_the_index_is_seen() {
+    let desk = Desk::with(&[]);
+    let backdate = |path| {
+        let instant = SystemTime::UNIX_EPOCH + std::time::Duration::from_hours(1);
+        fs::File::open(desk.repo.path().join(path)).unwrap().set_modified(instant).unwrap();
+    };
+    desk.repo.write("a.rs", "one\n");
+    backdate("a.rs");
+    desk.repo.commit("Add a file");
+    desk.repo.write("a.rs", "two\n");
+    backdate("a.rs");
+    backdate(".git/index");
+    assert_eq!(desk.fates(&["--base", "HEAD"]).await, ["a.rs reviewed"]);
+}
