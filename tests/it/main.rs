@@ -5,6 +5,7 @@ mod diffs;
 mod ingress;
 mod layout;
 mod forge;
+mod config;
 mod models;
 mod release;
 mod store;

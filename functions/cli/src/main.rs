@@ -1,6 +1,7 @@
 //! Reviews changes from the terminal, or serves webhooks in one process.
 
 mod cache;
+mod config;
 mod exit;
 mod format;
 mod git;
@@ -33,6 +34,8 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
+    /// Print every setting with its origin, and check them; secrets are masked
+    Config,
 }
 
 /// An error that reaches this far is one of usage, settings or input.
@@ -40,6 +43,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
+        Command::Config => config::run(env_file),
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
 }
 
 /// Where the user's own settings are, whether or not the file exists.
-pub(crate) fn user_file() -> Option<PathBuf> {
+fn user_file() -> Option<PathBuf> {
     let folder = etcetera::choose_base_strategy().ok()?.config_dir();
     folder.is_absolute().then(|| folder.join("nitless").join("settings.env"))
 }

@@ -78,6 +78,16 @@ impl ModelConfig {
         &self.warnings
     }
 
+    /// Where code is sent, and which provider is taken to be there.
+    pub fn server(&self) -> String {
+        let provider = self.endpoint.provider.map(|provider| provider.to_string());
+        format!(
+            "{} ({})",
+            self.endpoint.origin(),
+            provider.as_deref().unwrap_or("OpenAI-compatible")
+        )
+    }
+
     /// The model's limits and prices, unless its name is still to be asked of the server.
     pub fn profile(&self) -> Option<&Profile> {
         self.chosen.as_ref().map(|chosen| &chosen.profile)

@@ -47,6 +47,11 @@ impl Sources {
         self
     }
 
+    /// Every name that has a value, and where it was set, in no order.
+    pub fn names(&self) -> impl Iterator<Item = (&str, &Origin)> {
+        self.0.iter().map(|(name, (_, origin))| (name.as_str(), origin))
+    }
+
     /// The value that wins for a name, and where it was set.
     pub fn get(&self, name: &str) -> Option<(&str, &Origin)> {
         self.0.get(name).map(|(value, origin)| (value.as_str(), origin))

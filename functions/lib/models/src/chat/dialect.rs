@@ -95,7 +95,9 @@ impl Dialect {
             };
         } else if self.format != Format::Free && mentions(&refusal, FORMAT) {
             self.format = if self.format == Format::Schema { Format::Object } else { Format::Free };
-        } else if reasoning == Reasoning::Off && mentions(&refusal, &["reasoning", "think"]) {
+        } else if reasoning == Reasoning::Off {
+            // Such a call repeats one that was accepted, so the switch is at fault even if the
+            // refusal does not say so.
             self.off_switch = match self.off_switch {
                 OffSwitch::Missing => return None,
                 OffSwitch::Thinking => OffSwitch::Missing,
@@ -149,5 +151,6 @@ mod tests {
             OffSwitch::Effort(Effort::Minimal)
         );
         assert_eq!(switch("reasoning_effort is not allowed"), OffSwitch::Missing);
+        assert_eq!(switch("Bad request"), OffSwitch::Missing);
     }
 }

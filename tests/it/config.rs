@@ -1,0 +1,145 @@
+//! `nitless config`, and where the command line gets its settings.
+
+use std::fs;
+
+use nitless_tests::cli::{Nitless, Run};
+use nitless_tests::workspace;
+
+const SERVER: (&str, &str) = ("AI_BASE_URL", "http://127.0.0.1:1/v1");
+
+fn write(user: &Nitless, path: &str, content: impl AsRef<[u8]>) {
+    let path = user.home().join(path);
+    fs::create_dir_all(path.parent().expect("a folder")).expect("a new folder");
+    fs::write(path, content).expect("a new file");
+}
+
+async fn with_file(content: impl AsRef<[u8]>) -> Run {
+    let user = Nitless::default();
+    write(&user, "my.env", content);
+    user.run(&["config", "--env-file", "my.env"]).await
+}
+
+/// What follows a name in the listing.
+fn shown<'a>(run: &'a Run, name: &str) -> &'a str {
+    let prefix = format!("  {name} ");
+    let row = run.stdout.lines().find_map(|line| line.strip_prefix(&prefix));
+    row.unwrap_or_else(|| panic!("{name} is not listed: {run:#?}")).trim()
+}
+
+#[tokio::test]
+async fn the_environment_beats_the_env_file_which_beats_the_users_own() {
+    let user = Nitless::default().env("AI_MODEL", "first").env("AI_TIMEOUT", "");
+    write(&user, "my.env", "\u{feff}AI_MODEL=second\r\nexport AI_TIMEOUT='2m'\r\n");
+    let own = ".config/nitless/settings.env";
+    write(&user, own, "AI_MODEL=third\nAI_TIMEOUT=3m\nWEBHOOK_IGNORED_AUTHORS=a, $b");
+
+    let run = user.run(&["config", "--env-file", "my.env"]).await;
+    assert_eq!(run.status, 0, "{run:#?}");
+    assert_eq!(shown(&run, "AI_MODEL"), "first  (from the environment)");
+    assert_eq!(shown(&run, "AI_TIMEOUT"), "2m  (from my.env)");
+    let from_own = format!("a, $b  (from {})", user.home().join(own).display());
+    assert_eq!(shown(&run, "WEBHOOK_IGNORED_AUTHORS"), from_own);
+    assert_eq!(shown(&run, "REVIEW_MAX_AI_CALLS"), "6  (default)");
+    assert_eq!(shown(&run, "AI_API_KEY"), "(unset)");
+}
+
+#[tokio::test]
+async fn no_file_in_the_working_directory_is_read() {
+    let checkout = Nitless::default();
+    for path in [".env", "settings.env", "nitless/settings.env", ".config/nitless/settings.env"] {
+        write(&checkout, path, "AI_BASE_URL=http://127.0.0.1:1/v1");
+    }
+    for variable in ["LANG", "HOME", "XDG_CONFIG_HOME"] {
+        let user = Nitless::default().in_folder(checkout.home()).env(variable, ".");
+        let run = user.run(&["config"]).await;
+        assert_eq!((run.status, shown(&run, "AI_BASE_URL")), (0, "(unset)"));
+        assert!(run.stderr.contains("no model is chosen"), "{run:#?}");
+    }
+}
+
+#[tokio::test]
+async fn no_secret_is_shown_even_in_the_wrong_place() {
+    let token = ["gh", "p_", "hunter2", "R8kQz3VbN7xLw2Ty5Hc9Jm4Pd6Fs1"].concat();
+    let run = with_file(format!(
+        "AI_API_KEY=hunter2\nGITHUB_WEBHOOK_SECRET=hunter2\nGITHUB_TOKEN=hunter2\n\
+         GITHUB_PRIVATE_KEY=hunter2\nGITHUB_APP_ID={token}\nhunter2==\n\
+         AI_BASE_URL=http://127.0.0.1:1/v1?key=hunter2\nGITHUB_API_URL=https://hunter2@host\n"
+    ))
+    .await;
+    assert!(!format!("{run:?}").to_lowercase().contains("hunter2"), "{run:#?}");
+    assert_eq!(shown(&run, "AI_API_KEY"), "********  (from my.env)");
+    assert_eq!(shown(&run, "AI_BASE_URL"), "http://127.0.0.1:1/v1?********  (from my.env)");
+}
+
+#[tokio::test]
+async fn every_wrong_value_is_named_and_the_listing_is_still_printed() {
+    let run = with_file(
+        "AI_PROVIDER=openai\nAI_TIMEOUT=soon\nAI_MODELS={other: {top-p: 7}}\n\
+         REVIEW_TOKEN_SAFETY_MARGIN=90\nREVIEW_APPROVE=maybe\nGITHUB_APP_ID=1\n",
+    )
+    .await;
+    assert_eq!((run.status, shown(&run, "AI_TIMEOUT")), (2, "soon  (from my.env)"));
+    for problem in [
+        "AI_API_KEY: is required for openai",
+        "AI_TIMEOUT: `soon` is not a duration",
+        "AI_MODELS: other: top-p must be",
+        "REVIEW_TOKEN_SAFETY_MARGIN: `90` is not a number above 0 and at most 1",
+        "REVIEW_APPROVE: `maybe` is not one of",
+        "GITHUB_PRIVATE_KEY: ",
+    ] {
+        assert!(run.stderr.contains(problem), "{problem} {run:#?}");
+    }
+}
+
+#[tokio::test]
+async fn a_misspelt_name_in_a_file_is_named() {
+    let run = with_file("AI_BASE_URL=http://127.0.0.1:1\nAI_MODLE=m\nEDITOR=vi").await;
+    assert_eq!(run.status, 0);
+    assert_eq!(
+        run.stderr,
+        "warning: AI_MODLE in my.env is not a setting; did you mean AI_MODEL?\n\
+         warning: EDITOR in my.env is not a setting\n"
+    );
+}
+
+#[tokio::test]
+async fn the_limits_in_effect_follow_from_a_declared_context() {
+    let models = ("AI_MODELS", "{m: {context-tokens: 8192}}");
+    let run = Nitless::default().envs([SERVER, ("AI_MODEL", "m"), models]).run(&["config"]).await;
+    assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+    assert_eq!(shown(&run, "Server"), "http://127.0.0.1:1 (OpenAI-compatible)");
+    assert_eq!(shown(&run, "Reviewing"), "5529 tokens for the prompt, 2048 for the answer");
+    assert_eq!(shown(&run, "Price"), "unknown");
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_read_is_refused_with_the_reason() {
+    let missing = Nitless::default().run(&["config", "--env-file", "my.env"]).await;
+    for (run, why) in [
+        (missing, "No such file"),
+        (with_file("A=1\nAI_API_KEY hunter2").await, "line 2 is not NAME=value"),
+        (with_file(b"\xff\xfeA\0=\0").await, "UTF-8"),
+        (with_file("#".repeat(2 << 20)).await, "larger than 1 MiB"),
+    ] {
+        let message = run.refusal();
+        assert!(message.contains("my.env") && message.contains(why), "{message}");
+        assert!(!message.contains("hunter2"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn the_example_file_changes_no_value_when_all_of_it_is_uncommented() {
+    let example = fs::read_to_string(workspace::root().join(".env.example")).unwrap();
+    let uncommented: Vec<_> = example
+        .lines()
+        .filter_map(|line| line.strip_prefix('#'))
+        .filter(|line| line.starts_with(|c: char| c.is_ascii_uppercase()))
+        .collect();
+    let (run, plain) = (with_file(uncommented.join("\n")).await, with_file(&example).await);
+    assert_eq!(shown(&run, "AI_TIMEOUT"), "300s  (from my.env)");
+    let values = |run: &Run| -> Vec<String> {
+        let listing = run.stdout.replace("(from my.env)", "(default)");
+        listing.lines().filter(|line| !line.contains("NITLESS_CACHE_DIR")).map(Into::into).collect()
+    };
+    assert_eq!((run.status, values(&run), &run.stderr), (0, values(&plain), &plain.stderr));
+}
