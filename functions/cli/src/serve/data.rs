@@ -1,0 +1,60 @@
+//! The data folder: private to its owner, and used by one process at a time.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use etcetera::BaseStrategy;
+use nitless_sqlite::Database;
+
+/// A data folder that this process has to itself for as long as it keeps this.
+pub(super) struct DataFolder {
+    pub(super) database: Database,
+    /// The system releases the lock however the process ends, so none is ever stale.
+    _lock: File,
+}
+
+impl DataFolder {
+    /// Opens the folder that the user named, or the default one. It is created if need be.
+    pub(super) async fn open(named: Option<PathBuf>) -> anyhow::Result<Self> {
+        let path = match named {
+            Some(path) => path,
+            None => etcetera::choose_base_strategy()
+                .context("there is no home folder for the data; name a folder with --data")?
+                .data_dir()
+                .join("nitless"),
+        };
+        Self::at(&path).await.with_context(|| format!("cannot keep data in {}", path.display()))
+    }
+
+    async fn at(path: &Path) -> anyhow::Result<Self> {
+        let mut folder = DirBuilder::new();
+        #[cfg(unix)]
+        folder.mode(0o700);
+        folder.recursive(true).create(path)?;
+
+        let lock = private_file(&path.join("nitless.lock"))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!("another `nitless serve` is using it"),
+            locked => locked?,
+        }
+
+        // A folder that was already there keeps its permissions, so the file needs its own. SQLite
+        // gives the same ones to its write-ahead log.
+        let file = path.join("nitless.db");
+        private_file(&file)?;
+        let database = Database::open(&file)?;
+        database.reclaim().await?;
+        Ok(Self { database, _lock: lock })
+    }
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    options.mode(0o600);
+    options.write(true).create(true).truncate(false).open(path)
+}

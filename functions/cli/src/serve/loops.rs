@@ -1,0 +1,107 @@
+//! Does what Lambda does for the stack: feeds each queue to its handler, and runs the sweep.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use futures::FutureExt;
+use jiff::Timestamp;
+use nitless_bot::{Control, Worker};
+use nitless_events::{Event, Message, Work};
+use nitless_sqlite::{Database, DatabaseError, Delivery, Lane};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+use tracing::error;
+
+use super::shutdown::Stop;
+
+/// How many messages of each queue are handled at once.
+const RECEIVERS: usize = 4;
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+/// The wait after a failure. For a message it doubles with each one, up to [`LONGEST_PAUSE`].
+const PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+
+/// Starts the loops. Each ends once a stop is requested and its message is done.
+pub(super) fn spawn(
+    database: &Database,
+    control: Control,
+    worker: Worker,
+    stop: &Stop,
+) -> JoinSet<()> {
+    let (control, worker) = (Arc::new(control), Arc::new(worker));
+    let mut loops = JoinSet::new();
+    for _ in 0..RECEIVERS {
+        let (control, worker) = (Arc::clone(&control), Arc::clone(&worker));
+        loops.spawn(receive(database.clone(), Lane::Events, stop.clone(), move |event: Event| {
+            let control = Arc::clone(&control);
+            async move { control.handle(&event).await }
+        }));
+        // No deadline: nothing here ends the process, and a local model can be very slow.
+        loops.spawn(receive(database.clone(), Lane::Work, stop.clone(), move |work: Work| {
+            let worker = Arc::clone(&worker);
+            async move { worker.handle(&work, None).await }
+        }));
+    }
+    loops.spawn(sweep(database.clone(), stop.clone()));
+    loops
+}
+
+/// How long a message stays with its receiver. A failure gives it back at once, and a restart
+/// reclaims it, so this is only for a receiver that hangs or cannot reach the database.
+fn visibility(lane: Lane) -> Duration {
+    match lane {
+        Lane::Events => Duration::from_mins(15),
+        Lane::Work => Duration::from_hours(12),
+    }
+}
+
+async fn receive<M, F>(database: Database, lane: Lane, stop: Stop, handler: impl Fn(M) -> F)
+where
+    M: Message,
+    F: Future<Output = Result<(), nitless_bot::Error>>,
+{
+    while let Some(received) = stop.unless(database.receive(lane, visibility(lane))).await {
+        if let Err(cause) = async { deliver(&database, received?, &handler).await }.await {
+            error!(?lane, "the queue failed: {cause}");
+            stop.unless(sleep(PAUSE)).await;
+        }
+    }
+}
+
+async fn deliver<M, F>(
+    database: &Database,
+    delivery: Delivery,
+    handler: impl Fn(M) -> F,
+) -> Result<(), DatabaseError>
+where
+    M: Message,
+    F: Future<Output = Result<(), nitless_bot::Error>>,
+{
+    // A bug costs one message one try, as it would on Lambda. The handlers' state is in the store.
+    let handled = AssertUnwindSafe(async { Ok(handler(M::decode(&delivery.body)?).await?) });
+    match handled.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
+        Ok(()) => database.acknowledge(delivery).await,
+        Err(cause) => {
+            let pause = (PAUSE * 2_u32.pow(delivery.receives - 1)).min(LONGEST_PAUSE);
+            error!("a message will be delivered again in {} s: {cause:#}", pause.as_secs());
+            database.retry(delivery, pause).await
+        }
+    }
+}
+
+async fn sweep(database: Database, stop: Stop) {
+    let mut pause = Duration::ZERO;
+    while stop.unless(sleep(pause)).await.is_some() {
+        let swept = async {
+            database.purge().await?;
+            anyhow::Ok(nitless_bot::sweep(&database, &database, Timestamp::now()).await?)
+        };
+        pause = SWEEP_EVERY;
+        if let Err(cause) = swept.await {
+            error!("the sweep failed: {cause:#}");
+            pause = PAUSE;
+        }
+    }
+}
