@@ -1,7 +1,7 @@
 # `make help` lists the targets. Each installs the tools that it needs: see infra/tools.mk.
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-release lint bench build cli lambdas dist deploy
+.PHONY: help run test test-release lint docs bench build cli lambdas dist deploy
 
 include infra/tools.mk
 
@@ -52,6 +52,9 @@ lint: $(LINTERS) $(SAM) ## Check formatting, and run the linters and the type ch
 	$(BIN)/shellcheck .ci/run
 	$(no_aws) $(BIN)/sam validate --lint --template template.yaml
 	$(CARGO) clippy $(everything) --all-targets -- --deny warnings
+
+docs: ## Rewrite docs/settings.md and .env.example from the settings' declarations
+	UPDATE_DOCS=1 $(CARGO) test $(everything) --bins config::pages
 
 bench: build $(OCTOKIT) ## Measure the release binaries against their targets
 	$(CARGO) bench $(everything) --profile dev --bench bench -- \

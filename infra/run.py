@@ -63,7 +63,9 @@ def names_a_model(nitless: list[str]) -> bool:
     """Asks nitless, which alone knows all the places that its settings come from."""
     listing = subprocess.run([*nitless, "config"], capture_output=True, text=True, check=False)
     rows = (line.split() for line in listing.stdout.splitlines())
-    return any(row[0] in CHOOSE_A_MODEL and "unset" not in row for row in rows if row)
+    unset = {row[0] for row in rows if row[1:] == ["(unset)"]}
+    # Settings that cannot be read list nothing, and the review will say why.
+    return not unset >= CHOOSE_A_MODEL
 
 
 def install_local_model() -> None:

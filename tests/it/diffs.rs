@@ -168,8 +168,13 @@ fn applying_a_change_gives_the_file_that_go_gitdiff_expects() {
         let source = fs::read_to_string(patch.with_extension("src"))
             .or_else(|_| fs::read_to_string(folder.join("file_text.src")))
             .unwrap();
-        let result = fs::read_to_string(patch.with_extension("out")).unwrap();
+        let mut result = fs::read_to_string(patch.with_extension("out")).unwrap();
         let [file] = &read(&patch)[..] else { panic!("{patch:?} changes one file") };
+        // What is expected of a lone fragment stops at the fragment's last line.
+        if patch.to_string_lossy().contains("text_fragment_") {
+            let end = lines(file).filter_map(|line| line.place.on(Side::Old)).max();
+            result.extend(source.split_inclusive('\n').skip(end.unwrap_or(0) as usize));
+        }
         let content = diff::between(source.as_bytes(), result.as_bytes());
         for file in [file, &FileChange { content, ..file.clone() }] {
             assert_eq!(apply(file, &source), result.lines().collect::<Vec<_>>(), "{patch:?}");

@@ -27,7 +27,8 @@ const FINE: &str = "total -= fee;";
 /// `src/pay.rs` with these lines from line 2 on.
 fn pay(lines: &[&str]) -> Files {
     let body = lines.iter().flat_map(|line| ["    ", line, "\n"]).collect::<String>();
-    Files::new().write(PAY, format!("fn pay(mut total: u64, fee: u64) -> u64 {{\n{body}    total\n}}\n"))
+    Files::new()
+        .write(PAY, format!("fn pay(mut total: u64, fee: u64) -> u64 {{\n{body}    total\n}}\n"))
 }
 
 fn bug() -> Finding {

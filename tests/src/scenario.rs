@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use axum::http::{HeaderMap, HeaderName};
 use jiff::Timestamp;
 use nitless_bot::{Clock, Control, TriggerSettings, VerdictSettings, Worker, sweep};
 use nitless_engine::ReviewSettings;
@@ -21,8 +20,9 @@ use nitless_settings::{Group, Problems, Secret};
 use nitless_sqlite::Database;
 use nitless_store::Store;
 
-use crate::github::{BOT, FakeGitHub, Pull, WEBHOOK_SECRET, Webhook};
+use crate::github::{BOT, FakeGitHub, Pull};
 use crate::model::ScriptedModel;
+use crate::webhook::{Delivery, SECRET};
 
 /// Longer than any of the bot's timers run.
 const SETTLING_TIME: Duration = Duration::from_hours(72);
@@ -108,7 +108,8 @@ impl Scenario {
             clock: clock.clone(),
         };
         let (queue, redactor) = (world.clone(), Redactor::default());
-        let control = Control { triggers, verdicts, app, store: store.clone(), queue, redactor, clock };
+        let control =
+            Control { triggers, verdicts, app, store: store.clone(), queue, redactor, clock };
         Self { github, model, store, control, worker, world }
     }
 
@@ -123,12 +124,9 @@ impl Scenario {
     }
 
     /// Hands a webhook to ingress, which queues its event.
-    pub async fn deliver(&self, webhook: &Webhook) {
-        let headers = webhook.headers().into_iter().map(|(name, value)| {
-            (HeaderName::from_static(name), value.parse().expect("a header's value"))
-        });
-        let ingress = Ingress::new(Secret::new(WEBHOOK_SECRET), self.world.clone());
-        let answer = ingress.receive(&headers.collect::<HeaderMap>(), webhook.body.as_bytes()).await;
+    pub async fn deliver(&self, webhook: &Delivery) {
+        let ingress = Ingress::new(Secret::new(SECRET), self.world.clone());
+        let answer = ingress.receive(&webhook.headers, &webhook.body).await;
         assert_eq!(answer.status(), 202, "{}", answer.body());
     }
 

@@ -6,6 +6,7 @@ mod exit;
 mod format;
 mod git;
 mod review;
+mod serve;
 mod sources;
 mod subject;
 mod terminal;
@@ -34,6 +35,8 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
+    /// Take GitHub's webhooks and review pull requests, all in this process
+    Serve(serve::Args),
     /// Print every setting with its origin, and check them; secrets are masked
     Config,
 }
@@ -43,6 +46,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
+        Command::Serve(args) => serve::run(args, env_file).await,
         Command::Config => config::run(env_file),
     }
 }

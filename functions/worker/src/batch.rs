@@ -73,7 +73,10 @@ mod tests {
     #[tokio::test]
     async fn an_unreadable_message_is_kept_for_a_release_that_can_read_it() {
         for body in [r#"{"version": 2}"#, "not JSON"] {
-            assert_eq!(run(&[event("a"), body.into(), event("c")]).await, ("a".into(), "12".into()));
+            assert_eq!(
+                run(&[event("a"), body.into(), event("c")]).await,
+                ("a".into(), "12".into())
+            );
         }
     }
 }

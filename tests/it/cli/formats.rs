@@ -92,7 +92,9 @@ fn sarif_validator() -> jsonschema::Validator {
     let packages = metadata.expect("cargo describes the workspace").packages;
     let carrier = packages.iter().find(|package| *package.name == "serde-sarif");
     let path = carrier.expect("a dependency").manifest_path.with_file_name("src/schema.json");
-    let schema = serde_json::from_slice(&fs::read(path).expect("a schema")).expect("JSON");
+    // The schema's pattern for a language tag has a stray bracket, which a strict reader refuses.
+    let schema = fs::read_to_string(path).expect("a schema").replace("{2}]?$", "{2}$");
+    let schema = serde_json::from_str(&schema).expect("JSON");
     jsonschema::options().should_validate_formats(true).build(&schema).expect("a valid schema")
 }
 

@@ -155,6 +155,8 @@ async fn a_key_in_an_error_is_neither_posted_nor_stored() {
         assert_says(&summary(&pull), "Blocked");
         let partition = format!("pull#{}#1", pull.repo().installed().id);
         let stored = bot.store.query(&partition, "").await.unwrap();
-        assert!(!format!("{stored:?} {:?} {:?}", pull.comments(), pull.checks()).contains(&key[4..]));
+        assert!(
+            !format!("{stored:?} {:?} {:?}", pull.comments(), pull.checks()).contains(&key[4..])
+        );
     }
 }

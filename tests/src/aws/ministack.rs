@@ -9,6 +9,7 @@ use std::{env, thread};
 
 use aws_config::{Region, SdkConfig};
 use aws_sdk_dynamodb::config::Credentials;
+use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
@@ -97,12 +98,23 @@ impl MiniStack {
             .await
     }
 
+    /// Calls an operation of a service that speaks JSON, such as `Logs_20140328.FilterLogEvents`.
+    pub async fn call(&self, operation: &str, request: &Value) -> Value {
+        let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+        let call = client
+            .post(&self.url)
+            .header("x-amz-target", operation)
+            .header("content-type", "application/x-amz-json-1.1");
+        let answer = call.body(request.to_string()).send().await.expect("MiniStack answers");
+        answer.error_for_status().expect("the call succeeds").json().await.expect("JSON")
+    }
+
     /// A program under `.tools` that knows of no AWS but this one.
     pub fn tool(&self, path: &str) -> Command {
         confined(path, &self.url, self.folder.path())
     }
 
-    /// What MiniStack has logged, with the output of the functions that read queues.
+    /// What MiniStack has logged of itself.
     pub fn log(&self) -> String {
         let log = fs::read(self.folder.path().join("log")).expect("the log is readable");
         String::from_utf8_lossy(&log).into_owned()

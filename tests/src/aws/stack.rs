@@ -9,6 +9,7 @@ use aws_config::sts::AssumeRoleProvider;
 use aws_sdk_dynamodb::config::SharedCredentialsProvider;
 use aws_sdk_ssm::types::ParameterType;
 use serde::Deserialize;
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::{Iam, MiniStack};
@@ -84,6 +85,14 @@ impl Stack {
     /// Where the HTTP API takes webhooks.
     pub fn webhook_url(&self) -> String {
         format!("{}/_aws/execute-api/{}/$default/webhook", self.ministack.url(), self.id("Api"))
+    }
+
+    /// The lines that a function has logged in the invocations that have ended.
+    pub async fn log(&self, function: &str) -> Vec<String> {
+        let request = json!({"logGroupName": Self::folder(function)});
+        let log = self.ministack.call("Logs_20140328.FilterLogEvents", &request).await;
+        let events = log["events"].as_array().expect("a list of events");
+        events.iter().map(|event| event["message"].as_str().expect("a line").to_owned()).collect()
     }
 
     /// The path of one of the stack's SSM folders.

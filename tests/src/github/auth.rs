@@ -23,10 +23,14 @@ pub(super) enum Level {
 
 pub(super) type Permissions = BTreeMap<String, Level>;
 
+/// What the App's manifest asks for, so that every test shows it to be enough.
 pub(super) fn app_permissions() -> Permissions {
-    let read = ["contents", "issues", "metadata", "statuses"].map(|name| (name, Level::Read));
-    let write = ["checks", "pull_requests"].map(|name| (name, Level::Write));
-    read.into_iter().chain(write).map(|(name, level)| (name.into(), level)).collect()
+    #[derive(Deserialize)]
+    struct Manifest {
+        default_permissions: Permissions,
+    }
+    let manifest = include_str!("../../../infra/github-app.json");
+    serde_json::from_str::<Manifest>(manifest).expect("the manifest is valid").default_permissions
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -43,7 +43,6 @@ pub use self::history::Files;
 pub use self::http::Call;
 pub use self::pull::{NewPull, Pull};
 pub use self::repo::Repo;
-pub use self::webhook::Webhook;
 pub use self::world::{CheckRun, Comment, InlineComment, Review};
 use self::world::{Shared, World};
 
@@ -55,8 +54,6 @@ pub const INSTALLATION_ID: u64 = 4_300_000_002;
 pub const BOT: &str = "nitless[bot]";
 /// Who opens pull requests unless a test says otherwise, and may push to every repository.
 pub const AUTHOR: &str = "author";
-/// What webhooks are signed with.
-pub const WEBHOOK_SECRET: &str = "for tests only";
 
 /// A running fake. It has a thread of its own, so a test may block while it is being called.
 pub struct FakeGitHub {
@@ -98,7 +95,7 @@ impl FakeGitHub {
             ("GITHUB_API_URL", self.api_url()),
             ("GITHUB_APP_ID", APP_ID.to_string()),
             ("GITHUB_PRIVATE_KEY", keys::app().pkcs1.clone()),
-            ("GITHUB_WEBHOOK_SECRET", WEBHOOK_SECRET.into()),
+            ("GITHUB_WEBHOOK_SECRET", crate::webhook::SECRET.into()),
             ("GITHUB_WRITE_MIN_INTERVAL", "0".into()),
             ("HTTP_REQUEST_TIMEOUT", "2m".into()),
         ])

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::history::History;
 use super::world::{Origin, PullState, Stage};
-use super::{AUTHOR, CheckRun, Comment, Files, InlineComment, Repo, Review, Webhook};
+use super::{AUTHOR, CheckRun, Comment, Files, InlineComment, Repo, Review};
+use crate::webhook::Delivery;
 
 /// A pull request that is about to be opened.
 #[must_use = "nothing happens until it is opened"]
@@ -196,12 +197,12 @@ impl Pull {
     }
 
     /// [`Repo::set_check`] on its head.
-    pub fn set_check(&self, name: &str, state: &str) -> Webhook {
+    pub fn set_check(&self, name: &str, state: &str) -> Delivery {
         self.repo.set_check(&self.head(), name, state)
     }
 
     /// Someone comments in the conversation.
-    pub fn comment(&self, login: &str, body: &str) -> Webhook {
+    pub fn comment(&self, login: &str, body: &str) -> Delivery {
         self.repo.with(|scene| {
             let (id, author) = (scene.ids.next(), Some(login.into()));
             let comment = Comment { id, author, body: body.into(), edits: 0 };
@@ -233,7 +234,7 @@ impl Pull {
 
     /// The `pull_request` event for an action, showing the pull request as it is now. `edited`
     /// tells of the last retarget, if there was one.
-    pub fn webhook(&self, action: &str) -> Webhook {
+    pub fn webhook(&self, action: &str) -> Delivery {
         self.repo.with(|scene| {
             let shown = scene.pull(self.index);
             let mut payload =

@@ -11,7 +11,8 @@ use super::checks::CI_APP;
 use super::history::History;
 use super::shapes::merge;
 use super::world::{Hosted, Scene, Shared, Status};
-use super::{APP_ID, AUTHOR, CheckRun, Files, INSTALLATION_ID, NewPull, Pull, Webhook};
+use super::{APP_ID, AUTHOR, CheckRun, Files, INSTALLATION_ID, NewPull, Pull};
+use crate::webhook::Delivery;
 
 const CI_BOT: &str = "github-actions[bot]";
 
@@ -107,16 +108,16 @@ impl Repo {
 
     /// CI's check run of this name becomes `queued`, `in_progress`, or a conclusion such as
     /// `success`. It is created if need be.
-    pub fn set_check(&self, commit: &Sha, name: &str, state: &str) -> Webhook {
+    pub fn set_check(&self, commit: &Sha, name: &str, state: &str) -> Delivery {
         self.report_check(commit, name, state, true)
     }
 
     /// Another workflow adds a check run, beside any that has the same name.
-    pub fn add_check(&self, commit: &Sha, name: &str, state: &str) -> Webhook {
+    pub fn add_check(&self, commit: &Sha, name: &str, state: &str) -> Delivery {
         self.report_check(commit, name, state, false)
     }
 
-    fn report_check(&self, commit: &Sha, name: &str, state: &str, replace: bool) -> Webhook {
+    fn report_check(&self, commit: &Sha, name: &str, state: &str, replace: bool) -> Delivery {
         self.with(|scene| {
             let id = scene.ids.next();
             let mut run = CheckRun::queued(id, CI_APP, id, commit.clone(), name);
@@ -134,7 +135,7 @@ impl Repo {
     }
 
     /// A commit status becomes `pending`, `success`, `failure` or `error`.
-    pub fn set_status(&self, commit: &Sha, context: &str, state: &str) -> Webhook {
+    pub fn set_status(&self, commit: &Sha, context: &str, state: &str) -> Delivery {
         self.with(|scene| {
             let (id, commit) = (scene.ids.next(), commit.clone());
             let status = Status { id, commit, context: context.into(), state: state.into() };
@@ -152,7 +153,7 @@ impl Repo {
     }
 
     /// The `check_run` event for one of the App's runs, such as `completed` or `rerequested`.
-    pub fn check_webhook(&self, run: &CheckRun, action: &str) -> Webhook {
+    pub fn check_webhook(&self, run: &CheckRun, action: &str) -> Delivery {
         self.with(|scene| {
             let payload = json!({"action": action, "check_run": scene.check_run(run)});
             scene.webhook("check_run", AUTHOR, payload)

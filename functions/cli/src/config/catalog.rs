@@ -7,6 +7,8 @@ use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
 use nitless_models::{BudgetSettings, ModelSettings};
 use nitless_settings::{Declaration, Group, Origin, Problems, Sources};
 
+use crate::cache::CacheSettings;
+
 /// A [`Group`] without its type.
 pub(super) struct Section {
     pub(super) title: &'static str,
@@ -33,10 +35,11 @@ pub(super) const SECTIONS: &[Section] = &[
     section::<AppSettings>(),
     section::<WebhookSettings>(),
     section::<TokenSettings>(),
+    section::<CacheSettings>(),
 ];
 
 /// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
-const ALIKE: f64 = 0.7;
+const ALIKE: f64 = 0.8;
 
 pub(super) fn settings() -> impl Iterator<Item = &'static Declaration> {
     SECTIONS.iter().flat_map(|section| section.settings)
@@ -64,7 +67,7 @@ pub(crate) fn unknown_names(sources: &Sources) -> Vec<String> {
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_uppercase();
     let likeness = |known: &str| {
-        if name.ends_with(&format!("_{known}")) {
+        if name.ends_with(known) {
             1.0
         } else {
             strsim::normalized_damerau_levenshtein(&name, known)

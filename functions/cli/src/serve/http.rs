@@ -16,8 +16,9 @@ use super::shutdown::Stop;
 
 pub(super) fn routes(ingress: Ingress, store: Arc<dyn Store>) -> Router {
     let ingress = Arc::new(ingress);
-    let webhook =
-        move |headers: HeaderMap, body: Bytes| async move { ingress.receive(&headers, &body).await };
+    let webhook = move |headers: HeaderMap, body: Bytes| async move {
+        ingress.receive(&headers, &body).await
+    };
     Router::new()
         .route("/webhook", post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES)))
         .route("/health", get(move || health(store)))

@@ -37,7 +37,7 @@ pub struct Function {
 /// Runs a function's `main`, with logs as lines of JSON. A failure is logged as one message, and
 /// ends the process, which Lambda reports as a failed start.
 pub async fn start(main: impl AsyncFnOnce(Function) -> anyhow::Result<()>) -> ExitCode {
-    tracing_subscriber::fmt().json().flatten_event(true).with_current_span(false).init();
+    tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).init();
     match async { main(Function::load().await?).await }.await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
 /// Tells the time. The default is the system's clock.
 #[derive(Clone)]
@@ -30,4 +30,10 @@ impl Default for Clock {
 /// The time from one moment to another, or none if the other comes first.
 pub(crate) fn between(from: Timestamp, to: Timestamp) -> Duration {
     to.duration_since(from).try_into().unwrap_or_default()
+}
+
+/// Rounds up to the store's precision, so that a timer does not fire before its time has come.
+pub(crate) fn next_millisecond(at: Timestamp) -> Timestamp {
+    let up = TimestampRound::new().smallest(Unit::Millisecond).mode(RoundMode::Ceil);
+    at.round(up).unwrap_or(at)
 }

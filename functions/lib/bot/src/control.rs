@@ -15,6 +15,7 @@ use nitless_forge::{ForgeError, InstallationId, PullNumber, RepoId};
 use nitless_store::{Action, Condition, Item, Revision, Store};
 
 use self::act::{Actor, Fault};
+use crate::clock::next_millisecond;
 use crate::error::cause;
 use crate::plan::{Failure, Next, Observed, Policy, fold, fold_failed_read, plan};
 use crate::publish::{Posts, is_final};
@@ -128,7 +129,7 @@ impl Control {
         }
         let finished = state.open.is_none() && due_at.is_none();
         let mut content = records::encode(state, finished.then_some(kept_until));
-        content.due_at = due_at;
+        content.due_at = due_at.map(next_millisecond);
         let unchanged = Condition::unchanged(saved.revision.take());
         writes.push(Action::put(records::state_key(&state.pull), content, unchanged));
         saved.revision = Some(self.store.write(writes).await?);

@@ -51,7 +51,9 @@ impl Post<'_> {
 
         // With nowhere to wait, a create that got no answer is looked for once and never repeated.
         let mishaps = match publisher.review().await {
-            Err(ForgeError::MaybeApplied(_)) if posts.has_review(&pull.head, generation).await? => {
+            Err(ForgeError::MaybeApplied(_))
+                if posts.has_review(&pull.head, generation).await? =>
+            {
                 publisher.review().await?
             }
             other => other?,
@@ -68,14 +70,16 @@ impl Post<'_> {
     async fn verdict(&self) -> Result<Verdict, ForgeError> {
         let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
         let mut facts = Facts::of(self.report);
-        if let Some(author) = self.pull.author.as_ref().filter(|_| facts.lacks_permission(&ungated)) {
+        if let Some(author) = self.pull.author.as_ref().filter(|_| facts.lacks_permission(&ungated))
+        {
             facts.author_can_push = Some(self.forge.can_push(author).await?);
         }
         let verdict = facts.verdict(&ungated);
         if verdict.event != ReviewEvent::Approve || !facts.lacks_ci(self.settings) {
             return Ok(verdict);
         }
-        facts.ci = Some(self.forge.ci(&self.pull.head).await.map_or(CiState::Unreadable, Into::into));
+        facts.ci =
+            Some(self.forge.ci(&self.pull.head).await.map_or(CiState::Unreadable, Into::into));
         Ok(facts.verdict(self.settings))
     }
 }

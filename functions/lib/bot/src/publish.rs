@@ -49,10 +49,11 @@ impl Posts<'_> {
     /// Our inline comments, by the id of their finding.
     async fn findings(self) -> Result<BTreeMap<String, Url>> {
         let comments = self.forge.own_inline_comments(self.number).await?;
-        let entries = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
-            Marker::Finding(id) => Some((id.to_owned(), comment.url)),
-            _ => None,
-        });
+        let entries =
+            comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
+                Marker::Finding(id) => Some((id.to_owned(), comment.url)),
+                _ => None,
+            });
         Ok(entries.collect())
     }
 
@@ -114,7 +115,8 @@ impl Publisher<'_> {
         let earlier = self.posts.reviews().await?;
         let mut mishaps = self.dismiss_overturned(&earlier).await?;
         if let Some(posted) = earlier.iter().find(|review| self.marker().is_on(&review.body)) {
-            if posted.state == ReviewState::Commented && self.verdict.event != ReviewEvent::Comment {
+            if posted.state == ReviewState::Commented && self.verdict.event != ReviewEvent::Comment
+            {
                 mishaps.push(Mishap::OwnPullRequest);
             }
             return Ok(mishaps);
@@ -171,7 +173,9 @@ impl Publisher<'_> {
         match self.verdict.event {
             ReviewEvent::Comment => false,
             ReviewEvent::RequestChanges => stands(ReviewState::ChangesRequested).is_none(),
-            ReviewEvent::Approve => !stands(ReviewState::Approved).is_some_and(|r| self.is_of_head(r)),
+            ReviewEvent::Approve => {
+                !stands(ReviewState::Approved).is_some_and(|r| self.is_of_head(r))
+            }
         }
     }
 
@@ -188,11 +192,11 @@ impl Publisher<'_> {
         let mut may_delete = self.account == Account::App;
         loop {
             review.body = self.round(mishaps).review(self.marker());
-            let (why, error) = match self.posts.forge.create_review(self.posts.number, &review).await
-            {
-                Err(error @ ForgeError::Refused { why, .. }) => (why, error),
-                other => return other.map(drop),
-            };
+            let (why, error) =
+                match self.posts.forge.create_review(self.posts.number, &review).await {
+                    Err(error @ ForgeError::Refused { why, .. }) => (why, error),
+                    other => return other.map(drop),
+                };
             match why {
                 Refusal::PendingReview if may_delete => {
                     may_delete = false;

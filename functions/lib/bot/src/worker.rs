@@ -71,7 +71,8 @@ impl Worker {
         let ended = Notify::new();
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.clock.now(), at));
-            let status = timeout(left.saturating_sub(HAND_OFF), review::run(&guard, &subject)).await;
+            let status =
+                timeout(left.saturating_sub(HAND_OFF), review::run(&guard, &subject)).await;
             ended.notify_one();
             match status {
                 Ok(Ok(status)) => status,
@@ -104,7 +105,8 @@ impl Worker {
 
     /// What the work is to review, as long as control is waiting for this very attempt.
     async fn wanted(&self, work: &Work) -> Result<Option<Subject>, Error> {
-        let state: Option<State> = records::get(&*self.store, &records::state_key(&work.pull)).await?;
+        let state: Option<State> =
+            records::get(&*self.store, &records::state_key(&work.pull)).await?;
         let current = state.filter(|state| {
             state.generation == work.generation
                 && state.attempt().is_some_and(|attempt| attempt.number == work.attempt)

@@ -42,13 +42,17 @@ impl Actor<'_> {
             Action::WithdrawApproval => self.posts.withdraw_approvals().await.map(applied)?,
             Action::CreateCheck(face) => Done::Check(self.create_check(face).await?),
             Action::UpdateCheck(id, face) => self.update_check(*id, face).await.map(applied)?,
-            Action::Dispatch { attempt, delay } => self.dispatch(*attempt, *delay).await.map(applied)?,
+            Action::Dispatch { attempt, delay } => {
+                self.dispatch(*attempt, *delay).await.map(applied)?
+            }
             Action::ReadCi => Done::Ci(forge.ci(&self.pull.head).await?.into()),
             Action::ReadPermission => match &self.pull.author {
                 Some(author) => Done::CanPush(forge.can_push(author).await?),
                 None => Done::CanPush(false),
             },
-            Action::PostReview => Done::Review(self.publisher(&self.report().await?).review().await?),
+            Action::PostReview => {
+                Done::Review(self.publisher(&self.report().await?).review().await?)
+            }
             Action::PostSummary => {
                 let report = self.report().await?;
                 Done::Summary(self.publisher(&report).summary(&self.publication().mishaps).await?)

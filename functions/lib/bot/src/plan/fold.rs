@@ -75,9 +75,7 @@ pub(crate) fn fold(
         }
         // CI has a timer of its own, and the verdict says that it could not be read.
         Err(_) if *action == Action::ReadCi => Ok(Done::Ci(CiState::Unreadable)),
-        Err(Failure::Ambiguous(_) | Failure::Passing(_))
-            if state.failed_actions + 1 < tries =>
-        {
+        Err(Failure::Ambiguous(_) | Failure::Passing(_)) if state.failed_actions + 1 < tries => {
             state.failed_actions += 1;
             if looking || state.doubt.is_none() {
                 state.paused_until = Some(now + pause(state.failed_actions));
@@ -203,5 +201,7 @@ pub(crate) fn fold_failed_read(
 
 /// The wait after so many failures in a row.
 fn pause(failures: u32) -> Duration {
-    SHORTEST_PAUSE.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_PAUSE)
+    SHORTEST_PAUSE
+        .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))
+        .min(LONGEST_PAUSE)
 }

@@ -66,7 +66,9 @@ fn follow_pull(state: &mut State, observed: &Observed, triggers: &TriggerSetting
                 return;
             }
         }
-        Some(open) if open.subject.head != pull.head && !matches!(open.phase, Phase::Skipped(_)) => {
+        Some(open)
+            if open.subject.head != pull.head && !matches!(open.phase, Phase::Skipped(_)) =>
+        {
             start_at += triggers.debounce;
         }
         _ => {}
@@ -74,8 +76,11 @@ fn follow_pull(state: &mut State, observed: &Observed, triggers: &TriggerSetting
     let first = Attempt { number: 1, failures: 0, start_at, sent_at: None };
     state.generation += 1;
     (state.paused_until, state.failed_actions) = (None, 0);
-    state.open =
-        Some(Open { subject, since: now, phase: skip.map_or(Phase::Running(first), Phase::Skipped) });
+    state.open = Some(Open {
+        subject,
+        since: now,
+        phase: skip.map_or(Phase::Running(first), Phase::Skipped),
+    });
 }
 
 fn skip(pull: &PullRequest, triggers: &TriggerSettings) -> Option<Skip> {

@@ -96,7 +96,13 @@ impl Case {
             totals: Totals::default(),
         };
         Self {
-            state: State::new(PullRef { installation_id: 1, repository_id: 1, owner, name, number: 1 }),
+            state: State::new(PullRef {
+                installation_id: 1,
+                repository_id: 1,
+                owner,
+                name,
+                number: 1,
+            }),
             observed: Observed { pull, run: None, news: false },
             triggers: TriggerSettings::default(),
             verdicts: VerdictSettings::default(),
@@ -128,8 +134,11 @@ impl Case {
 fn a_push_cancels_the_running_check_and_waits_out_the_debounce() {
     let mut case = Case::finished(Standing::Blocked);
     case.observed.pull.head = sha("b");
-    let steps =
-        [ok(UpdateCheck(FIRST, Face::Superseded)), created(Face::Queued, SECOND), dispatched(1, 10)];
+    let steps = [
+        ok(UpdateCheck(FIRST, Face::Superseded)),
+        created(Face::Queued, SECOND),
+        dispatched(1, 10),
+    ];
     check(&mut case, 20, &steps, Some(30));
     check(&mut case, 30, &[ok(UpdateCheck(SECOND, Face::InProgress))], Some(90));
 }
@@ -141,7 +150,12 @@ fn a_debounce_longer_than_the_queue_allows_is_spent_in_the_store() {
     case.observed.pull.head = sha("b");
     let steps = [ok(UpdateCheck(FIRST, Face::Superseded)), created(Face::Queued, SECOND)];
     check(&mut case, 0, &steps, Some(3600));
-    check(&mut case, 3600, &[ok(UpdateCheck(SECOND, Face::InProgress)), dispatched(1, 0)], Some(3660));
+    check(
+        &mut case,
+        3600,
+        &[ok(UpdateCheck(SECOND, Face::InProgress)), dispatched(1, 0)],
+        Some(3660),
+    );
 }
 
 #[test]
@@ -251,7 +265,12 @@ fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile(
     case.verdicts.approve = Approve::Always;
     let look = LookFor(Create::Review { head: sha("a"), generation: 1 });
     let timeout = (PostReview, Err(Failure::Ambiguous("timeout".into())));
-    check(&mut case, 5, &[ci(CiState::Green), timeout, (look.clone(), Ok(Done::Missing))], Some(65));
+    check(
+        &mut case,
+        5,
+        &[ci(CiState::Green), timeout, (look.clone(), Ok(Done::Missing))],
+        Some(65),
+    );
     case.observed.pull.head = sha("b");
     check(&mut case, 10, &[], Some(65));
     let steps = [
@@ -305,9 +324,12 @@ fn a_refused_check_does_not_stop_the_review_and_a_refused_token_ends_it() {
 
 #[test]
 fn only_a_pull_request_that_stays_denied_is_ever_dropped() {
-    for (failure, last) in [(Failure::Final(String::new()), None), (Failure::Passing(String::new()), Some(at(3600)))] {
+    for (failure, last) in
+        [(Failure::Final(String::new()), None), (Failure::Passing(String::new()), Some(at(3600)))]
+    {
         let mut state = Case::new().state;
-        let wakes: Vec<_> = (0..32).map(|_| fold_failed_read(&mut state, &failure, at(0))).collect();
+        let wakes: Vec<_> =
+            (0..32).map(|_| fold_failed_read(&mut state, &failure, at(0))).collect();
         assert_eq!((wakes[0], wakes[30], wakes[31]), (Some(at(10)), Some(at(3600)), last));
     }
 }

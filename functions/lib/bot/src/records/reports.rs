@@ -20,7 +20,11 @@ pub(crate) async fn save(
     let expires_at = now + RETENTION;
     let mut writes = Vec::new();
     for (rank, finding) in mem::take(&mut report.findings).iter().enumerate() {
-        writes.extend(pages::split(&below(key, &format!("finding#{rank:06}")), finding, expires_at));
+        writes.extend(pages::split(
+            &below(key, &format!("finding#{rank:06}")),
+            finding,
+            expires_at,
+        ));
     }
     writes.extend(pages::split(&below(key, "rest"), &report, expires_at));
     pages::write(store, &writes).await

@@ -26,6 +26,10 @@ pub enum Check<'a> {
     Closed,
     /// It is not meant to run.
     Skipped(Skip<'a>),
+    /// It is not meant to run, and a blocking finding from an earlier push is open.
+    StillBlocked(Skip<'a>),
+    /// The pull request with this number has the same head, and a worse verdict.
+    SharedHead(u64),
     /// Every attempt failed, the last for this cause.
     GaveUp(&'a str),
 }
@@ -49,6 +53,8 @@ impl Check<'_> {
             Self::Closed => "Closed before the review ended",
             Self::Skipped(Skip::Draft) => "Skipped: draft",
             Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
+            Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
+            Self::SharedHead(number) => &format!("#{number} has this commit too, and did not pass"),
             Self::GaveUp(_) => "Review failed",
         };
         CheckText { title: title.to_owned(), summary: markdown::fill(&Page { check: self }).0 }

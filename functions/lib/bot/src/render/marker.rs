@@ -19,13 +19,6 @@ pub enum Marker<'a> {
         /// The pull request's generation at the time.
         generation: u64,
     },
-    /// An approval posted after that review, as when CI has turned green.
-    Approval {
-        /// The commit that was reviewed.
-        head: &'a str,
-        /// The pull request's generation at the time.
-        generation: u64,
-    },
     /// The inline comment for the finding with this id.
     Finding(&'a str),
 }
@@ -37,13 +30,10 @@ impl<'a> Marker<'a> {
     /// The marker that a body opens with.
     pub fn read(body: &'a str) -> Option<Self> {
         let inside = body.lines().next()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
-        match *inside.splitn(4, ' ').collect::<Vec<_>>() {
+        match *inside.splitn(3, ' ').collect::<Vec<_>>() {
             ["summary"] => Some(Self::Summary),
             ["review", head, generation] => {
                 Some(Self::Review { head, generation: generation.parse().ok()? })
-            }
-            ["approval", head, generation] => {
-                Some(Self::Approval { head, generation: generation.parse().ok()? })
             }
             ["finding", id] => Some(Self::Finding(id)),
             _ => None,
@@ -67,9 +57,6 @@ impl fmt::Display for Marker<'_> {
         match self {
             Self::Summary => write!(f, "summary"),
             Self::Review { head, generation } => write!(f, "review {} {generation}", word(head)),
-            Self::Approval { head, generation } => {
-                write!(f, "approval {} {generation}", word(head))
-            }
             Self::Finding(id) => write!(f, "finding {}", word(id)),
         }?;
         f.write_str(CLOSE)

@@ -76,6 +76,8 @@ pub enum Notice {
     CommentsRefused(String),
     /// The forge would not take the review at all, in these words.
     ReviewRefused(String),
+    /// CI would hold the verdict, but `REVIEW_CI_GATING` only warns.
+    CiNotGreen(Hold),
 }
 
 impl<'a> Round<'a> {
@@ -103,7 +105,7 @@ impl<'a> Round<'a> {
         Marker::Summary.stamp(&summary::post(self))
     }
 
-    /// The short body of a review or a later approval, which opens with `marker`.
+    /// The short body of a review, which opens with `marker`.
     pub fn review(&self, marker: Marker<'_>) -> String {
         marker.stamp(&verdict::review(self))
     }

@@ -90,7 +90,6 @@ fn each_marker_is_read_back_and_is_no_other() {
         Marker::Summary,
         Marker::Review { head: HEAD, generation: 1 },
         Marker::Review { head: HEAD, generation: 12 },
-        Marker::Approval { head: HEAD, generation: 1 },
         Marker::Finding("a1b2c3"),
     ];
     for marker in markers {

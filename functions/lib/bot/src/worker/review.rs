@@ -94,7 +94,7 @@ async fn review(
             default_head: default_head.clone(),
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
-            today: now.to_zoned(TimeZone::UTC).date(),
+            today: TimeZone::UTC.to_datetime(now).date(),
         };
         // Without the repository's own patterns the text may not be fully redacted.
         if rules.broken().is_none() {

@@ -1,6 +1,5 @@
 //! Tells what a person typed from what a random generator made.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -10,7 +9,7 @@ use super::ascii_regex;
 /// Whether a value says of itself that it is no secret. The words are long enough that a real
 /// token does not hold one by chance.
 pub(super) fn like_an_example(value: &str) -> bool {
-    const WORDS: &[&str] = [
+    const WORDS: &[&str] = &[
         "exampl",
         "notreal",
         "dummy",
@@ -50,10 +49,9 @@ pub(super) fn like_a_sequence(value: &str) -> bool {
     has_steps(value, 0) || has_steps(value, 1)
 }
 
-/// Whether a value lists the digits of an encoding: it counts up, or is long and never repeats.
+/// Whether a value counts up, as a list of an encoding's digits does.
 pub(super) fn like_an_alphabet(value: &str) -> bool {
-    let mut seen = HashSet::new();
-    has_steps(value, 1) || value.len() >= 26 && value.bytes().all(|byte| seen.insert(byte))
+    has_steps(value, 1)
 }
 
 /// Whether eight characters in a row lie `step` apart.

@@ -72,7 +72,7 @@ fn known_shapes_are_certain_wherever_they_stand() {
 #[test]
 fn a_token_that_is_made_up_or_public_is_hidden_but_not_certain() {
     let key_id = format!("ASIA{}", random(1, 16, &BASE62[..26]));
-    assert!(!hides("Credential=§/20210308/us-east-1/sqs", &key_id, "aws-access-key"));
+    assert!(!hides("scope §%2F20210308%2Fus-east-1", &key_id, "aws-access-key"));
     assert!(!hides("§", &format!("ghp_{}", &BASE62[..36]), "github-token"));
     assert!(!hides("§", &format!("ghp_{}", "a".repeat(36)), "github-token"));
 }

@@ -31,13 +31,17 @@ impl RepositoryFile {
     pub(super) fn parse(text: &str) -> Result<Self, Fault> {
         let root = yaml::parse(text)?;
         let mut reader = Reader::default();
-        for (key, section) in reader.keys(&root, "the file", &["review", "security"])? {
-            if key == "review" {
-                reader.review(section)?;
-            } else {
-                for (_, redact) in reader.keys(section, "`security`", &["redact"])? {
-                    reader.redact(redact)?;
+        let keys = ["review", "security", "ignored-files", "path-instructions"];
+        for (key, section) in reader.keys(&root, "the file", &keys)? {
+            match key {
+                "review" => reader.review(section)?,
+                "security" => {
+                    for (_, redact) in reader.keys(section, "`security`", &["redact"])? {
+                        reader.redact(redact)?;
+                    }
                 }
+                // Leaving out `review:` must not send the files that were meant to be ignored.
+                _ => reader.review_key(key, section)?,
             }
         }
         reader.finish()
@@ -59,19 +63,22 @@ impl Reader {
     fn review(&mut self, section: &Node) -> Result<(), Fault> {
         // The last is for another reviewer, whose file we read too.
         let keys = ["ignored-files", "path-instructions", "coverage-artifact"];
-        for (key, value) in self.keys(section, "`review`", &keys)? {
-            match key {
-                "ignored-files" => {
-                    for glob in self.globs(value, key)? {
-                        match glob {
-                            Ok(glob) => self.ignored.push(glob),
-                            Err(fault) => self.note_dropped("it was", fault),
-                        }
+        let entries = self.keys(section, "`review`", &keys)?;
+        entries.into_iter().try_for_each(|(key, value)| self.review_key(key, value))
+    }
+
+    fn review_key(&mut self, key: &str, value: &Node) -> Result<(), Fault> {
+        match key {
+            "ignored-files" => {
+                for glob in self.globs(value, key)? {
+                    match glob {
+                        Ok(glob) => self.ignored.push(glob),
+                        Err(fault) => self.note_dropped("it was", fault),
                     }
                 }
-                "path-instructions" => self.path_instructions(value),
-                _ => {}
             }
+            "path-instructions" => self.path_instructions(value),
+            _ => {}
         }
         Ok(())
     }

@@ -107,6 +107,7 @@ fn a_summary_of_a_failed_review() {
         Notice::BlockStands(answer()),
         Notice::CommentsRefused("Line could not be resolved".to_owned()),
         Notice::ReviewRefused("Pull request is locked".to_owned()),
+        Notice::CiNotGreen(Hold::Failing),
     ];
     assert_snapshot!(Round { notices, ..posted(&report) }.summary());
 }
@@ -132,7 +133,7 @@ fn review_bodies() {
     let unlinked = Round { links: Links::default(), ..posted(&busy) };
     assert_snapshot!(
         unlinked.review(Marker::Review { head: HEAD, generation: 3 })
-            + &approved.review(Marker::Approval { head: HEAD, generation: 4 })
+            + &approved.review(Marker::Review { head: HEAD, generation: 4 })
     );
 }
 
@@ -186,6 +187,8 @@ fn checks_without_a_report() {
         Check::Closed,
         Check::Skipped(Skip::Draft),
         Check::Skipped(Skip::IgnoredAuthor("dependabot[bot]")),
+        Check::StillBlocked(Skip::Draft),
+        Check::SharedHead(12),
         Check::GaveUp("GitHub answered 502 Bad Gateway"),
     ];
     let texts = checks.map(Check::text).map(|text| format!("{}\n{}\n", text.title, text.summary));

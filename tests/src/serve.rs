@@ -1,0 +1,72 @@
+//! Runs the real `nitless serve`.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use tempfile::NamedTempFile;
+use tokio::process::{Child, Command};
+
+use crate::cli::Nitless;
+use crate::wait::until;
+
+/// A running server. It is killed when dropped.
+pub struct Server {
+    process: Child,
+    log: NamedTempFile,
+    url: String,
+}
+
+impl Server {
+    /// Starts a server on a free port. All of one user's servers have the same data.
+    pub async fn start(user: &Nitless) -> Self {
+        let log = NamedTempFile::new().expect("a log file");
+        let mut command = user.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.stderr(File::create(&log).expect("a second handle on the log"));
+        let mut server =
+            Self { process: command.spawn().expect("nitless starts"), log, url: String::new() };
+        server.url = until("the server listens", || {
+            let exit = server.process.try_wait().expect("the server can be waited for");
+            assert_eq!(exit, None, "the server has exited");
+            let log = server.log();
+            Some(log.split_once("listening on ")?.1.split_once('\n')?.0.to_owned())
+        })
+        .await;
+        server
+    }
+
+    /// The folder that a user's servers keep their data in.
+    pub fn data(user: &Nitless) -> PathBuf {
+        user.home().join(".local/share/nitless")
+    }
+
+    /// The address of a route, such as `/webhook`.
+    pub fn url(&self, route: &str) -> String {
+        format!("{}{route}", self.url)
+    }
+
+    /// What it has logged so far.
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).expect("the log is text")
+    }
+
+    /// Sends it a signal, such as `TERM` or `KILL`.
+    pub async fn signal(&self, name: &str) {
+        let id = self.process.id().expect("the server is running").to_string();
+        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &id]).status();
+        assert!(sent.await.expect("the shell starts").success());
+    }
+
+    /// Waits for it to end.
+    pub async fn exit(mut self) -> ExitStatus {
+        self.process.wait().await.expect("the server can be waited for")
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The server's log:\n{}", self.log());
+        }
+    }
+}
