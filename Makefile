@@ -74,6 +74,7 @@ dist: cli ## Pack nitless into an archive under dist/, with its checksum
 deploy: lambdas $(SAM) ## Deploy to AWS; takes STACK=name, ARCH=arm64 and PARAMETERS='Name=value'
 	$(BIN)/sam deploy --template template.yaml --stack-name "$(STACK)" --resolve-s3 \
 		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset \
+		$(if $(AWS_REGION),--region "$(AWS_REGION)") \
 		--parameter-overrides Architecture=$(ARCH) $(PARAMETERS)
 
 cli:

@@ -17,10 +17,9 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use hmac::{Hmac, KeyInit, Mac};
+use nitless_tests::webhook::{Delivery, SECRET};
 use nitless_tests::workspace;
 use serde_json::{Value, json};
-use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio::process::Command;
 use tokio::sync::mpsc;
@@ -30,7 +29,6 @@ use crate::scores::Scores;
 
 const RUNS: usize = 21;
 const PATIENCE: Duration = Duration::from_secs(30);
-const SECRET: &str = "benchmark";
 
 /// What the services know of one start.
 struct Services {
@@ -41,7 +39,9 @@ struct Services {
 }
 
 pub(crate) async fn from_a_cold_start(ingress: &Path, scores: &mut Scores) -> Result<()> {
-    let invocation = invocation(&opened_pull_request()?)?;
+    let invocation = Delivery::signed("pull_request", "first", opened_pull_request()?)
+        .gateway_event()
+        .to_string();
     let cost = Cost::typical(RUNS, async || start(ingress, &invocation).await).await?;
     scores.hold("Ingress, from exec to first answer: time", cost.millis, 30.0, "ms");
     scores.hold("Ingress, from exec to first answer: peak memory", cost.mebibytes, 20.0, "MiB");
@@ -148,30 +148,4 @@ fn opened_pull_request() -> Result<String> {
         .find(|example| example["action"] == "opened" && example["installation"].is_object())
         .map(Value::to_string)
         .context("Octokit has no example of a pull request being opened")
-}
-
-/// A signed delivery, as an HTTP API hands it to a function.
-fn invocation(body: &str) -> Result<String> {
-    let signature =
-        Hmac::<Sha256>::new_from_slice(SECRET.as_bytes())?.chain_update(body).finalize();
-    let invocation = json!({
-        "version": "2.0",
-        "routeKey": "POST /webhook",
-        "rawPath": "/webhook",
-        "rawQueryString": "",
-        "headers": {
-            "content-type": "application/json",
-            "x-github-event": "pull_request",
-            "x-github-delivery": "00000000-0000-0000-0000-000000000001",
-            "x-hub-signature-256": format!("sha256={}", hex::encode(signature.into_bytes())),
-        },
-        "requestContext": {
-            "stage": "$default",
-            "timeEpoch": 0,
-            "http": {"method": "POST", "path": "/webhook", "protocol": "HTTP/1.1"},
-        },
-        "body": body,
-        "isBase64Encoded": false,
-    });
-    Ok(invocation.to_string())
 }

@@ -5,6 +5,7 @@ mod content;
 mod flags;
 mod formats;
 mod isolation;
+mod pull_request;
 mod selection;
 
 use nitless_engine::Report;

@@ -81,3 +81,20 @@ fn ingress_leaves_the_engine_to_the_worker() {
     assert!(!linked_into("nitless-ingress").contains("nitless-engine"));
     assert!(linked_into("nitless-worker").contains("nitless-engine"));
 }
+
+#[test]
+fn the_stores_know_neither_the_engine_nor_the_bot() {
+    for store in ["nitless-aws", "nitless-sqlite"] {
+        assert_eq!(
+            members_linked_into(store),
+            ["nitless-events", "nitless-settings", "nitless-store"]
+        );
+    }
+}
+
+#[test]
+fn only_the_binaries_choose_a_store_and_a_provider() {
+    let bot = linked_into("nitless-bot");
+    assert!(["nitless-aws", "nitless-sqlite", "nitless-models"].iter().all(|it| !bot.contains(it)));
+    assert!(!linked_into("nitless").contains("nitless-aws"));
+}

@@ -18,9 +18,9 @@ async fn a_signed_webhook_to_the_http_api_brings_a_review() {
     assert_eq!(Delivery { body: b"{}".into(), ..opened.clone() }.post(&url).await, 401);
     assert_eq!(Delivery::signed("pull_request", "d", "{").post(&url).await, 400);
     assert_eq!(Delivery::signed("ping", "d", "{}").post(&url).await, 200);
-    for _ in 0..2 {
-        assert_eq!(opened.post(&url).await, 202);
-    }
+    assert_eq!(opened.post(&url).await, 202);
+    let form = Delivery::form("pull_request", "d", &serde_json::from_slice(&opened.body).unwrap());
+    assert_eq!(stack.invoke("Ingress", &form.gateway_event()).await["statusCode"], 202);
 
     assert_eq!(shop.concluded().await, REVIEWED);
     assert_eq!(shop.bill(), [1, 1]);

@@ -1,6 +1,7 @@
 //! Webhook deliveries, signed as GitHub signs them.
 
 use axum::http::{HeaderMap, HeaderValue};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
@@ -43,6 +44,26 @@ impl Delivery {
         let kind = HeaderValue::from_static("application/x-www-form-urlencoded");
         delivery.headers.insert("content-type", kind);
         delivery
+    }
+
+    /// The event that an HTTP API makes of it when it wraps the body in base64.
+    pub fn gateway_event(&self) -> Value {
+        let text = |value: &HeaderValue| value.to_str().expect("a header is text").to_owned();
+        let headers = self.headers.iter().map(|(name, value)| (name.as_str(), text(value)));
+        json!({
+            "version": "2.0",
+            "routeKey": "POST /webhook",
+            "rawPath": "/webhook",
+            "rawQueryString": "",
+            "headers": headers.collect::<Value>(),
+            "requestContext": {
+                "stage": "$default",
+                "timeEpoch": 0,
+                "http": {"method": "POST", "path": "/webhook", "protocol": "HTTP/1.1"},
+            },
+            "body": BASE64_STANDARD.encode(&self.body),
+            "isBase64Encoded": true,
+        })
     }
 
     /// Posts it, and returns the status of the answer.

@@ -57,7 +57,7 @@ pub(crate) fn run(env_file: Option<&Path>) -> anyhow::Result<Exit> {
     for warning in warnings {
         terminal::tell(&format!("warning: {}", redactor.text(&warning)));
     }
-    checked.map_err(|problems| anyhow::anyhow!("{}", redactor.text(&problems.to_string())))?;
+    checked?;
     Ok(Exit::Passed)
 }
 

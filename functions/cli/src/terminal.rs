@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
+use nitless_engine::redact::Redactor;
 
 /// Whether the result goes to a terminal that shows colour, and `NO_COLOR` does not forbid it.
 pub(crate) fn wants_colour() -> bool {
@@ -19,9 +20,9 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Prints an error with its causes.
+/// Prints an error with its causes. It may quote a key that was pasted into the wrong setting.
 pub(crate) fn complain(error: &anyhow::Error) {
-    tell(&format!("error: {error:#}"));
+    tell(&Redactor::default().text(&format!("error: {error:#}")));
 }
 
 /// Prints a line that is no part of the result.

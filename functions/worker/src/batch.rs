@@ -50,7 +50,8 @@ mod tests {
     async fn run(bodies: &[String]) -> (String, String) {
         let records = bodies.iter().enumerate();
         let records = records.map(|(n, body)| json!({"messageId": n.to_string(), "body": body}));
-        let batch = serde_json::from_value(json!({"Records": Vec::from_iter(records)})).unwrap();
+        let batch =
+            serde_json::from_value(json!({"Records": records.collect::<Vec<_>>()})).unwrap();
         let seen = RefCell::new(String::new());
         let handler = |event: Event| {
             seen.borrow_mut().push_str(&event.id);

@@ -150,3 +150,11 @@ async fn an_interrupted_review_cleans_up() {
     assert_eq!(child.wait().await.unwrap().code(), Some(130));
     assert_eq!(fs::read_dir(temporary.path()).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn a_key_in_the_wrong_setting_is_not_echoed() {
+    let key = ["gh", "p_", "R8xQ2mVt7KbL4nZc9WdY3sHf6JgP1aUe5TiO"].concat();
+    let user = Nitless::default().env("AI_PROVIDER", &key);
+    let run = user.run(&["review"]).await;
+    assert!(run.refusal().contains("AI_PROVIDER") && !run.stderr.contains(&key), "{run:#?}");
+}

@@ -16,7 +16,7 @@ impl Scene {
     pub(super) fn forge_with(&self, token: &str, settings: &[(&str, &str)]) -> Arc<dyn Forge> {
         let github =
             GitHub::from_settings(&self.github.sources(settings), &mut Problems::default());
-        github.unwrap().forge(self.repo.installed().name, Secret::new(token))
+        github.expect("valid settings").forge(self.repo.installed().name, Secret::new(token))
     }
 
     fn tokens_made(&self) -> usize {
@@ -169,7 +169,7 @@ async fn a_workers_token_reads_all_that_a_review_needs_writes_nothing_and_expire
     let token = app.read_only_token(&scene.repo.installed()).await.unwrap();
     let forge = scene.forge_with(token.secret.expose(), &[]);
 
-    assert_eq!(forge.change(pull.number(), &pull.head()).await.unwrap().files.len(), 2);
+    assert_eq!(forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(), 2);
     let rules = forge.source(&forge.default_head().await.unwrap());
     assert!(rules.read(&"pay.rs".into()).await.unwrap().is_some());
     let approval = review(&pull, ReviewEvent::Approve, &[]);

@@ -10,12 +10,18 @@ use super::{Scene, assert_fails, numbered};
 
 impl Scene {
     async fn change(&self, pull: &Pull) -> Result<Change, ForgeError> {
-        self.forge.change(pull.number(), &pull.head()).await
+        self.forge.change(pull.number(), &pull.head(), "main").await
     }
 
     /// One line for each file of a pull request that makes these edits.
     async fn fates(&self, edits: impl Into<Files>) -> Vec<String> {
-        self.change(&self.repo.open(edits)).await.unwrap().files.iter().map(fate).collect()
+        self.change(&self.repo.open(edits))
+            .await
+            .expect("a change")
+            .files
+            .iter()
+            .map(fate)
+            .collect()
     }
 }
 
@@ -214,7 +220,7 @@ async fn a_push_before_or_during_the_read_is_noticed() {
     let (asked, pusher) = (pull.head(), pull.clone());
     scene.github.on("GET", "/files").after(1).before(move || drop(pusher.push([("b.rs", "")])));
     for _ in 0..2 {
-        let read = scene.forge.change(pull.number(), &asked).await;
+        let read = scene.forge.change(pull.number(), &asked, "main").await;
         assert_eq!(read, Err(ForgeError::HeadMoved { now: pull.head() }));
     }
     assert_eq!(scene.github.count("GET", "/files"), 2, "the second read stopped at once");

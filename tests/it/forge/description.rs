@@ -16,7 +16,7 @@ fn request(github: &FakeGitHub, method: Method, path: &str) -> RequestBuilder {
 }
 
 async fn send(request: RequestBuilder) -> Response {
-    request.header("user-agent", "test").send().await.unwrap()
+    request.header("user-agent", "test").send().await.expect("an answer")
 }
 
 #[tokio::test]

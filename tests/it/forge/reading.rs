@@ -49,7 +49,10 @@ async fn a_fork_is_read_even_once_it_and_its_author_are_deleted() {
     let read = scene.forge.pull_request(pull.number()).await.unwrap();
     assert_eq!((read.fork, read.author, read.body.as_str()), (true, None, ""));
     assert!(read.repo_id.0 > u64::from(u32::MAX));
-    assert_eq!(scene.forge.change(pull.number(), &read.head).await.unwrap().files.len(), 1);
+    assert_eq!(
+        scene.forge.change(pull.number(), &read.head, &read.base_ref).await.unwrap().files.len(),
+        1
+    );
     let text = scene.forge.source(&read.head).read(&"a.rs".into()).await.unwrap();
     assert_eq!(text.as_deref(), Some("2\n"));
 }
@@ -142,7 +145,10 @@ async fn enterprise_server_is_called_under_its_prefix() {
     let with_slash = github.api_url() + "/";
     let scene = Scene::on(github, &[("GITHUB_API_URL", &with_slash)], [("a.rs", "")]);
     let pull = scene.repo.open([("a.rs", "1\n")]);
-    assert_eq!(scene.forge.change(pull.number(), &pull.head()).await.unwrap().files.len(), 1);
+    assert_eq!(
+        scene.forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(),
+        1
+    );
     assert_eq!(scene.forge.own_comments(pull.number()).await, Ok(vec![]));
     assert!(scene.github.requests().iter().all(|call| call.url.path().starts_with("/api/v3/")));
 

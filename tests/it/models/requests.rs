@@ -18,7 +18,7 @@ async fn ask_each_stage(settings: &[(&str, &str)]) -> ScriptedModel {
     let server = answering(Quirks::default());
     let model = server.connect(settings).await;
     for stage in [Stage::Review, Stage::Verify, Stage::Summary] {
-        model.complete(&request(stage)).await.0.unwrap();
+        model.complete(&request(stage)).await.0.expect("an answer");
     }
     server
 }

@@ -160,3 +160,12 @@ async fn a_key_in_an_error_is_neither_posted_nor_stored() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_review_that_always_trips_the_rate_limit_ends_in_the_summary() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.github.on("POST", "/reviews").always().rate_limit(60);
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+    assert_eq!(bot.github.count("POST", "/reviews"), 11);
+}

@@ -184,3 +184,16 @@ async fn ignored_authors_get_a_skipped_check_that_says_why() {
         assert_eq!(pull.checks()[0].summary.contains(author), expected == "check skipped");
     }
 }
+
+#[tokio::test]
+async fn a_base_that_moves_away_and_back_is_not_reviewed_in_between() {
+    let (bot, pull) = proposal(&[ALWAYS], &[BUG]).await;
+    pull.repo().commit_to("elsewhere", [("VERSION", "1\n")]);
+    bot.tell(&pull, "opened").await;
+    pull.retarget("elsewhere");
+    bot.worker.handle(&bot.take_work(), None).await.unwrap();
+    assert_eq!(bill(&bot), (0, 0));
+    pull.retarget("main");
+    bot.settle().await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+}

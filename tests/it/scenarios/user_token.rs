@@ -24,7 +24,7 @@ fn blocked() -> Report {
         "grounded": true, "title": "The fee is taken twice", "body": "Every payment is short.",
         "risk": "high", "confidence": "high", "verified": true, "blocking": true,
     });
-    Report { findings: vec![serde_json::from_value(finding).unwrap()], ..clean() }
+    Report { findings: vec![serde_json::from_value(finding).expect("a finding")], ..clean() }
 }
 
 /// Ada publishes a report of the pull request as it is, or as it was when she read it.
@@ -90,4 +90,14 @@ async fn an_approval_waits_for_ci_and_is_never_for_an_old_head() {
 
     let now = pull.push(pay(&[BUG]));
     assert_eq!(post(&bot, &pull, &clean(), Some(&read)).await, Err(ForgeError::HeadMoved { now }));
+}
+
+#[tokio::test]
+async fn a_result_that_comes_back_after_it_was_overturned_is_posted_again() {
+    let (bot, pull) = proposal(&[], &[FINE]).await;
+    for ci in ["success", "failure", "success", "success"] {
+        pull.set_check("test", ci);
+        post(&bot, &pull, &clean(), None).await.unwrap();
+    }
+    assert_eq!(states(&pull), ["DISMISSED", "APPROVED"]);
 }

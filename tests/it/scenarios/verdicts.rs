@@ -184,3 +184,53 @@ async fn a_second_pull_request_cannot_clear_the_blocker_on_a_shared_head() {
         assert_says(&harmless.checks()[usize::from(!harmless_first)].title, "#1");
     }
 }
+
+#[tokio::test]
+async fn a_shared_head_does_not_pass_while_one_of_its_pull_requests_is_being_reviewed() {
+    let (bot, repo) = shop(&[]).await;
+    let blocked = repo.open(pay(&[BUG]));
+    let harmless = repo.pull().author("renovate[bot]").open_from(&blocked.head());
+    bot.tell(&blocked, "opened").await;
+    bot.tell(&harmless, "opened").await;
+    assert_eq!(seen(&harmless), "check in_progress");
+    bot.settle().await;
+    assert_eq!(seen(&harmless), "check failure, check failure");
+}
+
+#[tokio::test]
+async fn a_duplicate_that_is_closed_does_not_leave_a_shared_head_cancelled() {
+    for first_has_concluded in [true, false] {
+        let (bot, repo) = shop(&[]).await;
+        let first = repo.open(pay(&[FINE]));
+        let duplicate = repo.pull().open_from(&first.head());
+        bot.tell(&first, "opened").await;
+        if first_has_concluded {
+            bot.settle().await;
+        }
+        bot.tell(&duplicate, "opened").await;
+        duplicate.close();
+        bot.play(&duplicate, "closed").await;
+        assert_eq!(seen(&first), "summary, check success, check success");
+    }
+}
+
+#[tokio::test]
+async fn a_head_is_remembered_for_as_long_as_its_pull_request_is_open() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let partition = format!("head#{}#{}", pull.repo().installed().id, pull.head());
+    let expiry = async || bot.store.query(&partition, "").await.unwrap()[0].content.expires_at;
+    assert_eq!(expiry().await, None);
+    pull.close();
+    bot.play(&pull, "closed").await;
+    assert!(expiry().await.is_some());
+}
+
+#[tokio::test]
+async fn any_news_has_a_hold_that_ran_out_looked_at_again() {
+    let (bot, pull) = proposal(&[], &[FINE]).await;
+    pull.set_check("test", "queued");
+    bot.play(&pull, "opened").await;
+    pull.set_check("test", "success");
+    bot.play(&pull, "reopened").await;
+    assert_eq!(seen(&pull), "summary, check success");
+}

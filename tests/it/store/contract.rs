@@ -23,6 +23,7 @@ fn at(revision: &Revision) -> Condition {
     Condition::Revision(revision.clone())
 }
 
+#[expect(clippy::unnecessary_wraps, reason = "it fills optional fields")]
 fn time(text: &str) -> Option<Timestamp> {
     Some(text.parse().expect("a valid time"))
 }

@@ -9,7 +9,7 @@ use aws_config::sts::AssumeRoleProvider;
 use aws_sdk_dynamodb::config::SharedCredentialsProvider;
 use aws_sdk_ssm::types::ParameterType;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Iam, MiniStack};
@@ -87,6 +87,14 @@ impl Stack {
         format!("{}/_aws/execute-api/{}/$default/webhook", self.ministack.url(), self.id("Api"))
     }
 
+    /// Invokes one of the template's functions, and gives its answer or its error.
+    pub async fn invoke(&self, logical_id: &str, event: &Value) -> Value {
+        let (root, name) = (self.ministack.url(), self.id(logical_id));
+        let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+        let call = client.post(format!("{root}/2015-03-31/functions/{name}/invocations"));
+        call.json(event).send().await.expect("MiniStack answers").json().await.expect("JSON")
+    }
+
     /// The lines that a function has logged in the invocations that have ended.
     pub async fn log(&self, function: &str) -> Vec<String> {
         let request = json!({"logGroupName": Self::folder(function)});
@@ -109,8 +117,14 @@ impl Stack {
             "AI_API_KEY" => ("review", ParameterType::SecureString),
             _ => ("settings", ParameterType::String),
         };
+        self.put(folder, name, value, kind).await;
+    }
+
+    /// Puts a setting in any folder.
+    pub async fn put(&self, folder: &str, name: &str, value: &str, kind: ParameterType) {
         aws_sdk_ssm::Client::new(&self.ministack.config().await)
             .put_parameter()
+            .overwrite(true)
             .name(format!("{}/{name}", Self::folder(folder)))
             .r#type(kind)
             .value(value)

@@ -43,7 +43,8 @@ pub(super) fn estimate(estimate: &Estimate) -> String {
         format!("Input:    {input_tokens} tokens"),
         format!("Cost:     {cost}"),
     ];
-    paragraphs(vec![not_read(&estimate.files), figures.join("\n")])
+    let notes = list("Notes", estimate.notes.iter().cloned());
+    paragraphs(vec![not_read(&estimate.files), notes, figures.join("\n")])
 }
 
 fn paragraphs(mut blocks: Vec<String>) -> String {

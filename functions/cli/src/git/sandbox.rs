@@ -21,8 +21,9 @@ splitindex = false
 untrackedcache = false
 ";
 
-/// Outranks every `.gitattributes`, so that content alone decides whether a file is binary.
-const ATTRIBUTES: &str = "* !diff !filter\n";
+/// Outranks every `.gitattributes`, so that content alone decides whether a file is binary, and
+/// no part of a line is hidden.
+const ATTRIBUTES: &str = "* !diff !filter !ident\n";
 
 /// What git found out about the file system when it made the repository. These are facts, not
 /// preferences: without them, files that nobody touched would seem changed.

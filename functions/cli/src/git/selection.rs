@@ -71,9 +71,11 @@ impl Repository {
         })
     }
 
-    /// A change from elsewhere, under this repository's rules if it has a default branch.
+    /// A change from elsewhere, under the rules of this repository's default branch, or else of its
+    /// `HEAD`.
     pub(crate) async fn govern(self, change: Change) -> anyhow::Result<Subject> {
-        let subject = match self.revisions(None, None).await?.default_branch {
+        let revisions = self.revisions(None, None).await?;
+        let subject = match revisions.default_branch.or(revisions.head) {
             Some(commit) => under_rules_of(&sandbox(self)?, &commit).await?,
             None => Subject::default(),
         };

@@ -41,7 +41,7 @@ impl Remote {
 
     pub(super) async fn subject(&self, pull: &PullRequest) -> Result<Subject, ForgeError> {
         let (change, default_head) = tokio::try_join!(
-            self.forge.change(self.number, &pull.head),
+            self.forge.change(self.number, &pull.head, &pull.base_ref),
             self.forge.default_head()
         )?;
         Ok(Subject {

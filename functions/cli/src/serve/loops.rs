@@ -80,8 +80,8 @@ where
     F: Future<Output = Result<(), nitless_bot::Error>>,
 {
     // A bug costs one message one try, as it would on Lambda. The handlers' state is in the store.
-    let handled = AssertUnwindSafe(async { Ok(handler(M::decode(&delivery.body)?).await?) });
-    match handled.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
+    let outcome = AssertUnwindSafe(async { Ok(handler(M::decode(&delivery.body)?).await?) });
+    match outcome.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
         Ok(()) => database.acknowledge(delivery).await,
         Err(cause) => {
             let pause = (PAUSE * 2_u32.pow(delivery.receives - 1)).min(LONGEST_PAUSE);

@@ -19,7 +19,7 @@ pub(super) struct Mistake {
 const BLANKS: [char; 2] = [' ', '\t'];
 
 pub(super) fn parse(text: &str) -> Result<Values, Mistake> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let mut values = Values::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

@@ -98,3 +98,24 @@ impl Function {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nitless_events::WebhookSettings;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_may_lie_only_in_the_functions_own_folder() {
+        for (folder, allowed) in [("/app/own", true), ("/app/shared", false)] {
+            let sources = Sources::default()
+                .then(Origin::Environment, [("SETTINGS_PATH", "/app/own,/app/shared")])
+                .then(Origin::Ssm(folder.into()), [("GITHUB_WEBHOOK_SECRET", "value")]);
+            let mut problems = Problems::default();
+            let stack = StackSettings::read(&sources, &mut problems);
+            let function = Function { sources, config: SdkConfig::builder().build(), stack };
+            function.refuse_shared_secrets(WebhookSettings::SETTINGS, &mut problems);
+            assert_eq!(problems.check().is_ok(), allowed);
+        }
+    }
+}

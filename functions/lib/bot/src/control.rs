@@ -20,7 +20,7 @@ use crate::error::cause;
 use crate::plan::{Failure, Next, Observed, Policy, fold, fold_failed_read, plan};
 use crate::publish::{Posts, is_final};
 use crate::records::{self, RETENTION};
-use crate::state::State;
+use crate::state::{State, Tenant};
 use crate::{Clock, Error, TriggerSettings, VerdictSettings};
 
 /// How soon the sweep wakes a pull request whose control died during an action.
@@ -93,6 +93,7 @@ impl Control {
             let result = match actor.act(&action).await {
                 Ok(done) => Ok(done),
                 Err(Fault::Forge(error)) => Err(self.failure(name, &error)),
+                Err(Fault::Postponed(wait)) => Err(Failure::Postponed(wait)),
                 Err(Fault::Own(error)) => return Err(error),
             };
             fold(&mut state, &action, result, &self.verdicts, self.clock.now());
@@ -122,10 +123,16 @@ impl Control {
     ) -> Result<(), Error> {
         let kept_until = self.clock.now() + RETENTION;
         let mut writes = std::mem::take(&mut saved.along);
-        if let Some(open) = state.open.as_ref().filter(|_| state.generation != saved.generation) {
-            let key = records::head_key(&state.pull, &open.subject.head);
-            let content = records::encode(&state.pull, Some(kept_until));
-            writes.push(Action::put(key, content, Condition::Any));
+        let tenant = state.tenant();
+        if tenant != saved.tenant {
+            let head = tenant.as_ref().map(|tenant| &tenant.head);
+            let former = saved.tenant.as_ref().filter(|former| Some(&former.head) != head);
+            for (tenant, expiry) in [(tenant.as_ref(), None), (former, Some(kept_until))] {
+                writes.extend(tenant.map(|tenant| {
+                    let key = records::head_key(&tenant.pull, &tenant.head);
+                    Action::put(key, records::encode(tenant, expiry), Condition::Any)
+                }));
+            }
         }
         let finished = state.open.is_none() && due_at.is_none();
         let mut content = records::encode(state, finished.then_some(kept_until));
@@ -133,7 +140,7 @@ impl Control {
         let unchanged = Condition::unchanged(saved.revision.take());
         writes.push(Action::put(records::state_key(&state.pull), content, unchanged));
         saved.revision = Some(self.store.write(writes).await?);
-        saved.generation = state.generation;
+        saved.tenant = tenant;
         Ok(())
     }
 
@@ -153,7 +160,7 @@ impl Control {
 /// What the store holds of a state, and what must reach it with the next save.
 struct Saved {
     revision: Option<Revision>,
-    generation: u64,
+    tenant: Option<Tenant>,
     along: Vec<Action>,
 }
 
@@ -165,7 +172,7 @@ impl Saved {
             None => State::new(pull.clone()),
         };
         let revision = item.map(|item| item.revision);
-        let saved = Self { revision, generation: state.generation, along: Vec::new() };
+        let saved = Self { revision, tenant: state.tenant(), along: Vec::new() };
         Ok((state, saved))
     }
 }

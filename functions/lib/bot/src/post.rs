@@ -45,7 +45,8 @@ impl Post<'_> {
         }
         let verdict = self.verdict().await?;
         let (posts, account) = (Posts { forge, number }, Account::User);
-        let generation = digest(report, verdict.event);
+        // A result can come back after another has overturned it, and must then be posted anew.
+        let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
         let publisher =
             Publisher { posts, account, pull, generation, report, elapsed, verdict, redactor };
 

@@ -36,8 +36,18 @@ impl Posts<'_> {
 
     /// Whether a generation's review is there.
     pub(crate) async fn has_review(self, head: &Sha, generation: u64) -> Result<bool> {
-        let marker = Marker::Review { head: head.as_str(), generation };
-        Ok(self.reviews().await?.iter().any(|review| marker.is_on(&review.body)))
+        Ok(self.reviews().await?.iter().any(|review| is_marked(review, head, generation)))
+    }
+
+    /// The first generation from `from` on whose review has not been dismissed.
+    pub(crate) async fn undismissed(self, head: &Sha, from: u64) -> Result<u64> {
+        let mut dismissed = self.reviews().await?;
+        dismissed.retain(|review| review.state == ReviewState::Dismissed);
+        let mut generation = from;
+        while dismissed.iter().any(|review| is_marked(review, head, generation)) {
+            generation = generation.wrapping_add(1);
+        }
+        Ok(generation)
     }
 
     /// Our summary comment.
@@ -275,6 +285,10 @@ impl Publisher<'_> {
     fn is_of_head(&self, review: &PostedReview) -> bool {
         review.commit.as_ref() == Some(&self.pull.head)
     }
+}
+
+fn is_marked(review: &PostedReview, head: &Sha, generation: u64) -> bool {
+    Marker::Review { head: head.as_str(), generation }.is_on(&review.body)
 }
 
 /// The review that decides what we ask of the pull request: the newest that does more than comment.

@@ -6,7 +6,7 @@
 //! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
 //! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
 //! | | `report#GENERATION#ATTEMPT#…` | worker | 30 days |
-//! | `head#REPO#COMMIT` | the pull request's number | control | 30 days |
+//! | `head#REPO#COMMIT` | the pull request's number | control | 30 days after the head moves on |
 //! | `repo#REPO` | `rules` | worker | good |
 //! | `journal#REPO#KEY` | `answer` | worker | 7 days |
 

@@ -31,6 +31,8 @@ pub(crate) struct State {
     pub paused_until: Option<Timestamp>,
     /// How often in a row the next action has failed.
     pub failed_actions: u32,
+    /// How often in a row the next action has met the forge's rate limit.
+    pub limited: u32,
     /// How often in a row the pull request could not be read.
     pub failed_reads: u32,
 }
@@ -134,6 +136,7 @@ pub(crate) enum Mishap {
 /// A check run of ours.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct OwnCheck {
+    pub head: Sha,
     pub generation: u64,
     /// None if the forge would not create it.
     pub id: Option<CheckId>,
@@ -172,6 +175,15 @@ pub(crate) enum Create {
     Summary,
 }
 
+/// A pull request's entry in the list of those that have, or had, a commit as their head.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tenant {
+    pub pull: PullRef,
+    pub head: Sha,
+    /// Its newest check on that commit.
+    pub check: Option<CheckId>,
+}
+
 impl State {
     /// The state of a pull request that has not been seen before.
     pub(crate) fn new(pull: PullRef) -> Self {
@@ -185,8 +197,16 @@ impl State {
             doubt: None,
             paused_until: None,
             failed_actions: 0,
+            limited: 0,
             failed_reads: 0,
         }
+    }
+
+    /// Its entry under its head, while it is open.
+    pub(crate) fn tenant(&self) -> Option<Tenant> {
+        let head = self.open.as_ref()?.subject.head.clone();
+        let check = self.check.as_ref().filter(|check| check.head == head).and_then(|it| it.id);
+        Some(Tenant { pull: self.pull.clone(), head, check })
     }
 
     /// The attempt that a worker should be making, if any.

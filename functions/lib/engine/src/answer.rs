@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::change::Side;
-use crate::model::Stage;
+use crate::model::{Finish, Stage};
 use crate::redact::Redactor;
 use crate::report::{Confidence, Risk};
 
@@ -22,21 +22,43 @@ const MAX_PROSE: usize = 8_000;
 pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
     const STAGE: Stage;
     const SCHEMA: &'static str;
+    /// The field that makes an object an answer.
+    const KEY: &'static str;
 
     /// Validates one object of a reply. `None` means that it is no answer to this question.
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self>;
 
-    /// How much it says. Where a reply holds several answers, such as an empty example before the
-    /// real one, the fullest counts.
-    fn weight(&self) -> usize;
+    /// Whether it says nothing.
+    fn is_empty(&self) -> bool;
+
+    /// Takes in a further answer from the same reply, so that no part of either is lost.
+    fn absorb(&mut self, later: Self);
 }
 
 /// The answer in a reply, and whether the reply ended in the middle of it.
-pub(crate) fn parse<A: Answer>(reply: &str, redactor: &Redactor) -> Option<(A, bool)> {
-    let answers = json::objects(reply, |object| {
-        Some((A::from_json(&serde_json::from_str(&object.json).ok()?, redactor)?, object.cut))
+pub(crate) fn parse<A: Answer>(
+    reply: &str,
+    finish: Finish,
+    redactor: &Redactor,
+) -> Option<(A, bool)> {
+    let found = json::objects(reply, |object| {
+        A::from_json(&serde_json::from_str(&object.json).ok()?, redactor)
     });
-    answers.into_iter().max_by_key(|(answer, cut)| (answer.weight(), *cut))
+    let is_all_read = reply.matches(&format!("\"{}\":", A::KEY)).count() <= found.len();
+    let (last, cut) = found.last().map(|found| (found.rest, found.cut))?;
+    let mut answers = found.into_iter().map(|found| found.value);
+    let mut answer = answers.next()?;
+    answers.for_each(|later| answer.absorb(later));
+
+    // An empty answer is what a model quotes while it talks of something else, and would pass for a
+    // clean review. So it counts only where it is the model's last word.
+    let goes_on = match finish {
+        Finish::Cut => last.contains(char::is_alphanumeric),
+        _ => {
+            last.trim_start_matches([' ', '`']).starts_with(|c: char| c == ',' || c.is_lowercase())
+        }
+    };
+    (cut || !answer.is_empty() || is_all_read && !goes_on).then_some((answer, cut))
 }
 
 /// What the reviewer made of one batch.
@@ -74,10 +96,11 @@ pub(crate) struct Claim {
 impl Answer for ReviewAnswer {
     const STAGE: Stage = Stage::Review;
     const SCHEMA: &'static str = include_str!("../schemas/review.json");
+    const KEY: &'static str = "findings";
 
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
         let answer = Fields { object, redactor };
-        let findings = answer.list("findings")?;
+        let findings = answer.list(Self::KEY)?;
         let claims: Vec<_> = findings.iter().filter_map(Fields::claim).collect();
         let files = answer.list("files").unwrap_or_default();
         Some(Self {
@@ -91,8 +114,17 @@ impl Answer for ReviewAnswer {
         })
     }
 
-    fn weight(&self) -> usize {
-        self.claims.len() + self.unreadable
+    fn is_empty(&self) -> bool {
+        self.claims.is_empty() && self.unreadable == 0
+    }
+
+    fn absorb(&mut self, later: Self) {
+        if !later.is_empty() {
+            self.summary = later.summary;
+        }
+        self.claims.extend(later.claims);
+        self.unreadable += later.unreadable;
+        self.files.extend(later.files);
     }
 }
 
@@ -103,9 +135,14 @@ pub(crate) struct VerifyAnswer {
 }
 
 impl VerifyAnswer {
-    /// The first ruling on the candidate at an index.
+    /// The ruling on the candidate at an index. There is none where the verifier contradicts
+    /// itself, or counts from 0, so that each id may mean its neighbour.
     pub(crate) fn on(&self, index: usize) -> Option<&Ruling> {
-        self.rulings.iter().find(|ruling| ruling.id as usize == index + 1)
+        let mut own = self.rulings.iter().filter(|ruling| ruling.id as usize == index + 1);
+        let first = own.next()?;
+        let is_sound = own.all(|ruling| ruling.decision == first.decision)
+            && self.rulings.iter().all(|ruling| ruling.id > 0);
+        is_sound.then_some(first)
     }
 }
 
@@ -131,14 +168,19 @@ pub(crate) enum Decision {
 impl Answer for VerifyAnswer {
     const STAGE: Stage = Stage::Verify;
     const SCHEMA: &'static str = include_str!("../schemas/verify.json");
+    const KEY: &'static str = "verdicts";
 
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let verdicts = Fields { object, redactor }.list("verdicts")?;
+        let verdicts = Fields { object, redactor }.list(Self::KEY)?;
         Some(Self { rulings: verdicts.iter().filter_map(Fields::ruling).collect() })
     }
 
-    fn weight(&self) -> usize {
-        self.rulings.len()
+    fn is_empty(&self) -> bool {
+        self.rulings.is_empty()
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.rulings.extend(later.rulings);
     }
 }
 
@@ -151,13 +193,18 @@ pub(crate) struct SummaryAnswer {
 impl Answer for SummaryAnswer {
     const STAGE: Stage = Stage::Summary;
     const SCHEMA: &'static str = include_str!("../schemas/summary.json");
+    const KEY: &'static str = "summary";
 
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
         Some(Self { summary: Fields { object, redactor }.text("summary", MAX_PROSE)? })
     }
 
-    fn weight(&self) -> usize {
-        self.summary.len()
+    fn is_empty(&self) -> bool {
+        self.summary.is_empty()
+    }
+
+    fn absorb(&mut self, later: Self) {
+        *self = later;
     }
 }
 
@@ -238,7 +285,7 @@ mod tests {
         "body": "b", "risk": "HIGH", "confidence": "Low", "replacement": ""}"#;
 
     fn review(reply: &str) -> Option<ReviewAnswer> {
-        parse(reply, &Redactor::default()).map(|(answer, _)| answer)
+        parse(reply, Finish::Complete, &Redactor::default()).map(|(answer, _)| answer)
     }
 
     #[test]
@@ -270,6 +317,36 @@ mod tests {
         let (empty, real) = (r#"{"findings": []}"#, format!(r#"{{"findings": [{FINDING}]}}"#));
         for reply in [format!("Not {empty} but {real}"), format!("{real}, not {empty}")] {
             assert_eq!(review(&reply).unwrap().claims.len(), 1);
+        }
+    }
+
+    #[test]
+    fn an_empty_answer_that_is_only_talked_about_is_none() {
+        let broken = r#"{"findings": [{"quote": "print("x")"}]}"#;
+        assert_eq!(review(&format!("Clean is {{\"findings\": []}}. But:\n{broken}")), None);
+        assert_eq!(review(r#"I cannot return {"findings": []} honestly."#), None);
+        assert!(review(r#"Here it is: {"findings": []} Hope that helps."#).is_some());
+
+        let cut = |reply| parse::<ReviewAnswer>(reply, Finish::Cut, &Redactor::default());
+        assert_eq!(cut(r#"If it is clean I say {"findings": []}. But line 2"#), None);
+        assert!(cut("```json\n{\"findings\": []}\n``").is_some());
+    }
+
+    #[test]
+    fn the_findings_of_two_answers_are_all_kept() {
+        let one = format!(r#"{{"findings": [{FINDING}]}}"#);
+        assert_eq!(review(&format!("{one}\n{one}")).unwrap().claims.len(), 2);
+    }
+
+    #[test]
+    fn verdicts_that_conflict_or_count_from_zero_are_no_verdicts() {
+        for (ids, expected) in [([1, 2], true), ([1, 1], false), ([0, 1], false)] {
+            let reply = serde_json::json!({"verdicts": [
+                {"id": ids[0], "verdict": "confirmed"},
+                {"id": ids[1], "verdict": "rejected"},
+            ]});
+            let answer = VerifyAnswer::from_json(&reply, &Redactor::default()).unwrap();
+            assert_eq!(answer.on(0).is_some(), expected);
         }
     }
 

@@ -105,7 +105,7 @@ impl<'a> Calls<'a> {
                 Ok(completion) => completion,
                 Err(words) => return reply(A::default(), Extent::Overflow(words)),
             };
-            match (finish, answer::parse(&text, self.review.rules.redactor())) {
+            match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
                 (Finish::Refused, _) => return Err(self.failure("the model refused", &text)),
                 (_, Some((answer, false))) => return reply(answer, Extent::Whole),
                 (Finish::Cut, None) if text.trim().is_empty() && reasoning_was_off => {

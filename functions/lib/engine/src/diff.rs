@@ -99,6 +99,12 @@ fn unreadable(line: &str) -> Option<String> {
     }
 }
 
+/// Reads the hunks after a file's labels, of which at least one must change a line.
+fn edits(cursor: &mut Cursor<'_>) -> Result<Content, DiffError> {
+    let idle = cursor.error("these hunks change no line; a word diff cannot be reviewed");
+    Some(text_content(hunk::read_some(cursor)?)).filter(|it| *it != Content::Unchanged).ok_or(idle)
+}
+
 fn text_content(mut hunks: Vec<Hunk>) -> Content {
     hunks.retain(|hunk| hunk.lines.iter().any(|line| line.place.is_changed()));
     if hunks.is_empty() { Content::Unchanged } else { Content::Text(hunks) }

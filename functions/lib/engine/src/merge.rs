@@ -7,6 +7,7 @@ use crate::ReviewSettings;
 use crate::ground::quote::squeeze;
 use crate::journal::Key;
 use crate::report::{Confidence, Finding};
+use crate::settings::Strictness;
 
 /// How many lines apart two findings may be and still be one.
 const NEARBY: u32 = 3;
@@ -15,7 +16,7 @@ const ID_LENGTH: usize = 8;
 /// Merges duplicates, puts the most serious first, and settles each finding's id, whether it
 /// blocks and whether it is posted inline.
 pub(crate) fn settle(findings: Vec<Finding>, settings: &ReviewSettings) -> Vec<Finding> {
-    let mut findings = without_duplicates(findings);
+    let mut findings = without_duplicates(findings, settings.strictness);
     findings.sort_by(|a, b| (&a.path, a.side, a.line).cmp(&(&b.path, b.side, b.line)));
     let mut seen = HashMap::<Key, usize>::new();
     for finding in &mut findings {
@@ -43,15 +44,20 @@ fn identity(finding: &Finding) -> Key {
     Key::of([finding.path.as_str(), if code.is_empty() { &finding.title } else { &code }])
 }
 
-/// Of each set of duplicates, keeps the most serious, so that merging never lowers a risk.
-fn without_duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
+/// Of each set of duplicates, keeps the most serious, so that merging never lowers a risk. One that
+/// blocks is not given up for one that does not.
+fn without_duplicates(mut findings: Vec<Finding>, strictness: Strictness) -> Vec<Finding> {
+    let blocks = |finding: &Finding| strictness.blocks(finding.risk, finding.confidence);
     findings.sort_by_key(|f| Reverse((f.risk, f.confidence, f.verified, f.suggestion.is_some())));
     let mut kept: Vec<Worded> = Vec::new();
     let mut by_path = HashMap::<_, Vec<usize>>::new();
     for finding in findings {
         let neighbours = by_path.entry((finding.path.clone(), finding.side)).or_default();
         let next = Worded { title: words(&finding.title), body: words(&finding.body), finding };
-        if !neighbours.iter().any(|at| kept[*at].is_same_defect(&next)) {
+        let covers = |kept: &Worded| {
+            kept.is_same_defect(&next) && (blocks(&kept.finding) || !blocks(&next.finding))
+        };
+        if !neighbours.iter().any(|at| covers(&kept[*at])) {
             neighbours.push(kept.len());
             kept.push(next);
         }
@@ -66,19 +72,27 @@ struct Worded {
 }
 
 impl Worded {
-    /// On the same code, similar words or the same fix are enough. On neighbouring code the titles
-    /// must agree in every word, since "`user` is not checked" and "`order` is not checked" differ.
+    /// On the same code, the same fix is enough, and so are similar words about the same names:
+    /// "`user` is not checked" and "`order` is not checked" differ. On neighbouring code the titles
+    /// must agree in every word.
     fn is_same_defect(&self, other: &Self) -> bool {
         let (a, b) = (&self.finding, &other.finding);
         match a.start_line.max(b.start_line).saturating_sub(a.line.min(b.line)) {
             0 => {
-                are_alike(&self.title, &other.title)
+                let (ours, theirs) = (names(&a.title), names(&b.title));
+                let names_agree = ours.is_subset(&theirs) || theirs.is_subset(&ours);
+                (names_agree && are_alike(&self.title, &other.title))
                     || (a.suggestion.is_some() && a.suggestion == b.suggestion)
             }
             1..=NEARBY => self.title == other.title && are_alike(&self.body, &other.body),
             _ => false,
         }
     }
+}
+
+/// What a text puts in backticks.
+fn names(text: &str) -> BTreeSet<&str> {
+    text.split('`').skip(1).step_by(2).collect()
 }
 
 fn words(text: &str) -> BTreeSet<String> {

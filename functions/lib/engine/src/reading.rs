@@ -81,7 +81,7 @@ impl Reader<'_> {
                 _ => None,
             };
             let lasts = |reply: &Reply<ReviewAnswer>| match &reply.extent {
-                Extent::Whole => !reply.answer.is_all_unreadable(),
+                Extent::Whole => reply.answer.unreadable == 0,
                 extent => halves(extent).is_some(),
             };
             let reply = self.calls.ask(self.prompts.review(batch), lasts).await;

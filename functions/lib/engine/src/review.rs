@@ -68,6 +68,8 @@ pub struct Estimate {
     pub max_cost_usd: Option<f64>,
     /// The fate that each file would have.
     pub files: Vec<FileReport>,
+    /// What the review would say of its rules and limits, a sentence each.
+    pub notes: Vec<String>,
 }
 
 impl Review<'_> {
@@ -116,6 +118,10 @@ impl Review<'_> {
             output_tokens: written + (verifications + summaries) * profile.concise.answer_tokens,
             ..least
         };
+        let ceiling = self.settings.max_tokens.or_max();
+        let tight = (most.tokens() > ceiling).then(|| {
+            format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
+        });
         Estimate {
             model: profile.name.clone(),
             batches: batches.len(),
@@ -125,6 +131,7 @@ impl Review<'_> {
             min_cost_usd: profile.price.map(|price| price.of(least)),
             max_cost_usd: profile.price.map(|price| price.of(most)),
             files: coverage::account(&scope, &gaps).0,
+            notes: self.rules.notes().iter().cloned().chain(tight).collect(),
         }
     }
 

@@ -1,11 +1,16 @@
 //! Decides which files of a change are read, and takes the secrets out of them.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use crate::change::{ChangeKind, Content, FileChange, Hunk, Place, Side};
 use crate::redact::{Hit, Redactor};
 use crate::report::{FileReport, FileStatus};
 use crate::{Change, Rules};
+
+/// Git keeps 80 bytes of a heading, less any half of a character, and `diff -p` keeps 40.
+const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
 
 /// A change that is safe to show to a model.
 pub(crate) struct Scope {
@@ -14,6 +19,7 @@ pub(crate) struct Scope {
     /// Every changed file, in the change's order.
     pub(crate) files: Vec<ScopedFile>,
     pub(crate) unlisted_files: usize,
+    by_path: HashMap<String, usize>,
 }
 
 pub(crate) struct ScopedFile {
@@ -30,7 +36,9 @@ pub(crate) struct ScopedFile {
 impl Scope {
     pub(crate) fn new(change: Change, rules: &Rules) -> Self {
         let intent = format!("{}\n\n{}", change.title.trim(), change.description.trim());
+        let paths = change.files.iter().enumerate().rev();
         Self {
+            by_path: paths.map(|(at, file)| (file.path.as_str().to_owned(), at)).collect(),
             intent: rules.redactor().text(intent.trim()).into_owned(),
             files: change.files.into_iter().map(|file| ScopedFile::new(file, rules)).collect(),
             unlisted_files: change.unlisted_files,
@@ -52,7 +60,7 @@ impl Scope {
     /// The readable file that a model means by a path. Models keep a diff's `b/`, use the name from
     /// before a rename, and drop leading folders; a name that could mean two files means neither.
     pub(crate) fn find(&self, path: &str) -> Option<usize> {
-        if let Some(at) = self.files.iter().position(|file| file.change.path.as_str() == path) {
+        if let Some(&at) = self.by_path.get(path) {
             return self.files[at].set_aside.is_none().then_some(at);
         }
         let bare = ["./", "/", "a/", "b/"].iter().find_map(|prefix| path.strip_prefix(prefix));
@@ -127,6 +135,10 @@ fn reason_to_set_aside(file: &FileChange, rules: &Rules) -> Option<(FileStatus, 
 /// Redacts a hunk in place, and returns the secrets on its added lines. Each version is scanned on
 /// its own, since a key over many lines is only in one piece there.
 fn redact(hunk: &mut Hunk, redactor: &Redactor) -> Vec<(u32, Hit)> {
+    // Git cuts a long heading wherever it must, and half a secret has no shape.
+    if MAYBE_CUT_HEADING_BYTES.iter().any(|range| range.contains(&hunk.heading.len())) {
+        hunk.heading.truncate(hunk.heading.rfind(' ').unwrap_or(0));
+    }
     if let Cow::Owned(heading) = redactor.text(&hunk.heading) {
         hunk.heading = heading;
     }

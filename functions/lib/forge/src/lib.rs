@@ -46,8 +46,9 @@ pub trait Forge: Send + Sync {
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
     /// All that a pull request changes, from the merge base to `head`. Fails with
-    /// [`ForgeError::HeadMoved`] unless the pull request stays at `head` while it is read.
-    async fn change(&self, number: PullNumber, head: &Sha) -> Result<Change>;
+    /// [`ForgeError::HeadMoved`] unless the pull request has that head and the base branch
+    /// `base` for as long as it is read.
+    async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
 
     /// The newest commit of the default branch.
     async fn default_head(&self) -> Result<Sha>;

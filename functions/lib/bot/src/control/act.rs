@@ -20,6 +20,9 @@ pub(super) enum Fault {
     /// The plan deals with this.
     #[error(transparent)]
     Forge(#[from] ForgeError),
+    /// The action has to wait this long.
+    #[error("postponed")]
+    Postponed(Duration),
     /// Control cannot go on.
     #[error(transparent)]
     Own(#[from] Error),

@@ -1,25 +1,39 @@
 //! Writes the check run.
 //!
 //! A check belongs to a commit, and the newest of a name counts for every pull request with that
-//! head. So where several share one, all their checks show the worst of their verdicts: otherwise
-//! a second pull request with a harmless base would clear the first one's blocker.
+//! head. So where several share one, all their checks show the worst of their verdicts. Otherwise
+//! a second pull request with a harmless base would clear the first one's blocker, and one that was
+//! closed would leave the first one cancelled.
 
-use nitless_events::PullRef;
-use nitless_forge::{CheckId, CheckReport, CheckStatus, Conclusion, NewCheck};
+use std::time::Duration;
+
+use nitless_forge::{CheckId, CheckReport, CheckStatus, Conclusion, NewCheck, Sha};
 
 use super::act::{Actor, Fault};
 use crate::render::{self, CheckText};
-use crate::state::{Ending, Face, Skip, State};
+use crate::state::{Ending, Face, Phase, Skip, State, Tenant};
 use crate::{Error, plan, records};
 
 /// The name that branch rules require.
 const NAME: &str = "Nitless";
+/// How often a check that would pass looks again at a sibling that is still being reviewed.
+const SIBLING_POLL: Duration = Duration::from_mins(1);
 
-/// Another open pull request with the same head, whose check has concluded or is about to.
+/// Another pull request that has, or had, the same head.
 struct Sibling {
     number: u64,
     check: Option<CheckId>,
-    conclusion: Conclusion,
+    /// What its own verdict calls for. None if it has left the commit.
+    status: Option<CheckStatus>,
+}
+
+impl Sibling {
+    fn conclusion(&self) -> Option<Conclusion> {
+        match self.status? {
+            CheckStatus::Completed(conclusion) => Some(conclusion),
+            CheckStatus::Queued | CheckStatus::InProgress => None,
+        }
+    }
 }
 
 impl Actor<'_> {
@@ -33,59 +47,62 @@ impl Actor<'_> {
             name: NAME.to_owned(),
             commit: self.pull.head.clone(),
             external_id: self.check_key(self.state.generation),
-            report: self.agreed_report(face).await?,
+            report: self.agreed_report(&self.pull.head, face).await?,
         };
         Ok(self.posts.forge.create_check(&check).await?.id)
     }
 
     pub(super) async fn update_check(&self, id: CheckId, face: &Face) -> Result<(), Fault> {
-        let report = self.agreed_report(face).await?;
+        let head = self.state.check.as_ref().map_or(&self.pull.head, |check| &check.head);
+        let report = self.agreed_report(head, face).await?;
         Ok(self.posts.forge.update_check(id, &report).await?)
     }
 
     /// What our check should show, after bringing the checks of any siblings into line with it.
-    async fn agreed_report(&self, face: &Face) -> Result<CheckReport, Fault> {
+    async fn agreed_report(&self, head: &Sha, face: &Face) -> Result<CheckReport, Fault> {
         let own = report(face.status(&self.control.verdicts), self.text(face).await?);
         let CheckStatus::Completed(conclusion) = own.status else { return Ok(own) };
-        if conclusion == Conclusion::Cancelled {
-            return Ok(own);
+        let siblings = self.siblings(head).await?;
+        if conclusion.passes()
+            && siblings.iter().any(|it| it.status.is_some() && it.conclusion().is_none())
+        {
+            return Err(Fault::Postponed(SIBLING_POLL));
         }
-        let siblings = self.siblings().await?;
-        let worse = siblings
-            .iter()
-            .filter(|sibling| badness(sibling.conclusion) > badness(conclusion))
-            .max_by_key(|sibling| badness(sibling.conclusion));
         let shared = |number, conclusion| {
             report(CheckStatus::Completed(conclusion), render::Check::SharedHead(number).text())
         };
-        if let Some(sibling) = worse {
-            return Ok(shared(sibling.number, sibling.conclusion));
+        let verdicts = siblings.iter().filter_map(|it| Some((it.number, it.conclusion()?)));
+        if let Some((number, worst)) = verdicts.max_by_key(|(_, it)| weight(*it))
+            && weight(worst) > weight(conclusion)
+        {
+            return Ok(shared(number, worst));
         }
-        for sibling in siblings.iter().filter(|s| badness(s.conclusion) < badness(conclusion)) {
-            if let Some(id) = sibling.check {
-                self.posts.forge.update_check(id, &shared(self.posts.number.0, conclusion)).await?;
-            }
+        let is_overruled = |sibling: &&Sibling| match (sibling.status, sibling.conclusion()) {
+            (None, _) => conclusion != Conclusion::Cancelled,
+            (_, theirs) => theirs.is_some_and(|theirs| weight(theirs) < weight(conclusion)),
+        };
+        for id in siblings.iter().filter(is_overruled).filter_map(|sibling| sibling.check) {
+            self.posts.forge.update_check(id, &shared(self.posts.number.0, conclusion)).await?;
         }
         Ok(own)
     }
 
-    async fn siblings(&self) -> Result<Vec<Sibling>, Error> {
+    async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
         let (store, settings) = (&*self.control.store, &self.control.verdicts);
-        let own = records::head_key(&self.state.pull, &self.pull.head);
+        let own = records::head_key(&self.state.pull, head);
         let mut siblings = Vec::new();
         for item in store.query(&own.partition, "").await?.iter().filter(|item| item.key != own) {
-            let pull: PullRef = records::decode(item)?;
+            let Tenant { pull, check, .. } = records::decode(item)?;
             let state: Option<State> = records::get(store, &records::state_key(&pull)).await?;
-            if let Some(state) = &state
-                && let Some(open) = &state.open
-                && open.subject.head == self.pull.head
-                && let Some(face) = plan::face(state, open, settings, self.control.clock.now())
-                && let CheckStatus::Completed(conclusion) = face.status(settings)
-            {
-                let check = state.check.as_ref().filter(|c| c.generation == state.generation);
-                let check = check.and_then(|check| check.id);
-                siblings.push(Sibling { number: pull.number, check, conclusion });
-            }
+            let face = state.and_then(|state| {
+                let open = state.open.as_ref().filter(|open| open.subject.head == *head)?;
+                match &open.phase {
+                    Phase::Reviewed(publication) => Some(Face::Verdict(publication.facts)),
+                    _ => plan::face(&state, open, settings, self.control.clock.now()),
+                }
+            });
+            let status = face.map(|face| face.status(settings));
+            siblings.push(Sibling { number: pull.number, check, status });
         }
         Ok(siblings)
     }
@@ -128,11 +145,13 @@ fn reason(skip: &Skip) -> render::Skip<'_> {
     }
 }
 
-/// Conclusions that let a merge through rank alike, so a hold that lifts later leaves no trace.
-fn badness(conclusion: Conclusion) -> u8 {
+/// Which conclusion prevails on a commit. Those that let a merge through rank alike, so a hold that
+/// lifts later leaves no trace.
+fn weight(conclusion: Conclusion) -> u8 {
     match conclusion {
-        _ if conclusion.passes() => 0,
-        Conclusion::Failure => 2,
-        _ => 1,
+        Conclusion::Cancelled => 0,
+        _ if conclusion.passes() => 1,
+        Conclusion::Failure => 3,
+        _ => 2,
     }
 }

@@ -42,11 +42,13 @@ pub(crate) enum Done {
     Summary(Option<Url>),
 }
 
-/// Why the forge did not do as asked. The text is redacted.
+/// Why the forge did not do what an action needs. The text is redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Failure {
-    /// It wants this long a pause. Waiting uses up no tries.
+    /// It wants this long a pause.
     RateLimited(Duration),
+    /// It was not asked, since something else has to happen first. Waiting uses up no tries.
+    Postponed(Duration),
     /// A create may or may not have been stored.
     Ambiguous(String),
     /// Another try may work.
@@ -69,9 +71,14 @@ pub(crate) fn fold(
     }
     let tries = if matches!(action, Action::UpdateCheck(..)) { LAST_RESORT_TRIES } else { TRIES };
     let result = match result {
+        Err(Failure::Postponed(wait)) => return state.paused_until = Some(now + wait),
+        // A review with many comments can trip the limit every time, and the summary can stand in.
+        Err(Failure::RateLimited(_)) if *action == Action::PostReview && state.limited >= TRIES => {
+            Err("its rate limit did not lift".into())
+        }
         Err(Failure::RateLimited(wait)) => {
-            state.paused_until = Some(now + wait.max(Duration::from_secs(1)));
-            return;
+            state.limited += 1;
+            return state.paused_until = Some(now + wait.max(pause(state.limited)));
         }
         // CI has a timer of its own, and the verdict says that it could not be read.
         Err(_) if *action == Action::ReadCi => Ok(Done::Ci(CiState::Unreadable)),
@@ -87,7 +94,7 @@ pub(crate) fn fold(
     };
     // A look is part of the create's try. If it reset the count, the tries would never run out.
     if !looking {
-        state.failed_actions = 0;
+        (state.failed_actions, state.limited) = (0, 0);
     }
     settle(state, action, result, settings, now);
 }
@@ -109,8 +116,10 @@ fn settle(
                 state.doubt = Some(Doubt { create: create.clone(), look_again_at });
             }
             // A review or a summary that turned up is found again when its step is repeated.
-            if let (Create::Check { generation, face, .. }, id @ Some(_)) = (create, check_id) {
-                state.check = Some(OwnCheck { generation: *generation, id, face: face.clone() });
+            if let (Create::Check { head, generation, face }, id @ Some(_)) =
+                (create.clone(), check_id)
+            {
+                state.check = Some(OwnCheck { head, generation, id, face });
                 state.failed_actions = 0;
             }
         }
@@ -121,8 +130,12 @@ fn settle(
             state.approved = subject.filter(|_| result.is_err());
         }
         Action::CreateCheck(face) => {
-            let generation = state.generation;
-            state.check = Some(OwnCheck { generation, id: check_id, face: face.clone() });
+            state.check = state.open.as_ref().map(|open| OwnCheck {
+                head: open.subject.head.clone(),
+                generation: state.generation,
+                id: check_id,
+                face: face.clone(),
+            });
         }
         Action::UpdateCheck(_, face) => {
             if let Some(check) = &mut state.check {
@@ -191,7 +204,7 @@ pub(crate) fn fold_failed_read(
     failure: &Failure,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    if let Failure::RateLimited(wait) = failure {
+    if let Failure::RateLimited(wait) | Failure::Postponed(wait) = failure {
         return Some(now + *wait);
     }
     state.failed_reads += 1;

@@ -32,7 +32,10 @@ pub(super) fn follow(state: &mut State, observed: &Observed, policy: Policy<'_>,
     if let Phase::Running(attempt) = *phase {
         *phase = follow_run(attempt, run, now);
     }
-    if let Phase::Reviewed(Publication { facts, .. }) = *phase {
+    if let Phase::Reviewed(Publication { facts, ref mut reread_ci_at, .. }) = *phase {
+        if observed.news && facts.ci.is_some() && facts.verdict(policy.verdicts).hold.is_some() {
+            *reread_ci_at = Some(now);
+        }
         if policy.verdicts.mode == Mode::Shadow {
             *phase = Phase::Recorded;
         } else {

@@ -187,8 +187,8 @@ fn a_lease_is_waited_for_and_four_lost_ones_fail_the_review() {
         case.worker_says(RunStatus::Leased { until: at(second + 60) });
     }
     check(&mut case, 400, &published(&[], Facts::FAILED), None);
-    let cause = "the worker died or ran out of memory".into();
-    assert_eq!(case.state.publication().unwrap().ending, Ending::GaveUp(cause));
+    let why = "the worker died or ran out of memory".into();
+    assert_eq!(case.state.publication().unwrap().ending, Ending::GaveUp(why));
 }
 
 #[test]

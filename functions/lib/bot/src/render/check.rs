@@ -28,7 +28,7 @@ pub enum Check<'a> {
     Skipped(Skip<'a>),
     /// It is not meant to run, and a blocking finding from an earlier push is open.
     StillBlocked(Skip<'a>),
-    /// The pull request with this number has the same head, and a worse verdict.
+    /// The pull request with this number has the same head, and its verdict prevails.
     SharedHead(u64),
     /// Every attempt failed, the last for this cause.
     GaveUp(&'a str),
@@ -54,7 +54,9 @@ impl Check<'_> {
             Self::Skipped(Skip::Draft) => "Skipped: draft",
             Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
             Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
-            Self::SharedHead(number) => &format!("#{number} has this commit too, and did not pass"),
+            Self::SharedHead(number) => {
+                &format!("The verdict of #{number}, which has this commit too")
+            }
             Self::GaveUp(_) => "Review failed",
         };
         CheckText { title: title.to_owned(), summary: markdown::fill(&Page { check: self }).0 }

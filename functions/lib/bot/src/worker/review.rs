@@ -58,7 +58,10 @@ async fn fetch(
     subject: &Subject,
     frozen: Option<&Inputs>,
 ) -> Result<(Change, Sha), ForgeError> {
-    let change = guard.forge.change(PullNumber(guard.work.pull.number), &subject.head).await?;
+    let change = guard
+        .forge
+        .change(PullNumber(guard.work.pull.number), &subject.head, &subject.base_ref)
+        .await?;
     let default_head = match frozen {
         Some(inputs) => inputs.default_head.clone(),
         None => guard.forge.default_head().await?,

@@ -16,8 +16,19 @@ pub(super) struct Object {
     pub(super) cut: bool,
 }
 
+/// What was made of an object.
+pub(super) struct Found<'a, T> {
+    pub(super) value: T,
+    pub(super) cut: bool,
+    /// What follows it in the reply.
+    pub(super) rest: &'a str,
+}
+
 /// What `read` makes of each object in a reply that it accepts, whatever surrounds them.
-pub(super) fn objects<T>(reply: &str, mut read: impl FnMut(&Object) -> Option<T>) -> Vec<T> {
+pub(super) fn objects<T>(
+    reply: &str,
+    mut read: impl FnMut(&Object) -> Option<T>,
+) -> Vec<Found<'_, T>> {
     let starts = reply.match_indices('{').map(|(at, _)| at);
     let mut starts = starts.filter(|at| reply[at + 1..].trim_start().starts_with('"'));
     let (mut found, mut resume) = (Vec::new(), 0);
@@ -25,8 +36,8 @@ pub(super) fn objects<T>(reply: &str, mut read: impl FnMut(&Object) -> Option<T>
         let Some(start) = starts.find(|start| *start >= resume) else { break };
         let (object, length) = mend(&reply[start..]);
         if let Some(value) = read(&object) {
-            found.push(value);
             resume = start + length;
+            found.push(Found { value, cut: object.cut, rest: &reply[resume..] });
         }
     }
     found
@@ -87,6 +98,9 @@ mod tests {
 
     fn all(reply: &str) -> Vec<(Value, bool)> {
         objects(reply, |object| Some((serde_json::from_str(&object.json).ok()?, object.cut)))
+            .into_iter()
+            .map(|found| found.value)
+            .collect()
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Reads one file of a diff in git's format.
 
-use super::{Cursor, DiffError, file_change, hunk, names, text_content};
+use super::{Cursor, DiffError, edits, file_change, names};
 use crate::RepoPath;
 use crate::change::{ChangeKind, Content, FileChange};
 
 pub(super) const HEADER: &str = "diff --git ";
 
+/// How the id of no file starts, and that of the empty file under SHA-1 and SHA-256.
+const NO_LINES: [&str; 3] = ["0000", "e69d", "473a"];
 const SYMLINK_MODE: &str = "120000";
 const SUBMODULE_MODE: &str = "160000";
 
@@ -18,6 +20,8 @@ struct Extended<'a> {
     mode: Option<&'a str>,
     /// Whether an `index` line says that the content changed.
     edited: bool,
+    /// Whether it names a version that is neither absent nor empty.
+    has_lines: bool,
 }
 
 impl<'a> Extended<'a> {
@@ -39,6 +43,8 @@ impl<'a> Extended<'a> {
                 header.to = name(to);
             } else if let Some(index) = cursor.take("index ") {
                 header.edited = true;
+                let mut blobs = index.split(' ').next().unwrap_or_default().split("..");
+                header.has_lines = blobs.any(|id| NO_LINES.iter().all(|it| !id.starts_with(it)));
                 header.mode = index.split_whitespace().nth(1).or(header.mode);
             } else if ["old mode ", "similarity index ", "dissimilarity index "]
                 .iter()
@@ -68,9 +74,11 @@ pub(super) fn file(cursor: &mut Cursor<'_>) -> Result<FileChange, DiffError> {
     let labels = names::labels(cursor);
 
     let content = if labels.is_some() {
-        text_content(hunk::read_some(cursor)?)
+        edits(cursor)?
     } else if cursor.take("Binary file").or_else(|| cursor.take("GIT binary patch")).is_some() {
         Content::Binary
+    } else if header.stands_alone() && header.has_lines {
+        Content::Unavailable("the diff leaves out its lines, as `git diff -D` does".into())
     } else if header.stands_alone() {
         Content::Unchanged
     } else {

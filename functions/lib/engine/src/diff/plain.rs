@@ -1,7 +1,7 @@
 //! Reads one file of a diff from `diff -u`, Mercurial, Subversion or Bazaar.
 
 use super::names::{self, Label};
-use super::{Cursor, DiffError, file_change, hunk, text_content};
+use super::{Cursor, DiffError, edits, file_change};
 use crate::change::{ChangeKind, Content, FileChange, Side};
 
 /// Reads the hunks that follow a file's labels.
@@ -11,18 +11,18 @@ pub(super) fn file(
 ) -> Result<FileChange, DiffError> {
     let path = names::labelled(labels)
         .ok_or_else(|| cursor.error("the header above this line names no file"))?;
-    let hunks = hunk::read_some(cursor)?;
+    let mut file = file_change(path, ChangeKind::Modified, edits(cursor)?);
     // Build systems date real files at the epoch too, so the lines have to agree with the label.
     let is_absent = |label: &Label<'_>, side| {
-        let mut lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+        let mut lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
         label.is_absent() && lines.all(|line| line.place.on(side).is_none())
     };
-    let kind = match labels {
+    file.kind = match labels {
         [old, _] if is_absent(old, Side::Old) => ChangeKind::Added,
         [_, new] if is_absent(new, Side::New) => ChangeKind::Deleted,
         _ => ChangeKind::Modified,
     };
-    Ok(file_change(path, kind, text_content(hunks)))
+    Ok(file)
 }
 
 /// Reads a line that reports a changed file and shows none of it. The cursor is past that line.

@@ -238,3 +238,11 @@ proptest! {
         prop_assert_eq!(unchanged(&old, Side::Old), unchanged(&new, Side::New));
     }
 }
+
+#[test]
+fn a_diff_that_hides_its_edits_does_not_pass_for_an_empty_one() {
+    let words = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n    x = [-1-]{+2+}\n";
+    assert!(parse(words.as_bytes()).unwrap_err().why.contains("word diff"));
+    let deleted = "diff --git a/a b/a\ndeleted file mode 100644\nindex 7898192..0000000\n";
+    assert!(matches!(parse(deleted.as_bytes()).unwrap()[0].content, Content::Unavailable(_)));
+}

@@ -103,7 +103,11 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
 /// Whether the lines after an unindented first one already stand at the file's indentation.
 fn continues_at(new: &[&str], target: &str) -> bool {
     let mut rest = new[1..].iter().filter(|line| !line.trim().is_empty()).peekable();
-    let opens_block = new[0].trim_end().ends_with([':', '{', '(', '[']);
+    let code =
+        [" #", " //"].iter().fold(new[0], |line, mark| line.split(mark).next().unwrap_or(line));
+    let is_list_item =
+        code.starts_with("- ") && rest.peek().is_some_and(|next| !next.trim().starts_with('-'));
+    let opens_block = is_list_item || code.trim_end().ends_with([':', '{', '(', '[']);
     let is_body_too_shallow = opens_block && rest.peek().is_some_and(|line| indent(line) == target);
     !is_body_too_shallow && rest.all(|line| line.starts_with(target))
 }
@@ -154,6 +158,18 @@ mod tests {
         check(PYTHON, "total = 0", "if xs:\n    n = 1", Some("    if xs:\n        n = 1"));
         check(PYTHON, "total = 0", "a = 1\n    b = 2", Some("    a = 1\n    b = 2"));
         check(PYTHON, "total = 0", "a = 1\n\nb = 2", Some("    a = 1\n\n    b = 2"));
+    }
+
+    #[test]
+    fn a_block_is_opened_despite_a_comment_and_by_a_list_item() {
+        check(
+            PYTHON,
+            "total = 0",
+            "if xs:  # why\n    n = 1",
+            Some("    if xs:  # why\n        n = 1"),
+        );
+        let steps = "steps:\n  - run: x";
+        check(steps, "- run: x", "- run: y\n  shell: sh", Some("  - run: y\n    shell: sh"));
     }
 
     #[test]

@@ -53,11 +53,14 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
         if operator_end < bare_until {
             return None;
         }
-        let (range, quoted) = value_at(text, operator_end)?;
+        let name = name_before(text, name_end);
+        let (range, quoted) = match whole_word_at(text, name, name_end) {
+            Some(range) => (range, true),
+            None => value_at(text, operator_end)?,
+        };
         if !quoted {
             bare_until = range.end;
         }
-        let name = name_before(text, name_end);
         let assignment = Assignment {
             name,
             words: looks::parts(name).map(str::to_ascii_lowercase).collect(),
@@ -73,6 +76,20 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
 fn name_before(text: &str, end: usize) -> &str {
     let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
     &text[end - text[..end].bytes().rev().take(MAX_NAME_BYTES).take_while(in_name).count()..end]
+}
+
+/// The value of a line such as `DB_PASSWORD=k9#Lm2(xQ;7`, where punctuation ends nothing.
+fn whole_word_at(text: &str, name: &str, name_end: usize) -> Option<Range<usize>> {
+    let before = text[..name_end - name.len()].trim_end_matches("export ");
+    let before = before.trim_end_matches([' ', '\t', '-']);
+    let starts_line = before.is_empty() || before.ends_with('\n');
+    let rest = text[name_end..].strip_prefix('=').filter(|_| starts_line)?;
+    let value = rest.split(char::is_whitespace).next()?;
+    let is_data = !name.contains(char::is_lowercase)
+        && !value.contains(['"', '\'', '`'])
+        && value.contains(|c: char| c.is_ascii_digit())
+        && !looks::like_words(value);
+    is_data.then(|| name_end + 1..name_end + 1 + value.len())
 }
 
 /// The value that starts at `start`, and whether it is in quotes. Text with a space in it is

@@ -34,7 +34,7 @@ pub(super) fn like_an_example(value: &str) -> bool {
 pub(super) fn like_a_template(value: &str) -> bool {
     static SLOT: LazyLock<Regex> = LazyLock::new(|| {
         ascii_regex(
-            r"\$\{\w|^\$\(|\{\{|\{[\w.:'\x22\[\]()]*\}|%\(\w+\)s|^%[sv]|%[sv]$|\.\.\.|…|^[<\[].*[>\]]$",
+            r"\$\{\w|^\$\(|\{\{|\{(?:[012]|[[:alpha:]_:][\w.:'\x22\[\]()]*)?\}|%\(\w+\)s|^%[sv]|%[sv]$|\.\.\.|…|^[<\[].*[>\]]$",
         )
     });
     let is_name = |name: &str| {

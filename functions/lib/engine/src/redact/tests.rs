@@ -92,6 +92,10 @@ fn guesses_are_hidden_but_never_certain() {
     let hex = random(1, 32, "0123456789abcdef");
     let assignments = [
         ("DB_PASSWORD=§", "swordfish"),
+        ("DB_PASSWORD=§", "Tr0ub4dor&3xKq9z"),
+        ("  - REDIS_PASSWORD=§", "a7Kq;9xLm2PzR4"),
+        ("export ADMIN_PASSWORD=§ # old", "k9#Lm2(xQ7pZ"),
+        ("password: \"§\"", "x7$Kp{9}LmQ2z"),
         ("export DB_PASSWORD=§", "my_db_password_2024"),
         ("export STRIPE_TOKEN='§' # live", &hex),
         ("      POSTGRES_PASSWORD: §", "correct-horse-battery"),

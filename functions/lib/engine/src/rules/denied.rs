@@ -22,6 +22,9 @@ const SPARED: &str = "
 const KEYS: &str = "
     *.{pem,key,p8,p12,pfx,ppk,jks,jceks,keystore,keytab,kdbx}, id_{rsa,dsa,ecdsa,ed25519}";
 
+/// What people and editors add to the name of a copy.
+const COPIES: [&str; 7] = [".bak", ".backup", ".new", ".old", ".orig", ".save", "~"];
+
 static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {
     [KEYS, DENIED, SPARED].map(|list| {
         let globs: Result<Vec<_>, _> = split_list(list).map(Glob::new).collect();
@@ -30,7 +33,12 @@ static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {
 });
 
 pub(super) fn contains(path: &RepoPath) -> bool {
-    let path = RepoPath::from(path.as_str().to_ascii_lowercase());
-    let [key, denied, spared] = LISTS.each_ref().map(|list| list.first_match(&path).is_some());
+    let path = path.as_str().to_ascii_lowercase();
+    let original = COPIES.iter().find_map(|suffix| path.strip_suffix(suffix));
+    [&*path].into_iter().chain(original).any(|path| is_listed(&path.into()))
+}
+
+fn is_listed(path: &RepoPath) -> bool {
+    let [key, denied, spared] = LISTS.each_ref().map(|list| list.first_match(path).is_some());
     key || denied && !spared
 }

@@ -33,17 +33,23 @@ struct Listed {
     patch: Option<String>,
 }
 
-pub(super) async fn read(api: &Arc<Api>, number: PullNumber, head: &Sha) -> Result<Change> {
+pub(super) async fn read(
+    api: &Arc<Api>,
+    number: PullNumber,
+    head: &Sha,
+    base: &str,
+) -> Result<Change> {
     // The list cannot be pinned to a commit, so the pull request is read on both sides of it.
-    let before: Pull = api.get(endpoint!(api, "pulls", number)).await?;
-    if before.head.sha != *head {
-        return Err(ForgeError::HeadMoved { now: before.head.sha });
-    }
+    let unmoved = async || {
+        let pull: Pull = api.get(endpoint!(api, "pulls", number)).await?;
+        if pull.head.sha != *head || pull.base.branch != base {
+            return Err(ForgeError::HeadMoved { now: pull.head.sha });
+        }
+        Ok(pull)
+    };
+    unmoved().await?;
     let listed: Vec<Listed> = api.list(endpoint!(api, "pulls", number, "files")).await?;
-    let pull: Pull = api.get(endpoint!(api, "pulls", number)).await?;
-    if pull.head.sha != *head || pull.base.branch != before.base.branch {
-        return Err(ForgeError::HeadMoved { now: pull.head.sha });
-    }
+    let pull = unmoved().await?;
 
     let mut files: Vec<_> = listed.into_iter().map(FileChange::from).collect();
     let doubtful: Vec<_> = files.iter_mut().filter(|file| is_doubtful(file)).collect();

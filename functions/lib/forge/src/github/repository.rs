@@ -59,8 +59,8 @@ impl Forge for Repository {
         self.api.get::<wire::Pull>(endpoint!(self.api, "pulls", number)).await.map(Into::into)
     }
 
-    async fn change(&self, number: PullNumber, head: &Sha) -> Result<Change> {
-        change::read(&self.api, number, head).await
+    async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change> {
+        change::read(&self.api, number, head, base).await
     }
 
     async fn default_head(&self) -> Result<Sha> {

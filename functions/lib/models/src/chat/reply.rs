@@ -179,6 +179,12 @@ pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
         if error.is_eof() {
             return Failure::transient("the model's reply ended before it was done");
         }
+        // Gemini puts its errors in a list.
+        if let Ok(list) = serde_json::from_slice::<Value>(json)
+            && list[0]["error"].is_object()
+        {
+            return Failure::reported(None, &words(&list));
+        }
         let body = String::from_utf8_lossy(json);
         Failure::rejected(format!(
             "the reply is not an OpenAI-compatible one ({error}); check AI_BASE_URL: {body}"
@@ -233,7 +239,7 @@ fn without_reasoning(text: &str) -> &str {
     }
     // A chat template may have sent the opening tag as part of the prompt. A closing tag inside
     // the answer is code that it quotes.
-    let is_answer = start.starts_with(['{', '`']);
+    let is_answer = start.starts_with('{') || start.starts_with("```");
     let ends_block = |after: &&str| after.is_empty() || after.starts_with(['\r', '\n', '{', '`']);
     after.filter(|after| !is_answer && ends_block(after)).map_or(text, str::trim_start)
 }
@@ -245,8 +251,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_error_in_a_list_inside_a_200_is_an_error_like_any_other() {
+        let body = json!([{"error": {"code": 503, "message": "Overloaded"}}]).to_string();
+        let failure = parse::<Chunk>(body.as_bytes()).err().unwrap();
+        assert!(failure.retry != Retry::Never && failure.message.contains("Overloaded"));
+    }
+
+    #[test]
     fn reasoning_is_dropped_and_quoted_tags_are_kept() {
         for (text, answer) in [
+            ("`a` is fine, {\"a\": 1}</think>\n{}", "{}"),
             ("\n<think>maybe {\"a\": 1}</think>\n\n{}", "{}"),
             ("no opening tag, {\"a\": 1}\n</think>\n{}", "{}"),
             ("<think>cut at the limit, {\"findings\": []}", ""),

@@ -173,3 +173,20 @@ fn a_doubtful_finding_goes_inline_only_if_it_is_serious() {
     let inline = |risk| only(Case::payment(), json!({"risk": risk, "confidence": "low"})).inline;
     assert_eq!([inline("medium"), inline("high")], [false, true]);
 }
+
+#[test]
+fn merging_loses_neither_a_block_nor_a_defect_of_another_name() {
+    let graver = finding(json!({"risk": "critical", "confidence": "medium"}));
+    let report = Case::payment().finds([graver, finding(json!({}))]).run();
+    assert!(report.findings.iter().any(|finding| finding.blocking));
+
+    let unchecked = |name| finding(json!({"title": format!("`{name}` is not checked for null")}));
+    assert_eq!(Case::payment().finds(["user", "order"].map(unchecked)).run().findings.len(), 2);
+}
+
+#[test]
+fn an_estimate_warns_of_the_ceiling() {
+    let case = Case::payment().set("REVIEW_MAX_TOKENS_PER_REVIEW", "100");
+    let estimate = case.with_review(|review, change| review.estimate(change).now_or_never());
+    assert!(estimate.notes[0].contains("REVIEW_MAX_TOKENS_PER_REVIEW"));
+}

@@ -42,7 +42,7 @@ fn repetitive(_: usize, choice: u8) -> String {
 fn distinct(at: usize, choice: u8) -> String {
     format!(
         "line_{at}({});",
-        "word, ".repeat(if choice == 0 && at % 16 == 0 { 900 } else { choice.into() })
+        "word, ".repeat(if choice == 0 && at.is_multiple_of(16) { 900 } else { choice.into() })
     )
 }
 

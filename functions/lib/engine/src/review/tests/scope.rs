@@ -130,3 +130,12 @@ fn the_walkthrough_takes_only_files_of_the_change() {
     let summaries: Vec<_> = report.files.iter().map(|file| file.summary.as_deref()).collect();
     assert_eq!(summaries, [Some("Changes the total.")]);
 }
+
+#[test]
+fn a_secret_that_git_cut_in_a_heading_and_a_backup_of_a_denied_file_stay_home() {
+    let mut case = Case::payment().add("secrets.yml.bak", "plan: merger\n");
+    let Content::Text(hunks) = &mut case.change.files[0].content else { panic!() };
+    hunks[0].heading = format!("{:<56}password=\"Sup3rS3cretPw9", "client = Client(");
+    assert_eq!(statuses(&case.run()), [FileStatus::Reviewed, FileStatus::Ignored]);
+    assert!(!case.disclosed().contains("Sup3r") && case.disclosed().contains("Client("));
+}
