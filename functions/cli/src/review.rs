@@ -132,8 +132,9 @@ impl Job {
             let review = Review { progress: &progress, ..review };
             // Returning, rather than dying, wipes the bar and deletes the temporary git folder.
             tokio::select! {
-                report = review.run(subject.change) => report,
+                biased;
                 Ok(()) = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
+                report = review.run(subject.change) => report,
             }
         };
         let reviewed = Reviewed { report, commit: subject.commit, elapsed: self.started.elapsed() };

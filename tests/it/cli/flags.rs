@@ -147,7 +147,8 @@ async fn an_interrupted_review_cleans_up() {
 
     let interrupt = format!("kill -INT {}", child.id().unwrap());
     assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
-    assert_eq!(child.wait().await.unwrap().code(), Some(130));
+    let status = child.wait().await.unwrap();
+    assert_eq!(status.code(), Some(130), "{status}");
     assert_eq!(fs::read_dir(temporary.path()).unwrap().count(), 0);
 }
 
