@@ -78,13 +78,15 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
     let started = Instant::now();
     let child = command.spawn().with_context(|| format!("cannot start {}", ingress.display()))?;
     let pid = child.id().context("ingress has no process id")?;
+    // Dropping this kills the process, so it has to outlive the look at its memory.
+    let mut ended = std::pin::pin!(child.wait_with_output());
     tokio::select! {
         Some((at, answer)) = answered.recv() => {
             ensure!(services.queued.load(Ordering::SeqCst), "nothing was queued: {answer}");
             ensure!(serde_json::from_str::<Value>(&answer)?["statusCode"] == 202, "{answer}");
             Ok(Cost::new(at - started, peak_kibibytes(pid)?))
         }
-        output = child.wait_with_output() => {
+        output = &mut ended => {
             bail!("ingress ended: {}", String::from_utf8_lossy(&output?.stdout))
         }
         served = axum::serve(listener, routes) => bail!("the services ended: {served:?}"),

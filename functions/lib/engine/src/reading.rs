@@ -1,6 +1,6 @@
 //! Takes one batch through review, grounding and verification.
 
-use futures::future::{BoxFuture, join, join_all};
+use futures::future::{BoxFuture, join_all};
 
 use crate::answer::ReviewAnswer;
 use crate::calls::{Calls, Extent, Reply};
@@ -32,8 +32,6 @@ pub(crate) struct Harvest {
     /// Findings that the model gave in the wrong shape.
     pub(crate) unreadable: usize,
     pub(crate) gaps: Vec<Gap>,
-    /// What each batch that was read does.
-    pub(crate) summaries: Vec<String>,
     /// A file's index, and what changed in it.
     pub(crate) walkthrough: Vec<(usize, String)>,
 }
@@ -47,33 +45,39 @@ impl FromIterator<Self> for Harvest {
             all.below_min_risk += part.below_min_risk;
             all.unreadable += part.unreadable;
             all.gaps.extend(part.gaps);
-            all.summaries.extend(part.summaries);
             all.walkthrough.extend(part.walkthrough);
         }
         all
     }
 }
 
-impl Harvest {
-    /// Nothing, because some pieces were not read.
-    fn unread(pieces: &[Piece], why: &Why) -> Self {
-        let gaps = pieces.iter().map(|piece| Gap { piece: piece.clone(), why: why.clone() });
-        Self { gaps: gaps.collect(), ..Self::default() }
+/// What the reviewer said of a batch, before any of it is checked.
+#[derive(Default)]
+pub(crate) struct Answers {
+    /// Each answer with the part of the batch that it is about.
+    parts: Vec<(Vec<Piece>, ReviewAnswer)>,
+    gaps: Vec<Gap>,
+}
+
+impl Answers {
+    /// What each part that was read does.
+    pub(crate) fn summaries(&self) -> Vec<String> {
+        let summaries = self.parts.iter().map(|(_, answer)| answer.summary.clone());
+        summaries.filter(|summary| !summary.is_empty()).collect()
+    }
+
+    fn leave_unread(&mut self, pieces: &[Piece], why: &Why) {
+        self.gaps.extend(pieces.iter().map(|piece| Gap { piece: piece.clone(), why: why.clone() }));
     }
 }
 
 impl Reader<'_> {
-    /// Reads a batch. `answered` is called when only its verification is left.
-    pub(crate) async fn read(&self, batch: &[Piece], answered: impl Fn() + Sync) -> Harvest {
-        self.read_part(batch, 0, &answered).await
+    /// Has a batch reviewed, in parts if it proves too large.
+    pub(crate) async fn read(&self, batch: &[Piece]) -> Answers {
+        self.read_part(batch, 0).await
     }
 
-    fn read_part<'a>(
-        &'a self,
-        batch: &'a [Piece],
-        splits: usize,
-        answered: &'a (dyn Fn() + Sync),
-    ) -> BoxFuture<'a, Harvest> {
+    fn read_part<'a>(&'a self, batch: &'a [Piece], splits: usize) -> BoxFuture<'a, Answers> {
         Box::pin(async move {
             let halves = |extent: &Extent| match extent {
                 Extent::Cut if splits < MAX_SPLITS_WHEN_CUT => batch::halve(batch),
@@ -84,34 +88,46 @@ impl Reader<'_> {
                 Extent::Whole => reply.answer.unreadable == 0,
                 extent => halves(extent).is_some(),
             };
+            let mut all = Answers::default();
             let reply = self.calls.ask(self.prompts.review(batch), lasts).await;
-            answered();
             let Reply { mut answer, extent, .. } = match reply {
                 Ok(reply) => reply,
-                Err(why) => return Harvest::unread(batch, &why),
-            };
-            if let Some(halves) = halves(&extent) {
-                answer.summary.clear();
-                let halves = halves.iter().map(|half| self.read_part(half, splits + 1, &|| ()));
-                let (halves, salvaged) = join(join_all(halves), self.sift(batch, answer)).await;
-                return halves.into_iter().chain([salvaged]).collect();
-            }
-            let shortfall = match extent {
-                Extent::Whole if answer.is_all_unreadable() => {
-                    Some(Why::Failed("none of the model's findings could be read".into()))
+                Err(why) => {
+                    all.leave_unread(batch, &why);
+                    return all;
                 }
-                Extent::Whole => None,
-                Extent::Cut => Some(Why::Cut),
-                Extent::Overflow(words) => Some(Why::Failed(words)),
             };
-            let gaps = shortfall.map(|why| Harvest::unread(batch, &why));
-            gaps.into_iter().chain([self.sift(batch, answer).await]).collect()
+            match (halves(&extent), extent) {
+                (Some(halves), _) => {
+                    answer.summary.clear();
+                    let halves = halves.iter().map(|half| self.read_part(half, splits + 1));
+                    for half in join_all(halves).await {
+                        all.parts.extend(half.parts);
+                        all.gaps.extend(half.gaps);
+                    }
+                }
+                (None, Extent::Whole) if answer.is_all_unreadable() => {
+                    let why = Why::Failed("none of the model's findings could be read".into());
+                    all.leave_unread(batch, &why);
+                }
+                (None, Extent::Whole) => {}
+                (None, Extent::Cut) => all.leave_unread(batch, &Why::Cut),
+                (None, Extent::Overflow(words)) => all.leave_unread(batch, &Why::Failed(words)),
+            }
+            all.parts.push((batch.to_vec(), answer));
+            all
         })
     }
 
+    /// Checks all that was said of a batch.
+    pub(crate) async fn harvest(&self, Answers { parts, gaps }: Answers) -> Harvest {
+        let sifted = parts.into_iter().map(|(part, answer)| self.sift(part, answer));
+        join_all(sifted).await.into_iter().chain([Harvest { gaps, ..Harvest::default() }]).collect()
+    }
+
     /// Grounds and verifies what an answer claims.
-    async fn sift(&self, batch: &[Piece], answer: ReviewAnswer) -> Harvest {
-        let ReviewAnswer { summary, mut claims, unreadable, files } = answer;
+    async fn sift(&self, batch: Vec<Piece>, answer: ReviewAnswer) -> Harvest {
+        let ReviewAnswer { mut claims, unreadable, files, .. } = answer;
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
         let below_min_risk = claimed - claims.len();
@@ -121,9 +137,8 @@ impl Reader<'_> {
         Harvest {
             below_min_risk,
             unreadable,
-            summaries: Vec::from_iter((!summary.is_empty()).then_some(summary)),
             walkthrough: walkthrough.collect(),
-            ..self.verify(batch, candidates).await
+            ..self.verify(&batch, candidates).await
         }
     }
 }

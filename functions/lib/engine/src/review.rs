@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::FutureExt;
-use futures::future::join_all;
+use futures::channel::oneshot;
+use futures::future::{join, join_all};
 use jiff::civil::Date;
 use serde::Serialize;
 
@@ -86,10 +87,22 @@ impl Review<'_> {
             (AtomicUsize::new(0), 2 * batches.len() + usize::from(batches.len() > 1));
         let step = || (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
         (self.progress)(Progress { done: 0, total });
-        let read = batches.iter().map(|batch| reader.read(batch, step).inspect(|_| step()));
+        // The summary needs only the reviews, so it is written while they are verified.
+        let (senders, parts): (Vec<_>, Vec<_>) = batches.iter().map(|_| oneshot::channel()).unzip();
+        let (reader, step) = (&reader, &step);
+        let read = batches.iter().zip(senders).map(|(batch, summaries)| async move {
+            let answers = reader.read(batch).await;
+            summaries.send(answers.summaries()).expect("the summary waits for every batch");
+            step();
+            reader.harvest(answers).inspect(|_| step()).await
+        });
+        let summary = async {
+            let parts: Vec<_> = join_all(parts).await.into_iter().flatten().flatten().collect();
+            self.summarise(&parts, batches.len(), reader).await
+        };
+        let (harvests, summary) = join(join_all(read), summary).await;
         let by_code = Harvest { findings: checks.findings, gaps, ..Harvest::default() };
-        let harvest: Harvest = join_all(read).await.into_iter().chain([by_code]).collect();
-        let summary = self.summarise(&harvest.summaries, batches.len(), &reader).await;
+        let harvest: Harvest = harvests.into_iter().chain([by_code]).collect();
         (self.progress)(Progress { done: total, total });
 
         let (usage, call_notes) = calls.finish();
