@@ -1,7 +1,7 @@
 # `make help` lists the targets. Each installs the tools that it needs: see infra/tools.mk.
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-release lint docs bench build cli lambdas dist deploy
+.PHONY: help run test simulate test-release lint docs bench build cli lambdas dist deploy
 
 include infra/tools.mk
 
@@ -9,6 +9,8 @@ CARGO ?= cargo
 ENV_FILE ?= $(wildcard .env)
 ARCH ?= x86_64
 STACK ?= nitless
+SEEDS ?= 0..10000
+THREADS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 
 export CARGO_TARGET_DIR := $(CURDIR)/target
 export SAM_CLI_TELEMETRY := 0
@@ -36,9 +38,13 @@ run: ## Review a sample change, or the one that REPO=path and BASE=rev choose
 	@$(PYTHON) infra/run.py --nitless target/debug/nitless --sample target/sample \
 		--repo "$(REPO)" --base "$(BASE)" --env-file "$(ENV_FILE)"
 
+# The stack's tests mostly wait, for a lease or a schedule, so more run at once than there are cores.
 test: tools ## Run the tests, those of the stack on debug binaries
 	$(CARGO) build $(everything) --bins --tests
-	$(no_aws) $(CARGO) test $(everything) --no-fail-fast
+	$(no_aws) $(CARGO) test $(everything) --no-fail-fast -- --test-threads $(THREADS)
+
+simulate: ## Play 10,000 random stories on virtual time, or those of SEEDS=7 or SEEDS=0..500
+	SIM_SEEDS=$(SEEDS) $(CARGO) test $(everything) --test it -- --nocapture every_seed
 
 # The installation shares the release build's folder, so it compiles only this workspace's crates.
 test-release: dist lambdas ## Check the archive, `cargo install` and the Lambda packages
@@ -56,9 +62,9 @@ lint: $(LINTERS) $(SAM) ## Check formatting, and run the linters and the type ch
 docs: ## Rewrite docs/settings.md and .env.example from the settings' declarations
 	UPDATE_DOCS=1 $(CARGO) test $(everything) --bins config::pages
 
-bench: build $(OCTOKIT) ## Measure the release binaries against their targets
-	$(CARGO) bench $(everything) --profile dev --bench bench -- \
-		"$(CURDIR)/target/release/nitless" "$(CURDIR)/target/lambda/ingress/bootstrap"
+bench: build tools ## Measure the release binaries; ONLY=load, review, ingress or cost picks a part
+	$(no_aws) $(CARGO) bench $(everything) --profile dev --bench bench -- \
+		"$(CURDIR)/target/release/nitless" "$(CURDIR)/target/lambda" $(ONLY)
 
 build: cli lambdas ## Build target/release/nitless and target/lambda/*/bootstrap
 

@@ -24,20 +24,16 @@ Parameters:
     Type: Number
     MinValue: 256
     MaxValue: 10240
-    Default: 1024
+    Default: 512
   LogRetentionDays:
     Description: How long logs are kept.
     Type: Number
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 180, 365]
     Default: 30
-  AlarmTopicArn:
-    Description: An SNS topic to notify when a message becomes a dead letter.
+  AlarmEmail:
+    Description: An address for the alarms. AWS sends it a link, which has to be followed once.
     Type: String
     Default: ""
-  SettingsVersion:
-    Description: Any text. Changing it restarts the functions, which then read their settings anew.
-    Type: String
-    Default: "1"
 
 # A new account may run only 10 functions at once, and can reserve none of them. The small caps and
 # the sweep come to 7, which leaves ingress room to answer GitHub.
@@ -48,8 +44,9 @@ Mappings:
     large: { Control: 50, Review: 100 }
 
 Conditions:
-  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
+# AWS_SDK_UA_APP_ID puts each function's name on its requests, where an audit can see it.
 Globals:
   Function:
     Runtime: provided.al2023
@@ -58,13 +55,15 @@ Globals:
     Environment:
       Variables:
         EVENTS_QUEUE_URL: !Ref EventsQueue
-        SETTINGS_VERSION: !Ref SettingsVersion
+        STACK_NAME: !Ref AWS::StackName
 
 Resources:
   # ---- State and queues
 
   Table:
     Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
@@ -82,6 +81,7 @@ Resources:
             - { AttributeName: due_at, KeyType: RANGE }
           Projection: { ProjectionType: KEYS_ONLY }
       TimeToLiveSpecification: { AttributeName: expires_at, Enabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
 
   # Each queue hides a message for a little longer than its function can run. AWS advises six times
   # as long, to outlast throttling; the concurrency caps avoid that, and a long wait here would
@@ -114,10 +114,20 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
+  # ---- Alarms. docs/operations.md says what to do about each.
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmEmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: { TopicArn: !Ref Alarms, Protocol: email, Endpoint: !Ref AlarmEmail }
+
   EventsDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Control gave up on an event. Its log says why.
+      AlarmDescription: Control gave up on an event.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt EventsDeadLetters.QueueName }]
@@ -127,12 +137,12 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      AlarmActions: [!Ref Alarms]
 
   WorkDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Review gave up on a piece of work. Its log says why.
+      AlarmDescription: Review gave up on a piece of work.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt WorkDeadLetters.QueueName }]
@@ -142,7 +152,82 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+      AlarmActions: [!Ref Alarms]
+
+  OverdueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Pull requests have waited for control for more than ten minutes.
+      Namespace: Nitless
+      MetricName: Overdue
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  WorkBacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A review has waited for a worker for more than an hour.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{ Name: QueueName, Value: !GetAtt WorkQueue.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 3600
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  SweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep has failed for ten minutes, so timers are not firing.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{ Name: FunctionName, Value: !Ref Sweep }]
+      Statistic: Sum
+      Period: 600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 8
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  FailedReviewsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A review has failed.
+      Namespace: Nitless
+      MetricName: Reviews
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }, { Name: Outcome, Value: failed }]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  BudgetAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Four fifths of the monthly budget are spent.
+      Namespace: Nitless
+      MetricName: BudgetUsed
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 80
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
 
   # ---- The webhook endpoint. Plain resources, since MiniStack makes no route for an HttpApi event.
 
@@ -195,6 +280,7 @@ Resources:
       LoggingConfig: { LogGroup: !Ref IngressLogs }
       Environment:
         Variables:
+          AWS_SDK_UA_APP_ID: ingress
           SETTINGS_PATH: !Sub /${AWS::StackName}/ingress
 
   IngressLogs:
@@ -242,6 +328,7 @@ Resources:
       LoggingConfig: { LogGroup: !Ref ControlLogs }
       Environment:
         Variables:
+          AWS_SDK_UA_APP_ID: control
           SETTINGS_PATH: !Sub /${AWS::StackName}/control,/${AWS::StackName}/settings
           TABLE_NAME: !Ref Table
           WORK_QUEUE_URL: !Ref WorkQueue
@@ -282,7 +369,8 @@ Resources:
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/control
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/settings
               - Effect: Allow
-                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Action:
+                  [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
                 Resource: !GetAtt EventsQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
@@ -306,8 +394,10 @@ Resources:
       LoggingConfig: { LogGroup: !Ref ReviewLogs }
       Environment:
         Variables:
+          AWS_SDK_UA_APP_ID: review
           SETTINGS_PATH: !Sub /${AWS::StackName}/review,/${AWS::StackName}/settings
           TABLE_NAME: !Ref Table
+          WORK_QUEUE_URL: !Ref WorkQueue
       Events:
         Work:
           Type: SQS
@@ -345,13 +435,14 @@ Resources:
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/review
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/settings
               - Effect: Allow
-                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Action:
+                  [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
                 Resource: !GetAtt WorkQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt EventsQueue.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
 
   # ---- Sweep: holds no secret
@@ -359,7 +450,7 @@ Resources:
   Sweep:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Wakes the pull requests that are due
+      Description: Wakes control for whatever is due
       CodeUri: target/lambda/worker
       Handler: sweep
       Timeout: 50
@@ -369,6 +460,7 @@ Resources:
       LoggingConfig: { LogGroup: !Ref SweepLogs }
       Environment:
         Variables:
+          AWS_SDK_UA_APP_ID: sweep
           TABLE_NAME: !Ref Table
       Events:
         EveryMinute:
@@ -410,3 +502,9 @@ Outputs:
   WebhookUrl:
     Description: The GitHub App's webhook URL
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/webhook
+  AlarmTopicArn:
+    Description: The topic that the alarms go to, for subscriptions other than AlarmEmail
+    Value: !Ref Alarms
+  TableName:
+    Description: The table, which stays when the stack is deleted
+    Value: !Ref Table

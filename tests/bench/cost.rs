@@ -53,3 +53,11 @@ pub(crate) fn launch(program: &str, args: &[String]) -> Result<ExitCode> {
     eprintln!("\n{}", serde_json::to_string(&cost)?);
     Ok(ExitCode::SUCCESS)
 }
+
+/// The resident memory of a running process: `VmRSS` now, or `VmHWM` at its peak.
+pub(crate) fn mebibytes(process: u32, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    let kibibytes: f64 = line.context("the process has ended")?[1..].trim().parse()?;
+    Ok(kibibytes / 1024.0)
+}

@@ -24,7 +24,7 @@ use tokio::net::TcpListener;
 use tokio::process::Command;
 use tokio::sync::mpsc;
 
-use crate::cost::Cost;
+use crate::cost::{Cost, mebibytes};
 use crate::scores::Scores;
 
 const RUNS: usize = 21;
@@ -84,7 +84,7 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
         Some((at, answer)) = answered.recv() => {
             ensure!(services.queued.load(Ordering::SeqCst), "nothing was queued: {answer}");
             ensure!(serde_json::from_str::<Value>(&answer)?["statusCode"] == 202, "{answer}");
-            Ok(Cost::new(at - started, peak_kibibytes(pid)?))
+            Ok(Cost { millis: (at - started).as_secs_f64() * 1e3, mebibytes: mebibytes(pid, "VmHWM")? })
         }
         output = &mut ended => {
             bail!("ingress ended: {}", String::from_utf8_lossy(&output?.stdout))
@@ -92,13 +92,6 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
         served = axum::serve(listener, routes) => bail!("the services ended: {served:?}"),
         () = tokio::time::sleep(PATIENCE) => bail!("ingress did not answer"),
     }
-}
-
-/// The high-water mark of a running process's resident memory.
-fn peak_kibibytes(pid: u32) -> Result<u32> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(peak.context("the process has no peak memory")?.trim().parse()?)
 }
 
 /// Hands out the one invocation. As on Lambda, a later poll waits.

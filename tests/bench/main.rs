@@ -2,9 +2,11 @@
 //!
 //! `docs/benchmarks.md` explains the method.
 
+mod bill;
 mod change;
 mod cost;
 mod ingress;
+mod load;
 mod review;
 mod scores;
 
@@ -21,16 +23,33 @@ fn main() -> Result<ExitCode> {
     let args: Vec<_> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     match args.as_slice() {
         [flag, program, args @ ..] if flag == cost::LAUNCH => cost::launch(program, args),
-        [nitless, ingress] => measure(Path::new(nitless), Path::new(ingress)),
-        _ => bail!("expected the paths of nitless and of ingress; `make bench` gives them"),
+        [nitless, lambdas, only @ ..] => measure(Path::new(nitless), Path::new(lambdas), only),
+        _ => bail!("expected the paths of nitless and of the functions; `make bench` gives them"),
     }
 }
 
-#[tokio::main]
-async fn measure(nitless: &Path, ingress: &Path) -> Result<ExitCode> {
+/// Runs the parts that are named, or all of them.
+fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> {
+    let wants = |part: &str| only.is_empty() || only.iter().any(|name| name == part);
     let mut scores = Scores::start();
-    review::with_an_instant_model(nitless, &mut scores).await?;
-    review::with_a_slow_model(nitless, &mut scores).await?;
-    ingress::from_a_cold_start(ingress, &mut scores).await?;
-    Ok(scores.finish())
+    // This one measures its own process, so it comes before the others have left anything there.
+    if wants("load") {
+        load::a_thousand_at_once(&mut scores)?;
+    }
+    tokio::runtime::Runtime::new()?.block_on(async {
+        if wants("load") {
+            load::three_thousand_files(nitless, &mut scores).await?;
+        }
+        if wants("review") {
+            review::with_an_instant_model(nitless, &mut scores).await?;
+            review::with_a_slow_model(nitless, &mut scores).await?;
+        }
+        if wants("ingress") {
+            ingress::from_a_cold_start(&lambdas.join("ingress/bootstrap"), &mut scores).await?;
+        }
+        if wants("cost") {
+            bill::of_a_review_and_an_idle_month(lambdas, &mut scores).await?;
+        }
+        Ok(scores.finish())
+    })
 }

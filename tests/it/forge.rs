@@ -30,7 +30,7 @@ impl Scene {
 
     fn on(github: FakeGitHub, settings: &[(&str, &str)], files: impl Into<Files>) -> Self {
         let repo = github.repo("acme/shop", files);
-        let forge = app(&github, settings).expect("valid settings").forge(&repo.installed());
+        let forge = app(&github, settings).expect("valid settings").repository(&repo.installed());
         Self { github, repo, forge }
     }
 

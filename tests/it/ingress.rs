@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use nitless_events::{
-    Action, Cause, Event, Ingress, MAX_WEBHOOK_BYTES, PullRef, Queue, QueueError, Work,
+    About, Action, Cause, Event, Ingress, MAX_WEBHOOK_BYTES, PullRef, Queue, QueueError, Work,
 };
 use nitless_settings::Secret;
 use nitless_tests::webhook::{Delivery, SECRET, bare_payload};
@@ -60,7 +60,7 @@ fn queued(action: Action) -> (u16, Vec<Event>) {
         name: "shop".into(),
         number: 7,
     };
-    (202, vec![Event { id: "d1".into(), pull, cause: Cause::Webhook(action) }])
+    (202, vec![Event::pull("d1", pull, Cause::Webhook(action))])
 }
 
 #[tokio::test]
@@ -168,14 +168,24 @@ async fn every_example_payload_of_every_event_is_understood() {
             let (status, queued) =
                 deliver(&Delivery::signed(&name, "d", payload.to_string())).await;
             statuses.push(status);
-            if name != "pull_request" || !MATTER.iter().any(|action| payload["action"] == *action) {
+            if name.starts_with("installation")
+                && ["deleted", "removed"].iter().any(|it| payload["action"] == *it)
+            {
+                let About::Removal { installation_id, repository_ids } = &queued[0].about else {
+                    panic!()
+                };
+                assert_eq!(payload["installation"]["id"], *installation_id);
+                assert_eq!(payload["repositories_removed"][0]["id"], json!(repository_ids.first()));
+            } else if name != "pull_request"
+                || !MATTER.iter().any(|action| payload["action"] == *action)
+            {
                 assert_eq!((status, queued), (200, vec![]), "{name} {}", payload["action"]);
             } else if payload["installation"].is_null() {
                 // Recorded from a repository's own hook, which gives us no way to answer.
                 assert_eq!((status, queued), (400, vec![]));
             } else {
-                let PullRef { installation_id, repository_id, owner, name, number } =
-                    &queued[0].pull;
+                let About::Pull { pull, .. } = &queued[0].about else { panic!() };
+                let PullRef { installation_id, repository_id, owner, name, number } = pull;
                 assert_eq!(status, 202);
                 assert_eq!(payload["installation"]["id"], *installation_id);
                 assert_eq!(payload["repository"]["id"], *repository_id);

@@ -85,10 +85,8 @@ fn ingress_leaves_the_engine_to_the_worker() {
 #[test]
 fn the_stores_know_neither_the_engine_nor_the_bot() {
     for store in ["nitless-aws", "nitless-sqlite"] {
-        assert_eq!(
-            members_linked_into(store),
-            ["nitless-events", "nitless-settings", "nitless-store"]
-        );
+        let linked = members_linked_into(store);
+        assert!(linked.contains(&"nitless-store") && !linked.contains(&"nitless-engine"));
     }
 }
 

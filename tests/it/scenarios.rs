@@ -14,6 +14,8 @@ use nitless_tests::model::{Call, Finding, Reply, Stage, finding};
 use nitless_tests::scenario::Scenario;
 
 const PAY: &str = "src/pay.rs";
+/// The paths of the three creates.
+const CREATES: [&str; 3] = ["/check-runs", "/reviews", "/issues/*/comments"];
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_mins(1);
 

@@ -1,13 +1,15 @@
 //! The real `nitless serve`, from a signed webhook to the review on GitHub.
 
+mod telemetry;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use nitless_tests::cli::Nitless;
-use nitless_tests::model::{Gate, KEY, Stage};
+use nitless_tests::github::keys;
+use nitless_tests::model::{Gate, KEY, Reply, Stage};
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
-use nitless_tests::wait::until;
 use nitless_tests::webhook::{Delivery, SECRET};
 
 fn operator(shop: &Shop) -> Nitless {
@@ -44,7 +46,7 @@ async fn each_kind_of_request_gets_its_status() {
     assert_eq!(Delivery::signed("ping", "d", "{}").post(&url).await, 200);
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     assert_eq!(client.get(server.url("/health")).send().await.unwrap().status(), 200);
-    assert_eq!(shop.github.requests().len(), 0);
+    assert!(!server.log().contains("queued"));
 }
 
 #[tokio::test]
@@ -57,7 +59,7 @@ async fn a_stop_waits_for_the_review_in_hand_and_the_next_start_publishes_it() {
     shop.model.wait_for_calls(1).await;
 
     server.signal("TERM").await;
-    until("the server is stopping", || server.log().contains("stopping").then_some(())).await;
+    server.wait_for_log("stopping").await;
     gate.open();
     assert!(server.exit().await.success());
     assert_eq!(shop.pull.reviews().len(), 0);
@@ -94,4 +96,84 @@ async fn one_message_names_every_wrong_setting() {
         "REVIEW_EVENT",
     ];
     assert!(wrong.iter().all(|name| run.refusal().contains(name)), "{run:#?}");
+}
+
+#[tokio::test]
+async fn after_kill_9_the_review_goes_on_from_its_journal() {
+    let shop = Shop::open();
+    shop.model.once(Stage::Verify, Reply::confirm(1).behind(&Gate::default()));
+    let user = operator(&shop).env("AI_MAX_CONCURRENT_CALLS", "1");
+    let server = Server::start(&user).await;
+    shop.pull.webhook("opened").post(&server.url("/webhook")).await;
+    shop.model.wait_for_calls(2).await;
+    server.signal("KILL").await;
+    server.exit().await;
+
+    let server = Server::start(&user).await;
+    assert_eq!(shop.concluded().await, REVIEWED);
+    assert_eq!(shop.bill(), [1, 2]);
+    assert!(!server.log().contains("the work is a repeat"), "the dead lease was waited out");
+}
+
+#[tokio::test]
+async fn a_message_that_keeps_killing_the_server_is_set_aside() {
+    let shop = Shop::open();
+    let user = operator(&shop);
+    let server = Server::start(&user).await;
+    server.signal("KILL").await;
+    server.exit().await;
+    let database = rusqlite::Connection::open(Server::data(&user).join("nitless.db")).unwrap();
+    let poison = "INSERT INTO messages (lane, group_id, body, visible_at, receives, in_flight) \
+                  VALUES ('events', ?, 'poison', 9e15, 10, TRUE)";
+    database.execute(poison, [format!("{}#1", shop.pull.repo().installed().id)]).unwrap();
+
+    let server = Server::start(&user).await;
+    shop.pull.webhook("opened").post(&server.url("/webhook")).await;
+    assert_eq!(shop.concluded().await, REVIEWED);
+    let dead = database.query_one("SELECT body FROM dead_letters", [], |row| row.get(0));
+    assert_eq!(dead, Ok("poison".to_owned()));
+}
+
+#[tokio::test]
+async fn rotated_secrets_take_effect_with_no_restart() {
+    let shop = Shop::open();
+    let user = operator(&shop);
+    let (folder, key) = (user.home().join(".config/nitless"), user.home().join("app.pem"));
+    let user =
+        user.envs(["GITHUB_WEBHOOK_SECRET", "GITHUB_PRIVATE_KEY", "AI_API_KEY"].map(|it| (it, "")));
+    let user = user.env("GITHUB_PRIVATE_KEY_PATH", &key);
+    let set = |secret: &str, model_key: &str| {
+        let text = format!("GITHUB_WEBHOOK_SECRET={secret}\nAI_API_KEY={model_key}\n");
+        fs::write(folder.join("new.env"), text).unwrap();
+        fs::rename(folder.join("new.env"), folder.join("settings.env")).unwrap();
+    };
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(&key, &keys::app().pkcs1).unwrap();
+    set("an older secret", "an-older-key");
+    let server = Server::start(&user).await;
+    let opened = shop.pull.webhook("opened");
+    assert_eq!(opened.post(&server.url("/webhook")).await, 401);
+
+    set(SECRET, KEY);
+    server.wait_for_log("changed settings are in force").await;
+    fs::write(&key, "half of a new key").unwrap();
+    server.wait_for_log("the earlier settings stay in force").await;
+    assert_eq!(opened.post(&server.url("/webhook")).await, 202);
+    assert_eq!(shop.concluded().await, REVIEWED);
+}
+
+#[tokio::test]
+async fn a_429_is_tried_again_and_a_budget_needs_prices() {
+    let shop = Shop::open();
+    shop.model.once(Stage::Review, Reply::rate_limit());
+    let user = operator(&shop);
+    let server = Server::start(&user).await;
+    shop.pull.webhook("opened").post(&server.url("/webhook")).await;
+    assert_eq!((shop.concluded().await.as_str(), shop.bill()), (REVIEWED, [2, 1]));
+
+    let user = operator(&shop).env("REVIEW_MONTHLY_BUDGET_USD", "$50");
+    for command in ["serve", "config"] {
+        let run = user.run(&[command]).await;
+        assert!(run.status == 2 && run.stderr.contains("needs the prices"), "{run:#?}");
+    }
 }

@@ -1,17 +1,25 @@
-//! Runs one contract against both stores, and tests what only DynamoDB can get wrong.
+//! Runs one contract against both stores and the simulation's, and tests what only DynamoDB can get wrong.
 
 mod contract;
 mod dynamo;
 
 use nitless_sqlite::Database;
 
-macro_rules! on_both_stores {
+macro_rules! on_every_store {
     ($($case:ident,)+) => {
         mod on_sqlite {$(
             #[tokio::test]
             async fn $case() {
                 let folder = tempfile::tempdir().unwrap();
                 let store = super::Database::open(&folder.path().join("db")).unwrap();
+                super::contract::$case(&store).await;
+            }
+        )+}
+
+        mod in_memory {$(
+            #[tokio::test]
+            async fn $case() {
+                let store = nitless_tests::sim::MemoryStore::new(nitless_bot::Clock::default());
                 super::contract::$case(&store).await;
             }
         )+}
@@ -26,7 +34,7 @@ macro_rules! on_both_stores {
     };
 }
 
-on_both_stores! {
+on_every_store! {
     an_item_reads_back_as_it_was_put,
     conditions_guard_puts_and_deletes,
     a_lost_condition_undoes_the_whole_write,

@@ -2,6 +2,8 @@
 
 mod ministack;
 mod stack;
+mod tap;
 
-pub use ministack::{Iam, MiniStack};
+pub use ministack::MiniStack;
 pub use stack::Stack;
+pub use tap::AwsCall;

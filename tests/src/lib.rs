@@ -8,6 +8,7 @@ pub mod model;
 pub mod scenario;
 pub mod serve;
 pub mod shop;
+pub mod sim;
 pub mod wait;
 pub mod webhook;
 pub mod workspace;

@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::http::HeaderMap;
 use nitless_engine::Model;
 pub use nitless_engine::model::Stage;
-use nitless_models::ModelConfig;
+use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Origin, Problems, Sources};
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
@@ -164,7 +164,10 @@ impl ScriptedModel {
 
     /// The real client, connected to this server.
     pub async fn connect(&self, settings: &[(&str, &str)]) -> Arc<dyn Model> {
-        self.config(settings).connect().await.expect("a connection to the scripted model")
+        self.config(settings)
+            .connect(Waiting::InCall)
+            .await
+            .expect("a connection to the scripted model")
     }
 
     /// Queues a reply for one call of a stage. The queue is served before any standing script.

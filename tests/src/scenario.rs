@@ -11,16 +11,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_bot::{Clock, Control, TriggerSettings, VerdictSettings, Worker, sweep};
+use nitless_bot::{Clock, Control, ControlSettings, Platform, Worker, wake_due};
 use nitless_engine::ReviewSettings;
-use nitless_engine::redact::Redactor;
 use nitless_events::{Event, Ingress, Queue, QueueError, Work};
 use nitless_forge::github::App;
+use nitless_models::Waiting;
 use nitless_settings::{Group, Problems, Secret};
 use nitless_sqlite::Database;
 use nitless_store::Store;
 
-use crate::github::{BOT, FakeGitHub, Pull};
+use crate::github::{BOT, FakeGitHub, INSTALLATION_ID, Pull};
 use crate::model::ScriptedModel;
 use crate::webhook::{Delivery, SECRET};
 
@@ -91,25 +91,22 @@ impl Scenario {
         settings: &[(&str, &str)],
     ) -> Self {
         let (sources, mut problems) = (github.sources(settings), Problems::default());
-        let triggers = TriggerSettings::read(&sources, &mut problems);
-        let verdicts = VerdictSettings::read(&sources, &mut problems);
+        let control = ControlSettings::read(&sources, &mut problems);
         let review = ReviewSettings::read(&sources, &mut problems);
         let app = App::from_settings(&sources, &mut problems);
         let app = problems.finish(app).expect("valid settings");
         let timeline = Arc::clone(&world);
         let clock = Clock::new(move || timeline.lock().now);
+        let platform = Platform { clock, ..Platform::new(store.clone(), world.clone()) };
         let worker = Worker {
             settings: review,
-            github: app.github().clone(),
-            model: model.connect(settings).await,
-            store: store.clone(),
-            queue: world.clone(),
-            redactor: Redactor::default(),
-            clock: clock.clone(),
+            limits: control.limits.clone(),
+            is_paused: control.triggers.paused,
+            host: Arc::new(app.github().clone()),
+            model: model.config(settings).connect(Waiting::ByCaller).await.expect("a model"),
+            platform: platform.clone(),
         };
-        let (queue, redactor) = (world.clone(), Redactor::default());
-        let control =
-            Control { triggers, verdicts, app, store: store.clone(), queue, redactor, clock };
+        let control = Control { settings: control, account: Arc::new(app), platform };
         Self { github, model, store, control, worker, world }
     }
 
@@ -140,6 +137,12 @@ impl Scenario {
     pub async fn play(&self, pull: &Pull, action: &str) {
         self.tell(pull, action).await;
         self.settle().await;
+    }
+
+    /// Tells the service of an action, and lets its round end, but no retry of it begin.
+    pub async fn play_once(&self, pull: &Pull, action: &str) {
+        self.tell(pull, action).await;
+        self.wait(Duration::from_secs(110)).await;
     }
 
     /// Lets control handle every event that is waiting.
@@ -190,10 +193,15 @@ impl Scenario {
                 let (_, work) = self.world.lock().work.remove(index);
                 self.worker.handle(&work, None).await.expect("the worker handles its work");
             } else {
-                sweep(&*self.store, &*self.world, now).await.expect("the sweep wakes control");
+                wake_due(&self.control.platform).await.expect("the sweep wakes control");
             }
         }
     }
+}
+
+/// The partition of the store that holds a pull request's records.
+pub fn partition(pull: &Pull) -> String {
+    format!("pull#{INSTALLATION_ID}#{}#{}", pull.repo().installed().id, pull.number())
 }
 
 /// The bot's posts on a pull request in one line: its reviews with their inline comments, its

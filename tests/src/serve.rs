@@ -29,7 +29,7 @@ impl Server {
             let exit = server.process.try_wait().expect("the server can be waited for");
             assert_eq!(exit, None, "the server has exited");
             let log = server.log();
-            Some(log.split_once("listening on ")?.1.split_once('\n')?.0.to_owned())
+            Some(log.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
         })
         .await;
         server
@@ -50,17 +50,33 @@ impl Server {
         fs::read_to_string(&self.log).expect("the log is text")
     }
 
+    /// Waits until it has logged some words.
+    pub async fn wait_for_log(&self, words: &str) {
+        until(&format!("the server logs `{words}`"), || self.log().contains(words).then_some(()))
+            .await;
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.process.id().expect("the server is running")
+    }
+
     /// Sends it a signal, such as `TERM` or `KILL`.
     pub async fn signal(&self, name: &str) {
-        let id = self.process.id().expect("the server is running").to_string();
-        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &id]).status();
-        assert!(sent.await.expect("the shell starts").success());
+        signal(self.id(), name).await;
     }
 
     /// Waits for it to end.
     pub async fn exit(mut self) -> ExitStatus {
         self.process.wait().await.expect("the server can be waited for")
     }
+}
+
+/// Sends a signal to a process that a test has started.
+pub async fn signal(process: u32, name: &str) {
+    let id = process.to_string();
+    let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &id]).status();
+    assert!(sent.await.expect("the shell starts").success());
 }
 
 impl Drop for Server {

@@ -6,6 +6,7 @@ mod pages;
 
 use std::path::Path;
 
+use nitless_bot::LimitSettings;
 use nitless_engine::model::{LaneLimits, Price};
 use nitless_engine::redact::Redactor;
 use nitless_forge::github::{App, AppSettings};
@@ -40,7 +41,9 @@ pub(crate) fn run(env_file: Option<&Path>) -> anyhow::Result<Exit> {
         None
     };
     warnings.extend(model.iter().flat_map(ModelConfig::warnings).cloned());
-    let checked = problems.check();
+    let limits = LimitSettings::read(&sources, &mut problems);
+    let profile = model.as_ref().and_then(ModelConfig::profile);
+    let checked = problems.check().and(profile.map_or(Ok(()), |it| limits.check_prices(it)));
 
     // The redactor catches a key that was pasted into a setting that is no secret.
     let redactor = Redactor::default();

@@ -5,6 +5,7 @@ mod config;
 mod exit;
 mod format;
 mod git;
+mod rerun;
 mod review;
 mod serve;
 mod sources;
@@ -37,6 +38,8 @@ enum Command {
     Review(review::Args),
     /// Take GitHub's webhooks and review pull requests, all in this process
     Serve(serve::Args),
+    /// Ask a running service to make its failed reviews again, or those that it never made
+    Rerun(rerun::Args),
     /// Print every setting with its origin, and check them; secrets are masked
     Config,
 }
@@ -47,6 +50,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
         Command::Serve(args) => serve::run(args, env_file).await,
+        Command::Rerun(args) => rerun::run(args, env_file).await,
         Command::Config => config::run(env_file),
     }
 }

@@ -14,7 +14,7 @@ use jiff::tz::TimeZone;
 use nitless_engine::redact::Redactor;
 use nitless_engine::{Estimate, Report, Review, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
-use nitless_models::{ConnectError, ModelConfig};
+use nitless_models::{ConnectError, ModelConfig, Waiting};
 use nitless_settings::{Group, Problems};
 use uuid::Uuid;
 
@@ -105,7 +105,7 @@ impl Job {
 
     async fn carry_out(&self) -> Result<Exit, Stop> {
         let (subject, pull) = self.subject().await?;
-        let model = self.model.connect().await?;
+        let model = self.model.connect(Waiting::InCall).await?;
         let journal = self.cache.journal(&subject.repository);
         let rules = self.rules(&subject, &journal).await;
 
@@ -117,6 +117,8 @@ impl Job {
             model: model.as_ref(),
             journal: &journal,
             salt: &salt,
+            run: None,
+            tokens_used: 0,
             today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
             progress: &|_| {},
         };

@@ -2,29 +2,40 @@
 
 use std::error::Error;
 
-use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use nitless_events::Message;
-use tracing::error;
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
+use nitless_aws::Inbox;
+use nitless_events::{Message, retry_pause};
+use tracing::{error, warn};
 
-/// Handles the messages in order, and stops at the first that fails. That one is reported together
+/// Handles the messages in order, and stops at the first that fails. That one is returned together
 /// with all that follow it: on a FIFO queue, none of them may overtake it.
-pub(crate) async fn handle<M, E, F>(batch: SqsEvent, handler: impl Fn(M) -> F) -> SqsBatchResponse
+pub(crate) async fn handle<M, E, F>(batch: SqsEvent, handler: impl Fn(M) -> F) -> Vec<SqsMessage>
 where
     M: Message,
     E: Error + Send + Sync + 'static,
     F: Future<Output = Result<(), E>>,
 {
-    let mut response = SqsBatchResponse::default();
-    for record in batch.records {
-        let message_id = record.message_id.unwrap_or_default();
-        if response.batch_item_failures.is_empty() {
-            let body = record.body.unwrap_or_default();
-            match async { anyhow::Ok(handler(M::decode(&body)?).await?) }.await {
-                Ok(()) => continue,
-                Err(cause) => error!(message_id, "a message will be delivered again: {cause:#}"),
-            }
+    let mut records = batch.records.into_iter();
+    while let Some(record) = records.next() {
+        let body = record.body.as_deref().unwrap_or_default();
+        if let Err(cause) = async { anyhow::Ok(handler(M::decode(body)?).await?) }.await {
+            error!(message_id = record.message_id, "a message will be delivered again: {cause:#}");
+            return [record].into_iter().chain(records).collect();
         }
-        response.add_failure(message_id);
+    }
+    Vec::new()
+}
+
+/// Has the messages that failed come again soon.
+pub(crate) async fn report(failures: Vec<SqsMessage>, inbox: &Inbox) -> SqsBatchResponse {
+    let mut response = SqsBatchResponse::default();
+    for record in failures {
+        let receives = record.attributes.get("ApproximateReceiveCount");
+        let pause = retry_pause(receives.and_then(|count| count.parse().ok()).unwrap_or(1));
+        if let Err(cause) = inbox.retry(&record.receipt_handle.unwrap_or_default(), pause).await {
+            warn!("it has to wait out the queue's timeout: {:#}", anyhow::Error::new(cause));
+        }
+        response.add_failure(record.message_id.unwrap_or_default());
     }
     response
 }
@@ -40,10 +51,7 @@ mod tests {
     use super::*;
 
     fn event(id: &str) -> String {
-        let pull = json!({
-            "installation_id": 1, "repository_id": 2, "owner": "o", "name": "r", "number": 3,
-        });
-        json!({"version": 1, "id": id, "pull": pull, "cause": "timer"}).to_string()
+        json!({"version": 1, "id": id, "about": "deliveries"}).to_string()
     }
 
     /// The ids of the events that reached the handler, and the positions of those reported.
@@ -57,8 +65,8 @@ mod tests {
             seen.borrow_mut().push_str(&event.id);
             future::ready(if event.id == "!" { Err(fmt::Error) } else { Ok(()) })
         };
-        let failures = handle(batch, handler).await.batch_item_failures;
-        (seen.take(), failures.into_iter().map(|failure| failure.item_identifier).collect())
+        let failures = handle(batch, handler).await;
+        (seen.take(), failures.into_iter().filter_map(|failure| failure.message_id).collect())
     }
 
     #[tokio::test]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_forge::github::{App, GitHub};
+use nitless_forge::{Account, Host};
 use nitless_forge::{Forge, ForgeError, ReviewEvent};
 use nitless_settings::{Origin, Problems, Secret, Sources};
 use nitless_tests::github::{BOT, FakeGitHub, keys};
@@ -120,7 +121,7 @@ async fn one_token_serves_a_repository_until_it_is_turned_away() {
     let (scene, pull) = Scene::with_pull(&[]);
     let app = app(&scene.github, &[]).unwrap();
     let write =
-        async || app.forge(&scene.repo.installed()).create_comment(pull.number(), "Hi").await;
+        async || app.repository(&scene.repo.installed()).create_comment(pull.number(), "Hi").await;
     tokio::try_join!(write(), write()).unwrap();
     assert_eq!(scene.tokens_made(), 1);
 
@@ -153,12 +154,12 @@ async fn every_token_of_the_app_is_narrowed_to_one_repository() {
     let other = scene.github.repo("acme/vault", [("a.rs", "")]).installed();
     scene.forge.default_head().await.unwrap();
     let writing = Secret::new(scene.github.requests().pop().unwrap().bearer().unwrap());
-    let reading = app.read_only_token(&scene.repo.installed()).await.unwrap().secret;
+    let reading = app.read_only_token(&scene.repo.installed()).await.unwrap();
     for token in [writing, reading] {
         let forge = app.github().forge(other.name.clone(), token);
         assert_fails!(forge.default_head().await, ForgeError::NotFound(_));
     }
-    app.forge(&other).default_head().await.unwrap();
+    app.repository(&other).default_head().await.unwrap();
 }
 
 #[tokio::test]
@@ -167,7 +168,7 @@ async fn a_workers_token_reads_all_that_a_review_needs_writes_nothing_and_expire
     pull.push([("logo.png", "\0")]);
     let app = app(&scene.github, &[]).unwrap();
     let token = app.read_only_token(&scene.repo.installed()).await.unwrap();
-    let forge = scene.forge_with(token.secret.expose(), &[]);
+    let forge = scene.forge_with(token.expose(), &[]);
 
     assert_eq!(forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(), 2);
     let rules = forge.source(&forge.default_head().await.unwrap());

@@ -23,14 +23,14 @@ fn names(names: &[&str]) -> Vec<String> {
 async fn a_check_is_found_again_behind_a_newer_one_and_concluded() {
     let (scene, pull) = Scene::with_pull(&[]);
     let (forge, head) = (&scene.forge, pull.head());
-    assert_eq!(forge.find_check(&head, "first").await, Ok(None));
+    assert_eq!(forge.find_check(&head, Some("first")).await, Ok(None));
     let first = forge.create_check(&check(&pull, "first", InProgress)).await.unwrap();
     forge.create_check(&check(&pull, "second", Queued)).await.unwrap();
-    assert_eq!(forge.find_check(&head, "first").await, Ok(Some(first)));
+    assert_eq!(forge.find_check(&head, Some("first")).await, Ok(Some(first)));
 
     let done = Completed(Conclusion::ActionRequired);
     forge.update_check(first.id, &report(done)).await.unwrap();
-    assert_eq!(forge.find_check(&head, "first").await.unwrap().unwrap().status, done);
+    assert_eq!(forge.find_check(&head, Some("first")).await.unwrap().unwrap().status, done);
     let run = pull.checks().remove(0);
     assert_eq!(
         (run.conclusion.as_deref(), &*run.title, &*run.summary),
@@ -43,7 +43,7 @@ async fn another_apps_check_is_never_ours_whatever_it_is_called() {
     let (scene, pull) = Scene::with_pull(&[("GITHUB_BOT_LOGINS", "github-actions[bot]")]);
     let job = scene.forge_with(&scene.github.job_token(), &[]);
     job.create_check(&check(&pull, "key", InProgress)).await.unwrap();
-    assert_eq!(scene.forge.find_check(&pull.head(), "key").await, Ok(None));
+    assert_eq!(scene.forge.find_check(&pull.head(), Some("key")).await, Ok(None));
     assert_eq!(scene.forge.ci(&pull.head()).await, Ok(Ci::Pending(names(&["Nitless"]))));
 }
 

@@ -163,3 +163,9 @@ async fn an_error_that_echoes_the_key_or_runs_on_is_made_fit_to_show() {
         assert_eq!(message.chars().count(), 601);
     }
 }
+
+#[tokio::test]
+async fn a_stream_that_breaks_before_its_usage_is_not_free() {
+    let (answer, spend) = outcome(Reply::text(ANSWER).no_usage().then_close(), true).await;
+    assert!(answer.is_err() && spend.input_tokens > 0 && spend.output_tokens > 0, "{spend:?}");
+}

@@ -223,7 +223,12 @@ async fn a_servers_only_model_is_chosen_and_gets_its_entry() {
 async fn any_other_number_of_models_asks_for_the_setting() {
     for (models, why) in [(&["a", "b"][..], r#"2 models: ["a", "b"]"#), (&[], "0 models")] {
         let server = answering(Quirks { models, ..Quirks::default() });
-        let error = server.config(&[("AI_MODEL", "")]).connect().await.err().unwrap();
+        let error = server
+            .config(&[("AI_MODEL", "")])
+            .connect(nitless_models::Waiting::InCall)
+            .await
+            .err()
+            .unwrap();
         let message = error.to_string();
         assert!(matches!(error, ConnectError::Settings(_)));
         assert!(message.contains("AI_MODEL: is required") && message.contains(why), "{message}");
@@ -234,7 +239,7 @@ async fn any_other_number_of_models_asks_for_the_setting() {
 async fn a_refused_listing_gives_the_servers_reason() {
     let server = ScriptedModel::start();
     let config = server.config(&[("AI_MODEL", ""), ("AI_API_KEY", "another")]);
-    let error = config.connect().await.err().unwrap();
+    let error = config.connect(nitless_models::Waiting::InCall).await.err().unwrap();
     assert!(matches!(error, ConnectError::Server(_)));
     assert!(error.to_string().contains("401: Wrong key."), "{error}");
 }

@@ -1,12 +1,15 @@
 //! Messages that repeat, cross or vanish, and processes that die.
 
-use nitless_bot::Error;
+use nitless_bot::{Error, sweep};
 use nitless_events::{Cause, Event};
 use nitless_store::{Action, Condition, Content, Key};
 use nitless_tests::model::{Gate, Reply, Stage};
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{partition, seen, summary};
 
-use super::{BUG, FINE, MINUTE, assert_says, bill, bug, careful_review, pay, proposal};
+use super::{
+    BUG, CREATES, FINE, MINUTE, SECOND, assert_says, bill, bug, careful_review, pay, proposal,
+    reviewed,
+};
 
 const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
 
@@ -144,13 +147,103 @@ async fn a_record_from_a_newer_release_is_refused_and_left_alone() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.tell(&pull, "opened").await;
     let work = bot.take_work();
-    let key = Key::new(format!("pull#{}#1", work.pull.repository_id), "state");
+    let key = Key::new(partition(&pull), "state");
     let newer = Content::new(r#"{"version":2,"data":"something else"}"#);
     bot.store.write(vec![Action::put(key.clone(), newer.clone(), Condition::Any)]).await.unwrap();
 
-    let event = Event { id: "timer".into(), pull: work.pull.clone(), cause: Cause::Timer };
+    let event = Event::pull("timer", work.pull.clone(), Cause::Timer);
     for result in [bot.control.handle(&event).await, bot.worker.handle(&work, None).await] {
         assert!(matches!(result, Err(Error::NewerRecord { found: 2, .. })), "{result:?}");
     }
     assert_eq!(bot.store.get(&key).await.unwrap().unwrap().content, newer);
+}
+
+#[tokio::test]
+async fn a_process_that_has_the_store_to_itself_does_not_wait_out_a_dead_lease() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.model.once(Stage::Verify, Reply::confirm(1).behind(&Gate::default()));
+    bot.tell(&pull, "opened").await;
+    let work = bot.take_work();
+    tokio::select! {
+        _ = bot.worker.handle(&work, None) => panic!("the verifier has not answered"),
+        () = bot.model.wait_for_calls(2) => {}
+    }
+    bot.skip(SECOND);
+    let mut bot = bot.restart(&[]).await;
+    bot.worker.platform.alone_since = Some(bot.now());
+    bot.worker.handle(&work, None).await.unwrap();
+    bot.wait(SECOND).await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 2)));
+}
+
+#[tokio::test]
+async fn control_that_dies_just_before_or_after_any_write_to_github_leaves_one_of_each() {
+    let writes = CREATES.map(|path| ("POST", path)).into_iter().chain([("PATCH", "/check-runs/*")]);
+    for ((method, path), is_stored) in writes.flat_map(|write| [(write, false), (write, true)]) {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let write = bot.github.on(method, path).hold();
+        tokio::select! {
+            () = bot.play(&pull, "opened") => panic!("GitHub has not answered"),
+            () = write.arrived() => {}
+        }
+        if is_stored {
+            write.release().await;
+        }
+        let bot = bot.restart(&[]).await;
+        bot.settle().await;
+        assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 1)), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_check_does_not_spin_for_ever_on_a_pull_request_that_cannot_be_read() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    bot.tell(&pull, "opened").await;
+    bot.github.on("GET", "/pulls/1").always().fail(404);
+    bot.settle().await;
+    assert_eq!(seen(&pull), "check failure");
+}
+
+#[tokio::test]
+async fn a_webhook_that_got_no_answer_is_redelivered_until_it_does() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let opened = pull.webhook("opened");
+    bot.github.record_delivery(&opened, 0);
+    for _ in 0..120 {
+        bot.github.record_delivery(&pull.webhook("labeled"), 200);
+    }
+    for (status, asked) in [(503, 1), (202, 2), (202, 2)] {
+        sweep(&bot.control.platform).await.unwrap();
+        bot.run_control().await;
+        assert_eq!(bot.github.count("POST", "/app/hook/deliveries/*/attempts"), asked);
+        bot.github.record_delivery(&opened, status);
+        bot.skip(60 * MINUTE);
+    }
+}
+
+#[tokio::test]
+async fn a_404_from_a_github_that_does_not_know_the_app_is_no_uninstall() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let is_stored = async || !bot.store.query(&partition(&pull), "").await.unwrap().is_empty();
+    bot.github.on("GET", "/app").always().refuse(404, "Integration not found");
+    bot.deliver(&bot.github.uninstall()).await;
+    bot.wait(5 * MINUTE).await;
+    assert!(is_stored().await);
+
+    bot.github.heal();
+    bot.settle().await;
+    assert!(!is_stored().await);
+}
+
+#[tokio::test]
+async fn a_repository_that_has_taken_over_anothers_name_is_not_taken_for_it() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let opened = pull.webhook("opened");
+    pull.repo().rename("acme/store");
+    let stranger = bot.github.repo("acme/shop", pay(&[])).open(pay(&[FINE]));
+    stranger.repo().make_public();
+    bot.deliver(&opened).await;
+    bot.settle().await;
+    assert_eq!(bot.github.count("POST", "/check-runs"), 0);
+    assert_eq!(bill(&bot), (0, 0));
 }

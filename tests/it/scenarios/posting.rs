@@ -4,15 +4,12 @@ use std::time::Duration;
 
 use nitless_tests::github::{BOT, Pull};
 use nitless_tests::model::{Reply, Stage, finding};
-use nitless_tests::scenario::{Scenario, seen, summary};
+use nitless_tests::scenario::{Scenario, partition, seen, summary};
 
 use super::{
-    BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, bug, fake_token, pay, proposal, push,
-    reviewed, shop,
+    BUG, CREATES, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, bug, fake_token, pay,
+    proposal, push, reviewed, shop,
 };
-
-/// The paths of the three creates.
-const CREATES: [&str; 3] = ["/check-runs", "/reviews", "/issues/*/comments"];
 
 #[track_caller]
 fn assert_posted_once(bot: &Scenario, pull: &Pull) {
@@ -153,7 +150,7 @@ async fn a_key_in_an_error_is_neither_posted_nor_stored() {
         bot.github.on(method, path).always().refuse(403, &format!("Blocked {key} here"));
         bot.play(&pull, "opened").await;
         assert_says(&summary(&pull), "Blocked");
-        let partition = format!("pull#{}#1", pull.repo().installed().id);
+        let partition = partition(&pull);
         let stored = bot.store.query(&partition, "").await.unwrap();
         assert!(
             !format!("{stored:?} {:?} {:?}", pull.comments(), pull.checks()).contains(&key[4..])

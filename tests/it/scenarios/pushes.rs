@@ -31,7 +31,8 @@ async fn a_second_push_posts_only_what_is_new_and_the_fix_lifts_the_block() {
 async fn a_failed_review_does_not_lift_the_block() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Review, Reply::outage());
-    push(&bot, &pull, &[FINE]).await;
+    pull.push(pay(&[FINE]));
+    bot.play_once(&pull, "synchronize").await;
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }
 

@@ -2,7 +2,7 @@
 
 use nitless_tests::github::{AUTHOR, Files};
 use nitless_tests::model::Stage;
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{partition, seen, summary};
 
 use super::{BUG, FINE, PAY, assert_says, bill, pay, proposal, push, shop};
 
@@ -30,7 +30,7 @@ async fn every_page_of_301_files_is_read_and_the_report_is_paged() {
     bot.play(&pull, "opened").await;
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
     assert_says(&summary(&pull), "of 301 changed files");
-    let partition = format!("pull#{}#1", repo.installed().id);
+    let partition = partition(&pull);
     assert!(bot.store.query(&partition, "report#1#1#rest#").await.unwrap().len() > 1);
 }
 
@@ -38,7 +38,7 @@ async fn every_page_of_301_files_is_read_and_the_report_is_paged() {
 async fn a_file_list_that_fails_is_never_an_empty_change() {
     let (bot, pull) = proposal(&[("REVIEW_APPROVE", "always")], &[BUG]).await;
     bot.github.on("GET", "/files").always().refuse(500, "The diff is taking too long");
-    bot.play(&pull, "opened").await;
+    bot.play_once(&pull, "opened").await;
     assert_eq!(seen(&pull), "summary, check failure");
     assert_says(&summary(&pull), "The diff is taking too long");
     assert_eq!(bill(&bot), (0, 0));
@@ -59,7 +59,7 @@ async fn the_worker_gets_a_token_that_only_reads_and_that_is_never_stored() {
     let calls = bot.github.requests().split_off(before);
     assert!(!calls.is_empty());
     assert!(calls.iter().all(|call| call.method == "GET" && call.bearer() == Some(token)));
-    let stored = bot.store.query(&format!("pull#{repository}#1"), "").await.unwrap();
+    let stored = bot.store.query(&partition(&pull), "").await.unwrap();
     assert!(!format!("{stored:?}").contains(token));
 }
 
@@ -93,7 +93,7 @@ async fn a_token_that_expires_while_the_rules_are_read_is_replaced() {
 async fn attempts_that_run_out_fail_the_check_and_say_why() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.github.on("GET", "/files").always().refuse(401, "Bad credentials");
-    bot.play(&pull, "opened").await;
+    bot.play_once(&pull, "opened").await;
     assert_eq!(seen(&pull), "summary, check failure");
     assert_says(&pull.checks()[0].summary, "Bad credentials");
     assert_eq!(bot.github.count("GET", "/files"), 4);

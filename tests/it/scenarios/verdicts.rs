@@ -1,7 +1,7 @@
 //! Each row of the verdict table, and the settings that bend it.
 
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{partition, seen, summary};
 
 use super::{
     BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, pay, proposal, reviewed, shop,
@@ -54,7 +54,7 @@ async fn a_change_that_is_declined_for_its_size_needs_action() {
 async fn a_serious_finding_that_was_not_verified_needs_action() {
     let (bot, pull) = proposal(&[ALWAYS], &[BUG]).await;
     bot.model.always(Stage::Verify, Reply::outage());
-    bot.play(&pull, "opened").await;
+    bot.play_once(&pull, "opened").await;
     assert_eq!(seen(&pull), "COMMENTED+1, summary, check action_required");
 }
 
@@ -165,7 +165,7 @@ async fn an_adviser_neither_blocks_nor_approves() {
 async fn shadow_mode_records_the_review_and_posts_nothing() {
     let (bot, pull) = reviewed(&[("REVIEW_EVENT", "shadow")], &[BUG]).await;
     assert_eq!(seen(&pull), "");
-    let partition = format!("pull#{}#1", pull.repo().installed().id);
+    let partition = partition(&pull);
     let report = bot.store.query(&partition, "report#").await.unwrap();
     assert_says(&report[0].content.body, "The fee is taken twice");
 }
@@ -217,8 +217,9 @@ async fn a_duplicate_that_is_closed_does_not_leave_a_shared_head_cancelled() {
 #[tokio::test]
 async fn a_head_is_remembered_for_as_long_as_its_pull_request_is_open() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
-    let partition = format!("head#{}#{}", pull.repo().installed().id, pull.head());
-    let expiry = async || bot.store.query(&partition, "").await.unwrap()[0].content.expires_at;
+    let partition =
+        format!("repo#{}#{}", nitless_tests::github::INSTALLATION_ID, pull.repo().installed().id);
+    let expiry = async || bot.store.query(&partition, "head#").await.unwrap()[0].content.expires_at;
     assert_eq!(expiry().await, None);
     pull.close();
     bot.play(&pull, "closed").await;

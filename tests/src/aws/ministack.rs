@@ -13,6 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
+use super::tap::{AwsCall, Tap};
 use crate::wait::until;
 use crate::workspace;
 
@@ -20,22 +21,13 @@ const REGION: &str = "us-east-1";
 /// MiniStack takes this, as both halves of a key, for its account's root user.
 const ROOT_KEY: &str = "test";
 
-/// Whether MiniStack checks requests against IAM policies.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Iam {
-    /// It allows everything, as it does by default.
-    Ignored,
-    /// It checks them. The functions cannot start like this: MiniStack tests `GetParametersByPath`
-    /// against the resource `*` instead of the path, and so denies a role its own folder.
-    Enforced,
-}
-
 /// A running MiniStack. It is killed when dropped, and the functions that it has started exit when
 /// they lose it.
 pub struct MiniStack {
     process: Child,
     url: String,
     folder: TempDir,
+    tap: Tap,
 }
 
 impl MiniStack {
@@ -47,22 +39,24 @@ impl MiniStack {
         if let Some(ministack) = running.upgrade() {
             return ministack;
         }
-        let ministack = Arc::new(Self::start(Iam::Ignored).await);
+        let ministack = Arc::new(Self::start().await);
         *running = Arc::downgrade(&ministack);
         ministack
     }
 
     /// Starts a MiniStack for one test alone.
-    pub async fn start(iam: Iam) -> Self {
+    pub async fn start() -> Self {
         // MiniStack cannot be handed a socket, so it gets a port that was free a moment ago.
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
             .and_then(|listener| listener.local_addr())
             .expect("a free port");
         let url = format!("http://{address}");
+        let (tap, tap_url) = Tap::start(&url).await;
         let folder = TempDir::new().expect("a temporary folder");
         let log = File::create(folder.path().join("log")).expect("a log file");
         let process = confined("bin/ministack", &url, folder.path())
-            .env("AUTH", (iam == Iam::Enforced).to_string())
+            // MiniStack hands this on to the functions that it runs.
+            .env("AWS_ENDPOINT_URL", tap_url)
             .env("BIND_HOST", "127.0.0.1")
             .env("MINISTACK_HOST", "127.0.0.1")
             .env("GATEWAY_PORT", address.port().to_string())
@@ -72,7 +66,7 @@ impl MiniStack {
             .stderr(log)
             .spawn()
             .expect("MiniStack starts");
-        let mut ministack = Self { process, url, folder };
+        let mut ministack = Self { process, url, folder, tap };
         until("MiniStack listens", || {
             let exit = ministack.process.try_wait().expect("MiniStack can be waited for");
             assert_eq!(exit, None, "MiniStack has exited");
@@ -107,6 +101,24 @@ impl MiniStack {
             .header("content-type", "application/x-amz-json-1.1");
         let answer = call.body(request.to_string()).send().await.expect("MiniStack answers");
         answer.error_for_status().expect("the call succeeds").json().await.expect("JSON")
+    }
+
+    /// Every call that its functions have made to AWS.
+    pub fn calls(&self) -> Vec<AwsCall> {
+        self.tap.calls()
+    }
+
+    /// The ids of the processes in which it is running a handler. It takes Linux's `/proc`.
+    pub fn processes(&self, handler: &str) -> Vec<u32> {
+        let read = |path: String| {
+            String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+        };
+        let ids = fs::read_dir("/proc").expect("this is Linux").flatten();
+        let ids = ids.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
+        let (parent, handler) =
+            (format!("PPid:\t{}\n", self.process.id()), format!("_HANDLER={handler}\0"));
+        let children = ids.filter(|id| read(format!("/proc/{id}/status")).contains(&parent));
+        children.filter(|id| read(format!("/proc/{id}/environ")).contains(&handler)).collect()
     }
 
     /// A program under `.tools` that knows of no AWS but this one.

@@ -4,15 +4,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use aws_config::SdkConfig;
-use aws_config::sts::AssumeRoleProvider;
-use aws_sdk_dynamodb::config::SharedCredentialsProvider;
 use aws_sdk_ssm::types::ParameterType;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Iam, MiniStack};
+use super::MiniStack;
 use crate::workspace;
 
 const NAME: &str = "nitless";
@@ -34,13 +31,12 @@ struct Resource {
 
 impl Stack {
     /// Deploys the binaries of the running test's profile.
-    pub async fn deploy(iam: Iam) -> Self {
-        Self::deploy_binaries(iam, &workspace::binary("ingress"), &workspace::binary("worker"))
-            .await
+    pub async fn deploy() -> Self {
+        Self::deploy_binaries(&workspace::binary("ingress"), &workspace::binary("worker")).await
     }
 
     /// Deploys these binaries, to a MiniStack of their own.
-    pub async fn deploy_binaries(iam: Iam, ingress: &Path, worker: &Path) -> Self {
+    pub async fn deploy_binaries(ingress: &Path, worker: &Path) -> Self {
         let project = TempDir::new().expect("a temporary folder");
         fs::copy(workspace::root().join("template.yaml"), project.path().join("template.yaml"))
             .expect("the template is copied");
@@ -50,7 +46,7 @@ impl Stack {
             fs::copy(binary, package.join("bootstrap")).expect("the binary is copied");
         }
 
-        let ministack = MiniStack::start(iam).await;
+        let ministack = MiniStack::start().await;
         let mut stack = Self { ministack, project, physical_ids: HashMap::new() };
         stack.sam(&["deploy", "--resolve-s3", "--capabilities", "CAPABILITY_IAM"]).await;
         let listed = stack.sam(&["list", "resources", "--output", "json"]).await;
@@ -117,11 +113,6 @@ impl Stack {
             "AI_API_KEY" => ("review", ParameterType::SecureString),
             _ => ("settings", ParameterType::String),
         };
-        self.put(folder, name, value, kind).await;
-    }
-
-    /// Puts a setting in any folder.
-    pub async fn put(&self, folder: &str, name: &str, value: &str, kind: ParameterType) {
         aws_sdk_ssm::Client::new(&self.ministack.config().await)
             .put_parameter()
             .overwrite(true)
@@ -133,11 +124,19 @@ impl Stack {
             .expect("the parameter is stored");
     }
 
-    /// What an SDK client needs to act with one of the template's roles.
-    pub async fn as_role(&self, logical_id: &str) -> SdkConfig {
-        let config = self.ministack.config().await;
-        let arn = format!("arn:aws:iam::000000000000:role/{}", self.id(logical_id));
-        let role = AssumeRoleProvider::builder(arn).configure(&config).build().await;
-        config.into_builder().credentials_provider(SharedCredentialsProvider::new(role)).build()
+    /// Sets every one of some settings.
+    pub async fn set_all(&self, settings: &[(&str, String)]) {
+        for (name, value) in settings {
+            self.set(name, value).await;
+        }
+    }
+
+    /// Changes how long one of the template's functions may run.
+    pub async fn set_timeout(&self, logical_id: &str, seconds: u32) {
+        let (root, name) = (self.ministack.url(), self.id(logical_id));
+        let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+        let call = client.put(format!("{root}/2015-03-31/functions/{name}/configuration"));
+        let answer = call.json(&json!({"Timeout": seconds})).send().await;
+        answer.and_then(reqwest::Response::error_for_status).expect("the timeout is set");
     }
 }

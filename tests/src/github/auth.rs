@@ -132,7 +132,7 @@ impl World {
             permissions: Option<Permissions>,
         }
         self.check_jwt(call)?;
-        if installation != INSTALLATION_ID.to_string() {
+        if installation != INSTALLATION_ID.to_string() || !self.is_installed {
             return Err(Reply::not_found());
         }
         let Wanted { repository_ids: repos, permissions } = Option::deserialize(&call.body)

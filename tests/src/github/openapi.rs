@@ -82,6 +82,10 @@ impl Description {
             }
             *target = format!("#/definitions/{name}");
         }
+        // With unnamed fields forbidden, nothing fits two shapes at once. The fake sends the first.
+        if let Some(Value::Array(shapes)) = fields.get_mut("allOf") {
+            shapes.truncate(1);
+        }
         for (keyword, value) in fields.iter_mut() {
             let children = match (keyword.as_str(), value) {
                 ("properties", Value::Object(properties)) => properties.values_mut().collect(),

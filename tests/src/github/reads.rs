@@ -114,6 +114,18 @@ pub(super) fn pull(scene: &mut Scene, ask: &Ask) -> Answer {
     Ok(Reply::json(200, scene.pull(ask.pull(scene)?)))
 }
 
+#[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
+pub(super) fn open_pulls(scene: &mut Scene, ask: &Ask) -> Answer {
+    const DETAILS: &str = "additions changed_files comments commits deletions maintainer_can_modify \
+                           mergeable mergeable_state merged merged_by review_comments";
+    let mut pulls: Vec<_> = (0..scene.repo.pulls.len()).rev().map(|at| scene.pull(at)).collect();
+    pulls.retain(|pull| pull["state"] == "open");
+    for fields in pulls.iter_mut().filter_map(Value::as_object_mut) {
+        fields.retain(|name, _| DETAILS.split(' ').all(|detail| detail != name));
+    }
+    Ok(ask.call.page(&pulls, Value::clone, identity))
+}
+
 pub(super) fn files(scene: &mut Scene, ask: &Ask) -> Answer {
     let diff = scene.diff(ask.pull(scene)?);
     let listed = &diff[..diff.len().min(MAX_LISTED_FILES)];

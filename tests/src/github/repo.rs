@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use nitless_forge::github::InstalledRepo;
-use nitless_forge::{InstallationId, RepoId, Sha};
+use nitless_forge::{InstallationId, InstalledRepo, RepoId, Sha};
 use serde_json::json;
 
 use super::checks::CI_APP;
@@ -32,6 +31,7 @@ impl Repo {
         locked.repos.push(Hosted {
             id,
             name: name.into(),
+            is_public: false,
             former_names: Vec::new(),
             history,
             branches,
@@ -81,6 +81,11 @@ impl Repo {
     /// Makes an existing branch the default.
     pub fn set_default_branch(&self, branch: &str) {
         self.with(|scene| scene.repo.default_branch = branch.into());
+    }
+
+    /// Lets any token read it.
+    pub fn make_public(&self) {
+        self.with(|scene| scene.repo.is_public = true);
     }
 
     /// Renames it. The former name redirects.

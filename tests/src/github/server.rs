@@ -57,6 +57,7 @@ fn endpoint(operation: &str) -> Option<(&'static str, Endpoint)> {
         "git/get-ref" => ("contents", reads::reference),
         "git/get-tree" => ("contents", reads::tree),
         "git/get-blob" => ("contents", reads::blob),
+        "pulls/list" => ("pull_requests", reads::open_pulls),
         "pulls/get" => ("pull_requests", reads::pull),
         "pulls/list-files" => ("pull_requests", reads::files),
         "pulls/list-reviews" => ("pull_requests", posts::reviews),
@@ -191,6 +192,11 @@ impl World {
             "apps/create-installation-access-token" => {
                 self.create_token(call, &arguments["installation_id"])
             }
+            "apps/list-webhook-deliveries" => self.list_deliveries(call),
+            "apps/redeliver-webhook-delivery" => self.redeliver(call, &arguments["delivery_id"]),
+            "apps/get-webhook-config-for-app" => self.hook(call),
+            "apps/list-installations" => self.installations(call),
+            "apps/list-repos-accessible-to-installation" => self.installed_repositories(call),
             "users/get-authenticated" => match self.grant(call)?.actor {
                 Actor::User(login) => Ok(Reply::json(200, self.site.profile(&login))),
                 Actor::App | Actor::Job => Err(not_accessible()),
@@ -203,7 +209,8 @@ impl World {
                 let grant = self.grant(call)?;
                 let repo =
                     self.find(call, &[&*arguments["owner"], &arguments["repo"]].join("/"))?;
-                if !grant.covers(self.repos[repo].id) {
+                let is_open_to_all = self.repos[repo].is_public && call.method == "GET";
+                if !grant.covers(self.repos[repo].id) && !is_open_to_all {
                     return Err(Reply::not_found());
                 }
                 let level = if call.method == "GET" { Level::Read } else { Level::Write };

@@ -81,6 +81,19 @@ impl Site {
         ])
     }
 
+    pub(super) fn installation(&self) -> Value {
+        all([
+            each("access_tokens_url html_url repositories_url", self.api()),
+            each("single_file_name suspended_by suspended_at", Value::Null),
+            each("created_at updated_at", TIME),
+            json!({
+                "id": super::INSTALLATION_ID, "app_id": APP_ID, "app_slug": "nitless",
+                "account": self.user("acme"), "target_id": 1, "target_type": "Organization",
+                "repository_selection": "all", "events": [], "permissions": {},
+            }),
+        ])
+    }
+
     pub(super) fn app(&self, id: u64) -> Value {
         let slug = if id == APP_ID { BOT.trim_end_matches("[bot]") } else { "github-actions" };
         let app = json!({

@@ -1,11 +1,12 @@
 //! Every setting of the workspace, in the order that users see them.
 
-use nitless_bot::{TriggerSettings, VerdictSettings};
+use nitless_bot::{LimitSettings, TriggerSettings, VerdictSettings};
 use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
 use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
 use nitless_models::{BudgetSettings, ModelSettings};
 use nitless_settings::{Declaration, Group, Origin, Problems, Sources};
+use nitless_telemetry::TelemetrySettings;
 
 use crate::cache::CacheSettings;
 
@@ -29,11 +30,13 @@ pub(super) const SECTIONS: &[Section] = &[
     section::<ModelSettings>(),
     section::<BudgetSettings>(),
     section::<ReviewSettings>(),
+    section::<LimitSettings>(),
     section::<TriggerSettings>(),
     section::<VerdictSettings>(),
     section::<GitHubSettings>(),
     section::<AppSettings>(),
     section::<WebhookSettings>(),
+    section::<TelemetrySettings>(),
     section::<TokenSettings>(),
     section::<CacheSettings>(),
 ];

@@ -16,8 +16,8 @@ const EXAMPLE_HEAD: &str = "\
 ";
 /// The template sets these and the page's head describes them. They are declared beside the AWS
 /// SDKs, which this binary leaves out.
-const SET_BY_TEMPLATE: [&str; 4] =
-    ["SETTINGS_PATH", "EVENTS_QUEUE_URL", "WORK_QUEUE_URL", "TABLE_NAME"];
+const SET_BY_TEMPLATE: [&str; 5] =
+    ["SETTINGS_PATH", "EVENTS_QUEUE_URL", "WORK_QUEUE_URL", "STACK_NAME", "TABLE_NAME"];
 const WIDTH: usize = 100;
 
 fn root() -> PathBuf {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nitless_bot::{Post, VerdictSettings};
 use nitless_engine::redact::Redactor;
 use nitless_forge::github::{GitHub, TokenSettings};
-use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
+use nitless_forge::{Forge, ForgeError, Host, PullNumber, PullRequest};
 use nitless_settings::{Group, Problems, Sources};
 use url::Url;
 

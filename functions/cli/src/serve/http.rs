@@ -4,29 +4,30 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, StatusCode};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, Response, StatusCode};
 use axum::routing::{get, post};
-use nitless_events::{Ingress, MAX_WEBHOOK_BYTES};
-use nitless_store::{Key, Store};
+use nitless_events::MAX_WEBHOOK_BYTES;
+use nitless_store::Key;
 use tokio::net::TcpListener;
 use tracing::error;
 
+use super::service::Latest;
 use super::shutdown::Stop;
 
-pub(super) fn routes(ingress: Ingress, store: Arc<dyn Store>) -> Router {
-    let ingress = Arc::new(ingress);
-    let webhook = move |headers: HeaderMap, body: Bytes| async move {
-        ingress.receive(&headers, &body).await
-    };
-    Router::new()
-        .route("/webhook", post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES)))
-        .route("/health", get(move || health(store)))
+async fn webhook(
+    State(latest): State<Latest>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response<String> {
+    let service = Arc::clone(&latest.borrow());
+    service.ingress.receive(&headers, &body).await
 }
 
 /// Healthy means that the database answers. An outage of GitHub or the model is no reason for a
 /// supervisor to restart the server.
-async fn health(store: Arc<dyn Store>) -> (StatusCode, &'static str) {
+async fn health(State(latest): State<Latest>) -> (StatusCode, &'static str) {
+    let store = Arc::clone(&latest.borrow().control.platform.store);
     match store.get(&Key::new("health", "probe")).await {
         Ok(_) => (StatusCode::OK, "ok\n"),
         Err(cause) => {
@@ -37,7 +38,11 @@ async fn health(store: Arc<dyn Store>) -> (StatusCode, &'static str) {
 }
 
 /// Serves until a stop is requested, and then finishes the requests that have begun.
-pub(super) async fn serve(listener: TcpListener, routes: Router, stop: Stop) {
+pub(super) async fn serve(listener: TcpListener, latest: Latest, stop: Stop) {
+    let routes = Router::new()
+        .route("/webhook", post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES)))
+        .route("/health", get(health))
+        .with_state(latest);
     let stopped = async move { stop.requested().await };
     if let Err(cause) = axum::serve(listener, routes).with_graceful_shutdown(stopped).await {
         error!("the HTTP server failed: {cause}");

@@ -6,45 +6,37 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use futures::FutureExt;
-use jiff::Timestamp;
-use nitless_bot::{Control, Worker};
-use nitless_events::{Event, Message, Work};
+use nitless_events::{Event, Message, Work, retry_pause};
 use nitless_sqlite::{Database, DatabaseError, Delivery, Lane};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::error;
 
+use super::service::Latest;
 use super::shutdown::Stop;
 
 /// How many messages of each queue are handled at once.
 const RECEIVERS: usize = 4;
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
-/// The wait after a failure. For a message it doubles with each one, up to [`LONGEST_PAUSE`].
+/// The wait after a failure of the database.
 const PAUSE: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 
 /// Starts the loops. Each ends once a stop is requested and its message is done.
-pub(super) fn spawn(
-    database: &Database,
-    control: Control,
-    worker: Worker,
-    stop: &Stop,
-) -> JoinSet<()> {
-    let (control, worker) = (Arc::new(control), Arc::new(worker));
+pub(super) fn spawn(database: &Database, latest: &Latest, stop: &Stop) -> JoinSet<()> {
     let mut loops = JoinSet::new();
     for _ in 0..RECEIVERS {
-        let (control, worker) = (Arc::clone(&control), Arc::clone(&worker));
+        let (for_events, for_work) = (latest.clone(), latest.clone());
         loops.spawn(receive(database.clone(), Lane::Events, stop.clone(), move |event: Event| {
-            let control = Arc::clone(&control);
-            async move { control.handle(&event).await }
+            let service = Arc::clone(&for_events.borrow());
+            async move { service.control.handle(&event).await }
         }));
         // No deadline: nothing here ends the process, and a local model can be very slow.
         loops.spawn(receive(database.clone(), Lane::Work, stop.clone(), move |work: Work| {
-            let worker = Arc::clone(&worker);
-            async move { worker.handle(&work, None).await }
+            let service = Arc::clone(&for_work.borrow());
+            async move { service.worker.handle(&work, None).await }
         }));
     }
-    loops.spawn(sweep(database.clone(), stop.clone()));
+    loops.spawn(sweep(database.clone(), latest.clone(), stop.clone()));
     loops
 }
 
@@ -84,19 +76,20 @@ where
     match outcome.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
         Ok(()) => database.acknowledge(delivery).await,
         Err(cause) => {
-            let pause = (PAUSE * 2_u32.pow(delivery.receives - 1)).min(LONGEST_PAUSE);
+            let pause = retry_pause(delivery.receives);
             error!("a message will be delivered again in {} s: {cause:#}", pause.as_secs());
             database.retry(delivery, pause).await
         }
     }
 }
 
-async fn sweep(database: Database, stop: Stop) {
+async fn sweep(database: Database, latest: Latest, stop: Stop) {
     let mut pause = Duration::ZERO;
     while stop.unless(sleep(pause)).await.is_some() {
+        let service = Arc::clone(&latest.borrow());
         let swept = async {
             database.purge().await?;
-            anyhow::Ok(nitless_bot::sweep(&database, &database, Timestamp::now()).await?)
+            anyhow::Ok(nitless_bot::sweep(&service.control.platform).await?)
         };
         pause = SWEEP_EVERY;
         if let Err(cause) = swept.await {

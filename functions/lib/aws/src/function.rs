@@ -6,8 +6,9 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_config::timeout::TimeoutConfig;
 use nitless_settings::{Declaration, Group, Origin, Problems, Sources, declare};
+use nitless_telemetry::{CloudWatch, logs};
 
-use crate::{DynamoStore, SqsQueue, ssm};
+use crate::{DynamoStore, Inbox, SqsQueue, ssm};
 
 /// Left alone, the SDK waits for ever on a silent connection instead of trying another.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -21,24 +22,29 @@ declare! {
         events_queue: Option<String> = "EVENTS_QUEUE_URL";
         /// The standard queue that review reads.
         work_queue: Option<String> = "WORK_QUEUE_URL";
+        /// The name that the stack's metrics go under.
+        name: Option<String> = "STACK_NAME";
         /// The DynamoDB table.
         table: Option<String> = "TABLE_NAME";
     }
 }
 
 /// What a function has to build its handler from.
+#[derive(Clone)]
 pub struct Function {
     /// Its settings: the environment, then SSM.
     pub sources: Sources,
-    config: SdkConfig,
+    pub(crate) config: SdkConfig,
     stack: StackSettings,
 }
 
 /// Runs a function's `main`, with logs as lines of JSON. A failure is logged as one message, and
 /// ends the process, which Lambda reports as a failed start.
 pub async fn start(main: impl AsyncFnOnce(Function) -> anyhow::Result<()>) -> ExitCode {
-    tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false).init();
-    match async { main(Function::load().await?).await }.await {
+    logs::start(std::io::stdout);
+    let timeouts = TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build();
+    let config = aws_config::from_env().timeout_config(timeouts).load().await;
+    match async { main(Function::read(config).await?).await }.await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error:#}");
@@ -48,10 +54,7 @@ pub async fn start(main: impl AsyncFnOnce(Function) -> anyhow::Result<()>) -> Ex
 }
 
 impl Function {
-    async fn load() -> anyhow::Result<Self> {
-        let timeouts = TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build();
-        let config = aws_config::from_env().timeout_config(timeouts).load().await;
-
+    pub(crate) async fn read(config: SdkConfig) -> anyhow::Result<Self> {
         let environment = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let mut sources = Sources::default().then(Origin::Environment, environment);
@@ -70,16 +73,27 @@ impl Function {
         Some(DynamoStore::new(&self.config, table))
     }
 
-    /// The queues, for a function that sends only events.
-    pub fn events_queue(&self, problems: &mut Problems) -> Option<SqsQueue> {
+    /// The sending side of the queues.
+    pub fn queues(&self, problems: &mut Problems) -> Option<SqsQueue> {
         let events = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
         Some(SqsQueue::new(&self.config, events, self.stack.work_queue.clone()))
     }
 
-    /// The queues, for a function that sends work too.
-    pub fn queues(&self, problems: &mut Problems) -> Option<SqsQueue> {
-        problems.require("WORK_QUEUE_URL", self.stack.work_queue.as_ref());
-        self.events_queue(problems)
+    /// The queue that control is fed from.
+    pub fn events_inbox(&self, problems: &mut Problems) -> Option<Inbox> {
+        let url = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
+        Some(Inbox::new(&self.config, url))
+    }
+
+    /// The queue that review is fed from.
+    pub fn work_inbox(&self, problems: &mut Problems) -> Option<Inbox> {
+        let url = problems.require("WORK_QUEUE_URL", self.stack.work_queue.clone())?;
+        Some(Inbox::new(&self.config, url))
+    }
+
+    /// The sink for the metrics that the stack's alarms watch.
+    pub fn cloudwatch(&self, problems: &mut Problems) -> Option<CloudWatch> {
+        Some(CloudWatch { stack: problems.require("STACK_NAME", self.stack.name.clone())? })
     }
 
     /// Records each secret among `settings` that lies in a shared folder. There it would be within

@@ -2,9 +2,11 @@
 
 mod dynamo;
 mod function;
+mod live;
 mod sqs;
 mod ssm;
 
 pub use dynamo::DynamoStore;
 pub use function::{Function, start};
-pub use sqs::SqsQueue;
+pub use live::Live;
+pub use sqs::{Inbox, SqsQueue};

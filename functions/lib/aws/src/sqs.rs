@@ -43,7 +43,33 @@ impl Queue for SqsQueue {
             .send_message()
             .queue_url(url)
             .delay_seconds(seconds)
+            // On a standard queue this keeps one repository's backlog from holding up the others.
+            .message_group_id(work.pull.repository_id.to_string())
             .message_body(work.encode());
+        request.send().await.map(drop).map_err(QueueError::new)
+    }
+}
+
+/// The queue that a function is fed from.
+pub struct Inbox {
+    client: Client,
+    url: String,
+}
+
+impl Inbox {
+    pub(crate) fn new(config: &SdkConfig, url: String) -> Self {
+        Self { client: Client::new(config), url }
+    }
+
+    /// Has a message that was received come again after a pause, and not after the queue's own
+    /// timeout, which has to be as long as the function's.
+    pub async fn retry(&self, receipt: &str, pause: Duration) -> Result<(), QueueError> {
+        let request = self
+            .client
+            .change_message_visibility()
+            .queue_url(&self.url)
+            .receipt_handle(receipt)
+            .visibility_timeout(pause.as_secs().try_into().map_err(QueueError::new)?);
         request.send().await.map(drop).map_err(QueueError::new)
     }
 }

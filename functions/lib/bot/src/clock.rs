@@ -19,6 +19,10 @@ impl Clock {
     pub fn now(&self) -> Timestamp {
         (self.0)()
     }
+
+    pub(crate) async fn sleep_until(&self, at: Timestamp) {
+        tokio::time::sleep(between(self.now(), at)).await;
+    }
 }
 
 impl Default for Clock {

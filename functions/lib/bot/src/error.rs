@@ -40,3 +40,8 @@ const MAX_CAUSE_CHARS: usize = 1000;
 pub(crate) fn cause(redactor: &Redactor, error: &dyn Display) -> String {
     redactor.text(&error.to_string()).chars().take(MAX_CAUSE_CHARS).collect()
 }
+
+/// The same, where no repository's own patterns are at hand.
+pub(crate) fn words(error: &dyn Display) -> String {
+    cause(&Redactor::default(), error)
+}

@@ -10,6 +10,7 @@ mod clock;
 mod control;
 mod error;
 mod plan;
+mod platform;
 mod post;
 mod publish;
 mod records;
@@ -23,7 +24,10 @@ mod worker;
 pub use clock::Clock;
 pub use control::Control;
 pub use error::Error;
+pub use platform::Platform;
 pub use post::Post;
-pub use settings::{Approve, CiGating, Mode, TriggerSettings, VerdictSettings};
-pub use sweep::sweep;
+pub use settings::{
+    Approve, CiGating, ControlSettings, LimitSettings, Mode, TriggerSettings, Usd, VerdictSettings,
+};
+pub use sweep::{sweep, wake_due};
 pub use worker::Worker;

@@ -17,13 +17,18 @@ use nitless_forge::{CheckId, PullRequest, ReviewEvent};
 pub(crate) use self::fold::{Done, Failure, fold, fold_failed_read};
 use crate::clock::between;
 use crate::run::{Run, RunStatus};
-use crate::state::{Attempt, Create, Doubt, Face, Open, Phase, Publication, State, Step};
-use crate::{Mode, TriggerSettings, VerdictSettings};
+use crate::state::{
+    Again, Attempt, Create, Doubt, Face, Open, Phase, Publication, Skip, State, Step,
+};
+use crate::{ControlSettings, Mode, VerdictSettings};
 
 /// The least wait before control checks on work that no worker has taken.
 const SHORTEST_POLL: Duration = Duration::from_mins(1);
 /// Work that has waited this long is sent again, with a fresh token, in case it was lost.
 const RESEND_AFTER: Duration = Duration::from_mins(30);
+/// How often a pull request looks whether the operator has lifted a pause, or changed a limit.
+const PAUSED_POLL: Duration = Duration::from_mins(15);
+const LIMITS_POLL: Duration = Duration::from_hours(1);
 
 /// What control found when it looked.
 #[derive(Debug, Clone)]
@@ -31,15 +36,10 @@ pub(crate) struct Observed {
     pub pull: PullRequest,
     /// The worker's record of the attempt that was current.
     pub run: Option<Run>,
-    /// Whether control was woken by a webhook that it had not seen before.
-    pub news: bool,
-}
-
-/// The operator's settings.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Policy<'a> {
-    pub triggers: &'a TriggerSettings,
-    pub verdicts: &'a VerdictSettings,
+    /// The id of the event that woke control.
+    pub delivery: String,
+    /// What a webhook that control had not seen before says has happened.
+    pub news: Option<nitless_events::Action>,
 }
 
 /// What control does once it has saved the planned state.
@@ -70,18 +70,18 @@ pub(crate) enum Action {
 pub(crate) fn plan(
     mut state: State,
     observed: &Observed,
-    policy: Policy<'_>,
+    settings: &ControlSettings,
     now: Timestamp,
 ) -> (State, Next) {
-    follow::follow(&mut state, observed, policy, now);
-    let next = next(&state, observed, policy.verdicts, now);
+    follow::follow(&mut state, observed, settings, now);
+    let next = next(&state, observed, settings, now);
     if let Next::Act(action) = &next {
-        intend(&mut state, action, policy.verdicts);
+        intend(&mut state, action, &settings.verdicts);
     }
     (state, next)
 }
 
-fn next(state: &State, observed: &Observed, settings: &VerdictSettings, now: Timestamp) -> Next {
+fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Timestamp) -> Next {
     if let Some(until) = state.paused_until {
         return Next::WakeAt(until);
     }
@@ -93,18 +93,20 @@ fn next(state: &State, observed: &Observed, settings: &VerdictSettings, now: Tim
             _ => Next::Act(Action::LookFor(create.clone())),
         };
     }
-    if let (Some(approved), Some(open)) = (&state.approved, &state.open)
-        && *approved != open.subject
+    if let Some(open) = &state.open
+        && (state.has_unknown_past || state.approved.as_ref().is_some_and(|it| *it != open.subject))
     {
         return Next::Act(Action::WithdrawApproval);
     }
-    if let Some(action) = mend_check(state, settings, now) {
+    if let Some(action) = mend_check(state, &settings.verdicts, now) {
         return Next::Act(action);
     }
     match state.open.as_ref().map(|open| &open.phase) {
         Some(Phase::Running(attempt)) => run(*attempt, follow::current_run(state, observed), now),
-        Some(Phase::Reviewed(publication)) => publish(publication, settings, now),
-        Some(Phase::Skipped(_) | Phase::Recorded) | None => Next::Rest,
+        Some(Phase::Reviewed(publication)) => publish(publication, &settings.verdicts, now),
+        Some(Phase::Skipped(Skip::Paused)) => Next::WakeAt(now + PAUSED_POLL),
+        Some(Phase::Recorded(_, Some(it))) => again(*it, now),
+        Some(Phase::Skipped(_) | Phase::Recorded(_, None)) | None => Next::Rest,
     }
 }
 
@@ -141,9 +143,10 @@ pub(crate) fn face(
         }
         Phase::Skipped(skip) => Face::Skipped(skip.clone()),
         Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,
+        Phase::Running(Attempt { has_waited: true, .. }) => Face::Waiting,
         Phase::Running(_) => Face::InProgress,
         Phase::Reviewed(Publication { step: Step::Done, facts, .. }) => Face::Verdict(*facts),
-        Phase::Reviewed(_) | Phase::Recorded => return None,
+        Phase::Reviewed(_) | Phase::Recorded(..) => return None,
     })
 }
 
@@ -172,7 +175,16 @@ fn publish(publication: &Publication, settings: &VerdictSettings, now: Timestamp
         (Step::Summary, _) => Action::PostSummary,
         (Step::Done, Some(at)) if at <= now => Action::ReadCi,
         (Step::Done, Some(at)) => return Next::WakeAt(at),
-        (Step::Done, None) => return Next::Rest,
+        (Step::Done, None) => return publication.again.map_or(Next::Rest, |it| again(it, now)),
+    })
+}
+
+fn again(Again { at, limits, .. }: Again, now: Timestamp) -> Next {
+    Next::WakeAt(match limits {
+        // Only a pause keeps its time from starting a generation.
+        _ if at <= now => now + PAUSED_POLL,
+        Some(_) => at.min(now + LIMITS_POLL),
+        None => at,
     })
 }
 

@@ -47,8 +47,17 @@ impl Post<'_> {
         let (posts, account) = (Posts { forge, number }, Account::User);
         // A result can come back after another has overturned it, and must then be posted anew.
         let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
-        let publisher =
-            Publisher { posts, account, pull, generation, report, elapsed, verdict, redactor };
+        let publisher = Publisher {
+            posts,
+            account,
+            pull,
+            generation,
+            report,
+            elapsed,
+            verdict,
+            again: None,
+            redactor,
+        };
 
         // With nowhere to wait, a create that got no answer is looked for once and never repeated.
         let mishaps = match publisher.review().await {

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nitless_engine::Report;
 use nitless_engine::redact::Redactor;
 use nitless_engine::report::{Finding, Standing};
@@ -110,6 +111,8 @@ pub(crate) struct Publisher<'a> {
     pub report: &'a Report,
     pub elapsed: Duration,
     pub verdict: Verdict,
+    /// When the review will be made again.
+    pub again: Option<Timestamp>,
     pub redactor: &'a Redactor,
 }
 
@@ -269,7 +272,9 @@ impl Publisher<'_> {
             advisory: self.verdict.advisory,
             hold: self.verdict.hold,
             approval: self.verdict.approval.filter(|_| !mishaps.iter().any(refused)),
-            notices: mishaps.iter().filter_map(notice).chain(ci_warning).collect(),
+            notices: (mishaps.iter().filter_map(notice).chain(ci_warning))
+                .chain(self.again.map(Notice::Again))
+                .collect(),
             ..Round::new(self.report, self.elapsed)
         }
     }

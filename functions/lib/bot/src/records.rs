@@ -1,27 +1,19 @@
-//! Where everything is kept in the store, and in what format.
-//!
-//! | Partition | Sort key | Writer | Kept for |
-//! |---|---|---|---|
-//! | `pull#REPO#NUMBER` | `state` | control | 30 days after the close |
-//! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
-//! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
-//! | | `report#GENERATION#ATTEMPT#…` | worker | 30 days |
-//! | `head#REPO#COMMIT` | the pull request's number | control | 30 days after the head moves on |
-//! | `repo#REPO` | `rules` | worker | good |
-//! | `journal#REPO#KEY` | `answer` | worker | 7 days |
+//! The versioned form in which values are kept in the store. [`keys`] says where.
 
-pub(crate) mod journal;
+#[cfg(test)]
+mod tests;
+
+pub(crate) mod keys;
 pub(crate) mod pages;
 pub(crate) mod reports;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_events::{Event, PullRef};
-use nitless_forge::Sha;
-use nitless_store::{Action, Condition, Content, Item, Key, Store};
+use nitless_store::{Action, Condition, Content, Item, Key, Store, StoreError};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
 
 use crate::Error;
 
@@ -30,6 +22,9 @@ const VERSION: u32 = 1;
 
 /// How long what we know of a review outlives it.
 pub(crate) const RETENTION: Duration = Duration::from_hours(30 * 24);
+
+const MAX_CONFLICTS: u32 = 40;
+const CONFLICT_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
@@ -63,41 +58,62 @@ pub(crate) async fn get<T: DeserializeOwned>(
     store.get(key).await?.as_ref().map(decode).transpose()
 }
 
-/// Puts content under a key, whatever was there.
+/// The write that puts content under a key, in place of anything but a newer release's record.
+pub(crate) async fn replacing(
+    store: &dyn Store,
+    key: Key,
+    content: Content,
+) -> Result<Action, Error> {
+    let item = store.get(&key).await?;
+    item.as_ref().map(decode::<IgnoredAny>).transpose()?;
+    Ok(Action::put(key, content, Condition::unchanged(item.map(|item| item.revision))))
+}
+
+/// Makes that write.
 pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result<(), Error> {
-    store.write(vec![Action::put(key, content, Condition::Any)]).await?;
-    Ok(())
+    contended(|| async {
+        store.write(vec![replacing(store, key.clone(), content.clone()).await?]).await?;
+        Ok(())
+    })
+    .await
 }
 
-fn of_pull(pull: &PullRef, sort: impl Into<String>) -> Key {
-    Key::new(format!("pull#{}#{}", pull.repository_id, pull.number), sort)
+/// Changes a value that many processes share. `change` runs again whenever another got there first,
+/// and nothing is written if it changes nothing.
+pub(crate) async fn update<T, R>(
+    store: &dyn Store,
+    key: &Key,
+    expires_at: Timestamp,
+    change: impl Fn(&mut T) -> R,
+) -> Result<R, Error>
+where
+    T: Default + Clone + PartialEq + Serialize + DeserializeOwned,
+{
+    contended(|| async {
+        let item = store.get(key).await?;
+        let before: T = item.as_ref().map(decode).transpose()?.unwrap_or_default();
+        let mut value = before.clone();
+        let result = change(&mut value);
+        if value != before {
+            let unchanged = Condition::unchanged(item.map(|item| item.revision));
+            let content = encode(&value, Some(expires_at));
+            store.write(vec![Action::put(key.clone(), content, unchanged)]).await?;
+        }
+        Ok(result)
+    })
+    .await
 }
 
-pub(crate) fn state_key(pull: &PullRef) -> Key {
-    of_pull(pull, "state")
-}
-
-pub(crate) fn delivery_key(event: &Event) -> Key {
-    of_pull(&event.pull, format!("delivery#{}", event.dedup_id()))
-}
-
-pub(crate) fn run_key(pull: &PullRef, generation: u64, attempt: u32) -> Key {
-    of_pull(pull, format!("run#{generation}#{attempt}"))
-}
-
-pub(crate) fn inputs_key(pull: &PullRef, generation: u64) -> Key {
-    of_pull(pull, format!("inputs#{generation}"))
-}
-
-pub(crate) fn report_key(pull: &PullRef, generation: u64, attempt: u32) -> Key {
-    of_pull(pull, format!("report#{generation}#{attempt}"))
-}
-
-/// Its partition lists the pull requests that have had a commit as their head.
-pub(crate) fn head_key(pull: &PullRef, head: &Sha) -> Key {
-    Key::new(format!("head#{}#{head}", pull.repository_id), pull.number.to_string())
-}
-
-pub(crate) fn rules_key(pull: &PullRef) -> Key {
-    Key::new(format!("repo#{}", pull.repository_id), "rules")
+/// Repeats a read and a conditional write. Each loss is another writer's progress, so this ends.
+async fn contended<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
+where
+    F: Future<Output = Result<R, Error>>,
+{
+    for losses in 1..MAX_CONFLICTS {
+        match attempt().await {
+            Err(Error::Store(StoreError::Conflict(_))) => sleep(CONFLICT_PAUSE * losses).await,
+            result => return result,
+        }
+    }
+    attempt().await
 }

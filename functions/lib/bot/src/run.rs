@@ -1,5 +1,7 @@
 //! What a worker tells control about one attempt at a review.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use nitless_engine::model::Spend;
 use serde::{Deserialize, Serialize};
@@ -13,9 +15,29 @@ pub(crate) struct Run {
     pub attempt: u32,
     /// When the generation's first attempt began.
     pub started_at: Timestamp,
-    /// What the generation's attempts have spent, this one included.
-    pub spend: Spend,
+    pub totals: Totals,
+    /// The start of the journal key of each question that it has put and has no answer to.
+    pub asking: Vec<String>,
     pub status: RunStatus,
+}
+
+/// What a generation's attempts have come to so far. Each takes it over from the one before.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub spend: Spend,
+    /// The most that the calls with no known cost can have used: those in flight, those that died
+    /// with their worker, and those whose server reported nothing.
+    pub unsettled_tokens: usize,
+    /// How often in a row a call has met the provider's rate limit.
+    pub throttled: usize,
+    pub longest_call: Duration,
+}
+
+impl Totals {
+    /// What counts against the review's ceiling.
+    pub(crate) fn tokens(self) -> usize {
+        self.spend.tokens().saturating_add(self.unsettled_tokens)
+    }
 }
 
 /// How an attempt stands.
@@ -25,11 +47,35 @@ pub(crate) enum RunStatus {
     /// The worker is alive, or was. Past this time it is taken for dead.
     Leased { until: Timestamp },
     /// The report is stored.
-    Finished { facts: Facts, at: Timestamp },
-    /// The worker's deadline came near. Another can go on from the journal.
-    OutOfTime,
+    Finished { facts: Facts, at: Timestamp, setback: Option<Setback> },
+    /// The worker's time is up, and it has added to the journal. Another can go on from there.
+    HandedOff,
+    /// The model has no room for a call before this time.
+    Deferred { until: Timestamp },
     /// The forge wants no request before this time.
     RateLimited { until: Timestamp },
     /// The attempt cannot go on, for this cause.
-    Failed(String),
+    Failed { cause: String, setback: Option<Setback> },
+}
+
+/// Why a review that fell short may do better later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Setback {
+    /// Something was down.
+    Outage,
+    /// An allowance is used up until this time.
+    Allowance(Timestamp),
+}
+
+impl RunStatus {
+    /// A failure of something that is likely to come back.
+    pub(crate) fn outage(cause: impl Into<String>) -> Self {
+        Self::Failed { cause: cause.into(), setback: Some(Setback::Outage) }
+    }
+
+    /// The end of a worker that said nothing more.
+    pub(crate) fn died() -> Self {
+        Self::outage("the worker died or ran out of memory")
+    }
 }

@@ -2,11 +2,37 @@
 
 use std::time::Duration;
 
-use nitless_settings::{choice, declare};
+use nitless_engine::model::Profile;
+use nitless_settings::{Cap, Group, Problems, Sources, Value, choice, declare};
+
+/// All that control is told.
+#[derive(Debug, Clone, Default)]
+pub struct ControlSettings {
+    /// Which pull requests are reviewed, and when.
+    pub triggers: TriggerSettings,
+    /// What a review may do.
+    pub verdicts: VerdictSettings,
+    /// What may be spent.
+    pub limits: LimitSettings,
+}
+
+impl ControlSettings {
+    /// Reads each group.
+    pub fn read(sources: &Sources, problems: &mut Problems) -> Self {
+        Self {
+            triggers: Group::read(sources, problems),
+            verdicts: Group::read(sources, problems),
+            limits: Group::read(sources, problems),
+        }
+    }
+}
 
 declare! {
     /// Which pull requests are reviewed, and when.
     pub struct TriggerSettings: "Triggers" {
+        /// Stops all reviews. Each new head gets a check that says so, and is reviewed once this is
+        /// switched off again.
+        pub paused: bool = "REVIEW_PAUSED" or "false";
         /// How long to wait after a push, so that a burst of pushes costs one review. A pull
         /// request's first review does not wait.
         pub debounce: Duration = "REVIEW_DEBOUNCE" or "10s";
@@ -34,6 +60,60 @@ declare! {
         /// What CI that is pending, failing or unreadable does to a clean review. `strict`: holds
         /// its verdict. `warn`: is noted in the summary. `off`: CI is not read.
         pub ci_gating: CiGating = "REVIEW_CI_GATING" or "strict";
+    }
+}
+
+declare! {
+    /// What the service may spend on the model. Days and months are those of UTC.
+    pub struct LimitSettings: "Spending" {
+        /// The most tokens, in and out, for one repository in a day. Authors who cannot push share
+        /// a quarter of it.
+        pub daily_tokens: Cap = "REVIEW_DAILY_TOKEN_LIMIT" or "20000000";
+        /// The most that the whole deployment spends on the model in a month. It needs the model's
+        /// prices in `AI_MODELS`.
+        pub monthly_budget: Usd = "REVIEW_MONTHLY_BUDGET_USD" or "0";
+    }
+}
+
+impl LimitSettings {
+    /// Refuses a budget that could not be kept, since nobody knows what this model costs.
+    pub fn check_prices(&self, model: &Profile) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        if self.monthly_budget.micros > 0 && model.price.is_none() {
+            let why = format!("needs the prices of `{}` in AI_MODELS", model.name);
+            problems.add("REVIEW_MONTHLY_BUDGET_USD", why);
+        }
+        problems.check()
+    }
+
+    /// Differs between any two settings that differ.
+    pub(crate) fn fingerprint(&self) -> [usize; 2] {
+        [self.daily_tokens.or_max(), self.monthly_budget.micros]
+    }
+}
+
+/// An amount of US dollars, in a form that adds up exactly.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Usd {
+    pub(crate) micros: usize,
+}
+
+impl Usd {
+    /// Rounds up, so that no call is free.
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
+    pub(crate) fn of(dollars: f64) -> Self {
+        Self { micros: (dollars * 1e6).ceil() as usize }
+    }
+}
+
+impl Value for Usd {
+    fn kind() -> String {
+        "US dollars, 0 for no cap".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let dollars = f64::parse(text.trim_start_matches('$')).ok().filter(|it| *it >= 0.0);
+        dollars.map(Self::of).ok_or_else(|| "is not an amount such as 250 or 12.50".into())
     }
 }
 

@@ -23,6 +23,10 @@ pub(crate) struct State {
     pub check: Option<OwnCheck>,
     /// What an approval of ours may stand for. It is set before the approval is sent.
     pub approved: Option<Subject>,
+    /// Whether there may be approvals of ours from before this state began.
+    pub has_unknown_past: bool,
+    /// The last few attempts that were running when their generation ended.
+    pub overtaken: Vec<Overtaken>,
     /// Whether a review found a blocker that no complete review has cleared since.
     pub blocked: bool,
     /// A create that was sent, and is not known to have arrived or failed.
@@ -37,12 +41,27 @@ pub(crate) struct State {
     pub failed_reads: u32,
 }
 
+/// An attempt that may still have calls in flight, whose answers are worth waiting for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Overtaken {
+    pub generation: u64,
+    pub attempt: u32,
+    pub at: Timestamp,
+}
+
 /// A generation of an open pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Open {
     pub subject: Subject,
     /// When the generation began.
     pub since: Timestamp,
+    /// The id of the event that began it.
+    pub delivery: String,
+    /// How many generations before it, in a row, fell short for an outage.
+    pub retries: usize,
+    /// What the generations that it follows by itself have used of the ceiling on tokens.
+    pub tokens_used: usize,
+    pub author: Option<Login>,
     pub phase: Phase,
 }
 
@@ -64,13 +83,15 @@ pub(crate) enum Phase {
     /// Its review has ended, and is published or being published.
     Reviewed(Publication),
     /// Its review has ended in shadow mode, and stays in the store.
-    Recorded,
+    Recorded(Facts, Option<Again>),
 }
 
 /// Why a generation gets no review.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Skip {
+    Paused,
     Draft,
     IgnoredAuthor(Login),
 }
@@ -82,6 +103,10 @@ pub(crate) struct Attempt {
     pub number: u32,
     /// How many earlier attempts failed or died.
     pub failures: u32,
+    /// How many others ran out of time or met the forge's rate limit.
+    pub hand_offs: u32,
+    /// Whether any has had to wait for the model.
+    pub has_waited: bool,
     /// The earliest that a worker should take it up.
     pub start_at: Timestamp,
     /// When the queue last took it.
@@ -98,8 +123,20 @@ pub(crate) struct Publication {
     pub step: Step,
     /// When CI is read again for a held verdict.
     pub reread_ci_at: Option<Timestamp>,
+    /// When a review that fell short is made again.
+    pub again: Option<Again>,
     pub mishaps: Vec<Mishap>,
     pub summary: Option<Url>,
+}
+
+/// The plan to make a review again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Again {
+    pub at: Timestamp,
+    /// The limits on spending, if one of them stopped it. It is made sooner if they change.
+    pub limits: Option<[usize; 2]>,
+    /// What has been used of the ceiling on tokens.
+    pub tokens_used: usize,
 }
 
 /// Where a review's report is.
@@ -149,6 +186,8 @@ pub(crate) struct OwnCheck {
 pub(crate) enum Face {
     Queued,
     InProgress,
+    /// In progress, and taking turns at the model with other reviews.
+    Waiting,
     Superseded,
     Closed,
     Skipped(Skip),
@@ -193,6 +232,8 @@ impl State {
             open: None,
             check: None,
             approved: None,
+            has_unknown_past: false,
+            overtaken: Vec::new(),
             blocked: false,
             doubt: None,
             paused_until: None,
@@ -229,18 +270,27 @@ impl State {
 impl Face {
     /// Whether a check that shows this has yet to conclude.
     pub(crate) fn is_spinning(&self) -> bool {
-        matches!(self, Self::Queued | Self::InProgress)
+        matches!(self, Self::Queued | Self::InProgress | Self::Waiting)
     }
 
     /// The status that goes with it.
     pub(crate) fn status(&self, settings: &VerdictSettings) -> CheckStatus {
         CheckStatus::Completed(match self {
             Self::Queued => return CheckStatus::Queued,
-            Self::InProgress => return CheckStatus::InProgress,
+            Self::InProgress | Self::Waiting => return CheckStatus::InProgress,
             Self::Superseded | Self::Closed => Conclusion::Cancelled,
             Self::Skipped(_) => Conclusion::Skipped,
             Self::StillBlocked(_) => Conclusion::Failure,
             Self::Verdict(facts) => facts.verdict(settings).conclusion,
         })
     }
+}
+
+/// A repository's entry in the list of its installation's. It is due while it may have been lost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub installation_id: u64,
+    pub repository_id: u64,
+    /// Whether all of its data has been deleted once.
+    pub emptied: bool,
 }

@@ -1,29 +1,66 @@
 //! Turns the timers that have run out into events.
 
+use std::time::Duration;
+
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use nitless_events::{Cause, Event, Queue};
-use nitless_store::{Item, Store};
+use nitless_events::{About, Cause, Event};
+use nitless_store::Item;
+use nitless_telemetry::Measure;
 
-use crate::state::State;
-use crate::{Error, records};
+use crate::control::Cursor;
+use crate::records::{self, keys};
+use crate::state::{Listing, State};
+use crate::{Error, Platform};
 
-/// The most pull requests that one sweep wakes. The rest wait for the next.
+/// The most timers that one sweep sees to. The rest wait for the next.
 const MAX_WAKES: usize = 1000;
 const CONCURRENT_SENDS: usize = 16;
+/// A timer that has been due for this long shows that control is not keeping up.
+const OVERDUE: Duration = Duration::from_mins(10);
 
-/// Wakes control for each pull request that is due, and says how many there were. One that cannot
-/// be woken does not hold up the others.
-pub async fn sweep(store: &dyn Store, queue: &dyn Queue, now: Timestamp) -> Result<usize, Error> {
-    let wakes = stream::iter(store.due(now, MAX_WAKES).await?).map(|item| wake(queue, item, now));
-    let results: Vec<_> = wakes.buffer_unordered(CONCURRENT_SENDS).collect().await;
-    results.into_iter().try_fold(0, |count, result| result.map(|()| count + 1))
+/// Wakes control for all that is due, the look for failed webhooks included.
+pub async fn sweep(platform: &Platform) -> Result<(), Error> {
+    let woken = wake_due(platform).await;
+    let cursor: Option<Cursor> = records::get(&*platform.store, &keys::cursor()).await?;
+    let now = platform.now();
+    if cursor.is_none_or(|cursor| cursor.next_pass_at <= now) {
+        platform
+            .queue
+            .send_event(&Event { id: timer_id("", now), about: About::Deliveries })
+            .await?;
+    }
+    woken
 }
 
-async fn wake(queue: &dyn Queue, item: Item, now: Timestamp) -> Result<(), Error> {
-    let State { pull, .. } = records::decode(&item)?;
-    // The queue drops a repeated id, so a timer that control has yet to get to is sent only once a
-    // minute however often the sweep runs.
-    let id = format!("timer {} {}", item.revision.as_str(), now.as_second() / 60);
-    Ok(queue.send_event(&Event { id, pull, cause: Cause::Timer }).await?)
+/// Wakes control for each record that is due. One that cannot be woken does not hold up the others.
+pub async fn wake_due(platform: &Platform) -> Result<(), Error> {
+    let now = platform.now();
+    let due = platform.store.due(now, MAX_WAKES).await?;
+    let overdue = due.iter().filter(|item| item.content.due_at <= Some(now - OVERDUE)).count();
+    if overdue > 0 {
+        platform.metrics.record(Measure::Overdue(overdue.try_into().unwrap_or(u32::MAX)));
+    }
+    let wakes = stream::iter(due).map(|item| wake(platform, item, now));
+    let results: Vec<_> = wakes.buffer_unordered(CONCURRENT_SENDS).collect().await;
+    results.into_iter().collect()
+}
+
+async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Error> {
+    let about = if item.key.sort.starts_with(keys::REPOS) {
+        let Listing { installation_id, repository_id, .. } = records::decode(&item)?;
+        About::Repository { installation_id, repository_id }
+    } else {
+        About::Pull { pull: records::decode::<State>(&item)?.pull, cause: Cause::Timer }
+    };
+    Ok(platform
+        .queue
+        .send_event(&Event { id: timer_id(item.revision.as_str(), now), about })
+        .await?)
+}
+
+/// The queue drops a repeated id, so a timer that control has yet to get to is sent only once a
+/// minute however often the sweep runs.
+fn timer_id(revision: &str, now: Timestamp) -> String {
+    format!("timer {} {revision}", now.as_second() / 60)
 }

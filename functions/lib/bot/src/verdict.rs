@@ -1,7 +1,7 @@
 //! The verdict table: from the facts of a finished review to its review event and its check.
 
 use nitless_engine::Report;
-use nitless_engine::report::Standing;
+use nitless_engine::report::{Outcome, Standing};
 use nitless_forge::{Ci, Conclusion, ReviewEvent};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use crate::{Approve, CiGating, Mode, VerdictSettings};
 /// All that a verdict depends on besides the settings. What is not known counts against approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Facts {
+    pub outcome: Outcome,
     pub standing: Standing,
     pub unseen_content: bool,
     pub author_can_push: Option<bool>,
@@ -62,13 +63,23 @@ pub(crate) fn clears_blockers(standing: Standing) -> bool {
 
 impl Facts {
     /// The facts of a review that produced no report.
-    pub(crate) const FAILED: Self =
-        Self { standing: Standing::Failed, unseen_content: true, author_can_push: None, ci: None };
+    pub(crate) const FAILED: Self = Self {
+        outcome: Outcome::Failed,
+        standing: Standing::Failed,
+        unseen_content: true,
+        author_can_push: None,
+        ci: None,
+    };
 
     /// What a report tells by itself.
     pub(crate) fn of(report: &Report) -> Self {
         let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
-        Self { standing, unseen_content, author_can_push: None, ci: None }
+        Self { outcome: report.outcome, standing, unseen_content, author_can_push: None, ci: None }
+    }
+
+    /// Whether another review could read more.
+    pub(crate) fn fell_short(self) -> bool {
+        self.outcome != Outcome::Reviewed && self.standing != Standing::NothingToReview
     }
 
     /// Whether the verdict depends on CI, which has not been read.
@@ -131,6 +142,7 @@ mod tests {
     use super::*;
 
     const CLEAN: Facts = Facts {
+        outcome: Outcome::Reviewed,
         standing: Standing::Clean,
         unseen_content: false,
         author_can_push: Some(true),

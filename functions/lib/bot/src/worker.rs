@@ -1,141 +1,184 @@
 //! Handles one piece of work: claim the attempt, review, store the report and wake control.
 
+mod allowance;
+mod books;
 mod guard;
+mod line;
 mod review;
+mod watched;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use jiff::Timestamp;
-use nitless_engine::model::Spend;
-use nitless_engine::redact::Redactor;
 use nitless_engine::{Model, ReviewSettings};
-use nitless_events::{Cause, Event, Queue, Work};
-use nitless_forge::github::GitHub;
-use nitless_store::{Action, Condition, Store, StoreError};
-use tokio::sync::Notify;
+use nitless_events::{Cause, Event, Work};
+use nitless_forge::Host;
+use nitless_store::{Action, Condition, Key, StoreError};
 use tokio::time::timeout;
 
+use self::books::Books;
 use self::guard::Guard;
+#[cfg(test)]
+pub(crate) use self::{
+    allowance::{Day, Tab},
+    line::Line,
+    review::Inputs,
+};
 use crate::clock::between;
 use crate::control::installed_repo;
-use crate::error::cause;
-use crate::records::{self, RETENTION};
-use crate::run::{Run, RunStatus};
-use crate::state::{Open, State, Subject};
-use crate::{Clock, Error};
+use crate::error::words;
+use crate::records::{self, RETENTION, keys};
+use crate::run::{Run, RunStatus, Totals};
+use crate::state::State;
+use crate::{Error, LimitSettings, Platform};
 
-/// How long a worker may be silent before control takes it for dead.
+/// How long a worker may be silent before it is taken for dead.
 const LEASE: Duration = Duration::from_mins(1);
-const RENEW_EVERY: Duration = Duration::from_secs(20);
 /// The time before the deadline that is kept for handing back to control.
 const HAND_OFF: Duration = Duration::from_secs(5);
 
 /// Runs reviews and stores their reports. It holds the model, and cannot write to the forge.
 pub struct Worker {
-    /// What is read, and how much may be spent on it.
+    /// What is read, and how much one review may spend on it.
     pub settings: ReviewSettings,
+    /// How much all reviews may spend.
+    pub limits: LimitSettings,
+    /// Whether the operator has stopped all reviews. Control may not know yet, or not have looked.
+    pub is_paused: bool,
     /// The forge, which is read with the token that comes with the work.
-    pub github: GitHub,
-    /// The model to ask.
+    pub host: Arc<dyn Host>,
+    /// The model to ask. It leaves long waits to its caller.
     pub model: Arc<dyn Model>,
-    /// Where leases, journals and reports are kept.
-    pub store: Arc<dyn Store>,
-    /// Where control is woken.
-    pub queue: Arc<dyn Queue>,
-    /// Covers every error text that is stored or logged.
-    pub redactor: Redactor,
-    /// The time.
-    pub clock: Clock,
+    /// What it runs on.
+    pub platform: Platform,
 }
 
 impl Worker {
     /// Runs one attempt at a review. What is not done by `deadline` is handed back to control.
     #[tracing::instrument(
+        name = "review",
         skip_all,
-        fields(pull = %work.pull, generation = work.generation, attempt = work.attempt)
+        fields(
+            delivery = work.delivery,
+            repository = work.pull.repository(),
+            pull_request = work.pull.number,
+            run = work.generation,
+            attempt = work.attempt,
+        )
     )]
     pub async fn handle(&self, work: &Work, deadline: Option<Timestamp>) -> Result<(), Error> {
-        let forge = self.github.forge(installed_repo(&work.pull)?.name, work.token.clone());
-        let Some(subject) = self.wanted(work).await? else {
-            tracing::info!("the work is stale");
+        let Some(state) = self.wanted(work).await? else {
+            tracing::info!("the work is no longer wanted");
             return Ok(());
         };
-        let Some(claim) = self.claim(work).await? else {
+        let before = keys::run(&work.pull, work.generation, work.attempt.saturating_sub(1));
+        let before: Option<Run> = records::get(&*self.platform.store, &before).await?;
+        if let Some(run) = self.claim(work, before.as_ref()).await? {
+            // Control looks at long-waiting work seldom, and has to see the lease to miss it.
+            if state.attempt().is_some_and(|it| it.start_at + LEASE * 2 < self.platform.now()) {
+                self.wake_control(work, "claimed").await.ok();
+            }
+            let was_deferred =
+                matches!(before, Some(Run { status: RunStatus::Deferred { .. }, .. }));
+            self.attempt(work, &state, run, was_deferred, deadline).await?;
+        } else if !self.has_ended(work).await? {
             tracing::info!("the work is a repeat");
             return Ok(());
-        };
-        let guard = Guard::new(self, work, &*forge, claim.spend, deadline);
-        let run = |status| Run { status, spend: guard.spend(), ..claim.clone() };
-
-        let ended = Notify::new();
-        let review = async {
-            let left = deadline.map_or(Duration::MAX, |at| between(self.clock.now(), at));
-            let status =
-                timeout(left.saturating_sub(HAND_OFF), review::run(&guard, &subject)).await;
-            ended.notify_one();
-            match status {
-                Ok(Ok(status)) => status,
-                Ok(Err(error)) => RunStatus::Failed(cause(&self.redactor, &error)),
-                // Without an answer to show for it, the next attempt would fare no better.
-                Err(_) if guard.spend() == claim.spend => {
-                    RunStatus::Failed("no model call ended before the worker's deadline".into())
-                }
-                Err(_) => RunStatus::OutOfTime,
-            }
-        };
-        // A renewal is never cancelled half-way, or it could land on top of the final record.
-        let renewals = async {
-            while timeout(RENEW_EVERY, ended.notified()).await.is_err() {
-                if let Err(error) = self.record(work, &run(self.lease()), Condition::Any).await {
-                    let error = cause(&self.redactor, &error);
-                    tracing::warn!(error, "the lease was not renewed");
-                }
-            }
-        };
-        let (status, ()) = tokio::join!(review, renewals);
-        tracing::info!(?status, "the attempt has ended");
-
-        // If either of these is lost, control's own timer finds out when the lease runs out.
-        self.record(work, &run(status), Condition::Any).await?;
-        let id = format!("work {} {}", work.generation, work.attempt);
-        let event = Event { id, pull: work.pull.clone(), cause: Cause::WorkFinished };
-        Ok(self.queue.send_event(&event).await?)
+        }
+        self.wake_control(work, "ended").await
     }
 
-    /// What the work is to review, as long as control is waiting for this very attempt.
-    async fn wanted(&self, work: &Work) -> Result<Option<Subject>, Error> {
+    /// If this is lost, control's own timer finds out.
+    async fn wake_control(&self, work: &Work, what: &str) -> Result<(), Error> {
+        let id = format!("{what} {} {}", work.generation, work.attempt);
+        Ok(self
+            .platform
+            .queue
+            .send_event(&Event::pull(id, work.pull.clone(), Cause::Worker))
+            .await?)
+    }
+
+    async fn attempt(
+        &self,
+        work: &Work,
+        state: &State,
+        run: Run,
+        was_deferred: bool,
+        deadline: Option<Timestamp>,
+    ) -> Result<(), Error> {
+        let forge = self.host.forge(installed_repo(&work.pull)?.name, work.token.clone());
+        let books = Books::open(self, work, run);
+        let guard = Guard::new(&books, &*forge, state, deadline);
+        let review = async {
+            let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
+            let status =
+                timeout(left.saturating_sub(HAND_OFF), review::run(&guard, was_deferred).boxed());
+            let status = match status.await {
+                Ok(Ok(status)) => status,
+                Ok(Err(error)) => RunStatus::outage(words(&error)),
+                Err(_) => RunStatus::HandedOff,
+            };
+            books.stop_keeping();
+            guard.qualify(status)
+        };
+        let (status, ()) = futures::join!(review, books.keep());
+        tracing::info!(?status, "the attempt has ended");
+        books.close(status).await
+    }
+
+    /// The pull request's state, as long as control is waiting for this very attempt.
+    async fn wanted(&self, work: &Work) -> Result<Option<State>, Error> {
         let state: Option<State> =
-            records::get(&*self.store, &records::state_key(&work.pull)).await?;
-        let current = state.filter(|state| {
+            records::get(&*self.platform.store, &keys::state(&work.pull)).await?;
+        Ok(state.filter(|state| {
             state.generation == work.generation
                 && state.attempt().is_some_and(|attempt| attempt.number == work.attempt)
-        });
-        Ok(current.and_then(|state| state.open).map(|Open { subject, .. }| subject))
+        }))
     }
 
-    /// Takes the attempt's lease, unless another delivery of the same work has taken it.
-    async fn claim(&self, work: &Work) -> Result<Option<Run>, Error> {
-        let Work { generation, attempt, .. } = *work;
-        let before = records::run_key(&work.pull, generation, attempt.saturating_sub(1));
-        let (started_at, spend) = records::get(&*self.store, &before)
-            .await?
-            .map_or((self.clock.now(), Spend::default()), |run: Run| (run.started_at, run.spend));
-        let run = Run { generation, attempt, started_at, spend, status: self.lease() };
+    /// Takes the attempt's lease, unless another delivery of the same work has taken it, or
+    /// has a fresher token to take it with.
+    async fn claim(&self, work: &Work, before: Option<&Run>) -> Result<Option<Run>, Error> {
+        let now = self.platform.now();
+        if work.stale_at <= now.as_second() {
+            return Ok(None);
+        }
+        let run = Run {
+            asking: Vec::new(),
+            generation: work.generation,
+            attempt: work.attempt,
+            started_at: before.map_or(now, |run| run.started_at),
+            totals: before.map_or_else(Totals::default, |run| run.totals),
+            status: RunStatus::Leased { until: now + LEASE },
+        };
         match self.record(work, &run, Condition::Absent).await {
             Err(Error::Store(StoreError::Conflict(_))) => Ok(None),
             other => other.map(|()| Some(run)),
         }
     }
 
-    fn lease(&self) -> RunStatus {
-        RunStatus::Leased { until: self.clock.now() + LEASE }
+    /// Whether an attempt that another has claimed is over. One whose worker is known to have died
+    /// is ended here.
+    async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
+        let run: Option<Run> = records::get(&*self.platform.store, &run_key(work)).await?;
+        let Some(run) = run else { return Ok(false) };
+        let RunStatus::Leased { until } = run.status else { return Ok(true) };
+        let is_orphan = self.platform.alone_since.is_some_and(|since| until < since + LEASE);
+        if is_orphan {
+            self.record(work, &Run { status: RunStatus::died(), ..run }, Condition::Any).await?;
+        }
+        Ok(is_orphan || until <= self.platform.now())
     }
 
     async fn record(&self, work: &Work, run: &Run, condition: Condition) -> Result<(), Error> {
-        let key = records::run_key(&work.pull, work.generation, work.attempt);
-        let content = records::encode(run, Some(self.clock.now() + RETENTION));
-        self.store.write(vec![Action::put(key, content, condition)]).await?;
+        let content = records::encode(run, Some(self.platform.now() + RETENTION));
+        self.platform.store.write(vec![Action::put(run_key(work), content, condition)]).await?;
         Ok(())
     }
+}
+
+fn run_key(work: &Work) -> Key {
+    keys::run(&work.pull, work.generation, work.attempt)
 }

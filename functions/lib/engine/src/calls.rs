@@ -37,6 +37,34 @@ pub(crate) enum Extent {
     Overflow(String),
 }
 
+/// What the journal keeps of a question.
+#[derive(Serialize, Deserialize)]
+struct Entry<A> {
+    said: Said<A>,
+    /// The run that it serves, unless it serves all.
+    only_for: Option<String>,
+}
+
+/// What came of one call that was answered, and so paid for.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Said<A> {
+    Reply(Reply<A>),
+    /// Nothing can be made of it, for this reason.
+    Useless(String),
+    /// It calls for another try, in this way.
+    Unfinished(Try),
+}
+
+/// How a question is put. No try is the same request as an earlier one.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+struct Try {
+    /// An earlier reply was unreadable.
+    reminds: bool,
+    /// An earlier reply was all reasoning.
+    reasoning_is_off: bool,
+}
+
 /// The calls of one review.
 pub(crate) struct Calls<'a> {
     review: &'a Review<'a>,
@@ -46,17 +74,18 @@ pub(crate) struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub(crate) fn new(review: &'a Review<'a>) -> Self {
-        Self { review, meter: Meter::new(review.settings.max_tokens), notes: Mutex::default() }
+        let meter = Meter::new(review.settings.max_tokens, review.tokens_used);
+        Self { review, meter, notes: Mutex::default() }
     }
 
-    /// Answers a prompt. A fresh reply is journalled if `lasts` says that a later run should act on
-    /// it too, rather than ask again.
+    /// Answers a prompt. `lasts` says whether a later run should act on a fresh reply too, rather
+    /// than ask again.
     pub(crate) async fn ask<A: Answer>(
         &self,
         prompt: Prompt,
-        lasts: impl FnOnce(&Reply<A>) -> bool,
+        lasts: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, Why> {
-        let Review { model, journal, salt, .. } = self.review;
+        let Review { model, journal, salt, run, .. } = self.review;
         let fingerprint = &model.profile().fingerprint;
         let key =
             Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, &prompt.system, &prompt.user]);
@@ -64,17 +93,25 @@ impl<'a> Calls<'a> {
             tracing::warn!(%error, "could not read the journal");
             None
         });
-        let reply = if let Some(reply) = entry.and_then(|entry| serde_json::from_str(&entry).ok()) {
-            reply
-        } else {
-            let reply = self.ask_model(prompt).await?;
-            if lasts(&reply) {
-                let entry = serde_json::to_string(&reply).expect("a reply is plain data");
-                if let Err(error) = journal.put(key, &entry).await {
+        let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
+        let serves =
+            |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
+        let mut said = entry.filter(serves).map_or(Said::Unfinished(Try::default()), |it| it.said);
+        let reply = loop {
+            said = match said {
+                Said::Reply(reply) => break reply,
+                Said::Useless(why) => return Err(Why::Failed(why)),
+                Said::Unfinished(next) => self.ask_model(&prompt, next).await?,
+            };
+            let lasts = matches!(&said, Said::Reply(reply) if lasts(reply));
+            if lasts || run.is_some() {
+                let entry = Entry { said, only_for: run.filter(|_| !lasts).map(str::to_owned) };
+                let text = serde_json::to_string(&entry).expect("a reply is plain data");
+                if let Err(error) = journal.put(key, &text).await {
                     tracing::warn!(%error, "could not write the journal");
                 }
+                said = entry.said;
             }
-            reply
         };
         if reply.reasoning_was_off {
             self.note(format!(
@@ -86,44 +123,40 @@ impl<'a> Calls<'a> {
         Ok(reply)
     }
 
-    /// Asks the model. An unreadable reply gets one more try, and so does one that was all
-    /// reasoning; neither try is the same request again.
-    async fn ask_model<A: Answer>(&self, prompt: Prompt) -> Result<Reply<A>, Why> {
-        let prompt_tokens = prompt.tokens();
-        let mut request = Request {
+    /// Asks the model once. An unreadable reply earns one more try, and so does one that was all
+    /// reasoning.
+    async fn ask_model<A: Answer>(&self, prompt: &Prompt, how: Try) -> Result<Said<A>, Why> {
+        let Prompt { system, user, .. } = prompt;
+        let request = Request {
             stage: A::STAGE,
-            system: format!("{}\n\nToday is {}.", prompt.system, self.review.today),
-            user: prompt.user,
+            system: format!("{system}\n\nToday is {}.", self.review.today),
+            user: if how.reminds { format!("{user}\n\n{}", Prompt::AGAIN) } else { user.clone() },
             schema: A::SCHEMA,
-            reasoning: Reasoning::Configured,
+            reasoning: if how.reasoning_is_off { Reasoning::Off } else { Reasoning::Configured },
         };
-        let mut reminded = false;
-        loop {
-            let reasoning_was_off = request.reasoning == Reasoning::Off;
-            let reply = |answer, extent| Ok(Reply { answer, extent, reasoning_was_off });
-            let Completion { text, finish } = match self.complete(&request, prompt_tokens).await? {
-                Ok(completion) => completion,
-                Err(words) => return reply(A::default(), Extent::Overflow(words)),
-            };
-            match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
-                (Finish::Refused, _) => return Err(self.failure("the model refused", &text)),
-                (_, Some((answer, false))) => return reply(answer, Extent::Whole),
-                (Finish::Cut, None) if text.trim().is_empty() && reasoning_was_off => {
-                    return Err(self.failure("the model reached its output limit unanswered", ""));
-                }
-                (Finish::Cut, None) if text.trim().is_empty() => request.reasoning = Reasoning::Off,
-                (Finish::Cut, None) => return reply(A::default(), Extent::Cut),
-                // Some servers call it a normal stop when the context runs out mid-answer.
-                (_, Some((answer, true))) => return reply(answer, Extent::Cut),
-                (Finish::Complete, None) if reminded => {
-                    return Err(self.failure("the model gave no readable answer", &text));
-                }
-                (Finish::Complete, None) => {
-                    request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
-                    reminded = true;
-                }
+        let reasoning_was_off = how.reasoning_is_off;
+        let reply = |answer, extent| Said::Reply(Reply { answer, extent, reasoning_was_off });
+        let Completion { text, finish } = match self.complete(&request, prompt.tokens()).await? {
+            Ok(completion) => completion,
+            Err(words) => return Ok(reply(A::default(), Extent::Overflow(words))),
+        };
+        let (is_empty, useless) =
+            (text.trim().is_empty(), |what| Said::Useless(self.failure(what, &text)));
+        Ok(match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
+            (Finish::Refused, _) => useless("the model refused"),
+            (_, Some((answer, false))) => reply(answer, Extent::Whole),
+            (Finish::Cut, None) if is_empty && reasoning_was_off => {
+                useless("the model reached its output limit unanswered")
             }
-        }
+            (Finish::Cut, None) if is_empty => {
+                Said::Unfinished(Try { reasoning_is_off: true, ..how })
+            }
+            (Finish::Cut, None) => reply(A::default(), Extent::Cut),
+            // Some servers call it a normal stop when the context runs out mid-answer.
+            (_, Some((answer, true))) => reply(answer, Extent::Cut),
+            (Finish::Complete, None) if how.reminds => useless("the model gave no readable answer"),
+            (Finish::Complete, None) => Said::Unfinished(Try { reminds: true, ..how }),
+        })
     }
 
     /// Makes one call under the ceiling. The inner error is the provider's words for an overflow.
@@ -147,14 +180,15 @@ impl<'a> Calls<'a> {
             let words = self.review.rules.redactor().text(&error.message).into_owned();
             match error.kind {
                 ErrorKind::ContextOverflow => Ok(Err(words)),
+                ErrorKind::Allowance => Err(Why::Allowance(words)),
                 _ => Err(Why::Failed(words)),
             }
         })
     }
 
-    fn failure(&self, what: &str, reply: &str) -> Why {
+    fn failure(&self, what: &str, reply: &str) -> String {
         let said = answer::shorten(&self.review.rules.redactor().text(reply.trim()), MAX_QUOTED);
-        Why::Failed(if said.is_empty() { what.to_owned() } else { format!("{what}: {said:?}") })
+        if said.is_empty() { what.to_owned() } else { format!("{what}: {said:?}") }
     }
 
     /// Records something for the report's notes. A repeat is recorded once.

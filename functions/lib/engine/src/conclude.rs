@@ -52,7 +52,12 @@ pub(crate) fn report(
 
     let with_status = |status| files.iter().filter(|file| file.status == status).count();
     let reviewed = with_status(FileStatus::Reviewed);
-    let outcome = if matches!(whys[..], [Why::TooLarge { .. }]) {
+    let was_refused = match whys[..] {
+        [Why::TooLarge { .. }] => true,
+        [Why::Allowance(_)] => reviewed == 0 && findings.is_empty(),
+        _ => false,
+    };
+    let outcome = if was_refused {
         Outcome::Declined
     } else if reviewed == 0 && with_status(FileStatus::Failed) > 0 {
         Outcome::Failed

@@ -24,6 +24,8 @@ pub(crate) enum Why {
     Failed(String),
     #[error("the change has {lines} changed lines, and REVIEW_MAX_CHANGED_LINES is {cap}")]
     TooLarge { lines: usize, cap: usize },
+    #[error("{0}")]
+    Allowance(String),
     #[error("the review reached its cap on calls; split the change or raise REVIEW_MAX_AI_CALLS")]
     CallCap,
     #[error("the review reached its token ceiling; raise REVIEW_MAX_TOKENS_PER_REVIEW")]

@@ -27,8 +27,8 @@ pub(crate) struct Reservation<'a> {
 }
 
 impl Meter {
-    pub(crate) fn new(ceiling: Cap) -> Self {
-        Self { ceiling: ceiling.or_max(), books: watch::Sender::default() }
+    pub(crate) fn new(ceiling: Cap, used: usize) -> Self {
+        Self { ceiling: ceiling.or_max().saturating_sub(used), books: watch::Sender::default() }
     }
 
     /// Sets tokens aside, unless that would pass the ceiling. Calls spend far less than they
@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn a_call_waits_for_reservations_and_is_refused_only_by_what_was_spent() {
         let spend = |input_tokens| Spend { input_tokens, ..Spend::default() };
-        let meter = Meter::new(Cap::at(100));
+        let meter = Meter::new(Cap::at(100), 0);
         let first = meter.reserve(70).now_or_never().flatten().unwrap();
 
         let mut second = pin!(meter.reserve(70));

@@ -1,10 +1,13 @@
 //! What the engine asks of a language model, whoever provides it.
 
 use std::ops::AddAssign;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
+
+use crate::tokens;
 
 /// A language model, with its retries and its limit on concurrent calls.
 #[async_trait]
@@ -21,6 +24,8 @@ pub trait Model: Send + Sync {
 pub struct Profile {
     /// The model's name, as the receipt shows it.
     pub name: String,
+    /// Who serves it, by the name that `AI_PROVIDER` takes.
+    pub provider: String,
     /// Everything besides the prompt that shapes an answer: host, model, sampling, effort and
     /// output caps. It is part of each journal key, and holds no secret.
     pub fingerprint: String,
@@ -30,6 +35,19 @@ pub struct Profile {
     pub concise: LaneLimits,
     /// What tokens cost, where the operator has said.
     pub price: Option<Price>,
+    /// How hard the server may be pressed.
+    pub manners: Manners,
+}
+
+/// How hard a model's server may be pressed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Manners {
+    /// The most calls in flight at once.
+    pub max_concurrent_calls: Cap,
+    /// How many times in all a call is tried.
+    pub tries: usize,
+    /// The wait before the second try. It doubles with each further one.
+    pub first_wait: Duration,
 }
 
 impl Profile {
@@ -99,6 +117,19 @@ pub struct Request {
     pub schema: &'static str,
     /// Whether the model may reason as the operator configured.
     pub reasoning: Reasoning,
+}
+
+impl Request {
+    /// What it has used by our own count, once the model has said this much.
+    pub fn estimate(&self, answer: &str) -> Spend {
+        let input_tokens = tokens::count(&self.system) + tokens::count(&self.user);
+        Spend { input_tokens, output_tokens: tokens::count(answer), ..Spend::default() }
+    }
+
+    /// The most that it can be expected to use.
+    pub fn most(&self, profile: &Profile) -> Spend {
+        Spend { output_tokens: profile.limits(self.stage).answer_tokens, ..self.estimate("") }
+    }
 }
 
 /// Whether a model may reason before it answers.
@@ -172,12 +203,17 @@ pub struct ModelError {
 }
 
 /// The kinds of failure that callers treat differently.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum ErrorKind {
     /// The prompt does not fit the model's context; a smaller one might.
     ContextOverflow,
     /// A rate limit, an outage or a timeout; the same call might work later.
     Transient,
+    /// A rate limit that the caller has chosen to wait out itself, for at least this long.
+    RateLimited(Duration),
+    /// The call was not made, since the operator's allowance for the day or the month is used up.
+    Allowance,
     /// The account is out of credit or over its spend limit.
     SpendLimit,
     /// The provider will not accept the call: a bad key, model or parameter.

@@ -35,6 +35,11 @@ pub struct Review<'a> {
     pub journal: &'a dyn Journal,
     /// Part of every journal key. A fresh one makes the review ask everything again.
     pub salt: &'a str,
+    /// Names this run, for a review that may be taken up again. Unusable answers are then journalled
+    /// too, and serve this run alone.
+    pub run: Option<&'a str>,
+    /// The tokens that earlier parts of the run used, which count against the ceiling.
+    pub tokens_used: usize,
     /// The date that the model is told.
     pub today: Date,
     /// Told whenever a step ends.

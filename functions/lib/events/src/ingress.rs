@@ -5,10 +5,11 @@ use std::sync::Arc;
 use http::header::{CONTENT_TYPE, HeaderValue};
 use http::{HeaderMap, Response, StatusCode};
 use nitless_settings::{Group, Problems, Secret, Sources, declare};
+use tracing::field::Empty;
 use tracing::{Instrument, error, info, info_span, warn};
 
 use crate::payload::{self, PayloadError};
-use crate::{Cause, Event, Queue, QueueError, signature};
+use crate::{About, Event, PullRef, Queue, QueueError, signature};
 
 /// The largest body that is read. GitHub sends nothing over 25 MB.
 pub const MAX_WEBHOOK_BYTES: usize = 25 * 1024 * 1024;
@@ -77,12 +78,16 @@ impl Ingress {
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
         let delivery = header(headers, "X-GitHub-Delivery")
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
-        let span = info_span!("webhook", delivery);
+        let span = info_span!("webhook", delivery, repository = Empty, pull_request = Empty);
         let outcome = self.enqueue(delivery, headers, body).instrument(span.clone()).await;
         let _entered = span.enter();
         match outcome {
             Ok(Some(event)) => {
-                info!(pull = %event.pull, cause = ?event.cause, "queued");
+                if let About::Pull { pull, .. } = &event.about {
+                    span.record("repository", pull.repository())
+                        .record("pull_request", pull.number);
+                }
+                info!("queued");
                 reply(StatusCode::ACCEPTED, "queued")
             }
             Ok(None) => reply(StatusCode::OK, "ignored"),
@@ -111,14 +116,29 @@ impl Ingress {
             return Err(Failure::WronglySigned);
         }
         let name = header(headers, "X-GitHub-Event").ok_or(Failure::Header("X-GitHub-Event"))?;
-        let Some((pull, action)) = payload::reduce(name, body)? else {
+        let Some(about) = payload::reduce(name, body)? else {
             return Ok(None);
         };
         let id = delivery.ok_or(Failure::Header("X-GitHub-Delivery"))?.to_owned();
-        let event = Event { id, pull, cause: Cause::Webhook(action) };
+        let event = Event { id, about };
         self.queue.send_event(&event).await?;
         Ok(Some(event))
     }
+}
+
+/// The headers and the body of a delivery that asks for a pull request to be reviewed again.
+pub fn rerun_delivery(
+    secret: &Secret,
+    id: &str,
+    pull: &PullRef,
+) -> ([(&'static str, String); 3], String) {
+    let body = payload::rerun(pull);
+    let headers = [
+        ("X-GitHub-Event", "pull_request".to_owned()),
+        ("X-GitHub-Delivery", id.to_owned()),
+        ("X-Hub-Signature-256", signature::sign(secret, body.as_bytes())),
+    ];
+    (headers, body)
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -9,6 +9,6 @@ mod payload;
 mod queue;
 mod signature;
 
-pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, WebhookSettings};
-pub use message::{Action, Cause, Event, Message, MessageError, PullRef, Work};
-pub use queue::{MAX_DELAY, Queue, QueueError};
+pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, WebhookSettings, rerun_delivery};
+pub use message::{About, Action, Cause, Event, Message, MessageError, PullRef, Work};
+pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};

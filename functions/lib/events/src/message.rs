@@ -31,22 +31,66 @@ impl fmt::Display for PullRef {
     }
 }
 
-/// Asks control to look at a pull request again.
+impl PullRef {
+    /// The base repository, as `owner/name`.
+    pub fn repository(&self) -> String {
+        format!("{}/{}", self.owner, self.name)
+    }
+}
+
+/// Asks control to look at something again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     /// Tells a repeat from a new event: the delivery id of a webhook, or any text that the sender
     /// makes up.
     pub id: String,
-    /// The pull request to look at.
-    pub pull: PullRef,
-    /// Why. It is a hint: events come late, twice and out of order.
-    pub cause: Cause,
+    /// What to look at.
+    pub about: About,
+}
+
+/// What an event asks control to look at.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum About {
+    /// A pull request.
+    Pull {
+        /// Which.
+        pull: PullRef,
+        /// Why. It is a hint: events come late, twice and out of order.
+        cause: Cause,
+    },
+    /// An installation, which the forge says has lost repositories.
+    Removal {
+        /// Which.
+        installation_id: u64,
+        /// The repositories. With none, it may be any.
+        repository_ids: Vec<u64>,
+    },
+    /// A repository that its installation may have lost.
+    Repository {
+        /// The installation.
+        installation_id: u64,
+        /// The repository.
+        repository_id: u64,
+    },
+    /// The App's webhook deliveries, some of which may have failed.
+    Deliveries,
 }
 
 impl Event {
-    /// The group within which events keep their order: one for each pull request.
+    /// An event about a pull request.
+    pub fn pull(id: impl Into<String>, pull: PullRef, cause: Cause) -> Self {
+        Self { id: id.into(), about: About::Pull { pull, cause } }
+    }
+
+    /// The group within which events keep their order: one for each thing that they can be about.
     pub fn group_id(&self) -> String {
-        format!("{}#{}", self.pull.repository_id, self.pull.number)
+        match &self.about {
+            About::Pull { pull, .. } => format!("{}#{}", pull.repository_id, pull.number),
+            About::Removal { installation_id, .. } => format!("installation#{installation_id}"),
+            About::Repository { repository_id, .. } => repository_id.to_string(),
+            About::Deliveries => "deliveries".into(),
+        }
     }
 
     /// What a queue recognises a repeat by. A digest, since SQS takes only short ASCII ids.
@@ -61,8 +105,8 @@ impl Event {
 pub enum Cause {
     /// The forge said that something happened to the pull request.
     Webhook(Action),
-    /// A reviewer has saved its result.
-    WorkFinished,
+    /// A reviewer has saved its result, or has taken up work that had waited long.
+    Worker,
     /// The pull request's `due_at` has passed.
     Timer,
 }
@@ -85,6 +129,8 @@ pub enum Action {
     Retargeted,
     /// It was merged or closed.
     Closed,
+    /// The operator wants it reviewed, unless it has a complete review. Only `nitless rerun` says so.
+    Rerun,
 }
 
 /// Asks a reviewer to run one generation of a pull request's review.
@@ -96,6 +142,11 @@ pub struct Work {
     pub generation: u64,
     /// Which try at that generation this is.
     pub attempt: u32,
+    /// The id of the event that began the generation, for the log.
+    pub delivery: String,
+    /// From when, in seconds since the epoch, its token might not outlast an attempt. Control has
+    /// sent the work again by then.
+    pub stale_at: i64,
     /// Reads this one repository, and can do nothing else.
     #[serde(with = "exposed")]
     pub token: Secret,
@@ -165,27 +216,21 @@ mod tests {
 
     fn event(id: &str, number: u64) -> Event {
         let pull = PullRef { number, ..serde_json::from_str(PULL).unwrap() };
-        Event { id: id.into(), pull, cause: Cause::Webhook(Action::ReadyForReview) }
+        Event::pull(id, pull, Cause::Webhook(Action::ReadyForReview))
     }
 
-    // Messages outlive the release that wrote them, so these texts must stay readable.
+    // Messages outlive the release that wrote them, so this file is never edited.
     #[test]
-    fn an_event_keeps_its_format() {
-        let text = format!(
-            r#"{{"version":1,"id":"a","pull":{PULL},"cause":{{"webhook":"ready_for_review"}}}}"#
-        );
-        assert_eq!(event("a", 7).encode(), text);
-        assert_eq!(Event::decode(&text).unwrap(), event("a", 7));
-    }
-
-    #[test]
-    fn work_keeps_its_format_and_hides_its_token_from_debug() {
-        let text = format!(
-            r#"{{"version":1,"pull":{PULL},"generation":2,"attempt":3,"token":"hunter2"}}"#
-        );
-        let work = Work::decode(&text).unwrap();
-        assert_eq!(work.encode(), text);
-        assert!(!format!("{work:?}").contains("hunter2"));
+    fn every_message_of_format_1_opens_whole() {
+        for text in include_str!("../fixtures/v1.jsonl").lines() {
+            if text.contains("generation") {
+                let work = Work::decode(text).unwrap();
+                assert_eq!(work.encode(), text);
+                assert!(!format!("{work:?}").contains(work.token.expose()));
+            } else {
+                assert_eq!(Event::decode(text).unwrap().encode(), text);
+            }
+        }
     }
 
     #[test]

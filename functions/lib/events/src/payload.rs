@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::json;
 
-use crate::{Action, PullRef};
+use crate::{About, Action, Cause, PullRef};
 
 /// Why a signed body is of no use.
 #[derive(Debug, thiserror::Error)]
@@ -16,17 +17,50 @@ pub(crate) enum PayloadError {
     NoInstallation,
 }
 
-/// What happened to which pull request, or `None` for an event that changes nothing for us.
-pub(crate) fn reduce(event: &str, body: &[u8]) -> Result<Option<(PullRef, Action)>, PayloadError> {
+/// A message names no more repositories than this. Naming none has control look at all.
+const MAX_REPOSITORIES: usize = 100;
+
+/// What to look at, or `None` for an event that changes nothing for us.
+pub(crate) fn reduce(event: &str, body: &[u8]) -> Result<Option<About>, PayloadError> {
     let json = json_of(body);
-    if event != "pull_request" {
-        serde_json::from_slice::<IgnoredAny>(&json)?;
-        return Ok(None);
+    match event {
+        "pull_request" => pull_request(&json),
+        "installation" | "installation_repositories" => removal(&json),
+        _ => Ok(serde_json::from_slice::<IgnoredAny>(&json).map(|_| None)?),
     }
-    let Some(action) = serde_json::from_slice::<Happening>(&json)?.action() else {
+}
+
+/// The payload by which `nitless rerun` asks for a review. It has an action that GitHub has not.
+pub(crate) fn rerun(pull: &PullRef) -> String {
+    let payload = json!({
+        "action": "rerun",
+        "installation": {"id": pull.installation_id},
+        "repository": {"id": pull.repository_id, "name": pull.name, "owner": {"login": pull.owner}},
+        "pull_request": {"number": pull.number},
+    });
+    payload.to_string()
+}
+
+fn removal(json: &[u8]) -> Result<Option<About>, PayloadError> {
+    #[derive(Deserialize)]
+    struct Removal {
+        action: String,
+        installation: Identified,
+        #[serde(default)]
+        repositories_removed: Vec<Identified>,
+    }
+    let Removal { action, installation, repositories_removed } = serde_json::from_slice(json)?;
+    let are_few = repositories_removed.len() <= MAX_REPOSITORIES;
+    let repository_ids = repositories_removed.iter().filter(|_| are_few).map(|it| it.id).collect();
+    let about = About::Removal { installation_id: installation.id, repository_ids };
+    Ok(matches!(action.as_str(), "deleted" | "removed").then_some(about))
+}
+
+fn pull_request(json: &[u8]) -> Result<Option<About>, PayloadError> {
+    let Some(action) = serde_json::from_slice::<Happening>(json)?.action() else {
         return Ok(None);
     };
-    let Subject { installation, repository, pull_request } = serde_json::from_slice(&json)?;
+    let Subject { installation, repository, pull_request } = serde_json::from_slice(json)?;
     let pull = PullRef {
         installation_id: installation.ok_or(PayloadError::NoInstallation)?.id,
         repository_id: repository.id,
@@ -34,7 +68,7 @@ pub(crate) fn reduce(event: &str, body: &[u8]) -> Result<Option<(PullRef, Action
         name: repository.name,
         number: pull_request.number,
     };
-    Ok(Some((pull, action)))
+    Ok(Some(About::Pull { pull, cause: Cause::Webhook(action) }))
 }
 
 /// A hook sends its JSON bare, or as the one field of a form. The body says which, and unlike
@@ -69,6 +103,7 @@ impl Happening {
             "converted_to_draft" => Some(Action::ConvertedToDraft),
             "edited" => self.changes?.base.map(|_| Action::Retargeted),
             "closed" => Some(Action::Closed),
+            "rerun" => Some(Action::Rerun),
             _ => None,
         }
     }
@@ -76,13 +111,13 @@ impl Happening {
 
 #[derive(Deserialize)]
 struct Subject {
-    installation: Option<Installation>,
+    installation: Option<Identified>,
     repository: Repository,
     pull_request: PullRequest,
 }
 
 #[derive(Deserialize)]
-struct Installation {
+struct Identified {
     id: u64,
 }
 

@@ -6,6 +6,11 @@ use async_trait::async_trait;
 
 use crate::{Event, Work};
 
+/// The wait before a message that has failed so often is delivered again. Ten tries take 36 minutes.
+pub fn retry_pause(failures: u32) -> Duration {
+    (Duration::from_secs(5) * 2_u32.pow(failures.saturating_sub(1).min(10))).min(MAX_DELAY)
+}
+
 /// The longest that a queue holds work back. A longer wait belongs in the store, as a `due_at`.
 pub const MAX_DELAY: Duration = Duration::from_mins(15);
 

@@ -10,11 +10,17 @@ pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str) -> bool {
     let Some(Ok(claimed)) = signature.strip_prefix("sha256=").map(hex::decode) else {
         return false;
     };
-    Hmac::<Sha256>::new_from_slice(secret.expose().as_bytes())
-        .expect("HMAC takes a key of any length")
-        .chain_update(body)
-        .verify_slice(&claimed)
-        .is_ok()
+    mac(secret, body).verify_slice(&claimed).is_ok()
+}
+
+/// The value of `X-Hub-Signature-256` for these bytes.
+pub(crate) fn sign(secret: &Secret, body: &[u8]) -> String {
+    format!("sha256={}", hex::encode(mac(secret, body).finalize().into_bytes()))
+}
+
+fn mac(secret: &Secret, body: &[u8]) -> Hmac<Sha256> {
+    let mac = Hmac::new_from_slice(secret.expose().as_bytes());
+    mac.map(|mac: Hmac<Sha256>| mac.chain_update(body)).expect("HMAC takes a key of any length")
 }
 
 #[cfg(test)]

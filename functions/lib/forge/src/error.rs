@@ -13,6 +13,12 @@ pub enum ForgeError {
         /// How long to stay away.
         wait: Duration,
     },
+    /// Our own [`Pace`](crate::Pace) has no room for the write yet. Nothing was sent.
+    #[error("the write has to wait another {} s for its turn", wait.as_secs())]
+    Postponed {
+        /// When to come back.
+        wait: Duration,
+    },
     /// The key or token is wrong, expired or revoked.
     #[error("{0}")]
     Unauthorized(String),
@@ -47,7 +53,13 @@ pub enum ForgeError {
 impl ForgeError {
     /// Whether waiting may be enough to put it right.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::RateLimited { .. } | Self::Unavailable(_) | Self::MaybeApplied(_))
+        matches!(
+            self,
+            Self::RateLimited { .. }
+                | Self::Postponed { .. }
+                | Self::Unavailable(_)
+                | Self::MaybeApplied(_)
+        )
     }
 }
 

@@ -108,6 +108,13 @@ fn is_owner_and_name(text: &str) -> bool {
     text.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
 }
 
+impl RepoName {
+    /// The owner and the name.
+    pub fn parts(&self) -> (&str, &str) {
+        self.0.split_once('/').expect("the name was checked")
+    }
+}
+
 impl Sha {
     /// The abbreviation that people read.
     pub fn short(&self) -> &str {

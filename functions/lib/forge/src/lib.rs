@@ -6,6 +6,7 @@
 
 pub mod github;
 
+mod account;
 mod checks;
 mod error;
 mod ids;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nitless_engine::{Change, Source};
 
+pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use error::{ForgeError, Refusal};
 pub use ids::{
@@ -89,8 +91,8 @@ pub trait Forge: Send + Sync {
     /// Replaces the text of a comment in a conversation.
     async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment>;
 
-    /// The newest of our checks on a commit that was created with this external id.
-    async fn find_check(&self, commit: &Sha, external_id: &str) -> Result<Option<Check>>;
+    /// The newest of our checks on a commit, or of those that were created with an external id.
+    async fn find_check(&self, commit: &Sha, external_id: Option<&str>) -> Result<Option<Check>>;
 
     /// Puts a check on a commit. Of our checks with one name, the newest is the one that counts.
     async fn create_check(&self, check: &NewCheck) -> Result<Check>;

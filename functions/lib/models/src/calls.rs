@@ -4,30 +4,46 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use nitless_engine::model::{ModelError, Spend};
+use nitless_engine::model::{ErrorKind, ModelError, Spend};
 use nitless_settings::Secret;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use crate::ModelSettings;
 use crate::failure::{Failure, Retry};
 
 /// The longest wait between two tries. A server that asks for more has failed the call.
 const LONGEST_WAIT: Duration = Duration::from_mins(2);
+/// The same for a caller that is billed while it waits, and can come back later.
+const LONGEST_BILLED_WAIT: Duration = Duration::from_secs(20);
+/// After this long, such a caller is told of the failure. Its time could run out in another try.
+const LONGEST_BILLED_RETRYING: Duration = Duration::from_mins(1);
 /// The most characters of an error that are passed on.
 const LONGEST_MESSAGE: usize = 600;
 /// A shorter key is a stand-in such as `ollama`, and may well occur in the code under review.
 const SHORTEST_REAL_KEY: usize = 8;
 const REDACTED_KEY: &str = "<REDACTED:api-key>";
 
+/// Who sits out long waits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Waiting {
+    /// The call does.
+    InCall,
+    /// The caller does: a rate limit comes back at once as [`ErrorKind::RateLimited`], and an outage
+    /// as soon as the next try is more than a few seconds off.
+    ByCaller,
+}
+
 /// The policy for calls to one server.
 pub(crate) struct Calls {
     slots: Semaphore,
     backoff: ExponentialBuilder,
+    waiting: Waiting,
     key: Option<Secret>,
 }
 
 impl Calls {
-    pub(crate) fn new(settings: &ModelSettings) -> Self {
+    pub(crate) fn new(settings: &ModelSettings, waiting: Waiting) -> Self {
         let first_wait = Duration::from_millis(settings.retry_delay_ms.into());
         // Jitter can double a wait.
         let longest_step = LONGEST_WAIT / 2;
@@ -39,6 +55,7 @@ impl Calls {
                 .with_max_delay(longest_step)
                 .with_max_times(settings.attempts.saturating_sub(1))
                 .with_jitter(),
+            waiting,
             key: settings.key.clone(),
         }
     }
@@ -51,6 +68,8 @@ impl Calls {
     {
         let mut waits = self.backoff.build();
         let mut total = Spend::default();
+        let started = Instant::now();
+        let by_caller = self.waiting == Waiting::ByCaller;
         loop {
             let slot = self.slots.acquire().await.expect("the semaphore is never closed");
             let (result, spend) = attempt().await;
@@ -68,12 +87,20 @@ impl Calls {
                     tracing::debug!("{error}; asking in other terms");
                     continue;
                 }
+                Retry::After(asked) if by_caller && failure.is_rate_limit => {
+                    error.kind = ErrorKind::RateLimited(asked);
+                    None
+                }
                 Retry::After(asked) if asked > LONGEST_WAIT => {
                     error.message = format!("{error} (it asks us to wait {}s)", asked.as_secs());
                     None
                 }
                 Retry::After(asked) => waits.next().map(|wait| wait.max(asked)),
             };
+            let is_cheap = |wait: &Duration| {
+                *wait <= LONGEST_BILLED_WAIT && started.elapsed() <= LONGEST_BILLED_RETRYING
+            };
+            let wait = wait.filter(|wait| !by_caller || is_cheap(wait));
             let Some(wait) = wait else { return (Err(error), total) };
             tracing::warn!("{error}; trying again in {:.1}s", wait.as_secs_f32());
             tokio::time::sleep(wait).await;
@@ -122,7 +149,7 @@ mod tests {
     #[test]
     fn waits_double_from_the_base_delay_up_to_a_bound() {
         let settings = ModelSettings { retry_delay_ms: 10_000, attempts: 7, ..Default::default() };
-        let waits: Vec<_> = Calls::new(&settings).backoff.build().collect();
+        let waits: Vec<_> = Calls::new(&settings, Waiting::InCall).backoff.build().collect();
         assert_eq!(waits.len(), 6);
         for (wait, least) in waits.iter().zip([10, 20, 40, 60, 60, 60]) {
             assert!((least..=2 * least).contains(&wait.as_secs()), "{waits:?}");
@@ -130,7 +157,10 @@ mod tests {
     }
 
     fn with_key(key: &str) -> Calls {
-        Calls::new(&ModelSettings { key: Some(Secret::new(key)), ..Default::default() })
+        Calls::new(
+            &ModelSettings { key: Some(Secret::new(key)), ..Default::default() },
+            Waiting::InCall,
+        )
     }
 
     #[test]

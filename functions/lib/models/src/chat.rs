@@ -138,7 +138,8 @@ impl Model for Chat {
             let answer = self.ask(request, &mut draft).await;
             let answer =
                 answer.map(|answer| Completion { text: calls.without_key(&answer.text), ..answer });
-            (answer, draft.spend())
+            let estimate = answer.is_err().then(|| draft.estimate(request)).flatten();
+            (answer, estimate.unwrap_or(draft.spend()))
         };
         calls.run(send).await
     }

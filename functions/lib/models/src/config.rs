@@ -1,14 +1,15 @@
 //! From settings to a model that can be asked.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use nitless_engine::Model;
-use nitless_engine::model::{ModelError, Profile};
+use nitless_engine::model::{Manners, ModelError, Profile};
 use nitless_settings::{Group, Problems, Sources};
 
 use crate::ModelSettings;
 use crate::budget::{Budget, Lanes};
-use crate::calls::Calls;
+use crate::calls::{Calls, Waiting};
 use crate::chat::{Chat, Parameters, Server};
 use crate::provider::Endpoint;
 use crate::settings::Effort;
@@ -96,8 +97,8 @@ impl ModelConfig {
     /// Gives the model. The server is contacted only if `AI_MODEL` is unset, to learn the name.
     ///
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
-    pub async fn connect(&self) -> Result<Arc<dyn Model>, ConnectError> {
-        let calls = Calls::new(&self.settings);
+    pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
+        let calls = Calls::new(&self.settings, waiting);
         let transport = Transport::new(&self.endpoint, self.settings.silence)
             .map_err(|failure| calls.report(&failure))?;
         let server = Server { endpoint: self.endpoint.clone(), transport, calls };
@@ -169,6 +170,12 @@ impl ModelConfig {
             main: sizes.limits.main,
             concise: sizes.limits.concise,
             price: tuning.price(),
+            provider: self.endpoint.provider.map_or("openai".into(), |it| it.to_string()),
+            manners: Manners {
+                max_concurrent_calls: self.settings.max_concurrent_calls,
+                tries: self.settings.attempts,
+                first_wait: Duration::from_millis(self.settings.retry_delay_ms.into()),
+            },
         };
         Chosen { profile, parameters }
     }

@@ -33,6 +33,8 @@ pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
     pub(crate) message: String,
     pub(crate) retry: Retry,
+    /// Whether the server asks all of its callers to slow down.
+    pub(crate) is_rate_limit: bool,
 }
 
 /// When to send a request again.
@@ -51,7 +53,7 @@ impl Failure {
             ErrorKind::Transient => Retry::After(Duration::ZERO),
             _ => Retry::Never,
         };
-        Self { kind, message, retry }
+        Self { kind, message, retry, is_rate_limit: false }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -80,7 +82,11 @@ impl Failure {
             "" => status.and_then(|status| status.canonical_reason()).unwrap_or("no reason given"),
             words => words,
         };
-        Self::new(kind, format!("the model's server answered {what}: {words}"))
+        let is_rate_limit = status.map_or(lower.contains("rate_limit"), |status| status == 429);
+        Self {
+            is_rate_limit,
+            ..Self::new(kind, format!("the model's server answered {what}: {words}"))
+        }
     }
 }
 

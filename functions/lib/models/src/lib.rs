@@ -17,5 +17,6 @@ mod settings;
 mod transport;
 mod tuning;
 
+pub use calls::Waiting;
 pub use config::{ConnectError, ModelConfig};
 pub use settings::{BudgetSettings, ModelSettings};

@@ -27,7 +27,8 @@ declare! {
         /// How long a call may stay silent; 0 for ever. An answer that keeps arriving is never cut
         /// off.
         pub(crate) silence: Duration = "AI_TIMEOUT" or "300s";
-        /// The most calls in flight at once in one process. Further calls wait their turn.
+        /// The most calls in flight at once, in a whole deployment or one `nitless review`. Reviews
+        /// take turns.
         pub(crate) max_concurrent_calls: Cap = "AI_MAX_CONCURRENT_CALLS" or "0";
         /// Whether a reasoning effort is sent. When false, the model reasons as it does by default.
         pub(crate) reasoning_enabled: bool = "AI_REASONING_ENABLED" or "false";

@@ -26,7 +26,7 @@ impl fmt::Display for Origin {
 }
 
 /// Raw values by name. It holds secrets, so it has no `Debug`.
-#[derive(Default, Clone)]
+#[derive(Default, Clone, PartialEq, Eq)]
 pub struct Sources(HashMap<String, (String, Origin)>);
 
 impl Sources {

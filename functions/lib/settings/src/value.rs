@@ -155,6 +155,12 @@ impl<T: Value> Value for Vec<T> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cap(usize);
 
+impl Default for Cap {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
 impl Cap {
     /// No bound.
     pub const NONE: Self = Self(usize::MAX);

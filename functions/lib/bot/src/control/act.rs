@@ -1,18 +1,24 @@
 //! Carries out the one action that a plan names. It decides nothing.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use nitless_engine::Report;
+use nitless_engine::redact::Redactor;
 use nitless_events::Work;
-use nitless_forge::github::InstalledRepo;
-use nitless_forge::{ForgeError, PullRequest};
+use nitless_forge::{ForgeError, InstalledRepo, PullRequest};
 
 use super::Control;
 use crate::Error;
 use crate::plan::{Action, Done};
 use crate::publish::{Account, Posts, Publisher};
-use crate::records::{self, reports};
+use crate::records::{keys, reports};
 use crate::state::{Create, Ending, Publication, State};
+
+/// A token lasts an hour, and an attempt a quarter of that.
+const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
+
+static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
 /// Why an action did not end.
 #[derive(Debug, thiserror::Error)]
@@ -66,7 +72,8 @@ impl Actor<'_> {
     async fn look_for(&self, create: &Create) -> Result<Done, ForgeError> {
         let found = match create {
             Create::Check { head, generation, .. } => {
-                let check = self.posts.forge.find_check(head, &self.check_key(*generation)).await?;
+                let check =
+                    self.posts.forge.find_check(head, Some(&self.check_key(*generation))).await?;
                 return Ok(check.map_or(Done::Missing, |check| Done::Check(check.id)));
             }
             Create::Review { head, generation } => self.posts.has_review(head, *generation).await?,
@@ -76,10 +83,13 @@ impl Actor<'_> {
     }
 
     async fn dispatch(&self, attempt: u32, delay: Duration) -> Result<(), Fault> {
-        let token = self.control.app.read_only_token(self.repo).await?.secret;
+        let token = self.control.account.read_only_token(self.repo).await?;
         let (pull, generation) = (self.state.pull.clone(), self.state.generation);
-        let work = Work { pull, generation, attempt, token };
-        Ok(self.control.queue.send_work(&work, delay).await.map_err(Error::from)?)
+        let delivery =
+            self.state.open.as_ref().map(|open| open.delivery.clone()).unwrap_or_default();
+        let stale_at = (self.control.platform.now() + TOKEN_IS_FRESH_FOR).as_second();
+        let work = Work { pull, generation, attempt, delivery, stale_at, token };
+        Ok(self.control.platform.queue.send_work(&work, delay).await.map_err(Error::from)?)
     }
 
     pub(super) fn publication(&self) -> &Publication {
@@ -90,14 +100,14 @@ impl Actor<'_> {
         match &self.publication().ending {
             Ending::GaveUp(cause) => Ok(Report::failed("", cause)),
             Ending::Reported { attempt, .. } => {
-                let key = records::report_key(&self.state.pull, self.state.generation, *attempt);
-                reports::load(&*self.control.store, &key).await
+                let key = keys::report(&self.state.pull, self.state.generation, *attempt);
+                reports::load(&*self.control.platform.store, &key).await
             }
         }
     }
 
     pub(super) fn publisher<'a>(&'a self, report: &'a Report) -> Publisher<'a> {
-        let Publication { ending, facts, .. } = self.publication();
+        let Publication { ending, facts, again, .. } = self.publication();
         Publisher {
             posts: self.posts,
             account: Account::App,
@@ -108,8 +118,9 @@ impl Actor<'_> {
                 Ending::Reported { elapsed, .. } => *elapsed,
                 Ending::GaveUp(_) => Duration::ZERO,
             },
-            verdict: facts.verdict(&self.control.verdicts),
-            redactor: &self.control.redactor,
+            verdict: facts.verdict(&self.control.settings.verdicts),
+            again: again.map(|again| again.at),
+            redactor: &REDACTOR,
         }
     }
 }

@@ -7,12 +7,14 @@
 
 use std::time::Duration;
 
-use nitless_forge::{CheckId, CheckReport, CheckStatus, Conclusion, NewCheck, Sha};
+use nitless_forge::{CheckId, CheckReport, CheckStatus, Conclusion, Forge, NewCheck, Sha};
 
 use super::act::{Actor, Fault};
+use crate::error::words;
+use crate::records::{self, keys};
 use crate::render::{self, CheckText};
 use crate::state::{Ending, Face, Phase, Skip, State, Tenant};
-use crate::{Error, plan, records};
+use crate::{Error, plan};
 
 /// The name that branch rules require.
 const NAME: &str = "Nitless";
@@ -60,7 +62,7 @@ impl Actor<'_> {
 
     /// What our check should show, after bringing the checks of any siblings into line with it.
     async fn agreed_report(&self, head: &Sha, face: &Face) -> Result<CheckReport, Fault> {
-        let own = report(face.status(&self.control.verdicts), self.text(face).await?);
+        let own = report(face.status(&self.control.settings.verdicts), self.text(face).await?);
         let CheckStatus::Completed(conclusion) = own.status else { return Ok(own) };
         let siblings = self.siblings(head).await?;
         if conclusion.passes()
@@ -88,17 +90,20 @@ impl Actor<'_> {
     }
 
     async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
-        let (store, settings) = (&*self.control.store, &self.control.verdicts);
-        let own = records::head_key(&self.state.pull, head);
+        let (store, settings) = (&*self.control.platform.store, &self.control.settings.verdicts);
+        let (all, own) =
+            (keys::tenants(&self.state.pull, head), keys::tenant(&self.state.pull, head));
         let mut siblings = Vec::new();
-        for item in store.query(&own.partition, "").await?.iter().filter(|item| item.key != own) {
+        for item in
+            store.query(&all.partition, &all.sort).await?.iter().filter(|item| item.key != own)
+        {
             let Tenant { pull, check, .. } = records::decode(item)?;
-            let state: Option<State> = records::get(store, &records::state_key(&pull)).await?;
+            let state: Option<State> = records::get(store, &keys::state(&pull)).await?;
             let face = state.and_then(|state| {
                 let open = state.open.as_ref().filter(|open| open.subject.head == *head)?;
                 match &open.phase {
                     Phase::Reviewed(publication) => Some(Face::Verdict(publication.facts)),
-                    _ => plan::face(&state, open, settings, self.control.clock.now()),
+                    _ => plan::face(&state, open, settings, self.control.platform.now()),
                 }
             });
             let status = face.map(|face| face.status(settings));
@@ -111,12 +116,15 @@ impl Actor<'_> {
         let check = match face {
             Face::Queued => render::Check::Queued,
             Face::InProgress => render::Check::InProgress,
+            Face::Waiting => render::Check::Waiting,
             Face::Superseded => render::Check::Superseded,
             Face::Closed => render::Check::Closed,
             Face::Skipped(skip) => render::Check::Skipped(reason(skip)),
             Face::StillBlocked(skip) => render::Check::StillBlocked(reason(skip)),
             Face::Verdict(_) => match &self.publication().ending {
-                Ending::GaveUp(cause) => render::Check::GaveUp(cause),
+                Ending::GaveUp(cause) => {
+                    render::Check::GaveUp(cause, self.publication().again.map(|it| it.at))
+                }
                 Ending::Reported { .. } => return self.verdict_text().await,
             },
         };
@@ -134,12 +142,25 @@ impl Actor<'_> {
     }
 }
 
+/// Lets go of a pull request that can no longer be read, with one try at ending its check.
+pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
+    state.generation += u64::from(state.open.take().is_some());
+    let spinning = state.check.as_mut().filter(|check| check.face.is_spinning());
+    let Some((id, check)) = spinning.and_then(|check| Some((check.id?, check))) else { return };
+    let text = render::Check::GaveUp("the pull request could not be read for a day", None).text();
+    match forge.update_check(id, &report(CheckStatus::Completed(Conclusion::Failure), text)).await {
+        Ok(()) => check.face = Face::Closed,
+        Err(error) => tracing::warn!(error = words(&error), "a check could not be ended"),
+    }
+}
+
 fn report(status: CheckStatus, CheckText { title, summary }: CheckText) -> CheckReport {
     CheckReport { status, title, summary }
 }
 
 fn reason(skip: &Skip) -> render::Skip<'_> {
     match skip {
+        Skip::Paused => render::Skip::Paused,
         Skip::Draft => render::Skip::Draft,
         Skip::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
     }

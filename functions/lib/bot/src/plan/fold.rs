@@ -7,7 +7,7 @@ use nitless_forge::CheckId;
 use url::Url;
 
 use super::Action;
-use super::follow::gave_up;
+use super::follow::undispatched;
 use crate::clock::between;
 use crate::state::{Create, Doubt, Mishap, Open, OwnCheck, Phase, State, Step};
 use crate::verdict::CiState;
@@ -127,6 +127,7 @@ fn settle(
         // again to withdraw it, and says so if it cannot.
         Action::WithdrawApproval => {
             let subject = state.open.as_ref().map(|open| open.subject.clone());
+            state.has_unknown_past = false;
             state.approved = subject.filter(|_| result.is_err());
         }
         Action::CreateCheck(face) => {
@@ -161,7 +162,9 @@ fn advance(
     let grace_ends = open.since + CI_GRACE;
     match (&mut open.phase, action, result) {
         (Phase::Running(attempt), _, Ok(_)) => attempt.sent_at = Some(now),
-        (Phase::Running(_), _, Err(why)) => open.phase = gave_up(&why, now),
+        (Phase::Running(_), _, Err(why)) => {
+            open.phase = undispatched(why, open.retries, open.tokens_used, now);
+        }
         (_, _, Ok(Done::Ci(CiState::Silent)))
             if now < grace_ends && settings.ci_gating == CiGating::Strict =>
         {
@@ -193,7 +196,7 @@ fn advance(
                 publication.summary = url;
             }
         }
-        (Phase::Skipped(_) | Phase::Recorded, ..) => {}
+        (Phase::Skipped(_) | Phase::Recorded(..), ..) => {}
     }
     None
 }

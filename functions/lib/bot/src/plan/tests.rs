@@ -1,8 +1,7 @@
 //! The state machine's rules, as data: what is observed and when, what must be done, and how each
 //! action turns out.
 
-use nitless_engine::model::Spend;
-use nitless_engine::report::Standing;
+use nitless_engine::report::{Outcome, Standing};
 use nitless_events::PullRef;
 use nitless_forge::{PullState, RepoId, Sha, Totals};
 
@@ -12,7 +11,8 @@ use super::Action::{
 };
 use super::*;
 use crate::Approve;
-use crate::state::{Ending, Mishap, Skip};
+use crate::run::{Setback, Totals as RunTotals};
+use crate::state::{Ending, Mishap};
 use crate::verdict::{CiState, Facts};
 
 type Exchange = (Action, Result<Done, Failure>);
@@ -24,21 +24,19 @@ const SECOND: CheckId = CheckId(2);
 struct Case {
     state: State,
     observed: Observed,
-    triggers: TriggerSettings,
-    verdicts: VerdictSettings,
+    settings: ControlSettings,
 }
 
 /// Plans at `second`, expecting these actions in turn and then a timer for `wake`, or none.
 #[track_caller]
 fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>) {
-    let policy = Policy { triggers: &case.triggers, verdicts: &case.verdicts };
     let mut next;
     for (action, result) in exchanges {
-        (case.state, next) = plan(case.state.clone(), &case.observed, policy, at(second));
+        (case.state, next) = plan(case.state.clone(), &case.observed, &case.settings, at(second));
         assert_eq!(next, Next::Act(action.clone()));
-        fold(&mut case.state, action, result.clone(), &case.verdicts, at(second));
+        fold(&mut case.state, action, result.clone(), &case.settings.verdicts, at(second));
     }
-    (case.state, next) = plan(case.state.clone(), &case.observed, policy, at(second));
+    (case.state, next) = plan(case.state.clone(), &case.observed, &case.settings, at(second));
     assert_eq!(next, wake.map_or(Next::Rest, |second| Next::WakeAt(at(second))));
 }
 
@@ -67,7 +65,8 @@ fn ci(state: CiState) -> Exchange {
 }
 
 fn facts(standing: Standing) -> Facts {
-    Facts { standing, unseen_content: false, author_can_push: None, ci: None }
+    let outcome = if standing == Standing::Failed { Outcome::Failed } else { Outcome::Reviewed };
+    Facts { outcome, standing, unseen_content: false, author_can_push: None, ci: None }
 }
 
 /// Review, summary and check, after `before`.
@@ -103,9 +102,8 @@ impl Case {
                 name,
                 number: 1,
             }),
-            observed: Observed { pull, run: None, news: false },
-            triggers: TriggerSettings::default(),
-            verdicts: VerdictSettings::default(),
+            observed: Observed { pull, run: None, delivery: String::new(), news: None },
+            settings: ControlSettings::default(),
         }
     }
 
@@ -119,14 +117,15 @@ impl Case {
     /// One whose first review has ended, which control has yet to see.
     fn finished(standing: Standing) -> Self {
         let mut case = Self::running();
-        case.worker_says(RunStatus::Finished { facts: facts(standing), at: at(5) });
+        case.worker_says(RunStatus::Finished { facts: facts(standing), at: at(5), setback: None });
         case
     }
 
     fn worker_says(&mut self, status: RunStatus) {
         let (generation, attempt) = (self.state.generation, self.state.attempt().unwrap().number);
-        let (started_at, spend) = (at(0), Spend::default());
-        self.observed.run = Some(Run { generation, attempt, started_at, spend, status });
+        let (started_at, totals) = (at(0), RunTotals::default());
+        self.observed.run =
+            Some(Run { generation, attempt, started_at, totals, asking: Vec::new(), status });
     }
 }
 
@@ -146,7 +145,7 @@ fn a_push_cancels_the_running_check_and_waits_out_the_debounce() {
 #[test]
 fn a_debounce_longer_than_the_queue_allows_is_spent_in_the_store() {
     let mut case = Case::running();
-    case.triggers.debounce = Duration::from_hours(1);
+    case.settings.triggers.debounce = Duration::from_hours(1);
     case.observed.pull.head = sha("b");
     let steps = [ok(UpdateCheck(FIRST, Face::Superseded)), created(Face::Queued, SECOND)];
     check(&mut case, 0, &steps, Some(3600));
@@ -186,7 +185,7 @@ fn a_lease_is_waited_for_and_four_lost_ones_fail_the_review() {
         check(&mut case, second, &[dispatched(attempt, delay)], Some(wake));
         case.worker_says(RunStatus::Leased { until: at(second + 60) });
     }
-    check(&mut case, 400, &published(&[], Facts::FAILED), None);
+    check(&mut case, 400, &published(&[], Facts::FAILED), Some(520));
     let why = "the worker died or ran out of memory".into();
     assert_eq!(case.state.publication().unwrap().ending, Ending::GaveUp(why));
 }
@@ -196,11 +195,11 @@ fn hand_offs_and_rate_limits_are_no_failures_but_have_a_bound() {
     let mut case = Case::running();
     case.worker_says(RunStatus::RateLimited { until: at(100) });
     check(&mut case, 0, &[dispatched(2, 100)], Some(100));
-    for attempt in 3..=24 {
-        case.worker_says(RunStatus::OutOfTime);
+    for attempt in 3..=201 {
+        case.worker_says(RunStatus::HandedOff);
         check(&mut case, 100, &[dispatched(attempt, 0)], Some(160));
     }
-    case.worker_says(RunStatus::OutOfTime);
+    case.worker_says(RunStatus::HandedOff);
     check(&mut case, 100, &published(&[], Facts::FAILED), None);
 }
 
@@ -212,7 +211,7 @@ fn news_gives_a_failed_head_another_review_and_no_other() {
     {
         let mut case = Case::finished(standing);
         check(&mut case, 5, &published(&[], facts(standing)), None);
-        case.observed.news = true;
+        case.observed.news = Some(nitless_events::Action::Reopened);
         check(&mut case, 10, steps, wake);
     }
 }
@@ -220,7 +219,7 @@ fn news_gives_a_failed_head_another_review_and_no_other() {
 #[test]
 fn a_draft_keeps_its_verdict_and_a_skipped_push_keeps_its_blocker() {
     let mut case = Case::finished(Standing::Blocked);
-    case.triggers.skip_drafts = true;
+    case.settings.triggers.skip_drafts = true;
     case.observed.pull.draft = true;
     check(&mut case, 5, &published(&[], facts(Standing::Blocked)), None);
     case.observed.pull.head = sha("b");
@@ -251,7 +250,7 @@ fn a_hold_backs_off_posts_only_what_changed_and_stops_after_a_day() {
 #[test]
 fn a_permission_that_cannot_be_read_is_no_permission() {
     let mut case = Case::finished(Standing::Clean);
-    case.verdicts.approve = Approve::Writers;
+    case.settings.verdicts.approve = Approve::Writers;
     let reads = [ci(CiState::Green), (ReadPermission, Err(Failure::Final("403".into())))];
     let facts =
         Facts { ci: Some(CiState::Green), author_can_push: Some(false), ..facts(Standing::Clean) };
@@ -262,7 +261,7 @@ fn a_permission_that_cannot_be_read_is_no_permission() {
 #[test]
 fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile() {
     let mut case = Case::finished(Standing::Clean);
-    case.verdicts.approve = Approve::Always;
+    case.settings.verdicts.approve = Approve::Always;
     let look = LookFor(Create::Review { head: sha("a"), generation: 1 });
     let timeout = (PostReview, Err(Failure::Ambiguous("timeout".into())));
     check(
@@ -286,8 +285,7 @@ fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile(
 #[test]
 fn a_create_that_control_died_in_is_in_doubt() {
     let mut case = Case::new();
-    let policy = Policy { triggers: &case.triggers, verdicts: &case.verdicts };
-    (case.state, _) = plan(case.state, &case.observed, policy, at(0));
+    (case.state, _) = plan(case.state, &case.observed, &case.settings, at(0));
     let look = LookFor(Create::Check { head: sha("a"), generation: 1, face: Face::InProgress });
     check(&mut case, 1, &[(look, Ok(Done::Check(FIRST))), dispatched(1, 0)], Some(61));
 }
@@ -319,7 +317,7 @@ fn a_refused_check_does_not_stop_the_review_and_a_refused_token_ends_it() {
         ok(PostReview),
         ok(PostSummary),
     ];
-    check(&mut Case::new(), 0, &steps, None);
+    check(&mut Case::new(), 0, &steps, Some(120));
 }
 
 #[test]
@@ -332,4 +330,30 @@ fn only_a_pull_request_that_stays_denied_is_ever_dropped() {
             (0..32).map(|_| fold_failed_read(&mut state, &failure, at(0))).collect();
         assert_eq!((wakes[0], wakes[30], wakes[31]), (Some(at(10)), Some(at(3600)), last));
     }
+}
+
+#[test]
+fn waiting_for_the_model_is_shown_once_and_uses_up_no_attempts() {
+    let mut case = Case::running();
+    case.worker_says(RunStatus::Deferred { until: at(15) });
+    check(&mut case, 0, &[ok(UpdateCheck(FIRST, Face::Waiting)), dispatched(2, 15)], Some(15));
+    for attempt in 3..1000 {
+        case.worker_says(RunStatus::Deferred { until: at(15) });
+        check(&mut case, 0, &[dispatched(attempt, 15)], Some(15));
+    }
+}
+
+#[test]
+fn a_review_that_met_an_outage_is_made_again_with_longer_and_longer_pauses() {
+    let (mut case, mut second) = (Case::running(), 0);
+    let (facts, setback) = (Facts::FAILED, Some(Setback::Outage));
+    for minutes in [2, 5, 15, 30, 60, 120, 120] {
+        case.worker_says(RunStatus::Finished { facts, at: at(second), setback });
+        check(&mut case, second, &published(&[], facts), Some(second + minutes * 60));
+        second += minutes * 60;
+        let steps = [created(Face::InProgress, FIRST), dispatched(1, 0)];
+        check(&mut case, second, &steps, Some(second + 60));
+    }
+    case.worker_says(RunStatus::Finished { facts, at: at(second), setback });
+    check(&mut case, second, &published(&[], facts), None);
 }

@@ -1,6 +1,7 @@
 //! What a check run says while it has no report to show.
 
 use askama::Template;
+use jiff::Timestamp;
 
 use super::markdown;
 
@@ -20,6 +21,8 @@ pub enum Check<'a> {
     Queued,
     /// It is running.
     InProgress,
+    /// It is running, and has had to wait for the model.
+    Waiting,
     /// A push or a change of base overtook it.
     Superseded,
     /// The pull request was closed before it ended.
@@ -30,13 +33,15 @@ pub enum Check<'a> {
     StillBlocked(Skip<'a>),
     /// The pull request with this number has the same head, and its verdict prevails.
     SharedHead(u64),
-    /// Every attempt failed, the last for this cause.
-    GaveUp(&'a str),
+    /// Every attempt failed, the last for this cause. It may be made again at this time.
+    GaveUp(&'a str, Option<Timestamp>),
 }
 
 /// Why a pull request gets no review.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Skip<'a> {
+    /// The operator has paused the service.
+    Paused,
     /// It is a draft.
     Draft,
     /// `WEBHOOK_IGNORED_AUTHORS` names its author, who has this login.
@@ -49,6 +54,8 @@ impl Check<'_> {
         let title = match self {
             Self::Queued => "Waiting to start",
             Self::InProgress => "Reviewing",
+            Self::Waiting => "Waiting for the model",
+            Self::Skipped(Skip::Paused) => "Skipped: Nitless is paused",
             Self::Superseded => "Superseded by a newer change",
             Self::Closed => "Closed before the review ended",
             Self::Skipped(Skip::Draft) => "Skipped: draft",
@@ -57,7 +64,7 @@ impl Check<'_> {
             Self::SharedHead(number) => {
                 &format!("The verdict of #{number}, which has this commit too")
             }
-            Self::GaveUp(_) => "Review failed",
+            Self::GaveUp(..) => "Review failed",
         };
         CheckText { title: title.to_owned(), summary: markdown::fill(&Page { check: self }).0 }
     }

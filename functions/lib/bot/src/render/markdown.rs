@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 
 use askama::Template;
 use askama::filters::Safe;
+use jiff::Timestamp;
 use pulldown_cmark::{Event, Parser};
 use regex::{Captures, Regex};
 use url::Url;
@@ -98,6 +99,11 @@ pub(super) fn target(url: &Url) -> Markdown {
 /// Makes a list item of one or more blocks.
 pub(super) fn item(Safe(content): &Markdown) -> Markdown {
     Safe(blocks::hang("- ", "  ", content))
+}
+
+/// A time, to the minute.
+pub(super) fn time(at: &Timestamp) -> Markdown {
+    Safe(at.strftime("%H:%M UTC on %-d %B").to_string())
 }
 
 /// A number, with its thousands set apart.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nitless_engine::Report;
 use url::Url;
 
@@ -78,6 +79,8 @@ pub enum Notice {
     ReviewRefused(String),
     /// CI would hold the verdict, but `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
+    /// The review fell short, and will be made again at this time.
+    Again(Timestamp),
 }
 
 impl<'a> Round<'a> {

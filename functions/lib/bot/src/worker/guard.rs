@@ -1,53 +1,80 @@
-//! Stands between the engine and the world, and stops an attempt that should not go on.
+//! Stands between the engine and the model, and stops an attempt that should not go on.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use nitless_engine::Model;
 use nitless_engine::model::{Completion, ErrorKind, ModelError, Profile, Request, Spend};
-use nitless_engine::source::SourceError;
-use nitless_engine::{Model, RepoPath, Source};
-use nitless_events::Work;
-use nitless_forge::{Forge, ForgeError, PullNumber, Sha};
+use nitless_forge::{Forge, ForgeError};
+use nitless_settings::Cap;
+use nitless_telemetry::{Call, Measure};
+use tokio::sync::{Mutex as AsyncMutex, OnceCell};
+use tokio::time::timeout;
 
-use super::Worker;
+use super::allowance::{Refusal, Reservation};
+use super::books::{Books, Ended, Obstacle};
+use super::line::Wait;
+use crate::Error;
 use crate::clock::between;
-use crate::error::cause;
+use crate::error::words;
 use crate::records::RETENTION;
-use crate::run::RunStatus;
+use crate::run::{RunStatus, Setback};
+use crate::state::{Open, Overtaken, State};
 
-/// No call starts in the last third of a worker's time, or in this much of it if that is less.
-const LONGEST_MARGIN: Duration = Duration::from_mins(5);
+/// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it
+/// goes to the back of the queue, which lets smaller reviews by.
+const LONGEST_TURN: Duration = Duration::from_mins(10);
+/// How long an attempt with no call in flight waits, before it goes to wait in the queue.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const POLL: Duration = Duration::from_secs(1);
+/// How long an attempt stays away when other reviews' reservations are in its way.
+const AWAY_WHILE_BUSY: Duration = Duration::from_mins(1);
+const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
 
 /// One attempt. As a [`Model`], it refuses every call once the attempt is stopped; calls in flight
 /// go on, so that their answers reach the journal.
 pub(super) struct Guard<'a> {
-    pub worker: &'a Worker,
-    pub work: &'a Work,
+    pub books: &'a Books<'a>,
     pub forge: &'a dyn Forge,
-    last_call_at: Option<Timestamp>,
-    spend: Mutex<Spend>,
+    pub open: &'a Open,
+    pub overtaken: &'a [Overtaken],
+    last_call_at: Timestamp,
+    deadline: Option<Timestamp>,
+    has_called: AtomicBool,
+    /// One call at a time asks for its turn, in the order that they came.
+    turnstile: AsyncMutex<()>,
+    is_outsider: OnceCell<bool>,
     stop: OnceLock<RunStatus>,
+    setback: Mutex<Option<Setback>>,
+    has_journalled: AtomicBool,
 }
 
 impl<'a> Guard<'a> {
     pub(super) fn new(
-        worker: &'a Worker,
-        work: &'a Work,
+        books: &'a Books<'a>,
         forge: &'a dyn Forge,
-        spent_before: Spend,
+        state: &'a State,
         deadline: Option<Timestamp>,
     ) -> Self {
-        let now = worker.clock.now();
-        let last_call_at = deadline.map(|at| at - (between(now, at) / 3).min(LONGEST_MARGIN));
-        let (spend, stop) = (Mutex::new(spent_before), OnceLock::new());
-        Self { worker, work, forge, last_call_at, spend, stop }
-    }
-
-    /// What the generation has spent so far.
-    pub(super) fn spend(&self) -> Spend {
-        *self.spend.lock().unwrap_or_else(PoisonError::into_inner)
+        let now = books.worker.platform.now();
+        let turn = deadline.map_or(LONGEST_TURN, |at| between(now, at) * 2 / 3).min(LONGEST_TURN);
+        Self {
+            books,
+            forge,
+            open: state.open.as_ref().expect("work is wanted only for an open pull request"),
+            overtaken: &state.overtaken,
+            deadline,
+            has_called: AtomicBool::new(false),
+            last_call_at: now + turn,
+            turnstile: AsyncMutex::new(()),
+            is_outsider: OnceCell::new(),
+            stop: OnceLock::new(),
+            setback: Mutex::new(None),
+            has_journalled: AtomicBool::new(false),
+        }
     }
 
     /// Why the attempt was stopped. Whatever the engine reports after that is incomplete.
@@ -55,73 +82,196 @@ impl<'a> Guard<'a> {
         self.stop.get().cloned()
     }
 
-    /// Stops the attempt if the error is one that control can put right.
-    pub(super) fn stop_if_curable(&self, error: &ForgeError) {
-        let status = match error {
-            ForgeError::RateLimited { wait } => {
-                RunStatus::RateLimited { until: self.worker.clock.now() + (*wait).min(RETENTION) }
-            }
-            ForgeError::Unauthorized(_) | ForgeError::HeadMoved { .. } => {
-                RunStatus::Failed(cause(&self.worker.redactor, error))
-            }
-            _ => return,
-        };
+    /// Stops the attempt, unless something else has.
+    pub(super) fn stop(&self, status: RunStatus) -> ModelError {
         self.stop.get_or_init(|| status);
+        ModelError { kind: ErrorKind::Stopped, message: "the attempt was stopped".to_owned() }
     }
 
-    /// The files of a commit.
-    pub(super) fn source(&self, commit: &Sha) -> impl Source + use<'_, 'a> {
-        Watched { files: self.forge.source(commit), guard: self }
+    /// Stops the attempt for a failure of the store.
+    pub(super) fn fail(&self, error: &Error) -> ModelError {
+        self.stop(RunStatus::outage(words(error)))
+    }
+
+    /// Takes in a failure of the forge. One that control can put right stops the attempt.
+    pub(super) fn note_failure(&self, error: &ForgeError) {
+        match error {
+            ForgeError::RateLimited { wait } => {
+                self.stop(RunStatus::RateLimited { until: self.now() + (*wait).min(RETENTION) });
+            }
+            ForgeError::Unauthorized(_) | ForgeError::HeadMoved { .. } => {
+                self.stop(RunStatus::outage(words(error)));
+            }
+            _ if error.is_transient() => self.note(Setback::Outage),
+            _ => {}
+        }
+    }
+
+    pub(super) fn note(&self, setback: Setback) {
+        let mut noted = self.setback.lock().unwrap_or_else(PoisonError::into_inner);
+        *noted = (*noted).max(Some(setback));
+    }
+
+    /// Why the review may do better later.
+    pub(super) fn setback(&self) -> Option<Setback> {
+        *self.setback.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn note_progress(&self) {
+        self.has_journalled.store(true, Relaxed);
+    }
+
+    /// An attempt that ran out of time with nothing to show is a failure, or the next would follow
+    /// it for ever.
+    pub(super) fn qualify(&self, status: RunStatus) -> RunStatus {
+        if status == RunStatus::HandedOff && !self.has_journalled.load(Relaxed) {
+            let cause = "no model call was answered within the worker's time".into();
+            return RunStatus::Failed { cause, setback: self.setback() };
+        }
+        status
+    }
+
+    /// Waits until a call could start, or stops the attempt.
+    pub(super) async fn await_turn(&self) {
+        let ask = || async { Ok(self.books.peek().await?.map_err(Obstacle::Line)) };
+        // The reason is kept as the attempt's status.
+        self.admit(ask).await.ok();
+    }
+
+    /// Asks until it is let in, or the wait proves too long to pay for.
+    async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
+    where
+        F: Future<Output = Result<Result<T, Obstacle>, Error>>,
+    {
+        let _turn = self.turnstile.lock().await;
+        let mut idle_since = self.now();
+        loop {
+            self.check().await?;
+            let settled = self.books.settled.notified();
+            let (back_at, is_far) = match ask().await.map_err(|error| self.fail(&error))? {
+                Ok(admitted) => return Ok(admitted),
+                Err(Obstacle::Line(Wait::Until(at))) => (at, at > self.now() + PATIENCE),
+                Err(Obstacle::Line(Wait::Turn(at))) => (at, false),
+                Err(Obstacle::Allowance(Refusal::Busy)) => (self.now() + AWAY_WHILE_BUSY, false),
+                Err(Obstacle::Allowance(Refusal::Spent { words, until })) => {
+                    self.note(Setback::Allowance(until));
+                    return Err(ModelError { kind: ErrorKind::Allowance, message: words });
+                }
+            };
+            if self.books.is_busy().await {
+                idle_since = self.now();
+            } else if is_far || self.now() >= idle_since + PATIENCE {
+                return Err(self.stop(RunStatus::Deferred { until: back_at }));
+            }
+            timeout(POLL.min(between(self.now(), back_at)), settled).await.ok();
+        }
+    }
+
+    /// Fails unless the attempt has time left and is still wanted.
+    async fn check(&self) -> Result<(), ModelError> {
+        // A call that the deadline cuts off is paid for twice, so one that might be is left to the
+        // next attempt, unless it would have no more time there.
+        let ends_by = self.now() + self.books.totals().await.longest_call * 3 / 2;
+        let is_late = self.has_called.load(Relaxed) && self.deadline.is_some_and(|at| ends_by > at);
+        if self.stop.get().is_some() || is_late || self.last_call_at <= self.now() {
+            return Err(self.stop(RunStatus::HandedOff));
+        }
+        match self.books.worker.wanted(self.books.work).await {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => {
+                let cause = "the review was superseded".to_owned();
+                Err(self.stop(RunStatus::Failed { cause, setback: None }))
+            }
+            Err(error) => Err(self.fail(&error)),
+        }
+    }
+
+    /// Whether the calls count against the share of authors who cannot push. In doubt they do.
+    async fn is_outsider(&self) -> bool {
+        let ask = || async {
+            match &self.open.author {
+                _ if self.books.worker.limits.daily_tokens == Cap::NONE => false,
+                Some(author) => self.forge.can_push(author).await != Ok(true),
+                None => true,
+            }
+        };
+        *self.is_outsider.get_or_init(ask).await
+    }
+
+    /// Makes a call that has been entered in the books.
+    async fn call(
+        &self,
+        request: &Request,
+        reservation: Reservation,
+        throttled: usize,
+    ) -> (Result<Completion, ModelError>, Spend) {
+        let (worker, started_at) = (self.books.worker, self.now());
+        self.has_called.store(true, Relaxed);
+        let (answer, spend) = worker.model.complete(request).await;
+        let duration = between(started_at, self.now());
+        let kind = answer.as_ref().err().map(|error| error.kind);
+        let throttled = if let Some(ErrorKind::RateLimited(asked)) = kind {
+            // The pause is in place before the slot is free for anyone else.
+            let doubling = 2_u32.saturating_pow(throttled.try_into().unwrap_or(u32::MAX));
+            let wait = self.profile().manners.first_wait.saturating_mul(doubling).max(asked);
+            if let Err(error) = self.books.pause_all(self.now() + wait.min(LONGEST_BACK_OFF)).await
+            {
+                self.fail(&error);
+            }
+            throttled + 1
+        } else {
+            0
+        };
+        let is_unreported = answer.is_ok() && spend.tokens() == 0;
+        self.books.end(Ended { reservation, spend, is_unreported, throttled, duration });
+
+        let Profile { name, provider, price, .. } = self.profile();
+        worker.platform.metrics.record(Measure::Call(Call {
+            repository: &self.books.work.pull.repository(),
+            stage: request.stage.into(),
+            provider,
+            model: name,
+            duration,
+            input_tokens: spend.input_tokens as u64,
+            output_tokens: spend.output_tokens as u64,
+            cost_usd: price.filter(|_| !is_unreported).map(|price| price.of(spend)),
+            error: kind.map(Into::into),
+        }));
+        (answer, spend)
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.books.worker.platform.now()
     }
 }
 
 #[async_trait]
 impl Model for Guard<'_> {
     fn profile(&self) -> &Profile {
-        self.worker.model.profile()
+        self.books.worker.model.profile()
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        if self.last_call_at.is_some_and(|at| at <= self.worker.clock.now()) {
-            self.stop.get_or_init(|| RunStatus::OutOfTime);
+        let (most, is_outsider) = (request.most(self.profile()), self.is_outsider().await);
+        let (mut total, mut throttled) = (Spend::default(), 0);
+        loop {
+            let reservation = match self.admit(|| self.books.enter(most, is_outsider)).await {
+                Ok(reservation) => reservation,
+                Err(error) => return (Err(error), total),
+            };
+            // The count goes on across attempts, and any other answer ends it.
+            throttled = throttled.max(self.books.totals().await.throttled);
+            let (answer, spend) = self.call(request, reservation, throttled).await;
+            total += spend;
+            throttled += 1;
+            match answer.as_ref().map_err(|error| error.kind) {
+                Err(ErrorKind::RateLimited(_)) if throttled < self.profile().manners.tries => {
+                    continue;
+                }
+                Err(ErrorKind::RateLimited(_) | ErrorKind::Transient) => self.note(Setback::Outage),
+                _ => {}
+            }
+            return (answer, total);
         }
-        // A store that cannot be read could not keep the answer either.
-        let stale = match self.worker.wanted(self.work).await {
-            Ok(subject) => subject.is_none().then(|| "the review was superseded".to_owned()),
-            Err(error) => Some(cause(&self.worker.redactor, &error)),
-        };
-        if let Some(why) = stale {
-            self.stop.get_or_init(|| RunStatus::Failed(why));
-        }
-        if self.stop.get().is_some() {
-            let message = "the attempt was stopped".to_owned();
-            return (Err(ModelError { kind: ErrorKind::Stopped, message }), Spend::default());
-        }
-        let (answer, spend) = self.worker.model.complete(request).await;
-        *self.spend.lock().unwrap_or_else(PoisonError::into_inner) += spend;
-        (answer, spend)
-    }
-}
-
-/// Files whose failures are looked into, so that an expired token or a rate limit leads to another
-/// attempt and not to a poorer review.
-struct Watched<'a> {
-    files: Arc<dyn Source>,
-    guard: &'a Guard<'a>,
-}
-
-#[async_trait]
-impl Source for Watched<'_> {
-    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
-        let result = self.files.read(path).await;
-        // A source's error is only words. Another request with the same token tells its kind.
-        let Guard { forge, work, stop, .. } = self.guard;
-        if matches!(result, Err(SourceError::Unavailable(_)))
-            && stop.get().is_none()
-            && let Err(error) = forge.pull_request(PullNumber(work.pull.number)).await
-        {
-            self.guard.stop_if_curable(&error);
-        }
-        result
     }
 }

@@ -7,11 +7,13 @@ use nitless_engine::{Change, Model, Report, Review, Rules};
 use nitless_forge::{ForgeError, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
 
+use super::LEASE;
+use super::books::Books;
 use super::guard::Guard;
+use super::watched::Files;
 use crate::Error;
-use crate::error::cause;
-use crate::records::journal::StoredJournal;
-use crate::records::{self, RETENTION, pages, reports};
+use crate::error::words;
+use crate::records::{self, RETENTION, keys, pages, reports};
 use crate::run::RunStatus;
 use crate::state::Subject;
 use crate::verdict::Facts;
@@ -19,7 +21,7 @@ use crate::verdict::Facts;
 /// What could change between two attempts while the head stays. The first attempt freezes it, so
 /// that a later one asks the same questions and finds them answered in the journal.
 #[derive(Serialize, Deserialize)]
-struct Inputs {
+pub(crate) struct Inputs {
     default_head: Sha,
     title: String,
     description: String,
@@ -27,41 +29,47 @@ struct Inputs {
 }
 
 /// Makes the attempt, and says how it ended.
-pub(super) async fn run(guard: &Guard<'_>, subject: &Subject) -> Result<RunStatus, Error> {
-    let Guard { worker, work, .. } = guard;
-    let frozen = records::inputs_key(&work.pull, work.generation);
-    let frozen: Option<Inputs> = pages::read(&*worker.store, &frozen).await?.pop();
-    let mut report = match fetch(guard, subject, frozen.as_ref()).await {
-        Ok((change, default_head)) => review(guard, subject, change, default_head, frozen).await?,
+pub(super) async fn run(guard: &Guard<'_>, was_deferred: bool) -> Result<RunStatus, Error> {
+    let Books { worker, work, opening, .. } = guard.books;
+    if worker.is_paused {
+        return Ok(RunStatus::Deferred { until: guard.now() + LEASE });
+    }
+    // Finding the line still full must not cost the forge's reads.
+    if was_deferred {
+        guard.await_turn().await;
+    }
+    if let Some(status) = guard.stopped() {
+        return Ok(status);
+    }
+    let frozen = keys::inputs(&work.pull, work.generation);
+    let frozen: Option<Inputs> = pages::read(&*worker.platform.store, &frozen).await?.pop();
+    let mut report = match fetch(guard, frozen.as_ref()).await {
+        Ok((change, default_head)) => review(guard, change, default_head, frozen).await?,
         Err(error) => {
-            guard.stop_if_curable(&error);
-            Report::failed(&guard.profile().name, &cause(&worker.redactor, &error))
+            guard.note_failure(&error);
+            Report::failed(&guard.profile().name, &words(&error))
         }
     };
     if let Some(status) = guard.stopped() {
         return Ok(status);
     }
-    let spend = guard.spend();
-    if spend != report.usage.spend {
-        let price = guard.profile().price.filter(|_| spend.tokens() > 0);
+    if opening.spend.calls > 0 {
+        let Usage { mut spend, cost_usd } = report.usage;
+        spend += opening.spend;
+        let price = guard.profile().price.filter(|_| cost_usd.is_some());
         report.usage = Usage { spend, cost_usd: price.map(|price| price.of(spend)) };
     }
-    let (facts, at) = (Facts::of(&report), worker.clock.now());
-    let key = records::report_key(&work.pull, work.generation, work.attempt);
-    reports::save(&*worker.store, &key, report, at).await?;
-    Ok(RunStatus::Finished { facts, at })
+    let (facts, at) = (Facts::of(&report), worker.platform.now());
+    let key = keys::report(&work.pull, work.generation, work.attempt);
+    reports::save(&*worker.platform.store, &key, report, at).await?;
+    Ok(RunStatus::Finished { facts, at, setback: guard.setback().filter(|_| facts.fell_short()) })
 }
 
 /// The change, and the commit that its rules are read from.
-async fn fetch(
-    guard: &Guard<'_>,
-    subject: &Subject,
-    frozen: Option<&Inputs>,
-) -> Result<(Change, Sha), ForgeError> {
-    let change = guard
-        .forge
-        .change(PullNumber(guard.work.pull.number), &subject.head, &subject.base_ref)
-        .await?;
+async fn fetch(guard: &Guard<'_>, frozen: Option<&Inputs>) -> Result<(Change, Sha), ForgeError> {
+    let Subject { head, base_ref } = &guard.open.subject;
+    let change =
+        guard.forge.change(PullNumber(guard.books.work.pull.number), head, base_ref).await?;
     let default_head = match frozen {
         Some(inputs) => inputs.default_head.clone(),
         None => guard.forge.default_head().await?,
@@ -71,17 +79,16 @@ async fn fetch(
 
 async fn review(
     guard: &Guard<'_>,
-    subject: &Subject,
     change: Change,
     default_head: Sha,
     frozen: Option<Inputs>,
 ) -> Result<Report, Error> {
-    let Guard { worker, work, .. } = guard;
-    let (store, now) = (&*worker.store, worker.clock.now());
+    let Books { worker, work, name, opening, .. } = guard.books;
+    let (store, now) = (&*worker.platform.store, worker.platform.now());
 
-    let rules_key = records::rules_key(&work.pull);
+    let rules_key = keys::rules(&work.pull);
     let last_valid: Option<String> = records::get(store, &rules_key).await?;
-    let default_branch = guard.source(&default_head);
+    let default_branch = Files::of(&default_head, guard);
     let rules =
         Rules::load(&worker.settings, Some(&default_branch), &change, last_valid.as_deref()).await;
     // A later attempt reads an older commit, and must not put an older file back.
@@ -101,20 +108,21 @@ async fn review(
         };
         // Without the repository's own patterns the text may not be fully redacted.
         if rules.broken().is_none() {
-            let key = records::inputs_key(&work.pull, work.generation);
+            let key = keys::inputs(&work.pull, work.generation);
             pages::write(store, &pages::split(&key, &inputs, now + RETENTION)).await?;
         }
         inputs
     };
 
-    let (repository_id, clock) = (work.pull.repository_id, &worker.clock);
     let review = Review {
         settings: &worker.settings,
         rules: &rules,
-        head: Some(&guard.source(&subject.head)),
+        head: Some(&Files::of(&guard.open.subject.head, guard)),
         model: guard,
-        journal: &StoredJournal { store, repository_id, clock },
+        journal: guard,
         salt: "",
+        run: Some(name),
+        tokens_used: opening.tokens().saturating_add(guard.open.tokens_used),
         today: inputs.today,
         progress: &|step| tracing::debug!(step.done, step.total, "a step has ended"),
     };

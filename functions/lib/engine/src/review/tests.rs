@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::change::{ChangeKind, FileChange};
 use crate::journal::{JournalError, Key};
 use crate::model::{
-    Completion, ErrorKind, Finish, LaneLimits, ModelError, Profile, Request, Spend, Stage,
+    Completion, ErrorKind, Finish, LaneLimits, Manners, ModelError, Profile, Request, Spend, Stage,
 };
 use crate::report::FileStatus;
 use crate::source::SourceError;
@@ -56,6 +56,7 @@ struct Case {
     scripts: Vec<(Stage, Script)>,
     spend: Spend,
     salt: &'static str,
+    run: Option<&'static str>,
     today: jiff::civil::Date,
     requests: Mutex<Vec<Request>>,
     journal: Mutex<HashMap<Key, String>>,
@@ -72,10 +73,19 @@ impl Case {
             head: Files::default(),
             default_branch: Files::default(),
             settings: Vec::new(),
-            profile: Profile { name, fingerprint, main: lane, concise: lane, price: None },
+            profile: Profile {
+                name,
+                provider: String::new(),
+                fingerprint,
+                main: lane,
+                concise: lane,
+                price: None,
+                manners: Manners::default(),
+            },
             scripts: Vec::new(),
             spend: Spend { calls: 1, input_tokens: 1_000, output_tokens: 100, ..Spend::default() },
             salt: "",
+            run: None,
             today: jiff::civil::date(2031, 3, 4),
             requests: Mutex::default(),
             journal: Mutex::default(),
@@ -157,6 +167,8 @@ impl Case {
             model: self,
             journal: self,
             salt: self.salt,
+            run: self.run,
+            tokens_used: 0,
             today: self.today,
             progress: &|progress| assert!(progress.done <= progress.total),
         };

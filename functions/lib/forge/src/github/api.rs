@@ -10,7 +10,7 @@ use url::Url;
 use super::app::Installation;
 use super::transport::{Reply, Request, Transport};
 use super::wire::User;
-use crate::{ForgeError, Login, RepoName, Result};
+use crate::{ForgeError, Login, Pace, RepoName, Result};
 
 const PAGE_SIZE: &str = "100";
 const MAX_PAGES: usize = 200;
@@ -24,16 +24,21 @@ pub(super) enum Credential {
     App(Installation),
 }
 
-#[derive(Debug)]
 pub(super) struct Api {
     transport: Arc<Transport>,
     repo: RepoName,
     credential: Credential,
+    pace: Arc<dyn Pace>,
 }
 
 impl Api {
-    pub(super) fn new(transport: Arc<Transport>, repo: RepoName, credential: Credential) -> Self {
-        Self { transport, repo, credential }
+    pub(super) fn new(
+        transport: Arc<Transport>,
+        repo: RepoName,
+        credential: Credential,
+        pace: Arc<dyn Pace>,
+    ) -> Self {
+        Self { transport, repo, credential, pace }
     }
 
     /// The URL of an endpoint of the repository. Each part is escaped and stays one segment.
@@ -61,15 +66,16 @@ impl Api {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
+        let pace = &*self.pace;
         let installation = match &self.credential {
-            Credential::Token(token) => return self.transport.send(request, token).await,
+            Credential::Token(token) => return self.transport.send(request, token, pace).await,
             Credential::App(installation) => installation,
         };
         let token = installation.token(None).await?;
-        match self.transport.send(request, &token).await {
+        match self.transport.send(request, &token, pace).await {
             // A request that was turned away at the door did nothing, so even a create may follow.
             Err(ForgeError::Unauthorized(_)) => {
-                self.transport.send(request, &installation.token(Some(&token)).await?).await
+                self.transport.send(request, &installation.token(Some(&token)).await?, pace).await
             }
             result => result,
         }
@@ -88,26 +94,35 @@ impl Api {
         Ok(self.pages::<Vec<T>>(url).await?.into_iter().flatten().collect())
     }
 
-    /// Every page of a list. One that goes on too long is an error, never a shorter list.
-    pub(super) async fn pages<T: DeserializeOwned>(&self, mut url: Url) -> Result<Vec<T>> {
-        url.query_pairs_mut().append_pair("per_page", PAGE_SIZE);
-        let (mut pages, mut bytes) = (Vec::new(), 0);
-        while pages.len() < MAX_PAGES && bytes < MAX_DIFF_BYTES {
-            let request = Request::get(url.clone());
-            let reply = self.send(&request).await?;
-            bytes += reply.body.len();
-            pages.push(request.parse(&reply)?);
-            match reply.next_page() {
-                Some(query) => url.set_query(Some(query)),
-                None => return Ok(pages),
-            }
-        }
-        Err(ForgeError::Unavailable(format!(
-            "GitHub's list at {} is over {MAX_PAGES} pages or {} MiB",
-            url.path(),
-            MAX_DIFF_BYTES >> 20
-        )))
+    /// Every page of a list.
+    pub(super) async fn pages<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+        pages(url, |request| async move { self.send(&request).await.map(|reply| (request, reply)) })
+            .await
     }
+}
+
+/// Every page of a list. One that goes on too long is an error, never a shorter list.
+pub(super) async fn pages<T, F>(mut url: Url, exchange: impl Fn(Request) -> F) -> Result<Vec<T>>
+where
+    T: DeserializeOwned,
+    F: Future<Output = Result<(Request, Reply)>>,
+{
+    url.query_pairs_mut().append_pair("per_page", PAGE_SIZE);
+    let (mut pages, mut bytes) = (Vec::new(), 0);
+    while pages.len() < MAX_PAGES && bytes < MAX_DIFF_BYTES {
+        let (request, reply) = exchange(Request::get(url.clone())).await?;
+        bytes += reply.body.len();
+        pages.push(request.parse(&reply)?);
+        match reply.next_page() {
+            Some(query) => url.set_query(Some(query)),
+            None => return Ok(pages),
+        }
+    }
+    Err(ForgeError::Unavailable(format!(
+        "GitHub's list at {} is over {MAX_PAGES} pages or {} MiB",
+        url.path(),
+        MAX_DIFF_BYTES >> 20
+    )))
 }
 
 /// Builds the URL of a repository's endpoint from segments of any printable type.

@@ -1,23 +1,31 @@
 //! A GitHub App: who it is, and the tokens that it makes for its installations.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use nitless_settings::{Group, Problems, Secret, Sources};
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
+use url::Url;
 
 use super::api::Credential;
 use super::key::PrivateKey;
-use super::transport::{Effect, Request};
+use super::transport::{Effect, Reply, Request};
 use super::{AppSettings, GitHub};
-use crate::{Forge, InstallationId, Login, RepoId, RepoName, Result};
+use crate::{
+    Account, Deliveries, Forge, ForgeError, InstallationId, InstalledRepo, Login, Pace, RepoId,
+    Result, WriteLimits,
+};
 
 /// A token with less time left than this is replaced before it is used.
 const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_mins(5);
+
+/// How GitHub refuses a token for a repository that the installation lacks.
+const NOT_ACCESSIBLE: &str = "does not exist or is not accessible";
 
 /// A GitHub App. Clones share its tokens.
 #[derive(Debug, Clone)]
@@ -35,39 +43,28 @@ struct Shared {
 /// Locked while a token is made, so that concurrent calls share one and other repositories go on.
 type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 
-/// A repository that an App is installed on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InstalledRepo {
-    /// The installation that covers it.
-    pub installation: InstallationId,
-    /// Its id, which tokens are narrowed to.
-    pub id: RepoId,
-    /// Its name. A former one still works.
-    pub name: RepoName,
-}
-
-/// An installation token for one repository.
+/// An installation token.
 #[derive(Debug, Clone)]
-pub struct Token {
-    /// The token, for [`GitHub::forge`].
-    pub secret: Secret,
+pub(super) struct Token {
+    pub(super) secret: Secret,
     /// When GitHub stops accepting it: an hour after it was made.
-    pub expires_at: Timestamp,
+    expires_at: Timestamp,
 }
 
-#[derive(Serialize)]
-struct TokenRequest {
-    repository_ids: [RepoId; 1],
-    /// Absent, it means all that the installation granted. Naming one that it did not grant would
-    /// fail the whole request.
+/// What a token is narrowed to. An absent field means all that the installation has, and naming
+/// what it has not fails the whole request.
+#[derive(Default, Serialize)]
+pub(super) struct Scope {
     #[serde(skip_serializing_if = "Option::is_none")]
-    permissions: Option<Permissions>,
+    pub(super) repository_ids: Option<[RepoId; 1]>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) permissions: BTreeMap<&'static str, &'static str>,
 }
 
-#[derive(Serialize)]
-struct Permissions {
-    contents: &'static str,
-    pull_requests: &'static str,
+impl Scope {
+    fn of(repo: RepoId) -> Self {
+        Self { repository_ids: Some([repo]), ..Self::default() }
+    }
 }
 
 impl App {
@@ -99,49 +96,93 @@ impl App {
 
     /// The login that the App writes under, such as `nitless[bot]`. It is fetched once.
     pub async fn login(&self) -> Result<Login> {
+        self.0.login.get_or_try_init(|| self.ask_login()).await.cloned()
+    }
+
+    async fn ask_login(&self) -> Result<Login> {
         #[derive(Deserialize)]
         struct Profile {
             slug: String,
         }
-        let fetch = || async {
-            let url = self.0.github.transport.root().join(["app"]);
-            let Profile { slug } = self.call(Request::get(url)).await?;
-            Ok(format!("{slug}[bot]").into())
-        };
-        self.0.login.get_or_try_init(fetch).await.cloned()
+        let Profile { slug } = self.call(&Request::get(self.url(["app"]))).await?;
+        Ok(format!("{slug}[bot]").into())
     }
 
-    /// A repository with all that the App may do there. Its token is made on first use, kept, and
-    /// replaced when it runs out.
-    pub fn forge(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
-        let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = tokens.entry((repo.installation, repo.id)).or_default().clone();
-        let installation = Installation { app: self.clone(), repo: repo.clone(), slot };
-        self.0.github.repository(repo.name.clone(), Credential::App(installation))
+    /// A repository with all that the App may do there, for a process that writes alone.
+    pub fn repository(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
+        self.forge(repo, self.0.github.interval.clone())
     }
 
-    /// A new token that can only read one repository's code and pull requests.
-    pub async fn read_only_token(&self, repo: &InstalledRepo) -> Result<Token> {
-        self.mint(repo, Some(Permissions { contents: "read", pull_requests: "read" })).await
-    }
-
-    async fn mint(&self, repo: &InstalledRepo, permissions: Option<Permissions>) -> Result<Token> {
+    pub(super) async fn mint(&self, installation: InstallationId, scope: &Scope) -> Result<Token> {
         #[derive(Deserialize)]
         struct Minted {
             token: String,
             expires_at: Timestamp,
         }
-        let path = ["app", "installations", &repo.installation.to_string(), "access_tokens"];
-        let url = self.0.github.transport.root().join(path);
-        let request = Request::new(Method::POST, url, Effect::Invisible)
-            .json(&TokenRequest { repository_ids: [repo.id], permissions });
-        let Minted { token, expires_at } = self.call(request).await?;
+        let url = self.url(["app", "installations", &installation.to_string(), "access_tokens"]);
+        let request = Request::new(Method::POST, url, Effect::Invisible).json(scope);
+        let Minted { token, expires_at } = self.call(&request).await?;
         Ok(Token { secret: Secret::new(token), expires_at })
     }
 
-    async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
-        let jwt = self.0.key.jwt(self.0.id, Timestamp::now());
-        request.parse(&self.0.github.transport.send(&request, &jwt).await?)
+    pub(super) fn url<const N: usize>(&self, path: [&str; N]) -> Url {
+        self.0.github.transport.root().join(path)
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        request.parse(&self.send(request, None).await?)
+    }
+
+    /// Sends a request with a token, or else as the App itself.
+    pub(super) async fn send(&self, request: &Request, token: Option<&Secret>) -> Result<Reply> {
+        let bearer = token.cloned().unwrap_or_else(|| self.0.key.jwt(self.0.id, Timestamp::now()));
+        self.0.github.transport.send(request, &bearer, &*self.0.github.interval).await
+    }
+}
+
+#[async_trait]
+impl Account for App {
+    /// Its token is made on first use, kept, and replaced when it runs out.
+    fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
+        let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = tokens.entry((repo.installation, repo.id)).or_default().clone();
+        let installation = Installation { app: self.clone(), repo: repo.clone(), slot };
+        self.0.github.repository(repo.name.clone(), Credential::App(installation), pace)
+    }
+
+    fn write_limits(&self) -> WriteLimits {
+        WriteLimits { interval: self.0.github.interval.length, per_minute: 80, per_hour: 500 }
+    }
+
+    async fn read_only_token(&self, repo: &InstalledRepo) -> Result<Secret> {
+        let permissions = [("contents", "read"), ("pull_requests", "read")].into();
+        Ok(self.mint(repo.installation, &Scope { permissions, ..Scope::of(repo.id) }).await?.secret)
+    }
+
+    async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool> {
+        match self.mint(installation, &Scope::of(repo)).await {
+            Ok(_) => Ok(true),
+            // A wrong App ID or API URL gives a 404 too, and must not pass for an uninstall.
+            Err(ForgeError::NotFound(_)) => self.ask_login().await.map(|_| false),
+            Err(ForgeError::Refused { message, .. }) if message.contains(NOT_ACCESSIBLE) => {
+                Ok(false)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// GitHub's own filter for failures goes by status, and so would miss those with no answer.
+    async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries> {
+        let mut url = self.url(["app", "hook", "deliveries"]);
+        url.set_query(page.or(Some("per_page=100")));
+        let request = Request::get(url);
+        let reply = self.send(&request, None).await?;
+        Ok(Deliveries { attempts: request.parse(&reply)?, next: reply.next_page().map(Into::into) })
+    }
+
+    async fn redeliver(&self, attempt: u64) -> Result<()> {
+        let url = self.url(["app", "hook", "deliveries", &attempt.to_string(), "attempts"]);
+        self.send(&Request::new(Method::POST, url, Effect::Invisible), None).await.map(drop)
     }
 }
 
@@ -167,7 +208,7 @@ impl Installation {
         });
         let token = match usable {
             Some(token) => token,
-            None => self.app.mint(&self.repo, None).await?,
+            None => self.app.mint(self.repo.installation, &Scope::of(self.repo.id)).await?,
         };
         Ok(slot.insert(token).secret.clone())
     }

@@ -148,12 +148,16 @@ fn add_up<'a>(reports: impl Iterator<Item = (&'a String, CheckStatus)>) -> Ci {
     }
 }
 
-pub(super) async fn find(api: &Api, commit: &Sha, external_id: &str) -> Result<Option<Check>> {
+pub(super) async fn find(
+    api: &Api,
+    commit: &Sha,
+    external_id: Option<&str>,
+) -> Result<Option<Check>> {
     let Some(app) = api.app_id() else { return Ok(None) };
     let runs = runs(api, commit, &[("filter", "all"), ("app_id", &app.to_string())]).await?;
-    let matching = runs
-        .iter()
-        .filter(|run| run.is_ours(api) && run.external_id.as_deref() == Some(external_id));
+    let matching = runs.iter().filter(|run| {
+        run.is_ours(api) && (external_id.is_none() || run.external_id.as_deref() == external_id)
+    });
     Ok(matching.max_by_key(|run| run.id).map(Run::to_check))
 }
 

@@ -5,6 +5,8 @@ mod app;
 mod change;
 mod checks;
 mod failure;
+mod interval;
+mod inventory;
 mod key;
 mod pull_url;
 mod repository;
@@ -18,17 +20,20 @@ use std::sync::Arc;
 use nitless_settings::{Group, Problems, Secret, Sources};
 
 use self::api::{Api, Credential};
-pub use self::app::{App, InstalledRepo, Token};
+pub use self::app::App;
+use self::interval::Interval;
+pub use self::inventory::OpenPull;
 pub use self::pull_url::PullUrlError;
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
 use self::transport::Transport;
-use crate::{Forge, Login, PullNumber, RepoName};
+use crate::{Forge, Host, Login, Pace, PullNumber, RepoName};
 
 /// A connection to one GitHub. Clones share its sockets and its pacing of writes.
 #[derive(Debug, Clone)]
 pub struct GitHub {
     transport: Arc<Transport>,
+    interval: Arc<Interval>,
     bot_logins: Arc<[Login]>,
 }
 
@@ -39,12 +44,8 @@ impl GitHub {
         let transport =
             Transport::new(&settings).map_err(|why| problems.add("GITHUB_API_URL", why)).ok()?;
         let bot_logins = settings.bot_logins.into_iter().map(Login::from).collect();
-        Some(Self { transport: Arc::new(transport), bot_logins })
-    }
-
-    /// A repository as the holder of a token sees it.
-    pub fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
-        self.repository(repo, Credential::Token(token))
+        let interval = Arc::new(Interval::new(settings.write_interval));
+        Some(Self { transport: Arc::new(transport), interval, bot_logins })
     }
 
     /// Reads the address of a pull request's page, which must be on this GitHub.
@@ -52,8 +53,19 @@ impl GitHub {
         pull_url::parse(self.transport.root().url(), url)
     }
 
-    fn repository(&self, repo: RepoName, credential: Credential) -> Arc<dyn Forge> {
-        let api = Api::new(self.transport.clone(), repo, credential);
+    fn repository(
+        &self,
+        repo: RepoName,
+        credential: Credential,
+        pace: Arc<dyn Pace>,
+    ) -> Arc<dyn Forge> {
+        let api = Api::new(self.transport.clone(), repo, credential, pace);
         Arc::new(Repository::new(api, self.bot_logins.clone()))
+    }
+}
+
+impl Host for GitHub {
+    fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
+        self.repository(repo, Credential::Token(token), self.interval.clone())
     }
 }

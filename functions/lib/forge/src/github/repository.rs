@@ -154,7 +154,7 @@ impl Forge for Repository {
         self.api.call::<wire::Comment>(request).await.map(Into::into)
     }
 
-    async fn find_check(&self, commit: &Sha, external_id: &str) -> Result<Option<Check>> {
+    async fn find_check(&self, commit: &Sha, external_id: Option<&str>) -> Result<Option<Check>> {
         checks::find(&self.api, commit, external_id).await
     }
 

@@ -14,7 +14,8 @@ declare! {
         /// Further logins whose reviews and comments count as ours. An App or a user's token tells
         /// its own; the token of a GitHub Actions job does not, and needs `github-actions[bot]`.
         pub bot_logins: Vec<String> = "GITHUB_BOT_LOGINS";
-        /// The least time between two writes to GitHub. 0 switches pacing off.
+        /// The least time between two writes to GitHub, for each installation. GitHub's limits for
+        /// a minute and an hour are kept even at 0.
         pub write_interval: Duration = "GITHUB_WRITE_MIN_INTERVAL" or "1s";
         /// How long connecting to GitHub may take. 0 for no limit.
         pub connect_timeout: Duration = "HTTP_CONNECT_TIMEOUT" or "10s";

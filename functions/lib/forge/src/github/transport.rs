@@ -10,12 +10,10 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LINK, LOCATION};
 use reqwest::{Client, Method, Response, StatusCode, redirect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep_until};
 use url::Url;
 
 use super::{GitHubSettings, failure};
-use crate::{ForgeError, Refusal, Result};
+use crate::{ForgeError, Pace, Refusal, Result};
 
 const API_VERSION: &str = "2022-11-28";
 const MAX_JSON_BYTES: usize = 64 << 20;
@@ -150,8 +148,6 @@ impl Reply {
 pub(super) struct Transport {
     client: Client,
     root: BaseUrl,
-    write_interval: Duration,
-    next_write: Mutex<Instant>,
 }
 
 impl Transport {
@@ -171,8 +167,6 @@ impl Transport {
         Ok(Self {
             client: client.build().map_err(|error| format!("cannot be called: {error:?}"))?,
             root: settings.api_url.clone(),
-            write_interval: settings.write_interval,
-            next_write: Mutex::new(Instant::now()),
         })
     }
 
@@ -181,8 +175,13 @@ impl Transport {
     }
 
     /// Sends a request until it succeeds, fails for good, or has been tried three times.
-    pub(super) async fn send(&self, request: &Request, bearer: &Secret) -> Result<Reply> {
-        (|| self.attempt(request, bearer))
+    pub(super) async fn send(
+        &self,
+        request: &Request,
+        bearer: &Secret,
+        pace: &dyn Pace,
+    ) -> Result<Reply> {
+        (|| self.attempt(request, bearer, pace))
             .retry(RETRIES)
             .when(|error| match error {
                 ForgeError::RateLimited { wait } => *wait <= LONGEST_WAIT,
@@ -196,9 +195,9 @@ impl Transport {
             .await
     }
 
-    async fn attempt(&self, request: &Request, bearer: &Secret) -> Result<Reply> {
+    async fn attempt(&self, request: &Request, bearer: &Secret, pace: &dyn Pace) -> Result<Reply> {
         if request.effect != Effect::Invisible {
-            self.wait_to_write().await;
+            pace.turn().await?;
         }
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
@@ -241,12 +240,5 @@ impl Transport {
         let response = call.send().await?;
         let limit = if response.status().is_success() { request.limit } else { MAX_ERROR_BYTES };
         Reply::read(response, limit).await
-    }
-
-    /// Writers queue on the lock, and each leaves the interval to the next.
-    async fn wait_to_write(&self) {
-        let mut next_write = self.next_write.lock().await;
-        sleep_until(*next_write).await;
-        *next_write = Instant::now() + self.write_interval;
     }
 }

@@ -1,6 +1,6 @@
 //! Reads a reply, streamed or whole. Any field may be missing or null, as servers differ.
 
-use nitless_engine::model::{Completion, Finish, Spend};
+use nitless_engine::model::{Completion, Finish, Request, Spend};
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -105,6 +105,11 @@ impl Draft {
     /// The tokens that the server has reported, even for a reply that then failed.
     pub(super) fn spend(&self) -> Spend {
         self.spend
+    }
+
+    /// What a reply that broke off before its usage has cost, at a guess. None if it had not begun.
+    pub(super) fn estimate(&self, request: &Request) -> Option<Spend> {
+        (self.has_message && self.spend.tokens() == 0).then(|| request.estimate(&self.text))
     }
 
     /// Reads a reply whose status is a success, which its body may yet take back.

@@ -12,11 +12,18 @@ fn pull(number: u64) -> PullRef {
 }
 
 fn event(id: &str, number: u64) -> Event {
-    Event { id: id.into(), pull: pull(number), cause: Cause::Timer }
+    Event::pull(id, pull(number), Cause::Timer)
 }
 
 fn work() -> Work {
-    Work { pull: pull(1), generation: 1, attempt: 1, token: Secret::new("token") }
+    Work {
+        pull: pull(1),
+        generation: 1,
+        attempt: 1,
+        delivery: String::new(),
+        stale_at: 0,
+        token: Secret::new("token"),
+    }
 }
 
 /// Tells a story on an empty database, with the time in the story's hands.

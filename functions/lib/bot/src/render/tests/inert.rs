@@ -111,7 +111,7 @@ fn posts(text: &str) -> Vec<String> {
         inline_comment(&inline),
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1 }),
-        Check::GaveUp(text).text().summary,
+        Check::GaveUp(text, None).text().summary,
         Check::Skipped(Skip::IgnoredAuthor(text)).text().summary,
     ]
 }

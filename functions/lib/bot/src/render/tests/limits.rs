@@ -67,7 +67,7 @@ fn huge_text_breaks_no_post_and_hides_no_other_finding() {
             ..finding()
         };
         assert_whole(&inline_comment(&giant));
-        assert!(Check::GaveUp(&huge).text().summary.len() <= LIMIT);
+        assert!(Check::GaveUp(&huge, None).text().summary.len() <= LIMIT);
 
         let report = Report {
             cause: Some(huge.clone()),

@@ -107,6 +107,7 @@ fn a_summary_of_a_failed_review() {
         Notice::BlockStands(answer()),
         Notice::CommentsRefused("Line could not be resolved".to_owned()),
         Notice::ReviewRefused("Pull request is locked".to_owned()),
+        Notice::Again(jiff::Timestamp::UNIX_EPOCH),
         Notice::CiNotGreen(Hold::Failing),
     ];
     assert_snapshot!(Round { notices, ..posted(&report) }.summary());
@@ -189,7 +190,10 @@ fn checks_without_a_report() {
         Check::Skipped(Skip::IgnoredAuthor("dependabot[bot]")),
         Check::StillBlocked(Skip::Draft),
         Check::SharedHead(12),
-        Check::GaveUp("GitHub answered 502 Bad Gateway"),
+        Check::Waiting,
+        Check::Skipped(Skip::Paused),
+        Check::GaveUp("the store failed", Some(jiff::Timestamp::UNIX_EPOCH)),
+        Check::GaveUp("GitHub answered 502 Bad Gateway", None),
     ];
     let texts = checks.map(Check::text).map(|text| format!("{}\n{}\n", text.title, text.summary));
     assert_snapshot!(texts.join("\n"));

@@ -164,3 +164,13 @@ fn cost_is_known_only_from_a_price_and_reported_usage() {
     assert_eq!(report.usage.cost_usd, None);
     assert!(report.usage.spend.input_tokens > 500 && report.notes[0].contains("estimated"));
 }
+
+#[test]
+fn an_unusable_answer_is_paid_for_once_in_a_run_and_asked_again_in_the_next() {
+    let mut case = Case::payment().on(Stage::Review, |_| ends(Finish::Refused, "No."));
+    for (run, calls) in [("first", 1), ("first", 1), ("second", 2)] {
+        case.run = Some(run);
+        assert_eq!(statuses(&case.run()), [FileStatus::Failed]);
+        assert_eq!(case.asked(Stage::Review).len(), calls);
+    }
+}

@@ -1,0 +1,137 @@
+//! `nitless rerun`: asks a running service to review pull requests that lack a complete review.
+//!
+//! It lists them as the App, and sends the service a signed webhook for each. So it works alike for
+//! the stack and for `nitless serve`, and needs no access to either's store.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use nitless_events::{PullRef, WebhookSettings, rerun_delivery};
+use nitless_forge::github::App;
+use nitless_forge::{CheckStatus, Conclusion, InstalledRepo, RepoName};
+use nitless_settings::{Problems, Secret};
+use reqwest::{Client, StatusCode, redirect};
+use url::Url;
+use uuid::Uuid;
+
+use crate::exit::Exit;
+use crate::format::counted;
+use crate::{sources, terminal};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The repositories [default: all that the App is installed on]
+    #[arg(value_name = "OWNER/NAME")]
+    repositories: Vec<RepoName>,
+
+    /// Also the pull requests that were never reviewed, such as those from before the install
+    #[arg(long)]
+    unreviewed: bool,
+
+    /// List the pull requests, and ask for nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Where the service takes webhooks [default: the App's webhook URL]
+    #[arg(long)]
+    url: Option<Url>,
+}
+
+/// The service's webhook endpoint.
+struct Service {
+    client: Client,
+    url: Url,
+    secret: Secret,
+}
+
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let (sources, mut problems) = (sources::gather(env_file)?, Problems::default());
+    let secret = WebhookSettings::required_secret(&sources, &mut problems);
+    let app = App::from_settings(&sources, &mut problems);
+    let (secret, app) = problems.finish(secret.zip(app))?;
+
+    let repos =
+        choose(app.repositories().await.context("cannot list the App's repositories")?, &args)?;
+    let url = match args.url.clone() {
+        Some(url) => url,
+        None => app.webhook_url().await.context("cannot read the App's webhook URL; give --url")?,
+    };
+    let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
+    let service = Service { client, url, secret };
+
+    let (mut count, mut exit) = (0, Exit::Passed);
+    for repo in &repos {
+        if let Err(error) = rerun(&app, repo, &service, &args, &mut count).await {
+            terminal::complain(&error.context(repo.name.clone()));
+            exit = Exit::Incomplete;
+        }
+    }
+    let verb = if args.dry_run { "Would ask" } else { "Asked" };
+    terminal::tell(&format!("{verb} for {}.", counted(count, "pull request")));
+    Ok(exit)
+}
+
+fn choose(mut repos: Vec<InstalledRepo>, args: &Args) -> anyhow::Result<Vec<InstalledRepo>> {
+    let is = |repo: &InstalledRepo, name: &RepoName| {
+        repo.name.as_str().eq_ignore_ascii_case(name.as_str())
+    };
+    for name in &args.repositories {
+        ensure!(repos.iter().any(|repo| is(repo, name)), "the App is not installed on {name}");
+    }
+    let names = &args.repositories;
+    repos.retain(|repo| names.is_empty() || names.iter().any(|name| is(repo, name)));
+    Ok(repos)
+}
+
+async fn rerun(
+    app: &App,
+    repo: &InstalledRepo,
+    service: &Service,
+    args: &Args,
+    count: &mut usize,
+) -> anyhow::Result<()> {
+    let (forge, (owner, name)) = (app.repository(repo), repo.name.parts());
+    for open in app.open_pulls(repo).await? {
+        let why = match forge.find_check(&open.head, None).await?.map(|check| check.status) {
+            None if args.unreviewed => "never reviewed",
+            None | Some(CheckStatus::Completed(Conclusion::Success | Conclusion::Skipped)) => {
+                continue;
+            }
+            // Under `REVIEW_EVENT=comment`, a review that failed is neutral too.
+            Some(CheckStatus::Completed(_)) => "did not succeed",
+            Some(CheckStatus::Queued | CheckStatus::InProgress) => "has not ended",
+        };
+        let pull = PullRef {
+            installation_id: repo.installation.0,
+            repository_id: repo.id.0,
+            owner: owner.into(),
+            name: name.into(),
+            number: open.number.0,
+        };
+        if !args.dry_run {
+            service.ask(&pull).await?;
+        }
+        terminal::print(&format!("{pull}\t{why}\n"))?;
+        *count += 1;
+    }
+    Ok(())
+}
+
+impl Service {
+    async fn ask(&self, pull: &PullRef) -> anyhow::Result<()> {
+        let (headers, body) = rerun_delivery(&self.secret, &Uuid::new_v4().to_string(), pull);
+        let request = self.client.post(self.url.clone()).header("Content-Type", "application/json");
+        let request =
+            headers.into_iter().fold(request, |all, (name, value)| all.header(name, value));
+        let status = request.body(body).send().await.context("cannot reach the service")?.status();
+        ensure!(
+            status != StatusCode::UNAUTHORIZED,
+            "the service has another GITHUB_WEBHOOK_SECRET"
+        );
+        ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
+        Ok(())
+    }
+}

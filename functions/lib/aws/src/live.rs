@@ -1,0 +1,63 @@
+//! Keeps a function's handler in step with its settings, so that a rotated secret or a pause needs
+//! no deployment.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Mutex;
+
+use crate::Function;
+
+/// How old the settings may be when an invocation starts.
+const MAX_AGE: Duration = Duration::from_mins(1);
+
+/// What `build` has made of the newest valid settings.
+pub struct Live<T, B> {
+    build: B,
+    current: Mutex<Current<T>>,
+}
+
+struct Current<T> {
+    function: Function,
+    /// By the wall clock, which unlike the monotonic one is sure to run while Lambda is frozen.
+    read_at: Timestamp,
+    handler: Arc<T>,
+}
+
+impl<T, B, F> Live<T, B>
+where
+    B: Fn(Function) -> F,
+    F: Future<Output = anyhow::Result<T>>,
+{
+    /// Builds the handler for the first time.
+    pub async fn start(function: Function, build: B) -> anyhow::Result<Self> {
+        let handler = Arc::new(build(function.clone()).await?);
+        Ok(Self {
+            build,
+            current: Mutex::new(Current { function, read_at: Timestamp::now(), handler }),
+        })
+    }
+
+    /// The handler for one invocation. Settings that cannot be read or used leave it as it was.
+    pub async fn get(&self) -> Arc<T> {
+        let mut current = self.current.lock().await;
+        if current.read_at + MAX_AGE <= Timestamp::now() {
+            current.read_at = Timestamp::now();
+            if let Err(error) = self.refresh(&mut current).await {
+                tracing::error!("the earlier settings stay in force: {error:#}");
+            }
+        }
+        Arc::clone(&current.handler)
+    }
+
+    async fn refresh(&self, current: &mut Current<T>) -> anyhow::Result<()> {
+        let function = Function::read(current.function.config.clone()).await?;
+        if function.sources != current.function.sources {
+            current.handler = Arc::new((self.build)(function.clone()).await?);
+            current.function = function;
+            tracing::info!("changed settings are in force");
+        }
+        Ok(())
+    }
+}

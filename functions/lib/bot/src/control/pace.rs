@@ -1,0 +1,171 @@
+//! Keeps all the processes that write for one installation within the forge's limits.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use nitless_forge::{ForgeError, InstallationId, Pace, WriteLimits};
+use nitless_store::Key;
+use serde::{Deserialize, Serialize};
+
+use super::Control;
+use crate::Platform;
+use crate::clock::{between, next_millisecond};
+use crate::records::{self, keys};
+
+/// A longer wait is spent on the timer, since on Lambda waiting is billed.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+/// An action that is put off starts over, so one that has begun to write waits longer.
+const LONGEST_SLEEP_MIDWAY: Duration = Duration::from_secs(30);
+/// A write reaches the forge a little after its turn, so the windows are a little wider.
+const MINUTE: Duration = Duration::from_secs(65);
+const HOUR: Duration = Duration::from_secs(3605);
+/// One part in this many of each limit is kept for urgent writes.
+const URGENT_SHARE: usize = 25;
+const KEPT_FOR: Duration = Duration::from_hours(24);
+
+/// Whether a write may pass those that are waiting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Urgency {
+    Ordinary,
+    /// Something wrong stands until it is made, such as an approval of an older head.
+    Urgent,
+}
+
+/// One installation's writes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Writes {
+    /// The turns of the last hour and those just ahead, in order. The hourly limit bounds them.
+    turns: Vec<Timestamp>,
+    /// Until when the forge itself has asked us to stay away.
+    blocked_until: Option<Timestamp>,
+    /// When the last writer that was put off will be back.
+    last_return: Option<Timestamp>,
+}
+
+impl Writes {
+    /// Takes the next turn if it comes by `latest`, and otherwise says when to come back.
+    fn take(
+        &mut self,
+        limits: WriteLimits,
+        urgency: Urgency,
+        now: Timestamp,
+        latest: Timestamp,
+    ) -> Result<Timestamp, Timestamp> {
+        let WriteLimits { interval, per_minute, per_hour } = limits;
+        let after = |limit: usize, window| {
+            let usable = limit - if urgency == Urgency::Urgent { 0 } else { limit / URGENT_SHARE };
+            Some(*self.turns.iter().nth_back(usable - 1)? + window)
+        };
+        let spaced = self.turns.last().map(|last| *last + interval);
+        let bounds = [spaced, after(per_minute, MINUTE), after(per_hour, HOUR), self.blocked_until];
+        let turn = next_millisecond(bounds.into_iter().flatten().fold(now, Timestamp::max));
+        if turn <= latest {
+            self.turns.retain(|earlier| *earlier + HOUR > now);
+            self.turns.push(turn);
+            return Ok(turn);
+        }
+        if urgency == Urgency::Urgent {
+            return Err(turn);
+        }
+        // Each return costs reads, so those who wait come back no faster than they can be served.
+        let spacing = (HOUR / u32::try_from(per_hour).unwrap_or(u32::MAX)).max(interval);
+        let back = self.last_return.map_or(turn, |last| turn.max(last + spacing));
+        Err(*self.last_return.insert(back))
+    }
+}
+
+/// The pace of one action.
+pub(super) struct Pacer {
+    platform: Platform,
+    key: Key,
+    limits: WriteLimits,
+    urgency: Urgency,
+    has_written: AtomicBool,
+}
+
+impl Pacer {
+    pub(super) fn new(control: &Control, installation: InstallationId, urgency: Urgency) -> Self {
+        Self {
+            platform: control.platform.clone(),
+            key: keys::writes(installation.0),
+            limits: control.account.write_limits(),
+            urgency,
+            has_written: AtomicBool::new(false),
+        }
+    }
+
+    /// Passes on to every other writer that the forge has turned this one away.
+    pub(super) async fn back_off(&self, wait: Duration) {
+        let now = self.platform.now();
+        let block =
+            |writes: &mut Writes| writes.blocked_until = writes.blocked_until.max(Some(now + wait));
+        if self.has_written.load(Relaxed)
+            && let Err(error) =
+                records::update(&*self.platform.store, &self.key, now + KEPT_FOR, block).await
+        {
+            tracing::warn!(%error, "the forge's rate limit was not passed on");
+        }
+    }
+}
+
+#[async_trait]
+impl Pace for Pacer {
+    async fn turn(&self) -> Result<(), ForgeError> {
+        let patience =
+            if self.has_written.load(Relaxed) { LONGEST_SLEEP_MIDWAY } else { LONGEST_SLEEP };
+        let take = |writes: &mut Writes| {
+            let now = self.platform.now();
+            writes.take(self.limits, self.urgency, now, now + patience)
+        };
+        let kept_until = self.platform.now() + KEPT_FOR;
+        match records::update(&*self.platform.store, &self.key, kept_until, take).await {
+            Ok(Ok(turn)) => {
+                self.has_written.store(true, Relaxed);
+                self.platform.clock.sleep_until(turn).await;
+                Ok(())
+            }
+            Ok(Err(back)) => {
+                Err(ForgeError::Postponed { wait: between(self.platform.now(), back) })
+            }
+            Err(error) => {
+                tracing::warn!(%error, "no turn to write could be taken");
+                Err(ForgeError::Postponed { wait: LONGEST_SLEEP_MIDWAY })
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn take(writes: &mut Writes, interval: u64, urgency: Urgency, second: i64) -> Result<i64, i64> {
+        let limits =
+            WriteLimits { interval: Duration::from_secs(interval), per_minute: 80, per_hour: 500 };
+        let now = Timestamp::from_second(second).unwrap();
+        let turn = writes.take(limits, urgency, now, now + LONGEST_SLEEP);
+        turn.map(Timestamp::as_second).map_err(Timestamp::as_second)
+    }
+
+    #[test]
+    fn turns_are_spaced_and_those_put_off_come_back_one_by_one() {
+        let mut writes = Writes::default();
+        let turns = [(); 6].map(|()| take(&mut writes, 2, Urgency::Ordinary, 0));
+        assert_eq!(turns, [Ok(0), Ok(2), Ok(4), Err(6), Err(13), Err(20)]);
+    }
+
+    #[test]
+    fn a_full_minute_and_a_full_hour_leave_room_for_what_is_urgent() {
+        for (apart, usable, back) in [(0, 77, 65), (1, 480, 3605)] {
+            let mut writes = Writes::default();
+            for n in 0..usable {
+                assert_eq!(take(&mut writes, 0, Urgency::Ordinary, n * apart), Ok(n * apart));
+            }
+            let now = usable * apart;
+            assert_eq!(take(&mut writes, 0, Urgency::Ordinary, now), Err(back));
+            assert_eq!(take(&mut writes, 0, Urgency::Urgent, now), Ok(now));
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Looks at one pull request: load the state, observe, then plan, save and act until there is
+//! nothing left to do but wait.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nitless_events::{Cause, Event, PullRef};
+use nitless_forge::{Forge, ForgeError, InstalledRepo, PullNumber};
+use tracing::Span;
+
+use super::act::{Actor, Fault};
+use super::pace::{Pacer, Urgency};
+use super::saved::Saved;
+use super::{Control, check, installed_repo, removal};
+use crate::Error;
+use crate::error::words;
+use crate::plan::{Action, Done, Failure, Next, Observed, fold, fold_failed_read, plan};
+use crate::publish::{Posts, is_final};
+use crate::records::{self, RETENTION, keys};
+use crate::state::State;
+
+/// How soon the sweep wakes a pull request whose control died during an action.
+const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
+
+/// One look.
+struct Look<'a> {
+    control: &'a Control,
+    repo: InstalledRepo,
+    number: PullNumber,
+}
+
+pub(super) async fn look(
+    control: &Control,
+    event: &Event,
+    pull: &PullRef,
+    cause: Cause,
+) -> Result<(), Error> {
+    Span::current().record("repository", pull.repository()).record("pull_request", pull.number);
+    let Control { settings, platform, .. } = control;
+    let look = Look { control, repo: installed_repo(pull)?, number: PullNumber(pull.number) };
+
+    // The state is read before the forge, so a save that succeeds rests on the newer look.
+    let (mut state, mut saved) = Saved::load(platform, pull).await?;
+    if cause == Cause::Timer && !saved.is_due() {
+        return Ok(());
+    }
+    let (forge, _) = look.forge(Urgency::Ordinary);
+    let current = match forge.pull_request(look.number).await {
+        Ok(current) if current.repo_id == look.repo.id => current,
+        // Any token can read a public repository, and one may have taken over this one's name.
+        Ok(_) if cause == Cause::Timer => {
+            let error = ForgeError::NotFound("its name now belongs to another repository".into());
+            return look.unread(&error, state, saved).await;
+        }
+        Ok(_) => {
+            tracing::warn!("the event's repository has another name");
+            return Ok(());
+        }
+        Err(error) => return look.unread(&error, state, saved).await,
+    };
+    let run = match state.attempt() {
+        Some(attempt) => {
+            records::get(&*platform.store, &keys::run(pull, state.generation, attempt.number))
+                .await?
+        }
+        None => None,
+    };
+    let news = match cause {
+        Cause::Webhook(action)
+            if saved.note_delivery(event, settings.triggers.dedup_ttl).await? =>
+        {
+            Some(action)
+        }
+        _ => None,
+    };
+    let mut observed = Observed { pull: current, run, delivery: event.id.clone(), news };
+
+    let mut generation = None;
+    loop {
+        let now = platform.now();
+        let next;
+        (state, next) = plan(state, &observed, settings, now);
+        observed.news = None;
+        if generation.replace(state.generation).is_none() {
+            Span::current().record("run", state.generation);
+        }
+        let action = match next {
+            Next::Act(action) => action,
+            Next::WakeAt(at) => return saved.save(&state, Some(at)).await,
+            Next::Rest => return saved.save(&state, None).await,
+        };
+        saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
+        let result = look.act(&action, &state, &observed).await?;
+        fold(&mut state, &action, result, &settings.verdicts, platform.now());
+    }
+}
+
+impl Look<'_> {
+    fn forge(&self, urgency: Urgency) -> (Arc<dyn Forge>, Arc<Pacer>) {
+        let pacer = Arc::new(Pacer::new(self.control, self.repo.installation, urgency));
+        (self.control.account.forge(&self.repo, pacer.clone()), pacer)
+    }
+
+    async fn act(
+        &self,
+        action: &Action,
+        state: &State,
+        observed: &Observed,
+    ) -> Result<Result<Done, Failure>, Error> {
+        let name: &str = action.into();
+        tracing::info!(action = name, "acting");
+        let is_urgent = *action == Action::WithdrawApproval;
+        let (forge, pacer) =
+            self.forge(if is_urgent { Urgency::Urgent } else { Urgency::Ordinary });
+        let posts = Posts { forge: &*forge, number: self.number };
+        let actor =
+            Actor { control: self.control, repo: &self.repo, posts, pull: &observed.pull, state };
+        Ok(match actor.act(action).await {
+            Ok(done) => Ok(done),
+            Err(Fault::Forge(error)) => {
+                if let ForgeError::RateLimited { wait } = error {
+                    pacer.back_off(wait).await;
+                }
+                Err(failure(name, &error))
+            }
+            Err(Fault::Postponed(wait)) => Err(Failure::Postponed(wait)),
+            Err(Fault::Own(error)) => return Err(error),
+        })
+    }
+
+    /// Arranges another look at a pull request that could not be read.
+    async fn unread(
+        &self,
+        error: &ForgeError,
+        mut state: State,
+        mut saved: Saved<'_>,
+    ) -> Result<(), Error> {
+        let platform = &self.control.platform;
+        let failure = failure("read_pull_request", error);
+        let due_at = fold_failed_read(&mut state, &failure, platform.now());
+        if due_at.is_none() {
+            check::abandon(&*self.forge(Urgency::Urgent).0, &mut state).await;
+        }
+        saved.save(&state, due_at).await?;
+        // The webhook that tells of an uninstall may never have come.
+        if matches!(failure, Failure::Final(_)) {
+            removal::suspect(platform, self.repo.installation.0, &[self.repo.id.0]).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Logs a forge's error, and sorts it by what the plan should do about it.
+fn failure(action: &str, error: &ForgeError) -> Failure {
+    if let ForgeError::Postponed { wait } = error {
+        tracing::info!(action, seconds = wait.as_secs(), "waiting for a turn to write");
+        return Failure::Postponed(*wait);
+    }
+    let why = words(error);
+    tracing::warn!(action, error = why, "the forge failed");
+    match error {
+        ForgeError::RateLimited { wait } => Failure::RateLimited((*wait).min(RETENTION)),
+        ForgeError::MaybeApplied(_) => Failure::Ambiguous(why),
+        _ if is_final(error) => Failure::Final(why),
+        _ => Failure::Passing(why),
+    }
+}

@@ -1,0 +1,152 @@
+//! Has the forge send again the webhooks that did not reach us. It never does so by itself.
+//!
+//! A pass reads the deliveries since the last one, and notes each webhook that failed. The notes
+//! count the attempts, so an entry that is read twice does no harm.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_forge::{DeliveryAttempt, ForgeError};
+use nitless_store::Key;
+use serde::{Deserialize, Serialize};
+
+use super::Control;
+use crate::Error;
+use crate::error::words;
+use crate::records::{self, keys};
+
+/// The time between passes, and before a webhook's second redelivery. Each further wait is twice
+/// as long, so the attempts span ten hours.
+const PERIOD: Duration = Duration::from_mins(5);
+const MAX_ATTEMPTS: u32 = 8;
+/// A delivery is listed only once it has ended, so a pass reads back this far beyond the last.
+const OVERLAP: Duration = Duration::from_mins(10);
+/// What one pass does at most. With more to do, the next follows at once.
+const MAX_PAGES: usize = 10;
+const MAX_REDELIVERIES: usize = 50;
+/// Enterprise Server lists deliveries for seven days.
+const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
+
+/// How far the deliveries have been read. Times of deliveries are by the forge's clock.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub next_pass_at: Timestamp,
+    /// All that were delivered before this have been read.
+    read_before: Timestamp,
+    /// A reading that has not got back that far yet: its next page, and the newest that it saw.
+    unfinished: Option<(String, Timestamp)>,
+}
+
+/// A webhook that has failed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Failed {
+    /// An attempt that the forge can repeat, until the webhook has got through.
+    attempt: Option<u64>,
+    has_arrived: bool,
+    redeliveries: u32,
+    next_at: Timestamp,
+}
+
+/// Why a pass stopped short.
+#[derive(Debug, thiserror::Error)]
+enum Stop {
+    #[error(transparent)]
+    Forge(#[from] ForgeError),
+    #[error(transparent)]
+    Own(#[from] Error),
+}
+
+pub(super) async fn look(control: &Control) -> Result<(), Error> {
+    let (store, now) = (&*control.platform.store, control.platform.now());
+    let mut cursor: Cursor = records::get(store, &keys::cursor()).await?.unwrap_or_default();
+    if cursor.next_pass_at > now {
+        return Ok(());
+    }
+    let is_done =
+        async { Ok(read(control, &mut cursor).await? && redeliver(control).await?) }.await;
+    let is_done = match is_done {
+        Ok(is_done) => is_done,
+        Err(Stop::Own(error)) => return Err(error),
+        Err(Stop::Forge(error)) => {
+            tracing::warn!(error = words(&error), "failed webhooks could not be seen to");
+            // A page's address may have gone stale.
+            cursor.unfinished.take_if(|_| !error.is_transient());
+            true
+        }
+    };
+    cursor.next_pass_at = if is_done { now + PERIOD } else { now };
+    records::put(store, keys::cursor(), records::encode(&cursor, None)).await
+}
+
+/// Reads on from the cursor, and says whether it has read all that is new.
+async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
+    for _ in 0..MAX_PAGES {
+        let (page, newest) = cursor.unfinished.clone().unzip();
+        let listed = control.account.deliveries(page.as_deref()).await?;
+        let is_new = |attempt: &&DeliveryAttempt| attempt.delivered_at >= cursor.read_before;
+        for attempt in listed.attempts.iter().filter(is_new) {
+            note(control, attempt).await?;
+        }
+        let Some(newest) = newest.or(listed.attempts.first().map(|it| it.delivered_at)) else {
+            return Ok(true);
+        };
+        let next = listed.next.filter(|_| listed.attempts.iter().all(|it| is_new(&it)));
+        cursor.unfinished = next.map(|next| (next, newest));
+        if cursor.unfinished.is_none() {
+            cursor.read_before = cursor.read_before.max(newest - OVERLAP);
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+async fn note(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
+    // A body that we refused as malformed or too large would be refused again.
+    let has_arrived = matches!(attempt.status_code, 200..300 | 400 | 413);
+    if has_arrived && !attempt.redelivery {
+        return Ok(());
+    }
+    update(control, &keys::failed_webhook(&attempt.guid), |failed| {
+        failed.has_arrived |= has_arrived;
+        failed.attempt = Some(failed.attempt.unwrap_or(attempt.id)).filter(|_| !failed.has_arrived);
+    })
+    .await
+}
+
+/// Asks for the webhooks whose time has come, and says whether that was all of them.
+async fn redeliver(control: &Control) -> Result<bool, Stop> {
+    let (store, now) = (&*control.platform.store, control.platform.now());
+    let mut asked = 0;
+    for item in store.query(keys::WEBHOOKS, keys::FAILED_WEBHOOKS).await.map_err(Error::from)? {
+        let Failed { attempt, redeliveries, next_at, .. } = records::decode(&item)?;
+        let Some(attempt) = attempt.filter(|_| redeliveries < MAX_ATTEMPTS && next_at <= now)
+        else {
+            continue;
+        };
+        if asked == MAX_REDELIVERIES {
+            return Ok(false);
+        }
+        asked += 1;
+        let next_at = now + PERIOD * 2_u32.pow(redeliveries);
+        update(control, &item.key, |it| {
+            (it.redeliveries, it.next_at) = (redeliveries + 1, next_at);
+        })
+        .await?;
+        tracing::info!(
+            webhook = item.key.sort,
+            number = redeliveries + 1,
+            "asking for a redelivery"
+        );
+        match control.account.redeliver(attempt).await {
+            Err(error) if !error.is_transient() => {
+                tracing::warn!(error = words(&error), "it was refused");
+            }
+            result => result?,
+        }
+    }
+    Ok(true)
+}
+
+async fn update(control: &Control, key: &Key, change: impl Fn(&mut Failed)) -> Result<(), Error> {
+    records::update(&*control.platform.store, key, control.platform.now() + KEPT_FOR, change).await
+}

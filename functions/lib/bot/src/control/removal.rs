@@ -1,0 +1,131 @@
+//! Deletes all that is stored of a repository once the App has lost it.
+//!
+//! A webhook or a refused read only raises the suspicion. Nothing is deleted until the forge
+//! confirms it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_events::PullRef;
+use nitless_forge::{InstallationId, RepoId};
+use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store, StoreError};
+
+use super::Control;
+use crate::error::words;
+use crate::records::{self, keys, pages};
+use crate::state::Listing;
+use crate::{Error, Platform};
+
+/// What one event deletes at most, so that it ends well within control's time.
+const MAX_PULLS: usize = 100;
+const MAX_OTHER_ITEMS: usize = 2000;
+/// Longer than a worker runs. Whatever the last one wrote is deleted in a second round.
+const SECOND_ROUND: Duration = Duration::from_mins(20);
+const ASK_AGAIN: Duration = Duration::from_hours(1);
+
+/// Puts a pull request's repository on its installation's list, unless it is there.
+pub(super) async fn list(store: &dyn Store, pull: &PullRef) -> Result<(), Error> {
+    let PullRef { installation_id, repository_id, .. } = *pull;
+    let key = keys::listed_repo(installation_id, repository_id);
+    if store.get(&key).await?.is_some() {
+        return Ok(());
+    }
+    let content = listed(Listing { installation_id, repository_id, emptied: false }, None);
+    match store.write(vec![Action::put(key, content, Condition::Absent)]).await {
+        Ok(_) | Err(StoreError::Conflict(_)) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Has the sweep bring up these repositories of an installation, or with none named, all of them.
+pub(super) async fn suspect(
+    platform: &Platform,
+    installation_id: u64,
+    repository_ids: &[u64],
+) -> Result<(), Error> {
+    let store = &*platform.store;
+    let mut writes = Vec::new();
+    for item in store.query(&keys::installation_partition(installation_id), keys::REPOS).await? {
+        let listing: Listing = records::decode(&item)?;
+        if repository_ids.is_empty() || repository_ids.contains(&listing.repository_id) {
+            let content = listed(Listing { emptied: false, ..listing }, Some(platform.now()));
+            writes.push(Action::put(item.key, content, Condition::Any));
+        }
+    }
+    write(store, &writes).await
+}
+
+/// Asks the forge about a suspected repository, and deletes the next part of its data.
+pub(super) async fn look(
+    control: &Control,
+    installation_id: u64,
+    repository_id: u64,
+) -> Result<(), Error> {
+    let (store, now) = (&*control.platform.store, control.platform.now());
+    let key = keys::listed_repo(installation_id, repository_id);
+    let is_due = |item: &Item| item.content.due_at.is_some_and(|at| at <= now);
+    let Some(item) = store.get(&key).await?.filter(is_due) else { return Ok(()) };
+    let listing: Listing = records::decode(&item)?;
+
+    let covered = control.account.covers(InstallationId(installation_id), RepoId(repository_id));
+    let content = match covered.await {
+        Ok(true) => Some(listed(Listing { emptied: false, ..listing }, None)),
+        Ok(false) if !delete_some(store, listing).await? => Some(listed(listing, Some(now))),
+        Ok(false) if listing.emptied => None,
+        Ok(false) => {
+            tracing::info!(installation_id, repository_id, "deleted a repository's data");
+            Some(listed(Listing { emptied: true, ..listing }, Some(now + SECOND_ROUND)))
+        }
+        Err(error) => {
+            tracing::warn!(
+                error = words(&error),
+                repository_id,
+                "cannot tell whether it was removed"
+            );
+            Some(listed(listing, Some(now + ASK_AGAIN)))
+        }
+    };
+    let unchanged = Condition::Revision(item.revision);
+    let Some(content) = content else {
+        let mut writes = vec![Action::delete(key, unchanged)];
+        if store.query(&item.key.partition, keys::REPOS).await?.len() == 1 {
+            writes.push(Action::delete(keys::writes(installation_id), Condition::Any));
+        }
+        return write(store, &writes).await;
+    };
+    write(store, &[Action::put(key, content, unchanged)]).await
+}
+
+/// Says whether that was all. An entry of a list goes only after what it lists.
+async fn delete_some(store: &dyn Store, listing: Listing) -> Result<bool, Error> {
+    let partition = keys::repo_partition(listing.installation_id, listing.repository_id);
+    let pulls = store.query(&partition, keys::PULLS).await?;
+    for entry in pulls.iter().take(MAX_PULLS) {
+        let items = store.query(&keys::pull_partition(&records::decode(entry)?), "").await?;
+        delete(store, items.iter().chain([entry])).await?;
+    }
+    if pulls.len() > MAX_PULLS {
+        return Ok(false);
+    }
+    let rest = store.query(&partition, "").await?;
+    delete(store, rest.iter().take(MAX_OTHER_ITEMS)).await?;
+    Ok(rest.len() <= MAX_OTHER_ITEMS)
+}
+
+async fn delete(store: &dyn Store, items: impl Iterator<Item = &Item>) -> Result<(), Error> {
+    let deletes: Vec<_> =
+        items.map(|item| Action::delete(item.key.clone(), Condition::Any)).collect();
+    // A transaction's limit of 4 MB counts the items that it deletes.
+    pages::write(store, &deletes).await
+}
+
+async fn write(store: &dyn Store, actions: &[Action]) -> Result<(), Error> {
+    for chunk in actions.chunks(MAX_ACTIONS) {
+        store.write(chunk.to_vec()).await?;
+    }
+    Ok(())
+}
+
+fn listed(listing: Listing, due_at: Option<Timestamp>) -> Content {
+    Content { due_at, ..records::encode(&listing, None) }
+}

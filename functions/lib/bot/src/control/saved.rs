@@ -1,0 +1,147 @@
+//! Saves a pull request's state, together with every record that has to agree with it.
+
+use std::mem;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::report::Outcome;
+use nitless_events::{Event, PullRef};
+use nitless_store::{Action, Condition, Item};
+use nitless_telemetry::Measure;
+
+use super::removal;
+use crate::clock::{between, next_millisecond};
+use crate::records::{self, RETENTION, keys};
+use crate::state::{Face, Phase, State};
+use crate::{Error, Platform};
+
+/// A worker may still write to a pull request's partition for a while after its last save.
+const LISTED_LONGER: Duration = Duration::from_hours(24);
+
+/// What the store holds of a state.
+pub(super) struct Saved<'a> {
+    platform: &'a Platform,
+    item: Option<Item>,
+    state: State,
+    /// What must reach the store with the next save.
+    along: Vec<Action>,
+}
+
+impl<'a> Saved<'a> {
+    pub(super) async fn load(
+        platform: &'a Platform,
+        pull: &PullRef,
+    ) -> Result<(State, Self), Error> {
+        let item = platform.store.get(&keys::state(pull)).await?;
+        // The event has the newer word on the repository's name.
+        let state = match &item {
+            Some(item) => State { pull: pull.clone(), ..records::decode(item)? },
+            None => State::new(pull.clone()),
+        };
+        Ok((state.clone(), Self { platform, item, state, along: Vec::new() }))
+    }
+
+    /// Whether its timer has run out.
+    pub(super) fn is_due(&self) -> bool {
+        let due_at = self.item.as_ref().and_then(|item| item.content.due_at);
+        due_at.is_some_and(|at| at <= self.platform.now())
+    }
+
+    /// Has the next save remember a webhook delivery, and says whether it is a new one.
+    pub(super) async fn note_delivery(
+        &mut self,
+        event: &Event,
+        ttl: Duration,
+    ) -> Result<bool, Error> {
+        let (store, now) = (&*self.platform.store, self.platform.now());
+        let key = keys::delivery(&self.state.pull, event);
+        let seen = store.get(&key).await?;
+        if seen.as_ref().is_some_and(|item| item.content.expires_at > Some(now)) {
+            return Ok(false);
+        }
+        let unchanged = Condition::unchanged(seen.map(|item| item.revision));
+        self.along.push(Action::put(key, records::encode(&(), Some(now + ttl)), unchanged));
+        Ok(true)
+    }
+
+    /// Saves the state, unless another control has done so since it was read.
+    pub(super) async fn save(
+        &mut self,
+        state: &State,
+        due_at: Option<Timestamp>,
+    ) -> Result<(), Error> {
+        let store = &*self.platform.store;
+        let kept_until = self.platform.now() + RETENTION;
+        let expires_at = (state.open.is_none() && due_at.is_none()).then_some(kept_until);
+        let mut writes = mem::take(&mut self.along);
+
+        // Whatever is stored is listed first, so that an uninstall can find it.
+        if self.item.is_none() {
+            removal::list(store, &state.pull).await?;
+        }
+        if self.item.as_ref().map(|item| item.content.expires_at) != Some(expires_at) {
+            let content = records::encode(&state.pull, expires_at.map(|at| at + LISTED_LONGER));
+            writes.push(records::replacing(store, keys::listed_pull(&state.pull), content).await?);
+        }
+        let (tenant, former) = (state.tenant(), self.state.tenant());
+        if tenant != former {
+            let head = tenant.as_ref().map(|tenant| tenant.head.clone());
+            let former = former.filter(|former| Some(&former.head) != head.as_ref());
+            for (tenant, expiry) in [(tenant, None), (former, Some(kept_until))] {
+                let Some(tenant) = tenant else { continue };
+                let key = keys::tenant(&tenant.pull, &tenant.head);
+                writes
+                    .push(records::replacing(store, key, records::encode(&tenant, expiry)).await?);
+            }
+        }
+
+        let key = keys::state(&state.pull);
+        let mut content = records::encode(state, expires_at);
+        content.due_at = due_at.map(next_millisecond);
+        let unchanged = Condition::unchanged(self.item.take().map(|item| item.revision));
+        writes.push(Action::put(key.clone(), content.clone(), unchanged));
+        self.item = Some(Item { key, revision: store.write(writes).await?, content });
+        let before = mem::replace(&mut self.state, state.clone());
+        self.measure(&before);
+        Ok(())
+    }
+
+    /// Counts a generation once, when its end has been saved.
+    fn measure(&self, before: &State) {
+        let Some(open) = &self.state.open else { return };
+        if before.generation == self.state.generation && end(before).is_some() {
+            return;
+        }
+        let repository = &self.state.pull.repository();
+        let latency = between(open.since, self.platform.now());
+        match end(&self.state) {
+            Some(End::Skipped(reason)) => {
+                tracing::info!(reason, "skipped");
+                self.platform.metrics.record(Measure::Skip { repository, reason });
+            }
+            Some(End::Reviewed(outcome)) => {
+                let outcome = &outcome.to_string();
+                tracing::info!(outcome, seconds = latency.as_secs(), "the review has ended");
+                self.platform.metrics.record(Measure::Review { repository, outcome, latency });
+            }
+            None => {}
+        }
+    }
+}
+
+/// How a generation ended.
+enum End {
+    Skipped(&'static str),
+    Reviewed(Outcome),
+}
+
+fn end(state: &State) -> Option<End> {
+    let check = state.check.as_ref().filter(|check| check.generation == state.generation);
+    match (&state.open.as_ref()?.phase, check.map(|check| &check.face)) {
+        (Phase::Skipped(skip), _) => Some(End::Skipped(skip.into())),
+        (Phase::Recorded(facts, _), _) | (_, Some(Face::Verdict(facts))) => {
+            Some(End::Reviewed(facts.outcome))
+        }
+        _ => None,
+    }
+}

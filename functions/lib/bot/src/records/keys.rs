@@ -1,0 +1,119 @@
+//! Where everything is kept in the store, and for how long.
+//!
+//! `REPO` stands for an installation's id and a repository's, so that what one installation stored
+//! can be deleted without touching another's.
+//!
+//! | Partition | Sort key | Writer | Kept for |
+//! |---|---|---|---|
+//! | `pull#REPO#NUMBER` | `state` | control | 30 days after the close |
+//! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
+//! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
+//! | | `report#GENERATION#ATTEMPT#…` | worker | 30 days |
+//! | `repo#REPO` | `pull#NUMBER`, which lists that partition | control | a day longer than it |
+//! | | `head#COMMIT#NUMBER` | control | 30 days after the head moves on |
+//! | | `rules` | worker | good |
+//! | | `journal#KEY` | worker | 7 days |
+//! | | `tokens#DATE` | workers | 2 days |
+//! | `installation#ID` | `repo#ID`, which lists that partition | control | good |
+//! | | `writes` | controls | a day |
+//! | `model` | `line` | workers | a day |
+//! | | `spend#MONTH` | workers | 62 days |
+//! | `webhooks` | `cursor` | control | good |
+//! | | `failed#GUID` | control | 8 days |
+
+use jiff::civil::Date;
+use nitless_events::{Event, PullRef};
+use nitless_forge::Sha;
+use nitless_store::Key;
+
+/// What the sort key of each entry in a list starts with.
+pub(crate) const PULLS: &str = "pull#";
+pub(crate) const REPOS: &str = "repo#";
+pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
+
+pub(crate) const WEBHOOKS: &str = "webhooks";
+
+pub(crate) fn pull_partition(pull: &PullRef) -> String {
+    format!("pull#{}#{}#{}", pull.installation_id, pull.repository_id, pull.number)
+}
+
+pub(crate) fn state(pull: &PullRef) -> Key {
+    Key::new(pull_partition(pull), "state")
+}
+
+pub(crate) fn delivery(pull: &PullRef, event: &Event) -> Key {
+    Key::new(pull_partition(pull), format!("delivery#{}", event.dedup_id()))
+}
+
+pub(crate) fn run(pull: &PullRef, generation: u64, attempt: u32) -> Key {
+    Key::new(pull_partition(pull), format!("run#{generation}#{attempt}"))
+}
+
+pub(crate) fn inputs(pull: &PullRef, generation: u64) -> Key {
+    Key::new(pull_partition(pull), format!("inputs#{generation}"))
+}
+
+pub(crate) fn report(pull: &PullRef, generation: u64, attempt: u32) -> Key {
+    Key::new(pull_partition(pull), format!("report#{generation}#{attempt}"))
+}
+
+pub(crate) fn repo_partition(installation_id: u64, repository_id: u64) -> String {
+    format!("repo#{installation_id}#{repository_id}")
+}
+
+fn of_repo(pull: &PullRef, sort: impl Into<String>) -> Key {
+    Key::new(repo_partition(pull.installation_id, pull.repository_id), sort)
+}
+
+pub(crate) fn listed_pull(pull: &PullRef) -> Key {
+    of_repo(pull, format!("{PULLS}{}", pull.number))
+}
+
+/// What the keys of all that have had a commit as their head start with.
+pub(crate) fn tenants(pull: &PullRef, head: &Sha) -> Key {
+    of_repo(pull, format!("head#{head}#"))
+}
+
+pub(crate) fn tenant(pull: &PullRef, head: &Sha) -> Key {
+    of_repo(pull, format!("{}{}", tenants(pull, head).sort, pull.number))
+}
+
+pub(crate) fn rules(pull: &PullRef) -> Key {
+    of_repo(pull, "rules")
+}
+
+pub(crate) fn answer(pull: &PullRef, question: nitless_engine::journal::Key) -> Key {
+    of_repo(pull, format!("journal#{question}"))
+}
+
+pub(crate) fn tokens(pull: &PullRef, day: Date) -> Key {
+    of_repo(pull, format!("tokens#{day}"))
+}
+
+pub(crate) fn installation_partition(installation_id: u64) -> String {
+    format!("installation#{installation_id}")
+}
+
+pub(crate) fn listed_repo(installation_id: u64, repository_id: u64) -> Key {
+    Key::new(installation_partition(installation_id), format!("{REPOS}{repository_id}"))
+}
+
+pub(crate) fn writes(installation_id: u64) -> Key {
+    Key::new(installation_partition(installation_id), "writes")
+}
+
+pub(crate) fn line() -> Key {
+    Key::new("model", "line")
+}
+
+pub(crate) fn spend(day: Date) -> Key {
+    Key::new("model", format!("spend#{}", day.strftime("%Y-%m")))
+}
+
+pub(crate) fn cursor() -> Key {
+    Key::new(WEBHOOKS, "cursor")
+}
+
+pub(crate) fn failed_webhook(guid: &str) -> Key {
+    Key::new(WEBHOOKS, format!("{FAILED_WEBHOOKS}{guid}"))
+}

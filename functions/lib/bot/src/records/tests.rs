@@ -1,0 +1,65 @@
+//! Records outlive the release that wrote them, so the fixtures are never edited: a new format gets
+//! a new file.
+
+use nitless_engine::Report;
+use nitless_engine::report::Finding;
+use nitless_events::PullRef;
+use nitless_store::Revision;
+use serde_json::Value;
+
+use super::*;
+use crate::control::{Cursor, Failed, Writes};
+use crate::run::Run;
+use crate::state::{Listing, State, Tenant};
+use crate::worker::{Day, Inputs, Line, Tab};
+
+fn item(body: &str) -> Item {
+    Item { key: Key::new("p", "s"), revision: Revision::fresh(), content: Content::new(body) }
+}
+
+/// What a record holds once it has been read as a `T`.
+fn reread<T: Serialize + DeserializeOwned>(body: &str) -> Value {
+    serde_json::to_value(decode::<T>(&item(body)).unwrap()).unwrap()
+}
+
+/// Whether all that `old` holds is in `new`, which may have gained fields.
+fn is_within(old: &Value, new: &Value) -> bool {
+    match old {
+        Value::Object(fields) => fields.iter().all(|(name, old)| is_within(old, &new[name])),
+        Value::Array(items) => items.iter().enumerate().all(|(at, old)| is_within(old, &new[at])),
+        _ => old == new,
+    }
+}
+
+#[test]
+fn every_record_of_format_1_opens_whole() {
+    let kinds = [
+        ("cursor", reread::<Cursor> as fn(&str) -> Value),
+        ("day", reread::<Day>),
+        ("delivery", reread::<()>),
+        ("failed", reread::<Failed>),
+        ("finding", reread::<Finding>),
+        ("inputs", reread::<Inputs>),
+        ("line", reread::<Line>),
+        ("listing", reread::<Listing>),
+        ("pullref", reread::<PullRef>),
+        ("report", reread::<Report>),
+        ("run", reread::<Run>),
+        ("state", reread::<State>),
+        ("tab", reread::<Tab>),
+        ("tenant", reread::<Tenant>),
+        ("text", reread::<String>),
+        ("writes", reread::<Writes>),
+    ];
+    let mut lines = include_str!("../../fixtures/v1.txt").lines().peekable();
+    for (kind, read) in kinds {
+        let is_one = |line: &&str| line.starts_with(&format!("{kind} "));
+        assert!(lines.peek().is_some_and(is_one), "there is no {kind}");
+        while let Some(line) = lines.next_if(is_one) {
+            let body = &line[kind.len()..];
+            let stored: Value = serde_json::from_str(body).unwrap();
+            assert!(is_within(&stored["data"], &read(body)), "{line}");
+        }
+    }
+    assert_eq!(lines.next(), None);
+}

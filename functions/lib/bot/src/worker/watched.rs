@@ -1,0 +1,122 @@
+//! The journal and the files that the engine is given. The engine makes do when they fail, and the
+//! worker can do better: another attempt, where there would be a second bill or a poorer review.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use nitless_engine::journal::{JournalError, Key};
+use nitless_engine::source::SourceError;
+use nitless_engine::{Journal, RepoPath, Source};
+use nitless_forge::{PullNumber, Sha};
+use nitless_store::StoreError;
+use tokio::time::sleep;
+
+use super::guard::{Guard, PATIENCE, POLL};
+use crate::Error;
+use crate::records::{self, keys};
+use crate::run::{Run, RunStatus, Setback};
+
+const RETENTION: Duration = Duration::from_hours(7 * 24);
+const AWAY_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
+/// An answer is worth waiting for the store: the seconds before each further try at keeping it.
+const PAUSES: [u64; 3] = [1, 3, 10];
+
+#[async_trait]
+impl Journal for Guard<'_> {
+    async fn get(&self, key: Key) -> Result<Option<String>, JournalError> {
+        let entry = self
+            .await_answer(key)
+            .await
+            .map_err(|error| JournalError(self.fail(&error).message))?;
+        self.books.set_asking(question(key), entry.is_none());
+        Ok(entry)
+    }
+
+    async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError> {
+        let question = question(key);
+        let (platform, key) =
+            (&self.books.worker.platform, keys::answer(&self.books.work.pull, key));
+        let content = records::encode(&entry, Some(platform.now() + RETENTION));
+        let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
+        loop {
+            match (
+                records::put(&*platform.store, key.clone(), content.clone()).await,
+                pauses.next(),
+            ) {
+                (Ok(()), _) => break,
+                (Err(Error::Store(StoreError::Failed(_))), Some(pause)) => sleep(pause).await,
+                (Err(error), _) => return Err(JournalError(error.to_string())),
+            }
+        }
+        self.books.set_asking(question, false);
+        self.note_progress();
+        Ok(())
+    }
+}
+
+impl Guard<'_> {
+    /// Reads the journal, once no run that this one has overtaken is waiting for the same answer.
+    async fn await_answer(&self, key: Key) -> Result<Option<String>, Error> {
+        let (store, pull) = (&*self.books.worker.platform.store, &self.books.work.pull);
+        let gives_up_at = self.now() + PATIENCE;
+        loop {
+            let is_coming = self.is_being_asked(&question(key)).await?;
+            let entry = records::get(store, &keys::answer(pull, key)).await?;
+            if entry.is_some() || !is_coming || self.stopped().is_some() {
+                return Ok(entry);
+            }
+            if self.now() >= gives_up_at && !self.books.is_busy().await {
+                self.stop(RunStatus::Deferred { until: self.now() + AWAY_FOR_AN_ANSWER });
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    async fn is_being_asked(&self, question: &String) -> Result<bool, Error> {
+        let (store, pull) = (&*self.books.worker.platform.store, &self.books.work.pull);
+        for it in self.overtaken {
+            let run: Option<Run> =
+                records::get(store, &keys::run(pull, it.generation, it.attempt)).await?;
+            if let Some(Run { status: RunStatus::Leased { until }, asking, .. }) = run
+                && until > self.now()
+                && asking.contains(question)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Enough of a key to tell one question from another.
+fn question(key: Key) -> String {
+    key.to_string()[..12].to_owned()
+}
+
+/// The files of one commit.
+pub(super) struct Files<'a> {
+    files: Arc<dyn Source>,
+    guard: &'a Guard<'a>,
+}
+
+impl<'a> Files<'a> {
+    pub(super) fn of(commit: &Sha, guard: &'a Guard<'a>) -> Self {
+        Self { files: guard.forge.source(commit), guard }
+    }
+}
+
+#[async_trait]
+impl Source for Files<'_> {
+    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
+        let (guard, result) = (self.guard, self.files.read(path).await);
+        // A source's error is only words. Another request with the same token tells its kind.
+        if matches!(result, Err(SourceError::Unavailable(_))) && guard.stopped().is_none() {
+            match guard.forge.pull_request(PullNumber(guard.books.work.pull.number)).await {
+                Ok(_) => guard.note(Setback::Outage),
+                Err(error) => guard.note_failure(&error),
+            }
+        }
+        result
+    }
+}

@@ -1,0 +1,16 @@
+//! Logs and metrics.
+//!
+//! The service reports each [`Measure`] to its [`Metrics`], and does not know where they go: to
+//! CloudWatch through the log, to an OpenTelemetry collector, or nowhere.
+
+pub mod logs;
+
+mod emf;
+mod measure;
+mod otlp;
+mod settings;
+
+pub use emf::CloudWatch;
+pub use measure::{Call, Measure, Metrics, Sink};
+pub use otlp::Otlp;
+pub use settings::TelemetrySettings;

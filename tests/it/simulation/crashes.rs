@@ -1,0 +1,115 @@
+//! The crash matrix: a process is killed before and after each effect of a story in turn.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use nitless_tests::sim::{Moment, Sim};
+use tokio::time::sleep;
+
+use super::{MINUTE, clean, faulty, story};
+
+#[derive(Debug, Clone, Copy)]
+enum Tale {
+    /// Two batches, a verification, a summary and a request for changes.
+    Blocked,
+    /// An approval, a push that withdraws it, and a second round.
+    Pushed,
+    /// One call at a time, each so slow that the review takes several invocations.
+    HandedOff,
+}
+
+impl Tale {
+    /// Plays it with one crash, or none, and gives its effects and its model calls.
+    fn play(
+        self,
+        crash: Option<(usize, Moment)>,
+        tamper: fn(&Sim),
+    ) -> Result<(Vec<&'static str>, usize), String> {
+        let cap = if matches!(self, Self::HandedOff) { "1" } else { "0" };
+        story(&[("AI_MAX_CONCURRENT_CALLS", cap)], async |sim| {
+            tamper(sim);
+            if let Some((effect, moment)) = crash {
+                sim.chaos.crash_at(effect, moment);
+            }
+            self.unfold(sim).await;
+            sim.verify().await?;
+            assert_eq!(sim.chaos.kills(), usize::from(crash.is_some()), "{self:?} {crash:?}");
+            let pull = sim.pull(1);
+            if pull.reviews.iter().filter(|review| review.commit == pull.head()).count() != 1 {
+                return Err(format!("the head has several reviews: {pull:#?}"));
+            }
+            Ok((sim.chaos.effects(), sim.bill().calls))
+        })
+    }
+
+    async fn unfold(self, sim: &Arc<Sim>) {
+        match self {
+            Self::Blocked => drop(sim.open(faulty(2))),
+            Self::Pushed => {
+                sim.open(clean());
+                sleep(2 * MINUTE).await;
+                sim.push(1, true);
+            }
+            Self::HandedOff => {
+                sim.bill().behaviour.delay = Some(4 * MINUTE);
+                sim.open(faulty(2));
+            }
+        }
+    }
+
+    /// What goes wrong at each point of the matrix.
+    fn failures(self, tamper: fn(&Sim)) -> Vec<String> {
+        let (effects, calls) = self.play(None, tamper).expect("the tale ends well with no crash");
+        let kinds: BTreeSet<_> = effects.iter().copied().collect();
+        assert_eq!(Vec::from_iter(kinds), ["GitHub write", "enqueue", "model call", "store write"]);
+        // No more than the calls in flight are paid for again.
+        let in_flight = if matches!(self, Self::Blocked) { 2 } else { 1 };
+
+        let points = (0..effects.len()).flat_map(|at| [(at, Moment::Before), (at, Moment::After)]);
+        let failure = |(at, moment)| {
+            let why = match self.play(Some((at, moment)), tamper) {
+                Ok((_, paid)) if paid <= calls + in_flight => return None,
+                Ok((_, paid)) => format!("{paid} calls were made in place of {calls}"),
+                Err(why) => why,
+            };
+            Some(format!("{moment:?} effect {at}, a {}: {why}", effects[at]))
+        };
+        println!("{self:?}: {} points", 2 * effects.len());
+        points.filter_map(failure).collect()
+    }
+}
+
+#[track_caller]
+fn assert_survives(tale: Tale) {
+    let failures = tale.failures(|_| ());
+    assert!(failures.is_empty(), "{} points fail, the first {}", failures.len(), failures[0]);
+}
+
+#[test]
+fn a_blocking_review_survives_every_crash() {
+    assert_survives(Tale::Blocked);
+}
+
+#[test]
+fn an_approval_and_a_push_survive_every_crash() {
+    assert_survives(Tale::Pushed);
+}
+
+#[test]
+fn a_review_across_invocations_survives_every_crash() {
+    assert_survives(Tale::HandedOff);
+}
+
+#[test]
+fn the_matrix_fails_without_the_look_for_markers() {
+    let failures = Tale::Blocked.failures(|sim| sim.world().hides_posts = true);
+    for post in ["review", "summary"] {
+        assert!(failures.iter().any(|why| why.contains(&format!("{post} was posted twice"))));
+    }
+}
+
+#[test]
+fn the_matrix_fails_without_due_at() {
+    let failures = Tale::Blocked.failures(|sim| sim.chaos.drop_timers());
+    assert!(failures.iter().any(|why| why.contains("a check is left spinning")));
+}

@@ -1,0 +1,241 @@
+//! Limits that hold across processes.
+
+use nitless_engine::model::ErrorKind;
+use nitless_forge::{Conclusion, ReviewState};
+use nitless_tests::sim::{Behaviour, Pull, START};
+use tokio::time::sleep;
+
+use super::{ALWAYS, HOUR, MINUTE, SECOND, clean, faulty, story, title};
+
+const ONE_CALL: (&str, &str) = ("AI_MAX_CONCURRENT_CALLS", "1");
+const ANY_SIZE: (&str, &str) = ("REVIEW_MAX_AI_CALLS", "0");
+
+#[test]
+fn the_cap_on_calls_holds_across_workers_and_its_waits_are_not_billed() {
+    for (setting, cap) in [("1", 1), ("3", 3)] {
+        story(&[("AI_MAX_CONCURRENT_CALLS", setting)], async |sim| {
+            sim.bill().behaviour.delay = Some(2 * MINUTE);
+            for _ in 0..8 {
+                sim.open(clean());
+            }
+            sleep(MINUTE).await;
+            assert!((1..=8).any(|number| title(sim, number) == "Waiting for the model"));
+            sim.verify().await.unwrap();
+            assert_eq!(sim.bill().most_in_flight, cap);
+            // The calls themselves take 16 minutes. Four workers that sat out their waits would
+            // be billed for up to four times that.
+            assert!(sim.billed() < 26 * MINUTE, "{:?}", sim.billed());
+        });
+    }
+}
+
+#[test]
+fn a_huge_review_spans_many_invocations_and_does_not_starve_a_small_one() {
+    story(&[ONE_CALL, ANY_SIZE], async |sim| {
+        sim.bill().behaviour.delay = Some(4 * MINUTE);
+        let huge = sim.open(faulty(80));
+        sleep(5 * MINUTE).await;
+        let small = sim.open(clean());
+        sleep(13 * MINUTE).await;
+        assert_eq!(sim.pull(small).conclusion(), Some(Conclusion::Success));
+        assert_eq!(sim.pull(huge).conclusion(), None);
+
+        sim.verify().await.unwrap();
+        assert_eq!(
+            sim.bill().calls,
+            80 + 3,
+            "the batches, and a verification, a summary and the small one"
+        );
+        assert_eq!(sim.pull(huge).checks.len(), 1);
+    });
+}
+
+#[test]
+fn one_429_holds_back_every_worker_and_is_waited_out_in_the_queue() {
+    story(&[], async |sim| {
+        sim.bill().behaviour.failure = Some(ErrorKind::RateLimited(20 * MINUTE));
+        sim.open(clean());
+        sleep(10 * SECOND).await;
+        sim.bill().behaviour = Behaviour { delay: Some(SECOND), ..Behaviour::default() };
+        sim.open(clean());
+        sleep(19 * MINUTE).await;
+        assert_eq!(sim.bill().calls, 1);
+        assert_eq!([1, 2].map(|number| title(sim, number)), ["Waiting for the model"; 2]);
+
+        sim.verify().await.unwrap();
+        assert!(sim.billed() < 10 * SECOND, "{:?}", sim.billed());
+    });
+}
+
+#[test]
+fn endless_429s_fail_the_review_in_the_providers_words() {
+    story(&[], async |sim| {
+        sim.bill().behaviour.failure = Some(ErrorKind::RateLimited(SECOND));
+        sim.open(clean());
+        sleep(90 * SECOND).await;
+        assert_eq!((title(sim, 1).as_str(), sim.bill().calls), ("Review failed", 5));
+        assert!(sim.pull(1).summaries[0].contains("provider is overloaded"));
+    });
+}
+
+#[test]
+fn the_ceiling_counts_across_hand_offs() {
+    story(&[ONE_CALL, ANY_SIZE, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
+        sim.bill().behaviour.delay = Some(4 * MINUTE);
+        sim.open(Pull { parts: 20, ..clean() });
+        sim.settle().await.unwrap();
+        assert!((12_000..=15_000).contains(&sim.bill().tokens));
+        assert_eq!(sim.pull(1).conclusion(), Some(Conclusion::ActionRequired));
+        assert!(sim.pull(1).summaries[0].contains("token ceiling"));
+    });
+}
+
+#[test]
+fn the_daily_limit_holds_across_workers_says_so_and_lifts_at_midnight() {
+    story(&[("REVIEW_DAILY_TOKEN_LIMIT", "5000")], async |sim| {
+        for _ in 0..6 {
+            sim.open(clean());
+        }
+        sleep(11 * HOUR).await;
+        assert_eq!(sim.bill().tokens, 4000);
+        let mut stopped = sim.world().pulls.clone();
+        stopped.retain(|pull| pull.conclusion() == Some(Conclusion::ActionRequired));
+        assert_eq!(stopped.len(), 2);
+        insta::assert_snapshot!(
+            stopped[0].summaries[0].lines().skip(1).take(8).collect::<Vec<_>>().join("\n")
+        );
+
+        sleep(HOUR + 5 * MINUTE).await;
+        assert_eq!(sim.bill().tokens, 6000);
+        sim.verify().await.unwrap();
+    });
+}
+
+#[test]
+fn authors_who_cannot_push_share_a_quarter_and_a_raised_limit_is_noticed() {
+    story(&[("REVIEW_DAILY_TOKEN_LIMIT", "8000")], async |sim| {
+        for is_outsiders in [true, true, false] {
+            sim.open(Pull { is_outsiders, ..clean() });
+            sleep(MINUTE).await;
+        }
+        let conclusions = [Conclusion::Success, Conclusion::ActionRequired, Conclusion::Success];
+        assert_eq!([1, 2, 3].map(|number| sim.pull(number).conclusion()), conclusions.map(Some));
+        assert!(sim.pull(2).summaries[0].contains("authors who cannot push"));
+
+        sim.configure(&[ALWAYS]);
+        sim.verify().await.unwrap();
+        assert!(sim.now() < START + 2 * HOUR);
+    });
+}
+
+#[test]
+fn a_limit_too_small_for_one_call_is_named_and_noticed_when_raised() {
+    story(&[("REVIEW_DAILY_TOKEN_LIMIT", "10")], async |sim| {
+        sim.open(clean());
+        sleep(MINUTE).await;
+        assert!(sim.pull(1).summaries[0].contains("too small for a single call"));
+        assert_eq!(sim.bill().calls, 0);
+        sim.configure(&[ALWAYS]);
+        sim.verify().await.unwrap();
+    });
+}
+
+#[test]
+fn the_monthly_budget_is_measured_as_it_goes_and_lifts_with_the_month() {
+    // A call costs a cent.
+    story(&[("REVIEW_MONTHLY_BUDGET_USD", "0.037")], async |sim| {
+        for _ in 0..4 {
+            sim.open(clean());
+            sleep(MINUTE).await;
+        }
+        let measured = ["27%", "reviewed", "54%", "reviewed", "81%", "reviewed", "declined"];
+        assert_eq!(sim.measures(), measured);
+        assert!(sim.pull(4).summaries[0].contains("00:00 UTC on 1 April"));
+
+        sleep(27 * 24 * HOUR).await;
+        assert_eq!(sim.bill().calls, 3);
+        sim.verify().await.unwrap();
+    });
+}
+
+#[test]
+fn writes_keep_their_interval_across_processes() {
+    story(&[("GITHUB_WRITE_MIN_INTERVAL", "3s")], async |sim| {
+        for _ in 0..10 {
+            sim.open(faulty(0));
+        }
+        sim.verify().await.unwrap();
+        let writes = Vec::from(sim.world().writes.clone());
+        assert!(writes.len() >= 40);
+        // A write takes some milliseconds to arrive.
+        assert!(writes.windows(2).all(|pair| pair[0] + 3 * SECOND - SECOND / 10 < pair[1]));
+    });
+}
+
+#[test]
+fn the_forges_limits_are_kept_with_no_interval_and_an_approval_goes_first() {
+    story(&[("GITHUB_WRITE_MIN_INTERVAL", "0")], async |sim| {
+        sim.bill().behaviour.delay = Some(SECOND);
+        sim.open(clean());
+        sleep(MINUTE).await;
+        for _ in 0..140 {
+            sim.open(clean());
+        }
+        sleep(50 * MINUTE).await;
+        assert_eq!(sim.world().writes.len(), 480);
+        sim.push(1, true);
+        sleep(SECOND).await;
+        assert_eq!(sim.pull(1).reviews[0].state, ReviewState::Dismissed);
+        sim.verify().await.unwrap();
+    });
+}
+
+#[test]
+fn a_question_that_takes_two_calls_pays_for_each_once_however_it_is_interrupted() {
+    story(&[ONE_CALL], async |sim| {
+        sim.bill().behaviour = Behaviour { delay: Some(MINUTE), rambles: true, failure: None };
+        for _ in 0..3 {
+            sim.open(clean());
+        }
+        sim.verify().await.unwrap();
+        assert_eq!(sim.bill().calls, 3 * 2);
+    });
+}
+
+#[test]
+fn no_call_is_started_that_the_deadline_would_cut_off() {
+    story(&[ONE_CALL], async |sim| {
+        sim.bill().behaviour.delay = Some(8 * MINUTE);
+        sim.open(faulty(3));
+        sim.verify().await.unwrap();
+        assert_eq!(sim.bill().calls, 3 + 2);
+    });
+}
+
+#[test]
+fn an_automatic_retry_gets_no_new_ceiling() {
+    story(&[ONE_CALL, ANY_SIZE, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
+        sim.bill().behaviour = Behaviour { delay: Some(10 * SECOND), ..Behaviour::default() };
+        sim.open(Pull { parts: 40, ..clean() });
+        sleep(25 * SECOND).await;
+        sim.bill().behaviour.failure = Some(ErrorKind::Transient);
+        sleep(10 * SECOND).await;
+        sim.bill().behaviour.failure = None;
+        sim.settle().await.unwrap();
+        assert_eq!(sim.pull(1).checks.len(), 2);
+        assert!((12_000..=15_000).contains(&sim.bill().tokens));
+    });
+}
+
+#[test]
+fn work_that_waits_for_longer_than_its_token_lasts_does_not_fail() {
+    story(&[], async |sim| {
+        sim.bill().behaviour.delay = Some(10 * MINUTE);
+        for _ in 0..100 {
+            sim.open(clean());
+        }
+        sim.verify().await.unwrap();
+        assert_eq!(sim.measures().iter().filter(|it| *it == "reviewed").count(), 100);
+        assert!(sim.world().pulls.iter().all(|pull| pull.checks.len() == 1));
+    });
+}

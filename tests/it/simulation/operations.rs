@@ -1,0 +1,243 @@
+//! Supersession, outages, the pause, redelivery, uninstalls and records from the future.
+
+use std::sync::Arc;
+
+use nitless_bot::Clock;
+use nitless_engine::model::ErrorKind;
+use nitless_forge::{Conclusion, ReviewState};
+use nitless_store::{Action, Condition, Content, Store};
+use nitless_tests::sim::{self, MemoryStore, START, Setup, Sim};
+use tokio::time::sleep;
+
+use super::{ALWAYS, HOUR, MINUTE, SECOND, clean, faulty, story, title};
+
+/// Plays a story that looks into the store, where nothing expires.
+fn with_store(play: impl AsyncFnOnce(&Arc<Sim>, &MemoryStore)) {
+    let store = Arc::new(MemoryStore::new(Clock::new(|| START)));
+    let settings = [ALWAYS, ("AI_MAX_CONCURRENT_CALLS", "2")];
+    let setup = Setup { seed: 0, settings: &settings, store: Some(store.clone()) };
+    sim::run(setup, async |sim| play(sim, &store).await);
+}
+
+#[test]
+fn a_burst_of_pushes_stops_the_run_costs_one_review_and_reuses_what_still_applies() {
+    story(&[], async |sim| {
+        sim.bill().behaviour.delay = Some(MINUTE);
+        sim.open(faulty(3));
+        sleep(5 * SECOND).await;
+        for _ in 0..5 {
+            sim.push(1, true);
+            sleep(3 * SECOND).await;
+        }
+        assert_eq!(sim.bill().calls, 3, "the older run went on to verify");
+        sim.verify().await.unwrap();
+        assert_eq!(sim.bill().calls, 3 + 3, "one batch, its verification and the summary");
+    });
+}
+
+#[test]
+fn a_review_that_an_outage_failed_is_made_again_once_it_is_over() {
+    story(&[], async |sim| {
+        sim.bill().behaviour.failure = Some(ErrorKind::Transient);
+        sim.open(faulty(0));
+        sleep(3 * HOUR).await;
+        assert_eq!((title(sim, 1).as_str(), sim.bill().calls), ("Review failed", 6));
+        assert!(sim.pull(1).summaries[0].contains("will try again by itself"));
+
+        sim.bill().behaviour.failure = None;
+        sim.verify().await.unwrap();
+        assert_eq!(sim.pull(1).reviews.len(), 1);
+    });
+}
+
+#[test]
+fn retries_end_and_a_rerun_then_drives_the_review_but_no_complete_one() {
+    for (failure, calls) in [(ErrorKind::Transient, 8), (ErrorKind::SpendLimit, 1)] {
+        story(&[], async |sim| {
+            sim.bill().behaviour.failure = Some(failure);
+            sim.open(faulty(0));
+            sim.settle().await.unwrap();
+            assert_eq!(sim.bill().calls, calls);
+            assert!(!sim.pull(1).summaries[0].contains("try again"));
+
+            sim.bill().behaviour.failure = None;
+            for _ in 0..2 {
+                sim.tell(1, "rerun");
+                sim.verify().await.unwrap();
+                assert_eq!(sim.pull(1).checks.len(), calls + 1);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_pause_stops_all_spending_keeps_no_approval_and_is_made_up_for() {
+    story(&[], async |sim| {
+        let (approved, running) = (sim.open(clean()), 2);
+        sleep(2 * MINUTE).await;
+        sim.bill().behaviour.delay = Some(3 * MINUTE);
+        sim.open(faulty(0));
+        sleep(10 * SECOND).await;
+
+        sim.configure(&[ALWAYS, ("REVIEW_PAUSED", "true")]);
+        sim.push(approved, true);
+        sleep(24 * HOUR).await;
+        assert_eq!(sim.bill().calls, 2);
+        assert_eq!([approved, running].map(|it| title(sim, it)), ["Skipped: Nitless is paused"; 2]);
+        assert_eq!(sim.pull(approved).reviews[0].state, ReviewState::Dismissed);
+        assert_eq!(sim.measures(), ["reviewed", "paused", "paused"]);
+
+        sim.configure(&[ALWAYS]);
+        sim.verify().await.unwrap();
+        assert_eq!(sim.bill().calls, 2 + 3);
+    });
+}
+
+#[test]
+fn webhooks_that_failed_are_found_beyond_one_pass_and_redelivered_once() {
+    story(&[], async |sim| {
+        sleep(MINUTE).await;
+        sim.world().is_cut_off = true;
+        sim.open(faulty(0));
+        sleep(SECOND).await;
+        sim.world().is_cut_off = false;
+        sim.open(clean());
+        for _ in 0..1100 {
+            sim.tell(2, "synchronize");
+        }
+        sim.verify().await.unwrap();
+        sleep(24 * HOUR).await;
+        assert_eq!(sim.world().attempts.iter().filter(|attempt| attempt.redelivery).count(), 1);
+    });
+}
+
+#[test]
+fn redelivery_backs_off_and_has_a_limit() {
+    story(&[], async |sim| {
+        sim.world().is_cut_off = true;
+        sim.open(faulty(0));
+        for (hours, attempts) in [(1, 5), (48, 9)] {
+            sleep(hours * HOUR).await;
+            assert_eq!(sim.world().attempts.len(), attempts);
+        }
+    });
+}
+
+#[test]
+fn an_uninstall_deletes_all_of_its_data_even_if_its_webhook_never_comes() {
+    for is_told in [true, false] {
+        with_store(async |sim, store| {
+            for _ in 0..110 {
+                sim.open(faulty(0));
+            }
+            sim.verify().await.unwrap();
+            sim.bill().behaviour.delay = Some(5 * MINUTE);
+            sim.push(1, true);
+            sleep(MINUTE).await;
+
+            sim.world().is_uninstalled = true;
+            if is_told {
+                sim.tell_of_uninstall();
+            }
+            sim.settle().await.unwrap();
+            let left: Vec<_> = store.items().iter().map(|item| item.key.to_string()).collect();
+            assert_eq!(left, ["model/line", "model/spend#2031-03", "webhooks/cursor"]);
+        });
+    }
+}
+
+#[test]
+fn nothing_is_deleted_on_a_webhooks_word_alone() {
+    with_store(async |sim, store| {
+        sim.open(faulty(0));
+        sim.verify().await.unwrap();
+        let before = store.items().len();
+        sim.tell_of_uninstall();
+        sim.settle().await.unwrap();
+        assert_eq!(store.items().len(), before);
+    });
+}
+
+#[test]
+fn no_record_of_a_newer_release_is_overwritten() {
+    let newer = Content::new(r#"{"version":2,"data":"something else"}"#);
+    for kind in [
+        "cursor", "head#", "journal#", "line", "pull#", "repo#", "rules", "spend#", "state",
+        "tokens#", "writes",
+    ] {
+        with_store(async |sim, store| {
+            sim.open(faulty(0));
+            sim.verify().await.unwrap();
+            let key =
+                store.items().into_iter().find(|it| it.key.sort.starts_with(kind)).unwrap().key;
+            store
+                .write(vec![Action::put(key.clone(), newer.clone(), Condition::Any)])
+                .await
+                .unwrap();
+
+            for is_closed in [true, false] {
+                sim.set_closed(1, is_closed);
+                sleep(10 * MINUTE).await;
+            }
+            sim.push(1, true);
+            sim.tell_of_uninstall();
+            sleep(20 * MINUTE).await;
+            assert_eq!(store.get(&key).await.unwrap().unwrap().content, newer, "{kind}");
+            assert_ne!(sim.pull(1).conclusion(), Some(Conclusion::Success));
+        });
+    }
+}
+
+#[test]
+fn timers_that_control_does_not_get_to_are_measured_as_overdue() {
+    with_store(async |sim, store| {
+        sim.open(faulty(0));
+        sim.verify().await.unwrap();
+        let state = store.items().into_iter().find(|item| item.key.sort == "state").unwrap();
+        let content = Content { due_at: Some(sim.now() - HOUR), ..state.content };
+        store.write(vec![Action::put(state.key, content, Condition::Any)]).await.unwrap();
+        sim.settle().await.unwrap();
+        assert_eq!(sim.measures().last().unwrap(), "1 overdue");
+    });
+}
+
+#[test]
+fn a_pause_stops_work_that_is_already_queued() {
+    story(&[], async |sim| {
+        sim.bill().behaviour.delay = Some(10 * MINUTE);
+        for _ in 0..20 {
+            sim.open(clean());
+        }
+        sleep(25 * MINUTE).await;
+        let calls = sim.bill().calls;
+        sim.configure(&[ALWAYS, ("REVIEW_PAUSED", "true")]);
+        sleep(2 * HOUR).await;
+        assert_eq!(sim.bill().calls, calls);
+    });
+}
+
+#[test]
+fn a_review_in_shadow_mode_is_made_again_too() {
+    story(&[("REVIEW_EVENT", "shadow")], async |sim| {
+        sim.bill().behaviour.failure = Some(ErrorKind::Transient);
+        sim.open(clean());
+        sleep(MINUTE).await;
+        sim.bill().behaviour.failure = None;
+        sim.settle().await.unwrap();
+        assert_eq!(sim.measures(), ["failed", "reviewed"]);
+    });
+}
+
+#[test]
+fn an_approval_from_before_the_state_was_lost_does_not_outlive_a_push() {
+    with_store(async |sim, store| {
+        sim.open(clean());
+        sim.verify().await.unwrap();
+        let deletes = store.items().into_iter().map(|it| Action::delete(it.key, Condition::Any));
+        store.write(deletes.collect()).await.unwrap();
+        sim.bill().behaviour.delay = Some(5 * MINUTE);
+        sim.push(1, true);
+        sleep(10 * SECOND).await;
+        assert_eq!(sim.pull(1).reviews[0].state, ReviewState::Dismissed);
+    });
+}

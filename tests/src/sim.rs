@@ -1,0 +1,117 @@
+//! The whole service on virtual time, in a world that fails and kills its processes by a seed.
+//!
+//! Ingress, control, the worker, the sweep and the engine are the real ones, and run side by side as
+//! the stack's functions do. The store, the queues, the forge and the model are held in memory, so
+//! that days take milliseconds.
+
+mod chaos;
+mod forge;
+mod invariants;
+mod model;
+mod queue;
+mod service;
+mod store;
+pub mod story;
+mod world;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_bot::Clock;
+use nitless_store::Store;
+use tokio::runtime;
+use tokio::time::{Instant, sleep};
+
+pub use self::chaos::{Chaos, Moment};
+pub use self::model::{Behaviour, Bill};
+use self::queue::Queues;
+use self::service::Service;
+pub use self::store::MemoryStore;
+pub use self::world::{Check, Pull, Review, World};
+
+/// When every simulation starts.
+pub const START: Timestamp = Timestamp::constant(1_930_392_000, 0);
+/// Longer than any of the bot's timers run, a month's budget aside.
+const SETTLING_TIME: Duration = Duration::from_hours(72);
+
+/// How a simulation is set up.
+#[derive(Default)]
+pub struct Setup<'a> {
+    /// Decides every delay and every fault.
+    pub seed: u64,
+    /// The operator's settings.
+    pub settings: &'a [(&'a str, &'a str)],
+    /// A store in place of the one in memory.
+    pub store: Option<Arc<dyn Store>>,
+}
+
+/// A running simulation.
+pub struct Sim {
+    pub chaos: Chaos,
+    /// The store, past the faults.
+    pub store: Arc<dyn Store>,
+    clock: Clock,
+    world: Mutex<World>,
+    queues: Queues,
+    bill: Mutex<Bill>,
+    service: Service,
+}
+
+/// Plays a story in a new simulation.
+pub fn run<T>(setup: Setup<'_>, story: impl AsyncFnOnce(&Arc<Sim>) -> T) -> T {
+    let runtime = runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.expect("a runtime").block_on(async {
+        let started = Instant::now();
+        let clock = Clock::new(move || START + started.elapsed());
+        let sim = Arc::new(Sim {
+            chaos: Chaos::new(setup.seed),
+            store: setup.store.unwrap_or_else(|| Arc::new(MemoryStore::new(clock.clone()))),
+            clock,
+            world: Mutex::default(),
+            queues: Queues::default(),
+            bill: Mutex::default(),
+            service: Service::default(),
+        });
+        sim.configure(setup.settings);
+        sim.start_functions();
+        let result = story(&sim).await;
+        sim.service.stop();
+        result
+    })
+}
+
+impl Sim {
+    /// The time.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// All that is on the forge.
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        lock(&self.world)
+    }
+
+    /// All that the model was asked, and how it answers.
+    pub fn bill(&self) -> MutexGuard<'_, Bill> {
+        lock(&self.bill)
+    }
+
+    /// Lets time pass until nothing is outstanding.
+    pub async fn settle(&self) -> Result<(), String> {
+        let end = self.now() + SETTLING_TIME;
+        while self.now() < end {
+            // Off the minute, so that the sweep's own event is out of the way.
+            sleep(Duration::from_secs(61)).await;
+            let timers = self.store.due(Timestamp::MAX, 1).await.expect("the store is there");
+            if timers.is_empty() && self.queues.are_empty() && self.world().is_still() {
+                return Ok(());
+            }
+        }
+        Err("the service never comes to rest".into())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

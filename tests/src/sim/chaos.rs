@@ -1,0 +1,144 @@
+//! Decides how long each call to the outside takes, whether it fails, and whether its process
+//! lives to see the answer.
+
+use std::future::pending;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+
+use super::lock;
+
+tokio::task_local! {
+    static PROCESS: (Instant, Arc<Notify>);
+}
+
+/// One side of an effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    /// It has not happened.
+    Before,
+    /// It has, and its process does not know.
+    After,
+}
+
+/// The source of all chance in a simulation.
+pub struct Chaos(Mutex<State>);
+
+struct State {
+    rng: Rng,
+    failure_rate: f64,
+    effects: Vec<&'static str>,
+    crash: Option<(usize, Moment)>,
+    kills: usize,
+    drops_timers: bool,
+}
+
+/// Runs a function's invocation. It gives nothing if the process was killed.
+pub(super) async fn process<T>(invocation: impl Future<Output = T>) -> Option<T> {
+    let killed = Arc::new(Notify::new());
+    tokio::select! {
+        biased;
+        () = killed.notified() => None,
+        result = PROCESS.scope((Instant::now(), killed.clone()), invocation) => Some(result),
+    }
+}
+
+/// When the running process began.
+pub(super) fn process_start() -> Instant {
+    PROCESS.with(|(started, _)| *started)
+}
+
+impl Chaos {
+    pub(super) fn new(seed: u64) -> Self {
+        let (rng, effects) = (Rng::with_seed(seed), Vec::new());
+        Self(Mutex::new(State {
+            rng,
+            failure_rate: 0.0,
+            effects,
+            crash: None,
+            kills: 0,
+            drops_timers: false,
+        }))
+    }
+
+    /// From now on this share of calls fails, and a quarter as many effects kill their process.
+    pub fn fail(&self, rate: f64) {
+        lock(&self.0).failure_rate = rate;
+    }
+
+    /// Kills whichever process makes the effect with this index.
+    pub fn crash_at(&self, effect: usize, moment: Moment) {
+        lock(&self.0).crash = Some((effect, moment));
+    }
+
+    /// Has the store drop each `due_at`, as if the bot never wrote one.
+    pub fn drop_timers(&self) {
+        lock(&self.0).drops_timers = true;
+    }
+
+    pub(super) fn drops_timers(&self) -> bool {
+        lock(&self.0).drops_timers
+    }
+
+    /// The kind of each effect so far.
+    pub fn effects(&self) -> Vec<&'static str> {
+        lock(&self.0).effects.clone()
+    }
+
+    /// How many processes have been killed.
+    pub fn kills(&self) -> usize {
+        lock(&self.0).kills
+    }
+
+    /// A number.
+    pub fn pick(&self, range: Range<u64>) -> u64 {
+        lock(&self.0).rng.u64(range)
+    }
+
+    /// Whether something happens that is so many times as likely as a failure.
+    pub(super) fn strikes(&self, times: f64) -> bool {
+        let mut state = lock(&self.0);
+        state.rng.f64() < state.failure_rate * times
+    }
+
+    /// Makes a call that changes nothing, and says whether it was answered.
+    pub(super) async fn read(&self) -> bool {
+        self.travel().await;
+        !self.strikes(1.0)
+    }
+
+    /// Makes a call that changes something. A failure says whether it did.
+    pub(super) async fn effect<T>(
+        &self,
+        kind: &'static str,
+        apply: impl Future<Output = T>,
+    ) -> Result<T, Moment> {
+        let index = {
+            let mut state = lock(&self.0);
+            state.effects.push(kind);
+            state.effects.len() - 1
+        };
+        self.pass(index, Moment::Before).await?;
+        let result = apply.await;
+        self.pass(index, Moment::After).await?;
+        Ok(result)
+    }
+
+    async fn pass(&self, index: usize, moment: Moment) -> Result<(), Moment> {
+        self.travel().await;
+        if self.strikes(0.125) || lock(&self.0).crash == Some((index, moment)) {
+            lock(&self.0).kills += 1;
+            PROCESS.with(|(_, killed)| killed.notify_one());
+            pending::<()>().await;
+        }
+        if self.strikes(0.5) { Err(moment) } else { Ok(()) }
+    }
+
+    async fn travel(&self) {
+        sleep(Duration::from_millis(self.pick(1..10))).await;
+    }
+}

@@ -1,0 +1,357 @@
+//! The simulated forge, as the bot calls it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use nitless_engine::change::{ChangeKind, FileChange};
+use nitless_engine::source::SourceError;
+use nitless_engine::{Change, RepoPath, Source, diff};
+use nitless_forge::{
+    Account, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId, Deliveries, Forge,
+    ForgeError, Host, InlineComment, InstallationId, InstalledRepo, Login, NewCheck, NewReview,
+    Pace, PostedReview, PullNumber, PullRequest, PullState, RepoId, RepoName, Result, ReviewEvent,
+    ReviewId, ReviewState, Sha, Totals, WriteLimits,
+};
+use nitless_settings::Secret;
+use tokio::time::sleep;
+use url::Url;
+
+use super::{Pull, Review, Sim, World, world};
+
+/// The file that each push rewrites.
+pub(super) const PAY: &str = "src/pay.rs";
+const PAGE: usize = 100;
+/// The id of a check or a summary is its pull request's number times this, plus its index there.
+const IDS: u64 = 1000;
+
+/// The forge, for the App or for a worker's token.
+#[derive(Clone)]
+pub(super) struct SimForge {
+    pub sim: Arc<Sim>,
+    pub write_interval: Duration,
+    /// None for a token that only reads.
+    pub pace: Option<Arc<dyn Pace>>,
+    pub token_expires_at: Timestamp,
+}
+
+fn url() -> Url {
+    "https://forge.test/acme/shop".parse().expect("a URL")
+}
+
+fn index(id: u64) -> usize {
+    id.try_into().expect("a small number")
+}
+
+fn number_of(commit: &Sha) -> PullNumber {
+    PullNumber(u64::from_str_radix(&commit.as_str()[3..7], 16).expect("a head of ours"))
+}
+
+fn posted(at: usize, review: &Review) -> PostedReview {
+    let Review { state, commit, body, .. } = review.clone();
+    PostedReview { id: ReviewId(at as u64), state, commit: Some(commit), body, url: url() }
+}
+
+fn summary(pull: &Pull, at: usize) -> Comment {
+    Comment {
+        id: CommentId(pull.number * IDS + at as u64),
+        body: pull.summaries[at].clone(),
+        url: url(),
+    }
+}
+
+fn check(pull: &Pull, at: usize) -> Check {
+    Check { id: CheckId(pull.number * IDS + at as u64), status: pull.checks[at].status }
+}
+
+fn added(path: &str, text: &str) -> FileChange {
+    let content = diff::between(b"", text.as_bytes());
+    FileChange {
+        path: path.into(),
+        old_path: None,
+        kind: ChangeKind::Added,
+        content,
+        commentable: true,
+    }
+}
+
+impl SimForge {
+    async fn reach<T>(&self, look: impl FnOnce(&mut World) -> T) -> Result<T> {
+        if !self.sim.chaos.read().await {
+            return Err(ForgeError::Unavailable("502".into()));
+        }
+        if self.token_expires_at <= self.sim.now() {
+            return Err(ForgeError::Unauthorized("401".into()));
+        }
+        Ok(look(&mut self.sim.world()))
+    }
+
+    async fn read<T>(&self, number: PullNumber, look: impl FnOnce(&Pull) -> T) -> Result<T> {
+        let look = |world: &mut World| {
+            (!world.is_uninstalled).then(|| look(&world.pulls[index(number.0 - 1)]))
+        };
+        self.reach(look).await?.ok_or(ForgeError::NotFound("404".into()))
+    }
+
+    async fn own<T>(
+        &self,
+        number: PullNumber,
+        list: impl FnOnce(&Pull) -> Vec<T>,
+    ) -> Result<Vec<T>> {
+        let posts = self.read(number, list).await?;
+        Ok(if self.sim.world().hides_posts { Vec::new() } else { posts })
+    }
+
+    /// Makes a write. `unanswered` is the error for one whose fate the caller cannot know.
+    async fn write<T: 'static>(
+        &self,
+        number: PullNumber,
+        unanswered: fn(String) -> ForgeError,
+        change: impl FnOnce(&mut Pull) -> T + Send + 'static,
+    ) -> Result<T> {
+        self.pace.as_ref().ok_or(ForgeError::Forbidden("403".into()))?.turn().await?;
+        let (sim, chaos, unanswered) =
+            (self.sim.clone(), &self.sim.chaos, unanswered("504".into()));
+        let apply = async move {
+            let mut world = sim.world();
+            world.admit_write(sim.now())?;
+            Ok(change(&mut world.pulls[index(number.0 - 1)]))
+        };
+        if chaos.strikes(0.5) {
+            return Err(ForgeError::RateLimited { wait: Duration::from_secs(chaos.pick(10..120)) });
+        }
+        if matches!(unanswered, ForgeError::MaybeApplied(_)) && chaos.strikes(2.0) {
+            let (sim, delay) = (self.sim.clone(), Duration::from_secs(chaos.pick(1..55)));
+            sim.world().late_writes += 1;
+            tokio::spawn(async move {
+                sleep(delay).await;
+                let _: Result<T> = apply.await;
+                sim.world().late_writes -= 1;
+            });
+            return Err(unanswered);
+        }
+        chaos.effect("GitHub write", apply).await.map_err(|_| unanswered)?
+    }
+}
+
+impl Host for SimForge {
+    fn forge(&self, _: RepoName, token: Secret) -> Arc<dyn Forge> {
+        let token_expires_at = token.expose().parse().expect("a token of ours");
+        Arc::new(Self { pace: None, token_expires_at, ..self.clone() })
+    }
+}
+
+#[async_trait]
+impl Account for SimForge {
+    fn forge(&self, _: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
+        Arc::new(Self { pace: Some(pace), ..self.clone() })
+    }
+
+    fn write_limits(&self) -> WriteLimits {
+        WriteLimits { interval: self.write_interval, per_minute: 80, per_hour: 500 }
+    }
+
+    async fn read_only_token(&self, _: &InstalledRepo) -> Result<Secret> {
+        self.reach(|_| Secret::new((self.sim.now() + Duration::from_hours(1)).to_string())).await
+    }
+
+    async fn covers(&self, _: InstallationId, _: RepoId) -> Result<bool> {
+        self.reach(|world| !world.is_uninstalled).await
+    }
+
+    async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries> {
+        self.reach(|world| {
+            let end = page.map_or(world.attempts.len(), |page| page.parse().expect("our own page"));
+            let start = end.saturating_sub(PAGE);
+            let attempts = world.attempts[start..end].iter().rev().cloned().collect();
+            Deliveries { attempts, next: (start > 0).then(|| start.to_string()) }
+        })
+        .await
+    }
+
+    async fn redeliver(&self, attempt: u64) -> Result<()> {
+        let again = async { self.sim.redeliver(index(attempt)) };
+        self.sim
+            .chaos
+            .effect("GitHub write", again)
+            .await
+            .map_err(|_| ForgeError::Unavailable("504".into()))
+    }
+}
+
+/// The repository has no rules, and its files are all in the change.
+#[async_trait]
+impl Source for SimForge {
+    async fn read(&self, _: &RepoPath) -> Result<Option<String>, SourceError> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Forge for SimForge {
+    async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
+        self.read(number, |pull| PullRequest {
+            head: pull.head(),
+            base_ref: "main".into(),
+            state: if pull.is_closed { PullState::Closed } else { PullState::Open },
+            draft: false,
+            title: String::new(),
+            body: String::new(),
+            author: Some(if pull.is_outsiders { "stranger" } else { "writer" }.into()),
+            fork: pull.is_outsiders,
+            repo_id: RepoId(5_000_000_000),
+            default_branch: "main".into(),
+            url: url(),
+            repo_url: url(),
+            totals: Totals::default(),
+        })
+        .await
+    }
+
+    async fn change(&self, number: PullNumber, head: &Sha, _: &str) -> Result<Change> {
+        self.read(number, |pull| {
+            if pull.head() != *head {
+                return Err(ForgeError::HeadMoved { now: pull.head() });
+            }
+            let kind = if pull.is_faulty() { "bug" } else { "fine" };
+            let pay = added(PAY, &format!("let {kind}_{number}_{} = 1;\n", pull.heads.len()));
+            let parts = (0..pull.parts).map(|part| {
+                let lines = (0..36).map(|line| format!("let part_{part}_{line} = {line};\n"));
+                added(&format!("src/part{part}.rs"), &lines.collect::<Vec<_>>().concat())
+            });
+            let files = parts.chain([pay]).collect();
+            Ok(Change { title: format!("Change {number}"), files, ..Change::default() })
+        })
+        .await?
+    }
+
+    async fn default_head(&self) -> Result<Sha> {
+        self.reach(|_| "f".repeat(40).parse().expect("a hash")).await
+    }
+
+    fn source(&self, _: &Sha) -> Arc<dyn Source> {
+        Arc::new(self.clone())
+    }
+
+    async fn can_push(&self, user: &Login) -> Result<bool> {
+        self.reach(|_| user.as_str() == "writer").await
+    }
+
+    async fn ci(&self, _: &Sha) -> Result<Ci> {
+        self.reach(|_| Ci::Green).await
+    }
+
+    async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
+        self.own(number, |pull| {
+            pull.reviews.iter().enumerate().map(|(at, it)| posted(at, it)).collect()
+        })
+        .await
+    }
+
+    async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
+        let comment = |body: &String| {
+            let (id, path, body) = (CommentId(0), PAY.into(), body.clone());
+            InlineComment { id, review: None, path, line: Some(1), body, url: url() }
+        };
+        self.own(number, |pull| {
+            pull.reviews.iter().flat_map(|it| &it.comments).map(comment).collect()
+        })
+        .await
+    }
+
+    async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {
+        self.own(number, |pull| (0..pull.summaries.len()).map(|at| summary(pull, at)).collect())
+            .await
+    }
+
+    async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
+        let NewReview { commit, event, body, comments } = review.clone();
+        assert!(comments.iter().all(|it| it.path.as_str() == PAY && it.line == 1), "a bad anchor");
+        let state = match event {
+            ReviewEvent::Approve => ReviewState::Approved,
+            ReviewEvent::RequestChanges => ReviewState::ChangesRequested,
+            ReviewEvent::Comment => ReviewState::Commented,
+        };
+        let review = Review {
+            state,
+            commit,
+            body,
+            comments: comments.into_iter().map(|it| it.body).collect(),
+        };
+        self.write(number, ForgeError::MaybeApplied, move |pull| {
+            pull.reviews.push(review.clone());
+            posted(pull.reviews.len() - 1, &review)
+        })
+        .await
+    }
+
+    async fn delete_pending_review(&self, _: PullNumber, _: ReviewId) -> Result<()> {
+        unreachable!("no review here is pending")
+    }
+
+    async fn dismiss_review(&self, number: PullNumber, review: ReviewId, _: &str) -> Result<()> {
+        let dismiss =
+            move |pull: &mut Pull| pull.reviews[index(review.0)].state = ReviewState::Dismissed;
+        self.write(number, ForgeError::Unavailable, dismiss).await
+    }
+
+    async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
+        let body = body.to_owned();
+        self.write(number, ForgeError::Unavailable, move |pull| {
+            pull.reviews[index(review.0)].body = body;
+        })
+        .await
+    }
+
+    async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
+        let body = body.to_owned();
+        self.write(number, ForgeError::MaybeApplied, |pull| {
+            pull.summaries.push(body);
+            summary(pull, pull.summaries.len() - 1)
+        })
+        .await
+    }
+
+    async fn edit_comment(&self, CommentId(id): CommentId, body: &str) -> Result<Comment> {
+        let (at, body) = (index(id % IDS), body.to_owned());
+        self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
+            pull.summaries[at] = body;
+            summary(pull, at)
+        })
+        .await
+    }
+
+    async fn find_check(&self, commit: &Sha, external_id: Option<&str>) -> Result<Option<Check>> {
+        let is_it = |it: &world::Check| {
+            it.commit == *commit && external_id.is_none_or(|id| it.external_id == id)
+        };
+        self.read(number_of(commit), |pull| Some(check(pull, pull.checks.iter().rposition(is_it)?)))
+            .await
+    }
+
+    async fn create_check(&self, new: &NewCheck) -> Result<Check> {
+        let NewCheck { commit, external_id, report: CheckReport { status, title, .. }, .. } =
+            new.clone();
+        self.write(number_of(&commit), ForgeError::MaybeApplied, move |pull| {
+            pull.checks.push(world::Check { commit, external_id, status, title });
+            check(pull, pull.checks.len() - 1)
+        })
+        .await
+    }
+
+    async fn update_check(&self, CheckId(id): CheckId, report: &CheckReport) -> Result<()> {
+        let CheckReport { status, title, .. } = report.clone();
+        self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
+            let check = &mut pull.checks[index(id % IDS)];
+            // Nothing makes a completed check run again.
+            if matches!(status, CheckStatus::Completed(_))
+                || !matches!(check.status, CheckStatus::Completed(_))
+            {
+                check.status = status;
+            }
+            check.title = title;
+        })
+        .await
+    }
+}

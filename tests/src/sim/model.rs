@@ -1,0 +1,139 @@
+//! The simulated model. It finds each planted bug, and knows which of its answers were journalled.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use nitless_engine::Model;
+use nitless_engine::model::{
+    Completion, ErrorKind, Finish, ModelError, Profile, Request, Spend, Stage,
+};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::forge::PAY;
+use super::{Sim, chaos};
+
+/// What each answer is billed at.
+const SPEND: Spend =
+    Spend { calls: 1, input_tokens: 900, cached_input_tokens: 0, output_tokens: 100 };
+
+/// How the model answers.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Behaviour {
+    /// How long a call takes, if not a few seconds.
+    pub delay: Option<Duration>,
+    /// How every call fails.
+    pub failure: Option<ErrorKind>,
+    /// Whether it answers in prose until it is reminded.
+    pub rambles: bool,
+}
+
+/// The model's side of the story.
+#[derive(Default)]
+pub struct Bill {
+    pub behaviour: Behaviour,
+    /// How many calls reached it.
+    pub calls: usize,
+    /// The tokens of those that it answered.
+    pub tokens: usize,
+    /// How many calls were made for an answer that their process could have read in the journal.
+    pub paid_twice: usize,
+    pub most_in_flight: usize,
+    in_flight: usize,
+    /// A number for each question, by its hash.
+    questions: HashMap<u64, usize>,
+    journalled_at: HashMap<usize, Instant>,
+}
+
+impl Bill {
+    /// Each answer names its question, so that it is known again in the store.
+    pub(super) fn note_journalled(&mut self, entry: &str) {
+        let Some((_, rest)) = entry.split_once("Answer ") else { return };
+        let number = rest.split('.').next().and_then(|digits| digits.parse().ok());
+        self.journalled_at.entry(number.expect("its number")).or_insert_with(Instant::now);
+    }
+
+    fn begin(&mut self, request: &Request) -> usize {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&request.user);
+        let next = self.questions.len();
+        let number = *self.questions.entry(hash).or_insert(next);
+        let journalled_at = self.journalled_at.get(&number);
+        self.paid_twice +=
+            usize::from(journalled_at.is_some_and(|at| *at < chaos::process_start()));
+        self.calls += 1;
+        self.in_flight += 1;
+        self.most_in_flight = self.most_in_flight.max(self.in_flight);
+        number
+    }
+}
+
+/// Ends a call, also when its process is killed.
+struct InFlight<'a>(&'a Sim);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.bill().in_flight -= 1;
+    }
+}
+
+pub(super) struct SimModel {
+    pub sim: Arc<Sim>,
+    pub profile: Profile,
+}
+
+impl SimModel {
+    async fn answer(&self, request: &Request) -> Result<String, ErrorKind> {
+        let chaos = &self.sim.chaos;
+        let words = format!("Answer {}.", self.sim.bill().begin(request));
+        let _in_flight = InFlight(&self.sim);
+        let Behaviour { delay, failure, rambles } = self.sim.bill().behaviour;
+        let limited = ErrorKind::RateLimited(Duration::from_secs(chaos.pick(0..40)));
+        if let Some(failure) = failure.or(chaos.strikes(2.0).then_some(limited)) {
+            return Err(failure);
+        }
+        sleep(delay.unwrap_or(Duration::from_secs(chaos.pick(1..30)))).await;
+        self.sim.bill().tokens += SPEND.tokens();
+
+        if rambles && !request.user.contains("to this could not be read") {
+            return Ok("Let me think about that.".into());
+        }
+        let bug = request.user.find("let bug_").and_then(|at| request.user[at..].lines().next());
+        let finding = |quote| {
+            json!({
+                "path": PAY, "line": 1, "quote": quote, "title": "A bug", "body": format!("`{quote}` is wrong."),
+                "risk": "high", "confidence": "high",
+            })
+        };
+        let answer = match request.stage {
+            Stage::Review => {
+                json!({"summary": words, "findings": Vec::from_iter(bug.map(finding))})
+            }
+            Stage::Verify => {
+                json!({"verdicts": [{"id": 1, "verdict": "confirmed", "reason": words}]})
+            }
+            Stage::Summary => json!({"summary": words}),
+        };
+        Ok(answer.to_string())
+    }
+}
+
+#[async_trait]
+impl Model for SimModel {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
+        let answer = self.sim.chaos.effect("model call", self.answer(request)).await;
+        match answer.unwrap_or(Err(ErrorKind::Transient)) {
+            Ok(text) => (Ok(Completion { text, finish: Finish::Complete }), SPEND),
+            Err(kind) => {
+                let error = ModelError { kind, message: "the provider is overloaded".into() };
+                (Err(error), Spend { calls: 1, ..Spend::default() })
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Stories that a seed makes up.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::{Pull, Setup, run};
+
+const PULLS: u64 = 3;
+const STEPS: usize = 8;
+
+/// People open, push to, close and reopen a few pull requests while everything fails around them.
+/// Gives how many processes were killed, or the promise that was broken.
+pub fn random(seed: u64) -> Result<usize, String> {
+    let cap = usize::try_from(seed % 3).expect("a small number");
+    let written = cap.to_string();
+    let settings = [("REVIEW_APPROVE", "always"), ("AI_MAX_CONCURRENT_CALLS", &*written)];
+    run(Setup { seed, settings: &settings, store: None }, async |sim| {
+        let chaos = &sim.chaos;
+        let coin = || chaos.pick(0..2) == 0;
+        chaos.fail([0.005, 0.02, 0.05, 0.1][usize::try_from(chaos.pick(0..4)).expect("an index")]);
+        for _ in 0..STEPS {
+            let number = chaos.pick(1..PULLS + 1);
+            if number > sim.world().pulls.len() as u64 {
+                sim.open(Pull {
+                    heads: vec![coin()],
+                    parts: 2 * usize::from(coin()),
+                    ..Pull::default()
+                });
+            } else if sim.pull(number).is_closed || chaos.pick(0..4) == 0 {
+                sim.set_closed(number, !sim.pull(number).is_closed);
+            } else {
+                sim.push(number, coin());
+            }
+            let longest = if coin() { 20_000 } else { 300_000 };
+            sleep(Duration::from_millis(chaos.pick(0..longest))).await;
+        }
+        sleep(Duration::from_mins(chaos.pick(0..10))).await;
+
+        sim.verify().await?;
+        let in_flight = sim.bill().most_in_flight;
+        if cap > 0 && in_flight > cap {
+            return Err(format!("{in_flight} calls were in flight, and the cap is {cap}"));
+        }
+        Ok(chaos.kills())
+    })
+}

@@ -1,0 +1,110 @@
+//! What is on the simulated forge: one repository, its pull requests, and the webhooks about them.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_forge::{CheckStatus, Conclusion, DeliveryAttempt, ForgeError, ReviewState, Sha};
+
+use crate::webhook::Delivery;
+
+/// The forge's state.
+#[derive(Default)]
+pub struct World {
+    /// In order of their numbers, which count from 1.
+    pub pulls: Vec<Pull>,
+    /// When each write of the last hour arrived.
+    pub writes: VecDeque<Timestamp>,
+    /// How many writes came too fast, and were refused.
+    pub refused_writes: usize,
+    /// Every attempt at a delivery, oldest first.
+    pub attempts: Vec<DeliveryAttempt>,
+    /// Whether webhooks fail to reach the service.
+    pub is_cut_off: bool,
+    /// Whether the App has been uninstalled.
+    pub is_uninstalled: bool,
+    /// Whether lists of our own posts come back empty, as if the bot never looked for its markers.
+    pub hides_posts: bool,
+    /// The webhooks that have yet to be answered with a 2xx.
+    pub(super) undelivered: Vec<Delivery>,
+    /// Creates that were answered with an error, and are yet to be stored.
+    pub(super) late_writes: usize,
+}
+
+/// A pull request.
+#[derive(Debug, Clone, Default)]
+pub struct Pull {
+    pub number: u64,
+    /// For each head that it has had, whether it holds a bug.
+    pub heads: Vec<bool>,
+    /// How many further files it has. Each fills a batch, and no push changes it.
+    pub parts: usize,
+    pub is_closed: bool,
+    /// Whether its author cannot push.
+    pub is_outsiders: bool,
+    pub reviews: Vec<Review>,
+    pub summaries: Vec<String>,
+    pub checks: Vec<Check>,
+}
+
+/// A review of ours.
+#[derive(Debug, Clone)]
+pub struct Review {
+    pub state: ReviewState,
+    pub commit: Sha,
+    pub body: String,
+    pub comments: Vec<String>,
+}
+
+/// A check run of ours.
+#[derive(Debug, Clone)]
+pub struct Check {
+    pub commit: Sha,
+    pub external_id: String,
+    pub status: CheckStatus,
+    pub title: String,
+}
+
+impl World {
+    pub(super) fn is_still(&self) -> bool {
+        self.undelivered.is_empty() && self.late_writes == 0
+    }
+
+    /// Holds a write to GitHub's limits for a minute and an hour.
+    pub(super) fn admit_write(&mut self, now: Timestamp) -> Result<(), ForgeError> {
+        while self.writes.pop_front_if(|at| *at + Duration::from_hours(1) <= now).is_some() {}
+        let minute = self.writes.iter().rev().take_while(|at| **at + Duration::from_mins(1) > now);
+        if minute.count() >= 80 || self.writes.len() >= 500 {
+            self.refused_writes += 1;
+            return Err(ForgeError::RateLimited { wait: Duration::from_mins(1) });
+        }
+        self.writes.push_back(now);
+        Ok(())
+    }
+}
+
+impl Pull {
+    /// Its newest commit.
+    pub fn head(&self) -> Sha {
+        let (number, version) = (self.number, self.heads.len());
+        format!("{version:03x}{number:04x}{:033x}", 0).parse().expect("a hash")
+    }
+
+    /// Whether its newest commit holds a bug.
+    pub fn is_faulty(&self) -> bool {
+        self.heads.last() == Some(&true)
+    }
+
+    /// The check that counts: the newest on its head.
+    pub fn check(&self) -> Option<&Check> {
+        self.checks.iter().rfind(|check| check.commit == self.head())
+    }
+
+    /// How that check has concluded.
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        match self.check()?.status {
+            CheckStatus::Completed(conclusion) => Some(conclusion),
+            CheckStatus::Queued | CheckStatus::InProgress => None,
+        }
+    }
+}
