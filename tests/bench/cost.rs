@@ -54,7 +54,7 @@ pub(crate) fn launch(program: &str, args: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The resident memory of a running process: `VmRSS` now, or `VmHWM` at its peak.
+/// The resident memory of a running process: `RssAnon` for its heap now, or `VmHWM` at its peak.
 pub(crate) fn mebibytes(process: u32, field: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));

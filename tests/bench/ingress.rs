@@ -4,6 +4,7 @@
 use std::future::pending;
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::pin::pin;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -78,8 +79,9 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
     let started = Instant::now();
     let child = command.spawn().with_context(|| format!("cannot start {}", ingress.display()))?;
     let pid = child.id().context("ingress has no process id")?;
-    // Dropping this kills the process, so it has to outlive the look at its memory.
-    let mut ended = std::pin::pin!(child.wait_with_output());
+    // Dropping either ends the process, so both have to outlive the look at its memory.
+    let mut ended = pin!(child.wait_with_output());
+    let mut served = pin!(axum::serve(listener, routes).into_future());
     tokio::select! {
         Some((at, answer)) = answered.recv() => {
             ensure!(services.queued.load(Ordering::SeqCst), "nothing was queued: {answer}");
@@ -89,7 +91,7 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
         output = &mut ended => {
             bail!("ingress ended: {}", String::from_utf8_lossy(&output?.stdout))
         }
-        served = axum::serve(listener, routes) => bail!("the services ended: {served:?}"),
+        served = &mut served => bail!("the services ended: {served:?}"),
         () = tokio::time::sleep(PATIENCE) => bail!("ingress did not answer"),
     }
 }

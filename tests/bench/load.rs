@@ -35,12 +35,13 @@ pub(crate) fn a_thousand_at_once(scores: &mut Scores) -> Result<()> {
         sim.repeat_webhooks(Duration::from_mins(6));
 
         let mut memory = Vec::new();
-        for goal in [PULLS / 10, PULLS] {
+        for goal in (1..=10).map(|tenths| tenths * PULLS / 10) {
             while sim.world().pulls.iter().filter(|it| it.conclusion().is_some()).count() < goal {
                 ensure!(sim.now() < START + Duration::from_hours(48), "{goal} never came");
                 sleep(Duration::from_mins(1)).await;
             }
-            memory.push(mebibytes(process::id(), "VmRSS")?);
+            // The kernel drops pages of code as it likes, which would hide growth in `VmRSS`.
+            memory.push(mebibytes(process::id(), "RssAnon")?);
         }
         let hours = sim.now().duration_since(START).as_secs_f64() / 3600.0;
         sim.verify().await.map_err(|why| anyhow!(why))?;
@@ -53,8 +54,10 @@ pub(crate) fn a_thousand_at_once(scores: &mut Scores) -> Result<()> {
 
         scores.note("1,000 pull requests, 2,000 webhooks: reviews", figure(reviews), "");
         scores.note("  virtual time, at GitHub's limit on writes", hours, "h");
-        scores.note("  memory after 100 reviews", memory[0], "MiB");
-        scores.hold("  growth until the last", memory[1] - memory[0], 5.0, "MiB");
+        let most = memory.iter().copied().fold(0.0, f64::max);
+        scores.note("  heap after 100 reviews", memory[0], "MiB");
+        scores.note("  heap after 1,000", memory[9], "MiB");
+        scores.hold("  most growth, at any hundred", most - memory[0], 5.0, "MiB");
         Ok(())
     })
 }
