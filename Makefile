@@ -46,10 +46,11 @@ test: tools ## Run the tests, those of the stack on debug binaries
 simulate: ## Play 10,000 random stories on virtual time, or those of SEEDS=7 or SEEDS=0..500
 	SIM_SEEDS=$(SEEDS) $(CARGO) test $(everything) --test it -- --nocapture every_seed
 
-# The installation shares the release build's folder, so it compiles only this workspace's crates.
+# Cargo takes any earlier build of these crates for that of the commit, so none may be left.
 test-release: dist lambdas ## Check the archive, `cargo install` and the Lambda packages
-	$(CARGO) install --locked --force --root target/installed --git "file://$(CURDIR)" \
-		--rev $$(git rev-parse HEAD) nitless
+	rm -rf target/installed/build/release/.fingerprint/nitless*
+	$(CARGO) install --locked --force --root target/installed --target-dir target/installed/build \
+		--git "file://$(CURDIR)" --rev $$(git rev-parse HEAD) nitless
 	$(no_aws) $(CARGO) test $(everything) --test it -- --ignored release::
 
 lint: $(LINTERS) $(SAM) ## Check formatting, and run the linters and the type checker
