@@ -7,7 +7,7 @@ use nitless_tests::git::Repo;
 use nitless_tests::model::{Finding, finding};
 
 /// The size of the smallest change.
-const FILES: usize = 25;
+pub(crate) const FILES: usize = 25;
 const CHANGED_LINES: usize = 1000;
 
 const FUNCTIONS_PER_FILE: usize = 10;
@@ -63,12 +63,12 @@ pub(crate) fn fault_in(file: usize) -> Finding {
         .replacement("        .filter(is_open)")
 }
 
-fn path(file: usize) -> String {
+pub(crate) fn path(file: usize) -> String {
     format!("src/area_{}/{}_{file}.rs", file / 10, NOUNS[file % NOUNS.len()])
 }
 
 /// Every other function changes, by two deleted and six added lines.
-fn source(file: usize, changed: bool) -> String {
+pub(crate) fn source(file: usize, changed: bool) -> String {
     (0..FUNCTIONS_PER_FILE).map(|index| function(file, index, changed && index % 2 == 0)).collect()
 }
 

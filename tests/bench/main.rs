@@ -8,6 +8,7 @@ mod cost;
 mod ingress;
 mod load;
 mod review;
+mod rounds;
 mod scores;
 
 use std::env;
@@ -43,6 +44,9 @@ fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> 
         if wants("review") {
             review::with_an_instant_model(nitless, &mut scores).await?;
             review::with_a_slow_model(nitless, &mut scores).await?;
+        }
+        if wants("rounds") {
+            rounds::after_a_push_a_rebase_and_ci(&mut scores).await?;
         }
         if wants("ingress") {
             ingress::from_a_cold_start(&lambdas.join("ingress/bootstrap"), &mut scores).await?;

@@ -7,6 +7,7 @@ mod formats;
 mod isolation;
 mod pull_request;
 mod selection;
+mod suppress;
 
 use nitless_engine::Report;
 use nitless_tests::cli::{Nitless, Run};

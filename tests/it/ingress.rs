@@ -150,6 +150,27 @@ async fn an_event_that_the_queue_does_not_have_is_not_acknowledged() {
     );
 }
 
+/// Whether one of the example payloads calls for a look.
+fn matters(event: &str, payload: &Value) -> bool {
+    let is = |actions: &str| actions.split(' ').any(|action| payload["action"] == action);
+    let comment = &payload["comment"];
+    let may_be_for_us = is("created")
+        && (comment["in_reply_to_id"].is_u64()
+            || comment["body"].as_str().is_some_and(|it| it.contains(['/', '@'])));
+    match event {
+        "pull_request" => is(
+            "opened reopened synchronize ready_for_review converted_to_draft closed labeled unlabeled",
+        ),
+        "pull_request_review_thread" | "merge_group" => true,
+        "pull_request_review_comment" => may_be_for_us,
+        "issue_comment" => may_be_for_us && payload["issue"]["pull_request"].is_object(),
+        "check_run" => is("completed rerequested"),
+        "check_suite" => is("rerequested"),
+        "status" => payload["state"] != "pending",
+        _ => false,
+    }
+}
+
 #[tokio::test]
 async fn every_example_payload_of_every_event_is_understood() {
     #[derive(Deserialize)]
@@ -157,8 +178,6 @@ async fn every_example_payload_of_every_event_is_understood() {
         name: String,
         examples: Vec<Value>,
     }
-    const MATTER: [&str; 6] =
-        ["opened", "reopened", "synchronize", "ready_for_review", "converted_to_draft", "closed"];
 
     let path = workspace::tool("octokit/webhooks-examples/api.github.com/index.json");
     let events: Vec<Examples> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
@@ -176,21 +195,29 @@ async fn every_example_payload_of_every_event_is_understood() {
                 };
                 assert_eq!(payload["installation"]["id"], *installation_id);
                 assert_eq!(payload["repositories_removed"][0]["id"], json!(repository_ids.first()));
-            } else if name != "pull_request"
-                || !MATTER.iter().any(|action| payload["action"] == *action)
-            {
+            } else if !matters(&name, &payload) {
                 assert_eq!((status, queued), (200, vec![]), "{name} {}", payload["action"]);
             } else if payload["installation"].is_null() {
                 // Recorded from a repository's own hook, which gives us no way to answer.
                 assert_eq!((status, queued), (400, vec![]));
+            } else if let About::Commit { repository_id, commit, .. } = &queued[0].about {
+                assert_eq!(payload["repository"]["id"], *repository_id);
+                assert!([&payload["sha"], &payload[&name]["head_sha"]].contains(&&json!(commit)));
             } else {
-                let About::Pull { pull, .. } = &queued[0].about else { panic!() };
+                let (About::Pull { pull, .. } | About::MergeGroup { pull, .. }) = &queued[0].about
+                else {
+                    panic!()
+                };
                 let PullRef { installation_id, repository_id, owner, name, number } = pull;
                 assert_eq!(status, 202);
                 assert_eq!(payload["installation"]["id"], *installation_id);
                 assert_eq!(payload["repository"]["id"], *repository_id);
                 assert_eq!(payload["repository"]["full_name"], format!("{owner}/{name}"));
-                assert_eq!(payload["number"], *number);
+                let queue = payload["merge_group"]["head_ref"].as_str().unwrap_or_default();
+                let numbers = [&payload["pull_request"]["number"], &payload["issue"]["number"]];
+                assert!(
+                    numbers.contains(&&json!(number)) || queue.contains(&format!("/pr-{number}-"))
+                );
             }
         }
     }

@@ -1,9 +1,16 @@
 //! Stories of pull requests, from the webhook to what people see.
 
+mod commands;
+mod declines;
 mod durability;
+mod holds;
+mod memory;
 mod posting;
 mod pushes;
 mod reading;
+mod rounds;
+mod threads;
+mod triggers;
 mod user_token;
 mod verdicts;
 
@@ -16,6 +23,9 @@ use nitless_tests::scenario::Scenario;
 const PAY: &str = "src/pay.rs";
 /// The paths of the three creates.
 const CREATES: [&str; 3] = ["/check-runs", "/reviews", "/issues/*/comments"];
+/// A writer who is not the author.
+const MAINTAINER: &str = "maintainer";
+const ALWAYS: (&str, &str) = ("REVIEW_APPROVE", "always");
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_mins(1);
 
@@ -41,10 +51,11 @@ fn flaw() -> Finding {
     finding(PAY, 2, FLAW).title("The logged total wraps").body("Over 255 it wraps.").risk("low")
 }
 
-/// Finds [`BUG`] and [`FLAW`] in whatever it is shown.
+/// Finds [`BUG`] and [`FLAW`] in whatever it is shown, and takes [`FINE`] for the cure of all else.
 fn careful_review(call: &Call) -> Reply {
     let known = [(BUG, bug()), (FLAW, flaw())];
-    Reply::review(known.into_iter().filter(|(line, _)| call.user.contains(line)).map(|(_, it)| it))
+    let found = known.into_iter().filter(|(line, _)| call.user.contains(line)).map(|(_, it)| it);
+    Reply::fixing(call, (PAY, FINE), found)
 }
 
 /// A service whose model reviews with care, and a repository that it is installed on.
@@ -53,6 +64,7 @@ async fn shop(settings: &[(&str, &str)]) -> (Scenario, Repo) {
     bot.model.script(Stage::Review, careful_review).always(Stage::Verify, Reply::confirm(3));
     bot.model.always(Stage::Summary, Reply::summary("Changes many things."));
     let repo = bot.github.repo("acme/shop", pay(&[]));
+    repo.grant(MAINTAINER, "maintain");
     (bot, repo)
 }
 
@@ -78,6 +90,19 @@ async fn push(bot: &Scenario, pull: &Pull, lines: &[&str]) {
 /// How many reviews and verifications the model was asked for.
 fn bill(bot: &Scenario) -> (usize, usize) {
     (bot.model.calls_to(Stage::Review).len(), bot.model.calls_to(Stage::Verify).len())
+}
+
+/// The id of the comment that began a thread, counting from the oldest, and that of its finding.
+fn thread(pull: &Pull, index: usize) -> (u64, String) {
+    let comment = &pull.inline_comments()[index];
+    (comment.id, comment.body.split(' ').nth(2).expect("a finding's marker").to_owned())
+}
+
+/// Compares a text with its snapshot, less what differs from run to run.
+fn assert_reads(name: &str, text: &str) {
+    let varying = regex::Regex::new(r"127\.0\.0\.1:\d+|(?m:<sub>.*)|until \d{4}-\d\d-\d\d")
+        .expect("a pattern");
+    insta::assert_snapshot!(name, varying.replace_all(text, "…"));
 }
 
 #[track_caller]

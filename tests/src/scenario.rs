@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use nitless_bot::render::Marker;
 use nitless_bot::{Clock, Control, ControlSettings, Platform, Worker, wake_due};
 use nitless_engine::ReviewSettings;
 use nitless_events::{Event, Ingress, Queue, QueueError, Work};
@@ -127,6 +128,31 @@ impl Scenario {
         assert_eq!(answer.status(), 202, "{}", answer.body());
     }
 
+    /// Hands a webhook to ingress, which may ignore it, and lets a minute pass.
+    pub async fn hear(&self, webhook: &Delivery) {
+        let ingress = Ingress::new(Secret::new(SECRET), self.world.clone());
+        let answer = ingress.receive(&webhook.headers, &webhook.body).await;
+        assert!(answer.status().is_success(), "{}", answer.body());
+        self.wait(Duration::from_mins(1)).await;
+    }
+
+    /// Someone comments in the conversation. Gives the bot's reply, or nothing.
+    pub async fn say(&self, pull: &Pull, login: &str, body: &str) -> String {
+        let webhook = pull.comment(login, body);
+        pull.date_last_comment(self.now());
+        let before = pull.comments().len();
+        self.hear(&webhook).await;
+        replies(pull.comments().into_iter().skip(before).map(|comment| comment.body))
+    }
+
+    /// The same in the thread that a comment began.
+    pub async fn say_in(&self, pull: &Pull, root: u64, login: &str, body: &str) -> String {
+        let webhook = pull.reply(login, root, body);
+        let before = pull.replies(root).len();
+        self.hear(&webhook).await;
+        replies(pull.replies(root).into_iter().skip(before))
+    }
+
     /// Tells the service of an action, and lets control deal with it. Work stays in its queue.
     pub async fn tell(&self, pull: &Pull, action: &str) {
         self.deliver(&pull.webhook(action)).await;
@@ -226,5 +252,11 @@ pub fn summary(pull: &Pull) -> String {
 
 fn summaries(pull: &Pull) -> Vec<String> {
     let ours = pull.comments().into_iter().filter(|comment| comment.author == Some(BOT.into()));
-    ours.map(|comment| comment.body).collect()
+    ours.map(|comment| comment.body).filter(|body| Marker::Summary.is_on(body)).collect()
+}
+
+/// The replies among some comments, without their markers.
+fn replies(comments: impl Iterator<Item = String>) -> String {
+    let replies = comments.filter(|body| matches!(Marker::read(body), Some(Marker::Reply(_))));
+    replies.filter_map(|body| Some(body.split_once('\n')?.1.to_owned())).collect()
 }

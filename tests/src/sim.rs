@@ -12,6 +12,7 @@ mod queue;
 mod service;
 mod store;
 pub mod story;
+mod talk;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -10,6 +10,7 @@ mod review;
 mod serve;
 mod sources;
 mod subject;
+mod suppress;
 mod terminal;
 
 use std::path::PathBuf;
@@ -40,6 +41,9 @@ enum Command {
     Serve(serve::Args),
     /// Ask a running service to make its failed reviews again, or those that it never made
     Rerun(rerun::Args),
+    /// Add, list or remove the findings that this repository does not want
+    #[command(subcommand)]
+    Suppress(suppress::Args),
     /// Print every setting with its origin, and check them; secrets are masked
     Config,
 }
@@ -51,6 +55,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Review(args) => review::run(args, env_file).await,
         Command::Serve(args) => serve::run(args, env_file).await,
         Command::Rerun(args) => rerun::run(args, env_file).await,
+        Command::Suppress(args) => suppress::run(args).await,
         Command::Config => config::run(env_file),
     }
 }

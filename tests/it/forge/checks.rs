@@ -44,7 +44,10 @@ async fn another_apps_check_is_never_ours_whatever_it_is_called() {
     let job = scene.forge_with(&scene.github.job_token(), &[]);
     job.create_check(&check(&pull, "key", InProgress)).await.unwrap();
     assert_eq!(scene.forge.find_check(&pull.head(), Some("key")).await, Ok(None));
-    assert_eq!(scene.forge.ci(&pull.head()).await, Ok(Ci::Pending(names(&["Nitless"]))));
+    assert_eq!(
+        scene.forge.ci(&pull.head(), "main", "Nitless").await,
+        Ok(Ci::Pending(names(&["Nitless"])))
+    );
 }
 
 #[tokio::test]
@@ -61,7 +64,7 @@ async fn the_stated_limit_on_a_summary_is_githubs() {
 async fn ci_is_check_runs_and_statuses_without_our_own() {
     let (scene, pull) = Scene::with_pull(&[]);
     let head = pull.head();
-    let ci = async || scene.forge.ci(&head).await.unwrap();
+    let ci = async || scene.forge.ci(&head, "main", "Nitless").await.unwrap();
     scene.forge.create_check(&check(&pull, "key", InProgress)).await.unwrap();
     assert_eq!(ci().await, Ci::None);
 
@@ -88,7 +91,10 @@ async fn a_newer_namesake_hides_a_cancelled_run_but_not_a_failed_one() {
         scene.repo.add_check(&pull.head(), name, first);
         scene.repo.add_check(&pull.head(), name, "success");
     }
-    assert_eq!(scene.forge.ci(&pull.head()).await, Ok(Ci::Failing(names(&["test"]))));
+    assert_eq!(
+        scene.forge.ci(&pull.head(), "main", "Nitless").await,
+        Ok(Ci::Failing(names(&["test"])))
+    );
 }
 
 #[tokio::test]
@@ -101,7 +107,10 @@ async fn a_failure_on_a_later_page_counts() {
         scene.repo.set_status(&head, &format!("status {n}"), "success");
     }
     scene.repo.set_status(&head, "newest", "failure");
-    assert_eq!(scene.forge.ci(&head).await, Ok(Ci::Failing(names(&["newest", "oldest"]))));
+    assert_eq!(
+        scene.forge.ci(&head, "main", "Nitless").await,
+        Ok(Ci::Failing(names(&["newest", "oldest"])))
+    );
 }
 
 #[tokio::test]
@@ -109,5 +118,5 @@ async fn ci_that_is_half_unreadable_is_not_green() {
     let (scene, pull) = Scene::with_pull(&[]);
     pull.set_check("build", "success");
     scene.github.revoke("statuses");
-    assert_fails!(scene.forge.ci(&pull.head()).await, ForgeError::Forbidden(_));
+    assert_fails!(scene.forge.ci(&pull.head(), "main", "Nitless").await, ForgeError::Forbidden(_));
 }

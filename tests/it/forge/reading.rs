@@ -23,6 +23,7 @@ async fn a_pull_request_is_read_as_it_stands() {
             title: "Fix".into(),
             body: "Why".into(),
             author: Some("author".into()),
+            labels: Vec::new(),
             fork: false,
             repo_id: scene.repo.installed().id,
             default_branch: "main".into(),

@@ -125,7 +125,7 @@ async fn on_its_own_pull_request_the_bot_only_comments() {
 #[tokio::test]
 async fn a_person_who_copies_our_markers_is_not_taken_for_us() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
-    let marker = format!("<!-- nitless:review {} 1 -->", pull.head());
+    let marker = format!("<!-- nitless:review {} 1 0 -->", pull.head());
     pull.review("mallory", "CHANGES_REQUESTED", &marker);
     pull.comment("mallory", "<!-- nitless:summary -->");
     bot.play(&pull, "opened").await;

@@ -6,10 +6,9 @@ use nitless_tests::model::{Gate, Reply, Stage};
 use nitless_tests::scenario::{seen, summary};
 
 use super::{
-    BUG, FINE, FLAW, MINUTE, SECOND, assert_says, bill, bug, pay, proposal, push, reviewed, shop,
+    ALWAYS, BUG, FINE, FLAW, MINUTE, SECOND, assert_says, bill, bug, pay, proposal, push, reviewed,
+    shop,
 };
-
-const ALWAYS: (&str, &str) = ("REVIEW_APPROVE", "always");
 
 #[tokio::test]
 async fn a_second_push_posts_only_what_is_new_and_the_fix_lifts_the_block() {
@@ -130,7 +129,7 @@ async fn the_summary_says_when_github_will_not_dismiss() {
     ] {
         let (bot, pull) = reviewed(&[ALWAYS], &[before]).await;
         bot.github.on("PUT", "/dismissals").always().refuse(403, "Dismissals are restricted");
-        push(&bot, &pull, &[FLAW]).await;
+        push(&bot, &pull, &[FINE, FLAW, "done();"]).await;
         assert_eq!(seen(&pull), format!("{state}, COMMENTED+1, summary, check neutral"));
         assert_says(&summary(&pull), words);
         assert_says(&summary(&pull), "Dismissals are restricted");

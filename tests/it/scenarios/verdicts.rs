@@ -4,10 +4,8 @@ use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{partition, seen, summary};
 
 use super::{
-    BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, pay, proposal, reviewed, shop,
+    ALWAYS, BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, pay, proposal, reviewed, shop,
 };
-
-const ALWAYS: (&str, &str) = ("REVIEW_APPROVE", "always");
 
 #[tokio::test]
 async fn a_blocker_requests_changes_and_the_check_concludes_last() {

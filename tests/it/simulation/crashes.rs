@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nitless_tests::sim::{Moment, Sim};
+use nitless_tests::sim::{Moment, Pull, Sim};
 use tokio::time::sleep;
 
 use super::{MINUTE, clean, faulty, story};
@@ -16,6 +16,8 @@ enum Tale {
     Pushed,
     /// One call at a time, each so slow that the review takes several invocations.
     HandedOff,
+    /// A blocker, a question, a decline that the model checks, a held verdict, and green CI.
+    Talked,
 }
 
 impl Tale {
@@ -35,7 +37,9 @@ impl Tale {
             sim.verify().await?;
             assert_eq!(sim.chaos.kills(), usize::from(crash.is_some()), "{self:?} {crash:?}");
             let pull = sim.pull(1);
-            if pull.reviews.iter().filter(|review| review.commit == pull.head()).count() != 1 {
+            if pull.reviews.iter().filter(|review| review.commit == pull.head()).count()
+                != 1 + usize::from(pull.is_waived)
+            {
                 return Err(format!("the head has several reviews: {pull:#?}"));
             }
             Ok((sim.chaos.effects(), sim.bill().calls))
@@ -49,6 +53,15 @@ impl Tale {
                 sim.open(clean());
                 sleep(2 * MINUTE).await;
                 sim.push(1, true);
+            }
+            Self::Talked => {
+                sim.open(Pull { is_ci_running: true, ..faulty(0) });
+                sleep(10 * MINUTE).await;
+                sim.comment(1, "/help");
+                sim.comment(1, "@nitless why?");
+                sim.decline(1);
+                sleep(10 * MINUTE).await;
+                sim.pass_ci(1);
             }
             Self::HandedOff => {
                 sim.bill().behaviour.delay = Some(4 * MINUTE);
@@ -98,6 +111,11 @@ fn an_approval_and_a_push_survive_every_crash() {
 #[test]
 fn a_review_across_invocations_survives_every_crash() {
     assert_survives(Tale::HandedOff);
+}
+
+#[test]
+fn a_command_a_question_a_decline_and_a_held_verdict_survive_every_crash() {
+    assert_survives(Tale::Talked);
 }
 
 #[test]

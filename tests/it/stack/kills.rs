@@ -1,6 +1,8 @@
-//! Review functions that really die.
+//! Functions that really die.
 
+use nitless_tests::aws::Stack;
 use nitless_tests::model::{Gate, Reply, Stage};
+use nitless_tests::scenario::seen;
 use nitless_tests::serve::signal;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::eventually;
@@ -47,4 +49,40 @@ async fn a_review_that_runs_out_of_time_is_finished_by_the_next_invocation() {
     assert_eq!(shop.concluded().await, REVIEWED);
     assert_eq!(shop.bill(), [1, 2]);
     assert!(stack.log("review").await.concat().contains("HandedOff"));
+}
+
+#[tokio::test]
+async fn a_held_verdict_outlives_every_function_and_green_ci_brings_the_approval() {
+    let shop = Shop::open();
+    shop.model.always(Stage::Review, Reply::clean());
+    let stack = Stack::deploy().await;
+    stack.set_all(&[shop.settings(), vec![("REVIEW_APPROVE", "always".into())]].concat()).await;
+    shop.pull.set_check("test", "in_progress");
+    assert_eq!(shop.pull.webhook("opened").post(&stack.webhook_url()).await, 202);
+    assert_eq!(shop.concluded().await, "summary, check neutral");
+
+    stack.invoke("Sweep", &serde_json::json!({})).await;
+    for function in ["ingress", "control", "review", "sweep"] {
+        // One that is killed in the middle of a message holds up its queue for minutes.
+        let is_idle = async || {
+            let log = stack.log(function).await.concat();
+            (log.contains("REPORT") && (function != "control" || log.contains("ReviewLatency")))
+                .then_some(())
+        };
+        eventually("the invocation has ended", is_idle).await;
+        let processes = stack.ministack.processes(function);
+        assert!(!processes.is_empty(), "{function} is not running");
+        for process in processes {
+            signal(process, "KILL").await;
+        }
+    }
+    let green = shop.pull.set_check("test", "success");
+    eventually("ingress is back", async || {
+        (green.post(&stack.webhook_url()).await == 202).then_some(())
+    })
+    .await;
+    let is_approved =
+        async || (seen(&shop.pull) == "APPROVED, summary, check success").then_some(());
+    eventually("the approval appears", is_approved).await;
+    assert_eq!(shop.bill(), [1, 0]);
 }

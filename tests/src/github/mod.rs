@@ -17,16 +17,19 @@ mod auth;
 mod checks;
 mod diff;
 mod faults;
+mod graphql;
 mod history;
 mod http;
 pub mod keys;
 pub mod openapi;
+mod people;
 mod posts;
 mod pull;
 mod reads;
 mod repo;
 mod server;
 mod shapes;
+mod talk;
 mod webhook;
 mod world;
 
@@ -133,6 +136,13 @@ impl FakeGitHub {
     pub fn revoke(&self, permission: &str) {
         let mut world = self.world.lock();
         world.granted.remove(permission).expect("the permission was granted");
+        world.tokens.clear();
+    }
+
+    /// The installation grants Contents write, which the App does not ask for.
+    pub fn allow_resolving(&self) {
+        let mut world = self.world.lock();
+        world.granted.insert("contents".into(), auth::Level::Write);
         world.tokens.clear();
     }
 

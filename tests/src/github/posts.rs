@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::diff::FileDiff;
 use super::http::{Answer, Reply};
 use super::server::Ask;
+use super::shapes::merge;
 use super::world::{Comment, InlineComment, Review, Scene};
 
 const MAX_BODY_CHARS: usize = 65_536;
@@ -149,23 +150,35 @@ pub(super) fn delete_review(scene: &mut Scene, ask: &Ask) -> Answer {
 
 pub(super) fn inline_comments(scene: &mut Scene, ask: &Ask) -> Answer {
     let pull = ask.pull(scene)?;
-    let diff = scene.diff(pull);
-    let submitted = scene.repo.pulls[pull].reviews.iter().filter(|r| r.state != "PENDING");
-    let comments: Vec<_> =
-        submitted.flat_map(|review| review.comments.iter().map(move |c| (review, c))).collect();
-    let shape = |(review, comment): &(&Review, &InlineComment)| {
-        // A comment follows its line through later pushes, and is outdated once that is gone.
-        let file = diff.iter().filter(|file| file.path == comment.path);
-        let line = (file.flat_map(|file| file.anchors(&comment.side)))
-            .filter(|anchor| anchor.text == comment.code)
-            .map(|anchor| anchor.number)
-            .min_by_key(|number| number.abs_diff(comment.line));
-        scene.inline_comment(pull, review, comment, line)
-    };
-    Ok(ask.call.page(&comments, shape, identity))
+    Ok(ask.call.page(&line_comments(scene, pull), Value::clone, identity))
 }
 
-fn comment_body(ask: &Ask) -> Result<String, Reply> {
+/// Every comment on a pull request's lines, replies included, oldest first.
+pub(super) fn line_comments(scene: &mut Scene, pull: usize) -> Vec<Value> {
+    let (diff, mut shown) = (scene.diff(pull), Vec::new());
+    let state = &scene.repo.pulls[pull];
+    for review in state.reviews.iter().filter(|review| review.state != "PENDING") {
+        for comment in &review.comments {
+            // A comment follows its line through later pushes, and is outdated once that is gone.
+            let file = diff.iter().filter(|file| file.path == comment.path);
+            let line = (file.flat_map(|file| file.anchors(&comment.side)))
+                .filter(|anchor| anchor.text == comment.code)
+                .map(|anchor| anchor.number)
+                .min_by_key(|number| number.abs_diff(comment.line));
+            shown.push(scene.inline_comment(pull, review, comment, line));
+            for reply in state.talk.replies.iter().filter(|reply| reply.root == comment.id) {
+                let own =
+                    InlineComment { id: reply.id, body: reply.body.clone(), ..comment.clone() };
+                let fields = json!({"in_reply_to_id": comment.id, "user": scene.site.user(reply.author.as_str())});
+                shown.push(merge(scene.inline_comment(pull, review, &own, line), fields));
+            }
+        }
+    }
+    shown.sort_by_key(|comment| comment["id"].as_u64());
+    shown
+}
+
+pub(super) fn comment_body(ask: &Ask) -> Result<String, Reply> {
     check_body(ask.call.text("body"), true).map_err(|message| {
         Reply::invalid(json!({"code": "unprocessable", "field": "data", "message": message}))
     })

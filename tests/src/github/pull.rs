@@ -6,6 +6,7 @@ use nitless_forge::{Login, PullNumber, Sha};
 use serde_json::json;
 
 use super::history::History;
+use super::talk::Talk;
 use super::world::{Origin, PullState, Stage};
 use super::{AUTHOR, CheckRun, Comment, Files, InlineComment, Repo, Review};
 use crate::webhook::Delivery;
@@ -88,6 +89,7 @@ impl NewPull {
                 previous_base: None,
                 reviews: Vec::new(),
                 comments: Vec::new(),
+                talk: Talk::default(),
             });
             scene.repo.pulls.len() - 1
         });
@@ -99,11 +101,11 @@ impl NewPull {
 #[derive(Clone)]
 pub struct Pull {
     repo: Repo,
-    index: usize,
+    pub(super) index: usize,
 }
 
 impl Pull {
-    fn with<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
+    pub(super) fn with<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
         self.repo.with(|scene| act(&mut scene.repo.pulls[self.index]))
     }
 

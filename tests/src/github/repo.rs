@@ -40,6 +40,8 @@ impl Repo {
             pulls: Vec::new(),
             checks: Vec::new(),
             statuses: Vec::new(),
+            required_by_rules: Vec::new(),
+            required_by_protection: Vec::new(),
         });
         drop(locked);
         Self { world, index }
@@ -99,6 +101,16 @@ impl Repo {
     /// Gives someone the role `admin`, `maintain`, `write`, `triage` or `read`. Strangers can read.
     pub fn grant(&self, login: &str, role: &str) {
         self.with(|scene| scene.repo.roles.insert(login.to_lowercase(), role.into()));
+    }
+
+    /// A ruleset requires a check of every branch, from any App or from one.
+    pub fn require_by_ruleset(&self, name: &str, app: Option<u64>) {
+        self.with(|scene| scene.repo.required_by_rules.push((name.into(), app)));
+    }
+
+    /// Classic protection requires one.
+    pub fn require_by_protection(&self, name: &str) {
+        self.with(|scene| scene.repo.required_by_protection.push(name.into()));
     }
 
     /// [`AUTHOR`] opens a pull request with these edits against the default branch.

@@ -19,7 +19,7 @@ use super::faults::Effect;
 use super::http::{Answer, Body, Call, Reply};
 use super::openapi::{self, Operation};
 use super::world::{Scene, Shared, World};
-use super::{APP_ID, checks, posts, reads};
+use super::{APP_ID, checks, posts, reads, talk};
 
 /// A request to one repository, from someone who may make it.
 pub(super) struct Ask<'a> {
@@ -70,6 +70,18 @@ fn endpoint(operation: &str) -> Option<(&'static str, Endpoint)> {
         "issues/list-comments" => ("pull_requests", posts::comments),
         "issues/create-comment" => ("pull_requests", posts::create_comment),
         "issues/update-comment" => ("pull_requests", posts::edit_comment),
+        "issues/get-comment" => ("pull_requests", talk::comment),
+        "pulls/get-review-comment" => ("pull_requests", talk::line_comment),
+        "pulls/update-review-comment" => ("pull_requests", talk::edit_line_comment),
+        "pulls/create-reply-for-review-comment" => ("pull_requests", talk::reply),
+        "reactions/create-for-issue-comment" => ("issues", talk::react_to_comment),
+        "reactions/create-for-pull-request-review-comment" => {
+            ("pull_requests", talk::react_to_line_comment)
+        }
+        "reactions/list-for-pull-request-review-comment" => ("pull_requests", talk::reactions),
+        "issues/remove-label" => ("pull_requests", talk::remove_label),
+        "repos/get-branch-rules" => ("metadata", talk::branch_rules),
+        "repos/get-branch" => ("contents", talk::branch),
         "checks/list-for-ref" => ("checks", checks::list),
         "checks/create" => ("checks", checks::create),
         "checks/update" => ("checks", checks::update),
@@ -147,6 +159,7 @@ impl World {
         self.calls.push(call.clone());
         let verdict = match self.operation(call) {
             Some(operation) => operation.check_request(&call.query(), &call.body),
+            None if self.is_graphql(call) => Ok(()),
             None => Err("there is no such operation".into()),
         };
         let Err(why) = verdict else { return self.fault_for(call) };
@@ -156,8 +169,10 @@ impl World {
 
     /// Acts on a request that conforms to the description.
     pub(super) fn serve(&mut self, call: &Call) -> Reply {
-        let operation = self.operation(call).expect("the request was checked on arrival");
-        let (Ok(reply) | Err(reply)) = self.route(call, &operation);
+        let (Ok(reply) | Err(reply)) = match self.operation(call) {
+            Some(operation) => self.route(call, &operation),
+            None => self.graphql(call),
+        };
         self.checked(call, reply)
     }
 

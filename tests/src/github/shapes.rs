@@ -10,7 +10,7 @@ use super::diff::FileDiff;
 use super::world::{CheckRun, Comment, InlineComment, Origin, Review, Scene, Stage, Status};
 use super::{APP_ID, BOT};
 
-const TIME: &str = "2026-01-01T00:00:00Z";
+pub(super) const TIME: &str = "2026-01-01T00:00:00Z";
 const USER_LINKS: &str = "avatar events followers following gists html organizations \
     received_events repos starred subscriptions";
 const REPO_LINKS: &str = "archive assignees blobs branches clone collaborators comments commits \
@@ -183,7 +183,7 @@ impl Scene<'_> {
             json!({
                 "changed_files": diff.len(), "additions": count('+'), "deletions": count('-'),
                 "comments": pull.comments.len(), "review_comments": 0, "commits": 1,
-                "labels": [], "locked": false, "maintainer_can_modify": false,
+                "labels": self.labels(at), "locked": false, "maintainer_can_modify": false,
                 "mergeable_state": "unknown",
                 "_links": each(related, json!({"href": self.api(&api)})),
             }),
@@ -232,7 +232,7 @@ impl Scene<'_> {
     pub(super) fn review(&self, pull: usize, review: &Review) -> Value {
         merge(
             self.reviewed(pull, review, &format!("pullrequestreview-{}", review.id)),
-            json!({"id": review.id, "node_id": "", "state": review.state, "body": review.body}),
+            json!({"id": review.id, "node_id": format!("PRR_{}", review.id), "state": review.state, "body": review.body}),
         )
     }
 
@@ -250,18 +250,29 @@ impl Scene<'_> {
             json!({
                 "pull_request_review_id": review.id, "original_commit_id": review.commit,
                 "path": comment.path, "side": comment.side, "diff_hunk": comment.code,
+                "reactions": self.reactions(pull, comment.id),
                 "line": line, "original_line": comment.line, "body": comment.body,
                 "_links": each("self html pull_request", json!({"href": url})), "url": url,
             }),
         ])
     }
 
+    fn reactions(&self, pull: usize, comment: u64) -> Value {
+        let own = || self.repo.pulls[pull].talk.reactions.iter().filter(|(id, ..)| *id == comment);
+        let kinds = "+1 -1 laugh confused heart hooray eyes rocket".split(' ');
+        let counts = kinds.map(|kind| (kind, own().filter(|(.., it)| it == kind).count()));
+        merge(counts.collect(), json!({"url": self.api("reactions"), "total_count": own().count()}))
+    }
+
     pub(super) fn comment(&self, pull: usize, comment: &Comment) -> Value {
+        let written = self.repo.pulls[pull].talk.times.get(&comment.id);
+        let written = written.map_or(TIME.into(), |at| format!("{at:.0}"));
         all([
             record(comment.id),
             self.links(&format!("issues/comments/{}", comment.id), "issue"),
             json!({
                 "user": self.site.author(comment.author.as_ref()), "body": comment.body,
+                "created_at": written,
                 "html_url": format!("{}#issuecomment-{}", self.page(pull), comment.id),
             }),
         ])

@@ -12,6 +12,7 @@ use super::faults::Fault;
 use super::history::History;
 use super::http::Call;
 use super::shapes::Site;
+use super::talk::Talk;
 
 #[derive(Clone)]
 pub(super) struct Shared(Arc<Mutex<World>>);
@@ -103,6 +104,9 @@ pub(super) struct Hosted {
     pub(super) pulls: Vec<PullState>,
     pub(super) checks: Vec<CheckRun>,
     pub(super) statuses: Vec<Status>,
+    /// The checks that every branch requires, the first kind each with the App that must report it.
+    pub(super) required_by_rules: Vec<(String, Option<u64>)>,
+    pub(super) required_by_protection: Vec<String>,
 }
 
 pub(super) struct PullState {
@@ -121,6 +125,7 @@ pub(super) struct PullState {
     pub(super) previous_base: Option<(String, Sha)>,
     pub(super) reviews: Vec<Review>,
     pub(super) comments: Vec<Comment>,
+    pub(super) talk: Talk,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::Reply;
+use super::{Call, Reply};
 
 /// A finding as a model states it.
 #[derive(Debug, Clone, Serialize)]
@@ -64,6 +64,30 @@ impl Reply {
     pub fn review(findings: impl IntoIterator<Item = Finding>) -> Self {
         let findings: Vec<_> = findings.into_iter().collect();
         Self::json(&json!({"summary": "Changes the code.", "findings": findings}))
+    }
+
+    /// A review with these findings, which says that some code fixes each open finding in the call.
+    pub fn fixing(
+        call: &Call,
+        fix: (&str, &str),
+        findings: impl IntoIterator<Item = Finding>,
+    ) -> Self {
+        let open = call.user.lines().filter_map(|line| line.split_once(", open, "));
+        let fixed = |(id, _)| json!({"id": id, "status": "fixed", "path": fix.0, "quote": fix.1});
+        let (findings, previous): (Vec<_>, Vec<_>) =
+            (findings.into_iter().collect(), open.map(fixed).collect());
+        Self::json(
+            &json!({"summary": "Changes the code.", "findings": findings, "previous": previous}),
+        )
+    }
+
+    /// A reading of a comment: `decline` or `other`, and any path and quote that contradict it.
+    pub fn reading(intent: &str, against: Option<(&str, &str)>) -> Self {
+        let against = against
+            .map(|(path, quote)| json!({"path": path, "quote": quote, "why": "This doubles it."}));
+        Self::json(
+            &json!({"intent": intent, "contradiction": against, "answer": "Because of line 2, @all."}),
+        )
     }
 
     /// A review that found nothing.

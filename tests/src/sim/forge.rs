@@ -22,9 +22,11 @@ use super::{Pull, Review, Sim, World, world};
 
 /// The file that each push rewrites.
 pub(super) const PAY: &str = "src/pay.rs";
+/// Ends the title once somebody has asked for the same questions to be put again.
+pub(super) const AFRESH: &str = ", afresh";
 const PAGE: usize = 100;
-/// The id of a check or a summary is its pull request's number times this, plus its index there.
-const IDS: u64 = 1000;
+/// The id of a check or a comment is its pull request's number times this, plus its index there.
+pub(super) const IDS: u64 = 1000;
 
 /// The forge, for the App or for a worker's token.
 #[derive(Clone)]
@@ -40,7 +42,7 @@ fn url() -> Url {
     "https://forge.test/acme/shop".parse().expect("a URL")
 }
 
-fn index(id: u64) -> usize {
+pub(super) fn index(id: u64) -> usize {
     id.try_into().expect("a small number")
 }
 
@@ -50,7 +52,14 @@ fn number_of(commit: &Sha) -> PullNumber {
 
 fn posted(at: usize, review: &Review) -> PostedReview {
     let Review { state, commit, body, .. } = review.clone();
-    PostedReview { id: ReviewId(at as u64), state, commit: Some(commit), body, url: url() }
+    PostedReview {
+        id: ReviewId(at as u64),
+        handle: String::new(),
+        state,
+        commit: Some(commit),
+        body,
+        url: url(),
+    }
 }
 
 fn summary(pull: &Pull, at: usize) -> Comment {
@@ -87,7 +96,11 @@ impl SimForge {
         Ok(look(&mut self.sim.world()))
     }
 
-    async fn read<T>(&self, number: PullNumber, look: impl FnOnce(&Pull) -> T) -> Result<T> {
+    pub(super) async fn read<T>(
+        &self,
+        number: PullNumber,
+        look: impl FnOnce(&Pull) -> T,
+    ) -> Result<T> {
         let look = |world: &mut World| {
             (!world.is_uninstalled).then(|| look(&world.pulls[index(number.0 - 1)]))
         };
@@ -104,7 +117,7 @@ impl SimForge {
     }
 
     /// Makes a write. `unanswered` is the error for one whose fate the caller cannot know.
-    async fn write<T: 'static>(
+    pub(super) async fn write<T: 'static>(
         &self,
         number: PullNumber,
         unanswered: fn(String) -> ForgeError,
@@ -144,6 +157,14 @@ impl Host for SimForge {
 
 #[async_trait]
 impl Account for SimForge {
+    fn id(&self) -> u64 {
+        1
+    }
+
+    async fn name(&self) -> Result<String> {
+        self.reach(|_| "nitless".into()).await
+    }
+
     fn forge(&self, _: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
         Arc::new(Self { pace: Some(pace), ..self.clone() })
     }
@@ -199,6 +220,7 @@ impl Forge for SimForge {
             title: String::new(),
             body: String::new(),
             author: Some(if pull.is_outsiders { "stranger" } else { "writer" }.into()),
+            labels: Vec::new(),
             fork: pull.is_outsiders,
             repo_id: RepoId(5_000_000_000),
             default_branch: "main".into(),
@@ -221,7 +243,8 @@ impl Forge for SimForge {
                 added(&format!("src/part{part}.rs"), &lines.collect::<Vec<_>>().concat())
             });
             let files = parts.chain([pay]).collect();
-            Ok(Change { title: format!("Change {number}"), files, ..Change::default() })
+            let again = if pull.said.iter().any(|it| it == "/review") { AFRESH } else { "" };
+            Ok(Change { title: format!("Change {number}{again}"), files, ..Change::default() })
         })
         .await?
     }
@@ -235,11 +258,12 @@ impl Forge for SimForge {
     }
 
     async fn can_push(&self, user: &Login) -> Result<bool> {
-        self.reach(|_| user.as_str() == "writer").await
+        self.reach(|_| user.as_str() != "stranger").await
     }
 
-    async fn ci(&self, _: &Sha) -> Result<Ci> {
-        self.reach(|_| Ci::Green).await
+    async fn ci(&self, commit: &Sha, _: &str, _: &str) -> Result<Ci> {
+        let ci = |pull: &Pull| if pull.is_ci_running { Ci::Pending(Vec::new()) } else { Ci::Green };
+        self.read(number_of(commit), ci).await
     }
 
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
@@ -250,14 +274,19 @@ impl Forge for SimForge {
     }
 
     async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
-        let comment = |body: &String| {
-            let (id, path, body) = (CommentId(0), PAY.into(), body.clone());
-            InlineComment { id, review: None, path, line: Some(1), body, url: url() }
+        // A review here has one comment at most.
+        let comment = |(at, review): (u64, &Review)| {
+            let (id, body) = (CommentId(number.0 * IDS + at), review.comments.first()?.clone());
+            Some(InlineComment {
+                id,
+                review: Some(ReviewId(at)),
+                path: PAY.into(),
+                line: Some(1),
+                body,
+                url: url(),
+            })
         };
-        self.own(number, |pull| {
-            pull.reviews.iter().flat_map(|it| &it.comments).map(comment).collect()
-        })
-        .await
+        self.own(number, |pull| (0..).zip(&pull.reviews).filter_map(comment).collect()).await
     }
 
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {

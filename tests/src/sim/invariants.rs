@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use nitless_bot::render::Marker;
 use nitless_forge::{CheckStatus, Conclusion, ReviewState};
 
 use super::{Pull, Sim};
@@ -41,7 +42,12 @@ fn verify(pull: &Pull) -> Result<(), String> {
         pull.checks.iter().all(|it| rounds.insert(&it.external_id)),
         "a check was posted twice",
     )?;
-    require(pull.summaries.len() <= 1, "the summary was posted twice")?;
+    let (summaries, replies): (Vec<_>, Vec<_>) =
+        pull.summaries.iter().partition(|it| Marker::Summary.is_on(it));
+    require(summaries.len() <= 1, "the summary was posted twice")?;
+    require(are_distinct(replies.iter().copied()), "a reply was posted twice")?;
+    let helps = replies.iter().filter(|reply| reply.contains("| Write | To |")).count();
+    require(helps == pull.said.iter().filter(|it| *it == "/help").count(), "a command was lost")?;
     require(are_distinct(pull.reviews.iter().map(|it| &it.body)), "a review was posted twice")?;
     let comments = pull.reviews.iter().flat_map(|review| &review.comments);
     require(are_distinct(comments), "a finding was posted twice")?;
@@ -49,28 +55,28 @@ fn verify(pull: &Pull) -> Result<(), String> {
         return Ok(());
     }
 
-    let head = pull.head();
-    let (state, conclusion) = if pull.is_faulty() {
+    let (head, is_blocked) = (pull.head(), pull.is_faulty() && !pull.is_waived);
+    let (state, conclusion) = if is_blocked {
         (ReviewState::ChangesRequested, Conclusion::Failure)
     } else {
         (ReviewState::Approved, Conclusion::Success)
     };
     require(pull.conclusion() == Some(conclusion), "the head's check has the wrong conclusion")?;
-    let summary = pull.summaries.first().ok_or("there is no summary")?;
+    let summary = summaries.first().ok_or("there is no summary")?;
     require(summary.contains(head.short()), "the summary is of an older head")?;
     require(!summary.contains("try again"), "the summary is of a review that fell short")?;
 
     let mut approvals = pull.reviews.iter().filter(|review| review.state == ReviewState::Approved);
-    let is_earned = approvals.all(|review| review.commit == head && !pull.is_faulty());
+    let is_earned = approvals.all(|review| review.commit == head && !is_blocked);
     require(is_earned, "an approval stands for a head that did not earn it")?;
     let stance = pull.reviews.iter().rfind(|review| review.state != ReviewState::Commented);
     require(stance.is_some_and(|review| review.state == state), "the wrong verdict stands")?;
-    let found = format!("bug_{}_{}", pull.number, pull.heads.len());
-    let mut comments = pull.reviews.iter().flat_map(|review| &review.comments);
-    require(comments.any(|it| it.contains(&found)) == pull.is_faulty(), "a finding was lost")?;
+    require(summary.contains("· 1 blocking finding") == is_blocked, "a finding was lost")?;
+    // The summary prints a finding's text only if it has no comment.
+    require(!summary.contains("is wrong."), "a finding's comment was lost")?;
 
-    // Only a round that fell short, or was held, leaves a later one of the same head more to say.
+    // Only another round, or a decision, has more to say of the same head.
     let rounds = pull.checks.iter().filter(|check| check.commit == head).count();
     let reviews = pull.reviews.iter().filter(|review| review.commit == head).count();
-    require((1..=rounds).contains(&reviews), "the head has not exactly one review")
+    require(reviews <= rounds + usize::from(pull.is_waived), "the head has a review too many")
 }

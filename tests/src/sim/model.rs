@@ -13,7 +13,7 @@ use nitless_engine::model::{
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::forge::PAY;
+use super::forge::{AFRESH, PAY};
 use super::{Sim, chaos};
 
 /// What each answer is billed at.
@@ -60,7 +60,8 @@ impl Bill {
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&request.user);
         let next = self.questions.len();
         let number = *self.questions.entry(hash).or_insert(next);
-        let journalled_at = self.journalled_at.get(&number);
+        let journalled_at =
+            self.journalled_at.get(&number).filter(|_| !request.user.contains(AFRESH));
         self.paid_twice +=
             usize::from(journalled_at.is_some_and(|at| *at < chaos::process_start()));
         self.calls += 1;
@@ -100,7 +101,12 @@ impl SimModel {
         if rambles && !request.user.contains("to this could not be read") {
             return Ok("Let me think about that.".into());
         }
-        let bug = request.user.find("let bug_").and_then(|at| request.user[at..].lines().next());
+        let line = |start| request.user[request.user.find(start)? + 1..].lines().next();
+        let (bug, fix) = (line("|let bug_"), line("|let fine_"));
+        let open = request.user.lines().filter_map(|line| line.split_once(", open, "));
+        let fixed =
+            |(id, _)| Some(json!({"id": id, "status": "fixed", "path": PAY, "quote": fix?}));
+        let previous: Vec<_> = open.filter_map(fixed).collect();
         let finding = |quote| {
             json!({
                 "path": PAY, "line": 1, "quote": quote, "title": "A bug", "body": format!("`{quote}` is wrong."),
@@ -109,11 +115,12 @@ impl SimModel {
         };
         let answer = match request.stage {
             Stage::Review => {
-                json!({"summary": words, "findings": Vec::from_iter(bug.map(finding))})
+                json!({"summary": words, "findings": Vec::from_iter(bug.map(finding)), "previous": previous})
             }
             Stage::Verify => {
                 json!({"verdicts": [{"id": 1, "verdict": "confirmed", "reason": words}]})
             }
+            Stage::Reply => json!({"intent": "decline", "answer": words}),
             Stage::Summary => json!({"summary": words}),
         };
         Ok(answer.to_string())

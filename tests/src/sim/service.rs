@@ -169,7 +169,7 @@ impl Sim {
         self.edit(number, |pull| pull.clone())
     }
 
-    fn edit<T>(&self, number: u64, edit: impl FnOnce(&mut Pull) -> T) -> T {
+    pub(super) fn edit<T>(&self, number: u64, edit: impl FnOnce(&mut Pull) -> T) -> T {
         edit(&mut self.world().pulls[usize::try_from(number - 1).expect("a small number")])
     }
 
@@ -187,7 +187,7 @@ impl Sim {
         self.send("installation", &payload.to_string());
     }
 
-    fn send(self: &Arc<Self>, event: &str, body: &str) {
+    pub(super) fn send(self: &Arc<Self>, event: &str, body: &str) {
         let mut count = lock(&self.service.webhooks);
         *count += 1;
         let delivery = Delivery::signed(event, &count.to_string(), body);

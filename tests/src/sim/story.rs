@@ -8,8 +8,10 @@ use super::{Pull, Setup, run};
 
 const PULLS: u64 = 3;
 const STEPS: usize = 8;
+const COMMENTS: [&str; 3] = ["/review", "/help", "@nitless why?"];
 
-/// People open, push to, close and reopen a few pull requests while everything fails around them.
+/// People open, push to, comment on, close and reopen a few pull requests, and CI reports on them,
+/// while everything fails around them.
 /// Gives how many processes were killed, or the promise that was broken.
 pub fn random(seed: u64) -> Result<usize, String> {
     let cap = usize::try_from(seed % 3).expect("a small number");
@@ -25,8 +27,11 @@ pub fn random(seed: u64) -> Result<usize, String> {
                 sim.open(Pull {
                     heads: vec![coin()],
                     parts: 2 * usize::from(coin()),
+                    is_ci_running: chaos.pick(0..4) == 0,
                     ..Pull::default()
                 });
+            } else if chaos.pick(0..4) == 0 {
+                sim.comment(number, COMMENTS[usize::try_from(chaos.pick(0..3)).expect("an index")]);
             } else if sim.pull(number).is_closed || chaos.pick(0..4) == 0 {
                 sim.set_closed(number, !sim.pull(number).is_closed);
             } else {
@@ -36,6 +41,16 @@ pub fn random(seed: u64) -> Result<usize, String> {
             sleep(Duration::from_millis(chaos.pick(0..longest))).await;
         }
         sleep(Duration::from_mins(chaos.pick(0..10))).await;
+        let pulls = sim.world().pulls.clone();
+        for pull in pulls {
+            if pull.is_ci_running {
+                sim.pass_ci(pull.number);
+            }
+            let is_blocked = pull.check().is_some_and(|check| check.title == "1 blocking finding");
+            if is_blocked && !pull.is_closed && coin() {
+                sim.decline(pull.number);
+            }
+        }
 
         sim.verify().await?;
         let in_flight = sim.bill().most_in_flight;

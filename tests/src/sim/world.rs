@@ -33,6 +33,7 @@ pub struct World {
 
 /// A pull request.
 #[derive(Debug, Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "a story sets each by itself")]
 pub struct Pull {
     pub number: u64,
     /// For each head that it has had, whether it holds a bug.
@@ -42,7 +43,13 @@ pub struct Pull {
     pub is_closed: bool,
     /// Whether its author cannot push.
     pub is_outsiders: bool,
+    pub is_ci_running: bool,
+    /// What a writer has commented.
+    pub said: Vec<String>,
+    /// Whether they have declined its bug.
+    pub is_waived: bool,
     pub reviews: Vec<Review>,
+    /// Our comments in the conversation.
     pub summaries: Vec<String>,
     pub checks: Vec<Check>,
 }

@@ -1,6 +1,6 @@
 //! Every setting of the workspace, in the order that users see them.
 
-use nitless_bot::{LimitSettings, TriggerSettings, VerdictSettings};
+use nitless_bot::{LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
 use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
 use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
@@ -33,6 +33,7 @@ pub(super) const SECTIONS: &[Section] = &[
     section::<LimitSettings>(),
     section::<TriggerSettings>(),
     section::<VerdictSettings>(),
+    section::<TalkSettings>(),
     section::<GitHubSettings>(),
     section::<AppSettings>(),
     section::<WebhookSettings>(),

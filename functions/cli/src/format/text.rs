@@ -17,13 +17,15 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
     });
     let below_min_risk = (report.below_min_risk > 0)
         .then(|| format!("{} below REVIEW_MIN_RISK.", counted(report.below_min_risk, "finding")));
+    let suppressed = (report.suppressed > 0)
+        .then(|| format!("{} hidden by suppressions.", counted(report.suppressed, "finding")));
 
     let mut blocks = vec![inert(report.summary.trim())];
     blocks.extend(report.findings.iter().map(|finding| renderer.render(&drawn(finding))));
     blocks.extend([
         list("Rejected by the verifier", rejected),
         not_read(&report.files),
-        list("Notes", report.notes.iter().cloned().chain(below_min_risk)),
+        list("Notes", report.notes.iter().cloned().chain(below_min_risk).chain(suppressed)),
         format!("{}\n{}", conclusion(report, renderer), receipt(reviewed)),
     ]);
     paragraphs(blocks)

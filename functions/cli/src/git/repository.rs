@@ -22,7 +22,7 @@ pub(crate) struct Repository {
     /// Holds what all work trees share: objects, refs and configuration.
     pub(super) common_dir: PathBuf,
     /// A bare repository has none.
-    pub(super) work_tree: Option<PathBuf>,
+    pub(crate) work_tree: Option<PathBuf>,
     /// The repository's own configuration file, with no includes.
     config: HashMap<String, String>,
 }

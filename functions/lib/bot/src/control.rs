@@ -2,18 +2,25 @@
 
 mod act;
 mod check;
+mod commit;
+mod errand;
+mod learning;
 mod pace;
 mod pull;
 mod redelivery;
 mod removal;
 mod saved;
+mod tally;
+mod threads;
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use nitless_events::{About, Event, PullRef};
 use nitless_forge::{Account, InstallationId, InstalledRepo, RepoId};
 use tracing::field::Empty;
 
+use self::pull::Prompt;
 pub(crate) use self::redelivery::Cursor;
 #[cfg(test)]
 pub(crate) use self::{pace::Writes, redelivery::Failed};
@@ -38,7 +45,16 @@ impl Control {
     )]
     pub async fn handle(&self, event: &Event) -> Result<(), Error> {
         let result = match &event.about {
-            About::Pull { pull, cause } => pull::look(self, event, pull, *cause).await,
+            About::Pull { pull, cause } => {
+                pull::look(self, event, pull, Prompt::Cause(*cause)).boxed().await
+            }
+            About::MergeGroup { pull, commit } => {
+                pull::look(self, event, pull, Prompt::MergeGroup(commit)).boxed().await
+            }
+            About::Commit { installation_id, repository_id, commit, rerun_of } => {
+                commit::fan_out(self, event, (*installation_id, *repository_id), commit, *rerun_of)
+                    .await
+            }
             About::Removal { installation_id, repository_ids } => {
                 removal::suspect(&self.platform, *installation_id, repository_ids).await
             }

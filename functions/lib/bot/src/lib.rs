@@ -7,7 +7,9 @@
 pub mod render;
 
 mod clock;
+mod command;
 mod control;
+mod errand;
 mod error;
 mod plan;
 mod platform;
@@ -27,7 +29,8 @@ pub use error::Error;
 pub use platform::Platform;
 pub use post::Post;
 pub use settings::{
-    Approve, CiGating, ControlSettings, LimitSettings, Mode, TriggerSettings, Usd, VerdictSettings,
+    Approve, CiGating, ControlSettings, LimitSettings, Mode, TalkSettings, Trigger,
+    TriggerSettings, Usd, VerdictSettings,
 };
 pub use sweep::{sweep, wake_due};
 pub use worker::Worker;

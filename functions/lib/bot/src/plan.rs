@@ -3,22 +3,27 @@
 //! No rule depends on which event woke control. [`follow`] brings the state up to date with the
 //! forge and the worker, and then the first rule that finds something amiss names one action.
 
+mod errands;
 mod fold;
 mod follow;
 #[cfg(test)]
 mod tests;
+mod triggers;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_events::MAX_DELAY;
-use nitless_forge::{CheckId, PullRequest, ReviewEvent};
+use nitless_forge::{CheckId, CommentId, PullRequest, ReviewEvent, Sha};
 
-pub(crate) use self::fold::{Done, Failure, fold, fold_failed_read};
+pub(crate) use self::fold::{Done, Failure, Tally, fold, fold_failed_read};
+pub(crate) use self::triggers::{hear, hear_of_merge_group, label_among};
 use crate::clock::between;
+use crate::errand::{Errand, Label, Stage};
 use crate::run::{Run, RunStatus};
 use crate::state::{
-    Again, Attempt, Create, Doubt, Face, Open, Phase, Publication, Skip, State, Step,
+    Again, Attempt, Chore, Create, Doubt, Face, Keeping, Open, Phase, Publication, Skip, State,
+    Step,
 };
 use crate::{ControlSettings, Mode, VerdictSettings};
 
@@ -36,6 +41,8 @@ pub(crate) struct Observed {
     pub pull: PullRequest,
     /// The worker's record of the attempt that was current.
     pub run: Option<Run>,
+    /// The same for the comment that was being read.
+    pub asked: Option<(CommentId, Run)>,
     /// The id of the event that woke control.
     pub delivery: String,
     /// What a webhook that control had not seen before says has happened.
@@ -51,6 +58,21 @@ pub(crate) enum Next {
     Rest,
 }
 
+impl Next {
+    /// The first of two plans to call for anything.
+    fn or(self, other: impl FnOnce() -> Self) -> Self {
+        match self {
+            Self::Act(_) => self,
+            Self::Rest => other(),
+            Self::WakeAt(at) => match other() {
+                Self::WakeAt(other) => Self::WakeAt(at.min(other)),
+                Self::Rest => self,
+                act @ Self::Act(_) => act,
+            },
+        }
+    }
+}
+
 /// One effect. Each is safe to repeat, or leaves a [`Doubt`] until its result is known.
 #[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -59,11 +81,31 @@ pub(crate) enum Action {
     WithdrawApproval,
     CreateCheck(Face),
     UpdateCheck(CheckId, Face),
-    Dispatch { attempt: u32, delay: Duration },
+    Dispatch {
+        attempt: u32,
+        delay: Duration,
+    },
     ReadCi,
     ReadPermission,
     PostReview,
     PostSummary,
+    PostDelta,
+    /// Gives a merge queue's commit the conclusion of the pull request's own check.
+    CheckGroup(Sha),
+    Tally,
+    Tidy,
+    Archive,
+    ReadThreads,
+    RemoveLabel,
+    PickComment,
+    Obey,
+    /// Has a worker read the comment.
+    Ask {
+        attempt: u32,
+        delay: Duration,
+    },
+    PostReply,
+    CloseComment,
 }
 
 /// Decides what to do next. The state that comes back records the intent to do it.
@@ -74,6 +116,7 @@ pub(crate) fn plan(
     now: Timestamp,
 ) -> (State, Next) {
     follow::follow(&mut state, observed, settings, now);
+    errands::follow(&mut state, observed, now);
     let next = next(&state, observed, settings, now);
     if let Next::Act(action) = &next {
         intend(&mut state, action, &settings.verdicts);
@@ -98,16 +141,44 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
     {
         return Next::Act(Action::WithdrawApproval);
     }
-    if let Some(action) = mend_check(state, &settings.verdicts, now) {
+    let step = state.publication().map(|publication| publication.step);
+    if state.chores.contains(&Chore::Tally) || step == Some(Step::Ledger) {
+        return Next::Act(Action::Tally);
+    }
+    if let Some(action) = mend_check(state, &settings.verdicts, now).or_else(|| chore(state, step))
+    {
         return Next::Act(action);
     }
-    match state.open.as_ref().map(|open| &open.phase) {
-        Some(Phase::Running(attempt)) => run(*attempt, follow::current_run(state, observed), now),
+    let round = match state.open.as_ref().map(|open| &open.phase) {
+        Some(Phase::Running(attempt)) => {
+            let dispatch = |attempt, delay| Action::Dispatch { attempt, delay };
+            run(*attempt, follow::current_run(state, observed), dispatch, now)
+        }
         Some(Phase::Reviewed(publication)) => publish(publication, &settings.verdicts, now),
         Some(Phase::Skipped(Skip::Paused)) => Next::WakeAt(now + PAUSED_POLL),
         Some(Phase::Recorded(_, Some(it))) => again(*it, now),
         Some(Phase::Skipped(_) | Phase::Recorded(_, None)) | None => Next::Rest,
-    }
+    };
+    round.or(|| errands::next(state, observed, settings, now))
+}
+
+/// The first thing that is owed apart from the round.
+fn chore(state: &State, step: Option<Step>) -> Option<Action> {
+    let is_open = state.open.is_some();
+    let has_concluded = state
+        .check
+        .as_ref()
+        .is_some_and(|check| check.generation == state.generation && !check.face.is_spinning());
+    let misfiled = if is_open { Keeping::Archived } else { Keeping::Live };
+    let owed = [
+        (state.ledger == misfiled).then_some(Action::Archive),
+        (is_open && state.chores.contains(&Chore::Threads)).then_some(Action::ReadThreads),
+        (state.wishes.label == Label::Heeded).then_some(Action::RemoveLabel),
+        // A review has first to dismiss those that it overturns.
+        (state.chores.contains(&Chore::Tidy) && step != Some(Step::Review)).then_some(Action::Tidy),
+        state.merge_groups.last().filter(|_| has_concluded).cloned().map(Action::CheckGroup),
+    ];
+    owed.into_iter().flatten().next()
 }
 
 /// Ends a check that was left behind, or makes the current generation's show what it should.
@@ -138,6 +209,7 @@ pub(crate) fn face(
     now: Timestamp,
 ) -> Option<Face> {
     Some(match &open.phase {
+        Phase::Skipped(Skip::Unannounced) => return None,
         Phase::Skipped(skip) if state.blocked && settings.mode == Mode::Verdict => {
             Face::StillBlocked(skip.clone())
         }
@@ -150,14 +222,19 @@ pub(crate) fn face(
     })
 }
 
-fn run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Next {
+fn run(
+    attempt: Attempt,
+    run: Option<&Run>,
+    send: fn(u32, Duration) -> Action,
+    now: Timestamp,
+) -> Next {
     if let Some(&Run { status: RunStatus::Leased { until }, .. }) = run {
         return Next::WakeAt(until);
     }
     let delay = between(now, attempt.start_at);
     let resend_at = attempt.sent_at.map_or(now, |sent| sent.max(attempt.start_at) + RESEND_AFTER);
     if resend_at <= now && delay <= MAX_DELAY {
-        Next::Act(Action::Dispatch { attempt: attempt.number, delay })
+        Next::Act(send(attempt.number, delay))
     } else if attempt.start_at > now {
         Next::WakeAt(attempt.start_at)
     } else {
@@ -169,10 +246,12 @@ fn run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Next {
 
 fn publish(publication: &Publication, settings: &VerdictSettings, now: Timestamp) -> Next {
     Next::Act(match (publication.step, publication.reread_ci_at) {
+        (Step::Ledger, _) => Action::Tally,
         (Step::Review, _) if publication.facts.lacks_ci(settings) => Action::ReadCi,
         (Step::Review, _) if publication.facts.lacks_permission(settings) => Action::ReadPermission,
         (Step::Review, _) => Action::PostReview,
         (Step::Summary, _) => Action::PostSummary,
+        (Step::Delta, _) => Action::PostDelta,
         (Step::Done, Some(at)) if at <= now => Action::ReadCi,
         (Step::Done, Some(at)) => return Next::WakeAt(at),
         (Step::Done, None) => return publication.again.map_or(Next::Rest, |it| again(it, now)),
@@ -190,6 +269,12 @@ fn again(Again { at, limits, .. }: Again, now: Timestamp) -> Next {
 
 /// Records what must be known if the process dies during an action.
 fn intend(state: &mut State, action: &Action, settings: &VerdictSettings) {
+    if let Some(Errand { comment, stage: Stage::Reply { thread, .. } }) = &state.errand
+        && *action == Action::PostReply
+    {
+        let create = Create::Reply { to: comment.id, thread: *thread };
+        state.doubt = Some(Doubt { create, look_again_at: None });
+    }
     let Some(Open { subject, phase, .. }) = &state.open else { return };
     let (head, generation) = (subject.head.clone(), state.generation);
     let create = match (action, phase) {
@@ -198,9 +283,14 @@ fn intend(state: &mut State, action: &Action, settings: &VerdictSettings) {
             if publication.facts.verdict(settings).event == ReviewEvent::Approve {
                 state.approved = Some(subject.clone());
             }
-            Create::Review { head, generation }
+            Create::Review { head, generation, edition: publication.edition }
         }
         (Action::PostSummary, _) => Create::Summary,
+        (Action::PostDelta, _) => Create::Delta { generation },
+        (Action::CheckGroup(commit), _) => Create::GroupCheck(commit.clone()),
+        (Action::Tally, Phase::Reviewed(_)) if state.ledger == Keeping::Nothing => {
+            return state.ledger = Keeping::Live;
+        }
         _ => return,
     };
     state.doubt = Some(Doubt { create, look_again_at: None });

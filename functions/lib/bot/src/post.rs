@@ -5,6 +5,7 @@ use std::time::Duration;
 use nitless_engine::Report;
 use nitless_engine::journal::Key;
 use nitless_engine::redact::Redactor;
+use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
@@ -52,7 +53,10 @@ impl Post<'_> {
             account,
             pull,
             generation,
+            edition: 0,
             report,
+            records: &[],
+            waiver: None,
             elapsed,
             verdict,
             again: None,
@@ -61,9 +65,7 @@ impl Post<'_> {
 
         // With nowhere to wait, a create that got no answer is looked for once and never repeated.
         let mishaps = match publisher.review().await {
-            Err(ForgeError::MaybeApplied(_))
-                if posts.has_review(&pull.head, generation).await? =>
-            {
+            Err(ForgeError::MaybeApplied(_)) if posts.has_review(publisher.marker()).await? => {
                 publisher.review().await?
             }
             other => other?,
@@ -88,8 +90,12 @@ impl Post<'_> {
         if verdict.event != ReviewEvent::Approve || !facts.lacks_ci(self.settings) {
             return Ok(verdict);
         }
-        facts.ci =
-            Some(self.forge.ci(&self.pull.head).await.map_or(CiState::Unreadable, Into::into));
+        facts.ci = Some(
+            self.forge
+                .ci(&self.pull.head, &self.pull.base_ref, CHECK_NAME)
+                .await
+                .map_or(CiState::Unreadable, Into::into),
+        );
         Ok(facts.verdict(self.settings))
     }
 }
@@ -103,6 +109,5 @@ fn digest(report: &Report, event: ReviewEvent) -> u64 {
     };
     let mut ids: Vec<_> = report.findings.iter().map(|finding| finding.id.as_str()).collect();
     ids.sort_unstable();
-    let hex = Key::of(ids.into_iter().chain([event])).to_string();
-    u64::from_str_radix(&hex[..16], 16).expect("a key displays as hexadecimal digits")
+    Key::of(ids.into_iter().chain([event])).number()
 }

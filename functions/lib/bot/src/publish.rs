@@ -9,12 +9,13 @@ use nitless_engine::Report;
 use nitless_engine::redact::Redactor;
 use nitless_engine::report::{Finding, Standing};
 use nitless_forge::{
-    Comment, Forge, ForgeError, NewInlineComment, NewReview, PostedReview, PullNumber, PullRequest,
-    Refusal, Result, ReviewEvent, ReviewState, Sha,
+    Comment, CommentId, Forge, ForgeError, Login, NewInlineComment, NewReview, PostedReview,
+    PullNumber, PullRequest, Refusal, Result, ReviewEvent, ReviewState, Sha,
 };
 use url::Url;
 
 use crate::error::cause;
+use crate::records::ledger::Record;
 use crate::render::{self, Dismissal, Links, Marker, Notice, Round};
 use crate::state::Mishap;
 use crate::verdict::{Verdict, clears_blockers};
@@ -29,15 +30,48 @@ pub(crate) struct Posts<'a> {
 
 impl Posts<'_> {
     /// Our submitted reviews, oldest first.
-    async fn reviews(self) -> Result<Vec<PostedReview>> {
+    pub(crate) async fn reviews(self) -> Result<Vec<PostedReview>> {
         let mut reviews = self.forge.own_reviews(self.number).await?;
         reviews.retain(|r| r.state != ReviewState::Pending && Marker::read(&r.body).is_some());
         Ok(reviews)
     }
 
-    /// Whether a generation's review is there.
-    pub(crate) async fn has_review(self, head: &Sha, generation: u64) -> Result<bool> {
-        Ok(self.reviews().await?.iter().any(|review| is_marked(review, head, generation)))
+    /// Whether the review with a marker is there.
+    pub(crate) async fn has_review(self, marker: Marker<'_>) -> Result<bool> {
+        Ok(self.reviews().await?.iter().any(|review| marker.is_on(&review.body)))
+    }
+
+    /// Whether the comment with a marker is there, in a thread or else in the conversation.
+    pub(crate) async fn has_said(
+        self,
+        marker: Marker<'_>,
+        thread: Option<CommentId>,
+    ) -> Result<bool> {
+        Ok(match thread {
+            Some(_) => self
+                .forge
+                .own_inline_comments(self.number)
+                .await?
+                .iter()
+                .any(|it| marker.is_on(&it.body)),
+            None => {
+                self.forge.own_comments(self.number).await?.iter().any(|it| marker.is_on(&it.body))
+            }
+        })
+    }
+
+    /// Posts that comment, unless it is there.
+    pub(crate) async fn say(
+        self,
+        marker: Marker<'_>,
+        thread: Option<CommentId>,
+        body: &str,
+    ) -> Result<()> {
+        match thread {
+            _ if self.has_said(marker, thread).await? => Ok(()),
+            Some(thread) => self.forge.create_reply(self.number, thread, body).await,
+            None => self.forge.create_comment(self.number, body).await.map(drop),
+        }
     }
 
     /// The first generation from `from` on whose review has not been dismissed.
@@ -45,7 +79,8 @@ impl Posts<'_> {
         let mut dismissed = self.reviews().await?;
         dismissed.retain(|review| review.state == ReviewState::Dismissed);
         let mut generation = from;
-        while dismissed.iter().any(|review| is_marked(review, head, generation)) {
+        let marker = |generation| Marker::Review { head: head.as_str(), generation, edition: 0 };
+        while dismissed.iter().any(|review| marker(generation).is_on(&review.body)) {
             generation = generation.wrapping_add(1);
         }
         Ok(generation)
@@ -70,10 +105,17 @@ impl Posts<'_> {
 
     /// Withdraws every approval of ours.
     pub(crate) async fn withdraw_approvals(self) -> Result<()> {
-        for review in self.reviews().await? {
-            if review.state == ReviewState::Approved {
-                self.dismiss(&review, Dismissal::Moved).await?;
-            }
+        self.dismiss_all(ReviewState::Approved, Dismissal::Moved).await
+    }
+
+    /// Lifts every request for changes of ours.
+    pub(crate) async fn lift_blocks(self) -> Result<()> {
+        self.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await
+    }
+
+    async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
+        for review in self.reviews().await?.iter().filter(|review| review.state == state) {
+            self.dismiss(review, why).await?;
         }
         Ok(())
     }
@@ -108,7 +150,12 @@ pub(crate) struct Publisher<'a> {
     pub pull: &'a PullRequest,
     /// Tells this review from others of the same head.
     pub generation: u64,
+    pub edition: u32,
     pub report: &'a Report,
+    /// Every finding that the pull request has had, where a ledger is kept.
+    pub records: &'a [Record],
+    /// Who has passed the check, and why.
+    pub waiver: Option<&'a (Login, String)>,
     pub elapsed: Duration,
     pub verdict: Verdict,
     /// When the review will be made again.
@@ -154,9 +201,7 @@ impl Publisher<'_> {
             let why = match review.state {
                 ReviewState::Approved if !self.is_of_head(review) => Dismissal::Moved,
                 ReviewState::Approved if !self.approves() => Dismissal::NotRepeated,
-                ReviewState::ChangesRequested if clears_blockers(self.report.standing()) => {
-                    Dismissal::Unblocked
-                }
+                ReviewState::ChangesRequested if self.is_unblocked() => Dismissal::Unblocked,
                 _ => continue,
             };
             match self.posts.dismiss(review, why).await {
@@ -178,6 +223,13 @@ impl Publisher<'_> {
             }
         }
         Ok(mishaps)
+    }
+
+    /// Whether no blocker is open: a complete review says so, or the ledger has closed them all.
+    fn is_unblocked(&self) -> bool {
+        let standing = self.report.standing();
+        let had_blockers = self.records.iter().any(|record| record.finding().blocking);
+        clears_blockers(standing) || (had_blockers && standing != Standing::Blocked)
     }
 
     /// Whether the review asks for something that our earlier ones do not.
@@ -230,7 +282,7 @@ impl Publisher<'_> {
                 _ => return Err(error),
             }
             // GitHub has been seen to keep the body of a review that it refused.
-            if self.posts.has_review(&self.pull.head, self.generation).await? {
+            if self.posts.has_review(self.marker()).await? {
                 return Ok(());
             }
         }
@@ -274,13 +326,24 @@ impl Publisher<'_> {
             approval: self.verdict.approval.filter(|_| !mishaps.iter().any(refused)),
             notices: (mishaps.iter().filter_map(notice).chain(ci_warning))
                 .chain(self.again.map(Notice::Again))
+                .chain(self.waiver.map(|(by, why)| Notice::Overridden(by.to_string(), why.clone())))
+                .collect(),
+            closed: self
+                .records
+                .iter()
+                .filter(|it| !it.is_open())
+                .map(|it| (&it.entry, it.since.1.short()))
                 .collect(),
             ..Round::new(self.report, self.elapsed)
         }
     }
 
-    fn marker(&self) -> Marker<'_> {
-        Marker::Review { head: self.pull.head.as_str(), generation: self.generation }
+    pub(crate) fn marker(&self) -> Marker<'_> {
+        Marker::Review {
+            head: self.pull.head.as_str(),
+            generation: self.generation,
+            edition: self.edition,
+        }
     }
 
     fn approves(&self) -> bool {
@@ -290,10 +353,6 @@ impl Publisher<'_> {
     fn is_of_head(&self, review: &PostedReview) -> bool {
         review.commit.as_ref() == Some(&self.pull.head)
     }
-}
-
-fn is_marked(review: &PostedReview, head: &Sha, generation: u64) -> bool {
-    Marker::Review { head: head.as_str(), generation }.is_on(&review.body)
 }
 
 /// The review that decides what we ask of the pull request: the newest that does more than comment.

@@ -4,6 +4,8 @@
 mod tests;
 
 pub(crate) mod keys;
+pub(crate) mod ledger;
+pub(crate) mod lessons;
 pub(crate) mod pages;
 pub(crate) mod reports;
 

@@ -8,6 +8,7 @@ mod finding;
 mod markdown;
 mod marker;
 mod receipt;
+mod reply;
 mod round;
 mod section;
 mod summary;
@@ -15,8 +16,11 @@ mod verdict;
 
 pub use check::{Check, CheckText, Skip};
 pub use finding::inline_comment;
+pub(crate) use finding::marked;
 pub use marker::Marker;
+pub(crate) use reply::{Delta, Fate, Reply};
 pub use round::{Approval, Hold, Links, Notice, Round};
+pub(crate) use verdict::outdated;
 
 /// Why the bot dismisses an earlier review of its own. It displays as the dismissal's message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]

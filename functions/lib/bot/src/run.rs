@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use nitless_engine::model::Spend;
 use serde::{Deserialize, Serialize};
 
+use crate::errand::Reading;
 use crate::verdict::Facts;
 
 /// One attempt. The worker that creates this record owns the attempt, and alone writes it again.
@@ -48,6 +49,8 @@ pub(crate) enum RunStatus {
     Leased { until: Timestamp },
     /// The report is stored.
     Finished { facts: Facts, at: Timestamp, setback: Option<Setback> },
+    /// The comment that the work was for has been read.
+    Answered(Reading),
     /// The worker's time is up, and it has added to the journal. Another can go on from there.
     HandedOff,
     /// The model has no room for a call before this time.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use nitless_engine::globs::GlobList;
 use nitless_engine::model::Profile;
 use nitless_settings::{Cap, Group, Problems, Sources, Value, choice, declare};
 
@@ -12,6 +13,8 @@ pub struct ControlSettings {
     pub triggers: TriggerSettings,
     /// What a review may do.
     pub verdicts: VerdictSettings,
+    /// Who may talk to the bot, and how it answers.
+    pub talk: TalkSettings,
     /// What may be spent.
     pub limits: LimitSettings,
 }
@@ -22,6 +25,7 @@ impl ControlSettings {
         Self {
             triggers: Group::read(sources, problems),
             verdicts: Group::read(sources, problems),
+            talk: Group::read(sources, problems),
             limits: Group::read(sources, problems),
         }
     }
@@ -33,6 +37,14 @@ declare! {
         /// Stops all reviews. Each new head gets a check that says so, and is reviewed once this is
         /// switched off again.
         pub paused: bool = "REVIEW_PAUSED" or "false";
+        /// What starts a review unasked: every `push`, only the first head (`open`), or nothing
+        /// (`request`).
+        pub trigger: Trigger = "REVIEW_TRIGGER" or "push";
+        /// The label that asks for a review. It is taken off again.
+        pub request_label: String = "REVIEW_REQUEST_LABEL" or "ai-review";
+        /// The least time from one review of a pull request to the next that nobody asked for. The
+        /// last push inside it is reviewed when it ends.
+        pub min_interval: Duration = "AUTO_REVIEW_MIN_INTERVAL" or "0";
         /// How long to wait after a push, so that a burst of pushes costs one review. A pull
         /// request's first review does not wait.
         pub debounce: Duration = "REVIEW_DEBOUNCE" or "10s";
@@ -41,6 +53,16 @@ declare! {
             or "dependabot[bot],renovate[bot]";
         /// Whether a draft waits until it is marked ready.
         pub skip_drafts: bool = "WEBHOOK_SKIP_DRAFTS" or "false";
+        /// Whether a pull request from a fork waits until a writer asks for its review.
+        pub skip_forks: bool = "WEBHOOK_SKIP_FORKS" or "false";
+        /// If set, only pull requests with one of these labels are reviewed unasked.
+        pub required_labels: Vec<String> = "WEBHOOK_REQUIRED_LABELS";
+        /// Pull requests with any of these labels are not reviewed unasked.
+        pub excluded_labels: Vec<String> = "WEBHOOK_EXCLUDED_LABELS";
+        /// If set, only pull requests into these branches are reviewed unasked.
+        pub base_branches: Option<GlobList> = "WEBHOOK_BASE_BRANCHES";
+        /// Pull requests into these branches are not reviewed unasked.
+        pub ignored_base_branches: Option<GlobList> = "WEBHOOK_IGNORED_BASE_BRANCHES";
         /// How long a webhook delivery is remembered, so that a redelivery is not taken for news.
         pub dedup_ttl: Duration = "WEBHOOK_DEDUP_TTL" or "24h";
     }
@@ -60,6 +82,25 @@ declare! {
         /// What CI that is pending, failing or unreadable does to a clean review. `strict`: holds
         /// its verdict. `warn`: is noted in the summary. `off`: CI is not read.
         pub ci_gating: CiGating = "REVIEW_CI_GATING" or "strict";
+    }
+}
+
+declare! {
+    /// Who may talk to the bot, and how it answers.
+    pub struct TalkSettings: "Comments" {
+        /// The name that mentions the bot, in place of the App's own.
+        pub mention: Option<String> = "MENTION_TRIGGER";
+        /// Logins that may ask for reviews and answers with no write access. They can close,
+        /// override and teach nothing.
+        pub allowed_logins: Vec<String> = "REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS";
+        /// Whether a mention gets an answer from the model.
+        pub replies_enabled: bool = "REVIEW_CONVERSATIONAL_REPLIES_ENABLED" or "true";
+        /// The most such answers on one pull request.
+        pub max_replies: Cap = "REVIEW_MAX_REPLIES" or "30";
+        /// Whether the reason for a decline is checked against the code, for at most one push-back.
+        pub recheck_declines: bool = "REVIEW_DECLINE_RECHECK_ENABLED" or "true";
+        /// Whether a later round that opens or closes a finding posts a short comment of counts.
+        pub follow_up_summary: bool = "REVIEW_FOLLOW_UP_SUMMARY_ENABLED" or "false";
     }
 }
 
@@ -117,6 +158,18 @@ impl Value for Usd {
     }
 }
 
+/// What starts a review that nobody asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Trigger {
+    /// Every new head.
+    Push,
+    /// The first.
+    Open,
+    /// Nothing.
+    Request,
+}
+
 /// How much say the bot has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
@@ -153,6 +206,7 @@ pub enum CiGating {
     Off,
 }
 
+choice!(Trigger);
 choice!(Mode);
 choice!(Approve);
 choice!(CiGating);

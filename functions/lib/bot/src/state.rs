@@ -1,14 +1,17 @@
 //! What control remembers about a pull request. Its size does not depend on the pull request's.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_events::PullRef;
-use nitless_forge::{CheckId, CheckStatus, Conclusion, Login, Sha};
+use nitless_forge::{CheckId, CheckStatus, CommentId, Conclusion, Login, Sha};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::VerdictSettings;
+use crate::errand::{Errand, Request, Stage, Wishes};
+use crate::render::Delta;
 use crate::verdict::Facts;
 
 /// One pull request. Only control writes it.
@@ -27,8 +30,20 @@ pub(crate) struct State {
     pub has_unknown_past: bool,
     /// The last few attempts that were running when their generation ended.
     pub overtaken: Vec<Overtaken>,
-    /// Whether a review found a blocker that no complete review has cleared since.
+    /// Whether a blocking finding was open when the ledger was last added up.
     pub blocked: bool,
+    /// The ledger's digest at that time.
+    pub digest: Option<u64>,
+    pub ledger: Keeping,
+    /// The last round that the ledger has taken in. The next reads what differs from it.
+    pub baseline: Option<RoundRef>,
+    /// When a review last ended without failing.
+    pub reviewed_at: Option<Timestamp>,
+    pub wishes: Wishes,
+    pub chores: BTreeSet<Chore>,
+    pub errand: Option<Errand>,
+    /// The commits of a merge queue that are yet to get our check.
+    pub merge_groups: Vec<Sha>,
     /// A create that was sent, and is not known to have arrived or failed.
     pub doubt: Option<Doubt>,
     /// No action is taken before this time.
@@ -39,6 +54,39 @@ pub(crate) struct State {
     pub limited: u32,
     /// How often in a row the pull request could not be read.
     pub failed_reads: u32,
+}
+
+/// How the pull request's findings are kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Keeping {
+    /// It has had no round.
+    Nothing,
+    /// For as long as it is open.
+    Live,
+    /// They expire, since it has closed.
+    Archived,
+}
+
+/// The attempt that finished a round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RoundRef {
+    pub generation: u64,
+    pub attempt: u32,
+}
+
+/// Something that is owed, whatever the generation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Chore {
+    /// Comments are waiting.
+    Comments,
+    /// A thread may have been resolved, or opened again.
+    Threads,
+    /// The ledger may have changed.
+    Tally,
+    /// Our earlier posts may not show what has become of their findings.
+    Tidy,
 }
 
 /// An attempt that may still have calls in flight, whose answers are worth waiting for.
@@ -62,6 +110,8 @@ pub(crate) struct Open {
     /// What the generations that it follows by itself have used of the ceiling on tokens.
     pub tokens_used: usize,
     pub author: Option<Login>,
+    /// What it was asked for by, if it was.
+    pub request: Option<Request>,
     pub phase: Phase,
 }
 
@@ -75,6 +125,7 @@ pub(crate) struct Subject {
 /// How far a generation has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a state has one, and is mostly in the largest")]
 pub(crate) enum Phase {
     /// It gets no review.
     Skipped(Skip),
@@ -94,9 +145,19 @@ pub(crate) enum Skip {
     Paused,
     Draft,
     IgnoredAuthor(Login),
+    /// A comment has paused this pull request.
+    PausedHere,
+    ExcludedLabel(String),
+    MissingLabel,
+    IgnoredBase,
+    UnlistedBase,
+    Fork,
+    NotRequested,
+    /// Only talk has told us of it. It gets no check, as if we had not heard of it.
+    Unannounced,
 }
 
-/// The current try at a generation's review.
+/// The current try at a generation's review, or at reading a comment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Attempt {
     /// Counts from 1, hand-offs included.
@@ -113,6 +174,12 @@ pub(crate) struct Attempt {
     pub sent_at: Option<Timestamp>,
 }
 
+impl Attempt {
+    pub(crate) fn first(start_at: Timestamp) -> Self {
+        Self { number: 1, failures: 0, hand_offs: 0, has_waited: false, start_at, sent_at: None }
+    }
+}
+
 /// A review that has ended, on its way to the pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Publication {
@@ -127,6 +194,19 @@ pub(crate) struct Publication {
     pub again: Option<Again>,
     pub mishaps: Vec<Mishap>,
     pub summary: Option<Url>,
+    /// How often a decision has changed its findings. Each may call for another review.
+    pub edition: u32,
+    /// The comment of counts that is yet to be posted.
+    pub delta: Option<Delta>,
+    /// Who has passed its check, and why.
+    pub waiver: Option<(Login, String)>,
+}
+
+impl Publication {
+    /// Whether CI has been read, and holds the verdict.
+    pub(crate) fn is_held(&self, settings: &VerdictSettings) -> bool {
+        self.facts.ci.is_some() && self.facts.verdict(settings).hold.is_some()
+    }
 }
 
 /// The plan to make a review again.
@@ -150,11 +230,14 @@ pub(crate) enum Ending {
 }
 
 /// The steps of publishing, in order. The check run concludes once they are done.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
+    /// The round is taken into the ledger. From then on its findings outlast it.
+    Ledger,
     Review,
     Summary,
+    Delta,
     Done,
 }
 
@@ -210,8 +293,11 @@ pub(crate) struct Doubt {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Create {
     Check { head: Sha, generation: u64, face: Face },
-    Review { head: Sha, generation: u64 },
+    Review { head: Sha, generation: u64, edition: u32 },
     Summary,
+    Delta { generation: u64 },
+    Reply { to: CommentId, thread: Option<CommentId> },
+    GroupCheck(Sha),
 }
 
 /// A pull request's entry in the list of those that have, or had, a commit as their head.
@@ -235,6 +321,14 @@ impl State {
             has_unknown_past: false,
             overtaken: Vec::new(),
             blocked: false,
+            digest: None,
+            ledger: Keeping::Nothing,
+            baseline: None,
+            reviewed_at: None,
+            wishes: Wishes::default(),
+            chores: BTreeSet::new(),
+            errand: None,
+            merge_groups: Vec::new(),
             doubt: None,
             paused_until: None,
             failed_actions: 0,
@@ -254,6 +348,26 @@ impl State {
     pub(crate) fn attempt(&self) -> Option<Attempt> {
         match self.open.as_ref()?.phase {
             Phase::Running(attempt) => Some(attempt),
+            _ => None,
+        }
+    }
+
+    /// The comment that a worker should be reading, with the attempt at that.
+    pub(crate) fn asking(&self) -> Option<(CommentId, Attempt)> {
+        let Errand { comment, stage: Stage::Asking(attempt) } = self.errand.as_ref()? else {
+            return None;
+        };
+        Some((comment.id, *attempt))
+    }
+
+    /// Whether no event has come before this one.
+    pub(crate) fn is_unheard_of(&self) -> bool {
+        self.generation == 0 && self.failed_reads == 0
+    }
+
+    pub(crate) fn publication_mut(&mut self) -> Option<&mut Publication> {
+        match &mut self.open.as_mut()?.phase {
+            Phase::Reviewed(publication) => Some(publication),
             _ => None,
         }
     }

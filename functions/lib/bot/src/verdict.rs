@@ -16,6 +16,12 @@ pub(crate) struct Facts {
     pub unseen_content: bool,
     pub author_can_push: Option<bool>,
     pub ci: Option<CiState>,
+    /// Whether the author has settled a blocker themselves.
+    pub is_self_cleared: bool,
+    /// Whether a writer has passed the check of a review that fell short.
+    pub is_overridden: bool,
+    /// The ledger's digest, so that the check is written again when a finding closes.
+    pub digest: Option<u64>,
 }
 
 /// What CI said when it was last read.
@@ -69,12 +75,15 @@ impl Facts {
         unseen_content: true,
         author_can_push: None,
         ci: None,
+        is_self_cleared: false,
+        is_overridden: false,
+        digest: None,
     };
 
     /// What a report tells by itself.
     pub(crate) fn of(report: &Report) -> Self {
         let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
-        Self { outcome: report.outcome, standing, unseen_content, author_can_push: None, ci: None }
+        Self { outcome: report.outcome, standing, unseen_content, ..Self::FAILED }
     }
 
     /// Whether another review could read more.
@@ -116,6 +125,7 @@ impl Facts {
             Standing::NothingToReview => Conclusion::Skipped,
             Standing::Clean if hold.is_none() => Conclusion::Success,
             Standing::Clean | Standing::Findings => Conclusion::Neutral,
+            Standing::Failed | Standing::Incomplete if self.is_overridden => Conclusion::Neutral,
             _ if advisory => Conclusion::Neutral,
             Standing::Blocked | Standing::Failed => Conclusion::Failure,
             Standing::Incomplete => Conclusion::ActionRequired,
@@ -128,6 +138,7 @@ impl Facts {
         match settings.approve {
             Approve::Never => Approval::SwitchedOff,
             _ if self.unseen_content => Approval::UnseenContent,
+            _ if self.is_self_cleared => Approval::SelfCleared,
             Approve::Writers if self.author_can_push != Some(true) => Approval::AuthorCannotPush,
             Approve::Writers | Approve::Always => Approval::Given,
         }
@@ -147,6 +158,7 @@ mod tests {
         unseen_content: false,
         author_can_push: Some(true),
         ci: Some(CiState::Green),
+        ..Facts::FAILED
     };
     const APPROVING: VerdictSettings = VerdictSettings {
         mode: Mode::Verdict,

@@ -1,9 +1,11 @@
 //! Handles one piece of work: claim the attempt, review, store the report and wake control.
 
 mod allowance;
+mod answer;
 mod books;
 mod guard;
 mod line;
+mod past;
 mod review;
 mod watched;
 
@@ -14,7 +16,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use nitless_engine::{Model, ReviewSettings};
 use nitless_events::{Cause, Event, Work};
-use nitless_forge::Host;
+use nitless_forge::{CommentId, Host};
 use nitless_store::{Action, Condition, Key, StoreError};
 use tokio::time::timeout;
 
@@ -31,7 +33,7 @@ use crate::control::installed_repo;
 use crate::error::words;
 use crate::records::{self, RETENTION, keys};
 use crate::run::{Run, RunStatus, Totals};
-use crate::state::State;
+use crate::state::{Attempt, State};
 use crate::{Error, LimitSettings, Platform};
 
 /// How long a worker may be silent before it is taken for dead.
@@ -56,7 +58,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Runs one attempt at a review. What is not done by `deadline` is handed back to control.
+    /// Runs one attempt at a review, or at reading a comment. What is not done by `deadline` is handed back to control.
     #[tracing::instrument(
         name = "review",
         skip_all,
@@ -73,11 +75,12 @@ impl Worker {
             tracing::info!("the work is no longer wanted");
             return Ok(());
         };
-        let before = keys::run(&work.pull, work.generation, work.attempt.saturating_sub(1));
+        let before = run_key(work, work.attempt.saturating_sub(1));
         let before: Option<Run> = records::get(&*self.platform.store, &before).await?;
         if let Some(run) = self.claim(work, before.as_ref()).await? {
             // Control looks at long-waiting work seldom, and has to see the lease to miss it.
-            if state.attempt().is_some_and(|it| it.start_at + LEASE * 2 < self.platform.now()) {
+            if awaited(&state, work).is_some_and(|it| it.start_at + LEASE * 2 < self.platform.now())
+            {
                 self.wake_control(work, "claimed").await.ok();
             }
             let was_deferred =
@@ -92,7 +95,7 @@ impl Worker {
 
     /// If this is lost, control's own timer finds out.
     async fn wake_control(&self, work: &Work, what: &str) -> Result<(), Error> {
-        let id = format!("{what} {} {}", work.generation, work.attempt);
+        let id = format!("{what} {} {}", job(work), work.attempt);
         Ok(self
             .platform
             .queue
@@ -114,7 +117,7 @@ impl Worker {
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
             let status =
-                timeout(left.saturating_sub(HAND_OFF), review::run(&guard, was_deferred).boxed());
+                timeout(left.saturating_sub(HAND_OFF), perform(&guard, was_deferred).boxed());
             let status = match status.await {
                 Ok(Ok(status)) => status,
                 Ok(Err(error)) => RunStatus::outage(words(&error)),
@@ -124,7 +127,9 @@ impl Worker {
             guard.qualify(status)
         };
         let (status, ()) = futures::join!(review, books.keep());
-        tracing::info!(?status, "the attempt has ended");
+        // What a comment says, and what it is told, stays out of the log.
+        let logged = Some(&status).filter(|it| !matches!(it, RunStatus::Answered(_)));
+        tracing::info!(status = logged.map(tracing::field::debug), "the attempt has ended");
         books.close(status).await
     }
 
@@ -132,10 +137,7 @@ impl Worker {
     async fn wanted(&self, work: &Work) -> Result<Option<State>, Error> {
         let state: Option<State> =
             records::get(&*self.platform.store, &keys::state(&work.pull)).await?;
-        Ok(state.filter(|state| {
-            state.generation == work.generation
-                && state.attempt().is_some_and(|attempt| attempt.number == work.attempt)
-        }))
+        Ok(state.filter(|state| awaited(state, work).is_some_and(|it| it.number == work.attempt)))
     }
 
     /// Takes the attempt's lease, unless another delivery of the same work has taken it, or
@@ -162,7 +164,8 @@ impl Worker {
     /// Whether an attempt that another has claimed is over. One whose worker is known to have died
     /// is ended here.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
-        let run: Option<Run> = records::get(&*self.platform.store, &run_key(work)).await?;
+        let run: Option<Run> =
+            records::get(&*self.platform.store, &run_key(work, work.attempt)).await?;
         let Some(run) = run else { return Ok(false) };
         let RunStatus::Leased { until } = run.status else { return Ok(true) };
         let is_orphan = self.platform.alone_since.is_some_and(|since| until < since + LEASE);
@@ -174,11 +177,47 @@ impl Worker {
 
     async fn record(&self, work: &Work, run: &Run, condition: Condition) -> Result<(), Error> {
         let content = records::encode(run, Some(self.platform.now() + RETENTION));
-        self.platform.store.write(vec![Action::put(run_key(work), content, condition)]).await?;
+        self.platform
+            .store
+            .write(vec![Action::put(run_key(work, work.attempt), content, condition)])
+            .await?;
         Ok(())
     }
 }
 
-fn run_key(work: &Work) -> Key {
-    keys::run(&work.pull, work.generation, work.attempt)
+/// Makes the attempt, and says how it ended.
+async fn perform(guard: &Guard<'_>, was_deferred: bool) -> Result<RunStatus, Error> {
+    if guard.books.worker.is_paused {
+        return Ok(RunStatus::Deferred { until: guard.now() + LEASE });
+    }
+    // Finding the line still full must not cost the forge's reads.
+    if was_deferred {
+        guard.await_turn().await;
+    }
+    match (guard.stopped(), guard.books.work.comment) {
+        (Some(status), _) => Ok(status),
+        (None, Some(comment)) => answer::run(guard, CommentId(comment)).await,
+        (None, None) => review::run(guard).await,
+    }
+}
+
+fn run_key(work: &Work, attempt: u32) -> Key {
+    match work.comment {
+        Some(comment) => keys::asked(&work.pull, CommentId(comment), attempt),
+        None => keys::run(&work.pull, work.generation, attempt),
+    }
+}
+
+/// The attempt that control is waiting for, at whatever the work is about.
+fn awaited(state: &State, work: &Work) -> Option<Attempt> {
+    state.open.as_ref()?;
+    match work.comment {
+        Some(id) => state.asking().filter(|(comment, _)| comment.0 == id).map(|(_, it)| it),
+        None => state.attempt().filter(|_| state.generation == work.generation),
+    }
+}
+
+/// Names what the work is about, among all else on its pull request.
+fn job(work: &Work) -> String {
+    work.comment.map_or_else(|| work.generation.to_string(), |id| format!("comment {id}"))
 }

@@ -17,6 +17,7 @@ use crate::report::{Confidence, Risk};
 const MAX_TITLE: usize = 200;
 /// The longest body, reason or summary.
 const MAX_PROSE: usize = 8_000;
+const MAX_OBJECTION: usize = 600;
 
 /// A validated and redacted answer to one stage's question. The journal keeps it in this form.
 pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
@@ -70,6 +71,15 @@ pub(crate) struct ReviewAnswer {
     pub(crate) unreadable: usize,
     /// A path and what changed there.
     pub(crate) files: Vec<(String, String)>,
+    pub(crate) fixes: Vec<Fix>,
+}
+
+/// The model's word that some code fixes an earlier finding.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fix {
+    pub(crate) id: String,
+    pub(crate) path: String,
+    pub(crate) quote: String,
 }
 
 impl ReviewAnswer {
@@ -107,6 +117,7 @@ impl Answer for ReviewAnswer {
             summary: answer.text("summary", MAX_PROSE).unwrap_or_default(),
             unreadable: findings.len() - claims.len(),
             claims,
+            fixes: answer.list("previous").iter().flatten().filter_map(Fields::fix).collect(),
             files: files
                 .iter()
                 .filter_map(|file| Some((file.code("path")?, file.text("summary", MAX_TITLE)?)))
@@ -125,6 +136,7 @@ impl Answer for ReviewAnswer {
         self.claims.extend(later.claims);
         self.unreadable += later.unreadable;
         self.files.extend(later.files);
+        self.fixes.extend(later.fixes);
     }
 }
 
@@ -155,6 +167,8 @@ pub(crate) struct Ruling {
     pub(crate) risk: Option<Risk>,
     pub(crate) confidence: Option<Confidence>,
     pub(crate) fix_is_sound: Option<bool>,
+    /// The id of a precedent that says the same, or turns it down.
+    pub(crate) covered_by: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
@@ -208,6 +222,37 @@ impl Answer for SummaryAnswer {
     }
 }
 
+/// What the model made of a writer's message.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReplyAnswer {
+    pub(crate) declines: bool,
+    pub(crate) objection: Option<Claim>,
+    pub(crate) answer: Option<String>,
+}
+
+impl Answer for ReplyAnswer {
+    const STAGE: Stage = Stage::Reply;
+    const SCHEMA: &'static str = include_str!("../schemas/reply.json");
+    const KEY: &'static str = "intent";
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        let fields = Fields { object, redactor };
+        Some(Self {
+            declines: fields.word::<String>(Self::KEY)? == "decline",
+            objection: Fields { object: &object["contradiction"], redactor }.objection(),
+            answer: fields.text("answer", MAX_PROSE),
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        false
+    }
+
+    fn absorb(&mut self, later: Self) {
+        *self = later;
+    }
+}
+
 /// The fields of one JSON object. No text comes out of it unredacted.
 struct Fields<'a> {
     object: &'a Value,
@@ -230,6 +275,27 @@ impl Fields<'_> {
         })
     }
 
+    fn fix(&self) -> Option<Fix> {
+        self.word::<String>("status").filter(|status| status == "fixed")?;
+        let (id, path) = (self.word("id")?, self.text("path", MAX_PROSE)?);
+        Some(Fix { id, path, quote: self.code("quote")? })
+    }
+
+    /// A contradiction, as a claim that can be grounded like any other.
+    fn objection(&self) -> Option<Claim> {
+        Some(Claim {
+            path: self.text("path", MAX_PROSE)?,
+            side: Some(Side::New),
+            line: None,
+            quote: self.code("quote")?,
+            title: String::new(),
+            body: self.text("why", MAX_OBJECTION)?,
+            risk: Risk::Low,
+            confidence: Confidence::High,
+            replacement: None,
+        })
+    }
+
     fn ruling(&self) -> Option<Ruling> {
         Some(Ruling {
             id: self.number("id")?,
@@ -238,6 +304,7 @@ impl Fields<'_> {
             risk: self.word("risk"),
             confidence: self.word("confidence"),
             fix_is_sound: self.object["fix_is_sound"].as_bool(),
+            covered_by: self.text("covered_by", MAX_TITLE),
         })
     }
 

@@ -42,6 +42,7 @@ impl Plan {
         let mut rule_tokens = HashMap::new();
         let mut files: Vec<_> = scope
             .readable()
+            .filter(|(_, file)| !file.hunks().is_empty())
             .map(|(index, file)| Measured::new(index, file, rules, &mut rule_tokens))
             .collect();
         // A file that needs several batches goes after its peers, or it could take them all.

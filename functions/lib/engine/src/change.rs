@@ -129,7 +129,7 @@ pub struct Line {
 }
 
 /// Where a line stands, counting from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Place {
     /// In both versions.
     Context {
@@ -161,6 +161,15 @@ impl Place {
         let (Self::Context { new: number, .. } | Self::Added(number) | Self::Deleted(number)) =
             self;
         number
+    }
+
+    /// What a diff puts before the line.
+    pub fn marker(self) -> char {
+        match self {
+            Self::Context { .. } => ' ',
+            Self::Added(_) => '+',
+            Self::Deleted(_) => '-',
+        }
     }
 
     /// Whether the change added or deleted the line.

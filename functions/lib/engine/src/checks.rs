@@ -8,7 +8,7 @@ use crate::ground::Location;
 use crate::report::{Confidence, Finding, Risk};
 use crate::rules::{self, Validation};
 use crate::scope::Scope;
-use crate::{Review, Source};
+use crate::{RepoPath, Review, Source};
 
 /// How many further lines a finding about secrets names.
 const MAX_LINES_NAMED: usize = 10;
@@ -19,6 +19,7 @@ pub(crate) struct Checks {
     pub(crate) notes: Vec<String>,
     /// How many of the changed files are repository files that the change leaves in order.
     pub(crate) sound_repository_files: usize,
+    unvalidated: Vec<RepoPath>,
 }
 
 impl Checks {
@@ -37,6 +38,11 @@ impl Checks {
             }
         }
         checks
+    }
+
+    /// Whether they would have found what they once found in a file, if it were still there.
+    pub(crate) fn have_covered(&self, path: &RepoPath, scope: &Scope) -> bool {
+        scope.find(path.as_str()).is_some() && !self.unvalidated.contains(path)
     }
 
     async fn validate(&mut self, file: &FileChange, head: Option<&dyn Source>) {
@@ -58,10 +64,14 @@ impl Checks {
                      its last valid copy, or fail where there is none."
                 );
                 let title = "This change leaves the review configuration invalid".into();
-                let location = Location::of_line(file, Side::New, line.unwrap_or(1));
+                let line = line.unwrap_or(1);
+                let location = Location::of_lines(file, Side::New, line..=line);
                 self.findings.push(established(location, title, body, true));
             }
-            Err(why) => self.notes.push(format!("The edit to {path} was not validated: {why}.")),
+            Err(why) => {
+                self.notes.push(format!("The edit to {path} was not validated: {why}."));
+                self.unvalidated.push(path.clone());
+            }
         }
     }
 }
@@ -90,7 +100,7 @@ fn secret(file: &FileChange, label: &str, certain: bool, mut lines: Vec<u32>) ->
         2..=MAX_LINES_NAMED => format!("{body} There are more on lines {}.", others.join(", ")),
         more => format!("{body} There are {more} more, starting on lines {}.", others.join(", ")),
     };
-    established(Location::of_line(file, Side::New, lines[0]), title, body, certain)
+    established(Location::of_lines(file, Side::New, lines[0]..=lines[0]), title, body, certain)
 }
 
 /// A finding that needs no verifier. One that is only a guess stays out of the inline comments.

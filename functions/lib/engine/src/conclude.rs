@@ -1,10 +1,11 @@
 //! Decides a review's outcome and verdict from what was read and found.
 
+use crate::Review;
 use crate::coverage::{self, Why};
+use crate::ledger::{Entry, Status};
 use crate::reading::Harvest;
 use crate::report::{self, FileStatus, Finding, Outcome, Report, Usage, Verdict};
 use crate::scope::Scope;
-use crate::{Review, merge};
 
 /// How many distinct reasons a cause spells out. Each file still has its own.
 const MAX_CAUSES: usize = 3;
@@ -14,6 +15,7 @@ pub(crate) fn report(
     review: &Review<'_>,
     scope: &Scope,
     harvest: Harvest,
+    ledger: &[Entry],
     summary: Option<String>,
     mut notes: Vec<String>,
     usage: Usage,
@@ -22,9 +24,12 @@ pub(crate) fn report(
     for (file, summary) in harvest.walkthrough {
         files[file].summary.get_or_insert(summary);
     }
-    let (findings, minor): (Vec<_>, Vec<_>) =
-        harvest.findings.into_iter().partition(|finding| finding.risk >= review.settings.min_risk);
-    let findings = merge::settle(findings, review.settings);
+    let open = ledger.iter().filter(|entry| entry.status == Status::Open);
+    let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
+    notes.extend((harvest.too_late > 0).then(|| {
+        let late = count(harvest.too_late, "finding");
+        format!("Left out: {late} below high risk, on lines that an earlier round had reviewed.")
+    }));
     let lost = (harvest.unreadable > 0).then(|| {
         format!(
             "the model gave {} in a form that could not be read",
@@ -74,13 +79,7 @@ pub(crate) fn report(
     } else {
         Outcome::Reviewed
     };
-    let verdict = if findings.iter().any(|finding| finding.blocking) {
-        Verdict::RequestChanges
-    } else if outcome == Outcome::Reviewed && findings.is_empty() {
-        Verdict::Approve
-    } else {
-        Verdict::Comment
-    };
+    let verdict = Verdict::of(outcome, &findings);
     let summary = summary.unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
@@ -94,7 +93,8 @@ pub(crate) fn report(
         summary,
         findings,
         rejected: harvest.rejected,
-        below_min_risk: harvest.below_min_risk + minor.len(),
+        below_min_risk: harvest.below_min_risk,
+        suppressed: ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_))).count(),
         files,
         notes,
         model: review.model.profile().name.clone(),

@@ -57,13 +57,19 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// One line of a file, on its hunk if it has one.
-    pub(crate) fn of_line(file: &FileChange, side: Side, line: u32) -> Self {
-        let run = Run::all(file, side).find(|run| run.numbers().contains(&line));
-        run.map_or_else(
-            || Self::bare(file.path.clone(), side, line),
-            |run| run.at(file, line..=line),
-        )
+    /// Lines of a file, on their hunk if they have one. They must not run past its end.
+    pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
+        match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
+            Some(run) => run.at(file, lines),
+            None => Self::bare(file.path.clone(), side, *lines.start()),
+        }
+    }
+
+    /// Moves an earlier finding here.
+    pub(crate) fn take_in(self, finding: &mut Finding) {
+        (finding.start_line, finding.line) = self.lines.into_inner();
+        (finding.path, finding.excerpt) = (self.path, self.excerpt);
+        finding.inline &= self.commentable;
     }
 
     /// A line that no code is known for.
@@ -143,7 +149,7 @@ impl<'a> Run<'a> {
         let shown = (first_line..=lines.end().saturating_add(EXCERPT_MARGIN))
             .zip(&self.texts[(first_line - self.first) as usize..])
             .take(MAX_EXCERPT_LINES)
-            .map(|(_, text)| answer::shorten(text, MAX_EXCERPT_WIDTH));
+            .map(|(_, text)| excerpted(text));
         Location {
             path: file.path.clone(),
             side: self.side,
@@ -155,13 +161,18 @@ impl<'a> Run<'a> {
     }
 }
 
+/// A line as an excerpt has it.
+pub(crate) fn excerpted(line: &str) -> String {
+    answer::shorten(line, MAX_EXCERPT_WIDTH)
+}
+
 /// How far the claim's line number is from some lines.
 fn distance(claim: &Claim, lines: &RangeInclusive<u32>) -> Option<u32> {
     claim.line.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }
 
 /// The quote as given, then without what a model may have copied along with the code.
-fn readings(quote: &str) -> impl Iterator<Item = String> {
+pub(crate) fn readings(quote: &str) -> impl Iterator<Item = String> {
     let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
     let unmarked = unmarked.collect::<Vec<_>>().join("\n");
     let unfenced = quote.trim().trim_matches('`').to_owned();

@@ -20,6 +20,11 @@ impl Key {
         Self(hash.finalize().into())
     }
 
+    /// Its first eight bytes, as a number.
+    pub fn number(self) -> u64 {
+        u64::from_be_bytes(*self.0.first_chunk().expect("a key has 32 bytes"))
+    }
+
     /// The first few hexadecimal digits.
     pub(crate) fn short(self, digits: usize) -> String {
         hex::encode(&self.0[..digits / 2])

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use crate::Rules;
-use crate::change::{FileChange, Hunk, Line, Place};
+use crate::change::{FileChange, Hunk, Line};
 use crate::scope::Scope;
 
 /// The longest line that is shown, in bytes. Beyond it a line is data or minified code.
@@ -68,13 +68,8 @@ pub(crate) struct Numbered<'a>(pub(crate) &'a Line);
 impl fmt::Display for Numbered<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Line { place, text } = self.0;
-        let marker = match place {
-            Place::Context { .. } => ' ',
-            Place::Added(_) => '+',
-            Place::Deleted(_) => '-',
-        };
         let text = if text.len() > MAX_LINE_BYTES { "(too long to show)" } else { text };
-        writeln!(f, "{marker}{}|{text}", place.number())
+        writeln!(f, "{}{}|{text}", place.marker(), place.number())
     }
 }
 

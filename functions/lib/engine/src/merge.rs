@@ -11,7 +11,7 @@ use crate::settings::Strictness;
 
 /// How many lines apart two findings may be and still be one.
 const NEARBY: u32 = 3;
-const ID_LENGTH: usize = 8;
+pub(crate) const ID_LENGTH: usize = 8;
 
 /// Merges duplicates, puts the most serious first, and settles each finding's id, whether it
 /// blocks and whether it is posted inline.
@@ -38,9 +38,7 @@ pub(crate) fn settle(findings: Vec<Finding>, settings: &ReviewSettings) -> Vec<F
 
 /// What a finding is about: its code, or for want of any, its title.
 fn identity(finding: &Finding) -> Key {
-    let lines = finding.excerpt.iter().flat_map(crate::report::Excerpt::numbered);
-    let own = lines.filter(|(number, _)| (finding.start_line..=finding.line).contains(number));
-    let code: String = own.map(|(_, line)| squeeze(line)).collect();
+    let code: String = finding.code().into_iter().map(squeeze).collect();
     Key::of([finding.path.as_str(), if code.is_empty() { &finding.title } else { &code }])
 }
 
@@ -49,45 +47,65 @@ fn identity(finding: &Finding) -> Key {
 fn without_duplicates(mut findings: Vec<Finding>, strictness: Strictness) -> Vec<Finding> {
     let blocks = |finding: &Finding| strictness.blocks(finding.risk, finding.confidence);
     findings.sort_by_key(|f| Reverse((f.risk, f.confidence, f.verified, f.suggestion.is_some())));
-    let mut kept: Vec<Worded> = Vec::new();
+    let mut kept: Vec<Finding> = Vec::new();
     let mut by_path = HashMap::<_, Vec<usize>>::new();
-    for finding in findings {
-        let neighbours = by_path.entry((finding.path.clone(), finding.side)).or_default();
-        let next = Worded { title: words(&finding.title), body: words(&finding.body), finding };
-        let covers = |kept: &Worded| {
-            kept.is_same_defect(&next) && (blocks(&kept.finding) || !blocks(&next.finding))
-        };
+    for next in findings {
+        let neighbours = by_path.entry((next.path.clone(), next.side)).or_default();
+        let covers =
+            |kept: &Finding| is_same_defect(kept, &next) && (blocks(kept) || !blocks(&next));
         if !neighbours.iter().any(|at| covers(&kept[*at])) {
             neighbours.push(kept.len());
             kept.push(next);
         }
     }
-    kept.into_iter().map(|worded| worded.finding).collect()
+    kept
 }
 
-struct Worded {
-    finding: Finding,
-    title: BTreeSet<String>,
-    body: BTreeSet<String>,
-}
-
-impl Worded {
-    /// On the same code, the same fix is enough, and so are similar words about the same names:
-    /// "`user` is not checked" and "`order` is not checked" differ. On neighbouring code the titles
-    /// must agree in every word.
-    fn is_same_defect(&self, other: &Self) -> bool {
-        let (a, b) = (&self.finding, &other.finding);
-        match a.start_line.max(b.start_line).saturating_sub(a.line.min(b.line)) {
-            0 => {
-                let (ours, theirs) = (names(&a.title), names(&b.title));
-                let names_agree = ours.is_subset(&theirs) || theirs.is_subset(&ours);
-                (names_agree && are_alike(&self.title, &other.title))
-                    || (a.suggestion.is_some() && a.suggestion == b.suggestion)
-            }
-            1..=NEARBY => self.title == other.title && are_alike(&self.body, &other.body),
-            _ => false,
+/// On the same code, the same fix is enough, and so are similar titles. On neighbouring code the
+/// titles must agree in every word.
+pub(crate) fn is_same_defect(a: &Finding, b: &Finding) -> bool {
+    match gap(a, b) {
+        0 => {
+            compare_titles(&a.title, &b.title) == Wording::Alike
+                || (a.suggestion.is_some() && a.suggestion == b.suggestion)
         }
+        1..=NEARBY => {
+            words(&a.title) == words(&b.title) && are_alike(&words(&a.body), &words(&b.body))
+        }
+        _ => false,
     }
+}
+
+/// How many lines apart two findings are; none if they overlap.
+pub(crate) fn gap(a: &Finding, b: &Finding) -> u32 {
+    a.start_line.max(b.start_line).saturating_sub(a.line.min(b.line))
+}
+
+/// How one title stands to another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wording {
+    /// Similar words about the same names.
+    Alike,
+    /// About other names, as "`user` is not checked" and "`order` is not checked" are.
+    OtherNames,
+    Other,
+}
+
+pub(crate) fn compare_titles(a: &str, b: &str) -> Wording {
+    let (ours, theirs) = (names(a), names(b));
+    if !ours.is_subset(&theirs) && !theirs.is_subset(&ours) {
+        Wording::OtherNames
+    } else if are_alike(&words(a), &words(b)) {
+        Wording::Alike
+    } else {
+        Wording::Other
+    }
+}
+
+/// Whether two titles say the same but for their names, and so say it of different things.
+pub(crate) fn are_parallel(a: &str, b: &str) -> bool {
+    let plain = |title: &str| words(&title.split('`').step_by(2).collect::<Vec<_>>().join(" "));
+    are_alike(&plain(a), &plain(b))
 }
 
 /// What a text puts in backticks.

@@ -31,7 +31,7 @@ pub struct Profile {
     pub fingerprint: String,
     /// The limits for reviewing.
     pub main: LaneLimits,
-    /// The limits for verifying and summarising.
+    /// The limits for verifying, summarising and replying.
     pub concise: LaneLimits,
     /// What tokens cost, where the operator has said.
     pub price: Option<Price>,
@@ -55,7 +55,7 @@ impl Profile {
     pub fn limits(&self, stage: Stage) -> LaneLimits {
         match stage {
             Stage::Review => self.main,
-            Stage::Verify | Stage::Summary => self.concise,
+            Stage::Verify | Stage::Summary | Stage::Reply => self.concise,
         }
     }
 }
@@ -102,6 +102,8 @@ pub enum Stage {
     Verify,
     /// Sums up several batches, on the concise lane.
     Summary,
+    /// Reads what a writer has said and answers it, on the concise lane.
+    Reply,
 }
 
 /// One question.

@@ -5,10 +5,14 @@
 
 use askama::Template;
 
+use crate::baseline::Delta;
 use crate::change::Side;
+use crate::history::{History, Precedent, Precedents};
 use crate::journal::Key;
+use crate::ledger::Ledger;
 use crate::listing::{self, Piece};
 use crate::model::{Profile, Stage};
+use crate::reply::Message;
 use crate::report::Finding;
 use crate::rules::PathInstructions;
 use crate::scope::Scope;
@@ -19,6 +23,8 @@ use crate::{Rules, tokens};
 const INSTRUCTIONS_SHARE: usize = 4;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
+/// The same for earlier findings, and for a message together with its thread.
+const HISTORY_SHARE: usize = 6;
 /// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
 const LATE_ADDITIONS: usize = 64;
 
@@ -44,6 +50,8 @@ pub(crate) struct Prompts<'a> {
     rules: &'a Rules,
     intent: Data,
     preamble: String,
+    history: String,
+    room: usize,
     /// What the budget cut.
     pub(crate) notes: Vec<String>,
 }
@@ -68,16 +76,59 @@ impl<'a> Prompts<'a> {
         let files: Vec<_> = files.map(|file| listing::describe(&file.change)).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
         let preamble = render(&Preamble { instructions, intent: &intent, files });
-        Self { scope, rules, intent, preamble, notes }
+        Self { scope, rules, intent, preamble, history: String::new(), room, notes }
+    }
+
+    /// Has the reviewer told of earlier rounds, and of a focus.
+    pub(crate) fn recall(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
+        let History { is_partial, findings, left_out } =
+            History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
+        let focus = tokens::clip(delta.focus.unwrap_or_default(), self.room / FILE_LIST_SHARE);
+        let focus = Data(self.rules.redactor().text(focus).into_owned());
+        self.history = render(&Recall { findings: Data(findings), focus, is_partial });
+        self.notes.extend((left_out > 0).then(|| {
+            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for.")
+        }));
+    }
+
+    pub(crate) fn reply(&self, pieces: &[Piece], message: &Message) -> Prompt {
+        let share = self.room / HISTORY_SHARE;
+        let finding = message.finding.as_ref();
+        let finding =
+            finding.map(|finding| Candidate { id: None, finding, precedents: Vec::new() });
+        let each = share / message.thread.len().max(1);
+        let said =
+            |(author, text): &(String, String)| format!("{author}: {}", tokens::clip(text, each));
+        let user = ReplyUser {
+            preamble: &self.preamble,
+            diff: self.diff(pieces),
+            finding: Data(finding.as_ref().map(render).unwrap_or_default()),
+            thread: Data(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
+            message: Data(tokens::clip(&message.text, share).to_owned()),
+        };
+        Prompt { system: render(&ReplySystem), user: render(&user) }
     }
 
     pub(crate) fn review(&self, pieces: &[Piece]) -> Prompt {
-        let user = ReviewUser { preamble: &self.preamble, diff: self.diff(pieces) };
+        let user = ReviewUser {
+            preamble: &self.preamble,
+            history: &self.history,
+            diff: self.diff(pieces),
+        };
         Prompt { system: render(&ReviewSystem), user: render(&user) }
     }
 
-    pub(crate) fn verify(&self, pieces: &[Piece], findings: &[Finding]) -> Prompt {
-        let candidates = (1..).zip(findings).map(|(id, finding)| Candidate { id, finding });
+    pub(crate) fn verify(
+        &self,
+        pieces: &[Piece],
+        findings: &[Finding],
+        precedents: &Precedents<'_>,
+    ) -> Prompt {
+        let candidates = (1..).zip(findings).map(|(id, finding)| Candidate {
+            id: Some(id),
+            finding,
+            precedents: precedents.of(finding),
+        });
         let user = VerifyUser {
             preamble: &self.preamble,
             diff: self.diff(pieces),
@@ -156,7 +207,30 @@ struct ReviewSystem;
 #[template(path = "review.user.md")]
 struct ReviewUser<'a> {
     preamble: &'a str,
+    history: &'a str,
     diff: String,
+}
+
+#[derive(Template)]
+#[template(path = "history.md")]
+struct Recall {
+    findings: Data,
+    focus: Data,
+    is_partial: bool,
+}
+
+#[derive(Template)]
+#[template(path = "reply.system.md")]
+struct ReplySystem;
+
+#[derive(Template)]
+#[template(path = "reply.user.md")]
+struct ReplyUser<'a> {
+    preamble: &'a str,
+    diff: String,
+    finding: Data,
+    thread: Data,
+    message: Data,
 }
 
 #[derive(Template)]
@@ -175,8 +249,9 @@ struct VerifyUser<'a> {
 #[derive(Template)]
 #[template(path = "candidate.md")]
 struct Candidate<'a> {
-    id: usize,
+    id: Option<usize>,
     finding: &'a Finding,
+    precedents: Vec<Precedent<'a>>,
 }
 
 #[derive(Template)]

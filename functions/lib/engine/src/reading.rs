@@ -5,6 +5,8 @@ use futures::future::{BoxFuture, join_all};
 use crate::answer::ReviewAnswer;
 use crate::calls::{Calls, Extent, Reply};
 use crate::coverage::{Gap, Why};
+use crate::history::Precedents;
+use crate::ledger::{Ledger, Sighting};
 use crate::listing::Piece;
 use crate::prompt::Prompts;
 use crate::report::{Finding, Rejected};
@@ -21,6 +23,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) scope: &'a Scope,
     pub(crate) prompts: &'a Prompts<'a>,
     pub(crate) calls: &'a Calls<'a>,
+    pub(crate) ledger: &'a Ledger<'a>,
+    pub(crate) precedents: &'a Precedents<'a>,
 }
 
 /// What came of reading some batches.
@@ -28,7 +32,16 @@ pub(crate) struct Reader<'a> {
 pub(crate) struct Harvest {
     pub(crate) findings: Vec<Finding>,
     pub(crate) rejected: Vec<Rejected>,
+    /// The findings that got no verdict, as the reviewer rated them.
+    pub(crate) unverified: Vec<Finding>,
+    /// Those that a suppression covers, each with its id.
+    pub(crate) hidden: Vec<(Finding, String)>,
+    pub(crate) sightings: Vec<Sighting>,
+    /// The ids of earlier findings that the verifier has now rejected.
+    pub(crate) refuted: Vec<String>,
     pub(crate) below_min_risk: usize,
+    /// How many were too slight for lines that had been reviewed.
+    pub(crate) too_late: usize,
     /// Findings that the model gave in the wrong shape.
     pub(crate) unreadable: usize,
     pub(crate) gaps: Vec<Gap>,
@@ -42,6 +55,11 @@ impl FromIterator<Self> for Harvest {
         for part in parts {
             all.findings.extend(part.findings);
             all.rejected.extend(part.rejected);
+            all.unverified.extend(part.unverified);
+            all.hidden.extend(part.hidden);
+            all.sightings.extend(part.sightings);
+            all.refuted.extend(part.refuted);
+            all.too_late += part.too_late;
             all.below_min_risk += part.below_min_risk;
             all.unreadable += part.unreadable;
             all.gaps.extend(part.gaps);
@@ -127,15 +145,23 @@ impl Reader<'_> {
 
     /// Grounds and verifies what an answer claims.
     async fn sift(&self, batch: Vec<Piece>, answer: ReviewAnswer) -> Harvest {
-        let ReviewAnswer { mut claims, unreadable, files, .. } = answer;
+        let ReviewAnswer { mut claims, unreadable, files, fixes, .. } = answer;
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
         let below_min_risk = claimed - claims.len();
-        let candidates = ground::ground(self.review, self.scope, claims).await;
+        let mut candidates = ground::ground(self.review, self.scope, claims).await;
+        let mut sightings = self.ledger.confirm(&fixes);
+        candidates.retain(|candidate| {
+            let repeat = self.ledger.repeated_by(candidate, &sightings);
+            repeat.map(|repeat| sightings.push(repeat)).is_none()
+        });
+        let too_late = candidates.extract_if(.., |it| self.ledger.is_too_late(it)).count();
         let walkthrough =
             files.into_iter().filter_map(|(path, text)| Some((self.scope.find(&path)?, text)));
         Harvest {
+            sightings,
             below_min_risk,
+            too_late,
             unreadable,
             walkthrough: walkthrough.collect(),
             ..self.verify(&batch, candidates).await

@@ -29,6 +29,9 @@ pub struct Report {
     pub rejected: Vec<Rejected>,
     /// How many findings were below `REVIEW_MIN_RISK`.
     pub below_min_risk: usize,
+    /// How many findings a suppression hides.
+    #[serde(default)]
+    pub suppressed: usize,
     /// The fate of every changed file.
     pub files: Vec<FileReport>,
     /// What else a reader should know about how the review went, a sentence each.
@@ -51,6 +54,7 @@ impl Report {
             findings: Vec::new(),
             rejected: Vec::new(),
             below_min_risk: 0,
+            suppressed: 0,
             files: Vec::new(),
             notes: Vec::new(),
             model: model.to_owned(),
@@ -125,6 +129,19 @@ pub enum Verdict {
     RequestChanges,
 }
 
+impl Verdict {
+    /// What an outcome and the open findings add up to.
+    pub fn of(outcome: Outcome, findings: &[Finding]) -> Self {
+        if findings.iter().any(|finding| finding.blocking) {
+            Self::RequestChanges
+        } else if outcome == Outcome::Reviewed && findings.is_empty() {
+            Self::Approve
+        } else {
+            Self::Comment
+        }
+    }
+}
+
 /// A defect that the change introduces.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts in a public format")]
@@ -159,6 +176,19 @@ pub struct Finding {
     pub suggestion: Option<String>,
     /// The lines and a few around them; none for an ungrounded finding.
     pub excerpt: Option<Excerpt>,
+}
+
+impl Finding {
+    /// Whether a line of its side is one of its own.
+    pub fn covers(&self, line: u32) -> bool {
+        (self.start_line..=self.line).contains(&line)
+    }
+
+    /// Its own lines, as far as its excerpt has them.
+    pub fn code(&self) -> Vec<&str> {
+        let lines = self.excerpt.iter().flat_map(Excerpt::numbered);
+        lines.filter(|(number, _)| self.covers(*number)).map(|(_, line)| line).collect()
+    }
 }
 
 /// Consecutive lines of one version of a file.

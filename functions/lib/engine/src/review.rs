@@ -1,5 +1,6 @@
 //! One review, from a change to its report.
 
+use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,11 +11,18 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::answer::SummaryAnswer;
+use crate::baseline::{Baseline, Delta};
 use crate::batch::Plan;
 use crate::calls::{Calls, Extent, Reply};
+use crate::change::Place;
 use crate::checks::Checks;
-use crate::coverage::{self, Why};
+use crate::coverage::{self, Gap, Why};
+use crate::history::Precedents;
+use crate::ledger::{Entry, Ledger};
+use crate::listing::Piece;
+use crate::memory::Memory;
 use crate::model::Spend;
+use crate::past::{Past, Round};
 use crate::prompt::Prompts;
 use crate::reading::{Harvest, Reader};
 use crate::report::FileReport;
@@ -79,22 +87,101 @@ pub struct Estimate {
 }
 
 impl Review<'_> {
-    /// Reviews a change.
+    /// Reviews a change that has no past.
     pub async fn run(&self, change: Change) -> Report {
-        let scope = Scope::new(change, self.rules);
-        let checks = Checks::run(self, &scope).await;
-        let prompts = Prompts::new(&scope, self.rules, self.model.profile());
-        let Plan { batches, gaps } = self.plan(&scope, &prompts, &checks);
-        let calls = Calls::new(self);
-        let reader = Reader { review: self, scope: &scope, prompts: &prompts, calls: &calls };
+        self.conduct(&Scope::new(change, self.rules), &Past::default()).await.0
+    }
 
+    /// Reviews what is new in a change, and says what has become of the earlier findings.
+    pub async fn round(&self, change: Change, past: &Past) -> Round {
+        let scope = Scope::new(change, self.rules);
+        let (report, ledger, unread) = self.conduct(&scope, past).await;
+        Round { baseline: Baseline::of(&scope, &unread, &report), report, ledger }
+    }
+
+    /// Gives the report, the ledger, and the lines that went unread with their files' indexes.
+    async fn conduct(
+        &self,
+        whole: &Scope,
+        past: &Past,
+    ) -> (Report, Vec<Entry>, HashSet<(usize, Place)>) {
+        let delta = Delta::new(whole, &past.baseline, past.request.as_deref());
+        let narrowed = delta.narrow(whole);
+        let scope = narrowed.as_ref().unwrap_or(whole);
+        let (ledger, memory) = (Ledger::new(past, whole, &delta), self.memory(past));
+        let checks = Checks::run(self, whole).await;
+        let mut prompts = Prompts::new(scope, self.rules, self.model.profile());
+        prompts.recall(&ledger, &delta);
+        let Plan { batches, gaps } = self.plan(whole.changed_lines(), scope, &prompts, &checks);
+
+        let (calls, precedents) =
+            (Calls::new(self), Precedents { remarks: &past.remarks, memory: &memory });
+        let reader = Reader {
+            review: self,
+            scope,
+            prompts: &prompts,
+            calls: &calls,
+            ledger: &ledger,
+            precedents: &precedents,
+        };
+        let standing_summary = delta.standing_summary(whole, scope);
+        let (reading, again) =
+            (self.read(&reader, &batches, standing_summary), self.verify_again(&reader, whole));
+        let ((harvest, summary), again) = join(reading, again).await;
+        let mut harvest: Harvest =
+            [harvest, again, Harvest { gaps, ..Harvest::default() }].into_iter().collect();
+
+        let entries = ledger.close(&mut harvest, &checks, &memory, self.settings);
+        let places = |Gap { piece, .. }: &Gap| {
+            piece.lines(scope).iter().map(|line| (piece.file, line.place)).collect::<Vec<_>>()
+        };
+        let unread = harvest.gaps.iter().flat_map(places).collect();
+        // A file's earlier description is of all of it, and this round may have seen only a part.
+        let described = scope.files.iter().enumerate().filter(|(at, _)| delta.is_part(*at));
+        let described = described.filter_map(|(at, file)| {
+            Some((at, past.baseline.summary_of(&file.change.path)?.clone()))
+        });
+        harvest.walkthrough.splice(..0, described);
+
+        let (usage, call_notes) = calls.finish();
+        let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
+        let notes = notes.chain(call_notes).map(|note| self.rules.redactor().text(&note).into());
+        let report =
+            conclude::report(self, scope, harvest, &entries, summary, notes.collect(), usage);
+        (report, entries, unread)
+    }
+
+    fn memory(&self, past: &Past) -> Memory {
+        let file = self.rules.suppressions();
+        let all = file.iter().flat_map(|file| &file.suppressions).chain(&past.lessons);
+        // A file that cannot be read may be one that switches memory off.
+        let is_on = self.settings.memory_enabled && file.is_some_and(|file| file.enabled);
+        Memory::new(all.filter(|_| is_on), file.is_some(), self.rules.redactor(), self.today)
+    }
+
+    async fn verify_again(&self, reader: &Reader<'_>, whole: &Scope) -> Harvest {
+        let findings = reader.ledger.unverified();
+        if findings.is_empty() || self.rules.broken().is_some() {
+            return Harvest::default();
+        }
+        let prompts = Prompts::new(whole, self.rules, self.model.profile());
+        Reader { scope: whole, prompts: &prompts, ..*reader }.verify_again(findings).await
+    }
+
+    /// Has the batches reviewed and verified, and the change summed up unless a `summary` stands.
+    async fn read(
+        &self,
+        reader: &Reader<'_>,
+        batches: &[Vec<Piece>],
+        summary: Option<String>,
+    ) -> (Harvest, Option<String>) {
         let (done, total) =
             (AtomicUsize::new(0), 2 * batches.len() + usize::from(batches.len() > 1));
         let step = || (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
         (self.progress)(Progress { done: 0, total });
         // The summary needs only the reviews, so it is written while they are verified.
         let (senders, parts): (Vec<_>, Vec<_>) = batches.iter().map(|_| oneshot::channel()).unzip();
-        let (reader, step) = (&reader, &step);
+        let step = &step;
         let read = batches.iter().zip(senders).map(|(batch, summaries)| async move {
             let answers = reader.read(batch).await;
             summaries.send(answers.summaries()).expect("the summary waits for every batch");
@@ -103,25 +190,23 @@ impl Review<'_> {
         });
         let summary = async {
             let parts: Vec<_> = join_all(parts).await.into_iter().flatten().flatten().collect();
-            self.summarise(&parts, batches.len(), reader).await
+            match summary {
+                None => self.summarise(&parts, batches.len(), reader).await,
+                standing => standing,
+            }
         };
         let (harvests, summary) = join(join_all(read), summary).await;
-        let by_code = Harvest { findings: checks.findings, gaps, ..Harvest::default() };
-        let harvest: Harvest = harvests.into_iter().chain([by_code]).collect();
         (self.progress)(Progress { done: total, total });
-
-        let (usage, call_notes) = calls.finish();
-        let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
-        let notes = notes.chain(call_notes).map(|note| self.rules.redactor().text(&note).into());
-        conclude::report(self, &scope, harvest, summary, notes.collect(), usage)
+        (harvests.into_iter().collect(), summary)
     }
 
     /// Plans the review of a change, and calls no model.
     pub async fn estimate(&self, change: Change) -> Estimate {
         let profile = self.model.profile();
         let scope = Scope::new(change, self.rules);
-        let prompts = Prompts::new(&scope, self.rules, profile);
-        let Plan { batches, gaps } = self.plan(&scope, &prompts, &Checks::run(self, &scope).await);
+        let (prompts, checks) =
+            (Prompts::new(&scope, self.rules, profile), Checks::run(self, &scope).await);
+        let Plan { batches, gaps } = self.plan(scope.changed_lines(), &scope, &prompts, &checks);
 
         let input_tokens = batches.iter().map(|batch| prompts.review(batch).tokens()).sum();
         let summaries = usize::from(batches.len() > 1);
@@ -153,8 +238,9 @@ impl Review<'_> {
         }
     }
 
-    fn plan(&self, scope: &Scope, prompts: &Prompts<'_>, checks: &Checks) -> Plan {
-        let (lines, cap) = (scope.changed_lines(), self.settings.max_changed_lines.or_max());
+    /// Plans to read `scope`, which is all or part of a change of so many `lines`.
+    fn plan(&self, lines: usize, scope: &Scope, prompts: &Prompts<'_>, checks: &Checks) -> Plan {
+        let cap = self.settings.max_changed_lines.or_max();
         match self.rules.broken() {
             // Validation is all the review that a repair needs, and the only way out of this state.
             Some(_) if checks.sound_repository_files == scope.files.len() => Plan::default(),

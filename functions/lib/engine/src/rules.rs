@@ -8,13 +8,14 @@ mod instructions;
 mod tests;
 mod yaml;
 
-use futures::future::{join_all, join3};
+use futures::future::{join_all, join4};
 
 use self::attributes::Generated;
 use self::file::RepositoryFile;
 use self::instructions::Chain;
 use self::yaml::Fault;
 use crate::globs::{GlobError, Globs, split_list};
+use crate::memory::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::redact::Redactor;
 use crate::settings::IGNORED_FILES;
 use crate::source::SourceError;
@@ -42,6 +43,7 @@ pub struct Rules {
     file: RepositoryFile,
     generated: Generated,
     instructions: Option<Instructions>,
+    suppressions: Option<SuppressionsFile>,
     last_valid: Option<String>,
     broken: Option<String>,
     notes: Vec<String>,
@@ -93,6 +95,11 @@ pub fn is_repository_file(path: &RepoPath) -> bool {
     REPOSITORY_FILES.contains(&path.as_str())
 }
 
+/// The redactor that goes with what [`Rules::last_valid`] gave.
+pub fn redactor(last_valid: Option<&str>) -> Redactor {
+    last_valid.and_then(|text| RepositoryFile::parse(text).ok()).unwrap_or_default().redactor
+}
+
 /// Checks the text of a repository file.
 pub fn validate(text: &str) -> Validation {
     match RepositoryFile::parse(text) {
@@ -117,10 +124,11 @@ impl Rules {
         let paths = change.files.iter().map(|file| &file.path);
         let paths: Vec<_> = paths.filter(|it| rules.ignored.first_match(it).is_none()).collect();
         let configurable = default_branch.filter(|_| settings.repo_config_enabled);
-        let (lookup, chain, (generated, attribute_notes)) = join3(
+        let (lookup, chain, (generated, attribute_notes), suppressions) = join4(
             look_up(configurable),
             Chain::read(default_branch, &settings.instructions_file),
             Generated::load(configurable, &paths),
+            read_suppressions(configurable.filter(|_| settings.memory_enabled)),
         )
         .await;
 
@@ -131,6 +139,15 @@ impl Rules {
             rules.instructions =
                 chain.first(|it| rules.is_denied(it), rules.redactor(), &mut notes);
             notes.extend(attribute_notes);
+        }
+        match suppressions {
+            Ok(file) => rules.suppressions = Some(file),
+            Err(why) if rules.broken.is_none() => {
+                notes.push(format!(
+                    "`{SUPPRESSIONS_FILE}` cannot be used, so no new finding is hidden: {why}."
+                ));
+            }
+            Err(_) => {}
         }
         let negating = settings.ignored_files.negating.iter().take(MAX_MISTAKES);
         notes.extend(negating.map(|glob| {
@@ -229,10 +246,21 @@ impl Rules {
         scopes.filter_map(|(globs, scope)| globs.first_match(path).map(|_| scope)).collect()
     }
 
+    /// The committed suppressions, unless their file is there and cannot be used.
+    pub(crate) fn suppressions(&self) -> Option<&SuppressionsFile> {
+        self.suppressions.as_ref()
+    }
+
     /// What the summary should say about the rules, a sentence each.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
+}
+
+async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFile, String> {
+    let Some(source) = source else { return Ok(SuppressionsFile::default()) };
+    let text = source.read(&SUPPRESSIONS_FILE.into()).await.map_err(|error| error.to_string())?;
+    SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
 async fn look_up(source: Option<&dyn Source>) -> Lookup {

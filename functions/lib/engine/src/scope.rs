@@ -45,6 +45,36 @@ impl Scope {
         }
     }
 
+    /// The same change with other hunks in each file, for a round that reads only some of it.
+    pub(crate) fn with_hunks(&self, hunks: impl Fn(usize, &[Hunk]) -> Vec<Hunk>) -> Self {
+        let file = |(at, file): (usize, &ScopedFile)| {
+            let FileChange { path, old_path, kind, content, commentable } = &file.change;
+            let content = match content {
+                Content::Text(all) => Content::Text(hunks(at, all)),
+                other => other.clone(),
+            };
+            let (path, old_path) = (path.clone(), old_path.clone());
+            ScopedFile {
+                change: FileChange {
+                    path,
+                    old_path,
+                    kind: *kind,
+                    content,
+                    commentable: *commentable,
+                },
+                set_aside: file.set_aside.clone(),
+                unseen: file.unseen,
+                secrets: Vec::new(),
+            }
+        };
+        Self {
+            intent: self.intent.clone(),
+            files: self.files.iter().enumerate().map(file).collect(),
+            unlisted_files: self.unlisted_files,
+            by_path: self.by_path.clone(),
+        }
+    }
+
     /// The files that are meant to be read, each with its index.
     pub(crate) fn readable(&self) -> impl Iterator<Item = (usize, &FileChange)> {
         let files = self.files.iter().enumerate();

@@ -24,6 +24,9 @@ declare! {
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// Whether a second, sceptical call tries to refute each finding.
         pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
+        /// Whether suppressions hide findings: those that a repository commits, and those that its
+        /// writers teach.
+        pub memory_enabled: bool = "REVIEW_MEMORY_ENABLED" or "true";
         /// Which findings block a merge. `balanced`: high or critical risk at high confidence.
         /// `strict`: high or critical risk at any confidence. `lenient`: critical risk at high
         /// confidence.

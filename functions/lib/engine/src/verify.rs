@@ -2,9 +2,12 @@
 
 use futures::future::{BoxFuture, join_all};
 
+use crate::RepoPath;
 use crate::answer::{Decision, Ruling, VerifyAnswer};
 use crate::calls::{Extent, Reply};
+use crate::change::Side;
 use crate::coverage::Why;
+use crate::history::Precedent;
 use crate::listing::Piece;
 use crate::reading::{Harvest, Reader};
 use crate::report::{Confidence, Finding, Rejected};
@@ -26,6 +29,13 @@ impl Reader<'_> {
         join_all(groups).await.into_iter().collect()
     }
 
+    /// Verifies the serious findings that an earlier round had to leave unverified.
+    pub(crate) async fn verify_again(&self, findings: Vec<Finding>) -> Harvest {
+        let spots: Vec<_> = findings.iter().map(Spot::of).collect();
+        let pieces = around(&spots, MARGINS[0], self.scope);
+        self.verify(&pieces, findings).await
+    }
+
     fn verify_group<'a>(
         &'a self,
         batch: &'a [Piece],
@@ -43,7 +53,7 @@ impl Reader<'_> {
             let mut harvest = Harvest::default();
             for (index, candidate) in group.iter().cloned().enumerate() {
                 match answer.as_ref().map(|answer| answer.on(index)) {
-                    Ok(Some(ruling)) => apply(ruling, candidate, &mut harvest),
+                    Ok(Some(ruling)) => self.apply(ruling, candidate, &mut harvest),
                     Ok(None) => {
                         self.leave_unverified(candidate, "it gave no verdict", &mut harvest);
                     }
@@ -57,10 +67,11 @@ impl Reader<'_> {
     /// Asks with as much of the diff as fits.
     async fn ask_verifier(&self, batch: &[Piece], group: &[Finding]) -> Result<VerifyAnswer, Why> {
         let room = self.review.model.profile().concise.prompt_tokens.or_max();
+        let spots: Vec<_> = group.iter().map(Spot::of).collect();
         let mut tried = None;
         for margin in [None].into_iter().chain(MARGINS.map(Some)) {
-            let pieces = margin.map_or_else(|| batch.to_vec(), |m| around(group, m, self.scope));
-            let prompt = self.prompts.verify(&pieces, group);
+            let pieces = margin.map_or_else(|| batch.to_vec(), |m| around(&spots, m, self.scope));
+            let prompt = self.prompts.verify(&pieces, group, self.precedents);
             if tried.replace(pieces.clone()) == Some(pieces) || prompt.tokens() > room {
                 continue;
             }
@@ -77,46 +88,84 @@ impl Reader<'_> {
 
     fn leave_unverified(&self, mut finding: Finding, why: &str, harvest: &mut Harvest) {
         self.calls.note(format!("The verifier left a finding unverified: {why}."));
+        harvest.unverified.push(finding.clone());
         finding.confidence = finding.confidence.min(Confidence::Medium);
+        harvest.findings.push(finding);
+    }
+
+    fn apply(&self, ruling: &Ruling, mut finding: Finding, harvest: &mut Harvest) {
+        if ruling.decision == Decision::Rejected {
+            let Finding { id, path, line, title, .. } = finding;
+            harvest.refuted.push(id);
+            harvest.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
+            return;
+        }
+        let precedents = self.precedents.of(&finding);
+        let precedent =
+            precedents.into_iter().find(|it| Some(&it.id) == ruling.covered_by.as_ref());
+        let claimed = (finding.risk, finding.confidence);
+        finding.risk = finding.risk.min(ruling.risk.unwrap_or(finding.risk));
+        finding.confidence =
+            finding.confidence.min(ruling.confidence.unwrap_or(finding.confidence));
+        if ruling.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed
+        {
+            finding.confidence = match finding.confidence {
+                Confidence::High => Confidence::Medium,
+                Confidence::Medium | Confidence::Low => Confidence::Low,
+            };
+        }
+        finding.suggestion.take_if(|_| ruling.fix_is_sound == Some(false));
+        finding.verified = true;
+        match precedent {
+            Some(Precedent { id, author: None, .. }) => return harvest.hidden.push((finding, id)),
+            // Anybody can comment, so a remark saves a comment and does no more.
+            Some(Precedent { author: Some(author), .. }) => {
+                let Finding { path, line, .. } = &finding;
+                self.calls.note(format!(
+                    "`{path}:{line}` gets no comment, since `{author}` has raised it there."
+                ));
+                finding.inline = false;
+            }
+            None => {}
+        }
         harvest.findings.push(finding);
     }
 }
 
-fn apply(ruling: &Ruling, mut finding: Finding, harvest: &mut Harvest) {
-    if ruling.decision == Decision::Rejected {
-        let Finding { path, line, title, .. } = finding;
-        harvest.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
-        return;
-    }
-    let claimed = (finding.risk, finding.confidence);
-    finding.risk = finding.risk.min(ruling.risk.unwrap_or(finding.risk));
-    finding.confidence = finding.confidence.min(ruling.confidence.unwrap_or(finding.confidence));
-    if ruling.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed {
-        finding.confidence = match finding.confidence {
-            Confidence::High => Confidence::Medium,
-            Confidence::Medium | Confidence::Low => Confidence::Low,
-        };
-    }
-    finding.suggestion.take_if(|_| ruling.fix_is_sound == Some(false));
-    finding.verified = true;
-    harvest.findings.push(finding);
+/// Lines of a file that the model has to see.
+pub(crate) struct Spot<'a> {
+    path: &'a RepoPath,
+    side: Side,
+    first: u32,
+    last: u32,
 }
 
-/// The parts of the diff within `margin` lines of a candidate.
-fn around(group: &[Finding], margin: u32, scope: &Scope) -> Vec<Piece> {
+impl<'a> Spot<'a> {
+    pub(crate) fn of(finding: &'a Finding) -> Self {
+        Self {
+            path: &finding.path,
+            side: finding.side,
+            first: finding.start_line,
+            last: finding.line,
+        }
+    }
+
+    pub(crate) fn at(path: &'a RepoPath, line: u32) -> Self {
+        Self { path, side: Side::New, first: line, last: line }
+    }
+}
+
+/// The parts of the diff within `margin` lines of a spot.
+pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (file, change) in scope.readable() {
-        let here: Vec<_> = group.iter().filter(|finding| finding.path == change.path).collect();
+        let here: Vec<_> = spots.iter().filter(|spot| *spot.path == change.path).collect();
         for (hunk, lines) in change.hunks().iter().map(|hunk| &hunk.lines).enumerate() {
             let mut windows: Vec<_> = (here.iter())
-                .filter_map(|finding| {
-                    let is_at = |number| {
-                        move |line: &crate::change::Line| {
-                            line.place.on(finding.side) == Some(number)
-                        }
-                    };
-                    let first = lines.iter().position(is_at(finding.start_line))?;
-                    let last = lines.iter().position(is_at(finding.line))?;
+                .filter_map(|spot| {
+                    let find =
+                        |number| lines.iter().position(|it| it.place.on(spot.side) == Some(number));
+                    let (first, last) = (find(spot.first)?, find(spot.last)?);
                     let margin = margin as usize;
                     Some(first.saturating_sub(margin)..lines.len().min(last + margin + 1))
                 })

@@ -12,3 +12,6 @@ mod signature;
 pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, WebhookSettings, rerun_delivery};
 pub use message::{About, Action, Cause, Event, Message, MessageError, PullRef, Work};
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
+
+/// The name of our check, which branch rules require.
+pub const CHECK_NAME: &str = "Nitless";

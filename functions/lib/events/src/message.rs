@@ -59,6 +59,24 @@ pub enum About {
         /// Why. It is a hint: events come late, twice and out of order.
         cause: Cause,
     },
+    /// A commit, which may be the head of any number of pull requests.
+    Commit {
+        /// The installation.
+        installation_id: u64,
+        /// The repository.
+        repository_id: u64,
+        /// Its hash.
+        commit: String,
+        /// The App whose checks somebody wants run again. With none, CI has reported.
+        rerun_of: Option<u64>,
+    },
+    /// A commit that a merge queue has made of a pull request, and wants checked.
+    MergeGroup {
+        /// The pull request.
+        pull: PullRef,
+        /// The commit's hash.
+        commit: String,
+    },
     /// An installation, which the forge says has lost repositories.
     Removal {
         /// Which.
@@ -86,7 +104,10 @@ impl Event {
     /// The group within which events keep their order: one for each thing that they can be about.
     pub fn group_id(&self) -> String {
         match &self.about {
-            About::Pull { pull, .. } => format!("{}#{}", pull.repository_id, pull.number),
+            About::Pull { pull, .. } | About::MergeGroup { pull, .. } => {
+                format!("{}#{}", pull.repository_id, pull.number)
+            }
+            About::Commit { repository_id, commit, .. } => format!("{repository_id}@{commit:.64}"),
             About::Removal { installation_id, .. } => format!("installation#{installation_id}"),
             About::Repository { repository_id, .. } => repository_id.to_string(),
             About::Deliveries => "deliveries".into(),
@@ -105,6 +126,21 @@ impl Event {
 pub enum Cause {
     /// The forge said that something happened to the pull request.
     Webhook(Action),
+    /// A label was put on it, or taken off.
+    Labels,
+    /// A person has commented, perhaps to us.
+    Comment {
+        /// The comment's id.
+        id: u64,
+        /// Whether it is on lines, and not in the conversation.
+        is_on_lines: bool,
+    },
+    /// One of its threads was resolved, or opened again.
+    Thread,
+    /// CI has reported on its head.
+    Ci,
+    /// Somebody has pressed the button that runs our check again.
+    Button,
     /// A reviewer has saved its result, or has taken up work that had waited long.
     Worker,
     /// The pull request's `due_at` has passed.
@@ -133,14 +169,17 @@ pub enum Action {
     Rerun,
 }
 
-/// Asks a reviewer to run one generation of a pull request's review.
+/// Asks a reviewer to run one generation of a pull request's review, or to read a comment on it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
     /// The pull request to review.
     pub pull: PullRef,
     /// The generation that the work is for. Once the state has a later one, the work is stale.
     pub generation: u64,
-    /// Which try at that generation this is.
+    /// The id of the comment to read. Such work is for no generation in particular.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comment: Option<u64>,
+    /// Which try at it this is.
     pub attempt: u32,
     /// The id of the event that began the generation, for the log.
     pub delivery: String,

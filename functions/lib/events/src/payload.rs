@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::{About, Action, Cause, PullRef};
+use crate::{About, Action, CHECK_NAME, Cause, PullRef};
 
 /// Why a signed body is of no use.
 #[derive(Debug, thiserror::Error)]
@@ -17,14 +17,20 @@ pub(crate) enum PayloadError {
     NoInstallation,
 }
 
+/// What to look at, or `None` for an event that changes nothing for us.
+type Reduced = Result<Option<About>, PayloadError>;
+
 /// A message names no more repositories than this. Naming none has control look at all.
 const MAX_REPOSITORIES: usize = 100;
 
-/// What to look at, or `None` for an event that changes nothing for us.
-pub(crate) fn reduce(event: &str, body: &[u8]) -> Result<Option<About>, PayloadError> {
+pub(crate) fn reduce(event: &str, body: &[u8]) -> Reduced {
     let json = json_of(body);
     match event {
-        "pull_request" => pull_request(&json),
+        "pull_request" | "pull_request_review_thread" => pull_request(&json),
+        "issue_comment" | "pull_request_review_comment" => comment(&json),
+        "check_run" | "check_suite" => check(&json),
+        "status" => status(&json),
+        "merge_group" => merge_group(&json),
         "installation" | "installation_repositories" => removal(&json),
         _ => Ok(serde_json::from_slice::<IgnoredAny>(&json).map(|_| None)?),
     }
@@ -41,7 +47,18 @@ pub(crate) fn rerun(pull: &PullRef) -> String {
     payload.to_string()
 }
 
-fn removal(json: &[u8]) -> Result<Option<About>, PayloadError> {
+/// A hook sends its JSON bare, or as the one field of a form. The body says which, and unlike
+/// `Content-Type` it is signed.
+fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
+    if body.starts_with(b"payload=")
+        && let Some((_, json)) = form_urlencoded::parse(body).next()
+    {
+        return Cow::Owned(json.into_owned().into_bytes());
+    }
+    Cow::Borrowed(body)
+}
+
+fn removal(json: &[u8]) -> Reduced {
     #[derive(Deserialize)]
     struct Removal {
         action: String,
@@ -56,64 +73,161 @@ fn removal(json: &[u8]) -> Result<Option<About>, PayloadError> {
     Ok(matches!(action.as_str(), "deleted" | "removed").then_some(about))
 }
 
-fn pull_request(json: &[u8]) -> Result<Option<About>, PayloadError> {
-    let Some(action) = serde_json::from_slice::<Happening>(json)?.action() else {
-        return Ok(None);
-    };
-    let Subject { installation, repository, pull_request } = serde_json::from_slice(json)?;
-    let pull = PullRef {
-        installation_id: installation.ok_or(PayloadError::NoInstallation)?.id,
-        repository_id: repository.id,
-        owner: repository.owner.login,
-        name: repository.name,
-        number: pull_request.number,
-    };
-    Ok(Some(About::Pull { pull, cause: Cause::Webhook(action) }))
-}
-
-/// A hook sends its JSON bare, or as the one field of a form. The body says which, and unlike
-/// `Content-Type` it is signed.
-fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
-    if body.starts_with(b"payload=")
-        && let Some((_, json)) = form_urlencoded::parse(body).next()
-    {
-        return Cow::Owned(json.into_owned().into_bytes());
+fn pull_request(json: &[u8]) -> Reduced {
+    #[derive(Deserialize)]
+    struct Happening {
+        action: String,
+        changes: Option<Changes>,
     }
-    Cow::Borrowed(body)
-}
-
-#[derive(Deserialize)]
-struct Happening {
-    action: String,
-    changes: Option<Changes>,
-}
-
-#[derive(Deserialize)]
-struct Changes {
-    base: Option<IgnoredAny>,
-}
-
-impl Happening {
-    fn action(self) -> Option<Action> {
-        match self.action.as_str() {
-            "opened" => Some(Action::Opened),
-            "reopened" => Some(Action::Reopened),
-            "synchronize" => Some(Action::Synchronize),
-            "ready_for_review" => Some(Action::ReadyForReview),
-            "converted_to_draft" => Some(Action::ConvertedToDraft),
-            "edited" => self.changes?.base.map(|_| Action::Retargeted),
-            "closed" => Some(Action::Closed),
-            "rerun" => Some(Action::Rerun),
-            _ => None,
+    #[derive(Deserialize)]
+    struct Changes {
+        base: Option<IgnoredAny>,
+    }
+    #[derive(Deserialize)]
+    struct Subject {
+        pull_request: Numbered,
+    }
+    let Happening { action, changes } = serde_json::from_slice(json)?;
+    let cause = match action.as_str() {
+        "opened" => Cause::Webhook(Action::Opened),
+        "reopened" => Cause::Webhook(Action::Reopened),
+        "synchronize" => Cause::Webhook(Action::Synchronize),
+        "ready_for_review" => Cause::Webhook(Action::ReadyForReview),
+        "converted_to_draft" => Cause::Webhook(Action::ConvertedToDraft),
+        "edited" if changes.is_some_and(|it| it.base.is_some()) => {
+            Cause::Webhook(Action::Retargeted)
         }
+        "closed" => Cause::Webhook(Action::Closed),
+        "rerun" => Cause::Webhook(Action::Rerun),
+        "labeled" | "unlabeled" => Cause::Labels,
+        "resolved" | "unresolved" => Cause::Thread,
+        _ => return Ok(None),
+    };
+    let Subject { pull_request } = serde_json::from_slice(json)?;
+    Ok(Some(About::Pull { pull: Origin::of(json)?.pull(pull_request.number), cause }))
+}
+
+fn comment(json: &[u8]) -> Reduced {
+    #[derive(Deserialize)]
+    struct Commented {
+        action: String,
+        comment: Comment,
+        issue: Option<Issue>,
+        pull_request: Option<Numbered>,
+    }
+    #[derive(Deserialize)]
+    struct Comment {
+        id: u64,
+        body: String,
+        user: Option<Author>,
+        in_reply_to_id: Option<IgnoredAny>,
+    }
+    #[derive(Deserialize)]
+    struct Author {
+        r#type: String,
+    }
+    #[derive(Deserialize)]
+    struct Issue {
+        number: u64,
+        pull_request: Option<IgnoredAny>,
+    }
+    let Commented { action, comment, issue, pull_request } = serde_json::from_slice(json)?;
+    let is_on_lines = pull_request.is_some();
+    let in_conversation = issue.and_then(|it| it.pull_request.map(|_| it.number));
+    let may_be_for_us = comment.in_reply_to_id.is_some() || comment.body.contains(['/', '@']);
+    let is_by_person = comment.user.is_some_and(|user| user.r#type != "Bot");
+    match pull_request.map(|it| it.number).or(in_conversation) {
+        Some(number) if action == "created" && is_by_person && may_be_for_us => {
+            let cause = Cause::Comment { id: comment.id, is_on_lines };
+            Ok(Some(About::Pull { pull: Origin::of(json)?.pull(number), cause }))
+        }
+        _ => Ok(None),
     }
 }
 
-#[derive(Deserialize)]
-struct Subject {
-    installation: Option<Identified>,
+fn check(json: &[u8]) -> Reduced {
+    #[derive(Deserialize)]
+    struct Checked {
+        action: String,
+        #[serde(alias = "check_suite")]
+        check_run: Check,
+    }
+    #[derive(Deserialize)]
+    struct Check {
+        /// A suite has none, and each of its runs reports by itself.
+        name: Option<String>,
+        head_sha: String,
+        app: Option<Identified>,
+    }
+    let Checked { action, check_run: Check { name, head_sha, app } } =
+        serde_json::from_slice(json)?;
+    let rerun_of = match (action.as_str(), name, app) {
+        ("completed", Some(name), _) if name != CHECK_NAME => None,
+        ("rerequested", _, Some(app)) => Some(app.id),
+        _ => return Ok(None),
+    };
+    Ok(Some(Origin::of(json)?.commit(head_sha, rerun_of)))
+}
+
+fn status(json: &[u8]) -> Reduced {
+    #[derive(Deserialize)]
+    struct Status {
+        sha: String,
+        state: String,
+    }
+    let Status { sha, state } = serde_json::from_slice(json)?;
+    (state != "pending").then(|| Ok(Origin::of(json)?.commit(sha, None))).transpose()
+}
+
+fn merge_group(json: &[u8]) -> Reduced {
+    #[derive(Deserialize)]
+    struct Queued {
+        action: String,
+        merge_group: Group,
+    }
+    #[derive(Deserialize)]
+    struct Group {
+        head_sha: String,
+        /// Such as `refs/heads/gh-readonly-queue/main/pr-7-HASH`. Nothing else names the number.
+        head_ref: String,
+    }
+    let Queued { action, merge_group: Group { head_sha, head_ref } } =
+        serde_json::from_slice(json)?;
+    let number =
+        head_ref.rsplit_once("/pr-").and_then(|(_, it)| it.split('-').next()?.parse().ok());
+    let Some(number) = number.filter(|_| action == "checks_requested") else { return Ok(None) };
+    Ok(Some(About::MergeGroup { pull: Origin::of(json)?.pull(number), commit: head_sha }))
+}
+
+/// Where an event happened.
+struct Origin {
+    installation_id: u64,
     repository: Repository,
-    pull_request: PullRequest,
+}
+
+impl Origin {
+    fn of(json: &[u8]) -> Result<Self, PayloadError> {
+        #[derive(Deserialize)]
+        struct Named {
+            installation: Option<Identified>,
+            repository: Repository,
+        }
+        let Named { installation, repository } = serde_json::from_slice(json)?;
+        Ok(Self {
+            installation_id: installation.ok_or(PayloadError::NoInstallation)?.id,
+            repository,
+        })
+    }
+
+    fn pull(self, number: u64) -> PullRef {
+        let Self { installation_id, repository: Repository { id, name, owner } } = self;
+        PullRef { installation_id, repository_id: id, owner: owner.login, name, number }
+    }
+
+    fn commit(self, commit: String, rerun_of: Option<u64>) -> About {
+        let Self { installation_id, repository } = self;
+        About::Commit { installation_id, repository_id: repository.id, commit, rerun_of }
+    }
 }
 
 #[derive(Deserialize)]
@@ -134,6 +248,6 @@ struct Owner {
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+struct Numbered {
     number: u64,
 }

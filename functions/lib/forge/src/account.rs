@@ -18,6 +18,12 @@ pub trait Host: Send + Sync {
 /// The account that the bot acts as.
 #[async_trait]
 pub trait Account: Send + Sync {
+    /// The number by which the forge's events name the account.
+    fn id(&self) -> u64;
+
+    /// What people write after `@` to mention it.
+    async fn name(&self) -> Result<String>;
+
     /// A repository with all that the account may do there. Each write asks `pace` first.
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge>;
 

@@ -9,7 +9,7 @@ use crate::{CheckId, Sha};
 pub enum Ci {
     /// Nothing has reported, which is also how CI looks just before it starts.
     None,
-    /// Nothing has failed, and these have not finished.
+    /// Nothing has failed, and these have not finished, or are required and have not begun.
     Pending(Vec<String>),
     /// These have failed.
     Failing(Vec<String>),

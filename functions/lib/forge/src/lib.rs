@@ -8,6 +8,7 @@ pub mod github;
 
 mod account;
 mod checks;
+mod discussion;
 mod error;
 mod ids;
 mod posts;
@@ -20,6 +21,7 @@ use nitless_engine::{Change, Source};
 
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
+pub use discussion::{CommentRef, Discussion, Said, Thread, ThreadPlace};
 pub use error::{ForgeError, Refusal};
 pub use ids::{
     CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId, RepoName, ReviewId,
@@ -43,7 +45,7 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 /// The `own_*` lists go by author, so a person who copies our text is never taken for us. They are
 /// complete, and oldest first.
 #[async_trait]
-pub trait Forge: Send + Sync {
+pub trait Forge: Discussion {
     /// A pull request as it stands now.
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
@@ -61,8 +63,9 @@ pub trait Forge: Send + Sync {
     /// Whether a user may push to the repository.
     async fn can_push(&self, user: &Login) -> Result<bool>;
 
-    /// What everybody else's checks and statuses say of a commit.
-    async fn ci(&self, commit: &Sha) -> Result<Ci>;
+    /// What checks and statuses say of a commit that would be merged into `base`: those that the
+    /// branch requires, or all if it requires none. Ours, which has the name `own`, is left out.
+    async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci>;
 
     /// Our reviews of a pull request, pending and dismissed ones included.
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>>;

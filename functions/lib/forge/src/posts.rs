@@ -55,6 +55,8 @@ pub struct NewInlineComment {
 pub struct PostedReview {
     /// Its id.
     pub id: ReviewId,
+    /// What the forge knows it by where the id will not do.
+    pub handle: String,
     /// Where it stands.
     pub state: ReviewState,
     /// The commit it was made on, unless the forge has since dropped that commit.

@@ -21,6 +21,8 @@ pub struct PullRequest {
     pub body: String,
     /// Who opened it, unless the account is gone.
     pub author: Option<Login>,
+    /// The names of its labels.
+    pub labels: Vec<String>,
     /// Whether it comes from another repository, which may since have been deleted.
     pub fork: bool,
     /// The repository that it would be merged into.

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use nitless_engine::Report;
 use nitless_engine::redact::Redactor;
-use nitless_events::Work;
-use nitless_forge::{ForgeError, InstalledRepo, PullRequest};
+use nitless_events::{CHECK_NAME, Work};
+use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest};
+use nitless_store::Store;
 
 use super::Control;
 use crate::Error;
-use crate::plan::{Action, Done};
+use crate::plan::{Action, Done, label_among};
 use crate::publish::{Account, Posts, Publisher};
-use crate::records::{keys, reports};
+use crate::records::ledger::Record;
+use crate::render::Marker;
 use crate::state::{Create, Ending, Publication, State};
 
 /// A token lasts an hour, and an attempt a quarter of that.
@@ -52,20 +54,44 @@ impl Actor<'_> {
             Action::CreateCheck(face) => Done::Check(self.create_check(face).await?),
             Action::UpdateCheck(id, face) => self.update_check(*id, face).await.map(applied)?,
             Action::Dispatch { attempt, delay } => {
-                self.dispatch(*attempt, *delay).await.map(applied)?
+                self.dispatch(None, *attempt, *delay).await.map(applied)?
             }
-            Action::ReadCi => Done::Ci(forge.ci(&self.pull.head).await?.into()),
+            Action::Ask { attempt, delay } => self
+                .dispatch(Some(self.errand().comment.id), *attempt, *delay)
+                .await
+                .map(applied)?,
+            Action::ReadCi => {
+                Done::Ci(forge.ci(&self.pull.head, &self.pull.base_ref, CHECK_NAME).await?.into())
+            }
             Action::ReadPermission => match &self.pull.author {
                 Some(author) => Done::CanPush(forge.can_push(author).await?),
                 None => Done::CanPush(false),
             },
             Action::PostReview => {
-                Done::Review(self.publisher(&self.report().await?).review().await?)
+                let (report, records) = self.report().await?;
+                Done::Review(self.publisher(&report, &records).review().await?)
             }
             Action::PostSummary => {
-                let report = self.report().await?;
-                Done::Summary(self.publisher(&report).summary(&self.publication().mishaps).await?)
+                let (report, records) = self.report().await?;
+                Done::Summary(
+                    self.publisher(&report, &records).summary(&self.publication().mishaps).await?,
+                )
             }
+            Action::PostDelta => self.post_delta().await.map(applied)?,
+            Action::CheckGroup(commit) => self.check_group(commit).await.map(applied)?,
+            Action::Tally => Done::Tally(self.tally().await?),
+            Action::Tidy => self.tidy().await.map(applied)?,
+            Action::Archive => self.archive().await.map(applied)?,
+            Action::ReadThreads => self.read_threads().await.map(applied)?,
+            Action::RemoveLabel => {
+                let wanted = &self.control.settings.triggers.request_label;
+                let label = label_among(self.pull, std::slice::from_ref(wanted)).unwrap_or(wanted);
+                forge.remove_label(self.posts.number, label).await.map(applied)?
+            }
+            Action::PickComment => self.pick_comment().await?.map_or(Done::Missing, Done::Comment),
+            Action::Obey => Done::Obeyed(self.obey().await?),
+            Action::PostReply => self.post_reply().await.map(applied)?,
+            Action::CloseComment => self.close_comment().await.map(applied)?,
         })
     }
 
@@ -76,19 +102,49 @@ impl Actor<'_> {
                     self.posts.forge.find_check(head, Some(&self.check_key(*generation))).await?;
                 return Ok(check.map_or(Done::Missing, |check| Done::Check(check.id)));
             }
-            Create::Review { head, generation } => self.posts.has_review(head, *generation).await?,
+            Create::GroupCheck(commit) => self.has_group_check(commit).await?,
+            &Create::Review { ref head, generation, edition } => {
+                self.posts
+                    .has_review(Marker::Review { head: head.as_str(), generation, edition })
+                    .await?
+            }
+            Create::Delta { generation } => {
+                self.posts.has_said(Marker::Delta(*generation), None).await?
+            }
+            Create::Reply { to, thread } => {
+                self.posts.has_said(Marker::Reply(to.0), *thread).await?
+            }
             Create::Summary => self.posts.summary().await?.is_some(),
         };
         Ok(if found { Done::Applied } else { Done::Missing })
     }
 
-    async fn dispatch(&self, attempt: u32, delay: Duration) -> Result<(), Fault> {
+    async fn post_delta(&self) -> Result<(), ForgeError> {
+        let marker = Marker::Delta(self.state.generation);
+        let Some(delta) = self.publication().delta else { return Ok(()) };
+        self.posts.say(marker, None, &delta.text(self.pull.head.short(), marker)).await
+    }
+
+    async fn dispatch(
+        &self,
+        comment: Option<CommentId>,
+        attempt: u32,
+        delay: Duration,
+    ) -> Result<(), Fault> {
         let token = self.control.account.read_only_token(self.repo).await?;
         let (pull, generation) = (self.state.pull.clone(), self.state.generation);
         let delivery =
             self.state.open.as_ref().map(|open| open.delivery.clone()).unwrap_or_default();
         let stale_at = (self.control.platform.now() + TOKEN_IS_FRESH_FOR).as_second();
-        let work = Work { pull, generation, attempt, delivery, stale_at, token };
+        let work = Work {
+            pull,
+            generation,
+            comment: comment.map(|id| id.0),
+            attempt,
+            delivery,
+            stale_at,
+            token,
+        };
         Ok(self.control.platform.queue.send_work(&work, delay).await.map_err(Error::from)?)
     }
 
@@ -96,24 +152,31 @@ impl Actor<'_> {
         self.state.publication().expect("the plan publishes only a review that has ended")
     }
 
-    pub(super) async fn report(&self) -> Result<Report, Error> {
-        match &self.publication().ending {
-            Ending::GaveUp(cause) => Ok(Report::failed("", cause)),
-            Ending::Reported { attempt, .. } => {
-                let key = keys::report(&self.state.pull, self.state.generation, *attempt);
-                reports::load(&*self.control.platform.store, &key).await
-            }
-        }
+    pub(super) fn store(&self) -> &dyn Store {
+        &*self.control.platform.store
     }
 
-    pub(super) fn publisher<'a>(&'a self, report: &'a Report) -> Publisher<'a> {
-        let Publication { ending, facts, again, .. } = self.publication();
+    /// The current round's report as it stands, and every finding's record.
+    pub(super) async fn report(&self) -> Result<(Report, Vec<Record>), Error> {
+        let records = self.ledger().await?.records;
+        Ok((self.report_with(&records).await?, records))
+    }
+
+    pub(super) fn publisher<'a>(
+        &'a self,
+        report: &'a Report,
+        records: &'a [Record],
+    ) -> Publisher<'a> {
+        let Publication { ending, facts, again, edition, waiver, .. } = self.publication();
         Publisher {
             posts: self.posts,
             account: Account::App,
             pull: self.pull,
             generation: self.state.generation,
+            edition: *edition,
             report,
+            records,
+            waiver: waiver.as_ref(),
             elapsed: match ending {
                 Ending::Reported { elapsed, .. } => *elapsed,
                 Ending::GaveUp(_) => Duration::ZERO,

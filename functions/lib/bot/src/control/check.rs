@@ -7,7 +7,11 @@
 
 use std::time::Duration;
 
-use nitless_forge::{CheckId, CheckReport, CheckStatus, Conclusion, Forge, NewCheck, Sha};
+use nitless_engine::report::Standing;
+use nitless_events::CHECK_NAME;
+use nitless_forge::{
+    CheckId, CheckReport, CheckStatus, Conclusion, Forge, ForgeError, NewCheck, Sha,
+};
 
 use super::act::{Actor, Fault};
 use crate::error::words;
@@ -16,8 +20,6 @@ use crate::render::{self, CheckText};
 use crate::state::{Ending, Face, Phase, Skip, State, Tenant};
 use crate::{Error, plan};
 
-/// The name that branch rules require.
-const NAME: &str = "Nitless";
 /// How often a check that would pass looks again at a sibling that is still being reviewed.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
 
@@ -46,7 +48,7 @@ impl Actor<'_> {
 
     pub(super) async fn create_check(&self, face: &Face) -> Result<CheckId, Fault> {
         let check = NewCheck {
-            name: NAME.to_owned(),
+            name: CHECK_NAME.to_owned(),
             commit: self.pull.head.clone(),
             external_id: self.check_key(self.state.generation),
             report: self.agreed_report(&self.pull.head, face).await?,
@@ -58,6 +60,26 @@ impl Actor<'_> {
         let head = self.state.check.as_ref().map_or(&self.pull.head, |check| &check.head);
         let report = self.agreed_report(head, face).await?;
         Ok(self.posts.forge.update_check(id, &report).await?)
+    }
+
+    pub(super) async fn has_group_check(&self, commit: &Sha) -> Result<bool, ForgeError> {
+        Ok(self.posts.forge.find_check(commit, None).await?.is_some())
+    }
+
+    /// Gives a merge queue's commit what our own check has concluded.
+    pub(super) async fn check_group(&self, commit: &Sha) -> Result<(), Fault> {
+        let Some(own) = &self.state.check else { return Ok(()) };
+        if !self.has_group_check(commit).await? {
+            let text = render::Check::MergeGroup(self.posts.number.0).text();
+            let check = NewCheck {
+                name: CHECK_NAME.to_owned(),
+                commit: commit.clone(),
+                external_id: self.check_key(own.generation),
+                report: report(own.face.status(&self.control.settings.verdicts), text),
+            };
+            self.posts.forge.create_check(&check).await?;
+        }
+        Ok(())
     }
 
     /// What our check should show, after bringing the checks of any siblings into line with it.
@@ -121,19 +143,21 @@ impl Actor<'_> {
             Face::Closed => render::Check::Closed,
             Face::Skipped(skip) => render::Check::Skipped(reason(skip)),
             Face::StillBlocked(skip) => render::Check::StillBlocked(reason(skip)),
-            Face::Verdict(_) => match &self.publication().ending {
-                Ending::GaveUp(cause) => {
+            Face::Verdict(facts) => match &self.publication().ending {
+                Ending::GaveUp(cause)
+                    if facts.standing == Standing::Failed && !facts.is_overridden =>
+                {
                     render::Check::GaveUp(cause, self.publication().again.map(|it| it.at))
                 }
-                Ending::Reported { .. } => return self.verdict_text().await,
+                _ => return self.verdict_text().await,
             },
         };
         Ok(check.text())
     }
 
     async fn verdict_text(&self) -> Result<CheckText, Error> {
-        let report = self.report().await?;
-        let publisher = self.publisher(&report);
+        let (report, records) = self.report().await?;
+        let publisher = self.publisher(&report, &records);
         let mut round = publisher.round(&self.publication().mishaps);
         round.links.summary.clone_from(&self.publication().summary);
         // Without its link a finding is printed in full, which beats a check that never concludes.
@@ -163,6 +187,13 @@ fn reason(skip: &Skip) -> render::Skip<'_> {
         Skip::Paused => render::Skip::Paused,
         Skip::Draft => render::Skip::Draft,
         Skip::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
+        Skip::PausedHere => render::Skip::PausedHere,
+        Skip::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
+        Skip::MissingLabel => render::Skip::MissingLabel,
+        Skip::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
+        Skip::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
+        Skip::Fork => render::Skip::Fork,
+        Skip::NotRequested | Skip::Unannounced => render::Skip::NotRequested,
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_events::{Cause, Event, PullRef};
-use nitless_forge::{Forge, ForgeError, InstalledRepo, PullNumber};
+use nitless_forge::{CommentId, CommentRef, Forge, ForgeError, InstalledRepo, PullNumber};
 use tracing::Span;
 
 use super::act::{Actor, Fault};
@@ -14,13 +14,23 @@ use super::saved::Saved;
 use super::{Control, check, installed_repo, removal};
 use crate::Error;
 use crate::error::words;
-use crate::plan::{Action, Done, Failure, Next, Observed, fold, fold_failed_read, plan};
+use crate::plan::{
+    Action, Done, Failure, Next, Observed, fold, fold_failed_read, hear, hear_of_merge_group, plan,
+};
 use crate::publish::{Posts, is_final};
 use crate::records::{self, RETENTION, keys};
 use crate::state::State;
 
 /// How soon the sweep wakes a pull request whose control died during an action.
 const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
+
+/// Why a pull request is looked at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Prompt<'a> {
+    Cause(Cause),
+    /// A merge queue wants this commit checked.
+    MergeGroup(&'a str),
+}
 
 /// One look.
 struct Look<'a> {
@@ -33,7 +43,7 @@ pub(super) async fn look(
     control: &Control,
     event: &Event,
     pull: &PullRef,
-    cause: Cause,
+    prompt: Prompt<'_>,
 ) -> Result<(), Error> {
     Span::current().record("repository", pull.repository()).record("pull_request", pull.number);
     let Control { settings, platform, .. } = control;
@@ -41,14 +51,16 @@ pub(super) async fn look(
 
     // The state is read before the forge, so a save that succeeds rests on the newer look.
     let (mut state, mut saved) = Saved::load(platform, pull).await?;
-    if cause == Cause::Timer && !saved.is_due() {
+    let is_timer = prompt == Prompt::Cause(Cause::Timer);
+    if is_timer && !saved.is_due() {
         return Ok(());
     }
+    let news = look.hear(event, prompt, &mut state, &mut saved).await?;
     let (forge, _) = look.forge(Urgency::Ordinary);
     let current = match forge.pull_request(look.number).await {
         Ok(current) if current.repo_id == look.repo.id => current,
         // Any token can read a public repository, and one may have taken over this one's name.
-        Ok(_) if cause == Cause::Timer => {
+        Ok(_) if is_timer => {
             let error = ForgeError::NotFound("its name now belongs to another repository".into());
             return look.unread(&error, state, saved).await;
         }
@@ -65,15 +77,13 @@ pub(super) async fn look(
         }
         None => None,
     };
-    let news = match cause {
-        Cause::Webhook(action)
-            if saved.note_delivery(event, settings.triggers.dedup_ttl).await? =>
-        {
-            Some(action)
-        }
-        _ => None,
-    };
-    let mut observed = Observed { pull: current, run, delivery: event.id.clone(), news };
+    let mut asked = None;
+    if let Some((comment, attempt)) = state.asking() {
+        let run =
+            records::get(&*platform.store, &keys::asked(pull, comment, attempt.number)).await?;
+        asked = run.map(|run| (comment, run));
+    }
+    let mut observed = Observed { pull: current, run, asked, delivery: event.id.clone(), news };
 
     let mut generation = None;
     loop {
@@ -91,11 +101,39 @@ pub(super) async fn look(
         };
         saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
         let result = look.act(&action, &state, &observed).await?;
+        if action == Action::RemoveLabel && result.is_ok() {
+            let label = settings.triggers.request_label.to_lowercase();
+            observed.pull.labels.retain(|own| own.to_lowercase() != label);
+        }
         fold(&mut state, &action, result, &settings.verdicts, platform.now());
     }
 }
 
 impl Look<'_> {
+    /// Takes a new event into the state, and gives what it says has happened to the pull request.
+    async fn hear(
+        &self,
+        event: &Event,
+        prompt: Prompt<'_>,
+        state: &mut State,
+        saved: &mut Saved<'_>,
+    ) -> Result<Option<nitless_events::Action>, Error> {
+        let Control { settings, platform, .. } = self.control;
+        let is_new = match prompt {
+            Prompt::Cause(Cause::Timer | Cause::Worker) => false,
+            Prompt::Cause(Cause::Comment { id, is_on_lines }) => {
+                saved.note_comment(CommentRef { id: CommentId(id), is_on_lines }).await?
+            }
+            _ => saved.note_delivery(event, settings.triggers.dedup_ttl).await?,
+        };
+        match prompt {
+            _ if !is_new => return Ok(None),
+            Prompt::Cause(cause) => hear(state, cause, &event.id, settings, platform.now()),
+            Prompt::MergeGroup(commit) => hear_of_merge_group(state, commit.parse()?),
+        }
+        Ok(if let Prompt::Cause(Cause::Webhook(action)) = prompt { Some(action) } else { None })
+    }
+
     fn forge(&self, urgency: Urgency) -> (Arc<dyn Forge>, Arc<Pacer>) {
         let pacer = Arc::new(Pacer::new(self.control, self.repo.installation, urgency));
         (self.control.account.forge(&self.repo, pacer.clone()), pacer)

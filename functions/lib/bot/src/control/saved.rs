@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::report::Outcome;
 use nitless_events::{Event, PullRef};
+use nitless_forge::CommentRef;
 use nitless_store::{Action, Condition, Item};
 use nitless_telemetry::Measure;
 
@@ -61,6 +62,20 @@ impl<'a> Saved<'a> {
         }
         let unchanged = Condition::unchanged(seen.map(|item| item.revision));
         self.along.push(Action::put(key, records::encode(&(), Some(now + ttl)), unchanged));
+        Ok(true)
+    }
+
+    /// Has the next save put a comment in the inbox, and says whether it is a new one.
+    pub(super) async fn note_comment(&mut self, comment: CommentRef) -> Result<bool, Error> {
+        let (store, pull) = (&*self.platform.store, &self.state.pull);
+        let key = keys::inbox(pull, Some(comment));
+        if store.get(&key).await?.is_some()
+            || store.get(&keys::heard(pull, comment)).await?.is_some()
+        {
+            return Ok(false);
+        }
+        let content = records::encode(&comment, Some(self.platform.now() + RETENTION));
+        self.along.push(Action::put(key, content, Condition::Absent));
         Ok(true)
     }
 

@@ -3,20 +3,27 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_forge::CheckId;
+use nitless_engine::report::Standing;
+use nitless_forge::{CheckId, CommentRef};
 use url::Url;
 
-use super::Action;
 use super::follow::undispatched;
+use super::{Action, errands};
 use crate::clock::between;
-use crate::state::{Create, Doubt, Mishap, Open, OwnCheck, Phase, State, Step};
+use crate::errand::{Label, Obeyed};
+use crate::render::Delta;
+use crate::state::{
+    Chore, Create, Doubt, Keeping, Mishap, Open, OwnCheck, Phase, RoundRef, State, Step,
+};
 use crate::verdict::CiState;
-use crate::{CiGating, VerdictSettings};
+use crate::{CiGating, Mode, VerdictSettings};
 
 /// How often an action is tried before control goes on without it: for about an hour and a half.
 const TRIES: u32 = 10;
 /// The same where nothing could make up for giving up: for about a day.
 const LAST_RESORT_TRIES: u32 = 32;
+/// The same for what is not worth holding up a verdict for.
+const FEW_TRIES: u32 = 4;
 const SHORTEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 /// How long a create that got no answer has to turn up.
@@ -40,6 +47,22 @@ pub(crate) enum Done {
     CanPush(bool),
     Review(Vec<Mishap>),
     Summary(Option<Url>),
+    Tally(Tally),
+    /// This comment is the next to see to.
+    Comment(CommentRef),
+    Obeyed(Obeyed),
+}
+
+/// What the ledger adds up to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    pub baseline: Option<RoundRef>,
+    /// That of the current generation, if its review has ended.
+    pub standing: Option<Standing>,
+    pub digest: Option<u64>,
+    pub is_blocked: bool,
+    pub is_self_cleared: bool,
+    pub delta: Option<Delta>,
 }
 
 /// Why the forge did not do what an action needs. The text is redacted.
@@ -69,7 +92,11 @@ pub(crate) fn fold(
     if !looking && !matches!(result, Err(Failure::Ambiguous(_))) {
         state.doubt = None;
     }
-    let tries = if matches!(action, Action::UpdateCheck(..)) { LAST_RESORT_TRIES } else { TRIES };
+    let tries = match action {
+        Action::UpdateCheck(..) => LAST_RESORT_TRIES,
+        Action::Tidy | Action::PostDelta | Action::RemoveLabel => FEW_TRIES,
+        _ => TRIES,
+    };
     let result = match result {
         Err(Failure::Postponed(wait)) => return state.paused_until = Some(now + wait),
         // A review with many comments can trip the limit every time, and the summary can stand in.
@@ -115,7 +142,7 @@ fn settle(
                 let look_again_at = Some(now + pause(state.failed_actions).max(LATE_ARRIVAL));
                 state.doubt = Some(Doubt { create: create.clone(), look_again_at });
             }
-            // A review or a summary that turned up is found again when its step is repeated.
+            // Anything else that turned up is found again when its step is repeated.
             if let (Create::Check { head, generation, face }, id @ Some(_)) =
                 (create.clone(), check_id)
             {
@@ -143,12 +170,61 @@ fn settle(
                 check.face = face.clone();
             }
         }
+        Action::CheckGroup(commit) => state.merge_groups.retain(|waiting| waiting != commit),
+        Action::Tally => {
+            let Ok(Done::Tally(tally)) = result else {
+                unreachable!("a tally asks the forge nothing")
+            };
+            take_tally(state, tally, settings);
+        }
+        Action::Tidy => drop(state.chores.remove(&Chore::Tidy)),
+        Action::Archive => {
+            state.ledger = if state.open.is_some() { Keeping::Live } else { Keeping::Archived }
+        }
+        Action::ReadThreads => {
+            state.chores.remove(&Chore::Threads);
+            state.chores.insert(Chore::Tally);
+        }
+        Action::RemoveLabel => {
+            state.wishes.label = if result.is_ok() { Label::Absent } else { Label::Stuck }
+        }
+        Action::PickComment
+        | Action::Obey
+        | Action::Ask { .. }
+        | Action::PostReply
+        | Action::CloseComment => {
+            errands::settle(state, action, result, now);
+        }
         _ => {
             if let Some(open) = &mut state.open {
                 state.paused_until = advance(open, action, result, settings, now);
             }
         }
     }
+}
+
+/// Has all that shows the ledger written again, if it has changed.
+fn take_tally(state: &mut State, tally: Tally, settings: &VerdictSettings) {
+    let Tally { baseline, standing, digest, is_blocked, is_self_cleared, delta } = tally;
+    let has_changed = (digest, baseline) != (state.digest, state.baseline);
+    state.chores.remove(&Chore::Tally);
+    if has_changed && state.digest.is_some() && settings.mode != Mode::Shadow {
+        state.chores.insert(Chore::Tidy);
+    }
+    (state.baseline, state.digest, state.blocked) = (baseline, digest, is_blocked);
+    let Some((publication, standing)) = state.publication_mut().zip(standing) else { return };
+    if publication.step == Step::Ledger {
+        publication.delta = delta;
+    } else if !has_changed {
+        return;
+    } else {
+        // CI may have moved on since it was read, and a finding that is back needs a review to carry it.
+        (publication.facts.ci, publication.reread_ci_at) = (None, None);
+        publication.edition += 1;
+    }
+    let facts = &mut publication.facts;
+    (facts.standing, facts.is_self_cleared, facts.digest) = (standing, is_self_cleared, digest);
+    publication.step = Step::Review;
 }
 
 /// Moves a generation on by one step, and says until when it must wait, if at all.
@@ -189,9 +265,12 @@ fn advance(
                 other => other.err().map(Mishap::ReviewRefused).into_iter().collect(),
             };
         }
+        (Phase::Reviewed(publication), Action::PostDelta, _) => {
+            (publication.step, publication.delta) = (Step::Done, None);
+        }
         // If the summary is refused, the check run still carries the same text.
         (Phase::Reviewed(publication), _, result) => {
-            publication.step = Step::Done;
+            publication.step = if publication.delta.is_some() { Step::Delta } else { Step::Done };
             if let Ok(Done::Summary(url)) = result {
                 publication.summary = url;
             }

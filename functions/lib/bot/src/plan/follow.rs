@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::Standing;
+use nitless_engine::report::{Outcome, Standing};
 use nitless_events::Action;
-use nitless_forge::{Login, PullRequest, PullState};
+use nitless_forge::PullState;
 
-use super::Observed;
+use super::{Observed, triggers};
 use crate::clock::between;
+use crate::records::RETENTION;
 use crate::run::{Run, RunStatus, Setback};
 use crate::state::{
-    Again, Attempt, Ending, Open, Overtaken, Phase, Publication, Skip, State, Step, Subject,
+    Again, Attempt, Chore, Ending, Open, Overtaken, Phase, Publication, Skip, State, Step, Subject,
 };
-use crate::verdict::{Facts, clears_blockers};
-use crate::{ControlSettings, Mode, TriggerSettings};
+use crate::verdict::Facts;
+use crate::{ControlSettings, Mode};
 
 /// How many attempts may fail or die.
 const MAX_FAILURES: u32 = 4;
@@ -39,9 +40,6 @@ pub(super) fn follow(
 ) {
     state.failed_reads = 0;
     state.paused_until.take_if(|until| *until <= now);
-    // A state can be younger than its pull request, as after a reinstall.
-    state.has_unknown_past |=
-        state.generation == 0 && observed.news.is_some_and(|it| it != Action::Opened);
     let (generation, running) = (state.generation, current_run(state, observed));
     follow_pull(state, observed, settings, now);
     state.overtaken.retain(|it| it.at + OVERTAKEN_FOR > now);
@@ -71,38 +69,47 @@ pub(super) fn follow(
             }
         };
     }
-    if let Phase::Reviewed(Publication { facts, again, ref mut reread_ci_at, .. }) = *phase {
-        let is_held = facts.ci.is_some() && facts.verdict(&settings.verdicts).hold.is_some();
-        if is_held && observed.news.is_some() {
-            *reread_ci_at = Some(now);
+    if let Phase::Reviewed(Publication { facts, again, step, ended_at, .. }) = *phase {
+        if facts.outcome != Outcome::Failed {
+            state.reviewed_at = Some(ended_at);
         }
-        if settings.verdicts.mode == Mode::Shadow {
+        if settings.verdicts.mode == Mode::Shadow && step != Step::Ledger {
             *phase = Phase::Recorded(facts, again);
-        } else {
-            state.blocked = facts.standing == Standing::Blocked
-                || (state.blocked && !clears_blockers(facts.standing));
         }
     }
 }
 
 /// Starts a new generation if the one that the state describes is not what the pull request needs.
 fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSettings, now: Timestamp) {
-    let pull = &observed.pull;
+    let (pull, rules) = (&observed.pull, &settings.triggers);
     if pull.state != PullState::Open {
         state.generation += u64::from(state.open.take().is_some());
+        (state.wishes.request, state.merge_groups) = (None, Vec::new());
         return;
     }
+    triggers::heed_label(state, pull, &observed.delivery, settings);
     let subject = Subject { head: pull.head.clone(), base_ref: pull.base_ref.clone() };
-    let skip = skip(pull, &settings.triggers);
-    let (mut start_at, mut retries, mut tokens_used) = (now, 0, 0);
+    let has_moved = state.open.as_ref().is_some_and(|open| open.subject != subject);
+    state.wishes.is_unannounced &= !has_moved && state.wishes.request.is_none();
+
+    let (halt, filter) = (triggers::halt(state, rules), triggers::filter(pull, rules));
+    let mut request = state.wishes.request.take_if(|_| halt.is_none());
+    let unannounced = state.wishes.is_unannounced.then_some(Skip::Unannounced);
+    let unwanted = filter.clone().or(triggers::unasked(state, rules));
+    let mut skip = unannounced.or(halt.clone()).or(unwanted);
+    let interval_ends = state.reviewed_at.filter(|_| observed.news != Some(Action::ReadyForReview));
+    let mut start_at = interval_ends.map_or(now, |at| now.max(at + rules.min_interval));
+    let (mut retries, mut tokens_used) = (0, 0);
     match &state.open {
-        Some(open) if open.subject == subject => match open.phase {
+        _ if request.is_some() => start_at = now,
+        Some(open) if !has_moved => match open.phase {
             Phase::Skipped(ref was) if skip.as_ref() != Some(was) => {}
-            Phase::Running(_) if skip == Some(Skip::Paused) => {}
-            // Neither a draft nor a pause replaces a verdict with a skip.
+            Phase::Running(_) if halt.is_some() => state.wishes.request.clone_from(&open.request),
+            Phase::Reviewed(ref publication) if has_lost_its_report(publication, state, now) => {}
+            // Neither a filter nor a pause replaces a verdict with a skip.
             Phase::Reviewed(Publication { facts, again, step: Step::Done, .. })
             | Phase::Recorded(facts, again)
-                if skip.is_none() =>
+                if halt.is_none() && (filter.is_none() || open.request.is_some()) =>
             {
                 if !is_asked_for(facts, observed.news) {
                     let Some(again) = again.filter(|it| has_come(*it, settings, now)) else {
@@ -111,24 +118,20 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
                     retries = open.retries + usize::from(again.limits.is_none());
                     tokens_used = again.tokens_used;
                 }
+                (request, skip, start_at) = (open.request.clone(), None, now);
             }
             _ => return,
         },
-        Some(open)
-            if open.subject.head != pull.head && !matches!(open.phase, Phase::Skipped(_)) =>
-        {
-            start_at += settings.triggers.debounce;
+        Some(open) if !matches!(open.phase, Phase::Skipped(_)) => {
+            // A push does not undo a request that has yet to be met.
+            let is_unmet = matches!(open.phase, Phase::Running(_)) && halt.is_none();
+            request = open.request.clone().filter(|_| is_unmet);
+            let debounce =
+                if open.subject.head == pull.head { Duration::ZERO } else { rules.debounce };
+            start_at = request.as_ref().map_or(start_at, |_| now).max(now + debounce);
         }
         _ => {}
     }
-    let first = Attempt {
-        number: 1,
-        failures: 0,
-        hand_offs: 0,
-        has_waited: false,
-        start_at,
-        sent_at: None,
-    };
     state.generation += 1;
     (state.paused_until, state.failed_actions) = (None, 0);
     state.open = Some(Open {
@@ -138,8 +141,17 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
         retries,
         tokens_used,
         author: pull.author.clone(),
-        phase: skip.map_or(Phase::Running(first), Phase::Skipped),
+        phase: skip
+            .filter(|_| request.is_none())
+            .map_or(Phase::Running(Attempt::first(start_at)), Phase::Skipped),
+        request,
     });
+}
+
+/// Whether a review has to be published again, and is so old that its report may have expired.
+fn has_lost_its_report(publication: &Publication, state: &State, now: Timestamp) -> bool {
+    (publication.step != Step::Done || state.chores.contains(&Chore::Tally))
+        && between(publication.ended_at, now) + LONGEST_WAIT > RETENTION
 }
 
 /// Whether what has happened calls for another review of a head that has had one.
@@ -155,14 +167,6 @@ fn has_come(Again { at, limits, .. }: Again, settings: &ControlSettings, now: Ti
     at <= now || limits.is_some_and(|limits| limits != settings.limits.fingerprint())
 }
 
-fn skip(pull: &PullRequest, triggers: &TriggerSettings) -> Option<Skip> {
-    let ignored =
-        |author: &Login| triggers.ignored_authors.iter().any(|login| *author == login.into());
-    let draft = (pull.draft && triggers.skip_drafts).then_some(Skip::Draft);
-    let paused = triggers.paused.then_some(Skip::Paused);
-    paused.or(pull.author.clone().filter(ignored).map(Skip::IgnoredAuthor)).or(draft)
-}
-
 /// The observed run, unless the state has moved past it.
 pub(super) fn current_run<'a>(state: &State, observed: &'a Observed) -> Option<&'a Run> {
     let current = (state.generation, state.attempt()?.number);
@@ -170,12 +174,12 @@ pub(super) fn current_run<'a>(state: &State, observed: &'a Observed) -> Option<&
 }
 
 /// What has become of a review that was running.
-enum Progress {
+pub(super) enum Progress {
     Running(Attempt),
     Ended(Ending, Facts, Option<Setback>),
 }
 
-fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Progress {
+pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Progress {
     let give_up = |cause: &str, setback| {
         Progress::Ended(Ending::GaveUp(cause.into()), Facts::FAILED, setback)
     };
@@ -202,6 +206,7 @@ fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Progress {
                 Progress::Running(Attempt { failures, start_at, ..next })
             }
         },
+        RunStatus::Answered(_) => give_up("the worker read a comment in place of the change", None),
         RunStatus::HandedOff => hand_off(now, "the worker kept running out of time"),
         RunStatus::RateLimited { until } => hand_off(*until, "the forge's rate limit did not lift"),
         RunStatus::Deferred { until } => {
@@ -234,10 +239,13 @@ fn reviewed(ending: Ending, facts: Facts, again: Option<Again>, now: Timestamp) 
         ending,
         ended_at: now,
         facts,
-        step: Step::Review,
+        step: Step::Ledger,
         reread_ci_at: None,
         again,
         mishaps: Vec::new(),
         summary: None,
+        edition: 0,
+        delta: None,
+        waiver: None,
     })
 }

@@ -30,14 +30,34 @@ struct Case {
 /// Plans at `second`, expecting these actions in turn and then a timer for `wake`, or none.
 #[track_caller]
 fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>) {
-    let mut next;
     for (action, result) in exchanges {
-        (case.state, next) = plan(case.state.clone(), &case.observed, &case.settings, at(second));
-        assert_eq!(next, Next::Act(action.clone()));
+        assert_eq!(next_effect(case, second), Next::Act(action.clone()));
         fold(&mut case.state, action, result.clone(), &case.settings.verdicts, at(second));
     }
+    assert_eq!(
+        next_effect(case, second),
+        wake.map_or(Next::Rest, |second| Next::WakeAt(at(second)))
+    );
+}
+
+/// Plans past any tally, with a ledger that holds just what the worker found.
+fn next_effect(case: &mut Case, second: i64) -> Next {
+    let next;
     (case.state, next) = plan(case.state.clone(), &case.observed, &case.settings, at(second));
-    assert_eq!(next, wake.map_or(Next::Rest, |second| Next::WakeAt(at(second))));
+    if next != Next::Act(Action::Tally) {
+        return next;
+    }
+    let standing = case.state.publication().map(|it| it.facts.standing);
+    let tally =
+        Tally { standing, is_blocked: standing == Some(Standing::Blocked), ..Tally::default() };
+    fold(
+        &mut case.state,
+        &Action::Tally,
+        Ok(Done::Tally(tally)),
+        &case.settings.verdicts,
+        at(second),
+    );
+    next_effect(case, second)
 }
 
 fn at(second: i64) -> Timestamp {
@@ -66,7 +86,7 @@ fn ci(state: CiState) -> Exchange {
 
 fn facts(standing: Standing) -> Facts {
     let outcome = if standing == Standing::Failed { Outcome::Failed } else { Outcome::Reviewed };
-    Facts { outcome, standing, unseen_content: false, author_can_push: None, ci: None }
+    Facts { outcome, standing, unseen_content: false, ..Facts::FAILED }
 }
 
 /// Review, summary and check, after `before`.
@@ -87,6 +107,7 @@ impl Case {
             title: String::new(),
             body: String::new(),
             author: Some("ada".into()),
+            labels: Vec::new(),
             fork: false,
             repo_id: RepoId(1),
             default_branch: "main".into(),
@@ -102,7 +123,13 @@ impl Case {
                 name,
                 number: 1,
             }),
-            observed: Observed { pull, run: None, delivery: String::new(), news: None },
+            observed: Observed {
+                pull,
+                run: None,
+                asked: None,
+                delivery: String::new(),
+                news: None,
+            },
             settings: ControlSettings::default(),
         }
     }
@@ -262,7 +289,7 @@ fn a_permission_that_cannot_be_read_is_no_permission() {
 fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile() {
     let mut case = Case::finished(Standing::Clean);
     case.settings.verdicts.approve = Approve::Always;
-    let look = LookFor(Create::Review { head: sha("a"), generation: 1 });
+    let look = LookFor(Create::Review { head: sha("a"), generation: 1, edition: 0 });
     let timeout = (PostReview, Err(Failure::Ambiguous("timeout".into())));
     check(
         &mut case,

@@ -8,10 +8,14 @@
 //! | `pull#REPO#NUMBER` | `state` | control | 30 days after the close |
 //! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
 //! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
-//! | | `report#GENERATION#ATTEMPT#…` | worker | 30 days |
+//! | | `report#`, `baseline#` and `updates#GENERATION#ATTEMPT#…` | worker | 30 days |
+//! | | `finding#ID` | control | 30 days after the close |
+//! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
+//! | | `asked#COMMENT#ATTEMPT` | worker | 30 days |
 //! | `repo#REPO` | `pull#NUMBER`, which lists that partition | control | a day longer than it |
 //! | | `head#COMMIT#NUMBER` | control | 30 days after the head moves on |
 //! | | `rules` | worker | good |
+//! | | `lesson#ID` | control | good, or until it expires |
 //! | | `journal#KEY` | worker | 7 days |
 //! | | `tokens#DATE` | workers | 2 days |
 //! | `installation#ID` | `repo#ID`, which lists that partition | control | good |
@@ -23,8 +27,10 @@
 
 use jiff::civil::Date;
 use nitless_events::{Event, PullRef};
-use nitless_forge::Sha;
+use nitless_forge::{CommentId, CommentRef, Sha};
 use nitless_store::Key;
+
+use crate::state::RoundRef;
 
 /// What the sort key of each entry in a list starts with.
 pub(crate) const PULLS: &str = "pull#";
@@ -57,6 +63,43 @@ pub(crate) fn report(pull: &PullRef, generation: u64, attempt: u32) -> Key {
     Key::new(pull_partition(pull), format!("report#{generation}#{attempt}"))
 }
 
+pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
+    Key::new(pull_partition(pull), format!("baseline#{generation}#{attempt}"))
+}
+
+pub(crate) fn updates(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
+    Key::new(pull_partition(pull), format!("updates#{generation}#{attempt}"))
+}
+
+pub(crate) fn finding(pull: &PullRef, id: &str) -> Key {
+    Key::new(pull_partition(pull), format!("finding#{id}"))
+}
+
+/// These sort by id.
+fn comment_name(CommentRef { id, is_on_lines }: CommentRef) -> String {
+    format!("{:020}{}", id.0, if is_on_lines { "L" } else { "" })
+}
+
+/// A comment that is waiting, or what the keys of all of them start with.
+pub(crate) fn inbox(pull: &PullRef, comment: Option<CommentRef>) -> Key {
+    Key::new(
+        pull_partition(pull),
+        format!("inbox#{}", comment.map(comment_name).unwrap_or_default()),
+    )
+}
+
+pub(crate) fn heard(pull: &PullRef, comment: CommentRef) -> Key {
+    Key::new(pull_partition(pull), format!("heard#{}", comment_name(comment)))
+}
+
+pub(crate) fn question(pull: &PullRef, comment: CommentId) -> Key {
+    Key::new(pull_partition(pull), format!("question#{comment}"))
+}
+
+pub(crate) fn asked(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
+    Key::new(pull_partition(pull), format!("asked#{comment}#{attempt}"))
+}
+
 pub(crate) fn repo_partition(installation_id: u64, repository_id: u64) -> String {
     format!("repo#{installation_id}#{repository_id}")
 }
@@ -71,7 +114,15 @@ pub(crate) fn listed_pull(pull: &PullRef) -> Key {
 
 /// What the keys of all that have had a commit as their head start with.
 pub(crate) fn tenants(pull: &PullRef, head: &Sha) -> Key {
-    of_repo(pull, format!("head#{head}#"))
+    tenants_in(pull.installation_id, pull.repository_id, head)
+}
+
+pub(crate) fn tenants_in(installation_id: u64, repository_id: u64, head: &Sha) -> Key {
+    Key::new(repo_partition(installation_id, repository_id), format!("head#{head}#"))
+}
+
+pub(crate) fn lesson(pull: &PullRef, id: &str) -> Key {
+    of_repo(pull, format!("lesson#{id}"))
 }
 
 pub(crate) fn tenant(pull: &PullRef, head: &Sha) -> Key {

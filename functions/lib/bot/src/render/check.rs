@@ -33,6 +33,8 @@ pub enum Check<'a> {
     StillBlocked(Skip<'a>),
     /// The pull request with this number has the same head, and its verdict prevails.
     SharedHead(u64),
+    /// It is on a merge queue's commit of the pull request with this number.
+    MergeGroup(u64),
     /// Every attempt failed, the last for this cause. It may be made again at this time.
     GaveUp(&'a str, Option<Timestamp>),
 }
@@ -46,6 +48,18 @@ pub enum Skip<'a> {
     Draft,
     /// `WEBHOOK_IGNORED_AUTHORS` names its author, who has this login.
     IgnoredAuthor(&'a str),
+    /// A comment has paused it.
+    PausedHere,
+    /// It has this label, which `WEBHOOK_EXCLUDED_LABELS` names.
+    ExcludedLabel(&'a str),
+    /// It has none of `WEBHOOK_REQUIRED_LABELS`.
+    MissingLabel,
+    /// This setting leaves out its base branch.
+    Base(&'static str),
+    /// It comes from a fork.
+    Fork,
+    /// Nobody has asked for one.
+    NotRequested,
 }
 
 impl Check<'_> {
@@ -60,6 +74,13 @@ impl Check<'_> {
             Self::Closed => "Closed before the review ended",
             Self::Skipped(Skip::Draft) => "Skipped: draft",
             Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
+            Self::Skipped(Skip::PausedHere) => "Skipped: paused here",
+            Self::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
+            Self::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
+            Self::Skipped(Skip::Base(_)) => "Skipped: base branch",
+            Self::Skipped(Skip::Fork) => "Skipped: fork",
+            Self::Skipped(Skip::NotRequested) => "Skipped: not requested",
+            Self::MergeGroup(number) => &format!("The verdict of #{number}"),
             Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
             Self::SharedHead(number) => {
                 &format!("The verdict of #{number}, which has this commit too")

@@ -1,7 +1,9 @@
 //! One finding in words: as a comment on its lines, and as a row of the summary.
 
 use askama::Template;
+use askama::filters::Safe;
 use nitless_engine::change::Side;
+use nitless_engine::ledger::{Loss, Resolution, Status};
 use nitless_engine::report::{Confidence, Finding, Risk};
 use url::Url;
 
@@ -11,6 +13,35 @@ use super::{Marker, Round};
 /// The comment to post on a finding's lines. It opens with the finding's marker.
 pub fn inline_comment(finding: &Finding) -> String {
     Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { finding }))
+}
+
+/// A finding's comment, with a first paragraph that says what closed it at `commit`, if anything has.
+pub(crate) fn marked(comment: &str, now: &Status, commit: &str) -> String {
+    const MARK: &str = "> **Closed.** ";
+    let (marker, rest) = comment.split_once('\n').unwrap_or((comment, ""));
+    let rest =
+        rest.strip_prefix(MARK).and_then(|it| it.split_once("\n\n")).map_or(rest, |(_, it)| it);
+    match now {
+        Status::Open => format!("{marker}\n{rest}"),
+        closed => format!("{marker}\n{MARK}{}\n\n{rest}", status(closed, commit)),
+    }
+}
+
+/// What closed a finding, as a sentence. The commit may be left empty.
+pub(super) fn status(status: &Status, commit: &str) -> Markdown {
+    #[derive(Template)]
+    #[template(path = "status.md")]
+    struct Sentence<'a> {
+        status: &'a Status,
+        commit: &'a str,
+    }
+    markdown::fill(&Sentence { status, commit })
+}
+
+/// A finding's title, place and id.
+pub(super) fn name(finding: &Finding) -> Markdown {
+    let place = markdown::code(format_args!("{}:{}", finding.path, lines(finding)));
+    Safe(format!("{} · {place} · {}", markdown::line(&finding.title), markdown::code(&finding.id)))
 }
 
 /// A finding in the summary: one line if it has a comment to link to, and otherwise in full.

@@ -18,7 +18,13 @@ pub enum Marker<'a> {
         head: &'a str,
         /// The pull request's generation at the time.
         generation: u64,
+        /// How often a decision had changed the round's findings by then.
+        edition: u32,
     },
+    /// The comment of counts after the round of this generation.
+    Delta(u64),
+    /// The reply to the comment with this id.
+    Reply(u64),
     /// The inline comment for the finding with this id.
     Finding(&'a str),
 }
@@ -30,11 +36,15 @@ impl<'a> Marker<'a> {
     /// The marker that a body opens with.
     pub fn read(body: &'a str) -> Option<Self> {
         let inside = body.lines().next()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
-        match *inside.splitn(3, ' ').collect::<Vec<_>>() {
+        match *inside.splitn(4, ' ').collect::<Vec<_>>() {
             ["summary"] => Some(Self::Summary),
-            ["review", head, generation] => {
-                Some(Self::Review { head, generation: generation.parse().ok()? })
-            }
+            ["review", head, generation, edition] => Some(Self::Review {
+                head,
+                generation: generation.parse().ok()?,
+                edition: edition.parse().ok()?,
+            }),
+            ["delta", generation] => generation.parse().ok().map(Self::Delta),
+            ["reply", comment] => comment.parse().ok().map(Self::Reply),
             ["finding", id] => Some(Self::Finding(id)),
             _ => None,
         }
@@ -56,7 +66,11 @@ impl fmt::Display for Marker<'_> {
         f.write_str(OPEN)?;
         match self {
             Self::Summary => write!(f, "summary"),
-            Self::Review { head, generation } => write!(f, "review {} {generation}", word(head)),
+            Self::Review { head, generation, edition } => {
+                write!(f, "review {} {generation} {edition}", word(head))
+            }
+            Self::Delta(generation) => write!(f, "delta {generation}"),
+            Self::Reply(comment) => write!(f, "reply {comment}"),
             Self::Finding(id) => write!(f, "finding {}", word(id)),
         }?;
         f.write_str(CLOSE)

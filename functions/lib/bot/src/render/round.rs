@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_engine::Report;
+use nitless_engine::ledger::Entry;
 use url::Url;
 
 use super::{CheckText, Marker, summary, verdict};
@@ -28,6 +29,8 @@ pub struct Round<'a> {
     pub approval: Option<Approval>,
     /// What went wrong in publishing.
     pub notices: Vec<Notice>,
+    /// The findings that are no longer open, each with the commit at which it closed.
+    pub closed: Vec<(&'a Entry, &'a str)>,
 }
 
 /// Where the parts of a round can be seen.
@@ -64,6 +67,8 @@ pub enum Approval {
     AuthorCannotPush,
     /// No: an ignored, binary or linked file or a submodule changed.
     UnseenContent,
+    /// No: the author has settled a blocker themselves.
+    SelfCleared,
 }
 
 /// Something that went wrong in publishing, which a reader has to know.
@@ -81,6 +86,8 @@ pub enum Notice {
     CiNotGreen(Hold),
     /// The review fell short, and will be made again at this time.
     Again(Timestamp),
+    /// The writer with this login has passed the check, for this reason.
+    Overridden(String, String),
 }
 
 impl<'a> Round<'a> {
@@ -95,6 +102,7 @@ impl<'a> Round<'a> {
             hold: None,
             approval: None,
             notices: Vec::new(),
+            closed: Vec::new(),
         }
     }
 

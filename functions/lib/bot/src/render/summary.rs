@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use askama::Template;
+use nitless_engine::ledger::Entry;
 use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Rejected};
 
 use super::markdown::{self, Markdown};
@@ -42,6 +43,7 @@ struct Summary<'a> {
     more_findings: Section,
     walkthrough: Section,
     doubts: Section,
+    closed: Section,
     rejected: Section,
     unread: Section,
     notes: Section,
@@ -70,13 +72,17 @@ impl<'a> Summary<'a> {
             more_findings: section(more_findings),
             walkthrough: rows("file", described.map(Row::Described)),
             doubts: section(doubts),
+            closed: rows(
+                "finding",
+                round.closed.iter().map(|(entry, commit)| Row::Closed(entry, commit)),
+            ),
             rejected: rows("claim", report.rejected.iter().map(Row::Rejected)),
             unread: rows("file", unread.into_iter().map(Row::Unread)),
             notes: rows("note", report.notes.iter().map(|note| Row::Note(note))),
         }
     }
 
-    fn by_importance(&mut self) -> [&mut Section; 8] {
+    fn by_importance(&mut self) -> [&mut Section; 9] {
         [
             &mut self.notices,
             &mut self.findings,
@@ -84,6 +90,7 @@ impl<'a> Summary<'a> {
             &mut self.notes,
             &mut self.doubts,
             &mut self.unread,
+            &mut self.closed,
             &mut self.rejected,
             &mut self.walkthrough,
         ]
@@ -102,6 +109,7 @@ fn is_doubt(round: &Round<'_>, finding: &Finding) -> bool {
 enum Row<'a> {
     Notice(&'a Notice),
     Described(&'a FileReport),
+    Closed(&'a Entry, &'a str),
     Rejected(&'a Rejected),
     Unread(&'a FileReport),
     Note(&'a str),

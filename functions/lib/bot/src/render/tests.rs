@@ -65,6 +65,7 @@ fn clean() -> Report {
         findings: Vec::new(),
         rejected: Vec::new(),
         below_min_risk: 0,
+        suppressed: 0,
         files: vec![file("src/refund.rs", FileStatus::Reviewed, "Wraps `send` in a retry loop.")],
         notes: Vec::new(),
         model: "example-model".to_owned(),
@@ -88,8 +89,11 @@ fn posted(report: &Report) -> Round<'_> {
 fn each_marker_is_read_back_and_is_no_other() {
     let markers = [
         Marker::Summary,
-        Marker::Review { head: HEAD, generation: 1 },
-        Marker::Review { head: HEAD, generation: 12 },
+        Marker::Review { head: HEAD, generation: 1, edition: 0 },
+        Marker::Review { head: HEAD, generation: 12, edition: 0 },
+        Marker::Review { head: HEAD, generation: 1, edition: 2 },
+        Marker::Delta(1),
+        Marker::Reply(1),
         Marker::Finding("a1b2c3"),
     ];
     for marker in markers {

@@ -4,7 +4,7 @@ use askama::Template;
 use nitless_engine::report::{FileStatus, Outcome, Standing};
 
 use super::markdown::{self, Markdown};
-use super::{Approval, Hold, Round};
+use super::{Approval, Hold, Notice, Round};
 
 /// The verdict in a few words of plain text, all of them ours.
 pub(super) fn headline(round: &Round<'_>) -> String {
@@ -27,6 +27,10 @@ pub(super) fn headline(round: &Round<'_>) -> String {
         (_, Outcome::Declined) => "Not reviewed",
         (_, Outcome::Failed) => "Review failed",
     };
+    if round.notices.iter().any(|notice| matches!(notice, Notice::Overridden(..))) && blocking == 0
+    {
+        return format!("{shortfall}; overridden");
+    }
     // A review that fell short never says "no findings".
     if report.findings.is_empty() {
         shortfall.to_owned()
@@ -48,6 +52,12 @@ fn clean_headline(round: &Round<'_>) -> &'static str {
 /// How much was read, and what the verdict asks of the reader.
 pub(super) fn reasons(round: &Round<'_>) -> Markdown {
     markdown::fill(&Reasons { round })
+}
+
+/// The body that a review gets once nothing in it counts. It keeps its marker.
+pub(crate) fn outdated(review: &str) -> String {
+    let marker = review.lines().next().unwrap_or_default();
+    format!("{marker}\nNothing in this review is still open. The summary comment is up to date.")
 }
 
 /// The body of a review.

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use super::allowance::{Allowance, Refusal, Reservation};
 use super::line::{Caller, Line, Wait};
-use super::{LEASE, Worker};
+use super::{LEASE, Worker, job};
 use crate::Error;
 use crate::records::{self, keys};
 use crate::run::{Run, RunStatus, Totals};
@@ -76,7 +76,7 @@ impl<'a> Books<'a> {
         Self {
             worker,
             work,
-            name: format!("{} {}", keys::pull_partition(&work.pull), work.generation),
+            name: format!("{} {}", keys::pull_partition(&work.pull), job(work)),
             opening: run.totals,
             own: AsyncMutex::new(Own { run, leased_until, in_flight: 0 }),
             ended: Mutex::default(),

@@ -22,7 +22,7 @@ use crate::clock::between;
 use crate::error::words;
 use crate::records::RETENTION;
 use crate::run::{RunStatus, Setback};
-use crate::state::{Open, Overtaken, State};
+use crate::state::{Open, Overtaken, RoundRef, State};
 
 /// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it
 /// goes to the back of the queue, which lets smaller reviews by.
@@ -41,6 +41,7 @@ pub(super) struct Guard<'a> {
     pub forge: &'a dyn Forge,
     pub open: &'a Open,
     pub overtaken: &'a [Overtaken],
+    pub baseline: Option<RoundRef>,
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
     has_called: AtomicBool,
@@ -66,6 +67,7 @@ impl<'a> Guard<'a> {
             forge,
             open: state.open.as_ref().expect("work is wanted only for an open pull request"),
             overtaken: &state.overtaken,
+            baseline: state.baseline,
             deadline,
             has_called: AtomicBool::new(false),
             last_call_at: now + turn,

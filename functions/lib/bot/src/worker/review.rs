@@ -3,13 +3,13 @@
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use nitless_engine::report::Usage;
-use nitless_engine::{Change, Model, Report, Review, Rules};
+use nitless_engine::{Change, Model, Past, Report, Review, Rules};
 use nitless_forge::{ForgeError, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::LEASE;
 use super::books::Books;
 use super::guard::Guard;
+use super::past;
 use super::watched::Files;
 use crate::Error;
 use crate::error::words;
@@ -26,21 +26,12 @@ pub(crate) struct Inputs {
     title: String,
     description: String,
     today: Date,
+    past: Past,
 }
 
 /// Makes the attempt, and says how it ended.
-pub(super) async fn run(guard: &Guard<'_>, was_deferred: bool) -> Result<RunStatus, Error> {
+pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     let Books { worker, work, opening, .. } = guard.books;
-    if worker.is_paused {
-        return Ok(RunStatus::Deferred { until: guard.now() + LEASE });
-    }
-    // Finding the line still full must not cost the forge's reads.
-    if was_deferred {
-        guard.await_turn().await;
-    }
-    if let Some(status) = guard.stopped() {
-        return Ok(status);
-    }
     let frozen = keys::inputs(&work.pull, work.generation);
     let frozen: Option<Inputs> = pages::read(&*worker.platform.store, &frozen).await?.pop();
     let mut report = match fetch(guard, frozen.as_ref()).await {
@@ -66,7 +57,10 @@ pub(super) async fn run(guard: &Guard<'_>, was_deferred: bool) -> Result<RunStat
 }
 
 /// The change, and the commit that its rules are read from.
-async fn fetch(guard: &Guard<'_>, frozen: Option<&Inputs>) -> Result<(Change, Sha), ForgeError> {
+pub(super) async fn fetch(
+    guard: &Guard<'_>,
+    frozen: Option<&Inputs>,
+) -> Result<(Change, Sha), ForgeError> {
     let Subject { head, base_ref } = &guard.open.subject;
     let change =
         guard.forge.change(PullNumber(guard.books.work.pull.number), head, base_ref).await?;
@@ -105,6 +99,7 @@ async fn review(
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
             today: TimeZone::UTC.to_datetime(now).date(),
+            past: past::gather(guard, rules.redactor()).await?,
         };
         // Without the repository's own patterns the text may not be fully redacted.
         if rules.broken().is_none() {
@@ -120,11 +115,17 @@ async fn review(
         head: Some(&Files::of(&guard.open.subject.head, guard)),
         model: guard,
         journal: guard,
-        salt: "",
+        salt: guard.open.request.as_ref().map_or("", |request| &request.salt),
         run: Some(name),
         tokens_used: opening.tokens().saturating_add(guard.open.tokens_used),
         today: inputs.today,
         progress: &|step| tracing::debug!(step.done, step.total, "a step has ended"),
     };
-    Ok(review.run(Change { title: inputs.title, description: inputs.description, ..change }).await)
+    let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
+    let change = Change { title: inputs.title, description: inputs.description, ..change };
+    let round = review.round(change, &past).await;
+    if guard.stopped().is_none() {
+        past::leave(guard, &past, round.ledger, &round.baseline).await?;
+    }
+    Ok(round.report)
 }

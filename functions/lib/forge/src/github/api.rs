@@ -10,10 +10,10 @@ use url::Url;
 use super::app::Installation;
 use super::transport::{Reply, Request, Transport};
 use super::wire::User;
-use crate::{ForgeError, Login, Pace, RepoName, Result};
+use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
 const PAGE_SIZE: &str = "100";
-const MAX_PAGES: usize = 200;
+pub(super) const MAX_PAGES: usize = 200;
 
 /// Who is calling.
 #[derive(Debug)]
@@ -45,6 +45,18 @@ impl Api {
     pub(super) fn url<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Url {
         let repo = self.repo.as_str().split('/');
         self.transport.root().join(["repos"].into_iter().chain(repo).chain(parts))
+    }
+
+    pub(super) fn repo(&self) -> &RepoName {
+        &self.repo
+    }
+
+    /// Enterprise Server has its REST API at `/api/v3`, and this at `/api/graphql`.
+    pub(super) fn graphql_url(&self) -> Url {
+        let mut url = self.transport.root().join(["graphql"]);
+        let path = url.path().replace("/api/v3/graphql", "/api/graphql");
+        url.set_path(&path);
+        url
     }
 
     /// The App that is calling, unless it is the holder of a bare token.

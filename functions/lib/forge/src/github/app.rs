@@ -84,11 +84,6 @@ impl App {
         })))
     }
 
-    /// The App ID.
-    pub fn id(&self) -> u64 {
-        self.0.id
-    }
-
     /// The GitHub that the App belongs to.
     pub fn github(&self) -> &GitHub {
         &self.0.github
@@ -142,6 +137,14 @@ impl App {
 
 #[async_trait]
 impl Account for App {
+    fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    async fn name(&self) -> Result<String> {
+        Ok(self.login().await?.as_str().trim_end_matches("[bot]").to_owned())
+    }
+
     /// Its token is made on first use, kept, and replaced when it runs out.
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
         let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);

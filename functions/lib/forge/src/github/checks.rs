@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use futures::future::try_join;
+use futures::future::try_join3;
 use reqwest::Method;
 use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
 use super::api::{Api, endpoint};
+use super::required;
 use super::transport::{Effect, Request};
 use crate::{Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, NewCheck, Result, Sha};
 
@@ -105,11 +106,16 @@ async fn runs(api: &Api, commit: &Sha, query: &[(&str, &str)]) -> Result<Vec<Run
     Ok(api.pages::<RunsPage>(url).await?.into_iter().flat_map(|page| page.check_runs).collect())
 }
 
-pub(super) async fn ci(api: &Api, commit: &Sha) -> Result<Ci> {
+pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
     // The combined state is left unread: it says `pending` of a commit that has no status at all.
     let statuses = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status"));
-    let (mut runs, statuses) =
-        try_join(runs(api, commit, &[("filter", "latest")]), statuses).await?;
+    let (mut runs, statuses, mut required) = try_join3(
+        runs(api, commit, &[("filter", "latest")]),
+        statuses,
+        required::of_branch(api, base),
+    )
+    .await?;
+    required.retain(|check| check.context != own);
     runs.retain(|run| !run.is_ours(api));
     runs.sort_by_key(|run| run.id);
 
@@ -121,10 +127,19 @@ pub(super) async fn ci(api: &Api, commit: &Sha) -> Result<Ci> {
             || newest.get(&(run.app, &run.name)) == Some(&run.id)
     };
     let statuses = statuses.iter().flat_map(|page| &page.statuses);
-    Ok(add_up(
-        (runs.iter().filter(counts).map(|run| (&run.name, run.status())))
-            .chain(statuses.map(|status| (&status.context, status.status()))),
-    ))
+    let runs =
+        runs.iter().filter(counts).map(|run| (&run.name, run.app.map(|it| it.id), run.status()));
+    let reports: Vec<_> = runs.chain(statuses.map(|it| (&it.context, None, it.status()))).collect();
+    if required.is_empty() {
+        return Ok(add_up(reports.into_iter().map(|(name, _, status)| (name, status))));
+    }
+    Ok(add_up(required.iter().flat_map(|check| {
+        let own =
+            reports.iter().filter(|(name, app, _)| **name == check.context && check.admits(*app));
+        let own: Vec<_> = own.map(|(.., status)| *status).collect();
+        let missing = own.is_empty().then_some(CheckStatus::Queued);
+        own.into_iter().chain(missing).map(|status| (&check.context, status))
+    })))
 }
 
 fn add_up<'a>(reports: impl Iterator<Item = (&'a String, CheckStatus)>) -> Ci {

@@ -1,15 +1,18 @@
-//! GitHub's REST API as a [`Forge`]: github.com, Enterprise Cloud and Enterprise Server.
+//! GitHub's API as a [`Forge`]: github.com, Enterprise Cloud and Enterprise Server.
 
 mod api;
 mod app;
 mod change;
 mod checks;
+mod discussion;
 mod failure;
+mod graphql;
 mod interval;
 mod inventory;
 mod key;
 mod pull_url;
 mod repository;
+mod required;
 mod settings;
 mod snapshot;
 mod transport;

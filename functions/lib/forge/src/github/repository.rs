@@ -21,7 +21,7 @@ use crate::{
 };
 
 pub(super) struct Repository {
-    api: Arc<Api>,
+    pub(super) api: Arc<Api>,
     bot_logins: Arc<[Login]>,
     /// Empty inside for a token that cannot tell whose it is.
     login: OnceCell<Option<Login>>,
@@ -90,8 +90,8 @@ impl Forge for Repository {
         }
     }
 
-    async fn ci(&self, commit: &Sha) -> Result<Ci> {
-        checks::ci(&self.api, commit).await
+    async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
+        checks::ci(&self.api, commit, base, own).await
     }
 
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {

@@ -44,12 +44,18 @@ pub(super) struct Pull {
     pub(super) title: String,
     pub(super) body: Option<String>,
     user: Option<User>,
+    labels: Vec<Label>,
     pub(super) head: Head,
     pub(super) base: Base,
     html_url: Url,
     pub(super) changed_files: usize,
     additions: usize,
     deletions: usize,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -90,6 +96,7 @@ impl From<Pull> for PullRequest {
             title: pull.title,
             body: pull.body.unwrap_or_default(),
             author: pull.user.map(|user| user.login),
+            labels: pull.labels.into_iter().map(|label| label.name).collect(),
             fork: pull.head.repo.is_none_or(|head| head.id != repo.id),
             repo_id: repo.id,
             default_branch: repo.default_branch,
@@ -107,6 +114,7 @@ impl From<Pull> for PullRequest {
 #[derive(Deserialize)]
 pub(super) struct Review {
     id: ReviewId,
+    node_id: String,
     state: String,
     commit_id: Option<Sha>,
     body: Option<String>,
@@ -117,6 +125,7 @@ impl From<Review> for PostedReview {
     fn from(review: Review) -> Self {
         Self {
             id: review.id,
+            handle: review.node_id,
             state: match review.state.as_str() {
                 "PENDING" => ReviewState::Pending,
                 "APPROVED" => ReviewState::Approved,

@@ -17,6 +17,7 @@ fn event(id: &str, number: u64) -> Event {
 
 fn work() -> Work {
     Work {
+        comment: None,
         pull: pull(1),
         generation: 1,
         attempt: 1,

@@ -110,7 +110,7 @@ fn posts(text: &str) -> Vec<String> {
     vec![
         inline_comment(&inline),
         round.summary(),
-        round.review(Marker::Review { head: HEAD, generation: 1 }),
+        round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
         Check::Skipped(Skip::IgnoredAuthor(text)).text().summary,
     ]

@@ -133,8 +133,8 @@ fn review_bodies() {
     let approved = Round { approval: Some(Approval::Given), ..posted(&clean) };
     let unlinked = Round { links: Links::default(), ..posted(&busy) };
     assert_snapshot!(
-        unlinked.review(Marker::Review { head: HEAD, generation: 3 })
-            + &approved.review(Marker::Review { head: HEAD, generation: 4 })
+        unlinked.review(Marker::Review { head: HEAD, generation: 3, edition: 0 })
+            + &approved.review(Marker::Review { head: HEAD, generation: 4, edition: 0 })
     );
 }
 

@@ -51,7 +51,7 @@ fn unplanned(case: &Case) -> Vec<(usize, Line)> {
     case.with_review(|review, change| {
         let scope = Scope::new(change, review.rules);
         let prompts = Prompts::new(&scope, review.rules, &case.profile);
-        let gaps = review.plan(&scope, &prompts, &Checks::default()).gaps;
+        let gaps = review.plan(scope.changed_lines(), &scope, &prompts, &Checks::default()).gaps;
         let lines = gaps.iter().flat_map(|Gap { piece, .. }| {
             piece.lines(&scope).iter().map(|line| (piece.file, line.clone()))
         });

@@ -1,0 +1,107 @@
+//! Finds the findings that a directive names. Closing the wrong one is worse than closing none, so a
+//! name is an id, or else both a place and a title.
+
+use std::sync::LazyLock;
+
+use nitless_engine::report::Finding;
+use regex::Regex;
+
+use super::Directive;
+
+/// What part of a directive comes to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Named {
+    /// The finding with this id, and the reason given for it.
+    One(String, Option<String>),
+    /// No finding.
+    Unknown,
+    /// Several findings alike, with these ids.
+    Ambiguous(Vec<String>),
+}
+
+impl Directive {
+    /// What it names. In the thread of a finding it need name nothing.
+    pub(crate) fn names(&self, findings: &[&Finding], of_thread: Option<&str>) -> Vec<Named> {
+        static PLACE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
+        let (text, wording) = (self.naming.as_str(), words(&self.naming));
+        let has_title = |finding: &Finding| wording.contains(&words(&finding.title));
+        // With no title on it, the rest of the directive's own line can only be a reason.
+        let with_own_line = |id: &str| {
+            let rest = text.replace(id, "");
+            let rest = Some(rest.trim_matches([' ', '`', ':', ',', '—', '-']))
+                .filter(|it| it.contains(char::is_alphanumeric));
+            let parts: Vec<_> = rest.into_iter().chain(self.reason.as_deref()).collect();
+            Named::One(
+                id.to_owned(),
+                (self.declines && !parts.is_empty()).then(|| parts.join("\n")),
+            )
+        };
+
+        let (by_id, others): (Vec<&Finding>, Vec<_>) =
+            findings.iter().partition(|it| has_whole(text, &it.id));
+        let is_placed = |finding: &Finding| places(finding).iter().any(|it| has_whole(text, it));
+        let by_place: Vec<_> =
+            others.into_iter().filter(|it| is_placed(it) && has_title(it)).collect();
+        let mut named = Vec::new();
+        for finding in &by_id {
+            let one = Named::One(finding.id.clone(), self.reason.clone());
+            named.push(if has_title(finding) { one } else { with_own_line(&finding.id) });
+        }
+        for finding in &by_place {
+            let is_alike = |other: &&&Finding| {
+                let (ours, theirs) = (words(&finding.title), words(&other.title));
+                places(other).iter().any(|it| places(finding).contains(it) && has_whole(text, it))
+                    && (ours.contains(&theirs) || theirs.contains(&ours))
+            };
+            let alike: Vec<_> = by_place.iter().filter(is_alike).map(|it| it.id.clone()).collect();
+            match &alike[..] {
+                _ if by_id.iter().any(|it| is_alike(&it)) => {}
+                [only] => named.push(Named::One(only.clone(), self.reason.clone())),
+                _ => named.push(Named::Ambiguous(alike)),
+            }
+        }
+        named.dedup();
+
+        let known: Vec<_> = by_id.iter().chain(&by_place).flat_map(|it| places(it)).collect();
+        let is_stray = |place: &str| !known.iter().any(|it| it.ends_with(place));
+        let has_stray = PLACE.find_iter(text).any(|it| is_stray(it.as_str()));
+        let has_an_id = text.split(|c: char| !c.is_alphanumeric()).any(is_id);
+        match of_thread {
+            Some(id) if named.is_empty() && !has_stray && !has_an_id => vec![with_own_line(id)],
+            _ if named.is_empty() || (has_stray && by_id.is_empty()) => {
+                [named, vec![Named::Unknown]].concat()
+            }
+            _ => named,
+        }
+    }
+}
+
+fn is_id(word: &str) -> bool {
+    word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The ways to write a finding's place.
+fn places(Finding { path, start_line, line, .. }: &Finding) -> [String; 3] {
+    [
+        format!("{path}:{start_line}"),
+        format!("{path}:{line}"),
+        format!("{path}:{start_line}-{line}"),
+    ]
+}
+
+/// Whether a name is in a text, and not as part of a longer path or number.
+fn has_whole(text: &str, name: &str) -> bool {
+    text.match_indices(name).any(|(at, _)| {
+        let (before, after) = (&text[..at], &text[at + name.len()..]);
+        let after = after.strip_prefix('-').unwrap_or(after);
+        !before.ends_with(|c: char| c.is_alphanumeric() || "/._-".contains(c))
+            && !after.starts_with(char::is_alphanumeric)
+    })
+}
+
+/// A text's words in lower case, each with a space on both sides. Copying a title loses its markup.
+fn words(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
+}

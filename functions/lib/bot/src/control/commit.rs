@@ -1,0 +1,37 @@
+//! Passes an event about a commit on to the pull requests that have it as their head. The forge
+//! names none for a fork, so they are looked up in our own list.
+
+use nitless_events::{Cause, Event};
+
+use super::Control;
+use crate::Error;
+use crate::records::{self, keys};
+use crate::state::{State, Tenant};
+
+pub(super) async fn fan_out(
+    control: &Control,
+    event: &Event,
+    repo: (u64, u64),
+    commit: &str,
+    rerun_of: Option<u64>,
+) -> Result<(), Error> {
+    let Control { settings, account, platform } = control;
+    if rerun_of.is_some_and(|app| app != account.id()) {
+        return Ok(());
+    }
+    let all = keys::tenants_in(repo.0, repo.1, &commit.parse()?);
+    for item in platform.store.query(&all.partition, &all.sort).await? {
+        let Tenant { pull, head, .. } = records::decode(&item)?;
+        let state: Option<State> = records::get(&*platform.store, &keys::state(&pull)).await?;
+        let Some(state) = state.filter(|it| it.tenant().is_some_and(|it| it.head == head)) else {
+            continue;
+        };
+        // A hold that begins after this look reads CI for itself, and has a timer.
+        let is_held = state.publication().is_some_and(|it| it.is_held(&settings.verdicts));
+        let cause = rerun_of.map(|_| Cause::Button).or(is_held.then_some(Cause::Ci));
+        if let Some(cause) = cause {
+            platform.queue.send_event(&Event::pull(&event.id, state.pull, cause)).await?;
+        }
+    }
+    Ok(())
+}

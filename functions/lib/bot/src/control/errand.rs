@@ -1,0 +1,184 @@
+//! Sees to one comment: who wrote it, what it asks, and whether they may ask that. All that is done
+//! for it can be done again to the same end.
+
+mod commands;
+mod findings;
+
+use nitless_engine::redact::Redactor;
+use nitless_engine::reply::Message;
+use nitless_engine::rules;
+use nitless_forge::{CommentId, CommentRef, Login, PullState, Said};
+use nitless_store::{Action, Condition, StoreError};
+
+use super::act::{Actor, Fault};
+use crate::Error;
+use crate::command::{self, Command, Order};
+use crate::errand::{Errand, Obeyed, Reading, Stage, Wish};
+use crate::publish::is_final;
+use crate::records::{self, RETENTION, keys, pages};
+use crate::render::{Marker, Reply};
+use crate::state::Attempt;
+
+/// How often those with no authority are sent the help on one pull request.
+const MAX_HELPS: usize = 3;
+
+/// What somebody may have the bot do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Authority {
+    None,
+    /// They are on the operator's list: they may spend, and may decide nothing.
+    Listed,
+    Writer,
+}
+
+/// A person's comment, being seen to.
+struct Hearing<'a> {
+    actor: &'a Actor<'a>,
+    said: &'a Said,
+    author: &'a Login,
+    authority: Authority,
+    /// What the bot is mentioned by.
+    name: String,
+    redactor: Redactor,
+    /// The model's reading of it, once that has been asked for.
+    reading: Option<&'a Reading>,
+}
+
+impl Actor<'_> {
+    pub(super) fn errand(&self) -> &Errand {
+        self.state.errand.as_ref().expect("the plan acts only on an errand that it has")
+    }
+
+    /// The oldest comment that is waiting.
+    pub(super) async fn pick_comment(&self) -> Result<Option<CommentRef>, Error> {
+        let all = keys::inbox(&self.state.pull, None);
+        self.store()
+            .query(&all.partition, &all.sort)
+            .await?
+            .first()
+            .map(records::decode)
+            .transpose()
+    }
+
+    pub(super) async fn close_comment(&self) -> Result<(), Error> {
+        let (pull, comment) = (&self.state.pull, self.errand().comment);
+        let content = records::encode(&(), Some(self.control.platform.now() + RETENTION));
+        let heard = records::replacing(self.store(), keys::heard(pull, comment), content).await?;
+        self.store()
+            .write(vec![heard, Action::delete(keys::inbox(pull, Some(comment)), Condition::Any)])
+            .await?;
+        Ok(())
+    }
+
+    pub(super) async fn post_reply(&self) -> Result<(), Fault> {
+        let Errand { comment, stage: Stage::Reply { thread, body } } = self.errand() else {
+            unreachable!("the plan posts only a reply that it has")
+        };
+        Ok(self.posts.say(Marker::Reply(comment.id.0), *thread, body).await?)
+    }
+
+    pub(super) async fn obey(&self) -> Result<Obeyed, Fault> {
+        let (Errand { comment, stage }, forge) = (self.errand(), self.posts.forge);
+        let talk = &self.control.settings.talk;
+        let said = forge.comment(*comment).await?.filter(|said| !said.is_by_bot);
+        let Some((said, author)) = said.as_ref().and_then(|it| Some((it, it.author.as_ref()?)))
+        else {
+            return Ok(SILENCE);
+        };
+        let name = match &talk.mention {
+            Some(name) => name.trim_start_matches('@').to_owned(),
+            None => self.control.account.name().await?,
+        };
+        let order = command::parse(&said.body, &name);
+        if order.is_none() && said.place.as_ref().is_none_or(|place| place.thread == said.id) {
+            return Ok(SILENCE);
+        }
+        let is_listed = talk.allowed_logins.iter().any(|login| *author == login.into());
+        let authority = match forge.can_push(author).await {
+            Ok(true) => Authority::Writer,
+            Err(error) if !is_final(&error) => return Err(error.into()),
+            _ if is_listed => Authority::Listed,
+            _ => Authority::None,
+        };
+        let last_valid: Option<String> =
+            records::get(self.store(), &keys::rules(&self.state.pull)).await?;
+        let reading = if let Stage::Obey(reading) = stage { reading.as_ref() } else { None };
+        let redactor = rules::redactor(last_valid.as_deref());
+        Hearing { actor: self, said, author, authority, name, redactor, reading }.hear(order).await
+    }
+}
+
+/// What a comment gets that is not for us, or whose author may not ask.
+const SILENCE: Obeyed = Obeyed { stage: Stage::Close, wish: None, may_have_decided: false };
+
+impl Hearing<'_> {
+    async fn hear(&self, order: Option<Order>) -> Result<Obeyed, Fault> {
+        let Actor { state, pull, .. } = self.actor;
+        let decides = match &order {
+            Some(Order::Command(Command::Help, _)) if self.authority == Authority::None => {
+                if state.wishes.helps >= MAX_HELPS {
+                    return Ok(SILENCE);
+                }
+                self.acknowledge().await?;
+                return Ok(self.reply(&Reply::Help, Some(Wish::Help)));
+            }
+            Some(Order::Command(command, _)) => command.decides(),
+            Some(Order::Directives(_)) => true,
+            Some(Order::Mention) | None => false,
+        };
+        if self.authority == Authority::None {
+            tracing::info!("a comment's author has no authority");
+            return Ok(SILENCE);
+        }
+        let is_open = pull.state == PullState::Open;
+        if let Some(Order::Command(..) | Order::Directives(_)) = order {
+            self.acknowledge().await?;
+        }
+        let obeyed = match order {
+            _ if decides && self.authority < Authority::Writer => {
+                Ok(self.reply(&Reply::NeedsWrite, None))
+            }
+            Some(Order::Command(command, words)) => {
+                self.command(command, &self.redactor.text(&words)).await
+            }
+            Some(Order::Directives(directives)) if is_open => self.directives(&directives).await,
+            Some(Order::Directives(_)) => Ok(self.reply(&Reply::Closed, None)),
+            mention if is_open => self.talk(mention.is_some()).await,
+            _ => Ok(SILENCE),
+        };
+        Ok(Obeyed { may_have_decided: is_open && (decides || self.reading.is_some()), ..obeyed? })
+    }
+
+    /// The eyes are a courtesy, so a refusal of them stops nothing.
+    async fn acknowledge(&self) -> Result<(), Fault> {
+        if self.reading.is_some() {
+            return Ok(());
+        }
+        match self.actor.posts.forge.acknowledge(self.actor.errand().comment).await {
+            Err(error) if !is_final(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn thread(&self) -> Option<CommentId> {
+        self.said.place.as_ref().map(|place| place.thread)
+    }
+
+    fn reply(&self, reply: &Reply<'_>, wish: Option<Wish>) -> Obeyed {
+        let body = reply.text(&self.name, Marker::Reply(self.said.id.0));
+        Obeyed { stage: Stage::Reply { thread: self.thread(), body }, wish, ..SILENCE }
+    }
+
+    /// Leaves messages for a worker to put to the model.
+    async fn ask(&self, messages: &[Message], wish: Option<Wish>) -> Result<Obeyed, Fault> {
+        let now = self.actor.control.platform.now();
+        let key = keys::question(&self.actor.state.pull, self.said.id);
+        match pages::write(self.actor.store(), &pages::split(&key, &messages, now + RETENTION))
+            .await
+        {
+            Ok(()) | Err(Error::Store(StoreError::Conflict(_))) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(Obeyed { stage: Stage::Asking(Attempt::first(now)), wish, ..SILENCE })
+    }
+}

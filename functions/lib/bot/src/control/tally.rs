@@ -1,0 +1,118 @@
+//! Keeps the ledger: takes each round into it, adds it up, and puts it away at the close.
+
+use std::cmp::Reverse;
+
+use nitless_engine::Report;
+use nitless_engine::ledger::Status;
+use nitless_engine::report::Verdict;
+use nitless_forge::{PullState, Sha};
+
+use super::act::{Actor, Fault};
+use crate::Error;
+use crate::plan::Tally;
+use crate::records::ledger::{Ledger, Record};
+use crate::records::{RETENTION, keys, pages, reports};
+use crate::render::Delta;
+use crate::state::{Ending, RoundRef, Step};
+
+impl Actor<'_> {
+    pub(super) async fn ledger(&self) -> Result<Ledger<'_>, Error> {
+        Ledger::load(self.store(), &self.state.pull).await
+    }
+
+    /// What a finding's new status is dated by.
+    pub(super) fn moment(&self) -> (u64, Sha) {
+        (self.state.generation, self.pull.head.clone())
+    }
+
+    /// The current generation's round, if it has a report.
+    fn round(&self) -> Option<RoundRef> {
+        let Ending::Reported { attempt, .. } = self.state.publication()?.ending else {
+            return None;
+        };
+        Some(RoundRef { generation: self.state.generation, attempt })
+    }
+
+    pub(super) async fn tally(&self) -> Result<Tally, Error> {
+        let mut ledger = self.ledger().await?;
+        let mut baseline = self.state.baseline;
+        let is_new = self.state.publication().is_some_and(|it| it.step == Step::Ledger);
+        if let Some(round) = self.round().filter(|_| is_new)
+            && let Some(updates) =
+                pages::read(self.store(), &keys::updates(&self.state.pull, round)).await?.pop()
+        {
+            ledger.adopt(updates, &self.moment());
+            ledger.save(None).await?;
+            baseline = Some(round);
+        }
+        let records = &ledger.records;
+        let standing = match self.state.publication() {
+            Some(_) => Some(self.report_with(records).await?.standing()),
+            None => None,
+        };
+        let count = |is_it: fn(&Record) -> bool| {
+            records.iter().filter(|it| it.since.0 == self.state.generation && is_it(it)).count()
+        };
+        let delta = Delta {
+            new: count(Record::is_open),
+            fixed: count(|record| record.entry.status.is_fixed()),
+            open: records.iter().filter(|record| record.is_open()).count(),
+        };
+        let blockers = || records.iter().filter(|record| record.finding().blocking);
+        let is_follow_up = self.state.baseline.is_some() && baseline != self.state.baseline;
+        let wants_delta = is_follow_up && self.control.settings.talk.follow_up_summary;
+        Ok(Tally {
+            baseline,
+            standing,
+            digest: ledger.digest(),
+            is_blocked: blockers().any(Record::is_open),
+            is_self_cleared: blockers().any(|record| record.is_self_settled),
+            delta: (wants_delta && delta.new + delta.fixed > 0).then_some(delta),
+        })
+    }
+
+    /// The current round's report, with the findings that are open now.
+    pub(super) async fn report_with(&self, records: &[Record]) -> Result<Report, Error> {
+        let report = match &self.publication().ending {
+            Ending::GaveUp(cause) => Report::failed("", cause),
+            Ending::Reported { attempt, .. } => {
+                let key = keys::report(&self.state.pull, self.state.generation, *attempt);
+                reports::load(self.store(), &key).await?
+            }
+        };
+        let open = records.iter().filter(|record| record.is_open());
+        let mut findings: Vec<_> = open.map(|record| record.finding().clone()).collect();
+        findings.sort_by_cached_key(|it| {
+            (Reverse((it.risk, it.confidence)), it.path.clone(), it.side, it.line)
+        });
+        // A round that never saw the change has not found the places of earlier findings in it.
+        if self.round() != self.state.baseline {
+            for finding in &mut findings {
+                finding.inline = false;
+            }
+        }
+        let is_hidden = |record: &&Record| matches!(record.entry.status, Status::Suppressed(_));
+        let suppressed = records.iter().filter(is_hidden).count();
+        Ok(Report {
+            verdict: Verdict::of(report.outcome, &findings),
+            findings,
+            suppressed,
+            ..report
+        })
+    }
+
+    /// Gives the findings of a closed pull request their expiry, or takes it off a reopened one's.
+    pub(super) async fn archive(&self) -> Result<(), Fault> {
+        let mut ledger = self.ledger().await?;
+        for record in &mut ledger.records {
+            let is_merged = self.pull.state == PullState::Merged;
+            record.was_fixed = is_merged.then(|| record.entry.status.is_fixed());
+        }
+        let expires_at = self.state.open.is_none().then(|| self.control.platform.now() + RETENTION);
+        ledger.save(expires_at).await?;
+        if self.state.open.is_none() && !ledger.records.is_empty() {
+            self.learn_from_dislikes(&ledger.records).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps our threads and the ledger in step, in both directions.
+
+use std::collections::HashMap;
+
+use nitless_engine::ledger::{Resolution, Status};
+use nitless_forge::{ForgeError, InlineComment, Login, ReviewState, Thread};
+
+use super::act::{Actor, Fault};
+use crate::records::ledger::Record;
+use crate::render::{self, Marker};
+
+/// The first comment of each of our threads, by the id of its finding.
+pub(super) type Roots = HashMap<String, InlineComment>;
+
+impl Actor<'_> {
+    pub(super) async fn roots(&self) -> Result<Roots, ForgeError> {
+        let comments = self.posts.forge.own_inline_comments(self.posts.number).await?;
+        let roots = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
+            Marker::Finding(id) => Some((id.to_owned(), comment)),
+            _ => None,
+        });
+        Ok(roots.collect())
+    }
+
+    /// Has a writer settle a finding.
+    pub(super) fn settle(&self, record: &mut Record, status: Status, by: &Login) {
+        record.set(status, &self.moment());
+        record.is_self_settled = self.pull.author.as_ref() == Some(by);
+    }
+
+    /// Settles the findings whose threads a writer has resolved, and opens those that are no longer.
+    pub(super) async fn read_threads(&self) -> Result<(), Fault> {
+        let (forge, mut ledger) = (self.posts.forge, self.ledger().await?);
+        if ledger.records.is_empty() {
+            return Ok(());
+        }
+        let (roots, threads) = (self.roots().await?, forge.threads(self.posts.number).await?);
+        for record in &mut ledger.records {
+            let Some(thread) = thread_of(record, &roots, &threads) else { continue };
+            match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
+            {
+                (Status::Open, Some(by)) if forge.can_push(by).await? => {
+                    self.settle(record, Status::Resolved(Resolution::Thread(by.to_string())), by);
+                }
+                (Status::Resolved(Resolution::Thread(_)), _) if !thread.is_resolved => {
+                    record.set(Status::Open, &self.moment());
+                }
+                _ => {}
+            }
+        }
+        Ok(ledger.save(None).await?)
+    }
+
+    /// Shows on our earlier posts what has become of their findings. Each edit comes last of its
+    /// post's writes, so that it also marks them as done.
+    pub(super) async fn tidy(&self) -> Result<(), Fault> {
+        let (forge, number) = (self.posts.forge, self.posts.number);
+        if self.state.publication().is_none() && !self.state.blocked {
+            self.posts.lift_blocks().await?;
+        }
+        let (ledger, roots) = (self.ledger().await?, self.roots().await?);
+        let mut threads = None;
+        for record in &ledger.records {
+            let Some(root) = roots.get(&record.finding().id) else { continue };
+            let body = render::marked(&root.body, &record.entry.status, record.since.1.short());
+            if body == root.body {
+                continue;
+            }
+            if threads.is_none() && !record.is_open() {
+                threads = Some(unless_forbidden(forge.threads(number).await)?.unwrap_or_default());
+            }
+            let thread = thread_of(record, &roots, threads.as_deref().unwrap_or_default());
+            if let Some(thread) = thread.filter(|it| !it.is_resolved && !record.is_open())
+                && unless_forbidden(forge.resolve_thread(thread).await)?.is_none()
+            {
+                threads = Some(Vec::new());
+            }
+            forge.edit_line_comment(root.id, &body).await?;
+        }
+
+        // Folding a review hides its comments too, so one with an open finding stays in view.
+        let open = ledger.records.iter().filter(|record| record.is_open());
+        let needed: Vec<_> = open.filter_map(|it| roots.get(&it.finding().id)?.review).collect();
+        for review in self.posts.reviews().await? {
+            let counts =
+                matches!(review.state, ReviewState::Approved | ReviewState::ChangesRequested);
+            let body = render::outdated(&review.body);
+            if !counts && !needed.contains(&review.id) && body != review.body {
+                unless_forbidden(forge.fold_review(&review).await)?;
+                forge.edit_review(number, review.id, &body).await?;
+            }
+        }
+        self.learn_from_dislikes(&ledger.records).await
+    }
+}
+
+pub(super) fn thread_of<'a>(
+    record: &Record,
+    roots: &Roots,
+    threads: &'a [Thread],
+) -> Option<&'a Thread> {
+    let root = roots.get(&record.finding().id)?;
+    threads.iter().find(|thread| thread.first == root.id)
+}
+
+/// The result of a call that the App may not have the permission for.
+pub(super) fn unless_forbidden<T>(result: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
+    match result {
+        Err(ForgeError::Forbidden(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,113 @@
+//! Whether a pull request is reviewed unasked, and what an event asks for.
+
+use jiff::Timestamp;
+use nitless_engine::RepoPath;
+use nitless_engine::globs::GlobList;
+use nitless_events::{Action, Cause};
+use nitless_forge::{Login, PullRequest, Sha};
+
+use crate::errand::{Label, Request};
+use crate::state::{Chore, Skip, State};
+use crate::{ControlSettings, Mode, Trigger, TriggerSettings};
+
+/// How many of a merge queue's commits may wait for their checks.
+const MAX_MERGE_GROUPS: usize = 8;
+
+/// Notes what a new event asks for. This comes before the pull request is read, which may fail.
+pub(crate) fn hear(
+    state: &mut State,
+    cause: Cause,
+    id: &str,
+    settings: &ControlSettings,
+    now: Timestamp,
+) {
+    let is_talk = matches!(cause, Cause::Comment { .. } | Cause::Thread);
+    if state.generation == 0 {
+        // A state can be younger than its pull request, as after a reinstall.
+        state.has_unknown_past |= cause != Cause::Webhook(Action::Opened);
+    }
+    // A stranger's comment must not start a review.
+    state.wishes.is_unannounced = is_talk && (state.wishes.is_unannounced || state.is_unheard_of());
+    let chore = match cause {
+        Cause::Comment { .. } => Some(Chore::Comments),
+        Cause::Thread => Some(Chore::Threads),
+        _ => None,
+    };
+    state.chores.extend(chore.filter(|_| settings.verdicts.mode != Mode::Shadow));
+    if cause == Cause::Button {
+        state.wishes.request = Some(Request::afresh(id));
+    }
+    if let Some(publication) = state.publication_mut()
+        && publication.is_held(&settings.verdicts)
+        && !is_talk
+    {
+        publication.reread_ci_at = Some(now);
+    }
+}
+
+/// Notes a commit that a merge queue wants checked.
+pub(crate) fn hear_of_merge_group(state: &mut State, commit: Sha) {
+    state.wishes.is_unannounced = false;
+    state.merge_groups.insert(0, commit);
+    state.merge_groups.truncate(MAX_MERGE_GROUPS);
+}
+
+/// Takes the label that asks for a review as one request, however long it stays on.
+pub(super) fn heed_label(
+    state: &mut State,
+    pull: &PullRequest,
+    id: &str,
+    settings: &ControlSettings,
+) {
+    let wishes = &mut state.wishes;
+    if label_among(pull, std::slice::from_ref(&settings.triggers.request_label)).is_none() {
+        wishes.label = Label::Absent;
+    } else if wishes.label == Label::Absent {
+        wishes.request = Some(Request::afresh(id));
+        wishes.label =
+            if settings.verdicts.mode == Mode::Shadow { Label::Stuck } else { Label::Heeded };
+    }
+}
+
+/// Why no review may run, even one that is asked for.
+pub(super) fn halt(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
+    let here = state.wishes.is_paused().then_some(Skip::PausedHere);
+    triggers.paused.then_some(Skip::Paused).or(here)
+}
+
+/// Why the operator's filters leave a pull request out.
+pub(super) fn filter(pull: &PullRequest, triggers: &TriggerSettings) -> Option<Skip> {
+    let is_ignored =
+        |author: &&Login| triggers.ignored_authors.iter().any(|it| **author == it.into());
+    let base = RepoPath::from(&pull.base_ref);
+    let lists_base =
+        |list: &Option<GlobList>| list.as_ref().map(|it| it.globs.first_match(&base).is_some());
+    let required = &triggers.required_labels;
+    let reasons = [
+        pull.author.as_ref().filter(is_ignored).cloned().map(Skip::IgnoredAuthor),
+        (pull.draft && triggers.skip_drafts).then_some(Skip::Draft),
+        label_among(pull, &triggers.excluded_labels)
+            .map(|label| Skip::ExcludedLabel(label.to_owned())),
+        (!required.is_empty() && label_among(pull, required).is_none())
+            .then_some(Skip::MissingLabel),
+        (lists_base(&triggers.ignored_base_branches) == Some(true)).then_some(Skip::IgnoredBase),
+        (lists_base(&triggers.base_branches) == Some(false)).then_some(Skip::UnlistedBase),
+        (pull.fork && triggers.skip_forks).then_some(Skip::Fork),
+    ];
+    reasons.into_iter().flatten().next()
+}
+
+/// Why a head waits to be asked for.
+pub(super) fn unasked(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
+    match triggers.trigger {
+        Trigger::Request => Some(Skip::NotRequested),
+        Trigger::Open if state.reviewed_at.is_some() => Some(Skip::NotRequested),
+        Trigger::Open | Trigger::Push => None,
+    }
+}
+
+/// The first of a pull request's labels that is one of these, as the pull request spells it.
+pub(crate) fn label_among<'a>(pull: &'a PullRequest, labels: &[String]) -> Option<&'a str> {
+    let is_listed = |own: &&String| labels.iter().any(|it| it.to_lowercase() == own.to_lowercase());
+    pull.labels.iter().find(is_listed).map(String::as_str)
+}

@@ -1,0 +1,126 @@
+//! A pull request's findings in the store, an item for each. Only control writes them.
+
+use jiff::Timestamp;
+use nitless_engine::journal::Key as Digest;
+use nitless_engine::ledger::{Entry, Status};
+use nitless_engine::report::Finding;
+use nitless_events::PullRef;
+use nitless_forge::{CommentId, Sha};
+use nitless_store::{Action, Condition, Item, Store};
+use serde::{Deserialize, Serialize};
+
+use super::{decode, encode, keys, pages};
+use crate::Error;
+
+/// A longer suggestion cannot be posted, and might not fit in an item.
+const MAX_SUGGESTION_BYTES: usize = 32_000;
+
+/// One finding, and its history with us.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub entry: Entry,
+    /// The generation and the head at which it got its status.
+    pub since: (u64, Sha),
+    /// The comment that gave it its status, so that the comment can be read again to the same end.
+    pub decided_in: Option<CommentId>,
+    /// Whether the pull request's own author settled it.
+    pub is_self_settled: bool,
+    /// The decline that we have pushed back on.
+    pub disputed_in: Option<CommentId>,
+    /// Once the pull request is merged, whether it had been fixed.
+    pub was_fixed: Option<bool>,
+}
+
+/// An entry as a round leaves it, with the status that the round found it in.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Update {
+    pub was: Option<Status>,
+    pub entry: Entry,
+}
+
+/// All of a pull request's findings, as they were read and as they have been changed since.
+pub(crate) struct Ledger<'a> {
+    store: &'a dyn Store,
+    pull: &'a PullRef,
+    /// What each of the first records was read from.
+    items: Vec<Item>,
+    pub records: Vec<Record>,
+}
+
+impl Record {
+    pub(crate) fn finding(&self) -> &Finding {
+        &self.entry.finding
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.entry.status == Status::Open
+    }
+
+    pub(crate) fn set(&mut self, status: Status, since: &(u64, Sha)) {
+        (self.entry.status, self.since) = (status, since.clone());
+        (self.decided_in, self.is_self_settled) = (None, false);
+    }
+}
+
+impl<'a> Ledger<'a> {
+    pub(crate) async fn load(store: &'a dyn Store, pull: &'a PullRef) -> Result<Self, Error> {
+        let all = keys::finding(pull, "");
+        let items = store.query(&all.partition, &all.sort).await?;
+        Ok(Self {
+            store,
+            pull,
+            records: items.iter().map(decode).collect::<Result<_, _>>()?,
+            items,
+        })
+    }
+
+    pub(crate) fn get(&mut self, id: &str) -> Option<&mut Record> {
+        self.records.iter_mut().find(|record| record.finding().id == id)
+    }
+
+    /// Takes in a round's findings. What a person has decided while it ran stands.
+    pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha)) {
+        for Update { was, mut entry } in updates {
+            entry.finding.suggestion.take_if(|lines| lines.len() > MAX_SUGGESTION_BYTES);
+            let Some(record) = self.get(&entry.finding.id) else {
+                self.records.push(Record {
+                    entry,
+                    since: now.clone(),
+                    decided_in: None,
+                    is_self_settled: false,
+                    disputed_in: None,
+                    was_fixed: None,
+                });
+                continue;
+            };
+            if was.as_ref() == Some(&record.entry.status) && was.as_ref() != Some(&entry.status) {
+                record.set(entry.status.clone(), now);
+            }
+            record.entry = Entry { status: record.entry.status.clone(), ..entry };
+        }
+    }
+
+    /// Differs between ledgers in which any finding has another status. None for an empty one.
+    pub(crate) fn digest(&self) -> Option<u64> {
+        let mut statuses: Vec<_> = self
+            .records
+            .iter()
+            .map(|it| format!("{} {:?}", it.finding().id, it.entry.status))
+            .collect();
+        statuses.sort();
+        (!statuses.is_empty()).then(|| Digest::of(statuses.iter().map(String::as_str)).number())
+    }
+
+    /// Writes what has changed.
+    pub(crate) async fn save(&self, expires_at: Option<Timestamp>) -> Result<(), Error> {
+        let writes = self.records.iter().enumerate().filter_map(|(at, record)| {
+            let (item, content) = (self.items.get(at), encode(record, expires_at));
+            let unchanged = Condition::unchanged(item.map(|item| item.revision.clone()));
+            let is_new = item.is_none_or(|item| item.content != content);
+            is_new.then(|| {
+                Action::put(keys::finding(self.pull, &record.finding().id), content, unchanged)
+            })
+        });
+        pages::write(self.store, &writes.collect::<Vec<_>>()).await
+    }
+}

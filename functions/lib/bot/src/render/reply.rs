@@ -1,0 +1,143 @@
+//! What the bot says in answer to a comment, and between rounds.
+
+use askama::Template;
+use nitless_engine::ledger::Status;
+use nitless_engine::memory::Suppression;
+use nitless_engine::reply::Contradiction;
+use nitless_engine::report::Finding;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::markdown::{self, Markdown};
+use super::section::{self, Section};
+use super::{Marker, finding};
+
+/// The room for a reply's list. A reply is kept in the state until it is posted.
+const LIST_BYTES: usize = 40_000;
+const MAX_QUOTED_CHARS: usize = 300;
+
+/// An answer to a comment. Its words are in `templates/reply.md`.
+#[derive(Debug)]
+pub(crate) enum Reply<'a> {
+    Help,
+    NeedsWrite,
+    Closed,
+    Paused,
+    Resumed,
+    IsPaused,
+    Summary(&'a Url),
+    NothingToSummarise,
+    Resolved {
+        count: usize,
+        left: usize,
+    },
+    CannotResolve,
+    /// The check on this commit was passed.
+    Overridden(&'a str),
+    OwnOverride,
+    NeedsReason,
+    BlockerIsOpen,
+    OverrideIsStale,
+    NothingToOverride,
+    /// Lessons with their teachers.
+    Learnings {
+        listed: Vec<(&'a Suppression, &'a str)>,
+        total: usize,
+    },
+    Remembered(&'a Suppression),
+    NotRemembered(&'a str),
+    Forgotten(&'a str),
+    NoSuchLesson,
+    Fates(&'a [Fate]),
+    Answer(&'a str),
+    /// The model did not read the comment, for this cause.
+    Unread(&'a str),
+    OutOfAnswers,
+}
+
+/// What a comment did to a finding that it named.
+#[derive(Debug)]
+pub(crate) enum Fate {
+    Resolved(Finding),
+    Declined(Finding),
+    /// It was declined, and the reason could not be checked for this cause.
+    Unchecked(Finding, String),
+    /// It stays open, since the code contradicts this reason.
+    Disputed(Finding, String, Contradiction),
+    Already(Finding, Status),
+    Unknown,
+    Ambiguous(Vec<String>),
+}
+
+impl Reply<'_> {
+    /// The comment, for a bot that is mentioned as `@name`.
+    pub(crate) fn text(&self, name: &str, marker: Marker<'_>) -> String {
+        let rows: Vec<_> = match self {
+            Self::Fates(fates) => {
+                fates.iter().map(|fate| markdown::fill(&FateRow { fate, name })).collect()
+            }
+            Self::Learnings { listed, .. } => listed
+                .iter()
+                .map(|(rule, teacher)| markdown::fill(&Lesson { rule, teacher }))
+                .collect(),
+            _ => Vec::new(),
+        };
+        let is_list = rows.len() > 1 || matches!(self, Self::Learnings { .. });
+        let rows = rows.into_iter().map(|row| if is_list { markdown::item(&row) } else { row });
+        let mut list = Section::new("line", rows);
+        section::fit(&mut [&mut list], LIST_BYTES);
+        marker.stamp(&markdown::fill(&Page { reply: self, name, list }))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "reply.md")]
+struct Page<'a> {
+    reply: &'a Reply<'a>,
+    name: &'a str,
+    list: Section,
+}
+
+#[derive(Template)]
+#[template(path = "fate.md")]
+struct FateRow<'a> {
+    fate: &'a Fate,
+    name: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "lesson.md")]
+struct Lesson<'a> {
+    rule: &'a Suppression,
+    teacher: &'a str,
+}
+
+/// Something to write after a mention, as code, so that it does nothing here.
+fn said(name: &str, words: &str) -> Markdown {
+    markdown::code(format_args!("@{name} {words}"))
+}
+
+fn brief(text: &str) -> Markdown {
+    let start: String = text.chars().take(MAX_QUOTED_CHARS).collect();
+    markdown::line(format_args!("{start}{}", if start.len() < text.len() { "…" } else { "" }))
+}
+
+/// How a round changed the findings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Delta {
+    pub new: usize,
+    pub fixed: usize,
+    pub open: usize,
+}
+
+impl Delta {
+    pub(crate) fn text(self, commit: &str, marker: Marker<'_>) -> String {
+        #[derive(Template)]
+        #[template(path = "delta.md")]
+        struct Page<'a> {
+            delta: Delta,
+            commit: &'a str,
+        }
+        marker.stamp(&markdown::fill(&Page { delta: self, commit }))
+    }
+}

@@ -1,0 +1,83 @@
+//! Gathers what a round has to know of earlier ones, and stores what it leaves for the next.
+
+use nitless_engine::ledger::Entry;
+use nitless_engine::past::Remark;
+use nitless_engine::redact::Redactor;
+use nitless_engine::{Baseline, Past};
+use nitless_forge::{PullNumber, Said};
+
+use super::guard::Guard;
+use crate::Error;
+use crate::error::words;
+use crate::records::ledger::{Ledger, Update};
+use crate::records::{RETENTION, keys, lessons, pages};
+use crate::render::Marker;
+use crate::state::RoundRef;
+
+/// How many of the newest threads that others began are looked at, and how much of each.
+const MAX_REMARKS: usize = 500;
+const MAX_REMARK_CHARS: usize = 1_000;
+
+/// All of the past but the baseline, which never changes and so need not be frozen.
+pub(super) async fn gather(guard: &Guard<'_>, redactor: &Redactor) -> Result<Past, Error> {
+    let (store, pull) = (&*guard.books.worker.platform.store, &guard.books.work.pull);
+    // Without these a finding may repeat somebody's comment, which is no reason to fail.
+    let comments = guard.forge.line_comments(PullNumber(pull.number)).await;
+    let comments = comments
+        .inspect_err(|error| tracing::warn!(error = words(error), "comments were not read"));
+    let remark = |said: Said| {
+        let place =
+            said.place.filter(|it| it.thread == said.id && Marker::read(&said.body).is_none())?;
+        let text = redactor.text(&said.body).chars().take(MAX_REMARK_CHARS).collect();
+        Some(Remark {
+            author: said.author?.to_string(),
+            path: place.path,
+            side: place.side,
+            line: place.line?,
+            text,
+        })
+    };
+    Ok(Past {
+        baseline: Baseline::default(),
+        ledger: Ledger::load(store, pull).await?.records.into_iter().map(|it| it.entry).collect(),
+        remarks: comments
+            .unwrap_or_default()
+            .into_iter()
+            .rev()
+            .filter_map(remark)
+            .take(MAX_REMARKS)
+            .collect(),
+        lessons: lessons::all(store, pull, guard.now())
+            .await?
+            .into_iter()
+            .map(|it| it.rule)
+            .collect(),
+        request: guard.open.request.as_ref().and_then(|request| request.words.clone()),
+    })
+}
+
+/// What earlier rounds have read. Once that has expired, all is read again.
+pub(super) async fn baseline(guard: &Guard<'_>) -> Result<Baseline, Error> {
+    let Some(round) = guard.baseline else { return Ok(Baseline::default()) };
+    let key = keys::baseline(&guard.books.work.pull, round);
+    Ok(pages::read(&*guard.books.worker.platform.store, &key).await?.pop().unwrap_or_default())
+}
+
+/// Stores what control needs to take a round into the ledger.
+pub(super) async fn leave(
+    guard: &Guard<'_>,
+    past: &Past,
+    ledger: Vec<Entry>,
+    baseline: &Baseline,
+) -> Result<(), Error> {
+    let (work, expires_at) = (guard.books.work, guard.now() + RETENTION);
+    let round = RoundRef { generation: work.generation, attempt: work.attempt };
+    let update = |entry: Entry| {
+        let was = past.ledger.iter().find(|was| was.finding.id == entry.finding.id);
+        (was != Some(&entry)).then(|| Update { was: was.map(|it| it.status.clone()), entry })
+    };
+    let updates: Vec<_> = ledger.into_iter().filter_map(update).collect();
+    let mut writes = pages::split(&keys::baseline(&work.pull, round), baseline, expires_at);
+    writes.extend(pages::split(&keys::updates(&work.pull, round), &updates, expires_at));
+    pages::write(&*guard.books.worker.platform.store, &writes).await
+}

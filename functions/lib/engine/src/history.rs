@@ -1,0 +1,95 @@
+//! Tells the model what it needs to know of earlier rounds, and of what people have said.
+
+use crate::answer::shorten;
+use crate::ledger::{Entry, Ledger, Status};
+use crate::memory::Memory;
+use crate::past::Remark;
+use crate::report::Finding;
+use crate::scope::Scope;
+use crate::tokens;
+
+const MAX_QUOTED_CHARS: usize = 400;
+/// How many remarks and suppressions the verifier sees beside one candidate.
+const MAX_REMARKS: usize = 3;
+const MAX_SUPPRESSIONS: usize = 12;
+
+/// What a reviewer is told before the diff.
+#[derive(Default)]
+pub(crate) struct History {
+    /// Whether the diff leaves out what was read before.
+    pub(crate) is_partial: bool,
+    /// The earlier findings that fitted.
+    pub(crate) findings: String,
+    /// How many open ones did not.
+    pub(crate) left_out: usize,
+}
+
+impl History {
+    /// Lists earlier findings within `room` tokens: those in the files to be read, then the other
+    /// open ones, which a fix in any file may close.
+    pub(crate) fn new(
+        ledger: &Ledger<'_>,
+        read: &Scope,
+        is_partial: bool,
+        mut room: usize,
+    ) -> Self {
+        let is_read = |entry: &Entry| {
+            let file = read.find(entry.finding.path.as_str());
+            file.is_some_and(|at| !read.files[at].change.hunks().is_empty())
+        };
+        let is_open = |entry: &Entry| entry.status == Status::Open;
+        let mut entries: Vec<_> = ledger.live().filter(|it| is_open(it) || is_read(it)).collect();
+        entries.sort_by_key(|it| (!is_open(it), !is_read(it), std::cmp::Reverse(it.finding.risk)));
+        let mut history = Self { is_partial, ..Self::default() };
+        for entry in entries {
+            let Finding { id, path, start_line, title, body, .. } = &entry.finding;
+            let text = if is_open(entry) {
+                format!("{id}, open, {path}:{start_line}: {title}\n{}\n\n", brief(body))
+            } else {
+                format!("{id}, settled, {path}:{start_line}: {title}\n\n")
+            };
+            match room.checked_sub(tokens::count(&text)) {
+                Some(left) => (room, history.findings) = (left, history.findings + &text),
+                None => history.left_out += usize::from(is_open(entry)),
+            }
+        }
+        history
+    }
+}
+
+/// What has been said or decided before, and may cover a candidate.
+pub(crate) struct Precedents<'a> {
+    pub(crate) remarks: &'a [Remark],
+    pub(crate) memory: &'a Memory,
+}
+
+/// One of those.
+pub(crate) struct Precedent<'a> {
+    /// What the verifier cites it by.
+    pub(crate) id: String,
+    pub(crate) text: String,
+    /// Who made it, if it is a remark.
+    pub(crate) author: Option<&'a str>,
+}
+
+impl Precedents<'_> {
+    pub(crate) fn of(&self, candidate: &Finding) -> Vec<Precedent<'_>> {
+        let remarks = self.remarks.iter().filter(|remark| remark.is_beside(candidate));
+        let remarks = (1..=MAX_REMARKS).zip(remarks).map(|(number, remark)| Precedent {
+            id: format!("remark{number}"),
+            text: format!("a comment on these lines says: {}", brief(&remark.text)),
+            author: Some(&remark.author),
+        });
+        let rules = self.memory.over(candidate).take(MAX_SUPPRESSIONS).map(|rule| {
+            let about = rule.title.as_ref().map(|it| format!(" \"{it}\"")).unwrap_or_default();
+            let text = format!("the team has turned down{about}: {}", brief(&rule.rationale));
+            Precedent { id: rule.id.clone(), text, author: None }
+        });
+        remarks.chain(rules).collect()
+    }
+}
+
+/// The start of a text, on one line.
+fn brief(text: &str) -> String {
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_QUOTED_CHARS)
+}

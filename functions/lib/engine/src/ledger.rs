@@ -1,0 +1,88 @@
+//! Every finding that a change has had, and what has become of it.
+
+mod evidence;
+mod reconcile;
+mod trail;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::reconcile::{Ledger, Sighting};
+use crate::RepoPath;
+use crate::report::{Confidence, Finding};
+
+/// One finding, for the life of its pull request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The finding, at the place where its code was last seen. Its id never changes.
+    pub finding: Finding,
+    /// What has become of it.
+    pub status: Status,
+    /// The path that its file has on the base branch, if that is another.
+    pub old_path: Option<RepoPath>,
+    /// Who made it.
+    pub maker: Maker,
+}
+
+/// Who made a finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Maker {
+    /// The model.
+    Model,
+    /// The model, with this confidence, which was capped since the verifier gave no verdict.
+    Unverified(Confidence),
+    /// Plain code, which makes it again in every round for as long as it holds.
+    Code,
+}
+
+/// What has become of a finding.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It stands.
+    Open,
+    /// It has been dealt with.
+    Resolved(Resolution),
+    /// The writer with this login has declined it.
+    Justified(String),
+    /// What it was about is no longer there.
+    Superseded(Loss),
+    /// The suppression with this id hides it.
+    Suppressed(String),
+}
+
+/// How a finding is known to have been dealt with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    /// The code shows it.
+    Fixed,
+    /// The writer with this login says so.
+    Declared(String),
+    /// The writer with this login has resolved its thread.
+    Thread(String),
+}
+
+/// What a finding has lost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Loss {
+    /// Its file is no longer part of the change.
+    File,
+    /// Its lines were taken back, with nothing in their place.
+    Lines,
+    /// It was posted unverified, and the verifier has since refuted it.
+    Refuted,
+}
+
+impl Status {
+    /// Whether somebody decided it. Such a finding stays closed, whatever a model says.
+    pub fn is_settled(&self) -> bool {
+        !matches!(self, Self::Open | Self::Resolved(Resolution::Fixed) | Self::Superseded(_))
+    }
+
+    /// Whether the defect has left the change, as far as anyone has said.
+    pub fn is_fixed(&self) -> bool {
+        matches!(self, Self::Resolved(_) | Self::Superseded(Loss::File | Loss::Lines))
+    }
+}

@@ -1,0 +1,89 @@
+//! Decides whether the code bears out a model's word that a finding is fixed.
+
+use std::collections::BTreeSet;
+
+use crate::answer::Fix;
+use crate::baseline::Delta;
+use crate::change::{Line, Side};
+use crate::ground::quote::{self, squeeze};
+use crate::ground::readings;
+use crate::report::Finding;
+use crate::scope::Scope;
+
+/// Whether the quoted fix is in the change, has come since the finding `was` made, and does more
+/// than give a name in it another spelling. `now` is the finding where its code has gone.
+pub(super) fn confirms(
+    fix: &Fix,
+    was: &Finding,
+    now: &Finding,
+    scope: &Scope,
+    delta: &Delta<'_>,
+) -> bool {
+    let Some(file) = scope.find(&fix.path) else { return false };
+    let excerpt = was.excerpt.iter().flat_map(|excerpt| &excerpt.lines);
+    let known: Vec<_> = excerpt.map(|line| squeeze(line)).collect();
+    let respelt = respelt(was, now, scope, delta);
+    let is_news = |side, line: &Line| {
+        let is_known = side == was.side && known.contains(&squeeze(&line.text));
+        let is_respelt = words(&line.text).any(|word| respelt.contains(word));
+        // Known lines that have moved can be a fix, as when a check comes to precede its use.
+        let has_moved = delta.is_fresh(file, line.place) && delta.knows(file);
+        delta.is_due(file, line.place) && (!is_known || has_moved) && !is_respelt
+    };
+    let holds = |lines: &[&Line], side| {
+        let texts: Vec<_> = lines.iter().map(|line| line.text.as_str()).collect();
+        let mut spans = readings(&fix.quote).flat_map(|quote| quote::occurrences(&quote, &texts));
+        spans.any(|it| lines[it.start.line..=it.end.line].iter().any(|line| is_news(side, line)))
+    };
+    scope.files[file].change.hunks().iter().any(|hunk| {
+        [Side::New, Side::Old].into_iter().any(|side| {
+            let lines = hunk.lines.iter().filter(|line| line.place.on(side).is_some());
+            holds(&lines.collect::<Vec<_>>(), side)
+        })
+    })
+}
+
+/// The old and new spellings, if all that has happened to a finding's lines is that names were
+/// changed throughout. A name that is swapped on one line alone, as `min` for `max`, may be a fix.
+fn respelt<'a>(
+    was: &'a Finding,
+    now: &'a Finding,
+    scope: &Scope,
+    delta: &Delta<'_>,
+) -> BTreeSet<&'a str> {
+    let Some(file) = scope.find(now.path.as_str()) else { return BTreeSet::new() };
+    let lines = || scope.files[file].change.hunks().iter().flat_map(|hunk| &hunk.lines);
+    let using = |name: &'a str| {
+        lines().filter(move |it| {
+            it.place.on(Side::New).is_some() && words(&it.text).any(|it| it == name)
+        })
+    };
+    let is_throughout = |(old, new): &(&'a str, &'a str)| {
+        using(old).next().is_none()
+            && using(new).filter(|it| delta.is_due(file, it.place)).count() > 1
+    };
+    let renames = renames(&was.code(), &now.code()).filter(|it| it.iter().all(is_throughout));
+    renames.into_iter().flatten().flat_map(<[_; 2]>::from).collect()
+}
+
+/// The pairs of names in which two pieces of code differ, if they differ in nothing else.
+pub(super) fn renames<'a>(
+    was: &[&'a str],
+    now: &[&'a str],
+) -> Option<BTreeSet<(&'a str, &'a str)>> {
+    let signs = |code: &[&str]| squeeze(&code.concat().replace(is_in_word, ""));
+    let all = |code: &[&'a str]| code.iter().flat_map(|line| words(line)).collect::<Vec<_>>();
+    let (old, new) = (all(was), all(now));
+    let is_name = |word: &str| !word.starts_with(|c: char| c.is_ascii_digit());
+    let is_alike = old.len() == new.len() && signs(was) == signs(now);
+    let pairs: BTreeSet<_> = old.into_iter().zip(new).filter(|(old, new)| old != new).collect();
+    (is_alike && pairs.iter().all(|(old, new)| is_name(old) && is_name(new))).then_some(pairs)
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty())
+}

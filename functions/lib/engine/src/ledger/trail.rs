@@ -1,0 +1,188 @@
+//! Follows an earlier finding's code into a newer version of the change.
+
+use std::ops::RangeInclusive;
+
+use super::{Entry, Loss};
+use crate::baseline::{Delta, Departure};
+use crate::change::{ChangeKind, FileChange, Line, Side};
+use crate::ground::quote::squeeze;
+use crate::ground::{Location, excerpted};
+use crate::report::{Excerpt, Finding};
+use crate::scope::Scope;
+
+/// From this likeness on, edited lines are taken for the same code.
+const ALIKE: f64 = 0.6;
+/// From this likeness of their surroundings on, lines are taken to stand in the same place.
+const SAME_PLACE: f64 = 0.8;
+/// Code that is shorter, white space aside, is too common to be known again in another file.
+const DISTINCTIVE: usize = 12;
+/// How many lines on either side are a finding's surroundings, as in its excerpt.
+const AROUND: usize = 2;
+
+/// Where a finding's code has gone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trail {
+    /// It is there, word for word.
+    Same,
+    /// It is there, edited.
+    Edited,
+    /// Other code stands in its place.
+    Replaced,
+    /// It cannot be seen, which proves nothing.
+    Unknown,
+    Gone(Loss),
+}
+
+/// Moves an entry to where its code now is, and says what was found there.
+pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Trail {
+    let home = home(entry, scope);
+    let search = Search::new(&entry.finding, scope, delta);
+    let (trail, found) = search.run(home);
+    let finding = &mut entry.finding;
+    finding.suggestion.take_if(|_| trail != Trail::Same);
+    if let Some(Found { file, lines, .. }) = found {
+        let file = &scope.files[file].change;
+        Location::of_lines(file, finding.side, lines).take_in(finding);
+        entry.old_path.clone_from(&file.old_path);
+    } else {
+        finding.inline = false;
+        if let Some(file) = home.map(|at| &scope.files[at].change) {
+            finding.path = file.path.clone();
+            entry.old_path.clone_from(&file.old_path);
+        }
+    }
+    trail
+}
+
+/// The entry's file, under whatever name it now has.
+fn home(entry: &Entry, scope: &Scope) -> Option<usize> {
+    let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
+    let is_renamed = |file: &FileChange| {
+        file.kind != ChangeKind::Copied && file.old_path.as_ref().unwrap_or(&file.path) == origin
+    };
+    let files = || scope.files.iter().map(|file| &file.change);
+    files()
+        .position(|file| file.path == entry.finding.path)
+        .or_else(|| files().position(is_renamed))
+}
+
+struct Search<'a> {
+    finding: &'a Finding,
+    scope: &'a Scope,
+    delta: &'a Delta<'a>,
+    own: Vec<&'a str>,
+    code: String,
+    surroundings: String,
+}
+
+struct Found {
+    file: usize,
+    lines: RangeInclusive<u32>,
+    trail: Trail,
+    score: f64,
+}
+
+impl<'a> Search<'a> {
+    fn new(finding: &'a Finding, scope: &'a Scope, delta: &'a Delta<'a>) -> Self {
+        let own = finding.code();
+        let others = finding.excerpt.iter().flat_map(Excerpt::numbered);
+        let others = others.filter(|(number, _)| !finding.covers(*number));
+        let (code, surroundings) = (joined(own.iter().copied()), joined(others.map(|it| it.1)));
+        Self { finding, scope, delta, own, code, surroundings }
+    }
+
+    fn run(&self, home: Option<usize>) -> (Trail, Option<Found>) {
+        let side = self.finding.side;
+        let departure = home.and_then(|file| self.delta.departure(file, side, &self.own));
+        let elsewhere = || {
+            let others = self.scope.readable().map(|(file, _)| file).filter(|it| Some(*it) != home);
+            let others = others.filter(|_| self.code.len() >= DISTINCTIVE);
+            self.best(others.flat_map(|file| self.candidates(file, false, false)))
+        };
+        let at_home =
+            home.and_then(|file| self.best(self.candidates(file, true, departure.is_none())));
+        if let Some(found) = at_home.or_else(elsewhere) {
+            return (found.trail, Some(found));
+        }
+        let trail = match home.map(|file| &self.scope.files[file].change) {
+            None if self.scope.unlisted_files == 0 => Trail::Gone(Loss::File),
+            Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
+                Trail::Gone(Loss::File)
+            }
+            Some(file) if !file.hunks().is_empty() && departure == Some(Departure::Reverted) => {
+                Trail::Gone(Loss::Lines)
+            }
+            _ => Trail::Unknown,
+        };
+        (trail, None)
+    }
+
+    fn best(&self, candidates: impl IntoIterator<Item = Found>) -> Option<Found> {
+        let distance = |found: &Found| found.lines.start().abs_diff(self.finding.start_line);
+        let order =
+            |a: &Found, b: &Found| a.score.total_cmp(&b.score).then(distance(b).cmp(&distance(a)));
+        candidates.into_iter().max_by(order)
+    }
+
+    /// The places in a file that may be the finding's. Lines that an earlier round has read count
+    /// only if they are the same, and, unless the finding's own `has_stayed`, in the same place:
+    /// otherwise they are its twin.
+    fn candidates(&self, file: usize, is_home: bool, has_stayed: bool) -> Vec<Found> {
+        let (side, length) = (self.finding.side, self.own.len());
+        let mut found = Vec::new();
+        for hunk in self.scope.files[file].change.hunks().iter().filter(|_| length > 0) {
+            let lines: Vec<_> =
+                hunk.lines.iter().filter(|it| it.place.on(side).is_some()).collect();
+            for (at, window) in lines.windows(length).enumerate() {
+                let is_fresh = window.iter().any(|line| self.delta.is_fresh(file, line.place));
+                if !is_fresh && !is_home {
+                    continue;
+                }
+                let code = text_of(window);
+                let is_same = code == self.code;
+                if !is_fresh && !is_same {
+                    continue;
+                }
+                let before = &lines[at.saturating_sub(AROUND)..at];
+                let after = &lines[at + length..lines.len().min(at + length + AROUND)];
+                let around = text_of(before) + &text_of(after);
+                let place = strsim::sorensen_dice(&around, &self.surroundings);
+                let likeness = strsim::sorensen_dice(&code, &self.code);
+                let is_in_place = place >= SAME_PLACE && (is_home || !around.is_empty());
+                let trail = match is_same {
+                    true => Trail::Same,
+                    false if likeness >= ALIKE || self.has_shape_of(window) => Trail::Edited,
+                    false => Trail::Replaced,
+                };
+                let is_candidate = match (is_fresh, is_home) {
+                    (false, _) => has_stayed || is_in_place,
+                    (true, true) => trail != Trail::Replaced || is_in_place,
+                    (true, false) => is_same || (likeness >= ALIKE && is_in_place),
+                };
+                let number = |line: &Line| line.place.on(side).unwrap_or_default();
+                let lines = number(window[0])..=number(window[length - 1]);
+                found.extend(is_candidate.then_some(Found {
+                    file,
+                    lines,
+                    trail,
+                    score: likeness + place,
+                }));
+            }
+        }
+        found
+    }
+
+    fn has_shape_of(&self, window: &[&Line]) -> bool {
+        let now: Vec<_> = window.iter().map(|line| line.text.as_str()).collect();
+        let renames = super::evidence::renames(&self.own, &now);
+        renames.is_some_and(|renames| renames.len() == 1)
+    }
+}
+
+fn text_of(lines: &[&Line]) -> String {
+    lines.iter().map(|line| squeeze(&excerpted(&line.text))).collect()
+}
+
+fn joined<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    lines.map(squeeze).collect()
+}

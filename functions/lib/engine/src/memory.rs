@@ -1,0 +1,168 @@
+//! The findings that a team has said it does not want.
+
+mod file;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+pub use self::file::{SUPPRESSIONS_FILE, SuppressionsFile};
+use crate::globs::{Glob, Globs};
+use crate::journal::Key;
+use crate::merge::{self, ID_LENGTH, Wording};
+use crate::redact::Redactor;
+use crate::report::{Finding, Risk};
+
+/// The longest rationale, in characters.
+pub const MAX_RATIONALE: usize = 2_000;
+/// The scope that covers every file.
+pub const EVERYWHERE: &str = "**";
+
+/// A decision not to be told of something.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suppression {
+    /// What it is listed and removed by.
+    #[serde(default)]
+    pub id: String,
+    /// The kind of decision.
+    pub feedback: Feedback,
+    /// What is not wanted, and why.
+    pub rationale: String,
+    /// Where it applies: `path:line`, a path or a glob.
+    #[serde(default = "everywhere")]
+    pub scope: String,
+    /// The id of a finding that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
+    /// That finding's title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The last day on which it applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Date>,
+}
+
+fn everywhere() -> String {
+    EVERYWHERE.to_owned()
+}
+
+/// Why a finding is not wanted.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Feedback {
+    /// It is real, and the risk is taken knowingly. Only this hides a high or critical finding.
+    AcceptedRisk,
+    /// It is wrong.
+    FalsePositive,
+    /// It is real, and not worth fixing.
+    WontFix,
+    /// It does not matter here.
+    NotRelevant,
+    /// It is tracked elsewhere.
+    Duplicate,
+}
+
+impl Feedback {
+    /// Whether it is reason enough to hide a finding of this risk.
+    pub fn may_hide(self, risk: Risk) -> bool {
+        self == Self::AcceptedRisk || !risk.is_serious()
+    }
+}
+
+impl Suppression {
+    /// One that applies everywhere and for good, and has no id yet.
+    pub fn new(feedback: Feedback, rationale: String) -> Self {
+        let (id, scope) = (String::new(), everywhere());
+        Self { id, feedback, rationale, scope, finding: None, title: None, expires: None }
+    }
+
+    /// Checks it, and gives it an id unless it has one. The same decision always gets the same.
+    pub fn checked(mut self) -> Result<Self, String> {
+        if self.rationale.trim().is_empty() {
+            return Err("the rationale is empty".into());
+        }
+        if self.rationale.chars().count() > MAX_RATIONALE {
+            return Err(format!("the rationale is over {MAX_RATIONALE} characters"));
+        }
+        Glob::new(self.place().0).map_err(|error| format!("the scope {error}"))?;
+        if self.id.is_empty() {
+            let subject = self.finding.as_ref().unwrap_or(&self.rationale);
+            self.id = Key::of([&*self.feedback.to_string(), &self.scope, subject]).short(ID_LENGTH);
+        }
+        Ok(self)
+    }
+
+    /// Whether its last day has passed.
+    pub fn has_expired(&self, today: Date) -> bool {
+        self.expires.is_some_and(|last| last < today)
+    }
+
+    fn place(&self) -> (&str, Option<u32>) {
+        let line =
+            self.scope.rsplit_once(':').and_then(|(path, it)| Some((path, it.parse().ok()?)));
+        line.map_or((&self.scope, None), |(path, line)| (path, Some(line)))
+    }
+}
+
+/// The suppressions that are in force for one review.
+pub(crate) struct Memory {
+    rules: Vec<(Suppression, Globs)>,
+    /// Whether these are all. They are not if the repository's file could not be read.
+    is_complete: bool,
+}
+
+impl Memory {
+    pub(crate) fn new<'a>(
+        all: impl Iterator<Item = &'a Suppression>,
+        is_complete: bool,
+        redactor: &Redactor,
+        today: Date,
+    ) -> Self {
+        let compile = |rule: &Suppression| {
+            let globs = Glob::new(rule.place().0).and_then(|glob| Globs::new(&[glob]));
+            let title = rule.title.as_deref().map(|title| redactor.text(title).into_owned());
+            let rationale = redactor.text(&rule.rationale).into_owned();
+            (Suppression { rationale, title, ..rule.clone() }, globs.unwrap_or_default())
+        };
+        Self { rules: all.filter(|it| !it.has_expired(today)).map(compile).collect(), is_complete }
+    }
+
+    /// Whether a suppression is known to be no longer in force.
+    pub(crate) fn has_dropped(&self, id: &str) -> bool {
+        self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
+    }
+
+    /// Those that are allowed to hide a finding, by its place and its risk.
+    pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
+        let applies = move |(rule, globs): &&(Suppression, Globs)| {
+            let (path, line) = rule.place();
+            (finding.path.as_str() == path || globs.first_match(&finding.path).is_some())
+                && line.is_none_or(|line| finding.covers(line))
+                && rule.feedback.may_hide(finding.risk)
+        };
+        self.rules.iter().filter(applies).map(|(rule, _)| rule)
+    }
+
+    /// The id of one that plainly means a finding: by its id, its title or its line. Whether any
+    /// other does is for the verifier to say.
+    pub(crate) fn naming(&self, finding: &Finding) -> Option<&str> {
+        let names = |rule: &&Suppression| match (&rule.finding, &rule.title) {
+            (Some(id), _) if *id == finding.id => true,
+            (_, Some(title)) => merge::compare_titles(title, &finding.title) == Wording::Alike,
+            (id, None) => id.is_none() && rule.place().1.is_some(),
+        };
+        self.over(finding).find(names).map(|rule| rule.id.as_str())
+    }
+}

@@ -1,0 +1,123 @@
+//! Reads what a writer says to the reviewer: whether it declines a finding, whether the code
+//! contradicts its reason, and what to answer.
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use crate::answer::{Claim, ReplyAnswer};
+use crate::calls::{Calls, Extent, Reply};
+use crate::change::Side;
+use crate::listing::{self, Piece};
+use crate::prompt::Prompts;
+use crate::report::Finding;
+use crate::scope::Scope;
+use crate::{Change, RepoPath, Review, answer, ground, tokens, verify};
+
+/// The most tokens of the diff that go with one message.
+const MAX_DIFF_TOKENS: usize = 12_000;
+/// How many lines around its finding are shown, where that many fit.
+const MARGINS: [u32; 2] = [40, 5];
+const MAX_QUOTED_CHARS: usize = 500;
+
+/// Something that a writer has said. All text in it is redacted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    /// Their words.
+    pub text: String,
+    /// The finding that it is about.
+    pub finding: Option<Finding>,
+    /// The file and the line of its thread, if it has one.
+    pub place: Option<(RepoPath, u32)>,
+    /// What was said before it there, oldest first, each with its author's login.
+    pub thread: Vec<(String, String)>,
+}
+
+/// What the model made of a message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Response {
+    /// Whether it says that its finding will not be acted on.
+    pub declines: bool,
+    /// Code that refutes the reason it gives.
+    pub contradiction: Option<Contradiction>,
+    /// An answer to it, in Markdown.
+    pub answer: Option<String>,
+}
+
+/// Lines of the change that refute a stated reason. They are known to be there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contradiction {
+    /// The file.
+    pub path: RepoPath,
+    /// The first line.
+    pub line: u32,
+    /// The lines, as the file has them.
+    pub code: String,
+    /// What they show.
+    pub why: String,
+}
+
+impl Review<'_> {
+    /// Reads each message beside the change, with one call for each. An error says why one was not.
+    pub async fn respond(
+        &self,
+        change: Change,
+        messages: &[Message],
+    ) -> Vec<Result<Response, String>> {
+        if let Some(why) = self.rules.broken() {
+            return vec![Err(why.to_owned()); messages.len()];
+        }
+        let scope = Scope::new(change, self.rules);
+        let (prompts, calls) =
+            (Prompts::new(&scope, self.rules, self.model.profile()), Calls::new(self));
+        let respond = async |message: &Message| {
+            let budget = self.model.profile().concise.prompt_tokens.or_max();
+            let room = budget.saturating_sub(prompts.reply(&[], message).tokens());
+            let pieces = self.relevant(message, &scope, room.min(MAX_DIFF_TOKENS));
+            let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
+            let reply = calls.ask(prompts.reply(&pieces, message), is_whole).await;
+            match reply.map_err(|why| why.to_string())? {
+                Reply { extent: Extent::Cut, .. } => Err("the model's answer was cut short".into()),
+                Reply { extent: Extent::Overflow(words), .. } => Err(words),
+                Reply { answer: ReplyAnswer { declines, objection, answer }, .. } => {
+                    let contradiction = self.confirm(objection, &scope).await;
+                    Ok(Response { declines, contradiction, answer })
+                }
+            }
+        };
+        join_all(messages.iter().map(respond)).await
+    }
+
+    async fn confirm(&self, objection: Option<Claim>, scope: &Scope) -> Option<Contradiction> {
+        let found = ground::ground(self, scope, vec![objection?]).await.pop()?;
+        let code = answer::shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
+        let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
+        (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
+    }
+
+    /// The lines around the message's place, then whole hunks while they fit, its own file's first.
+    fn relevant(&self, message: &Message, scope: &Scope, mut room: usize) -> Vec<Piece> {
+        let mut fits = |pieces: &[Piece]| {
+            let size = tokens::count(&listing::list(pieces, scope, self.rules));
+            room.checked_sub(size).inspect(|left| room = *left).is_some()
+        };
+        let of_finding = message.finding.as_ref().map(verify::Spot::of);
+        let of_thread = message.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
+        let spots = Vec::from_iter(of_finding.or(of_thread));
+        let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
+        let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
+
+        let home = pieces.first().map(|piece| (piece.file, piece.hunk));
+        let mut files: Vec<_> = scope.readable().collect();
+        files.sort_by_key(|(file, _)| home.is_none_or(|(own, _)| own != *file));
+        for (file, change) in files {
+            for (hunk, whole) in change.hunks().iter().enumerate() {
+                let piece = [Piece { file, hunk, lines: 0..whole.lines.len() }];
+                if home != Some((file, hunk)) && fits(&piece) {
+                    pieces.extend(piece);
+                }
+            }
+        }
+        pieces.sort_by_key(|piece| (piece.file, piece.hunk));
+        pieces
+    }
+}

@@ -1,0 +1,138 @@
+//! One repository on GitHub, as a [`Discussion`].
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use nitless_engine::RepoPath;
+use nitless_engine::change::Side;
+use reqwest::Method;
+use serde::{Deserialize, Serialize};
+
+use super::api::endpoint;
+use super::graphql;
+use super::repository::Repository;
+use super::transport::{Effect, Request};
+use super::wire::{Text, User};
+use crate::{
+    CommentId, CommentRef, Discussion, ForgeError, Login, PostedReview, PullNumber, Result, Said,
+    Thread, ThreadPlace,
+};
+
+#[derive(Deserialize)]
+struct Comment {
+    id: CommentId,
+    user: Option<Author>,
+    created_at: Timestamp,
+    body: Option<String>,
+    #[serde(default)]
+    reactions: Reactions,
+    path: Option<RepoPath>,
+    side: Option<String>,
+    line: Option<u32>,
+    in_reply_to_id: Option<CommentId>,
+}
+
+#[derive(Deserialize)]
+struct Author {
+    login: Login,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Reactions {
+    #[serde(rename = "-1")]
+    dislikes: u64,
+}
+
+#[derive(Serialize)]
+struct NewReaction {
+    content: &'static str,
+}
+
+impl From<Comment> for Said {
+    fn from(comment: Comment) -> Self {
+        let Comment { id, user, created_at, body, reactions, path, side, line, in_reply_to_id } =
+            comment;
+        let side = if side.as_deref() == Some("LEFT") { Side::Old } else { Side::New };
+        let thread = in_reply_to_id.unwrap_or(id);
+        Self {
+            id,
+            is_by_bot: user.as_ref().is_some_and(|user| user.kind == "Bot"),
+            author: user.map(|user| user.login),
+            at: created_at,
+            body: body.unwrap_or_default(),
+            dislikes: reactions.dislikes,
+            place: path.map(|path| ThreadPlace { thread, path, side, line }),
+        }
+    }
+}
+
+/// The endpoints that a comment is under.
+fn family(comment: CommentRef) -> &'static str {
+    if comment.is_on_lines { "pulls" } else { "issues" }
+}
+
+#[async_trait]
+impl Discussion for Repository {
+    async fn comment(&self, comment: CommentRef) -> Result<Option<Said>> {
+        let url = endpoint!(self.api, family(comment), "comments", comment.id);
+        match self.api.get::<Comment>(url).await {
+            Err(ForgeError::NotFound(_)) => Ok(None),
+            other => other.map(|comment| Some(comment.into())),
+        }
+    }
+
+    async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>> {
+        let comments = self.api.list::<Comment>(endpoint!(self.api, "pulls", number, "comments"));
+        Ok(comments.await?.into_iter().map(Into::into).collect())
+    }
+
+    async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>> {
+        #[derive(Deserialize)]
+        struct Reaction {
+            user: Option<User>,
+        }
+        let mut url = endpoint!(self.api, "pulls", "comments", comment, "reactions");
+        url.set_query(Some("content=-1"));
+        let reactions = self.api.list::<Reaction>(url).await?;
+        Ok(reactions.into_iter().filter_map(|it| Some(it.user?.login)).collect())
+    }
+
+    async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>> {
+        graphql::threads(&self.api, number).await
+    }
+
+    async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
+        let url = endpoint!(self.api, family(comment), "comments", comment.id, "reactions");
+        let request = Request::new(Method::POST, url, Effect::Edit);
+        self.api.send(&request.json(&NewReaction { content: "eyes" })).await.map(drop)
+    }
+
+    async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
+        let url = endpoint!(self.api, "pulls", number, "comments", thread, "replies");
+        let request = Request::new(Method::POST, url, Effect::Create).json(&Text { body });
+        self.api.send(&request).await.map(drop)
+    }
+
+    async fn edit_line_comment(&self, comment: CommentId, body: &str) -> Result<()> {
+        let url = endpoint!(self.api, "pulls", "comments", comment);
+        let request = Request::new(Method::PATCH, url, Effect::Edit).json(&Text { body });
+        self.api.send(&request).await.map(drop)
+    }
+
+    async fn resolve_thread(&self, thread: &Thread) -> Result<()> {
+        graphql::resolve_thread(&self.api, &thread.handle).await
+    }
+
+    async fn fold_review(&self, review: &PostedReview) -> Result<()> {
+        graphql::minimize(&self.api, &review.handle).await
+    }
+
+    async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()> {
+        let url = endpoint!(self.api, "issues", number, "labels", label);
+        match self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await {
+            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}

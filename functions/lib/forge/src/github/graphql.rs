@@ -1,0 +1,169 @@
+//! The few things that only GitHub's GraphQL API can do: threads, and folding a review away.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use super::api::{Api, MAX_PAGES};
+use super::transport::{Effect, Request};
+use super::wire::User;
+use crate::{CommentId, ForgeError, PullNumber, Refusal, Result, Thread};
+
+const THREADS: &str =
+    "query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 100, after: $after) {
+      pageInfo { hasNextPage endCursor }
+      nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { fullDatabaseId } } }
+    }
+  } }
+}";
+const RESOLVE: &str = "mutation Resolve($id: ID!) {
+  resolveReviewThread(input: {threadId: $id}) { clientMutationId }
+}";
+const MINIMIZE: &str = "mutation Minimize($id: ID!) {
+  minimizeComment(input: {subjectId: $id, classifier: OUTDATED}) { clientMutationId }
+}";
+
+#[derive(Serialize)]
+struct Node<'a> {
+    id: &'a str,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ThreadsPage {
+    page_info: PageInfo,
+    nodes: Vec<Option<ThreadNode>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ThreadNode {
+    id: String,
+    is_resolved: bool,
+    resolved_by: Option<User>,
+    comments: Comments,
+}
+
+#[derive(Deserialize)]
+struct Comments {
+    nodes: Vec<Option<CommentNode>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CommentNode {
+    /// The REST id. `databaseId` has only 32 bits.
+    full_database_id: Option<String>,
+}
+
+impl ThreadNode {
+    fn into_thread(self) -> Option<Thread> {
+        let first = self.comments.nodes.into_iter().next()??.full_database_id?.parse().ok()?;
+        let resolved_by = self.resolved_by.map(|user| user.login);
+        Some(Thread {
+            handle: self.id,
+            first: CommentId(first),
+            is_resolved: self.is_resolved,
+            resolved_by,
+        })
+    }
+}
+
+pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>> {
+    #[derive(Serialize)]
+    struct Variables<'a> {
+        owner: &'a str,
+        name: &'a str,
+        number: PullNumber,
+        after: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Data {
+        repository: Repository,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Repository {
+        pull_request: Pull,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Pull {
+        review_threads: ThreadsPage,
+    }
+    let ((owner, name), mut threads, mut after) = (api.repo().parts(), Vec::new(), None);
+    for _ in 0..MAX_PAGES {
+        let variables = Variables { owner, name, number, after };
+        let data: Data = call(api, Effect::Invisible, THREADS, variables).await?;
+        let ThreadsPage { page_info, nodes } = data.repository.pull_request.review_threads;
+        threads.extend(nodes.into_iter().filter_map(|node| node?.into_thread()));
+        if !page_info.has_next_page {
+            return Ok(threads);
+        }
+        after = page_info.end_cursor;
+    }
+    Err(ForgeError::Unavailable(format!("GitHub's list of threads is over {MAX_PAGES} pages")))
+}
+
+pub(super) async fn resolve_thread(api: &Api, id: &str) -> Result<()> {
+    call::<IgnoredAny>(api, Effect::Edit, RESOLVE, Node { id }).await.map(drop)
+}
+
+pub(super) async fn minimize(api: &Api, id: &str) -> Result<()> {
+    call::<IgnoredAny>(api, Effect::Edit, MINIMIZE, Node { id }).await.map(drop)
+}
+
+async fn call<T: DeserializeOwned>(
+    api: &Api,
+    effect: Effect,
+    query: &str,
+    variables: impl Serialize,
+) -> Result<T> {
+    #[derive(Serialize)]
+    struct Call<'a, V> {
+        query: &'a str,
+        variables: V,
+    }
+    #[derive(Deserialize)]
+    struct Faults {
+        #[serde(default)]
+        errors: Vec<Fault>,
+    }
+    #[derive(Deserialize)]
+    struct Fault {
+        #[serde(default, rename = "type")]
+        kind: String,
+        message: String,
+    }
+    #[derive(Deserialize)]
+    struct Answer<T> {
+        data: T,
+    }
+    let request =
+        Request::new(Method::POST, api.graphql_url(), effect).json(&Call { query, variables });
+    // An error comes with status 200.
+    let reply = api.send(&request).await?;
+    let Some(Fault { kind, message }) = request.parse::<Faults>(&reply)?.errors.into_iter().next()
+    else {
+        return Ok(request.parse::<Answer<T>>(&reply)?.data);
+    };
+    let message = format!("GitHub answered {request} with: {message}");
+    Err(match kind.as_str() {
+        "FORBIDDEN" => ForgeError::Forbidden(message),
+        "NOT_FOUND" => ForgeError::NotFound(message),
+        "RATE_LIMITED" | "RATE_LIMIT" => ForgeError::RateLimited { wait: Duration::from_mins(1) },
+        "UNPROCESSABLE" => ForgeError::Refused { why: Refusal::Other, message },
+        _ => ForgeError::Unavailable(message),
+    })
+}

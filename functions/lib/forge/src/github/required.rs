@@ -1,0 +1,78 @@
+//! The checks that a branch requires, by its rulesets and by its classic protection.
+
+use futures::future::try_join;
+use serde::Deserialize;
+
+use super::api::{Api, endpoint};
+use crate::{ForgeError, Result};
+
+/// A check that has to pass.
+#[derive(Deserialize)]
+pub(super) struct Required {
+    pub(super) context: String,
+    /// The App that has to report it. Classic protection writes -1 for any.
+    #[serde(alias = "app_id")]
+    integration_id: Option<i64>,
+}
+
+impl Required {
+    /// Whether a report by this App can meet it. A commit status does not say whose it is.
+    pub(super) fn admits(&self, app: Option<u64>) -> bool {
+        let wanted = self.integration_id.and_then(|id| u64::try_from(id).ok());
+        wanted.zip(app).is_none_or(|(wanted, app)| wanted == app)
+    }
+}
+
+#[derive(Deserialize)]
+struct Rule {
+    #[serde(default)]
+    parameters: Parameters,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Parameters {
+    required_status_checks: Vec<Required>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Branch {
+    protection: Protection,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Protection {
+    required_status_checks: Classic,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Classic {
+    enforcement_level: String,
+    checks: Vec<Required>,
+}
+
+/// Classic protection is read from the branch, since its own endpoint takes an administrator.
+pub(super) async fn of_branch(api: &Api, branch: &str) -> Result<Vec<Required>> {
+    let rules =
+        async { or_none(api.list::<Rule>(endpoint!(api, "rules", "branches", branch)).await) };
+    let classic = async { or_none(api.get::<Branch>(endpoint!(api, "branches", branch)).await) };
+    let (rules, Branch { protection }) = try_join(rules, classic).await?;
+    let Classic { enforcement_level, checks } = protection.required_status_checks;
+    let classic = checks.into_iter().filter(|_| enforcement_level != "off");
+    Ok(rules
+        .into_iter()
+        .flat_map(|rule| rule.parameters.required_status_checks)
+        .chain(classic)
+        .collect())
+}
+
+/// A plan without branch rules refuses the question, and an older server does not know it.
+fn or_none<T: Default>(answer: Result<T>) -> Result<T> {
+    match answer {
+        Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => Ok(T::default()),
+        other => other,
+    }
+}

@@ -1,0 +1,176 @@
+//! Commands and mentions, and who may give them.
+
+use nitless_tests::github::AUTHOR;
+use nitless_tests::model::{Reply, Stage};
+use nitless_tests::scenario::{seen, summary};
+
+use super::{
+    ALWAYS, BUG, FINE, MAINTAINER, MINUTE, assert_reads, assert_says, bill, pay, proposal, push,
+    reviewed, shop, thread,
+};
+
+#[tokio::test]
+async fn review_asks_afresh_for_everything_or_some_files_or_with_a_focus() {
+    let (bot, repo) = shop(&[]).await;
+    let pull = repo.open([("src/a.rs", "a();\n"), ("lib/b.rs", "b();\n")]);
+    bot.play(&pull, "opened").await;
+    for (words, reads_b, has_focus) in
+        [("", true, false), ("src/**", false, false), ("the locking", true, true)]
+    {
+        assert_eq!(bot.say(&pull, MAINTAINER, &format!("/review {words}")).await, "");
+        let asked = bot.model.calls().pop().unwrap().user;
+        assert_eq!(
+            (asked.contains("b();"), asked.contains("# The focus")),
+            (reads_b, has_focus),
+            "{words}"
+        );
+    }
+    assert_eq!((bill(&bot), pull.eyes()), ((4, 0), 3));
+}
+
+#[tokio::test]
+async fn a_command_is_obeyed_once_and_the_newest_pause_or_resume_wins() {
+    let (bot, pull) = reviewed(&[("WEBHOOK_DEDUP_TTL", "1s")], &[FINE]).await;
+    let review = pull.comment(MAINTAINER, "/review");
+    bot.hear(&review).await;
+    bot.hear(&review).await;
+    assert_eq!(bill(&bot), (2, 0));
+
+    let (pause, resume) = (pull.comment(AUTHOR, "/pause"), pull.comment(AUTHOR, "/resume"));
+    bot.hear(&resume).await;
+    bot.hear(&pause).await;
+    push(&bot, &pull, &[BUG]).await;
+    assert_eq!(bill(&bot), (3, 1));
+}
+
+#[tokio::test]
+async fn a_pause_skips_pushes_until_resume_reviews_the_last() {
+    let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
+    assert_says(&bot.say(&pull, AUTHOR, "@nitless pause").await, "paused");
+    push(&bot, &pull, &[BUG]).await;
+    assert_says(&bot.say(&pull, AUTHOR, "/review").await, "`/resume` first");
+    assert_eq!(bot.say(&pull, AUTHOR, "@nitless why?").await, "");
+    assert_eq!(seen(&pull), "DISMISSED, summary, check skipped");
+    bot.say(&pull, AUTHOR, "/resume").await;
+    assert_eq!(
+        seen(&pull),
+        "DISMISSED, CHANGES_REQUESTED+1, summary, check skipped, check failure"
+    );
+}
+
+#[tokio::test]
+async fn summary_links_to_it_or_posts_it_again() {
+    let (bot, pull) = reviewed(&[], &[FINE]).await;
+    let first = pull.comments()[0].id;
+    assert_says(&bot.say(&pull, AUTHOR, "/summary").await, &format!("issuecomment-{first}"));
+    pull.delete_comment(first);
+    bot.say(&pull, AUTHOR, "/summary").await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check success", (1, 0)));
+}
+
+#[tokio::test]
+async fn another_writer_can_pass_a_failed_check_on_the_record() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    bot.model.always(Stage::Review, Reply::spend_limit());
+    let early = pull.comment(MAINTAINER, "/override For an older head.");
+    pull.date_last_comment(bot.now() - MINUTE);
+    bot.play(&pull, "opened").await;
+    bot.hear(&early).await;
+    let mut replies = pull.comments().pop().unwrap().body;
+    replies += &bot.say(&pull, AUTHOR, "/override Urgent.").await;
+    replies += &bot.say(&pull, MAINTAINER, "/override").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+
+    replies += &bot.say(&pull, MAINTAINER, "/override Read it myself, @ada.").await;
+    assert_eq!(seen(&pull), "summary, check neutral");
+    assert_reads("an_override", &format!("{replies}----\n{}", summary(&pull)));
+    push(&bot, &pull, &[BUG]).await;
+    assert_eq!(seen(&pull), "summary, check failure");
+}
+
+#[tokio::test]
+async fn an_override_does_not_pass_a_blocker() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    assert_says(
+        &bot.say(&pull, MAINTAINER, "/override Urgent.").await,
+        "A blocking finding is open",
+    );
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+}
+
+#[tokio::test]
+async fn strangers_and_bots_can_close_teach_and_spend_nothing() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    pull.repo().grant("triager", "triage");
+    let (root, id) = thread(&pull, 0);
+    let resolved = format!("@nitless resolved {id}");
+    for login in ["stranger", "triager", "other[bot]"] {
+        for comment in
+            ["/review", "/pause", "/remember x", "/learnings", "@nitless why?", &resolved]
+        {
+            assert_eq!(bot.say(&pull, login, comment).await, "", "{login}: {comment}");
+        }
+        assert_eq!(bot.say_in(&pull, root, login, "Intended.").await, "");
+    }
+    bot.github.on("GET", "/permission").always().fail(403);
+    assert_eq!(bot.say(&pull, MAINTAINER, &resolved).await, "");
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!((bot.model.calls().len(), pull.eyes()), (2, 0));
+}
+
+#[tokio::test]
+async fn a_strangers_comment_starts_no_review_of_an_old_or_a_failed_pull_request() {
+    let (bot, pull) = proposal(&[], &[FINE]).await;
+    bot.model.always(Stage::Review, Reply::spend_limit());
+    bot.say(&pull, "stranger", "/review").await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("", (0, 0)));
+    bot.play(&pull, "opened").await;
+    bot.say(&pull, "stranger", "/review").await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check failure", (1, 0)));
+}
+
+#[tokio::test]
+async fn anyone_gets_the_help_a_few_times() {
+    let (bot, pull) = reviewed(&[("MENTION_TRIGGER", "@critic")], &[FINE]).await;
+    assert_reads("the_help", &bot.say(&pull, "stranger", "@critic help").await);
+    assert_eq!(bot.say(&pull, AUTHOR, "@nitless help").await, "");
+    for is_answered in [true, true, false] {
+        assert_eq!(!bot.say(&pull, "stranger", "/help").await.is_empty(), is_answered);
+    }
+}
+
+#[tokio::test]
+async fn a_listed_login_can_ask_and_cannot_decide() {
+    let (bot, pull) = reviewed(&[("REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS", "Guest")], &[BUG]).await;
+    bot.say(&pull, "guest", "/review").await;
+    assert_eq!(bill(&bot), (2, 1));
+    for comment in ["/remember x", &format!("@nitless resolved {}", thread(&pull, 0).1)] {
+        assert_says(&bot.say(&pull, "guest", comment).await, "takes write access");
+    }
+}
+
+#[tokio::test]
+async fn answers_are_capped_and_can_be_switched_off() {
+    let (bot, pull) = reviewed(&[("REVIEW_MAX_REPLIES", "1")], &[FINE]).await;
+    bot.model.always(Stage::Reply, Reply::reading("other", None));
+    assert_says(&bot.say(&pull, AUTHOR, "@nitless one?").await, "Because of line 2");
+    assert_says(&bot.say(&pull, AUTHOR, "@nitless two?").await, "REVIEW_MAX_REPLIES");
+    assert_eq!(bot.say(&pull, AUTHOR, "@nitless three?").await, "");
+
+    let bot = bot.restart(&[("REVIEW_CONVERSATIONAL_REPLIES_ENABLED", "false")]).await;
+    let other = pull.repo().open(pay(&[FINE, FINE]));
+    bot.play(&other, "opened").await;
+    assert_eq!(bot.say(&other, AUTHOR, "@nitless four?").await, "");
+    assert_eq!(bot.model.calls_to(Stage::Reply).len(), 1);
+}
+
+#[tokio::test]
+async fn a_command_outlasts_an_outage_and_its_reply_is_posted_once() {
+    let (bot, pull) = reviewed(&[], &[FINE]).await;
+    bot.github.on("GET", "/pulls/1").always().fail(502);
+    assert_eq!(bot.say(&pull, AUTHOR, "/help").await, "");
+    bot.github.heal();
+    bot.github.on("POST", "/issues/*/comments").store_then_fail(502);
+    bot.settle().await;
+    assert_eq!(pull.comments().iter().filter(|it| it.body.contains("| Write |")).count(), 1);
+}

@@ -1,0 +1,153 @@
+//! Writers who turn a finding down, in its thread or by a directive.
+
+use nitless_tests::github::AUTHOR;
+use nitless_tests::model::{Gate, Reply, Stage};
+use nitless_tests::scenario::{seen, summary};
+
+use super::{
+    ALWAYS, BUG, FLAW, MAINTAINER, PAY, assert_reads, assert_says, bill, bug, fake_token, pay,
+    push, reviewed, thread,
+};
+
+const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
+const LIFTED: &str = "DISMISSED+1, summary, check success";
+
+#[tokio::test]
+async fn a_decline_settles_the_finding_for_good_with_no_push() {
+    let (bot, pull) = reviewed(&[ALWAYS], &[BUG]).await;
+    bot.model.always(Stage::Reply, Reply::reading("decline", None));
+    let reply = bot.say_in(&pull, thread(&pull, 0).0, MAINTAINER, "Das ist so gewollt.").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, APPROVED, summary, check success");
+    assert_reads("a_decline", &format!("{reply}----\n{}", summary(&pull)));
+
+    bot.model.always(Stage::Review, Reply::review([bug().title("Customers pay double")]));
+    push(&bot, &pull, &["// Twice, by contract.", BUG]).await;
+    bot.say(&pull, MAINTAINER, "/review").await;
+    assert_eq!(
+        seen(&pull),
+        "DISMISSED+1, DISMISSED, APPROVED, summary, check success, check success"
+    );
+}
+
+#[tokio::test]
+async fn a_promise_or_a_question_settles_nothing_even_on_an_outdated_comment() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    push(&bot, &pull, &["total -= fee * 3;"]).await;
+    bot.model.always(Stage::Reply, Reply::reading("other", None));
+    let (root, _) = thread(&pull, 0);
+    assert_eq!(bot.say_in(&pull, root, AUTHOR, "Will fix.").await, "");
+    let answer = bot.say_in(&pull, root, AUTHOR, &format!("@nitless why? {}", fake_token())).await;
+    assert!(answer.contains("Because of line 2") && !answer.contains(" @all"), "{answer}");
+    assert_eq!(seen(&pull), BLOCKED);
+
+    let asked = bot.model.calls_to(Stage::Reply).pop().unwrap().user;
+    for known in ["The fee is taken twice", "author: Will fix.", "total -= fee * 3;"] {
+        assert_says(&asked, known);
+    }
+    assert!(!asked.contains(&fake_token()));
+}
+
+#[tokio::test]
+async fn code_that_contradicts_the_reason_earns_one_push_back() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.model.always(Stage::Reply, Reply::reading("decline", Some((PAY, BUG))));
+    let (root, id) = thread(&pull, 0);
+    assert_reads(
+        "a_push_back",
+        &bot.say_in(&pull, root, MAINTAINER, "It is only taken once.").await,
+    );
+    assert_eq!(seen(&pull), BLOCKED);
+    let asked = bot.model.calls().pop().unwrap();
+    assert_reads(
+        "a_replys_prompt",
+        &format!("{}\n----\n{}", asked.system.split("Today is").next().unwrap(), asked.user),
+    );
+
+    assert_says(
+        &bot.say(&pull, MAINTAINER, &format!("@nitless declined {id}\nReally.")).await,
+        "Declined",
+    );
+    assert_eq!((seen(&pull).as_str(), bot.model.calls_to(Stage::Reply).len()), (LIFTED, 1));
+}
+
+#[tokio::test]
+async fn a_contradiction_counts_only_if_its_quote_is_there_and_the_recheck_is_on() {
+    for (recheck, quote) in [("true", "total *= 2;"), ("false", BUG)] {
+        let (bot, pull) = reviewed(&[("REVIEW_DECLINE_RECHECK_ENABLED", recheck)], &[BUG]).await;
+        bot.model.always(Stage::Reply, Reply::reading("decline", Some((PAY, quote))));
+        bot.say_in(&pull, thread(&pull, 0).0, MAINTAINER, "It is only taken once.").await;
+        assert_eq!(seen(&pull), LIFTED, "{recheck}");
+    }
+}
+
+#[tokio::test]
+async fn in_an_outage_a_reply_changes_nothing_and_a_directive_is_trusted() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.model.always(Stage::Reply, Reply::outage());
+    let (root, _) = thread(&pull, 0);
+    assert_says(
+        &bot.say_in(&pull, root, MAINTAINER, "Intended.").await,
+        "could not read this comment",
+    );
+    assert_eq!(seen(&pull), BLOCKED);
+    assert_says(
+        &bot.say_in(&pull, root, MAINTAINER, "@nitless declined\n\nIt is\nintended.").await,
+        "not checked",
+    );
+    assert_eq!(seen(&pull), LIFTED);
+}
+
+#[tokio::test]
+async fn directives_apply_at_once_and_report_what_really_happened() {
+    let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
+    let mut replies = bot.say(&pull, MAINTAINER, "@nitless resolved src/pay.rs:2").await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
+
+    let one = "@nitless resolved src/pay.rs:2 — The fee is taken twice";
+    replies += &bot.say(&pull, MAINTAINER, one).await;
+    assert_eq!(
+        (seen(&pull).as_str(), &*pull.checks()[0].title),
+        ("DISMISSED+2, summary, check neutral", "1 finding, not blocking")
+    );
+
+    replies += &bot
+        .say(&pull, MAINTAINER, &format!("{one}\n@nitless declined {}", thread(&pull, 1).1))
+        .await;
+    assert_eq!(seen(&pull), "DISMISSED+2, summary, check success");
+    assert_eq!((bot.model.calls().len(), pull.eyes()), (2, 3));
+    assert_reads("directives", &replies);
+}
+
+#[tokio::test]
+async fn a_decision_made_while_a_round_runs_stands() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let gate = Gate::default();
+    bot.model.once(Stage::Review, Reply::clean().behind(&gate));
+    pull.push(pay(&["begin();", BUG]));
+    bot.tell(&pull, "synchronize").await;
+    let work = bot.take_work();
+    let (round, ()) = tokio::join!(bot.worker.handle(&work, None), async {
+        bot.model.wait_for_calls(3).await;
+        bot.deliver(
+            &pull.comment(MAINTAINER, &format!("@nitless resolved {}", thread(&pull, 0).1)),
+        )
+        .await;
+        bot.run_control().await;
+        gate.open();
+    });
+    round.unwrap();
+    bot.settle().await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (LIFTED, (2, 1)));
+}
+
+#[tokio::test]
+async fn a_directive_after_two_thousand_comments_is_not_lost() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    for _ in 0..2000 {
+        pull.comment("stranger", "Same here.");
+    }
+    let reply =
+        bot.say(&pull, MAINTAINER, &format!("@nitless resolved {}", thread(&pull, 0).1)).await;
+    assert_says(&reply, "Resolved");
+    assert_eq!(seen(&pull), LIFTED);
+}

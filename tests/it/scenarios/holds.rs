@@ -1,0 +1,77 @@
+//! Which checks hold a verdict, and what releases it.
+
+use nitless_tests::scenario::seen;
+
+use super::{ALWAYS, BUG, FINE, MINUTE, bill, pay, proposal, push, shop};
+
+const HELD: &str = "summary, check neutral";
+const APPROVED: &str = "APPROVED, summary, check success";
+
+#[tokio::test]
+async fn a_forks_check_or_status_releases_a_hold_whose_timer_has_stopped() {
+    for is_status in [false, true] {
+        let (bot, repo) = shop(&[ALWAYS]).await;
+        let pull = repo.pull().fork().open(pay(&[FINE]));
+        let report = |running: bool| match (is_status, running) {
+            (true, true) => repo.set_status(&pull.head(), "test", "pending"),
+            (true, false) => repo.set_status(&pull.head(), "test", "success"),
+            (false, true) => pull.set_check("test", "queued"),
+            (false, false) => pull.set_check("test", "success"),
+        };
+        report(true);
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), HELD);
+        let bot = bot.restart(&[ALWAYS]).await;
+        bot.hear(&report(false)).await;
+        assert_eq!((seen(&pull).as_str(), bill(&bot)), (APPROVED, (1, 0)));
+    }
+}
+
+#[tokio::test]
+async fn only_required_checks_count_and_a_missing_one_is_pending() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    let repo = pull.repo();
+    repo.require_by_ruleset("Nitless", None);
+    repo.require_by_ruleset("test", None);
+    repo.require_by_protection("lint");
+    pull.set_check("optional", "failure");
+    pull.set_check("test", "success");
+    bot.play_once(&pull, "opened").await;
+    assert_eq!(pull.checks()[0].title, "No findings; waiting for CI");
+    bot.hear(&repo.set_status(&pull.head(), "lint", "success")).await;
+    assert_eq!(seen(&pull), APPROVED);
+}
+
+#[tokio::test]
+async fn a_required_check_from_the_wrong_app_does_not_count() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    pull.repo().require_by_ruleset("test", Some(7));
+    pull.set_check("test", "success");
+    bot.play_once(&pull, "opened").await;
+    assert_eq!(seen(&pull), HELD);
+}
+
+#[tokio::test]
+async fn a_plan_without_rules_has_none_and_rules_that_cannot_be_read_hold() {
+    for (status, expected) in [(403, APPROVED), (502, HELD)] {
+        let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+        bot.github.on("GET", "/rules/branches/main").always().fail(status);
+        bot.tell(&pull, "opened").await;
+        bot.wait(MINUTE / 3).await;
+        assert_eq!(seen(&pull), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_push_supersedes_the_hold_and_ci_that_holds_nothing_costs_no_request() {
+    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    let held = pull.head();
+    pull.set_check("test", "queued");
+    bot.play_once(&pull, "opened").await;
+    push(&bot, &pull, &[BUG]).await;
+    let requests = bot.github.requests().len();
+    bot.hear(&pull.repo().set_check(&held, "test", "success")).await;
+    bot.hear(&pull.set_check("test", "success")).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(bot.github.requests().len(), requests);
+}

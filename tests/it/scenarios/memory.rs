@@ -1,0 +1,121 @@
+//! What a team does not want to be told: committed, taught, or learnt.
+
+use nitless_tests::github::{AUTHOR, Pull, Repo};
+use nitless_tests::model::{Reply, Stage};
+use nitless_tests::scenario::{Scenario, seen, summary};
+use serde_json::json;
+
+use super::{BUG, FLAW, MAINTAINER, PAY, assert_reads, assert_says, pay, reviewed, shop, thread};
+
+const FILE: &str = ".github/nitless-suppressions.json";
+const HIDDEN: &str = "summary, check success";
+const POSTED: &str = "COMMENTED+1, summary, check neutral";
+
+async fn another(bot: &Scenario, repo: &Repo, lines: &[&str]) -> Pull {
+    let pull = repo.open(pay(lines));
+    bot.play(&pull, "opened").await;
+    pull
+}
+
+#[tokio::test]
+async fn a_committed_suppression_minds_its_scope_expiry_switch_and_the_guard() {
+    let (bot, repo) = shop(&[]).await;
+    for (line, feedback, scope, expires, enabled, expected) in [
+        (FLAW, "wont_fix", "src/pay.rs:2", "2999-01-01", true, HIDDEN),
+        (FLAW, "wont_fix", "src/pay.rs:3", "2999-01-01", true, POSTED),
+        (FLAW, "wont_fix", "src/pay.rs:2", "2020-01-01", true, POSTED),
+        (FLAW, "wont_fix", "src/pay.rs:2", "2999-01-01", false, POSTED),
+        (
+            BUG,
+            "false_positive",
+            "src/pay.rs:2",
+            "2999-01-01",
+            true,
+            "CHANGES_REQUESTED+1, summary, check failure",
+        ),
+        (BUG, "accepted_risk", "src/pay.rs:2", "2999-01-01", true, HIDDEN),
+        (FLAW, "whatever", "src/pay.rs:2", "2999-01-01", true, POSTED),
+    ] {
+        let rule = json!({"feedback": feedback, "rationale": "Known.", "scope": scope, "expires": expires});
+        repo.commit([(FILE, &*json!({"enabled": enabled, "suppressions": [rule]}).to_string())]);
+        let pull = another(&bot, &repo, &[line]).await;
+        assert_eq!(seen(&pull), expected, "{rule}");
+        assert_eq!(
+            summary(&pull).contains("Hidden by suppressions: 1 finding"),
+            expected == HIDDEN
+        );
+        assert_eq!(summary(&pull).contains("cannot be used"), feedback == "whatever");
+    }
+}
+
+#[tokio::test]
+async fn a_change_cannot_suppress_its_own_findings() {
+    let (bot, repo) = shop(&[]).await;
+    let rule = json!({"feedback": "wont_fix", "rationale": "Mine.", "scope": "src/pay.rs:2"});
+    let pull = repo.open(pay(&[FLAW]).write(FILE, json!({"suppressions": [rule]}).to_string()));
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), POSTED);
+}
+
+#[tokio::test]
+async fn a_taught_lesson_hides_what_the_verifier_cites_it_for_until_it_is_forgotten() {
+    let (bot, pull) = reviewed(&[], &["begin();"]).await;
+    let mut replies = bot.say(&pull, MAINTAINER, "/remember scope:src/** Logs may truncate.").await;
+    let id = replies.split('`').nth(1).unwrap().to_owned();
+    replies += &bot.say(&pull, MAINTAINER, "/remember until:never x").await;
+    replies += &bot.say(&pull, AUTHOR, "/learnings").await;
+
+    let cite =
+        |number| json!({"id": number, "verdict": "confirmed", "reason": "Yes.", "covered_by": id});
+    bot.model.always(Stage::Verify, Reply::json(&json!({"verdicts": [cite(1), cite(2)]})));
+    let next = another(&bot, pull.repo(), &[BUG, FLAW]).await;
+    assert_eq!(
+        seen(&next),
+        "CHANGES_REQUESTED+1, summary, check failure",
+        "the guard keeps the blocker"
+    );
+    assert_reads("a_precedent", &bot.model.calls().pop().unwrap().user);
+
+    for _ in 0..2 {
+        replies += &bot.say(&next, MAINTAINER, &format!("/forget {id}")).await;
+    }
+    replies += &bot.say(&pull, AUTHOR, "/learnings").await;
+    assert_eq!(next.inline_comments().len(), 2);
+    assert_reads("lessons", &replies);
+}
+
+#[tokio::test]
+async fn remembering_a_finding_closes_it_here_and_hides_it_next_time() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let words = format!("finding:{} By contract.", thread(&pull, 0).1);
+    assert_says(
+        &bot.say(&pull, MAINTAINER, &format!("/remember {words}")).await,
+        "only `type:accepted_risk`",
+    );
+    assert_says(
+        &bot.say(&pull, MAINTAINER, &format!("/remember type:accepted_risk {words}")).await,
+        PAY,
+    );
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    assert_eq!(seen(&another(&bot, pull.repo(), &["begin();", BUG]).await), HIDDEN);
+}
+
+#[tokio::test]
+async fn a_decline_keeps_the_finding_off_the_next_pull_request_unless_memory_is_off() {
+    let (bot, pull) = reviewed(&[], &[FLAW]).await;
+    bot.say(&pull, MAINTAINER, &format!("@nitless declined {}", thread(&pull, 0).1)).await;
+    assert_eq!(seen(&another(&bot, pull.repo(), &["begin();", FLAW]).await), HIDDEN);
+    let bot = bot.restart(&[("REVIEW_MEMORY_ENABLED", "false")]).await;
+    assert_eq!(seen(&another(&bot, pull.repo(), &[FLAW]).await), POSTED);
+}
+
+#[tokio::test]
+async fn a_writers_thumbs_down_teaches_and_a_strangers_does_not() {
+    for (login, expected) in [(MAINTAINER, HIDDEN), ("stranger", POSTED)] {
+        let (bot, pull) = reviewed(&[], &[FLAW]).await;
+        pull.dislike(login, thread(&pull, 0).0);
+        pull.close();
+        bot.play(&pull, "closed").await;
+        assert_eq!(seen(&another(&bot, pull.repo(), &[FLAW]).await), expected);
+    }
+}

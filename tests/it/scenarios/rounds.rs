@@ -1,0 +1,244 @@
+//! Later rounds: what they read, and what becomes of earlier findings.
+
+use nitless_tests::github::Files;
+use nitless_tests::model::{Reply, Stage, finding};
+use nitless_tests::scenario::{Scenario, partition, seen, summary};
+
+use super::{
+    ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_reads, assert_says, bill, bug, flaw, pay,
+    proposal, push, reviewed, shop,
+};
+
+const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
+
+fn last_prompt(bot: &Scenario) -> String {
+    bot.model.calls_to(Stage::Review).pop().expect("a review call").user
+}
+
+/// So many lines that are all different.
+fn steps(count: usize) -> Vec<String> {
+    (0..count).map(|step| format!("record(step_{step});")).collect()
+}
+
+fn lines<'a>(first: &[&'a str], rest: &'a [String]) -> Vec<&'a str> {
+    first.iter().copied().chain(rest.iter().map(String::as_str)).collect()
+}
+
+#[tokio::test]
+async fn a_fix_that_the_code_confirms_closes_the_finding_and_marks_its_comment() {
+    let (bot, pull) = reviewed(&[("REVIEW_FOLLOW_UP_SUMMARY_ENABLED", "true")], &[BUG]).await;
+    push(&bot, &pull, &[FINE, FLAW]).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, COMMENTED+1, summary, check neutral");
+    assert_reads("a_later_rounds_prompt", &last_prompt(&bot));
+    assert_eq!(pull.folded_reviews(), [pull.reviews()[0].id]);
+    let posts = pull.comments().into_iter().map(|it| it.body);
+    let posts =
+        posts.chain([pull.inline_comments()[0].body.clone(), pull.reviews()[0].body.clone()]);
+    assert_reads("a_fix", &posts.collect::<Vec<_>>().join("\n----\n"));
+
+    push(&bot, &pull, &["// Take the fee.", FINE, FLAW]).await;
+    assert_eq!(pull.comments().len(), 2, "a round that changes nothing posts no counts");
+}
+
+#[tokio::test]
+async fn a_finding_stays_open_when_the_model_leaves_it_out_or_quotes_no_real_fix() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.model.always(Stage::Review, Reply::clean());
+    push(&bot, &pull, &["total -= fee * 2 + 0;"]).await;
+    assert_eq!(seen(&pull), BLOCKED);
+
+    for (quote, added) in
+        [("total -= fee; // nowhere", "// One."), ("total -= fee * 2 + 0;", "// Two.")]
+    {
+        bot.model.script(Stage::Review, move |call| Reply::fixing(call, (PAY, quote), []));
+        push(&bot, &pull, &["total -= fee * 2 + 0;", added]).await;
+        assert_eq!(seen(&pull), BLOCKED, "{quote}");
+    }
+}
+
+#[tokio::test]
+async fn renaming_a_variable_fixes_nothing_and_repeats_nothing() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let renamed = "outstanding_amount -= fee * 2;";
+    let text = format!(
+        "fn pay(mut outstanding_amount: u64, fee: u64) -> u64 {{\n    {renamed}\n    outstanding_amount\n}}\n"
+    );
+    bot.model.script(Stage::Review, move |call| {
+        Reply::fixing(
+            call,
+            (PAY, renamed),
+            [finding(PAY, 2, renamed).title("Customers pay double")],
+        )
+    });
+    pull.push(Files::new().write(PAY, text));
+    bot.play(&pull, "synchronize").await;
+    assert_eq!(seen(&pull), BLOCKED);
+    assert_says(&summary(&pull), "1 blocking finding");
+}
+
+#[tokio::test]
+async fn a_fix_in_another_file_counts() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.model.script(Stage::Review, |call| Reply::fixing(call, ("src/fee.rs", "fee / 2"), []));
+    pull.push([("src/fee.rs", "fn half(fee: u64) -> u64 { fee / 2 }\n")]);
+    bot.play(&pull, "synchronize").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    assert!(!last_prompt(&bot).contains(BUG));
+}
+
+#[tokio::test]
+async fn a_finding_follows_its_file_through_a_rename_and_ends_with_it() {
+    let (bot, repo) = shop(&[]).await;
+    let found = |path| Reply::review([finding(path, 1, BUG).title(&format!("Wrong in {path}"))]);
+    bot.model.once(Stage::Review, found("a.rs")).once(Stage::Review, found("b.rs"));
+    let pull = repo.open([("a.rs", BUG), ("notes.md", "Fees.\n")]);
+    bot.play(&pull, "opened").await;
+    pull.push(Files::new().rename("a.rs", "b.rs"));
+    bot.play(&pull, "synchronize").await;
+    assert_eq!(seen(&pull), BLOCKED);
+    assert_says(&summary(&pull), "`b.rs:1`");
+
+    pull.push(Files::new().delete("b.rs"));
+    bot.play(&pull, "synchronize").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    assert_says(&pull.inline_comments()[0].body, "Its file left the change");
+    assert_eq!(bill(&bot), (2, 1));
+}
+
+#[tokio::test]
+async fn a_reverted_finding_closes_and_comes_back_in_its_old_comment() {
+    let rest = steps(3);
+    let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
+    push(&bot, &pull, &lines(&[], &rest)).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    assert_says(&pull.inline_comments()[0].body, "Its lines were taken back");
+
+    push(&bot, &pull, &lines(&[BUG], &rest)).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
+    assert!(!pull.inline_comments()[0].body.contains("Closed"));
+}
+
+#[tokio::test]
+async fn a_rebase_that_leaves_the_patch_alone_costs_no_call_and_carries_the_verdict() {
+    for (line, expected) in [(BUG, BLOCKED), (FINE, "DISMISSED, APPROVED, summary, check success")]
+    {
+        let (bot, pull) = reviewed(&[ALWAYS], &[line]).await;
+        let before = bill(&bot);
+        let text = |body: &str| {
+            format!("// Fees.\nfn pay(mut total: u64, fee: u64) -> u64 {{\n{body}    total\n}}\n")
+        };
+        pull.repo().commit(Files::new().write(PAY, text("")));
+        pull.force_push(Files::new().write(PAY, text(&format!("    {line}\n"))));
+        bot.play(&pull, "synchronize").await;
+        assert_eq!((seen(&pull).as_str(), bill(&bot)), (expected, before));
+        assert_eq!(summary(&pull).contains("src/pay.rs:3"), line == BUG);
+    }
+}
+
+#[tokio::test]
+async fn moving_or_removing_a_reviewed_line_is_a_change() {
+    let (bot, repo) = shop(&[]).await;
+    repo.commit(pay(&["open();", "", "spend();", ""]));
+    let pull = repo.open(pay(&["open();", "", "check();", "audit();", "spend();", ""]));
+    bot.play(&pull, "opened").await;
+    push(&bot, &pull, &["open();", "", "spend();", "", "check();", "audit();"]).await;
+    push(&bot, &pull, &["open();", "", "spend();", "", "audit();"]).await;
+    assert_eq!(bill(&bot), (3, 0));
+}
+
+#[tokio::test]
+async fn a_push_is_read_with_its_neighbours_and_only_a_grave_finding_may_be_new_on_old_lines() {
+    let rest = steps(60);
+    let (bot, pull) = proposal(&[], &lines(&[BUG, FLAW], &rest)).await;
+    bot.model.once(Stage::Review, Reply::clean());
+    bot.play(&pull, "opened").await;
+
+    push(&bot, &pull, &lines(&[BUG, FLAW, "begin();"], &rest)).await;
+    assert!(last_prompt(&bot).contains("step_5)") && !last_prompt(&bot).contains("step_30"));
+    assert_eq!(seen(&pull), BLOCKED);
+    assert_says(&summary(&pull), "Left out: 1 finding below high risk");
+
+    bot.say(&pull, MAINTAINER, "/review").await;
+    assert_says(&last_prompt(&bot), "step_30");
+    assert_eq!(pull.inline_comments().len(), 2);
+}
+
+#[tokio::test]
+async fn a_new_defect_beside_or_on_an_old_one_is_posted() {
+    let (bot, pull) = reviewed(&[], &[FLAW]).await;
+    let grave = finding(PAY, 2, FLAW).title("Totals leak into a public log");
+    bot.model.once(Stage::Review, Reply::review([flaw().title("Truncated at 255"), grave, bug()]));
+    push(&bot, &pull, &[FLAW, BUG]).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, CHANGES_REQUESTED+2, summary, check failure");
+}
+
+#[tokio::test]
+async fn other_code_in_a_findings_place_gets_a_finding_of_its_own() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    push(&bot, &pull, &[FLAW]).await;
+    assert_eq!(pull.inline_comments().len(), 2);
+}
+
+#[tokio::test]
+async fn what_a_round_left_unread_is_read_first() {
+    let (bot, repo) =
+        shop(&[("REVIEW_MAX_INPUT_TOKENS", "18000"), ("REVIEW_MAX_AI_CALLS", "1")]).await;
+    let text = steps(600).join("\n");
+    let pull = repo.open([("a.rs", &*text), ("b.rs", &*text)]);
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check action_required");
+    bot.say(&pull, MAINTAINER, "/review").await;
+    assert_eq!(seen(&pull), "summary, check action_required, check success");
+    assert!(last_prompt(&bot).contains("=== b.rs") && !last_prompt(&bot).contains("=== a.rs"));
+}
+
+#[tokio::test]
+async fn a_finding_that_was_left_unverified_is_verified_by_the_retry() {
+    for (verdict, expected) in [
+        (
+            "confirmed",
+            "COMMENTED+1, CHANGES_REQUESTED, summary, check action_required, check failure",
+        ),
+        ("rejected", "COMMENTED+1, summary, check action_required, check success"),
+    ] {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        bot.model.always(Stage::Verify, Reply::outage());
+        bot.play_once(&pull, "opened").await;
+        bot.model.always(Stage::Verify, Reply::verdicts([verdict]));
+        bot.settle().await;
+        assert_eq!((seen(&pull).as_str(), bill(&bot).0), (expected, 1));
+    }
+}
+
+#[tokio::test]
+async fn earlier_findings_get_a_bounded_share_of_the_prompt() {
+    let (bot, repo) =
+        shop(&[("REVIEW_MAX_INPUT_TOKENS", "14000"), ("REVIEW_VERIFIER_ENABLED", "false")]).await;
+    let rest = steps(40);
+    let each = rest.iter().map(|line| {
+        finding(PAY, 2, line).title(&format!("`{line}` is lost")).body(&"It is lost. ".repeat(30))
+    });
+    bot.model.once(Stage::Review, Reply::review(each));
+    let pull = repo.open(pay(&lines(&[], &rest)));
+    bot.play(&pull, "opened").await;
+    push(&bot, &pull, &lines(&["begin();"], &rest)).await;
+    assert!((1..20).contains(&last_prompt(&bot).matches(", open, ").count()));
+    assert_says(&summary(&pull), "40 blocking findings");
+    assert_says(&summary(&pull), "The prompt had no room for");
+}
+
+#[tokio::test]
+async fn a_merge_records_what_was_fixed_and_starts_the_findings_expiry() {
+    let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
+    push(&bot, &pull, &[FINE, FLAW]).await;
+    let records = async || bot.store.query(&partition(&pull), "finding#").await.unwrap();
+    assert!(records().await.iter().all(|item| item.content.expires_at.is_none()));
+    pull.merge();
+    bot.play(&pull, "closed").await;
+    assert_eq!(records().await.len(), 2);
+    for item in records().await {
+        let is_bug = item.content.body.contains("taken twice");
+        assert_says(&item.content.body, &format!("\"was_fixed\":{is_bug}"));
+        assert!(item.content.expires_at.is_some());
+    }
+}

@@ -1,0 +1,89 @@
+//! Threads: ours, resolved by us or by people, and those of others.
+
+use nitless_tests::github::AUTHOR;
+use nitless_tests::model::{Reply, Stage};
+use nitless_tests::scenario::{seen, summary};
+use serde_json::json;
+
+use super::{
+    ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_says, bill, pay, proposal, push, reviewed,
+    shop, thread,
+};
+
+#[tokio::test]
+async fn a_fixed_findings_thread_is_resolved_only_with_contents_write() {
+    for is_allowed in [false, true] {
+        let (bot, pull) = reviewed(&[], &[BUG]).await;
+        if is_allowed {
+            bot.github.allow_resolving();
+        }
+        push(&bot, &pull, &[FINE]).await;
+        assert_says(
+            &pull.inline_comments()[0].body,
+            &format!("Fixed in `{}`", pull.head().short()),
+        );
+        assert_eq!(pull.is_resolved(thread(&pull, 0).0), is_allowed);
+    }
+}
+
+#[tokio::test]
+async fn resolve_says_what_is_missing_or_closes_every_thread() {
+    let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
+    assert_says(&bot.say(&pull, MAINTAINER, "/resolve").await, "Contents: write");
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
+
+    bot.github.allow_resolving();
+    assert_says(&bot.say(&pull, MAINTAINER, "/resolve").await, "closed 2 findings");
+    assert_eq!(seen(&pull), "DISMISSED+2, summary, check success");
+}
+
+#[tokio::test]
+async fn a_writer_settles_a_finding_by_resolving_its_thread_and_a_forks_author_does_not() {
+    let (bot, repo) = shop(&[ALWAYS]).await;
+    let pull = repo.pull().fork().author("stranger").open(pay(&[BUG]));
+    pull.remark("stranger", PAY, 1, "", "One.");
+    pull.remark("stranger", PAY, 1, "", "<!-- nitless:finding 00000000 -->\nA copy.");
+    bot.play(&pull, "opened").await;
+    let (root, _) = thread(&pull, 2);
+    bot.hear(&pull.set_resolved("stranger", root, true)).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+
+    bot.hear(&pull.set_resolved(MAINTAINER, root, true)).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, APPROVED, summary, check success");
+
+    bot.hear(&pull.set_resolved(MAINTAINER, root, false)).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, DISMISSED, CHANGES_REQUESTED, summary, check failure");
+    assert_eq!(bill(&bot), (1, 1));
+}
+
+#[tokio::test]
+async fn an_author_who_settles_their_own_blocker_gets_no_approval() {
+    let (bot, pull) = reviewed(&[ALWAYS], &[BUG]).await;
+    bot.hear(&pull.set_resolved(AUTHOR, thread(&pull, 0).0, true)).await;
+    push(&bot, &pull, &[BUG, "done();"]).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    assert_says(&summary(&pull), "the author settled a blocking finding");
+}
+
+#[tokio::test]
+async fn the_block_lifts_on_a_skipped_head_too() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.say(&pull, AUTHOR, "/pause").await;
+    push(&bot, &pull, &[BUG, FINE]).await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    bot.hear(&pull.set_resolved(MAINTAINER, thread(&pull, 0).0, true)).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check skipped");
+}
+
+#[tokio::test]
+async fn what_somebody_has_said_on_those_lines_gets_no_second_comment_and_still_blocks() {
+    let (bot, pull) = proposal(&[], &[BUG]).await;
+    pull.remark("other[bot]", PAY, 2, &format!("    {BUG}"), "This doubles the fee.");
+    let verdict =
+        json!({"id": 1, "verdict": "confirmed", "reason": "Yes.", "covered_by": "remark1"});
+    bot.model.always(Stage::Verify, Reply::json(&json!({"verdicts": [verdict]})));
+    bot.play(&pull, "opened").await;
+    assert_says(&bot.model.calls_to(Stage::Verify)[0].user, "This doubles the fee.");
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED, summary, check failure");
+    assert_says(&summary(&pull), "`other[bot]` has raised it there");
+}

@@ -1,0 +1,78 @@
+//! The three GraphQL operations that Nitless uses. As on GitHub, an error comes with status 200.
+
+use serde_json::{Value, json};
+
+use super::auth::Level;
+use super::http::{Answer, Call, Reply};
+use super::world::World;
+
+/// Small, so that every story with a few findings reads several pages.
+const PAGE: usize = 2;
+
+fn error(kind: &str, message: &str) -> Reply {
+    Reply::json(200, json!({"data": null, "errors": [{"type": kind, "message": message}]}))
+}
+
+impl World {
+    pub(super) fn is_graphql(&self, call: &Call) -> bool {
+        let path = if self.site.prefix.is_empty() { "/graphql" } else { "/api/graphql" };
+        call.method == "POST" && call.url.path() == path
+    }
+
+    pub(super) fn graphql(&mut self, call: &Call) -> Answer {
+        let (grant, variables, query) =
+            (self.grant(call)?, &call.body["variables"], call.text("query"));
+        let require = |permission, level| {
+            grant
+                .require(permission, level)
+                .map_err(|_| error("FORBIDDEN", "Resource not accessible by integration"))
+        };
+        let missing = || error("NOT_FOUND", "Could not resolve to a node");
+        let id = |prefix| variables["id"].as_str()?.strip_prefix(prefix)?.parse::<u64>().ok();
+        let mut repos = self.repos.iter_mut().filter(|repo| grant.covers(repo.id));
+
+        let data = if query.contains("reviewThreads") {
+            require("pull_requests", Level::Read)?;
+            let name =
+                [&variables["owner"], &variables["name"]].map(|it| it.as_str().unwrap_or_default());
+            let repo = repos.find(|repo| repo.name == name.join("/")).ok_or_else(missing)?;
+            let (_, pull) = (1..)
+                .zip(&repo.pulls)
+                .find(|(at, _)| variables["number"] == *at)
+                .ok_or_else(missing)?;
+            let thread = |root: u64| {
+                let by = pull.talk.resolved.get(&root);
+                // The field is of the type `User`, which a bot is not.
+                let person =
+                    by.filter(|it| !it.as_str().ends_with("[bot]")).map(|it| json!({"login": it}));
+                json!({
+                    "id": format!("PRRT_{root}"), "isResolved": by.is_some(), "resolvedBy": person,
+                    "comments": {"nodes": [{"fullDatabaseId": root.to_string()}]},
+                })
+            };
+            let all: Vec<Value> =
+                pull.reviews.iter().flat_map(|it| &it.comments).map(|it| thread(it.id)).collect();
+            let start =
+                variables["after"].as_str().map_or(0, |it| it.parse().expect("our own cursor"));
+            let end = all.len().min(start + PAGE);
+            let page = json!({"hasNextPage": end < all.len(), "endCursor": end.to_string()});
+            json!({"repository": {"pullRequest": {"reviewThreads": {"pageInfo": page, "nodes": all[start..end]}}}})
+        } else if query.contains("resolveReviewThread") {
+            require("pull_requests", Level::Write).and(require("contents", Level::Write))?;
+            let root = id("PRRT_").ok_or_else(missing)?;
+            let pull = repos.flat_map(|repo| &mut repo.pulls).find(|pull| pull.has_thread(root));
+            pull.ok_or_else(missing)?.talk.resolved.insert(root, grant.actor.login());
+            json!({"resolveReviewThread": {"clientMutationId": null}})
+        } else {
+            assert!(query.contains("minimizeComment"), "the fake does not know {query}");
+            require("pull_requests", Level::Write)?;
+            let review = id("PRR_").ok_or_else(missing)?;
+            let pull = repos
+                .flat_map(|repo| &mut repo.pulls)
+                .find(|it| it.reviews.iter().any(|it| it.id == review));
+            pull.ok_or_else(missing)?.talk.minimized.push(review);
+            json!({"minimizeComment": {"clientMutationId": null}})
+        };
+        Ok(Reply::json(200, json!({"data": data})))
+    }
+}

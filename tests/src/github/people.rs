@@ -1,0 +1,99 @@
+//! What people do in a pull request's threads and to its labels, and what they then see there.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::talk::ThreadReply;
+use super::{AUTHOR, InlineComment, Pull};
+use crate::webhook::Delivery;
+
+impl Pull {
+    /// Someone begins a thread on a line of the new side.
+    pub fn remark(&self, login: &str, path: &str, line: u64, code: &str, body: &str) {
+        let id = self.review(login, "COMMENTED", "") + (1 << 40);
+        let (path, side, code, body) = (path.into(), "RIGHT".into(), code.into(), body.into());
+        let comment = InlineComment { id, path, side, start_line: None, line, code, body };
+        self.with(|pull| pull.reviews.last_mut().expect("that review").comments.push(comment));
+    }
+
+    /// Someone replies in the thread that a comment began.
+    pub fn reply(&self, login: &str, root: u64, body: &str) -> Delivery {
+        self.repo().with(|scene| {
+            let id = scene.ids.next();
+            let reply = ThreadReply { id, root, author: login.into(), body: body.into() };
+            scene.repo.pulls[self.index].talk.replies.push(reply);
+            let (_, comment) = scene.line_comment(id).expect("the thread exists");
+            let payload = json!({"action": "created", "comment": comment, "pull_request": {"number": self.number()}});
+            scene.webhook("pull_request_review_comment", login, payload)
+        })
+    }
+
+    /// Someone resolves that thread, or opens it again.
+    pub fn set_resolved(&self, login: &str, root: u64, is_resolved: bool) -> Delivery {
+        self.with(|pull| {
+            pull.talk.resolved.remove(&root);
+            pull.talk.resolved.extend(is_resolved.then(|| (root, login.into())));
+        });
+        let action = if is_resolved { "resolved" } else { "unresolved" };
+        let payload = json!({"action": action, "pull_request": {"number": self.number()}});
+        self.repo().with(|scene| scene.webhook("pull_request_review_thread", login, payload))
+    }
+
+    /// Someone gives a comment a thumbs-down. No webhook tells of that.
+    pub fn dislike(&self, login: &str, comment: u64) {
+        self.with(|pull| pull.talk.reactions.push((comment, login.into(), "-1".into())));
+    }
+
+    /// Its labels become these.
+    pub fn set_labels(&self, labels: &[&str]) {
+        self.with(|pull| pull.talk.labels = labels.iter().map(|&label| label.into()).collect());
+    }
+
+    /// The newest comment in the conversation was written at this time.
+    pub fn date_last_comment(&self, at: Timestamp) {
+        self.with(|pull| pull.talk.times.insert(pull.comments.last().expect("a comment").id, at));
+    }
+
+    /// A merge queue makes a commit of it, and asks for checks.
+    pub fn enqueue(&self) -> (nitless_forge::Sha, Delivery) {
+        let branch = format!("gh-readonly-queue/main/pr-{}-{}", self.number(), self.repo().head());
+        let commit = self.repo().commit_to(&branch, [("queued", "")]);
+        let group = json!({"head_sha": commit, "head_ref": format!("refs/heads/{branch}")});
+        let payload = json!({"action": "checks_requested", "merge_group": group});
+        (commit, self.repo().with(|scene| scene.webhook("merge_group", AUTHOR, payload)))
+    }
+
+    /// Its labels.
+    pub fn labels(&self) -> Vec<String> {
+        self.with(|pull| pull.talk.labels.clone())
+    }
+
+    /// The texts of everybody's replies in a thread, oldest first.
+    pub fn replies(&self, root: u64) -> Vec<String> {
+        self.with(|pull| {
+            pull.talk
+                .replies
+                .iter()
+                .filter(|it| it.root == root)
+                .map(|it| it.body.clone())
+                .collect()
+        })
+    }
+
+    /// Whether a thread is resolved.
+    pub fn is_resolved(&self, root: u64) -> bool {
+        self.with(|pull| pull.talk.resolved.contains_key(&root))
+    }
+
+    /// How many comments have got the eyes.
+    pub fn eyes(&self) -> usize {
+        self.with(|pull| {
+            pull.talk.reactions.iter().filter(|(.., content)| content == "eyes").count()
+        })
+    }
+
+    /// The ids of the reviews that are folded away.
+    pub fn folded_reviews(&self) -> Vec<u64> {
+        self.with(|pull| pull.talk.minimized.clone())
+    }
+}
