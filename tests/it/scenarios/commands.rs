@@ -174,3 +174,16 @@ async fn a_command_outlasts_an_outage_and_its_reply_is_posted_once() {
     bot.settle().await;
     assert_eq!(pull.comments().iter().filter(|it| it.body.contains("| Write |")).count(), 1);
 }
+
+#[tokio::test]
+async fn a_skip_does_not_pass_a_head_whose_review_fell_short() {
+    let (bot, pull) = reviewed(&[("REVIEW_MAX_CHANGED_LINES", "1")], &[FINE, FINE]).await;
+    for command in ["/review", "/pause"] {
+        bot.deliver(&pull.comment(AUTHOR, command)).await;
+    }
+    bot.settle().await;
+    assert_eq!(
+        seen(&pull),
+        "summary, check action_required, check cancelled, check action_required"
+    );
+}

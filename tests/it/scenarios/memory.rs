@@ -5,7 +5,9 @@ use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, seen, summary};
 use serde_json::json;
 
-use super::{BUG, FLAW, MAINTAINER, PAY, assert_reads, assert_says, pay, reviewed, shop, thread};
+use super::{
+    ALWAYS, BUG, FLAW, MAINTAINER, PAY, assert_reads, assert_says, pay, reviewed, shop, thread,
+};
 
 const FILE: &str = ".github/nitless-suppressions.json";
 const HIDDEN: &str = "summary, check success";
@@ -118,4 +120,12 @@ async fn a_writers_thumbs_down_teaches_and_a_strangers_does_not() {
         bot.play(&pull, "closed").await;
         assert_eq!(seen(&another(&bot, pull.repo(), &[FLAW]).await), expected);
     }
+}
+
+#[tokio::test]
+async fn an_author_whose_own_lesson_hides_their_blocker_gets_no_approval() {
+    let (bot, pull) = reviewed(&[ALWAYS], &[BUG]).await;
+    bot.say(&pull, AUTHOR, "/remember type:accepted_risk scope:src/pay.rs:2 Fine.").await;
+    bot.say(&pull, AUTHOR, "/review").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
 }

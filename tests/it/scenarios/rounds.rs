@@ -3,10 +3,11 @@
 use nitless_tests::github::Files;
 use nitless_tests::model::{Reply, Stage, finding};
 use nitless_tests::scenario::{Scenario, partition, seen, summary};
+use serde_json::json;
 
 use super::{
     ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_reads, assert_says, bill, bug, flaw, pay,
-    proposal, push, reviewed, shop,
+    proposal, push, reviewed, shop, thread,
 };
 
 const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
@@ -77,13 +78,17 @@ async fn renaming_a_variable_fixes_nothing_and_repeats_nothing() {
 }
 
 #[tokio::test]
-async fn a_fix_in_another_file_counts() {
+async fn a_fix_in_another_file_counts_for_as_long_as_it_stays() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.script(Stage::Review, |call| Reply::fixing(call, ("src/fee.rs", "fee / 2"), []));
     pull.push([("src/fee.rs", "fn half(fee: u64) -> u64 { fee / 2 }\n")]);
     bot.play(&pull, "synchronize").await;
     assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
     assert!(!last_prompt(&bot).contains(BUG));
+
+    pull.push(Files::new().delete("src/fee.rs"));
+    bot.play(&pull, "synchronize").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
 }
 
 #[tokio::test]
@@ -182,8 +187,8 @@ async fn other_code_in_a_findings_place_gets_a_finding_of_its_own() {
 #[tokio::test]
 async fn what_a_round_left_unread_is_read_first() {
     let (bot, repo) =
-        shop(&[("REVIEW_MAX_INPUT_TOKENS", "18000"), ("REVIEW_MAX_AI_CALLS", "1")]).await;
-    let text = steps(600).join("\n");
+        shop(&[("REVIEW_MAX_INPUT_TOKENS", "6000"), ("REVIEW_MAX_AI_CALLS", "1")]).await;
+    let text = steps(260).join("\n");
     let pull = repo.open([("a.rs", &*text), ("b.rs", &*text)]);
     bot.play(&pull, "opened").await;
     assert_eq!(seen(&pull), "summary, check action_required");
@@ -241,4 +246,55 @@ async fn a_merge_records_what_was_fixed_and_starts_the_findings_expiry() {
         assert_says(&item.content.body, &format!("\"was_fixed\":{is_bug}"));
         assert!(item.content.expires_at.is_some());
     }
+}
+
+#[tokio::test]
+async fn losing_one_of_a_findings_lines_or_hiding_its_file_closes_nothing() {
+    let (bot, repo) = shop(&[]).await;
+    let text = format!("// Take the fee.\n{BUG}\nsave(total);\n");
+    bot.model
+        .once(Stage::Review, Reply::review([finding("a.rs", 1, &text)]))
+        .always(Stage::Review, Reply::clean());
+    let pull = repo.open([("a.rs", &*text), ("b.rs", "b();\n")]);
+    bot.play(&pull, "opened").await;
+    let shorter = Files::new().write("a.rs", format!("{BUG}\nsave(total);\n"));
+    for files in [shorter, Files::new().rename("a.rs", "vendor/a.rs")] {
+        pull.push(files);
+        bot.play(&pull, "synchronize").await;
+        assert_eq!(seen(&pull), BLOCKED);
+    }
+}
+
+#[tokio::test]
+async fn asking_again_finds_a_fix_that_was_missed_and_none_that_was_there_all_along() {
+    let rest = steps(9);
+    let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
+    bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, "record(step_8);"), []));
+    bot.say(&pull, MAINTAINER, "/review").await;
+    assert_eq!(seen(&pull), format!("{BLOCKED}, check failure"));
+
+    push(&bot, &pull, &lines(&["fee /= 2;", "a();", "b();", BUG], &rest)).await;
+    bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, "fee /= 2;"), []));
+    bot.say(&pull, MAINTAINER, "/review").await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+}
+
+#[tokio::test]
+async fn a_finding_that_grows_graver_blocks_from_its_old_comment() {
+    let (bot, pull) = reviewed(&[], &[FLAW]).await;
+    bot.model.once(Stage::Review, Reply::review([flaw().risk("high")]));
+    push(&bot, &pull, &[FLAW, "bill_from_log();"]).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, CHANGES_REQUESTED, summary, check failure");
+    assert_says(&summary(&pull), "· 1 blocking finding");
+}
+
+#[tokio::test]
+async fn a_model_that_knows_the_old_finding_can_raise_another_on_its_line() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let previous = [json!({"id": thread(&pull, 0).1, "status": "open"})];
+    let answer =
+        json!({"summary": "", "findings": [bug().title("It underflows")], "previous": previous});
+    bot.model.once(Stage::Review, Reply::json(&answer));
+    push(&bot, &pull, &[BUG, "done();"]).await;
+    assert_eq!(pull.inline_comments().len(), 2);
 }

@@ -87,3 +87,14 @@ async fn what_somebody_has_said_on_those_lines_gets_no_second_comment_and_still_
     assert_eq!(seen(&pull), "CHANGES_REQUESTED, summary, check failure");
     assert_says(&summary(&pull), "`other[bot]` has raised it there");
 }
+
+#[tokio::test]
+async fn a_thread_that_was_resolved_after_a_fix_does_not_settle_the_finding_when_it_is_back() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    push(&bot, &pull, &[FINE]).await;
+    let resolve = || pull.set_resolved(MAINTAINER, thread(&pull, 0).0, true);
+    bot.hear(&resolve()).await;
+    push(&bot, &pull, &[BUG]).await;
+    bot.hear(&resolve()).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
+}

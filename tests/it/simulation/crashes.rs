@@ -56,7 +56,7 @@ impl Tale {
             }
             Self::Talked => {
                 sim.open(Pull { is_ci_running: true, ..faulty(0) });
-                sleep(10 * MINUTE).await;
+                sim.settle().await.expect("the first round ends");
                 sim.comment(1, "/help");
                 sim.comment(1, "@nitless why?");
                 sim.decline(1);

@@ -68,6 +68,10 @@ impl Description {
         for (_, field) in NULLABLE.iter().filter(|(schema, _)| *schema == name) {
             component.pointer_mut(field).expect("a described field")["nullable"] = true.into();
         }
+        // The description requires this field of a pull request's labels, and forgets to name it.
+        if name == "pull-request" {
+            component["properties"]["labels"]["items"]["properties"]["archived_at"] = json!({});
+        }
         component
     }
 

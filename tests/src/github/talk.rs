@@ -44,9 +44,9 @@ impl PullState {
 impl Scene<'_> {
     /// A comment on lines in any of the pull requests, with that one's index.
     pub(super) fn line_comment(&mut self, id: u64) -> Result<(usize, Value), Reply> {
-        let all = (0..self.repo.pulls.len())
+        let mut all = (0..self.repo.pulls.len())
             .flat_map(|pull| line_comments(self, pull).into_iter().map(move |it| (pull, it)));
-        { all }.find(|(_, comment)| comment["id"] == id).ok_or_else(Reply::not_found)
+        all.find(|(_, comment)| comment["id"] == id).ok_or_else(Reply::not_found)
     }
 
     fn conversation_comment(&self, id: u64) -> Result<(usize, Value), Reply> {
@@ -78,7 +78,7 @@ impl Scene<'_> {
         let label = |name: &String| {
             json!({
                 "id": 1, "node_id": "", "url": self.api("labels"), "name": name,
-                "description": null, "color": "ffffff", "default": false, "archived_at": null,
+                "description": null, "color": "ffffff", "default": false, "archived_at": null, "archived_by": null,
             })
         };
         self.repo.pulls[pull].talk.labels.iter().map(label).collect()

@@ -72,8 +72,11 @@ fn verify(pull: &Pull) -> Result<(), String> {
     let stance = pull.reviews.iter().rfind(|review| review.state != ReviewState::Commented);
     require(stance.is_some_and(|review| review.state == state), "the wrong verdict stands")?;
     require(summary.contains("· 1 blocking finding") == is_blocked, "a finding was lost")?;
-    // The summary prints a finding's text only if it has no comment.
-    require(!summary.contains("is wrong."), "a finding's comment was lost")?;
+    let mut posted =
+        pull.reviews.iter().flat_map(|review| &review.comments).filter_map(|it| Marker::read(it));
+    let is_listed =
+        |marker| matches!(marker, Marker::Finding(id) if summary.contains(&format!("`{id}`\n")));
+    require(!is_blocked || posted.any(is_listed), "a finding's comment was lost")?;
 
     // Only another round, or a decision, has more to say of the same head.
     let rounds = pull.checks.iter().filter(|check| check.commit == head).count();

@@ -1,5 +1,6 @@
 //! What people have asked of a pull request's state, and the one comment that is being seen to.
 
+use jiff::Timestamp;
 use nitless_engine::reply::Response;
 use nitless_forge::{CommentId, CommentRef, Login};
 use serde::{Deserialize, Serialize};
@@ -11,8 +12,9 @@ use crate::state::Attempt;
 pub(crate) struct Wishes {
     /// A review that has been asked for, and has not begun.
     pub request: Option<Request>,
-    /// The newest comment to pause or resume it, and whether that pauses.
-    pub pause: Option<(CommentId, bool)>,
+    /// The newest comment to pause or resume it, and whether that pauses. Its time comes first, since
+    /// comments in threads are numbered apart from the others.
+    pub pause: Option<(Timestamp, CommentId, bool)>,
     pub label: Label,
     /// Whether only talk has told us of it, as of one that was open before the App was installed.
     pub is_unannounced: bool,
@@ -24,7 +26,7 @@ pub(crate) struct Wishes {
 
 impl Wishes {
     pub(crate) fn is_paused(&self) -> bool {
-        self.pause.is_some_and(|(_, pauses)| pauses)
+        self.pause.is_some_and(|(.., pauses)| pauses)
     }
 }
 
@@ -111,7 +113,8 @@ pub(crate) struct Obeyed {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Wish {
     Review(Request),
-    Pause(bool),
+    /// A comment of this time pauses, or resumes.
+    Pause(Timestamp, bool),
     /// The summary is to be posted again.
     Summary,
     /// A writer passes the check, for a reason.

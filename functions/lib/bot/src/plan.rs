@@ -213,6 +213,12 @@ pub(crate) fn face(
         Phase::Skipped(skip) if state.blocked && settings.mode == Mode::Verdict => {
             Face::StillBlocked(skip.clone())
         }
+        Phase::Skipped(skip)
+            if state.fell_short.as_ref() == Some(&open.subject.head)
+                && settings.mode == Mode::Verdict =>
+        {
+            Face::StillShort(skip.clone())
+        }
         Phase::Skipped(skip) => Face::Skipped(skip.clone()),
         Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,
         Phase::Running(Attempt { has_waited: true, .. }) => Face::Waiting,

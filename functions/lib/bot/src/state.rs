@@ -32,7 +32,9 @@ pub(crate) struct State {
     pub overtaken: Vec<Overtaken>,
     /// Whether a blocking finding was open when the ledger was last added up.
     pub blocked: bool,
-    /// The ledger's digest at that time.
+    /// The head whose last review fell short, unless a writer has passed it.
+    pub fell_short: Option<Sha>,
+    /// The ledger's digest when it was last added up.
     pub digest: Option<u64>,
     pub ledger: Keeping,
     /// The last round that the ledger has taken in. The next reads what differs from it.
@@ -276,6 +278,8 @@ pub(crate) enum Face {
     Skipped(Skip),
     /// Skipped, while a blocker from an earlier push is open.
     StillBlocked(Skip),
+    /// Skipped, on a head whose review fell short.
+    StillShort(Skip),
     Verdict(Facts),
 }
 
@@ -321,6 +325,7 @@ impl State {
             has_unknown_past: false,
             overtaken: Vec::new(),
             blocked: false,
+            fell_short: None,
             digest: None,
             ledger: Keeping::Nothing,
             baseline: None,
@@ -395,6 +400,7 @@ impl Face {
             Self::Superseded | Self::Closed => Conclusion::Cancelled,
             Self::Skipped(_) => Conclusion::Skipped,
             Self::StillBlocked(_) => Conclusion::Failure,
+            Self::StillShort(_) => Conclusion::ActionRequired,
             Self::Verdict(facts) => facts.verdict(settings).conclusion,
         })
     }

@@ -72,6 +72,8 @@ pub(crate) struct ReviewAnswer {
     /// A path and what changed there.
     pub(crate) files: Vec<(String, String)>,
     pub(crate) fixes: Vec<Fix>,
+    /// The ids of the earlier findings that it says are still open.
+    pub(crate) still_open: Vec<String>,
 }
 
 /// The model's word that some code fixes an earlier finding.
@@ -117,6 +119,12 @@ impl Answer for ReviewAnswer {
             summary: answer.text("summary", MAX_PROSE).unwrap_or_default(),
             unreadable: findings.len() - claims.len(),
             claims,
+            still_open: answer
+                .list("previous")
+                .iter()
+                .flatten()
+                .filter_map(|it| it.id_if("open"))
+                .collect(),
             fixes: answer.list("previous").iter().flatten().filter_map(Fields::fix).collect(),
             files: files
                 .iter()
@@ -137,6 +145,7 @@ impl Answer for ReviewAnswer {
         self.unreadable += later.unreadable;
         self.files.extend(later.files);
         self.fixes.extend(later.fixes);
+        self.still_open.extend(later.still_open);
     }
 }
 
@@ -275,9 +284,13 @@ impl Fields<'_> {
         })
     }
 
+    /// The id of an earlier finding that is given a status.
+    fn id_if(&self, status: &str) -> Option<String> {
+        self.word("id").filter(|_| self.word::<String>("status").as_deref() == Some(status))
+    }
+
     fn fix(&self) -> Option<Fix> {
-        self.word::<String>("status").filter(|status| status == "fixed")?;
-        let (id, path) = (self.word("id")?, self.text("path", MAX_PROSE)?);
+        let (id, path) = (self.id_if("fixed")?, self.text("path", MAX_PROSE)?);
         Some(Fix { id, path, quote: self.code("quote")? })
     }
 

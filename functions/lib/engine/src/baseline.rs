@@ -223,6 +223,13 @@ impl<'a> Delta<'a> {
         place.is_changed() && self.files[file].as_ref().is_none_or(|it| it.fresh.contains(&place))
     }
 
+    /// Whether the change is other than it was when it was last read.
+    pub(crate) fn has_changed(&self, scope: &Scope) -> bool {
+        let differs =
+            |file: usize| self.files[file].as_ref().is_none_or(|it| !it.windows.is_empty());
+        scope.readable().any(|(file, _)| differs(file))
+    }
+
     /// Whether an earlier round had the file.
     pub(crate) fn knows(&self, file: usize) -> bool {
         self.files[file].is_some()

@@ -21,6 +21,10 @@ pub struct Entry {
     pub old_path: Option<RepoPath>,
     /// Who made it.
     pub maker: Maker,
+    /// Whether the change has changed since. Until it has, nothing in it can be a fix.
+    pub has_aged: bool,
+    /// A changed line of the fix that closed it, which has to stay for as long as its own code does.
+    pub cure: Option<String>,
 }
 
 /// Who made a finding.

@@ -36,7 +36,8 @@ pub(crate) struct Harvest {
     pub(crate) unverified: Vec<Finding>,
     /// Those that a suppression covers, each with its id.
     pub(crate) hidden: Vec<(Finding, String)>,
-    pub(crate) sightings: Vec<Sighting>,
+    /// What was seen of earlier findings, by their ids.
+    pub(crate) sightings: Vec<(String, Sighting)>,
     /// The ids of earlier findings that the verifier has now rejected.
     pub(crate) refuted: Vec<String>,
     pub(crate) below_min_risk: usize,
@@ -145,15 +146,16 @@ impl Reader<'_> {
 
     /// Grounds and verifies what an answer claims.
     async fn sift(&self, batch: Vec<Piece>, answer: ReviewAnswer) -> Harvest {
-        let ReviewAnswer { mut claims, unreadable, files, fixes, .. } = answer;
+        let ReviewAnswer { mut claims, unreadable, files, fixes, still_open, .. } = answer;
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
         let below_min_risk = claimed - claims.len();
         let mut candidates = ground::ground(self.review, self.scope, claims).await;
         let mut sightings = self.ledger.confirm(&fixes);
+        sightings.extend(still_open.into_iter().map(|id| (id, Sighting::Open)));
         candidates.retain(|candidate| {
             let repeat = self.ledger.repeated_by(candidate, &sightings);
-            repeat.map(|repeat| sightings.push(repeat)).is_none()
+            repeat.map(|repeat| sightings.push((repeat, Sighting::Repeated))).is_none()
         });
         let too_late = candidates.extract_if(.., |it| self.ledger.is_too_late(it)).count();
         let walkthrough =

@@ -25,6 +25,7 @@ impl Directive {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
         let (text, wording) = (self.naming.as_str(), words(&self.naming));
+        let opening = opening(text);
         let has_title = |finding: &Finding| wording.contains(&words(&finding.title));
         // With no title on it, the rest of the directive's own line can only be a reason.
         let with_own_line = |id: &str| {
@@ -39,7 +40,7 @@ impl Directive {
         };
 
         let (by_id, others): (Vec<&Finding>, Vec<_>) =
-            findings.iter().partition(|it| has_whole(text, &it.id));
+            findings.iter().partition(|it| has_whole(&opening, &it.id));
         let is_placed = |finding: &Finding| places(finding).iter().any(|it| has_whole(text, it));
         let by_place: Vec<_> =
             others.into_iter().filter(|it| is_placed(it) && has_title(it)).collect();
@@ -66,19 +67,32 @@ impl Directive {
         let known: Vec<_> = by_id.iter().chain(&by_place).flat_map(|it| places(it)).collect();
         let is_stray = |place: &str| !known.iter().any(|it| it.ends_with(place));
         let has_stray = PLACE.find_iter(text).any(|it| is_stray(it.as_str()));
-        let has_an_id = text.split(|c: char| !c.is_alphanumeric()).any(is_id);
+        // A hash further on may be a commit's.
+        let is_unknown_id = |(at, word): (usize, &str)| {
+            let lengths = if at == 0 { 5..=12 } else { 8..=8 };
+            lengths.contains(&word.len())
+                && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+                && word.contains(|c: char| c.is_ascii_digit())
+                && by_id.iter().all(|finding| finding.id != word)
+        };
+        let words = opening.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let has_stray = (has_stray && by_id.is_empty()) || words.enumerate().any(is_unknown_id);
         match of_thread {
-            Some(id) if named.is_empty() && !has_stray && !has_an_id => vec![with_own_line(id)],
-            _ if named.is_empty() || (has_stray && by_id.is_empty()) => {
-                [named, vec![Named::Unknown]].concat()
-            }
+            Some(id) if named.is_empty() && !has_stray => vec![with_own_line(id)],
+            _ if named.is_empty() || has_stray => [named, vec![Named::Unknown]].concat(),
             _ => named,
         }
     }
 }
 
-fn is_id(word: &str) -> bool {
-    word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+/// A text's first paragraph, and any list after it. An id further down is talk about a finding.
+fn opening(text: &str) -> String {
+    let mut paragraphs = text.split("\n\n").map(str::trim).filter(|it| !it.is_empty());
+    let first = paragraphs.next().into_iter();
+    first
+        .chain(paragraphs.take_while(|it| it.starts_with(['-', '*'])))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The ways to write a finding's place.

@@ -143,6 +143,7 @@ impl Actor<'_> {
             Face::Closed => render::Check::Closed,
             Face::Skipped(skip) => render::Check::Skipped(reason(skip)),
             Face::StillBlocked(skip) => render::Check::StillBlocked(reason(skip)),
+            Face::StillShort(skip) => render::Check::StillShort(reason(skip)),
             Face::Verdict(facts) => match &self.publication().ending {
                 Ending::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>

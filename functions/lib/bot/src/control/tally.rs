@@ -11,7 +11,7 @@ use super::act::{Actor, Fault};
 use crate::Error;
 use crate::plan::Tally;
 use crate::records::ledger::{Ledger, Record};
-use crate::records::{RETENTION, keys, pages, reports};
+use crate::records::{RETENTION, keys, lessons, pages, reports};
 use crate::render::Delta;
 use crate::state::{Ending, RoundRef, Step};
 
@@ -59,6 +59,13 @@ impl Actor<'_> {
             open: records.iter().filter(|record| record.is_open()).count(),
         };
         let blockers = || records.iter().filter(|record| record.finding().blocking);
+        let mut is_self_cleared = blockers().any(|record| record.is_self_settled);
+        for record in blockers() {
+            if let Status::Suppressed(id) = &record.entry.status {
+                let lesson = lessons::one(self.store(), &self.state.pull, id).await?;
+                is_self_cleared |= lesson.is_some_and(|it| Some(it.teacher) == self.pull.author);
+            }
+        }
         let is_follow_up = self.state.baseline.is_some() && baseline != self.state.baseline;
         let wants_delta = is_follow_up && self.control.settings.talk.follow_up_summary;
         Ok(Tally {
@@ -66,7 +73,7 @@ impl Actor<'_> {
             standing,
             digest: ledger.digest(),
             is_blocked: blockers().any(Record::is_open),
-            is_self_cleared: blockers().any(|record| record.is_self_settled),
+            is_self_cleared,
             delta: (wants_delta && delta.new + delta.fixed > 0).then_some(delta),
         })
     }

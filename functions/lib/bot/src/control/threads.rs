@@ -39,7 +39,9 @@ impl Actor<'_> {
             let Some(thread) = thread_of(record, &roots, &threads) else { continue };
             match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
             {
-                (Status::Open, Some(by)) if forge.can_push(by).await? => {
+                (Status::Open, Some(by))
+                    if !record.has_stale_resolution && forge.can_push(by).await? =>
+                {
                     self.settle(record, Status::Resolved(Resolution::Thread(by.to_string())), by);
                 }
                 (Status::Resolved(Resolution::Thread(_)), _) if !thread.is_resolved => {
@@ -47,6 +49,8 @@ impl Actor<'_> {
                 }
                 _ => {}
             }
+            record.has_stale_resolution =
+                thread.is_resolved && (record.has_stale_resolution || !record.is_open());
         }
         Ok(ledger.save(None).await?)
     }

@@ -92,7 +92,7 @@ pub(super) fn settle(
             let wishes = &mut state.wishes;
             match wish {
                 Some(Wish::Review(request)) => wishes.request = Some(request),
-                Some(Wish::Pause(pauses)) => wishes.pause = Some((comment.id, pauses)),
+                Some(Wish::Pause(at, pauses)) => wishes.pause = Some((at, comment.id, pauses)),
                 Some(Wish::Answer) => wishes.answers += 1,
                 Some(Wish::Help) => wishes.helps += 1,
                 Some(Wish::Summary) => post_summary_again(state, None),

@@ -51,7 +51,7 @@ pub(super) fn follow(
     }
 
     let run = current_run(state, observed);
-    let Some(Open { phase, retries, tokens_used, .. }) = &mut state.open else { return };
+    let Some(Open { subject, phase, retries, tokens_used, .. }) = &mut state.open else { return };
     if let Phase::Running(attempt) = *phase {
         *phase = match follow_run(attempt, run, now) {
             Progress::Running(attempt) => Phase::Running(attempt),
@@ -70,6 +70,8 @@ pub(super) fn follow(
         };
     }
     if let Phase::Reviewed(Publication { facts, again, step, ended_at, .. }) = *phase {
+        state.fell_short =
+            (facts.fell_short() && !facts.is_overridden).then(|| subject.head.clone());
         if facts.outcome != Outcome::Failed {
             state.reviewed_at = Some(ended_at);
         }

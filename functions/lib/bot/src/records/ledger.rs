@@ -27,6 +27,8 @@ pub(crate) struct Record {
     pub is_self_settled: bool,
     /// The decline that we have pushed back on.
     pub disputed_in: Option<CommentId>,
+    /// Whether its thread was resolved while it was closed, which says nothing of it once it is back.
+    pub has_stale_resolution: bool,
     /// Once the pull request is merged, whether it had been fixed.
     pub was_fixed: Option<bool>,
 }
@@ -89,6 +91,7 @@ impl<'a> Ledger<'a> {
                     decided_in: None,
                     is_self_settled: false,
                     disputed_in: None,
+                    has_stale_resolution: false,
                     was_fixed: None,
                 });
                 continue;

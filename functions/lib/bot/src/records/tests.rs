@@ -1,9 +1,11 @@
 //! Records outlive the release that wrote them, so the fixtures are never edited: a new format gets
 //! a new file.
 
-use nitless_engine::Report;
+use nitless_engine::reply::Message;
 use nitless_engine::report::Finding;
+use nitless_engine::{Baseline, Report};
 use nitless_events::PullRef;
+use nitless_forge::CommentRef;
 use nitless_store::Revision;
 use serde_json::Value;
 
@@ -34,21 +36,27 @@ fn is_within(old: &Value, new: &Value) -> bool {
 #[test]
 fn every_record_of_format_1_opens_whole() {
     let kinds = [
-        ("cursor", reread::<Cursor> as fn(&str) -> Value),
+        ("baseline", reread::<Baseline> as fn(&str) -> Value),
+        ("comment", reread::<CommentRef>),
+        ("cursor", reread::<Cursor>),
         ("day", reread::<Day>),
         ("delivery", reread::<()>),
         ("failed", reread::<Failed>),
         ("finding", reread::<Finding>),
         ("inputs", reread::<Inputs>),
+        ("lesson", reread::<lessons::Lesson>),
         ("line", reread::<Line>),
         ("listing", reread::<Listing>),
+        ("messages", reread::<Vec<Message>>),
         ("pullref", reread::<PullRef>),
+        ("record", reread::<ledger::Record>),
         ("report", reread::<Report>),
         ("run", reread::<Run>),
         ("state", reread::<State>),
         ("tab", reread::<Tab>),
         ("tenant", reread::<Tenant>),
         ("text", reread::<String>),
+        ("updates", reread::<Vec<ledger::Update>>),
         ("writes", reread::<Writes>),
     ];
     let mut lines = include_str!("../../fixtures/v1.txt").lines().peekable();

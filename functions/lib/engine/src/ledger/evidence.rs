@@ -2,45 +2,59 @@
 
 use std::collections::BTreeSet;
 
+use super::Entry;
 use crate::answer::Fix;
 use crate::baseline::Delta;
 use crate::change::{Line, Side};
 use crate::ground::quote::{self, squeeze};
-use crate::ground::readings;
+use crate::ground::{excerpted, readings};
 use crate::report::Finding;
 use crate::scope::Scope;
 
-/// Whether the quoted fix is in the change, has come since the finding `was` made, and does more
-/// than give a name in it another spelling. `now` is the finding where its code has gone.
-pub(super) fn confirms(
+/// A line of the quoted fix, if that is in the change, has come since the finding `was` made, and
+/// does more than give a name in it another spelling. `now` is where the finding's code has gone.
+pub(super) fn cure(
     fix: &Fix,
-    was: &Finding,
+    was: &Entry,
     now: &Finding,
     scope: &Scope,
     delta: &Delta<'_>,
-) -> bool {
-    let Some(file) = scope.find(&fix.path) else { return false };
-    let excerpt = was.excerpt.iter().flat_map(|excerpt| &excerpt.lines);
+) -> Option<String> {
+    let file = scope.find(&fix.path)?;
+    let excerpt = was.finding.excerpt.iter().flat_map(|excerpt| &excerpt.lines);
     let known: Vec<_> = excerpt.map(|line| squeeze(line)).collect();
-    let respelt = respelt(was, now, scope, delta);
+    let respelt = respelt(&was.finding, now, scope, delta);
     let is_news = |side, line: &Line| {
-        let is_known = side == was.side && known.contains(&squeeze(&line.text));
-        let is_respelt = words(&line.text).any(|word| respelt.contains(word));
+        let is_known = side == was.finding.side && known.contains(&squeeze(&line.text));
+        let is_fresh = delta.is_fresh(file, line.place);
         // Known lines that have moved can be a fix, as when a check comes to precede its use.
-        let has_moved = delta.is_fresh(file, line.place) && delta.knows(file);
-        delta.is_due(file, line.place) && (!is_known || has_moved) && !is_respelt
+        let has_moved = is_fresh && delta.knows(file);
+        (is_fresh || (was.has_aged && delta.is_due(file, line.place)))
+            && (!is_known || has_moved)
+            && !words(&line.text).any(|word| respelt.contains(word))
     };
-    let holds = |lines: &[&Line], side| {
+    let longest_news = |lines: &[&Line], side| {
         let texts: Vec<_> = lines.iter().map(|line| line.text.as_str()).collect();
-        let mut spans = readings(&fix.quote).flat_map(|quote| quote::occurrences(&quote, &texts));
-        spans.any(|it| lines[it.start.line..=it.end.line].iter().any(|line| is_news(side, line)))
+        let spans = readings(&fix.quote).flat_map(|quote| quote::occurrences(&quote, &texts));
+        let quoted = spans.flat_map(|span| &lines[span.start.line..=span.end.line]);
+        quoted.filter(|line| is_news(side, line)).map(|line| essence(line)).max_by_key(String::len)
     };
-    scope.files[file].change.hunks().iter().any(|hunk| {
-        [Side::New, Side::Old].into_iter().any(|side| {
+    scope.files[file].change.hunks().iter().find_map(|hunk| {
+        [Side::New, Side::Old].into_iter().find_map(|side| {
             let lines = hunk.lines.iter().filter(|line| line.place.on(side).is_some());
-            holds(&lines.collect::<Vec<_>>(), side)
+            longest_news(&lines.collect::<Vec<_>>(), side)
         })
     })
+}
+
+/// Whether a line that [`cure`] gave is still in the change.
+pub(super) fn still_holds(cure: &str, scope: &Scope) -> bool {
+    let lines = scope.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
+    lines.filter(|line| line.place.is_changed()).any(|line| essence(line) == cure)
+}
+
+fn essence(line: &Line) -> String {
+    format!("{}{}", line.place.marker(), squeeze(&excerpted(&line.text)))
 }
 
 /// The old and new spellings, if all that has happened to a finding's lines is that names were

@@ -24,24 +24,32 @@ pub(crate) struct Ledger<'a> {
     delta: &'a Delta<'a>,
 }
 
-/// What a round has seen of the earlier finding with an id.
+/// What a round has seen of an earlier finding.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Sighting {
+    /// The model has quoted a fix, and this line of it bears that out.
     Fixed(String),
-    Repeated(String),
+    /// The model says that it stands, and so knows it from whatever else it claims.
+    Open,
+    Repeated,
 }
 
 impl<'a> Ledger<'a> {
     pub(crate) fn new(past: &'a Past, scope: &'a Scope, delta: &'a Delta<'a>) -> Self {
+        let has_changed = delta.has_changed(scope);
         let follow = |entry: &Entry| {
-            let mut moved = entry.clone();
-            match trail::follow(&mut moved, scope, delta) {
+            let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
+            let trail = trail::follow(&mut moved, scope, delta);
+            if matches!(trail, Trail::Edited | Trail::Replaced) && is_over(entry) {
                 // It keeps its faulty code, by which it is known if that comes back.
-                Trail::Edited | Trail::Replaced if is_over(entry) => {
-                    (entry.clone(), Trail::Unknown)
-                }
-                trail => (moved, trail),
+                return (entry.clone(), Trail::Unknown);
             }
+            let is_undone =
+                |cure: &mut String| trail == Trail::Same && !evidence::still_holds(cure, scope);
+            if moved.cure.take_if(is_undone).is_some() {
+                moved.status = Status::Open;
+            }
+            (moved, trail)
         };
         Self {
             before: &past.ledger,
@@ -74,27 +82,38 @@ impl<'a> Ledger<'a> {
     }
 
     /// The fixes that the code bears out.
-    pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<Sighting> {
-        let is_real = |fix: &&Fix| {
+    pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Sighting)> {
+        let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
-            pairs.find(|(was, _)| was.finding.id == fix.id).is_some_and(|(was, (now, _))| {
-                evidence::confirms(fix, &was.finding, &now.finding, self.scope, self.delta)
-            })
+            let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == fix.id)?;
+            let cure = evidence::cure(fix, was, &now.finding, self.scope, self.delta)?;
+            Some((fix.id.clone(), Sighting::Fixed(cure)))
         };
-        fixes.iter().filter(is_real).map(|fix| Sighting::Fixed(fix.id.clone())).collect()
+        fixes.iter().filter_map(confirm).collect()
     }
 
-    /// The earlier finding that a claim repeats. On the same code other words are no other defect,
-    /// unless they tell of a graver harm, or that code's finding is over.
-    pub(crate) fn repeated_by(&self, claim: &Finding, seen: &[Sighting]) -> Option<Sighting> {
+    /// The id of the earlier finding that a claim repeats. On the same code other words are no other
+    /// defect, unless they tell of a graver harm, or the model has told the two apart.
+    pub(crate) fn repeated_by(
+        &self,
+        claim: &Finding,
+        seen: &[(String, Sighting)],
+    ) -> Option<String> {
         let is_repeated = |(entry, trail): &&(Entry, Trail)| {
             let known = &entry.finding;
             if (&known.path, known.side) != (&claim.path, claim.side) {
                 return false;
             }
             let is_placed = claim.grounded && *trail != Trail::Unknown;
-            let gap = merge::gap(known, claim);
+            let (gap, is_graver) = (merge::gap(known, claim), is_graver(claim, known));
             match merge::compare_titles(&known.title, &claim.title) {
+                // What was settled on this very code stays settled, however it is rated now.
+                Wording::Alike
+                    if is_graver
+                        && !(entry.status.is_settled() && *trail == Trail::Same && gap == 0) =>
+                {
+                    false
+                }
                 Wording::Alike => !is_placed || gap == 0 || merge::is_same_defect(known, claim),
                 // An edit may have changed the very names, and a rewording may pick others.
                 Wording::OtherNames
@@ -103,17 +122,15 @@ impl<'a> Ledger<'a> {
                     false
                 }
                 Wording::OtherNames | Wording::Other => {
-                    let is_graver = claim.risk.is_serious() && !known.risk.is_serious();
                     let is_rewritten = *trail == Trail::Replaced
                         || (*trail == Trail::Edited && entry.status.is_settled());
-                    let is_fixed = seen.contains(&Sighting::Fixed(known.id.clone()));
-                    is_placed && gap == 0 && !is_graver && !is_rewritten && !is_fixed
+                    let is_told_apart =
+                        seen.iter().any(|(id, it)| *id == known.id && *it != Sighting::Repeated);
+                    is_placed && gap == 0 && !is_graver && !is_rewritten && !is_told_apart
                 }
             }
         };
-        self.tracked()
-            .find(is_repeated)
-            .map(|(entry, _)| Sighting::Repeated(entry.finding.id.clone()))
+        self.tracked().find(is_repeated).map(|(entry, _)| entry.finding.id.clone())
     }
 
     /// Whether a claim is too slight to be raised on lines that have had their review.
@@ -130,12 +147,16 @@ impl<'a> Ledger<'a> {
         settings: &ReviewSettings,
     ) -> Vec<Entry> {
         let mut entries = self.entries.clone();
-        for (entry, trail) in &mut entries {
+        for ((entry, trail), was) in entries.iter_mut().zip(self.before) {
             if matches!(&entry.status, Status::Suppressed(id) if memory.has_dropped(id)) {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                entry.status = self.fate(entry, *trail, harvest, checks);
+                (entry.status, entry.cure) = self.fate(entry, *trail, harvest, checks);
+            }
+            if entry.cure.is_some() && *trail != Trail::Same {
+                // What it has moved to is the fix, and it is known by the fault.
+                (entry.finding, *trail) = (was.finding.clone(), Trail::Unknown);
             }
         }
 
@@ -160,6 +181,8 @@ impl<'a> Ledger<'a> {
                 status: hider.map_or(Status::Open, |(_, id)| Status::Suppressed(id.clone())),
                 old_path: file.and_then(|at| self.scope.files[at].change.old_path.clone()),
                 maker: if checks.findings.iter().any(is_it) { Maker::Code } else { by_model },
+                has_aged: false,
+                cure: None,
                 finding,
             }
         };
@@ -167,7 +190,7 @@ impl<'a> Ledger<'a> {
             let is_it =
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
             if let Some(entry) = entries.iter_mut().map(|(entry, _)| entry).find(is_it) {
-                *entry = update;
+                *entry = Entry { has_aged: entry.has_aged, ..update };
             }
         }
         for new in merge::settle(new, settings).into_iter().map(enter) {
@@ -185,22 +208,36 @@ impl<'a> Ledger<'a> {
         entries
     }
 
-    /// What becomes of an open finding. One that code made is taken for fixed until it is made again.
-    fn fate(&self, entry: &Entry, trail: Trail, harvest: &Harvest, checks: &Checks) -> Status {
+    /// What becomes of an open finding, and what cured it. One that code made is taken for fixed
+    /// until it is made again.
+    fn fate(
+        &self,
+        entry: &Entry,
+        trail: Trail,
+        harvest: &Harvest,
+        checks: &Checks,
+    ) -> (Status, Option<String>) {
         let Finding { id, path, .. } = &entry.finding;
-        let saw =
-            |sighting: fn(String) -> Sighting| harvest.sightings.contains(&sighting(id.clone()));
-        let is_fixed = match entry.maker {
-            Maker::Code => checks.have_covered(path, self.scope),
-            _ => saw(Sighting::Fixed) && !saw(Sighting::Repeated),
-        };
-        match trail {
+        let seen = || harvest.sightings.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
+        let cure =
+            seen().find_map(|it| if let Sighting::Fixed(cure) = it { Some(cure) } else { None });
+        let cure = cure
+            .filter(|_| entry.maker != Maker::Code && !seen().any(|it| *it == Sighting::Repeated));
+        let status = match trail {
             Trail::Gone(loss) => Status::Superseded(loss),
-            _ if is_fixed => Status::Resolved(Resolution::Fixed),
+            _ if cure.is_some() => return (Status::Resolved(Resolution::Fixed), cure.cloned()),
+            _ if entry.maker == Maker::Code && checks.have_covered(path, self.scope) => {
+                Status::Resolved(Resolution::Fixed)
+            }
             _ if harvest.refuted.contains(id) => Status::Superseded(Loss::Refuted),
             _ => Status::Open,
-        }
+        };
+        (status, None)
     }
+}
+
+fn is_graver(claim: &Finding, known: &Finding) -> bool {
+    claim.risk.is_serious() && !known.risk.is_serious()
 }
 
 /// Whether the code has closed it.
@@ -208,23 +245,28 @@ fn is_over(entry: &Entry) -> bool {
     entry.status != Status::Open && !entry.status.is_settled()
 }
 
-/// Adds a new finding. One that has come back, or that code has made again, takes its old entry.
+/// Adds a new finding. One that has come back or grown graver, or that code has made again, takes
+/// its old entry.
 fn admit(entries: &mut Vec<(Entry, Trail)>, mut new: Entry) {
     let was_it = |(old, trail): &&mut (Entry, Trail)| {
         let (known, found) = (&old.finding, &new.finding);
-        let is_there = (&known.path, known.side) == (&found.path, found.side);
-        let is_there = is_there && *trail == Trail::Same && merge::gap(known, found) == 0;
+        let overlaps =
+            (&known.path, known.side) == (&found.path, found.side) && merge::gap(known, found) == 0;
+        let is_there = overlaps && *trail == Trail::Same;
         match (old.maker, new.maker) {
             (Maker::Code, Maker::Code) => {
                 known.title == found.title && (is_there || known.id == found.id)
             }
             (Maker::Code, _) | (_, Maker::Code) => false,
-            _ => is_over(old) && is_there,
+            _ if is_over(old) => {
+                is_there && old.cure.as_ref().is_none_or(|_| merge::is_same_defect(known, found))
+            }
+            _ => overlaps && merge::compare_titles(&known.title, &found.title) == Wording::Alike,
         }
     };
     if let Some((old, _)) = entries.iter_mut().find(was_it) {
         new.finding.id.clone_from(&old.finding.id);
-        if old.status.is_settled() {
+        if old.status.is_settled() && !is_graver(&new.finding, &old.finding) {
             new.status = old.status.clone();
         }
         *old = new;

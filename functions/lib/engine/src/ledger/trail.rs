@@ -8,7 +8,7 @@ use crate::change::{ChangeKind, FileChange, Line, Side};
 use crate::ground::quote::squeeze;
 use crate::ground::{Location, excerpted};
 use crate::report::{Excerpt, Finding};
-use crate::scope::Scope;
+use crate::scope::{Scope, ScopedFile};
 
 /// From this likeness on, edited lines are taken for the same code.
 const ALIKE: f64 = 0.6;
@@ -104,17 +104,33 @@ impl<'a> Search<'a> {
         if let Some(found) = at_home.or_else(elsewhere) {
             return (found.trail, Some(found));
         }
+        // Its code may have gone where it cannot be seen.
+        let hides = |file: &ScopedFile| {
+            file.unseen && matches!(file.change.kind, ChangeKind::Added | ChangeKind::Renamed)
+        };
+        let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
         let trail = match home.map(|file| &self.scope.files[file].change) {
-            None if self.scope.unlisted_files == 0 => Trail::Gone(Loss::File),
+            _ if !is_all_seen => Trail::Unknown,
+            None => Trail::Gone(Loss::File),
             Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
                 Trail::Gone(Loss::File)
             }
-            Some(file) if !file.hunks().is_empty() && departure == Some(Departure::Reverted) => {
+            Some(file) if departure == Some(Departure::Reverted) && self.has_left(file) => {
                 Trail::Gone(Loss::Lines)
             }
-            _ => Trail::Unknown,
+            Some(_) => Trail::Unknown,
         };
         (trail, None)
+    }
+
+    /// Whether a file's patch can be read, and changes none of the finding's lines any longer.
+    fn has_left(&self, file: &FileChange) -> bool {
+        let own = self.own.iter().filter(|line| line.contains(char::is_alphanumeric));
+        let own: Vec<_> = own.map(|line| squeeze(line)).collect();
+        let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+        let mut changed =
+            lines.filter(|it| it.place.is_changed() && it.place.on(self.finding.side).is_some());
+        !file.hunks().is_empty() && !changed.any(|line| own.contains(&text_of(&[line])))
     }
 
     fn best(&self, candidates: impl IntoIterator<Item = Found>) -> Option<Found> {
@@ -149,10 +165,12 @@ impl<'a> Search<'a> {
                 let place = strsim::sorensen_dice(&around, &self.surroundings);
                 let likeness = strsim::sorensen_dice(&code, &self.code);
                 let is_in_place = place >= SAME_PLACE && (is_home || !around.is_empty());
-                let trail = match is_same {
-                    true => Trail::Same,
-                    false if likeness >= ALIKE || self.has_shape_of(window) => Trail::Edited,
-                    false => Trail::Replaced,
+                let trail = if is_same {
+                    Trail::Same
+                } else if likeness >= ALIKE || self.has_shape_of(window) {
+                    Trail::Edited
+                } else {
+                    Trail::Replaced
                 };
                 let is_candidate = match (is_fresh, is_home) {
                     (false, _) => has_stayed || is_in_place,

@@ -29,11 +29,13 @@ impl Hearing<'_> {
             Command::Forget => self.forget(words.trim_matches('`')).await?,
             _ if pull.state != PullState::Open => self.reply(&Reply::Closed, None),
             // Webhooks come out of order, and the newest comment has the last word.
-            Command::Pause | Command::Resume if state.wishes.pause > Some((self.said.id, true)) => {
+            Command::Pause | Command::Resume
+                if state.wishes.pause > Some((self.said.at, self.said.id, true)) =>
+            {
                 SILENCE
             }
-            Command::Pause => self.reply(&Reply::Paused, Some(Wish::Pause(true))),
-            Command::Resume => self.reply(&Reply::Resumed, Some(Wish::Pause(false))),
+            Command::Pause => self.reply(&Reply::Paused, Some(Wish::Pause(self.said.at, true))),
+            Command::Resume => self.reply(&Reply::Resumed, Some(Wish::Pause(self.said.at, false))),
             Command::Resolve => self.resolve().await?,
             Command::Override => self.override_check(brief()),
             Command::Review | Command::Summary if state.wishes.is_paused() => {
