@@ -6,10 +6,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use nitless_tests::cli::Nitless;
-use nitless_tests::github::keys;
+use nitless_tests::github::{AUTHOR, keys};
 use nitless_tests::model::{Gate, KEY, Reply, Stage};
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
+use nitless_tests::wait::until;
 use nitless_tests::webhook::{Delivery, SECRET};
 
 fn operator(shop: &Shop) -> Nitless {
@@ -31,6 +32,23 @@ async fn a_webhook_that_comes_twice_brings_one_review() {
     assert_eq!(shop.bill(), [1, 1]);
     let log = server.log();
     assert!(!log.contains(KEY) && !log.contains(SECRET) && !log.contains("ghs_"), "{log}");
+}
+
+#[tokio::test]
+async fn a_reply_that_declines_is_read_by_the_model_and_lifts_the_block() {
+    let shop = Shop::open();
+    shop.model.always(Stage::Reply, Reply::reading("decline", None));
+    let user = operator(&shop);
+    let server = Server::start(&user).await;
+    shop.pull.webhook("opened").post(&server.url("/webhook")).await;
+    assert_eq!(shop.concluded().await, REVIEWED);
+
+    let root = shop.pull.inline_comments()[0].id;
+    shop.pull.reply(AUTHOR, root, "It is a rebate.").post(&server.url("/webhook")).await;
+    let reply = until("the bot replies", || shop.pull.replies(root).into_iter().nth(1)).await;
+    assert!(reply.contains("Declined"), "{reply}");
+    assert_eq!(shop.concluded().await, "DISMISSED+1, summary, check success");
+    assert!(!server.log().contains("rebate"));
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ async fn each_filter_gives_its_reason_posts_no_comment_and_yields_to_a_command()
     for (setting, value) in [
         ("WEBHOOK_EXCLUDED_LABELS", "wip, other"),
         ("WEBHOOK_REQUIRED_LABELS", "ready"),
-        ("WEBHOOK_BASE_BRANCHES", "main, release/*"),
+        ("WEBHOOK_BASE_BRANCHES", "left-pad, deps/*"),
         ("WEBHOOK_IGNORED_BASE_BRANCHES", "deps/**"),
         ("WEBHOOK_SKIP_FORKS", "true"),
         ("REVIEW_TRIGGER", "request"),

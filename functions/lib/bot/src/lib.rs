@@ -29,7 +29,7 @@ pub use error::Error;
 pub use platform::Platform;
 pub use post::Post;
 pub use settings::{
-    Approve, CiGating, ControlSettings, LimitSettings, Mode, TalkSettings, Trigger,
+    Approve, Branches, CiGating, ControlSettings, LimitSettings, Mode, TalkSettings, Trigger,
     TriggerSettings, Usd, VerdictSettings,
 };
 pub use sweep::{sweep, wake_due};

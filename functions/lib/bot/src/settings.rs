@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_engine::globs::GlobList;
+use nitless_engine::globs::{Glob, Globs};
 use nitless_engine::model::Profile;
 use nitless_settings::{Cap, Group, Problems, Sources, Value, choice, declare};
 
@@ -60,9 +60,9 @@ declare! {
         /// Pull requests with any of these labels are not reviewed unasked.
         pub excluded_labels: Vec<String> = "WEBHOOK_EXCLUDED_LABELS";
         /// If set, only pull requests into these branches are reviewed unasked.
-        pub base_branches: Option<GlobList> = "WEBHOOK_BASE_BRANCHES";
+        pub base_branches: Vec<Branches> = "WEBHOOK_BASE_BRANCHES";
         /// Pull requests into these branches are not reviewed unasked.
-        pub ignored_base_branches: Option<GlobList> = "WEBHOOK_IGNORED_BASE_BRANCHES";
+        pub ignored_base_branches: Vec<Branches> = "WEBHOOK_IGNORED_BASE_BRANCHES";
         /// How long a webhook delivery is remembered, so that a redelivery is not taken for news.
         pub dedup_ttl: Duration = "WEBHOOK_DEDUP_TTL" or "24h";
     }
@@ -155,6 +155,29 @@ impl Value for Usd {
     fn parse(text: &str) -> Result<Self, String> {
         let dollars = f64::parse(text.trim_start_matches('$')).ok().filter(|it| *it >= 0.0);
         dollars.map(Self::of).ok_or_else(|| "is not an amount such as 250 or 12.50".into())
+    }
+}
+
+/// A glob for the whole names of branches.
+#[derive(Debug, Clone)]
+pub struct Branches(Globs);
+
+impl Branches {
+    pub(crate) fn include(&self, branch: &str) -> bool {
+        self.0.first_match(&branch.into()).is_some()
+    }
+}
+
+impl Value for Branches {
+    fn kind() -> String {
+        "a glob in which only ** crosses a slash".into()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let glob =
+            if text.starts_with('!') { Glob::new(text) } else { Glob::new(&format!("/{text}")) };
+        let globs = glob.and_then(|glob| Globs::of_files(&[glob]));
+        globs.map(Self).map_err(|error| format!("`{text}` {error}"))
     }
 }
 

@@ -1,14 +1,12 @@
 //! Whether a pull request is reviewed unasked, and what an event asks for.
 
 use jiff::Timestamp;
-use nitless_engine::RepoPath;
-use nitless_engine::globs::GlobList;
 use nitless_events::{Action, Cause};
 use nitless_forge::{Login, PullRequest, Sha};
 
 use crate::errand::{Label, Request};
 use crate::state::{Chore, Skip, State};
-use crate::{ControlSettings, Mode, Trigger, TriggerSettings};
+use crate::{Branches, ControlSettings, Mode, Trigger, TriggerSettings};
 
 /// How many of a merge queue's commits may wait for their checks.
 const MAX_MERGE_GROUPS: usize = 8;
@@ -79,9 +77,7 @@ pub(super) fn halt(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
 pub(super) fn filter(pull: &PullRequest, triggers: &TriggerSettings) -> Option<Skip> {
     let is_ignored =
         |author: &&Login| triggers.ignored_authors.iter().any(|it| **author == it.into());
-    let base = RepoPath::from(&pull.base_ref);
-    let lists_base =
-        |list: &Option<GlobList>| list.as_ref().map(|it| it.globs.first_match(&base).is_some());
+    let lists_base = |list: &[Branches]| list.iter().any(|it| it.include(&pull.base_ref));
     let required = &triggers.required_labels;
     let reasons = [
         pull.author.as_ref().filter(is_ignored).cloned().map(Skip::IgnoredAuthor),
@@ -90,8 +86,9 @@ pub(super) fn filter(pull: &PullRequest, triggers: &TriggerSettings) -> Option<S
             .map(|label| Skip::ExcludedLabel(label.to_owned())),
         (!required.is_empty() && label_among(pull, required).is_none())
             .then_some(Skip::MissingLabel),
-        (lists_base(&triggers.ignored_base_branches) == Some(true)).then_some(Skip::IgnoredBase),
-        (lists_base(&triggers.base_branches) == Some(false)).then_some(Skip::UnlistedBase),
+        lists_base(&triggers.ignored_base_branches).then_some(Skip::IgnoredBase),
+        (!triggers.base_branches.is_empty() && !lists_base(&triggers.base_branches))
+            .then_some(Skip::UnlistedBase),
         (pull.fork && triggers.skip_forks).then_some(Skip::Fork),
     ];
     reasons.into_iter().flatten().next()
