@@ -298,3 +298,14 @@ async fn a_model_that_knows_the_old_finding_can_raise_another_on_its_line() {
     push(&bot, &pull, &[BUG, "done();"]).await;
     assert_eq!(pull.inline_comments().len(), 2);
 }
+
+#[tokio::test]
+async fn a_fix_on_the_findings_own_line_is_still_found_after_a_round_has_missed_it() {
+    for missed in [Reply::clean(), Reply::spend_limit()] {
+        let (bot, pull) = reviewed(&[], &[BUG]).await;
+        bot.model.once(Stage::Review, missed);
+        push(&bot, &pull, &[FINE]).await;
+        bot.say(&pull, MAINTAINER, "/review").await;
+        assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+    }
+}

@@ -30,7 +30,7 @@ pub(super) fn cure(
         // Known lines that have moved can be a fix, as when a check comes to precede its use.
         let has_moved = is_fresh && delta.knows(file);
         (is_fresh || (was.has_aged && delta.is_due(file, line.place)))
-            && (!is_known || has_moved)
+            && (!is_known || has_moved || was.is_edited)
             && !words(&line.text).any(|word| respelt.contains(word))
     };
     let longest_news = |lines: &[&Line], side| {
@@ -59,7 +59,7 @@ fn essence(line: &Line) -> String {
 
 /// The old and new spellings, if all that has happened to a finding's lines is that names were
 /// changed throughout. A name that is swapped on one line alone, as `min` for `max`, may be a fix.
-fn respelt<'a>(
+pub(super) fn respelt<'a>(
     was: &'a Finding,
     now: &'a Finding,
     scope: &Scope,
