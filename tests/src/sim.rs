@@ -29,6 +29,7 @@ pub use self::model::{Behaviour, Bill};
 use self::queue::Queues;
 use self::service::Service;
 pub use self::store::MemoryStore;
+pub use self::talk::Venue;
 pub use self::world::{Check, Pull, Review, World};
 
 /// When every simulation starts.

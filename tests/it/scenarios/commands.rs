@@ -44,6 +44,18 @@ async fn a_command_is_obeyed_once_and_the_newest_pause_or_resume_wins() {
 }
 
 #[tokio::test]
+async fn time_orders_a_pause_and_a_resume_in_different_places_since_their_ids_do_not() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let resume = pull.comment(AUTHOR, "/resume");
+    pull.date_last_comment(bot.now());
+    let older_pause = pull.reply(AUTHOR, thread(&pull, 0).0, "/pause");
+    bot.hear(&resume).await;
+    bot.hear(&older_pause).await;
+    push(&bot, &pull, &[FINE]).await;
+    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+}
+
+#[tokio::test]
 async fn a_pause_skips_pushes_until_resume_reviews_the_last() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
     assert_says(&bot.say(&pull, AUTHOR, "@nitless pause").await, "paused");

@@ -43,6 +43,20 @@ async fn only_required_checks_count_and_a_missing_one_is_pending() {
 }
 
 #[tokio::test]
+async fn a_suite_that_stays_queued_holds_nothing_unless_its_check_is_required() {
+    for (is_required, expected) in [(false, APPROVED), (true, HELD)] {
+        let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+        if is_required {
+            pull.repo().require_by_ruleset("deploy", Some(7));
+        }
+        pull.set_check("test", "success");
+        bot.hear(&pull.queue_suite(7)).await;
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_required_check_from_the_wrong_app_does_not_count() {
     let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
     pull.repo().require_by_ruleset("test", Some(7));

@@ -57,24 +57,45 @@ async fn a_finding_stays_open_when_the_model_leaves_it_out_or_quotes_no_real_fix
     }
 }
 
+const RENAMED: &str = "outstanding_amount -= fee * 2;";
+
+/// `src/pay.rs` with [`BUG`] in it, `total` renamed, and a line above.
+fn renamed(above: &str) -> Files {
+    let signature = "fn pay(mut outstanding_amount: u64, fee: u64) -> u64";
+    Files::new()
+        .write(PAY, format!("{signature} {{\n{above}    {RENAMED}\n    outstanding_amount\n}}\n"))
+}
+
 #[tokio::test]
 async fn renaming_a_variable_fixes_nothing_and_repeats_nothing() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
-    let renamed = "outstanding_amount -= fee * 2;";
-    let text = format!(
-        "fn pay(mut outstanding_amount: u64, fee: u64) -> u64 {{\n    {renamed}\n    outstanding_amount\n}}\n"
-    );
-    bot.model.script(Stage::Review, move |call| {
-        Reply::fixing(
-            call,
-            (PAY, renamed),
-            [finding(PAY, 2, renamed).title("Customers pay double")],
-        )
+    bot.model.script(Stage::Review, |call| {
+        let again = finding(PAY, 2, RENAMED).title("Customers pay double");
+        Reply::fixing(call, (PAY, RENAMED), [again])
     });
-    pull.push(Files::new().write(PAY, text));
+    pull.push(renamed(""));
     bot.play(&pull, "synchronize").await;
     assert_eq!(seen(&pull), BLOCKED);
     assert_says(&summary(&pull), "1 blocking finding");
+}
+
+#[tokio::test]
+async fn a_rename_is_no_fix_in_a_later_round_either_and_hides_no_real_one() {
+    for first in [Reply::clean(), Reply::spend_limit()] {
+        let (bot, pull) = reviewed(&[], &[BUG]).await;
+        bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, RENAMED), []));
+        bot.model.once(Stage::Review, first);
+        pull.push(renamed(""));
+        bot.play(&pull, "synchronize").await;
+        bot.say(&pull, MAINTAINER, "/review").await;
+        assert_eq!(seen(&pull), format!("{BLOCKED}, check failure"));
+
+        let refund = "outstanding_amount += fee;";
+        bot.model.script(Stage::Review, move |call| Reply::fixing(call, (PAY, refund), []));
+        pull.push(renamed(&format!("    {refund}\n    log(outstanding_amount);\n")));
+        bot.play(&pull, "synchronize").await;
+        assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    }
 }
 
 #[tokio::test]

@@ -89,6 +89,25 @@ async fn the_last_push_inside_the_interval_is_reviewed_when_it_ends() {
 }
 
 #[tokio::test]
+async fn leaving_draft_ends_the_interval() {
+    for skips_drafts in ["true", "false"] {
+        let settings = [("AUTO_REVIEW_MIN_INTERVAL", "30m"), ("WEBHOOK_SKIP_DRAFTS", skips_drafts)];
+        let (bot, pull) = proposal(&settings, &[FINE]).await;
+        bot.play_once(&pull, "opened").await;
+        pull.set_draft(true);
+        pull.push(pay(&[BUG]));
+        bot.tell(&pull, "synchronize").await;
+        bot.wait(MINUTE).await;
+        assert_eq!(bill(&bot), (1, 0));
+
+        pull.set_draft(false);
+        bot.tell(&pull, "ready_for_review").await;
+        bot.wait(MINUTE).await;
+        assert_eq!(bill(&bot), (2, 1), "{skips_drafts}");
+    }
+}
+
+#[tokio::test]
 async fn the_rerun_button_asks_for_a_review_on_our_check_only() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     let mut check = pull.checks().remove(0);

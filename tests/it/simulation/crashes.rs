@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nitless_tests::sim::{Moment, Pull, Sim};
+use nitless_tests::sim::{Moment, Pull, Sim, Venue};
 use tokio::time::sleep;
 
 use super::{MINUTE, clean, faulty, story};
@@ -17,7 +17,7 @@ enum Tale {
     /// One call at a time, each so slow that the review takes several invocations.
     HandedOff,
     /// A blocker, a question, a decline that the model checks, a held verdict, and green CI.
-    Talked,
+    Talked(Venue),
 }
 
 impl Tale {
@@ -37,6 +37,9 @@ impl Tale {
             sim.verify().await?;
             assert_eq!(sim.chaos.kills(), usize::from(crash.is_some()), "{self:?} {crash:?}");
             let pull = sim.pull(1);
+            if matches!(self, Self::Talked(Venue::Thread)) && pull.replies.len() != 3 {
+                return Err(format!("the thread has not got its three replies: {pull:#?}"));
+            }
             if pull.reviews.iter().filter(|review| review.commit == pull.head()).count()
                 != 1 + usize::from(pull.is_waived)
             {
@@ -54,12 +57,12 @@ impl Tale {
                 sleep(2 * MINUTE).await;
                 sim.push(1, true);
             }
-            Self::Talked => {
+            Self::Talked(venue) => {
                 sim.open(Pull { is_ci_running: true, ..faulty(0) });
                 sim.settle().await.expect("the first round ends");
-                sim.comment(1, "/help");
-                sim.comment(1, "@nitless why?");
-                sim.decline(1);
+                sim.comment(1, venue, "/help");
+                sim.comment(1, venue, "@nitless why?");
+                sim.decline(1, venue);
                 sleep(10 * MINUTE).await;
                 sim.pass_ci(1);
             }
@@ -115,7 +118,12 @@ fn a_review_across_invocations_survives_every_crash() {
 
 #[test]
 fn a_command_a_question_a_decline_and_a_held_verdict_survive_every_crash() {
-    assert_survives(Tale::Talked);
+    assert_survives(Tale::Talked(Venue::Conversation));
+}
+
+#[test]
+fn the_same_in_a_findings_thread_survive_every_crash() {
+    assert_survives(Tale::Talked(Venue::Thread));
 }
 
 #[test]

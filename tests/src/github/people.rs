@@ -49,6 +49,13 @@ impl Pull {
         self.with(|pull| pull.talk.labels = labels.iter().map(|&label| label.into()).collect());
     }
 
+    /// An App gets a suite on its head, and never adds a run to it.
+    pub fn queue_suite(&self, app: u64) -> Delivery {
+        let suite = json!({"head_sha": self.head(), "status": "queued", "app": {"id": app}});
+        let payload = json!({"action": "requested", "check_suite": suite});
+        self.repo().with(|scene| scene.webhook("check_suite", AUTHOR, payload))
+    }
+
     /// The newest comment in the conversation was written at this time.
     pub fn date_last_comment(&self, at: Timestamp) {
         self.with(|pull| pull.talk.times.insert(pull.comments.last().expect("a comment").id, at));

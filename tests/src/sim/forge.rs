@@ -38,7 +38,7 @@ pub(super) struct SimForge {
     pub token_expires_at: Timestamp,
 }
 
-fn url() -> Url {
+pub(super) fn url() -> Url {
     "https://forge.test/acme/shop".parse().expect("a URL")
 }
 
@@ -243,7 +243,7 @@ impl Forge for SimForge {
                 added(&format!("src/part{part}.rs"), &lines.collect::<Vec<_>>().concat())
             });
             let files = parts.chain([pay]).collect();
-            let again = if pull.said.iter().any(|it| it == "/review") { AFRESH } else { "" };
+            let again = if pull.said.iter().any(|(it, _)| it == "/review") { AFRESH } else { "" };
             Ok(Change { title: format!("Change {number}{again}"), files, ..Change::default() })
         })
         .await?
@@ -274,19 +274,7 @@ impl Forge for SimForge {
     }
 
     async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
-        // A review here has one comment at most.
-        let comment = |(at, review): (u64, &Review)| {
-            let (id, body) = (CommentId(number.0 * IDS + at), review.comments.first()?.clone());
-            Some(InlineComment {
-                id,
-                review: Some(ReviewId(at)),
-                path: PAY.into(),
-                line: Some(1),
-                body,
-                url: url(),
-            })
-        };
-        self.own(number, |pull| (0..).zip(&pull.reviews).filter_map(comment).collect()).await
+        self.own(number, super::talk::own_inline_comments).await
     }
 
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {

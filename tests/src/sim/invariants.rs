@@ -42,12 +42,19 @@ fn verify(pull: &Pull) -> Result<(), String> {
         pull.checks.iter().all(|it| rounds.insert(&it.external_id)),
         "a check was posted twice",
     )?;
-    let (summaries, replies): (Vec<_>, Vec<_>) =
+    let (summaries, mut replies): (Vec<_>, Vec<_>) =
         pull.summaries.iter().partition(|it| Marker::Summary.is_on(it));
+    replies.extend(pull.replies.iter().map(|(_, reply)| reply));
+    let is_answered_there =
+        |(thread, _): &(_, _)| pull.said.iter().any(|(_, asked_in)| *asked_in == Some(*thread));
+    require(pull.replies.iter().all(is_answered_there), "a reply is in the wrong thread")?;
     require(summaries.len() <= 1, "the summary was posted twice")?;
     require(are_distinct(replies.iter().copied()), "a reply was posted twice")?;
     let helps = replies.iter().filter(|reply| reply.contains("| Write | To |")).count();
-    require(helps == pull.said.iter().filter(|it| *it == "/help").count(), "a command was lost")?;
+    require(
+        helps == pull.said.iter().filter(|(it, _)| it == "/help").count(),
+        "a command was lost",
+    )?;
     require(are_distinct(pull.reviews.iter().map(|it| &it.body)), "a review was posted twice")?;
     let comments = pull.reviews.iter().flat_map(|review| &review.comments);
     require(are_distinct(comments), "a finding was posted twice")?;

@@ -120,7 +120,11 @@ impl SimModel {
             Stage::Verify => {
                 json!({"verdicts": [{"id": 1, "verdict": "confirmed", "reason": words}]})
             }
-            Stage::Reply => json!({"intent": "decline", "answer": words}),
+            Stage::Reply => {
+                let message = request.user.rsplit("# The message").next().unwrap_or_default();
+                let intent = if message.contains("why?") { "other" } else { "decline" };
+                json!({"intent": intent, "answer": words})
+            }
             Stage::Summary => json!({"summary": words}),
         };
         Ok(answer.to_string())

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{Pull, Setup, run};
+use super::{Pull, Setup, Venue, run};
 
 const PULLS: u64 = 3;
 const STEPS: usize = 8;
@@ -20,6 +20,7 @@ pub fn random(seed: u64) -> Result<usize, String> {
     run(Setup { seed, settings: &settings, store: None }, async |sim| {
         let chaos = &sim.chaos;
         let coin = || chaos.pick(0..2) == 0;
+        let venue = || if coin() { Venue::Thread } else { Venue::Conversation };
         chaos.fail([0.005, 0.02, 0.05, 0.1][usize::try_from(chaos.pick(0..4)).expect("an index")]);
         for _ in 0..STEPS {
             let number = chaos.pick(1..PULLS + 1);
@@ -31,7 +32,11 @@ pub fn random(seed: u64) -> Result<usize, String> {
                     ..Pull::default()
                 });
             } else if chaos.pick(0..4) == 0 {
-                sim.comment(number, COMMENTS[usize::try_from(chaos.pick(0..3)).expect("an index")]);
+                sim.comment(
+                    number,
+                    venue(),
+                    COMMENTS[usize::try_from(chaos.pick(0..3)).expect("an index")],
+                );
             } else if sim.pull(number).is_closed || chaos.pick(0..4) == 0 {
                 sim.set_closed(number, !sim.pull(number).is_closed);
             } else {
@@ -48,7 +53,7 @@ pub fn random(seed: u64) -> Result<usize, String> {
             }
             let is_blocked = pull.check().is_some_and(|check| check.title == "1 blocking finding");
             if is_blocked && !pull.is_closed && coin() {
-                sim.decline(pull.number);
+                sim.decline(pull.number, venue());
             }
         }
 

@@ -1,41 +1,67 @@
-//! Comments and CI on the simulated forge. Its people talk only in the conversation.
+//! Comments and CI on the simulated forge.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use nitless_engine::change::Side;
 use nitless_forge::{
-    CommentId, CommentRef, Discussion, ForgeError, Login, PostedReview, PullNumber, Result, Said,
-    Thread,
+    CommentId, CommentRef, Discussion, ForgeError, InlineComment, Login, PostedReview, PullNumber,
+    Result, ReviewId, Said, Thread, ThreadPlace,
 };
 use serde_json::json;
 
-use super::Sim;
-use super::forge::{IDS, SimForge, index};
+use super::forge::{IDS, PAY, SimForge, index, url};
+use super::{Pull, Sim};
 use crate::webhook::bare_payload;
+
+/// Within a pull request's ids, where those of people's comments and of our replies begin.
+const PEOPLE: u64 = IDS / 2;
+const REPLIES: u64 = IDS / 4;
+
+/// Where a writer comments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Venue {
+    Conversation,
+    /// The newest finding's thread, or the conversation while there is none.
+    Thread,
+}
 
 impl Sim {
     /// A writer other than the author comments.
-    pub fn comment(self: &Arc<Self>, number: u64, body: &str) {
-        let at = self.edit(number, |pull| {
-            pull.said.push(body.to_owned());
-            pull.said.len() as u64 - 1
+    pub fn comment(self: &Arc<Self>, number: u64, venue: Venue, body: &str) {
+        let (at, thread) = self.edit(number, |pull| {
+            let thread = roots(pull).last().map(|it| it.id).filter(|_| venue == Venue::Thread);
+            pull.said.push((body.to_owned(), thread));
+            (pull.said.len() as u64 - 1, thread)
         });
         let mut payload = bare_payload("created");
-        payload.as_object_mut().expect("an object").remove("pull_request");
-        payload["issue"] = json!({"number": number, "pull_request": {}});
         payload["comment"] =
-            json!({"id": number * IDS + at, "body": body, "user": {"type": "User"}});
-        self.send("issue_comment", &payload.to_string());
+            json!({"id": number * IDS + PEOPLE + at, "body": body, "user": {"type": "User"}});
+        let event = if let Some(thread) = thread {
+            payload["comment"]["in_reply_to_id"] = json!(thread);
+            payload["pull_request"] = json!({"number": number});
+            "pull_request_review_comment"
+        } else {
+            payload.as_object_mut().expect("an object").remove("pull_request");
+            payload["issue"] = json!({"number": number, "pull_request": {}});
+            "issue_comment"
+        };
+        self.send(event, &payload.to_string());
     }
 
     /// That writer declines the newest finding, and gives a reason that the model has to check.
-    pub fn decline(self: &Arc<Self>, number: u64) {
-        let id = self.edit(number, |pull| {
+    pub fn decline(self: &Arc<Self>, number: u64, venue: Venue) {
+        let root = self.edit(number, |pull| {
             pull.is_waived = true;
-            let comment = pull.reviews.iter().flat_map(|review| &review.comments).next_back();
-            comment.and_then(|it| it.split(' ').nth(2)).expect("a finding's marker").to_owned()
+            roots(pull).last().expect("a finding")
         });
-        self.comment(number, &format!("@nitless declined {id}\nIt is meant that way."));
+        let id = root.body.split(' ').nth(2).expect("a finding's marker");
+        let directive = if venue == Venue::Thread {
+            String::new()
+        } else {
+            format!("@nitless declined {id}\n")
+        };
+        self.comment(number, venue, &format!("{directive}It is meant that way."));
     }
 
     /// CI turns green, and says so.
@@ -47,17 +73,52 @@ impl Sim {
     }
 }
 
+fn inline(pull: &Pull, at: u64, review: Option<ReviewId>, body: &str) -> InlineComment {
+    let (id, body) = (CommentId(pull.number * IDS + at), body.to_owned());
+    InlineComment { id, review, path: PAY.into(), line: Some(1), body, url: url() }
+}
+
+/// A review here has one comment at most.
+fn roots(pull: &Pull) -> impl Iterator<Item = InlineComment> {
+    let reviews = (0..).zip(&pull.reviews);
+    reviews.filter_map(|(at, it)| Some(inline(pull, at, Some(ReviewId(at)), it.comments.first()?)))
+}
+
+pub(super) fn own_inline_comments(pull: &Pull) -> Vec<InlineComment> {
+    let replies = (REPLIES..).zip(&pull.replies);
+    roots(pull).chain(replies.map(|(at, (_, body))| inline(pull, at, None, body))).collect()
+}
+
+impl SimForge {
+    fn said(&self, pull: &Pull, at: usize) -> Said {
+        let (body, thread) = pull.said[at].clone();
+        let place =
+            |thread| ThreadPlace { thread, path: PAY.into(), side: Side::New, line: Some(1) };
+        Said {
+            id: CommentId(pull.number * IDS + PEOPLE + at as u64),
+            author: Some("maintainer".into()),
+            is_by_bot: false,
+            at: self.sim.now(),
+            body,
+            dislikes: 0,
+            place: thread.map(place),
+        }
+    }
+}
+
 #[async_trait]
 impl Discussion for SimForge {
     async fn comment(&self, CommentRef { id, .. }: CommentRef) -> Result<Option<Said>> {
-        let body =
-            self.read(PullNumber(id.0 / IDS), |pull| pull.said[index(id.0 % IDS)].clone()).await?;
-        let (author, at) = (Some("maintainer".into()), self.sim.now());
-        Ok(Some(Said { id, author, is_by_bot: false, at, body, dislikes: 0, place: None }))
+        self.read(PullNumber(id.0 / IDS), |pull| Some(self.said(pull, index(id.0 % IDS - PEOPLE))))
+            .await
     }
 
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>> {
-        self.read(number, |_| Vec::new()).await
+        self.read(number, |pull| {
+            let all = (0..pull.said.len()).map(|at| self.said(pull, at));
+            all.filter(|said| said.place.is_some()).collect()
+        })
+        .await
     }
 
     async fn dislikers(&self, _: CommentId) -> Result<Vec<Login>> {
@@ -72,8 +133,9 @@ impl Discussion for SimForge {
         self.write(PullNumber(comment.id.0 / IDS), ForgeError::Unavailable, |_| ()).await
     }
 
-    async fn create_reply(&self, _: PullNumber, _: CommentId, _: &str) -> Result<()> {
-        unreachable!("nobody here writes in a thread")
+    async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
+        let reply = (thread, body.to_owned());
+        self.write(number, ForgeError::MaybeApplied, |pull| pull.replies.push(reply)).await
     }
 
     async fn edit_line_comment(&self, CommentId(id): CommentId, body: &str) -> Result<()> {

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_forge::{CheckStatus, Conclusion, DeliveryAttempt, ForgeError, ReviewState, Sha};
+use nitless_forge::{
+    CheckStatus, CommentId, Conclusion, DeliveryAttempt, ForgeError, ReviewState, Sha,
+};
 
 use crate::webhook::Delivery;
 
@@ -44,8 +46,10 @@ pub struct Pull {
     /// Whether its author cannot push.
     pub is_outsiders: bool,
     pub is_ci_running: bool,
-    /// What a writer has commented.
-    pub said: Vec<String>,
+    /// What a writer has commented, each with its thread if it is in one.
+    pub said: Vec<(String, Option<CommentId>)>,
+    /// Our replies in threads.
+    pub replies: Vec<(CommentId, String)>,
     /// Whether they have declined its bug.
     pub is_waived: bool,
     pub reviews: Vec<Review>,

@@ -9,8 +9,8 @@ use nitless_engine::Report;
 use nitless_engine::redact::Redactor;
 use nitless_engine::report::{Finding, Standing};
 use nitless_forge::{
-    Comment, CommentId, Forge, ForgeError, Login, NewInlineComment, NewReview, PostedReview,
-    PullNumber, PullRequest, Refusal, Result, ReviewEvent, ReviewState, Sha,
+    Comment, CommentId, Forge, ForgeError, InlineComment, Login, NewInlineComment, NewReview,
+    PostedReview, PullNumber, PullRequest, Refusal, Result, ReviewEvent, ReviewState, Sha,
 };
 use url::Url;
 
@@ -19,6 +19,9 @@ use crate::records::ledger::Record;
 use crate::render::{self, Dismissal, Links, Marker, Notice, Round};
 use crate::state::Mishap;
 use crate::verdict::{Verdict, clears_blockers};
+
+/// Comments that began a thread, by the id of their finding.
+pub(crate) type Roots = BTreeMap<String, InlineComment>;
 
 /// What we have posted on one pull request. The forge picks our posts by their author, and the
 /// markers then tell the bot's from anything else that the same account wrote.
@@ -92,15 +95,14 @@ impl Posts<'_> {
         Ok(comments.into_iter().find(|comment| Marker::Summary.is_on(&comment.body)))
     }
 
-    /// Our inline comments, by the id of their finding.
-    async fn findings(self) -> Result<BTreeMap<String, Url>> {
+    /// The first comment of each of our threads.
+    pub(crate) async fn roots(self) -> Result<Roots> {
         let comments = self.forge.own_inline_comments(self.number).await?;
-        let entries =
-            comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
-                Marker::Finding(id) => Some((id.to_owned(), comment.url)),
-                _ => None,
-            });
-        Ok(entries.collect())
+        let roots = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
+            Marker::Finding(id) => Some((id.to_owned(), comment)),
+            _ => None,
+        });
+        Ok(roots.collect())
     }
 
     /// Withdraws every approval of ours.
@@ -307,7 +309,7 @@ impl Publisher<'_> {
         if self.report.findings.is_empty() {
             return Ok(BTreeMap::new());
         }
-        self.posts.findings().await
+        Ok(self.posts.roots().await?.into_iter().map(|(id, root)| (id, root.url)).collect())
     }
 
     /// The round as it is put into words, with no links to comments yet.

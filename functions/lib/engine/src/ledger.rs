@@ -23,8 +23,8 @@ pub struct Entry {
     pub maker: Maker,
     /// Whether the change has changed since. Until it has, nothing in it can be a fix.
     pub has_aged: bool,
-    /// Whether its own lines have been edited since, so that they may be its fix.
-    pub is_edited: bool,
+    /// Its own lines as they were when it was made. An edit of them may be its fix.
+    pub made_on: Vec<String>,
     /// A changed line of the fix that closed it, which has to stay for as long as its own code does.
     pub cure: Option<String>,
 }

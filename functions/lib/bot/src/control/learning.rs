@@ -1,13 +1,13 @@
 //! Turns the findings that writers have turned down into lessons for later reviews.
 
 use jiff::ToSpan;
-use jiff::tz::TimeZone;
 use nitless_engine::memory::{EVERYWHERE, Feedback, MAX_RATIONALE, Suppression};
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 
 use super::act::{Actor, Fault};
 use crate::Error;
+use crate::clock::day_of;
 use crate::records::ledger::Record;
 use crate::records::lessons::{self, Lesson};
 use crate::render::Marker;
@@ -30,7 +30,7 @@ impl Actor<'_> {
             scope: finding.path.to_string(),
             finding: Some(finding.id.clone()),
             title: Some(finding.title.clone()),
-            expires: Some(TimeZone::UTC.to_datetime(at).date() + DAYS.days()),
+            expires: Some(day_of(at) + DAYS.days()),
             ..Suppression::new(Feedback::WontFix, reason.chars().take(MAX_RATIONALE).collect())
         };
         // A file's name may be no valid glob. The finding's id is still tied to it.
@@ -54,7 +54,7 @@ impl Actor<'_> {
         if disliked.is_empty() {
             return Ok(());
         }
-        let roots = self.roots().await?;
+        let roots = self.posts.roots().await?;
         for finding in records.iter().map(Record::finding) {
             let root = roots.get(&finding.id).map(|root| root.id);
             let Some(root) = root.filter(|id| disliked.iter().any(|it| it.id == *id)) else {

@@ -1,27 +1,14 @@
 //! Keeps our threads and the ledger in step, in both directions.
 
-use std::collections::HashMap;
-
 use nitless_engine::ledger::{Resolution, Status};
-use nitless_forge::{ForgeError, InlineComment, Login, ReviewState, Thread};
+use nitless_forge::{ForgeError, Login, ReviewState, Thread};
 
 use super::act::{Actor, Fault};
+use crate::publish::Roots;
 use crate::records::ledger::Record;
-use crate::render::{self, Marker};
-
-/// The first comment of each of our threads, by the id of its finding.
-pub(super) type Roots = HashMap<String, InlineComment>;
+use crate::render;
 
 impl Actor<'_> {
-    pub(super) async fn roots(&self) -> Result<Roots, ForgeError> {
-        let comments = self.posts.forge.own_inline_comments(self.posts.number).await?;
-        let roots = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
-            Marker::Finding(id) => Some((id.to_owned(), comment)),
-            _ => None,
-        });
-        Ok(roots.collect())
-    }
-
     /// Has a writer settle a finding.
     pub(super) fn settle(&self, record: &mut Record, status: Status, by: &Login) {
         record.set(status, &self.moment());
@@ -34,7 +21,7 @@ impl Actor<'_> {
         if ledger.records.is_empty() {
             return Ok(());
         }
-        let (roots, threads) = (self.roots().await?, forge.threads(self.posts.number).await?);
+        let (roots, threads) = (self.posts.roots().await?, forge.threads(self.posts.number).await?);
         for record in &mut ledger.records {
             let Some(thread) = thread_of(record, &roots, &threads) else { continue };
             match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
@@ -62,7 +49,7 @@ impl Actor<'_> {
         if self.state.publication().is_none() && !self.state.blocked {
             self.posts.lift_blocks().await?;
         }
-        let (ledger, roots) = (self.ledger().await?, self.roots().await?);
+        let (ledger, roots) = (self.ledger().await?, self.posts.roots().await?);
         let mut threads = None;
         for record in &ledger.records {
             let Some(root) = roots.get(&record.finding().id) else { continue };

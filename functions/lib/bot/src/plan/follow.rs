@@ -99,7 +99,8 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
     let unannounced = state.wishes.is_unannounced.then_some(Skip::Unannounced);
     let unwanted = filter.clone().or(triggers::unasked(state, rules));
     let mut skip = unannounced.or(halt.clone()).or(unwanted);
-    let interval_ends = state.reviewed_at.filter(|_| observed.news != Some(Action::ReadyForReview));
+    let is_ready = observed.news == Some(Action::ReadyForReview);
+    let interval_ends = state.reviewed_at.filter(|_| !is_ready);
     let mut start_at = interval_ends.map_or(now, |at| now.max(at + rules.min_interval));
     let (mut retries, mut tokens_used) = (0, 0);
     match &state.open {
@@ -107,6 +108,9 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
         Some(open) if !has_moved => match open.phase {
             Phase::Skipped(ref was) if skip.as_ref() != Some(was) => {}
             Phase::Running(_) if halt.is_some() => state.wishes.request.clone_from(&open.request),
+            // Leaving draft ends a wait for the interval.
+            Phase::Running(Attempt { number: 1, start_at: waits_until, .. })
+                if is_ready && open.request.is_none() && waits_until > now + rules.debounce => {}
             Phase::Reviewed(ref publication) if has_lost_its_report(publication, state, now) => {}
             // Neither a filter nor a pause replaces a verdict with a skip.
             Phase::Reviewed(Publication { facts, again, step: Step::Done, .. })

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{RETENTION, decode, encode, get, keys, put};
 use crate::Error;
+use crate::clock::day_of;
 
 /// How many of the newest lessons are in force.
 const MAX_LESSONS: usize = 1000;
@@ -32,7 +33,7 @@ pub(crate) async fn all(
     pull: &PullRef,
     now: Timestamp,
 ) -> Result<Vec<Lesson>, Error> {
-    let (all, today) = (keys::lesson(pull, ""), TimeZone::UTC.to_datetime(now).date());
+    let (all, today) = (keys::lesson(pull, ""), day_of(now));
     let items = store.query(&all.partition, &all.sort).await?;
     let mut lessons: Vec<Lesson> = items.iter().map(decode).collect::<Result<_, _>>()?;
     lessons.retain(|lesson| lesson.forgotten_in.is_none() && !lesson.rule.has_expired(today));

@@ -15,6 +15,7 @@ use nitless_telemetry::Measure;
 use serde::{Deserialize, Serialize};
 
 use super::Worker;
+use crate::clock::day_of;
 use crate::records::{self, keys};
 use crate::{Error, Usd};
 
@@ -106,8 +107,7 @@ impl Allowance<'_> {
         is_outsider: bool,
     ) -> Result<Result<Reservation, Refusal>, Error> {
         let now = self.worker.platform.now();
-        let reservation =
-            Reservation { most, day: TimeZone::UTC.to_datetime(now).date(), is_outsider };
+        let reservation = Reservation { most, day: day_of(now), is_outsider };
         if let Err(refusal) = self.reserve_tokens(reservation, now).await? {
             return Ok(Err(refusal));
         }

@@ -1,6 +1,5 @@
 //! One attempt at reading a comment, from fetching the change to the model's word on it.
 
-use jiff::tz::TimeZone;
 use nitless_engine::reply::Message;
 use nitless_engine::{Review, Rules};
 use nitless_forge::CommentId;
@@ -10,6 +9,7 @@ use super::guard::Guard;
 use super::review::fetch;
 use super::watched::Files;
 use crate::Error;
+use crate::clock::day_of;
 use crate::errand::Reading;
 use crate::error::words;
 use crate::records::{self, keys, pages};
@@ -40,7 +40,7 @@ pub(super) async fn run(guard: &Guard<'_>, comment: CommentId) -> Result<RunStat
         salt: "",
         run: Some(name),
         tokens_used: opening.tokens(),
-        today: TimeZone::UTC.to_datetime(guard.now()).date(),
+        today: day_of(guard.now()),
         progress: &|_| (),
     };
     let mut reading = Reading::default();

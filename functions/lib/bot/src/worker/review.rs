@@ -1,7 +1,6 @@
 //! One attempt at a review, from fetching the change to storing the report.
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use nitless_engine::report::Usage;
 use nitless_engine::{Change, Model, Past, Report, Review, Rules};
 use nitless_forge::{ForgeError, PullNumber, Sha};
@@ -12,6 +11,7 @@ use super::guard::Guard;
 use super::past;
 use super::watched::Files;
 use crate::Error;
+use crate::clock::day_of;
 use crate::error::words;
 use crate::records::{self, RETENTION, keys, pages, reports};
 use crate::run::RunStatus;
@@ -98,7 +98,7 @@ async fn review(
             default_head: default_head.clone(),
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
-            today: TimeZone::UTC.to_datetime(now).date(),
+            today: day_of(now),
             past: past::gather(guard, rules.redactor()).await?,
         };
         // Without the repository's own patterns the text may not be fully redacted.

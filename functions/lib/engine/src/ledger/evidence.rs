@@ -23,14 +23,26 @@ pub(super) fn cure(
     let file = scope.find(&fix.path)?;
     let excerpt = was.finding.excerpt.iter().flat_map(|excerpt| &excerpt.lines);
     let known: Vec<_> = excerpt.map(|line| squeeze(line)).collect();
-    let respelt = respelt(&was.finding, now, scope, delta);
+    let made_on: Vec<_> = was.made_on.iter().map(String::as_str).collect();
+    let mut respelt = respelt(&made_on, now, scope, delta);
+    let is_edited =
+        respelt.is_empty() && squeeze(&made_on.concat()) != squeeze(&now.code().concat());
+    let home = scope.find(now.path.as_str());
+    let is_own = |line: &Line| line.place.on(now.side).is_some_and(|number| now.covers(number));
+    // Once a round has read the new spelling, it is like any other name.
+    let is_unread =
+        |home| lines_of(home, scope).any(|line| is_own(line) && delta.is_fresh(home, line.place));
+    if !home.is_some_and(is_unread) {
+        respelt.clear();
+    }
     let is_news = |side, line: &Line| {
         let is_known = side == was.finding.side && known.contains(&squeeze(&line.text));
         let is_fresh = delta.is_fresh(file, line.place);
         // Known lines that have moved can be a fix, as when a check comes to precede its use.
         let has_moved = is_fresh && delta.knows(file);
+        let is_rewritten = is_edited && home == Some(file) && is_own(line);
         (is_fresh || (was.has_aged && delta.is_due(file, line.place)))
-            && (!is_known || has_moved || was.is_edited)
+            && (!is_known || has_moved || is_rewritten)
             && !words(&line.text).any(|word| respelt.contains(word))
     };
     let longest_news = |lines: &[&Line], side| {
@@ -53,22 +65,25 @@ pub(super) fn still_holds(cure: &str, scope: &Scope) -> bool {
     lines.filter(|line| line.place.is_changed()).any(|line| essence(line) == cure)
 }
 
+fn lines_of(file: usize, scope: &Scope) -> impl Iterator<Item = &Line> {
+    scope.files[file].change.hunks().iter().flat_map(|hunk| &hunk.lines)
+}
+
 fn essence(line: &Line) -> String {
     format!("{}{}", line.place.marker(), squeeze(&excerpted(&line.text)))
 }
 
 /// The old and new spellings, if all that has happened to a finding's lines is that names were
 /// changed throughout. A name that is swapped on one line alone, as `min` for `max`, may be a fix.
-pub(super) fn respelt<'a>(
-    was: &'a Finding,
+fn respelt<'a>(
+    was: &[&'a str],
     now: &'a Finding,
     scope: &Scope,
     delta: &Delta<'_>,
 ) -> BTreeSet<&'a str> {
     let Some(file) = scope.find(now.path.as_str()) else { return BTreeSet::new() };
-    let lines = || scope.files[file].change.hunks().iter().flat_map(|hunk| &hunk.lines);
     let using = |name: &'a str| {
-        lines().filter(move |it| {
+        lines_of(file, scope).filter(move |it| {
             it.place.on(Side::New).is_some() && words(&it.text).any(|it| it == name)
         })
     };
@@ -76,7 +91,7 @@ pub(super) fn respelt<'a>(
         using(old).next().is_none()
             && using(new).filter(|it| delta.is_due(file, it.place)).count() > 1
     };
-    let renames = renames(&was.code(), &now.code()).filter(|it| it.iter().all(is_throughout));
+    let renames = renames(was, &now.code()).filter(|it| it.iter().all(is_throughout));
     renames.into_iter().flatten().flat_map(<[_; 2]>::from).collect()
 }
 

@@ -44,8 +44,6 @@ impl<'a> Ledger<'a> {
                 // It keeps its faulty code, by which it is known if that comes back.
                 return (entry.clone(), Trail::Unknown);
             }
-            moved.is_edited |= matches!(trail, Trail::Edited | Trail::Replaced)
-                && evidence::respelt(&entry.finding, &moved.finding, scope, delta).is_empty();
             let is_undone =
                 |cure: &mut String| trail == Trail::Same && !evidence::still_holds(cure, scope);
             if moved.cure.take_if(is_undone).is_some() {
@@ -159,7 +157,6 @@ impl<'a> Ledger<'a> {
             if entry.cure.is_some() && *trail != Trail::Same {
                 // What it has moved to is the fix, and it is known by the fault.
                 (entry.finding, *trail) = (was.finding.clone(), Trail::Unknown);
-                entry.is_edited = was.is_edited;
             }
         }
 
@@ -185,7 +182,7 @@ impl<'a> Ledger<'a> {
                 old_path: file.and_then(|at| self.scope.files[at].change.old_path.clone()),
                 maker: if checks.findings.iter().any(is_it) { Maker::Code } else { by_model },
                 has_aged: false,
-                is_edited: false,
+                made_on: finding.code().into_iter().map(str::to_owned).collect(),
                 cure: None,
                 finding,
             }
@@ -194,7 +191,8 @@ impl<'a> Ledger<'a> {
             let is_it =
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
             if let Some(entry) = entries.iter_mut().map(|(entry, _)| entry).find(is_it) {
-                *entry = Entry { has_aged: entry.has_aged, is_edited: entry.is_edited, ..update };
+                let made_on = std::mem::take(&mut entry.made_on);
+                *entry = Entry { has_aged: entry.has_aged, made_on, ..update };
             }
         }
         for new in merge::settle(new, settings).into_iter().map(enter) {

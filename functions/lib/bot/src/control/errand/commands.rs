@@ -1,12 +1,12 @@
 //! Carries out a command.
 
-use jiff::tz::TimeZone;
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::memory::EVERYWHERE;
 use nitless_engine::report::Standing;
 use nitless_forge::PullState;
 
 use super::{Hearing, SILENCE};
+use crate::clock::day_of;
 use crate::command::{self, Command};
 use crate::control::act::{Actor, Fault};
 use crate::control::threads::{thread_of, unless_forbidden};
@@ -66,7 +66,7 @@ impl Hearing<'_> {
     /// Resolves the thread of every open finding, which settles it.
     async fn resolve(&self) -> Result<Obeyed, Fault> {
         let (actor, forge) = (self.actor, self.actor.posts.forge);
-        let (mut ledger, roots) = (actor.ledger().await?, actor.roots().await?);
+        let (mut ledger, roots) = (actor.ledger().await?, actor.posts.roots().await?);
         let threads = forge.threads(actor.posts.number).await?;
         let mut count = 0;
         for record in &mut ledger.records {
@@ -139,7 +139,7 @@ impl Hearing<'_> {
             }
         }
         let rule = match rule.checked() {
-            Ok(rule) if rule.has_expired(TimeZone::UTC.to_datetime(at).date()) => {
+            Ok(rule) if rule.has_expired(day_of(at)) => {
                 return refuse("that date has passed");
             }
             Ok(rule) => rule,

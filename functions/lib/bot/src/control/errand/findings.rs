@@ -137,6 +137,7 @@ impl Hearing<'_> {
         let Some(thread) = self.thread() else { return Ok(None) };
         Ok(self
             .actor
+            .posts
             .roots()
             .await?
             .into_iter()
