@@ -63,7 +63,7 @@ lint: $(LINTERS) $(SAM) ## Check formatting, and run the linters and the type ch
 docs: ## Rewrite docs/settings.md and .env.example from the settings' declarations
 	UPDATE_DOCS=1 $(CARGO) test $(everything) --bins config::pages
 
-bench: build tools ## Measure the release binaries; ONLY=load, review, rounds, ingress or cost picks a part
+bench: build tools ## Measure the release binaries; ONLY=review picks a part of docs/benchmarks.md
 	$(no_aws) $(CARGO) bench $(everything) --profile dev --bench bench -- \
 		"$(CURDIR)/target/release/nitless" "$(CURDIR)/target/lambda" $(ONLY)
 

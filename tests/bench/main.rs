@@ -4,9 +4,11 @@
 
 mod bill;
 mod change;
+mod context;
 mod cost;
 mod ingress;
 mod load;
+mod reach;
 mod review;
 mod rounds;
 mod scores;
@@ -44,6 +46,15 @@ fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> 
         if wants("review") {
             review::with_an_instant_model(nitless, &mut scores).await?;
             review::with_a_slow_model(nitless, &mut scores).await?;
+        }
+        if wants("context") {
+            context::in_large_repositories(nitless, &mut scores).await?;
+        }
+        if wants("reads") {
+            context::reads_of_a_review(&mut scores).await?;
+        }
+        if wants("reach") {
+            reach::on_public_pull_requests(nitless, &mut scores).await?;
         }
         if wants("rounds") {
             rounds::after_a_push_a_rebase_and_ci(&mut scores).await?;

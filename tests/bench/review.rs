@@ -15,7 +15,7 @@ use crate::scores::Scores;
 
 const RUNS: usize = 5;
 /// Ten times the work may cost ten times as much, and a fifth more for noise.
-const LINEAR_GROWTH: f64 = 12.0;
+pub(crate) const LINEAR_GROWTH: f64 = 12.0;
 const QUICK_CALL: Duration = Duration::from_secs(2);
 const SLOW_CALL: Duration = Duration::from_secs(6);
 
@@ -56,7 +56,7 @@ pub(crate) async fn with_an_instant_model(nitless: &Path, scores: &mut Scores) -
 /// quick. So every chain has one call of each kind, and any needless waiting shows.
 pub(crate) async fn with_a_slow_model(nitless: &Path, scores: &mut Scores) -> Result<()> {
     let change = Change::of_scale(10)?;
-    let model = model(|stage, call| match (stage, faulty_files(&call.user).contains(&0)) {
+    let model = model(|stage, call| match (stage, faulty_files(call.diff()).contains(&0)) {
         (Stage::Review, true) | (Stage::Verify, false) => SLOW_CALL,
         _ => QUICK_CALL,
     });
@@ -77,8 +77,10 @@ fn model(delay: fn(Stage, &Call) -> Duration) -> ScriptedModel {
     let script = |stage, reply: fn(&Call) -> Reply| {
         model.script(stage, move |call| reply(call).after(delay(stage, call)));
     };
-    script(Stage::Review, |call| Reply::review(faulty_files(&call.user).into_iter().map(fault_in)));
-    script(Stage::Verify, |call| Reply::confirm(faulty_files(&call.user).len()));
+    script(Stage::Review, |call| {
+        Reply::review(faulty_files(call.diff()).into_iter().map(fault_in))
+    });
+    script(Stage::Verify, |call| Reply::confirm(faulty_files(call.diff()).len()));
     script(Stage::Summary, |_| Reply::summary("Guards the totals against overflow."));
     model
 }

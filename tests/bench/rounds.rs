@@ -1,7 +1,7 @@
 //! What the later rounds of a 25-file pull request send to the model.
 
 use anyhow::{Result, ensure};
-use nitless_engine::model::{Reasoning, Request};
+use nitless_engine::model::Request;
 use nitless_tests::github::Files;
 use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, seen};
@@ -23,10 +23,7 @@ pub(crate) async fn after_a_push_a_rebase_and_ci(scores: &mut Scores) -> Result<
     // The system prompt is the fixed prefix. All else is counted, the list of files included.
     let sent = || {
         let tokens = bot.model.calls().into_iter().map(|call| {
-            let (stage, reasoning) = (Stage::Review, Reasoning::Configured);
-            Request { stage, system: String::new(), user: call.user, schema: "", reasoning }
-                .estimate("")
-                .input_tokens
+            Request::new(Stage::Review, String::new(), call.user, "").estimate("").input_tokens
         });
         figure(tokens.sum())
     };

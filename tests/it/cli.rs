@@ -2,12 +2,14 @@
 
 mod cache;
 mod content;
+mod eval;
 mod flags;
 mod formats;
 mod isolation;
 mod pull_request;
 mod selection;
 mod suppress;
+mod tools;
 
 use nitless_engine::Report;
 use nitless_tests::cli::{Nitless, Run};

@@ -64,8 +64,8 @@ fn nothing_depends_on_a_binary() {
 }
 
 #[test]
-fn the_engine_knows_no_other_crate_of_ours_than_the_settings() {
-    assert_eq!(members_linked_into("nitless-engine"), ["nitless-settings"]);
+fn the_engine_knows_no_other_crate_of_ours_than_the_settings_and_the_parsers() {
+    assert_eq!(members_linked_into("nitless-engine"), ["nitless-settings", "nitless-syntax"]);
 }
 
 #[test]

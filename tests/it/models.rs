@@ -4,7 +4,7 @@ mod faults;
 mod replies;
 mod requests;
 
-use nitless_engine::model::{Completion, ModelError, Reasoning, Request, Spend};
+use nitless_engine::model::{Completion, ModelError, Request, Spend};
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};
 
 const SCHEMA: &str = r#"{"type": "object", "additionalProperties": false,
@@ -12,13 +12,7 @@ const SCHEMA: &str = r#"{"type": "object", "additionalProperties": false,
 const ANSWER: &str = r#"{"summary": "Naïve 加算 🦀, with \"quotes\" and data: [DONE]"}"#;
 
 fn request(stage: Stage) -> Request {
-    Request {
-        stage,
-        system: "Review the change.".into(),
-        user: "+ let {{ total }} = `é`;\r\n".into(),
-        schema: SCHEMA,
-        reasoning: Reasoning::Configured,
-    }
+    Request::new(stage, "Review the change.".into(), "+ let {{ total }} = `é`;\r\n".into(), SCHEMA)
 }
 
 /// A server that answers every call that it accepts.

@@ -9,6 +9,7 @@ mod posting;
 mod pushes;
 mod reading;
 mod rounds;
+mod snapshots;
 mod threads;
 mod triggers;
 mod user_token;

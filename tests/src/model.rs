@@ -77,10 +77,30 @@ pub struct Call {
     pub system: String,
     /// The text of its user messages.
     pub user: String,
+    /// The results of its earlier turns' tools, in order.
+    pub results: Vec<String>,
     /// Its headers.
     pub headers: HeaderMap,
     /// Its body, but for the messages.
     pub parameters: Value,
+}
+
+impl Call {
+    /// Its code from beyond the diff, if it has any.
+    pub fn context(&self) -> &str {
+        let section = self.user.split_once("\n# Related code\n").map_or("", |(_, rest)| rest);
+        section.split("\n# The diff\n").next().unwrap_or_default()
+    }
+
+    /// Its diff, and all that follows.
+    pub fn diff(&self) -> &str {
+        self.user.split_once("\n# The diff\n").map_or("", |(_, rest)| rest)
+    }
+
+    /// Whether the model may call a tool.
+    pub fn offers_tools(&self) -> bool {
+        self.parameters["tools"].is_array() && self.parameters["tool_choice"] != "none"
+    }
 }
 
 type Script = Arc<dyn Fn(&Call) -> Reply + Send + Sync>;

@@ -75,6 +75,11 @@ fn fate(file: &FileReport) -> String {
     format!("{} ({}{reason})", file.path, file.status)
 }
 
-fn json(value: &impl Serialize) -> String {
+/// Something that cost money never shows as nothing.
+pub(crate) fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.0001 { "under $0.0001".into() } else { format!("${amount:.4}") }
+}
+
+pub(crate) fn json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("every key is a string") + "\n"
 }

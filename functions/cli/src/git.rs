@@ -6,11 +6,13 @@
 //! temporary git folder with our own configuration, which borrows the objects and copies the index.
 
 mod command;
+mod history;
 mod repository;
 mod sandbox;
 mod selection;
 mod source;
 
+pub(crate) use history::Trace;
 pub(crate) use repository::Repository;
 pub(crate) use selection::{Head, Selection};
 

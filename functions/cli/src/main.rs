@@ -2,6 +2,7 @@
 
 mod cache;
 mod config;
+mod eval;
 mod exit;
 mod format;
 mod git;
@@ -37,6 +38,8 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
+    /// Measure a model and its settings on changes whose defects are known
+    Eval(eval::Args),
     /// Take GitHub's webhooks and review pull requests, all in this process
     Serve(serve::Args),
     /// Ask a running service to make its failed reviews again, or those that it never made
@@ -53,6 +56,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
+        Command::Eval(args) => eval::run(args, env_file).await,
         Command::Serve(args) => serve::run(args, env_file).await,
         Command::Rerun(args) => rerun::run(args, env_file).await,
         Command::Suppress(args) => suppress::run(args).await,

@@ -23,11 +23,29 @@ pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
     let mut sources = Sources::default().then(Origin::Environment, environment);
     let user_file = user_file().filter(|path| path.exists());
     for path in env_file.into_iter().chain(user_file.as_deref()) {
-        let values =
-            read(path).with_context(|| format!("cannot read settings from {}", path.display()))?;
-        sources = sources.then(Origin::File(path.to_owned()), values);
+        sources = then_file(sources, path)?;
     }
     Ok(sources)
+}
+
+/// A file's settings, with those of `base` for what it leaves out. A file that names a server of its
+/// own takes no part of the other's, so that one provider's key is never sent to another.
+pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
+    const SERVER: [&str; 2] = ["AI_PROVIDER", "AI_BASE_URL"];
+    let own = then_file(Sources::default(), path)?;
+    let has_server = SERVER.iter().any(|name| own.get(name).is_some());
+    let inherited = base
+        .names()
+        .filter(|(name, _)| !(has_server && (SERVER.contains(name) || *name == "AI_API_KEY")));
+    Ok(inherited.fold(own, |all, (name, origin)| {
+        all.then(origin.clone(), base.get(name).map(|(value, _)| (name, value)))
+    }))
+}
+
+fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
+    let values =
+        read(path).with_context(|| format!("cannot read settings from {}", path.display()))?;
+    Ok(sources.then(Origin::File(path.to_owned()), values))
 }
 
 /// Where the user's own settings are, whether or not the file exists.

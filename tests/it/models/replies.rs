@@ -23,7 +23,7 @@ async fn text_and_finish_arrive_intact_and_without_reasoning() {
     ] {
         for streams in [true, false] {
             let (answer, spend) = outcome(reply.clone(), streams).await;
-            assert_eq!((answer, spend.calls), (Ok(Completion { text: text.into(), finish }), 1));
+            assert_eq!((answer, spend.calls), (Ok(Completion::new(text, finish)), 1));
         }
     }
 }
@@ -56,11 +56,7 @@ async fn streams_are_read_as_different_servers_write_them() {
         format!("data: {a}\n\ndata: {b}\n\ndata: {{\"usage\": {{\"prompt_tok"),
     ] {
         let (answer, _) = outcome(Reply::raw(200, "text/event-stream", stream.clone()), true).await;
-        assert_eq!(
-            answer,
-            Ok(Completion { text: "ab".into(), finish: Finish::Complete }),
-            "{stream}"
-        );
+        assert_eq!(answer, Ok(Completion::new("ab", Finish::Complete)), "{stream}");
     }
 }
 

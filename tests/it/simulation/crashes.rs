@@ -16,6 +16,8 @@ enum Tale {
     Pushed,
     /// One call at a time, each so slow that the review takes several invocations.
     HandedOff,
+    /// Two rounds of tools before the review, and two before its verification.
+    Researched,
     /// A blocker, a question, a decline that the model checks, a held verdict, and green CI.
     Talked(Venue),
 }
@@ -66,6 +68,10 @@ impl Tale {
                 sleep(10 * MINUTE).await;
                 sim.pass_ci(1);
             }
+            Self::Researched => {
+                sim.bill().behaviour.lookups = 2;
+                sim.open(faulty(0));
+            }
             Self::HandedOff => {
                 sim.bill().behaviour.delay = Some(4 * MINUTE);
                 sim.open(faulty(2));
@@ -114,6 +120,12 @@ fn an_approval_and_a_push_survive_every_crash() {
 #[test]
 fn a_review_across_invocations_survives_every_crash() {
     assert_survives(Tale::HandedOff);
+}
+
+#[test]
+fn a_tool_loop_survives_every_crash() {
+    assert_eq!(Tale::Researched.play(None, |_| ()).map(|(_, calls)| calls), Ok(6));
+    assert_survives(Tale::Researched);
 }
 
 #[test]

@@ -193,7 +193,8 @@ fn the_forges_limits_are_kept_with_no_interval_and_an_approval_goes_first() {
 #[test]
 fn a_question_that_takes_two_calls_pays_for_each_once_however_it_is_interrupted() {
     story(&[ONE_CALL], async |sim| {
-        sim.bill().behaviour = Behaviour { delay: Some(MINUTE), rambles: true, failure: None };
+        sim.bill().behaviour =
+            Behaviour { delay: Some(MINUTE), rambles: true, lookups: 0, failure: None };
         for _ in 0..3 {
             sim.open(clean());
         }

@@ -1,10 +1,10 @@
-//! The three GraphQL operations that Nitless uses. As on GitHub, an error comes with status 200.
+//! The four GraphQL operations that Nitless uses. As on GitHub, an error comes with status 200.
 
 use serde_json::{Value, json};
 
-use super::auth::Level;
+use super::auth::{Grant, Level};
 use super::http::{Answer, Call, Reply};
-use super::world::World;
+use super::world::{Hosted, PullState, World};
 
 /// Small, so that every story with a few findings reads several pages.
 const PAGE: usize = 2;
@@ -13,7 +13,25 @@ fn error(kind: &str, message: &str) -> Reply {
     Reply::json(200, json!({"data": null, "errors": [{"type": kind, "message": message}]}))
 }
 
+fn background(repo: &Hosted, pull: &PullState) -> Value {
+    let range = format!("{}..{}", pull.base_sha, pull.head);
+    let log =
+        repo.history.ask_text(&["log", "--reverse", "--format=%s", &range]).unwrap_or_default();
+    let commits: Value = log
+        .lines()
+        .map(|it| json!({"commit": {"message": it, "parents": {"totalCount": 1}}}))
+        .collect();
+    let issue = |(number, (owner, title, body)): (u64, &(String, String, String))| json!({"number": number, "title": title, "body": body, "repository": {"id": format!("R_{owner}")}});
+    let issues: Value = (1..).zip(&pull.talk.issues).map(issue).collect();
+    let pull = json!({"commits": {"nodes": commits}, "closingIssuesReferences": {"nodes": issues}});
+    json!({"repository": {"id": format!("R_{}", repo.name), "pullRequest": pull}})
+}
+
 impl World {
+    fn pulls_within(&mut self, grant: &Grant) -> impl Iterator<Item = &mut PullState> {
+        self.repos.iter_mut().filter(|repo| grant.covers(repo.id)).flat_map(|repo| &mut repo.pulls)
+    }
+
     pub(super) fn is_graphql(&self, call: &Call) -> bool {
         let path = if self.site.prefix.is_empty() { "/graphql" } else { "/api/graphql" };
         call.method == "POST" && call.url.path() == path
@@ -29,17 +47,25 @@ impl World {
         };
         let missing = || error("NOT_FOUND", "Could not resolve to a node");
         let id = |prefix| variables["id"].as_str()?.strip_prefix(prefix)?.parse::<u64>().ok();
-        let mut repos = self.repos.iter_mut().filter(|repo| grant.covers(repo.id));
-
-        let data = if query.contains("reviewThreads") {
+        let named = || {
             require("pull_requests", Level::Read)?;
             let name =
                 [&variables["owner"], &variables["name"]].map(|it| it.as_str().unwrap_or_default());
-            let repo = repos.find(|repo| repo.name == name.join("/")).ok_or_else(missing)?;
-            let (_, pull) = (1..)
-                .zip(&repo.pulls)
-                .find(|(at, _)| variables["number"] == *at)
-                .ok_or_else(missing)?;
+            let repo =
+                self.repos.iter().find(|repo| grant.covers(repo.id) && repo.name == name.join("/"));
+            let repo = repo.ok_or_else(missing)?;
+            let pull = (1..).zip(&repo.pulls).find(|(at, _)| variables["number"] == *at);
+            Ok::<_, Reply>((repo, pull.ok_or_else(missing)?.1))
+        };
+
+        let data = if query.contains("closingIssuesReferences") {
+            let (repo, pull) = named()?;
+            if !pull.talk.issues.is_empty() {
+                require("issues", Level::Read)?;
+            }
+            background(repo, pull)
+        } else if query.contains("reviewThreads") {
+            let (_, pull) = named()?;
             let thread = |root: u64| {
                 let by = pull.talk.resolved.get(&root);
                 // The field is of the type `User`, which a bot is not.
@@ -60,16 +86,15 @@ impl World {
         } else if query.contains("resolveReviewThread") {
             require("pull_requests", Level::Write).and(require("contents", Level::Write))?;
             let root = id("PRRT_").ok_or_else(missing)?;
-            let pull = repos.flat_map(|repo| &mut repo.pulls).find(|pull| pull.has_thread(root));
+            let pull = self.pulls_within(&grant).find(|pull| pull.has_thread(root));
             pull.ok_or_else(missing)?.talk.resolved.insert(root, grant.actor.login());
             json!({"resolveReviewThread": {"clientMutationId": null}})
         } else {
             assert!(query.contains("minimizeComment"), "the fake does not know {query}");
             require("pull_requests", Level::Write)?;
             let review = id("PRR_").ok_or_else(missing)?;
-            let pull = repos
-                .flat_map(|repo| &mut repo.pulls)
-                .find(|it| it.reviews.iter().any(|it| it.id == review));
+            let pull =
+                self.pulls_within(&grant).find(|it| it.reviews.iter().any(|it| it.id == review));
             pull.ok_or_else(missing)?.talk.minimized.push(review);
             json!({"minimizeComment": {"clientMutationId": null}})
         };

@@ -15,6 +15,7 @@
 mod app;
 mod auth;
 mod checks;
+mod codeload;
 mod diff;
 mod faults;
 mod graphql;

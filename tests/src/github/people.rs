@@ -49,6 +49,11 @@ impl Pull {
         self.with(|pull| pull.talk.labels = labels.iter().map(|&label| label.into()).collect());
     }
 
+    /// Someone links it to an issue of a repository.
+    pub fn link_issue(&self, repo: &str, title: &str, body: &str) {
+        self.with(|pull| pull.talk.issues.push((repo.into(), title.into(), body.into())));
+    }
+
     /// An App gets a suite on its head, and never adds a run to it.
     pub fn queue_suite(&self, app: u64) -> Delivery {
         let suite = json!({"head_sha": self.head(), "status": "queued", "app": {"id": app}});

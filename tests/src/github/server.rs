@@ -19,7 +19,7 @@ use super::faults::Effect;
 use super::http::{Answer, Body, Call, Reply};
 use super::openapi::{self, Operation};
 use super::world::{Scene, Shared, World};
-use super::{APP_ID, checks, posts, reads, talk};
+use super::{APP_ID, checks, codeload, posts, reads, talk};
 
 /// A request to one repository, from someone who may make it.
 pub(super) struct Ask<'a> {
@@ -57,6 +57,7 @@ fn endpoint(operation: &str) -> Option<(&'static str, Endpoint)> {
         "git/get-ref" => ("contents", reads::reference),
         "git/get-tree" => ("contents", reads::tree),
         "git/get-blob" => ("contents", reads::blob),
+        "repos/download-tarball-archive" => ("contents", codeload::link),
         "pulls/list" => ("pull_requests", reads::open_pulls),
         "pulls/get" => ("pull_requests", reads::pull),
         "pulls/list-files" => ("pull_requests", reads::files),
@@ -160,6 +161,7 @@ impl World {
         let verdict = match self.operation(call) {
             Some(operation) => operation.check_request(&call.query(), &call.body),
             None if self.is_graphql(call) => Ok(()),
+            None if codeload::is_download(call) => codeload::check(call),
             None => Err("there is no such operation".into()),
         };
         let Err(why) = verdict else { return self.fault_for(call) };
@@ -171,6 +173,7 @@ impl World {
     pub(super) fn serve(&mut self, call: &Call) -> Reply {
         let (Ok(reply) | Err(reply)) = match self.operation(call) {
             Some(operation) => self.route(call, &operation),
+            None if codeload::is_download(call) => self.download(call),
             None => self.graphql(call),
         };
         self.checked(call, reply)

@@ -26,6 +26,8 @@ pub(super) struct Talk {
     pub(super) minimized: Vec<u64>,
     /// When people's comments were written.
     pub(super) times: HashMap<u64, Timestamp>,
+    /// The repository, title and text of each issue that it is to close.
+    pub(super) issues: Vec<(String, String, String)>,
 }
 
 pub(super) struct ThreadReply {

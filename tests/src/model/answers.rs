@@ -1,7 +1,7 @@
 //! Builds the answers that the engine expects of each stage.
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Call, Reply};
 
@@ -16,6 +16,8 @@ pub struct Finding {
     risk: String,
     confidence: String,
     replacement: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    evidence: Vec<Value>,
 }
 
 /// A finding of high risk and high confidence, with no replacement.
@@ -29,6 +31,7 @@ pub fn finding(path: &str, line: u32, quote: &str) -> Finding {
         risk: "high".into(),
         confidence: "high".into(),
         replacement: None,
+        evidence: Vec::new(),
     }
 }
 
@@ -56,6 +59,12 @@ impl Finding {
     #[must_use]
     pub fn replacement(self, replacement: &str) -> Self {
         Self { replacement: Some(replacement.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn citing(mut self, path: &str, quote: &str) -> Self {
+        self.evidence.push(json!({"path": path, "line": 1, "quote": quote}));
+        self
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Reply {
     text: String,
     reasoning: String,
     refusal: String,
+    /// The name and the arguments of each tool that it calls.
+    calls: Vec<(String, String)>,
     finish: Option<&'static str>,
     usage: Usage,
     /// A status, content type and body that stand in for a completion.
@@ -73,6 +75,13 @@ impl Reply {
     /// An answer whose content is this JSON.
     pub fn json(answer: &Value) -> Self {
         Self::text(answer.to_string())
+    }
+
+    /// Calls tools, each with its arguments.
+    pub fn calls<'a>(calls: impl IntoIterator<Item = (&'a str, impl ToString)>) -> Self {
+        let calls =
+            calls.into_iter().map(|(name, arguments)| (name.to_owned(), arguments.to_string()));
+        Self { calls: calls.collect(), ..Self::default() }.finish("tool_calls")
     }
 
     /// The model declines to answer.
@@ -240,6 +249,18 @@ impl Reply {
         ] {
             events.extend(pieces(text).map(|piece| delta(json!({field: piece}), None)));
         }
+        for (index, (name, arguments)) in self.calls.iter().enumerate() {
+            let mut opening = tool_call(index, name, "");
+            opening["index"] = index.into();
+            let rest =
+                pieces(arguments).map(|it| json!({"index": index, "function": {"arguments": it}}));
+            events.extend(
+                [opening]
+                    .into_iter()
+                    .chain(rest)
+                    .map(|it| delta(json!({"tool_calls": [it]}), None)),
+            );
+        }
         match &self.fault {
             Some(Fault::Error(error)) => events.push(error.to_string()),
             Some(_) => {}
@@ -262,6 +283,7 @@ impl Reply {
             "content": or_null(&self.text),
             "refusal": or_null(&self.refusal),
             "reasoning_content": or_null(&self.reasoning),
+            "tool_calls": self.calls.iter().enumerate().map(|(at, (name, it))| tool_call(at, name, it)).collect::<Value>(),
         });
         let finish = self.finish.unwrap_or("stop");
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
@@ -290,6 +312,10 @@ impl Reply {
             "prompt_tokens_details": {"cached_tokens": cached},
         })
     }
+}
+
+fn tool_call(index: usize, name: &str, arguments: &str) -> Value {
+    json!({"id": format!("call_{index}"), "type": "function", "function": {"name": name, "arguments": arguments}})
 }
 
 fn error(code: &str, message: &str) -> Value {

@@ -53,14 +53,19 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: B
     let mut parameters: Value = serde_json::from_slice(&body).unwrap_or_default();
     let malformed = strict::check(&headers, &parameters, shared.quirks.extras).err();
     let messages = parameters.as_object_mut().and_then(|body| body.remove("messages"));
-    let text_of = |role: &str| -> String {
+    let texts_of = |role: &str| -> Vec<String> {
         let messages = messages.iter().filter_map(Value::as_array).flatten();
-        messages.filter(|m| m["role"] == role).filter_map(|m| m["content"].as_str()).collect()
+        messages
+            .filter(|m| m["role"] == role)
+            .filter_map(|m| m["content"].as_str())
+            .map(str::to_owned)
+            .collect()
     };
     let call = Call {
         stage: header(&headers, "x-nitless-stage").to_owned(),
-        system: text_of("system"),
-        user: text_of("user"),
+        system: texts_of("system").concat(),
+        user: texts_of("user").concat(),
+        results: texts_of("tool"),
         headers,
         parameters,
     };

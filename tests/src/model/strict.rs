@@ -59,17 +59,59 @@ fn request(headers: &HeaderMap, body: &Value, extras: &[&str]) -> Result<()> {
                 response_format(value, &body["messages"]).context("invalid response_format")?;
                 true
             }
+            "tools" => {
+                value.as_array().is_some_and(|all| !all.is_empty() && all.iter().all(is_tool))
+            }
+            "tool_choice" => {
+                has("tools") && ["none", "auto", "required"].iter().any(|it| value == it)
+            }
             _ if extras.contains(&name.as_str()) => true,
             _ => bail!("unknown parameter '{name}'"),
         };
         ensure!(valid, "invalid value for '{name}'");
     }
-    Ok(())
+    turns(&body["messages"])
 }
 
 fn is_message(message: &Value) -> bool {
-    ["system", "developer", "user", "assistant"].iter().any(|role| message["role"] == *role)
-        && message["content"].is_string()
+    ["system", "developer", "user", "assistant", "tool"].iter().any(|role| message["role"] == *role)
+        && (message["content"].is_string() || message["tool_calls"].is_array())
+}
+
+fn is_name(name: &Value) -> bool {
+    let name = name.as_str().unwrap_or_default();
+    (1..=64).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+fn is_tool(tool: &Value) -> bool {
+    let function = &tool["function"];
+    tool["type"] == "function"
+        && is_name(&function["name"])
+        && function["parameters"]["type"] == "object"
+}
+
+/// Each call must be followed by its result, and no result may come without its call.
+fn turns(messages: &Value) -> Result<()> {
+    let mut awaited = Vec::<&Value>::new();
+    for message in messages.as_array().into_iter().flatten() {
+        if message["role"] == "tool" {
+            let call = awaited.iter().position(|id| **id == message["tool_call_id"]);
+            awaited.remove(call.context("a tool's result follows no call")?);
+            continue;
+        }
+        ensure!(awaited.is_empty(), "a call has no result");
+        for call in message["tool_calls"].as_array().into_iter().flatten() {
+            let function = &call["function"];
+            ensure!(
+                is_name(&function["name"]) && function["arguments"].is_string(),
+                "a call is malformed"
+            );
+            awaited.push(&call["id"]);
+        }
+    }
+    ensure!(awaited.is_empty(), "a call has no result");
+    Ok(())
 }
 
 fn response_format(format: &Value, messages: &Value) -> Result<()> {
@@ -81,9 +123,7 @@ fn response_format(format: &Value, messages: &Value) -> Result<()> {
         }
         Some("json_schema") => {
             let wrapper = &format["json_schema"];
-            let name = wrapper["name"].as_str().unwrap_or_default();
-            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-            ensure!(is_plain && (1..=64).contains(&name.len()), "the schema's name is invalid");
+            ensure!(is_name(&wrapper["name"]), "the schema's name is invalid");
             ensure!(wrapper["schema"]["type"] == "object", "the schema's root is not an object");
             if wrapper["strict"] == true {
                 strict_schema(&wrapper["schema"], 1)?;

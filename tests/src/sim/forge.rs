@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_engine::change::{ChangeKind, FileChange};
-use nitless_engine::source::SourceError;
+use nitless_engine::change::{Background, ChangeKind, FileChange};
+use nitless_engine::source::{Inventory, SourceError, Visitor};
 use nitless_engine::{Change, RepoPath, Source, diff};
 use nitless_forge::{
     Account, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId, Deliveries, Forge,
@@ -201,11 +201,19 @@ impl Account for SimForge {
     }
 }
 
-/// The repository has no rules, and its files are all in the change.
+/// The repository has no rules, and nothing in it is worth reading beyond the change.
 #[async_trait]
 impl Source for SimForge {
     async fn read(&self, _: &RepoPath) -> Result<Option<String>, SourceError> {
         Ok(None)
+    }
+
+    async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        Ok(Inventory { paths: vec![PAY.into()], shortfall: None })
+    }
+
+    async fn scan(&self, _: &[&RepoPath], _: &mut Visitor<'_>) -> Result<(), SourceError> {
+        Ok(())
     }
 }
 
@@ -247,6 +255,10 @@ impl Forge for SimForge {
             Ok(Change { title: format!("Change {number}{again}"), files, ..Change::default() })
         })
         .await?
+    }
+
+    async fn background(&self, _: PullNumber) -> Background {
+        Background::default()
     }
 
     async fn default_head(&self) -> Result<Sha> {

@@ -8,7 +8,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use nitless_engine::Model;
 use nitless_engine::model::{
-    Completion, ErrorKind, Finish, ModelError, Profile, Request, Spend, Stage,
+    Completion, ErrorKind, Finish, Lookup, ModelError, Profile, Request, Spend, Stage, ToolCall,
+    Tools,
 };
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -29,6 +30,8 @@ pub struct Behaviour {
     pub failure: Option<ErrorKind>,
     /// Whether it answers in prose until it is reminded.
     pub rambles: bool,
+    /// How many rounds of tools it uses before each answer.
+    pub lookups: usize,
 }
 
 /// The model's side of the story.
@@ -57,7 +60,8 @@ impl Bill {
     }
 
     fn begin(&mut self, request: &Request) -> usize {
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&request.user);
+        let hash = BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one((&request.user, request.turns.len()));
         let next = self.questions.len();
         let number = *self.questions.entry(hash).or_insert(next);
         let journalled_at =
@@ -86,11 +90,11 @@ pub(super) struct SimModel {
 }
 
 impl SimModel {
-    async fn answer(&self, request: &Request) -> Result<String, ErrorKind> {
+    async fn answer(&self, request: &Request) -> Result<Completion, ErrorKind> {
         let chaos = &self.sim.chaos;
         let words = format!("Answer {}.", self.sim.bill().begin(request));
         let _in_flight = InFlight(&self.sim);
-        let Behaviour { delay, failure, rambles } = self.sim.bill().behaviour;
+        let Behaviour { delay, failure, rambles, lookups } = self.sim.bill().behaviour;
         let limited = ErrorKind::RateLimited(Duration::from_secs(chaos.pick(0..40)));
         if let Some(failure) = failure.or(chaos.strikes(2.0).then_some(limited)) {
             return Err(failure);
@@ -99,7 +103,13 @@ impl SimModel {
         self.sim.bill().tokens += SPEND.tokens();
 
         if rambles && !request.user.contains("to this could not be read") {
-            return Ok("Let me think about that.".into());
+            return Ok(Completion::new("Let me think about that.", Finish::Complete));
+        }
+        if request.tools == Tools::Offered && request.turns.len() < lookups {
+            let arguments = json!({"text": words}).to_string();
+            let calls = vec![ToolCall { id: "1".into(), name: "search".into(), arguments }];
+            let lookup = Some(Lookup { calls, ..Lookup::default() });
+            return Ok(Completion { lookup, ..Completion::new("", Finish::Complete) });
         }
         let line = |start| request.user[request.user.find(start)? + 1..].lines().next();
         let (bug, fix) = (line("|let bug_"), line("|let fine_"));
@@ -126,8 +136,9 @@ impl SimModel {
                 json!({"intent": intent, "answer": words})
             }
             Stage::Summary => json!({"summary": words}),
+            Stage::Judge => unreachable!("a service judges nothing"),
         };
-        Ok(answer.to_string())
+        Ok(Completion::new(answer.to_string(), Finish::Complete))
     }
 }
 
@@ -140,7 +151,7 @@ impl Model for SimModel {
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let answer = self.sim.chaos.effect("model call", self.answer(request)).await;
         match answer.unwrap_or(Err(ErrorKind::Transient)) {
-            Ok(text) => (Ok(Completion { text, finish: Finish::Complete }), SPEND),
+            Ok(completion) => (Ok(completion), SPEND),
             Err(kind) => {
                 let error = ModelError { kind, message: "the provider is overloaded".into() };
                 (Err(error), Spend { calls: 1, ..Spend::default() })

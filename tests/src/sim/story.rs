@@ -22,6 +22,7 @@ pub fn random(seed: u64) -> Result<usize, String> {
         let coin = || chaos.pick(0..2) == 0;
         let venue = || if coin() { Venue::Thread } else { Venue::Conversation };
         chaos.fail([0.005, 0.02, 0.05, 0.1][usize::try_from(chaos.pick(0..4)).expect("an index")]);
+        sim.bill().behaviour.lookups = usize::from(seed.is_multiple_of(4));
         for _ in 0..STEPS {
             let number = chaos.pick(1..PULLS + 1);
             if number > sim.world().pulls.len() as u64 {

@@ -80,6 +80,13 @@ fn result(finding: &Finding) -> Value {
             "blocking": finding.blocking,
         },
     });
+    if !finding.evidence.is_empty() {
+        let related = finding.evidence.iter().map(|citation| {
+            let region = json!({"startLine": citation.start_line, "endLine": citation.line});
+            json!({"physicalLocation": {"artifactLocation": artifact(&citation.path), "region": region}})
+        });
+        result["relatedLocations"] = related.collect();
+    }
     if let Some(suggestion) = &finding.suggestion {
         // A region of whole lines leaves out the last line ending, which a deletion has to take.
         let deleted = if suggestion.is_empty() {

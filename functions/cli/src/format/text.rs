@@ -7,7 +7,7 @@ use nitless_engine::change::Side;
 use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Standing};
 use nitless_engine::{Estimate, Report};
 
-use super::{Reviewed, counted, fate};
+use super::{Reviewed, counted, dollars, fate};
 use crate::terminal::{inert, inert_line};
 
 pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
@@ -21,6 +21,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
         .then(|| format!("{} hidden by suppressions.", counted(report.suppressed, "finding")));
 
     let mut blocks = vec![inert(report.summary.trim())];
+    blocks.extend(report.mismatch.iter().map(|it| format!("Not as described: {}", inert_line(it))));
     blocks.extend(report.findings.iter().map(|finding| renderer.render(&drawn(finding))));
     blocks.extend([
         list("Rejected by the verifier", rejected),
@@ -88,10 +89,16 @@ fn drawn(finding: &Finding) -> Vec<Group<'static>> {
         (true, false) => "not verified",
         (true, true) => "verified",
     };
-    let mut groups = vec![place.elements([
-        Level::NOTE.no_name().message(inert(finding.body.trim())),
-        Level::NOTE.message(format!("{} confidence, {checked}", finding.confidence)),
-    ])];
+    let evidence = finding.evidence.iter().map(|citation| {
+        Level::NOTE
+            .with_name("evidence")
+            .message(inert_line(&format!("{}:{}", citation.path, citation.start_line)))
+    });
+    let place =
+        place.element(Level::NOTE.no_name().message(inert(finding.body.trim()))).elements(evidence);
+    let mut groups = vec![
+        place.element(Level::NOTE.message(format!("{} confidence, {checked}", finding.confidence))),
+    ];
 
     if let (Some(quoted), Some(suggestion)) = (quoted, &finding.suggestion) {
         groups.push(if suggestion.is_empty() {
@@ -176,11 +183,6 @@ fn receipt(Reviewed { report, commit, elapsed }: &Reviewed) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-/// Something that cost money never shows as nothing.
-fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.0001 { "under $0.0001".into() } else { format!("${amount:.4}") }
-}
-
 #[cfg(test)]
 mod tests {
     use nitless_engine::report::{Confidence, Excerpt, Risk};
@@ -206,6 +208,7 @@ mod tests {
             (start_line, more) in (1..4_u32, 0..3_u32),
         ) {
             let finding = Finding {
+            evidence: Vec::new(),
                 id: String::new(),
                 path: prose.as_str().into(),
                 start_line,

@@ -21,6 +21,8 @@ pub(crate) struct Selection<'a> {
     /// The change starts at the merge base with this revision.
     pub(crate) base: Option<&'a str>,
     pub(crate) head: Head<'a>,
+    /// Whether the rules are those of the time, and not the default branch's of today.
+    pub(crate) is_replay: bool,
 }
 
 /// The version under review.
@@ -54,10 +56,12 @@ impl Repository {
 
         let sandbox = sandbox(self)?;
         let start = merge_base(&sandbox, base, &tip).await?;
+        let today = revisions.default_branch.as_ref().unwrap_or(base);
+        let rules = if selection.is_replay { &start } else { today };
         let (files, messages, subject) = tokio::try_join!(
             changed_files(&sandbox, &start, &tip, selection.head),
             messages(&sandbox, &start, &tip),
-            under_rules_of(&sandbox, revisions.default_branch.as_ref().unwrap_or(base)),
+            under_rules_of(&sandbox, rules),
         )?;
         Ok(Subject {
             change: Change { files, ..described_by(&messages) },
@@ -83,7 +87,7 @@ impl Repository {
     }
 }
 
-fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
+pub(super) fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
     Sandbox::around(repository).map(Arc::new).context("cannot set up a temporary git folder")
 }
 

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_engine::source::{MAX_FILE_BYTES, SourceError};
+use nitless_engine::source::{Inventory, MAX_FILE_BYTES, MAX_SCANNED_BYTES, SourceError, Visitor};
 use nitless_engine::{RepoPath, Source};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
@@ -33,8 +33,16 @@ impl Listing {
         Self { sandbox, commit, files: OnceCell::new() }
     }
 
+    async fn files(&self) -> Result<&HashMap<RepoPath, ObjectId>, SourceError> {
+        self.files.get_or_try_init(|| self.list()).await
+    }
+
     async fn find(&self, path: &RepoPath) -> Result<Option<&ObjectId>, SourceError> {
-        Ok(self.files.get_or_try_init(|| self.list()).await?.get(path))
+        Ok(self.files().await?.get(path))
+    }
+
+    async fn inventory(&self) -> Result<Inventory, SourceError> {
+        Ok(Inventory { paths: self.files().await?.keys().cloned().collect(), shortfall: None })
     }
 
     async fn list(&self) -> Result<HashMap<RepoPath, ObjectId>, SourceError> {
@@ -80,9 +88,41 @@ impl Source for Objects {
             Some(reader) => reader,
             None => Reader::start(&self.listing.sandbox).map_err(unavailable)?,
         };
-        let bytes = reader.blob(id).await.map_err(unavailable)?.ok_or(SourceError::TooLarge)?;
+        ask(&mut reader.questions, [id]).await.map_err(unavailable)?;
+        let blob = answer(&mut reader.answers, MAX_FILE_BYTES).await.map_err(unavailable)?;
         *idle = Some(reader);
-        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+        match blob {
+            Blob::Read(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
+            Blob::TooLarge => Err(SourceError::TooLarge),
+            Blob::Missing => {
+                Err(unavailable(format!("the object {} is not in this clone", id.as_str())))
+            }
+        }
+    }
+
+    async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        self.listing.inventory().await
+    }
+
+    async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
+        let files = self.listing.files().await?;
+        let (indices, ids): (Vec<_>, Vec<_>) =
+            paths.iter().enumerate().filter_map(|(at, path)| Some((at, files.get(path)?))).unzip();
+        let mut reader = Reader::start(&self.listing.sandbox).map_err(unavailable)?;
+        let Reader { questions, answers, .. } = &mut reader;
+        let listen = async {
+            for at in indices {
+                if let Blob::Read(bytes) = answer(answers, MAX_SCANNED_BYTES).await? {
+                    visit(at, &bytes);
+                }
+            }
+            Ok(())
+        };
+        tokio::try_join!(ask(questions, ids), listen).map(drop).map_err(unavailable)
+    }
+
+    fn commit(&self) -> Option<&str> {
+        self.listing.commit.as_ref().map(ObjectId::as_str)
     }
 }
 
@@ -97,26 +137,46 @@ impl Reader {
     fn start(sandbox: &Sandbox) -> io::Result<Self> {
         let mut process = sandbox.git().args(["cat-file", "--batch=%(objectsize)"]).spawn()?;
         let questions = process.stdin.take().expect("git's input is piped");
-        let answers = BufReader::new(process.stdout.take().expect("git's output is piped"));
+        let answers = BufReader::with_capacity(
+            1 << 16,
+            process.stdout.take().expect("git's output is piped"),
+        );
         Ok(Self { questions, answers, _process: process })
     }
+}
 
-    /// A blob's bytes, unless there are too many.
-    async fn blob(&mut self, id: &ObjectId) -> io::Result<Option<Vec<u8>>> {
-        self.questions.write_all(format!("{}\n", id.as_str()).as_bytes()).await?;
-        let mut header = String::new();
-        self.answers.read_line(&mut header).await?;
-        let size: usize = header.trim_end().parse().map_err(|_| {
-            io::Error::other(format!("the object {} is not in this clone", id.as_str()))
-        })?;
-        if size > MAX_FILE_BYTES {
-            return Ok(None);
-        }
-        let mut bytes = vec![0; size];
-        self.answers.read_exact(&mut bytes).await?;
-        let _line_feed = self.answers.read_u8().await?;
-        Ok(Some(bytes))
+enum Blob {
+    Read(Vec<u8>),
+    TooLarge,
+    /// A partial clone does not have it.
+    Missing,
+}
+
+async fn ask(
+    questions: &mut ChildStdin,
+    ids: impl IntoIterator<Item = &ObjectId>,
+) -> io::Result<()> {
+    let lines: String = ids.into_iter().flat_map(|id| [id.as_str(), "\n"]).collect();
+    questions.write_all(lines.as_bytes()).await
+}
+
+/// Reads the whole of the next answer, and keeps it if it has at most `limit` bytes.
+async fn answer(answers: &mut BufReader<ChildStdout>, limit: usize) -> io::Result<Blob> {
+    let mut header = String::new();
+    if answers.read_line(&mut header).await? == 0 {
+        return Err(io::Error::other("git stopped before it had given every file"));
     }
+    let Ok(size) = header.trim_end().parse::<usize>() else { return Ok(Blob::Missing) };
+    let blob = if size > limit {
+        tokio::io::copy(&mut answers.take(size as u64), &mut tokio::io::sink()).await?;
+        Blob::TooLarge
+    } else {
+        let mut bytes = vec![0; size];
+        answers.read_exact(&mut bytes).await?;
+        Blob::Read(bytes)
+    };
+    let _line_feed = answers.read_u8().await?;
+    Ok(blob)
 }
 
 /// The files of the work tree.
@@ -137,24 +197,49 @@ impl Source for WorkTree {
         else {
             return Ok(None);
         };
-        match read_regular_file(root, Path::new(path.as_str())) {
+        match read_regular_file(root, path, MAX_FILE_BYTES, &mut None) {
             Ok(Some(bytes)) if bytes.len() > MAX_FILE_BYTES => Err(SourceError::TooLarge),
             Ok(bytes) => Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())),
             Err(error) => Err(unavailable(error)),
         }
     }
+
+    async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        self.0.inventory().await
+    }
+
+    async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
+        let Some(root) = &self.0.sandbox.repository.work_tree else { return Ok(()) };
+        let (files, mut sound_folder) = (self.0.files().await?, None);
+        for (at, path) in paths.iter().enumerate().filter(|(_, path)| files.contains_key(path)) {
+            let bytes = read_regular_file(root, path, MAX_SCANNED_BYTES, &mut sound_folder);
+            if let Some(bytes) = bytes.ok().flatten().filter(|it| it.len() <= MAX_SCANNED_BYTES) {
+                visit(at, &bytes);
+            }
+        }
+        Ok(())
+    }
 }
 
-/// Since the index was written, the file or any folder above it may have become a link.
-fn read_regular_file(root: &Path, path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let kind = |path| fs::symlink_metadata(root.join(path)).map(|metadata| metadata.file_type());
-    if !path.ancestors().skip(1).all(|folder| kind(folder).is_ok_and(|kind| kind.is_dir()))
-        || !kind(path).is_ok_and(|kind| kind.is_file())
+/// Reads up to one byte past `limit`. Since the index was written, the file or any folder above it
+/// may have become a link. `sound_folder` is the last that was found not to have.
+fn read_regular_file<'p>(
+    root: &Path,
+    path: &'p RepoPath,
+    limit: usize,
+    sound_folder: &mut Option<&'p str>,
+) -> io::Result<Option<Vec<u8>>> {
+    let about = |path: &Path| fs::symlink_metadata(root.join(path)).ok();
+    let is_folder = |path| about(path).is_some_and(|it| it.is_dir());
+    if *sound_folder != Some(path.folder()) && !Path::new(path.folder()).ancestors().all(is_folder)
     {
         return Ok(None);
     }
-    let mut bytes = Vec::new();
-    File::open(root.join(path))?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    *sound_folder = Some(path.folder());
+    let path = Path::new(path.as_str());
+    let Some(about) = about(path).filter(fs::Metadata::is_file) else { return Ok(None) };
+    let mut bytes = Vec::with_capacity(about.len().try_into().unwrap_or(limit).min(limit) + 1);
+    File::open(root.join(path))?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(Some(bytes))
 }
 

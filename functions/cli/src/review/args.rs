@@ -93,7 +93,7 @@ impl Args {
     pub(super) fn selection(&self) -> Selection<'_> {
         let uncommitted = if self.staged { Head::Index } else { Head::WorkTree };
         let head = self.head.as_deref().map_or(uncommitted, Head::Commit);
-        Selection { base: self.base.as_deref(), head }
+        Selection { base: self.base.as_deref(), head, is_replay: false }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use nitless_bot::{Post, VerdictSettings};
+use nitless_engine::Change;
 use nitless_engine::redact::Redactor;
 use nitless_forge::github::{GitHub, TokenSettings};
 use nitless_forge::{Forge, ForgeError, Host, PullNumber, PullRequest};
@@ -45,7 +46,7 @@ impl Remote {
             self.forge.default_head()
         )?;
         Ok(Subject {
-            change,
+            change: Change { background: self.forge.background(self.number).await, ..change },
             repository: format!("{} {}", pull.repo_url.authority(), pull.repo_id),
             default_branch: Some(self.forge.source(&default_head)),
             head: Some(self.forge.source(&pull.head)),

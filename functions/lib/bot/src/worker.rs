@@ -3,11 +3,12 @@
 mod allowance;
 mod answer;
 mod books;
+mod files;
 mod guard;
+mod journal;
 mod line;
 mod past;
 mod review;
-mod watched;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,13 +1,13 @@
 //! Reads a model's answers: leniently as to their wrapping, strictly as to their content.
 
+mod fields;
 mod json;
-
-use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::fields::Fields;
 use crate::change::Side;
 use crate::model::{Finish, Stage};
 use crate::redact::Redactor;
@@ -17,7 +17,9 @@ use crate::report::{Confidence, Risk};
 const MAX_TITLE: usize = 200;
 /// The longest body, reason or summary.
 const MAX_PROSE: usize = 8_000;
-const MAX_OBJECTION: usize = 600;
+/// The longest objection or mismatch.
+const MAX_REMARK: usize = 600;
+const MAX_CITATIONS: usize = 3;
 
 /// A validated and redacted answer to one stage's question. The journal keeps it in this form.
 pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
@@ -66,6 +68,8 @@ pub(crate) fn parse<A: Answer>(
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ReviewAnswer {
     pub(crate) summary: String,
+    /// How the change differs from what its author says of it.
+    pub(crate) mismatch: Option<String>,
     pub(crate) claims: Vec<Claim>,
     /// How many findings had the wrong shape.
     pub(crate) unreadable: usize,
@@ -103,6 +107,15 @@ pub(crate) struct Claim {
     pub(crate) risk: Risk,
     pub(crate) confidence: Confidence,
     pub(crate) replacement: Option<String>,
+    pub(crate) evidence: Vec<Quotation>,
+}
+
+/// The model's word that some code is somewhere.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Quotation {
+    pub(crate) path: String,
+    pub(crate) line: Option<u32>,
+    pub(crate) quote: String,
 }
 
 impl Answer for ReviewAnswer {
@@ -117,6 +130,7 @@ impl Answer for ReviewAnswer {
         let files = answer.list("files").unwrap_or_default();
         Some(Self {
             summary: answer.text("summary", MAX_PROSE).unwrap_or_default(),
+            mismatch: answer.text("mismatch", MAX_REMARK),
             unreadable: findings.len() - claims.len(),
             claims,
             still_open: answer
@@ -141,6 +155,7 @@ impl Answer for ReviewAnswer {
         if !later.is_empty() {
             self.summary = later.summary;
         }
+        self.mismatch = later.mismatch.or(self.mismatch.take());
         self.claims.extend(later.claims);
         self.unreadable += later.unreadable;
         self.files.extend(later.files);
@@ -211,6 +226,7 @@ impl Answer for VerifyAnswer {
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SummaryAnswer {
     pub(crate) summary: String,
+    pub(crate) mismatch: Option<String>,
 }
 
 impl Answer for SummaryAnswer {
@@ -219,7 +235,11 @@ impl Answer for SummaryAnswer {
     const KEY: &'static str = "summary";
 
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        Some(Self { summary: Fields { object, redactor }.text("summary", MAX_PROSE)? })
+        let fields = Fields { object, redactor };
+        Some(Self {
+            summary: fields.text("summary", MAX_PROSE)?,
+            mismatch: fields.text("mismatch", MAX_REMARK),
+        })
     }
 
     fn is_empty(&self) -> bool {
@@ -262,93 +282,6 @@ impl Answer for ReplyAnswer {
     }
 }
 
-/// The fields of one JSON object. No text comes out of it unredacted.
-struct Fields<'a> {
-    object: &'a Value,
-    redactor: &'a Redactor,
-}
-
-impl Fields<'_> {
-    fn claim(&self) -> Option<Claim> {
-        let title = self.text("title", MAX_TITLE)?;
-        Some(Claim {
-            path: self.text("path", MAX_PROSE)?,
-            side: self.word("side"),
-            line: self.number("line"),
-            quote: self.code("quote").unwrap_or_default(),
-            title: title.split_whitespace().collect::<Vec<_>>().join(" "),
-            body: self.text("body", MAX_PROSE)?,
-            risk: self.word("risk")?,
-            confidence: self.word("confidence")?,
-            replacement: self.code("replacement"),
-        })
-    }
-
-    /// The id of an earlier finding that is given a status.
-    fn id_if(&self, status: &str) -> Option<String> {
-        self.word("id").filter(|_| self.word::<String>("status").as_deref() == Some(status))
-    }
-
-    fn fix(&self) -> Option<Fix> {
-        let (id, path) = (self.id_if("fixed")?, self.text("path", MAX_PROSE)?);
-        Some(Fix { id, path, quote: self.code("quote")? })
-    }
-
-    /// A contradiction, as a claim that can be grounded like any other.
-    fn objection(&self) -> Option<Claim> {
-        Some(Claim {
-            path: self.text("path", MAX_PROSE)?,
-            side: Some(Side::New),
-            line: None,
-            quote: self.code("quote")?,
-            title: String::new(),
-            body: self.text("why", MAX_OBJECTION)?,
-            risk: Risk::Low,
-            confidence: Confidence::High,
-            replacement: None,
-        })
-    }
-
-    fn ruling(&self) -> Option<Ruling> {
-        Some(Ruling {
-            id: self.number("id")?,
-            decision: self.word("verdict")?,
-            reason: self.text("reason", MAX_PROSE).unwrap_or_default(),
-            risk: self.word("risk"),
-            confidence: self.word("confidence"),
-            fix_is_sound: self.object["fix_is_sound"].as_bool(),
-            covered_by: self.text("covered_by", MAX_TITLE),
-        })
-    }
-
-    fn list(&self, key: &str) -> Option<Vec<Self>> {
-        let items = self.object[key].as_array()?;
-        Some(items.iter().map(|object| Self { object, redactor: self.redactor }).collect())
-    }
-
-    /// Text that is not blank, with its white space kept.
-    fn code(&self, key: &str) -> Option<String> {
-        let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
-        Some(self.redactor.text(text).into_owned())
-    }
-
-    /// Trimmed text that is not blank. It is redacted first, since half a secret has no shape.
-    fn text(&self, key: &str, max_chars: usize) -> Option<String> {
-        Some(shorten(self.code(key)?.trim(), max_chars))
-    }
-
-    fn word<T: FromStr>(&self, key: &str) -> Option<T> {
-        self.object[key].as_str()?.trim().to_lowercase().parse().ok()
-    }
-
-    fn number(&self, key: &str) -> Option<u32> {
-        match &self.object[key] {
-            Value::String(digits) => digits.trim().parse().ok(),
-            other => other.as_u64()?.try_into().ok(),
-        }
-    }
-}
-
 /// Text of at most `max_chars` characters, and an ellipsis if there were more.
 pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
@@ -381,6 +314,7 @@ mod tests {
             risk: Risk::High,
             confidence: Confidence::Low,
             replacement: None,
+            evidence: Vec::new(),
         };
         assert_eq!(answer.claims, [claim]);
     }

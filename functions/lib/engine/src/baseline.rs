@@ -26,6 +26,7 @@ const MARGIN: usize = 12;
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
     summary: String,
+    mismatch: Option<String>,
     /// Whether the round that made it fell short.
     is_partial: bool,
 }
@@ -49,6 +50,7 @@ impl Baseline {
         Self {
             files,
             summary: report.summary.clone(),
+            mismatch: report.mismatch.clone(),
             is_partial: report.outcome != Outcome::Reviewed,
         }
     }
@@ -216,6 +218,11 @@ impl<'a> Delta<'a> {
             && !self.baseline.is_partial
             && read.changed_lines() * 2 <= whole.changed_lines();
         stands.then(|| self.baseline.summary.clone())
+    }
+
+    /// The earlier mismatch, unless all of the change is read again.
+    pub(crate) fn standing_mismatch(&self) -> Option<&str> {
+        self.baseline.mismatch.as_deref().filter(|_| self.is_partial())
     }
 
     /// Whether a line is a changed one that no round has read.

@@ -36,24 +36,33 @@ impl Plan {
         Self { batches: Vec::new(), gaps: gaps.collect() }
     }
 
-    /// Plans for prompts that have `room` tokens left for the diff.
-    pub(crate) fn new(scope: &Scope, rules: &Rules, room: usize, max_calls: Cap) -> Self {
-        let room = room.saturating_sub(FENCE_SLACK);
+    /// Plans with the first of some growing sizes of diff, in tokens, at which the most is read.
+    /// Context is worth more batches, and never an unread line.
+    pub(crate) fn new(scope: &Scope, rules: &Rules, sizes: &[usize], max_calls: Cap) -> Self {
         let mut rule_tokens = HashMap::new();
         let mut files: Vec<_> = scope
             .readable()
             .filter(|(_, file)| !file.hunks().is_empty())
             .map(|(index, file)| Measured::new(index, file, rules, &mut rule_tokens))
             .collect();
+        let most = sizes.last().copied().unwrap_or_default();
+        let plans =
+            sizes.iter().map(|size| Self::pack(scope, &mut files, [*size, most], max_calls));
+        let unread = |plan: &Self| plan.gaps.iter().map(|gap| gap.piece.lines.len()).sum::<usize>();
+        plans.min_by_key(unread).unwrap_or_default()
+    }
+
+    fn pack(scope: &Scope, files: &mut [Measured<'_>], sizes: [usize; 2], max_calls: Cap) -> Self {
+        let [room, most] = sizes.map(|size| size.saturating_sub(FENCE_SLACK));
         // A file that needs several batches goes after its peers, or it could take them all.
         files.sort_by_key(|file| {
             let path = &file.change.path;
-            (Role::of(path), file.opening(&[]) + file.body > room, path.folder(), path)
+            (Role::of(path), file.opening(&[]) + file.body > most, path.folder(), path)
         });
         // Several batches need a summary, which takes one of the calls.
         let max_batches = (max_calls.or_max() - 1).max(1);
-        let mut packer = Packer { room, max_batches, batches: Vec::new(), gaps: Vec::new() };
-        for file in &files {
+        let mut packer = Packer { room, most, max_batches, batches: Vec::new(), gaps: Vec::new() };
+        for file in files {
             packer.pack(file);
         }
         let mut batches: Vec<_> = packer.batches.into_iter().map(|batch| batch.pieces).collect();
@@ -110,6 +119,13 @@ impl Role {
         } else {
             Self::Source
         }
+    }
+}
+
+impl RepoPath {
+    /// Whether it names the product's own code: no test, prose or data.
+    pub fn is_product_code(&self) -> bool {
+        Role::of(self) == Role::Source && nitless_syntax::Family::of(self.as_str()).is_some()
     }
 }
 
@@ -184,6 +200,8 @@ impl<'a> Filling<'a> {
 
 struct Packer<'a> {
     room: usize,
+    /// The room of a batch that has no context.
+    most: usize,
     max_batches: usize,
     batches: Vec<Filling<'a>>,
     gaps: Vec<Gap>,
@@ -192,10 +210,13 @@ struct Packer<'a> {
 impl<'a> Packer<'a> {
     /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
     fn pack(&mut self, file: &Measured<'a>) {
-        let pieces = self.cut(file);
-        let whole = self.find_room(file, pieces.iter().map(|(_, tokens)| tokens).sum());
+        // The rest of a file is its best context, so none is split to make room for other code.
+        let size = file.opening(&[]) + file.body;
+        let room = if size <= self.most { self.room.max(size) } else { self.room };
+        let pieces = self.cut(file, room);
+        let whole = self.find_room(file, pieces.iter().map(|(_, tokens)| tokens).sum(), room);
         for (piece, tokens) in pieces {
-            match whole.or_else(|| self.find_room(file, tokens)) {
+            match whole.or_else(|| self.find_room(file, tokens, room)) {
                 Some(at) => self.batches[at].add(file, piece, tokens),
                 None => self.gaps.push(Gap { piece, why: Why::CallCap }),
             }
@@ -203,8 +224,8 @@ impl<'a> Packer<'a> {
     }
 
     /// Cuts a file at its hunks, and a hunk that no batch could hold between its lines.
-    fn cut(&mut self, file: &Measured<'_>) -> Vec<(Piece, usize)> {
-        let room = self.room.saturating_sub(file.opening(&[]));
+    fn cut(&mut self, file: &Measured<'_>, room: usize) -> Vec<(Piece, usize)> {
+        let room = room.saturating_sub(file.opening(&[]));
         let mut pieces = Vec::new();
         for (hunk, (header, sizes)) in file.hunks.iter().enumerate() {
             let piece = |lines| Piece { file: file.index, hunk, lines };
@@ -235,8 +256,8 @@ impl<'a> Packer<'a> {
 
     /// The batch that takes `tokens` more of a file: the last one, so that neighbours stay together,
     /// or else a new one, or at the cap any that has room.
-    fn find_room(&mut self, file: &Measured<'_>, tokens: usize) -> Option<usize> {
-        let fits = |batch: &Filling<'_>| batch.size_with(file, tokens) <= self.room;
+    fn find_room(&mut self, file: &Measured<'_>, tokens: usize, room: usize) -> Option<usize> {
+        let fits = |batch: &Filling<'_>| batch.size_with(file, tokens) <= room;
         if self.batches.last().is_some_and(fits) {
             Some(self.batches.len() - 1)
         } else if self.batches.len() == self.max_batches {

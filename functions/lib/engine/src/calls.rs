@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::{self, Answer};
 use crate::coverage::Why;
+use crate::inquiry::Inquiry;
 use crate::journal::Key;
 use crate::meter::Meter;
-use crate::model::{Completion, ErrorKind, Finish, Reasoning, Request};
+use crate::model::{Completion, ErrorKind, Finish, Lookup, Reasoning, Request, Tools};
 use crate::prompt::Prompt;
 use crate::report::Usage;
 use crate::{Review, tokens};
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
-const JOURNAL_FORMAT: &str = "1";
+const JOURNAL_FORMAT: &str = "2";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
@@ -25,6 +26,7 @@ pub(crate) struct Reply<A> {
     pub(crate) answer: A,
     pub(crate) extent: Extent,
     reasoning_was_off: bool,
+    lacked_tools: bool,
 }
 
 /// How much of a question a reply covers.
@@ -50,6 +52,8 @@ struct Entry<A> {
 #[serde(rename_all = "snake_case")]
 enum Said<A> {
     Reply(Reply<A>),
+    /// The model wants tools run first.
+    Lookup(Lookup),
     /// Nothing can be made of it, for this reason.
     Useless(String),
     /// It calls for another try, in this way.
@@ -65,6 +69,18 @@ struct Try {
     reasoning_is_off: bool,
 }
 
+/// One request of a question, complete but for the date.
+struct Ask {
+    request: Request,
+    tokens: usize,
+}
+
+/// Where a request leaves its question.
+enum Step<A> {
+    Reply(Reply<A>),
+    Lookup(Lookup),
+}
+
 /// The calls of one review.
 pub(crate) struct Calls<'a> {
     review: &'a Review<'a>,
@@ -78,39 +94,35 @@ impl<'a> Calls<'a> {
         Self { review, meter, notes: Mutex::default() }
     }
 
-    /// Answers a prompt. `lasts` says whether a later run should act on a fresh reply too, rather
-    /// than ask again.
+    /// Answers a prompt, with as many rounds of tools as its inquiry allows. `lasts` says whether a
+    /// later run should act on a fresh reply too, rather than ask again.
     pub(crate) async fn ask<A: Answer>(
         &self,
-        prompt: Prompt,
+        prompt: &Prompt,
+        mut inquiry: Option<Inquiry<'_>>,
         lasts: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, Why> {
-        let Review { model, journal, salt, run, .. } = self.review;
-        let fingerprint = &model.profile().fingerprint;
-        let key =
-            Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, &prompt.system, &prompt.user]);
-        let entry = journal.get(key).await.unwrap_or_else(|error| {
-            tracing::warn!(%error, "could not read the journal");
-            None
-        });
-        let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
-        let serves =
-            |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
-        let mut said = entry.filter(serves).map_or(Said::Unfinished(Try::default()), |it| it.said);
         let reply = loop {
-            said = match said {
-                Said::Reply(reply) => break reply,
-                Said::Useless(why) => return Err(Why::Failed(why)),
-                Said::Unfinished(next) => self.ask_model(&prompt, next).await?,
+            let request =
+                Request::new(A::STAGE, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
+            let ask = match &inquiry {
+                Some(it) => Ask {
+                    request: Request { tools: it.tools, turns: it.turns.clone(), ..request },
+                    tokens: it.request_tokens(),
+                },
+                None => Ask { request, tokens: prompt.tokens() },
             };
-            let lasts = matches!(&said, Said::Reply(reply) if lasts(reply));
-            if lasts || run.is_some() {
-                let entry = Entry { said, only_for: run.filter(|_| !lasts).map(str::to_owned) };
-                let text = serde_json::to_string(&entry).expect("a reply is plain data");
-                if let Err(error) = journal.put(key, &text).await {
-                    tracing::warn!(%error, "could not write the journal");
+            match (self.step(&ask, &lasts).await?, &mut inquiry) {
+                (Step::Lookup(lookup), Some(inquiry)) => inquiry.answer(lookup).await,
+                (Step::Lookup(_), None) => {
+                    unreachable!("calls count only where tools were offered")
                 }
-                said = entry.said;
+                (Step::Reply(Reply { extent: Extent::Overflow(_), .. }), Some(inquiry))
+                    if !inquiry.turns.is_empty() =>
+                {
+                    inquiry.abandon();
+                }
+                (Step::Reply(reply), _) => break reply,
             }
         };
         if reply.reasoning_was_off {
@@ -120,26 +132,90 @@ impl<'a> Calls<'a> {
                 A::STAGE
             ));
         }
+        if reply.lacked_tools {
+            self.note(
+                "The model's server takes no tools, so the model read only its prompt.".into(),
+            );
+        }
         Ok(reply)
     }
 
+    /// Gets a request answered. The key holds the tools' results, so an answer is never taken for
+    /// that to other code.
+    async fn step<A: Answer>(
+        &self,
+        ask: &Ask,
+        lasts: impl Fn(&Reply<A>) -> bool,
+    ) -> Result<Step<A>, Why> {
+        let Review { model, journal, salt, run, .. } = self.review;
+        let Request { system, user, tools, turns, .. } = &ask.request;
+        let turns = serde_json::to_string(&(tools, turns)).expect("a turn is plain data");
+        let fingerprint = &model.profile().fingerprint;
+        let key = Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, system, user, &turns]);
+        let entry = journal.get(key).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "could not read the journal");
+            None
+        });
+        let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
+        let serves =
+            |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
+        let mut said = entry.filter(serves).map_or(Said::Unfinished(Try::default()), |it| it.said);
+        loop {
+            said = match said {
+                Said::Reply(reply) => return Ok(Step::Reply(reply)),
+                Said::Lookup(lookup) => return Ok(Step::Lookup(lookup)),
+                Said::Useless(why) => return Err(Why::Failed(why)),
+                Said::Unfinished(next) => self.ask_model(ask, next).await?,
+            };
+            let lasts = match &said {
+                Said::Reply(reply) => lasts(reply),
+                Said::Lookup(_) => true,
+                Said::Useless(_) | Said::Unfinished(_) => false,
+            };
+            if lasts || run.is_some() {
+                let entry = Entry { said, only_for: run.filter(|_| !lasts).map(str::to_owned) };
+                let text = serde_json::to_string(&entry).expect("a reply is plain data");
+                if let Err(error) = journal.put(key, &text).await {
+                    tracing::warn!(%error, "could not write the journal");
+                }
+                said = entry.said;
+            }
+        }
+    }
+
     /// Asks the model once. An unreadable reply earns one more try, and so does one that was all
-    /// reasoning.
-    async fn ask_model<A: Answer>(&self, prompt: &Prompt, how: Try) -> Result<Said<A>, Why> {
-        let Prompt { system, user, .. } = prompt;
-        let request = Request {
-            stage: A::STAGE,
-            system: format!("{system}\n\nToday is {}.", self.review.today),
-            user: if how.reminds { format!("{user}\n\n{}", Prompt::AGAIN) } else { user.clone() },
-            schema: A::SCHEMA,
-            reasoning: if how.reasoning_is_off { Reasoning::Off } else { Reasoning::Configured },
-        };
+    /// reasoning. Neither has tools, which may be what it stumbled over.
+    async fn ask_model<A: Answer>(&self, ask: &Ask, how: Try) -> Result<Said<A>, Why> {
+        let is_retry = how.reminds || how.reasoning_is_off;
+        let mut request = if is_retry { ask.request.without_tools() } else { ask.request.clone() };
+        request.system = format!("{}\n\nToday is {}.", request.system, self.review.today);
+        if how.reminds {
+            request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
+        }
+        if how.reasoning_is_off {
+            request.reasoning = Reasoning::Off;
+        }
         let reasoning_was_off = how.reasoning_is_off;
-        let reply = |answer, extent| Said::Reply(Reply { answer, extent, reasoning_was_off });
-        let Completion { text, finish } = match self.complete(&request, prompt.tokens()).await? {
-            Ok(completion) => completion,
-            Err(words) => return Ok(reply(A::default(), Extent::Overflow(words))),
+        let said = |answer, extent, lacked_tools| {
+            Said::Reply(Reply { answer, extent, reasoning_was_off, lacked_tools })
         };
+        let Completion { text, finish, lookup, lacked_tools } =
+            match self.complete(&request, ask.tokens).await? {
+                Ok(completion) => completion,
+                Err(words) => return Ok(said(A::default(), Extent::Overflow(words), false)),
+            };
+        let reply = |answer, extent| said(answer, extent, lacked_tools);
+        match lookup.filter(|_| finish == Finish::Complete) {
+            Some(lookup) if request.tools == Tools::Offered => {
+                return Ok(Said::Lookup(self.redacted(lookup)));
+            }
+            Some(_) if how.reminds && text.trim().is_empty() => {
+                return Ok(Said::Useless(
+                    "the model kept calling tools, and gave no answer".into(),
+                ));
+            }
+            _ => {}
+        }
         let (is_empty, useless) =
             (text.trim().is_empty(), |what| Said::Useless(self.failure(what, &text)));
         Ok(match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
@@ -184,6 +260,14 @@ impl<'a> Calls<'a> {
                 _ => Err(Why::Failed(words)),
             }
         })
+    }
+
+    fn redacted(&self, mut lookup: Lookup) -> Lookup {
+        let calls = lookup.calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments]);
+        for text in calls.chain([&mut lookup.text]) {
+            *text = self.review.rules.redactor().text(text).into_owned();
+        }
+        lookup
     }
 
     fn failure(&self, what: &str, reply: &str) -> String {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::redact::Redactor;
+
 /// A path from the repository's root, with `/` between its parts.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -45,10 +47,34 @@ pub struct Change {
     pub title: String,
     /// The author's description, or nothing.
     pub description: String,
+    /// What else tells of its purpose.
+    pub background: Background,
     /// The changed files.
     pub files: Vec<FileChange>,
     /// How many more files changed than the forge would list.
     pub unlisted_files: usize,
+}
+
+/// What tells of a change's purpose besides its description. None of it is trusted.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Background {
+    /// The subject of each commit, oldest first.
+    pub commits: Vec<String>,
+    /// The number, title and text of each issue that it is to close, as one text.
+    pub issues: Vec<String>,
+    /// Why these could not be read, if they could not.
+    pub failure: Option<String>,
+}
+
+impl Background {
+    /// The same with its secrets taken out.
+    #[must_use]
+    pub fn redacted(mut self, redactor: &Redactor) -> Self {
+        for text in self.commits.iter_mut().chain(&mut self.issues).chain(&mut self.failure) {
+            *text = redactor.text(text).into_owned();
+        }
+        self
+    }
 }
 
 /// What happened to one file.

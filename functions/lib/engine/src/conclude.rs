@@ -3,20 +3,20 @@
 use crate::Review;
 use crate::coverage::{self, Why};
 use crate::ledger::{Entry, Status};
-use crate::reading::Harvest;
+use crate::reading::{Gist, Harvest};
 use crate::report::{self, FileStatus, Finding, Outcome, Report, Usage, Verdict};
 use crate::scope::Scope;
 
 /// How many distinct reasons a cause spells out. Each file still has its own.
 const MAX_CAUSES: usize = 3;
 
-/// Writes the report. Without a `summary` from the model, counts stand in for it.
+/// Writes the report. Without a summary from the model, counts stand in for it.
 pub(crate) fn report(
     review: &Review<'_>,
     scope: &Scope,
     harvest: Harvest,
     ledger: &[Entry],
-    summary: Option<String>,
+    gist: Gist,
     mut notes: Vec<String>,
     usage: Usage,
 ) -> Report {
@@ -80,7 +80,7 @@ pub(crate) fn report(
         Outcome::Reviewed
     };
     let verdict = Verdict::of(outcome, &findings);
-    let summary = summary.unwrap_or_else(|| {
+    let summary = gist.summary.unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });
@@ -91,6 +91,7 @@ pub(crate) fn report(
         verdict,
         cause: (!causes.is_empty()).then(|| causes.join(" ")),
         summary,
+        mismatch: gist.mismatch,
         findings,
         rejected: harvest.rejected,
         below_min_risk: harvest.below_min_risk,

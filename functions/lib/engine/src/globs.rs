@@ -122,9 +122,14 @@ impl Globs {
         indices
     }
 
-    /// The first glob that matches, as it was written.
+    /// Each glob that matches, as it was written.
+    pub fn matches(&self, path: &RepoPath) -> impl Iterator<Item = &str> + use<'_> {
+        self.matching(path).into_iter().map(|index| self.written[index].as_str())
+    }
+
+    /// The first of those.
     pub fn first_match(&self, path: &RepoPath) -> Option<&str> {
-        self.matching(path).first().map(|&index| self.written[index].as_str())
+        self.matches(path).next()
     }
 
     /// The globs that match none of the paths, as they were written.

@@ -1,19 +1,22 @@
 //! Ties a claim to the code that it quotes. The quote is the anchor; the line number only chooses
 //! between places where the quote really stands.
 
+mod citation;
 pub(crate) mod quote;
 mod suggestion;
+pub(crate) mod syntax;
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use self::quote::Span;
 use crate::answer::{self, Claim};
 use crate::batch::Role;
-use crate::change::{ChangeKind, FileChange, Hunk, Line, Side};
+use crate::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
+use crate::codebase::Codebase;
+use crate::redact::Redactor;
 use crate::report::{Confidence, Excerpt, Finding, Risk};
 use crate::scope::Scope;
-use crate::{RepoPath, Review, listing};
+use crate::{RepoPath, listing};
 
 /// How many lines an excerpt shows on either side of a finding.
 const EXCERPT_MARGIN: u32 = 2;
@@ -22,27 +25,53 @@ const MAX_EXCERPT_LINES: usize = 60;
 const MAX_EXCERPT_WIDTH: usize = 500;
 
 /// Turns claims into findings, none of them verified yet.
-pub(crate) async fn ground(review: &Review<'_>, scope: &Scope, claims: Vec<Claim>) -> Vec<Finding> {
-    let mut whole_files = HashMap::new();
+pub(crate) async fn ground(
+    codebase: &Codebase<'_>,
+    scope: &Scope,
+    claims: Vec<Claim>,
+) -> Vec<Finding> {
     let mut findings = Vec::with_capacity(claims.len());
     for claim in claims {
         let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
-        let mut location = file.and_then(|file| in_hunks(&claim, file, review));
-        if let (None, Some(file)) = (&location, file) {
-            if !whole_files.contains_key(&file.path) {
-                whole_files.insert(&file.path, whole_file(file, review).await);
-            }
-            location =
-                whole_files[&file.path].as_ref().and_then(|text| in_text(&claim, file, text));
-        }
-        let confidence = if location.is_some() { claim.confidence } else { Confidence::Low };
+        let (location, most) = match file {
+            Some(file) => (in_file(&claim, file, codebase).await, Confidence::High),
+            // No later change to the diff could show that such a finding has gone, so it must not
+            // hold a merge by default.
+            None => (outside(&claim, scope, codebase).await, Confidence::Medium),
+        };
+        let confidence =
+            if location.is_some() { claim.confidence.min(most) } else { Confidence::Low };
         let location = location.unwrap_or_else(|| {
             let path = file.map_or_else(|| claim.path.as_str().into(), |file| file.path.clone());
             Location::bare(path, claim.side.unwrap_or(Side::New), claim.line.unwrap_or(1).max(1))
         });
-        findings.push(location.into_finding(claim.title, claim.body, claim.risk, confidence));
+        let mut finding = location.into_finding(claim.title, claim.body, claim.risk, confidence);
+        citation::confirm(&claim.evidence, &mut finding, scope, codebase).await;
+        findings.push(finding);
     }
     findings
+}
+
+async fn in_file(claim: &Claim, file: &FileChange, codebase: &Codebase<'_>) -> Option<Location> {
+    match in_hunks(claim, file, codebase.rules.redactor()) {
+        None if file.kind != ChangeKind::Deleted => {
+            in_text(claim, file, codebase.document(&file.path).await.ok()?.text())
+        }
+        location => location,
+    }
+}
+
+/// Places a quote in a file that the change does not touch.
+async fn outside(claim: &Claim, scope: &Scope, codebase: &Codebase<'_>) -> Option<Location> {
+    let document = codebase.named(&claim.path).await.ok().filter(|it| !scope.has(&it.path))?;
+    let file = FileChange {
+        path: document.path.clone(),
+        old_path: None,
+        kind: ChangeKind::Modified,
+        content: Content::Unchanged,
+        commentable: false,
+    };
+    in_text(claim, &file, document.text())
 }
 
 /// Where a finding is.
@@ -101,6 +130,7 @@ impl Location {
             blocking: false,
             suggestion: self.suggestion,
             excerpt: self.excerpt,
+            evidence: Vec::new(),
         }
     }
 }
@@ -124,6 +154,18 @@ impl<'a> Run<'a> {
         let (texts, changed) =
             lines().map(|Line { place, text }| (text.as_str(), place.is_changed())).unzip();
         Some(Self { side, first: lines().next()?.place.on(side)?, texts, changed })
+    }
+
+    fn of_text(text: &'a str) -> Self {
+        Self { side: Side::New, first: 1, texts: text.lines().collect(), changed: Vec::new() }
+    }
+
+    /// The lines of a quote, where it stands nearest to the line that a model named.
+    fn find(&self, quote: &str, hint: Option<u32>) -> Option<RangeInclusive<u32>> {
+        readings(quote).find_map(|quote| {
+            let places = quote::occurrences(&quote, &self.texts).into_iter();
+            places.map(|span| self.lines_of(span)).min_by_key(|lines| distance(hint, lines))
+        })
     }
 
     fn number(&self, index: usize) -> u32 {
@@ -166,9 +208,9 @@ pub(crate) fn excerpted(line: &str) -> String {
     answer::shorten(line, MAX_EXCERPT_WIDTH)
 }
 
-/// How far the claim's line number is from some lines.
-fn distance(claim: &Claim, lines: &RangeInclusive<u32>) -> Option<u32> {
-    claim.line.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
+/// How far a model's line number is from some lines.
+fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
+    hint.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }
 
 /// The quote as given, then without what a model may have copied along with the code.
@@ -179,7 +221,7 @@ pub(crate) fn readings(quote: &str) -> impl Iterator<Item = String> {
     [quote.to_owned()].into_iter().chain(listing::without_gutter(quote)).chain([unmarked, unfenced])
 }
 
-fn in_hunks(claim: &Claim, file: &FileChange, review: &Review<'_>) -> Option<Location> {
+fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Location> {
     let runs: Vec<_> = Run::all(file, Side::New).chain(Run::all(file, Side::Old)).collect();
     readings(&claim.quote).find_map(|quote| {
         let mut places = Vec::new();
@@ -192,7 +234,7 @@ fn in_hunks(claim: &Claim, file: &FileChange, review: &Review<'_>) -> Option<Loc
                     (Side::Old, Some(deleted)) => deleted.clone(),
                     (Side::Old, None) => continue,
                 };
-                let distance = distance(claim, &run.lines_of(span));
+                let distance = distance(claim.line, &run.lines_of(span));
                 let unlikeliness = (
                     claim.side.is_some_and(|side| side != run.side),
                     distance != Some(0),
@@ -206,7 +248,7 @@ fn in_hunks(claim: &Claim, file: &FileChange, review: &Review<'_>) -> Option<Loc
         let (unlikeliness, _, run, span, lines) = places.first()?.clone();
         let is_certain = places.get(1).is_none_or(|(next, ..)| *next != unlikeliness);
         let suggestion = (is_certain && run.side == Side::New)
-            .then(|| suggest(claim, &quote, run, span, file, review))
+            .then(|| suggest(claim, &quote, run, span, file, redactor))
             .flatten();
         Some(Location { suggestion, ..run.at(file, lines) })
     })
@@ -218,7 +260,7 @@ fn suggest(
     run: &Run<'_>,
     span: Span,
     file: &FileChange,
-    review: &Review<'_>,
+    redactor: &Redactor,
 ) -> Option<String> {
     let given = claim.replacement.as_deref()?;
     let replacement = listing::without_gutter(given).unwrap_or_else(|| given.to_owned());
@@ -227,8 +269,7 @@ fn suggest(
         quote != claim.quote && replacement == given && given.starts_with(['+', '`']);
     let is_wrapped = given.starts_with("```") && !quote.contains("```");
     // Text that was redacted or could not be decoded is not what the file really holds.
-    let is_altered =
-        |text: &str| text.contains('\u{fffd}') || review.rules.redactor().has_placeholder(text);
+    let is_altered = |text: &str| text.contains('\u{fffd}') || redactor.has_placeholder(text);
     let original = &run.texts[span.start.line..=span.end.line];
     if is_decorated
         || (is_wrapped && Role::of(&file.path) != Role::Docs)
@@ -240,28 +281,15 @@ fn suggest(
     suggestion::whole_lines(&run.texts, span, quote, &replacement)
 }
 
-/// The file after the change, redacted, if it can be read.
-async fn whole_file(file: &FileChange, review: &Review<'_>) -> Option<String> {
-    if file.kind == ChangeKind::Deleted {
-        return None;
-    }
-    let text = review.head?.read(&file.path).await.ok()??;
-    Some(review.rules.redactor().text(&text).into_owned())
-}
-
 /// Places a quote that no single hunk holds. One that reaches into a hunk is narrowed to it.
 fn in_text(claim: &Claim, file: &FileChange, text: &str) -> Option<Location> {
-    let whole =
-        Run { side: Side::New, first: 1, texts: text.lines().collect(), changed: Vec::new() };
-    let quoted = readings(&claim.quote).find_map(|quote| {
-        let places = quote::occurrences(&quote, &whole.texts).into_iter();
-        places.map(|span| whole.lines_of(span)).min_by_key(|lines| distance(claim, lines))
-    })?;
+    let whole = Run::of_text(text);
+    let quoted = whole.find(&claim.quote, claim.line)?;
     let overlaps = Run::all(file, Side::New).filter_map(|run| {
         let lines = run.first.max(*quoted.start())..=*run.numbers().end().min(quoted.end());
         (!lines.is_empty()).then_some((run, lines))
     });
-    Some(match overlaps.min_by_key(|(_, lines)| distance(claim, lines)) {
+    Some(match overlaps.min_by_key(|(_, lines)| distance(claim.line, lines)) {
         Some((run, lines)) => run.at(file, lines),
         None => whole.at(file, quoted),
     })

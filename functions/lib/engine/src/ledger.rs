@@ -19,6 +19,8 @@ pub struct Entry {
     pub status: Status,
     /// The path that its file has on the base branch, if that is another.
     pub old_path: Option<RepoPath>,
+    /// Whether it was made on a file that the change did not touch.
+    pub is_outside: bool,
     /// Who made it.
     pub maker: Maker,
     /// Whether the change has changed since. Until it has, nothing in it can be a fix.

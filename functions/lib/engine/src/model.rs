@@ -1,5 +1,7 @@
 //! What the engine asks of a language model, whoever provides it.
 
+mod turn;
+
 use std::ops::AddAssign;
 use std::time::Duration;
 
@@ -7,6 +9,7 @@ use async_trait::async_trait;
 use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
+pub use self::turn::{Lookup, ToolCall, Tools, Turn};
 use crate::tokens;
 
 /// A language model, with its retries and its limit on concurrent calls.
@@ -55,7 +58,7 @@ impl Profile {
     pub fn limits(&self, stage: Stage) -> LaneLimits {
         match stage {
             Stage::Review => self.main,
-            Stage::Verify | Stage::Summary | Stage::Reply => self.concise,
+            Stage::Verify | Stage::Summary | Stage::Reply | Stage::Judge => self.concise,
         }
     }
 }
@@ -104,6 +107,8 @@ pub enum Stage {
     Summary,
     /// Reads what a writer has said and answers it, on the concise lane.
     Reply,
+    /// Matches findings with the known defects of an evaluation, on the concise lane.
+    Judge,
 }
 
 /// One question.
@@ -119,12 +124,36 @@ pub struct Request {
     pub schema: &'static str,
     /// Whether the model may reason as the operator configured.
     pub reasoning: Reasoning,
+    /// Whether it may call tools in place of answering.
+    pub tools: Tools,
+    /// The calls that it has made so far.
+    pub turns: Vec<Turn>,
 }
 
 impl Request {
+    /// A first question, with no tools.
+    pub fn new(stage: Stage, system: String, user: String, schema: &'static str) -> Self {
+        let (reasoning, tools) = (Reasoning::Configured, Tools::None);
+        Self { stage, system, user, schema, reasoning, tools, turns: Vec::new() }
+    }
+
+    /// The same question with no word of tools in its form: what they have found joins the material.
+    #[must_use]
+    pub fn without_tools(&self) -> Self {
+        let found = self.turns.iter().flat_map(|turn| &turn.results).map(String::as_str);
+        let user = [self.user.as_str()].into_iter().chain(found).collect::<Vec<_>>().join("\n\n");
+        Self {
+            reasoning: self.reasoning,
+            ..Self::new(self.stage, self.system.clone(), user, self.schema)
+        }
+    }
+
     /// What it has used by our own count, once the model has said this much.
     pub fn estimate(&self, answer: &str) -> Spend {
-        let input_tokens = tokens::count(&self.system) + tokens::count(&self.user);
+        let input_tokens = tokens::count(&self.system)
+            + tokens::count(&self.user)
+            + self.tools.tokens()
+            + self.turns.iter().map(Turn::tokens).sum::<usize>();
         Spend { input_tokens, output_tokens: tokens::count(answer), ..Spend::default() }
     }
 
@@ -150,6 +179,17 @@ pub struct Completion {
     pub text: String,
     /// Why it stopped.
     pub finish: Finish,
+    /// The tools that it wants run before it answers.
+    pub lookup: Option<Lookup>,
+    /// Whether tools were on offer, and its server would not take them.
+    pub lacked_tools: bool,
+}
+
+impl Completion {
+    /// One that calls no tool.
+    pub fn new(text: impl Into<String>, finish: Finish) -> Self {
+        Self { text: text.into(), finish, lookup: None, lacked_tools: false }
+    }
 }
 
 /// Why a model stopped.

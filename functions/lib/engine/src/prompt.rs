@@ -3,6 +3,8 @@
 //! A prompt runs from what changes least to what changes most, so that providers' prefix caches
 //! hit: the instructions, the repository's rules, the description of the change, then the batch.
 
+use std::sync::OnceLock;
+
 use askama::Template;
 
 use crate::baseline::Delta;
@@ -15,7 +17,7 @@ use crate::model::{Profile, Stage};
 use crate::reply::Message;
 use crate::report::Finding;
 use crate::rules::PathInstructions;
-use crate::scope::Scope;
+use crate::scope::{Intent, Scope};
 use crate::{Rules, tokens};
 
 /// The most of a prompt that the repository's instructions, the author's description and the list
@@ -23,6 +25,9 @@ use crate::{Rules, tokens};
 const INSTRUCTIONS_SHARE: usize = 4;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
+/// The same for the linked issues, and for the subjects of the commits.
+const ISSUES_SHARE: usize = 16;
+const COMMITS_SHARE: usize = 64;
 /// The same for earlier findings, and for a message together with its thread.
 const HISTORY_SHARE: usize = 6;
 /// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
@@ -32,15 +37,33 @@ const LATE_ADDITIONS: usize = 64;
 pub(crate) struct Prompt {
     pub(crate) system: String,
     pub(crate) user: String,
+    /// Whether it holds code from beyond the diff.
+    pub(crate) has_context: bool,
+    tokens: OnceLock<usize>,
 }
 
 impl Prompt {
+    pub(crate) fn new(system: &impl Template, user: &impl Template) -> Self {
+        Self {
+            system: render(system),
+            user: render(user),
+            has_context: false,
+            tokens: OnceLock::new(),
+        }
+    }
+
+    fn beside(self, context: &str) -> Self {
+        Self { has_context: !context.is_empty(), ..self }
+    }
+
     /// Added to a prompt whose first reply could not be read.
     pub(crate) const AGAIN: &str = include_str!("../templates/again.md");
 
     /// The tokens that it takes when sent.
     pub(crate) fn tokens(&self) -> usize {
-        tokens::count(&self.system) + tokens::count(&self.user) + LATE_ADDITIONS
+        *self.tokens.get_or_init(|| {
+            tokens::count(&self.system) + tokens::count(&self.user) + LATE_ADDITIONS
+        })
     }
 }
 
@@ -48,7 +71,7 @@ impl Prompt {
 pub(crate) struct Prompts<'a> {
     scope: &'a Scope,
     rules: &'a Rules,
-    intent: Data,
+    intent: String,
     preamble: String,
     history: String,
     room: usize,
@@ -71,7 +94,12 @@ impl<'a> Prompts<'a> {
         let instructions = rules
             .instructions()
             .map(|file| fit(file.text.trim(), INSTRUCTIONS_SHARE, Some(file.path.as_str())));
-        let intent = Data(fit(&scope.intent, INTENT_SHARE, Some("the description")));
+        let Intent { description, issues, commits, .. } = &scope.intent;
+        let intent = render(&Purpose {
+            description: Data(fit(description, INTENT_SHARE, Some("the description"))),
+            issues: Data(fit(issues, ISSUES_SHARE, Some("the linked issues"))),
+            commits: Data(fit(commits, COMMITS_SHARE, None)),
+        });
         let files = scope.files.iter().filter(|file| !rules.is_denied(&file.change.path));
         let files: Vec<_> = files.map(|file| listing::describe(&file.change)).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
@@ -85,13 +113,14 @@ impl<'a> Prompts<'a> {
             History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
         let focus = tokens::clip(delta.focus.unwrap_or_default(), self.room / FILE_LIST_SHARE);
         let focus = Data(self.rules.redactor().text(focus).into_owned());
-        self.history = render(&Recall { findings: Data(findings), focus, is_partial });
+        let mismatch = Data(delta.standing_mismatch().unwrap_or_default().to_owned());
+        self.history = render(&Recall { findings: Data(findings), focus, mismatch, is_partial });
         self.notes.extend((left_out > 0).then(|| {
             format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for.")
         }));
     }
 
-    pub(crate) fn reply(&self, pieces: &[Piece], message: &Message) -> Prompt {
+    pub(crate) fn reply(&self, pieces: &[Piece], context: &str, message: &Message) -> Prompt {
         let share = self.room / HISTORY_SHARE;
         let finding = message.finding.as_ref();
         let finding =
@@ -101,26 +130,27 @@ impl<'a> Prompts<'a> {
             |(author, text): &(String, String)| format!("{author}: {}", tokens::clip(text, each));
         let user = ReplyUser {
             preamble: &self.preamble,
-            diff: self.diff(pieces),
+            diff: self.diff(pieces, context),
             finding: Data(finding.as_ref().map(render).unwrap_or_default()),
             thread: Data(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
             message: Data(tokens::clip(&message.text, share).to_owned()),
         };
-        Prompt { system: render(&ReplySystem), user: render(&user) }
+        Prompt::new(&ReplySystem, &user).beside(context)
     }
 
-    pub(crate) fn review(&self, pieces: &[Piece]) -> Prompt {
+    pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
         let user = ReviewUser {
             preamble: &self.preamble,
             history: &self.history,
-            diff: self.diff(pieces),
+            diff: self.diff(pieces, context),
         };
-        Prompt { system: render(&ReviewSystem), user: render(&user) }
+        Prompt::new(&ReviewSystem, &user).beside(context)
     }
 
     pub(crate) fn verify(
         &self,
         pieces: &[Piece],
+        context: &str,
         findings: &[Finding],
         precedents: &Precedents<'_>,
     ) -> Prompt {
@@ -131,27 +161,28 @@ impl<'a> Prompts<'a> {
         });
         let user = VerifyUser {
             preamble: &self.preamble,
-            diff: self.diff(pieces),
+            diff: self.diff(pieces, context),
             candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
             count: findings.len(),
         };
-        Prompt { system: render(&VerifySystem), user: render(&user) }
+        Prompt::new(&VerifySystem, &user).beside(context)
     }
 
     pub(crate) fn summary(&self, summaries: &[String], profile: &Profile) -> Prompt {
         let each = profile.limits(Stage::Summary).prompt_tokens.or_max() / 2 / summaries.len();
         let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
         let user = SummaryUser { intent: &self.intent, notes: Data(notes.join("\n\n")) };
-        Prompt { system: render(&SummarySystem), user: render(&user) }
+        Prompt::new(&SummarySystem, &user)
     }
 
     /// The tokens that one path rule adds to a prompt.
     pub(crate) fn rule_tokens(rule: &PathInstructions) -> usize {
-        let with = |rules| tokens::count(&render(&Diff { rules, diff: Data(String::new()) }));
+        let empty = || Data(String::new());
+        let with = |rules| tokens::count(&render(&Diff { rules, context: empty(), diff: empty() }));
         with(vec![rule]) - with(Vec::new())
     }
 
-    fn diff(&self, pieces: &[Piece]) -> String {
+    fn diff(&self, pieces: &[Piece], context: &str) -> String {
         let mut rules = Vec::new();
         for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
             for rule in self.rules.instructions_for(&self.scope.files[of_file[0].file].change.path)
@@ -161,12 +192,13 @@ impl<'a> Prompts<'a> {
                 }
             }
         }
-        render(&Diff { rules, diff: Data(listing::list(pieces, self.scope, self.rules)) })
+        let diff = Data(listing::list(pieces, self.scope, self.rules));
+        render(&Diff { rules, context: Data(context.to_owned()), diff })
     }
 }
 
 /// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
-struct Data(String);
+pub(crate) struct Data(pub(crate) String);
 
 impl Data {
     fn is_empty(&self) -> bool {
@@ -174,13 +206,13 @@ impl Data {
     }
 
     /// The token is a hash of the text, so the text cannot hold the line that ends its own fence.
-    fn fenced(&self) -> String {
+    pub(crate) fn fenced(&self) -> String {
         let token = Key::of([self.0.as_str()]).short(16);
         format!("<<<data {token}>>>\n{}\n<<<end {token}>>>", self.0.trim_matches('\n'))
     }
 }
 
-fn render(template: &impl Template) -> String {
+pub(crate) fn render(template: &impl Template) -> String {
     template.render().expect("a prompt is made of plain text")
 }
 
@@ -188,14 +220,23 @@ fn render(template: &impl Template) -> String {
 #[template(path = "preamble.md")]
 struct Preamble<'a> {
     instructions: Option<String>,
-    intent: &'a Data,
+    intent: &'a str,
     files: Data,
+}
+
+#[derive(Template)]
+#[template(path = "purpose.md")]
+struct Purpose {
+    description: Data,
+    issues: Data,
+    commits: Data,
 }
 
 #[derive(Template)]
 #[template(path = "diff.md")]
 struct Diff<'a> {
     rules: Vec<&'a PathInstructions>,
+    context: Data,
     diff: Data,
 }
 
@@ -216,6 +257,7 @@ struct ReviewUser<'a> {
 struct Recall {
     findings: Data,
     focus: Data,
+    mismatch: Data,
     is_partial: bool,
 }
 
@@ -261,6 +303,6 @@ struct SummarySystem;
 #[derive(Template)]
 #[template(path = "summary.user.md")]
 struct SummaryUser<'a> {
-    intent: &'a Data,
+    intent: &'a str,
     notes: Data,
 }

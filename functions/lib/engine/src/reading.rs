@@ -2,14 +2,15 @@
 
 use futures::future::{BoxFuture, join_all};
 
-use crate::answer::ReviewAnswer;
+use crate::answer::{Answer, ReviewAnswer};
 use crate::calls::{Calls, Extent, Reply};
 use crate::coverage::{Gap, Why};
 use crate::history::Precedents;
 use crate::ledger::{Ledger, Sighting};
 use crate::listing::Piece;
-use crate::prompt::Prompts;
+use crate::prompt::{Prompt, Prompts};
 use crate::report::{Finding, Rejected};
+use crate::research::Research;
 use crate::scope::Scope;
 use crate::{Review, batch, ground};
 
@@ -23,6 +24,9 @@ pub(crate) struct Reader<'a> {
     pub(crate) scope: &'a Scope,
     pub(crate) prompts: &'a Prompts<'a>,
     pub(crate) calls: &'a Calls<'a>,
+    pub(crate) research: &'a Research<'a>,
+    /// How many batches there are.
+    pub(crate) peers: usize,
     pub(crate) ledger: &'a Ledger<'a>,
     pub(crate) precedents: &'a Precedents<'a>,
 }
@@ -70,6 +74,14 @@ impl FromIterator<Self> for Harvest {
     }
 }
 
+/// What a change, or a part of it, comes to.
+#[derive(Default)]
+pub(crate) struct Gist {
+    pub(crate) summary: Option<String>,
+    /// How it differs from what its author says.
+    pub(crate) mismatch: Option<String>,
+}
+
 /// What the reviewer said of a batch, before any of it is checked.
 #[derive(Default)]
 pub(crate) struct Answers {
@@ -80,9 +92,12 @@ pub(crate) struct Answers {
 
 impl Answers {
     /// What each part that was read does.
-    pub(crate) fn summaries(&self) -> Vec<String> {
-        let summaries = self.parts.iter().map(|(_, answer)| answer.summary.clone());
-        summaries.filter(|summary| !summary.is_empty()).collect()
+    pub(crate) fn gists(&self) -> Vec<Gist> {
+        let gist = |(_, ReviewAnswer { summary, mismatch, .. }): &(_, _)| Gist {
+            summary: Some(summary.clone()).filter(|summary| !summary.is_empty()),
+            mismatch: mismatch.clone(),
+        };
+        self.parts.iter().map(gist).collect()
     }
 
     fn leave_unread(&mut self, pieces: &[Piece], why: &Why) {
@@ -108,7 +123,14 @@ impl Reader<'_> {
                 extent => halves(extent).is_some(),
             };
             let mut all = Answers::default();
-            let reply = self.calls.ask(self.prompts.review(batch), lasts).await;
+            let prompt = self.research.review_prompt(self.prompts, self.scope, batch).await;
+            let mut reply = self.ask(&prompt, lasts).await;
+            if let Ok(Reply { extent: extent @ Extent::Overflow(_), .. }) = &reply
+                && halves(extent).is_none()
+                && prompt.has_context
+            {
+                reply = self.calls.ask(&self.prompts.review(batch, ""), None, lasts).await;
+            }
             let Reply { mut answer, extent, .. } = match reply {
                 Ok(reply) => reply,
                 Err(why) => {
@@ -138,6 +160,17 @@ impl Reader<'_> {
         })
     }
 
+    /// Asks with the tools.
+    pub(crate) async fn ask<A: Answer>(
+        &self,
+        prompt: &Prompt,
+        lasts: impl Fn(&Reply<A>) -> bool,
+    ) -> Result<Reply<A>, Why> {
+        self.calls
+            .ask(prompt, Some(self.research.inquiry(A::STAGE, prompt, self.peers)), lasts)
+            .await
+    }
+
     /// Checks all that was said of a batch.
     pub(crate) async fn harvest(&self, Answers { parts, gaps }: Answers) -> Harvest {
         let sifted = parts.into_iter().map(|(part, answer)| self.sift(part, answer));
@@ -150,7 +183,7 @@ impl Reader<'_> {
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
         let below_min_risk = claimed - claims.len();
-        let mut candidates = ground::ground(self.review, self.scope, claims).await;
+        let mut candidates = ground::ground(self.research.codebase, self.scope, claims).await;
         let mut sightings = self.ledger.confirm(&fixes);
         sightings.extend(still_open.into_iter().map(|id| (id, Sighting::Open)));
         candidates.retain(|candidate| {
@@ -158,6 +191,15 @@ impl Reader<'_> {
             repeat.map(|repeat| sightings.push((repeat, Sighting::Repeated))).is_none()
         });
         let too_late = candidates.extract_if(.., |it| self.ledger.is_too_late(it)).count();
+        for candidate in &mut candidates {
+            if ground::syntax::is_broken_by(candidate, self.scope, self.research.codebase).await {
+                candidate.suggestion = None;
+                let Finding { path, line, .. } = candidate;
+                self.calls.note(format!(
+                    "A fix for `{path}:{line}` was withheld, since it does not parse."
+                ));
+            }
+        }
         let walkthrough =
             files.into_iter().filter_map(|(path, text)| Some((self.scope.find(&path)?, text)));
         Harvest {

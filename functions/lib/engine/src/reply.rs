@@ -7,9 +7,13 @@ use serde::{Deserialize, Serialize};
 use crate::answer::{Claim, ReplyAnswer};
 use crate::calls::{Calls, Extent, Reply};
 use crate::change::Side;
+use crate::codebase::Codebase;
+use crate::context::Focus;
 use crate::listing::{self, Piece};
+use crate::model::Stage;
 use crate::prompt::Prompts;
 use crate::report::Finding;
+use crate::research::Research;
 use crate::scope::Scope;
 use crate::{Change, RepoPath, Review, answer, ground, tokens, verify};
 
@@ -32,6 +36,14 @@ pub struct Message {
     pub thread: Vec<(String, String)>,
 }
 
+impl Message {
+    /// The lines that it is about, if any.
+    fn spots(&self) -> Vec<verify::Spot<'_>> {
+        let of_thread = self.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
+        Vec::from_iter(self.finding.as_ref().map(verify::Spot::of).or(of_thread))
+    }
+}
+
 /// What the model made of a message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
@@ -43,7 +55,7 @@ pub struct Response {
     pub answer: Option<String>,
 }
 
-/// Lines of the change that refute a stated reason. They are known to be there.
+/// Lines of the repository that refute a stated reason. They are known to be there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contradiction {
     /// The file.
@@ -69,29 +81,30 @@ impl Review<'_> {
         let scope = Scope::new(change, self.rules);
         let (prompts, calls) =
             (Prompts::new(&scope, self.rules, self.model.profile()), Calls::new(self));
+        let codebase = Codebase::new(self.head, self.rules, &scope);
+        let research = Research::new(self, &codebase, &scope);
         let respond = async |message: &Message| {
             let budget = self.model.profile().concise.prompt_tokens.or_max();
-            let room = budget.saturating_sub(prompts.reply(&[], message).tokens());
-            let pieces = self.relevant(message, &scope, room.min(MAX_DIFF_TOKENS));
+            let room = budget.saturating_sub(prompts.reply(&[], "", message).tokens());
+            let room = research.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
+            let pieces = self.relevant(message, &scope, room);
+            let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
+            let focus = Focus::Claims(&meant, message.finding.as_slice());
+            let build = |context: &str| prompts.reply(&pieces, context, message);
+            let prompt = research.furnish(Stage::Reply, &scope, (&pieces, focus), build).await;
+            let inquiry = research.inquiry(Stage::Reply, &prompt, messages.len());
             let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
-            let reply = calls.ask(prompts.reply(&pieces, message), is_whole).await;
+            let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;
             match reply.map_err(|why| why.to_string())? {
                 Reply { extent: Extent::Cut, .. } => Err("the model's answer was cut short".into()),
                 Reply { extent: Extent::Overflow(words), .. } => Err(words),
                 Reply { answer: ReplyAnswer { declines, objection, answer }, .. } => {
-                    let contradiction = self.confirm(objection, &scope).await;
+                    let contradiction = confirm(objection, &scope, &codebase).await;
                     Ok(Response { declines, contradiction, answer })
                 }
             }
         };
         join_all(messages.iter().map(respond)).await
-    }
-
-    async fn confirm(&self, objection: Option<Claim>, scope: &Scope) -> Option<Contradiction> {
-        let found = ground::ground(self, scope, vec![objection?]).await.pop()?;
-        let code = answer::shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
-        let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
-        (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
     }
 
     /// The lines around the message's place, then whole hunks while they fit, its own file's first.
@@ -100,9 +113,7 @@ impl Review<'_> {
             let size = tokens::count(&listing::list(pieces, scope, self.rules));
             room.checked_sub(size).inspect(|left| room = *left).is_some()
         };
-        let of_finding = message.finding.as_ref().map(verify::Spot::of);
-        let of_thread = message.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
-        let spots = Vec::from_iter(of_finding.or(of_thread));
+        let spots = message.spots();
         let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
         let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
 
@@ -120,4 +131,15 @@ impl Review<'_> {
         pieces.sort_by_key(|piece| (piece.file, piece.hunk));
         pieces
     }
+}
+
+async fn confirm(
+    objection: Option<Claim>,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Option<Contradiction> {
+    let found = ground::ground(codebase, scope, vec![objection?]).await.pop()?;
+    let code = answer::shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
+    let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
+    (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
 }

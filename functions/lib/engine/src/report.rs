@@ -23,6 +23,9 @@ pub struct Report {
     pub cause: Option<String>,
     /// What the change does.
     pub summary: String,
+    /// How the change differs from what its description, commits or issues say, by the model's word.
+    #[serde(default)]
+    pub mismatch: Option<String>,
     /// The open findings, most serious first.
     pub findings: Vec<Finding>,
     /// What the verifier refuted.
@@ -51,6 +54,7 @@ impl Report {
             verdict: Verdict::Comment,
             cause: Some(cause.to_owned()),
             summary: String::new(),
+            mismatch: None,
             findings: Vec::new(),
             rejected: Vec::new(),
             below_min_risk: 0,
@@ -176,6 +180,22 @@ pub struct Finding {
     pub suggestion: Option<String>,
     /// The lines and a few around them; none for an ungrounded finding.
     pub excerpt: Option<Excerpt>,
+    /// Other code that it rests on.
+    #[serde(default)]
+    pub evidence: Vec<Citation>,
+}
+
+/// Lines that a finding quotes from elsewhere in the repository. They are known to be there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Citation {
+    /// The file.
+    pub path: RepoPath,
+    /// The first line.
+    pub start_line: u32,
+    /// The last line.
+    pub line: u32,
+    /// The commit that they were found in; none for uncommitted work.
+    pub commit: Option<String>,
 }
 
 impl Finding {

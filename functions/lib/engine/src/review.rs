@@ -1,5 +1,7 @@
 //! One review, from a change to its report.
 
+mod estimate;
+
 use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,24 +10,24 @@ use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::{join, join_all};
 use jiff::civil::Date;
-use serde::Serialize;
 
+pub use self::estimate::Estimate;
 use crate::answer::SummaryAnswer;
 use crate::baseline::{Baseline, Delta};
 use crate::batch::Plan;
 use crate::calls::{Calls, Extent, Reply};
 use crate::change::Place;
 use crate::checks::Checks;
-use crate::coverage::{self, Gap, Why};
+use crate::codebase::Codebase;
+use crate::coverage::{Gap, Why};
 use crate::history::Precedents;
 use crate::ledger::{Entry, Ledger};
 use crate::listing::Piece;
 use crate::memory::Memory;
-use crate::model::Spend;
 use crate::past::{Past, Round};
 use crate::prompt::Prompts;
-use crate::reading::{Harvest, Reader};
-use crate::report::FileReport;
+use crate::reading::{Gist, Harvest, Reader};
+use crate::research::Research;
 use crate::scope::Scope;
 use crate::{Change, Journal, Model, Report, ReviewSettings, Rules, Source, conclude};
 
@@ -63,29 +65,6 @@ pub struct Progress {
     pub total: usize,
 }
 
-/// What a review would take, found without calling the model.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Estimate {
-    /// The model that would be asked.
-    pub model: String,
-    /// How many batches would be reviewed.
-    pub batches: usize,
-    /// The calls that are certain: the batches and any summary.
-    pub calls: usize,
-    /// The calls if every batch also needs verifying.
-    pub max_calls: usize,
-    /// The input of the batches.
-    pub input_tokens: usize,
-    /// The cost of that input, if the price is known.
-    pub min_cost_usd: Option<f64>,
-    /// The cost if every batch is verified and every answer fills its limit.
-    pub max_cost_usd: Option<f64>,
-    /// The fate that each file would have.
-    pub files: Vec<FileReport>,
-    /// What the review would say of its rules and limits, a sentence each.
-    pub notes: Vec<String>,
-}
-
 impl Review<'_> {
     /// Reviews a change that has no past.
     pub async fn run(&self, change: Change) -> Report {
@@ -110,9 +89,13 @@ impl Review<'_> {
         let scope = narrowed.as_ref().unwrap_or(whole);
         let (ledger, memory) = (Ledger::new(past, whole, &delta), self.memory(past));
         let checks = Checks::run(self, whole).await;
+        let codebase = Codebase::new(self.head, self.rules, whole);
+        let research = Research::new(self, &codebase, whole);
         let mut prompts = Prompts::new(scope, self.rules, self.model.profile());
         prompts.recall(&ledger, &delta);
-        let Plan { batches, gaps } = self.plan(whole.changed_lines(), scope, &prompts, &checks);
+        let Plan { batches, gaps } =
+            self.plan(whole.changed_lines(), scope, &prompts, &checks, &research);
+        research.prepare(scope, &batches).await;
 
         let (calls, precedents) =
             (Calls::new(self), Precedents { remarks: &past.remarks, memory: &memory });
@@ -121,15 +104,26 @@ impl Review<'_> {
             scope,
             prompts: &prompts,
             calls: &calls,
+            research: &research,
+            peers: batches.len(),
             ledger: &ledger,
             precedents: &precedents,
         };
         let standing_summary = delta.standing_summary(whole, scope);
         let (reading, again) =
             (self.read(&reader, &batches, standing_summary), self.verify_again(&reader, whole));
-        let ((harvest, summary), again) = join(reading, again).await;
+        let ((harvest, overall, parts), again) = join(reading, again).await;
         let mut harvest: Harvest =
             [harvest, again, Harvest { gaps, ..Harvest::default() }].into_iter().collect();
+
+        // Only who has seen all of the change can say that something is missing from it.
+        let has_seen_all = harvest.gaps.is_empty() && !delta.is_partial();
+        let mismatch = match (overall.mismatch, parts.iter().all(|it| it.summary.is_none())) {
+            (Some(mismatch), _) if has_seen_all => Some(mismatch),
+            (_, true) => delta.standing_mismatch().map(str::to_owned),
+            (_, false) => parts.into_iter().find_map(|part| part.mismatch),
+        };
+        let gist = Gist { mismatch: mismatch.filter(|_| whole.intent.is_stated()), ..overall };
 
         let entries = ledger.close(&mut harvest, &checks, &memory, self.settings);
         let places = |Gap { piece, .. }: &Gap| {
@@ -145,9 +139,15 @@ impl Review<'_> {
 
         let (usage, call_notes) = calls.finish();
         let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
-        let notes = notes.chain(call_notes).map(|note| self.rules.redactor().text(&note).into());
-        let report =
-            conclude::report(self, scope, harvest, &entries, summary, notes.collect(), usage);
+        let unlinked = whole.intent.failure.as_ref().map(|why| {
+            format!(
+                "The commits and the linked issues were not read: {}.",
+                why.trim_end_matches('.')
+            )
+        });
+        let notes = notes.chain(research.note()).chain(unlinked).chain(call_notes);
+        let notes = notes.map(|note| self.rules.redactor().text(&note).into());
+        let report = conclude::report(self, scope, harvest, &entries, gist, notes.collect(), usage);
         (report, entries, unread)
     }
 
@@ -169,12 +169,13 @@ impl Review<'_> {
     }
 
     /// Has the batches reviewed and verified, and the change summed up unless a `summary` stands.
+    /// Gives what the whole comes to, and what each part does.
     async fn read(
         &self,
         reader: &Reader<'_>,
         batches: &[Vec<Piece>],
         summary: Option<String>,
-    ) -> (Harvest, Option<String>) {
+    ) -> (Harvest, Gist, Vec<Gist>) {
         let (done, total) =
             (AtomicUsize::new(0), 2 * batches.len() + usize::from(batches.len() > 1));
         let step = || (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
@@ -184,62 +185,32 @@ impl Review<'_> {
         let step = &step;
         let read = batches.iter().zip(senders).map(|(batch, summaries)| async move {
             let answers = reader.read(batch).await;
-            summaries.send(answers.summaries()).expect("the summary waits for every batch");
+            assert!(summaries.send(answers.gists()).is_ok(), "the summary waits for every batch");
             step();
             reader.harvest(answers).inspect(|_| step()).await
         });
         let summary = async {
             let parts: Vec<_> = join_all(parts).await.into_iter().flatten().flatten().collect();
-            match summary {
+            let overall = match summary {
                 None => self.summarise(&parts, batches.len(), reader).await,
-                standing => standing,
-            }
+                summary => Gist { summary, mismatch: None },
+            };
+            (overall, parts)
         };
-        let (harvests, summary) = join(join_all(read), summary).await;
+        let (harvests, (overall, parts)) = join(join_all(read), summary).await;
         (self.progress)(Progress { done: total, total });
-        (harvests.into_iter().collect(), summary)
-    }
-
-    /// Plans the review of a change, and calls no model.
-    pub async fn estimate(&self, change: Change) -> Estimate {
-        let profile = self.model.profile();
-        let scope = Scope::new(change, self.rules);
-        let (prompts, checks) =
-            (Prompts::new(&scope, self.rules, profile), Checks::run(self, &scope).await);
-        let Plan { batches, gaps } = self.plan(scope.changed_lines(), &scope, &prompts, &checks);
-
-        let input_tokens = batches.iter().map(|batch| prompts.review(batch).tokens()).sum();
-        let summaries = usize::from(batches.len() > 1);
-        let verifications = if self.settings.verifier_enabled { batches.len() } else { 0 };
-        let least = Spend { input_tokens, ..Spend::default() };
-        // A verification or a summary reads what the reviews wrote, and the former the diff again.
-        let written = batches.len() * profile.main.answer_tokens;
-        let most = Spend {
-            input_tokens: input_tokens
-                + usize::from(verifications > 0) * (input_tokens + written)
-                + summaries * written,
-            output_tokens: written + (verifications + summaries) * profile.concise.answer_tokens,
-            ..least
-        };
-        let ceiling = self.settings.max_tokens.or_max();
-        let tight = (most.tokens() > ceiling).then(|| {
-            format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
-        });
-        Estimate {
-            model: profile.name.clone(),
-            batches: batches.len(),
-            calls: batches.len() + summaries,
-            max_calls: batches.len() + summaries + verifications,
-            input_tokens,
-            min_cost_usd: profile.price.map(|price| price.of(least)),
-            max_cost_usd: profile.price.map(|price| price.of(most)),
-            files: coverage::account(&scope, &gaps).0,
-            notes: self.rules.notes().iter().cloned().chain(tight).collect(),
-        }
+        (harvests.into_iter().collect(), overall, parts)
     }
 
     /// Plans to read `scope`, which is all or part of a change of so many `lines`.
-    fn plan(&self, lines: usize, scope: &Scope, prompts: &Prompts<'_>, checks: &Checks) -> Plan {
+    fn plan(
+        &self,
+        lines: usize,
+        scope: &Scope,
+        prompts: &Prompts<'_>,
+        checks: &Checks,
+        research: &Research<'_>,
+    ) -> Plan {
         let cap = self.settings.max_changed_lines.or_max();
         match self.rules.broken() {
             // Validation is all the review that a repair needs, and the only way out of this state.
@@ -248,34 +219,33 @@ impl Review<'_> {
             None if lines > cap => Plan::refusal(scope, &Why::TooLarge { lines, cap }),
             None => {
                 let budget = self.model.profile().main.prompt_tokens.or_max();
-                let room = budget.saturating_sub(prompts.review(&[]).tokens());
-                Plan::new(scope, self.rules, room, self.settings.max_calls)
+                let room = budget.saturating_sub(prompts.review(&[], "").tokens());
+                Plan::new(scope, self.rules, &research.batch_sizes(room), self.settings.max_calls)
             }
         }
     }
 
     /// What the change does. Only a review that planned several batches planned a call for this.
-    async fn summarise(
-        &self,
-        parts: &[String],
-        batches: usize,
-        reader: &Reader<'_>,
-    ) -> Option<String> {
+    async fn summarise(&self, parts: &[Gist], batches: usize, reader: &Reader<'_>) -> Gist {
+        let parts: Vec<_> = parts.iter().filter_map(|part| part.summary.clone()).collect();
         if batches < 2 || parts.len() < 2 {
-            return (!parts.is_empty()).then(|| parts.join(" "));
+            return Gist { summary: (!parts.is_empty()).then(|| parts.join(" ")), mismatch: None };
         }
-        let prompt = reader.prompts.summary(parts, self.model.profile());
+        let prompt = reader.prompts.summary(&parts, self.model.profile());
         let is_whole = |reply: &Reply<SummaryAnswer>| reply.extent == Extent::Whole;
-        let why = match reader.calls.ask(prompt, is_whole).await {
+        let why = match reader.calls.ask(&prompt, None, is_whole).await {
             Ok(reply) => match reply.extent {
-                Extent::Whole => return Some(reply.answer.summary),
+                Extent::Whole => {
+                    let SummaryAnswer { summary, mismatch } = reply.answer;
+                    return Gist { summary: Some(summary), mismatch };
+                }
                 Extent::Cut => "it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
                 Extent::Overflow(words) => words,
             },
             Err(why) => why.to_string(),
         };
         reader.calls.note(format!("The change could not be summed up: {why}."));
-        None
+        Gist::default()
     }
 }
 

@@ -14,6 +14,7 @@ use self::attributes::Generated;
 use self::file::RepositoryFile;
 use self::instructions::Chain;
 use self::yaml::Fault;
+use crate::context::Budget;
 use crate::globs::{GlobError, Globs, split_list};
 use crate::memory::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::redact::Redactor;
@@ -195,8 +196,7 @@ impl Rules {
     fn idle_globs(&self, change: &Change) -> Option<String> {
         let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
         let mut idle = self.file.ignored.unmatched(paths());
-        let is_own = |glob: &&str| split_list(IGNORED_FILES).all(|built_in| built_in != *glob);
-        idle.extend(self.ignored.unmatched(paths()).into_iter().filter(is_own));
+        idle.extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
         (!idle.is_empty() && !change.files.is_empty())
             .then(|| format!("Ignore globs that matched no changed file: {}.", name_some(&idle)))
     }
@@ -230,6 +230,18 @@ impl Rules {
         denied::contains(path) || self.file.denied.first_match(path).is_some()
     }
 
+    /// Whether a file that is not under review may be shown to the model. Lockfiles and generated
+    /// code may, and nothing that the operator or the repository has named.
+    pub fn may_open(&self, path: &RepoPath) -> bool {
+        !self.is_denied(path)
+            && self.file.ignored.first_match(path).is_none()
+            && self.ignored.matches(path).all(is_built_in)
+    }
+
+    pub(crate) fn context_budget(&self) -> &Budget {
+        &self.file.context
+    }
+
     /// The redactor, with the repository's additions.
     pub fn redactor(&self) -> &Redactor {
         &self.file.redactor
@@ -255,6 +267,10 @@ impl Rules {
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
+}
+
+fn is_built_in(glob: &str) -> bool {
+    split_list(IGNORED_FILES).any(|built_in| built_in == glob)
 }
 
 async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFile, String> {

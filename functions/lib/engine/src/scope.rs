@@ -4,22 +4,38 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use crate::change::{ChangeKind, Content, FileChange, Hunk, Place, Side};
+use crate::change::{Background, ChangeKind, Content, FileChange, Hunk, Place, Side};
 use crate::redact::{Hit, Redactor};
 use crate::report::{FileReport, FileStatus};
-use crate::{Change, Rules};
+use crate::{Change, RepoPath, Rules};
 
 /// Git keeps 80 bytes of a heading, less any half of a character, and `diff -p` keeps 40.
 const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
 
 /// A change that is safe to show to a model.
 pub(crate) struct Scope {
-    /// The author's title and description.
-    pub(crate) intent: String,
+    pub(crate) intent: Intent,
     /// Every changed file, in the change's order.
     pub(crate) files: Vec<ScopedFile>,
     pub(crate) unlisted_files: usize,
     by_path: HashMap<String, usize>,
+}
+
+/// What a change is said to be for.
+#[derive(Clone)]
+pub(crate) struct Intent {
+    /// The author's title and description.
+    pub(crate) description: String,
+    pub(crate) issues: String,
+    pub(crate) commits: String,
+    /// Why the last two are unknown.
+    pub(crate) failure: Option<String>,
+}
+
+impl Intent {
+    pub(crate) fn is_stated(&self) -> bool {
+        [&self.description, &self.issues, &self.commits].iter().any(|text| !text.is_empty())
+    }
 }
 
 pub(crate) struct ScopedFile {
@@ -35,11 +51,18 @@ pub(crate) struct ScopedFile {
 
 impl Scope {
     pub(crate) fn new(change: Change, rules: &Rules) -> Self {
-        let intent = format!("{}\n\n{}", change.title.trim(), change.description.trim());
+        let description = format!("{}\n\n{}", change.title.trim(), change.description.trim());
+        let Background { commits, issues, failure } = change.background.redacted(rules.redactor());
+        let intent = Intent {
+            description: rules.redactor().text(description.trim()).into_owned(),
+            issues: issues.join("\n\n"),
+            commits: commits.join("\n"),
+            failure,
+        };
         let paths = change.files.iter().enumerate().rev();
         Self {
             by_path: paths.map(|(at, file)| (file.path.as_str().to_owned(), at)).collect(),
-            intent: rules.redactor().text(intent.trim()).into_owned(),
+            intent,
             files: change.files.into_iter().map(|file| ScopedFile::new(file, rules)).collect(),
             unlisted_files: change.unlisted_files,
         }
@@ -85,6 +108,11 @@ impl Scope {
     pub(crate) fn changed_lines(&self) -> usize {
         let lines = self.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
         lines.filter(|line| line.place.is_changed()).count()
+    }
+
+    /// Whether the change touches a path, read or not.
+    pub(crate) fn has(&self, path: &RepoPath) -> bool {
+        self.by_path.contains_key(path.as_str())
     }
 
     /// The readable file that a model means by a path. Models keep a diff's `b/`, use the name from

@@ -24,6 +24,21 @@ declare! {
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// Whether a second, sceptical call tries to refute each finding.
         pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
+        /// Whether a prompt holds code from beyond the diff: what the changed lines lie in and use,
+        /// their callers and their tests.
+        pub context_enabled: bool = "REVIEW_CONTEXT_ENABLED" or "true";
+        /// Whether the model may read and search the repository with tools.
+        pub tools_enabled: bool = "REVIEW_TOOLS_ENABLED" or "true";
+        /// The most rounds of tool calls in the review of one batch.
+        pub tool_rounds: Cap = "REVIEW_TOOL_ROUNDS" or "8";
+        /// The same for a verification or a reply.
+        pub concise_tool_rounds: Cap = "REVIEW_CONCISE_TOOL_ROUNDS" or "3";
+        /// After this many calls that repeat an earlier one, the tools are closed.
+        pub tool_repeats: Cap = "REVIEW_TOOL_REPEAT_LIMIT" or "3";
+        /// After this many visits to one file or folder, the model is told to work from what it has.
+        pub tool_revisits: Cap = "REVIEW_TOOL_PATH_REVISIT_LIMIT" or "3";
+        /// After this many visits in all to paths that were opened before, the tools are closed.
+        pub tool_total_revisits: Cap = "REVIEW_TOOL_PATH_TRIP_AFTER" or "40";
         /// Whether suppressions hide findings: those that a repository commits, and those that its
         /// writers teach.
         pub memory_enabled: bool = "REVIEW_MEMORY_ENABLED" or "true";
@@ -35,7 +50,8 @@ declare! {
         pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
         /// The most inline comments in one review. Further findings go in the summary.
         pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
-        /// The most calls for batches and the summary in one review; verification is not counted.
+        /// The most calls for batches and the summary in one review; verification and tool turns are
+        /// not counted.
         /// Files that do not fit are named as omitted.
         pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "6";
         /// The most tokens, in and out, that one review may use. Each call reserves its share

@@ -1,11 +1,18 @@
 //! Read access to one pinned revision of a repository.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 
 use crate::RepoPath;
 
 /// The largest file that a [`Source`] reads.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
+/// The largest file that it scans.
+pub const MAX_SCANNED_BYTES: usize = 1 << 20;
+
+/// Is given a file's index among those asked for, and its bytes.
+pub type Visitor<'a> = dyn FnMut(usize, &[u8]) + Send + 'a;
 
 /// The files of one revision.
 #[async_trait]
@@ -13,6 +20,36 @@ pub trait Source: Send + Sync {
     /// A file's text, with bytes that are not UTF-8 replaced. `None` means that the revision has
     /// no regular file there: a folder, a submodule or a link is not read.
     async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError>;
+
+    /// Lists the revision and makes it ready to be scanned, which may take a download. The
+    /// `changed` files are then at hand as they were committed, whatever a download holds.
+    async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError>;
+
+    /// Visits, in order, those of the files that are at hand and within [`MAX_SCANNED_BYTES`].
+    async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError>;
+
+    /// The revision's commit, if it is one.
+    fn commit(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// What a revision holds.
+#[derive(Debug, Clone, Default)]
+pub struct Inventory {
+    /// Its regular files, in any order.
+    pub paths: Vec<RepoPath>,
+    /// Why only the changed files can be scanned, if that is so.
+    pub shortfall: Option<Shortfall>,
+}
+
+/// Why a revision could not be fetched whole.
+#[derive(Debug, Clone)]
+pub struct Shortfall {
+    /// The cause, as a clause.
+    pub why: String,
+    /// Whether another try may do better.
+    pub is_transient: bool,
 }
 
 /// Why a file that may exist was not read.
@@ -24,4 +61,33 @@ pub enum SourceError {
     /// Git or the forge failed, in these words.
     #[error("{0}")]
     Unavailable(String),
+}
+
+/// Whether git would call these bytes binary.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8_000)].contains(&0)
+}
+
+/// A revision that is held in memory.
+#[derive(Debug, Clone, Default)]
+pub struct InMemory(pub BTreeMap<RepoPath, String>);
+
+#[async_trait]
+impl Source for InMemory {
+    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
+        Ok(self.0.get(path).cloned())
+    }
+
+    async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        Ok(Inventory { paths: self.0.keys().cloned().collect(), shortfall: None })
+    }
+
+    async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
+        for (at, path) in paths.iter().enumerate() {
+            if let Some(text) = self.0.get(path).filter(|text| text.len() <= MAX_SCANNED_BYTES) {
+                visit(at, text.as_bytes());
+            }
+        }
+        Ok(())
+    }
 }

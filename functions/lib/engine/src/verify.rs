@@ -6,9 +6,11 @@ use crate::RepoPath;
 use crate::answer::{Decision, Ruling, VerifyAnswer};
 use crate::calls::{Extent, Reply};
 use crate::change::Side;
+use crate::context::Focus;
 use crate::coverage::Why;
 use crate::history::Precedent;
 use crate::listing::Piece;
+use crate::model::Stage;
 use crate::reading::{Harvest, Reader};
 use crate::report::{Confidence, Finding, Rejected};
 use crate::scope::Scope;
@@ -17,6 +19,8 @@ use crate::scope::Scope;
 const MAX_CANDIDATES: usize = 20;
 /// Where the whole batch does not fit beside its candidates, how many lines around each are tried.
 const MARGINS: [u32; 2] = [40, 5];
+/// How many lines around a finding count as part of what it claims.
+pub(crate) const CLAIM_MARGIN: u32 = 3;
 
 impl Reader<'_> {
     /// Verifies the candidates from one batch.
@@ -68,17 +72,28 @@ impl Reader<'_> {
     async fn ask_verifier(&self, batch: &[Piece], group: &[Finding]) -> Result<VerifyAnswer, Why> {
         let room = self.review.model.profile().concise.prompt_tokens.or_max();
         let spots: Vec<_> = group.iter().map(Spot::of).collect();
+        let claimed = around(&spots, CLAIM_MARGIN, self.scope);
         let mut tried = None;
         for margin in [None].into_iter().chain(MARGINS.map(Some)) {
             let pieces = margin.map_or_else(|| batch.to_vec(), |m| around(&spots, m, self.scope));
-            let prompt = self.prompts.verify(&pieces, group, self.precedents);
-            if tried.replace(pieces.clone()) == Some(pieces) || prompt.tokens() > room {
+            let build =
+                |context: &str| self.prompts.verify(&pieces, context, group, self.precedents);
+            // A batch that fills the prompt would leave the verifier nothing to check a claim with.
+            let room = if margin.is_none() {
+                self.research.beside_tools(Stage::Verify, room)
+            } else {
+                room
+            };
+            if build("").tokens() > room || tried.replace(pieces.clone()) == Some(pieces.clone()) {
                 continue;
             }
+            let focus = Focus::Claims(&claimed, group);
+            let prompt =
+                self.research.furnish(Stage::Verify, self.scope, (&pieces, focus), build).await;
             let lasts = |reply: &Reply<VerifyAnswer>| {
                 (0..group.len()).all(|index| reply.answer.on(index).is_some())
             };
-            let reply = self.calls.ask(prompt, lasts).await?;
+            let reply = self.ask(&prompt, lasts).await?;
             if !matches!(reply.extent, Extent::Overflow(_)) {
                 return Ok(reply.answer);
             }

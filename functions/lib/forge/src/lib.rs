@@ -17,6 +17,7 @@ mod pull_request;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use nitless_engine::change::Background;
 use nitless_engine::{Change, Source};
 
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
@@ -53,6 +54,10 @@ pub trait Forge: Discussion {
     /// [`ForgeError::HeadMoved`] unless the pull request has that head and the base branch
     /// `base` for as long as it is read.
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
+
+    /// A pull request's commits, and the issues of this repository that it is to close. A review can
+    /// do without them, so a failure is part of the result.
+    async fn background(&self, number: PullNumber) -> Background;
 
     /// The newest commit of the default branch.
     async fn default_head(&self) -> Result<Sha>;

@@ -31,7 +31,7 @@ impl<T> Lanes<T> {
     pub(crate) fn of(self, stage: Stage) -> T {
         match stage {
             Stage::Review => self.main,
-            Stage::Verify | Stage::Summary | Stage::Reply => self.concise,
+            Stage::Verify | Stage::Summary | Stage::Reply | Stage::Judge => self.concise,
         }
     }
 }

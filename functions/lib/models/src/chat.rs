@@ -3,17 +3,20 @@
 mod dialect;
 mod reply;
 mod request;
+mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use nitless_engine::Model;
-use nitless_engine::model::{Completion, ErrorKind, ModelError, Profile, Request, Spend};
+use nitless_engine::model::{
+    Completion, ErrorKind, Lookup, ModelError, Profile, Request, Spend, Tools,
+};
 use reqwest::header::HeaderValue;
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 
-use self::dialect::Dialect;
+use self::dialect::{Dialect, ToolSupport};
 use self::reply::Draft;
 use self::request::Body;
 pub(crate) use self::request::Parameters;
@@ -85,9 +88,23 @@ impl Chat {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn without_key(&self, mut answer: Completion) -> Completion {
+        let of_lookup = answer.lookup.iter_mut().flat_map(|Lookup { text, calls, opaque }| {
+            let calls =
+                calls.iter_mut().flat_map(|it| [&mut it.id, &mut it.name, &mut it.arguments]);
+            calls.chain([text]).chain(opaque)
+        });
+        for text in of_lookup.chain([&mut answer.text]) {
+            *text = self.server.calls.without_key(text);
+        }
+        answer
+    }
+
     /// Sends the request once, and gathers its answer in `draft`.
     async fn ask(&self, request: &Request, draft: &mut Draft) -> Result<Completion, Failure> {
         let dialect = *self.dialect();
+        let lacked_tools = dialect.tools == ToolSupport::Missing && request.tools != Tools::None;
+        let request = if lacked_tools { &request.without_tools() } else { request };
         let body = Body::new(&self.profile.name, &self.parameters, dialect, request);
         let post = self
             .server
@@ -98,7 +115,7 @@ impl Chat {
         let status = reply.status();
         let failure = if status.is_success() {
             match draft.read(reply).await {
-                Ok(completion) => return Ok(completion),
+                Ok(completion) => return Ok(Completion { lacked_tools, ..completion }),
                 Err(failure) => failure,
             }
         } else {
@@ -107,11 +124,13 @@ impl Chat {
 
         let refused = match status.as_u16() {
             200 | 400 | 422 | 501 => failure.kind == ErrorKind::Rejected,
-            // Some local servers take a format that they lack for a fault of their own.
-            500 => failure.message.contains("response_format"),
+            // Some local servers take a feature that they lack for a fault of their own.
+            500 => ["response_format", "--jinja"].iter().any(|it| failure.message.contains(it)),
+            // OpenRouter finds no provider for a model that takes no tools.
+            404 => failure.message.contains("tool"),
             _ => false,
         };
-        match dialect.after(&failure.message, request.reasoning).filter(|_| refused) {
+        match dialect.after(&failure.message, request).filter(|_| refused) {
             Some(plainer) => {
                 // If a concurrent call has moved on already, what it learnt stands.
                 let mut current = self.dialect();
@@ -136,8 +155,7 @@ impl Model for Chat {
         let send = || async {
             let mut draft = Draft::default();
             let answer = self.ask(request, &mut draft).await;
-            let answer =
-                answer.map(|answer| Completion { text: calls.without_key(&answer.text), ..answer });
+            let answer = answer.map(|answer| self.without_key(answer));
             let estimate = answer.is_err().then(|| draft.estimate(request)).flatten();
             (answer, estimate.unwrap_or(draft.spend()))
         };

@@ -2,17 +2,20 @@
 
 use askama::Template;
 use askama::filters::Safe;
+use nitless_engine::RepoPath;
 use nitless_engine::change::Side;
 use nitless_engine::ledger::{Loss, Resolution, Status};
-use nitless_engine::report::{Confidence, Finding, Risk};
+use nitless_engine::report::{Citation, Confidence, Finding, Risk};
 use url::Url;
 
 use super::markdown::{self, Markdown};
 use super::{Marker, Round};
 
-/// The comment to post on a finding's lines. It opens with the finding's marker.
-pub fn inline_comment(finding: &Finding) -> String {
-    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { finding }))
+/// The comment to post on a finding's lines. It opens with the finding's marker. `files` is the
+/// address of the reviewed commit's files.
+pub fn inline_comment(finding: &Finding, files: Option<&Url>) -> String {
+    let evidence = evidence(finding, files);
+    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { finding, evidence }))
 }
 
 /// A finding's comment, with a first paragraph that says what closed it at `commit`, if anything has.
@@ -52,6 +55,7 @@ pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
         blocks: finding.blocking && !round.advisory,
         link: comment.cloned().or_else(|| permalink(round.links.files.as_ref()?, finding)),
         in_full: comment.is_none(),
+        evidence: evidence(finding, round.links.files.as_ref()),
     };
     markdown::item(&markdown::fill(&row))
 }
@@ -60,6 +64,7 @@ pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
 #[template(path = "comment.md")]
 struct Comment<'a> {
     finding: &'a Finding,
+    evidence: Option<Markdown>,
 }
 
 impl Comment<'_> {
@@ -82,6 +87,7 @@ struct Row<'a> {
     blocks: bool,
     link: Option<Url>,
     in_full: bool,
+    evidence: Option<Markdown>,
 }
 
 impl Row<'_> {
@@ -121,21 +127,40 @@ fn fix(finding: &Finding) -> Option<&str> {
 }
 
 fn lines(finding: &Finding) -> String {
-    match (finding.start_line, finding.line) {
-        (start, end) if start < end => format!("{start}-{end}"),
-        (_, line) => line.to_string(),
-    }
+    span(finding.start_line, finding.line)
+}
+
+fn span(first: u32, last: u32) -> String {
+    if first < last { format!("{first}-{last}") } else { last.to_string() }
+}
+
+/// The places that a finding cites, each linked in the commit where it was confirmed.
+fn evidence(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
+    let cite = |Citation { path, start_line, line, commit }: &Citation| {
+        let lines = span(*start_line, *line);
+        let place = markdown::code(format_args!("{path}:{lines}"));
+        let link = files.zip(commit.as_deref()).and_then(|(files, commit)| {
+            let mut files = files.clone();
+            files.path_segments_mut().ok()?.pop_if_empty().pop().push(commit);
+            link_to(&files, path, &lines)
+        });
+        link.map_or(place.to_string(), |url| format!("[{place}]({})", markdown::target(&url)))
+    };
+    let places: Vec<_> = finding.evidence.iter().map(cite).collect();
+    (!places.is_empty()).then(|| Safe(places.join(", ")))
 }
 
 /// The finding's lines in the reviewed commit, where they are known to be there.
 fn permalink(files: &Url, finding: &Finding) -> Option<Url> {
-    if !finding.grounded || finding.side == Side::Old {
-        return None;
-    }
+    link_to(files, &finding.path, &lines(finding))
+        .filter(|_| finding.grounded && finding.side == Side::New)
+}
+
+fn link_to(files: &Url, path: &RepoPath, lines: &str) -> Option<Url> {
     let mut url = files.clone();
-    url.path_segments_mut().ok()?.pop_if_empty().extend(finding.path.as_str().split('/'));
+    url.path_segments_mut().ok()?.pop_if_empty().extend(path.as_str().split('/'));
     // Without this, a file that GitHub renders, such as Markdown, has no lines to point at.
     url.set_query(Some("plain=1"));
-    url.set_fragment(Some(&format!("L{}", lines(finding).replace('-', "-L"))));
+    url.set_fragment(Some(&format!("L{}", lines.replace('-', "-L"))));
     Some(url)
 }

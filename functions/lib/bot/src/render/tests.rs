@@ -10,7 +10,7 @@ use nitless_engine::Report;
 use nitless_engine::change::Side;
 use nitless_engine::model::Spend;
 use nitless_engine::report::{
-    Confidence, FileReport, FileStatus, Finding, Outcome, Risk, Usage, VERSION, Verdict,
+    Citation, Confidence, FileReport, FileStatus, Finding, Outcome, Risk, Usage, VERSION, Verdict,
 };
 
 use super::{Links, Marker, Round};
@@ -37,6 +37,7 @@ fn finding() -> Finding {
         blocking: true,
         suggestion: Some("    let key = Key::new();\n    for _ in 0..ATTEMPTS {".to_owned()),
         excerpt: None,
+        evidence: Vec::new(),
     }
 }
 
@@ -57,6 +58,7 @@ fn clean() -> Report {
     let spend =
         Spend { calls: 2, input_tokens: 18_204, cached_input_tokens: 9_000, output_tokens: 912 };
     Report {
+        mismatch: None,
         version: VERSION,
         outcome: Outcome::Reviewed,
         verdict: Verdict::Approve,
@@ -107,7 +109,8 @@ fn each_marker_is_read_back_and_is_no_other() {
 #[test]
 fn a_marker_in_quoted_code_marks_nothing() {
     let quoted = Marker::Summary.to_string();
-    let body = super::inline_comment(&Finding { suggestion: Some(quoted.clone()), ..finding() });
+    let body =
+        super::inline_comment(&Finding { suggestion: Some(quoted.clone()), ..finding() }, None);
     assert!(body.lines().any(|line| line == quoted));
     assert!(!Marker::Summary.is_on(&body));
     assert_eq!(Marker::read(&body), Some(Marker::Finding("a1b2c3")));

@@ -1,18 +1,18 @@
 //! One attempt at reading a comment, from fetching the change to the model's word on it.
 
+use nitless_engine::Review;
 use nitless_engine::reply::Message;
-use nitless_engine::{Review, Rules};
 use nitless_forge::CommentId;
 
 use super::books::Books;
+use super::files::Files;
 use super::guard::Guard;
-use super::review::fetch;
-use super::watched::Files;
+use super::review::{fetch, rules};
 use crate::Error;
 use crate::clock::day_of;
 use crate::errand::Reading;
 use crate::error::words;
-use crate::records::{self, keys, pages};
+use crate::records::{keys, pages};
 use crate::run::RunStatus;
 
 pub(super) async fn run(guard: &Guard<'_>, comment: CommentId) -> Result<RunStatus, Error> {
@@ -27,10 +27,7 @@ pub(super) async fn run(guard: &Guard<'_>, comment: CommentId) -> Result<RunStat
             return Ok(guard.stopped().unwrap_or_else(|| RunStatus::outage(words(&error))));
         }
     };
-    let last_valid: Option<String> = records::get(store, &keys::rules(&work.pull)).await?;
-    let default_branch = Files::of(&default_head, guard);
-    let rules =
-        Rules::load(&worker.settings, Some(&default_branch), &change, last_valid.as_deref()).await;
+    let (rules, _) = rules(guard, &default_head, &change).await?;
     let review = Review {
         settings: &worker.settings,
         rules: &rules,

@@ -42,6 +42,8 @@ pub(super) struct Guard<'a> {
     pub open: &'a Open,
     pub overtaken: &'a [Overtaken],
     pub baseline: Option<RoundRef>,
+    /// How many attempts at the same work have failed.
+    pub failures: u32,
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
     has_called: AtomicBool,
@@ -68,6 +70,7 @@ impl<'a> Guard<'a> {
             open: state.open.as_ref().expect("work is wanted only for an open pull request"),
             overtaken: &state.overtaken,
             baseline: state.baseline,
+            failures: super::awaited(state, books.work).map_or(0, |attempt| attempt.failures),
             deadline,
             has_called: AtomicBool::new(false),
             last_call_at: now + turn,

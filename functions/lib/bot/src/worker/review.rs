@@ -1,15 +1,16 @@
 //! One attempt at a review, from fetching the change to storing the report.
 
 use jiff::civil::Date;
+use nitless_engine::change::Background;
 use nitless_engine::report::Usage;
 use nitless_engine::{Change, Model, Past, Report, Review, Rules};
 use nitless_forge::{ForgeError, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::books::Books;
+use super::files::Files;
 use super::guard::Guard;
 use super::past;
-use super::watched::Files;
 use crate::Error;
 use crate::clock::day_of;
 use crate::error::words;
@@ -25,6 +26,7 @@ pub(crate) struct Inputs {
     default_head: Sha,
     title: String,
     description: String,
+    background: Background,
     today: Date,
     past: Past,
 }
@@ -71,6 +73,22 @@ pub(super) async fn fetch(
     Ok((change, default_head))
 }
 
+/// The rules at a commit, and the last valid repository file from before.
+pub(super) async fn rules(
+    guard: &Guard<'_>,
+    commit: &Sha,
+    change: &Change,
+) -> Result<(Rules, Option<String>), Error> {
+    let Books { worker, work, .. } = guard.books;
+    let last_valid: Option<String> =
+        records::get(&*worker.platform.store, &keys::rules(&work.pull)).await?;
+    let files = Files::of(commit, guard);
+    Ok((
+        Rules::load(&worker.settings, Some(&files), change, last_valid.as_deref()).await,
+        last_valid,
+    ))
+}
+
 async fn review(
     guard: &Guard<'_>,
     change: Change,
@@ -80,15 +98,11 @@ async fn review(
     let Books { worker, work, name, opening, .. } = guard.books;
     let (store, now) = (&*worker.platform.store, worker.platform.now());
 
-    let rules_key = keys::rules(&work.pull);
-    let last_valid: Option<String> = records::get(store, &rules_key).await?;
-    let default_branch = Files::of(&default_head, guard);
-    let rules =
-        Rules::load(&worker.settings, Some(&default_branch), &change, last_valid.as_deref()).await;
+    let (rules, last_valid) = rules(guard, &default_head, &change).await?;
     // A later attempt reads an older commit, and must not put an older file back.
     let is_new = |text: &&str| frozen.is_none() && Some(*text) != last_valid.as_deref();
     if let Some(text) = rules.last_valid().filter(is_new) {
-        records::put(store, rules_key, records::encode(&text, None)).await?;
+        records::put(store, keys::rules(&work.pull), records::encode(&text, None)).await?;
     }
 
     let inputs = if let Some(inputs) = frozen {
@@ -98,6 +112,11 @@ async fn review(
             default_head: default_head.clone(),
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
+            background: guard
+                .forge
+                .background(PullNumber(work.pull.number))
+                .await
+                .redacted(rules.redactor()),
             today: day_of(now),
             past: past::gather(guard, rules.redactor()).await?,
         };
@@ -122,7 +141,8 @@ async fn review(
         progress: &|step| tracing::debug!(step.done, step.total, "a step has ended"),
     };
     let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
-    let change = Change { title: inputs.title, description: inputs.description, ..change };
+    let Inputs { title, description, background, .. } = inputs;
+    let change = Change { title, description, background, ..change };
     let round = review.round(change, &past).await;
     if guard.stopped().is_none() {
         past::leave(guard, &past, round.ledger, &round.baseline).await?;

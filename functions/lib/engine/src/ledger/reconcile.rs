@@ -181,6 +181,7 @@ impl<'a> Ledger<'a> {
                 status: hider.map_or(Status::Open, |(_, id)| Status::Suppressed(id.clone())),
                 old_path: file.and_then(|at| self.scope.files[at].change.old_path.clone()),
                 maker: if checks.findings.iter().any(is_it) { Maker::Code } else { by_model },
+                is_outside: finding.grounded && file.is_none(),
                 has_aged: false,
                 made_on: finding.code().into_iter().map(str::to_owned).collect(),
                 cure: None,

@@ -36,6 +36,9 @@ pub(super) enum Trail {
 /// Moves an entry to where its code now is, and says what was found there.
 pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Trail {
     let home = home(entry, scope);
+    if entry.is_outside && home.is_none() {
+        return Trail::Unknown;
+    }
     let search = Search::new(&entry.finding, scope, delta);
     let (trail, found) = search.run(home);
     let finding = &mut entry.finding;

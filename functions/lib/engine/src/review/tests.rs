@@ -2,13 +2,17 @@
 
 mod answers;
 mod batches;
+mod context;
+mod evidence;
 mod grounding;
+mod intent;
 mod prompts;
 mod properties;
 mod scope;
+mod tools;
 mod verifier;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Mutex;
 
 use async_trait::async_trait;
@@ -22,10 +26,8 @@ use crate::model::{
     Completion, ErrorKind, Finish, LaneLimits, Manners, ModelError, Profile, Request, Spend, Stage,
 };
 use crate::report::FileStatus;
-use crate::source::SourceError;
-use crate::{
-    Change, Journal, Model, RepoPath, Report, Review, ReviewSettings, Rules, Source, diff,
-};
+use crate::source::InMemory;
+use crate::{Change, Journal, Model, Report, Review, ReviewSettings, Rules, diff};
 
 const PAY: &str = "src/pay.rs";
 const PAY_BEFORE: &str = "\
@@ -49,8 +51,8 @@ type Script = Box<dyn Fn(&Request) -> Said + Send + Sync>;
 /// finds nothing and confirms every candidate.
 struct Case {
     change: Change,
-    head: Files,
-    default_branch: Files,
+    head: InMemory,
+    default_branch: InMemory,
     settings: Vec<(&'static str, String)>,
     profile: Profile,
     scripts: Vec<(Stage, Script)>,
@@ -70,8 +72,8 @@ impl Case {
         let verdicts = json!({"verdicts": (1..=20).map(confirmed).collect::<Vec<_>>()});
         let case = Self {
             change: Change::default(),
-            head: Files::default(),
-            default_branch: Files::default(),
+            head: InMemory::default(),
+            default_branch: InMemory::default(),
             settings: Vec::new(),
             profile: Profile {
                 name,
@@ -114,6 +116,12 @@ impl Case {
 
     fn add(self, path: &str, text: &str) -> Self {
         self.edit(path, "", text)
+    }
+
+    /// A file that the change leaves alone.
+    fn beside(mut self, path: &str, text: &str) -> Self {
+        self.head.0.insert(path.into(), text.into());
+        self
     }
 
     fn on_default_branch(mut self, path: &str, text: &str) -> Self {
@@ -180,6 +188,14 @@ impl Case {
         requests.iter().filter(|request| request.stage == stage).cloned().collect()
     }
 
+    /// The code from beyond the diff in the first prompt of a stage, without its fence.
+    fn context(&self, stage: Stage) -> String {
+        let prompt = &self.asked(stage)[0].user;
+        let lines = prompt.lines().skip_while(|line| *line != "# Related code");
+        let fenced = lines.skip_while(|line| !line.starts_with("<<<data")).skip(1);
+        fenced.take_while(|line| !line.starts_with("<<<end")).collect::<Vec<_>>().join("\n")
+    }
+
     /// Everything that was sent to the model or written to the journal.
     fn disclosed(&self) -> String {
         format!("{:?}{:?}", self.requests.lock().unwrap(), self.journal.lock().unwrap())
@@ -211,19 +227,9 @@ impl Journal for Case {
     }
 }
 
-#[derive(Default)]
-struct Files(BTreeMap<RepoPath, String>);
-
-#[async_trait]
-impl Source for Files {
-    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
-        Ok(self.0.get(path).cloned())
-    }
-}
-
 #[expect(clippy::unnecessary_wraps, reason = "a script's result, like `fails`")]
 fn ends(finish: Finish, text: &str) -> Said {
-    Ok(Completion { text: text.into(), finish })
+    Ok(Completion::new(text, finish))
 }
 
 fn fails(kind: ErrorKind, message: &str) -> Said {

@@ -3,12 +3,19 @@
 //! A mistake is a [`Fault`], which makes the whole file unusable, where it leaves unknown what the
 //! repository wanted kept from the model. Any other mistake is a note, and the rest applies.
 
+mod context;
 mod redaction;
 #[cfg(test)]
 mod tests;
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use nitless_settings::Value as Setting;
+
 use super::yaml::{self, Fault, Node, Value};
 use super::{PathInstructions, quote};
+use crate::context::Budget;
 use crate::globs::{Glob, GlobError, Globs};
 use crate::redact::Redactor;
 
@@ -23,6 +30,7 @@ pub(super) struct RepositoryFile {
     pub(super) denied: Globs,
     pub(super) scopes: Vec<(Globs, PathInstructions)>,
     pub(super) redactor: Redactor,
+    pub(super) context: Budget,
     /// The mistakes that were passed over, each starting with its line.
     pub(super) notes: Vec<String>,
 }
@@ -31,10 +39,11 @@ impl RepositoryFile {
     pub(super) fn parse(text: &str) -> Result<Self, Fault> {
         let root = yaml::parse(text)?;
         let mut reader = Reader::default();
-        let keys = ["review", "security", "ignored-files", "path-instructions"];
+        let keys = ["review", "security", "context", "ignored-files", "path-instructions"];
         for (key, section) in reader.keys(&root, "the file", &keys)? {
             match key {
                 "review" => reader.review(section)?,
+                "context" => reader.context(section),
                 "security" => {
                     for (_, redact) in reader.keys(section, "`security`", &["redact"])? {
                         reader.redact(redact)?;
@@ -54,8 +63,9 @@ struct Reader {
     denied: Vec<Glob>,
     scopes: Vec<(Globs, PathInstructions)>,
     redactor: Redactor,
+    context: Budget,
     notes: Vec<Fault>,
-    /// Whether `denyFiles` may stand for `deny-files`, as it may in the redaction settings.
+    /// Whether `denyFiles` may stand for `deny-files`, as it may for redaction and context.
     camel_case: bool,
 }
 
@@ -182,6 +192,35 @@ impl Reader {
         Ok(found)
     }
 
+    /// The same, where something other than a mapping is only noted.
+    fn entries<'n>(
+        &mut self,
+        mapping: &'n Node,
+        what: &str,
+        known: &[&'static str],
+    ) -> Vec<(&'static str, &'n Node)> {
+        self.keys(mapping, what, known).map_err(|fault| self.notes.push(fault)).unwrap_or_default()
+    }
+
+    fn scalar<T: Setting>(&mut self, node: &Node, key: &str) -> Option<T> {
+        let value = node.text().and_then(|text| T::parse(text.trim()).ok());
+        if value.is_none() {
+            self.note(node, format!("`{key}` must be {}", T::kind()));
+        }
+        value
+    }
+
+    fn number<T>(&mut self, node: &Node, key: &str, range: &RangeInclusive<T>) -> Option<T>
+    where
+        T: Setting + PartialOrd + Display,
+    {
+        let number = Some(self.scalar(node, key)?).filter(|number| range.contains(number));
+        if number.is_none() {
+            self.note(node, format!("`{key}` must be from {} to {}", range.start(), range.end()));
+        }
+        number
+    }
+
     fn note(&mut self, node: &Node, why: impl Into<String>) {
         self.notes.push(node.fault(why));
     }
@@ -202,6 +241,7 @@ impl Reader {
             denied: compile(&self.denied)?,
             scopes: self.scopes,
             redactor: self.redactor,
+            context: self.context,
             notes: self.notes.iter().map(Fault::to_string).collect(),
         })
     }

@@ -5,6 +5,7 @@ use nitless_settings::Value;
 use super::*;
 use crate::change::{ChangeKind, Content, FileChange};
 use crate::globs::GlobList;
+use crate::source::{Inventory, Visitor};
 
 pub(super) const FILE: &str = ".github/nitless.yml";
 /// The content of a file whose read fails.
@@ -27,6 +28,14 @@ impl Source for Case<'_> {
             Some((_, DOWN)) => Err(SourceError::Unavailable(DOWN.into())),
             file => Ok(file.map(|(_, text)| (*text).into())),
         }
+    }
+
+    async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        panic!("the rules must not download the default branch")
+    }
+
+    async fn scan(&self, _: &[&RepoPath], _: &mut Visitor<'_>) -> Result<(), SourceError> {
+        panic!("the rules must not search the default branch")
     }
 }
 

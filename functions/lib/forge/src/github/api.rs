@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::app::Installation;
+use super::shelf::Shelf;
 use super::transport::{Reply, Request, Transport};
 use super::wire::User;
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
@@ -29,6 +30,7 @@ pub(super) struct Api {
     repo: RepoName,
     credential: Credential,
     pace: Arc<dyn Pace>,
+    pub(super) shelf: Arc<Shelf>,
 }
 
 impl Api {
@@ -37,8 +39,9 @@ impl Api {
         repo: RepoName,
         credential: Credential,
         pace: Arc<dyn Pace>,
+        shelf: Arc<Shelf>,
     ) -> Self {
-        Self { transport, repo, credential, pace }
+        Self { transport, repo, credential, pace, shelf }
     }
 
     /// The URL of an endpoint of the repository. Each part is escaped and stays one segment.
@@ -91,6 +94,12 @@ impl Api {
             }
             result => result,
         }
+    }
+
+    /// Starts the download that an endpoint redirects to.
+    pub(super) async fn download(&self, url: Url) -> Result<reqwest::Response> {
+        let request = Request::redirect(url);
+        self.transport.download(&request, &self.send(&request).await?).await
     }
 
     pub(super) async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {

@@ -158,8 +158,18 @@ impl Account for App {
     }
 
     async fn read_only_token(&self, repo: &InstalledRepo) -> Result<Secret> {
-        let permissions = [("contents", "read"), ("pull_requests", "read")].into();
-        Ok(self.mint(repo.installation, &Scope { permissions, ..Scope::of(repo.id) }).await?.secret)
+        let mint = async |names: &[&'static str]| {
+            let permissions = names.iter().map(|name| (*name, "read")).collect();
+            self.mint(repo.installation, &Scope { permissions, ..Scope::of(repo.id) }).await
+        };
+        match mint(&["contents", "pull_requests", "issues"]).await {
+            // Linked issues are not worth failing for, where the App may not read them.
+            Err(ForgeError::Refused { message, .. }) if message.contains("not granted") => {
+                mint(&["contents", "pull_requests"]).await
+            }
+            minted => minted,
+        }
+        .map(|token| token.secret)
     }
 
     async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool> {

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nitless_engine::change::{ChangeKind, Content, FileChange, Side};
+use nitless_engine::change::{Background, ChangeKind, Content, FileChange, Side};
 use nitless_engine::source::MAX_FILE_BYTES;
 use nitless_engine::{Change, RepoPath, diff};
 use serde::Deserialize;
 
 use super::api::{Api, endpoint};
-use super::snapshot::{Entry, Mode, Snapshot};
+use super::trees::{Entry, Mode, Trees};
 use super::wire::{Object, Pull};
 use crate::{ForgeError, PullNumber, Result, Sha};
 
@@ -59,6 +59,7 @@ pub(super) async fn read(
     Ok(Change {
         title: pull.title,
         description: pull.body.unwrap_or_default(),
+        background: Background::default(),
         unlisted_files: pull.changed_files.saturating_sub(files.len()),
         files,
     })
@@ -97,8 +98,8 @@ fn is_doubtful(file: &FileChange) -> bool {
 
 /// Finds out from the two commits what happened to these files.
 async fn settle(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChange>) -> Result<()> {
-    let base = Snapshot::new(api.clone(), merge_base(api, pull).await?);
-    let head = Snapshot::new(api.clone(), pull.head.sha.clone());
+    let base = Trees::new(api.clone(), merge_base(api, pull).await?);
+    let head = Trees::new(api.clone(), pull.head.sha.clone());
     let mut rebuilds = Vec::new();
     for file in files {
         let old = match file.kind {

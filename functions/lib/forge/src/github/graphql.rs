@@ -1,7 +1,9 @@
-//! The few things that only GitHub's GraphQL API can do: threads, and folding a review away.
+//! The few things that only GitHub's GraphQL API can do: threads, linked issues, and folding a
+//! review away.
 
 use std::time::Duration;
 
+use nitless_engine::change::Background;
 use reqwest::Method;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,12 @@ const THREADS: &str =
       pageInfo { hasNextPage endCursor }
       nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { fullDatabaseId } } }
     }
+  } }
+}";
+const BACKGROUND: &str = "query Background($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { id pullRequest(number: $number) {
+    commits(last: 100) { nodes { commit { message parents { totalCount } } } }
+    closingIssuesReferences(first: 5) { nodes { number title body repository { id } } }
   } }
 }";
 const RESOLVE: &str = "mutation Resolve($id: ID!) {
@@ -52,12 +60,12 @@ struct ThreadNode {
     id: String,
     is_resolved: bool,
     resolved_by: Option<User>,
-    comments: Comments,
+    comments: Nodes<CommentNode>,
 }
 
 #[derive(Deserialize)]
-struct Comments {
-    nodes: Vec<Option<CommentNode>>,
+struct Nodes<T> {
+    nodes: Vec<Option<T>>,
 }
 
 #[derive(Deserialize)]
@@ -114,6 +122,74 @@ pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>
         after = page_info.end_cursor;
     }
     Err(ForgeError::Unavailable(format!("GitHub's list of threads is over {MAX_PAGES} pages")))
+}
+
+pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Background> {
+    #[derive(Serialize)]
+    struct Variables<'a> {
+        owner: &'a str,
+        name: &'a str,
+        number: PullNumber,
+    }
+    #[derive(Deserialize)]
+    struct Data {
+        repository: Repository,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Repository {
+        id: String,
+        pull_request: Pull,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Pull {
+        commits: Nodes<Committed>,
+        closing_issues_references: Nodes<Issue>,
+    }
+    #[derive(Deserialize)]
+    struct Committed {
+        commit: Commit,
+    }
+    #[derive(Deserialize)]
+    struct Commit {
+        message: String,
+        parents: Parents,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Parents {
+        total_count: usize,
+    }
+    #[derive(Deserialize)]
+    struct Issue {
+        number: u64,
+        title: String,
+        body: String,
+        repository: Identified,
+    }
+    #[derive(Deserialize)]
+    struct Identified {
+        id: String,
+    }
+    let (owner, name) = api.repo().parts();
+    let data: Data =
+        call(api, Effect::Invisible, BACKGROUND, Variables { owner, name, number }).await?;
+    let Repository { id, pull_request: Pull { commits, closing_issues_references: issues } } =
+        data.repository;
+    let commits = commits
+        .nodes
+        .into_iter()
+        .flatten()
+        .map(|it| it.commit)
+        .filter(|it| it.parents.total_count < 2);
+    // Another repository's issue may be private, and this one's review is not.
+    let issues = issues.nodes.into_iter().flatten().filter(|issue| issue.repository.id == id);
+    Ok(Background {
+        commits: commits.filter_map(|it| Some(it.message.lines().next()?.to_owned())).collect(),
+        issues: issues.map(|it| format!("#{}: {}\n\n{}", it.number, it.title, it.body)).collect(),
+        failure: None,
+    })
 }
 
 pub(super) async fn resolve_thread(api: &Api, id: &str) -> Result<()> {

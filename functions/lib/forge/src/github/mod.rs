@@ -2,6 +2,7 @@
 
 mod api;
 mod app;
+mod archive;
 mod change;
 mod checks;
 mod discussion;
@@ -14,8 +15,10 @@ mod pull_url;
 mod repository;
 mod required;
 mod settings;
+mod shelf;
 mod snapshot;
 mod transport;
+mod trees;
 mod wire;
 
 use std::sync::Arc;
@@ -29,15 +32,17 @@ pub use self::inventory::OpenPull;
 pub use self::pull_url::PullUrlError;
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
+use self::shelf::Shelf;
 use self::transport::Transport;
 use crate::{Forge, Host, Login, Pace, PullNumber, RepoName};
 
-/// A connection to one GitHub. Clones share its sockets and its pacing of writes.
+/// A connection to one GitHub. Clones share its sockets, its pacing of writes and its last snapshot.
 #[derive(Debug, Clone)]
 pub struct GitHub {
     transport: Arc<Transport>,
     interval: Arc<Interval>,
     bot_logins: Arc<[Login]>,
+    shelf: Arc<Shelf>,
 }
 
 impl GitHub {
@@ -48,7 +53,8 @@ impl GitHub {
             Transport::new(&settings).map_err(|why| problems.add("GITHUB_API_URL", why)).ok()?;
         let bot_logins = settings.bot_logins.into_iter().map(Login::from).collect();
         let interval = Arc::new(Interval::new(settings.write_interval));
-        Some(Self { transport: Arc::new(transport), interval, bot_logins })
+        let shelf = Arc::new(Shelf::new(settings.snapshot_mebibytes));
+        Some(Self { transport: Arc::new(transport), interval, bot_logins, shelf })
     }
 
     /// Reads the address of a pull request's page, which must be on this GitHub.
@@ -62,7 +68,7 @@ impl GitHub {
         credential: Credential,
         pace: Arc<dyn Pace>,
     ) -> Arc<dyn Forge> {
-        let api = Api::new(self.transport.clone(), repo, credential, pace);
+        let api = Api::new(self.transport.clone(), repo, credential, pace, self.shelf.clone());
         Arc::new(Repository::new(api, self.bot_logins.clone()))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use nitless_engine::change::Background;
 use nitless_engine::{Change, Source};
 use reqwest::Method;
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use super::api::{Api, endpoint};
 use super::snapshot::Snapshot;
 use super::transport::{Effect, Request};
 use super::wire::{self, Authored, Dismissal, Text};
-use super::{change, checks};
+use super::{change, checks, graphql};
 use crate::{
     Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
     NewCheck, NewReview, PostedReview, PullNumber, PullRequest, Result, ReviewId, ReviewState, Sha,
@@ -61,6 +62,14 @@ impl Forge for Repository {
 
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change> {
         change::read(&self.api, number, head, base).await
+    }
+
+    async fn background(&self, number: PullNumber) -> Background {
+        let failed = |error: ForgeError| Background {
+            failure: Some(error.to_string()),
+            ..Background::default()
+        };
+        graphql::background(&self.api, number).await.unwrap_or_else(failed)
     }
 
     async fn default_head(&self) -> Result<Sha> {

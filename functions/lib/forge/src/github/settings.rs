@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use nitless_settings::{BaseUrl, Secret, declare};
+use nitless_settings::{BaseUrl, Cap, Secret, declare};
 
 declare! {
     /// Where GitHub is, and how it is called.
@@ -19,8 +19,12 @@ declare! {
         pub write_interval: Duration = "GITHUB_WRITE_MIN_INTERVAL" or "1s";
         /// How long connecting to GitHub may take. 0 for no limit.
         pub connect_timeout: Duration = "HTTP_CONNECT_TIMEOUT" or "10s";
-        /// How long one request to GitHub may take, its answer included. 0 for no limit.
+        /// How long one request to GitHub may take, its answer included. 0 for no limit. The
+        /// download of a repository has two minutes.
         pub request_timeout: Duration = "HTTP_REQUEST_TIMEOUT" or "10s";
+        /// The largest repository that is downloaded to be searched, in MiB of files. It has to fit
+        /// the temporary folder. Of a larger one, only the changed files are searched.
+        pub snapshot_mebibytes: Cap = "GITHUB_SNAPSHOT_MAX_MIB" or "450";
     }
 }
 

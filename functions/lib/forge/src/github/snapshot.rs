@@ -1,140 +1,189 @@
-//! The files of one commit, read through git's trees and blobs.
-//!
-//! The contents endpoint would follow links, and cost a request for each file that is not there.
+//! The files of one commit. Git's tree says what they are, and their content comes from the
+//! tarball once that has been fetched, or else blob by blob.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_engine::source::{MAX_FILE_BYTES, SourceError};
+use futures::{StreamExt, TryStreamExt, stream};
+use nitless_engine::source::{
+    Inventory, MAX_FILE_BYTES, MAX_SCANNED_BYTES, Shortfall, SourceError, Visitor,
+};
 use nitless_engine::{RepoPath, Source};
-use serde::Deserialize;
 use tokio::sync::OnceCell;
+use tokio::task::coop::consume_budget;
 
-use super::api::{Api, endpoint};
-use super::transport::Request;
-use crate::{ForgeError, Result, Sha};
+use super::api::Api;
+use super::archive::{Archive, Failure};
+use super::trees::{Entry, Listing, Mode, Trees};
+use crate::{Result, Sha};
+
+/// An older archive serves a commit that has at most this many other files.
+const MAX_NEWER_FILES: usize = 8;
+/// How many changed files are fetched by blob to be searched, and how many at once.
+const MAX_CHANGED_FILES: usize = 300;
+const CONCURRENT_READS: usize = 8;
 
 pub(super) struct Snapshot {
     api: Arc<Api>,
     commit: Sha,
-    /// Failures are kept too, so that a hundred reads do not each wait out the same outage.
-    listings: Mutex<HashMap<Sha, Arc<OnceCell<Result<Listing>>>>>,
+    trees: Trees,
+    opened: OnceCell<Opened>,
 }
 
-/// What a commit holds at a path.
-#[derive(Debug, Clone, Deserialize)]
-pub(super) struct Entry {
-    pub(super) mode: Mode,
-    pub(super) sha: Sha,
-    #[serde(default)]
-    pub(super) size: usize,
+struct Opened {
+    root: Arc<Listing>,
+    archive: Result<Arc<Archive>, Shortfall>,
+    /// The files that had to be at hand, where the archive does not have them as they are.
+    blobs: HashMap<RepoPath, Vec<u8>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-pub(super) enum Mode {
-    #[serde(rename = "040000")]
-    Folder,
-    #[serde(rename = "120000")]
-    Link,
-    #[serde(rename = "160000")]
-    Submodule,
-    #[serde(other)]
-    File,
+fn is_scanned(entry: &Entry) -> bool {
+    entry.mode == Mode::File && entry.size <= MAX_SCANNED_BYTES
 }
 
-/// The entries of a tree by path: those at every depth, or only its children.
-struct Listing {
-    entries: HashMap<String, Entry>,
-    recursive: bool,
+fn unavailable(error: impl Display) -> SourceError {
+    SourceError::Unavailable(error.to_string())
+}
+
+impl Listing {
+    /// The files that an archive should hold and does not.
+    fn beyond<'a>(&'a self, archive: &'a Archive) -> impl Iterator<Item = (&'a String, &'a Entry)> {
+        let is_new = |sha| !archive.holds(sha) && !archive.passed_over.contains(sha);
+        self.entries.iter().filter(move |(_, entry)| is_scanned(entry) && is_new(&entry.sha))
+    }
+}
+
+impl Opened {
+    fn get(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, SourceError> {
+        let (None, Ok(archive)) = (self.blobs.get(path), &self.archive) else {
+            return Ok(self.blobs.get(path).cloned());
+        };
+        // A tree that is too large to list leaves only the tarball's word for what a file holds.
+        let hash = if self.root.recursive {
+            self.root
+                .entries
+                .get(path.as_str())
+                .filter(|it| it.mode == Mode::File)
+                .map(|it| &it.sha)
+        } else {
+            archive.paths.get(path).and_then(Option::as_ref)
+        };
+        hash.map_or(Ok(None), |hash| archive.get(hash)).map_err(unavailable)
+    }
 }
 
 impl Snapshot {
     pub(super) fn new(api: Arc<Api>, commit: Sha) -> Self {
-        Self { api, commit, listings: Mutex::default() }
-    }
-
-    pub(super) async fn entry(&self, path: &RepoPath) -> Result<Option<Entry>> {
-        let (mut tree, mut path) = (self.commit.clone(), path.as_str());
-        loop {
-            let cell = self.cell(&tree);
-            let listing = cell.get_or_init(|| self.list(&tree)).await;
-            let Listing { entries, recursive } = listing.as_ref().map_err(Clone::clone)?;
-            let Some((folder, rest)) = path.split_once('/').filter(|_| !recursive) else {
-                return Ok(entries.get(path).cloned());
-            };
-            match entries.get(folder) {
-                Some(Entry { mode: Mode::Folder, sha, .. }) => (tree, path) = (sha.clone(), rest),
-                _ => return Ok(None),
-            }
+        Self {
+            trees: Trees::new(api.clone(), commit.clone()),
+            api,
+            commit,
+            opened: OnceCell::new(),
         }
     }
 
-    fn cell(&self, tree: &Sha) -> Arc<OnceCell<Result<Listing>>> {
-        let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
-        listings.entry(tree.clone()).or_default().clone()
+    async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, Failure> {
+        let (shelf, repo) = (&self.api.shelf, self.api.repo());
+        if root.entries.values().map(|entry| entry.size as u64).sum::<u64>() > shelf.max_bytes {
+            return Err(Failure::TooLarge(shelf.max_bytes));
+        }
+        let serves = |it: &Archive| {
+            it.commit == self.commit
+                || root.recursive && root.beyond(it).nth(MAX_NEWER_FILES).is_none()
+        };
+        if let Some(archive) = shelf.archive(repo, serves) {
+            return Ok(archive);
+        }
+        let mut archive = Archive::download(&self.api, &self.commit).await?;
+        archive.passed_over = root.beyond(&archive).map(|(_, entry)| entry.sha.clone()).collect();
+        let archive = Arc::new(archive);
+        shelf.keep_archive(repo, &archive);
+        Ok(archive)
     }
 
-    /// One request lists most repositories whole. A tree too large for that is cut short, or times
-    /// out, and is then taken a level at a time.
-    async fn list(&self, tree: &Sha) -> Result<Listing> {
-        match self.fetch(tree, true).await {
-            Err(ForgeError::Unavailable(_)) => self.fetch(tree, false).await,
-            listing => listing,
-        }
+    async fn fetch(&self, changed: &[&RepoPath]) -> Result<Opened> {
+        let root = self.trees.listing(&self.commit).await?;
+        let archive = self.archive(&root).await.map_err(Shortfall::from);
+        let held = archive.as_deref().ok();
+        let newer = held.into_iter().flat_map(|it| root.beyond(it)).map(|(path, _)| path.into());
+        let mut wanted: HashSet<RepoPath> = newer.collect();
+        // A tarball can be made to leave out or alter any file, which must not hide a changed one.
+        wanted.extend(changed.iter().take(MAX_CHANGED_FILES).map(|path| (*path).clone()));
+        let reads: Vec<_> =
+            wanted.into_iter().map(|path| self.make_up_for(held, &root, path)).collect();
+        let reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
+        let blobs = reads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
+        Ok(Opened { root, archive, blobs })
     }
 
-    async fn fetch(&self, tree: &Sha, recursive: bool) -> Result<Listing> {
-        #[derive(Deserialize)]
-        struct Tree {
-            truncated: bool,
-            tree: Vec<Named>,
+    /// A file's content, unless the archive has it or it is not one to search.
+    async fn make_up_for(
+        &self,
+        archive: Option<&Archive>,
+        root: &Listing,
+        path: RepoPath,
+    ) -> Result<Option<(RepoPath, Vec<u8>)>> {
+        let Some(entry) = self.trees.entry(&path).await?.filter(is_scanned) else {
+            return Ok(None);
+        };
+        let is_held = |it: &Archive| {
+            it.holds(&entry.sha)
+                && (root.recursive || it.paths.get(&path) == Some(&Some(entry.sha.clone())))
+        };
+        if archive.is_some_and(is_held) {
+            return Ok(None);
         }
-        #[derive(Deserialize)]
-        struct Named {
-            path: String,
-            #[serde(flatten)]
-            entry: Entry,
-        }
-        let mut url = endpoint!(self.api, "git", "trees", tree);
-        url.set_query(recursive.then_some("recursive=1"));
-        let listed: Tree = self.api.get(url).await?;
-        if listed.truncated {
-            return Err(ForgeError::Unavailable("a folder holds more than GitHub lists".into()));
-        }
-        let entries = listed.tree.into_iter().map(|named| (named.path, named.entry)).collect();
-        Ok(Listing { entries, recursive })
-    }
-}
-
-impl Entry {
-    /// The file's first `limit` bytes.
-    pub(super) async fn bytes(&self, api: &Api, limit: usize) -> Result<Vec<u8>> {
-        let length = self.size.min(limit);
-        if length == 0 {
-            return Ok(Vec::new());
-        }
-        // One byte more lets a whole file be read to its end, which keeps the connection alive.
-        let request = Request::raw(endpoint!(api, "git", "blobs", self.sha), length + 1);
-        let mut bytes = api.send(&request).await?.body;
-        if bytes.len() != self.size.min(length + 1) {
-            return Err(request.unanswered(format!("GitHub's answer to {request} is not the file")));
-        }
-        bytes.truncate(length);
-        Ok(bytes)
+        Ok(Some((path, entry.bytes(&self.api, MAX_SCANNED_BYTES).await?)))
     }
 }
 
 #[async_trait]
 impl Source for Snapshot {
     async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
-        let unavailable = |error: ForgeError| SourceError::Unavailable(error.to_string());
-        let entry = self.entry(path).await.map_err(unavailable)?;
+        consume_budget().await;
+        if let Some(bytes) = self.opened.get().map_or(Ok(None), |opened| opened.get(path))? {
+            return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));
+        }
+        let entry = self.trees.entry(path).await.map_err(unavailable)?;
         let Some(file) = entry.filter(|entry| entry.mode == Mode::File) else { return Ok(None) };
         if file.size > MAX_FILE_BYTES {
             return Err(SourceError::TooLarge);
         }
         let bytes = file.bytes(&self.api, MAX_FILE_BYTES).await.map_err(unavailable)?;
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        let opened =
+            self.opened.get_or_try_init(|| self.fetch(changed)).await.map_err(unavailable)?;
+        let Opened { root, archive, blobs } = opened;
+        let listed = root.entries.iter().filter(|(_, entry)| entry.mode == Mode::File);
+        let mut paths: HashSet<RepoPath> = listed.map(|(path, _)| path.into()).collect();
+        if !root.recursive {
+            paths
+                .extend(archive.iter().flat_map(|it| it.paths.keys()).chain(blobs.keys()).cloned());
+        }
+        Ok(Inventory {
+            paths: paths.into_iter().collect(),
+            shortfall: archive.as_ref().err().cloned(),
+        })
+    }
+
+    async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
+        let Some(opened) = self.opened.get() else { return Ok(()) };
+        for (at, path) in paths.iter().enumerate() {
+            // The worker renews its lease on this same task.
+            consume_budget().await;
+            if let Some(bytes) = opened.get(path)? {
+                visit(at, &bytes);
+            }
+        }
+        Ok(())
+    }
+
+    fn commit(&self) -> Option<&str> {
+        Some(self.commit.as_str())
     }
 }

@@ -19,6 +19,7 @@ const API_VERSION: &str = "2022-11-28";
 const MAX_JSON_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 5;
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// A longer pause is the caller's to arrange, since on Lambda waiting is billed.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -49,12 +50,14 @@ pub(super) struct Request {
     accept: &'static str,
     /// Reading stops after this many bytes of the answer.
     limit: usize,
+    /// Whether a 302 is the answer.
+    wants_link: bool,
 }
 
 impl Request {
     pub(super) fn new(method: Method, url: Url, effect: Effect) -> Self {
         let accept = "application/vnd.github+json";
-        Self { method, url, effect, body: None, accept, limit: MAX_JSON_BYTES }
+        Self { method, url, effect, body: None, accept, limit: MAX_JSON_BYTES, wants_link: false }
     }
 
     pub(super) fn get(url: Url) -> Self {
@@ -64,6 +67,11 @@ impl Request {
     /// Asks for the first `limit` bytes of a file as they are stored.
     pub(super) fn raw(url: Url, limit: usize) -> Self {
         Self { accept: "application/vnd.github.raw+json", limit, ..Self::get(url) }
+    }
+
+    /// Asks where something can be downloaded.
+    pub(super) fn redirect(url: Url) -> Self {
+        Self { wants_link: true, limit: 0, ..Self::get(url) }
     }
 
     pub(super) fn json(self, body: &impl Serialize) -> Self {
@@ -83,10 +91,7 @@ impl Request {
             let why = "the GitHub token holds a character that no token has, such as a line break";
             return ForgeError::Unauthorized(why.into());
         }
-        let mut cause: &dyn std::error::Error = error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
+        let cause = cause_of(error);
         if error.is_connect() {
             let host = self.url.authority();
             ForgeError::Unavailable(format!("cannot connect to GitHub at {host}: {cause}"))
@@ -205,7 +210,8 @@ impl Transport {
                 .exchange(request, url.clone(), bearer)
                 .await
                 .map_err(|e| request.broken(&e))?;
-            if reply.status.is_success() {
+            if reply.status.is_success() || request.wants_link && reply.status == StatusCode::FOUND
+            {
                 return Ok(reply);
             }
             if !matches!(reply.status.as_u16(), 301 | 302 | 307 | 308) {
@@ -220,6 +226,33 @@ impl Transport {
         }
         let message = format!("GitHub redirects {request} in a loop or away from {}", self.root);
         Err(ForgeError::Refused { why: Refusal::Other, message })
+    }
+
+    /// Follows the link in a reply. It carries a credential of its own, so ours stays behind.
+    pub(super) async fn download(&self, request: &Request, reply: &Reply) -> Result<Response> {
+        let link = reply.header(LOCATION.as_str()).and_then(|to| request.url.join(to).ok());
+        let Some(link) = link.filter(|link| is_download_site(self.root.url(), link)) else {
+            let message = format!("GitHub redirects {request} to no host of its own");
+            return Err(ForgeError::Refused { why: Refusal::Other, message });
+        };
+        let host = link.authority().to_owned();
+        let sent = self.client.get(link).timeout(DOWNLOAD_TIMEOUT).send().await;
+        match sent.map_err(reqwest::Error::without_url) {
+            Ok(response) if response.status().is_success() => Ok(response),
+            Ok(response) => {
+                let status = response.status();
+                let message = format!("{host} answered the download with {status}");
+                let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+                Err(if may_pass {
+                    ForgeError::Unavailable(message)
+                } else {
+                    ForgeError::NotFound(message)
+                })
+            }
+            Err(error) => {
+                Err(ForgeError::Unavailable(format!("{host} did not answer: {}", cause_of(&error))))
+            }
+        }
     }
 
     async fn exchange(
@@ -240,5 +273,44 @@ impl Transport {
         let response = call.send().await?;
         let limit = if response.status().is_success() { request.limit } else { MAX_ERROR_BYTES };
         Reply::read(response, limit).await
+    }
+}
+
+/// What lies at the bottom of an error.
+pub(super) fn cause_of(mut error: &dyn std::error::Error) -> String {
+    while let Some(deeper) = error.source() {
+        error = deeper;
+    }
+    error.to_string()
+}
+
+/// Whether a link leads to the GitHub that the operator named, or to its `codeload` host.
+fn is_download_site(api: &Url, link: &Url) -> bool {
+    let site = api.host_str().map(|host| host.strip_prefix("api.").unwrap_or(host));
+    let is_codeload = link.host_str().and_then(|host| host.strip_prefix("codeload.")) == site;
+    link.origin() == api.origin()
+        || is_codeload && (link.scheme(), link.port()) == (api.scheme(), api.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_download_comes_only_from_the_named_github() {
+        for (api, link, is_allowed) in [
+            ("https://api.github.com", "https://codeload.github.com/a", true),
+            ("https://git.example/api/v3", "https://codeload.git.example/a", true),
+            ("https://git.example/api/v3", "https://git.example/_codeload/a", true),
+            ("https://git.example/api/v3", "https://codeload.github.com/a", false),
+            ("https://api.github.com", "http://codeload.github.com/a", false),
+            ("https://api.github.com", "https://codeload.github.com.example/a", false),
+        ] {
+            assert_eq!(
+                is_download_site(&api.parse().unwrap(), &link.parse().unwrap()),
+                is_allowed,
+                "{link}"
+            );
+        }
     }
 }

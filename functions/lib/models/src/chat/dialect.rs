@@ -4,7 +4,7 @@
 //! Only what we chose to send is ever withdrawn. A parameter that the operator set is sent or the
 //! call fails.
 
-use nitless_engine::model::Reasoning;
+use nitless_engine::model::{Reasoning, Request, Tools};
 use strum::VariantNames;
 
 use crate::failure::mentions;
@@ -22,6 +22,16 @@ pub(super) struct Dialect {
     /// Whether to ask that the request not be stored.
     pub(super) store: bool,
     pub(super) off_switch: OffSwitch,
+    pub(super) tools: ToolSupport,
+}
+
+/// Whether a server takes tools.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum ToolSupport {
+    Full,
+    /// Not in a request that also asks for a format.
+    WithoutFormat,
+    Missing,
 }
 
 /// How firmly the answer's shape is asked for.
@@ -53,8 +63,16 @@ pub(super) enum OffSwitch {
 
 /// These show that a limit's value is at fault, not its name.
 const TOO_LARGE: &[&str] = &["too large", "at most", "less than", "range", "exceed"];
-const FORMAT: &[&str] =
-    &["response_format", "json_schema", "json_object", "json mode", "structured output", "grammar"];
+const FORMAT: &[&str] = &[
+    "response_format",
+    "json_schema",
+    "json_object",
+    "json mode",
+    "structured output",
+    "grammar",
+    "response mime type",
+];
+const TOOLS: &[&str] = &["tool", "function call"];
 
 impl Dialect {
     pub(super) fn of(provider: Option<Provider>) -> Self {
@@ -67,6 +85,7 @@ impl Dialect {
             limit_settled: false,
             stream_options: true,
             store: openai,
+            tools: ToolSupport::Full,
             off_switch: if deepseek {
                 OffSwitch::Thinking
             } else {
@@ -77,7 +96,7 @@ impl Dialect {
 
     /// The dialect that avoids what a refusal names, if there is one. No step is ever undone, so
     /// a server that refuses everything is asked only a few times.
-    pub(super) fn after(mut self, refusal: &str, reasoning: Reasoning) -> Option<Self> {
+    pub(super) fn after(mut self, refusal: &str, request: &Request) -> Option<Self> {
         let refusal = refusal.to_lowercase();
         let names = |word: &str| {
             refusal.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
@@ -93,9 +112,15 @@ impl Dialect {
                 Limit::MaxTokens => Limit::MaxCompletionTokens,
                 Limit::MaxCompletionTokens => Limit::MaxTokens,
             };
+        } else if request.tools != Tools::None
+            && self.tools != ToolSupport::Missing
+            && mentions(&refusal, TOOLS)
+        {
+            let is_clash = self.tools == ToolSupport::Full && mentions(&refusal, FORMAT);
+            self.tools = if is_clash { ToolSupport::WithoutFormat } else { ToolSupport::Missing };
         } else if self.format != Format::Free && mentions(&refusal, FORMAT) {
             self.format = if self.format == Format::Schema { Format::Object } else { Format::Free };
-        } else if reasoning == Reasoning::Off {
+        } else if request.reasoning == Reasoning::Off {
             // Such a call repeats one that was accepted, so the switch is at fault even if the
             // refusal does not say so.
             self.off_switch = match self.off_switch {
@@ -118,14 +143,35 @@ impl Dialect {
 
 #[cfg(test)]
 mod tests {
+    use nitless_engine::model::Stage;
+
     use super::*;
+
+    fn request(reasoning: Reasoning) -> Request {
+        Request { reasoning, ..Request::new(Stage::Review, String::new(), String::new(), "{}") }
+    }
+
+    #[test]
+    fn a_refusal_of_tools_takes_the_format_away_first_where_it_names_both() {
+        let request = Request { tools: Tools::Offered, ..request(Reasoning::Configured) };
+        let support = |refusal| {
+            let tried =
+                std::iter::successors(Some(Dialect::of(None)), |it| it.after(refusal, &request));
+            tried.skip(1).map(|dialect| dialect.tools).take(2).collect::<Vec<_>>()
+        };
+        let clash = "Function calling with a response mime type: 'application/json' is unsupported";
+        assert_eq!(support(clash), [ToolSupport::WithoutFormat, ToolSupport::Missing]);
+        assert_eq!(support("gemma does not support tools"), [ToolSupport::Missing]);
+    }
 
     #[test]
     fn a_server_that_refuses_everything_runs_out_of_dialects() {
         let refusal = "no stream_options, store, max_tokens, max_completion_tokens, \
                        response_format or reasoning_effort of none, minimal or low";
         let first = Dialect::of(Some(Provider::OpenAi));
-        let tried = std::iter::successors(Some(first), |last| last.after(refusal, Reasoning::Off));
+        let tried = std::iter::successors(Some(first), |last| {
+            last.after(refusal, &request(Reasoning::Off))
+        });
         assert_eq!(tried.take(99).count(), 9);
     }
 
@@ -138,14 +184,19 @@ mod tests {
             "'reasoning_effort' does not support 'max'",
         ] {
             for provider in [None, Some(Provider::OpenAi)] {
-                assert_eq!(Dialect::of(provider).after(refusal, Reasoning::Configured), None);
+                assert_eq!(
+                    Dialect::of(provider).after(refusal, &request(Reasoning::Configured)),
+                    None
+                );
             }
         }
     }
 
     #[test]
     fn a_model_that_must_reason_is_asked_for_the_least_that_it_lists() {
-        let switch = |refusal| Dialect::of(None).after(refusal, Reasoning::Off).unwrap().off_switch;
+        let switch = |refusal| {
+            Dialect::of(None).after(refusal, &request(Reasoning::Off)).unwrap().off_switch
+        };
         assert_eq!(
             switch("'reasoning_effort' cannot be 'none'; use 'minimal', 'low' or 'high'"),
             OffSwitch::Effort(Effort::Minimal)

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::tools::{Arriving, Piece};
 use crate::failure::{Failure, Retry};
 use crate::transport::{Events, Reply, check_size};
 
@@ -25,11 +26,13 @@ struct Choice {
     error: Option<Value>,
 }
 
-/// Reasoning comes in fields of its own, under several names, and is not read.
+/// Reasoning comes in fields of its own, and is kept only to be sent back with a turn of tools.
 #[derive(Deserialize)]
 struct Message {
     content: Option<Content>,
     refusal: Option<String>,
+    #[serde(flatten)]
+    turn: Piece,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +99,7 @@ impl From<Usage> for Spend {
 pub(super) struct Draft {
     text: String,
     refusal: String,
+    calls: Arriving,
     has_message: bool,
     finish: Option<Finish>,
     spend: Spend,
@@ -123,10 +127,11 @@ impl Draft {
             return Err(Failure::transient("the model's server replied with no answer in it"));
         }
         Ok(if self.refusal.is_empty() {
-            let text = without_reasoning(&self.text).to_owned();
-            Completion { text, finish: self.finish.unwrap_or(Finish::Complete) }
+            let (text, finish) =
+                (without_reasoning(&self.text), self.finish.unwrap_or(Finish::Complete));
+            Completion { lookup: self.calls.finish(text), ..Completion::new(text, finish) }
         } else {
-            Completion { text: self.refusal.clone(), finish: Finish::Refused }
+            Completion::new(&self.refusal, Finish::Refused)
         })
     }
 
@@ -163,7 +168,8 @@ impl Draft {
             self.has_message = true;
             self.refusal.extend(message.refusal);
             self.text.extend(message.content.map(Content::into_text));
-            check_size(self.text.len() + self.refusal.len())?;
+            self.calls.add(message.turn);
+            check_size(self.text.len() + self.refusal.len() + self.calls.size())?;
         }
         self.finish = match choice.finish_reason.unwrap_or_default().to_lowercase().as_str() {
             "" => self.finish,

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use nitless_engine::model::{Reasoning, Request};
+use nitless_engine::model::{Reasoning, Request, Tools, Turn};
 use nitless_settings::Cap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::dialect::{Dialect, Format, Limit, OffSwitch};
+use super::dialect::{Dialect, Format, Limit, OffSwitch, ToolSupport};
+use super::tools::{self, Replay};
 use crate::budget::Lanes;
 use crate::settings::Effort;
 use crate::tuning::Sampling;
@@ -23,7 +24,11 @@ pub(crate) struct Parameters {
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     model: &'a str,
-    messages: [Message<'a>; 2],
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'static RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<&'static str>,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     stream_options: Option<StreamOptions>,
@@ -44,9 +49,12 @@ pub(super) struct Body<'a> {
 }
 
 #[derive(Serialize)]
-struct Message<'a> {
-    role: &'static str,
-    content: Cow<'a, str>,
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    System { content: Cow<'a, str> },
+    User { content: &'a str },
+    Assistant(Replay<'a>),
+    Tool { tool_call_id: &'a str, content: &'a str },
 }
 
 #[derive(Serialize)]
@@ -82,12 +90,15 @@ impl<'a> Body<'a> {
         dialect: Dialect,
         request: &'a Request,
     ) -> Self {
+        let has_tools = request.tools != Tools::None;
+        let is_clash = has_tools && dialect.tools == ToolSupport::WithoutFormat;
+        let format = if is_clash { Format::Free } else { dialect.format };
         let mut system = Cow::from(&request.system);
         // JSON mode is refused unless the prompt itself asks for JSON.
-        if dialect.format != Format::Schema && !system.contains("JSON") {
+        if format != Format::Schema && !system.contains("JSON") {
             system += "\n\nAnswer with one JSON object.";
         }
-        let response_format = match dialect.format {
+        let response_format = match format {
             Format::Schema => Some(ResponseFormat::JsonSchema {
                 json_schema: Schema {
                     name: request.stage.into(),
@@ -110,13 +121,21 @@ impl<'a> Body<'a> {
             _ => (None, None),
         };
 
+        let mut messages =
+            vec![Message::System { content: system }, Message::User { content: &request.user }];
+        for Turn { lookup, results } in &request.turns {
+            messages.push(Message::Assistant(Replay::of(lookup)));
+            let results = lookup.calls.iter().zip(results);
+            messages.extend(
+                results.map(|(call, content)| Message::Tool { tool_call_id: &call.id, content }),
+            );
+        }
         let cap = parameters.output_caps.of(request.stage).get();
         Self {
             model,
-            messages: [
-                Message { role: "system", content: system },
-                Message { role: "user", content: Cow::from(&request.user) },
-            ],
+            messages,
+            tools: has_tools.then(tools::declared),
+            tool_choice: (request.tools == Tools::Spent).then_some("none"),
             stream: true,
             stream_options: dialect.stream_options.then_some(StreamOptions { include_usage: true }),
             store: dialect.store.then_some(false),

@@ -87,7 +87,9 @@ pub(super) fn outline(post: &str) -> Outline {
 /// Every post about a review in which `text` fills each field that is not ours.
 fn posts(text: &str) -> Vec<String> {
     let own = || text.to_owned();
-    let inline = Finding { path: text.into(), title: own(), body: own(), ..finding() };
+    let evidence =
+        vec![Citation { path: text.into(), start_line: 1, line: 2, commit: Some(own()) }];
+    let inline = Finding { path: text.into(), title: own(), body: own(), evidence, ..finding() };
     let in_full =
         Finding { id: "b".into(), inline: false, suggestion: Some(own()), ..inline.clone() };
     let unsure = Finding { confidence: Confidence::Low, blocking: false, ..in_full.clone() };
@@ -98,6 +100,7 @@ fn posts(text: &str) -> Vec<String> {
         cause: Some(own()),
         // A blank summary would lose its heading, rightly.
         summary: own() + "\n.",
+        mismatch: Some(own()),
         findings: vec![inline.clone(), in_full, unsure],
         rejected: vec![Rejected { path: text.into(), line: 1, title: own(), reason: own() }],
         files: vec![renamed, file(text, FileStatus::Failed, text)],
@@ -108,7 +111,7 @@ fn posts(text: &str) -> Vec<String> {
     let round =
         Round { commit: Some(text), notices: vec![Notice::BlockStands(own())], ..posted(&report) };
     vec![
-        inline_comment(&inline),
+        inline_comment(&inline, round.links.files.as_ref()),
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
@@ -154,7 +157,7 @@ proptest! {
         let fence = "~".repeat(100);
         let body = format!("{fence}go\n{lines}\n{fence}");
         let found = Finding { body, suggestion: Some(lines.clone()), inline: false, ..finding() };
-        let comment = inline_comment(&found);
+        let comment = inline_comment(&found, None);
         let summary = posted(&Report { findings: vec![found], ..clean() }).summary();
         for (language, post) in
             [("suggestion", &comment), ("go", &comment), ("rs", &summary), ("go", &summary)]

@@ -7,9 +7,11 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::change::{Line, Side};
 use crate::checks::Checks;
+use crate::codebase::Codebase;
 use crate::coverage::Gap;
 use crate::prompt::Prompts;
 use crate::report::Outcome;
+use crate::research::Research;
 use crate::scope::Scope;
 use crate::tokens;
 
@@ -51,7 +53,9 @@ fn unplanned(case: &Case) -> Vec<(usize, Line)> {
     case.with_review(|review, change| {
         let scope = Scope::new(change, review.rules);
         let prompts = Prompts::new(&scope, review.rules, &case.profile);
-        let gaps = review.plan(scope.changed_lines(), &scope, &prompts, &Checks::default()).gaps;
+        let codebase = Codebase::new(review.head, review.rules, &scope);
+        let (checks, research) = (Checks::default(), Research::new(review, &codebase, &scope));
+        let gaps = review.plan(scope.changed_lines(), &scope, &prompts, &checks, &research).gaps;
         let lines = gaps.iter().flat_map(|Gap { piece, .. }| {
             piece.lines(&scope).iter().map(|line| (piece.file, line.clone()))
         });

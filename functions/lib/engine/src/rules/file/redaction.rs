@@ -1,9 +1,5 @@
 //! The `security.redact` section of the repository file.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
-use nitless_settings::Value as Setting;
 use strum::VariantNames;
 
 use super::{Reader, last};
@@ -54,8 +50,7 @@ impl Reader {
     }
 
     fn categories(&mut self, section: &Node) {
-        let toggles = self.keys(section, "`categories`", Category::VARIANTS);
-        for (name, value) in toggles.map_err(|fault| self.notes.push(fault)).unwrap_or_default() {
+        for (name, value) in self.entries(section, "`categories`", Category::VARIANTS) {
             let (Ok(category), Some(false)) = (name.parse::<Category>(), self.scalar(value, name))
             else {
                 continue;
@@ -115,24 +110,5 @@ impl Reader {
             self.denied.push(glob?);
         }
         Ok(())
-    }
-
-    fn scalar<T: Setting>(&mut self, node: &Node, key: &str) -> Option<T> {
-        let value = node.text().and_then(|text| T::parse(text.trim()).ok());
-        if value.is_none() {
-            self.note(node, format!("`{key}` must be {}", T::kind()));
-        }
-        value
-    }
-
-    fn number<T>(&mut self, node: &Node, key: &str, range: &RangeInclusive<T>) -> Option<T>
-    where
-        T: Setting + PartialOrd + Display,
-    {
-        let number = Some(self.scalar(node, key)?).filter(|number| range.contains(number));
-        if number.is_none() {
-            self.note(node, format!("`{key}` must be from {} to {}", range.start(), range.end()));
-        }
-        number
     }
 }

@@ -1,21 +1,18 @@
-//! The journal and the files that the engine is given. The engine makes do when they fail, and the
-//! worker can do better: another attempt, where there would be a second bill or a poorer review.
+//! The journal that the engine is given. The engine makes do when it fails, and the worker can do
+//! better: another attempt, where there would be a second bill.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use nitless_engine::Journal;
 use nitless_engine::journal::{JournalError, Key};
-use nitless_engine::source::SourceError;
-use nitless_engine::{Journal, RepoPath, Source};
-use nitless_forge::{PullNumber, Sha};
 use nitless_store::StoreError;
 use tokio::time::sleep;
 
 use super::guard::{Guard, PATIENCE, POLL};
 use crate::Error;
 use crate::records::{self, keys};
-use crate::run::{Run, RunStatus, Setback};
+use crate::run::{Run, RunStatus};
 
 const RETENTION: Duration = Duration::from_hours(7 * 24);
 const AWAY_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
@@ -92,31 +89,4 @@ impl Guard<'_> {
 /// Enough of a key to tell one question from another.
 fn question(key: Key) -> String {
     key.to_string()[..12].to_owned()
-}
-
-/// The files of one commit.
-pub(super) struct Files<'a> {
-    files: Arc<dyn Source>,
-    guard: &'a Guard<'a>,
-}
-
-impl<'a> Files<'a> {
-    pub(super) fn of(commit: &Sha, guard: &'a Guard<'a>) -> Self {
-        Self { files: guard.forge.source(commit), guard }
-    }
-}
-
-#[async_trait]
-impl Source for Files<'_> {
-    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
-        let (guard, result) = (self.guard, self.files.read(path).await);
-        // A source's error is only words. Another request with the same token tells its kind.
-        if matches!(result, Err(SourceError::Unavailable(_))) && guard.stopped().is_none() {
-            match guard.forge.pull_request(PullNumber(guard.books.work.pull.number)).await {
-                Ok(_) => guard.note(Setback::Outage),
-                Err(error) => guard.note_failure(&error),
-            }
-        }
-        result
-    }
 }

@@ -1,0 +1,167 @@
+//! `nitless eval`: reviews changes whose defects are known, and scores what it finds.
+
+mod built_in;
+mod cases;
+mod interval;
+mod matching;
+mod scores;
+mod table;
+mod trial;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure};
+
+use self::cases::Case;
+use self::scores::Evaluation;
+use self::trial::{Configuration, Trial};
+use crate::exit::Exit;
+use crate::format::{self, counted};
+use crate::{sources, terminal};
+
+/// How many fixes are traced unless `--limit` says.
+const HISTORY_LIMIT: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A JSON file of labelled changes [default: the 24 built-in cases]
+    cases: Option<PathBuf>,
+
+    /// Where the file's repositories are: DIR/OWNER/NAME, DIR/NAME or DIR itself
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "cases")]
+    repos: PathBuf,
+
+    /// Make the cases from a repository's own fixes [default: the current one]
+    #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = ".", conflicts_with = "cases")]
+    from_history: Option<PathBuf>,
+
+    /// Print those cases as JSON, to check and keep, and ask the model nothing
+    #[arg(long, requires = "from_history", conflicts_with_all = ["cases", "compare", "judge", "case"])]
+    print_cases: bool,
+
+    /// Run only the case with this id; may be repeated
+    #[arg(long, value_name = "ID")]
+    case: Vec<String>,
+
+    /// Run at most this many cases [default: all, or 20 from history]
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+
+    /// Also run with this file's settings laid over the others, and set both side by side
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+
+    /// Match findings with defects by a model, which this file's settings choose, and not by place
+    #[arg(long, value_name = "FILE")]
+    judge: Option<PathBuf>,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+
+    /// Print no progress, only the result and errors
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A table
+    Text,
+    /// The same figures, with the result of each case
+    Json,
+}
+
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let limit = args.limit.map(NonZeroUsize::get);
+    let (mut labelled, repos) = match (&args.cases, &args.from_history) {
+        (Some(file), _) => (cases::read(file)?, &args.repos),
+        (_, Some(repo)) => (cases::from_history(repo, limit.unwrap_or(HISTORY_LIMIT)).await?, repo),
+        (None, None) => (Vec::new(), &args.repos),
+    };
+    if args.print_cases {
+        terminal::print(&format::json(&labelled))?;
+        return Ok(Exit::Passed);
+    }
+    // Every case is opened before the first is paid for.
+    let mut cases = Vec::new();
+    if labelled.is_empty() {
+        cases = built_in::all();
+        args.choose(&mut cases, |case| &case.id)?;
+    } else {
+        args.choose(&mut labelled, |case| &case.id)?;
+    }
+    for case in labelled {
+        cases.push(case.open(repos).await?);
+    }
+
+    let base = sources::gather(env_file)?;
+    let mut configurations = vec![Configuration::connect("current".into(), &base).await?];
+    if let Some(file) = &args.compare {
+        configurations.push(Configuration::laid_over(&base, file).await?);
+    }
+    let judge = match &args.judge {
+        Some(file) => Some(Configuration::laid_over(&base, file).await?),
+        None => None,
+    };
+
+    let mut trials = Vec::new();
+    let was_interrupted = tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => true,
+        () = args.try_all(cases, &configurations, judge.as_ref(), &mut trials) => false,
+    };
+    let evaluation = Evaluation::of(&configurations, judge.as_ref(), trials);
+    terminal::print(&match args.format {
+        Format::Text => table::show(&evaluation),
+        Format::Json => format::json(&evaluation),
+    })?;
+    Ok(match (was_interrupted, evaluation.is_complete()) {
+        (true, _) => Exit::Interrupted,
+        (_, true) => Exit::Passed,
+        (_, false) => Exit::Incomplete,
+    })
+}
+
+impl Args {
+    fn choose<T>(&self, cases: &mut Vec<T>, id: impl Fn(&T) -> &String) -> anyhow::Result<()> {
+        if let Some(unknown) =
+            self.case.iter().find(|wanted| cases.iter().all(|it| id(it) != *wanted))
+        {
+            bail!("--case: there is no case `{unknown}`");
+        }
+        cases.retain(|case| self.case.is_empty() || self.case.contains(id(case)));
+        cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
+        ensure!(!cases.is_empty(), "there are no cases");
+        Ok(())
+    }
+
+    /// Adds a trial of each configuration for one case after another, so that what has been paid for
+    /// can be compared whenever the run stops.
+    async fn try_all(
+        &self,
+        cases: Vec<Case>,
+        configurations: &[Configuration],
+        judge: Option<&Configuration>,
+        done: &mut Vec<Vec<Trial>>,
+    ) {
+        let total = cases.len();
+        for (number, case) in (1..).zip(cases) {
+            let mut trials = Vec::new();
+            for configuration in configurations {
+                let trial = configuration.try_on(&case, judge).await;
+                if !self.quiet {
+                    let (id, findings) = (&case.id, counted(trial.findings.len(), "finding"));
+                    let Trial { found, defects, outcome, .. } = &trial;
+                    let name = &configuration.name;
+                    terminal::tell(&format!(
+                        "{number}/{total} {id}, {name}: {outcome}, {findings}, {found} of {defects} known"
+                    ));
+                }
+                trials.push(trial);
+            }
+            done.push(trials);
+        }
+    }
+}

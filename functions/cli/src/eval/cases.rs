@@ -1,0 +1,141 @@
+//! Labelled changes: their file format, and how one is opened in its repository.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, ensure};
+use nitless_engine::RepoPath;
+use serde::{Deserialize, Serialize};
+
+use crate::git::{Head, Repository, Selection, Trace};
+use crate::subject::Subject;
+
+const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// A change that is ready to be reviewed.
+pub(super) struct Case {
+    pub(super) id: String,
+    pub(super) subject: Subject,
+    pub(super) defects: Vec<Label>,
+    /// What somebody has said of it and should not have.
+    pub(super) false_alarms: Vec<Label>,
+}
+
+/// A case as a file has it. Other fields are passed over.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Labelled {
+    pub(super) id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repo: Option<String>,
+    base_sha: String,
+    head_sha: String,
+    issues: Vec<Label>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rejected_comments: Vec<Label>,
+}
+
+/// Something that is known of some lines.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Label {
+    pub(super) path: RepoPath,
+    pub(super) line: u32,
+    pub(super) end_line: Option<u32>,
+    #[serde(default)]
+    pub(super) side: Side,
+    #[serde(default)]
+    pub(super) description: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Side {
+    #[serde(alias = "LEFT", alias = "old")]
+    Left,
+    #[default]
+    #[serde(alias = "RIGHT", alias = "new")]
+    Right,
+}
+
+pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
+    let parse = || {
+        let text = io::read_to_string(File::open(file)?.take(MAX_FILE_BYTES as u64 + 1))?;
+        ensure!(text.len() <= MAX_FILE_BYTES, "it is larger than {} MiB", MAX_FILE_BYTES >> 20);
+        let cases: Vec<Labelled> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        ensure!(!cases.is_empty(), "it holds no case");
+        let mut ids = HashSet::new();
+        for Labelled { id, .. } in &cases {
+            ensure!(ids.insert(id), "two cases have the id `{id}`");
+        }
+        Ok(cases)
+    };
+    parse().with_context(|| format!("cannot read cases from `{}`", file.display()))
+}
+
+/// A case for each commit that one of the newest fixes leads back to.
+pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
+    let mut cases = Vec::<Labelled>::new();
+    for Trace { parent, culprit, path, lines, fix, message } in
+        repository(folder).await?.traces(limit).await?
+    {
+        let description = format!("Fixed by {fix:.12}: {message}");
+        let label =
+            Label { path, line: lines.0, end_line: Some(lines.1), side: Side::Right, description };
+        match cases.iter_mut().find(|case| case.head_sha == culprit) {
+            Some(case) => case.issues.push(label),
+            None => cases.push(Labelled {
+                id: format!("{culprit:.12}"),
+                repo: None,
+                base_sha: parent,
+                head_sha: culprit,
+                issues: vec![label],
+                rejected_comments: Vec::new(),
+            }),
+        }
+    }
+    ensure!(
+        !cases.is_empty(),
+        "no fix could be traced. It takes a small commit with `fix` or `bug` in its subject that \
+         changes lines of code, and the history from before those lines"
+    );
+    Ok(cases)
+}
+
+async fn repository(folder: &Path) -> Result<Repository> {
+    Repository::holding(folder)
+        .await?
+        .with_context(|| format!("`{}` is not in a git repository", folder.display()))
+}
+
+impl Labelled {
+    /// Reads the change, with the files at its head and the rules at its base. Nothing later is seen.
+    pub(super) async fn open(self, repos: &Path) -> Result<Case> {
+        let name = Path::new(self.repo.as_deref().unwrap_or_default());
+        let open = async || {
+            ensure!(
+                name.components().all(|it| matches!(it, Component::Normal(_))),
+                "`repo` must be OWNER/NAME"
+            );
+            let mut folders =
+                [name.as_os_str()].into_iter().chain(name.file_name()).map(|it| repos.join(it));
+            let folder = folders.find(|it| it.is_dir()).unwrap_or_else(|| repos.to_owned());
+            let (base, head) = (Some(&*self.base_sha), Head::Commit(&self.head_sha));
+            repository(&folder).await?.select(Selection { base, head, is_replay: true }).await
+        };
+        let subject = open().await.with_context(|| {
+            let clone = repos.join(name);
+            format!(
+                "the case `{}` needs a clone with its two commits at `{}`",
+                self.id,
+                clone.display()
+            )
+        })?;
+        Ok(Case {
+            id: self.id,
+            subject,
+            defects: self.issues,
+            false_alarms: self.rejected_comments,
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! 95% intervals. Cases are resampled whole, since the defects of one change are found or missed
+//! together.
+
+use serde::Serialize;
+
+const RESAMPLES: usize = 2_000;
+/// The same results always get the same interval.
+const SEED: u64 = 1;
+const Z: f64 = 1.96;
+
+/// What one case adds to the top and the bottom of a ratio.
+pub(super) type Part = (f64, f64);
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub(super) struct Figure {
+    pub(super) value: f64,
+    /// None where a single case gives nothing to go by.
+    pub(super) interval: Option<(f64, f64)>,
+}
+
+fn ratio(parts: &[Part], cases: &[usize]) -> Option<f64> {
+    let sum = |side: fn(&Part) -> f64| cases.iter().map(|case| side(&parts[*case])).sum::<f64>();
+    let bottom = sum(|part| part.1);
+    (bottom > 0.0).then(|| sum(|part| part.0) / bottom)
+}
+
+fn bootstrap(cases: usize, measure: impl Fn(&[usize]) -> Option<f64>) -> Option<Figure> {
+    let value = measure(&Vec::from_iter(0..cases))?;
+    let mut random = fastrand::Rng::with_seed(SEED);
+    let mut draw = || measure(&(0..cases).map(|_| random.usize(0..cases)).collect::<Vec<_>>());
+    let mut draws: Vec<_> = (0..RESAMPLES).filter_map(|_| draw()).collect();
+    draws.sort_by(f64::total_cmp);
+    let tail = draws.len() / 40;
+    let ends = draws.get(tail).copied().zip(draws.iter().nth_back(tail).copied());
+    Some(Figure { value, interval: ends.filter(|_| cases > 1) })
+}
+
+/// An amount for each case.
+pub(super) fn mean(parts: &[Part]) -> Option<Figure> {
+    bootstrap(parts.len(), |cases| ratio(parts, cases))
+}
+
+/// A share. Resampling would call 3 of 3 certain, so the interval covers Wilson's too.
+pub(super) fn share(parts: &[Part]) -> Option<Figure> {
+    let Figure { value, interval } = mean(parts)?;
+    let n: f64 = parts.iter().map(|part| part.1).sum();
+    let centre = (value + Z * Z / (2.0 * n)) / (1.0 + Z * Z / n);
+    let reach = Z * (value * (1.0 - value) / n + Z * Z / (4.0 * n * n)).sqrt() / (1.0 + Z * Z / n);
+    let (low, high) = interval.unwrap_or((value, value));
+    Some(Figure {
+        value,
+        interval: Some((low.min(centre - reach).max(0.0), high.max(centre + reach).min(1.0))),
+    })
+}
+
+/// The second less the first, with the same cases drawn for both.
+pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
+    bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn percent(figure: Option<Figure>) -> String {
+        let Figure { value, interval } = figure.unwrap();
+        let (low, high) = interval.unwrap();
+        format!("{:.0} {:.0} {:.0}", value * 100.0, low * 100.0, high * 100.0)
+    }
+
+    #[test]
+    fn a_few_successes_are_not_certainty() {
+        assert_eq!(percent(share(&[(1.0, 1.0); 3])), "100 44 100");
+        assert_eq!(percent(share(&[(0.0, 1.0); 10])), "0 0 28");
+        assert_eq!(share(&[(0.0, 0.0); 3]), None);
+    }
+
+    #[test]
+    fn many_defects_in_two_changes_are_two_observations() {
+        assert_eq!(percent(share(&[(100.0, 100.0), (0.0, 100.0)])), "50 0 100");
+    }
+
+    #[test]
+    fn a_difference_is_paired() {
+        let first: Vec<_> = (0..20).map(|case| (f64::from(case), 1.0)).collect();
+        let second: Vec<_> = first.iter().map(|(top, bottom)| (top + 1.0, *bottom)).collect();
+        assert_eq!(percent(difference(&first, &second)), "100 100 100");
+    }
+}

@@ -1,0 +1,160 @@
+//! Traces fixes back to the commits that wrote the lines which they changed.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+use nitless_engine::change::{FileChange, Place};
+use nitless_engine::{RepoPath, diff};
+use nitless_syntax::{is_comment, is_import};
+
+use super::Repository;
+use super::command::{GitError, records};
+use super::sandbox::Sandbox;
+use super::selection::sandbox;
+
+const MAX_COMMITS: &str = "--max-count=20000";
+/// A larger fix changes too much besides the fault for its lines to tell where that was.
+const MAX_FIXED_FILES: usize = 3;
+const MAX_FIXED_LINES: usize = 20;
+/// A larger commit is an import or a sweep, and no change that anyone reviewed.
+const MAX_CULPRIT_LINES: usize = 2_000;
+
+const FIX_WORDS: [&str; 7] = ["fix", "fixes", "fixed", "bugfix", "hotfix", "bug", "regression"];
+const CHORE_WORDS: &str = "build chore ci clippy comment comments doc docs format formatting lint \
+    linter linting spelling style test tests typo typos warning warnings";
+
+/// A commit that brought a bug, as a later one shows.
+#[derive(Debug)]
+pub(crate) struct Trace {
+    pub(crate) parent: String,
+    pub(crate) culprit: String,
+    /// The file and the first and last of its lines, as they were in the culprit.
+    pub(crate) path: RepoPath,
+    pub(crate) lines: (u32, u32),
+    pub(crate) fix: String,
+    pub(crate) message: String,
+}
+
+impl Repository {
+    /// The newest fixes on `HEAD` that can be traced, up to a number.
+    pub(crate) async fn traces(self, limit: usize) -> anyhow::Result<Vec<Trace>> {
+        let head = self.revisions(None, None).await?.head.context("this branch has no commit")?;
+        let sandbox = sandbox(self)?;
+        let log =
+            ["log", "-z", "--no-merges", "--format=%H %P%n%B", MAX_COMMITS, head.as_str(), "--"];
+        let log = sandbox.git().args(log).output().await?;
+        let mut traces = Vec::new();
+        for record in records(&log).map(String::from_utf8_lossy) {
+            let Some((commits, message)) = record.split_once('\n') else { continue };
+            let Some((fix, parent)) = commits.trim().split_once(' ') else { continue };
+            if traces.len() == limit {
+                break;
+            } else if is_fix(message) {
+                traces.extend(trace(&sandbox, parent, fix, message).await?);
+            }
+        }
+        Ok(traces)
+    }
+}
+
+fn is_fix(message: &str) -> bool {
+    let subject = message.lines().next().unwrap_or_default().to_lowercase();
+    let words = || subject.split(|c: char| !c.is_alphanumeric());
+    words().any(|word| FIX_WORDS.contains(&word))
+        && !words().any(|word| CHORE_WORDS.split(' ').any(|chore| chore == word))
+}
+
+/// What a commit changed, which is nothing if that is too much to read.
+async fn changes(sandbox: &Sandbox, parent: &str, commit: &str) -> anyhow::Result<Vec<FileChange>> {
+    let diff =
+        ["diff-tree", "-r", "--patch", "--find-renames", "--unified=0", parent, commit, "--"];
+    match sandbox.git().args(diff).output().await {
+        Err(GitError::TooLarge) => Ok(Vec::new()),
+        patch => Ok(diff::parse(&patch?)?),
+    }
+}
+
+/// The numbers that the lines of code which a change deletes had.
+fn deleted_code(file: &FileChange) -> Vec<u32> {
+    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+    let is_code =
+        |text: &str| text.contains(char::is_alphanumeric) && !is_comment(text) && !is_import(text);
+    let deleted =
+        lines.filter(|line| matches!(line.place, Place::Deleted(_)) && is_code(&line.text));
+    deleted.map(|line| line.place.number()).collect()
+}
+
+async fn trace(
+    sandbox: &Sandbox,
+    before: &str,
+    fix: &str,
+    message: &str,
+) -> anyhow::Result<Option<Trace>> {
+    let mut files = changes(sandbox, before, fix).await?;
+    files.retain(|file| file.path.is_product_code());
+    let fixed: Vec<_> = files
+        .iter()
+        .map(|file| (file.old_path.as_ref().unwrap_or(&file.path), deleted_code(file)))
+        .collect();
+    if files.len() > MAX_FIXED_FILES
+        || fixed.iter().map(|(_, it)| it.len()).sum::<usize>() > MAX_FIXED_LINES
+    {
+        return Ok(None);
+    }
+    let mut authors = BTreeMap::<_, Vec<u32>>::new();
+    for (path, lines) in fixed.iter().filter(|(_, lines)| !lines.is_empty()) {
+        for (commit, path, line) in blame(sandbox, before, path, lines).await? {
+            authors.entry((commit, path)).or_default().push(line);
+        }
+    }
+    let Some(((culprit, path), mut lines)) = authors.into_iter().max_by_key(|(_, it)| it.len())
+    else {
+        return Ok(None);
+    };
+    let parents = sandbox
+        .git()
+        .args(["log", "--format=%P", "--max-count=1", &culprit, "--"])
+        .output()
+        .await?;
+    let parents = String::from_utf8_lossy(&parents);
+    let [parent] = parents.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
+    let written = changes(sandbox, parent, &culprit).await?;
+    let size = written.iter().flat_map(FileChange::hunks).map(|hunk| hunk.lines.len()).sum();
+    // Of lines that lie far apart, the first run stands for the bug.
+    lines.sort_unstable();
+    let run = lines.chunk_by(|a, b| b - a <= 3).next().unwrap_or_default();
+    let is_usable =
+        (1..=MAX_CULPRIT_LINES).contains(&size) && written.iter().any(|it| it.path == path);
+    Ok(run.first().zip(run.last()).filter(|_| is_usable).map(|(first, last)| Trace {
+        parent: parent.to_owned(),
+        culprit,
+        path,
+        lines: (*first, *last),
+        fix: fix.to_owned(),
+        message: message.trim().to_owned(),
+    }))
+}
+
+/// For each line, the commit that wrote it, and the path and number that it had there.
+async fn blame(
+    sandbox: &Sandbox,
+    commit: &str,
+    path: &RepoPath,
+    lines: &[u32],
+) -> anyhow::Result<Vec<(String, RepoPath, u32)>> {
+    let output =
+        (sandbox.git().args(["-c", "core.quotepath=false", "blame", "--line-porcelain", "-w"]))
+            .args(lines.iter().map(|line| format!("-L{line},{line}")))
+            .args([commit, "--", path.as_str()])
+            .output()
+            .await?;
+    let output = String::from_utf8_lossy(&output);
+    let output: Vec<_> = output.lines().collect();
+    // Each record ends with the line itself, after a tab.
+    let origin = |record: &[&str]| {
+        let mut header = record.first()?.split(' ');
+        let (commit, line) = (header.next()?.to_owned(), header.next()?.parse().ok()?);
+        Some((commit, record.iter().find_map(|it| it.strip_prefix("filename "))?.into(), line))
+    };
+    Ok(output.split_inclusive(|line| line.starts_with('\t')).filter_map(origin).collect())
+}

@@ -1,0 +1,72 @@
+//! The files that the engine is given. The engine makes do when they fail, and the worker can do
+//! better: another attempt, where there would be a poorer review.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use nitless_engine::source::{Inventory, Shortfall, SourceError, Visitor};
+use nitless_engine::{RepoPath, Source};
+use nitless_forge::{PullNumber, Sha};
+
+use super::guard::Guard;
+use crate::run::{RunStatus, Setback};
+
+/// After this many failed attempts, a review goes on without the rest of the repository.
+const PATIENT_ATTEMPTS: u32 = 2;
+
+/// The files of one commit.
+pub(super) struct Files<'a> {
+    files: Arc<dyn Source>,
+    guard: &'a Guard<'a>,
+}
+
+impl<'a> Files<'a> {
+    pub(super) fn of(commit: &Sha, guard: &'a Guard<'a>) -> Self {
+        Self { files: guard.forge.source(commit), guard }
+    }
+
+    /// A source's error is only words. Another request with the same token tells its kind.
+    async fn note_failure(&self) {
+        let guard = self.guard;
+        if guard.stopped().is_none() {
+            match guard.forge.pull_request(PullNumber(guard.books.work.pull.number)).await {
+                Ok(_) => guard.note(Setback::Outage),
+                Err(error) => guard.note_failure(&error),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Source for Files<'_> {
+    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
+        let result = self.files.read(path).await;
+        if matches!(result, Err(SourceError::Unavailable(_))) {
+            self.note_failure().await;
+        }
+        result
+    }
+
+    /// Prompts with less context are other prompts, which no earlier attempt has had answered. So a
+    /// failure that may pass is waited out first.
+    async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
+        let result = self.files.open(changed).await;
+        if let Err(SourceError::Unavailable(why))
+        | Ok(Inventory { shortfall: Some(Shortfall { why, is_transient: true }), .. }) = &result
+        {
+            self.note_failure().await;
+            if self.guard.failures < PATIENT_ATTEMPTS {
+                self.guard.stop(RunStatus::outage(why));
+            }
+        }
+        result
+    }
+
+    async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
+        self.files.scan(paths, visit).await
+    }
+
+    fn commit(&self) -> Option<&str> {
+        self.files.commit()
+    }
+}

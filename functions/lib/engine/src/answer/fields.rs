@@ -1,0 +1,112 @@
+//! Takes checked values out of the objects of an answer.
+
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use super::{
+    Claim, Fix, MAX_CITATIONS, MAX_PROSE, MAX_REMARK, MAX_TITLE, Quotation, Ruling, shorten,
+};
+use crate::change::Side;
+use crate::redact::Redactor;
+use crate::report::{Confidence, Risk};
+
+/// The fields of one JSON object. No text comes out of it unredacted.
+pub(crate) struct Fields<'a> {
+    pub(crate) object: &'a Value,
+    pub(crate) redactor: &'a Redactor,
+}
+
+impl Fields<'_> {
+    pub(super) fn claim(&self) -> Option<Claim> {
+        let title = self.text("title", MAX_TITLE)?;
+        Some(Claim {
+            path: self.text("path", MAX_PROSE)?,
+            side: self.word("side"),
+            line: self.number("line"),
+            quote: self.code("quote").unwrap_or_default(),
+            title: title.split_whitespace().collect::<Vec<_>>().join(" "),
+            body: self.text("body", MAX_PROSE)?,
+            risk: self.word("risk")?,
+            confidence: self.word("confidence")?,
+            replacement: self.code("replacement"),
+            evidence: self
+                .list("evidence")
+                .iter()
+                .flatten()
+                .filter_map(Self::quotation)
+                .take(MAX_CITATIONS)
+                .collect(),
+        })
+    }
+
+    fn quotation(&self) -> Option<Quotation> {
+        let (path, quote) = (self.text("path", MAX_PROSE)?, self.code("quote")?);
+        Some(Quotation { path, line: self.number("line"), quote })
+    }
+
+    /// The id of an earlier finding that is given a status.
+    pub(super) fn id_if(&self, status: &str) -> Option<String> {
+        self.word("id").filter(|_| self.word::<String>("status").as_deref() == Some(status))
+    }
+
+    pub(super) fn fix(&self) -> Option<Fix> {
+        let (id, path) = (self.id_if("fixed")?, self.text("path", MAX_PROSE)?);
+        Some(Fix { id, path, quote: self.code("quote")? })
+    }
+
+    /// A contradiction, as a claim that can be grounded like any other.
+    pub(super) fn objection(&self) -> Option<Claim> {
+        Some(Claim {
+            path: self.text("path", MAX_PROSE)?,
+            side: Some(Side::New),
+            line: None,
+            quote: self.code("quote")?,
+            title: String::new(),
+            body: self.text("why", MAX_REMARK)?,
+            risk: Risk::Low,
+            confidence: Confidence::High,
+            replacement: None,
+            evidence: Vec::new(),
+        })
+    }
+
+    pub(super) fn ruling(&self) -> Option<Ruling> {
+        Some(Ruling {
+            id: self.number("id")?,
+            decision: self.word("verdict")?,
+            reason: self.text("reason", MAX_PROSE).unwrap_or_default(),
+            risk: self.word("risk"),
+            confidence: self.word("confidence"),
+            fix_is_sound: self.object["fix_is_sound"].as_bool(),
+            covered_by: self.text("covered_by", MAX_TITLE),
+        })
+    }
+
+    pub(crate) fn list(&self, key: &str) -> Option<Vec<Self>> {
+        let items = self.object[key].as_array()?;
+        Some(items.iter().map(|object| Self { object, redactor: self.redactor }).collect())
+    }
+
+    /// Text that is not blank, with its white space kept.
+    pub(super) fn code(&self, key: &str) -> Option<String> {
+        let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
+        Some(self.redactor.text(text).into_owned())
+    }
+
+    /// Trimmed text that is not blank. It is redacted first, since half a secret has no shape.
+    pub(super) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
+        Some(shorten(self.code(key)?.trim(), max_chars))
+    }
+
+    pub(super) fn word<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.object[key].as_str()?.trim().to_lowercase().parse().ok()
+    }
+
+    pub(crate) fn number(&self, key: &str) -> Option<u32> {
+        match &self.object[key] {
+            Value::String(digits) => digits.trim().parse().ok(),
+            other => other.as_u64()?.try_into().ok(),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! One file of the revision under review. It is parsed as it is, and shown redacted.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::sync::{Arc, OnceLock};
+
+use nitless_syntax::{Mention, Outline, mentions};
+
+use crate::RepoPath;
+use crate::answer::shorten;
+use crate::redact::Redactor;
+
+/// The most of one line that is shown outside the diff, in characters.
+const MAX_WIDTH: usize = 300;
+
+pub(crate) struct Document {
+    pub(crate) path: RepoPath,
+    raw: Lines,
+    redactor: Arc<Redactor>,
+    /// None inside where there was nothing to redact.
+    redacted: OnceLock<Option<Lines>>,
+    outline: OnceLock<Outline>,
+}
+
+struct Lines {
+    text: String,
+    starts: Vec<usize>,
+}
+
+impl Lines {
+    fn new(text: String) -> Self {
+        let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+        Self { starts: starts.filter(|start| *start < text.len()).collect(), text }
+    }
+
+    /// A line and the byte at which it starts. One past the end is empty.
+    fn get(&self, number: u32) -> (usize, &str) {
+        let start = (number as usize).checked_sub(1).and_then(|index| self.starts.get(index));
+        start.map_or((0, ""), |&start| (start, self.text[start..].lines().next().unwrap_or("")))
+    }
+}
+
+impl Document {
+    pub(super) fn new(path: RepoPath, mut text: String, redactor: Arc<Redactor>) -> Self {
+        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+        let (redacted, outline) = Default::default();
+        Self { path, raw: Lines::new(text), redactor, redacted, outline }
+    }
+
+    pub(crate) fn line_count(&self) -> u32 {
+        self.raw.starts.len().try_into().unwrap_or(u32::MAX)
+    }
+
+    pub(crate) fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(self.path.as_str(), &self.raw.text))
+    }
+
+    /// The text with its secrets still in it, to search and to parse.
+    pub(crate) fn unredacted(&self) -> &str {
+        &self.raw.text
+    }
+
+    /// The names in the code of a line. They may be parts of secrets, and are never shown.
+    pub(crate) fn mentions(&self, number: u32) -> impl Iterator<Item = Mention<'_>> {
+        let ((start, line), outline) = (self.raw.get(number), self.outline());
+        mentions(line).filter(move |mention| !outline.is_prose(start + mention.column()))
+    }
+
+    /// The whole is redacted at once, since a line from the middle of a key has no shape.
+    fn redacted(&self) -> &Lines {
+        let redacted = self.redacted.get_or_init(|| match self.redactor.text(&self.raw.text) {
+            Cow::Owned(text) => Some(Lines::new(text)),
+            Cow::Borrowed(_) => None,
+        });
+        redacted.as_ref().unwrap_or(&self.raw)
+    }
+
+    /// The text, redacted.
+    pub(crate) fn text(&self) -> &str {
+        &self.redacted().text
+    }
+
+    /// A line as the model reads it.
+    pub(crate) fn numbered(&self, number: u32) -> String {
+        numbered(number, self.redacted().get(number).1)
+    }
+
+    /// Some lines, which are in order, under the file's name.
+    pub(crate) fn list(&self, numbers: impl IntoIterator<Item = u32>) -> String {
+        let (mut text, mut last) = (heading(&self.path), None);
+        for number in numbers {
+            let gap =
+                if last.replace(number).is_some_and(|it| it + 1 < number) { "…\n" } else { "" };
+            write!(text, "{gap}{}", self.numbered(number)).expect("a string takes any text");
+        }
+        text
+    }
+}
+
+/// What stands above the lines of a file outside the diff.
+pub(crate) fn heading(path: &RepoPath) -> String {
+    format!("\n--- {}\n", path.as_str().replace(char::is_control, "\u{fffd}"))
+}
+
+pub(crate) fn numbered(number: u32, line: &str) -> String {
+    format!("{number}|{}\n", shorten(line, MAX_WIDTH))
+}

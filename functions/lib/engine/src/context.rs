@@ -1,0 +1,123 @@
+//! Chooses the code beyond the diff that goes into a prompt.
+//!
+//! [`touch`] says what some lines of the diff use and alter. [`definitions`] and [`dependants`] find
+//! the code at the other end of that, and [`page`] takes it in order of rank while the budget lasts.
+
+mod affinity;
+mod budget;
+mod definitions;
+mod dependants;
+mod page;
+mod touch;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use nitless_syntax::Family;
+
+pub(crate) use self::budget::{Budget, Preset, Section};
+use self::page::{Excerpt, Rank};
+pub(crate) use self::touch::Focus;
+use self::touch::Touch;
+use crate::RepoPath;
+use crate::codebase::{Codebase, Document};
+use crate::index::{Found, Index};
+use crate::listing::Piece;
+use crate::scope::Scope;
+
+/// How much code, besides the changed files, is opened for one prompt.
+const MAX_OPENED_BYTES: usize = 4 << 20;
+/// How many lines are shown on either side of a citation.
+const CITATION_MARGIN: u32 = 6;
+
+pub(crate) struct Context {
+    /// Of the files in the change's languages.
+    index: Index,
+    /// The test files, by the name of what they test.
+    tests: HashMap<String, Vec<RepoPath>>,
+}
+
+/// The search for one prompt's context.
+struct Search<'s> {
+    codebase: &'s Codebase<'s>,
+    context: &'s Context,
+    found: Found,
+    excerpts: Vec<(Rank, Excerpt)>,
+    /// Counted whether or not another prompt has opened them, so that timing changes no prompt.
+    opened: HashSet<RepoPath>,
+    opened_bytes: usize,
+}
+
+impl Context {
+    pub(crate) async fn new(codebase: &Codebase<'_>, whole: &Scope) -> Self {
+        let families: HashSet<_> =
+            whole.readable().filter_map(|(_, file)| Family::of(file.path.as_str())).collect();
+        let is_related =
+            |path: &RepoPath| Family::of(path.as_str()).is_some_and(|it| families.contains(&it));
+        let index = Index::over(codebase, is_related).await;
+        Self { tests: dependants::tests_by_subject(&index.files), index }
+    }
+
+    /// Looks for what several prompts will need in one pass over the repository, in place of one each.
+    pub(crate) async fn prepare(&self, codebase: &Codebase<'_>, scope: &Scope, pieces: &[Piece]) {
+        self.look_up(codebase, &Touch::all(codebase, scope, &Focus::Change(pieces)).await).await;
+    }
+
+    async fn look_up(&self, codebase: &Codebase<'_>, touches: &[Touch]) -> Found {
+        self.index
+            .look_up(codebase, &touches.iter().flat_map(Touch::names).collect::<Vec<_>>())
+            .await
+    }
+
+    /// The best code for a focus that takes at most `tokens`, less the lines that are `shown` anyway.
+    pub(crate) async fn select(
+        &self,
+        codebase: &Codebase<'_>,
+        scope: &Scope,
+        focus: &Focus<'_>,
+        shown: &[Piece],
+        tokens: usize,
+    ) -> String {
+        let touches = Touch::all(codebase, scope, focus).await;
+        let mut search = Search {
+            codebase,
+            context: self,
+            found: self.look_up(codebase, &touches).await,
+            excerpts: Vec::new(),
+            opened: touches.iter().map(|touch| touch.path.clone()).collect(),
+            opened_bytes: 0,
+        };
+        for citation in focus.findings().iter().flat_map(|finding| &finding.evidence) {
+            if let Some(document) = search.open(&citation.path).await {
+                let lines = citation.start_line..=citation.line;
+                search.offer(Rank::Cited, Excerpt::around(&document, lines, CITATION_MARGIN));
+            }
+        }
+        search.find_definitions(&touches).await;
+        for touch in &touches {
+            search.find_surroundings(touch);
+            search.find_callers(touch).await;
+            search.find_tests(touch).await;
+        }
+        page::fill(search.excerpts, scope, shown, codebase.rules.context_budget(), tokens)
+    }
+}
+
+impl Search<'_> {
+    async fn open(&mut self, path: &RepoPath) -> Option<Arc<Document>> {
+        let is_new = !self.opened.contains(path);
+        if is_new && self.opened_bytes > MAX_OPENED_BYTES {
+            return None;
+        }
+        let document = self.codebase.document(path).await.ok()?;
+        if is_new {
+            self.opened.insert(path.clone());
+            self.opened_bytes += document.unredacted().len();
+        }
+        Some(document)
+    }
+
+    fn offer(&mut self, rank: Rank, excerpt: Excerpt) {
+        self.excerpts.push((rank, excerpt));
+    }
+}

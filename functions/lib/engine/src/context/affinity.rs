@@ -1,0 +1,101 @@
+//! Guesses how closely two files are tied, from their paths and from the names that one holds.
+//!
+//! This stands in for each language's rules on imports and types, which would take its build system.
+//! The numbers only have to put candidates in order.
+
+use foldhash::HashSet;
+use nitless_syntax::{Family, mentions};
+
+use crate::RepoPath;
+use crate::batch::Role;
+
+/// From this score on, something besides the name ties a definition to its use.
+pub(super) const TIED: i32 = 20;
+/// Of the files that hold a name, how many on either side of the user are looked at.
+const REACH: usize = 150;
+
+/// The names of files that stand for their folder.
+const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
+/// The qualifiers that mean the code's own type.
+const SELVES: [&str; 6] = ["self", "Self", "this", "static", "cls", "super"];
+
+/// A changed file, from which others are judged.
+pub(super) struct Vantage {
+    path: RepoPath,
+    is_test: bool,
+    /// Every name in it, [`folded`].
+    names: HashSet<String>,
+}
+
+/// A name without case and separators, so that `user_store`, `userStore` and `user-store` are one.
+pub(super) fn folded(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn folder_name(path: &RepoPath) -> &str {
+    path.folder().rsplit('/').next().unwrap_or_default()
+}
+
+/// What other files call this one.
+pub(super) fn module_name(path: &RepoPath) -> &str {
+    let stem = path.file_name().rsplit_once('.').map_or(path.file_name(), |(stem, _)| stem);
+    if FOLDER_FILES.contains(&stem) { folder_name(path) } else { stem }
+}
+
+fn points(holds: bool, points: i32) -> i32 {
+    if holds { points } else { 0 }
+}
+
+impl Vantage {
+    pub(super) fn new<'t>(path: &RepoPath, texts: impl Iterator<Item = &'t str>) -> Self {
+        let names: HashSet<_> =
+            texts.flat_map(str::lines).flat_map(mentions).map(|it| it.name).collect();
+        let names = names.into_iter().map(folded).collect();
+        Self { path: path.clone(), is_test: Role::of(path) == Role::Test, names }
+    }
+
+    /// Those of some hits that are in reach and in this file's language. They are in order of path.
+    pub(super) fn within_reach<'h, T>(
+        &self,
+        hits: &'h [T],
+        path_of: impl Fn(&'h T) -> &'h RepoPath,
+    ) -> impl Iterator<Item = (&'h RepoPath, &'h T)> {
+        let here = hits.iter().take_while(|hit| *path_of(hit) < self.path).count();
+        let start = here.saturating_sub(REACH).min(hits.len().saturating_sub(2 * REACH));
+        let near = hits.iter().skip(start).take(2 * REACH).map(move |hit| (path_of(hit), hit));
+        near.filter(|(path, _)| Family::of(path.as_str()) == Family::of(self.path.as_str()))
+    }
+
+    /// How near another file is in the tree. A test is far from all but other tests.
+    pub(super) fn nearness(&self, other: &RepoPath) -> i32 {
+        let pairs = self.path.folder().split('/').zip(other.folder().split('/'));
+        let shared = (1..=6).zip(pairs).take_while(|(_, (own, other))| own == other).last();
+        shared.map_or(0, |(depth, _)| 2 * depth)
+            + points(self.path.folder() == other.folder(), 20)
+            + points(!self.is_test && Role::of(other) == Role::Test, -40)
+    }
+
+    /// How likely a file is to hold what this one means by a name.
+    pub(super) fn to_file(&self, other: &RepoPath, name: &str, qualifier: Option<&str>) -> i32 {
+        if *other == self.path {
+            return if qualifier.is_none_or(|it| SELVES.contains(&it)) { 120 } else { 50 };
+        }
+        let (module, folder) = (folded(module_name(other)), folded(folder_name(other)));
+        let mut parts = module_name(other).split(['-', '.']);
+        let is_named =
+            self.names.contains(&module) || parts.all(|it| self.names.contains(&folded(it)));
+        self.nearness(other)
+            + points(qualifier.map(folded).is_some_and(|it| it == module || it == folder), 60)
+            + points(is_named, 25)
+            + points(folded(name) == module, 15)
+            + points(self.names.contains(&folder), 8)
+    }
+
+    /// What it adds that the definition has this owner, or none.
+    pub(super) fn to_owner(&self, owner: Option<&str>, qualifier: Option<&str>) -> i32 {
+        let Some(owner) = owner.map(folded) else { return points(qualifier.is_none(), 10) };
+        let qualifier = qualifier.map(folded).filter(|qualifier| qualifier.len() > 2);
+        points(qualifier.is_some_and(|it| owner.contains(&it) || it.ends_with(&owner)), 40)
+            + points(self.names.contains(&owner), 20)
+    }
+}

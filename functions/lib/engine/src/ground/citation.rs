@@ -1,0 +1,43 @@
+//! Confirms the code that a finding cites from elsewhere in the repository.
+
+use super::Run;
+use crate::answer::Quotation;
+use crate::change::Side;
+use crate::codebase::Codebase;
+use crate::report::{Citation, Confidence, Finding};
+use crate::scope::Scope;
+
+/// Gives a finding the citations that are really there. One that is not costs it its certainty.
+pub(super) async fn confirm(
+    quotations: &[Quotation],
+    finding: &mut Finding,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) {
+    for Quotation { path, line, quote } in quotations {
+        let changed = scope.find(path).map(|at| &scope.files[at].change);
+        let document = codebase.named(changed.map_or(path, |file| file.path.as_str())).await.ok();
+        let found =
+            document.filter(|_| quote.contains(char::is_alphanumeric)).and_then(|document| {
+                let (start_line, line) =
+                    Run::of_text(document.text()).find(quote, *line)?.into_inner();
+                let commit = codebase.commit().map(str::to_owned);
+                Some(Citation { path: document.path.clone(), start_line, line, commit })
+            });
+        if let Some(citation) = found {
+            let is_own = (&citation.path, Side::New) == (&finding.path, finding.side)
+                && finding.covers(citation.start_line);
+            if !is_own && !finding.evidence.contains(&citation) {
+                finding.evidence.push(citation);
+            }
+            continue;
+        }
+        // Deleted lines, and those of a bare diff, are real and have nothing to link to.
+        let mut runs = changed
+            .into_iter()
+            .flat_map(|it| Run::all(it, Side::Old).chain(Run::all(it, Side::New)));
+        if !runs.any(|run| run.find(quote, None).is_some()) {
+            finding.confidence = finding.confidence.min(Confidence::Medium);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! One question's use of the tools: what has been looked up, and when that has to end.
+//!
+//! Nothing here depends on time or on other calls, so the same turns always lead to the same request,
+//! and a review that is taken up again finds each of them in the journal.
+
+#![expect(unused_qualifications, reason = "in what askama derives for an enum")]
+
+use std::collections::HashMap;
+
+use askama::Template;
+
+use crate::codebase::Closed;
+use crate::model::{Lookup, ToolCall, Tools, Turn};
+use crate::prompt::{Data, render};
+use crate::tools::{Fault, Output, Tool, Toolbox};
+use crate::{RepoPath, ReviewSettings, tokens};
+
+const MAX_CALLS_IN_TURN: usize = 8;
+const MAX_RESULT_TOKENS: usize = 3_000;
+/// With less room than this, no result would be worth its call.
+const MIN_ROOM: usize = 800;
+/// What a result's fence and remarks take, and what the word that the tools are spent does.
+const FRAME_TOKENS: usize = 80;
+
+/// How far an inquiry may go.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) rounds: usize,
+    /// What the prompt takes.
+    pub(crate) prompt_tokens: usize,
+    /// What one request may take.
+    pub(crate) request_tokens: usize,
+    /// What all its requests may take together.
+    pub(crate) total_tokens: usize,
+}
+
+pub(crate) struct Inquiry<'a> {
+    toolbox: &'a Toolbox<'a>,
+    settings: &'a ReviewSettings,
+    limits: Limits,
+    pub(crate) tools: Tools,
+    pub(crate) turns: Vec<Turn>,
+    rounds: usize,
+    tokens_sent: usize,
+    /// Each call that has been run, with its result.
+    earlier: Vec<(Tool, String)>,
+    repeats: usize,
+    visits: HashMap<RepoPath, usize>,
+}
+
+/// What the model is told of a call.
+#[derive(Template)]
+#[template(path = "tool.md")]
+enum Told<'t> {
+    #[template(block = "output")]
+    Output { text: Data, output: &'t Output, is_clipped: bool },
+    #[template(block = "fault")]
+    Fault { fault: &'t Fault },
+    #[template(block = "repeat")]
+    Repeat,
+    #[template(block = "revisit")]
+    Revisit { visits: usize },
+    #[template(block = "compacted")]
+    Compacted,
+    #[template(block = "spent")]
+    Spent,
+}
+
+impl<'a> Inquiry<'a> {
+    pub(crate) fn new(
+        toolbox: &'a Toolbox<'a>,
+        settings: &'a ReviewSettings,
+        limits: Limits,
+    ) -> Self {
+        let (turns, earlier, visits) = Default::default();
+        let (tools, rounds, tokens_sent, repeats) = (Tools::Offered, 0, 0, 0);
+        let mut this = Self {
+            toolbox,
+            settings,
+            limits,
+            tools,
+            turns,
+            rounds,
+            tokens_sent,
+            earlier,
+            repeats,
+            visits,
+        };
+        if this.room() < MIN_ROOM || !this.may_go_on() {
+            this.tools = Tools::None;
+        }
+        this
+    }
+
+    /// The tokens that the turns may take.
+    fn room(&self) -> usize {
+        let taken = self.limits.prompt_tokens + Tools::Offered.tokens() + FRAME_TOKENS;
+        self.limits.request_tokens.saturating_sub(taken)
+    }
+
+    fn transcript_tokens(&self) -> usize {
+        self.turns.iter().map(Turn::tokens).sum()
+    }
+
+    /// What the next request takes.
+    pub(crate) fn request_tokens(&self) -> usize {
+        self.limits.prompt_tokens + self.tools.tokens() + self.transcript_tokens()
+    }
+
+    /// Whether there is enough left for a round of tools, and for the answer after it.
+    fn may_go_on(&self) -> bool {
+        let revisits: usize = self.visits.values().map(|visits| visits - 1).sum();
+        let needed = 2 * self.request_tokens() + MAX_RESULT_TOKENS;
+        self.rounds < self.limits.rounds
+            && self.repeats < self.settings.tool_repeats.or_max()
+            && revisits < self.settings.tool_total_revisits.or_max()
+            && self.tokens_sent.saturating_add(needed) <= self.limits.total_tokens
+    }
+
+    /// Runs a turn's calls, and adds it to the transcript.
+    pub(crate) async fn answer(&mut self, lookup: Lookup) {
+        self.tokens_sent += self.request_tokens();
+        self.rounds += 1;
+        let mut turn = Turn { lookup, results: Vec::new() };
+        let calls = turn.lookup.calls.len().clamp(1, MAX_CALLS_IN_TURN);
+        let share = self.room().saturating_sub(turn.tokens()) / calls;
+        let share = share.saturating_sub(FRAME_TOKENS).min(MAX_RESULT_TOKENS);
+        for (position, call) in turn.lookup.calls.iter().enumerate() {
+            let result = if position < MAX_CALLS_IN_TURN {
+                self.run(call, share, &turn.results).await
+            } else {
+                Err(Fault::Surplus)
+            };
+            turn.results
+                .push(result.unwrap_or_else(|fault| render(&Told::Fault { fault: &fault })));
+        }
+        self.turns.push(turn);
+        self.compact();
+        if !self.may_go_on() {
+            self.tools = Tools::Spent;
+            if let Some(last) = self.turns.last_mut().and_then(|turn| turn.results.last_mut()) {
+                *last = format!("{last}\n\n{}", render(&Told::Spent));
+            }
+        }
+    }
+
+    /// Gives up the tools and all that they found, for a request that proved too large.
+    pub(crate) fn abandon(&mut self) {
+        (self.tools, self.turns) = (Tools::None, Vec::new());
+    }
+
+    async fn run(
+        &mut self,
+        call: &ToolCall,
+        tokens: usize,
+        of_turn: &[String],
+    ) -> Result<String, Fault> {
+        let tool = Tool::of(call)?;
+        if let Some((_, result)) = self.earlier.iter().rfind(|(earlier, _)| *earlier == tool) {
+            self.repeats += 1;
+            let mut shown = self.turns.iter().flat_map(|turn| &turn.results).chain(of_turn);
+            if shown.any(|it| it.starts_with(result.as_str())) {
+                return Ok(render(&Told::Repeat));
+            }
+        }
+        let mut result = match self.toolbox.run(&tool).await {
+            Ok(output) => {
+                let kept = whole_lines(&output.text, tokens);
+                let is_clipped = kept.len() < output.text.len();
+                render(&Told::Output { text: Data(kept.to_owned()), output: &output, is_clipped })
+            }
+            Err(fault) => render(&Told::Fault { fault: &fault }),
+        };
+        let place = tool.place();
+        self.earlier.push((tool, result.clone()));
+        if let Some(place) = place {
+            let visits = *self.visits.entry(place).and_modify(|visits| *visits += 1).or_insert(1);
+            if visits > self.settings.tool_revisits.or_max() {
+                result = format!("{result}\n\n{}", render(&Told::Revisit { visits }));
+            }
+        }
+        Ok(result)
+    }
+
+    /// Makes the transcript fit its room: the oldest results go first, and then whole turns.
+    fn compact(&mut self) {
+        let (stub, mut excess) =
+            (render(&Told::Compacted), self.transcript_tokens().saturating_sub(self.room()));
+        let older = self.turns.split_last_mut().into_iter().flat_map(|(_, older)| older);
+        for result in older.flat_map(|turn| &mut turn.results) {
+            let saved = if excess > 0 {
+                tokens::count(result).saturating_sub(tokens::count(&stub))
+            } else {
+                0
+            };
+            if saved > 0 {
+                excess = excess.saturating_sub(saved);
+                result.clone_from(&stub);
+            }
+        }
+        while excess > 0 && !self.turns.is_empty() {
+            excess = excess.saturating_sub(self.turns.remove(0).tokens());
+        }
+        if self.turns.is_empty() {
+            self.limits.rounds = 0;
+        }
+    }
+}
+
+/// The most whole lines of a text that take at most so many tokens.
+fn whole_lines(text: &str, tokens: usize) -> &str {
+    let kept = tokens::clip(text, tokens);
+    if kept.len() == text.len() { text } else { &kept[..kept.rfind('\n').map_or(0, |end| end + 1)] }
+}

@@ -1,0 +1,109 @@
+//! Has a model say which findings are the known defects of a labelled change.
+
+use askama::Template;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::answer::{Answer, Fields, shorten};
+use crate::calls::{Calls, Extent, Reply};
+use crate::model::Stage;
+use crate::prompt::{Data, Prompt};
+use crate::redact::Redactor;
+use crate::report::Finding;
+use crate::{RepoPath, Review};
+
+const MAX_DESCRIPTION_CHARS: usize = 1_500;
+
+/// A defect that a change is known to have.
+#[derive(Debug, Clone, Copy)]
+pub struct Known<'a> {
+    /// Its file.
+    pub path: &'a RepoPath,
+    /// Its first line.
+    pub line: u32,
+    /// What is wrong.
+    pub description: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "judge.system.md")]
+struct System;
+
+#[derive(Template)]
+#[template(path = "judge.user.md")]
+struct User {
+    defects: Data,
+    findings: Data,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct JudgeAnswer {
+    /// The number of a defect and of a finding, or none for an entry that could not be read.
+    pairs: Vec<Option<(u32, u32)>>,
+}
+
+impl Answer for JudgeAnswer {
+    const STAGE: Stage = Stage::Judge;
+    const SCHEMA: &'static str = include_str!("../schemas/judge.json");
+    const KEY: &'static str = "matches";
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        let matches = Fields { object, redactor }.list(Self::KEY)?;
+        Some(Self {
+            pairs: matches.iter().map(|it| it.number("defect").zip(it.number("finding"))).collect(),
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.pairs.extend(later.pairs);
+    }
+}
+
+impl Review<'_> {
+    /// The pairs of a defect's and a finding's index that tell of the same fault, or why the model
+    /// gave no such list.
+    pub async fn judge(
+        &self,
+        defects: &[Known<'_>],
+        findings: &[Finding],
+    ) -> Result<Vec<(usize, usize)>, String> {
+        if defects.is_empty() || findings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let list = |entries: Vec<(&RepoPath, u32, String)>| {
+            let entries = (1..).zip(entries).map(|(number, (path, line, text))| {
+                let text = self.rules.redactor().text(&text);
+                format!("{number}. {path}:{line}\n{}\n\n", shorten(&text, MAX_DESCRIPTION_CHARS))
+            });
+            Data(entries.collect::<Vec<_>>().concat())
+        };
+        let user = User {
+            defects: list(
+                defects.iter().map(|it| (it.path, it.line, it.description.to_owned())).collect(),
+            ),
+            findings: list(
+                findings
+                    .iter()
+                    .map(|it| (&it.path, it.start_line, format!("{}\n{}", it.title, it.body)))
+                    .collect(),
+            ),
+        };
+        let reply = Calls::new(self).ask(&Prompt::new(&System, &user), None, |_| false).await;
+        let Reply::<JudgeAnswer> { answer, extent, .. } = reply.map_err(|why| why.to_string())?;
+        let index =
+            |number: u32, count: usize| (number as usize).checked_sub(1).filter(|at| *at < count);
+        let indices = |pair: Option<(u32, u32)>| {
+            index(pair?.0, defects.len()).zip(index(pair?.1, findings.len()))
+        };
+        match extent {
+            Extent::Whole => (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
+                .ok_or_else(|| "it named a defect or a finding that there is not".into()),
+            Extent::Cut => Err("its answer was cut short".into()),
+            Extent::Overflow(words) => Err(words),
+        }
+    }
+}

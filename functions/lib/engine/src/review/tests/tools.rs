@@ -1,0 +1,229 @@
+//! A model that reads the repository, well or badly.
+
+use super::*;
+use crate::model::{Lookup, ToolCall, Tools};
+use crate::report::Outcome;
+
+fn calls(calls: impl IntoIterator<Item = (&'static str, String)>) -> Said {
+    let call =
+        |(name, arguments): (&str, _)| ToolCall { id: "1".into(), name: name.into(), arguments };
+    let lookup = Some(Lookup { calls: calls.into_iter().map(call).collect(), ..Lookup::default() });
+    ends(Finish::Complete, "").map(|completion| Completion { lookup, ..completion })
+}
+
+fn read(path: &str, line: usize) -> (&'static str, String) {
+    ("read_file", json!({"path": path, "start_line": line}).to_string())
+}
+
+fn shop() -> Case {
+    let bank = format!(
+        "/// Takes cents.\npub fn debit(cents: u64) {{\n    send(\"{}\");\n}}\n",
+        github_token()
+    );
+    Case::payment()
+        .on_default_branch(".github/nitless.yml", "ignored-files: [private/]")
+        .beside("src/bank.rs", &bank)
+        .beside("src/long.rs", &lines("long", 5_000))
+        .beside("Cargo.lock", "name = \"debit-card\"\n")
+        .beside(".env", "DEBIT=kept_out\n")
+        .beside("private/plan.rs", "fn debit() { kept_out() }\n")
+        .beside("logo.png", "\0debit")
+}
+
+/// A model that calls what `next` gives for as long as it may, and then finds nothing.
+fn looping(
+    case: Case,
+    next: impl Fn(usize) -> (&'static str, String) + Send + Sync + 'static,
+) -> Case {
+    let count = std::sync::atomic::AtomicUsize::new(0);
+    case.on(Stage::Review, move |request| match request.tools {
+        Tools::Offered => calls([next(count.fetch_add(1, std::sync::atomic::Ordering::Relaxed))]),
+        Tools::Spent | Tools::None => ends(Finish::Complete, &answer([])),
+    })
+}
+
+fn last_results(case: &Case) -> Vec<String> {
+    case.asked(Stage::Review)
+        .pop()
+        .unwrap()
+        .turns
+        .into_iter()
+        .flat_map(|turn| turn.results)
+        .collect()
+}
+
+/// Each call with what the model is told of it.
+fn transcript(asked: &'static [(&'static str, &'static str)]) -> String {
+    let case =
+        shop().on(Stage::Review, move |request| match asked.chunks(8).nth(request.turns.len()) {
+            Some(turn) => {
+                calls(turn.iter().map(|(name, arguments)| (*name, (*arguments).to_owned())))
+            }
+            None => ends(Finish::Complete, &answer([])),
+        });
+    assert_eq!(case.run().outcome, Outcome::Reviewed);
+    assert!(!case.disclosed().contains("kept_out") && !case.disclosed().contains(&github_token()));
+    let shown = asked
+        .iter()
+        .zip(last_results(&case))
+        .map(|((name, it), told)| format!("> {name} {it}\n{told}\n"));
+    shown.collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn each_tool_answers_in_a_fence_with_secrets_and_excluded_files_left_out() {
+    insta::assert_snapshot!(transcript(&[
+        ("read_file", r#"{"path": "./src/bank.rs", "start_line": 2, "end_line": 99}"#),
+        ("read_file", r#"{"path": "Cargo.lock"}"#),
+        ("list_folder", ""),
+        ("list_folder", r#"{"path": "src/"}"#),
+        ("search", r#"{"text": "DEBIT"}"#),
+        ("search", r#"{"text": "long_", "path": "src/long.rs"}"#),
+        ("find_definition", r#"{"name": "bank::debit()"}"#),
+        ("find_references", r#"{"name": "debit", "path": "src"}"#),
+        ("search", r#"{"text": "q7Rw"}"#),
+        ("search", r#"{"text": "REDACTED"}"#),
+    ]));
+}
+
+#[test]
+fn a_bad_call_gets_a_clear_error_and_the_review_ends() {
+    insta::assert_snapshot!(transcript(&[
+        ("run_shell", r#"{"command": "ls"}"#),
+        ("read_file", r#"{"path": "#),
+        ("read_file", r#"{"file": "src/bank.rs"}"#),
+        ("read_file", r#"{"path": "src/bank.rs", "start_line": -1}"#),
+        ("read_file", r#"{"path": "src/bank.rs", "start_line": 5}"#),
+        ("read_file", r#"{"path": "src/../../outside"}"#),
+        ("read_file", r#"{"path": "/src/bank.rs"}"#),
+        ("read_file", r#"{"path": "src/./../.env"}"#),
+        ("read_file", r#"{"path": ".env/"}"#),
+        ("read_file", r#"{"path": "private//plan.rs"}"#),
+        ("read_file", r#"{"path": "src"}"#),
+        ("read_file", r#"{"path": "logo.png"}"#),
+        ("list_folder", r#"{"path": "private"}"#),
+        ("list_folder", r#"{"path": ".."}"#),
+        ("search", r#"{"text": "a\nb"}"#),
+        ("find_references", r#"{"name": "two words"}"#),
+    ]));
+}
+
+#[test]
+fn a_file_that_the_change_moves_out_of_a_denied_path_stays_shut() {
+    let mut case = looping(shop().add("notes.txt", "DEBIT=kept_out\n"), |_| read("notes.txt", 1));
+    case.change.files[1].old_path = Some(".env".into());
+    case.run();
+    assert!(
+        last_results(&case)[0].contains("kept from reviews")
+            && !case.disclosed().contains("kept_out")
+    );
+}
+
+#[test]
+fn a_review_has_eight_rounds_and_a_verification_three_and_each_counts_and_is_journalled() {
+    let search = |request: &Request| {
+        ("search", json!({"text": request.turns.len().to_string()}).to_string())
+    };
+    let verdicts = json!({"verdicts": [{"id": 1, "verdict": "confirmed"}]}).to_string();
+    let case = [(Stage::Review, answer([finding(json!({}))])), (Stage::Verify, verdicts)]
+        .into_iter()
+        .fold(shop(), |case, (stage, text)| {
+            case.on(stage, move |it| {
+                if it.tools == Tools::Offered {
+                    calls([search(it)])
+                } else {
+                    ends(Finish::Complete, &text)
+                }
+            })
+        });
+    let report = case.run();
+    assert_eq!((case.asked(Stage::Review).len(), case.asked(Stage::Verify).len()), (9, 4));
+    assert_eq!((report.usage.spend.calls, report.findings[0].verified), (13, true));
+    assert!(last_results(&case)[7].ends_with("Give your answer from what you have seen."));
+    assert_eq!(case.run().usage.spend.calls, 0);
+}
+
+#[test]
+fn an_answer_is_not_reused_once_what_its_tools_read_has_changed() {
+    let case = looping(shop(), |_| read("Cargo.lock", 1)).set("REVIEW_TOOL_ROUNDS", "1");
+    assert_eq!(case.run().usage.spend.calls, 2);
+    assert_eq!(case.beside("Cargo.lock", "name = \"other\"\n").run().usage.spend.calls, 1);
+}
+
+#[test]
+fn a_repeated_call_is_pointed_to_its_result_and_three_repeats_close_the_tools() {
+    let case = looping(shop(), |_| read("src/bank.rs", 1));
+    assert_eq!(case.run().outcome, Outcome::Reviewed);
+    let results = last_results(&case);
+    assert_eq!(results.len(), 4);
+    assert!(results[1..].iter().all(|result| result.starts_with("You have made this very call")));
+}
+
+#[test]
+fn a_model_that_keeps_coming_back_to_a_file_is_told_and_in_the_end_cut_off() {
+    let case =
+        looping(shop(), |turn| read("src/long.rs", 4_999 - turn)).set("REVIEW_TOOL_ROUNDS", "0");
+    let case = case.set("REVIEW_MAX_TOKENS_PER_REVIEW", "0");
+    case.run();
+    let results = last_results(&case);
+    assert_eq!(results.iter().position(|it| it.contains("opened this path 4 times")), Some(3));
+    assert_eq!(results.len(), 41);
+}
+
+#[test]
+fn a_model_that_never_stops_calling_fails_the_review() {
+    let case = shop().on(Stage::Review, |_| calls([read("src/bank.rs", 1)]));
+    let report = case.run();
+    assert_eq!(report.outcome, Outcome::Failed);
+    assert!(report.cause.unwrap().contains("kept calling tools"));
+    assert_eq!(case.asked(Stage::Review).pop().unwrap().tools, Tools::None);
+}
+
+#[test]
+fn old_results_make_room_for_new_ones_and_no_request_outgrows_its_budget() {
+    let case = looping(shop().budget(10_000), |turn| read("src/long.rs", 400 * turn + 1));
+    case.run();
+    let results = last_results(&case);
+    assert!(
+        results[0].contains("dropped to make room") && results[7].contains("2801|let long_2801")
+    );
+    assert!(case.asked(Stage::Review).iter().all(|it| it.estimate("").input_tokens <= 10_000));
+}
+
+#[test]
+fn calls_beyond_the_eighth_of_a_turn_are_refused() {
+    let case =
+        shop().set("REVIEW_TOOL_ROUNDS", "1").on(Stage::Review, |request| match request.tools {
+            Tools::Offered => calls((1..=9).map(|line| read("src/long.rs", line))),
+            _ => ends(Finish::Complete, &answer([])),
+        });
+    case.run();
+    assert!(last_results(&case)[8].starts_with("Error: only the first 8 calls"));
+}
+
+#[test]
+fn tools_close_early_rather_than_use_up_the_ceiling() {
+    let case = looping(shop(), |turn| read("src/long.rs", 400 * turn + 1));
+    let case = case.set("REVIEW_MAX_TOKENS_PER_REVIEW", "40000");
+    assert_eq!(case.run().outcome, Outcome::Reviewed);
+    let sent: Vec<_> =
+        case.asked(Stage::Review).iter().map(|it| it.estimate("").input_tokens).collect();
+    assert!(sent.len() > 1 && sent.iter().sum::<usize>() <= 20_000, "{sent:?}");
+}
+
+#[test]
+fn a_transcript_that_overflows_is_given_up_and_the_batch_still_reviewed() {
+    let case = shop().on(Stage::Review, |request| match (request.tools, request.turns.len()) {
+        (Tools::None, _) => ends(Finish::Complete, &answer([])),
+        (_, 0) => calls([read("src/long.rs", 1)]),
+        _ => fails(ErrorKind::ContextOverflow, "too long"),
+    });
+    assert_eq!(case.run().outcome, Outcome::Reviewed);
+}
+
+#[test]
+fn tools_can_be_switched_off() {
+    let case = shop().set("REVIEW_TOOLS_ENABLED", "false");
+    case.run();
+    assert_eq!(case.asked(Stage::Review)[0].tools, Tools::None);
+}

@@ -1,0 +1,195 @@
+//! A commit's tarball, streamed into one nameless temporary file.
+//!
+//! No name in the tarball ever reaches the file system, so nothing can land outside a folder or be
+//! reached through a link, and the space is freed however the process ends. Files are kept under
+//! git's hash of their content: one that the tarball has altered is simply not found.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::sync::{Mutex, PoisonError};
+
+use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
+use flate2::read::GzDecoder;
+use futures::TryStreamExt;
+use nitless_engine::RepoPath;
+use nitless_engine::source::{MAX_SCANNED_BYTES, Shortfall, is_binary};
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use super::api::{Api, endpoint};
+use super::transport::cause_of;
+use crate::{ForgeError, Sha};
+
+const MAX_ENTRIES: usize = 250_000;
+/// What a tarball may take for each entry's header, long name and padding.
+const ENTRY_OVERHEAD: u64 = 2_048;
+
+pub(super) struct Archive {
+    pub(super) commit: Sha,
+    file: Mutex<File>,
+    /// Where each text file's content lies.
+    places: HashMap<Sha, (u64, usize)>,
+    /// The content of each regular file, where it was small enough to be hashed.
+    pub(super) paths: HashMap<RepoPath, Option<Sha>>,
+    /// The files of its commit that it does not hold, and that another download would not bring.
+    pub(super) passed_over: HashSet<Sha>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("the repository is larger than the {} MiB of GITHUB_SNAPSHOT_MAX_MIB", .0 >> 20)]
+    TooLarge(u64),
+    #[error("the repository has more than {MAX_ENTRIES} files and folders")]
+    TooMany,
+    #[error(transparent)]
+    Forge(#[from] ForgeError),
+    #[error("the repository's download broke off: {}", cause_of(.0))]
+    Download(#[from] io::Error),
+    #[error("the repository could not be kept in the temporary folder: {0}")]
+    Disk(io::Error),
+}
+
+impl From<Failure> for Shortfall {
+    fn from(failure: Failure) -> Self {
+        let is_transient = match &failure {
+            Failure::Forge(error) => {
+                error.is_transient() || matches!(error, ForgeError::Unauthorized(_))
+            }
+            other => matches!(other, Failure::Download(_)),
+        };
+        Self { why: failure.to_string(), is_transient }
+    }
+}
+
+impl Archive {
+    pub(super) async fn download(api: &Api, commit: &Sha) -> Result<Self, Failure> {
+        let body = api.download(endpoint!(api, "tarball", commit)).await?.bytes_stream();
+        let body = body.map_err(|error| io::Error::other(error.without_url()));
+        let (body, commit, max_bytes) =
+            (SyncIoBridge::new(StreamReader::new(body)), commit.clone(), api.shelf.max_bytes);
+        let unpacked =
+            tokio::task::spawn_blocking(move || Self::unpack(body, commit, max_bytes, MAX_ENTRIES));
+        unpacked.await.map_err(io::Error::other)?
+    }
+
+    fn unpack(
+        tarball: impl Read,
+        commit: Sha,
+        max_bytes: u64,
+        max_entries: usize,
+    ) -> Result<Self, Failure> {
+        let most = max_bytes.saturating_add(max_entries as u64 * ENTRY_OVERHEAD);
+        let mut tar = tar::Archive::new(GzDecoder::new(tarball).take(most));
+        let mut file =
+            BufWriter::with_capacity(1 << 16, tempfile::tempfile().map_err(Failure::Disk)?);
+        let (mut places, mut paths) = (HashMap::new(), HashMap::new());
+        let (mut seen, mut end, mut bytes) = (0_u64, 0, Vec::new());
+        for (count, entry) in tar.entries()?.enumerate() {
+            let mut entry = entry?;
+            seen = seen.saturating_add(entry.size());
+            if seen > max_bytes {
+                return Err(Failure::TooLarge(max_bytes));
+            } else if count == max_entries {
+                return Err(Failure::TooMany);
+            }
+            let path =
+                path_within(&entry.path_bytes()).filter(|_| entry.header().entry_type().is_file());
+            let Some(path) = path else { continue };
+            if entry.size() > MAX_SCANNED_BYTES as u64 {
+                paths.insert(path, None);
+                continue;
+            }
+            bytes.clear();
+            entry.read_to_end(&mut bytes)?;
+            let hash = git_hash(&bytes);
+            if !is_binary(&bytes) && !places.contains_key(&hash) {
+                file.write_all(&bytes).map_err(Failure::Disk)?;
+                places.insert(hash.clone(), (end, bytes.len()));
+                end += bytes.len() as u64;
+            }
+            paths.insert(path, Some(hash));
+        }
+        // Only the checksum at the very end shows that the download is whole.
+        io::copy(&mut tar.into_inner(), &mut io::sink())?;
+        let file = file.into_inner().map_err(|error| Failure::Disk(error.into_error()))?;
+        Ok(Self { commit, file: Mutex::new(file), places, paths, passed_over: HashSet::new() })
+    }
+
+    pub(super) fn holds(&self, hash: &Sha) -> bool {
+        self.places.contains_key(hash)
+    }
+
+    pub(super) fn get(&self, hash: &Sha) -> io::Result<Option<Vec<u8>>> {
+        let Some(&(start, length)) = self.places.get(hash) else { return Ok(None) };
+        let (mut file, mut bytes) =
+            (self.file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; length]);
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut bytes)?;
+        Ok(Some(bytes))
+    }
+}
+
+/// An entry's path below the one folder that wraps them all, if git could have such a path.
+fn path_within(entry: &[u8]) -> Option<RepoPath> {
+    let entry = String::from_utf8_lossy(entry);
+    let (_, path) = entry.split_once('/')?;
+    path.split('/').all(|part| !matches!(part, "" | "." | "..")).then(|| path.into())
+}
+
+fn git_hash(bytes: &[u8]) -> Sha {
+    let mut hash = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
+    hash.update(format!("blob {}\0", bytes.len()).as_bytes());
+    hash.update(bytes);
+    hex::encode(hash.finish()).parse().expect("SHA-1 has 40 digits")
+}
+
+#[cfg(test)]
+mod tests {
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
+    use tar::{EntryType, Header};
+
+    use super::*;
+
+    /// Names go into the header unchecked, as no honest tool would write them.
+    fn tarball<'a>(entries: impl IntoIterator<Item = (EntryType, &'a str, &'a [u8])>) -> Vec<u8> {
+        let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+        for (kind, name, content) in entries {
+            let mut header = Header::new_old();
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_entry_type(kind);
+            header.set_size(content.len() as u64);
+            header.set_cksum();
+            tar.append(&header, content).unwrap();
+        }
+        tar.into_inner().unwrap().finish().unwrap()
+    }
+
+    fn unpack(tarball: &[u8], max_bytes: u64) -> Result<Archive, Failure> {
+        Archive::unpack(tarball, git_hash(b""), max_bytes, 8)
+    }
+
+    #[test]
+    fn only_regular_files_at_plain_paths_are_kept_under_gits_hash() {
+        let entries = [
+            (EntryType::Regular, "top/../escape", &b"a"[..]),
+            (EntryType::Regular, "top//etc/escape", b"b"),
+            (EntryType::Symlink, "top/link", b""),
+            (EntryType::Link, "top/hard", b""),
+            (EntryType::Regular, "top/src/a.rs", b"hello\n"),
+        ];
+        let archive = unpack(&tarball(entries), 100).unwrap();
+        let hash: Sha = "ce013625030ba8dba906f756967f9e9ca394464a".parse().unwrap();
+        assert_eq!(archive.paths, [("src/a.rs".into(), Some(hash.clone()))].into());
+        assert_eq!(archive.get(&hash).unwrap().unwrap(), b"hello\n");
+    }
+
+    #[test]
+    fn a_tarball_that_is_too_large_too_long_or_cut_short_is_refused() {
+        let one = tarball([(EntryType::Regular, "top/a", &[b'a'; 101][..])]);
+        assert!(matches!(unpack(&one, 100), Err(Failure::TooLarge(100))));
+        assert!(matches!(unpack(&one[..one.len() - 4], 101), Err(Failure::Download(_))));
+        let many = tarball(std::iter::repeat_n((EntryType::Directory, "top/", &b""[..]), 9));
+        assert!(matches!(unpack(&many, 100), Err(Failure::TooMany)));
+    }
+}

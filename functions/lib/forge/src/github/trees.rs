@@ -1,0 +1,137 @@
+//! Git's trees and blobs of one commit.
+//!
+//! The contents endpoint would follow links, and cost a request for each file that is not there.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nitless_engine::RepoPath;
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+
+use super::api::{Api, endpoint};
+use super::transport::Request;
+use crate::{ForgeError, Result, Sha};
+
+pub(super) struct Trees {
+    api: Arc<Api>,
+    commit: Sha,
+    /// Failures are kept too, so that a hundred reads do not each wait out the same outage.
+    listings: Mutex<HashMap<Sha, Arc<OnceCell<Result<Arc<Listing>>>>>>,
+}
+
+/// What a commit holds at a path.
+#[derive(Debug, Clone, Deserialize)]
+pub(super) struct Entry {
+    pub(super) mode: Mode,
+    pub(super) sha: Sha,
+    #[serde(default)]
+    pub(super) size: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub(super) enum Mode {
+    #[serde(rename = "040000")]
+    Folder,
+    #[serde(rename = "120000")]
+    Link,
+    #[serde(rename = "160000")]
+    Submodule,
+    #[serde(other)]
+    File,
+}
+
+/// The entries of a tree by path: those at every depth, or only its children.
+pub(super) struct Listing {
+    pub(super) entries: HashMap<String, Entry>,
+    pub(super) recursive: bool,
+}
+
+impl Trees {
+    pub(super) fn new(api: Arc<Api>, commit: Sha) -> Self {
+        Self { api, commit, listings: Mutex::default() }
+    }
+
+    pub(super) async fn entry(&self, path: &RepoPath) -> Result<Option<Entry>> {
+        let (mut tree, mut path) = (self.commit.clone(), path.as_str());
+        loop {
+            let listing = self.listing(&tree).await?;
+            let Listing { entries, recursive } = &*listing;
+            let Some((folder, rest)) = path.split_once('/').filter(|_| !recursive) else {
+                return Ok(entries.get(path).cloned());
+            };
+            match entries.get(folder) {
+                Some(Entry { mode: Mode::Folder, sha, .. }) => (tree, path) = (sha.clone(), rest),
+                _ => return Ok(None),
+            }
+        }
+    }
+
+    pub(super) async fn listing(&self, tree: &Sha) -> Result<Arc<Listing>> {
+        let cell = {
+            let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
+            listings.entry(tree.clone()).or_default().clone()
+        };
+        let (shelf, repo) = (&self.api.shelf, self.api.repo());
+        let fetch = async || {
+            if let Some(listing) = shelf.listing(repo, tree) {
+                return Ok(listing);
+            }
+            let listing = Arc::new(self.list(tree).await?);
+            if listing.recursive && *tree == self.commit {
+                shelf.keep_listing(repo, tree, &listing);
+            }
+            Ok(listing)
+        };
+        cell.get_or_init(fetch).await.clone()
+    }
+
+    /// One request lists most repositories whole. A tree too large for that is cut short, or times
+    /// out, and is then taken a level at a time.
+    async fn list(&self, tree: &Sha) -> Result<Listing> {
+        match self.fetch(tree, true).await {
+            Err(ForgeError::Unavailable(_)) => self.fetch(tree, false).await,
+            listing => listing,
+        }
+    }
+
+    async fn fetch(&self, tree: &Sha, recursive: bool) -> Result<Listing> {
+        #[derive(Deserialize)]
+        struct Tree {
+            truncated: bool,
+            tree: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            path: String,
+            #[serde(flatten)]
+            entry: Entry,
+        }
+        let mut url = endpoint!(self.api, "git", "trees", tree);
+        url.set_query(recursive.then_some("recursive=1"));
+        let listed: Tree = self.api.get(url).await?;
+        if listed.truncated {
+            return Err(ForgeError::Unavailable("a folder holds more than GitHub lists".into()));
+        }
+        let entries = listed.tree.into_iter().map(|named| (named.path, named.entry)).collect();
+        Ok(Listing { entries, recursive })
+    }
+}
+
+impl Entry {
+    /// The file's first `limit` bytes.
+    pub(super) async fn bytes(&self, api: &Api, limit: usize) -> Result<Vec<u8>> {
+        let length = self.size.min(limit);
+        if length == 0 {
+            return Ok(Vec::new());
+        }
+        // One byte more lets a whole file be read to its end, which keeps the connection alive.
+        let request = Request::raw(endpoint!(api, "git", "blobs", self.sha), length + 1);
+        let mut bytes = api.send(&request).await?.body;
+        if bytes.len() != self.size.min(length + 1) {
+            return Err(request.unanswered(format!("GitHub's answer to {request} is not the file")));
+        }
+        bytes.truncate(length);
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,154 @@
+//! What the nodes of each language's syntax tree mean.
+//!
+//! These are tables and not tree-sitter's queries, which take longer to compile than a whole review
+//! takes to parse.
+
+use std::sync::OnceLock;
+
+use crate::{Kind, Language};
+
+/// What a kind of node is to an outline.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Defines(Kind),
+    /// It defines a type if it has a name and a body.
+    TypeWithBody,
+    /// It names a function or a value. A value counts only outside functions.
+    Binds,
+    /// It names a function, or nothing that counts.
+    BindsFunction,
+    /// A function with no name of its own.
+    Closure,
+    /// A comment, or the text of a string.
+    Prose,
+}
+
+pub(crate) struct Grammar {
+    pub(crate) parser: tree_sitter::Language,
+    /// By the id of a kind of node.
+    roles: Vec<Option<Role>>,
+}
+
+const FUNCTION: Role = Role::Defines(Kind::Function);
+const TYPE: Role = Role::Defines(Kind::Type);
+const VALUE: Role = Role::Defines(Kind::Value);
+const SCOPE: Role = Role::Defines(Kind::Scope);
+
+/// Each role with the kinds of node that have it.
+type Table = &'static [(Role, &'static str)];
+
+const PROSE: &str = "comment line_comment block_comment string_content string_fragment jsx_text \
+    interpreted_string_literal_content raw_string_literal_content string_literal_content \
+    multiline_string_fragment heredoc_content raw_string_content";
+
+const C_AND_CPP: Table = &[
+    (FUNCTION, "function_definition preproc_function_def"),
+    (TYPE, "type_definition alias_declaration"),
+    (Role::TypeWithBody, "struct_specifier class_specifier enum_specifier union_specifier"),
+    (VALUE, "preproc_def"),
+    (Role::Binds, "declaration"),
+    (Role::BindsFunction, "field_declaration"),
+    (Role::Closure, "lambda_expression"),
+];
+const C_SHARP: Table = &[
+    (FUNCTION, "method_declaration constructor_declaration local_function_statement"),
+    (
+        TYPE,
+        "class_declaration struct_declaration interface_declaration enum_declaration \
+         record_declaration delegate_declaration",
+    ),
+    (VALUE, "property_declaration"),
+    (Role::Binds, "variable_declarator"),
+    (Role::Closure, "lambda_expression"),
+];
+const GO: Table = &[
+    (FUNCTION, "function_declaration method_declaration method_elem"),
+    (TYPE, "type_spec type_alias"),
+    (Role::Binds, "const_spec var_spec"),
+    (Role::Closure, "func_literal"),
+];
+const JAVA: Table = &[
+    (FUNCTION, "method_declaration constructor_declaration"),
+    (
+        TYPE,
+        "class_declaration interface_declaration enum_declaration record_declaration \
+         annotation_type_declaration",
+    ),
+    (VALUE, "field_declaration constant_declaration"),
+];
+const SCRIPTS: Table = &[
+    (
+        FUNCTION,
+        "function_declaration generator_function_declaration function_signature \
+         method_definition method_signature abstract_method_signature",
+    ),
+    (
+        TYPE,
+        "class_declaration abstract_class_declaration interface_declaration \
+         type_alias_declaration enum_declaration",
+    ),
+    (SCOPE, "internal_module"),
+    (Role::Binds, "variable_declarator field_definition public_field_definition"),
+    (Role::BindsFunction, "pair assignment_expression property_signature"),
+    (Role::Closure, "arrow_function function_expression generator_function function_type"),
+];
+const PHP: Table = &[
+    (FUNCTION, "function_definition method_declaration"),
+    (TYPE, "class_declaration interface_declaration trait_declaration enum_declaration"),
+    (VALUE, "const_element"),
+];
+const PYTHON: Table = &[
+    (FUNCTION, "function_definition"),
+    (TYPE, "class_definition"),
+    (Role::Binds, "assignment"),
+    (Role::Closure, "lambda"),
+];
+const RUBY: Table = &[
+    (FUNCTION, "method singleton_method"),
+    (TYPE, "class module"),
+    (Role::Binds, "assignment"),
+    (Role::Closure, "do_block lambda"),
+];
+const RUST: Table = &[
+    (FUNCTION, "function_item function_signature_item macro_definition"),
+    (TYPE, "struct_item enum_item union_item trait_item type_item"),
+    (VALUE, "const_item static_item"),
+    (SCOPE, "impl_item"),
+];
+
+impl Grammar {
+    pub(crate) fn of(language: Language) -> &'static Self {
+        const COUNT: usize = Language::TypeScript as usize + 1;
+        static ALL: [OnceLock<Grammar>; COUNT] = [const { OnceLock::new() }; COUNT];
+        ALL[language as usize].get_or_init(|| Self::load(language))
+    }
+
+    fn load(language: Language) -> Self {
+        let (parser, table) = match language {
+            Language::C => (tree_sitter_c::LANGUAGE, C_AND_CPP),
+            Language::Cpp => (tree_sitter_cpp::LANGUAGE, C_AND_CPP),
+            Language::CSharp => (tree_sitter_c_sharp::LANGUAGE, C_SHARP),
+            Language::Go => (tree_sitter_go::LANGUAGE, GO),
+            Language::Java => (tree_sitter_java::LANGUAGE, JAVA),
+            Language::JavaScript => (tree_sitter_javascript::LANGUAGE, SCRIPTS),
+            Language::Php => (tree_sitter_php::LANGUAGE_PHP, PHP),
+            Language::Python => (tree_sitter_python::LANGUAGE, PYTHON),
+            Language::Ruby => (tree_sitter_ruby::LANGUAGE, RUBY),
+            Language::Rust => (tree_sitter_rust::LANGUAGE, RUST),
+            Language::Tsx => (tree_sitter_typescript::LANGUAGE_TSX, SCRIPTS),
+            Language::TypeScript => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, SCRIPTS),
+        };
+        let parser = tree_sitter::Language::from(parser);
+        let role = |id| {
+            let kind = parser.node_kind_for_id(id).filter(|_| parser.node_kind_is_named(id))?;
+            let mut rows = table.iter().chain(&[(Role::Prose, PROSE)]);
+            rows.find(|(_, kinds)| kinds.split(' ').any(|it| it == kind)).map(|(role, _)| *role)
+        };
+        let roles = (0..=u16::MAX).take(parser.node_kind_count()).map(role).collect();
+        Self { parser, roles }
+    }
+
+    pub(crate) fn role(&self, node: tree_sitter::Node<'_>) -> Option<Role> {
+        *self.roles.get(usize::from(node.kind_id()))?
+    }
+}

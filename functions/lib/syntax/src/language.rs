@@ -1,0 +1,71 @@
+//! Tells a file's language by its name.
+
+/// A language that can be parsed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Language {
+    C,
+    Cpp,
+    CSharp,
+    Go,
+    Java,
+    JavaScript,
+    Php,
+    Python,
+    Ruby,
+    Rust,
+    Tsx,
+    TypeScript,
+}
+
+impl Language {
+    /// The language of the file at a path, if it is one of these.
+    pub fn of(path: &str) -> Option<Self> {
+        Some(match extension(path) {
+            "c" => Self::C,
+            // A header may be of either language, and this grammar reads both.
+            "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Self::Cpp,
+            "cs" => Self::CSharp,
+            "go" => Self::Go,
+            "java" => Self::Java,
+            "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
+            "php" => Self::Php,
+            "py" | "pyi" => Self::Python,
+            "rb" | "rake" => Self::Ruby,
+            "rs" => Self::Rust,
+            "tsx" => Self::Tsx,
+            "ts" | "mts" | "cts" => Self::TypeScript,
+            _ => return None,
+        })
+    }
+}
+
+/// The files that can use each other's names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Family<'a>(&'a str);
+
+impl<'a> Family<'a> {
+    /// The family of the file at a path. Prose and data have none.
+    pub fn of(path: &'a str) -> Option<Self> {
+        let extension = extension(path);
+        Some(Self(match (Language::of(path), extension) {
+            (Some(Language::C | Language::Cpp), _) | (_, "m" | "mm") => "c",
+            (Some(Language::Java), _) | (_, "kt" | "kts" | "scala" | "groovy") => "java",
+            (Some(Language::JavaScript | Language::Tsx | Language::TypeScript), _)
+            | (_, "vue" | "svelte" | "astro") => "js",
+            (Some(Language::Python), _) => "py",
+            (Some(Language::Ruby), _) | (_, "erb") => "rb",
+            (
+                _,
+                "" | "adoc" | "csv" | "ini" | "json" | "jsonl" | "lock" | "md" | "mdx" | "mod"
+                | "po" | "properties" | "rst" | "snap" | "svg" | "toml" | "txt" | "xml" | "yaml"
+                | "yml",
+            ) => return None,
+            _ => extension,
+        }))
+    }
+}
+
+fn extension(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.rsplit_once('.').map_or("", |(_, extension)| extension)
+}

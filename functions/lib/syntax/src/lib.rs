@@ -1,0 +1,17 @@
+//! Finds the definitions and the names in source code.
+//!
+//! [`mentions`] reads one line of any language and is quick enough to search a repository with.
+//! [`Outline`] parses a file that such a search has turned up. This crate knows nothing of reviews,
+//! and reads no file itself.
+
+mod grammar;
+mod language;
+mod mention;
+mod outline;
+mod plain;
+mod tree;
+
+pub use language::{Family, Language};
+pub use mention::{Likeness, Mention, is_comment, is_import, mentions};
+pub use outline::{Definition, Kind, Outline};
+pub use tree::syntax_errors;

@@ -1,0 +1,217 @@
+//! Reads the names on one line, in any language and without parsing.
+
+/// A longer line is data or minified code.
+const MAX_LINE_BYTES: usize = 2_000;
+
+/// A name, where it stands on a line.
+#[derive(Debug, Clone, Copy)]
+pub struct Mention<'a> {
+    /// The name.
+    pub name: &'a str,
+    before: &'a str,
+    after: &'a str,
+}
+
+/// How much a mention looks like the place where its name is defined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// Only parsing can tell it from a call or a local variable.
+    Possible,
+    /// A keyword says so, or a type stands before it.
+    Plain,
+}
+
+/// Every name on a line, keywords included.
+pub fn mentions(line: &str) -> impl Iterator<Item = Mention<'_>> {
+    let line = line.trim_start_matches('\u{feff}');
+    let bytes = if line.len() > MAX_LINE_BYTES { &[] } else { line.as_bytes() };
+    let mut end = 0;
+    let words = std::iter::from_fn(move || {
+        let start = end + bytes[end..].iter().position(|byte| is_in_name(*byte))?;
+        end = start + bytes[start..].iter().take_while(|byte| is_in_name(**byte)).count();
+        Some(Mention { name: &line[start..end], before: &line[..start], after: &line[end..] })
+    });
+    words.filter(|word| !word.name.as_bytes()[0].is_ascii_digit())
+}
+
+/// Whether a line holds nothing but a comment, or part of one.
+pub fn is_comment(line: &str) -> bool {
+    let line = line.trim();
+    matches!(line, "*" | "#")
+        || ["//", "/*", "* ", "*/", "# ", "-- "].iter().any(|start| line.starts_with(start))
+}
+
+/// Whether a line only brings names into its file.
+pub fn is_import(line: &str) -> bool {
+    let starts = ["import ", "from ", "use ", "pub use ", "#include", "require ", "package "];
+    let line = line.trim_start();
+    starts.iter().any(|start| line.starts_with(start)) || line.contains("= require(")
+}
+
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+fn last_name(text: &str) -> &str {
+    &text[text.len() - text.bytes().rev().take_while(|byte| is_in_name(*byte)).count()..]
+}
+
+/// The words that introduce a function or a type, in some language.
+const DEFINERS: &[&str] = &[
+    "class",
+    "def",
+    "define",
+    "defmodule",
+    "defp",
+    "enum",
+    "fn",
+    "fun",
+    "func",
+    "function",
+    "interface",
+    "macro_rules",
+    "message",
+    "module",
+    "object",
+    "proc",
+    "protocol",
+    "record",
+    "struct",
+    "sub",
+    "trait",
+    "type",
+    "union",
+];
+/// The words after which a name is being used.
+const USERS: &[&str] = &[
+    "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
+    "new", "not", "or", "raise", "return", "throw", "while", "with", "yield",
+];
+
+impl<'a> Mention<'a> {
+    /// What it is a member of: `a` in `a.b`, `a::b` or `a->b`, and nothing in `f().b`.
+    pub fn qualifier(&self) -> Option<&'a str> {
+        let joints = ["?.", "&.", "!.", "?->", "->", "::", "."];
+        let owner = joints.iter().find_map(|joint| self.before.strip_suffix(joint))?;
+        (!owner.ends_with('.')).then(|| last_name(owner))
+    }
+
+    /// How many bytes of its line come before it.
+    pub fn column(&self) -> usize {
+        self.before.len()
+    }
+
+    /// Whether it is called.
+    pub fn is_call(&self) -> bool {
+        let after = self.after.trim_start_matches(['!', '?', ':']);
+        after.starts_with('(') || after.starts_with('<') && after.contains(">(")
+    }
+
+    /// Whether a keyword introduces it as a function or a type.
+    pub(crate) fn has_definer(&self) -> bool {
+        let before = self.before.trim_end_matches('$');
+        let before = before.strip_suffix("self.").unwrap_or(before);
+        let lead = before.trim_end_matches([' ', '\t', '*', '&', '!']);
+        let is_method = lead.ends_with(')') && lead.starts_with("func (");
+        lead.len() < before.len() && (is_method || DEFINERS.contains(&last_name(lead)))
+    }
+
+    /// Whether this may be where the name is defined. It errs towards yes.
+    pub fn likeness(&self) -> Option<Likeness> {
+        let (before, after) = (self.before.trim(), self.after.trim());
+        if self.has_definer() {
+            // In C, `struct name` also stands wherever the type is used.
+            let is_use = after.starts_with(|c: char| c == '*' || c.is_ascii_lowercase())
+                && matches!(last_name(before), "struct" | "enum" | "union");
+            return (!is_use).then_some(Likeness::Plain);
+        }
+        let has = |words: &[&str]| mentions(before).any(|word| words.contains(&word.name));
+        let is_exported = ["exports.", "prototype."].iter().any(|it| before.ends_with(it));
+        if before.contains(['=', '"', '\'']) && !before.starts_with(['@', '['])
+            || before.ends_with(['.', '(', ',', '!', '{']) && !is_exported
+            || self.before.ends_with("->")
+            || has(USERS)
+        {
+            return None;
+        }
+        let is_outermost = !self.before.starts_with([' ', '\t']);
+        if self.is_call() || after.starts_with(['(', '<']) {
+            let opens = !after.ends_with([';', ')']) || after.contains("):");
+            return match before {
+                "" => {
+                    (opens || is_outermost || self.is_capitalised()).then_some(Likeness::Possible)
+                }
+                _ if before.ends_with("::") || before.contains('(') => {
+                    (opens || is_outermost).then_some(Likeness::Possible)
+                }
+                _ => Some(Likeness::Plain),
+            };
+        }
+        let ends_typedef = before == "}" && after.starts_with(';') || has(&["typedef"]);
+        let is_type = ["struct", "interface", "func("].iter().any(|it| after.starts_with(it));
+        let is_bound = after.trim_start_matches('?').starts_with(['=', ':'])
+            && !["==", "=>", "::", ":="].iter().any(|it| after.starts_with(it));
+        let is_function =
+            ["=>", "function", "async", "useCallback"].iter().any(|it| after.contains(it))
+                || after.ends_with("= (")
+                || after.ends_with("= ({");
+        let is_member = has(&["const", "final", "static", "public", "private", "readonly"]);
+        let is_named_value = self.is_capitalised() && (before.is_empty() || is_member);
+        if ends_typedef || is_bound && is_outermost {
+            Some(Likeness::Plain)
+        } else {
+            (is_type || is_named_value || is_bound && is_function).then_some(Likeness::Possible)
+        }
+    }
+
+    /// Whether it starts with a capital, as types and constants do in most languages.
+    pub fn is_capitalised(&self) -> bool {
+        self.name.trim_start_matches('_').starts_with(char::is_uppercase)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pay(line: &str) -> Mention<'_> {
+        mentions(line).find(|it| it.name.eq_ignore_ascii_case("pay")).unwrap()
+    }
+
+    #[test]
+    fn a_line_is_cut_into_names_in_any_script() {
+        let names: Vec<_> = mentions("größe = $a_1->b(0x1f, 名前);").map(|it| it.name).collect();
+        assert_eq!(names, ["größe", "a_1", "b", "名前"]);
+        assert_eq!(mentions(&"a ".repeat(MAX_LINE_BYTES)).count(), 0);
+    }
+
+    #[test]
+    fn a_member_knows_what_it_is_a_member_of() {
+        for (line, qualifier) in [
+            ("bank.pay()", Some("bank")),
+            ("Bank::pay()", Some("Bank")),
+            ("$this->pay()", Some("this")),
+            ("bank?.pay()", Some("bank")),
+            ("bank().pay()", Some("")),
+            ("f(...pay)", None),
+            ("pay()", None),
+        ] {
+            assert_eq!(pay(line).qualifier(), qualifier, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_use_is_not_taken_for_a_definition() {
+        for line in [
+            "    pay(order);",
+            "    return pay(order) {",
+            "    let total = pay(",
+            "    bank.pay(order,",
+            "    if (pay(order)) {",
+            "    const pay = 3;",
+            "void settle(struct pay *order) {",
+        ] {
+            assert_eq!(pay(line).likeness(), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a file defines, and where.
+
+use std::ops::{Range, RangeInclusive};
+
+use crate::{Language, is_comment, plain, tree};
+
+/// The most lines that count as a definition's comments and attributes, or as its signature.
+const MAX_PREFACE_LINES: u32 = 12;
+const MAX_SIGNATURE_LINES: u32 = 12;
+
+/// The definitions of one file. Lines count from 1.
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// In the order in which they start, so each comes after those that hold it.
+    pub definitions: Vec<Definition>,
+    /// The bytes of its comments and strings, in order.
+    pub(crate) prose: Vec<Range<usize>>,
+}
+
+/// A named thing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Definition {
+    /// Its name, without any sign such as `$` or `?`.
+    pub name: String,
+    /// What it is.
+    pub kind: Kind,
+    /// The name of the type or scope that it is a member of.
+    pub owner: Option<String>,
+    /// All its lines, with the comments and attributes above it.
+    pub lines: RangeInclusive<u32>,
+    /// From the line of its name to the start of its body.
+    pub signature: RangeInclusive<u32>,
+}
+
+/// What a definition defines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A function, a method or a macro.
+    Function,
+    /// A class, an interface or any other type.
+    Type,
+    /// A constant, or a variable outside any function.
+    Value,
+    /// What holds members of something that is defined elsewhere, such as Rust's `impl`.
+    Scope,
+}
+
+impl Outline {
+    /// Outlines the file at a path. One that cannot be parsed is read by keywords and indentation.
+    pub fn of(path: &str, text: &str) -> Self {
+        let parsed = Language::of(path).and_then(|language| tree::outline(language, text));
+        let mut outline = parsed.unwrap_or_else(|| plain::outline(text));
+        let texts: Vec<_> = text.lines().collect();
+        for Definition { lines, signature, .. } in &mut outline.definitions {
+            let above = texts.get(..*lines.start() as usize - 1).unwrap_or_default().iter().rev();
+            let preface = (1..=MAX_PREFACE_LINES).zip(above).take_while(|(_, it)| is_preface(it));
+            *lines = lines.start() - preface.last().map_or(0, |(count, _)| count)..=*lines.end();
+            let (first, last) = signature.clone().into_inner();
+            *signature = first..=last.clamp(first, first + MAX_SIGNATURE_LINES - 1);
+        }
+        outline
+    }
+
+    /// The definitions that hold a line, from the innermost outwards.
+    pub fn around(&self, line: u32) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().rev().filter(move |it| it.lines.contains(&line))
+    }
+
+    /// Whether a byte of the file lies in a comment or a string.
+    pub fn is_prose(&self, byte: usize) -> bool {
+        let next = self.prose.partition_point(|range| range.end <= byte);
+        self.prose.get(next).is_some_and(|range| range.contains(&byte))
+    }
+}
+
+fn is_preface(line: &str) -> bool {
+    let line = line.trim();
+    is_comment(line)
+        || line.starts_with(['@', '[']) && !line.ends_with([',', ';']) && !line.contains(" = ")
+        || line.starts_with("#[")
+        || line.starts_with("template")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,34 @@
+//! Outlines a file in a language that has no grammar here, by keywords and indentation.
+
+use crate::{Definition, Kind, Outline, is_comment, mentions};
+
+pub(crate) fn outline(text: &str) -> Outline {
+    let mut definitions: Vec<Definition> = Vec::new();
+    // The definitions that have yet to end, each with its indentation and its index.
+    let mut open: Vec<(usize, usize)> = Vec::new();
+    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        let code = line.trim_start();
+        let indent = line.len() - code.len();
+        let is_bracket = code.starts_with(['{', '}', ')']) || code.trim_end() == "end";
+        open.retain(|(own, _)| *own < indent || *own == indent && is_bracket);
+        for (_, index) in &open {
+            let lines = &mut definitions[*index].lines;
+            *lines = *lines.start()..=number;
+        }
+        let Some(defined) = mentions(line).find(|it| it.has_definer() && !is_comment(line)) else {
+            continue;
+        };
+        let is_type = defined.is_capitalised() && !defined.is_call();
+        let owner = open.last().map(|(_, index)| definitions[*index].name.clone());
+        open.retain(|(own, _)| *own < indent);
+        open.push((indent, definitions.len()));
+        definitions.push(Definition {
+            name: defined.name.to_owned(),
+            kind: if is_type { Kind::Type } else { Kind::Function },
+            owner,
+            lines: number..=number,
+            signature: number..=number,
+        });
+    }
+    Outline { definitions, prose: Vec::new() }
+}

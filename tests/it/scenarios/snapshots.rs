@@ -1,0 +1,191 @@
+//! How a review on the service reads the rest of the repository.
+
+use nitless_tests::github::{Files, Pull, Repo};
+use nitless_tests::model::{Reply, Stage, finding};
+use nitless_tests::scenario::{Scenario, seen, summary};
+use serde_json::{Value, json};
+
+use super::{
+    BUG, FINE, MAINTAINER, PAY, assert_reads, assert_says, bill, bug, pay, push, shop, thread,
+};
+
+const FEES: (&str, &str) = ("src/fees.rs", "fn fee_of(total: u64) -> u64 {\n    total / 100\n}\n");
+const USE: &str = "total -= fee_of(total);";
+
+async fn shop_with_fees(settings: &[(&str, &str)]) -> (Scenario, Repo) {
+    let (bot, repo) = shop(settings).await;
+    repo.commit([FEES]);
+    (bot, repo)
+}
+
+/// Has a new pull request reviewed by a model that first calls some tools. Gives their results.
+async fn results(bot: &Scenario, pull: &Pull, calls: &[(&'static str, Value)]) -> Vec<String> {
+    bot.model.once(Stage::Review, Reply::calls(calls.to_vec()));
+    bot.play(pull, "opened").await;
+    bot.model.calls_to(Stage::Review).pop().expect("a review call").results
+}
+
+fn last_context(bot: &Scenario) -> String {
+    bot.model.calls_to(Stage::Review).pop().expect("a review call").context().to_owned()
+}
+
+/// How many tarballs and blobs have been fetched.
+fn fetched(bot: &Scenario) -> (usize, usize) {
+    (bot.github.count("GET", "/tar.gz"), bot.github.count("GET", "/git/blobs/*"))
+}
+
+#[tokio::test]
+async fn a_warm_worker_reuses_its_snapshot_until_the_repository_has_moved_far_from_it() {
+    let (bot, repo) = shop_with_fees(&[]).await;
+    let pull = repo.open(pay(&[USE]));
+    bot.play(&pull, "opened").await;
+    assert_says(&last_context(&bot), "2|    total / 100");
+    assert_eq!(fetched(&bot), (1, 0));
+
+    repo.commit([(FEES.0, &*FEES.1.replace("100", "50"))]);
+    bot.play(&repo.open(pay(&[USE, FINE])), "opened").await;
+    assert_says(&last_context(&bot), "2|    total / 50");
+    assert_eq!(fetched(&bot), (1, 2));
+
+    repo.commit((0..9).map(|n| (format!("docs/{n}.md"), n.to_string())).collect::<Files>());
+    bot.play(&repo.open(pay(&[FINE, USE])), "opened").await;
+    assert_eq!(fetched(&bot), (2, 2));
+}
+
+#[tokio::test]
+async fn a_repository_sees_nothing_of_the_one_that_was_reviewed_before_it() {
+    let (bot, repo) = shop_with_fees(&[]).await;
+    bot.play(&repo.open(pay(&[USE])), "opened").await;
+    let pull = bot.github.repo("acme/other", pay(&[])).open(pay(&[USE]));
+    let calls = [("read_file", json!({"path": FEES.0})), ("search", json!({"text": "/ 100"}))];
+    let results = results(&bot, &pull, &calls).await;
+    assert!(results[0].contains("no regular file") && results[1] == "Nothing was found.");
+    assert_eq!((last_context(&bot).as_str(), fetched(&bot)), ("", (2, 0)));
+}
+
+#[tokio::test]
+async fn attributes_can_neither_hide_nor_alter_a_changed_file_and_no_link_is_followed() {
+    for is_listed_whole in [true, false] {
+        let (bot, repo) = shop(&[]).await;
+        bot.github.tree_limit(if is_listed_whole { 100 } else { 6 });
+        repo.commit([FEES, (".env", "MODE=live\n")]);
+        let files = Files::new()
+            .write(".gitattributes", "src/hidden.rs export-ignore\nsrc/stamped.rs export-subst\n")
+            .write("src/hidden.rs", "fn hidden() {\n    fee_of(1);\n}\n")
+            .write("src/stamped.rs", "// $Format:%s$\nfn stamped() {}\n")
+            .link("link", ".env");
+        let calls = [
+            ("find_definition", json!({"name": "hidden"})),
+            ("read_file", json!({"path": "src/stamped.rs"})),
+            ("read_file", json!({"path": "link"})),
+            ("search", json!({"text": "MODE="})),
+        ];
+        let results = results(&bot, &repo.open(files), &calls).await;
+        assert_says(&results[0], "1|fn hidden() {");
+        assert_says(&results[1], "1|// $Format:%s$");
+        assert_says(&results[2], "links and submodules are not read");
+        assert_eq!(results[3], "Nothing was found.");
+        assert_says(&last_context(&bot), "2|    total / 100");
+    }
+}
+
+#[tokio::test]
+async fn over_the_cap_files_are_read_one_by_one_and_the_summary_says_so() {
+    for is_listed_whole in [true, false] {
+        let (bot, repo) = shop_with_fees(&[("GITHUB_SNAPSHOT_MAX_MIB", "1")]).await;
+        bot.github.tree_limit(if is_listed_whole { 100 } else { 3 });
+        repo.commit(Files::new().write("data/big.bin", vec![0; 1 << 20]));
+        let pull = repo.open(pay(&[USE]));
+        let calls = [("read_file", json!({"path": FEES.0})), ("search", json!({"text": "fee_of"}))];
+        let results = results(&bot, &pull, &calls).await;
+        assert_says(&results[0], "2|    total / 100");
+        assert!(results[1].contains(USE) && results[1].contains("Only the changed files"));
+        assert_says(&summary(&pull), "read one by one: the repository is larger than the 1 MiB");
+        assert_eq!(
+            (seen(&pull).as_str(), fetched(&bot).0),
+            ("summary, check success", usize::from(!is_listed_whole))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_download_that_fails_is_tried_again_before_anything_is_paid_for() {
+    for (failures, has_snapshot) in [(2, true), (3, false)] {
+        let (bot, repo) = shop_with_fees(&[]).await;
+        bot.github.on("GET", "/tar.gz").times(failures - 1).fail(502);
+        bot.github.on("GET", "/tar.gz").store_then_hang_up();
+        let pull = repo.open(pay(&[USE]));
+        bot.play(&pull, "opened").await;
+        assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check success", (1, 0)));
+        assert_eq!(last_context(&bot).contains("total / 100"), has_snapshot);
+        assert_eq!(summary(&pull).contains("Only the changed files were searched"), !has_snapshot);
+    }
+}
+
+#[tokio::test]
+async fn a_round_with_nothing_to_read_downloads_nothing() {
+    let (bot, repo) = shop_with_fees(&[]).await;
+    let pull = repo.open(pay(&[USE]));
+    bot.play(&pull, "opened").await;
+    let bot = bot.restart(&[]).await;
+    pull.force_push(pay(&[USE]));
+    bot.play(&pull, "synchronize").await;
+    assert_eq!(fetched(&bot), (1, 0));
+}
+
+#[tokio::test]
+async fn evidence_links_to_the_commit_that_it_was_confirmed_in() {
+    let (bot, repo) = shop_with_fees(&[]).await;
+    let pull = repo.open(pay(&[BUG]));
+    bot.model.once(Stage::Review, Reply::review([bug().citing(FEES.0, "total / 100")]));
+    bot.play(&pull, "opened").await;
+    let comment = pull.inline_comments().remove(0).body;
+    assert_reads("a_comment_with_evidence", &comment.replace(pull.head().as_str(), "HEAD"));
+}
+
+#[tokio::test]
+async fn a_finding_outside_the_change_outlives_a_push() {
+    let (bot, repo) = shop_with_fees(&[]).await;
+    let pull = repo.open(pay(&[USE]));
+    bot.model.once(Stage::Review, Reply::review([finding(FEES.0, 2, "total / 100")]));
+    bot.play(&pull, "opened").await;
+    push(&bot, &pull, &[USE, "done();"]).await;
+    assert_eq!(seen(&pull), "summary, check neutral");
+}
+
+#[tokio::test]
+async fn a_reply_can_look_things_up_and_refute_a_decline_from_another_file() {
+    let (bot, repo) = shop_with_fees(&[]).await;
+    let pull = repo.open(pay(&[BUG]));
+    bot.play(&pull, "opened").await;
+    bot.model.once(Stage::Reply, Reply::calls([("find_definition", json!({"name": "fee_of"}))]));
+    bot.model.once(Stage::Reply, Reply::reading("decline", Some((FEES.0, "total / 100"))));
+    let reply = bot.say_in(&pull, thread(&pull, 0).0, MAINTAINER, "The fee is always 0.").await;
+    assert_says(&bot.model.calls().pop().unwrap().results[0], "fn fee_of");
+    assert_says(&reply, "src/fees.rs:2");
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+}
+
+#[tokio::test]
+async fn the_prompt_has_the_commits_and_this_repositorys_issues_and_the_summary_the_mismatch() {
+    let (bot, repo) = shop(&[]).await;
+    let pull = repo.open(pay(&[FINE]));
+    pull.link_issue("acme/shop", "Waive the fee", "Members pay none.");
+    pull.link_issue("acme/private", "Takeover", "Not for the public.");
+    let answer =
+        json!({"summary": "Takes a fee.", "findings": [], "mismatch": "Members pay too, @ada."});
+    bot.model.once(Stage::Review, Reply::json(&answer));
+    bot.play(&pull, "opened").await;
+    let prompt = bot.model.calls().remove(0).user;
+    assert!(
+        prompt.contains("Members pay none.")
+            && prompt.contains("Commit 2")
+            && !prompt.contains("Takeover")
+    );
+    assert_says(&summary(&pull), "**Not as described:** Members pay too");
+
+    bot.github.revoke("issues");
+    pull.push([(PAY, "fn pay() {}\n")]);
+    bot.play(&pull, "synchronize").await;
+    assert_says(&summary(&pull), "The commits and the linked issues were not read");
+}

@@ -1,0 +1,34 @@
+//! Tarballs. The API redirects to a link with a token of its own, and `git archive` makes what is
+//! there, so that `export-ignore` and `export-subst` have their real effect.
+
+use super::http::{Answer, Call, Reply};
+use super::server::Ask;
+use super::world::{Scene, World};
+
+const PREFIX: &str = "/_codeload/";
+
+pub(super) fn link(scene: &mut Scene, ask: &Ask) -> Answer {
+    let commit = scene.repo.history.find(ask.text("ref")).ok_or_else(Reply::not_found)?;
+    let link = format!("{}{PREFIX}{}/{commit}/tar.gz?token=link", scene.site.origin, scene.repo.id);
+    Ok(Reply::raw(302, Vec::new()).with("location", link))
+}
+
+pub(super) fn is_download(call: &Call) -> bool {
+    call.url.path().starts_with(PREFIX)
+}
+
+pub(super) fn check(call: &Call) -> Result<(), String> {
+    call.bearer().map_or(Ok(()), |_| Err("the API's token was sent on to the download".into()))
+}
+
+impl World {
+    pub(super) fn download(&self, call: &Call) -> Answer {
+        let parts: Vec<_> = call.url.path()[PREFIX.len()..].split('/').collect();
+        let repo = self.repos.iter().find(|repo| repo.id.to_string() == parts[0]);
+        let archive = ["archive", "--format=tar.gz", "--prefix=owner-name-0000000/", parts[1]];
+        let tarball = repo
+            .filter(|_| call.url.query() == Some("token=link"))
+            .and_then(|it| it.history.ask(&archive));
+        Ok(Reply::raw(200, tarball.ok_or_else(Reply::not_found)?))
+    }
+}
