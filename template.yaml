@@ -25,6 +25,12 @@ Parameters:
     MinValue: 256
     MaxValue: 10240
     Default: 512
+  ReviewStorage:
+    Description: Megabytes of temporary storage for a review. Keep it above GITHUB_SNAPSHOT_MAX_MIB.
+    Type: Number
+    MinValue: 512
+    MaxValue: 10240
+    Default: 512
   LogRetentionDays:
     Description: How long logs are kept.
     Type: Number
@@ -389,6 +395,7 @@ Resources:
       Handler: review
       Timeout: 900
       MemorySize: !Ref ReviewMemory
+      EphemeralStorage: { Size: !Ref ReviewStorage }
       RecursiveLoop: Allow
       Role: !GetAtt ReviewRole.Arn
       LoggingConfig: { LogGroup: !Ref ReviewLogs }

@@ -71,7 +71,7 @@ pub(crate) async fn in_large_repositories(nitless: &Path, scores: &mut Scores) -
             let args = args.each_ref().map(String::as_str);
             let (run, released) = tokio::join!(user.run(&args), release);
             ensure!(
-                run.stdout.contains("no findings") && !run.stdout.contains("one by one"),
+                run.stdout.contains("no findings") && !run.stdout.contains("Not all of"),
                 "{run:?}"
             );
             Ok(Cost {
@@ -122,8 +122,7 @@ pub(crate) async fn reads_of_a_review(scores: &mut Scores) -> Result<()> {
         bot.play(&pull, "opened").await;
         ensure!(seen(&pull) == "summary, check success", "{}", seen(&pull));
         let requests = bot.github.requests();
-        let reads =
-            requests.iter().filter(|call| call.method == "GET" || call.body["query"].is_string());
+        let reads = requests.iter().filter(|call| call.is_read());
         counts.push(figure(reads.count()));
         scores.hold(
             &format!("GitHub reads for a review of {files} changed"),

@@ -27,6 +27,7 @@ use tokio::time::{Instant, sleep};
 pub use self::chaos::{Chaos, Moment};
 pub use self::model::{Behaviour, Bill};
 use self::queue::Queues;
+pub use self::service::ROOM_FOR_TOOLS;
 use self::service::Service;
 pub use self::store::MemoryStore;
 pub use self::talk::Venue;

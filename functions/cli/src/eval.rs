@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 
 use self::cases::Case;
-use self::scores::Evaluation;
+use self::scores::{Evaluation, Origin};
 use self::trial::{Configuration, Trial};
 use crate::exit::Exit;
 use crate::format::{self, counted};
@@ -22,10 +22,17 @@ use crate::{sources, terminal};
 
 /// How many fixes are traced unless `--limit` says.
 const HISTORY_LIMIT: usize = 20;
+/// After so many cases in a row that measured nothing, the rest would only cost money.
+const MAX_VOID_CASES: usize = 3;
+/// How many ids are offered in place of an unknown one.
+const MAX_IDS_NAMED: usize = 30;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A JSON file of labelled changes [default: the 24 built-in cases]
+    /// A JSON file of labelled changes [default: 24 built-in cases, which a model wrote]
+    ///
+    /// It is a list. Each case has `id`, `base_sha`, `head_sha`, `issues` and perhaps `repo`, and each
+    /// issue `path`, `line` and perhaps `end_line` and `description`. `--print-cases` writes one.
     cases: Option<PathBuf>,
 
     /// Where the file's repositories are: DIR/OWNER/NAME, DIR/NAME or DIR itself
@@ -75,10 +82,14 @@ enum Format {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let limit = args.limit.map(NonZeroUsize::get);
-    let (mut labelled, repos) = match (&args.cases, &args.from_history) {
-        (Some(file), _) => (cases::read(file)?, &args.repos),
-        (_, Some(repo)) => (cases::from_history(repo, limit.unwrap_or(HISTORY_LIMIT)).await?, repo),
-        (None, None) => (Vec::new(), &args.repos),
+    let (origin, mut labelled, repos) = match (&args.cases, &args.from_history) {
+        (Some(file), _) => (Origin::File, cases::read(file)?, &args.repos),
+        (_, Some(repo)) => (
+            Origin::History,
+            cases::from_history(repo, limit.unwrap_or(HISTORY_LIMIT)).await?,
+            repo,
+        ),
+        (None, None) => (Origin::ModelWritten, Vec::new(), &args.repos),
     };
     if args.print_cases {
         terminal::print(&format::json(&labelled))?;
@@ -112,7 +123,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Ok(()) = tokio::signal::ctrl_c() => true,
         () = args.try_all(cases, &configurations, judge.as_ref(), &mut trials) => false,
     };
-    let evaluation = Evaluation::of(&configurations, judge.as_ref(), trials);
+    let evaluation = Evaluation::of(origin, &configurations, judge.as_ref(), trials);
     terminal::print(&match args.format {
         Format::Text => table::show(&evaluation),
         Format::Json => format::json(&evaluation),
@@ -129,7 +140,9 @@ impl Args {
         if let Some(unknown) =
             self.case.iter().find(|wanted| cases.iter().all(|it| id(it) != *wanted))
         {
-            bail!("--case: there is no case `{unknown}`");
+            let ids: Vec<_> = cases.iter().take(MAX_IDS_NAMED).map(|it| id(it).as_str()).collect();
+            let more = if cases.len() > ids.len() { " and more" } else { "" };
+            bail!("--case: there is no case `{unknown}`; there are {}{more}", ids.join(", "));
         }
         cases.retain(|case| self.case.is_empty() || self.case.contains(id(case)));
         cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
@@ -155,13 +168,20 @@ impl Args {
                     let (id, findings) = (&case.id, counted(trial.findings.len(), "finding"));
                     let Trial { found, defects, outcome, .. } = &trial;
                     let name = &configuration.name;
+                    let trouble =
+                        trial.trouble.as_ref().map(|it| format!(". {it}")).unwrap_or_default();
                     terminal::tell(&format!(
-                        "{number}/{total} {id}, {name}: {outcome}, {findings}, {found} of {defects} known"
+                        "{number}/{total} {id}, {name}: {outcome}, {findings}, {found} of {defects} known{trouble}"
                     ));
                 }
                 trials.push(trial);
             }
             done.push(trials);
+            let void = done.iter().rev().take_while(|trials| trials.iter().any(Trial::is_void));
+            if void.count() == MAX_VOID_CASES && number < total {
+                terminal::tell(&format!("Stopped: {MAX_VOID_CASES} cases in a row have failed."));
+                return;
+            }
         }
     }
 }

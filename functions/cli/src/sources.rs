@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
 use nitless_settings::{Origin, Sources};
 
@@ -33,6 +33,10 @@ pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     const SERVER: [&str; 2] = ["AI_PROVIDER", "AI_BASE_URL"];
     let own = then_file(Sources::default(), path)?;
+    // A misspelt name would have two like configurations compared, at full price.
+    if let Some(unknown) = crate::config::unknown_names(&own).first() {
+        bail!("{unknown}");
+    }
     let has_server = SERVER.iter().any(|name| own.get(name).is_some());
     let inherited = base
         .names()

@@ -52,7 +52,7 @@ fn desk(repo: &Repo) -> (ScriptedModel, Nitless) {
 async fn json_of(user: &Nitless, args: &[&str], status: i32) -> Value {
     let run = user.run(&[&["eval", "--format=json"], args].concat()).await;
     assert_eq!(run.status, status, "{run:#?}");
-    serde_json::from_str(&run.stdout).unwrap()
+    serde_json::from_str(&run.stdout).expect("JSON")
 }
 
 #[tokio::test]
@@ -118,9 +118,9 @@ async fn a_judge_decides_in_place_of_the_line_and_is_named() {
     repo.write("judge.env", "AI_MODEL=dull\n");
     let args = ["--from-history", "--judge", "judge.env"];
     for (matches, status, recall) in [
-        (json!([]), 0, 0.0),
-        (json!([{"defect": 1, "finding": 2}]), 0, 1.0),
-        (json!([{"defect": 1, "finding": 3}]), 3, 0.0),
+        (json!([]), 0, Some(0.0)),
+        (json!([{"defect": 1, "finding": 2}]), 0, Some(1.0)),
+        (json!([{"defect": 1, "finding": 3}]), 3, None),
     ] {
         model.always(Stage::Judge, Reply::json(&json!({"matches": matches})));
         let result = json_of(&user, &args, status).await;
@@ -152,10 +152,37 @@ async fn bad_cases_are_refused_before_any_is_paid_for() {
         assert!(run.refusal().contains(words), "{}", run.stderr);
     }
     assert!(user.run(&["eval", "--case", "nope"]).await.refusal().contains("no case `nope`"));
+    repo.write("typo.env", "AI_MODLE=dull\n");
+    assert!(user.run(&["eval", "--compare=typo.env"]).await.refusal().contains("mean AI_MODEL?"));
     let fresh = Repo::branched_from(&[("a.py", "a()\n")]);
     let run = user.run(&["eval", "--from-history", fresh.path().to_str().unwrap()]).await;
     assert!(run.refusal().contains("no fix could be traced"));
     assert!(model.calls().is_empty());
+}
+
+#[tokio::test]
+async fn a_defect_is_found_on_the_line_that_was_deleted_and_at_the_caller_that_it_breaks() {
+    let model = ScriptedModel::start();
+    model.always(Stage::Verify, Reply::confirm(1));
+    let user = Nitless::default().envs(model.env());
+    for found in [
+        finding("src/lists.rs", 3, "ids.sort_unstable();"),
+        finding("src/gate.rs", 13, "self.blocked.binary_search(&user).is_ok()"),
+    ] {
+        model.once(Stage::Review, Reply::review([found]));
+        let result = json_of(&user, &["--case=rust-unsorted"], 0).await;
+        assert_eq!(result["configurations"][0]["cases"][0]["found"], 1, "{result}");
+        assert_eq!(result["labels"], "model_written");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_fails_every_case_is_not_asked_them_all() {
+    let model = ScriptedModel::start();
+    model.always(Stage::Review, Reply::error(401, "invalid_api_key", "Wrong key"));
+    let run = Nitless::default().envs(model.env()).run(&["eval"]).await;
+    assert_eq!((run.status, model.calls().len()), (3, 3));
+    assert!(run.stderr.contains("Wrong key") && run.stderr.contains("Stopped"), "{run:#?}");
 }
 
 #[tokio::test]
@@ -184,7 +211,7 @@ async fn the_deciding_line_of_nine_in_ten_built_in_cases_reaches_the_first_promp
     let calls = model.calls();
     let is_missed = |Case { title, deciding: Deciding { path, line }, .. }: &&Case| {
         let call = calls.iter().find(|call| call.user.contains(title)).unwrap();
-        assert!(!call.diff().contains(line), "{title}");
+        assert!(!call.diff().contains(&format!("=== {path} ")), "{title}");
         !call.context().split("\n--- ").any(|file| file.starts_with(path) && file.contains(line))
     };
     let missed: Vec<_> = cases.iter().filter(is_missed).map(|case| &case.id).collect();

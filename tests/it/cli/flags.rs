@@ -120,7 +120,10 @@ async fn an_estimate_asks_the_model_nothing() {
     let desk = desk.env("AI_MODELS", "{scripted-model: {input-per-1m: 1, output-per-1m: 2}}");
     let run = desk.review(&["--estimate", "--format", "json"]).await;
     let estimate: Value = serde_json::from_str(&run.stdout).unwrap();
-    assert_eq!((run.status, &estimate["calls"], &estimate["max_calls"]), (0, &1.into(), &2.into()));
+    assert_eq!(
+        (run.status, &estimate["calls"], &estimate["max_calls"]),
+        (0, &1.into(), &13.into())
+    );
     assert!(estimate["min_cost_usd"].as_f64().unwrap() > 0.0);
     assert!(desk.model.calls().is_empty());
 }

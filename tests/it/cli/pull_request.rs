@@ -1,6 +1,7 @@
 //! `--pr` and `--post`, against the fake GitHub.
 
 use nitless_tests::cli::Nitless;
+use nitless_tests::github::Call;
 use nitless_tests::shop::Shop;
 
 fn ada(shop: &Shop, token: &str) -> Nitless {
@@ -16,7 +17,7 @@ async fn a_pull_request_is_reviewed_and_is_written_to_only_on_request() {
 
     let run = user.run(&["review", "--pr", &url, "--format=json"]).await;
     assert_eq!((run.status, run.report().findings.len()), (1, 1), "{run:#?}");
-    assert!(shop.github.requests().iter().all(|call| call.method == "GET"));
+    assert!(shop.github.requests().iter().all(Call::is_read));
 
     for _ in 0..2 {
         let run = user.run(&["review", "--pr", &url, "--post"]).await;

@@ -75,9 +75,11 @@ async fn a_source_reads_regular_files_only_however_large_the_tree() {
         .link("shortcut", "docs")
         .submodule("sub", &"1".repeat(40));
     let scene = Scene::new(files);
-    let commit = scene.repo.head();
-    scene.repo.commit([("top", "later")]);
     for tree_limit in [100_000, 5] {
+        // A tree that has been listed is remembered, so each limit takes a commit of its own.
+        scene.repo.commit([("top", "top")]);
+        let commit = scene.repo.head();
+        scene.repo.commit([("top", "later")]);
         scene.github.tree_limit(tree_limit);
         let source = scene.forge.source(&commit);
         for (path, expected) in [
@@ -98,7 +100,7 @@ async fn a_source_reads_regular_files_only_however_large_the_tree() {
     }
     scene.github.tree_limit(2);
     assert_fails!(
-        scene.forge.source(&commit).read(&"top".into()).await,
+        scene.forge.source(&scene.repo.head()).read(&"top".into()).await,
         SourceError::Unavailable(_)
     );
 }
@@ -117,13 +119,13 @@ async fn looking_for_a_dozen_files_costs_one_request_and_one_for_each_found() {
 async fn a_file_that_cannot_be_read_is_never_taken_for_absent() {
     let scene = Scene::new(Files::from([("a", "text")]).write("big", vec![0; MAX_FILE_BYTES + 1]));
     let read = async |path: &str| scene.forge.source(&scene.repo.head()).read(&path.into()).await;
-    assert_fails!(read("big").await, SourceError::TooLarge);
     for endpoint in ["/git/trees/*", "/git/blobs/*"] {
         scene.github.on("GET", endpoint).fail(404);
         assert_fails!(read("a").await, SourceError::Unavailable(_));
     }
     scene.github.on("GET", "/git/blobs/*").store_then_garble("<html>Please sign in</html>");
     assert_fails!(read("a").await, SourceError::Unavailable(_));
+    assert_fails!(read("big").await, SourceError::TooLarge);
 }
 
 #[tokio::test]

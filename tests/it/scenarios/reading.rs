@@ -1,6 +1,6 @@
 //! What the worker reads, and what it does when it cannot.
 
-use nitless_tests::github::{AUTHOR, Files};
+use nitless_tests::github::{AUTHOR, Call, Files};
 use nitless_tests::model::Stage;
 use nitless_tests::scenario::{partition, seen, summary};
 
@@ -58,7 +58,9 @@ async fn the_worker_gets_a_token_that_only_reads_and_that_is_never_stored() {
     let token = work.token.expose();
     let calls = bot.github.requests().split_off(before);
     assert!(!calls.is_empty());
-    assert!(calls.iter().all(|call| call.method == "GET" && call.bearer() == Some(token)));
+    // The tarball comes from another host, which is not shown the token.
+    let bearer = |call: &Call| (!call.matches("GET", "/tar.gz")).then_some(token);
+    assert!(calls.iter().all(|call| call.is_read() && call.bearer() == bearer(call)));
     let stored = bot.store.query(&partition(&pull), "").await.unwrap();
     assert!(!format!("{stored:?}").contains(token));
 }

@@ -180,7 +180,8 @@ async fn a_push_is_read_with_its_neighbours_and_only_a_grave_finding_may_be_new_
     bot.play(&pull, "opened").await;
 
     push(&bot, &pull, &lines(&[BUG, FLAW, "begin();"], &rest)).await;
-    assert!(last_prompt(&bot).contains("step_5)") && !last_prompt(&bot).contains("step_30"));
+    let call = bot.model.calls_to(Stage::Review).pop().unwrap();
+    assert!(call.diff().contains("step_5)") && !call.diff().contains("step_30"));
     assert_eq!(seen(&pull), BLOCKED);
     assert_says(&summary(&pull), "Left out: 1 finding below high risk");
 

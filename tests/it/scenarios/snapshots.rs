@@ -90,6 +90,25 @@ async fn attributes_can_neither_hide_nor_alter_a_changed_file_and_no_link_is_fol
 }
 
 #[tokio::test]
+async fn what_attributes_take_from_the_tarball_is_made_up_for_or_else_named() {
+    for (attributes, others, blobs, is_named) in [
+        ("* text eol=crlf\n", 20, 1, false),
+        ("src/fees.rs export-ignore\n", 20, 2, false),
+        ("src/** export-ignore\n", 20, 2, true),
+    ] {
+        let (bot, repo) = shop_with_fees(&[]).await;
+        let others =
+            (0..others).map(|n| (format!("src/other{n}.rs"), format!("fn other{n}() {{}}\n")));
+        repo.commit(others.collect::<Files>().write(".gitattributes", attributes));
+        let pull = repo.open(pay(&[USE]));
+        bot.play(&pull, "opened").await;
+        assert_eq!(last_context(&bot).contains("2|    total / 100\n"), !is_named, "{attributes}");
+        assert_eq!(summary(&pull).contains("keep 21 source files out"), is_named, "{attributes}");
+        assert_eq!(fetched(&bot), (1, blobs), "{attributes}");
+    }
+}
+
+#[tokio::test]
 async fn over_the_cap_files_are_read_one_by_one_and_the_summary_says_so() {
     for is_listed_whole in [true, false] {
         let (bot, repo) = shop_with_fees(&[("GITHUB_SNAPSHOT_MAX_MIB", "1")]).await;
@@ -99,8 +118,8 @@ async fn over_the_cap_files_are_read_one_by_one_and_the_summary_says_so() {
         let calls = [("read_file", json!({"path": FEES.0})), ("search", json!({"text": "fee_of"}))];
         let results = results(&bot, &pull, &calls).await;
         assert_says(&results[0], "2|    total / 100");
-        assert!(results[1].contains(USE) && results[1].contains("Only the changed files"));
-        assert_says(&summary(&pull), "read one by one: the repository is larger than the 1 MiB");
+        assert!(results[1].contains(USE) && results[1].contains("Not every file"));
+        assert_says(&summary(&pull), "was searched: the repository is larger than the 1 MiB");
         assert_eq!(
             (seen(&pull).as_str(), fetched(&bot).0),
             ("summary, check success", usize::from(!is_listed_whole))
@@ -118,7 +137,7 @@ async fn a_download_that_fails_is_tried_again_before_anything_is_paid_for() {
         bot.play(&pull, "opened").await;
         assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check success", (1, 0)));
         assert_eq!(last_context(&bot).contains("total / 100"), has_snapshot);
-        assert_eq!(summary(&pull).contains("Only the changed files were searched"), !has_snapshot);
+        assert_eq!(summary(&pull).contains("Not all of the repository"), !has_snapshot);
     }
 }
 
@@ -187,5 +206,6 @@ async fn the_prompt_has_the_commits_and_this_repositorys_issues_and_the_summary_
     bot.github.revoke("issues");
     pull.push([(PAY, "fn pay() {}\n")]);
     bot.play(&pull, "synchronize").await;
-    assert_says(&summary(&pull), "The commits and the linked issues were not read");
+    assert_says(&summary(&pull), "Not all of the commits and linked issues were read");
+    assert_says(&bot.model.calls().pop().unwrap().user, "Commit 3");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nitless_tests::sim::{Moment, Pull, Sim, Venue};
+use nitless_tests::sim::{Moment, Pull, ROOM_FOR_TOOLS, Sim, Venue};
 use tokio::time::sleep;
 
 use super::{MINUTE, clean, faulty, story};
@@ -30,7 +30,9 @@ impl Tale {
         tamper: fn(&Sim),
     ) -> Result<(Vec<&'static str>, usize), String> {
         let cap = if matches!(self, Self::HandedOff) { "1" } else { "0" };
-        story(&[("AI_MAX_CONCURRENT_CALLS", cap)], async |sim| {
+        let room = matches!(self, Self::Researched).then_some(ROOM_FOR_TOOLS);
+        let settings: Vec<_> = room.into_iter().chain([("AI_MAX_CONCURRENT_CALLS", cap)]).collect();
+        story(&settings, async |sim| {
             tamper(sim);
             if let Some((effect, moment)) = crash {
                 sim.chaos.crash_at(effect, moment);
@@ -53,7 +55,7 @@ impl Tale {
 
     async fn unfold(self, sim: &Arc<Sim>) {
         match self {
-            Self::Blocked => drop(sim.open(faulty(2))),
+            Self::Blocked => drop(sim.open(faulty(1))),
             Self::Pushed => {
                 sim.open(clean());
                 sleep(2 * MINUTE).await;
@@ -74,7 +76,7 @@ impl Tale {
             }
             Self::HandedOff => {
                 sim.bill().behaviour.delay = Some(4 * MINUTE);
-                sim.open(faulty(2));
+                sim.open(faulty(1));
             }
         }
     }

@@ -33,7 +33,7 @@ fn the_cap_on_calls_holds_across_workers_and_its_waits_are_not_billed() {
 fn a_huge_review_spans_many_invocations_and_does_not_starve_a_small_one() {
     story(&[ONE_CALL, ANY_SIZE], async |sim| {
         sim.bill().behaviour.delay = Some(4 * MINUTE);
-        let huge = sim.open(faulty(80));
+        let huge = sim.open(faulty(79));
         sleep(5 * MINUTE).await;
         let small = sim.open(clean());
         sleep(13 * MINUTE).await;
@@ -207,7 +207,7 @@ fn a_question_that_takes_two_calls_pays_for_each_once_however_it_is_interrupted(
 fn no_call_is_started_that_the_deadline_would_cut_off() {
     story(&[ONE_CALL], async |sim| {
         sim.bill().behaviour.delay = Some(8 * MINUTE);
-        sim.open(faulty(3));
+        sim.open(faulty(2));
         sim.verify().await.unwrap();
         assert_eq!(sim.bill().calls, 3 + 2);
     });

@@ -23,7 +23,7 @@ fn with_store(play: impl AsyncFnOnce(&Arc<Sim>, &MemoryStore)) {
 fn a_burst_of_pushes_stops_the_run_costs_one_review_and_reuses_what_still_applies() {
     story(&[], async |sim| {
         sim.bill().behaviour.delay = Some(MINUTE);
-        sim.open(faulty(3));
+        sim.open(faulty(2));
         sleep(5 * SECOND).await;
         for _ in 0..5 {
             sim.push(1, true);

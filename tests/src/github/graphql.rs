@@ -13,18 +13,32 @@ fn error(kind: &str, message: &str) -> Reply {
     Reply::json(200, json!({"data": null, "errors": [{"type": kind, "message": message}]}))
 }
 
-fn background(repo: &Hosted, pull: &PullState) -> Value {
+/// An issue that the token may not read is null, and the rest of the data stands.
+fn background(repo: &Hosted, pull: &PullState, reads_issues: bool) -> Reply {
     let range = format!("{}..{}", pull.base_sha, pull.head);
-    let log =
-        repo.history.ask_text(&["log", "--reverse", "--format=%s", &range]).unwrap_or_default();
-    let commits: Value = log
-        .lines()
-        .map(|it| json!({"commit": {"message": it, "parents": {"totalCount": 1}}}))
-        .collect();
-    let issue = |(number, (owner, title, body)): (u64, &(String, String, String))| json!({"number": number, "title": title, "body": body, "repository": {"id": format!("R_{owner}")}});
-    let issues: Value = (1..).zip(&pull.talk.issues).map(issue).collect();
+    let log = repo.history.ask_text(&["log", "-z", "--reverse", "--format=%P%n%B", &range]);
+    let commit = |(parents, message): (&str, &str)| {
+        let parents = json!({"totalCount": parents.split(' ').count()});
+        json!({"commit": {"message": message.trim_end(), "parents": parents}})
+    };
+    let log = log.unwrap_or_default();
+    let commits: Value = log.split('\0').filter_map(|it| it.split_once('\n')).map(commit).collect();
+    let issue = |(number, (owner, title, body)): (u64, &(String, String, String))| {
+        let repository = json!({"id": format!("R_{owner}")});
+        json!(reads_issues.then(
+            || json!({"number": number, "title": title, "body": body, "repository": repository})
+        ))
+    };
+    let issues: Vec<_> = (1..).zip(&pull.talk.issues).map(issue).collect();
+    let is_partial = issues.iter().any(Value::is_null);
     let pull = json!({"commits": {"nodes": commits}, "closingIssuesReferences": {"nodes": issues}});
-    json!({"repository": {"id": format!("R_{}", repo.name), "pullRequest": pull}})
+    let mut answer =
+        json!({"data": {"repository": {"id": format!("R_{}", repo.name), "pullRequest": pull}}});
+    if is_partial {
+        answer["errors"] =
+            json!([{"type": "FORBIDDEN", "message": "Resource not accessible by integration"}]);
+    }
+    Reply::json(200, answer)
 }
 
 impl World {
@@ -58,13 +72,11 @@ impl World {
             Ok::<_, Reply>((repo, pull.ok_or_else(missing)?.1))
         };
 
-        let data = if query.contains("closingIssuesReferences") {
+        if query.contains("closingIssuesReferences") {
             let (repo, pull) = named()?;
-            if !pull.talk.issues.is_empty() {
-                require("issues", Level::Read)?;
-            }
-            background(repo, pull)
-        } else if query.contains("reviewThreads") {
+            return Ok(background(repo, pull, require("issues", Level::Read).is_ok()));
+        }
+        let data = if query.contains("reviewThreads") {
             let (_, pull) = named()?;
             let thread = |root: u64| {
                 let by = pull.talk.resolved.get(&root);

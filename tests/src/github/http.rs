@@ -34,6 +34,11 @@ impl Call {
                 .all(|pattern| segments.next().is_some_and(|segment| fits(pattern, segment)))
     }
 
+    /// Whether it changes nothing.
+    pub fn is_read(&self) -> bool {
+        self.method == "GET" || self.text("query").trim_start().starts_with("query")
+    }
+
     /// The token or JWT that it carries.
     pub fn bearer(&self) -> Option<&str> {
         self.header("authorization")?.strip_prefix("Bearer ")

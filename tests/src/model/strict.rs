@@ -75,7 +75,7 @@ fn request(headers: &HeaderMap, body: &Value, extras: &[&str]) -> Result<()> {
 
 fn is_message(message: &Value) -> bool {
     ["system", "developer", "user", "assistant", "tool"].iter().any(|role| message["role"] == *role)
-        && (message["content"].is_string() || message["tool_calls"].is_array())
+        && (message["content"].is_string() || message["tool_calls"][0].is_object())
 }
 
 fn is_name(name: &Value) -> bool {

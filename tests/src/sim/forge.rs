@@ -257,8 +257,10 @@ impl Forge for SimForge {
         .await?
     }
 
-    async fn background(&self, _: PullNumber) -> Background {
-        Background::default()
+    async fn background(&self, number: PullNumber) -> Background {
+        let pushes = 0..self.sim.pull(number.0).heads.len();
+        let commits = pushes.map(|push| format!("Push {push}")).collect();
+        Background { commits, ..Background::default() }
     }
 
     async fn default_head(&self) -> Result<Sha> {

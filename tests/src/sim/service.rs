@@ -28,6 +28,8 @@ const MODEL: [(&str, &str); 6] = [
     ("REVIEW_OUTPUT_BUFFER_TOKENS", "300"),
     ("REVIEW_CONCISE_MAX_OUTPUT_TOKENS", "300"),
 ];
+/// With this, the parts go into one batch, and the model is offered tools.
+pub const ROOM_FOR_TOOLS: (&str, &str) = ("REVIEW_MAX_INPUT_TOKENS", "8000");
 const REVIEW_TIMEOUT: Duration = Duration::from_mins(15);
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{Pull, Setup, Venue, run};
+use super::{Pull, ROOM_FOR_TOOLS, Setup, Venue, run};
 
 const PULLS: u64 = 3;
 const STEPS: usize = 8;
@@ -16,13 +16,15 @@ const COMMENTS: [&str; 3] = ["/review", "/help", "@nitless why?"];
 pub fn random(seed: u64) -> Result<usize, String> {
     let cap = usize::try_from(seed % 3).expect("a small number");
     let written = cap.to_string();
-    let settings = [("REVIEW_APPROVE", "always"), ("AI_MAX_CONCURRENT_CALLS", &*written)];
+    let uses_tools = seed.is_multiple_of(4);
+    let mut settings = vec![("REVIEW_APPROVE", "always"), ("AI_MAX_CONCURRENT_CALLS", &*written)];
+    settings.extend(uses_tools.then_some(ROOM_FOR_TOOLS));
     run(Setup { seed, settings: &settings, store: None }, async |sim| {
         let chaos = &sim.chaos;
         let coin = || chaos.pick(0..2) == 0;
         let venue = || if coin() { Venue::Thread } else { Venue::Conversation };
         chaos.fail([0.005, 0.02, 0.05, 0.1][usize::try_from(chaos.pick(0..4)).expect("an index")]);
-        sim.bill().behaviour.lookups = usize::from(seed.is_multiple_of(4));
+        sim.bill().behaviour.lookups = usize::from(uses_tools);
         for _ in 0..STEPS {
             let number = chaos.pick(1..PULLS + 1);
             if number > sim.world().pulls.len() as u64 {

@@ -27,9 +27,17 @@ struct Written {
     title: String,
     /// What the edit breaks, unless it is sound.
     defect: Option<String>,
+    deciding: Deciding,
     edit: Edit,
     /// The repository before the edit.
     files: BTreeMap<RepoPath, String>,
+}
+
+/// The line of another file that shows whether the edit is sound.
+#[derive(Deserialize)]
+struct Deciding {
+    path: RepoPath,
+    line: String,
 }
 
 #[derive(Deserialize)]
@@ -46,19 +54,22 @@ pub(super) fn all() -> Vec<Case> {
 
 impl Written {
     fn into_case(self) -> Case {
-        let Self { id, title, defect, edit: Edit { path, old, new }, files } = self;
+        let Self { id, title, defect, deciding, edit: Edit { path, old, new }, files } = self;
         let before = &files[&path];
         let (above, below) = before.split_once(&old).expect("an edit's old text is in its file");
         let after = [above, &new, below].concat();
         let line_after = |text: &str| text.matches('\n').fold(1, |line, _| line + 1);
         let (line, end_line) =
             (line_after(above), Some(line_after(&[above, new.trim_end()].concat())));
+        let above = files[&deciding.path].split_once(&deciding.line);
+        let symptom = line_after(above.expect("a deciding line is in its file").0);
         let label = |description| Label {
             path: path.clone(),
             line,
             end_line,
             side: Side::Right,
             description,
+            symptom: Some((deciding.path, symptom)),
         };
         let defects = Vec::from_iter(defect.map(label));
 

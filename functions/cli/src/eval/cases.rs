@@ -46,6 +46,9 @@ pub(super) struct Label {
     pub(super) side: Side,
     #[serde(default)]
     pub(super) description: String,
+    /// A line of another file at which the same defect shows.
+    #[serde(skip)]
+    pub(super) symptom: Option<(RepoPath, u32)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,9 +83,14 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
         repository(folder).await?.traces(limit).await?
     {
         let description = format!("Fixed by {fix:.12}: {message}");
-        let label =
-            Label { path, line: lines.0, end_line: Some(lines.1), side: Side::Right, description };
+        let (line, end_line) = (lines.0, Some(lines.1));
+        let label = Label { path, line, end_line, side: Side::Right, description, symptom: None };
+        let overlaps = |it: &Label| {
+            it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
+        };
         match cases.iter_mut().find(|case| case.head_sha == culprit) {
+            // Two fixes of the same lines are taken for one bug, which one finding can match.
+            Some(case) if case.issues.iter().any(overlaps) => {}
             Some(case) => case.issues.push(label),
             None => cases.push(Labelled {
                 id: format!("{culprit:.12}"),

@@ -7,6 +7,7 @@ const RESAMPLES: usize = 2_000;
 /// The same results always get the same interval.
 const SEED: u64 = 1;
 const Z: f64 = 1.96;
+const ROUNDING: f64 = 1e-12;
 
 /// What one case adds to the top and the bottom of a ratio.
 pub(super) type Part = (f64, f64);
@@ -14,7 +15,7 @@ pub(super) type Part = (f64, f64);
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub(super) struct Figure {
     pub(super) value: f64,
-    /// None where a single case gives nothing to go by.
+    /// None where the cases are all alike, and give nothing to go by.
     pub(super) interval: Option<(f64, f64)>,
 }
 
@@ -25,14 +26,14 @@ fn ratio(parts: &[Part], cases: &[usize]) -> Option<f64> {
 }
 
 fn bootstrap(cases: usize, measure: impl Fn(&[usize]) -> Option<f64>) -> Option<Figure> {
-    let value = measure(&Vec::from_iter(0..cases))?;
+    let value = measure(&(0..cases).collect::<Vec<_>>())?;
     let mut random = fastrand::Rng::with_seed(SEED);
     let mut draw = || measure(&(0..cases).map(|_| random.usize(0..cases)).collect::<Vec<_>>());
     let mut draws: Vec<_> = (0..RESAMPLES).filter_map(|_| draw()).collect();
     draws.sort_by(f64::total_cmp);
     let tail = draws.len() / 40;
     let ends = draws.get(tail).copied().zip(draws.iter().nth_back(tail).copied());
-    Some(Figure { value, interval: ends.filter(|_| cases > 1) })
+    Some(Figure { value, interval: ends.filter(|(low, high)| high - low > ROUNDING) })
 }
 
 /// An amount for each case.
@@ -56,6 +57,20 @@ pub(super) fn share(parts: &[Part]) -> Option<Figure> {
 /// The second less the first, with the same cases drawn for both.
 pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
     bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
+}
+
+/// The same for two shares. A few cases that agree prove nothing, so the interval covers Newcombe's
+/// too, which is made from those of the shares.
+pub(super) fn difference_of_shares(first: &[Part], second: &[Part]) -> Option<Figure> {
+    let Figure { value, interval } = difference(first, second)?;
+    let reach = |parts| {
+        let Figure { value, interval } = share(parts)?;
+        interval.map(|(low, high)| (value - low, high - value))
+    };
+    let ((first_down, first_up), (second_down, second_up)) = (reach(first)?, reach(second)?);
+    let (low, high) = interval.unwrap_or((value, value));
+    let low = low.min(value - second_down.hypot(first_up));
+    Some(Figure { value, interval: Some((low, high.max(value + second_up.hypot(first_down)))) })
 }
 
 #[cfg(test)]
@@ -83,7 +98,14 @@ mod tests {
     #[test]
     fn a_difference_is_paired() {
         let first: Vec<_> = (0..20).map(|case| (f64::from(case), 1.0)).collect();
-        let second: Vec<_> = first.iter().map(|(top, bottom)| (top + 1.0, *bottom)).collect();
-        assert_eq!(percent(difference(&first, &second)), "100 100 100");
+        let second: Vec<_> = first.iter().map(|(top, _)| (top + 1.0 + top % 2.0, 1.0)).collect();
+        assert_eq!(percent(difference(&first, &second)), "150 130 170");
+        assert_eq!(difference(&first, &first).unwrap().interval, None);
+    }
+
+    #[test]
+    fn neither_one_case_nor_a_dozen_that_agree_settle_a_comparison() {
+        assert_eq!(percent(difference_of_shares(&[(0.0, 1.0)], &[(1.0, 1.0)])), "100 -12 100");
+        assert_eq!(percent(difference_of_shares(&[(1.0, 1.0); 12], &[(1.0, 1.0); 12])), "0 -24 24");
     }
 }

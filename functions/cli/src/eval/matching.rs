@@ -1,7 +1,8 @@
 //! Pairs findings with labels, one with one.
 
-use nitless_engine::change;
+use nitless_engine::change::{self, Line};
 use nitless_engine::report::Finding;
+use nitless_engine::{Change, RepoPath};
 
 use super::cases::{Label, Side};
 
@@ -9,17 +10,41 @@ use super::cases::{Label, Side};
 pub(super) const MARGIN: u32 = 3;
 
 /// The indices of each label and finding that are in the same place.
-pub(super) fn by_place(labels: &[&Label], findings: &[Finding]) -> Vec<(usize, usize)> {
+pub(super) fn by_place(
+    labels: &[&Label],
+    findings: &[Finding],
+    change: &Change,
+) -> Vec<(usize, usize)> {
+    let is_near = |(first, last): (u32, u32), line: u32, end: u32| {
+        first <= end.max(line).saturating_add(MARGIN)
+            && last >= end.min(line).saturating_sub(MARGIN)
+    };
     let is_at = |label: &Label, finding: &Finding| {
-        let end = label.end_line.unwrap_or(label.line);
+        let side = if label.side == Side::Left { change::Side::Old } else { change::Side::New };
+        let is_on = |path: &RepoPath, line, end| {
+            finding.path == *path
+                && lines_on(side, finding, change).is_some_and(|lines| is_near(lines, line, end))
+        };
         finding.grounded
-            && finding.path == label.path
-            && (finding.side == change::Side::Old) == (label.side == Side::Left)
-            && finding.start_line <= end.max(label.line).saturating_add(MARGIN)
-            && finding.line >= end.min(label.line).saturating_sub(MARGIN)
+            && (is_on(&label.path, label.line, label.end_line.unwrap_or(label.line))
+                || label.symptom.as_ref().is_some_and(|(path, line)| is_on(path, *line, *line)))
     };
     let pairs = (0..labels.len()).flat_map(|label| (0..findings.len()).map(move |it| (label, it)));
     pairs.filter(|(label, finding)| is_at(labels[*label], &findings[*finding])).collect()
+}
+
+/// A finding's lines in one version of its file. In the other, they are where the diff puts them.
+fn lines_on(side: change::Side, finding: &Finding, change: &Change) -> Option<(u32, u32)> {
+    if side == finding.side {
+        return Some((finding.start_line, finding.line));
+    }
+    let file = change.files.iter().find(|file| file.path == finding.path)?;
+    file.hunks().iter().find_map(|hunk| {
+        let is_start = |it: &Line| it.place.on(finding.side) == Some(finding.start_line);
+        let (above, below) = hunk.lines.split_at(hunk.lines.iter().position(is_start)?);
+        let line = below.iter().chain(above.iter().rev()).find_map(|it| it.place.on(side))?;
+        Some((line, line))
+    })
 }
 
 /// The label of each of so many findings, in the largest choice of the pairs that uses none twice.

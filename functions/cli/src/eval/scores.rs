@@ -10,11 +10,21 @@ use super::trial::{Configuration, Trial};
 #[derive(Serialize)]
 pub(super) struct Evaluation {
     version: u32,
+    /// Where the labels come from.
+    pub(super) labels: Origin,
     /// The model that matched findings with defects, unless their places did.
     pub(super) judge: Option<String>,
     pub(super) configurations: Vec<Scores>,
     /// The second configuration's figures less the first's.
     pub(super) difference: Option<Figures>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Origin {
+    ModelWritten,
+    History,
+    File,
 }
 
 #[derive(Serialize)]
@@ -60,11 +70,10 @@ impl Measure {
         let part = |trial: &Trial| {
             let (found, findings) = (trial.found as f64, trial.findings.len() as f64);
             Some(match self {
+                Self::Recall | Self::Precision if !trial.is_scored => (0.0, 0.0),
                 Self::Recall => (found, trial.defects as f64),
                 Self::Precision => (found, findings),
                 Self::FindingsPerChange => (findings, 1.0),
-                // Any finding on a change that is known to be sound is one.
-                Self::FalseAlarmsPerChange if trial.defects == 0 => (findings, 1.0),
                 Self::FalseAlarmsPerChange => (trial.false_alarms as f64, 1.0),
                 Self::TokensPerChange => (trial.usage.spend.tokens() as f64, 1.0),
                 Self::CostUsdPerChange => (trial.usage.cost_usd?, 1.0),
@@ -83,6 +92,7 @@ impl Measure {
 impl Evaluation {
     /// `trials` has, for each case, one of each configuration.
     pub(super) fn of(
+        labels: Origin,
         configurations: &[Configuration],
         judge: Option<&Configuration>,
         trials: Vec<Vec<Trial>>,
@@ -97,11 +107,16 @@ impl Evaluation {
         let configurations: Vec<_> = configurations.iter().map(scores).collect();
         let difference = configurations.first_chunk().map(|[first, second]| {
             let of = |it: Measure| {
-                interval::difference(&it.parts(&first.cases)?, &it.parts(&second.cases)?)
+                let between = if it.is_share() {
+                    interval::difference_of_shares
+                } else {
+                    interval::difference
+                };
+                between(&it.parts(&first.cases)?, &it.parts(&second.cases)?)
             };
             Measure::ALL.map(|measure| (measure, of(measure))).into()
         });
-        Self { version: 1, judge: judge.map(model), configurations, difference }
+        Self { version: 1, labels, judge: judge.map(model), configurations, difference }
     }
 
     pub(super) fn is_complete(&self) -> bool {

@@ -5,12 +5,12 @@ use comfy_table::presets::NOTHING;
 
 use super::interval::Figure;
 use super::matching::MARGIN;
-use super::scores::{Evaluation, Measure, Scores};
+use super::scores::{Evaluation, Measure, Origin, Scores};
 use crate::format::{counted, dollars};
 use crate::terminal::inert_line;
 
 pub(super) fn show(evaluation: &Evaluation) -> String {
-    let Evaluation { judge, configurations, difference, .. } = evaluation;
+    let Evaluation { labels, judge, configurations, difference, .. } = evaluation;
     let across = |first: &str, cell: fn(&Scores) -> String| {
         [first.to_owned()]
             .into_iter()
@@ -43,11 +43,18 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
         matching,
         "A real defect that has no label counts against precision.".into(),
     ];
+    lines.extend(match labels {
+        Origin::ModelWritten => Some("The cases were written and labelled by a model.".into()),
+        Origin::History => {
+            Some("The labels come from git blame, and nobody has checked them.".into())
+        }
+        Origin::File => None,
+    });
     for Scores { name, cases, .. } in configurations {
         let troubles = cases.iter().filter_map(|trial| Some((&trial.id, trial.trouble.as_ref()?)));
-        lines.extend(troubles.map(|(id, why)| {
-            inert_line(&format!("Incomplete, and counted as it is: {id}, {name}: {why}"))
-        }));
+        lines.extend(
+            troubles.map(|(id, why)| inert_line(&format!("Incomplete: {id}, {name}: {why}"))),
+        );
     }
     lines.join("\n") + "\n"
 }

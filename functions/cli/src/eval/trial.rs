@@ -33,10 +33,12 @@ pub(super) struct Trial {
     pub(super) outcome: Outcome,
     /// Why the review or the judge fell short.
     pub(super) trouble: Option<String>,
+    /// False where the judge failed. The case then counts toward neither recall nor precision.
+    pub(super) is_scored: bool,
     /// How many defects the case is known to have, and how many of them were found.
     pub(super) defects: usize,
     pub(super) found: usize,
-    /// How many findings are what the case lists as rejected.
+    /// How many findings are what the case lists as rejected, or all of them if it has no defect.
     pub(super) false_alarms: usize,
     pub(super) findings: Vec<Scored>,
     pub(super) usage: Usage,
@@ -62,6 +64,13 @@ impl Journal for Forgetful {
 
     async fn put(&self, _: Key, _: &str) -> Result<(), JournalError> {
         Ok(())
+    }
+}
+
+impl Trial {
+    /// Whether it has measured nothing.
+    pub(super) fn is_void(&self) -> bool {
+        self.outcome == Outcome::Failed || !self.is_scored
     }
 }
 
@@ -111,12 +120,11 @@ impl Configuration {
             });
             let known: Vec<_> = known.collect();
             let judged = judge.review(&rules, case).judge(&known, &report.findings).await;
-            judged
-                .map_err(|why| trouble = Some(format!("The judge failed: {why}.")))
-                .unwrap_or_default()
+            judged.map_err(|why| trouble = Some(format!("The judge failed: {why}."))).ok()
         } else {
-            matching::by_place(&labels, &report.findings)
+            Some(matching::by_place(&labels, &report.findings, change))
         };
+        let (is_scored, pairs) = (pairs.is_some(), pairs.unwrap_or_default());
         // The defects come first, and a label that has been given a finding always keeps one.
         let matched = matching::one_to_one(&pairs, report.findings.len());
         let defect = |label: Option<usize>| label.filter(|label| *label < case.defects.len());
@@ -129,9 +137,14 @@ impl Configuration {
             id: case.id.clone(),
             outcome: report.outcome,
             trouble,
+            is_scored,
             defects: case.defects.len(),
             found,
-            false_alarms: matched.iter().flatten().count() - found,
+            false_alarms: if case.defects.is_empty() {
+                matched.len()
+            } else {
+                matched.iter().flatten().count() - found
+            },
             findings: report.findings.into_iter().zip(&matched).map(scored).collect(),
             usage: report.usage,
             seconds,

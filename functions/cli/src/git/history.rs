@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use nitless_engine::change::{FileChange, Place};
 use nitless_engine::{RepoPath, diff};
 use nitless_syntax::{is_comment, is_import};
@@ -43,15 +43,26 @@ impl Repository {
         let log =
             ["log", "-z", "--no-merges", "--format=%H %P%n%B", MAX_COMMITS, head.as_str(), "--"];
         let log = sandbox.git().args(log).output().await?;
-        let mut traces = Vec::new();
+        let (mut traces, mut failures) = (Vec::new(), Vec::new());
         for record in records(&log).map(String::from_utf8_lossy) {
             let Some((commits, message)) = record.split_once('\n') else { continue };
             let Some((fix, parent)) = commits.trim().split_once(' ') else { continue };
             if traces.len() == limit {
                 break;
             } else if is_fix(message) {
-                traces.extend(trace(&sandbox, parent, fix, message).await?);
+                match trace(&sandbox, parent, fix, message).await {
+                    Ok(trace) => traces.extend(trace),
+                    Err(error) => failures.push(error),
+                }
             }
+        }
+        if let Some(first) = failures.first() {
+            let why = format!(
+                "git could not follow {} of the fixes, as in a partial clone: {first:#}",
+                failures.len()
+            );
+            ensure!(!traces.is_empty(), why);
+            tracing::warn!("{why}");
         }
         Ok(traces)
     }
@@ -77,8 +88,13 @@ async fn changes(sandbox: &Sandbox, parent: &str, commit: &str) -> anyhow::Resul
 /// The numbers that the lines of code which a change deletes had.
 fn deleted_code(file: &FileChange) -> Vec<u32> {
     let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
-    let is_code =
-        |text: &str| text.contains(char::is_alphanumeric) && !is_comment(text) && !is_import(text);
+    // A name or a string alone is most often one of a list of imports.
+    let is_code = |text: &str| {
+        let word = text.trim().trim_end_matches(',');
+        let is_lone = word.starts_with('"') && word.ends_with('"') && !word.contains(' ')
+            || word.chars().all(|c| c.is_alphanumeric() || c == '_');
+        text.contains(char::is_alphanumeric) && !is_lone && !is_comment(text) && !is_import(text)
+    };
     let deleted =
         lines.filter(|line| matches!(line.place, Place::Deleted(_)) && is_code(&line.text));
     deleted.map(|line| line.place.number()).collect()
@@ -142,12 +158,19 @@ async fn blame(
     path: &RepoPath,
     lines: &[u32],
 ) -> anyhow::Result<Vec<(String, RepoPath, u32)>> {
-    let output =
-        (sandbox.git().args(["-c", "core.quotepath=false", "blame", "--line-porcelain", "-w"]))
-            .args(lines.iter().map(|line| format!("-L{line},{line}")))
-            .args([commit, "--", path.as_str()])
-            .output()
-            .await?;
+    let output = (sandbox.git().args([
+        "-c",
+        "core.quotepath=false",
+        "blame",
+        "--line-porcelain",
+        "-w",
+        "-M",
+        "-C",
+    ]))
+    .args(lines.iter().map(|line| format!("-L{line},{line}")))
+    .args([commit, "--", path.as_str()])
+    .output()
+    .await?;
     let output = String::from_utf8_lossy(&output);
     let output: Vec<_> = output.lines().collect();
     // Each record ends with the line itself, after a tab.

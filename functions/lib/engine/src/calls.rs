@@ -98,33 +98,50 @@ impl<'a> Calls<'a> {
     /// later run should act on a fresh reply too, rather than ask again.
     pub(crate) async fn ask<A: Answer>(
         &self,
-        prompt: &Prompt,
+        mut prompt: &Prompt,
         mut inquiry: Option<Inquiry<'_>>,
         lasts: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, Why> {
+        let mut has_shed = false;
         let reply = loop {
             let request =
                 Request::new(A::STAGE, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
             let ask = match &inquiry {
-                Some(it) => Ask {
-                    request: Request { tools: it.tools, turns: it.turns.clone(), ..request },
-                    tokens: it.request_tokens(),
-                },
+                Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
                 None => Ask { request, tokens: prompt.tokens() },
             };
-            match (self.step(&ask, &lasts).await?, &mut inquiry) {
-                (Step::Lookup(lookup), Some(inquiry)) => inquiry.answer(lookup).await,
-                (Step::Lookup(_), None) => {
-                    unreachable!("calls count only where tools were offered")
+            let reply = match self.step(&ask, &lasts).await? {
+                Step::Reply(reply) => reply,
+                Step::Lookup(lookup) => {
+                    let inquiry =
+                        inquiry.as_mut().expect("calls count only where tools are offered");
+                    inquiry.answer(lookup).await;
+                    continue;
                 }
-                (Step::Reply(Reply { extent: Extent::Overflow(_), .. }), Some(inquiry))
-                    if !inquiry.turns.is_empty() =>
-                {
-                    inquiry.abandon();
-                }
-                (Step::Reply(reply), _) => break reply,
+            };
+            let is_bare = prompt.bare.is_none() && inquiry.as_ref().is_none_or(Inquiry::is_idle);
+            if is_bare || !matches!(reply.extent, Extent::Overflow(_)) {
+                break reply;
+            }
+            // What was looked up goes first, then the context, and only then does the diff give way.
+            has_shed = true;
+            if !inquiry.take().is_some_and(|it| it.has_turns()) {
+                prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
+        if has_shed && !matches!(reply.extent, Extent::Overflow(_)) {
+            self.note(
+                "A prompt was too long for the model, and was sent again with less of the code \
+                 around the diff. Declare the model's `context-tokens` in AI_MODELS."
+                    .into(),
+            );
+        }
+        if inquiry.is_some_and(|it| it.is_starved()) {
+            self.note(
+                "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW."
+                    .into(),
+            );
+        }
         if reply.reasoning_was_off {
             self.note(format!(
                 "A {} call reached its output limit before it began to answer, and was repeated \
@@ -134,7 +151,7 @@ impl<'a> Calls<'a> {
         }
         if reply.lacked_tools {
             self.note(
-                "The model's server takes no tools, so the model read only its prompt.".into(),
+                "The model's server refused the tools, so the model answered without them.".into(),
             );
         }
         Ok(reply)
@@ -244,14 +261,20 @@ impl<'a> Calls<'a> {
         let model = self.review.model;
         let most = prompt_tokens + model.profile().limits(request.stage).answer_tokens;
         let reservation = self.meter.reserve(most).await.ok_or(Why::Ceiling)?;
-        let (result, mut spend) = model.complete(request).await;
-        let unreported = result.as_ref().ok().filter(|_| spend.tokens() == 0);
-        if let Some(completion) = unreported {
-            spend.input_tokens = prompt_tokens;
-            spend.output_tokens = tokens::count(&completion.text);
-            self.note("The model's server reported no usage, so tokens are estimated.".into());
+        let (mut result, mut spend) = model.complete(request).await;
+        let is_unreported = result.is_ok() && spend.tokens() == 0;
+        if let Ok(Completion { text, lookup, .. }) = &mut result {
+            if is_unreported {
+                spend.input_tokens = prompt_tokens;
+                spend.output_tokens =
+                    lookup.as_ref().map_or_else(|| tokens::count(text), Lookup::counted_tokens);
+                self.note("The model's server reported no usage, so tokens are estimated.".into());
+            }
+            if let Some(lookup) = lookup {
+                lookup.output_tokens = spend.output_tokens;
+            }
         }
-        reservation.settle(spend, unreported.is_some());
+        reservation.settle(spend, is_unreported);
         result.map(Ok).or_else(|error| {
             let words = self.review.rules.redactor().text(&error.message).into_owned();
             match error.kind {

@@ -62,7 +62,7 @@ pub struct Background {
     pub commits: Vec<String>,
     /// The number, title and text of each issue that it is to close, as one text.
     pub issues: Vec<String>,
-    /// Why these could not be read, if they could not.
+    /// Why some of these could not be read, if so.
     pub failure: Option<String>,
 }
 

@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::OnceCell;
 
-pub(crate) use self::document::{Document, heading, numbered};
+pub(crate) use self::document::{Document, MAX_WIDTH, heading, numbered};
 use crate::change::ChangeKind;
 use crate::redact::Redactor;
 use crate::scope::Scope;
-use crate::source::{self, Inventory, SourceError};
+use crate::source::{self, Inventory, MAX_SCANNED_BYTES, SourceError};
 use crate::{RepoPath, Rules, Source};
 
 type Opened = Result<Arc<Document>, Closed>;
@@ -132,7 +132,13 @@ impl<'a> Codebase<'a> {
             Ok(None) => Err(Closed::Missing),
             Err(error) => Err(Closed::Unreadable(error.to_string())),
         };
-        cell.get_or_init(read).await.clone()
+        let opened = cell.get_or_init(read).await.clone();
+        // A model may open any number of large files, and none is worth its memory afterwards.
+        let is_large = opened.as_ref().is_ok_and(|it| it.unredacted().len() > MAX_SCANNED_BYTES);
+        if is_large && !self.changed.contains(&path) {
+            self.documents.lock().expect("no holder of the lock panics").remove(path);
+        }
+        opened
     }
 
     /// The file that a model means by a path.

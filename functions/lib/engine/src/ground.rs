@@ -33,8 +33,12 @@ pub(crate) async fn ground(
     let mut findings = Vec::with_capacity(claims.len());
     for claim in claims {
         let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
-        let (location, most) = match file {
-            Some(file) => (in_file(&claim, file, codebase).await, Confidence::High),
+        let in_change = match file {
+            Some(file) => in_file(&claim, file, codebase).await,
+            None => None,
+        };
+        let (location, most) = match in_change {
+            Some(location) => (Some(location), Confidence::High),
             // No later change to the diff could show that such a finding has gone, so it must not
             // hold a merge by default.
             None => (outside(&claim, scope, codebase).await, Confidence::Medium),

@@ -3,14 +3,18 @@
 //! Nothing here depends on time or on other calls, so the same turns always lead to the same request,
 //! and a review that is taken up again finds each of them in the journal.
 
-#![expect(unused_qualifications, reason = "in what askama derives for an enum")]
+#![expect(
+    unused_qualifications,
+    clippy::ref_binding_to_reference,
+    reason = "in what askama derives for an enum"
+)]
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use askama::Template;
 
 use crate::codebase::Closed;
-use crate::model::{Lookup, ToolCall, Tools, Turn};
+use crate::model::{Lookup, Request, ToolCall, Tools, Turn};
 use crate::prompt::{Data, render};
 use crate::tools::{Fault, Output, Tool, Toolbox};
 use crate::{RepoPath, ReviewSettings, tokens};
@@ -30,7 +34,9 @@ pub(crate) struct Limits {
     pub(crate) prompt_tokens: usize,
     /// What one request may take.
     pub(crate) request_tokens: usize,
-    /// What all its requests may take together.
+    /// What one answer may take.
+    pub(crate) answer_tokens: usize,
+    /// What all its requests and answers may take together.
     pub(crate) total_tokens: usize,
 }
 
@@ -38,12 +44,14 @@ pub(crate) struct Inquiry<'a> {
     toolbox: &'a Toolbox<'a>,
     settings: &'a ReviewSettings,
     limits: Limits,
-    pub(crate) tools: Tools,
-    pub(crate) turns: Vec<Turn>,
+    tools: Tools,
+    turns: Vec<Turn>,
     rounds: usize,
-    tokens_sent: usize,
+    tokens_used: usize,
     /// Each call that has been run, with its result.
     earlier: Vec<(Tool, String)>,
+    /// The name and the arguments of each call that fitted no tool.
+    malformed: HashSet<(String, String)>,
     repeats: usize,
     visits: HashMap<RepoPath, usize>,
 }
@@ -72,19 +80,18 @@ impl<'a> Inquiry<'a> {
         settings: &'a ReviewSettings,
         limits: Limits,
     ) -> Self {
-        let (turns, earlier, visits) = Default::default();
-        let (tools, rounds, tokens_sent, repeats) = (Tools::Offered, 0, 0, 0);
         let mut this = Self {
             toolbox,
             settings,
             limits,
-            tools,
-            turns,
-            rounds,
-            tokens_sent,
-            earlier,
-            repeats,
-            visits,
+            tools: Tools::Offered,
+            turns: Vec::new(),
+            rounds: 0,
+            tokens_used: 0,
+            earlier: Vec::new(),
+            malformed: HashSet::new(),
+            repeats: 0,
+            visits: HashMap::new(),
         };
         if this.room() < MIN_ROOM || !this.may_go_on() {
             this.tools = Tools::None;
@@ -107,21 +114,57 @@ impl<'a> Inquiry<'a> {
         self.limits.prompt_tokens + self.tools.tokens() + self.transcript_tokens()
     }
 
-    /// Whether there is enough left for a round of tools, and for the answer after it.
+    /// A question's next request.
+    pub(crate) fn next(&self, first: Request) -> Request {
+        let request = Request { tools: self.tools, turns: self.turns.clone(), ..first };
+        if self.tools == Tools::None { request.without_tools() } else { request }
+    }
+
+    pub(crate) fn has_turns(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
+    /// Whether it adds nothing to its prompt.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.tools == Tools::None && !self.has_turns()
+    }
+
+    /// Whether the review's ceiling has taken rounds from it.
+    pub(crate) fn is_starved(&self) -> bool {
+        self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
+    }
+
     fn may_go_on(&self) -> bool {
+        self.has_rounds() && self.has_tokens()
+    }
+
+    fn has_rounds(&self) -> bool {
         let revisits: usize = self.visits.values().map(|visits| visits - 1).sum();
-        let needed = 2 * self.request_tokens() + MAX_RESULT_TOKENS;
         self.rounds < self.limits.rounds
             && self.repeats < self.settings.tool_repeats.or_max()
             && revisits < self.settings.tool_total_revisits.or_max()
-            && self.tokens_sent.saturating_add(needed) <= self.limits.total_tokens
+    }
+
+    /// Whether there is enough left for a round of tools, and for the answer after it.
+    fn has_tokens(&self) -> bool {
+        let request =
+            self.limits.prompt_tokens + Tools::Offered.tokens() + self.transcript_tokens();
+        let needed = 2 * request + MAX_RESULT_TOKENS + self.limits.answer_tokens;
+        self.tokens_used.saturating_add(needed) <= self.limits.total_tokens
     }
 
     /// Runs a turn's calls, and adds it to the transcript.
     pub(crate) async fn answer(&mut self, lookup: Lookup) {
-        self.tokens_sent += self.request_tokens();
+        let billed = self.request_tokens().saturating_add(lookup.output_tokens);
+        self.tokens_used = self.tokens_used.saturating_add(billed);
         self.rounds += 1;
         let mut turn = Turn { lookup, results: Vec::new() };
+        // A server takes no turn back without its reasoning. If that leaves no room, what was found
+        // goes into a last request as plain text.
+        let is_last = self.room().saturating_sub(turn.tokens()) < MIN_ROOM / 2;
+        if is_last {
+            (turn.lookup.text, turn.lookup.opaque) = Default::default();
+        }
         let calls = turn.lookup.calls.len().clamp(1, MAX_CALLS_IN_TURN);
         let share = self.room().saturating_sub(turn.tokens()) / calls;
         let share = share.saturating_sub(FRAME_TOKENS).min(MAX_RESULT_TOKENS);
@@ -136,17 +179,14 @@ impl<'a> Inquiry<'a> {
         }
         self.turns.push(turn);
         self.compact();
-        if !self.may_go_on() {
+        if is_last || self.turns.is_empty() {
+            self.tools = Tools::None;
+        } else if !self.may_go_on() {
             self.tools = Tools::Spent;
             if let Some(last) = self.turns.last_mut().and_then(|turn| turn.results.last_mut()) {
                 *last = format!("{last}\n\n{}", render(&Told::Spent));
             }
         }
-    }
-
-    /// Gives up the tools and all that they found, for a request that proved too large.
-    pub(crate) fn abandon(&mut self) {
-        (self.tools, self.turns) = (Tools::None, Vec::new());
     }
 
     async fn run(
@@ -155,7 +195,10 @@ impl<'a> Inquiry<'a> {
         tokens: usize,
         of_turn: &[String],
     ) -> Result<String, Fault> {
-        let tool = Tool::of(call)?;
+        let tool = Tool::of(call).inspect_err(|_| {
+            let is_new = self.malformed.insert((call.name.clone(), call.arguments.clone()));
+            self.repeats += usize::from(!is_new);
+        })?;
         if let Some((_, result)) = self.earlier.iter().rfind(|(earlier, _)| *earlier == tool) {
             self.repeats += 1;
             let mut shown = self.turns.iter().flat_map(|turn| &turn.results).chain(of_turn);
@@ -200,9 +243,6 @@ impl<'a> Inquiry<'a> {
         }
         while excess > 0 && !self.turns.is_empty() {
             excess = excess.saturating_sub(self.turns.remove(0).tokens());
-        }
-        if self.turns.is_empty() {
-            self.limits.rounds = 0;
         }
     }
 }

@@ -140,8 +140,8 @@ impl Request {
     /// The same question with no word of tools in its form: what they have found joins the material.
     #[must_use]
     pub fn without_tools(&self) -> Self {
-        let found = self.turns.iter().flat_map(|turn| &turn.results).map(String::as_str);
-        let user = [self.user.as_str()].into_iter().chain(found).collect::<Vec<_>>().join("\n\n");
+        let found = self.turns.iter().flat_map(Turn::retold);
+        let user = [self.user.clone()].into_iter().chain(found).collect::<Vec<_>>().join("\n\n");
         Self {
             reasoning: self.reasoning,
             ..Self::new(self.stage, self.system.clone(), user, self.schema)

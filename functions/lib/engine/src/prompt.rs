@@ -37,23 +37,19 @@ const LATE_ADDITIONS: usize = 64;
 pub(crate) struct Prompt {
     pub(crate) system: String,
     pub(crate) user: String,
-    /// Whether it holds code from beyond the diff.
-    pub(crate) has_context: bool,
+    /// The same without the code from beyond the diff, if it holds any.
+    pub(crate) bare: Option<Box<Self>>,
     tokens: OnceLock<usize>,
 }
 
 impl Prompt {
     pub(crate) fn new(system: &impl Template, user: &impl Template) -> Self {
-        Self {
-            system: render(system),
-            user: render(user),
-            has_context: false,
-            tokens: OnceLock::new(),
-        }
+        Self { system: render(system), user: render(user), bare: None, tokens: OnceLock::new() }
     }
 
-    fn beside(self, context: &str) -> Self {
-        Self { has_context: !context.is_empty(), ..self }
+    /// Gives it a plainer form, for a model that finds it too long.
+    pub(crate) fn or(self, bare: Self) -> Self {
+        Self { bare: Some(Box::new(bare)), ..self }
     }
 
     /// Added to a prompt whose first reply could not be read.
@@ -72,6 +68,9 @@ pub(crate) struct Prompts<'a> {
     scope: &'a Scope,
     rules: &'a Rules,
     intent: String,
+    commits: String,
+    /// Whether a summary call is planned, which then judges the commits in the batches' place.
+    has_summary: bool,
     preamble: String,
     history: String,
     room: usize,
@@ -98,13 +97,20 @@ impl<'a> Prompts<'a> {
         let intent = render(&Purpose {
             description: Data(fit(description, INTENT_SHARE, Some("the description"))),
             issues: Data(fit(issues, ISSUES_SHARE, Some("the linked issues"))),
-            commits: Data(fit(commits, COMMITS_SHARE, None)),
         });
+        let commits = render(&Commits { commits: Data(fit(commits, COMMITS_SHARE, None)) });
         let files = scope.files.iter().filter(|file| !rules.is_denied(&file.change.path));
         let files: Vec<_> = files.map(|file| listing::describe(&file.change)).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
         let preamble = render(&Preamble { instructions, intent: &intent, files });
-        Self { scope, rules, intent, preamble, history: String::new(), room, notes }
+        let (history, has_summary) = (String::new(), false);
+        Self { scope, rules, intent, commits, has_summary, preamble, history, room, notes }
+    }
+
+    /// Every push adds a commit. If each prompt named them, no answer would outlast a push, so only
+    /// the one prompt that sums up the change does.
+    pub(crate) fn plan_for(&mut self, batches: usize) {
+        self.has_summary = batches > 1;
     }
 
     /// Has the reviewer told of earlier rounds, and of a focus.
@@ -135,16 +141,17 @@ impl<'a> Prompts<'a> {
             thread: Data(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
             message: Data(tokens::clip(&message.text, share).to_owned()),
         };
-        Prompt::new(&ReplySystem, &user).beside(context)
+        Prompt::new(&ReplySystem, &user)
     }
 
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
         let user = ReviewUser {
             preamble: &self.preamble,
+            commits: if self.has_summary { "" } else { &self.commits },
             history: &self.history,
             diff: self.diff(pieces, context),
         };
-        Prompt::new(&ReviewSystem, &user).beside(context)
+        Prompt::new(&ReviewSystem, &user)
     }
 
     pub(crate) fn verify(
@@ -165,20 +172,25 @@ impl<'a> Prompts<'a> {
             candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
             count: findings.len(),
         };
-        Prompt::new(&VerifySystem, &user).beside(context)
+        Prompt::new(&VerifySystem, &user)
     }
 
     pub(crate) fn summary(&self, summaries: &[String], profile: &Profile) -> Prompt {
         let each = profile.limits(Stage::Summary).prompt_tokens.or_max() / 2 / summaries.len();
         let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
-        let user = SummaryUser { intent: &self.intent, notes: Data(notes.join("\n\n")) };
+        let user = SummaryUser {
+            intent: &self.intent,
+            commits: &self.commits,
+            notes: Data(notes.join("\n\n")),
+        };
         Prompt::new(&SummarySystem, &user)
     }
 
     /// The tokens that one path rule adds to a prompt.
     pub(crate) fn rule_tokens(rule: &PathInstructions) -> usize {
         let empty = || Data(String::new());
-        let with = |rules| tokens::count(&render(&Diff { rules, context: empty(), diff: empty() }));
+        let with =
+            |rules| tokens::count(&render(&Diff { rules, context: empty(), lines: empty() }));
         with(vec![rule]) - with(Vec::new())
     }
 
@@ -192,8 +204,8 @@ impl<'a> Prompts<'a> {
                 }
             }
         }
-        let diff = Data(listing::list(pieces, self.scope, self.rules));
-        render(&Diff { rules, context: Data(context.to_owned()), diff })
+        let lines = Data(listing::list(pieces, self.scope, self.rules));
+        render(&Diff { rules, context: Data(context.to_owned()), lines })
     }
 }
 
@@ -229,6 +241,11 @@ struct Preamble<'a> {
 struct Purpose {
     description: Data,
     issues: Data,
+}
+
+#[derive(Template)]
+#[template(path = "commits.md")]
+struct Commits {
     commits: Data,
 }
 
@@ -237,7 +254,7 @@ struct Purpose {
 struct Diff<'a> {
     rules: Vec<&'a PathInstructions>,
     context: Data,
-    diff: Data,
+    lines: Data,
 }
 
 #[derive(Template)]
@@ -248,6 +265,7 @@ struct ReviewSystem;
 #[template(path = "review.user.md")]
 struct ReviewUser<'a> {
     preamble: &'a str,
+    commits: &'a str,
     history: &'a str,
     diff: String,
 }
@@ -304,5 +322,6 @@ struct SummarySystem;
 #[template(path = "summary.user.md")]
 struct SummaryUser<'a> {
     intent: &'a str,
+    commits: &'a str,
     notes: Data,
 }

@@ -124,14 +124,7 @@ impl Reader<'_> {
             };
             let mut all = Answers::default();
             let prompt = self.research.review_prompt(self.prompts, self.scope, batch).await;
-            let mut reply = self.ask(&prompt, lasts).await;
-            if let Ok(Reply { extent: extent @ Extent::Overflow(_), .. }) = &reply
-                && halves(extent).is_none()
-                && prompt.has_context
-            {
-                reply = self.calls.ask(&self.prompts.review(batch, ""), None, lasts).await;
-            }
-            let Reply { mut answer, extent, .. } = match reply {
+            let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
                 Ok(reply) => reply,
                 Err(why) => {
                     all.leave_unread(batch, &why);

@@ -101,7 +101,7 @@ impl<'a> Research<'a> {
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
         let context =
             self.context().await.select(self.codebase, scope, &focus, shown, tokens).await;
-        if context.is_empty() { bare } else { build(&context) }
+        if context.is_empty() { bare } else { build(&context).or(bare) }
     }
 
     /// The prompt for the review of a batch.
@@ -123,11 +123,12 @@ impl<'a> Research<'a> {
     /// question gets a fixed part of the ceiling, and none can leave another unanswered.
     pub(crate) fn inquiry(&self, stage: Stage, prompt: &Prompt, peers: usize) -> Inquiry<'_> {
         let settings = self.review.settings;
-        let share = if stage == Stage::Verify { 4 } else { 2 };
+        let share = if stage == Stage::Verify { 3 } else { 2 };
         let limits = Limits {
             rounds: self.rounds(stage),
             prompt_tokens: prompt.tokens(),
             request_tokens: self.request_tokens(stage),
+            answer_tokens: self.review.model.profile().limits(stage).answer_tokens,
             total_tokens: settings.max_tokens.or_max() / share / peers.max(1),
         };
         Inquiry::new(&self.toolbox, settings, limits)
@@ -136,8 +137,6 @@ impl<'a> Research<'a> {
     /// What a reader has to know of how much of the repository was at hand.
     pub(crate) fn note(&self) -> Option<String> {
         let why = self.codebase.shortfall()?.trim_end_matches('.');
-        Some(format!(
-            "Only the changed files were searched, and others were read one by one: {why}."
-        ))
+        Some(format!("Not all of the repository was searched: {why}."))
     }
 }

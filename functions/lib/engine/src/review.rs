@@ -94,7 +94,7 @@ impl Review<'_> {
         let mut prompts = Prompts::new(scope, self.rules, self.model.profile());
         prompts.recall(&ledger, &delta);
         let Plan { batches, gaps } =
-            self.plan(whole.changed_lines(), scope, &prompts, &checks, &research);
+            self.plan(whole.changed_lines(), scope, &mut prompts, &checks, &research);
         research.prepare(scope, &batches).await;
 
         let (calls, precedents) =
@@ -141,7 +141,7 @@ impl Review<'_> {
         let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
         let unlinked = whole.intent.failure.as_ref().map(|why| {
             format!(
-                "The commits and the linked issues were not read: {}.",
+                "Not all of the commits and linked issues were read: {}.",
                 why.trim_end_matches('.')
             )
         });
@@ -207,7 +207,7 @@ impl Review<'_> {
         &self,
         lines: usize,
         scope: &Scope,
-        prompts: &Prompts<'_>,
+        prompts: &mut Prompts<'_>,
         checks: &Checks,
         research: &Research<'_>,
     ) -> Plan {
@@ -220,7 +220,10 @@ impl Review<'_> {
             None => {
                 let budget = self.model.profile().main.prompt_tokens.or_max();
                 let room = budget.saturating_sub(prompts.review(&[], "").tokens());
-                Plan::new(scope, self.rules, &research.batch_sizes(room), self.settings.max_calls)
+                let sizes = research.batch_sizes(room);
+                let plan = Plan::new(scope, self.rules, &sizes, self.settings.max_calls);
+                prompts.plan_for(plan.batches.len());
+                plan
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The five tools with which a model reads the repository. None of them writes or runs anything.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use nitless_syntax::{Family, Kind, Likeness, mentions};
@@ -10,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use crate::RepoPath;
 use crate::answer::shorten;
-use crate::codebase::{Closed, Codebase, heading, normalised, numbered};
+use crate::codebase::{Closed, Codebase, MAX_WIDTH, heading, normalised, numbered};
 use crate::index::Index;
 use crate::model::ToolCall;
 
@@ -42,7 +43,7 @@ pub(crate) struct Output {
     pub(crate) has_more: bool,
     /// How many lines the file has that was read.
     pub(crate) line_count: Option<u32>,
-    /// Whether it has searched the changed files alone.
+    /// Whether there are files that it could not search.
     pub(crate) is_narrow: bool,
 }
 
@@ -191,8 +192,11 @@ impl<'a> Toolbox<'a> {
             let mut lines =
                 (1..).zip(text.lines()).filter(|(_, it)| literal.is_match(it) && is_wanted(it));
             let room = MAX_MATCHES_IN_FILE.min(MAX_MATCHES - matches);
-            let shown: Vec<_> =
-                lines.by_ref().take(room).map(|(number, it)| numbered(number, it)).collect();
+            let shown: Vec<_> = lines
+                .by_ref()
+                .take(room)
+                .map(|(number, it)| numbered(number, &near(literal, it)))
+                .collect();
             output.has_more |= lines.next().is_some();
             matches += shown.len();
             if !shown.is_empty() {
@@ -215,6 +219,8 @@ impl<'a> Toolbox<'a> {
             };
             let all = document.outline().definitions.iter();
             let named = all.filter(|it| it.name == name && it.kind != Kind::Scope);
+            output.has_more |=
+                named.clone().any(|it| it.lines.clone().count() > MAX_DEFINITION_LINES);
             let lines: BTreeSet<_> =
                 named.flat_map(|it| it.lines.clone().take(MAX_DEFINITION_LINES)).collect();
             if !lines.is_empty() {
@@ -225,6 +231,17 @@ impl<'a> Toolbox<'a> {
     }
 }
 
+/// A line from shortly before its match, if that lies too far to the right to be shown.
+fn near<'l>(literal: &Regex, line: &'l str) -> Cow<'l, str> {
+    match literal.find(line).filter(|found| found.end() > MAX_WIDTH) {
+        Some(found) => {
+            let start = line.floor_char_boundary(found.start().saturating_sub(MAX_WIDTH / 4));
+            format!("…{}", &line[start..]).into()
+        }
+        None => line.into(),
+    }
+}
+
 fn literal(text: &str, in_any_case: bool) -> Regex {
     let pattern = RegexBuilder::new(&regex::escape(text)).case_insensitive(in_any_case).build();
     pattern.expect("a short literal is a valid pattern")
@@ -232,6 +249,7 @@ fn literal(text: &str, in_any_case: bool) -> Regex {
 
 /// The last name in what a model gave as one, such as `pay` in `Till::pay()`.
 fn bare_name(given: &str) -> Result<&str, Fault> {
+    let given = given.split(['(', '<']).next().unwrap_or_default();
     let is_one = !given.trim().contains(char::is_whitespace) && given.len() <= MAX_TEXT_CHARS;
     mentions(given).last().filter(|_| is_one).map(|it| it.name).ok_or(Fault::NotOneName)
 }

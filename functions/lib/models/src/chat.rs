@@ -5,6 +5,8 @@ mod reply;
 mod request;
 mod tools;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -89,22 +91,33 @@ impl Chat {
     }
 
     fn without_key(&self, mut answer: Completion) -> Completion {
-        let of_lookup = answer.lookup.iter_mut().flat_map(|Lookup { text, calls, opaque }| {
-            let calls =
-                calls.iter_mut().flat_map(|it| [&mut it.id, &mut it.name, &mut it.arguments]);
-            calls.chain([text]).chain(opaque)
-        });
+        let of_lookup =
+            answer.lookup.iter_mut().flat_map(|Lookup { text, calls, opaque, .. }| {
+                let calls =
+                    calls.iter_mut().flat_map(|it| [&mut it.id, &mut it.name, &mut it.arguments]);
+                calls.chain([text]).chain(opaque)
+            });
         for text in of_lookup.chain([&mut answer.text]) {
             *text = self.server.calls.without_key(text);
         }
         answer
     }
 
-    /// Sends the request once, and gathers its answer in `draft`.
-    async fn ask(&self, request: &Request, draft: &mut Draft) -> Result<Completion, Failure> {
+    /// Sends the request once, and gathers its answer in `draft`. `lacks_tools` is set once the
+    /// request has been refused for no reason that a dialect avoids, and its tools may be to blame.
+    async fn ask(
+        &self,
+        request: &Request,
+        lacks_tools: &AtomicBool,
+        draft: &mut Draft,
+    ) -> Result<Completion, Failure> {
         let dialect = *self.dialect();
-        let lacked_tools = dialect.tools == ToolSupport::Missing && request.tools != Tools::None;
-        let request = if lacked_tools { &request.without_tools() } else { request };
+        let lacked_tools = request.tools != Tools::None
+            && (dialect.tools == ToolSupport::Missing || lacks_tools.load(Relaxed));
+        // Once no call is wanted, the format is worth more than the form of the turns.
+        let wants_format =
+            request.tools == Tools::Spent && dialect.tools == ToolSupport::WithoutFormat;
+        let request = if lacked_tools || wants_format { &request.without_tools() } else { request };
         let body = Body::new(&self.profile.name, &self.parameters, dialect, request);
         let post = self
             .server
@@ -125,7 +138,9 @@ impl Chat {
         let refused = match status.as_u16() {
             200 | 400 | 422 | 501 => failure.kind == ErrorKind::Rejected,
             // Some local servers take a feature that they lack for a fault of their own.
-            500 => ["response_format", "--jinja"].iter().any(|it| failure.message.contains(it)),
+            500 => {
+                ["response_format", "--jinja", "tool"].iter().any(|it| failure.message.contains(it))
+            }
             // OpenRouter finds no provider for a model that takes no tools.
             404 => failure.message.contains("tool"),
             _ => false,
@@ -137,6 +152,10 @@ impl Chat {
                 if *current == dialect {
                     *current = plainer;
                 }
+                Err(Failure { retry: Retry::Reworded, ..failure })
+            }
+            None if refused && request.tools != Tools::None => {
+                lacks_tools.store(true, Relaxed);
                 Err(Failure { retry: Retry::Reworded, ..failure })
             }
             None => Err(failure),
@@ -151,10 +170,10 @@ impl Model for Chat {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        let calls = &self.server.calls;
+        let (calls, lacks_tools) = (&self.server.calls, AtomicBool::new(false));
         let send = || async {
             let mut draft = Draft::default();
-            let answer = self.ask(request, &mut draft).await;
+            let answer = self.ask(request, &lacks_tools, &mut draft).await;
             let answer = answer.map(|answer| self.without_key(answer));
             let estimate = answer.is_err().then(|| draft.estimate(request)).flatten();
             (answer, estimate.unwrap_or(draft.spend()))

@@ -4,6 +4,7 @@
 //! [`Outline`] parses a file that such a search has turned up. This crate knows nothing of reviews,
 //! and reads no file itself.
 
+mod errors;
 mod grammar;
 mod language;
 mod mention;
@@ -11,7 +12,7 @@ mod outline;
 mod plain;
 mod tree;
 
+pub use errors::syntax_errors;
 pub use language::{Family, Language};
 pub use mention::{Likeness, Mention, is_comment, is_import, mentions};
 pub use outline::{Definition, Kind, Outline};
-pub use tree::syntax_errors;

@@ -2,6 +2,8 @@
 
 /// A longer line is data or minified code.
 const MAX_LINE_BYTES: usize = 2_000;
+/// No definition has more than this before its name.
+const MAX_LEAD_BYTES: usize = 200;
 
 /// A name, where it stands on a line.
 #[derive(Debug, Clone, Copy)]
@@ -119,7 +121,9 @@ impl<'a> Mention<'a> {
     /// Whether this may be where the name is defined. It errs towards yes.
     pub fn likeness(&self) -> Option<Likeness> {
         let (before, after) = (self.before.trim(), self.after.trim());
-        if self.has_definer() {
+        if before.len() > MAX_LEAD_BYTES {
+            return None;
+        } else if self.has_definer() {
             // In C, `struct name` also stands wherever the type is used.
             let is_use = after.starts_with(|c: char| c == '*' || c.is_ascii_lowercase())
                 && matches!(last_name(before), "struct" | "enum" | "union");
@@ -210,6 +214,7 @@ mod tests {
             "    if (pay(order)) {",
             "    const pay = 3;",
             "void settle(struct pay *order) {",
+            &format!("{}pay(order) {{", "x ".repeat(MAX_LEAD_BYTES)),
         ] {
             assert_eq!(pay(line).likeness(), None, "{line}");
         }

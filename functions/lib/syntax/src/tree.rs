@@ -17,7 +17,7 @@ const FREE_REPORTS: usize = 200;
 /// The fields that lead from a definition to its name.
 const NAMING_FIELDS: [&str; 6] = ["name", "declarator", "property", "key", "left", "type"];
 
-fn parse(grammar: &Grammar, text: &str) -> Option<Tree> {
+pub(crate) fn parse(grammar: &Grammar, text: &str) -> Option<Tree> {
     let bytes = Some(text.as_bytes()).filter(|bytes| bytes.len() <= MAX_BYTES)?;
     let mut parser = Parser::new();
     parser.set_language(&grammar.parser).expect("each grammar suits this tree-sitter");
@@ -30,7 +30,7 @@ fn parse(grammar: &Grammar, text: &str) -> Option<Tree> {
 }
 
 /// Every node of a tree, each before its children.
-fn nodes(tree: &Tree) -> impl Iterator<Item = Node<'_>> {
+pub(crate) fn nodes(tree: &Tree) -> impl Iterator<Item = Node<'_>> {
     let mut cursor = tree.walk();
     std::iter::successors(Some(tree.root_node()), move |_| {
         if !cursor.goto_first_child() {
@@ -40,33 +40,6 @@ fn nodes(tree: &Tree) -> impl Iterator<Item = Node<'_>> {
         }
         Some(cursor.node())
     })
-}
-
-/// How many lines of a text are in error, unless it is too large or too tangled to parse. Counting
-/// the errors would miss one that runs into another.
-pub fn syntax_errors(language: Language, text: &str) -> Option<usize> {
-    let tree = parse(Grammar::of(language), text)?;
-    let lines_in_error = |node: Node<'_>| {
-        if node.is_error() {
-            return node.end_position().row - node.start_position().row + 1;
-        }
-        usize::from(node.is_missing() || language == Language::Python && is_askew(node))
-    };
-    Some(nodes(&tree).map(lines_in_error).sum())
-}
-
-/// Whether a block of Python is empty or unevenly indented, both of which its grammar lets pass.
-fn is_askew(node: Node<'_>) -> bool {
-    if !matches!(node.kind(), "block" | "module") {
-        return false;
-    }
-    let mut cursor = node.walk();
-    let statements: Vec<_> = node.named_children(&mut cursor).filter(|it| !it.is_extra()).collect();
-    let is_uneven = |pair: &[Node<'_>]| {
-        pair[1].start_position().row > pair[0].end_position().row
-            && pair[1].start_position().column != statements[0].start_position().column
-    };
-    statements.is_empty() && node.kind() == "block" || statements.windows(2).any(is_uneven)
 }
 
 /// What the walk is inside of.
@@ -118,11 +91,11 @@ fn line_number(row: usize) -> u32 {
     u32::try_from(row + 1).expect("a file that is parsed has few enough lines")
 }
 
-fn line_of(node: Node<'_>) -> u32 {
+pub(crate) fn line_of(node: Node<'_>) -> u32 {
     line_number(node.start_position().row)
 }
 
-fn last_line(node: Node<'_>) -> u32 {
+pub(crate) fn last_line(node: Node<'_>) -> u32 {
     let end = node.end_position();
     line_number(end.row.saturating_sub(usize::from(end.column == 0)))
 }

@@ -11,7 +11,7 @@ use crate::answer::shorten;
 use crate::redact::Redactor;
 
 /// The most of one line that is shown outside the diff, in characters.
-const MAX_WIDTH: usize = 300;
+pub(crate) const MAX_WIDTH: usize = 300;
 
 pub(crate) struct Document {
     pub(crate) path: RepoPath,

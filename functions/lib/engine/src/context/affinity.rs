@@ -4,7 +4,7 @@
 //! The numbers only have to put candidates in order.
 
 use foldhash::HashSet;
-use nitless_syntax::{Family, mentions};
+use nitless_syntax::{Family, Language, mentions};
 
 use crate::RepoPath;
 use crate::batch::Role;
@@ -89,6 +89,13 @@ impl Vantage {
             + points(is_named, 25)
             + points(folded(name) == module, 15)
             + points(self.names.contains(&folder), 8)
+    }
+
+    /// Whether a name that stands alone here may be a method of this owner's. Only Ruby calls one
+    /// with neither a receiver nor brackets.
+    pub(super) fn may_inherit(&self, owner: &str) -> bool {
+        Language::of(self.path.as_str()) == Some(Language::Ruby)
+            && self.names.contains(&folded(owner))
     }
 
     /// What it adds that the definition has this owner, or none.

@@ -76,7 +76,9 @@ impl Search<'_> {
             let Some(document) = self.open(path).await else { continue };
             let is_it = |it: &&Definition| {
                 let is_own_type = it.kind == Kind::Function && it.owner.as_deref() == Some(name);
-                let is_stranger = usage.is_bare && qualifier.is_none() && it.owner.is_some();
+                let is_stranger = usage.is_bare
+                    && qualifier.is_none()
+                    && it.owner.as_deref().is_some_and(|owner| !vantage.may_inherit(owner));
                 it.name == name
                     && it.kind != Kind::Scope
                     && !is_own_type
@@ -126,6 +128,16 @@ impl Search<'_> {
         };
         for constructor in document.outline().definitions.iter().filter(makes_it) {
             self.offer(least.max(Rank::Body), Excerpt::of(document, constructor.signature.clone()));
+        }
+        // Operators and conversions call the methods of an `impl … for` without naming them.
+        let extends_it = |it: &&Definition| {
+            it.kind == Kind::Scope
+                && it.name == definition.name
+                && length(it) <= MAX_HOLDER_LINES
+                && document.mentions(*it.signature.start()).any(|word| word.name == "for")
+        };
+        for block in document.outline().definitions.iter().filter(extends_it) {
+            self.offer(Rank::LongBody, Excerpt::of(document, block.lines.clone()));
         }
     }
 

@@ -91,6 +91,11 @@ impl Search<'_> {
                 {
                     self.offer(rank, Excerpt::around(&document, line..=line, CALL_MARGIN));
                     self.offer(Rank::CallerBody, widely(&document, line));
+                    // A caller may keep the result for the other methods of its type.
+                    let outer = document.outline().around(line).nth(1);
+                    if let Some(outer) = outer.filter(|it| length(it) <= MAX_WHOLE_LINES) {
+                        self.offer(Rank::CallerType, Excerpt::of(&document, outer.lines.clone()));
+                    }
                     wanted -= 1;
                 }
                 if wanted == 0 {

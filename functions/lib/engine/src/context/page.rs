@@ -41,13 +41,16 @@ pub(super) enum Rank {
     CallerBody,
     Test,
     LongBody,
+    CallerType,
 }
 
 impl Rank {
     fn section(self) -> Option<Section> {
         match self {
             Self::HolderBody => Some(Section::FullFile),
-            Self::BrokenCaller | Self::Caller | Self::CallerBody => Some(Section::Usages),
+            Self::BrokenCaller | Self::Caller | Self::CallerBody | Self::CallerType => {
+                Some(Section::Usages)
+            }
             Self::Test => Some(Section::Tests),
             _ => None,
         }

@@ -16,14 +16,18 @@ pub(super) async fn confirm(
 ) {
     for Quotation { path, line, quote } in quotations {
         let changed = scope.find(path).map(|at| &scope.files[at].change);
-        let document = codebase.named(changed.map_or(path, |file| file.path.as_str())).await.ok();
-        let found =
-            document.filter(|_| quote.contains(char::is_alphanumeric)).and_then(|document| {
-                let (start_line, line) =
-                    Run::of_text(document.text()).find(quote, *line)?.into_inner();
-                let commit = codebase.commit().map(str::to_owned);
-                Some(Citation { path: document.path.clone(), start_line, line, commit })
-            });
+        let cite = async |path: &str| {
+            let document = codebase.named(path).await.ok()?;
+            let quote = Some(quote).filter(|it| it.contains(char::is_alphanumeric))?;
+            let (start_line, line) = Run::of_text(document.text()).find(quote, *line)?.into_inner();
+            let commit = codebase.commit().map(str::to_owned);
+            Some(Citation { path: document.path.clone(), start_line, line, commit })
+        };
+        // A path may name an untouched file, and also be the end of a changed one's.
+        let found = match (cite(path).await, changed) {
+            (None, Some(file)) => cite(file.path.as_str()).await,
+            (found, _) => found,
+        };
         if let Some(citation) = found {
             let is_own = (&citation.path, Side::New) == (&finding.path, finding.side)
                 && finding.covers(citation.start_line);

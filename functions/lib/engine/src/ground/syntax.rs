@@ -1,9 +1,11 @@
 //! Parses a file with a suggestion applied to it.
 
+use std::ops::RangeInclusive;
+
 use nitless_syntax::{Language, syntax_errors};
 use serde::de::IgnoredAny;
 
-use crate::change::ChangeKind;
+use crate::change::{ChangeKind, FileChange};
 use crate::codebase::Codebase;
 use crate::report::Finding;
 use crate::scope::Scope;
@@ -25,7 +27,7 @@ pub(crate) async fn is_broken_by(
         let hunks = file
             .filter(|file| file.kind == ChangeKind::Added)
             .into_iter()
-            .flat_map(|it| it.hunks());
+            .flat_map(FileChange::hunks);
         hunks.flat_map(|hunk| &hunk.lines).map(|line| line.text.as_str()).collect()
     };
     let (Some(above), Some(below)) =
@@ -33,17 +35,23 @@ pub(crate) async fn is_broken_by(
     else {
         return false;
     };
-    let errors = |lines: &[&str]| errors(finding.path.as_str(), &(lines.join("\n") + "\n"));
-    let before = errors(&lines);
-    before.is_some()
-        && errors(&[above, &[suggestion], below].concat()).is_none_or(|it| Some(it) > before)
-}
-
-fn errors(path: &str, text: &str) -> Option<usize> {
-    let is_sound = match path.rsplit_once('.')?.1 {
-        "json" => serde_json::from_str::<IgnoredAny>(text).is_ok(),
-        "yaml" | "yml" => serde_saphyr::from_multiple::<IgnoredAny>(text).is_ok(),
-        _ => return syntax_errors(Language::of(path)?, text),
+    let (path, text) = (finding.path.as_str(), |lines: &[&str]| lines.join("\n") + "\n");
+    let (before, after) = (text(&lines), text(&[above, &[suggestion], below].concat()));
+    let breaks = |is_sound: fn(&str) -> bool| is_sound(&before) && !is_sound(&after);
+    let breaks_in = |language| {
+        // Counting the errors and not their lines would miss one that runs into another.
+        let count = |errors: &[RangeInclusive<u32>]| errors.iter().cloned().flatten().count();
+        let Some(known) = syntax_errors(language, &before) else { return false };
+        // Of lines that the grammar has already lost its way in, it can say nothing.
+        !known.iter().any(|it| it.contains(&finding.start_line) && it.contains(&finding.line))
+            && syntax_errors(language, &after).is_none_or(|it| count(&it) > count(&known))
     };
-    Some(usize::from(!is_sound))
+    match path.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("json") => breaks(|text| serde_json::from_str::<IgnoredAny>(text).is_ok()),
+        Some("yaml" | "yml") => {
+            breaks(|text| serde_saphyr::from_multiple::<IgnoredAny>(text).is_ok())
+        }
+        Some("h") => breaks_in(Language::C) && breaks_in(Language::Cpp),
+        _ => Language::of(path).is_some_and(breaks_in),
+    }
 }

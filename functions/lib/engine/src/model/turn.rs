@@ -2,12 +2,14 @@
 
 use std::sync::LazyLock;
 
+use askama::Template;
 use serde::{Deserialize, Serialize};
 
+use crate::prompt::{Data, render};
 use crate::tokens;
 
-/// What a provider's framing adds to each call and its result.
-const FRAME_TOKENS: usize = 16;
+/// What framing adds to each call and its result: a provider's, or that of [`Turn::retold`].
+const FRAME_TOKENS: usize = 48;
 
 /// Whether a request offers the tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -42,6 +44,21 @@ pub struct Lookup {
     /// Its reasoning, in whatever form its provider wants back unchanged. It may be signed, so it
     /// is never redacted; the model has seen nothing that was not.
     pub opaque: Option<String>,
+    /// What it was billed at, reasoning included. The engine fills this in.
+    pub output_tokens: usize,
+}
+
+impl Lookup {
+    /// The tokens of its calls and its words.
+    fn open_tokens(&self) -> usize {
+        let asked = self.calls.iter().flat_map(|call| [&call.name, &call.arguments]);
+        asked.chain([&self.text]).map(|text| tokens::count(text)).sum()
+    }
+
+    /// All that came, by our own count.
+    pub(crate) fn counted_tokens(&self) -> usize {
+        self.open_tokens() + self.opaque.as_deref().map_or(0, tokens::count)
+    }
 }
 
 /// One call, as the model made it.
@@ -66,9 +83,24 @@ pub struct Turn {
 
 impl Turn {
     pub(crate) fn tokens(&self) -> usize {
-        let Lookup { text, calls, opaque } = &self.lookup;
-        let asked = calls.iter().flat_map(|call| [&call.name, &call.arguments]);
-        let texts = asked.chain([text]).chain(opaque).chain(&self.results);
-        texts.map(|text| tokens::count(text)).sum::<usize>() + calls.len() * FRAME_TOKENS
+        let Self { lookup, results } = self;
+        // Sealed reasoning takes what it took to write, however long its ciphertext is.
+        lookup.counted_tokens().min(lookup.open_tokens().max(lookup.output_tokens))
+            + results.iter().map(|result| tokens::count(result)).sum::<usize>()
+            + lookup.calls.len() * FRAME_TOKENS
     }
+
+    /// Each call with its result, as text for a prompt.
+    pub(crate) fn retold(&self) -> impl Iterator<Item = String> {
+        self.lookup.calls.iter().zip(&self.results).map(|(call, result)| {
+            render(&Retold { call: Data(format!("{} {}", call.name, call.arguments)), result })
+        })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "tool.md", block = "retold")]
+struct Retold<'a> {
+    call: Data,
+    result: &'a str,
 }

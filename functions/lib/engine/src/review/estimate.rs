@@ -41,10 +41,10 @@ impl Review<'_> {
         let (profile, scope) = (self.model.profile(), Scope::new(change, self.rules));
         let codebase = Codebase::new(self.head, self.rules, &scope);
         let research = Research::new(self, &codebase, &scope);
-        let (prompts, checks) =
+        let (mut prompts, checks) =
             (Prompts::new(&scope, self.rules, profile), Checks::run(self, &scope).await);
         let Plan { batches, gaps } =
-            self.plan(scope.changed_lines(), &scope, &prompts, &checks, &research);
+            self.plan(scope.changed_lines(), &scope, &mut prompts, &checks, &research);
         research.prepare(&scope, &batches).await;
         let mut input_tokens = 0;
         for batch in &batches {

@@ -28,11 +28,19 @@ pub(super) struct Archive {
     pub(super) commit: Sha,
     file: Mutex<File>,
     /// Where each text file's content lies.
-    places: HashMap<Sha, (u64, usize)>,
+    places: HashMap<Sha, Place>,
     /// The content of each regular file, where it was small enough to be hashed.
     pub(super) paths: HashMap<RepoPath, Option<Sha>>,
     /// The files of its commit that it does not hold, and that another download would not bring.
     pub(super) passed_over: HashSet<Sha>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    start: u64,
+    length: usize,
+    /// Whether the file's `\r\n` came from an `eol` attribute, and is `\n` in git.
+    is_converted: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +49,8 @@ pub(super) enum Failure {
     TooLarge(u64),
     #[error("the repository has more than {MAX_ENTRIES} files and folders")]
     TooMany,
+    #[error("its attributes keep {0} source files out of GitHub's archive, or alter them there")]
+    Omitted(usize),
     #[error(transparent)]
     Forge(#[from] ForgeError),
     #[error("the repository's download broke off: {}", cause_of(.0))]
@@ -104,7 +114,12 @@ impl Archive {
             let hash = git_hash(&bytes);
             if !is_binary(&bytes) && !places.contains_key(&hash) {
                 file.write_all(&bytes).map_err(Failure::Disk)?;
-                places.insert(hash.clone(), (end, bytes.len()));
+                let place = Place { start: end, length: bytes.len(), is_converted: false };
+                places.insert(hash.clone(), place);
+                if bytes.contains(&b'\r') {
+                    let converted = Place { is_converted: true, ..place };
+                    places.entry(git_hash(&with_line_feeds(&bytes))).or_insert(converted);
+                }
                 end += bytes.len() as u64;
             }
             paths.insert(path, Some(hash));
@@ -120,13 +135,22 @@ impl Archive {
     }
 
     pub(super) fn get(&self, hash: &Sha) -> io::Result<Option<Vec<u8>>> {
-        let Some(&(start, length)) = self.places.get(hash) else { return Ok(None) };
+        let Some(&Place { start, length, is_converted }) = self.places.get(hash) else {
+            return Ok(None);
+        };
         let (mut file, mut bytes) =
             (self.file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; length]);
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut bytes)?;
-        Ok(Some(bytes))
+        Ok(Some(if is_converted { with_line_feeds(&bytes) } else { bytes }))
     }
+}
+
+fn with_line_feeds(text: &[u8]) -> Vec<u8> {
+    let lines = text.split_inclusive(|byte| *byte == b'\n');
+    let ended =
+        lines.flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |it| [it, b"\n"]));
+    ended.collect::<Vec<_>>().concat()
 }
 
 /// An entry's path below the one folder that wraps them all, if git could have such a path.

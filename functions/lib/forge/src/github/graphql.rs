@@ -145,7 +145,7 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
     #[serde(rename_all = "camelCase")]
     struct Pull {
         commits: Nodes<Committed>,
-        closing_issues_references: Nodes<Issue>,
+        closing_issues_references: Option<Nodes<Issue>>,
     }
     #[derive(Deserialize)]
     struct Committed {
@@ -173,8 +173,9 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
         id: String,
     }
     let (owner, name) = api.repo().parts();
-    let data: Data =
-        call(api, Effect::Invisible, BACKGROUND, Variables { owner, name, number }).await?;
+    // An issue that the token may not read is null, with an error beside the rest of the data.
+    let (data, fault): (Data, _) =
+        call_for_any(api, Effect::Invisible, BACKGROUND, Variables { owner, name, number }).await?;
     let Repository { id, pull_request: Pull { commits, closing_issues_references: issues } } =
         data.repository;
     let commits = commits
@@ -184,11 +185,12 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
         .map(|it| it.commit)
         .filter(|it| it.parents.total_count < 2);
     // Another repository's issue may be private, and this one's review is not.
-    let issues = issues.nodes.into_iter().flatten().filter(|issue| issue.repository.id == id);
+    let issues = issues.into_iter().flat_map(|it| it.nodes).flatten();
+    let issues = issues.filter(|issue| issue.repository.id == id);
     Ok(Background {
         commits: commits.filter_map(|it| Some(it.message.lines().next()?.to_owned())).collect(),
         issues: issues.map(|it| format!("#{}: {}\n\n{}", it.number, it.title, it.body)).collect(),
-        failure: None,
+        failure: fault.map(|fault| fault.to_string()),
     })
 }
 
@@ -206,6 +208,17 @@ async fn call<T: DeserializeOwned>(
     query: &str,
     variables: impl Serialize,
 ) -> Result<T> {
+    let (data, fault) = call_for_any(api, effect, query, variables).await?;
+    fault.map_or(Ok(data), Err)
+}
+
+/// Gives whatever data there is, and the first error that came with it.
+async fn call_for_any<T: DeserializeOwned>(
+    api: &Api,
+    effect: Effect,
+    query: &str,
+    variables: impl Serialize,
+) -> Result<(T, Option<ForgeError>)> {
     #[derive(Serialize)]
     struct Call<'a, V> {
         query: &'a str,
@@ -230,16 +243,21 @@ async fn call<T: DeserializeOwned>(
         Request::new(Method::POST, api.graphql_url(), effect).json(&Call { query, variables });
     // An error comes with status 200.
     let reply = api.send(&request).await?;
+    let data = request.parse::<Answer<T>>(&reply).map(|answer| answer.data);
     let Some(Fault { kind, message }) = request.parse::<Faults>(&reply)?.errors.into_iter().next()
     else {
-        return Ok(request.parse::<Answer<T>>(&reply)?.data);
+        return Ok((data?, None));
     };
     let message = format!("GitHub answered {request} with: {message}");
-    Err(match kind.as_str() {
+    let fault = match kind.as_str() {
         "FORBIDDEN" => ForgeError::Forbidden(message),
         "NOT_FOUND" => ForgeError::NotFound(message),
         "RATE_LIMITED" | "RATE_LIMIT" => ForgeError::RateLimited { wait: Duration::from_mins(1) },
         "UNPROCESSABLE" => ForgeError::Refused { why: Refusal::Other, message },
         _ => ForgeError::Unavailable(message),
-    })
+    };
+    match data {
+        Ok(data) => Ok((data, Some(fault))),
+        Err(_) => Err(fault),
+    }
 }

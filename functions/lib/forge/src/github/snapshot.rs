@@ -1,12 +1,12 @@
 //! The files of one commit. Git's tree says what they are, and their content comes from the
 //! tarball once that has been fetched, or else blob by blob.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use nitless_engine::source::{
     Inventory, MAX_FILE_BYTES, MAX_SCANNED_BYTES, Shortfall, SourceError, Visitor,
 };
@@ -19,10 +19,12 @@ use super::archive::{Archive, Failure};
 use super::trees::{Entry, Listing, Mode, Trees};
 use crate::{Result, Sha};
 
-/// An older archive serves a commit that has at most this many other files.
+/// An older archive serves a commit that has at most this many other files. As many source files are
+/// fetched by blob where the archive leaves them out.
 const MAX_NEWER_FILES: usize = 8;
-/// How many changed files are fetched by blob to be searched, and how many at once.
+/// How many changed files are fetched by blob to be searched, of what size in all, and how many at once.
 const MAX_CHANGED_FILES: usize = 300;
+const MAX_BLOB_BYTES: usize = 32 << 20;
 const CONCURRENT_READS: usize = 8;
 
 pub(super) struct Snapshot {
@@ -34,7 +36,8 @@ pub(super) struct Snapshot {
 
 struct Opened {
     root: Arc<Listing>,
-    archive: Result<Arc<Archive>, Shortfall>,
+    archive: Option<Arc<Archive>>,
+    shortfall: Option<Shortfall>,
     /// The files that had to be at hand, where the archive does not have them as they are.
     blobs: HashMap<RepoPath, Vec<u8>>,
 }
@@ -53,11 +56,24 @@ impl Listing {
         let is_new = |sha| !archive.holds(sha) && !archive.passed_over.contains(sha);
         self.entries.iter().filter(move |(_, entry)| is_scanned(entry) && is_new(&entry.sha))
     }
+
+    /// The source files that `export-ignore` or `export-subst` has taken from an archive.
+    fn omitted_from(&self, archive: &Archive) -> Vec<RepoPath> {
+        let lost =
+            self.entries.iter().filter(|(_, entry)| archive.passed_over.contains(&entry.sha));
+        let is_there = |path: &RepoPath, hash: &Sha| {
+            archive.paths.get(path).is_some_and(|it| it.as_ref() == Some(hash))
+        };
+        (lost.map(|(path, entry)| (RepoPath::from(path), &entry.sha)))
+            .filter(|(path, hash)| path.is_product_code() && !is_there(path, hash))
+            .map(|(path, _)| path)
+            .collect()
+    }
 }
 
 impl Opened {
     fn get(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, SourceError> {
-        let (None, Ok(archive)) = (self.blobs.get(path), &self.archive) else {
+        let (None, Some(archive)) = (self.blobs.get(path), &self.archive) else {
             return Ok(self.blobs.get(path).cloned());
         };
         // A tree that is too large to list leaves only the tarball's word for what a file holds.
@@ -85,57 +101,80 @@ impl Snapshot {
     }
 
     async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, Failure> {
-        let (shelf, repo) = (&self.api.shelf, self.api.repo());
-        if root.entries.values().map(|entry| entry.size as u64).sum::<u64>() > shelf.max_bytes {
-            return Err(Failure::TooLarge(shelf.max_bytes));
+        let (cache, repo) = (&self.api.shelf, self.api.repo());
+        if root.entries.values().map(|entry| entry.size as u64).sum::<u64>() > cache.max_bytes {
+            return Err(Failure::TooLarge(cache.max_bytes));
         }
         let serves = |it: &Archive| {
             it.commit == self.commit
                 || root.recursive && root.beyond(it).nth(MAX_NEWER_FILES).is_none()
         };
-        if let Some(archive) = shelf.archive(repo, serves) {
+        if let Some(archive) = cache.archive(repo, serves) {
             return Ok(archive);
         }
         let mut archive = Archive::download(&self.api, &self.commit).await?;
         archive.passed_over = root.beyond(&archive).map(|(_, entry)| entry.sha.clone()).collect();
         let archive = Arc::new(archive);
-        shelf.keep_archive(repo, &archive);
+        cache.keep_archive(repo, &archive);
         Ok(archive)
     }
 
     async fn fetch(&self, changed: &[&RepoPath]) -> Result<Opened> {
         let root = self.trees.listing(&self.commit).await?;
-        let archive = self.archive(&root).await.map_err(Shortfall::from);
-        let held = archive.as_deref().ok();
-        let newer = held.into_iter().flat_map(|it| root.beyond(it)).map(|(path, _)| path.into());
-        let mut wanted: HashSet<RepoPath> = newer.collect();
+        let (archive, mut failure) = match self.archive(&root).await {
+            Ok(archive) => (Some(archive), None),
+            Err(failure) => (None, Some(failure)),
+        };
         // A tarball can be made to leave out or alter any file, which must not hide a changed one.
-        wanted.extend(changed.iter().take(MAX_CHANGED_FILES).map(|path| (*path).clone()));
-        let reads: Vec<_> =
-            wanted.into_iter().map(|path| self.make_up_for(held, &root, path)).collect();
-        let reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
-        let blobs = reads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
-        Ok(Opened { root, archive, blobs })
+        let mut wanted: BTreeSet<RepoPath> =
+            changed.iter().take(MAX_CHANGED_FILES).map(|path| (*path).clone()).collect();
+        if let Some(archive) = &archive {
+            wanted.extend(root.beyond(archive).map(|(path, _)| path.into()));
+            let mut omitted = root.omitted_from(archive);
+            omitted.retain(|path| !wanted.contains(path));
+            if omitted.len() > MAX_NEWER_FILES {
+                failure = Some(Failure::Omitted(omitted.len()));
+            } else {
+                wanted.extend(omitted);
+            }
+        }
+
+        let (mut reads, mut bytes) = (Vec::new(), 0);
+        for path in wanted {
+            let entry = self.lacking(archive.as_deref(), &root, &path).await?;
+            if let Some(entry) = entry.filter(|it| bytes + it.size <= MAX_BLOB_BYTES) {
+                bytes += entry.size;
+                reads.push(async move { (path, entry.bytes(&self.api, MAX_SCANNED_BYTES).await) });
+            }
+        }
+        let mut reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
+        let mut blobs = HashMap::new();
+        while let Some((path, read)) = reads.next().await {
+            match read {
+                Ok(bytes) => drop(blobs.insert(path, bytes)),
+                Err(error) => {
+                    failure = Some(error.into());
+                    break;
+                }
+            }
+        }
+        Ok(Opened { root, archive, shortfall: failure.map(Shortfall::from), blobs })
     }
 
-    /// A file's content, unless the archive has it or it is not one to search.
-    async fn make_up_for(
+    /// A file's entry, unless the archive has the file or it is not one to search.
+    async fn lacking(
         &self,
         archive: Option<&Archive>,
         root: &Listing,
-        path: RepoPath,
-    ) -> Result<Option<(RepoPath, Vec<u8>)>> {
-        let Some(entry) = self.trees.entry(&path).await?.filter(is_scanned) else {
-            return Ok(None);
+        path: &RepoPath,
+    ) -> Result<Option<Entry>> {
+        let is_held = |entry: &Entry| {
+            archive.is_some_and(|it| {
+                it.holds(&entry.sha)
+                    && (root.recursive || it.paths.get(path) == Some(&Some(entry.sha.clone())))
+            })
         };
-        let is_held = |it: &Archive| {
-            it.holds(&entry.sha)
-                && (root.recursive || it.paths.get(&path) == Some(&Some(entry.sha.clone())))
-        };
-        if archive.is_some_and(is_held) {
-            return Ok(None);
-        }
-        Ok(Some((path, entry.bytes(&self.api, MAX_SCANNED_BYTES).await?)))
+        Ok(self.trees.entry(path).await?.filter(|entry| is_scanned(entry) && !is_held(entry)))
     }
 }
 
@@ -158,17 +197,14 @@ impl Source for Snapshot {
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
         let opened =
             self.opened.get_or_try_init(|| self.fetch(changed)).await.map_err(unavailable)?;
-        let Opened { root, archive, blobs } = opened;
+        let Opened { root, archive, shortfall, blobs } = opened;
         let listed = root.entries.iter().filter(|(_, entry)| entry.mode == Mode::File);
         let mut paths: HashSet<RepoPath> = listed.map(|(path, _)| path.into()).collect();
         if !root.recursive {
             paths
                 .extend(archive.iter().flat_map(|it| it.paths.keys()).chain(blobs.keys()).cloned());
         }
-        Ok(Inventory {
-            paths: paths.into_iter().collect(),
-            shortfall: archive.as_ref().err().cloned(),
-        })
+        Ok(Inventory { paths: paths.into_iter().collect(), shortfall: shortfall.clone() })
     }
 
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {

@@ -13,11 +13,13 @@ use super::api::{Api, endpoint};
 use super::transport::Request;
 use crate::{ForgeError, Result, Sha};
 
+type Listed = OnceCell<Result<Arc<Listing>>>;
+
 pub(super) struct Trees {
     api: Arc<Api>,
     commit: Sha,
     /// Failures are kept too, so that a hundred reads do not each wait out the same outage.
-    listings: Mutex<HashMap<Sha, Arc<OnceCell<Result<Arc<Listing>>>>>>,
+    listings: Mutex<HashMap<Sha, Arc<Listed>>>,
 }
 
 /// What a commit holds at a path.
@@ -72,14 +74,14 @@ impl Trees {
             let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
             listings.entry(tree.clone()).or_default().clone()
         };
-        let (shelf, repo) = (&self.api.shelf, self.api.repo());
+        let (cache, repo) = (&self.api.shelf, self.api.repo());
         let fetch = async || {
-            if let Some(listing) = shelf.listing(repo, tree) {
+            if let Some(listing) = cache.listing(repo, tree) {
                 return Ok(listing);
             }
             let listing = Arc::new(self.list(tree).await?);
             if listing.recursive && *tree == self.commit {
-                shelf.keep_listing(repo, tree, &listing);
+                cache.keep_listing(repo, tree, &listing);
             }
             Ok(listing)
         };

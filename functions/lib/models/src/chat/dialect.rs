@@ -23,13 +23,15 @@ pub(super) struct Dialect {
     pub(super) store: bool,
     pub(super) off_switch: OffSwitch,
     pub(super) tools: ToolSupport,
+    provider: Option<Provider>,
 }
 
 /// Whether a server takes tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum ToolSupport {
     Full,
-    /// Not in a request that also asks for a format.
+    /// Not in a request that also asks for a format. Some servers refuse the two together. Others,
+    /// such as vLLM and Ollama, hold every token to the format, so that no call can ever be made.
     WithoutFormat,
     Missing,
 }
@@ -73,6 +75,8 @@ const FORMAT: &[&str] = &[
     "response mime type",
 ];
 const TOOLS: &[&str] = &["tool", "function call"];
+/// These show that one call of the model's is at fault, not the offer of tools.
+const BAD_CALL: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
 
 impl Dialect {
     pub(super) fn of(provider: Option<Provider>) -> Self {
@@ -85,13 +89,22 @@ impl Dialect {
             limit_settled: false,
             stream_options: true,
             store: openai,
-            tools: ToolSupport::Full,
+            tools: match provider {
+                None | Some(Provider::Ollama | Provider::OpenRouter) => ToolSupport::WithoutFormat,
+                Some(_) => ToolSupport::Full,
+            },
+            provider,
             off_switch: if deepseek {
                 OffSwitch::Thinking
             } else {
                 OffSwitch::Effort(Effort::None)
             },
         }
+    }
+
+    /// Whether each turn of tools has to come back with its reasoning, even if that is empty.
+    pub(super) fn needs_reasoning(self) -> bool {
+        self.provider == Some(Provider::DeepSeek)
     }
 
     /// The dialect that avoids what a refusal names, if there is one. No step is ever undone, so
@@ -113,8 +126,10 @@ impl Dialect {
                 Limit::MaxCompletionTokens => Limit::MaxTokens,
             };
         } else if request.tools != Tools::None
+            && request.turns.is_empty()
             && self.tools != ToolSupport::Missing
             && mentions(&refusal, TOOLS)
+            && !mentions(&refusal, BAD_CALL)
         {
             let is_clash = self.tools == ToolSupport::Full && mentions(&refusal, FORMAT);
             self.tools = if is_clash { ToolSupport::WithoutFormat } else { ToolSupport::Missing };
@@ -155,13 +170,14 @@ mod tests {
     fn a_refusal_of_tools_takes_the_format_away_first_where_it_names_both() {
         let request = Request { tools: Tools::Offered, ..request(Reasoning::Configured) };
         let support = |refusal| {
-            let tried =
-                std::iter::successors(Some(Dialect::of(None)), |it| it.after(refusal, &request));
+            let first = Dialect::of(Some(Provider::Gemini));
+            let tried = std::iter::successors(Some(first), |it| it.after(refusal, &request));
             tried.skip(1).map(|dialect| dialect.tools).take(2).collect::<Vec<_>>()
         };
         let clash = "Function calling with a response mime type: 'application/json' is unsupported";
         assert_eq!(support(clash), [ToolSupport::WithoutFormat, ToolSupport::Missing]);
         assert_eq!(support("gemma does not support tools"), [ToolSupport::Missing]);
+        assert_eq!(support("Tool call validation failed: no tool 'x' in request.tools"), []);
     }
 
     #[test]

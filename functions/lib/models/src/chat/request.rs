@@ -124,7 +124,7 @@ impl<'a> Body<'a> {
         let mut messages =
             vec![Message::System { content: system }, Message::User { content: &request.user }];
         for Turn { lookup, results } in &request.turns {
-            messages.push(Message::Assistant(Replay::of(lookup)));
+            messages.push(Message::Assistant(Replay::of(lookup, dialect.needs_reasoning())));
             let results = lookup.calls.iter().zip(results);
             messages.extend(
                 results.map(|(call, content)| Message::Tool { tool_call_id: &call.id, content }),

@@ -48,7 +48,7 @@ struct FunctionPiece {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Opaque {
     /// DeepSeek's.
-    reasoning_content: String,
+    reasoning_content: Option<String>,
     /// OpenRouter's.
     reasoning_details: Vec<Map<String, Value>>,
     /// Gemini's signatures, each with the position of its call.
@@ -61,12 +61,18 @@ pub(super) struct Arriving {
     /// Each with the index that its server gave it.
     calls: Vec<(Option<usize>, ToolCall)>,
     opaque: Opaque,
+    /// The bytes of all that has been kept.
+    size: usize,
 }
 
 impl Arriving {
     pub(super) fn add(&mut self, piece: Piece) {
-        self.opaque.reasoning_content.extend(piece.reasoning_content);
+        if let Some(more) = piece.reasoning_content {
+            self.size += more.len();
+            *self.opaque.reasoning_content.get_or_insert_default() += &more;
+        }
         for detail in piece.reasoning_details.into_iter().flatten() {
+            self.size += detail.values().map(|value| value.to_string().len()).sum::<usize>();
             self.add_detail(detail);
         }
         for call in piece.tool_calls.into_iter().flatten() {
@@ -88,7 +94,7 @@ impl Arriving {
                 (Some(Value::String(text)), Value::String(more))
                     if key == "text" || key == "summary" =>
                 {
-                    *text += &more
+                    *text += &more;
                 }
                 (_, value) => drop(block.insert(key, value)),
             }
@@ -115,16 +121,17 @@ impl Arriving {
         if call.name.is_empty() {
             call.name = name;
         }
-        call.arguments.extend(
-            arguments.map(|it| if let Value::String(text) = it { text } else { it.to_string() }),
-        );
+        let arguments =
+            arguments.map(|it| if let Value::String(text) = it { text } else { it.to_string() });
+        self.size += arguments.as_ref().map_or(0, String::len)
+            + extra_content.as_ref().map_or(0, |extra| extra.to_string().len());
+        call.arguments.extend(arguments);
         self.opaque.extra_content.extend(extra_content.map(|extra| (position, extra)));
     }
 
     /// The bytes of the calls and the reasoning so far.
     pub(super) fn size(&self) -> usize {
-        self.calls.iter().map(|(_, call)| call.arguments.len()).sum::<usize>()
-            + self.opaque.reasoning_content.len()
+        self.size
     }
 
     /// The turn that came with this text, if it has calls.
@@ -139,6 +146,7 @@ impl Arriving {
             text: text.to_owned(),
             calls: self.calls.iter().enumerate().map(named).collect(),
             opaque: opaque.map(|it| serde_json::to_string(it).expect("it came as JSON")),
+            ..Lookup::default()
         })
     }
 }
@@ -148,14 +156,18 @@ impl Arriving {
 pub(super) struct Replay<'a> {
     content: Option<&'a str>,
     tool_calls: Vec<Value>,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    reasoning_content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     reasoning_details: Vec<Map<String, Value>>,
 }
 
 impl<'a> Replay<'a> {
-    pub(super) fn of(Lookup { text, calls, opaque }: &'a Lookup) -> Self {
+    /// A server that `needs_reasoning` wants the field back even from a turn that had none.
+    pub(super) fn of(
+        Lookup { text, calls, opaque, .. }: &'a Lookup,
+        needs_reasoning: bool,
+    ) -> Self {
         let opaque = opaque.as_deref().and_then(|it| serde_json::from_str(it).ok());
         let Opaque { reasoning_content, reasoning_details, extra_content } =
             opaque.unwrap_or_default();
@@ -175,7 +187,7 @@ impl<'a> Replay<'a> {
         Self {
             content: Some(text.as_str()).filter(|text| !text.is_empty()),
             tool_calls: calls.iter().enumerate().map(call).collect(),
-            reasoning_content,
+            reasoning_content: reasoning_content.or_else(|| needs_reasoning.then(String::new)),
             reasoning_details,
         }
     }
@@ -191,7 +203,7 @@ mod tests {
         for piece in serde_json::from_value::<Vec<Piece>>(pieces).unwrap() {
             arriving.add(piece);
         }
-        serde_json::to_value(Replay::of(&arriving.finish("").unwrap())).unwrap()
+        serde_json::to_value(Replay::of(&arriving.finish("").unwrap(), false)).unwrap()
     }
 
     fn call(id: &str, name: &str, arguments: &str) -> Value {
@@ -218,6 +230,17 @@ mod tests {
             json!([{"tool_calls": [{"function": {"name": "a"}}, {"function": {"name": "b c"}}]}]);
         let expected = json!([call("call00000", "a", "{}"), call("call00001", "unknown", "{}")]);
         assert_eq!(replayed(nameless)["tool_calls"], expected);
+    }
+
+    #[test]
+    fn empty_reasoning_goes_back_too() {
+        let call = json!([{"id": "a", "function": {"name": "search"}}]);
+        let replay = replayed(json!([{"reasoning_content": "", "tool_calls": call}]));
+        assert_eq!(replay["reasoning_content"], "");
+        for (is_needed, expected) in [(true, Some("")), (false, None)] {
+            let lookup = Lookup::default();
+            assert_eq!(Replay::of(&lookup, is_needed).reasoning_content.as_deref(), expected);
+        }
     }
 
     #[test]

@@ -22,8 +22,8 @@ fn check(path: &str, text: &str, expected: &str) {
         assert!(mentions(line).any(|it| it.name == name && it.likeness().is_some()), "{line}");
     }
     if let Some(language) = Language::of(path) {
-        assert_eq!(syntax_errors(language, text), Some(0));
-        assert!(syntax_errors(language, &text.replacen(')', "", 1)) > Some(0));
+        assert_eq!(syntax_errors(language, text), Some(Vec::new()));
+        assert_ne!(syntax_errors(language, &text.replacen(')', "", 1)).unwrap(), []);
     }
 }
 
@@ -200,14 +200,30 @@ fn comments_and_strings_are_prose_and_what_they_interpolate_is_not() {
 #[test]
 fn python_that_is_badly_indented_is_an_error() {
     for text in ["if a:\nb()\n", "def f():\n    a()\n      b()\n", "def f():\n    a()\n  b()\n"] {
-        assert!(syntax_errors(Language::Python, text) > Some(0), "{text}");
+        assert_ne!(syntax_errors(Language::Python, text).unwrap(), [], "{text}");
     }
     let sound = "if a: b(); c()\ndef f():\n    a()\n# Aside.\n    b()\n";
-    assert_eq!(syntax_errors(Language::Python, sound), Some(0));
+    assert_eq!(syntax_errors(Language::Python, sound), Some(Vec::new()));
 }
 
 #[test]
 fn deep_nesting_overflows_no_stack() {
     let text = format!("fn f() {{ {}{} }}", "(".repeat(50_000), ")".repeat(50_000));
     assert_eq!(Outline::of("a.rs", &text).definitions.len(), 1);
+}
+
+#[test]
+fn a_clause_out_of_line_a_bare_try_and_a_stray_end_are_errors() {
+    for (language, wrong, sound) in [
+        (
+            Language::Python,
+            "if a:\n    b()\n  else:\n    c()\n",
+            "if a:\n    b()\nelse:\n    c()\n",
+        ),
+        (Language::Python, "try:\n    b()\n", "try:\n    b()\nfinally:\n    c()\n"),
+        (Language::Ruby, "def a\n  b\nend\nend\n", "def a\n  b\n    .end\nend\n"),
+    ] {
+        assert_ne!(syntax_errors(language, wrong).unwrap(), [], "{wrong}");
+        assert_eq!(syntax_errors(language, sound).unwrap(), [], "{sound}");
+    }
 }

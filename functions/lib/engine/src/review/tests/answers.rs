@@ -87,7 +87,10 @@ fn a_cut_answer_keeps_its_complete_findings_and_is_not_repeated() {
 #[test]
 fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
     let cut = answer([finding(json!({}))]).replace("]}", ",{");
-    for too_much in [ends(Finish::Cut, &cut), fails(ErrorKind::ContextOverflow, "too long")] {
+    // What overflows is first tried without its tools.
+    for (too_much, calls) in
+        [(ends(Finish::Cut, &cut), 3), (fails(ErrorKind::ContextOverflow, "too long"), 4)]
+    {
         let case = Case::payment().add("src/z.rs", &lines("z", 5)).on(
             Stage::Review,
             move |asked| match (asked.user.contains("order.tax"), asked.user.contains("z_1")) {
@@ -98,7 +101,7 @@ fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
         );
         let report = case.run();
         assert_eq!((report.outcome, report.findings.len()), (Outcome::Reviewed, 1));
-        assert_eq!(case.asked(Stage::Review).len(), 3);
+        assert_eq!(case.asked(Stage::Review).len(), calls);
         assert_eq!(case.run().usage.spend.calls, 0);
     }
 }
@@ -107,7 +110,7 @@ fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
 fn splitting_ends_when_nothing_fits() {
     let overflow = |_: &Request| fails(ErrorKind::ContextOverflow, "prompt is too long");
     let report = Case::new().add("a.rs", &lines("a", 2_000)).on(Stage::Review, overflow).run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 63));
+    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 2 * 63));
     assert_eq!(report.cause.unwrap(), "Prompt is too long.");
 }
 

@@ -136,6 +136,7 @@ fn an_estimate_foretells_the_calls_and_makes_none() {
     let estimate = case.with_review(|review, change| review.estimate(change).now_or_never());
     assert!(case.asked(Stage::Review).is_empty());
     let report = case.run();
-    assert_eq!((estimate.calls, estimate.max_calls), (report.usage.spend.calls, 5));
+    let with_tools = 5 + 2 * (8 + 3);
+    assert_eq!((estimate.calls, estimate.max_calls), (report.usage.spend.calls, with_tools));
     assert_eq!((estimate.files, estimate.max_cost_usd), (report.files, None));
 }

@@ -28,6 +28,16 @@ fn a_citation_is_placed_by_its_quote_and_one_that_is_not_there_costs_certainty()
 }
 
 #[test]
+fn a_path_that_is_also_the_end_of_a_changed_one_still_names_its_own_file() {
+    let cited = json!({"evidence": [{"path": "pay.rs", "quote": "charge(cart);"}]});
+    let placed = json!({"path": "pay.rs", "quote": "let a = 1;", "title": "Another"});
+    let case = Case::payment().beside("pay.rs", CART).finds([finding(cited), finding(placed)]);
+    let [cited, placed] = case.run().findings.try_into().unwrap();
+    assert_eq!((cited.evidence[0].path.as_str(), cited.blocking), ("pay.rs", true));
+    assert_eq!((placed.path.as_str(), placed.grounded), ("pay.rs", true));
+}
+
+#[test]
 fn a_finding_on_a_file_outside_the_change_is_grounded_and_does_not_block() {
     let finding = found(json!({"path": "src/cart.rs", "quote": "charge(cart);"}));
     assert_eq!(
@@ -42,6 +52,7 @@ fn a_fix_that_adds_a_syntax_error_is_withheld_and_its_finding_stays() {
         (PAY, "fn a() {\n    b(1);\n}\n", "b(1);", "b(2);", "b(2;"),
         ("old.rs", "fn a() {\n    b(1);\n}\nfn ??\n", "b(1);", "b(2);", "if c { b(2);"),
         ("a.py", "if a:\n    b(1)\n", "b(1)", "b(2)", "if c:\nb(2)"),
+        ("a.h", "int a(void) {\n    b(1);\n}\n", "b(1);", "int new = b(2), class;", "b(2;"),
         ("a.json", "{\n  \"a\": 1\n}\n", "\"a\": 1", "\"a\": 2", "\"a\": 2,"),
         ("a.yml", "a:\n  b: 1\n", "b: 1", "b: 2", "b: [2"),
     ] {

@@ -24,6 +24,16 @@ fn commits_and_issues_are_fenced_and_redacted() {
 }
 
 #[test]
+fn of_several_batches_none_names_the_commits_and_the_summary_does() {
+    let case = (0..3).fold(titled(None), |case, n| case.add(&format!("f{n}.rs"), &lines("a", 200)));
+    let mut case = case.budget(4_500).says(Stage::Summary, json!({"summary": "The whole."}));
+    case.change.background.commits = vec!["Round down".into()];
+    case.run();
+    let names_it = |stage| case.asked(stage).iter().any(|it| it.user.contains("Round down"));
+    assert_eq!((names_it(Stage::Review), names_it(Stage::Summary)), (false, true));
+}
+
+#[test]
 fn a_mismatch_is_reported_where_something_was_promised_and_is_no_finding() {
     let mut case = titled(Some(MISMATCH));
     let report = case.run();

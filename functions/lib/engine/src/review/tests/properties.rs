@@ -52,10 +52,11 @@ fn distinct(at: usize, choice: u8) -> String {
 fn unplanned(case: &Case) -> Vec<(usize, Line)> {
     case.with_review(|review, change| {
         let scope = Scope::new(change, review.rules);
-        let prompts = Prompts::new(&scope, review.rules, &case.profile);
+        let mut prompts = Prompts::new(&scope, review.rules, &case.profile);
         let codebase = Codebase::new(review.head, review.rules, &scope);
         let (checks, research) = (Checks::default(), Research::new(review, &codebase, &scope));
-        let gaps = review.plan(scope.changed_lines(), &scope, &prompts, &checks, &research).gaps;
+        let gaps =
+            review.plan(scope.changed_lines(), &scope, &mut prompts, &checks, &research).gaps;
         let lines = gaps.iter().flat_map(|Gap { piece, .. }| {
             piece.lines(&scope).iter().map(|line| (piece.file, line.clone()))
         });

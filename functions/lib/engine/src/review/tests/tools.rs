@@ -205,10 +205,37 @@ fn calls_beyond_the_eighth_of_a_turn_are_refused() {
 fn tools_close_early_rather_than_use_up_the_ceiling() {
     let case = looping(shop(), |turn| read("src/long.rs", 400 * turn + 1));
     let case = case.set("REVIEW_MAX_TOKENS_PER_REVIEW", "40000");
-    assert_eq!(case.run().outcome, Outcome::Reviewed);
+    assert!(case.run().notes.concat().contains("fewer rounds of tools"));
     let sent: Vec<_> =
         case.asked(Stage::Review).iter().map(|it| it.estimate("").input_tokens).collect();
     assert!(sent.len() > 1 && sent.iter().sum::<usize>() <= 20_000, "{sent:?}");
+}
+
+#[test]
+fn what_a_model_spends_on_reasoning_counts_against_its_rounds() {
+    let mut case =
+        looping(shop(), |turn| ("search", json!({"text": turn.to_string()}).to_string()));
+    case.spend.output_tokens = 9_000;
+    assert_eq!(case.set("REVIEW_MAX_TOKENS_PER_REVIEW", "50000").run().outcome, Outcome::Reviewed);
+}
+
+#[test]
+fn reasoning_too_long_to_send_back_does_not_cost_a_turn_its_results() {
+    for (billed, tools) in [(100, Tools::Offered), (9_000, Tools::None)] {
+        let mut case = shop().budget(6_000).on(Stage::Review, |request| {
+            if request.turns.is_empty() && request.tools == Tools::Offered {
+                let mut said = calls([read("Cargo.lock", 1)])?;
+                said.lookup.as_mut().unwrap().opaque = Some("c2ln ".repeat(9_000));
+                Ok(said)
+            } else {
+                ends(Finish::Complete, &answer([]))
+            }
+        });
+        case.spend.output_tokens = billed;
+        case.run();
+        let last = case.asked(Stage::Review).pop().unwrap();
+        assert!(last.tools == tools && last.without_tools().user.contains("debit-card"));
+    }
 }
 
 #[test]
@@ -219,6 +246,51 @@ fn a_transcript_that_overflows_is_given_up_and_the_batch_still_reviewed() {
         _ => fails(ErrorKind::ContextOverflow, "too long"),
     });
     assert_eq!(case.run().outcome, Outcome::Reviewed);
+}
+
+#[test]
+fn a_prompt_that_overflows_loses_its_context_and_tools_before_any_of_its_diff() {
+    let verdicts = json!({"verdicts": [{"id": 1, "verdict": "confirmed"}]}).to_string();
+    let stages = [(Stage::Review, answer([finding(json!({}))])), (Stage::Verify, verdicts)];
+    let case = stages.into_iter().fold(shop(), |case, (stage, text)| {
+        case.on(stage, move |it| {
+            if it.tools == Tools::None && !it.user.contains("# Related code") {
+                ends(Finish::Complete, &text)
+            } else {
+                fails(ErrorKind::ContextOverflow, "too long")
+            }
+        })
+    });
+    let report = case.run();
+    assert_eq!((report.outcome, report.findings[0].verified), (Outcome::Reviewed, true));
+    assert_eq!((case.asked(Stage::Review).len(), case.asked(Stage::Verify).len()), (2, 2));
+    assert!(report.notes.concat().contains("less of the code"));
+}
+
+#[test]
+fn the_same_bad_call_is_a_repeat_too() {
+    let case = looping(shop(), |_| ("run_shell", "{}".into()));
+    case.run();
+    assert_eq!(last_results(&case).len(), 4);
+}
+
+#[test]
+fn a_long_definition_and_a_long_line_are_not_shown_as_if_whole() {
+    let wide = format!("{} needle\n", "hay ".repeat(200));
+    let case = shop()
+        .beside("a.txt", &wide)
+        .beside("b.rs", &format!("fn tall() {{\n{}}}\n", lines("a", 99)));
+    let asked =
+        [("search", r#"{"text": "needle"}"#), ("find_definition", r#"{"name": "tall(a, b)"}"#)];
+    let case = looping(case, move |turn| (asked[turn].0, asked[turn].1.into()))
+        .set("REVIEW_TOOL_ROUNDS", "2");
+    case.run();
+    let results = last_results(&case);
+    assert!(results[0].contains("1|…") && results[0].contains("needle"), "{results:?}");
+    assert!(
+        results[1].contains("1|fn tall") && results[1].contains("There is more"),
+        "{results:?}"
+    );
 }
 
 #[test]
