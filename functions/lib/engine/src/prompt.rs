@@ -47,9 +47,17 @@ impl Prompt {
         Self { system: render(system), user: render(user), bare: None, tokens: OnceLock::new() }
     }
 
-    /// Gives it a plainer form, for a model that finds it too long.
-    pub(crate) fn or(self, bare: Self) -> Self {
-        Self { bare: Some(Box::new(bare)), ..self }
+    /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
+    /// and gives it a plainer form for a model that finds it too long.
+    pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
+        Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
+    }
+
+    /// How many of its tokens a part of the material takes. It is quicker to count the rest.
+    pub(crate) fn tokens_of(&self, part: &str) -> usize {
+        let (above, below) = self.user.split_once(part.trim()).unwrap_or((&self.user, ""));
+        let rest: usize = [&self.system, above, below].map(tokens::count).iter().sum();
+        self.tokens().saturating_sub(rest + LATE_ADDITIONS)
     }
 
     /// Added to a prompt whose first reply could not be read.

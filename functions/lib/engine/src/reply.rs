@@ -91,7 +91,8 @@ impl Review<'_> {
             let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
             let focus = Focus::Claims(&meant, message.finding.as_slice());
             let build = |context: &str| prompts.reply(&pieces, context, message);
-            let prompt = research.furnish(Stage::Reply, &scope, (&pieces, focus), build).await;
+            let prompt =
+                research.furnish(Stage::Reply, &scope, (&pieces, focus), build(""), build).await;
             let inquiry = research.inquiry(Stage::Reply, &prompt, messages.len());
             let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
             let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;

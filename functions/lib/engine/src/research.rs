@@ -10,7 +10,6 @@ use crate::listing::{self, Piece};
 use crate::model::Stage;
 use crate::prompt::{Prompt, Prompts};
 use crate::scope::Scope;
-use crate::tokens;
 use crate::tools::Toolbox;
 
 /// The part of a prompt's room that is kept for the tools, as a divisor.
@@ -80,28 +79,32 @@ impl<'a> Research<'a> {
     }
 
     /// A prompt that shows some pieces, with as much context as it is due and has room for. `build`
-    /// makes it from the context, which may be empty.
+    /// makes it from a context, as it has made the `bare` one from none.
     pub(crate) async fn furnish(
         &self,
         stage: Stage,
         scope: &Scope,
         (shown, focus): (&[Piece], Focus<'_>),
+        bare: Prompt,
         build: impl Fn(&str) -> Prompt,
     ) -> Prompt {
-        let bare = build("");
         if !self.has_context() {
             return bare;
         }
         let rules = self.review.rules;
-        let diff = tokens::count(&listing::list(shown, scope, rules));
+        let diff = bare.tokens_of(&listing::list(shown, scope, rules));
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
         // The tools' part is of all that the diff was planned in, and never more than half of the rest.
         let room =
             self.beside_tools(stage, free.saturating_add(diff)).saturating_sub(diff).max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
-        let context =
+        let (context, tokens) =
             self.context().await.select(self.codebase, scope, &focus, shown, tokens).await;
-        if context.is_empty() { bare } else { build(&context).or(bare) }
+        if context.is_empty() {
+            bare
+        } else {
+            build(&context).adding_to(bare, tokens + FRAME_TOKENS)
+        }
     }
 
     /// The prompt for the review of a batch.
@@ -112,7 +115,7 @@ impl<'a> Research<'a> {
         batch: &[Piece],
     ) -> Prompt {
         let build = |context: &str| prompts.review(batch, context);
-        self.furnish(Stage::Review, scope, (batch, Focus::Change(batch)), build).await
+        self.furnish(Stage::Review, scope, (batch, Focus::Change(batch)), build(""), build).await
     }
 
     fn request_tokens(&self, stage: Stage) -> usize {

@@ -84,12 +84,15 @@ impl Reader<'_> {
             } else {
                 room
             };
-            if build("").tokens() > room || tried.replace(pieces.clone()) == Some(pieces.clone()) {
+            let bare = build("");
+            if bare.tokens() > room || tried.replace(pieces.clone()) == Some(pieces.clone()) {
                 continue;
             }
             let focus = Focus::Claims(&claimed, group);
-            let prompt =
-                self.research.furnish(Stage::Verify, self.scope, (&pieces, focus), build).await;
+            let prompt = self
+                .research
+                .furnish(Stage::Verify, self.scope, (&pieces, focus), bare, build)
+                .await;
             let lasts = |reply: &Reply<VerifyAnswer>| {
                 (0..group.len()).all(|index| reply.answer.on(index).is_some())
             };

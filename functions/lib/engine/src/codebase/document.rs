@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::num::NonZero;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+use std::thread;
 
 use nitless_syntax::{Mention, Outline, mentions};
 
@@ -53,6 +57,27 @@ impl Document {
 
     pub(crate) fn outline(&self) -> &Outline {
         self.outline.get_or_init(|| Outline::of(self.path.as_str(), &self.raw.text))
+    }
+
+    /// Works out several outlines on all cores, since parsing is most of what context costs.
+    pub(crate) fn parse_all<'d>(documents: impl Iterator<Item = &'d Self>) {
+        let waiting: Vec<_> = documents.filter(|it| it.outline.get().is_none()).collect();
+        if waiting.len() < 2 {
+            return;
+        }
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while let Some(document) = waiting.get(next.fetch_add(1, Relaxed)) {
+                document.outline();
+            }
+        };
+        let threads = thread::available_parallelism().map_or(1, NonZero::get).min(waiting.len());
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                scope.spawn(work);
+            }
+            work();
+        });
     }
 
     /// The text with its secrets still in it, to search and to parse.

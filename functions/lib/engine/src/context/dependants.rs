@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nitless_syntax::{Kind, is_comment, is_import, mentions};
 
 use super::Search;
-use super::affinity::{folded, module_name};
+use super::affinity::{Name, folded, module_name};
 use super::page::{Excerpt, Rank, length};
 use super::touch::{Alteration, Touch};
 use crate::RepoPath;
@@ -67,12 +67,12 @@ impl Search<'_> {
             let is_shared =
                 hits.definitions.iter().any(|(file, _)| files[*file as usize] != touch.path);
             let signs =
-                [module_name(&touch.path), owner.as_deref().unwrap_or_default()].map(folded);
+                [module_name(&touch.path), owner.as_deref().unwrap_or_default()].map(Name::of);
             let means_it = |document: &Document| {
                 let mut names = document.unredacted().lines().flat_map(mentions);
                 !is_shared
                     || document.path.folder() == touch.path.folder()
-                    || names.any(|it| signs.contains(&folded(it.name)))
+                    || names.any(|it| signs.contains(&Name::of(it.name)))
             };
             let (rank, mut wanted) = if *is_breaking {
                 (Rank::BrokenCaller, MAX_BROKEN_CALLERS)

@@ -92,13 +92,15 @@ pub(super) fn length(definition: &Definition) -> u32 {
     definition.lines.end() - definition.lines.start() + 1
 }
 
+/// Gives the page, and the most tokens that it takes.
 pub(super) fn fill(
     mut excerpts: Vec<(Rank, Excerpt)>,
     scope: &Scope,
     shown: &[Piece],
     budget: &Budget,
-    mut tokens_left: usize,
-) -> String {
+    tokens: usize,
+) -> (String, usize) {
+    let mut tokens_left = tokens;
     let in_diff: HashSet<_> = (shown.iter())
         .flat_map(|piece| {
             let numbers = piece.lines(scope).iter().filter_map(|line| line.place.on(Side::New));
@@ -136,5 +138,8 @@ pub(super) fn fill(
         }
         page.entry(path).or_insert_with(|| (document, BTreeSet::new())).1.extend(new);
     }
-    page.into_values().map(|(document, lines)| document.list(lines)).collect()
+    (
+        page.into_values().map(|(document, lines)| document.list(lines)).collect(),
+        tokens - tokens_left,
+    )
 }

@@ -81,12 +81,17 @@ impl Touch {
         }
         by_file.retain(|path, _| Family::of(path.as_str()).is_some());
 
-        let mut touches = Vec::new();
-        for (path, (file, pieces)) in by_file {
-            let document = match file.map(|file| file.kind) {
+        let mut documents = Vec::new();
+        for (path, (file, _)) in &by_file {
+            documents.push(match file.map(|file| file.kind) {
                 Some(ChangeKind::Deleted) => None,
                 _ => codebase.document(path).await.ok(),
-            };
+            });
+        }
+        Document::parse_all(documents.iter().flatten().map(AsRef::as_ref));
+
+        let mut touches = Vec::new();
+        for ((path, (_, pieces)), document) in by_file.into_iter().zip(documents) {
             let deleted =
                 pieces.iter().copied().flatten().filter(|it| it.place.on(Side::New).is_none());
             let old = deleted.map(|line| line.text.as_str());

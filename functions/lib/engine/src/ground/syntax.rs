@@ -41,10 +41,14 @@ pub(crate) async fn is_broken_by(
     let breaks_in = |language| {
         // Counting the errors and not their lines would miss one that runs into another.
         let count = |errors: &[RangeInclusive<u32>]| errors.iter().cloned().flatten().count();
+        let errors = syntax_errors(language, &after);
+        if errors.as_ref().is_some_and(Vec::is_empty) {
+            return false;
+        }
         let Some(known) = syntax_errors(language, &before) else { return false };
         // Of lines that the grammar has already lost its way in, it can say nothing.
         !known.iter().any(|it| it.contains(&finding.start_line) && it.contains(&finding.line))
-            && syntax_errors(language, &after).is_none_or(|it| count(&it) > count(&known))
+            && errors.is_none_or(|it| count(&it) > count(&known))
     };
     match path.rsplit_once('.').map(|(_, extension)| extension) {
         Some("json") => breaks(|text| serde_json::from_str::<IgnoredAny>(text).is_ok()),
