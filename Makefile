@@ -1,7 +1,7 @@
 # `make help` lists the targets. Each installs the tools that it needs: see infra/tools.mk.
 
 .DEFAULT_GOAL := help
-.PHONY: help run test simulate test-release lint docs bench build cli lambdas dist deploy
+.PHONY: help run test simulate test-llama test-release lint docs bench build cli lambdas dist deploy
 
 include infra/tools.mk
 
@@ -45,6 +45,10 @@ test: tools ## Run the tests, those of the stack on debug binaries
 
 simulate: ## Play 10,000 random stories on virtual time, or those of SEEDS=7 or SEEDS=0..500
 	SIM_SEEDS=$(SEEDS) $(CARGO) test $(everything) --test it -- --nocapture every_seed
+
+test-llama: $(TINY_WEIGHTS) $(LLAMA) ## Review through a real llama.cpp, in each of its protocols
+	$(CARGO) build $(everything) --bins --tests
+	$(PYTHON) -B infra/protocols.py target/debug/nitless
 
 # Cargo takes any earlier build of these crates for that of the commit, so none may be left.
 test-release: dist lambdas ## Check the archive, `cargo install` and the Lambda packages

@@ -14,6 +14,11 @@ Parameters:
     Type: String
     AllowedValues: [x86_64, arm64]
     Default: x86_64
+  Bedrock:
+    Description: Whether the review function may call Bedrock's models, for AI_PROVIDER=bedrock.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
   Capacity:
     Description: How many reviews run at once. 4 when small, 20 when medium, 100 when large.
     Type: String
@@ -50,6 +55,7 @@ Mappings:
     large: { Control: 50, Review: 100 }
 
 Conditions:
+  UsesBedrock: !Equals [!Ref Bedrock, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 # AWS_SDK_UA_APP_ID puts each function's name on its requests, where an audit can see it.
@@ -451,6 +457,24 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
+
+  # An inference profile sends a call on to its model in any of several regions.
+  ReviewBedrockPolicy:
+    Type: AWS::IAM::Policy
+    Condition: UsesBedrock
+    Properties:
+      PolicyName: bedrock
+      Roles: [!Ref ReviewRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+            Resource:
+              - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
 
   # ---- Sweep: holds no secret
 

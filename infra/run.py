@@ -90,14 +90,12 @@ def is_ready(port: int) -> bool:
 
 
 @contextmanager
-def local_model() -> Iterator[dict[str, str]]:
+def llama_server(model: str, weights: str) -> Iterator[dict[str, str]]:
     """Runs llama.cpp on loopback, and gives the settings that lead nitless to it."""
-    say(LOCAL_NOTICE)
-    install_local_model()
     port, log = free_port(), TOOLS / "llama-server.log"
     command = [
         str(TOOLS / "bin/llama-server"),
-        *("--model", str(TOOLS / "weights/model.gguf"), "--alias", MODEL),
+        *("--model", str(TOOLS / weights / "model.gguf"), "--alias", model),
         *("--host", LOOPBACK, "--port", str(port), "--offline"),
         *("--ctx-size", str(CONTEXT_TOKENS), "--parallel", "1"),
     ]
@@ -108,12 +106,12 @@ def local_model() -> Iterator[dict[str, str]]:
                 if server.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"llama-server did not start; its log is {log}")
                 time.sleep(0.2)
-            yield local_settings(port)
+            yield local_settings(model, port)
         finally:
             server.kill()
 
 
-def local_settings(port: int) -> dict[str, str]:
+def local_settings(model: str, port: int) -> dict[str, str]:
     tuning = {
         "context-tokens": CONTEXT_TOKENS,
         "max-output-tokens": ANSWER_TOKENS,
@@ -121,8 +119,8 @@ def local_settings(port: int) -> dict[str, str]:
     }
     return {
         "AI_BASE_URL": f"http://{LOOPBACK}:{port}/v1",
-        "AI_MODEL": MODEL,
-        "AI_MODELS": json.dumps({MODEL: tuning}),
+        "AI_MODEL": model,
+        "AI_MODELS": json.dumps({model: tuning}),
         "AI_MAX_CONCURRENT_CALLS": "1",
         # The server is silent while it reads the prompt, which takes a small machine minutes.
         "AI_TIMEOUT": "20m",
@@ -144,7 +142,13 @@ def main() -> int:
     base = [f"--base={options.base}"] if options.base else []
     repo = Path(options.repo).expanduser() if options.repo else build_sample(options.sample)
     with ExitStack() as running:
-        settings = {} if names_a_model(nitless) else running.enter_context(local_model())
+        settings: dict[str, str] = {}
+        if not names_a_model(nitless):
+            say(LOCAL_NOTICE)
+            install_local_model()
+            settings = running.enter_context(llama_server(MODEL, "weights"))
+            # This model writes its calls as prose, so offering it tools would only cost a try.
+            settings["REVIEW_TOOLS_ENABLED"] = "false"
         review = [*nitless, "review", *base, "--", str(repo)]
         status = subprocess.run(review, env=os.environ | settings, check=False).returncode
     # Status 1 means that the review found something, which is what it is for.

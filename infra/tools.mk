@@ -23,9 +23,12 @@ MINISTACK := $(call venv,ministack)
 MODEL_TOOLS := $(call venv,model)
 NODE := $(call venv,node)
 SAM := $(call venv,sam)
+SDKS := $(call venv,sdks)
+SCHEMAS := $(call stamp,schemas,infra/pins/sdks.txt infra/schemas.py)
 OCTOKIT := $(call stamp,npm,infra/octokit/package-lock.json)
 LLAMA := $(call stamp,llama,infra/llama/source.txt infra/llama/CMakeLists.txt)
 WEIGHTS := $(call stamp,weights,infra/llama/model.py)
+TINY_WEIGHTS := $(call stamp,tiny-weights,infra/llama/model.py)
 
 uv := $(BIN)/uv --quiet --cache-dir $(TOOLS)/cache/uv
 
@@ -43,7 +46,7 @@ $(CARGO_LAMBDA): programs := cargo-lambda
 $(LINTERS): programs := mypy ruff shellcheck
 $(MINISTACK): programs := ministack
 $(SAM): programs := sam
-$(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM): | $(UV)
+$(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM) $(SDKS): | $(UV)
 	rm -rf $(@D)
 	$(uv) venv --relocatable --python $(PYTHON) $(@D)
 	$(uv) pip sync --python $(@D) infra/pins/$(notdir $(@D)).txt
@@ -58,6 +61,12 @@ $(OCTOKIT): | $(if $(shell command -v npm),,$(NODE))
 	cd $(@D) && PATH="$$PATH:$(CURDIR)/$(TOOLS)/node/bin" npm ci --cache ../cache/npm \
 		--ignore-scripts --no-audit --no-fund --no-update-notifier
 	ln -sfn npm/node_modules/@octokit $(TOOLS)/octokit
+	touch $@
+
+$(SCHEMAS): | $(SDKS)
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	$(TOOLS)/sdks/bin/python infra/schemas.py $(@D)
 	touch $@
 
 $(LLAMA): | $(UV) $(CMAKE)
@@ -76,19 +85,21 @@ $(LLAMA): | $(UV) $(CMAKE)
 	touch $@
 
 # The download is kept apart until it has been converted, so that an interrupted one is not lost.
-$(WEIGHTS): | $(MODEL_TOOLS)
+$(WEIGHTS): model := SmolLM2-1.7B-Instruct
+$(TINY_WEIGHTS): model := SmolLM2-135M-Instruct
+$(WEIGHTS) $(TINY_WEIGHTS): | $(MODEL_TOOLS)
 	rm -rf $(@D)
 	mkdir -p $(@D)
 	HF_HUB_DISABLE_TELEMETRY=1 $(TOOLS)/model/bin/python infra/llama/model.py \
-		$(TOOLS)/cache/models $(@D)/model.gguf
-	rm -rf $(TOOLS)/cache/models
+		$(model) $(TOOLS)/cache/$(model) $(@D)/model.gguf
+	rm -rf $(TOOLS)/cache/$(model)
 	touch $@
 
 .PHONY: tools local-model pins
 
 local-model: $(WEIGHTS) $(LLAMA)
 
-tools: $(OCTOKIT) $(MINISTACK) $(SAM) ## Install the tools that the tests use
+tools: $(OCTOKIT) $(SCHEMAS) $(MINISTACK) $(SAM) ## Install the tools that the tests use
 
 pins: | $(UV) ## Rewrite infra/pins after a change to infra/pyproject.toml
 	for pins in infra/pins/*.txt; do \

@@ -1,5 +1,7 @@
 //! The model client against a scripted server.
 
+mod choice;
+mod contract;
 mod faults;
 mod replies;
 mod requests;

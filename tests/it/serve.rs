@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use nitless_tests::cli::Nitless;
 use nitless_tests::github::{AUTHOR, keys};
-use nitless_tests::model::{Gate, KEY, Reply, Stage};
+use nitless_tests::model::{Gate, KEY, Reply, ScriptedModel, Stage};
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::until;
@@ -32,6 +32,24 @@ async fn a_webhook_that_comes_twice_brings_one_review() {
     assert_eq!(shop.bill(), [1, 1]);
     let log = server.log();
     assert!(!log.contains(KEY) && !log.contains(SECRET) && !log.contains("ghs_"), "{log}");
+}
+
+#[tokio::test]
+async fn a_repository_has_the_model_the_key_and_the_verdict_of_its_overrides() {
+    let (shop, own) = (Shop::open(), ScriptedModel::start());
+    own.always(Stage::Review, Shop::review()).always(Stage::Verify, Reply::confirm(1));
+    let overrides = format!(
+        "{{acme/*: {{AI_BASE_URL: '{}'}}, acme/shop: {{REVIEW_EVENT: comment}}, \
+         acme/other: {{REVIEW_PAUSED: true}}}}",
+        own.url()
+    );
+    let keys = format!("acme/shop: {{AI_API_KEY: {KEY}}}");
+    let user =
+        operator(&shop).env("REVIEW_OVERRIDES", &overrides).env("REVIEW_OVERRIDE_KEYS", &keys);
+    let server = Server::start(&user).await;
+    shop.pull.webhook("opened").post(&server.url("/webhook")).await;
+    assert!(shop.concluded().await.starts_with("COMMENTED+1"));
+    assert_eq!((shop.bill(), own.calls().len()), ([0, 0], 2));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! A scripted OpenAI-compatible server on loopback, one for each test.
+//! A scripted model on loopback, one for each test. It speaks each [`Wire`], and is AI Core too.
 //!
 //! ```ignore
 //! let model = ScriptedModel::start();
@@ -10,13 +10,16 @@
 //! ```
 //!
 //! It runs on a thread of its own, so a test may block while it waits for a binary. A stage with
-//! no script gets a 400. A request that OpenAI would find malformed gets a 400 too, and fails the
+//! no script gets a 400. A request that its provider would find malformed gets a 400 too, and fails the
 //! test when the server is dropped.
 
+mod aicore;
 mod answers;
 mod reply;
 mod server;
+mod sigv4;
 mod strict;
+mod wire;
 
 use std::collections::{HashMap, VecDeque};
 use std::net::{Ipv4Addr, TcpListener};
@@ -31,7 +34,9 @@ use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
 pub use self::answers::{Finding, finding};
-pub use self::reply::{Gate, Reply};
+pub use self::reply::{Gate, Reply, SIGNATURE};
+pub use self::sigv4::AWS_KEYS;
+pub use self::wire::Wire;
 
 /// The one model that the server offers by default.
 pub const MODEL: &str = "scripted-model";
@@ -53,6 +58,10 @@ pub struct Quirks {
     pub formats: &'static [&'static str],
     /// Whether it streams when asked to, or always replies with plain JSON.
     pub streams: bool,
+    /// Whether chat completions are held to OpenAI's schema too. The other protocols always are.
+    pub has_schema: bool,
+    /// The most tokens of a prompt that it reads. It drops the rest, and only its usage shows that.
+    pub window: usize,
 }
 
 impl Default for Quirks {
@@ -64,6 +73,8 @@ impl Default for Quirks {
             extras: &[],
             formats: &["json_schema", "json_object", "text"],
             streams: true,
+            has_schema: false,
+            window: usize::MAX,
         }
     }
 }
@@ -83,6 +94,12 @@ pub struct Call {
     pub headers: HeaderMap,
     /// Its body, but for the messages.
     pub parameters: Value,
+    /// Its messages.
+    pub messages: Value,
+    /// Its protocol.
+    pub wire: Wire,
+    /// Whether it asks for a stream.
+    pub streams: bool,
 }
 
 impl Call {
@@ -111,6 +128,8 @@ struct State {
     standing: HashMap<String, Script>,
     calls: Vec<Call>,
     listings: usize,
+    /// How many tokens AI Core has given out. Only the last is good, unless it has been revoked.
+    tokens: usize,
     malformed: Vec<String>,
     in_flight: usize,
     most_in_flight: usize,
@@ -164,6 +183,7 @@ impl ScriptedModel {
             ("AI_BASE_URL", self.url()),
             ("AI_API_KEY", KEY),
             ("AI_MODEL", MODEL),
+            ("AI_MODELS", "{scripted-model: {}}"),
             ("REVIEW_AI_RETRY_BASE_DELAY_MS", "1"),
         ]
         .map(|(name, value)| (name, value.to_owned()))
@@ -226,6 +246,11 @@ impl ScriptedModel {
     pub async fn wait_for_calls(&self, count: usize) {
         let mut arrived = self.shared.arrived.subscribe();
         arrived.wait_for(|&arrived| arrived >= count).await.expect("the server is running");
+    }
+
+    /// Makes AI Core refuse the token that it gave out last.
+    pub fn revoke_token(&self) {
+        self.shared.state().tokens += 1;
     }
 
     /// How often the list of models was asked for.

@@ -41,6 +41,10 @@ pub(crate) fn run(env_file: Option<&Path>) -> anyhow::Result<Exit> {
         None
     };
     warnings.extend(model.iter().flat_map(ModelConfig::warnings).cloned());
+    if model.is_some() {
+        nitless_service::Plan::read(&sources, &mut problems);
+    }
+    nitless_service::control_settings(&sources, &mut problems);
     let limits = LimitSettings::read(&sources, &mut problems);
     let profile = model.as_ref().and_then(ModelConfig::profile);
     let checked = problems.check().and(profile.map_or(Ok(()), |it| limits.check_prices(it)));
@@ -103,14 +107,13 @@ fn in_effect(model: &ModelConfig) -> String {
     let price = |Price { input, cached_input, output }| {
         format!("${input} in, ${cached_input} cached, ${output} out, per million tokens")
     };
-    let mut rows = vec![("Server", model.server())];
-    match model.profile() {
-        Some(profile) => rows.extend([
+    let mut rows = model.servers();
+    if let Some(profile) = model.profile() {
+        rows.extend([
             ("Reviewing", lane(profile.main)),
             ("Verifying and summarising", lane(profile.concise)),
-            ("Price", profile.price.map_or("unknown".into(), price)),
-        ]),
-        None => rows.push(("Model", "the one that the server lists".into())),
+            ("Reviewer's price", profile.price.map_or("unknown".into(), price)),
+        ]);
     }
     block("In effect", rows)
 }

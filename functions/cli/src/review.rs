@@ -87,6 +87,10 @@ impl Job {
 
         let sources = sources::gather(env_file)?;
         let mut problems = Problems::default();
+        let sources = match &args.pr {
+            Some(url) => remote::sources_for(url, sources, &mut problems),
+            None => sources,
+        };
         let settings = ReviewSettings::read(&sources, &mut problems);
         let model = ModelConfig::read(&sources, &mut problems);
         let cache = Cache::from_settings(&sources, &mut problems);

@@ -75,6 +75,6 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         warn!("stopped in the middle of a message, which the next start takes up again");
     }
     let last = Arc::clone(&service.borrow());
-    last.control.platform.metrics.flush().await;
+    last.control.general().platform.metrics.flush().await;
     Ok(Exit::Passed)
 }

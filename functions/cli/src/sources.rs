@@ -28,22 +28,14 @@ pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
     Ok(sources)
 }
 
-/// A file's settings, with those of `base` for what it leaves out. A file that names a server of its
-/// own takes no part of the other's, so that one provider's key is never sent to another.
+/// A file's settings, with those of `base` for what it leaves out.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
-    const SERVER: [&str; 2] = ["AI_PROVIDER", "AI_BASE_URL"];
     let own = then_file(Sources::default(), path)?;
     // A misspelt name would have two like configurations compared, at full price.
     if let Some(unknown) = crate::config::unknown_names(&own).first() {
         bail!("{unknown}");
     }
-    let has_server = SERVER.iter().any(|name| own.get(name).is_some());
-    let inherited = base
-        .names()
-        .filter(|(name, _)| !(has_server && (SERVER.contains(name) || *name == "AI_API_KEY")));
-    Ok(inherited.fold(own, |all, (name, origin)| {
-        all.then(origin.clone(), base.get(name).map(|(value, _)| (name, value)))
-    }))
+    Ok(nitless_models::lay_over(own, base))
 }
 
 fn then_file(sources: Sources, path: &Path) -> Result<Sources> {

@@ -38,9 +38,9 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, |function| ready(parts::control(&function))).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
         let (control, inbox) = &*live.get().await;
-        let handle = |event: Event| async move { control.handle(&event).await };
+        let handle = |event: Event| async move { control.of_event(&event).handle(&event).await };
         let failures = batch::handle(invocation.payload, handle).await;
-        control.platform.metrics.flush().await;
+        control.general().platform.metrics.flush().await;
         Ok::<_, Infallible>(batch::report(failures, inbox).await)
     }))
     .await
@@ -51,9 +51,10 @@ async fn review(function: Function) -> Result<(), lambda_runtime::Error> {
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
         let (worker, inbox) = &*live.get().await;
         let deadline = Timestamp::try_from(invocation.context.deadline()).ok();
-        let handle = |work: Work| async move { worker.handle(&work, deadline).await };
+        let handle =
+            |work: Work| async move { worker.of_work(&work).handle(&work, deadline).await };
         let failures = batch::handle(invocation.payload, handle).await;
-        worker.platform.metrics.flush().await;
+        worker.general().platform.metrics.flush().await;
         Ok::<_, Infallible>(batch::report(failures, inbox).await)
     }))
     .await

@@ -4,38 +4,30 @@
 use std::sync::Arc;
 
 use nitless_aws::{Function, Inbox};
-use nitless_bot::{Control, ControlSettings, LimitSettings, Platform, TriggerSettings, Worker};
-use nitless_engine::ReviewSettings;
+use nitless_bot::{Control, Platform, Worker};
 use nitless_events::WebhookSettings;
 use nitless_forge::github::{App, AppSettings, GitHub};
-use nitless_models::{ModelConfig, ModelSettings, Waiting};
+use nitless_models::{AiCoreSettings, ChoiceSettings, ModelSettings};
+use nitless_service::{ByRepository, OverrideSettings, Plan};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
-pub(crate) fn control(function: &Function) -> anyhow::Result<(Control, Inbox)> {
+pub(crate) fn control(function: &Function) -> anyhow::Result<(ByRepository<Control>, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
-    let settings = ControlSettings::read(sources, &mut problems);
+    let settings = nitless_service::control_settings(sources, &mut problems);
     let app = App::from_settings(sources, &mut problems);
     let aws = platform(function, &mut problems).zip(function.events_inbox(&mut problems));
-    let (app, (platform, inbox)) = problems.finish(app.zip(aws))?;
-    Ok((Control { settings, account: Arc::new(app), platform }, inbox))
+    let ((settings, app), (platform, inbox)) = problems.finish(settings.zip(app).zip(aws))?;
+    Ok((settings.start(&(Arc::new(app) as _), &platform), inbox))
 }
 
-pub(crate) async fn review(function: Function) -> anyhow::Result<(Worker, Inbox)> {
+pub(crate) async fn review(function: Function) -> anyhow::Result<(ByRepository<Worker>, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
-    let settings = ReviewSettings::read(sources, &mut problems);
-    let limits = LimitSettings::read(sources, &mut problems);
-    let is_paused = TriggerSettings::read(sources, &mut problems).paused;
+    let plan = Plan::read(sources, &mut problems);
     let github = GitHub::from_settings(sources, &mut problems);
-    let model = ModelConfig::read(sources, &mut problems);
     let aws = platform(&function, &mut problems).zip(function.work_inbox(&mut problems));
-    let ((github, model), (platform, inbox)) = problems.finish(github.zip(model).zip(aws))?;
-    for warning in model.warnings() {
-        tracing::warn!("{warning}");
-    }
-    let model = model.connect(Waiting::ByCaller).await?;
-    limits.check_prices(model.profile())?;
-    Ok((Worker { settings, limits, is_paused, host: Arc::new(github), model, platform }, inbox))
+    let ((plan, github), (platform, inbox)) = problems.finish(plan.zip(github).zip(aws))?;
+    Ok((plan.start(&(Arc::new(github) as _), &platform).await?, inbox))
 }
 
 pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {
@@ -45,7 +37,14 @@ pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {
 }
 
 fn platform(function: &Function, problems: &mut Problems) -> Option<Platform> {
-    for settings in [WebhookSettings::SETTINGS, AppSettings::SETTINGS, ModelSettings::SETTINGS] {
+    for settings in [
+        WebhookSettings::SETTINGS,
+        AppSettings::SETTINGS,
+        ModelSettings::SETTINGS,
+        ChoiceSettings::SETTINGS,
+        AiCoreSettings::SETTINGS,
+        OverrideSettings::SETTINGS,
+    ] {
         function.refuse_shared_secrets(settings, problems);
     }
     let telemetry = TelemetrySettings::read(&function.sources, problems);

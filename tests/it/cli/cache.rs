@@ -11,7 +11,7 @@ async fn a_repeated_run_costs_no_call_unless_told_to() {
     desk.finds([bug()]);
     let first = desk.report(&[]).await;
     let again = desk.report(&[]).await;
-    assert_eq!((first.usage.spend.calls, again.usage.spend.calls), (2, 0));
+    assert_eq!((first.usage.calls, again.usage.calls), (2, 0));
     assert_eq!(again.findings, first.findings);
     assert_eq!(desk.model.calls().len(), 2);
 
@@ -28,7 +28,7 @@ async fn the_cache_follows_a_repository_to_another_folder() {
     let moved = desk.user.home().join("moved");
     fs::rename(desk.repo.path(), &moved).unwrap();
     fs::create_dir(desk.repo.path()).unwrap();
-    assert_eq!(desk.report(&[text(&moved)]).await.usage.spend.calls, 0);
+    assert_eq!(desk.report(&[text(&moved)]).await.usage.calls, 0);
 }
 
 #[tokio::test]
@@ -38,7 +38,7 @@ async fn a_repository_goes_by_its_origin_whatever_the_token() {
         [("ci:one@host.test/a", 1), ("ci:two@host.test/a", 0), ("host.test/b", 1)]
     {
         desk.repo.git(&["config", "remote.origin.url", &format!("https://{origin}")]);
-        assert_eq!(desk.report(&[]).await.usage.spend.calls, calls, "{origin}");
+        assert_eq!(desk.report(&[]).await.usage.calls, calls, "{origin}");
     }
 }
 

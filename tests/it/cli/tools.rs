@@ -37,7 +37,7 @@ async fn each_version_is_read_as_it_is_and_no_link_or_ignored_file_at_all() {
             .always(Stage::Review, Reply::clean());
         let user = Nitless::default().in_folder(repo.path()).envs(model.env());
         let run = user.run(&[&["review", "--format=json"], flags].concat()).await;
-        assert_eq!((run.status, run.report().usage.spend.calls), (0, 2));
+        assert_eq!((run.status, run.report().usage.calls), (0, 2));
         let results = model.calls().remove(1).results;
         assert!(results[0].contains(&format!("2|    return {value}")), "{results:?}");
         assert_eq!(results[1], "Nothing was found.");

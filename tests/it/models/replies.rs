@@ -1,7 +1,7 @@
 //! What an answer becomes, streamed or not.
 
 use nitless_engine::model::{Completion, Finish, Spend};
-use nitless_tests::model::{KEY, Reply};
+use nitless_tests::model::{KEY, MODEL, Reply};
 use serde_json::json;
 
 use super::{ANSWER, outcome};
@@ -23,14 +23,17 @@ async fn text_and_finish_arrive_intact_and_without_reasoning() {
     ] {
         for streams in [true, false] {
             let (answer, spend) = outcome(reply.clone(), streams).await;
-            assert_eq!((answer, spend.calls), (Ok(Completion::new(text, finish)), 1));
+            assert_eq!(
+                (answer, spend.calls),
+                (Ok(Completion { model: Some(MODEL.into()), ..Completion::new(text, finish) }), 1)
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn usage_is_what_the_server_reports_or_nothing() {
-    let none = Spend { calls: 1, ..Spend::default() };
+    let none = Spend { calls: 1, cost_usd: None, ..Spend::default() };
     let some = Spend { input_tokens: 900, cached_input_tokens: 512, output_tokens: 70, ..none };
     for streams in [true, false] {
         assert_eq!(outcome(Reply::text(ANSWER).usage(900, 512, 70), streams).await.1, some);
@@ -56,7 +59,11 @@ async fn streams_are_read_as_different_servers_write_them() {
         format!("data: {a}\n\ndata: {b}\n\ndata: {{\"usage\": {{\"prompt_tok"),
     ] {
         let (answer, _) = outcome(Reply::raw(200, "text/event-stream", stream.clone()), true).await;
-        assert_eq!(answer, Ok(Completion::new("ab", Finish::Complete)), "{stream}");
+        assert_eq!(
+            answer.map(|it| (it.text, it.finish)),
+            Ok(("ab".into(), Finish::Complete)),
+            "{stream}"
+        );
     }
 }
 

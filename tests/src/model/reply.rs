@@ -1,5 +1,9 @@
 //! What the server does about one call, and how that looks on the wire.
 
+mod converse;
+mod messages;
+mod responses;
+
 use std::io;
 use std::time::Duration;
 
@@ -9,7 +13,10 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::Call;
+use super::{Call, Quirks, Wire};
+
+/// What reasoning is signed or sealed with, where a protocol does that.
+pub const SIGNATURE: &str = "c2lnbmVk";
 
 /// The most events that a text is streamed in.
 const PIECES: usize = 12;
@@ -50,7 +57,7 @@ pub struct Reply {
 
 #[derive(Debug, Clone, Copy, Default)]
 enum Usage {
-    /// A token for every four bytes.
+    /// A token for every two bytes, which is never so few as to look like a cut.
     #[default]
     Estimated,
     Exact([usize; 3]),
@@ -203,12 +210,21 @@ impl Reply {
         pause(self.delay).await;
     }
 
-    pub(super) fn respond(self, call: &Call, streams: bool) -> Response {
-        let streamed = streams && call.parameters["stream"] == true;
-        let (status, content_type, parts) = match &self.raw {
-            Some((status, content_type, body)) => (*status, *content_type, vec![body.clone()]),
-            None if streamed => (200, "text/event-stream; charset=utf-8", self.events(call)),
-            None => (200, "application/json", vec![self.whole(call)]),
+    pub(super) fn respond(mut self, call: &Call, quirks: &Quirks) -> Response {
+        if let Some([input, cached, output]) = self.counts(call) {
+            self.usage = Usage::Exact([input.min(quirks.window), cached, output]);
+        }
+        let streamed = quirks.streams && call.streams;
+        let sse = "text/event-stream; charset=utf-8";
+        let (status, content_type, parts) = match (&self.raw, call.wire) {
+            (Some((status, content_type, body)), _) => (*status, *content_type, vec![body.clone()]),
+            _ if !streamed => (200, "application/json", vec![self.whole(call)]),
+            (None, Wire::Chat) => (200, sse, self.events(call)),
+            (None, Wire::Responses) => (200, sse, named(responses::events(&self, call))),
+            (None, Wire::Messages) => (200, sse, named(messages::events(&self, call))),
+            (None, Wire::Converse) => {
+                (200, "application/vnd.amazon.eventstream", converse::frames(&self, call))
+            }
         };
         let pace = self.pace;
         let chunks = if pace.is_zero() { awkward_chunks(parts.concat().into()) } else { parts };
@@ -216,7 +232,12 @@ impl Reply {
             pause(pace).await;
             Ok(chunk)
         });
-        let keep_alive = if streamed { ": still here\n\n" } else { "\n" };
+        let keep_alive = match call.wire {
+            _ if !streamed => "\n",
+            Wire::Chat | Wire::Responses => ": still here\n\n",
+            Wire::Messages => "event: ping\ndata: {\"type\": \"ping\"}\n\n",
+            Wire::Converse => "",
+        };
         let tail = match self.fault {
             Some(Fault::Reset) => stream::once(async {
                 pause(Duration::ZERO).await;
@@ -277,6 +298,20 @@ impl Reply {
     }
 
     fn whole(&self, call: &Call) -> Bytes {
+        let body = Bytes::from(match call.wire {
+            Wire::Chat => self.completion(call),
+            Wire::Responses => responses::whole(self, call).to_string(),
+            Wire::Messages => messages::whole(self, call).to_string(),
+            Wire::Converse => converse::whole(self, call).to_string(),
+        });
+        match &self.fault {
+            Some(Fault::Error(error)) => error.to_string().into(),
+            Some(_) => body.slice(..body.len() - 1),
+            None => body,
+        }
+    }
+
+    fn completion(&self, call: &Call) -> String {
         let or_null = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
         let message = json!({
             "role": "assistant",
@@ -287,24 +322,38 @@ impl Reply {
         });
         let finish = self.finish.unwrap_or("stop");
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
-        let body = envelope(call, "chat.completion", &choices, &self.reported_usage(call));
-        let body = Bytes::from(body);
-        match &self.fault {
-            Some(Fault::Error(error)) => error.to_string().into(),
-            Some(_) => body.slice(..body.len() - 1),
-            None => body,
+        envelope(call, "chat.completion", &choices, &self.reported_usage(call))
+    }
+
+    /// The tokens of the input, of its cached part and of the output.
+    fn counts(&self, call: &Call) -> Option<[usize; 3]> {
+        let tokens = |texts: &[&String]| texts.iter().map(|it| it.len()).sum::<usize>().div_ceil(2);
+        let input: Vec<_> = [&call.system, &call.user].into_iter().chain(&call.results).collect();
+        match self.usage {
+            Usage::Estimated => Some([tokens(&input), 0, tokens(&[&self.text, &self.reasoning])]),
+            Usage::Exact(counts) => Some(counts),
+            Usage::Unreported => None,
         }
     }
 
+    /// Why it stops, of a protocol's words for being done, cut and refused, and for a call.
+    fn stop(&self, [done, cut, refused, called]: [&'static str; 4]) -> &'static str {
+        match self.finish {
+            _ if !self.refusal.is_empty() => refused,
+            Some("length") => cut,
+            _ if self.calls.is_empty() => done,
+            _ => called,
+        }
+    }
+
+    /// The id, the name and the arguments of each of its calls.
+    fn numbered_calls(&self) -> impl Iterator<Item = (String, &str, &str)> {
+        let calls = self.calls.iter().enumerate();
+        calls.map(|(at, (name, arguments))| (format!("call_{at}"), &**name, &**arguments))
+    }
+
     fn reported_usage(&self, call: &Call) -> Value {
-        let tokens = |texts: [&String; 2]| (texts[0].len() + texts[1].len()).div_ceil(4);
-        let [input, cached, output] = match self.usage {
-            Usage::Estimated => {
-                [tokens([&call.system, &call.user]), 0, tokens([&self.text, &self.reasoning])]
-            }
-            Usage::Exact(counts) => counts,
-            Usage::Unreported => return Value::Null,
-        };
+        let Some([input, cached, output]) = self.counts(call) else { return Value::Null };
         json!({
             "prompt_tokens": input,
             "completion_tokens": output,
@@ -312,6 +361,12 @@ impl Reply {
             "prompt_tokens_details": {"cached_tokens": cached},
         })
     }
+}
+
+/// Server-sent events that carry their types as their names.
+fn named(events: Vec<Value>) -> Vec<Bytes> {
+    let name = |event: &Value| event["type"].as_str().expect("a type").to_owned();
+    events.into_iter().map(|it| format!("event: {}\ndata: {it}\n\n", name(&it)).into()).collect()
 }
 
 fn tool_call(index: usize, name: &str, arguments: &str) -> Value {

@@ -1,10 +1,10 @@
-//! Serves the two endpoints, and keeps the record.
+//! Serves the endpoints, and keeps the record.
 
 use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-use super::{Call, KEY, Quirks, Reply, Shared, strict};
+use super::{Call, KEY, Quirks, Reply, Shared, Wire, aicore, sigv4, strict};
 
 pub(super) fn run(
     listener: std::net::TcpListener,
@@ -23,6 +23,13 @@ pub(super) fn run(
     let routes = Router::new()
         .route("/v1/models", get(list))
         .route("/v1/chat/completions", post(complete))
+        .route("/v1/responses", post(complete))
+        .route("/v1/messages", post(complete))
+        .route("/v1/model/{model}/{converse}", post(complete))
+        .route("/oauth/token", post(aicore::token))
+        .route("/v2/lm/deployments", get(aicore::deployments))
+        .route("/v2/inference/deployments/{model}/chat/completions", post(complete))
+        .route("/v2/inference/deployments/{model}/converse", post(complete))
         .layer(DefaultBodyLimit::disable())
         .with_state(shared);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -49,46 +56,75 @@ async fn list(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response
     Json(json!({"object": "list", "data": models})).into_response()
 }
 
-async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Response {
-    let mut parameters: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let malformed = strict::check(&headers, &parameters, shared.quirks.extras).err();
-    let messages = parameters.as_object_mut().and_then(|body| body.remove("messages"));
-    let texts_of = |role: &str| -> Vec<String> {
-        let messages = messages.iter().filter_map(Value::as_array).flatten();
-        messages
-            .filter(|m| m["role"] == role)
-            .filter_map(|m| m["content"].as_str())
-            .map(str::to_owned)
-            .collect()
+async fn complete(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let (quirks, path) = (&shared.quirks, uri.path());
+    let mut segments = path.rsplit('/');
+    let wire = match segments.next() {
+        Some("responses") => Wire::Responses,
+        Some("messages") => Wire::Messages,
+        Some("converse" | "converse-stream") => Wire::Converse,
+        _ => Wire::Chat,
     };
+    let mut parameters: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let malformed = match wire {
+        Wire::Chat if quirks.has_schema => wire.conforms(&parameters),
+        Wire::Chat => Ok(()),
+        _ => wire.check(&headers, &parameters),
+    };
+    let malformed = malformed.err().map(|why| format!("{why:#}")).or_else(|| {
+        strict::check(&headers, &parameters, quirks.extras).err().filter(|_| wire == Wire::Chat)
+    });
+    let is_let_in = match wire {
+        _ if path.starts_with("/v2/") => {
+            aicore::is_signed_in(&shared, &headers)
+                && (wire == Wire::Converse
+                    || uri.query().is_some_and(|it| it.contains("api-version=")))
+        }
+        Wire::Messages => header(&headers, "x-api-key") == KEY,
+        Wire::Converse => sigv4::is_signed(path, &headers, &body) || has_key(quirks, &headers),
+        Wire::Chat | Wire::Responses => has_key(quirks, &headers),
+    };
+    if wire == Wire::Converse {
+        parameters["model"] = segments.next().map(|it| it.replace("%3A", ":")).into();
+    }
+    let messages = parameters.as_object_mut().and_then(|body| body.remove(wire.messages()));
+    let messages = messages.unwrap_or_default();
+    let (system, user, results) = wire.texts(&parameters, &messages);
     let call = Call {
         stage: header(&headers, "x-nitless-stage").to_owned(),
-        system: texts_of("system").concat(),
-        user: texts_of("user").concat(),
-        results: texts_of("tool"),
+        streams: parameters["stream"] == true || path.ends_with("-stream"),
+        system,
+        user,
+        results,
         headers,
         parameters,
+        messages,
+        wire,
     };
 
     let _in_flight = InFlight::begin(&shared, &call);
     let reply = if let Some(why) = malformed {
         shared.state().malformed.push(why.clone());
-        Reply::error(400, "invalid_request_error", &why)
+        wire.refusal(&why)
+    } else if is_let_in {
+        refusal(quirks, &call).unwrap_or_else(|| scripted(&shared, &call))
     } else {
-        refusal(&shared.quirks, &call).unwrap_or_else(|| scripted(&shared, &call))
+        let given = header(&call.headers, "authorization");
+        wire.error(401, "invalid_api_key", &format!("Wrong key: {given}."))
     };
     shared.arrived.send_modify(|arrived| *arrived += 1);
     reply.wait().await;
-    reply.respond(&call, shared.quirks.streams)
+    reply.respond(&call, quirks)
 }
 
 /// The reply to a well-formed request that this server will not serve.
 fn refusal(quirks: &Quirks, call: &Call) -> Option<Reply> {
     let body = &call.parameters;
-    if !has_key(quirks, &call.headers) {
-        let given = header(&call.headers, "authorization");
-        return Some(Reply::error(401, "invalid_api_key", &format!("Wrong key: {given}.")));
-    }
     if !quirks.models.iter().any(|model| body["model"] == *model) {
         return Some(Reply::error(404, "model_not_found", &format!("No model {}.", body["model"])));
     }

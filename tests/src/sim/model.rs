@@ -18,8 +18,13 @@ use super::forge::{AFRESH, PAY};
 use super::{Sim, chaos};
 
 /// What each answer is billed at.
-const SPEND: Spend =
-    Spend { calls: 1, input_tokens: 900, cached_input_tokens: 0, output_tokens: 100 };
+const SPEND: Spend = Spend {
+    calls: 1,
+    input_tokens: 900,
+    cached_input_tokens: 0,
+    output_tokens: 100,
+    cost_usd: None,
+};
 
 /// How the model answers.
 #[derive(Debug, Clone, Copy, Default)]
@@ -151,7 +156,7 @@ impl Model for SimModel {
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let answer = self.sim.chaos.effect("model call", self.answer(request)).await;
         match answer.unwrap_or(Err(ErrorKind::Transient)) {
-            Ok(completion) => (Ok(completion), SPEND),
+            Ok(completion) => (Ok(completion), SPEND.at(self.profile.price)),
             Err(kind) => {
                 let error = ModelError { kind, message: "the provider is overloaded".into() };
                 (Err(error), Spend { calls: 1, ..Spend::default() })

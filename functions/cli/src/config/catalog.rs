@@ -4,7 +4,8 @@ use nitless_bot::{LimitSettings, TalkSettings, TriggerSettings, VerdictSettings}
 use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
 use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
-use nitless_models::{BudgetSettings, ModelSettings};
+use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings};
+use nitless_service::OverrideSettings;
 use nitless_settings::{Declaration, Group, Origin, Problems, Sources};
 use nitless_telemetry::TelemetrySettings;
 
@@ -28,12 +29,15 @@ const fn section<G: Group>() -> Section {
 
 pub(super) const SECTIONS: &[Section] = &[
     section::<ModelSettings>(),
+    section::<ChoiceSettings>(),
+    section::<AiCoreSettings>(),
     section::<BudgetSettings>(),
     section::<ReviewSettings>(),
     section::<LimitSettings>(),
     section::<TriggerSettings>(),
     section::<VerdictSettings>(),
     section::<TalkSettings>(),
+    section::<OverrideSettings>(),
     section::<GitHubSettings>(),
     section::<AppSettings>(),
     section::<WebhookSettings>(),

@@ -75,7 +75,7 @@ impl Measure {
                 Self::Precision => (found, findings),
                 Self::FindingsPerChange => (findings, 1.0),
                 Self::FalseAlarmsPerChange => (trial.false_alarms as f64, 1.0),
-                Self::TokensPerChange => (trial.usage.spend.tokens() as f64, 1.0),
+                Self::TokensPerChange => (trial.usage.tokens() as f64, 1.0),
                 Self::CostUsdPerChange => (trial.usage.cost_usd?, 1.0),
                 Self::SecondsPerChange => (trial.seconds, 1.0),
             })

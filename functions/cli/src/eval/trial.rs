@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nitless_engine::journal::{JournalError, Key};
 use nitless_engine::judge::Known;
-use nitless_engine::report::{Finding, Outcome, Usage};
+use nitless_engine::model::Spend;
+use nitless_engine::report::{Finding, Outcome};
 use nitless_engine::{Journal, Model, Review, ReviewSettings, Rules};
 use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Group, Problems, Sources};
@@ -41,7 +42,7 @@ pub(super) struct Trial {
     /// How many findings are what the case lists as rejected, or all of them if it has no defect.
     pub(super) false_alarms: usize,
     pub(super) findings: Vec<Scored>,
-    pub(super) usage: Usage,
+    pub(super) usage: Spend,
     pub(super) seconds: f64,
 }
 

@@ -169,7 +169,7 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
 }
 
 fn receipt(Reviewed { report, commit, elapsed }: &Reviewed) -> String {
-    let spend = report.usage.spend;
+    let spend = report.usage;
     let cost = report.usage.cost_usd.map_or("unknown".into(), dollars);
     let parts = [
         commit.as_ref().map(|commit| format!("commit {commit:.7}")),

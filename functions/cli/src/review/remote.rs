@@ -7,6 +7,7 @@ use nitless_engine::Change;
 use nitless_engine::redact::Redactor;
 use nitless_forge::github::{GitHub, TokenSettings};
 use nitless_forge::{Forge, ForgeError, Host, PullNumber, PullRequest};
+use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 use url::Url;
 
@@ -18,6 +19,15 @@ pub(super) struct Remote {
     forge: Arc<dyn Forge>,
     number: PullNumber,
     verdict: VerdictSettings,
+}
+
+/// The settings with the overrides for a pull request's repository. A bad address is reported later.
+pub(super) fn sources_for(url: &str, sources: Sources, problems: &mut Problems) -> Sources {
+    let github = GitHub::from_settings(&sources, &mut Problems::default());
+    match github.and_then(|github| github.parse_pull_url(url).ok()) {
+        Some((repo, _)) => sources_by_repository(&sources, problems).of(&repo.to_string()).clone(),
+        None => sources,
+    }
 }
 
 impl Remote {

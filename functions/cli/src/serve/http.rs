@@ -27,7 +27,7 @@ async fn webhook(
 /// Healthy means that the database answers. An outage of GitHub or the model is no reason for a
 /// supervisor to restart the server.
 async fn health(State(latest): State<Latest>) -> (StatusCode, &'static str) {
-    let store = Arc::clone(&latest.borrow().control.platform.store);
+    let store = Arc::clone(&latest.borrow().control.general().platform.store);
     match store.get(&Key::new("health", "probe")).await {
         Ok(_) => (StatusCode::OK, "ok\n"),
         Err(cause) => {

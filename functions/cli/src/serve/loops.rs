@@ -28,12 +28,12 @@ pub(super) fn spawn(database: &Database, latest: &Latest, stop: &Stop) -> JoinSe
         let (for_events, for_work) = (latest.clone(), latest.clone());
         loops.spawn(receive(database.clone(), Lane::Events, stop.clone(), move |event: Event| {
             let service = Arc::clone(&for_events.borrow());
-            async move { service.control.handle(&event).await }
+            async move { service.control.of_event(&event).handle(&event).await }
         }));
         // No deadline: nothing here ends the process, and a local model can be very slow.
         loops.spawn(receive(database.clone(), Lane::Work, stop.clone(), move |work: Work| {
             let service = Arc::clone(&for_work.borrow());
-            async move { service.worker.handle(&work, None).await }
+            async move { service.worker.of_work(&work).handle(&work, None).await }
         }));
     }
     loops.spawn(sweep(database.clone(), latest.clone(), stop.clone()));
@@ -89,7 +89,7 @@ async fn sweep(database: Database, latest: Latest, stop: Stop) {
         let service = Arc::clone(&latest.borrow());
         let swept = async {
             database.purge().await?;
-            anyhow::Ok(nitless_bot::sweep(&service.control.platform).await?)
+            anyhow::Ok(nitless_bot::sweep(&service.control.general().platform).await?)
         };
         pause = SWEEP_EVERY;
         if let Err(cause) = swept.await {

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_bot::{Control, ControlSettings, Platform, Worker};
-use nitless_engine::ReviewSettings;
 use nitless_engine::redact::Redactor;
 use nitless_events::{Ingress, WebhookSettings};
 use nitless_forge::github::{App, AppSettings};
-use nitless_models::{ModelConfig, Waiting};
+use nitless_service::ByRepository;
 use nitless_settings::{Group, Problems, Secret, Sources};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 use tokio::sync::watch;
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 use crate::sources;
 
@@ -26,8 +25,8 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
 /// The handlers, under one set of settings.
 pub(super) struct Service {
     pub ingress: Ingress,
-    pub control: Control,
-    pub worker: Worker,
+    pub control: ByRepository<Control>,
+    pub worker: ByRepository<Worker>,
 }
 
 /// Gives the newest [`Service`]. A message in hand is finished by the one that took it.
@@ -55,9 +54,8 @@ impl<'a> Source<'a> {
 pub(super) struct Plan {
     secret: Secret,
     app: App,
-    model: ModelConfig,
-    control: ControlSettings,
-    review: ReviewSettings,
+    control: ByRepository<ControlSettings>,
+    worker: ByRepository<nitless_service::Plan>,
     telemetry: TelemetrySettings,
     metrics: Metrics,
 }
@@ -67,36 +65,24 @@ impl Plan {
         let mut problems = Problems::default();
         let secret = WebhookSettings::required_secret(sources, &mut problems);
         let app = App::from_settings(sources, &mut problems);
-        let model = ModelConfig::read(sources, &mut problems);
-        let control = ControlSettings::read(sources, &mut problems);
-        let review = ReviewSettings::read(sources, &mut problems);
+        let control = nitless_service::control_settings(sources, &mut problems);
+        let worker = nitless_service::Plan::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
-        let ((secret, app), model) = problems.finish(secret.zip(app).zip(model))?;
-        Ok(Self { secret, app, model, control, review, telemetry, metrics })
+        let ((secret, app), (control, worker)) =
+            problems.finish(secret.zip(app).zip(control.zip(worker)))?;
+        Ok(Self { secret, app, control, worker, telemetry, metrics })
     }
 
     pub(super) async fn build(self, platform: &Platform) -> anyhow::Result<Service> {
-        let model = self.model.connect(Waiting::ByCaller).await?;
-        let limits = self.control.limits.clone();
-        limits.check_prices(model.profile())?;
-        logs::set_level(self.telemetry.log_level);
-        for warning in self.model.warnings() {
-            warn!("{warning}");
-        }
         let platform = Platform { metrics: self.metrics, ..platform.clone() };
         let host = Arc::new(self.app.github().clone());
+        let worker = self.worker.start(&(host as _), &platform).await?;
+        logs::set_level(self.telemetry.log_level);
         Ok(Service {
             ingress: Ingress::new(self.secret, platform.queue.clone()),
-            worker: Worker {
-                settings: self.review,
-                limits,
-                is_paused: self.control.triggers.paused,
-                host,
-                model,
-                platform: platform.clone(),
-            },
-            control: Control { settings: self.control, account: Arc::new(self.app), platform },
+            control: self.control.start(&(Arc::new(self.app) as _), &platform),
+            worker,
         })
     }
 }

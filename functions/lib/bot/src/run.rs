@@ -10,7 +10,7 @@ use crate::errand::Reading;
 use crate::verdict::Facts;
 
 /// One attempt. The worker that creates this record owns the attempt, and alone writes it again.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub generation: u64,
     pub attempt: u32,
@@ -23,7 +23,7 @@ pub(crate) struct Run {
 }
 
 /// What a generation's attempts have come to so far. Each takes it over from the one before.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub spend: Spend,
     /// The most that the calls with no known cost can have used: those in flight, those that died

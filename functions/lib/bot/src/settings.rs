@@ -120,8 +120,9 @@ impl LimitSettings {
     /// Refuses a budget that could not be kept, since nobody knows what this model costs.
     pub fn check_prices(&self, model: &Profile) -> Result<(), Problems> {
         let mut problems = Problems::default();
-        if self.monthly_budget.micros > 0 && model.price.is_none() {
-            let why = format!("needs the prices of `{}` in AI_MODELS", model.name);
+        if self.monthly_budget.micros > 0 && model.dearest.is_none() {
+            let others = if model.price.is_some() { "each model beside " } else { "" };
+            let why = format!("needs the prices of {others}`{}` in AI_MODELS", model.name);
             problems.add("REVIEW_MONTHLY_BUDGET_USD", why);
         }
         problems.check()

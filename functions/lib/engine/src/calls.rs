@@ -10,10 +10,11 @@ use crate::coverage::Why;
 use crate::inquiry::Inquiry;
 use crate::journal::Key;
 use crate::meter::Meter;
-use crate::model::{Completion, ErrorKind, Finish, Lookup, Reasoning, Request, Tools};
+use crate::model::{
+    Completion, ErrorKind, Finish, Lookup, Reasoning, Request, Spend, Stage, Tools,
+};
 use crate::prompt::Prompt;
-use crate::report::Usage;
-use crate::{Review, tokens};
+use crate::{Review, tokens, truncation};
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
 const JOURNAL_FORMAT: &str = "2";
@@ -27,6 +28,7 @@ pub(crate) struct Reply<A> {
     pub(crate) extent: Extent,
     reasoning_was_off: bool,
     lacked_tools: bool,
+    model: Option<String>,
 }
 
 /// How much of a question a reply covers.
@@ -37,6 +39,8 @@ pub(crate) enum Extent {
     Cut,
     /// The prompt did not fit, in the provider's words; the answer is empty.
     Overflow(String),
+    /// The server read only a part of the prompt, and did not say so. The answer is to that part.
+    Truncated,
 }
 
 /// What the journal keeps of a question.
@@ -86,12 +90,21 @@ pub(crate) struct Calls<'a> {
     review: &'a Review<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
+    /// The models that have answered, each with whether it was to anything but a review.
+    models: Mutex<BTreeSet<(bool, String)>>,
+}
+
+/// What the calls of one review came to.
+pub(crate) struct Receipt {
+    pub(crate) spend: Spend,
+    /// The models that answered, the reviewer first.
+    pub(crate) models: Vec<String>,
 }
 
 impl<'a> Calls<'a> {
     pub(crate) fn new(review: &'a Review<'a>) -> Self {
         let meter = Meter::new(review.settings.max_tokens, review.tokens_used);
-        Self { review, meter, notes: Mutex::default() }
+        Self { review, meter, notes: Mutex::default(), models: Mutex::default() }
     }
 
     /// Answers a prompt, with as many rounds of tools as its inquiry allows. `lasts` says whether a
@@ -129,6 +142,8 @@ impl<'a> Calls<'a> {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
+        let answered = reply.model.clone().map(|model| (A::STAGE != Stage::Review, model));
+        self.models.lock().expect("no holder of the lock panics").extend(answered);
         if has_shed && !matches!(reply.extent, Extent::Overflow(_)) {
             self.note(
                 "A prompt was too long for the model, and was sent again with less of the code \
@@ -213,15 +228,29 @@ impl<'a> Calls<'a> {
             request.reasoning = Reasoning::Off;
         }
         let reasoning_was_off = how.reasoning_is_off;
-        let said = |answer, extent, lacked_tools| {
-            Said::Reply(Reply { answer, extent, reasoning_was_off, lacked_tools })
-        };
-        let Completion { text, finish, lookup, lacked_tools } =
+        let (Completion { text, finish, lookup, lacked_tools, model }, read) =
             match self.complete(&request, ask.tokens).await? {
-                Ok(completion) => completion,
-                Err(words) => return Ok(said(A::default(), Extent::Overflow(words), false)),
+                Ok(answered) => answered,
+                Err(words) => {
+                    let (answer, extent) = (A::default(), Extent::Overflow(words));
+                    let (lacked_tools, model) = (false, None);
+                    return Ok(Said::Reply(Reply {
+                        answer,
+                        extent,
+                        reasoning_was_off,
+                        lacked_tools,
+                        model,
+                    }));
+                }
             };
-        let reply = |answer, extent| said(answer, extent, lacked_tools);
+        let model = model.map(|name| self.review.rules.redactor().text(&name).into_owned());
+        let reply = |answer, extent| {
+            Said::Reply(Reply { answer, extent, reasoning_was_off, lacked_tools, model })
+        };
+        if truncation::has_struck(&request, ask.tokens, read) {
+            let answer = answer::parse(&text, finish, self.review.rules.redactor());
+            return Ok(reply(answer.unzip().0.unwrap_or_default(), Extent::Truncated));
+        }
         match lookup.filter(|_| finish == Finish::Complete) {
             Some(lookup) if request.tools == Tools::Offered => {
                 return Ok(Said::Lookup(self.redacted(lookup)));
@@ -244,6 +273,10 @@ impl<'a> Calls<'a> {
             (Finish::Cut, None) if is_empty => {
                 Said::Unfinished(Try { reasoning_is_off: true, ..how })
             }
+            // Beside tools there may have been no format to keep it from prose.
+            (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
+                Said::Unfinished(Try { reminds: true, ..how })
+            }
             (Finish::Cut, None) => reply(A::default(), Extent::Cut),
             // Some servers call it a normal stop when the context runs out mid-answer.
             (_, Some((answer, true))) => reply(answer, Extent::Cut),
@@ -252,12 +285,13 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// Makes one call under the ceiling. The inner error is the provider's words for an overflow.
+    /// Makes one call under the ceiling. It gives the answer with the tokens that were read for it,
+    /// or else the provider's words for an overflow.
     async fn complete(
         &self,
         request: &Request,
         prompt_tokens: usize,
-    ) -> Result<Result<Completion, String>, Why> {
+    ) -> Result<Result<(Completion, usize), String>, Why> {
         let model = self.review.model;
         let most = prompt_tokens + model.profile().limits(request.stage).answer_tokens;
         let reservation = self.meter.reserve(most).await.ok_or(Why::Ceiling)?;
@@ -265,7 +299,7 @@ impl<'a> Calls<'a> {
         let is_unreported = result.is_ok() && spend.tokens() == 0;
         if let Ok(Completion { text, lookup, .. }) = &mut result {
             if is_unreported {
-                spend.input_tokens = prompt_tokens;
+                (spend.input_tokens, spend.cost_usd) = (prompt_tokens, None);
                 spend.output_tokens =
                     lookup.as_ref().map_or_else(|| tokens::count(text), Lookup::counted_tokens);
                 self.note("The model's server reported no usage, so tokens are estimated.".into());
@@ -274,8 +308,8 @@ impl<'a> Calls<'a> {
                 lookup.output_tokens = spend.output_tokens;
             }
         }
-        reservation.settle(spend, is_unreported);
-        result.map(Ok).or_else(|error| {
+        reservation.settle(spend);
+        result.map(|completion| Ok((completion, spend.input_tokens))).or_else(|error| {
             let words = self.review.rules.redactor().text(&error.message).into_owned();
             match error.kind {
                 ErrorKind::ContextOverflow => Ok(Err(words)),
@@ -303,8 +337,14 @@ impl<'a> Calls<'a> {
         self.notes.lock().expect("no holder of the lock panics").insert(note);
     }
 
-    pub(crate) fn finish(self) -> (Usage, BTreeSet<String>) {
+    pub(crate) fn finish(self) -> (Receipt, BTreeSet<String>) {
+        let mut models = Vec::new();
+        for (_, model) in self.models.into_inner().expect("no holder of the lock panics") {
+            if !models.contains(&model) {
+                models.push(model);
+            }
+        }
         let notes = self.notes.into_inner().expect("no holder of the lock panics");
-        (self.meter.usage(self.review.model.profile().price), notes)
+        (Receipt { spend: self.meter.spent(), models }, notes)
     }
 }

@@ -1,10 +1,11 @@
 //! Decides a review's outcome and verdict from what was read and found.
 
 use crate::Review;
+use crate::calls::Receipt;
 use crate::coverage::{self, Why};
 use crate::ledger::{Entry, Status};
 use crate::reading::{Gist, Harvest};
-use crate::report::{self, FileStatus, Finding, Outcome, Report, Usage, Verdict};
+use crate::report::{self, FileStatus, Finding, Outcome, Report, Verdict};
 use crate::scope::Scope;
 
 /// How many distinct reasons a cause spells out. Each file still has its own.
@@ -18,7 +19,7 @@ pub(crate) fn report(
     ledger: &[Entry],
     gist: Gist,
     mut notes: Vec<String>,
-    usage: Usage,
+    Receipt { spend, models }: Receipt,
 ) -> Report {
     let (mut files, whys) = coverage::account(scope, &harvest.gaps);
     for (file, summary) in harvest.walkthrough {
@@ -98,8 +99,12 @@ pub(crate) fn report(
         suppressed: ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_))).count(),
         files,
         notes,
-        model: review.model.profile().name.clone(),
-        usage,
+        model: if models.is_empty() {
+            review.model.profile().name.clone()
+        } else {
+            models.join(", ")
+        },
+        usage: spend,
     }
 }
 

@@ -32,6 +32,10 @@ pub(crate) enum Why {
     Ceiling,
     #[error("the model's answer was cut at its output limit; raise max-output-tokens in AI_MODELS")]
     Cut,
+    #[error(
+        "the model's server dropped a part of the prompt; declare its real context-tokens in AI_MODELS"
+    )]
+    Truncated,
     #[error("the prompt's token budget has no room for it; raise REVIEW_MAX_INPUT_TOKENS")]
     NoRoom,
     #[error("a line is too long to review (over {MAX_LINE_BYTES} bytes)")]

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::answer::{Answer, Fields, shorten};
 use crate::calls::{Calls, Extent, Reply};
+use crate::coverage::Why;
 use crate::model::Stage;
 use crate::prompt::{Data, Prompt};
 use crate::redact::Redactor;
@@ -103,6 +104,7 @@ impl Review<'_> {
             Extent::Whole => (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
                 .ok_or_else(|| "it named a defect or a finding that there is not".into()),
             Extent::Cut => Err("its answer was cut short".into()),
+            Extent::Truncated => Err(Why::Truncated.to_string()),
             Extent::Overflow(words) => Err(words),
         }
     }

@@ -43,6 +43,7 @@ mod review;
 mod scope;
 mod tokens;
 mod tools;
+mod truncation;
 mod verify;
 
 pub use baseline::Baseline;

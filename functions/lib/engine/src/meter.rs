@@ -3,8 +3,7 @@
 use nitless_settings::Cap;
 use tokio::sync::watch;
 
-use crate::model::{Price, Spend};
-use crate::report::Usage;
+use crate::model::Spend;
 
 pub(crate) struct Meter {
     ceiling: usize,
@@ -16,8 +15,6 @@ struct Books {
     spent: Spend,
     /// What the calls in flight may yet spend.
     reserved: usize,
-    /// Whether any of `spent` is our own count, for want of the provider's.
-    estimated: bool,
 }
 
 /// Tokens set aside for one call. Dropping it frees them.
@@ -52,19 +49,15 @@ impl Meter {
         }
     }
 
-    pub(crate) fn usage(&self, price: Option<Price>) -> Usage {
-        let Books { spent, estimated, .. } = *self.books.borrow();
-        Usage { spend: spent, cost_usd: price.filter(|_| !estimated).map(|price| price.of(spent)) }
+    pub(crate) fn spent(&self) -> Spend {
+        self.books.borrow().spent
     }
 }
 
 impl Reservation<'_> {
     /// Records what the call really spent.
-    pub(crate) fn settle(self, spend: Spend, estimated: bool) {
-        self.meter.books.send_modify(|books| {
-            books.spent += spend;
-            books.estimated |= estimated;
-        });
+    pub(crate) fn settle(self, spend: Spend) {
+        self.meter.books.send_modify(|books| books.spent += spend);
     }
 }
 
@@ -90,8 +83,8 @@ mod tests {
 
         let mut second = pin!(meter.reserve(70));
         assert!(second.as_mut().now_or_never().is_none());
-        first.settle(spend(30), false);
-        second.now_or_never().flatten().unwrap().settle(spend(1), false);
+        first.settle(spend(30));
+        second.now_or_never().flatten().unwrap().settle(spend(1));
 
         assert!(meter.reserve(70).now_or_never().unwrap().is_none());
     }

@@ -25,7 +25,7 @@ pub trait Model: Send + Sync {
 /// What the engine needs to know about a model to plan its calls.
 #[derive(Debug, Clone)]
 pub struct Profile {
-    /// The model's name, as the receipt shows it.
+    /// The reviewing model's name.
     pub name: String,
     /// Who serves it, by the name that `AI_PROVIDER` takes.
     pub provider: String,
@@ -36,8 +36,10 @@ pub struct Profile {
     pub main: LaneLimits,
     /// The limits for verifying, summarising and replying.
     pub concise: LaneLimits,
-    /// What tokens cost, where the operator has said.
+    /// What the reviewer's tokens cost, where that is known.
     pub price: Option<Price>,
+    /// The most that tokens can cost, whichever model answers. None if any price is unknown.
+    pub dearest: Option<Price>,
     /// How hard the server may be pressed.
     pub manners: Manners,
 }
@@ -160,6 +162,7 @@ impl Request {
     /// The most that it can be expected to use.
     pub fn most(&self, profile: &Profile) -> Spend {
         Spend { output_tokens: profile.limits(self.stage).answer_tokens, ..self.estimate("") }
+            .at(profile.dearest)
     }
 }
 
@@ -183,12 +186,14 @@ pub struct Completion {
     pub lookup: Option<Lookup>,
     /// Whether tools were on offer, and its server would not take them.
     pub lacked_tools: bool,
+    /// The model that really answered, as its server names it.
+    pub model: Option<String>,
 }
 
 impl Completion {
     /// One that calls no tool.
     pub fn new(text: impl Into<String>, finish: Finish) -> Self {
-        Self { text: text.into(), finish, lookup: None, lacked_tools: false }
+        Self { text: text.into(), finish, lookup: None, lacked_tools: false, model: None }
     }
 }
 
@@ -203,8 +208,8 @@ pub enum Finish {
     Refused,
 }
 
-/// Requests made and tokens billed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Requests made, tokens billed, and their cost.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     /// Requests sent, retries included.
     pub calls: usize,
@@ -214,9 +219,29 @@ pub struct Spend {
     pub cached_input_tokens: usize,
     /// Output tokens, reasoning included.
     pub output_tokens: usize,
+    /// In US dollars. None once any call's price or usage is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Spend {
+    fn default() -> Self {
+        Self {
+            calls: 0,
+            input_tokens: 0,
+            cached_input_tokens: 0,
+            output_tokens: 0,
+            cost_usd: Some(0.0),
+        }
+    }
 }
 
 impl Spend {
+    /// The same with its cost at a price.
+    #[must_use]
+    pub fn at(self, price: Option<Price>) -> Self {
+        Self { cost_usd: price.map(|price| price.of(self)), ..self }
+    }
+
     /// Input and output together.
     pub fn tokens(self) -> usize {
         self.input_tokens.saturating_add(self.output_tokens)
@@ -231,6 +256,7 @@ impl AddAssign for Spend {
         self.cached_input_tokens =
             self.cached_input_tokens.saturating_add(other.cached_input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(own, other)| own + other);
     }
 }
 

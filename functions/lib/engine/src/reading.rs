@@ -146,6 +146,7 @@ impl Reader<'_> {
                 }
                 (None, Extent::Whole) => {}
                 (None, Extent::Cut) => all.leave_unread(batch, &Why::Cut),
+                (None, Extent::Truncated) => all.leave_unread(batch, &Why::Truncated),
                 (None, Extent::Overflow(words)) => all.leave_unread(batch, &Why::Failed(words)),
             }
             all.parts.push((batch.to_vec(), answer));

@@ -9,6 +9,7 @@ use crate::calls::{Calls, Extent, Reply};
 use crate::change::Side;
 use crate::codebase::Codebase;
 use crate::context::Focus;
+use crate::coverage::Why;
 use crate::listing::{self, Piece};
 use crate::model::Stage;
 use crate::prompt::Prompts;
@@ -98,6 +99,7 @@ impl Review<'_> {
             let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;
             match reply.map_err(|why| why.to_string())? {
                 Reply { extent: Extent::Cut, .. } => Err("the model's answer was cut short".into()),
+                Reply { extent: Extent::Truncated, .. } => Err(Why::Truncated.to_string()),
                 Reply { extent: Extent::Overflow(words), .. } => Err(words),
                 Reply { answer: ReplyAnswer { declines, objection, answer }, .. } => {
                     let contradiction = confirm(objection, &scope, &codebase).await;

@@ -39,10 +39,10 @@ pub struct Report {
     pub files: Vec<FileReport>,
     /// What else a reader should know about how the review went, a sentence each.
     pub notes: Vec<String>,
-    /// The model that was asked.
+    /// The models that answered, the reviewer first, or else the one that was to be asked.
     pub model: String,
-    /// What this run spent.
-    pub usage: Usage,
+    /// What this run spent. Answers from the journal cost nothing and are not counted.
+    pub usage: Spend,
 }
 
 impl Report {
@@ -62,7 +62,7 @@ impl Report {
             files: Vec::new(),
             notes: Vec::new(),
             model: model.to_owned(),
-            usage: Usage::default(),
+            usage: Spend::default(),
         }
     }
 
@@ -339,14 +339,4 @@ impl FileStatus {
     pub fn is_unread(self) -> bool {
         matches!(self, Self::Omitted | Self::Failed)
     }
-}
-
-/// What a run spent. Answers from the journal cost nothing and are not counted.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Requests and tokens.
-    #[serde(flatten)]
-    pub spend: Spend,
-    /// The cost in US dollars, if the model's price and the usage are known.
-    pub cost_usd: Option<f64>,
 }

@@ -137,7 +137,7 @@ impl Review<'_> {
         });
         harvest.walkthrough.splice(..0, described);
 
-        let (usage, call_notes) = calls.finish();
+        let (receipt, call_notes) = calls.finish();
         let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
         let unlinked = whole.intent.failure.as_ref().map(|why| {
             format!(
@@ -147,7 +147,8 @@ impl Review<'_> {
         });
         let notes = notes.chain(research.note()).chain(unlinked).chain(call_notes);
         let notes = notes.map(|note| self.rules.redactor().text(&note).into());
-        let report = conclude::report(self, scope, harvest, &entries, gist, notes.collect(), usage);
+        let report =
+            conclude::report(self, scope, harvest, &entries, gist, notes.collect(), receipt);
         (report, entries, unread)
     }
 
@@ -243,6 +244,7 @@ impl Review<'_> {
                     return Gist { summary: Some(summary), mismatch };
                 }
                 Extent::Cut => "it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
+                Extent::Truncated => Why::Truncated.to_string(),
                 Extent::Overflow(words) => words,
             },
             Err(why) => why.to_string(),

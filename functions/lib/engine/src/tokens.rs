@@ -8,6 +8,12 @@ pub(crate) fn count(text: &str) -> usize {
     bpe_openai::cl100k_base().count(text)
 }
 
+/// How many words, numbers and runs of signs a text has. Hardly any vocabulary joins two of them into
+/// one token.
+pub(crate) fn words(text: &str) -> usize {
+    bpe_openai::cl100k_base().split(text).count()
+}
+
 /// The longest start of a text that takes at most `limit` tokens.
 pub(crate) fn clip(text: &str, limit: usize) -> &str {
     let tokenizer = bpe_openai::cl100k_base();

@@ -97,8 +97,10 @@ impl Reader<'_> {
                 (0..group.len()).all(|index| reply.answer.on(index).is_some())
             };
             let reply = self.ask(&prompt, lasts).await?;
-            if !matches!(reply.extent, Extent::Overflow(_)) {
-                return Ok(reply.answer);
+            match reply.extent {
+                Extent::Whole | Extent::Cut => return Ok(reply.answer),
+                Extent::Truncated => return Err(Why::Truncated),
+                Extent::Overflow(_) => {}
             }
         }
         Err(Why::NoRoom)

@@ -1,6 +1,7 @@
 //! What every call goes through, whatever its protocol: a slot, retries, and the removal of our
 //! key from whatever comes back.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -34,9 +35,10 @@ pub enum Waiting {
     ByCaller,
 }
 
-/// The policy for calls to one server.
+/// The policy for calls. Its copies share their slots.
+#[derive(Clone)]
 pub(crate) struct Calls {
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     backoff: ExponentialBuilder,
     waiting: Waiting,
     key: Option<Secret>,
@@ -49,15 +51,20 @@ impl Calls {
         let longest_step = LONGEST_WAIT / 2;
         let slots = settings.max_concurrent_calls.or_max().min(Semaphore::MAX_PERMITS);
         Self {
-            slots: Semaphore::new(slots),
+            slots: Arc::new(Semaphore::new(slots)),
             backoff: ExponentialBuilder::new()
                 .with_min_delay(first_wait.min(longest_step))
                 .with_max_delay(longest_step)
                 .with_max_times(settings.attempts.saturating_sub(1))
                 .with_jitter(),
             waiting,
-            key: settings.key.clone(),
+            key: None,
         }
+    }
+
+    /// The same for a server that has this key.
+    pub(crate) fn hiding(&self, key: Option<Secret>) -> Self {
+        Self { key, ..self.clone() }
     }
 
     /// Sends a request until it succeeds or may not be tried again, and adds up what that cost.
@@ -157,10 +164,7 @@ mod tests {
     }
 
     fn with_key(key: &str) -> Calls {
-        Calls::new(
-            &ModelSettings { key: Some(Secret::new(key)), ..Default::default() },
-            Waiting::InCall,
-        )
+        Calls::new(&ModelSettings::default(), Waiting::InCall).hiding(Some(Secret::new(key)))
     }
 
     #[test]

@@ -1,20 +1,21 @@
 //! From settings to a model that can be asked.
 
+mod pick;
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use nitless_engine::Model;
-use nitless_engine::model::{Manners, ModelError, Profile};
+use nitless_engine::model::{ModelError, Profile};
 use nitless_settings::{Group, Problems, Sources};
 
-use crate::ModelSettings;
-use crate::budget::{Budget, Lanes};
+use self::pick::{Common, Pick};
+use crate::budget::Budget;
 use crate::calls::{Calls, Waiting};
-use crate::chat::{Chat, Parameters, Server};
-use crate::provider::Endpoint;
-use crate::settings::Effort;
-use crate::transport::Transport;
-use crate::tuning::Tuning;
+use crate::client::{Chosen, Client};
+use crate::provider::Named;
+use crate::server::{Credentials, Keys, Server};
+use crate::team::{Member, Roles, Team};
+use crate::{ChoiceSettings, ModelSettings};
 
 /// How many of a server's models a message names.
 const MODELS_NAMED: usize = 10;
@@ -22,19 +23,11 @@ const MODELS_NAMED: usize = 10;
 /// Model settings that have been checked.
 #[derive(Debug, Clone)]
 pub struct ModelConfig {
-    settings: ModelSettings,
-    endpoint: Endpoint,
-    budget: Budget,
-    /// Absent while the model's name is still to be asked of the server.
-    chosen: Option<Chosen>,
+    common: Common,
+    picks: Roles<Pick>,
+    /// Absent while the reviewer's name is still to be asked of its server.
+    profile: Option<Profile>,
     warnings: Vec<String>,
-}
-
-/// What follows once the model's name is known.
-#[derive(Debug, Clone)]
-struct Chosen {
-    profile: Profile,
-    parameters: Parameters,
 }
 
 /// Why no model could be had.
@@ -49,29 +42,49 @@ pub enum ConnectError {
 }
 
 impl ModelConfig {
-    /// Reads and checks the model's settings. The result is only meaningful once
+    /// Reads and checks the models' settings. The result is only meaningful once
     /// [`Problems::check`] has passed.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
-        let settings = ModelSettings::read(sources, problems);
-        let budget = Budget::read(sources, problems);
-        let endpoint = Endpoint::read(&settings, problems)?;
+        let mut settings = ModelSettings::read(sources, problems);
+        let of_aws = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|it| sources.get(it));
+        settings.region = settings.region.or(of_aws.map(|(region, _)| region.to_owned()));
+        let credentials =
+            Credentials { aws: Keys::read(sources), aicore: Group::read(sources, problems) };
+        let common = Common { budget: Budget::read(sources, problems), settings, credentials };
+        let (first, others) = (common.settings.named(), ChoiceSettings::read(sources, problems));
 
         let mut warnings = Vec::new();
-        if endpoint.key.is_some() && !endpoint.is_encrypted() && !endpoint.is_loopback() {
-            warnings.push(format!("AI_API_KEY travels unencrypted to {}", endpoint.origin()));
-        }
+        let reviewer = common.pick(&first, &mut warnings, problems)?;
+        let [concise, verifier, fallback] = others.named().map(|named| {
+            if !named.has_server() && named.key.is_none() && named.model.is_none() {
+                return None;
+            }
+            let model = Some(problems.require(&named.setting("MODEL"), named.model.clone())?);
+            let beside_first =
+                Named { model, key: named.key.clone().or(first.key.clone()), ..first.clone() };
+            common.pick(
+                if named.has_server() { &named } else { &beside_first },
+                &mut warnings,
+                problems,
+            )
+        });
+        let picks = Roles { reviewer, concise, verifier, fallback };
+        let profiles = picks.try_map(|pick| pick.chosen.as_ref().map(|it| &it.profile).ok_or(()));
+        let profile = profiles.ok().map(|profiles| profiles.joined());
+
+        let reasons = |pick: &Pick| {
+            pick.chosen.as_ref().is_some_and(|it| it.parameters.efforts.main.is_some())
+        };
         for name in ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_CONCISE"] {
-            if !settings.reasoning_enabled && sources.get(name).is_some() {
-                warnings.push(format!("{name} has no effect while AI_REASONING_ENABLED is false"));
+            let is_sent =
+                common.settings.reasoning_enabled == Some(true) || picks.all().any(reasons);
+            if !is_sent && sources.get(name).is_some() {
+                warnings.push(format!("{name} has no effect unless AI_REASONING_ENABLED is true"));
             }
         }
-
-        let mut config = Self { settings, endpoint, budget, chosen: None, warnings };
-        if let Some(model) = config.settings.model.clone() {
-            config.warnings.extend(config.warnings_for(&model));
-            config.chosen = Some(config.choose(model, problems));
-        }
-        Some(config)
+        let mut seen = std::collections::HashSet::new();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+        Some(Self { common, picks, profile, warnings })
     }
 
     /// What is allowed, but probably not meant.
@@ -79,34 +92,40 @@ impl ModelConfig {
         &self.warnings
     }
 
-    /// Where code is sent, and which provider is taken to be there.
-    pub fn server(&self) -> String {
-        let provider = self.endpoint.provider.map(|provider| provider.to_string());
-        format!(
-            "{} ({})",
-            self.endpoint.origin(),
-            provider.as_deref().unwrap_or("OpenAI-compatible")
-        )
+    /// Each model's role, with its name, where its prompts are sent and in which protocol.
+    pub fn servers(&self) -> Vec<(&'static str, String)> {
+        let Roles { reviewer, concise, verifier, fallback } = &self.picks;
+        let roles = [
+            ("Reviewer", Some(reviewer)),
+            ("Concise model", concise.as_ref()),
+            ("Verifier", verifier.as_ref()),
+            ("Fallback", fallback.as_ref()),
+        ];
+        roles.into_iter().filter_map(|(role, pick)| Some((role, pick?.to_string()))).collect()
     }
 
-    /// The model's limits and prices, unless its name is still to be asked of the server.
+    /// The limits and prices to plan with, unless the model's name is still to be asked of the server.
     pub fn profile(&self) -> Option<&Profile> {
-        self.chosen.as_ref().map(|chosen| &chosen.profile)
+        self.profile.as_ref()
     }
 
-    /// Gives the model. The server is contacted only if `AI_MODEL` is unset, to learn the name.
+    /// Gives the model. A server is contacted only if `AI_MODEL` is unset, to learn the name.
     ///
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
     pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
-        let calls = Calls::new(&self.settings, waiting);
-        let transport = Transport::new(&self.endpoint, self.settings.silence)
-            .map_err(|failure| calls.report(&failure))?;
-        let server = Server { endpoint: self.endpoint.clone(), transport, calls };
-        let Chosen { profile, parameters } = match &self.chosen {
+        let Common { settings, credentials, .. } = &self.common;
+        let calls = Calls::new(settings, waiting);
+        let server =
+            |pick: &Pick| Server::new(pick.endpoint.clone(), settings, credentials, &calls);
+        let reviewer = match &self.picks.reviewer.chosen {
             Some(chosen) => chosen.clone(),
-            None => self.discover(&server).await?,
+            None => self.discover(&server(&self.picks.reviewer)?).await?,
         };
-        Ok(Arc::new(Chat::new(server, profile, parameters)))
+        let members = self.picks.try_map(|pick| {
+            let chosen = pick.chosen.as_ref().unwrap_or(&reviewer).clone();
+            server(pick).map(|server| Member::new(Client::new(server, chosen, settings.streams)))
+        })?;
+        Ok(Arc::new(Team::new(members)))
     }
 
     async fn discover(&self, server: &Server) -> Result<Chosen, ConnectError> {
@@ -114,71 +133,42 @@ impl ModelConfig {
             message: format!("AI_MODEL is unset, and listing the server's models failed: {error}"),
             ..error
         })?;
-        let mut problems = Problems::default();
+        let (mut problems, mut warnings) = (Problems::default(), Vec::new());
         let chosen = if let [only] = models.as_slice() {
-            for warning in self.warnings_for(only) {
-                tracing::warn!("{warning}");
-            }
-            Some(self.choose(only.clone(), &mut problems))
+            Some(self.common.choose(only, &server.endpoint, &mut warnings, &mut problems))
         } else {
             let (count, named) = (models.len(), &models[..models.len().min(MODELS_NAMED)]);
             let why = format!("is required, since the server lists {count} models: {named:?}");
             problems.add("AI_MODEL", why);
             None
         };
+        for warning in warnings {
+            tracing::warn!("{warning}");
+        }
         Ok(problems.finish(chosen)?)
     }
+}
 
-    fn entry(&self, model: &str) -> Option<&Tuning> {
-        self.settings.tunings.as_ref()?.get(model)
-    }
-
-    fn warnings_for(&self, model: &str) -> Vec<String> {
-        let entry = self.entry(model);
-        let unlisted = (self.settings.tunings.is_some() && entry.is_none())
-            .then(|| format!("AI_MODELS has no entry for `{model}`, so none of it applies"));
-        let tuning = entry.cloned().unwrap_or_default();
-        let assumed = self.endpoint.assumed_context().filter(|_| tuning.context_tokens.is_none());
-        let assumed = assumed.map(|tokens| {
-            format!(
-                "Ollama's context is taken to be {tokens} tokens; set OLLAMA_CONTEXT_LENGTH on the \
-                 server, and the same context-tokens for `{model}` in AI_MODELS"
-            )
-        });
-        [unlisted, assumed, self.budget.warning(&tuning)].into_iter().flatten().collect()
-    }
-
-    fn choose(&self, name: String, problems: &mut Problems) -> Chosen {
-        let mut tuning = self.entry(&name).cloned().unwrap_or_default();
-        tuning.context_tokens = tuning.context_tokens.or(self.endpoint.assumed_context());
-        let sizes = self.budget.fit(&tuning, problems);
-
-        let ModelSettings { reasoning_enabled, effort, concise_effort, .. } = self.settings;
-        let parameters = Parameters {
-            sampling: tuning.sampling(),
-            output_caps: sizes.output_caps,
-            efforts: Lanes {
-                main: reasoning_enabled.then_some(effort),
-                concise: reasoning_enabled
-                    .then_some(concise_effort.unwrap_or(effort.min(Effort::Low))),
-            },
-        };
-        let (origin, path) = (self.endpoint.origin(), self.endpoint.root.url().path());
-        let profile = Profile {
-            fingerprint: format!("{origin}{path} {name} {parameters:?}"),
-            name,
-            main: sizes.limits.main,
-            concise: sizes.limits.concise,
-            price: tuning.price(),
-            provider: self.endpoint.provider.map_or("openai".into(), |it| it.to_string()),
-            manners: Manners {
-                max_concurrent_calls: self.settings.max_concurrent_calls,
-                tries: self.settings.attempts,
-                first_wait: Duration::from_millis(self.settings.retry_delay_ms.into()),
-            },
-        };
-        Chosen { profile, parameters }
-    }
+/// Some settings, with those of `base` for what they leave out.
+///
+/// Whoever names a server means the code to go there and nowhere else. So they inherit no other
+/// server, neither in its place nor beside it, and no key that was meant for one.
+pub fn lay_over(own: Sources, base: &Sources) -> Sources {
+    const OTHERS: [&str; 3] = ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_"];
+    const OF_SERVER: [&str; 5] = ["PROVIDER", "BASE_URL", "API_KEY", "PROTOCOL", "BILL_TO"];
+    let has_server = |prefix: &str| {
+        OF_SERVER[..2].iter().any(|end| own.get(&format!("{prefix}{end}")).is_some())
+    };
+    let is_replaced = |name: &str| {
+        let is_of = |prefix| name.strip_prefix(prefix).is_some_and(|end| OF_SERVER.contains(&end));
+        OTHERS.into_iter().chain(["AI_"]).any(|prefix| is_of(prefix) && has_server(prefix))
+            || has_server("AI_") && OTHERS.iter().any(|prefix| name.starts_with(prefix))
+            || name == "AICORE_CLIENT_SECRET" && own.get("AICORE_AUTH_URL").is_some()
+    };
+    let inherited: Vec<_> = base.names().filter(|(name, _)| !is_replaced(name)).collect();
+    inherited.into_iter().fold(own, |all, (name, origin)| {
+        all.then(origin.clone(), base.get(name).map(|(value, _)| (name, value)))
+    })
 }
 
 #[cfg(test)]
@@ -198,16 +188,67 @@ mod tests {
 
     #[test]
     fn what_is_probably_not_meant_gets_one_warning() {
-        assert_eq!(read(&[("AI_API_KEY", "k")]).warnings(), [""; 0]);
+        const LISTED: (&str, &str) = ("AI_MODELS", "m: {}");
+        assert_eq!(read(&[("AI_API_KEY", "k"), LISTED]).warnings(), [""; 0]);
+        assert!(read(&[]).warnings()[0].contains("`m` is not a model that Nitless knows"));
         for (values, expected) in [
-            (&[("AI_MODELS", "{other: {seed: 1}}")][..], "no entry for `m`"),
+            (&[("AI_MODELS", "{other: {seed: 1}}")][..], "`m` is not a model"),
             (&[("AI_REASONING_EFFORT", "high")], "AI_REASONING_EFFORT has no effect"),
             (&[("AI_BASE_URL", "http://vllm/v1"), ("AI_API_KEY", "k")], "unencrypted"),
             (&[("AI_PROVIDER", "ollama")], "OLLAMA_CONTEXT_LENGTH"),
             (&[("REVIEW_MAX_INPUT_TOKENS", "500000")], "only 128000"),
         ] {
-            let warnings = read(values).warnings;
+            let warnings = read(&[values, &[LISTED]].concat()).warnings;
             assert!(matches!(&warnings[..], [only] if only.contains(expected)), "{warnings:?}");
+        }
+    }
+
+    #[test]
+    fn a_known_model_reasons_and_has_its_makers_prices_unless_the_operator_says_otherwise() {
+        let own = ("AI_BASE_URL", "https://api.anthropic.com");
+        let priced = ("AI_MODELS", "claude-opus-5: {input-per-1m: 1, output-per-1m: 2}");
+        for (values, input_price, reasons) in [
+            (&[own][..], Some(5.0), true),
+            (&[own, priced], Some(1.0), true),
+            (&[own, ("AI_REASONING_ENABLED", "false")], Some(5.0), false),
+            (&[], None, true),
+        ] {
+            let config =
+                read(&[values, &[("AI_MODEL", "claude-opus-5"), ("AI_API_KEY", "k")]].concat());
+            let Chosen { profile, parameters, .. } = config.picks.reviewer.chosen.unwrap();
+            let found = (profile.price.map(|it| it.input), parameters.efforts.main.is_some());
+            assert_eq!((found, config.warnings.len()), ((input_price, reasons), 0), "{values:?}");
+        }
+    }
+
+    #[test]
+    fn a_prompt_fits_every_model_that_may_get_it() {
+        let small = ("AI_MODELS", "small: {context-tokens: 8192}");
+        for (role, main, concise) in
+            [("AI_VERIFIER_MODEL", 35_827, 5_529), ("AI_FALLBACK_MODEL", 5_529, 5_529)]
+        {
+            let profile = read(&[(role, "small"), small]).profile.unwrap();
+            let sizes = [profile.main, profile.concise].map(|lane| lane.prompt_tokens.or_max());
+            assert_eq!(sizes, [main, concise]);
+        }
+    }
+
+    #[test]
+    fn settings_that_name_a_server_inherit_no_other_and_no_key() {
+        let sources = |names: &[&str]| {
+            Sources::default().then(Origin::Environment, names.iter().map(|name| (*name, "x")))
+        };
+        let base = ["AI_API_KEY", "AI_FALLBACK_API_KEY", "AI_FALLBACK_MODEL", "AI_PROVIDER"];
+        for (own, inherited) in [
+            ("AI_MODEL", &base[..]),
+            ("AI_FALLBACK_BASE_URL", &["AI_API_KEY", "AI_FALLBACK_MODEL", "AI_PROVIDER"]),
+            ("AI_BASE_URL", &[]),
+        ] {
+            let all = lay_over(sources(&[own]), &sources(&base));
+            assert_eq!(
+                base.into_iter().filter(|it| all.get(it).is_some()).collect::<Vec<_>>(),
+                inherited
+            );
         }
     }
 

@@ -1,9 +1,13 @@
 //! What went wrong with one request, and what can be done about it.
 
+mod reported;
+
 use std::time::Duration;
 
 use nitless_engine::model::ErrorKind;
 use reqwest::StatusCode;
+
+pub(crate) use self::reported::{failure, parse, words};
 
 /// Providers agree on no code for these faults, so they are known by their words.
 const OVERFLOW: &[&str] = &[
@@ -24,7 +28,9 @@ const SPEND_LIMIT: &[&str] = &[
     "credit balance is too low",
     "credit_balance_exhausted",
     "insufficient_quota",
+    "servicequotaexceeded",
     "spend_limit",
+    "usage limits",
 ];
 
 /// One request's failure. Its message may still hold our key.
@@ -60,6 +66,10 @@ impl Failure {
         Self::new(ErrorKind::Transient, message.into())
     }
 
+    pub(crate) fn unfinished() -> Self {
+        Self::transient("the model's reply ended before it was done")
+    }
+
     pub(crate) fn rejected(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Rejected, message.into())
     }
@@ -73,8 +83,10 @@ impl Failure {
             Some(413) => ErrorKind::ContextOverflow,
             _ if mentions(&lower, SPEND_LIMIT) => ErrorKind::SpendLimit,
             _ if mentions(&lower, OVERFLOW) => ErrorKind::ContextOverflow,
-            None if lower.contains("invalid_request") => ErrorKind::Rejected,
-            None | Some(408 | 409 | 425 | 429 | 500 | 502..) => ErrorKind::Transient,
+            None if mentions(&lower, &["invalid_request", "invalid_prompt", "_policy"]) => {
+                ErrorKind::Rejected
+            }
+            None | Some(408 | 409 | 424 | 425 | 429 | 500 | 502..) => ErrorKind::Transient,
             Some(_) => ErrorKind::Rejected,
         };
         let what = status.map_or("an error".to_owned(), |status| status.as_u16().to_string());

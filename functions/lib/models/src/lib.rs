@@ -1,22 +1,28 @@
-//! Connects the engine to a language model.
+//! Connects the engine to language models.
 //!
 //! [`ModelConfig::read`] checks the settings without touching the network, and
 //! [`ModelConfig::connect`] turns them into a [`Model`](nitless_engine::Model).
 //!
-//! The one protocol is OpenAI's chat completions, in `chat`. What does not depend on a protocol is
-//! kept outside it: token limits in `budget`, retries and the cap on concurrent calls in `calls`,
-//! bounded reading in `transport`, and the meaning of errors in `failure`.
+//! That is a `team` of one `client` for each model. A client speaks a `protocol` to a `server`, in the
+//! `dialect` that it learns from refusals. Token limits are in `budget`, retries and the cap on
+//! concurrent calls in `calls`, bounded reading in `transport`, and the meaning of errors in `failure`.
 
 mod budget;
 mod calls;
-mod chat;
+mod client;
 mod config;
+mod dialect;
 mod failure;
+mod known;
+mod protocol;
 mod provider;
+mod server;
 mod settings;
+mod team;
 mod transport;
 mod tuning;
 
 pub use calls::Waiting;
-pub use config::{ConnectError, ModelConfig};
-pub use settings::{BudgetSettings, ModelSettings};
+pub use config::{ConnectError, ModelConfig, lay_over};
+pub use server::aicore::AiCoreSettings;
+pub use settings::{BudgetSettings, ChoiceSettings, ModelSettings};

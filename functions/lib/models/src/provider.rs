@@ -1,9 +1,10 @@
 //! Who serves the model, and where.
 
-use nitless_settings::{BaseUrl, Problems, Secret, Value};
+use nitless_settings::{BaseUrl, Problems, Secret, Value, choice};
 use url::{Host, Url};
 
-use crate::ModelSettings;
+use crate::protocol::Protocol;
+use crate::server::aicore::AiCoreSettings;
 
 /// A service whose habits are known.
 #[derive(
@@ -12,22 +13,31 @@ use crate::ModelSettings;
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Provider {
     OpenAi,
+    Anthropic,
+    Bedrock,
     Azure,
     Gemini,
     DeepSeek,
     OpenRouter,
+    HuggingFace,
     Ollama,
+    AiCore,
 }
+
+choice!(Provider);
 
 const OLLAMA_PORT: u16 = 11434;
 
 impl Provider {
     /// The provider that runs a host as a paid service.
-    fn hosting(url: &Url) -> Option<Self> {
+    pub(crate) fn hosting(url: &Url) -> Option<Self> {
         match url.domain()? {
             "generativelanguage.googleapis.com" => Some(Self::Gemini),
             "api.deepseek.com" => Some(Self::DeepSeek),
             "openrouter.ai" => Some(Self::OpenRouter),
+            "api.anthropic.com" => Some(Self::Anthropic),
+            "router.huggingface.co" => Some(Self::HuggingFace),
+            _ if bedrock_region(url).is_some() => Some(Self::Bedrock),
             "ollama.com" => Some(Self::Ollama),
             "api.openai.com" => Some(Self::OpenAi),
             domain => match domain.split_once('.')?.1 {
@@ -40,89 +50,163 @@ impl Provider {
         }
     }
 
-    /// Azure has none: each customer has a host of their own.
-    fn default_url(self) -> Option<&'static str> {
-        match self {
-            Self::OpenAi => Some("https://api.openai.com/v1"),
-            Self::Azure => None,
-            Self::Gemini => Some("https://generativelanguage.googleapis.com/v1beta/openai"),
-            Self::DeepSeek => Some("https://api.deepseek.com/v1"),
-            Self::OpenRouter => Some("https://openrouter.ai/api/v1"),
-            Self::Ollama => Some("http://127.0.0.1:11434/v1"),
-        }
+    /// With Azure and AI Core, each customer has a host of their own.
+    fn default_url(self, region: Option<&str>) -> Option<String> {
+        Some(match self {
+            Self::OpenAi => "https://api.openai.com/v1".into(),
+            Self::Anthropic => "https://api.anthropic.com/v1".into(),
+            Self::Bedrock => format!("https://bedrock-runtime.{}.amazonaws.com", region?),
+            Self::Gemini => "https://generativelanguage.googleapis.com/v1beta/openai".into(),
+            Self::DeepSeek => "https://api.deepseek.com/v1".into(),
+            Self::OpenRouter => "https://openrouter.ai/api/v1".into(),
+            Self::HuggingFace => "https://router.huggingface.co/v1".into(),
+            Self::Ollama => "http://127.0.0.1:11434/v1".into(),
+            Self::Azure | Self::AiCore => return None,
+        })
     }
 
-    /// Azure's portal and Ollama's own tools show a bare host, so that is what people paste.
+    /// These providers' own pages and tools show a bare host, so that is what people paste.
     fn path_below_host(self) -> &'static [&'static str] {
         match self {
             Self::Azure => &["openai", "v1"],
-            Self::Ollama => &["v1"],
+            Self::Ollama | Self::Anthropic | Self::HuggingFace => &["v1"],
             _ => &[],
         }
     }
 }
 
-impl Value for Provider {
-    fn kind() -> String {
-        format!("one of {}", <Self as strum::VariantNames>::VARIANTS.join(", "))
-    }
+/// The region of one of Bedrock's own hosts.
+fn bedrock_region(url: &Url) -> Option<&str> {
+    let (service, region) = url.domain()?.strip_suffix(".amazonaws.com")?.split_once('.')?;
+    (service.starts_with("bedrock-runtime") && !region.contains('.')).then_some(region)
+}
 
-    fn parse(text: &str) -> Result<Self, String> {
-        if matches!(text.to_lowercase().as_str(), "anthropic" | "bedrock" | "aicore") {
-            return Err(format!(
-                "`{text}` is not supported; use {}, or set only AI_BASE_URL, to a gateway that \
-                 speaks OpenAI's chat completions",
-                Self::kind()
-            ));
-        }
-        nitless_settings::parse_choice(text)
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }
 
-/// The one place that code and the key are sent to.
+/// What the operator has said of one model and its server.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Named {
+    /// How the names of these settings start, such as `AI_FALLBACK`.
+    pub(crate) prefix: &'static str,
+    pub(crate) provider: Option<Provider>,
+    pub(crate) base_url: Option<BaseUrl>,
+    pub(crate) key: Option<Secret>,
+    pub(crate) model: Option<String>,
+    pub(crate) protocol: Option<Protocol>,
+}
+
+impl Named {
+    pub(crate) fn has_server(&self) -> bool {
+        self.provider.is_some() || self.base_url.is_some()
+    }
+
+    /// The full name of one of its settings.
+    pub(crate) fn setting(&self, end: &str) -> String {
+        format!("{}_{end}", self.prefix)
+    }
+}
+
+/// The one place that a model's prompts and key are sent to.
 #[derive(Debug, Clone)]
 pub(crate) struct Endpoint {
     /// `None` for a server of which we know only that it is OpenAI-compatible.
     pub(crate) provider: Option<Provider>,
+    pub(crate) protocol: Protocol,
     pub(crate) root: BaseUrl,
     pub(crate) key: Option<Secret>,
+    /// For Bedrock.
+    pub(crate) region: Option<String>,
 }
 
 impl Endpoint {
-    pub(crate) fn read(settings: &ModelSettings, problems: &mut Problems) -> Option<Self> {
-        let default = || BaseUrl::parse(settings.provider?.default_url()?).ok();
-        let Some(mut root) = settings.base_url.clone().or_else(default) else {
-            let why = match settings.provider {
-                Some(_) => "is required for azure: https://<resource>.openai.azure.com/openai/v1",
-                None => "is required, unless AI_PROVIDER names a provider",
-            };
-            problems.add("AI_BASE_URL", why);
-            return None;
-        };
-        let provider = settings
-            .provider
-            .or_else(|| Provider::hosting(root.url()))
+    pub(crate) fn read(
+        named: &Named,
+        region: Option<&str>,
+        aicore: &AiCoreSettings,
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        // A region becomes part of a host's name.
+        let is_region = |it: &&str| it.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+        let region = region.filter(is_region);
+        let mut root = Self::root(named, region, aicore, problems)?;
+        let hosted = Provider::hosting(root.url());
+        let provider = (named.provider.or(hosted))
             .or_else(|| (root.url().port() == Some(OLLAMA_PORT)).then_some(Provider::Ollama));
         if let (Some(provider), "/") = (provider, root.url().path()) {
             root = BaseUrl::parse(root.join(provider.path_below_host()).as_str()).unwrap_or(root);
         }
-        if root.url().path().ends_with("/chat/completions") {
-            problems.add("AI_BASE_URL", "is the root of the API; leave off /chat/completions");
+        for end in ["/chat/completions", "/responses", "/messages"] {
+            if root.url().path().ends_with(end) {
+                let why = format!("is the root of the API; leave off {end}");
+                problems.add(named.setting("BASE_URL"), why);
+            }
         }
 
-        let key = settings.key.clone();
+        let key = named.key.clone();
         if key.as_ref().is_some_and(|key| !key.expose().bytes().all(|b| b.is_ascii_graphic())) {
-            problems.add("AI_API_KEY", "holds a space, a line break or a character outside ASCII");
+            let why = "holds a space, a line break or a character outside ASCII";
+            problems.add(named.setting("API_KEY"), why);
         }
-        if let Some(host) = Provider::hosting(root.url()) {
-            if key.is_none() {
-                problems.add("AI_API_KEY", format!("is required for {host}"));
-            }
-            if settings.model.is_none() {
-                problems.add("AI_MODEL", format!("is required for {host}"));
-            }
+        if let Some(host) = hosted.filter(|it| *it != Provider::Bedrock && key.is_none()) {
+            problems.add(named.setting("API_KEY"), format!("is required for {host}"));
         }
-        Some(Self { provider, root, key })
+        let lists_none = provider.filter(|it| matches!(it, Provider::Bedrock | Provider::AiCore));
+        if let Some(host) = hosted.or(lists_none).filter(|_| named.model.is_none()) {
+            problems.add(named.setting("MODEL"), format!("is required for {host}"));
+        }
+        let region = bedrock_region(root.url()).or(region).map(str::to_owned);
+        if provider == Some(Provider::Bedrock) && key.is_none() && region.is_none() {
+            problems.add("AI_REGION", "is required for bedrock, unless AWS_REGION is set");
+        }
+
+        let model = named.model.as_deref().unwrap_or_default();
+        let protocol = named.protocol.unwrap_or(match provider {
+            Some(Provider::Anthropic) => Protocol::Messages,
+            Some(Provider::Bedrock) => Protocol::Converse,
+            Some(Provider::AiCore)
+                if model.starts_with("anthropic--") || model.starts_with("amazon--") =>
+            {
+                Protocol::Converse
+            }
+            // Its newer models take tools together with reasoning only there. A gateway may not have it.
+            Some(Provider::OpenAi) if hosted == provider => Protocol::Responses,
+            _ => Protocol::Chat,
+        });
+        Some(Self { provider, protocol, root, key, region })
+    }
+
+    fn root(
+        named: &Named,
+        region: Option<&str>,
+        aicore: &AiCoreSettings,
+        problems: &mut Problems,
+    ) -> Option<BaseUrl> {
+        if named.provider == Some(Provider::AiCore) {
+            return aicore.root(problems);
+        }
+        let default = || BaseUrl::parse(&named.provider?.default_url(region)?).ok();
+        let root = named.base_url.clone().or_else(default);
+        match (&root, named.provider) {
+            (Some(_), _) => {}
+            (None, Some(Provider::Bedrock)) => {
+                problems.add("AI_REGION", "is required for bedrock, unless AWS_REGION is set");
+            }
+            (None, Some(_)) => problems.add(
+                named.setting("BASE_URL"),
+                "is required for azure: https://<resource>.openai.azure.com/openai/v1",
+            ),
+            (None, None) => problems.add(
+                named.setting("BASE_URL"),
+                format!("is required, unless {} names a provider", named.setting("PROVIDER")),
+            ),
+        }
+        root
     }
 
     /// Scheme, host and port: what messages call the server. A path or query could hold a secret.
@@ -130,16 +214,9 @@ impl Endpoint {
         self.root.url().origin().ascii_serialization()
     }
 
-    pub(crate) fn is_loopback(&self) -> bool {
-        match self.root.url().host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
-    }
-
-    pub(crate) fn is_encrypted(&self) -> bool {
-        self.root.url().scheme() == "https"
+    /// Whether what is sent there can be read on the way.
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.root.url().scheme() != "https" && !is_loopback(self.root.url())
     }
 
     /// The context to assume where the operator declares none. Ollama drops what does not fit its
@@ -160,21 +237,40 @@ mod tests {
     fn read(values: &[(&str, &str)]) -> Result<Endpoint, String> {
         let sources = Sources::default().then(Origin::Environment, values.iter().copied());
         let mut problems = Problems::default();
-        let endpoint = Endpoint::read(&ModelSettings::read(&sources, &mut problems), &mut problems);
+        let settings = crate::ModelSettings::read(&sources, &mut problems);
+        let (region, aicore) = (settings.region.as_deref(), Group::read(&sources, &mut problems));
+        let endpoint = Endpoint::read(&settings.named(), region, &aicore, &mut problems);
         problems.finish(endpoint).map_err(|problems| problems.to_string())
     }
 
     fn complete(name: &str, value: &str) -> Endpoint {
-        read(&[(name, value), ("AI_API_KEY", "k"), ("AI_MODEL", "m")]).unwrap()
+        read(&[(name, value), ("AI_API_KEY", "k"), ("AI_MODEL", "m"), ("AI_REGION", "eu-west-1")])
+            .unwrap()
     }
 
     #[test]
     fn a_providers_default_url_leads_back_to_that_provider() {
-        for name in ["OpenAI", "gemini", "deepseek", "openrouter", "ollama"] {
+        for name in [
+            "OpenAI",
+            "anthropic",
+            "bedrock",
+            "gemini",
+            "deepseek",
+            "openrouter",
+            "huggingface",
+            "ollama",
+        ] {
             let named = complete("AI_PROVIDER", name);
             let derived = complete("AI_BASE_URL", &named.root.to_string());
             assert_eq!(derived.provider.unwrap().to_string(), name.to_lowercase());
         }
+    }
+
+    #[test]
+    fn only_openais_own_host_is_taken_to_have_responses() {
+        assert_eq!(complete("AI_PROVIDER", "openai").protocol, Protocol::Responses);
+        let gateway = read(&[("AI_PROVIDER", "openai"), ("AI_BASE_URL", "http://gateway/v1")]);
+        assert_eq!(gateway.unwrap().protocol, Protocol::Chat);
     }
 
     #[test]
@@ -208,8 +304,10 @@ mod tests {
         for (values, why) in [
             (&[][..], "AI_BASE_URL: is required, unless AI_PROVIDER"),
             (&[("AI_PROVIDER", "azure")], "AI_BASE_URL: is required for azure"),
-            (&[("AI_PROVIDER", "Bedrock")], "AI_PROVIDER: `Bedrock` is not supported"),
-            (&[("AI_PROVIDER", "opnai")], "`opnai` is not one of openai, azure"),
+            (&[("AI_PROVIDER", "Bedrock")], "AI_REGION: is required for bedrock"),
+            (&[("AI_PROVIDER", "bedrock"), ("AI_REGION", "a.test/")], "AI_REGION: is required"),
+            (&[("AI_PROVIDER", "aicore")], "AICORE_CLIENT_SECRET: is required"),
+            (&[("AI_PROVIDER", "opnai")], "`opnai` is not one of openai, anthropic"),
             (&[("AI_BASE_URL", "http://h/v1/chat/completions")], "leave off /chat/completions"),
             (&[("AI_BASE_URL", "http://h"), ("AI_API_KEY", "a\nb")], "AI_API_KEY: holds a space"),
         ] {

@@ -5,22 +5,32 @@ use std::time::Duration;
 use nitless_settings::{BaseUrl, Cap, Secret, choice, declare};
 use serde::Serialize;
 
-use crate::provider::Provider;
+use crate::protocol::Protocol;
+use crate::provider::{Named, Provider};
 use crate::tuning::{Margin, Tunings};
 
 declare! {
     /// Which model is asked, and how.
     pub struct ModelSettings: "Model" {
-        /// Who serves the model. It chooses the default URL and the request's dialect. When unset,
+        /// Who serves the model. It chooses the default URL and the protocol. When unset,
         /// it follows from `AI_BASE_URL`, and an unknown host is taken as OpenAI-compatible.
         pub(crate) provider: Option<Provider> = "AI_PROVIDER";
         /// The root of the API, such as `http://127.0.0.1:8080/v1`. This or `AI_PROVIDER` is
         /// required.
         pub(crate) base_url: Option<BaseUrl> = "AI_BASE_URL";
-        /// The provider's key. Required for a hosted provider.
+        /// The provider's key. Required for a hosted provider, but for Bedrock, which without one takes
+        /// AWS's own credentials.
         pub(crate) key: Option<Secret> = "AI_API_KEY";
         /// The model's name. Required, unless the server lists exactly one model.
         pub(crate) model: Option<String> = "AI_MODEL";
+        /// The protocol, where it is not the provider's usual one.
+        pub(crate) protocol: Option<Protocol> = "AI_PROTOCOL";
+        /// Bedrock's region, if it is not `AWS_REGION`.
+        pub(crate) region: Option<String> = "AI_REGION";
+        /// The organisation that Hugging Face's router bills.
+        pub(crate) bill_to: Option<String> = "AI_BILL_TO";
+        /// Whether answers are streamed. Without that, each has to be whole within `AI_TIMEOUT`.
+        pub(crate) streams: bool = "AI_STREAM" or "true";
         /// Limits, sampling and prices for each model, such as
         /// `{my-model: {context-tokens: 8192, input-per-1m: 0.14, output-per-1m: 0.28}}`.
         pub(crate) tunings: Option<Tunings> = "AI_MODELS";
@@ -31,8 +41,9 @@ declare! {
         /// take turns.
         pub(crate) max_concurrent_calls: Cap = "AI_MAX_CONCURRENT_CALLS" or "0";
         /// Whether a reasoning effort is sent. When false, the model reasons as it does by default.
-        pub(crate) reasoning_enabled: bool = "AI_REASONING_ENABLED" or "false";
-        /// The effort for reviewing, while `AI_REASONING_ENABLED` is true.
+        /// When unset, one is sent to the models that are known to reason.
+        pub(crate) reasoning_enabled: Option<bool> = "AI_REASONING_ENABLED";
+        /// The effort for reviewing, where one is sent.
         pub(crate) effort: Effort = "AI_REASONING_EFFORT" or "low";
         /// The effort for verifying and summarising. When unset, it is the lesser of `low` and
         /// `AI_REASONING_EFFORT`.
@@ -42,6 +53,80 @@ declare! {
         pub(crate) attempts: usize = "REVIEW_MAX_AI_RETRIES" or "5";
         /// The wait before the second try, in milliseconds. It doubles with each further try.
         pub(crate) retry_delay_ms: u32 = "REVIEW_AI_RETRY_BASE_DELAY_MS" or "2000";
+    }
+}
+
+impl ModelSettings {
+    pub(crate) fn named(&self) -> Named {
+        let Self { provider, base_url, key, model, protocol, .. } = self.clone();
+        Named { prefix: "AI", provider, base_url, key, model, protocol }
+    }
+}
+
+declare! {
+    /// The models that stand beside the one that reviews.
+    pub struct ChoiceSettings: "Further models" {
+        /// The model that verifies, summarises and replies, if it is not `AI_MODEL`.
+        concise_model: Option<String> = "AI_CONCISE_MODEL";
+        /// Who serves that model, if it is not on the first one's server.
+        concise_provider: Option<Provider> = "AI_CONCISE_PROVIDER";
+        /// The root of its API, likewise.
+        concise_base_url: Option<BaseUrl> = "AI_CONCISE_BASE_URL";
+        /// Its key. `AI_API_KEY` is never sent to another server.
+        concise_key: Option<Secret> = "AI_CONCISE_API_KEY";
+        /// The model that verifies, if it is another again.
+        verifier_model: Option<String> = "AI_VERIFIER_MODEL";
+        /// Who serves that model, if it is not on the first one's server.
+        verifier_provider: Option<Provider> = "AI_VERIFIER_PROVIDER";
+        /// The root of its API, likewise.
+        verifier_base_url: Option<BaseUrl> = "AI_VERIFIER_BASE_URL";
+        /// Its key. `AI_API_KEY` is never sent to another server.
+        verifier_key: Option<Secret> = "AI_VERIFIER_API_KEY";
+        /// The model that answers while another is down, throttled or out of credit.
+        fallback_model: Option<String> = "AI_FALLBACK_MODEL";
+        /// Who serves that model, if it is not on the first one's server.
+        fallback_provider: Option<Provider> = "AI_FALLBACK_PROVIDER";
+        /// The root of its API, likewise.
+        fallback_base_url: Option<BaseUrl> = "AI_FALLBACK_BASE_URL";
+        /// Its key. `AI_API_KEY` is never sent to another server.
+        fallback_key: Option<Secret> = "AI_FALLBACK_API_KEY";
+    }
+}
+
+impl ChoiceSettings {
+    /// The concise model, the verifier and the fallback.
+    pub(crate) fn named(self) -> [Named; 3] {
+        let named = |prefix, model, provider, base_url, key| Named {
+            prefix,
+            provider,
+            base_url,
+            key,
+            model,
+            protocol: None,
+        };
+        [
+            named(
+                "AI_CONCISE",
+                self.concise_model,
+                self.concise_provider,
+                self.concise_base_url,
+                self.concise_key,
+            ),
+            named(
+                "AI_VERIFIER",
+                self.verifier_model,
+                self.verifier_provider,
+                self.verifier_base_url,
+                self.verifier_key,
+            ),
+            named(
+                "AI_FALLBACK",
+                self.fallback_model,
+                self.fallback_provider,
+                self.fallback_base_url,
+                self.fallback_key,
+            ),
+        ]
     }
 }
 

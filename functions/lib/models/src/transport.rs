@@ -1,22 +1,25 @@
 //! HTTP to a model's server, with bounds on silence and on size.
 
+mod events;
+
 use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
+use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use crate::failure::Failure;
-use crate::provider::Endpoint;
+pub(crate) use self::events::Events;
+use self::events::Framing;
+use crate::failure::{self, Failure};
+use crate::provider;
 
 const MIB: usize = 1 << 20;
 /// The most that is held in memory: a plain reply, one event, or the text of an answer.
 const LARGEST_REPLY: usize = 8 * MIB;
-/// The most that is read of a stream, which wraps each token in some 300 bytes.
-const LARGEST_STREAM: usize = 256 * MIB;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Stands in for no timeout.
 const NEVER: Duration = Duration::from_hours(24 * 365);
@@ -29,16 +32,16 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub(crate) fn new(endpoint: &Endpoint, silence: Duration) -> Result<Self, Failure> {
+    pub(crate) fn new(url: &Url, silence: Duration) -> Result<Self, Failure> {
         let mut client = Client::builder()
             .user_agent(concat!("nitless/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             // A redirect would take the code, and perhaps the key, where the operator never said.
             .redirect(redirect::Policy::none());
-        if endpoint.is_loopback() {
+        if provider::is_loopback(url) {
             client = client.no_proxy();
         }
-        if !endpoint.is_encrypted() {
+        if url.scheme() != "https" {
             // Loading the system's certificates takes longer than the rest of the start.
             client = client.tls_certs_only([]);
         }
@@ -46,11 +49,23 @@ impl Transport {
             Failure::rejected(format!("cannot set up HTTPS: {}", root_cause(&error)))
         })?;
         let silence = if silence.is_zero() { NEVER } else { silence };
-        Ok(Self { client, origin: endpoint.origin(), silence })
+        Ok(Self { client, origin: url.origin().ascii_serialization(), silence })
     }
 
     pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
         self.client.request(method, url)
+    }
+
+    /// Sends a request that is answered with JSON.
+    pub(crate) async fn fetch<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, Failure> {
+        let reply = self.send(request).await?;
+        if !reply.status().is_success() {
+            return Err(failure::failure(reply).await);
+        }
+        failure::parse(&reply.body().await?)
     }
 
     /// Sends a request, and waits for the head of its reply.
@@ -86,11 +101,6 @@ impl Reply {
         self.response.status()
     }
 
-    pub(crate) fn is_event_stream(&self) -> bool {
-        self.header(CONTENT_TYPE.as_str())
-            .is_some_and(|value| value.to_lowercase().starts_with("text/event-stream"))
-    }
-
     /// How long the server asks us to wait before trying again.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         let count = |text: &str, per_second: f64| {
@@ -119,12 +129,15 @@ impl Reply {
         Ok(body)
     }
 
-    /// Reads the body as server-sent events.
-    pub(crate) fn events(self) -> Events {
-        Events { reply: self, unread: Bytes::new(), received: 0 }
+    /// Reads the body as events, unless it is no stream.
+    pub(crate) fn into_events(self) -> Result<Events, Self> {
+        match Framing::of(self.header(CONTENT_TYPE.as_str()).unwrap_or_default()) {
+            Some(framing) => Ok(Events::new(self, framing)),
+            None => Err(self),
+        }
     }
 
-    fn header(&self, name: &str) -> Option<&str> {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.response.headers().get(name)?.to_str().ok()
     }
 
@@ -137,52 +150,6 @@ impl Reply {
         chunk.map_err(|_| silent(self.silence))?.map_err(|error| {
             Failure::transient(format!("the model's reply broke off: {}", root_cause(&error)))
         })
-    }
-}
-
-/// The data of server-sent events.
-///
-/// This is not `eventsource-stream`, which takes quadratic time on a long line or a burst of short
-/// ones, and panics on a byte order mark.
-pub(crate) struct Events {
-    reply: Reply,
-    unread: Bytes,
-    received: usize,
-}
-
-impl Events {
-    /// The next event's data. Comments only keep a connection open, so they count as silence.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
-        let deadline = self.reply.deadline();
-        let mut data = Vec::new();
-        while let Some(line) = self.line(deadline).await? {
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            if let Some(value) = line.strip_prefix(b"data:") {
-                data.extend_from_slice(value.trim_ascii_start());
-                check_size(data.len())?;
-            } else if line.is_empty() && !data.is_empty() {
-                break;
-            }
-        }
-        Ok(Some(data).filter(|data| !data.is_empty()))
-    }
-
-    async fn line(&mut self, deadline: Instant) -> Result<Option<Vec<u8>>, Failure> {
-        let mut line = Vec::new();
-        loop {
-            let end = self.unread.iter().position(|&byte| byte == b'\n');
-            line.extend_from_slice(&self.unread.split_to(end.map_or(self.unread.len(), |n| n + 1)));
-            check_size(line.len())?;
-            if end.is_some() {
-                return Ok(Some(line));
-            }
-            let Some(chunk) = self.reply.chunk(deadline).await? else {
-                return Ok(Some(line).filter(|line| !line.is_empty()));
-            };
-            self.received += chunk.len();
-            check(self.received, LARGEST_STREAM)?;
-            self.unread = chunk;
-        }
     }
 }
 

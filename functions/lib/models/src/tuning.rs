@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use nitless_engine::model::Price;
+use nitless_engine::model::{Price, Spend};
 use nitless_settings::Value;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,7 @@ pub(crate) struct Tuning {
     seed: Option<i64>,
     input_per_1m: Option<f64>,
     cached_input_per_1m: Option<f64>,
+    cache_write_per_1m: Option<f64>,
     output_per_1m: Option<f64>,
 }
 
@@ -63,7 +64,7 @@ const PENALTY: Bounds = (-2.0..=2.0, "from -2 to 2");
 const PRICE: Bounds = (0.0..=1e6, "from 0 to a million");
 
 impl Tuning {
-    fn mistakes(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn mistakes(&self) -> impl Iterator<Item = String> {
         let counts = [
             ("context-tokens", self.context_tokens),
             ("max-input-tokens", self.max_input_tokens),
@@ -82,14 +83,19 @@ impl Tuning {
             ("presence-penalty", self.presence_penalty, PENALTY),
             ("input-per-1m", self.input_per_1m, PRICE),
             ("cached-input-per-1m", self.cached_input_per_1m, PRICE),
+            ("cache-write-per-1m", self.cache_write_per_1m, PRICE),
             ("output-per-1m", self.output_per_1m, PRICE),
         ]
         .into_iter()
         .filter(|(_, number, (range, _))| number.is_some_and(|number| !range.contains(&number)))
         .map(|(key, _, (_, allowed))| format!("{key} must be {allowed}"));
 
-        let any_price = self.input_per_1m.or(self.cached_input_per_1m).or(self.output_per_1m);
-        let half_priced = (any_price.is_some() && self.price().is_none())
+        let any_price = self
+            .input_per_1m
+            .or(self.cached_input_per_1m)
+            .or(self.cache_write_per_1m)
+            .or(self.output_per_1m);
+        let half_priced = (any_price.is_some() && self.tariff().is_none())
             .then(|| "a price needs both input-per-1m and output-per-1m".to_owned());
 
         counts.chain(numbers).chain(half_priced)
@@ -100,9 +106,30 @@ impl Tuning {
     }
 
     /// Cached input costs as much as any other, unless the entry says otherwise.
-    pub(crate) fn price(&self) -> Option<Price> {
+    pub(crate) fn tariff(&self) -> Option<Tariff> {
         let (input, output) = self.input_per_1m.zip(self.output_per_1m)?;
-        Some(Price { input, cached_input: self.cached_input_per_1m.unwrap_or(input), output })
+        let price =
+            Price { input, cached_input: self.cached_input_per_1m.unwrap_or(input), output };
+        Some(Tariff { price, cache_write: self.cache_write_per_1m.unwrap_or(input) })
+    }
+
+    /// The operator's entry, with a known one's context and prices where it has none of its own.
+    pub(crate) fn over(self, known: &Self) -> Self {
+        let Self { input_per_1m, cached_input_per_1m, cache_write_per_1m, output_per_1m, .. } =
+            *if self.tariff().is_some() { &self } else { known };
+        let context_tokens = self.context_tokens.or(known.context_tokens);
+        Self {
+            context_tokens,
+            input_per_1m,
+            cached_input_per_1m,
+            cache_write_per_1m,
+            output_per_1m,
+            ..self
+        }
+    }
+
+    pub(crate) fn without_prices(&self) -> Self {
+        Self { context_tokens: self.context_tokens, ..Self::default() }
     }
 
     pub(crate) fn sampling(&self) -> Sampling {
@@ -111,13 +138,35 @@ impl Tuning {
     }
 }
 
+/// A model's prices, with that of input which is written to the cache.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Tariff {
+    pub(crate) price: Price,
+    cache_write: f64,
+}
+
+impl Tariff {
+    /// What a call has cost, so many of whose input tokens were `written` to the cache.
+    pub(crate) fn of(self, spend: Spend, written: usize) -> f64 {
+        let written = written.min(spend.input_tokens - spend.cached_input_tokens);
+        let rest = Spend { input_tokens: spend.input_tokens - written, ..spend };
+        let writing = Price { input: self.cache_write, ..self.price };
+        self.price.of(rest) + writing.of(Spend { input_tokens: written, ..Spend::default() })
+    }
+
+    /// The prices of a call that goes as badly as it can.
+    pub(crate) fn dearest(self) -> Price {
+        Price { input: self.price.input.max(self.cache_write), ..self.price }
+    }
+}
+
 /// Only what the operator set is sent, since reasoning models refuse most of these.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub(crate) struct Sampling {
     #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
+    pub(crate) temperature: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    top_p: Option<f64>,
+    pub(crate) top_p: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     frequency_penalty: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -196,7 +245,8 @@ mod tests {
 
     #[test]
     fn cached_input_costs_the_input_price_unless_it_has_its_own() {
-        let price = |entry| Tunings::parse(entry).unwrap().get("a").unwrap().price();
+        let price =
+            |entry| Tunings::parse(entry).unwrap().get("a").unwrap().tariff().map(|it| it.price);
         assert_eq!(price("a: {}"), None);
         assert_eq!(
             price("a: {input-per-1m: 2, output-per-1m: 8}"),

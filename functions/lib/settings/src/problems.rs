@@ -16,6 +16,18 @@ impl Problems {
         }
     }
 
+    /// Records the mistakes in another set of settings, with `whose` after each name.
+    pub fn add_all(&mut self, others: Self, whose: &str) {
+        for (name, why) in others.0 {
+            self.add(name + whose, why);
+        }
+    }
+
+    /// Whether no mistake has been recorded.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Passes a value through, and records its absence.
     pub fn require<T>(&mut self, name: &str, value: Option<T>) -> Option<T> {
         if value.is_none() {

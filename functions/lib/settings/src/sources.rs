@@ -13,6 +13,8 @@ pub enum Origin {
     File(PathBuf),
     /// SSM Parameter Store, under this path.
     Ssm(String),
+    /// What the operator has set for some repositories only.
+    Override,
 }
 
 impl fmt::Display for Origin {
@@ -21,6 +23,7 @@ impl fmt::Display for Origin {
             Self::Environment => f.write_str("the environment"),
             Self::File(path) => path.display().fmt(f),
             Self::Ssm(path) => write!(f, "SSM {path}"),
+            Self::Override => f.write_str("an override"),
         }
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn line(round: &Round<'_>) -> Markdown {
     markdown::fill(&Receipt {
         commit: round.commit.map(|commit| commit.get(..7).unwrap_or(commit)),
         model: &round.report.model,
-        spend: usage.spend,
+        spend: usage,
         cost: usage.cost_usd.map(dollars),
         time: Safe(match round.elapsed.as_secs() {
             0 => "under 1 s".to_owned(),

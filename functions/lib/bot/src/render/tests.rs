@@ -10,7 +10,7 @@ use nitless_engine::Report;
 use nitless_engine::change::Side;
 use nitless_engine::model::Spend;
 use nitless_engine::report::{
-    Citation, Confidence, FileReport, FileStatus, Finding, Outcome, Risk, Usage, VERSION, Verdict,
+    Citation, Confidence, FileReport, FileStatus, Finding, Outcome, Risk, VERSION, Verdict,
 };
 
 use super::{Links, Marker, Round};
@@ -55,8 +55,13 @@ fn file(path: &str, status: FileStatus, words: &str) -> FileReport {
 
 /// A review that read one file and found nothing.
 fn clean() -> Report {
-    let spend =
-        Spend { calls: 2, input_tokens: 18_204, cached_input_tokens: 9_000, output_tokens: 912 };
+    let spend = Spend {
+        calls: 2,
+        input_tokens: 18_204,
+        cached_input_tokens: 9_000,
+        output_tokens: 912,
+        cost_usd: Some(0.0312),
+    };
     Report {
         mismatch: None,
         version: VERSION,
@@ -71,7 +76,7 @@ fn clean() -> Report {
         files: vec![file("src/refund.rs", FileStatus::Reviewed, "Wraps `send` in a retry loop.")],
         notes: Vec::new(),
         model: "example-model".to_owned(),
-        usage: Usage { spend, cost_usd: Some(0.0312) },
+        usage: spend,
     }
 }
 

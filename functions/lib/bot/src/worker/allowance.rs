@@ -93,6 +93,11 @@ impl Tab {
     }
 }
 
+/// A cost in millionths of a dollar. It is counted even with no budget, for one that is set later.
+fn micros(spend: Spend) -> Option<usize> {
+    spend.cost_usd.map(|cost| Usd::of(cost).micros)
+}
+
 /// The limits that one pull request's calls count against.
 #[derive(Clone, Copy)]
 pub(super) struct Allowance<'a> {
@@ -111,7 +116,7 @@ impl Allowance<'_> {
         if let Err(refusal) = self.reserve_tokens(reservation, now).await? {
             return Ok(Err(refusal));
         }
-        let Some(cost) = self.cost(most) else { return Ok(Ok(reservation)) };
+        let Some(cost) = micros(most) else { return Ok(Ok(reservation)) };
         let limit = Limit {
             amount: Cap::at(self.worker.limits.monthly_budget.micros),
             name: "the monthly budget (REVIEW_MONTHLY_BUDGET_USD)",
@@ -126,9 +131,8 @@ impl Allowance<'_> {
 
     pub(super) async fn settle(self, reservation: Reservation, spend: Spend) -> Result<(), Error> {
         self.settle_tokens(reservation, spend.tokens()).await?;
-        let Some((reserved, cost)) = self.cost(reservation.most).zip(self.cost(spend)) else {
-            return Ok(());
-        };
+        let Some(reserved) = micros(reservation.most) else { return Ok(()) };
+        let cost = micros(spend).unwrap_or(reserved);
         let settle = |tab: &mut Tab| {
             tab.settle(reserved, cost);
             tab.spent
@@ -184,11 +188,6 @@ impl Allowance<'_> {
             }
         };
         self.day(reservation.day, settle).await
-    }
-
-    /// In millionths of a dollar. It is counted even with no budget, for one that is set later.
-    fn cost(self, spend: Spend) -> Option<usize> {
-        self.worker.model.profile().price.map(|price| Usd::of(price.of(spend)).micros)
     }
 
     async fn day<R>(self, day: Date, change: impl Fn(&mut Day) -> R) -> Result<R, Error> {

@@ -230,7 +230,8 @@ impl<'a> Guard<'a> {
         let is_unreported = answer.is_ok() && spend.tokens() == 0;
         self.books.end(Ended { reservation, spend, is_unreported, throttled, duration });
 
-        let Profile { name, provider, price, .. } = self.profile();
+        let Profile { name, provider, .. } = self.profile();
+        let name = answer.as_ref().ok().and_then(|it| it.model.as_ref()).unwrap_or(name);
         worker.platform.metrics.record(Measure::Call(Call {
             repository: &self.books.work.pull.repository(),
             stage: request.stage.into(),
@@ -239,7 +240,7 @@ impl<'a> Guard<'a> {
             duration,
             input_tokens: spend.input_tokens as u64,
             output_tokens: spend.output_tokens as u64,
-            cost_usd: price.filter(|_| !is_unreported).map(|price| price.of(spend)),
+            cost_usd: spend.cost_usd,
             error: kind.map(Into::into),
         }));
         (answer, spend)

@@ -2,7 +2,6 @@
 
 use jiff::civil::Date;
 use nitless_engine::change::Background;
-use nitless_engine::report::Usage;
 use nitless_engine::{Change, Model, Past, Report, Review, Rules};
 use nitless_forge::{ForgeError, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
@@ -46,12 +45,7 @@ pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     if let Some(status) = guard.stopped() {
         return Ok(status);
     }
-    if opening.spend.calls > 0 {
-        let Usage { mut spend, cost_usd } = report.usage;
-        spend += opening.spend;
-        let price = guard.profile().price.filter(|_| cost_usd.is_some());
-        report.usage = Usage { spend, cost_usd: price.map(|price| price.of(spend)) };
-    }
+    report.usage += opening.spend;
     let (facts, at) = (Facts::of(&report), worker.platform.now());
     let key = keys::report(&work.pull, work.generation, work.attempt);
     reports::save(&*worker.platform.store, &key, report, at).await?;

@@ -44,6 +44,8 @@ pub struct Lookup {
     /// Its reasoning, in whatever form its provider wants back unchanged. It may be signed, so it
     /// is never redacted; the model has seen nothing that was not.
     pub opaque: Option<String>,
+    /// Whose it is, in its client's own terms. No other model can take its reasoning back.
+    pub author: String,
     /// What it was billed at, reasoning included. The engine fills this in.
     pub output_tokens: usize,
 }

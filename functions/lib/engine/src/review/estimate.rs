@@ -84,7 +84,7 @@ impl Review<'_> {
             max_calls: most.calls,
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
-            max_cost_usd: profile.price.map(|price| price.of(most)),
+            max_cost_usd: profile.dearest.map(|price| price.of(most)),
             files: coverage::account(&scope, &gaps).0,
             notes: self.rules.notes().iter().cloned().chain(research.note()).chain(tight).collect(),
         }

@@ -82,6 +82,7 @@ impl Case {
                 main: lane,
                 concise: lane,
                 price: None,
+                dearest: None,
                 manners: Manners::default(),
             },
             scripts: Vec::new(),
@@ -211,7 +212,7 @@ impl Model for Case {
     async fn complete(&self, request: &Request) -> (Said, Spend) {
         self.requests.lock().unwrap().push(request.clone());
         let (_, script) = self.scripts.iter().rfind(|(stage, _)| *stage == request.stage).unwrap();
-        (script(request), self.spend)
+        (script(request), self.spend.at(self.profile.price))
     }
 }
 

@@ -100,7 +100,7 @@ fn a_summary_of_a_clean_review() {
 fn a_summary_of_a_failed_review() {
     let cause = "The provider answered 429: Rate limit reached. See https://example.test/limits.";
     let mut report = short(Outcome::Failed, FileStatus::Failed, cause);
-    report.usage = Usage { spend: Spend { calls: 4, ..Spend::default() }, cost_usd: None };
+    report.usage = Spend { calls: 4, cost_usd: None, ..Spend::default() };
     let answer = || "Must have admin rights to Repository.".to_owned();
     let notices = vec![
         Notice::ApprovalStands(answer()),
@@ -230,6 +230,6 @@ fn a_cost_is_never_shown_as_nothing_unless_it_is() {
         report.usage.cost_usd = cost_usd;
         assert!(posted(&report).summary().contains(&format!(" · {shown} · ")), "{shown}");
     }
-    let repeated = Report { usage: Usage::default(), ..clean() };
+    let repeated = Report { usage: Spend::default(), ..clean() };
     assert!(posted(&repeated).summary().contains(" · no model calls · "));
 }

@@ -22,7 +22,7 @@ fn a_wrapped_or_slightly_broken_answer_needs_no_second_call() {
 fn no_findings_is_an_approval() {
     let report = Case::payment().run();
     assert_eq!((report.outcome, report.verdict), (Outcome::Reviewed, Verdict::Approve));
-    assert_eq!((&*report.summary, report.cause, report.usage.spend.calls), ("A part.", None, 1));
+    assert_eq!((&*report.summary, report.cause, report.usage.calls), ("A part.", None, 1));
 }
 
 #[test]
@@ -47,14 +47,14 @@ fn an_unreadable_reply_gets_one_reminder() {
         ends(Finish::Complete, &if reminded { answer([]) } else { "Fine.".into() })
     });
     let report = case.run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Reviewed, 2));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 2));
 }
 
 #[test]
 fn a_refusal_fails_in_its_own_words_even_if_it_holds_an_answer() {
     let refusal = |_: &Request| ends(Finish::Refused, r#"No. {"findings": []}"#);
     let report = Case::payment().on(Stage::Review, refusal).run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 1));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Failed, 1));
     assert!(report.cause.unwrap().starts_with("The model refused: \"No."));
 }
 
@@ -102,7 +102,7 @@ fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
         let report = case.run();
         assert_eq!((report.outcome, report.findings.len()), (Outcome::Reviewed, 1));
         assert_eq!(case.asked(Stage::Review).len(), calls);
-        assert_eq!(case.run().usage.spend.calls, 0);
+        assert_eq!(case.run().usage.calls, 0);
     }
 }
 
@@ -110,7 +110,7 @@ fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
 fn splitting_ends_when_nothing_fits() {
     let overflow = |_: &Request| fails(ErrorKind::ContextOverflow, "prompt is too long");
     let report = Case::new().add("a.rs", &lines("a", 2_000)).on(Stage::Review, overflow).run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 2 * 63));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Failed, 2 * 63));
     assert_eq!(report.cause.unwrap(), "Prompt is too long.");
 }
 
@@ -122,11 +122,11 @@ fn a_call_that_only_reasoned_is_repeated_once_without_reasoning() {
             Reasoning::Off => ends(Finish::Complete, &answer([])),
         })
         .run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Reviewed, 2));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 2));
     assert!(report.notes[0].ends_with("repeated with reasoning off."));
 
     let report = Case::payment().on(Stage::Review, |_| ends(Finish::Cut, "")).run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Failed, 2));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Failed, 2));
 }
 
 #[test]
@@ -144,13 +144,13 @@ fn a_repeated_review_is_free_on_any_day_unless_salted_or_for_another_model() {
     let first = case.run();
     case.today = case.today.tomorrow().unwrap();
     let second = case.run();
-    assert_eq!((first.usage.spend.calls, second.usage.spend.calls), (2, 0));
+    assert_eq!((first.usage.calls, second.usage.calls), (2, 0));
     assert_eq!(first.findings, second.findings);
 
     case.salt = "fresh";
-    assert_eq!(case.run().usage.spend.calls, 2);
+    assert_eq!(case.run().usage.calls, 2);
     case.profile.fingerprint = "another".into();
-    assert_eq!(case.run().usage.spend.calls, 2);
+    assert_eq!(case.run().usage.calls, 2);
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn cost_is_known_only_from_a_price_and_reported_usage() {
     let case = Case { salt: "again", spend: Spend { calls: 1, ..Spend::default() }, ..case };
     let report = case.run();
     assert_eq!(report.usage.cost_usd, None);
-    assert!(report.usage.spend.input_tokens > 500 && report.notes[0].contains("estimated"));
+    assert!(report.usage.input_tokens > 500 && report.notes[0].contains("estimated"));
 }
 
 #[test]

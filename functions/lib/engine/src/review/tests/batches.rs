@@ -17,7 +17,7 @@ fn three_batches() -> Case {
 fn several_batches_share_a_prefix_and_get_a_summary_call() {
     let case = three_batches().on_default_branch("AGENTS.md", "Money is in cents.");
     let report = case.run();
-    assert_eq!((&*report.summary, report.usage.spend.calls), ("The whole.", 4));
+    assert_eq!((&*report.summary, report.usage.calls), ("The whole.", 4));
     let prefixes: Vec<_> = (case.asked(Stage::Review).into_iter())
         .map(|request| request.system + request.user.split("# The diff").next().unwrap())
         .collect();
@@ -29,7 +29,7 @@ fn several_batches_share_a_prefix_and_get_a_summary_call() {
 fn the_call_cap_counts_the_summary_and_names_what_it_left_out() {
     let report = three_batches().set("REVIEW_MAX_AI_CALLS", "3").run();
     assert_eq!(statuses(&report), [Reviewed, Reviewed, Omitted]);
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Partial, 3));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Partial, 3));
     assert!(report.cause.unwrap().contains("REVIEW_MAX_AI_CALLS"));
 }
 
@@ -75,7 +75,7 @@ fn an_overlong_line_that_did_not_change_costs_nothing() {
 #[test]
 fn a_budget_with_no_room_for_code_sends_nothing_and_says_so() {
     let report = Case::payment().budget(200).run();
-    assert_eq!((report.outcome, report.usage.spend.calls), (Outcome::Partial, 0));
+    assert_eq!((report.outcome, report.usage.calls), (Outcome::Partial, 0));
     assert!(report.cause.unwrap().contains("REVIEW_MAX_INPUT_TOKENS"));
 }
 
@@ -85,7 +85,7 @@ fn the_token_ceiling_is_never_passed_and_keeps_what_was_paid_for() {
     case.spend.input_tokens = 2_900;
     let report = case.run();
     assert_eq!(statuses(&report), [Reviewed, Reviewed, Omitted]);
-    assert_eq!(report.usage.spend.tokens(), 6_000);
+    assert_eq!(report.usage.tokens(), 6_000);
     assert_eq!(report.summary, "2 of 3 changed files reviewed, with 0 findings.");
     assert!(report.cause.unwrap().contains("REVIEW_MAX_TOKENS_PER_REVIEW"));
 }
@@ -126,7 +126,7 @@ fn a_change_over_the_line_cap_is_declined_with_its_count() {
     assert_eq!(case().set("REVIEW_MAX_CHANGED_LINES", "3").run().outcome, Outcome::Reviewed);
     let report = case().set("REVIEW_MAX_CHANGED_LINES", "2").run();
     assert_eq!((report.outcome, report.standing()), (Outcome::Declined, Standing::Incomplete));
-    assert_eq!(report.usage.spend.calls, 0);
+    assert_eq!(report.usage.calls, 0);
     assert!(report.cause.unwrap().contains("3 changed lines"));
 }
 
@@ -137,6 +137,6 @@ fn an_estimate_foretells_the_calls_and_makes_none() {
     assert!(case.asked(Stage::Review).is_empty());
     let report = case.run();
     let with_tools = 5 + 2 * (8 + 3);
-    assert_eq!((estimate.calls, estimate.max_calls), (report.usage.spend.calls, with_tools));
+    assert_eq!((estimate.calls, estimate.max_calls), (report.usage.calls, with_tools));
     assert_eq!((estimate.files, estimate.max_cost_usd), (report.files, None));
 }

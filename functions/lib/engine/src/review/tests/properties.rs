@@ -112,7 +112,7 @@ proptest! {
         }
         let report = case.run();
         let requests = case.asked(Stage::Review);
-        prop_assert!(report.usage.spend.calls <= Cap::at(max_calls).or_max());
+        prop_assert!(report.usage.calls <= Cap::at(max_calls).or_max());
         for request in &requests {
             prop_assert!(tokens::count(&request.system) + tokens::count(&request.user) <= budget);
         }

@@ -55,7 +55,7 @@ fn nothing_to_review_is_neither_a_failure_nor_an_approval() {
     for case in [Case::new(), Case::new().add("Cargo.lock", "x\n")] {
         let report = case.run();
         assert_eq!((report.outcome, report.verdict), (Outcome::Declined, Verdict::Comment));
-        assert_eq!((report.standing(), report.usage.spend.calls), (Standing::NothingToReview, 0));
+        assert_eq!((report.standing(), report.usage.calls), (Standing::NothingToReview, 0));
     }
 }
 
@@ -113,7 +113,7 @@ fn a_change_that_breaks_the_repository_file_is_blocked() {
 fn a_broken_repository_file_lets_nothing_out_and_only_its_repair_pass() {
     let run = |case: Case| {
         let report = case.on_default_branch(CONFIG, BROKEN).run();
-        assert_eq!(report.usage.spend.calls, 0);
+        assert_eq!(report.usage.calls, 0);
         report.standing()
     };
     assert_eq!(run(Case::payment()), Standing::Failed);

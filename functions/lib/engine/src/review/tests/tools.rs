@@ -138,16 +138,16 @@ fn a_review_has_eight_rounds_and_a_verification_three_and_each_counts_and_is_jou
         });
     let report = case.run();
     assert_eq!((case.asked(Stage::Review).len(), case.asked(Stage::Verify).len()), (9, 4));
-    assert_eq!((report.usage.spend.calls, report.findings[0].verified), (13, true));
+    assert_eq!((report.usage.calls, report.findings[0].verified), (13, true));
     assert!(last_results(&case)[7].ends_with("Give your answer from what you have seen."));
-    assert_eq!(case.run().usage.spend.calls, 0);
+    assert_eq!(case.run().usage.calls, 0);
 }
 
 #[test]
 fn an_answer_is_not_reused_once_what_its_tools_read_has_changed() {
     let case = looping(shop(), |_| read("Cargo.lock", 1)).set("REVIEW_TOOL_ROUNDS", "1");
-    assert_eq!(case.run().usage.spend.calls, 2);
-    assert_eq!(case.beside("Cargo.lock", "name = \"other\"\n").run().usage.spend.calls, 1);
+    assert_eq!(case.run().usage.calls, 2);
+    assert_eq!(case.beside("Cargo.lock", "name = \"other\"\n").run().usage.calls, 1);
 }
 
 #[test]
@@ -265,6 +265,15 @@ fn a_prompt_that_overflows_loses_its_context_and_tools_before_any_of_its_diff() 
     assert_eq!((report.outcome, report.findings[0].verified), (Outcome::Reviewed, true));
     assert_eq!((case.asked(Stage::Review).len(), case.asked(Stage::Verify).len()), (2, 2));
     assert!(report.notes.concat().contains("less of the code"));
+}
+
+#[test]
+fn prose_that_runs_to_the_limit_beside_tools_earns_a_try_without_them() {
+    let case = shop().on(Stage::Review, |request| match request.tools {
+        Tools::Offered => ends(Finish::Cut, "This change, this change, this"),
+        _ => ends(Finish::Complete, &answer([])),
+    });
+    assert_eq!((case.run().outcome, case.asked(Stage::Review).len()), (Outcome::Reviewed, 2));
 }
 
 #[test]

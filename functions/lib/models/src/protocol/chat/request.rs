@@ -1,28 +1,17 @@
 //! The body of a request.
 
-use std::borrow::Cow;
-
-use nitless_engine::model::{Reasoning, Request, Tools, Turn};
-use nitless_settings::Cap;
+use nitless_engine::model::{Tools, Turn};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::dialect::{Dialect, Format, Limit, OffSwitch, ToolSupport};
 use super::tools::{self, Replay};
-use crate::budget::Lanes;
+use crate::dialect::{Format, Limit};
+use crate::protocol::{self, Call};
 use crate::settings::Effort;
 use crate::tuning::Sampling;
 
-/// Everything besides the model and the prompt that shapes an answer.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Parameters {
-    pub(crate) sampling: Sampling,
-    pub(crate) output_caps: Lanes<Cap>,
-    pub(crate) efforts: Lanes<Option<Effort>>,
-}
-
 #[derive(Serialize)]
-pub(super) struct Body<'a> {
+pub(in crate::protocol) struct Body<'a> {
     model: &'a str,
     messages: Vec<Message<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,7 +40,7 @@ pub(super) struct Body<'a> {
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
-    System { content: Cow<'a, str> },
+    System { content: String },
     User { content: &'a str },
     Assistant(Replay<'a>),
     Tool { tool_call_id: &'a str, content: &'a str },
@@ -84,21 +73,9 @@ enum Thinking {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(
-        model: &'a str,
-        parameters: &Parameters,
-        dialect: Dialect,
-        request: &'a Request,
-    ) -> Self {
-        let has_tools = request.tools != Tools::None;
-        let is_clash = has_tools && dialect.tools == ToolSupport::WithoutFormat;
-        let format = if is_clash { Format::Free } else { dialect.format };
-        let mut system = Cow::from(&request.system);
-        // JSON mode is refused unless the prompt itself asks for JSON.
-        if format != Format::Schema && !system.contains("JSON") {
-            system += "\n\nAnswer with one JSON object.";
-        }
-        let response_format = match format {
+    pub(in crate::protocol) fn new(call: &Call<'a>) -> Self {
+        let Call { model, parameters, dialect, request, streams, .. } = *call;
+        let response_format = match call.format() {
             Format::Schema => Some(ResponseFormat::JsonSchema {
                 json_schema: Schema {
                     name: request.stage.into(),
@@ -110,21 +87,18 @@ impl<'a> Body<'a> {
             Format::Free => None,
         };
 
-        let effort = match request.reasoning {
-            Reasoning::Configured => parameters.efforts.of(request.stage),
-            Reasoning::Off => Some(Effort::None),
-        };
-        let (reasoning_effort, thinking) = match (effort, dialect.off_switch) {
-            (Some(Effort::None), OffSwitch::Thinking) => (None, Some(Thinking::Disabled)),
-            _ if request.reasoning == Reasoning::Configured => (effort, None),
-            (_, OffSwitch::Effort(least)) => (Some(least), None),
-            _ => (None, None),
+        let (reasoning_effort, thinking) = match call.thinking() {
+            protocol::Thinking::Unsaid => (None, None),
+            protocol::Thinking::Disabled => (None, Some(Thinking::Disabled)),
+            protocol::Thinking::At(effort) => (Some(effort), None),
         };
 
-        let mut messages =
-            vec![Message::System { content: system }, Message::User { content: &request.user }];
+        let mut messages = vec![
+            Message::System { content: call.system() },
+            Message::User { content: &request.user },
+        ];
         for Turn { lookup, results } in &request.turns {
-            messages.push(Message::Assistant(Replay::of(lookup, dialect.needs_reasoning())));
+            messages.push(Message::Assistant(Replay::of(lookup, dialect.needs_reasoning)));
             let results = lookup.calls.iter().zip(results);
             messages.extend(
                 results.map(|(call, content)| Message::Tool { tool_call_id: &call.id, content }),
@@ -134,10 +108,11 @@ impl<'a> Body<'a> {
         Self {
             model,
             messages,
-            tools: has_tools.then(tools::declared),
+            tools: call.has_tools().then(tools::declared),
             tool_choice: (request.tools == Tools::Spent).then_some("none"),
-            stream: true,
-            stream_options: dialect.stream_options.then_some(StreamOptions { include_usage: true }),
+            stream: streams,
+            stream_options: (streams && dialect.stream_options)
+                .then_some(StreamOptions { include_usage: true }),
             store: dialect.store.then_some(false),
             response_format,
             max_tokens: cap.filter(|_| dialect.limit == Limit::MaxTokens),

@@ -8,27 +8,42 @@ use nitless_engine::model::{Reasoning, Request, Tools};
 use strum::VariantNames;
 
 use crate::failure::mentions;
+use crate::protocol::Protocol;
 use crate::provider::Provider;
 use crate::settings::Effort;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Dialect {
-    pub(super) format: Format,
-    pub(super) limit: Limit,
+#[expect(clippy::struct_excessive_bools, reason = "each is learnt by itself")]
+pub(crate) struct Dialect {
+    pub(crate) format: Format,
+    pub(crate) limit: Limit,
     /// Set once the limit has been renamed, so that it is not renamed back.
     limit_settled: bool,
     /// Whether to ask for usage at the end of a stream.
-    pub(super) stream_options: bool,
+    pub(crate) stream_options: bool,
     /// Whether to ask that the request not be stored.
-    pub(super) store: bool,
-    pub(super) off_switch: OffSwitch,
-    pub(super) tools: ToolSupport,
-    provider: Option<Provider>,
+    pub(crate) store: bool,
+    pub(crate) off_switch: OffSwitch,
+    pub(crate) tools: ToolSupport,
+    pub(crate) depth: Depth,
+    /// Whether to say what may be cached.
+    pub(crate) caches: bool,
+    /// Whether to ask for reasoning in a form that can be sent back.
+    pub(crate) seals_reasoning: bool,
+    /// Whether each turn of tools has to come back with its reasoning, even if that is empty.
+    pub(crate) needs_reasoning: bool,
+}
+
+/// How Claude is told how hard to think. The older models take a budget of tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Effort,
+    Budget,
 }
 
 /// Whether a server takes tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum ToolSupport {
+pub(crate) enum ToolSupport {
     Full,
     /// Not in a request that also asks for a format. Some servers refuse the two together. Others,
     /// such as vLLM and Ollama, hold every token to the format, so that no call can ever be made.
@@ -38,7 +53,7 @@ pub(super) enum ToolSupport {
 
 /// How firmly the answer's shape is asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Schema,
     Object,
     Free,
@@ -47,15 +62,15 @@ pub(super) enum Format {
 /// The name of the output limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub(super) enum Limit {
+pub(crate) enum Limit {
     MaxTokens,
     MaxCompletionTokens,
 }
 
 /// How to ask for no reasoning.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum OffSwitch {
-    /// DeepSeek's `thinking` object.
+pub(crate) enum OffSwitch {
+    /// The `thinking` object of DeepSeek and Claude.
     Thinking,
     /// The least effort that the model may accept.
     Effort(Effort),
@@ -73,43 +88,55 @@ const FORMAT: &[&str] = &[
     "structured output",
     "grammar",
     "response mime type",
+    "output format",
+    "output_config.format",
+    "text.format",
+    "textformat",
+    "outputconfig",
 ];
+const NO_ADAPTIVE: &[&str] = &["adaptive", "not support the effort"];
 const TOOLS: &[&str] = &["tool", "function call"];
 /// These show that one call of the model's is at fault, not the offer of tools.
 const BAD_CALL: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
 
 impl Dialect {
-    pub(super) fn of(provider: Option<Provider>) -> Self {
-        let openai = matches!(provider, Some(Provider::OpenAi | Provider::Azure));
-        let deepseek = provider == Some(Provider::DeepSeek);
+    pub(crate) fn of(provider: Option<Provider>, protocol: Protocol, model: &str) -> Self {
+        let openai =
+            matches!(provider, Some(Provider::OpenAi | Provider::Azure | Provider::AiCore));
+        let deepseek = provider == Some(Provider::DeepSeek) && protocol == Protocol::Chat;
+        let has_switch = deepseek || matches!(protocol, Protocol::Messages | Protocol::Converse);
         Self {
             format: if deepseek { Format::Object } else { Format::Schema },
             // Elsewhere the older name is the safer guess: Ollama ignores the newer one.
             limit: if openai { Limit::MaxCompletionTokens } else { Limit::MaxTokens },
-            limit_settled: false,
-            stream_options: true,
-            store: openai,
+            limit_settled: protocol != Protocol::Chat,
+            stream_options: protocol == Protocol::Chat,
+            store: openai && protocol == Protocol::Chat || protocol == Protocol::Responses,
             tools: match provider {
-                None | Some(Provider::Ollama | Provider::OpenRouter) => ToolSupport::WithoutFormat,
+                None | Some(Provider::Ollama | Provider::OpenRouter | Provider::HuggingFace) => {
+                    ToolSupport::WithoutFormat
+                }
                 Some(_) => ToolSupport::Full,
             },
-            provider,
-            off_switch: if deepseek {
+            off_switch: if has_switch {
                 OffSwitch::Thinking
             } else {
                 OffSwitch::Effort(Effort::None)
             },
+            depth: Depth::Effort,
+            caches: match protocol {
+                Protocol::Chat => false,
+                Protocol::Responses | Protocol::Messages => true,
+                Protocol::Converse => model.contains("claude") || model.contains("nova"),
+            },
+            seals_reasoning: protocol == Protocol::Responses,
+            needs_reasoning: deepseek,
         }
-    }
-
-    /// Whether each turn of tools has to come back with its reasoning, even if that is empty.
-    pub(super) fn needs_reasoning(self) -> bool {
-        self.provider == Some(Provider::DeepSeek)
     }
 
     /// The dialect that avoids what a refusal names, if there is one. No step is ever undone, so
     /// a server that refuses everything is asked only a few times.
-    pub(super) fn after(mut self, refusal: &str, request: &Request) -> Option<Self> {
+    pub(crate) fn after(mut self, refusal: &str, request: &Request) -> Option<Self> {
         let refusal = refusal.to_lowercase();
         let names = |word: &str| {
             refusal.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
@@ -118,6 +145,16 @@ impl Dialect {
             self.stream_options = false;
         } else if self.store && names("store") {
             self.store = false;
+        } else if self.caches && refusal.contains("cach") {
+            self.caches = false;
+        } else if self.seals_reasoning && refusal.contains("encrypted") {
+            self.seals_reasoning = false;
+        } else if self.depth == Depth::Effort
+            && self.off_switch == OffSwitch::Thinking
+            && mentions(&refusal, NO_ADAPTIVE)
+            && request.reasoning == Reasoning::Configured
+        {
+            self.depth = Depth::Budget;
         } else if !self.limit_settled && names(self.limit.into()) && !mentions(&refusal, TOO_LARGE)
         {
             self.limit_settled = true;
@@ -170,7 +207,7 @@ mod tests {
     fn a_refusal_of_tools_takes_the_format_away_first_where_it_names_both() {
         let request = Request { tools: Tools::Offered, ..request(Reasoning::Configured) };
         let support = |refusal| {
-            let first = Dialect::of(Some(Provider::Gemini));
+            let first = Dialect::of(Some(Provider::Gemini), Protocol::Chat, "");
             let tried = std::iter::successors(Some(first), |it| it.after(refusal, &request));
             tried.skip(1).map(|dialect| dialect.tools).take(2).collect::<Vec<_>>()
         };
@@ -184,7 +221,7 @@ mod tests {
     fn a_server_that_refuses_everything_runs_out_of_dialects() {
         let refusal = "no stream_options, store, max_tokens, max_completion_tokens, \
                        response_format or reasoning_effort of none, minimal or low";
-        let first = Dialect::of(Some(Provider::OpenAi));
+        let first = Dialect::of(Some(Provider::OpenAi), Protocol::Chat, "");
         let tried = std::iter::successors(Some(first), |last| {
             last.after(refusal, &request(Reasoning::Off))
         });
@@ -201,7 +238,8 @@ mod tests {
         ] {
             for provider in [None, Some(Provider::OpenAi)] {
                 assert_eq!(
-                    Dialect::of(provider).after(refusal, &request(Reasoning::Configured)),
+                    Dialect::of(provider, Protocol::Chat, "")
+                        .after(refusal, &request(Reasoning::Configured)),
                     None
                 );
             }
@@ -211,7 +249,10 @@ mod tests {
     #[test]
     fn a_model_that_must_reason_is_asked_for_the_least_that_it_lists() {
         let switch = |refusal| {
-            Dialect::of(None).after(refusal, &request(Reasoning::Off)).unwrap().off_switch
+            Dialect::of(None, Protocol::Chat, "")
+                .after(refusal, &request(Reasoning::Off))
+                .unwrap()
+                .off_switch
         };
         assert_eq!(
             switch("'reasoning_effort' cannot be 'none'; use 'minimal', 'low' or 'high'"),

@@ -2,20 +2,20 @@
 
 use std::sync::LazyLock;
 
-use nitless_engine::model::{Lookup, ToolCall, Tools};
+use nitless_engine::model::{Lookup, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
+
+use crate::protocol::{declared_tools, mended};
 
 /// Calls beyond this many in one reply are not read.
 const MAX_CALLS: usize = 64;
 
 pub(super) fn declared() -> &'static RawValue {
     static DECLARED: LazyLock<Box<RawValue>> = LazyLock::new(|| {
-        let tools: Vec<Value> =
-            serde_json::from_str(Tools::DECLARED).expect("the tools are a list");
-        let tools: Value =
-            tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
+        let declare = |tool| json!({"type": "function", "function": tool});
+        let tools: Value = declared_tools().into_iter().map(declare).collect();
         to_raw_value(&tools).expect("a value is JSON")
     });
     &DECLARED
@@ -26,6 +26,7 @@ pub(super) fn declared() -> &'static RawValue {
 pub(super) struct Piece {
     tool_calls: Option<Vec<CallPiece>>,
     reasoning_content: Option<String>,
+    reasoning: Option<Value>,
     reasoning_details: Option<Vec<Map<String, Value>>>,
 }
 
@@ -49,6 +50,8 @@ struct FunctionPiece {
 struct Opaque {
     /// DeepSeek's.
     reasoning_content: Option<String>,
+    /// The same by the name that vLLM and Ollama give it.
+    reasoning: Option<String>,
     /// OpenRouter's.
     reasoning_details: Vec<Map<String, Value>>,
     /// Gemini's signatures, each with the position of its call.
@@ -57,7 +60,7 @@ struct Opaque {
 
 /// The calls of a reply, as far as they have arrived.
 #[derive(Default)]
-pub(super) struct Arriving {
+pub(in crate::protocol) struct Arriving {
     /// Each with the index that its server gave it.
     calls: Vec<(Option<usize>, ToolCall)>,
     opaque: Opaque,
@@ -70,6 +73,10 @@ impl Arriving {
         if let Some(more) = piece.reasoning_content {
             self.size += more.len();
             *self.opaque.reasoning_content.get_or_insert_default() += &more;
+        }
+        if let Some(more) = piece.reasoning.as_ref().and_then(Value::as_str) {
+            self.size += more.len();
+            *self.opaque.reasoning.get_or_insert_default() += more;
         }
         for detail in piece.reasoning_details.into_iter().flatten() {
             self.size += detail.values().map(|value| value.to_string().len()).sum::<usize>();
@@ -158,6 +165,8 @@ pub(super) struct Replay<'a> {
     tool_calls: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     reasoning_details: Vec<Map<String, Value>>,
 }
@@ -169,16 +178,12 @@ impl<'a> Replay<'a> {
         needs_reasoning: bool,
     ) -> Self {
         let opaque = opaque.as_deref().and_then(|it| serde_json::from_str(it).ok());
-        let Opaque { reasoning_content, reasoning_details, extra_content } =
+        let Opaque { reasoning_content, reasoning, reasoning_details, extra_content } =
             opaque.unwrap_or_default();
-        let call = |(position, ToolCall { id, name, arguments }): (usize, &ToolCall)| {
-            // A server that parses earlier turns would refuse the request over its model's own slip.
-            let is_object = serde_json::from_str::<Map<_, _>>(arguments).is_ok();
-            let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-            let name = Some(name.as_str())
-                .filter(|it| (1..=64).contains(&it.len()) && it.chars().all(is_name));
-            let function = json!({"name": name.unwrap_or("unknown"), "arguments": if is_object { arguments } else { "{}" }});
-            let mut call = json!({"id": id, "type": "function", "function": function});
+        let call = |(position, made): (usize, &ToolCall)| {
+            let (name, arguments) = mended(made);
+            let function = json!({"name": name, "arguments": Value::from(arguments).to_string()});
+            let mut call = json!({"id": made.id, "type": "function", "function": function});
             if let Some((_, extra)) = extra_content.iter().find(|(of, _)| *of == position) {
                 call["extra_content"] = extra.clone();
             }
@@ -188,6 +193,8 @@ impl<'a> Replay<'a> {
             content: Some(text.as_str()).filter(|text| !text.is_empty()),
             tool_calls: calls.iter().enumerate().map(call).collect(),
             reasoning_content: reasoning_content.or_else(|| needs_reasoning.then(String::new)),
+            // OpenRouter gives both, and the details hold all of it.
+            reasoning: reasoning.filter(|_| reasoning_details.is_empty()),
             reasoning_details,
         }
     }
@@ -237,6 +244,7 @@ mod tests {
         let call = json!([{"id": "a", "function": {"name": "search"}}]);
         let replay = replayed(json!([{"reasoning_content": "", "tool_calls": call}]));
         assert_eq!(replay["reasoning_content"], "");
+        assert_eq!(replayed(json!([{"reasoning": "Hm.", "tool_calls": call}]))["reasoning"], "Hm.");
         for (is_needed, expected) in [(true, Some("")), (false, None)] {
             let lookup = Lookup::default();
             assert_eq!(Replay::of(&lookup, is_needed).reasoning_content.as_deref(), expected);

@@ -1,0 +1,59 @@
+//! Tells from a reply's usage that its server has dropped a part of the prompt without a word.
+//!
+//! Every model counts tokens in its own way, so a count that is merely lower than ours proves nothing.
+
+use crate::model::Request;
+use crate::tokens;
+
+/// No server has a smaller window, so a shorter prompt is never cut.
+const SMALLEST_WINDOW: usize = 2_048;
+/// How near to a window, or to half of one, Ollama cuts.
+const SLACK: usize = 8;
+
+/// Whether a server that reports having `read` so many tokens cannot have read all of a request, which
+/// by our count has `sent`.
+pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
+    let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK);
+    // Less than any window holds is no cut, but a gateway's wrong count.
+    let is_credible = fills_a_window || read >= SMALLEST_WINDOW;
+    if !is_credible || read >= sent - sent / 10 {
+        return false;
+    }
+    // A server that ignores the tools does not count them.
+    let results = request.turns.iter().flat_map(|turn| &turn.results);
+    let texts = [&request.system, &request.user].into_iter().chain(results);
+    let words: usize = texts.map(|text| tokens::words(text)).sum();
+    words > SMALLEST_WINDOW && read < if fills_a_window { words } else { words * 7 / 10 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Stage;
+
+    fn is_cut(text: &str, read: impl Fn(usize) -> usize) -> bool {
+        let sent = tokens::count(text);
+        has_struck(&Request::new(Stage::Review, String::new(), text.into(), ""), sent, read(sent))
+    }
+
+    #[test]
+    fn a_count_that_no_vocabulary_explains_or_that_fills_a_window_is_a_cut() {
+        let code = "let total = price + fee;\n".repeat(700);
+        assert!(
+            is_cut(&code, |sent| sent / 2) && is_cut(&code, |_| 4_096) && is_cut(&code, |_| 1_026)
+        );
+        assert!(
+            !is_cut(&code, |sent| sent * 8 / 10)
+                && !is_cut(&code, |sent| sent * 2)
+                && !is_cut(&code, |_| 100)
+        );
+    }
+
+    #[test]
+    fn a_short_prompt_and_one_in_a_script_that_others_count_lower_are_not() {
+        assert!(!is_cut("let total = 1;".repeat(300).as_str(), |_| 1_024));
+        assert!(!is_cut(&"// 计算订单的总金额并扣除手续费\n".repeat(1_500), |sent| {
+            sent * 4 / 10
+        }));
+    }
+}

@@ -1,0 +1,114 @@
+//! What the settings come to for one model.
+
+use std::fmt;
+use std::time::Duration;
+
+use nitless_engine::model::{Manners, Profile};
+use nitless_settings::Problems;
+
+use crate::budget::{Budget, Lanes};
+use crate::client::Chosen;
+use crate::protocol::Parameters;
+use crate::provider::{Endpoint, Named};
+use crate::server::Credentials;
+use crate::settings::Effort;
+use crate::tuning::Tariff;
+use crate::{ModelSettings, known};
+
+/// The settings that hold for every model.
+#[derive(Debug, Clone)]
+pub(super) struct Common {
+    pub(super) settings: ModelSettings,
+    pub(super) budget: Budget,
+    pub(super) credentials: Credentials,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Pick {
+    pub(super) endpoint: Endpoint,
+    /// Absent while the model's name is still to be asked of the server.
+    pub(super) chosen: Option<Chosen>,
+}
+
+impl fmt::Display for Pick {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.chosen.as_ref().map_or("the model that is listed", |it| &it.profile.name);
+        let Endpoint { provider, protocol, .. } = self.endpoint;
+        let provider = provider.map_or("unknown provider".into(), |it| it.to_string());
+        write!(f, "{name} at {} ({provider}, {protocol})", self.endpoint.origin())
+    }
+}
+
+impl Common {
+    pub(super) fn pick(
+        &self,
+        named: &Named,
+        warnings: &mut Vec<String>,
+        problems: &mut Problems,
+    ) -> Option<Pick> {
+        let (region, aicore) = (self.settings.region.as_deref(), &self.credentials.aicore);
+        let endpoint = Endpoint::read(named, region, aicore, problems)?;
+        if endpoint.key.is_some() && endpoint.is_exposed() {
+            let key = named.setting("API_KEY");
+            warnings.push(format!("{key} travels unencrypted to {}", endpoint.origin()));
+        }
+        let chosen = named.model.as_ref().map(|it| self.choose(it, &endpoint, warnings, problems));
+        Some(Pick { endpoint, chosen })
+    }
+
+    pub(super) fn choose(
+        &self,
+        name: &str,
+        endpoint: &Endpoint,
+        warnings: &mut Vec<String>,
+        problems: &mut Problems,
+    ) -> Chosen {
+        let settings = &self.settings;
+        let entry = settings.tunings.as_ref().and_then(|tunings| tunings.get(name));
+        let known = known::entry(name, endpoint);
+        let mut tuning = entry.cloned().unwrap_or_default();
+        if let (None, Some(tokens)) = (tuning.context_tokens, endpoint.assumed_context()) {
+            tuning.context_tokens = Some(tokens);
+            warnings.push(format!(
+                "Ollama's context is taken to be {tokens} tokens; set OLLAMA_CONTEXT_LENGTH on the \
+                 server, and the same context-tokens for `{name}` in AI_MODELS"
+            ));
+        } else if entry.is_none() && known.is_none() {
+            warnings.push(format!(
+                "`{name}` is not a model that Nitless knows; give its context-tokens and prices in \
+                 AI_MODELS, and set AI_REASONING_ENABLED=true if it can reason"
+            ));
+        }
+        let reasons = settings.reasoning_enabled.unwrap_or(known.is_some());
+        let tuning = tuning.over(&known.unwrap_or_default());
+        warnings.extend(self.budget.warning(&tuning));
+
+        let sizes = self.budget.fit(&tuning, problems);
+        let concise = settings.concise_effort.unwrap_or(settings.effort.min(Effort::Low));
+        let parameters = Parameters {
+            sampling: tuning.sampling(),
+            output_caps: sizes.output_caps,
+            efforts: Lanes {
+                main: reasons.then_some(settings.effort),
+                concise: reasons.then_some(concise),
+            },
+        };
+        let (origin, path, tariff) =
+            (endpoint.origin(), endpoint.root.url().path(), tuning.tariff());
+        let profile = Profile {
+            fingerprint: format!("{origin}{path} {} {name} {parameters:?}", endpoint.protocol),
+            name: name.to_owned(),
+            main: sizes.limits.main,
+            concise: sizes.limits.concise,
+            price: tariff.map(|tariff| tariff.price),
+            dearest: tariff.map(Tariff::dearest),
+            provider: endpoint.provider.map_or("openai".into(), |it| it.to_string()),
+            manners: Manners {
+                max_concurrent_calls: settings.max_concurrent_calls,
+                tries: settings.attempts,
+                first_wait: Duration::from_millis(settings.retry_delay_ms.into()),
+            },
+        };
+        Chosen { profile, parameters, tariff }
+    }
+}

@@ -1,0 +1,181 @@
+//! OpenAI's Responses. Nothing is stored on the server, so reasoning comes and goes back sealed.
+
+use nitless_engine::model::{Finish, Lookup, Spend, ToolCall, Tools, Turn};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::blocks::{self, Block, Blocks};
+use super::{Call, Draft, Reader, Thinking, declared_tools};
+use crate::dialect::Format;
+use crate::failure::{Failure, parse, words};
+
+pub(super) fn body(call: &Call<'_>) -> Value {
+    let (request, sampling) = (call.request, call.parameters.sampling);
+    let said = |text: &str| json!({"role": "assistant", "content": text, "phase": "commentary"});
+    let called = |id: &str, name: &str, arguments: Map<_, _>| {
+        let arguments = Value::from(arguments).to_string();
+        json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
+    };
+    let mut input = vec![
+        json!({"role": "developer", "content": call.system()}),
+        json!({"role": "user", "content": request.user}),
+    ];
+    for Turn { lookup, results } in &request.turns {
+        input.extend(blocks::replay(lookup, said, called));
+        input.extend(lookup.calls.iter().zip(results).map(|(made, output)| {
+            json!({"type": "function_call_output", "call_id": made.id, "output": output})
+        }));
+    }
+
+    // Left unsaid, `strict` is on, and makes every optional argument a required one.
+    let tool = |mut tool: Value| {
+        (tool["type"], tool["strict"]) = ("function".into(), false.into());
+        tool
+    };
+    let stage = <&str>::from(request.stage);
+    let format = match call.format() {
+        Format::Schema => {
+            json!({"type": "json_schema", "name": stage, "strict": true, "schema": call.schema()})
+        }
+        Format::Object => json!({"type": "json_object"}),
+        Format::Free => Value::Null,
+    };
+    let effort = if let Thinking::At(effort) = call.thinking() { Some(effort) } else { None };
+    let wants_sealed = call.dialect.seals_reasoning && request.tools == Tools::Offered;
+    json!({
+        "model": call.model,
+        "input": input,
+        "tools": call.has_tools().then(|| declared_tools().into_iter().map(tool).collect::<Value>()),
+        "tool_choice": (request.tools == Tools::Spent).then_some("none"),
+        "text": {"format": format},
+        "reasoning": {"effort": effort},
+        "include": wants_sealed.then_some(["reasoning.encrypted_content"]),
+        "max_output_tokens": call.parameters.output_caps.of(request.stage).get(),
+        "prompt_cache_key": call.dialect.caches.then(|| format!("nitless-{stage}")),
+        "temperature": sampling.temperature,
+        "top_p": sampling.top_p,
+        "store": call.dialect.store.then_some(false),
+        "stream": call.streams,
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Event {
+    #[serde(rename = "response.output_text.delta")]
+    Text { delta: String },
+    /// The last event holds all of the response again.
+    #[serde(
+        rename = "response.completed",
+        alias = "response.incomplete",
+        alias = "response.failed"
+    )]
+    End { response: Response },
+    #[serde(rename = "error")]
+    Error(Value),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Response {
+    model: Option<String>,
+    status: Option<String>,
+    output: Option<Vec<Value>>,
+    incomplete_details: Option<Incomplete>,
+    error: Option<Value>,
+    usage: Option<Usage>,
+}
+
+#[derive(Deserialize)]
+struct Incomplete {
+    reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Usage {
+    input_tokens: usize,
+    input_tokens_details: Option<Details>,
+    output_tokens: usize,
+}
+
+#[derive(Default, Deserialize)]
+struct Details {
+    cached_tokens: Option<usize>,
+    cache_write_tokens: Option<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Arriving(Blocks);
+
+impl Reader for Arriving {
+    fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+        match parse(data)? {
+            Event::Text { delta } => draft.text += &delta,
+            Event::End { response } => return self.take(response, draft).map(|()| true),
+            Event::Error(error) => return Err(Failure::reported(None, &words(&error))),
+            Event::Other => {}
+        }
+        draft.has_begun = true;
+        Ok(false)
+    }
+
+    fn whole(&mut self, body: &[u8], draft: &mut Draft) -> Result<(), Failure> {
+        self.take(parse(body)?, draft)
+    }
+
+    fn lookup(&self, text: &str) -> Option<Lookup> {
+        self.0.lookup(text)
+    }
+}
+
+impl Arriving {
+    fn take(&mut self, response: Response, draft: &mut Draft) -> Result<(), Failure> {
+        let Usage { input_tokens, input_tokens_details, output_tokens } =
+            response.usage.unwrap_or_default();
+        let details = input_tokens_details.unwrap_or_default();
+        let cached_input_tokens = details.cached_tokens.unwrap_or(0).min(input_tokens);
+        draft.spend =
+            Spend { input_tokens, cached_input_tokens, output_tokens, ..Spend::default() };
+        draft.cache_writes = details.cache_write_tokens.unwrap_or(0);
+        draft.model = response.model;
+        if let Some(error) = response.error {
+            return Err(Failure::reported(None, &words(&error)));
+        }
+        let reason = response.incomplete_details.and_then(|details| details.reason);
+        draft.finish = match (response.status.as_deref(), reason.as_deref()) {
+            (Some("completed"), _) => Some(Finish::Complete),
+            (Some("incomplete"), Some("content_filter")) => Some(Finish::Refused),
+            (Some("incomplete"), _) => Some(Finish::Cut),
+            _ => return Err(Failure::unfinished()),
+        };
+        for (position, item) in response.output.into_iter().flatten().enumerate() {
+            self.take_item(position, &item, draft);
+        }
+        Ok(())
+    }
+
+    fn take_item(&mut self, position: usize, item: &Value, draft: &mut Draft) {
+        let field = |name: &str| item[name].as_str().unwrap_or_default().to_owned();
+        let parts = |name: &str| -> String {
+            let parts = item["content"].as_array().into_iter().flatten();
+            parts.filter_map(|part| part[name].as_str()).collect()
+        };
+        match field("type").as_str() {
+            // Commentary may come first, and the last message is the answer.
+            "message" => (draft.text, draft.refusal) = (parts("text"), parts("refusal")),
+            "function_call" => {
+                let (id, name, arguments) = (field("call_id"), field("name"), field("arguments"));
+                self.0.put(position, Block::Call(ToolCall { id, name, arguments }));
+            }
+            // With nothing stored, an item that is known only by its id could not be sent back.
+            "reasoning" if item["encrypted_content"].is_string() => {
+                let kept = ["type", "id", "summary", "encrypted_content"];
+                let thought = kept.into_iter().map(|name| (name, item[name].clone())).collect();
+                self.0.put(position, Block::Thought(thought));
+            }
+            _ => {}
+        }
+    }
+}

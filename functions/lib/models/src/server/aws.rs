@@ -1,0 +1,82 @@
+//! Signs requests to Bedrock with AWS's own credentials: on Lambda, those of the function's role.
+
+use std::time::{Duration, SystemTime};
+
+use aws_config::Region;
+use aws_config::default_provider::credentials::DefaultCredentialsChain;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use nitless_settings::Sources;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use tokio::sync::Mutex;
+use url::Url;
+
+use crate::failure::Failure;
+
+/// Credentials are fetched again once they have less than this to live.
+const MARGIN: Duration = Duration::from_mins(5);
+
+/// Credentials that are among the settings. Lambda puts a function's in its environment.
+#[derive(Debug, Clone)]
+pub(crate) struct Keys(Credentials);
+
+impl Keys {
+    pub(crate) fn read(sources: &Sources) -> Option<Self> {
+        let get = |name| sources.get(name).map(|(value, _)| value.to_owned());
+        let (id, secret) = get("AWS_ACCESS_KEY_ID").zip(get("AWS_SECRET_ACCESS_KEY"))?;
+        Some(Self(Credentials::new(id, secret, get("AWS_SESSION_TOKEN"), None, "settings")))
+    }
+}
+
+pub(super) struct Signer {
+    region: String,
+    credentials: Mutex<Option<Credentials>>,
+}
+
+impl Signer {
+    pub(super) fn new(region: String, keys: Option<Keys>) -> Self {
+        Self { region, credentials: Mutex::new(keys.map(|keys| keys.0)) }
+    }
+
+    /// The headers that sign a POST.
+    pub(super) async fn sign(&self, url: &Url, body: &[u8]) -> Result<HeaderMap, Failure> {
+        let identity = self.credentials().await?.into();
+        let headers = || {
+            let parameters = SigningParams::builder()
+                .identity(&identity)
+                .region(&self.region)
+                .name("bedrock")
+                .time(SystemTime::now())
+                .settings(SigningSettings::default())
+                .build()?;
+            let (headers, body) = (std::iter::empty(), SignableBody::Bytes(body));
+            let request = SignableRequest::new("POST", url.as_str(), headers, body)?;
+            let mut headers = HeaderMap::new();
+            for (name, value) in sign(request, &parameters.into())?.output().headers() {
+                let mut value = HeaderValue::from_str(value)?;
+                value.set_sensitive(true);
+                headers.insert(HeaderName::try_from(name)?, value);
+            }
+            Ok::<_, Box<dyn std::error::Error>>(headers)
+        };
+        headers().map_err(|why| Failure::rejected(format!("cannot sign for Bedrock: {why}")))
+    }
+
+    async fn credentials(&self) -> Result<Credentials, Failure> {
+        let mut kept = self.credentials.lock().await;
+        let lasts =
+            |it: &&Credentials| it.expiry().is_none_or(|end| SystemTime::now() + MARGIN < end);
+        if let Some(credentials) = kept.as_ref().filter(lasts) {
+            return Ok(credentials.clone());
+        }
+        let chain = DefaultCredentialsChain::builder().region(Region::new(self.region.clone()));
+        let found = chain.build().await.provide_credentials().await.map_err(|why| {
+            Failure::rejected(format!(
+                "Bedrock needs AWS credentials or AI_API_KEY, and there are none: {why}"
+            ))
+        })?;
+        Ok(kept.insert(found).clone())
+    }
+}

@@ -1,0 +1,175 @@
+//! Several models as one: each stage goes to its own, and to the fallback while that is down.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use nitless_engine::Model;
+use nitless_engine::model::{
+    Completion, ErrorKind, LaneLimits, ModelError, Price, Profile, Request, Spend, Stage,
+};
+use nitless_settings::Cap;
+use tokio::time::Instant;
+
+/// How long a model that has failed is passed over, so that not every call waits for it to fail again.
+const REST: Duration = Duration::from_mins(1);
+
+/// One of something for each model that the operator has named.
+#[derive(Debug, Clone)]
+pub(crate) struct Roles<T> {
+    pub(crate) reviewer: T,
+    pub(crate) concise: Option<T>,
+    pub(crate) verifier: Option<T>,
+    pub(crate) fallback: Option<T>,
+}
+
+impl<T> Roles<T> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &T> {
+        let others = [&self.concise, &self.verifier, &self.fallback];
+        [&self.reviewer].into_iter().chain(others.into_iter().flatten())
+    }
+
+    pub(crate) fn try_map<'a, U, E>(
+        &'a self,
+        mut map: impl FnMut(&'a T) -> Result<U, E>,
+    ) -> Result<Roles<U>, E> {
+        Ok(Roles {
+            reviewer: map(&self.reviewer)?,
+            concise: self.concise.as_ref().map(&mut map).transpose()?,
+            verifier: self.verifier.as_ref().map(&mut map).transpose()?,
+            fallback: self.fallback.as_ref().map(&mut map).transpose()?,
+        })
+    }
+
+    fn of(&self, stage: Stage) -> &T {
+        let own = match stage {
+            Stage::Review => None,
+            Stage::Verify => self.verifier.as_ref().or(self.concise.as_ref()),
+            Stage::Summary | Stage::Reply | Stage::Judge => self.concise.as_ref(),
+        };
+        own.unwrap_or(&self.reviewer)
+    }
+}
+
+impl Roles<&Profile> {
+    /// The profile to plan with: a prompt fits every model that may get it.
+    pub(crate) fn joined(&self) -> Profile {
+        let lane = |stages: &[Stage]| {
+            let models = stages.iter().map(|stage| self.of(*stage)).chain(&self.fallback);
+            let lanes = models.map(|model| model.limits(stages[0]));
+            let tighter = |a: LaneLimits, b: LaneLimits| LaneLimits {
+                prompt_tokens: std::cmp::min_by_key(
+                    a.prompt_tokens,
+                    b.prompt_tokens,
+                    |it: &Cap| it.or_max(),
+                ),
+                answer_tokens: a.answer_tokens.max(b.answer_tokens),
+            };
+            lanes.reduce(tighter).expect("a lane has a stage")
+        };
+        let dearer = |a: Option<Price>, b: Option<Price>| {
+            a.zip(b).map(|(a, b)| Price {
+                input: a.input.max(b.input),
+                cached_input: a.cached_input.max(b.cached_input),
+                output: a.output.max(b.output),
+            })
+        };
+        // The fallback is left out, so that naming one does not have every question put again.
+        let asked = [Stage::Review, Stage::Verify, Stage::Summary];
+        Profile {
+            fingerprint: asked.map(|stage| self.of(stage).fingerprint.as_str()).join("\n"),
+            main: lane(&[Stage::Review]),
+            concise: lane(&[Stage::Verify, Stage::Summary]),
+            dearest: self.all().map(|model| model.dearest).reduce(dearer).flatten(),
+            ..self.reviewer.clone()
+        }
+    }
+}
+
+pub(crate) struct Team {
+    members: Roles<Member>,
+    profile: Profile,
+}
+
+pub(crate) struct Member {
+    model: Arc<dyn Model>,
+    rests_until: Mutex<Option<Instant>>,
+}
+
+impl Member {
+    pub(crate) fn new(model: impl Model + 'static) -> Self {
+        Self { model: Arc::new(model), rests_until: Mutex::default() }
+    }
+
+    fn rest_until(&self, time: Option<Instant>) {
+        *self.rests_until.lock().unwrap_or_else(PoisonError::into_inner) = time;
+    }
+
+    fn is_resting(&self) -> bool {
+        let until = self.rests_until.lock().unwrap_or_else(PoisonError::into_inner);
+        until.is_some_and(|until| Instant::now() < until)
+    }
+}
+
+impl Team {
+    pub(crate) fn new(members: Roles<Member>) -> Self {
+        let Ok(profiles) =
+            members.try_map(|it| Ok::<_, std::convert::Infallible>(it.model.profile()));
+        let profile = profiles.joined();
+        Self { members, profile }
+    }
+}
+
+/// Whether another model might answer where one has failed like this.
+fn is_outage(error: &ModelError) -> bool {
+    matches!(error.kind, ErrorKind::Transient | ErrorKind::RateLimited(_) | ErrorKind::SpendLimit)
+}
+
+#[async_trait]
+impl Model for Team {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
+        let own = self.members.of(request.stage);
+        let Some(fallback) = &self.members.fallback else {
+            return own.model.complete(request).await;
+        };
+        let (mut total, mut failed) = (Spend::default(), None);
+        let order = if own.is_resting() { [fallback, own] } else { [own, fallback] };
+        for member in order {
+            let (answer, spend) = member.model.complete(request).await;
+            total += spend;
+            let is_own = std::ptr::eq(member, own);
+            match answer {
+                Err(error) if is_own && is_outage(&error) => {
+                    tracing::warn!("{} is passed over: {error}", own.model.profile().name);
+                    own.rest_until(Some(Instant::now() + REST));
+                    let also = failed.map(|it| format!("; and of the fallback: {it}"));
+                    failed = Some(ModelError {
+                        message: error.message + &also.unwrap_or_default(),
+                        ..error
+                    });
+                }
+                // The first model's failure decides whether the review is tried again.
+                Err(error) if !is_own && error.kind != ErrorKind::ContextOverflow => {
+                    failed = Some(match failed {
+                        Some(ModelError { kind, message }) => ModelError {
+                            kind,
+                            message: format!("{message}; and of the fallback: {error}"),
+                        },
+                        None => error,
+                    });
+                }
+                answer => {
+                    if is_own {
+                        own.rest_until(None);
+                    }
+                    return (answer, total);
+                }
+            }
+        }
+        (Err(failed.expect("both have failed")), total)
+    }
+}

@@ -1,0 +1,191 @@
+//! The settings that the operator gives some repositories in place of the general ones.
+
+use std::collections::BTreeMap;
+
+use nitless_bot::{LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
+use nitless_engine::ReviewSettings;
+use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings, lay_over};
+use nitless_settings::{Declaration, Group, Origin, Problems, Secret, Sources, declare};
+use serde_json::Value;
+
+use crate::ByRepository;
+use crate::by_repository::all_of_owner;
+
+const PLAIN: &str = "REVIEW_OVERRIDES";
+const SECRET: &str = "REVIEW_OVERRIDE_KEYS";
+
+declare! {
+    /// What some repositories have in place of the general settings.
+    pub struct OverrideSettings: "Overrides" {
+        /// YAML that gives settings by `owner/repo` or `owner/*`, such as
+        /// `{acme/*: {AI_MODEL: small}, acme/bank: {REVIEW_BLOCKING_STRICTNESS: strict}}`.
+        plain: Option<String> = "REVIEW_OVERRIDES";
+        /// The same for the settings that are secrets, such as `{acme/bank: {AI_API_KEY: …}}`.
+        secret: Option<Secret> = "REVIEW_OVERRIDE_KEYS";
+    }
+}
+
+const GROUPS: [&[Declaration]; 9] = [
+    ModelSettings::SETTINGS,
+    ChoiceSettings::SETTINGS,
+    AiCoreSettings::SETTINGS,
+    BudgetSettings::SETTINGS,
+    ReviewSettings::SETTINGS,
+    LimitSettings::SETTINGS,
+    TriggerSettings::SETTINGS,
+    VerdictSettings::SETTINGS,
+    TalkSettings::SETTINGS,
+];
+/// These are counted over the whole deployment.
+const SHARED: [&str; 3] =
+    ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
+
+/// Each repository's settings: its own, then its owner's, then the general ones.
+pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRepository<Sources> {
+    let OverrideSettings { plain, secret } = Group::read(sources, problems);
+    let mut layers = BTreeMap::new();
+    for (name, text) in [(PLAIN, plain.as_deref()), (SECRET, secret.as_ref().map(Secret::expose))] {
+        if let Some(Err(why)) = text.map(|text| add(&mut layers, text, name == SECRET)) {
+            problems.add(name, why);
+        }
+    }
+    // In order of their bytes, `owner/*` comes before each of that owner's repositories.
+    let mut all = ByRepository(vec![(String::new(), sources.clone())]);
+    for (pattern, mut own) in layers {
+        // The switch that stops everything has to stop everything.
+        if TriggerSettings::read(sources, &mut Problems::default()).paused {
+            own = lay_over(
+                Sources::default().then(Origin::Override, [("REVIEW_PAUSED", "true")]),
+                &own,
+            );
+        }
+        let laid = lay_over(own, all.of(&all_of_owner(&pattern)));
+        all.0.push((pattern, laid));
+    }
+    all
+}
+
+/// A mistake in the secret YAML is told without its words, any of which may be a key.
+fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> Result<(), String> {
+    const FORM: &str = "is not YAML that maps `owner/repo` or `owner/*` to settings";
+    let hidden = |words: String| if is_secret { "a name".to_owned() } else { words };
+    let parsed: BTreeMap<String, BTreeMap<String, Value>> =
+        serde_saphyr::from_str(yaml).map_err(|error| {
+            if is_secret { FORM.into() } else { format!("{FORM}: {}", error.without_snippet()) }
+        })?;
+    for (pattern, settings) in parsed {
+        if !is_pattern(&pattern) {
+            return Err(format!(
+                "{} is not `owner/repo` or `owner/*`",
+                hidden(format!("`{pattern}`"))
+            ));
+        }
+        let layer = layers.entry(pattern.to_lowercase()).or_default();
+        for (name, value) in settings {
+            let declared = GROUPS.into_iter().flatten().find(|setting| setting.name == name);
+            let Some(declared) = declared.filter(|_| !SHARED.contains(&name.as_str())) else {
+                return Err(format!(
+                    "{} is no setting that {pattern} can have of its own",
+                    hidden(name)
+                ));
+            };
+            if declared.secret != is_secret {
+                return Err(format!(
+                    "{name} belongs in {}",
+                    if is_secret { PLAIN } else { SECRET }
+                ));
+            }
+            let text = as_text(value);
+            if text.trim().is_empty() {
+                return Err(format!("{name} is empty for {pattern}; an override cannot unset"));
+            } else if layer.get(&name).is_some() {
+                return Err(format!("{name} is given twice for {pattern}"));
+            }
+            *layer = std::mem::take(layer).then(Origin::Override, [(name, text)]);
+        }
+    }
+    Ok(())
+}
+
+fn is_pattern(text: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    text.split_once('/')
+        .is_some_and(|(owner, name)| is_name(owner) && (name == "*" || is_name(name)))
+}
+
+/// A value as it would be written in the environment. JSON is YAML, so a map suits `AI_MODELS`.
+fn as_text(value: Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text,
+        Value::Array(items) => items.into_iter().map(as_text).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Plan;
+
+    fn general(values: &[(&str, &str)]) -> Sources {
+        let model = [("AI_PROVIDER", "openai"), ("AI_MODEL", "large"), ("AI_API_KEY", "general")];
+        Sources::default().then(Origin::Environment, values.iter().copied().chain(model))
+    }
+
+    #[test]
+    fn a_repository_has_its_own_settings_then_its_owners_and_never_anothers_key() {
+        let plain = "\
+            Acme/*: {AI_MODEL: small, WEBHOOK_BASE_BRANCHES: [main, next], REVIEW_PAUSED: false}\n\
+            acme/bank: {AI_BASE_URL: 'http://vault/v1', REVIEW_MAX_AI_CALLS: 2}\n\
+            acme/-lab: {REVIEW_MAX_AI_CALLS: 3}";
+        let values =
+            [(PLAIN, plain), (SECRET, "acme/shop: {AI_API_KEY: own}"), ("REVIEW_PAUSED", "true")];
+        let all = sources_by_repository(&general(&values), &mut Problems::default());
+        let names = [
+            "AI_MODEL",
+            "AI_API_KEY",
+            "REVIEW_MAX_AI_CALLS",
+            "WEBHOOK_BASE_BRANCHES",
+            "REVIEW_PAUSED",
+        ];
+        for (repository, expected) in [
+            ("other/shop", ["large", "general", "", "", "true"]),
+            ("acme/site", ["small", "general", "", "main,next", "true"]),
+            ("acme/-lab", ["small", "general", "3", "main,next", "true"]),
+            ("ACME/Shop", ["small", "own", "", "main,next", "true"]),
+            ("acme/bank", ["small", "", "2", "main,next", "true"]),
+        ] {
+            let found = names.map(|name| all.of(repository).get(name).map_or("", |it| it.0));
+            assert_eq!(found, expected, "{repository}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_repository_and_without_any_key() {
+        for (name, yaml, why) in [
+            (PLAIN, "acme: {AI_MODEL: m}", "`acme` is not `owner/repo`"),
+            (PLAIN, "acme/s*: {AI_MODEL: m}", "`acme/s*` is not"),
+            (PLAIN, "acme/*: {AI_MODLE: m}", "AI_MODLE is no setting that acme/* can have"),
+            (PLAIN, "acme/*: {REVIEW_MONTHLY_BUDGET_USD: 1}", "is no setting"),
+            (PLAIN, "acme/*: {AI_API_KEY: hunter2}", "belongs in REVIEW_OVERRIDE_KEYS"),
+            (PLAIN, "acme/*: {AI_MODEL: }", "cannot unset"),
+            (PLAIN, "{a/b: {AI_MODEL: m}, A/b: {AI_MODEL: n}}", "given twice"),
+            (
+                PLAIN,
+                "acme/*: {REVIEW_MAX_AI_CALLS: many}",
+                "REVIEW_MAX_AI_CALLS for acme/*: `many`",
+            ),
+            (PLAIN, "acme/*: {AI_PROVIDER: anthropic}", "AI_API_KEY for acme/*: is required"),
+            (SECRET, "acme/*: hunter2", "is not YAML that maps"),
+            (SECRET, "acme/*: {hunter2}", "a name is no setting"),
+        ] {
+            let mut problems = Problems::default();
+            Plan::read(&general(&[(name, yaml)]), &mut problems);
+            let message = problems.to_string();
+            assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! What every provider's adapter has to do, streamed and not. Each request is held to the schema of
+//! its provider's SDK.
+
+use std::sync::Arc;
+
+use nitless_engine::Model;
+use nitless_engine::model::{Completion, ErrorKind, Finish, Request, Spend, Tools, Turn};
+use nitless_tests::model::{AWS_KEYS, KEY, Quirks, Reply, SIGNATURE, ScriptedModel, Stage, Wire};
+use serde_json::json;
+
+use super::{ANSWER, request};
+
+const BEDROCK: &str = "eu.anthropic.claude-opus-4-6-v1:0";
+
+/// `AI_PROVIDER`, the protocol that it comes to, and a model.
+const ADAPTERS: [(&str, Wire, &str); 12] = [
+    ("openai", Wire::Chat, "gpt"),
+    ("azure", Wire::Chat, "gpt"),
+    ("gemini", Wire::Chat, "gpt"),
+    ("deepseek", Wire::Chat, "gpt"),
+    ("openrouter", Wire::Chat, "gpt"),
+    ("huggingface", Wire::Chat, "gpt"),
+    ("ollama", Wire::Chat, "gpt"),
+    ("aicore", Wire::Chat, "gpt"),
+    ("openai", Wire::Responses, "gpt"),
+    ("anthropic", Wire::Messages, "claude"),
+    ("bedrock", Wire::Converse, BEDROCK),
+    ("aicore", Wire::Converse, "anthropic--claude"),
+];
+
+struct Rig {
+    server: ScriptedModel,
+    client: Arc<dyn Model>,
+    provider: &'static str,
+    wire: Wire,
+    /// Whether its replies come as streams.
+    streams: bool,
+}
+
+impl Rig {
+    async fn new(
+        (provider, wire, model): (&'static str, Wire, &str),
+        more: &[(&str, &str)],
+    ) -> Self {
+        let server = ScriptedModel::start_with(Quirks {
+            models: &["gpt", "claude", BEDROCK, "anthropic--claude"],
+            key_header: Some(if provider == "azure" { "api-key" } else { "authorization" }),
+            // The others' messages have fields that OpenAI's lack.
+            has_schema: matches!(provider, "openai" | "azure" | "aicore"),
+            extras: &["thinking"],
+            ..Quirks::default()
+        });
+        let prices = format!(
+            "'{model}': {{context-tokens: 99000, input-per-1m: 1000, cached-input-per-1m: 100, \
+             cache-write-per-1m: 2000, output-per-1m: 5000}}"
+        );
+        let origin = server.url().trim_end_matches("/v1");
+        let mut settings = more.to_vec();
+        settings.extend([("AI_PROVIDER", provider), ("AI_MODEL", model), ("AI_MODELS", &prices)]);
+        settings.extend([("AI_REASONING_ENABLED", "true"), ("REVIEW_MAX_AI_RETRIES", "2")]);
+        settings.extend(AWS_KEYS.into_iter().chain([
+            ("AICORE_CLIENT_ID", "sb-1!b2|x"),
+            ("AICORE_CLIENT_SECRET", KEY),
+            ("AICORE_AUTH_URL", origin),
+            ("AICORE_API_URL", origin),
+        ]));
+        settings.extend((wire == Wire::Responses).then_some(("AI_PROTOCOL", "responses")));
+        settings.extend(matches!(provider, "bedrock" | "aicore").then_some(("AI_API_KEY", "")));
+        let streams = !more.contains(&("AI_STREAM", "false")) && model != "anthropic--claude";
+        Self { client: server.connect(&settings).await, server, provider, wire, streams }
+    }
+
+    async fn all(more: &[(&str, &str)]) -> Vec<Self> {
+        let mut rigs = Vec::new();
+        for adapter in ADAPTERS {
+            for streams in ["true", "false"] {
+                rigs.push(Self::new(adapter, &[more, &[("AI_STREAM", streams)]].concat()).await);
+            }
+        }
+        rigs
+    }
+
+    async fn of(provider: &str, more: &[(&str, &str)]) -> Self {
+        Self::new(ADAPTERS.into_iter().rfind(|it| it.0 == provider).expect("an adapter"), more)
+            .await
+    }
+
+    /// Has a request answered with these replies, which it must use up.
+    async fn ask(
+        &self,
+        request: &Request,
+        replies: &[Reply],
+    ) -> (Result<Completion, ErrorKind>, Spend) {
+        println!("{}, {:?}, streams: {}", self.provider, self.wire, self.streams);
+        for reply in replies {
+            self.server.once(request.stage, reply.clone());
+        }
+        let (answer, spend) = self.client.complete(request).await;
+        let last = self.server.calls().pop().expect("a call");
+        assert_eq!(
+            (spend.calls, last.wire, last.streams),
+            (replies.len(), self.wire, self.streams),
+            "{answer:?}"
+        );
+        (answer.map_err(|error| error.kind), spend)
+    }
+
+    async fn text(&self, replies: &[Reply]) -> Result<(String, Finish), ErrorKind> {
+        self.ask(&request(Stage::Review), replies).await.0.map(|it| (it.text, it.finish))
+    }
+
+    /// The last request, as text.
+    fn sent(&self) -> String {
+        let call = self.server.calls().pop().expect("a call");
+        format!("{}{}", call.parameters, call.messages)
+    }
+}
+
+fn answered() -> (String, Finish) {
+    (ANSWER.into(), Finish::Complete)
+}
+
+#[tokio::test]
+async fn a_plain_answer_comes_without_its_reasoning_and_with_its_usage_cost_and_model() {
+    for rig in Rig::all(&[]).await {
+        let reply = Reply::text(ANSWER).reasoning("Hm.").usage(1_500, 500, 100);
+        let (answer, spend) = rig.ask(&request(Stage::Review), &[reply]).await;
+        let Completion { text, finish, lookup, model, .. } = answer.unwrap();
+        assert_eq!(((text, finish), lookup), (answered(), None));
+        assert_eq!(model.as_ref(), Some(&rig.client.profile().name));
+        let Spend { input_tokens, cached_input_tokens, output_tokens, cost_usd, .. } = spend;
+        assert_eq!([input_tokens, cached_input_tokens, output_tokens], [1_500, 500, 100]);
+        // Where the fake tells of writes to the cache, they are 100 tokens at twice the price.
+        let cents = if rig.wire == Wire::Chat { "1.55" } else { "1.65" };
+        assert_eq!(format!("{:.2}", cost_usd.unwrap()), cents);
+
+        let format = if rig.provider == "deepseek" { "json_object" } else { "json_schema" };
+        let caching = ["", "prompt_cache_key", "cache_control", "cachePoint"][rig.wire as usize];
+        let sent = rig.sent();
+        assert!([format, caching, r#"effort":"low""#].iter().all(|it| sent.contains(it)), "{sent}");
+    }
+}
+
+#[tokio::test]
+async fn a_round_of_tools_goes_back_with_its_reasoning_and_the_tools_can_then_be_closed() {
+    for rig in Rig::all(&[]).await {
+        let calls = [("search", json!({"text": "é"})), ("list_folder", json!({}))];
+        let reasons = rig.wire != Wire::Chat || rig.provider == "deepseek";
+        let reply = Reply::calls(calls).reasoning(if reasons { "Look first." } else { "" });
+        let mut request = Request { tools: Tools::Offered, ..request(Stage::Review) };
+        let lookup = rig.ask(&request, &[reply]).await.0.unwrap().lookup.unwrap();
+        let names: Vec<_> = lookup.calls.iter().map(|call| call.name.as_str()).collect();
+        assert_eq!(
+            (names, &*lookup.calls[0].arguments),
+            (vec!["search", "list_folder"], r#"{"text":"é"}"#)
+        );
+
+        request.turns.push(Turn { lookup, results: vec!["found".into(), "listed".into()] });
+        assert_eq!(rig.ask(&request, &[Reply::text(ANSWER)]).await.0.unwrap().text, ANSWER);
+        assert_eq!(rig.server.calls()[1].results, ["found", "listed"]);
+        let sent = rig.sent();
+        assert_eq!(
+            (sent.contains("Look first."), sent.contains(SIGNATURE)),
+            (reasons, rig.wire != Wire::Chat)
+        );
+
+        request.tools = Tools::Spent;
+        rig.ask(&request, &[Reply::text(ANSWER)]).await.0.unwrap();
+        let sent = rig.sent();
+        assert!(
+            sent.contains("listed") && (sent.contains(r#""none""#) || !sent.contains("read_file"))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_cut_and_a_refusal_are_told_from_an_answer() {
+    for rig in Rig::all(&[]).await {
+        assert_eq!(rig.text(&[Reply::text("{").cut()]).await, Ok(("{".into(), Finish::Cut)));
+        assert_eq!(rig.text(&[Reply::refusal("No.")]).await, Ok(("No.".into(), Finish::Refused)));
+    }
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_waited_out_and_an_overflow_or_a_spend_limit_is_not() {
+    for rig in Rig::all(&[]).await {
+        assert_eq!(rig.text(&[rig.wire.rate_limit(), Reply::text(ANSWER)]).await, Ok(answered()));
+        assert_eq!(rig.text(&[rig.wire.overflow()]).await, Err(ErrorKind::ContextOverflow));
+        assert_eq!(rig.text(&[rig.wire.spend_limit()]).await, Err(ErrorKind::SpendLimit));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_fails_or_breaks_half_way_is_no_answer_and_is_paid_for() {
+    for rig in Rig::all(&[]).await {
+        let half = || Reply::text("{\"summary\": \"Half");
+        let in_stream = rig.streams.then(|| half().then_error("server_error", "Overloaded"));
+        for broken in [half().then_close(), half().then_reset()].into_iter().chain(in_stream) {
+            assert_eq!(rig.text(&[broken.clone(), Reply::text(ANSWER)]).await, Ok(answered()));
+            let (answer, spend) = rig.ask(&request(Stage::Review), &[broken.clone(), broken]).await;
+            assert_eq!((answer, spend.tokens() > 0), (Err(ErrorKind::Transient), rig.streams));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_stalls_is_given_up_whatever_keeps_its_connection_open() {
+    let rigs = Rig::all(&[("AI_TIMEOUT", "200ms"), ("REVIEW_MAX_AI_RETRIES", "1")]).await;
+    let stall = async |rig: &Rig| {
+        rig.server.always(Stage::Review, Reply::text("{").then_stall());
+        rig.client.complete(&request(Stage::Review)).await.0.unwrap_err().message
+    };
+    for message in futures::future::join_all(rigs.iter().map(stall)).await {
+        assert!(message.contains("AI_TIMEOUT"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_model_lacks_is_withdrawn_and_remembered() {
+    for (provider, refusal, gone, instead) in [
+        (
+            "anthropic",
+            "adaptive thinking is not supported on this model",
+            "adaptive",
+            "budget_tokens",
+        ),
+        ("bedrock", "This model doesn't support the outputConfig field", "textFormat", "one JSON"),
+        ("bedrock", "your request did not allow prompt caching", "cachePoint", ""),
+    ] {
+        let rig = Rig::of(provider, &[]).await;
+        assert_eq!(
+            rig.text(&[rig.wire.refusal(refusal), Reply::text(ANSWER)]).await,
+            Ok(answered())
+        );
+        rig.text(&[Reply::text(ANSWER)]).await.unwrap();
+        assert!(!rig.sent().contains(gone) && rig.sent().contains(instead), "{}", rig.sent());
+    }
+}
+
+#[tokio::test]
+async fn sampling_takes_the_version_of_anthropics_api_that_has_it() {
+    let rig = Rig::of("anthropic", &[("AI_MODELS", "claude: {temperature: 0}")]).await;
+    rig.text(&[Reply::text(ANSWER)]).await.unwrap();
+    assert!(rig.sent().contains(r#""temperature":0"#));
+}
+
+#[tokio::test]
+async fn bedrock_takes_a_key_in_place_of_a_signature_and_refuses_a_wrong_one() {
+    let rig = Rig::of("bedrock", &[("AI_API_KEY", KEY)]).await;
+    assert_eq!(rig.text(&[Reply::text(ANSWER)]).await, Ok(answered()));
+    let rig = Rig::of("bedrock", &[("AWS_SECRET_ACCESS_KEY", "other")]).await;
+    assert_eq!(rig.text(&[Reply::text(ANSWER)]).await, Err(ErrorKind::Rejected));
+}
+
+#[tokio::test]
+async fn only_hugging_face_is_told_whom_to_bill() {
+    for (provider, is_told) in [("huggingface", true), ("openrouter", false)] {
+        let rig = Rig::of(provider, &[("AI_BILL_TO", "acme")]).await;
+        rig.text(&[Reply::text(ANSWER)]).await.unwrap();
+        assert_eq!(
+            rig.server.calls()[0].headers.get("x-hf-bill-to").is_some_and(|it| it == "acme"),
+            is_told
+        );
+    }
+}
+
+#[tokio::test]
+async fn ai_core_replaces_a_revoked_token_and_names_what_it_runs() {
+    let rig = Rig::of("aicore", &[]).await;
+    rig.text(&[Reply::text(ANSWER)]).await.unwrap();
+    rig.server.revoke_token();
+    assert_eq!(rig.text(&[Reply::text(ANSWER), Reply::text(ANSWER)]).await, Ok(answered()));
+
+    for (setting, words) in [
+        (
+            ("AI_MODEL", "absent"),
+            r#"runs no `absent` in the resource group `default`; it runs ["gpt""#,
+        ),
+        (("AICORE_CLIENT_SECRET", "wrong"), "AI Core gave no token"),
+    ] {
+        let rig = Rig::of("aicore", &[setting]).await;
+        let error = rig.client.complete(&request(Stage::Review)).await.0.unwrap_err();
+        assert!(error.message.contains(words), "{error}");
+    }
+}
