@@ -10,7 +10,6 @@ from pathlib import Path
 from run import llama_server
 
 MODEL = "SmolLM2-135M-Instruct"
-PROTOCOLS = ["chat", "messages", "responses"]
 CHANGE = """\
 --- a/pay.py
 +++ b/pay.py
@@ -19,6 +18,11 @@ CHANGE = """\
 -    return price + fee
 +    return price - fee
 """
+# So small a model repeats itself without end, and writes no JSON unless it is held to a schema.
+# llama.cpp ignores the schema of a request in Messages, so there it is given a grammar of its own.
+PENALTY = ["--repeat-penalty", "1.3", "--repeat-last-n", "256"]
+GRAMMAR = r'root ::= "{\"summary\": \"" [a-zA-Z ,.]{1,200} "\", \"findings\": []}"'
+PROTOCOLS = {"chat": PENALTY, "responses": PENALTY, "messages": ["--grammar", GRAMMAR]}
 
 
 def reviews(nitless: str, settings: dict[str, str]) -> bool:
@@ -38,8 +42,12 @@ def reviews(nitless: str, settings: dict[str, str]) -> bool:
 
 def main() -> int:
     nitless = str(Path(sys.argv[1]).resolve())
-    with llama_server(MODEL, "tiny-weights") as settings:
-        results = [reviews(nitless, settings | {"AI_PROTOCOL": it}) for it in PROTOCOLS]
+    results = []
+    for protocol, flags in PROTOCOLS.items():
+        with llama_server(MODEL, "tiny-weights", *flags) as settings:
+            # The model's verdicts name no candidate, which would leave each review partial.
+            own = {"AI_PROTOCOL": protocol, "REVIEW_VERIFIER_ENABLED": "false"}
+            results.append(reviews(nitless, settings | own))
     return 0 if all(results) else 1
 
 

@@ -90,7 +90,7 @@ def is_ready(port: int) -> bool:
 
 
 @contextmanager
-def llama_server(model: str, weights: str) -> Iterator[dict[str, str]]:
+def llama_server(model: str, weights: str, *flags: str) -> Iterator[dict[str, str]]:
     """Runs llama.cpp on loopback, and gives the settings that lead nitless to it."""
     port, log = free_port(), TOOLS / "llama-server.log"
     command = [
@@ -98,6 +98,7 @@ def llama_server(model: str, weights: str) -> Iterator[dict[str, str]]:
         *("--model", str(TOOLS / weights / "model.gguf"), "--alias", model),
         *("--host", LOOPBACK, "--port", str(port), "--offline"),
         *("--ctx-size", str(CONTEXT_TOKENS), "--parallel", "1"),
+        *flags,
     ]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:

@@ -6,7 +6,7 @@ The tests hold our requests to these. Usage: schemas.py FOLDER
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from anthropic.types.message_create_params import MessageCreateParams
 from botocore.loaders import Loader  # type: ignore[import-untyped]
@@ -16,8 +16,14 @@ from pydantic import TypeAdapter
 
 Schema = dict[str, Any]
 
-SCALARS = {"blob": "string", "double": "number", "float": "number", "long": "integer"}
-BOUNDS = {
+KINDS = {
+    "blob": "string",
+    "list": "array",
+    "double": "number",
+    "float": "number",
+    "long": "integer",
+}
+BOUNDS: dict[str, tuple[str, ...]] = {
     "string": ("minLength", "maxLength"),
     "array": ("minItems", "maxItems"),
     "integer": ("minimum", "maximum"),
@@ -27,7 +33,7 @@ BOUNDS = {
 
 def of_type(parameters: object) -> Schema:
     """The schema of an SDK's typed dictionary. The servers refuse keys that it does not list."""
-    schema = TypeAdapter[Any](parameters).json_schema()
+    schema = TypeAdapter[Any](cast(type, parameters)).json_schema()
     for definition in schema["$defs"].values():
         if "properties" in definition:
             definition.setdefault("additionalProperties", False)
@@ -53,7 +59,8 @@ def of_shape(shape: Schema) -> Schema:
             "additionalProperties": False,
         } | ({"minProperties": 1, "maxProperties": 1} if shape.get("union") else {})
 
-    kind = "array" if shape["type"] == "list" else SCALARS.get(shape["type"], shape["type"])
+    named: str = shape["type"]
+    kind = KINDS.get(named, named)
     schema: Schema = {"type": kind}
     if "member" in shape:
         schema["items"] = reference(shape["member"])

@@ -3,7 +3,8 @@
 
 anthropic:
   claude-haiku-4-5: {context-tokens: 200000, input-per-1m: 1, cached-input-per-1m: 0.1, cache-write-per-1m: 1.25, output-per-1m: 5}
-  claude-haiku-5-5: {context-tokens: 1000000, input-per-1m: 0.1, cached-input-per-1m: 0.01, cache-write-per-1m: 0.125, output-per-1m: 0.5}
+  # A longer prompt costs five times as much.
+  claude-haiku-5-5: {context-tokens: 1000000, max-input-tokens: 100000, input-per-1m: 0.1, cached-input-per-1m: 0.01, cache-write-per-1m: 0.125, output-per-1m: 0.5}
   claude-sonnet-4-6: {context-tokens: 1000000, input-per-1m: 3, cached-input-per-1m: 0.3, cache-write-per-1m: 3.75, output-per-1m: 15}
   claude-sonnet-5: {context-tokens: 1000000, input-per-1m: 2, cached-input-per-1m: 0.2, cache-write-per-1m: 2.5, output-per-1m: 10}
   claude-sonnet-5-5: {context-tokens: 1000000, input-per-1m: 2, cached-input-per-1m: 0.1, cache-write-per-1m: 2.5, output-per-1m: 10}

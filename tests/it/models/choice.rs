@@ -93,7 +93,9 @@ async fn a_server_that_drops_a_part_of_the_prompt_yields_a_partial_review_that_i
     let repo = shop(&"total = add(total, 1)\n".repeat(600));
     for (window, outcome) in [(4_096, Outcome::Partial), (32_768, Outcome::Reviewed)] {
         let server = ScriptedModel::start_with(Quirks { window, ..Quirks::default() });
-        server.always(Stage::Review, Reply::clean());
+        server
+            .once(Stage::Review, Reply::text("{").then_close())
+            .always(Stage::Review, Reply::clean());
         let user = Nitless::default().in_folder(repo.path()).envs(server.env());
         for _ in 0..2 {
             let report = user.run(&["review", "--format=json"]).await.report();
@@ -102,6 +104,6 @@ async fn a_server_that_drops_a_part_of_the_prompt_yields_a_partial_review_that_i
                 report.cause.is_none_or(|cause| cause.contains("dropped a part of the prompt"))
             );
         }
-        assert_eq!(server.calls().len(), if outcome == Outcome::Partial { 2 } else { 1 });
+        assert_eq!(server.calls().len(), if outcome == Outcome::Partial { 3 } else { 2 });
     }
 }

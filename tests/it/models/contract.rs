@@ -66,6 +66,7 @@ impl Rig {
         ]));
         settings.extend((wire == Wire::Responses).then_some(("AI_PROTOCOL", "responses")));
         settings.extend(matches!(provider, "bedrock" | "aicore").then_some(("AI_API_KEY", "")));
+        settings.extend((provider == "aicore").then_some(("AI_BASE_URL", "")));
         let streams = !more.contains(&("AI_STREAM", "false")) && model != "anthropic--claude";
         Self { client: server.connect(&settings).await, server, provider, wire, streams }
     }
@@ -204,6 +205,14 @@ async fn a_reply_that_fails_or_breaks_half_way_is_no_answer_and_is_paid_for() {
 }
 
 #[tokio::test]
+async fn a_response_that_is_turned_away_inside_its_stream_costs_nothing() {
+    let (rig, refused) =
+        (Rig::of("openai", &[]).await, Reply::text("").then_error("server_error", "Busy"));
+    let (answer, spend) = rig.ask(&request(Stage::Review), &[refused.clone(), refused]).await;
+    assert_eq!((answer, spend.tokens()), (Err(ErrorKind::Transient), 0));
+}
+
+#[tokio::test]
 async fn a_reply_that_stalls_is_given_up_whatever_keeps_its_connection_open() {
     let rigs = Rig::all(&[("AI_TIMEOUT", "200ms"), ("REVIEW_MAX_AI_RETRIES", "1")]).await;
     let stall = async |rig: &Rig| {
@@ -225,6 +234,12 @@ async fn what_a_model_lacks_is_withdrawn_and_remembered() {
             "budget_tokens",
         ),
         ("bedrock", "This model doesn't support the outputConfig field", "textFormat", "one JSON"),
+        (
+            "bedrock",
+            "This model doesn't support the outputConfig.effort field",
+            "effort",
+            "textFormat",
+        ),
         ("bedrock", "your request did not allow prompt caching", "cachePoint", ""),
     ] {
         let rig = Rig::of(provider, &[]).await;
@@ -269,7 +284,13 @@ async fn ai_core_replaces_a_revoked_token_and_names_what_it_runs() {
     let rig = Rig::of("aicore", &[]).await;
     rig.text(&[Reply::text(ANSWER)]).await.unwrap();
     rig.server.revoke_token();
-    assert_eq!(rig.text(&[Reply::text(ANSWER), Reply::text(ANSWER)]).await, Ok(answered()));
+    rig.server.always(Stage::Review, Reply::text(ANSWER));
+    let asked = request(Stage::Review);
+    for (answer, _) in
+        futures::future::join_all([(); 4].map(|()| rig.client.complete(&asked))).await
+    {
+        assert_eq!(answer.unwrap().text, ANSWER);
+    }
 
     for (setting, words) in [
         (

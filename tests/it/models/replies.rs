@@ -1,7 +1,7 @@
 //! What an answer becomes, streamed or not.
 
-use nitless_engine::model::{Completion, Finish, Spend};
-use nitless_tests::model::{KEY, MODEL, Reply};
+use nitless_engine::model::{Finish, Spend};
+use nitless_tests::model::{KEY, Reply};
 use serde_json::json;
 
 use super::{ANSWER, outcome};
@@ -23,10 +23,8 @@ async fn text_and_finish_arrive_intact_and_without_reasoning() {
     ] {
         for streams in [true, false] {
             let (answer, spend) = outcome(reply.clone(), streams).await;
-            assert_eq!(
-                (answer, spend.calls),
-                (Ok(Completion { model: Some(MODEL.into()), ..Completion::new(text, finish) }), 1)
-            );
+            let answer = answer.map(|it| (it.text, it.finish));
+            assert_eq!((answer, spend.calls), (Ok((text.into(), finish)), 1));
         }
     }
 }

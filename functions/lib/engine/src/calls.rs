@@ -228,9 +228,9 @@ impl<'a> Calls<'a> {
             request.reasoning = Reasoning::Off;
         }
         let reasoning_was_off = how.reasoning_is_off;
-        let (Completion { text, finish, lookup, lacked_tools, model }, read) =
+        let Completion { text, finish, lookup, lacked_tools, model, input_tokens } =
             match self.complete(&request, ask.tokens).await? {
-                Ok(answered) => answered,
+                Ok(completion) => completion,
                 Err(words) => {
                     let (answer, extent) = (A::default(), Extent::Overflow(words));
                     let (lacked_tools, model) = (false, None);
@@ -247,7 +247,7 @@ impl<'a> Calls<'a> {
         let reply = |answer, extent| {
             Said::Reply(Reply { answer, extent, reasoning_was_off, lacked_tools, model })
         };
-        if truncation::has_struck(&request, ask.tokens, read) {
+        if truncation::has_struck(&request, ask.tokens, input_tokens) {
             let answer = answer::parse(&text, finish, self.review.rules.redactor());
             return Ok(reply(answer.unzip().0.unwrap_or_default(), Extent::Truncated));
         }
@@ -285,13 +285,12 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// Makes one call under the ceiling. It gives the answer with the tokens that were read for it,
-    /// or else the provider's words for an overflow.
+    /// Makes one call under the ceiling. The inner error is the provider's words for an overflow.
     async fn complete(
         &self,
         request: &Request,
         prompt_tokens: usize,
-    ) -> Result<Result<(Completion, usize), String>, Why> {
+    ) -> Result<Result<Completion, String>, Why> {
         let model = self.review.model;
         let most = prompt_tokens + model.profile().limits(request.stage).answer_tokens;
         let reservation = self.meter.reserve(most).await.ok_or(Why::Ceiling)?;
@@ -309,7 +308,7 @@ impl<'a> Calls<'a> {
             }
         }
         reservation.settle(spend);
-        result.map(|completion| Ok((completion, spend.input_tokens))).or_else(|error| {
+        result.map(Ok).or_else(|error| {
             let words = self.review.rules.redactor().text(&error.message).into_owned();
             match error.kind {
                 ErrorKind::ContextOverflow => Ok(Err(words)),

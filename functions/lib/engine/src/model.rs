@@ -188,12 +188,21 @@ pub struct Completion {
     pub lacked_tools: bool,
     /// The model that really answered, as its server names it.
     pub model: Option<String>,
+    /// The input tokens that its server reported for this answer, without those of any earlier try.
+    pub input_tokens: usize,
 }
 
 impl Completion {
     /// One that calls no tool.
     pub fn new(text: impl Into<String>, finish: Finish) -> Self {
-        Self { text: text.into(), finish, lookup: None, lacked_tools: false, model: None }
+        Self {
+            text: text.into(),
+            finish,
+            lookup: None,
+            lacked_tools: false,
+            model: None,
+            input_tokens: 0,
+        }
     }
 }
 

@@ -13,7 +13,9 @@ const SLACK: usize = 8;
 /// Whether a server that reports having `read` so many tokens cannot have read all of a request, which
 /// by our count has `sent`.
 pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
-    let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK);
+    let is_round = |count: usize| count.is_multiple_of(1_000) || count.is_multiple_of(1_024);
+    let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK)
+        || read >= SMALLEST_WINDOW && (is_round(read) || is_round(read.saturating_add(1)));
     // Less than any window holds is no cut, but a gateway's wrong count.
     let is_credible = fills_a_window || read >= SMALLEST_WINDOW;
     if !is_credible || read >= sent - sent / 10 {
@@ -40,7 +42,10 @@ mod tests {
     fn a_count_that_no_vocabulary_explains_or_that_fills_a_window_is_a_cut() {
         let code = "let total = price + fee;\n".repeat(700);
         assert!(
-            is_cut(&code, |sent| sent / 2) && is_cut(&code, |_| 4_096) && is_cut(&code, |_| 1_026)
+            is_cut(&code, |sent| sent / 2)
+                && is_cut(&code, |_| 4_096)
+                && is_cut(&code, |_| 3_999)
+                && is_cut(&code, |_| 1_026)
         );
         assert!(
             !is_cut(&code, |sent| sent * 8 / 10)

@@ -33,6 +33,14 @@ pub(crate) struct Client {
     dialect: Mutex<Dialect>,
 }
 
+/// What one call has come to know, from one try to the next.
+#[derive(Default)]
+struct Tries {
+    /// It has been refused for no reason that a dialect avoids, and its tools may be to blame.
+    lacks_tools: AtomicBool,
+    has_renewed: AtomicBool,
+}
+
 impl Client {
     pub(crate) fn new(server: Server, chosen: Chosen, streams: bool) -> Self {
         let (endpoint, name) = (&server.endpoint, &chosen.profile.name);
@@ -76,12 +84,11 @@ impl Client {
         request.tools == Tools::Spent && cannot_close || is_anothers
     }
 
-    /// Sends the request once, and gathers its answer in `draft`. `lacks_tools` is set once the
-    /// request has been refused for no reason that a dialect avoids, and its tools may be to blame.
+    /// Sends the request once, and gathers its answer in `draft`.
     async fn ask(
         &self,
         request: &Request,
-        lacks_tools: &AtomicBool,
+        Tries { lacks_tools, has_renewed }: &Tries,
         draft: &mut Draft,
     ) -> Result<Completion, Failure> {
         let (dialect, Chosen { profile, parameters, .. }) = (*self.dialect(), &self.chosen);
@@ -92,7 +99,7 @@ impl Client {
         let answer_tokens = profile.limits(request.stage).answer_tokens;
         let (model, streams) = (&profile.name, self.streams);
         let call = Call { model, parameters, dialect, request, streams, answer_tokens };
-        let reply = self.server.post(&call).await?;
+        let reply = self.server.post(&call, has_renewed).await?;
         let status = reply.status();
         let failure = if status.is_success() {
             match draft.read(self.server.endpoint.protocol, reply).await {
@@ -136,10 +143,10 @@ impl Model for Client {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        let lacks_tools = AtomicBool::new(false);
+        let tries = Tries::default();
         let send = || async {
             let mut draft = Draft::default();
-            let answer = self.ask(request, &lacks_tools, &mut draft).await;
+            let answer = self.ask(request, &tries, &mut draft).await;
             let spend = draft.spend(request, answer.is_ok());
             let tariff = self.chosen.tariff.filter(|_| answer.is_err() || spend.tokens() > 0);
             let cost_usd = tariff.map(|tariff| tariff.of(spend, draft.cache_writes));

@@ -159,11 +159,13 @@ pub fn lay_over(own: Sources, base: &Sources) -> Sources {
     let has_server = |prefix: &str| {
         OF_SERVER[..2].iter().any(|end| own.get(&format!("{prefix}{end}")).is_some())
     };
+    let has_tenant = ["AICORE_API_URL", "AICORE_AUTH_URL"].iter().any(|it| own.get(it).is_some());
+    let has_place = has_server("AI_") || has_tenant || own.get("AI_REGION").is_some();
     let is_replaced = |name: &str| {
         let is_of = |prefix| name.strip_prefix(prefix).is_some_and(|end| OF_SERVER.contains(&end));
         OTHERS.into_iter().chain(["AI_"]).any(|prefix| is_of(prefix) && has_server(prefix))
-            || has_server("AI_") && OTHERS.iter().any(|prefix| name.starts_with(prefix))
-            || name == "AICORE_CLIENT_SECRET" && own.get("AICORE_AUTH_URL").is_some()
+            || has_place && OTHERS.iter().any(|prefix| name.starts_with(prefix))
+            || name == "AICORE_CLIENT_SECRET" && has_tenant
     };
     let inherited: Vec<_> = base.names().filter(|(name, _)| !is_replaced(name)).collect();
     inherited.into_iter().fold(own, |all, (name, origin)| {
@@ -196,6 +198,7 @@ mod tests {
             (&[("AI_REASONING_EFFORT", "high")], "AI_REASONING_EFFORT has no effect"),
             (&[("AI_BASE_URL", "http://vllm/v1"), ("AI_API_KEY", "k")], "unencrypted"),
             (&[("AI_PROVIDER", "ollama")], "OLLAMA_CONTEXT_LENGTH"),
+            (&[("AI_PROTOCOL", "messages"), ("AI_MODELS", "m: {seed: 1}")], "no seed"),
             (&[("REVIEW_MAX_INPUT_TOKENS", "500000")], "only 128000"),
         ] {
             let warnings = read(&[values, &[LISTED]].concat()).warnings;
@@ -211,6 +214,7 @@ mod tests {
             (&[own][..], Some(5.0), true),
             (&[own, priced], Some(1.0), true),
             (&[own, ("AI_REASONING_ENABLED", "false")], Some(5.0), false),
+            (&[own, ("AI_MODELS", "claude-opus-5: {temperature: 0}")], Some(5.0), false),
             (&[], None, true),
         ] {
             let config =
@@ -243,6 +247,8 @@ mod tests {
             ("AI_MODEL", &base[..]),
             ("AI_FALLBACK_BASE_URL", &["AI_API_KEY", "AI_FALLBACK_MODEL", "AI_PROVIDER"]),
             ("AI_BASE_URL", &[]),
+            ("AI_REGION", &["AI_API_KEY", "AI_PROVIDER"]),
+            ("AICORE_API_URL", &["AI_API_KEY", "AI_PROVIDER"]),
         ] {
             let all = lay_over(sources(&[own]), &sources(&base));
             assert_eq!(

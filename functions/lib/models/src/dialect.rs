@@ -94,7 +94,9 @@ const FORMAT: &[&str] = &[
     "textformat",
     "outputconfig",
 ];
-const NO_ADAPTIVE: &[&str] = &["adaptive", "not support the effort"];
+/// What is in the names of the Claudes from before 4.6.
+const BUDGETED: &[&str] = &["-4-5", "-4.5", "-4-1", "claude-3"];
+const NO_ADAPTIVE: &[&str] = &["adaptive", "effort"];
 const TOOLS: &[&str] = &["tool", "function call"];
 /// These show that one call of the model's is at fault, not the offer of tools.
 const BAD_CALL: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
@@ -123,7 +125,11 @@ impl Dialect {
             } else {
                 OffSwitch::Effort(Effort::None)
             },
-            depth: Depth::Effort,
+            depth: if BUDGETED.iter().any(|it| model.contains(it)) {
+                Depth::Budget
+            } else {
+                Depth::Effort
+            },
             caches: match protocol {
                 Protocol::Chat => false,
                 Protocol::Responses | Protocol::Messages => true,

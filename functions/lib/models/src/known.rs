@@ -14,7 +14,7 @@ static TABLE: LazyLock<BTreeMap<String, BTreeMap<String, Tuning>>> = LazyLock::n
 /// What is known of a model. Its prices hold only where its maker sets them.
 pub(crate) fn entry(model: &str, endpoint: &Endpoint) -> Option<Tuning> {
     let name = plain(model);
-    let (maker, entry) = TABLE.iter().find_map(|(maker, all)| Some((maker, all.get(name)?)))?;
+    let (maker, entry) = TABLE.iter().find_map(|(maker, all)| Some((maker, all.get(&name)?)))?;
     let is_list_price = match Provider::hosting(endpoint.root.url()) {
         // A profile that keeps to some regions costs more.
         Some(Provider::Bedrock) => model.starts_with("global.anthropic."),
@@ -24,13 +24,19 @@ pub(crate) fn entry(model: &str, endpoint: &Endpoint) -> Option<Tuning> {
 }
 
 /// A name without what resellers put before it, and without a date or version after it.
-fn plain(model: &str) -> &str {
+fn plain(model: &str) -> String {
+    // AI Core puts the version before the family.
+    let of_sap = model.strip_prefix("anthropic--claude-").and_then(|it| it.split_once('-'));
+    if let Some((version, family)) = of_sap {
+        return format!("claude-{family}-{}", version.replace('.', "-"));
+    }
     let name = model.rsplit('/').next().unwrap_or(model);
     let name = name.split_once("anthropic.").map_or(name, |(_, name)| name);
     let name = name.trim_end_matches(":0").trim_end_matches("-v1");
     let is_date =
         |text: &str| text.bytes().filter(u8::is_ascii_digit).count() == 6 && text.len() <= 8;
-    name.rsplit_once("-20").filter(|(_, date)| is_date(date)).map_or(name, |(name, _)| name)
+    let name = name.rsplit_once("-20").filter(|(_, date)| is_date(date)).map_or(name, |it| it.0);
+    if name.starts_with("claude-") { name.replace('.', "-") } else { name.to_owned() }
 }
 
 #[cfg(test)]
@@ -43,6 +49,8 @@ mod tests {
             ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5"),
             ("global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"),
             ("openai/gpt-5.4-2026-03-05", "gpt-5.4"),
+            ("anthropic/claude-sonnet-4.6", "claude-sonnet-4-6"),
+            ("anthropic--claude-4.6-sonnet", "claude-sonnet-4-6"),
             ("gpt-oss-20b", "gpt-oss-20b"),
         ] {
             assert_eq!(plain(model), name);

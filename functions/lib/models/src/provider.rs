@@ -166,6 +166,7 @@ impl Endpoint {
         }
 
         let model = named.model.as_deref().unwrap_or_default();
+        let is_versionless = root.url().path().ends_with("/openai/v1");
         let protocol = named.protocol.unwrap_or(match provider {
             Some(Provider::Anthropic) => Protocol::Messages,
             Some(Provider::Bedrock) => Protocol::Converse,
@@ -176,6 +177,11 @@ impl Endpoint {
             }
             // Its newer models take tools together with reasoning only there. A gateway may not have it.
             Some(Provider::OpenAi) if hosted == provider => Protocol::Responses,
+            Some(Provider::Azure)
+                if hosted == provider && is_versionless && model.starts_with("gpt-") =>
+            {
+                Protocol::Responses
+            }
             _ => Protocol::Chat,
         });
         Some(Self { provider, protocol, root, key, region })
@@ -188,6 +194,9 @@ impl Endpoint {
         problems: &mut Problems,
     ) -> Option<BaseUrl> {
         if named.provider == Some(Provider::AiCore) {
+            if named.base_url.is_some() {
+                problems.add(named.setting("BASE_URL"), "is not for aicore; set AICORE_API_URL");
+            }
             return aicore.root(problems);
         }
         let default = || BaseUrl::parse(&named.provider?.default_url(region)?).ok();
@@ -267,10 +276,17 @@ mod tests {
     }
 
     #[test]
-    fn only_openais_own_host_is_taken_to_have_responses() {
+    fn only_openais_and_azures_own_hosts_are_taken_to_have_responses() {
         assert_eq!(complete("AI_PROVIDER", "openai").protocol, Protocol::Responses);
         let gateway = read(&[("AI_PROVIDER", "openai"), ("AI_BASE_URL", "http://gateway/v1")]);
         assert_eq!(gateway.unwrap().protocol, Protocol::Chat);
+        for (model, protocol) in [("gpt-5.5", Protocol::Responses), ("grok", Protocol::Chat)] {
+            let host = ("AI_BASE_URL", "https://us.openai.azure.com");
+            assert_eq!(
+                read(&[host, ("AI_MODEL", model), ("AI_API_KEY", "k")]).unwrap().protocol,
+                protocol
+            );
+        }
     }
 
     #[test]

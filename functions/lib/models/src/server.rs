@@ -3,6 +3,9 @@
 pub(crate) mod aicore;
 mod aws;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use nitless_engine::model::{ModelError, Spend};
 use nitless_settings::Secret;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
@@ -74,21 +77,31 @@ impl Server {
         !(matches!(self.access, Access::AiCore(_)) && self.endpoint.protocol == Protocol::Converse)
     }
 
-    /// Sends a call, and waits for the head of its reply.
-    pub(crate) async fn post(&self, call: &Call<'_>) -> Result<Reply, Failure> {
+    /// Sends a call, and waits for the head of its reply. `has_renewed` is set once the call has had
+    /// its one fresh token.
+    pub(crate) async fn post(
+        &self,
+        call: &Call<'_>,
+        has_renewed: &AtomicBool,
+    ) -> Result<Reply, Failure> {
         let Endpoint { protocol, root, .. } = &self.endpoint;
         let (mut url, body) = (root.join(protocol.path(call)), protocol.body(call));
         if *protocol == Protocol::Converse {
             // AWS's own clients escape the colon in a model's id, and it is signed as it is sent.
             url.set_path(&url.path().replace(':', "%3A"));
         }
+        let mut session = None;
         let request = match &self.access {
             Access::Key => self.with_key(self.transport.request(Method::POST, url)),
             Access::Aws(signer) => {
                 let signature = signer.sign(&url, &body).await?;
                 self.transport.request(Method::POST, url).headers(signature)
             }
-            Access::AiCore(aicore) => aicore.post(&self.transport, *protocol, call.model).await?,
+            Access::AiCore(aicore) => {
+                let (request, token) = aicore.post(&self.transport, *protocol, call.model).await?;
+                session = Some((aicore, token));
+                request
+            }
         };
         let billing = self.bill_to.as_deref().map(|name| ("x-hf-bill-to", name));
         let stage = ("x-nitless-stage", call.request.stage.into());
@@ -100,9 +113,10 @@ impl Server {
             .await?;
         let may_be_stale =
             matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::NOT_FOUND);
-        if let (Access::AiCore(aicore), true) = (&self.access, may_be_stale)
-            && aicore.forget().await
+        if let Some((aicore, token)) = session.filter(|_| may_be_stale)
+            && !has_renewed.swap(true, Relaxed)
         {
+            aicore.forget(&token).await;
             return Err(Failure { retry: Retry::Reworded, ..failure::failure(reply).await });
         }
         Ok(reply)

@@ -136,31 +136,20 @@ impl Model for Team {
         let Some(fallback) = &self.members.fallback else {
             return own.model.complete(request).await;
         };
-        let (mut total, mut failed) = (Spend::default(), None);
-        let order = if own.is_resting() { [fallback, own] } else { [own, fallback] };
-        for member in order {
+        let (mut total, mut failures) = (Spend::default(), Vec::new());
+        let mut order = [(own, true), (fallback, false)];
+        order.rotate_left(usize::from(own.is_resting()));
+        for (member, is_own) in order {
             let (answer, spend) = member.model.complete(request).await;
             total += spend;
-            let is_own = std::ptr::eq(member, own);
             match answer {
                 Err(error) if is_own && is_outage(&error) => {
                     tracing::warn!("{} is passed over: {error}", own.model.profile().name);
                     own.rest_until(Some(Instant::now() + REST));
-                    let also = failed.map(|it| format!("; and of the fallback: {it}"));
-                    failed = Some(ModelError {
-                        message: error.message + &also.unwrap_or_default(),
-                        ..error
-                    });
+                    failures.insert(0, error);
                 }
-                // The first model's failure decides whether the review is tried again.
                 Err(error) if !is_own && error.kind != ErrorKind::ContextOverflow => {
-                    failed = Some(match failed {
-                        Some(ModelError { kind, message }) => ModelError {
-                            kind,
-                            message: format!("{message}; and of the fallback: {error}"),
-                        },
-                        None => error,
-                    });
+                    failures.push(error)
                 }
                 answer => {
                     if is_own {
@@ -170,6 +159,27 @@ impl Model for Team {
                 }
             }
         }
-        (Err(failed.expect("both have failed")), total)
+        let [own, fallback] = failures.try_into().expect("both have failed");
+        (Err(both(&own, &fallback)), total)
+    }
+}
+
+/// Two failures as one, which is worth another try if either is.
+fn both(own: &ModelError, fallback: &ModelError) -> ModelError {
+    let may_pass = own.kind == ErrorKind::SpendLimit && is_outage(fallback);
+    let kind = if may_pass { fallback.kind } else { own.kind };
+    ModelError { kind, message: format!("{own}; and of the fallback: {fallback}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fallback_that_is_only_throttled_is_waited_for() {
+        let error = |kind| ModelError { kind, message: String::new() };
+        let (spent, throttled) = (ErrorKind::SpendLimit, ErrorKind::RateLimited(REST));
+        assert_eq!(both(&error(spent), &error(throttled)).kind, throttled);
+        assert_eq!(both(&error(throttled), &error(ErrorKind::Rejected)).kind, throttled);
     }
 }

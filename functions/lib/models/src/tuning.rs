@@ -120,6 +120,7 @@ impl Tuning {
         let context_tokens = self.context_tokens.or(known.context_tokens);
         Self {
             context_tokens,
+            max_input_tokens: self.max_input_tokens.or(known.max_input_tokens),
             input_per_1m,
             cached_input_per_1m,
             cache_write_per_1m,
@@ -173,6 +174,13 @@ pub(crate) struct Sampling {
     presence_penalty: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<i64>,
+}
+
+impl Sampling {
+    /// Whether any of it is known only to chat completions.
+    pub(crate) fn needs_chat(self) -> bool {
+        self.frequency_penalty.or(self.presence_penalty).is_some() || self.seed.is_some()
+    }
 }
 
 /// The share of its room that a prompt may fill.

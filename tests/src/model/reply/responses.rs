@@ -38,6 +38,9 @@ pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
 pub(super) fn events(reply: &Reply, call: &Call) -> Vec<Value> {
     let begun = json!({"object": "response", "status": "in_progress", "output": [], "usage": null});
     let mut events = vec![json!({"type": "response.created", "response": begun})];
+    let item = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": []});
+    let added = json!({"type": "response.output_item.added", "output_index": 0, "item": item});
+    events.extend((!reply.text.is_empty()).then_some(added));
     events.extend(
         pieces(&reply.text).map(|it| json!({"type": "response.output_text.delta", "delta": it})),
     );

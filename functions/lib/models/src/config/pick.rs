@@ -8,7 +8,7 @@ use nitless_settings::Problems;
 
 use crate::budget::{Budget, Lanes};
 use crate::client::Chosen;
-use crate::protocol::Parameters;
+use crate::protocol::{Parameters, Protocol};
 use crate::provider::{Endpoint, Named};
 use crate::server::Credentials;
 use crate::settings::Effort;
@@ -79,9 +79,17 @@ impl Common {
                  AI_MODELS, and set AI_REASONING_ENABLED=true if it can reason"
             ));
         }
-        let reasons = settings.reasoning_enabled.unwrap_or(known.is_some());
+        // A model that is told to reason refuses these, and the operator's word goes before ours.
+        let samples = tuning.sampling().temperature.or(tuning.sampling().top_p).is_some();
+        let reasons = settings.reasoning_enabled.unwrap_or(known.is_some() && !samples);
         let tuning = tuning.over(&known.unwrap_or_default());
         warnings.extend(self.budget.warning(&tuning));
+        if endpoint.protocol != Protocol::Chat && tuning.sampling().needs_chat() {
+            let protocol = endpoint.protocol;
+            warnings.push(format!(
+                "`{name}` is asked in {protocol}, which has no penalties and no seed"
+            ));
+        }
 
         let sizes = self.budget.fit(&tuning, problems);
         let concise = settings.concise_effort.unwrap_or(settings.effort.min(Effort::Low));

@@ -69,7 +69,8 @@ impl Draft {
             Completion::new(&self.refusal, Finish::Refused)
         };
         let is_name = |name: &String| (1..=MAX_NAME_BYTES).contains(&name.trim().len());
-        Ok(Completion { model: self.model.take().filter(is_name), ..completion })
+        let (model, input_tokens) = (self.model.take().filter(is_name), self.spend.input_tokens);
+        Ok(Completion { model, input_tokens, ..completion })
     }
 
     async fn read_stream(

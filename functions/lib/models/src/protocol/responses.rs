@@ -62,6 +62,9 @@ pub(super) fn body(call: &Call<'_>) -> Value {
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 enum Event {
+    /// Until this, a request may yet be turned away unbilled.
+    #[serde(rename = "response.output_item.added")]
+    Begun,
     #[serde(rename = "response.output_text.delta")]
     Text { delta: String },
     /// The last event holds all of the response again.
@@ -112,12 +115,12 @@ pub(super) struct Arriving(Blocks);
 impl Reader for Arriving {
     fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
         match parse(data)? {
+            Event::Begun => draft.has_begun = true,
             Event::Text { delta } => draft.text += &delta,
             Event::End { response } => return self.take(response, draft).map(|()| true),
             Event::Error(error) => return Err(Failure::reported(None, &words(&error))),
             Event::Other => {}
         }
-        draft.has_begun = true;
         Ok(false)
     }
 

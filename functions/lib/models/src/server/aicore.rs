@@ -55,8 +55,6 @@ struct Session {
     /// By the wall clock, which runs while Lambda is frozen.
     ends_at: SystemTime,
     deployment: BaseUrl,
-    /// How many requests have been made with it.
-    uses: usize,
 }
 
 /// People paste these addresses both with and without their ends.
@@ -75,31 +73,30 @@ impl AiCore {
         Ok(Self { settings, to_auth, session: Mutex::default() })
     }
 
-    /// A request to a model's deployment, which lacks only its body.
+    /// A request to a model's deployment, which lacks only its body, and the token that it carries.
     pub(super) async fn post(
         &self,
         transport: &Transport,
         protocol: Protocol,
         model: &str,
-    ) -> Result<RequestBuilder, Failure> {
+    ) -> Result<(RequestBuilder, Secret), Failure> {
         let mut kept = self.session.lock().await;
         let session = match kept.take().filter(|it| SystemTime::now() + MARGIN < it.ends_at) {
             Some(session) => kept.insert(session),
             None => kept.insert(self.sign_in(transport, model).await?),
         };
-        session.uses += 1;
         let request = if protocol == Protocol::Converse {
             transport.request(Method::POST, session.deployment.join(["converse"]))
         } else {
             let url = session.deployment.join(["chat", "completions"]);
             transport.request(Method::POST, url).query(&[("api-version", API_VERSION)])
         };
-        Ok(self.signed(request, &session.token))
+        Ok((self.signed(request, &session.token), session.token.clone()))
     }
 
-    /// Drops the token and the address, and says whether they were old enough for new ones to help.
-    pub(super) async fn forget(&self) -> bool {
-        self.session.lock().await.take().is_some_and(|session| session.uses > 1)
+    /// Drops a token and its address, unless another call has replaced them already.
+    pub(super) async fn forget(&self, token: &Secret) {
+        self.session.lock().await.take_if(|session| session.token.expose() == token.expose());
     }
 
     fn signed(&self, request: RequestBuilder, token: &Secret) -> RequestBuilder {
@@ -132,7 +129,7 @@ impl AiCore {
         let life = Duration::from_secs(granted.expires_in.unwrap_or(3_600).into());
         let token = Secret::new(granted.access_token);
         let deployment = self.deployment(transport, &token, model).await?;
-        Ok(Session { token, ends_at: SystemTime::now() + life, deployment, uses: 0 })
+        Ok(Session { token, ends_at: SystemTime::now() + life, deployment })
     }
 
     async fn deployment(
