@@ -149,7 +149,7 @@ impl Model for Team {
                     failures.insert(0, error);
                 }
                 Err(error) if !is_own && error.kind != ErrorKind::ContextOverflow => {
-                    failures.push(error)
+                    failures.push(error);
                 }
                 answer => {
                     if is_own {
