@@ -107,9 +107,9 @@ async fn the_limits_in_effect_follow_from_a_declared_context() {
     let models = ("AI_MODELS", "{m: {context-tokens: 8192}}");
     let run = Nitless::default().envs([SERVER, ("AI_MODEL", "m"), models]).run(&["config"]).await;
     assert_eq!((run.status, run.stderr.as_str()), (0, ""));
-    assert_eq!(shown(&run, "Server"), "http://127.0.0.1:1 (OpenAI-compatible)");
+    assert_eq!(shown(&run, "Reviewer"), "m at http://127.0.0.1:1 (unknown provider, chat)");
     assert_eq!(shown(&run, "Reviewing"), "5529 tokens for the prompt, 2048 for the answer");
-    assert_eq!(shown(&run, "Price"), "unknown");
+    assert_eq!(shown(&run, "Reviewer's price"), "unknown");
 }
 
 #[tokio::test]
