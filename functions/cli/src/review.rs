@@ -85,19 +85,15 @@ impl Job {
             .then(|| args.format.for_estimates().context("--estimate prints text or json"))
             .transpose()?;
 
-        let sources = sources::gather(env_file)?;
+        let mut sources = sources::gather(env_file)?;
         let mut problems = Problems::default();
-        let sources = match &args.pr {
-            Some(url) => remote::sources_for(url, sources, &mut problems),
-            None => sources,
+        let remote = match &args.pr {
+            Some(url) => Remote::from_settings(url, &mut sources, &mut problems).map(Some),
+            None => Some(None),
         };
         let settings = ReviewSettings::read(&sources, &mut problems);
         let model = ModelConfig::read(&sources, &mut problems);
         let cache = Cache::from_settings(&sources, &mut problems);
-        let remote = match &args.pr {
-            Some(url) => Remote::from_settings(url, &sources, &mut problems).map(Some),
-            None => Some(None),
-        };
         let ((model, cache), remote) = problems.finish(model.zip(cache).zip(remote))?;
 
         let commentary = Commentary::start(args.quiet);

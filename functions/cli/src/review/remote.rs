@@ -21,28 +21,21 @@ pub(super) struct Remote {
     verdict: VerdictSettings,
 }
 
-/// The settings with the overrides for a pull request's repository. A bad address is reported later.
-pub(super) fn sources_for(url: &str, sources: Sources, problems: &mut Problems) -> Sources {
-    let github = GitHub::from_settings(&sources, &mut Problems::default());
-    match github.and_then(|github| github.parse_pull_url(url).ok()) {
-        Some((repo, _)) => sources_by_repository(&sources, problems).of(&repo.to_string()).clone(),
-        None => sources,
-    }
-}
-
 impl Remote {
-    /// Makes no request, so an address on another host never gets the token.
+    /// Makes no request, so an address on another host never gets the token. `sources` becomes the
+    /// settings of the pull request's repository, with its overrides.
     pub(super) fn from_settings(
         url: &str,
-        sources: &Sources,
+        sources: &mut Sources,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let verdict = VerdictSettings::read(sources, problems);
         let token = TokenSettings::read(sources, problems).token;
         let token = problems.require("GITHUB_TOKEN", token);
         let github = GitHub::from_settings(sources, problems)?;
         let address = github.parse_pull_url(url);
         let (repo, number) = address.map_err(|why| problems.add("--pr", why.to_string())).ok()?;
+        *sources = sources_by_repository(sources, problems).of(&repo.to_string()).clone();
+        let verdict = VerdictSettings::read(sources, problems);
         Some(Self { forge: github.forge(repo, token?), number, verdict })
     }
 

@@ -31,6 +31,19 @@ pub(crate) struct Reply<A> {
     model: Option<String>,
 }
 
+impl<A> Reply<A> {
+    /// The answer, for a question that has no use for a part of one. `cut` is what to say of one that
+    /// the output limit ended.
+    pub(crate) fn whole(self, cut: &str) -> Result<A, String> {
+        match self.extent {
+            Extent::Whole => Ok(self.answer),
+            Extent::Cut => Err(cut.to_owned()),
+            Extent::Overflow(words) => Err(words),
+            Extent::Truncated => Err(Why::Truncated.to_string()),
+        }
+    }
+}
+
 /// How much of a question a reply covers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Extent {

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::answer::{Answer, Fields, shorten};
-use crate::calls::{Calls, Extent, Reply};
-use crate::coverage::Why;
+use crate::calls::Calls;
 use crate::model::Stage;
 use crate::prompt::{Data, Prompt};
 use crate::redact::Redactor;
@@ -94,18 +93,14 @@ impl Review<'_> {
             ),
         };
         let reply = Calls::new(self).ask(&Prompt::new(&System, &user), None, |_| false).await;
-        let Reply::<JudgeAnswer> { answer, extent, .. } = reply.map_err(|why| why.to_string())?;
+        let answer: JudgeAnswer =
+            reply.map_err(|why| why.to_string())?.whole("its answer was cut short")?;
         let index =
             |number: u32, count: usize| (number as usize).checked_sub(1).filter(|at| *at < count);
         let indices = |pair: Option<(u32, u32)>| {
             index(pair?.0, defects.len()).zip(index(pair?.1, findings.len()))
         };
-        match extent {
-            Extent::Whole => (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
-                .ok_or_else(|| "it named a defect or a finding that there is not".into()),
-            Extent::Cut => Err("its answer was cut short".into()),
-            Extent::Truncated => Err(Why::Truncated.to_string()),
-            Extent::Overflow(words) => Err(words),
-        }
+        (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
+            .ok_or_else(|| "it named a defect or a finding that there is not".into())
     }
 }

@@ -9,7 +9,6 @@ use crate::calls::{Calls, Extent, Reply};
 use crate::change::Side;
 use crate::codebase::Codebase;
 use crate::context::Focus;
-use crate::coverage::Why;
 use crate::listing::{self, Piece};
 use crate::model::Stage;
 use crate::prompt::Prompts;
@@ -97,15 +96,11 @@ impl Review<'_> {
             let inquiry = research.inquiry(Stage::Reply, &prompt, messages.len());
             let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
             let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;
-            match reply.map_err(|why| why.to_string())? {
-                Reply { extent: Extent::Cut, .. } => Err("the model's answer was cut short".into()),
-                Reply { extent: Extent::Truncated, .. } => Err(Why::Truncated.to_string()),
-                Reply { extent: Extent::Overflow(words), .. } => Err(words),
-                Reply { answer: ReplyAnswer { declines, objection, answer }, .. } => {
-                    let contradiction = confirm(objection, &scope, &codebase).await;
-                    Ok(Response { declines, contradiction, answer })
-                }
-            }
+            let reply = reply.map_err(|why| why.to_string())?;
+            let ReplyAnswer { declines, objection, answer } =
+                reply.whole("the model's answer was cut short")?;
+            let contradiction = confirm(objection, &scope, &codebase).await;
+            Ok(Response { declines, contradiction, answer })
         };
         join_all(messages.iter().map(respond)).await
     }

@@ -237,17 +237,13 @@ impl Review<'_> {
         }
         let prompt = reader.prompts.summary(&parts, self.model.profile());
         let is_whole = |reply: &Reply<SummaryAnswer>| reply.extent == Extent::Whole;
-        let why = match reader.calls.ask(&prompt, None, is_whole).await {
-            Ok(reply) => match reply.extent {
-                Extent::Whole => {
-                    let SummaryAnswer { summary, mismatch } = reply.answer;
-                    return Gist { summary: Some(summary), mismatch };
-                }
-                Extent::Cut => "it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
-                Extent::Truncated => Why::Truncated.to_string(),
-                Extent::Overflow(words) => words,
-            },
-            Err(why) => why.to_string(),
+        let reply = reader.calls.ask(&prompt, None, is_whole).await.map_err(|why| why.to_string());
+        let cut = "it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
+        let why = match reply.and_then(|reply| reply.whole(cut)) {
+            Ok(SummaryAnswer { summary, mismatch }) => {
+                return Gist { summary: Some(summary), mismatch };
+            }
+            Err(why) => why,
         };
         reader.calls.note(format!("The change could not be summed up: {why}."));
         Gist::default()
