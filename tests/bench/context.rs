@@ -12,7 +12,6 @@ use nitless_tests::scenario::{Scenario, seen};
 
 use crate::change::{FILES, path, source};
 use crate::cost::{Cost, LAUNCH};
-use crate::review::LINEAR_GROWTH;
 use crate::scores::{Scores, figure};
 
 const RUNS: usize = 3;
@@ -84,20 +83,7 @@ pub(crate) async fn in_large_repositories(nitless: &Path, scores: &mut Scores) -
         ensure!(is_found("pub fn route_997(") && is_found("route_0(db"), "context is missing");
 
         scores.heading(&format!("25 files in a repository of {total}, unpacking included"));
-        if let Some(smaller) = smaller {
-            scores.note("  time", cost.millis, "ms");
-            scores.hold("  against a tenth", cost.millis / smaller.millis, LINEAR_GROWTH, "x");
-            scores.note("  peak memory", cost.mebibytes, "MiB");
-            scores.hold(
-                "  against a tenth",
-                cost.mebibytes / smaller.mebibytes,
-                LINEAR_GROWTH,
-                "x",
-            );
-        } else {
-            scores.hold("  time", cost.millis, 1_000.0, "ms");
-            scores.hold("  peak memory", cost.mebibytes, 200.0, "MiB");
-        }
+        cost.score("  ", smaller, Cost { millis: 1_000.0, mebibytes: 200.0 }, scores);
         smaller = Some(cost);
     }
     Ok(())

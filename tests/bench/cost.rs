@@ -7,6 +7,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use wait4::Wait4;
 
+use crate::scores::Scores;
+
+/// Ten times the work may cost ten times as much, and a fifth more for noise.
+const LINEAR_GROWTH: f64 = 12.0;
 /// The first argument that turns this binary into the launcher.
 pub(crate) const LAUNCH: &str = "--launch";
 
@@ -20,6 +24,23 @@ pub(crate) struct Cost {
 impl Cost {
     pub(crate) fn new(time: Duration, peak_kibibytes: u32) -> Self {
         Self { millis: time.as_secs_f64() * 1e3, mebibytes: f64::from(peak_kibibytes) / 1024.0 }
+    }
+
+    /// Holds it to a `target` if it is of the smallest job, and otherwise to that of a `tenth` of its job.
+    pub(crate) fn score(self, label: &str, tenth: Option<Self>, target: Self, scores: &mut Scores) {
+        let figures = [
+            ("time", "ms", (|it| it.millis) as fn(Self) -> f64),
+            ("peak memory", "MiB", |it| it.mebibytes),
+        ];
+        for (name, unit, of) in figures {
+            let name = format!("{label}{name}");
+            if let Some(tenth) = tenth {
+                scores.note(&name, of(self), unit);
+                scores.hold("  against a tenth", of(self) / of(tenth), LINEAR_GROWTH, "x");
+            } else {
+                scores.hold(&name, of(self), of(target), unit);
+            }
+        }
     }
 
     /// The median time and the highest peak of so many runs, after one that warms the page cache.

@@ -14,8 +14,6 @@ use crate::cost::{Cost, LAUNCH};
 use crate::scores::Scores;
 
 const RUNS: usize = 5;
-/// Ten times the work may cost ten times as much, and a fifth more for noise.
-pub(crate) const LINEAR_GROWTH: f64 = 12.0;
 const QUICK_CALL: Duration = Duration::from_secs(2);
 const SLOW_CALL: Duration = Duration::from_secs(6);
 
@@ -29,22 +27,8 @@ pub(crate) async fn with_an_instant_model(nitless: &Path, scores: &mut Scores) -
         let (change, model) = (Change::of_scale(scale)?, model(|_, _| Duration::ZERO));
         let cost = Cost::typical(RUNS, async || review(nitless, &change, &model).await).await?;
 
-        let size = format!("Review of {} files, {scale},000 lines", change.files);
-        let (time, memory) = (format!("{size}: time"), format!("{size}: peak memory"));
-        if let Some(smaller) = smaller {
-            scores.note(&time, cost.millis, "ms");
-            scores.hold("  against a tenth", cost.millis / smaller.millis, LINEAR_GROWTH, "x");
-            scores.note(&memory, cost.mebibytes, "MiB");
-            scores.hold(
-                "  against a tenth",
-                cost.mebibytes / smaller.mebibytes,
-                LINEAR_GROWTH,
-                "x",
-            );
-        } else {
-            scores.hold(&time, cost.millis, 150.0, "ms");
-            scores.hold(&memory, cost.mebibytes, 60.0, "MiB");
-        }
+        let size = format!("Review of {} files, {scale},000 lines: ", change.files);
+        cost.score(&size, smaller, Cost { millis: 150.0, mebibytes: 60.0 }, scores);
         smaller = Some(cost);
     }
     Ok(())
