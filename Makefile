@@ -1,7 +1,7 @@
 # `make help` lists the targets. Each installs the tools that it needs: see infra/tools.mk.
 
 .DEFAULT_GOAL := help
-.PHONY: help run test simulate test-llama test-release lint docs bench build cli lambdas dist deploy
+.PHONY: help run test simulate test-llama test-release lint docs bench build cli lambdas dist dist-cli dist-lambda deploy
 
 include infra/tools.mk
 
@@ -28,7 +28,13 @@ lambda_flag_arm64 := --arm64
 
 version = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 host = $(shell rustc --print host-tuple)
-package = nitless-$(version)-$(host)
+cli_package = nitless-$(version)-$(host)
+lambda_package = nitless-$(version)-lambda-$(ARCH)
+functions = ingress worker
+
+# $(call pack,FOLDER UNDER dist): turns it into an archive and that archive's checksum.
+pack = cd dist && tar -czf $1.tar.gz $1 && rm -r $1 \
+	&& $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $1.tar.gz > $1.tar.gz.sha256
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' $(MAKEFILE_LIST) | awk -F: '{ printf "  %-14s%s\n", $$1, $$2 }'
@@ -51,17 +57,19 @@ test-llama: $(TINY_WEIGHTS) $(LLAMA) ## Review through a real llama.cpp, in each
 	$(PYTHON) -B infra/protocols.py target/debug/nitless
 
 # Cargo takes any earlier build of these crates for that of the commit, so none may be left.
-test-release: dist lambdas ## Check the archive, `cargo install` and the Lambda packages
+test-release: dist tools ## Check the archives, `cargo install` and the steps that deploy
 	rm -rf target/installed/build/release/.fingerprint/nitless*
 	$(CARGO) install --locked --force --root target/installed --target-dir target/installed/build \
 		--git "file://$(CURDIR)" --rev $$(git rev-parse HEAD) nitless
 	$(no_aws) $(CARGO) test $(everything) --test it -- --ignored release::
 
-lint: $(LINTERS) $(SAM) ## Check formatting, and run the linters and the type checker
+lint: $(LINTERS) $(CHECKERS) $(SAM) ## Check formatting, and run the linters and the type checker
 	$(CARGO) fmt --all --check
 	cd infra && ../$(BIN)/ruff format --check && ../$(BIN)/ruff check && ../$(BIN)/mypy
 	$(BIN)/shellcheck .ci/run
 	$(no_aws) $(BIN)/sam validate --lint --template template.yaml
+	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck
+	$(BIN)/cargo-deny --locked check bans licenses sources
 	$(CARGO) clippy $(everything) --all-targets -- --deny warnings
 
 docs: ## Rewrite docs/settings.md and .env.example from the settings' declarations
@@ -73,27 +81,41 @@ bench: build tools ## Measure the release binaries; ONLY=review picks a part of 
 
 build: cli lambdas ## Build target/release/nitless and target/lambda/*/bootstrap
 
-dist: cli ## Pack nitless into an archive under dist/, with its checksum
-	rm -rf dist
-	mkdir -p dist/$(package)
-	cp target/release/nitless LICENSE README.md dist/$(package)
-	tar -czf dist/$(package).tar.gz -C dist $(package)
-	rm -r dist/$(package)
-	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(package).tar.gz \
-		> $(package).tar.gz.sha256
+dist: dist-cli dist-lambda ## Pack nitless, and the stack ready to deploy, into archives under dist/
 
-deploy: lambdas $(SAM) ## Deploy to AWS; takes STACK=name, ARCH=arm64 and PARAMETERS='Name=value'
+dist-cli: cli
+	rm -rf dist/$(cli_package)
+	mkdir -p dist/$(cli_package)/completions
+	cp target/release/nitless LICENSE README.md dist/$(cli_package)
+	for pair in bash:nitless.bash fish:nitless.fish zsh:_nitless; do \
+		target/release/nitless completions $${pair%:*} > dist/$(cli_package)/completions/$${pair#*:} || exit; \
+	done
+	$(call pack,$(cli_package))
+
+dist-lambda: lambdas
+	rm -rf dist/$(lambda_package)
+	mkdir -p dist/$(lambda_package)
+	cp LICENSE dist/$(lambda_package)
+	sed -e 's|CodeUri: target/lambda/\(.*\)|CodeUri: \1.zip|' -e 's|x86_64, arm64|$(ARCH)|' \
+		-e 's|Default: x86_64|Default: $(ARCH)|' template.yaml > dist/$(lambda_package)/template.yaml
+	for name in $(functions); do \
+		$(PYTHON) -m zipfile --create dist/$(lambda_package)/$$name.zip target/lambda/$$name/bootstrap || exit; \
+	done
+	$(call pack,$(lambda_package))
+
+deploy: build $(SAM) ## Deploy to AWS; takes STACK=name, ARCH=arm64 and PARAMETERS='Name=value'
 	$(BIN)/sam deploy --template template.yaml --stack-name "$(STACK)" --resolve-s3 \
 		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset \
 		$(if $(AWS_REGION),--region "$(AWS_REGION)") \
 		--parameter-overrides Architecture=$(ARCH) $(PARAMETERS)
+	@echo "A new stack refuses webhooks until: target/release/nitless setup --stack $(STACK)"
 
 cli:
 	$(CARGO) build --locked --release --package nitless
 
 # Zig links these against a C library that Lambda has, whatever this machine's. One command builds
-# both, so that they share their dependencies, and with the workspace's own release profile.
+# all, so that they share their dependencies, and with the workspace's own release profile.
 lambdas: $(CARGO_LAMBDA)
 	PATH="$(CURDIR)/$(TOOLS)/cargo-lambda/bin:$$PATH" cargo-lambda lambda build --locked --release \
-		--disable-optimizations --package nitless-ingress --package nitless-worker \
+		--disable-optimizations $(functions:%=--package nitless-%) \
 		$(or $(lambda_flag_$(ARCH)),$(error ARCH must be x86_64 or arm64))

@@ -6,11 +6,11 @@ Description: Nitless, a pull-request reviewer
 #                                  ↑             ↓
 #                          sweep, review  ←  work queue
 #
-# Settings and secrets are SSM parameters that the operator creates; see docs/deploy.md.
+# Settings and secrets are SSM parameters that `nitless setup` creates; see docs/deploy.md.
 
 Parameters:
   Architecture:
-    Description: What the binaries in target/lambda were built for.
+    Description: What the binaries were built for.
     Type: String
     AllowedValues: [x86_64, arm64]
     Default: x86_64
@@ -529,10 +529,22 @@ Resources:
                 Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
 
+  # ---- What `nitless --stack` finds the rest by
+
+  Parts:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Name: !Sub /${AWS::StackName}/stack
+      Type: String
+      Value: !Sub >-
+        {"url": "${Api.ApiEndpoint}", "table": "${Table}", "bedrock": ${Bedrock},
+        "events_queue": "${EventsQueue}", "events_dead_letters": "${EventsDeadLetters}",
+        "work_queue": "${WorkQueue}", "work_dead_letters": "${WorkDeadLetters}"}
+
 Outputs:
   WebhookUrl:
     Description: The GitHub App's webhook URL
-    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/webhook
+    Value: !Sub ${Api.ApiEndpoint}/webhook
   AlarmTopicArn:
     Description: The topic that the alarms go to, for subscriptions other than AlarmEmail
     Value: !Ref Alarms

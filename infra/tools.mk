@@ -5,6 +5,7 @@
 # pin leaves no such stamp, and the tool is installed again.
 
 PYTHON ?= python3
+MICROMAMBA ?= micromamba
 UV_VERSION := 0.14.0
 
 TOOLS := .tools
@@ -24,6 +25,7 @@ MODEL_TOOLS := $(call venv,model)
 NODE := $(call venv,node)
 SAM := $(call venv,sam)
 SDKS := $(call venv,sdks)
+CHECKERS := $(call stamp,checkers,infra/conda/checkers.txt)
 SCHEMAS := $(call stamp,schemas,infra/pins/sdks.txt infra/schemas.py)
 OCTOKIT := $(call stamp,npm,infra/octokit/package-lock.json)
 LLAMA := $(call stamp,llama,infra/llama/source.txt infra/llama/CMakeLists.txt)
@@ -50,6 +52,16 @@ $(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM) $
 	rm -rf $(@D)
 	$(uv) venv --relocatable --python $(PYTHON) $(@D)
 	$(uv) pip sync --python $(@D) infra/pins/$(notdir $(@D)).txt
+	$(call link,$(programs))
+	touch $@
+
+# These programs' makers publish none of them on PyPI.
+$(CHECKERS): programs := actionlint cargo-deny
+$(CHECKERS):
+	$(if $(shell command -v $(MICROMAMBA)),,$(error Install micromamba, which fetches $(programs)))
+	rm -rf $(@D)
+	$(MICROMAMBA) create --yes --quiet --root-prefix $(CURDIR)/$(TOOLS)/cache/conda \
+		--prefix $(CURDIR)/$(@D) --channel conda-forge --file infra/conda/$(notdir $(@D)).txt
 	$(call link,$(programs))
 	touch $@
 

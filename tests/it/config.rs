@@ -1,6 +1,7 @@
 //! `nitless config`, and where the command line gets its settings.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use nitless_tests::cli::{Nitless, Run};
 use nitless_tests::workspace;
@@ -142,4 +143,62 @@ async fn the_example_file_changes_no_value_when_all_of_it_is_uncommented() {
         listing.lines().filter(|line| !line.contains("NITLESS_CACHE_DIR")).map(Into::into).collect()
     };
     assert_eq!((run.status, values(&run), &run.stderr), (0, values(&plain), &plain.stderr));
+}
+
+#[tokio::test]
+async fn set_and_unset_change_only_their_own_lines_of_a_file_that_stays_private() {
+    let user = Nitless::default().env("REVIEW_APPROVE", "never");
+    write(&user, "real.env", "# Ours\r\nAI_TIMEOUT=1m\r\nAI_MODLE=m\r\nLOG_LEVEL=loud\r\n");
+    std::os::unix::fs::symlink("real.env", user.home().join("my.env")).unwrap();
+    let config = async |args: &[&str], input: &str| {
+        let args = [&["config", "--env-file=my.env"], args].concat();
+        let run = user.run_with_input(&args, input.as_bytes()).await;
+        assert_eq!(run.status, 0, "{run:#?}");
+        run
+    };
+
+    config(&["set", "AI_TIMEOUT", "2m"], "").await;
+    config(&["set", "AI_API_KEY", "AI_BASE_URL=http://127.0.0.1:1/v1"], "hunter2\n").await;
+    config(&["unset", "AI_MODLE"], "").await;
+    let shadowed = config(&["set", "REVIEW_APPROVE=always"], "").await;
+    assert_eq!(shadowed.stdout, "REVIEW_APPROVE is set in my.env.\n");
+    assert!(shadowed.stderr.contains("set in the environment too"), "{shadowed:#?}");
+
+    let file = user.home().join("real.env");
+    assert_eq!(
+        fs::read_to_string(&file).unwrap(),
+        "# Ours\r\nAI_TIMEOUT=2m\r\nLOG_LEVEL=loud\r\nAI_API_KEY=hunter2\r\n\
+         AI_BASE_URL=http://127.0.0.1:1/v1\r\nREVIEW_APPROVE=always\r\n"
+    );
+    assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[tokio::test]
+async fn a_change_that_would_make_anything_wrong_is_refused_whole() {
+    let user = Nitless::default().env("AI_TIMEOUT", "1m");
+    let before = "AI_PROVIDER=openai\nAI_MODEL=gpt-5.5\nAI_API_KEY=hunter2\nREVIEW_MONTHLY_BUDGET_USD=9\n";
+    write(&user, "my.env", before);
+    for (args, why) in [
+        (&["set", "REVIEW_APPROVE=always", "AI_TIMEOUT=soon"][..], "`soon` is not a duration"),
+        (&["set", "AI_PROVIDER=deepseek"], "AI_API_KEY: was stored for another server"),
+        (&["set", "REVIEW_OVERRIDES=a/b: {AI_MODEL: new}"], "BUDGET_USD for a/b: needs the prices"),
+        (&["set", "AI_MODLE=m"], "did you mean AI_MODEL?"),
+        (&["set", "hunter2=="], "not a setting's name"),
+        (&["set", "AI_API_KEY"], "no value was given"),
+        (&["unset", "AI_API_KEY"], "AI_API_KEY: is required for openai"),
+        (&["unset", "EDITOR"], "EDITOR is not a setting"),
+    ] {
+        let run = user.run(&[&["config", "--env-file=my.env"], args].concat()).await;
+        assert!(run.refusal().contains(why) && !run.stderr.contains("hunter2"), "{run:#?}");
+    }
+    assert_eq!(fs::read_to_string(user.home().join("my.env")).unwrap(), before);
+}
+
+#[tokio::test]
+async fn bash_completes_a_flag_from_the_printed_script() {
+    let user = Nitless::default();
+    write(&user, "script", user.run(&["completions", "bash"]).await.stdout);
+    let ask = "source ./script; COMP_WORDS=(nitless setup --prov) COMP_CWORD=2
+        _nitless nitless --prov setup; echo $COMPREPLY";
+    assert_eq!(user.program("bash").run(&["-c", ask]).await.stdout, "--provider\n");
 }

@@ -94,5 +94,4 @@ fn the_stores_know_neither_the_engine_nor_the_bot() {
 fn only_the_binaries_choose_a_store_and_a_provider() {
     let bot = linked_into("nitless-bot");
     assert!(["nitless-aws", "nitless-sqlite", "nitless-models"].iter().all(|it| !bot.contains(it)));
-    assert!(!linked_into("nitless").contains("nitless-aws"));
 }

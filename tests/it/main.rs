@@ -3,6 +3,7 @@
 mod cli;
 mod config;
 mod diffs;
+mod doctor;
 mod forge;
 mod ingress;
 mod layout;
@@ -12,6 +13,7 @@ mod release;
 mod rerun;
 mod scenarios;
 mod serve;
+mod setup;
 mod simulation;
 mod stack;
 mod store;

@@ -1,5 +1,7 @@
 //! What users get from a release. `make test-release` builds it, and then runs these.
 
+mod deploy;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -47,20 +49,28 @@ async fn cargo_install_gives_a_nitless_that_reviews() {
     assert_reviews_a_change(binary).await;
 }
 
+/// Checks one of the archives of `make dist` against its checksum, and unpacks it below `parent`.
+fn unpack(is_wanted: impl Fn(&str) -> bool, parent: &Path) -> PathBuf {
+    let (dist, version) = (workspace::root().join("dist"), env!("CARGO_PKG_VERSION"));
+    let is_it = |name: &&String| name.ends_with(".tar.gz") && name.contains(version) && is_wanted(name);
+    let archive = names_in(&dist).iter().find(is_it).expect("`make dist` makes it").clone();
+    let digest = hex::encode(Sha256::digest(fs::read(dist.join(&archive)).expect("an archive")));
+    let checksum = fs::read_to_string(dist.join(format!("{archive}.sha256"))).expect("a checksum");
+    assert_eq!(checksum, format!("{digest}  {archive}\n"));
+
+    let tar = Command::new("tar").arg("-xzf").arg(dist.join(&archive)).current_dir(parent).status();
+    assert!(tar.expect("tar starts").success());
+    parent.join(archive.trim_end_matches(".tar.gz"))
+}
+
 #[tokio::test]
 #[ignore = "needs `make test-release`"]
 async fn the_archive_matches_its_checksum_and_holds_a_nitless_that_reviews() {
-    let dist = workspace::root().join("dist");
-    let [archive, checksum] = Vec::from_iter(names_in(&dist)).try_into().unwrap();
-    let digest = hex::encode(Sha256::digest(fs::read(dist.join(&archive)).unwrap()));
-    assert_eq!(fs::read_to_string(dist.join(checksum)).unwrap(), format!("{digest}  {archive}\n"));
-
     let elsewhere = TempDir::new().unwrap();
-    let tar =
-        Command::new("tar").arg("-xzf").arg(dist.join(&archive)).current_dir(&elsewhere).status();
-    assert!(tar.unwrap().success());
-    let folder = elsewhere.path().join(archive.strip_suffix(".tar.gz").unwrap());
-    assert_eq!(Vec::from_iter(names_in(&folder)), ["LICENSE", "README.md", "nitless"]);
+    let folder = unpack(|name| !name.contains("lambda"), elsewhere.path());
+    assert_eq!(Vec::from_iter(names_in(&folder)), ["LICENSE", "README.md", "completions", "nitless"]);
+    let completions = names_in(&folder.join("completions"));
+    assert_eq!(Vec::from_iter(completions), ["_nitless", "nitless.bash", "nitless.fish"]);
     assert_reviews_a_change(folder.join("nitless")).await;
 }
 

@@ -1,6 +1,7 @@
 //! The real template and Lambda binaries on MiniStack.
 
 mod kills;
+mod operator;
 mod template;
 
 use std::collections::BTreeSet;

@@ -1,6 +1,7 @@
 //! AWS on loopback: MiniStack, and the real template deployed to it.
 
 mod ministack;
+mod proxy;
 mod stack;
 mod tap;
 

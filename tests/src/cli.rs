@@ -81,6 +81,7 @@ impl Nitless {
             .envs(env::var_os("PATH").map(|path| ("PATH", path)))
             .env("HOME", self.home())
             .env("NITLESS_CACHE_DIR", self.cache())
+            .env("AWS_EC2_METADATA_DISABLED", "true")
             .envs(self.env.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

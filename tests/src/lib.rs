@@ -5,6 +5,7 @@ pub mod cli;
 pub mod git;
 pub mod github;
 pub mod model;
+pub mod operator;
 pub mod scenario;
 pub mod serve;
 pub mod shop;

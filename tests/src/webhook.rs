@@ -21,19 +21,23 @@ pub struct Delivery {
 impl Delivery {
     /// A delivery of exactly these bytes.
     pub fn signed(event: &str, id: &str, body: impl Into<Vec<u8>>) -> Self {
-        let body = body.into();
-        let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).expect("any key will do");
-        let digest = hex::encode(mac.chain_update(&body).finalize().into_bytes());
         let mut headers = HeaderMap::new();
-        for (name, value) in [
-            ("content-type", "application/json"),
-            ("x-github-event", event),
-            ("x-github-delivery", id),
-            ("x-hub-signature-256", &format!("sha256={digest}")),
-        ] {
+        for (name, value) in
+            [("content-type", "application/json"), ("x-github-event", event), ("x-github-delivery", id)]
+        {
             headers.insert(name, HeaderValue::from_str(value).expect("a valid header"));
         }
-        Self { headers, body }
+        Self { headers, body: body.into() }.signed_with(SECRET)
+    }
+
+    /// The same under another secret.
+    #[must_use]
+    pub fn signed_with(mut self, secret: &str) -> Self {
+        let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("any key will do");
+        let digest = hex::encode(mac.chain_update(&self.body).finalize().into_bytes());
+        let signature = format!("sha256={digest}").parse().expect("a valid header");
+        self.headers.insert("x-hub-signature-256", signature);
+        self
     }
 
     /// A delivery from a hook whose content type is `form`.
@@ -69,6 +73,11 @@ impl Delivery {
     /// Posts it, and returns the status of the answer.
     pub async fn post(&self, url: &str) -> u16 {
         let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+        self.post_with(&client, url).await
+    }
+
+    /// The same through a client of the test's own.
+    pub async fn post_with(&self, client: &reqwest::Client, url: &str) -> u16 {
         let request = client.post(url).headers(self.headers.clone()).body(self.body.clone());
         request.send().await.expect("the endpoint answers").status().as_u16()
     }

@@ -2,6 +2,8 @@
 
 mod cache;
 mod config;
+mod deployment;
+mod doctor;
 mod eval;
 mod exit;
 mod format;
@@ -9,15 +11,18 @@ mod git;
 mod rerun;
 mod review;
 mod serve;
+mod setup;
 mod sources;
 mod subject;
 mod suppress;
 mod terminal;
+mod webhook;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::exit::Exit;
 
@@ -47,8 +52,14 @@ enum Command {
     /// Add, list or remove the findings that this repository does not want
     #[command(subcommand)]
     Suppress(suppress::Args),
-    /// Print every setting with its origin, and check them; secrets are masked
-    Config,
+    /// Create the GitHub App and choose the model, for a stack or for `nitless serve`
+    Setup(setup::Args),
+    /// Check a stack or a `nitless serve` from end to end, and say how to fix what is wrong
+    Doctor(doctor::Args),
+    /// Print every setting with its origin, secrets masked, or change some
+    Config(config::Args),
+    /// Print the script that lets a shell complete these commands
+    Completions { shell: Shell },
 }
 
 /// An error that reaches this far is one of usage, settings or input.
@@ -60,8 +71,18 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Serve(args) => serve::run(args, env_file).await,
         Command::Rerun(args) => rerun::run(args, env_file).await,
         Command::Suppress(args) => suppress::run(args).await,
-        Command::Config => config::run(env_file),
+        Command::Setup(args) => setup::run(args, env_file).await,
+        Command::Doctor(args) => doctor::run(args, env_file).await,
+        Command::Config(args) => config::run(args, env_file).await,
+        Command::Completions { shell } => complete(shell),
     }
+}
+
+fn complete(shell: Shell) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "nitless", &mut script);
+    terminal::print(&String::from_utf8(script)?)?;
+    Ok(Exit::Passed)
 }
 
 #[tokio::main]

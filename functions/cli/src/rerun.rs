@@ -4,22 +4,20 @@
 //! the stack and for `nitless serve`, and needs no access to either's store.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use nitless_events::{PullRef, WebhookSettings, rerun_delivery};
+use nitless_events::{PullRef, WebhookSettings};
 use nitless_forge::github::App;
 use nitless_forge::{CheckStatus, Conclusion, InstalledRepo, RepoName};
-use nitless_settings::{Problems, Secret};
-use reqwest::{Client, StatusCode, redirect};
+use nitless_settings::Problems;
+use reqwest::StatusCode;
 use url::Url;
-use uuid::Uuid;
 
+use crate::deployment::{Deployment, Place};
 use crate::exit::Exit;
 use crate::format::counted;
-use crate::{sources, terminal};
-
-const TIMEOUT: Duration = Duration::from_secs(30);
+use crate::terminal;
+use crate::webhook::Endpoint;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -38,17 +36,14 @@ pub(crate) struct Args {
     /// Where the service takes webhooks [default: the App's webhook URL]
     #[arg(long)]
     url: Option<Url>,
-}
 
-/// The service's webhook endpoint.
-struct Service {
-    client: Client,
-    url: Url,
-    secret: Secret,
+    #[command(flatten)]
+    place: Place,
 }
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    let (sources, mut problems) = (sources::gather(env_file)?, Problems::default());
+    let sources = Deployment::open(&args.place, env_file).await?.sources();
+    let mut problems = Problems::default();
     let secret = WebhookSettings::required_secret(&sources, &mut problems);
     let app = App::from_settings(&sources, &mut problems);
     let (secret, app) = problems.finish(secret.zip(app))?;
@@ -57,10 +52,9 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         choose(app.repositories().await.context("cannot list the App's repositories")?, &args)?;
     let url = match args.url.clone() {
         Some(url) => url,
-        None => app.webhook_url().await.context("cannot read the App's webhook URL; give --url")?,
+        None => app.hook().await?.context("the App has no webhook URL; give --url")?.url,
     };
-    let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
-    let service = Service { client, url, secret };
+    let service = Endpoint::new(url, secret)?;
 
     let (mut count, mut exit) = (0, Exit::Passed);
     for repo in &repos {
@@ -89,7 +83,7 @@ fn choose(mut repos: Vec<InstalledRepo>, args: &Args) -> anyhow::Result<Vec<Inst
 async fn rerun(
     app: &App,
     repo: &InstalledRepo,
-    service: &Service,
+    service: &Endpoint,
     args: &Args,
     count: &mut usize,
 ) -> anyhow::Result<()> {
@@ -112,7 +106,7 @@ async fn rerun(
             number: open.number.0,
         };
         if !args.dry_run {
-            service.ask(&pull).await?;
+            ask(service, &pull).await?;
         }
         terminal::print(&format!("{pull}\t{why}\n"))?;
         *count += 1;
@@ -120,18 +114,9 @@ async fn rerun(
     Ok(())
 }
 
-impl Service {
-    async fn ask(&self, pull: &PullRef) -> anyhow::Result<()> {
-        let (headers, body) = rerun_delivery(&self.secret, &Uuid::new_v4().to_string(), pull);
-        let request = self.client.post(self.url.clone()).header("Content-Type", "application/json");
-        let request =
-            headers.into_iter().fold(request, |all, (name, value)| all.header(name, value));
-        let status = request.body(body).send().await.context("cannot reach the service")?.status();
-        ensure!(
-            status != StatusCode::UNAUTHORIZED,
-            "the service has another GITHUB_WEBHOOK_SECRET"
-        );
-        ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
-        Ok(())
-    }
+async fn ask(service: &Endpoint, pull: &PullRef) -> anyhow::Result<()> {
+    let status = service.rerun(pull).await.context("cannot reach the service")?;
+    ensure!(status != StatusCode::UNAUTHORIZED, "the service has another GITHUB_WEBHOOK_SECRET");
+    ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
+    Ok(())
 }

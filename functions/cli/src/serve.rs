@@ -1,6 +1,6 @@
 //! `nitless serve`: the stack's handlers in one process, over one SQLite file.
 
-mod data;
+pub(crate) mod data;
 mod http;
 mod loops;
 mod service;
@@ -41,7 +41,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     logs::start(io::stderr);
     let source = Source::read(env_file)?;
-    let plan = Plan::check(&source)?;
+    let plan = Plan::check(&source).context("cannot start; `nitless setup` stores what it needs")?;
     let folder = DataFolder::open(args.data).await?;
     let database = Arc::new(folder.database.clone());
     let platform = Platform {

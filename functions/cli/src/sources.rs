@@ -3,7 +3,7 @@
 //! No file is looked for in the working directory. That may be the checkout under review, and its
 //! author must not choose where the code and the key are sent.
 
-mod env_file;
+pub(crate) mod env_file;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -17,10 +17,7 @@ const LARGEST_FILE: usize = 1 << 20;
 
 /// Reads every source, in order of precedence. An error is the user's to fix.
 pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
-    let environment = std::env::vars_os().map(|(name, value)| {
-        (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
-    });
-    let mut sources = Sources::default().then(Origin::Environment, environment);
+    let mut sources = environment();
     let user_file = user_file().filter(|path| path.exists());
     for path in env_file.into_iter().chain(user_file.as_deref()) {
         sources = then_file(sources, path)?;
@@ -28,30 +25,43 @@ pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
     Ok(sources)
 }
 
+/// The process's own environment.
+pub(crate) fn environment() -> Sources {
+    let variables = std::env::vars_os().map(|(name, value)| {
+        (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
+    });
+    Sources::default().then(Origin::Environment, variables)
+}
+
 /// A file's settings, with those of `base` for what it leaves out.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     let own = then_file(Sources::default(), path)?;
     // A misspelt name would have two like configurations compared, at full price.
-    if let Some(unknown) = crate::config::unknown_names(&own).first() {
+    if let Some(unknown) = crate::config::catalog::unknown_names(&own).first() {
         bail!("{unknown}");
     }
     Ok(nitless_models::lay_over(own, base))
 }
 
-fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
-    let values =
-        read(path).with_context(|| format!("cannot read settings from {}", path.display()))?;
-    Ok(sources.then(Origin::File(path.to_owned()), values))
+pub(crate) fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
+    Ok(sources.then(Origin::File(path.to_owned()), read(path)?))
 }
 
 /// Where the user's own settings are, whether or not the file exists.
-fn user_file() -> Option<PathBuf> {
+pub(crate) fn user_file() -> Option<PathBuf> {
     let folder = etcetera::choose_base_strategy().ok()?.config_dir();
     folder.is_absolute().then(|| folder.join("nitless").join("settings.env"))
 }
 
-fn read(path: &Path) -> Result<env_file::Values> {
-    let text = io::read_to_string(File::open(path)?.take(LARGEST_FILE as u64 + 1))?;
+/// What an env file sets.
+pub(crate) fn read(path: &Path) -> Result<env_file::Values> {
+    let values = || Ok::<_, anyhow::Error>(env_file::parse(&text_of(File::open(path)?)?)?);
+    values().with_context(|| format!("cannot read settings from {}", path.display()))
+}
+
+/// All of a file or a stream that holds settings, or the value of one.
+pub(crate) fn text_of(input: impl Read) -> Result<String> {
+    let text = io::read_to_string(input.take(LARGEST_FILE as u64 + 1))?;
     ensure!(text.len() <= LARGEST_FILE, "it is larger than 1 MiB");
-    Ok(env_file::parse(&text)?)
+    Ok(text)
 }

@@ -1,10 +1,14 @@
-//! Writes to standard output and standard error.
+//! Writes to standard output and standard error, and asks for a setting.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use dialoguer::{Input, Password};
 use nitless_engine::redact::Redactor;
+use nitless_settings::Declaration;
+
+use crate::sources;
 
 /// Whether the result goes to a terminal that shows colour, and `NO_COLOR` does not forbid it.
 pub(crate) fn wants_colour() -> bool {
@@ -23,6 +27,28 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
 /// Prints an error with its causes. It may quote a key that was pasted into the wrong setting.
 pub(crate) fn complain(error: &anyhow::Error) {
     tell(&Redactor::default().text(&format!("error: {error:#}")));
+}
+
+/// Prints a warning, which may quote a key as an error may.
+pub(crate) fn warn(warning: &str) {
+    tell(&Redactor::default().text(&format!("warning: {warning}")));
+}
+
+/// Whether there is a person to answer questions.
+pub(crate) fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// A setting's value, from the person at the terminal or else from standard input.
+pub(crate) fn ask_for(setting: &Declaration) -> anyhow::Result<String> {
+    let Declaration { name, secret, .. } = *setting;
+    let value = match (is_attended(), secret) {
+        (false, _) => sources::text_of(io::stdin()).context("cannot read standard input")?,
+        (true, false) => Input::new().with_prompt(name).interact_text()?,
+        (true, true) => Password::new().with_prompt(name).interact()?,
+    };
+    ensure!(!value.trim().is_empty(), "no value was given for {name}");
+    Ok(value)
 }
 
 /// Prints a line that is no part of the result.

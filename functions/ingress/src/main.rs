@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use lambda_http::{Request, service_fn};
 use nitless_aws::{Function, Live};
-use nitless_events::{Ingress, WebhookSettings};
+use nitless_events::{Ingress, WebhookSettings, unavailable};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{TelemetrySettings, logs};
 
@@ -20,17 +20,21 @@ async fn run(function: Function) -> anyhow::Result<()> {
     let ingress = &Live::start(function, |function| ready(ingress(&function))).await?;
     // The runtime has already undone the gateway's base64, so the body is what GitHub signed.
     let handler = service_fn(|request: Request| async move {
-        Ok::<_, Infallible>(ingress.get().await.receive(request.headers(), request.body()).await)
+        Ok::<_, Infallible>(match &*ingress.get_once_set_up(Result::is_ok).await {
+            Ok(ingress) => ingress.receive(request.headers(), request.body()).await,
+            Err(why) => unavailable(why),
+        })
     });
     lambda_http::run(handler).await.map_err(anyhow::Error::from_boxed)
 }
 
-fn ingress(function: &Function) -> anyhow::Result<Ingress> {
+/// The endpoint, or what to answer while it has no secret.
+fn ingress(function: &Function) -> anyhow::Result<Result<Ingress, String>> {
     let mut problems = Problems::default();
     let log_level = TelemetrySettings::read(&function.sources, &mut problems).log_level;
-    let secret = WebhookSettings::required_secret(&function.sources, &mut problems);
+    let secret = WebhookSettings::read(&function.sources, &mut problems).secret;
     let queue = function.queues(&mut problems);
-    let (secret, queue) = problems.finish(secret.zip(queue))?;
+    let queue = Arc::new(problems.finish(queue)?);
     logs::set_level(log_level);
-    Ok(Ingress::new(secret, Arc::new(queue)))
+    Ok(secret.map(|secret| Ingress::new(secret, queue)).ok_or_else(|| function.not_set_up()))
 }

@@ -15,7 +15,7 @@ use aws_lambda_events::sqs::SqsEvent;
 use jiff::Timestamp;
 use lambda_runtime::{LambdaEvent, service_fn};
 use nitless_aws::{Function, Live};
-use nitless_events::{Event, Work};
+use nitless_events::{About, Event, Work};
 use serde::de::IgnoredAny;
 
 #[tokio::main]
@@ -37,10 +37,25 @@ async fn run(function: Function) -> anyhow::Result<()> {
 async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, |function| ready(parts::control(&function))).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
-        let (control, inbox) = &*live.get().await;
-        let handle = |event: Event| async move { control.of_event(&event).handle(&event).await };
-        let failures = batch::handle(invocation.payload, handle).await;
-        control.general().platform.metrics.flush().await;
+        let (control, inbox) = &*live.get_once_set_up(|(control, _)| control.is_ok()).await;
+        let failures = match control {
+            Ok(control) => {
+                let handle =
+                    |event: Event| async move { control.of_event(&event).handle(&event).await };
+                let failures = batch::handle(invocation.payload, handle).await;
+                control.general().platform.metrics.flush().await;
+                failures
+            }
+            // The sweep asks for this look from the first minute on. With no App there is nothing to
+            // look at, and failing would end in dead letters and an alarm.
+            Err(why) => {
+                let handle = |event: Event| match event.about {
+                    About::Deliveries => ready(Ok(())),
+                    _ => ready(Err(why.clone())),
+                };
+                batch::handle(invocation.payload, handle).await
+            }
+        };
         Ok::<_, Infallible>(batch::report(failures, inbox).await)
     }))
     .await

@@ -12,13 +12,23 @@ use nitless_service::{ByRepository, OverrideSettings, Plan};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
-pub(crate) fn control(function: &Function) -> anyhow::Result<(ByRepository<Control>, Inbox)> {
+/// The handler of events, which may not have been given an App yet.
+pub(crate) type Controls = Result<ByRepository<Control>, NotSetUp>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct NotSetUp(String);
+
+pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let settings = nitless_service::control_settings(sources, &mut problems);
-    let app = App::from_settings(sources, &mut problems);
+    let app = match sources.get("GITHUB_APP_ID") {
+        Some(_) => App::from_settings(sources, &mut problems).map(Ok),
+        None => Some(Err(NotSetUp(function.not_set_up()))),
+    };
     let aws = platform(function, &mut problems).zip(function.events_inbox(&mut problems));
     let ((settings, app), (platform, inbox)) = problems.finish(settings.zip(app).zip(aws))?;
-    Ok((settings.start(&(Arc::new(app) as _), &platform), inbox))
+    Ok((app.map(|app| settings.start(&(Arc::new(app) as _), &platform)), inbox))
 }
 
 pub(crate) async fn review(function: Function) -> anyhow::Result<(ByRepository<Worker>, Inbox)> {

@@ -13,6 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
+use super::proxy;
 use super::tap::{AwsCall, Tap};
 use crate::wait::until;
 use crate::workspace;
@@ -28,6 +29,7 @@ pub struct MiniStack {
     url: String,
     folder: TempDir,
     tap: Tap,
+    proxy: String,
 }
 
 impl MiniStack {
@@ -58,7 +60,8 @@ impl MiniStack {
             // MiniStack hands this on to the functions that it runs.
             .env("AWS_ENDPOINT_URL", tap_url)
             .env("BIND_HOST", "127.0.0.1")
-            .env("MINISTACK_HOST", "127.0.0.1")
+            // The address of an API is a name below this one.
+            .env("MINISTACK_HOST", "localhost")
             .env("GATEWAY_PORT", address.port().to_string())
             .env("IOT_MTLS_ENABLED", "0")
             .env("SFTP_ENABLED", "0")
@@ -66,7 +69,8 @@ impl MiniStack {
             .stderr(log)
             .spawn()
             .expect("MiniStack starts");
-        let mut ministack = Self { process, url, folder, tap };
+        let proxy = proxy::start(&url).await;
+        let mut ministack = Self { process, url, folder, tap, proxy };
         until("MiniStack listens", || {
             let exit = ministack.process.try_wait().expect("MiniStack can be waited for");
             assert_eq!(exit, None, "MiniStack has exited");
@@ -79,6 +83,19 @@ impl MiniStack {
     /// Where every AWS service is.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// The variables of an operator who has this account, and can reach its APIs and nothing else
+    /// beyond 127.0.0.1.
+    pub fn operator(&self) -> Vec<(&'static str, &str)> {
+        let proxy = [("ALL_PROXY", self.proxy.as_str()), ("NO_PROXY", "127.0.0.1")];
+        account(&self.url).into_iter().chain(proxy).collect()
+    }
+
+    /// A client that can reach its APIs by their own addresses.
+    pub fn client(&self) -> reqwest::Client {
+        let proxy = reqwest::Proxy::all(&self.proxy).expect("a URL");
+        reqwest::Client::builder().proxy(proxy).build().expect("an HTTP client")
     }
 
     /// What an SDK client needs to act as the account's root user.
@@ -144,6 +161,18 @@ impl Drop for MiniStack {
     }
 }
 
+fn account(url: &str) -> [(&'static str, &str); 7] {
+    [
+        ("AWS_ACCESS_KEY_ID", ROOT_KEY),
+        ("AWS_SECRET_ACCESS_KEY", ROOT_KEY),
+        ("AWS_REGION", REGION),
+        ("AWS_DEFAULT_REGION", REGION),
+        ("AWS_ENDPOINT_URL", url),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+        ("SAM_CLI_TELEMETRY", "0"),
+    ]
+}
+
 /// A tool that inherits only `PATH`, keeps its files in `folder`, and finds AWS at `url`.
 fn confined(tool: &str, url: &str, folder: &Path) -> Command {
     let mut command = Command::new(workspace::tool(tool));
@@ -152,9 +181,7 @@ fn confined(tool: &str, url: &str, folder: &Path) -> Command {
         .env_clear()
         .envs(env::var_os("PATH").map(|path| ("PATH", path)))
         .envs([("HOME", folder), ("TMPDIR", folder)])
-        .envs([("AWS_ACCESS_KEY_ID", ROOT_KEY), ("AWS_SECRET_ACCESS_KEY", ROOT_KEY)])
-        .envs([("AWS_REGION", REGION), ("AWS_DEFAULT_REGION", REGION), ("AWS_ENDPOINT_URL", url)])
-        .envs([("AWS_EC2_METADATA_DISABLED", "true"), ("SAM_CLI_TELEMETRY", "0")])
+        .envs(account(url))
         // Where it finds a Docker daemon, MiniStack removes containers that it takes for its own.
         .env("DOCKER_HOST", format!("unix://{}/no-docker", folder.display()))
         .stdin(Stdio::null());

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
+use aws_sdk_ssm::operation::get_parameters_by_path::GetParametersByPathOutput;
 use aws_sdk_ssm::types::ParameterType;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -104,8 +105,8 @@ impl Stack {
         format!("/{NAME}/{name}")
     }
 
-    /// Puts a setting where `docs/deploy.md` says: a secret in its function's folder, encrypted,
-    /// and anything else in the shared one.
+    /// Puts a setting where it belongs: a secret in its function's folder, encrypted, and anything else
+    /// in the shared one.
     pub async fn set(&self, name: &str, value: &str) {
         let (folder, kind) = match name {
             "GITHUB_WEBHOOK_SECRET" => ("ingress", ParameterType::SecureString),
@@ -113,15 +114,26 @@ impl Stack {
             "AI_API_KEY" => ("review", ParameterType::SecureString),
             _ => ("settings", ParameterType::String),
         };
-        aws_sdk_ssm::Client::new(&self.ministack.config().await)
-            .put_parameter()
-            .overwrite(true)
-            .name(format!("{}/{name}", Self::folder(folder)))
-            .r#type(kind)
-            .value(value)
-            .send()
-            .await
-            .expect("the parameter is stored");
+        self.put(&format!("{folder}/{name}"), kind, value).await;
+    }
+
+    /// Puts a parameter anywhere below the stack's own folder.
+    pub async fn put(&self, path: &str, kind: ParameterType, value: &str) {
+        let ssm = aws_sdk_ssm::Client::new(&self.ministack.config().await);
+        let request = ssm.put_parameter().name(Self::folder(path)).r#type(kind).value(value);
+        request.overwrite(true).send().await.expect("the parameter is stored");
+    }
+
+    /// Each setting in SSM as `folder/NAME`, with a `*` after one that is encrypted.
+    pub async fn stored(&self) -> Vec<String> {
+        let ssm = aws_sdk_ssm::Client::new(&self.ministack.config().await);
+        let request = ssm.get_parameters_by_path().path(format!("/{NAME}")).recursive(true);
+        let pages = request.into_paginator().send().try_collect().await.expect("SSM answers");
+        let all = pages.iter().flat_map(GetParametersByPathOutput::parameters).filter_map(|it| {
+            let mark = if it.r#type() == Some(&ParameterType::SecureString) { "*" } else { "" };
+            Some(format!("{}{mark}", it.name()?.strip_prefix(&Self::folder(""))?))
+        });
+        all.filter(|path| path.contains('/')).collect()
     }
 
     /// Sets every one of some settings.

@@ -1,10 +1,11 @@
-//! The endpoints about the App itself: its webhook, its deliveries and its installation.
+//! The endpoints about the App itself: its deliveries and its installation.
 
 use std::convert::identity;
 
 use serde_json::{Value, json};
 
 use super::http::{Answer, Call, Reply};
+use super::shapes::{TIME, merge};
 use super::world::World;
 use super::{FakeGitHub, INSTALLATION_ID};
 use crate::webhook::Delivery;
@@ -31,15 +32,11 @@ impl World {
         is_known.then(|| Reply::json(202, json!({}))).ok_or_else(Reply::not_found)
     }
 
-    pub(super) fn hook(&self, call: &Call) -> Answer {
-        self.check_jwt(call)?;
-        let url = self.webhook_url.as_ref().ok_or_else(Reply::not_found)?;
-        Ok(Reply::json(200, json!({"url": url, "content_type": "json", "secret": "********"})))
-    }
-
     pub(super) fn installations(&self, call: &Call) -> Answer {
         self.check_jwt(call)?;
-        let all = Vec::from_iter(self.is_installed.then(|| self.site.installation()));
+        let suspended_at = self.is_suspended.then_some(TIME);
+        let state = json!({"permissions": self.granted, "suspended_at": suspended_at});
+        let all = Vec::from_iter(self.is_installed.then(|| merge(self.site.installation(), state)));
         Ok(call.page(&all, Value::clone, identity))
     }
 
@@ -56,7 +53,12 @@ impl World {
 impl FakeGitHub {
     /// Sets where the App's webhooks are said to go.
     pub fn set_webhook_url(&self, url: &str) {
-        self.world.lock().webhook_url = Some(url.into());
+        self.world.lock().app.webhook_url = Some(url.into());
+    }
+
+    /// The App's owner suspends its installation.
+    pub fn suspend(&self) {
+        self.world.lock().is_suspended = true;
     }
 
     /// Lists an attempt at a delivery, with the status of its answer or 0 for none.

@@ -9,14 +9,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::http::{Answer, Call, Reply};
+use super::registration::Registration;
 use super::world::World;
 use super::{APP_ID, BOT, INSTALLATION_ID, keys};
 
 const MAX_JWT_SECS: i64 = 600;
 
+/// How much of something a token may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Level {
+pub enum Level {
     Read,
     Write,
 }
@@ -25,12 +27,7 @@ pub(super) type Permissions = BTreeMap<String, Level>;
 
 /// What the App's manifest asks for, so that every test shows it to be enough.
 pub(super) fn app_permissions() -> Permissions {
-    #[derive(Deserialize)]
-    struct Manifest {
-        default_permissions: Permissions,
-    }
-    let manifest = include_str!("../../../infra/github-app.json");
-    serde_json::from_str::<Manifest>(manifest).expect("the manifest is valid").default_permissions
+    Registration::default().permissions
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -110,7 +107,7 @@ impl World {
                 .map_err(|_| Reply::error(401, "A JSON web token could not be decoded"))?
                 .claims;
         let now = self.now().as_second();
-        let (status, fault) = if iss.to_string().trim_matches('"') != APP_ID.to_string() {
+        let (status, fault) = if iss.to_string().trim_matches('"') != APP_ID.to_string() || !self.app.exists {
             (404, "Integration not found")
         } else if iat > now {
             (401, "'Issued at' claim ('iat') must be in the past")

@@ -27,6 +27,7 @@ mod people;
 mod posts;
 mod pull;
 mod reads;
+mod registration;
 mod repo;
 mod server;
 mod shapes;
@@ -43,10 +44,12 @@ use nitless_forge::Login;
 use nitless_settings::{Origin, Sources};
 use tokio::sync::oneshot;
 
+pub use self::auth::Level;
 pub use self::faults::{Held, Trigger};
 pub use self::history::Files;
 pub use self::http::Call;
 pub use self::pull::{NewPull, Pull};
+pub use self::registration::Registration;
 pub use self::repo::Repo;
 pub use self::world::{CheckRun, Comment, InlineComment, Review};
 use self::world::{Shared, World};
@@ -143,7 +146,7 @@ impl FakeGitHub {
     /// The installation grants Contents write, which the App does not ask for.
     pub fn allow_resolving(&self) {
         let mut world = self.world.lock();
-        world.granted.insert("contents".into(), auth::Level::Write);
+        world.granted.insert("contents".into(), Level::Write);
         world.tokens.clear();
     }
 

@@ -86,8 +86,12 @@ impl Description {
             }
             *target = format!("#/definitions/{name}");
         }
-        // With unnamed fields forbidden, nothing fits two shapes at once. The fake sends the first.
+        // With unnamed fields forbidden, nothing fits two shapes at once. The fake sends the first, and
+        // is held to the last instead where that one allows the fields of the others.
         if let Some(Value::Array(shapes)) = fields.get_mut("allOf") {
+            if shapes.last().is_some_and(|last| last["additionalProperties"] == true) {
+                shapes.reverse();
+            }
             shapes.truncate(1);
         }
         for (keyword, value) in fields.iter_mut() {

@@ -19,7 +19,7 @@ use super::faults::Effect;
 use super::http::{Answer, Body, Call, Reply};
 use super::openapi::{self, Operation};
 use super::world::{Scene, Shared, World};
-use super::{APP_ID, checks, codeload, posts, reads, talk};
+use super::{checks, codeload, posts, reads, talk};
 
 /// A request to one repository, from someone who may make it.
 pub(super) struct Ask<'a> {
@@ -117,6 +117,9 @@ async fn receive(
         parsed => parsed.unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
     };
     let call = Call { method: method.to_string(), url, headers, body };
+    if let Some(Ok(page) | Err(page)) = world.lock().page(&call) {
+        return respond(page);
+    }
     let fault = world.lock().arrive(&call);
     let serve = || world.lock().serve(&call);
     let reply = match fault {
@@ -145,6 +148,10 @@ async fn receive(
             }
         }
     };
+    respond(reply)
+}
+
+fn respond(reply: Reply) -> Response {
     let (kind, bytes) = match reply.body {
         Body::Json(value) => ("application/json; charset=utf-8", value.to_string().into_bytes()),
         Body::Raw(bytes) => ("text/plain; charset=utf-8", bytes),
@@ -205,14 +212,15 @@ impl World {
         let arguments = &operation.arguments;
         match operation.id() {
             "apps/get-authenticated" => {
-                self.check_jwt(call).map(|()| Reply::json(200, self.site.app(APP_ID)))
+                self.check_jwt(call).map(|()| Reply::json(200, self.own_app()))
             }
             "apps/create-installation-access-token" => {
                 self.create_token(call, &arguments["installation_id"])
             }
             "apps/list-webhook-deliveries" => self.list_deliveries(call),
             "apps/redeliver-webhook-delivery" => self.redeliver(call, &arguments["delivery_id"]),
-            "apps/get-webhook-config-for-app" => self.hook(call),
+            "apps/create-from-manifest" => self.convert(&arguments["code"]),
+            "apps/get-webhook-config-for-app" | "apps/update-webhook-config-for-app" => self.hook(call),
             "apps/list-installations" => self.installations(call),
             "apps/list-repos-accessible-to-installation" => self.installed_repositories(call),
             "users/get-authenticated" => match self.grant(call)?.actor {

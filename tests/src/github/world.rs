@@ -11,6 +11,7 @@ use super::auth::{Grant, Permissions, app_permissions};
 use super::faults::Fault;
 use super::history::History;
 use super::http::Call;
+use super::registration::Registration;
 use super::shapes::Site;
 use super::talk::Talk;
 
@@ -33,7 +34,8 @@ pub(super) struct World {
     pub(super) repos: Vec<Hosted>,
     pub(super) is_installed: bool,
     pub(super) granted: Permissions,
-    pub(super) webhook_url: Option<String>,
+    pub(super) is_suspended: bool,
+    pub(super) app: Registration,
     pub(super) deliveries: Vec<serde_json::Value>,
     pub(super) tokens: HashMap<String, Grant>,
     pub(super) token_lifetime: Duration,
@@ -52,7 +54,8 @@ impl World {
             repos: Vec::new(),
             is_installed: true,
             granted: app_permissions(),
-            webhook_url: None,
+            is_suspended: false,
+            app: Registration::default(),
             deliveries: Vec::new(),
             tokens: HashMap::new(),
             token_lifetime: Duration::from_hours(1),

@@ -141,7 +141,7 @@ impl SimModel {
                 json!({"intent": intent, "answer": words})
             }
             Stage::Summary => json!({"summary": words}),
-            Stage::Judge => unreachable!("a service judges nothing"),
+            Stage::Judge | Stage::Probe => unreachable!("only the command line asks these"),
         };
         Ok(Completion::new(answer.to_string(), Finish::Complete))
     }

@@ -238,6 +238,7 @@ impl Sim {
                 delivered_at,
                 redelivery,
                 status_code,
+                event: "pull_request".into(),
             });
         });
     }

@@ -10,6 +10,15 @@ use anyhow::{Context, bail};
 use etcetera::BaseStrategy;
 use nitless_sqlite::Database;
 
+/// The database's name in the folder.
+pub(crate) const FILE: &str = "nitless.db";
+
+/// The folder that the user named, or the default one.
+pub(crate) fn folder(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    let default = || Some(etcetera::choose_base_strategy().ok()?.data_dir().join("nitless"));
+    named.or_else(default).context("there is no home folder for the data; name a folder with --data")
+}
+
 /// A data folder that this process has to itself for as long as it keeps this.
 pub(super) struct DataFolder {
     pub(super) database: Database,
@@ -18,15 +27,9 @@ pub(super) struct DataFolder {
 }
 
 impl DataFolder {
-    /// Opens the folder that the user named, or the default one. It is created if need be.
+    /// Opens the [`folder`], which is created if need be.
     pub(super) async fn open(named: Option<PathBuf>) -> anyhow::Result<Self> {
-        let path = match named {
-            Some(path) => path,
-            None => etcetera::choose_base_strategy()
-                .context("there is no home folder for the data; name a folder with --data")?
-                .data_dir()
-                .join("nitless"),
-        };
+        let path = folder(named)?;
         Self::at(&path).await.with_context(|| format!("cannot keep data in {}", path.display()))
     }
 
@@ -44,7 +47,7 @@ impl DataFolder {
 
         // A folder that was already there keeps its permissions, so the file needs its own. SQLite
         // gives the same ones to its write-ahead log.
-        let file = path.join("nitless.db");
+        let file = path.join(FILE);
         private_file(&file)?;
         let database = Database::open(&file)?;
         database.reclaim().await?;

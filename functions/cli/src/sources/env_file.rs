@@ -1,41 +1,88 @@
-//! Reads a file of `NAME=value` lines.
+//! Reads and edits a file of `NAME=value` lines.
 //!
 //! The usual libraries follow the shell: they expand `$`, which silently changes a secret, and
 //! they refuse an unquoted list or YAML. Here a value is what was written.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// The values by name. As in a shell, the last assignment counts.
-pub(super) type Values = HashMap<String, String>;
+pub(crate) type Values = HashMap<String, String>;
 
 /// A line that cannot be read. It is not quoted, as it may hold a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} {why}")]
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     line: usize,
     why: &'static str,
 }
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
-pub(super) fn parse(text: &str) -> Result<Values, Mistake> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let mut values = Values::new();
+/// An assignment, and the whole lines that it takes.
+struct Entry<'a> {
+    name: &'a str,
+    value: String,
+    span: Range<usize>,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Values, Mistake> {
+    let text = plain(text);
+    Ok(entries(&text)?.into_iter().map(|entry| (entry.name.to_owned(), entry.value)).collect())
+}
+
+/// A file's text with some values replaced, added or removed. Every other line stays as it was.
+pub(crate) fn edit<'a>(
+    original: &str,
+    changes: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
+) -> Result<String, Mistake> {
+    let mut text = plain(original);
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    for (name, value) in changes {
+        let of_name = entries(&text)?.into_iter().filter(|entry| entry.name == name);
+        let mut spans: Vec<_> = of_name.map(|entry| entry.span).collect();
+        let line = value.map(|value| format!("{name}={}\n", written(value))).unwrap_or_default();
+        text.replace_range(spans.pop().unwrap_or(text.len()..text.len()), &line);
+        spans.into_iter().rev().for_each(|span| text.replace_range(span, ""));
+    }
+    Ok(if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
+}
+
+/// A value in a form that reads back the same, here and in a shell.
+fn written(value: &str) -> String {
+    if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,@+=".contains(c)) {
+        value.to_owned()
+    } else if !value.contains('\'') {
+        format!("'{value}'")
+    } else {
+        format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
+    }
+}
+
+/// Text without what editors add: a byte order mark, and other ends of lines.
+pub(crate) fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn entries(text: &str) -> Result<Vec<Entry<'_>>, Mistake> {
+    let mut entries = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {
+        let start = text.len() - rest.len();
         let after = if rest.starts_with('#') {
             first_line(rest).1
         } else {
-            let (name, value, after) = assignment(rest).map_err(|why| Mistake {
-                line: text[..text.len() - rest.len()].matches('\n').count() + 1,
-                why,
-            })?;
-            values.insert(name.to_owned(), value);
+            let (name, value, after) = assignment(rest)
+                .map_err(|why| Mistake { line: text[..start].matches('\n').count() + 1, why })?;
+            let start = text[..start].trim_end_matches(BLANKS).len();
+            entries.push(Entry { name, value, span: start..text.len() - after.len() });
             after
         };
         rest = after.trim_start();
     }
-    Ok(values)
+    Ok(entries)
 }
 
 /// The name and value at the start of the text, and the text after them.
@@ -73,7 +120,8 @@ fn unquoted(text: &str) -> Result<(&str, &str), &'static str> {
     } else {
         0
     };
-    Ok(text.split_at(last_line + first_line(&text[last_line..]).0.len()))
+    let (last, after) = first_line(&text[last_line..]);
+    Ok((&text[..last_line + last.len()], after))
 }
 
 /// Any other backslash stays, so that a regular expression can be written as it is.
@@ -143,6 +191,24 @@ mod tests {
         let key = "-----BEGIN THING-----\nYWJj\nZA==\n-----END THING-----";
         for quote in ["", "'", "\""] {
             check(&format!("A={quote}{key}{quote}"), key);
+        }
+    }
+
+    #[test]
+    fn an_edit_touches_only_the_lines_of_its_names() {
+        let before = "# Models\r\nA=1\r\n\r\n  export B='x\r\ny'\r\nA=2\r\n# last\r\nC=3 # why";
+        let after = edit(before, [("A", Some("4")), ("B", None), ("D", Some("5"))]).unwrap();
+        assert_eq!(after, "# Models\r\n\r\nA=4\r\n# last\r\nC=3 # why\r\nD=5\r\n");
+    }
+
+    #[test]
+    fn any_value_that_is_written_reads_back_and_sets_nothing_else() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces = ["a", " ", "\n", "'", "\"", "\\", "n", "$", "#", "=", "B=", "é", "-----BEGIN "];
+        for _ in 0..2000 {
+            let value: String = (0..8).filter_map(|_| random.choice(pieces)).collect();
+            let read = parse(&edit("A=old\nB=kept", [("A", Some(&*value))]).unwrap()).unwrap();
+            assert_eq!(read, [("A".into(), value), ("B".into(), "kept".into())].into());
         }
     }
 

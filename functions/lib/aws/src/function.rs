@@ -62,9 +62,16 @@ impl Function {
         let stack = StackSettings::read(&sources, &mut Problems::default());
         let client = aws_sdk_ssm::Client::new(&config);
         for path in &stack.settings_path {
-            sources = sources.then(Origin::Ssm(path.clone()), ssm::folder(&client, path).await?);
+            let values = ssm::folder(&client, path).await?.into_iter().map(|it| (it.name, it.value));
+            sources = sources.then(Origin::Ssm(path.clone()), values);
         }
         Ok(Self { sources, config, stack })
+    }
+
+    /// What a function says while it lacks what `nitless setup` stores.
+    pub fn not_set_up(&self) -> String {
+        let stack = self.stack.name.as_deref().unwrap_or("NAME");
+        format!("Nitless is not set up yet: run `nitless setup --stack {stack}`")
     }
 
     /// The table.

@@ -11,6 +11,8 @@ use crate::Function;
 
 /// How old the settings may be when an invocation starts.
 const MAX_AGE: Duration = Duration::from_mins(1);
+/// The same while the stack is not set up. Anybody can cause an invocation, so it is not zero.
+const MAX_AGE_BEFORE_SETUP: Duration = Duration::from_secs(1);
 
 /// What `build` has made of the newest valid settings.
 pub struct Live<T, B> {
@@ -41,8 +43,14 @@ where
 
     /// The handler for one invocation. Settings that cannot be read or used leave it as it was.
     pub async fn get(&self) -> Arc<T> {
+        self.get_once_set_up(|_| true).await
+    }
+
+    /// The same for a handler that can be built before the set-up, and should not outlive it.
+    pub async fn get_once_set_up(&self, is_set_up: impl FnOnce(&T) -> bool) -> Arc<T> {
         let mut current = self.current.lock().await;
-        if current.read_at + MAX_AGE <= Timestamp::now() {
+        let max_age = if is_set_up(&current.handler) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP };
+        if current.read_at + max_age <= Timestamp::now() {
             current.read_at = Timestamp::now();
             if let Err(error) = self.refresh(&mut current).await {
                 tracing::error!("the earlier settings stay in force: {error:#}");

@@ -2,17 +2,32 @@
 
 use anyhow::Context;
 use aws_sdk_ssm::Client;
+use aws_sdk_ssm::types::ParameterType;
 
-/// Every parameter directly in a folder, decrypted, by the last part of its name.
-pub(crate) async fn folder(client: &Client, path: &str) -> anyhow::Result<Vec<(String, String)>> {
+/// A setting as it is stored. It may be a secret, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Parameter {
+    /// The last part of its path.
+    pub name: String,
+    /// Its text, decrypted.
+    pub value: String,
+    /// Whether it is a `SecureString`.
+    pub is_encrypted: bool,
+}
+
+/// Every parameter directly in a folder.
+pub(crate) async fn folder(client: &Client, path: &str) -> anyhow::Result<Vec<Parameter>> {
     let request = client.get_parameters_by_path().path(path).with_decryption(true);
     let pages = request.into_paginator().send().try_collect().await;
     let pages = pages.with_context(|| format!("cannot read the settings in SSM under {path}"))?;
     let parameters = pages.into_iter().flat_map(|page| page.parameters.unwrap_or_default());
     Ok(parameters
         .filter_map(|parameter| {
-            let name = parameter.name()?.rsplit('/').next()?.to_owned();
-            Some((name, parameter.value?))
+            Some(Parameter {
+                name: parameter.name()?.rsplit('/').next()?.to_owned(),
+                is_encrypted: parameter.r#type() == Some(&ParameterType::SecureString),
+                value: parameter.value?,
+            })
         })
         .collect())
 }

@@ -32,5 +32,5 @@ pub use settings::{
     Approve, Branches, CiGating, ControlSettings, LimitSettings, Mode, TalkSettings, Trigger,
     TriggerSettings, Usd, VerdictSettings,
 };
-pub use sweep::{sweep, wake_due};
+pub use sweep::{OVERDUE, sweep, wake_due};
 pub use worker::Worker;

@@ -17,7 +17,7 @@ use crate::{Error, Platform};
 const MAX_WAKES: usize = 1000;
 const CONCURRENT_SENDS: usize = 16;
 /// A timer that has been due for this long shows that control is not keeping up.
-const OVERDUE: Duration = Duration::from_mins(10);
+pub const OVERDUE: Duration = Duration::from_mins(10);
 
 /// Wakes control for all that is due, the look for failed webhooks included.
 pub async fn sweep(platform: &Platform) -> Result<(), Error> {

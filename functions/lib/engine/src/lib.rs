@@ -13,6 +13,7 @@ pub mod ledger;
 pub mod memory;
 pub mod model;
 pub mod past;
+pub mod probe;
 pub mod redact;
 pub mod reply;
 pub mod report;

@@ -59,7 +59,7 @@ impl Profile {
     /// The limits that apply to a stage.
     pub fn limits(&self, stage: Stage) -> LaneLimits {
         match stage {
-            Stage::Review => self.main,
+            Stage::Review | Stage::Probe => self.main,
             Stage::Verify | Stage::Summary | Stage::Reply | Stage::Judge => self.concise,
         }
     }
@@ -111,6 +111,8 @@ pub enum Stage {
     Reply,
     /// Matches findings with the known defects of an evaluation, on the concise lane.
     Judge,
+    /// Finds out whether a model can be used at all, on the main lane.
+    Probe,
 }
 
 /// One question.

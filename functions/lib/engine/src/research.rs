@@ -46,7 +46,7 @@ impl<'a> Research<'a> {
             _ if !settings.tools_enabled || !self.codebase.is_at_hand() => 0,
             Stage::Review => settings.tool_rounds.or_max(),
             Stage::Verify | Stage::Reply => settings.concise_tool_rounds.or_max(),
-            Stage::Summary | Stage::Judge => 0,
+            Stage::Summary | Stage::Judge | Stage::Probe => 0,
         }
     }
 

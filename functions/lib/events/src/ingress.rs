@@ -126,19 +126,41 @@ impl Ingress {
     }
 }
 
-/// The headers and the body of a delivery that asks for a pull request to be reviewed again.
-pub fn rerun_delivery(
-    secret: &Secret,
-    id: &str,
-    pull: &PullRef,
-) -> ([(&'static str, String); 3], String) {
-    let body = payload::rerun(pull);
-    let headers = [
-        ("X-GitHub-Event", "pull_request".to_owned()),
-        ("X-GitHub-Delivery", id.to_owned()),
-        ("X-Hub-Signature-256", signature::sign(secret, body.as_bytes())),
-    ];
-    (headers, body)
+/// A webhook that Nitless sends to itself.
+pub struct OwnDelivery {
+    /// Its headers, the signature among them.
+    pub headers: [(&'static str, String); 4],
+    /// What is signed.
+    pub body: String,
+}
+
+impl OwnDelivery {
+    /// Asks for a pull request to be reviewed again.
+    pub fn rerun(secret: &Secret, id: &str, pull: &PullRef) -> Self {
+        Self::signed(secret, "pull_request", id, payload::rerun(pull))
+    }
+
+    /// Asks for nothing, and is answered with 200 if the secret is right.
+    pub fn ping(secret: &Secret, id: &str) -> Self {
+        Self::signed(secret, "ping", id, "{}".into())
+    }
+
+    fn signed(secret: &Secret, event: &str, id: &str, body: String) -> Self {
+        let headers = [
+            ("Content-Type", "application/json".to_owned()),
+            ("X-GitHub-Event", event.to_owned()),
+            ("X-GitHub-Delivery", id.to_owned()),
+            ("X-Hub-Signature-256", signature::sign(secret, body.as_bytes())),
+        ];
+        Self { headers, body }
+    }
+}
+
+/// The answer to every delivery while there is no secret to check it with. GitHub lists it as
+/// failed, so it is sent again once there is one.
+pub fn unavailable(why: &str) -> Response<String> {
+    warn!("{why}");
+    reply(StatusCode::SERVICE_UNAVAILABLE, why)
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

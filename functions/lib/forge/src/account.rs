@@ -95,4 +95,14 @@ pub struct DeliveryAttempt {
     pub redelivery: bool,
     /// The HTTP status of the answer, or 0 for none.
     pub status_code: u16,
+    /// The kind of event, such as `pull_request`.
+    pub event: String,
+}
+
+impl DeliveryAttempt {
+    /// Whether nothing is gained by sending it again. A body that we refused as malformed or too
+    /// large would be refused again.
+    pub fn has_arrived(&self) -> bool {
+        matches!(self.status_code, 200..300 | 400 | 413)
+    }
 }

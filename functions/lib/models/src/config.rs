@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use nitless_engine::Model;
 use nitless_engine::model::{ModelError, Profile};
-use nitless_settings::{Group, Problems, Sources};
+use nitless_settings::{Group, Problems, Secret, Sources};
 
 use self::pick::{Common, Pick};
 use crate::budget::Budget;
 use crate::calls::{Calls, Waiting};
 use crate::client::{Chosen, Client};
-use crate::provider::Named;
+use crate::provider::{Named, Provider, is_loopback};
 use crate::server::{Credentials, Keys, Server};
 use crate::team::{Member, Roles, Team};
 use crate::{ChoiceSettings, ModelSettings};
@@ -94,14 +94,38 @@ impl ModelConfig {
 
     /// Each model's role, with its name, where its prompts are sent and in which protocol.
     pub fn servers(&self) -> Vec<(&'static str, String)> {
-        let Roles { reviewer, concise, verifier, fallback } = &self.picks;
-        let roles = [
-            ("Reviewer", Some(reviewer)),
-            ("Concise model", concise.as_ref()),
-            ("Verifier", verifier.as_ref()),
-            ("Fallback", fallback.as_ref()),
-        ];
-        roles.into_iter().filter_map(|(role, pick)| Some((role, pick?.to_string()))).collect()
+        self.picks.named().map(|(role, pick)| (role, pick.to_string())).collect()
+    }
+
+    /// Each model by itself, with its role: no other stands beside it or in for it.
+    pub fn each(&self) -> Vec<(&'static str, Self)> {
+        let alone = |pick: &Pick| Self {
+            picks: Roles { reviewer: pick.clone(), concise: None, verifier: None, fallback: None },
+            profile: pick.chosen.as_ref().map(|chosen| chosen.profile.clone()),
+            ..self.clone()
+        };
+        self.picks.named().map(|(role, pick)| (role, alone(pick))).collect()
+    }
+
+    /// Whether both ask the same reviewer on the same server, with the same key.
+    pub fn is_same_model(&self, other: &Self) -> bool {
+        let [own, other] = [self, other].map(|config| {
+            let (pick, aicore) = (&config.picks.reviewer, &config.common.credentials.aicore);
+            let keys = [&pick.endpoint.key, &aicore.client_secret];
+            (pick.to_string(), &pick.endpoint.root, keys.map(|it| it.as_ref().map(Secret::expose)))
+        });
+        own == other
+    }
+
+    /// Whether a model is on the machine that asks it.
+    pub fn is_on_loopback(&self) -> bool {
+        self.picks.all().any(|pick| is_loopback(pick.endpoint.root.url()))
+    }
+
+    /// Whether a model is called with AWS's own credentials.
+    pub fn needs_aws(&self) -> bool {
+        let mut endpoints = self.picks.all().map(|pick| &pick.endpoint);
+        endpoints.any(|it| it.provider == Some(Provider::Bedrock) && it.key.is_none())
     }
 
     /// The limits and prices to plan with, unless the model's name is still to be asked of the server.
@@ -147,6 +171,16 @@ impl ModelConfig {
         }
         Ok(problems.finish(chosen)?)
     }
+}
+
+/// The settings that say where a secret is sent. There are none for one that is no model's.
+pub fn destination_of(secret: &str) -> Vec<String> {
+    let (prefix, ends) = match secret.strip_suffix("API_KEY") {
+        Some(prefix) => (prefix, &["PROVIDER", "BASE_URL"][..]),
+        None if secret == "AICORE_CLIENT_SECRET" => ("AICORE_", &["AUTH_URL", "API_URL"][..]),
+        None => ("", &[][..]),
+    };
+    ends.iter().map(|end| format!("{prefix}{end}")).collect()
 }
 
 /// Some settings, with those of `base` for what they leave out.

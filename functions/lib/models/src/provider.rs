@@ -26,6 +26,9 @@ pub(crate) enum Provider {
 
 choice!(Provider);
 
+/// The values of `AI_PROVIDER`.
+pub const PROVIDERS: &[&str] = <Provider as strum::VariantNames>::VARIANTS;
+
 const OLLAMA_PORT: u16 = 11434;
 
 impl Provider {

@@ -25,8 +25,18 @@ pub(crate) struct Roles<T> {
 
 impl<T> Roles<T> {
     pub(crate) fn all(&self) -> impl Iterator<Item = &T> {
-        let others = [&self.concise, &self.verifier, &self.fallback];
-        [&self.reviewer].into_iter().chain(others.into_iter().flatten())
+        self.named().map(|(_, one)| one)
+    }
+
+    /// Each with the name that users know its role by.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&'static str, &T)> {
+        let roles = [
+            ("Reviewer", Some(&self.reviewer)),
+            ("Concise model", self.concise.as_ref()),
+            ("Verifier", self.verifier.as_ref()),
+            ("Fallback", self.fallback.as_ref()),
+        ];
+        roles.into_iter().filter_map(|(role, one)| Some((role, one?)))
     }
 
     pub(crate) fn try_map<'a, U, E>(
@@ -43,7 +53,7 @@ impl<T> Roles<T> {
 
     fn of(&self, stage: Stage) -> &T {
         let own = match stage {
-            Stage::Review => None,
+            Stage::Review | Stage::Probe => None,
             Stage::Verify => self.verifier.as_ref().or(self.concise.as_ref()),
             Stage::Summary | Stage::Reply | Stage::Judge => self.concise.as_ref(),
         };

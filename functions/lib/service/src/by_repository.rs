@@ -19,6 +19,11 @@ impl<T> ByRepository<T> {
         found.map_or(self.general(), |(_, own)| own)
     }
 
+    /// Each with its pattern, which is empty for the general one.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
+        self.0.iter().map(|(pattern, own)| (pattern.as_str(), own))
+    }
+
     pub(crate) fn map<U>(self, map: impl Fn(T) -> U) -> ByRepository<U> {
         ByRepository(self.0.into_iter().map(|(pattern, own)| (pattern, map(own))).collect())
     }

@@ -62,14 +62,23 @@ impl Plan {
     /// Reads them for each repository.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<ByRepository<Self>> {
         let read = |sources: &_, problems: &mut _| {
-            Some(Self {
+            let plan = Self {
                 settings: Group::read(sources, problems),
                 limits: Group::read(sources, problems),
                 is_paused: TriggerSettings::read(sources, problems).paused,
                 model: ModelConfig::read(sources, problems)?,
-            })
+            };
+            if let Some(Err(unpriced)) = plan.model.profile().map(|it| plan.limits.check_prices(it)) {
+                Problems::add_all(problems, unpriced, "");
+            }
+            Some(plan)
         };
         sources_by_repository(sources, problems).read(read, problems)
+    }
+
+    /// The models that it asks.
+    pub fn model(&self) -> &ModelConfig {
+        &self.model
     }
 }
 
@@ -89,6 +98,7 @@ impl ByRepository<Plan> {
                 }
             }
             let model = model.connect(Waiting::ByCaller).await?;
+            // Only now is a model known whose name its server had to tell.
             limits.check_prices(model.profile())?;
             let (host, platform) = (Arc::clone(host), platform.clone());
             workers.push((pattern, Worker { settings, limits, is_paused, host, model, platform }));

@@ -28,6 +28,11 @@ impl Problems {
         self.0.is_empty()
     }
 
+    /// Each setting that is wrong, with what is wrong with it.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, why)| (name.as_str(), why.as_str()))
+    }
+
     /// Passes a value through, and records its absence.
     pub fn require<T>(&mut self, name: &str, value: Option<T>) -> Option<T> {
         if value.is_none() {

@@ -50,6 +50,15 @@ impl Sources {
         self
     }
 
+    /// Adds other sources, which yield to these.
+    #[must_use]
+    pub fn over(mut self, others: &Self) -> Self {
+        for (name, value) in &others.0 {
+            self.0.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        self
+    }
+
     /// Every name that has a value, and where it was set, in no order.
     pub fn names(&self) -> impl Iterator<Item = (&str, &Origin)> {
         self.0.iter().map(|(name, (_, origin))| (name.as_str(), origin))

@@ -73,6 +73,12 @@ impl Database {
         self.transact(purge).await
     }
 
+    /// How many messages were given up on, and are still kept.
+    pub async fn dead_letters(&self) -> Result<u32, DatabaseError> {
+        let sql = "SELECT count(*) FROM dead_letters WHERE expires_at > ?";
+        self.transact(move |db, now| db.query_one(sql, [now], |row| row.get(0))).await
+    }
+
     /// Runs one transaction, off the async threads. `run` is given the time in milliseconds.
     async fn transact<T: Send + 'static>(
         &self,

@@ -101,8 +101,7 @@ async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
 }
 
 async fn note(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
-    // A body that we refused as malformed or too large would be refused again.
-    let has_arrived = matches!(attempt.status_code, 200..300 | 400 | 413);
+    let has_arrived = attempt.has_arrived();
     if has_arrived && !attempt.redelivery {
         return Ok(());
     }

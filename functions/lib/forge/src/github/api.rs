@@ -83,14 +83,15 @@ impl Api {
     pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
         let pace = &*self.pace;
         let installation = match &self.credential {
-            Credential::Token(token) => return self.transport.send(request, token, pace).await,
+            Credential::Token(token) => return self.transport.send(request, Some(token), pace).await,
             Credential::App(installation) => installation,
         };
         let token = installation.token(None).await?;
-        match self.transport.send(request, &token, pace).await {
+        match self.transport.send(request, Some(&token), pace).await {
             // A request that was turned away at the door did nothing, so even a create may follow.
             Err(ForgeError::Unauthorized(_)) => {
-                self.transport.send(request, &installation.token(Some(&token)).await?, pace).await
+                let token = installation.token(Some(&token)).await?;
+                self.transport.send(request, Some(&token), pace).await
             }
             result => result,
         }

@@ -95,12 +95,7 @@ impl App {
     }
 
     async fn ask_login(&self) -> Result<Login> {
-        #[derive(Deserialize)]
-        struct Profile {
-            slug: String,
-        }
-        let Profile { slug } = self.call(&Request::get(self.url(["app"]))).await?;
-        Ok(format!("{slug}[bot]").into())
+        Ok(format!("{}[bot]", self.profile().await?.slug).into())
     }
 
     /// A repository with all that the App may do there, for a process that writes alone.
@@ -131,7 +126,7 @@ impl App {
     /// Sends a request with a token, or else as the App itself.
     pub(super) async fn send(&self, request: &Request, token: Option<&Secret>) -> Result<Reply> {
         let bearer = token.cloned().unwrap_or_else(|| self.0.key.jwt(self.0.id, Timestamp::now()));
-        self.0.github.transport.send(request, &bearer, &*self.0.github.interval).await
+        self.0.github.transport.send(request, Some(&bearer), &*self.0.github.interval).await
     }
 }
 

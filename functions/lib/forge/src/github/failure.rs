@@ -48,10 +48,10 @@ enum Detail {
 pub(super) fn classify(
     request: &Request,
     reply: &Reply,
-    bearer: &Secret,
+    bearer: Option<&Secret>,
     now: Timestamp,
 ) -> ForgeError {
-    let words = words(reply).replace(bearer.expose(), "[token]");
+    let words = bearer.iter().fold(words(reply), |words, it| words.replace(it.expose(), "[token]"));
     let lower = words.to_lowercase();
     if let Some(wait) = rate_limit(reply, &lower, now) {
         return ForgeError::RateLimited { wait };
@@ -122,7 +122,7 @@ mod tests {
             body: body.into(),
         };
         let request = Request::get("https://api.example/user".parse().unwrap());
-        classify(&request, &reply, &Secret::new("hunter2"), Timestamp::from_second(1000).unwrap())
+        classify(&request, &reply, Some(&Secret::new("hunter2")), Timestamp::from_second(1000).unwrap())
     }
 
     #[test]

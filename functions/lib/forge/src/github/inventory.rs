@@ -1,13 +1,12 @@
-//! What an App has: its webhook, its repositories, and their open pull requests.
+//! What an App has: its installations, their repositories, and their open pull requests.
 
 use nitless_settings::Secret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::App;
+use super::{App, Permissions};
 use super::app::Scope;
-use super::transport::Request;
 use super::wire::Object;
 use crate::{Account, InstallationId, InstalledRepo, PullNumber, RepoId, RepoName, Result, Sha};
 
@@ -20,23 +19,34 @@ pub struct OpenPull {
     pub head: Sha,
 }
 
+/// One account's installation of an App.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Installed {
+    /// Its id.
+    pub id: InstallationId,
+    /// Where the account's owner changes it.
+    pub html_url: String,
+    /// What that owner has agreed to. It lags behind what the App asks for until they accept.
+    pub permissions: Permissions,
+    suspended_at: Option<String>,
+}
+
+impl Installed {
+    /// Whether it has been stopped for the time being.
+    pub fn is_suspended(&self) -> bool {
+        self.suspended_at.is_some()
+    }
+}
+
 impl App {
-    /// Where the App's webhooks go.
-    pub async fn webhook_url(&self) -> Result<Url> {
-        #[derive(Deserialize)]
-        struct Hook {
-            url: Url,
-        }
-        Ok(self.call::<Hook>(&Request::get(self.url(["app", "hook", "config"]))).await?.url)
+    /// Every installation.
+    pub async fn installations(&self) -> Result<Vec<Installed>> {
+        let pages: Vec<Vec<_>> = self.pages(self.url(["app", "installations"]), None).await?;
+        Ok(pages.into_iter().flatten().collect())
     }
 
     /// Every repository of every installation that is not suspended.
     pub async fn repositories(&self) -> Result<Vec<InstalledRepo>> {
-        #[derive(Deserialize)]
-        struct Installation {
-            id: InstallationId,
-            suspended_at: Option<String>,
-        }
         #[derive(Deserialize)]
         struct Page {
             repositories: Vec<Repo>,
@@ -46,11 +56,9 @@ impl App {
             id: RepoId,
             full_name: RepoName,
         }
-        let all: Vec<Vec<Installation>> =
-            self.pages(self.url(["app", "installations"]), None).await?;
         let scope = Scope { permissions: [("metadata", "read")].into(), ..Scope::default() };
         let mut repos = Vec::new();
-        for installation in all.iter().flatten().filter(|it| it.suspended_at.is_none()) {
+        for installation in self.installations().await?.iter().filter(|it| !it.is_suspended()) {
             let (installation, url) = (installation.id, self.url(["installation", "repositories"]));
             let token = self.mint(installation, &scope).await?.secret;
             let pages: Vec<Page> = self.pages(url, Some(&token)).await?;

@@ -11,7 +11,9 @@ mod graphql;
 mod interval;
 mod inventory;
 mod key;
+mod manifest;
 mod pull_url;
+mod registration;
 mod repository;
 mod required;
 mod settings;
@@ -23,12 +25,15 @@ mod wire;
 
 use std::sync::Arc;
 
-use nitless_settings::{Group, Problems, Secret, Sources};
+use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources, Value};
+use url::Url;
 
 use self::api::{Api, Credential};
 pub use self::app::App;
 use self::interval::Interval;
-pub use self::inventory::OpenPull;
+pub use self::inventory::{Installed, OpenPull};
+pub use self::manifest::{Level, Manifest, Needs, Permissions};
+pub use self::registration::{Created, Hook, Profile};
 pub use self::pull_url::PullUrlError;
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
@@ -60,6 +65,13 @@ impl GitHub {
     /// Reads the address of a pull request's page, which must be on this GitHub.
     pub fn parse_pull_url(&self, url: &str) -> Result<(RepoName, PullNumber), PullUrlError> {
         pull_url::parse(self.transport.root().url(), url)
+    }
+
+    /// The address of one of this GitHub's pages. Each segment is escaped.
+    pub fn page<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Url {
+        let api = self.transport.root().url();
+        let site = format!("{}://{}", api.scheme(), pull_url::pages_host(api));
+        BaseUrl::parse(&site).expect("a host that had a scheme keeps it").join(path)
     }
 
     fn repository(

@@ -42,7 +42,7 @@ pub(super) fn parse(api: &Url, address: &str) -> Result<(RepoName, PullNumber), 
 }
 
 /// GitHub's own clouds serve the API from a subdomain; Enterprise Server serves it from a path.
-fn pages_host(api: &Url) -> &str {
+pub(super) fn pages_host(api: &Url) -> &str {
     let host = host_and_port(api);
     host.strip_prefix("api.")
         .filter(|rest| *rest == "github.com" || rest.ends_with(".ghe.com"))

@@ -183,7 +183,7 @@ impl Transport {
     pub(super) async fn send(
         &self,
         request: &Request,
-        bearer: &Secret,
+        bearer: Option<&Secret>,
         pace: &dyn Pace,
     ) -> Result<Reply> {
         (|| self.attempt(request, bearer, pace))
@@ -200,7 +200,7 @@ impl Transport {
             .await
     }
 
-    async fn attempt(&self, request: &Request, bearer: &Secret, pace: &dyn Pace) -> Result<Reply> {
+    async fn attempt(&self, request: &Request, bearer: Option<&Secret>, pace: &dyn Pace) -> Result<Reply> {
         if request.effect != Effect::Invisible {
             pace.turn().await?;
         }
@@ -259,14 +259,16 @@ impl Transport {
         &self,
         request: &Request,
         url: Url,
-        bearer: &Secret,
+        bearer: Option<&Secret>,
     ) -> reqwest::Result<Reply> {
         let mut call = self
             .client
             .request(request.method.clone(), url)
-            .bearer_auth(bearer.expose())
             .header(ACCEPT, request.accept)
             .header("x-github-api-version", API_VERSION);
+        if let Some(bearer) = bearer {
+            call = call.bearer_auth(bearer.expose());
+        }
         if let Some(body) = &request.body {
             call = call.header(CONTENT_TYPE, "application/json").body(body.clone());
         }

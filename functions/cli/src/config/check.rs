@@ -1,0 +1,58 @@
+//! Finds all that is wrong with a whole set of settings. It makes no request.
+
+use nitless_events::WebhookSettings;
+use nitless_forge::github::{App, AppSettings};
+use nitless_models::ModelConfig;
+use nitless_service::{ByRepository, Plan};
+use nitless_settings::{Group, Problems, Sources};
+
+use super::catalog::{SECTIONS, unknown_names};
+
+/// What the settings have to be enough for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Reviewing pull requests as an App.
+    Service,
+    /// Some command. Not each needs an App or a model, so those must be whole only once begun.
+    Any,
+}
+
+pub(crate) struct Checked {
+    pub(crate) problems: Problems,
+    /// What is allowed, but probably not meant.
+    pub(crate) warnings: Vec<String>,
+    /// How each repository is reviewed, if the settings for that much are right.
+    pub(crate) plans: Option<ByRepository<Plan>>,
+}
+
+impl Checked {
+    pub(crate) fn of(sources: &Sources, purpose: Purpose) -> Self {
+        let (mut problems, mut warnings) = (Problems::default(), unknown_names(sources));
+        let is_wanted = |name| purpose == Purpose::Service || sources.get(name).is_some();
+
+        let plans = if is_wanted("AI_PROVIDER") || is_wanted("AI_BASE_URL") {
+            Plan::read(sources, &mut problems)
+        } else {
+            warnings.push("no model is chosen; a review needs AI_PROVIDER or AI_BASE_URL".into());
+            None
+        };
+        let models = plans.iter().flat_map(ByRepository::iter).map(|(_, plan)| plan.model());
+        for warning in models.flat_map(ModelConfig::warnings) {
+            if !warnings.contains(warning) {
+                warnings.push(warning.clone());
+            }
+        }
+
+        nitless_service::control_settings(sources, &mut problems);
+        for section in SECTIONS {
+            (section.check)(sources, &mut problems);
+        }
+        if AppSettings::SETTINGS.iter().any(|setting| is_wanted(setting.name)) {
+            App::from_settings(sources, &mut problems);
+        }
+        if purpose == Purpose::Service {
+            WebhookSettings::required_secret(sources, &mut problems);
+        }
+        Self { problems, warnings, plans }
+    }
+}

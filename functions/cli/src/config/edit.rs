@@ -1,0 +1,61 @@
+//! `nitless config set` and `unset`.
+
+use std::path::Path;
+
+use anyhow::ensure;
+
+use super::catalog;
+use crate::deployment::{Changes, Deployment};
+use crate::exit::Exit;
+use crate::{sources, terminal};
+
+/// The changes that some arguments and an env file ask for.
+pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Result<Changes> {
+    let mut changes = Changes::default();
+    for (name, value) in file.map(sources::read).transpose()?.unwrap_or_default() {
+        changes.set(catalog::find(&name)?.name, &value);
+    }
+    let is_name = |text: &str| catalog::find(text).is_ok();
+    match arguments {
+        // As `git config` and `aws configure set` take it.
+        [name, value] if is_name(name) && !is_name(value.split('=').next().unwrap_or_default()) => {
+            changes.set(name, value);
+        }
+        _ => {
+            for argument in arguments {
+                if argument.contains('=') {
+                    changes.assign(argument)?;
+                } else {
+                    changes.set(argument, &terminal::ask_for(catalog::find(argument)?)?);
+                }
+            }
+        }
+    }
+    Ok(changes)
+}
+
+/// A name that is no setting can be removed too, if it is there.
+pub(super) fn removed(names: Vec<String>, deployment: &Deployment) -> anyhow::Result<Changes> {
+    let mut changes = Changes::default();
+    for name in names {
+        if !deployment.holds(&name) {
+            catalog::find(&name)?;
+        }
+        changes.unset(&name);
+    }
+    Ok(changes)
+}
+
+pub(super) async fn apply(mut deployment: Deployment, changes: &Changes) -> anyhow::Result<Exit> {
+    ensure!(changes.iter().next().is_some(), "no setting is named");
+    deployment.check(changes)?;
+    if let Err(error) = deployment.store(changes).await {
+        terminal::complain(&error.context("some of the changes may have been made; run this again"));
+        return Ok(Exit::Incomplete);
+    }
+    for (name, value) in changes.iter() {
+        let done = if value.is_some() { "set" } else { "unset" };
+        terminal::print(&format!("{} is {done} in {deployment}.\n", terminal::inert(name)))?;
+    }
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,128 @@
+//! The settings of this machine, and the one file of them that changes go to.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+use std::{fmt, path};
+
+use anyhow::Context;
+use nitless_settings::{Origin, Sources};
+use tempfile::NamedTempFile;
+
+use super::{Changes, Fault};
+use crate::config::catalog;
+use crate::sources::{self, env_file};
+use crate::terminal;
+
+pub(crate) struct Local {
+    /// `--env-file`, or else the user's own. There is neither for a user with no home.
+    path: Option<PathBuf>,
+    is_named: bool,
+    own: env_file::Values,
+    /// The user's own file, where another is named.
+    below: Sources,
+}
+
+impl Local {
+    pub(super) fn read(env_file: Option<&Path>) -> anyhow::Result<Self> {
+        let mut paths = env_file.map(Path::to_owned).into_iter().chain(sources::user_file());
+        let path = paths.next();
+        let own = path.as_deref().filter(|path| path.exists()).map(sources::read).transpose()?;
+        let below = match paths.find(|path| path.exists()) {
+            Some(path) => sources::then_file(Sources::default(), &path)?,
+            None => Sources::default(),
+        };
+        Ok(Self { path, is_named: env_file.is_some(), own: own.unwrap_or_default(), below })
+    }
+
+    /// A changed value comes before the environment's, so that it is the one that is checked.
+    pub(super) fn after(&self, changes: &Changes) -> Sources {
+        let origin = Origin::File(self.path.clone().unwrap_or_default());
+        let kept = self.own.iter().filter(|(name, _)| !changes.names(name));
+        let changed = Sources::default().then(origin.clone(), changes.values());
+        changed.over(&sources::environment()).then(origin, kept).over(&self.below)
+    }
+
+    pub(super) fn holds(&self, name: &str) -> bool {
+        self.own.get(name).is_some_and(|value| !value.trim().is_empty())
+    }
+
+    pub(super) fn flag(&self) -> String {
+        if self.is_named { format!(" --env-file {self}") } else { String::new() }
+    }
+
+    pub(super) fn hazards(&self) -> Vec<Fault> {
+        let sources = self.after(&Changes::default());
+        let secrets = catalog::settings().filter(|setting| setting.secret);
+        let mut files: Vec<_> = secrets
+            .filter_map(|secret| match sources.get(secret.name)? {
+                (_, Origin::File(path)) => Some(path.as_path()),
+                _ => None,
+            })
+            .chain(sources.get("GITHUB_PRIVATE_KEY_PATH").map(|(path, _)| Path::new(path)))
+            .collect();
+        files.sort();
+        files.dedup();
+        let exposed = |path: &Path| Fault {
+            cause: format!("{} holds a secret, and every user can read it", path.display()),
+            fix: format!("run `chmod 600 {}`", path.display()),
+        };
+        files.into_iter().filter(|path| is_open_to_all(path)).map(exposed).collect()
+    }
+
+    pub(super) fn store(&mut self, changes: &Changes) -> anyhow::Result<()> {
+        let path = self.path.as_deref().context("there is no home folder; give --env-file")?;
+        rewrite(path, changes).with_context(|| format!("cannot write {}", path.display()))?;
+        self.own = sources::read(path)?;
+
+        let sources = self.after(&Changes::default());
+        for (name, wanted) in changes.iter() {
+            if let Some((_, origin)) = sources.get(name).filter(|(it, _)| Some(*it) != wanted) {
+                terminal::warn(&format!("{name} is set in {origin} too, and that value counts"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Local {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => path.display().fmt(f),
+            None => Origin::Environment.fmt(f),
+        }
+    }
+}
+
+/// Replaces the file in one step, with one that only its owner can read. A link to it stays a link.
+fn rewrite(path: &Path, changes: &Changes) -> anyhow::Result<()> {
+    let (path, old) = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => (path::absolute(path)?, None),
+        opened => (fs::canonicalize(path)?, Some(opened?)),
+    };
+    let text = old.as_ref().map(sources::text_of).transpose()?.unwrap_or_default();
+    let folder = path.parent().context("it is no file")?;
+    fs::create_dir_all(folder)?;
+    let mut new = NamedTempFile::new_in(folder)?;
+    // Root may be editing the file of the user that the server runs as.
+    #[cfg(unix)]
+    if let Some(old) = old {
+        fchown(new.as_file(), Some(old.metadata()?.uid()), None)?;
+    }
+    new.write_all(env_file::edit(&text, changes.iter())?.as_bytes())?;
+    new.as_file().sync_all()?;
+    new.persist(path)?;
+    Ok(())
+}
+
+#[cfg(unix)]
+fn is_open_to_all(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.mode() & 0o004 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_open_to_all(_: &Path) -> bool {
+    false
+}

@@ -1,0 +1,121 @@
+//! The settings of a stack: each in the SSM folder of the functions that may have it.
+
+use futures::future::try_join_all;
+use nitless_aws::{MAX_PARAMETER_BYTES, Parameter, Stack};
+use nitless_settings::{Origin, Problems, Sources};
+
+use super::{Changes, Fault};
+use crate::config::catalog::{self, FOLDERS, folders_of};
+
+pub(crate) struct Deployed {
+    pub(super) stack: Stack,
+    /// Each with its folder.
+    stored: Vec<(&'static str, Parameter)>,
+}
+
+fn is_secret(name: &str) -> bool {
+    catalog::find(name).is_ok_and(|setting| setting.secret)
+}
+
+/// Records the changes that no stack can take.
+pub(super) fn check(changes: &Changes, problems: &mut Problems) {
+    for (name, value) in changes.values() {
+        if folders_of(name).is_empty() {
+            problems.add(name, "is of no use to a stack");
+        } else if value.len() > MAX_PARAMETER_BYTES {
+            problems.add(name, format!("is over SSM's limit of {MAX_PARAMETER_BYTES} bytes"));
+        }
+    }
+}
+
+impl Deployed {
+    pub(super) async fn read(stack: Stack) -> anyhow::Result<Self> {
+        let folders = try_join_all(FOLDERS.map(|folder| stack.read(folder))).await?;
+        let stored = FOLDERS.into_iter().zip(folders);
+        let stored = stored.flat_map(|(folder, all)| all.into_iter().map(move |it| (folder, it)));
+        Ok(Self { stored: stored.collect(), stack })
+    }
+
+    /// What lies in a wrong folder is left out here, and is one of the [`Self::hazards`].
+    pub(super) fn after(&self, changes: &Changes) -> Sources {
+        let kept = self.stored.iter().filter(|(_, it)| !changes.names(&it.name));
+        let kept = kept.map(|(folder, it)| (*folder, it.name.as_str(), it.value.as_str()));
+        let changed = changes.values().flat_map(|(name, value)| {
+            folders_of(name).into_iter().map(move |folder| (folder, name, value))
+        });
+        // Of this machine's environment a function has nothing, and Lambda tells it only its region.
+        let lambda = Sources::default().then(Origin::Environment, [("AWS_REGION", &self.stack.region)]);
+        let placed = kept.chain(changed).filter(|(folder, name, _)| folders_of(name).contains(folder));
+        placed.fold(lambda, |sources, (folder, name, value)| {
+            sources.then(Origin::Ssm(self.stack.path(folder)), [(name, value)])
+        })
+    }
+
+    pub(super) fn holds(&self, name: &str) -> bool {
+        self.stored.iter().any(|(_, parameter)| parameter.name == name)
+    }
+
+    pub(super) fn flag(&self) -> String {
+        format!(" --stack {}", self.stack.name)
+    }
+
+    pub(super) fn hazards(&self) -> Vec<Fault> {
+        let hazard = |(folder, Parameter { name, is_encrypted, .. }): &(&str, Parameter)| {
+            let (path, homes) = (self.stack.path(folder), folders_of(name));
+            let (cause, verb) = match homes.last() {
+                None => (format!("{name} in {path} is no setting of a stack"), "unset"),
+                Some(home) if !homes.contains(folder) => {
+                    (format!("{name} is in {path}, and belongs in {}", self.stack.path(home)), "set")
+                }
+                Some(_) if is_secret(name) && !is_encrypted => {
+                    (format!("{name} in {path} is not encrypted"), "set")
+                }
+                Some(_) => return None,
+            };
+            Some(Fault { cause, fix: format!("run `nitless config {verb} {name}{}`", self.flag()) })
+        };
+        self.stored.iter().filter_map(hazard).collect()
+    }
+
+    /// SSM changes one parameter at a time, and a function may read in between. So the `redirected` keys
+    /// go before their servers change, and secrets come last.
+    pub(super) async fn store(
+        &mut self,
+        changes: &Changes,
+        redirected: &[&str],
+    ) -> anyhow::Result<()> {
+        for key in redirected {
+            self.remove(key, |_, _| true).await?;
+        }
+        let mut ordered: Vec<_> = changes.iter().collect();
+        ordered.sort_by_key(|(name, _)| is_secret(name));
+        for (name, value) in ordered {
+            let homes = value.map(|_| folders_of(name)).unwrap_or_default();
+            let is_encrypted = is_secret(name);
+            // SSM does not promise to change a parameter's type in place.
+            self.remove(name, |_, old| old.is_encrypted != is_encrypted).await?;
+            for folder in &homes {
+                let value = value.unwrap_or_default().to_owned();
+                let parameter = Parameter { name: name.to_owned(), value, is_encrypted };
+                self.stack.put(folder, &parameter).await?;
+                self.stored.retain(|(at, old)| (at, &*old.name) != (folder, name));
+                self.stored.push((folder, parameter));
+            }
+            self.remove(name, |folder, _| !homes.contains(&folder)).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove(
+        &mut self,
+        name: &str,
+        is_unwanted: impl Fn(&'static str, &Parameter) -> bool,
+    ) -> anyhow::Result<()> {
+        let goes = |(folder, it): &(&'static str, Parameter)| it.name == name && is_unwanted(folder, it);
+        while let Some(at) = self.stored.iter().position(goes) {
+            self.stack.delete(self.stored[at].0, name).await?;
+            self.stored.remove(at);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Whether GitHub takes the App's key, and lets the App do what a review needs.
+
+use nitless_forge::ForgeError;
+use nitless_forge::github::{App, Installed, Needs, Profile};
+use nitless_settings::Problems;
+use url::Url;
+
+use super::{Chart, Diagnosis, doubtful, faulty};
+use crate::deployment::Deployment;
+use crate::format::counted;
+
+/// An App that GitHub knows, with the page where its owner changes it.
+pub(super) type Known = (App, Url);
+
+pub(super) async fn check(
+    deployment: &Deployment,
+    chart: &mut Chart,
+) -> anyhow::Result<Option<Known>> {
+    let (diagnosis, found) = match App::from_settings(&deployment.sources(), &mut Problems::default()) {
+        None => (Diagnosis::Unchecked, None),
+        Some(app) => match app.profile().await {
+            Err(error) => (refusal(&error, deployment), None),
+            Ok(profile) => {
+                let sound = format!("GitHub takes the key of {}", profile.slug);
+                (Diagnosis::Sound(sound), Some((app, profile)))
+            }
+        },
+    };
+    chart.note("App", diagnosis)?;
+    let Some((app, profile)) = found else {
+        for topic in ["Permissions", "Events", "Installation"] {
+            chart.note(topic, Diagnosis::Unchecked)?;
+        }
+        return Ok(None);
+    };
+
+    let page = profile.settings_page(app.github());
+    chart.note("Permissions", permissions(&profile, &page))?;
+    chart.note("Events", events(&profile, &page))?;
+    let installations = app.installations().await;
+    for diagnosis in installations.map_or_else(|it| vec![unanswered(&it)], |it| installed(&it, &profile)) {
+        chart.note("Installation", diagnosis)?;
+    }
+    Ok(Some((app, page)))
+}
+
+fn refusal(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
+    let fix = match error {
+        ForgeError::Unauthorized(why) if why.contains("claim ('") => "set this machine's clock".into(),
+        ForgeError::Unauthorized(_) => format!(
+            "the key is not this App's, or was deleted; generate one on the App's page, and pipe it to {}",
+            deployment.command("config set GITHUB_PRIVATE_KEY")
+        ),
+        ForgeError::NotFound(_) => format!(
+            "correct GITHUB_APP_ID or GITHUB_API_URL; if the App was deleted, run {}",
+            deployment.command("setup --new-app")
+        ),
+        _ => return unanswered(error),
+    };
+    faulty(error.to_string(), fix)
+}
+
+pub(super) fn unanswered(error: &ForgeError) -> Diagnosis {
+    faulty(error.to_string(), "look at GITHUB_API_URL and at GitHub's status, and try again")
+}
+
+fn permissions(profile: &Profile, page: &Url) -> Diagnosis {
+    let missing = Needs::least().missing_permissions(&profile.permissions).join(", ");
+    let most = Needs::least().resolving_threads();
+    let spare = most.spare_permissions(&profile.permissions).join(", ");
+    if !missing.is_empty() {
+        faulty(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
+    } else if !spare.is_empty() {
+        doubtful(format!("the App has no use for {spare}"), format!("remove that at {page}/permissions"))
+    } else if most.missing_permissions(&profile.permissions).is_empty() {
+        Diagnosis::Sound("are enough to review, and to resolve threads".into())
+    } else {
+        Diagnosis::Sound("are enough to review".into())
+    }
+}
+
+fn events(profile: &Profile, page: &Url) -> Diagnosis {
+    match Needs::least().missing_events(&profile.events).join(", ") {
+        missing if missing.is_empty() => Diagnosis::Sound("are all subscribed to".into()),
+        missing => faulty(format!("the App is not sent {missing}"), format!("subscribe at {page}/permissions")),
+    }
+}
+
+fn installed(installations: &[Installed], profile: &Profile) -> Vec<Diagnosis> {
+    if installations.is_empty() {
+        let fix = format!("install it at {}", profile.install_page());
+        return vec![faulty("the App is installed nowhere", fix)];
+    }
+    let needs = Needs::least();
+    let never_asked_for = needs.missing_permissions(&profile.permissions);
+    let fault = |installation: &Installed| {
+        let Installed { id, html_url, permissions, .. } = installation;
+        let mut missing = needs.missing_permissions(permissions);
+        missing.retain(|permission| !never_asked_for.contains(permission));
+        if installation.is_suspended() {
+            return Some(faulty(format!("{id} is suspended"), format!("unsuspend it at {html_url}")));
+        }
+        let cause = format!("{id} has not accepted {}", missing.join(", "));
+        (!missing.is_empty()).then(|| faulty(cause, format!("accept the request at {html_url}")))
+    };
+    match installations.iter().filter_map(fault).collect::<Vec<_>>() {
+        faults if faults.is_empty() => {
+            vec![Diagnosis::Sound(format!("is active on {}", counted(installations.len(), "account")))]
+        }
+        faults => faults,
+    }
+}

@@ -1,0 +1,90 @@
+//! Whether the store and the queues answer, and nothing is stuck in them.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use nitless_aws::Stack;
+use nitless_bot::OVERDUE;
+use nitless_sqlite::Database;
+use nitless_store::Store;
+
+use super::{Chart, Diagnosis, doubtful, faulty};
+use crate::format::counted;
+use crate::serve::data;
+
+const REDEPLOY: &str = "if your credentials may read it, it is gone: delete the stack, and deploy again";
+
+pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<()> {
+    let logs = |function| format!("the log group {}", stack.path(function));
+    let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
+    let table = timers(&stack.store(), stalled).await;
+    chart.note("Table", table.unwrap_or_else(|error| faulty(format!("{error:#}"), REDEPLOY)))?;
+
+    let parts = &stack.parts;
+    let counts = async |queues: [&str; 2]| {
+        anyhow::Ok([stack.waiting(queues[0]).await?, stack.waiting(queues[1]).await?])
+    };
+    let queues = match counts([&parts.events_queue, &parts.work_queue]).await {
+        Ok([events, work]) => Diagnosis::Sound(format!(
+            "answer, with {} and {} waiting",
+            counted(events, "event"),
+            counted(work, "review")
+        )),
+        Err(error) => faulty(root_of(&error), REDEPLOY),
+    };
+    chart.note("Queues", queues)?;
+
+    let dead = match counts([&parts.events_dead_letters, &parts.work_dead_letters]).await {
+        Ok([0, 0]) => Diagnosis::Sound("there are none".into()),
+        Ok([0, work]) => faulty(
+            format!("review gave up on {}", counted(work, "message")),
+            format!("mend what {} shows, and purge {}", logs("review"), parts.work_dead_letters),
+        ),
+        Ok([events, _]) => faulty(
+            format!("control gave up on {}", counted(events, "event")),
+            format!("mend what {} shows, and redrive {}", logs("control"), parts.events_dead_letters),
+        ),
+        Err(error) => faulty(root_of(&error), REDEPLOY),
+    };
+    chart.note("Dead letters", dead)
+}
+
+/// An error with its deepest cause. The SDK puts several in between that say nothing.
+fn root_of(error: &anyhow::Error) -> String {
+    format!("{error}: {}", error.root_cause())
+}
+
+pub(super) async fn check_file(folder: Option<PathBuf>, chart: &mut Chart) -> anyhow::Result<()> {
+    let path = data::folder(folder)?.join(data::FILE);
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        let fix = "start `nitless serve`, or name its folder with --data";
+        return chart.note("Database", doubtful(format!("there is no {}", path.display()), fix));
+    }
+    let read = async {
+        let database = Database::open(&path)?;
+        let stalled = "start `nitless serve`, or read its log".into();
+        anyhow::Ok((timers(&database, stalled).await?, database.dead_letters().await?))
+    };
+    let (database, dead) = match read.await {
+        Ok((timers, 0)) => (timers, Diagnosis::Sound("there are none".into())),
+        Ok((timers, dead)) => {
+            let cause = format!("the server gave up on {}", counted(dead as usize, "message"));
+            (timers, doubtful(cause, "mend what its log shows, and run `nitless rerun`"))
+        }
+        Err(error) => {
+            let fix = "run this as the server's user and with its release, or restore the file";
+            (faulty(format!("{}: {error:#}", path.display()), fix), Diagnosis::Unchecked)
+        }
+    };
+    chart.note("Database", database)?;
+    chart.note("Dead letters", dead)
+}
+
+/// A timer that ran out long ago shows that nothing is working through the store.
+async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
+    let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
+    Ok(match overdue.first().and_then(|item| item.content.due_at) {
+        None => Diagnosis::Sound("answers, and nothing is overdue".into()),
+        Some(since) => faulty(format!("work has been waiting since {since:.0}"), fix),
+    })
+}

@@ -1,0 +1,216 @@
+//! `nitless setup`: chooses the model, has GitHub make the App, and stores both.
+//!
+//! Each step looks at what is there first, so a run that was cut short is finished by the next.
+
+mod args;
+mod browser;
+mod questions;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use nitless_events::WebhookSettings;
+use nitless_forge::ForgeError;
+use nitless_forge::github::{App, GitHub, Manifest, Needs, Profile};
+use nitless_settings::{Group, Problems, Secret, Sources};
+use url::{Host, Url};
+use uuid::Uuid;
+
+pub(crate) use self::args::Args;
+use self::browser::Visit;
+use crate::config::check::{Checked, Purpose};
+use crate::deployment::{Changes, Deployment};
+use crate::exit::Exit;
+use crate::sources::env_file;
+use crate::terminal;
+use crate::webhook::Endpoint;
+
+/// The settings that GitHub's answer fills in.
+const OF_APP: [&str; 4] =
+    ["GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET"];
+
+pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let asks = terminal::is_attended() && !args.no_input;
+    if asks && args.place.stack.is_none() && args.url.is_none() && env_file.is_none() {
+        args.place.stack = questions::stack()?;
+    }
+    let mut deployment = Deployment::open_or_begin(&args.place, env_file).await?;
+    let mut changes = args.changes(&deployment)?;
+    let is_new = args.new_app || deployment.after(&changes).get("GITHUB_APP_ID").is_none();
+    if asks {
+        questions::ask(&mut args, &mut changes, &deployment, is_new)?;
+    }
+
+    // All that can be refused is refused before anything is written, and a write has worked before
+    // GitHub hands out a key that it will not hand out again.
+    let sources = deployment.after(&changes);
+    let github = check(&sources, is_new)?;
+    let address = args.url.clone().map(|it| it.url().clone());
+    let address = address.or_else(|| Some(deployment.stack()?.parts.url.clone()));
+    let webhook = address.map(Endpoint::below);
+    ensure!(
+        webhook.is_some() || !is_new,
+        "give --stack NAME after `make deploy`, or --url with the public address of `nitless serve`"
+    );
+    webhook.iter().try_for_each(|webhook| check_reach(webhook, &github))?;
+    deployment.check(&changes)?;
+    deployment.store(&changes).await?;
+
+    let finished = async {
+        if let Some(webhook) = webhook.clone().filter(|_| is_new) {
+            register(&args, &github, webhook, &mut deployment).await?;
+        }
+        connect(webhook, &mut deployment).await
+    };
+    match finished.await {
+        Ok(profile) => conclude(&profile, &args, &github, &deployment),
+        Err(error) => {
+            terminal::complain(&error);
+            Ok(Exit::Incomplete)
+        }
+    }
+}
+
+/// Refuses settings that the service could not start with, but for those that are still to come.
+fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
+    let mut problems = Problems::default();
+    let is_to_come = |name: &str| name == OF_APP[3] || is_new && OF_APP.contains(&name);
+    for (name, why) in Checked::of(sources, Purpose::Service).problems.iter() {
+        if !is_to_come(name) {
+            problems.add(name, why);
+        }
+    }
+    let github = GitHub::from_settings(sources, &mut problems);
+    problems.finish(github).context("nothing was changed; `nitless setup --help` has the flags")
+}
+
+/// GitHub would refuse this only at the end of its own form.
+fn check_reach(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
+    let is_private = match webhook.host() {
+        Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_unspecified(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback() || ip.is_unique_local(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    ensure!(
+        !is_private || github.page([]).domain() != Some("github.com"),
+        "GitHub cannot reach {webhook}; give --url the address of a tunnel or a proxy in front of it"
+    );
+    Ok(())
+}
+
+fn needs(args: &Args) -> Needs {
+    let least = Needs::least();
+    if args.resolve_threads == Some(true) { least.resolving_threads() } else { least }
+}
+
+/// Has GitHub make the App, and stores it.
+async fn register(
+    args: &Args,
+    github: &GitHub,
+    webhook: Url,
+    deployment: &mut Deployment,
+) -> anyhow::Result<()> {
+    if let Some(code) = &args.code {
+        return convert(code, github, deployment).await.map(drop);
+    }
+    let visit = Visit::listen(args.port).await?;
+    let manifest = Manifest::new(args.app_name(), needs(args), webhook, visit.redirect());
+    let action = github.new_app_page(args.org.as_deref(), visit.state());
+    let page = visit.page();
+    terminal::print(&format!("Open this page to create the GitHub App: {page}\n"))?;
+    if terminal::is_attended() && !args.no_input {
+        // The address is printed, so nothing is lost where there is no browser.
+        std::thread::spawn(move || webbrowser::open(page.as_str()));
+    }
+    let finish = async |code: String| Ok(convert(&code, github, deployment).await?.install_page());
+    visit.serve(&action, &manifest, finish).await
+}
+
+async fn convert(
+    code: &str,
+    github: &GitHub,
+    deployment: &mut Deployment,
+) -> anyhow::Result<Profile> {
+    let created = github.create_app(code).await.map_err(|error| match error {
+        ForgeError::NotFound(_) => anyhow!("GitHub knows no such code; one works once, for an hour"),
+        error => anyhow!(error).context(format!("to try again within the hour, add --code {code}")),
+    })?;
+    let mut changes = Changes::default();
+    let (id, secret) = (created.profile.id.to_string(), created.webhook_secret.as_ref());
+    let values = [id.as_str(), created.private_key.expose(), "", secret.map_or("", Secret::expose)];
+    OF_APP.into_iter().zip(values).for_each(|(name, value)| changes.set(name, value));
+
+    if let Err(error) = deployment.store(&changes).await {
+        let mut rescue = tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
+        rescue.write_all(env_file::edit("", changes.iter())?.as_bytes())?;
+        let path = rescue.keep()?.1;
+        let store = deployment.command(&format!("config set --from {}", path.display()));
+        return Err(error.context(format!(
+            "the App was made but is not stored; run {store}, delete that file, and run this again"
+        )));
+    }
+    Ok(created.profile)
+}
+
+/// Points the App's webhook at the service, and gives both the same secret.
+async fn connect(webhook: Option<Url>, deployment: &mut Deployment) -> anyhow::Result<Profile> {
+    let (sources, mut problems) = (deployment.sources(), Problems::default());
+    let secret = WebhookSettings::read(&sources, &mut problems).secret;
+    let app = App::from_settings(&sources, &mut problems);
+    let app = problems.finish(app)?;
+    let profile = match app.profile().await {
+        Err(error @ (ForgeError::Unauthorized(_) | ForgeError::NotFound(_))) => {
+            bail!("the stored App is of no use, and --new-app replaces it: {error}")
+        }
+        profile => profile?,
+    };
+
+    let secret = secret.unwrap_or_else(|| {
+        Secret::new(format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()))
+    });
+    if sources.get("GITHUB_WEBHOOK_SECRET").is_none() {
+        let mut changes = Changes::default();
+        changes.set("GITHUB_WEBHOOK_SECRET", secret.expose());
+        deployment.store(&changes).await?;
+    }
+    let former = app.hook().await?.map(|hook| hook.url);
+    let url = webhook.or(former.clone()).context("the App has no webhook URL; give --url")?;
+    app.set_hook(&url, &secret).await.with_context(|| {
+        format!("cannot set the App's webhook; is it active at {}?", profile.settings_page(app.github()))
+    })?;
+    if let Some(former) = former.filter(|former| *former != url) {
+        terminal::warn(&format!("the App's webhooks no longer go to {former}"));
+    }
+    terminal::print(&format!("The App {} sends its webhooks to {url}.\n", profile.slug))?;
+    Ok(profile)
+}
+
+/// Says what is left for a person to do.
+fn conclude(
+    profile: &Profile,
+    args: &Args,
+    github: &GitHub,
+    deployment: &Deployment,
+) -> anyhow::Result<Exit> {
+    let mut steps = Vec::new();
+    // GitHub has no call that changes an App's permissions.
+    let (needs, page) = (needs(args), profile.settings_page(github));
+    let missing = needs.missing_permissions(&profile.permissions).join(", ");
+    let spare = needs.spare_permissions(&profile.permissions).join(", ");
+    if !missing.is_empty() {
+        steps.push(format!("Grant it {missing} at {page}/permissions"));
+    }
+    if !spare.is_empty() && args.resolve_threads.is_some() {
+        steps.push(format!("Take {spare} from it at {page}/permissions"));
+    }
+    steps.push(format!("Install it: {}", profile.install_page()));
+    if deployment.stack().is_none() {
+        steps.push(format!("Start {}", deployment.command("serve")));
+    }
+    steps.push(format!("Run {}", deployment.command("doctor")));
+    let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
+    let text = format!("Its key and the settings are in {deployment}.\n\nNext:\n{}", steps.concat());
+    terminal::print(&terminal::inert(&text))?;
+    Ok(Exit::Passed)
+}

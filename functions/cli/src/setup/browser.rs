@@ -1,0 +1,114 @@
+//! The browser's part in making an App: it carries the manifest to GitHub, and a code back.
+
+use std::collections::HashMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::Context;
+use askama::Template;
+use axum::Router;
+use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::get;
+use nitless_forge::github::Manifest;
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+use url::Url;
+use uuid::Uuid;
+
+/// GitHub gives the whole flow as long.
+const PATIENCE: Duration = Duration::from_hours(1);
+/// How long the browser has to take its last answer.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+#[derive(Template)]
+#[template(path = "setup.html")]
+struct Page<'a> {
+    action: &'a Url,
+    manifest: String,
+}
+
+/// A server on loopback that waits for one person's browser.
+pub(super) struct Visit {
+    listener: TcpListener,
+    address: SocketAddr,
+    /// Any site can send a browser here with the code of an App of its own. It cannot know this.
+    state: String,
+}
+
+impl Visit {
+    pub(super) async fn listen(port: u16) -> anyhow::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
+        Ok(Self { address: listener.local_addr()?, listener, state: Uuid::new_v4().simple().to_string() })
+    }
+
+    pub(super) fn state(&self) -> &str {
+        &self.state
+    }
+
+    /// Where the person starts.
+    pub(super) fn page(&self) -> Url {
+        self.url(&self.state)
+    }
+
+    /// Where GitHub sends them back to.
+    pub(super) fn redirect(&self) -> Url {
+        self.url("created")
+    }
+
+    fn url(&self, path: &str) -> Url {
+        format!("http://{}/{path}", self.address).parse().expect("an address and a word are a URL")
+    }
+
+    /// Serves until a code has come. `finish` takes it, and says where the browser goes next.
+    pub(super) async fn serve(
+        self,
+        action: &Url,
+        manifest: &Manifest,
+        finish: impl AsyncFnOnce(String) -> anyhow::Result<String>,
+    ) -> anyhow::Result<()> {
+        let page = Html(Page { action, manifest: serde_json::to_string(manifest)? }.render()?);
+        let (codes, mut arrived) = mpsc::channel(1);
+        let routes = Router::new().route(self.page().path(), get(page)).route(
+            self.redirect().path(),
+            get(async move |Query(query)| returned(query, &self.state, &codes).await),
+        );
+        let (stop, stopped) = oneshot::channel::<()>();
+        let server = axum::serve(self.listener, routes)
+            .with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
+        let server = tokio::spawn(server.into_future());
+
+        let code = timeout(PATIENCE, arrived.recv()).await.ok().flatten();
+        let (code, reply) = code.context("no browser came back from GitHub within an hour")?;
+        let outcome = finish(code).await;
+        // The browser may have left, and the App is stored all the same.
+        let _ = reply.send(match &outcome {
+            Ok(next) => Redirect::to(next).into_response(),
+            Err(_) => refusal(StatusCode::BAD_GATEWAY, "The terminal says what went wrong."),
+        });
+        drop((stop, arrived));
+        let _ = timeout(FAREWELL, server).await;
+        outcome.map(drop)
+    }
+}
+
+async fn returned(
+    mut query: HashMap<String, String>,
+    state: &str,
+    codes: &mpsc::Sender<(String, oneshot::Sender<Response>)>,
+) -> Response {
+    let is_ours = query.get("state").is_some_and(|it| it == state);
+    let Some(code) = query.remove("code").filter(|_| is_ours) else {
+        return refusal(StatusCode::FORBIDDEN, "This is not the set-up that the terminal began.");
+    };
+    let (reply, replied) = oneshot::channel();
+    let _ = codes.send((code, reply)).await;
+    replied.await.unwrap_or_else(|_| refusal(StatusCode::GONE, "This set-up has ended."))
+}
+
+fn refusal(status: StatusCode, why: &'static str) -> Response {
+    (status, why).into_response()
+}

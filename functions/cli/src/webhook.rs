@@ -1,0 +1,46 @@
+//! Sends a running service a webhook of our own.
+
+use std::time::Duration;
+
+use nitless_events::{OwnDelivery, PullRef};
+use nitless_settings::Secret;
+use reqwest::{Client, StatusCode, redirect};
+use url::Url;
+use uuid::Uuid;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A service's webhook endpoint.
+pub(crate) struct Endpoint {
+    client: Client,
+    url: Url,
+    secret: Secret,
+}
+
+impl Endpoint {
+    pub(crate) fn new(url: Url, secret: Secret) -> reqwest::Result<Self> {
+        let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
+        Ok(Self { client, url, secret })
+    }
+
+    /// The endpoint of the service at an address, which may name that route already.
+    pub(crate) fn below(mut service: Url) -> Url {
+        let root = service.path().trim_end_matches('/').trim_end_matches("/webhook").to_owned();
+        service.set_path(&format!("{root}/webhook"));
+        service
+    }
+
+    pub(crate) async fn rerun(&self, pull: &PullRef) -> reqwest::Result<StatusCode> {
+        self.send(OwnDelivery::rerun(&self.secret, &Uuid::new_v4().to_string(), pull)).await
+    }
+
+    pub(crate) async fn ping(&self) -> reqwest::Result<StatusCode> {
+        self.send(OwnDelivery::ping(&self.secret, &Uuid::new_v4().to_string())).await
+    }
+
+    async fn send(&self, OwnDelivery { headers, body }: OwnDelivery) -> reqwest::Result<StatusCode> {
+        let request = self.client.post(self.url.clone()).body(body);
+        let request = headers.into_iter().fold(request, |all, (name, value)| all.header(name, value));
+        Ok(request.send().await?.status())
+    }
+}

@@ -1,0 +1,102 @@
+//! What the App needs of GitHub, and the manifest that asks for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// How much of something an App may do, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// It may look.
+    Read,
+    /// It may change.
+    Write,
+    /// That, or a level that GitHub has added since. Nitless asks for none of these.
+    #[serde(other)]
+    Admin,
+}
+
+/// Levels by the name of the permission, such as `pull_requests`.
+pub type Permissions = BTreeMap<String, Level>;
+
+/// The permissions and the events that Nitless works with.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Needs {
+    /// Whoever installs the App spends its operator's budget, so this is false.
+    public: bool,
+    #[serde(rename = "default_permissions")]
+    permissions: Permissions,
+    #[serde(rename = "default_events")]
+    events: BTreeSet<String>,
+}
+
+impl Needs {
+    /// The least that will do.
+    pub fn least() -> Self {
+        serde_json::from_str(include_str!("../../../../../infra/github-app.json"))
+            .expect("the file is part of the build")
+    }
+
+    /// The same with what it takes to resolve threads, which also lets the App push.
+    #[must_use]
+    pub fn resolving_threads(mut self) -> Self {
+        self.permissions.insert("contents".into(), Level::Write);
+        self
+    }
+
+    /// Each permission that is needed and not granted, as in `checks: write`.
+    pub fn missing_permissions(&self, granted: &Permissions) -> Vec<String> {
+        beyond(&self.permissions, granted)
+    }
+
+    /// Each permission that is granted and not needed, likewise.
+    pub fn spare_permissions(&self, granted: &Permissions) -> Vec<String> {
+        beyond(granted, &self.permissions)
+    }
+
+    /// Each event that is needed and not subscribed to. An App that may write checks gets their
+    /// events whether or not it lists them.
+    pub fn missing_events(&self, subscribed: &BTreeSet<String>) -> Vec<String> {
+        let missing = self.events.difference(subscribed);
+        missing.filter(|event| !event.starts_with("check_")).cloned().collect()
+    }
+}
+
+fn beyond(these: &Permissions, those: &Permissions) -> Vec<String> {
+    let describe = |(name, level): (&String, &Level)| format!("{name}: {level:?}").to_lowercase();
+    these.iter().filter(|(name, level)| those.get(*name) < Some(level)).map(describe).collect()
+}
+
+/// What a browser posts to GitHub to have an App made.
+#[derive(Debug, Clone, Serialize)]
+pub struct Manifest {
+    name: String,
+    url: Url,
+    description: &'static str,
+    hook_attributes: HookAttributes,
+    redirect_url: Url,
+    #[serde(flatten)]
+    needs: Needs,
+}
+
+#[derive(Debug, Clone, Serialize)]
+struct HookAttributes {
+    url: Url,
+    active: bool,
+}
+
+impl Manifest {
+    /// An App whose webhooks go to `webhook`. GitHub sends the browser on to `redirect` with a code.
+    pub fn new(name: String, needs: Needs, webhook: Url, redirect: Url) -> Self {
+        Self {
+            name,
+            url: webhook.join(".").expect("an HTTP URL is a base"),
+            description: "Reviews pull requests.",
+            hook_attributes: HookAttributes { url: webhook, active: true },
+            redirect_url: redirect,
+            needs,
+        }
+    }
+}

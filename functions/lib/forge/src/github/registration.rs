@@ -1,0 +1,141 @@
+//! How an App is registered: making one, and reading and changing what GitHub has of it.
+
+use std::collections::BTreeSet;
+
+use nitless_settings::Secret;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::transport::{Effect, Request};
+use super::{App, GitHub, Permissions};
+use crate::{ForgeError, Result};
+
+/// An App, as GitHub describes it.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Profile {
+    /// The App ID.
+    pub id: u64,
+    /// Its name in addresses and mentions.
+    pub slug: String,
+    /// What it asks of an installation.
+    pub permissions: Permissions,
+    /// The webhooks that it has subscribed to.
+    pub events: BTreeSet<String>,
+    html_url: Url,
+    owner: Owner,
+}
+
+/// An enterprise has neither field.
+#[derive(Debug, Clone, Deserialize)]
+struct Owner {
+    login: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+impl Profile {
+    /// Where someone chooses the repositories to install it on.
+    pub fn install_page(&self) -> String {
+        format!("{}/installations/new", self.html_url)
+    }
+
+    /// Where its owner changes it.
+    pub fn settings_page(&self, github: &GitHub) -> Url {
+        let is_organisation = self.owner.kind.as_deref() == Some("Organization");
+        github.apps_page(self.owner.login.as_deref().filter(|_| is_organisation), &self.slug)
+    }
+}
+
+/// An App that has just been made. GitHub hands out these secrets once.
+#[derive(Debug)]
+pub struct Created {
+    /// The App.
+    pub profile: Profile,
+    /// Its private key, as PEM.
+    pub private_key: Secret,
+    /// What its webhooks are signed with, if GitHub has chosen anything.
+    pub webhook_secret: Option<Secret>,
+}
+
+/// How an App's webhooks are sent.
+#[derive(Debug, Clone)]
+pub struct Hook {
+    /// Where to.
+    pub url: Url,
+    /// Whether GitHub has a secret to sign them with.
+    pub is_signed: bool,
+    /// Whether GitHub checks the certificate of that address.
+    pub verifies_tls: bool,
+}
+
+impl GitHub {
+    /// Where a browser posts a [`Manifest`](super::Manifest), for an organisation or else for whoever
+    /// is signed in. `state` comes back with the code.
+    pub fn new_app_page(&self, organisation: Option<&str>, state: &str) -> Url {
+        let mut url = self.apps_page(organisation, "new");
+        url.query_pairs_mut().append_pair("state", state);
+        url
+    }
+
+    fn apps_page(&self, organisation: Option<&str>, last: &str) -> Url {
+        let owner = organisation.into_iter().flat_map(|name| ["organizations", name]);
+        self.page(owner.chain(["settings", "apps", last]))
+    }
+
+    /// Exchanges the code of a manifest for its App. A code works once, and for an hour.
+    pub async fn create_app(&self, code: &str) -> Result<Created> {
+        #[derive(Deserialize)]
+        struct Secrets {
+            pem: String,
+            webhook_secret: Option<String>,
+        }
+        let url = self.transport.root().join(["app-manifests", code, "conversions"]);
+        let request = Request::new(Method::POST, url, Effect::Create);
+        let reply = self.transport.send(&request, None, &*self.interval).await?;
+        let Secrets { pem, webhook_secret } = request.parse(&reply)?;
+        Ok(Created {
+            profile: request.parse(&reply)?,
+            private_key: Secret::new(pem),
+            webhook_secret: webhook_secret.map(Secret::new),
+        })
+    }
+}
+
+impl App {
+    /// What GitHub has of the App.
+    pub async fn profile(&self) -> Result<Profile> {
+        self.call(&Request::get(self.url(["app"]))).await
+    }
+
+    /// How its webhooks are sent, unless it has none.
+    pub async fn hook(&self) -> Result<Option<Hook>> {
+        #[derive(Deserialize)]
+        struct Config {
+            url: Option<String>,
+            secret: Option<String>,
+            /// `0` or `1`, as a number or as text.
+            #[serde(default)]
+            insecure_ssl: serde_json::Value,
+        }
+        let config = self.call(&Request::get(self.url(["app", "hook", "config"]))).await;
+        let Config { url, secret, insecure_ssl } = match config {
+            // A wrong App ID gives a 404 too.
+            Err(ForgeError::NotFound(_)) => return self.profile().await.map(|_| None),
+            config => config?,
+        };
+        Ok(url.and_then(|url| url.parse().ok()).map(|url| Hook {
+            url,
+            is_signed: secret.is_some(),
+            verifies_tls: insecure_ssl != "1" && insecure_ssl != 1,
+        }))
+    }
+
+    /// Has its webhooks sent to an address, as JSON that is signed with a secret.
+    pub async fn set_hook(&self, url: &Url, secret: &Secret) -> Result<()> {
+        let config = json!({"url": url, "secret": secret.expose(), "content_type": "json"});
+        let request = Request::new(Method::PATCH, self.url(["app", "hook", "config"]), Effect::Edit);
+        self.send(&request.json(&config), None).await.map(drop)
+    }
+}

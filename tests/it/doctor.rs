@@ -1,0 +1,244 @@
+//! `nitless doctor` beside a real `nitless serve`. Each test plants faults, one at a time.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use jiff::{SignedDuration, Timestamp};
+use nitless_sqlite::Database;
+use nitless_store::{Action, Condition, Content, Key, Store};
+use nitless_tests::cli::{Nitless, Run};
+use nitless_tests::github::{Level, Registration, keys};
+use nitless_tests::model::{KEY, MODEL, Quirks, Reply, ScriptedModel, Stage};
+use nitless_tests::operator::pass_probes;
+use nitless_tests::serve::Server;
+use nitless_tests::shop::Shop;
+use nitless_tests::webhook::Delivery;
+use serde_json::json;
+
+/// A deployment with nothing wrong.
+struct Patient {
+    shop: Shop,
+    user: Nitless,
+    server: Server,
+}
+
+impl Patient {
+    async fn new() -> Self {
+        let shop = Shop::open();
+        pass_probes(&shop.model);
+        let user = Nitless::default().envs(shop.settings());
+        let server = Server::start(&user).await;
+        shop.github.set_webhook_url(&server.url("/webhook"));
+        Self { shop, user, server }
+    }
+
+    /// Runs it with some settings changed.
+    async fn examine(&self, settings: &[(&str, &str)]) -> Run {
+        let data = Server::data(&self.user);
+        let doctor = Nitless::default().envs(self.shop.settings()).envs(settings.iter().copied());
+        doctor.run(&["doctor", "--data", data.to_str().expect("a plain path")]).await
+    }
+}
+
+/// Asserts that the first line which is no tick is this one, that its fix has some words, and that
+/// the exit status agrees with its mark.
+#[track_caller]
+pub(crate) fn assert_names(run: &Run, [start, cause, fix]: [&str; 3]) {
+    let mut lines = run.stdout.lines().skip_while(|line| line.starts_with('✓'));
+    let (line, next) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+    assert!(line.starts_with(start) && line.contains(cause) && next.contains(fix), "{}", run.stdout);
+    assert_eq!(run.status, if start.starts_with('✗') { 3 } else { 0 }, "{}", run.stdout);
+    assert!(!format!("{run:?}").contains(KEY));
+}
+
+#[tokio::test]
+async fn a_sound_deployment_is_all_ticks_and_one_that_was_never_set_up_has_none() {
+    let patient = Patient::new().await;
+    let runs = [patient.examine(&[]).await, Nitless::default().run(&["doctor"]).await];
+    assert_eq!(runs.each_ref().map(|run| run.status), [0, 3]);
+    let shown = runs.map(|run| run.stdout + &run.stderr).join("\n");
+    let [asked, answered] = patient.shop.model.calls_to(Stage::Probe).try_into().unwrap();
+    assert!(asked.offers_tools() && answered.parameters["response_format"]["type"] == "json_schema");
+    insta::with_settings!({filters => [(r":\d{4,5}\b", ":PORT"), (r"\S*/\.tmp\w+", "~")]}, {
+        insta::assert_snapshot!(format!("{shown}\n{}\n\n{}", asked.system, asked.user));
+    });
+}
+
+#[tokio::test]
+async fn wrong_settings_and_a_file_that_all_can_read() {
+    let patient = Patient::new().await;
+    for (setting, expected) in [
+        (("AI_TIMEOUT", "soon"), ["✗ Settings", "`soon` is not a duration", "config set AI_TIMEOUT`"]),
+        (("GITHUB_WEBHOOK_SECRET", ""), ["✗ Settings", "SECRET is required", "`nitless setup`"]),
+        (("AI_MODELS", ""), ["! Settings", "is not a model that Nitless knows", ""]),
+        (
+            ("REVIEW_OVERRIDES", "acme/*: {AI_PROVIDER: openai}"),
+            ["✗ Settings", "AI_API_KEY for acme/* is required", "config set REVIEW_OVERRIDES`"],
+        ),
+    ] {
+        assert_names(&patient.examine(&[setting]).await, expected);
+    }
+
+    let file = patient.user.home().join("my.env");
+    fs::write(&file, "GITHUB_TOKEN=hunter2").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
+    let run = patient.user.run(&["doctor", "--env-file", "my.env"]).await;
+    assert_names(&run, ["✗ Settings", "every user can read it", "chmod 600 my.env"]);
+}
+
+#[tokio::test]
+async fn a_key_an_id_or_a_clock_that_github_refuses() {
+    let (patient, stranger) = (Patient::new().await, keys::generate());
+    for (setting, cause, fix) in [
+        (("GITHUB_PRIVATE_KEY", stranger.pkcs1.as_str()), "answered 401", "not this App's"),
+        (("GITHUB_APP_ID", "7"), "answered 404", "correct GITHUB_APP_ID"),
+        (("GITHUB_API_URL", "http://127.0.0.1:1"), "cannot connect", "GITHUB_API_URL"),
+    ] {
+        let run = patient.examine(&[setting]).await;
+        assert_names(&run, ["✗ App", cause, fix]);
+        assert!(run.stdout.contains("- Permissions") && run.stdout.contains("✓ Model"), "{run:#?}");
+    }
+    patient.shop.github.skew_clock(-300);
+    assert_names(&patient.examine(&[]).await, ["✗ App", "claim", "clock"]);
+}
+
+#[tokio::test]
+async fn an_app_that_is_registered_wrongly() {
+    type Plant = fn(&mut Registration);
+    let patient = Patient::new().await;
+    let (github, sound) = (&patient.shop.github, patient.shop.github.app());
+    let faults: [(Plant, _); 8] = [
+        (
+            |app| app.permissions.extend([("checks".into(), Level::Read)]),
+            ["✗ Permissions", "lacks checks: write", "/settings/apps/nitless/permissions"],
+        ),
+        (
+            |app| app.permissions.extend([("secrets".into(), Level::Read)]),
+            ["! Permissions", "no use for secrets: read", "remove that"],
+        ),
+        (|app| app.events.retain(|it| it != "status"), ["✗ Events", "not sent status", "subscribe"]),
+        (|app| app.webhook_url = None, ["✗ Webhook", "has no webhook", "make it active"]),
+        (|app| app.webhook_secret = None, ["✗ Webhook", "does not sign", "`nitless setup`"]),
+        (|app| app.verifies_tls = false, ["! Webhook", "certificate", "enable SSL verification"]),
+        (
+            |app| app.webhook_url = Some("http://127.0.0.1:1/webhook".into()),
+            ["✗ Webhook", "cannot be reached", "start `nitless serve`"],
+        ),
+        (
+            |app| app.webhook_url = app.webhook_url.take().map(|url| url + "s"),
+            ["✗ Webhook", "answers 404", "`nitless setup --url URL`"],
+        ),
+    ];
+    for (plant, expected) in faults {
+        github.change_app(plant);
+        assert_names(&patient.examine(&[]).await, expected);
+        github.change_app(|app| *app = sound.clone());
+    }
+    let run = patient.examine(&[("GITHUB_WEBHOOK_SECRET", "another")]).await;
+    assert_names(&run, ["✗ Webhook", "has another secret", "start `nitless serve`"]);
+}
+
+#[tokio::test]
+async fn an_installation_that_lags_is_suspended_or_is_gone() {
+    let patient = Patient::new().await;
+    let github = &patient.shop.github;
+    github.revoke("issues");
+    assert_names(&patient.examine(&[]).await, ["✗ Installation", "not accepted issues: write", "accept"]);
+    github.suspend();
+    assert_names(&patient.examine(&[]).await, ["✗ Installation", "is suspended", "unsuspend"]);
+    github.uninstall();
+    assert_names(&patient.examine(&[]).await, ["✗ Installation", "nowhere", "/installations/new"]);
+}
+
+#[tokio::test]
+async fn deliveries_that_failed_count_until_they_arrive() {
+    let patient = Patient::new().await;
+    let github = &patient.shop.github;
+    let record = |event, id, status| github.record_delivery(&Delivery::signed(event, id, ""), status);
+    github.skew_clock(-2 * 24 * 3600);
+    record("status", "old", 500);
+    github.skew_clock(0);
+    record("ping", "first", 503);
+    assert!(patient.examine(&[]).await.stdout.contains("✓ Deliveries"));
+
+    record("status", "a", 401);
+    assert_names(&patient.examine(&[]).await, ["✗ Deliveries", "1 webhook did not", "another secret"]);
+    record("status", "b", 0);
+    assert_names(&patient.examine(&[]).await, ["✗ Deliveries", "got no answer", "/advanced"]);
+    record("status", "b", 202);
+    assert_names(&patient.examine(&[]).await, ["! Deliveries", "1 webhook did not", "by itself"]);
+    record("status", "a", 202);
+    assert!(patient.examine(&[]).await.stdout.contains("none has failed in the last day, and 2 arrived"));
+}
+
+/// A record whose timer ran out an hour ago.
+pub(crate) fn overdue() -> Vec<Action> {
+    let due_at = Some(Timestamp::now() - SignedDuration::from_hours(1));
+    vec![Action::put(Key::new("planted", "timer"), Content { due_at, ..Content::new("") }, Condition::Any)]
+}
+
+#[tokio::test]
+async fn a_database_that_is_missing_stuck_or_spoilt() {
+    let patient = Patient::new().await;
+    let (folder, server) = (patient.user.home().join("other"), &patient.server);
+    let examine = async || patient.user.run(&["doctor", "--data", "other"]).await;
+    assert_names(&examine().await, ["! Database", "there is no other/nitless.db", "--data"]);
+    assert!(!folder.exists() && !server.log().contains("ERROR"));
+
+    fs::create_dir(&folder).unwrap();
+    let file = folder.join("nitless.db");
+    let database = Database::open(&file).unwrap();
+    let sql = "INSERT INTO dead_letters VALUES ('events', 'poison', 9e15)";
+    rusqlite::Connection::open(&file).unwrap().execute(sql, []).unwrap();
+    assert_names(&examine().await, ["! Dead letters", "gave up on 1 message", "`nitless rerun`"]);
+    database.write(overdue()).await.unwrap();
+    assert_names(&examine().await, ["✗ Database", "has been waiting since", "read its log"]);
+    drop(database);
+    fs::write(&file, "not a database, however long it goes on").unwrap();
+    assert_names(&examine().await, ["✗ Database", "not a database", "restore the file"]);
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_review_or_cannot_look_code_up() {
+    let patient = Patient::new().await;
+    for (reply, expected) in [
+        (Reply::spend_limit(), ["✗ Model", "failed", "add credit"]),
+        (Reply::rate_limit(), ["✗ Model", "failed", "rate limit"]),
+        (Reply::outage(), ["✗ Model", "failed", "provider's status"]),
+        (Reply::all_reasoning(), ["✗ Model", "cut at the output limit", "max-output-tokens"]),
+        (Reply::text("Hello!"), ["✗ Model", "did not answer in the JSON", "keep to a schema"]),
+        (Reply::json(&json!({"word": "guess"})), ["! Model", "made no use of a tool", "without looking"]),
+    ] {
+        patient.shop.model.always(Stage::Probe, reply);
+        assert_names(&patient.examine(&[]).await, expected);
+    }
+    let run = patient.examine(&[("AI_API_KEY", "wrong")]).await;
+    assert_names(&run, ["✗ Model", "401", "correct its key"]);
+
+    let models = &[MODEL, "second"];
+    let other = ScriptedModel::start_with(Quirks { refuses: &["tools"], models, ..Quirks::default() });
+    other.always(Stage::Probe, Reply::json(&json!({"word": ""})));
+    let run = patient.examine(&[("AI_BASE_URL", other.url())]).await;
+    assert_names(&run, ["! Model", "is served without tools", "without looking"]);
+    let run = patient.examine(&[("AI_BASE_URL", other.url()), ("AI_MODEL", "")]).await;
+    assert_names(&run, ["✗ Model", "the server lists 2 models", "config set"]);
+}
+
+#[tokio::test]
+async fn every_model_is_tried_by_itself_and_once() {
+    let patient = Patient::new().await;
+    let run = patient
+        .examine(&[
+            ("AI_FALLBACK_BASE_URL", "http://127.0.0.1:1/v1"),
+            ("AI_FALLBACK_MODEL", MODEL),
+            ("REVIEW_OVERRIDES", "acme/site: {REVIEW_MAX_AI_CALLS: 2}"),
+            ("REVIEW_OVERRIDE_KEYS", "acme/bank: {AI_API_KEY: wrong}"),
+        ])
+        .await;
+    let lines = run.stdout.lines().filter(|line| line.contains(" Model "));
+    let lines: Vec<_> = lines.filter_map(|line| Some(line.split_once(',')?.0)).collect();
+    assert_eq!(
+        lines,
+        ["✓ Model        the reviewer", "✗ Model        the fallback", "✗ Model        the reviewer for acme/bank"]
+    );
+}

@@ -1,0 +1,204 @@
+//! `nitless setup` for `nitless serve`, against the fake GitHub.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use nitless_tests::cli::Nitless;
+use nitless_tests::github::{Level, keys};
+use nitless_tests::model::{KEY, MODEL};
+use nitless_tests::operator::{ON_TERMINAL, Talk, create_and_install, submit};
+use nitless_tests::serve::Server;
+use nitless_tests::shop::{REVIEWED, Shop};
+use nitless_tests::workspace;
+use reqwest::redirect::Policy;
+
+const FILE: &str = ".config/nitless/settings.env";
+const ADDRESS: &str = "http://127.0.0.1:1/nitless";
+
+/// A GitHub with no App yet, and someone with a model's key in a file.
+struct Newcomer {
+    shop: Shop,
+    user: Nitless,
+}
+
+impl Newcomer {
+    fn new() -> Self {
+        let (shop, user) = (Shop::open(), Nitless::default());
+        shop.github.change_app(|app| app.exists = false);
+        fs::write(user.home().join("key"), format!("\u{feff}{KEY}\r\n")).expect("a new file");
+        Self { shop, user }
+    }
+
+    fn start(&self, more: &[&str]) -> Talk {
+        let (model, github) = (self.shop.model.url(), self.shop.github.api_url());
+        let flags = ["setup", "--base-url", model, "--model", MODEL, "--key-file", "key"];
+        let place = ["--github-api-url", &github, "--url", ADDRESS];
+        let patience = ["--set=GITHUB_WRITE_MIN_INTERVAL=0", "--set=HTTP_REQUEST_TIMEOUT=2m"];
+        Talk::start(self.user.command(&[&flags[..], &place, &patience, more].concat()))
+    }
+
+    /// Goes through all of it, and gives what was printed.
+    async fn set_up(&self, more: &[&str]) -> String {
+        let mut talk = self.start(more);
+        create_and_install(&talk.page().await).await;
+        let (status, said) = talk.end().await;
+        assert_eq!(status, 0, "{said}");
+        said
+    }
+
+    fn stored(&self) -> String {
+        fs::read_to_string(self.user.home().join(FILE)).unwrap_or_default()
+    }
+}
+
+fn browser_that_stops() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().redirect(Policy::none()).build().expect("an HTTP client")
+}
+
+#[tokio::test]
+async fn flags_alone_lead_to_a_private_app_and_a_server_that_reviews() {
+    let newcomer = Newcomer::new();
+    let Newcomer { shop, user } = &newcomer;
+    assert!(user.run(&["serve"]).await.refusal().contains("`nitless setup`"));
+    let said = newcomer.set_up(&["--org", "acme", "--approve", "writers"]).await;
+
+    let app = shop.github.app();
+    assert_eq!((app.is_public, app.organisation.as_deref()), (false, Some("acme")));
+    assert_eq!(app.webhook_url, Some(format!("{ADDRESS}/webhook")));
+    assert_eq!(app.permissions["contents"], Level::Read);
+    assert!(said.contains("/apps/nitless/installations/new"), "{said}");
+    for secret in [KEY, &app.webhook_secret.unwrap(), "PRIVATE KEY"] {
+        assert!(!said.contains(secret) && newcomer.stored().contains(secret), "{said}");
+    }
+    assert!(newcomer.stored().contains("REVIEW_APPROVE=writers\n"));
+    assert_eq!(fs::metadata(user.home().join(FILE)).unwrap().permissions().mode() & 0o777, 0o600);
+
+    let server = Server::start(user).await;
+    let before = newcomer.stored();
+    let again = user.run(&["setup", "--url", &server.url("/webhook/")]).await;
+    assert!(again.status == 0 && again.stderr.contains("no longer go to"), "{again:#?}");
+    assert_eq!((shop.github.app().made, newcomer.stored()), (1, before));
+    assert_eq!(shop.github.deliver(shop.pull.webhook("opened"), &browser_that_stops()).await, 202);
+    assert_eq!(shop.concluded().await, REVIEWED);
+}
+
+#[tokio::test]
+async fn at_a_terminal_it_asks_for_all_that_it_needs() {
+    let Newcomer { shop, user } = Newcomer::new();
+    let [python, script @ ..] = ON_TERMINAL;
+    let (user, nitless) = (user.program(python).env("BROWSER", "true"), workspace::binary("nitless"));
+    let mut talk = Talk::start(user.command(&[&script[..], &[nitless.to_str().unwrap(), "setup"]].concat()));
+    for (question, keys) in [
+        ("What is to be set up", "j\n"),
+        ("Who serves the model", "k\n"),
+        ("The root of its API", &format!("{}\n", shop.model.url())),
+        ("The model's name", &format!("{MODEL}\n")),
+        ("Its key", &format!("{KEY}\n")),
+        ("may it approve", "j\n"),
+        ("May it resolve", "y"),
+        ("GitHub's API", &format!("{}\n", shop.github.api_url())),
+        ("The organisation", "\n"),
+        ("The public address", &format!("{ADDRESS}\n")),
+    ] {
+        talk.answer(question, keys).await;
+    }
+    create_and_install(&talk.page().await).await;
+    let (status, said) = talk.end().await;
+
+    assert!(status == 0 && !said.contains(KEY), "{said}");
+    let app = shop.github.app();
+    assert_eq!((app.organisation, app.permissions["contents"]), (None, Level::Write));
+    let stored = fs::read_to_string(user.home().join(FILE)).unwrap();
+    assert!(stored.contains("REVIEW_APPROVE=writers") && stored.contains(KEY));
+}
+
+#[tokio::test]
+async fn a_second_run_mends_the_webhook_and_says_what_only_a_person_can_change() {
+    let newcomer = Newcomer::new();
+    let Newcomer { shop, user } = &newcomer;
+    shop.github.change_app(|app| app.is_given_secret = false);
+    newcomer.set_up(&["--org=acme"]).await;
+    let secret = shop.github.app().webhook_secret.expect("a secret of our own making");
+    assert!(secret.len() >= 32 && newcomer.stored().contains(&secret));
+
+    shop.github.change_app(|app| app.webhook_secret = Some("another".into()));
+    let run = user.run(&["setup", "--resolve-threads"]).await;
+    assert_eq!((run.status, shop.github.app().webhook_secret), (0, Some(secret)), "{run:#?}");
+    let step = "Grant it contents: write at http://127.0.0.1:";
+    let page = "/organizations/acme/settings/apps/nitless/permissions";
+    assert!(run.stdout.contains(step) && run.stdout.contains(page), "{run:#?}");
+
+    shop.github.change_app(|app| app.exists = false);
+    let run = user.run(&["setup"]).await;
+    assert!(run.status == 3 && run.stderr.contains("--new-app"), "{run:#?}");
+    newcomer.set_up(&["--new-app"]).await;
+    assert_eq!(shop.github.app().made, 2);
+}
+
+#[tokio::test]
+async fn another_server_never_gets_the_former_ones_key() {
+    let newcomer = Newcomer::new();
+    newcomer.set_up(&[]).await;
+
+    let run = newcomer.user.run(&["setup", "--provider=anthropic", "--model=claude-opus-5"]).await;
+    assert!(run.refusal().contains("AI_API_KEY: is required for anthropic"), "{run:#?}");
+    assert!(newcomer.stored().contains(KEY));
+    let run = newcomer.user.run(&["setup", "--provider=ollama", "--model=small"]).await;
+    assert_eq!(run.status, 0, "{run:#?}");
+    assert!(!newcomer.stored().contains(KEY) && !newcomer.stored().contains("AI_BASE_URL"));
+}
+
+#[tokio::test]
+async fn what_cannot_work_is_refused_before_anything_is_made_or_written() {
+    let newcomer = Newcomer::new();
+    let ollama = ["--provider=ollama", "--model=small"];
+    for (flags, why) in [
+        (&["--url=https://nitless.example"][..], "AI_BASE_URL: is required"),
+        (&ollama, "give --stack NAME"),
+        (&[ollama[0], "--url=http://localhost:8080"], "GitHub cannot reach http://localhost:8080/webhook"),
+        (&[ollama[0], "--set=AI_TIMEOUT=soon"], "`soon` is not a duration"),
+        (&["--set=AI_MODLE=m"], "did you mean AI_MODEL?"),
+        (&["--key-file=hunter2"], "cannot read the file that --key-file names"),
+    ] {
+        let run = newcomer.user.run(&[&["setup"], flags].concat()).await;
+        assert!(run.refusal().contains(why) && !run.stderr.contains("hunter2"), "{run:#?}");
+    }
+    assert_eq!(newcomer.stored(), "");
+}
+
+#[tokio::test]
+async fn a_code_counts_only_with_our_state_and_can_be_brought_by_hand() {
+    let newcomer = Newcomer::new();
+    let (mut talk, browser) = (newcomer.start(&[]), browser_that_stops());
+    let answer = submit(&browser, &talk.page().await).await;
+    let back = answer.headers()["location"].to_str().unwrap().replace("state=", "state=0");
+    assert_eq!(browser.get(back).send().await.unwrap().status(), 403);
+    drop(talk);
+    assert!(!newcomer.stored().contains("GITHUB_APP_ID"));
+
+    let (status, said) = newcomer.start(&["--code=0000"]).end().await;
+    assert!(status == 3 && said.contains("no such code"), "{said}");
+    let code = newcomer.shop.github.app().code.unwrap();
+    let (status, said) = newcomer.start(&["--code", &code]).end().await;
+    assert!(status == 0 && newcomer.stored().contains("GITHUB_APP_ID"), "{said}");
+}
+
+#[tokio::test]
+async fn a_key_that_cannot_be_stored_is_not_lost() {
+    let Newcomer { shop, user } = Newcomer::new();
+    let home = user.home().to_owned();
+    let newcomer = Newcomer { shop, user: user.env("TMPDIR", &home) };
+    let mut talk = newcomer.start(&[]);
+    let (page, settings) = (talk.page().await, newcomer.stored());
+    fs::write(home.join(FILE), "an editor has spoilt this").unwrap();
+    let browser = reqwest::Client::builder().no_proxy().build().unwrap();
+    assert_eq!(submit(&browser, &page).await.status(), 502);
+    let (status, said) = talk.end().await;
+    assert_eq!(status, 3, "{said}");
+
+    fs::write(home.join(FILE), settings).unwrap();
+    let advice: Vec<_> = said.split_once("run `nitless ").unwrap().1.split([' ', '`']).take(4).collect();
+    assert_eq!(newcomer.user.run(&advice).await.status, 0, "{said}");
+    assert!(newcomer.stored().contains(keys::app().pkcs1.trim()));
+    assert_eq!(newcomer.user.run(&["setup"]).await.status, 0);
+}

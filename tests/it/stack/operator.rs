@@ -1,0 +1,170 @@
+//! `nitless setup`, `config` and `doctor` on a stack.
+
+use aws_sdk_ssm::types::ParameterType;
+use nitless_aws::DynamoStore;
+use nitless_store::Store;
+use nitless_tests::aws::Stack;
+use nitless_tests::cli::{Nitless, Run};
+use nitless_tests::model::{KEY, MODEL};
+use nitless_tests::operator::{Talk, create_and_install, pass_probes};
+use nitless_tests::shop::{REVIEWED, Shop};
+use nitless_tests::wait::eventually;
+use serde_json::json;
+
+use crate::doctor::{assert_names, overdue};
+
+struct Operator {
+    shop: Shop,
+    stack: Stack,
+    user: Nitless,
+}
+
+impl Operator {
+    async fn run(&self, args: &[&str]) -> Run {
+        self.user.run(&[args, &["--stack", "nitless"]].concat()).await
+    }
+
+    /// Doctor's lines, but for the doubt that a model on loopback always raises.
+    async fn examine(&self) -> Run {
+        let mut run = self.run(&["doctor"]).await;
+        let lines = run.stdout.split_inclusive('\n');
+        run.stdout = lines.filter(|it| !it.contains("loopback") && !it.contains("the internet")).collect();
+        run
+    }
+}
+
+/// One story, since each deployment is slow.
+#[tokio::test]
+async fn from_a_new_stack_to_a_review_and_through_each_fault_that_only_a_stack_has() {
+    let (shop, stack) = (Shop::open(), Stack::deploy().await);
+    shop.github.change_app(|app| app.exists = false);
+    pass_probes(&shop.model);
+    // What is set for the command line is none of the stack's business.
+    let user = Nitless::default().envs(stack.ministack.operator()).env("AI_TIMEOUT", "soon");
+    let operator = Operator { shop, stack, user };
+
+    before_setup(&operator).await;
+    set_up(&operator).await;
+    change_settings(&operator).await;
+    misplace_settings(&operator).await;
+    break_resources(&operator).await;
+}
+
+async fn before_setup(operator @ Operator { shop, stack, user }: &Operator) {
+    let run = user.run(&["doctor", "--stack", "other"]).await;
+    assert!(run.refusal().contains("no Nitless stack `other` in us-east-1"), "{run:#?}");
+    let setup = "`nitless setup --stack nitless`";
+    assert_names(&operator.examine().await, ["✗ Settings", "is required", setup]);
+
+    let answer = stack.invoke("Ingress", &shop.pull.webhook("opened").gateway_event()).await;
+    assert!(answer["statusCode"] == 503 && answer["body"].to_string().contains(setup), "{answer}");
+    let look = json!({"version": 1, "id": "timer", "about": "deliveries"}).to_string();
+    let answer = stack.invoke("Control", &json!({"Records": [{"messageId": "1", "body": look}]})).await;
+    assert_eq!(answer["batchItemFailures"], json!([]), "the sweep's look would become a dead letter");
+}
+
+async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
+    std::fs::write(user.home().join("key"), KEY).expect("a new file");
+    let model = ["--base-url", shop.model.url(), "--model", MODEL, "--key-file=key"];
+    let rest = ["--github-api-url", &shop.github.api_url(), "--set=AI_MODELS={scripted-model: {}}"];
+    let mut talk = Talk::start(user.command(&[&["setup", "--stack=nitless"][..], &model, &rest].concat()));
+    create_and_install(&talk.page().await).await;
+    let (status, said) = talk.end().await;
+    assert_eq!(status, 0, "{said}");
+    assert_eq!(
+        stack.stored().await.join(" "),
+        "control/GITHUB_PRIVATE_KEY* ingress/GITHUB_WEBHOOK_SECRET* review/AI_API_KEY* settings/AI_BASE_URL \
+         settings/AI_MODEL settings/AI_MODELS settings/GITHUB_API_URL settings/GITHUB_APP_ID"
+    );
+
+    let stranger = shop.pull.webhook("opened").gateway_event();
+    let has_secret = async || (stack.invoke("Ingress", &stranger).await["statusCode"] == 401).then_some(());
+    eventually("ingress has the secret", has_secret).await;
+    let run = operator.run(&["doctor"]).await;
+    assert_names(&run, ["! Settings", "a model is on loopback", "the internet"]);
+    assert_eq!(run.stdout.matches('✓').count(), 11, "{}", run.stdout);
+    assert_eq!(shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await, 202);
+    assert_eq!(shop.concluded().await, REVIEWED);
+    assert_eq!(operator.run(&["rerun", "--dry-run"]).await.stdout, "acme/shop#1\tdid not succeed\n");
+}
+
+async fn change_settings(operator @ Operator { stack, .. }: &Operator) {
+    let before = stack.stored().await;
+    for (args, why) in [
+        (&["set", "REVIEW_APPROVE=writers", "AI_TIMEOUT=soon"][..], "`soon` is not a duration"),
+        (&["set", "AI_BASE_URL=http://127.0.0.1:1"], "AI_API_KEY: was stored for another server"),
+        (&["set", "NITLESS_CACHE_DIR=/tmp"], "is of no use to a stack"),
+        (&["set", "MENTION_TRIGGER", &"x".repeat(9000)], "over SSM's limit"),
+        (&["unset", "GITHUB_WEBHOOK_SECRET"], "GITHUB_WEBHOOK_SECRET: is required"),
+        (&["--env-file=/dev/null"], "--from FILE"),
+    ] {
+        let run = operator.run(&[&["config"], args].concat()).await;
+        assert!(run.refusal().contains(why), "{run:#?}");
+    }
+    assert_eq!(stack.stored().await, before);
+
+    assert_eq!(operator.run(&["config", "set", "LOG_LEVEL", "debug"]).await.status, 0);
+    let added = stack.stored().await.into_iter().filter(|path| !before.contains(path));
+    assert_eq!(added.collect::<Vec<_>>(), ["ingress/LOG_LEVEL", "settings/LOG_LEVEL"]);
+    let listing = operator.run(&["config"]).await;
+    assert!(listing.status == 0 && listing.stdout.contains("debug  (from SSM /nitless/"), "{listing:#?}");
+    assert_eq!(operator.run(&["config", "unset", "LOG_LEVEL"]).await.status, 0);
+    assert_eq!(stack.stored().await, before);
+}
+
+/// Each fault is mended by the command that doctor gives for it.
+async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
+    let before = stack.stored().await;
+    for (path, kind, cause) in [
+        ("settings/AI_API_KEY", ParameterType::SecureString, "belongs in /nitless/review"),
+        ("review/AI_API_KEY", ParameterType::String, "is not encrypted"),
+        ("settings/AI_MODLE", ParameterType::String, "is no setting"),
+    ] {
+        stack.put(path, kind, KEY).await;
+        let run = operator.examine().await;
+        assert_names(&run, ["✗ Settings", cause, "--stack nitless`"]);
+        let fix: Vec<_> = run.stdout.split('`').nth(1).expect("a command").split(' ').skip(1).collect();
+        assert_eq!(user.run_with_input(&fix, KEY.as_bytes()).await.status, 0);
+        assert_eq!(stack.stored().await, before);
+    }
+
+    let bedrock = ["AI_FALLBACK_PROVIDER=bedrock", "AI_FALLBACK_BASE_URL=http://127.0.0.1:1", "AI_FALLBACK_MODEL=m"];
+    assert_eq!(operator.run(&[&["config", "set"][..], &bedrock].concat()).await.status, 0);
+    assert_names(&operator.examine().await, ["✗ Settings", "may not call Bedrock", "Bedrock=true"]);
+    let deploy = ["deploy", "--resolve-s3", "--capabilities=CAPABILITY_IAM", "--parameter-overrides=Bedrock=true"];
+    stack.sam(&deploy).await;
+    assert!(operator.examine().await.stdout.starts_with("✓ Settings"));
+    let names = bedrock.map(|it| it.split('=').next().expect("a name"));
+    assert_eq!(operator.run(&[&["config", "unset"][..], &names].concat()).await.status, 0);
+}
+
+/// Each fault comes earlier in the list than the one before it.
+async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
+    let config = stack.ministack.config().await;
+    let sqs = aws_sdk_sqs::Client::new(&config);
+    for (queue, cause, fix) in [
+        ("WorkDeadLetters", "review gave up on 1 message", "purge"),
+        ("EventsDeadLetters", "control gave up on 1 event", "redrive"),
+    ] {
+        let message = sqs.send_message().queue_url(stack.id(queue)).message_body("poison");
+        let id = queue.starts_with("Events").then(|| "poison".to_owned());
+        let message = message.message_group_id("group").set_message_deduplication_id(id);
+        message.send().await.expect("the message is sent");
+        assert_names(&operator.examine().await, ["✗ Dead letters", cause, fix]);
+    }
+    sqs.delete_queue().queue_url(stack.id("WorkQueue")).send().await.expect("the queue is deleted");
+    assert_names(&operator.examine().await, ["✗ Queues", "cannot read the queue", "deploy again"]);
+
+    DynamoStore::new(&config, stack.id("Table").into()).write(overdue()).await.expect("a write");
+    assert_names(&operator.examine().await, ["✗ Table", "has been waiting", "/nitless/control"]);
+    stack.ministack.call("DynamoDB_20120810.DeleteTable", &json!({"TableName": stack.id("Table")})).await;
+    assert_names(&operator.examine().await, ["✗ Table", "not found", "deploy again"]);
+
+    shop.github.set_webhook_url("http://127.0.0.1:1/webhook");
+    assert_names(&operator.examine().await, ["✗ Webhook", "cannot be reached", "not the stack's address"]);
+    shop.github.set_webhook_url(&stack.webhook_url());
+    let run = operator.examine().await;
+    assert!(run.stdout.contains("answers, but is not the stack's own address"), "{}", run.stdout);
+    assert_eq!(operator.run(&["setup"]).await.status, 0);
+    assert!(operator.examine().await.stdout.contains("✓ Webhook"));
+}

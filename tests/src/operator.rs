@@ -1,0 +1,99 @@
+//! Someone who sets Nitless up: at a terminal, and in a browser.
+
+use std::process::Stdio;
+
+use regex::Regex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+use crate::model::{Reply, ScriptedModel, Stage};
+
+/// Runs its arguments on a terminal of their own, joined to its standard streams.
+pub const ON_TERMINAL: [&str; 3] = [
+    "python3",
+    "-c",
+    "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))",
+];
+
+/// A running command whose output is read as it comes.
+pub struct Talk {
+    process: Child,
+    said: Vec<u8>,
+    /// How much of that has been waited for.
+    heard: usize,
+}
+
+impl Talk {
+    pub fn start(mut command: Command) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { process: command.kill_on_drop(true).spawn().expect("it starts"), said: Vec::new(), heard: 0 }
+    }
+
+    /// Waits until it prints something that matches, and gives the match.
+    pub async fn hear(&mut self, pattern: &str) -> String {
+        let pattern = regex::bytes::Regex::new(pattern).expect("a valid pattern");
+        loop {
+            if let Some(found) = pattern.find_at(&self.said, self.heard) {
+                self.heard = found.end();
+                return String::from_utf8_lossy(found.as_bytes()).trim().to_owned();
+            }
+            let stdout = self.process.stdout.as_mut().expect("standard output is piped");
+            if stdout.read_buf(&mut self.said).await.expect("the pipe is open") == 0 {
+                panic!("it ended before it said `{pattern}`: {:?}", self.end().await);
+            }
+        }
+    }
+
+    /// Types some keys once a question has been put.
+    pub async fn answer(&mut self, question: &str, keys: &str) {
+        self.hear(question).await;
+        // A prompt for a password discards what is typed before it has turned the echo off.
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        let stdin = self.process.stdin.as_mut().expect("standard input is piped");
+        stdin.write_all(keys.as_bytes()).await.expect("it is listening");
+    }
+
+    /// Waits for the address of the page that `nitless setup` serves.
+    pub async fn page(&mut self) -> String {
+        self.hear(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}").await
+    }
+
+    /// Waits for its end, and gives its status with all that it has printed.
+    pub async fn end(&mut self) -> (i32, String) {
+        let mut stdout = self.process.stdout.take().expect("standard output is piped");
+        let mut stderr = self.process.stderr.take().expect("standard error is piped");
+        stdout.read_to_end(&mut self.said).await.expect("the pipe is open");
+        stderr.read_to_end(&mut self.said).await.expect("the pipe is open");
+        let status = self.process.wait().await.expect("it can be waited for");
+        (status.code().expect("no signal"), String::from_utf8_lossy(&self.said).into_owned())
+    }
+}
+
+/// Opens a page and submits its form. Gives the last answer, after any redirects that `client` follows.
+pub async fn submit(client: &reqwest::Client, page: &str) -> reqwest::Response {
+    let html = client.get(page).send().await.expect("the page is served").text().await.expect("text");
+    let attribute = |name: &str| {
+        let pattern = Regex::new(&format!(r#" {name}="([^"]*)""#)).expect("a valid pattern");
+        pattern.captures(&html).expect("a form")[1].replace("&#34;", "\"").replace("&#38;", "&")
+    };
+    let form = client.post(attribute("action")).form(&[("manifest", attribute("value"))]);
+    form.send().await.expect("GitHub answers")
+}
+
+/// Goes from that page through GitHub's, and installs the App.
+pub async fn create_and_install(page: &str) {
+    let browser = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+    assert_eq!(submit(&browser, page).await.text().await.expect("text"), "Installed.");
+}
+
+/// Has a model pass the test of `nitless doctor`.
+pub fn pass_probes(model: &ScriptedModel) {
+    model.script(Stage::Probe, |call| {
+        if call.offers_tools() {
+            return Reply::calls([("read_file", r#"{"path": "probe.txt"}"#)]);
+        }
+        // Where a server takes tools only without a format, the result comes as the prompt's last line.
+        let told = call.results.first().map(String::as_str).or(call.user.lines().last());
+        Reply::json(&serde_json::json!({"word": told}))
+    });
+}
