@@ -176,13 +176,16 @@ async fn set_and_unset_change_only_their_own_lines_of_a_file_that_stays_private(
 #[tokio::test]
 async fn a_change_that_would_make_anything_wrong_is_refused_whole() {
     let user = Nitless::default().env("AI_TIMEOUT", "1m");
-    let before = "AI_PROVIDER=openai\nAI_MODEL=gpt-5.5\nAI_API_KEY=hunter2\nREVIEW_MONTHLY_BUDGET_USD=9\n";
+    let before =
+        "AI_PROVIDER=openai\nAI_MODEL=gpt-5.5\nAI_API_KEY=hunter2\nREVIEW_MONTHLY_BUDGET_USD=9\n";
     write(&user, "my.env", before);
     for (args, why) in [
         (&["set", "REVIEW_APPROVE=always", "AI_TIMEOUT=soon"][..], "`soon` is not a duration"),
-        (&["set", "AI_PROVIDER=deepseek"], "AI_API_KEY: was stored for another server"),
+        (&["set", "AI_PROVIDER=deepseek"], "AI_API_KEY: is for another server"),
         (&["set", "REVIEW_OVERRIDES=a/b: {AI_MODEL: new}"], "BUDGET_USD for a/b: needs the prices"),
         (&["set", "AI_MODLE=m"], "did you mean AI_MODEL?"),
+        (&["set", "AI_MODEL", "AI_TIMEOTU=1m"], "no value was given for AI_MODEL"),
+        (&["set", "AI_API_KEY", "typo"], "no value was given for AI_API_KEY"),
         (&["set", "hunter2=="], "not a setting's name"),
         (&["set", "AI_API_KEY"], "no value was given"),
         (&["unset", "AI_API_KEY"], "AI_API_KEY: is required for openai"),
@@ -201,4 +204,32 @@ async fn bash_completes_a_flag_from_the_printed_script() {
     let ask = "source ./script; COMP_WORDS=(nitless setup --prov) COMP_CWORD=2
         _nitless nitless --prov setup; echo $COMPREPLY";
     assert_eq!(user.program("bash").run(&["-c", ask]).await.stdout, "--provider\n");
+}
+
+#[tokio::test]
+async fn no_key_of_any_role_override_or_source_follows_a_model_to_another_server() {
+    let moved = ["AI_BASE_URL=http://127.0.0.1:2/v1", "AI_API_KEY=new"];
+    for (stored, change, name) in [
+        ("AI_VERIFIER_MODEL=v\nAI_VERIFIER_API_KEY=second", &moved[..], "AI_VERIFIER_API_KEY"),
+        ("REVIEW_OVERRIDE_KEYS=a/b: {AI_API_KEY: second}", &moved, "REVIEW_OVERRIDE_KEYS"),
+        (
+            "REVIEW_OVERRIDE_KEYS=a/b: {AI_API_KEY: second}",
+            &["REVIEW_OVERRIDES=a/b: {AI_PROVIDER: ollama}"],
+            "REVIEW_OVERRIDE_KEYS",
+        ),
+        ("AI_TIMEOUT=wrong", &moved[..1], "AI_API_KEY"),
+    ] {
+        let user = Nitless::default().env("AI_API_KEY", "first");
+        write(&user, "my.env", format!("{}={}\nAI_MODEL=m\n{stored}", SERVER.0, SERVER.1));
+        let set = async |change: &[&str]| user.run(&[&["config", "--env-file=my.env", "set"], change].concat()).await;
+        let run = set(change).await;
+        assert!(run.refusal().contains(&format!("{name}: is for another server")), "{run:#?}");
+        assert_eq!(set(&["AI_BASE_URL=http://127.0.0.1:1/v1/"]).await.status, 0);
+    }
+}
+
+#[tokio::test]
+async fn an_env_file_may_be_a_pipe() {
+    let run = Nitless::default().run_with_input(&["config", "--env-file=/dev/stdin"], b"AI_TIMEOUT=7s").await;
+    assert_eq!(shown(&run, "AI_TIMEOUT"), "7s  (from /dev/stdin)");
 }

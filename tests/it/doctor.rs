@@ -46,7 +46,11 @@ impl Patient {
 pub(crate) fn assert_names(run: &Run, [start, cause, fix]: [&str; 3]) {
     let mut lines = run.stdout.lines().skip_while(|line| line.starts_with('✓'));
     let (line, next) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
-    assert!(line.starts_with(start) && line.contains(cause) && next.contains(fix), "{}", run.stdout);
+    assert!(
+        line.starts_with(start) && line.contains(cause) && next.contains(fix),
+        "{}",
+        run.stdout
+    );
     assert_eq!(run.status, if start.starts_with('✗') { 3 } else { 0 }, "{}", run.stdout);
     assert!(!format!("{run:?}").contains(KEY));
 }
@@ -58,7 +62,9 @@ async fn a_sound_deployment_is_all_ticks_and_one_that_was_never_set_up_has_none(
     assert_eq!(runs.each_ref().map(|run| run.status), [0, 3]);
     let shown = runs.map(|run| run.stdout + &run.stderr).join("\n");
     let [asked, answered] = patient.shop.model.calls_to(Stage::Probe).try_into().unwrap();
-    assert!(asked.offers_tools() && answered.parameters["response_format"]["type"] == "json_schema");
+    assert!(
+        asked.offers_tools() && answered.parameters["response_format"]["type"] == "json_schema"
+    );
     insta::with_settings!({filters => [(r":\d{4,5}\b", ":PORT"), (r"\S*/\.tmp\w+", "~")]}, {
         insta::assert_snapshot!(format!("{shown}\n{}\n\n{}", asked.system, asked.user));
     });
@@ -68,8 +74,12 @@ async fn a_sound_deployment_is_all_ticks_and_one_that_was_never_set_up_has_none(
 async fn wrong_settings_and_a_file_that_all_can_read() {
     let patient = Patient::new().await;
     for (setting, expected) in [
-        (("AI_TIMEOUT", "soon"), ["✗ Settings", "`soon` is not a duration", "config set AI_TIMEOUT`"]),
+        (
+            ("AI_TIMEOUT", "soon"),
+            ["✗ Settings", "`soon` is not a duration", "config set AI_TIMEOUT`"],
+        ),
         (("GITHUB_WEBHOOK_SECRET", ""), ["✗ Settings", "SECRET is required", "`nitless setup`"]),
+        (("REVIEW_PAUSED", "true"), ["✗ Settings", "are paused", "config unset REVIEW_PAUSED`"]),
         (("AI_MODELS", ""), ["! Settings", "is not a model that Nitless knows", ""]),
         (
             ("REVIEW_OVERRIDES", "acme/*: {AI_PROVIDER: openai}"),
@@ -84,6 +94,9 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
     let run = patient.user.run(&["doctor", "--env-file", "my.env"]).await;
     assert_names(&run, ["✗ Settings", "every user can read it", "chmod 600 my.env"]);
+    fs::write(&file, &keys::app().pkcs1).unwrap();
+    let key = [("GITHUB_PRIVATE_KEY", ""), ("GITHUB_PRIVATE_KEY_PATH", file.to_str().unwrap())];
+    assert_names(&patient.examine(&key).await, ["✗ Settings", "every user can read it", "chmod 600"]);
 }
 
 #[tokio::test]
@@ -97,6 +110,15 @@ async fn a_key_an_id_or_a_clock_that_github_refuses() {
         let run = patient.examine(&[setting]).await;
         assert_names(&run, ["✗ App", cause, fix]);
         assert!(run.stdout.contains("- Permissions") && run.stdout.contains("✓ Model"), "{run:#?}");
+    }
+    for (path, line) in [
+        ("/app/installations", "✗ Installation"),
+        ("/hook/config", "✗ Webhook"),
+        ("/hook/deliveries", "✗ Deliveries"),
+    ] {
+        patient.shop.github.on("GET", path).always().fail(503);
+        assert_names(&patient.examine(&[]).await, [line, "answered 503", "GitHub's status"]);
+        patient.shop.github.heal();
     }
     patient.shop.github.skew_clock(-300);
     assert_names(&patient.examine(&[]).await, ["✗ App", "claim", "clock"]);
@@ -116,7 +138,10 @@ async fn an_app_that_is_registered_wrongly() {
             |app| app.permissions.extend([("secrets".into(), Level::Read)]),
             ["! Permissions", "no use for secrets: read", "remove that"],
         ),
-        (|app| app.events.retain(|it| it != "status"), ["✗ Events", "not sent status", "subscribe"]),
+        (
+            |app| app.events.retain(|it| it != "status"),
+            ["✗ Events", "not sent status", "subscribe"],
+        ),
         (|app| app.webhook_url = None, ["✗ Webhook", "has no webhook", "make it active"]),
         (|app| app.webhook_secret = None, ["✗ Webhook", "does not sign", "`nitless setup`"]),
         (|app| app.verifies_tls = false, ["! Webhook", "certificate", "enable SSL verification"]),
@@ -143,7 +168,10 @@ async fn an_installation_that_lags_is_suspended_or_is_gone() {
     let patient = Patient::new().await;
     let github = &patient.shop.github;
     github.revoke("issues");
-    assert_names(&patient.examine(&[]).await, ["✗ Installation", "not accepted issues: write", "accept"]);
+    assert_names(
+        &patient.examine(&[]).await,
+        ["✗ Installation", "not accepted issues: write", "accept"],
+    );
     github.suspend();
     assert_names(&patient.examine(&[]).await, ["✗ Installation", "is suspended", "unsuspend"]);
     github.uninstall();
@@ -154,7 +182,8 @@ async fn an_installation_that_lags_is_suspended_or_is_gone() {
 async fn deliveries_that_failed_count_until_they_arrive() {
     let patient = Patient::new().await;
     let github = &patient.shop.github;
-    let record = |event, id, status| github.record_delivery(&Delivery::signed(event, id, ""), status);
+    let record =
+        |event, id, status| github.record_delivery(&Delivery::signed(event, id, ""), status);
     github.skew_clock(-2 * 24 * 3600);
     record("status", "old", 500);
     github.skew_clock(0);
@@ -162,19 +191,32 @@ async fn deliveries_that_failed_count_until_they_arrive() {
     assert!(patient.examine(&[]).await.stdout.contains("✓ Deliveries"));
 
     record("status", "a", 401);
-    assert_names(&patient.examine(&[]).await, ["✗ Deliveries", "1 webhook did not", "another secret"]);
+    assert_names(
+        &patient.examine(&[]).await,
+        ["✗ Deliveries", "1 webhook did not", "another secret"],
+    );
     record("status", "b", 0);
     assert_names(&patient.examine(&[]).await, ["✗ Deliveries", "got no answer", "/advanced"]);
     record("status", "b", 202);
     assert_names(&patient.examine(&[]).await, ["! Deliveries", "1 webhook did not", "by itself"]);
     record("status", "a", 202);
-    assert!(patient.examine(&[]).await.stdout.contains("none has failed in the last day, and 2 arrived"));
+    assert!(
+        patient
+            .examine(&[])
+            .await
+            .stdout
+            .contains("none has failed in the last day, and 2 arrived")
+    );
 }
 
 /// A record whose timer ran out an hour ago.
 pub(crate) fn overdue() -> Vec<Action> {
     let due_at = Some(Timestamp::now() - SignedDuration::from_hours(1));
-    vec![Action::put(Key::new("planted", "timer"), Content { due_at, ..Content::new("") }, Condition::Any)]
+    vec![Action::put(
+        Key::new("planted", "timer"),
+        Content { due_at, ..Content::new("") },
+        Condition::Any,
+    )]
 }
 
 #[tokio::test]
@@ -207,16 +249,22 @@ async fn a_model_that_cannot_review_or_cannot_look_code_up() {
         (Reply::outage(), ["✗ Model", "failed", "provider's status"]),
         (Reply::all_reasoning(), ["✗ Model", "cut at the output limit", "max-output-tokens"]),
         (Reply::text("Hello!"), ["✗ Model", "did not answer in the JSON", "keep to a schema"]),
-        (Reply::json(&json!({"word": "guess"})), ["! Model", "made no use of a tool", "without looking"]),
+        (
+            Reply::json(&json!({"word": "guess"})),
+            ["! Model", "made no use of a tool", "without looking"],
+        ),
     ] {
         patient.shop.model.always(Stage::Probe, reply);
         assert_names(&patient.examine(&[]).await, expected);
     }
     let run = patient.examine(&[("AI_API_KEY", "wrong")]).await;
     assert_names(&run, ["✗ Model", "401", "correct its key"]);
+    let run = patient.examine(&[("AI_API_KEY", "wrong"), ("AI_MODEL", "")]).await;
+    assert_names(&run, ["✗ Model", "listing the server's models failed", "correct its key"]);
 
     let models = &[MODEL, "second"];
-    let other = ScriptedModel::start_with(Quirks { refuses: &["tools"], models, ..Quirks::default() });
+    let other =
+        ScriptedModel::start_with(Quirks { refuses: &["tools"], models, ..Quirks::default() });
     other.always(Stage::Probe, Reply::json(&json!({"word": ""})));
     let run = patient.examine(&[("AI_BASE_URL", other.url())]).await;
     assert_names(&run, ["! Model", "is served without tools", "without looking"]);
@@ -239,6 +287,10 @@ async fn every_model_is_tried_by_itself_and_once() {
     let lines: Vec<_> = lines.filter_map(|line| Some(line.split_once(',')?.0)).collect();
     assert_eq!(
         lines,
-        ["✓ Model        the reviewer", "✗ Model        the fallback", "✗ Model        the reviewer for acme/bank"]
+        [
+            "✓ Model        the reviewer",
+            "✗ Model        the fallback",
+            "✗ Model        the reviewer for acme/bank"
+        ]
     );
 }

@@ -52,7 +52,8 @@ async fn cargo_install_gives_a_nitless_that_reviews() {
 /// Checks one of the archives of `make dist` against its checksum, and unpacks it below `parent`.
 fn unpack(is_wanted: impl Fn(&str) -> bool, parent: &Path) -> PathBuf {
     let (dist, version) = (workspace::root().join("dist"), env!("CARGO_PKG_VERSION"));
-    let is_it = |name: &&String| name.ends_with(".tar.gz") && name.contains(version) && is_wanted(name);
+    let is_it =
+        |name: &&String| name.ends_with(".tar.gz") && name.contains(version) && is_wanted(name);
     let archive = names_in(&dist).iter().find(is_it).expect("`make dist` makes it").clone();
     let digest = hex::encode(Sha256::digest(fs::read(dist.join(&archive)).expect("an archive")));
     let checksum = fs::read_to_string(dist.join(format!("{archive}.sha256"))).expect("a checksum");
@@ -68,7 +69,10 @@ fn unpack(is_wanted: impl Fn(&str) -> bool, parent: &Path) -> PathBuf {
 async fn the_archive_matches_its_checksum_and_holds_a_nitless_that_reviews() {
     let elsewhere = TempDir::new().unwrap();
     let folder = unpack(|name| !name.contains("lambda"), elsewhere.path());
-    assert_eq!(Vec::from_iter(names_in(&folder)), ["LICENSE", "README.md", "completions", "nitless"]);
+    assert_eq!(
+        Vec::from_iter(names_in(&folder)),
+        ["LICENSE", "README.md", "completions", "nitless"]
+    );
     let completions = names_in(&folder.join("completions"));
     assert_eq!(Vec::from_iter(completions), ["_nitless", "nitless.bash", "nitless.fish"]);
     assert_reviews_a_change(folder.join("nitless")).await;

@@ -86,8 +86,10 @@ async fn flags_alone_lead_to_a_private_app_and_a_server_that_reviews() {
 async fn at_a_terminal_it_asks_for_all_that_it_needs() {
     let Newcomer { shop, user } = Newcomer::new();
     let [python, script @ ..] = ON_TERMINAL;
-    let (user, nitless) = (user.program(python).env("BROWSER", "true"), workspace::binary("nitless"));
-    let mut talk = Talk::start(user.command(&[&script[..], &[nitless.to_str().unwrap(), "setup"]].concat()));
+    let (user, nitless) =
+        (user.program(python).env("BROWSER", "true"), workspace::binary("nitless"));
+    let mut talk =
+        Talk::start(user.command(&[&script[..], &[nitless.to_str().unwrap(), "setup"]].concat()));
     for (question, keys) in [
         ("What is to be set up", "j\n"),
         ("Who serves the model", "k\n"),
@@ -155,7 +157,10 @@ async fn what_cannot_work_is_refused_before_anything_is_made_or_written() {
     for (flags, why) in [
         (&["--url=https://nitless.example"][..], "AI_BASE_URL: is required"),
         (&ollama, "give --stack NAME"),
-        (&[ollama[0], "--url=http://localhost:8080"], "GitHub cannot reach http://localhost:8080/webhook"),
+        (
+            &[ollama[0], "--url=http://localhost:8080"],
+            "GitHub cannot reach http://localhost:8080/webhook",
+        ),
         (&[ollama[0], "--set=AI_TIMEOUT=soon"], "`soon` is not a duration"),
         (&["--set=AI_MODLE=m"], "did you mean AI_MODEL?"),
         (&["--key-file=hunter2"], "cannot read the file that --key-file names"),
@@ -197,8 +202,26 @@ async fn a_key_that_cannot_be_stored_is_not_lost() {
     assert_eq!(status, 3, "{said}");
 
     fs::write(home.join(FILE), settings).unwrap();
-    let advice: Vec<_> = said.split_once("run `nitless ").unwrap().1.split([' ', '`']).take(4).collect();
+    let advice: Vec<_> =
+        said.split_once("run `nitless ").unwrap().1.split([' ', '`']).take(4).collect();
     assert_eq!(newcomer.user.run(&advice).await.status, 0, "{said}");
     assert!(newcomer.stored().contains(keys::app().pkcs1.trim()));
     assert_eq!(newcomer.user.run(&["setup"]).await.status, 0);
+}
+
+#[tokio::test]
+async fn an_app_that_other_settings_own_is_left_alone() {
+    let newcomer = Newcomer::new();
+    newcomer.set_up(&[]).await;
+    let (app, stored) = (newcomer.shop.github.app(), newcomer.stored());
+
+    let run = newcomer.user.run(&["setup", "--env-file=staging.env", "--url=http://127.0.0.1:2"]).await;
+    assert!(run.refusal().contains("--new-app makes staging.env an App of its own"), "{run:#?}");
+    let same_server = format!("--base-url={}/", newcomer.shop.model.url());
+    assert_eq!(newcomer.user.run(&["setup", &same_server]).await.status, 0);
+    assert_eq!(newcomer.stored().replace("/v1/\n", "/v1\n"), stored);
+
+    let run = newcomer.user.env("GITHUB_APP_ID", "7").run(&["setup", "--new-app"]).await;
+    assert!(run.refusal().contains("GITHUB_APP_ID is set in the environment"), "{run:#?}");
+    assert_eq!(newcomer.shop.github.app(), app);
 }

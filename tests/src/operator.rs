@@ -26,7 +26,11 @@ pub struct Talk {
 impl Talk {
     pub fn start(mut command: Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { process: command.kill_on_drop(true).spawn().expect("it starts"), said: Vec::new(), heard: 0 }
+        Self {
+            process: command.kill_on_drop(true).spawn().expect("it starts"),
+            said: Vec::new(),
+            heard: 0,
+        }
     }
 
     /// Waits until it prints something that matches, and gives the match.
@@ -71,7 +75,8 @@ impl Talk {
 
 /// Opens a page and submits its form. Gives the last answer, after any redirects that `client` follows.
 pub async fn submit(client: &reqwest::Client, page: &str) -> reqwest::Response {
-    let html = client.get(page).send().await.expect("the page is served").text().await.expect("text");
+    let html =
+        client.get(page).send().await.expect("the page is served").text().await.expect("text");
     let attribute = |name: &str| {
         let pattern = Regex::new(&format!(r#" {name}="([^"]*)""#)).expect("a valid pattern");
         pattern.captures(&html).expect("a form")[1].replace("&#34;", "\"").replace("&#38;", "&")

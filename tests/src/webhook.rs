@@ -22,9 +22,11 @@ impl Delivery {
     /// A delivery of exactly these bytes.
     pub fn signed(event: &str, id: &str, body: impl Into<Vec<u8>>) -> Self {
         let mut headers = HeaderMap::new();
-        for (name, value) in
-            [("content-type", "application/json"), ("x-github-event", event), ("x-github-delivery", id)]
-        {
+        for (name, value) in [
+            ("content-type", "application/json"),
+            ("x-github-event", event),
+            ("x-github-delivery", id),
+        ] {
             headers.insert(name, HeaderValue::from_str(value).expect("a valid header"));
         }
         Self { headers, body: body.into() }.signed_with(SECRET)

@@ -1,6 +1,7 @@
 //! Where a service keeps its settings: in SSM for a stack, and in a file for `nitless serve`.
 
 mod changes;
+mod keys;
 mod local;
 mod stack;
 
@@ -9,15 +10,15 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use nitless_aws::Stack;
-use nitless_models::destination_of;
-use nitless_settings::{Problems, Sources};
+use nitless_service::{ByRepository, Plan};
+use nitless_settings::{Origin, Problems, Sources};
 
 pub(crate) use self::changes::Changes;
+use self::keys::Routes;
 use self::local::Local;
 use self::stack::Deployed;
-use crate::config::catalog;
 use crate::config::check::{Checked, Purpose};
-use crate::{sources, terminal};
+use crate::terminal;
 
 #[derive(Debug, Clone, clap::Args)]
 pub(crate) struct Place {
@@ -41,7 +42,9 @@ pub(crate) enum Deployment {
 impl Deployment {
     /// Reads settings that exist.
     pub(crate) async fn open(place: &Place, env_file: Option<&Path>) -> anyhow::Result<Self> {
-        env_file.map(sources::read).transpose()?;
+        if let Some(path) = env_file {
+            path.metadata().with_context(|| format!("cannot read settings from {}", path.display()))?;
+        }
         Self::open_or_begin(place, env_file).await
     }
 
@@ -86,6 +89,12 @@ impl Deployment {
         }
     }
 
+    /// Where a setting comes from, if that is not the place that changes go to.
+    pub(crate) fn foreign(&self, name: &str) -> Option<Origin> {
+        let Self::Local(local) = self else { return None };
+        Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())
+    }
+
     /// What its settings are for. Those on this machine may serve the command line alone.
     pub(crate) fn purpose(&self) -> Purpose {
         if self.stack().is_some() { Purpose::Service } else { Purpose::Any }
@@ -97,6 +106,15 @@ impl Deployment {
             Self::Stack(deployed) => deployed.hazards(),
             Self::Local(local) => local.hazards(),
         }
+    }
+
+    /// What to do about a stack whose models need a permission that it was deployed without.
+    pub(crate) fn bedrock_fault(&self, plans: Option<&ByRepository<Plan>>) -> Option<Fault> {
+        let is_needed = plans?.iter().any(|(_, plan)| plan.model().needs_aws());
+        (is_needed && !self.stack()?.parts.bedrock).then(|| Fault {
+            cause: "the review function may not call Bedrock".into(),
+            fix: "deploy again with Bedrock=true, in make's PARAMETERS or SAM's --parameter-overrides".into(),
+        })
     }
 
     /// A command line that works on this deployment, in backticks.
@@ -111,18 +129,16 @@ impl Deployment {
     /// Refuses changes that make anything wrong. What was wrong before may stay so, or it could not be
     /// mended a step at a time.
     pub(crate) fn check(&self, changes: &Changes) -> anyhow::Result<()> {
-        let [before, after] =
-            [self.sources(), self.after(changes)].map(|it| Checked::of(&it, self.purpose()));
         let mut problems = Problems::default();
         if let Self::Stack(_) = self {
             stack::check(changes, &mut problems);
         }
-        for key in self.redirected_keys(changes).into_iter().filter(|key| !changes.names(key)) {
-            let why = "was stored for another server; give the new one's too, or an empty value";
-            problems.add(key, why);
-        }
+        let (before, after) = (self.sources(), self.after(changes));
+        Routes::of(&after).check(&Routes::of(&before), &after, changes, &mut problems);
+        let [before, after] = [before, after].map(|it| Checked::of(&it, self.purpose()));
         for (name, why) in after.problems.iter() {
-            if changes.value(name).is_some() || !before.problems.iter().any(|it| it == (name, why)) {
+            if changes.value(name).is_some() || !before.problems.iter().any(|it| it == (name, why))
+            {
                 problems.add(name, why);
             }
         }
@@ -132,26 +148,12 @@ impl Deployment {
         Ok(())
     }
 
-    /// The stored keys that would be sent somewhere else after some changes.
-    pub(crate) fn redirected_keys(&self, changes: &Changes) -> Vec<&'static str> {
-        let (before, after) = (self.sources(), self.after(changes));
-        let is_moved = |name: &String| {
-            before.get(name).map(|(value, _)| value) != after.get(name).map(|(value, _)| value)
-        };
-        // A key that was stored before any server was named has been nobody's.
-        let is_redirected = |key: &&str| {
-            let places = destination_of(key);
-            places.iter().any(is_moved) && places.iter().any(|name| before.get(name).is_some())
-        };
-        let stored = catalog::settings().map(|setting| setting.name).filter(|it| self.holds(it));
-        stored.filter(is_redirected).collect()
-    }
-
     /// Writes changes, unchecked.
     pub(crate) async fn store(&mut self, changes: &Changes) -> anyhow::Result<()> {
-        let redirected = self.redirected_keys(changes);
+        let moves = Routes::of(&self.after(changes)).have_new_address(&Routes::of(&self.sources()));
         match self {
-            Self::Stack(deployed) => deployed.store(changes, &redirected).await,
+            Self::Stack(deployed) => (deployed.store(changes, moves).await)
+                .context("some of the changes may have been made, so make them all again"),
             Self::Local(local) => local.store(changes),
         }
     }

@@ -41,7 +41,8 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     logs::start(io::stderr);
     let source = Source::read(env_file)?;
-    let plan = Plan::check(&source).context("cannot start; `nitless setup` stores what it needs")?;
+    let plan =
+        Plan::check(&source).context("cannot start; `nitless setup` stores what it needs")?;
     let folder = DataFolder::open(args.data).await?;
     let database = Arc::new(folder.database.clone());
     let platform = Platform {

@@ -13,14 +13,15 @@ use anyhow::{Context, anyhow, bail, ensure};
 use nitless_events::WebhookSettings;
 use nitless_forge::ForgeError;
 use nitless_forge::github::{App, GitHub, Manifest, Needs, Profile};
-use nitless_settings::{Group, Problems, Secret, Sources};
+use nitless_models::ModelSettings;
+use nitless_settings::{Group, Origin, Problems, Secret, Sources};
 use url::{Host, Url};
 use uuid::Uuid;
 
 pub(crate) use self::args::Args;
 use self::browser::Visit;
 use crate::config::check::{Checked, Purpose};
-use crate::deployment::{Changes, Deployment};
+use crate::deployment::{Changes, Deployment, Fault};
 use crate::exit::Exit;
 use crate::sources::env_file;
 use crate::terminal;
@@ -37,7 +38,9 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
     }
     let mut deployment = Deployment::open_or_begin(&args.place, env_file).await?;
     let mut changes = args.changes(&deployment)?;
-    let is_new = args.new_app || deployment.after(&changes).get("GITHUB_APP_ID").is_none();
+    let replaces = args.new_app || args.code.is_some();
+    check_ownership(&deployment, replaces)?;
+    let is_new = replaces || deployment.after(&changes).get("GITHUB_APP_ID").is_none();
     if asks {
         questions::ask(&mut args, &mut changes, &deployment, is_new)?;
     }
@@ -55,13 +58,13 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
     );
     webhook.iter().try_for_each(|webhook| check_reach(webhook, &github))?;
     deployment.check(&changes)?;
-    deployment.store(&changes).await?;
 
     let finished = async {
+        store(&changes, &mut deployment).await?;
         if let Some(webhook) = webhook.clone().filter(|_| is_new) {
             register(&args, &github, webhook, &mut deployment).await?;
         }
-        connect(webhook, &mut deployment).await
+        connect(webhook, args.url.is_some(), &mut deployment).await
     };
     match finished.await {
         Ok(profile) => conclude(&profile, &args, &github, &deployment),
@@ -70,6 +73,37 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
             Ok(Exit::Incomplete)
         }
     }
+}
+
+/// Refuses to touch an App that some other set of settings owns, or to store one that it would hide.
+fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
+    for name in OF_APP {
+        match deployment.foreign(name) {
+            Some(Origin::File(_)) if replaces => {}
+            Some(origin @ Origin::File(_)) => {
+                bail!("{name} is set in {origin}; --new-app makes {deployment} an App of its own")
+            }
+            Some(origin) => bail!("{name} is set in {origin}, which would hide what is stored"),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Stores the answers, and says what that drops or leaves out.
+async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result<()> {
+    let is_dropped = |(name, value): &(&str, Option<_>)| value.is_none() && deployment.holds(name);
+    let dropped: Vec<_> = changes.iter().filter(is_dropped).map(|(name, _)| name).collect();
+    deployment.store(changes).await?;
+    for name in dropped {
+        terminal::warn(&format!("{name} is no longer set"));
+    }
+    for name in ModelSettings::SETTINGS.iter().map(|setting| setting.name) {
+        if deployment.foreign(name) == Some(Origin::Environment) && !deployment.holds(name) {
+            terminal::warn(&format!("{name} is only in the environment, so the server needs it there"));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses settings that the service could not start with, but for those that are still to come.
@@ -133,7 +167,9 @@ async fn convert(
     deployment: &mut Deployment,
 ) -> anyhow::Result<Profile> {
     let created = github.create_app(code).await.map_err(|error| match error {
-        ForgeError::NotFound(_) => anyhow!("GitHub knows no such code; one works once, for an hour"),
+        ForgeError::NotFound(_) => {
+            anyhow!("GitHub knows no such code; one works once, for an hour")
+        }
         error => anyhow!(error).context(format!("to try again within the hour, add --code {code}")),
     })?;
     let mut changes = Changes::default();
@@ -142,19 +178,21 @@ async fn convert(
     OF_APP.into_iter().zip(values).for_each(|(name, value)| changes.set(name, value));
 
     if let Err(error) = deployment.store(&changes).await {
-        let mut rescue = tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
-        rescue.write_all(env_file::edit("", changes.iter())?.as_bytes())?;
+        let mut rescue =
+            tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
+        rescue.write_all(env_file::edit("", OF_APP.into_iter().zip(values.map(Some)))?.as_bytes())?;
         let path = rescue.keep()?.1;
         let store = deployment.command(&format!("config set --from {}", path.display()));
+        let setup = deployment.command("setup");
         return Err(error.context(format!(
-            "the App was made but is not stored; run {store}, delete that file, and run this again"
+            "the App was made but is not stored; run {store}, delete that file, and run {setup}"
         )));
     }
     Ok(created.profile)
 }
 
 /// Points the App's webhook at the service, and gives both the same secret.
-async fn connect(webhook: Option<Url>, deployment: &mut Deployment) -> anyhow::Result<Profile> {
+async fn connect(webhook: Option<Url>, is_named: bool, deployment: &mut Deployment) -> anyhow::Result<Profile> {
     let (sources, mut problems) = (deployment.sources(), Problems::default());
     let secret = WebhookSettings::read(&sources, &mut problems).secret;
     let app = App::from_settings(&sources, &mut problems);
@@ -175,9 +213,15 @@ async fn connect(webhook: Option<Url>, deployment: &mut Deployment) -> anyhow::R
         deployment.store(&changes).await?;
     }
     let former = app.hook().await?.map(|hook| hook.url);
-    let url = webhook.or(former.clone()).context("the App has no webhook URL; give --url")?;
+    // Any other API Gateway address is that of a former stack, and not a domain of the operator's.
+    let is_gateway = |url: &Url| url.host_str().is_some_and(|host| host.contains(".execute-api."));
+    let kept = former.clone().filter(|former| !is_named && !is_gateway(former));
+    let url = kept.or(webhook).or(former.clone()).context("the App has no webhook URL; give --url")?;
     app.set_hook(&url, &secret).await.with_context(|| {
-        format!("cannot set the App's webhook; is it active at {}?", profile.settings_page(app.github()))
+        format!(
+            "cannot set the App's webhook; is it active at {}?",
+            profile.settings_page(app.github())
+        )
     })?;
     if let Some(former) = former.filter(|former| *former != url) {
         terminal::warn(&format!("the App's webhooks no longer go to {former}"));
@@ -204,13 +248,18 @@ fn conclude(
     if !spare.is_empty() && args.resolve_threads.is_some() {
         steps.push(format!("Take {spare} from it at {page}/permissions"));
     }
+    let plans = Checked::of(&deployment.sources(), Purpose::Service).plans;
+    if let Some(Fault { cause, fix }) = deployment.bedrock_fault(plans.as_ref()) {
+        steps.push(format!("Since {cause}, {fix}"));
+    }
     steps.push(format!("Install it: {}", profile.install_page()));
     if deployment.stack().is_none() {
         steps.push(format!("Start {}", deployment.command("serve")));
     }
     steps.push(format!("Run {}", deployment.command("doctor")));
     let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
-    let text = format!("Its key and the settings are in {deployment}.\n\nNext:\n{}", steps.concat());
+    let text =
+        format!("Its key and the settings are in {deployment}.\n\nNext:\n{}", steps.concat());
     terminal::print(&terminal::inert(&text))?;
     Ok(Exit::Passed)
 }

@@ -19,7 +19,8 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(url: Url, secret: Secret) -> reqwest::Result<Self> {
-        let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
+        let client =
+            Client::builder().user_agent("nitless").timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
         Ok(Self { client, url, secret })
     }
 
@@ -38,9 +39,13 @@ impl Endpoint {
         self.send(OwnDelivery::ping(&self.secret, &Uuid::new_v4().to_string())).await
     }
 
-    async fn send(&self, OwnDelivery { headers, body }: OwnDelivery) -> reqwest::Result<StatusCode> {
+    async fn send(
+        &self,
+        OwnDelivery { headers, body }: OwnDelivery,
+    ) -> reqwest::Result<StatusCode> {
         let request = self.client.post(self.url.clone()).body(body);
-        let request = headers.into_iter().fold(request, |all, (name, value)| all.header(name, value));
+        let request =
+            headers.into_iter().fold(request, |all, (name, value)| all.header(name, value));
         Ok(request.send().await?.status())
     }
 }

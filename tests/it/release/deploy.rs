@@ -24,7 +24,11 @@ fn steps(page: &str, heading: &str) -> Vec<String> {
 fn toolchain() -> Vec<(&'static str, OsString)> {
     let home = env::home_dir().expect("a home folder");
     let place = |name, usual| (name, env::var_os(name).unwrap_or_else(|| home.join(usual).into()));
-    vec![place("CARGO_HOME", ".cargo"), place("RUSTUP_HOME", ".rustup"), place("XDG_CACHE_HOME", ".cache")]
+    vec![
+        place("CARGO_HOME", ".cargo"),
+        place("RUSTUP_HOME", ".rustup"),
+        place("XDG_CACHE_HOME", ".cache"),
+    ]
 }
 
 /// Follows some steps in a new account, opens a pull request, and expects its review.
@@ -73,7 +77,8 @@ async fn answer(talk: &mut Talk, shop: &Shop) {
 #[tokio::test]
 #[ignore = "needs `make test-release`"]
 async fn the_readmes_steps_lead_from_an_empty_account_to_a_review() {
-    follow(&steps("README.md", "## Review every pull request"), &workspace::root(), toolchain()).await;
+    follow(&steps("README.md", "## Review every pull request"), &workspace::root(), toolchain())
+        .await;
 }
 
 #[tokio::test]

@@ -28,7 +28,8 @@ impl Operator {
     async fn examine(&self) -> Run {
         let mut run = self.run(&["doctor"]).await;
         let lines = run.stdout.split_inclusive('\n');
-        run.stdout = lines.filter(|it| !it.contains("loopback") && !it.contains("the internet")).collect();
+        run.stdout =
+            lines.filter(|it| !it.contains("loopback") && !it.contains("the internet")).collect();
         run
     }
 }
@@ -59,15 +60,21 @@ async fn before_setup(operator @ Operator { shop, stack, user }: &Operator) {
     let answer = stack.invoke("Ingress", &shop.pull.webhook("opened").gateway_event()).await;
     assert!(answer["statusCode"] == 503 && answer["body"].to_string().contains(setup), "{answer}");
     let look = json!({"version": 1, "id": "timer", "about": "deliveries"}).to_string();
-    let answer = stack.invoke("Control", &json!({"Records": [{"messageId": "1", "body": look}]})).await;
-    assert_eq!(answer["batchItemFailures"], json!([]), "the sweep's look would become a dead letter");
+    let answer =
+        stack.invoke("Control", &json!({"Records": [{"messageId": "1", "body": look}]})).await;
+    assert_eq!(
+        answer["batchItemFailures"],
+        json!([]),
+        "the sweep's look would become a dead letter"
+    );
 }
 
 async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
     std::fs::write(user.home().join("key"), KEY).expect("a new file");
     let model = ["--base-url", shop.model.url(), "--model", MODEL, "--key-file=key"];
     let rest = ["--github-api-url", &shop.github.api_url(), "--set=AI_MODELS={scripted-model: {}}"];
-    let mut talk = Talk::start(user.command(&[&["setup", "--stack=nitless"][..], &model, &rest].concat()));
+    let mut talk =
+        Talk::start(user.command(&[&["setup", "--stack=nitless"][..], &model, &rest].concat()));
     create_and_install(&talk.page().await).await;
     let (status, said) = talk.end().await;
     assert_eq!(status, 0, "{said}");
@@ -78,23 +85,31 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
     );
 
     let stranger = shop.pull.webhook("opened").gateway_event();
-    let has_secret = async || (stack.invoke("Ingress", &stranger).await["statusCode"] == 401).then_some(());
+    let has_secret =
+        async || (stack.invoke("Ingress", &stranger).await["statusCode"] == 401).then_some(());
     eventually("ingress has the secret", has_secret).await;
     let run = operator.run(&["doctor"]).await;
     assert_names(&run, ["! Settings", "a model is on loopback", "the internet"]);
     assert_eq!(run.stdout.matches('✓').count(), 11, "{}", run.stdout);
-    assert_eq!(shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await, 202);
+    assert_eq!(
+        shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await,
+        202
+    );
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(operator.run(&["rerun", "--dry-run"]).await.stdout, "acme/shop#1\tdid not succeed\n");
+    assert_eq!(
+        operator.run(&["rerun", "--dry-run"]).await.stdout,
+        "acme/shop#1\tdid not succeed\n"
+    );
 }
 
 async fn change_settings(operator @ Operator { stack, .. }: &Operator) {
     let before = stack.stored().await;
     for (args, why) in [
         (&["set", "REVIEW_APPROVE=writers", "AI_TIMEOUT=soon"][..], "`soon` is not a duration"),
-        (&["set", "AI_BASE_URL=http://127.0.0.1:1"], "AI_API_KEY: was stored for another server"),
+        (&["set", "AI_BASE_URL=http://127.0.0.1:1"], "AI_API_KEY: is for another server"),
         (&["set", "NITLESS_CACHE_DIR=/tmp"], "is of no use to a stack"),
         (&["set", "MENTION_TRIGGER", &"x".repeat(9000)], "over SSM's limit"),
+        (&["set", "MENTION_TRIGGER={{name}}"], "SSM takes for a reference"),
         (&["unset", "GITHUB_WEBHOOK_SECRET"], "GITHUB_WEBHOOK_SECRET: is required"),
         (&["--env-file=/dev/null"], "--from FILE"),
     ] {
@@ -107,7 +122,10 @@ async fn change_settings(operator @ Operator { stack, .. }: &Operator) {
     let added = stack.stored().await.into_iter().filter(|path| !before.contains(path));
     assert_eq!(added.collect::<Vec<_>>(), ["ingress/LOG_LEVEL", "settings/LOG_LEVEL"]);
     let listing = operator.run(&["config"]).await;
-    assert!(listing.status == 0 && listing.stdout.contains("debug  (from SSM /nitless/"), "{listing:#?}");
+    assert!(
+        listing.status == 0 && listing.stdout.contains("debug  (from SSM /nitless/"),
+        "{listing:#?}"
+    );
     assert_eq!(operator.run(&["config", "unset", "LOG_LEVEL"]).await.status, 0);
     assert_eq!(stack.stored().await, before);
 }
@@ -123,15 +141,25 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
         stack.put(path, kind, KEY).await;
         let run = operator.examine().await;
         assert_names(&run, ["✗ Settings", cause, "--stack nitless`"]);
-        let fix: Vec<_> = run.stdout.split('`').nth(1).expect("a command").split(' ').skip(1).collect();
+        let fix: Vec<_> =
+            run.stdout.split('`').nth(1).expect("a command").split(' ').skip(1).collect();
         assert_eq!(user.run_with_input(&fix, KEY.as_bytes()).await.status, 0);
         assert_eq!(stack.stored().await, before);
     }
 
-    let bedrock = ["AI_FALLBACK_PROVIDER=bedrock", "AI_FALLBACK_BASE_URL=http://127.0.0.1:1", "AI_FALLBACK_MODEL=m"];
+    let bedrock = [
+        "AI_FALLBACK_PROVIDER=bedrock",
+        "AI_FALLBACK_BASE_URL=http://127.0.0.1:1",
+        "AI_FALLBACK_MODEL=m",
+    ];
     assert_eq!(operator.run(&[&["config", "set"][..], &bedrock].concat()).await.status, 0);
     assert_names(&operator.examine().await, ["✗ Settings", "may not call Bedrock", "Bedrock=true"]);
-    let deploy = ["deploy", "--resolve-s3", "--capabilities=CAPABILITY_IAM", "--parameter-overrides=Bedrock=true"];
+    let deploy = [
+        "deploy",
+        "--resolve-s3",
+        "--capabilities=CAPABILITY_IAM",
+        "--parameter-overrides=Bedrock=true",
+    ];
     stack.sam(&deploy).await;
     assert!(operator.examine().await.stdout.starts_with("✓ Settings"));
     let names = bedrock.map(|it| it.split('=').next().expect("a name"));
@@ -152,19 +180,43 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
         message.send().await.expect("the message is sent");
         assert_names(&operator.examine().await, ["✗ Dead letters", cause, fix]);
     }
+    sqs.delete_queue().queue_url(stack.id("WorkDeadLetters")).send().await.expect("it is deleted");
+    assert_names(&operator.examine().await, ["✗ Dead letters", "cannot read the queue", "deploy again"]);
+    // They are one group, whose first message keeps failing.
+    for id in 0..20 {
+        let message = sqs.send_message().queue_url(stack.id("EventsQueue")).message_body("poison");
+        let message = message.message_group_id("group").message_deduplication_id(id.to_string());
+        message.send().await.expect("the message is sent");
+    }
+    let run = operator.examine().await;
+    assert!(run.stdout.contains("events are waiting") && run.stdout.contains("its trigger"), "{run:#?}");
     sqs.delete_queue().queue_url(stack.id("WorkQueue")).send().await.expect("the queue is deleted");
     assert_names(&operator.examine().await, ["✗ Queues", "cannot read the queue", "deploy again"]);
 
     DynamoStore::new(&config, stack.id("Table").into()).write(overdue()).await.expect("a write");
     assert_names(&operator.examine().await, ["✗ Table", "has been waiting", "/nitless/control"]);
-    stack.ministack.call("DynamoDB_20120810.DeleteTable", &json!({"TableName": stack.id("Table")})).await;
+    stack
+        .ministack
+        .call("DynamoDB_20120810.DeleteTable", &json!({"TableName": stack.id("Table")}))
+        .await;
     assert_names(&operator.examine().await, ["✗ Table", "not found", "deploy again"]);
 
     shop.github.set_webhook_url("http://127.0.0.1:1/webhook");
-    assert_names(&operator.examine().await, ["✗ Webhook", "cannot be reached", "not the stack's address"]);
+    assert_names(
+        &operator.examine().await,
+        ["✗ Webhook", "cannot be reached", "not the stack's address"],
+    );
     shop.github.set_webhook_url(&stack.webhook_url());
     let run = operator.examine().await;
     assert!(run.stdout.contains("answers, but is not the stack's own address"), "{}", run.stdout);
     assert_eq!(operator.run(&["setup"]).await.status, 0);
+    assert_eq!(shop.github.app().webhook_url, Some(stack.webhook_url()), "a domain of one's own stays");
+    shop.github.set_webhook_url("http://former.execute-api.localhost/webhook");
+    assert_eq!(operator.run(&["setup"]).await.status, 0);
     assert!(operator.examine().await.stdout.contains("✓ Webhook"));
+
+    let url = format!("{}/2015-03-31/functions/{}", stack.ministack.url(), stack.id("Ingress"));
+    let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+    client.delete(url).send().await.expect("the function is deleted");
+    assert_names(&operator.examine().await, ["✗ Webhook", "answers 5", "the log group /nitless/ingress"]);
 }

@@ -107,17 +107,18 @@ impl World {
                 .map_err(|_| Reply::error(401, "A JSON web token could not be decoded"))?
                 .claims;
         let now = self.now().as_second();
-        let (status, fault) = if iss.to_string().trim_matches('"') != APP_ID.to_string() || !self.app.exists {
-            (404, "Integration not found")
-        } else if iat > now {
-            (401, "'Issued at' claim ('iat') must be in the past")
-        } else if exp > now + MAX_JWT_SECS {
-            (401, "'Expiration time' claim ('exp') is too far in the future")
-        } else if exp <= now {
-            (401, "'Expiration time' claim ('exp') must be in the future")
-        } else {
-            return Ok(());
-        };
+        let (status, fault) =
+            if iss.to_string().trim_matches('"') != APP_ID.to_string() || !self.app.exists {
+                (404, "Integration not found")
+            } else if iat > now {
+                (401, "'Issued at' claim ('iat') must be in the past")
+            } else if exp > now + MAX_JWT_SECS {
+                (401, "'Expiration time' claim ('exp') is too far in the future")
+            } else if exp <= now {
+                (401, "'Expiration time' claim ('exp') must be in the future")
+            } else {
+                return Ok(());
+            };
         Err(Reply::error(status, fault))
     }
 

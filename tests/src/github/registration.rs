@@ -121,7 +121,9 @@ impl World {
             serde_json::from_str(form.get("manifest").map_or("", AsRef::as_ref))
                 .map_err(|why| Reply::invalid(why.to_string()))?;
         let is_allowed = |event: &&String| {
-            EVENTS.iter().any(|(name, of)| name == event && needs.default_permissions.contains_key(*of))
+            EVENTS
+                .iter()
+                .any(|(name, of)| name == event && needs.default_permissions.contains_key(*of))
         };
         if let Some(event) = needs.default_events.iter().find(|event| !is_allowed(event)) {
             return Err(Reply::invalid(format!("Default events unsupported: {event}")));
@@ -159,7 +161,8 @@ impl World {
 
     pub(super) fn own_app(&self) -> Value {
         let Registration { permissions, events, organisation, .. } = &self.app;
-        let app = merge(self.site.app(APP_ID), json!({"permissions": permissions, "events": events}));
+        let app =
+            merge(self.site.app(APP_ID), json!({"permissions": permissions, "events": events}));
         let owner = |name: &String| merge(self.site.user(name), json!({"type": "Organization"}));
         organisation.iter().fold(app, |app, name| merge(app, json!({"owner": owner(name)})))
     }

@@ -220,7 +220,9 @@ impl World {
             "apps/list-webhook-deliveries" => self.list_deliveries(call),
             "apps/redeliver-webhook-delivery" => self.redeliver(call, &arguments["delivery_id"]),
             "apps/create-from-manifest" => self.convert(&arguments["code"]),
-            "apps/get-webhook-config-for-app" | "apps/update-webhook-config-for-app" => self.hook(call),
+            "apps/get-webhook-config-for-app" | "apps/update-webhook-config-for-app" => {
+                self.hook(call)
+            }
             "apps/list-installations" => self.installations(call),
             "apps/list-repos-accessible-to-installation" => self.installed_repositories(call),
             "users/get-authenticated" => match self.grant(call)?.actor {

@@ -15,10 +15,14 @@ pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Res
     for (name, value) in file.map(sources::read).transpose()?.unwrap_or_default() {
         changes.set(catalog::find(&name)?.name, &value);
     }
-    let is_name = |text: &str| catalog::find(text).is_ok();
+    let is_plain = |name: &str| catalog::find(name).is_ok_and(|setting| !setting.secret);
+    let is_like_a_name = |text: &str| {
+        let name = text.split('=').next().unwrap_or_default();
+        name.contains('_') && name == name.to_uppercase()
+    };
     match arguments {
-        // As `git config` and `aws configure set` take it.
-        [name, value] if is_name(name) && !is_name(value.split('=').next().unwrap_or_default()) => {
+        // As `git config` and `aws configure set` take it. A slip must not replace a secret.
+        [name, value] if is_plain(name) && !is_like_a_name(value) => {
             changes.set(name, value);
         }
         _ => {
@@ -50,7 +54,7 @@ pub(super) async fn apply(mut deployment: Deployment, changes: &Changes) -> anyh
     ensure!(changes.iter().next().is_some(), "no setting is named");
     deployment.check(changes)?;
     if let Err(error) = deployment.store(changes).await {
-        terminal::complain(&error.context("some of the changes may have been made; run this again"));
+        terminal::complain(&error);
         return Ok(Exit::Incomplete);
     }
     for (name, value) in changes.iter() {

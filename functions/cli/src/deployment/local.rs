@@ -39,10 +39,13 @@ impl Local {
 
     /// A changed value comes before the environment's, so that it is the one that is checked.
     pub(super) fn after(&self, changes: &Changes) -> Sources {
-        let origin = Origin::File(self.path.clone().unwrap_or_default());
         let kept = self.own.iter().filter(|(name, _)| !changes.names(name));
-        let changed = Sources::default().then(origin.clone(), changes.values());
-        changed.over(&sources::environment()).then(origin, kept).over(&self.below)
+        let changed = Sources::default().then(self.origin(), changes.values());
+        changed.over(&sources::environment()).then(self.origin(), kept).over(&self.below)
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        Origin::File(self.path.clone().unwrap_or_default())
     }
 
     pub(super) fn holds(&self, name: &str) -> bool {

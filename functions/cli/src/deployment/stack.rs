@@ -24,6 +24,8 @@ pub(super) fn check(changes: &Changes, problems: &mut Problems) {
             problems.add(name, "is of no use to a stack");
         } else if value.len() > MAX_PARAMETER_BYTES {
             problems.add(name, format!("is over SSM's limit of {MAX_PARAMETER_BYTES} bytes"));
+        } else if !is_secret(name) && value.split_once("{{").is_some_and(|it| it.1.contains("}}")) {
+            problems.add(name, "holds {{…}}, which SSM takes for a reference and refuses");
         }
     }
 }
@@ -44,8 +46,10 @@ impl Deployed {
             folders_of(name).into_iter().map(move |folder| (folder, name, value))
         });
         // Of this machine's environment a function has nothing, and Lambda tells it only its region.
-        let lambda = Sources::default().then(Origin::Environment, [("AWS_REGION", &self.stack.region)]);
-        let placed = kept.chain(changed).filter(|(folder, name, _)| folders_of(name).contains(folder));
+        let lambda =
+            Sources::default().then(Origin::Environment, [("AWS_REGION", &self.stack.region)]);
+        let placed =
+            kept.chain(changed).filter(|(folder, name, _)| folders_of(name).contains(folder));
         placed.fold(lambda, |sources, (folder, name, value)| {
             sources.then(Origin::Ssm(self.stack.path(folder)), [(name, value)])
         })
@@ -64,9 +68,10 @@ impl Deployed {
             let (path, homes) = (self.stack.path(folder), folders_of(name));
             let (cause, verb) = match homes.last() {
                 None => (format!("{name} in {path} is no setting of a stack"), "unset"),
-                Some(home) if !homes.contains(folder) => {
-                    (format!("{name} is in {path}, and belongs in {}", self.stack.path(home)), "set")
-                }
+                Some(home) if !homes.contains(folder) => (
+                    format!("{name} is in {path}, and belongs in {}", self.stack.path(home)),
+                    "set",
+                ),
                 Some(_) if is_secret(name) && !is_encrypted => {
                     (format!("{name} in {path} is not encrypted"), "set")
                 }
@@ -77,15 +82,11 @@ impl Deployed {
         self.stored.iter().filter_map(hazard).collect()
     }
 
-    /// SSM changes one parameter at a time, and a function may read in between. So the `redirected` keys
-    /// go before their servers change, and secrets come last.
-    pub(super) async fn store(
-        &mut self,
-        changes: &Changes,
-        redirected: &[&str],
-    ) -> anyhow::Result<()> {
-        for key in redirected {
-            self.remove(key, |_, _| true).await?;
+    /// SSM changes one parameter at a time, and a function may read in between. So where a model `moves`
+    /// to another server, its former key goes first. Secrets come last.
+    pub(super) async fn store(&mut self, changes: &Changes, moves: bool) -> anyhow::Result<()> {
+        for (name, _) in changes.iter().filter(|_| moves) {
+            self.remove(name, |folder, _| folder == "review").await?;
         }
         let mut ordered: Vec<_> = changes.iter().collect();
         ordered.sort_by_key(|(name, _)| is_secret(name));
@@ -111,7 +112,8 @@ impl Deployed {
         name: &str,
         is_unwanted: impl Fn(&'static str, &Parameter) -> bool,
     ) -> anyhow::Result<()> {
-        let goes = |(folder, it): &(&'static str, Parameter)| it.name == name && is_unwanted(folder, it);
+        let goes =
+            |(folder, it): &(&'static str, Parameter)| it.name == name && is_unwanted(folder, it);
         while let Some(at) = self.stored.iter().position(goes) {
             self.stack.delete(self.stored[at].0, name).await?;
             self.stored.remove(at);

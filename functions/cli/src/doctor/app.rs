@@ -16,16 +16,17 @@ pub(super) async fn check(
     deployment: &Deployment,
     chart: &mut Chart,
 ) -> anyhow::Result<Option<Known>> {
-    let (diagnosis, found) = match App::from_settings(&deployment.sources(), &mut Problems::default()) {
-        None => (Diagnosis::Unchecked, None),
-        Some(app) => match app.profile().await {
-            Err(error) => (refusal(&error, deployment), None),
-            Ok(profile) => {
-                let sound = format!("GitHub takes the key of {}", profile.slug);
-                (Diagnosis::Sound(sound), Some((app, profile)))
-            }
-        },
-    };
+    let (diagnosis, found) =
+        match App::from_settings(&deployment.sources(), &mut Problems::default()) {
+            None => (Diagnosis::Unchecked, None),
+            Some(app) => match app.profile().await {
+                Err(error) => (refusal(&error, deployment), None),
+                Ok(profile) => {
+                    let sound = format!("GitHub takes the key of {}", profile.slug);
+                    (Diagnosis::Sound(sound), Some((app, profile)))
+                }
+            },
+        };
     chart.note("App", diagnosis)?;
     let Some((app, profile)) = found else {
         for topic in ["Permissions", "Events", "Installation"] {
@@ -38,7 +39,9 @@ pub(super) async fn check(
     chart.note("Permissions", permissions(&profile, &page))?;
     chart.note("Events", events(&profile, &page))?;
     let installations = app.installations().await;
-    for diagnosis in installations.map_or_else(|it| vec![unanswered(&it)], |it| installed(&it, &profile)) {
+    for diagnosis in
+        installations.map_or_else(|it| vec![unanswered(&it)], |it| installed(&it, &profile))
+    {
         chart.note("Installation", diagnosis)?;
     }
     Ok(Some((app, page)))
@@ -46,7 +49,9 @@ pub(super) async fn check(
 
 fn refusal(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
     let fix = match error {
-        ForgeError::Unauthorized(why) if why.contains("claim ('") => "set this machine's clock".into(),
+        ForgeError::Unauthorized(why) if why.contains("claim ('") => {
+            "set this machine's clock".into()
+        }
         ForgeError::Unauthorized(_) => format!(
             "the key is not this App's, or was deleted; generate one on the App's page, and pipe it to {}",
             deployment.command("config set GITHUB_PRIVATE_KEY")
@@ -71,7 +76,10 @@ fn permissions(profile: &Profile, page: &Url) -> Diagnosis {
     if !missing.is_empty() {
         faulty(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
     } else if !spare.is_empty() {
-        doubtful(format!("the App has no use for {spare}"), format!("remove that at {page}/permissions"))
+        doubtful(
+            format!("the App has no use for {spare}"),
+            format!("remove that at {page}/permissions"),
+        )
     } else if most.missing_permissions(&profile.permissions).is_empty() {
         Diagnosis::Sound("are enough to review, and to resolve threads".into())
     } else {
@@ -82,7 +90,10 @@ fn permissions(profile: &Profile, page: &Url) -> Diagnosis {
 fn events(profile: &Profile, page: &Url) -> Diagnosis {
     match Needs::least().missing_events(&profile.events).join(", ") {
         missing if missing.is_empty() => Diagnosis::Sound("are all subscribed to".into()),
-        missing => faulty(format!("the App is not sent {missing}"), format!("subscribe at {page}/permissions")),
+        missing => faulty(
+            format!("the App is not sent {missing}"),
+            format!("subscribe at {page}/permissions"),
+        ),
     }
 }
 
@@ -98,14 +109,20 @@ fn installed(installations: &[Installed], profile: &Profile) -> Vec<Diagnosis> {
         let mut missing = needs.missing_permissions(permissions);
         missing.retain(|permission| !never_asked_for.contains(permission));
         if installation.is_suspended() {
-            return Some(faulty(format!("{id} is suspended"), format!("unsuspend it at {html_url}")));
+            return Some(faulty(
+                format!("{id} is suspended"),
+                format!("unsuspend it at {html_url}"),
+            ));
         }
         let cause = format!("{id} has not accepted {}", missing.join(", "));
         (!missing.is_empty()).then(|| faulty(cause, format!("accept the request at {html_url}")))
     };
     match installations.iter().filter_map(fault).collect::<Vec<_>>() {
         faults if faults.is_empty() => {
-            vec![Diagnosis::Sound(format!("is active on {}", counted(installations.len(), "account")))]
+            vec![Diagnosis::Sound(format!(
+                "is active on {}",
+                counted(installations.len(), "account")
+            ))]
         }
         faults => faults,
     }

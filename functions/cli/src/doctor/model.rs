@@ -1,7 +1,5 @@
 //! Whether each model answers, calls a tool and keeps to a schema.
 
-use std::time::Duration;
-
 use nitless_engine::model::ErrorKind;
 use nitless_engine::probe::{ToolUse, Unfit, probe};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
@@ -9,9 +7,6 @@ use nitless_service::{ByRepository, Plan};
 
 use super::{Chart, Diagnosis, doubtful, faulty};
 use crate::deployment::Deployment;
-
-/// Long enough for a local model to load.
-const PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) async fn check(
     plans: Option<&ByRepository<Plan>>,
@@ -27,9 +22,7 @@ pub(super) async fn check(
             }
             let whose = if pattern.is_empty() { String::new() } else { format!(" for {pattern}") };
             let name = format!("{}{whose}, {},", role.to_lowercase(), model.servers()[0].1);
-            let diagnosis = tokio::time::timeout(PATIENCE, examine(&name, &model, deployment)).await;
-            let silent = || faulty(format!("the {name} says nothing"), "look at its server");
-            chart.note("Model", diagnosis.unwrap_or_else(|_| silent()))?;
+            chart.note("Model", examine(&name, &model, deployment).await)?;
             tried.push(model);
         }
     }
@@ -42,23 +35,37 @@ async fn examine(name: &str, model: &ModelConfig, deployment: &Deployment) -> Di
         Err(ConnectError::Server(error)) => Err(Unfit::Unreachable(error)),
         Err(ConnectError::Settings(problems)) => {
             let why: Vec<_> = problems.iter().map(|(name, why)| format!("{name} {why}")).collect();
-            return faulty(why.join("; "), format!("change that with {}", deployment.command("config set")));
+            return faulty(
+                why.join("; "),
+                format!("change that with {}", deployment.command("config set")),
+            );
         }
     };
-    let without_tools = "reviews go without looking code up, until it is a model and a server that take tools";
+    let without_tools =
+        "reviews go without looking code up, until it is a model and a server that take tools";
     let unfit = match outcome {
-        Ok(ToolUse::Works) => return Diagnosis::Sound(format!("the {name} called a tool and answered in JSON")),
-        Ok(ToolUse::Refused) => return doubtful(format!("the {name} is served without tools"), without_tools),
-        Ok(ToolUse::Ignored) => return doubtful(format!("the {name} made no use of a tool"), without_tools),
+        Ok(ToolUse::Works) => {
+            return Diagnosis::Sound(format!("the {name} called a tool and answered in JSON"));
+        }
+        Ok(ToolUse::Refused) => {
+            return doubtful(format!("the {name} is served without tools"), without_tools);
+        }
+        Ok(ToolUse::Ignored) => {
+            return doubtful(format!("the {name} made no use of a tool"), without_tools);
+        }
         Err(unfit) => unfit,
     };
     let fix = match &unfit {
-        Unfit::Cut => "raise its max-output-tokens in AI_MODELS, or lower AI_REASONING_EFFORT".into(),
+        Unfit::Cut => {
+            "raise its max-output-tokens in AI_MODELS, or lower AI_REASONING_EFFORT".into()
+        }
         Unfit::Unreadable => "choose a model that can keep to a schema".into(),
         Unfit::Unreachable(error) => match error.kind {
             ErrorKind::SpendLimit => "add credit at the provider, or raise its limit".into(),
             ErrorKind::RateLimited(_) => "wait, or raise the provider's rate limit".into(),
-            ErrorKind::Transient => "look at its address and at the provider's status, and try again".into(),
+            ErrorKind::Transient => {
+                "look at its address and at the provider's status, and try again".into()
+            }
             _ => format!("correct its key or its name with {}", deployment.command("config set")),
         },
     };

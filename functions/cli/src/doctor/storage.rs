@@ -12,25 +12,30 @@ use super::{Chart, Diagnosis, doubtful, faulty};
 use crate::format::counted;
 use crate::serve::data;
 
-const REDEPLOY: &str = "if your credentials may read it, it is gone: delete the stack, and deploy again";
+/// Control takes an event within seconds, and the sweep alone sends one a minute.
+const BACKLOG: usize = 10;
 
 pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<()> {
     let logs = |function| format!("the log group {}", stack.path(function));
     let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
     let table = timers(&stack.store(), stalled).await;
-    chart.note("Table", table.unwrap_or_else(|error| faulty(format!("{error:#}"), REDEPLOY)))?;
+    chart.note("Table", table.unwrap_or_else(|error| unreadable(&error)))?;
 
     let parts = &stack.parts;
     let counts = async |queues: [&str; 2]| {
         anyhow::Ok([stack.waiting(queues[0]).await?, stack.waiting(queues[1]).await?])
     };
     let queues = match counts([&parts.events_queue, &parts.work_queue]).await {
+        Ok([events, _]) if events >= BACKLOG => doubtful(
+            format!("{events} events are waiting"),
+            format!("unless that falls, read {} and see that its trigger is on", logs("control")),
+        ),
         Ok([events, work]) => Diagnosis::Sound(format!(
             "answer, with {} and {} waiting",
             counted(events, "event"),
             counted(work, "review")
         )),
-        Err(error) => faulty(root_of(&error), REDEPLOY),
+        Err(error) => unreadable(&error),
     };
     chart.note("Queues", queues)?;
 
@@ -42,16 +47,25 @@ pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Res
         ),
         Ok([events, _]) => faulty(
             format!("control gave up on {}", counted(events, "event")),
-            format!("mend what {} shows, and redrive {}", logs("control"), parts.events_dead_letters),
+            format!(
+                "mend what {} shows, and redrive {}",
+                logs("control"),
+                parts.events_dead_letters
+            ),
         ),
-        Err(error) => faulty(root_of(&error), REDEPLOY),
+        Err(error) => unreadable(&error),
     };
     chart.note("Dead letters", dead)
 }
 
-/// An error with its deepest cause. The SDK puts several in between that say nothing.
-fn root_of(error: &anyhow::Error) -> String {
-    format!("{error}: {}", error.root_cause())
+fn unreadable(error: &anyhow::Error) -> Diagnosis {
+    // The SDK puts several causes in between that say nothing.
+    let cause = format!("{error}: {}", error.root_cause());
+    if ["ResourceNotFound", "QueueDoesNotExist"].iter().any(|code| cause.contains(code)) {
+        faulty(cause, "it has been deleted; delete the stack, deploy again, and run `nitless setup`")
+    } else {
+        faulty(cause, "see that your credentials may read it, and try again")
+    }
 }
 
 pub(super) async fn check_file(folder: Option<PathBuf>, chart: &mut Chart) -> anyhow::Result<()> {

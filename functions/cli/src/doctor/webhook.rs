@@ -38,22 +38,29 @@ pub(super) async fn check(
     };
     chart.note("Webhook", hook)?;
     let recent = recent(app).await;
-    chart.note("Deliveries", recent.map_or_else(|it| unanswered(&it), |it| deliveries(&it, page, deployment)))
+    chart.note(
+        "Deliveries",
+        recent.map_or_else(|it| unanswered(&it), |it| deliveries(&it, page, deployment)),
+    )
 }
 
 async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis {
     let Hook { url, is_signed, verifies_tls } = hook;
-    let setup = format!("run {}", deployment.command("setup"));
     if !is_signed {
-        return faulty("the App does not sign its webhooks", setup);
+        let fix = format!("run {}", deployment.command("setup"));
+        return faulty("the App does not sign its webhooks", fix);
     }
     let settings = WebhookSettings::read(&deployment.sources(), &mut Problems::default());
     let Some(secret) = settings.secret else { return Diagnosis::Unchecked };
     let own = deployment.stack().map(|stack| Endpoint::below(stack.parts.url.clone()));
     let is_elsewhere = own.as_ref().is_some_and(|own| *own != url);
+    let setup = own.map(|own| format!("run {}", deployment.command(&format!("setup --url {own}"))));
+    let setup = setup.unwrap_or_default();
 
     let cause = match async { Endpoint::new(url.clone(), secret)?.ping().await }.await {
-        Err(error) => format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause()),
+        Err(error) => {
+            format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
+        }
         Ok(status) if status == 401 => format!("the service at {url} has another secret"),
         Ok(status) if status != 200 => format!("{url} answers {status}"),
         Ok(_) if !verifies_tls => {
@@ -110,7 +117,8 @@ fn deliveries(attempts: &[DeliveryAttempt], page: &Url, deployment: &Deployment)
         0 => "no answer".into(),
         status => status.to_string(),
     };
-    let cause = format!("{} did not arrive; the last got {answer}", counted(failed.len(), "webhook"));
+    let cause =
+        format!("{} did not arrive; the last got {answer}", counted(failed.len(), "webhook"));
     if attempts[0].has_arrived() {
         doubtful(cause, "later ones have arrived, and Nitless asks for these again by itself")
     } else if last.status_code == 401 {

@@ -16,7 +16,9 @@ pub(crate) const FILE: &str = "nitless.db";
 /// The folder that the user named, or the default one.
 pub(crate) fn folder(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
     let default = || Some(etcetera::choose_base_strategy().ok()?.data_dir().join("nitless"));
-    named.or_else(default).context("there is no home folder for the data; name a folder with --data")
+    named
+        .or_else(default)
+        .context("there is no home folder for the data; name a folder with --data")
 }
 
 /// A data folder that this process has to itself for as long as it keeps this.

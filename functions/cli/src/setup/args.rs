@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
-use nitless_models::PROVIDERS;
-use nitless_settings::{BaseUrl, Value};
+use nitless_models::{ModelConfig, PROVIDERS};
+use nitless_settings::{BaseUrl, Problems, Sources, Value};
 
 use crate::deployment::{Changes, Deployment, Place};
 use crate::sources;
@@ -132,14 +132,17 @@ pub(super) fn move_model(
     provider: Option<&str>,
     url: Option<&str>,
 ) {
-    let (before, server) = (deployment.sources(), [("AI_PROVIDER", provider), ("AI_BASE_URL", url)]);
-    let former = server.map(|(name, _)| before.get(name).map(|(value, _)| value));
-    if former != [None; 2] && former != [provider, url] {
+    let root = |sources: Sources| {
+        ModelConfig::read(&sources, &mut Problems::default()).map(|model| model.root().clone())
+    };
+    changes.set("AI_PROVIDER", provider.unwrap_or_default());
+    changes.set("AI_BASE_URL", url.unwrap_or_default());
+    let former = root(deployment.sources());
+    if former.is_some() && former != root(deployment.after(changes)) {
         for name in ["AI_API_KEY", "AI_MODEL", "AI_PROTOCOL", "AI_BILL_TO"] {
             if deployment.holds(name) && !changes.names(name) {
                 changes.unset(name);
             }
         }
     }
-    server.into_iter().for_each(|(name, value)| changes.set(name, value.unwrap_or_default()));
 }

@@ -15,8 +15,10 @@ const OTHER_SERVER: &str = "another server that is compatible with OpenAI's";
 /// The name of the stack, or none for `nitless serve`.
 pub(super) fn stack() -> anyhow::Result<Option<String>> {
     let places = ["an AWS stack from `make deploy`", "`nitless serve` on this machine"];
-    let place = Select::new().with_prompt("What is to be set up").items(places).default(0).interact()?;
-    let name = || Input::new().with_prompt("The stack's name").default("nitless".into()).interact_text();
+    let place =
+        Select::new().with_prompt("What is to be set up").items(places).default(0).interact()?;
+    let name =
+        || Input::new().with_prompt("The stack's name").default("nitless".into()).interact_text();
     Ok((place == 0).then(name).transpose()?)
 }
 
@@ -63,7 +65,8 @@ fn model(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
 
 fn server(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     let choices = PROVIDERS.iter().chain([&OTHER_SERVER]);
-    let choice = Select::new().with_prompt("Who serves the model").items(choices).default(0).interact()?;
+    let choice =
+        Select::new().with_prompt("Who serves the model").items(choices).default(0).interact()?;
     let provider = PROVIDERS.get(choice).copied();
     let url = provider.is_none().then(|| url("The root of its API", None)).transpose()?;
     move_model(changes, deployment, provider, url.map(|url| url.to_string()).as_deref());
@@ -71,7 +74,8 @@ fn server(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> 
     let name: String = Input::new().with_prompt("The model's name").interact_text()?;
     changes.set("AI_MODEL", &name);
     if provider.is_none() && changes.value("AI_API_KEY").is_none() {
-        let key = Password::new().with_prompt("Its key, if it takes one").allow_empty_password(true);
+        let key =
+            Password::new().with_prompt("Its key, if it takes one").allow_empty_password(true);
         changes.set("AI_API_KEY", &key.interact()?);
     }
     Ok(())
@@ -79,9 +83,13 @@ fn server(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> 
 
 fn approvals(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     let sources = deployment.sources();
-    let is_stored = |it: &&str| sources.get("REVIEW_APPROVE").is_some_and(|(value, _)| value.eq_ignore_ascii_case(it));
+    let is_stored = |it: &&str| {
+        sources.get("REVIEW_APPROVE").is_some_and(|(value, _)| value.eq_ignore_ascii_case(it))
+    };
     let choice = Select::new()
-        .with_prompt("Whose clean pull requests may it approve? Its approval can count as a person's")
+        .with_prompt(
+            "Whose clean pull requests may it approve? Its approval can count as a person's",
+        )
         .items(["nobody's", "those of people who can push", "everybody's"])
         .default(APPROVALS.iter().position(is_stored).unwrap_or_default())
         .interact()?;
@@ -93,7 +101,8 @@ fn app(args: &mut Args, changes: &mut Changes, deployment: &Deployment) -> anyho
     if args.resolve_threads.is_none() {
         let question = "May it resolve the threads of fixed findings? That takes Contents write, \
                         with which it could push";
-        args.resolve_threads = Some(Confirm::new().with_prompt(question).default(false).interact()?);
+        args.resolve_threads =
+            Some(Confirm::new().with_prompt(question).default(false).interact()?);
     }
     if !changes.names("GITHUB_API_URL") {
         let usual = GitHubSettings::read(&deployment.sources(), &mut Problems::default()).api_url;
@@ -118,6 +127,8 @@ fn url(question: &str, default: Option<&BaseUrl>) -> anyhow::Result<BaseUrl> {
     if let Some(default) = default {
         input = input.default(default.to_string());
     }
-    let text = input.validate_with(|text: &String| BaseUrl::parse(text.trim()).map(drop)).interact_text()?;
+    let text = input
+        .validate_with(|text: &String| BaseUrl::parse(text.trim()).map(drop))
+        .interact_text()?;
     BaseUrl::parse(text.trim()).map_err(anyhow::Error::msg)
 }

@@ -204,7 +204,8 @@ mod tests {
     #[test]
     fn any_value_that_is_written_reads_back_and_sets_nothing_else() {
         let mut random = fastrand::Rng::with_seed(1);
-        let pieces = ["a", " ", "\n", "'", "\"", "\\", "n", "$", "#", "=", "B=", "é", "-----BEGIN "];
+        let pieces =
+            ["a", " ", "\n", "'", "\"", "\\", "n", "$", "#", "=", "B=", "é", "-----BEGIN "];
         for _ in 0..2000 {
             let value: String = (0..8).filter_map(|_| random.choice(pieces)).collect();
             let read = parse(&edit("A=old\nB=kept", [("A", Some(&*value))]).unwrap()).unwrap();

@@ -62,7 +62,8 @@ impl Function {
         let stack = StackSettings::read(&sources, &mut Problems::default());
         let client = aws_sdk_ssm::Client::new(&config);
         for path in &stack.settings_path {
-            let values = ssm::folder(&client, path).await?.into_iter().map(|it| (it.name, it.value));
+            let values =
+                ssm::folder(&client, path).await?.into_iter().map(|it| (it.name, it.value));
             sources = sources.then(Origin::Ssm(path.clone()), values);
         }
         Ok(Self { sources, config, stack })

@@ -66,7 +66,9 @@ impl Stack {
         let found = ssm.get_parameter().name(&path).send().await;
         let error = found.as_ref().err().and_then(|error| error.as_service_error());
         if error.is_some_and(GetParameterError::is_parameter_not_found) {
-            bail!("this account has no Nitless stack `{name}` in {region}; `make deploy` makes one");
+            bail!(
+                "this account has no Nitless stack `{name}` in {region}; `make deploy` makes one"
+            );
         }
         let found = found.with_context(|| format!("cannot read {path} from SSM in {region}"))?;
         let text = found.parameter.and_then(|parameter| parameter.value).unwrap_or_default();

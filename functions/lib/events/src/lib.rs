@@ -9,7 +9,7 @@ mod payload;
 mod queue;
 mod signature;
 
-pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, WebhookSettings, OwnDelivery, unavailable};
+pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, WebhookSettings, unavailable};
 pub use message::{About, Action, Cause, Event, Message, MessageError, PullRef, Work};
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 

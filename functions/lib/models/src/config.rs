@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nitless_engine::Model;
 use nitless_engine::model::{ModelError, Profile};
-use nitless_settings::{Group, Problems, Secret, Sources};
+use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources};
 
 use self::pick::{Common, Pick};
 use crate::budget::Budget;
@@ -117,6 +117,19 @@ impl ModelConfig {
         own == other
     }
 
+    /// The root of the reviewer's API.
+    pub fn root(&self) -> &BaseUrl {
+        &self.picks.reviewer.endpoint.root
+    }
+
+    /// Each key, with the address that it is sent to.
+    pub fn keys(&self) -> Vec<(&Secret, &BaseUrl)> {
+        let aicore = &self.common.credentials.aicore;
+        let endpoints = self.picks.all().map(|pick| &pick.endpoint);
+        let keys = endpoints.filter_map(|it| Some((it.key.as_ref()?, &it.root)));
+        keys.chain(aicore.client_secret.as_ref().zip(aicore.auth_url.as_ref())).collect()
+    }
+
     /// Whether a model is on the machine that asks it.
     pub fn is_on_loopback(&self) -> bool {
         self.picks.all().any(|pick| is_loopback(pick.endpoint.root.url()))
@@ -171,16 +184,6 @@ impl ModelConfig {
         }
         Ok(problems.finish(chosen)?)
     }
-}
-
-/// The settings that say where a secret is sent. There are none for one that is no model's.
-pub fn destination_of(secret: &str) -> Vec<String> {
-    let (prefix, ends) = match secret.strip_suffix("API_KEY") {
-        Some(prefix) => (prefix, &["PROVIDER", "BASE_URL"][..]),
-        None if secret == "AICORE_CLIENT_SECRET" => ("AICORE_", &["AUTH_URL", "API_URL"][..]),
-        None => ("", &[][..]),
-    };
-    ends.iter().map(|end| format!("{prefix}{end}")).collect()
 }
 
 /// Some settings, with those of `base` for what they leave out.

@@ -23,7 +23,7 @@ mod transport;
 mod tuning;
 
 pub use calls::Waiting;
-pub use config::{ConnectError, ModelConfig, destination_of, lay_over};
+pub use config::{ConnectError, ModelConfig, lay_over};
 pub use provider::PROVIDERS;
 pub use server::aicore::AiCoreSettings;
 pub use settings::{BudgetSettings, ChoiceSettings, ModelSettings};

@@ -68,7 +68,8 @@ impl Plan {
                 is_paused: TriggerSettings::read(sources, problems).paused,
                 model: ModelConfig::read(sources, problems)?,
             };
-            if let Some(Err(unpriced)) = plan.model.profile().map(|it| plan.limits.check_prices(it)) {
+            if let Some(Err(unpriced)) = plan.model.profile().map(|it| plan.limits.check_prices(it))
+            {
                 Problems::add_all(problems, unpriced, "");
             }
             Some(plan)

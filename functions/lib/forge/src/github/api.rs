@@ -83,7 +83,9 @@ impl Api {
     pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
         let pace = &*self.pace;
         let installation = match &self.credential {
-            Credential::Token(token) => return self.transport.send(request, Some(token), pace).await,
+            Credential::Token(token) => {
+                return self.transport.send(request, Some(token), pace).await;
+            }
             Credential::App(installation) => installation,
         };
         let token = installation.token(None).await?;

@@ -122,7 +122,12 @@ mod tests {
             body: body.into(),
         };
         let request = Request::get("https://api.example/user".parse().unwrap());
-        classify(&request, &reply, Some(&Secret::new("hunter2")), Timestamp::from_second(1000).unwrap())
+        classify(
+            &request,
+            &reply,
+            Some(&Secret::new("hunter2")),
+            Timestamp::from_second(1000).unwrap(),
+        )
     }
 
     #[test]

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{App, Permissions};
 use super::app::Scope;
 use super::wire::Object;
+use super::{App, Permissions};
 use crate::{Account, InstallationId, InstalledRepo, PullNumber, RepoId, RepoName, Result, Sha};
 
 /// An open pull request, as a list shows it.

@@ -135,7 +135,8 @@ impl App {
     /// Has its webhooks sent to an address, as JSON that is signed with a secret.
     pub async fn set_hook(&self, url: &Url, secret: &Secret) -> Result<()> {
         let config = json!({"url": url, "secret": secret.expose(), "content_type": "json"});
-        let request = Request::new(Method::PATCH, self.url(["app", "hook", "config"]), Effect::Edit);
+        let request =
+            Request::new(Method::PATCH, self.url(["app", "hook", "config"]), Effect::Edit);
         self.send(&request.json(&config), None).await.map(drop)
     }
 }

@@ -200,7 +200,12 @@ impl Transport {
             .await
     }
 
-    async fn attempt(&self, request: &Request, bearer: Option<&Secret>, pace: &dyn Pace) -> Result<Reply> {
+    async fn attempt(
+        &self,
+        request: &Request,
+        bearer: Option<&Secret>,
+        pace: &dyn Pace,
+    ) -> Result<Reply> {
         if request.effect != Effect::Invisible {
             pace.turn().await?;
         }

@@ -26,7 +26,7 @@ declare! {
         /// Its `clientsecret`.
         pub(crate) client_secret: Option<Secret> = "AICORE_CLIENT_SECRET";
         /// Its `url`, where tokens come from.
-        auth_url: Option<BaseUrl> = "AICORE_AUTH_URL";
+        pub(crate) auth_url: Option<BaseUrl> = "AICORE_AUTH_URL";
         /// Its `serviceurls.AI_API_URL`.
         api_url: Option<BaseUrl> = "AICORE_API_URL";
         /// The resource group that holds the model's deployment.

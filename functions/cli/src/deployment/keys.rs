@@ -1,0 +1,43 @@
+//! Keeps a change of settings from sending one provider's key to another.
+
+use nitless_models::ModelConfig;
+use nitless_settings::{BaseUrl, Problems, Sources};
+
+use super::Changes;
+use crate::config::catalog;
+
+/// Every key of every role and override, with where it is sent. It holds secrets, so it has no `Debug`.
+pub(super) struct Routes(Vec<(String, BaseUrl)>);
+
+impl Routes {
+    /// Whatever else is wrong with the settings does not matter here.
+    pub(super) fn of(sources: &Sources) -> Self {
+        let all = nitless_service::sources_by_repository(sources, &mut Problems::default());
+        let models = all.iter().filter_map(|(_, it)| ModelConfig::read(it, &mut Problems::default()));
+        let mut routes = Vec::new();
+        for model in models {
+            routes.extend(model.keys().into_iter().map(|(key, to)| (key.expose().into(), to.clone())));
+        }
+        Self(routes)
+    }
+
+    /// Whether any key goes to an address that got none `before`.
+    pub(super) fn have_new_address(&self, before: &Self) -> bool {
+        self.0.iter().any(|(_, to)| before.0.iter().all(|(_, known)| known != to))
+    }
+
+    /// Records each setting whose key went to one server `before`, and now goes to another unasked.
+    pub(super) fn check(&self, before: &Self, sources: &Sources, changes: &Changes, problems: &mut Problems) {
+        for route @ (key, _) in &self.0 {
+            let is_moved = !before.0.contains(route) && before.0.iter().any(|(known, _)| known == key);
+            let holds_it = |name: &&str| sources.get(name).is_some_and(|(it, _)| it.contains(key));
+            let secrets = catalog::settings().filter(|it| it.secret).map(|it| it.name);
+            let holders: Vec<_> = secrets.filter(holds_it).collect();
+            if let Some(name) = holders.first().filter(|_| is_moved)
+                && holders.iter().all(|name| changes.value(name).is_none())
+            {
+                problems.add(*name, "is for another server; give the new one's too, or an empty value");
+            }
+        }
+    }
+}
