@@ -1,7 +1,7 @@
 # `make help` lists the targets. Each installs the tools that it needs: see infra/tools.mk.
 
 .DEFAULT_GOAL := help
-.PHONY: help run test simulate test-llama test-release lint docs bench build cli lambdas dist dist-cli dist-lambda deploy
+.PHONY: help run test simulate test-llama test-release lint docs pictures bench build cli lambdas dist dist-cli dist-lambda deploy
 
 include infra/tools.mk
 
@@ -30,7 +30,7 @@ version = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 host = $(shell rustc --print host-tuple)
 cli_package = nitless-$(version)-$(host)
 lambda_package = nitless-$(version)-lambda-$(ARCH)
-functions = ingress worker
+functions = ingress worker dashboard
 
 # $(call pack,FOLDER UNDER dist): turns it into an archive and that archive's checksum.
 pack = cd dist && tar -czf $1.tar.gz $1 && rm -r $1 \
@@ -74,6 +74,10 @@ lint: $(LINTERS) $(CHECKERS) $(SAM) ## Check formatting, and run the linters and
 
 docs: ## Rewrite docs/settings.md and .env.example from the settings' declarations
 	UPDATE_DOCS=1 $(CARGO) test $(everything) --bins config::pages
+
+pictures: tools ## Draw every page of the dashboard into target/pictures, and the README's pictures
+	$(CARGO) build $(everything) --bins --tests
+	$(CARGO) test $(everything) --test it -- --ignored browser::pictures
 
 bench: build tools ## Measure the release binaries; ONLY=review picks a part of docs/benchmarks.md
 	$(no_aws) $(CARGO) bench $(everything) --profile dev --bench bench -- \

@@ -4,7 +4,7 @@ Description: Nitless, a pull-request reviewer
 
 # GitHub → HTTP API → ingress → events queue → control ⇄ table
 #                                  ↑             ↓
-#                          sweep, review  ←  work queue
+#               dashboard, sweep, review  ←  work queue
 #
 # Settings and secrets are SSM parameters that `nitless setup` creates; see docs/deploy.md.
 
@@ -241,7 +241,7 @@ Resources:
       TreatMissingData: ignore
       AlarmActions: [!Ref Alarms]
 
-  # ---- The webhook endpoint. Plain resources, since MiniStack makes no route for an HttpApi event.
+  # ---- The HTTP API. Plain resources, since MiniStack makes no route for an HttpApi event.
 
   Api:
     Type: AWS::ApiGatewayV2::Api
@@ -251,10 +251,14 @@ Resources:
 
   ApiStage:
     Type: AWS::ApiGatewayV2::Stage
+    DependsOn: DashboardRoute
     Properties:
       ApiId: !Ref Api
       StageName: $default
       AutoDeploy: true
+      # Anybody can ask for a page, and that must not take all of a new account's functions from ingress.
+      RouteSettings:
+        $default: { ThrottlingRateLimit: 10, ThrottlingBurstLimit: 20 }
 
   WebhookIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -278,6 +282,29 @@ Resources:
       FunctionName: !Ref Ingress
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*/POST/webhook
+
+  DashboardIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt Dashboard.Arn
+      PayloadFormatVersion: "2.0"
+
+  DashboardRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: $default
+      Target: !Sub integrations/${DashboardIntegration}
+
+  DashboardPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref Dashboard
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
 
   # ---- Ingress: holds the webhook secret
 
@@ -476,6 +503,57 @@ Resources:
               - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
               - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
 
+  # ---- Dashboard: holds the App's client secret, and is off without one
+
+  Dashboard:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Shows the history, and takes what people decide on drafts
+      CodeUri: target/lambda/dashboard
+      Handler: dashboard
+      Timeout: 29
+      MemorySize: 512
+      Role: !GetAtt DashboardRole.Arn
+      LoggingConfig: { LogGroup: !Ref DashboardLogs }
+      Environment:
+        Variables:
+          AWS_SDK_UA_APP_ID: dashboard
+          SETTINGS_PATH: !Sub /${AWS::StackName}/dashboard,/${AWS::StackName}/settings
+          TABLE_NAME: !Ref Table
+
+  DashboardLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /${AWS::StackName}/dashboard
+      RetentionInDays: !Ref LogRetentionDays
+
+  DashboardRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }
+      Policies:
+        - PolicyName: dashboard
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt DashboardLogs.Arn
+              - Effect: Allow
+                Action: ssm:GetParametersByPath
+                Resource:
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/dashboard
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/settings
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt EventsQueue.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+
   # ---- Sweep: holds no secret
 
   Sweep:
@@ -545,6 +623,9 @@ Outputs:
   WebhookUrl:
     Description: The GitHub App's webhook URL
     Value: !Sub ${Api.ApiEndpoint}/webhook
+  DashboardUrl:
+    Description: The dashboard, once `nitless setup --dashboard` has switched it on
+    Value: !GetAtt Api.ApiEndpoint
   AlarmTopicArn:
     Description: The topic that the alarms go to, for subscriptions other than AlarmEmail
     Value: !Ref Alarms

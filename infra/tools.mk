@@ -107,11 +107,18 @@ $(WEIGHTS) $(TINY_WEIGHTS): | $(MODEL_TOOLS)
 	rm -rf $(TOOLS)/cache/$(model)
 	touch $@
 
-.PHONY: tools local-model pins
+.PHONY: tools browser local-model pins
+
+# A browser needs too much of its system to be kept in a folder.
+browser:
+	@command -v chromedriver > /dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+			&& apt-get install -y -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core; } \
+		|| { echo 'Install Chromium or Chrome, with its chromedriver on the PATH.' >&2; exit 1; }
 
 local-model: $(WEIGHTS) $(LLAMA)
 
-tools: $(OCTOKIT) $(SCHEMAS) $(MINISTACK) $(SAM) ## Install the tools that the tests use
+tools: browser $(OCTOKIT) $(SCHEMAS) $(MINISTACK) $(SAM) ## Install the tools that the tests use
 
 pins: | $(UV) ## Rewrite infra/pins after a change to infra/pyproject.toml
 	for pins in infra/pins/*.txt; do \

@@ -123,8 +123,7 @@ pub(crate) async fn of_a_review_and_an_idle_month(
     let minute = Duration::from_mins(1);
     shop.model.always(Stage::Review, Shop::review().after(minute));
     shop.model.always(Stage::Verify, Reply::confirm(1).after(minute));
-    let [ingress, worker] = ["ingress", "worker"].map(|it| lambdas.join(it).join("bootstrap"));
-    let stack = Stack::deploy_binaries(&ingress, &worker).await;
+    let stack = Stack::deploy_binaries(|name| lambdas.join(name).join("bootstrap")).await;
     let mut settings = shop.settings();
     settings.retain(|(name, _)| *name != "GITHUB_WRITE_MIN_INTERVAL");
     settings.push(("AI_MODELS", "{scripted-model: {input-per-1m: 1, output-per-1m: 2}}".into()));

@@ -221,7 +221,9 @@ async fn no_key_of_any_role_override_or_source_follows_a_model_to_another_server
     ] {
         let user = Nitless::default().env("AI_API_KEY", "first");
         write(&user, "my.env", format!("{}={}\nAI_MODEL=m\n{stored}", SERVER.0, SERVER.1));
-        let set = async |change: &[&str]| user.run(&[&["config", "--env-file=my.env", "set"], change].concat()).await;
+        let set = async |change: &[&str]| {
+            user.run(&[&["config", "--env-file=my.env", "set"], change].concat()).await
+        };
         let run = set(change).await;
         assert!(run.refusal().contains(&format!("{name}: is for another server")), "{run:#?}");
         assert_eq!(set(&["AI_BASE_URL=http://127.0.0.1:1/v1/"]).await.status, 0);
@@ -230,6 +232,8 @@ async fn no_key_of_any_role_override_or_source_follows_a_model_to_another_server
 
 #[tokio::test]
 async fn an_env_file_may_be_a_pipe() {
-    let run = Nitless::default().run_with_input(&["config", "--env-file=/dev/stdin"], b"AI_TIMEOUT=7s").await;
+    let run = Nitless::default()
+        .run_with_input(&["config", "--env-file=/dev/stdin"], b"AI_TIMEOUT=7s")
+        .await;
     assert_eq!(shown(&run, "AI_TIMEOUT"), "7s  (from /dev/stdin)");
 }

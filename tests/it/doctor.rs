@@ -80,6 +80,7 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
         ),
         (("GITHUB_WEBHOOK_SECRET", ""), ["✗ Settings", "SECRET is required", "`nitless setup`"]),
         (("REVIEW_PAUSED", "true"), ["✗ Settings", "are paused", "config unset REVIEW_PAUSED`"]),
+        (("GITHUB_CLIENT_ID", "id"), ["✗ Settings", "GITHUB_CLIENT_SECRET is required", "setup"]),
         (("AI_MODELS", ""), ["! Settings", "is not a model that Nitless knows", ""]),
         (
             ("REVIEW_OVERRIDES", "acme/*: {AI_PROVIDER: openai}"),
@@ -89,6 +90,10 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
         assert_names(&patient.examine(&[setting]).await, expected);
     }
 
+    let client = [("GITHUB_CLIENT_ID", "id"), ("GITHUB_CLIENT_SECRET", "secret")];
+    let run = patient.examine(&[client[0], client[1], ("DASHBOARD_URL", "http://127.0.0.1:1")]).await;
+    assert_names(&run, ["✗ Dashboard", "has no sign-in page", "config set DASHBOARD_URL"]);
+
     let file = patient.user.home().join("my.env");
     fs::write(&file, "GITHUB_TOKEN=hunter2").unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
@@ -96,7 +101,10 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
     assert_names(&run, ["✗ Settings", "every user can read it", "chmod 600 my.env"]);
     fs::write(&file, &keys::app().pkcs1).unwrap();
     let key = [("GITHUB_PRIVATE_KEY", ""), ("GITHUB_PRIVATE_KEY_PATH", file.to_str().unwrap())];
-    assert_names(&patient.examine(&key).await, ["✗ Settings", "every user can read it", "chmod 600"]);
+    assert_names(
+        &patient.examine(&key).await,
+        ["✗ Settings", "every user can read it", "chmod 600"],
+    );
 }
 
 #[tokio::test]

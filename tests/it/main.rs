@@ -1,5 +1,6 @@
 //! The one integration-test binary.
 
+mod browser;
 mod cli;
 mod config;
 mod diffs;

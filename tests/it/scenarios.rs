@@ -1,8 +1,11 @@
 //! Stories of pull requests, from the webhook to what people see.
 
+mod access;
 mod commands;
 mod declines;
+mod drafts;
 mod durability;
+mod history;
 mod holds;
 mod memory;
 mod posting;
@@ -20,6 +23,7 @@ use std::time::Duration;
 use nitless_tests::github::{Files, Pull, Repo};
 use nitless_tests::model::{Call, Finding, Reply, Stage, finding};
 use nitless_tests::scenario::Scenario;
+use nitless_tests::visitor::{ADDRESS, Visitor};
 
 const PAY: &str = "src/pay.rs";
 /// The paths of the three creates.
@@ -86,6 +90,16 @@ async fn reviewed(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull)
 async fn push(bot: &Scenario, pull: &Pull, lines: &[&str]) {
     pull.push(pay(lines));
     bot.play(pull, "synchronize").await;
+}
+
+/// Somebody who has signed in to the dashboard.
+async fn visitor(bot: &Scenario, login: &str) -> Visitor {
+    Visitor::signed_in(&bot.dashboard(ADDRESS, &[]), &bot.github, login).await
+}
+
+/// The path of the newest review that somebody can see.
+async fn newest(visitor: &Visitor) -> String {
+    visitor.get("/reviews").await.reviews().remove(0)
 }
 
 /// How many reviews and verifications the model was asked for.

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use nitless_tests::cli::Nitless;
-use nitless_tests::github::{Level, keys};
+use nitless_tests::github::{CLIENT_SECRET, Level, keys};
 use nitless_tests::model::{KEY, MODEL};
 use nitless_tests::operator::{ON_TERMINAL, Talk, create_and_install, submit};
 use nitless_tests::serve::Server;
@@ -98,6 +98,7 @@ async fn at_a_terminal_it_asks_for_all_that_it_needs() {
         ("Its key", &format!("{KEY}\n")),
         ("may it approve", "j\n"),
         ("May it resolve", "y"),
+        ("Switch on the dashboard", "n"),
         ("GitHub's API", &format!("{}\n", shop.github.api_url())),
         ("The organisation", "\n"),
         ("The public address", &format!("{ADDRESS}\n")),
@@ -215,7 +216,8 @@ async fn an_app_that_other_settings_own_is_left_alone() {
     newcomer.set_up(&[]).await;
     let (app, stored) = (newcomer.shop.github.app(), newcomer.stored());
 
-    let run = newcomer.user.run(&["setup", "--env-file=staging.env", "--url=http://127.0.0.1:2"]).await;
+    let run =
+        newcomer.user.run(&["setup", "--env-file=staging.env", "--url=http://127.0.0.1:2"]).await;
     assert!(run.refusal().contains("--new-app makes staging.env an App of its own"), "{run:#?}");
     let same_server = format!("--base-url={}/", newcomer.shop.model.url());
     assert_eq!(newcomer.user.run(&["setup", &same_server]).await.status, 0);
@@ -224,4 +226,21 @@ async fn an_app_that_other_settings_own_is_left_alone() {
     let run = newcomer.user.env("GITHUB_APP_ID", "7").run(&["setup", "--new-app"]).await;
     assert!(run.refusal().contains("GITHUB_APP_ID is set in the environment"), "{run:#?}");
     assert_eq!(newcomer.shop.github.app(), app);
+}
+
+#[tokio::test]
+async fn the_dashboard_is_off_unless_it_is_asked_for_and_needs_a_host_of_its_own() {
+    let newcomer = Newcomer::new();
+    let (status, said) = newcomer.start(&["--dashboard"]).end().await;
+    assert!(status == 2 && said.contains("needs a host of its own"), "{said}");
+    newcomer.set_up(&[]).await;
+    assert!(!newcomer.stored().contains("CLIENT"));
+
+    let run = newcomer.user.run(&["setup", "--dashboard", "--url=http://127.0.0.1:1"]).await;
+    assert!(run.stdout.contains("generate a client secret"), "{run:#?}");
+    let said = newcomer.set_up(&["--dashboard", "--new-app"]).await;
+    assert!(said.contains("Open the dashboard: http://127.0.0.1:1\n"), "{said}");
+    assert!(newcomer.stored().contains(CLIENT_SECRET) && !said.contains(CLIENT_SECRET));
+    assert_eq!(newcomer.user.run(&["setup", "--dashboard=false"]).await.status, 0);
+    assert!(!newcomer.stored().contains("CLIENT") && !newcomer.stored().contains("DASHBOARD"));
 }

@@ -1,5 +1,6 @@
 //! The real template and Lambda binaries on MiniStack.
 
+mod dashboard;
 mod kills;
 mod operator;
 mod template;
@@ -58,14 +59,8 @@ async fn a_review_poison_and_an_uninstall_take_exactly_what_the_roles_allow() {
     })
     .await;
 
-    let template = Template::read();
     for function in ["Ingress", "Control", "Review", "Sweep"] {
-        let (used, granted) = (template.used_by(function, &stack), template.granted_to(function));
-        let [missing, unused] = [&used - &granted, &granted - &used];
-        assert!(
-            missing.is_empty() && unused.is_empty(),
-            "{function}: {missing:#?}, unused {unused:#?}"
-        );
+        Template::read().assert_role_fits(function, &stack);
     }
 }
 

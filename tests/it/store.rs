@@ -41,6 +41,7 @@ on_every_store! {
     an_expired_item_is_absent_to_everything,
     a_query_takes_its_prefix_literally_and_sorts_by_bytes,
     a_query_reads_every_page,
+    a_range_starts_anywhere_and_counts_only_live_items,
     due_items_come_longest_overdue_first,
     limits_are_the_same,
     of_racing_writers_exactly_one_wins,

@@ -1,6 +1,7 @@
 //! Fakes, scenarios, stack tests and benchmarks.
 
 pub mod aws;
+pub mod browser;
 pub mod cli;
 pub mod git;
 pub mod github;
@@ -10,6 +11,7 @@ pub mod scenario;
 pub mod serve;
 pub mod shop;
 pub mod sim;
+pub mod visitor;
 pub mod wait;
 pub mod webhook;
 pub mod workspace;

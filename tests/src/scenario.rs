@@ -17,9 +17,10 @@ use nitless_engine::ReviewSettings;
 use nitless_events::{Event, Ingress, Queue, QueueError, Work};
 use nitless_forge::github::App;
 use nitless_models::Waiting;
-use nitless_settings::{Group, Problems, Secret};
+use nitless_settings::{Group, Origin, Problems, Secret};
 use nitless_sqlite::Database;
 use nitless_store::Store;
+use nitless_web::{Dashboard, Plan};
 
 use crate::github::{BOT, FakeGitHub, INSTALLATION_ID, Pull};
 use crate::model::ScriptedModel;
@@ -98,7 +99,8 @@ impl Scenario {
         let app = problems.finish(app).expect("valid settings");
         let timeline = Arc::clone(&world);
         let clock = Clock::new(move || timeline.lock().now);
-        let platform = Platform { clock, ..Platform::new(store.clone(), world.clone()) };
+        let history = Group::read(&sources, &mut Problems::default());
+        let platform = Platform { clock, history, ..Platform::new(store.clone(), world.clone()) };
         let worker = Worker {
             settings: review,
             limits: control.limits.clone(),
@@ -119,6 +121,21 @@ impl Scenario {
     /// Moves the clock on while nothing runs.
     pub fn skip(&self, time: Duration) {
         self.world.lock().now += time;
+    }
+
+    /// The same from another thread, such as the model's.
+    pub fn skipper(&self) -> impl Fn(Duration) + Send + Sync + use<> {
+        let world = Arc::clone(&self.world);
+        move |time| world.lock().now += time
+    }
+
+    /// Its dashboard at an address, where people sign in through GitHub.
+    pub fn dashboard(&self, url: &str, settings: &[(&str, &str)]) -> Dashboard {
+        let sources = self.github.sources(settings).then(Origin::Environment, self.github.allow_sign_in(url));
+        let mut problems = Problems::default();
+        let (plan, history) = (Plan::read(&sources, &mut problems), Group::read(&sources, &mut problems));
+        let platform = Platform { history, ..self.control.platform.clone() };
+        problems.finish(plan).expect("valid settings").start(platform, None)
     }
 
     /// Hands a webhook to ingress, which queues its event.
@@ -228,6 +245,11 @@ impl Scenario {
 /// The partition of the store that holds a pull request's records.
 pub fn partition(pull: &Pull) -> String {
     format!("pull#{INSTALLATION_ID}#{}#{}", pull.repo().installed().id, pull.number())
+}
+
+/// The partition that holds its repository's history.
+pub fn history(pull: &Pull) -> String {
+    format!("history#{INSTALLATION_ID}#{}", pull.repo().installed().id)
 }
 
 /// The bot's posts on a pull request in one line: its reviews with their inline comments, its

@@ -23,6 +23,7 @@ impl Server {
         let log = NamedTempFile::new().expect("a log file");
         let mut command = user.command(&["serve", "--listen", "127.0.0.1:0"]);
         command.stderr(File::create(&log).expect("a second handle on the log"));
+        command.stdout(File::create(user.home().join("printed")).expect("a file for its output"));
         let mut server =
             Self { process: command.spawn().expect("nitless starts"), log, url: String::new() };
         server.url = until("the server listens", || {
@@ -38,6 +39,12 @@ impl Server {
     /// The folder that a user's servers keep their data in.
     pub fn data(user: &Nitless) -> PathBuf {
         user.home().join(".local/share/nitless")
+    }
+
+    /// The sign-in links that a user's newest server has printed.
+    pub fn links(user: &Nitless) -> Vec<String> {
+        let printed = fs::read_to_string(user.home().join("printed")).expect("its output is text");
+        printed.split_whitespace().filter(|word| word.starts_with("http")).map(Into::into).collect()
     }
 
     /// The address of a route, such as `/webhook`.

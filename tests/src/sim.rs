@@ -6,6 +6,7 @@
 
 mod chaos;
 mod forge;
+mod history;
 mod invariants;
 mod model;
 mod queue;

@@ -43,7 +43,8 @@ impl Deployment {
     /// Reads settings that exist.
     pub(crate) async fn open(place: &Place, env_file: Option<&Path>) -> anyhow::Result<Self> {
         if let Some(path) = env_file {
-            path.metadata().with_context(|| format!("cannot read settings from {}", path.display()))?;
+            path.metadata()
+                .with_context(|| format!("cannot read settings from {}", path.display()))?;
         }
         Self::open_or_begin(place, env_file).await
     }

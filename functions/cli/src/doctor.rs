@@ -3,6 +3,7 @@
 //! It changes nothing. A check whose ground is missing says so, and never passes.
 
 mod app;
+mod dashboard;
 mod model;
 mod settings;
 mod storage;
@@ -92,6 +93,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Some(stack) => storage::check_stack(stack, &mut chart).await?,
         None => storage::check_file(args.data, &mut chart).await?,
     }
+    chart.note("Dashboard", dashboard::check(&deployment).await)?;
     model::check(checked.plans.as_ref(), &deployment, &mut chart).await?;
 
     if chart.faults == 0 {

@@ -87,7 +87,7 @@ async fn rerun(
     args: &Args,
     count: &mut usize,
 ) -> anyhow::Result<()> {
-    let (forge, (owner, name)) = (app.repository(repo), repo.name.parts());
+    let forge = app.repository(repo);
     for open in app.open_pulls(repo).await? {
         let why = match forge.find_check(&open.head, None).await?.map(|check| check.status) {
             None if args.unreviewed => "never reviewed",
@@ -98,13 +98,7 @@ async fn rerun(
             Some(CheckStatus::Completed(_)) => "did not succeed",
             Some(CheckStatus::Queued | CheckStatus::InProgress) => "has not ended",
         };
-        let pull = PullRef {
-            installation_id: repo.installation.0,
-            repository_id: repo.id.0,
-            owner: owner.into(),
-            name: name.into(),
-            number: open.number.0,
-        };
+        let pull = nitless_bot::pull_ref(repo, open.number.0);
         if !args.dry_run {
             ask(service, &pull).await?;
         }

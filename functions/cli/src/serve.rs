@@ -29,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(25);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The address to take webhooks on; port 0 picks a free one
+    /// The address for webhooks and the dashboard; port 0 picks a free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     listen: String,
 
@@ -49,12 +49,13 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         alone_since: Some(Timestamp::now()),
         ..Platform::new(database.clone(), database)
     };
-    let (latest, service) = watch::channel(Arc::new(plan.build(&platform).await?));
-
-    let mut signals = Signals::listen().context("cannot listen for signals")?;
     let listener = TcpListener::bind(&args.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
-    info!("listening on http://{}", listener.local_addr()?);
+    let address = listener.local_addr()?;
+    let (latest, service) = watch::channel(Arc::new(plan.build(&platform, address).await?));
+
+    let mut signals = Signals::listen().context("cannot listen for signals")?;
+    info!("listening on http://{address}");
 
     let stop = Stop::default();
     let mut tasks = loops::spawn(&folder.database, &service, &stop);
@@ -62,7 +63,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
 
     tokio::select! {
         () = signals.next() => {}
-        () = service::follow(source, &platform, &latest) => {}
+        () = service::follow(source, &platform, address, &latest) => {}
     }
     stop.request();
     info!("stopping once the messages in hand are done; a second signal stops at once");

@@ -4,6 +4,7 @@
 
 mod args;
 mod browser;
+mod dashboard;
 mod questions;
 
 use std::io::Write;
@@ -57,6 +58,7 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
         "give --stack NAME after `make deploy`, or --url with the public address of `nitless serve`"
     );
     webhook.iter().try_for_each(|webhook| check_reach(webhook, &github))?;
+    args.dashboard = Some(dashboard::choose(args.dashboard, webhook.as_ref(), &sources, &mut changes)?);
     deployment.check(&changes)?;
 
     let finished = async {
@@ -100,7 +102,9 @@ async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result
     }
     for name in ModelSettings::SETTINGS.iter().map(|setting| setting.name) {
         if deployment.foreign(name) == Some(Origin::Environment) && !deployment.holds(name) {
-            terminal::warn(&format!("{name} is only in the environment, so the server needs it there"));
+            terminal::warn(&format!(
+                "{name} is only in the environment, so the server needs it there"
+            ));
         }
     }
     Ok(())
@@ -146,7 +150,7 @@ async fn register(
     deployment: &mut Deployment,
 ) -> anyhow::Result<()> {
     if let Some(code) = &args.code {
-        return convert(code, github, deployment).await.map(drop);
+        return convert(code, args, github, deployment).await.map(drop);
     }
     let visit = Visit::listen(args.port).await?;
     let manifest = Manifest::new(args.app_name(), needs(args), webhook, visit.redirect());
@@ -157,12 +161,13 @@ async fn register(
         // The address is printed, so nothing is lost where there is no browser.
         std::thread::spawn(move || webbrowser::open(page.as_str()));
     }
-    let finish = async |code: String| Ok(convert(&code, github, deployment).await?.install_page());
+    let finish = async |code: String| Ok(convert(&code, args, github, deployment).await?.install_page());
     visit.serve(&action, &manifest, finish).await
 }
 
 async fn convert(
     code: &str,
+    args: &Args,
     github: &GitHub,
     deployment: &mut Deployment,
 ) -> anyhow::Result<Profile> {
@@ -175,12 +180,18 @@ async fn convert(
     let mut changes = Changes::default();
     let (id, secret) = (created.profile.id.to_string(), created.webhook_secret.as_ref());
     let values = [id.as_str(), created.private_key.expose(), "", secret.map_or("", Secret::expose)];
-    OF_APP.into_iter().zip(values).for_each(|(name, value)| changes.set(name, value));
+    let client = dashboard::CLIENT.into_iter().zip([created.client.0.as_str(), created.client.1.expose()]);
+    let client = client.filter(|_| args.dashboard == Some(true));
+    let values: Vec<_> = OF_APP.into_iter().zip(values).chain(client).collect();
+    for (name, value) in &values {
+        changes.set(name, value);
+    }
 
     if let Err(error) = deployment.store(&changes).await {
         let mut rescue =
             tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
-        rescue.write_all(env_file::edit("", OF_APP.into_iter().zip(values.map(Some)))?.as_bytes())?;
+        rescue
+            .write_all(env_file::edit("", values.into_iter().map(|(name, value)| (name, Some(value))))?.as_bytes())?;
         let path = rescue.keep()?.1;
         let store = deployment.command(&format!("config set --from {}", path.display()));
         let setup = deployment.command("setup");
@@ -192,7 +203,11 @@ async fn convert(
 }
 
 /// Points the App's webhook at the service, and gives both the same secret.
-async fn connect(webhook: Option<Url>, is_named: bool, deployment: &mut Deployment) -> anyhow::Result<Profile> {
+async fn connect(
+    webhook: Option<Url>,
+    is_named: bool,
+    deployment: &mut Deployment,
+) -> anyhow::Result<Profile> {
     let (sources, mut problems) = (deployment.sources(), Problems::default());
     let secret = WebhookSettings::read(&sources, &mut problems).secret;
     let app = App::from_settings(&sources, &mut problems);
@@ -216,7 +231,8 @@ async fn connect(webhook: Option<Url>, is_named: bool, deployment: &mut Deployme
     // Any other API Gateway address is that of a former stack, and not a domain of the operator's.
     let is_gateway = |url: &Url| url.host_str().is_some_and(|host| host.contains(".execute-api."));
     let kept = former.clone().filter(|former| !is_named && !is_gateway(former));
-    let url = kept.or(webhook).or(former.clone()).context("the App has no webhook URL; give --url")?;
+    let url =
+        kept.or(webhook).or(former.clone()).context("the App has no webhook URL; give --url")?;
     app.set_hook(&url, &secret).await.with_context(|| {
         format!(
             "cannot set the App's webhook; is it active at {}?",
@@ -257,6 +273,8 @@ fn conclude(
         steps.push(format!("Start {}", deployment.command("serve")));
     }
     steps.push(format!("Run {}", deployment.command("doctor")));
+    let set = deployment.command(&format!("config set {}", dashboard::CLIENT.join(" ")));
+    steps.extend(dashboard::step(args.dashboard == Some(true), &deployment.sources(), &page, &set));
     let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
     let text =
         format!("Its key and the settings are in {deployment}.\n\nNext:\n{}", steps.concat());

@@ -19,8 +19,11 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(url: Url, secret: Secret) -> reqwest::Result<Self> {
-        let client =
-            Client::builder().user_agent("nitless").timeout(TIMEOUT).redirect(redirect::Policy::none()).build()?;
+        let client = Client::builder()
+            .user_agent("nitless")
+            .timeout(TIMEOUT)
+            .redirect(redirect::Policy::none())
+            .build()?;
         Ok(Self { client, url, secret })
     }
 

@@ -61,6 +61,7 @@ fn platform(function: &Function, problems: &mut Problems) -> Option<Platform> {
     logs::set_level(telemetry.log_level);
     let metrics = Metrics::default().and(function.cloudwatch(problems));
     let metrics = metrics.and(Otlp::from_settings(&telemetry, problems));
+    let history = Group::read(&function.sources, problems);
     let (store, queue) = function.store(problems).zip(function.queues(problems))?;
-    Some(Platform { metrics, ..Platform::new(Arc::new(store), Arc::new(queue)) })
+    Some(Platform { metrics, history, ..Platform::new(Arc::new(store), Arc::new(queue)) })
 }

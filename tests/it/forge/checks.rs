@@ -7,7 +7,7 @@ use nitless_tests::github::Pull;
 use super::{Scene, assert_fails};
 
 fn report(status: CheckStatus) -> CheckReport {
-    CheckReport { status, title: "Title".into(), summary: "Summary".into() }
+    CheckReport { status, title: "Title".into(), summary: "Summary".into(), details: None }
 }
 
 fn check(pull: &Pull, external_id: &str, status: CheckStatus) -> NewCheck {

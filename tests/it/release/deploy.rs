@@ -66,6 +66,7 @@ async fn answer(talk: &mut Talk, shop: &Shop) {
         ("Its key", KEY),
         ("may it approve", ""),
         ("May it resolve", ""),
+        ("Switch on the dashboard", ""),
         ("GitHub's API", &shop.github.api_url()),
         ("The organisation", "acme"),
     ] {

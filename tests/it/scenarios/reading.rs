@@ -2,7 +2,7 @@
 
 use nitless_tests::github::{AUTHOR, Call, Files};
 use nitless_tests::model::Stage;
-use nitless_tests::scenario::{partition, seen, summary};
+use nitless_tests::scenario::{history, partition, seen, summary};
 
 use super::{BUG, FINE, PAY, assert_says, bill, pay, proposal, push, shop};
 
@@ -30,8 +30,8 @@ async fn every_page_of_301_files_is_read_and_the_report_is_paged() {
     bot.play(&pull, "opened").await;
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
     assert_says(&summary(&pull), "of 301 changed files");
-    let partition = partition(&pull);
-    assert!(bot.store.query(&partition, "report#1#1#rest#").await.unwrap().len() > 1);
+    let pages = bot.store.query(&history(&pull), "report#").await.unwrap();
+    assert!(pages.iter().filter(|page| page.key.sort.contains("#rest#")).count() > 1);
 }
 
 #[tokio::test]
@@ -61,7 +61,8 @@ async fn the_worker_gets_a_token_that_only_reads_and_that_is_never_stored() {
     // The tarball comes from another host, which is not shown the token.
     let bearer = |call: &Call| (!call.matches("GET", "/tar.gz")).then_some(token);
     assert!(calls.iter().all(|call| call.is_read() && call.bearer() == bearer(call)));
-    let stored = bot.store.query(&partition(&pull), "").await.unwrap();
+    let mut stored = bot.store.query(&partition(&pull), "").await.unwrap();
+    stored.extend(bot.store.query(&history(&pull), "").await.unwrap());
     assert!(!format!("{stored:?}").contains(token));
 }
 

@@ -1,7 +1,7 @@
 //! Each row of the verdict table, and the settings that bend it.
 
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{partition, seen, summary};
+use nitless_tests::scenario::{history, seen, summary};
 
 use super::{
     ALWAYS, BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, pay, proposal, reviewed, shop,
@@ -163,8 +163,7 @@ async fn an_adviser_neither_blocks_nor_approves() {
 async fn shadow_mode_records_the_review_and_posts_nothing() {
     let (bot, pull) = reviewed(&[("REVIEW_EVENT", "shadow")], &[BUG]).await;
     assert_eq!(seen(&pull), "");
-    let partition = partition(&pull);
-    let report = bot.store.query(&partition, "report#").await.unwrap();
+    let report = bot.store.query(&history(&pull), "report#").await.unwrap();
     assert_says(&report[0].content.body, "The fee is taken twice");
 }
 

@@ -20,6 +20,8 @@ enum Tale {
     Researched,
     /// A blocker, a question, a decline that the model checks, a held verdict, and green CI.
     Talked(Venue),
+    /// A blocker that is held as a draft, until a writer publishes it.
+    Drafted,
 }
 
 impl Tale {
@@ -31,7 +33,8 @@ impl Tale {
     ) -> Result<(Vec<&'static str>, usize), String> {
         let cap = if matches!(self, Self::HandedOff) { "1" } else { "0" };
         let room = matches!(self, Self::Researched).then_some(ROOM_FOR_TOOLS);
-        let settings: Vec<_> = room.into_iter().chain([("AI_MAX_CONCURRENT_CALLS", cap)]).collect();
+        let hold = matches!(self, Self::Drafted).then_some(("REVIEW_HOLD", "true"));
+        let settings: Vec<_> = room.into_iter().chain(hold).chain([("AI_MAX_CONCURRENT_CALLS", cap)]).collect();
         story(&settings, async |sim| {
             tamper(sim);
             if let Some((effect, moment)) = crash {
@@ -69,6 +72,12 @@ impl Tale {
                 sim.decline(1, venue);
                 sleep(10 * MINUTE).await;
                 sim.pass_ci(1);
+            }
+            Self::Drafted => {
+                sim.open(faulty(0));
+                sim.settle().await.expect("the draft is made");
+                assert!(sim.pull(1).reviews.is_empty() && sim.pull(1).summaries.is_empty());
+                sim.publish_draft(1).await;
             }
             Self::Researched => {
                 sim.bill().behaviour.lookups = 2;
@@ -138,6 +147,11 @@ fn a_command_a_question_a_decline_and_a_held_verdict_survive_every_crash() {
 #[test]
 fn the_same_in_a_findings_thread_survive_every_crash() {
     assert_survives(Tale::Talked(Venue::Thread));
+}
+
+#[test]
+fn a_draft_and_its_publication_survive_every_crash() {
+    assert_survives(Tale::Drafted);
 }
 
 #[test]

@@ -90,7 +90,7 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
     eventually("ingress has the secret", has_secret).await;
     let run = operator.run(&["doctor"]).await;
     assert_names(&run, ["! Settings", "a model is on loopback", "the internet"]);
-    assert_eq!(run.stdout.matches('✓').count(), 11, "{}", run.stdout);
+    assert_eq!(run.stdout.matches('✓').count(), 12, "{}", run.stdout);
     assert_eq!(
         shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await,
         202
@@ -147,6 +147,10 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
         assert_eq!(stack.stored().await, before);
     }
 
+    assert_eq!(operator.run(&["config", "set", "REVIEW_HOLD=true"]).await.status, 0);
+    assert_names(&operator.examine().await, ["✗ Dashboard", "nobody can publish", "setup --dashboard"]);
+    assert_eq!(operator.run(&["config", "unset", "REVIEW_HOLD"]).await.status, 0);
+
     let bedrock = [
         "AI_FALLBACK_PROVIDER=bedrock",
         "AI_FALLBACK_BASE_URL=http://127.0.0.1:1",
@@ -181,7 +185,10 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
         assert_names(&operator.examine().await, ["✗ Dead letters", cause, fix]);
     }
     sqs.delete_queue().queue_url(stack.id("WorkDeadLetters")).send().await.expect("it is deleted");
-    assert_names(&operator.examine().await, ["✗ Dead letters", "cannot read the queue", "deploy again"]);
+    assert_names(
+        &operator.examine().await,
+        ["✗ Dead letters", "cannot read the queue", "deploy again"],
+    );
     // They are one group, whose first message keeps failing.
     for id in 0..20 {
         let message = sqs.send_message().queue_url(stack.id("EventsQueue")).message_body("poison");
@@ -189,7 +196,10 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
         message.send().await.expect("the message is sent");
     }
     let run = operator.examine().await;
-    assert!(run.stdout.contains("events are waiting") && run.stdout.contains("its trigger"), "{run:#?}");
+    assert!(
+        run.stdout.contains("events are waiting") && run.stdout.contains("its trigger"),
+        "{run:#?}"
+    );
     sqs.delete_queue().queue_url(stack.id("WorkQueue")).send().await.expect("the queue is deleted");
     assert_names(&operator.examine().await, ["✗ Queues", "cannot read the queue", "deploy again"]);
 
@@ -210,7 +220,11 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
     let run = operator.examine().await;
     assert!(run.stdout.contains("answers, but is not the stack's own address"), "{}", run.stdout);
     assert_eq!(operator.run(&["setup"]).await.status, 0);
-    assert_eq!(shop.github.app().webhook_url, Some(stack.webhook_url()), "a domain of one's own stays");
+    assert_eq!(
+        shop.github.app().webhook_url,
+        Some(stack.webhook_url()),
+        "a domain of one's own stays"
+    );
     shop.github.set_webhook_url("http://former.execute-api.localhost/webhook");
     assert_eq!(operator.run(&["setup"]).await.status, 0);
     assert!(operator.examine().await.stdout.contains("✓ Webhook"));
@@ -218,5 +232,8 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
     let url = format!("{}/2015-03-31/functions/{}", stack.ministack.url(), stack.id("Ingress"));
     let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
     client.delete(url).send().await.expect("the function is deleted");
-    assert_names(&operator.examine().await, ["✗ Webhook", "answers 5", "the log group /nitless/ingress"]);
+    assert_names(
+        &operator.examine().await,
+        ["✗ Webhook", "answers 5", "the log group /nitless/ingress"],
+    );
 }

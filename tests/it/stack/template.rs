@@ -73,7 +73,14 @@ impl Template {
         &self.0["Resources"][resource]["Properties"]
     }
 
-    pub(super) fn granted_to(&self, function: &str) -> BTreeSet<Permission> {
+    /// Holds a function's role to what it has used, in both directions.
+    pub(super) fn assert_role_fits(&self, function: &str, stack: &Stack) {
+        let (used, granted) = (self.used_by(function, stack), self.granted_to(function));
+        let [missing, unused] = [&used - &granted, &granted - &used];
+        assert!(missing.is_empty() && unused.is_empty(), "{function}: {missing:#?}, unused {unused:#?}");
+    }
+
+    fn granted_to(&self, function: &str) -> BTreeSet<Permission> {
         let role =
             self.properties(texts(&self.properties(function)["Role"])[0].trim_end_matches(".Arn"));
         assert_eq!(role["ManagedPolicyArns"], Value::Null);
@@ -88,7 +95,7 @@ impl Template {
     }
 
     /// What a function's code has used, and what Lambda does with its role to log for it and feed it.
-    pub(super) fn used_by(&self, function: &str, stack: &Stack) -> BTreeSet<Permission> {
+    fn used_by(&self, function: &str, stack: &Stack) -> BTreeSet<Permission> {
         let mut calls = stack.ministack.calls();
         assert!(calls.iter().all(|call| !call.function.is_empty()), "a call has no name on it");
         calls.retain(|call| call.function == function.to_lowercase());
@@ -115,6 +122,7 @@ fn each_secret_can_be_read_by_one_function_alone() {
         ("Ingress", &["/ingress"][..]),
         ("Control", &["/control", "/settings"]),
         ("Review", &["/review", "/settings"]),
+        ("Dashboard", &["/dashboard", "/settings"]),
         ("Sweep", &[]),
     ] {
         let granted = template.granted_to(function);

@@ -138,6 +138,22 @@ pub(super) async fn a_query_reads_every_page(store: &dyn Store) {
     assert_eq!(sorts(store.query("p", "").await), names);
 }
 
+pub(super) async fn a_range_starts_anywhere_and_counts_only_live_items(store: &dyn Store) {
+    let live = ["a#9", "b#1", "b#3", "b#4", "b#é", "c#0"].map(|sort| timed(sort, None, None));
+    let gone = ["b#2", "b#21", "b#22"].map(|sort| timed(sort, None, Some(Timestamp::UNIX_EPOCH)));
+    write(store, live.into_iter().chain(gone)).await;
+    let partition = get(store, "b#1").await.expect("it was put").key.partition;
+    for (prefix, from, limit, expected) in [
+        ("b#", "", 2, &["b#1", "b#3"][..]),
+        ("b#", "2", 1, &["b#3"]),
+        ("b#", "3", 9, &["b#3", "b#4", "b#é"]),
+        ("", "b#é", 9, &["b#é", "c#0"]),
+        ("b#", "", 0, &[]),
+    ] {
+        assert_eq!(sorts(store.range(&partition, prefix, from, limit).await), expected);
+    }
+}
+
 pub(super) async fn due_items_come_longest_overdue_first(store: &dyn Store) {
     let now = time("2030-01-01T00:00:00Z");
     let items = [

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
 use aws_sdk_ssm::operation::get_parameters_by_path::GetParametersByPathOutput;
 use aws_sdk_ssm::types::ParameterType;
@@ -33,18 +33,18 @@ struct Resource {
 impl Stack {
     /// Deploys the binaries of the running test's profile.
     pub async fn deploy() -> Self {
-        Self::deploy_binaries(&workspace::binary("ingress"), &workspace::binary("worker")).await
+        Self::deploy_binaries(workspace::binary).await
     }
 
-    /// Deploys these binaries, to a MiniStack of their own.
-    pub async fn deploy_binaries(ingress: &Path, worker: &Path) -> Self {
+    /// Deploys the binary that is named for each package, to a MiniStack of their own.
+    pub async fn deploy_binaries(binary: impl Fn(&str) -> PathBuf) -> Self {
         let project = TempDir::new().expect("a temporary folder");
         fs::copy(workspace::root().join("template.yaml"), project.path().join("template.yaml"))
             .expect("the template is copied");
-        for (name, binary) in [("ingress", ingress), ("worker", worker)] {
+        for name in ["ingress", "worker", "dashboard"] {
             let package = project.path().join("target/lambda").join(name);
             fs::create_dir_all(&package).expect("a folder for the package");
-            fs::copy(binary, package.join("bootstrap")).expect("the binary is copied");
+            fs::copy(binary(name), package.join("bootstrap")).expect("the binary is copied");
         }
 
         let ministack = MiniStack::start().await;
@@ -84,6 +84,11 @@ impl Stack {
         format!("{}/_aws/execute-api/{}/$default/webhook", self.ministack.url(), self.id("Api"))
     }
 
+    /// The HTTP API's own address, whose host a browser takes for loopback.
+    pub fn url(&self) -> String {
+        self.ministack.url().replace("127.0.0.1", &format!("{}.execute-api.localhost", self.id("Api")))
+    }
+
     /// Invokes one of the template's functions, and gives its answer or its error.
     pub async fn invoke(&self, logical_id: &str, event: &Value) -> Value {
         let (root, name) = (self.ministack.url(), self.id(logical_id));
@@ -111,6 +116,7 @@ impl Stack {
         let (folder, kind) = match name {
             "GITHUB_WEBHOOK_SECRET" => ("ingress", ParameterType::SecureString),
             "GITHUB_PRIVATE_KEY" => ("control", ParameterType::SecureString),
+            "GITHUB_CLIENT_SECRET" => ("dashboard", ParameterType::SecureString),
             "AI_API_KEY" => ("review", ParameterType::SecureString),
             _ => ("settings", ParameterType::String),
         };

@@ -16,9 +16,9 @@ const MAX_SUMMARY_BYTES: usize = 65_535;
 
 impl CheckRun {
     pub(super) fn queued(id: u64, app: u64, suite: u64, commit: Sha, name: &str) -> Self {
-        let (external_id, title, summary) = Default::default();
+        let (external_id, title, summary, details_url) = Default::default();
         let (name, status, conclusion) = (name.into(), "queued".into(), None);
-        Self { id, app, commit, name, external_id, status, conclusion, title, summary, suite }
+        Self { id, app, commit, name, external_id, status, conclusion, title, summary, details_url, suite }
     }
 
     /// A conclusion completes a run, and nothing makes a completed run start again.
@@ -41,6 +41,7 @@ impl CheckRun {
         }
         for (field, value) in [
             (&mut self.external_id, text("/external_id")),
+            (&mut self.details_url, text("/details_url")),
             (&mut self.title, text("/output/title")),
             (&mut self.summary, summary),
         ] {

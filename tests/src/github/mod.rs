@@ -22,6 +22,7 @@ mod graphql;
 mod history;
 mod http;
 pub mod keys;
+mod oauth;
 pub mod openapi;
 mod people;
 mod posts;
@@ -58,6 +59,9 @@ use self::world::{Shared, World};
 pub const APP_ID: u64 = 4_300_000_001;
 /// The App's one installation, which covers every repository.
 pub const INSTALLATION_ID: u64 = 4_300_000_002;
+/// With these the App signs people in.
+pub const CLIENT_ID: &str = "Iv1.client";
+pub const CLIENT_SECRET: &str = concat!("client", "-", "secret-for-tests");
 /// The login that the App writes under.
 pub const BOT: &str = "nitless[bot]";
 /// Who opens pull requests unless a test says otherwise, and may push to every repository.

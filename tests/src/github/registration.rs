@@ -10,7 +10,7 @@ use super::auth::Permissions;
 use super::http::{Answer, Call, Reply};
 use super::shapes::merge;
 use super::world::World;
-use super::{APP_ID, FakeGitHub, keys};
+use super::{APP_ID, CLIENT_ID, CLIENT_SECRET, FakeGitHub, keys};
 use crate::webhook::{Delivery, SECRET};
 
 /// Each event that can be subscribed to, with the permission that GitHub wants for it.
@@ -39,6 +39,7 @@ pub struct Registration {
     pub webhook_url: Option<String>,
     pub webhook_secret: Option<String>,
     pub verifies_tls: bool,
+    pub callback_urls: Vec<String>,
     /// Whether GitHub chooses a webhook secret for an App that it makes.
     pub is_given_secret: bool,
     /// How many Apps have been made. All have the same id and key.
@@ -65,6 +66,8 @@ struct Manifest {
     _description: Option<String>,
     hook_attributes: Hook,
     redirect_url: Url,
+    #[serde(default)]
+    callback_urls: Vec<String>,
     #[serde(flatten)]
     needs: Needs,
 }
@@ -90,6 +93,7 @@ impl Default for Registration {
             webhook_url: None,
             webhook_secret: Some(SECRET.into()),
             verifies_tls: true,
+            callback_urls: Vec::new(),
             is_given_secret: true,
             made: 0,
             code: None,
@@ -110,6 +114,8 @@ impl World {
                 (self.is_installed, self.granted) = (true, self.app.permissions.clone());
                 Ok(Reply::raw(200, b"Installed.".into()))
             }
+            ("GET", ["login", "oauth", "authorize"]) => self.authorize(call),
+            ("POST", ["login", "oauth", "access_token"]) => Ok(self.exchange(call)),
             _ => return None,
         })
     }
@@ -117,7 +123,7 @@ impl World {
     fn make_app(&mut self, call: &Call, organisation: Option<&str>) -> Answer {
         let form = call.body.as_str().unwrap_or_default().as_bytes();
         let form: HashMap<_, _> = url::form_urlencoded::parse(form).collect();
-        let Manifest { name, hook_attributes: hook, mut redirect_url, needs, .. } =
+        let Manifest { name, hook_attributes: hook, mut redirect_url, callback_urls, needs, .. } =
             serde_json::from_str(form.get("manifest").map_or("", AsRef::as_ref))
                 .map_err(|why| Reply::invalid(why.to_string()))?;
         let is_allowed = |event: &&String| {
@@ -143,6 +149,7 @@ impl World {
             webhook_url: hook.active.then(|| hook.url.into()),
             webhook_secret: self.app.is_given_secret.then(|| format!("made-{code}")),
             verifies_tls: true,
+            callback_urls,
             made: self.app.made + 1,
             code: Some(code),
             ..self.app
@@ -153,7 +160,7 @@ impl World {
     pub(super) fn convert(&mut self, code: &str) -> Answer {
         self.app.code.take_if(|known| known == code).ok_or_else(Reply::not_found)?;
         let secrets = json!({
-            "client_id": "Iv1.client", "client_secret": "client-secret-for-tests",
+            "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET,
             "pem": keys::app().pkcs1, "webhook_secret": self.app.webhook_secret,
         });
         Ok(Reply::json(201, merge(self.own_app(), secrets)))

@@ -225,6 +225,9 @@ impl World {
             }
             "apps/list-installations" => self.installations(call),
             "apps/list-repos-accessible-to-installation" => self.installed_repositories(call),
+            "apps/list-installations-for-authenticated-user" => self.own_installations(call),
+            "apps/list-installation-repos-for-authenticated-user" => self.own_repositories(call),
+            "orgs/list-memberships-for-authenticated-user" => self.own_memberships(call),
             "users/get-authenticated" => match self.grant(call)?.actor {
                 Actor::User(login) => Ok(Reply::json(200, self.site.profile(&login))),
                 Actor::App | Actor::Job => Err(not_accessible()),

@@ -68,6 +68,11 @@ impl Site {
         merge(user, links(&format!("{}/user/{id}", self.api()), USER_LINKS))
     }
 
+    pub(super) fn organisation(&self, login: &str) -> Value {
+        let links = links(&self.api(), "repos events hooks issues members public_members avatar");
+        merge(json!({"login": login, "id": 1, "node_id": "", "description": null}), links)
+    }
+
     fn author(&self, login: Option<&Login>) -> Value {
         login.map(|login| self.user(login.as_str())).into()
     }

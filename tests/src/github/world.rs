@@ -11,6 +11,7 @@ use super::auth::{Grant, Permissions, app_permissions};
 use super::faults::Fault;
 use super::history::History;
 use super::http::Call;
+use super::oauth::Browsers;
 use super::registration::Registration;
 use super::shapes::Site;
 use super::talk::Talk;
@@ -36,6 +37,7 @@ pub(super) struct World {
     pub(super) granted: Permissions,
     pub(super) is_suspended: bool,
     pub(super) app: Registration,
+    pub(super) browsers: Browsers,
     pub(super) deliveries: Vec<serde_json::Value>,
     pub(super) tokens: HashMap<String, Grant>,
     pub(super) token_lifetime: Duration,
@@ -56,6 +58,7 @@ impl World {
             granted: app_permissions(),
             is_suspended: false,
             app: Registration::default(),
+            browsers: Browsers::default(),
             deliveries: Vec::new(),
             tokens: HashMap::new(),
             token_lifetime: Duration::from_hours(1),
@@ -217,6 +220,8 @@ pub struct CheckRun {
     pub title: String,
     /// The summary of its output.
     pub summary: String,
+    /// Where its "Details" lead.
+    pub details_url: String,
     pub(super) suite: u64,
 }
 

@@ -23,6 +23,7 @@ impl Sim {
     pub async fn verify(&self) -> Result<(), String> {
         self.chaos.fail(0.0);
         self.settle().await?;
+        self.verify_history().await?;
         require(self.bill().paid_twice == 0, "a journalled call was made again")?;
         require(self.queues.dead_letters() == 0, "a message became a dead letter")?;
         let world = self.world();

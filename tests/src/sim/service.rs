@@ -136,6 +136,11 @@ impl Sim {
         result
     }
 
+    /// What the functions run on, faults included.
+    pub(super) fn platform(&self) -> Platform {
+        self.service.handlers().0.platform.clone()
+    }
+
     /// How long the review function has run in all.
     pub fn billed(&self) -> Duration {
         *lock(&self.service.billed)

@@ -72,13 +72,20 @@ impl Store for MemoryStore {
         Ok(revision)
     }
 
-    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError> {
-        Key::check_prefix(partition, prefix)?;
+    async fn range(
+        &self,
+        partition: &str,
+        prefix: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<Item>, StoreError> {
+        let start = format!("{prefix}{from}");
+        Key::check_prefix(partition, &start)?;
         let items = lock(&self.items);
-        let from = items.by_key.range(Key::new(partition, prefix)..);
+        let from = items.by_key.range(Key::new(partition, start)..);
         let within =
             from.take_while(|(key, _)| key.partition == partition && key.sort.starts_with(prefix));
-        Ok(within.filter_map(|(_, item)| self.live(item)).collect())
+        Ok(within.filter_map(|(_, item)| self.live(item)).take(limit).collect())
     }
 
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<Item>, StoreError> {
@@ -126,8 +133,14 @@ impl Store for Sim {
             .map_err(|_| StoreError::failed("no answer"))?
     }
 
-    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError> {
-        self.reach_store().await?.query(partition, prefix).await
+    async fn range(
+        &self,
+        partition: &str,
+        prefix: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<Item>, StoreError> {
+        self.reach_store().await?.range(partition, prefix, from, limit).await
     }
 
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<Item>, StoreError> {

@@ -1,7 +1,7 @@
 //! Every setting of the workspace, in the order that users see them.
 
 use anyhow::anyhow;
-use nitless_bot::{LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
+use nitless_bot::{HistorySettings, LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
 use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
 use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
@@ -9,10 +9,11 @@ use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettin
 use nitless_service::OverrideSettings;
 use nitless_settings::{Declaration, Group, Origin, Problems, Sources};
 use nitless_telemetry::TelemetrySettings;
+use nitless_web::DashboardSettings;
 
 use crate::cache::CacheSettings;
 
-/// The SSM folder that control and review share. All that is no secret lies there.
+/// The SSM folder that control, review and the dashboard share. All that is no secret lies there.
 const SHARED: &str = "settings";
 
 /// A [`Group`] without its type.
@@ -48,13 +49,15 @@ pub(super) const SECTIONS: &[Section] = &[
     section::<GitHubSettings>(Some(SHARED)),
     section::<AppSettings>(Some("control")),
     section::<WebhookSettings>(Some("ingress")),
+    section::<DashboardSettings>(Some("dashboard")),
+    section::<HistorySettings>(Some(SHARED)),
     section::<TelemetrySettings>(Some(SHARED)),
     section::<TokenSettings>(None),
     section::<CacheSettings>(None),
 ];
 
 /// Every SSM folder that a function reads.
-pub(crate) const FOLDERS: [&str; 4] = ["ingress", "control", "review", SHARED];
+pub(crate) const FOLDERS: [&str; 5] = ["ingress", "control", "review", "dashboard", SHARED];
 
 /// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
 const ALIKE: f64 = 0.8;

@@ -44,6 +44,7 @@ impl Checked {
         }
 
         nitless_service::control_settings(sources, &mut problems);
+        nitless_web::Plan::read(sources, &mut problems);
         for section in SECTIONS {
             (section.check)(sources, &mut problems);
         }

@@ -13,10 +13,13 @@ impl Routes {
     /// Whatever else is wrong with the settings does not matter here.
     pub(super) fn of(sources: &Sources) -> Self {
         let all = nitless_service::sources_by_repository(sources, &mut Problems::default());
-        let models = all.iter().filter_map(|(_, it)| ModelConfig::read(it, &mut Problems::default()));
+        let models =
+            all.iter().filter_map(|(_, it)| ModelConfig::read(it, &mut Problems::default()));
         let mut routes = Vec::new();
         for model in models {
-            routes.extend(model.keys().into_iter().map(|(key, to)| (key.expose().into(), to.clone())));
+            routes.extend(
+                model.keys().into_iter().map(|(key, to)| (key.expose().into(), to.clone())),
+            );
         }
         Self(routes)
     }
@@ -27,16 +30,24 @@ impl Routes {
     }
 
     /// Records each setting whose key went to one server `before`, and now goes to another unasked.
-    pub(super) fn check(&self, before: &Self, sources: &Sources, changes: &Changes, problems: &mut Problems) {
+    pub(super) fn check(
+        &self,
+        before: &Self,
+        sources: &Sources,
+        changes: &Changes,
+        problems: &mut Problems,
+    ) {
         for route @ (key, _) in &self.0 {
-            let is_moved = !before.0.contains(route) && before.0.iter().any(|(known, _)| known == key);
+            let is_moved =
+                !before.0.contains(route) && before.0.iter().any(|(known, _)| known == key);
             let holds_it = |name: &&str| sources.get(name).is_some_and(|(it, _)| it.contains(key));
             let secrets = catalog::settings().filter(|it| it.secret).map(|it| it.name);
             let holders: Vec<_> = secrets.filter(holds_it).collect();
             if let Some(name) = holders.first().filter(|_| is_moved)
                 && holders.iter().all(|name| changes.value(name).is_none())
             {
-                problems.add(*name, "is for another server; give the new one's too, or an empty value");
+                problems
+                    .add(*name, "is for another server; give the new one's too, or an empty value");
             }
         }
     }

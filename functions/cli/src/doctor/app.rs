@@ -72,7 +72,7 @@ pub(super) fn unanswered(error: &ForgeError) -> Diagnosis {
 fn permissions(profile: &Profile, page: &Url) -> Diagnosis {
     let missing = Needs::least().missing_permissions(&profile.permissions).join(", ");
     let most = Needs::least().resolving_threads();
-    let spare = most.spare_permissions(&profile.permissions).join(", ");
+    let spare = most.clone().seeing_members().spare_permissions(&profile.permissions).join(", ");
     if !missing.is_empty() {
         faulty(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
     } else if !spare.is_empty() {

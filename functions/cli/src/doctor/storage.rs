@@ -62,7 +62,10 @@ fn unreadable(error: &anyhow::Error) -> Diagnosis {
     // The SDK puts several causes in between that say nothing.
     let cause = format!("{error}: {}", error.root_cause());
     if ["ResourceNotFound", "QueueDoesNotExist"].iter().any(|code| cause.contains(code)) {
-        faulty(cause, "it has been deleted; delete the stack, deploy again, and run `nitless setup`")
+        faulty(
+            cause,
+            "it has been deleted; delete the stack, deploy again, and run `nitless setup`",
+        )
     } else {
         faulty(cause, "see that your credentials may read it, and try again")
     }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderMap, Response, StatusCode};
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use nitless_events::MAX_WEBHOOK_BYTES;
 use nitless_store::Key;
 use tokio::net::TcpListener;
+use tower::ServiceExt;
 use tracing::error;
 
 use super::service::Latest;
@@ -37,11 +39,17 @@ async fn health(State(latest): State<Latest>) -> (StatusCode, &'static str) {
     }
 }
 
+async fn dashboard(State(latest): State<Latest>, request: Request) -> impl IntoResponse {
+    let routes = latest.borrow().dashboard.routes();
+    routes.oneshot(request).await
+}
+
 /// Serves until a stop is requested, and then finishes the requests that have begun.
 pub(super) async fn serve(listener: TcpListener, latest: Latest, stop: Stop) {
     let routes = Router::new()
         .route("/webhook", post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES)))
         .route("/health", get(health))
+        .fallback(dashboard)
         .with_state(latest);
     let stopped = async move { stop.requested().await };
     if let Err(cause) = axum::serve(listener, routes).with_graceful_shutdown(stopped).await {

@@ -1,21 +1,23 @@
 //! Builds the handlers from the settings, and builds them again when those change.
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nitless_bot::{Control, ControlSettings, Platform, Worker};
+use nitless_bot::{Control, ControlSettings, HistorySettings, Platform, Worker};
 use nitless_engine::redact::Redactor;
 use nitless_events::{Ingress, WebhookSettings};
 use nitless_forge::github::{App, AppSettings};
 use nitless_service::ByRepository;
 use nitless_settings::{Group, Problems, Secret, Sources};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
+use nitless_web::{Dashboard, Operator};
 use tokio::sync::watch;
 use tracing::{error, info};
 
-use crate::sources;
+use crate::{sources, terminal};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// The wait after settings that could not be used. A file may have been caught half-written, or the
@@ -27,6 +29,7 @@ pub(super) struct Service {
     pub ingress: Ingress,
     pub control: ByRepository<Control>,
     pub worker: ByRepository<Worker>,
+    pub dashboard: Dashboard,
 }
 
 /// Gives the newest [`Service`]. A message in hand is finished by the one that took it.
@@ -56,6 +59,8 @@ pub(super) struct Plan {
     app: App,
     control: ByRepository<ControlSettings>,
     worker: ByRepository<nitless_service::Plan>,
+    dashboard: nitless_web::Plan,
+    history: HistorySettings,
     telemetry: TelemetrySettings,
     metrics: Metrics,
 }
@@ -69,20 +74,32 @@ impl Plan {
         let worker = nitless_service::Plan::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
-        let ((secret, app), (control, worker)) =
-            problems.finish(secret.zip(app).zip(control.zip(worker)))?;
-        Ok(Self { secret, app, control, worker, telemetry, metrics })
+        let dashboard = nitless_web::Plan::read(sources, &mut problems);
+        let history = HistorySettings::read(sources, &mut problems);
+        let (((secret, app), (control, worker)), dashboard) =
+            problems.finish(secret.zip(app).zip(control.zip(worker)).zip(dashboard))?;
+        Ok(Self { secret, app, control, worker, dashboard, history, telemetry, metrics })
     }
 
-    pub(super) async fn build(self, platform: &Platform) -> anyhow::Result<Service> {
-        let platform = Platform { metrics: self.metrics, ..platform.clone() };
+    /// `address` is where the server listens.
+    pub(super) async fn build(self, platform: &Platform, address: SocketAddr) -> anyhow::Result<Service> {
+        let root = self.history.url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
+        let platform = Platform { metrics: self.metrics, history: self.history, ..platform.clone() };
         let host = Arc::new(self.app.github().clone());
         let worker = self.worker.start(&(host as _), &platform).await?;
+
+        // The link is a credential, so it stays out of the log.
+        let announce = Box::new(move |path: &str| {
+            terminal::print(&format!("Sign in to the dashboard, once, at {root}{path}\n")).ok();
+        });
+        let dashboard = self.dashboard.start(platform.clone(), Some(Operator { app: self.app.clone(), announce }));
+        dashboard.invite().await?;
         logs::set_level(self.telemetry.log_level);
         Ok(Service {
             ingress: Ingress::new(self.secret, platform.queue.clone()),
             control: self.control.start(&(Arc::new(self.app) as _), &platform),
             worker,
+            dashboard,
         })
     }
 }
@@ -91,6 +108,7 @@ impl Plan {
 pub(super) async fn follow(
     mut source: Source<'_>,
     platform: &Platform,
+    address: SocketAddr,
     latest: &watch::Sender<Arc<Service>>,
 ) {
     loop {
@@ -98,7 +116,7 @@ pub(super) async fn follow(
         let refresh = async {
             let newer = Source::read(source.env_file)?;
             if newer != source {
-                latest.send_replace(Arc::new(Plan::check(&newer)?.build(platform).await?));
+                latest.send_replace(Arc::new(Plan::check(&newer)?.build(platform, address).await?));
                 source = newer;
                 info!("changed settings are in force");
             }

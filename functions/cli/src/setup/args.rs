@@ -68,6 +68,11 @@ pub(crate) struct Args {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(super) resolve_threads: Option<bool>,
 
+    /// Switch the dashboard on, with sign-in through GitHub, or off
+    #[arg(long, help_heading = "App", value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(super) dashboard: Option<bool>,
+
     /// The API of an Enterprise Server, such as `https://HOST/api/v3`
     #[arg(long, help_heading = "App", value_name = "URL")]
     github_api_url: Option<String>,

@@ -104,6 +104,10 @@ fn app(args: &mut Args, changes: &mut Changes, deployment: &Deployment) -> anyho
         args.resolve_threads =
             Some(Confirm::new().with_prompt(question).default(false).interact()?);
     }
+    if args.dashboard.is_none() {
+        let question = "Switch on the dashboard? People sign in with GitHub, and see their own repositories";
+        args.dashboard = Some(Confirm::new().with_prompt(question).default(true).interact()?);
+    }
     if !changes.names("GITHUB_API_URL") {
         let usual = GitHubSettings::read(&deployment.sources(), &mut Problems::default()).api_url;
         let answer = url("GitHub's API (https://HOST/api/v3 for Enterprise Server)", Some(&usual))?;

@@ -98,26 +98,41 @@ impl Store for DynamoStore {
         })
     }
 
-    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError> {
-        Key::check_prefix(partition, prefix)?;
+    async fn range(
+        &self,
+        partition: &str,
+        prefix: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<Item>, StoreError> {
+        let start = format!("{prefix}{from}");
+        Key::check_prefix(partition, &start)?;
         let request = self
             .client
             .query()
             .table_name(&self.table)
             .consistent_read(true)
+            .set_limit(limit.max(1).try_into().ok())
             .expression_attribute_values(":pk", text(partition));
-        // DynamoDB refuses an empty string wherever a key is expected, a prefix included.
-        let request = if prefix.is_empty() {
+        // DynamoDB refuses an empty string wherever a key is expected, and takes one condition on it.
+        let request = if start.is_empty() {
             request.key_condition_expression("pk = :pk")
+        } else if from.is_empty() {
+            request
+                .key_condition_expression("pk = :pk AND begins_with(sk, :start)")
+                .expression_attribute_values(":start", text(&start))
         } else {
             request
-                .key_condition_expression("pk = :pk AND begins_with(sk, :prefix)")
-                .expression_attribute_values(":prefix", text(prefix))
+                .key_condition_expression("pk = :pk AND sk BETWEEN :start AND :end")
+                .expression_attribute_values(":start", text(&start))
+                .expression_attribute_values(":end", text(&format!("{prefix}{}", char::MAX)))
         };
-        let found = request.into_paginator().items().send().try_collect().await;
-        let found = found.map_err(StoreError::failed)?.into_iter().map(attributes::to_item);
-        let mut items = found.collect::<Result<Vec<_>, _>>()?;
-        items.retain(is_live);
+        let (mut found, mut items) = (request.into_paginator().items().send(), Vec::new());
+        while items.len() < limit
+            && let Some(entry) = found.try_next().await.map_err(StoreError::failed)?
+        {
+            items.extend(Some(attributes::to_item(entry)?).filter(is_live));
+        }
         Ok(items)
     }
 

@@ -67,6 +67,18 @@ impl Control {
     }
 }
 
+/// What a message names a pull request by.
+pub fn pull_ref(repo: &InstalledRepo, number: u64) -> PullRef {
+    let (owner, name) = repo.name.parts();
+    PullRef {
+        installation_id: repo.installation.0,
+        repository_id: repo.id.0,
+        owner: owner.into(),
+        name: name.into(),
+        number,
+    }
+}
+
 /// The repository that a message names.
 pub(crate) fn installed_repo(pull: &PullRef) -> Result<InstalledRepo, Error> {
     Ok(InstalledRepo {

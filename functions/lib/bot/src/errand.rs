@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::state::Attempt;
 
+/// The most that is kept of a focus, or of the reason for an override.
+pub(crate) const MAX_WORDS_CHARS: usize = 2_000;
+
 /// What people want of a pull request.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Wishes {
@@ -16,6 +19,8 @@ pub(crate) struct Wishes {
     /// comments in threads are numbered apart from the others.
     pub pause: Option<(Timestamp, CommentId, bool)>,
     pub label: Label,
+    /// What is to become of a draft, once the pull request has been read.
+    pub decision: Option<Decision>,
     /// Whether only talk has told us of it, as of one that was open before the App was installed.
     pub is_unannounced: bool,
     /// How many mentions the model has been asked to answer.
@@ -37,12 +42,23 @@ pub(crate) struct Request {
     pub salt: String,
     /// Paths or a focus, redacted. None for a review of only what has not been read.
     pub words: Option<String>,
+    /// Whether the review is to wait for a person, even where others do not.
+    #[serde(default)]
+    pub is_draft: bool,
+}
+
+/// A writer's word on the draft of one generation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub generation: u64,
+    pub by: Login,
+    pub publishes: bool,
 }
 
 impl Request {
     /// A request to read everything again.
     pub(crate) fn afresh(salt: &str) -> Self {
-        Self { salt: salt.to_owned(), words: Some(String::new()) }
+        Self { salt: salt.to_owned(), words: Some(String::new()), is_draft: false }
     }
 }
 

@@ -3,7 +3,10 @@
 //! [`Control`] handles events: it alone changes a pull request's state and writes to the forge.
 //! [`Worker`] handles the work that control sends: it runs the review and stores the report.
 //! [`sweep`] turns timers into events. [`Post`] publishes a report with none of that machinery.
+//! The dashboard reads the [`history`], and leaves what people ask for at the [`desk`].
 
+pub mod desk;
+pub mod history;
 pub mod render;
 
 mod clock;
@@ -24,12 +27,12 @@ mod verdict;
 mod worker;
 
 pub use clock::Clock;
-pub use control::Control;
+pub use control::{Control, pull_ref};
 pub use error::Error;
 pub use platform::Platform;
 pub use post::Post;
 pub use settings::{
-    Approve, Branches, CiGating, ControlSettings, LimitSettings, Mode, TalkSettings, Trigger,
+    Approve, Branches, CiGating, ControlSettings, HistorySettings, LimitSettings, Mode, TalkSettings, Trigger,
     TriggerSettings, Usd, VerdictSettings,
 };
 pub use sweep::{OVERDUE, sweep, wake_due};

@@ -3,6 +3,7 @@
 //! No rule depends on which event woke control. [`follow`] brings the state up to date with the
 //! forge and the worker, and then the first rule that finds something amiss names one action.
 
+mod drafts;
 mod errands;
 mod fold;
 mod follow;
@@ -157,7 +158,7 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
         Some(Phase::Reviewed(publication)) => publish(publication, &settings.verdicts, now),
         Some(Phase::Skipped(Skip::Paused)) => Next::WakeAt(now + PAUSED_POLL),
         Some(Phase::Recorded(_, Some(it))) => again(*it, now),
-        Some(Phase::Skipped(_) | Phase::Recorded(_, None)) | None => Next::Rest,
+        Some(Phase::Skipped(_) | Phase::Drafted { .. } | Phase::Recorded(_, None)) | None => Next::Rest,
     };
     round.or(|| errands::next(state, observed, settings, now))
 }
@@ -223,6 +224,7 @@ pub(crate) fn face(
         Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,
         Phase::Running(Attempt { has_waited: true, .. }) => Face::Waiting,
         Phase::Running(_) => Face::InProgress,
+        Phase::Drafted { .. } => Face::Drafted,
         Phase::Reviewed(Publication { step: Step::Done, facts, .. }) => Face::Verdict(*facts),
         Phase::Reviewed(_) | Phase::Recorded(..) => return None,
     })

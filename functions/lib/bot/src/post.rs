@@ -57,6 +57,7 @@ impl Post<'_> {
             report,
             records: &[],
             waiver: None,
+            editor: None,
             elapsed,
             verdict,
             again: None,

@@ -15,7 +15,7 @@ use nitless_forge::{
 use url::Url;
 
 use crate::error::cause;
-use crate::records::ledger::Record;
+use crate::records::ledger::{self, Record};
 use crate::render::{self, Dismissal, Links, Marker, Notice, Round};
 use crate::state::Mishap;
 use crate::verdict::{Verdict, clears_blockers};
@@ -158,6 +158,8 @@ pub(crate) struct Publisher<'a> {
     pub records: &'a [Record],
     /// Who has passed the check, and why.
     pub waiver: Option<&'a (Login, String)>,
+    /// Who has published it from a draft.
+    pub editor: Option<&'a Login>,
     pub elapsed: Duration,
     pub verdict: Verdict,
     /// When the review will be made again.
@@ -335,13 +337,9 @@ impl Publisher<'_> {
             notices: (mishaps.iter().filter_map(notice).chain(ci_warning))
                 .chain(self.again.map(Notice::Again))
                 .chain(self.waiver.map(|(by, why)| Notice::Overridden(by.to_string(), why.clone())))
+                .chain(self.editor.map(|by| drafted(by, self.records, self.generation)))
                 .collect(),
-            closed: self
-                .records
-                .iter()
-                .filter(|it| !it.is_open())
-                .map(|it| (&it.entry, it.since.1.short()))
-                .collect(),
+            closed: ledger::closed(self.records),
             ..Round::new(self.report, self.elapsed)
         }
     }
@@ -372,6 +370,12 @@ fn inline(finding: &Finding, files: &Url) -> NewInlineComment {
     let Finding { side, start_line, line, .. } = *finding;
     let body = render::inline_comment(finding, Some(files));
     NewInlineComment { path: finding.path.clone(), side, start_line, line, body }
+}
+
+/// Says who has published a generation's draft, and how much they have left out.
+pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice {
+    let withheld = records.iter().filter(|it| it.is_withheld && it.since.0 == generation);
+    Notice::Drafted(by.to_string(), withheld.count())
 }
 
 fn notice(mishap: &Mishap) -> Option<Notice> {

@@ -12,7 +12,7 @@ pub(crate) mod reports;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_store::{Action, Condition, Content, Item, Key, Store, StoreError};
+use nitless_store::{Action, Condition, Content, Item, Key, Revision, Store, StoreError};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -58,6 +58,27 @@ pub(crate) async fn get<T: DeserializeOwned>(
     key: &Key,
 ) -> Result<Option<T>, Error> {
     store.get(key).await?.as_ref().map(decode).transpose()
+}
+
+/// A value as it was read, to be written back with others unless it has changed meanwhile.
+pub(crate) struct Read<T> {
+    pub value: Option<T>,
+    pub expires_at: Option<Timestamp>,
+    pub revision: Option<Revision>,
+    key: Key,
+}
+
+impl<T: Serialize + DeserializeOwned> Read<T> {
+    pub(crate) async fn from(store: &dyn Store, key: Key) -> Result<Self, Error> {
+        let item = store.get(&key).await?;
+        let value = item.as_ref().map(decode).transpose()?;
+        let expires_at = item.as_ref().and_then(|item| item.content.expires_at);
+        Ok(Self { value, expires_at, revision: item.map(|item| item.revision), key })
+    }
+
+    pub(crate) fn put(self, value: &T, expires_at: Option<Timestamp>) -> Action {
+        Action::put(self.key, encode(value, expires_at), Condition::unchanged(self.revision))
+    }
 }
 
 /// The write that puts content under a key, in place of anything but a newer release's record.
@@ -107,13 +128,26 @@ where
 }
 
 /// Repeats a read and a conditional write. Each loss is another writer's progress, so this ends.
-async fn contended<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
+pub(crate) async fn contended<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
+where
+    F: Future<Output = Result<R, Error>>,
+{
+    contended_for(|_| true, attempt).await
+}
+
+/// The same where a loss of any item but those that are shared is final.
+pub(crate) async fn contended_for<R, F>(
+    is_shared: impl Fn(&Key) -> bool,
+    attempt: impl Fn() -> F,
+) -> Result<R, Error>
 where
     F: Future<Output = Result<R, Error>>,
 {
     for losses in 1..MAX_CONFLICTS {
         match attempt().await {
-            Err(Error::Store(StoreError::Conflict(_))) => sleep(CONFLICT_PAUSE * losses).await,
+            Err(Error::Store(StoreError::Conflict(key))) if is_shared(&key) => {
+                sleep(CONFLICT_PAUSE * losses).await;
+            }
             result => return result,
         }
     }

@@ -22,6 +22,23 @@ pub(crate) use reply::{Delta, Fate, Reply};
 pub use round::{Approval, Hold, Links, Notice, Round};
 pub(crate) use verdict::outdated;
 
+use nitless_engine::ledger::Status;
+
+/// A passage that anyone may have written, as a comment would show it.
+pub fn prose(text: &str) -> String {
+    markdown::prose(text).0
+}
+
+/// The answer to `/help`, for a bot that is mentioned as `@name`.
+pub fn help(name: &str) -> String {
+    Reply::Help.text(name, Marker::Reply(0))
+}
+
+/// The sentence that says what closed a finding. It is empty for one that is open.
+pub fn fate(status: &Status) -> String {
+    finding::status(status, "").0
+}
+
 /// Why the bot dismisses an earlier review of its own. It displays as the dismissal's message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Dismissal {

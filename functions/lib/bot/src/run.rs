@@ -19,6 +19,9 @@ pub(crate) struct Run {
     pub totals: Totals,
     /// The start of the journal key of each question that it has put and has no answer to.
     pub asking: Vec<String>,
+    /// How many of its steps have ended, and how many are planned.
+    #[serde(default)]
+    pub progress: (usize, usize),
     pub status: RunStatus,
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nitless_engine::globs::{Glob, Globs};
 use nitless_engine::model::Profile;
-use nitless_settings::{Cap, Group, Problems, Sources, Value, choice, declare};
+use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 
 /// All that control is told.
 #[derive(Debug, Clone, Default)]
@@ -82,6 +82,8 @@ declare! {
         /// What CI that is pending, failing or unreadable does to a clean review. `strict`: holds
         /// its verdict. `warn`: is noted in the summary. `off`: CI is not read.
         pub ci_gating: CiGating = "REVIEW_CI_GATING" or "strict";
+        /// Whether each review waits as a draft, until a writer publishes it on the dashboard.
+        pub hold: bool = "REVIEW_HOLD" or "false";
     }
 }
 
@@ -116,6 +118,17 @@ declare! {
     }
 }
 
+declare! {
+    /// What is kept for the dashboard, and where that is.
+    pub struct HistorySettings: "History" {
+        /// The dashboard's public address, with no path. Each check run links to its review there.
+        pub url: Option<BaseUrl> = "DASHBOARD_URL";
+        /// How long reviews and totals are kept, and a day at least; 0 for ever. A change holds for what
+        /// is written after it.
+        pub retention: Duration = "DASHBOARD_HISTORY" or "90days";
+    }
+}
+
 impl LimitSettings {
     /// Refuses a budget that could not be kept, since nobody knows what this model costs.
     pub fn check_prices(&self, model: &Profile) -> Result<(), Problems> {
@@ -141,6 +154,12 @@ pub struct Usd {
 }
 
 impl Usd {
+    /// The amount, unless it is 0.
+    #[expect(clippy::cast_precision_loss, reason = "amounts are far below 2^52")]
+    pub fn dollars(self) -> Option<f64> {
+        (self.micros > 0).then(|| self.micros as f64 / 1e6)
+    }
+
     /// Rounds up, so that no call is free.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
     pub(crate) fn of(dollars: f64) -> Self {

@@ -9,10 +9,11 @@ use nitless_forge::{CheckId, CheckStatus, CommentId, Conclusion, Login, Sha};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::VerdictSettings;
 use crate::errand::{Errand, Request, Stage, Wishes};
-use crate::render::Delta;
+use crate::history::Id;
+use crate::render::{self, Delta};
 use crate::verdict::Facts;
+use crate::{Mode, VerdictSettings};
 
 /// One pull request. Only control writes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +115,8 @@ pub(crate) struct Open {
     pub author: Option<Login>,
     /// What it was asked for by, if it was.
     pub request: Option<Request>,
+    /// Who has published its draft, if it had one.
+    pub editor: Option<Login>,
     pub phase: Phase,
 }
 
@@ -127,12 +130,13 @@ pub(crate) struct Subject {
 /// How far a generation has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "a state has one, and is mostly in the largest")]
 pub(crate) enum Phase {
     /// It gets no review.
     Skipped(Skip),
     /// A worker has it, or soon will.
     Running(Attempt),
+    /// Its review has ended, and waits for a person. The ledger knows nothing of it yet.
+    Drafted { publication: Publication, is_advisory: bool },
     /// Its review has ended, and is published or being published.
     Reviewed(Publication),
     /// Its review has ended in shadow mode, and stays in the store.
@@ -155,8 +159,30 @@ pub(crate) enum Skip {
     UnlistedBase,
     Fork,
     NotRequested,
+    /// A writer has discarded its draft. As with an override, an author does not pass their own check.
+    Discarded { by: Login, passes: bool },
     /// Only talk has told us of it. It gets no check, as if we had not heard of it.
     Unannounced,
+}
+
+impl Skip {
+/// It, as it is put into words.
+pub(crate) fn reason(&self) -> render::Skip<'_> {
+    match self {
+        Self::Paused => render::Skip::Paused,
+        Self::Draft => render::Skip::Draft,
+        Self::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
+        Self::PausedHere => render::Skip::PausedHere,
+        Self::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
+        Self::MissingLabel => render::Skip::MissingLabel,
+        Self::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
+        Self::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
+        Self::Discarded { by, .. } => render::Skip::Discarded(by.as_str()),
+        Self::Fork => render::Skip::Fork,
+        Self::NotRequested | Self::Unannounced => render::Skip::NotRequested,
+    }
+}
+
 }
 
 /// The current try at a generation's review, or at reading a comment.
@@ -273,6 +299,8 @@ pub(crate) enum Face {
     InProgress,
     /// In progress, and taking turns at the model with other reviews.
     Waiting,
+    /// A draft is waiting for a person.
+    Drafted,
     Superseded,
     Closed,
     Skipped(Skip),
@@ -365,6 +393,19 @@ impl State {
         Some((comment.id, *attempt))
     }
 
+    /// What the history knows the current generation by.
+    pub(crate) fn id(&self) -> Option<Id> {
+        Some(Id::new(self.pull.number, self.open.as_ref()?.since, self.generation))
+    }
+
+    /// The current generation's review, while it waits for a person.
+    pub(crate) fn draft(&self) -> Option<&Publication> {
+        match &self.open.as_ref()?.phase {
+            Phase::Drafted { publication, .. } => Some(publication),
+            _ => None,
+        }
+    }
+
     /// Whether no event has come before this one.
     pub(crate) fn is_unheard_of(&self) -> bool {
         self.generation == 0 && self.failed_reads == 0
@@ -398,6 +439,9 @@ impl Face {
             Self::Queued => return CheckStatus::Queued,
             Self::InProgress | Self::Waiting => return CheckStatus::InProgress,
             Self::Superseded | Self::Closed => Conclusion::Cancelled,
+            Self::Drafted | Self::Skipped(Skip::Discarded { passes: false, .. }) => {
+                if settings.mode == Mode::Verdict { Conclusion::ActionRequired } else { Conclusion::Neutral }
+            }
             Self::Skipped(_) => Conclusion::Skipped,
             Self::StillBlocked(_) => Conclusion::Failure,
             Self::StillShort(_) => Conclusion::ActionRequired,

@@ -9,6 +9,7 @@ use nitless_store::Item;
 use nitless_telemetry::Measure;
 
 use crate::control::Cursor;
+use crate::desk::Order;
 use crate::records::{self, keys};
 use crate::state::{Listing, State};
 use crate::{Error, Platform};
@@ -50,6 +51,8 @@ async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Err
     let about = if item.key.sort.starts_with(keys::REPOS) {
         let Listing { installation_id, repository_id, .. } = records::decode(&item)?;
         About::Repository { installation_id, repository_id }
+    } else if item.key.sort == keys::ORDER {
+        About::Pull { pull: records::decode::<Order>(&item)?.pull, cause: Cause::Dashboard }
     } else {
         About::Pull { pull: records::decode::<State>(&item)?.pull, cause: Cause::Timer }
     };

@@ -164,6 +164,7 @@ mod tests {
         mode: Mode::Verdict,
         approve: Approve::Writers,
         ci_gating: CiGating::Strict,
+        hold: false,
     };
 
     #[track_caller]

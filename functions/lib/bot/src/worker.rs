@@ -113,7 +113,7 @@ impl Worker {
         deadline: Option<Timestamp>,
     ) -> Result<(), Error> {
         let forge = self.host.forge(installed_repo(&work.pull)?.name, work.token.clone());
-        let books = Books::open(self, work, run);
+        let books = Books::open(self, work, state, run);
         let guard = Guard::new(&books, &*forge, state, deadline);
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
@@ -150,6 +150,7 @@ impl Worker {
         }
         let run = Run {
             asking: Vec::new(),
+            progress: (0, 0),
             generation: work.generation,
             attempt: work.attempt,
             started_at: before.map_or(now, |run| run.started_at),
@@ -177,12 +178,13 @@ impl Worker {
     }
 
     async fn record(&self, work: &Work, run: &Run, condition: Condition) -> Result<(), Error> {
-        let content = records::encode(run, Some(self.platform.now() + RETENTION));
-        self.platform
-            .store
-            .write(vec![Action::put(run_key(work, work.attempt), content, condition)])
-            .await?;
+        self.platform.store.write(vec![self.recording(work, run, condition)]).await?;
         Ok(())
+    }
+
+    fn recording(&self, work: &Work, run: &Run, condition: Condition) -> Action {
+        let content = records::encode(run, Some(self.platform.now() + RETENTION));
+        Action::put(run_key(work, work.attempt), content, condition)
     }
 }
 

@@ -141,6 +141,8 @@ pub enum Cause {
     Ci,
     /// Somebody has pressed the button that runs our check again.
     Button,
+    /// Somebody has left an order for it on the dashboard.
+    Dashboard,
     /// A reviewer has saved its result, or has taken up work that had waited long.
     Worker,
     /// The pull request's `due_at` has passed.

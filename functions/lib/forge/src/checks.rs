@@ -1,6 +1,7 @@
 //! Our own check on a commit, and what everybody else's add up to.
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::{CheckId, Sha};
 
@@ -39,6 +40,8 @@ pub struct CheckReport {
     pub title: String,
     /// Markdown, of at most [`Self::MAX_SUMMARY_BYTES`].
     pub summary: String,
+    /// Where its "Details" lead. With none, they lead where they did.
+    pub details: Option<Url>,
 }
 
 impl CheckReport {

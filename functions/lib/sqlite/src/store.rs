@@ -38,16 +38,24 @@ impl Store for Database {
         write.await.map_err(StoreError::failed)?
     }
 
-    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError> {
-        Key::check_prefix(partition, prefix)?;
+    async fn range(
+        &self,
+        partition: &str,
+        prefix: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<Item>, StoreError> {
+        let start = format!("{prefix}{from}");
+        Key::check_prefix(partition, &start)?;
         let (partition, prefix) = (partition.to_owned(), prefix.to_owned());
         // A range rather than LIKE, which has wildcards and ignores case. No UTF-8 holds the byte
         // FF, so the upper bound lies just past every key with the prefix.
         let sql = format!(
-            "{LIVE_ITEMS} AND partition = ?2 AND sort >= ?3 AND sort < ?3 || x'FF' ORDER BY sort"
+            "{LIVE_ITEMS} AND partition = ?2 AND sort >= ?4 AND sort < ?3 || x'FF' ORDER BY sort"
         );
         self.transact(move |db, now| {
-            db.prepare_cached(&sql)?.query_map(params![now, partition, prefix], item)?.collect()
+            let parameters = params![now, partition, prefix, start];
+            db.prepare_cached(&sql)?.query_map(parameters, item)?.take(limit).collect()
         })
         .await
         .map_err(StoreError::failed)

@@ -26,7 +26,19 @@ pub trait Store: Send + Sync {
 
     /// Reads every item of a partition whose sort key starts with `prefix`, in the byte order of
     /// the sort keys. It sees every write that has returned, but is no snapshot.
-    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError>;
+    async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError> {
+        self.range(partition, prefix, "", usize::MAX).await
+    }
+
+    /// The same for the first `limit` of those whose sort key goes on with `from`, or with something
+    /// after it. Its cost does not depend on the rest of the partition.
+    async fn range(
+        &self,
+        partition: &str,
+        prefix: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<Item>, StoreError>;
 
     /// Reads up to `limit` items whose `due_at` is `now` or earlier, the longest overdue first.
     /// An item written a moment ago may be missed until the next call.

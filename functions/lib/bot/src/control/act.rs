@@ -177,6 +177,7 @@ impl Actor<'_> {
             report,
             records,
             waiver: waiver.as_ref(),
+            editor: self.state.open.as_ref().and_then(|open| open.editor.as_ref()),
             elapsed: match ending {
                 Ending::Reported { elapsed, .. } => *elapsed,
                 Ending::GaveUp(_) => Duration::ZERO,

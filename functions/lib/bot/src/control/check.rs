@@ -12,12 +12,13 @@ use nitless_events::CHECK_NAME;
 use nitless_forge::{
     CheckId, CheckReport, CheckStatus, Conclusion, Forge, ForgeError, NewCheck, Sha,
 };
+use url::Url;
 
 use super::act::{Actor, Fault};
 use crate::error::words;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
-use crate::state::{Ending, Face, Phase, Skip, State, Tenant};
+use crate::state::{Ending, Face, Phase, State, Tenant};
 use crate::{Error, plan};
 
 /// How often a check that would pass looks again at a sibling that is still being reviewed.
@@ -51,9 +52,15 @@ impl Actor<'_> {
             name: CHECK_NAME.to_owned(),
             commit: self.pull.head.clone(),
             external_id: self.check_key(self.state.generation),
-            report: self.agreed_report(&self.pull.head, face).await?,
+            report: CheckReport { details: self.details(), ..self.agreed_report(&self.pull.head, face).await? },
         };
         Ok(self.posts.forge.create_check(&check).await?.id)
+    }
+
+    /// The current generation's page on the dashboard.
+    fn details(&self) -> Option<Url> {
+        let root = self.control.platform.history.url.as_ref()?;
+        root.url().join(&self.state.id()?.page(&self.repo.name)).ok()
     }
 
     pub(super) async fn update_check(&self, id: CheckId, face: &Face) -> Result<(), Fault> {
@@ -139,11 +146,12 @@ impl Actor<'_> {
             Face::Queued => render::Check::Queued,
             Face::InProgress => render::Check::InProgress,
             Face::Waiting => render::Check::Waiting,
+            Face::Drafted => render::Check::Drafted,
             Face::Superseded => render::Check::Superseded,
             Face::Closed => render::Check::Closed,
-            Face::Skipped(skip) => render::Check::Skipped(reason(skip)),
-            Face::StillBlocked(skip) => render::Check::StillBlocked(reason(skip)),
-            Face::StillShort(skip) => render::Check::StillShort(reason(skip)),
+            Face::Skipped(skip) => render::Check::Skipped(skip.reason()),
+            Face::StillBlocked(skip) => render::Check::StillBlocked(skip.reason()),
+            Face::StillShort(skip) => render::Check::StillShort(skip.reason()),
             Face::Verdict(facts) => match &self.publication().ending {
                 Ending::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>
@@ -180,22 +188,7 @@ pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
 }
 
 fn report(status: CheckStatus, CheckText { title, summary }: CheckText) -> CheckReport {
-    CheckReport { status, title, summary }
-}
-
-fn reason(skip: &Skip) -> render::Skip<'_> {
-    match skip {
-        Skip::Paused => render::Skip::Paused,
-        Skip::Draft => render::Skip::Draft,
-        Skip::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
-        Skip::PausedHere => render::Skip::PausedHere,
-        Skip::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
-        Skip::MissingLabel => render::Skip::MissingLabel,
-        Skip::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
-        Skip::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
-        Skip::Fork => render::Skip::Fork,
-        Skip::NotRequested | Skip::Unannounced => render::Skip::NotRequested,
-    }
+    CheckReport { status, title, summary, details: None }
 }
 
 /// Which conclusion prevails on a commit. Those that let a merge through rank alike, so a hold that

@@ -60,7 +60,7 @@ pub(super) async fn look(
     let current = match forge.pull_request(look.number).await {
         Ok(current) if current.repo_id == look.repo.id => current,
         // Any token can read a public repository, and one may have taken over this one's name.
-        Ok(_) if is_timer => {
+        Ok(_) if is_timer || prompt == Prompt::Cause(Cause::Dashboard) => {
             let error = ForgeError::NotFound("its name now belongs to another repository".into());
             return look.unread(&error, state, saved).await;
         }
@@ -70,6 +70,7 @@ pub(super) async fn look(
         }
         Err(error) => return look.unread(&error, state, saved).await,
     };
+    saved.title.clone_from(&current.title);
     let run = match state.attempt() {
         Some(attempt) => {
             records::get(&*platform.store, &keys::run(pull, state.generation, attempt.number))
@@ -124,6 +125,7 @@ impl Look<'_> {
             Prompt::Cause(Cause::Comment { id, is_on_lines }) => {
                 saved.note_comment(CommentRef { id: CommentId(id), is_on_lines }).await?
             }
+            Prompt::Cause(Cause::Dashboard) => saved.take_order(&mut state.wishes).await?,
             _ => saved.note_delivery(event, settings.triggers.dedup_ttl).await?,
         };
         match prompt {

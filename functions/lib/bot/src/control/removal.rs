@@ -12,6 +12,7 @@ use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store, StoreE
 
 use super::Control;
 use crate::error::words;
+use crate::records::keys::Repo;
 use crate::records::{self, keys, pages};
 use crate::state::Listing;
 use crate::{Error, Platform};
@@ -107,9 +108,14 @@ async fn delete_some(store: &dyn Store, listing: Listing) -> Result<bool, Error>
     if pulls.len() > MAX_PULLS {
         return Ok(false);
     }
-    let rest = store.query(&partition, "").await?;
-    delete(store, rest.iter().take(MAX_OTHER_ITEMS)).await?;
-    Ok(rest.len() <= MAX_OTHER_ITEMS)
+    for partition in [Repo(listing.installation_id, listing.repository_id).history(), partition] {
+        let rest = store.range(&partition, "", "", MAX_OTHER_ITEMS).await?;
+        delete(store, rest.iter()).await?;
+        if rest.len() == MAX_OTHER_ITEMS {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 async fn delete(store: &dyn Store, items: impl Iterator<Item = &Item>) -> Result<(), Error> {

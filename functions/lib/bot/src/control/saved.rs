@@ -12,6 +12,10 @@ use nitless_telemetry::Measure;
 
 use super::removal;
 use crate::clock::{between, next_millisecond};
+use crate::desk::{Ask, Order};
+use crate::errand::Wishes;
+use crate::history::Chronicle;
+use crate::records::keys::Repo;
 use crate::records::{self, RETENTION, keys};
 use crate::state::{Face, Phase, State};
 use crate::{Error, Platform};
@@ -26,6 +30,8 @@ pub(super) struct Saved<'a> {
     state: State,
     /// What must reach the store with the next save.
     along: Vec<Action>,
+    /// The pull request's, for the history.
+    pub title: String,
 }
 
 impl<'a> Saved<'a> {
@@ -39,7 +45,7 @@ impl<'a> Saved<'a> {
             Some(item) => State { pull: pull.clone(), ..records::decode(item)? },
             None => State::new(pull.clone()),
         };
-        Ok((state.clone(), Self { platform, item, state, along: Vec::new() }))
+        Ok((state.clone(), Self { platform, item, state, along: Vec::new(), title: String::new() }))
     }
 
     /// Whether its timer has run out.
@@ -79,6 +85,18 @@ impl<'a> Saved<'a> {
         Ok(true)
     }
 
+    /// Takes in what the dashboard has left, and has the next save remove it. Says whether there was any.
+    pub(super) async fn take_order(&mut self, wishes: &mut Wishes) -> Result<bool, Error> {
+        let key = keys::order(&self.state.pull);
+        let Some(item) = self.platform.store.get(&key).await? else { return Ok(false) };
+        match records::decode::<Order>(&item)?.asks {
+            Ask::Review(request) => wishes.request = Some(request),
+            Ask::Decide(decision) => wishes.decision = Some(decision),
+        }
+        self.along.push(Action::delete(key, Condition::Revision(item.revision)));
+        Ok(true)
+    }
+
     /// Saves the state, unless another control has done so since it was read.
     pub(super) async fn save(
         &mut self,
@@ -115,7 +133,11 @@ impl<'a> Saved<'a> {
         content.due_at = due_at.map(next_millisecond);
         let unchanged = Condition::unchanged(self.item.take().map(|item| item.revision));
         writes.push(Action::put(key.clone(), content.clone(), unchanged));
-        self.item = Some(Item { key, revision: store.write(writes).await?, content });
+        // The history changes in the same write, so that nothing is counted twice or not at all.
+        let (chronicle, history) = (Chronicle::new(self.platform, &self.state, state, &self.title), Repo::from(&state.pull).history());
+        let write = || async { Ok(store.write([writes.clone(), chronicle.writes().await?].concat()).await?) };
+        let revision = records::contended_for(|lost| lost.partition == history, write).await?;
+        self.item = Some(Item { key, revision, content });
         let before = mem::replace(&mut self.state, state.clone());
         self.measure(&before);
         Ok(())

@@ -1,17 +1,16 @@
 //! Keeps the ledger: takes each round into it, adds it up, and puts it away at the close.
 
-use std::cmp::Reverse;
-
 use nitless_engine::Report;
 use nitless_engine::ledger::Status;
-use nitless_engine::report::Verdict;
-use nitless_forge::{PullState, Sha};
+use nitless_forge::{Login, PullState, Sha};
 
 use super::act::{Actor, Fault};
 use crate::Error;
+use crate::desk::Edits;
 use crate::plan::Tally;
-use crate::records::ledger::{Ledger, Record};
-use crate::records::{RETENTION, keys, lessons, pages, reports};
+use crate::records::keys::Repo;
+use crate::records::ledger::{self, Ledger, Record};
+use crate::records::{self, RETENTION, keys, lessons, pages, reports};
 use crate::render::Delta;
 use crate::state::{Ending, RoundRef, Step};
 
@@ -33,6 +32,14 @@ impl Actor<'_> {
         Some(RoundRef { generation: self.state.generation, attempt })
     }
 
+    /// What people have changed in the current generation's draft, and who has published it.
+    async fn edits(&self) -> Result<Option<(Edits, &Login)>, Error> {
+        let editor = self.state.open.as_ref().and_then(|open| open.editor.as_ref());
+        let Some((editor, id)) = editor.zip(self.state.id()) else { return Ok(None) };
+        let key = Repo::from(&self.state.pull).edits(id);
+        Ok(Some((records::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?, editor)))
+    }
+
     pub(super) async fn tally(&self) -> Result<Tally, Error> {
         let mut ledger = self.ledger().await?;
         let mut baseline = self.state.baseline;
@@ -41,7 +48,10 @@ impl Actor<'_> {
             && let Some(updates) =
                 pages::read(self.store(), &keys::updates(&self.state.pull, round)).await?.pop()
         {
-            ledger.adopt(updates, &self.moment());
+            match self.edits().await? {
+                Some((edits, editor)) => edits.adopt(updates, &mut ledger, &self.moment(), editor, self.pull.author.as_ref()),
+                None => ledger.adopt(updates, &self.moment()),
+            }
             ledger.save(None).await?;
             baseline = Some(round);
         }
@@ -83,29 +93,21 @@ impl Actor<'_> {
         let report = match &self.publication().ending {
             Ending::GaveUp(cause) => Report::failed("", cause),
             Ending::Reported { attempt, .. } => {
-                let key = keys::report(&self.state.pull, self.state.generation, *attempt);
-                reports::load(self.store(), &key).await?
+                let id = self.state.id().expect("only an open pull request has a publication");
+                reports::load(self.store(), &Repo::from(&self.state.pull).report(id, *attempt)).await?
             }
         };
-        let open = records.iter().filter(|record| record.is_open());
-        let mut findings: Vec<_> = open.map(|record| record.finding().clone()).collect();
-        findings.sort_by_cached_key(|it| {
-            (Reverse((it.risk, it.confidence)), it.path.clone(), it.side, it.line)
-        });
+        let mut report = ledger::report_with(report, records);
+        if let Some((edits, _)) = self.edits().await? {
+            edits.reword(&mut report);
+        }
         // A round that never saw the change has not found the places of earlier findings in it.
         if self.round() != self.state.baseline {
-            for finding in &mut findings {
+            for finding in &mut report.findings {
                 finding.inline = false;
             }
         }
-        let is_hidden = |record: &&Record| matches!(record.entry.status, Status::Suppressed(_));
-        let suppressed = records.iter().filter(is_hidden).count();
-        Ok(Report {
-            verdict: Verdict::of(report.outcome, &findings),
-            findings,
-            suppressed,
-            ..report
-        })
+        Ok(report)
     }
 
     /// Gives the findings of a closed pull request their expiry, or takes it off a reopened one's.

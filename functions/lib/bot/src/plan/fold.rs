@@ -275,7 +275,7 @@ fn advance(
                 publication.summary = url;
             }
         }
-        (Phase::Skipped(_) | Phase::Recorded(..), ..) => {}
+        (Phase::Skipped(_) | Phase::Drafted { .. } | Phase::Recorded(..), ..) => {}
     }
     None
 }

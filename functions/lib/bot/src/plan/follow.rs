@@ -7,7 +7,7 @@ use nitless_engine::report::{Outcome, Standing};
 use nitless_events::Action;
 use nitless_forge::PullState;
 
-use super::{Observed, triggers};
+use super::{Observed, drafts, triggers};
 use crate::clock::between;
 use crate::records::RETENTION;
 use crate::run::{Run, RunStatus, Setback};
@@ -41,7 +41,15 @@ pub(super) fn follow(
     state.failed_reads = 0;
     state.paused_until.take_if(|until| *until <= now);
     let (generation, running) = (state.generation, current_run(state, observed));
+    // A draft that is to be published meets the head as it is now, like any other review. One that is
+    // discarded has to be saved as that, before any generation follows it.
+    if let Some(publish) = state.wishes.decision.take_if(|decision| decision.publishes) {
+        drafts::decide(state, publish, &settings.verdicts);
+    }
     follow_pull(state, observed, settings, now);
+    if let Some(discard) = state.wishes.decision.take() {
+        drafts::decide(state, discard, &settings.verdicts);
+    }
     state.overtaken.retain(|it| it.at + OVERTAKEN_FOR > now);
     if let Some(&Run { attempt, status: RunStatus::Leased { .. }, .. }) = running
         && state.generation != generation
@@ -51,14 +59,14 @@ pub(super) fn follow(
     }
 
     let run = current_run(state, observed);
-    let Some(Open { subject, phase, retries, tokens_used, .. }) = &mut state.open else { return };
-    if let Phase::Running(attempt) = *phase {
-        *phase = match follow_run(attempt, run, now) {
+    let Some(open) = &mut state.open else { return };
+    if let Phase::Running(attempt) = open.phase {
+        open.phase = match follow_run(attempt, run, now) {
             Progress::Running(attempt) => Phase::Running(attempt),
             Progress::Ended(ending, facts, setback) => {
-                let used = tokens_used.saturating_add(run.map_or(0, |run| run.totals.tokens()));
+                let used = open.tokens_used.saturating_add(run.map_or(0, |run| run.totals.tokens()));
                 let again = setback.and_then(|setback| match setback {
-                    Setback::Outage => after_outage(*retries, used, now),
+                    Setback::Outage => after_outage(open.retries, used, now),
                     Setback::Allowance(at) => Some(Again {
                         at,
                         limits: Some(settings.limits.fingerprint()),
@@ -68,7 +76,9 @@ pub(super) fn follow(
                 reviewed(ending, facts, again, now)
             }
         };
+        drafts::hold(open, &settings.verdicts);
     }
+    let Open { subject, phase, .. } = open;
     if let Phase::Reviewed(Publication { facts, again, step, ended_at, .. }) = *phase {
         state.fell_short =
             (facts.fell_short() && !facts.is_overridden).then(|| subject.head.clone());
@@ -106,6 +116,7 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
     match &state.open {
         _ if request.is_some() => start_at = now,
         Some(open) if !has_moved => match open.phase {
+            Phase::Skipped(Skip::Discarded { .. }) if settings.verdicts.hold => return,
             Phase::Skipped(ref was) if skip.as_ref() != Some(was) => {}
             Phase::Running(_) if halt.is_some() => state.wishes.request.clone_from(&open.request),
             // Leaving draft ends a wait for the interval.
@@ -151,6 +162,7 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
             .filter(|_| request.is_none())
             .map_or(Phase::Running(Attempt::first(start_at)), Phase::Skipped),
         request,
+        editor: None,
     });
 }
 

@@ -152,7 +152,7 @@ impl Case {
         let (generation, attempt) = (self.state.generation, self.state.attempt().unwrap().number);
         let (started_at, totals) = (at(0), RunTotals::default());
         self.observed.run =
-            Some(Run { generation, attempt, started_at, totals, asking: Vec::new(), status });
+            Some(Run { generation, attempt, started_at, totals, asking: Vec::new(), progress: (0, 0), status });
     }
 }
 

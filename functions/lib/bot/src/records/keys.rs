@@ -8,14 +8,20 @@
 //! | `pull#REPO#NUMBER` | `state` | control | 30 days after the close |
 //! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
 //! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
-//! | | `report#`, `baseline#` and `updates#GENERATION#ATTEMPT#…` | worker | 30 days |
+//! | | `baseline#` and `updates#GENERATION#ATTEMPT#…` | worker | 30 days |
 //! | | `finding#ID` | control | 30 days after the close |
 //! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
 //! | | `asked#COMMENT#ATTEMPT` | worker | 30 days |
+//! | | `order` | dashboard; control deletes it | a day |
+//! | `history#REPO` | `review#ID`, and `index#KIND#…`, newest first | control, and workers | `DASHBOARD_HISTORY` |
+//! | | `call#ID#…` | worker | the same |
+//! | | `totals#DATE` | controls and workers | the same |
+//! | | `report#ID#ATTEMPT#…` | worker | the same, and 30 days at least |
+//! | | `edits#ID` | dashboard | likewise |
 //! | `repo#REPO` | `pull#NUMBER`, which lists that partition | control | a day longer than it |
 //! | | `head#COMMIT#NUMBER` | control | 30 days after the head moves on |
 //! | | `rules` | worker | good |
-//! | | `lesson#ID` | control | good, or until it expires |
+//! | | `lesson#ID` | control, dashboard | good, or until it expires |
 //! | | `journal#KEY` | worker | 7 days |
 //! | | `tokens#DATE` | workers | 2 days |
 //! | `installation#ID` | `repo#ID`, which lists that partition | control | good |
@@ -27,16 +33,19 @@
 
 use jiff::civil::Date;
 use nitless_events::{Event, PullRef};
-use nitless_forge::{CommentId, CommentRef, Sha};
+use nitless_forge::{CommentId, CommentRef, InstalledRepo, Sha};
 use nitless_store::Key;
 
+use crate::history::Id;
 use crate::state::RoundRef;
 
 /// What the sort key of each entry in a list starts with.
 pub(crate) const PULLS: &str = "pull#";
 pub(crate) const REPOS: &str = "repo#";
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
+pub(crate) const LESSONS: &str = "lesson#";
 
+pub(crate) const ORDER: &str = "order";
 pub(crate) const WEBHOOKS: &str = "webhooks";
 
 pub(crate) fn pull_partition(pull: &PullRef) -> String {
@@ -59,8 +68,8 @@ pub(crate) fn inputs(pull: &PullRef, generation: u64) -> Key {
     Key::new(pull_partition(pull), format!("inputs#{generation}"))
 }
 
-pub(crate) fn report(pull: &PullRef, generation: u64, attempt: u32) -> Key {
-    Key::new(pull_partition(pull), format!("report#{generation}#{attempt}"))
+pub(crate) fn order(pull: &PullRef) -> Key {
+    Key::new(pull_partition(pull), ORDER)
 }
 
 pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
@@ -121,8 +130,9 @@ pub(crate) fn tenants_in(installation_id: u64, repository_id: u64, head: &Sha) -
     Key::new(repo_partition(installation_id, repository_id), format!("head#{head}#"))
 }
 
-pub(crate) fn lesson(pull: &PullRef, id: &str) -> Key {
-    of_repo(pull, format!("lesson#{id}"))
+pub(crate) fn lesson(repo: impl Into<Repo>, id: &str) -> Key {
+    let Repo(installation_id, repository_id) = repo.into();
+    Key::new(repo_partition(installation_id, repository_id), format!("{LESSONS}{id}"))
 }
 
 pub(crate) fn tenant(pull: &PullRef, head: &Sha) -> Key {
@@ -167,4 +177,59 @@ pub(crate) fn cursor() -> Key {
 
 pub(crate) fn failed_webhook(guid: &str) -> Key {
     Key::new(WEBHOOKS, format!("{FAILED_WEBHOOKS}{guid}"))
+}
+
+/// An installation's id and a repository's.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Repo(pub u64, pub u64);
+
+impl From<&PullRef> for Repo {
+    fn from(pull: &PullRef) -> Self {
+        Self(pull.installation_id, pull.repository_id)
+    }
+}
+
+impl From<&InstalledRepo> for Repo {
+    fn from(repo: &InstalledRepo) -> Self {
+        Self(repo.installation.0, repo.id.0)
+    }
+}
+
+/// The keys of its history. One that ends in `#` is what others start with.
+impl Repo {
+    pub(crate) fn history(self) -> String {
+        format!("history#{}#{}", self.0, self.1)
+    }
+
+    fn key(self, sort: String) -> Key {
+        Key::new(self.history(), sort)
+    }
+
+    pub(crate) fn review(self, id: Id) -> Key {
+        self.key(format!("review#{}", id.by_pull()))
+    }
+
+    pub(crate) fn reviews_of(self, number: u64) -> Key {
+        self.key(format!("review#{number}#"))
+    }
+
+    pub(crate) fn index(self, kind: &str, id: Option<Id>) -> Key {
+        self.key(format!("index#{kind}#{}", id.map(Id::by_time).unwrap_or_default()))
+    }
+
+    pub(crate) fn call(self, id: Id, name: &str) -> Key {
+        self.key(format!("call#{}#{name}", id.by_pull()))
+    }
+
+    pub(crate) fn report(self, id: Id, attempt: u32) -> Key {
+        self.key(format!("report#{}#{attempt}", id.by_pull()))
+    }
+
+    pub(crate) fn edits(self, id: Id) -> Key {
+        self.key(format!("edits#{}", id.by_pull()))
+    }
+
+    pub(crate) fn totals(self, day: Option<Date>) -> Key {
+        self.key(format!("totals#{}", day.map(|day| day.to_string()).unwrap_or_default()))
+    }
 }

@@ -1,9 +1,12 @@
 //! A pull request's findings in the store, an item for each. Only control writes them.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
+use nitless_engine::Report;
 use nitless_engine::journal::Key as Digest;
 use nitless_engine::ledger::{Entry, Status};
-use nitless_engine::report::Finding;
+use nitless_engine::report::{Finding, Verdict};
 use nitless_events::PullRef;
 use nitless_forge::{CommentId, Sha};
 use nitless_store::{Action, Condition, Item, Store};
@@ -31,10 +34,13 @@ pub(crate) struct Record {
     pub has_stale_resolution: bool,
     /// Once the pull request is merged, whether it had been fixed.
     pub was_fixed: Option<bool>,
+    /// Whether it was discarded from a draft, and so is never shown on the pull request.
+    #[serde(default)]
+    pub is_withheld: bool,
 }
 
 /// An entry as a round leaves it, with the status that the round found it in.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
     pub was: Option<Status>,
     pub entry: Entry,
@@ -62,6 +68,29 @@ impl Record {
         (self.entry.status, self.since) = (status, since.clone());
         (self.decided_in, self.is_self_settled) = (None, false);
     }
+}
+
+impl Update {
+    /// Whether it brings a finding that the pull request has not been shown.
+    pub(crate) fn is_new(&self) -> bool {
+        self.was.is_none() && self.entry.status == Status::Open
+    }
+}
+
+/// A round's report, with the findings that are open now in place of its own.
+pub(crate) fn report_with(report: Report, records: &[Record]) -> Report {
+    let open = records.iter().filter(|record| record.is_open());
+    let mut findings: Vec<_> = open.map(|record| record.finding().clone()).collect();
+    findings.sort_by_cached_key(|it| (Reverse((it.risk, it.confidence)), it.path.clone(), it.side, it.line));
+    let is_hidden = |record: &&Record| matches!(record.entry.status, Status::Suppressed(_));
+    let suppressed = records.iter().filter(is_hidden).count();
+    Report { verdict: Verdict::of(report.outcome, &findings), findings, suppressed, ..report }
+}
+
+/// The findings that a summary lists as closed, each with the commit at which it closed.
+pub(crate) fn closed(records: &[Record]) -> Vec<(&Entry, &str)> {
+    let shown = records.iter().filter(|it| !it.is_open() && !it.is_withheld);
+    shown.map(|it| (&it.entry, it.since.1.short())).collect()
 }
 
 impl<'a> Ledger<'a> {
@@ -93,6 +122,7 @@ impl<'a> Ledger<'a> {
                     disputed_in: None,
                     has_stale_resolution: false,
                     was_fixed: None,
+                    is_withheld: false,
                 });
                 continue;
             };

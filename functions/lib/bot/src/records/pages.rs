@@ -19,7 +19,8 @@ pub(super) fn below(key: &Key, part: &str) -> Key {
 }
 
 /// The writes that keep a value below a key where nothing is kept yet.
-pub(crate) fn split(key: &Key, value: &impl Serialize, expires_at: Timestamp) -> Vec<Action> {
+pub(crate) fn split(key: &Key, value: &impl Serialize, expires_at: impl Into<Option<Timestamp>>) -> Vec<Action> {
+    let expires_at = expires_at.into();
     let text = encode(value, None).body;
     let mut rest = text.as_str();
     let mut pages = Vec::new();
@@ -27,7 +28,7 @@ pub(crate) fn split(key: &Key, value: &impl Serialize, expires_at: Timestamp) ->
         let page;
         (page, rest) = rest.split_at(rest.floor_char_boundary(PAGE_BYTES));
         let key = below(key, &format!("{:06}", pages.len()));
-        pages.push(Action::put(key, encode(&page, Some(expires_at)), Condition::Absent));
+        pages.push(Action::put(key, encode(&page, expires_at), Condition::Absent));
     }
     pages
 }

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use nitless_engine::Report;
 use nitless_store::{Key, Store};
 
-use super::RETENTION;
 use super::pages::{self, below};
 use crate::Error;
 
@@ -15,9 +14,8 @@ pub(crate) async fn save(
     store: &dyn Store,
     key: &Key,
     mut report: Report,
-    now: Timestamp,
+    expires_at: Option<Timestamp>,
 ) -> Result<(), Error> {
-    let expires_at = now + RETENTION;
     let mut writes = Vec::new();
     for (rank, finding) in mem::take(&mut report.findings).iter().enumerate() {
         writes.extend(pages::split(

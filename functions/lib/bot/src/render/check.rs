@@ -23,6 +23,8 @@ pub enum Check<'a> {
     InProgress,
     /// It is running, and has had to wait for the model.
     Waiting,
+    /// It has ended, and waits for a person.
+    Drafted,
     /// A push or a change of base overtook it.
     Superseded,
     /// The pull request was closed before it ended.
@@ -62,6 +64,8 @@ pub enum Skip<'a> {
     Fork,
     /// Nobody has asked for one.
     NotRequested,
+    /// The writer with this login has discarded its draft.
+    Discarded(&'a str),
 }
 
 impl Check<'_> {
@@ -72,6 +76,8 @@ impl Check<'_> {
             Self::InProgress => "Reviewing",
             Self::Waiting => "Waiting for the model",
             Self::Skipped(Skip::Paused) => "Skipped: Nitless is paused",
+            Self::Drafted => "A draft is waiting to be published",
+            Self::Skipped(Skip::Discarded(_)) => "Draft discarded",
             Self::Superseded => "Superseded by a newer change",
             Self::Closed => "Closed before the review ended",
             Self::Skipped(Skip::Draft) => "Skipped: draft",

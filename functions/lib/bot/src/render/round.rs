@@ -88,6 +88,8 @@ pub enum Notice {
     Again(Timestamp),
     /// The writer with this login has passed the check, for this reason.
     Overridden(String, String),
+    /// The writer with this login has published it from a draft, without so many of its findings.
+    Drafted(String, usize),
 }
 
 impl<'a> Round<'a> {

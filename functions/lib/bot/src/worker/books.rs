@@ -10,23 +10,28 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::model::Spend;
+use nitless_engine::Progress;
+use nitless_engine::model::{Spend, Stage};
 use nitless_events::Work;
 use nitless_settings::Cap;
-use nitless_store::Condition;
+use nitless_store::{Action, Condition};
 use tokio::sync::{Mutex as AsyncMutex, Notify};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::allowance::{Allowance, Refusal, Reservation};
 use super::line::{Caller, Line, Wait};
 use super::{LEASE, Worker, job};
 use crate::Error;
+use crate::history::{Meter, Numbered};
 use crate::records::{self, keys};
 use crate::run::{Run, RunStatus, Totals};
+use crate::state::State;
 
 const RENEW_EVERY: Duration = Duration::from_secs(20);
 /// This keeps the record small. Further questions may be put again by a run that overtakes this one.
 const MAX_ASKING: usize = 200;
+/// The waits before the last tries at counting, which fit in the time that is kept for a hand-off.
+const COUNTING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 const LINE_KEPT_FOR: Duration = Duration::from_hours(24);
 
 pub(super) struct Books<'a> {
@@ -36,10 +41,13 @@ pub(super) struct Books<'a> {
     pub name: String,
     /// What the earlier attempts came to.
     pub opening: Totals,
+    /// Where its calls join the history.
+    pub meter: Meter<'a>,
     /// Locked across each write, so that none lands on top of a later one.
     own: AsyncMutex<Own>,
     ended: Mutex<Vec<Ended>>,
     asking: Mutex<BTreeSet<String>>,
+    progress: Mutex<(usize, usize)>,
     /// Tells [`Self::keep`] that there is something to do.
     nudge: Notify,
     is_closing: AtomicBool,
@@ -51,11 +59,17 @@ struct Own {
     run: Run,
     leased_until: Timestamp,
     in_flight: usize,
+    /// How many calls it has entered.
+    entered: usize,
+    /// Those that have ended, and that the history is yet to count.
+    uncounted: Vec<Numbered>,
 }
 
 /// A call that has ended, and is yet to be settled.
 pub(super) struct Ended {
     pub reservation: Reservation,
+    /// None if it was never made.
+    pub call: Option<Numbered>,
     pub spend: Spend,
     /// Whether it was answered with no word of what that cost.
     pub is_unreported: bool,
@@ -71,14 +85,17 @@ pub(super) enum Obstacle {
 }
 
 impl<'a> Books<'a> {
-    pub(super) fn open(worker: &'a Worker, work: &'a Work, run: Run) -> Self {
+    pub(super) fn open(worker: &'a Worker, work: &'a Work, state: &State, run: Run) -> Self {
+        let id = state.id().expect("work is wanted only for an open pull request");
         let leased_until = worker.platform.now() + LEASE;
         Self {
             worker,
             work,
             name: format!("{} {}", keys::pull_partition(&work.pull), job(work)),
             opening: run.totals,
-            own: AsyncMutex::new(Own { run, leased_until, in_flight: 0 }),
+            meter: Meter { platform: &worker.platform, repo: (&work.pull).into(), id, started_at: run.started_at },
+            own: AsyncMutex::new(Own { run, leased_until, in_flight: 0, entered: 0, uncounted: Vec::new() }),
+            progress: Mutex::default(),
             ended: Mutex::default(),
             asking: Mutex::default(),
             nudge: Notify::new(),
@@ -107,6 +124,12 @@ impl<'a> Books<'a> {
         }
     }
 
+    /// Notes how far the review has come, for whoever is watching.
+    pub(super) fn set_progress(&self, Progress { done, total }: Progress) {
+        *self.progress.lock().unwrap_or_else(PoisonError::into_inner) = (done, total);
+        self.nudge.notify_one();
+    }
+
     /// Says whether a call could start now, and otherwise keeps a place in line.
     pub(super) async fn peek(&self) -> Result<Result<(), Wait>, Error> {
         let own = self.own.lock().await;
@@ -117,9 +140,10 @@ impl<'a> Books<'a> {
     /// Takes a slot and a reservation for a call.
     pub(super) async fn enter(
         &self,
+        stage: Stage,
         most: Spend,
         is_outsider: bool,
-    ) -> Result<Result<Reservation, Obstacle>, Error> {
+    ) -> Result<Result<(Reservation, Numbered), Obstacle>, Error> {
         let mut own = self.own.lock().await;
         let (caller, cap) = (self.caller(&own), self.cap());
         let take = |line: &mut Line| {
@@ -140,10 +164,14 @@ impl<'a> Books<'a> {
         };
         own.in_flight += 1;
         own.run.totals.unsettled_tokens += most.tokens();
-        if let Err(error) = self.record(&mut own).await {
+        own.entered += 1;
+        let name = format!("{} {} {}", job(self.work), self.work.attempt, own.entered);
+        let (call, beginning) = self.meter.begin(&name, stage, self.work.attempt);
+        if let Err(error) = self.record_with(&mut own, Some(beginning)).await {
             let throttled = own.run.totals.throttled;
             self.end(Ended {
                 reservation,
+                call: None,
                 spend: Spend::default(),
                 is_unreported: false,
                 throttled,
@@ -151,7 +179,7 @@ impl<'a> Books<'a> {
             });
             return Err(error);
         }
-        Ok(Ok(reservation))
+        Ok(Ok((reservation, call)))
     }
 
     /// Hands in a call that has ended.
@@ -192,6 +220,12 @@ impl<'a> Books<'a> {
     pub(super) async fn close(&self, status: RunStatus) -> Result<(), Error> {
         let mut own = self.own.lock().await;
         self.settle(&mut own).await;
+        for pause in COUNTING_PAUSES {
+            if !own.uncounted.is_empty() {
+                sleep(pause).await;
+                self.count(&mut own).await;
+            }
+        }
         if self.cap() != Cap::NONE {
             let back_at =
                 if let RunStatus::Deferred { until } = status { Some(until) } else { None };
@@ -202,14 +236,31 @@ impl<'a> Books<'a> {
     }
 
     async fn record(&self, own: &mut Own) -> Result<(), Error> {
+        self.record_with(own, None).await
+    }
+
+    async fn record_with(&self, own: &mut Own, also: Option<Action>) -> Result<(), Error> {
         own.run.asking =
             self.asking.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
-        self.worker.record(self.work, &own.run, Condition::Any).await
+        own.run.progress = *self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = self.worker.recording(self.work, &own.run, Condition::Any);
+        self.worker.platform.store.write(also.into_iter().chain([run]).collect()).await?;
+        Ok(())
+    }
+
+    /// A call that could not be counted is tried again later, which cannot count it twice.
+    async fn count(&self, own: &mut Own) {
+        while let Some(call) = own.uncounted.last() {
+            if let Err(error) = self.meter.count(call).await {
+                return warn(Err(error));
+            }
+            own.uncounted.pop();
+        }
     }
 
     async fn settle(&self, own: &mut Own) {
         let ended = mem::take(&mut *self.ended.lock().unwrap_or_else(PoisonError::into_inner));
-        for Ended { reservation, spend, is_unreported, throttled, duration } in ended {
+        for Ended { reservation, call, spend, is_unreported, throttled, duration } in ended {
             own.in_flight -= 1;
             let totals = &mut own.run.totals;
             totals.spend += spend;
@@ -219,7 +270,9 @@ impl<'a> Books<'a> {
             // A write that failed may have been applied, so it is not repeated.
             let charged = if is_unreported { reservation.most } else { spend };
             warn(self.allowance().settle(reservation, charged).await);
+            own.uncounted.extend(call);
         }
+        self.count(own).await;
     }
 
     async fn renew_slots(&self, own: &Own) -> Result<(), Error> {

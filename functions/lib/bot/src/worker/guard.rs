@@ -20,6 +20,7 @@ use super::line::Wait;
 use crate::Error;
 use crate::clock::between;
 use crate::error::words;
+use crate::history::Numbered;
 use crate::records::RETENTION;
 use crate::run::{RunStatus, Setback};
 use crate::state::{Open, Overtaken, RoundRef, State};
@@ -207,7 +208,7 @@ impl<'a> Guard<'a> {
     async fn call(
         &self,
         request: &Request,
-        reservation: Reservation,
+        (reservation, mut call): (Reservation, Numbered),
         throttled: usize,
     ) -> (Result<Completion, ModelError>, Spend) {
         let (worker, started_at) = (self.books.worker, self.now());
@@ -228,10 +229,11 @@ impl<'a> Guard<'a> {
             0
         };
         let is_unreported = answer.is_ok() && spend.tokens() == 0;
-        self.books.end(Ended { reservation, spend, is_unreported, throttled, duration });
-
         let Profile { name, provider, .. } = self.profile();
         let name = answer.as_ref().ok().and_then(|it| it.model.as_ref()).unwrap_or(name);
+        call.end(name, duration, spend, answer.as_ref().err());
+        let call = Some(call);
+        self.books.end(Ended { reservation, call, spend, is_unreported, throttled, duration });
         worker.platform.metrics.record(Measure::Call(Call {
             repository: &self.books.work.pull.repository(),
             stage: request.stage.into(),
@@ -261,13 +263,13 @@ impl Model for Guard<'_> {
         let (most, is_outsider) = (request.most(self.profile()), self.is_outsider().await);
         let (mut total, mut throttled) = (Spend::default(), 0);
         loop {
-            let reservation = match self.admit(|| self.books.enter(most, is_outsider)).await {
-                Ok(reservation) => reservation,
+            let entry = match self.admit(|| self.books.enter(request.stage, most, is_outsider)).await {
+                Ok(entry) => entry,
                 Err(error) => return (Err(error), total),
             };
             // The count goes on across attempts, and any other answer ends it.
             throttled = throttled.max(self.books.totals().await.throttled);
-            let (answer, spend) = self.call(request, reservation, throttled).await;
+            let (answer, spend) = self.call(request, entry, throttled).await;
             total += spend;
             throttled += 1;
             match answer.as_ref().map_err(|error| error.kind) {

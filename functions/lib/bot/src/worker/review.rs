@@ -13,7 +13,7 @@ use super::past;
 use crate::Error;
 use crate::clock::day_of;
 use crate::error::words;
-use crate::records::{self, RETENTION, keys, pages, reports};
+use crate::records::{self, RETENTION, keys, pages};
 use crate::run::RunStatus;
 use crate::state::Subject;
 use crate::verdict::Facts;
@@ -47,8 +47,7 @@ pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     }
     report.usage += opening.spend;
     let (facts, at) = (Facts::of(&report), worker.platform.now());
-    let key = keys::report(&work.pull, work.generation, work.attempt);
-    reports::save(&*worker.platform.store, &key, report, at).await?;
+    guard.books.meter.file(report, work.attempt).await?;
     Ok(RunStatus::Finished { facts, at, setback: guard.setback().filter(|_| facts.fell_short()) })
 }
 
@@ -132,7 +131,7 @@ async fn review(
         run: Some(name),
         tokens_used: opening.tokens().saturating_add(guard.open.tokens_used),
         today: inputs.today,
-        progress: &|step| tracing::debug!(step.done, step.total, "a step has ended"),
+        progress: &|step| guard.books.set_progress(step),
     };
     let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
     let Inputs { title, description, background, .. } = inputs;

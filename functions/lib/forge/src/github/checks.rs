@@ -6,6 +6,7 @@ use futures::future::try_join3;
 use reqwest::Method;
 use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::api::{Api, endpoint};
 use super::required;
@@ -81,6 +82,8 @@ struct Update<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     conclusion: Option<Conclusion>,
     output: Output<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details_url: Option<&'a Url>,
 }
 
 #[derive(Serialize)]
@@ -90,13 +93,13 @@ struct Output<'a> {
 }
 
 impl<'a> From<&'a CheckReport> for Update<'a> {
-    fn from(CheckReport { status, title, summary }: &'a CheckReport) -> Self {
+    fn from(CheckReport { status, title, summary, details }: &'a CheckReport) -> Self {
         let (status, conclusion) = match *status {
             CheckStatus::Queued => ("queued", None),
             CheckStatus::InProgress => ("in_progress", None),
             CheckStatus::Completed(conclusion) => ("completed", Some(conclusion)),
         };
-        Self { status, conclusion, output: Output { title, summary } }
+        Self { status, conclusion, output: Output { title, summary }, details_url: details.as_ref() }
     }
 }
 

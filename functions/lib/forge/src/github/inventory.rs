@@ -1,9 +1,6 @@
 //! What an App has: its installations, their repositories, and their open pull requests.
 
-use nitless_settings::Secret;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use url::Url;
 
 use super::app::Scope;
 use super::wire::Object;
@@ -41,7 +38,8 @@ impl Installed {
 impl App {
     /// Every installation.
     pub async fn installations(&self) -> Result<Vec<Installed>> {
-        let pages: Vec<Vec<_>> = self.pages(self.url(["app", "installations"]), None).await?;
+        let exchange = |request| async move { self.send(&request, None).await.map(|it| (request, it)) };
+        let pages: Vec<Vec<_>> = super::api::pages(self.url(["app", "installations"]), exchange).await?;
         Ok(pages.into_iter().flatten().collect())
     }
 
@@ -61,7 +59,7 @@ impl App {
         for installation in self.installations().await?.iter().filter(|it| !it.is_suspended()) {
             let (installation, url) = (installation.id, self.url(["installation", "repositories"]));
             let token = self.mint(installation, &scope).await?.secret;
-            let pages: Vec<Page> = self.pages(url, Some(&token)).await?;
+            let pages: Vec<Page> = self.github().pages(url, &token).await?;
             let listed = pages.into_iter().flat_map(|page| page.repositories);
             repos.extend(listed.map(|it| InstalledRepo {
                 installation,
@@ -82,15 +80,8 @@ impl App {
         let (owner, name) = repo.name.parts();
         let (url, token) =
             (self.url(["repos", owner, name, "pulls"]), self.read_only_token(repo).await?);
-        let pages: Vec<Vec<Listed>> = self.pages(url, Some(&token)).await?;
+        let pages: Vec<Vec<Listed>> = self.github().pages(url, &token).await?;
         let open = |Listed { number, head }| OpenPull { number, head: head.sha };
         Ok(pages.into_iter().flatten().map(open).collect())
-    }
-
-    async fn pages<T: DeserializeOwned>(&self, url: Url, token: Option<&Secret>) -> Result<Vec<T>> {
-        super::api::pages(url, |request| async move {
-            self.send(&request, token).await.map(|reply| (request, reply))
-        })
-        .await
     }
 }

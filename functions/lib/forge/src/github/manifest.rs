@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::OAuth;
+
 /// How much of something an App may do, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,6 +48,13 @@ impl Needs {
         self
     }
 
+    /// The same with what lets GitHub tell the App of every member of an organisation.
+    #[must_use]
+    pub fn seeing_members(mut self) -> Self {
+        self.permissions.insert("members".into(), Level::Read);
+        self
+    }
+
     /// Each permission that is needed and not granted, as in `checks: write`.
     pub fn missing_permissions(&self, granted: &Permissions) -> Vec<String> {
         beyond(&self.permissions, granted)
@@ -77,6 +86,7 @@ pub struct Manifest {
     description: &'static str,
     hook_attributes: HookAttributes,
     redirect_url: Url,
+    callback_urls: [Url; 1],
     #[serde(flatten)]
     needs: Needs,
 }
@@ -93,6 +103,7 @@ impl Manifest {
         Self {
             name,
             url: webhook.join(".").expect("an HTTP URL is a base"),
+            callback_urls: [webhook.join(OAuth::CALLBACK).expect("an HTTP URL is a base")],
             description: "Reviews pull requests.",
             hook_attributes: HookAttributes { url: webhook, active: true },
             redirect_url: redirect,

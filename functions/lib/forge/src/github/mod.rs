@@ -12,6 +12,7 @@ mod interval;
 mod inventory;
 mod key;
 mod manifest;
+mod oauth;
 mod pull_url;
 mod registration;
 mod repository;
@@ -26,6 +27,7 @@ mod wire;
 use std::sync::Arc;
 
 use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources, Value};
+use serde::de::DeserializeOwned;
 use url::Url;
 
 use self::api::{Api, Credential};
@@ -33,13 +35,14 @@ pub use self::app::App;
 use self::interval::Interval;
 pub use self::inventory::{Installed, OpenPull};
 pub use self::manifest::{Level, Manifest, Needs, Permissions};
+pub use self::oauth::{Access, OAuth, Person};
 pub use self::pull_url::PullUrlError;
 pub use self::registration::{Created, Hook, Profile};
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
 use self::shelf::Shelf;
 use self::transport::Transport;
-use crate::{Forge, Host, Login, Pace, PullNumber, RepoName};
+use crate::{Forge, Host, Login, Pace, PullNumber, RepoName, Result};
 
 /// A connection to one GitHub. Clones share its sockets, its pacing of writes and its last snapshot.
 #[derive(Debug, Clone)]
@@ -72,6 +75,21 @@ impl GitHub {
         let api = self.transport.root().url();
         let site = format!("{}://{}", api.scheme(), pull_url::pages_host(api));
         BaseUrl::parse(&site).expect("a host that had a scheme keeps it").join(path)
+    }
+
+    /// Where someone installs the App with this name.
+    pub fn install_page(&self, slug: &str) -> Url {
+        let is_server = self.transport.root().url().path().ends_with("/api/v3");
+        self.page([if is_server { "github-apps" } else { "apps" }, slug, "installations", "new"])
+    }
+
+    /// Every page of a list, as the holder of a token sees it.
+    async fn pages<T: DeserializeOwned>(&self, url: Url, token: &Secret) -> Result<Vec<T>> {
+        api::pages(url, |request| async move {
+            let reply = self.transport.send(&request, Some(token), &*self.interval).await?;
+            Ok((request, reply))
+        })
+        .await
     }
 
     fn repository(

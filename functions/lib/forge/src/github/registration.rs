@@ -57,6 +57,8 @@ pub struct Created {
     pub private_key: Secret,
     /// What its webhooks are signed with, if GitHub has chosen anything.
     pub webhook_secret: Option<Secret>,
+    /// The ID and the secret with which it signs people in.
+    pub client: (String, Secret),
 }
 
 /// How an App's webhooks are sent.
@@ -90,15 +92,18 @@ impl GitHub {
         struct Secrets {
             pem: String,
             webhook_secret: Option<String>,
+            client_id: String,
+            client_secret: String,
         }
         let url = self.transport.root().join(["app-manifests", code, "conversions"]);
         let request = Request::new(Method::POST, url, Effect::Create);
         let reply = self.transport.send(&request, None, &*self.interval).await?;
-        let Secrets { pem, webhook_secret } = request.parse(&reply)?;
+        let Secrets { pem, webhook_secret, client_id, client_secret } = request.parse(&reply)?;
         Ok(Created {
             profile: request.parse(&reply)?,
             private_key: Secret::new(pem),
             webhook_secret: webhook_secret.map(Secret::new),
+            client: (client_id, Secret::new(client_secret)),
         })
     }
 }

@@ -69,6 +69,11 @@ impl Request {
         Self { accept: "application/vnd.github.raw+json", limit, ..Self::get(url) }
     }
 
+    /// Posts to one of GitHub's pages, which know none of the API's media types.
+    pub(super) fn to_page(url: Url) -> Self {
+        Self { accept: "application/json", ..Self::new(Method::POST, url, Effect::Invisible) }
+    }
+
     /// Asks where something can be downloaded.
     pub(super) fn redirect(url: Url) -> Self {
         Self { wants_link: true, limit: 0, ..Self::get(url) }

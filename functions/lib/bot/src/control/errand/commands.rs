@@ -10,12 +10,10 @@ use crate::clock::day_of;
 use crate::command::{self, Command};
 use crate::control::act::{Actor, Fault};
 use crate::control::threads::{thread_of, unless_forbidden};
-use crate::errand::{Obeyed, Request, Wish};
-use crate::records::lessons::{self, Lesson};
+use crate::errand::{MAX_WORDS_CHARS, Obeyed, Request, Wish};
+use crate::records::lessons::{self, Lesson, Retraction};
 use crate::render::Reply;
 
-/// The most that is kept of a focus, or of the reason for an override.
-const MAX_WORDS_CHARS: usize = 2_000;
 const MAX_LISTED_LESSONS: usize = 30;
 
 impl Hearing<'_> {
@@ -42,7 +40,7 @@ impl Hearing<'_> {
                 self.reply(&Reply::IsPaused, None)
             }
             Command::Review => {
-                let request = Request { salt: self.said.id.to_string(), words: Some(brief()) };
+                let request = Request { words: Some(brief()), ..Request::afresh(&self.said.id.to_string()) };
                 Obeyed { wish: Some(Wish::Review(request)), ..SILENCE }
             }
             Command::Summary => self.summary().await?,
@@ -57,8 +55,8 @@ impl Hearing<'_> {
                 return Ok(self.reply(&Reply::NothingToSummarise, None));
             }
             (None, Some(_)) => Some(Wish::Summary),
-            (None, None) if state.attempt().is_some() => None,
-            (None, None) => Some(Wish::Review(Request { salt: String::new(), words: None })),
+            (None, None) if state.attempt().is_some() || state.draft().is_some() => None,
+            (None, None) => Some(Wish::Review(Request { words: None, ..Request::afresh("") })),
         };
         Ok(Obeyed { wish, ..SILENCE })
     }
@@ -159,11 +157,12 @@ impl Hearing<'_> {
         let (actor, store) = (self.actor, self.actor.store());
         let is_id = id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         let lesson = if is_id { lessons::one(store, &actor.state.pull, id).await? } else { None };
-        let Some(lesson) = lesson.filter(|it| it.forgotten_in.is_none_or(|it| it == self.said.id))
+        let forgotten_in = Some(Retraction::Comment(self.said.id));
+        let Some(lesson) = lesson.filter(|it| it.forgotten_in.is_none() || it.forgotten_in == forgotten_in)
         else {
             return Ok(self.reply(&Reply::NoSuchLesson, None));
         };
-        let (at, forgotten_in) = (actor.control.platform.now(), Some(self.said.id));
+        let at = actor.control.platform.now();
         lessons::save(store, &actor.state.pull, &Lesson { at, forgotten_in, ..lesson }).await?;
         if actor.state.open.is_some() {
             let (mut ledger, hidden) = (actor.ledger().await?, Status::Suppressed(id.to_owned()));

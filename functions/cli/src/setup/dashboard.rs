@@ -1,0 +1,41 @@
+//! The part of the set-up that lets people sign in to the dashboard.
+
+use anyhow::Context;
+use nitless_forge::github::OAuth;
+use nitless_settings::Sources;
+use url::Url;
+
+use crate::deployment::Changes;
+
+/// What GitHub gives with a new App, and never again.
+pub(super) const CLIENT: [&str; 2] = ["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
+const URL: &str = "DASHBOARD_URL";
+
+/// Adds what switches it on or off, and says whether it is to be on. With no `choice` it stays as it is.
+pub(super) fn choose(
+    choice: Option<bool>,
+    webhook: Option<&Url>,
+    stored: &Sources,
+    changes: &mut Changes,
+) -> anyhow::Result<bool> {
+    match choice {
+        Some(false) => CLIENT.into_iter().chain([URL]).for_each(|name| changes.unset(name)),
+        Some(true) if !changes.names(URL) && stored.get(URL).is_none() => {
+            let webhook = webhook.context("--dashboard needs --url, the server's public address")?;
+            changes.set(URL, webhook.join(".")?.as_str().trim_end_matches('/'));
+        }
+        _ => {}
+    }
+    Ok(choice.unwrap_or(stored.get(CLIENT[0]).is_some()))
+}
+
+/// What is left for a person to do. `page` is the App's, and `set` the command that stores its client.
+pub(super) fn step(is_wanted: bool, stored: &Sources, page: &Url, set: &str) -> Option<String> {
+    let (url, _) = stored.get(URL).filter(|_| is_wanted)?;
+    Some(if stored.get(CLIENT[0]).is_some() {
+        format!("Open the dashboard: {url}")
+    } else {
+        let callback = format!("{url}/{}", OAuth::CALLBACK);
+        format!("At {page}, see that {callback} is a callback URL and generate a client secret; then run {set}")
+    })
+}

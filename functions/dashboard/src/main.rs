@@ -1,0 +1,38 @@
+//! The Lambda that serves the dashboard.
+
+use std::future::ready;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use lambda_http::{Request, service_fn};
+use nitless_aws::{Function, Live};
+use nitless_bot::Platform;
+use nitless_settings::{Group, Problems};
+use nitless_telemetry::{TelemetrySettings, logs};
+use nitless_web::{Dashboard, DashboardSettings, Plan};
+use tower::ServiceExt;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    nitless_aws::start(run).await
+}
+
+async fn run(function: Function) -> anyhow::Result<()> {
+    let live = &Live::start(function, |function| ready(dashboard(&function))).await?;
+    let handler = service_fn(|request: Request| async move {
+        live.get_once_set_up(Dashboard::is_on).await.routes().oneshot(request).await
+    });
+    lambda_http::run(handler).await.map_err(anyhow::Error::from_boxed)
+}
+
+fn dashboard(function: &Function) -> anyhow::Result<Dashboard> {
+    let (sources, mut problems) = (&function.sources, Problems::default());
+    function.refuse_shared_secrets(DashboardSettings::SETTINGS, &mut problems);
+    let log_level = TelemetrySettings::read(sources, &mut problems).log_level;
+    let plan = Plan::read(sources, &mut problems);
+    let aws = function.store(&mut problems).zip(function.queues(&mut problems));
+    let history = Group::read(sources, &mut problems);
+    let (plan, (store, queue)) = problems.finish(plan.zip(aws))?;
+    logs::set_level(log_level);
+    Ok(plan.start(Platform { history, ..Platform::new(Arc::new(store), Arc::new(queue)) }, None))
+}

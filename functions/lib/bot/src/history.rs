@@ -1,0 +1,188 @@
+//! What each review did and cost, kept for the dashboard.
+//!
+//! Control's [`Chronicle`] and a worker's [`Meter`] write it, each in one transaction with the thing that
+//! it tells of, so every total counts that thing once. [`History`] reads it, with a number of reads that
+//! does not depend on how much there is.
+
+mod chronicle;
+mod meter;
+mod review;
+mod totals;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::civil::Date;
+use nitless_engine::{Report, ledger};
+use nitless_forge::{InstalledRepo, Login};
+use nitless_store::{Item, Key};
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::chronicle::Chronicle;
+pub(crate) use self::meter::{Meter, Numbered};
+pub use self::review::{Answered, Call, Id, Kind, Review};
+pub use self::totals::{Fates, Totals, Usage};
+use crate::desk::Edits;
+use crate::records::keys::{self, Repo};
+use crate::records::ledger::Ledger;
+pub use crate::records::lessons::Lesson;
+use crate::records::lessons::{self, Retraction};
+use crate::records::{self, decode, reports};
+use crate::state::Listing;
+use crate::{Error, Platform, control};
+
+/// The most calls of one review that are read.
+pub const MAX_CALLS: usize = 500;
+const CONCURRENT_READS: usize = 32;
+/// The index that lists reviews of every kind.
+const ALL: &str = "all";
+
+/// Reads the history. Who may see which repository is for its caller to say.
+#[derive(Clone, Copy)]
+pub struct History<'a>(pub &'a Platform);
+
+/// Some reviews, newest first.
+#[derive(Debug, Default)]
+pub struct Page<'r> {
+    /// Each with its repository.
+    pub reviews: Vec<(&'r InstalledRepo, Review)>,
+    /// The first of those that follow.
+    pub next: Option<Id>,
+}
+
+/// All that is kept of one review.
+#[derive(Debug)]
+pub struct Dossier {
+    /// The review.
+    pub review: Review,
+    /// Its model calls, in the order that they began.
+    pub calls: Vec<Call>,
+    /// What it found, in the model's own words.
+    pub report: Option<Report>,
+    /// What people changed in its draft.
+    pub edits: Edits,
+    /// What has since become of its findings, by id, while the pull request's ledger is kept.
+    pub statuses: HashMap<String, ledger::Status>,
+}
+
+/// Runs a read for each of some things, several at once, and gives the results in their order.
+async fn each<T, R, F>(things: Vec<T>, read: impl Fn(T) -> F) -> Result<Vec<R>, Error>
+where
+    F: Future<Output = Result<R, Error>>,
+{
+    let reads: Vec<_> = things.into_iter().map(read).collect();
+    stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
+}
+
+impl History<'_> {
+    async fn range(self, all: Key, from: &str, limit: usize) -> Result<Vec<Item>, Error> {
+        Ok(self.0.store.range(&all.partition, &all.sort, from, limit).await?)
+    }
+
+    async fn values<T: DeserializeOwned>(self, all: Key, from: &str, limit: usize) -> Result<Vec<T>, Error> {
+        self.range(all, from, limit).await?.iter().map(decode).collect()
+    }
+
+    /// Those of some repositories that anything is kept of. It takes a read for each installation.
+    pub async fn known(self, mut repos: Vec<&InstalledRepo>) -> Result<Vec<&InstalledRepo>, Error> {
+        let installations: HashSet<_> = repos.iter().map(|repo| repo.installation.0).collect();
+        let listed = each(Vec::from_iter(installations), |id| {
+            self.values::<Listing>(Key::new(keys::installation_partition(id), keys::REPOS), "", usize::MAX)
+        });
+        let listed = listed.await?.into_iter().flatten();
+        let listed: HashSet<_> = listed.map(|it| (it.installation_id, it.repository_id)).collect();
+        repos.retain(|repo| listed.contains(&(repo.installation.0, repo.id.0)));
+        Ok(repos)
+    }
+
+    /// Each repository's totals for each day from `since` on that has any. It takes a read for each
+    /// repository.
+    pub async fn totals<'r>(
+        self,
+        repos: &[&'r InstalledRepo],
+        since: Date,
+    ) -> Result<Vec<(&'r InstalledRepo, BTreeMap<Date, Totals>)>, Error> {
+        let since = &since.to_string();
+        each(repos.to_vec(), |repo| async move {
+            let days: Vec<(Date, Totals)> = self.values(Repo::from(repo).totals(None), since, usize::MAX).await?;
+            Ok((repo, days.into_iter().collect()))
+        })
+        .await
+    }
+
+    /// Up to `size` reviews of one kind or of all, starting with `from`. It takes a read for each
+    /// repository, and one for each review.
+    pub async fn page<'r>(
+        self,
+        repos: &[&'r InstalledRepo],
+        kind: Option<Kind>,
+        from: Option<Id>,
+        size: usize,
+    ) -> Result<Page<'r>, Error> {
+        let (kind, from) = (kind.map_or(ALL, Into::into), &from.map(Id::by_time).unwrap_or_default());
+        let listed = each(repos.to_vec(), |repo| async move {
+            let ids: Vec<Id> = self.values(Repo::from(repo).index(kind, None), from, size + 1).await?;
+            Ok(ids.into_iter().map(move |id| (repo, id)))
+        });
+        let mut listed: Vec<_> = listed.await?.into_iter().flatten().collect();
+        listed.sort_by_cached_key(|(_, id)| id.by_time());
+        let next = listed.get(size).map(|(_, id)| *id);
+        listed.truncate(size);
+        let reviews = each(listed, |(repo, id)| async move {
+            Ok(self.review(repo, id).await?.map(|review| (repo, review)))
+        });
+        Ok(Page { reviews: reviews.await?.into_iter().flatten().collect(), next })
+    }
+
+    /// The newest reviews of one pull request.
+    pub async fn of_pull(self, repo: &InstalledRepo, number: u64, limit: usize) -> Result<Vec<Review>, Error> {
+        self.values(Repo::from(repo).reviews_of(number), "", limit).await
+    }
+
+    async fn review(self, repo: &InstalledRepo, id: Id) -> Result<Option<Review>, Error> {
+        records::get(&*self.0.store, &Repo::from(repo).review(id)).await
+    }
+
+    /// One review in full, unless it has expired.
+    pub async fn dossier(self, repo: &InstalledRepo, id: Id) -> Result<Option<Dossier>, Error> {
+        let Some(review) = self.review(repo, id).await? else { return Ok(None) };
+        let (store, keys, pull) = (&*self.0.store, Repo::from(repo), control::pull_ref(repo, id.number));
+        let report = async {
+            let Some(attempt) = review.attempt else { return Ok(None) };
+            match reports::load(store, &keys.report(id, attempt)).await {
+                // It was written a moment before the review's own record, and so expires first.
+                Err(Error::BadRecord(_)) => Ok(None),
+                loaded => loaded.map(Some),
+            }
+        };
+        let edits = keys.edits(id);
+        let (mut calls, report, edits, ledger) = futures::try_join!(
+            self.values::<Call>(keys.call(id, ""), "", MAX_CALLS),
+            report,
+            records::get::<Edits>(store, &edits),
+            Ledger::load(store, &pull),
+        )?;
+        calls.sort_by_key(|call| call.started_at);
+        let statuses = ledger.records.into_iter().map(|it| (it.entry.finding.id, it.entry.status));
+        Ok(Some(Dossier { review, calls, report, edits: edits.unwrap_or_default(), statuses: statuses.collect() }))
+    }
+
+    /// Each repository's lessons in force, newest first.
+    pub async fn lessons<'r>(
+        self,
+        repos: &[&'r InstalledRepo],
+    ) -> Result<Vec<(&'r InstalledRepo, Vec<Lesson>)>, Error> {
+        each(repos.to_vec(), |repo| async move {
+            Ok((repo, lessons::all(&*self.0.store, repo, self.0.now()).await?))
+        })
+        .await
+    }
+
+    /// Takes a lesson back. What it has hidden comes back with its pull request's next round.
+    pub async fn forget(self, repo: &InstalledRepo, id: &str, by: &Login) -> Result<(), Error> {
+        let store = &*self.0.store;
+        let Some(lesson) = lessons::one(store, repo, id).await? else { return Ok(()) };
+        let forgotten_in = Some(Retraction::Dashboard(by.clone()));
+        lessons::save(store, repo, &Lesson { at: self.0.now(), forgotten_in, ..lesson }).await
+    }
+}

@@ -1,0 +1,176 @@
+//! Works out what a change of a pull request's state does to the history.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::ledger::{Loss, Status};
+use nitless_engine::report::Outcome;
+use nitless_engine::rules;
+use nitless_forge::Login;
+use nitless_store::{Action, Condition};
+
+use super::{ALL, Fates, Id, Kind, Review, Totals, Usage, totals};
+use crate::clock::between;
+use crate::records::keys::{self, Repo};
+use crate::records::ledger::Ledger;
+use crate::records::{self, RETENTION, Read, encode};
+use crate::state::{Ending, Face, Keeping, Open, Phase, Skip, State};
+use crate::{Error, Platform};
+
+const MAX_TITLE_CHARS: usize = 300;
+
+/// One save of a state.
+pub(crate) struct Chronicle<'a> {
+    platform: &'a Platform,
+    before: &'a State,
+    after: &'a State,
+    title: &'a str,
+}
+
+/// All of a generation that the history follows.
+#[derive(Clone, PartialEq)]
+struct Glance<'a> {
+    id: Id,
+    kind: Kind,
+    outcome: Option<Outcome>,
+    ending: Option<(&'a Ending, Timestamp)>,
+    skip: Option<&'a Skip>,
+    decided_by: Option<&'a Login>,
+    has_concluded: bool,
+}
+
+impl<'a> Glance<'a> {
+    fn at(state: &'a State) -> Option<(Self, &'a Open)> {
+        let (id, open) = state.id().zip(state.open.as_ref())?;
+        let (kind, outcome, skip) = match &open.phase {
+            Phase::Skipped(Skip::Unannounced) => return None,
+            Phase::Skipped(skip @ Skip::Discarded { .. }) => (Kind::Discarded, None, Some(skip)),
+            Phase::Skipped(skip) => (Kind::Skipped, None, Some(skip)),
+            Phase::Running(_) => (Kind::Running, None, None),
+            Phase::Drafted { publication, .. } => (Kind::Draft, Some(publication.facts.outcome), None),
+            Phase::Reviewed(publication) => (publication.facts.outcome.into(), Some(publication.facts.outcome), None),
+            Phase::Recorded(facts, _) => (facts.outcome.into(), Some(facts.outcome), None),
+        };
+        let ending = state.publication().or(state.draft()).map(|it| (&it.ending, it.ended_at));
+        let discarder = if let Some(Skip::Discarded { by, .. }) = skip { Some(by) } else { None };
+        let check = state.check.as_ref().filter(|check| check.generation == state.generation);
+        let has_concluded = check.is_some_and(|check| matches!(check.face, Face::Verdict(_)));
+        let decided_by = discarder.or(open.editor.as_ref());
+        Some((Self { id, kind, outcome, ending, skip, decided_by, has_concluded }, open))
+    }
+
+    fn amend(&self, review: &mut Review, now: Timestamp) {
+        (review.kind, review.skip) = (self.kind, self.skip.cloned());
+        review.was_draft |= self.kind == Kind::Draft;
+        match self.ending {
+            Some((Ending::Reported { attempt, .. }, _)) => review.attempt = Some(*attempt),
+            Some((Ending::GaveUp(cause), _)) => review.cause = Some(cause.clone()),
+            None => {}
+        }
+        review.ended_at = review.ended_at.or(self.ending.map(|(_, at)| at));
+        review.decided = review.decided.take().or(self.decided_by.map(|by| (by.clone(), now)));
+        review.published_at = review.published_at.or(self.has_concluded.then_some(now));
+    }
+}
+
+impl<'a> Chronicle<'a> {
+    pub(crate) fn new(platform: &'a Platform, before: &'a State, after: &'a State, title: &'a str) -> Self {
+        Self { platform, before, after, title }
+    }
+
+    /// The writes that have to go with the save. Each is on condition of what was read for it.
+    pub(crate) async fn writes(&self) -> Result<Vec<Action>, Error> {
+        let (mut writes, mut counted) = (Vec::new(), Totals::default());
+        let (mut former, current) = (Glance::at(self.before), Glance::at(self.after));
+        let left = former.take_if(|(former, _)| Some(former.id) != self.after.id());
+        if let Some((left, open)) = left.filter(|(it, _)| matches!(it.kind, Kind::Running | Kind::Draft)) {
+            let kind = if self.after.open.is_some() { Kind::Superseded } else { Kind::Closed };
+            writes.extend(self.record(&Glance { kind, ..left }, open).await?);
+        }
+
+        let former = former.map(|(former, _)| former);
+        if let Some((current, open)) = current.filter(|(it, _)| Some(it) != former.as_ref()) {
+            writes.extend(self.record(&current, open).await?);
+            match (current.skip, current.outcome, former.map(|former| former.outcome)) {
+                (Some(skip), _, None) => counted.skips.extend([(<&str>::from(skip).into(), 1)]),
+                (_, Some(outcome), None | Some(None)) => {
+                    counted.count_review(outcome.into(), between(open.since, self.platform.now()));
+                }
+                _ => {}
+            }
+        }
+
+        if (self.before.ledger, self.after.ledger) == (Keeping::Live, Keeping::Archived) {
+            self.count_fates(&mut counted).await?;
+        }
+        if counted != Totals::default() {
+            writes.push(totals::amend(self.platform, self.repo(), |it| *it += &counted).await?);
+        }
+        Ok(writes)
+    }
+
+    fn repo(&self) -> Repo {
+        Repo::from(&self.after.pull)
+    }
+
+    /// Brings a review's record up to date, and its entries in the indexes.
+    async fn record(&self, glance: &Glance<'_>, open: &Open) -> Result<Vec<Action>, Error> {
+        let (repo, id) = (self.repo(), glance.id);
+        let mut read = Read::<Review>::from(&*self.platform.store, repo.review(id)).await?;
+        let former = read.value.as_ref().map(|review| review.kind);
+        let mut review = match read.value.take() {
+            Some(review) => review,
+            None => self.begin(glance, open).await?,
+        };
+        glance.amend(&mut review, self.platform.now());
+
+        let needed_for = if glance.kind == Kind::Draft { RETENTION } else { Duration::ZERO };
+        let expires_at = self.platform.kept_until(needed_for);
+        let mut writes = vec![read.put(&review, expires_at)];
+        if former != Some(glance.kind) {
+            let list = |kind| Action::put(repo.index(kind, Some(id)), encode(&id, expires_at), Condition::Any);
+            let unlist = |kind: Kind| Action::delete(repo.index(kind.into(), Some(id)), Condition::Any);
+            writes.extend([ALL, glance.kind.into()].map(list).into_iter().chain(former.map(unlist)));
+        }
+        Ok(writes)
+    }
+
+    async fn begin(&self, glance: &Glance<'_>, open: &Open) -> Result<Review, Error> {
+        let rules: Option<String> = records::get(&*self.platform.store, &keys::rules(&self.after.pull)).await?;
+        Ok(Review {
+            id: glance.id,
+            kind: glance.kind,
+            title: rules::redactor(rules.as_deref()).text(self.title).chars().take(MAX_TITLE_CHARS).collect(),
+            author: open.author.clone(),
+            head: open.subject.head.clone(),
+            since: open.since,
+            started_at: None,
+            ended_at: None,
+            was_draft: false,
+            decided: None,
+            published_at: None,
+            cause: None,
+            findings: BTreeMap::new(),
+            usage: Usage::default(),
+            model: None,
+            skip: None,
+            attempt: None,
+        })
+    }
+
+    /// Only a merge counts, since only that is final. What the verifier took back is left out.
+    async fn count_fates(&self, totals: &mut Totals) -> Result<(), Error> {
+        for record in Ledger::load(&*self.platform.store, &self.after.pull).await?.records {
+            let fates = match (record.was_fixed, &record.entry.status) {
+                (None, _) | (_, Status::Superseded(Loss::Refuted)) => continue,
+                (Some(true), _) => Fates { fixed: 1, ..Fates::default() },
+                (_, Status::Open) => Fates { ignored: 1, ..Fates::default() },
+                _ => Fates { declined: 1, ..Fates::default() },
+            };
+            let finding = record.finding();
+            *totals.fates.entry(finding.risk).or_default().entry(finding.confidence).or_default() += fates;
+        }
+        Ok(())
+    }
+}

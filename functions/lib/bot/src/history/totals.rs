@@ -1,0 +1,210 @@
+//! What one repository's day adds up to. Its size is bounded, however busy the day.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+use std::time::Duration;
+
+use jiff::civil::Date;
+use nitless_engine::model::Spend;
+use nitless_engine::report::{Confidence, Risk};
+use nitless_store::Action;
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+use crate::clock::day_of;
+use crate::records::Read;
+use crate::records::keys::Repo;
+use crate::{Error, Platform};
+
+/// Each class of durations is this much longer than the one before, so a median is within 2.5%.
+const CLASS_RATIO: f64 = 1.05;
+/// A server chooses the name that it answers under, so any further ones are lumped together.
+const MAX_MODELS: usize = 20;
+const OTHER_MODELS: &str = "(others)";
+
+/// Counts and sums, which add up across days and repositories.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    /// The reviews that ended, by outcome.
+    pub reviews: BTreeMap<Kind, usize>,
+    /// Those that were skipped, by reason.
+    pub skips: BTreeMap<String, usize>,
+    /// What was used, by model and then by stage.
+    pub usage: BTreeMap<String, BTreeMap<String, Usage>>,
+    /// What had become of the findings of the pull requests that were merged.
+    pub fates: BTreeMap<Risk, BTreeMap<Confidence, Fates>>,
+    /// How many reviews took each class of time.
+    times: BTreeMap<u16, usize>,
+}
+
+/// What some calls used.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Requests sent, retries included.
+    pub calls: usize,
+    /// Input tokens, cached ones included.
+    pub input_tokens: usize,
+    /// The input tokens that the provider's cache held.
+    pub cached_input_tokens: usize,
+    /// Output tokens, reasoning included.
+    pub output_tokens: usize,
+    /// In US dollars, without the unpriced calls.
+    pub cost_usd: f64,
+    /// The calls whose price or usage is unknown.
+    pub unpriced_calls: usize,
+}
+
+/// What had become of some findings by the time of the merge.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fates {
+    /// The code was changed, or a writer said that it had been.
+    pub fixed: usize,
+    /// A writer turned it down, or a suppression hid it.
+    pub declined: usize,
+    /// It was still open.
+    pub ignored: usize,
+}
+
+impl Usage {
+    /// Input and output together.
+    pub fn tokens(self) -> usize {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl From<Spend> for Usage {
+    fn from(Spend { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd }: Spend) -> Self {
+        let unpriced_calls = if cost_usd.is_some() { 0 } else { calls };
+        let cost_usd = cost_usd.unwrap_or_default();
+        Self { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, unpriced_calls }
+    }
+}
+
+// The counts of tokens are the provider's word, so they saturate.
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_input_tokens = self.cached_input_tokens.saturating_add(other.cached_input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost_usd += other.cost_usd;
+        self.unpriced_calls += other.unpriced_calls;
+    }
+}
+
+impl Fates {
+    /// All three together.
+    pub fn all(self) -> usize {
+        self.fixed + self.declined + self.ignored
+    }
+}
+
+impl AddAssign for Fates {
+    fn add_assign(&mut self, other: Self) {
+        self.fixed += other.fixed;
+        self.declined += other.declined;
+        self.ignored += other.ignored;
+    }
+}
+
+fn add<K: Ord + Clone, V: AddAssign + Copy + Default>(sums: &mut BTreeMap<K, V>, more: &BTreeMap<K, V>) {
+    for (key, value) in more {
+        *sums.entry(key.clone()).or_default() += *value;
+    }
+}
+
+fn sum<'a, V: AddAssign + Copy + Default + 'a>(values: impl Iterator<Item = &'a V>) -> V {
+    let mut sum = V::default();
+    values.for_each(|value| sum += *value);
+    sum
+}
+
+impl AddAssign<&Self> for Totals {
+    fn add_assign(&mut self, other: &Self) {
+        add(&mut self.reviews, &other.reviews);
+        add(&mut self.skips, &other.skips);
+        add(&mut self.times, &other.times);
+        for (model, stages) in &other.usage {
+            add(self.usage.entry(model.clone()).or_default(), stages);
+        }
+        for (risk, confidences) in &other.fates {
+            add(self.fates.entry(*risk).or_default(), confidences);
+        }
+    }
+}
+
+impl Totals {
+    /// What was used with the models that `is_wanted` picks.
+    pub fn used(&self, is_wanted: impl Fn(&str) -> bool) -> Usage {
+        sum(self.usage.iter().filter(|(model, _)| is_wanted(model)).flat_map(|(_, it)| it.values()))
+    }
+
+    /// What became of the findings that `is_wanted` picks.
+    pub fn fates_of(&self, is_wanted: impl Fn(Risk, Confidence) -> bool) -> Fates {
+        let all = self.fates.iter().flat_map(|(risk, it)| it.iter().map(move |it| (*risk, it)));
+        sum(all.filter(|(risk, (confidence, _))| is_wanted(*risk, **confidence)).map(|(_, (_, it))| it))
+    }
+
+    /// The time from being called for to having a result, which half of the reviews stayed within.
+    pub fn median(&self) -> Option<Duration> {
+        let (half, mut seen) = (sum(self.times.values()).div_ceil(2), 0);
+        let (class, _) = self.times.iter().find(|(_, count)| {
+            seen += *count;
+            seen >= half
+        })?;
+        Duration::try_from_secs_f64(CLASS_RATIO.powi((*class).into()) / 1000.0).ok()
+    }
+
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
+    pub(super) fn count_review(&mut self, outcome: Kind, time: Duration) {
+        *self.reviews.entry(outcome).or_default() += 1;
+        let class = (time.as_secs_f64() * 1000.0).log(CLASS_RATIO).round() as u16;
+        *self.times.entry(class).or_default() += 1;
+    }
+
+    pub(super) fn count_call(&mut self, model: &str, stage: &str, usage: Usage) {
+        let has_room = self.usage.len() < MAX_MODELS || self.usage.contains_key(model);
+        let stages = self.usage.entry(if has_room { model } else { OTHER_MODELS }.into());
+        *stages.or_default().entry(stage.into()).or_default() += usage;
+    }
+}
+
+/// The write that changes a repository's totals for today.
+pub(super) async fn amend(
+    platform: &Platform,
+    repo: Repo,
+    change: impl FnOnce(&mut Totals),
+) -> Result<Action, Error> {
+    let today = day_of(platform.now());
+    let mut read = Read::<(Date, Totals)>::from(&*platform.store, repo.totals(Some(today))).await?;
+    let mut totals = read.value.take().map(|(_, totals)| totals).unwrap_or_default();
+    change(&mut totals);
+    Ok(read.put(&(today, totals), platform.kept_until(Duration::ZERO)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_median_is_that_of_all_the_days_together_and_close_to_the_real_one() {
+        let mut all = Totals::default();
+        assert_eq!(all.median(), None);
+        for day in [&[0, 1, 2][..], &[40, 3000, 90_000], &[47]] {
+            let mut totals = Totals::default();
+            day.iter().for_each(|it| totals.count_review(Kind::Reviewed, Duration::from_secs(*it)));
+            all += &totals;
+        }
+        let median = all.median().unwrap().as_secs_f64();
+        assert!((39.0..=41.0).contains(&median), "{median}");
+    }
+
+    #[test]
+    fn a_server_that_keeps_changing_its_name_neither_grows_the_record_nor_hides_its_cost() {
+        let mut totals = Totals::default();
+        for name in 0..1000 {
+            totals.count_call(&name.to_string(), "review", Usage { calls: 1, ..Usage::default() });
+        }
+        assert_eq!((totals.usage.len(), totals.used(|_| true).calls), (MAX_MODELS + 1, 1000));
+    }
+}

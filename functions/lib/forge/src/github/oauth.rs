@@ -1,0 +1,159 @@
+//! Signs a person in through the App, and asks what they and the App can both reach.
+
+use std::sync::Arc;
+
+use nitless_settings::Secret;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use url::Url;
+
+use super::GitHub;
+use super::transport::Request;
+use super::wire::User;
+use crate::{Forge, ForgeError, Host, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result};
+
+/// The App, as an OAuth client.
+#[derive(Debug, Clone)]
+pub struct OAuth {
+    /// Its client ID.
+    pub id: String,
+    /// Its client secret.
+    pub secret: Secret,
+    /// Where GitHub sends the browser back to. It must be one of the App's callback URLs.
+    pub redirect: Url,
+}
+
+impl OAuth {
+    /// The path of that callback below the service's address, as a manifest registers it.
+    pub const CALLBACK: &str = "auth/callback";
+}
+
+/// Someone who has signed in.
+#[derive(Debug, Clone)]
+pub struct Person {
+    github: GitHub,
+    token: Secret,
+}
+
+/// The repositories that the App is installed on and that someone can read.
+#[derive(Debug, Clone, Default)]
+pub struct Access {
+    /// The App's name, unless they can reach none of its installations.
+    pub slug: Option<String>,
+    /// Each with whether they can push to it.
+    pub repos: Vec<(InstalledRepo, bool)>,
+}
+
+impl GitHub {
+    /// Where a browser goes to sign in. `challenge` is PKCE's, by SHA-256.
+    pub fn sign_in_page(&self, client: &OAuth, state: &str, challenge: &str) -> Url {
+        let mut url = self.page(["login", "oauth", "authorize"]);
+        url.query_pairs_mut().extend_pairs([
+            ("client_id", client.id.as_str()),
+            ("redirect_uri", client.redirect.as_str()),
+            ("state", state),
+            ("code_challenge", challenge),
+            ("code_challenge_method", "S256"),
+        ]);
+        url
+    }
+
+    /// Exchanges the code that the browser has brought back for the person's token.
+    pub async fn sign_in(&self, client: &OAuth, code: &str, verifier: &str) -> Result<Secret> {
+        /// A refusal comes with status 200 too.
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Answer {
+            Granted { access_token: String },
+            Refused { error: String },
+        }
+        let request = Request::to_page(self.page(["login", "oauth", "access_token"])).json(&json!({
+            "client_id": client.id, "client_secret": client.secret.expose(), "code": code,
+            "redirect_uri": client.redirect, "code_verifier": verifier,
+        }));
+        match request.parse(&self.transport.send(&request, None, &*self.interval).await?)? {
+            Answer::Granted { access_token } => Ok(Secret::new(access_token)),
+            Answer::Refused { error } => {
+                Err(ForgeError::Unauthorized(format!("GitHub refused the sign-in: {error:.100}")))
+            }
+        }
+    }
+
+    /// The person whom a token from [`Self::sign_in`] stands for.
+    pub fn person(&self, token: Secret) -> Person {
+        Person { github: self.clone(), token }
+    }
+}
+
+impl Person {
+    /// Who they are.
+    pub async fn login(&self) -> Result<Login> {
+        let GitHub { transport, interval, .. } = &self.github;
+        let request = Request::get(transport.root().join(["user"]));
+        let reply = transport.send(&request, Some(&self.token), &**interval).await?;
+        Ok(request.parse::<User>(&reply)?.login)
+    }
+
+    /// The organisations that they have joined, as far as GitHub tells the App.
+    pub async fn organisations(&self) -> Result<Vec<Login>> {
+        #[derive(Deserialize)]
+        struct Membership {
+            state: String,
+            organization: User,
+        }
+        let pages: Vec<Vec<Membership>> = self.pages(["user", "memberships", "orgs"]).await?;
+        let joined = pages.into_iter().flatten().filter(|it| it.state == "active");
+        Ok(joined.map(|it| it.organization.login).collect())
+    }
+
+    /// What they have been given access to. A public repository is not among it for being public.
+    pub async fn access(&self) -> Result<Access> {
+        #[derive(Deserialize)]
+        struct Installations {
+            installations: Vec<Installation>,
+        }
+        #[derive(Deserialize)]
+        struct Installation {
+            id: InstallationId,
+            app_slug: String,
+            suspended_at: Option<String>,
+        }
+        #[derive(Deserialize)]
+        struct Repos {
+            repositories: Vec<Repo>,
+        }
+        #[derive(Deserialize)]
+        struct Repo {
+            id: RepoId,
+            full_name: RepoName,
+            permissions: Option<Rights>,
+        }
+        #[derive(Deserialize)]
+        struct Rights {
+            push: bool,
+        }
+        let mut access = Access::default();
+        let pages: Vec<Installations> = self.pages(["user", "installations"]).await?;
+        let all = pages.into_iter().flat_map(|page| page.installations);
+        for Installation { id: installation, app_slug, .. } in all.filter(|it| it.suspended_at.is_none()) {
+            let path = ["user", "installations", &installation.to_string(), "repositories"];
+            let pages: Vec<Repos> = self.pages(path).await?;
+            access.repos.extend(pages.into_iter().flat_map(|page| page.repositories).map(|it| {
+                let repo = InstalledRepo { installation, id: it.id, name: it.full_name };
+                (repo, it.permissions.is_some_and(|rights| rights.push))
+            }));
+            access.slug = Some(app_slug);
+        }
+        Ok(access)
+    }
+
+    /// A repository as they see it.
+    pub fn forge(&self, repo: RepoName) -> Arc<dyn Forge> {
+        self.github.forge(repo, self.token.clone())
+    }
+
+    async fn pages<T: DeserializeOwned, const N: usize>(&self, path: [&str; N]) -> Result<Vec<T>> {
+        self.github.pages(self.github.transport.root().join(path), &self.token).await
+    }
+}

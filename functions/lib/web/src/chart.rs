@@ -1,0 +1,121 @@
+//! Draws charts as SVG, with Plotters.
+//!
+//! Each colour here only names a role. The style sheet picks the real one by it, for light and for dark.
+
+use std::error::Error;
+
+use askama::filters::Safe;
+use jiff::civil::Date;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use crate::markup::Markup;
+use crate::words::real;
+
+/// Narrow, so that its text is still legible once it is fitted to a phone.
+const WIDTH: u32 = 440;
+const COLUMNS_HEIGHT: u32 = 190;
+const ROW_HEIGHT: u32 = 36;
+const MAX_LABEL_CHARS: usize = 44;
+
+const TEXT: RGBColor = RGBColor(0, 0, 1);
+const GRID: RGBColor = RGBColor(0, 0, 2);
+
+/// What a series stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Ink {
+    Accent = 3,
+    Good,
+    Warning,
+    Bad,
+    Muted,
+}
+
+impl Ink {
+    fn fill(self) -> ShapeStyle {
+        RGBColor(0, 0, self as u8).filled()
+    }
+}
+
+/// How an amount is written.
+pub(crate) type Unit = fn(f64) -> String;
+
+type Drawn = Result<(), Box<dyn Error>>;
+
+fn draw(height: u32, paint: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Drawn) -> Markup {
+    let mut svg = String::new();
+    paint(&SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area())
+        .expect("nothing fails in drawing to a string");
+    Safe(svg)
+}
+
+fn font() -> TextStyle<'static> {
+    ("sans-serif", 14).into_font().color(&TEXT)
+}
+
+/// A column for each day, with the series stacked. The scale goes to `least` if nothing is higher.
+pub(crate) fn columns(days: &[Date], series: &[(Ink, Vec<f64>)], least: f64, unit: Unit) -> Markup {
+    let height = |day: usize, layers: usize| series[..layers].iter().map(|(_, it)| it[day]).sum::<f64>();
+    let top = (0..days.len()).map(|day| height(day, series.len())).fold(least, f64::max);
+    let date = |x: &f64| {
+        let day = days.iter().enumerate().find(|(at, _)| (real(*at) - x).abs() < 0.01);
+        day.map(|(_, day)| day.strftime("%-d %b").to_string()).unwrap_or_default()
+    };
+    draw(COLUMNS_HEIGHT, |area| {
+        let mut chart = ChartBuilder::on(area)
+            .margin_top(8)
+            .margin_right(16)
+            .x_label_area_size(22)
+            .y_label_area_size(50)
+            .build_cartesian_2d(-0.5..real(days.len()) - 0.5, 0.0..top * 1.05)?;
+        chart
+            .configure_mesh()
+            .disable_x_mesh()
+            .max_light_lines(0)
+            .bold_line_style(GRID)
+            .axis_style(TRANSPARENT)
+            .label_style(font())
+            .x_labels(6)
+            .y_labels(5)
+            .x_label_formatter(&date)
+            .y_label_formatter(&|amount| unit(*amount))
+            .draw()?;
+        for (layer, (ink, amounts)) in series.iter().enumerate() {
+            let column = |day: usize| {
+                let corners = [(real(day) - 0.35, height(day, layer)), (real(day) + 0.35, height(day, layer + 1))];
+                Rectangle::new(corners, ink.fill())
+            };
+            chart.draw_series((0..days.len()).filter(|day| amounts[*day] > 0.0).map(column))?;
+        }
+        Ok(())
+    })
+}
+
+/// A bar for each name, below that name and its amount.
+pub(crate) fn bars(rows: &[(&str, f64)], unit: Unit) -> Markup {
+    let top = rows.iter().map(|(_, amount)| *amount).fold(f64::MIN_POSITIVE, f64::max);
+    draw(ROW_HEIGHT * u32::try_from(rows.len().max(1)).unwrap_or(1), |area| {
+        let mut chart = ChartBuilder::on(area).build_cartesian_2d(0.0..top, real(rows.len())..0.0)?;
+        for (at, (name, amount)) in rows.iter().enumerate() {
+            let mut label: String = name.chars().take(MAX_LABEL_CHARS).collect();
+            label.extend((label.len() < name.len()).then_some('…'));
+            let text = |text, x, side| Text::new(text, (x, real(at) + 0.28), font().pos(Pos::new(side, VPos::Center)));
+            chart.draw_series([text(label, 0.0, HPos::Left), text(unit(*amount), top, HPos::Right)])?;
+            let bar = |end, style| Rectangle::new([(0.0, real(at) + 0.58), (end, real(at) + 0.78)], style);
+            chart.draw_series([bar(top, GRID.filled()), bar(*amount, Ink::Accent.fill())])?;
+        }
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_text() {
+        let svg = bars(&[("</text><script>a & b", 0.0)], crate::words::compact).0;
+        assert!(svg.contains("&lt;/text&gt;&lt;script&gt;a &amp; b") && !svg.contains("<script"), "{svg}");
+    }
+}

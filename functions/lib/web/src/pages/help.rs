@@ -1,0 +1,31 @@
+//! The commands, and the way to install the App.
+
+use askama::Template;
+use axum::response::Response;
+use nitless_bot::render;
+use url::Url;
+
+use crate::frame::{self, Frame};
+use crate::markup::{self, Markup};
+use crate::viewer::Viewer;
+
+#[derive(Template)]
+#[template(path = "help.html")]
+struct Page<'a> {
+    frame: Frame<'a>,
+    commands: Markup,
+    install_page: Url,
+    /// For how many days history is kept, or 0 for ever.
+    days: u64,
+}
+
+pub(crate) async fn show(viewer: Viewer) -> Response {
+    let (site, slug) = (&viewer.site, viewer.slug());
+    let mention = site.mention.as_deref().map_or(slug, |name| name.trim_start_matches('@'));
+    frame::show(&Page {
+        frame: Frame::new(&viewer, "/help", "Help"),
+        commands: markup::post(&render::help(mention)),
+        install_page: site.github.install_page(slug),
+        days: site.platform.history.retention.as_secs().div_ceil(24 * 3600),
+    })
+}

@@ -1,0 +1,117 @@
+//! The first page: what a period's reviews did and cost.
+
+use askama::Template;
+use axum::extract::Query;
+use axum::response::Response;
+use nitless_bot::history::{Fates, Kind, Totals, Usage};
+
+use super::scope::{Filter, Scope, sum};
+use crate::chart::{self, Ink, Unit};
+use crate::frame::{self, Frame};
+use crate::markup::Markup;
+use crate::problem::Result;
+use crate::viewer::Viewer;
+use crate::words::{self, real};
+
+const OUTCOMES: [(Kind, Ink); 4] =
+    [(Kind::Reviewed, Ink::Good), (Kind::Partial, Ink::Warning), (Kind::Failed, Ink::Bad), (Kind::Declined, Ink::Muted)];
+/// The tables below the charts have the rest.
+const MAX_BARS: usize = 6;
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct Page<'a> {
+    frame: Frame<'a>,
+    scope: &'a Scope<'a>,
+    all: Totals,
+    used: Usage,
+    fates: Fates,
+    this_month: Usage,
+    budget: Option<f64>,
+    days: Vec<Totals>,
+    repositories: Vec<(String, Usage)>,
+    models: Vec<(String, Usage)>,
+}
+
+pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result<Response> {
+    let scope = Scope::new(&viewer, filter).await?;
+    let figures = scope.figures().await?;
+    let (all, by_repo) = (figures.all(), &figures.by_repo);
+    let used = all.used(|_| true);
+    let of_day = |day| sum(by_repo.iter().filter_map(|(_, days)| days.get(day)));
+    let repositories = by_repo.iter().map(|(repo, days)| (repo.name.to_string(), sum(days.values()).used(|_| true)));
+    let models = all.usage.keys().map(|model| (model.clone(), all.used(|it| it == model)));
+    Ok(frame::show(&Page {
+        frame: Frame::new(&viewer, "/", "Overview"),
+        scope: &scope,
+        used,
+        fates: all.fates_of(|_, _| true),
+        this_month: figures.this_month,
+        budget: viewer.site.budget,
+        days: scope.days.iter().map(of_day).collect(),
+        repositories: ranked(repositories, used),
+        models: ranked(models, used),
+        all,
+    }))
+}
+
+/// Charts are of money, unless no call has a price.
+fn is_priced(all: Usage) -> bool {
+    all.cost_usd > 0.0
+}
+
+fn amount(usage: Usage, all: Usage) -> f64 {
+    if is_priced(all) { usage.cost_usd } else { real(usage.tokens()) }
+}
+
+fn ranked(rows: impl Iterator<Item = (String, Usage)>, all: Usage) -> Vec<(String, Usage)> {
+    let mut rows: Vec<_> = rows.filter(|(_, usage)| usage.calls > 0).collect();
+    rows.sort_by(|(_, a), (_, b)| amount(*b, all).total_cmp(&amount(*a, all)));
+    rows
+}
+
+fn count(totals: &Totals, kind: Kind) -> usize {
+    totals.reviews.get(&kind).copied().unwrap_or_default()
+}
+
+impl Page<'_> {
+    fn ended(totals: &Totals) -> usize {
+        totals.reviews.values().sum()
+    }
+
+    fn usage(totals: &Totals) -> Usage {
+        totals.used(|_| true)
+    }
+
+    fn skipped(&self) -> usize {
+        self.all.skips.values().sum()
+    }
+
+    fn outcomes(totals: &Totals) -> [(Kind, usize); 4] {
+        OUTCOMES.map(|(kind, _)| (kind, count(totals, kind)))
+    }
+
+    fn measure(&self) -> &'static str {
+        if is_priced(self.used) { "Spend" } else { "Tokens" }
+    }
+
+    fn unit(&self) -> Unit {
+        if is_priced(self.used) { words::dollars } else { words::compact }
+    }
+
+    fn reviews_chart(&self) -> Markup {
+        let series = OUTCOMES.map(|(kind, ink)| (ink, self.days.iter().map(|day| real(count(day, kind))).collect()));
+        chart::columns(&self.scope.days, &series, 4.0, words::compact)
+    }
+
+    fn spend_chart(&self) -> Markup {
+        let amounts = self.days.iter().map(|day| amount(day.used(|_| true), self.used));
+        let least = if is_priced(self.used) { 0.004 } else { 4.0 };
+        chart::columns(&self.scope.days, &[(Ink::Accent, amounts.collect())], least, self.unit())
+    }
+
+    fn bars(&self, rows: &[(String, Usage)]) -> Markup {
+        let rows = rows.iter().take(MAX_BARS).map(|(name, usage)| (name.as_str(), amount(*usage, self.used)));
+        chart::bars(&rows.collect::<Vec<_>>(), self.unit())
+    }
+}

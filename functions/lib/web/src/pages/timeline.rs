@@ -1,0 +1,70 @@
+//! A review's stages and model calls, side by side in time.
+
+use jiff::Timestamp;
+use nitless_bot::history::{Call, Kind, Review, Usage};
+
+use crate::words::{self, between};
+
+/// One stage or call.
+pub(super) struct Step {
+    pub(super) name: String,
+    /// The model, or what went wrong.
+    pub(super) note: String,
+    /// Its class in the style sheet.
+    pub(super) class: &'static str,
+    pub(super) time: String,
+    pub(super) usage: Option<Usage>,
+    /// Where its bar starts and how long that is, in hundredths. None if it lies beyond the review's own time.
+    pub(super) bar: Option<(f64, f64)>,
+}
+
+/// The steps in their order. `now` is none unless the review is still going on.
+pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> Vec<Step> {
+    let Review { since, started_at, ended_at, published_at, decided, was_draft, .. } = review;
+    let call_ends = calls.iter().filter_map(|call| Some(call.started_at + call.end.as_ref()?.duration));
+    // A draft can wait for days, which would leave nothing of the other bars.
+    let last = published_at.filter(|_| !was_draft).or(ended_at.filter(|_| *was_draft));
+    let last = last.or(now).or(*ended_at).or(call_ends.max()).unwrap_or(*since);
+    let whole = between(*since, last).as_secs_f64().max(0.001);
+    let step = |name: &str, class, from: Timestamp, to: Option<Timestamp>| {
+        let end = to.or(now);
+        let place = |at| 100.0 * between(*since, at).as_secs_f64() / whole;
+        let bar = end.filter(|end| *end <= last).map(|end| (place(from).min(99.5), (place(end) - place(from)).max(0.5)));
+        let time = end.map_or(words::NOTHING.into(), |end| words::duration(between(from, end)));
+        let class = if to.is_none() && now.is_some() { "open" } else { class };
+        Step { name: name.into(), note: String::new(), class, time, usage: None, bar }
+    };
+
+    let started_at = started_at.or(calls.first().map(|call| call.started_at));
+    let mut steps = vec![step("Queued", "stage", *since, started_at.or(*ended_at))];
+    if let Some(start) = started_at {
+        let first_call = calls.first().map(|call| call.started_at).into_iter().chain(*ended_at).min();
+        steps.push(step("Reading the change", "stage", start, first_call));
+    }
+    let is_later = |call: &&Call| ended_at.is_some_and(|end| call.started_at > end);
+    let of_call = |call: &Call| {
+        let end = call.end.as_ref();
+        let class = if end.is_some_and(|end| end.error.is_none()) { "call" } else { "lost" };
+        let note = match end {
+            Some(end) => end.error.as_ref().map_or(end.model.clone(), words::label),
+            None if now.is_some() => "In flight".into(),
+            None => "Its worker died, so its cost is not known".into(),
+        };
+        let to = end.map(|end| call.started_at + end.duration);
+        let name = format!("{} call", words::label(&call.stage));
+        Step { note, usage: end.map(|end| end.usage), ..step(&name, class, call.started_at, to) }
+    };
+    steps.extend(calls.iter().filter(|call| !is_later(call)).map(of_call));
+
+    let decided_at = decided.as_ref().map(|(_, at)| *at);
+    if let Some(end) = ended_at.filter(|_| *was_draft) {
+        let note = decided.as_ref().map(|(by, _)| format!("Decided by {by}")).unwrap_or_default();
+        steps.push(Step { note, bar: None, ..step("Draft", "stage", end, decided_at) });
+    }
+    let is_published = published_at.is_some() || now.is_some() && review.kind != Kind::Draft;
+    if let Some(start) = if *was_draft { decided_at } else { *ended_at }.filter(|_| is_published) {
+        steps.push(step("Publishing", "stage", start, *published_at));
+    }
+    steps.extend(calls.iter().filter(is_later).map(of_call));
+    steps
+}

@@ -1,0 +1,73 @@
+//! The operator's settings for the dashboard.
+
+use nitless_bot::{HistorySettings, LimitSettings, Platform, TalkSettings};
+use nitless_forge::Login;
+use nitless_forge::github::{GitHub, OAuth};
+use nitless_settings::{Group, Problems, Secret, Sources, declare};
+
+use crate::door::{Door, Guests};
+use crate::viewer::Remembered;
+use crate::{Dashboard, Operator, Site};
+
+declare! {
+    /// Who may sign in.
+    pub struct DashboardSettings: "Dashboard" {
+        /// The App's client ID. With its secret and `DASHBOARD_URL`, people sign in through GitHub.
+        client_id: Option<String> = "GITHUB_CLIENT_ID";
+        /// One of the App's client secrets. Changing it signs everybody out.
+        client_secret: Option<Secret> = "GITHUB_CLIENT_SECRET";
+        /// If this or the next is set, only these people may sign in, and members of those
+        /// organisations. Each still sees only their own repositories.
+        users: Vec<String> = "DASHBOARD_ALLOWED_USERS";
+        /// The organisations whose members may sign in.
+        organisations: Vec<String> = "DASHBOARD_ALLOWED_ORGS";
+    }
+}
+
+/// The dashboard's settings, once they have been checked.
+pub struct Plan {
+    github: GitHub,
+    guests: Option<Guests>,
+    budget: Option<f64>,
+    mention: Option<String>,
+}
+
+impl Plan {
+    /// Reads them.
+    pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
+        let DashboardSettings { client_id, client_secret, users, organisations } = Group::read(sources, problems);
+        let url = HistorySettings::read(sources, problems).url;
+        if url.as_ref().is_some_and(|url| url.url().path() != "/" || url.url().query().is_some()) {
+            let why = "has a path; the dashboard needs a host of its own, since cookies go by the host";
+            problems.add("DASHBOARD_URL", why);
+        }
+        let mut guests = None;
+        if client_id.is_some() || client_secret.is_some() {
+            let id = problems.require("GITHUB_CLIENT_ID", client_id);
+            let secret = problems.require("GITHUB_CLIENT_SECRET", client_secret);
+            let redirect = problems.require("DASHBOARD_URL", url)?.join(OAuth::CALLBACK.split('/'));
+            let [users, organisations] =
+                [users, organisations].map(|names| names.into_iter().map(Login::from).collect());
+            guests = Some(Guests { client: OAuth { id: id?, secret: secret?, redirect }, users, organisations });
+        }
+        Some(Self {
+            github: GitHub::from_settings(sources, problems)?,
+            guests,
+            budget: LimitSettings::read(sources, problems).monthly_budget.dollars(),
+            mention: TalkSettings::read(sources, problems).mention,
+        })
+    }
+
+    /// Whether people sign in through GitHub.
+    pub fn has_oauth(&self) -> bool {
+        self.guests.is_some()
+    }
+
+    /// The dashboard. With neither GitHub's sign-in nor an `operator`, it is off.
+    pub fn start(self, platform: Platform, operator: Option<Operator>) -> Dashboard {
+        let Self { github, guests, budget, mention } = self;
+        let door = guests.map(Door::GitHub).or(operator.map(Door::Link));
+        let remembered = Remembered::default();
+        Dashboard::new(door.map(|door| Site { platform, github, door, budget, mention, remembered }))
+    }
+}

@@ -1,0 +1,55 @@
+//! The headers that every answer carries, and the cookies.
+
+use std::time::Duration;
+
+use axum::http::header::{CACHE_CONTROL, COOKIE, SET_COOKIE};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use axum::response::Response;
+use cookie::{Cookie, SameSite};
+
+use crate::Site;
+
+/// Nothing inline runs, and nothing is loaded from or sent to another site.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(crate) async fn harden(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    for (name, value) in [
+        ("content-security-policy", POLICY),
+        ("referrer-policy", "no-referrer"),
+        ("x-content-type-options", "nosniff"),
+    ] {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}
+
+impl Site {
+    fn is_secure(&self) -> bool {
+        self.platform.history.url.as_ref().is_some_and(|root| root.url().scheme() == "https")
+    }
+
+    /// With this prefix a browser takes a cookie only from this very host, and not from a neighbour of it.
+    fn cookie_name(&self, name: &str) -> String {
+        format!("{}nitless-{name}", if self.is_secure() { "__Host-" } else { "" })
+    }
+
+    pub(crate) fn cookie(&self, headers: &HeaderMap, name: &str) -> Option<String> {
+        let (name, lines) = (self.cookie_name(name), headers.get_all(COOKIE).into_iter());
+        let mut all = lines.filter_map(|it| it.to_str().ok()).flat_map(Cookie::split_parse_encoded).flatten();
+        all.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+    }
+
+    /// The header that sets a cookie for a time. With none, it removes it.
+    pub(crate) fn set_cookie(&self, name: &str, value: &str, lasts: Duration) -> (HeaderName, String) {
+        let cookie = Cookie::build((self.cookie_name(name), value))
+            .path("/")
+            .http_only(true)
+            .secure(self.is_secure())
+            .same_site(SameSite::Lax)
+            .max_age(lasts.try_into().unwrap_or_default());
+        (SET_COOKIE, cookie.build().encoded().to_string())
+    }
+}

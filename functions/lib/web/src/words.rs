@@ -1,0 +1,117 @@
+//! Numbers, times and names, as the pages write them.
+
+use std::borrow::Borrow;
+use std::fmt::Display;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_bot::history::{Kind, Usage};
+
+pub(crate) const NOTHING: &str = "–";
+
+#[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
+pub(crate) fn real(count: usize) -> f64 {
+    count as f64
+}
+
+/// A number, with its thousands set apart.
+pub(crate) fn number(count: impl Borrow<usize>) -> String {
+    match *count.borrow() {
+        small @ 0..1000 => small.to_string(),
+        large => format!("{},{:03}", number(large / 1000), large % 1000),
+    }
+}
+
+pub(crate) fn counted(count: impl Borrow<usize>, noun: &str) -> String {
+    let count = *count.borrow();
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// A large number in a few characters.
+pub(crate) fn compact(amount: f64) -> String {
+    let (scaled, unit) = match amount {
+        ..1e3 => (amount, ""),
+        ..1e6 => (amount / 1e3, "k"),
+        _ => (amount / 1e6, "M"),
+    };
+    format!("{}{unit}", format!("{scaled:.1}").trim_end_matches(".0"))
+}
+
+pub(crate) fn dollars(amount: impl Borrow<f64>) -> String {
+    match *amount.borrow() {
+        ..=0.0 => "$0".into(),
+        ..0.0001 => "under $0.0001".into(),
+        small @ ..0.1 => format!("${small:.4}").trim_end_matches('0').to_owned(),
+        large => format!("${large:.2}"),
+    }
+}
+
+/// What some calls cost. One with no price never shows as free.
+pub(crate) fn cost(usage: impl Borrow<Usage>) -> String {
+    let Usage { calls, unpriced_calls, cost_usd, .. } = *usage.borrow();
+    match unpriced_calls {
+        0 if calls == 0 => NOTHING.into(),
+        0 => dollars(cost_usd),
+        _ if cost_usd > 0.0 => format!("over {}", dollars(cost_usd)),
+        _ => "no price".into(),
+    }
+}
+
+/// A part of a whole, from 0 to 100.
+pub(crate) fn share(part: impl Borrow<usize>, whole: impl Borrow<usize>) -> f64 {
+    100.0 * real(*part.borrow()) / real((*whole.borrow()).max(1))
+}
+
+pub(crate) fn percent(part: impl Borrow<usize>, whole: impl Borrow<usize>) -> String {
+    if *whole.borrow() == 0 { NOTHING.into() } else { format!("{:.0}%", share(part, whole)) }
+}
+
+pub(crate) fn duration(time: impl Borrow<Duration>) -> String {
+    let time = *time.borrow();
+    match time.as_secs() {
+        0 => format!("{} ms", time.as_millis()),
+        1..10 => format!("{:.1} s", time.as_secs_f64()),
+        seconds @ 10..60 => format!("{seconds} s"),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// The time from one moment to another, or none if the other comes first.
+pub(crate) fn between(from: Timestamp, to: Timestamp) -> Duration {
+    to.duration_since(from).try_into().unwrap_or_default()
+}
+
+pub(crate) fn moment(at: impl Borrow<Timestamp>) -> String {
+    at.borrow().strftime("%-d %b %Y, %H:%M UTC").to_string()
+}
+
+/// A name of ours such as `ignored_author`, as the start of a sentence.
+pub(crate) fn label(name: impl Display) -> String {
+    let mut label = name.to_string().replace('_', " ");
+    label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    label
+}
+
+pub(crate) fn kind(kind: impl Borrow<Kind>) -> &'static str {
+    kind.borrow().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_with_no_price_never_looks_free() {
+        for (calls, unpriced_calls, cost_usd, expected) in [
+            (0, 0, 0.0, NOTHING),
+            (1, 0, 0.0, "$0"),
+            (1, 0, 0.00001, "under $0.0001"),
+            (1, 0, 0.025, "$0.025"),
+            (1, 1, 0.0, "no price"),
+            (2, 1, 12.5, "over $12.50"),
+        ] {
+            assert_eq!(cost(Usage { calls, unpriced_calls, cost_usd, ..Usage::default() }), expected);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The dashboard in headless Chromium, used by the keyboard alone.
+
+mod pictures;
+
+use std::fs;
+
+use nitless_tests::browser::Browser;
+use nitless_tests::cli::Nitless;
+use nitless_tests::github::{FakeGitHub, Pull};
+use nitless_tests::model::{Gate, Reply, ScriptedModel, Stage, finding};
+use nitless_tests::scenario::{seen, summary};
+use nitless_tests::serve::Server;
+use nitless_tests::shop::{REVIEWED, Shop};
+use nitless_tests::wait::until;
+
+const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold";
+const PATH: &str = "<script>alert(2)<\"'&.py";
+
+/// A pull request with markup in all that its author or the model can write, whose review stops at a gate.
+pub(crate) fn hostile_shop() -> (Shop, Gate) {
+    let (github, model, gate) = (FakeGitHub::start(), ScriptedModel::start(), Gate::default());
+    github.repo("acme/site", [("a", "1\n")]).grant("outsider", "admin");
+    let code = format!("total = price - fee # {MARKUP}");
+    let pull = github.repo("acme/shop", [("a", "1\n")]).pull().title(MARKUP);
+    let pull = pull.open([(PATH, format!("{code}\nlog(total)\n").as_str())]);
+    let findings = [
+        finding(PATH, 1, &code).title(MARKUP).body(&format!("</textarea>{MARKUP} [a](javascript:alert(3))")),
+        finding(PATH, 2, "log(total)").title("Logs the total").risk("low"),
+    ];
+    model.always(Stage::Review, Reply::review(findings));
+    model.always(Stage::Verify, Reply::confirm(2).behind(&gate));
+    (Shop { github, model, pull }, gate)
+}
+
+async fn assert_inert(browser: &Browser) {
+    let foreign = "document.querySelectorAll('main :is(img, script, b, [href^=javascript])').length";
+    assert_eq!(browser.eval(foreign).await, 0);
+    assert_eq!(browser.complaints().await, [""; 0]);
+}
+
+/// From the link on a check to a published draft, once the service has been told of the pull request and
+/// holds its reviews.
+pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gate: &Gate) {
+    let browser = Browser::start().await;
+    let link = until("there is a check", || Some(pull.checks().pop()?.details_url)).await;
+    browser.open(&link).await;
+    assert!(!browser.see("Sign in with GitHub").await.contains("acme"));
+    browser.choose("Sign in with GitHub").await;
+
+    assert!(browser.see("In flight").await.contains(MARKUP));
+    browser.see("1 of 2 steps").await;
+    browser.eval("window.isSamePage = true").await;
+    gate.open();
+    let page = browser.see("This is a draft").await;
+    assert!(page.contains(PATH) && page.matches(MARKUP).count() == 4, "{page}");
+    assert_eq!(browser.eval("window.isSamePage").await, true);
+    assert_inert(&browser).await;
+
+    edit_and_publish(&browser, pull).await;
+    for section in ["Reviews", "Overview"] {
+        browser.choose(section).await;
+        browser.see(if section == "Reviews" { "Look up" } else { "Reviews by day" }).await;
+        assert_inert(&browser).await;
+    }
+
+    browser.choose("Sign out").await;
+    browser.see("Sign in with GitHub").await;
+    github.browse_as(Some("outsider"));
+    browser.choose("Sign in with GitHub").await;
+    browser.see("No reviews in these days").await;
+    browser.open(&link).await;
+    assert!(!browser.see("nothing here that you can see").await.contains(MARKUP));
+}
+
+async fn edit_and_publish(browser: &Browser, pull: &Pull) {
+    browser.choose("Edit and publish").await;
+    browser.see("Finding 2 of 2").await;
+    assert_inert(browser).await;
+    // Tab selects all that is in a field of one line.
+    browser.tab_to("Title").await;
+    browser.press("The fee is subtracted".chars()).await;
+    for _ in 0..2 {
+        browser.tab_to("Discard this finding").await;
+    }
+    browser.press([' ']).await;
+    browser.choose("Save and preview").await;
+    let preview = browser.see("This is what will be posted").await;
+    assert!(preview.contains("The fee is subtracted") && !preview.contains("Logs the total"), "{preview}");
+    assert_inert(browser).await;
+    assert!(pull.reviews().is_empty());
+
+    browser.choose("Publish").await;
+    browser.see("Decided by author").await;
+    until("it is published", || (seen(pull) == REVIEWED).then_some(())).await;
+    assert!(summary(pull).contains("The fee is subtracted"));
+}
+
+#[tokio::test]
+async fn a_writer_signs_in_watches_a_review_and_publishes_its_draft() {
+    let (shop, gate) = hostile_shop();
+    let user = Nitless::default().envs(shop.settings()).env("REVIEW_HOLD", "true");
+    let server = Server::start(&user).await;
+    // Its address is known only now.
+    let settings = shop.github.allow_sign_in(&server.url("")).map(|(name, value)| format!("{name}={value}"));
+    let args = ["config", "set"].into_iter().chain(settings.iter().map(String::as_str));
+    assert_eq!(user.run(&args.collect::<Vec<_>>()).await.status, 0);
+    server.wait_for_log("changed settings are in force").await;
+
+    assert_eq!(shop.pull.webhook("opened").post(&server.url("/webhook")).await, 202);
+    watch_edit_and_publish(&shop, &gate).await;
+}
+
+#[tokio::test]
+async fn without_oauth_the_printed_link_signs_in_once_and_loopback_proves_nothing() {
+    let shop = Shop::open();
+    let user = Nitless::default().envs(shop.settings());
+    let (server, browser) = (Server::start(&user).await, Browser::start().await);
+    shop.pull.webhook("opened").post(&server.url("/webhook")).await;
+    assert_eq!(shop.concluded().await, REVIEWED);
+
+    browser.open(&server.url("/reviews")).await;
+    browser.see("Open the link that nitless serve has printed").await;
+    let [link] = Server::links(&user).try_into().unwrap();
+    browser.open(&link).await;
+    browser.see("Reviews by day").await;
+    browser.open(&link).await;
+    browser.see("This link has been used").await;
+    assert_eq!(Server::links(&user).len(), 2);
+    let token = link.rsplit('=').next().unwrap();
+    let stored = fs::read(Server::data(&user).join("nitless.db-wal")).unwrap();
+    assert!(!server.log().contains(token) && !String::from_utf8_lossy(&stored).contains(token));
+
+    server.signal("TERM").await;
+    server.exit().await;
+    let restarted = Server::start(&user).await;
+    browser.open(&restarted.url("/reviews")).await;
+    browser.see("acme/shop#1").await;
+}

@@ -1,0 +1,177 @@
+//! `make pictures`: every page, empty and full, light and dark, wide and narrow, for a person to look at.
+//! It also draws the README's two. The reviews in them are scripted.
+
+use std::fs;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use nitless_tests::browser::Browser;
+use nitless_tests::cli::Nitless;
+use nitless_tests::github::{Files, Pull, Repo};
+use nitless_tests::model::{Call, Finding, Reply, ScriptedModel, Stage, finding};
+use nitless_tests::scenario::Scenario;
+use nitless_tests::{git, workspace};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+const FILE: &str = "src/checkout.rs";
+const TITLES: [&str; 5] = [
+    "Charge the handling fee at checkout",
+    "Refund partly shipped orders",
+    "Cache the exchange rates",
+    "Move invoices to the new queue",
+    "Round totals in one place",
+];
+const SETTINGS: [(&str, &str); 3] = [
+    ("AI_MODELS", "{scripted-model: {input-per-1m: 2, output-per-1m: 10}}"),
+    ("REVIEW_MONTHLY_BUDGET_USD", "20"),
+    ("WEBHOOK_SKIP_DRAFTS", "true"),
+];
+const LINES: [&str; 3] = ["let total = order.net() - fee;", "log::info!(\"{}\", total as u16);", "card.hold(total)?;"];
+const CURE: &str = "let total = order.net() + fee;";
+
+fn checkout(lines: &[&str]) -> String {
+    let body = lines.iter().flat_map(|line| ["    ", line, "\n"]).collect::<String>();
+    format!("pub fn charge(order: &Order, card: &Card) -> Result<Receipt> {{\n    let fee = order.handling_fee();\n{body}    card.debit(total)\n}}\n")
+}
+
+fn findings() -> [Finding; 3] {
+    [
+        finding(FILE, 3, LINES[0])
+            .title("The fee is subtracted from the total")
+            .body("Every order is charged twice its fee too little, and one whose `fee` is above `net()` underflows.")
+            .replacement(CURE),
+        finding(FILE, 4, LINES[1]).title("The logged total wraps").body("A total over 65,535 cents is logged as its remainder.").risk("low").confidence("medium"),
+        finding(FILE, 5, LINES[2]).title("The hold is never released").body("If `debit` fails, the money stays held.").risk("medium"),
+    ]
+}
+
+fn review(call: &Call) -> Reply {
+    let found = findings().into_iter().zip(LINES).filter(|(_, line)| call.diff().contains(line));
+    Reply::fixing(call, (FILE, CURE), found.map(|(finding, _)| finding))
+}
+
+fn propose(repo: &Repo, title: &str, lines: &[&str]) -> Pull {
+    repo.pull().title(title).open(Files::new().write(FILE, checkout(lines)).write("Cargo.lock", "1\n"))
+}
+
+/// A month of pull requests on three repositories.
+async fn live_a_month(bot: &Scenario, repos: &[Repo]) {
+    let (skip, mut dice) = (bot.skipper(), fastrand::Rng::with_seed(7));
+    let pace = std::sync::Mutex::new(dice.fork());
+    bot.model.script(Stage::Review, move |call| {
+        let size = pace.lock().expect("no panic").usize(8..40);
+        skip(Duration::from_secs(size as u64));
+        review(call).usage(size * 913, 0, size * 61)
+    });
+    let skip = bot.skipper();
+    bot.model.script(Stage::Verify, move |_| {
+        skip(Duration::from_millis(9400));
+        Reply::confirm(3).usage(6120, 0, 410)
+    });
+    for day in 0..29 {
+        for _ in 0..if day % 7 > 4 { dice.usize(..2) } else { dice.usize(1..6) } {
+            let lines: Vec<_> = LINES.into_iter().filter(|_| dice.bool()).chain(["audit(order);"]).collect();
+            let pull = propose(&repos[dice.usize(..5) / 2], TITLES[dice.usize(..5)], &lines);
+            match dice.usize(..14) {
+                0 => drop(bot.model.once(Stage::Review, Reply::spend_limit())),
+                1 => pull.set_draft(true),
+                2 => drop(bot.model.once(Stage::Review, Reply::review(findings()).cut())),
+                _ => {}
+            }
+            bot.play(&pull, "opened").await;
+            if dice.usize(..4) > 0 && lines.contains(&LINES[0]) {
+                pull.push([(FILE, checkout(&[CURE]).as_str())]);
+                bot.play(&pull, "synchronize").await;
+            } else if let Some(id) = pull.inline_comments().last().and_then(|it| it.body.split(' ').nth(2)).filter(|_| dice.usize(..4) == 0) {
+                bot.say(&pull, "author", &format!("@nitless declined {id}")).await;
+            }
+            pull.merge();
+            bot.play(&pull, "closed").await;
+            pull.repo().commit([(FILE, checkout(&[]).as_str())]);
+            bot.skip(Duration::from_mins(7));
+        }
+        bot.skip(Duration::from_hours(24));
+    }
+}
+
+/// Takes a page in each of its four forms, and sees that none is wider than its window.
+async fn shoot(browser: &Browser, name: &str, url: &str) {
+    browser.open(url).await;
+    for (size, width) in [("wide", 1200), ("narrow", 390)] {
+        for scheme in ["light", "dark"] {
+            let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+            browser.devtools("Emulation.setEmulatedMedia", features).await;
+            let resize = |height| json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+            browser.devtools("Emulation.setDeviceMetricsOverride", resize(json!(400))).await;
+            let height = browser.eval("document.documentElement.scrollHeight").await;
+            browser.devtools("Emulation.setDeviceMetricsOverride", resize(height)).await;
+            assert_eq!(browser.eval("document.documentElement.scrollWidth").await, width, "{name}");
+            let picture = browser.devtools("Page.captureScreenshot", json!({})).await;
+            let picture = BASE64_STANDARD.decode(picture["data"].as_str().expect("a picture")).expect("base64");
+            let folder = workspace::root().join("target/pictures");
+            fs::create_dir_all(&folder).expect("a folder");
+            fs::write(folder.join(format!("{name}-{size}-{scheme}.png")), picture).expect("a file");
+        }
+    }
+}
+
+async fn newest(browser: &Browser, root: &str) -> String {
+    browser.open(&format!("{root}/reviews")).await;
+    browser.eval("document.querySelector('.subject a').href").await.as_str().expect("a review").to_owned()
+}
+
+#[tokio::test]
+#[ignore = "`make pictures` runs it"]
+async fn every_page_fits_its_window() {
+    let (bot, browser) = (Scenario::start(&SETTINGS).await, Browser::start().await);
+    let repos = ["acme/shop", "acme/billing", "acme/website"].map(|name| bot.github.repo(name, [(FILE, checkout(&[]).as_str())]));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let root = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, bot.dashboard(&root, &SETTINGS).routes()).into_future());
+    let take = async |name: &str, path: &str| shoot(&browser, name, &format!("{root}{path}")).await;
+
+    take("signin", "/signin").await;
+    for state in ["empty", "full"] {
+        browser.open(&format!("{root}/auth/github")).await;
+        for (name, path) in [("overview", "/"), ("reviews", "/reviews"), ("findings", "/findings")] {
+            take(&format!("{name}-{state}"), path).await;
+        }
+        if state == "empty" {
+            live_a_month(&bot, &repos).await;
+        }
+    }
+    take("help", "/help").await;
+    take("missing", "/nowhere").await;
+
+    let pull = propose(&repos[0], TITLES[0], &LINES);
+    let path = format!("/pulls/acme/shop/{}", pull.number());
+    take("pull-empty", &path).await;
+    bot.model.once(Stage::Verify, Reply::verdicts(["confirmed", "rejected", "confirmed"]).usage(6120, 0, 410));
+    browser.choose("Start a draft").await;
+    browser.see("on its way").await;
+    bot.run_control().await;
+    let review = newest(&browser, &root).await;
+    bot.skip(Duration::from_secs(2));
+    shoot(&browser, "review-empty", &review).await;
+    bot.settle().await;
+    take("pull-full", &path).await;
+    for (name, end) in [("review-full", ""), ("draft", "/draft"), ("preview", "/preview")] {
+        shoot(&browser, name, &format!("{review}{end}")).await;
+    }
+    let chosen = workspace::root().join("target/pictures/overview-full-wide-light.png");
+    fs::copy(chosen, workspace::root().join("docs/dashboard.png")).unwrap();
+}
+
+#[tokio::test]
+#[ignore = "`make pictures` runs it"]
+async fn a_review_in_the_terminal() {
+    let (repo, model) = (git::Repo::branched_from(&[(FILE, &checkout(&[CURE]))]), ScriptedModel::start());
+    repo.write(FILE, checkout(&LINES[..1])).commit(TITLES[0]);
+    model.script(Stage::Review, review).always(Stage::Verify, Reply::confirm(1));
+    let user = Nitless::default().in_folder(repo.path()).envs(model.env()).envs(SETTINGS);
+    let run = user.env("CLICOLOR_FORCE", "1").run(&["review"]).await;
+    assert!(run.stdout.contains("The fee is subtracted"), "{run:#?}");
+    let picture = anstyle_svg::Term::new().render_svg(&format!("$ nitless review\n{}", run.stdout));
+    fs::write(workspace::root().join("docs/terminal.svg"), picture).unwrap();
+}

@@ -1,0 +1,181 @@
+//! Reviews that wait for a person.
+
+use nitless_tests::github::AUTHOR;
+use nitless_tests::scenario::{seen, summary};
+
+use super::*;
+
+const HOLD: (&str, &str) = ("REVIEW_HOLD", "true");
+const WAITING: &str = "check action_required";
+
+/// A held review of a blocker and a flaw, with the ids of both, as a writer finds it.
+struct Held {
+    bot: Scenario,
+    pull: Pull,
+    writer: Visitor,
+    review: String,
+    ids: Vec<String>,
+}
+
+impl Held {
+    async fn new(settings: &[(&str, &str)], login: &str) -> Self {
+        let (bot, pull) = reviewed(&[&[HOLD], settings].concat(), &[BUG, FLAW]).await;
+        let writer = visitor(&bot, login).await;
+        let review = newest(&writer).await;
+        let ids = writer.get(&format!("{review}/draft")).await.find(r#"name="title-(\w+)""#);
+        Self { bot, pull, writer, review, ids }
+    }
+
+    async fn edit(&self, fields: &[(&str, &str)]) {
+        let saved = self.writer.post(&format!("{}/draft", self.review), fields).await;
+        assert_eq!(saved.status, 303, "{}", saved.text());
+    }
+
+    async fn decide(&self, decision: &str) {
+        decide(&self.writer, &self.review, decision).await;
+        self.bot.settle().await;
+    }
+}
+
+async fn decide(writer: &Visitor, review: &str, decision: &str) {
+    let decided = writer.post(&format!("{review}/preview"), &[("decision", decision)]).await;
+    assert_eq!(decided.location(), review, "{}", decided.text());
+}
+
+#[tokio::test]
+async fn what_is_published_is_what_was_previewed_and_what_was_discarded_never_comes_back() {
+    let held = Held::new(&[], MAINTAINER).await;
+    let Held { bot, pull, writer, review, ids } = &held;
+    assert_eq!(seen(pull), WAITING);
+    held.edit(&[
+        ("summary", "In my words.\r\n\r\ncc @everyone"),
+        (&format!("title-{}", ids[0]), " Charged double "),
+        (&format!("body-{}", ids[0]), &format!("See {}.", fake_token())),
+        (&format!("discard-{}", ids[1]), "on"),
+    ])
+    .await;
+    let preview = writer.get(&format!("{review}/preview")).await.text();
+    assert_eq!(seen(pull), WAITING);
+    held.decide("publish").await;
+
+    assert_eq!(seen(pull), "CHANGES_REQUESTED+1, summary, check failure");
+    let posted = [summary(pull), pull.inline_comments().remove(0).body].concat();
+    for text in [&preview, &posted] {
+        for words in ["Charged double", "In my words.", "published this review from a draft, and left out 1 finding"] {
+            assert_says(text, words);
+        }
+        assert!(["taken twice", "logged total", &fake_token()].iter().all(|it| !text.contains(it)), "{text}");
+    }
+    assert!(!posted.contains(" @everyone"), "{posted}");
+    pull.repo().grant("reader", "read");
+    let (own, others) = (writer.get(review).await.text(), visitor(bot, "reader").await.get(review).await.text());
+    for words in ["As the model wrote it The fee is taken twice", "The logged total wraps", "Discarded from the draft"] {
+        assert!(own.contains(words) && !others.contains(words), "{words}: {own}\n{others}");
+    }
+
+    push(bot, pull, &[BUG, "// Logged.", FLAW]).await;
+    let second = newest(writer).await;
+    assert_says(&writer.get(&format!("{second}/draft")).await.text(), "no new finding");
+    decide(writer, &second, "publish").await;
+    bot.settle().await;
+    assert!(pull.inline_comments().len() == 1 && !summary(pull).contains("logged total"));
+}
+
+#[tokio::test]
+async fn a_draft_is_published_once_however_often_it_is_asked_for_and_even_if_its_event_is_lost() {
+    let Held { bot, pull, writer, review, .. } = Held::new(&[], MAINTAINER).await;
+    let (path, publish) = (format!("{review}/preview"), [("decision", "publish")]);
+    let form = writer.get(&path).await;
+    let (first, second) = tokio::join!(writer.submit(&form, &path, &publish), writer.submit(&form, &path, &publish));
+    assert_eq!(first.status + second.status, 303 + 409);
+    assert_says(&writer.get(&review).await.body, "data-live");
+    bot.lose_events();
+    bot.settle().await;
+
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
+    assert_eq!(writer.submit(&form, &path, &publish).await.status, 409);
+    assert_eq!(writer.submit(&form, &format!("{review}/draft"), &[("summary", "Late.")]).await.status, 409);
+    assert!(!writer.get(&review).await.body.contains("data-live"));
+}
+
+#[tokio::test]
+async fn a_head_that_has_moved_is_refused_even_before_its_webhook_and_loses_no_finding() {
+    let held = Held::new(&[], MAINTAINER).await;
+    let Held { bot, pull, writer, review, .. } = &held;
+    let form = writer.get(&format!("{review}/preview")).await;
+    pull.push(pay(&[BUG, FLAW]).write("notes.txt", "More.\n"));
+    held.decide("publish").await;
+
+    assert_eq!(seen(pull), WAITING);
+    assert_says(&writer.get(review).await.text(), "before this draft was published");
+    let again = writer.submit(&form, &format!("{review}/preview"), &[("decision", "publish")]).await;
+    assert_eq!(again.status, 409);
+    decide(writer, &newest(writer).await, "publish").await;
+    bot.settle().await;
+    assert_eq!(seen(pull), "CHANGES_REQUESTED+2, summary, check failure");
+}
+
+#[tokio::test]
+async fn nobody_saves_over_or_publishes_edits_that_they_have_not_seen_and_no_typing_is_lost() {
+    let held = Held::new(&[], MAINTAINER).await;
+    let Held { bot, review, ids, .. } = &held;
+    let (other, [draft, preview]) = (visitor(bot, AUTHOR).await, ["draft", "preview"].map(|it| format!("{review}/{it}")));
+    let stale = other.get(&draft).await;
+    held.edit(&[("summary", "First.")]).await;
+
+    assert_eq!(other.submit(&stale, &preview, &[("decision", "publish")]).await.status, 409);
+    let refused = other.submit(&stale, &draft, &[("summary", "Second.")]).await;
+    assert!(refused.status == 409 && refused.body.contains(">Second.</textarea>"), "{}", refused.text());
+    let blank = other.submit(&refused, &draft, &[("summary", "Second."), (&format!("title-{}", ids[0]), " ")]).await;
+    assert!(blank.status == 400 && blank.body.contains(">Second.</textarea>"), "{}", blank.text());
+    assert_eq!(other.submit(&refused, &draft, &[("summary", "Second.")]).await.status, 303);
+}
+
+#[tokio::test]
+async fn an_author_gets_no_approval_by_discarding_their_blocker_and_no_pass_by_discarding_the_draft() {
+    for (login, published, discarded) in [
+        (MAINTAINER, "APPROVED, summary, check success", "check skipped"),
+        (AUTHOR, "summary, check success", WAITING),
+    ] {
+        let held = Held::new(&[ALWAYS], login).await;
+        let [blocker, flaw] = [0, 1].map(|at| format!("discard-{}", held.ids[at]));
+        held.edit(&[(&blocker, "on"), (&flaw, "on")]).await;
+        held.decide("publish").await;
+        assert_eq!(seen(&held.pull), published);
+
+        let held = Held::new(&[], login).await;
+        held.decide("discard").await;
+        assert_eq!((seen(&held.pull).as_str(), bill(&held.bot)), (discarded, (1, 1)));
+        assert_says(&held.writer.get("/pulls/acme/shop/1").await.text(), "discarded the draft");
+    }
+}
+
+#[tokio::test]
+async fn a_draft_can_be_started_for_any_open_pull_request_and_discarding_it_leaves_the_verdict() {
+    let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[BUG]).await;
+    let writer = visitor(&bot, MAINTAINER).await;
+    assert_eq!(writer.post("/pulls/acme/shop/1", &[("focus", "the rounding")]).await.status, 303);
+    bot.settle().await;
+    assert_eq!(seen(&pull), WAITING);
+    assert_says(&bot.model.calls_to(Stage::Review)[0].user, "the rounding");
+    pull.close();
+    assert_eq!(writer.post("/pulls/acme/shop/1", &[]).await.status, 409);
+
+    let (bot, pull) = reviewed(&[], &[FINE]).await;
+    let writer = visitor(&bot, MAINTAINER).await;
+    bot.model.once(Stage::Review, Reply::review([finding(PAY, 2, FINE)]));
+    writer.post("/pulls/acme/shop/1", &[]).await;
+    bot.settle().await;
+    decide(&writer, &newest(&writer).await, "discard").await;
+    bot.settle().await;
+    assert_eq!(seen(&pull), "summary, check success, check action_required, check success");
+    assert_eq!(bill(&bot), (2, 1));
+}
+
+#[tokio::test]
+async fn a_failure_is_not_held() {
+    let (bot, pull) = proposal(&[HOLD], &[BUG]).await;
+    bot.model.always(Stage::Review, Reply::spend_limit());
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "summary, check failure");
+}

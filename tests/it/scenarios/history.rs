@@ -1,0 +1,176 @@
+//! What the dashboard says that reviews did, cost and achieved.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+const PRICED: (&str, &str) = ("AI_MODELS", "{scripted-model: {input-per-1m: 1000, output-per-1m: 2000}}");
+const DAY: Duration = Duration::from_hours(24);
+
+async fn usage(visitor: &Visitor, query: &str) -> Value {
+    serde_json::from_str(&visitor.get(&format!("/api/usage.json{query}")).await.body).expect("JSON")
+}
+
+#[tokio::test]
+async fn a_review_is_linked_from_its_check_and_shows_its_calls_findings_and_files() {
+    let (bot, repo) = shop(&[PRICED, ("DASHBOARD_URL", ADDRESS)]).await;
+    let skip = bot.skipper();
+    bot.model.script(Stage::Review, move |call| {
+        skip(30 * SECOND);
+        careful_review(call).usage(1000, 0, 100)
+    });
+    bot.model.always(Stage::Verify, Reply::verdicts(["confirmed", "rejected"]).usage(500, 0, 50));
+    let title = format!("Charge with {}", fake_token());
+    let pull = repo.pull().title(&title).open(pay(&[BUG, FLAW]).write("Cargo.lock", "1\n"));
+    bot.play(&pull, "opened").await;
+
+    let link = pull.checks().remove(0).details_url;
+    let page = visitor(&bot, MAINTAINER).await.get(link.strip_prefix(ADDRESS).unwrap()).await.text();
+    for words in [
+        "Time 30 s",
+        "Cost $1.80 scripted-model",
+        "Review call scripted-model 30 s 1,000 100 $1.20 Verify call scripted-model 0 ms 500 50 $0.60 Publishing",
+        "The fee is taken twice src/pay.rs :2 high risk",
+        BUG,
+        "Rejected by the verifier The logged total wraps",
+        "Cargo.lock Ignored",
+    ] {
+        assert_says(&page, words);
+    }
+    assert!(page.starts_with("Charge with") && !page.contains(&fake_token()), "{page}");
+}
+
+#[tokio::test]
+async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_what_they_cost() {
+    let (bot, pull) = proposal(&[PRICED], &[BUG]).await;
+    bot.model.once(Stage::Review, Reply::clean().usage(100, 40, 10));
+    bot.model.always(Stage::Review, Reply::clean().usage(100, 0, 10));
+    bot.model.always(Stage::Reply, Reply::reading("question", None).usage(7, 0, 1));
+    bot.tell(&pull, "opened").await;
+    bot.worker.handle(&bot.take_work(), None).await.unwrap();
+    pull.push(pay(&[FINE]));
+    for _ in 0..2 {
+        bot.play(&pull, "synchronize").await;
+    }
+    bot.say(&pull, MAINTAINER, "@nitless why?").await;
+    bot.play(&pull.repo().pull().author("renovate[bot]").open(pay(&[FINE])), "opened").await;
+
+    let dashboard = bot.dashboard(ADDRESS, &[("REVIEW_MONTHLY_BUDGET_USD", "50")]);
+    let visitor = Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await;
+    let found = usage(&visitor, "").await;
+    assert_eq!([&found["reviews"], &found["skips"]], [&json!({"reviewed": 1}), &json!({"ignored_author": 1})]);
+    assert_eq!((&found["total"]["input_tokens"], &found["month"]["budget_usd"]), (&json!(207), &json!(50.0)));
+    let day = found["to"].as_str().unwrap();
+    assert_eq!(
+        visitor.get("/api/usage.csv").await.body,
+        format!(
+            "date,repository,model,stage,calls,input_tokens,cached_input_tokens,output_tokens,cost_usd,unpriced_calls\n\
+             {day},acme/shop,scripted-model,reply,1,7,0,1,0.009000,0\n\
+             {day},acme/shop,scripted-model,review,2,200,40,20,0.240000,0\n"
+        )
+    );
+    assert_says(&visitor.get("/").await.text(), "spent $0.25 of the deployment's budget of $50.00");
+    assert_eq!(visitor.get("/reviews").await.find(r#"class="badge (\w+)""#), ["skipped", "reviewed", "superseded"]);
+
+    bot.skip(2 * DAY);
+    let visitor = Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await;
+    assert_eq!(usage(&visitor, "?days=2").await["total"]["calls"], 0);
+    assert_eq!(usage(&visitor, "?days=3").await["total"]["calls"], 3);
+    assert_eq!(visitor.get("/api/usage.json?days=0").await.status, 400);
+}
+
+#[tokio::test]
+async fn findings_are_counted_at_the_merge_alone_and_a_lesson_can_be_removed() {
+    let (bot, fixed) = reviewed(&[], &[BUG]).await;
+    push(&bot, &fixed, &[FINE]).await;
+    let [ignored, declined, abandoned] = [BUG, FLAW, BUG].map(|line| fixed.repo().open(pay(&[line])));
+    for pull in [&ignored, &declined, &abandoned] {
+        bot.play(pull, "opened").await;
+    }
+    bot.say(&declined, MAINTAINER, &format!("@nitless declined {}", thread(&declined, 0).1)).await;
+    abandoned.close();
+    for pull in [&fixed, &ignored, &declined] {
+        pull.merge();
+    }
+    for pull in [&fixed, &ignored, &declined, &abandoned, &fixed] {
+        bot.play(pull, "closed").await;
+    }
+
+    let visitor = visitor(&bot, MAINTAINER).await;
+    assert_says(&visitor.get("/").await.text(), "Fixed by merge 33% 1 of 3 findings");
+    let page = visitor.get("/findings").await;
+    assert_says(&page.text(), "Critical – – – 0 High 50% 0% 50% 2 Medium – – – 0 Low 0% 100% 0% 1");
+    assert_says(&page.text(), "High 33% 33% 33% 3");
+    let [remove] = page.find(r#"action="(/findings/[^"]+)""#).try_into().unwrap();
+    assert_eq!(visitor.submit(&page, &remove, &[]).await.status, 303);
+    assert_says(&visitor.get("/findings").await.text(), "Nothing has been taught");
+    assert_says(&bot.say(&fixed, MAINTAINER, "/learnings").await, "Nobody has taught");
+}
+
+#[tokio::test]
+async fn the_list_is_newest_first_across_repositories_filtered_and_paged_without_a_gap() {
+    let (bot, repo) = shop(&[]).await;
+    let site = bot.github.repo("acme/site", pay(&[]));
+    site.grant(MAINTAINER, "read");
+    bot.play(&repo.open(pay(&[FINE])), "opened").await;
+    let skipped = [&repo, &site].map(|repo| repo.pull().author("renovate[bot]").open(pay(&[FINE])));
+    for round in 0..28 {
+        bot.skip(SECOND);
+        skipped[round % 2].push(pay(&[&format!("// {round}")]));
+        bot.tell(&skipped[round % 2], "synchronize").await;
+    }
+
+    let visitor = visitor(&bot, MAINTAINER).await;
+    let first = visitor.get("/reviews").await;
+    let second = visitor.get(&first.find(r#"rel="next" href="([^"]+)""#)[0]).await;
+    let all = [first.reviews(), second.reviews()].concat();
+    let times: Vec<_> = all.iter().map(|path| path.rsplit('-').nth(1).unwrap()).collect();
+    assert!(all.len() == 29 && times.is_sorted_by(|a, b| a > b) && !second.body.contains("Older"), "{all:?}");
+    for (query, count) in [("kind=reviewed", 1), ("repository=ACME/site", 14), ("kind=running", 0)] {
+        assert_eq!(visitor.get(&format!("/reviews?{query}")).await.reviews().len(), count, "{query}");
+    }
+    for query in ["kind=odd", "from=1-2", "from=%F4%8F%BF%BF"] {
+        assert_eq!(visitor.get(&format!("/reviews?{query}")).await.status, 400, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_pull_requests_address_tells_why_it_was_not_reviewed() {
+    let (bot, pull) = proposal(&[("WEBHOOK_SKIP_DRAFTS", "true"), ("REVIEW_MAX_CHANGED_LINES", "1")], &[BUG]).await;
+    let says = async |words: &str| {
+        let visitor = visitor(&bot, MAINTAINER).await;
+        let found = visitor.get(&format!("/pulls?url={}/files", pull.url())).await;
+        assert_says(&visitor.get(found.location()).await.text(), words);
+    };
+    says("has not been told that this pull request is open").await;
+    pull.set_draft(true);
+    bot.play(&pull, "opened").await;
+    says("This commit was not reviewed. Drafts are not reviewed.").await;
+    pull.set_draft(false);
+    bot.tell(&pull, "ready_for_review").await;
+    says("Waiting for a worker").await;
+    bot.settle().await;
+    says("This commit was reviewed.").await;
+    pull.push(pay(&[BUG, FLAW]));
+    says("has not heard of this commit yet").await;
+    bot.play(&pull, "synchronize").await;
+    says("REVIEW_MAX_CHANGED_LINES").await;
+    pull.close();
+    says("is closed").await;
+
+    let visitor = visitor(&bot, MAINTAINER).await;
+    assert_eq!(visitor.get("/pulls?url=acme/shop%231").await.location(), "/pulls/acme/shop/1");
+    assert_says(&visitor.get("/pulls?url=https://git.example/a/b/pull/1").await.text(), "is on git.example");
+    assert_eq!(visitor.get("/pulls/acme/shop/9").await.status, 404);
+}
+
+#[tokio::test]
+async fn history_is_kept_for_the_operators_time_and_a_report_for_as_long_as_control_needs_it() {
+    for (setting, days, report_days) in [("7d", Some(7), Some(30)), ("200d", Some(200), Some(200)), ("0", None, None)] {
+        let (bot, pull) = reviewed(&[("DASHBOARD_HISTORY", setting)], &[BUG]).await;
+        for item in bot.store.query(&nitless_tests::scenario::history(&pull), "").await.unwrap() {
+            let kept = item.content.expires_at.map(|at| (at.duration_since(bot.now()).as_hours() + 1) / 24);
+            assert_eq!(kept, if item.key.sort.starts_with("report#") { report_days } else { days }, "{}", item.key);
+        }
+    }
+}

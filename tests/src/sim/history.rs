@@ -1,0 +1,55 @@
+//! The dashboard's side of a simulation: drafts, and whether the totals are right.
+
+use jiff::civil::Date;
+use nitless_bot::Platform;
+use nitless_bot::desk::Desk;
+use nitless_bot::history::{History, Kind, Totals};
+use nitless_forge::{InstallationId, InstalledRepo, RepoId};
+
+use super::Sim;
+use crate::webhook::bare_payload;
+
+fn repo() -> InstalledRepo {
+    let id = |of: &str| bare_payload("")[of]["id"].as_u64().expect("an id");
+    let name = "acme/shop".parse().expect("a name");
+    InstalledRepo { installation: InstallationId(id("installation")), id: RepoId(id("repository")), name }
+}
+
+impl Sim {
+    /// A writer publishes a pull request's draft, and tries again if the dashboard dies under them.
+    pub async fn publish_draft(&self, number: u64) {
+        let (platform, repo) = (self.platform(), repo());
+        let desk = Desk::new(&platform, &repo, number);
+        for _ in 0..2 {
+            let publish = async {
+                let (id, _) = desk.standing().await.ok()?.current?;
+                desk.draft(id).await.ok()?.decide("", &"writer".into(), true).await.ok()
+            };
+            super::chaos::process(publish).await;
+        }
+    }
+
+    /// Names the first total that does not agree with the reviews that it is the total of.
+    pub(super) async fn verify_history(&self) -> Result<(), String> {
+        let (platform, repo) = (Platform { store: self.store.clone(), ..self.platform() }, repo());
+        let history = History(&platform);
+        let mut totals = Totals::default();
+        for (_, days) in history.totals(&[&repo], Date::ZERO).await.map_err(|it| it.to_string())? {
+            days.values().for_each(|day| totals += day);
+        }
+        let page = history.page(&[&repo], None, None, 10_000).await.map_err(|it| it.to_string())?;
+        let reviews = || page.reviews.iter().map(|(_, review)| review);
+        let (counted, made) = (totals.used(|_| true).calls, self.bill().calls);
+        let checks = [
+            ("reviews that are left running", reviews().filter(|it| it.kind == Kind::Running).count(), 0),
+            ("reviews", totals.reviews.values().sum(), reviews().filter(|it| it.ended_at.is_some()).count()),
+            ("skips", totals.skips.values().sum(), reviews().filter(|it| it.kind == Kind::Skipped).count()),
+            ("calls, by the reviews' own,", counted.max(reviews().map(|it| it.usage.calls).sum()), counted),
+            ("calls", counted, if self.chaos.kills() > 0 { made.min(counted) } else { made }),
+        ];
+        match checks.into_iter().find(|(_, found, expected)| found != expected) {
+            Some((what, found, expected)) => Err(format!("the history has {found} {what} and not {expected}")),
+            None => Ok(()),
+        }
+    }
+}
