@@ -24,7 +24,9 @@ pub(crate) fn hostile_shop() -> (Shop, Gate) {
     let pull = github.repo("acme/shop", [("a", "1\n")]).pull().title(MARKUP);
     let pull = pull.open([(PATH, format!("{code}\nlog(total)\n").as_str())]);
     let findings = [
-        finding(PATH, 1, &code).title(MARKUP).body(&format!("</textarea>{MARKUP} [a](javascript:alert(3))")),
+        finding(PATH, 1, &code)
+            .title(MARKUP)
+            .body(&format!("</textarea>{MARKUP} [a](javascript:alert(3))")),
         finding(PATH, 2, "log(total)").title("Logs the total").risk("low"),
     ];
     model.always(Stage::Review, Reply::review(findings));
@@ -33,7 +35,8 @@ pub(crate) fn hostile_shop() -> (Shop, Gate) {
 }
 
 async fn assert_inert(browser: &Browser) {
-    let foreign = "document.querySelectorAll('main :is(img, script, b, [href^=javascript])').length";
+    let foreign =
+        "document.querySelectorAll('main :is(img, script, b, [href^=javascript])').length";
     assert_eq!(browser.eval(foreign).await, 0);
     assert_eq!(browser.complaints().await, [""; 0]);
 }
@@ -52,7 +55,7 @@ pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gat
     browser.eval("window.isSamePage = true").await;
     gate.open();
     let page = browser.see("This is a draft").await;
-    assert!(page.contains(PATH) && page.matches(MARKUP).count() == 4, "{page}");
+    assert!(page.contains(PATH) && page.matches(MARKUP).count() == 6, "{page}");
     assert_eq!(browser.eval("window.isSamePage").await, true);
     assert_inert(&browser).await;
 
@@ -85,7 +88,10 @@ async fn edit_and_publish(browser: &Browser, pull: &Pull) {
     browser.press([' ']).await;
     browser.choose("Save and preview").await;
     let preview = browser.see("This is what will be posted").await;
-    assert!(preview.contains("The fee is subtracted") && !preview.contains("Logs the total"), "{preview}");
+    assert!(
+        preview.contains("The fee is subtracted") && !preview.contains("Logs the total"),
+        "{preview}"
+    );
     assert_inert(browser).await;
     assert!(pull.reviews().is_empty());
 
@@ -101,7 +107,8 @@ async fn a_writer_signs_in_watches_a_review_and_publishes_its_draft() {
     let user = Nitless::default().envs(shop.settings()).env("REVIEW_HOLD", "true");
     let server = Server::start(&user).await;
     // Its address is known only now.
-    let settings = shop.github.allow_sign_in(&server.url("")).map(|(name, value)| format!("{name}={value}"));
+    let settings =
+        shop.github.allow_sign_in(&server.url("")).map(|(name, value)| format!("{name}={value}"));
     let args = ["config", "set"].into_iter().chain(settings.iter().map(String::as_str));
     assert_eq!(user.run(&args.collect::<Vec<_>>()).await.status, 0);
     server.wait_for_log("changed settings are in force").await;

@@ -91,7 +91,8 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
     }
 
     let client = [("GITHUB_CLIENT_ID", "id"), ("GITHUB_CLIENT_SECRET", "secret")];
-    let run = patient.examine(&[client[0], client[1], ("DASHBOARD_URL", "http://127.0.0.1:1")]).await;
+    let run =
+        patient.examine(&[client[0], client[1], ("DASHBOARD_URL", "http://127.0.0.1:1")]).await;
     assert_names(&run, ["✗ Dashboard", "has no sign-in page", "config set DASHBOARD_URL"]);
 
     let file = patient.user.home().join("my.env");

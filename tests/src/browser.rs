@@ -79,12 +79,17 @@ impl Browser {
     /// Waits until the page shows some words, and gives all that it shows.
     pub async fn see(&self, words: &str) -> String {
         let look = async || Some(self.eval("document.body.innerText").await.as_str()?.to_owned());
-        eventually(&format!("the page says `{words}`"), async || look().await.filter(|it| it.contains(words))).await
+        eventually(&format!("the page says `{words}`"), async || {
+            look().await.filter(|it| it.contains(words))
+        })
+        .await
     }
 
     /// Presses each key in turn.
     pub async fn press(&self, keys: impl IntoIterator<Item = char>) {
-        let stroke = |all: KeyActions, value| all.then(KeyAction::Down { value }).then(KeyAction::Up { value });
+        let stroke = |all: KeyActions, value| {
+            all.then(KeyAction::Down { value }).then(KeyAction::Up { value })
+        };
         let strokes = keys.into_iter().fold(KeyActions::new("keyboard".into()), stroke);
         self.client.perform_actions(strokes).await.expect("the keys are pressed");
     }
@@ -98,7 +103,10 @@ impl Browser {
                 return;
             }
         }
-        panic!("the keyboard does not reach `{words}` in: {}", self.eval("document.body.innerText").await);
+        panic!(
+            "the keyboard does not reach `{words}` in: {}",
+            self.eval("document.body.innerText").await
+        );
     }
 
     /// Follows a link or presses a button, by the keyboard alone.
@@ -121,8 +129,10 @@ impl Browser {
     async fn call(&self, path: &str, body: Value) -> Value {
         let session = self.client.session_id().await.ok().flatten().expect("a session");
         let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
-        let answer = client.post(format!("{}/session/{session}/{path}", self.url)).json(&body).send().await;
-        let answer = answer.and_then(reqwest::Response::error_for_status).expect("ChromeDriver obeys");
+        let answer =
+            client.post(format!("{}/session/{session}/{path}", self.url)).json(&body).send().await;
+        let answer =
+            answer.and_then(reqwest::Response::error_for_status).expect("ChromeDriver obeys");
         answer.json::<Value>().await.expect("JSON")["value"].take()
     }
 }

@@ -131,9 +131,11 @@ impl Scenario {
 
     /// Its dashboard at an address, where people sign in through GitHub.
     pub fn dashboard(&self, url: &str, settings: &[(&str, &str)]) -> Dashboard {
-        let sources = self.github.sources(settings).then(Origin::Environment, self.github.allow_sign_in(url));
+        let sources =
+            self.github.sources(settings).then(Origin::Environment, self.github.allow_sign_in(url));
         let mut problems = Problems::default();
-        let (plan, history) = (Plan::read(&sources, &mut problems), Group::read(&sources, &mut problems));
+        let (plan, history) =
+            (Plan::read(&sources, &mut problems), Group::read(&sources, &mut problems));
         let platform = Platform { history, ..self.control.platform.clone() };
         problems.finish(plan).expect("valid settings").start(platform, None)
     }

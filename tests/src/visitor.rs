@@ -35,8 +35,10 @@ impl Page {
     pub fn text(&self) -> String {
         let main = self.body.split_once("<main").map_or(self.body.as_str(), |(_, main)| main);
         let text = Regex::new("^[^>]*>|<[^>]*>").expect("a pattern").replace_all(main, " ");
-        let entities = [("&#60;", "<"), ("&#62;", ">"), ("&#39;", "'"), ("&#34;", "\""), ("&#38;", "&")];
-        let text = entities.into_iter().fold(text.into_owned(), |text, (from, to)| text.replace(from, to));
+        let entities =
+            [("&#60;", "<"), ("&#62;", ">"), ("&#39;", "'"), ("&#34;", "\""), ("&#38;", "&")];
+        let text =
+            entities.into_iter().fold(text.into_owned(), |text, (from, to)| text.replace(from, to));
         text.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
@@ -94,10 +96,15 @@ impl Visitor {
     /// Sends the hidden fields of a page's forms, and these, to a path.
     pub async fn submit(&self, from: &Page, path: &str, fields: &[(&str, &str)]) -> Page {
         let names = from.find(r#"type="hidden" name="(\w+)""#);
-        let hidden = names.into_iter().zip(from.find(r#"type="hidden" name="\w+" value="([^"]*)""#));
+        let hidden =
+            names.into_iter().zip(from.find(r#"type="hidden" name="\w+" value="([^"]*)""#));
         let mut form = url::form_urlencoded::Serializer::new(String::new());
         let body = form.extend_pairs(hidden).extend_pairs(fields).finish();
-        self.send(Request::post(path).header("content-type", "application/x-www-form-urlencoded"), body).await
+        self.send(
+            Request::post(path).header("content-type", "application/x-www-form-urlencoded"),
+            body,
+        )
+        .await
     }
 
     /// Opens a page, and sends its form to the same path.
@@ -107,8 +114,10 @@ impl Visitor {
 
     async fn send(&self, request: axum::http::request::Builder, body: String) -> Page {
         let cookies = || self.cookies.lock().unwrap_or_else(PoisonError::into_inner);
-        let line: Vec<_> = cookies().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let request = request.header("cookie", line.join("; ")).body(Body::from(body)).expect("a request");
+        let line: Vec<_> =
+            cookies().iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let request =
+            request.header("cookie", line.join("; ")).body(Body::from(body)).expect("a request");
         let Ok(answer) = self.routes.clone().oneshot(request).await;
         let (parts, body) = answer.into_parts();
         for cookie in parts.headers.get_all("set-cookie") {
@@ -116,6 +125,10 @@ impl Visitor {
             cookies().extend(pair.map(|(name, value)| (name.to_owned(), value.to_owned())));
         }
         let body = to_bytes(body, usize::MAX).await.expect("a body");
-        Page { status: parts.status.as_u16(), headers: parts.headers, body: String::from_utf8_lossy(&body).into() }
+        Page {
+            status: parts.status.as_u16(),
+            headers: parts.headers,
+            body: String::from_utf8_lossy(&body).into(),
+        }
     }
 }

@@ -58,7 +58,8 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
         "give --stack NAME after `make deploy`, or --url with the public address of `nitless serve`"
     );
     webhook.iter().try_for_each(|webhook| check_reach(webhook, &github))?;
-    args.dashboard = Some(dashboard::choose(args.dashboard, webhook.as_ref(), &sources, &mut changes)?);
+    args.dashboard =
+        Some(dashboard::choose(args.dashboard, webhook.as_ref(), &sources, &mut changes)?);
     deployment.check(&changes)?;
 
     let finished = async {
@@ -161,7 +162,8 @@ async fn register(
         // The address is printed, so nothing is lost where there is no browser.
         std::thread::spawn(move || webbrowser::open(page.as_str()));
     }
-    let finish = async |code: String| Ok(convert(&code, args, github, deployment).await?.install_page());
+    let finish =
+        async |code: String| Ok(convert(&code, args, github, deployment).await?.install_page());
     visit.serve(&action, &manifest, finish).await
 }
 
@@ -180,7 +182,8 @@ async fn convert(
     let mut changes = Changes::default();
     let (id, secret) = (created.profile.id.to_string(), created.webhook_secret.as_ref());
     let values = [id.as_str(), created.private_key.expose(), "", secret.map_or("", Secret::expose)];
-    let client = dashboard::CLIENT.into_iter().zip([created.client.0.as_str(), created.client.1.expose()]);
+    let client =
+        dashboard::CLIENT.into_iter().zip([created.client.0.as_str(), created.client.1.expose()]);
     let client = client.filter(|_| args.dashboard == Some(true));
     let values: Vec<_> = OF_APP.into_iter().zip(values).chain(client).collect();
     for (name, value) in &values {
@@ -190,8 +193,10 @@ async fn convert(
     if let Err(error) = deployment.store(&changes).await {
         let mut rescue =
             tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
-        rescue
-            .write_all(env_file::edit("", values.into_iter().map(|(name, value)| (name, Some(value))))?.as_bytes())?;
+        rescue.write_all(
+            env_file::edit("", values.into_iter().map(|(name, value)| (name, Some(value))))?
+                .as_bytes(),
+        )?;
         let path = rescue.keep()?.1;
         let store = deployment.command(&format!("config set --from {}", path.display()));
         let setup = deployment.command("setup");

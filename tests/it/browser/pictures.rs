@@ -27,12 +27,15 @@ const SETTINGS: [(&str, &str); 3] = [
     ("REVIEW_MONTHLY_BUDGET_USD", "20"),
     ("WEBHOOK_SKIP_DRAFTS", "true"),
 ];
-const LINES: [&str; 3] = ["let total = order.net() - fee;", "log::info!(\"{}\", total as u16);", "card.hold(total)?;"];
+const LINES: [&str; 3] =
+    ["let total = order.net() - fee;", "log::info!(\"{}\", total as u16);", "card.hold(total)?;"];
 const CURE: &str = "let total = order.net() + fee;";
 
 fn checkout(lines: &[&str]) -> String {
     let body = lines.iter().flat_map(|line| ["    ", line, "\n"]).collect::<String>();
-    format!("pub fn charge(order: &Order, card: &Card) -> Result<Receipt> {{\n    let fee = order.handling_fee();\n{body}    card.debit(total)\n}}\n")
+    format!(
+        "pub fn charge(order: &Order, card: &Card) -> Result<Receipt> {{\n    let fee = order.handling_fee();\n{body}    card.debit(total)\n}}\n"
+    )
 }
 
 fn findings() -> [Finding; 3] {
@@ -52,7 +55,9 @@ fn review(call: &Call) -> Reply {
 }
 
 fn propose(repo: &Repo, title: &str, lines: &[&str]) -> Pull {
-    repo.pull().title(title).open(Files::new().write(FILE, checkout(lines)).write("Cargo.lock", "1\n"))
+    repo.pull()
+        .title(title)
+        .open(Files::new().write(FILE, checkout(lines)).write("Cargo.lock", "1\n"))
 }
 
 /// A month of pull requests on three repositories.
@@ -71,7 +76,8 @@ async fn live_a_month(bot: &Scenario, repos: &[Repo]) {
     });
     for day in 0..29 {
         for _ in 0..if day % 7 > 4 { dice.usize(..2) } else { dice.usize(1..6) } {
-            let lines: Vec<_> = LINES.into_iter().filter(|_| dice.bool()).chain(["audit(order);"]).collect();
+            let lines: Vec<_> =
+                LINES.into_iter().filter(|_| dice.bool()).chain(["audit(order);"]).collect();
             let pull = propose(&repos[dice.usize(..5) / 2], TITLES[dice.usize(..5)], &lines);
             match dice.usize(..14) {
                 0 => drop(bot.model.once(Stage::Review, Reply::spend_limit())),
@@ -83,7 +89,12 @@ async fn live_a_month(bot: &Scenario, repos: &[Repo]) {
             if dice.usize(..4) > 0 && lines.contains(&LINES[0]) {
                 pull.push([(FILE, checkout(&[CURE]).as_str())]);
                 bot.play(&pull, "synchronize").await;
-            } else if let Some(id) = pull.inline_comments().last().and_then(|it| it.body.split(' ').nth(2)).filter(|_| dice.usize(..4) == 0) {
+            } else if let Some(id) = pull
+                .inline_comments()
+                .last()
+                .and_then(|it| it.body.split(' ').nth(2))
+                .filter(|_| dice.usize(..4) == 0)
+            {
                 bot.say(&pull, "author", &format!("@nitless declined {id}")).await;
             }
             pull.merge();
@@ -108,7 +119,9 @@ async fn shoot(browser: &Browser, name: &str, url: &str) {
             browser.devtools("Emulation.setDeviceMetricsOverride", resize(height)).await;
             assert_eq!(browser.eval("document.documentElement.scrollWidth").await, width, "{name}");
             let picture = browser.devtools("Page.captureScreenshot", json!({})).await;
-            let picture = BASE64_STANDARD.decode(picture["data"].as_str().expect("a picture")).expect("base64");
+            let picture = BASE64_STANDARD
+                .decode(picture["data"].as_str().expect("a picture"))
+                .expect("base64");
             let folder = workspace::root().join("target/pictures");
             fs::create_dir_all(&folder).expect("a folder");
             fs::write(folder.join(format!("{name}-{size}-{scheme}.png")), picture).expect("a file");
@@ -118,14 +131,20 @@ async fn shoot(browser: &Browser, name: &str, url: &str) {
 
 async fn newest(browser: &Browser, root: &str) -> String {
     browser.open(&format!("{root}/reviews")).await;
-    browser.eval("document.querySelector('.subject a').href").await.as_str().expect("a review").to_owned()
+    browser
+        .eval("document.querySelector('.subject a').href")
+        .await
+        .as_str()
+        .expect("a review")
+        .to_owned()
 }
 
 #[tokio::test]
 #[ignore = "`make pictures` runs it"]
 async fn every_page_fits_its_window() {
     let (bot, browser) = (Scenario::start(&SETTINGS).await, Browser::start().await);
-    let repos = ["acme/shop", "acme/billing", "acme/website"].map(|name| bot.github.repo(name, [(FILE, checkout(&[]).as_str())]));
+    let repos = ["acme/shop", "acme/billing", "acme/website"]
+        .map(|name| bot.github.repo(name, [(FILE, checkout(&[]).as_str())]));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let root = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, bot.dashboard(&root, &SETTINGS).routes()).into_future());
@@ -134,7 +153,8 @@ async fn every_page_fits_its_window() {
     take("signin", "/signin").await;
     for state in ["empty", "full"] {
         browser.open(&format!("{root}/auth/github")).await;
-        for (name, path) in [("overview", "/"), ("reviews", "/reviews"), ("findings", "/findings")] {
+        for (name, path) in [("overview", "/"), ("reviews", "/reviews"), ("findings", "/findings")]
+        {
             take(&format!("{name}-{state}"), path).await;
         }
         if state == "empty" {
@@ -147,7 +167,10 @@ async fn every_page_fits_its_window() {
     let pull = propose(&repos[0], TITLES[0], &LINES);
     let path = format!("/pulls/acme/shop/{}", pull.number());
     take("pull-empty", &path).await;
-    bot.model.once(Stage::Verify, Reply::verdicts(["confirmed", "rejected", "confirmed"]).usage(6120, 0, 410));
+    bot.model.once(
+        Stage::Verify,
+        Reply::verdicts(["confirmed", "rejected", "confirmed"]).usage(6120, 0, 410),
+    );
     browser.choose("Start a draft").await;
     browser.see("on its way").await;
     bot.run_control().await;
@@ -166,7 +189,8 @@ async fn every_page_fits_its_window() {
 #[tokio::test]
 #[ignore = "`make pictures` runs it"]
 async fn a_review_in_the_terminal() {
-    let (repo, model) = (git::Repo::branched_from(&[(FILE, &checkout(&[CURE]))]), ScriptedModel::start());
+    let (repo, model) =
+        (git::Repo::branched_from(&[(FILE, &checkout(&[CURE]))]), ScriptedModel::start());
     repo.write(FILE, checkout(&LINES[..1])).commit(TITLES[0]);
     model.script(Stage::Review, review).always(Stage::Verify, Reply::confirm(1));
     let user = Nitless::default().in_folder(repo.path()).envs(model.env()).envs(SETTINGS);

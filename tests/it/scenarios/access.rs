@@ -9,7 +9,16 @@ use super::*;
 const HOLD: (&str, &str) = ("REVIEW_HOLD", "true");
 
 fn pages(review: &str) -> [String; 7] {
-    ["/", "/reviews", "/findings", "/help", "/pulls/acme/shop/1", review, &format!("{review}/draft")].map(Into::into)
+    [
+        "/",
+        "/reviews",
+        "/findings",
+        "/help",
+        "/pulls/acme/shop/1",
+        review,
+        &format!("{review}/draft"),
+    ]
+    .map(Into::into)
 }
 
 #[tokio::test]
@@ -21,13 +30,18 @@ async fn a_visitor_who_is_signed_out_is_shown_nothing_and_every_answer_has_the_p
         let page = stranger.get(&path).await;
         assert!(page.status == 303 && page.location().starts_with("/signin?next=%2F"), "{page:?}");
     }
-    for (path, status) in [("/api/usage.csv", 401), ("/signin", 200), ("/nowhere", 404), ("/auth/link", 404)] {
+    for (path, status) in
+        [("/api/usage.csv", 401), ("/signin", 200), ("/nowhere", 404), ("/auth/link", 404)]
+    {
         let Page { status: found, headers, .. } = stranger.get(path).await;
         let policy = headers["content-security-policy"].to_str().unwrap();
         assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
         assert_eq!((found, headers["cache-control"].to_str().unwrap()), (status, "no-store"));
     }
-    assert_eq!(stranger.post(&format!("{review}/preview"), &[("decision", "publish")]).await.status, 401);
+    assert_eq!(
+        stranger.post(&format!("{review}/preview"), &[("decision", "publish")]).await.status,
+        401
+    );
 }
 
 #[tokio::test]
@@ -58,7 +72,12 @@ async fn somebody_elses_repository_is_in_no_list_and_no_total_and_looks_like_non
     }
     assert_says(&outsider.get("/").await.text(), "tokens in 1 call");
     let (review, missing) = (newest(&insider).await, outsider.get("/pulls/acme/none/1").await);
-    for path in [&review, "/pulls/acme/shop/1", "/?repository=acme/shop", "/api/usage.csv?repository=acme/shop"] {
+    for path in [
+        &review,
+        "/pulls/acme/shop/1",
+        "/?repository=acme/shop",
+        "/api/usage.csv?repository=acme/shop",
+    ] {
         let page = outsider.get(path).await;
         assert_eq!((page.status, &page.body), (404, &missing.body), "{path}");
     }
@@ -73,15 +92,31 @@ async fn a_reader_changes_nothing_and_a_writer_only_while_they_are_one() {
     let (reader, writer) = (visitor(&bot, "reader").await, visitor(&bot, MAINTAINER).await);
     let review = newest(&reader).await;
     let (shown, preview) = (reader.get(&review).await, format!("{review}/preview"));
-    assert!(!shown.body.contains("taken twice") && !reader.get("/reviews").await.body.contains("1 high"));
+    assert!(
+        !shown.body.contains("taken twice")
+            && !reader.get("/reviews").await.body.contains("1 high")
+    );
     assert_eq!(reader.get(&preview).await.status, 403);
-    for path in [&preview, &format!("{review}/draft"), "/pulls/acme/shop/1", "/findings/acme/shop/00000000"] {
-        assert_eq!(reader.submit(&shown, path, &[("decision", "publish")]).await.status, 403, "{path}");
+    for path in
+        [&preview, &format!("{review}/draft"), "/pulls/acme/shop/1", "/findings/acme/shop/00000000"]
+    {
+        assert_eq!(
+            reader.submit(&shown, path, &[("decision", "publish")]).await.status,
+            403,
+            "{path}"
+        );
     }
 
     let form = writer.get(&preview).await;
-    assert_eq!(writer.submit(&shown, &preview, &[("decision", "publish")]).await.status, 403, "another's token");
-    assert_eq!(writer.submit(&form, &preview, &[("csrf", ""), ("decision", "publish")]).await.status, 403);
+    assert_eq!(
+        writer.submit(&shown, &preview, &[("decision", "publish")]).await.status,
+        403,
+        "another's token"
+    );
+    assert_eq!(
+        writer.submit(&form, &preview, &[("csrf", ""), ("decision", "publish")]).await.status,
+        403
+    );
     pull.repo().grant(MAINTAINER, "read");
     assert_eq!(writer.submit(&form, &preview, &[("decision", "publish")]).await.status, 403);
     bot.settle().await;
@@ -103,11 +138,16 @@ async fn the_lists_let_in_their_people_and_members_and_nobody_who_has_no_reposit
     }
     let lists = [("DASHBOARD_ALLOWED_USERS", "Listed"), ("DASHBOARD_ALLOWED_ORGS", "other, acme")];
     let dashboard = bot.dashboard(ADDRESS, &lists);
-    for (login, status) in [("member", 303), ("listed", 303), ("invited", 403), (MAINTAINER, 403), ("idle", 403)] {
+    for (login, status) in
+        [("member", 303), ("listed", 303), ("invited", 403), (MAINTAINER, 403), ("idle", 403)]
+    {
         let visitor = Visitor::new(&dashboard);
         let back = visitor.go_to_github(&bot.github, Some(login)).await;
         assert_eq!(visitor.get(&back).await.status, status, "{login}");
-        assert_eq!(visitor.get("/api/usage.json").await.status, if status == 303 { 200 } else { 401 });
+        assert_eq!(
+            visitor.get("/api/usage.json").await.status,
+            if status == 303 { 200 } else { 401 }
+        );
     }
 }
 
@@ -146,7 +186,10 @@ async fn a_session_survives_a_restart_and_ends_with_its_time_its_token_its_secre
     assert!(!is_in(&revoked).await);
 
     let leaving = visitor(&bot, MAINTAINER).await;
-    assert_eq!(leaving.submit(&leaving.get("/").await, "/signout", &[]).await.location(), "/signin");
+    assert_eq!(
+        leaving.submit(&leaving.get("/").await, "/signout", &[]).await.location(),
+        "/signin"
+    );
     assert!(!is_in(&leaving).await);
 }
 
@@ -164,6 +207,9 @@ async fn the_store_holds_no_token_and_no_ticket_and_takes_no_forged_session() {
     assert!(!String::from_utf8_lossy(&sealed).contains(MAINTAINER));
 
     let plain = r#"{"login": "maintainer", "token": null, "expires_at": "2999-01-01T00:00:00Z"}"#;
-    bot.store.write(vec![Action::put(key, Content::new(BASE64.encode(plain)), Condition::Any)]).await.unwrap();
+    bot.store
+        .write(vec![Action::put(key, Content::new(BASE64.encode(plain)), Condition::Any)])
+        .await
+        .unwrap();
     assert_eq!(visitor.get("/api/usage.json").await.status, 401);
 }

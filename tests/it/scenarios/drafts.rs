@@ -61,15 +61,27 @@ async fn what_is_published_is_what_was_previewed_and_what_was_discarded_never_co
     assert_eq!(seen(pull), "CHANGES_REQUESTED+1, summary, check failure");
     let posted = [summary(pull), pull.inline_comments().remove(0).body].concat();
     for text in [&preview, &posted] {
-        for words in ["Charged double", "In my words.", "published this review from a draft, and left out 1 finding"] {
+        for words in [
+            "Charged double",
+            "In my words.",
+            "published this review from a draft, and left out 1 finding",
+        ] {
             assert_says(text, words);
         }
-        assert!(["taken twice", "logged total", &fake_token()].iter().all(|it| !text.contains(it)), "{text}");
+        assert!(
+            ["taken twice", "logged total", &fake_token()].iter().all(|it| !text.contains(it)),
+            "{text}"
+        );
     }
     assert!(!posted.contains(" @everyone"), "{posted}");
     pull.repo().grant("reader", "read");
-    let (own, others) = (writer.get(review).await.text(), visitor(bot, "reader").await.get(review).await.text());
-    for words in ["As the model wrote it The fee is taken twice", "The logged total wraps", "Discarded from the draft"] {
+    let (own, others) =
+        (writer.get(review).await.text(), visitor(bot, "reader").await.get(review).await.text());
+    for words in [
+        "As the model wrote it The fee is taken twice",
+        "The logged total wraps",
+        "Discarded from the draft",
+    ] {
         assert!(own.contains(words) && !others.contains(words), "{words}: {own}\n{others}");
     }
 
@@ -86,7 +98,8 @@ async fn a_draft_is_published_once_however_often_it_is_asked_for_and_even_if_its
     let Held { bot, pull, writer, review, .. } = Held::new(&[], MAINTAINER).await;
     let (path, publish) = (format!("{review}/preview"), [("decision", "publish")]);
     let form = writer.get(&path).await;
-    let (first, second) = tokio::join!(writer.submit(&form, &path, &publish), writer.submit(&form, &path, &publish));
+    let (first, second) =
+        tokio::join!(writer.submit(&form, &path, &publish), writer.submit(&form, &path, &publish));
     assert_eq!(first.status + second.status, 303 + 409);
     assert_says(&writer.get(&review).await.body, "data-live");
     bot.lose_events();
@@ -94,7 +107,10 @@ async fn a_draft_is_published_once_however_often_it_is_asked_for_and_even_if_its
 
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
     assert_eq!(writer.submit(&form, &path, &publish).await.status, 409);
-    assert_eq!(writer.submit(&form, &format!("{review}/draft"), &[("summary", "Late.")]).await.status, 409);
+    assert_eq!(
+        writer.submit(&form, &format!("{review}/draft"), &[("summary", "Late.")]).await.status,
+        409
+    );
     assert!(!writer.get(&review).await.body.contains("data-live"));
 }
 
@@ -108,7 +124,8 @@ async fn a_head_that_has_moved_is_refused_even_before_its_webhook_and_loses_no_f
 
     assert_eq!(seen(pull), WAITING);
     assert_says(&writer.get(review).await.text(), "before this draft was published");
-    let again = writer.submit(&form, &format!("{review}/preview"), &[("decision", "publish")]).await;
+    let again =
+        writer.submit(&form, &format!("{review}/preview"), &[("decision", "publish")]).await;
     assert_eq!(again.status, 409);
     decide(writer, &newest(writer).await, "publish").await;
     bot.settle().await;
@@ -119,20 +136,28 @@ async fn a_head_that_has_moved_is_refused_even_before_its_webhook_and_loses_no_f
 async fn nobody_saves_over_or_publishes_edits_that_they_have_not_seen_and_no_typing_is_lost() {
     let held = Held::new(&[], MAINTAINER).await;
     let Held { bot, review, ids, .. } = &held;
-    let (other, [draft, preview]) = (visitor(bot, AUTHOR).await, ["draft", "preview"].map(|it| format!("{review}/{it}")));
+    let (other, [draft, preview]) =
+        (visitor(bot, AUTHOR).await, ["draft", "preview"].map(|it| format!("{review}/{it}")));
     let stale = other.get(&draft).await;
     held.edit(&[("summary", "First.")]).await;
 
     assert_eq!(other.submit(&stale, &preview, &[("decision", "publish")]).await.status, 409);
     let refused = other.submit(&stale, &draft, &[("summary", "Second.")]).await;
-    assert!(refused.status == 409 && refused.body.contains(">Second.</textarea>"), "{}", refused.text());
-    let blank = other.submit(&refused, &draft, &[("summary", "Second."), (&format!("title-{}", ids[0]), " ")]).await;
+    assert!(
+        refused.status == 409 && refused.body.contains(">Second.</textarea>"),
+        "{}",
+        refused.text()
+    );
+    let blank = other
+        .submit(&refused, &draft, &[("summary", "Second."), (&format!("title-{}", ids[0]), " ")])
+        .await;
     assert!(blank.status == 400 && blank.body.contains(">Second.</textarea>"), "{}", blank.text());
     assert_eq!(other.submit(&refused, &draft, &[("summary", "Second.")]).await.status, 303);
 }
 
 #[tokio::test]
-async fn an_author_gets_no_approval_by_discarding_their_blocker_and_no_pass_by_discarding_the_draft() {
+async fn an_author_gets_no_approval_by_discarding_their_blocker_and_no_pass_by_discarding_the_draft()
+ {
     for (login, published, discarded) in [
         (MAINTAINER, "APPROVED, summary, check success", "check skipped"),
         (AUTHOR, "summary, check success", WAITING),

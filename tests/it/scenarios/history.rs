@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const PRICED: (&str, &str) = ("AI_MODELS", "{scripted-model: {input-per-1m: 1000, output-per-1m: 2000}}");
+const PRICED: (&str, &str) =
+    ("AI_MODELS", "{scripted-model: {input-per-1m: 1000, output-per-1m: 2000}}");
 const DAY: Duration = Duration::from_hours(24);
 
 async fn usage(visitor: &Visitor, query: &str) -> Value {
@@ -25,7 +26,8 @@ async fn a_review_is_linked_from_its_check_and_shows_its_calls_findings_and_file
     bot.play(&pull, "opened").await;
 
     let link = pull.checks().remove(0).details_url;
-    let page = visitor(&bot, MAINTAINER).await.get(link.strip_prefix(ADDRESS).unwrap()).await.text();
+    let page =
+        visitor(&bot, MAINTAINER).await.get(link.strip_prefix(ADDRESS).unwrap()).await.text();
     for words in [
         "Time 30 s",
         "Cost $1.80 scripted-model",
@@ -58,8 +60,14 @@ async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_w
     let dashboard = bot.dashboard(ADDRESS, &[("REVIEW_MONTHLY_BUDGET_USD", "50")]);
     let visitor = Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await;
     let found = usage(&visitor, "").await;
-    assert_eq!([&found["reviews"], &found["skips"]], [&json!({"reviewed": 1}), &json!({"ignored_author": 1})]);
-    assert_eq!((&found["total"]["input_tokens"], &found["month"]["budget_usd"]), (&json!(207), &json!(50.0)));
+    assert_eq!(
+        [&found["reviews"], &found["skips"]],
+        [&json!({"reviewed": 1}), &json!({"ignored_author": 1})]
+    );
+    assert_eq!(
+        (&found["total"]["input_tokens"], &found["month"]["budget_usd"]),
+        (&json!(207), &json!(50.0))
+    );
     let day = found["to"].as_str().unwrap();
     assert_eq!(
         visitor.get("/api/usage.csv").await.body,
@@ -70,7 +78,10 @@ async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_w
         )
     );
     assert_says(&visitor.get("/").await.text(), "spent $0.25 of the deployment's budget of $50.00");
-    assert_eq!(visitor.get("/reviews").await.find(r#"class="badge (\w+)""#), ["skipped", "reviewed", "superseded"]);
+    assert_eq!(
+        visitor.get("/reviews").await.find(r#"class="badge (\w+)""#),
+        ["skipped", "reviewed", "superseded"]
+    );
 
     bot.skip(2 * DAY);
     let visitor = Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await;
@@ -83,7 +94,8 @@ async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_w
 async fn findings_are_counted_at_the_merge_alone_and_a_lesson_can_be_removed() {
     let (bot, fixed) = reviewed(&[], &[BUG]).await;
     push(&bot, &fixed, &[FINE]).await;
-    let [ignored, declined, abandoned] = [BUG, FLAW, BUG].map(|line| fixed.repo().open(pay(&[line])));
+    let [ignored, declined, abandoned] =
+        [BUG, FLAW, BUG].map(|line| fixed.repo().open(pay(&[line])));
     for pull in [&ignored, &declined, &abandoned] {
         bot.play(pull, "opened").await;
     }
@@ -125,9 +137,17 @@ async fn the_list_is_newest_first_across_repositories_filtered_and_paged_without
     let second = visitor.get(&first.find(r#"rel="next" href="([^"]+)""#)[0]).await;
     let all = [first.reviews(), second.reviews()].concat();
     let times: Vec<_> = all.iter().map(|path| path.rsplit('-').nth(1).unwrap()).collect();
-    assert!(all.len() == 29 && times.is_sorted_by(|a, b| a > b) && !second.body.contains("Older"), "{all:?}");
-    for (query, count) in [("kind=reviewed", 1), ("repository=ACME/site", 14), ("kind=running", 0)] {
-        assert_eq!(visitor.get(&format!("/reviews?{query}")).await.reviews().len(), count, "{query}");
+    assert!(
+        all.len() == 29 && times.is_sorted_by(|a, b| a > b) && !second.body.contains("Older"),
+        "{all:?}"
+    );
+    for (query, count) in [("kind=reviewed", 1), ("repository=ACME/site", 14), ("kind=running", 0)]
+    {
+        assert_eq!(
+            visitor.get(&format!("/reviews?{query}")).await.reviews().len(),
+            count,
+            "{query}"
+        );
     }
     for query in ["kind=odd", "from=1-2", "from=%F4%8F%BF%BF"] {
         assert_eq!(visitor.get(&format!("/reviews?{query}")).await.status, 400, "{query}");
@@ -136,7 +156,9 @@ async fn the_list_is_newest_first_across_repositories_filtered_and_paged_without
 
 #[tokio::test]
 async fn a_pull_requests_address_tells_why_it_was_not_reviewed() {
-    let (bot, pull) = proposal(&[("WEBHOOK_SKIP_DRAFTS", "true"), ("REVIEW_MAX_CHANGED_LINES", "1")], &[BUG]).await;
+    let (bot, pull) =
+        proposal(&[("WEBHOOK_SKIP_DRAFTS", "true"), ("REVIEW_MAX_CHANGED_LINES", "1")], &[BUG])
+            .await;
     let says = async |words: &str| {
         let visitor = visitor(&bot, MAINTAINER).await;
         let found = visitor.get(&format!("/pulls?url={}/files", pull.url())).await;
@@ -160,17 +182,30 @@ async fn a_pull_requests_address_tells_why_it_was_not_reviewed() {
 
     let visitor = visitor(&bot, MAINTAINER).await;
     assert_eq!(visitor.get("/pulls?url=acme/shop%231").await.location(), "/pulls/acme/shop/1");
-    assert_says(&visitor.get("/pulls?url=https://git.example/a/b/pull/1").await.text(), "is on git.example");
+    assert_says(
+        &visitor.get("/pulls?url=https://git.example/a/b/pull/1").await.text(),
+        "is on git.example",
+    );
     assert_eq!(visitor.get("/pulls/acme/shop/9").await.status, 404);
 }
 
 #[tokio::test]
 async fn history_is_kept_for_the_operators_time_and_a_report_for_as_long_as_control_needs_it() {
-    for (setting, days, report_days) in [("7d", Some(7), Some(30)), ("200d", Some(200), Some(200)), ("0", None, None)] {
+    for (setting, days, report_days) in
+        [("7d", Some(7), Some(30)), ("200d", Some(200), Some(200)), ("0", None, None)]
+    {
         let (bot, pull) = reviewed(&[("DASHBOARD_HISTORY", setting)], &[BUG]).await;
         for item in bot.store.query(&nitless_tests::scenario::history(&pull), "").await.unwrap() {
-            let kept = item.content.expires_at.map(|at| (at.duration_since(bot.now()).as_hours() + 1) / 24);
-            assert_eq!(kept, if item.key.sort.starts_with("report#") { report_days } else { days }, "{}", item.key);
+            let kept = item
+                .content
+                .expires_at
+                .map(|at| (at.duration_since(bot.now()).as_hours() + 1) / 24);
+            assert_eq!(
+                kept,
+                if item.key.sort.starts_with("report#") { report_days } else { days },
+                "{}",
+                item.key
+            );
         }
     }
 }

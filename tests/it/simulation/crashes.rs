@@ -34,7 +34,8 @@ impl Tale {
         let cap = if matches!(self, Self::HandedOff) { "1" } else { "0" };
         let room = matches!(self, Self::Researched).then_some(ROOM_FOR_TOOLS);
         let hold = matches!(self, Self::Drafted).then_some(("REVIEW_HOLD", "true"));
-        let settings: Vec<_> = room.into_iter().chain(hold).chain([("AI_MAX_CONCURRENT_CALLS", cap)]).collect();
+        let settings: Vec<_> =
+            room.into_iter().chain(hold).chain([("AI_MAX_CONCURRENT_CALLS", cap)]).collect();
         story(&settings, async |sim| {
             tamper(sim);
             if let Some((effect, moment)) = crash {

@@ -148,7 +148,10 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
     }
 
     assert_eq!(operator.run(&["config", "set", "REVIEW_HOLD=true"]).await.status, 0);
-    assert_names(&operator.examine().await, ["✗ Dashboard", "nobody can publish", "setup --dashboard"]);
+    assert_names(
+        &operator.examine().await,
+        ["✗ Dashboard", "nobody can publish", "setup --dashboard"],
+    );
     assert_eq!(operator.run(&["config", "unset", "REVIEW_HOLD"]).await.status, 0);
 
     let bedrock = [

@@ -77,7 +77,10 @@ impl Template {
     pub(super) fn assert_role_fits(&self, function: &str, stack: &Stack) {
         let (used, granted) = (self.used_by(function, stack), self.granted_to(function));
         let [missing, unused] = [&used - &granted, &granted - &used];
-        assert!(missing.is_empty() && unused.is_empty(), "{function}: {missing:#?}, unused {unused:#?}");
+        assert!(
+            missing.is_empty() && unused.is_empty(),
+            "{function}: {missing:#?}, unused {unused:#?}"
+        );
     }
 
     fn granted_to(&self, function: &str) -> BTreeSet<Permission> {

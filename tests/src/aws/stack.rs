@@ -86,7 +86,9 @@ impl Stack {
 
     /// The HTTP API's own address, whose host a browser takes for loopback.
     pub fn url(&self) -> String {
-        self.ministack.url().replace("127.0.0.1", &format!("{}.execute-api.localhost", self.id("Api")))
+        self.ministack
+            .url()
+            .replace("127.0.0.1", &format!("{}.execute-api.localhost", self.id("Api")))
     }
 
     /// Invokes one of the template's functions, and gives its answer or its error.

@@ -18,7 +18,19 @@ impl CheckRun {
     pub(super) fn queued(id: u64, app: u64, suite: u64, commit: Sha, name: &str) -> Self {
         let (external_id, title, summary, details_url) = Default::default();
         let (name, status, conclusion) = (name.into(), "queued".into(), None);
-        Self { id, app, commit, name, external_id, status, conclusion, title, summary, details_url, suite }
+        Self {
+            id,
+            app,
+            commit,
+            name,
+            external_id,
+            status,
+            conclusion,
+            title,
+            summary,
+            details_url,
+            suite,
+        }
     }
 
     /// A conclusion completes a run, and nothing makes a completed run start again.

@@ -30,8 +30,13 @@ impl World {
     pub(super) fn authorize(&mut self, call: &Call) -> Answer {
         let asked = call.query();
         let field = |name: &str| asked.get(name).cloned().unwrap_or_default();
-        if field("client_id") != CLIENT_ID || !self.app.callback_urls.contains(&field("redirect_uri")) {
-            return Err(Reply::error(404, "The redirect_uri is not associated with this application."));
+        if field("client_id") != CLIENT_ID
+            || !self.app.callback_urls.contains(&field("redirect_uri"))
+        {
+            return Err(Reply::error(
+                404,
+                "The redirect_uri is not associated with this application.",
+            ));
         }
         let mut back = Url::parse(&field("redirect_uri")).expect("a callback is a URL");
         back.query_pairs_mut().append_pair("state", &field("state"));
@@ -49,13 +54,17 @@ impl World {
     pub(super) fn exchange(&mut self, call: &Call) -> Reply {
         let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(call.text("code_verifier")));
         let (name, value) = match self.browsers.codes.remove(call.text("code")) {
-            _ if [call.text("client_id"), call.text("client_secret")] != [CLIENT_ID, CLIENT_SECRET] => {
+            _ if [call.text("client_id"), call.text("client_secret")]
+                != [CLIENT_ID, CLIENT_SECRET] =>
+            {
                 ("error", "incorrect_client_credentials".to_owned())
             }
             Some((_, asked)) if asked["redirect_uri"] != call.text("redirect_uri") => {
                 ("error", "redirect_uri_mismatch".to_owned())
             }
-            Some((login, asked)) if asked.get("code_challenge").is_none_or(|it| *it == challenge) => {
+            Some((login, asked))
+                if asked.get("code_challenge").is_none_or(|it| *it == challenge) =>
+            {
                 ("access_token", self.issue_to(Actor::User(login)))
             }
             _ => ("error", "bad_verification_code".to_owned()),
@@ -78,9 +87,12 @@ impl World {
         let mut all = Vec::new();
         for at in 0..self.repos.len() {
             let role = self.repos[at].roles.get(&login.as_str().to_lowercase()).cloned();
-            let Some(role) = role.filter(|role| self.is_installed && role != "none") else { continue };
+            let Some(role) = role.filter(|role| self.is_installed && role != "none") else {
+                continue;
+            };
             let push = !matches!(role.as_str(), "read" | "triage");
-            let rights = json!({"permissions": {"admin": role == "admin", "push": push, "pull": true}});
+            let rights =
+                json!({"permissions": {"admin": role == "admin", "push": push, "pull": true}});
             all.push(merge(self.scene(at).repository(), rights));
         }
         all
@@ -89,17 +101,26 @@ impl World {
     pub(super) fn own_installations(&mut self, call: &Call) -> Answer {
         let reaches_it = !self.repositories_of(&self.person(call)?).is_empty();
         let all = Vec::from_iter(reaches_it.then(|| self.site.installation()));
-        Ok(call.page(&all, Value::clone, |page| json!({"total_count": all.len(), "installations": page})))
+        Ok(call.page(
+            &all,
+            Value::clone,
+            |page| json!({"total_count": all.len(), "installations": page}),
+        ))
     }
 
     pub(super) fn own_repositories(&mut self, call: &Call) -> Answer {
         let all = self.repositories_of(&self.person(call)?);
-        Ok(call.page(&all, Value::clone, |page| json!({"total_count": all.len(), "repositories": page})))
+        Ok(call.page(
+            &all,
+            Value::clone,
+            |page| json!({"total_count": all.len(), "repositories": page}),
+        ))
     }
 
     pub(super) fn own_memberships(&self, call: &Call) -> Answer {
         let login = self.person(call)?;
-        let own: Vec<_> = self.browsers.memberships.iter().filter(|(of, ..)| *of == login).collect();
+        let own: Vec<_> =
+            self.browsers.memberships.iter().filter(|(of, ..)| *of == login).collect();
         let shape = |(_, name, state): &&(Login, String, &str)| {
             json!({
                 "state": state, "role": "member", "url": self.site.api(), "organization_url": self.site.api(),
@@ -115,8 +136,12 @@ impl FakeGitHub {
     pub fn allow_sign_in(&self, dashboard: &str) -> [(&'static str, String); 3] {
         self.change_app(|app| app.callback_urls.push(format!("{dashboard}/auth/callback")));
         self.browse_as(Some(AUTHOR));
-        [("DASHBOARD_URL", dashboard), ("GITHUB_CLIENT_ID", CLIENT_ID), ("GITHUB_CLIENT_SECRET", CLIENT_SECRET)]
-            .map(|(name, value)| (name, value.to_owned()))
+        [
+            ("DASHBOARD_URL", dashboard),
+            ("GITHUB_CLIENT_ID", CLIENT_ID),
+            ("GITHUB_CLIENT_SECRET", CLIENT_SECRET),
+        ]
+        .map(|(name, value)| (name, value.to_owned()))
     }
 
     /// Says who agrees to the next sign-in, if anybody does.

@@ -123,9 +123,10 @@ impl World {
     fn make_app(&mut self, call: &Call, organisation: Option<&str>) -> Answer {
         let form = call.body.as_str().unwrap_or_default().as_bytes();
         let form: HashMap<_, _> = url::form_urlencoded::parse(form).collect();
-        let Manifest { name, hook_attributes: hook, mut redirect_url, callback_urls, needs, .. } =
-            serde_json::from_str(form.get("manifest").map_or("", AsRef::as_ref))
-                .map_err(|why| Reply::invalid(why.to_string()))?;
+        let Manifest {
+            name, hook_attributes: hook, mut redirect_url, callback_urls, needs, ..
+        } = serde_json::from_str(form.get("manifest").map_or("", AsRef::as_ref))
+            .map_err(|why| Reply::invalid(why.to_string()))?;
         let is_allowed = |event: &&String| {
             EVENTS
                 .iter()

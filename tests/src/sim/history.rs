@@ -12,7 +12,11 @@ use crate::webhook::bare_payload;
 fn repo() -> InstalledRepo {
     let id = |of: &str| bare_payload("")[of]["id"].as_u64().expect("an id");
     let name = "acme/shop".parse().expect("a name");
-    InstalledRepo { installation: InstallationId(id("installation")), id: RepoId(id("repository")), name }
+    InstalledRepo {
+        installation: InstallationId(id("installation")),
+        id: RepoId(id("repository")),
+        name,
+    }
 }
 
 impl Sim {
@@ -41,14 +45,32 @@ impl Sim {
         let reviews = || page.reviews.iter().map(|(_, review)| review);
         let (counted, made) = (totals.used(|_| true).calls, self.bill().calls);
         let checks = [
-            ("reviews that are left running", reviews().filter(|it| it.kind == Kind::Running).count(), 0),
-            ("reviews", totals.reviews.values().sum(), reviews().filter(|it| it.ended_at.is_some()).count()),
-            ("skips", totals.skips.values().sum(), reviews().filter(|it| it.kind == Kind::Skipped).count()),
-            ("calls, by the reviews' own,", counted.max(reviews().map(|it| it.usage.calls).sum()), counted),
+            (
+                "reviews that are left running",
+                reviews().filter(|it| it.kind == Kind::Running).count(),
+                0,
+            ),
+            (
+                "reviews",
+                totals.reviews.values().sum(),
+                reviews().filter(|it| it.ended_at.is_some()).count(),
+            ),
+            (
+                "skips",
+                totals.skips.values().sum(),
+                reviews().filter(|it| it.kind == Kind::Skipped).count(),
+            ),
+            (
+                "calls, by the reviews' own,",
+                counted.max(reviews().map(|it| it.usage.calls).sum()),
+                counted,
+            ),
             ("calls", counted, if self.chaos.kills() > 0 { made.min(counted) } else { made }),
         ];
         match checks.into_iter().find(|(_, found, expected)| found != expected) {
-            Some((what, found, expected)) => Err(format!("the history has {found} {what} and not {expected}")),
+            Some((what, found, expected)) => {
+                Err(format!("the history has {found} {what} and not {expected}"))
+            }
             None => Ok(()),
         }
     }

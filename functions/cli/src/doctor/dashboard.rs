@@ -14,7 +14,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn check(deployment: &Deployment) -> Diagnosis {
     let (sources, ignored) = (&deployment.sources(), &mut Problems::default());
-    let holds = control_settings(sources, ignored).is_some_and(|all| all.iter().any(|(_, it)| it.verdicts.hold));
+    let holds = control_settings(sources, ignored)
+        .is_some_and(|all| all.iter().any(|(_, it)| it.verdicts.hold));
     let Some(plan) = Plan::read(sources, ignored) else { return Diagnosis::Unchecked };
     let url = match HistorySettings::read(sources, ignored).url {
         Some(url) if plan.has_oauth() => url,
@@ -34,7 +35,8 @@ pub(super) async fn check(deployment: &Deployment) -> Diagnosis {
     match answer.await {
         Ok(_) => Diagnosis::Sound(format!("is at {url}")),
         Err(error) => {
-            let cause = format!("{url} has no sign-in page: {}", anyhow::Error::new(error).root_cause());
+            let cause =
+                format!("{url} has no sign-in page: {}", anyhow::Error::new(error).root_cause());
             faulty(cause, format!("run {}", deployment.command("config set DASHBOARD_URL")))
         }
     }

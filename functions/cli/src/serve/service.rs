@@ -82,9 +82,15 @@ impl Plan {
     }
 
     /// `address` is where the server listens.
-    pub(super) async fn build(self, platform: &Platform, address: SocketAddr) -> anyhow::Result<Service> {
-        let root = self.history.url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
-        let platform = Platform { metrics: self.metrics, history: self.history, ..platform.clone() };
+    pub(super) async fn build(
+        self,
+        platform: &Platform,
+        address: SocketAddr,
+    ) -> anyhow::Result<Service> {
+        let root =
+            self.history.url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
+        let platform =
+            Platform { metrics: self.metrics, history: self.history, ..platform.clone() };
         let host = Arc::new(self.app.github().clone());
         let worker = self.worker.start(&(host as _), &platform).await?;
 
@@ -92,7 +98,9 @@ impl Plan {
         let announce = Box::new(move |path: &str| {
             terminal::print(&format!("Sign in to the dashboard, once, at {root}{path}\n")).ok();
         });
-        let dashboard = self.dashboard.start(platform.clone(), Some(Operator { app: self.app.clone(), announce }));
+        let dashboard = self
+            .dashboard
+            .start(platform.clone(), Some(Operator { app: self.app.clone(), announce }));
         dashboard.invite().await?;
         logs::set_level(self.telemetry.log_level);
         Ok(Service {

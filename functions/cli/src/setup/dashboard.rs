@@ -21,7 +21,8 @@ pub(super) fn choose(
     match choice {
         Some(false) => CLIENT.into_iter().chain([URL]).for_each(|name| changes.unset(name)),
         Some(true) if !changes.names(URL) && stored.get(URL).is_none() => {
-            let webhook = webhook.context("--dashboard needs --url, the server's public address")?;
+            let webhook =
+                webhook.context("--dashboard needs --url, the server's public address")?;
             changes.set(URL, webhook.join(".")?.as_str().trim_end_matches('/'));
         }
         _ => {}
@@ -36,6 +37,8 @@ pub(super) fn step(is_wanted: bool, stored: &Sources, page: &Url, set: &str) -> 
         format!("Open the dashboard: {url}")
     } else {
         let callback = format!("{url}/{}", OAuth::CALLBACK);
-        format!("At {page}, see that {callback} is a callback URL and generate a client secret; then run {set}")
+        format!(
+            "At {page}, see that {callback} is a callback URL and generate a client secret; then run {set}"
+        )
     })
 }

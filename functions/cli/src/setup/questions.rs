@@ -105,7 +105,8 @@ fn app(args: &mut Args, changes: &mut Changes, deployment: &Deployment) -> anyho
             Some(Confirm::new().with_prompt(question).default(false).interact()?);
     }
     if args.dashboard.is_none() {
-        let question = "Switch on the dashboard? People sign in with GitHub, and see their own repositories";
+        let question =
+            "Switch on the dashboard? People sign in with GitHub, and see their own repositories";
         args.dashboard = Some(Confirm::new().with_prompt(question).default(true).interact()?);
     }
     if !changes.names("GITHUB_API_URL") {

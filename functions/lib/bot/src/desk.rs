@@ -51,13 +51,17 @@ pub(crate) enum Ask {
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     /// The draft is not the pull request's current one.
-    #[error("This draft is no longer waiting: the pull request has moved on, or somebody has decided on it.")]
+    #[error(
+        "This draft is no longer waiting: the pull request has moved on, or somebody has decided on it."
+    )]
     Stale,
     /// The edits are not those that the person saw.
     #[error("Somebody else has changed this draft since you opened it.")]
     Changed,
     /// Control has yet to take in the order before.
-    #[error("An earlier request for this pull request is still being handled. Try again in a moment.")]
+    #[error(
+        "An earlier request for this pull request is still being handled. Try again in a moment."
+    )]
     Busy,
     /// The edits are no use as they are, for this reason.
     #[error("{0}")]
@@ -76,7 +80,8 @@ impl<'a> Desk<'a> {
     /// Asks for a review that waits as a draft. `focus` is what may follow `/review`, and `salt` is
     /// something new, so that the model is asked afresh.
     pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
-        let words = self.redactor().await?.text(focus.trim()).chars().take(MAX_WORDS_CHARS).collect();
+        let words =
+            self.redactor().await?.text(focus.trim()).chars().take(MAX_WORDS_CHARS).collect();
         let request = Request { salt: salt.to_owned(), words: Some(words), is_draft: true };
         self.order(Ask::Review(request), None).await
     }
@@ -96,7 +101,8 @@ impl<'a> Desk<'a> {
 
     async fn order(&self, asks: Ask, along: Option<Action>) -> Result<(), Refusal> {
         let (now, key, pull) = (self.platform.now(), keys::order(&self.pull), self.pull.clone());
-        let content = records::encode(&Order { pull: pull.clone(), asks }, Some(now + ORDER_KEPT_FOR));
+        let content =
+            records::encode(&Order { pull: pull.clone(), asks }, Some(now + ORDER_KEPT_FOR));
         let order = Action::put(key, Content { due_at: Some(now), ..content }, Condition::Absent);
         let revision = self.write(along.into_iter().chain([order]).collect()).await?;
         let event = Event::pull(format!("order {revision}"), pull, Cause::Dashboard);

@@ -79,7 +79,12 @@ impl History<'_> {
         Ok(self.0.store.range(&all.partition, &all.sort, from, limit).await?)
     }
 
-    async fn values<T: DeserializeOwned>(self, all: Key, from: &str, limit: usize) -> Result<Vec<T>, Error> {
+    async fn values<T: DeserializeOwned>(
+        self,
+        all: Key,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<T>, Error> {
         self.range(all, from, limit).await?.iter().map(decode).collect()
     }
 
@@ -87,7 +92,11 @@ impl History<'_> {
     pub async fn known(self, mut repos: Vec<&InstalledRepo>) -> Result<Vec<&InstalledRepo>, Error> {
         let installations: HashSet<_> = repos.iter().map(|repo| repo.installation.0).collect();
         let listed = each(Vec::from_iter(installations), |id| {
-            self.values::<Listing>(Key::new(keys::installation_partition(id), keys::REPOS), "", usize::MAX)
+            self.values::<Listing>(
+                Key::new(keys::installation_partition(id), keys::REPOS),
+                "",
+                usize::MAX,
+            )
         });
         let listed = listed.await?.into_iter().flatten();
         let listed: HashSet<_> = listed.map(|it| (it.installation_id, it.repository_id)).collect();
@@ -104,7 +113,8 @@ impl History<'_> {
     ) -> Result<Vec<(&'r InstalledRepo, BTreeMap<Date, Totals>)>, Error> {
         let since = &since.to_string();
         each(repos.to_vec(), |repo| async move {
-            let days: Vec<(Date, Totals)> = self.values(Repo::from(repo).totals(None), since, usize::MAX).await?;
+            let days: Vec<(Date, Totals)> =
+                self.values(Repo::from(repo).totals(None), since, usize::MAX).await?;
             Ok((repo, days.into_iter().collect()))
         })
         .await
@@ -119,9 +129,11 @@ impl History<'_> {
         from: Option<Id>,
         size: usize,
     ) -> Result<Page<'r>, Error> {
-        let (kind, from) = (kind.map_or(ALL, Into::into), &from.map(Id::by_time).unwrap_or_default());
+        let (kind, from) =
+            (kind.map_or(ALL, Into::into), &from.map(Id::by_time).unwrap_or_default());
         let listed = each(repos.to_vec(), |repo| async move {
-            let ids: Vec<Id> = self.values(Repo::from(repo).index(kind, None), from, size + 1).await?;
+            let ids: Vec<Id> =
+                self.values(Repo::from(repo).index(kind, None), from, size + 1).await?;
             Ok(ids.into_iter().map(move |id| (repo, id)))
         });
         let mut listed: Vec<_> = listed.await?.into_iter().flatten().collect();
@@ -135,7 +147,12 @@ impl History<'_> {
     }
 
     /// The newest reviews of one pull request.
-    pub async fn of_pull(self, repo: &InstalledRepo, number: u64, limit: usize) -> Result<Vec<Review>, Error> {
+    pub async fn of_pull(
+        self,
+        repo: &InstalledRepo,
+        number: u64,
+        limit: usize,
+    ) -> Result<Vec<Review>, Error> {
         self.values(Repo::from(repo).reviews_of(number), "", limit).await
     }
 
@@ -146,7 +163,8 @@ impl History<'_> {
     /// One review in full, unless it has expired.
     pub async fn dossier(self, repo: &InstalledRepo, id: Id) -> Result<Option<Dossier>, Error> {
         let Some(review) = self.review(repo, id).await? else { return Ok(None) };
-        let (store, keys, pull) = (&*self.0.store, Repo::from(repo), control::pull_ref(repo, id.number));
+        let (store, keys, pull) =
+            (&*self.0.store, Repo::from(repo), control::pull_ref(repo, id.number));
         let report = async {
             let Some(attempt) = review.attempt else { return Ok(None) };
             match reports::load(store, &keys.report(id, attempt)).await {
@@ -164,7 +182,13 @@ impl History<'_> {
         )?;
         calls.sort_by_key(|call| call.started_at);
         let statuses = ledger.records.into_iter().map(|it| (it.entry.finding.id, it.entry.status));
-        Ok(Some(Dossier { review, calls, report, edits: edits.unwrap_or_default(), statuses: statuses.collect() }))
+        Ok(Some(Dossier {
+            review,
+            calls,
+            report,
+            edits: edits.unwrap_or_default(),
+            statuses: statuses.collect(),
+        }))
     }
 
     /// Each repository's lessons in force, newest first.

@@ -32,8 +32,8 @@ pub use error::Error;
 pub use platform::Platform;
 pub use post::Post;
 pub use settings::{
-    Approve, Branches, CiGating, ControlSettings, HistorySettings, LimitSettings, Mode, TalkSettings, Trigger,
-    TriggerSettings, Usd, VerdictSettings,
+    Approve, Branches, CiGating, ControlSettings, HistorySettings, LimitSettings, Mode,
+    TalkSettings, Trigger, TriggerSettings, Usd, VerdictSettings,
 };
 pub use sweep::{OVERDUE, sweep, wake_due};
 pub use worker::Worker;

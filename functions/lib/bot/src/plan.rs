@@ -158,7 +158,9 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
         Some(Phase::Reviewed(publication)) => publish(publication, &settings.verdicts, now),
         Some(Phase::Skipped(Skip::Paused)) => Next::WakeAt(now + PAUSED_POLL),
         Some(Phase::Recorded(_, Some(it))) => again(*it, now),
-        Some(Phase::Skipped(_) | Phase::Drafted { .. } | Phase::Recorded(_, None)) | None => Next::Rest,
+        Some(Phase::Skipped(_) | Phase::Drafted { .. } | Phase::Recorded(_, None)) | None => {
+            Next::Rest
+        }
     };
     round.or(|| errands::next(state, observed, settings, now))
 }

@@ -160,29 +160,31 @@ pub(crate) enum Skip {
     Fork,
     NotRequested,
     /// A writer has discarded its draft. As with an override, an author does not pass their own check.
-    Discarded { by: Login, passes: bool },
+    Discarded {
+        by: Login,
+        passes: bool,
+    },
     /// Only talk has told us of it. It gets no check, as if we had not heard of it.
     Unannounced,
 }
 
 impl Skip {
-/// It, as it is put into words.
-pub(crate) fn reason(&self) -> render::Skip<'_> {
-    match self {
-        Self::Paused => render::Skip::Paused,
-        Self::Draft => render::Skip::Draft,
-        Self::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
-        Self::PausedHere => render::Skip::PausedHere,
-        Self::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
-        Self::MissingLabel => render::Skip::MissingLabel,
-        Self::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
-        Self::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
-        Self::Discarded { by, .. } => render::Skip::Discarded(by.as_str()),
-        Self::Fork => render::Skip::Fork,
-        Self::NotRequested | Self::Unannounced => render::Skip::NotRequested,
+    /// It, as it is put into words.
+    pub(crate) fn reason(&self) -> render::Skip<'_> {
+        match self {
+            Self::Paused => render::Skip::Paused,
+            Self::Draft => render::Skip::Draft,
+            Self::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
+            Self::PausedHere => render::Skip::PausedHere,
+            Self::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
+            Self::MissingLabel => render::Skip::MissingLabel,
+            Self::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
+            Self::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
+            Self::Discarded { by, .. } => render::Skip::Discarded(by.as_str()),
+            Self::Fork => render::Skip::Fork,
+            Self::NotRequested | Self::Unannounced => render::Skip::NotRequested,
+        }
     }
-}
-
 }
 
 /// The current try at a generation's review, or at reading a comment.
@@ -440,7 +442,11 @@ impl Face {
             Self::InProgress | Self::Waiting => return CheckStatus::InProgress,
             Self::Superseded | Self::Closed => Conclusion::Cancelled,
             Self::Drafted | Self::Skipped(Skip::Discarded { passes: false, .. }) => {
-                if settings.mode == Mode::Verdict { Conclusion::ActionRequired } else { Conclusion::Neutral }
+                if settings.mode == Mode::Verdict {
+                    Conclusion::ActionRequired
+                } else {
+                    Conclusion::Neutral
+                }
             }
             Self::Skipped(_) => Conclusion::Skipped,
             Self::StillBlocked(_) => Conclusion::Failure,

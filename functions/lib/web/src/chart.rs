@@ -56,7 +56,8 @@ fn font() -> TextStyle<'static> {
 
 /// A column for each day, with the series stacked. The scale goes to `least` if nothing is higher.
 pub(crate) fn columns(days: &[Date], series: &[(Ink, Vec<f64>)], least: f64, unit: Unit) -> Markup {
-    let height = |day: usize, layers: usize| series[..layers].iter().map(|(_, it)| it[day]).sum::<f64>();
+    let height =
+        |day: usize, layers: usize| series[..layers].iter().map(|(_, it)| it[day]).sum::<f64>();
     let top = (0..days.len()).map(|day| height(day, series.len())).fold(least, f64::max);
     let date = |x: &f64| {
         let day = days.iter().enumerate().find(|(at, _)| (real(*at) - x).abs() < 0.01);
@@ -83,7 +84,10 @@ pub(crate) fn columns(days: &[Date], series: &[(Ink, Vec<f64>)], least: f64, uni
             .draw()?;
         for (layer, (ink, amounts)) in series.iter().enumerate() {
             let column = |day: usize| {
-                let corners = [(real(day) - 0.35, height(day, layer)), (real(day) + 0.35, height(day, layer + 1))];
+                let corners = [
+                    (real(day) - 0.35, height(day, layer)),
+                    (real(day) + 0.35, height(day, layer + 1)),
+                ];
                 Rectangle::new(corners, ink.fill())
             };
             chart.draw_series((0..days.len()).filter(|day| amounts[*day] > 0.0).map(column))?;
@@ -96,13 +100,21 @@ pub(crate) fn columns(days: &[Date], series: &[(Ink, Vec<f64>)], least: f64, uni
 pub(crate) fn bars(rows: &[(&str, f64)], unit: Unit) -> Markup {
     let top = rows.iter().map(|(_, amount)| *amount).fold(f64::MIN_POSITIVE, f64::max);
     draw(ROW_HEIGHT * u32::try_from(rows.len().max(1)).unwrap_or(1), |area| {
-        let mut chart = ChartBuilder::on(area).build_cartesian_2d(0.0..top, real(rows.len())..0.0)?;
+        let mut chart =
+            ChartBuilder::on(area).build_cartesian_2d(0.0..top, real(rows.len())..0.0)?;
         for (at, (name, amount)) in rows.iter().enumerate() {
             let mut label: String = name.chars().take(MAX_LABEL_CHARS).collect();
             label.extend((label.len() < name.len()).then_some('…'));
-            let text = |text, x, side| Text::new(text, (x, real(at) + 0.28), font().pos(Pos::new(side, VPos::Center)));
-            chart.draw_series([text(label, 0.0, HPos::Left), text(unit(*amount), top, HPos::Right)])?;
-            let bar = |end, style| Rectangle::new([(0.0, real(at) + 0.58), (end, real(at) + 0.78)], style);
+            let text = |text, x, side| {
+                Text::new(text, (x, real(at) + 0.28), font().pos(Pos::new(side, VPos::Center)))
+            };
+            chart.draw_series([
+                text(label, 0.0, HPos::Left),
+                text(unit(*amount), top, HPos::Right),
+            ])?;
+            let bar = |end, style| {
+                Rectangle::new([(0.0, real(at) + 0.58), (end, real(at) + 0.78)], style)
+            };
             chart.draw_series([bar(top, GRID.filled()), bar(*amount, Ink::Accent.fill())])?;
         }
         Ok(())
@@ -116,6 +128,9 @@ mod tests {
     #[test]
     fn a_name_stays_text() {
         let svg = bars(&[("</text><script>a & b", 0.0)], crate::words::compact).0;
-        assert!(svg.contains("&lt;/text&gt;&lt;script&gt;a &amp; b") && !svg.contains("<script"), "{svg}");
+        assert!(
+            svg.contains("&lt;/text&gt;&lt;script&gt;a &amp; b") && !svg.contains("<script"),
+            "{svg}"
+        );
     }
 }

@@ -55,11 +55,15 @@ impl Guests {
             || !self.organisations.is_empty()
                 && person.organisations().await?.iter().any(|it| self.organisations.contains(it));
         if !is_listed {
-            return Err(Problem::Forbidden("The operator has not listed you, or an organisation of yours."));
+            return Err(Problem::Forbidden(
+                "The operator has not listed you, or an organisation of yours.",
+            ));
         }
         let access = person.access().await?;
         if access.repos.is_empty() {
-            return Err(Problem::Forbidden("You have access to no repository that the App is installed on."));
+            return Err(Problem::Forbidden(
+                "You have access to no repository that the App is installed on.",
+            ));
         }
         Ok(access)
     }
@@ -94,7 +98,8 @@ pub(crate) async fn depart(site: State, Query(onward): Query<Onward>) -> Result<
     let Door::GitHub(guests) = &site.door else { return Err(Problem::NotFound) };
     let verifier = random();
     let page = site.github.sign_in_page(&guests.client, &state_of(&verifier), &hash(&verifier));
-    let journey = site.set_cookie(JOURNEY, &format!("{verifier}{}", local(&onward.next)), JOURNEY_LASTS);
+    let journey =
+        site.set_cookie(JOURNEY, &format!("{verifier}{}", local(&onward.next)), JOURNEY_LASTS);
     Ok(([journey], Redirect::to(page.as_str())).into_response())
 }
 
@@ -109,18 +114,27 @@ pub(crate) struct Arrival {
     code: Option<String>,
 }
 
-pub(crate) async fn arrive(site: State, headers: HeaderMap, Query(arrival): Query<Arrival>) -> Result<Response> {
+pub(crate) async fn arrive(
+    site: State,
+    headers: HeaderMap,
+    Query(arrival): Query<Arrival>,
+) -> Result<Response> {
     let Door::GitHub(guests) = &site.door else { return Err(Problem::NotFound) };
     let journey = site.cookie(&headers, JOURNEY).unwrap_or_default();
     let (verifier, next) = journey.split_at(journey.find('/').unwrap_or_default());
     if verifier.is_empty() || !is_same(&state_of(verifier), &arrival.state) {
-        return Err(Problem::Forbidden("This sign-in was not begun in this browser, or took too long."));
+        return Err(Problem::Forbidden(
+            "This sign-in was not begun in this browser, or took too long.",
+        ));
     }
     let code = arrival.code.ok_or(Problem::Forbidden("The sign-in was cancelled on GitHub."))?;
-    let token = site.github.sign_in(&guests.client, &code, verifier).await.map_err(|error| match error {
-        ForgeError::Unauthorized(why) => Problem::Forge(why),
-        other => other.into(),
-    })?;
+    let token =
+        site.github.sign_in(&guests.client, &code, verifier).await.map_err(
+            |error| match error {
+                ForgeError::Unauthorized(why) => Problem::Forge(why),
+                other => other.into(),
+            },
+        )?;
     let person = site.github.person(token.clone());
     let login = person.login().await?;
     guests.admit(&person, &login).await?;
@@ -136,7 +150,8 @@ async fn enter(site: &Site, login: Login, token: Option<String>, next: &str) -> 
 
 pub(crate) async fn leave(site: State, form: Form) -> Result<Response> {
     form.ticket.end(&site).await?;
-    Ok(([site.set_cookie(session::COOKIE, "", Duration::ZERO)], Redirect::to("/signin")).into_response())
+    Ok(([site.set_cookie(session::COOKIE, "", Duration::ZERO)], Redirect::to("/signin"))
+        .into_response())
 }
 
 fn link_key() -> Key {
@@ -147,7 +162,10 @@ fn link_key() -> Key {
 pub(crate) async fn invite(site: &Site, condition: Condition) -> Result<(), StoreError> {
     let Door::Link(operator) = &site.door else { return Ok(()) };
     let token = random();
-    site.platform.store.write(vec![Action::put(link_key(), Content::new(hash(&token)), condition)]).await?;
+    site.platform
+        .store
+        .write(vec![Action::put(link_key(), Content::new(hash(&token)), condition)])
+        .await?;
     (operator.announce)(&format!("{LINK_PATH}?token={token}"));
     Ok(())
 }
@@ -160,10 +178,13 @@ pub(crate) struct Link {
 
 /// Whoever replaces the link has used it, so of two who race with it only one gets in.
 pub(crate) async fn follow_link(site: State, Query(link): Query<Link>) -> Result<Response> {
-    const SPENT: Problem = Problem::Forbidden("This link has been used or replaced. The server has printed a newer one.");
+    const SPENT: Problem = Problem::Forbidden(
+        "This link has been used or replaced. The server has printed a newer one.",
+    );
     let Door::Link(_) = site.door else { return Err(Problem::NotFound) };
     let stored = site.platform.store.get(&link_key()).await?;
-    let stored = stored.filter(|item| is_same(&item.content.body, &hash(&link.token))).ok_or(SPENT)?;
+    let stored =
+        stored.filter(|item| is_same(&item.content.body, &hash(&link.token))).ok_or(SPENT)?;
     match invite(&site, Condition::Revision(stored.revision)).await {
         Err(StoreError::Conflict(_)) => return Err(SPENT),
         replaced => replaced?,

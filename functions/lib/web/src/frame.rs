@@ -62,6 +62,7 @@ pub(crate) fn show(page: &impl Template) -> Response {
 }
 
 pub(crate) async fn asset(Path(name): Path<String>) -> Result<Response> {
-    let (_, kind, text) = ASSETS.into_iter().find(|(own, ..)| *own == name).ok_or(Problem::NotFound)?;
+    let (_, kind, text) =
+        ASSETS.into_iter().find(|(own, ..)| *own == name).ok_or(Problem::NotFound)?;
     Ok(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "public, max-age=31536000")], text).into_response())
 }

@@ -65,7 +65,8 @@ impl Dashboard {
             Some(site) => pages().with_state(Arc::clone(site)),
             None => Router::new().fallback(async || Problem::Off),
         };
-        let routes = pages.route("/assets/{name}", get(frame::asset)).layer(map_response(shield::harden));
+        let routes =
+            pages.route("/assets/{name}", get(frame::asset)).layer(map_response(shield::harden));
         Self { site, routes }
     }
 

@@ -33,8 +33,14 @@ mod tests {
 
     #[test]
     fn nothing_in_a_post_runs_or_loads() {
-        let html = post("<script>a()</script><b onclick=a()>b</b> ![c](https://host/c) [d](javascript:a())").0;
-        assert!(html.contains("<b>b</b>") && !html.contains("a()") && !html.contains("<img"), "{html}");
+        let html = post(
+            "<script>a()</script><b onclick=a()>b</b> ![c](https://host/c) [d](javascript:a())",
+        )
+        .0;
+        assert!(
+            html.contains("<b>b</b>") && !html.contains("a()") && !html.contains("<img"),
+            "{html}"
+        );
     }
 
     #[test]

@@ -32,7 +32,10 @@ pub(crate) enum Problem {
 impl From<nitless_bot::Error> for Problem {
     fn from(error: nitless_bot::Error) -> Self {
         let cause = std::error::Error::source(&error).map(|cause| format!(": {cause:?}"));
-        tracing::error!("{}", Redactor::default().text(&format!("{error}{}", cause.unwrap_or_default())));
+        tracing::error!(
+            "{}",
+            Redactor::default().text(&format!("{error}{}", cause.unwrap_or_default()))
+        );
         Self::Failed
     }
 }
@@ -58,7 +61,9 @@ impl From<Refusal> for Problem {
         match refusal {
             Refusal::Failed(error) => error.into(),
             Refusal::Invalid(why) => Self::Invalid(why),
-            Refusal::Stale | Refusal::Changed | Refusal::Busy => Self::Conflict(refusal.to_string()),
+            Refusal::Stale | Refusal::Changed | Refusal::Busy => {
+                Self::Conflict(refusal.to_string())
+            }
         }
     }
 }

@@ -52,13 +52,22 @@ pub(crate) struct Ticket(pub(crate) String);
 
 impl Ticket {
     /// Begins a session.
-    pub(crate) async fn issue(site: &Site, login: Login, token: Option<String>) -> Result<Self, StoreError> {
+    pub(crate) async fn issue(
+        site: &Site,
+        login: Login,
+        token: Option<String>,
+    ) -> Result<Self, StoreError> {
         let (ticket, expires_at) = (Self(random()), site.platform.clock.now() + LIFETIME);
-        let mut sealed = serde_json::to_vec(&Session { login, token, expires_at }).expect("it is plain data");
+        let mut sealed =
+            serde_json::to_vec(&Session { login, token, expires_at }).expect("it is plain data");
         let (key, nonce) = ticket.cipher(site);
         key.seal_in_place_append_tag(nonce, Aad::from(FORMAT), &mut sealed).expect("it is short");
-        let content = Content { expires_at: Some(expires_at), ..Content::new(BASE64.encode(sealed)) };
-        site.platform.store.write(vec![Action::put(ticket.key(), content, Condition::Absent)]).await?;
+        let content =
+            Content { expires_at: Some(expires_at), ..Content::new(BASE64.encode(sealed)) };
+        site.platform
+            .store
+            .write(vec![Action::put(ticket.key(), content, Condition::Absent)])
+            .await?;
         Ok(ticket)
     }
 
@@ -69,7 +78,8 @@ impl Ticket {
             let plain = key.open_in_place(nonce, Aad::from(FORMAT), &mut sealed).ok()?;
             serde_json::from_slice::<Session>(plain).ok()
         };
-        let session = site.platform.store.get(&self.key()).await?.and_then(|item| open(item.content.body));
+        let session =
+            site.platform.store.get(&self.key()).await?.and_then(|item| open(item.content.body));
         Ok(session.filter(|session| session.expires_at > site.platform.clock.now()))
     }
 
@@ -90,6 +100,9 @@ impl Ticket {
     fn cipher(&self, site: &Site) -> (LessSafeKey, Nonce) {
         let secret = hmac::Key::new(hmac::HMAC_SHA256, site.door.secret().as_bytes());
         let key = UnboundKey::new(&AES_256_GCM, hmac::sign(&secret, self.0.as_bytes()).as_ref());
-        (LessSafeKey::new(key.expect("SHA-256 gives 256 bits")), Nonce::assume_unique_for_key([0; 12]))
+        (
+            LessSafeKey::new(key.expect("SHA-256 gives 256 bits")),
+            Nonce::assume_unique_for_key([0; 12]),
+        )
     }
 }

@@ -35,10 +35,12 @@ pub struct Plan {
 impl Plan {
     /// Reads them.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
-        let DashboardSettings { client_id, client_secret, users, organisations } = Group::read(sources, problems);
+        let DashboardSettings { client_id, client_secret, users, organisations } =
+            Group::read(sources, problems);
         let url = HistorySettings::read(sources, problems).url;
         if url.as_ref().is_some_and(|url| url.url().path() != "/" || url.url().query().is_some()) {
-            let why = "has a path; the dashboard needs a host of its own, since cookies go by the host";
+            let why =
+                "has a path; the dashboard needs a host of its own, since cookies go by the host";
             problems.add("DASHBOARD_URL", why);
         }
         let mut guests = None;
@@ -48,7 +50,11 @@ impl Plan {
             let redirect = problems.require("DASHBOARD_URL", url)?.join(OAuth::CALLBACK.split('/'));
             let [users, organisations] =
                 [users, organisations].map(|names| names.into_iter().map(Login::from).collect());
-            guests = Some(Guests { client: OAuth { id: id?, secret: secret?, redirect }, users, organisations });
+            guests = Some(Guests {
+                client: OAuth { id: id?, secret: secret?, redirect },
+                users,
+                organisations,
+            });
         }
         Some(Self {
             github: GitHub::from_settings(sources, problems)?,
@@ -68,6 +74,13 @@ impl Plan {
         let Self { github, guests, budget, mention } = self;
         let door = guests.map(Door::GitHub).or(operator.map(Door::Link));
         let remembered = Remembered::default();
-        Dashboard::new(door.map(|door| Site { platform, github, door, budget, mention, remembered }))
+        Dashboard::new(door.map(|door| Site {
+            platform,
+            github,
+            door,
+            budget,
+            mention,
+            remembered,
+        }))
     }
 }

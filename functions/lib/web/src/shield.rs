@@ -38,12 +38,18 @@ impl Site {
 
     pub(crate) fn cookie(&self, headers: &HeaderMap, name: &str) -> Option<String> {
         let (name, lines) = (self.cookie_name(name), headers.get_all(COOKIE).into_iter());
-        let mut all = lines.filter_map(|it| it.to_str().ok()).flat_map(Cookie::split_parse_encoded).flatten();
+        let mut all =
+            lines.filter_map(|it| it.to_str().ok()).flat_map(Cookie::split_parse_encoded).flatten();
         all.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
     }
 
     /// The header that sets a cookie for a time. With none, it removes it.
-    pub(crate) fn set_cookie(&self, name: &str, value: &str, lasts: Duration) -> (HeaderName, String) {
+    pub(crate) fn set_cookie(
+        &self,
+        name: &str,
+        value: &str,
+        lasts: Duration,
+    ) -> (HeaderName, String) {
         let cookie = Cookie::build((self.cookie_name(name), value))
             .path("/")
             .http_only(true)

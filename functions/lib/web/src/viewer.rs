@@ -74,7 +74,9 @@ impl FromRequest<Arc<Site>> for Form {
         let axum::Form(fields) = sent.map_err(|why| Problem::Invalid(why.body_text()))?;
         let form = Self { ticket, fields };
         if !is_same(&form.ticket.csrf(), form.get("csrf").unwrap_or_default()) {
-            return Err(Problem::Forbidden("This form is not from this session. Open its page again."));
+            return Err(Problem::Forbidden(
+                "This form is not from this session. Open its page again.",
+            ));
         }
         Ok(form)
     }
@@ -98,7 +100,10 @@ impl Form {
 impl Submission {
     /// A repository that the sender can push to.
     pub(crate) fn writable(&self, owner: &str, name: &str) -> Result<&InstalledRepo> {
-        self.viewer.find(owner, name).ok_or(Problem::NotFound).and_then(|repo| self.viewer.as_writer(repo))
+        self.viewer
+            .find(owner, name)
+            .ok_or(Problem::NotFound)
+            .and_then(|repo| self.viewer.as_writer(repo))
     }
 }
 
@@ -128,12 +133,20 @@ impl Viewer {
         let remembered = || site.remembered.0.lock().unwrap_or_else(PoisonError::into_inner);
         remembered().remove(&key);
         let mut access = match &site.door {
-            Door::GitHub(guests) => guests.admit(&site.github.person(self.token()), self.login()).await?,
+            Door::GitHub(guests) => {
+                guests.admit(&site.github.person(self.token()), self.login()).await?
+            }
             // A key that GitHub refuses is no fault of the session's.
             Door::Link(operator) => {
-                let all = async { Ok((operator.app.name().await?, operator.app.repositories().await?)) };
-                let (slug, repos) = all.await.map_err(|it: nitless_forge::ForgeError| Problem::Forge(it.to_string()))?;
-                Access { slug: Some(slug), repos: repos.into_iter().map(|repo| (repo, true)).collect() }
+                let all =
+                    async { Ok((operator.app.name().await?, operator.app.repositories().await?)) };
+                let (slug, repos) = all
+                    .await
+                    .map_err(|it: nitless_forge::ForgeError| Problem::Forge(it.to_string()))?;
+                Access {
+                    slug: Some(slug),
+                    repos: repos.into_iter().map(|repo| (repo, true)).collect(),
+                }
             }
         };
         access.repos.sort_by_cached_key(|(repo, _)| repo.name.as_str().to_lowercase());

@@ -111,7 +111,10 @@ mod tests {
             (1, 1, 0.0, "no price"),
             (2, 1, 12.5, "over $12.50"),
         ] {
-            assert_eq!(cost(Usage { calls, unpriced_calls, cost_usd, ..Usage::default() }), expected);
+            assert_eq!(
+                cost(Usage { calls, unpriced_calls, cost_usd, ..Usage::default() }),
+                expected
+            );
         }
     }
 }

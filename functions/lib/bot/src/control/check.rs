@@ -52,7 +52,10 @@ impl Actor<'_> {
             name: CHECK_NAME.to_owned(),
             commit: self.pull.head.clone(),
             external_id: self.check_key(self.state.generation),
-            report: CheckReport { details: self.details(), ..self.agreed_report(&self.pull.head, face).await? },
+            report: CheckReport {
+                details: self.details(),
+                ..self.agreed_report(&self.pull.head, face).await?
+            },
         };
         Ok(self.posts.forge.create_check(&check).await?.id)
     }

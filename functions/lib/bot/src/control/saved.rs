@@ -134,8 +134,13 @@ impl<'a> Saved<'a> {
         let unchanged = Condition::unchanged(self.item.take().map(|item| item.revision));
         writes.push(Action::put(key.clone(), content.clone(), unchanged));
         // The history changes in the same write, so that nothing is counted twice or not at all.
-        let (chronicle, history) = (Chronicle::new(self.platform, &self.state, state, &self.title), Repo::from(&state.pull).history());
-        let write = || async { Ok(store.write([writes.clone(), chronicle.writes().await?].concat()).await?) };
+        let (chronicle, history) = (
+            Chronicle::new(self.platform, &self.state, state, &self.title),
+            Repo::from(&state.pull).history(),
+        );
+        let write = || async {
+            Ok(store.write([writes.clone(), chronicle.writes().await?].concat()).await?)
+        };
         let revision = records::contended_for(|lost| lost.partition == history, write).await?;
         self.item = Some(Item { key, revision, content });
         let before = mem::replace(&mut self.state, state.clone());

@@ -49,7 +49,13 @@ impl Actor<'_> {
                 pages::read(self.store(), &keys::updates(&self.state.pull, round)).await?.pop()
         {
             match self.edits().await? {
-                Some((edits, editor)) => edits.adopt(updates, &mut ledger, &self.moment(), editor, self.pull.author.as_ref()),
+                Some((edits, editor)) => edits.adopt(
+                    updates,
+                    &mut ledger,
+                    &self.moment(),
+                    editor,
+                    self.pull.author.as_ref(),
+                ),
                 None => ledger.adopt(updates, &self.moment()),
             }
             ledger.save(None).await?;
@@ -94,7 +100,8 @@ impl Actor<'_> {
             Ending::GaveUp(cause) => Report::failed("", cause),
             Ending::Reported { attempt, .. } => {
                 let id = self.state.id().expect("only an open pull request has a publication");
-                reports::load(self.store(), &Repo::from(&self.state.pull).report(id, *attempt)).await?
+                reports::load(self.store(), &Repo::from(&self.state.pull).report(id, *attempt))
+                    .await?
             }
         };
         let mut report = ledger::report_with(report, records);

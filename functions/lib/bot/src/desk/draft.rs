@@ -45,7 +45,8 @@ pub struct Preview {
 impl Desk<'_> {
     /// A draft, as long as it is waiting.
     pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
-        let state = self.state().await?.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
+        let state =
+            self.state().await?.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
         let (Some(&Publication { ending: Ending::Reported { attempt, elapsed }, .. }), Some(open)) =
             (state.draft(), state.open.clone())
         else {
@@ -95,7 +96,8 @@ impl Draft<'_> {
         round.links.comments = inline().map(|finding| (finding.id.clone(), page.clone())).collect();
         let new: HashSet<_> = self.new_findings().map(|finding| &finding.id).collect();
         let comments = inline().filter(|finding| new.contains(&finding.id));
-        let comments = comments.map(|finding| (finding.clone(), render::inline_comment(finding, None)));
+        let comments =
+            comments.map(|finding| (finding.clone(), render::inline_comment(finding, None)));
         Ok(Preview { summary: round.summary(), comments: comments.collect() })
     }
 

@@ -50,7 +50,11 @@ impl Edit {
 
 impl Edits {
     /// These changes, to a draft that nobody has decided on.
-    pub fn new(summary: Option<String>, mismatch: Option<String>, findings: BTreeMap<String, Edit>) -> Self {
+    pub fn new(
+        summary: Option<String>,
+        mismatch: Option<String>,
+        findings: BTreeMap<String, Edit>,
+    ) -> Self {
         Self { summary, mismatch, findings, is_final: false }
     }
 

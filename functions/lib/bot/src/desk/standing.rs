@@ -67,7 +67,10 @@ impl Desk<'_> {
     }
 
     async fn activity(&self, state: &State, open: &Open) -> Result<Activity, Error> {
-        let is_spinning = state.check.as_ref().is_some_and(|it| it.face.is_spinning() || it.face == Face::Drafted);
+        let is_spinning = state
+            .check
+            .as_ref()
+            .is_some_and(|it| it.face.is_spinning() || it.face == Face::Drafted);
         Ok(match &open.phase {
             Phase::Skipped(Skip::Unannounced) => Activity::Unheard,
             Phase::Running(attempt) => {

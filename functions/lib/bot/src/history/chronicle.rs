@@ -48,8 +48,12 @@ impl<'a> Glance<'a> {
             Phase::Skipped(skip @ Skip::Discarded { .. }) => (Kind::Discarded, None, Some(skip)),
             Phase::Skipped(skip) => (Kind::Skipped, None, Some(skip)),
             Phase::Running(_) => (Kind::Running, None, None),
-            Phase::Drafted { publication, .. } => (Kind::Draft, Some(publication.facts.outcome), None),
-            Phase::Reviewed(publication) => (publication.facts.outcome.into(), Some(publication.facts.outcome), None),
+            Phase::Drafted { publication, .. } => {
+                (Kind::Draft, Some(publication.facts.outcome), None)
+            }
+            Phase::Reviewed(publication) => {
+                (publication.facts.outcome.into(), Some(publication.facts.outcome), None)
+            }
             Phase::Recorded(facts, _) => (facts.outcome.into(), Some(facts.outcome), None),
         };
         let ending = state.publication().or(state.draft()).map(|it| (&it.ending, it.ended_at));
@@ -75,7 +79,12 @@ impl<'a> Glance<'a> {
 }
 
 impl<'a> Chronicle<'a> {
-    pub(crate) fn new(platform: &'a Platform, before: &'a State, after: &'a State, title: &'a str) -> Self {
+    pub(crate) fn new(
+        platform: &'a Platform,
+        before: &'a State,
+        after: &'a State,
+        title: &'a str,
+    ) -> Self {
         Self { platform, before, after, title }
     }
 
@@ -84,7 +93,9 @@ impl<'a> Chronicle<'a> {
         let (mut writes, mut counted) = (Vec::new(), Totals::default());
         let (mut former, current) = (Glance::at(self.before), Glance::at(self.after));
         let left = former.take_if(|(former, _)| Some(former.id) != self.after.id());
-        if let Some((left, open)) = left.filter(|(it, _)| matches!(it.kind, Kind::Running | Kind::Draft)) {
+        if let Some((left, open)) =
+            left.filter(|(it, _)| matches!(it.kind, Kind::Running | Kind::Draft))
+        {
             let kind = if self.after.open.is_some() { Kind::Superseded } else { Kind::Closed };
             writes.extend(self.record(&Glance { kind, ..left }, open).await?);
         }
@@ -129,19 +140,28 @@ impl<'a> Chronicle<'a> {
         let expires_at = self.platform.kept_until(needed_for);
         let mut writes = vec![read.put(&review, expires_at)];
         if former != Some(glance.kind) {
-            let list = |kind| Action::put(repo.index(kind, Some(id)), encode(&id, expires_at), Condition::Any);
-            let unlist = |kind: Kind| Action::delete(repo.index(kind.into(), Some(id)), Condition::Any);
-            writes.extend([ALL, glance.kind.into()].map(list).into_iter().chain(former.map(unlist)));
+            let list = |kind| {
+                Action::put(repo.index(kind, Some(id)), encode(&id, expires_at), Condition::Any)
+            };
+            let unlist =
+                |kind: Kind| Action::delete(repo.index(kind.into(), Some(id)), Condition::Any);
+            writes
+                .extend([ALL, glance.kind.into()].map(list).into_iter().chain(former.map(unlist)));
         }
         Ok(writes)
     }
 
     async fn begin(&self, glance: &Glance<'_>, open: &Open) -> Result<Review, Error> {
-        let rules: Option<String> = records::get(&*self.platform.store, &keys::rules(&self.after.pull)).await?;
+        let rules: Option<String> =
+            records::get(&*self.platform.store, &keys::rules(&self.after.pull)).await?;
         Ok(Review {
             id: glance.id,
             kind: glance.kind,
-            title: rules::redactor(rules.as_deref()).text(self.title).chars().take(MAX_TITLE_CHARS).collect(),
+            title: rules::redactor(rules.as_deref())
+                .text(self.title)
+                .chars()
+                .take(MAX_TITLE_CHARS)
+                .collect(),
             author: open.author.clone(),
             head: open.subject.head.clone(),
             since: open.since,
@@ -169,7 +189,12 @@ impl<'a> Chronicle<'a> {
                 _ => Fates { declined: 1, ..Fates::default() },
             };
             let finding = record.finding();
-            *totals.fates.entry(finding.risk).or_default().entry(finding.confidence).or_default() += fates;
+            *totals
+                .fates
+                .entry(finding.risk)
+                .or_default()
+                .entry(finding.confidence)
+                .or_default() += fates;
         }
         Ok(())
     }

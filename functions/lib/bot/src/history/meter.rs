@@ -30,7 +30,13 @@ pub(crate) struct Meter<'a> {
 pub(crate) struct Numbered(Key, Call);
 
 impl Numbered {
-    pub(crate) fn end(&mut self, model: &str, duration: Duration, spend: Spend, error: Option<&ModelError>) {
+    pub(crate) fn end(
+        &mut self,
+        model: &str,
+        duration: Duration,
+        spend: Spend,
+        error: Option<&ModelError>,
+    ) {
         let mut usage = Usage::from(spend);
         // A call that was turned away has no price to be unknown.
         if error.is_some() && usage.tokens() == 0 {
@@ -45,8 +51,12 @@ impl Numbered {
 impl Meter<'_> {
     /// A call that is about to be made, and the write that shows it to be in flight.
     pub(crate) fn begin(&self, name: &str, stage: Stage, attempt: u32) -> (Numbered, Action) {
-        let call = Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };
-        let (key, content) = (self.repo.call(self.id, name), encode(&call, self.platform.kept_until(Duration::ZERO)));
+        let call =
+            Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };
+        let (key, content) = (
+            self.repo.call(self.id, name),
+            encode(&call, self.platform.kept_until(Duration::ZERO)),
+        );
         (Numbered(key.clone(), call), Action::put(key, content, Condition::Absent))
     }
 
@@ -59,14 +69,16 @@ impl Meter<'_> {
             if read.value.as_ref().is_some_and(|stored| stored.end.is_some()) {
                 return Ok(());
             }
-            let count = |totals: &mut super::Totals| totals.count_call(&end.model, &call.stage, end.usage);
+            let count =
+                |totals: &mut super::Totals| totals.count_call(&end.model, &call.stage, end.usage);
             let mut writes = vec![
                 read.put(call, self.platform.kept_until(Duration::ZERO)),
                 totals::amend(self.platform, self.repo, count).await?,
             ];
             let add = |review: &mut Review| {
                 review.usage += end.usage;
-                review.model = review.model.take().or(end.error.is_none().then(|| end.model.clone()));
+                review.model =
+                    review.model.take().or(end.error.is_none().then(|| end.model.clone()));
             };
             writes.extend(self.amend(add).await?);
             store.write(writes).await?;
@@ -93,8 +105,11 @@ impl Meter<'_> {
 
     /// The write that changes the review's record, if it has one.
     async fn amend(&self, change: impl FnOnce(&mut Review)) -> Result<Option<Action>, Error> {
-        let mut read = Read::<Review>::from(&*self.platform.store, self.repo.review(self.id)).await?;
-        let (Some(mut review), expires_at) = (read.value.take(), read.expires_at) else { return Ok(None) };
+        let mut read =
+            Read::<Review>::from(&*self.platform.store, self.repo.review(self.id)).await?;
+        let (Some(mut review), expires_at) = (read.value.take(), read.expires_at) else {
+            return Ok(None);
+        };
         if review.ended_at.is_none() && review.skip.is_none() {
             review.started_at.get_or_insert(self.started_at);
         }

@@ -73,7 +73,9 @@ impl Usage {
 }
 
 impl From<Spend> for Usage {
-    fn from(Spend { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd }: Spend) -> Self {
+    fn from(
+        Spend { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd }: Spend,
+    ) -> Self {
         let unpriced_calls = if cost_usd.is_some() { 0 } else { calls };
         let cost_usd = cost_usd.unwrap_or_default();
         Self { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, unpriced_calls }
@@ -85,7 +87,8 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.cached_input_tokens = self.cached_input_tokens.saturating_add(other.cached_input_tokens);
+        self.cached_input_tokens =
+            self.cached_input_tokens.saturating_add(other.cached_input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cost_usd += other.cost_usd;
         self.unpriced_calls += other.unpriced_calls;
@@ -107,7 +110,10 @@ impl AddAssign for Fates {
     }
 }
 
-fn add<K: Ord + Clone, V: AddAssign + Copy + Default>(sums: &mut BTreeMap<K, V>, more: &BTreeMap<K, V>) {
+fn add<K: Ord + Clone, V: AddAssign + Copy + Default>(
+    sums: &mut BTreeMap<K, V>,
+    more: &BTreeMap<K, V>,
+) {
     for (key, value) in more {
         *sums.entry(key.clone()).or_default() += *value;
     }
@@ -142,7 +148,9 @@ impl Totals {
     /// What became of the findings that `is_wanted` picks.
     pub fn fates_of(&self, is_wanted: impl Fn(Risk, Confidence) -> bool) -> Fates {
         let all = self.fates.iter().flat_map(|(risk, it)| it.iter().map(move |it| (*risk, it)));
-        sum(all.filter(|(risk, (confidence, _))| is_wanted(*risk, **confidence)).map(|(_, (_, it))| it))
+        sum(all
+            .filter(|(risk, (confidence, _))| is_wanted(*risk, **confidence))
+            .map(|(_, (_, it))| it))
     }
 
     /// The time from being called for to having a result, which half of the reviews stayed within.

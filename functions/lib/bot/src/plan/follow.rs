@@ -64,7 +64,8 @@ pub(super) fn follow(
         open.phase = match follow_run(attempt, run, now) {
             Progress::Running(attempt) => Phase::Running(attempt),
             Progress::Ended(ending, facts, setback) => {
-                let used = open.tokens_used.saturating_add(run.map_or(0, |run| run.totals.tokens()));
+                let used =
+                    open.tokens_used.saturating_add(run.map_or(0, |run| run.totals.tokens()));
                 let again = setback.and_then(|setback| match setback {
                     Setback::Outage => after_outage(open.retries, used, now),
                     Setback::Allowance(at) => Some(Again {

@@ -151,8 +151,15 @@ impl Case {
     fn worker_says(&mut self, status: RunStatus) {
         let (generation, attempt) = (self.state.generation, self.state.attempt().unwrap().number);
         let (started_at, totals) = (at(0), RunTotals::default());
-        self.observed.run =
-            Some(Run { generation, attempt, started_at, totals, asking: Vec::new(), progress: (0, 0), status });
+        self.observed.run = Some(Run {
+            generation,
+            attempt,
+            started_at,
+            totals,
+            asking: Vec::new(),
+            progress: (0, 0),
+            status,
+        });
     }
 }
 

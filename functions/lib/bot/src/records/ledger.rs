@@ -81,7 +81,9 @@ impl Update {
 pub(crate) fn report_with(report: Report, records: &[Record]) -> Report {
     let open = records.iter().filter(|record| record.is_open());
     let mut findings: Vec<_> = open.map(|record| record.finding().clone()).collect();
-    findings.sort_by_cached_key(|it| (Reverse((it.risk, it.confidence)), it.path.clone(), it.side, it.line));
+    findings.sort_by_cached_key(|it| {
+        (Reverse((it.risk, it.confidence)), it.path.clone(), it.side, it.line)
+    });
     let is_hidden = |record: &&Record| matches!(record.entry.status, Status::Suppressed(_));
     let suppressed = records.iter().filter(is_hidden).count();
     Report { verdict: Verdict::of(report.outcome, &findings), findings, suppressed, ..report }

@@ -63,7 +63,11 @@ pub(crate) async fn one(
     get(store, &keys::lesson(repo, id)).await
 }
 
-pub(crate) async fn save(store: &dyn Store, repo: impl Into<Repo>, lesson: &Lesson) -> Result<(), Error> {
+pub(crate) async fn save(
+    store: &dyn Store,
+    repo: impl Into<Repo>,
+    lesson: &Lesson,
+) -> Result<(), Error> {
     let ends = lesson.rule.expires.and_then(|last| last.checked_add(1.day()).ok());
     let ends = ends.and_then(|day| TimeZone::UTC.to_timestamp(day.into()).ok());
     let expires_at = lesson.forgotten_in.as_ref().map(|_| lesson.at + RETENTION).or(ends);

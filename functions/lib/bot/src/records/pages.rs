@@ -19,7 +19,11 @@ pub(super) fn below(key: &Key, part: &str) -> Key {
 }
 
 /// The writes that keep a value below a key where nothing is kept yet.
-pub(crate) fn split(key: &Key, value: &impl Serialize, expires_at: impl Into<Option<Timestamp>>) -> Vec<Action> {
+pub(crate) fn split(
+    key: &Key,
+    value: &impl Serialize,
+    expires_at: impl Into<Option<Timestamp>>,
+) -> Vec<Action> {
     let expires_at = expires_at.into();
     let text = encode(value, None).body;
     let mut rest = text.as_str();

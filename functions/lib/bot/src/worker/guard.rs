@@ -263,10 +263,11 @@ impl Model for Guard<'_> {
         let (most, is_outsider) = (request.most(self.profile()), self.is_outsider().await);
         let (mut total, mut throttled) = (Spend::default(), 0);
         loop {
-            let entry = match self.admit(|| self.books.enter(request.stage, most, is_outsider)).await {
-                Ok(entry) => entry,
-                Err(error) => return (Err(error), total),
-            };
+            let entry =
+                match self.admit(|| self.books.enter(request.stage, most, is_outsider)).await {
+                    Ok(entry) => entry,
+                    Err(error) => return (Err(error), total),
+                };
             // The count goes on across attempts, and any other answer ends it.
             throttled = throttled.max(self.books.totals().await.throttled);
             let (answer, spend) = self.call(request, entry, throttled).await;

@@ -99,7 +99,12 @@ impl<'a> From<&'a CheckReport> for Update<'a> {
             CheckStatus::InProgress => ("in_progress", None),
             CheckStatus::Completed(conclusion) => ("completed", Some(conclusion)),
         };
-        Self { status, conclusion, output: Output { title, summary }, details_url: details.as_ref() }
+        Self {
+            status,
+            conclusion,
+            output: Output { title, summary },
+            details_url: details.as_ref(),
+        }
     }
 }
 

@@ -38,8 +38,10 @@ impl Installed {
 impl App {
     /// Every installation.
     pub async fn installations(&self) -> Result<Vec<Installed>> {
-        let exchange = |request| async move { self.send(&request, None).await.map(|it| (request, it)) };
-        let pages: Vec<Vec<_>> = super::api::pages(self.url(["app", "installations"]), exchange).await?;
+        let exchange =
+            |request| async move { self.send(&request, None).await.map(|it| (request, it)) };
+        let pages: Vec<Vec<_>> =
+            super::api::pages(self.url(["app", "installations"]), exchange).await?;
         Ok(pages.into_iter().flatten().collect())
     }
 

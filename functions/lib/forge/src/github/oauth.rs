@@ -11,7 +11,9 @@ use url::Url;
 use super::GitHub;
 use super::transport::Request;
 use super::wire::User;
-use crate::{Forge, ForgeError, Host, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result};
+use crate::{
+    Forge, ForgeError, Host, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result,
+};
 
 /// The App, as an OAuth client.
 #[derive(Debug, Clone)]
@@ -68,10 +70,11 @@ impl GitHub {
             Granted { access_token: String },
             Refused { error: String },
         }
-        let request = Request::to_page(self.page(["login", "oauth", "access_token"])).json(&json!({
-            "client_id": client.id, "client_secret": client.secret.expose(), "code": code,
-            "redirect_uri": client.redirect, "code_verifier": verifier,
-        }));
+        let request =
+            Request::to_page(self.page(["login", "oauth", "access_token"])).json(&json!({
+                "client_id": client.id, "client_secret": client.secret.expose(), "code": code,
+                "redirect_uri": client.redirect, "code_verifier": verifier,
+            }));
         match request.parse(&self.transport.send(&request, None, &*self.interval).await?)? {
             Answer::Granted { access_token } => Ok(Secret::new(access_token)),
             Answer::Refused { error } => {
@@ -136,7 +139,9 @@ impl Person {
         let mut access = Access::default();
         let pages: Vec<Installations> = self.pages(["user", "installations"]).await?;
         let all = pages.into_iter().flat_map(|page| page.installations);
-        for Installation { id: installation, app_slug, .. } in all.filter(|it| it.suspended_at.is_none()) {
+        for Installation { id: installation, app_slug, .. } in
+            all.filter(|it| it.suspended_at.is_none())
+        {
             let path = ["user", "installations", &installation.to_string(), "repositories"];
             let pages: Vec<Repos> = self.pages(path).await?;
             access.repos.extend(pages.into_iter().flat_map(|page| page.repositories).map(|it| {

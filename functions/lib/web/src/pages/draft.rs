@@ -44,9 +44,17 @@ struct Previewer<'a> {
     preview: Preview,
 }
 
-fn editor(viewer: &Viewer, repo: &InstalledRepo, id: Id, draft: &Draft<'_>, edits: &Edits, refusal: Option<String>) -> Response {
+fn editor(
+    viewer: &Viewer,
+    repo: &InstalledRepo,
+    id: Id,
+    draft: &Draft<'_>,
+    edits: &Edits,
+    refusal: Option<String>,
+) -> Response {
     let field = |finding: &Finding| {
-        let (mut finding, edit) = (finding.clone(), edits.findings.get(&finding.id).cloned().unwrap_or_default());
+        let (mut finding, edit) =
+            (finding.clone(), edits.findings.get(&finding.id).cloned().unwrap_or_default());
         Edit { drops_suggestion: false, ..edit.clone() }.reword(&mut finding);
         Field { finding, edit }
     };
@@ -91,16 +99,26 @@ fn edits_in(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     };
     let Report { summary, mismatch, .. } = &draft.report;
     let mismatch = mismatch.as_ref().and_then(|mismatch| changed("mismatch", mismatch));
-    Edits::new(changed("summary", summary), mismatch, draft.new_findings().filter_map(edit).collect())
+    Edits::new(
+        changed("summary", summary),
+        mismatch,
+        draft.new_findings().filter_map(edit).collect(),
+    )
 }
 
 pub(crate) async fn save(Path((owner, name, id)): Address, sent: Submission) -> Result<Response> {
-    let (repo, id, Submission { viewer, form }) = (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
+    let (repo, id, Submission { viewer, form }) =
+        (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
     let desk = Desk::new(&viewer.site.platform, repo, id.number);
     let draft = desk.draft(id).await?;
     let edits = edits_in(form, &draft, viewer.login());
-    let (status, refusal) = match draft.save(form.get("revision").unwrap_or_default(), edits.clone()).await {
-        Ok(()) => return Ok(Redirect::to(&format!("{}/preview", id.page(&repo.name))).into_response()),
+    let (status, refusal) = match draft
+        .save(form.get("revision").unwrap_or_default(), edits.clone())
+        .await
+    {
+        Ok(()) => {
+            return Ok(Redirect::to(&format!("{}/preview", id.page(&repo.name))).into_response());
+        }
         Err(Refusal::Invalid(why)) => (StatusCode::BAD_REQUEST, why),
         Err(changed @ Refusal::Changed) => {
             (StatusCode::CONFLICT, format!("{changed} Saving again puts yours in place of theirs."))
@@ -108,10 +126,14 @@ pub(crate) async fn save(Path((owner, name, id)): Address, sent: Submission) -> 
         Err(other) => return Err(other.into()),
     };
     // The form comes back with all that was typed in it.
-    Ok((status, editor(viewer, repo, id, &desk.draft(id).await?, &edits, Some(refusal))).into_response())
+    Ok((status, editor(viewer, repo, id, &desk.draft(id).await?, &edits, Some(refusal)))
+        .into_response())
 }
 
-pub(crate) async fn preview(mut viewer: Viewer, Path((owner, name, id)): Address) -> Result<Response> {
+pub(crate) async fn preview(
+    mut viewer: Viewer,
+    Path((owner, name, id)): Address,
+) -> Result<Response> {
     let (repo, id) = (viewer.readable(&owner, &name).await?, parse_id(&id)?);
     let desk = Desk::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
     let draft = desk.draft(id).await?;
@@ -124,7 +146,8 @@ pub(crate) async fn preview(mut viewer: Viewer, Path((owner, name, id)): Address
 }
 
 pub(crate) async fn decide(Path((owner, name, id)): Address, sent: Submission) -> Result<Redirect> {
-    let (repo, id, Submission { viewer, form }) = (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
+    let (repo, id, Submission { viewer, form }) =
+        (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
     let publishes = match form.get("decision") {
         Some("publish") => true,
         Some("discard") => false,

@@ -49,14 +49,18 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
         all: totals.fates_of(|_, _| true),
         by_risk: [Risk::Critical, Risk::High, Risk::Medium, Risk::Low]
             .map(|risk| (words::label(risk), totals.fates_of(|it, _| it == risk))),
-        by_confidence: [Confidence::High, Confidence::Medium, Confidence::Low]
-            .map(|confidence| (words::label(confidence), totals.fates_of(|_, it| it == confidence))),
+        by_confidence: [Confidence::High, Confidence::Medium, Confidence::Low].map(|confidence| {
+            (words::label(confidence), totals.fates_of(|_, it| it == confidence))
+        }),
         lessons,
         lessons_in_all,
     }))
 }
 
-pub(crate) async fn forget(Path((owner, name, id)): Path<(String, String, String)>, sent: Submission) -> Result<Redirect> {
+pub(crate) async fn forget(
+    Path((owner, name, id)): Path<(String, String, String)>,
+    sent: Submission,
+) -> Result<Redirect> {
     let repo = sent.writable(&owner, &name)?;
     if id.len() != ID_LENGTH {
         return Err(Problem::NotFound);

@@ -13,8 +13,12 @@ use crate::problem::Result;
 use crate::viewer::Viewer;
 use crate::words::{self, real};
 
-const OUTCOMES: [(Kind, Ink); 4] =
-    [(Kind::Reviewed, Ink::Good), (Kind::Partial, Ink::Warning), (Kind::Failed, Ink::Bad), (Kind::Declined, Ink::Muted)];
+const OUTCOMES: [(Kind, Ink); 4] = [
+    (Kind::Reviewed, Ink::Good),
+    (Kind::Partial, Ink::Warning),
+    (Kind::Failed, Ink::Bad),
+    (Kind::Declined, Ink::Muted),
+];
 /// The tables below the charts have the rest.
 const MAX_BARS: usize = 6;
 
@@ -39,7 +43,9 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     let (all, by_repo) = (figures.all(), &figures.by_repo);
     let used = all.used(|_| true);
     let of_day = |day| sum(by_repo.iter().filter_map(|(_, days)| days.get(day)));
-    let repositories = by_repo.iter().map(|(repo, days)| (repo.name.to_string(), sum(days.values()).used(|_| true)));
+    let repositories = by_repo
+        .iter()
+        .map(|(repo, days)| (repo.name.to_string(), sum(days.values()).used(|_| true)));
     let models = all.usage.keys().map(|model| (model.clone(), all.used(|it| it == model)));
     Ok(frame::show(&Page {
         frame: Frame::new(&viewer, "/", "Overview"),
@@ -100,7 +106,8 @@ impl Page<'_> {
     }
 
     fn reviews_chart(&self) -> Markup {
-        let series = OUTCOMES.map(|(kind, ink)| (ink, self.days.iter().map(|day| real(count(day, kind))).collect()));
+        let series = OUTCOMES
+            .map(|(kind, ink)| (ink, self.days.iter().map(|day| real(count(day, kind))).collect()));
         chart::columns(&self.scope.days, &series, 4.0, words::compact)
     }
 
@@ -111,7 +118,10 @@ impl Page<'_> {
     }
 
     fn bars(&self, rows: &[(String, Usage)]) -> Markup {
-        let rows = rows.iter().take(MAX_BARS).map(|(name, usage)| (name.as_str(), amount(*usage, self.used)));
+        let rows = rows
+            .iter()
+            .take(MAX_BARS)
+            .map(|(name, usage)| (name.as_str(), amount(*usage, self.used)));
         chart::bars(&rows.collect::<Vec<_>>(), self.unit())
     }
 }

@@ -52,10 +52,16 @@ impl Page<'_> {
 
 /// Takes a pull request's address, or `owner/name#7`.
 pub(crate) async fn find(viewer: Viewer, Query(Lookup { url }): Query<Lookup>) -> Result<Redirect> {
-    let short = |(repo, number): (&str, &str)| Some((repo.parse::<RepoName>().ok()?, PullNumber(number.parse().ok()?)));
+    let short = |(repo, number): (&str, &str)| {
+        Some((repo.parse::<RepoName>().ok()?, PullNumber(number.parse().ok()?)))
+    };
     let (repo, number) = match url.trim().split_once('#').and_then(short) {
         Some(named) => named,
-        None => viewer.site.github.parse_pull_url(url.trim()).map_err(|why| Problem::Invalid(format!("{}.", words::label(why))))?,
+        None => viewer
+            .site
+            .github
+            .parse_pull_url(url.trim())
+            .map_err(|why| Problem::Invalid(format!("{}.", words::label(why))))?,
     };
     Ok(Redirect::to(&format!("/pulls/{repo}/{number}")))
 }
@@ -67,18 +73,26 @@ async fn read(viewer: &Viewer, repo: &InstalledRepo, number: u64) -> Result<Pull
     })
 }
 
-pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, number)): Address) -> Result<Response> {
+pub(crate) async fn show(
+    mut viewer: Viewer,
+    Path((owner, name, number)): Address,
+) -> Result<Response> {
     let repo = &viewer.readable(&owner, &name).await?;
     let pull = read(&viewer, repo, number).await?;
     let standing = Desk::new(&viewer.site.platform, repo, number).standing().await?;
     let reviews = viewer.history().of_pull(repo, number, MAX_REVIEWS).await?;
     let mut cause = None;
-    if let Some(newest) = reviews.first().filter(|it| matches!(it.kind, Kind::Partial | Kind::Failed | Kind::Declined)) {
-        let report = viewer.history().dossier(repo, newest.id).await?.and_then(|dossier| dossier.report);
+    if let Some(newest) = reviews
+        .first()
+        .filter(|it| matches!(it.kind, Kind::Partial | Kind::Failed | Kind::Declined))
+    {
+        let report =
+            viewer.history().dossier(repo, newest.id).await?.and_then(|dossier| dossier.report);
         cause = report.and_then(|report| report.cause).or(newest.cause.clone());
     }
     Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/reviews", format!("{}#{number}", repo.name)).live(standing.is_live()),
+        frame: Frame::new(&viewer, "/reviews", format!("{}#{number}", repo.name))
+            .live(standing.is_live()),
         repo,
         pull,
         standing,
@@ -88,7 +102,10 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, number)): Addres
     }))
 }
 
-pub(crate) async fn request(Path((owner, name, number)): Address, sent: Submission) -> Result<Redirect> {
+pub(crate) async fn request(
+    Path((owner, name, number)): Address,
+    sent: Submission,
+) -> Result<Redirect> {
     let (repo, Submission { viewer, form }) = (sent.writable(&owner, &name)?, &sent);
     if read(viewer, repo, number).await?.state != PullState::Open {
         return Err(Problem::Conflict("This pull request is closed.".into()));

@@ -66,7 +66,8 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -
     let findings = findings.filter_map(|finding| shown(finding, &dossier, can_write)).collect();
     let Dossier { review, calls, edits, .. } = dossier;
     Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number)).live(is_live),
+        frame: Frame::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
+            .live(is_live),
         pull_page: viewer.pull_page(&repo, id.number),
         activity: is_current.then_some(standing.activity),
         is_decided: edits.is_final(),
@@ -86,7 +87,12 @@ fn shown(original: &Finding, dossier: &Dossier, can_write: bool) -> Option<Shown
     let fate = match edit.and_then(|edit| edit.discarded_by.as_ref()) {
         Some(_) if !can_write => return None,
         Some(by) => Some(markup::prose(&format!("Discarded from the draft by `{by}`."))),
-        None => dossier.statuses.get(&finding.id).map(render::fate).filter(|it| !it.is_empty()).map(|it| markup::post(&it)),
+        None => dossier
+            .statuses
+            .get(&finding.id)
+            .map(render::fate)
+            .filter(|it| !it.is_empty())
+            .map(|it| markup::post(&it)),
     };
     let is_reworded = (&finding.title, &finding.body) != (&original.title, &original.body);
     Some(Shown { original: (can_write && is_reworded).then(|| original.clone()), finding, fate })

@@ -68,7 +68,11 @@ fn parse<T: std::str::FromStr>(text: &str, name: &str) -> Result<Option<T>> {
     parsed.map_err(|_| Problem::Invalid(format!("The address names no {name} that there is.")))
 }
 
-pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>, Query(choice): Query<Choice>) -> Result<Response> {
+pub(crate) async fn show(
+    viewer: Viewer,
+    Query(filter): Query<Filter>,
+    Query(choice): Query<Choice>,
+) -> Result<Response> {
     let (kind, from) = (parse(&choice.kind, "kind of review")?, parse(&choice.from, "page")?);
     let scope = Scope::new(&viewer, filter).await?;
     let page = viewer.history().page(&scope.repos, kind, from, PAGE_SIZE).await?;
@@ -77,7 +81,11 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>, Query(cho
         scope: &scope,
         choice: &choice,
         kinds: Kind::VARIANTS,
-        rows: page.reviews.into_iter().map(|(repo, review)| Row::new(&viewer, repo, review)).collect(),
+        rows: page
+            .reviews
+            .into_iter()
+            .map(|(repo, review)| Row::new(&viewer, repo, review))
+            .collect(),
         next: page.next,
     }))
 }

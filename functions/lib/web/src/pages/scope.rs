@@ -45,7 +45,9 @@ impl<'a> Scope<'a> {
     pub(super) async fn new(viewer: &'a Viewer, filter: Filter) -> Result<Self> {
         let count = filter.days.map_or(Some(USUAL_DAYS), |days| days.parse().ok());
         let count = count.filter(|count| (1..=MAX_DAYS).contains(count));
-        let count = count.ok_or_else(|| Problem::Invalid(format!("The days are a number from 1 to {MAX_DAYS}.")))?;
+        let count = count.ok_or_else(|| {
+            Problem::Invalid(format!("The days are a number from 1 to {MAX_DAYS}."))
+        })?;
         let today = TimeZone::UTC.to_datetime(viewer.site.platform.clock.now()).date();
         let days = (0..count).rev().map(|back| today - i32::from(back).days()).collect();
 

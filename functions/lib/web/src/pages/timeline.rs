@@ -21,7 +21,8 @@ pub(super) struct Step {
 /// The steps in their order. `now` is none unless the review is still going on.
 pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> Vec<Step> {
     let Review { since, started_at, ended_at, published_at, decided, was_draft, .. } = review;
-    let call_ends = calls.iter().filter_map(|call| Some(call.started_at + call.end.as_ref()?.duration));
+    let call_ends =
+        calls.iter().filter_map(|call| Some(call.started_at + call.end.as_ref()?.duration));
     // A draft can wait for days, which would leave nothing of the other bars.
     let last = published_at.filter(|_| !was_draft).or(ended_at.filter(|_| *was_draft));
     let last = last.or(now).or(*ended_at).or(call_ends.max()).unwrap_or(*since);
@@ -29,7 +30,9 @@ pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> 
     let step = |name: &str, class, from: Timestamp, to: Option<Timestamp>| {
         let end = to.or(now);
         let place = |at| 100.0 * between(*since, at).as_secs_f64() / whole;
-        let bar = end.filter(|end| *end <= last).map(|end| (place(from).min(99.5), (place(end) - place(from)).max(0.5)));
+        let bar = end
+            .filter(|end| *end <= last)
+            .map(|end| (place(from).min(99.5), (place(end) - place(from)).max(0.5)));
         let time = end.map_or(words::NOTHING.into(), |end| words::duration(between(from, end)));
         let class = if to.is_none() && now.is_some() { "open" } else { class };
         Step { name: name.into(), note: String::new(), class, time, usage: None, bar }
@@ -38,7 +41,8 @@ pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> 
     let started_at = started_at.or(calls.first().map(|call| call.started_at));
     let mut steps = vec![step("Queued", "stage", *since, started_at.or(*ended_at))];
     if let Some(start) = started_at {
-        let first_call = calls.first().map(|call| call.started_at).into_iter().chain(*ended_at).min();
+        let first_call =
+            calls.first().map(|call| call.started_at).into_iter().chain(*ended_at).min();
         steps.push(step("Reading the change", "stage", start, first_call));
     }
     let is_later = |call: &&Call| ended_at.is_some_and(|end| call.started_at > end);

@@ -45,7 +45,13 @@ fn rows<'a>(figures: &'a Figures<'_>) -> Result<Vec<Row<'a>>> {
         for (&date, totals) in days {
             for (model, stages) in &totals.usage {
                 let repository = repo.name.as_str();
-                rows.extend(stages.iter().map(|(stage, &usage)| Row { date, repository, model, stage, usage }));
+                rows.extend(stages.iter().map(|(stage, &usage)| Row {
+                    date,
+                    repository,
+                    model,
+                    stage,
+                    usage,
+                }));
             }
         }
     }
@@ -80,13 +86,29 @@ pub(crate) async fn csv(viewer: Viewer, Query(filter): Query<Filter>) -> Result<
     let mut table = csv::Writer::from_writer(Vec::new());
     table.write_record(COLUMNS).expect("memory takes any row");
     for Row { date, repository, model, stage, usage } in rows(&figures)? {
-        let Usage { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, unpriced_calls } = usage;
+        let Usage {
+            calls,
+            input_tokens,
+            cached_input_tokens,
+            output_tokens,
+            cost_usd,
+            unpriced_calls,
+        } = usage;
         let counts = (calls, input_tokens, cached_input_tokens, output_tokens);
-        let row = (date, cell(repository), cell(model), cell(stage), counts, format!("{cost_usd:.6}"), unpriced_calls);
+        let row = (
+            date,
+            cell(repository),
+            cell(model),
+            cell(stage),
+            counts,
+            format!("{cost_usd:.6}"),
+            unpriced_calls,
+        );
         table.serialize(row).expect("memory takes any row");
     }
     let name = format!("attachment; filename=\"nitless-usage-{}.csv\"", scope.today());
-    let headers = [(CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (CONTENT_DISPOSITION, name)];
+    let headers =
+        [(CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (CONTENT_DISPOSITION, name)];
     Ok((headers, table.into_inner().expect("memory takes any row")).into_response())
 }
 
@@ -95,7 +117,14 @@ pub(crate) async fn csv(viewer: Viewer, Query(filter): Query<Filter>) -> Result<
 fn cell(text: &str) -> String {
     let guarded = text.split_inclusive([';', '\t', '\r', '\n']).map(|part| {
         let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
-        format!("{}{part}", if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) { "'" } else { "" })
+        format!(
+            "{}{part}",
+            if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+                "'"
+            } else {
+                ""
+            }
+        )
     });
     guarded.collect()
 }

@@ -40,7 +40,8 @@ impl Hearing<'_> {
                 self.reply(&Reply::IsPaused, None)
             }
             Command::Review => {
-                let request = Request { words: Some(brief()), ..Request::afresh(&self.said.id.to_string()) };
+                let request =
+                    Request { words: Some(brief()), ..Request::afresh(&self.said.id.to_string()) };
                 Obeyed { wish: Some(Wish::Review(request)), ..SILENCE }
             }
             Command::Summary => self.summary().await?,
@@ -158,7 +159,8 @@ impl Hearing<'_> {
         let is_id = id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         let lesson = if is_id { lessons::one(store, &actor.state.pull, id).await? } else { None };
         let forgotten_in = Some(Retraction::Comment(self.said.id));
-        let Some(lesson) = lesson.filter(|it| it.forgotten_in.is_none() || it.forgotten_in == forgotten_in)
+        let Some(lesson) =
+            lesson.filter(|it| it.forgotten_in.is_none() || it.forgotten_in == forgotten_in)
         else {
             return Ok(self.reply(&Reply::NoSuchLesson, None));
         };
