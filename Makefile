@@ -31,6 +31,7 @@ host = $(shell rustc --print host-tuple)
 cli_package = nitless-$(version)-$(host)
 lambda_package = nitless-$(version)-lambda-$(ARCH)
 functions = ingress worker dashboard
+scripts = $(wildcard functions/lib/web/assets/*.js)
 
 # $(call pack,FOLDER UNDER dist): turns it into an archive and that archive's checksum.
 pack = cd dist && tar -czf $1.tar.gz $1 && rm -r $1 \
@@ -66,6 +67,8 @@ test-release: dist tools ## Check the archives, `cargo install` and the steps th
 lint: $(LINTERS) $(CHECKERS) $(SAM) ## Check formatting, and run the linters and the type checker
 	$(CARGO) fmt --all --check
 	cd infra && ../$(BIN)/ruff format --check && ../$(BIN)/ruff check && ../$(BIN)/mypy
+	$(BIN)/biome ci --error-on-warnings --indent-style space --line-width 120 $(scripts)
+	$(tsc) --noEmit --allowJs --checkJs --strict --target es2022 $(scripts)
 	$(BIN)/shellcheck .ci/run
 	$(no_aws) $(BIN)/sam validate --lint --template template.yaml
 	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck

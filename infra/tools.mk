@@ -33,6 +33,7 @@ WEIGHTS := $(call stamp,weights,infra/llama/model.py)
 TINY_WEIGHTS := $(call stamp,tiny-weights,infra/llama/model.py)
 
 uv := $(BIN)/uv --quiet --cache-dir $(TOOLS)/cache/uv
+tsc := $(TOOLS)/checkers/bin/node $(TOOLS)/checkers/lib/node_modules/typescript/bin/tsc
 
 # $(call link,PROGRAMS): puts programs of the tool being installed into .tools/bin.
 link = mkdir -p $(BIN) $(foreach program,$1,&& ln -sf ../$(notdir $(@D))/bin/$(program) $(BIN)/)
@@ -56,7 +57,7 @@ $(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM) $
 	touch $@
 
 # These programs' makers publish none of them on PyPI.
-$(CHECKERS): programs := actionlint cargo-deny
+$(CHECKERS): programs := actionlint biome cargo-deny
 $(CHECKERS):
 	$(if $(shell command -v $(MICROMAMBA)),,$(error Install micromamba, which fetches $(programs)))
 	rm -rf $(@D)

@@ -6,8 +6,10 @@ mod bill;
 mod change;
 mod context;
 mod cost;
+mod dashboard;
 mod ingress;
 mod load;
+mod past;
 mod reach;
 mod review;
 mod rounds;
@@ -58,6 +60,9 @@ fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> 
         }
         if wants("rounds") {
             rounds::after_a_push_a_rebase_and_ci(&mut scores).await?;
+        }
+        if wants("dashboard") {
+            dashboard::with_a_long_history(nitless, &mut scores).await?;
         }
         if wants("ingress") {
             ingress::from_a_cold_start(&lambdas.join("ingress/bootstrap"), &mut scores).await?;

@@ -83,6 +83,14 @@ fn ingress_leaves_the_engine_to_the_worker() {
 }
 
 #[test]
+fn the_dashboard_can_call_no_model_and_its_pages_know_no_platform() {
+    assert!(!members_linked_into("nitless-dashboard").contains(&"nitless-models"));
+    let linked = members_linked_into("nitless-web");
+    assert!(linked.contains(&"nitless-bot"));
+    assert!(!linked.contains(&"nitless-aws") && !linked.contains(&"nitless-sqlite"));
+}
+
+#[test]
 fn the_stores_know_neither_the_engine_nor_the_bot() {
     for store in ["nitless-aws", "nitless-sqlite"] {
         let linked = members_linked_into(store);

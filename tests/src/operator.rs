@@ -42,9 +42,8 @@ impl Talk {
                 return String::from_utf8_lossy(found.as_bytes()).trim().to_owned();
             }
             let stdout = self.process.stdout.as_mut().expect("standard output is piped");
-            if stdout.read_buf(&mut self.said).await.expect("the pipe is open") == 0 {
-                panic!("it ended before it said `{pattern}`: {:?}", self.end().await);
-            }
+            let read = stdout.read_buf(&mut self.said).await.expect("the pipe is open");
+            assert!(read > 0, "it ended before it said `{pattern}`: {:?}", self.end().await);
         }
     }
 

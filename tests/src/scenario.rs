@@ -72,10 +72,15 @@ impl Queue for Timeline {
 impl Scenario {
     /// Starts the service with these settings, and defaults for the rest.
     pub async fn start(settings: &[(&str, &str)]) -> Self {
+        let store = Database::open(Path::new(":memory:")).expect("an empty database");
+        Self::on(Arc::new(store), settings).await
+    }
+
+    /// The same, with a store of the caller's.
+    pub async fn on(store: Arc<dyn Store>, settings: &[(&str, &str)]) -> Self {
         // The store expires items by the real clock, so the story starts at the real time.
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("the present");
         let pending = Pending { now, events: VecDeque::new(), work: Vec::new() };
-        let store = Arc::new(Database::open(Path::new(":memory:")).expect("an empty database"));
         let world = Arc::new(Timeline(Mutex::new(pending)));
         Self::over(FakeGitHub::start(), ScriptedModel::start(), store, world, settings).await
     }

@@ -138,6 +138,12 @@ fn check_reach(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// A stored address at API Gateway may be that of a former stack, and is no domain of the operator's.
+fn is_gateway(url: &str) -> bool {
+    Url::parse(url)
+        .is_ok_and(|url| url.host_str().is_some_and(|host| host.contains(".execute-api.")))
+}
+
 fn needs(args: &Args) -> Needs {
     let least = Needs::least();
     if args.resolve_threads == Some(true) { least.resolving_threads() } else { least }
@@ -233,9 +239,7 @@ async fn connect(
         deployment.store(&changes).await?;
     }
     let former = app.hook().await?.map(|hook| hook.url);
-    // Any other API Gateway address is that of a former stack, and not a domain of the operator's.
-    let is_gateway = |url: &Url| url.host_str().is_some_and(|host| host.contains(".execute-api."));
-    let kept = former.clone().filter(|former| !is_named && !is_gateway(former));
+    let kept = former.clone().filter(|former| !is_named && !is_gateway(former.as_str()));
     let url =
         kept.or(webhook).or(former.clone()).context("the App has no webhook URL; give --url")?;
     app.set_hook(&url, &secret).await.with_context(|| {

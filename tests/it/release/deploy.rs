@@ -78,7 +78,7 @@ async fn answer(talk: &mut Talk, shop: &Shop) {
 #[tokio::test]
 #[ignore = "needs `make test-release`"]
 async fn the_readmes_steps_lead_from_an_empty_account_to_a_review() {
-    follow(&steps("README.md", "## Review every pull request"), &workspace::root(), toolchain())
+    follow(&steps("README.md", "## Review every pull request"), workspace::root(), toolchain())
         .await;
 }
 

@@ -213,3 +213,12 @@ async fn the_store_holds_no_token_and_no_ticket_and_takes_no_forged_session() {
         .unwrap();
     assert_eq!(visitor.get("/api/usage.json").await.status, 401);
 }
+
+#[tokio::test]
+async fn a_repository_beyond_the_first_page_of_somebodys_list_is_theirs_too() {
+    let (bot, _) = shop(&[]).await;
+    let repos: Vec<_> =
+        (0..101).map(|at| bot.github.repo(&format!("acme/z-{at:03}"), pay(&[]))).collect();
+    bot.play(&repos[100].open(pay(&[BUG])), "opened").await;
+    assert_says(&visitor(&bot, "author").await.get("/reviews").await.text(), "acme/z-100#1");
+}

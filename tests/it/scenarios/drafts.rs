@@ -204,3 +204,107 @@ async fn a_failure_is_not_held() {
     bot.play(&pull, "opened").await;
     assert_eq!(seen(&pull), "summary, check failure");
 }
+
+#[tokio::test]
+async fn a_failure_that_has_found_something_is_held_and_its_retry_lets_it_be_posted_first() {
+    let bot = Scenario::start(&[HOLD]).await;
+    let lines: Vec<_> =
+        (0..4000).map(|at| format!("let sum_{at} = add(price_{at}, fee_{at});")).collect();
+    let pull = bot
+        .github
+        .repo("acme/shop", [("a", "1\n")])
+        .open([(PAY, format!("{FLAW}\n{}\n", lines.join("\n")).as_str())]);
+    bot.model
+        .always(Stage::Verify, Reply::confirm(1))
+        .always(Stage::Summary, Reply::summary("Adds."));
+    bot.model.script(Stage::Review, |call| {
+        if call.diff().contains(FLAW) {
+            Reply::review([finding(PAY, 1, FLAW).risk("low")])
+        } else {
+            Reply::outage()
+        }
+    });
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), WAITING);
+
+    bot.skip(60 * MINUTE);
+    let writer = visitor(&bot, AUTHOR).await;
+    decide(&writer, &newest(&writer).await, "publish").await;
+    bot.wait(MINUTE).await;
+    assert_eq!(seen(&pull), "COMMENTED+1, summary, check failure");
+}
+
+#[tokio::test]
+async fn a_skip_does_not_pass_in_place_of_a_draft_with_a_blocker() {
+    let (bot, pull) = proposal(&[HOLD, ("REVIEW_TRIGGER", "request")], &[BUG]).await;
+    bot.play(&pull, "opened").await;
+    bot.say(&pull, MAINTAINER, "/review").await;
+    push(&bot, &pull, &[BUG, "// Again."]).await;
+    assert_eq!(seen(&pull), WAITING);
+    assert_eq!(pull.checks()[0].title, "Skipped, with a draft still unpublished");
+
+    push(&bot, &pull, &[FINE]).await;
+    bot.say(&pull, MAINTAINER, "/review").await;
+    let writer = visitor(&bot, MAINTAINER).await;
+    decide(&writer, &newest(&writer).await, "publish").await;
+    bot.settle().await;
+    push(&bot, &pull, &[FINE, "// Again."]).await;
+    assert_eq!(seen(&pull), "summary, check skipped");
+}
+
+#[tokio::test]
+async fn a_draft_that_was_asked_for_stays_one_over_a_push_and_its_discard_posts_nothing() {
+    for (login, left) in [(MAINTAINER, "check skipped"), (AUTHOR, WAITING)] {
+        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let writer = visitor(&bot, login).await;
+        writer.post("/pulls/acme/shop/1", &[]).await;
+        bot.settle().await;
+        push(&bot, &pull, &[BUG, FLAW]).await;
+        assert_eq!(seen(&pull), WAITING);
+        decide(&writer, &newest(&writer).await, "discard").await;
+        bot.settle().await;
+        assert_eq!(seen(&pull), left);
+    }
+}
+
+#[tokio::test]
+async fn later_rounds_keep_the_editors_summary_and_readers_count_only_what_was_published() {
+    let held = Held::new(&[], MAINTAINER).await;
+    held.edit(&[("summary", "In my words."), (&format!("discard-{}", held.ids[0]), "on")]).await;
+    held.decide("publish").await;
+    let listed = held.writer.get("/reviews").await.text();
+    assert!(listed.contains("1 low") && !listed.contains("1 high"), "{listed}");
+
+    let (bot, pull) = (held.bot.restart(&[]).await, held.pull);
+    pull.repo().commit([("README.md", "A shop.\n")]);
+    pull.force_push(pay(&[BUG, FLAW]));
+    bot.play(&pull, "synchronize").await;
+    assert!(summary(&pull).contains("In my words.") && !summary(&pull).contains("from a draft"));
+}
+
+#[tokio::test]
+async fn a_secret_keeps_the_title_that_later_rounds_know_it_by() {
+    let line = format!("let key = \"{}\";", fake_token());
+    let (bot, pull) = reviewed(&[HOLD], &[&line]).await;
+    let writer = visitor(&bot, MAINTAINER).await;
+    let review = newest(&writer).await;
+    let ids =
+        writer.get(&format!("{review}/draft")).await.find(r#"name="(title-\w+)"[^>]* readonly"#);
+    writer.post(&format!("{review}/draft"), &[(&ids[0], "Oops")]).await;
+    decide(&writer, &review, "publish").await;
+    bot.settle().await;
+    assert!(pull.inline_comments().len() == 1 && !summary(&pull).contains("Oops"));
+}
+
+#[tokio::test]
+async fn a_draft_that_is_too_old_says_so_and_another_can_be_started() {
+    let Held { bot, pull, review, .. } = Held::new(&[], MAINTAINER).await;
+    bot.skip(29 * 24 * 60 * MINUTE);
+    let writer = visitor(&bot, MAINTAINER).await;
+    assert_says(&writer.get(&format!("{review}/preview")).await.text(), "over four weeks old");
+    writer.post("/pulls/acme/shop/1", &[]).await;
+    bot.settle().await;
+    decide(&writer, &newest(&writer).await, "publish").await;
+    bot.settle().await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check cancelled, check failure");
+}

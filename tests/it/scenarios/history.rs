@@ -78,6 +78,12 @@ async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_w
         )
     );
     assert_says(&visitor.get("/").await.text(), "spent $0.25 of the deployment's budget of $50.00");
+    for (budget, is_warned) in [("50", false), ("0.26", true)] {
+        let dashboard = bot.dashboard(ADDRESS, &[("REVIEW_MONTHLY_BUDGET_USD", budget)]);
+        let page =
+            Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await.get("/").await.text();
+        assert_eq!(page.contains("nearly all of this month's budget"), is_warned, "{page}");
+    }
     assert_eq!(
         visitor.get("/reviews").await.find(r#"class="badge (\w+)""#),
         ["skipped", "reviewed", "superseded"]

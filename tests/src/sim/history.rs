@@ -39,11 +39,13 @@ impl Sim {
         let history = History(&platform);
         let mut totals = Totals::default();
         for (_, days) in history.totals(&[&repo], Date::ZERO).await.map_err(|it| it.to_string())? {
-            days.values().for_each(|day| totals += day);
+            for day in days.values() {
+                totals += day;
+            }
         }
         let page = history.page(&[&repo], None, None, 10_000).await.map_err(|it| it.to_string())?;
         let reviews = || page.reviews.iter().map(|(_, review)| review);
-        let (counted, made) = (totals.used(|_| true).calls, self.bill().calls);
+        let (counted, made) = (totals.used(|_| true).calls, self.bill().returned);
         let checks = [
             (
                 "reviews that are left running",

@@ -45,6 +45,8 @@ pub struct Bill {
     pub behaviour: Behaviour,
     /// How many calls reached it.
     pub calls: usize,
+    /// The calls that ended for their caller, also those that never reached the model.
+    pub returned: usize,
     /// The tokens of those that it answered.
     pub tokens: usize,
     /// How many calls were made for an answer that their process could have read in the journal.
@@ -155,6 +157,7 @@ impl Model for SimModel {
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let answer = self.sim.chaos.effect("model call", self.answer(request)).await;
+        self.sim.bill().returned += 1;
         match answer.unwrap_or(Err(ErrorKind::Transient)) {
             Ok(completion) => (Ok(completion), SPEND.at(self.profile.price)),
             Err(kind) => {

@@ -40,8 +40,8 @@ impl Local {
     /// A changed value comes before the environment's, so that it is the one that is checked.
     pub(super) fn after(&self, changes: &Changes) -> Sources {
         let kept = self.own.iter().filter(|(name, _)| !changes.names(name));
-        let changed = Sources::default().then(self.origin(), changes.values());
-        changed.over(&sources::environment()).then(self.origin(), kept).over(&self.below)
+        let given = Sources::default().then(self.origin(), changes.values());
+        given.over(&sources::environment()).then(self.origin(), kept).over(&self.below)
     }
 
     pub(super) fn origin(&self) -> Origin {

@@ -42,14 +42,14 @@ impl Deployed {
     pub(super) fn after(&self, changes: &Changes) -> Sources {
         let kept = self.stored.iter().filter(|(_, it)| !changes.names(&it.name));
         let kept = kept.map(|(folder, it)| (*folder, it.name.as_str(), it.value.as_str()));
-        let changed = changes.values().flat_map(|(name, value)| {
+        let given = changes.values().flat_map(|(name, value)| {
             folders_of(name).into_iter().map(move |folder| (folder, name, value))
         });
         // Of this machine's environment a function has nothing, and Lambda tells it only its region.
         let lambda =
             Sources::default().then(Origin::Environment, [("AWS_REGION", &self.stack.region)]);
         let placed =
-            kept.chain(changed).filter(|(folder, name, _)| folders_of(name).contains(folder));
+            kept.chain(given).filter(|(folder, name, _)| folders_of(name).contains(folder));
         placed.fold(lambda, |sources, (folder, name, value)| {
             sources.then(Origin::Ssm(self.stack.path(folder)), [(name, value)])
         })

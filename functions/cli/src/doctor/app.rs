@@ -36,7 +36,8 @@ pub(super) async fn check(
     };
 
     let page = profile.settings_page(app.github());
-    chart.note("Permissions", permissions(&profile, &page))?;
+    let lists_members = deployment.sources().get("DASHBOARD_ALLOWED_ORGS").is_some();
+    chart.note("Permissions", permissions(&profile, &page, lists_members))?;
     chart.note("Events", events(&profile, &page))?;
     let installations = app.installations().await;
     for diagnosis in
@@ -69,8 +70,9 @@ pub(super) fn unanswered(error: &ForgeError) -> Diagnosis {
     faulty(error.to_string(), "look at GITHUB_API_URL and at GitHub's status, and try again")
 }
 
-fn permissions(profile: &Profile, page: &Url) -> Diagnosis {
-    let missing = Needs::least().missing_permissions(&profile.permissions).join(", ");
+fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis {
+    let needs = if lists_members { Needs::least().seeing_members() } else { Needs::least() };
+    let missing = needs.missing_permissions(&profile.permissions).join(", ");
     let most = Needs::least().resolving_threads();
     let spare = most.clone().seeing_members().spare_permissions(&profile.permissions).join(", ");
     if !missing.is_empty() {

@@ -104,7 +104,9 @@ impl Args {
             ("REVIEW_APPROVE", &self.approve),
             ("GITHUB_API_URL", &self.github_api_url),
         ] {
-            value.iter().for_each(|value| changes.set(name, value));
+            if let Some(value) = value {
+                changes.set(name, value);
+            }
         }
         self.set.iter().try_for_each(|argument| changes.assign(argument))?;
         Ok(changes)

@@ -20,7 +20,12 @@ pub(super) fn choose(
 ) -> anyhow::Result<bool> {
     match choice {
         Some(false) => CLIENT.into_iter().chain([URL]).for_each(|name| changes.unset(name)),
-        Some(true) if !changes.names(URL) && stored.get(URL).is_none() => {
+        Some(true)
+            if !changes.names(URL)
+                && stored
+                    .get(URL)
+                    .is_none_or(|(url, _)| webhook.is_some() && super::is_gateway(url)) =>
+        {
             let webhook =
                 webhook.context("--dashboard needs --url, the server's public address")?;
             changes.set(URL, webhook.join(".")?.as_str().trim_end_matches('/'));

@@ -8,8 +8,6 @@ mod draft;
 mod edits;
 mod standing;
 
-use std::time::Duration;
-
 use nitless_engine::redact::Redactor;
 use nitless_engine::rules;
 use nitless_events::{Cause, Event, PullRef};
@@ -21,11 +19,9 @@ pub use self::draft::{Draft, Preview};
 pub use self::edits::{Edit, Edits};
 pub use self::standing::{Activity, Standing};
 use crate::errand::{Decision, MAX_WORDS_CHARS, Request};
-use crate::records::{self, keys};
+use crate::records::{self, RETENTION, keys};
 use crate::state::State;
 use crate::{Error, Platform, pull_ref};
-
-const ORDER_KEPT_FOR: Duration = Duration::from_hours(24);
 
 /// One pull request. Whether somebody may do these things to it is for the caller to say.
 pub struct Desk<'a> {
@@ -55,6 +51,11 @@ pub enum Refusal {
         "This draft is no longer waiting: the pull request has moved on, or somebody has decided on it."
     )]
     Stale,
+    /// What the draft was made from will soon have expired.
+    #[error(
+        "This draft is over four weeks old, and cannot be published. Start another from its pull request's page."
+    )]
+    Old,
     /// The edits are not those that the person saw.
     #[error("Somebody else has changed this draft since you opened it.")]
     Changed,
@@ -101,8 +102,7 @@ impl<'a> Desk<'a> {
 
     async fn order(&self, asks: Ask, along: Option<Action>) -> Result<(), Refusal> {
         let (now, key, pull) = (self.platform.now(), keys::order(&self.pull), self.pull.clone());
-        let content =
-            records::encode(&Order { pull: pull.clone(), asks }, Some(now + ORDER_KEPT_FOR));
+        let content = records::encode(&Order { pull: pull.clone(), asks }, Some(now + RETENTION));
         let order = Action::put(key, Content { due_at: Some(now), ..content }, Condition::Absent);
         let revision = self.write(along.into_iter().chain([order]).collect()).await?;
         let event = Event::pull(format!("order {revision}"), pull, Cause::Dashboard);

@@ -22,13 +22,16 @@ pub(crate) use self::chronicle::Chronicle;
 pub(crate) use self::meter::{Meter, Numbered};
 pub use self::review::{Answered, Call, Id, Kind, Review};
 pub use self::totals::{Fates, Totals, Usage};
+use crate::clock::day_of;
 use crate::desk::Edits;
 use crate::records::keys::{self, Repo};
 use crate::records::ledger::Ledger;
 pub use crate::records::lessons::Lesson;
 use crate::records::lessons::{self, Retraction};
 use crate::records::{self, decode, reports};
+use crate::settings::Usd;
 use crate::state::Listing;
+use crate::worker::Tab;
 use crate::{Error, Platform, control};
 
 /// The most calls of one review that are read.
@@ -118,6 +121,13 @@ impl History<'_> {
             Ok((repo, days.into_iter().collect()))
         })
         .await
+    }
+
+    /// Whether the whole deployment has used 95% of a month's budget, by the count that stops reviews.
+    pub async fn is_nearly_spent(self, budget_usd: f64) -> Result<bool, Error> {
+        let tab: Option<Tab> =
+            records::get(&*self.0.store, &keys::spend(day_of(self.0.now()))).await?;
+        Ok(tab.is_some_and(|tab| tab.spent >= Usd::of(budget_usd * 0.95).micros))
     }
 
     /// Up to `size` reviews of one kind or of all, starting with `from`. It takes a read for each

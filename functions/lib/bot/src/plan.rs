@@ -190,7 +190,7 @@ fn mend_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Opti
     let current = |generation| generation == state.generation && !shadow;
     if let Some(check) = &state.check
         && let Some(id) = check.id
-        && check.face.is_spinning()
+        && (check.face.is_spinning() || check.face == Face::Drafted)
         && !current(check.generation)
     {
         let face = if state.open.is_some() { Face::Superseded } else { Face::Closed };
@@ -221,6 +221,13 @@ pub(crate) fn face(
                 && settings.mode == Mode::Verdict =>
         {
             Face::StillShort(skip.clone())
+        }
+        Phase::Skipped(skip)
+            if state.has_left_a_draft
+                && settings.mode == Mode::Verdict
+                && !matches!(skip, Skip::Discarded { .. }) =>
+        {
+            Face::StillDrafted(skip.clone())
         }
         Phase::Skipped(skip) => Face::Skipped(skip.clone()),
         Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,

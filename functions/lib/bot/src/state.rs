@@ -35,6 +35,11 @@ pub(crate) struct State {
     pub blocked: bool,
     /// The head whose last review fell short, unless a writer has passed it.
     pub fell_short: Option<Sha>,
+    /// Whether a draft that would not have passed has been left without a decision.
+    #[serde(default)]
+    pub has_left_a_draft: bool,
+    /// The head that the last review which did not fail was of. A draft counts once it is published.
+    pub reviewed_head: Option<Sha>,
     /// The ledger's digest when it was last added up.
     pub digest: Option<u64>,
     pub ledger: Keeping,
@@ -310,6 +315,8 @@ pub(crate) enum Face {
     StillBlocked(Skip),
     /// Skipped, on a head whose review fell short.
     StillShort(Skip),
+    /// Skipped, after a draft that would not have passed.
+    StillDrafted(Skip),
     Verdict(Facts),
 }
 
@@ -356,6 +363,8 @@ impl State {
             overtaken: Vec::new(),
             blocked: false,
             fell_short: None,
+            has_left_a_draft: false,
+            reviewed_head: None,
             digest: None,
             ledger: Keeping::Nothing,
             baseline: None,
@@ -450,7 +459,7 @@ impl Face {
             }
             Self::Skipped(_) => Conclusion::Skipped,
             Self::StillBlocked(_) => Conclusion::Failure,
-            Self::StillShort(_) => Conclusion::ActionRequired,
+            Self::StillShort(_) | Self::StillDrafted(_) => Conclusion::ActionRequired,
             Self::Verdict(facts) => facts.verdict(settings).conclusion,
         })
     }

@@ -10,6 +10,7 @@ use crate::{Approve, CiGating, Mode, VerdictSettings};
 
 /// All that a verdict depends on besides the settings. What is not known counts against approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(crate) struct Facts {
     pub outcome: Outcome,
     pub standing: Standing,
@@ -22,6 +23,9 @@ pub(crate) struct Facts {
     pub is_overridden: bool,
     /// The ledger's digest, so that the check is written again when a finding closes.
     pub digest: Option<u64>,
+    /// Whether its round has a finding or a mismatch that the pull request has not been shown.
+    #[serde(default)]
+    pub has_news: bool,
 }
 
 /// What CI said when it was last read.
@@ -78,6 +82,7 @@ impl Facts {
         is_self_cleared: false,
         is_overridden: false,
         digest: None,
+        has_news: false,
     };
 
     /// What a report tells by itself.

@@ -21,14 +21,11 @@ use nitless_forge::{CommentId, Host};
 use nitless_store::{Action, Condition, Key, StoreError};
 use tokio::time::timeout;
 
+pub(crate) use self::allowance::Tab;
 use self::books::Books;
 use self::guard::Guard;
 #[cfg(test)]
-pub(crate) use self::{
-    allowance::{Day, Tab},
-    line::Line,
-    review::Inputs,
-};
+pub(crate) use self::{allowance::Day, line::Line, review::Inputs};
 use crate::clock::between;
 use crate::control::installed_repo;
 use crate::error::words;

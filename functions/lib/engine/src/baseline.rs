@@ -25,8 +25,10 @@ const MARGIN: usize = 12;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
-    summary: String,
-    mismatch: Option<String>,
+    /// The summary that stands until a round writes another.
+    pub summary: String,
+    /// The same for how the change differs from its description.
+    pub mismatch: Option<String>,
     /// Whether the round that made it fell short.
     is_partial: bool,
 }

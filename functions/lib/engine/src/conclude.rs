@@ -81,7 +81,8 @@ pub(crate) fn report(
         Outcome::Reviewed
     };
     let verdict = Verdict::of(outcome, &findings);
-    let summary = gist.summary.unwrap_or_else(|| {
+    // A review that failed has read no file in full, so what the model said is of a fragment.
+    let summary = gist.summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });

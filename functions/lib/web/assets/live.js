@@ -1,6 +1,5 @@
 // Keeps a page up to date for as long as the server marks it as live.
 // Lambda cannot hold a connection open, so it asks again, and less often as time goes on.
-"use strict";
 
 const SOONEST = 1000;
 const LATEST = 15000;

@@ -34,7 +34,7 @@ mod tests {
     #[test]
     fn nothing_in_a_post_runs_or_loads() {
         let html = post(
-            "<script>a()</script><b onclick=a()>b</b> ![c](https://host/c) [d](javascript:a())",
+            "<script>a()</script>\n\n<b onclick=a()>b</b> ![c](https://host/c) [d](javascript:a())",
         )
         .0;
         assert!(

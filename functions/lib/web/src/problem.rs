@@ -61,7 +61,7 @@ impl From<Refusal> for Problem {
         match refusal {
             Refusal::Failed(error) => error.into(),
             Refusal::Invalid(why) => Self::Invalid(why),
-            Refusal::Stale | Refusal::Changed | Refusal::Busy => {
+            Refusal::Stale | Refusal::Old | Refusal::Changed | Refusal::Busy => {
                 Self::Conflict(refusal.to_string())
             }
         }

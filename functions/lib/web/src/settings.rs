@@ -19,7 +19,7 @@ declare! {
         /// If this or the next is set, only these people may sign in, and members of those
         /// organisations. Each still sees only their own repositories.
         users: Vec<String> = "DASHBOARD_ALLOWED_USERS";
-        /// The organisations whose members may sign in.
+        /// The organisations whose members may sign in. Grant the App their permission to read members.
         organisations: Vec<String> = "DASHBOARD_ALLOWED_ORGS";
     }
 }

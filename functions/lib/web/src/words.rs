@@ -88,7 +88,7 @@ pub(crate) fn moment(at: impl Borrow<Timestamp>) -> String {
 
 /// A name of ours such as `ignored_author`, as the start of a sentence.
 pub(crate) fn label(name: impl Display) -> String {
-    let mut label = name.to_string().replace('_', " ");
+    let mut label = name.to_string().replace("wont_", "won't_").replace('_', " ");
     label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     label
 }

@@ -155,6 +155,7 @@ impl Actor<'_> {
             Face::Skipped(skip) => render::Check::Skipped(skip.reason()),
             Face::StillBlocked(skip) => render::Check::StillBlocked(skip.reason()),
             Face::StillShort(skip) => render::Check::StillShort(skip.reason()),
+            Face::StillDrafted(skip) => render::Check::StillDrafted(skip.reason()),
             Face::Verdict(facts) => match &self.publication().ending {
                 Ending::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>

@@ -49,13 +49,20 @@ impl Actor<'_> {
                 pages::read(self.store(), &keys::updates(&self.state.pull, round)).await?.pop()
         {
             match self.edits().await? {
-                Some((edits, editor)) => edits.adopt(
-                    updates,
-                    &mut ledger,
-                    &self.moment(),
-                    editor,
-                    self.pull.author.as_ref(),
-                ),
+                Some((edits, editor)) => {
+                    // Later rounds carry the summary on, and must carry the editor's.
+                    let copy =
+                        records::encode(&edits, Some(self.control.platform.now() + RETENTION));
+                    records::put(self.store(), keys::rewording(&self.state.pull, round), copy)
+                        .await?;
+                    edits.adopt(
+                        updates,
+                        &mut ledger,
+                        &self.moment(),
+                        editor,
+                        self.pull.author.as_ref(),
+                    );
+                }
                 None => ledger.adopt(updates, &self.moment()),
             }
             ledger.save(None).await?;

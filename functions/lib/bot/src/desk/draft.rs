@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use nitless_engine::Report;
+use nitless_engine::ledger::Maker;
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 use nitless_store::{Action, Revision};
@@ -18,6 +19,9 @@ use crate::records::ledger::{self, Ledger, Update};
 use crate::records::{RETENTION, Read, pages, reports};
 use crate::render::{self, Round};
 use crate::state::{Ending, Open, Phase, Publication, RoundRef};
+
+/// It leaves control time to publish a draft before that round's records expire.
+const LASTS: Duration = Duration::from_hours(28 * 24);
 
 /// The current draft of a pull request.
 pub struct Draft<'a> {
@@ -47,11 +51,16 @@ impl Desk<'_> {
     pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
         let state =
             self.state().await?.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
-        let (Some(&Publication { ending: Ending::Reported { attempt, elapsed }, .. }), Some(open)) =
-            (state.draft(), state.open.clone())
+        let (
+            Some(&Publication { ending: Ending::Reported { attempt, elapsed }, ended_at, .. }),
+            Some(open),
+        ) = (state.draft(), state.open.clone())
         else {
             return Err(Refusal::Stale);
         };
+        if ended_at + LASTS < self.platform.now() {
+            return Err(Refusal::Old);
+        }
         let (store, repo) = (self.store(), Repo::from(&self.pull));
         let mut read = Read::<Edits>::from(store, repo.edits(id)).await?;
         let round = RoundRef { generation: id.generation, attempt };
@@ -74,6 +83,11 @@ impl Draft<'_> {
         let new = self.updates.iter().filter(|update| update.is_new());
         let new: HashSet<_> = new.map(|update| &update.entry.finding.id).collect();
         self.report.findings.iter().filter(move |finding| new.contains(&finding.id))
+    }
+
+    /// Whether a finding's title has to stay, since code made it and knows it again by that.
+    pub fn has_fixed_title(&self, id: &str) -> bool {
+        self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.maker == Maker::Code)
     }
 
     /// What would be posted if `by` published it now. Comments are shown to be on `page`.
@@ -104,6 +118,9 @@ impl Draft<'_> {
     /// Replaces the edits that had a revision.
     pub async fn save(self, revision: &str, mut edits: Edits) -> Result<(), Refusal> {
         let desk = self.desk;
+        for (id, edit) in &mut edits.findings {
+            edit.title.take_if(|_| self.has_fixed_title(id));
+        }
         edits.check(&desk.redactor().await?).map_err(Refusal::Invalid)?;
         desk.write(vec![self.replace(revision, &edits)?]).await.map(drop)
     }

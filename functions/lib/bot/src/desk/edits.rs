@@ -65,9 +65,13 @@ impl Edits {
 
     /// Puts a report's own texts into the editor's words.
     pub fn reword(&self, report: &mut Report) {
-        self.summary.iter().for_each(|summary| report.summary.clone_from(summary));
-        if let Some(mismatch) = &self.mismatch {
-            report.mismatch = Some(mismatch.clone()).filter(|text| !text.is_empty());
+        self.reword_gist(&mut report.summary, &mut report.mismatch);
+    }
+
+    pub(crate) fn reword_gist(&self, summary: &mut String, mismatch: &mut Option<String>) {
+        self.summary.iter().for_each(|text| summary.clone_from(text));
+        if let Some(text) = &self.mismatch {
+            *mismatch = Some(text.clone()).filter(|text| !text.is_empty());
         }
     }
 
@@ -85,8 +89,10 @@ impl Edits {
         for update in updates.iter_mut().filter(|update| update.is_new()) {
             let finding = &mut update.entry.finding;
             let Some(edit) = self.findings.get(&finding.id) else { continue };
-            edit.reword(finding);
-            discarded.extend(edit.discarded_by.as_ref().map(|by| (finding.id.clone(), by)));
+            match &edit.discarded_by {
+                Some(by) => discarded.push((finding.id.clone(), by)),
+                None => edit.reword(finding),
+            }
         }
         ledger.adopt(updates, now);
         for (id, by) in discarded {

@@ -12,10 +12,11 @@ use nitless_store::{Action, Condition};
 
 use super::{ALL, Fates, Id, Kind, Review, Totals, Usage, totals};
 use crate::clock::between;
+use crate::desk::Edits;
 use crate::records::keys::{self, Repo};
 use crate::records::ledger::Ledger;
-use crate::records::{self, RETENTION, Read, encode};
-use crate::state::{Ending, Face, Keeping, Open, Phase, Skip, State};
+use crate::records::{self, RETENTION, Read, encode, reports};
+use crate::state::{Ending, Face, Keeping, Open, Phase, Skip, State, Step};
 use crate::{Error, Platform};
 
 const MAX_TITLE_CHARS: usize = 300;
@@ -59,7 +60,11 @@ impl<'a> Glance<'a> {
         let ending = state.publication().or(state.draft()).map(|it| (&it.ending, it.ended_at));
         let discarder = if let Some(Skip::Discarded { by, .. }) = skip { Some(by) } else { None };
         let check = state.check.as_ref().filter(|check| check.generation == state.generation);
-        let has_concluded = check.is_some_and(|check| matches!(check.face, Face::Verdict(_)));
+        // A newer generation may come between a draft's posts and its check.
+        let is_posted =
+            open.editor.is_some() && state.publication().is_some_and(|it| it.step > Step::Review);
+        let has_concluded =
+            is_posted || check.is_some_and(|check| matches!(check.face, Face::Verdict(_)));
         let decided_by = discarder.or(open.editor.as_ref());
         Some((Self { id, kind, outcome, ending, skip, decided_by, has_concluded }, open))
     }
@@ -112,7 +117,10 @@ impl<'a> Chronicle<'a> {
             }
         }
 
-        if (self.before.ledger, self.after.ledger) == (Keeping::Live, Keeping::Archived) {
+        // With no check it was in shadow mode, and nobody has seen its findings.
+        let has_closed =
+            (self.before.ledger, self.after.ledger) == (Keeping::Live, Keeping::Archived);
+        if has_closed && self.after.check.is_some() {
             self.count_fates(&mut counted).await?;
         }
         if counted != Totals::default() {
@@ -135,6 +143,9 @@ impl<'a> Chronicle<'a> {
             None => self.begin(glance, open).await?,
         };
         glance.amend(&mut review, self.platform.now());
+        if former == Some(Kind::Draft) && open.editor.is_some() {
+            self.leave_out_discarded(&mut review).await?;
+        }
 
         let needed_for = if glance.kind == Kind::Draft { RETENTION } else { Duration::ZERO };
         let expires_at = self.platform.kept_until(needed_for);
@@ -149,6 +160,23 @@ impl<'a> Chronicle<'a> {
                 .extend([ALL, glance.kind.into()].map(list).into_iter().chain(former.map(unlist)));
         }
         Ok(writes)
+    }
+
+    /// Counts a draft's findings as they are published.
+    async fn leave_out_discarded(&self, review: &mut Review) -> Result<(), Error> {
+        let (store, repo, id) = (&*self.platform.store, self.repo(), review.id);
+        let edits: Edits = records::get(store, &repo.edits(id)).await?.unwrap_or_default();
+        let is_discarded =
+            |id: &str| edits.findings.get(id).is_some_and(|it| it.discarded_by.is_some());
+        let Some(attempt) = review.attempt.filter(|_| !edits.findings.is_empty()) else {
+            return Ok(());
+        };
+        let report = reports::load(store, &repo.report(id, attempt)).await?;
+        review.findings.clear();
+        for finding in report.findings.iter().filter(|it| !is_discarded(&it.id)) {
+            *review.findings.entry(finding.risk).or_default() += 1;
+        }
+        Ok(())
     }
 
     async fn begin(&self, glance: &Glance<'_>, open: &Open) -> Result<Review, Error> {

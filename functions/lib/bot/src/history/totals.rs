@@ -200,7 +200,9 @@ mod tests {
         assert_eq!(all.median(), None);
         for day in [&[0, 1, 2][..], &[40, 3000, 90_000], &[47]] {
             let mut totals = Totals::default();
-            day.iter().for_each(|it| totals.count_review(Kind::Reviewed, Duration::from_secs(*it)));
+            for it in day {
+                totals.count_review(Kind::Reviewed, Duration::from_secs(*it));
+            }
             all += &totals;
         }
         let median = all.median().unwrap().as_secs_f64();

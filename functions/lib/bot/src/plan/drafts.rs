@@ -1,34 +1,61 @@
 //! The part of the plan that holds a review for a person, and does as they decide.
 
-use nitless_engine::report::Standing;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::report::{Outcome, Standing};
 
 use crate::errand::Decision;
-use crate::state::{Open, Phase, Skip, State};
+use crate::state::{Open, Phase, Publication, Skip, State};
 use crate::{Mode, VerdictSettings};
 
+/// The least time that a draft which fell short has for being posted, before its review is made again.
+const POSTING_TIME: Duration = Duration::from_mins(2);
+
 /// Makes a draft of a review that has just ended, if one is wanted and there is anything to edit.
-pub(super) fn hold(open: &mut Open, settings: &VerdictSettings) {
+/// Says whether that holds back a check which would not have passed.
+pub(super) fn hold(open: &mut Open, settings: &VerdictSettings) -> bool {
+    let Phase::Reviewed(publication @ Publication { facts, .. }) = &open.phase else {
+        return false;
+    };
     let is_wanted = settings.hold || open.request.as_ref().is_some_and(|request| request.is_draft);
-    if let Phase::Reviewed(publication) = &open.phase
-        && is_wanted
-        && settings.mode != Mode::Shadow
-        && !matches!(publication.facts.standing, Standing::NothingToReview | Standing::Failed)
-    {
-        let is_advisory = settings.mode == Mode::Comment;
-        open.phase = Phase::Drafted { publication: publication.clone(), is_advisory };
+    let is_empty = facts.standing == Standing::NothingToReview
+        || facts.outcome == Outcome::Failed && !facts.has_news;
+    if !is_wanted || is_empty || settings.mode == Mode::Shadow {
+        return false;
     }
+    let would_fail = facts.standing == Standing::Blocked || facts.fell_short();
+    open.phase = Phase::Drafted {
+        publication: publication.clone(),
+        is_advisory: settings.mode == Mode::Comment,
+    };
+    would_fail
+}
+
+/// Whether a draft that is discarded gives way to the verdict that its head had before.
+pub(super) fn has_a_verdict_behind(state: &State, settings: &VerdictSettings) -> bool {
+    !settings.hold
+        && state.open.as_ref().map(|open| &open.subject.head) == state.reviewed_head.as_ref()
 }
 
 /// Carries out a decision, unless the draft that it is about has gone.
-pub(super) fn decide(state: &mut State, decision: Decision, settings: &VerdictSettings) {
-    let Decision { generation, by, publishes } = decision;
+pub(super) fn decide(
+    state: &mut State,
+    decision: Decision,
+    settings: &VerdictSettings,
+    now: Timestamp,
+) {
+    let (Decision { generation, by, publishes }, gives_way) =
+        (decision, has_a_verdict_behind(state, settings));
     let Some(open) = state.open.as_mut().filter(|_| state.generation == generation) else { return };
     let Phase::Drafted { publication, .. } = &open.phase else { return };
     if publishes {
-        (open.phase, open.editor) = (Phase::Reviewed(publication.clone()), Some(by));
+        let mut publication = publication.clone();
+        publication.again.iter_mut().for_each(|again| again.at = again.at.max(now + POSTING_TIME));
+        (open.phase, open.editor) = (Phase::Reviewed(publication), Some(by));
     } else {
-        // Where reviews are not held, an ordinary one follows, and the check must not pass meanwhile.
-        let passes = settings.hold && open.author.as_ref() != Some(&by);
-        open.phase = Phase::Skipped(Skip::Discarded { by, passes });
+        let is_own = open.author.as_ref() == Some(&by);
+        state.has_left_a_draft &= is_own;
+        open.phase = Phase::Skipped(Skip::Discarded { by, passes: !is_own && !gives_way });
     }
 }

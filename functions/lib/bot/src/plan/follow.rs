@@ -9,6 +9,7 @@ use nitless_forge::PullState;
 
 use super::{Observed, drafts, triggers};
 use crate::clock::between;
+use crate::errand::Request;
 use crate::records::RETENTION;
 use crate::run::{Run, RunStatus, Setback};
 use crate::state::{
@@ -44,11 +45,11 @@ pub(super) fn follow(
     // A draft that is to be published meets the head as it is now, like any other review. One that is
     // discarded has to be saved as that, before any generation follows it.
     if let Some(publish) = state.wishes.decision.take_if(|decision| decision.publishes) {
-        drafts::decide(state, publish, &settings.verdicts);
+        drafts::decide(state, publish, &settings.verdicts, now);
     }
     follow_pull(state, observed, settings, now);
     if let Some(discard) = state.wishes.decision.take() {
-        drafts::decide(state, discard, &settings.verdicts);
+        drafts::decide(state, discard, &settings.verdicts, now);
     }
     state.overtaken.retain(|it| it.at + OVERTAKEN_FOR > now);
     if let Some(&Run { attempt, status: RunStatus::Leased { .. }, .. }) = running
@@ -77,14 +78,16 @@ pub(super) fn follow(
                 reviewed(ending, facts, again, now)
             }
         };
-        drafts::hold(open, &settings.verdicts);
+        state.has_left_a_draft |= drafts::hold(open, &settings.verdicts);
     }
     let Open { subject, phase, .. } = open;
     if let Phase::Reviewed(Publication { facts, again, step, ended_at, .. }) = *phase {
         state.fell_short =
             (facts.fell_short() && !facts.is_overridden).then(|| subject.head.clone());
         if facts.outcome != Outcome::Failed {
-            state.reviewed_at = Some(ended_at);
+            (state.reviewed_at, state.reviewed_head) = (Some(ended_at), Some(subject.head.clone()));
+            // Until its tally, the ledger does not have what the draft found.
+            state.has_left_a_draft &= step == Step::Ledger;
         }
         if settings.verdicts.mode == Mode::Shadow && step != Step::Ledger {
             *phase = Phase::Recorded(facts, again);
@@ -117,7 +120,11 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
     match &state.open {
         _ if request.is_some() => start_at = now,
         Some(open) if !has_moved => match open.phase {
-            Phase::Skipped(Skip::Discarded { .. }) if settings.verdicts.hold => return,
+            Phase::Skipped(Skip::Discarded { .. })
+                if !drafts::has_a_verdict_behind(state, &settings.verdicts) =>
+            {
+                return;
+            }
             Phase::Skipped(ref was) if skip.as_ref() != Some(was) => {}
             Phase::Running(_) if halt.is_some() => state.wishes.request.clone_from(&open.request),
             // Leaving draft ends a wait for the interval.
@@ -142,8 +149,12 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
         },
         Some(open) if !matches!(open.phase, Phase::Skipped(_)) => {
             // A push does not undo a request that has yet to be met.
-            let is_unmet = matches!(open.phase, Phase::Running(_)) && halt.is_none();
-            request = open.request.clone().filter(|_| is_unmet);
+            let is_unmet = |request: &Request| match open.phase {
+                Phase::Running(_) => true,
+                Phase::Drafted { .. } => request.is_draft,
+                _ => false,
+            };
+            request = open.request.clone().filter(|it| is_unmet(it) && halt.is_none());
             let debounce =
                 if open.subject.head == pull.head { Duration::ZERO } else { rules.debounce };
             start_at = request.as_ref().map_or(start_at, |_| now).max(now + debounce);

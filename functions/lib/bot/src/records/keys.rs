@@ -9,10 +9,11 @@
 //! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
 //! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
 //! | | `baseline#` and `updates#GENERATION#ATTEMPT#…` | worker | 30 days |
+//! | | `rewording#GENERATION#ATTEMPT`, of that baseline | control | 30 days |
 //! | | `finding#ID` | control | 30 days after the close |
 //! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
 //! | | `asked#COMMENT#ATTEMPT` | worker | 30 days |
-//! | | `order` | dashboard; control deletes it | a day |
+//! | | `order` | dashboard; control deletes it | 30 days |
 //! | `history#REPO` | `review#ID`, and `index#KIND#…`, newest first | control, and workers | `DASHBOARD_HISTORY` |
 //! | | `call#ID#…` | worker | the same |
 //! | | `totals#DATE` | controls and workers | the same |
@@ -74,6 +75,10 @@ pub(crate) fn order(pull: &PullRef) -> Key {
 
 pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("baseline#{generation}#{attempt}"))
+}
+
+pub(crate) fn rewording(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
+    Key::new(pull_partition(pull), format!("rewording#{generation}#{attempt}"))
 }
 
 pub(crate) fn updates(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {

@@ -65,15 +65,16 @@ impl Record {
     }
 
     pub(crate) fn set(&mut self, status: Status, since: &(u64, Sha)) {
+        self.is_withheld &= status != Status::Open;
         (self.entry.status, self.since) = (status, since.clone());
         (self.decided_in, self.is_self_settled) = (None, false);
     }
 }
 
 impl Update {
-    /// Whether it brings a finding that the pull request has not been shown.
+    /// Whether it brings a finding that is new, or that has come back.
     pub(crate) fn is_new(&self) -> bool {
-        self.was.is_none() && self.entry.status == Status::Open
+        self.was != Some(Status::Open) && self.entry.status == Status::Open
     }
 }
 

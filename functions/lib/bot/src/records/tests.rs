@@ -1,6 +1,7 @@
 //! Records outlive the release that wrote them, so the fixtures are never edited: a new format gets
 //! a new file.
 
+use jiff::civil::Date;
 use nitless_engine::reply::Message;
 use nitless_engine::report::Finding;
 use nitless_engine::{Baseline, Report};
@@ -11,6 +12,8 @@ use serde_json::Value;
 
 use super::*;
 use crate::control::{Cursor, Failed, Writes};
+use crate::desk::{Edits, Order};
+use crate::history::{Call, Id, Review, Totals};
 use crate::run::Run;
 use crate::state::{Listing, State, Tenant};
 use crate::worker::{Day, Inputs, Line, Tab};
@@ -37,25 +40,31 @@ fn is_within(old: &Value, new: &Value) -> bool {
 fn every_record_of_format_1_opens_whole() {
     let kinds = [
         ("baseline", reread::<Baseline> as fn(&str) -> Value),
+        ("call", reread::<Call>),
         ("comment", reread::<CommentRef>),
         ("cursor", reread::<Cursor>),
         ("day", reread::<Day>),
         ("delivery", reread::<()>),
+        ("edits", reread::<Edits>),
         ("failed", reread::<Failed>),
         ("finding", reread::<Finding>),
+        ("id", reread::<Id>),
         ("inputs", reread::<Inputs>),
         ("lesson", reread::<lessons::Lesson>),
         ("line", reread::<Line>),
         ("listing", reread::<Listing>),
         ("messages", reread::<Vec<Message>>),
+        ("order", reread::<Order>),
         ("pullref", reread::<PullRef>),
         ("record", reread::<ledger::Record>),
         ("report", reread::<Report>),
+        ("review", reread::<Review>),
         ("run", reread::<Run>),
         ("state", reread::<State>),
         ("tab", reread::<Tab>),
         ("tenant", reread::<Tenant>),
         ("text", reread::<String>),
+        ("totals", reread::<(Date, Totals)>),
         ("updates", reread::<Vec<ledger::Update>>),
         ("writes", reread::<Writes>),
     ];

@@ -35,6 +35,8 @@ pub enum Check<'a> {
     StillBlocked(Skip<'a>),
     /// It is not meant to run, and the last review of this head fell short.
     StillShort(Skip<'a>),
+    /// It gets no review, after a draft that would not have passed.
+    StillDrafted(Skip<'a>),
     /// The pull request with this number has the same head, and its verdict prevails.
     SharedHead(u64),
     /// It is on a merge queue's commit of the pull request with this number.
@@ -90,6 +92,7 @@ impl Check<'_> {
             Self::Skipped(Skip::NotRequested) => "Skipped: not requested",
             Self::MergeGroup(number) => &format!("The verdict of #{number}"),
             Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
+            Self::StillDrafted(_) => "Skipped, with a draft still unpublished",
             Self::StillShort(_) => "Skipped, with code still unread",
             Self::SharedHead(number) => {
                 &format!("The verdict of #{number}, which has this commit too")

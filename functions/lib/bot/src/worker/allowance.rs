@@ -30,7 +30,7 @@ const MONTH_KEPT_FOR: Duration = Duration::from_hours(62 * 24);
 /// What has been used of one limit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tab {
-    spent: usize,
+    pub spent: usize,
     reserved: usize,
     reserved_at: Timestamp,
 }

@@ -137,6 +137,7 @@ impl<'a> Books<'a> {
 
     /// Notes how far the review has come, for whoever is watching.
     pub(super) fn set_progress(&self, Progress { done, total }: Progress) {
+        tracing::debug!(done, total, "a step has ended");
         *self.progress.lock().unwrap_or_else(PoisonError::into_inner) = (done, total);
         self.nudge.notify_one();
     }

@@ -8,9 +8,10 @@ use nitless_forge::{PullNumber, Said};
 
 use super::guard::Guard;
 use crate::Error;
+use crate::desk::Edits;
 use crate::error::words;
 use crate::records::ledger::{Ledger, Update};
-use crate::records::{RETENTION, keys, lessons, pages};
+use crate::records::{self, RETENTION, keys, lessons, pages};
 use crate::render::Marker;
 use crate::state::RoundRef;
 
@@ -59,17 +60,22 @@ pub(super) async fn gather(guard: &Guard<'_>, redactor: &Redactor) -> Result<Pas
 /// What earlier rounds have read. Once that has expired, all is read again.
 pub(super) async fn baseline(guard: &Guard<'_>) -> Result<Baseline, Error> {
     let Some(round) = guard.baseline else { return Ok(Baseline::default()) };
-    let key = keys::baseline(&guard.books.work.pull, round);
-    Ok(pages::read(&*guard.books.worker.platform.store, &key).await?.pop().unwrap_or_default())
+    let (store, pull) = (&*guard.books.worker.platform.store, &guard.books.work.pull);
+    let mut baseline: Baseline =
+        pages::read(store, &keys::baseline(pull, round)).await?.pop().unwrap_or_default();
+    if let Some(edits) = records::get::<Edits>(store, &keys::rewording(pull, round)).await? {
+        edits.reword_gist(&mut baseline.summary, &mut baseline.mismatch);
+    }
+    Ok(baseline)
 }
 
-/// Stores what control needs to take a round into the ledger.
+/// Stores what control needs to take a round into the ledger, and says whether any finding is new.
 pub(super) async fn leave(
     guard: &Guard<'_>,
     past: &Past,
     ledger: Vec<Entry>,
     baseline: &Baseline,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     let (work, expires_at) = (guard.books.work, guard.now() + RETENTION);
     let round = RoundRef { generation: work.generation, attempt: work.attempt };
     let update = |entry: Entry| {
@@ -79,5 +85,6 @@ pub(super) async fn leave(
     let updates: Vec<_> = ledger.into_iter().filter_map(update).collect();
     let mut writes = pages::split(&keys::baseline(&work.pull, round), baseline, expires_at);
     writes.extend(pages::split(&keys::updates(&work.pull, round), &updates, expires_at));
-    pages::write(&*guard.books.worker.platform.store, &writes).await
+    pages::write(&*guard.books.worker.platform.store, &writes).await?;
+    Ok(updates.iter().any(Update::is_new))
 }

@@ -35,18 +35,18 @@ pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     let Books { worker, work, opening, .. } = guard.books;
     let frozen = keys::inputs(&work.pull, work.generation);
     let frozen: Option<Inputs> = pages::read(&*worker.platform.store, &frozen).await?.pop();
-    let mut report = match fetch(guard, frozen.as_ref()).await {
+    let (mut report, has_news) = match fetch(guard, frozen.as_ref()).await {
         Ok((change, default_head)) => review(guard, change, default_head, frozen).await?,
         Err(error) => {
             guard.note_failure(&error);
-            Report::failed(&guard.profile().name, &words(&error))
+            (Report::failed(&guard.profile().name, &words(&error)), false)
         }
     };
     if let Some(status) = guard.stopped() {
         return Ok(status);
     }
     report.usage += opening.spend;
-    let (facts, at) = (Facts::of(&report), worker.platform.now());
+    let (facts, at) = (Facts { has_news, ..Facts::of(&report) }, worker.platform.now());
     guard.books.meter.file(report, work.attempt).await?;
     Ok(RunStatus::Finished { facts, at, setback: guard.setback().filter(|_| facts.fell_short()) })
 }
@@ -82,12 +82,13 @@ pub(super) async fn rules(
     ))
 }
 
+/// The report, and whether it has a finding or a mismatch that the pull request has not been shown.
 async fn review(
     guard: &Guard<'_>,
     change: Change,
     default_head: Sha,
     frozen: Option<Inputs>,
-) -> Result<Report, Error> {
+) -> Result<(Report, bool), Error> {
     let Books { worker, work, name, opening, .. } = guard.books;
     let (store, now) = (&*worker.platform.store, worker.platform.now());
 
@@ -137,8 +138,10 @@ async fn review(
     let Inputs { title, description, background, .. } = inputs;
     let change = Change { title, description, background, ..change };
     let round = review.round(change, &past).await;
+    let mismatch = &round.report.mismatch;
+    let mut has_news = mismatch.is_some() && *mismatch != past.baseline.mismatch;
     if guard.stopped().is_none() {
-        past::leave(guard, &past, round.ledger, &round.baseline).await?;
+        has_news |= past::leave(guard, &past, round.ledger, &round.baseline).await?;
     }
-    Ok(round.report)
+    Ok((round.report, has_news))
 }

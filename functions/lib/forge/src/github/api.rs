@@ -13,7 +13,7 @@ use super::transport::{Reply, Request, Transport};
 use super::wire::User;
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
-const PAGE_SIZE: &str = "100";
+pub(super) const PAGE_SIZE: &str = "100";
 pub(super) const MAX_PAGES: usize = 200;
 
 /// Who is calling.

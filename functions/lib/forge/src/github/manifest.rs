@@ -73,9 +73,9 @@ impl Needs {
     }
 }
 
-fn beyond(these: &Permissions, those: &Permissions) -> Vec<String> {
+fn beyond(some: &Permissions, others: &Permissions) -> Vec<String> {
     let describe = |(name, level): (&String, &Level)| format!("{name}: {level:?}").to_lowercase();
-    these.iter().filter(|(name, level)| those.get(*name) < Some(level)).map(describe).collect()
+    some.iter().filter(|(name, level)| others.get(*name) < Some(level)).map(describe).collect()
 }
 
 /// What a browser posts to GitHub to have an App made.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use nitless_settings::Secret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -9,11 +10,14 @@ use serde_json::json;
 use url::Url;
 
 use super::GitHub;
+use super::api::{MAX_PAGES, PAGE_SIZE};
 use super::transport::Request;
 use super::wire::User;
 use crate::{
     Forge, ForgeError, Host, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result,
 };
+
+const CONCURRENT_PAGES: usize = 8;
 
 /// The App, as an OAuth client.
 #[derive(Debug, Clone)]
@@ -92,10 +96,7 @@ impl GitHub {
 impl Person {
     /// Who they are.
     pub async fn login(&self) -> Result<Login> {
-        let GitHub { transport, interval, .. } = &self.github;
-        let request = Request::get(transport.root().join(["user"]));
-        let reply = transport.send(&request, Some(&self.token), &**interval).await?;
-        Ok(request.parse::<User>(&reply)?.login)
+        Ok(self.get::<User>(self.github.transport.root().join(["user"])).await?.login)
     }
 
     /// The organisations that they have joined, as far as GitHub tells the App.
@@ -122,8 +123,28 @@ impl Person {
             app_slug: String,
             suspended_at: Option<String>,
         }
+        let mut access = Access::default();
+        let pages: Vec<Installations> = self.pages(["user", "installations"]).await?;
+        let all = pages.into_iter().flat_map(|page| page.installations);
+        for Installation { id, app_slug, .. } in all.filter(|it| it.suspended_at.is_none()) {
+            match self.repositories(id).await {
+                // One organisation's sign-on or IP list does not keep them from the others.
+                Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => {}
+                repos => access.repos.extend(repos?),
+            }
+            access.slug = Some(app_slug);
+        }
+        Ok(access)
+    }
+
+    /// Somebody waits for this list, which may have thousands, so its pages are read side by side.
+    async fn repositories(
+        &self,
+        installation: InstallationId,
+    ) -> Result<Vec<(InstalledRepo, bool)>> {
         #[derive(Deserialize)]
-        struct Repos {
+        struct Page {
+            total_count: usize,
             repositories: Vec<Repo>,
         }
         #[derive(Deserialize)]
@@ -136,26 +157,39 @@ impl Person {
         struct Rights {
             push: bool,
         }
-        let mut access = Access::default();
-        let pages: Vec<Installations> = self.pages(["user", "installations"]).await?;
-        let all = pages.into_iter().flat_map(|page| page.installations);
-        for Installation { id: installation, app_slug, .. } in
-            all.filter(|it| it.suspended_at.is_none())
-        {
+        let page = |number: usize| {
             let path = ["user", "installations", &installation.to_string(), "repositories"];
-            let pages: Vec<Repos> = self.pages(path).await?;
-            access.repos.extend(pages.into_iter().flat_map(|page| page.repositories).map(|it| {
-                let repo = InstalledRepo { installation, id: it.id, name: it.full_name };
-                (repo, it.permissions.is_some_and(|rights| rights.push))
-            }));
-            access.slug = Some(app_slug);
+            let mut url = self.github.transport.root().join(path);
+            url.query_pairs_mut()
+                .append_pair("per_page", PAGE_SIZE)
+                .append_pair("page", &number.to_string());
+            self.get::<Page>(url)
+        };
+        let Page { total_count, mut repositories } = page(1).await?;
+        let last = total_count.div_ceil(repositories.len().max(1));
+        if last > MAX_PAGES {
+            return Err(ForgeError::Unavailable(format!(
+                "GitHub's list of {total_count} repositories is over {MAX_PAGES} pages"
+            )));
         }
-        Ok(access)
+        let rest: Vec<_> =
+            stream::iter(2..=last).map(page).buffered(CONCURRENT_PAGES).try_collect().await?;
+        repositories.extend(rest.into_iter().flat_map(|page| page.repositories));
+        let granted = |it: Repo| {
+            let repo = InstalledRepo { installation, id: it.id, name: it.full_name };
+            (repo, it.permissions.is_some_and(|rights| rights.push))
+        };
+        Ok(repositories.into_iter().map(granted).collect())
     }
 
     /// A repository as they see it.
     pub fn forge(&self, repo: RepoName) -> Arc<dyn Forge> {
         self.github.forge(repo, self.token.clone())
+    }
+
+    async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
+        let (GitHub { transport, interval, .. }, request) = (&self.github, Request::get(url));
+        request.parse(&transport.send(&request, Some(&self.token), &**interval).await?)
     }
 
     async fn pages<T: DeserializeOwned, const N: usize>(&self, path: [&str; N]) -> Result<Vec<T>> {

@@ -33,6 +33,7 @@ struct Editor<'a> {
 struct Field {
     finding: Finding,
     edit: Edit,
+    has_fixed_title: bool,
 }
 
 #[derive(Template)]
@@ -56,7 +57,7 @@ fn editor(
         let (mut finding, edit) =
             (finding.clone(), edits.findings.get(&finding.id).cloned().unwrap_or_default());
         Edit { drops_suggestion: false, ..edit.clone() }.reword(&mut finding);
-        Field { finding, edit }
+        Field { has_fixed_title: draft.has_fixed_title(&finding.id), finding, edit }
     };
     let mut report = draft.report.clone();
     edits.reword(&mut report);

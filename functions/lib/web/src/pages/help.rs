@@ -14,7 +14,7 @@ use crate::viewer::Viewer;
 struct Page<'a> {
     frame: Frame<'a>,
     commands: Markup,
-    install_page: Url,
+    install_url: Url,
     /// For how many days history is kept, or 0 for ever.
     days: u64,
 }
@@ -25,7 +25,7 @@ pub(crate) async fn show(viewer: Viewer) -> Response {
     frame::show(&Page {
         frame: Frame::new(&viewer, "/help", "Help"),
         commands: markup::post(&render::help(mention)),
-        install_page: site.github.install_page(slug),
+        install_url: site.github.install_page(slug),
         days: site.platform.history.retention.as_secs().div_ceil(24 * 3600),
     })
 }

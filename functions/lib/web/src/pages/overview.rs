@@ -32,6 +32,7 @@ struct Page<'a> {
     fates: Fates,
     this_month: Usage,
     budget: Option<f64>,
+    is_nearly_spent: bool,
     days: Vec<Totals>,
     repositories: Vec<(String, Usage)>,
     models: Vec<(String, Usage)>,
@@ -54,6 +55,10 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
         fates: all.fates_of(|_, _| true),
         this_month: figures.this_month,
         budget: viewer.site.budget,
+        is_nearly_spent: match viewer.site.budget {
+            Some(budget) => viewer.history().is_nearly_spent(budget).await?,
+            None => false,
+        },
         days: scope.days.iter().map(of_day).collect(),
         repositories: ranked(repositories, used),
         models: ranked(models, used),

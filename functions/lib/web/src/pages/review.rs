@@ -39,7 +39,7 @@ struct Shown {
 struct Page<'a> {
     frame: Frame<'a>,
     row: Row<'a>,
-    pull_page: Url,
+    pull_url: Url,
     /// What is going on, if this is the pull request's newest review.
     activity: Option<Activity>,
     /// Whether a decision on its draft is yet to be carried out.
@@ -61,14 +61,16 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -
     let can_write = viewer.can_write(&repo);
 
     let mut report = dossier.report.take().filter(|_| can_write || !dossier.review.is_private());
-    report.iter_mut().for_each(|report| dossier.edits.reword(report));
+    if let Some(report) = &mut report {
+        dossier.edits.reword(report);
+    }
     let findings = report.iter().flat_map(|report| &report.findings);
     let findings = findings.filter_map(|finding| shown(finding, &dossier, can_write)).collect();
     let Dossier { review, calls, edits, .. } = dossier;
     Ok(frame::show(&Page {
         frame: Frame::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
             .live(is_live),
-        pull_page: viewer.pull_page(&repo, id.number),
+        pull_url: viewer.pull_page(&repo, id.number),
         activity: is_current.then_some(standing.activity),
         is_decided: edits.is_final(),
         can_write,
@@ -83,7 +85,9 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -
 /// What was discarded from a draft, or reworded in it, is for writers alone.
 fn shown(original: &Finding, dossier: &Dossier, can_write: bool) -> Option<Shown> {
     let (mut finding, edit) = (original.clone(), dossier.edits.findings.get(&original.id));
-    edit.iter().for_each(|edit| edit.reword(&mut finding));
+    if let Some(edit) = edit {
+        edit.reword(&mut finding);
+    }
     let fate = match edit.and_then(|edit| edit.discarded_by.as_ref()) {
         Some(_) if !can_write => return None,
         Some(by) => Some(markup::prose(&format!("Discarded from the draft by `{by}`."))),
