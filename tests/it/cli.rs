@@ -8,8 +8,10 @@ mod formats;
 mod isolation;
 mod pull_request;
 mod selection;
+mod standards;
 mod suppress;
 mod tools;
+mod validate;
 
 use nitless_engine::Report;
 use nitless_tests::cli::{Nitless, Run};

@@ -5,14 +5,18 @@ mod commands;
 mod declines;
 mod drafts;
 mod durability;
+mod evidence;
 mod history;
 mod holds;
 mod memory;
+mod policy;
 mod posting;
+mod presentation;
 mod pushes;
 mod reading;
 mod rounds;
 mod snapshots;
+mod standards;
 mod threads;
 mod triggers;
 mod user_token;
@@ -25,6 +29,7 @@ use nitless_tests::model::{Call, Finding, Reply, Stage, finding};
 use nitless_tests::scenario::Scenario;
 use nitless_tests::visitor::{ADDRESS, Visitor};
 
+const FILE: &str = ".github/nitless.yml";
 const PAY: &str = "src/pay.rs";
 /// The paths of the three creates.
 const CREATES: [&str; 3] = ["/check-runs", "/reviews", "/issues/*/comments"];
@@ -79,7 +84,19 @@ async fn proposal(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull)
     (bot, repo.open(pay(lines)))
 }
 
-/// The same, once its review has settled.
+/// The same, in a repository with this repository file.
+async fn configured(settings: &[(&str, &str)], file: &str, lines: &[&str]) -> (Scenario, Pull) {
+    let (bot, repo) = shop(settings).await;
+    repo.commit([(FILE, file)]);
+    (bot, repo.open(pay(lines)))
+}
+
+/// The material of the newest call for a review.
+fn prompt(bot: &Scenario) -> String {
+    bot.model.calls_to(Stage::Review).pop().expect("a review call").user
+}
+
+/// The same as [`proposal`], once its review has settled.
 async fn reviewed(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
     let (bot, pull) = proposal(settings, lines).await;
     bot.play(&pull, "opened").await;

@@ -14,6 +14,7 @@ use async_trait::async_trait;
 use etcetera::BaseStrategy;
 use nitless_engine::Journal;
 use nitless_engine::journal::{JournalError, Key};
+use nitless_engine::rules::LastValid;
 use nitless_settings::{Group, Problems, Sources, declare};
 use tempfile::NamedTempFile;
 
@@ -21,7 +22,7 @@ const ANSWER_LIFETIME: Duration = Duration::from_hours(7 * 24);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(24);
 
 /// The last valid repository file. It is never pruned: a broken one may stay broken for long.
-const REPOSITORY_FILE: &str = "repository-file";
+const REPOSITORY_FILE: &str = "last-valid.json";
 
 declare! {
     /// What `nitless review` keeps between runs.
@@ -86,13 +87,17 @@ fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub(crate) struct FileJournal(PathBuf);
 
 impl FileJournal {
-    /// The last valid repository file that a review saw.
-    pub(crate) fn repository_file(&self) -> Option<String> {
-        self.read(REPOSITORY_FILE).ok().flatten()
+    /// The last valid copies of the repository's files that a review saw.
+    pub(crate) fn last_valid(&self) -> LastValid {
+        self.read(REPOSITORY_FILE)
+            .ok()
+            .flatten()
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default()
     }
 
-    pub(crate) fn keep_repository_file(&self, text: &str) -> Result<(), JournalError> {
-        self.write(REPOSITORY_FILE, text)
+    pub(crate) fn keep_last_valid(&self, copies: &LastValid) -> Result<(), JournalError> {
+        self.write(REPOSITORY_FILE, &crate::format::json(copies))
     }
 
     fn read(&self, name: &str) -> Result<Option<String>, JournalError> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use annotate_snippets::Renderer;
 use nitless_bot::render::Round;
 use nitless_engine::report::{FileReport, Outcome};
-use nitless_engine::{Estimate, Report};
+use nitless_engine::{Estimate, Explanation, Report};
 use serde::Serialize;
 
 use crate::terminal;
@@ -48,13 +48,14 @@ impl Format {
         }
     }
 
-    /// How to print an estimate, if this format can hold one.
-    pub(crate) fn for_estimates(self) -> Option<fn(&Estimate) -> String> {
-        match self {
-            Self::Text => Some(text::estimate),
-            Self::Json => Some(json),
-            Self::Markdown | Self::Sarif => None,
-        }
+    /// Any format but JSON gives text.
+    pub(crate) fn estimate(self, estimate: &Estimate) -> String {
+        if self == Self::Json { json(estimate) } else { text::estimate(estimate) }
+    }
+
+    /// Likewise.
+    pub(crate) fn explanation(self, explanation: &Explanation) -> String {
+        if self == Self::Json { json(explanation) } else { text::explanation(explanation) }
     }
 }
 

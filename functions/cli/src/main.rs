@@ -16,6 +16,7 @@ mod sources;
 mod subject;
 mod suppress;
 mod terminal;
+mod validate;
 mod webhook;
 
 use std::path::PathBuf;
@@ -43,6 +44,8 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
+    /// Check the repository file, and the rules, personas and doc map that go with it
+    Validate(validate::Args),
     /// Measure a model and its settings on changes whose defects are known
     Eval(eval::Args),
     /// Take GitHub's webhooks and review pull requests, all in this process
@@ -67,6 +70,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
+        Command::Validate(args) => validate::run(args, env_file).await,
         Command::Eval(args) => eval::run(args, env_file).await,
         Command::Serve(args) => serve::run(args, env_file).await,
         Command::Rerun(args) => rerun::run(args, env_file).await,

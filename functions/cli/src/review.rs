@@ -1,6 +1,7 @@
 //! `nitless review`: one change in, one report out.
 
 mod args;
+mod exhibits;
 mod local;
 mod progress;
 mod remote;
@@ -8,11 +9,14 @@ mod remote;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Context;
+use anyhow::ensure;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use nitless_engine::evidence::Collector;
 use nitless_engine::redact::Redactor;
-use nitless_engine::{Estimate, Report, Review, ReviewSettings, Rules};
+use nitless_engine::rules::Origins;
+use nitless_engine::source::Neighbours;
+use nitless_engine::{Report, Review, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 use nitless_settings::{Group, Problems};
@@ -23,7 +27,7 @@ use self::progress::Commentary;
 use self::remote::Remote;
 use crate::cache::{Cache, FileJournal};
 use crate::exit::Exit;
-use crate::format::{Reviewed, counted};
+use crate::format::{Format, Reviewed, counted};
 use crate::subject::Subject;
 use crate::{sources, terminal};
 
@@ -68,8 +72,6 @@ impl From<ForgeError> for Stop {
 /// One run of the command, with its flags and settings checked.
 struct Job {
     args: Args,
-    /// Set under `--estimate`.
-    print_estimate: Option<fn(&Estimate) -> String>,
     settings: ReviewSettings,
     model: ModelConfig,
     cache: Cache,
@@ -81,9 +83,9 @@ struct Job {
 impl Job {
     fn new(args: Args, env_file: Option<&Path>) -> anyhow::Result<Self> {
         let started = Instant::now();
-        let print_estimate = (args.estimate)
-            .then(|| args.format.for_estimates().context("--estimate prints text or json"))
-            .transpose()?;
+        let is_plain = matches!(args.format, Format::Text | Format::Json);
+        ensure!(is_plain || !args.estimate, "--estimate prints text or json");
+        ensure!(is_plain || !args.explain, "--explain prints text or json");
 
         let mut sources = sources::gather(env_file)?;
         let mut problems = Problems::default();
@@ -100,14 +102,15 @@ impl Job {
         for warning in model.warnings() {
             commentary.say(&format!("warning: {warning}"));
         }
-        Ok(Self { args, print_estimate, settings, model, cache, remote, commentary, started })
+        Ok(Self { args, settings, model, cache, remote, commentary, started })
     }
 
     async fn carry_out(&self) -> Result<Exit, Stop> {
-        let (subject, pull) = self.subject().await?;
+        let (mut subject, pull) = self.subject().await?;
         let model = self.model.connect(Waiting::InCall).await?;
         let journal = self.cache.journal(&subject.repository);
         let rules = self.rules(&subject, &journal).await;
+        self.add_evidence(&mut subject, &rules, pull.as_ref()).await?;
 
         let salt = if self.args.no_cache { Uuid::new_v4().to_string() } else { String::new() };
         let review = Review {
@@ -122,8 +125,13 @@ impl Job {
             today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
             progress: &|_| {},
         };
-        if let Some(print) = self.print_estimate {
-            terminal::print(&print(&review.estimate(subject.change).await))?;
+        if self.args.estimate || self.args.explain {
+            let format = self.args.format;
+            terminal::print(&if self.args.explain {
+                format.explanation(&review.explain(subject.change).await)
+            } else {
+                format.estimate(&review.estimate(subject.change).await)
+            })?;
             return Ok(Exit::Passed);
         }
 
@@ -144,9 +152,7 @@ impl Job {
         self.cache.prune();
 
         Ok(match self.remote.as_ref().zip(pull).filter(|_| self.args.post) {
-            Some((remote, pull)) => {
-                self.post(remote, &pull, &reviewed, rules.redactor(), exit).await
-            }
+            Some((remote, pull)) => self.post(remote, &pull, &reviewed, &rules, exit).await,
             None => exit,
         })
     }
@@ -166,16 +172,45 @@ impl Job {
     }
 
     async fn rules(&self, subject: &Subject, journal: &FileJournal) -> Rules {
-        let kept = journal.repository_file();
-        let default_branch = subject.default_branch.as_deref();
-        let rules =
-            Rules::load(&self.settings, default_branch, &subject.change, kept.as_deref()).await;
-        if let Some(text) = rules.last_valid().filter(|&text| Some(text) != kept.as_deref())
-            && let Err(error) = journal.keep_repository_file(text)
+        let (kept, neighbourhood) =
+            (journal.last_valid(), self.remote.as_ref().map(Remote::neighbourhood));
+        let origins = Origins {
+            default_branch: subject.default_branch.as_deref(),
+            neighbours: neighbourhood.as_ref().map(|it| it as &dyn Neighbours),
+        };
+        let rules = Rules::load(&self.settings, origins, &subject.change, &kept).await;
+        if *rules.last_valid() != kept
+            && let Err(error) = journal.keep_last_valid(rules.last_valid())
         {
             self.commentary.say(&format!("warning: {error}"));
         }
         rules
+    }
+
+    /// Gives the change what the user has named, and what a pull request's forge has.
+    async fn add_evidence(
+        &self,
+        subject: &mut Subject,
+        rules: &Rules,
+        pull: Option<&PullRequest>,
+    ) -> anyhow::Result<()> {
+        let (remote, exhibits) = (self.remote.as_ref().zip(pull), &self.args.evidence);
+        if let Some((remote, _)) = remote.filter(|_| rules.wants_labels()) {
+            subject.change.known_labels = remote.labels().await;
+        }
+        let remote = remote.filter(|_| !rules.policy().evidence.is_empty());
+        if exhibits.is_empty() && remote.is_none() {
+            return Ok(());
+        }
+        let reads_coverage = self.settings.patch_coverage_enabled || !exhibits.is_empty();
+        let mut collector =
+            Collector::new(&subject.change, rules, subject.head.as_deref(), reads_coverage).await;
+        exhibits.iter().try_for_each(|exhibit| exhibit.hand_to(&mut collector))?;
+        if let Some((remote, pull)) = remote {
+            remote.gather(pull, rules, &mut collector).await;
+        }
+        subject.change.evidence = collector.finish();
+        Ok(())
     }
 
     fn print(&self, reviewed: &Reviewed) -> anyhow::Result<Exit> {
@@ -189,11 +224,11 @@ impl Job {
         remote: &Remote,
         pull: &PullRequest,
         reviewed: &Reviewed,
-        redactor: &Redactor,
+        rules: &Rules,
         exit: Exit,
     ) -> Exit {
         let posted = tokio::select! {
-            posted = remote.post(pull, reviewed, redactor) => posted,
+            posted = remote.post(pull, reviewed, rules) => posted,
             Ok(()) = tokio::signal::ctrl_c() => return Exit::Interrupted,
         };
         match posted {
@@ -201,7 +236,7 @@ impl Job {
             Ok(None) => self.commentary.say("Nothing was posted."),
             Err(error) => {
                 let message = format!("error: posting the review failed: {error}");
-                terminal::tell(&redactor.text(&message));
+                terminal::tell(&rules.redactor().text(&message));
                 return if exit == Exit::Findings { exit } else { Exit::Incomplete };
             }
         }
@@ -211,7 +246,7 @@ impl Job {
     /// Reports a review that could not start.
     fn fail(&self, cause: &str) -> anyhow::Result<Exit> {
         let cause = Redactor::default().text(cause);
-        if self.print_estimate.is_some() {
+        if self.args.estimate || self.args.explain {
             terminal::tell(&format!("error: {cause}"));
             return Ok(Exit::Incomplete);
         }

@@ -20,7 +20,7 @@ use serde::de::IgnoredAny;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    nitless_aws::start(run).await
+    Box::pin(nitless_aws::start(run)).await
 }
 
 async fn run(function: Function) -> anyhow::Result<()> {

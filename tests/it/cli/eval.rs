@@ -78,7 +78,7 @@ async fn a_fix_is_traced_to_its_bug_and_the_reviewer_sees_nothing_later() {
         (&json!(1.0), &json!(0.5))
     );
     let sent = format!("{:?}", model.calls());
-    assert!(sent.contains(r"answer.\n\nOld rules."), "{sent}");
+    assert!(sent.contains(r"`\n\nOld rules."), "{sent}");
     assert!(
         ["from_the_future", "later.py", "double fee"].iter().all(|later| !sent.contains(later))
     );

@@ -154,7 +154,7 @@ async fn every_token_of_the_app_is_narrowed_to_one_repository() {
     let other = scene.github.repo("acme/vault", [("a.rs", "")]).installed();
     scene.forge.default_head().await.unwrap();
     let writing = Secret::new(scene.github.requests().pop().unwrap().bearer().unwrap());
-    let reading = app.read_only_token(&scene.repo.installed()).await.unwrap();
+    let reading = app.read_only_token(&scene.repo.installed(), false).await.unwrap();
     for token in [writing, reading] {
         let forge = app.github().forge(other.name.clone(), token);
         assert_fails!(forge.default_head().await, ForgeError::NotFound(_));
@@ -167,7 +167,7 @@ async fn a_workers_token_reads_all_that_a_review_needs_writes_nothing_and_expire
     let (scene, pull) = Scene::with_pull(&[]);
     pull.push([("logo.png", "\0")]);
     let app = app(&scene.github, &[]).unwrap();
-    let token = app.read_only_token(&scene.repo.installed()).await.unwrap();
+    let token = app.read_only_token(&scene.repo.installed(), false).await.unwrap();
     let forge = scene.forge_with(token.expose(), &[]);
 
     assert_eq!(forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(), 2);

@@ -26,6 +26,7 @@ async fn a_pull_request_is_read_as_it_stands() {
             labels: Vec::new(),
             fork: false,
             repo_id: scene.repo.installed().id,
+            is_public: false,
             default_branch: "main".into(),
             url: pull.url().parse().unwrap(),
             repo_url: pull.url().trim_end_matches("/pull/1").parse().unwrap(),

@@ -127,15 +127,23 @@ impl World {
         #[serde(deny_unknown_fields)]
         struct Wanted {
             repository_ids: Option<Vec<u64>>,
+            repositories: Option<Vec<String>>,
             permissions: Option<Permissions>,
         }
         self.check_jwt(call)?;
         if installation != INSTALLATION_ID.to_string() || !self.is_installed {
             return Err(Reply::not_found());
         }
-        let Wanted { repository_ids: repos, permissions } = Option::deserialize(&call.body)
+        let Wanted { repository_ids, repositories, permissions } = Option::deserialize(&call.body)
             .map_err(|error| Reply::error(422, &error.to_string()))?
             .unwrap_or_default();
+        let id_of = |name: &String| {
+            self.repos
+                .iter()
+                .find(|it| it.name.split('/').nth(1) == Some(name))
+                .map_or(0, |it| it.id)
+        };
+        let repos = repository_ids.or_else(|| Some(repositories?.iter().map(id_of).collect()));
         if repos.iter().flatten().any(|id| self.repos.iter().all(|repo| repo.id != *id)) {
             let why = "There is at least one repository that does not exist or is not accessible";
             return Err(Reply::error(422, why));

@@ -30,6 +30,7 @@ impl CheckRun {
             summary,
             details_url,
             suite,
+            errors: Vec::new(),
         }
     }
 

@@ -9,8 +9,13 @@ const PREFIX: &str = "/_codeload/";
 
 pub(super) fn link(scene: &mut Scene, ask: &Ask) -> Answer {
     let commit = scene.repo.history.find(ask.text("ref")).ok_or_else(Reply::not_found)?;
-    let link = format!("{}{PREFIX}{}/{commit}/tar.gz?token=link", scene.site.origin, scene.repo.id);
-    Ok(Reply::raw(302, Vec::new()).with("location", link))
+    Ok(redirect(scene, commit.as_str(), "tar.gz"))
+}
+
+/// Leads to the tarball of a commit, or to the archive of an artifact.
+pub(super) fn redirect(scene: &Scene, what: &str, format: &str) -> Reply {
+    let link = format!("{}{PREFIX}{}/{what}/{format}?token=link", scene.site.origin, scene.repo.id);
+    Reply::raw(302, Vec::new()).with("location", link)
 }
 
 pub(super) fn is_download(call: &Call) -> bool {
@@ -26,9 +31,13 @@ impl World {
         let parts: Vec<_> = call.url.path()[PREFIX.len()..].split('/').collect();
         let repo = self.repos.iter().find(|repo| repo.id.to_string() == parts[0]);
         let archive = ["archive", "--format=tar.gz", "--prefix=owner-name-0000000/", parts[1]];
-        let tarball = repo
-            .filter(|_| call.url.query() == Some("token=link"))
-            .and_then(|it| it.history.ask(&archive));
+        let tarball = repo.filter(|_| call.url.query() == Some("token=link")).and_then(|it| {
+            if parts[2] == "zip" {
+                it.archive(parts[1].parse().ok()?)
+            } else {
+                it.history.ask(&archive)
+            }
+        });
         Ok(Reply::raw(200, tarball.ok_or_else(Reply::not_found)?))
     }
 }

@@ -1,4 +1,4 @@
-//! The four GraphQL operations that Nitless uses. As on GitHub, an error comes with status 200.
+//! The GraphQL operations that Nitless uses. As on GitHub, an error comes with status 200.
 
 use serde_json::{Value, json};
 
@@ -41,6 +41,27 @@ fn background(repo: &Hosted, pull: &PullState, reads_issues: bool) -> Reply {
     Reply::json(200, answer)
 }
 
+/// Each `KEY: object(expression: $KEY)` of a query. The text of a blob is null if it is binary, and cut
+/// if it is long.
+fn texts(repo: &Hosted, query: &str, variables: &Value) -> Reply {
+    const LONGEST: usize = 512_000;
+    let keys = query.lines().filter_map(|line| Some(line.split_once(": object(expression: $")?.0));
+    let blob = |key: &str| {
+        assert!(query.contains(&format!("${key}: String!")), "`{key}` is not declared");
+        let name = variables[key].as_str()?.replacen(
+            "HEAD",
+            repo.branches[&repo.default_branch].as_str(),
+            1,
+        );
+        let bytes = repo.history.ask(&["cat-file", "blob", "--end-of-options", &name])?;
+        let text = (!bytes.contains(&0))
+            .then(|| String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]));
+        Some(json!({"text": text, "isTruncated": bytes.len() > LONGEST}))
+    };
+    let repository: Value = keys.map(|key| (key, json!(blob(key)))).collect();
+    Reply::json(200, json!({"data": {"repository": repository}}))
+}
+
 impl World {
     fn pulls_within(&mut self, grant: &Grant) -> impl Iterator<Item = &mut PullState> {
         self.repos.iter_mut().filter(|repo| grant.covers(repo.id)).flat_map(|repo| &mut repo.pulls)
@@ -72,6 +93,22 @@ impl World {
             Ok::<_, Reply>((repo, pull.ok_or_else(missing)?.1))
         };
 
+        if query.starts_with("query Texts") {
+            require("contents", Level::Read)?;
+            let name = [&variables["owner"], &variables["name"]]
+                .map(|it| it.as_str().unwrap_or_default())
+                .join("/");
+            let repo = self.repos.iter().find(|it| {
+                (grant.covers(it.id) || it.is_public)
+                    && (it.name == name || it.former_names.contains(&name))
+            });
+            let errors =
+                [json!({"type": "NOT_FOUND", "message": "Could not resolve to a Repository"})];
+            return Ok(repo.map_or_else(
+                || Reply::json(200, json!({"data": {"repository": null}, "errors": errors})),
+                |repo| texts(repo, query, variables),
+            ));
+        }
         if query.contains("closingIssuesReferences") {
             let (repo, pull) = named()?;
             return Ok(background(repo, pull, require("issues", Level::Read).is_ok()));

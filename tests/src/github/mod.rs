@@ -12,6 +12,7 @@
 //! Each request and each reply is checked against GitHub's OpenAPI description. A violation fails
 //! the test when the [`FakeGitHub`] is dropped.
 
+mod actions;
 mod app;
 mod auth;
 mod checks;

@@ -40,6 +40,8 @@ impl Repo {
             pulls: Vec::new(),
             checks: Vec::new(),
             statuses: Vec::new(),
+            workflows: Vec::new(),
+            labels: Vec::new(),
             required_by_rules: Vec::new(),
             required_by_protection: Vec::new(),
         });
@@ -88,6 +90,11 @@ impl Repo {
     /// Lets any token read it.
     pub fn make_public(&self) {
         self.with(|scene| scene.repo.is_public = true);
+    }
+
+    /// Gives it labels that pull requests can have.
+    pub fn define_labels(&self, labels: &[&str]) {
+        self.with(|scene| scene.repo.labels.extend(labels.iter().map(ToString::to_string)));
     }
 
     /// Renames it. The former name redirects.

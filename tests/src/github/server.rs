@@ -19,7 +19,7 @@ use super::faults::Effect;
 use super::http::{Answer, Body, Call, Reply};
 use super::openapi::{self, Operation};
 use super::world::{Scene, Shared, World};
-use super::{checks, codeload, posts, reads, talk};
+use super::{actions, checks, codeload, posts, reads, talk};
 
 /// A request to one repository, from someone who may make it.
 pub(super) struct Ask<'a> {
@@ -84,6 +84,12 @@ fn endpoint(operation: &str) -> Option<(&'static str, Endpoint)> {
         "repos/get-branch-rules" => ("metadata", talk::branch_rules),
         "repos/get-branch" => ("contents", talk::branch),
         "checks/list-for-ref" => ("checks", checks::list),
+        "checks/list-annotations" => ("checks", actions::annotations),
+        "actions/list-workflow-runs-for-repo" => ("actions", actions::runs),
+        "actions/list-workflow-run-artifacts" => ("actions", actions::artifacts),
+        "actions/download-artifact" => ("actions", actions::link),
+        "issues/list-labels-for-repo" => ("pull_requests", talk::known_labels),
+        "issues/add-labels" => ("pull_requests", talk::add_labels),
         "checks/create" => ("checks", checks::create),
         "checks/update" => ("checks", checks::update),
         "repos/get-combined-status-for-ref" => ("statuses", checks::combined_status),

@@ -148,7 +148,7 @@ impl Scene<'_> {
                 "name": name, "full_name": full_name, "owner": self.site.user(owner),
                 "html_url": format!("{}/{full_name}", self.site.origin),
                 "default_branch": self.repo.default_branch, "fork": id != self.repo.id,
-                "private": true, "archived": false, "disabled": false, "pushed_at": TIME,
+                "private": !self.repo.is_public, "archived": false, "disabled": false, "pushed_at": TIME,
             }),
         ])
     }
@@ -287,7 +287,7 @@ impl Scene<'_> {
         let api = format!("check-runs/{}", run.id);
         let output = json!({
             "title": run.title, "summary": run.summary, "text": null,
-            "annotations_count": 0, "annotations_url": self.api(&api),
+            "annotations_count": run.errors.len(), "annotations_url": self.api(&api),
         });
         let shape = json!({
             "id": run.id, "node_id": "", "name": run.name, "head_sha": run.commit,

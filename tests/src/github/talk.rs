@@ -76,14 +76,15 @@ impl Scene<'_> {
         Reply::json(201, shown)
     }
 
+    fn label(&self, name: &str) -> Value {
+        json!({
+            "id": 1, "node_id": "", "url": self.api("labels"), "name": name,
+            "description": null, "color": "ffffff", "default": false, "archived_at": null, "archived_by": null,
+        })
+    }
+
     pub(super) fn labels(&self, pull: usize) -> Value {
-        let label = |name: &String| {
-            json!({
-                "id": 1, "node_id": "", "url": self.api("labels"), "name": name,
-                "description": null, "color": "ffffff", "default": false, "archived_at": null, "archived_by": null,
-            })
-        };
-        self.repo.pulls[pull].talk.labels.iter().map(label).collect()
+        self.repo.pulls[pull].talk.labels.iter().map(|name| self.label(name)).collect()
     }
 }
 
@@ -129,6 +130,24 @@ pub(super) fn reactions(scene: &mut Scene, ask: &Ask) -> Answer {
     let own: Vec<_> =
         all.filter(|it| it.0 == id && wanted.as_ref().is_none_or(|kind| *kind == it.2)).collect();
     Ok(ask.call.page(&own, |(_, login, content)| scene.reaction(login, content), identity))
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
+pub(super) fn known_labels(scene: &mut Scene, ask: &Ask) -> Answer {
+    Ok(ask.call.page(&scene.repo.labels, |name| scene.label(name), identity))
+}
+
+/// A label that the repository lacks is created.
+pub(super) fn add_labels(scene: &mut Scene, ask: &Ask) -> Answer {
+    let pull = ask.pull(scene)?;
+    for name in ask.call.body["labels"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+        for list in [&mut scene.repo.labels, &mut scene.repo.pulls[pull].talk.labels] {
+            if !list.iter().any(|it| it.eq_ignore_ascii_case(name)) {
+                list.push(name.into());
+            }
+        }
+    }
+    Ok(Reply::json(200, scene.labels(pull)))
 }
 
 pub(super) fn remove_label(scene: &mut Scene, ask: &Ask) -> Answer {

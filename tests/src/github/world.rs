@@ -110,6 +110,8 @@ pub(super) struct Hosted {
     pub(super) pulls: Vec<PullState>,
     pub(super) checks: Vec<CheckRun>,
     pub(super) statuses: Vec<Status>,
+    pub(super) workflows: Vec<super::actions::WorkflowRun>,
+    pub(super) labels: Vec<String>,
     /// The checks that every branch requires, the first kind each with the App that must report it.
     pub(super) required_by_rules: Vec<(String, Option<u64>)>,
     pub(super) required_by_protection: Vec<String>,
@@ -223,6 +225,8 @@ pub struct CheckRun {
     /// Where its "Details" lead.
     pub details_url: String,
     pub(super) suite: u64,
+    /// The messages of its annotations.
+    pub(super) errors: Vec<String>,
 }
 
 pub(super) struct Status {

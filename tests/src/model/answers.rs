@@ -18,6 +18,8 @@ pub struct Finding {
     replacement: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     evidence: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<Value>,
 }
 
 /// A finding of high risk and high confidence, with no replacement.
@@ -32,6 +34,7 @@ pub fn finding(path: &str, line: u32, quote: &str) -> Finding {
         confidence: "high".into(),
         replacement: None,
         evidence: Vec::new(),
+        rule: None,
     }
 }
 
@@ -59,6 +62,11 @@ impl Finding {
     #[must_use]
     pub fn replacement(self, replacement: &str) -> Self {
         Self { replacement: Some(replacement.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn breaking(self, source: &str, quote: &str) -> Self {
+        Self { rule: Some(json!({"source": source, "quote": quote})), ..self }
     }
 
     #[must_use]

@@ -173,8 +173,12 @@ impl Account for SimForge {
         WriteLimits { interval: self.write_interval, per_minute: 80, per_hour: 500 }
     }
 
-    async fn read_only_token(&self, _: &InstalledRepo) -> Result<Secret> {
+    async fn read_only_token(&self, _: &InstalledRepo, _: bool) -> Result<Secret> {
         self.reach(|_| Secret::new((self.sim.now() + Duration::from_hours(1)).to_string())).await
+    }
+
+    async fn neighbour_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
+        Ok(None)
     }
 
     async fn covers(&self, _: InstallationId, _: RepoId) -> Result<bool> {
@@ -231,6 +235,7 @@ impl Forge for SimForge {
             labels: Vec::new(),
             fork: pull.is_outsiders,
             repo_id: RepoId(5_000_000_000),
+            is_public: true,
             default_branch: "main".into(),
             url: url(),
             repo_url: url(),
@@ -265,6 +270,19 @@ impl Forge for SimForge {
 
     async fn default_head(&self) -> Result<Sha> {
         self.reach(|_| "f".repeat(40).parse().expect("a hash")).await
+    }
+
+    async fn first_file(&self, _: &[&str]) -> Result<Option<(String, String)>> {
+        self.reach(|_| None).await
+    }
+
+    async fn is_public(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// It has no rules either.
+    fn neighbour(&self, _: RepoName, _: Option<Secret>) -> Arc<dyn Forge> {
+        Arc::new(self.clone())
     }
 
     fn source(&self, _: &Sha) -> Arc<dyn Source> {

@@ -143,6 +143,7 @@ impl SimModel {
                 json!({"intent": intent, "answer": words})
             }
             Stage::Summary => json!({"summary": words}),
+            Stage::Overview => unreachable!("no review here asks for one"),
             Stage::Judge | Stage::Probe => unreachable!("only the command line asks these"),
         };
         Ok(Completion::new(answer.to_string(), Finish::Complete))

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nitless_engine::change::Side;
 use nitless_forge::{
-    CommentId, CommentRef, Discussion, ForgeError, InlineComment, Login, PostedReview, PullNumber,
-    Result, ReviewId, Said, Thread, ThreadPlace,
+    ArtifactId, CommentId, CommentRef, Discussion, FailedCheck, ForgeError, InlineComment, Login,
+    PostedReview, PullNumber, Result, ReviewId, Said, Sha, Thread, ThreadPlace, Uploads, Workflows,
 };
 use serde_json::json;
 
@@ -154,7 +154,30 @@ impl Discussion for SimForge {
         Err(ForgeError::Forbidden("403".into()))
     }
 
+    async fn labels(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn add_labels(&self, _: PullNumber, _: &[String]) -> Result<()> {
+        unreachable!("no review here picks labels")
+    }
+
     async fn remove_label(&self, _: PullNumber, _: &str) -> Result<()> {
         unreachable!("nothing here has a label")
+    }
+}
+
+#[async_trait]
+impl Workflows for SimForge {
+    async fn uploads(&self, _: &Sha) -> Result<Uploads> {
+        unreachable!("no repository here names an artifact")
+    }
+
+    async fn download(&self, _: ArtifactId) -> Result<Vec<u8>> {
+        unreachable!("no repository here names an artifact")
+    }
+
+    async fn failed_checks(&self, _: &Sha, _: &str) -> Result<Vec<FailedCheck>> {
+        unreachable!("no repository here asks for them")
     }
 }

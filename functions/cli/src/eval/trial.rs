@@ -12,6 +12,7 @@ use nitless_engine::journal::{JournalError, Key};
 use nitless_engine::judge::Known;
 use nitless_engine::model::Spend;
 use nitless_engine::report::{Finding, Outcome};
+use nitless_engine::rules::LastValid;
 use nitless_engine::{Journal, Model, Review, ReviewSettings, Rules};
 use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Group, Problems, Sources};
@@ -106,8 +107,13 @@ impl Configuration {
 
     pub(super) async fn try_on(&self, case: &Case, judge: Option<&Self>) -> Trial {
         let (started, change) = (Instant::now(), &case.subject.change);
-        let rules =
-            Rules::load(&self.settings, case.subject.default_branch.as_deref(), change, None).await;
+        let rules = Rules::load(
+            &self.settings,
+            case.subject.default_branch.as_deref().into(),
+            change,
+            &LastValid::default(),
+        )
+        .await;
         let report = self.review(&rules, case).run(change.clone()).await;
         let seconds = started.elapsed().as_secs_f64();
         let mut trouble = report.cause.clone().filter(|_| format::is_incomplete(&report));

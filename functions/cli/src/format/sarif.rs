@@ -78,6 +78,8 @@ fn result(finding: &Finding) -> Value {
             "confidence": finding.confidence,
             "verified": finding.verified,
             "blocking": finding.blocking,
+            "reviewer": finding.reviewer,
+            "rule": finding.rule,
         },
     });
     if !finding.evidence.is_empty() {

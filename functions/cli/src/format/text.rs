@@ -5,7 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use nitless_engine::change::Side;
 use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Standing};
-use nitless_engine::{Estimate, Report};
+use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
 
 use super::{Reviewed, counted, dollars, fate};
 use crate::terminal::{inert, inert_line};
@@ -20,12 +20,30 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
     let suppressed = (report.suppressed > 0)
         .then(|| format!("{} hidden by suppressions.", counted(report.suppressed, "finding")));
 
-    let mut blocks = vec![inert(report.summary.trim())];
+    let mut blocks = vec![
+        inert_line(report.presentation.header.as_deref().unwrap_or_default()),
+        inert(report.summary.trim()),
+    ];
     blocks.extend(report.mismatch.iter().map(|it| format!("Not as described: {}", inert_line(it))));
+    let overview = &report.presentation.overview;
+    blocks.push(list("Labels that fit", overview.labels.iter().cloned()));
+    blocks.push(list("Reading order", overview.reading_order.iter().map(ToString::to_string)));
+    blocks.push(list(
+        "Flow",
+        overview.diagram.iter().map(|it| {
+            format!(
+                "{} → {}{}",
+                it.from,
+                it.to,
+                it.label.as_ref().map(|it| format!(" ({it})")).unwrap_or_default()
+            )
+        }),
+    ));
     blocks.extend(report.findings.iter().map(|finding| renderer.render(&drawn(finding))));
     blocks.extend([
         list("Rejected by the verifier", rejected),
         not_read(&report.files),
+        list("Rules used", report.rules.iter().cloned()),
         list("Notes", report.notes.iter().cloned().chain(below_min_risk).chain(suppressed)),
         format!("{}\n{}", conclusion(report, renderer), receipt(reviewed)),
     ]);
@@ -48,6 +66,38 @@ pub(super) fn estimate(estimate: &Estimate) -> String {
     ];
     let notes = list("Notes", estimate.notes.iter().cloned());
     paragraphs(vec![not_read(&estimate.files), notes, figures.join("\n")])
+}
+
+pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -> String {
+    fn row(name: &str, items: &[impl ToString]) -> String {
+        let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+        format!("{name:<12}{}", if items.is_empty() { "none".into() } else { items.join(", ") })
+    }
+    let treated =
+        |Treatment { file, strictness, reviewers, rules, context, prompts }: &Treatment| {
+            if prompts.is_empty() {
+                return inert_line(&fate(file));
+            }
+            let rows = [
+                row("reviewers", reviewers),
+                row("rules", rules),
+                row("context", context),
+                row("strictness", &[strictness]),
+                row("prompts", prompts),
+            ];
+            let name = if file.reason.is_some() { fate(file) } else { file.path.to_string() };
+            list(&inert_line(&name), rows.into_iter())
+        };
+    let sent = |(number, Sent { reviewer, model, tokens, system, user }): (usize, &Sent)| {
+        inert(&format!(
+            "======== Prompt {number}: {reviewer}, to {model}, {tokens} tokens\n\n-------- system\n{system}\n\n-------- user\n{user}"
+        ))
+    };
+    let mut blocks: Vec<_> = files.iter().map(treated).collect();
+    blocks.extend(files.is_empty().then(|| "Nothing has changed.".into()));
+    blocks.push(list("Notes", notes.iter().cloned()));
+    blocks.extend((1..).zip(prompts).map(sent));
+    paragraphs(blocks)
 }
 
 fn paragraphs(mut blocks: Vec<String>) -> String {
@@ -94,11 +144,23 @@ fn drawn(finding: &Finding) -> Vec<Group<'static>> {
             .with_name("evidence")
             .message(inert_line(&format!("{}:{}", citation.path, citation.start_line)))
     });
-    let place =
-        place.element(Level::NOTE.no_name().message(inert(finding.body.trim()))).elements(evidence);
-    let mut groups = vec![
-        place.element(Level::NOTE.message(format!("{} confidence, {checked}", finding.confidence))),
-    ];
+    let rule = finding.rule.iter().map(|rule| {
+        let section = rule.section.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
+        Level::NOTE
+            .with_name("rule")
+            .message(inert_line(&format!("{}{section}: {}", rule.source, rule.quote)))
+    });
+    let by = finding
+        .specialist()
+        .map(|name| format!(", found by {}", inert_line(name)))
+        .unwrap_or_default();
+    let place = place
+        .element(Level::NOTE.no_name().message(inert(finding.body.trim())))
+        .elements(evidence.chain(rule));
+    let mut groups =
+        vec![place.element(
+            Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)),
+        )];
 
     if let (Some(quoted), Some(suggestion)) = (quoted, &finding.suggestion) {
         groups.push(if suggestion.is_empty() {
@@ -208,7 +270,9 @@ mod tests {
             (start_line, more) in (1..4_u32, 0..3_u32),
         ) {
             let finding = Finding {
-            evidence: Vec::new(),
+                evidence: Vec::new(),
+                reviewer: prose.clone(),
+                rule: None,
                 id: String::new(),
                 path: prose.as_str().into(),
                 start_line,

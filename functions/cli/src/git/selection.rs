@@ -75,6 +75,24 @@ impl Repository {
         })
     }
 
+    /// The work tree, with what has changed in it since `base`, the default branch or else `HEAD`. In
+    /// a repository with no commit, nothing counts as changed.
+    pub(crate) async fn select_work_tree(self, base: Option<&str>) -> anyhow::Result<Subject> {
+        const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+        let revisions = self.revisions(base, None).await?;
+        if revisions.head.is_none() {
+            let sandbox = sandbox(self)?;
+            sandbox.copy_index().context("cannot copy git's index")?;
+            sandbox.track_all(&ObjectId(EMPTY_TREE.into())).await?;
+            return Ok(Subject {
+                head: Some(Arc::new(WorkTree::of(sandbox))),
+                ..Subject::default()
+            });
+        }
+        let base = base.or(revisions.default_branch.is_none().then_some("HEAD"));
+        self.select(Selection { base, head: Head::WorkTree, is_replay: false }).await
+    }
+
     /// A change from elsewhere, under the rules of this repository's default branch, or else of its
     /// `HEAD`.
     pub(crate) async fn govern(self, change: Change) -> anyhow::Result<Subject> {

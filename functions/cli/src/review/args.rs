@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use nitless_engine::Report;
 use nitless_engine::report::{Finding, Risk};
 
+use super::exhibits::Exhibit;
 use crate::exit::Exit;
 use crate::format::{self, Format};
 use crate::git::{Head, Selection};
@@ -43,12 +44,16 @@ pub(crate) struct Args {
     )]
     pub(super) pr: Option<String>,
 
+    /// Also read a report, a document, or a folder or ZIP archive of them; may be repeated
+    #[arg(long, value_name = "[KIND=]PATH", help_heading = WHAT)]
+    pub(super) evidence: Vec<Exhibit>,
+
     /// Post the review on the pull request
     // Clap waives `requires` for a flag that conflicts with one that is present.
     #[arg(
         long,
         requires = "pr",
-        conflicts_with_all = ["path", "base", "head", "staged", "diff", "estimate"],
+        conflicts_with_all = ["path", "base", "head", "staged", "diff", "estimate", "explain"],
         help_heading = RESULT
     )]
     pub(super) post: bool,
@@ -71,6 +76,10 @@ pub(crate) struct Args {
     /// Print what the review would take, and ask the model nothing
     #[arg(long, help_heading = RESULT)]
     pub(super) estimate: bool,
+
+    /// Print the rules, context and reviewers of each file and the exact prompts, and ask the model nothing
+    #[arg(long, conflicts_with = "estimate", help_heading = RESULT)]
+    pub(super) explain: bool,
 
     /// Ask the model again, even where an earlier run has the answer
     #[arg(long)]

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use nitless_bot::{Post, VerdictSettings};
-use nitless_engine::Change;
-use nitless_engine::redact::Redactor;
+use nitless_engine::evidence::Collector;
+use nitless_engine::{Change, Rules};
+use nitless_events::CHECK_NAME;
 use nitless_forge::github::{GitHub, TokenSettings};
-use nitless_forge::{Forge, ForgeError, Host, PullNumber, PullRequest};
+use nitless_forge::{Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, evidence};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 use url::Url;
@@ -17,6 +18,7 @@ use crate::subject::Subject;
 /// A pull request on the configured forge.
 pub(super) struct Remote {
     forge: Arc<dyn Forge>,
+    repository: String,
     number: PullNumber,
     verdict: VerdictSettings,
 }
@@ -36,7 +38,12 @@ impl Remote {
         let (repo, number) = address.map_err(|why| problems.add("--pr", why.to_string())).ok()?;
         *sources = sources_by_repository(sources, problems).of(&repo.to_string()).clone();
         let verdict = VerdictSettings::read(sources, problems);
-        Some(Self { forge: github.forge(repo, token?), number, verdict })
+        Some(Self {
+            repository: repo.to_string(),
+            forge: github.forge(repo, token?),
+            number,
+            verdict,
+        })
     }
 
     pub(super) async fn pull_request(&self) -> Result<PullRequest, ForgeError> {
@@ -57,12 +64,28 @@ impl Remote {
         })
     }
 
+    pub(super) fn neighbourhood(&self) -> Neighbourhood<'_> {
+        Neighbourhood::new(&*self.forge, self.repository.clone())
+    }
+
+    /// With none, the review picks none.
+    pub(super) async fn labels(&self) -> Vec<String> {
+        self.forge.labels().await.unwrap_or_default()
+    }
+
+    /// Takes what CI has by now. The collector is told what could not be had.
+    pub(super) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
+        evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
+            .await
+            .ok();
+    }
+
     /// Gives the summary's address, if the review called for one.
     pub(super) async fn post(
         &self,
         pull: &PullRequest,
         reviewed: &Reviewed,
-        redactor: &Redactor,
+        rules: &Rules,
     ) -> Result<Option<Url>, ForgeError> {
         let post = Post {
             forge: self.forge.as_ref(),
@@ -70,8 +93,8 @@ impl Remote {
             pull,
             report: &reviewed.report,
             elapsed: reviewed.elapsed,
-            settings: &self.verdict,
-            redactor,
+            settings: &self.verdict.under(rules.policy()),
+            redactor: rules.redactor(),
         };
         post.publish().await
     }

@@ -9,7 +9,6 @@ mod edits;
 mod standing;
 
 use nitless_engine::redact::Redactor;
-use nitless_engine::rules;
 use nitless_events::{Cause, Event, PullRef};
 use nitless_forge::InstalledRepo;
 use nitless_store::{Action, Condition, Content, Store, StoreError};
@@ -96,8 +95,7 @@ impl<'a> Desk<'a> {
     }
 
     async fn redactor(&self) -> Result<Redactor, Error> {
-        let file: Option<String> = records::get(self.store(), &keys::rules(&self.pull)).await?;
-        Ok(rules::redactor(file.as_deref()))
+        Ok(records::last_valid(self.store(), &self.pull).await?.redactor())
     }
 
     async fn order(&self, asks: Ask, along: Option<Action>) -> Result<(), Refusal> {

@@ -29,11 +29,12 @@ mod worker;
 pub use clock::Clock;
 pub use control::{Control, pull_ref};
 pub use error::Error;
+pub use nitless_engine::policy::{Branches, CiGating, Trigger};
 pub use platform::Platform;
 pub use post::Post;
 pub use settings::{
-    Approve, Branches, CiGating, ControlSettings, HistorySettings, LimitSettings, Mode,
-    TalkSettings, Trigger, TriggerSettings, Usd, VerdictSettings,
+    Approve, ControlSettings, HistorySettings, LimitSettings, Mode, TalkSettings, TriggerSettings,
+    Usd, VerdictSettings,
 };
 pub use sweep::{OVERDUE, sweep, wake_due};
 pub use worker::Worker;

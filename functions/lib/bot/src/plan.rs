@@ -24,7 +24,7 @@ use crate::errand::{Errand, Label, Stage};
 use crate::run::{Run, RunStatus};
 use crate::state::{
     Again, Attempt, Chore, Create, Doubt, Face, Keeping, Open, Phase, Publication, Skip, State,
-    Step,
+    Step, Vigil,
 };
 use crate::{ControlSettings, Mode, VerdictSettings};
 
@@ -86,6 +86,7 @@ pub(crate) enum Action {
         attempt: u32,
         delay: Duration,
     },
+    LookForEvidence,
     ReadCi,
     ReadPermission,
     PostReview,
@@ -98,6 +99,7 @@ pub(crate) enum Action {
     Archive,
     ReadThreads,
     RemoveLabel,
+    AddLabels,
     PickComment,
     Obey,
     /// Has a worker read the comment.
@@ -150,7 +152,15 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
     {
         return Next::Act(action);
     }
+    let vigil = state.open.as_ref().and_then(|open| open.vigil);
     let round = match state.open.as_ref().map(|open| &open.phase) {
+        Some(Phase::Running(_)) if let Some(Vigil { look_at, .. }) = vigil => {
+            if look_at > now {
+                Next::WakeAt(look_at)
+            } else {
+                Next::Act(Action::LookForEvidence)
+            }
+        }
         Some(Phase::Running(attempt)) => {
             let dispatch = |attempt, delay| Action::Dispatch { attempt, delay };
             run(*attempt, follow::current_run(state, observed), dispatch, now)
@@ -177,6 +187,8 @@ fn chore(state: &State, step: Option<Step>) -> Option<Action> {
         (state.ledger == misfiled).then_some(Action::Archive),
         (is_open && state.chores.contains(&Chore::Threads)).then_some(Action::ReadThreads),
         (state.wishes.label == Label::Heeded).then_some(Action::RemoveLabel),
+        (state.chores.contains(&Chore::Labels) && step.is_none_or(|it| it == Step::Done))
+            .then_some(Action::AddLabels),
         // A review has first to dismiss those that it overturns.
         (state.chores.contains(&Chore::Tidy) && step != Some(Step::Review)).then_some(Action::Tidy),
         state.merge_groups.last().filter(|_| has_concluded).cloned().map(Action::CheckGroup),
@@ -230,6 +242,7 @@ pub(crate) fn face(
             Face::StillDrafted(skip.clone())
         }
         Phase::Skipped(skip) => Face::Skipped(skip.clone()),
+        Phase::Running(_) if open.vigil.is_some() => Face::AwaitingCi,
         Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,
         Phase::Running(Attempt { has_waited: true, .. }) => Face::Waiting,
         Phase::Running(_) => Face::InProgress,

@@ -12,6 +12,7 @@ pub(crate) mod reports;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_engine::rules::LastValid;
 use nitless_store::{Action, Condition, Content, Item, Key, Revision, Store, StoreError};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,14 @@ pub(crate) async fn get<T: DeserializeOwned>(
     key: &Key,
 ) -> Result<Option<T>, Error> {
     store.get(key).await?.as_ref().map(decode).transpose()
+}
+
+/// The last valid copies of a repository's files.
+pub(crate) async fn last_valid(
+    store: &dyn Store,
+    pull: &nitless_events::PullRef,
+) -> Result<LastValid, Error> {
+    Ok(get(store, &keys::rules(pull)).await?.unwrap_or_default())
 }
 
 /// A value as it was read, to be written back with others unless it has changed meanwhile.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use nitless_engine::globs::{Glob, Globs};
+use nitless_engine::ReviewSettings;
 use nitless_engine::model::Profile;
+use nitless_engine::policy::{Branches, CiGating, Policy, Trigger};
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 
 /// All that control is told.
@@ -17,6 +18,8 @@ pub struct ControlSettings {
     pub talk: TalkSettings,
     /// What may be spent.
     pub limits: LimitSettings,
+    /// What a repository may set for itself, and what is done with labels.
+    pub review: ReviewSettings,
 }
 
 impl ControlSettings {
@@ -27,7 +30,34 @@ impl ControlSettings {
             verdicts: Group::read(sources, problems),
             talk: Group::read(sources, problems),
             limits: Group::read(sources, problems),
+            review: Group::read(sources, problems),
         }
+    }
+
+    /// The same with what a repository has set for itself.
+    pub(crate) fn under(&self, policy: &Policy) -> Self {
+        let (own, usual) = (policy.triggers.clone(), self.triggers.clone());
+        let triggers = TriggerSettings {
+            trigger: own.when.unwrap_or(usual.trigger),
+            min_interval: own.min_interval.unwrap_or(usual.min_interval),
+            skip_drafts: own.skip_drafts.unwrap_or(usual.skip_drafts),
+            skip_forks: own.skip_forks.unwrap_or(usual.skip_forks),
+            ignored_authors: own.ignored_authors.unwrap_or(usual.ignored_authors),
+            required_labels: own.required_labels.unwrap_or(usual.required_labels),
+            excluded_labels: own.excluded_labels.unwrap_or(usual.excluded_labels),
+            base_branches: own.base_branches.unwrap_or(usual.base_branches),
+            ignored_base_branches: own.ignored_base_branches.unwrap_or(usual.ignored_base_branches),
+            ..usual
+        };
+        Self { triggers, verdicts: self.verdicts.under(policy), ..self.clone() }
+    }
+}
+
+impl VerdictSettings {
+    /// The same with what a repository has set for itself.
+    #[must_use]
+    pub fn under(&self, policy: &Policy) -> Self {
+        Self { ci_gating: policy.ci_gating.unwrap_or(self.ci_gating), ..*self }
     }
 }
 
@@ -178,41 +208,6 @@ impl Value for Usd {
     }
 }
 
-/// A glob for the whole names of branches.
-#[derive(Debug, Clone)]
-pub struct Branches(Globs);
-
-impl Branches {
-    pub(crate) fn include(&self, branch: &str) -> bool {
-        self.0.first_match(&branch.into()).is_some()
-    }
-}
-
-impl Value for Branches {
-    fn kind() -> String {
-        "a glob in which only ** crosses a slash".into()
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let glob =
-            if text.starts_with('!') { Glob::new(text) } else { Glob::new(&format!("/{text}")) };
-        let globs = glob.and_then(|glob| Globs::of_files(&[glob]));
-        globs.map(Self).map_err(|error| format!("`{text}` {error}"))
-    }
-}
-
-/// What starts a review that nobody asked for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum Trigger {
-    /// Every new head.
-    Push,
-    /// The first.
-    Open,
-    /// Nothing.
-    Request,
-}
-
 /// How much say the bot has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
@@ -237,19 +232,5 @@ pub enum Approve {
     Always,
 }
 
-/// What CI that is not green does to a clean review.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum CiGating {
-    /// It holds the verdict.
-    Strict,
-    /// It is noted.
-    Warn,
-    /// Nothing.
-    Off,
-}
-
-choice!(Trigger);
 choice!(Mode);
 choice!(Approve);
-choice!(CiGating);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_engine::policy::Policy;
 use nitless_events::PullRef;
 use nitless_forge::{CheckId, CheckStatus, CommentId, Conclusion, Login, Sha};
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,9 @@ pub(crate) struct State {
     pub generation: u64,
     /// The current generation, unless the pull request is closed.
     pub open: Option<Open>,
+    /// What its repository had set for itself when that was last read.
+    #[serde(default)]
+    pub policy: Option<Policy>,
     /// Our newest check run.
     pub check: Option<OwnCheck>,
     /// What an approval of ours may stand for. It is set before the approval is sent.
@@ -95,6 +99,8 @@ pub(crate) enum Chore {
     Tally,
     /// Our earlier posts may not show what has become of their findings.
     Tidy,
+    /// The first round has picked labels.
+    Labels,
 }
 
 /// An attempt that may still have calls in flight, whose answers are worth waiting for.
@@ -122,7 +128,18 @@ pub(crate) struct Open {
     pub request: Option<Request>,
     /// Who has published its draft, if it had one.
     pub editor: Option<Login>,
+    /// Set while its review waits for evidence from CI.
+    #[serde(default)]
+    pub vigil: Option<Vigil>,
     pub phase: Phase,
+}
+
+/// A wait for the artifacts and checks that a repository names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Vigil {
+    pub look_at: Timestamp,
+    /// When the review starts without them.
+    pub until: Timestamp,
 }
 
 /// What a review is of. New commits on the base branch do not change it.
@@ -303,6 +320,8 @@ pub(crate) struct OwnCheck {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Face {
     Queued,
+    /// Queued, until CI has given its evidence.
+    AwaitingCi,
     InProgress,
     /// In progress, and taking turns at the model with other reviews.
     Waiting,
@@ -357,6 +376,7 @@ impl State {
             pull,
             generation: 0,
             open: None,
+            policy: None,
             check: None,
             approved: None,
             has_unknown_past: false,
@@ -379,6 +399,11 @@ impl State {
             limited: 0,
             failed_reads: 0,
         }
+    }
+
+    /// The operator's settings for a verdict, as its repository has them.
+    pub(crate) fn verdicts(&self, usual: &VerdictSettings) -> VerdictSettings {
+        self.policy.as_ref().map_or_else(|| usual.clone(), |policy| usual.under(policy))
     }
 
     /// Its entry under its head, while it is open.
@@ -441,13 +466,13 @@ impl State {
 impl Face {
     /// Whether a check that shows this has yet to conclude.
     pub(crate) fn is_spinning(&self) -> bool {
-        matches!(self, Self::Queued | Self::InProgress | Self::Waiting)
+        matches!(self, Self::Queued | Self::AwaitingCi | Self::InProgress | Self::Waiting)
     }
 
     /// The status that goes with it.
     pub(crate) fn status(&self, settings: &VerdictSettings) -> CheckStatus {
         CheckStatus::Completed(match self {
-            Self::Queued => return CheckStatus::Queued,
+            Self::Queued | Self::AwaitingCi => return CheckStatus::Queued,
             Self::InProgress | Self::Waiting => return CheckStatus::InProgress,
             Self::Superseded | Self::Closed => Conclusion::Cancelled,
             Self::Drafted | Self::Skipped(Skip::Discarded { passes: false, .. }) => {

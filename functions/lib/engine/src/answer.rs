@@ -108,6 +108,8 @@ pub(crate) struct Claim {
     pub(crate) confidence: Confidence,
     pub(crate) replacement: Option<String>,
     pub(crate) evidence: Vec<Quotation>,
+    /// The source and the words of a rule that it rests on.
+    pub(crate) rule: Option<(String, String)>,
 }
 
 /// The model's word that some code is somewhere.
@@ -315,6 +317,7 @@ mod tests {
             confidence: Confidence::Low,
             replacement: None,
             evidence: Vec::new(),
+            rule: None,
         };
         assert_eq!(answer.claims, [claim]);
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::change::{FileChange, Hunk, Line, Place, Side};
 use crate::globs::{Glob, Globs};
 use crate::journal::Key;
+use crate::presentation::Overview;
 use crate::report::{Finding, Outcome};
 use crate::scope::Scope;
 use crate::{RepoPath, Report};
@@ -29,6 +30,9 @@ pub struct Baseline {
     pub summary: String,
     /// The same for how the change differs from its description.
     pub mismatch: Option<String>,
+    /// The same for its labels, its reading order and its diagram.
+    #[serde(default)]
+    pub(crate) overview: Overview,
     /// Whether the round that made it fell short.
     is_partial: bool,
 }
@@ -53,6 +57,7 @@ impl Baseline {
             files,
             summary: report.summary.clone(),
             mismatch: report.mismatch.clone(),
+            overview: report.presentation.overview.clone(),
             is_partial: report.outcome != Outcome::Reviewed,
         }
     }

@@ -8,9 +8,10 @@ use crate::change::{FileChange, Hunk};
 use crate::coverage::{Gap, Why};
 use crate::listing::{self, MAX_LINE_BYTES, Numbered, Piece};
 use crate::prompt::Prompts;
-use crate::rules::PathInstructions;
+use crate::rulebook::Rulebook;
+use crate::rules::RuleSource;
 use crate::scope::Scope;
-use crate::{RepoPath, Rules, tokens};
+use crate::{RepoPath, tokens};
 
 /// A fence's token is hexadecimal, so its own length in tokens varies by up to this much.
 const FENCE_SLACK: usize = 32;
@@ -38,7 +39,7 @@ impl Plan {
 
     /// Plans with the first of some growing sizes of diff, in tokens, at which the most is read.
     /// Context is worth more batches, and never an unread line.
-    pub(crate) fn new(scope: &Scope, rules: &Rules, sizes: &[usize], max_calls: Cap) -> Self {
+    pub(crate) fn new(scope: &Scope, rules: &Rulebook, sizes: &[usize], max_calls: Cap) -> Self {
         let mut rule_tokens = HashMap::new();
         let mut files: Vec<_> = scope
             .readable()
@@ -134,7 +135,7 @@ struct Measured<'a> {
     index: usize,
     change: &'a FileChange,
     header: usize,
-    rules: Vec<(&'a PathInstructions, usize)>,
+    rules: Vec<(&'a RuleSource, usize)>,
     /// For each hunk, its header and its lines.
     hunks: Vec<(usize, Vec<usize>)>,
     body: usize,
@@ -144,7 +145,7 @@ impl<'a> Measured<'a> {
     fn new(
         index: usize,
         change: &'a FileChange,
-        rules: &'a Rules,
+        rules: &'a Rulebook,
         rule_tokens: &mut HashMap<(&'a str, &'a str), usize>,
     ) -> Self {
         let hunks = change.hunks().iter().map(|hunk| {
@@ -152,8 +153,8 @@ impl<'a> Measured<'a> {
             (tokens::count(&listing::hunk_header(hunk)), lines.collect::<Vec<_>>())
         });
         let hunks: Vec<_> = hunks.collect();
-        let path_rules = rules.instructions_for(&change.path).into_iter().map(|rule| {
-            let known = rule_tokens.entry((&rule.glob, &rule.text));
+        let path_rules = rules.own_to_any(&[&change.path]).into_iter().map(|rule| {
+            let known = rule_tokens.entry((&rule.name, &rule.text));
             (rule, *known.or_insert_with(|| Prompts::rule_tokens(rule)))
         });
         Self {
@@ -167,7 +168,7 @@ impl<'a> Measured<'a> {
     }
 
     /// What it takes to start on this file in a batch that already states some rules.
-    fn opening(&self, stated: &[&PathInstructions]) -> usize {
+    fn opening(&self, stated: &[&RuleSource]) -> usize {
         let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
         self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
     }
@@ -176,7 +177,7 @@ impl<'a> Measured<'a> {
 #[derive(Default)]
 struct Filling<'a> {
     pieces: Vec<Piece>,
-    rules: Vec<&'a PathInstructions>,
+    rules: Vec<&'a RuleSource>,
     tokens: usize,
 }
 

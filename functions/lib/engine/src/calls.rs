@@ -17,7 +17,7 @@ use crate::prompt::Prompt;
 use crate::{Review, tokens, truncation};
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
-const JOURNAL_FORMAT: &str = "2";
+const JOURNAL_FORMAT: &str = "3";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
@@ -103,7 +103,7 @@ pub(crate) struct Calls<'a> {
     review: &'a Review<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
-    /// The models that have answered, each with whether it was to anything but a review.
+    /// The models that have answered, each with whether it was to anything but the usual review.
     models: Mutex<BTreeSet<(bool, String)>>,
 }
 
@@ -132,6 +132,7 @@ impl<'a> Calls<'a> {
         let reply = loop {
             let request =
                 Request::new(A::STAGE, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
+            let request = Request { terms: prompt.terms.clone(), ..request };
             let ask = match &inquiry {
                 Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
                 None => Ask { request, tokens: prompt.tokens() },
@@ -155,7 +156,10 @@ impl<'a> Calls<'a> {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
-        let answered = reply.model.clone().map(|model| (A::STAGE != Stage::Review, model));
+        let answered = reply
+            .model
+            .clone()
+            .map(|model| (A::STAGE != Stage::Review || prompt.terms.choice.is_some(), model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
         if has_shed && !matches!(reply.extent, Extent::Overflow(_)) {
             self.note(
@@ -193,9 +197,10 @@ impl<'a> Calls<'a> {
         lasts: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Step<A>, Why> {
         let Review { model, journal, salt, run, .. } = self.review;
-        let Request { system, user, tools, turns, .. } = &ask.request;
+        let Request { system, user, tools, turns, terms, .. } = &ask.request;
         let turns = serde_json::to_string(&(tools, turns)).expect("a turn is plain data");
-        let fingerprint = &model.profile().fingerprint;
+        let fingerprint =
+            terms.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
         let key = Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, system, user, &turns]);
         let entry = journal.get(key).await.unwrap_or_else(|error| {
             tracing::warn!(%error, "could not read the journal");
@@ -233,7 +238,7 @@ impl<'a> Calls<'a> {
     async fn ask_model<A: Answer>(&self, ask: &Ask, how: Try) -> Result<Said<A>, Why> {
         let is_retry = how.reminds || how.reasoning_is_off;
         let mut request = if is_retry { ask.request.without_tools() } else { ask.request.clone() };
-        request.system = format!("{}\n\nToday is {}.", request.system, self.review.today);
+        request.system = self.review.dated(&request.system);
         if how.reminds {
             request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
         }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::evidence::Evidence;
 use crate::redact::Redactor;
 
 /// A path from the repository's root, with `/` between its parts.
@@ -25,6 +26,12 @@ impl RepoPath {
     /// Everything before the last part; empty at the root.
     pub fn folder(&self) -> &str {
         self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    /// Whether it lies in a folder, at any depth.
+    pub fn lies_in(&self, folder: &Self) -> bool {
+        folder.0.is_empty()
+            || self.0.strip_prefix(&folder.0).is_some_and(|rest| rest.starts_with('/'))
     }
 }
 
@@ -49,6 +56,10 @@ pub struct Change {
     pub description: String,
     /// What else tells of its purpose.
     pub background: Background,
+    /// What CI has found out about it.
+    pub evidence: Evidence,
+    /// The labels that its repository has, if the review is to pick some.
+    pub known_labels: Vec<String>,
     /// The changed files.
     pub files: Vec<FileChange>,
     /// How many more files changed than the forge would list.

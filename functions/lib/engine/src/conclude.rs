@@ -4,6 +4,7 @@ use crate::Review;
 use crate::calls::Receipt;
 use crate::coverage::{self, Why};
 use crate::ledger::{Entry, Status};
+use crate::presentation::{Overview, Presentation};
 use crate::reading::{Gist, Harvest};
 use crate::report::{self, FileStatus, Finding, Outcome, Report, Verdict};
 use crate::scope::Scope;
@@ -11,14 +12,24 @@ use crate::scope::Scope;
 /// How many distinct reasons a cause spells out. Each file still has its own.
 const MAX_CAUSES: usize = 3;
 
+/// What a report tells besides its findings and its files.
+pub(crate) struct Telling {
+    pub(crate) gist: Gist,
+    pub(crate) overview: Overview,
+    pub(crate) reviewers: Vec<String>,
+    pub(crate) rules: Vec<String>,
+    /// What specialists should have read and did not, a clause each.
+    pub(crate) lapses: Vec<String>,
+    pub(crate) notes: Vec<String>,
+}
+
 /// Writes the report. Without a summary from the model, counts stand in for it.
 pub(crate) fn report(
     review: &Review<'_>,
     scope: &Scope,
     harvest: Harvest,
     ledger: &[Entry],
-    gist: Gist,
-    mut notes: Vec<String>,
+    Telling { gist, overview, reviewers, rules, lapses, mut notes }: Telling,
     Receipt { spend, models }: Receipt,
 ) -> Report {
     let (mut files, whys) = coverage::account(scope, &harvest.gaps);
@@ -44,6 +55,7 @@ pub(crate) fn report(
         Some((FileStatus::Failed, why)) => Some(format!("{}: {why}", file.change.path)),
         _ => None,
     }));
+    causes.extend(lapses);
     causes.truncate(MAX_CAUSES);
     if scope.unlisted_files > 0 {
         let unlisted = count(scope.unlisted_files, "changed file");
@@ -87,6 +99,7 @@ pub(crate) fn report(
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });
     let causes: Vec<_> = causes.iter().map(|cause| sentence(cause)).collect();
+    let manner = review.rules.manner();
     Report {
         version: report::VERSION,
         outcome,
@@ -100,6 +113,13 @@ pub(crate) fn report(
         suppressed: ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_))).count(),
         files,
         notes,
+        reviewers,
+        rules,
+        presentation: Presentation {
+            header: manner.header.clone(),
+            hand_off: manner.has_hand_off,
+            overview,
+        },
         model: if models.is_empty() {
             review.model.profile().name.clone()
         } else {
@@ -109,12 +129,34 @@ pub(crate) fn report(
     }
 }
 
+/// The notes that the operator and the repository have asked for, on a change of so many `lines`.
+pub(crate) fn advice(
+    review: &Review<'_>,
+    report: &Report,
+    ledger: &[Entry],
+    lines: usize,
+) -> impl Iterator<Item = String> + use<> {
+    let settings = review.settings;
+    let is_large = report.files.len() >= settings.nudge_files.or_max()
+        || lines >= settings.nudge_lines.or_max();
+    let is_quiet =
+        report.outcome == Outcome::Reviewed && !ledger.iter().any(|entry| entry.finding.inline);
+    let nudge = (review.rules.manner().has_nudge && is_large && is_quiet).then_some(
+        "This change is large, and no line of it drew a comment. It may be sound, or its size may have hidden \
+         something: `/review` with a path or a topic takes a closer look.",
+    );
+    nudge
+        .into_iter()
+        .chain(settings.staging.then_some("This review comes from a staging deployment."))
+        .map(str::to_owned)
+}
+
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// A clause as a sentence. A first word that may be a path or a name keeps its spelling.
-fn sentence(clause: &str) -> String {
+pub(crate) fn sentence(clause: &str) -> String {
     let mut sentence = format!("{}.", clause.trim_end_matches('.'));
     let first_word = clause.split(' ').next().unwrap_or_default();
     if !first_word.is_empty() && first_word.bytes().all(|byte| byte.is_ascii_lowercase()) {

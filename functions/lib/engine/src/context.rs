@@ -70,7 +70,7 @@ impl Context {
     }
 
     /// The best code for a focus that takes at most `tokens`, less the lines that are `shown` anyway.
-    /// It comes with what it does take.
+    /// It comes with what it does take, and with its files.
     pub(crate) async fn select(
         &self,
         codebase: &Codebase<'_>,
@@ -78,7 +78,7 @@ impl Context {
         focus: &Focus<'_>,
         shown: &[Piece],
         tokens: usize,
-    ) -> (String, usize) {
+    ) -> (String, usize, Vec<RepoPath>) {
         let touches = Touch::all(codebase, scope, focus).await;
         let mut search = Search {
             codebase,

@@ -114,6 +114,11 @@ impl Globs {
         })
     }
 
+    /// The globs, as they were written.
+    pub(crate) fn written(&self) -> &[String] {
+        &self.written
+    }
+
     /// The index of each glob that matches, in ascending order.
     pub fn matching(&self, path: &RepoPath) -> Vec<usize> {
         let mut indices: Vec<_> =

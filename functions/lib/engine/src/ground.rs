@@ -14,7 +14,7 @@ use crate::batch::Role;
 use crate::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
 use crate::codebase::Codebase;
 use crate::redact::Redactor;
-use crate::report::{Confidence, Excerpt, Finding, Risk};
+use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk};
 use crate::scope::Scope;
 use crate::{RepoPath, listing};
 
@@ -135,6 +135,8 @@ impl Location {
             suggestion: self.suggestion,
             excerpt: self.excerpt,
             evidence: Vec::new(),
+            reviewer: GENERAL_REVIEWER.into(),
+            rule: None,
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use crate::Rules;
 use crate::change::{FileChange, Hunk, Line};
+use crate::rulebook::Rulebook;
 use crate::scope::Scope;
 
 /// The longest line that is shown, in bytes. Beyond it a line is data or minified code.
@@ -30,7 +30,7 @@ impl Piece {
 }
 
 /// Lists pieces, which are grouped by file.
-pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &Rules) -> String {
+pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &Rulebook) -> String {
     let mut text = String::new();
     for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
         text += &file_header(&scope.files[of_file[0].file].change, rules);
@@ -50,10 +50,11 @@ pub(crate) fn describe(file: &FileChange) -> String {
     format!("{} ({}{from})", file.path, file.kind).replace(char::is_control, "\u{fffd}")
 }
 
-pub(crate) fn file_header(file: &FileChange, rules: &Rules) -> String {
-    let globs: Vec<_> = rules.instructions_for(&file.path).iter().map(|rule| &*rule.glob).collect();
+pub(crate) fn file_header(file: &FileChange, rules: &Rulebook) -> String {
+    let names: Vec<_> =
+        rules.own_to_any(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
     let governed =
-        if globs.is_empty() { String::new() } else { format!(", rules: {}", globs.join(", ")) };
+        if names.is_empty() { String::new() } else { format!(", rules: {}", names.join(", ")) };
     format!("\n=== {}{governed}\n", describe(file))
 }
 

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use crate::ReviewSettings;
 use crate::ground::quote::squeeze;
 use crate::journal::Key;
 use crate::report::{Confidence, Finding};
-use crate::settings::Strictness;
+use crate::{Review, Rules};
 
 /// How many lines apart two findings may be and still be one.
 const NEARBY: u32 = 3;
@@ -15,8 +14,11 @@ pub(crate) const ID_LENGTH: usize = 8;
 
 /// Merges duplicates, puts the most serious first, and settles each finding's id, whether it
 /// blocks and whether it is posted inline.
-pub(crate) fn settle(findings: Vec<Finding>, settings: &ReviewSettings) -> Vec<Finding> {
-    let mut findings = without_duplicates(findings, settings.strictness);
+pub(crate) fn settle(
+    findings: Vec<Finding>,
+    Review { settings, rules, .. }: &Review<'_>,
+) -> Vec<Finding> {
+    let mut findings = without_duplicates(findings, rules);
     findings.sort_by(|a, b| (&a.path, a.side, a.line).cmp(&(&b.path, b.side, b.line)));
     let mut seen = HashMap::<Key, usize>::new();
     for finding in &mut findings {
@@ -27,7 +29,7 @@ pub(crate) fn settle(findings: Vec<Finding>, settings: &ReviewSettings) -> Vec<F
     findings.sort_by_key(|finding| Reverse((finding.risk, finding.confidence)));
     let mut comments_left = settings.max_comments.or_max();
     for finding in &mut findings {
-        finding.blocking = settings.strictness.blocks(finding.risk, finding.confidence);
+        finding.blocking = blocks(finding, rules);
         let is_doubtful = finding.confidence == Confidence::Low;
         finding.suggestion.take_if(|_| is_doubtful);
         finding.inline &= comments_left > 0 && (!is_doubtful || finding.risk.is_serious());
@@ -42,18 +44,40 @@ fn identity(finding: &Finding) -> Key {
     Key::of([finding.path.as_str(), if code.is_empty() { &finding.title } else { &code }])
 }
 
+/// Whether a finding blocks, as strictly as its file is held.
+pub(crate) fn blocks(finding: &Finding, rules: &Rules) -> bool {
+    rules.strictness(&finding.path).blocks(finding.risk, finding.confidence)
+}
+
 /// Of each set of duplicates, keeps the most serious, so that merging never lowers a risk. One that
 /// blocks is not given up for one that does not.
-fn without_duplicates(mut findings: Vec<Finding>, strictness: Strictness) -> Vec<Finding> {
-    let blocks = |finding: &Finding| strictness.blocks(finding.risk, finding.confidence);
+///
+/// Two reviewers that fault the very same lines mostly mean one defect, in words that code cannot
+/// match. They share one finding, which has the words of both.
+fn without_duplicates(mut findings: Vec<Finding>, rules: &Rules) -> Vec<Finding> {
     findings.sort_by_key(|f| Reverse((f.risk, f.confidence, f.verified, f.suggestion.is_some())));
     let mut kept: Vec<Finding> = Vec::new();
     let mut by_path = HashMap::<_, Vec<usize>>::new();
     for next in findings {
         let neighbours = by_path.entry((next.path.clone(), next.side)).or_default();
-        let covers =
-            |kept: &Finding| is_same_defect(kept, &next) && (blocks(kept) || !blocks(&next));
-        if !neighbours.iter().any(|at| covers(&kept[*at])) {
+        let outweighs = |at: &usize| blocks(&kept[*at], rules) || !blocks(&next, rules);
+        let hosts = || neighbours.iter().copied().filter(outweighs);
+        let is_seconded = |at: &usize| {
+            let host = &kept[*at];
+            host.reviewer != next.reviewer
+                && host.grounded
+                && next.grounded
+                && host.verified == next.verified
+                && (host.start_line, host.line) == (next.start_line, next.line)
+        };
+        if let Some(at) = hosts().find(|at| is_same_defect(&kept[*at], &next)) {
+            kept[at].rule = kept[at].rule.take().or(next.rule);
+        } else if let Some(at) = hosts().find(is_seconded) {
+            let Finding { reviewer, title, body, rule, .. } = next;
+            let host = &mut kept[at];
+            host.body = format!("{}\n\n**{title}** (`{reviewer}`): {body}", host.body);
+            host.rule = host.rule.take().or(rule);
+        } else {
             neighbours.push(kept.len());
             kept.push(next);
         }

@@ -3,7 +3,8 @@
 mod turn;
 
 use std::ops::AddAssign;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use nitless_settings::Cap;
@@ -42,6 +43,35 @@ pub struct Profile {
     pub dearest: Option<Price>,
     /// How hard the server may be pressed.
     pub manners: Manners,
+    /// The other models that a specialist may have.
+    pub choices: Vec<Choice>,
+}
+
+/// A model that the operator has listed for specialists.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Choice {
+    /// Its name.
+    pub name: String,
+    /// As for a [`Profile`].
+    pub fingerprint: String,
+}
+
+/// What sets a specialist's questions apart.
+#[derive(Debug, Clone, Default)]
+pub struct Terms {
+    /// The model to ask in place of the usual one.
+    pub choice: Option<Choice>,
+    /// The time that all of them share.
+    pub time_limit: Option<Arc<TimeLimit>>,
+}
+
+/// A time that starts with the first call that it is for. The [`Model`] keeps it, having a clock.
+#[derive(Debug)]
+pub struct TimeLimit {
+    /// How long it is.
+    pub length: Duration,
+    /// When it began.
+    pub start: OnceLock<Instant>,
 }
 
 /// How hard a model's server may be pressed.
@@ -60,7 +90,9 @@ impl Profile {
     pub fn limits(&self, stage: Stage) -> LaneLimits {
         match stage {
             Stage::Review | Stage::Probe => self.main,
-            Stage::Verify | Stage::Summary | Stage::Reply | Stage::Judge => self.concise,
+            Stage::Verify | Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => {
+                self.concise
+            }
         }
     }
 }
@@ -107,6 +139,8 @@ pub enum Stage {
     Verify,
     /// Sums up several batches, on the concise lane.
     Summary,
+    /// Picks labels, orders the files and draws the flow, on the concise lane.
+    Overview,
     /// Reads what a writer has said and answers it, on the concise lane.
     Reply,
     /// Matches findings with the known defects of an evaluation, on the concise lane.
@@ -132,13 +166,24 @@ pub struct Request {
     pub tools: Tools,
     /// The calls that it has made so far.
     pub turns: Vec<Turn>,
+    /// Who is asked, and for how long.
+    pub terms: Terms,
 }
 
 impl Request {
     /// A first question, with no tools.
     pub fn new(stage: Stage, system: String, user: String, schema: &'static str) -> Self {
         let (reasoning, tools) = (Reasoning::Configured, Tools::None);
-        Self { stage, system, user, schema, reasoning, tools, turns: Vec::new() }
+        Self {
+            stage,
+            system,
+            user,
+            schema,
+            reasoning,
+            tools,
+            turns: Vec::new(),
+            terms: Terms::default(),
+        }
     }
 
     /// The same question with no word of tools in its form: what they have found joins the material.
@@ -148,6 +193,7 @@ impl Request {
         let user = [self.user.clone()].into_iter().chain(found).collect::<Vec<_>>().join("\n\n");
         Self {
             reasoning: self.reasoning,
+            terms: self.terms.clone(),
             ..Self::new(self.stage, self.system.clone(), user, self.schema)
         }
     }
@@ -297,6 +343,8 @@ pub enum ErrorKind {
     SpendLimit,
     /// The provider will not accept the call: a bad key, model or parameter.
     Rejected,
+    /// A specialist has used up its time.
+    OutOfTime,
     /// The caller chose not to make the call, as when a newer push has arrived.
     Stopped,
 }

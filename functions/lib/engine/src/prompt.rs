@@ -3,31 +3,42 @@
 //! A prompt runs from what changes least to what changes most, so that providers' prefix caches
 //! hit: the instructions, the repository's rules, the description of the change, then the batch.
 
+mod templates;
+
 use std::sync::OnceLock;
 
 use askama::Template;
 
+use self::templates::{
+    Candidate, Commits, Diff, Manner, OverviewSystem, OverviewUser, Preamble, Purpose, Recall,
+    ReplySystem, ReplyUser, Reported, ReviewSystem, ReviewUser, Specialist, SummarySystem,
+    SummaryUser, VerifySystem, VerifyUser,
+};
 use crate::baseline::Delta;
-use crate::change::Side;
-use crate::history::{History, Precedent, Precedents};
+use crate::history::{History, Precedents};
 use crate::journal::Key;
 use crate::ledger::Ledger;
 use crate::listing::{self, Piece};
-use crate::model::{Profile, Stage};
+use crate::model::{Profile, Stage, Terms};
 use crate::reply::Message;
-use crate::report::Finding;
-use crate::rules::PathInstructions;
+use crate::report::{Finding, GENERAL_REVIEWER};
+use crate::rulebook::Rulebook;
+use crate::rules::{Reviewer, RuleSource};
 use crate::scope::{Intent, Scope};
-use crate::{Rules, tokens};
+use crate::{RepoPath, Rules, tokens};
 
-/// The most of a prompt that the repository's instructions, the author's description and the list
+/// The most of a prompt that the rules for one file, the author's description and the list
 /// of files may each take, as divisors of the room.
-const INSTRUCTIONS_SHARE: usize = 4;
+const RULES_SHARE: usize = 3;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
 /// The same for the linked issues, and for the subjects of the commits.
 const ISSUES_SHARE: usize = 16;
 const COMMITS_SHARE: usize = 64;
+/// The same for what fails in CI, for its documents, and for what it says of a batch's files.
+const EVIDENCE_SHARE: usize = 16;
+/// What the heading and the fence around the last take.
+const EVIDENCE_FRAME: usize = 140;
 /// The same for earlier findings, and for a message together with its thread.
 const HISTORY_SHARE: usize = 6;
 /// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
@@ -39,12 +50,22 @@ pub(crate) struct Prompt {
     pub(crate) user: String,
     /// The same without the code from beyond the diff, if it holds any.
     pub(crate) bare: Option<Box<Self>>,
+    /// The files that that code is from.
+    pub(crate) related: Vec<RepoPath>,
+    pub(crate) terms: Terms,
     tokens: OnceLock<usize>,
 }
 
 impl Prompt {
     pub(crate) fn new(system: &impl Template, user: &impl Template) -> Self {
-        Self { system: render(system), user: render(user), bare: None, tokens: OnceLock::new() }
+        Self {
+            system: render(system),
+            user: render(user),
+            bare: None,
+            related: Vec::new(),
+            terms: Terms::default(),
+            tokens: OnceLock::new(),
+        }
     }
 
     /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
@@ -71,25 +92,40 @@ impl Prompt {
     }
 }
 
-/// Makes the prompts of one review.
+/// Makes the prompts of one reviewer in one review.
 pub(crate) struct Prompts<'a> {
-    scope: &'a Scope,
+    pub(crate) scope: &'a Scope,
     rules: &'a Rules,
+    specialist: Option<&'a Reviewer>,
+    pub(crate) rulebook: Rulebook,
+    /// Those that its reviews are asked on.
+    pub(crate) terms: Terms,
+    manner: String,
     intent: String,
     commits: String,
     /// Whether a summary call is planned, which then judges the commits in the batches' place.
     has_summary: bool,
     preamble: String,
     history: String,
+    /// What a specialist is to look for. It comes last, so that all reviewers share a prefix.
+    brief: String,
     room: usize,
     /// What the budget cut.
     pub(crate) notes: Vec<String>,
 }
 
 impl<'a> Prompts<'a> {
-    pub(crate) fn new(scope: &'a Scope, rules: &'a Rules, profile: &Profile) -> Self {
+    pub(crate) fn new(
+        scope: &'a Scope,
+        rules: &'a Rules,
+        specialist: Option<&'a Reviewer>,
+        profile: &Profile,
+    ) -> Self {
         let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
-        let mut notes = Vec::new();
+        let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
+        let own = own.iter().filter(|source| !rules.sources().contains(source));
+        let rulebook = Rulebook::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        let mut notes = rulebook.notes();
         let mut fit = |text: &str, share: usize, name: Option<&str>| {
             let kept = tokens::clip(text, room / share);
             if kept.len() == text.len() {
@@ -98,21 +134,96 @@ impl<'a> Prompts<'a> {
             notes.extend(name.map(|name| format!("Only the start of {name} fitted the prompt.")));
             format!("{kept}\n(cut short)")
         };
-        let instructions = rules
-            .instructions()
-            .map(|file| fit(file.text.trim(), INSTRUCTIONS_SHARE, Some(file.path.as_str())));
         let Intent { description, issues, commits, .. } = &scope.intent;
         let intent = render(&Purpose {
             description: Data(fit(description, INTENT_SHARE, Some("the description"))),
             issues: Data(fit(issues, ISSUES_SHARE, Some("the linked issues"))),
         });
         let commits = render(&Commits { commits: Data(fit(commits, COMMITS_SHARE, None)) });
+        let documents = &scope.evidence.documents;
+        let document = |(kind, text): &(_, String)| {
+            fit(
+                &format!("=== {kind}\n{text}"),
+                EVIDENCE_SHARE * documents.len(),
+                Some(&format!("the `{kind}` document")),
+            )
+        };
+        let reported = render(&Reported {
+            documents: Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n")),
+            failures: Data(fit(
+                &scope.evidence.failures.join("\n"),
+                EVIDENCE_SHARE,
+                Some("what fails in CI"),
+            )),
+        });
+        let brief = specialist.map(|Reviewer { persona, .. }| {
+            let own_rules =
+                own.map(|source| format!("`{}`", source.name)).collect::<Vec<_>>().join(", ");
+            let brief = render(&Specialist { persona, own_rules });
+            format!(
+                "{}\n\n",
+                fit(
+                    rules.redactor().text(&brief).trim(),
+                    INTENT_SHARE,
+                    Some(&format!("the persona `{}`", persona.name))
+                )
+            )
+        });
         let files = scope.files.iter().filter(|file| !rules.is_denied(&file.change.path));
         let files: Vec<_> = files.map(|file| listing::describe(&file.change)).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
-        let preamble = render(&Preamble { instructions, intent: &intent, files });
-        let (history, has_summary) = (String::new(), false);
-        Self { scope, rules, intent, commits, has_summary, preamble, history, room, notes }
+        let manner = render(&Manner {
+            language: rules.manner().language.as_deref(),
+            tone: rules.manner().tone,
+        });
+        let preamble = render(&Preamble {
+            rules: rulebook.general(),
+            manner: &manner,
+            intent: &intent,
+            reported,
+            files,
+        });
+        let (history, brief, terms) = (String::new(), brief.unwrap_or_default(), Terms::default());
+        Self {
+            scope,
+            rules,
+            specialist,
+            rulebook,
+            terms,
+            manner,
+            intent,
+            commits,
+            has_summary: false,
+            preamble,
+            history,
+            brief,
+            room,
+            notes,
+        }
+    }
+
+    /// What the reviewer's findings are signed with.
+    pub(crate) fn signature(&self) -> String {
+        self.specialist.map_or(GENERAL_REVIEWER.into(), |it| {
+            self.rules.redactor().text(&it.persona.signature()).into_owned()
+        })
+    }
+
+    /// The most tokens that a review's prompt takes besides its diff, its rules and its context.
+    pub(crate) fn frame_tokens(&self) -> usize {
+        let observed = self.observed(self.scope.readable().map(|(_, file)| &file.path));
+        self.review(&[], "").tokens()
+            + if observed.is_empty() { 0 } else { tokens::count(&observed) + EVIDENCE_FRAME }
+    }
+
+    /// What CI says of some files, within its share.
+    fn observed<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> String {
+        let said = paths.filter_map(|path| {
+            Some(format!("=== {path}\n{}\n", self.scope.evidence.by_file.get(path)?.join("\n")))
+        });
+        let said: String = said.collect();
+        let kept = tokens::clip(&said, self.room / EVIDENCE_SHARE);
+        if kept.len() == said.len() { said } else { format!("{kept}\n(cut short)") }
     }
 
     /// Every push adds a commit. If each prompt named them, no answer would outlast a push, so only
@@ -158,8 +269,9 @@ impl<'a> Prompts<'a> {
             commits: if self.has_summary { "" } else { &self.commits },
             history: &self.history,
             diff: self.diff(pieces, context),
+            brief: &self.brief,
         };
-        Prompt::new(&ReviewSystem, &user)
+        Prompt { terms: self.terms.clone(), ..Prompt::new(&ReviewSystem, &user) }
     }
 
     pub(crate) fn verify(
@@ -178,6 +290,7 @@ impl<'a> Prompts<'a> {
             preamble: &self.preamble,
             diff: self.diff(pieces, context),
             candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
+            brief: &self.brief,
             count: findings.len(),
         };
         Prompt::new(&VerifySystem, &user)
@@ -187,6 +300,7 @@ impl<'a> Prompts<'a> {
         let each = profile.limits(Stage::Summary).prompt_tokens.or_max() / 2 / summaries.len();
         let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
         let user = SummaryUser {
+            manner: &self.manner,
             intent: &self.intent,
             commits: &self.commits,
             notes: Data(notes.join("\n\n")),
@@ -194,26 +308,57 @@ impl<'a> Prompts<'a> {
         Prompt::new(&SummarySystem, &user)
     }
 
-    /// The tokens that one path rule adds to a prompt.
-    pub(crate) fn rule_tokens(rule: &PathInstructions) -> usize {
-        let empty = || Data(String::new());
-        let with =
-            |rules| tokens::count(&render(&Diff { rules, context: empty(), lines: empty() }));
+    /// Asks for the `wanted` fields of an overview.
+    pub(crate) fn overview(
+        &self,
+        pieces: &[Piece],
+        wanted: &[&str],
+        labels: &[String],
+        may_invent: bool,
+    ) -> Prompt {
+        let labels = Data(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
+        let lines = Data(listing::list(pieces, self.scope, &Rulebook::default()));
+        let diff =
+            render(&Diff { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines });
+        Prompt::new(
+            &OverviewSystem,
+            &OverviewUser {
+                preamble: &self.preamble,
+                diff,
+                labels,
+                wanted: wanted.join(", "),
+                may_invent,
+            },
+        )
+    }
+
+    /// The tokens that a source for some files adds to a prompt.
+    pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
+        let with = |rules| {
+            tokens::count(&render(&Diff {
+                rules,
+                context: Data::NONE,
+                observed: Data::NONE,
+                lines: Data::NONE,
+            }))
+        };
         with(vec![rule]) - with(Vec::new())
     }
 
     fn diff(&self, pieces: &[Piece], context: &str) -> String {
-        let mut rules = Vec::new();
-        for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
-            for rule in self.rules.instructions_for(&self.scope.files[of_file[0].file].change.path)
-            {
-                if !rules.contains(&rule) {
-                    rules.push(rule);
-                }
-            }
-        }
-        let lines = Data(listing::list(pieces, self.scope, self.rules));
-        render(&Diff { rules, context: Data(context.to_owned()), lines })
+        let files = || {
+            pieces
+                .chunk_by(|a, b| a.file == b.file)
+                .map(|of_file| &self.scope.files[of_file[0].file].change.path)
+        };
+        let rules = self.rulebook.own_to_any(&files().collect::<Vec<_>>());
+        let lines = Data(listing::list(pieces, self.scope, &self.rulebook));
+        render(&Diff {
+            rules,
+            context: Data(context.to_owned()),
+            observed: Data(self.observed(files())),
+            lines,
+        })
     }
 }
 
@@ -221,6 +366,8 @@ impl<'a> Prompts<'a> {
 pub(crate) struct Data(pub(crate) String);
 
 impl Data {
+    const NONE: Self = Self(String::new());
+
     fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -234,102 +381,4 @@ impl Data {
 
 pub(crate) fn render(template: &impl Template) -> String {
     template.render().expect("a prompt is made of plain text")
-}
-
-#[derive(Template)]
-#[template(path = "preamble.md")]
-struct Preamble<'a> {
-    instructions: Option<String>,
-    intent: &'a str,
-    files: Data,
-}
-
-#[derive(Template)]
-#[template(path = "purpose.md")]
-struct Purpose {
-    description: Data,
-    issues: Data,
-}
-
-#[derive(Template)]
-#[template(path = "commits.md")]
-struct Commits {
-    commits: Data,
-}
-
-#[derive(Template)]
-#[template(path = "diff.md")]
-struct Diff<'a> {
-    rules: Vec<&'a PathInstructions>,
-    context: Data,
-    lines: Data,
-}
-
-#[derive(Template)]
-#[template(path = "review.system.md")]
-struct ReviewSystem;
-
-#[derive(Template)]
-#[template(path = "review.user.md")]
-struct ReviewUser<'a> {
-    preamble: &'a str,
-    commits: &'a str,
-    history: &'a str,
-    diff: String,
-}
-
-#[derive(Template)]
-#[template(path = "history.md")]
-struct Recall {
-    findings: Data,
-    focus: Data,
-    mismatch: Data,
-    is_partial: bool,
-}
-
-#[derive(Template)]
-#[template(path = "reply.system.md")]
-struct ReplySystem;
-
-#[derive(Template)]
-#[template(path = "reply.user.md")]
-struct ReplyUser<'a> {
-    preamble: &'a str,
-    diff: String,
-    finding: Data,
-    thread: Data,
-    message: Data,
-}
-
-#[derive(Template)]
-#[template(path = "verify.system.md")]
-struct VerifySystem;
-
-#[derive(Template)]
-#[template(path = "verify.user.md")]
-struct VerifyUser<'a> {
-    preamble: &'a str,
-    diff: String,
-    candidates: Data,
-    count: usize,
-}
-
-#[derive(Template)]
-#[template(path = "candidate.md")]
-struct Candidate<'a> {
-    id: Option<usize>,
-    finding: &'a Finding,
-    precedents: Vec<Precedent<'a>>,
-}
-
-#[derive(Template)]
-#[template(path = "summary.system.md")]
-struct SummarySystem;
-
-#[derive(Template)]
-#[template(path = "summary.user.md")]
-struct SummaryUser<'a> {
-    intent: &'a str,
-    commits: &'a str,
-    notes: Data,
 }

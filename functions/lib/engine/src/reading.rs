@@ -9,7 +9,7 @@ use crate::history::Precedents;
 use crate::ledger::{Ledger, Sighting};
 use crate::listing::Piece;
 use crate::prompt::{Prompt, Prompts};
-use crate::report::{Finding, Rejected};
+use crate::report::{Confidence, Finding, Rejected};
 use crate::research::Research;
 use crate::scope::Scope;
 use crate::{Review, batch, ground};
@@ -123,7 +123,7 @@ impl Reader<'_> {
                 extent => halves(extent).is_some(),
             };
             let mut all = Answers::default();
-            let prompt = self.research.review_prompt(self.prompts, self.scope, batch).await;
+            let prompt = self.research.review_prompt(self.prompts, batch).await;
             let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
                 Ok(reply) => reply,
                 Err(why) => {
@@ -171,13 +171,29 @@ impl Reader<'_> {
         join_all(sifted).await.into_iter().chain([Harvest { gaps, ..Harvest::default() }]).collect()
     }
 
+    /// Names a candidate's reviewer, and its rule if that says what the model says it does.
+    fn sign(&self, candidate: &mut Finding, rule: Option<(String, String)>) {
+        candidate.reviewer = self.prompts.signature();
+        let Some((source, quote)) = rule else { return };
+        candidate.rule = self.prompts.rulebook.cite(&candidate.path, &source, &quote);
+        if candidate.rule.is_none() {
+            candidate.confidence = candidate.confidence.min(Confidence::Medium);
+            let Finding { path, line, .. } = candidate;
+            self.calls.note(format!("A claim about `{path}:{line}` cited words that no rule for that file has, so it lost the citation and any high confidence."));
+        }
+    }
+
     /// Grounds and verifies what an answer claims.
     async fn sift(&self, batch: Vec<Piece>, answer: ReviewAnswer) -> Harvest {
         let ReviewAnswer { mut claims, unreadable, files, fixes, still_open, .. } = answer;
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
         let below_min_risk = claimed - claims.len();
+        let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
         let mut candidates = ground::ground(self.research.codebase, self.scope, claims).await;
+        for (candidate, rule) in candidates.iter_mut().zip(rules) {
+            self.sign(candidate, rule);
+        }
         let mut sightings = self.ledger.confirm(&fixes);
         sightings.extend(still_open.into_iter().map(|id| (id, Sighting::Open)));
         candidates.retain(|candidate| {

@@ -80,19 +80,19 @@ impl Review<'_> {
         }
         let scope = Scope::new(change, self.rules);
         let (prompts, calls) =
-            (Prompts::new(&scope, self.rules, self.model.profile()), Calls::new(self));
+            (Prompts::new(&scope, self.rules, None, self.model.profile()), Calls::new(self));
         let codebase = Codebase::new(self.head, self.rules, &scope);
         let research = Research::new(self, &codebase, &scope);
         let respond = async |message: &Message| {
             let budget = self.model.profile().concise.prompt_tokens.or_max();
             let room = budget.saturating_sub(prompts.reply(&[], "", message).tokens());
             let room = research.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
-            let pieces = self.relevant(message, &scope, room);
+            let pieces = relevant(message, &prompts, room);
             let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
             let focus = Focus::Claims(&meant, message.finding.as_slice());
             let build = |context: &str| prompts.reply(&pieces, context, message);
             let prompt =
-                research.furnish(Stage::Reply, &scope, (&pieces, focus), build(""), build).await;
+                research.furnish(Stage::Reply, &prompts, (&pieces, focus), build(""), build).await;
             let inquiry = research.inquiry(Stage::Reply, &prompt, messages.len());
             let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
             let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;
@@ -104,31 +104,35 @@ impl Review<'_> {
         };
         join_all(messages.iter().map(respond)).await
     }
+}
 
-    /// The lines around the message's place, then whole hunks while they fit, its own file's first.
-    fn relevant(&self, message: &Message, scope: &Scope, mut room: usize) -> Vec<Piece> {
-        let mut fits = |pieces: &[Piece]| {
-            let size = tokens::count(&listing::list(pieces, scope, self.rules));
-            room.checked_sub(size).inspect(|left| room = *left).is_some()
-        };
-        let spots = message.spots();
-        let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
-        let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
+/// The lines around the message's place, then whole hunks while they fit, its own file's first.
+fn relevant(
+    message: &Message,
+    Prompts { scope, rulebook, .. }: &Prompts<'_>,
+    mut room: usize,
+) -> Vec<Piece> {
+    let mut fits = |pieces: &[Piece]| {
+        let size = tokens::count(&listing::list(pieces, scope, rulebook));
+        room.checked_sub(size).inspect(|left| room = *left).is_some()
+    };
+    let spots = message.spots();
+    let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
+    let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
 
-        let home = pieces.first().map(|piece| (piece.file, piece.hunk));
-        let mut files: Vec<_> = scope.readable().collect();
-        files.sort_by_key(|(file, _)| home.is_none_or(|(own, _)| own != *file));
-        for (file, change) in files {
-            for (hunk, whole) in change.hunks().iter().enumerate() {
-                let piece = [Piece { file, hunk, lines: 0..whole.lines.len() }];
-                if home != Some((file, hunk)) && fits(&piece) {
-                    pieces.extend(piece);
-                }
+    let home = pieces.first().map(|piece| (piece.file, piece.hunk));
+    let mut files: Vec<_> = scope.readable().collect();
+    files.sort_by_key(|(file, _)| home.is_none_or(|(own, _)| own != *file));
+    for (file, change) in files {
+        for (hunk, whole) in change.hunks().iter().enumerate() {
+            let piece = [Piece { file, hunk, lines: 0..whole.lines.len() }];
+            if home != Some((file, hunk)) && fits(&piece) {
+                pieces.extend(piece);
             }
         }
-        pieces.sort_by_key(|piece| (piece.file, piece.hunk));
-        pieces
     }
+    pieces.sort_by_key(|piece| (piece.file, piece.hunk));
+    pieces
 }
 
 async fn confirm(

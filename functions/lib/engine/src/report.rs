@@ -5,9 +5,16 @@ use serde::{Deserialize, Serialize};
 use crate::RepoPath;
 use crate::change::Side;
 use crate::model::Spend;
+use crate::presentation::Presentation;
 
 /// The version of the JSON form. Fields may be added within a version, but none removed.
 pub const VERSION: u32 = 1;
+/// The name of the reviewer that reads all of every change.
+pub const GENERAL_REVIEWER: &str = "general";
+
+fn general_reviewer() -> String {
+    GENERAL_REVIEWER.into()
+}
 
 /// Everything that a review found, read, left unread and spent. All text in it is redacted, and
 /// none of it is trusted: a model or an author wrote much of it.
@@ -39,6 +46,15 @@ pub struct Report {
     pub files: Vec<FileReport>,
     /// What else a reader should know about how the review went, a sentence each.
     pub notes: Vec<String>,
+    /// Who read it, the general reviewer first.
+    #[serde(default)]
+    pub reviewers: Vec<String>,
+    /// The rule sources that they were shown.
+    #[serde(default)]
+    pub rules: Vec<String>,
+    /// What it is shown with.
+    #[serde(default)]
+    pub presentation: Presentation,
     /// The models that answered, the reviewer first, or else the one that was to be asked.
     pub model: String,
     /// What this run spent. Answers from the journal cost nothing and are not counted.
@@ -61,6 +77,9 @@ impl Report {
             suppressed: 0,
             files: Vec::new(),
             notes: Vec::new(),
+            reviewers: Vec::new(),
+            rules: Vec::new(),
+            presentation: Presentation::default(),
             model: model.to_owned(),
             usage: Spend::default(),
         }
@@ -183,6 +202,23 @@ pub struct Finding {
     /// Other code that it rests on.
     #[serde(default)]
     pub evidence: Vec<Citation>,
+    /// Who made it.
+    #[serde(default = "general_reviewer")]
+    pub reviewer: String,
+    /// The rule that the code breaks, if it rests on one.
+    #[serde(default)]
+    pub rule: Option<RuleCitation>,
+}
+
+/// Words of a rule source that governs the finding's file. They are known to be there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleCitation {
+    /// The source: for the most part, a file.
+    pub source: String,
+    /// The heading that they stand under.
+    pub section: Option<String>,
+    /// The words.
+    pub quote: String,
 }
 
 /// Lines that a finding quotes from elsewhere in the repository. They are known to be there.
@@ -199,6 +235,11 @@ pub struct Citation {
 }
 
 impl Finding {
+    /// The specialist that made it, if one did.
+    pub fn specialist(&self) -> Option<&str> {
+        Some(self.reviewer.as_str()).filter(|name| *name != GENERAL_REVIEWER)
+    }
+
     /// Whether a line of its side is one of its own.
     pub fn covers(&self, line: u32) -> bool {
         (self.start_line..=self.line).contains(&line)

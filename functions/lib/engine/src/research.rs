@@ -46,7 +46,7 @@ impl<'a> Research<'a> {
             _ if !settings.tools_enabled || !self.codebase.is_at_hand() => 0,
             Stage::Review => settings.tool_rounds.or_max(),
             Stage::Verify | Stage::Reply => settings.concise_tool_rounds.or_max(),
-            Stage::Summary | Stage::Judge | Stage::Probe => 0,
+            Stage::Summary | Stage::Overview | Stage::Judge | Stage::Probe => 0,
         }
     }
 
@@ -83,7 +83,7 @@ impl<'a> Research<'a> {
     pub(crate) async fn furnish(
         &self,
         stage: Stage,
-        scope: &Scope,
+        Prompts { scope, rulebook, .. }: &Prompts<'_>,
         (shown, focus): (&[Piece], Focus<'_>),
         bare: Prompt,
         build: impl Fn(&str) -> Prompt,
@@ -92,30 +92,27 @@ impl<'a> Research<'a> {
             return bare;
         }
         let rules = self.review.rules;
-        let diff = bare.tokens_of(&listing::list(shown, scope, rules));
+        let diff = bare.tokens_of(&listing::list(shown, scope, rulebook));
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
         // The tools' part is of all that the diff was planned in, and never more than half of the rest.
         let room =
             self.beside_tools(stage, free.saturating_add(diff)).saturating_sub(diff).max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
-        let (context, tokens) =
+        let (context, tokens, related) =
             self.context().await.select(self.codebase, scope, &focus, shown, tokens).await;
         if context.is_empty() {
             bare
         } else {
-            build(&context).adding_to(bare, tokens + FRAME_TOKENS)
+            let mut prompt = build(&context).adding_to(bare, tokens + FRAME_TOKENS);
+            prompt.related = related;
+            prompt
         }
     }
 
     /// The prompt for the review of a batch.
-    pub(crate) async fn review_prompt(
-        &self,
-        prompts: &Prompts<'_>,
-        scope: &Scope,
-        batch: &[Piece],
-    ) -> Prompt {
+    pub(crate) async fn review_prompt(&self, prompts: &Prompts<'_>, batch: &[Piece]) -> Prompt {
         let build = |context: &str| prompts.review(batch, context);
-        self.furnish(Stage::Review, scope, (batch, Focus::Change(batch)), build(""), build).await
+        self.furnish(Stage::Review, prompts, (batch, Focus::Change(batch)), build(""), build).await
     }
 
     fn request_tokens(&self, stage: Stage) -> usize {

@@ -1,6 +1,8 @@
 //! One review, from a change to its report.
 
 mod estimate;
+mod explanation;
+mod shifts;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
@@ -8,23 +10,25 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
-use futures::future::{join, join_all};
+use futures::future::{join, join_all, join3};
 use jiff::civil::Date;
 
 pub use self::estimate::Estimate;
+pub use self::explanation::{Explanation, Sent, Treatment};
+use self::shifts::{Rota, Shift};
 use crate::answer::SummaryAnswer;
 use crate::baseline::{Baseline, Delta};
-use crate::batch::Plan;
 use crate::calls::{Calls, Extent, Reply};
 use crate::change::Place;
 use crate::checks::Checks;
 use crate::codebase::Codebase;
-use crate::coverage::{Gap, Why};
+use crate::conclude::Telling;
+use crate::coverage::Gap;
 use crate::history::Precedents;
 use crate::ledger::{Entry, Ledger};
-use crate::listing::Piece;
 use crate::memory::Memory;
 use crate::past::{Past, Round};
+use crate::presentation::Overview;
 use crate::prompt::Prompts;
 use crate::reading::{Gist, Harvest, Reader};
 use crate::research::Research;
@@ -91,30 +95,46 @@ impl Review<'_> {
         let checks = Checks::run(self, whole).await;
         let codebase = Codebase::new(self.head, self.rules, whole);
         let research = Research::new(self, &codebase, whole);
-        let mut prompts = Prompts::new(scope, self.rules, self.model.profile());
-        prompts.recall(&ledger, &delta);
-        let Plan { batches, gaps } =
-            self.plan(whole.changed_lines(), scope, &mut prompts, &checks, &research);
-        research.prepare(scope, &batches).await;
+        let (lines, parts) = (whole.changed_lines(), self.parts(scope));
+        let shifts = self.shifts(&Rota {
+            lines,
+            scope,
+            parts: &parts,
+            checks: &checks,
+            research: &research,
+            past: Some((&ledger, &delta)),
+        });
+        research.prepare(scope, &shifts[0].batches).await;
 
         let (calls, precedents) =
             (Calls::new(self), Precedents { remarks: &past.remarks, memory: &memory });
         let reader = Reader {
             review: self,
             scope,
-            prompts: &prompts,
+            prompts: &shifts[0].prompts,
             calls: &calls,
             research: &research,
-            peers: batches.len(),
+            peers: shifts.iter().map(|shift| shift.batches.len()).sum(),
             ledger: &ledger,
             precedents: &precedents,
         };
         let standing_summary = delta.standing_summary(whole, scope);
-        let (reading, again) =
-            (self.read(&reader, &batches, standing_summary), self.verify_again(&reader, whole));
-        let ((harvest, overall, parts), again) = join(reading, again).await;
-        let mut harvest: Harvest =
-            [harvest, again, Harvest { gaps, ..Harvest::default() }].into_iter().collect();
+        let is_standing = standing_summary.is_some() || shifts[0].batches.is_empty();
+        let overview = async {
+            if is_standing {
+                past.baseline.overview.clone()
+            } else {
+                self.overview(whole, &calls).await
+            }
+        };
+        let ((harvests, overall, parts), again, overview) = join3(
+            self.read(&reader, &shifts, standing_summary),
+            self.verify_again(&reader, whole),
+            overview,
+        )
+        .await;
+        let (mut harvest, mut telling, missed) = self.combine(&shifts, harvests, overview);
+        harvest = [harvest, again].into_iter().collect();
 
         // Only who has seen all of the change can say that something is missing from it.
         let has_seen_all = harvest.gaps.is_empty() && !delta.is_partial();
@@ -123,13 +143,13 @@ impl Review<'_> {
             (_, true) => delta.standing_mismatch().map(str::to_owned),
             (_, false) => parts.into_iter().find_map(|part| part.mismatch),
         };
-        let gist = Gist { mismatch: mismatch.filter(|_| whole.intent.is_stated()), ..overall };
+        telling.gist = Gist { mismatch: mismatch.filter(|_| whole.intent.is_stated()), ..overall };
 
-        let entries = ledger.close(&mut harvest, &checks, &memory, self.settings);
+        let entries = ledger.close(&mut harvest, &checks, &memory, self);
         let places = |Gap { piece, .. }: &Gap| {
             piece.lines(scope).iter().map(|line| (piece.file, line.place)).collect::<Vec<_>>()
         };
-        let unread = harvest.gaps.iter().flat_map(places).collect();
+        let unread = harvest.gaps.iter().chain(&missed).flat_map(places).collect();
         // A file's earlier description is of all of it, and this round may have seen only a part.
         let described = scope.files.iter().enumerate().filter(|(at, _)| delta.is_part(*at));
         let described = described.filter_map(|(at, file)| {
@@ -138,7 +158,9 @@ impl Review<'_> {
         harvest.walkthrough.splice(..0, described);
 
         let (receipt, call_notes) = calls.finish();
-        let notes = self.rules.notes().iter().cloned().chain(checks.notes).chain(prompts.notes);
+        let notes = [self.rules.notes(), &whole.evidence.notes, &checks.notes, &telling.notes]
+            .concat()
+            .into_iter();
         let unlinked = whole.intent.failure.as_ref().map(|why| {
             format!(
                 "Not all of the commits and linked issues were read: {}.",
@@ -146,10 +168,68 @@ impl Review<'_> {
             )
         });
         let notes = notes.chain(research.note()).chain(unlinked).chain(call_notes);
-        let notes = notes.map(|note| self.rules.redactor().text(&note).into());
-        let report =
-            conclude::report(self, scope, harvest, &entries, gist, notes.collect(), receipt);
+        telling.notes = notes.map(|note| self.rules.redactor().text(&note).into()).collect();
+        let mut report = conclude::report(self, scope, harvest, &entries, telling, receipt);
+        report.notes.extend(conclude::advice(self, &report, &entries, lines));
         (report, entries, unread)
+    }
+
+    /// Makes one harvest of the shifts', whose gaps are the general reviewer's. Those that a specialist
+    /// owes come apart from it.
+    fn combine(
+        &self,
+        shifts: &[Shift<'_>],
+        harvests: Vec<Harvest>,
+        overview: Overview,
+    ) -> (Harvest, Telling, Vec<Gap>) {
+        let (reviewers, rules, notes) = Default::default();
+        let mut telling = Telling {
+            gist: Gist::default(),
+            overview,
+            reviewers,
+            rules,
+            lapses: Vec::new(),
+            notes,
+        };
+        let (mut all, mut missed) = (Vec::new(), Vec::new());
+        for (shift, mut harvest) in shifts.iter().zip(harvests) {
+            harvest.gaps.extend(shift.gaps.iter().cloned());
+            add(&mut telling.notes, shift.prompts.notes.iter().cloned());
+            if !shift.batches.is_empty() {
+                telling.reviewers.push(shift.prompts.signature());
+                add(
+                    &mut telling.rules,
+                    shift.prompts.rulebook.all().iter().map(|it| it.name.clone()),
+                );
+            }
+            if shift.specialist.is_some() {
+                for (clause, is_shortfall) in shift.lapses(&harvest.gaps) {
+                    if is_shortfall {
+                        telling.lapses.push(clause);
+                    } else {
+                        telling.notes.push(conclude::sentence(&clause));
+                    }
+                }
+                missed.extend(harvest.gaps.drain(..).filter(|gap| shift.is_missed(&gap.why)));
+                harvest.walkthrough.clear();
+            }
+            all.push(harvest);
+        }
+        // With no persona, it is unknown which lines were its to read.
+        for absence in self.rules.absences().filter(|_| !shifts[0].batches.is_empty()) {
+            let pieces = shifts[0].batches.iter().flatten().cloned();
+            missed.extend(
+                pieces
+                    .map(|piece| Gap { piece, why: crate::coverage::Why::Failed(absence.clone()) }),
+            );
+            telling.lapses.push(self.rules.redactor().text(&absence).into_owned());
+        }
+        (all.into_iter().collect(), telling, missed)
+    }
+
+    /// A prompt's instructions as they are sent.
+    pub(crate) fn dated(&self, system: &str) -> String {
+        format!("{system}\n\nToday is {}.", self.today)
     }
 
     fn memory(&self, past: &Past) -> Memory {
@@ -165,68 +245,53 @@ impl Review<'_> {
         if findings.is_empty() || self.rules.broken().is_some() {
             return Harvest::default();
         }
-        let prompts = Prompts::new(whole, self.rules, self.model.profile());
+        let prompts = Prompts::new(whole, self.rules, None, self.model.profile());
         Reader { scope: whole, prompts: &prompts, ..*reader }.verify_again(findings).await
     }
 
-    /// Has the batches reviewed and verified, and the change summed up unless a `summary` stands.
-    /// Gives what the whole comes to, and what each part does.
+    /// Has the shifts' batches reviewed and verified, side by side, and the change summed up unless a
+    /// `summary` stands. Gives each shift's harvest, what the whole comes to, and what each part does.
     async fn read(
         &self,
         reader: &Reader<'_>,
-        batches: &[Vec<Piece>],
+        shifts: &[Shift<'_>],
         summary: Option<String>,
-    ) -> (Harvest, Gist, Vec<Gist>) {
-        let (done, total) =
-            (AtomicUsize::new(0), 2 * batches.len() + usize::from(batches.len() > 1));
-        let step = || (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
+    ) -> (Vec<Harvest>, Gist, Vec<Gist>) {
+        let batches = shifts[0].batches.len();
+        let (done, total) = (AtomicUsize::new(0), 2 * reader.peers + usize::from(batches > 1));
+        let step = &|| (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
         (self.progress)(Progress { done: 0, total });
-        // The summary needs only the reviews, so it is written while they are verified.
-        let (senders, parts): (Vec<_>, Vec<_>) = batches.iter().map(|_| oneshot::channel()).unzip();
-        let step = &step;
-        let read = batches.iter().zip(senders).map(|(batch, summaries)| async move {
-            let answers = reader.read(batch).await;
-            assert!(summaries.send(answers.gists()).is_ok(), "the summary waits for every batch");
-            step();
-            reader.harvest(answers).inspect(|_| step()).await
-        });
+        // The summary needs only the general reviews, so it is written while they are verified.
+        let (senders, parts): (Vec<_>, Vec<_>) = (0..batches).map(|_| oneshot::channel()).unzip();
+        let (mut senders, mut reads) = (senders.into_iter(), Vec::new());
+        for shift in shifts {
+            let mut batches = Vec::new();
+            for batch in &shift.batches {
+                let (reader, summaries) =
+                    (Reader { prompts: &shift.prompts, ..*reader }, senders.next());
+                batches.push(async move {
+                    let answers = reader.read(batch).await;
+                    assert!(
+                        summaries.is_none_or(|it| it.send(answers.gists()).is_ok()),
+                        "the summary waits for every batch"
+                    );
+                    step();
+                    reader.harvest(answers).inspect(|_| step()).await
+                });
+            }
+            reads.push(join_all(batches).map(Harvest::from_iter));
+        }
         let summary = async {
             let parts: Vec<_> = join_all(parts).await.into_iter().flatten().flatten().collect();
             let overall = match summary {
-                None => self.summarise(&parts, batches.len(), reader).await,
+                None => self.summarise(&parts, batches, reader).await,
                 summary => Gist { summary, mismatch: None },
             };
             (overall, parts)
         };
-        let (harvests, (overall, parts)) = join(join_all(read), summary).await;
+        let (harvests, (overall, parts)) = join(join_all(reads), summary).await;
         (self.progress)(Progress { done: total, total });
-        (harvests.into_iter().collect(), overall, parts)
-    }
-
-    /// Plans to read `scope`, which is all or part of a change of so many `lines`.
-    fn plan(
-        &self,
-        lines: usize,
-        scope: &Scope,
-        prompts: &mut Prompts<'_>,
-        checks: &Checks,
-        research: &Research<'_>,
-    ) -> Plan {
-        let cap = self.settings.max_changed_lines.or_max();
-        match self.rules.broken() {
-            // Validation is all the review that a repair needs, and the only way out of this state.
-            Some(_) if checks.sound_repository_files == scope.files.len() => Plan::default(),
-            Some(why) => Plan::refusal(scope, &Why::Failed(why.to_owned())),
-            None if lines > cap => Plan::refusal(scope, &Why::TooLarge { lines, cap }),
-            None => {
-                let budget = self.model.profile().main.prompt_tokens.or_max();
-                let room = budget.saturating_sub(prompts.review(&[], "").tokens());
-                let sizes = research.batch_sizes(room);
-                let plan = Plan::new(scope, self.rules, &sizes, self.settings.max_calls);
-                prompts.plan_for(plan.batches.len());
-                plan
-            }
-        }
+        (harvests, overall, parts)
     }
 
     /// What the change does. Only a review that planned several batches planned a call for this.
@@ -247,6 +312,15 @@ impl Review<'_> {
         };
         reader.calls.note(format!("The change could not be summed up: {why}."));
         Gist::default()
+    }
+}
+
+/// Adds the items that a list does not have yet.
+fn add<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        if !list.contains(&item) {
+            list.push(item);
+        }
     }
 }
 

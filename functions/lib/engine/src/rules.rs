@@ -1,34 +1,50 @@
 //! What a repository's default branch says about how to review it.
 
 mod attributes;
+mod audit;
 mod denied;
 mod file;
+mod gather;
 mod instructions;
+mod lookup;
+mod manner;
+mod page;
+mod place;
+mod reviewer;
+mod skills;
+mod source;
 #[cfg(test)]
 mod tests;
 mod yaml;
 
-use futures::future::{join_all, join4};
+use futures::future::join5;
 
 use self::attributes::Generated;
+pub use self::audit::{Audit, audit};
 use self::file::RepositoryFile;
+use self::gather::{Gathered, Gatherer};
 use self::instructions::Chain;
+use self::lookup::Adopted;
+pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
+use self::manner::Manner;
+pub use self::place::Mistake;
+use self::place::{PathError, Place};
+pub(crate) use self::reviewer::{Persona, Reviewer};
+use self::source::priority;
+pub(crate) use self::source::{Reach, RuleSource};
 use self::yaml::Fault;
+use crate::change::FileChange;
 use crate::context::Budget;
 use crate::globs::{GlobError, Globs, split_list};
 use crate::memory::{SUPPRESSIONS_FILE, SuppressionsFile};
+use crate::policy::Policy;
 use crate::redact::Redactor;
-use crate::settings::IGNORED_FILES;
-use crate::source::SourceError;
+use crate::settings::{IGNORED_FILES, Strictness};
+use crate::source::Neighbours;
 use crate::{Change, RepoPath, ReviewSettings, Source};
 
-/// The names of the repository file. The first that exists is read.
-const REPOSITORY_FILES: [&str; 4] = [
-    ".github/nitless.yml",
-    ".github/nitless.yaml",
-    ".github/thrillhousebot.yml",
-    ".github/thrillhousebot.yaml",
-];
+/// The JSON Schema of the repository file, for editors.
+pub const SCHEMA: &str = include_str!("../../../../docs/nitless.schema.json");
 
 /// How many of a file's mistakes are spelt out.
 const MAX_MISTAKES: usize = 10;
@@ -42,30 +58,35 @@ pub struct Rules {
     /// What the operator ignores.
     ignored: Globs,
     file: RepositoryFile,
+    /// The names of the repository file and of the defaults that it inherits.
+    file_names: [String; 2],
     generated: Generated,
-    instructions: Option<Instructions>,
+    /// Those that govern any of the change, the most important first.
+    sources: Vec<RuleSource>,
+    reviewers: Vec<Reviewer>,
+    /// The reviewers whose personas could not be fetched, each with the cause.
+    absentees: Vec<(String, String)>,
+    strictness: Strictness,
+    manner: Manner,
     suppressions: Option<SuppressionsFile>,
-    last_valid: Option<String>,
+    last_valid: LastValid,
     broken: Option<String>,
     notes: Vec<String>,
 }
 
-/// A repository's prose instructions, for all files.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Instructions {
-    /// The file that they came from.
-    pub path: RepoPath,
-    /// The prose, redacted.
-    pub text: String,
+/// Where the rules are read.
+#[derive(Default, Clone, Copy)]
+pub struct Origins<'a> {
+    /// The repository's default branch, if it has one.
+    pub default_branch: Option<&'a dyn Source>,
+    /// The other repositories, if its forge is at hand.
+    pub neighbours: Option<&'a dyn Neighbours>,
 }
 
-/// Instructions for some paths only.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PathInstructions {
-    /// The glob, as written.
-    pub glob: String,
-    /// The prose, redacted.
-    pub text: String,
+impl<'a> From<Option<&'a dyn Source>> for Origins<'a> {
+    fn from(default_branch: Option<&'a dyn Source>) -> Self {
+        Self { default_branch, neighbours: None }
+    }
 }
 
 /// What validation made of a repository file.
@@ -82,23 +103,9 @@ pub enum Validation {
     },
 }
 
-/// What looking for the repository file came to.
-enum Lookup {
-    /// There is no default branch, or the operator does not let repositories set rules.
-    NotMade,
-    Absent,
-    Found(&'static str, String),
-    Failed(&'static str, SourceError),
-}
-
 /// Whether a path is one of the names of the repository file.
 pub fn is_repository_file(path: &RepoPath) -> bool {
     REPOSITORY_FILES.contains(&path.as_str())
-}
-
-/// The redactor that goes with what [`Rules::last_valid`] gave.
-pub fn redactor(last_valid: Option<&str>) -> Redactor {
-    last_valid.and_then(|text| RepositoryFile::parse(text).ok()).unwrap_or_default().redactor
 }
 
 /// Checks the text of a repository file.
@@ -112,34 +119,42 @@ pub fn validate(text: &str) -> Validation {
 }
 
 impl Rules {
-    /// Reads the rules from the default branch, if there is one. The folders of the change may
-    /// hold a `.gitattributes`. `last_valid` is what [`Rules::last_valid`] gave on an earlier
-    /// review of this repository.
+    /// Reads the rules that a change calls for. `last_valid` is what [`Rules::last_valid`] gave on an
+    /// earlier review of this repository.
     pub async fn load(
         settings: &ReviewSettings,
-        default_branch: Option<&dyn Source>,
+        origins: Origins<'_>,
         change: &Change,
-        last_valid: Option<&str>,
+        last_valid: &LastValid,
     ) -> Self {
-        let mut rules = Self { ignored: settings.ignored_files.globs.clone(), ..Self::default() };
         let paths = change.files.iter().map(|file| &file.path);
-        let paths: Vec<_> = paths.filter(|it| rules.ignored.first_match(it).is_none()).collect();
-        let configurable = default_branch.filter(|_| settings.repo_config_enabled);
-        let (lookup, chain, (generated, attribute_notes), suppressions) = join4(
-            look_up(configurable),
-            Chain::read(default_branch, &settings.instructions_file),
+        let paths: Vec<_> =
+            paths.filter(|it| settings.ignored_files.globs.first_match(it).is_none()).collect();
+        let configurable = origins.default_branch.filter(|_| settings.repo_config_enabled);
+        let neighbours = origins.neighbours.filter(|_| configurable.is_some());
+        let (own, defaults, chain, (generated, attribute_notes), suppressions) = join5(
+            Lookup::of_own(configurable),
+            Lookup::of_defaults(neighbours),
+            Chain::read(origins.default_branch, &settings.instructions_file),
             Generated::load(configurable, &paths),
             read_suppressions(configurable.filter(|_| settings.memory_enabled)),
         )
         .await;
 
-        rules.generated = generated;
-        rules.adopt(lookup, last_valid);
+        let mut rules =
+            Self { generated, ..Self::new(settings, Adopted::new(own, defaults, last_valid)) };
         let mut notes = std::mem::take(&mut rules.notes);
         if rules.broken.is_none() {
-            rules.instructions =
-                chain.first(|it| rules.is_denied(it), rules.redactor(), &mut notes);
+            let files = rules.reviewable(change);
+            let instructions = chain.first(|it| rules.is_denied(it), rules.redactor(), &mut notes);
+            rules.sources = rules.own_sources(settings, instructions, &files);
             notes.extend(attribute_notes);
+            if let Some(source) = configurable {
+                let found =
+                    Gatherer::new(&rules, settings, source, &files, false).gather(neighbours).await;
+                notes.extend(rules.take(found));
+            }
+            rules.sources = source::settle(std::mem::take(&mut rules.sources));
         }
         match suppressions {
             Ok(file) => rules.suppressions = Some(file),
@@ -160,36 +175,81 @@ impl Rules {
         rules
     }
 
-    /// Takes on the repository file, or the last valid copy where the file cannot be used.
-    fn adopt(&mut self, lookup: Lookup, last_valid: Option<&str>) {
-        // An empty copy records that there was no file. That still holds for all we know while the
-        // forge is down, but says nothing about a file that has since appeared.
-        let real_copy = last_valid.filter(|copy| !copy.is_empty());
-        let (trouble, copy) = match lookup {
-            Lookup::NotMade => return,
-            Lookup::Absent => return self.last_valid = Some(String::new()),
-            Lookup::Found(name, text) => match RepositoryFile::parse(&text) {
-                Ok(file) => {
-                    self.notes.extend(mistakes(&file, &format!("In `{name}`,")));
-                    (self.file, self.last_valid) = (file, Some(text));
-                    return;
-                }
-                Err(fault) => {
-                    (format!("`{name}` on the default branch is invalid: {fault}"), real_copy)
-                }
-            },
-            Lookup::Failed(name, error) => (
-                format!("`{name}` could not be read from the default branch: {error}"),
-                if matches!(error, SourceError::TooLarge) { real_copy } else { last_valid },
-            ),
-        };
-        match copy.and_then(|copy| RepositoryFile::parse(copy).ok()) {
-            Some(file) => {
-                self.file = file;
-                self.notes.push(format!("{trouble}. The last valid rules were used."));
-            }
-            None => self.broken = Some(self.redactor().text(&trouble).into()),
+    /// The rules of the repository file alone.
+    fn new(
+        settings: &ReviewSettings,
+        Adopted { mut file, names, last_valid, broken, mut notes }: Adopted,
+    ) -> Self {
+        notes.extend(file.submit_to(settings));
+        Self {
+            ignored: settings.ignored_files.globs.clone(),
+            file_names: names,
+            strictness: file.strictness.unwrap_or(settings.strictness),
+            manner: Manner::new(&file.wishes, settings, &file.redactor),
+            last_valid,
+            broken: broken.map(|why| file.redactor.text(&why).into_owned()),
+            notes,
+            file,
+            ..Self::default()
         }
+    }
+
+    /// The changed files that may be reviewed.
+    fn reviewable<'c>(&self, change: &'c Change) -> Vec<&'c FileChange> {
+        change.files.iter().filter(|file| self.exclusion(&file.path).is_none()).collect()
+    }
+
+    /// The instructions, or else the operator's, and those that stand in the repository file.
+    fn own_sources(
+        &self,
+        settings: &ReviewSettings,
+        instructions: Option<RuleSource>,
+        files: &[&FileChange],
+    ) -> Vec<RuleSource> {
+        let source = |name: String, text: &str, reach, priority| RuleSource {
+            name,
+            text: self.redactor().text(text).into_owned(),
+            reach,
+            priority,
+        };
+        let usual = settings.default_rules.as_ref().map(|text| {
+            source("REVIEW_DEFAULT_RULES".into(), text, Reach::All, priority::INSTRUCTIONS)
+        });
+        let general = source(
+            "review.instructions".into(),
+            &self.file.instructions.join("\n"),
+            Reach::All,
+            priority::INLINE,
+        );
+        let scoped = self.file.scopes.iter().map(|(globs, text)| {
+            let name = crate::answer::shorten(
+                &format!("path-instructions for {}", globs.written().join(" ")),
+                MAX_QUOTED_CHARS,
+            );
+            source(name, text, Reach::of(globs, files), priority::INLINE)
+        });
+        instructions.or(usual).into_iter().chain([general]).chain(scoped).collect()
+    }
+
+    /// Takes on what was gathered, and gives the notes on it.
+    fn take(
+        &mut self,
+        Gathered { sources, reviewers, mut mistakes, notes, absentees, .. }: Gathered,
+    ) -> Vec<String> {
+        self.sources.extend(sources);
+        (self.reviewers, self.absentees) = (reviewers, absentees);
+        mistakes.sort();
+        mistakes.dedup();
+        let more = (mistakes.len() > MAX_MISTAKES).then(|| {
+            format!("`nitless validate` names all {} mistakes in the rules.", mistakes.len())
+        });
+        mistakes
+            .iter()
+            .take(MAX_MISTAKES)
+            .map(Mistake::to_string)
+            .chain(more)
+            .chain(notes)
+            .collect()
     }
 
     /// Names the ignore globs that somebody wrote and that had no effect on this change.
@@ -201,10 +261,9 @@ impl Rules {
             .then(|| format!("Ignore globs that matched no changed file: {}.", name_some(&idle)))
     }
 
-    /// What to keep for the next [`Rules::load`], if the repository file was just read and is
-    /// valid, or is known to be absent.
-    pub fn last_valid(&self) -> Option<&str> {
-        self.last_valid.as_deref()
+    /// What to keep for the next [`Rules::load`].
+    pub fn last_valid(&self) -> &LastValid {
+        &self.last_valid
     }
 
     /// Why the repository's exclusions are unknown. Nothing may be sent to a model then.
@@ -247,15 +306,41 @@ impl Rules {
         &self.file.redactor
     }
 
-    /// The first file of the instructions chain.
-    pub fn instructions(&self) -> Option<&Instructions> {
-        self.instructions.as_ref()
+    /// What the repository says of when it is reviewed, and with what evidence.
+    pub fn policy(&self) -> &Policy {
+        &self.file.policy
     }
 
-    /// The path instructions that govern a file, in the order they were declared.
-    pub fn instructions_for(&self, path: &RepoPath) -> Vec<&PathInstructions> {
-        let scopes = self.file.scopes.iter();
-        scopes.filter_map(|(globs, scope)| globs.first_match(path).map(|_| scope)).collect()
+    /// Whether the review picks labels, and so has to be told which there are.
+    pub fn wants_labels(&self) -> bool {
+        self.manner.has_labels
+    }
+
+    pub(crate) fn sources(&self) -> &[RuleSource] {
+        &self.sources
+    }
+
+    /// The specialists that the change calls for.
+    pub(crate) fn reviewers(&self) -> &[Reviewer] {
+        &self.reviewers
+    }
+
+    /// Why any more of them cannot read it, a clause each.
+    pub(crate) fn absences(&self) -> impl Iterator<Item = String> {
+        self.absentees
+            .iter()
+            .map(|(name, why)| format!("the persona {} could not be read: {why}", quote(name)))
+    }
+
+    /// Which findings in a file block. The last entry that matches decides.
+    pub(crate) fn strictness(&self, path: &RepoPath) -> Strictness {
+        let own =
+            self.file.path_strictness.iter().rfind(|(globs, _)| globs.first_match(path).is_some());
+        own.map_or(self.strictness, |(_, strictness)| *strictness)
+    }
+
+    pub(crate) fn manner(&self) -> &Manner {
+        &self.manner
     }
 
     /// The committed suppressions, unless their file is there and cannot be used.
@@ -279,35 +364,36 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-async fn look_up(source: Option<&dyn Source>) -> Lookup {
-    let Some(source) = source else { return Lookup::NotMade };
-    let paths = REPOSITORY_FILES.map(RepoPath::from);
-    let reads = join_all(paths.iter().map(|path| source.read(path))).await;
-    let first = REPOSITORY_FILES.into_iter().zip(reads).find_map(|(name, read)| match read {
-        Ok(text) => Some(Lookup::Found(name, text?)),
-        Err(error) => Some(Lookup::Failed(name, error)),
-    });
-    first.unwrap_or(Lookup::Absent)
-}
-
 /// A sentence for each of a usable file's first mistakes, starting with `place` and its line.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);
     named
-        .map(|mistake| format!("{place} {}.", file.redactor.text(mistake)))
+        .map(|mistake| format!("{place} {}.", file.redactor.text(&mistake.to_string())))
         .chain((total > MAX_MISTAKES).then(|| format!("The file has {total} mistakes in all.")))
         .collect()
 }
 
 /// Somebody's text, short and on one line, for a note.
-fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     let text = Redactor::default().text(text).replace(|c: char| c == '`' || c.is_control(), " ");
     let end = text.char_indices().nth(MAX_QUOTED_CHARS).map(|(end, _)| end);
     end.map_or_else(|| format!("`{text}`"), |end| format!("`{}…`", &text[..end]))
 }
 
-fn name_some(names: &[&str]) -> String {
+/// Which of some names a misspelt one may mean, in brackets, or nothing.
+fn hint(written: &str, known: &[&str]) -> String {
+    let alike = known
+        .iter()
+        .map(|name| (strsim::jaro(name, written), name))
+        .filter(|(likeness, _)| *likeness > 0.8);
+    alike
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| format!(" (did you mean {}?)", quote(name)))
+        .unwrap_or_default()
+}
+
+pub(crate) fn name_some(names: &[&str]) -> String {
     let list = names.iter().take(MAX_NAMES).map(|name| quote(name)).collect::<Vec<_>>().join(", ");
     match names.len().saturating_sub(MAX_NAMES) {
         0 => list,

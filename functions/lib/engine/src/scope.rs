@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use crate::change::{Background, ChangeKind, Content, FileChange, Hunk, Place, Side};
+use crate::evidence::Evidence;
 use crate::redact::{Hit, Redactor};
 use crate::report::{FileReport, FileStatus};
 use crate::{Change, RepoPath, Rules};
@@ -15,6 +16,8 @@ const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
 /// A change that is safe to show to a model.
 pub(crate) struct Scope {
     pub(crate) intent: Intent,
+    pub(crate) evidence: Evidence,
+    pub(crate) known_labels: Vec<String>,
     /// Every changed file, in the change's order.
     pub(crate) files: Vec<ScopedFile>,
     pub(crate) unlisted_files: usize,
@@ -63,6 +66,8 @@ impl Scope {
         Self {
             by_path: paths.map(|(at, file)| (file.path.as_str().to_owned(), at)).collect(),
             intent,
+            evidence: change.evidence,
+            known_labels: change.known_labels,
             files: change.files.into_iter().map(|file| ScopedFile::new(file, rules)).collect(),
             unlisted_files: change.unlisted_files,
         }
@@ -92,6 +97,8 @@ impl Scope {
         };
         Self {
             intent: self.intent.clone(),
+            evidence: self.evidence.clone(),
+            known_labels: self.known_labels.clone(),
             files: self.files.iter().enumerate().map(file).collect(),
             unlisted_files: self.unlisted_files,
             by_path: self.by_path.clone(),

@@ -1,8 +1,12 @@
 //! The operator's settings for one review.
 
+use std::time::Duration;
+
 use nitless_settings::{Cap, choice, declare};
+use serde::Serialize;
 
 use crate::globs::GlobList;
+use crate::presentation::{Phrase, Tone};
 use crate::report::{Confidence, Risk};
 
 pub(crate) const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-lock.json, npm-shrinkwrap.json, \
@@ -22,6 +26,19 @@ declare! {
         /// Whether a repository may set its own scope and rules, in `.github/nitless.yml` and with
         /// `linguist-generated`.
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
+        /// Instructions for a repository that has none of its own.
+        pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";
+        /// The parts of a repository's file that have no effect.
+        pub locked: Vec<Lock> = "REVIEW_LOCKED";
+        /// The other repositories, as `owner/name`, that a repository may take rules from. Set it in
+        /// `REVIEW_OVERRIDES` to give some repositories another list.
+        pub pattern_repos: Vec<String> = "REVIEW_PATTERN_REPOS";
+        /// The longest that a specialist may take, from its first call; 0 for ever.
+        pub specialist_timeout: Duration = "REVIEW_SPECIALIST_TIMEOUT" or "10m";
+        /// Whether the coverage reports in a repository's workflow artifacts are read.
+        pub patch_coverage_enabled: bool = "REVIEW_PATCH_COVERAGE_ENABLED" or "false";
+        /// The longest that a review waits for the artifacts and checks that its repository names.
+        pub evidence_wait: Duration = "REVIEW_EVIDENCE_WAIT" or "20m";
         /// Whether a second, sceptical call tries to refute each finding.
         pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
         /// Whether a prompt holds code from beyond the diff: what the changed lines lie in and use,
@@ -60,14 +77,71 @@ declare! {
         /// A change with more added and deleted lines than this is declined. Ignored files do not
         /// count.
         pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";
+        /// The language that findings and summaries are written in, such as `Japanese` or `ja`.
+        pub language: Option<Phrase> = "REVIEW_LANGUAGE";
+        /// How bluntly findings are put. It changes no rating.
+        pub tone: Tone = "REVIEW_TONE" or "normal";
+        /// A line to stand above each summary.
+        pub header: Option<Phrase> = "REVIEW_HEADER";
+        /// Whether each summary says that it comes from a staging deployment.
+        pub staging: bool = "REVIEW_STAGING" or "false";
+        /// Whether the summary has a diagram of the flow that the change alters.
+        pub diagram_enabled: bool = "REVIEW_DIAGRAM_ENABLED" or "false";
+        /// Whether the summary suggests labels.
+        pub labels_enabled: bool = "REVIEW_LABELS_ENABLED" or "false";
+        /// Whether the service puts those on the pull request, if its author can push.
+        pub labels_apply: bool = "REVIEW_LABELS_APPLY" or "false";
+        /// Whether a label may be one that the repository does not have yet.
+        pub labels_allow_create: bool = "REVIEW_LABELS_ALLOW_CREATE" or "false";
+        /// The most labels for one pull request.
+        pub max_labels: Cap = "REVIEW_LABELS_MAX" or "3";
+        /// Whether a large change with no comment on its lines gets a note that advises a second look.
+        pub nudge_enabled: bool = "REVIEW_LARGE_PR_NUDGE_ENABLED" or "false";
+        /// From how many files a change is large for that; 0 for no number.
+        pub nudge_files: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_FILES" or "20";
+        /// From how many added and deleted lines, likewise.
+        pub nudge_lines: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_CHANGED_LINES" or "1000";
     }
 }
 
+/// A part of the repository file that the operator can keep from having any effect.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Lock {
+    /// `triggers`.
+    Triggers,
+    /// `review.strictness` and `review.path-strictness`.
+    Strictness,
+    /// `review.ci-gating`.
+    CiGating,
+    /// `reviewers`.
+    Reviewers,
+    /// `evidence` and `review.coverage-artifact`.
+    Evidence,
+    /// `presentation`.
+    Presentation,
+}
+
 /// Which findings block a merge.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Strictness {
     /// High or critical risk, at high confidence.
+    #[default]
     Balanced,
     /// High or critical risk, at any confidence.
     Strict,
@@ -86,5 +160,6 @@ impl Strictness {
     }
 }
 
+choice!(Lock);
 choice!(Strictness);
 choice!(Risk);

@@ -1,8 +1,10 @@
 //! Read access to one pinned revision of a repository.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::join_all;
 
 use crate::RepoPath;
 
@@ -10,6 +12,11 @@ use crate::RepoPath;
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// The largest file that it scans.
 pub const MAX_SCANNED_BYTES: usize = 1 << 20;
+/// The largest file that it reads among many.
+pub const MAX_RULE_BYTES: usize = 256 << 10;
+
+/// What reading a file comes to.
+pub type Text = Result<Option<String>, SourceError>;
 
 /// Is given a file's index among those asked for, and its bytes.
 pub type Visitor<'a> = dyn FnMut(usize, &[u8]) + Send + 'a;
@@ -19,7 +26,21 @@ pub type Visitor<'a> = dyn FnMut(usize, &[u8]) + Send + 'a;
 pub trait Source: Send + Sync {
     /// A file's text, with bytes that are not UTF-8 replaced. `None` means that the revision has
     /// no regular file there: a folder, a submodule or a link is not read.
-    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError>;
+    async fn read(&self, path: &RepoPath) -> Text;
+
+    /// The same for each of many files of at most [`MAX_RULE_BYTES`], in order.
+    async fn read_all(&self, paths: &[RepoPath]) -> Vec<Text> {
+        let bounded = |text: Text| match text {
+            Ok(Some(text)) if text.len() > MAX_RULE_BYTES => Err(SourceError::TooLarge),
+            other => other,
+        };
+        join_all(paths.iter().map(|path| self.read(path))).await.into_iter().map(bounded).collect()
+    }
+
+    /// The regular files at any depth in a folder, in any order. The root's name is empty.
+    async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
+        Ok(self.open(&[]).await?.paths.into_iter().filter(|path| path.lies_in(folder)).collect())
+    }
 
     /// Lists the revision and makes it ready to be scanned, which may take a download. The
     /// `changed` files are then at hand as they were committed, whatever a download holds.
@@ -32,6 +53,17 @@ pub trait Source: Send + Sync {
     fn commit(&self) -> Option<&str> {
         None
     }
+}
+
+/// The other repositories on the forge of the one under review.
+#[async_trait]
+pub trait Neighbours: Send + Sync {
+    /// The one under review, as `owner/name`.
+    fn home(&self) -> &str;
+
+    /// The files of another's default branch. None if it cannot be seen, or is private while the one
+    /// under review is public.
+    async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError>;
 }
 
 /// What a revision holds.

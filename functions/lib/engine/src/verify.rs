@@ -91,7 +91,7 @@ impl Reader<'_> {
             let focus = Focus::Claims(&claimed, group);
             let prompt = self
                 .research
-                .furnish(Stage::Verify, self.scope, (&pieces, focus), bare, build)
+                .furnish(Stage::Verify, self.prompts, (&pieces, focus), bare, build)
                 .await;
             let lasts = |reply: &Reply<VerifyAnswer>| {
                 (0..group.len()).all(|index| reply.answer.on(index).is_some())

@@ -191,6 +191,19 @@ pub struct Work {
     /// Reads this one repository, and can do nothing else.
     #[serde(with = "exposed")]
     pub token: Secret,
+    /// A token for each other private repository that it may take rules from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passes: Vec<Pass>,
+}
+
+/// Reads the code of one repository.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pass {
+    /// Its `owner/name`, in lower case.
+    pub repository: String,
+    /// The token.
+    #[serde(with = "exposed")]
+    pub token: Secret,
 }
 
 /// The one place where a secret is written out: into a message for an encrypted or private queue.

@@ -30,8 +30,15 @@ pub trait Account: Send + Sync {
     /// How fast one installation may write.
     fn write_limits(&self) -> WriteLimits;
 
-    /// A new token that can only read one repository's code and pull requests.
-    async fn read_only_token(&self, repo: &InstalledRepo) -> Result<Secret>;
+    /// A new token that can only read one repository's code and pull requests, and if asked its CI.
+    async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret>;
+
+    /// A new token that can only read the code of another repository, if one installation has both.
+    async fn neighbour_token(
+        &self,
+        repo: &InstalledRepo,
+        other: &RepoName,
+    ) -> Result<Option<Secret>>;
 
     /// Whether an installation still has a repository. False is the forge's plain word, never a
     /// guess from a failure or a suspension.

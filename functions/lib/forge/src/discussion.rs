@@ -39,6 +39,12 @@ pub trait Discussion: Send + Sync {
     /// Folds a review away as outdated.
     async fn fold_review(&self, review: &PostedReview) -> Result<()>;
 
+    /// The names of the repository's labels.
+    async fn labels(&self) -> Result<Vec<String>>;
+
+    /// Puts labels on a pull request, and creates any that the repository lacks.
+    async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()>;
+
     /// Takes a label off a pull request. It is no error if it is not there.
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()>;
 }

@@ -33,6 +33,8 @@ numbers! {
     CommentId;
     /// A check run.
     CheckId;
+    /// Files that a workflow has uploaded.
+    ArtifactId;
 }
 
 /// Text that is not the kind of name it was read as.

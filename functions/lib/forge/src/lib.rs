@@ -10,7 +10,9 @@ mod account;
 mod checks;
 mod discussion;
 mod error;
+pub mod evidence;
 mod ids;
+mod neighbours;
 mod posts;
 mod pull_request;
 
@@ -19,15 +21,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nitless_engine::change::Background;
 use nitless_engine::{Change, Source};
+use nitless_settings::Secret;
 
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use discussion::{CommentRef, Discussion, Said, Thread, ThreadPlace};
 pub use error::{ForgeError, Refusal};
+pub use evidence::{FailedCheck, Upload, Uploads, Workflows};
 pub use ids::{
-    CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId, RepoName, ReviewId,
-    Sha,
+    ArtifactId, CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId,
+    RepoName, ReviewId, Sha,
 };
+pub use neighbours::Neighbourhood;
 pub use posts::{
     Comment, InlineComment, MAX_BODY_CHARS, NewInlineComment, NewReview, PostedReview, ReviewEvent,
     ReviewState,
@@ -46,7 +51,7 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 /// The `own_*` lists go by author, so a person who copies our text is never taken for us. They are
 /// complete, and oldest first.
 #[async_trait]
-pub trait Forge: Discussion {
+pub trait Forge: Discussion + Workflows {
     /// A pull request as it stands now.
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
@@ -61,6 +66,15 @@ pub trait Forge: Discussion {
 
     /// The newest commit of the default branch.
     async fn default_head(&self) -> Result<Sha>;
+
+    /// The first of some small files that the default branch has, with its text, in one request.
+    async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>>;
+
+    /// Whether anybody may read the repository.
+    async fn is_public(&self) -> Result<bool>;
+
+    /// Another repository, to be read with a token of its own or else with ours.
+    fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge>;
 
     /// The files of one commit. That includes the head of a pull request from a fork.
     fn source(&self, commit: &Sha) -> Arc<dyn Source>;

@@ -27,6 +27,8 @@ pub struct PullRequest {
     pub fork: bool,
     /// The repository that it would be merged into.
     pub repo_id: RepoId,
+    /// Whether anybody may read that repository.
+    pub is_public: bool,
     /// That repository's default branch.
     pub default_branch: String,
     /// Its page.

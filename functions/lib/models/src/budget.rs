@@ -31,7 +31,9 @@ impl<T> Lanes<T> {
     pub(crate) fn of(self, stage: Stage) -> T {
         match stage {
             Stage::Review | Stage::Probe => self.main,
-            Stage::Verify | Stage::Summary | Stage::Reply | Stage::Judge => self.concise,
+            Stage::Verify | Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => {
+                self.concise
+            }
         }
     }
 }

@@ -55,6 +55,14 @@ impl ModelConfig {
 
         let mut warnings = Vec::new();
         let reviewer = common.pick(&first, &mut warnings, problems)?;
+        let specialist = |model: &String| {
+            common.pick(
+                &Named { model: Some(model.clone()), ..first.clone() },
+                &mut warnings,
+                problems,
+            )
+        };
+        let specialists = others.specialists.iter().filter_map(specialist).collect();
         let [concise, verifier, fallback] = others.named().map(|named| {
             if !named.has_server() && named.key.is_none() && named.model.is_none() {
                 return None;
@@ -68,7 +76,7 @@ impl ModelConfig {
                 problems,
             )
         });
-        let picks = Roles { reviewer, concise, verifier, fallback };
+        let picks = Roles { reviewer, concise, verifier, fallback, specialists };
         let profiles = picks.try_map(|pick| pick.chosen.as_ref().map(|it| &it.profile).ok_or(()));
         let profile = profiles.ok().map(|profiles| profiles.joined());
 
@@ -100,7 +108,13 @@ impl ModelConfig {
     /// Each model by itself, with its role: no other stands beside it or in for it.
     pub fn each(&self) -> Vec<(&'static str, Self)> {
         let alone = |pick: &Pick| Self {
-            picks: Roles { reviewer: pick.clone(), concise: None, verifier: None, fallback: None },
+            picks: Roles {
+                reviewer: pick.clone(),
+                concise: None,
+                verifier: None,
+                fallback: None,
+                specialists: Vec::new(),
+            },
             profile: pick.chosen.as_ref().map(|chosen| chosen.profile.clone()),
             ..self.clone()
         };
@@ -191,7 +205,7 @@ impl ModelConfig {
 /// Whoever names a server means the code to go there and nowhere else. So they inherit no other
 /// server, neither in its place nor beside it, and no key that was meant for one.
 pub fn lay_over(own: Sources, base: &Sources) -> Sources {
-    const OTHERS: [&str; 3] = ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_"];
+    const OTHERS: [&str; 4] = ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_", "AI_SPECIALIST_"];
     const OF_SERVER: [&str; 5] = ["PROVIDER", "BASE_URL", "API_KEY", "PROTOCOL", "BILL_TO"];
     let has_server = |prefix: &str| {
         OF_SERVER[..2].iter().any(|end| own.get(&format!("{prefix}{end}")).is_some())

@@ -90,6 +90,8 @@ declare! {
         fallback_base_url: Option<BaseUrl> = "AI_FALLBACK_BASE_URL";
         /// Its key. `AI_API_KEY` is never sent to another server.
         fallback_key: Option<Secret> = "AI_FALLBACK_API_KEY";
+        /// The other models on the first one's server that a repository may give its specialists.
+        pub(crate) specialists: Vec<String> = "AI_SPECIALIST_MODELS";
     }
 }
 

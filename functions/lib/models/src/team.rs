@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use nitless_engine::Model;
 use nitless_engine::model::{
-    Completion, ErrorKind, LaneLimits, ModelError, Price, Profile, Request, Spend, Stage,
+    Choice, Completion, ErrorKind, LaneLimits, ModelError, Price, Profile, Request, Spend, Stage,
 };
 use nitless_settings::Cap;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 /// How long a model that has failed is passed over, so that not every call waits for it to fail again.
 const REST: Duration = Duration::from_mins(1);
@@ -21,6 +21,7 @@ pub(crate) struct Roles<T> {
     pub(crate) concise: Option<T>,
     pub(crate) verifier: Option<T>,
     pub(crate) fallback: Option<T>,
+    pub(crate) specialists: Vec<T>,
 }
 
 impl<T> Roles<T> {
@@ -36,7 +37,10 @@ impl<T> Roles<T> {
             ("Verifier", self.verifier.as_ref()),
             ("Fallback", self.fallback.as_ref()),
         ];
-        roles.into_iter().filter_map(|(role, one)| Some((role, one?)))
+        roles
+            .into_iter()
+            .filter_map(|(role, one)| Some((role, one?)))
+            .chain(self.specialists.iter().map(|one| ("Specialist", one)))
     }
 
     pub(crate) fn try_map<'a, U, E>(
@@ -48,6 +52,7 @@ impl<T> Roles<T> {
             concise: self.concise.as_ref().map(&mut map).transpose()?,
             verifier: self.verifier.as_ref().map(&mut map).transpose()?,
             fallback: self.fallback.as_ref().map(&mut map).transpose()?,
+            specialists: self.specialists.iter().map(&mut map).collect::<Result<_, _>>()?,
         })
     }
 
@@ -55,7 +60,7 @@ impl<T> Roles<T> {
         let own = match stage {
             Stage::Review | Stage::Probe => None,
             Stage::Verify => self.verifier.as_ref().or(self.concise.as_ref()),
-            Stage::Summary | Stage::Reply | Stage::Judge => self.concise.as_ref(),
+            Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => self.concise.as_ref(),
         };
         own.unwrap_or(&self.reviewer)
     }
@@ -66,6 +71,8 @@ impl Roles<&Profile> {
     pub(crate) fn joined(&self) -> Profile {
         let lane = |stages: &[Stage]| {
             let models = stages.iter().map(|stage| self.of(*stage)).chain(&self.fallback);
+            let models =
+                models.chain(self.specialists.iter().filter(|_| stages == [Stage::Review]));
             let lanes = models.map(|model| model.limits(stages[0]));
             let tighter = |a: LaneLimits, b: LaneLimits| LaneLimits {
                 prompt_tokens: std::cmp::min_by_key(
@@ -91,6 +98,11 @@ impl Roles<&Profile> {
             main: lane(&[Stage::Review]),
             concise: lane(&[Stage::Verify, Stage::Summary]),
             dearest: self.all().map(|model| model.dearest).reduce(dearer).flatten(),
+            choices: self
+                .specialists
+                .iter()
+                .map(|it| Choice { name: it.name.clone(), fingerprint: it.fingerprint.clone() })
+                .collect(),
             ..self.reviewer.clone()
         }
     }
@@ -142,7 +154,39 @@ impl Model for Team {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        let own = self.members.of(request.stage);
+        let Some(limit) = &request.terms.time_limit else { return self.ask(request).await };
+        let end = Instant::from_std(*limit.start.get_or_init(|| Instant::now().into_std()))
+            + limit.length;
+        let message = format!(
+            "it ran out of its {} s; raise its `timeout`, or REVIEW_SPECIALIST_TIMEOUT",
+            limit.length.as_secs()
+        );
+        let late = Err(ModelError { kind: ErrorKind::OutOfTime, message });
+        if end <= Instant::now() {
+            return (late, Spend::default());
+        }
+        // A call that is broken off may be billed in full, and its server never says.
+        timeout_at(end, self.ask(request))
+            .await
+            .unwrap_or_else(|_| (late, Spend { calls: 1, ..request.most(&self.profile) }))
+    }
+}
+
+impl Team {
+    async fn ask(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
+        let is_chosen = |it: &&Member| {
+            request
+                .terms
+                .choice
+                .as_ref()
+                .is_some_and(|choice| choice.name == it.model.profile().name)
+        };
+        let own = self
+            .members
+            .specialists
+            .iter()
+            .find(is_chosen)
+            .unwrap_or(self.members.of(request.stage));
         let Some(fallback) = &self.members.fallback else {
             return own.model.complete(request).await;
         };

@@ -10,12 +10,12 @@ use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest};
 use nitless_store::Store;
 
 use super::Control;
-use crate::Error;
 use crate::plan::{Action, Done, label_among};
 use crate::publish::{Account, Posts, Publisher};
 use crate::records::ledger::Record;
 use crate::render::Marker;
 use crate::state::{Create, Ending, Publication, State};
+use crate::{ControlSettings, Error};
 
 /// A token lasts an hour, and an attempt a quarter of that.
 const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
@@ -39,6 +39,8 @@ pub(super) enum Fault {
 /// Control, at work on one pull request.
 pub(super) struct Actor<'a> {
     pub control: &'a Control,
+    /// Control's, as the repository has them.
+    pub settings: &'a ControlSettings,
     pub repo: &'a InstalledRepo,
     pub posts: Posts<'a>,
     pub pull: &'a PullRequest,
@@ -60,6 +62,8 @@ impl Actor<'_> {
                 .dispatch(Some(self.errand().comment.id), *attempt, *delay)
                 .await
                 .map(applied)?,
+            Action::LookForEvidence => self.look_for_evidence().await?,
+            Action::AddLabels => self.add_labels().await.map(applied)?,
             Action::ReadCi => {
                 Done::Ci(forge.ci(&self.pull.head, &self.pull.base_ref, CHECK_NAME).await?.into())
             }
@@ -84,7 +88,7 @@ impl Actor<'_> {
             Action::Archive => self.archive().await.map(applied)?,
             Action::ReadThreads => self.read_threads().await.map(applied)?,
             Action::RemoveLabel => {
-                let wanted = &self.control.settings.triggers.request_label;
+                let wanted = &self.settings.triggers.request_label;
                 let label = label_among(self.pull, std::slice::from_ref(wanted)).unwrap_or(wanted);
                 forge.remove_label(self.posts.number, label).await.map(applied)?
             }
@@ -131,7 +135,10 @@ impl Actor<'_> {
         attempt: u32,
         delay: Duration,
     ) -> Result<(), Fault> {
-        let token = self.control.account.read_only_token(self.repo).await?;
+        let with_ci = comment.is_none()
+            && self.state.policy.as_ref().is_some_and(|it| !it.evidence.is_empty());
+        let passes = self.passes().await?;
+        let token = self.control.account.read_only_token(self.repo, with_ci).await?;
         let (pull, generation) = (self.state.pull.clone(), self.state.generation);
         let delivery =
             self.state.open.as_ref().map(|open| open.delivery.clone()).unwrap_or_default();
@@ -144,6 +151,7 @@ impl Actor<'_> {
             delivery,
             stale_at,
             token,
+            passes,
         };
         Ok(self.control.platform.queue.send_work(&work, delay).await.map_err(Error::from)?)
     }
@@ -182,7 +190,7 @@ impl Actor<'_> {
                 Ending::Reported { elapsed, .. } => *elapsed,
                 Ending::GaveUp(_) => Duration::ZERO,
             },
-            verdict: facts.verdict(&self.control.settings.verdicts),
+            verdict: facts.verdict(&self.settings.verdicts),
             again: again.map(|again| again.at),
             redactor: &REDACTOR,
         }

@@ -85,7 +85,7 @@ impl Actor<'_> {
                 name: CHECK_NAME.to_owned(),
                 commit: commit.clone(),
                 external_id: self.check_key(own.generation),
-                report: report(own.face.status(&self.control.settings.verdicts), text),
+                report: report(own.face.status(&self.settings.verdicts), text),
             };
             self.posts.forge.create_check(&check).await?;
         }
@@ -94,7 +94,7 @@ impl Actor<'_> {
 
     /// What our check should show, after bringing the checks of any siblings into line with it.
     async fn agreed_report(&self, head: &Sha, face: &Face) -> Result<CheckReport, Fault> {
-        let own = report(face.status(&self.control.settings.verdicts), self.text(face).await?);
+        let own = report(face.status(&self.settings.verdicts), self.text(face).await?);
         let CheckStatus::Completed(conclusion) = own.status else { return Ok(own) };
         let siblings = self.siblings(head).await?;
         if conclusion.passes()
@@ -122,7 +122,7 @@ impl Actor<'_> {
     }
 
     async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
-        let (store, settings) = (&*self.control.platform.store, &self.control.settings.verdicts);
+        let (store, settings) = (&*self.control.platform.store, &self.settings.verdicts);
         let (all, own) =
             (keys::tenants(&self.state.pull, head), keys::tenant(&self.state.pull, head));
         let mut siblings = Vec::new();
@@ -147,6 +147,7 @@ impl Actor<'_> {
     async fn text(&self, face: &Face) -> Result<CheckText, Error> {
         let check = match face {
             Face::Queued => render::Check::Queued,
+            Face::AwaitingCi => render::Check::AwaitingCi,
             Face::InProgress => render::Check::InProgress,
             Face::Waiting => render::Check::Waiting,
             Face::Drafted => render::Check::Drafted,

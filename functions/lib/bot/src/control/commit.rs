@@ -27,7 +27,8 @@ pub(super) async fn fan_out(
             continue;
         };
         // A hold that begins after this look reads CI for itself, and has a timer.
-        let is_held = state.publication().is_some_and(|it| it.is_held(&settings.verdicts));
+        let is_held =
+            state.publication().is_some_and(|it| it.is_held(&state.verdicts(&settings.verdicts)));
         let cause = rerun_of.map(|_| Cause::Button).or(is_held.then_some(Cause::Ci));
         if let Some(cause) = cause {
             platform.queue.send_event(&Event::pull(&event.id, state.pull, cause)).await?;

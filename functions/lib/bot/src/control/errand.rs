@@ -6,7 +6,6 @@ mod findings;
 
 use nitless_engine::redact::Redactor;
 use nitless_engine::reply::Message;
-use nitless_engine::rules;
 use nitless_forge::{CommentId, CommentRef, Login, PullState, Said};
 use nitless_store::{Action, Condition, StoreError};
 
@@ -79,7 +78,7 @@ impl Actor<'_> {
 
     pub(super) async fn obey(&self) -> Result<Obeyed, Fault> {
         let (Errand { comment, stage }, forge) = (self.errand(), self.posts.forge);
-        let talk = &self.control.settings.talk;
+        let talk = &self.settings.talk;
         let said = forge.comment(*comment).await?.filter(|said| !said.is_by_bot);
         let Some((said, author)) = said.as_ref().and_then(|it| Some((it, it.author.as_ref()?)))
         else {
@@ -100,10 +99,8 @@ impl Actor<'_> {
             _ if is_listed => Authority::Listed,
             _ => Authority::None,
         };
-        let last_valid: Option<String> =
-            records::get(self.store(), &keys::rules(&self.state.pull)).await?;
         let reading = if let Stage::Obey(reading) = stage { reading.as_ref() } else { None };
-        let redactor = rules::redactor(last_valid.as_deref());
+        let redactor = records::last_valid(self.store(), &self.state.pull).await?.redactor();
         Hearing { actor: self, said, author, authority, name, redactor, reading }.hear(order).await
     }
 }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_events::{Cause, Event, PullRef};
-use nitless_forge::{CommentId, CommentRef, Forge, ForgeError, InstalledRepo, PullNumber};
+use nitless_forge::{
+    CommentId, CommentRef, Forge, ForgeError, InstalledRepo, PullNumber, PullState,
+};
 use tracing::Span;
 
 use super::act::{Actor, Fault};
 use super::pace::{Pacer, Urgency};
 use super::saved::Saved;
 use super::{Control, check, installed_repo, removal};
-use crate::Error;
 use crate::error::words;
 use crate::plan::{
     Action, Done, Failure, Next, Observed, fold, fold_failed_read, hear, hear_of_merge_group, plan,
@@ -20,6 +21,7 @@ use crate::plan::{
 use crate::publish::{Posts, is_final};
 use crate::records::{self, RETENTION, keys};
 use crate::state::State;
+use crate::{ControlSettings, Error};
 
 /// How soon the sweep wakes a pull request whose control died during an action.
 const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
@@ -46,7 +48,7 @@ pub(super) async fn look(
     prompt: Prompt<'_>,
 ) -> Result<(), Error> {
     Span::current().record("repository", pull.repository()).record("pull_request", pull.number);
-    let Control { settings, platform, .. } = control;
+    let platform = &control.platform;
     let look = Look { control, repo: installed_repo(pull)?, number: PullNumber(pull.number) };
 
     // The state is read before the forge, so a save that succeeds rests on the newer look.
@@ -71,6 +73,26 @@ pub(super) async fn look(
         Err(error) => return look.unread(&error, state, saved).await,
     };
     saved.title.clone_from(&current.title);
+    // Only what may start a review is worth the requests.
+    let is_known = state.policy.is_some()
+        && state.open.as_ref().is_some_and(|open| open.subject.head == current.head);
+    let is_routine = matches!(
+        prompt,
+        Prompt::Cause(
+            Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Comment { .. }
+        )
+    );
+    if current.state == PullState::Open && !(is_known && is_routine) {
+        match control.policy(&*forge, &look.repo, pull, &current).await? {
+            Ok(policy) => state.policy = Some(policy),
+            Err(error) if state.policy.is_none() => return look.unread(&error, state, saved).await,
+            Err(_) => {}
+        }
+    }
+    let settings = &state
+        .policy
+        .as_ref()
+        .map_or_else(|| control.settings.clone(), |it| control.settings.under(it));
     let run = match state.attempt() {
         Some(attempt) => {
             records::get(&*platform.store, &keys::run(pull, state.generation, attempt.number))
@@ -101,7 +123,7 @@ pub(super) async fn look(
             Next::Rest => return saved.save(&state, None).await,
         };
         saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
-        let result = look.act(&action, &state, &observed).await?;
+        let result = look.act(&action, &state, &observed, settings).await?;
         if action == Action::RemoveLabel && result.is_ok() {
             let label = settings.triggers.request_label.to_lowercase();
             observed.pull.labels.retain(|own| own.to_lowercase() != label);
@@ -146,6 +168,7 @@ impl Look<'_> {
         action: &Action,
         state: &State,
         observed: &Observed,
+        settings: &ControlSettings,
     ) -> Result<Result<Done, Failure>, Error> {
         let name: &str = action.into();
         tracing::info!(action = name, "acting");
@@ -153,8 +176,14 @@ impl Look<'_> {
         let (forge, pacer) =
             self.forge(if is_urgent { Urgency::Urgent } else { Urgency::Ordinary });
         let posts = Posts { forge: &*forge, number: self.number };
-        let actor =
-            Actor { control: self.control, repo: &self.repo, posts, pull: &observed.pull, state };
+        let actor = Actor {
+            control: self.control,
+            settings,
+            repo: &self.repo,
+            posts,
+            pull: &observed.pull,
+            state,
+        };
         Ok(match actor.act(action).await {
             Ok(done) => Ok(done),
             Err(Fault::Forge(error)) => {

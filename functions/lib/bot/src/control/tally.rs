@@ -69,10 +69,14 @@ impl Actor<'_> {
             baseline = Some(round);
         }
         let records = &ledger.records;
-        let standing = match self.state.publication() {
-            Some(_) => Some(self.report_with(records).await?.standing()),
+        let report = match self.state.publication() {
+            Some(_) => Some(self.report_with(records).await?),
             None => None,
         };
+        // Only the first round's go on, so that one which a person takes off stays off.
+        let is_first = self.state.baseline.is_none() && baseline.is_some();
+        let has_labels =
+            is_first && report.as_ref().is_some_and(|it| !self.labels_to_add(it).is_empty());
         let count = |is_it: fn(&Record) -> bool| {
             records.iter().filter(|it| it.since.0 == self.state.generation && is_it(it)).count()
         };
@@ -90,10 +94,11 @@ impl Actor<'_> {
             }
         }
         let is_follow_up = self.state.baseline.is_some() && baseline != self.state.baseline;
-        let wants_delta = is_follow_up && self.control.settings.talk.follow_up_summary;
+        let wants_delta = is_follow_up && self.settings.talk.follow_up_summary;
         Ok(Tally {
             baseline,
-            standing,
+            standing: report.as_ref().map(Report::standing),
+            has_labels,
             digest: ledger.digest(),
             is_blocked: blockers().any(Record::is_open),
             is_self_cleared,

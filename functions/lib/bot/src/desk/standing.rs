@@ -31,6 +31,8 @@ pub enum Activity {
     Closed,
     /// Its review waits for a worker, or for a pause after a push.
     Queued,
+    /// Its review waits for evidence from CI.
+    AwaitingCi,
     /// Its review waits for room at the model.
     Waiting,
     /// A worker has ended so many of so many steps.
@@ -77,6 +79,7 @@ impl Desk<'_> {
                 let key = keys::run(&self.pull, state.generation, attempt.number);
                 match records::get::<Run>(self.store(), &key).await? {
                     Some(Run { progress: (done, total), .. }) => Activity::Reviewing(done, total),
+                    None if open.vigil.is_some() => Activity::AwaitingCi,
                     None if attempt.has_waited => Activity::Waiting,
                     None => Activity::Queued,
                 }

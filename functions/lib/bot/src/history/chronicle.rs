@@ -6,14 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::ledger::{Loss, Status};
 use nitless_engine::report::Outcome;
-use nitless_engine::rules;
 use nitless_forge::Login;
 use nitless_store::{Action, Condition};
 
 use super::{ALL, Fates, Id, Kind, Review, Totals, Usage, totals};
 use crate::clock::between;
 use crate::desk::Edits;
-use crate::records::keys::{self, Repo};
+use crate::records::keys::Repo;
 use crate::records::ledger::Ledger;
 use crate::records::{self, RETENTION, Read, encode, reports};
 use crate::state::{Ending, Face, Keeping, Open, Phase, Skip, State, Step};
@@ -180,16 +179,12 @@ impl<'a> Chronicle<'a> {
     }
 
     async fn begin(&self, glance: &Glance<'_>, open: &Open) -> Result<Review, Error> {
-        let rules: Option<String> =
-            records::get(&*self.platform.store, &keys::rules(&self.after.pull)).await?;
+        let redactor =
+            records::last_valid(&*self.platform.store, &self.after.pull).await?.redactor();
         Ok(Review {
             id: glance.id,
             kind: glance.kind,
-            title: rules::redactor(rules.as_deref())
-                .text(self.title)
-                .chars()
-                .take(MAX_TITLE_CHARS)
-                .collect(),
+            title: redactor.text(self.title).chars().take(MAX_TITLE_CHARS).collect(),
             author: open.author.clone(),
             head: open.subject.head.clone(),
             since: open.since,

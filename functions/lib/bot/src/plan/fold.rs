@@ -13,7 +13,7 @@ use crate::clock::between;
 use crate::errand::{Label, Obeyed};
 use crate::render::Delta;
 use crate::state::{
-    Chore, Create, Doubt, Keeping, Mishap, Open, OwnCheck, Phase, RoundRef, State, Step,
+    Chore, Create, Doubt, Keeping, Mishap, Open, OwnCheck, Phase, RoundRef, State, Step, Vigil,
 };
 use crate::verdict::CiState;
 use crate::{CiGating, Mode, VerdictSettings};
@@ -31,6 +31,9 @@ const LATE_ARRIVAL: Duration = Duration::from_mins(1);
 /// How long CI has to report on a new head, before we take it that there is none.
 const CI_GRACE: Duration = Duration::from_secs(10);
 const SHORTEST_CI_POLL: Duration = Duration::from_secs(30);
+/// How long workflows have to start, before we take it that none will upload anything.
+const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
+const EVIDENCE_POLL: Duration = Duration::from_mins(1);
 /// How long CI is polled for a held verdict.
 const LONGEST_HOLD: Duration = Duration::from_hours(24);
 
@@ -41,6 +44,8 @@ pub(crate) enum Done {
     Applied,
     /// What it looked for is not there.
     Missing,
+    /// What it looked for is not there, and is on its way.
+    Coming,
     /// It created or found this check run.
     Check(CheckId),
     Ci(CiState),
@@ -63,6 +68,8 @@ pub(crate) struct Tally {
     pub is_blocked: bool,
     pub is_self_cleared: bool,
     pub delta: Option<Delta>,
+    /// Whether the round that it has taken in has labels to put on.
+    pub has_labels: bool,
 }
 
 /// Why the forge did not do what an action needs. The text is redacted.
@@ -94,7 +101,11 @@ pub(crate) fn fold(
     }
     let tries = match action {
         Action::UpdateCheck(..) => LAST_RESORT_TRIES,
-        Action::Tidy | Action::PostDelta | Action::RemoveLabel => FEW_TRIES,
+        Action::Tidy
+        | Action::PostDelta
+        | Action::RemoveLabel
+        | Action::AddLabels
+        | Action::LookForEvidence => FEW_TRIES,
         _ => TRIES,
     };
     let result = match result {
@@ -178,6 +189,12 @@ fn settle(
             take_tally(state, tally, settings);
         }
         Action::Tidy => drop(state.chores.remove(&Chore::Tidy)),
+        Action::AddLabels => drop(state.chores.remove(&Chore::Labels)),
+        Action::LookForEvidence => {
+            if let Some(open) = &mut state.open {
+                keep_vigil(open, &result, now);
+            }
+        }
         Action::Archive => {
             state.ledger = if state.open.is_some() { Keeping::Live } else { Keeping::Archived }
         }
@@ -203,14 +220,27 @@ fn settle(
     }
 }
 
+/// Ends the wait for evidence, unless there is reason and time to look again. The review says what it lacks.
+fn keep_vigil(open: &mut Open, found: &Result<Done, String>, now: Timestamp) {
+    let may_come = *found == Ok(Done::Coming)
+        || *found == Ok(Done::Missing) && now < open.since + WORKFLOW_GRACE;
+    let vigil = open.vigil.filter(|it| may_come && now < it.until);
+    open.vigil = vigil.map(|it| Vigil { look_at: it.until.min(now + EVIDENCE_POLL), ..it });
+    if let Phase::Running(attempt) = &mut open.phase {
+        attempt.start_at = attempt.start_at.max(now);
+    }
+}
+
 /// Has all that shows the ledger written again, if it has changed.
 fn take_tally(state: &mut State, tally: Tally, settings: &VerdictSettings) {
-    let Tally { baseline, standing, digest, is_blocked, is_self_cleared, delta } = tally;
+    let Tally { baseline, standing, digest, is_blocked, is_self_cleared, delta, has_labels } =
+        tally;
     let has_changed = (digest, baseline) != (state.digest, state.baseline);
     state.chores.remove(&Chore::Tally);
     if has_changed && state.digest.is_some() && settings.mode != Mode::Shadow {
         state.chores.insert(Chore::Tidy);
     }
+    state.chores.extend(has_labels.then_some(Chore::Labels));
     (state.baseline, state.digest, state.blocked) = (baseline, digest, is_blocked);
     let Some((publication, standing)) = state.publication_mut().zip(standing) else { return };
     if publication.step == Step::Ledger {

@@ -14,6 +14,7 @@ use crate::records::RETENTION;
 use crate::run::{Run, RunStatus, Setback};
 use crate::state::{
     Again, Attempt, Chore, Ending, Open, Overtaken, Phase, Publication, Skip, State, Step, Subject,
+    Vigil,
 };
 use crate::verdict::Facts;
 use crate::{ControlSettings, Mode};
@@ -163,16 +164,25 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
     }
     state.generation += 1;
     (state.paused_until, state.failed_actions) = (None, 0);
+    let skip = skip.filter(|_| request.is_none());
+    let wanted = state
+        .policy
+        .as_ref()
+        .map(|policy| &policy.evidence)
+        .filter(|it| skip.is_none() && !it.is_empty());
+    let vigil = wanted
+        .and_then(|it| it.wait)
+        .filter(|wait| !wait.is_zero())
+        .map(|wait| Vigil { look_at: start_at, until: now + wait });
     state.open = Some(Open {
+        vigil,
         subject,
         since: now,
         delivery: observed.delivery.clone(),
         retries,
         tokens_used,
         author: pull.author.clone(),
-        phase: skip
-            .filter(|_| request.is_none())
-            .map_or(Phase::Running(Attempt::first(start_at)), Phase::Skipped),
+        phase: skip.map_or(Phase::Running(Attempt::first(start_at)), Phase::Skipped),
         request,
         editor: None,
     });

@@ -110,6 +110,7 @@ impl Case {
             labels: Vec::new(),
             fork: false,
             repo_id: RepoId(1),
+            is_public: false,
             default_branch: "main".into(),
             url: "https://github.test/acme/shop/pull/1".parse().unwrap(),
             repo_url: "https://github.test/acme/shop".parse().unwrap(),

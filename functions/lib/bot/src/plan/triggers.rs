@@ -35,8 +35,9 @@ pub(crate) fn hear(
     if cause == Cause::Button {
         state.wishes.request = Some(Request::afresh(id));
     }
+    let verdicts = state.verdicts(&settings.verdicts);
     if let Some(publication) = state.publication_mut()
-        && publication.is_held(&settings.verdicts)
+        && publication.is_held(&verdicts)
         && !is_talk
     {
         publication.reread_ci_at = Some(now);
@@ -73,7 +74,7 @@ pub(super) fn halt(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
     triggers.paused.then_some(Skip::Paused).or(here)
 }
 
-/// Why the operator's filters leave a pull request out.
+/// Why the filters leave a pull request out.
 pub(super) fn filter(pull: &PullRequest, triggers: &TriggerSettings) -> Option<Skip> {
     let is_ignored =
         |author: &&Login| triggers.ignored_authors.iter().any(|it| **author == it.into());

@@ -59,6 +59,7 @@ fn every_record_of_format_1_opens_whole() {
         ("record", reread::<ledger::Record>),
         ("report", reread::<Report>),
         ("review", reread::<Review>),
+        ("rules", reread::<LastValid>),
         ("run", reread::<Run>),
         ("state", reread::<State>),
         ("tab", reread::<Tab>),

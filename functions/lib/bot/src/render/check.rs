@@ -19,6 +19,8 @@ pub struct CheckText {
 pub enum Check<'a> {
     /// The review has not started.
     Queued,
+    /// It waits for evidence from CI.
+    AwaitingCi,
     /// It is running.
     InProgress,
     /// It is running, and has had to wait for the model.
@@ -75,6 +77,7 @@ impl Check<'_> {
     pub fn text(self) -> CheckText {
         let title = match self {
             Self::Queued => "Waiting to start",
+            Self::AwaitingCi => "Waiting for CI's results",
             Self::InProgress => "Reviewing",
             Self::Waiting => "Waiting for the model",
             Self::Skipped(Skip::Paused) => "Skipped: Nitless is paused",

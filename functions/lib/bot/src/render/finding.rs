@@ -5,7 +5,7 @@ use askama::filters::Safe;
 use nitless_engine::RepoPath;
 use nitless_engine::change::Side;
 use nitless_engine::ledger::{Loss, Resolution, Status};
-use nitless_engine::report::{Citation, Confidence, Finding, Risk};
+use nitless_engine::report::{Citation, Confidence, Finding, Risk, RuleCitation};
 use url::Url;
 
 use super::markdown::{self, Markdown};
@@ -119,6 +119,14 @@ fn doubt(finding: &Finding) -> Option<Markdown> {
         (_, false) => "unverified".to_owned(),
     };
     Some(markdown::line(doubt))
+}
+
+/// The rule that a finding rests on: where it stands, and its words.
+fn rule(finding: &Finding) -> Option<Markdown> {
+    let RuleCitation { source, section, quote } = finding.rule.as_ref()?;
+    let section =
+        section.as_ref().map(|it| format!(", {}", markdown::line(it))).unwrap_or_default();
+    Some(Safe(format!("{}{section}: “{}”", markdown::code(source), markdown::line(quote))))
 }
 
 /// The lines to put in place of the finding's. Deleted lines cannot be replaced.

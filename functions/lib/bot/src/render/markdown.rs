@@ -71,6 +71,18 @@ pub(super) fn code(text: impl Display) -> Markdown {
     Safe(inline::span(&visible(&text.to_string().replace('\n', "\\n"), LINE_BYTES)))
 }
 
+/// The first few of some names, each as a code span.
+pub(super) fn names(names: &[String]) -> Markdown {
+    const MOST: usize = 12;
+    let first = names.iter().take(MOST).map(|name| code(cut(name, 200)).0);
+    Safe(first.chain((names.len() > MOST).then(|| "…".into())).collect::<Vec<_>>().join(", "))
+}
+
+/// A diagram for GitHub to draw; none if it is too long to show whole.
+pub(super) fn diagram(mermaid: &str) -> Option<Markdown> {
+    exact("mermaid", mermaid)
+}
+
 /// Text to copy, as a block of code.
 pub(super) fn block(text: &str) -> Markdown {
     Safe(blocks::fence("text", &visible(text, PASSAGE_BYTES)))

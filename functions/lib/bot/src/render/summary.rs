@@ -1,6 +1,7 @@
 //! The summary: the whole of a round, laid out to fit on one screen.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
 use nitless_engine::ledger::Entry;
@@ -46,6 +47,7 @@ struct Summary<'a> {
     closed: Section,
     rejected: Section,
     unread: Section,
+    rules: Section,
     notes: Section,
 }
 
@@ -61,7 +63,11 @@ impl<'a> Summary<'a> {
         };
 
         let read = |file: &&FileReport| file.status == FileStatus::Reviewed;
-        let described = report.files.iter().filter(|file| read(file) || file.summary.is_some());
+        let mut described: Vec<_> =
+            report.files.iter().filter(|file| read(file) || file.summary.is_some()).collect();
+        let order: HashMap<_, _> =
+            report.presentation.overview.reading_order.iter().zip(0..).collect();
+        described.sort_by_key(|file| order.get(&file.path).copied().unwrap_or(usize::MAX));
         let mut unread: Vec<_> = report.files.iter().filter(|file| !read(file)).collect();
         unread.sort_by_key(|file| Reverse(file.status.is_unread()));
 
@@ -70,7 +76,7 @@ impl<'a> Summary<'a> {
             notices: rows("notice", round.notices.iter().map(Row::Notice)),
             findings: section(findings),
             more_findings: section(more_findings),
-            walkthrough: rows("file", described.map(Row::Described)),
+            walkthrough: rows("file", described.into_iter().map(Row::Described)),
             doubts: section(doubts),
             closed: rows(
                 "finding",
@@ -78,11 +84,43 @@ impl<'a> Summary<'a> {
             ),
             rejected: rows("claim", report.rejected.iter().map(Row::Rejected)),
             unread: rows("file", unread.into_iter().map(Row::Unread)),
+            rules: Section::new(
+                "source",
+                report.rules.iter().map(|name| markdown::item(&markdown::code(name))),
+            ),
             notes: rows("note", report.notes.iter().map(|note| Row::Note(note))),
         }
     }
 
-    fn by_importance(&mut self) -> [&mut Section; 9] {
+    fn walkthrough_title(&self) -> &'static str {
+        if self.round.report.presentation.overview.reading_order.is_empty() {
+            "Walkthrough"
+        } else {
+            "Walkthrough, in reading order"
+        }
+    }
+
+    fn labels(&self) -> Option<Markdown> {
+        Some(&self.round.report.presentation.overview.labels)
+            .filter(|it| !it.is_empty())
+            .map(|it| markdown::names(it))
+    }
+
+    fn diagram(&self) -> Option<Markdown> {
+        markdown::diagram(&self.round.report.presentation.overview.mermaid()?)
+    }
+
+    /// The findings that block, or all if none does.
+    fn hand_off(&self) -> Option<Markdown> {
+        let report = self.round.report;
+        let blocks = report.findings.iter().any(|finding| finding.blocking);
+        let findings: Vec<_> =
+            report.findings.iter().filter(|finding| finding.blocking == blocks).collect();
+        (report.presentation.hand_off && !findings.is_empty())
+            .then(|| markdown::block(&HandOff { findings }.to_string()))
+    }
+
+    fn by_importance(&mut self) -> [&mut Section; 10] {
         [
             &mut self.notices,
             &mut self.findings,
@@ -92,8 +130,22 @@ impl<'a> Summary<'a> {
             &mut self.unread,
             &mut self.closed,
             &mut self.rejected,
+            &mut self.rules,
             &mut self.walkthrough,
         ]
+    }
+}
+
+/// Plain text, which reaches a comment only inside a fence.
+#[derive(Template)]
+#[template(path = "hand-off.txt")]
+struct HandOff<'a> {
+    findings: Vec<&'a Finding>,
+}
+
+impl HandOff<'_> {
+    fn paths(&self) -> BTreeSet<&str> {
+        self.findings.iter().map(|finding| finding.path.as_str()).collect()
     }
 }
 

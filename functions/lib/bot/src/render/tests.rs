@@ -38,6 +38,8 @@ fn finding() -> Finding {
         suggestion: Some("    let key = Key::new();\n    for _ in 0..ATTEMPTS {".to_owned()),
         excerpt: None,
         evidence: Vec::new(),
+        reviewer: nitless_engine::report::GENERAL_REVIEWER.into(),
+        rule: None,
     }
 }
 
@@ -75,6 +77,9 @@ fn clean() -> Report {
         suppressed: 0,
         files: vec![file("src/refund.rs", FileStatus::Reviewed, "Wraps `send` in a retry loop.")],
         notes: Vec::new(),
+        reviewers: Vec::new(),
+        rules: Vec::new(),
+        presentation: nitless_engine::presentation::Presentation::default(),
         model: "example-model".to_owned(),
         usage: spend,
     }

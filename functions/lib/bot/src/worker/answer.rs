@@ -1,5 +1,7 @@
 //! One attempt at reading a comment, from fetching the change to the model's word on it.
 
+use std::collections::BTreeMap;
+
 use nitless_engine::Review;
 use nitless_engine::reply::Message;
 use nitless_forge::CommentId;
@@ -27,7 +29,7 @@ pub(super) async fn run(guard: &Guard<'_>, comment: CommentId) -> Result<RunStat
             return Ok(guard.stopped().unwrap_or_else(|| RunStatus::outage(words(&error))));
         }
     };
-    let (rules, _) = rules(guard, &default_head, &change).await?;
+    let (rules, ..) = rules(guard, &default_head, BTreeMap::new(), &change).await?;
     let review = Review {
         settings: &worker.settings,
         rules: &rules,

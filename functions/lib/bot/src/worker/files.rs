@@ -4,15 +4,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_engine::source::{Inventory, Shortfall, SourceError, Visitor};
+use nitless_engine::source::{Inventory, Neighbours, Shortfall, SourceError, Text, Visitor};
 use nitless_engine::{RepoPath, Source};
-use nitless_forge::{PullNumber, Sha};
+use nitless_forge::{Neighbourhood, PullNumber, Sha};
 
 use super::guard::Guard;
 use crate::run::{RunStatus, Setback};
 
-/// After this many failed attempts, a review goes on without the rest of the repository.
-const PATIENT_ATTEMPTS: u32 = 2;
+/// After this many failed attempts, a review goes on without the rest of the repository, or its evidence.
+pub(super) const PATIENT_ATTEMPTS: u32 = 2;
 
 /// The files of one commit.
 pub(super) struct Files<'a> {
@@ -47,6 +47,18 @@ impl Source for Files<'_> {
         result
     }
 
+    async fn read_all(&self, paths: &[RepoPath]) -> Vec<Text> {
+        let texts = self.files.read_all(paths).await;
+        if texts.iter().any(|text| matches!(text, Err(SourceError::Unavailable(_)))) {
+            self.note_failure().await;
+        }
+        texts
+    }
+
+    async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
+        self.files.list(folder).await
+    }
+
     /// Prompts with less context are other prompts, which no earlier attempt has had answered. So a
     /// failure that may pass is waited out first.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
@@ -68,5 +80,26 @@ impl Source for Files<'_> {
 
     fn commit(&self) -> Option<&str> {
         self.files.commit()
+    }
+}
+
+/// The other repositories, whose failures count as this one's do.
+pub(super) struct Abroad<'a> {
+    pub neighbourhood: Neighbourhood<'a>,
+    pub guard: &'a Guard<'a>,
+}
+
+#[async_trait]
+impl Neighbours for Abroad<'_> {
+    fn home(&self) -> &str {
+        self.neighbourhood.home()
+    }
+
+    async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError> {
+        let files = self.neighbourhood.files_of(name).await.map_err(|error| {
+            self.guard.note_failure(&error);
+            SourceError::Unavailable(error.to_string())
+        })?;
+        Ok(files.map(|files| Arc::new(Files { files, guard: self.guard }) as Arc<dyn Source + 'a>))
     }
 }

@@ -1,13 +1,18 @@
 //! One attempt at a review, from fetching the change to storing the report.
 
+use std::collections::BTreeMap;
+
 use jiff::civil::Date;
 use nitless_engine::change::Background;
+use nitless_engine::evidence::{Collector, Evidence};
+use nitless_engine::rules::{LastValid, Origins};
 use nitless_engine::{Change, Model, Past, Report, Review, Rules};
-use nitless_forge::{ForgeError, PullNumber, Sha};
+use nitless_events::CHECK_NAME;
+use nitless_forge::{ForgeError, Neighbourhood, PullNumber, Sha, evidence};
 use serde::{Deserialize, Serialize};
 
 use super::books::Books;
-use super::files::Files;
+use super::files::{Abroad, Files, PATIENT_ATTEMPTS};
 use super::guard::Guard;
 use super::past;
 use crate::Error;
@@ -18,11 +23,20 @@ use crate::run::RunStatus;
 use crate::state::Subject;
 use crate::verdict::Facts;
 
+type Pins = BTreeMap<String, Sha>;
+
 /// What could change between two attempts while the head stays. The first attempt freezes it, so
 /// that a later one asks the same questions and finds them answered in the journal.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Inputs {
     default_head: Sha,
+    /// The commit of each other repository that rules were read from.
+    #[serde(default)]
+    pins: Pins,
+    #[serde(default)]
+    evidence: Evidence,
+    #[serde(default)]
+    known_labels: Vec<String>,
     title: String,
     description: String,
     background: Background,
@@ -66,20 +80,45 @@ pub(super) async fn fetch(
     Ok((change, default_head))
 }
 
-/// The rules at a commit, and the last valid repository file from before.
+/// The rules at a commit, and at these of other repositories. They come with the commits that they
+/// were read at, and with the last valid copies from before.
 pub(super) async fn rules(
     guard: &Guard<'_>,
     commit: &Sha,
+    pins: Pins,
     change: &Change,
-) -> Result<(Rules, Option<String>), Error> {
+) -> Result<(Rules, Pins, LastValid), Error> {
     let Books { worker, work, .. } = guard.books;
-    let last_valid: Option<String> =
-        records::get(&*worker.platform.store, &keys::rules(&work.pull)).await?;
-    let files = Files::of(commit, guard);
-    Ok((
-        Rules::load(&worker.settings, Some(&files), change, last_valid.as_deref()).await,
-        last_valid,
-    ))
+    let last_valid = records::last_valid(&*worker.platform.store, &work.pull).await?;
+    let tokens =
+        work.passes.iter().map(|pass| (pass.repository.clone(), pass.token.clone())).collect();
+    let abroad = Abroad {
+        neighbourhood: Neighbourhood::new(guard.forge, work.pull.repository()).with(tokens, pins),
+        guard,
+    };
+    let origins =
+        Origins { default_branch: Some(&Files::of(commit, guard)), neighbours: Some(&abroad) };
+    let rules = Rules::load(&worker.settings, origins, change, &last_valid).await;
+    Ok((rules, abroad.neighbourhood.pins(), last_valid))
+}
+
+/// What CI has found. A failure that may pass stops the first attempts, since the evidence is frozen.
+async fn evidence_on(guard: &Guard<'_>, change: &Change, rules: &Rules) -> Evidence {
+    let (wanted, head) = (&rules.policy().evidence, &guard.open.subject.head);
+    if wanted.is_empty() || rules.broken().is_some() {
+        return Evidence::default();
+    }
+    let reads_coverage = guard.books.worker.settings.patch_coverage_enabled;
+    let mut collector =
+        Collector::new(change, rules, Some(&Files::of(head, guard)), reads_coverage).await;
+    if let Err(error) =
+        evidence::gather(guard.forge, head, wanted, CHECK_NAME, &mut collector).await
+        && guard.failures < PATIENT_ATTEMPTS
+    {
+        guard.note_failure(&error);
+        guard.stop(RunStatus::outage(words(&error)));
+    }
+    collector.finish()
 }
 
 /// The report, and whether it has a finding or a mismatch that the pull request has not been shown.
@@ -92,11 +131,12 @@ async fn review(
     let Books { worker, work, name, opening, .. } = guard.books;
     let (store, now) = (&*worker.platform.store, worker.platform.now());
 
-    let (rules, last_valid) = rules(guard, &default_head, &change).await?;
+    let pins = frozen.as_ref().map(|it| it.pins.clone()).unwrap_or_default();
+    let (rules, pins, last_valid) = rules(guard, &default_head, pins, &change).await?;
     // A later attempt reads an older commit, and must not put an older file back.
-    let is_new = |text: &&str| frozen.is_none() && Some(*text) != last_valid.as_deref();
-    if let Some(text) = rules.last_valid().filter(is_new) {
-        records::put(store, keys::rules(&work.pull), records::encode(&text, None)).await?;
+    if frozen.is_none() && *rules.last_valid() != last_valid {
+        records::put(store, keys::rules(&work.pull), records::encode(rules.last_valid(), None))
+            .await?;
     }
 
     let inputs = if let Some(inputs) = frozen {
@@ -104,6 +144,13 @@ async fn review(
     } else {
         let inputs = Inputs {
             default_head: default_head.clone(),
+            pins,
+            evidence: evidence_on(guard, &change, &rules).await,
+            known_labels: if rules.wants_labels() {
+                guard.forge.labels().await.unwrap_or_default()
+            } else {
+                Vec::new()
+            },
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
             background: guard
@@ -115,7 +162,7 @@ async fn review(
             past: past::gather(guard, rules.redactor()).await?,
         };
         // Without the repository's own patterns the text may not be fully redacted.
-        if rules.broken().is_none() {
+        if rules.broken().is_none() && guard.stopped().is_none() {
             let key = keys::inputs(&work.pull, work.generation);
             pages::write(store, &pages::split(&key, &inputs, now + RETENTION)).await?;
         }
@@ -135,8 +182,8 @@ async fn review(
         progress: &|step| guard.books.set_progress(step),
     };
     let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
-    let Inputs { title, description, background, .. } = inputs;
-    let change = Change { title, description, background, ..change };
+    let Inputs { title, description, background, evidence, known_labels, .. } = inputs;
+    let change = Change { title, description, background, evidence, known_labels, ..change };
     let round = review.round(change, &past).await;
     let mismatch = &round.report.mismatch;
     let mut has_news = mismatch.is_some() && *mismatch != past.baseline.mismatch;

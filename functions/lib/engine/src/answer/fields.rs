@@ -37,7 +37,12 @@ impl Fields<'_> {
                 .filter_map(Self::quotation)
                 .take(MAX_CITATIONS)
                 .collect(),
+            rule: Self { object: &self.object["rule"], ..*self }.rule(),
         })
+    }
+
+    fn rule(&self) -> Option<(String, String)> {
+        Some((self.text("source", MAX_TITLE).unwrap_or_default(), self.text("quote", MAX_PROSE)?))
     }
 
     fn quotation(&self) -> Option<Quotation> {
@@ -68,6 +73,7 @@ impl Fields<'_> {
             confidence: Confidence::High,
             replacement: None,
             evidence: Vec::new(),
+            rule: None,
         })
     }
 
@@ -88,6 +94,12 @@ impl Fields<'_> {
         Some(items.iter().map(|object| Self { object, redactor: self.redactor }).collect())
     }
 
+    /// The texts of a list, trimmed.
+    pub(crate) fn texts(&self, key: &str) -> Vec<String> {
+        let items = self.object[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        items.map(|text| self.redactor.text(text.trim()).into_owned()).collect()
+    }
+
     /// Text that is not blank, with its white space kept.
     pub(super) fn code(&self, key: &str) -> Option<String> {
         let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
@@ -95,7 +107,7 @@ impl Fields<'_> {
     }
 
     /// Trimmed text that is not blank. It is redacted first, since half a secret has no shape.
-    pub(super) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
+    pub(crate) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(shorten(self.code(key)?.trim(), max_chars))
     }
 

@@ -11,7 +11,7 @@ use crate::change::Side;
 use crate::codebase::{Document, heading};
 use crate::listing::Piece;
 use crate::scope::Scope;
-use crate::tokens;
+use crate::{RepoPath, tokens};
 
 /// What the mark for a gap between lines takes.
 const GAP_TOKENS: usize = 2;
@@ -92,14 +92,14 @@ pub(super) fn length(definition: &Definition) -> u32 {
     definition.lines.end() - definition.lines.start() + 1
 }
 
-/// Gives the page, and the most tokens that it takes.
+/// Gives the page, the most tokens that it takes, and its files.
 pub(super) fn fill(
     mut excerpts: Vec<(Rank, Excerpt)>,
     scope: &Scope,
     shown: &[Piece],
     budget: &Budget,
     tokens: usize,
-) -> (String, usize) {
+) -> (String, usize, Vec<RepoPath>) {
     let mut tokens_left = tokens;
     let in_diff: HashSet<_> = (shown.iter())
         .flat_map(|piece| {
@@ -138,8 +138,10 @@ pub(super) fn fill(
         }
         page.entry(path).or_insert_with(|| (document, BTreeSet::new())).1.extend(new);
     }
+    let paths = page.keys().map(|path| (*path).clone()).collect();
     (
         page.into_values().map(|(document, lines)| document.list(lines)).collect(),
         tokens - tokens_left,
+        paths,
     )
 }

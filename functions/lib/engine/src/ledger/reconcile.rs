@@ -14,7 +14,7 @@ use crate::merge::{self, ID_LENGTH, Wording};
 use crate::reading::Harvest;
 use crate::report::Finding;
 use crate::scope::Scope;
-use crate::{Past, ReviewSettings};
+use crate::{Past, Review};
 
 /// The earlier findings, each at the place that its code now has.
 pub(crate) struct Ledger<'a> {
@@ -144,7 +144,7 @@ impl<'a> Ledger<'a> {
         harvest: &mut Harvest,
         checks: &Checks,
         memory: &Memory,
-        settings: &ReviewSettings,
+        review: &Review<'_>,
     ) -> Vec<Entry> {
         let mut entries = self.entries.clone();
         for ((entry, trail), was) in entries.iter_mut().zip(self.before) {
@@ -166,7 +166,7 @@ impl<'a> Ledger<'a> {
         let (again, mut new): (Vec<_>, Vec<_>) = all.partition(|it| !it.id.is_empty());
         new.extend(checks.findings.iter().cloned());
         let found = new.len();
-        new.retain(|finding| finding.risk >= settings.min_risk);
+        new.retain(|finding| finding.risk >= review.settings.min_risk);
         harvest.below_min_risk += found - new.len();
 
         let enter = |finding: Finding| {
@@ -196,13 +196,13 @@ impl<'a> Ledger<'a> {
                 *entry = Entry { has_aged: entry.has_aged, made_on, ..update };
             }
         }
-        for new in merge::settle(new, settings).into_iter().map(enter) {
+        for new in merge::settle(new, review).into_iter().map(enter) {
             admit(&mut entries, new);
         }
 
         let mut entries: Vec<_> = entries.into_iter().map(|(entry, _)| entry).collect();
         for Entry { finding, status, .. } in &mut entries {
-            finding.blocking = settings.strictness.blocks(finding.risk, finding.confidence);
+            finding.blocking = merge::blocks(finding, review.rules);
             if let Some(id) = memory.naming(finding).filter(|_| *status == Status::Open) {
                 *status = Status::Suppressed(id.to_owned());
             }

@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 
-use crate::batch::Plan;
+use super::shifts::Rota;
 use crate::checks::Checks;
 use crate::codebase::Codebase;
 use crate::model::{Spend, Stage};
-use crate::prompt::Prompts;
 use crate::report::FileReport;
 use crate::research::Research;
 use crate::scope::Scope;
@@ -19,7 +18,7 @@ pub struct Estimate {
     pub model: String,
     /// How many batches would be reviewed.
     pub batches: usize,
-    /// The calls that are certain: the batches and any summary.
+    /// The calls that are certain: the batches, and any summary and overview.
     pub calls: usize,
     /// The calls if every batch also needs verifying, and every round of tools is used.
     pub max_calls: usize,
@@ -41,26 +40,37 @@ impl Review<'_> {
         let (profile, scope) = (self.model.profile(), Scope::new(change, self.rules));
         let codebase = Codebase::new(self.head, self.rules, &scope);
         let research = Research::new(self, &codebase, &scope);
-        let (mut prompts, checks) =
-            (Prompts::new(&scope, self.rules, profile), Checks::run(self, &scope).await);
-        let Plan { batches, gaps } =
-            self.plan(scope.changed_lines(), &scope, &mut prompts, &checks, &research);
-        research.prepare(&scope, &batches).await;
-        let mut input_tokens = 0;
-        for batch in &batches {
-            input_tokens += research.review_prompt(&prompts, &scope, batch).await.tokens();
+        let (checks, parts) = (&Checks::run(self, &scope).await, &self.parts(&scope));
+        let shifts = self.shifts(&Rota {
+            lines: scope.changed_lines(),
+            scope: &scope,
+            parts,
+            checks,
+            research: &research,
+            past: None,
+        });
+        let general = &shifts[0];
+        research.prepare(&scope, &general.batches).await;
+        let (mut batches, mut input_tokens) = (0, 0);
+        for shift in &shifts {
+            for batch in &shift.batches {
+                batches += 1;
+                input_tokens += research.review_prompt(&shift.prompts, batch).await.tokens();
+            }
         }
 
-        let summaries = usize::from(batches.len() > 1);
-        let verifications = if self.settings.verifier_enabled { batches.len() } else { 0 };
+        let overviews = usize::from(batches > 0 && !self.overview_fields(&scope).is_empty());
+        let summaries = usize::from(general.batches.len() > 1) + overviews;
+        let verifications = if self.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
         // A verification or a summary reads what the reviews wrote, and the former the diff again.
-        let written = batches.len() * profile.main.answer_tokens;
+        let written = batches * profile.main.answer_tokens;
         let mut most = Spend {
-            calls: batches.len() + summaries + verifications,
+            calls: batches + summaries + verifications,
             input_tokens: input_tokens
                 + usize::from(verifications > 0) * (input_tokens + written)
-                + summaries * written,
+                + summaries * written
+                + overviews * input_tokens.min(profile.concise.prompt_tokens.or_max()),
             output_tokens: written + (verifications + summaries) * profile.concise.answer_tokens,
             ..least
         };
@@ -68,7 +78,7 @@ impl Review<'_> {
         let tight = (most.tokens() > ceiling).then(|| {
             format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
         });
-        for (stage, questions) in [(Stage::Review, batches.len()), (Stage::Verify, verifications)] {
+        for (stage, questions) in [(Stage::Review, batches), (Stage::Verify, verifications)] {
             let (calls, limits) =
                 (questions.saturating_mul(research.rounds(stage)), profile.limits(stage));
             let left = ceiling.saturating_sub(most.tokens());
@@ -79,13 +89,13 @@ impl Review<'_> {
         }
         Estimate {
             model: profile.name.clone(),
-            batches: batches.len(),
-            calls: batches.len() + summaries,
+            batches,
+            calls: batches + summaries,
             max_calls: most.calls,
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
             max_cost_usd: profile.dearest.map(|price| price.of(most)),
-            files: coverage::account(&scope, &gaps).0,
+            files: coverage::account(&scope, &general.gaps).0,
             notes: self.rules.notes().iter().cloned().chain(research.note()).chain(tight).collect(),
         }
     }

@@ -2,12 +2,16 @@
 
 mod answers;
 mod batches;
+mod ci;
 mod context;
 mod evidence;
 mod grounding;
 mod intent;
+mod presentation;
 mod prompts;
 mod properties;
+mod reviewers;
+mod rules;
 mod scope;
 mod tools;
 mod verifier;
@@ -26,6 +30,7 @@ use crate::model::{
     Completion, ErrorKind, Finish, LaneLimits, Manners, ModelError, Profile, Request, Spend, Stage,
 };
 use crate::report::FileStatus;
+use crate::rules::{LastValid, Origins};
 use crate::source::InMemory;
 use crate::{Change, Journal, Model, Report, Review, ReviewSettings, Rules, diff};
 
@@ -84,6 +89,7 @@ impl Case {
                 price: None,
                 dearest: None,
                 manners: Manners::default(),
+                choices: Vec::new(),
             },
             scripts: Vec::new(),
             spend: Spend { calls: 1, input_tokens: 1_000, output_tokens: 100, ..Spend::default() },
@@ -130,6 +136,10 @@ impl Case {
         self
     }
 
+    fn configured(self, file: &str) -> Self {
+        self.on_default_branch(".github/nitless.yml", file)
+    }
+
     fn set(mut self, name: &'static str, value: &str) -> Self {
         self.settings.push((name, value.into()));
         self
@@ -168,7 +178,11 @@ impl Case {
         let mut problems = Problems::default();
         let settings = ReviewSettings::read(&sources, &mut problems);
         problems.check().unwrap();
-        let rules = Rules::load(&settings, Some(&self.default_branch), &self.change, None);
+        let (origins, copies) = (
+            Origins { default_branch: Some(&self.default_branch), neighbours: None },
+            LastValid::default(),
+        );
+        let rules = Rules::load(&settings, origins, &self.change, &copies);
         let review = Review {
             settings: &settings,
             rules: &rules.now_or_never().unwrap(),

@@ -69,7 +69,7 @@ impl Generated {
 }
 
 /// The folders that hold a path, from the root down, each with its final `/`.
-fn ancestors(path: &RepoPath) -> impl Iterator<Item = &str> {
+pub(super) fn ancestors(path: &RepoPath) -> impl Iterator<Item = &str> {
     let path = path.as_str();
     std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
 }

@@ -4,56 +4,116 @@
 //! repository wanted kept from the model. Any other mistake is a note, and the rest applies.
 
 mod context;
+pub(super) mod doc_map;
+mod evidence;
+mod presentation;
 mod redaction;
+mod review;
+mod reviewers;
+mod standards;
 #[cfg(test)]
 mod tests;
+mod triggers;
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use nitless_settings::Value as Setting;
 
-use super::yaml::{self, Fault, Node, Value};
-use super::{PathInstructions, quote};
+pub(super) use self::presentation::Wishes;
+pub(super) use self::reviewers::{Hire, persona};
+pub(super) use self::standards::{Borrowed, NamedFile, Standards};
+use super::yaml::{self, ELSEWHERE, Fault, Node, Value};
+use super::{hint, quote};
+use crate::ReviewSettings;
 use crate::context::Budget;
+use crate::evidence::Kind;
 use crate::globs::{Glob, GlobError, Globs};
+use crate::policy::Policy;
 use crate::redact::Redactor;
+use crate::settings::{Lock, Strictness};
 
 const MAX_GLOBS: usize = 1000;
-const MAX_SCOPES: usize = 25;
-const MAX_SCOPE_CHARS: usize = 4000;
 
-/// What a repository file declares.
+/// What a repository file declares, on top of any defaults that it inherits.
 #[derive(Debug, Default)]
 pub(super) struct RepositoryFile {
     pub(super) ignored: Globs,
     pub(super) denied: Globs,
-    pub(super) scopes: Vec<(Globs, PathInstructions)>,
+    /// Instructions for all files, not yet redacted.
+    pub(super) instructions: Vec<String>,
+    /// The same for some.
+    pub(super) scopes: Vec<(Globs, String)>,
+    pub(super) strictness: Option<Strictness>,
+    pub(super) path_strictness: Vec<(Globs, Strictness)>,
     pub(super) redactor: Redactor,
     pub(super) context: Budget,
-    /// The mistakes that were passed over, each starting with its line.
-    pub(super) notes: Vec<String>,
+    pub(super) standards: Standards,
+    pub(super) hires: Vec<Hire>,
+    pub(super) wishes: Wishes,
+    pub(super) policy: Policy,
+    /// The mistakes that were passed over in its own text.
+    pub(super) notes: Vec<Fault>,
 }
 
 impl RepositoryFile {
     pub(super) fn parse(text: &str) -> Result<Self, Fault> {
-        let root = yaml::parse(text)?;
-        let mut reader = Reader::default();
-        let keys = ["review", "security", "context", "ignored-files", "path-instructions"];
-        for (key, section) in reader.keys(&root, "the file", &keys)? {
-            match key {
-                "review" => reader.review(section)?,
-                "context" => reader.context(section),
-                "security" => {
-                    for (_, redact) in reader.keys(section, "`security`", &["redact"])? {
-                        reader.redact(redact)?;
-                    }
-                }
-                // Leaving out `review:` must not send the files that were meant to be ignored.
-                _ => reader.review_key(key, section)?,
-            }
-        }
+        Self::over("", text)
+    }
+
+    /// Reads a file as if some defaults, which are valid by themselves, stood at its top.
+    pub(super) fn over(defaults: &str, text: &str) -> Result<Self, Fault> {
+        let (mut defaults, mut reader) = (yaml::parse(defaults)?, Reader::default());
+        defaults.displace();
+        reader.root(&defaults)?;
+        reader.root(&yaml::parse(text)?)?;
         reader.finish()
+    }
+
+    /// Whether a file wants its owner's defaults. One that cannot be read may.
+    pub(super) fn inherits(text: &str) -> bool {
+        let root = yaml::parse(text).ok();
+        root.as_ref()
+            .and_then(|root| root.get("inherit")?.text())
+            .is_none_or(|it| bool::parse(it) != Ok(false))
+    }
+
+    /// Takes out what the operator does not allow, and says so in a sentence each.
+    pub(super) fn submit_to(&mut self, settings: &ReviewSettings) -> Vec<String> {
+        fn clear<T: Default + PartialEq>(part: &mut T) -> bool {
+            std::mem::take(part) != T::default()
+        }
+        let mut notes = Vec::new();
+        for lock in &settings.locked {
+            let was_set = match lock {
+                Lock::Triggers => clear(&mut self.policy.triggers),
+                Lock::Strictness => {
+                    clear(&mut self.strictness)
+                        | !std::mem::take(&mut self.path_strictness).is_empty()
+                }
+                Lock::CiGating => clear(&mut self.policy.ci_gating),
+                Lock::Reviewers => !std::mem::take(&mut self.hires).is_empty(),
+                Lock::Evidence => clear(&mut self.policy.evidence),
+                Lock::Presentation => clear(&mut self.wishes),
+            };
+            notes.extend(was_set.then(|| {
+                format!("The operator has locked `{lock}`, so the repository's own has no effect.")
+            }));
+        }
+        let wanted = &mut self.policy.evidence;
+        wanted.wait =
+            Some(wanted.wait.map_or(settings.evidence_wait, |own| own.min(settings.evidence_wait)))
+                .filter(|_| !wanted.is_empty());
+        let unread = wanted.artifacts.extract_if(.., |it| {
+            it.kind == Some(Kind::Coverage) && !settings.patch_coverage_enabled
+        });
+        notes.extend(unread.map(|it| {
+            format!(
+                "REVIEW_PATCH_COVERAGE_ENABLED is off, so the artifact {} is not read.",
+                quote(&it.name)
+            )
+        }));
+        notes
     }
 }
 
@@ -61,73 +121,76 @@ impl RepositoryFile {
 struct Reader {
     ignored: Vec<Glob>,
     denied: Vec<Glob>,
-    scopes: Vec<(Globs, PathInstructions)>,
+    instructions: Vec<String>,
+    scopes: Vec<(Globs, String)>,
+    strictness: Option<Strictness>,
+    path_strictness: Vec<(Globs, Strictness)>,
     redactor: Redactor,
     context: Budget,
+    standards: Standards,
+    hires: Vec<Hire>,
+    wishes: Wishes,
+    policy: Policy,
     notes: Vec<Fault>,
     /// Whether `denyFiles` may stand for `deny-files`, as it may for redaction and context.
     camel_case: bool,
 }
 
 impl Reader {
-    fn review(&mut self, section: &Node) -> Result<(), Fault> {
-        // The last is for another reviewer, whose file we read too.
-        let keys = ["ignored-files", "path-instructions", "coverage-artifact"];
-        let entries = self.keys(section, "`review`", &keys)?;
-        entries.into_iter().try_for_each(|(key, value)| self.review_key(key, value))
-    }
-
-    fn review_key(&mut self, key: &str, value: &Node) -> Result<(), Fault> {
-        match key {
-            "ignored-files" => {
-                for glob in self.globs(value, key)? {
-                    match glob {
-                        Ok(glob) => self.ignored.push(glob),
-                        Err(fault) => self.note_dropped("it was", fault),
+    fn root(&mut self, root: &Node) -> Result<(), Fault> {
+        let keys = [
+            "review",
+            "rules",
+            "reviewers",
+            "triggers",
+            "evidence",
+            "presentation",
+            "security",
+            "context",
+            "inherit",
+            "ignored-files",
+            "path-instructions",
+        ];
+        for (key, section) in self.keys(root, "the file", &keys)? {
+            match key {
+                "review" => self.review(section)?,
+                "rules" => self.standards(section),
+                "reviewers" => self.reviewers(section),
+                "triggers" => self.triggers(section),
+                "evidence" => self.evidence(section),
+                "presentation" => self.presentation(section),
+                "context" => self.context(section),
+                "inherit" => drop(self.scalar::<bool>(section, key)),
+                "security" => {
+                    for (_, redact) in self.keys(section, "`security`", &["redact"])? {
+                        self.redact(redact)?;
                     }
                 }
+                // Leaving out `review:` must not send the files that were meant to be ignored.
+                _ => self.review_key(key, section)?,
             }
-            "path-instructions" => self.path_instructions(value),
-            _ => {}
         }
         Ok(())
     }
 
-    fn path_instructions(&mut self, list: &Node) {
-        for entry in list.items() {
-            if self.scopes.len() == MAX_SCOPES {
-                let why = format!("path instructions after the first {MAX_SCOPES} were dropped");
-                return self.note(entry, why);
-            }
-            match self.scope(entry) {
-                Ok(scope) => self.scopes.push(scope),
-                Err(fault) => self.note_dropped("these path instructions were", fault),
-            }
+    /// The first items of a list. Any more are noted.
+    fn at_most<'n>(&mut self, list: &'n Node, most: usize) -> Vec<&'n Node> {
+        let mut items = list.items();
+        if let Some(surplus) = items.get(most) {
+            self.note(surplus, format!("the entries after the first {most} were dropped"));
         }
+        items.truncate(most);
+        items
     }
 
-    fn scope(&mut self, entry: &Node) -> Result<(Globs, PathInstructions), Fault> {
-        let fields = self.keys(entry, "the entry", &["path", "instructions"])?;
-        let field =
-            |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
-        let globs: Vec<_> =
-            self.globs(field("path")?, "path")?.into_iter().collect::<Result<_, _>>()?;
-        let lines: Option<Vec<_>> =
-            field("instructions")?.items().into_iter().map(Node::text).collect();
-        let text = lines.ok_or_else(|| entry.fault("`instructions` must be text"))?.join("\n");
-        if globs.is_empty() || text.trim().is_empty() {
-            return Err(entry.fault("`path` or `instructions` is empty"));
+    /// A list of globs that is of no use unless it is all valid.
+    fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, Fault> {
+        let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
+        if globs.is_empty() {
+            Err(list.fault(format!("`{key}` is empty")))
+        } else {
+            compile(&globs)
         }
-        if text.trim().chars().count() > MAX_SCOPE_CHARS {
-            self.note(
-                entry,
-                format!(
-                    "only the first {MAX_SCOPE_CHARS} characters of these instructions are used"
-                ),
-            );
-        }
-        let glob = globs.iter().map(Glob::as_str).collect::<Vec<_>>().join(", ");
-        Ok((compile(&globs)?, PathInstructions { glob, text: text.trim().into() }))
     }
 
     /// The globs of a list, or what is wrong with each. Those that negate are noted and left out.
@@ -184,8 +247,7 @@ impl Reader {
                 }
                 found.push((name, value));
             } else if !written.starts_with("x-") {
-                let close = known.iter().find(|known| strsim::jaro(known, &name) > 0.8);
-                let hint = close.map(|it| format!(" (did you mean `{it}`?)")).unwrap_or_default();
+                let hint = hint(&name, known);
                 self.note(key, format!("the unknown key {}{hint} has no effect", quote(written)));
             }
         }
@@ -231,18 +293,23 @@ impl Reader {
     }
 
     fn finish(mut self) -> Result<RepositoryFile, Fault> {
-        for (_, scope) in &mut self.scopes {
-            scope.text = self.redactor.text(&scope.text).chars().take(MAX_SCOPE_CHARS).collect();
-        }
+        self.notes.retain(|note| note.line != Some(ELSEWHERE));
         self.notes.sort_by_key(|note| note.line);
         self.notes.dedup();
         Ok(RepositoryFile {
             ignored: compile(&self.ignored)?,
             denied: compile(&self.denied)?,
+            instructions: self.instructions,
             scopes: self.scopes,
+            strictness: self.strictness,
+            path_strictness: self.path_strictness,
             redactor: self.redactor,
             context: self.context,
-            notes: self.notes.iter().map(Fault::to_string).collect(),
+            standards: self.standards,
+            hires: self.hires,
+            wishes: self.wishes,
+            policy: self.policy,
+            notes: self.notes,
         })
     }
 }

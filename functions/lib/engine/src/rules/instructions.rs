@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 
-use super::{Instructions, name_some, without_bom};
+use super::{Reach, RuleSource, name_some, priority, without_bom};
 use crate::redact::Redactor;
 use crate::source::SourceError;
 use crate::{RepoPath, Source};
@@ -39,7 +39,7 @@ impl Chain {
         is_denied: impl Fn(&RepoPath) -> bool,
         redactor: &Redactor,
         notes: &mut Vec<String>,
-    ) -> Option<Instructions> {
+    ) -> Option<RuleSource> {
         let mut failures = Vec::new();
         let found =
             self.0.into_iter().filter(|(path, _)| !is_denied(path)).find_map(|(path, read)| {
@@ -60,6 +60,11 @@ impl Chain {
             text.truncate(text.floor_char_boundary(MAX_BYTES));
             notes.push(format!("Only the first {} KiB of `{path}` were used.", MAX_BYTES >> 10));
         }
-        Some(Instructions { path, text })
+        Some(RuleSource {
+            name: path.to_string(),
+            text,
+            reach: Reach::All,
+            priority: priority::INSTRUCTIONS,
+        })
     }
 }

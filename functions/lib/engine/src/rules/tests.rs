@@ -5,7 +5,7 @@ use nitless_settings::Value;
 use super::*;
 use crate::change::{ChangeKind, Content, FileChange};
 use crate::globs::GlobList;
-use crate::source::{Inventory, Visitor};
+use crate::source::{Inventory, SourceError, Visitor};
 
 pub(super) const FILE: &str = ".github/nitless.yml";
 /// The content of a file whose read fails.
@@ -18,7 +18,7 @@ struct Case<'a> {
     files: &'a [(&'a str, &'a str)],
     changed: &'a [&'a str],
     settings: ReviewSettings,
-    last_valid: Option<&'a str>,
+    last_valid: LastValid,
 }
 
 #[async_trait]
@@ -28,6 +28,15 @@ impl Source for Case<'_> {
             Some((_, DOWN)) => Err(SourceError::Unavailable(DOWN.into())),
             file => Ok(file.map(|(_, text)| (*text).into())),
         }
+    }
+
+    async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
+        Ok(self
+            .files
+            .iter()
+            .map(|(name, _)| RepoPath::from(*name))
+            .filter(|path| path.lies_in(folder))
+            .collect())
     }
 
     async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
@@ -49,7 +58,12 @@ impl Case<'_> {
             commentable: true,
         };
         let change = Change { files: self.changed.iter().map(file).collect(), ..Change::default() };
-        let load = Rules::load(&self.settings, Some(self), &change, self.last_valid);
+        let load = Rules::load(
+            &self.settings,
+            Origins { default_branch: Some(self), neighbours: None },
+            &change,
+            &self.last_valid,
+        );
         load.boxed().now_or_never().unwrap()
     }
 
@@ -96,7 +110,7 @@ fn only_the_first_repository_file_is_read() {
         files.extend(REPOSITORY_FILES[index + 1..].iter().map(|later| (*later, DOWN)));
         let case = Case { files: &files, changed: &["docs/a.md"], ..Case::default() };
         assert_eq!(case.excluded(), ["docs/a.md"], "{name}");
-        assert_eq!(case.rules().last_valid(), Some(IGNORES_DOCS));
+        assert_eq!(case.rules().last_valid(), rules_of(IGNORES_DOCS).last_valid());
     }
 }
 
@@ -113,7 +127,7 @@ fn an_operator_can_keep_repositories_from_setting_their_scope() {
         ..Case::default()
     };
     assert_eq!(case.excluded(), [""; 0]);
-    assert!(case.rules().instructions().is_some());
+    assert_eq!(case.rules().sources()[0].name, "REVIEW.md");
 }
 
 #[test]
@@ -122,9 +136,9 @@ fn an_unusable_file_gives_way_to_the_last_valid_copy() {
         let mut case = Case { files: &[(FILE, text)], changed: &["docs/a.md"], ..Case::default() };
         assert!(case.rules().broken().unwrap().contains(cause));
 
-        case.last_valid = Some(IGNORES_DOCS);
+        case.last_valid = rules_of(IGNORES_DOCS).last_valid;
         let rules = case.rules();
-        assert_eq!((rules.broken(), rules.last_valid()), (None, None));
+        assert_eq!((rules.broken(), rules.last_valid()), (None, &case.last_valid));
         assert!(rules.notes()[0].contains(cause));
         assert_eq!(case.excluded(), ["docs/a.md"]);
     }
@@ -134,8 +148,11 @@ fn an_unusable_file_gives_way_to_the_last_valid_copy() {
 fn having_had_no_file_bridges_an_outage_but_not_a_new_file_that_is_invalid() {
     let absent = Case::default().rules();
     let is_broken = |text| {
-        let case =
-            Case { files: &[(FILE, text)], last_valid: absent.last_valid(), ..Case::default() };
+        let case = Case {
+            files: &[(FILE, text)],
+            last_valid: absent.last_valid.clone(),
+            ..Case::default()
+        };
         case.rules().broken().is_some()
     };
     assert_eq!((is_broken(DOWN), is_broken("review: [")), (false, true));
@@ -150,8 +167,11 @@ fn instructions_come_from_the_first_link_of_the_chain() {
         ReviewSettings { instructions_file: "./docs/ours.md".into(), ..Default::default() };
     for first in 0..files.len() {
         let case = Case { files: &files[first..], settings: settings.clone(), ..Case::default() };
-        let expected = Instructions { path: files[first].0.into(), text: "Be\nbrief.".into() };
-        assert_eq!(case.rules().instructions(), Some(&expected));
+        let rules = case.rules();
+        let [RuleSource { name, text, .. }] = rules.sources() else {
+            panic!("one text is one source")
+        };
+        assert_eq!((name.as_str(), text.as_str()), (files[first].0, "Be\nbrief."));
     }
 }
 
@@ -165,7 +185,7 @@ fn instructions_that_fail_to_load_or_are_cut_are_disclosed() {
         ("CLAUDE.md", DOWN),
     ];
     let rules = Case { files: &files, ..Case::default() }.rules();
-    let text = &rules.instructions().unwrap().text;
+    let text = &rules.sources()[0].text;
     assert!(text.starts_with("DB_PASSWORD=<REDACTED:") && text.len() <= 32 << 10);
     insta::assert_snapshot!(rules.notes().join("\n"), @"
     Any instructions in `.github/nitless.md` were not read: the forge answered 502.

@@ -15,6 +15,9 @@ const MAX_DEPTH: usize = 32;
 const MAX_VALUES: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
+/// The line of all that stands in another file than the one being read.
+pub(super) const ELSEWHERE: u32 = 0;
+
 /// Why a file cannot be used.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Fault {
@@ -51,6 +54,24 @@ pub(super) enum Value {
 impl Node {
     pub(super) fn text(&self) -> Option<&str> {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    /// The value of a mapping's key.
+    pub(super) fn get(&self, key: &str) -> Option<&Self> {
+        let Value::Map(entries) = &self.value else { return None };
+        entries.iter().rfind(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
+    }
+
+    /// Puts it, and all that it holds, on the line [`ELSEWHERE`].
+    pub(super) fn displace(&mut self) {
+        self.line = ELSEWHERE;
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(Self::displace),
+            Value::Map(entries) => {
+                entries.iter_mut().flat_map(|(key, value)| [key, value]).for_each(Self::displace);
+            }
+            Value::Empty | Value::Text(_) => {}
+        }
     }
 
     /// The items of a list. A lone value counts as a list of one, and a list within the list,

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use nitless_engine::diff::MAX_DIFF_BYTES;
-use nitless_settings::Secret;
+use nitless_settings::{Cap, Secret};
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::app::Installation;
 use super::shelf::Shelf;
-use super::transport::{Reply, Request, Transport};
+use super::transport::{Reply, Request, Site, Transport, cause_of};
 use super::wire::User;
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
@@ -17,7 +17,7 @@ pub(super) const PAGE_SIZE: &str = "100";
 pub(super) const MAX_PAGES: usize = 200;
 
 /// Who is calling.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Credential {
     /// Whoever a token stands for, until it expires.
     Token(Secret),
@@ -102,7 +102,33 @@ impl Api {
     /// Starts the download that an endpoint redirects to.
     pub(super) async fn download(&self, url: Url) -> Result<reqwest::Response> {
         let request = Request::redirect(url);
-        self.transport.download(&request, &self.send(&request).await?).await
+        self.transport.download(&request, &self.send(&request).await?, Site::GitHub).await
+    }
+
+    /// The first `limit` bytes of what an endpoint redirects to in storage.
+    pub(super) async fn fetch_stored(&self, url: Url, limit: usize) -> Result<Vec<u8>> {
+        let request = Request::redirect(url);
+        let response =
+            self.transport.download(&request, &self.send(&request).await?, Site::Storage).await?;
+        let broken = |error: reqwest::Error| {
+            ForgeError::Unavailable(format!(
+                "the download broke off: {}",
+                cause_of(&error.without_url())
+            ))
+        };
+        Ok(Reply::read(response, limit).await.map_err(broken)?.body)
+    }
+
+    /// The same for another repository. It has a shelf of its own, so that ours stays warm.
+    pub(super) fn neighbour(&self, repo: RepoName, token: Option<Secret>) -> Self {
+        let credential = token.map_or_else(|| self.credential.clone(), Credential::Token);
+        Self::new(
+            self.transport.clone(),
+            repo,
+            credential,
+            self.pace.clone(),
+            Arc::new(Shelf::new(Cap::at(1))),
+        )
     }
 
     pub(super) async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {

@@ -18,7 +18,7 @@ use super::transport::{Effect, Reply, Request};
 use super::{AppSettings, GitHub};
 use crate::{
     Account, Deliveries, Forge, ForgeError, InstallationId, InstalledRepo, Login, Pace, RepoId,
-    Result, WriteLimits,
+    RepoName, Result, WriteLimits,
 };
 
 /// A token with less time left than this is replaced before it is used.
@@ -57,6 +57,9 @@ pub(super) struct Token {
 pub(super) struct Scope {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) repository_ids: Option<[RepoId; 1]>,
+    /// By its name, without the owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) repositories: Option<[String; 1]>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) permissions: BTreeMap<&'static str, &'static str>,
 }
@@ -152,19 +155,47 @@ impl Account for App {
         WriteLimits { interval: self.0.github.interval.length, per_minute: 80, per_hour: 500 }
     }
 
-    async fn read_only_token(&self, repo: &InstalledRepo) -> Result<Secret> {
-        let mint = async |names: &[&'static str]| {
-            let permissions = names.iter().map(|name| (*name, "read")).collect();
-            self.mint(repo.installation, &Scope { permissions, ..Scope::of(repo.id) }).await
-        };
-        match mint(&["contents", "pull_requests", "issues"]).await {
-            // Linked issues are not worth failing for, where the App may not read them.
-            Err(ForgeError::Refused { message, .. }) if message.contains("not granted") => {
-                mint(&["contents", "pull_requests"]).await
-            }
-            minted => minted,
+    async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret> {
+        const NEEDED: [&str; 2] = ["contents", "pull_requests"];
+        // The rest is not worth failing for. Where it has not been granted, it is given up from the end.
+        let mut wanted = [
+            &NEEDED[..],
+            if with_ci { &["checks", "statuses", "issues", "actions"] } else { &["issues"] },
+        ]
+        .concat();
+        loop {
+            let permissions = wanted.iter().map(|name| (*name, "read")).collect();
+            match self.mint(repo.installation, &Scope { permissions, ..Scope::of(repo.id) }).await {
+                Err(ForgeError::Refused { message, .. })
+                    if message.contains("not granted") && wanted.len() > NEEDED.len() =>
+                {
+                    wanted.pop()
+                }
+                minted => return minted.map(|token| token.secret),
+            };
         }
-        .map(|token| token.secret)
+    }
+
+    async fn neighbour_token(
+        &self,
+        repo: &InstalledRepo,
+        other: &RepoName,
+    ) -> Result<Option<Secret>> {
+        let (owner, name) = other.parts();
+        if !owner.eq_ignore_ascii_case(repo.name.parts().0) {
+            return Ok(None);
+        }
+        let scope = Scope {
+            repository_ids: None,
+            repositories: Some([name.to_owned()]),
+            permissions: [("contents", "read")].into(),
+        };
+        match self.mint(repo.installation, &scope).await {
+            Err(ForgeError::Refused { message, .. }) if message.contains(NOT_ACCESSIBLE) => {
+                Ok(None)
+            }
+            minted => minted.map(|token| Some(token.secret)),
+        }
     }
 
     async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool> {
@@ -195,7 +226,7 @@ impl Account for App {
 }
 
 /// An App at work in one repository.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Installation {
     app: App,
     repo: InstalledRepo,

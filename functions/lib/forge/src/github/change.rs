@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nitless_engine::change::{Background, ChangeKind, Content, FileChange, Side};
+use nitless_engine::change::{ChangeKind, Content, FileChange, Side};
 use nitless_engine::source::MAX_FILE_BYTES;
 use nitless_engine::{Change, RepoPath, diff};
 use serde::Deserialize;
@@ -59,9 +59,9 @@ pub(super) async fn read(
     Ok(Change {
         title: pull.title,
         description: pull.body.unwrap_or_default(),
-        background: Background::default(),
         unlisted_files: pull.changed_files.saturating_sub(files.len()),
         files,
+        ..Change::default()
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use futures::future::try_join3;
+use futures::future::{try_join, try_join3};
 use reqwest::Method;
 use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,9 @@ use url::Url;
 use super::api::{Api, endpoint};
 use super::required;
 use super::transport::{Effect, Request};
-use crate::{Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, NewCheck, Result, Sha};
+use crate::{
+    Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, NewCheck, Result, Sha,
+};
 
 #[derive(Deserialize)]
 struct RunsPage {
@@ -26,6 +28,22 @@ struct Run {
     status: String,
     conclusion: Option<String>,
     app: Option<Owner>,
+    #[serde(default)]
+    output: Said,
+}
+
+#[derive(Default, Deserialize)]
+struct Said {
+    title: Option<String>,
+    summary: Option<String>,
+    #[serde(default)]
+    annotations_count: usize,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    annotation_level: Option<String>,
+    message: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
@@ -64,6 +82,7 @@ struct StatusPage {
 struct Status {
     context: String,
     state: String,
+    description: Option<String>,
 }
 
 impl Status {
@@ -148,6 +167,40 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
         let missing = own.is_empty().then_some(CheckStatus::Queued);
         own.into_iter().chain(missing).map(|status| (&check.context, status))
     })))
+}
+
+/// A job of GitHub Actions has no summary, and tells of its errors in annotations.
+pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {
+    const MAX_ANNOTATED: usize = 10;
+    let statuses = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status"));
+    let (runs, statuses) = try_join(runs(api, commit, &[("filter", "latest")]), statuses).await?;
+    let failure = CheckStatus::Completed(Conclusion::Failure);
+    let mut failed = Vec::new();
+    for Run { id, name, output, .. } in
+        runs.into_iter().filter(|run| run.status() == failure && run.name != own)
+    {
+        let mut words: Vec<_> = output.title.into_iter().chain(output.summary).collect();
+        if output.annotations_count > 0 && failed.len() < MAX_ANNOTATED {
+            let annotations: Vec<Annotation> =
+                api.get(endpoint!(api, "check-runs", id, "annotations")).await?;
+            words.extend(
+                annotations
+                    .into_iter()
+                    .filter(|it| it.annotation_level.as_deref() == Some("failure"))
+                    .filter_map(|it| it.message),
+            );
+        }
+        failed.push(FailedCheck { name, output: words.join("\n") });
+    }
+    let statuses = statuses
+        .into_iter()
+        .flat_map(|page| page.statuses)
+        .filter(|it| it.status() == failure && it.context != own);
+    failed.extend(
+        statuses
+            .map(|it| FailedCheck { name: it.context, output: it.description.unwrap_or_default() }),
+    );
+    Ok(failed)
 }
 
 fn add_up<'a>(reports: impl Iterator<Item = (&'a String, CheckStatus)>) -> Ci {

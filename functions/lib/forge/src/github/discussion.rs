@@ -128,6 +128,24 @@ impl Discussion for Repository {
         graphql::minimize(&self.api, &review.handle).await
     }
 
+    async fn labels(&self) -> Result<Vec<String>> {
+        let labels: Vec<super::wire::Label> = self.api.list(endpoint!(self.api, "labels")).await?;
+        Ok(labels.into_iter().map(|label| label.name).collect())
+    }
+
+    async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()> {
+        #[derive(Serialize)]
+        struct Labels<'a> {
+            labels: &'a [String],
+        }
+        let request = Request::new(
+            Method::POST,
+            endpoint!(self.api, "issues", number, "labels"),
+            Effect::Edit,
+        );
+        self.api.send(&request.json(&Labels { labels })).await.map(drop)
+    }
+
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()> {
         let url = endpoint!(self.api, "issues", number, "labels", label);
         match self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await {

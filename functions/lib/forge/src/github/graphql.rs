@@ -1,6 +1,8 @@
-//! The few things that only GitHub's GraphQL API can do: threads, linked issues, and folding a
-//! review away.
+//! The few things that only GitHub's GraphQL API can do: threads, linked issues, folding a review
+//! away, and reading many files at once.
 
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
 use std::time::Duration;
 
 use nitless_engine::change::Background;
@@ -192,6 +194,44 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
         issues: issues.map(|it| format!("#{}: {}\n\n{}", it.number, it.title, it.body)).collect(),
         failure: fault.map(|fault| fault.to_string()),
     })
+}
+
+/// The text of each of some blobs, named as git names them. None for one that is absent or not text,
+/// or too long to be given whole.
+pub(super) async fn texts(
+    api: &Api,
+    names: impl Iterator<Item = String>,
+) -> Result<Vec<Option<String>>> {
+    #[derive(Deserialize)]
+    struct Data {
+        repository: HashMap<String, Option<Blob>>,
+    }
+    /// A folder has neither field.
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Blob {
+        text: Option<String>,
+        is_truncated: bool,
+    }
+    let mut variables: BTreeMap<_, _> =
+        names.enumerate().map(|(at, name)| (format!("f{at}"), name)).collect();
+    let (count, mut declared, mut fields) = (variables.len(), String::new(), String::new());
+    for key in variables.keys() {
+        let _ = write!(declared, ", ${key}: String!");
+        let _ = writeln!(
+            fields,
+            "{key}: object(expression: ${key}) {{ ... on Blob {{ text isTruncated }} }}"
+        );
+    }
+    let query = format!(
+        "query Texts($owner: String!, $name: String!{declared}) {{ repository(owner: $owner, name: $name) {{\n{fields}}} }}"
+    );
+    let (owner, name) = api.repo().parts();
+    variables.extend([("owner".into(), owner.into()), ("name".into(), name.into())]);
+    let Data { mut repository } = call(api, Effect::Invisible, &query, variables).await?;
+    Ok((0..count)
+        .map(|at| repository.remove(&format!("f{at}"))?.filter(|blob| !blob.is_truncated)?.text)
+        .collect())
 }
 
 pub(super) async fn resolve_thread(api: &Api, id: &str) -> Result<()> {

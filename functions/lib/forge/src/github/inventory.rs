@@ -81,7 +81,7 @@ impl App {
         }
         let (owner, name) = repo.name.parts();
         let (url, token) =
-            (self.url(["repos", owner, name, "pulls"]), self.read_only_token(repo).await?);
+            (self.url(["repos", owner, name, "pulls"]), self.read_only_token(repo, false).await?);
         let pages: Vec<Vec<Listed>> = self.github().pages(url, &token).await?;
         let open = |Listed { number, head }| OpenPull { number, head: head.sha };
         Ok(pages.into_iter().flatten().map(open).collect())

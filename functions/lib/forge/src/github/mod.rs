@@ -1,5 +1,6 @@
 //! GitHub's API as a [`Forge`]: github.com, Enterprise Cloud and Enterprise Server.
 
+mod actions;
 mod api;
 mod app;
 mod archive;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nitless_engine::change::Background;
 use nitless_engine::{Change, Source};
+use nitless_settings::Secret;
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -18,7 +19,8 @@ use super::wire::{self, Authored, Dismissal, Text};
 use super::{change, checks, graphql};
 use crate::{
     Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
-    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, Result, ReviewId, ReviewState, Sha,
+    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, RepoName, Result, ReviewId,
+    ReviewState, Sha,
 };
 
 pub(super) struct Repository {
@@ -81,6 +83,20 @@ impl Forge for Repository {
         let path = ["git", "ref", "heads"].into_iter().chain(repo.default_branch.split('/'));
         let url = self.api.url(path);
         Ok(self.api.get::<Reference>(url).await?.object.sha)
+    }
+
+    async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>> {
+        let texts =
+            graphql::texts(&self.api, paths.iter().map(|path| format!("HEAD:{path}"))).await?;
+        Ok(paths.iter().zip(texts).find_map(|(path, text)| Some(((*path).to_owned(), text?))))
+    }
+
+    async fn is_public(&self) -> Result<bool> {
+        Ok(!self.api.get::<wire::Repo>(self.api.url([])).await?.private)
+    }
+
+    fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
+        Arc::new(Self::new(self.api.neighbour(name, token), self.bot_logins.clone()))
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use nitless_engine::source::{
-    Inventory, MAX_FILE_BYTES, MAX_SCANNED_BYTES, Shortfall, SourceError, Visitor,
+    Inventory, MAX_FILE_BYTES, MAX_RULE_BYTES, MAX_SCANNED_BYTES, Shortfall, SourceError, Text,
+    Visitor,
 };
 use nitless_engine::{RepoPath, Source};
 use tokio::sync::OnceCell;
@@ -16,6 +17,7 @@ use tokio::task::coop::consume_budget;
 
 use super::api::Api;
 use super::archive::{Archive, Failure};
+use super::graphql;
 use super::trees::{Entry, Listing, Mode, Trees};
 use crate::{Result, Sha};
 
@@ -26,6 +28,9 @@ const MAX_NEWER_FILES: usize = 8;
 const MAX_CHANGED_FILES: usize = 300;
 const MAX_BLOB_BYTES: usize = 32 << 20;
 const CONCURRENT_READS: usize = 8;
+/// How much one query asks for. GitHub gives it ten seconds.
+const QUERY_FILES: usize = 250;
+const QUERY_BYTES: usize = 2 << 20;
 
 pub(super) struct Snapshot {
     api: Arc<Api>,
@@ -192,6 +197,50 @@ impl Source for Snapshot {
         }
         let bytes = file.bytes(&self.api, MAX_FILE_BYTES).await.map_err(unavailable)?;
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// One query gives hundreds of files, so the number of requests hardly depends on theirs.
+    async fn read_all(&self, paths: &[RepoPath]) -> Vec<Text> {
+        let (mut texts, mut queries, mut total) =
+            (Vec::new(), Vec::<Vec<(usize, Entry)>>::new(), 0);
+        for (at, path) in paths.iter().enumerate() {
+            let entry =
+                self.trees.entry(path).await.map(|it| it.filter(|entry| entry.mode == Mode::File));
+            texts.push(match entry.map_err(unavailable) {
+                Ok(Some(file)) if file.size > MAX_RULE_BYTES => Err(SourceError::TooLarge),
+                Ok(Some(file)) if total + file.size > MAX_BLOB_BYTES => Err(unavailable(format!(
+                    "the rule files have more than {} MiB together",
+                    MAX_BLOB_BYTES >> 20
+                ))),
+                Ok(Some(file)) => {
+                    total += file.size;
+                    match queries.last_mut() {
+                        Some(query)
+                            if query.len() < QUERY_FILES
+                                && query.iter().map(|(_, it)| it.size).sum::<usize>()
+                                    < QUERY_BYTES =>
+                        {
+                            query.push((at, file));
+                        }
+                        _ => queries.push(vec![(at, file)]),
+                    }
+                    Ok(None)
+                }
+                other => other.map(|_| None),
+            });
+        }
+        for query in queries {
+            let answer =
+                graphql::texts(&self.api, query.iter().map(|(_, file)| file.sha.to_string())).await;
+            for (index, (at, _)) in query.into_iter().enumerate() {
+                texts[at] = answer.as_ref().map(|all| all[index].clone()).map_err(unavailable);
+            }
+        }
+        texts
+    }
+
+    async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
+        self.trees.files_in(folder).await.map_err(unavailable)
     }
 
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {

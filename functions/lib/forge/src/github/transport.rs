@@ -41,6 +41,14 @@ pub(super) enum Effect {
     Create,
 }
 
+/// Where a download may come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Site {
+    GitHub,
+    /// There, or wherever it keeps artifacts.
+    Storage,
+}
+
 #[derive(Debug)]
 pub(super) struct Request {
     method: Method,
@@ -130,7 +138,7 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    async fn read(mut response: Response, limit: usize) -> reqwest::Result<Self> {
+    pub(super) async fn read(mut response: Response, limit: usize) -> reqwest::Result<Self> {
         let mut body = Vec::new();
         while body.len() < limit
             && let Some(chunk) = response.chunk().await?
@@ -239,9 +247,16 @@ impl Transport {
     }
 
     /// Follows the link in a reply. It carries a credential of its own, so ours stays behind.
-    pub(super) async fn download(&self, request: &Request, reply: &Reply) -> Result<Response> {
+    pub(super) async fn download(
+        &self,
+        request: &Request,
+        reply: &Reply,
+        site: Site,
+    ) -> Result<Response> {
         let link = reply.header(LOCATION.as_str()).and_then(|to| request.url.join(to).ok());
-        let Some(link) = link.filter(|link| is_download_site(self.root.url(), link)) else {
+        let Some(link) = link.filter(|link| {
+            is_download_site(self.root.url(), link) || site == Site::Storage && is_storage(link)
+        }) else {
             let message = format!("GitHub redirects {request} to no host of its own");
             return Err(ForgeError::Refused { why: Refusal::Other, message });
         };
@@ -304,6 +319,12 @@ fn is_download_site(api: &Url, link: &Url) -> bool {
         || is_codeload && (link.scheme(), link.port()) == (api.scheme(), api.port())
 }
 
+/// Artifacts lie with a cloud's storage, whose hosts change, and on Enterprise Server are the owner's
+/// choice. A link there has to be encrypted, and to a host with a name.
+fn is_storage(link: &Url) -> bool {
+    link.scheme() == "https" && link.domain().is_some_and(|name| name.contains('.'))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -324,5 +345,19 @@ mod tests {
                 "{link}"
             );
         }
+    }
+
+    #[test]
+    fn an_artifact_comes_only_over_tls_from_a_named_host() {
+        let links = [
+            "https://a.blob.core.windows.net/b",
+            "http://a.example/b",
+            "https://192.0.2.1/b",
+            "https://localhost/b",
+        ];
+        assert_eq!(
+            links.map(|link| is_storage(&link.parse().unwrap())),
+            [true, false, false, false]
+        );
     }
 }

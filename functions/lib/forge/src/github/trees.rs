@@ -13,6 +13,8 @@ use super::api::{Api, endpoint};
 use super::transport::Request;
 use crate::{ForgeError, Result, Sha};
 
+const TOO_MANY: &str = "a folder holds more than GitHub lists";
+
 type Listed = OnceCell<Result<Arc<Listing>>>;
 
 pub(super) struct Trees {
@@ -69,6 +71,27 @@ impl Trees {
         }
     }
 
+    /// The regular files at any depth in a folder.
+    pub(super) async fn files_in(&self, folder: &RepoPath) -> Result<Vec<RepoPath>> {
+        let (mut listing, mut prefix) = (self.listing(&self.commit).await?, String::new());
+        if !listing.recursive && !folder.as_str().is_empty() {
+            let Some(Entry { mode: Mode::Folder, sha, .. }) = self.entry(folder).await? else {
+                return Ok(Vec::new());
+            };
+            (listing, prefix) = (self.listing(&sha).await?, format!("{folder}/"));
+        }
+        if !listing.recursive {
+            return Err(ForgeError::Unavailable(TOO_MANY.into()));
+        }
+        let files = listing.entries.iter().filter(|(path, entry)| {
+            entry.mode == Mode::File && (!prefix.is_empty() || path.starts_with(folder.as_str()))
+        });
+        Ok(files
+            .map(|(path, _)| RepoPath::from(format!("{prefix}{path}")))
+            .filter(|path| path.lies_in(folder))
+            .collect())
+    }
+
     pub(super) async fn listing(&self, tree: &Sha) -> Result<Arc<Listing>> {
         let cell = {
             let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
@@ -113,7 +136,7 @@ impl Trees {
         url.set_query(recursive.then_some("recursive=1"));
         let listed: Tree = self.api.get(url).await?;
         if listed.truncated {
-            return Err(ForgeError::Unavailable("a folder holds more than GitHub lists".into()));
+            return Err(ForgeError::Unavailable(TOO_MANY.into()));
         }
         let entries = listed.tree.into_iter().map(|named| (named.path, named.entry)).collect();
         Ok(Listing { entries, recursive })

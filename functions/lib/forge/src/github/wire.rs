@@ -31,6 +31,7 @@ pub(super) struct Object {
 #[derive(Deserialize)]
 pub(super) struct Repo {
     id: RepoId,
+    pub(super) private: bool,
     pub(super) default_branch: String,
     html_url: Url,
 }
@@ -54,8 +55,8 @@ pub(super) struct Pull {
 }
 
 #[derive(Deserialize)]
-struct Label {
-    name: String,
+pub(super) struct Label {
+    pub(super) name: String,
 }
 
 #[derive(Deserialize)]
@@ -99,6 +100,7 @@ impl From<Pull> for PullRequest {
             labels: pull.labels.into_iter().map(|label| label.name).collect(),
             fork: pull.head.repo.is_none_or(|head| head.id != repo.id),
             repo_id: repo.id,
+            is_public: !repo.private,
             default_branch: repo.default_branch,
             url: pull.html_url,
             repo_url: repo.html_url,

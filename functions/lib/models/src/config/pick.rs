@@ -111,6 +111,7 @@ impl Common {
             price: tariff.map(|tariff| tariff.price),
             dearest: tariff.map(Tariff::dearest),
             provider: endpoint.provider.map_or("openai".into(), |it| it.to_string()),
+            choices: Vec::new(),
             manners: Manners {
                 max_concurrent_calls: settings.max_concurrent_calls,
                 tries: settings.attempts,

@@ -24,6 +24,7 @@ fn work() -> Work {
         delivery: String::new(),
         stale_at: 0,
         token: Secret::new("token"),
+        passes: Vec::new(),
     }
 }
 

@@ -152,7 +152,7 @@ impl Hearing<'_> {
 
     /// We push back once, and then defer.
     fn may_dispute(&self, record: &Record) -> bool {
-        self.actor.control.settings.talk.recheck_declines
+        self.actor.settings.talk.recheck_declines
             && record.is_open()
             && record.disputed_in.is_none_or(|comment| comment == self.said.id)
     }

@@ -63,7 +63,7 @@ fn long_rules_and_descriptions_leave_room_for_the_diff_and_the_cut_is_disclosed(
     assert_eq!(
         report.notes,
         [
-            "Only the start of AGENTS.md fitted the prompt.",
+            "Only the start of `AGENTS.md` fitted the prompt.",
             "Only the start of the description fitted the prompt."
         ]
     );

@@ -9,9 +9,9 @@ use crate::change::{Line, Side};
 use crate::checks::Checks;
 use crate::codebase::Codebase;
 use crate::coverage::Gap;
-use crate::prompt::Prompts;
 use crate::report::Outcome;
 use crate::research::Research;
+use crate::review::shifts::Rota;
 use crate::scope::Scope;
 use crate::tokens;
 
@@ -52,11 +52,17 @@ fn distinct(at: usize, choice: u8) -> String {
 fn unplanned(case: &Case) -> Vec<(usize, Line)> {
     case.with_review(|review, change| {
         let scope = Scope::new(change, review.rules);
-        let mut prompts = Prompts::new(&scope, review.rules, &case.profile);
         let codebase = Codebase::new(review.head, review.rules, &scope);
         let (checks, research) = (Checks::default(), Research::new(review, &codebase, &scope));
-        let gaps =
-            review.plan(scope.changed_lines(), &scope, &mut prompts, &checks, &research).gaps;
+        let rota = Rota {
+            lines: scope.changed_lines(),
+            scope: &scope,
+            parts: &[],
+            checks: &checks,
+            research: &research,
+            past: None,
+        };
+        let gaps = review.shifts(&rota).remove(0).gaps;
         let lines = gaps.iter().flat_map(|Gap { piece, .. }| {
             piece.lines(&scope).iter().map(|line| (piece.file, line.clone()))
         });

@@ -120,31 +120,6 @@ fn a_file_past_a_limit_is_refused() {
 }
 
 #[test]
-fn a_file_gets_every_scope_that_matches_it_in_order() {
-    let rules = rules_of(
-        "review:
-  path-instructions:
-    - {path: 'payments/**', instructions: 'Cents only. DB_PASSWORD=swordfish'}
-    - {path: [docs/, '*.rs'], instructions: [One., Two.]}",
-    );
-    let texts = |path: &str| -> Vec<_> {
-        rules.instructions_for(&path.into()).iter().map(|it| it.text.as_str()).collect()
-    };
-    let payments = "Cents only. DB_PASSWORD=<REDACTED:env-assignment>";
-    assert_eq!(texts("payments/a.rs"), [payments, "One.\nTwo."]);
-    assert_eq!(texts("src/payments/a.py"), [""; 0]);
-}
-
-#[test]
-fn scopes_are_limited_in_number_and_length() {
-    let long = format!("  - {{path: a, instructions: {}}}\n", "é".repeat(4001));
-    let short = "  - {path: a, instructions: b}\n".repeat(25);
-    let rules = rules_of(&format!("review:\n path-instructions:\n{long}{short}"));
-    let scopes = rules.instructions_for(&"a".into());
-    assert_eq!((scopes.len(), scopes[0].text.chars().count(), rules.notes().len()), (25, 4000, 2));
-}
-
-#[test]
 fn each_redaction_setting_has_its_effect_in_either_spelling() {
     let password = "DB_PASSWORD=swordfish";
     let (short, long) = ("q7Zx2Kp9Vw4Lm8Rt", "q7Zx2Kp9Vw4Lm8RtB3nH6jD1fG5sC0");

@@ -1,0 +1,115 @@
+//! Reads what a repository has set for itself, and sees to what its reviews need from elsewhere.
+
+use nitless_engine::policy::Policy;
+use nitless_engine::rules::{DEFAULTS_FILES, Lookup, REPOSITORY_FILES, defaults_repository};
+use nitless_engine::source::SourceError;
+use nitless_events::{CHECK_NAME, Pass, PullRef};
+use nitless_forge::{Ci, Forge, ForgeError, InstalledRepo, PullRequest, RepoName};
+use nitless_settings::Secret;
+
+use super::Control;
+use super::act::Actor;
+use crate::plan::Done;
+use crate::{Error, records};
+
+impl Control {
+    /// A token for another private repository. A public one's review gets none, so it cannot quote one.
+    async fn pass(
+        &self,
+        repo: &InstalledRepo,
+        pull: &PullRequest,
+        other: &RepoName,
+    ) -> Result<Option<Secret>, ForgeError> {
+        if pull.is_public { Ok(None) } else { self.account.neighbour_token(repo, other).await }
+    }
+
+    /// The repository's policy. A file that cannot be read gives way to its last valid copy, and is
+    /// the inner error where there is none.
+    pub(super) async fn policy(
+        &self,
+        forge: &dyn Forge,
+        repo: &InstalledRepo,
+        at: &PullRef,
+        pull: &PullRequest,
+    ) -> Result<Result<Policy, ForgeError>, Error> {
+        if !self.settings.review.repo_config_enabled {
+            return Ok(Ok(Policy::default()));
+        }
+        let defaults = async {
+            let Some(name) = defaults_repository(repo.name.as_str()).and_then(|it| it.parse().ok())
+            else {
+                return Ok(None);
+            };
+            let token = self.pass(repo, pull, &name).await?;
+            match forge.neighbour(name, token).first_file(&DEFAULTS_FILES).await {
+                Err(ForgeError::NotFound(_)) => Ok(None),
+                found => found,
+            }
+        };
+        let (own, defaults) = futures::join!(forge.first_file(&REPOSITORY_FILES), defaults);
+        let failure = own.clone().and(defaults.clone()).err();
+        let [own, defaults] = [own, defaults].map(|read| match read {
+            Ok(Some((name, text))) => Lookup::Found(name, text),
+            Ok(None) => Lookup::Absent,
+            Err(error) => {
+                Lookup::Failed(String::new(), SourceError::Unavailable(error.to_string()))
+            }
+        });
+        let policy = records::last_valid(&*self.platform.store, at).await?.policy(
+            &self.settings.review,
+            own,
+            defaults,
+        );
+        Ok(match (policy, failure) {
+            (None, Some(error)) if error.is_transient() => Err(error),
+            // The review itself will say what is wrong.
+            (policy, _) => Ok(policy.unwrap_or_default()),
+        })
+    }
+}
+
+impl Actor<'_> {
+    /// The tokens for the other repositories that the operator lets this one read.
+    pub(super) async fn passes(&self) -> Result<Vec<Pass>, ForgeError> {
+        let settings = &self.settings.review;
+        let (defaults, mut passes) = (defaults_repository(self.repo.name.as_str()), Vec::new());
+        let names =
+            defaults.iter().chain(&settings.pattern_repos).filter(|_| settings.repo_config_enabled);
+        let names: Vec<RepoName> = names.filter_map(|name| name.parse().ok()).collect();
+        for name in names {
+            let token = self.control.pass(self.repo, self.pull, &name).await?;
+            passes.extend(
+                token.map(|token| Pass { repository: name.as_str().to_lowercase(), token }),
+            );
+        }
+        Ok(passes)
+    }
+
+    /// Whether all the evidence that the review is to wait for is there.
+    pub(super) async fn look_for_evidence(&self) -> Result<Done, ForgeError> {
+        let Some(Policy { evidence: wanted, .. }) = &self.state.policy else {
+            return Ok(Done::Applied);
+        };
+        let (forge, head) = (self.posts.forge, &self.pull.head);
+        let mut found = Done::Applied;
+        if wanted.failing_checks {
+            match forge.ci(head, &self.pull.base_ref, CHECK_NAME).await? {
+                Ci::Pending(_) => return Ok(Done::Coming),
+                Ci::None => found = Done::Missing,
+                Ci::Failing(_) | Ci::Green => {}
+            }
+        }
+        let needed: Vec<_> = wanted.artifacts.iter().filter(|it| !it.is_optional).collect();
+        if !needed.is_empty() {
+            let uploads = forge.uploads(head).await?;
+            // A glob matches no name exactly, and so waits until nothing more can come.
+            if !needed
+                .iter()
+                .all(|it| uploads.artifacts.iter().any(|upload| upload.name == it.name))
+            {
+                found = if uploads.may_grow { Done::Coming } else { Done::Missing };
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,237 @@
+//! What CI has found out about a change, cut down to what bears on it.
+//!
+//! A fork's workflow writes whatever it likes, so none of it is trusted: each input is bounded, and
+//! what is kept is redacted and reaches the model as fenced data.
+
+mod archive;
+mod paths;
+mod sarif;
+mod sheet;
+#[cfg(test)]
+mod tests;
+mod text;
+mod xml;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nitless_settings::choice;
+use serde::{Deserialize, Serialize};
+
+pub use self::archive::{MAX_ARCHIVE_BYTES, MAX_REPORT_BYTES};
+use self::paths::Paths;
+use self::sheet::Sheet;
+use crate::answer::shorten;
+use crate::globs::{Glob, Globs};
+use crate::rules::quote;
+use crate::{Change, RepoPath, Rules, Source};
+
+const MAX_DOCUMENTS: usize = 10;
+const MAX_DOCUMENT_CHARS: usize = 20_000;
+const MAX_NOTES: usize = 10;
+
+/// What a repository wants its reviews to take from CI.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    /// These workflow artifacts.
+    pub artifacts: Vec<Artifact>,
+    /// What the checks that have failed say.
+    pub failing_checks: bool,
+    /// How long to wait for them, if at all.
+    pub wait: Option<Duration>,
+}
+
+impl Wanted {
+    /// Whether it wants nothing.
+    pub fn is_empty(&self) -> bool {
+        self.artifacts.is_empty() && !self.failing_checks
+    }
+}
+
+/// One artifact, or all that a glob names.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    /// Its name, or the glob.
+    pub name: String,
+    /// What its files are, where their names and content do not tell.
+    pub kind: Option<Kind>,
+    /// Whether a review neither waits for it nor misses it.
+    pub is_optional: bool,
+}
+
+impl Artifact {
+    /// Whether it stands for the artifact with a name.
+    pub fn names(&self, name: &str) -> bool {
+        let globs = Glob::new(&self.name).and_then(|glob| Globs::of_files(&[glob]));
+        self.name == name || globs.is_ok_and(|globs| globs.first_match(&name.into()).is_some())
+    }
+}
+
+/// What a file of evidence is.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    /// Which lines the tests ran.
+    Coverage,
+    /// The results of tests, in XML.
+    Junit,
+    /// Any tool's results in SARIF.
+    Sarif,
+    /// A linter's output.
+    Lint,
+    /// A compiler's or a type checker's.
+    Typecheck,
+    /// The requirements.
+    PbiInput,
+    /// The plan for the work.
+    Plan,
+    /// Its list of tasks.
+    Todo,
+    /// The cases that are to be tested.
+    TestCases,
+    /// The author's own review.
+    ReviewSelf,
+    /// Somebody else's.
+    ReviewExternal,
+    /// The findings of earlier reviews.
+    FindingsPool,
+}
+
+choice!(Kind);
+
+impl Kind {
+    fn is_document(self) -> bool {
+        !matches!(self, Self::Coverage | Self::Junit | Self::Sarif | Self::Lint | Self::Typecheck)
+    }
+}
+
+/// All of it is redacted and bounded.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    /// What is said of the added lines of each file.
+    pub(crate) by_file: BTreeMap<RepoPath, Vec<String>>,
+    /// The checks and tests that fail, and the type errors on other lines.
+    pub(crate) failures: Vec<String>,
+    /// Each under its kind.
+    pub(crate) documents: Vec<(Kind, String)>,
+    /// What the summary should say of it, a sentence each.
+    pub(crate) notes: Vec<String>,
+}
+
+/// Reads reports, and keeps what they say of one change.
+pub struct Collector<'a> {
+    rules: &'a Rules,
+    paths: Paths,
+    sheet: Sheet,
+    reads_coverage: bool,
+    /// How many more bytes may be unpacked.
+    allowance: usize,
+    documents: Vec<(Kind, String)>,
+    notes: Vec<String>,
+}
+
+impl<'a> Collector<'a> {
+    /// `head` tells which file a report means, where several have one name.
+    pub async fn new(
+        change: &Change,
+        rules: &'a Rules,
+        head: Option<&dyn Source>,
+        reads_coverage: bool,
+    ) -> Self {
+        let others = match head {
+            Some(head) => head.list(&"".into()).await.unwrap_or_default(),
+            None => Vec::new(),
+        };
+        Self {
+            rules,
+            paths: Paths::new(change, rules, others),
+            sheet: Sheet::default(),
+            reads_coverage,
+            allowance: archive::MAX_UNPACKED_BYTES,
+            documents: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Reads a report or a document, or a ZIP archive of them. The error is a clause.
+    pub fn add(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<(), String> {
+        let was_known = if archive::is_one(bytes) {
+            self.add_archive(name, kind, bytes)?
+        } else {
+            self.add_file(name, kind, bytes)?
+        };
+        was_known.then_some(()).ok_or_else(|| "it holds nothing in a format that Nitless knows; a log or a document needs its kind".into())
+    }
+
+    /// Says whether its format is known. Nothing is kept of a file that is damaged.
+    fn add_file(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
+        if bytes.len() > MAX_REPORT_BYTES {
+            return Err(format!("it is larger than {} MiB", MAX_REPORT_BYTES >> 20));
+        }
+        let stem = name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next());
+        let kind = kind.or_else(|| stem?.to_lowercase().parse().ok());
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if let Some(kind) = kind.filter(|kind| kind.is_document()) {
+            if self.documents.len() == MAX_DOCUMENTS {
+                return Err(format!("a review takes {MAX_DOCUMENTS} documents"));
+            }
+            let text = self.rules.redactor().text(text).replace("\r\n", "\n");
+            self.documents.push((kind, shorten(&text, MAX_DOCUMENT_CHARS)));
+            return Ok(true);
+        }
+        let mut pen = Sheet::pen(&self.paths, self.rules, kind == Some(Kind::Typecheck));
+        let is_known = match text.bytes().next() {
+            Some(b'<') => xml::read(text, &mut pen)?,
+            Some(b'{') => sarif::read(text, &mut pen)?,
+            _ if matches!(kind, Some(Kind::Lint | Kind::Typecheck)) => {
+                text::read_log(text, &mut pen)
+            }
+            _ => text::read_lcov(text, &mut pen),
+        };
+        self.sheet.absorb(pen.finish());
+        Ok(is_known)
+    }
+
+    /// Takes in a check that has failed, with whatever it says of that.
+    pub fn add_failure(&mut self, name: &str, output: &str) {
+        let mut pen = Sheet::pen(&self.paths, self.rules, false);
+        pen.failure("The check", name, output);
+        self.sheet.absorb(pen.finish());
+    }
+
+    /// Records that something was not read, for a reason.
+    pub fn miss(&mut self, name: &str, why: &str) {
+        let note =
+            format!("The evidence in {} was not read: {}.", quote(name), why.trim_end_matches('.'));
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(self.rules.redactor().text(&note).into_owned());
+        }
+    }
+
+    /// What it all comes to.
+    pub fn finish(mut self) -> Evidence {
+        if !self.reads_coverage && self.sheet.forget_coverage() {
+            self.notes
+                .push("REVIEW_PATCH_COVERAGE_ENABLED is off, so coverage was not used.".into());
+        }
+        let mut evidence = self.sheet.into_evidence();
+        evidence.documents = self.documents;
+        evidence.notes.extend(self.notes);
+        evidence
+    }
+}

@@ -1,0 +1,103 @@
+//! Reads the results in a SARIF 2.1.0 log.
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::sheet::Pen;
+
+#[derive(Deserialize)]
+struct Log {
+    runs: Option<Vec<Run>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Run {
+    results: Option<Vec<Outcome>>,
+    artifacts: Vec<Listed>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Listed {
+    location: File,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Outcome {
+    rule_id: Option<String>,
+    kind: Option<String>,
+    message: Message,
+    locations: Vec<Location>,
+    suppressions: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    text: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Location {
+    physical_location: Physical,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Physical {
+    artifact_location: File,
+    region: Region,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    uri: Option<String>,
+    /// Its place among the run's artifacts, or -1.
+    index: Option<isize>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Region {
+    start_line: u32,
+}
+
+/// Says whether it is such a log.
+pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
+    let Log { runs } =
+        serde_json::from_str(text).map_err(|error| format!("it is not valid SARIF ({error})"))?;
+    let paths = pen.paths;
+    for Run { results, artifacts } in runs.iter().flatten() {
+        let stands = |it: &&Outcome| {
+            it.kind.as_deref().is_none_or(|kind| kind == "fail")
+                && it.suppressions.as_ref().is_none_or(Vec::is_empty)
+        };
+        for Outcome { rule_id, message, locations, .. } in results.iter().flatten().filter(stands) {
+            let Some(Physical { artifact_location: file, region }) =
+                locations.first().map(|it| &it.physical_location)
+            else {
+                continue;
+            };
+            let listed =
+                || artifacts.get(usize::try_from(file.index?).ok()?)?.location.uri.as_ref();
+            let path = file
+                .uri
+                .as_ref()
+                .or_else(listed)
+                .and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
+            if let Some(path) = path {
+                pen.remark(
+                    path,
+                    region.start_line,
+                    &format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text),
+                );
+            }
+        }
+    }
+    Ok(runs.is_some())
+}

@@ -1,0 +1,205 @@
+use std::io::{Cursor, Write};
+
+use futures::FutureExt;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use super::*;
+use crate::change::{ChangeKind, FileChange};
+use crate::diff;
+use crate::source::InMemory;
+
+macro_rules! fixture {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../fixtures/evidence/", $name)))
+    };
+}
+
+const PAY: &str = "shop/pay.py";
+const JAVA: &str = "api/src/main/java/com/acme/Pay.java";
+
+/// What some files say of a change that adds the two sources, in a repository that has `others` too.
+fn collect(others: &[&str], files: &[(&str, &[u8])]) -> Evidence {
+    let added = |(path, (_, text)): (&str, (&str, &str))| FileChange {
+        path: path.into(),
+        old_path: None,
+        kind: ChangeKind::Added,
+        content: diff::between(b"", text.as_bytes()),
+        commentable: true,
+    };
+    let change = Change {
+        files: [(PAY, fixture!("pay.py.txt")), (JAVA, fixture!("Pay.java.txt"))].map(added).into(),
+        ..Change::default()
+    };
+    let (head, rules) = (
+        InMemory(others.iter().map(|path| ((*path).into(), String::new())).collect()),
+        Rules::default(),
+    );
+    let mut collector = Collector::new(&change, &rules, Some(&head), true).now_or_never().unwrap();
+    for (name, bytes) in files {
+        if let Err(why) = collector.add(name, None, bytes) {
+            collector.miss(name, &why);
+        }
+    }
+    collector.finish()
+}
+
+fn told(others: &[&str], (name, text): (&str, &str)) -> String {
+    let Evidence { by_file, failures, notes, .. } = collect(others, &[(name, text.as_bytes())]);
+    let said =
+        by_file.iter().flat_map(|(path, said)| said.iter().map(move |it| format!("{path}: {it}")));
+    said.chain(failures).chain(notes).collect::<Vec<_>>().join("\n")
+}
+
+fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        archive
+            .start_file(
+                name,
+                SimpleFileOptions::default()
+                    .compression_method(CompressionMethod::Deflated)
+                    .compression_level(Some(1)),
+            )
+            .unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn what_real_tools_write_is_read_however_it_was_saved() {
+    let python = "shop/pay.py: No test ran these added lines: 6-7\nPatch coverage: the tests ran 4 of the 6 added lines that the report measures.";
+    let java = format!(
+        "{JAVA}: No test ran these added lines: 3, 6\nPatch coverage: the tests ran 2 of the 4 added lines that the report measures."
+    );
+    for ((name, text), expected) in [
+        (fixture!("cobertura.xml"), python),
+        (fixture!("lcov.info"), python),
+        (fixture!("jacoco.xml"), &java),
+        (
+            fixture!("junit.xml"),
+            "The test `tests.test_pay test_adds_the_fee` failed: assert 8 == 12 + where 8 = total(10, 2)",
+        ),
+        (fixture!("ruff.sarif"), "shop/pay.py: Line 1: F401 `os` imported but unused"),
+        (fixture!("lint.txt"), "shop/pay.py: Line 1: F401 [*] `os` imported but unused"),
+        (
+            fixture!("typecheck.txt"),
+            r#"shop/pay.py: Line 7: error: Incompatible return value type (got "str", expected "int") [return-value]"#,
+        ),
+    ] {
+        assert_eq!(told(&[], (name, text)), expected, "{name}");
+        assert_eq!(
+            told(&[], (name, &format!("\u{feff}{}", text.replace('\n', "\r\n")))),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn other_forms_of_lint_are_read() {
+    for (name, text) in [
+        ("lint.log", "\n/build/shop/pay.py\n  5:3  \x1b[31mno good\x1b[0m\n  90:1  elsewhere\n"),
+        ("typecheck.out", "shop\\pay.py(5,3): no good"),
+        (
+            "a.xml",
+            r#"<checkstyle><file name="C:\b\shop\pay.py"><error line="5" source="no" message="good"/></file></checkstyle>"#,
+        ),
+    ] {
+        assert_eq!(told(&[], (name, text)), "shop/pay.py: Line 5: no good", "{name}");
+    }
+}
+
+#[test]
+fn a_type_error_counts_on_any_line_of_a_file_that_may_be_shown() {
+    let log = "shop/bill.py:3: broken\nconfig/secrets.yml:1: hidden\n/usr/lib/other.py:1: foreign";
+    let others = ["shop/bill.py", "config/secrets.yml"];
+    assert_eq!(
+        told(&others, ("typecheck.txt", log)),
+        "The type check at `shop/bill.py:3` failed: broken"
+    );
+    assert_eq!(told(&others, ("lint.txt", log)), "");
+}
+
+#[test]
+fn a_namesakes_lines_are_not_taken_for_a_changed_files() {
+    let nothing = "The coverage report measures none of the added lines.";
+    assert_eq!(told(&["web/src/main/java/com/acme/Pay.java"], fixture!("jacoco.xml")), nothing);
+    assert_eq!(
+        told(&["old/shop/pay.py"], ("a.info", "SF:/build/old/shop/pay.py\nDA:6,0")),
+        nothing
+    );
+    assert_eq!(told(&["old/pay.py"], ("a.info", "SF:pay.py\nDA:6,0")), nothing);
+    assert!(told(&["old/shop/pay.py"], ("a.info", "SF:shop/pay.py\nDA:6,0")).contains("lines: 6"));
+}
+
+#[test]
+fn an_archives_reports_are_joined_and_a_damaged_one_costs_only_itself() {
+    let (_, lcov) = fixture!("lcov.info");
+    let cut = &fixture!("jacoco.xml").1.as_bytes()[..1400];
+    let archive = zipped(&[
+        ("unit/lcov.info", lcov.as_bytes()),
+        ("e2e/lcov.info", b"SF:shop/pay.py\nDA:6,2"),
+        ("cut.xml", cut),
+        ("index.html", b"<"),
+        ("../plan.md", b"The plan."),
+    ]);
+    let evidence = collect(&[], &[("reports", &archive)]);
+    assert_eq!(
+        Vec::from_iter(evidence.by_file),
+        [(PAY.into(), vec!["No test ran these added lines: 7".to_owned()])]
+    );
+    assert_eq!(evidence.documents, [(Kind::Plan, "The plan.".to_owned())]);
+    assert!(
+        evidence.notes[1].starts_with("The evidence in `reports/cut.xml` was not read: it"),
+        "{:?}",
+        evidence.notes
+    );
+}
+
+#[test]
+fn hostile_input_is_refused_or_stays_small() {
+    let laughs = (1..40)
+        .map(|n| format!("<!ENTITY a{n} '&a{0};&a{0};'>", n - 1))
+        .collect::<Vec<_>>()
+        .concat();
+    let entities = format!(
+        "<!DOCTYPE testsuite [<!ENTITY a0 SYSTEM 'a.txt'>{laughs}]><testsuite><testcase name='t'><failure message='&a39;'/></testcase></testsuite>"
+    );
+    assert_eq!(told(&[], ("a.xml", &entities)), "The test `t` failed: &a39;");
+
+    let (deep, bomb) = (
+        format!("<testsuite>{}", "<a>".repeat(100_000)),
+        zipped(&[("a.info", &vec![0; MAX_REPORT_BYTES + 1])]),
+    );
+    let flood = format!(
+        "<testsuite>{}</testsuite>",
+        (0..1000)
+            .map(|n| format!("<testcase name='{n}'><error/></testcase>"))
+            .collect::<Vec<_>>()
+            .concat()
+    );
+    let files = [
+        ("deep", deep.as_bytes()),
+        ("bomb", &bomb),
+        ("torn", &bomb[..100]),
+        ("flood", flood.as_bytes()),
+        ("other", b"<html/>"),
+    ];
+    let evidence = collect(&[], &files);
+    assert_eq!(evidence.failures.len(), 30);
+    let causes = [
+        "970 more problems",
+        "nested more than 64 deep",
+        "larger than 64 MiB",
+        "a damaged archive",
+        "in a format that Nitless knows",
+    ];
+    assert!(
+        evidence.notes.len() == 5
+            && evidence.notes.iter().zip(causes).all(|(note, cause)| note.contains(cause)),
+        "{:?}",
+        evidence.notes
+    );
+}

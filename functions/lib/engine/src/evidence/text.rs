@@ -1,0 +1,64 @@
+//! Reads the reports that come as lines of text: LCOV, and what compilers and linters print.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::sheet::Pen;
+
+/// Says whether it is LCOV.
+pub(super) fn read_lcov(text: &str, pen: &mut Pen<'_>) -> bool {
+    let (paths, mut file, mut is_lcov) = (pen.paths, None, false);
+    for line in text.lines() {
+        if let Some(name) = line.strip_prefix("SF:") {
+            (file, is_lcov) = (paths.find(name.trim()), true);
+            pen.begin_coverage();
+        } else if let Some((path, data)) = file.zip(line.strip_prefix("DA:")) {
+            let mut fields = data.split(',').map(str::trim);
+            if let (Some(Ok(line)), Some(count)) = (fields.next().map(str::parse), fields.next()) {
+                pen.line(path, line, count != "0");
+            }
+        }
+    }
+    is_lcov
+}
+
+/// Takes each message that names a file and a line. An empty log is a good one, and a list in JSON is none.
+pub(super) fn read_log(text: &str, pen: &mut Pen<'_>) -> bool {
+    fn pattern(text: &str) -> Regex {
+        Regex::new(text).expect("a pattern")
+    }
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
+    // `a.py:3:1: words` and `a.ts(3,1): words`. Rust and Ruff put `--> a.rs:3:1` under the words.
+    static PLACED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:-->\s*)?(.+?)[:(]([0-9]+)(?:[:,][0-9]+)?\)?(?::|\s|$)(.*)"));
+    // ESLint puts `3:1 words` under a line with the file.
+    static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+):[0-9]+\s+(.*)"));
+
+    let (paths, text) = (pen.paths, COLOUR.replace_all(text, ""));
+    let mut heading = "";
+    for line in text.lines().map(str::trim) {
+        let listed = LISTED
+            .captures(line)
+            .map(|it| it.extract().1)
+            .map(|[number, words]| [heading, number, words]);
+        let Some([path, number, words]) =
+            listed.or_else(|| PLACED.captures(line).map(|it| it.extract().1))
+        else {
+            heading = line;
+            continue;
+        };
+        if let (Some(path), Ok(number)) = (paths.find(path), number.parse()) {
+            pen.remark(
+                path,
+                number,
+                if words.trim().is_empty() {
+                    heading
+                } else {
+                    words.trim_start_matches([' ', '-'])
+                },
+            );
+        }
+    }
+    !text.starts_with("[{") && !text.starts_with("[\n")
+}

@@ -1,0 +1,159 @@
+//! Reads the reports that come as XML: two kinds of coverage, test results, and Checkstyle's lints.
+//!
+//! The parser streams, fetches nothing, and expands no entity that a document defines.
+
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::sheet::Pen;
+use crate::RepoPath;
+
+const MAX_DEPTH: usize = 64;
+const MAX_SOURCES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Jacoco,
+    Cobertura,
+    Junit,
+    Checkstyle,
+}
+
+/// What the elements so far have said of those to come.
+#[derive(Default)]
+struct Within<'a> {
+    /// The folders that names of files may start from.
+    folders: Vec<String>,
+    file: Option<&'a RepoPath>,
+    test: String,
+}
+
+/// Says whether it is in one of the formats.
+pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
+    let (mut reader, mut within, mut format, mut depth) =
+        (Reader::from_str(text), Within::default(), None, 0_usize);
+    let damaged = |error: quick_xml::Error| format!("it is not well-formed XML ({error})");
+    loop {
+        let (element, is_empty) = match reader.read_event().map_err(damaged)? {
+            Event::Start(element) => (element, false),
+            Event::Empty(element) => (element, true),
+            Event::End(_) => {
+                depth = depth.saturating_sub(1);
+                continue;
+            }
+            Event::Eof if depth > 0 => return Err("its XML is cut short".into()),
+            Event::Eof => return Ok(format.is_some()),
+            _ => continue,
+        };
+        let name = element.local_name().into_inner();
+        let Some(known) = format.or_else(|| Format::of(name, &element, pen)) else {
+            return Ok(false);
+        };
+        format = Some(known);
+        let has_words = matches!(
+            (known, name),
+            (Format::Cobertura, "source") | (Format::Junit, "failure" | "error")
+        );
+        let words = if has_words && !is_empty {
+            words(&reader.read_text(element.name()).map_err(damaged)?.into_inner())
+        } else {
+            String::new()
+        };
+        depth += usize::from(!is_empty && !has_words);
+        if depth > MAX_DEPTH {
+            return Err(format!("its XML is nested more than {MAX_DEPTH} deep"));
+        }
+        within.enter(known, &element, words, pen);
+    }
+}
+
+impl Format {
+    fn of(root: &str, element: &BytesStart<'_>, pen: &mut Pen<'_>) -> Option<Self> {
+        let format = match root {
+            "report" => Self::Jacoco,
+            // Clover's root has the same name.
+            "coverage" if attribute(element, "line-rate").is_some() => Self::Cobertura,
+            "testsuites" | "testsuite" => return Some(Self::Junit),
+            "checkstyle" => return Some(Self::Checkstyle),
+            _ => return None,
+        };
+        pen.begin_coverage();
+        Some(format)
+    }
+}
+
+impl<'a> Within<'a> {
+    fn enter(
+        &mut self,
+        format: Format,
+        element: &BytesStart<'_>,
+        words: String,
+        pen: &mut Pen<'a>,
+    ) {
+        let text = |name| attribute(element, name).unwrap_or_default();
+        let number = |name| attribute(element, name)?.parse::<u32>().ok();
+        let paths = pen.paths;
+        match (format, element.local_name().into_inner()) {
+            (Format::Jacoco, "package") => self.folders = vec![text("name")],
+            (Format::Jacoco, "sourcefile") => {
+                self.file = paths.find(&format!("{}/{}", self.folders.concat(), text("name")));
+            }
+            (Format::Cobertura, "source") if self.folders.len() < MAX_SOURCES => {
+                self.folders.push(words);
+            }
+            (Format::Cobertura, "class") => {
+                let name = text("filename");
+                let found = self
+                    .folders
+                    .iter()
+                    .filter_map(|folder| paths.find(&format!("{folder}/{name}")));
+                self.file =
+                    found.max_by_key(|path| path.as_str().len()).or_else(|| paths.find(&name));
+            }
+            (Format::Jacoco | Format::Cobertura, "line") => {
+                let (line, count) =
+                    if format == Format::Jacoco { ("nr", "ci") } else { ("number", "hits") };
+                if let (Some(path), Some(line), Some(count)) =
+                    (self.file, number(line), attribute(element, count))
+                {
+                    pen.line(path, line, count != "0");
+                }
+            }
+            (Format::Junit, "testcase") => {
+                self.test = format!("{} {}", text("classname"), text("name"));
+            }
+            (Format::Junit, "failure" | "error") => {
+                pen.failure(
+                    "The test",
+                    self.test.trim(),
+                    &attribute(element, "message").filter(|it| !it.is_empty()).unwrap_or(words),
+                );
+            }
+            (Format::Checkstyle, "file") => self.file = paths.find(&text("name")),
+            (Format::Checkstyle, "error") => {
+                if let Some((path, line)) = self.file.zip(number("line")) {
+                    pen.remark(path, line, &format!("{} {}", text("source"), text("message")));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {
+    // The check for repeated names would take time with the square of their number.
+    let found = element
+        .attributes()
+        .with_checks(false)
+        .map_while(Result::ok)
+        .find(|it| it.key.into_inner() == name)?;
+    Some(found.normalized_value(XmlVersion::Implicit1_0).unwrap_or(found.value).into_owned())
+}
+
+/// An element's content as text.
+fn words(raw: &str) -> String {
+    match raw.trim().strip_prefix("<![CDATA[") {
+        Some(data) => data.trim_end_matches("]]>").to_owned(),
+        None => quick_xml::escape::unescape(raw.trim()).unwrap_or(raw.trim().into()).into_owned(),
+    }
+}

@@ -1,0 +1,114 @@
+//! How a review reads, and what it shows beside its findings. None of it bears on the verdict.
+
+use std::fmt::{self, Write};
+
+use nitless_settings::{Value, choice};
+use serde::{Deserialize, Serialize};
+
+use crate::RepoPath;
+
+const MAX_PHRASE_CHARS: usize = 200;
+
+/// What a report is shown with.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Presentation {
+    /// A line to stand above the summary.
+    pub header: Option<String>,
+    /// Whether to show a brief from which a coding agent can work through the findings.
+    pub hand_off: bool,
+    /// What the model made of the change as a whole.
+    #[serde(flatten)]
+    pub overview: Overview,
+}
+
+/// Each part is empty unless it was asked for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overview {
+    /// The labels that suit the change.
+    pub labels: Vec<String>,
+    /// Its files, in the order to read them in.
+    pub reading_order: Vec<RepoPath>,
+    /// The flow that it alters.
+    pub diagram: Vec<Arrow>,
+}
+
+/// One step of a flow leads to another.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Arrow {
+    /// The earlier step, in a few words.
+    pub from: String,
+    /// The later one.
+    pub to: String,
+    /// When it is taken, unless always.
+    pub label: Option<String>,
+}
+
+impl Overview {
+    /// The diagram in Mermaid's language, if there is one. The model gives only words, which are
+    /// escaped, so the result is well-formed and holds no link, style or script.
+    pub fn mermaid(&self) -> Option<String> {
+        let (mut steps, mut text) = (Vec::new(), String::from("flowchart TD"));
+        let mut node = |words: &String| {
+            if let Some(at) = steps.iter().position(|it| it == words) {
+                return format!("n{at}");
+            }
+            steps.push(words.clone());
+            format!("n{}[{}]", steps.len() - 1, Quoted(words))
+        };
+        for Arrow { from, to, label } in &self.diagram {
+            let label = label.as_ref().map(|it| format!("|{}|", Quoted(it))).unwrap_or_default();
+            write!(text, "\n    {} -->{label} {}", node(from), node(to)).ok()?;
+        }
+        (!self.diagram.is_empty()).then_some(text)
+    }
+}
+
+/// Words in quotes, with every sign that might mean something to Mermaid written as its number.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for c in self.0.chars() {
+            if c.is_alphanumeric() || c == ' ' {
+                f.write_char(c)?;
+            } else {
+                write!(f, "#{};", u32::from(c))?;
+            }
+        }
+        f.write_char('"')
+    }
+}
+
+/// A short text on one line.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Phrase(pub(crate) String);
+
+impl Value for Phrase {
+    fn kind() -> String {
+        format!("one line of up to {MAX_PHRASE_CHARS} characters")
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let fits = (1..=MAX_PHRASE_CHARS).contains(&text.chars().count())
+            && !text.contains(char::is_control);
+        fits.then(|| Self(text.to_owned())).ok_or_else(|| format!("is not {}", Self::kind()))
+    }
+}
+
+/// How bluntly findings are put.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Tone {
+    /// With no blame.
+    Relaxed,
+    /// As the model sees fit.
+    #[default]
+    Normal,
+    /// As facts and orders.
+    Strict,
+}
+
+choice!(Tone);

@@ -1,0 +1,38 @@
+//! What CI has found, in the prompts.
+
+use super::*;
+use crate::evidence::{Evidence, Kind};
+
+#[test]
+fn evidence_is_fenced_and_a_file_brings_only_its_own() {
+    let mut case = Case::payment().finds([finding(json!({}))]);
+    let said = |path: &str, text: &str| (path.into(), vec![text.to_owned()]);
+    case.change.evidence = Evidence {
+        by_file: [
+            said(PAY, "No test ran these added lines: 2"),
+            said("src/other.rs", "Line 1: unused"),
+        ]
+        .into(),
+        failures: vec!["The test `charges` failed: 80 is not 120".into()],
+        documents: vec![(Kind::Plan, "Charge the gross amount.".into())],
+        notes: vec!["A note.".into()],
+    };
+    assert_eq!(case.run().notes, ["A note."]);
+    insta::assert_snapshot!("evidence", case.asked(Stage::Review)[0].user);
+    assert!(case.asked(Stage::Verify)[0].user.contains("No test ran"));
+}
+
+#[test]
+fn a_flood_of_evidence_keeps_to_its_share_and_leaves_no_line_unread() {
+    let mut case = Case::payment().budget(4_000).add("src/a.rs", &lines("a", 300));
+    let flood = || vec![lines("said", 900)];
+    case.change.evidence = Evidence {
+        by_file: [("src/a.rs".into(), flood())].into(),
+        failures: flood(),
+        documents: vec![(Kind::Plan, lines("plan", 900))],
+        notes: Vec::new(),
+    };
+    let report = case.run();
+    assert_eq!((statuses(&report), report.notes.len()), (vec![FileStatus::Reviewed; 2], 2));
+    assert!(case.asked(Stage::Review).iter().all(|it| it.estimate("").input_tokens <= 4_000));
+}

@@ -1,0 +1,39 @@
+//! The doc map: a file that says which documents govern which paths.
+
+use super::{Reader, last};
+use crate::globs::Globs;
+use crate::rules::Place;
+use crate::rules::yaml::{self, Fault, Node};
+
+const MAX_MAPPINGS: usize = 500;
+
+pub(in crate::rules) struct Mapping {
+    pub(in crate::rules) paths: Globs,
+    pub(in crate::rules) docs: Vec<Place>,
+}
+
+/// The mappings that can be used, and what is wrong with the rest.
+pub(in crate::rules) fn parse(text: &str) -> Result<(Vec<Mapping>, Vec<Fault>), Fault> {
+    let (root, mut reader, mut mappings) = (yaml::parse(text)?, Reader::default(), Vec::new());
+    for (_, list) in reader.keys(&root, "the file", &["mappings"])? {
+        for entry in reader.at_most(list, MAX_MAPPINGS) {
+            match reader.mapping(entry) {
+                Ok(mapping) => mappings.push(mapping),
+                Err(fault) => reader.note_dropped("this mapping was", fault),
+            }
+        }
+    }
+    Ok((mappings, reader.notes))
+}
+
+impl Reader {
+    fn mapping(&mut self, entry: &Node) -> Result<Mapping, Fault> {
+        let fields = self.keys(entry, "a mapping", &["paths", "docs"])?;
+        let field =
+            |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
+        Ok(Mapping {
+            paths: self.all_globs(field("paths")?, "paths")?,
+            docs: self.places(field("docs")?, "docs"),
+        })
+    }
+}

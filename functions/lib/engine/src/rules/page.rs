@@ -1,0 +1,123 @@
+//! A Markdown file, with the YAML that may stand at its top between two lines of dashes.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::source::priority;
+use super::yaml::{self, Fault, Node, Value};
+use super::{quote, without_bom};
+use crate::globs::{Glob, Globs, split_list};
+
+/// The names that different tools give to the list of globs.
+const GLOB_KEYS: [&str; 5] = ["paths", "globs", "applyTo", "files", "path_patterns"];
+
+/// A page. Its front matter belongs to other tools too, so a key that we do not know is no mistake.
+pub(super) struct Page {
+    pub(super) front: Node,
+    pub(super) body: String,
+}
+
+impl Page {
+    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
+        static FRONT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?s)\A(---[ \t]*\n(?:.*?\n)??)---[ \t]*(?:\n|\z)").expect("a pattern")
+        });
+        // Cursor writes globs and descriptions with no quotes, whatever they hold.
+        static BARE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?m)^(description:[ \t]+)([^'"|>\s].*)$|^([ \t]*(?:\w+:|-)[ \t]+)([*!].*|\{[^:\n]*)$"#).expect("a pattern")
+        });
+
+        let text = without_bom(text).replace("\r\n", "\n");
+        let Some(found) = FRONT.captures(&text) else { return Ok(Self::plain(&text)) };
+        let quoted = BARE.replace_all(&found[1], |line: &regex::Captures<'_>| {
+            let (_, [key, value]) = line.extract();
+            format!("{key}'{}'", value.trim_end().replace('\'', "''"))
+        });
+        let front = yaml::parse(&quoted)?;
+        // Prose between two horizontal rules is no front matter.
+        Ok(match front.value {
+            Value::Map(_) | Value::Empty => {
+                Self { front, body: text[found[0].len()..].trim().to_owned() }
+            }
+            Value::Text(_) | Value::List(_) => Self::plain(&text),
+        })
+    }
+
+    /// A page that is all prose.
+    pub(super) fn plain(text: &str) -> Self {
+        Self {
+            front: Node { line: 1, value: Value::Empty },
+            body: without_bom(text).trim().replace("\r\n", "\n"),
+        }
+    }
+
+    /// A key's value, at the top or under a skill's `trigger`.
+    pub(super) fn get(&self, key: &str) -> Option<&Node> {
+        self.front.get(key).or_else(|| self.front.get("trigger")?.get(key))
+    }
+
+    /// The items of a list, or of a text with commas.
+    pub(super) fn words(&self, key: &str) -> Vec<&str> {
+        let items = self.get(key).map(Node::items).unwrap_or_default();
+        items.into_iter().filter_map(Node::text).flat_map(split_list).collect()
+    }
+
+    /// The files that it says it is for, if it says.
+    pub(super) fn globs(&self) -> Result<Option<Globs>, Fault> {
+        let Some((key, list)) = GLOB_KEYS
+            .into_iter()
+            .filter(|key| !self.words(key).is_empty())
+            .find_map(|key| Some((key, self.get(key)?)))
+        else {
+            return Ok(None);
+        };
+        let glob = |written| {
+            Glob::new(written).map_err(|error| list.fault(format!("{} {error}", quote(written))))
+        };
+        let globs: Vec<_> = self.words(key).into_iter().map(glob).collect::<Result<_, _>>()?;
+        Globs::new(&globs).map(Some).map_err(|_| list.fault("its globs are too complex"))
+    }
+
+    pub(super) fn priority(&self) -> Option<usize> {
+        self.get("priority")?.text()?.parse().ok().filter(|it| *it <= priority::HIGHEST)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_is_read_as_each_tool_writes_it() {
+        for text in [
+            "---\npaths:\n  - \"src/**/*.{ts,tsx}\"\n---\nRule.\n",
+            "---\npaths:\n  - **/*.tsx\n---\nRule.",
+            "---\ndescription: Hooks: when, and why\nglobs: *.ts, *.tsx\nalwaysApply: false\n---\n\nRule.",
+            "\u{feff}---\r\napplyTo: 'src/**/*.ts,src/**/*.tsx'\r\n--- \r\nRule.\r\n",
+            "---\ntrigger:\n  files: [src/]\n---\nRule.",
+            "---\nglobs: {src,lib}/**\n---\nRule.",
+        ] {
+            let page = Page::parse(text).unwrap();
+            let globs = page.globs().unwrap().unwrap();
+            let matches =
+                ["src/a/b.tsx", "a.py"].map(|path| globs.first_match(&path.into()).is_some());
+            assert_eq!((page.body.as_str(), matches), ("Rule.", [true, false]), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_page_with_none_keeps_all_of_its_text() {
+        for text in ["Rule.", "---\nA rule.\n---\nAnother.", "---\nRule.", "A.\n---\nb: c\n---"] {
+            let page = Page::parse(text).unwrap();
+            assert!(page.body == text && page.globs().unwrap().is_none(), "{text}");
+        }
+        assert_eq!(Page::parse("---\n---\nRule.").unwrap().body, "Rule.");
+    }
+
+    #[test]
+    fn a_mistake_has_the_line_of_the_file() {
+        let fault = Page::parse("---\nname: a\nglobs: '[a'\n---\n").unwrap().globs().unwrap_err();
+        assert_eq!(fault.line, Some(3));
+    }
+}

@@ -1,0 +1,67 @@
+//! Places in the repository: those that its files name, and those where they have mistakes.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::quote;
+use super::yaml::Fault;
+use crate::RepoPath;
+
+/// A file or a folder, with the line that names it.
+#[derive(Debug, Clone)]
+pub(super) struct Place {
+    pub(super) path: RepoPath,
+    pub(super) line: u32,
+}
+
+/// Each follows the name of a key.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum PathError {
+    #[error("must be the path of a file or a folder")]
+    Empty,
+    #[error("must be a path inside the repository")]
+    Outside,
+}
+
+impl Place {
+    pub(super) fn new(written: &str, line: u32) -> Result<Self, PathError> {
+        let parts: Vec<_> =
+            written.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+        if parts.is_empty() {
+            Err(PathError::Empty)
+        } else if parts.contains(&"..") || written.contains("://") {
+            Err(PathError::Outside)
+        } else {
+            Ok(Self { path: parts.join("/").into(), line })
+        }
+    }
+
+    pub(super) fn fault(&self, why: &str) -> Fault {
+        Fault { line: Some(self.line), why: format!("{} {why}", quote(self.path.as_str())) }
+    }
+}
+
+/// Something wrong in one of the files that configure a review.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Mistake {
+    /// The file.
+    pub path: RepoPath,
+    /// The line, where one is at fault.
+    pub line: Option<u32>,
+    /// What is wrong, as a clause.
+    pub why: String,
+}
+
+impl Mistake {
+    pub(super) fn new(path: &RepoPath, Fault { line, why }: Fault) -> Self {
+        Self { path: path.clone(), line, why }
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        write!(f, "In {}{line}: {}.", quote(self.path.as_str()), self.why)
+    }
+}

@@ -1,0 +1,128 @@
+//! What a repository's CI has left behind for a review to read.
+
+use async_trait::async_trait;
+use nitless_engine::evidence::{Collector, MAX_ARCHIVE_BYTES, Wanted};
+
+use crate::{ArtifactId, ForgeError, Result, Sha};
+
+/// The most artifacts that one review downloads.
+const MAX_DOWNLOADS: usize = 20;
+
+/// A repository's CI.
+#[async_trait]
+pub trait Workflows: Send + Sync {
+    /// What the workflows that run for a commit have uploaded so far.
+    async fn uploads(&self, commit: &Sha) -> Result<Uploads>;
+
+    /// An artifact's ZIP archive, up to one byte past [`MAX_ARCHIVE_BYTES`].
+    async fn download(&self, artifact: ArtifactId) -> Result<Vec<u8>>;
+
+    /// The checks and statuses that have failed on a commit, but for ours, which has the name `own`.
+    async fn failed_checks(&self, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>>;
+}
+
+/// The artifacts of one commit.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Uploads {
+    /// The newest of each name that has not expired.
+    pub artifacts: Vec<Upload>,
+    /// Whether a workflow is still running, and so may add to them.
+    pub may_grow: bool,
+}
+
+/// One artifact.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Upload {
+    /// Its id.
+    pub id: ArtifactId,
+    /// The name that its workflow gave it.
+    pub name: String,
+    /// The size of its archive.
+    pub bytes: usize,
+}
+
+/// A check that has failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FailedCheck {
+    /// Its name.
+    pub name: String,
+    /// What it says, or nothing.
+    pub output: String,
+}
+
+/// Hands a collector what is `wanted` of a commit. What cannot be had is noted there. The error is one
+/// that may pass, and comes once all else has been tried.
+pub async fn gather(
+    ci: &(impl Workflows + ?Sized),
+    commit: &Sha,
+    wanted: &Wanted,
+    own_check: &str,
+    into: &mut Collector<'_>,
+) -> Result<()> {
+    let mut passing = Ok(());
+    let mut failed = |error: ForgeError| {
+        let hint = if matches!(error, ForgeError::Forbidden(_)) {
+            "; it takes the permission to read Actions, checks and statuses"
+        } else {
+            ""
+        };
+        let why = format!("{error}{hint}");
+        if error.is_transient() {
+            passing = Err(error);
+        }
+        why
+    };
+    if wanted.failing_checks {
+        match ci.failed_checks(commit, own_check).await {
+            Ok(checks) => {
+                for check in checks {
+                    into.add_failure(&check.name, &check.output);
+                }
+            }
+            Err(error) => into.miss("the checks", &failed(error)),
+        }
+    }
+    if wanted.artifacts.is_empty() {
+        return passing;
+    }
+    let Uploads { artifacts, may_grow } = match ci.uploads(commit).await {
+        Ok(uploads) => uploads,
+        Err(error) => {
+            into.miss("the artifacts", &failed(error));
+            return passing;
+        }
+    };
+    for missing in wanted
+        .artifacts
+        .iter()
+        .filter(|it| !it.is_optional && !artifacts.iter().any(|upload| it.names(&upload.name)))
+    {
+        into.miss(
+            &missing.name,
+            if may_grow {
+                "CI had not uploaded it in time"
+            } else {
+                "this commit has no such artifact, or it has expired"
+            },
+        );
+    }
+    let named: Vec<_> = artifacts
+        .iter()
+        .filter_map(|upload| {
+            Some((upload, wanted.artifacts.iter().find(|it| it.names(&upload.name))?.kind))
+        })
+        .collect();
+    for (count, (Upload { id, name, bytes }, kind)) in named.into_iter().enumerate() {
+        let archive = if count >= MAX_DOWNLOADS {
+            Err(format!("a review downloads {MAX_DOWNLOADS} artifacts at most"))
+        } else if *bytes > MAX_ARCHIVE_BYTES {
+            Err(format!("it is larger than {} MiB", MAX_ARCHIVE_BYTES >> 20))
+        } else {
+            ci.download(*id).await.map_err(&mut failed)
+        };
+        if let Err(why) = archive.and_then(|archive| into.add(name, kind, &archive)) {
+            into.miss(name, &why);
+        }
+    }
+    passing
+}

@@ -1,0 +1,76 @@
+//! The other repositories that one review may read.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use nitless_engine::Source;
+use nitless_engine::source::{Neighbours, SourceError};
+use nitless_settings::Secret;
+
+use crate::{Forge, ForgeError, RepoName, Result, Sha};
+
+/// Each is read at one commit, however often it is visited.
+pub struct Neighbourhood<'a> {
+    forge: &'a dyn Forge,
+    home: String,
+    tokens: BTreeMap<String, Secret>,
+    pins: Mutex<BTreeMap<String, Sha>>,
+}
+
+impl<'a> Neighbourhood<'a> {
+    /// Around the repository `home`, as its forge's credential sees it.
+    pub fn new(forge: &'a dyn Forge, home: String) -> Self {
+        Self { forge, home, tokens: BTreeMap::new(), pins: Mutex::default() }
+    }
+
+    /// The same with tokens for some, and the commits that an earlier attempt read. Their names are
+    /// in lower case.
+    #[must_use]
+    pub fn with(self, tokens: BTreeMap<String, Secret>, pins: BTreeMap<String, Sha>) -> Self {
+        Self { tokens, pins: Mutex::new(pins), ..self }
+    }
+
+    /// The commit that each has been read at.
+    pub fn pins(&self) -> BTreeMap<String, Sha> {
+        self.pins.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// See [`Neighbours::visit`].
+    pub async fn files_of(&self, name: &str) -> Result<Option<Arc<dyn Source>>> {
+        let Ok(repo) = name.parse::<RepoName>() else { return Ok(None) };
+        let name = name.to_lowercase();
+        let other = self.forge.neighbour(repo, self.tokens.get(&name).cloned());
+        match other.is_public().await {
+            Err(ForgeError::NotFound(_)) => return Ok(None),
+            // What a review reads, it may quote.
+            Ok(false) if self.forge.is_public().await? => return Ok(None),
+            other => other?,
+        };
+        let head = match self.pins().remove(&name) {
+            Some(head) => head,
+            None => match other.default_head().await {
+                // It has no commit yet.
+                Err(ForgeError::NotFound(_) | ForgeError::Refused { .. }) => return Ok(None),
+                head => head?,
+            },
+        };
+        let mut pins = self.pins.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(Some(other.source(pins.entry(name).or_insert(head))))
+    }
+}
+
+#[async_trait]
+impl Neighbours for Neighbourhood<'_> {
+    fn home(&self) -> &str {
+        &self.home
+    }
+
+    async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError> {
+        let files = self
+            .files_of(name)
+            .await
+            .map_err(|error| SourceError::Unavailable(error.to_string()))?;
+        Ok(files.map(|files| files as Arc<dyn Source + 'a>))
+    }
+}

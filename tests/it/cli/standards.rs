@@ -1,0 +1,169 @@
+//! `--explain`, `--evidence`, and specialists with their own model and time.
+
+use nitless_engine::report::Outcome;
+use nitless_tests::model::{Gate, MODEL, Quirks, Reply, ScriptedModel, Stage};
+use serde_json::Value;
+
+use super::{Desk, PAY, assert_says};
+
+const FILE: &str = ".github/nitless.yml";
+
+fn desk(file: &str) -> Desk {
+    let caller = "fn bill() -> u32 {\n    crate::pay::total(1, 2)\n}\n";
+    let desk = Desk::with(&[
+        ("src/pay.rs", PAY),
+        ("src/bill.rs", caller),
+        ("src/AGENTS.md", "Cents only."),
+        (FILE, file),
+    ]);
+    desk.repo
+        .write("src/pay.rs", PAY.replace('+', "-"))
+        .write("notes.txt", "A note.\n")
+        .write("Cargo.lock", "a\n");
+    desk
+}
+
+#[tokio::test]
+async fn explain_shows_the_very_prompts_that_a_review_sends_and_asks_nothing() {
+    let desk = desk(
+        "review: {path-strictness: [{path: src/, strictness: strict}]}\nreviewers: [{persona: security, paths: src/}]",
+    );
+    let text = desk.review(&["--explain"]).await.stdout;
+    insta::assert_snapshot!(text.split("========").next().unwrap());
+    let explained: Value =
+        serde_json::from_str(&desk.review(&["--explain", "--format", "json"]).await.stdout)
+            .unwrap();
+    assert_eq!(desk.model.calls_to(Stage::Review).len(), 0);
+
+    desk.review(&[]).await;
+    let (sent, prompts) =
+        (desk.model.calls_to(Stage::Review), explained["prompts"].as_array().unwrap());
+    assert_eq!((sent.len(), prompts.len()), (2, 2));
+    for prompt in prompts {
+        assert!(
+            sent.iter().any(|call| prompt["user"] == call.user && prompt["system"] == call.system)
+        );
+    }
+}
+
+#[tokio::test]
+async fn evidence_is_read_from_a_file_or_a_folder_and_a_bad_one_is_refused() {
+    let desk = desk("");
+    desk.repo
+        .write(".git/info/exclude", "out/\n")
+        .write("out/lcov.info", "SF:src/pay.rs\nDA:2,0\n")
+        .write("out/logo.png", [0_u8, 255]);
+    desk.repo
+        .write("out/a/intent.md", "Fees are added.")
+        .write("out/a/cut.xml", "<testsuite><testcase>");
+    desk.review(&["--evidence", "out", "--evidence", "plan=out/a/intent.md"]).await;
+    assert_says(&desk.prompt(), "No test ran these added lines: 2");
+    assert_says(&desk.prompt(), "=== plan\nFees are added.");
+    for (flag, cause) in [
+        ("out/a/cut.xml", "its XML is cut short"),
+        ("out/a/intent.md", "needs its kind"),
+        ("nowhere", "No such file"),
+        ("plna=out/lcov.info", "`plna` is not one of"),
+    ] {
+        assert_says(desk.review(&["--evidence", flag]).await.refusal(), cause);
+    }
+}
+
+#[tokio::test]
+async fn a_specialist_gets_only_a_model_that_the_operator_has_listed() {
+    let mut desk = desk(
+        "reviewers: [{persona: security, model: large}, {persona: architect, model: dearest}]",
+    );
+    desk.model = ScriptedModel::start_with(Quirks {
+        models: &[MODEL, "large", "dearest"],
+        ..Quirks::default()
+    });
+    desk.model.always(Stage::Review, Reply::clean());
+    desk.user = desk.colleague().env("AI_SPECIALIST_MODELS", "large");
+    let report = desk.report(&[]).await;
+    for call in desk.model.calls_to(Stage::Review) {
+        assert_eq!(
+            call.parameters["model"],
+            if call.user.contains("brief: security") { "large" } else { MODEL }
+        );
+    }
+    assert_eq!(report.reviewers, ["general", "security", "architect"]);
+    assert_says(&report.notes.concat(), "AI_SPECIALIST_MODELS does not list `dearest`");
+}
+
+#[tokio::test]
+async fn a_specialist_that_runs_out_of_time_makes_the_review_partial() {
+    let (desk, gate) = (desk("reviewers: [{persona: security, timeout: 1s}]"), Gate::default());
+    desk.model.script(Stage::Review, move |call| {
+        if call.user.contains("brief: security") {
+            Reply::clean().behind(&gate)
+        } else {
+            Reply::clean()
+        }
+    });
+    let report = desk.report(&[]).await;
+    assert_eq!(report.outcome, Outcome::Partial);
+    assert_says(
+        &report.cause.unwrap(),
+        "The reviewer `security` did not read all of `notes.txt`, `src/pay.rs`: it ran out of its 1 s",
+    );
+}
+
+#[tokio::test]
+async fn the_other_reviewers_examples_take_effect_as_the_docs_translate_them() {
+    let page = std::fs::read_to_string(nitless_tests::workspace::root().join("docs/migrating.md"))
+        .unwrap();
+    let files = page.split("```yaml\n").skip(1).filter_map(|it| it.split("```").next());
+    let expected: [(&[&str], &[&str]); 3] = [
+        (&["Amounts are whole cents", "the artifact `coverage-report`"], &["generated text"]),
+        (
+            &[
+                "hardest at security",
+                "Be blunt",
+                "River rule.",
+                "`pack:typescript`",
+                "[REDACTED_MYAPP_KEY]",
+            ],
+            &["generated text", "vault text"],
+        ),
+        (
+            &[
+                "Convention.",
+                "Mapped.",
+                "brief: security",
+                "brief: trading",
+                "Slow loops.",
+                "`acme/go-patterns`",
+            ],
+            &[],
+        ),
+    ];
+    assert_eq!(files.clone().count(), expected.len());
+    for (file, (shown, hidden)) in files.zip(expected) {
+        let desk = Desk::with(&[
+            (FILE, file),
+            (".river/rules.md", "River rule."),
+            ("CONVENTIONS.md", "Convention."),
+            (
+                ".review-bot/doc-map.yml",
+                "mappings:\n  - paths: ['payments/**']\n    docs: [design/pay.md]\n",
+            ),
+            ("design/pay.md", "Mapped."),
+            (".review/personas/trading.yaml", "name: trading\nidentity: A trader.\n"),
+            (".review/PERFORMANCE.md", "Slow loops."),
+        ]);
+        desk.repo.write("payments/a.ts", format!("use('MYAPP_{}');\n", "A".repeat(32)));
+        desk.repo
+            .write("docs/generated/a.txt", "generated text\n")
+            .write("payments/a.vault", "vault text\n");
+        let text = desk.review(&["--explain"]).await.stdout;
+        assert!(
+            shown.iter().all(|it| text.contains(it)) && !hidden.iter().any(|it| text.contains(it)),
+            "{text}"
+        );
+        assert_eq!(
+            desk.user.run(&["validate", "--base", "main"]).await.status,
+            i32::from(file.contains("doc-map"))
+        );
+    }
+}

@@ -1,0 +1,108 @@
+//! A review that waits for what CI finds, and reads it.
+
+use nitless_tests::scenario::{seen, summary};
+
+use super::{FINE, MINUTE, assert_says, bill, configured, prompt};
+
+const COVERAGE: (&str, &str) = ("REVIEW_PATCH_COVERAGE_ENABLED", "true");
+const NAMES_ONE: &str = "review: {coverage-artifact: coverage-report}";
+const REPORT: [(&str, &str); 1] =
+    [("out/lcov.info", "SF:/build/shop/src/pay.rs\nDA:1,4\nDA:2,0\nend_of_record\n")];
+const CLEAN: &str = "summary, check success";
+
+#[tokio::test]
+async fn a_review_waits_for_its_artifact_across_a_restart() {
+    let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
+    pull.start_workflow();
+    bot.tell(&pull, "opened").await;
+    bot.wait(5 * MINUTE).await;
+    assert_eq!((pull.checks()[0].title.as_str(), bill(&bot)), ("Waiting for CI's results", (0, 0)));
+
+    let bot = bot.restart(&[COVERAGE]).await;
+    pull.upload("coverage-report", &REPORT);
+    bot.wait(2 * MINUTE).await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (CLEAN, (1, 0)));
+    assert_says(&prompt(&bot), "=== src/pay.rs\nNo test ran these added lines: 2\n");
+    assert_says(&summary(&pull), "the tests ran 0 of the 1 added lines");
+}
+
+#[tokio::test]
+async fn the_wait_ends_at_the_earlier_deadline_and_the_summary_says_what_was_missing() {
+    for (wait, minutes) in [("3m", 3), ("2h", 20)] {
+        let (bot, pull) =
+            configured(&[], &format!("evidence: {{artifacts: tests, wait: {wait}}}"), &[FINE])
+                .await;
+        pull.start_workflow();
+        bot.tell(&pull, "opened").await;
+        bot.wait((2 * minutes - 1) * MINUTE / 2).await;
+        assert_eq!(bill(&bot), (0, 0));
+        bot.wait(MINUTE).await;
+        assert_says(
+            &summary(&pull),
+            "The evidence in `tests` was not read: CI had not uploaded it in time.",
+        );
+    }
+}
+
+#[tokio::test]
+async fn nothing_waits_for_what_cannot_come_or_is_not_to_be_read() {
+    for (settings, file, is_running, note) in [
+        (&[COVERAGE][..], NAMES_ONE, false, "this commit has no such artifact"),
+        (&[], NAMES_ONE, true, "is off, so the artifact `coverage-report` is not read"),
+        (&[], "evidence: {artifacts: [{name: a, optional: true}]}", true, "No findings"),
+    ] {
+        let (bot, pull) = configured(settings, file, &[FINE]).await;
+        pull.start_workflow();
+        if !is_running {
+            pull.end_workflow();
+        }
+        bot.play_once(&pull, "opened").await;
+        assert_says(&summary(&pull), note);
+    }
+}
+
+#[tokio::test]
+async fn a_glob_waits_for_every_job_and_an_earlier_heads_artifact_is_not_taken() {
+    let (bot, pull) =
+        configured(&[], "evidence: {artifacts: [{name: 'lint-*', kind: lint}]}", &[FINE]).await;
+    pull.start_workflow();
+    pull.upload("lint-old", &[("a.txt", "src/pay.rs:2:1: stale")]);
+    pull.push([("README.md", "A shop.\n")]);
+    pull.start_workflow();
+    pull.upload("lint-a", &[("a.txt", "src/pay.rs:2:1: first")]);
+    bot.play_once(&pull, "opened").await;
+    pull.upload("lint-b", &[("b.txt", "src/pay.rs:2:1: second")]);
+    pull.end_workflow();
+    bot.settle().await;
+    assert_says(&prompt(&bot), "=== src/pay.rs\nLine 2: first\nLine 2: second\n<<<end");
+}
+
+#[tokio::test]
+async fn failing_checks_are_waited_for_and_shown_redacted() {
+    let (bot, pull) = configured(&[], "evidence: {failing-checks: true}", &[FINE]).await;
+    pull.set_check("test", "in_progress");
+    bot.play_once(&pull, "opened").await;
+    assert_eq!(bill(&bot), (0, 0));
+    pull.fail_job("test", &format!("expected 12, with {}", super::fake_token()));
+    bot.wait(2 * MINUTE).await;
+    assert_says(&prompt(&bot), "The check `test` failed: expected 12, with <REDACTED:");
+}
+
+#[tokio::test]
+async fn without_the_permission_the_review_goes_on_and_names_it() {
+    let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
+    bot.github.revoke("actions");
+    bot.play_once(&pull, "opened").await;
+    assert_says(&summary(&pull), "it takes the permission to read Actions");
+}
+
+#[tokio::test]
+async fn a_download_that_fails_for_a_while_is_tried_again_before_the_model_is_paid() {
+    let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
+    pull.start_workflow();
+    pull.upload("coverage-report", &REPORT);
+    bot.github.on("GET", "/zip").times(3).fail(502);
+    bot.play(&pull, "opened").await;
+    assert_eq!(bill(&bot), (1, 0));
+    assert_says(&prompt(&bot), "No test ran");
+}

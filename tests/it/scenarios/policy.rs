@@ -1,0 +1,71 @@
+//! What a repository sets for itself, and what its operator locks.
+
+use nitless_tests::scenario::{seen, summary};
+
+use super::{ALWAYS, BUG, FILE, FINE, MINUTE, assert_says, bill, configured, pay, shop};
+
+const SKIPPED: &str = "check skipped";
+const CLEAN: &str = "summary, check success";
+
+#[tokio::test]
+async fn a_repositorys_triggers_stand_in_for_the_operators_unless_they_are_locked() {
+    for (settings, triggers, expected) in [
+        (&[][..], "when: request", SKIPPED),
+        (&[], "ignored-authors: author", SKIPPED),
+        (&[], "required-labels: [ready]", SKIPPED),
+        (&[], "excluded-labels: no-review, wip", SKIPPED),
+        (&[], "base-branches: ['release/*']", SKIPPED),
+        (&[], "ignored-base-branches: ['m*']", SKIPPED),
+        (&[("REVIEW_TRIGGER", "request")], "when: push", CLEAN),
+        (&[("REVIEW_TRIGGER", "request"), ("REVIEW_LOCKED", "triggers")], "when: push", SKIPPED),
+        (&[("REVIEW_REPO_CONFIG_ENABLED", "false")], "when: request", CLEAN),
+    ] {
+        let (bot, pull) = configured(settings, &format!("triggers:\n  {triggers}"), &[FINE]).await;
+        pull.set_labels(&["WIP"]);
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected, "{triggers}");
+    }
+}
+
+#[tokio::test]
+async fn triggers_come_from_the_owners_defaults_and_never_from_the_change() {
+    let (bot, repo) = shop(&[]).await;
+    bot.github.repo("acme/.github", [(FILE, "triggers: {skip-drafts: true}")]);
+    let pull = repo.pull().draft().open(pay(&[FINE]).write(FILE, "triggers: {skip-drafts: false}"));
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), SKIPPED);
+}
+
+#[tokio::test]
+async fn nothing_is_reviewed_until_the_policy_has_been_read() {
+    let (bot, pull) = configured(&[], "triggers: {when: request}", &[FINE]).await;
+    bot.github.on("POST", "/graphql").always().fail(502);
+    bot.tell(&pull, "opened").await;
+    bot.wait(MINUTE).await;
+    bot.github.heal();
+    bot.settle().await;
+    assert_eq!((seen(&pull).as_str(), bill(&bot)), (SKIPPED, (0, 0)));
+}
+
+#[tokio::test]
+async fn a_repository_sets_its_ci_gating_unless_that_is_locked() {
+    for (locked, expected) in
+        [("", "APPROVED, summary, check success"), ("ci-gating", "summary, check neutral")]
+    {
+        let (bot, pull) =
+            configured(&[ALWAYS, ("REVIEW_LOCKED", locked)], "review: {ci-gating: off}", &[FINE])
+                .await;
+        pull.set_check("test", "failure");
+        bot.play_once(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_lock_that_overrules_the_repository_says_so() {
+    let file = "review: {path-strictness: [{path: src/, strictness: lenient}]}";
+    let (bot, pull) = configured(&[("REVIEW_LOCKED", "strictness")], file, &[BUG]).await;
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_says(&summary(&pull), "The operator has locked `strictness`");
+}

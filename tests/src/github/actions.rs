@@ -1,0 +1,155 @@
+//! Workflow runs, their artifacts, and the annotations of their jobs.
+
+use std::convert::identity;
+use std::io::{Cursor, Write};
+
+use nitless_forge::Sha;
+use serde_json::{Value, json};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use super::Pull;
+use super::http::{Answer, Reply};
+use super::server::Ask;
+use super::shapes::{TIME, merge};
+use super::world::{Hosted, Scene};
+
+pub(super) struct WorkflowRun {
+    id: u64,
+    commit: Sha,
+    is_running: bool,
+    /// The id, name and archive of each.
+    artifacts: Vec<(u64, String, Vec<u8>)>,
+}
+
+impl Pull {
+    /// A workflow starts on the head.
+    pub fn start_workflow(&self) {
+        let commit = self.head();
+        self.repo().with(|scene| {
+            scene.repo.workflows.push(WorkflowRun {
+                id: scene.ids.next(),
+                commit,
+                is_running: true,
+                artifacts: Vec::new(),
+            });
+        });
+    }
+
+    /// The newest workflow uploads these files.
+    pub fn upload(&self, name: &str, files: &[(&str, &str)]) {
+        let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+        for (path, text) in files {
+            archive.start_file(path, SimpleFileOptions::default()).expect("a new name");
+            archive.write_all(text.as_bytes()).expect("memory takes anything");
+        }
+        let archive = archive.finish().expect("an archive").into_inner();
+        self.repo().with(|scene| {
+            scene.repo.workflows.last_mut().expect("a workflow").artifacts.push((
+                scene.ids.next(),
+                name.into(),
+                archive,
+            ));
+        });
+    }
+
+    /// The newest workflow ends.
+    pub fn end_workflow(&self) {
+        self.repo()
+            .with(|scene| scene.repo.workflows.last_mut().expect("a workflow").is_running = false);
+    }
+
+    /// A job fails on the head, and says why in an annotation.
+    pub fn fail_job(&self, name: &str, error: &str) {
+        self.set_check(name, "failure");
+        self.repo().with(|scene| {
+            scene.repo.checks.last_mut().expect("the job's check").errors.push(error.into());
+        });
+    }
+}
+
+impl Hosted {
+    pub(super) fn archive(&self, artifact: u64) -> Option<Vec<u8>> {
+        self.workflows
+            .iter()
+            .flat_map(|run| &run.artifacts)
+            .find(|(id, ..)| *id == artifact)
+            .map(|(.., archive)| archive.clone())
+    }
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
+pub(super) fn runs(scene: &mut Scene, ask: &Ask) -> Answer {
+    let query = ask.call.query();
+    let is_wanted =
+        |run: &&WorkflowRun| query.get("head_sha").is_none_or(|it| it == run.commit.as_str());
+    let runs: Vec<_> = scene.repo.workflows.iter().rev().filter(is_wanted).collect();
+    let shape = |run: &&WorkflowRun| {
+        let fields = json!({
+            "id": run.id, "node_id": "", "head_branch": null, "head_sha": run.commit, "head_commit": null,
+            "run_number": 1, "display_title": "", "event": "pull_request", "path": "", "workflow_id": 1,
+            "status": if run.is_running { "in_progress" } else { "completed" }, "conclusion": null,
+            "created_at": TIME, "updated_at": TIME, "pull_requests": [],
+            "repository": scene.repository(), "head_repository": scene.repository(),
+        });
+        merge(
+            fields,
+            scene.links(
+                "actions/runs",
+                "html jobs logs check_suite cancel rerun artifacts workflow",
+            ),
+        )
+    };
+    Ok(ask.call.page(
+        &runs,
+        shape,
+        |page| json!({"total_count": runs.len(), "workflow_runs": page}),
+    ))
+}
+
+pub(super) fn artifacts(scene: &mut Scene, ask: &Ask) -> Answer {
+    let run = scene
+        .repo
+        .workflows
+        .iter()
+        .find(|run| run.id == ask.number("run_id"))
+        .ok_or_else(Reply::not_found)?;
+    let shape = |(id, name, archive): &(u64, String, Vec<u8>)| {
+        let fields = json!({
+            "id": id, "node_id": "", "name": name, "size_in_bytes": archive.len(), "expired": false,
+            "created_at": TIME, "updated_at": TIME, "expires_at": null,
+        });
+        merge(fields, scene.links("actions/artifacts", "archive_download"))
+    };
+    Ok(ask.call.page(
+        &run.artifacts,
+        shape,
+        |page| json!({"total_count": run.artifacts.len(), "artifacts": page}),
+    ))
+}
+
+pub(super) fn link(scene: &mut Scene, ask: &Ask) -> Answer {
+    let id = ask.number("artifact_id");
+    scene
+        .repo
+        .archive(id)
+        .filter(|_| ask.text("archive_format") == "zip")
+        .ok_or_else(Reply::not_found)?;
+    Ok(super::codeload::redirect(scene, &id.to_string(), "zip"))
+}
+
+pub(super) fn annotations(scene: &mut Scene, ask: &Ask) -> Answer {
+    let run = scene
+        .repo
+        .checks
+        .iter()
+        .find(|run| run.id == ask.number("check_run_id"))
+        .ok_or_else(Reply::not_found)?;
+    let shape = |message: &String| -> Value {
+        json!({
+            "path": ".github", "blob_href": "", "start_line": 1, "end_line": 1, "start_column": null, "end_column": null,
+            "annotation_level": "failure", "title": null, "message": message, "raw_details": null,
+        })
+    };
+    Ok(ask.call.page(&run.errors, shape, identity))
+}
