@@ -116,14 +116,13 @@ impl Review<'_> {
         let is_whole = |reply: &Reply<OverviewAnswer>| reply.extent == Extent::Whole;
         let reply =
             calls.ask(&prompt(&pieces), None, is_whole).await.map_err(|why| why.to_string());
-        let answer = reply
-            .and_then(|it| it.whole("it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS"))
-            .unwrap_or_else(|why| {
-                calls.note(format!(
-                    "The labels, the reading order and the diagram could not be had: {why}."
-                ));
-                OverviewAnswer { flow: Some(Vec::new()), ..OverviewAnswer::default() }
-            });
+        let answer = match reply.and_then(|it| it.whole("it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS")) {
+            Ok(answer) => answer,
+            Err(why) => {
+                calls.note(format!("The labels, the reading order and the diagram could not be had: {why}."));
+                return Overview::default();
+            }
+        };
         let diagram = answer.flow.filter(|arrows| arrows.len() <= MAX_ARROWS);
         let manner = self.rules.manner();
         if manner.has_diagram && diagram.is_none() {
