@@ -85,7 +85,7 @@ async fn failing_checks_are_waited_for_and_shown_redacted() {
     assert_eq!(bill(&bot), (0, 0));
     pull.fail_job("test", &format!("expected 12, with {}", super::fake_token()));
     bot.wait(2 * MINUTE).await;
-    assert_says(&prompt(&bot), "The check `test` failed: expected 12, with <REDACTED:");
+    assert_says(&prompt(&bot), "The check `test` failed: .github:1: expected 12, with <REDACTED:");
 }
 
 #[tokio::test]
@@ -104,5 +104,16 @@ async fn a_download_that_fails_for_a_while_is_tried_again_before_the_model_is_pa
     bot.github.on("GET", "/zip").times(3).fail(502);
     bot.play(&pull, "opened").await;
     assert_eq!(bill(&bot), (1, 0));
+    assert_says(&prompt(&bot), "No test ran");
+}
+
+#[tokio::test]
+async fn a_review_that_is_asked_for_takes_the_evidence_that_is_named_by_then() {
+    let (bot, pull) = configured(&[COVERAGE], "", &[FINE]).await;
+    pull.start_workflow();
+    pull.upload("coverage-report", &REPORT);
+    bot.play(&pull, "opened").await;
+    pull.repo().commit([(super::FILE, NAMES_ONE)]);
+    bot.say(&pull, super::MAINTAINER, "/review").await;
     assert_says(&prompt(&bot), "No test ran");
 }

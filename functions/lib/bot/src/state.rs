@@ -138,6 +138,8 @@ pub(crate) struct Open {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Vigil {
     pub look_at: Timestamp,
+    /// Until when workflows may yet start. After that, none that is not running will upload anything.
+    pub grace_ends: Timestamp,
     /// When the review starts without them.
     pub until: Timestamp,
 }

@@ -118,6 +118,17 @@ impl Kind {
     }
 }
 
+/// A check that has failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FailedCheck {
+    /// Its name.
+    pub name: String,
+    /// What it says, or nothing.
+    pub output: String,
+    /// The file, the line and the words of each error that it has placed.
+    pub errors: Vec<(RepoPath, u32, String)>,
+}
+
 /// All of it is redacted and bounded.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -203,14 +214,20 @@ impl<'a> Collector<'a> {
             }
             _ => text::read_lcov(text, &mut pen),
         };
+        self.paths.check()?;
         self.sheet.absorb(pen.finish());
         Ok(is_known)
     }
 
-    /// Takes in a check that has failed, with whatever it says of that.
-    pub fn add_failure(&mut self, name: &str, output: &str) {
+    /// Takes in a check that has failed.
+    pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
         let mut pen = Sheet::pen(&self.paths, self.rules, false);
-        pen.failure("The check", name, output);
+        let told = errors
+            .iter()
+            .filter(|(path, ..)| pen.may_tell_of(path))
+            .map(|(path, line, words)| format!("\n{path}:{line}: {words}"));
+        let output = [output.clone()].into_iter().chain(told).collect::<String>();
+        pen.failure("The check", name, &output);
         self.sheet.absorb(pen.finish());
     }
 

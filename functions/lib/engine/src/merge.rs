@@ -53,12 +53,13 @@ pub(crate) fn blocks(finding: &Finding, rules: &Rules) -> bool {
 /// blocks is not given up for one that does not.
 ///
 /// Two reviewers that fault the very same lines mostly mean one defect, in words that code cannot
-/// match. They share one finding, which has the words of both.
+/// match. They share one comment: the lesser joins the other's text, or if it blocks, stays a finding of
+/// its own in the summary.
 fn without_duplicates(mut findings: Vec<Finding>, rules: &Rules) -> Vec<Finding> {
     findings.sort_by_key(|f| Reverse((f.risk, f.confidence, f.verified, f.suggestion.is_some())));
     let mut kept: Vec<Finding> = Vec::new();
     let mut by_path = HashMap::<_, Vec<usize>>::new();
-    for next in findings {
+    for mut next in findings {
         let neighbours = by_path.entry((next.path.clone(), next.side)).or_default();
         let outweighs = |at: &usize| blocks(&kept[*at], rules) || !blocks(&next, rules);
         let hosts = || neighbours.iter().copied().filter(outweighs);
@@ -72,12 +73,16 @@ fn without_duplicates(mut findings: Vec<Finding>, rules: &Rules) -> Vec<Finding>
         };
         if let Some(at) = hosts().find(|at| is_same_defect(&kept[*at], &next)) {
             kept[at].rule = kept[at].rule.take().or(next.rule);
-        } else if let Some(at) = hosts().find(is_seconded) {
+            continue;
+        }
+        let seconded = hosts().find(is_seconded);
+        if let Some(at) = seconded.filter(|_| !blocks(&next, rules)) {
             let Finding { reviewer, title, body, rule, .. } = next;
             let host = &mut kept[at];
             host.body = format!("{}\n\n**{title}** (`{reviewer}`): {body}", host.body);
             host.rule = host.rule.take().or(rule);
         } else {
+            next.inline &= seconded.is_none_or(|at| !kept[at].inline);
             neighbours.push(kept.len());
             kept.push(next);
         }

@@ -116,13 +116,16 @@ impl Review<'_> {
         let is_whole = |reply: &Reply<OverviewAnswer>| reply.extent == Extent::Whole;
         let reply =
             calls.ask(&prompt(&pieces), None, is_whole).await.map_err(|why| why.to_string());
-        let answer = match reply.and_then(|it| it.whole("it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS")) {
-            Ok(answer) => answer,
-            Err(why) => {
-                calls.note(format!("The labels, the reading order and the diagram could not be had: {why}."));
-                return Overview::default();
-            }
-        };
+        let answer =
+            match reply.and_then(|it| it.whole("it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS")) {
+                Ok(answer) => answer,
+                Err(why) => {
+                    calls.note(format!(
+                        "The labels, the reading order and the diagram could not be had: {why}."
+                    ));
+                    return Overview::default();
+                }
+            };
         let diagram = answer.flow.filter(|arrows| arrows.len() <= MAX_ARROWS);
         let manner = self.rules.manner();
         if manner.has_diagram && diagram.is_none() {

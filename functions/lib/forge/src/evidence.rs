@@ -1,7 +1,7 @@
 //! What a repository's CI has left behind for a review to read.
 
 use async_trait::async_trait;
-use nitless_engine::evidence::{Collector, MAX_ARCHIVE_BYTES, Wanted};
+use nitless_engine::evidence::{Collector, FailedCheck, MAX_ARCHIVE_BYTES, Wanted};
 
 use crate::{ArtifactId, ForgeError, Result, Sha};
 
@@ -41,15 +41,6 @@ pub struct Upload {
     pub bytes: usize,
 }
 
-/// A check that has failed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FailedCheck {
-    /// Its name.
-    pub name: String,
-    /// What it says, or nothing.
-    pub output: String,
-}
-
 /// Hands a collector what is `wanted` of a commit. What cannot be had is noted there. The error is one
 /// that may pass, and comes once all else has been tried.
 pub async fn gather(
@@ -76,7 +67,7 @@ pub async fn gather(
         match ci.failed_checks(commit, own_check).await {
             Ok(checks) => {
                 for check in checks {
-                    into.add_failure(&check.name, &check.output);
+                    into.add_failure(&check);
                 }
             }
             Err(error) => into.miss("the checks", &failed(error)),

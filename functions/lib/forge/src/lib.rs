@@ -27,12 +27,13 @@ pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pac
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use discussion::{CommentRef, Discussion, Said, Thread, ThreadPlace};
 pub use error::{ForgeError, Refusal};
-pub use evidence::{FailedCheck, Upload, Uploads, Workflows};
+pub use evidence::{Upload, Uploads, Workflows};
 pub use ids::{
     ArtifactId, CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId,
     RepoName, ReviewId, Sha,
 };
 pub use neighbours::Neighbourhood;
+pub use nitless_engine::evidence::FailedCheck;
 pub use posts::{
     Comment, InlineComment, MAX_BODY_CHARS, NewInlineComment, NewReview, PostedReview, ReviewEvent,
     ReviewState,

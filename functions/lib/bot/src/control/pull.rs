@@ -76,12 +76,8 @@ pub(super) async fn look(
     // Only what may start a review is worth the requests.
     let is_known = state.policy.is_some()
         && state.open.as_ref().is_some_and(|open| open.subject.head == current.head);
-    let is_routine = matches!(
-        prompt,
-        Prompt::Cause(
-            Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Comment { .. }
-        )
-    );
+    let is_routine =
+        matches!(prompt, Prompt::Cause(Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread));
     if current.state == PullState::Open && !(is_known && is_routine) {
         match control.policy(&*forge, &look.repo, pull, &current).await? {
             Ok(policy) => state.policy = Some(policy),

@@ -31,8 +31,6 @@ const LATE_ARRIVAL: Duration = Duration::from_mins(1);
 /// How long CI has to report on a new head, before we take it that there is none.
 const CI_GRACE: Duration = Duration::from_secs(10);
 const SHORTEST_CI_POLL: Duration = Duration::from_secs(30);
-/// How long workflows have to start, before we take it that none will upload anything.
-const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 const EVIDENCE_POLL: Duration = Duration::from_mins(1);
 /// How long CI is polled for a held verdict.
 const LONGEST_HOLD: Duration = Duration::from_hours(24);
@@ -222,9 +220,10 @@ fn settle(
 
 /// Ends the wait for evidence, unless there is reason and time to look again. The review says what it lacks.
 fn keep_vigil(open: &mut Open, found: &Result<Done, String>, now: Timestamp) {
-    let may_come = *found == Ok(Done::Coming)
-        || *found == Ok(Done::Missing) && now < open.since + WORKFLOW_GRACE;
-    let vigil = open.vigil.filter(|it| may_come && now < it.until);
+    let may_come = |it: &Vigil| {
+        *found == Ok(Done::Coming) || *found == Ok(Done::Missing) && now < it.grace_ends
+    };
+    let vigil = open.vigil.filter(|it| may_come(it) && now < it.until);
     open.vigil = vigil.map(|it| Vigil { look_at: it.until.min(now + EVIDENCE_POLL), ..it });
     if let Phase::Running(attempt) = &mut open.phase {
         attempt.start_at = attempt.start_at.max(now);

@@ -26,6 +26,8 @@ const MAX_FAILURES: u32 = 4;
 const MAX_HAND_OFFS: u32 = 200;
 /// Each failure after the first adds this to the wait before the next attempt.
 const FAILURE_PAUSE: Duration = Duration::from_secs(15);
+/// How long the workflows of a new head have to start.
+const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 /// How long work may wait for a worker.
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// How long a call that was in flight at a push may go on, and for how many pushes that is minded.
@@ -165,15 +167,17 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
     state.generation += 1;
     (state.paused_until, state.failed_actions) = (None, 0);
     let skip = skip.filter(|_| request.is_none());
+    let grace_ends = if has_moved || state.open.is_none() { now + WORKFLOW_GRACE } else { now };
     let wanted = state
         .policy
         .as_ref()
         .map(|policy| &policy.evidence)
         .filter(|it| skip.is_none() && !it.is_empty());
-    let vigil = wanted
-        .and_then(|it| it.wait)
-        .filter(|wait| !wait.is_zero())
-        .map(|wait| Vigil { look_at: start_at, until: now + wait });
+    let vigil = wanted.and_then(|it| it.wait).filter(|wait| !wait.is_zero()).map(|wait| Vigil {
+        look_at: start_at,
+        grace_ends,
+        until: now + wait,
+    });
     state.open = Some(Open {
         vigil,
         subject,

@@ -4,11 +4,21 @@
 //! kind of slash.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use regex::Regex;
 
 use crate::change::Place;
 use crate::{Change, RepoPath, Rules};
 
+pub(super) const MAX_PATH_BYTES: usize = 1024;
+const MAX_LOOKUPS: usize = 500_000;
+/// Folders of other people's code, whose files only share their names with ours.
+const FOREIGN: [&str; 5] = ["site-packages", "dist-packages", "node_modules", ".cargo", "gems"];
+
 pub(super) struct Paths {
+    lookups: AtomicUsize,
     /// Every file, under its [`key`].
     by_ending: BTreeMap<String, RepoPath>,
     /// The added lines of each file that is reviewed.
@@ -40,6 +50,7 @@ impl Paths {
                 )
             });
         Self {
+            lookups: AtomicUsize::new(0),
             by_ending: all.map(|path| (key(path.as_str()), path)).collect(),
             added: added.collect(),
         }
@@ -47,19 +58,37 @@ impl Paths {
 
     /// The file at that very path, or else the only one that ends in it, or else the longest that it ends in.
     pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
-        const MAX_PATH_BYTES: usize = 4096;
-        let key = Some(written)
-            .filter(|it| it.len() <= MAX_PATH_BYTES)
-            .map(key)
-            .filter(|key| !key.is_empty())?;
+        // GitHub's runners check `NAME` out in `work/NAME/NAME`.
+        static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[/\\](?:_?work|__w|a)[/\\]([^/\\]+)[/\\]([^/\\]+)[/\\](.+)")
+                .expect("a pattern")
+        });
+        if self.lookups.fetch_add(1, Relaxed) >= MAX_LOOKUPS || written.len() > MAX_PATH_BYTES {
+            return None;
+        }
+        if let Some((_, [_, _, inside])) =
+            CHECKOUT.captures(written).filter(|it| it[1] == it[2]).map(|it| it.extract())
+        {
+            return self.by_ending.get(&key(inside));
+        }
+        let key = Some(key(written)).filter(|key| !key.is_empty())?;
         let mut longer =
             self.by_ending.range(key.clone()..).take_while(|(own, _)| own.starts_with(&key));
         match (longer.next(), longer.next()) {
             (Some((own, path)), other) => (*own == key || other.is_none()).then_some(path),
+            (None, _) if key.split('/').any(|part| FOREIGN.contains(&part)) => None,
             (None, _) => {
                 key.rmatch_indices('/').find_map(|(slash, _)| self.by_ending.get(&key[..=slash]))
             }
         }
+    }
+
+    /// Fails once the reports have named more paths than is worth the time.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let is_within = self.lookups.load(Relaxed) <= MAX_LOOKUPS;
+        is_within
+            .then_some(())
+            .ok_or_else(|| format!("a review looks up {MAX_LOOKUPS} paths at most"))
     }
 
     pub(super) fn is_added(&self, path: &RepoPath, line: u32) -> bool {

@@ -4,7 +4,10 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::paths::MAX_PATH_BYTES;
 use super::sheet::Pen;
+
+const MAX_OBJECTS: usize = 500_000;
 
 #[derive(Deserialize)]
 struct Log {
@@ -69,6 +72,10 @@ struct Region {
 
 /// Says whether it is such a log.
 pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
+    // Each object takes room once it is parsed, however little it holds.
+    if text.matches('{').count() > MAX_OBJECTS {
+        return Err(format!("it holds more than {MAX_OBJECTS} objects"));
+    }
     let Log { runs } =
         serde_json::from_str(text).map_err(|error| format!("it is not valid SARIF ({error})"))?;
     let paths = pen.paths;
@@ -89,6 +96,7 @@ pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
                 .uri
                 .as_ref()
                 .or_else(listed)
+                .filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES)
                 .and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
             if let Some(path) = path {
                 pen.remark(

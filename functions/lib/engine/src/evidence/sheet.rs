@@ -9,6 +9,9 @@ use crate::{RepoPath, Rules};
 
 const MAX_REMARKS: usize = 200;
 const MAX_FAILURES: usize = 30;
+/// How many entries of one report are read, and how much of each.
+const MAX_ENTRIES: usize = 250;
+const MAX_READ_BYTES: usize = 8 << 10;
 const MAX_RANGES: usize = 40;
 const MAX_REMARK_CHARS: usize = 300;
 const MAX_FAILURE_CHARS: usize = 1000;
@@ -29,6 +32,7 @@ pub(super) struct Pen<'a> {
     rules: &'a Rules,
     /// A change can break the types of lines that it leaves alone. It is not to blame for their lints.
     minds_other_lines: bool,
+    entries: usize,
     sheet: Sheet,
 }
 
@@ -44,24 +48,49 @@ impl Pen<'_> {
         }
     }
 
+    /// Whether what is said of a file may reach the model.
+    pub(super) fn may_tell_of(&self, path: &RepoPath) -> bool {
+        self.rules.exclusion(path).is_none()
+    }
+
     pub(super) fn remark(&mut self, path: &RepoPath, line: u32, text: &str) {
         if self.paths.is_added(path, line) {
-            self.sheet.remark((path.clone(), line, self.brief(text, MAX_REMARK_CHARS)));
-        } else if self.minds_other_lines && self.rules.may_open(path) {
+            if self.has_ink() {
+                self.sheet.remark((path.clone(), line, self.brief(text, MAX_REMARK_CHARS)));
+            }
+        } else if self.minds_other_lines && self.may_tell_of(path) {
             self.failure("The type check at", &format!("{path}:{line}"), text);
         }
     }
 
     pub(super) fn failure(&mut self, what: &str, name: &str, output: &str) {
-        let colon = if output.trim().is_empty() { "." } else { ": " };
-        self.sheet
-            .fail(self.brief(&format!("{what} `{name}` failed{colon}{output}"), MAX_FAILURE_CHARS));
+        if self.has_ink() {
+            let (name, output) =
+                (self.brief(name, MAX_REMARK_CHARS), self.brief(output, MAX_FAILURE_CHARS));
+            self.sheet.fail(format!(
+                "{what} `{name}` failed{}{output}",
+                if output.is_empty() { "." } else { ": " }
+            ));
+        }
     }
 
-    /// It is redacted first, since half a secret has no shape.
+    /// Redacting takes time, and a report can say one thing over and over.
+    fn has_ink(&mut self) -> bool {
+        self.entries += 1;
+        self.sheet.surplus += usize::from(self.entries > MAX_ENTRIES);
+        self.entries <= MAX_ENTRIES
+    }
+
+    /// It is redacted before its last cut, since half a secret has no shape. The first is at a space.
     fn brief(&self, text: &str, most: usize) -> String {
+        let start = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
+        let start = if start.len() < text.len() {
+            start.trim_end_matches(|c: char| !c.is_whitespace())
+        } else {
+            start
+        };
         shorten(
-            &self.rules.redactor().text(text).split_whitespace().collect::<Vec<_>>().join(" "),
+            &self.rules.redactor().text(start).split_whitespace().collect::<Vec<_>>().join(" "),
             most,
         )
     }
@@ -73,7 +102,7 @@ impl Pen<'_> {
 
 impl Sheet {
     pub(super) fn pen<'a>(paths: &'a Paths, rules: &'a Rules, minds_other_lines: bool) -> Pen<'a> {
-        Pen { paths, rules, minds_other_lines, sheet: Self::default() }
+        Pen { paths, rules, minds_other_lines, entries: 0, sheet: Self::default() }
     }
 
     /// A line has run if it has in any report.

@@ -113,7 +113,7 @@ fn other_forms_of_lint_are_read() {
 
 #[test]
 fn a_type_error_counts_on_any_line_of_a_file_that_may_be_shown() {
-    let log = "shop/bill.py:3: broken\nconfig/secrets.yml:1: hidden\n/usr/lib/other.py:1: foreign";
+    let log = "shop/bill.py:3: broken\nconfig/secrets.yml:1: hidden\n/opt/site-packages/shop/bill.py:1: foreign\n/usr/lib/other.py:1: foreign";
     let others = ["shop/bill.py", "config/secrets.yml"];
     assert_eq!(
         told(&others, ("typecheck.txt", log)),
@@ -202,4 +202,36 @@ fn hostile_input_is_refused_or_stays_small() {
         "{:?}",
         evidence.notes
     );
+}
+
+#[test]
+fn a_runners_checkout_is_no_part_of_a_path() {
+    let report = |path: &str| {
+        told(&["pay.py"], ("a.info", &format!("SF:/home/runner/work/shop/shop/{path}\nDA:6,0")))
+    };
+    assert!(
+        report("shop/pay.py").contains("lines: 6") && report("pay.py").contains("measures none")
+    );
+}
+
+#[test]
+fn a_test_in_a_denied_file_is_not_told_of() {
+    let report = "<testsuite><testcase name='t' file='config/secrets.yml'><failure message='hidden'/></testcase></testsuite>";
+    assert_eq!(told(&["config/secrets.yml"], ("a.xml", report)), "");
+}
+
+#[test]
+fn a_report_that_would_take_work_out_of_all_proportion_is_cut_off() {
+    let repeated = format!(
+        "<testsuite><testcase name='{}'>{}</testcase></testsuite>",
+        "a ".repeat(50_000),
+        "<error/>".repeat(5000)
+    );
+    assert!(
+        told(&[], ("a.xml", &repeated))
+            .ends_with("CI reported 4750 more problems than the model was shown.")
+    );
+    let hollow = format!(r#"{{"runs": [{{"results": [{}{{}}]}}]}}"#, "{},".repeat(500_000));
+    assert!(told(&[], ("a.sarif", &hollow)).contains("more than 500000 objects"));
+    assert!(told(&[], ("a.info", &"SF:\n".repeat(500_001))).contains("500000 paths at most"));
 }

@@ -5,6 +5,7 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+use super::paths::MAX_PATH_BYTES;
 use super::sheet::Pen;
 use crate::RepoPath;
 
@@ -64,6 +65,7 @@ pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
             return Err(format!("its XML is nested more than {MAX_DEPTH} deep"));
         }
         within.enter(known, &element, words, pen);
+        pen.paths.check()?;
     }
 }
 
@@ -94,15 +96,15 @@ impl<'a> Within<'a> {
         let number = |name| attribute(element, name)?.parse::<u32>().ok();
         let paths = pen.paths;
         match (format, element.local_name().into_inner()) {
-            (Format::Jacoco, "package") => self.folders = vec![text("name")],
+            (Format::Jacoco, "package") => self.folders = vec![carried(text("name"))],
             (Format::Jacoco, "sourcefile") => {
                 self.file = paths.find(&format!("{}/{}", self.folders.concat(), text("name")));
             }
             (Format::Cobertura, "source") if self.folders.len() < MAX_SOURCES => {
-                self.folders.push(words);
+                self.folders.push(carried(words));
             }
             (Format::Cobertura, "class") => {
-                let name = text("filename");
+                let name = carried(text("filename"));
                 let found = self
                     .folders
                     .iter()
@@ -121,11 +123,14 @@ impl<'a> Within<'a> {
             }
             (Format::Junit, "testcase") => {
                 self.test = format!("{} {}", text("classname"), text("name"));
+                self.file = attribute(element, "file").and_then(|name| paths.find(&name));
             }
-            (Format::Junit, "failure" | "error") => {
+            (Format::Junit, "failure" | "error")
+                if self.file.is_none_or(|path| pen.may_tell_of(path)) =>
+            {
                 pen.failure(
                     "The test",
-                    self.test.trim(),
+                    &self.test,
                     &attribute(element, "message").filter(|it| !it.is_empty()).unwrap_or(words),
                 );
             }
@@ -138,6 +143,12 @@ impl<'a> Within<'a> {
             _ => {}
         }
     }
+}
+
+/// A path that is used again for each of many elements. One that is too long stays too long.
+fn carried(mut path: String) -> String {
+    path.truncate(path.ceil_char_boundary(MAX_PATH_BYTES + 1));
+    path
 }
 
 fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {

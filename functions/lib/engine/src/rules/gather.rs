@@ -1,7 +1,7 @@
 //! Finds and reads the rule sources and the personas that a change calls for.
 //!
-//! It reads in two rounds, however many files there are: first all that can say what it governs, and
-//! then the documents that the doc map picks.
+//! It reads in three rounds, however many files there are: the agent files of the changed folders, all
+//! that can say what it governs, and the documents that the doc map picks.
 
 mod borrowed;
 mod docs;
@@ -13,18 +13,18 @@ use std::collections::BTreeSet;
 use self::library::Library;
 use super::attributes::ancestors;
 use super::file::NamedFile;
-use super::page::Page;
+use super::page::{Cover, Page};
 use super::skills::Skill;
 use super::source::{self, priority};
 use super::yaml::{ELSEWHERE, Fault};
-use super::{Mistake, Place, Reach, Reviewer, RuleSource, Rules};
+use super::{Mistake, Place, Reach, Reviewer, RuleSource, Rules, name_some, quote};
 use crate::change::FileChange;
 use crate::source::Neighbours;
 use crate::{RepoPath, ReviewSettings, Source};
 
 const AGENT_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// How many folders are searched for those, the shallowest first.
-const MAX_FOLDERS: usize = 64;
+const MAX_FOLDERS: usize = 500;
 const CLAUDE_RULES: &str = ".claude/rules";
 const RULE_FOLDERS: [&str; 3] = [CLAUDE_RULES, ".cursor/rules", ".github/instructions"];
 const SKILL_FOLDER: &str = "skills";
@@ -83,11 +83,10 @@ impl<'a> Gatherer<'a> {
             wanted.extend(self.library.at(&place.path).await);
         }
         let agent_files = self.agent_files();
+        self.library.fetch(&agent_files).await;
         let (rule_files, skills, specs) =
             (self.rule_files().await, self.skill_files().await, self.spec_files().await);
-        self.library
-            .fetch(&[&wanted[..], &agent_files, &rule_files, &skills, &specs].concat())
-            .await;
+        self.library.fetch(&[&wanted[..], &rule_files, &skills, &specs].concat()).await;
 
         let mut sources = self.named(&file.standards.files, priority::NAMED).await;
         sources.extend(agent_files.iter().filter_map(|path| self.agent_file(path)));
@@ -137,18 +136,37 @@ impl<'a> Gatherer<'a> {
         }
     }
 
+    fn reach(&self, cover: &Cover) -> Reach {
+        Reach::such_that(self.files, |path| cover.has(path))
+    }
+
+    /// Nobody has named these, so what is kept from the model stays so.
+    fn unless_ignored(&mut self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
+        let (open, ignored): (Vec<_>, Vec<_>) =
+            paths.into_iter().partition(|path| self.rules.may_open(path));
+        let names: Vec<_> = ignored.iter().map(RepoPath::as_str).collect();
+        if self.is_thorough && !names.is_empty() {
+            self.found.notes.push(format!("Any rules in {} are not used, since the files are ignored. `rules.files` can name them.", name_some(&names)));
+        }
+        open
+    }
+
     /// A page, with the files that its own front matter says that it is for.
     fn page(&mut self, path: &RepoPath) -> Option<(Page, Option<Reach>)> {
         let (globs, page) =
             self.parse(path, |text| Page::parse(text).and_then(|page| Ok((page.globs()?, page))))?;
-        Some((page, globs.map(|globs| Reach::of(&globs, self.files))))
+        Some((page, globs.map(|globs| self.reach(&globs))))
     }
 
     /// A document that was not written as a rule file, and whose front matter may be anything.
     fn document(&self, path: &RepoPath) -> Option<(Page, Option<Reach>)> {
         let text = self.library.text(path)?;
         let page = Page::parse(text).unwrap_or_else(|_| Page::plain(text));
-        let reach = page.globs().ok().flatten().map(|globs| Reach::of(&globs, self.files));
+        // Globs that cannot be read govern nothing, and never everything.
+        let reach = page
+            .globs()
+            .transpose()
+            .map(|globs| globs.map_or(Reach::Only(BTreeSet::new()), |it| self.reach(&it)));
         Some((page, reach))
     }
 
@@ -176,6 +194,12 @@ impl<'a> Gatherer<'a> {
         for NamedFile { place, paths, priority } in files {
             for path in self.found_at(place, None).await {
                 let Some((page, own)) = self.document(&path) else { continue };
+                if let (None, Err(Fault { line, why })) = (paths, page.globs()) {
+                    self.note(
+                        &path,
+                        Fault { line, why: format!("{why}, so the file is not used") },
+                    );
+                }
                 let reach = paths
                     .as_ref()
                     .map(|globs| Reach::of(globs, self.files))
@@ -196,19 +220,33 @@ impl<'a> Gatherer<'a> {
         let paths = self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
         let folders: BTreeSet<_> =
             paths.flat_map(|path| ancestors(path).take(MAX_FOLDERS).enumerate()).collect();
+        if folders.len() > MAX_FOLDERS {
+            self.found.notes.push(format!("`AGENTS.md` and `CLAUDE.md` were looked for in the {MAX_FOLDERS} shallowest of {} folders.", folders.len()));
+        }
         let files = folders.into_iter().take(MAX_FOLDERS).flat_map(|(_, folder)| {
             AGENT_FILES.map(|name| RepoPath::from(format!("{folder}{name}")))
         });
         // The file that the instructions came from has been read.
-        files
-            .filter(|path| self.rules.sources.iter().all(|source| source.name != path.as_str()))
-            .collect()
+        self.unless_ignored(
+            files
+                .filter(|path| self.rules.sources.iter().all(|source| source.name != path.as_str()))
+                .collect(),
+        )
     }
 
-    fn agent_file(&self, path: &RepoPath) -> Option<RuleSource> {
+    fn agent_file(&mut self, path: &RepoPath) -> Option<RuleSource> {
         let page = Page::plain(self.library.text(path)?);
         // One is often no more than an import of the other.
-        if page.body.starts_with('@') && !page.body.contains(char::is_whitespace) {
+        if let Some(import) =
+            page.body.strip_prefix('@').filter(|it| !it.contains(char::is_whitespace))
+        {
+            if !AGENT_FILES.contains(&import.trim_start_matches("./")) {
+                self.found.notes.push(format!(
+                    "{} only imports {}, which is not followed. `rules.files` can name it.",
+                    quote(path.as_str()),
+                    quote(import)
+                ));
+            }
             return None;
         }
         let folder = path.as_str().strip_suffix(path.file_name())?;
@@ -227,7 +265,7 @@ impl<'a> Gatherer<'a> {
                 paths.extend(self.library.pages_in(&folder.into()).await);
             }
         }
-        paths
+        self.unless_ignored(paths)
     }
 
     /// With no globs, a rule of Claude's is for every file. The other tools use theirs only when asked.
@@ -278,7 +316,7 @@ impl<'a> Gatherer<'a> {
         }
         let source = |skill: &Skill| {
             let usual = if skill.is_ours { priority::PACK } else { priority::SKILL };
-            self.source(&skill.name, &skill.page, Reach::of(&skill.globs, self.files), usual)
+            self.source(&skill.name, &skill.page, self.reach(&skill.globs), usual)
         };
         source::settle(skills.iter().filter(|skill| selection.wants(skill)).map(source).collect())
     }

@@ -7,6 +7,7 @@ use regex::Regex;
 use super::source::priority;
 use super::yaml::{self, Fault, Node, Value};
 use super::{quote, without_bom};
+use crate::RepoPath;
 use crate::globs::{Glob, Globs, split_list};
 
 /// The names that different tools give to the list of globs.
@@ -16,6 +17,19 @@ const GLOB_KEYS: [&str; 5] = ["paths", "globs", "applyTo", "files", "path_patter
 pub(super) struct Page {
     pub(super) front: Node,
     pub(super) body: String,
+}
+
+/// The files that some globs name, but for those of the globs that start with `!`.
+#[derive(Debug)]
+pub(super) struct Cover {
+    named: Globs,
+    excepted: Globs,
+}
+
+impl Cover {
+    pub(super) fn has(&self, path: &RepoPath) -> bool {
+        self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
+    }
 }
 
 impl Page {
@@ -34,7 +48,8 @@ impl Page {
             let (_, [key, value]) = line.extract();
             format!("{key}'{}'", value.trim_end().replace('\'', "''"))
         });
-        let front = yaml::parse(&quoted)?;
+        let front =
+            yaml::parse(&quoted).or_else(|fault| yaml::parse(&found[1]).map_err(|_| fault))?;
         // Prose between two horizontal rules is no front matter.
         Ok(match front.value {
             Value::Map(_) | Value::Empty => {
@@ -64,19 +79,23 @@ impl Page {
     }
 
     /// The files that it says it is for, if it says.
-    pub(super) fn globs(&self) -> Result<Option<Globs>, Fault> {
-        let Some((key, list)) = GLOB_KEYS
-            .into_iter()
-            .filter(|key| !self.words(key).is_empty())
-            .find_map(|key| Some((key, self.get(key)?)))
-        else {
+    pub(super) fn globs(&self) -> Result<Option<Cover>, Fault> {
+        let mut keys = GLOB_KEYS.into_iter().filter(|key| !self.words(key).is_empty());
+        let Some((key, list)) = keys.find_map(|key| Some((key, self.get(key)?))) else {
             return Ok(None);
         };
-        let glob = |written| {
-            Glob::new(written).map_err(|error| list.fault(format!("{} {error}", quote(written))))
+        let compile = |written: Vec<&str>| {
+            let glob = |written: &str| {
+                Glob::new(written.trim_start_matches('!'))
+                    .map_err(|error| list.fault(format!("{} {error}", quote(written))))
+            };
+            Globs::new(&written.into_iter().map(glob).collect::<Result<Vec<_>, _>>()?)
+                .map_err(|_| list.fault("its globs are too complex"))
         };
-        let globs: Vec<_> = self.words(key).into_iter().map(glob).collect::<Result<_, _>>()?;
-        Globs::new(&globs).map(Some).map_err(|_| list.fault("its globs are too complex"))
+        let (excepted, mut named): (Vec<_>, Vec<_>) =
+            self.words(key).into_iter().partition(|it| it.starts_with('!'));
+        named.extend(named.is_empty().then_some("**"));
+        Ok(Some(Cover { named: compile(named)?, excepted: compile(excepted)? }))
     }
 
     pub(super) fn priority(&self) -> Option<usize> {
@@ -95,13 +114,13 @@ mod tests {
             "---\npaths:\n  - **/*.tsx\n---\nRule.",
             "---\ndescription: Hooks: when, and why\nglobs: *.ts, *.tsx\nalwaysApply: false\n---\n\nRule.",
             "\u{feff}---\r\napplyTo: 'src/**/*.ts,src/**/*.tsx'\r\n--- \r\nRule.\r\n",
+            "---\ndescription: Hooks,\n  and more\npaths: ['*.{tsx,py}', '!*.py']\n---\nRule.",
             "---\ntrigger:\n  files: [src/]\n---\nRule.",
             "---\nglobs: {src,lib}/**\n---\nRule.",
         ] {
             let page = Page::parse(text).unwrap();
             let globs = page.globs().unwrap().unwrap();
-            let matches =
-                ["src/a/b.tsx", "a.py"].map(|path| globs.first_match(&path.into()).is_some());
+            let matches = ["src/a/b.tsx", "a.py"].map(|path| globs.has(&path.into()));
             assert_eq!((page.body.as_str(), matches), ("Rule.", [true, false]), "{text}");
         }
     }

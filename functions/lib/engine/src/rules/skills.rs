@@ -2,10 +2,9 @@
 
 use nitless_settings::choice;
 
-use super::page::Page;
+use super::page::{Cover, Page};
 use super::yaml::Fault;
 use super::{Place, hint, quote};
-use crate::globs::Globs;
 
 const PACKS: [&str; 6] = [
     include_str!("../../packs/ci-workflows.md"),
@@ -54,7 +53,7 @@ pub(super) struct Skill {
     pub(super) name: String,
     pub(super) is_ours: bool,
     pub(super) page: Page,
-    pub(super) globs: Globs,
+    pub(super) globs: Cover,
     id: String,
     phases: Vec<Phase>,
     tier: Tier,

@@ -42,7 +42,10 @@ struct Said {
 
 #[derive(Deserialize)]
 struct Annotation {
-    annotation_level: Option<String>,
+    path: String,
+    start_line: u32,
+    #[serde(rename = "annotation_level")]
+    level: Option<String>,
     message: Option<String>,
 }
 
@@ -179,27 +182,29 @@ pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<Fai
     for Run { id, name, output, .. } in
         runs.into_iter().filter(|run| run.status() == failure && run.name != own)
     {
-        let mut words: Vec<_> = output.title.into_iter().chain(output.summary).collect();
+        let (words, mut errors): (Vec<_>, _) =
+            (output.title.into_iter().chain(output.summary).collect(), Vec::new());
         if output.annotations_count > 0 && failed.len() < MAX_ANNOTATED {
             let annotations: Vec<Annotation> =
                 api.get(endpoint!(api, "check-runs", id, "annotations")).await?;
-            words.extend(
+            errors.extend(
                 annotations
                     .into_iter()
-                    .filter(|it| it.annotation_level.as_deref() == Some("failure"))
-                    .filter_map(|it| it.message),
+                    .filter(|it| it.level.as_deref() == Some("failure"))
+                    .filter_map(|it| Some((it.path.into(), it.start_line, it.message?))),
             );
         }
-        failed.push(FailedCheck { name, output: words.join("\n") });
+        failed.push(FailedCheck { name, output: words.join("\n"), errors });
     }
     let statuses = statuses
         .into_iter()
         .flat_map(|page| page.statuses)
         .filter(|it| it.status() == failure && it.context != own);
-    failed.extend(
-        statuses
-            .map(|it| FailedCheck { name: it.context, output: it.description.unwrap_or_default() }),
-    );
+    failed.extend(statuses.map(|it| FailedCheck {
+        name: it.context,
+        output: it.description.unwrap_or_default(),
+        errors: Vec::new(),
+    }));
     Ok(failed)
 }
 

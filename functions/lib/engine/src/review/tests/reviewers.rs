@@ -133,3 +133,20 @@ fn all_share_one_cap_on_calls_and_only_a_named_one_is_missed() {
         );
     }
 }
+
+#[test]
+fn two_blockers_on_the_same_lines_get_one_comment_and_both_stay_findings() {
+    let case = Case::payment().configured("reviewers: [security]");
+    let found = |request: &Request| {
+        finding(
+            json!({"title": if reviewer(request) == "general" { "Tax is subtracted" } else { "A buyer can pay less" }}),
+        )
+    };
+    let report = case
+        .on(Stage::Review, move |request| ends(Finish::Complete, &answer([found(request)])))
+        .run();
+    assert_eq!(
+        report.findings.iter().map(|it| (it.blocking, it.inline)).collect::<Vec<_>>(),
+        [(true, true), (true, false)]
+    );
+}

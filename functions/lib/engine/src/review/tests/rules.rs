@@ -15,7 +15,7 @@ fn reach(case: Case) -> Vec<String> {
         .budget(7_000)
         .set("REVIEW_CONTEXT_ENABLED", "false")
         .set("REVIEW_TOOLS_ENABLED", "false");
-    assert_eq!(case.run().notes, [""; 0]);
+    assert!(case.run().notes.iter().all(|note| note.starts_with("Ignore globs that matched no")));
     let asked = case.asked(Stage::Review);
     assert_eq!(asked.len(), FILES.len());
     let rules = |path| {
@@ -219,4 +219,33 @@ fn strictness_is_set_for_a_repository_and_for_a_folder_unless_it_is_locked() {
             Case::payment().configured(&format!("review: {review}")).set("REVIEW_LOCKED", locked);
         assert_eq!(case.finds([finding(json!({}))]).run().findings[0].blocking, blocks, "{review}");
     }
+}
+
+#[test]
+fn an_ignored_file_is_a_rule_only_where_it_is_named() {
+    let files = [
+        (".claude/rules/a.md", "RULE-claude"),
+        ("api/CLAUDE.md", "RULE-api"),
+        ("docs/adr/1.md", "RULE-adr for setup.py"),
+        ("named.md", "RULE-named"),
+    ];
+    assert_eq!(
+        reach(with_files(&files).configured("ignored-files: ['*.md']\nrules: named.md")),
+        ["named"; 5]
+    );
+}
+
+#[test]
+fn a_documents_own_globs_can_except_files_and_broken_ones_govern_none() {
+    let case = with_files(&[("a.md", "---\npaths: [api/, '!api/tests/']\n---\nRULE-a")])
+        .configured("rules: a.md");
+    assert_eq!(reach(case), ["a", "", "", "", ""]);
+    let report = Case::payment()
+        .configured("rules: a.md")
+        .on_default_branch("a.md", "---\npaths: '[a'\n---\nRule.")
+        .run();
+    assert!(
+        report.rules.is_empty()
+            && report.notes[0].starts_with("In `a.md`, line 2: `[a` is not a valid glob")
+    );
 }

@@ -16,14 +16,8 @@ impl Gatherer<'_> {
     pub(super) async fn spec_files(&mut self) -> Vec<RepoPath> {
         let mut paths = self.pages_in_named(&self.rules.file.standards.spec_folders).await;
         for folder in SPEC_FOLDERS {
-            // Nobody has named these, so what is kept from the model stays so.
-            paths.extend(
-                self.library
-                    .pages_in(&folder.into())
-                    .await
-                    .into_iter()
-                    .filter(|path| self.rules.may_open(path)),
-            );
+            let pages = self.library.pages_in(&folder.into()).await;
+            paths.extend(self.unless_ignored(pages));
         }
         paths
     }
