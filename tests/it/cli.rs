@@ -10,6 +10,7 @@ mod pull_request;
 mod selection;
 mod standards;
 mod suppress;
+mod tasks;
 mod tools;
 mod validate;
 

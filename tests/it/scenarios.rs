@@ -17,6 +17,7 @@ mod reading;
 mod rounds;
 mod snapshots;
 mod standards;
+mod tasks;
 mod threads;
 mod triggers;
 mod user_token;

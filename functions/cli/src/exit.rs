@@ -25,6 +25,13 @@ pub(crate) enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    /// The status of a command that went on to a further step. A finding stands whatever came of that.
+    pub(crate) fn or(self, later: Self) -> Self {
+        if self == Self::Passed || later == Self::Interrupted { later } else { self }
+    }
+}
+
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)

@@ -1,5 +1,6 @@
 //! The forms in which a result is printed.
 
+mod proposal;
 mod sarif;
 mod text;
 
@@ -11,6 +12,7 @@ use nitless_engine::report::{FileReport, Outcome};
 use nitless_engine::{Estimate, Explanation, Report};
 use serde::Serialize;
 
+pub(crate) use self::proposal::ProposalFormat;
 use crate::terminal;
 
 /// A finished review.
@@ -59,10 +61,10 @@ impl Format {
     }
 }
 
-/// Whether the review left undone something that it was meant to do.
-pub(crate) fn is_incomplete(report: &Report) -> bool {
-    matches!(report.outcome, Outcome::Partial | Outcome::Failed)
-        || report.files.iter().any(|file| file.status.is_unread())
+/// Whether something was left undone that was meant to be done.
+pub(crate) fn is_incomplete(outcome: Outcome, files: &[FileReport]) -> bool {
+    matches!(outcome, Outcome::Partial | Outcome::Failed)
+        || files.iter().any(|file| file.status.is_unread())
 }
 
 /// A number with its noun: `1 file`, `2 files`.

@@ -15,6 +15,7 @@ mod source;
 pub(crate) use history::Trace;
 pub(crate) use repository::Repository;
 pub(crate) use selection::{Head, Selection};
+pub(crate) use source::read_regular_file;
 
 /// The full hash of a git object, as git printed it.
 #[derive(Debug, Clone, PartialEq, Eq)]

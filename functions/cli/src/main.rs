@@ -1,5 +1,6 @@
 //! Reviews changes from the terminal, or serves webhooks in one process.
 
+mod apply;
 mod cache;
 mod config;
 mod deployment;
@@ -8,6 +9,7 @@ mod eval;
 mod exit;
 mod format;
 mod git;
+mod job;
 mod rerun;
 mod review;
 mod serve;
@@ -15,6 +17,7 @@ mod setup;
 mod sources;
 mod subject;
 mod suppress;
+mod task;
 mod terminal;
 mod validate;
 mod webhook;
@@ -24,6 +27,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use nitless_engine::Task;
 
 use crate::exit::Exit;
 
@@ -44,6 +48,16 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
+    /// Propose a title and a description for a change
+    Describe(task::Args),
+    /// Propose a change's entry for the changelog
+    Changelog(task::Args),
+    /// Suggest edits that make the changed code better
+    Improve(task::CodeArgs),
+    /// Suggest doc comments for the changed code
+    AddDocs(task::CodeArgs),
+    /// Propose tests of the changed code, without running them
+    GenerateTests(task::CodeArgs),
     /// Check the repository file, and the rules, personas and doc map that go with it
     Validate(validate::Args),
     /// Measure a model and its settings on changes whose defects are known
@@ -70,6 +84,11 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
+        Command::Describe(args) => task::run(Task::Describe, args.into(), env_file).await,
+        Command::Changelog(args) => task::run(Task::Changelog, args.into(), env_file).await,
+        Command::Improve(args) => task::run(Task::Improve, args, env_file).await,
+        Command::AddDocs(args) => task::run(Task::AddDocs, args, env_file).await,
+        Command::GenerateTests(args) => task::run(Task::GenerateTests, args, env_file).await,
         Command::Validate(args) => validate::run(args, env_file).await,
         Command::Eval(args) => eval::run(args, env_file).await,
         Command::Serve(args) => serve::run(args, env_file).await,

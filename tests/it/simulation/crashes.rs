@@ -22,6 +22,8 @@ enum Tale {
     Talked(Venue),
     /// A blocker that is held as a draft, until a writer publishes it.
     Drafted,
+    /// An approval, and `/improve` twice, so that one answer replaces another.
+    Improved,
 }
 
 impl Tale {
@@ -48,8 +50,13 @@ impl Tale {
             if matches!(self, Self::Talked(Venue::Thread)) && pull.replies.len() != 3 {
                 return Err(format!("the thread has not got its three replies: {pull:#?}"));
             }
+            let answers = if matches!(self, Self::Improved) { 2 } else { 0 };
+            let comments = pull.reviews.iter().flat_map(|review| &review.comments);
+            if comments.filter(|it| it.contains("```suggestion")).count() != answers / 2 {
+                return Err(format!("another number of suggestions stands: {pull:#?}"));
+            }
             if pull.reviews.iter().filter(|review| review.commit == pull.head()).count()
-                != 1 + usize::from(pull.is_waived)
+                != 1 + usize::from(pull.is_waived) + answers
             {
                 return Err(format!("the head has several reviews: {pull:#?}"));
             }
@@ -79,6 +86,13 @@ impl Tale {
                 sim.settle().await.expect("the draft is made");
                 assert!(sim.pull(1).reviews.is_empty() && sim.pull(1).summaries.is_empty());
                 sim.publish_draft(1).await;
+            }
+            Self::Improved => {
+                sim.open(clean());
+                for _ in 0..2 {
+                    sim.settle().await.expect("what came before ends");
+                    sim.comment(1, Venue::Conversation, "/improve");
+                }
             }
             Self::Researched => {
                 sim.bill().behaviour.lookups = 2;
@@ -153,6 +167,11 @@ fn the_same_in_a_findings_thread_survive_every_crash() {
 #[test]
 fn a_draft_and_its_publication_survive_every_crash() {
     assert_survives(Tale::Drafted);
+}
+
+#[test]
+fn a_task_and_the_answer_that_replaces_it_survive_every_crash() {
+    assert_survives(Tale::Improved);
 }
 
 #[test]

@@ -256,7 +256,11 @@ impl Forge for SimForge {
                 added(&format!("src/part{part}.rs"), &lines.collect::<Vec<_>>().concat())
             });
             let files = parts.chain([pay]).collect();
-            let again = if pull.said.iter().any(|(it, _)| it == "/review") { AFRESH } else { "" };
+            let again = if pull.said.iter().any(|(it, _)| it == "/review" || it == "/improve") {
+                AFRESH
+            } else {
+                ""
+            };
             Ok(Change { title: format!("Change {number}{again}"), files, ..Change::default() })
         })
         .await?

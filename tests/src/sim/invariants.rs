@@ -88,6 +88,8 @@ fn verify(pull: &Pull) -> Result<(), String> {
 
     // Only another round, or a decision, has more to say of the same head.
     let rounds = pull.checks.iter().filter(|check| check.commit == head).count();
-    let reviews = pull.reviews.iter().filter(|review| review.commit == head).count();
+    let is_of_a_round = |body| matches!(Marker::read(body), Some(Marker::Review { .. }));
+    let reviews =
+        pull.reviews.iter().filter(|it| it.commit == head && is_of_a_round(&it.body)).count();
     require(reviews <= rounds + usize::from(pull.is_waived), "the head has a review too many")
 }

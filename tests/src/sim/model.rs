@@ -143,6 +143,11 @@ impl SimModel {
                 json!({"intent": intent, "answer": words})
             }
             Stage::Summary => json!({"summary": words}),
+            Stage::Task(_) => {
+                let replacement = "let better = 1;";
+                let idea = json!({"path": PAY, "line": 1, "quote": fix, "replacement": replacement, "title": words});
+                json!({"suggestions": [idea]})
+            }
             Stage::Overview => unreachable!("no review here asks for one"),
             Stage::Judge | Stage::Probe => unreachable!("only the command line asks these"),
         };

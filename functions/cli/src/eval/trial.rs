@@ -116,7 +116,8 @@ impl Configuration {
         .await;
         let report = self.review(&rules, case).run(change.clone()).await;
         let seconds = started.elapsed().as_secs_f64();
-        let mut trouble = report.cause.clone().filter(|_| format::is_incomplete(&report));
+        let mut trouble =
+            report.cause.clone().filter(|_| format::is_incomplete(report.outcome, &report.files));
 
         let labels: Vec<&Label> = case.defects.iter().chain(&case.false_alarms).collect();
         let pairs = if let Some(judge) = judge {

@@ -30,7 +30,7 @@ pub(super) fn log(report: &Report) -> Value {
             }},
             // With no results, this is all that tells a clean review from one that read nothing.
             "invocations": [{
-                "executionSuccessful": !super::is_incomplete(report),
+                "executionSuccessful": !super::is_incomplete(report.outcome, &report.files),
                 "toolExecutionNotifications": notifications(report),
             }],
             "results": report.findings.iter().map(result).collect::<Value>(),
@@ -40,7 +40,7 @@ pub(super) fn log(report: &Report) -> Value {
 }
 
 fn notifications(report: &Report) -> Value {
-    let level = if super::is_incomplete(report) { "error" } else { "note" };
+    let level = if super::is_incomplete(report.outcome, &report.files) { "error" } else { "note" };
     let cause = report.cause.iter().map(|cause| json!({"level": level, "message": message(cause)}));
     let unread = report.files.iter().filter(|file| file.status.is_unread()).map(|file| {
         json!({

@@ -1,9 +1,11 @@
 //! A report for the terminal: findings drawn over the source, as a compiler draws errors.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use nitless_engine::change::Side;
+use nitless_engine::model::Spend;
 use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Standing};
 use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
 
@@ -11,7 +13,8 @@ use super::{Reviewed, counted, dollars, fate};
 use crate::terminal::{inert, inert_line};
 
 pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
-    let Reviewed { report, .. } = reviewed;
+    let Reviewed { report, commit, elapsed } = reviewed;
+    let receipt = receipt(commit.as_deref(), &report.files, &report.model, report.usage, *elapsed);
     let rejected = report.rejected.iter().map(|candidate| {
         format!("{}:{}: {} ({})", candidate.path, candidate.line, candidate.title, candidate.reason)
     });
@@ -45,7 +48,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
         not_read(&report.files),
         list("Rules used", report.rules.iter().cloned()),
         list("Notes", report.notes.iter().cloned().chain(below_min_risk).chain(suppressed)),
-        format!("{}\n{}", conclusion(report, renderer), receipt(reviewed)),
+        format!("{}\n{receipt}", conclusion(report, renderer)),
     ]);
     paragraphs(blocks)
 }
@@ -100,17 +103,17 @@ pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -
     paragraphs(blocks)
 }
 
-fn paragraphs(mut blocks: Vec<String>) -> String {
+pub(super) fn paragraphs(mut blocks: Vec<String>) -> String {
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }
 
-fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+pub(super) fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
     let items: Vec<_> = items.map(|item| format!("\n  {}", inert_line(&item))).collect();
     if items.is_empty() { String::new() } else { format!("{heading}:{}", items.concat()) }
 }
 
-fn not_read(files: &[FileReport]) -> String {
+pub(super) fn not_read(files: &[FileReport]) -> String {
     list("Not read", files.iter().filter(|file| file.status != FileStatus::Reviewed).map(fate))
 }
 
@@ -230,13 +233,18 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
     text
 }
 
-fn receipt(Reviewed { report, commit, elapsed }: &Reviewed) -> String {
-    let spend = report.usage;
-    let cost = report.usage.cost_usd.map_or("unknown".into(), dollars);
+pub(super) fn receipt(
+    commit: Option<&str>,
+    files: &[FileReport],
+    model: &str,
+    spend: Spend,
+    elapsed: Duration,
+) -> String {
+    let cost = spend.cost_usd.map_or("unknown".into(), dollars);
     let parts = [
-        commit.as_ref().map(|commit| format!("commit {commit:.7}")),
-        Some(format!("{} read", read_of_all(&report.files))),
-        (!report.model.is_empty()).then(|| inert_line(&report.model)),
+        commit.map(|commit| format!("commit {commit:.7}")),
+        Some(format!("{} read", read_of_all(files))),
+        (!model.is_empty()).then(|| inert_line(model)),
         Some(counted(spend.calls, "call")),
         Some(format!("{} tokens in, {} out", spend.input_tokens, spend.output_tokens)),
         Some(format!("cost {cost}")),

@@ -14,7 +14,7 @@ use super::command::{Git, GitError, records};
 const DEFAULT_BRANCHES: [&str; 3] =
     ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
 
-/// A repository on this machine. Nothing is ever written to it.
+/// A repository on this machine. Git never writes to it for us.
 #[derive(Debug)]
 pub(crate) struct Repository {
     /// Holds `HEAD` and the index.

@@ -223,7 +223,7 @@ impl Source for WorkTree {
 
 /// Reads up to one byte past `limit`. Since the index was written, the file or any folder above it
 /// may have become a link. `sound_folder` is the last that was found not to have.
-fn read_regular_file<'p>(
+pub(crate) fn read_regular_file<'p>(
     root: &Path,
     path: &'p RepoPath,
     limit: usize,

@@ -25,7 +25,7 @@ pub(crate) enum Order {
 
 /// In order of precedence, where a comment has several.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::Display)]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Command {
     Remember,
     Override,
@@ -37,6 +37,11 @@ pub(crate) enum Command {
     Resume,
     Learnings,
     Forget,
+    Describe,
+    Changelog,
+    Improve,
+    AddDocs,
+    GenerateTests,
 }
 
 impl Command {
@@ -44,10 +49,18 @@ impl Command {
         matches!(self, Self::Review | Self::Override | Self::Remember | Self::Forget)
     }
 
-    /// Whether it closes, passes or teaches something. Only a writer can give such a command, and
-    /// not in the middle of a sentence.
-    pub(crate) fn decides(self) -> bool {
-        matches!(self, Self::Resolve | Self::Override | Self::Remember | Self::Forget)
+    /// Whether it closes, passes or teaches something, or has something written. Only a writer can
+    /// give such a command, and not in the middle of a sentence.
+    pub(crate) fn takes_writer(self) -> bool {
+        !matches!(
+            self,
+            Self::Review
+                | Self::Help
+                | Self::Summary
+                | Self::Pause
+                | Self::Resume
+                | Self::Learnings
+        )
     }
 }
 
@@ -129,7 +142,7 @@ impl Text {
             let rest = rest.strip_prefix(['.', '!']).unwrap_or(rest);
             let words = match found.name("slash") {
                 Some(_) if before.trim() == "/" => rest,
-                Some(_) if command.decides() => return None,
+                Some(_) if command.takes_writer() => return None,
                 Some(_) => "",
                 // "@nitless help me with this" is a question.
                 None if !command.takes_words() && rest.contains(char::is_alphanumeric) => {

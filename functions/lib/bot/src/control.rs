@@ -3,6 +3,7 @@
 mod act;
 mod check;
 mod commit;
+mod delivery;
 mod errand;
 mod labels;
 mod learning;

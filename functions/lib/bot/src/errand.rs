@@ -1,8 +1,11 @@
 //! What people have asked of a pull request's state, and the one comment that is being seen to.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use nitless_engine::reply::Response;
-use nitless_forge::{CommentId, CommentRef, Login};
+use nitless_engine::{Proposal, Task};
+use nitless_forge::{CommentId, CommentRef, Login, Sha};
 use serde::{Deserialize, Serialize};
 
 use crate::state::Attempt;
@@ -79,6 +82,9 @@ pub(crate) enum Label {
 pub(crate) struct Errand {
     pub comment: CommentRef,
     pub stage: Stage,
+    /// The task that it has been found to ask for.
+    #[serde(default)]
+    pub task: Option<Task>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,8 +96,21 @@ pub(crate) enum Stage {
     Asking(Attempt),
     /// It gets this reply, in a thread or else in the conversation.
     Reply { thread: Option<CommentId>, body: String },
+    /// It gets the offer that this attempt has stored.
+    Deliver { attempt: u32 },
+    /// Earlier answers to its task are taken back.
+    Retire,
     /// It is marked as done.
     Close,
+}
+
+/// What a task has come to.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Offer {
+    pub proposal: Proposal,
+    /// The commit that was read.
+    pub head: Sha,
+    pub elapsed: Duration,
 }
 
 /// What the model made of a comment.
@@ -129,6 +148,7 @@ pub(crate) struct Obeyed {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Wish {
     Review(Request),
+    Task(Task),
     /// A comment of this time pauses, or resumes.
     Pause(Timestamp, bool),
     /// The summary is to be posted again.

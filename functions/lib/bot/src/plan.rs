@@ -108,6 +108,8 @@ pub(crate) enum Action {
         delay: Duration,
     },
     PostReply,
+    Deliver,
+    Retire,
     CloseComment,
 }
 
@@ -299,11 +301,17 @@ fn again(Again { at, limits, .. }: Again, now: Timestamp) -> Next {
 
 /// Records what must be known if the process dies during an action.
 fn intend(state: &mut State, action: &Action, settings: &VerdictSettings) {
-    if let Some(Errand { comment, stage: Stage::Reply { thread, .. } }) = &state.errand
-        && *action == Action::PostReply
-    {
-        let create = Create::Reply { to: comment.id, thread: *thread };
-        state.doubt = Some(Doubt { create, look_again_at: None });
+    if let Some(Errand { comment, stage, task }) = &state.errand {
+        let create = match (action, stage, *task) {
+            (Action::PostReply, Stage::Reply { thread, .. }, _) => {
+                Some(Create::Reply { to: comment.id, thread: *thread })
+            }
+            (Action::Deliver, _, Some(task)) => Some(Create::Answer { task, to: comment.id }),
+            _ => None,
+        };
+        if let Some(create) = create {
+            state.doubt = Some(Doubt { create, look_again_at: None });
+        }
     }
     let Some(Open { subject, phase, .. }) = &state.open else { return };
     let (head, generation) = (subject.head.clone(), state.generation);

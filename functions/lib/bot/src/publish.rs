@@ -32,10 +32,11 @@ pub(crate) struct Posts<'a> {
 }
 
 impl Posts<'_> {
-    /// Our submitted reviews, oldest first.
+    /// The reviews that our rounds have submitted, oldest first.
     pub(crate) async fn reviews(self) -> Result<Vec<PostedReview>> {
         let mut reviews = self.forge.own_reviews(self.number).await?;
-        reviews.retain(|r| r.state != ReviewState::Pending && Marker::read(&r.body).is_some());
+        let is_of_a_round = |body: &str| matches!(Marker::read(body), Some(Marker::Review { .. }));
+        reviews.retain(|it| it.state != ReviewState::Pending && is_of_a_round(&it.body));
         Ok(reviews)
     }
 

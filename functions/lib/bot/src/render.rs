@@ -3,6 +3,7 @@
 //! The sentences are in this crate's `templates`. Whatever a model, an author or a server wrote
 //! reaches them only through the `markdown` module, which makes it inert and bounds its size.
 
+mod answer;
 mod check;
 mod finding;
 mod markdown;
@@ -14,6 +15,8 @@ mod section;
 mod summary;
 mod verdict;
 
+pub use answer::Answer;
+pub(crate) use answer::replaced;
 pub use check::{Check, CheckText, Skip};
 pub use finding::inline_comment;
 pub(crate) use finding::marked;

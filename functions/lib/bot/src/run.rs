@@ -52,8 +52,10 @@ pub(crate) enum RunStatus {
     Leased { until: Timestamp },
     /// The report is stored.
     Finished { facts: Facts, at: Timestamp, setback: Option<Setback> },
-    /// The comment that the work was for has been read.
+    /// The comment that the work was for has been read, or its task has come to nothing.
     Answered(Reading),
+    /// What its task has come to is stored.
+    Proposed,
     /// The worker's time is up, and it has added to the journal. Another can go on from there.
     HandedOff,
     /// The model has no room for a call before this time.

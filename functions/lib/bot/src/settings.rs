@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use nitless_engine::ReviewSettings;
+use nitless_engine::Task;
 use nitless_engine::model::Profile;
 use nitless_engine::policy::{Branches, CiGating, Policy, Trigger};
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
@@ -123,7 +124,7 @@ declare! {
         /// The name that mentions the bot, in place of the App's own.
         pub mention: Option<String> = "MENTION_TRIGGER";
         /// Logins that may ask for reviews and answers with no write access. They can close,
-        /// override and teach nothing.
+        /// override and teach nothing, and have nothing written.
         pub allowed_logins: Vec<String> = "REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS";
         /// Whether a mention gets an answer from the model.
         pub replies_enabled: bool = "REVIEW_CONVERSATIONAL_REPLIES_ENABLED" or "true";
@@ -133,6 +134,29 @@ declare! {
         pub recheck_declines: bool = "REVIEW_DECLINE_RECHECK_ENABLED" or "true";
         /// Whether a later round that opens or closes a finding posts a short comment of counts.
         pub follow_up_summary: bool = "REVIEW_FOLLOW_UP_SUMMARY_ENABLED" or "false";
+        /// Whether `/describe` is obeyed.
+        pub describe_enabled: bool = "REVIEW_DESCRIBE_ENABLED" or "true";
+        /// Whether `/changelog` is obeyed.
+        pub changelog_enabled: bool = "REVIEW_CHANGELOG_ENABLED" or "true";
+        /// Whether `/improve` is obeyed.
+        pub improve_enabled: bool = "REVIEW_IMPROVE_ENABLED" or "true";
+        /// Whether `/add-docs` is obeyed.
+        pub add_docs_enabled: bool = "REVIEW_ADD_DOCS_ENABLED" or "true";
+        /// Whether `/generate-tests` is obeyed.
+        pub generate_tests_enabled: bool = "REVIEW_GENERATE_TESTS_ENABLED" or "true";
+    }
+}
+
+impl TalkSettings {
+    /// Whether a task's switch is on.
+    pub(crate) fn allows(&self, task: Task) -> bool {
+        match task {
+            Task::Describe => self.describe_enabled,
+            Task::Changelog => self.changelog_enabled,
+            Task::Improve => self.improve_enabled,
+            Task::AddDocs => self.add_docs_enabled,
+            Task::GenerateTests => self.generate_tests_enabled,
+        }
     }
 }
 

@@ -359,6 +359,7 @@ pub(crate) enum Create {
     Summary,
     Delta { generation: u64 },
     Reply { to: CommentId, thread: Option<CommentId> },
+    Answer { task: nitless_engine::Task, to: CommentId },
     GroupCheck(Sha),
 }
 
@@ -425,7 +426,7 @@ impl State {
 
     /// The comment that a worker should be reading, with the attempt at that.
     pub(crate) fn asking(&self) -> Option<(CommentId, Attempt)> {
-        let Errand { comment, stage: Stage::Asking(attempt) } = self.errand.as_ref()? else {
+        let Errand { comment, stage: Stage::Asking(attempt), .. } = self.errand.as_ref()? else {
             return None;
         };
         Some((comment.id, *attempt))

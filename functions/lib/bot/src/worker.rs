@@ -5,10 +5,12 @@ mod answer;
 mod books;
 mod files;
 mod guard;
+mod inputs;
 mod journal;
 mod line;
 mod past;
 mod review;
+mod task;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +27,7 @@ pub(crate) use self::allowance::Tab;
 use self::books::Books;
 use self::guard::Guard;
 #[cfg(test)]
-pub(crate) use self::{allowance::Day, line::Line, review::Inputs};
+pub(crate) use self::{allowance::Day, inputs::Inputs, line::Line};
 use crate::clock::between;
 use crate::control::installed_repo;
 use crate::error::words;
@@ -56,7 +58,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Runs one attempt at a review, or at reading a comment. What is not done by `deadline` is handed back to control.
+    /// Runs one attempt at a review, a task or the reading of a comment. What is not done by
+    /// `deadline` is handed back to control.
     #[tracing::instrument(
         name = "review",
         skip_all,
@@ -114,8 +117,10 @@ impl Worker {
         let guard = Guard::new(&books, &*forge, state, deadline);
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
-            let status =
-                timeout(left.saturating_sub(HAND_OFF), perform(&guard, was_deferred).boxed());
+            let status = timeout(
+                left.saturating_sub(HAND_OFF),
+                perform(&guard, state, was_deferred).boxed(),
+            );
             let status = match status.await {
                 Ok(Ok(status)) => status,
                 Ok(Err(error)) => RunStatus::outage(words(&error)),
@@ -186,7 +191,7 @@ impl Worker {
 }
 
 /// Makes the attempt, and says how it ended.
-async fn perform(guard: &Guard<'_>, was_deferred: bool) -> Result<RunStatus, Error> {
+async fn perform(guard: &Guard<'_>, state: &State, was_deferred: bool) -> Result<RunStatus, Error> {
     if guard.books.worker.is_paused {
         return Ok(RunStatus::Deferred { until: guard.now() + LEASE });
     }
@@ -196,8 +201,11 @@ async fn perform(guard: &Guard<'_>, was_deferred: bool) -> Result<RunStatus, Err
     }
     match (guard.stopped(), guard.books.work.comment) {
         (Some(status), _) => Ok(status),
-        (None, Some(comment)) => answer::run(guard, CommentId(comment)).await,
-        (None, None) => review::run(guard).await,
+        (None, Some(comment)) => match state.errand.as_ref().and_then(|errand| errand.task) {
+            Some(task) => task::run(guard, task, CommentId(comment)).boxed().await,
+            None => answer::run(guard, CommentId(comment)).boxed().await,
+        },
+        (None, None) => review::run(guard).boxed().await,
     }
 }
 

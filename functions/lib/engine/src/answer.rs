@@ -8,22 +8,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::fields::Fields;
+use crate::asking::Divisible;
 use crate::change::Side;
-use crate::model::{Finish, Stage};
+use crate::model::Finish;
 use crate::redact::Redactor;
 use crate::report::{Confidence, Risk};
 
 /// The longest title, in characters. Longer text is shortened, as it is below.
-const MAX_TITLE: usize = 200;
+pub(crate) const MAX_TITLE: usize = 200;
 /// The longest body, reason or summary.
-const MAX_PROSE: usize = 8_000;
+pub(crate) const MAX_PROSE: usize = 8_000;
 /// The longest objection or mismatch.
 const MAX_REMARK: usize = 600;
 const MAX_CITATIONS: usize = 3;
 
 /// A validated and redacted answer to one stage's question. The journal keeps it in this form.
 pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
-    const STAGE: Stage;
     const SCHEMA: &'static str;
     /// The field that makes an object an answer.
     const KEY: &'static str;
@@ -88,10 +88,13 @@ pub(crate) struct Fix {
     pub(crate) quote: String,
 }
 
-impl ReviewAnswer {
-    /// Whether the model found something, and none of it could be read.
-    pub(crate) fn is_all_unreadable(&self) -> bool {
-        self.unreadable > 0 && self.claims.is_empty()
+impl Divisible for ReviewAnswer {
+    fn tally(&self) -> (usize, usize) {
+        (self.unreadable, self.claims.len())
+    }
+
+    fn divide(&mut self) {
+        self.summary.clear();
     }
 }
 
@@ -121,7 +124,6 @@ pub(crate) struct Quotation {
 }
 
 impl Answer for ReviewAnswer {
-    const STAGE: Stage = Stage::Review;
     const SCHEMA: &'static str = include_str!("../schemas/review.json");
     const KEY: &'static str = "findings";
 
@@ -206,7 +208,6 @@ pub(crate) enum Decision {
 }
 
 impl Answer for VerifyAnswer {
-    const STAGE: Stage = Stage::Verify;
     const SCHEMA: &'static str = include_str!("../schemas/verify.json");
     const KEY: &'static str = "verdicts";
 
@@ -232,7 +233,6 @@ pub(crate) struct SummaryAnswer {
 }
 
 impl Answer for SummaryAnswer {
-    const STAGE: Stage = Stage::Summary;
     const SCHEMA: &'static str = include_str!("../schemas/summary.json");
     const KEY: &'static str = "summary";
 
@@ -262,7 +262,6 @@ pub(crate) struct ReplyAnswer {
 }
 
 impl Answer for ReplyAnswer {
-    const STAGE: Stage = Stage::Reply;
     const SCHEMA: &'static str = include_str!("../schemas/reply.json");
     const KEY: &'static str = "intent";
 

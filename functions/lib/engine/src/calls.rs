@@ -111,7 +111,14 @@ pub(crate) struct Calls<'a> {
 pub(crate) struct Receipt {
     pub(crate) spend: Spend,
     /// The models that answered, the reviewer first.
-    pub(crate) models: Vec<String>,
+    models: Vec<String>,
+}
+
+impl Receipt {
+    /// The models that answered, or else the one that was to.
+    pub(crate) fn name_or(&self, planned: &str) -> String {
+        if self.models.is_empty() { planned.to_owned() } else { self.models.join(", ") }
+    }
 }
 
 impl<'a> Calls<'a> {
@@ -131,7 +138,7 @@ impl<'a> Calls<'a> {
         let mut has_shed = false;
         let reply = loop {
             let request =
-                Request::new(A::STAGE, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
+                Request::new(prompt.stage, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
             let request = Request { terms: prompt.terms.clone(), ..request };
             let ask = match &inquiry {
                 Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
@@ -159,7 +166,7 @@ impl<'a> Calls<'a> {
         let answered = reply
             .model
             .clone()
-            .map(|model| (A::STAGE != Stage::Review || prompt.terms.choice.is_some(), model));
+            .map(|model| (prompt.stage != Stage::Review || prompt.terms.choice.is_some(), model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
         if has_shed && !matches!(reply.extent, Extent::Overflow(_)) {
             self.note(
@@ -178,7 +185,7 @@ impl<'a> Calls<'a> {
             self.note(format!(
                 "A {} call reached its output limit before it began to answer, and was repeated \
                  with reasoning off.",
-                A::STAGE
+                prompt.stage
             ));
         }
         if reply.lacked_tools {

@@ -6,7 +6,7 @@ use crate::coverage::{self, Why};
 use crate::ledger::{Entry, Status};
 use crate::presentation::{Overview, Presentation};
 use crate::reading::{Gist, Harvest};
-use crate::report::{self, FileStatus, Finding, Outcome, Report, Verdict};
+use crate::report::{self, FileReport, FileStatus, Finding, Outcome, Report, Verdict};
 use crate::scope::Scope;
 
 /// How many distinct reasons a cause spells out. Each file still has its own.
@@ -30,7 +30,7 @@ pub(crate) fn report(
     harvest: Harvest,
     ledger: &[Entry],
     Telling { gist, overview, reviewers, rules, lapses, mut notes }: Telling,
-    Receipt { spend, models }: Receipt,
+    receipt: &Receipt,
 ) -> Report {
     let (mut files, whys) = coverage::account(scope, &harvest.gaps);
     for (file, summary) in harvest.walkthrough {
@@ -50,61 +50,26 @@ pub(crate) fn report(
     });
     notes.extend(lost.iter().map(|lost| sentence(lost)));
 
-    let mut causes: Vec<_> = whys.iter().map(Why::to_string).collect();
-    causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
-        Some((FileStatus::Failed, why)) => Some(format!("{}: {why}", file.change.path)),
-        _ => None,
-    }));
-    causes.extend(lapses);
-    causes.truncate(MAX_CAUSES);
-    if scope.unlisted_files > 0 {
-        let unlisted = count(scope.unlisted_files, "changed file");
-        causes.push(format!("the forge would not list {unlisted}; split the change"));
-    }
     let needs_verifying = |finding: &Finding| !finding.verified && finding.risk.is_serious();
-    if review.settings.verifier_enabled && findings.iter().any(needs_verifying) {
-        causes.push("a serious finding could not be verified".into());
-    }
+    let unverified = (review.settings.verifier_enabled && findings.iter().any(needs_verifying))
+        .then(|| "a serious finding could not be verified".into());
     // A lost finding must not be what makes a review look clean.
-    causes.extend(lost.filter(|_| findings.is_empty()));
-
-    let with_status = |status| files.iter().filter(|file| file.status == status).count();
-    let reviewed = with_status(FileStatus::Reviewed);
-    let was_refused = match whys[..] {
-        [Why::TooLarge { .. }] => true,
-        [Why::Allowance(_)] => reviewed == 0 && findings.is_empty(),
-        _ => false,
-    };
-    let outcome = if was_refused {
-        Outcome::Declined
-    } else if reviewed == 0 && with_status(FileStatus::Failed) > 0 {
-        Outcome::Failed
-    } else if !causes.is_empty() {
-        Outcome::Partial
-    } else if reviewed == 0 {
-        let why = if files.is_empty() {
-            "nothing changed"
-        } else {
-            "every changed file is ignored or has no lines to read"
-        };
-        causes.push(format!("nothing to review: {why}"));
-        Outcome::Declined
-    } else {
-        Outcome::Reviewed
-    };
+    let doubts = unverified.into_iter().chain(lost.filter(|_| findings.is_empty())).collect();
+    let (outcome, cause) =
+        Shortfalls { whys, lapses, doubts }.judge(scope, &files, !findings.is_empty());
+    let reviewed = with_status(&files, FileStatus::Reviewed);
     let verdict = Verdict::of(outcome, &findings);
     // A review that failed has read no file in full, so what the model said is of a fragment.
     let summary = gist.summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });
-    let causes: Vec<_> = causes.iter().map(|cause| sentence(cause)).collect();
     let manner = review.rules.manner();
     Report {
         version: report::VERSION,
         outcome,
         verdict,
-        cause: (!causes.is_empty()).then(|| causes.join(" ")),
+        cause,
         summary,
         mismatch: gist.mismatch,
         findings,
@@ -120,13 +85,72 @@ pub(crate) fn report(
             hand_off: manner.has_hand_off,
             overview,
         },
-        model: if models.is_empty() {
-            review.model.profile().name.clone()
-        } else {
-            models.join(", ")
-        },
-        usage: spend,
+        model: receipt.name_or(&review.model.profile().name),
+        usage: receipt.spend,
     }
+}
+
+/// All that keeps a reading from being complete.
+pub(crate) struct Shortfalls {
+    /// Why lines went unread.
+    pub(crate) whys: Vec<Why>,
+    /// What else was left undone, a clause each.
+    pub(crate) lapses: Vec<String>,
+    /// The same for what is always spelt out.
+    pub(crate) doubts: Vec<String>,
+}
+
+impl Shortfalls {
+    /// The outcome and its cause.
+    pub(crate) fn judge(
+        self,
+        scope: &Scope,
+        files: &[FileReport],
+        has_results: bool,
+    ) -> (Outcome, Option<String>) {
+        let mut causes: Vec<_> = self.whys.iter().map(Why::to_string).collect();
+        causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
+            Some((FileStatus::Failed, why)) => Some(format!("{}: {why}", file.change.path)),
+            _ => None,
+        }));
+        causes.extend(self.lapses);
+        causes.truncate(MAX_CAUSES);
+        if scope.unlisted_files > 0 {
+            let unlisted = count(scope.unlisted_files, "changed file");
+            causes.push(format!("the forge would not list {unlisted}; split the change"));
+        }
+        causes.extend(self.doubts);
+
+        let reviewed = with_status(files, FileStatus::Reviewed);
+        let was_refused = match self.whys[..] {
+            [Why::TooLarge { .. }] => true,
+            [Why::Allowance(_)] => reviewed == 0 && !has_results,
+            _ => false,
+        };
+        let outcome = if was_refused {
+            Outcome::Declined
+        } else if reviewed == 0 && with_status(files, FileStatus::Failed) > 0 {
+            Outcome::Failed
+        } else if !causes.is_empty() {
+            Outcome::Partial
+        } else if reviewed == 0 {
+            let why = if files.is_empty() {
+                "nothing changed"
+            } else {
+                "every changed file is ignored or has no lines to read"
+            };
+            causes.push(format!("nothing to review: {why}"));
+            Outcome::Declined
+        } else {
+            Outcome::Reviewed
+        };
+        let causes: Vec<_> = causes.iter().map(|cause| sentence(cause)).collect();
+        (outcome, (!causes.is_empty()).then(|| causes.join(" ")))
+    }
+}
+
+fn with_status(files: &[FileReport], status: FileStatus) -> usize {
+    files.iter().filter(|file| file.status == status).count()
 }
 
 /// The notes that the operator and the repository have asked for, on a change of so many `lines`.
@@ -151,7 +175,7 @@ pub(crate) fn advice(
         .map(str::to_owned)
 }
 
-fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

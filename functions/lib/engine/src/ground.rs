@@ -2,13 +2,16 @@
 //! between places where the quote really stands.
 
 mod citation;
+mod placing;
 pub(crate) mod quote;
 mod suggestion;
 pub(crate) mod syntax;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
+pub(crate) use self::suggestion::hides_something;
 use crate::answer::{self, Claim};
 use crate::batch::Role;
 use crate::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
@@ -253,26 +256,27 @@ fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Loc
         places.sort_by_key(|(unlikeliness, distance, ..)| (*unlikeliness, *distance));
         let (unlikeliness, _, run, span, lines) = places.first()?.clone();
         let is_certain = places.get(1).is_none_or(|(next, ..)| *next != unlikeliness);
-        let suggestion = (is_certain && run.side == Side::New)
-            .then(|| suggest(claim, &quote, run, span, file, redactor))
-            .flatten();
+        let replacement =
+            claim.replacement.as_deref().filter(|_| is_certain && run.side == Side::New);
+        let suggestion = replacement
+            .and_then(|it| suggest([&claim.quote, &quote], it, run, span, file, redactor));
         Some(Location { suggestion, ..run.at(file, lines) })
     })
 }
 
+/// The lines that a `given` replacement makes of a span, which has the quote as it was stated and as
+/// it was read.
 fn suggest(
-    claim: &Claim,
-    quote: &str,
+    [stated, quote]: [&str; 2],
+    given: &str,
     run: &Run<'_>,
     span: Span,
     file: &FileChange,
     redactor: &Redactor,
 ) -> Option<String> {
-    let given = claim.replacement.as_deref()?;
     let replacement = listing::without_gutter(given).unwrap_or_else(|| given.to_owned());
     // A quote that came with markers or backticks suggests a replacement that has them too.
-    let is_decorated =
-        quote != claim.quote && replacement == given && given.starts_with(['+', '`']);
+    let is_decorated = quote != stated && replacement == given && given.starts_with(['+', '`']);
     let is_wrapped = given.starts_with("```") && !quote.contains("```");
     // Text that was redacted or could not be decoded is not what the file really holds.
     let is_altered = |text: &str| text.contains('\u{fffd}') || redactor.has_placeholder(text);

@@ -43,7 +43,6 @@ struct JudgeAnswer {
 }
 
 impl Answer for JudgeAnswer {
-    const STAGE: Stage = Stage::Judge;
     const SCHEMA: &'static str = include_str!("../schemas/judge.json");
     const KEY: &'static str = "matches";
 
@@ -92,7 +91,8 @@ impl Review<'_> {
                     .collect(),
             ),
         };
-        let reply = Calls::new(self).ask(&Prompt::new(&System, &user), None, |_| false).await;
+        let reply =
+            Calls::new(self).ask(&Prompt::new(Stage::Judge, &System, &user), None, |_| false).await;
         let answer: JudgeAnswer =
             reply.map_err(|why| why.to_string())?.whole("its answer was cut short")?;
         let index =

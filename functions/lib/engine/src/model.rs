@@ -11,7 +11,7 @@ use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
-use crate::tokens;
+use crate::{Task, tokens};
 
 /// A language model, with its retries and its limit on concurrent calls.
 #[async_trait]
@@ -89,7 +89,7 @@ impl Profile {
     /// The limits that apply to a stage.
     pub fn limits(&self, stage: Stage) -> LaneLimits {
         match stage {
-            Stage::Review | Stage::Probe => self.main,
+            Stage::Review | Stage::Task(_) | Stage::Probe => self.main,
             Stage::Verify | Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => {
                 self.concise
             }
@@ -147,6 +147,9 @@ pub enum Stage {
     Judge,
     /// Finds out whether a model can be used at all, on the main lane.
     Probe,
+    /// Does a task for one batch, or merges the texts of several, on the main lane.
+    #[strum(transparent)]
+    Task(Task),
 }
 
 /// One question.

@@ -6,7 +6,6 @@ use serde_json::Value;
 use crate::answer::{Answer, Fields};
 use crate::batch::{Plan, Role};
 use crate::calls::{Calls, Extent, Reply};
-use crate::model::Stage;
 use crate::presentation::{Arrow, Overview};
 use crate::prompt::Prompts;
 use crate::redact::Redactor;
@@ -28,7 +27,6 @@ struct OverviewAnswer {
 }
 
 impl Answer for OverviewAnswer {
-    const STAGE: Stage = Stage::Overview;
     const SCHEMA: &'static str = include_str!("../schemas/overview.json");
     const KEY: &'static str = "labels";
 

@@ -55,7 +55,6 @@ struct ProbeAnswer {
 }
 
 impl Answer for ProbeAnswer {
-    const STAGE: Stage = Stage::Probe;
     const SCHEMA: &'static str = include_str!("../schemas/probe.json");
     const KEY: &'static str = "word";
 
@@ -75,7 +74,7 @@ impl Answer for ProbeAnswer {
 /// Asks for a word that only a tool can tell. It takes two calls at most.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
     let (system, user) = (render(&System), render(&User { path: PATH }));
-    let mut request = Request::new(ProbeAnswer::STAGE, system, user, ProbeAnswer::SCHEMA);
+    let mut request = Request::new(Stage::Probe, system, user, ProbeAnswer::SCHEMA);
     request.tools = Tools::Offered;
     let mut reply = model.complete(&request).await.0?;
     if let Some(lookup) = reply.lookup {

@@ -3,6 +3,7 @@
 //! A prompt runs from what changes least to what changes most, so that providers' prefix caches
 //! hit: the instructions, the repository's rules, the description of the change, then the batch.
 
+mod tasks;
 mod templates;
 
 use std::sync::OnceLock;
@@ -25,7 +26,7 @@ use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::rulebook::Rulebook;
 use crate::rules::{Reviewer, RuleSource};
 use crate::scope::{Intent, Scope};
-use crate::{RepoPath, Rules, tokens};
+use crate::{RepoPath, Rules, Task, tokens};
 
 /// The most of a prompt that the rules for one file, the author's description and the list
 /// of files may each take, as divisors of the room.
@@ -46,6 +47,7 @@ const LATE_ADDITIONS: usize = 64;
 
 /// A question, complete but for the date. The same material always gives the same prompt.
 pub(crate) struct Prompt {
+    pub(crate) stage: Stage,
     pub(crate) system: String,
     pub(crate) user: String,
     /// The same without the code from beyond the diff, if it holds any.
@@ -57,8 +59,9 @@ pub(crate) struct Prompt {
 }
 
 impl Prompt {
-    pub(crate) fn new(system: &impl Template, user: &impl Template) -> Self {
+    pub(crate) fn new(stage: Stage, system: &impl Template, user: &impl Template) -> Self {
         Self {
+            stage,
             system: render(system),
             user: render(user),
             bare: None,
@@ -97,6 +100,8 @@ pub(crate) struct Prompts<'a> {
     pub(crate) scope: &'a Scope,
     rules: &'a Rules,
     specialist: Option<&'a Reviewer>,
+    /// What is asked for each batch, if not its review.
+    task: Option<Task>,
     pub(crate) rulebook: Rulebook,
     /// Those that its reviews are asked on.
     pub(crate) terms: Terms,
@@ -107,7 +112,8 @@ pub(crate) struct Prompts<'a> {
     has_summary: bool,
     preamble: String,
     history: String,
-    /// What a specialist is to look for. It comes last, so that all reviewers share a prefix.
+    /// What a task is to go by, or what a specialist is to look for. The latter comes last, so that
+    /// all reviewers share a prefix.
     brief: String,
     room: usize,
     /// What the budget cut.
@@ -188,6 +194,7 @@ impl<'a> Prompts<'a> {
             scope,
             rules,
             specialist,
+            task: None,
             rulebook,
             terms,
             manner,
@@ -260,18 +267,18 @@ impl<'a> Prompts<'a> {
             thread: Data(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
             message: Data(tokens::clip(&message.text, share).to_owned()),
         };
-        Prompt::new(&ReplySystem, &user)
+        Prompt::new(Stage::Reply, &ReplySystem, &user)
     }
 
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
-        let user = ReviewUser {
-            preamble: &self.preamble,
-            commits: if self.has_summary { "" } else { &self.commits },
-            history: &self.history,
-            diff: self.diff(pieces, context),
-            brief: &self.brief,
-        };
-        Prompt { terms: self.terms.clone(), ..Prompt::new(&ReviewSystem, &user) }
+        let commits = if self.has_summary { "" } else { &self.commits };
+        let diff = self.diff(pieces, context);
+        if let Some(task) = self.task {
+            return self.for_task(task, commits, diff, Data::NONE);
+        }
+        let (preamble, history, brief) = (&self.preamble, &self.history, &self.brief);
+        let user = ReviewUser { preamble, commits, history, diff, brief };
+        Prompt { terms: self.terms.clone(), ..Prompt::new(Stage::Review, &ReviewSystem, &user) }
     }
 
     pub(crate) fn verify(
@@ -293,7 +300,7 @@ impl<'a> Prompts<'a> {
             brief: &self.brief,
             count: findings.len(),
         };
-        Prompt::new(&VerifySystem, &user)
+        Prompt::new(Stage::Verify, &VerifySystem, &user)
     }
 
     pub(crate) fn summary(&self, summaries: &[String], profile: &Profile) -> Prompt {
@@ -305,7 +312,7 @@ impl<'a> Prompts<'a> {
             commits: &self.commits,
             notes: Data(notes.join("\n\n")),
         };
-        Prompt::new(&SummarySystem, &user)
+        Prompt::new(Stage::Summary, &SummarySystem, &user)
     }
 
     /// Asks for the `wanted` fields of an overview.
@@ -321,6 +328,7 @@ impl<'a> Prompts<'a> {
         let diff =
             render(&Diff { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines });
         Prompt::new(
+            Stage::Overview,
             &OverviewSystem,
             &OverviewUser {
                 preamble: &self.preamble,

@@ -1,22 +1,19 @@
 //! Takes one batch through review, grounding and verification.
 
-use futures::future::{BoxFuture, join_all};
+use futures::future::join_all;
 
-use crate::answer::{Answer, ReviewAnswer};
-use crate::calls::{Calls, Extent, Reply};
-use crate::coverage::{Gap, Why};
+use crate::answer::ReviewAnswer;
+use crate::asking::{Answers, Asker};
+use crate::calls::Calls;
+use crate::coverage::Gap;
 use crate::history::Precedents;
 use crate::ledger::{Ledger, Sighting};
 use crate::listing::Piece;
-use crate::prompt::{Prompt, Prompts};
+use crate::prompt::Prompts;
 use crate::report::{Confidence, Finding, Rejected};
 use crate::research::Research;
 use crate::scope::Scope;
-use crate::{Review, batch, ground};
-
-/// How often a batch is halved. A cut answer is paid for in full, while an overflow is not.
-const MAX_SPLITS_WHEN_CUT: usize = 2;
-const MAX_SPLITS_ON_OVERFLOW: usize = 5;
+use crate::{Review, ground};
 
 /// What the batches of one review share.
 pub(crate) struct Reader<'a> {
@@ -82,15 +79,7 @@ pub(crate) struct Gist {
     pub(crate) mismatch: Option<String>,
 }
 
-/// What the reviewer said of a batch, before any of it is checked.
-#[derive(Default)]
-pub(crate) struct Answers {
-    /// Each answer with the part of the batch that it is about.
-    parts: Vec<(Vec<Piece>, ReviewAnswer)>,
-    gaps: Vec<Gap>,
-}
-
-impl Answers {
+impl Answers<ReviewAnswer> {
     /// What each part that was read does.
     pub(crate) fn gists(&self) -> Vec<Gist> {
         let gist = |(_, ReviewAnswer { summary, mismatch, .. }): &(_, _)| Gist {
@@ -99,74 +88,16 @@ impl Answers {
         };
         self.parts.iter().map(gist).collect()
     }
-
-    fn leave_unread(&mut self, pieces: &[Piece], why: &Why) {
-        self.gaps.extend(pieces.iter().map(|piece| Gap { piece: piece.clone(), why: why.clone() }));
-    }
 }
 
-impl Reader<'_> {
-    /// Has a batch reviewed, in parts if it proves too large.
-    pub(crate) async fn read(&self, batch: &[Piece]) -> Answers {
-        self.read_part(batch, 0).await
-    }
-
-    fn read_part<'a>(&'a self, batch: &'a [Piece], splits: usize) -> BoxFuture<'a, Answers> {
-        Box::pin(async move {
-            let halves = |extent: &Extent| match extent {
-                Extent::Cut if splits < MAX_SPLITS_WHEN_CUT => batch::halve(batch),
-                Extent::Overflow(_) if splits < MAX_SPLITS_ON_OVERFLOW => batch::halve(batch),
-                _ => None,
-            };
-            let lasts = |reply: &Reply<ReviewAnswer>| match &reply.extent {
-                Extent::Whole => reply.answer.unreadable == 0,
-                extent => halves(extent).is_some(),
-            };
-            let mut all = Answers::default();
-            let prompt = self.research.review_prompt(self.prompts, batch).await;
-            let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
-                Ok(reply) => reply,
-                Err(why) => {
-                    all.leave_unread(batch, &why);
-                    return all;
-                }
-            };
-            match (halves(&extent), extent) {
-                (Some(halves), _) => {
-                    answer.summary.clear();
-                    let halves = halves.iter().map(|half| self.read_part(half, splits + 1));
-                    for half in join_all(halves).await {
-                        all.parts.extend(half.parts);
-                        all.gaps.extend(half.gaps);
-                    }
-                }
-                (None, Extent::Whole) if answer.is_all_unreadable() => {
-                    let why = Why::Failed("none of the model's findings could be read".into());
-                    all.leave_unread(batch, &why);
-                }
-                (None, Extent::Whole) => {}
-                (None, Extent::Cut) => all.leave_unread(batch, &Why::Cut),
-                (None, Extent::Truncated) => all.leave_unread(batch, &Why::Truncated),
-                (None, Extent::Overflow(words)) => all.leave_unread(batch, &Why::Failed(words)),
-            }
-            all.parts.push((batch.to_vec(), answer));
-            all
-        })
-    }
-
-    /// Asks with the tools.
-    pub(crate) async fn ask<A: Answer>(
-        &self,
-        prompt: &Prompt,
-        lasts: impl Fn(&Reply<A>) -> bool,
-    ) -> Result<Reply<A>, Why> {
-        self.calls
-            .ask(prompt, Some(self.research.inquiry(A::STAGE, prompt, self.peers)), lasts)
-            .await
+impl<'a> Reader<'a> {
+    pub(crate) fn asker(&self) -> Asker<'a> {
+        let Self { prompts, calls, research, peers, .. } = *self;
+        Asker { prompts, calls, research, peers }
     }
 
     /// Checks all that was said of a batch.
-    pub(crate) async fn harvest(&self, Answers { parts, gaps }: Answers) -> Harvest {
+    pub(crate) async fn harvest(&self, Answers { parts, gaps }: Answers<ReviewAnswer>) -> Harvest {
         let sifted = parts.into_iter().map(|(part, answer)| self.sift(part, answer));
         join_all(sifted).await.into_iter().chain([Harvest { gaps, ..Harvest::default() }]).collect()
     }

@@ -91,9 +91,8 @@ impl Review<'_> {
             let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
             let focus = Focus::Claims(&meant, message.finding.as_slice());
             let build = |context: &str| prompts.reply(&pieces, context, message);
-            let prompt =
-                research.furnish(Stage::Reply, &prompts, (&pieces, focus), build(""), build).await;
-            let inquiry = research.inquiry(Stage::Reply, &prompt, messages.len());
+            let prompt = research.furnish(&prompts, (&pieces, focus), build(""), build).await;
+            let inquiry = research.inquiry(&prompt, messages.len());
             let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
             let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;
             let reply = reply.map_err(|why| why.to_string())?;

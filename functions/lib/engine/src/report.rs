@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::RepoPath;
 use crate::change::Side;
+use crate::edit::Edit;
 use crate::model::Spend;
 use crate::presentation::Presentation;
 
@@ -238,6 +239,12 @@ impl Finding {
     /// The specialist that made it, if one did.
     pub fn specialist(&self) -> Option<&str> {
         Some(self.reviewer.as_str()).filter(|name| *name != GENERAL_REVIEWER)
+    }
+
+    /// What its suggestion does to its file, if it has one.
+    pub fn edit(&self) -> Option<Edit<'_>> {
+        let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;
+        Some(Edit { lines: self.start_line..=self.line, text })
     }
 
     /// Whether a line of its side is one of its own.

@@ -44,7 +44,7 @@ impl<'a> Research<'a> {
         let settings = self.review.settings;
         match stage {
             _ if !settings.tools_enabled || !self.codebase.is_at_hand() => 0,
-            Stage::Review => settings.tool_rounds.or_max(),
+            Stage::Review | Stage::Task(_) => settings.tool_rounds.or_max(),
             Stage::Verify | Stage::Reply => settings.concise_tool_rounds.or_max(),
             Stage::Summary | Stage::Overview | Stage::Judge | Stage::Probe => 0,
         }
@@ -82,7 +82,6 @@ impl<'a> Research<'a> {
     /// makes it from a context, as it has made the `bare` one from none.
     pub(crate) async fn furnish(
         &self,
-        stage: Stage,
         Prompts { scope, rulebook, .. }: &Prompts<'_>,
         (shown, focus): (&[Piece], Focus<'_>),
         bare: Prompt,
@@ -91,7 +90,7 @@ impl<'a> Research<'a> {
         if !self.has_context() {
             return bare;
         }
-        let rules = self.review.rules;
+        let (rules, stage) = (self.review.rules, bare.stage);
         let diff = bare.tokens_of(&listing::list(shown, scope, rulebook));
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
         // The tools' part is of all that the diff was planned in, and never more than half of the rest.
@@ -109,10 +108,10 @@ impl<'a> Research<'a> {
         }
     }
 
-    /// The prompt for the review of a batch.
+    /// The prompt for a batch.
     pub(crate) async fn review_prompt(&self, prompts: &Prompts<'_>, batch: &[Piece]) -> Prompt {
         let build = |context: &str| prompts.review(batch, context);
-        self.furnish(Stage::Review, prompts, (batch, Focus::Change(batch)), build(""), build).await
+        self.furnish(prompts, (batch, Focus::Change(batch)), build(""), build).await
     }
 
     fn request_tokens(&self, stage: Stage) -> usize {
@@ -121,8 +120,8 @@ impl<'a> Research<'a> {
 
     /// The tools for one of `peers` questions of a stage. Each turn sends the prompt again, so each
     /// question gets a fixed part of the ceiling, and none can leave another unanswered.
-    pub(crate) fn inquiry(&self, stage: Stage, prompt: &Prompt, peers: usize) -> Inquiry<'_> {
-        let settings = self.review.settings;
+    pub(crate) fn inquiry(&self, prompt: &Prompt, peers: usize) -> Inquiry<'_> {
+        let (settings, stage) = (self.review.settings, prompt.stage);
         let share = if stage == Stage::Verify { 3 } else { 2 };
         let limits = Limits {
             rounds: self.rounds(stage),

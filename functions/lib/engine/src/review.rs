@@ -16,7 +16,7 @@ use jiff::civil::Date;
 pub use self::estimate::Estimate;
 pub use self::explanation::{Explanation, Sent, Treatment};
 use self::shifts::{Rota, Shift};
-use crate::answer::SummaryAnswer;
+use crate::answer::{ReviewAnswer, SummaryAnswer};
 use crate::baseline::{Baseline, Delta};
 use crate::calls::{Calls, Extent, Reply};
 use crate::change::Place;
@@ -169,7 +169,7 @@ impl Review<'_> {
         });
         let notes = notes.chain(research.note()).chain(unlinked).chain(call_notes);
         telling.notes = notes.map(|note| self.rules.redactor().text(&note).into()).collect();
-        let mut report = conclude::report(self, scope, harvest, &entries, telling, receipt);
+        let mut report = conclude::report(self, scope, harvest, &entries, telling, &receipt);
         report.notes.extend(conclude::advice(self, &report, &entries, lines));
         (report, entries, unread)
     }
@@ -270,7 +270,7 @@ impl Review<'_> {
                 let (reader, summaries) =
                     (Reader { prompts: &shift.prompts, ..*reader }, senders.next());
                 batches.push(async move {
-                    let answers = reader.read(batch).await;
+                    let answers = reader.asker().read::<ReviewAnswer>(batch).await;
                     assert!(
                         summaries.is_none_or(|it| it.send(answers.gists()).is_ok()),
                         "the summary waits for every batch"

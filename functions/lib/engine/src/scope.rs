@@ -105,6 +105,16 @@ impl Scope {
         }
     }
 
+    /// Sets aside each file for which there is a reason.
+    pub(crate) fn skip(&mut self, reason: impl Fn(&FileChange) -> Option<&'static str>) {
+        for file in self.files.iter_mut().filter(|file| file.set_aside.is_none()) {
+            if let Some(why) = reason(&file.change) {
+                file.set_aside = Some((FileStatus::Skipped, why.to_owned()));
+                (file.change.content, file.unseen) = (Content::Text(Vec::new()), true);
+            }
+        }
+    }
+
     /// The files that are meant to be read, each with its index.
     pub(crate) fn readable(&self) -> impl Iterator<Item = (usize, &FileChange)> {
         let files = self.files.iter().enumerate();

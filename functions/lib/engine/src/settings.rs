@@ -67,8 +67,8 @@ declare! {
         pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
         /// The most inline comments in one review. Further findings go in the summary.
         pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
-        /// The most calls for batches and the summary in one review; verification and tool turns are
-        /// not counted.
+        /// The most calls for batches and the summary in one review or command; verification and tool
+        /// turns are not counted.
         /// Files that do not fit are named as omitted.
         pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "6";
         /// The most tokens, in and out, that one review may use. Each call reserves its share

@@ -89,14 +89,11 @@ impl Reader<'_> {
                 continue;
             }
             let focus = Focus::Claims(&claimed, group);
-            let prompt = self
-                .research
-                .furnish(Stage::Verify, self.prompts, (&pieces, focus), bare, build)
-                .await;
+            let prompt = self.research.furnish(self.prompts, (&pieces, focus), bare, build).await;
             let lasts = |reply: &Reply<VerifyAnswer>| {
                 (0..group.len()).all(|index| reply.answer.on(index).is_some())
             };
-            let reply = self.ask(&prompt, lasts).await?;
+            let reply = self.asker().ask(&prompt, lasts).await?;
             match reply.extent {
                 Extent::Whole | Extent::Cut => return Ok(reply.answer),
                 Extent::Truncated => return Err(Why::Truncated),

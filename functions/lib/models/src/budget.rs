@@ -30,7 +30,7 @@ pub(crate) struct Lanes<T> {
 impl<T> Lanes<T> {
     pub(crate) fn of(self, stage: Stage) -> T {
         match stage {
-            Stage::Review | Stage::Probe => self.main,
+            Stage::Review | Stage::Task(_) | Stage::Probe => self.main,
             Stage::Verify | Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => {
                 self.concise
             }

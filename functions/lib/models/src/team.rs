@@ -58,7 +58,7 @@ impl<T> Roles<T> {
 
     fn of(&self, stage: Stage) -> &T {
         let own = match stage {
-            Stage::Review | Stage::Probe => None,
+            Stage::Review | Stage::Task(_) | Stage::Probe => None,
             Stage::Verify => self.verifier.as_ref().or(self.concise.as_ref()),
             Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => self.concise.as_ref(),
         };

@@ -10,9 +10,11 @@ mod language;
 mod mention;
 mod outline;
 mod plain;
+mod sameness;
 mod tree;
 
 pub use errors::syntax_errors;
 pub use language::{Family, Language};
 pub use mention::{Likeness, Mention, is_comment, is_import, mentions};
 pub use outline::{Definition, Kind, Outline};
+pub use sameness::is_same_code;

@@ -95,6 +95,8 @@ impl Actor<'_> {
             Action::PickComment => self.pick_comment().await?.map_or(Done::Missing, Done::Comment),
             Action::Obey => Done::Obeyed(self.obey().await?),
             Action::PostReply => self.post_reply().await.map(applied)?,
+            Action::Deliver => self.deliver().await.map(applied)?,
+            Action::Retire => self.retire().await.map(applied)?,
             Action::CloseComment => self.close_comment().await.map(applied)?,
         })
     }
@@ -117,6 +119,9 @@ impl Actor<'_> {
             }
             Create::Reply { to, thread } => {
                 self.posts.has_said(Marker::Reply(to.0), *thread).await?
+            }
+            &Create::Answer { task, to } => {
+                self.posts.has_answer(Marker::Answer { task, to: to.0 }).await?
             }
             Create::Summary => self.posts.summary().await?.is_some(),
         };

@@ -70,14 +70,14 @@ impl Actor<'_> {
     }
 
     pub(super) async fn post_reply(&self) -> Result<(), Fault> {
-        let Errand { comment, stage: Stage::Reply { thread, body } } = self.errand() else {
+        let Errand { comment, stage: Stage::Reply { thread, body }, .. } = self.errand() else {
             unreachable!("the plan posts only a reply that it has")
         };
         Ok(self.posts.say(Marker::Reply(comment.id.0), *thread, body).await?)
     }
 
     pub(super) async fn obey(&self) -> Result<Obeyed, Fault> {
-        let (Errand { comment, stage }, forge) = (self.errand(), self.posts.forge);
+        let (Errand { comment, stage, .. }, forge) = (self.errand(), self.posts.forge);
         let talk = &self.settings.talk;
         let said = forge.comment(*comment).await?.filter(|said| !said.is_by_bot);
         let Some((said, author)) = said.as_ref().and_then(|it| Some((it, it.author.as_ref()?)))
@@ -111,7 +111,13 @@ const SILENCE: Obeyed = Obeyed { stage: Stage::Close, wish: None, may_have_decid
 impl Hearing<'_> {
     async fn hear(&self, order: Option<Order>) -> Result<Obeyed, Fault> {
         let Actor { state, pull, .. } = self.actor;
-        let decides = match &order {
+        if let Some((task, reading)) = self.actor.errand().task.zip(self.reading) {
+            return Ok(self.reply(
+                &Reply::Undone(task, reading.failure.as_deref().unwrap_or_default()),
+                None,
+            ));
+        }
+        let takes_writer = match &order {
             Some(Order::Command(Command::Help, _)) if self.authority == Authority::None => {
                 if state.wishes.helps >= MAX_HELPS {
                     return Ok(SILENCE);
@@ -119,7 +125,7 @@ impl Hearing<'_> {
                 self.acknowledge().await?;
                 return Ok(self.reply(&Reply::Help, Some(Wish::Help)));
             }
-            Some(Order::Command(command, _)) => command.decides(),
+            Some(Order::Command(command, _)) => command.takes_writer(),
             Some(Order::Directives(_)) => true,
             Some(Order::Mention) | None => false,
         };
@@ -132,7 +138,7 @@ impl Hearing<'_> {
             self.acknowledge().await?;
         }
         let obeyed = match order {
-            _ if decides && self.authority < Authority::Writer => {
+            _ if takes_writer && self.authority < Authority::Writer => {
                 Ok(self.reply(&Reply::NeedsWrite, None))
             }
             Some(Order::Command(command, words)) => {
@@ -143,7 +149,10 @@ impl Hearing<'_> {
             mention if is_open => self.talk(mention.is_some()).await,
             _ => Ok(SILENCE),
         };
-        Ok(Obeyed { may_have_decided: is_open && (decides || self.reading.is_some()), ..obeyed? })
+        Ok(Obeyed {
+            may_have_decided: is_open && (takes_writer || self.reading.is_some()),
+            ..obeyed?
+        })
     }
 
     /// The eyes are a courtesy, so a refusal of them stops nothing.

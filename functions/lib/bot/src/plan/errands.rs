@@ -28,6 +28,7 @@ pub(super) fn follow(state: &mut State, observed: &Observed, now: Timestamp) {
         Some(Run { status: RunStatus::Answered(reading), .. }) => {
             Stage::Obey(Some(reading.clone()))
         }
+        Some(Run { status: RunStatus::Proposed, .. }) => Stage::Deliver { attempt: attempt.number },
         _ if state.open.is_none() => Stage::Close,
         run => match follow_run(attempt, run, now) {
             Progress::Running(attempt) => Stage::Asking(attempt),
@@ -54,6 +55,8 @@ pub(super) fn next(
                 return super::run(attempt, current_run(errand, observed), ask, now);
             }
             Stage::Reply { .. } => Action::PostReply,
+            Stage::Deliver { .. } => Action::Deliver,
+            Stage::Retire => Action::Retire,
             Stage::Close => Action::CloseComment,
         },
     };
@@ -67,10 +70,10 @@ pub(super) fn settle(
     result: Result<Done, String>,
     now: Timestamp,
 ) {
-    let Some(Errand { comment, stage }) = state.errand.take() else {
+    let Some(Errand { comment, stage, mut task }) = state.errand.take() else {
         match result {
             Ok(Done::Comment(comment)) => {
-                state.errand = Some(Errand { comment, stage: Stage::Obey(None) });
+                state.errand = Some(Errand { comment, stage: Stage::Obey(None), task: None });
             }
             _ => drop(state.chores.remove(&Chore::Comments)),
         }
@@ -87,12 +90,16 @@ pub(super) fn settle(
             attempt.sent_at = Some(now);
             Stage::Asking(attempt)
         }
-        (Stage::Asking(_), Err(cause)) => Stage::Obey(Some(Reading::failed(cause))),
+        (Stage::Asking(_) | Stage::Deliver { .. }, Err(cause)) => {
+            Stage::Obey(Some(Reading::failed(cause)))
+        }
+        (Stage::Deliver { .. }, Ok(_)) => Stage::Retire,
         (_, Ok(Done::Obeyed(Obeyed { stage, wish, .. }))) => {
             let wishes = &mut state.wishes;
             match wish {
                 Some(Wish::Review(request)) => wishes.request = Some(request),
                 Some(Wish::Pause(at, pauses)) => wishes.pause = Some((at, comment.id, pauses)),
+                Some(Wish::Task(wanted)) => task = Some(wanted),
                 Some(Wish::Answer) => wishes.answers += 1,
                 Some(Wish::Help) => wishes.helps += 1,
                 Some(Wish::Summary) => post_summary_again(state, None),
@@ -103,7 +110,7 @@ pub(super) fn settle(
         }
         _ => Stage::Close,
     };
-    state.errand = Some(Errand { comment, stage: next });
+    state.errand = Some(Errand { comment, stage: next, task });
 }
 
 fn post_summary_again(state: &mut State, waiver: Option<(Login, String)>) {

@@ -101,6 +101,7 @@ pub(crate) fn fold(
         Action::UpdateCheck(..) => LAST_RESORT_TRIES,
         Action::Tidy
         | Action::PostDelta
+        | Action::Retire
         | Action::RemoveLabel
         | Action::AddLabels
         | Action::LookForEvidence => FEW_TRIES,
@@ -207,6 +208,8 @@ fn settle(
         | Action::Obey
         | Action::Ask { .. }
         | Action::PostReply
+        | Action::Deliver
+        | Action::Retire
         | Action::CloseComment => {
             errands::settle(state, action, result, now);
         }

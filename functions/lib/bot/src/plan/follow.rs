@@ -250,7 +250,9 @@ pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) ->
                 Progress::Running(Attempt { failures, start_at, ..next })
             }
         },
-        RunStatus::Answered(_) => give_up("the worker read a comment in place of the change", None),
+        RunStatus::Answered(_) | RunStatus::Proposed => {
+            give_up("the worker read a comment in place of the change", None)
+        }
         RunStatus::HandedOff => hand_off(now, "the worker kept running out of time"),
         RunStatus::RateLimited { until } => hand_off(*until, "the forge's rate limit did not lift"),
         RunStatus::Deferred { until } => {

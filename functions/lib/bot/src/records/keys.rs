@@ -12,7 +12,7 @@
 //! | | `rewording#GENERATION#ATTEMPT`, of that baseline | control | 30 days |
 //! | | `finding#ID` | control | 30 days after the close |
 //! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
-//! | | `asked#COMMENT#ATTEMPT` | worker | 30 days |
+//! | | `asked#` and `offer#COMMENT#ATTEMPT`, `inputs#task#COMMENT#…` | worker | 30 days |
 //! | | `order` | dashboard; control deletes it | 30 days |
 //! | `history#REPO` | `review#ID`, and `index#KIND#…`, newest first | control, and workers | `DASHBOARD_HISTORY` |
 //! | | `call#ID#…` | worker | the same |
@@ -112,6 +112,14 @@ pub(crate) fn question(pull: &PullRef, comment: CommentId) -> Key {
 
 pub(crate) fn asked(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
     Key::new(pull_partition(pull), format!("asked#{comment}#{attempt}"))
+}
+
+pub(crate) fn task_inputs(pull: &PullRef, comment: CommentId) -> Key {
+    Key::new(pull_partition(pull), format!("inputs#task#{comment}"))
+}
+
+pub(crate) fn offer(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
+    Key::new(pull_partition(pull), format!("offer#{comment}#{attempt}"))
 }
 
 pub(crate) fn repo_partition(installation_id: u64, repository_id: u64) -> String {

@@ -129,16 +129,16 @@ fn rule(finding: &Finding) -> Option<Markdown> {
     Some(Safe(format!("{}{section}: “{}”", markdown::code(source), markdown::line(quote))))
 }
 
-/// The lines to put in place of the finding's. Deleted lines cannot be replaced.
+/// The lines to put in place of the finding's.
 fn fix(finding: &Finding) -> Option<&str> {
-    finding.suggestion.as_deref().filter(|_| finding.side == Side::New)
+    finding.edit().map(|edit| edit.text)
 }
 
 fn lines(finding: &Finding) -> String {
     span(finding.start_line, finding.line)
 }
 
-fn span(first: u32, last: u32) -> String {
+pub(super) fn span(first: u32, last: u32) -> String {
     if first < last { format!("{first}-{last}") } else { last.to_string() }
 }
 

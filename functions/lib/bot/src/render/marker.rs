@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use nitless_engine::Task;
+
 use super::markdown::Markdown;
 
 /// What a post of ours is. It displays as an HTML comment, which readers do not see.
@@ -27,6 +29,20 @@ pub enum Marker<'a> {
     Reply(u64),
     /// The inline comment for the finding with this id.
     Finding(&'a str),
+    /// The review or the comment that has what a task proposes.
+    Answer {
+        /// The task.
+        task: Task,
+        /// The id of the comment that asked for it.
+        to: u64,
+    },
+    /// An inline comment of such a review.
+    Suggestion {
+        /// The id of the comment that asked for it.
+        to: u64,
+        /// Its place among the suggestions.
+        number: usize,
+    },
 }
 
 const OPEN: &str = "<!-- nitless:";
@@ -46,6 +62,12 @@ impl<'a> Marker<'a> {
             ["delta", generation] => generation.parse().ok().map(Self::Delta),
             ["reply", comment] => comment.parse().ok().map(Self::Reply),
             ["finding", id] => Some(Self::Finding(id)),
+            ["answer", task, to] => {
+                Some(Self::Answer { task: task.parse().ok()?, to: to.parse().ok()? })
+            }
+            ["suggestion", to, number] => {
+                Some(Self::Suggestion { to: to.parse().ok()?, number: number.parse().ok()? })
+            }
             _ => None,
         }
     }
@@ -72,6 +94,8 @@ impl fmt::Display for Marker<'_> {
             Self::Delta(generation) => write!(f, "delta {generation}"),
             Self::Reply(comment) => write!(f, "reply {comment}"),
             Self::Finding(id) => write!(f, "finding {}", word(id)),
+            Self::Answer { task, to } => write!(f, "answer {task} {to}"),
+            Self::Suggestion { to, number } => write!(f, "suggestion {to} {number}"),
         }?;
         f.write_str(CLOSE)
     }

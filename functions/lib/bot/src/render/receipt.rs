@@ -1,10 +1,11 @@
-//! The summary's last line: what was reviewed, by which model, and what it took.
+//! A post's last line: what was read, by which model, and what it took.
+
+use std::time::Duration;
 
 use askama::Template;
 use askama::filters::Safe;
 use nitless_engine::model::Spend;
 
-use super::Round;
 use super::markdown::{self, Markdown};
 
 #[derive(Template)]
@@ -17,15 +18,13 @@ struct Receipt<'a> {
     time: Markdown,
 }
 
-/// A round's receipt.
-pub(super) fn line(round: &Round<'_>) -> Markdown {
-    let usage = round.report.usage;
+pub(super) fn line(commit: Option<&str>, model: &str, usage: Spend, elapsed: Duration) -> Markdown {
     markdown::fill(&Receipt {
-        commit: round.commit.map(|commit| commit.get(..7).unwrap_or(commit)),
-        model: &round.report.model,
+        commit: commit.map(|commit| commit.get(..7).unwrap_or(commit)),
+        model,
         spend: usage,
         cost: usage.cost_usd.map(dollars),
-        time: Safe(match round.elapsed.as_secs() {
+        time: Safe(match elapsed.as_secs() {
             0 => "under 1 s".to_owned(),
             seconds @ 1..60 => format!("{seconds} s"),
             seconds => format!("{} min {} s", seconds / 60, seconds % 60),

@@ -1,6 +1,7 @@
 //! What the bot says in answer to a comment, and between rounds.
 
 use askama::Template;
+use nitless_engine::Task;
 use nitless_engine::ledger::Status;
 use nitless_engine::memory::Suppression;
 use nitless_engine::reply::Contradiction;
@@ -53,6 +54,9 @@ pub(crate) enum Reply<'a> {
     /// The model did not read the comment, for this cause.
     Unread(&'a str),
     OutOfAnswers,
+    SwitchedOff(Task),
+    /// The task has come to nothing, for this cause.
+    Undone(Task, &'a str),
 }
 
 /// What a comment did to a finding that it named.
@@ -115,6 +119,14 @@ struct Lesson<'a> {
 /// Something to write after a mention, as code, so that it does nothing here.
 fn said(name: &str, words: &str) -> Markdown {
     markdown::code(format_args!("@{name} {words}"))
+}
+
+/// The setting that switches a task off.
+fn switch(task: Task) -> Markdown {
+    markdown::code(format_args!(
+        "REVIEW_{}_ENABLED",
+        task.to_string().replace('-', "_").to_uppercase()
+    ))
 }
 
 fn brief(text: &str) -> Markdown {

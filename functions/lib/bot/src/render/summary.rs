@@ -13,7 +13,7 @@ use super::{Hold, Notice, Round, finding, receipt, verdict};
 
 /// GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This meets
 /// both, and leaves room for the marker and for a line in each section on what was left out.
-const POST_BYTES: usize = 64_500;
+pub(super) const POST_BYTES: usize = 64_500;
 /// Findings after this many are folded away.
 const FINDINGS_IN_VIEW: usize = 10;
 
@@ -100,6 +100,11 @@ impl<'a> Summary<'a> {
         }
     }
 
+    fn receipt(&self) -> Markdown {
+        let Round { commit, report, elapsed, .. } = self.round;
+        receipt::line(*commit, &report.model, report.usage, *elapsed)
+    }
+
     fn labels(&self) -> Option<Markdown> {
         Some(&self.round.report.presentation.overview.labels)
             .filter(|it| !it.is_empty())
@@ -158,7 +163,7 @@ fn is_doubt(round: &Round<'_>, finding: &Finding) -> bool {
 }
 
 /// A line of one of the lists that hold no findings.
-enum Row<'a> {
+pub(super) enum Row<'a> {
     Notice(&'a Notice),
     Described(&'a FileReport),
     Closed(&'a Entry, &'a str),
@@ -173,6 +178,6 @@ struct Line<'a> {
     row: Row<'a>,
 }
 
-fn rows<'a>(noun: &'static str, rows: impl Iterator<Item = Row<'a>>) -> Section {
+pub(super) fn rows<'a>(noun: &'static str, rows: impl Iterator<Item = Row<'a>>) -> Section {
     Section::new(noun, rows.map(|row| markdown::item(&markdown::fill(&Line { row }))))
 }

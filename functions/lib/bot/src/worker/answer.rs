@@ -9,7 +9,7 @@ use nitless_forge::CommentId;
 use super::books::Books;
 use super::files::Files;
 use super::guard::Guard;
-use super::review::{fetch, rules};
+use super::inputs::{fetch, rules};
 use crate::Error;
 use crate::clock::day_of;
 use crate::errand::Reading;

@@ -1,60 +1,23 @@
 //! One attempt at a review, from fetching the change to storing the report.
 
-use std::collections::BTreeMap;
-
-use jiff::civil::Date;
-use nitless_engine::change::Background;
-use nitless_engine::evidence::{Collector, Evidence};
-use nitless_engine::rules::{LastValid, Origins};
-use nitless_engine::{Change, Model, Past, Report, Review, Rules};
-use nitless_events::CHECK_NAME;
-use nitless_forge::{ForgeError, Neighbourhood, PullNumber, Sha, evidence};
-use serde::{Deserialize, Serialize};
+use nitless_engine::{Model, Report, Review};
 
 use super::books::Books;
-use super::files::{Abroad, Files, PATIENT_ATTEMPTS};
+use super::files::Files;
 use super::guard::Guard;
+use super::inputs::{self, Material};
 use super::past;
 use crate::Error;
-use crate::clock::day_of;
 use crate::error::words;
-use crate::records::{self, RETENTION, keys, pages};
 use crate::run::RunStatus;
-use crate::state::Subject;
 use crate::verdict::Facts;
-
-type Pins = BTreeMap<String, Sha>;
-
-/// What could change between two attempts while the head stays. The first attempt freezes it, so
-/// that a later one asks the same questions and finds them answered in the journal.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Inputs {
-    default_head: Sha,
-    /// The commit of each other repository that rules were read from.
-    #[serde(default)]
-    pins: Pins,
-    #[serde(default)]
-    evidence: Evidence,
-    #[serde(default)]
-    known_labels: Vec<String>,
-    title: String,
-    description: String,
-    background: Background,
-    today: Date,
-    past: Past,
-}
 
 /// Makes the attempt, and says how it ended.
 pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     let Books { worker, work, opening, .. } = guard.books;
-    let frozen = keys::inputs(&work.pull, work.generation);
-    let frozen: Option<Inputs> = pages::read(&*worker.platform.store, &frozen).await?.pop();
-    let (mut report, has_news) = match fetch(guard, frozen.as_ref()).await {
-        Ok((change, default_head)) => review(guard, change, default_head, frozen).await?,
-        Err(error) => {
-            guard.note_failure(&error);
-            (Report::failed(&guard.profile().name, &words(&error)), false)
-        }
+    let (mut report, has_news) = match inputs::gather(guard).await? {
+        Ok(material) => review(guard, material).await?,
+        Err(error) => (Report::failed(&guard.profile().name, &words(&error)), false),
     };
     if let Some(status) = guard.stopped() {
         return Ok(status);
@@ -65,110 +28,10 @@ pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     Ok(RunStatus::Finished { facts, at, setback: guard.setback().filter(|_| facts.fell_short()) })
 }
 
-/// The change, and the commit that its rules are read from.
-pub(super) async fn fetch(
-    guard: &Guard<'_>,
-    frozen: Option<&Inputs>,
-) -> Result<(Change, Sha), ForgeError> {
-    let Subject { head, base_ref } = &guard.open.subject;
-    let change =
-        guard.forge.change(PullNumber(guard.books.work.pull.number), head, base_ref).await?;
-    let default_head = match frozen {
-        Some(inputs) => inputs.default_head.clone(),
-        None => guard.forge.default_head().await?,
-    };
-    Ok((change, default_head))
-}
-
-/// The rules at a commit, and at these of other repositories. They come with the commits that they
-/// were read at, and with the last valid copies from before.
-pub(super) async fn rules(
-    guard: &Guard<'_>,
-    commit: &Sha,
-    pins: Pins,
-    change: &Change,
-) -> Result<(Rules, Pins, LastValid), Error> {
-    let Books { worker, work, .. } = guard.books;
-    let last_valid = records::last_valid(&*worker.platform.store, &work.pull).await?;
-    let tokens =
-        work.passes.iter().map(|pass| (pass.repository.clone(), pass.token.clone())).collect();
-    let abroad = Abroad {
-        neighbourhood: Neighbourhood::new(guard.forge, work.pull.repository()).with(tokens, pins),
-        guard,
-    };
-    let origins =
-        Origins { default_branch: Some(&Files::of(commit, guard)), neighbours: Some(&abroad) };
-    let rules = Rules::load(&worker.settings, origins, change, &last_valid).await;
-    Ok((rules, abroad.neighbourhood.pins(), last_valid))
-}
-
-/// What CI has found. A failure that may pass stops the first attempts, since the evidence is frozen.
-async fn evidence_on(guard: &Guard<'_>, change: &Change, rules: &Rules) -> Evidence {
-    let (wanted, head) = (&rules.policy().evidence, &guard.open.subject.head);
-    if wanted.is_empty() || rules.broken().is_some() {
-        return Evidence::default();
-    }
-    let reads_coverage = guard.books.worker.settings.patch_coverage_enabled;
-    let mut collector =
-        Collector::new(change, rules, Some(&Files::of(head, guard)), reads_coverage).await;
-    if let Err(error) =
-        evidence::gather(guard.forge, head, wanted, CHECK_NAME, &mut collector).await
-        && guard.failures < PATIENT_ATTEMPTS
-    {
-        guard.note_failure(&error);
-        guard.stop(RunStatus::outage(words(&error)));
-    }
-    collector.finish()
-}
-
 /// The report, and whether it has a finding or a mismatch that the pull request has not been shown.
-async fn review(
-    guard: &Guard<'_>,
-    change: Change,
-    default_head: Sha,
-    frozen: Option<Inputs>,
-) -> Result<(Report, bool), Error> {
-    let Books { worker, work, name, opening, .. } = guard.books;
-    let (store, now) = (&*worker.platform.store, worker.platform.now());
-
-    let pins = frozen.as_ref().map(|it| it.pins.clone()).unwrap_or_default();
-    let (rules, pins, last_valid) = rules(guard, &default_head, pins, &change).await?;
-    // A later attempt reads an older commit, and must not put an older file back.
-    if frozen.is_none() && *rules.last_valid() != last_valid {
-        records::put(store, keys::rules(&work.pull), records::encode(rules.last_valid(), None))
-            .await?;
-    }
-
-    let inputs = if let Some(inputs) = frozen {
-        inputs
-    } else {
-        let inputs = Inputs {
-            default_head: default_head.clone(),
-            pins,
-            evidence: evidence_on(guard, &change, &rules).await,
-            known_labels: if rules.wants_labels() {
-                guard.forge.labels().await.unwrap_or_default()
-            } else {
-                Vec::new()
-            },
-            title: rules.redactor().text(&change.title).into_owned(),
-            description: rules.redactor().text(&change.description).into_owned(),
-            background: guard
-                .forge
-                .background(PullNumber(work.pull.number))
-                .await
-                .redacted(rules.redactor()),
-            today: day_of(now),
-            past: past::gather(guard, rules.redactor()).await?,
-        };
-        // Without the repository's own patterns the text may not be fully redacted.
-        if rules.broken().is_none() && guard.stopped().is_none() {
-            let key = keys::inputs(&work.pull, work.generation);
-            pages::write(store, &pages::split(&key, &inputs, now + RETENTION)).await?;
-        }
-        inputs
-    };
-
+async fn review(guard: &Guard<'_>, material: Material) -> Result<(Report, bool), Error> {
+    let Books { worker, name, opening, .. } = guard.books;
+    let Material { change, rules, past, today } = material;
     let review = Review {
         settings: &worker.settings,
         rules: &rules,
@@ -178,12 +41,9 @@ async fn review(
         salt: guard.open.request.as_ref().map_or("", |request| &request.salt),
         run: Some(name),
         tokens_used: opening.tokens().saturating_add(guard.open.tokens_used),
-        today: inputs.today,
+        today,
         progress: &|step| guard.books.set_progress(step),
     };
-    let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
-    let Inputs { title, description, background, evidence, known_labels, .. } = inputs;
-    let change = Change { title, description, background, evidence, known_labels, ..change };
     let round = review.round(change, &past).await;
     let mismatch = &round.report.mismatch;
     let mut has_news = mismatch.is_some() && *mismatch != past.baseline.mismatch;

@@ -19,13 +19,12 @@ pub(crate) struct Fields<'a> {
 
 impl Fields<'_> {
     pub(super) fn claim(&self) -> Option<Claim> {
-        let title = self.text("title", MAX_TITLE)?;
         Some(Claim {
             path: self.text("path", MAX_PROSE)?,
             side: self.word("side"),
             line: self.number("line"),
             quote: self.code("quote").unwrap_or_default(),
-            title: title.split_whitespace().collect::<Vec<_>>().join(" "),
+            title: self.line("title", MAX_TITLE)?,
             body: self.text("body", MAX_PROSE)?,
             risk: self.word("risk")?,
             confidence: self.word("confidence")?,
@@ -45,7 +44,7 @@ impl Fields<'_> {
         Some((self.text("source", MAX_TITLE).unwrap_or_default(), self.text("quote", MAX_PROSE)?))
     }
 
-    fn quotation(&self) -> Option<Quotation> {
+    pub(crate) fn quotation(&self) -> Option<Quotation> {
         let (path, quote) = (self.text("path", MAX_PROSE)?, self.code("quote")?);
         Some(Quotation { path, line: self.number("line"), quote })
     }
@@ -101,7 +100,7 @@ impl Fields<'_> {
     }
 
     /// Text that is not blank, with its white space kept.
-    pub(super) fn code(&self, key: &str) -> Option<String> {
+    pub(crate) fn code(&self, key: &str) -> Option<String> {
         let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
         Some(self.redactor.text(text).into_owned())
     }
@@ -109,6 +108,11 @@ impl Fields<'_> {
     /// Trimmed text that is not blank. It is redacted first, since half a secret has no shape.
     pub(crate) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(shorten(self.code(key)?.trim(), max_chars))
+    }
+
+    /// The same on one line.
+    pub(crate) fn line(&self, key: &str, max_chars: usize) -> Option<String> {
+        Some(self.text(key, max_chars)?.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
     pub(super) fn word<T: FromStr>(&self, key: &str) -> Option<T> {

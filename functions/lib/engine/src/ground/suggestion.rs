@@ -39,15 +39,19 @@ pub(super) fn whole_lines(
     let new: Vec<_> = new.iter().map(String::as_str).collect();
     let text = new.join("\n");
     let is_same = new.iter().map(|line| line.trim_end()).eq(original.iter().map(|l| l.trim_end()));
-    let hides_something = text.contains(|c: char| {
-        (c.is_control() && !matches!(c, '\n' | '\t'))
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    });
     let is_sound = !is_same
-        && !hides_something
+        && !hides_something(&text)
         && text.len() <= MAX_BYTES
         && !repeats_neighbours(&new, original, above, below);
     is_sound.then_some(text)
+}
+
+/// Whether some code has a character that would keep a reader from seeing what it does.
+pub(crate) fn hides_something(code: &str) -> bool {
+    code.contains(|c: char| {
+        (c.is_control() && !matches!(c, '\n' | '\t'))
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    })
 }
 
 /// The lines of some code, without blank ones at either end.
@@ -64,10 +68,16 @@ fn indent(line: &str) -> &str {
 fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec<String>> {
     let target = indent(file[span.start.line]);
     let given = indent(new.first()?);
-    let rest_is_in_place = given.is_empty() && continues_at(new, target);
-    // The indentation that stands for `target` in the replacement.
-    let base =
-        if given.is_empty() || given == target || quoted.is_empty() { given } else { quoted };
+    let outdented = outdented(&file[span.start.line..=span.end.line], target);
+    let rest_is_in_place = given.is_empty() && continues_at(new, target, outdented);
+    // Lines that end further out than they start cannot all have lost the first one's indentation.
+    if given.is_empty() && outdented > 0 && !rest_is_in_place {
+        return None;
+    }
+    // The indentation that stands for `target` in the replacement. The quote's says which, if it is
+    // of the same kind.
+    let is_alike = !given.is_empty() && given.get(..1) == quoted.get(..1);
+    let base = if given == target || !is_alike { given } else { quoted };
     let uses_tabs = file.iter().any(|line| line.starts_with('\t'));
     let uses_spaces = file.iter().any(|line| line.starts_with("  "));
     let depths = new.iter().filter(|line| !line.trim().is_empty()).map(|line| indent(line).len());
@@ -100,8 +110,9 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
     moved.collect()
 }
 
-/// Whether the lines after an unindented first one already stand at the file's indentation.
-fn continues_at(new: &[&str], target: &str) -> bool {
+/// Whether the lines after an unindented first one already stand at the file's indentation, given
+/// how many of those that they replace stand further out.
+fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     let mut rest = new[1..].iter().filter(|line| !line.trim().is_empty()).peekable();
     let code =
         [" #", " //"].iter().fold(new[0], |line, mark| line.split(mark).next().unwrap_or(line));
@@ -109,7 +120,12 @@ fn continues_at(new: &[&str], target: &str) -> bool {
         code.starts_with("- ") && rest.peek().is_some_and(|next| !next.trim().starts_with('-'));
     let opens_block = is_list_item || code.trim_end().ends_with([':', '{', '(', '[']);
     let is_body_too_shallow = opens_block && rest.peek().is_some_and(|line| indent(line) == target);
-    !is_body_too_shallow && rest.all(|line| line.starts_with(target))
+    !is_body_too_shallow && outdented(&new[1..], target) <= further_out
+}
+
+/// How many lines stand further out than an indentation.
+fn outdented(lines: &[&str], indentation: &str) -> usize {
+    lines.iter().filter(|line| !line.trim().is_empty() && !line.starts_with(indentation)).count()
 }
 
 /// Whether the new lines start with those just above, or end with those just below: the model
@@ -158,6 +174,19 @@ mod tests {
         check(PYTHON, "total = 0", "if xs:\n    n = 1", Some("    if xs:\n        n = 1"));
         check(PYTHON, "total = 0", "a = 1\n    b = 2", Some("    a = 1\n    b = 2"));
         check(PYTHON, "total = 0", "a = 1\n\nb = 2", Some("    a = 1\n\n    b = 2"));
+    }
+
+    #[test]
+    fn lines_that_end_further_out_are_not_moved_in() {
+        let quote = "use(a.len(), b)\n\t}";
+        check(GO, quote, "a()\n\t\tb()\n\t}", Some("\t\ta()\n\t\tb()\n\t}"));
+        check(GO, quote, "a()\nb()\n}", None);
+    }
+
+    #[test]
+    fn spaces_are_not_measured_against_the_tabs_of_a_quote() {
+        let expected = Some("\t\tif a {\n\t\t\tb()\n\t\t}");
+        check(GO, "\t\tuse(a.len(), b)", "        if a {\n            b()\n        }", expected);
     }
 
     #[test]

@@ -5,57 +5,74 @@ use std::ops::RangeInclusive;
 use nitless_syntax::{Language, syntax_errors};
 use serde::de::IgnoredAny;
 
-use crate::change::{ChangeKind, FileChange};
+use crate::RepoPath;
+use crate::change::ChangeKind;
 use crate::codebase::Codebase;
+use crate::edit;
 use crate::report::Finding;
 use crate::scope::Scope;
 
-/// Whether a finding's suggestion would add a syntax error to its file. A grammar may not know all
-/// of its language, so only errors beyond those that the file seems to have already count.
+/// Whether a finding's suggestion is known to add a syntax error to its file.
 pub(crate) async fn is_broken_by(
     finding: &Finding,
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) -> bool {
-    let Some(suggestion) = &finding.suggestion else { return false };
-    let document = codebase.document(&finding.path).await;
+    let Some(edit) = finding.edit() else { return false };
+    let Some(before) = text_of(&finding.path, scope, codebase).await else { return false };
+    let lines = edit.lines.clone();
+    let after = edit::apply(&before, vec![edit]);
+    after.is_ok_and(|after| breaks(&finding.path, &before, &after, &lines) == Some(true))
+}
+
+/// All of a changed file, to parse and never to show. Every line ends in LF.
+pub(crate) async fn text_of(
+    path: &RepoPath,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Option<String> {
+    let document = codebase.document(path).await;
     let lines: Vec<_> = if let Ok(document) = &document {
         document.unredacted().lines().collect()
     } else {
         // Of a new file, even a bare diff has every line.
-        let file = scope.find(finding.path.as_str()).map(|at| &scope.files[at].change);
-        let hunks = file
-            .filter(|file| file.kind == ChangeKind::Added)
-            .into_iter()
-            .flat_map(FileChange::hunks);
-        hunks.flat_map(|hunk| &hunk.lines).map(|line| line.text.as_str()).collect()
+        let file = &scope.files[scope.find(path.as_str())?].change;
+        let hunks = Some(file.hunks()).filter(|_| file.kind == ChangeKind::Added)?;
+        hunks.iter().flat_map(|hunk| &hunk.lines).map(|line| line.text.as_str()).collect()
     };
-    let (Some(above), Some(below)) =
-        (lines.get(..finding.start_line as usize - 1), lines.get(finding.line as usize..))
-    else {
-        return false;
+    Some(lines.join("\n") + "\n")
+}
+
+/// Whether an edit of some lines adds a syntax error, or none if that cannot be told. A grammar may not
+/// know all of its language, so only errors beyond those that the file seems to have already count.
+pub(crate) fn breaks(
+    path: &RepoPath,
+    before: &str,
+    after: &str,
+    lines: &RangeInclusive<u32>,
+) -> Option<bool> {
+    let breaks = |is_sound: fn(&str) -> bool| {
+        if is_sound(after) { Some(false) } else { is_sound(before).then_some(true) }
     };
-    let (path, text) = (finding.path.as_str(), |lines: &[&str]| lines.join("\n") + "\n");
-    let (before, after) = (text(&lines), text(&[above, &[suggestion], below].concat()));
-    let breaks = |is_sound: fn(&str) -> bool| is_sound(&before) && !is_sound(&after);
     let breaks_in = |language| {
         // Counting the errors and not their lines would miss one that runs into another.
         let count = |errors: &[RangeInclusive<u32>]| errors.iter().cloned().flatten().count();
-        let errors = syntax_errors(language, &after);
+        let errors = syntax_errors(language, after);
         if errors.as_ref().is_some_and(Vec::is_empty) {
-            return false;
+            return Some(false);
         }
-        let Some(known) = syntax_errors(language, &before) else { return false };
+        let known = syntax_errors(language, before)?;
         // Of lines that the grammar has already lost its way in, it can say nothing.
-        !known.iter().any(|it| it.contains(&finding.start_line) && it.contains(&finding.line))
-            && errors.is_none_or(|it| count(&it) > count(&known))
+        let is_lost = known.iter().any(|it| it.contains(lines.start()) && it.contains(lines.end()));
+        (!is_lost).then(|| errors.is_none_or(|it| count(&it) > count(&known)))
     };
-    match path.rsplit_once('.').map(|(_, extension)| extension) {
+    match path.as_str().rsplit_once('.').map(|(_, extension)| extension) {
         Some("json") => breaks(|text| serde_json::from_str::<IgnoredAny>(text).is_ok()),
         Some("yaml" | "yml") => {
             breaks(|text| serde_saphyr::from_multiple::<IgnoredAny>(text).is_ok())
         }
-        Some("h") => breaks_in(Language::C) && breaks_in(Language::Cpp),
-        _ => Language::of(path).is_some_and(breaks_in),
+        Some("h") if breaks_in(Language::C) == Some(false) => Some(false),
+        Some("h") => breaks_in(Language::C).and(breaks_in(Language::Cpp)),
+        _ => breaks_in(Language::of(path.as_str())?),
     }
 }

@@ -56,18 +56,19 @@ impl Review<'_> {
 
     /// The general reviewer's shift, and then those of the specialists, which get the calls that it leaves.
     pub(super) fn shifts<'a>(&'a self, rota: &Rota<'a>) -> Vec<Shift<'a>> {
-        let (cap, mut general) =
-            (self.settings.max_changed_lines.or_max(), self.shift(rota, rota.scope, None));
-        let plan = match self.rules.broken() {
-            // Validation is all the review that a repair needs, and the only way out of this state.
-            Some(_) if rota.checks.sound_repository_files == rota.scope.files.len() => {
-                Plan::default()
-            }
-            Some(why) => Plan::refusal(rota.scope, &Why::Failed(why.to_owned())),
-            None if rota.lines > cap => {
-                Plan::refusal(rota.scope, &Why::TooLarge { lines: rota.lines, cap })
-            }
-            None => self.plan(&general.prompts, rota.research, self.settings.max_calls),
+        let mut general = self.shift(rota, rota.scope, None);
+        let is_repair = self.rules.broken().is_some()
+            && rota.checks.sound_repository_files == rota.scope.files.len();
+        // Validation is all the review that a repair needs, and the only way out of that state.
+        let plan = if is_repair {
+            Plan::default()
+        } else {
+            self.plan_if_allowed(
+                &general.prompts,
+                rota.research,
+                rota.lines,
+                self.settings.max_calls,
+            )
         };
         general.prompts.plan_for(plan.batches.len());
         let batches = plan.batches.len();
@@ -120,6 +121,22 @@ impl Review<'_> {
             .map(|length| Arc::new(TimeLimit { length, start: OnceLock::new() }));
         prompts.terms = Terms { choice: choice.cloned(), time_limit };
         Shift { specialist, prompts, batches: Vec::new(), gaps: Vec::new() }
+    }
+
+    /// The plan for a change of so many `lines`, unless the rules are broken or it is too large.
+    pub(crate) fn plan_if_allowed(
+        &self,
+        prompts: &Prompts<'_>,
+        research: &Research<'_>,
+        lines: usize,
+        max_calls: Cap,
+    ) -> Plan {
+        let cap = self.settings.max_changed_lines.or_max();
+        match self.rules.broken() {
+            Some(why) => Plan::refusal(prompts.scope, &Why::Failed(why.to_owned())),
+            None if lines > cap => Plan::refusal(prompts.scope, &Why::TooLarge { lines, cap }),
+            None => self.plan(prompts, research, max_calls),
+        }
     }
 
     fn plan(&self, prompts: &Prompts<'_>, research: &Research<'_>, max_calls: Cap) -> Plan {

@@ -13,6 +13,7 @@ mod properties;
 mod reviewers;
 mod rules;
 mod scope;
+mod tasks;
 mod tools;
 mod verifier;
 

@@ -1,5 +1,6 @@
 //! Carries out a command.
 
+use nitless_engine::Task;
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::memory::EVERYWHERE;
 use nitless_engine::report::Standing;
@@ -10,9 +11,10 @@ use crate::clock::day_of;
 use crate::command::{self, Command};
 use crate::control::act::{Actor, Fault};
 use crate::control::threads::{thread_of, unless_forbidden};
-use crate::errand::{MAX_WORDS_CHARS, Obeyed, Request, Wish};
+use crate::errand::{MAX_WORDS_CHARS, Obeyed, Request, Stage, Wish};
 use crate::records::lessons::{self, Lesson, Retraction};
 use crate::render::Reply;
+use crate::state::Attempt;
 
 const MAX_LISTED_LESSONS: usize = 30;
 
@@ -45,7 +47,25 @@ impl Hearing<'_> {
                 Obeyed { wish: Some(Wish::Review(request)), ..SILENCE }
             }
             Command::Summary => self.summary().await?,
+            Command::Describe => self.commission(Task::Describe),
+            Command::Changelog => self.commission(Task::Changelog),
+            Command::Improve => self.commission(Task::Improve),
+            Command::AddDocs => self.commission(Task::AddDocs),
+            Command::GenerateTests => self.commission(Task::GenerateTests),
         })
+    }
+
+    /// Leaves a task to a worker.
+    fn commission(&self, task: Task) -> Obeyed {
+        let Actor { state, settings, control, .. } = self.actor;
+        if !settings.talk.allows(task) {
+            self.reply(&Reply::SwitchedOff(task), None)
+        } else if state.wishes.is_paused() {
+            self.reply(&Reply::IsPaused, None)
+        } else {
+            let stage = Stage::Asking(Attempt::first(control.platform.now()));
+            Obeyed { stage, wish: Some(Wish::Task(task)), ..SILENCE }
+        }
     }
 
     async fn summary(&self) -> Result<Obeyed, Fault> {

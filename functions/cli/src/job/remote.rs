@@ -16,7 +16,7 @@ use crate::format::Reviewed;
 use crate::subject::Subject;
 
 /// A pull request on the configured forge.
-pub(super) struct Remote {
+pub(crate) struct Remote {
     forge: Arc<dyn Forge>,
     repository: String,
     number: PullNumber,
@@ -26,7 +26,7 @@ pub(super) struct Remote {
 impl Remote {
     /// Makes no request, so an address on another host never gets the token. `sources` becomes the
     /// settings of the pull request's repository, with its overrides.
-    pub(super) fn from_settings(
+    pub(crate) fn from_settings(
         url: &str,
         sources: &mut Sources,
         problems: &mut Problems,
@@ -46,11 +46,11 @@ impl Remote {
         })
     }
 
-    pub(super) async fn pull_request(&self) -> Result<PullRequest, ForgeError> {
+    pub(crate) async fn pull_request(&self) -> Result<PullRequest, ForgeError> {
         self.forge.pull_request(self.number).await
     }
 
-    pub(super) async fn subject(&self, pull: &PullRequest) -> Result<Subject, ForgeError> {
+    pub(crate) async fn subject(&self, pull: &PullRequest) -> Result<Subject, ForgeError> {
         let (change, default_head) = tokio::try_join!(
             self.forge.change(self.number, &pull.head, &pull.base_ref),
             self.forge.default_head()
@@ -64,24 +64,24 @@ impl Remote {
         })
     }
 
-    pub(super) fn neighbourhood(&self) -> Neighbourhood<'_> {
+    pub(crate) fn neighbourhood(&self) -> Neighbourhood<'_> {
         Neighbourhood::new(&*self.forge, self.repository.clone())
     }
 
     /// With none, the review picks none.
-    pub(super) async fn labels(&self) -> Vec<String> {
+    pub(crate) async fn labels(&self) -> Vec<String> {
         self.forge.labels().await.unwrap_or_default()
     }
 
     /// Takes what CI has by now. The collector is told what could not be had.
-    pub(super) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
+    pub(crate) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
         evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
             .await
             .ok();
     }
 
     /// Gives the summary's address, if the review called for one.
-    pub(super) async fn post(
+    pub(crate) async fn post(
         &self,
         pull: &PullRequest,
         reviewed: &Reviewed,

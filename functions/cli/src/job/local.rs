@@ -8,11 +8,11 @@ use anyhow::Context;
 use nitless_engine::Change;
 use nitless_engine::diff::{self, MAX_DIFF_BYTES};
 
-use super::Args;
+use super::Target;
 use crate::git::Repository;
 use crate::subject::Subject;
 
-pub(super) async fn subject(args: &Args) -> anyhow::Result<Subject> {
+pub(super) async fn subject(args: &Target) -> anyhow::Result<Subject> {
     match (Repository::holding(args.folder()).await?, args.diff().map(read_diff).transpose()?) {
         (Some(repository), None) => repository.select(args.selection()).await,
         (Some(repository), Some(change)) => repository.govern(change).await,

@@ -1,4 +1,4 @@
-//! Shows on standard error that a review is under way.
+//! Shows on standard error that the model is at work.
 
 use std::io;
 use std::time::Duration;
@@ -13,13 +13,13 @@ const TICK: Duration = Duration::from_millis(120);
 
 /// What the user is told along the way: nothing under `--quiet`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Commentary {
+pub(crate) struct Commentary {
     quiet: bool,
 }
 
 impl Commentary {
     /// Also shows the libraries' warnings, such as a retried call.
-    pub(super) fn start(quiet: bool) -> Self {
+    pub(crate) fn start(quiet: bool) -> Self {
         if !quiet {
             let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(Level::WARN);
             log.without_time().with_target(false).with_ansi(false).init();
@@ -27,14 +27,14 @@ impl Commentary {
         Self { quiet }
     }
 
-    pub(super) fn say(self, message: &str) {
+    pub(crate) fn say(self, message: &str) {
         if !self.quiet {
             terminal::tell(message);
         }
     }
 
     /// A bar that is drawn only on a terminal, and wiped when the result is dropped.
-    pub(super) fn progress_bar(self) -> impl Fn(Progress) + Sync + use<> {
+    pub(crate) fn progress_bar(self) -> impl Fn(Progress) + Sync + use<> {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len} steps, {elapsed}")
             .expect("the template is valid");
         let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new(1) };

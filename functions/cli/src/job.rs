@@ -1,0 +1,184 @@
+//! What every command that asks the model about one change begins with.
+
+mod args;
+mod local;
+mod progress;
+mod remote;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use nitless_engine::redact::Redactor;
+use nitless_engine::rules::Origins;
+use nitless_engine::source::Neighbours;
+use nitless_engine::{Change, Model, Review, ReviewSettings, Rules};
+use nitless_forge::{ForgeError, PullRequest};
+use nitless_models::{ConnectError, ModelConfig, Waiting};
+use nitless_settings::{Group, Problems};
+use uuid::Uuid;
+
+pub(crate) use self::args::{RESULT, Target, WHAT};
+use self::progress::Commentary;
+pub(crate) use self::remote::Remote;
+use crate::cache::{Cache, FileJournal};
+use crate::format::counted;
+use crate::sources;
+use crate::subject::Subject;
+
+/// Why the work did not start.
+pub(crate) enum Stop {
+    /// The user has something to put right.
+    BadInput(anyhow::Error),
+    /// The forge or the model let us down, which is an outcome and gets a report.
+    Failed(String),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::BadInput(error)
+    }
+}
+
+impl From<ConnectError> for Stop {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::Settings(problems) => Self::BadInput(problems.into()),
+            ConnectError::Server(error) => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<ForgeError> for Stop {
+    fn from(error: ForgeError) -> Self {
+        Self::Failed(format!("The pull request could not be read: {error}"))
+    }
+}
+
+/// One run of such a command, with its settings checked.
+pub(crate) struct Job<'a> {
+    target: &'a Target,
+    settings: ReviewSettings,
+    model: ModelConfig,
+    cache: Cache,
+    pub(crate) remote: Option<Remote>,
+    pub(crate) commentary: Commentary,
+    pub(crate) started: Instant,
+}
+
+/// A change that has been read, with all that the engine needs for it.
+pub(crate) struct Bench<'a> {
+    job: &'a Job<'a>,
+    pub(crate) subject: Subject,
+    pub(crate) pull: Option<PullRequest>,
+    pub(crate) rules: Rules,
+    model: Arc<dyn Model>,
+    journal: FileJournal,
+    salt: String,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(target: &'a Target, env_file: Option<&Path>) -> anyhow::Result<Self> {
+        let started = Instant::now();
+        let mut sources = sources::gather(env_file)?;
+        let mut problems = Problems::default();
+        let remote = match &target.pr {
+            Some(url) => Remote::from_settings(url, &mut sources, &mut problems).map(Some),
+            None => Some(None),
+        };
+        let settings = ReviewSettings::read(&sources, &mut problems);
+        let model = ModelConfig::read(&sources, &mut problems);
+        let cache = Cache::from_settings(&sources, &mut problems);
+        let ((model, cache), remote) = problems.finish(model.zip(cache).zip(remote))?;
+
+        let commentary = Commentary::start(target.quiet);
+        for warning in model.warnings() {
+            commentary.say(&format!("warning: {warning}"));
+        }
+        Ok(Self { target, settings, model, cache, remote, commentary, started })
+    }
+
+    pub(crate) async fn prepare(&self) -> Result<Bench<'_>, Stop> {
+        let (subject, pull) = self.subject().await?;
+        let model = self.model.connect(Waiting::InCall).await?;
+        let journal = self.cache.journal(&subject.repository);
+        let rules = self.rules(&subject, &journal).await;
+        let salt = if self.target.no_cache { Uuid::new_v4().to_string() } else { String::new() };
+        Ok(Bench { job: self, subject, pull, rules, model, journal, salt })
+    }
+
+    /// The model's name, as far as it is known, and a cause that is fit to show.
+    pub(crate) fn failure(&self, cause: &str) -> (&str, String) {
+        let model = self.model.profile().map_or("", |profile| &profile.name);
+        (model, Redactor::default().text(cause).into_owned())
+    }
+
+    async fn subject(&self) -> Result<(Subject, Option<PullRequest>), Stop> {
+        let Some(remote) = &self.remote else {
+            return Ok((local::subject(self.target).await?, None));
+        };
+        let pull = remote.pull_request().await.map_err(|error| match error {
+            ForgeError::NotFound(_) | ForgeError::Unauthorized(_) | ForgeError::Forbidden(_) => {
+                let why = "cannot open the pull request; check its address and GITHUB_TOKEN";
+                Stop::BadInput(anyhow::Error::new(error).context(why))
+            }
+            _ => error.into(),
+        })?;
+        Ok((remote.subject(&pull).await?, Some(pull)))
+    }
+
+    async fn rules(&self, subject: &Subject, journal: &FileJournal) -> Rules {
+        let (kept, neighbourhood) =
+            (journal.last_valid(), self.remote.as_ref().map(Remote::neighbourhood));
+        let origins = Origins {
+            default_branch: subject.default_branch.as_deref(),
+            neighbours: neighbourhood.as_ref().map(|it| it as &dyn Neighbours),
+        };
+        let rules = Rules::load(&self.settings, origins, &subject.change, &kept).await;
+        if *rules.last_valid() != kept
+            && let Err(error) = journal.keep_last_valid(rules.last_valid())
+        {
+            self.commentary.say(&format!("warning: {error}"));
+        }
+        rules
+    }
+}
+
+impl Bench<'_> {
+    pub(crate) fn engine(&self) -> Review<'_> {
+        Review {
+            settings: &self.job.settings,
+            rules: &self.rules,
+            head: self.subject.head.as_deref(),
+            model: self.model.as_ref(),
+            journal: &self.journal,
+            salt: &self.salt,
+            run: None,
+            tokens_used: 0,
+            today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
+            progress: &|_| {},
+        }
+    }
+
+    /// Has the engine work on the change under a progress bar, unless the user interrupts it.
+    pub(crate) async fn watch<T>(
+        &mut self,
+        doing: &str,
+        work: impl AsyncFnOnce(Review<'_>, Change) -> T,
+    ) -> Option<T> {
+        let (change, commentary) = (std::mem::take(&mut self.subject.change), self.job.commentary);
+        let files = counted(change.files.len(), "changed file");
+        commentary.say(&format!("{doing} {files} with {}", self.model.profile().name));
+        let progress = commentary.progress_bar();
+        // Returning, rather than dying, wipes the bar and deletes the temporary git folder.
+        let result = tokio::select! {
+            biased;
+            Ok(()) = tokio::signal::ctrl_c() => return None,
+            result = work(Review { progress: &progress, ..self.engine() }, change) => result,
+        };
+        self.job.cache.prune();
+        Some(result)
+    }
+}

@@ -1,0 +1,116 @@
+//! Posts what a task proposes, and then takes back what it had proposed before.
+
+use nitless_engine::change::Side;
+use nitless_engine::proposal::Suggestion;
+use nitless_forge::{
+    ForgeError, NewInlineComment, NewReview, PostedReview, PullState, ReviewEvent, ReviewState,
+};
+
+use super::act::{Actor, Fault};
+use super::threads::unless_forbidden;
+use crate::Error;
+use crate::errand::{Errand, Offer, Stage};
+use crate::publish::Posts;
+use crate::records::{keys, pages};
+use crate::render::{self, Answer, Marker};
+
+impl Actor<'_> {
+    /// Posts one review if any suggestion can go on its lines, and otherwise one comment.
+    pub(super) async fn deliver(&self) -> Result<(), Fault> {
+        let Errand { comment, stage: Stage::Deliver { attempt }, .. } = self.errand() else {
+            unreachable!("the plan delivers only an offer that it has")
+        };
+        let key = keys::offer(&self.state.pull, comment.id, *attempt);
+        let Offer { mut proposal, head, elapsed } =
+            pages::read(self.store(), &key).await?.pop().ok_or(Error::BadRecord(key))?;
+        let (posts, to) = (self.posts, comment.id.0);
+        let marker = Marker::Answer { task: proposal.task, to };
+        if posts.has_answer(marker).await? {
+            return Ok(());
+        }
+        // A review may have ended while the model was at work.
+        let records = self.ledger().await?.records;
+        let is_raised = |it: &mut Suggestion| {
+            records.iter().any(|record| record.is_open() && it.meets(record.finding()))
+        };
+        let raised = proposal.suggestions.extract_if(.., is_raised).count();
+
+        let is_stale = self.pull.head != head;
+        let mut answer = Answer {
+            proposal: &proposal,
+            commit: Some(head.as_str()),
+            elapsed,
+            is_stale,
+            raised,
+            has_comments: true,
+        };
+        let comments = answer.comments(to).map(|(suggestion, body)| {
+            let Suggestion { path, start_line, line, .. } = suggestion.clone();
+            NewInlineComment { path, side: Side::New, start_line, line, body }
+        });
+        let comments: Vec<_> = comments.collect();
+        let mut kept = None;
+        if !comments.is_empty() && !is_stale && self.pull.state == PullState::Open {
+            let (commit, body) = (head.clone(), answer.post(marker));
+            let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
+            match posts.forge.create_review(posts.number, &review).await {
+                // GitHub has been seen to keep the body of a review that it refused.
+                Err(ForgeError::Refused { .. }) => kept = posts.answer_in_review(marker).await?,
+                other => return Ok(other.map(drop)?),
+            }
+        }
+        answer.has_comments = false;
+        let body = answer.post(marker);
+        match kept {
+            Some(review) => posts.forge.edit_review(posts.number, review.id, &body).await?,
+            None => drop(posts.forge.create_comment(posts.number, &body).await?),
+        }
+        Ok(())
+    }
+
+    /// Empties every earlier answer to the same task, so that none of its suggestions can be committed.
+    /// A review's own text goes last, which also marks it as done.
+    pub(super) async fn retire(&self) -> Result<(), ForgeError> {
+        let (Errand { comment, task, .. }, Posts { forge, number }) = (self.errand(), self.posts);
+        let emptied = |body: &str| Some(render::replaced(body)).filter(|new| new != body);
+        let outdated = |body: &str| match Marker::read(body)? {
+            Marker::Answer { task: own, to } if Some(own) == *task && to != comment.id.0 => {
+                emptied(body)
+            }
+            _ => None,
+        };
+        for earlier in forge.own_comments(number).await? {
+            if let Some(body) = outdated(&earlier.body) {
+                forge.edit_comment(earlier.id, &body).await?;
+            }
+        }
+        for review in forge.own_reviews(number).await? {
+            let Some(body) = outdated(&review.body) else { continue };
+            for own in forge.own_inline_comments(number).await? {
+                let is_its = own.review == Some(review.id)
+                    && matches!(Marker::read(&own.body), Some(Marker::Suggestion { .. }));
+                if let Some(body) = emptied(&own.body).filter(|_| is_its) {
+                    forge.edit_line_comment(own.id, &body).await?;
+                }
+            }
+            unless_forbidden(forge.fold_review(&review).await)?;
+            forge.edit_review(number, review.id, &body).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Posts<'_> {
+    /// Whether an answer is there, as a review or as a comment.
+    pub(super) async fn has_answer(self, marker: Marker<'_>) -> Result<bool, ForgeError> {
+        Ok(self.has_said(marker, None).await? || self.answer_in_review(marker).await?.is_some())
+    }
+
+    async fn answer_in_review(
+        self,
+        marker: Marker<'_>,
+    ) -> Result<Option<PostedReview>, ForgeError> {
+        let mut reviews = self.forge.own_reviews(self.number).await?.into_iter();
+        Ok(reviews.find(|it| it.state != ReviewState::Pending && marker.is_on(&it.body)))
+    }
+}

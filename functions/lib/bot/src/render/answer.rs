@@ -1,0 +1,134 @@
+//! What a task proposes, in words.
+
+use std::time::Duration;
+
+use askama::Template;
+use nitless_engine::proposal::{Suggestion, TestFile};
+use nitless_engine::report::FileStatus;
+use nitless_engine::{Proposal, RepoPath, Task};
+
+use super::markdown::{self, Markdown};
+use super::section::{self, Section};
+use super::summary::{POST_BYTES, Row, rows};
+use super::{Marker, finding, receipt};
+
+/// A proposal, and how it is shown.
+#[derive(Debug, Clone, Copy)]
+pub struct Answer<'a> {
+    /// What is proposed.
+    pub proposal: &'a Proposal,
+    /// The commit that was read, if it was one.
+    pub commit: Option<&'a str>,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// Whether the pull request has another head by now.
+    pub is_stale: bool,
+    /// How many suggestions were taken out since, for a finding on their lines.
+    pub raised: usize,
+    /// Whether the suggestions that can be are comments on their lines.
+    pub has_comments: bool,
+}
+
+impl<'a> Answer<'a> {
+    /// The whole of it as one document.
+    pub fn markdown(self) -> String {
+        format!("{}\n", Page::new(self))
+    }
+
+    /// The text of its review or its comment, within the forge's limits.
+    pub(crate) fn post(self, marker: Marker<'_>) -> String {
+        let mut page = Page::new(self);
+        let size = markdown::fill(&page).0.len();
+        let mut sections = [&mut page.blocks, &mut page.uncovered, &mut page.notes];
+        if size > POST_BYTES {
+            let frame = size.saturating_sub(sections.iter().map(|it| it.size()).sum());
+            section::fit(&mut sections, POST_BYTES.saturating_sub(frame));
+        }
+        marker.stamp(&markdown::fill(&page))
+    }
+
+    /// The comments on lines that answer the comment with an id.
+    pub(crate) fn comments(self, to: u64) -> impl Iterator<Item = (&'a Suggestion, String)> {
+        self.proposal.suggestions.iter().enumerate().filter_map(move |(number, suggestion)| {
+            let comment = Comment { suggestion, block: self.committable(suggestion)? };
+            Some((suggestion, Marker::Suggestion { to, number }.stamp(&markdown::fill(&comment))))
+        })
+    }
+
+    fn committable(self, suggestion: &Suggestion) -> Option<Markdown> {
+        markdown::suggestion(&suggestion.replacement)
+            .filter(|_| suggestion.inline && self.has_comments)
+    }
+}
+
+/// A post of ours with nothing left in it but its marker.
+pub(crate) fn replaced(post: &str) -> String {
+    format!("{}\nA newer answer has replaced this one.", post.lines().next().unwrap_or_default())
+}
+
+#[derive(Template)]
+#[template(path = "answer.md")]
+struct Page<'a> {
+    answer: Answer<'a>,
+    proposal: &'a Proposal,
+    /// How many suggestions are on their lines.
+    inline: usize,
+    /// The other suggestions, or the files of tests.
+    blocks: Section,
+    uncovered: Section,
+    notes: Section,
+    receipt: Markdown,
+}
+
+impl<'a> Page<'a> {
+    fn new(answer: Answer<'a>) -> Self {
+        let Answer { proposal, commit, elapsed, .. } = answer;
+        let (inline, rest): (Vec<_>, Vec<_>) =
+            proposal.suggestions.iter().partition(|it| answer.committable(it).is_some());
+        let blocks =
+            rest.into_iter().map(Block::Suggestion).chain(proposal.tests.iter().map(Block::Tests));
+        let blocks = blocks.map(|block| markdown::item(&markdown::fill(&Item { block })));
+        let mut uncovered: Vec<_> =
+            proposal.files.iter().filter(|it| it.status != FileStatus::Reviewed).collect();
+        uncovered.sort_by_key(|file| !file.status.is_unread());
+        Self {
+            answer,
+            proposal,
+            inline: inline.len(),
+            blocks: Section::new(
+                if proposal.tests.is_empty() { "suggestion" } else { "file" },
+                blocks,
+            ),
+            uncovered: rows("file", uncovered.into_iter().map(Row::Unread)),
+            notes: rows("note", proposal.notes.iter().map(|note| Row::Note(note))),
+            receipt: receipt::line(commit, &proposal.model, proposal.usage, elapsed),
+        }
+    }
+}
+
+enum Block<'a> {
+    Suggestion(&'a Suggestion),
+    Tests(&'a TestFile),
+}
+
+#[derive(Template)]
+#[template(path = "answer-item.md")]
+struct Item<'a> {
+    block: Block<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "suggestion.md")]
+struct Comment<'a> {
+    suggestion: &'a Suggestion,
+    block: Markdown,
+}
+
+/// Code for a file, to copy.
+fn copyable(path: &RepoPath, code: &str) -> Option<Markdown> {
+    markdown::replacement(path.file_name().rsplit('.').next().unwrap_or_default(), code)
+}
+
+fn place(Suggestion { path, start_line, line, .. }: &Suggestion) -> Markdown {
+    markdown::code(format_args!("{path}:{}", finding::span(*start_line, *line)))
+}

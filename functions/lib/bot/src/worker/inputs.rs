@@ -1,0 +1,169 @@
+//! Gathers all that a review or a task works from, the same for each of its attempts.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use nitless_engine::change::Background;
+use nitless_engine::evidence::{Collector, Evidence};
+use nitless_engine::rules::{LastValid, Origins};
+use nitless_engine::{Change, Past, Rules};
+use nitless_events::CHECK_NAME;
+use nitless_forge::{CommentId, ForgeError, Neighbourhood, PullNumber, Sha, evidence};
+use serde::{Deserialize, Serialize};
+
+use super::books::Books;
+use super::files::{Abroad, Files, PATIENT_ATTEMPTS};
+use super::guard::Guard;
+use super::past;
+use crate::Error;
+use crate::clock::day_of;
+use crate::error::words;
+use crate::records::{self, RETENTION, keys, pages};
+use crate::run::RunStatus;
+use crate::state::Subject;
+
+type Pins = BTreeMap<String, Sha>;
+
+/// What could change between two attempts while the head stays. The first attempt freezes it, so
+/// that a later one asks the same questions and finds them answered in the journal.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Inputs {
+    default_head: Sha,
+    /// The commit of each other repository that rules were read from.
+    #[serde(default)]
+    pins: Pins,
+    #[serde(default)]
+    evidence: Evidence,
+    #[serde(default)]
+    known_labels: Vec<String>,
+    title: String,
+    description: String,
+    background: Background,
+    today: Date,
+    past: Past,
+}
+
+/// What the engine is given.
+pub(super) struct Material {
+    pub change: Change,
+    pub rules: Rules,
+    pub past: Past,
+    pub today: Date,
+}
+
+/// The material, unless the forge will not give the change. The guard has then been told.
+pub(super) async fn gather(guard: &Guard<'_>) -> Result<Result<Material, ForgeError>, Error> {
+    let Books { worker, work, .. } = guard.books;
+    let (store, now) = (&*worker.platform.store, worker.platform.now());
+    let key = match work.comment {
+        Some(comment) => keys::task_inputs(&work.pull, CommentId(comment)),
+        None => keys::inputs(&work.pull, work.generation),
+    };
+    let frozen: Option<Inputs> = pages::read(store, &key).await?.pop();
+    let (change, default_head) = match fetch(guard, frozen.as_ref()).await {
+        Ok(fetched) => fetched,
+        Err(error) => {
+            guard.note_failure(&error);
+            return Ok(Err(error));
+        }
+    };
+
+    let pins = frozen.as_ref().map(|it| it.pins.clone()).unwrap_or_default();
+    let (rules, pins, last_valid) = rules(guard, &default_head, pins, &change).await?;
+    // A later attempt reads an older commit, and must not put an older file back.
+    if frozen.is_none() && *rules.last_valid() != last_valid {
+        records::put(store, keys::rules(&work.pull), records::encode(rules.last_valid(), None))
+            .await?;
+    }
+
+    let inputs = if let Some(inputs) = frozen {
+        inputs
+    } else {
+        let inputs = Inputs {
+            default_head,
+            pins,
+            evidence: evidence_on(guard, &change, &rules).await,
+            known_labels: if rules.wants_labels() && work.comment.is_none() {
+                guard.forge.labels().await.unwrap_or_default()
+            } else {
+                Vec::new()
+            },
+            title: rules.redactor().text(&change.title).into_owned(),
+            description: rules.redactor().text(&change.description).into_owned(),
+            background: guard
+                .forge
+                .background(PullNumber(work.pull.number))
+                .await
+                .redacted(rules.redactor()),
+            today: day_of(now),
+            past: past::gather(guard, rules.redactor()).await?,
+        };
+        // Without the repository's own patterns the text may not be fully redacted.
+        if rules.broken().is_none() && guard.stopped().is_none() {
+            pages::write(store, &pages::split(&key, &inputs, now + RETENTION)).await?;
+        }
+        inputs
+    };
+
+    let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
+    let Inputs { title, description, background, evidence, known_labels, today, .. } = inputs;
+    let change = Change { title, description, background, evidence, known_labels, ..change };
+    Ok(Ok(Material { change, rules, past, today }))
+}
+
+/// The change, and the commit that its rules are read from.
+pub(super) async fn fetch(
+    guard: &Guard<'_>,
+    frozen: Option<&Inputs>,
+) -> Result<(Change, Sha), ForgeError> {
+    let Subject { head, base_ref } = &guard.open.subject;
+    let change =
+        guard.forge.change(PullNumber(guard.books.work.pull.number), head, base_ref).await?;
+    let default_head = match frozen {
+        Some(inputs) => inputs.default_head.clone(),
+        None => guard.forge.default_head().await?,
+    };
+    Ok((change, default_head))
+}
+
+/// The rules at a commit, and at these of other repositories. They come with the commits that they
+/// were read at, and with the last valid copies from before.
+pub(super) async fn rules(
+    guard: &Guard<'_>,
+    commit: &Sha,
+    pins: Pins,
+    change: &Change,
+) -> Result<(Rules, Pins, LastValid), Error> {
+    let Books { worker, work, .. } = guard.books;
+    let last_valid = records::last_valid(&*worker.platform.store, &work.pull).await?;
+    let tokens =
+        work.passes.iter().map(|pass| (pass.repository.clone(), pass.token.clone())).collect();
+    let abroad = Abroad {
+        neighbourhood: Neighbourhood::new(guard.forge, work.pull.repository()).with(tokens, pins),
+        guard,
+    };
+    let origins =
+        Origins { default_branch: Some(&Files::of(commit, guard)), neighbours: Some(&abroad) };
+    let rules = Rules::load(&worker.settings, origins, change, &last_valid).await;
+    Ok((rules, abroad.neighbourhood.pins(), last_valid))
+}
+
+/// What CI has found, for a review. A failure that may pass stops the first attempts, since the
+/// evidence is frozen.
+async fn evidence_on(guard: &Guard<'_>, change: &Change, rules: &Rules) -> Evidence {
+    let (wanted, head) = (&rules.policy().evidence, &guard.open.subject.head);
+    if wanted.is_empty() || guard.books.work.comment.is_some() || rules.broken().is_some() {
+        return Evidence::default();
+    }
+    let reads_coverage = guard.books.worker.settings.patch_coverage_enabled;
+    let mut collector =
+        Collector::new(change, rules, Some(&Files::of(head, guard)), reads_coverage).await;
+    if let Err(error) =
+        evidence::gather(guard.forge, head, wanted, CHECK_NAME, &mut collector).await
+        && guard.failures < PATIENT_ATTEMPTS
+    {
+        guard.note_failure(&error);
+        guard.stop(RunStatus::outage(words(&error)));
+    }
+    collector.finish()
+}

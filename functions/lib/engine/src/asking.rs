@@ -1,0 +1,120 @@
+//! Puts a batch to the model, in parts if it proves too large.
+
+use futures::future::{BoxFuture, join_all};
+
+use crate::answer::Answer;
+use crate::batch;
+use crate::calls::{Calls, Extent, Reply};
+use crate::coverage::{Gap, Why};
+use crate::listing::Piece;
+use crate::prompt::{Prompt, Prompts};
+use crate::research::Research;
+
+/// How often a batch is halved. A cut answer is paid for in full, while an overflow is not.
+const MAX_SPLITS_WHEN_CUT: usize = 2;
+const MAX_SPLITS_ON_OVERFLOW: usize = 5;
+
+/// An answer about a batch.
+pub(crate) trait Divisible: Answer {
+    /// How many of its items had the wrong shape, and how many had not.
+    fn tally(&self) -> (usize, usize) {
+        (0, 0)
+    }
+
+    /// Drops what it says of the batch as a whole, since each half will say its own.
+    fn divide(&mut self) {}
+}
+
+/// What the questions about one change share.
+#[derive(Clone, Copy)]
+pub(crate) struct Asker<'a> {
+    pub(crate) prompts: &'a Prompts<'a>,
+    pub(crate) calls: &'a Calls<'a>,
+    pub(crate) research: &'a Research<'a>,
+    /// How many batches there are.
+    pub(crate) peers: usize,
+}
+
+/// What the model said of some batches, before any of it is checked.
+#[derive(Default)]
+pub(crate) struct Answers<A> {
+    /// Each answer with the part of a batch that it is about.
+    pub(crate) parts: Vec<(Vec<Piece>, A)>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+impl<A> Answers<A> {
+    fn leave_unread(&mut self, pieces: &[Piece], why: &Why) {
+        self.gaps.extend(pieces.iter().map(|piece| Gap { piece: piece.clone(), why: why.clone() }));
+    }
+}
+
+impl<A: Default> FromIterator<Self> for Answers<A> {
+    fn from_iter<I: IntoIterator<Item = Self>>(each: I) -> Self {
+        let mut all = Self::default();
+        for Self { parts, gaps } in each {
+            all.parts.extend(parts);
+            all.gaps.extend(gaps);
+        }
+        all
+    }
+}
+
+impl<'a> Asker<'a> {
+    pub(crate) async fn read<A: Divisible + 'a>(self, batch: &[Piece]) -> Answers<A> {
+        self.read_part(batch.to_vec(), 0).await
+    }
+
+    fn read_part<A: Divisible + 'a>(
+        self,
+        batch: Vec<Piece>,
+        splits: usize,
+    ) -> BoxFuture<'a, Answers<A>> {
+        Box::pin(async move {
+            let halves = |extent: &Extent| match extent {
+                Extent::Cut if splits < MAX_SPLITS_WHEN_CUT => batch::halve(&batch),
+                Extent::Overflow(_) if splits < MAX_SPLITS_ON_OVERFLOW => batch::halve(&batch),
+                _ => None,
+            };
+            let lasts = |reply: &Reply<A>| match &reply.extent {
+                Extent::Whole => reply.answer.tally().0 == 0,
+                extent => halves(extent).is_some(),
+            };
+            let mut all = Answers::default();
+            let prompt = self.research.review_prompt(self.prompts, &batch).await;
+            let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
+                Ok(reply) => reply,
+                Err(why) => {
+                    all.leave_unread(&batch, &why);
+                    return all;
+                }
+            };
+            match (halves(&extent), extent) {
+                (Some(halves), _) => {
+                    answer.divide();
+                    let halves = halves.map(|half| self.read_part(half, splits + 1));
+                    all = join_all(halves).await.into_iter().collect();
+                }
+                (None, Extent::Whole) if matches!(answer.tally(), (1.., 0)) => {
+                    let why = Why::Failed(format!("none of the model's {} could be read", A::KEY));
+                    all.leave_unread(&batch, &why);
+                }
+                (None, Extent::Whole) => {}
+                (None, Extent::Cut) => all.leave_unread(&batch, &Why::Cut),
+                (None, Extent::Truncated) => all.leave_unread(&batch, &Why::Truncated),
+                (None, Extent::Overflow(words)) => all.leave_unread(&batch, &Why::Failed(words)),
+            }
+            all.parts.push((batch, answer));
+            all
+        })
+    }
+
+    /// Asks with the tools.
+    pub(crate) async fn ask<A: Answer>(
+        self,
+        prompt: &Prompt,
+        lasts: impl Fn(&Reply<A>) -> bool,
+    ) -> Result<Reply<A>, Why> {
+        self.calls.ask(prompt, Some(self.research.inquiry(prompt, self.peers)), lasts).await
+    }
+}

@@ -1,0 +1,63 @@
+//! Ties a proposed edit to its lines. Unlike a finding, it is of no use anywhere but at one place.
+
+use std::ops::RangeInclusive;
+
+use super::{Run, distance, quote, readings, suggest};
+use crate::answer::Quotation;
+use crate::change::{FileChange, Side};
+use crate::codebase::Codebase;
+
+/// Lines of a file as it is after the change, and what is to stand there.
+pub(crate) struct Placed {
+    pub(crate) lines: RangeInclusive<u32>,
+    /// Whether a comment on them could replace exactly them.
+    pub(crate) inline: bool,
+    pub(crate) original: String,
+    /// None if the intended file is in doubt.
+    pub(crate) replacement: Option<String>,
+}
+
+/// Places a quote that stands once in its file, or once at the line that it names.
+pub(crate) async fn place(
+    Quotation { line, quote: given, .. }: &Quotation,
+    replacement: &str,
+    file: &FileChange,
+    codebase: &Codebase<'_>,
+) -> Option<Placed> {
+    let document = codebase.document(&file.path).await;
+    let runs: Vec<_> = match &document {
+        Ok(document) => vec![Run::of_text(document.text())],
+        Err(_) => Run::all(file, Side::New).collect(),
+    };
+    readings(given).find_map(|quote| {
+        let mut places = Vec::new();
+        for run in &runs {
+            places
+                .extend(quote::occurrences(&quote, &run.texts).into_iter().map(|span| (run, span)));
+        }
+        if places.len() > 1 {
+            places.retain(|(run, span)| distance(*line, &run.lines_of(*span)) == Some(0));
+        }
+        let [(run, span)] = places[..] else { return None };
+        let (lines, original) = (run.lines_of(span), &run.texts[span.start.line..=span.end.line]);
+        let is_held_by = |hunk: Run<'_>| {
+            let start = lines.start().checked_sub(hunk.first).map(|it| it as usize);
+            start
+                .and_then(|start| hunk.texts.get(start..))
+                .is_some_and(|it| it.starts_with(original))
+        };
+        Some(Placed {
+            inline: file.commentable && Run::all(file, Side::New).any(is_held_by),
+            original: original.join("\n"),
+            replacement: suggest(
+                [given, &quote],
+                replacement,
+                run,
+                span,
+                file,
+                codebase.rules.redactor(),
+            ),
+            lines,
+        })
+    })
+}

@@ -1,0 +1,184 @@
+//! What is asked for each task, and what is let through of the answers.
+
+use super::*;
+use crate::report::Outcome;
+use crate::{Past, Proposal, Task};
+
+const TOTAL: &str = "    let total = order.net() - order.tax();";
+
+impl Case {
+    fn perform(&self, task: Task) -> Proposal {
+        self.with_review(|review, change| {
+            review.perform(task, change, &Past::default()).now_or_never()
+        })
+    }
+
+    fn proposes(self, task: Task, answer: Value) -> Proposal {
+        self.says(Stage::Task(task), answer).perform(task)
+    }
+
+    fn in_parts() -> Self {
+        let add = |case: Self, name| case.add(&format!("{name}.rs"), &lines(name, 150));
+        ["a", "b", "c"].into_iter().fold(Self::new().budget(3_000), add)
+    }
+}
+
+fn idea(path: &str, line: u32, quote: &str, replacement: &str) -> Value {
+    json!({"path": path, "line": line, "quote": quote, "replacement": replacement, "title": "Edit"})
+}
+
+fn test_file(path: &str, import: &str, name: &str) -> Value {
+    let tests = [json!({"name": name, "code": format!("    @Test void {name}() {{}}")})];
+    json!({
+        "path": path, "covers": "Paying.", "imports": ["package shop;", import],
+        "opening": "class PayTest {", "tests": tests, "closing": "}",
+    })
+}
+
+#[test]
+fn each_task_takes_one_call_for_one_batch_and_its_prompt_reads_as_intended() {
+    let answer = json!({"title": "T", "body": "B", "entry": "E", "suggestions": [], "files": []});
+    for task in [Task::Describe, Task::Changelog, Task::Improve, Task::AddDocs, Task::GenerateTests]
+    {
+        let mut case = Case::payment()
+            .beside(".github/pull_request_template.md", "## Why\n\n## Risk\n")
+            .beside("CHANGELOG.md", "# Next\n\n* pay: Refunds work.\n")
+            .beside("tests/pay.rs", "#[test]\nfn refunds() {}\n")
+            .on_default_branch("AGENTS.md", "Every debit is authorised first.\n")
+            .says(Stage::Task(task), answer.clone());
+        case.change.background.commits = vec!["pay: Simplify charging".into()];
+        let proposal = case.perform(task);
+        assert_eq!((proposal.outcome, proposal.usage.calls), (Outcome::Reviewed, 1));
+        let [Request { system, user, .. }] = case.asked(Stage::Task(task)).try_into().unwrap();
+        insta::assert_snapshot!(
+            task.to_string(),
+            format!("{system}\n\n-------- user --------\n{user}")
+        );
+        assert_eq!(case.perform(task).usage.calls, 0, "the journal has it");
+    }
+}
+
+#[test]
+fn only_prose_keeps_a_call_of_the_cap_for_merging() {
+    let answer = json!({"entry": "- A part.", "suggestions": []});
+    for (task, read) in [(Task::Changelog, 2), (Task::Improve, 3)] {
+        let proposal =
+            Case::in_parts().set("REVIEW_MAX_AI_CALLS", "3").proposes(task, answer.clone());
+        let files = proposal.files.iter().filter(|it| it.status == FileStatus::Reviewed);
+        assert_eq!((files.count(), proposal.usage.calls), (read, 3));
+    }
+}
+
+#[test]
+fn drafts_that_cannot_be_merged_are_kept_and_said_to_be_parts() {
+    let stage = Stage::Task(Task::Changelog);
+    let case = Case::in_parts().on(stage, |request| match request.user.contains("# The drafts") {
+        true => fails(ErrorKind::Transient, "overloaded"),
+        false if request.user.contains("=== c.rs") => ends(Finish::Complete, r#"{"entry": null}"#),
+        false => ends(Finish::Complete, r#"{"entry": "- A part."}"#),
+    });
+    let Proposal { outcome, text, cause, .. } = case.perform(Task::Changelog);
+    assert_eq!((outcome, text.as_deref()), (Outcome::Partial, Some("- A part.\n\n- A part.")));
+    assert!(cause.unwrap().ends_with("could not be merged and follow one another: overloaded."));
+    insta::assert_snapshot!("merging", case.asked(stage).pop().unwrap().user);
+}
+
+#[test]
+fn a_suggestion_is_exact_parses_and_is_inline_only_inside_a_hunk() {
+    let tail = format!("{}fn far() {{ a(); }}\nfn twice() {{}}\nfn twice() {{}}\n", "\n".repeat(9));
+    let case = Case::new().edit(PAY, &format!("{PAY_BEFORE}{tail}"), &format!("{PAY_AFTER}{tail}"));
+    let ideas = [
+        idea(PAY, 2, TOTAL, "    let total = order.gross();"),
+        idea(PAY, 2, TOTAL, "    let total = order.gross();"),
+        idea(PAY, 2, TOTAL, "    let total = 0;"),
+        idea(PAY, 1, "fn far() { a(); }", "fn far() {}"),
+        idea(PAY, 3, "bank::debit(order.account, total)", "bank::debit(order.account, total"),
+        idea(PAY, 1, "fn twice() {}", "fn once() {}"),
+        idea(PAY, 2, "authorise(order)?;", "check(order)?;"),
+        idea(
+            PAY,
+            4,
+            "fn charge(order: &Order) -> Result<Receipt> {",
+            &format!("// {}", github_token()),
+        ),
+        json!({"path": PAY}),
+    ];
+    let Proposal { suggestions, notes, .. } =
+        case.proposes(Task::Improve, json!({"suggestions": ideas}));
+    let kept: Vec<_> =
+        suggestions.iter().map(|it| (it.line, it.inline, it.parsed, &*it.replacement)).collect();
+    assert_eq!(
+        kept,
+        [(2, true, true, "    let total = order.gross();"), (14, false, true, "fn far() {}")]
+    );
+    insta::assert_snapshot!("left_out", notes.join("\n"));
+}
+
+#[test]
+fn documentation_changes_no_code_and_is_not_asked_for_where_that_cannot_be_checked() {
+    let case = Case::new()
+        .add("a.py", "def a(b):\n    pass\ndef c(d):\n    pass\n")
+        .add("b.kt", "fun b() {}\n");
+    let ideas = [
+        idea("a.py", 1, "def a(b):", "def a(b):\n    \"\"\"Does nothing.\"\"\""),
+        idea("a.py", 3, "def c(d):", "def c(d=1):\n    \"\"\"Nor does this.\"\"\""),
+        idea("b.kt", 1, "fun b() {}", "// B.\nfun b() {}"),
+    ];
+    let case = case.says(Stage::Task(Task::AddDocs), json!({"suggestions": ideas}));
+    let proposal = case.perform(Task::AddDocs);
+    assert_eq!(proposal.suggestions.iter().map(|it| it.line).collect::<Vec<_>>(), [1]);
+    assert!(proposal.notes[0].contains("it changes more than comments"), "{:?}", proposal.notes);
+    assert_eq!(proposal.files[1].status, FileStatus::Skipped);
+    assert!(!case.asked(Stage::Task(Task::AddDocs))[0].user.contains("fun b()"));
+}
+
+#[test]
+fn tests_for_one_path_make_one_file_and_those_that_are_unfit_are_named() {
+    const PATH: &str = "src/test/PayTest.java";
+    let mut files = vec![
+        test_file(PATH, "import a.A;", "pays"),
+        test_file(&format!("./{PATH}"), "import b.B;", "refunds"),
+        test_file(PATH, "import a.A;", "pays"),
+        test_file(PATH, "import c.C;", "does not parse"),
+    ];
+    let misplaced =
+        ["../ATest.java", ".git/hooks/test.sh", "src/Main.java", "tests/a.yml", "/tmp/ATest.java"];
+    files.extend(misplaced.map(|path| test_file(path, "", "pays")));
+    let Proposal { tests, notes, .. } =
+        Case::payment().proposes(Task::GenerateTests, json!({"files": files}));
+    let [file] = tests.try_into().unwrap();
+    assert!(file.is_new && file.parsed);
+    assert_eq!(
+        file.code,
+        "package shop;\nimport a.A;\nimport b.B;\n\nclass PayTest {\n    @Test void pays() {}\n\n    @Test void refunds() {}\n}\n"
+    );
+    assert!(notes[0].contains("they do not parse"), "{notes:?}");
+    assert_eq!(
+        notes.iter().filter(|it| it.contains("no place for tests")).count(),
+        misplaced.len()
+    );
+}
+
+#[test]
+fn an_answer_that_cannot_be_read_is_a_failure_and_not_an_empty_proposal() {
+    for (task, answer) in [
+        (Task::Describe, json!({"title": "T", "body": ""})),
+        (Task::Changelog, json!({"entries": []})),
+        (Task::Improve, json!({"suggestions": [{"path": PAY}]})),
+        (Task::GenerateTests, json!({"files": [{"path": "tests/a.rs", "tests": []}]})),
+    ] {
+        let proposal = Case::payment().proposes(task, answer);
+        assert_eq!((proposal.outcome, proposal.is_an_answer()), (Outcome::Failed, false), "{task}");
+    }
+}
+
+#[test]
+fn no_secret_reaches_a_prompt_through_an_exemplar_or_leaves_in_an_answer() {
+    let token = github_token();
+    let case = Case::payment()
+        .beside("CHANGELOG.md", &format!("- Use {token}.\n"))
+        .says(Stage::Task(Task::Changelog), json!({"entry": format!("- Drop {token}.")}));
+    let text = case.perform(Task::Changelog).text.unwrap();
+    assert!(case.disclosed().contains("- Use <REDACTED") && text.contains("<REDACTED"));
+    assert!(!case.disclosed().contains(&token));
+}

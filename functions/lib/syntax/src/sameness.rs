@@ -1,0 +1,110 @@
+//! Tells whether two versions of a file differ only in what documents them.
+
+use tree_sitter::{Node, Tree};
+
+use crate::Language;
+use crate::grammar::{Grammar, Role};
+use crate::tree::parse;
+
+/// Whether two texts are the same but for comments, docstrings and layout that means nothing. None if
+/// either is too large or too tangled to parse.
+pub fn is_same_code(language: Language, before: &str, after: &str) -> Option<bool> {
+    let grammar = Grammar::of(language);
+    let (old, new) = (parse(grammar, before)?, parse(grammar, after)?);
+    Some(code(language, &old, before) == code(language, &new, after))
+}
+
+/// The depth and the kind of each node that is no documentation, with the text of those that are tokens.
+fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, Option<&'t str>)> {
+    let (mut code, mut waiting) = (Vec::new(), vec![(0, tree.root_node())]);
+    while let Some((depth, node)) = waiting.pop() {
+        let is_token =
+            node.child_count() == 0 || Grammar::of(language).role(node) == Some(Role::Prose);
+        let own = text.get(node.byte_range()).filter(|_| is_token && depth > 0);
+        code.push((depth, node.kind_id(), own));
+        if !is_token {
+            let mut cursor = node.walk();
+            let parts = node.children(&mut cursor).filter(|it| !it.kind().ends_with("comment"));
+            let mut parts: Vec<_> = parts.map(|part| (depth + 1, part)).collect();
+            if language == Language::Python
+                && parts.first().is_some_and(|(_, first)| is_docstring(*first, node, text))
+            {
+                parts.remove(0);
+            }
+            waiting.extend(parts.into_iter().rev());
+        }
+    }
+    code
+}
+
+/// Whether the first statement of some Python is a docstring. A formatted string is none: it runs code.
+fn is_docstring(first: Node<'_>, body: Node<'_>, text: &str) -> bool {
+    let is_body = body.kind() == "module"
+        || body.kind() == "block"
+            && body.parent().is_some_and(|it| it.kind().ends_with("_definition"));
+    let string = first.child(0).filter(|it| first.child_count() == 1 && it.kind() == "string");
+    let is_plain = |it: Node<'_>| {
+        text[it.byte_range()].trim_start_matches(['r', 'R', 'u', 'U']).starts_with(['"', '\''])
+    };
+    is_body && first.kind() == "expression_statement" && string.is_some_and(is_plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(path: &str, before: &str, documented: &[&str], altered: &[&str]) {
+        let language = Language::of(path).unwrap();
+        for (versions, expected) in [(documented, true), (altered, false)] {
+            for after in versions {
+                assert_eq!(is_same_code(language, before, after), Some(expected), "{after}");
+            }
+        }
+    }
+
+    #[test]
+    fn comments_may_change_and_nothing_else() {
+        check(
+            "a.rs",
+            "// Old.\nfn a() -> &str { \"x y\" }\n",
+            &["/// New.\nfn a() -> &str {\n    /* Why. */ \"x y\"\n}\n"],
+            &[
+                "/// New.\npub fn a() -> &str { \"x y\" }\n",
+                "fn a() -> &str { \"x  y\" }\n",
+                "fn a() -> &str { \"x /* y */\" }\n",
+                "// fn a() -> &str { \"x y\" }\n",
+            ],
+        );
+        check(
+            "a.go",
+            "package a\nfunc A() {}\n",
+            &["package a\n\n// A does nothing.\nfunc A() {}\n"],
+            &["package a\n/* A. */ func A() { b() }\n"],
+        );
+        check(
+            "a.ts",
+            "function a() { return 1 }\n",
+            &["/** One. */\nfunction a() { return 1 }\n"],
+            &["function a() { return // One.\n 1 }\n"],
+        );
+    }
+
+    #[test]
+    fn a_docstring_is_only_the_plain_string_that_opens_a_definition() {
+        check(
+            "a.py",
+            "def a(b):\n    if b:\n        c()\n    d()\n",
+            &[
+                "\"\"\"All.\"\"\"\ndef a(b):\n    r\"\"\"One.\n\n    Two.\"\"\"\n    if b:\n        c()\n    d()\n",
+                "def a(b):\n    # Why.\n    'One.'\n    if b:\n        c()\n    d()\n",
+            ],
+            &[
+                "def a(b):\n    f\"{e()}\"\n    if b:\n        c()\n    d()\n",
+                "def a(b):\n    \"One.\"\n    if b:\n        c()\n        d()\n",
+                "def a(b: int):\n    \"One.\"\n    if b:\n        c()\n    d()\n",
+                "def a(b):\n    \"One.\"; e()\n    if b:\n        c()\n    d()\n",
+            ],
+        );
+    }
+}

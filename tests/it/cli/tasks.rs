@@ -1,0 +1,148 @@
+//! The commands that write for a change, and `--apply`.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use nitless_engine::{Proposal, Task};
+use nitless_tests::model::Gate;
+use serde_json::{Value, json};
+
+use super::*;
+
+const FILE: &str = "src/pay.rs";
+const SUM: &str = "    let sum = price - fee;";
+
+impl Desk {
+    fn answers(&self, task: Task, answer: &Value) {
+        self.model.always(Stage::Task(task), Reply::json(answer));
+    }
+
+    fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.repo.path().join(path)).expect("a file")
+    }
+}
+
+fn suggesting(quote: &str, replacement: &str) -> Value {
+    let idea = json!({"path": FILE, "line": 2, "quote": quote, "replacement": replacement, "title": "Saturate", "body": "No panic."});
+    json!({"suggestions": [idea]})
+}
+
+#[tokio::test]
+async fn standard_output_has_only_the_text_and_the_repositorys_forms_reach_the_model() {
+    let desk = Desk::with(&[
+        (FILE, PAY),
+        (".github/PULL_REQUEST_TEMPLATE.md", "## Rollback\n"),
+        ("CHANGES.rst", "* Paid.\n"),
+    ]);
+    desk.repo.write(FILE, PAY.replace('+', "-")).commit("Charge the fee");
+    desk.answers(
+        Task::Describe,
+        &json!({"title": "Take the fee", "body": "It is\u{1b}[2J taken."}),
+    );
+    desk.answers(Task::Changelog, &json!({"entry": "* The fee is taken."}));
+    for (command, output, form) in [
+        ("describe", "Take the fee\n\nIt is␛[2J taken.\n", "## Rollback"),
+        ("changelog", "* The fee is taken.\n", "* Paid."),
+    ] {
+        let run = desk.user.run(&[command]).await;
+        assert_eq!((run.status, &*run.stdout), (0, output));
+        assert_says(&run.stderr, "1 of 1 file read · scripted-model · 1 call");
+        assert_says(&desk.model.calls().pop().unwrap().user, form);
+    }
+    assert_eq!(desk.repo.git(&["status", "--porcelain"]), "");
+    let markdown = desk.user.run(&["describe", "--format", "markdown"]).await.stdout;
+    assert_says(&markdown, "no model calls");
+    assert_says(desk.user.run(&["describe", "--apply"]).await.refusal(), "--apply");
+}
+
+#[tokio::test]
+async fn a_failure_has_its_cause_even_when_quiet_and_status_3() {
+    let desk = Desk::with_bug();
+    desk.model.always(Stage::Task(Task::Improve), Reply::spend_limit());
+    let run = desk.user.run(&["improve", "--quiet"]).await;
+    assert_eq!((run.status, &*run.stdout), (3, ""));
+    assert_says(&run.stderr, "src/pay.rs (failed");
+    let json = desk.user.run(&["improve", "--format", "json"]).await.stdout;
+    assert!(serde_json::from_str::<Proposal>(&json).unwrap().cause.is_some());
+}
+
+#[tokio::test]
+async fn apply_changes_the_lines_and_keeps_endings_and_mode() {
+    let desk = Desk::with(&[(FILE, PAY)]);
+    let before = format!("\u{feff}{}", PAY.replace('+', "-").replace('\n', "\r\n").trim_end());
+    let file = desk.repo.write(FILE, &before).path().join(FILE);
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o750)).unwrap();
+    desk.answers(
+        Task::Improve,
+        &suggesting(SUM, "    let sum = price\n        .saturating_sub(fee);"),
+    );
+
+    insta::assert_snapshot!("improve", desk.user.run(&["improve"]).await.stdout);
+    assert_eq!(desk.read(FILE), before);
+    let run = desk.user.run(&["improve", "--apply"]).await;
+    assert_says(&run.stderr, "Made 1 edit in src/pay.rs");
+    assert_eq!(
+        (run.status, desk.read(FILE)),
+        (0, before.replace(" - fee;", "\r\n        .saturating_sub(fee);"))
+    );
+    assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o750);
+}
+
+#[tokio::test]
+async fn a_review_applies_its_fixes_unless_they_overlap() {
+    let desk = Desk::with_bug();
+    let fix = bug().replacement("let sum = price + fee;");
+    let wider = finding(FILE, 1, &format!("pub fn total(price: u32, fee: u32) -> u32 {{\n{SUM}"));
+    let wider = wider.title("Nobody may call it").body("It is private.").risk("low");
+    desk.finds([
+        fix.clone(),
+        wider.replacement("fn total(price: u32, fee: u32) -> u32 {\n    let sum = 0;"),
+    ]);
+    desk.model.always(Stage::Verify, Reply::confirm(2));
+    let run = desk.review(&["--apply", "--fail-on", "never"]).await;
+    assert_says(&run.stderr, "nothing was written to src/pay.rs: two edits overlap at line 2");
+    assert_eq!((run.status, desk.read(FILE)), (3, PAY.replace('+', "-")));
+
+    desk.finds([fix]);
+    assert_eq!((desk.review(&["--apply", "--no-cache"]).await.status, &*desk.read(FILE)), (1, PAY));
+    assert_says(desk.review(&["--apply", "--diff", "-"]).await.refusal(), "cannot be used with");
+}
+
+#[tokio::test]
+async fn apply_refuses_a_file_that_has_changed_since_it_was_read() {
+    let (desk, gate) = (Desk::with_bug(), Gate::default());
+    let answer = Reply::json(&suggesting(SUM, &format!("    // Less the fee.\n{SUM}")));
+    desk.model.always(Stage::Task(Task::AddDocs), answer.behind(&gate));
+    let edited = format!("// Mine.\n{}", desk.read(FILE));
+    let edit = async {
+        desk.model.wait_for_calls(1).await;
+        desk.repo.write(FILE, &edited);
+        gate.open();
+    };
+    let (meanwhile, ()) = tokio::join!(desk.user.run(&["add-docs", "--apply"]), edit);
+    let of_a_commit = desk.user.run(&["add-docs", "--apply", "--head", "HEAD"]).await;
+    for run in [meanwhile, of_a_commit] {
+        assert_says(&run.stderr, "it has changed since it was read");
+        assert_eq!((run.status, &desk.read(FILE)), (3, &edited));
+    }
+}
+
+#[tokio::test]
+async fn apply_writes_new_tests_and_none_over_a_file_or_through_a_link() {
+    let (desk, outside) = (Desk::with_bug(), tempfile::tempdir().unwrap());
+    symlink(outside.path(), desk.repo.path().join("spec")).unwrap();
+    let file = |path| json!({"path": path, "imports": [], "tests": [{"name": "a", "code": "#[test]\nfn a() {}"}]});
+    let files = ["tests/it/pay.rs", FILE, "spec/pay.rs"].map(file);
+    desk.answers(Task::GenerateTests, &json!({"files": files}));
+    let run = desk.user.run(&["generate-tests", "--apply"]).await;
+    for words in
+        ["have not been run", "Wrote tests/it/pay.rs", "src/pay.rs: it exists", "spec is a link"]
+    {
+        assert_says(&run.stderr, words);
+    }
+    assert_eq!((run.status, &*desk.read("tests/it/pay.rs")), (3, "#[test]\nfn a() {}\n"));
+    assert_eq!(
+        (desk.read(FILE), outside.path().read_dir().unwrap().count()),
+        (PAY.replace('+', "-"), 0)
+    );
+}
