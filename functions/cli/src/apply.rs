@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use nitless_engine::RepoPath;
+use nitless_engine::change::{FileChange, Side};
 use nitless_engine::edit::{self, Edit};
 use nitless_engine::journal::Key;
 use nitless_engine::proposal::TestFile;
@@ -40,7 +41,9 @@ impl Originals {
             root.zip(subject.head.as_ref()).context("--apply needs a working tree")?;
         let mut hashes = HashMap::new();
         for file in subject.change.files.iter().filter(|file| !file.hunks().is_empty()) {
-            if let Ok(Some(text)) = head.read(&file.path).await {
+            if let Ok(Some(text)) = head.read(&file.path).await
+                && is_as_in_diff(&text, file)
+            {
                 hashes.insert(file.path.clone(), Key::of([&*text]));
             }
         }
@@ -105,5 +108,30 @@ impl Originals {
             file => file?.write_all(code.as_bytes())?,
         }
         Ok("Wrote".into())
+    }
+}
+
+/// Whether a text has the lines that its diff shows. It may have been saved since that was made.
+fn is_as_in_diff(text: &str, file: &FileChange) -> bool {
+    let lines: Vec<_> = text.lines().collect();
+    let bare = |line: &str| line.trim_matches(['\u{feff}', '\r']).to_owned();
+    file.hunks().iter().flat_map(|hunk| &hunk.lines).all(|line| {
+        let Some(number) = line.place.on(Side::New) else { return true };
+        lines
+            .get((number as usize).wrapping_sub(1))
+            .is_some_and(|own| bare(own) == bare(&line.text))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_whose_lines_have_moved_is_not_that_of_its_diff() {
+        let diff = nitless_engine::diff::parse(b"--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n")
+            .unwrap();
+        let texts = ["a\nc\n", "\u{feff}a\r\nc", "x\na\nc\n", "a\n"];
+        assert_eq!(texts.map(|text| is_as_in_diff(text, &diff[0])), [true, true, false, false]);
     }
 }

@@ -127,7 +127,7 @@ impl Posts<'_> {
         self.forge.dismiss_review(self.number, review.id, &why.to_string()).await
     }
 
-    async fn delete_pending_reviews(self) -> Result<()> {
+    pub(crate) async fn delete_pending_reviews(self) -> Result<()> {
         for review in self.forge.own_reviews(self.number).await? {
             if review.state == ReviewState::Pending {
                 self.forge.delete_pending_review(self.number, review.id).await?;

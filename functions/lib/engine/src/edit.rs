@@ -37,6 +37,8 @@ pub fn apply(text: &str, mut edits: Vec<Edit<'_>>) -> Result<String, Conflict> {
         edited.extend(lines.get(done..start).ok_or(Conflict::Overlap(first))?.iter().copied());
         // A file's last line may have no ending to go by.
         let between = lines[..=start].iter().map(|line| ending(line)).rfind(|it| !it.is_empty());
+        // A diff shows the mark as a part of the first line, and the file's own has been kept.
+        let text = if start == 0 { text.trim_start_matches('\u{feff}') } else { text };
         if !text.is_empty() {
             edited.extend([&text.replace('\n', between.unwrap_or("\n")), ending(old)]);
         }
@@ -67,6 +69,7 @@ mod tests {
             ("a\r\nb", (2, 2, "x\ny"), "a\r\nx\r\ny"),
             ("a\nb\r\nc\n", (2, 2, "x\ny"), "a\nx\r\ny\r\nc\n"),
             ("\u{feff}a\nb\n", (1, 1, "x"), "\u{feff}x\nb\n"),
+            ("\u{feff}a\n", (1, 1, "\u{feff}x"), "\u{feff}x\n"),
             ("a\nb\nc\n", (1, 2, ""), "c\n"),
         ] {
             assert_eq!(edited(text, &[edit]).as_deref(), Ok(expected));

@@ -101,9 +101,13 @@ impl Proposal {
         self.text.is_none() && self.suggestions.is_empty() && self.tests.is_empty()
     }
 
-    /// Whether it answers what was asked, if only to say that some file needs nothing.
+    /// Whether it answers what was asked, if only to say that some file needs nothing, or that none is
+    /// of a kind to read.
     pub fn is_an_answer(&self) -> bool {
-        !self.is_empty() || self.files.iter().any(|file| file.status == FileStatus::Reviewed)
+        let has = |is_so: fn(FileStatus) -> bool| self.files.iter().any(|file| is_so(file.status));
+        !self.is_empty()
+            || has(|status| status == FileStatus::Reviewed)
+            || self.outcome == Outcome::Declined && !has(FileStatus::is_unread)
     }
 }
 

@@ -26,6 +26,7 @@ use crate::ledger::Ledger;
 use crate::listing::Piece;
 use crate::prompt::Prompts;
 use crate::proposal::{Proposal, Task};
+use crate::report::Outcome;
 use crate::research::Research;
 use crate::scope::Scope;
 use crate::{Change, Past, Progress, Review};
@@ -84,6 +85,9 @@ impl Review<'_> {
         let (files, whys) = coverage::account(&scope, &gaps);
         let shortfalls = Shortfalls { whys, lapses, doubts: Vec::new() };
         (proposal.outcome, proposal.cause) = shortfalls.judge(&scope, &files, !proposal.is_empty());
+        if proposal.outcome == Outcome::Declined && gaps.is_empty() {
+            proposal.cause = Some(format!("No changed file is one that `{task}` reads."));
+        }
         let (receipt, call_notes) = calls.finish();
         let notes = [self.rules.notes(), &prompts.notes, &proposal.notes].concat().into_iter();
         let notes = notes.chain(research.note()).chain(call_notes);

@@ -24,6 +24,16 @@ fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, 
         code.push((depth, node.kind_id(), own));
         if !is_token {
             let mut cursor = node.walk();
+            // A grammar may give a token no node, as Python's does with the `.2f` of `{x:.2f}`.
+            let mut edges = vec![node.start_byte()];
+            edges
+                .extend(node.children(&mut cursor).flat_map(|it| [it.start_byte(), it.end_byte()]));
+            edges.push(node.end_byte());
+            let gaps = edges.chunks(2).filter_map(|gap| text.get(gap[0]..gap[1]));
+            code.extend(
+                gaps.filter(|gap| !gap.trim().is_empty())
+                    .map(|gap| (depth, node.kind_id(), Some(gap))),
+            );
             let parts = node.children(&mut cursor).filter(|it| !it.kind().ends_with("comment"));
             let mut parts: Vec<_> = parts.map(|part| (depth + 1, part)).collect();
             if language == Language::Python
@@ -82,6 +92,7 @@ mod tests {
             &["package a\n\n// A does nothing.\nfunc A() {}\n"],
             &["package a\n/* A. */ func A() { b() }\n"],
         );
+        check("a.py", "f'{a:.2f}'\n", &["# A.\nf'{a:.2f}'\n"], &["# A.\nf'{a:.0f}'\n"]);
         check(
             "a.ts",
             "function a() { return 1 }\n",

@@ -3,7 +3,8 @@
 use nitless_engine::change::Side;
 use nitless_engine::proposal::Suggestion;
 use nitless_forge::{
-    ForgeError, NewInlineComment, NewReview, PostedReview, PullState, ReviewEvent, ReviewState,
+    ForgeError, NewInlineComment, NewReview, PostedReview, PullState, Refusal, ReviewEvent,
+    ReviewState,
 };
 
 use super::act::{Actor, Fault};
@@ -28,14 +29,15 @@ impl Actor<'_> {
         if posts.has_answer(marker).await? {
             return Ok(());
         }
-        // A review may have ended while the model was at work.
-        let records = self.ledger().await?.records;
+        // A review may have ended while the model was at work. Only one of this head has lines to compare.
+        let is_stale = self.pull.head != head;
+        let is_reviewed = !is_stale && self.state.publication().is_some();
+        let records = if is_reviewed { self.ledger().await?.records } else { Vec::new() };
         let is_raised = |it: &mut Suggestion| {
             records.iter().any(|record| record.is_open() && it.meets(record.finding()))
         };
         let raised = proposal.suggestions.extract_if(.., is_raised).count();
 
-        let is_stale = self.pull.head != head;
         let mut answer = Answer {
             proposal: &proposal,
             commit: Some(head.as_str()),
@@ -53,7 +55,12 @@ impl Actor<'_> {
         if !comments.is_empty() && !is_stale && self.pull.state == PullState::Open {
             let (commit, body) = (head.clone(), answer.post(marker));
             let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
-            match posts.forge.create_review(posts.number, &review).await {
+            let mut posted = posts.forge.create_review(posts.number, &review).await;
+            if matches!(posted, Err(ForgeError::Refused { why: Refusal::PendingReview, .. })) {
+                posts.delete_pending_reviews().await?;
+                posted = posts.forge.create_review(posts.number, &review).await;
+            }
+            match posted {
                 // GitHub has been seen to keep the body of a review that it refused.
                 Err(ForgeError::Refused { .. }) => kept = posts.answer_in_review(marker).await?,
                 other => return Ok(other.map(drop)?),

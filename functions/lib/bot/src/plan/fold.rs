@@ -109,8 +109,10 @@ pub(crate) fn fold(
     };
     let result = match result {
         Err(Failure::Postponed(wait)) => return state.paused_until = Some(now + wait),
-        // A review with many comments can trip the limit every time, and the summary can stand in.
-        Err(Failure::RateLimited(_)) if *action == Action::PostReview && state.limited >= TRIES => {
+        // A review with many comments can trip the limit every time, and something else can stand in.
+        Err(Failure::RateLimited(_))
+            if matches!(action, Action::PostReview | Action::Deliver) && state.limited >= TRIES =>
+        {
             Err("its rate limit did not lift".into())
         }
         Err(Failure::RateLimited(wait)) => {

@@ -126,7 +126,7 @@ struct Comment<'a> {
 
 /// Code for a file, to copy.
 fn copyable(path: &RepoPath, code: &str) -> Option<Markdown> {
-    markdown::replacement(path.file_name().rsplit('.').next().unwrap_or_default(), code)
+    markdown::file(path.file_name().rsplit('.').next().unwrap_or_default(), code)
 }
 
 fn place(Suggestion { path, start_line, line, .. }: &Suggestion) -> Markdown {

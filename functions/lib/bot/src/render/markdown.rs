@@ -93,6 +93,12 @@ pub(super) fn replacement(language: &str, lines: &str) -> Option<Markdown> {
     exact(blocks::highlighting(language), lines)
 }
 
+/// The same for a whole file, which may take most of a comment.
+pub(super) fn file(language: &str, lines: &str) -> Option<Markdown> {
+    (visible(lines, 3 * PASSAGE_BYTES) == lines)
+        .then(|| Safe(blocks::fence(blocks::highlighting(language), lines)))
+}
+
 /// Lines that GitHub offers to commit; none if they cannot be shown byte for byte.
 pub(super) fn suggestion(lines: &str) -> Option<Markdown> {
     exact("suggestion", lines)

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_syntax::Family;
+use nitless_syntax::{Family, Kind, Outline};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -29,29 +29,59 @@ struct Sketch {
     path: String,
     covers: Vec<String>,
     imports: Vec<String>,
-    /// What stands around the tests, such as a class.
+    suites: Vec<Suite>,
+}
+
+/// Tests, with what stands around them, such as a class.
+#[derive(Serialize, Deserialize)]
+struct Suite {
     opening: Option<String>,
     closing: Option<String>,
     /// Each test or helper, by name.
     tests: Vec<(String, String)>,
 }
 
+/// Code without blank lines around it, and with LF between its lines.
+fn trimmed(code: &str) -> String {
+    code.trim_end().trim_start_matches(['\r', '\n']).replace("\r\n", "\n")
+}
+
+impl Suite {
+    /// The name that its opening defines, or else all of that.
+    fn name(&self, path: &str) -> Option<String> {
+        let defined = Outline::of(path, &self.code())
+            .definitions
+            .into_iter()
+            .find(|it| it.kind != Kind::Function);
+        self.opening.clone().map(|opening| defined.map_or(opening, |it| it.name))
+    }
+
+    fn code(&self) -> String {
+        let tests: Vec<_> = self.tests.iter().map(|(_, code)| trimmed(code)).collect();
+        let parts = [self.opening.as_deref(), Some(&tests.join("\n\n")), self.closing.as_deref()];
+        parts.into_iter().flatten().map(trimmed).collect::<Vec<_>>().join("\n")
+    }
+}
+
 impl Sketch {
     fn read(fields: &Fields<'_>) -> Option<Self> {
         let test = |it: &Fields<'_>| it.line("name", MAX_TITLE).zip(it.code("code"));
         let tests: Option<Vec<_>> = fields.list("tests")?.iter().map(test).collect();
+        let tests = tests.filter(|tests| !tests.is_empty())?;
         Some(Self {
             path: fields.text("path", MAX_TITLE)?,
             covers: Vec::from_iter(fields.line("covers", MAX_PROSE)),
             imports: fields.texts("imports"),
-            opening: fields.code("opening"),
-            closing: fields.code("closing"),
-            tests: tests.filter(|tests| !tests.is_empty())?,
+            suites: vec![Suite {
+                opening: fields.code("opening"),
+                closing: fields.code("closing"),
+                tests,
+            }],
         })
     }
 
-    /// Takes in what another has and it has not.
-    fn absorb(&mut self, other: Self) {
+    /// Takes in what another has and it has not. Gives the names that both use, for different code.
+    fn absorb(&mut self, other: Self) -> Vec<String> {
         for (own, more) in [(&mut self.covers, other.covers), (&mut self.imports, other.imports)] {
             for item in more {
                 if !own.contains(&item) {
@@ -59,23 +89,28 @@ impl Sketch {
                 }
             }
         }
-        if self.opening.is_none() {
-            (self.opening, self.closing) = (other.opening, other.closing);
-        }
-        for (name, code) in other.tests {
-            if self.tests.iter().all(|(own, _)| *own != name) {
-                self.tests.push((name, code));
+        let mut clashes = Vec::new();
+        for suite in other.suites {
+            let name = suite.name(&other.path);
+            let Some(own) = self.suites.iter_mut().find(|own| own.name(&other.path) == name) else {
+                self.suites.push(suite);
+                continue;
+            };
+            clashes.extend(name.filter(|_| own.opening != suite.opening));
+            for (name, code) in suite.tests {
+                match own.tests.iter().find(|(known, _)| *known == name) {
+                    Some((_, known)) => clashes.extend((*known != code).then_some(name)),
+                    None => own.tests.push((name, code)),
+                }
             }
         }
+        clashes
     }
 
     fn code(&self) -> String {
-        let trimmed =
-            |code: &str| code.trim_end().trim_start_matches(['\r', '\n']).replace("\r\n", "\n");
-        let tests: Vec<_> = self.tests.iter().map(|(_, code)| trimmed(code)).collect();
-        let body = [self.opening.as_deref(), Some(&tests.join("\n\n")), self.closing.as_deref()];
-        let body: Vec<_> = body.into_iter().flatten().map(trimmed).collect();
-        trimmed(&format!("{}\n\n{}", self.imports.join("\n"), body.join("\n"))) + "\n"
+        let parts =
+            [self.imports.join("\n")].into_iter().chain(self.suites.iter().map(Suite::code));
+        trimmed(&parts.collect::<Vec<_>>().join("\n\n")) + "\n"
     }
 
     /// Whether it has a syntax error. None where that cannot be told.
@@ -119,7 +154,14 @@ impl Commission<'_> {
         for sketch in sketches {
             match self.check_sketch(&sketch).await {
                 Ok((path, is_new)) => {
-                    merged.entry(path).or_insert((is_new, Sketch::default())).1.absorb(sketch);
+                    let (_, file) =
+                        merged.entry(path.clone()).or_insert((is_new, Sketch::default()));
+                    for name in file.absorb(sketch) {
+                        self.leave_out(
+                            &format!("a second `{name}` in `{path}`."),
+                            "its name is taken",
+                        );
+                    }
                 }
                 Err(why) => self.leave_out(&format!("tests for `{}`.", sketch.path), why),
             }

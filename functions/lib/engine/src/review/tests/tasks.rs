@@ -160,6 +160,30 @@ fn tests_for_one_path_make_one_file_and_those_that_are_unfit_are_named() {
 }
 
 #[test]
+fn two_classes_stay_apart_and_a_name_that_clashes_is_noted() {
+    let file = |class: &str, body: &str| {
+        let tests = [json!({"name": "test_a", "code": format!("    def test_a(self): {body}")})];
+        json!({"path": "test_pay.py", "opening": format!("class {class}:"), "tests": tests})
+    };
+    let files = [file("A", "one()"), file("B", "two()"), file("A", "three()")];
+    let Proposal { tests, notes, .. } =
+        Case::payment().proposes(Task::GenerateTests, json!({"files": files}));
+    assert_eq!(
+        tests[0].code,
+        "class A:\n    def test_a(self): one()\n\nclass B:\n    def test_a(self): two()\n"
+    );
+    assert_eq!(notes, ["Left out, since its name is taken: a second `test_a` in `test_pay.py`."]);
+}
+
+#[test]
+fn a_change_with_no_file_for_a_task_is_answered_with_each_files_reason() {
+    let proposal = Case::new().add("README.md", "Hello.\n").perform(Task::GenerateTests);
+    assert!(proposal.is_an_answer() && proposal.usage.calls == 0);
+    assert_eq!(proposal.files[0].reason.as_deref(), Some("not code"));
+    assert_eq!(proposal.cause.unwrap(), "No changed file is one that `generate-tests` reads.");
+}
+
+#[test]
 fn an_answer_that_cannot_be_read_is_a_failure_and_not_an_empty_proposal() {
     for (task, answer) in [
         (Task::Describe, json!({"title": "T", "body": ""})),
