@@ -80,7 +80,7 @@ docs: ## Rewrite docs/settings.md and .env.example from the settings' declaratio
 
 pictures: tools ## Draw every page of the dashboard into target/pictures, and the README's pictures
 	$(CARGO) build $(everything) --bins --tests
-	$(CARGO) test $(everything) --test it -- --ignored browser::pictures
+	$(CARGO) test $(everything) --test it -- --ignored ::pictures
 
 bench: build tools ## Measure the release binaries; ONLY=review picks a part of docs/benchmarks.md
 	$(no_aws) $(CARGO) bench $(everything) --profile dev --bench bench -- \

@@ -275,13 +275,20 @@ Resources:
       RouteKey: POST /webhook
       Target: !Sub integrations/${WebhookIntegration}
 
+  GiteaWebhookRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /webhook/gitea
+      Target: !Sub integrations/${WebhookIntegration}
+
   WebhookPermission:
     Type: AWS::Lambda::Permission
     Properties:
       Action: lambda:InvokeFunction
       FunctionName: !Ref Ingress
       Principal: apigateway.amazonaws.com
-      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*/POST/webhook
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*/POST/webhook*
 
   DashboardIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -621,7 +628,7 @@ Resources:
 
 Outputs:
   WebhookUrl:
-    Description: The GitHub App's webhook URL
+    Description: The GitHub App's webhook URL; Gitea's has /gitea after it
     Value: !Sub ${Api.ApiEndpoint}/webhook
   DashboardUrl:
     Description: The dashboard, once `nitless setup --dashboard` has switched it on

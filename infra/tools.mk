@@ -26,6 +26,7 @@ NODE := $(call venv,node)
 SAM := $(call venv,sam)
 SDKS := $(call venv,sdks)
 CHECKERS := $(call stamp,checkers,infra/conda/checkers.txt)
+GITEA := $(call stamp,gitea,infra/conda/gitea.txt)
 SCHEMAS := $(call stamp,schemas,infra/pins/sdks.txt infra/schemas.py)
 OCTOKIT := $(call stamp,npm,infra/octokit/package-lock.json)
 LLAMA := $(call stamp,llama,infra/llama/source.txt infra/llama/CMakeLists.txt)
@@ -58,7 +59,8 @@ $(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM) $
 
 # These programs' makers publish none of them on PyPI.
 $(CHECKERS): programs := actionlint biome cargo-deny
-$(CHECKERS):
+$(GITEA): programs := gitea
+$(CHECKERS) $(GITEA):
 	$(if $(shell command -v $(MICROMAMBA)),,$(error Install micromamba, which fetches $(programs)))
 	rm -rf $(@D)
 	$(MICROMAMBA) create --yes --quiet --root-prefix $(CURDIR)/$(TOOLS)/cache/conda \
@@ -119,7 +121,7 @@ browser:
 
 local-model: $(WEIGHTS) $(LLAMA)
 
-tools: browser $(OCTOKIT) $(SCHEMAS) $(MINISTACK) $(SAM) ## Install the tools that the tests use
+tools: browser $(OCTOKIT) $(SCHEMAS) $(MINISTACK) $(SAM) $(if $(GITEA_PATH),,$(GITEA)) ## Install the tools that the tests use
 
 pins: | $(UV) ## Rewrite infra/pins after a change to infra/pyproject.toml
 	for pins in infra/pins/*.txt; do \

@@ -8,6 +8,7 @@ mod doctor;
 mod forge;
 mod ingress;
 mod layout;
+mod lifecycle;
 mod make_run;
 mod models;
 mod release;

@@ -4,6 +4,7 @@ pub mod aws;
 pub mod browser;
 pub mod cli;
 pub mod git;
+pub mod gitea;
 pub mod github;
 pub mod model;
 pub mod operator;

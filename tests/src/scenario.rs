@@ -147,14 +147,16 @@ impl Scenario {
 
     /// Hands a webhook to ingress, which queues its event.
     pub async fn deliver(&self, webhook: &Delivery) {
-        let ingress = Ingress::new(Secret::new(SECRET), self.world.clone());
+        let ingress =
+            Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), self.world.clone());
         let answer = ingress.receive(&webhook.headers, &webhook.body).await;
         assert_eq!(answer.status(), 202, "{}", answer.body());
     }
 
     /// Hands a webhook to ingress, which may ignore it, and lets a minute pass.
     pub async fn hear(&self, webhook: &Delivery) {
-        let ingress = Ingress::new(Secret::new(SECRET), self.world.clone());
+        let ingress =
+            Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), self.world.clone());
         let answer = ingress.receive(&webhook.headers, &webhook.body).await;
         assert!(answer.status().is_success(), "{}", answer.body());
         self.wait(Duration::from_mins(1)).await;

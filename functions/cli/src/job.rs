@@ -121,7 +121,7 @@ impl<'a> Job<'a> {
         };
         let pull = remote.pull_request().await.map_err(|error| match error {
             ForgeError::NotFound(_) | ForgeError::Unauthorized(_) | ForgeError::Forbidden(_) => {
-                let why = "cannot open the pull request; check its address and GITHUB_TOKEN";
+                let why = "cannot open the pull request; check its address, and GITHUB_TOKEN or GITEA_TOKEN";
                 Stop::BadInput(anyhow::Error::new(error).context(why))
             }
             _ => error.into(),

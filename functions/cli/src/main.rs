@@ -62,7 +62,7 @@ enum Command {
     Validate(validate::Args),
     /// Measure a model and its settings on changes whose defects are known
     Eval(eval::Args),
-    /// Take GitHub's webhooks and review pull requests, all in this process
+    /// Take a forge's webhooks and review pull requests, all in this process
     Serve(serve::Args),
     /// Ask a running service to make its failed reviews again, or those that it never made
     Rerun(rerun::Args),

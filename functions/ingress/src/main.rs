@@ -18,10 +18,12 @@ async fn main() -> ExitCode {
 
 async fn run(function: Function) -> anyhow::Result<()> {
     let ingress = &Live::start(function, |function| ready(ingress(&function))).await?;
-    // The runtime has already undone the gateway's base64, so the body is what GitHub signed.
+    // The runtime has already undone the gateway's base64, so the body is what the forge signed.
     let handler = service_fn(|request: Request| async move {
         Ok::<_, Infallible>(match &*ingress.get_once_set_up(Result::is_ok).await {
-            Ok(ingress) => ingress.receive(request.headers(), request.body()).await,
+            Ok(ingress) => {
+                ingress.receive_at(request.uri().path(), request.headers(), request.body()).await
+            }
             Err(why) => unavailable(why),
         })
     });
@@ -32,9 +34,9 @@ async fn run(function: Function) -> anyhow::Result<()> {
 fn ingress(function: &Function) -> anyhow::Result<Result<Ingress, String>> {
     let mut problems = Problems::default();
     let log_level = TelemetrySettings::read(&function.sources, &mut problems).log_level;
-    let secret = WebhookSettings::read(&function.sources, &mut problems).secret;
+    let sender = WebhookSettings::sender(&function.sources, &mut problems);
     let queue = function.queues(&mut problems);
     let queue = Arc::new(problems.finish(queue)?);
     logs::set_level(log_level);
-    Ok(secret.map(|secret| Ingress::new(secret, queue)).ok_or_else(|| function.not_set_up()))
+    Ok(sender.map(|sender| Ingress::new(sender, queue)).ok_or_else(|| function.not_set_up()))
 }

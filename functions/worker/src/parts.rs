@@ -6,13 +6,14 @@ use std::sync::Arc;
 use nitless_aws::{Function, Inbox};
 use nitless_bot::{Control, Platform, Worker};
 use nitless_events::WebhookSettings;
-use nitless_forge::github::{App, AppSettings, GitHub};
+use nitless_forge::gitea::GiteaSettings;
+use nitless_forge::github::AppSettings;
 use nitless_models::{AiCoreSettings, ChoiceSettings, ModelSettings};
 use nitless_service::{ByRepository, OverrideSettings, Plan};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
-/// The handler of events, which may not have been given an App yet.
+/// The handler of events, which may not have been given an account yet.
 pub(crate) type Controls = Result<ByRepository<Control>, NotSetUp>;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -22,22 +23,23 @@ pub(crate) struct NotSetUp(String);
 pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let settings = nitless_service::control_settings(sources, &mut problems);
-    let app = match sources.get("GITHUB_APP_ID") {
-        Some(_) => App::from_settings(sources, &mut problems).map(Ok),
+    let account = match sources.get("GITHUB_APP_ID").or(sources.get("GITEA_URL")) {
+        Some(_) => nitless_forge::account(sources, &mut problems).map(Ok),
         None => Some(Err(NotSetUp(function.not_set_up()))),
     };
     let aws = platform(function, &mut problems).zip(function.events_inbox(&mut problems));
-    let ((settings, app), (platform, inbox)) = problems.finish(settings.zip(app).zip(aws))?;
-    Ok((app.map(|app| settings.start(&(Arc::new(app) as _), &platform)), inbox))
+    let ((settings, account), (platform, inbox)) =
+        problems.finish(settings.zip(account).zip(aws))?;
+    Ok((account.map(|account| settings.start(&account, &platform)), inbox))
 }
 
 pub(crate) async fn review(function: Function) -> anyhow::Result<(ByRepository<Worker>, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let plan = Plan::read(sources, &mut problems);
-    let github = GitHub::from_settings(sources, &mut problems);
+    let host = nitless_forge::host(sources, &mut problems);
     let aws = platform(&function, &mut problems).zip(function.work_inbox(&mut problems));
-    let ((plan, github), (platform, inbox)) = problems.finish(plan.zip(github).zip(aws))?;
-    Ok((plan.start(&(Arc::new(github) as _), &platform).await?, inbox))
+    let ((plan, host), (platform, inbox)) = problems.finish(plan.zip(host).zip(aws))?;
+    Ok((plan.start(&host, &platform).await?, inbox))
 }
 
 pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {
@@ -50,6 +52,7 @@ fn platform(function: &Function, problems: &mut Problems) -> Option<Platform> {
     for settings in [
         WebhookSettings::SETTINGS,
         AppSettings::SETTINGS,
+        GiteaSettings::SETTINGS,
         ModelSettings::SETTINGS,
         ChoiceSettings::SETTINGS,
         AiCoreSettings::SETTINGS,

@@ -29,7 +29,7 @@ async fn a_check_is_found_again_behind_a_newer_one_and_concluded() {
     assert_eq!(forge.find_check(&head, Some("first")).await, Ok(Some(first)));
 
     let done = Completed(Conclusion::ActionRequired);
-    forge.update_check(first.id, &report(done)).await.unwrap();
+    forge.update_check(first.id, &pull.head(), &report(done)).await.unwrap();
     assert_eq!(forge.find_check(&head, Some("first")).await.unwrap().unwrap().status, done);
     let run = pull.checks().remove(0);
     assert_eq!(

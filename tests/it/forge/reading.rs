@@ -29,7 +29,7 @@ async fn a_pull_request_is_read_as_it_stands() {
             is_public: false,
             default_branch: "main".into(),
             url: pull.url().parse().unwrap(),
-            repo_url: pull.url().trim_end_matches("/pull/1").parse().unwrap(),
+            files_url: pull.url().replace("/pull/1", "/blob").parse().unwrap(),
             totals: Totals { files: 1, additions: 2, deletions: 1 },
         }
     );

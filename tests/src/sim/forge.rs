@@ -238,7 +238,7 @@ impl Forge for SimForge {
             is_public: true,
             default_branch: "main".into(),
             url: url(),
-            repo_url: url(),
+            files_url: url(),
             totals: Totals::default(),
         })
         .await
@@ -393,7 +393,12 @@ impl Forge for SimForge {
         .await
     }
 
-    async fn update_check(&self, CheckId(id): CheckId, report: &CheckReport) -> Result<()> {
+    async fn update_check(
+        &self,
+        CheckId(id): CheckId,
+        _: &Sha,
+        report: &CheckReport,
+    ) -> Result<()> {
         let CheckReport { status, title, .. } = report.clone();
         self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
             let check = &mut pull.checks[index(id % IDS)];

@@ -225,7 +225,8 @@ impl Sim {
     fn deliver(self: &Arc<Self>, delivery: Delivery, redelivery: bool) {
         let sim = self.clone();
         tokio::spawn(async move {
-            let ingress = Ingress::new(Secret::new(SECRET), sim.clone());
+            let ingress =
+                Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), sim.clone());
             let is_lost = sim.chaos.strikes(2.0) || sim.world().is_cut_off;
             let receive = ingress.receive(&delivery.headers, &delivery.body);
             let answer = if is_lost { None } else { chaos::process(receive).await };

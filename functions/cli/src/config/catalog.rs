@@ -4,6 +4,7 @@ use anyhow::anyhow;
 use nitless_bot::{HistorySettings, LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
 use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
+use nitless_forge::gitea::GiteaSettings;
 use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
 use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings};
 use nitless_service::OverrideSettings;
@@ -48,6 +49,7 @@ pub(super) const SECTIONS: &[Section] = &[
     section::<OverrideSettings>(Some("review")),
     section::<GitHubSettings>(Some(SHARED)),
     section::<AppSettings>(Some("control")),
+    section::<GiteaSettings>(Some("control")),
     section::<WebhookSettings>(Some("ingress")),
     section::<DashboardSettings>(Some("dashboard")),
     section::<HistorySettings>(Some(SHARED)),

@@ -1,7 +1,8 @@
 //! Finds all that is wrong with a whole set of settings. It makes no request.
 
 use nitless_events::WebhookSettings;
-use nitless_forge::github::{App, AppSettings};
+use nitless_forge::gitea::Gitea;
+use nitless_forge::github::AppSettings;
 use nitless_models::ModelConfig;
 use nitless_service::{ByRepository, Plan};
 use nitless_settings::{Group, Problems, Sources};
@@ -11,7 +12,7 @@ use super::catalog::{SECTIONS, unknown_names};
 /// What the settings have to be enough for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// Reviewing pull requests as an App.
+    /// Reviewing pull requests as a service.
     Service,
     /// Some command. Not each needs an App or a model, so those must be whole only once begun.
     Any,
@@ -48,11 +49,14 @@ impl Checked {
         for section in SECTIONS {
             (section.check)(sources, &mut problems);
         }
-        if AppSettings::SETTINGS.iter().any(|setting| is_wanted(setting.name)) {
-            App::from_settings(sources, &mut problems);
+        let is_gitea = Gitea::is_chosen(sources);
+        if is_gitea && purpose == Purpose::Any {
+            Gitea::from_settings(sources, &mut problems);
+        } else if AppSettings::SETTINGS.iter().any(|setting| is_wanted(setting.name)) {
+            nitless_forge::account(sources, &mut problems);
         }
         if purpose == Purpose::Service {
-            WebhookSettings::required_secret(sources, &mut problems);
+            WebhookSettings::required_sender(sources, &mut problems);
         }
         Self { problems, warnings, plans }
     }

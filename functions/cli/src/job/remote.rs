@@ -6,6 +6,7 @@ use nitless_bot::{Post, VerdictSettings};
 use nitless_engine::evidence::Collector;
 use nitless_engine::{Change, Rules};
 use nitless_events::CHECK_NAME;
+use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
 use nitless_forge::{Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, evidence};
 use nitless_service::sources_by_repository;
@@ -31,16 +32,29 @@ impl Remote {
         sources: &mut Sources,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let token = TokenSettings::read(sources, problems).token;
-        let token = problems.require("GITHUB_TOKEN", token);
-        let github = GitHub::from_settings(sources, problems)?;
-        let address = github.parse_pull_url(url);
-        let (repo, number) = address.map_err(|why| problems.add("--pr", why.to_string())).ok()?;
+        let (host, token, address): (Arc<dyn Host>, _, _) = if Gitea::is_chosen(sources) {
+            let token = GiteaSettings::read(sources, problems).token;
+            let (token, gitea) =
+                (problems.require("GITEA_TOKEN", token), Gitea::from_settings(sources, problems)?);
+            (Arc::new(gitea.clone()), token, gitea.parse_pull_url(url))
+        } else {
+            let token = TokenSettings::read(sources, problems).token;
+            let (token, github) = (
+                problems.require("GITHUB_TOKEN", token),
+                GitHub::from_settings(sources, problems)?,
+            );
+            (
+                Arc::new(github.clone()),
+                token,
+                github.parse_pull_url(url).map_err(|why| why.to_string()),
+            )
+        };
+        let (repo, number) = address.map_err(|why| problems.add("--pr", why)).ok()?;
         *sources = sources_by_repository(sources, problems).of(&repo.to_string()).clone();
         let verdict = VerdictSettings::read(sources, problems);
         Some(Self {
             repository: repo.to_string(),
-            forge: github.forge(repo, token?),
+            forge: host.forge(repo, token?),
             number,
             verdict,
         })
@@ -57,7 +71,7 @@ impl Remote {
         )?;
         Ok(Subject {
             change: Change { background: self.forge.background(self.number).await, ..change },
-            repository: format!("{} {}", pull.repo_url.authority(), pull.repo_id),
+            repository: format!("{} {}", pull.url.authority(), pull.repo_id),
             default_branch: Some(self.forge.source(&default_head)),
             head: Some(self.forge.source(&pull.head)),
             commit: Some(pull.head.to_string()),

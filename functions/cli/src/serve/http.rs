@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{HeaderMap, Response, StatusCode};
+use axum::http::{HeaderMap, Response, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use nitless_events::MAX_WEBHOOK_BYTES;
@@ -19,14 +19,15 @@ use super::shutdown::Stop;
 
 async fn webhook(
     State(latest): State<Latest>,
+    uri: Uri,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response<String> {
     let service = Arc::clone(&latest.borrow());
-    service.ingress.receive(&headers, &body).await
+    service.ingress.receive_at(uri.path(), &headers, &body).await
 }
 
-/// Healthy means that the database answers. An outage of GitHub or the model is no reason for a
+/// Healthy means that the database answers. An outage of the forge or the model is no reason for a
 /// supervisor to restart the server.
 async fn health(State(latest): State<Latest>) -> (StatusCode, &'static str) {
     let store = Arc::clone(&latest.borrow().control.general().platform.store);
@@ -46,8 +47,10 @@ async fn dashboard(State(latest): State<Latest>, request: Request) -> impl IntoR
 
 /// Serves until a stop is requested, and then finishes the requests that have begun.
 pub(super) async fn serve(listener: TcpListener, latest: Latest, stop: Stop) {
+    let webhook = post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES));
     let routes = Router::new()
-        .route("/webhook", post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES)))
+        .route("/webhook", webhook.clone())
+        .route("/webhook/gitea", webhook)
         .route("/health", get(health))
         .fallback(dashboard)
         .with_state(latest);

@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use nitless_bot::{Control, ControlSettings, HistorySettings, Platform, Worker};
 use nitless_engine::redact::Redactor;
-use nitless_events::{Ingress, WebhookSettings};
+use nitless_events::{Ingress, Sender, WebhookSettings};
+use nitless_forge::gitea::Gitea;
 use nitless_forge::github::{App, AppSettings};
+use nitless_forge::{Account, Host};
 use nitless_service::ByRepository;
-use nitless_settings::{Group, Problems, Secret, Sources};
+use nitless_settings::{Group, Problems, Sources};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 use nitless_web::{Dashboard, Operator};
 use tokio::sync::watch;
@@ -55,8 +57,11 @@ impl<'a> Source<'a> {
 
 /// Settings that have been checked.
 pub(super) struct Plan {
-    secret: Secret,
-    app: App,
+    sender: Sender,
+    host: Arc<dyn Host>,
+    account: Arc<dyn Account>,
+    /// The dashboard needs one.
+    app: Option<App>,
     control: ByRepository<ControlSettings>,
     worker: ByRepository<nitless_service::Plan>,
     dashboard: nitless_web::Plan,
@@ -68,17 +73,36 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn check(Source { sources, .. }: &Source<'_>) -> Result<Self, Problems> {
         let mut problems = Problems::default();
-        let secret = WebhookSettings::required_secret(sources, &mut problems);
-        let app = App::from_settings(sources, &mut problems);
+        let sender = WebhookSettings::required_sender(sources, &mut problems);
+        let is_gitea = Gitea::is_chosen(sources);
+        let app = if is_gitea { None } else { App::from_settings(sources, &mut problems) };
+        // The App's connection is shared, with its pacing and its last snapshot.
+        let forge: Option<(Arc<dyn Host>, Arc<dyn Account>)> = if is_gitea {
+            nitless_forge::host(sources, &mut problems)
+                .zip(nitless_forge::account(sources, &mut problems))
+        } else {
+            app.clone().map(|app| (Arc::new(app.github().clone()) as _, Arc::new(app) as _))
+        };
         let control = nitless_service::control_settings(sources, &mut problems);
         let worker = nitless_service::Plan::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
         let dashboard = nitless_web::Plan::read(sources, &mut problems);
         let history = HistorySettings::read(sources, &mut problems);
-        let (((secret, app), (control, worker)), dashboard) =
-            problems.finish(secret.zip(app).zip(control.zip(worker)).zip(dashboard))?;
-        Ok(Self { secret, app, control, worker, dashboard, history, telemetry, metrics })
+        let (((sender, (host, account)), (control, worker)), dashboard) =
+            problems.finish(sender.zip(forge).zip(control.zip(worker)).zip(dashboard))?;
+        Ok(Self {
+            sender,
+            host,
+            account,
+            app,
+            control,
+            worker,
+            dashboard,
+            history,
+            telemetry,
+            metrics,
+        })
     }
 
     /// `address` is where the server listens.
@@ -91,21 +115,19 @@ impl Plan {
             self.history.url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
         let platform =
             Platform { metrics: self.metrics, history: self.history, ..platform.clone() };
-        let host = Arc::new(self.app.github().clone());
-        let worker = self.worker.start(&(host as _), &platform).await?;
+        let worker = self.worker.start(&self.host, &platform).await?;
 
         // The link is a credential, so it stays out of the log.
         let announce = Box::new(move |path: &str| {
             terminal::print(&format!("Sign in to the dashboard, once, at {root}{path}\n")).ok();
         });
-        let dashboard = self
-            .dashboard
-            .start(platform.clone(), Some(Operator { app: self.app.clone(), announce }));
+        let dashboard =
+            self.dashboard.start(platform.clone(), self.app.map(|app| Operator { app, announce }));
         dashboard.invite().await?;
         logs::set_level(self.telemetry.log_level);
         Ok(Service {
-            ingress: Ingress::new(self.secret, platform.queue.clone()),
-            control: self.control.start(&(Arc::new(self.app) as _), &platform),
+            ingress: Ingress::new(self.sender, platform.queue.clone()),
+            control: self.control.start(&self.account, &platform),
             worker,
             dashboard,
         })

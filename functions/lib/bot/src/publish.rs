@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::error::cause;
 use crate::records::ledger::{self, Record};
-use crate::render::{self, Dismissal, Links, Marker, Notice, Round};
+use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
 use crate::state::Mishap;
 use crate::verdict::{Verdict, clears_blockers};
 
@@ -188,8 +188,9 @@ impl Publisher<'_> {
         }
         let posted = self.posted_findings().await?;
         let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
-        let (new, files) = (self.report.findings.iter().filter(is_new), self.files());
-        let comments: Vec<_> = new.map(|finding| inline(finding, &files)).collect();
+        let (new, files) = (self.report.findings.iter().filter(is_new), self.pull.head_files());
+        let fix = if self.posts.forge.commits_suggestions() { Fix::ToCommit } else { Fix::ToCopy };
+        let comments: Vec<_> = new.map(|finding| inline(finding, &files, fix)).collect();
         if !comments.is_empty() || self.changes_stance(&earlier) {
             match self.submit(comments, !earlier.is_empty(), &mut mishaps).await {
                 Err(error) if is_final(&error) => {
@@ -316,22 +317,13 @@ impl Publisher<'_> {
         Ok(self.posts.roots().await?.into_iter().map(|(id, root)| (id, root.url)).collect())
     }
 
-    /// The address of the head's files.
-    fn files(&self) -> Url {
-        let mut files = self.pull.repo_url.clone();
-        if let Ok(mut path) = files.path_segments_mut() {
-            path.pop_if_empty().extend(["blob", self.pull.head.as_str()]);
-        }
-        files
-    }
-
     /// The round as it is put into words, with no links to comments yet.
     pub(crate) fn round(&self, mishaps: &[Mishap]) -> Round<'_> {
         let refused = |m: &Mishap| matches!(m, Mishap::ReviewRefused(_) | Mishap::OwnPullRequest);
         let ci_warning = self.verdict.ci_warning.map(Notice::CiNotGreen);
         Round {
             commit: Some(self.pull.head.as_str()),
-            links: Links { files: Some(self.files()), ..Links::default() },
+            links: Links { files: Some(self.pull.head_files()), ..Links::default() },
             advisory: self.verdict.advisory,
             hold: self.verdict.hold,
             approval: self.verdict.approval.filter(|_| !mishaps.iter().any(refused)),
@@ -367,9 +359,9 @@ fn stance(reviews: &[PostedReview]) -> Option<&PostedReview> {
     reviews.iter().rfind(|review| review.state != ReviewState::Commented)
 }
 
-fn inline(finding: &Finding, files: &Url) -> NewInlineComment {
+fn inline(finding: &Finding, files: &Url, fix: Fix) -> NewInlineComment {
     let Finding { side, start_line, line, .. } = *finding;
-    let body = render::inline_comment(finding, Some(files));
+    let body = render::inline_comment(finding, Some(files), fix);
     NewInlineComment { path: finding.path.clone(), side, start_line, line, body }
 }
 

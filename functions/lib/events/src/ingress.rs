@@ -8,8 +8,8 @@ use nitless_settings::{Group, Problems, Secret, Sources, declare};
 use tracing::field::Empty;
 use tracing::{Instrument, error, info, info_span, warn};
 
-use crate::payload::{self, PayloadError};
-use crate::{About, Event, PullRef, Queue, QueueError, signature};
+use crate::payload::{self, PayloadError, Reduced};
+use crate::{About, Event, PullRef, Queue, QueueError, gitea, signature};
 
 /// The largest body that is read. GitHub sends nothing over 25 MB.
 pub const MAX_WEBHOOK_BYTES: usize = 25 * 1024 * 1024;
@@ -22,32 +22,99 @@ declare! {
     pub struct WebhookSettings: "Webhooks" {
         /// The secret that the GitHub App signs its webhooks with. Required to receive them.
         pub secret: Option<Secret> = "GITHUB_WEBHOOK_SECRET";
+        /// The same for Gitea's or Forgejo's, in its place.
+        pub gitea_secret: Option<Secret> = "GITEA_WEBHOOK_SECRET";
     }
 }
 
 impl WebhookSettings {
-    /// Reads the secret, and records its absence: unsigned webhooks are never accepted.
+    /// Reads GitHub's secret, and records its absence: unsigned webhooks are never accepted.
     pub fn required_secret(sources: &Sources, problems: &mut Problems) -> Option<Secret> {
         let settings = Self::read(sources, problems);
         problems.require("GITHUB_WEBHOOK_SECRET", settings.secret)
     }
+
+    /// Whose webhooks are taken, by the secret that is set.
+    pub fn sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
+        let Self { secret, gitea_secret } = Self::read(sources, problems);
+        if secret.is_some() && gitea_secret.is_some() {
+            problems.add(
+                "GITEA_WEBHOOK_SECRET",
+                "cannot go with GITHUB_WEBHOOK_SECRET: a deployment serves one forge",
+            );
+        }
+        secret.map(Sender::GitHub).or(gitea_secret.map(Sender::Gitea))
+    }
+
+    /// The same for settings that name the forge too, with the absence of its secret recorded.
+    pub fn required_sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
+        let is_gitea = sources.get("GITEA_URL").is_some();
+        let sender =
+            Self::sender(sources, problems).filter(|it| matches!(it, Sender::Gitea(_)) == is_gitea);
+        problems.require(
+            if is_gitea { "GITEA_WEBHOOK_SECRET" } else { "GITHUB_WEBHOOK_SECRET" },
+            sender,
+        )
+    }
 }
+
+/// The forge that sends webhooks, with the secret that it signs them with.
+#[derive(Debug, Clone)]
+pub enum Sender {
+    /// GitHub.
+    GitHub(Secret),
+    /// Gitea or Forgejo. They send GitHub's headers too, so only the route tells them from it.
+    Gitea(Secret),
+}
+
+/// What a forge calls the parts of a delivery.
+struct Dialect {
+    route: &'static str,
+    delivery: &'static str,
+    event: &'static str,
+    signature: &'static str,
+    signature_prefix: &'static str,
+    /// What has the secret there.
+    hook: &'static str,
+    reduce: fn(&str, &[u8]) -> Reduced,
+}
+
+const GITHUB: Dialect = Dialect {
+    route: "/webhook",
+    delivery: "X-GitHub-Delivery",
+    event: "X-GitHub-Event",
+    signature: "X-Hub-Signature-256",
+    signature_prefix: "sha256=",
+    hook: "the GitHub App",
+    reduce: payload::reduce,
+};
+
+const GITEA: Dialect = Dialect {
+    route: "/webhook/gitea",
+    delivery: "X-Gitea-Delivery",
+    event: "X-Gitea-Event-Type",
+    signature: "X-Gitea-Signature",
+    signature_prefix: "",
+    hook: "the hook",
+    reduce: gitea::reduce,
+};
 
 /// The webhook endpoint, apart from any HTTP framework.
 pub struct Ingress {
+    dialect: &'static Dialect,
     secret: Secret,
     queue: Arc<dyn Queue>,
 }
 
-/// Why a delivery failed. The text is the reply, which GitHub shows among the App's deliveries.
+/// Why a delivery failed. The text is the reply, which the forge shows among its deliveries.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error("the body is larger than {MAX_WEBHOOK_BYTES} bytes")]
     TooLarge,
-    #[error("X-Hub-Signature-256 is missing: give the GitHub App a webhook secret")]
-    Unsigned,
-    #[error("X-Hub-Signature-256 does not match: the App's webhook secret is not ours")]
-    WronglySigned,
+    #[error("{0} is missing: give {1} a webhook secret")]
+    Unsigned(&'static str, &'static str),
+    #[error("{0} does not match: the webhook secret of {1} is not ours")]
+    WronglySigned(&'static str, &'static str),
     #[error("{0} is missing or malformed")]
     Header(&'static str),
     #[error(transparent)]
@@ -60,7 +127,7 @@ impl Failure {
     fn status(&self) -> StatusCode {
         match self {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Unsigned | Self::WronglySigned => StatusCode::UNAUTHORIZED,
+            Self::Unsigned(..) | Self::WronglySigned(..) => StatusCode::UNAUTHORIZED,
             Self::Header(_) | Self::Payload(_) => StatusCode::BAD_REQUEST,
             Self::Queue(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
@@ -68,15 +135,36 @@ impl Failure {
 }
 
 impl Ingress {
-    /// An endpoint that trusts what `secret` signed, and sends it to `queue`.
-    pub fn new(secret: Secret, queue: Arc<dyn Queue>) -> Self {
-        Self { secret, queue }
+    /// An endpoint that trusts what `sender` has signed, and sends it to `queue`.
+    pub fn new(sender: Sender, queue: Arc<dyn Queue>) -> Self {
+        match sender {
+            Sender::GitHub(secret) => Self { dialect: &GITHUB, secret, queue },
+            Sender::Gitea(secret) => Self { dialect: &GITEA, secret, queue },
+        }
+    }
+
+    /// Answers a delivery to some path, which has to end in the sender's own route.
+    pub async fn receive_at(
+        &self,
+        path: &str,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Response<String> {
+        let route = self.dialect.route;
+        if path.ends_with(route) {
+            self.receive(headers, body).await
+        } else {
+            reply(
+                StatusCode::NOT_FOUND,
+                &format!("this deployment's forge sends its webhooks to {route}"),
+            )
+        }
     }
 
     /// Answers one delivery, given its body exactly as it was sent. GitHub does not retry, so an
     /// event that matters gets a 2xx only once the queue has it.
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
-        let delivery = header(headers, "X-GitHub-Delivery")
+        let delivery = header(headers, self.dialect.delivery)
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
         let span = info_span!("webhook", delivery, repository = Empty, pull_request = Empty);
         let outcome = self.enqueue(delivery, headers, body).instrument(span.clone()).await;
@@ -111,15 +199,17 @@ impl Ingress {
         if body.len() > MAX_WEBHOOK_BYTES {
             return Err(Failure::TooLarge);
         }
-        let signature = header(headers, "X-Hub-Signature-256").ok_or(Failure::Unsigned)?;
-        if !signature::is_signed(&self.secret, body, signature) {
-            return Err(Failure::WronglySigned);
+        let Dialect { event, signature, signature_prefix, hook, reduce, .. } = *self.dialect;
+        let claimed = header(headers, signature).filter(|it| !it.is_empty());
+        let claimed = claimed.ok_or(Failure::Unsigned(signature, hook))?;
+        if !signature::is_signed(&self.secret, body, claimed, signature_prefix) {
+            return Err(Failure::WronglySigned(signature, hook));
         }
-        let name = header(headers, "X-GitHub-Event").ok_or(Failure::Header("X-GitHub-Event"))?;
-        let Some(about) = payload::reduce(name, body)? else {
+        let Some(about) = reduce(header(headers, event).ok_or(Failure::Header(event))?, body)?
+        else {
             return Ok(None);
         };
-        let id = delivery.ok_or(Failure::Header("X-GitHub-Delivery"))?.to_owned();
+        let id = delivery.ok_or(Failure::Header(self.dialect.delivery))?.to_owned();
         let event = Event { id, about };
         self.queue.send_event(&event).await?;
         Ok(Some(event))

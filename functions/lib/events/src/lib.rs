@@ -3,13 +3,14 @@
 //! [`Ingress`] turns a signed webhook into an [`Event`] on a [`Queue`], whichever server received
 //! it. This crate knows nothing of reviews, and stays small: it is most of the ingress Lambda.
 
+mod gitea;
 mod ingress;
 mod message;
 mod payload;
 mod queue;
 mod signature;
 
-pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, WebhookSettings, unavailable};
+pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, Sender, WebhookSettings, unavailable};
 pub use message::{About, Action, Cause, Event, Message, MessageError, Pass, PullRef, Work};
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 

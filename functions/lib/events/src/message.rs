@@ -126,7 +126,7 @@ impl Event {
 pub enum Cause {
     /// The forge said that something happened to the pull request.
     Webhook(Action),
-    /// A label was put on it, or taken off.
+    /// A label was put on it or taken off, or its title has changed.
     Labels,
     /// A person has commented, perhaps to us.
     Comment {

@@ -18,7 +18,7 @@ pub(crate) enum PayloadError {
 }
 
 /// What to look at, or `None` for an event that changes nothing for us.
-type Reduced = Result<Option<About>, PayloadError>;
+pub(crate) type Reduced = Result<Option<About>, PayloadError>;
 
 /// A message names no more repositories than this. Naming none has control look at all.
 const MAX_REPOSITORIES: usize = 100;
@@ -49,7 +49,7 @@ pub(crate) fn rerun(pull: &PullRef) -> String {
 
 /// A hook sends its JSON bare, or as the one field of a form. The body says which, and unlike
 /// `Content-Type` it is signed.
-fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
     if body.starts_with(b"payload=")
         && let Some((_, json)) = form_urlencoded::parse(body).next()
     {
@@ -200,9 +200,9 @@ fn merge_group(json: &[u8]) -> Reduced {
 }
 
 /// Where an event happened.
-struct Origin {
-    installation_id: u64,
-    repository: Repository,
+pub(crate) struct Origin {
+    pub(crate) installation_id: u64,
+    pub(crate) repository: Repository,
 }
 
 impl Origin {
@@ -219,12 +219,12 @@ impl Origin {
         })
     }
 
-    fn pull(self, number: u64) -> PullRef {
+    pub(crate) fn pull(self, number: u64) -> PullRef {
         let Self { installation_id, repository: Repository { id, name, owner } } = self;
         PullRef { installation_id, repository_id: id, owner: owner.login, name, number }
     }
 
-    fn commit(self, commit: String, rerun_of: Option<u64>) -> About {
+    pub(crate) fn commit(self, commit: String, rerun_of: Option<u64>) -> About {
         let Self { installation_id, repository } = self;
         About::Commit { installation_id, repository_id: repository.id, commit, rerun_of }
     }
@@ -236,7 +236,7 @@ struct Identified {
 }
 
 #[derive(Deserialize)]
-struct Repository {
+pub(crate) struct Repository {
     id: u64,
     name: String,
     owner: Owner,
@@ -248,6 +248,6 @@ struct Owner {
 }
 
 #[derive(Deserialize)]
-struct Numbered {
-    number: u64,
+pub(crate) struct Numbered {
+    pub(crate) number: u64,
 }

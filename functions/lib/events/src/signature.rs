@@ -4,10 +4,10 @@ use hmac::{Hmac, KeyInit, Mac};
 use nitless_settings::Secret;
 use sha2::Sha256;
 
-/// Whether `signature`, the value of `X-Hub-Signature-256`, is right for exactly these bytes. The
+/// Whether `signature`, which is hexadecimal after its `prefix`, is right for exactly these bytes. The
 /// comparison takes the same time wherever the first difference lies.
-pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str) -> bool {
-    let Some(Ok(claimed)) = signature.strip_prefix("sha256=").map(hex::decode) else {
+pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str, prefix: &str) -> bool {
+    let Some(Ok(claimed)) = signature.strip_prefix(prefix).map(hex::decode) else {
         return false;
     };
     mac(secret, body).verify_slice(&claimed).is_ok()
@@ -31,7 +31,7 @@ mod tests {
     const DIGEST: &str = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
 
     fn check(body: &str, signature: &str) -> bool {
-        is_signed(&Secret::new("It's a Secret to Everybody"), body.as_bytes(), signature)
+        is_signed(&Secret::new("It's a Secret to Everybody"), body.as_bytes(), signature, "sha256=")
     }
 
     #[test]

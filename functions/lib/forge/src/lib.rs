@@ -1,13 +1,16 @@
-//! Reads and writes pull requests on GitHub.
+//! Reads and writes pull requests on GitHub, Gitea and Forgejo.
 //!
 //! Callers work with [`Forge`], which stands for one repository and speaks no forge's dialect.
-//! [`github`] makes one from an App's installation or from a bare token. This crate decides
-//! nothing about a review: it reports what the forge says, and writes what it is told to.
+//! [`github`] makes one from an App's installation or from a bare token, and [`gitea`] from a
+//! user's token. This crate decides nothing about a review: it reports
+//! what the forge says, and writes what it is told to.
 
+pub mod gitea;
 pub mod github;
 
 mod account;
 mod checks;
+mod choice;
 mod discussion;
 mod error;
 pub mod evidence;
@@ -15,6 +18,7 @@ mod ids;
 mod neighbours;
 mod posts;
 mod pull_request;
+mod rest;
 
 use std::sync::Arc;
 
@@ -25,6 +29,7 @@ use nitless_settings::Secret;
 
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
+pub use choice::{account, host};
 pub use discussion::{CommentRef, Discussion, Said, Thread, ThreadPlace};
 pub use error::{ForgeError, Refusal};
 pub use evidence::{Upload, Uploads, Workflows};
@@ -68,7 +73,7 @@ pub trait Forge: Discussion + Workflows {
     /// The newest commit of the default branch.
     async fn default_head(&self) -> Result<Sha>;
 
-    /// The first of some small files that the default branch has, with its text, in one request.
+    /// The first of some small files that the default branch has, with its text.
     async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>>;
 
     /// Whether anybody may read the repository.
@@ -96,6 +101,17 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
+    /// Whether a comment can hold lines that the forge offers to commit.
+    fn commits_suggestions(&self) -> bool {
+        true
+    }
+
+    /// Shows us among a pull request's reviewers for as long as a review is under way, on a forge
+    /// whose checks do not show that well enough.
+    async fn show_at_work(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Submits a review together with its inline comments: all of it, or none.
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
 
@@ -122,5 +138,5 @@ pub trait Forge: Discussion + Workflows {
 
     /// Changes what a check shows. A completed check can take another conclusion, but does not go
     /// back to running: that takes a new check.
-    async fn update_check(&self, check: CheckId, report: &CheckReport) -> Result<()>;
+    async fn update_check(&self, check: CheckId, commit: &Sha, report: &CheckReport) -> Result<()>;
 }

@@ -33,10 +33,26 @@ pub struct PullRequest {
     pub default_branch: String,
     /// Its page.
     pub url: Url,
-    /// That repository's page.
-    pub repo_url: Url,
+    /// The address that, with a commit's hash and a path after it, is the page of a file.
+    pub files_url: Url,
     /// Its size.
     pub totals: Totals,
+}
+
+/// An address with more segments.
+pub(crate) fn below(page: &Url, segments: &[&str]) -> Url {
+    let mut url = page.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+impl PullRequest {
+    /// The address of its head's files.
+    pub fn head_files(&self) -> Url {
+        below(&self.files_url, &[self.head.as_str()])
+    }
 }
 
 /// Whether a pull request is open, or how it ended.

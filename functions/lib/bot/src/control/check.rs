@@ -16,6 +16,7 @@ use url::Url;
 
 use super::act::{Actor, Fault};
 use crate::error::words;
+use crate::publish::is_final;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
 use crate::state::{Ending, Face, Phase, State, Tenant};
@@ -57,7 +58,17 @@ impl Actor<'_> {
                 ..self.agreed_report(&self.pull.head, face).await?
             },
         };
+        self.show_at_work(face).await?;
         Ok(self.posts.forge.create_check(&check).await?.id)
+    }
+
+    /// It is a courtesy, so a refusal stops nothing. One round that follows another keeps it up.
+    async fn show_at_work(&self, face: &Face) -> Result<(), ForgeError> {
+        let is_at_work = face.is_spinning() || *face == Face::Superseded;
+        match self.posts.forge.show_at_work(self.posts.number, is_at_work).await {
+            Err(error) if !is_final(&error) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// The current generation's page on the dashboard.
@@ -69,7 +80,8 @@ impl Actor<'_> {
     pub(super) async fn update_check(&self, id: CheckId, face: &Face) -> Result<(), Fault> {
         let head = self.state.check.as_ref().map_or(&self.pull.head, |check| &check.head);
         let report = self.agreed_report(head, face).await?;
-        Ok(self.posts.forge.update_check(id, &report).await?)
+        self.show_at_work(face).await?;
+        Ok(self.posts.forge.update_check(id, head, &report).await?)
     }
 
     pub(super) async fn has_group_check(&self, commit: &Sha) -> Result<bool, ForgeError> {
@@ -116,7 +128,10 @@ impl Actor<'_> {
             (_, theirs) => theirs.is_some_and(|theirs| weight(theirs) < weight(conclusion)),
         };
         for id in siblings.iter().filter(is_overruled).filter_map(|sibling| sibling.check) {
-            self.posts.forge.update_check(id, &shared(self.posts.number.0, conclusion)).await?;
+            self.posts
+                .forge
+                .update_check(id, head, &shared(self.posts.number.0, conclusion))
+                .await?;
         }
         Ok(own)
     }
@@ -186,7 +201,10 @@ pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
     let spinning = state.check.as_mut().filter(|check| check.face.is_spinning());
     let Some((id, check)) = spinning.and_then(|check| Some((check.id?, check))) else { return };
     let text = render::Check::GaveUp("the pull request could not be read for a day", None).text();
-    match forge.update_check(id, &report(CheckStatus::Completed(Conclusion::Failure), text)).await {
+    match forge
+        .update_check(id, &check.head, &report(CheckStatus::Completed(Conclusion::Failure), text))
+        .await
+    {
         Ok(()) => check.face = Face::Closed,
         Err(error) => tracing::warn!(error = words(&error), "a check could not be ended"),
     }

@@ -110,8 +110,9 @@ impl Draft<'_> {
         round.links.comments = inline().map(|finding| (finding.id.clone(), page.clone())).collect();
         let new: HashSet<_> = self.new_findings().map(|finding| &finding.id).collect();
         let comments = inline().filter(|finding| new.contains(&finding.id));
-        let comments =
-            comments.map(|finding| (finding.clone(), render::inline_comment(finding, None)));
+        let comments = comments.map(|finding| {
+            (finding.clone(), render::inline_comment(finding, None, render::Fix::ToCommit))
+        });
         Ok(Preview { summary: round.summary(), comments: comments.collect() })
     }
 

@@ -113,7 +113,7 @@ impl Case {
             is_public: false,
             default_branch: "main".into(),
             url: "https://github.test/acme/shop/pull/1".parse().unwrap(),
-            repo_url: "https://github.test/acme/shop".parse().unwrap(),
+            files_url: "https://github.test/acme/shop".parse().unwrap(),
             totals: Totals::default(),
         };
         Self {

@@ -11,11 +11,20 @@ use url::Url;
 use super::markdown::{self, Markdown};
 use super::{Marker, Round};
 
+/// How a comment shows its finding's fix.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fix {
+    /// As lines that the forge offers to commit.
+    ToCommit,
+    /// As a block of code.
+    ToCopy,
+}
+
 /// The comment to post on a finding's lines. It opens with the finding's marker. `files` is the
 /// address of the reviewed commit's files.
-pub fn inline_comment(finding: &Finding, files: Option<&Url>) -> String {
+pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> String {
     let evidence = evidence(finding, files);
-    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { finding, evidence }))
+    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { fix, finding, evidence }))
 }
 
 /// A finding's comment, with a first paragraph that says what closed it at `commit`, if anything has.
@@ -43,7 +52,7 @@ pub(super) fn status(status: &Status, commit: &str) -> Markdown {
 
 /// A finding's title, place and id.
 pub(super) fn name(finding: &Finding) -> Markdown {
-    let place = markdown::code(format_args!("{}:{}", finding.path, lines(finding)));
+    let place = place(finding);
     Safe(format!("{} · {place} · {}", markdown::line(&finding.title), markdown::code(&finding.id)))
 }
 
@@ -63,6 +72,7 @@ pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
 #[derive(Template)]
 #[template(path = "comment.md")]
 struct Comment<'a> {
+    fix: Fix,
     finding: &'a Finding,
     evidence: Option<Markdown>,
 }
@@ -90,15 +100,13 @@ struct Row<'a> {
     evidence: Option<Markdown>,
 }
 
-impl Row<'_> {
-    fn place(&self) -> Markdown {
-        markdown::code(format_args!("{}:{}", self.finding.path, lines(self.finding)))
-    }
+fn place(finding: &Finding) -> Markdown {
+    markdown::code(format_args!("{}:{}", finding.path, lines(finding)))
+}
 
-    fn replacement(&self, lines: &str) -> Option<Markdown> {
-        let name = self.finding.path.file_name();
-        markdown::replacement(name.rsplit('.').next().unwrap_or(name), lines)
-    }
+fn replacement(finding: &Finding, lines: &str) -> Option<Markdown> {
+    let name = finding.path.file_name();
+    markdown::replacement(name.rsplit('.').next().unwrap_or(name), lines)
 }
 
 fn risk(finding: &Finding) -> Markdown {

@@ -119,8 +119,11 @@ fn each_marker_is_read_back_and_is_no_other() {
 #[test]
 fn a_marker_in_quoted_code_marks_nothing() {
     let quoted = Marker::Summary.to_string();
-    let body =
-        super::inline_comment(&Finding { suggestion: Some(quoted.clone()), ..finding() }, None);
+    let body = super::inline_comment(
+        &Finding { suggestion: Some(quoted.clone()), ..finding() },
+        None,
+        crate::render::Fix::ToCommit,
+    );
     assert!(body.lines().any(|line| line == quoted));
     assert!(!Marker::Summary.is_on(&body));
     assert_eq!(Marker::read(&body), Some(Marker::Finding("a1b2c3")));

@@ -9,8 +9,8 @@ use url::Url;
 
 use super::app::Installation;
 use super::shelf::Shelf;
-use super::transport::{Reply, Request, Site, Transport, cause_of};
 use super::wire::User;
+use crate::rest::transport::{Reply, Request, Site, Transport, cause_of};
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
 pub(super) const PAGE_SIZE: &str = "100";
@@ -116,7 +116,7 @@ impl Api {
                 cause_of(&error.without_url())
             ))
         };
-        Ok(Reply::read(response, limit).await.map_err(broken)?.body)
+        Ok(Reply::read("GitHub", response, limit).await.map_err(broken)?.body)
     }
 
     /// The same for another repository. It has a shelf of its own, so that ours stays warm.

@@ -14,8 +14,8 @@ use url::Url;
 
 use super::api::Credential;
 use super::key::PrivateKey;
-use super::transport::{Effect, Reply, Request};
 use super::{AppSettings, GitHub};
+use crate::rest::transport::{Effect, Reply, Request};
 use crate::{
     Account, Deliveries, Forge, ForgeError, InstallationId, InstalledRepo, Login, Pace, RepoId,
     RepoName, Result, WriteLimits,

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::api::{Api, endpoint};
 use super::required;
-use super::transport::{Effect, Request};
+use crate::rest::transport::{Effect, Request};
 use crate::{
     Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, NewCheck, Result, Sha,
 };

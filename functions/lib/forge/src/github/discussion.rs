@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::api::endpoint;
 use super::graphql;
 use super::repository::Repository;
-use super::transport::{Effect, Request};
 use super::wire::{Text, User};
+use crate::rest::transport::{Effect, Request};
 use crate::{
     CommentId, CommentRef, Discussion, ForgeError, Login, PostedReview, PullNumber, Result, Said,
     Thread, ThreadPlace,

@@ -11,8 +11,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::api::{Api, MAX_PAGES};
-use super::transport::{Effect, Request};
 use super::wire::User;
+use crate::rest::transport::{Effect, Request};
 use crate::{CommentId, ForgeError, PullNumber, Refusal, Result, Thread};
 
 const THREADS: &str =

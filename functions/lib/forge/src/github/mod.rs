@@ -3,13 +3,10 @@
 mod actions;
 mod api;
 mod app;
-mod archive;
 mod change;
 mod checks;
 mod discussion;
-mod failure;
 mod graphql;
-mod interval;
 mod inventory;
 mod key;
 mod manifest;
@@ -21,7 +18,6 @@ mod required;
 mod settings;
 mod shelf;
 mod snapshot;
-mod transport;
 mod trees;
 mod wire;
 
@@ -33,7 +29,6 @@ use url::Url;
 
 use self::api::{Api, Credential};
 pub use self::app::App;
-use self::interval::Interval;
 pub use self::inventory::{Installed, OpenPull};
 pub use self::manifest::{Level, Manifest, Needs, Permissions};
 pub use self::oauth::{Access, OAuth, Person};
@@ -42,7 +37,8 @@ pub use self::registration::{Created, Hook, Profile};
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
 use self::shelf::Shelf;
-use self::transport::Transport;
+use crate::rest::interval::Interval;
+use crate::rest::transport::Transport;
 use crate::{Forge, Host, Login, Pace, PullNumber, RepoName, Result};
 
 /// A connection to one GitHub. Clones share its sockets, its pacing of writes and its last snapshot.
@@ -58,8 +54,12 @@ impl GitHub {
     /// Reads [`GitHubSettings`].
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let settings = GitHubSettings::read(sources, problems);
-        let transport =
-            Transport::new(&settings).map_err(|why| problems.add("GITHUB_API_URL", why)).ok()?;
+        let transport = if settings.api_url.url().host_str() == Some("github.com") {
+            Err("names GitHub's pages; its API is at https://api.github.com".into())
+        } else {
+            Transport::new("GitHub", settings.api_url.clone(), &settings)
+        };
+        let transport = transport.map_err(|why| problems.add("GITHUB_API_URL", why)).ok()?;
         let bot_logins = settings.bot_logins.into_iter().map(Login::from).collect();
         let interval = Arc::new(Interval::new(settings.write_interval));
         let shelf = Arc::new(Shelf::new(settings.snapshot_mebibytes));

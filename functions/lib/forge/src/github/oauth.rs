@@ -11,8 +11,8 @@ use url::Url;
 
 use super::GitHub;
 use super::api::{MAX_PAGES, PAGE_SIZE};
-use super::transport::Request;
 use super::wire::User;
+use crate::rest::transport::Request;
 use crate::{
     Forge, ForgeError, Host, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result,
 };

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::transport::{Effect, Request};
 use super::{App, GitHub, Permissions};
+use crate::rest::transport::{Effect, Request};
 use crate::{ForgeError, Result};
 
 /// An App, as GitHub describes it.

@@ -14,9 +14,9 @@ use url::Url;
 
 use super::api::{Api, endpoint};
 use super::snapshot::Snapshot;
-use super::transport::{Effect, Request};
 use super::wire::{self, Authored, Dismissal, Text};
 use super::{change, checks, graphql};
+use crate::rest::transport::{Effect, Request};
 use crate::{
     Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
     NewCheck, NewReview, PostedReview, PullNumber, PullRequest, RepoName, Result, ReviewId,
@@ -187,7 +187,7 @@ impl Forge for Repository {
         checks::create(&self.api, check).await
     }
 
-    async fn update_check(&self, check: CheckId, report: &CheckReport) -> Result<()> {
+    async fn update_check(&self, check: CheckId, _: &Sha, report: &CheckReport) -> Result<()> {
         checks::update(&self.api, check, report).await
     }
 }

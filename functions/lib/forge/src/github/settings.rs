@@ -17,9 +17,9 @@ declare! {
         /// The least time between two writes to GitHub, for each installation. GitHub's limits for
         /// a minute and an hour are kept even at 0.
         pub write_interval: Duration = "GITHUB_WRITE_MIN_INTERVAL" or "1s";
-        /// How long connecting to GitHub may take. 0 for no limit.
+        /// How long connecting to the forge may take. 0 for no limit.
         pub connect_timeout: Duration = "HTTP_CONNECT_TIMEOUT" or "10s";
-        /// How long one request to GitHub may take, its answer included. 0 for no limit. The
+        /// How long one request to the forge may take, its answer included. 0 for no limit. The
         /// download of a repository has two minutes.
         pub request_timeout: Duration = "HTTP_REQUEST_TIMEOUT" or "10s";
         /// The largest repository that is downloaded to be searched, in MiB of files. It has to fit

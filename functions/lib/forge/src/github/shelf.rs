@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use nitless_settings::Cap;
 
-use super::archive::Archive;
 use super::trees::Listing;
+use crate::rest::archive::Archive;
 use crate::{RepoName, Sha};
 
 /// Enough for the default branch, a head and a merge base.

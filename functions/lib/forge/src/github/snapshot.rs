@@ -15,10 +15,10 @@ use nitless_engine::{RepoPath, Source};
 use tokio::sync::OnceCell;
 use tokio::task::coop::consume_budget;
 
-use super::api::Api;
-use super::archive::{Archive, Failure};
+use super::api::{Api, endpoint};
 use super::graphql;
 use super::trees::{Entry, Listing, Mode, Trees};
+use crate::rest::archive::{Archive, Failure};
 use crate::{Result, Sha};
 
 /// An older archive serves a commit that has at most this many other files. As many source files are
@@ -117,7 +117,8 @@ impl Snapshot {
         if let Some(archive) = cache.archive(repo, serves) {
             return Ok(archive);
         }
-        let mut archive = Archive::download(&self.api, &self.commit).await?;
+        let download = self.api.download(endpoint!(self.api, "tarball", self.commit)).await?;
+        let mut archive = Archive::receive(download, &self.commit, cache.max_bytes).await?;
         archive.passed_over = root.beyond(&archive).map(|(_, entry)| entry.sha.clone()).collect();
         let archive = Arc::new(archive);
         cache.keep_archive(repo, &archive);

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::api::{Api, endpoint};
-use super::transport::Request;
+use crate::rest::transport::Request;
 use crate::{ForgeError, Result, Sha};
 
 const TOO_MANY: &str = "a folder holds more than GitHub lists";

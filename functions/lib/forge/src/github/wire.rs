@@ -103,7 +103,7 @@ impl From<Pull> for PullRequest {
             is_public: !repo.private,
             default_branch: repo.default_branch,
             url: pull.html_url,
-            repo_url: repo.html_url,
+            files_url: crate::pull_request::below(&repo.html_url, &["blob"]),
             totals: Totals {
                 files: pull.changed_files,
                 additions: pull.additions,

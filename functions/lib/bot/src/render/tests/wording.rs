@@ -125,7 +125,10 @@ fn a_document_has_every_finding_in_full_and_no_marker() {
 fn inline_comments() {
     let unfit = Finding { suggestion: Some("\u{202e}".to_owned()), ..minor() };
     assert_snapshot!(
-        [finding(), deleted(), unfit].each_ref().map(|it| inline_comment(it, None)).join("\n")
+        [finding(), deleted(), unfit]
+            .each_ref()
+            .map(|it| inline_comment(it, None, crate::render::Fix::ToCommit))
+            .join("\n")
     );
 }
 

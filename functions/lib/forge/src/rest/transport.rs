@@ -1,4 +1,4 @@
-//! Sends one request to GitHub: paced, bounded, kept on its host, and repeated where that is safe.
+//! Sends one request to a forge: paced, bounded, kept on its host, and repeated where that is safe.
 
 use std::fmt;
 use std::time::Duration;
@@ -7,12 +7,13 @@ use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use nitless_settings::{BaseUrl, Secret};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LINK, LOCATION};
-use reqwest::{Client, Method, Response, StatusCode, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{GitHubSettings, failure};
+use super::failure;
+use crate::github::GitHubSettings;
 use crate::{ForgeError, Pace, Refusal, Result};
 
 const API_VERSION: &str = "2022-11-28";
@@ -32,7 +33,7 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
 
 /// What sending a request does, which decides whether it is paced and whether it may be repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Effect {
+pub(crate) enum Effect {
     /// Nothing that anybody sees.
     Invisible,
     /// The same, however often it is sent.
@@ -43,14 +44,14 @@ pub(super) enum Effect {
 
 /// Where a download may come from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Site {
+pub(crate) enum Site {
     GitHub,
     /// There, or wherever it keeps artifacts.
     Storage,
 }
 
 #[derive(Debug)]
-pub(super) struct Request {
+pub(crate) struct Request {
     method: Method,
     url: Url,
     effect: Effect,
@@ -63,63 +64,66 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub(super) fn new(method: Method, url: Url, effect: Effect) -> Self {
+    pub(crate) fn new(method: Method, url: Url, effect: Effect) -> Self {
         let accept = "application/vnd.github+json";
         Self { method, url, effect, body: None, accept, limit: MAX_JSON_BYTES, wants_link: false }
     }
 
-    pub(super) fn get(url: Url) -> Self {
+    pub(crate) fn get(url: Url) -> Self {
         Self::new(Method::GET, url, Effect::Invisible)
     }
 
     /// Asks for the first `limit` bytes of a file as they are stored.
-    pub(super) fn raw(url: Url, limit: usize) -> Self {
+    pub(crate) fn raw(url: Url, limit: usize) -> Self {
         Self { accept: "application/vnd.github.raw+json", limit, ..Self::get(url) }
     }
 
     /// Posts to one of GitHub's pages, which know none of the API's media types.
-    pub(super) fn to_page(url: Url) -> Self {
+    pub(crate) fn to_page(url: Url) -> Self {
         Self { accept: "application/json", ..Self::new(Method::POST, url, Effect::Invisible) }
     }
 
     /// Asks where something can be downloaded.
-    pub(super) fn redirect(url: Url) -> Self {
+    pub(crate) fn redirect(url: Url) -> Self {
         Self { wants_link: true, limit: 0, ..Self::get(url) }
     }
 
-    pub(super) fn json(self, body: &impl Serialize) -> Self {
+    pub(crate) fn json(self, body: &impl Serialize) -> Self {
         Self { body: Some(serde_json::to_vec(body).expect("a request is plain data")), ..self }
     }
 
-    /// The error for a request that GitHub may have acted on without telling us.
-    pub(super) fn unanswered(&self, message: String) -> ForgeError {
+    /// The error for a request that the forge may have acted on without telling us.
+    pub(crate) fn unanswered(&self, message: String) -> ForgeError {
         match self.effect {
             Effect::Create => ForgeError::MaybeApplied(message),
             Effect::Invisible | Effect::Edit => ForgeError::Unavailable(message),
         }
     }
 
-    fn broken(&self, error: &reqwest::Error) -> ForgeError {
+    fn broken(&self, forge: &str, error: &reqwest::Error) -> ForgeError {
         if error.is_builder() {
-            let why = "the GitHub token holds a character that no token has, such as a line break";
-            return ForgeError::Unauthorized(why.into());
+            let why = format!(
+                "the {forge} token holds a character that no token has, such as a line break"
+            );
+            return ForgeError::Unauthorized(why);
         }
         let cause = cause_of(error);
         if error.is_connect() {
             let host = self.url.authority();
-            ForgeError::Unavailable(format!("cannot connect to GitHub at {host}: {cause}"))
+            ForgeError::Unavailable(format!("cannot connect to {forge} at {host}: {cause}"))
         } else {
-            self.unanswered(format!("GitHub did not answer {self}: {cause}"))
+            self.unanswered(format!("{forge} did not answer {self}: {cause}"))
         }
     }
 
     /// Reads the answer to this request.
-    pub(super) fn parse<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
+        let forge = reply.forge;
         serde_json::from_slice(&reply.body).map_err(|error| {
             self.unanswered(if reply.body.len() < self.limit {
-                format!("GitHub's answer to {self} cannot be read: {error}")
+                format!("{forge}'s answer to {self} cannot be read: {error}")
             } else {
-                format!("GitHub's answer to {self} is over {} MiB", self.limit >> 20)
+                format!("{forge}'s answer to {self} is over {} MiB", self.limit >> 20)
             })
         })
     }
@@ -131,14 +135,20 @@ impl fmt::Display for Request {
     }
 }
 
-pub(super) struct Reply {
-    pub(super) status: StatusCode,
-    pub(super) headers: HeaderMap,
-    pub(super) body: Vec<u8>,
+pub(crate) struct Reply {
+    /// The name of the forge that gave it.
+    pub(crate) forge: &'static str,
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Vec<u8>,
 }
 
 impl Reply {
-    pub(super) async fn read(mut response: Response, limit: usize) -> reqwest::Result<Self> {
+    pub(crate) async fn read(
+        forge: &'static str,
+        mut response: Response,
+        limit: usize,
+    ) -> reqwest::Result<Self> {
         let mut body = Vec::new();
         while body.len() < limit
             && let Some(chunk) = response.chunk().await?
@@ -146,16 +156,16 @@ impl Reply {
             body.extend_from_slice(&chunk);
         }
         body.truncate(limit);
-        Ok(Self { status: response.status(), headers: response.headers().clone(), body })
+        Ok(Self { forge, status: response.status(), headers: response.headers().clone(), body })
     }
 
-    pub(super) fn header(&self, name: &str) -> Option<&str> {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
     /// The query that asks for the next page. The rest of the link is left unused, so that no
     /// answer can lead a token to another host.
-    pub(super) fn next_page(&self) -> Option<&str> {
+    pub(crate) fn next_page(&self) -> Option<&str> {
         let links = self.header(LINK.as_str())?;
         let next = links.split('<').find(|link| link.contains(r#"rel="next""#))?;
         Some(next.split_once('>')?.0.split_once('?')?.1)
@@ -163,16 +173,19 @@ impl Reply {
 }
 
 #[derive(Debug)]
-pub(super) struct Transport {
+pub(crate) struct Transport {
+    /// What errors call it.
+    forge: &'static str,
     client: Client,
     root: BaseUrl,
 }
 
 impl Transport {
-    pub(super) fn new(settings: &GitHubSettings) -> Result<Self, String> {
-        if settings.api_url.url().host_str() == Some("github.com") {
-            return Err("names GitHub's pages; its API is at https://api.github.com".into());
-        }
+    pub(crate) fn new(
+        forge: &'static str,
+        root: BaseUrl,
+        settings: &GitHubSettings,
+    ) -> Result<Self, String> {
         let mut client = Client::builder()
             .user_agent(concat!("nitless/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none());
@@ -184,16 +197,17 @@ impl Transport {
         }
         Ok(Self {
             client: client.build().map_err(|error| format!("cannot be called: {error:?}"))?,
-            root: settings.api_url.clone(),
+            forge,
+            root,
         })
     }
 
-    pub(super) fn root(&self) -> &BaseUrl {
+    pub(crate) fn root(&self) -> &BaseUrl {
         &self.root
     }
 
     /// Sends a request until it succeeds, fails for good, or has been tried three times.
-    pub(super) async fn send(
+    pub(crate) async fn send(
         &self,
         request: &Request,
         bearer: Option<&Secret>,
@@ -209,7 +223,7 @@ impl Transport {
                 ForgeError::RateLimited { wait } => delay.and(Some(*wait)),
                 _ => delay,
             })
-            .notify(|error, delay| tracing::debug!(%error, ?delay, "trying GitHub again"))
+            .notify(|error, delay| tracing::debug!(%error, ?delay, "trying the forge again"))
             .await
     }
 
@@ -222,12 +236,12 @@ impl Transport {
         if request.effect != Effect::Invisible {
             pace.turn().await?;
         }
-        let mut url = request.url.clone();
+        let (forge, mut url) = (self.forge, request.url.clone());
         for _ in 0..=MAX_REDIRECTS {
             let reply = self
                 .exchange(request, url.clone(), bearer)
                 .await
-                .map_err(|e| request.broken(&e))?;
+                .map_err(|e| request.broken(forge, &e))?;
             if reply.status.is_success() || request.wants_link && reply.status == StatusCode::FOUND
             {
                 return Ok(reply);
@@ -242,12 +256,12 @@ impl Transport {
                 None => break,
             }
         }
-        let message = format!("GitHub redirects {request} in a loop or away from {}", self.root);
+        let message = format!("{forge} redirects {request} in a loop or away from {}", self.root);
         Err(ForgeError::Refused { why: Refusal::Other, message })
     }
 
     /// Follows the link in a reply. It carries a credential of its own, so ours stays behind.
-    pub(super) async fn download(
+    pub(crate) async fn download(
         &self,
         request: &Request,
         reply: &Reply,
@@ -257,11 +271,19 @@ impl Transport {
         let Some(link) = link.filter(|link| {
             is_download_site(self.root.url(), link) || site == Site::Storage && is_storage(link)
         }) else {
-            let message = format!("GitHub redirects {request} to no host of its own");
+            let message = format!("{} redirects {request} to no host of its own", self.forge);
             return Err(ForgeError::Refused { why: Refusal::Other, message });
         };
-        let host = link.authority().to_owned();
-        let sent = self.client.get(link).timeout(DOWNLOAD_TIMEOUT).send().await;
+        Self::start(link.authority(), self.client.get(link.clone())).await
+    }
+
+    /// Starts a download from the API itself.
+    pub(crate) async fn stream(&self, url: Url, bearer: &Secret) -> Result<Response> {
+        Self::start(self.forge, self.client.get(url).bearer_auth(bearer.expose())).await
+    }
+
+    async fn start(host: &str, download: RequestBuilder) -> Result<Response> {
+        let sent = download.timeout(DOWNLOAD_TIMEOUT).send().await;
         match sent.map_err(reqwest::Error::without_url) {
             Ok(response) if response.status().is_success() => Ok(response),
             Ok(response) => {
@@ -299,12 +321,12 @@ impl Transport {
         }
         let response = call.send().await?;
         let limit = if response.status().is_success() { request.limit } else { MAX_ERROR_BYTES };
-        Reply::read(response, limit).await
+        Reply::read(self.forge, response, limit).await
     }
 }
 
 /// What lies at the bottom of an error.
-pub(super) fn cause_of(mut error: &dyn std::error::Error) -> String {
+pub(crate) fn cause_of(mut error: &dyn std::error::Error) -> String {
     while let Some(deeper) = error.source() {
         error = deeper;
     }

@@ -10,13 +10,13 @@ use crate::{Pace, Result};
 
 /// The pace of someone who shares no store with other writers.
 #[derive(Debug)]
-pub(super) struct Interval {
-    pub(super) length: Duration,
+pub(crate) struct Interval {
+    pub(crate) length: Duration,
     next_write: Mutex<Instant>,
 }
 
 impl Interval {
-    pub(super) fn new(length: Duration) -> Self {
+    pub(crate) fn new(length: Duration) -> Self {
         Self { length, next_write: Mutex::new(Instant::now()) }
     }
 }

@@ -1,4 +1,4 @@
-//! Tells GitHub's error answers apart.
+//! Tells a forge's error answers apart.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -17,14 +17,14 @@ const UNSTATED_WAIT_SECS: u64 = 60;
 /// No limit of GitHub's spans more than an hour.
 const LONGEST_WAIT_SECS: u64 = 3600;
 
-/// GitHub gives these causes no code, so its wording is all there is to go by.
+/// No forge gives these causes a code, so its wording is all there is to go by.
 const REFUSALS: [(&str, Refusal); 6] = [
     ("could not be resolved", Refusal::BadAnchor),
     ("must be part of the diff", Refusal::BadAnchor),
     ("must be part of the same hunk", Refusal::BadAnchor),
     ("hunk can't be blank", Refusal::BadAnchor),
     ("one pending review", Refusal::PendingReview),
-    ("your own pull request", Refusal::OwnPullRequest),
+    ("your own pull", Refusal::OwnPullRequest),
 ];
 
 /// Besides `rate limit` under 403, creating content too fast is reported as a validation error.
@@ -33,8 +33,7 @@ const LIMIT_WORDS: [&str; 2] = ["rate limit", "submitted too quickly"];
 #[derive(Deserialize)]
 struct ErrorBody {
     message: String,
-    #[serde(default)]
-    errors: Vec<Detail>,
+    errors: Option<Vec<Detail>>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +44,7 @@ enum Detail {
     Coded { field: Option<String>, code: String },
 }
 
-pub(super) fn classify(
+pub(crate) fn classify(
     request: &Request,
     reply: &Reply,
     bearer: Option<&Secret>,
@@ -58,7 +57,7 @@ pub(super) fn classify(
     }
     let status = reply.status.as_u16();
     let quoted: String = words.chars().take(MAX_QUOTED_CHARS).collect();
-    let message = format!("GitHub answered {status} to {request}: {quoted}");
+    let message = format!("{} answered {status} to {request}: {quoted}", reply.forge);
     match status {
         401 => ForgeError::Unauthorized(message),
         403 | 451 => ForgeError::Forbidden(message),
@@ -71,12 +70,12 @@ pub(super) fn classify(
     }
 }
 
-/// GitHub's explanation. A proxy's page of HTML is not worth quoting.
+/// The forge's explanation. A proxy's page of HTML is not worth quoting.
 fn words(reply: &Reply) -> String {
     let Ok(ErrorBody { message: mut words, errors }) = serde_json::from_slice(&reply.body) else {
         return reply.status.canonical_reason().unwrap_or("no reason given").into();
     };
-    for detail in errors {
+    for detail in errors.into_iter().flatten() {
         let _ = match detail {
             Detail::Text(text) | Detail::Explained { message: text } => write!(words, "; {text}"),
             Detail::Coded { field, code } => {
@@ -114,6 +113,7 @@ mod tests {
 
     fn answer(status: u16, headers: &[(&'static str, &str)], body: &str) -> ForgeError {
         let reply = Reply {
+            forge: "GitHub",
             status: status.try_into().unwrap(),
             headers: headers
                 .iter()

@@ -16,7 +16,6 @@ use nitless_engine::RepoPath;
 use nitless_engine::source::{MAX_SCANNED_BYTES, Shortfall, is_binary};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::api::{Api, endpoint};
 use super::transport::cause_of;
 use crate::{ForgeError, Sha};
 
@@ -24,15 +23,15 @@ const MAX_ENTRIES: usize = 250_000;
 /// What a tarball may take for each entry's header, long name and padding.
 const ENTRY_OVERHEAD: u64 = 2_048;
 
-pub(super) struct Archive {
-    pub(super) commit: Sha,
+pub(crate) struct Archive {
+    pub(crate) commit: Sha,
     file: Mutex<File>,
     /// Where each text file's content lies.
     places: HashMap<Sha, Place>,
     /// The content of each regular file, where it was small enough to be hashed.
-    pub(super) paths: HashMap<RepoPath, Option<Sha>>,
+    pub(crate) paths: HashMap<RepoPath, Option<Sha>>,
     /// The files of its commit that it does not hold, and that another download would not bring.
-    pub(super) passed_over: HashSet<Sha>,
+    pub(crate) passed_over: HashSet<Sha>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,12 +43,12 @@ struct Place {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     #[error("the repository is larger than the {} MiB of GITHUB_SNAPSHOT_MAX_MIB", .0 >> 20)]
     TooLarge(u64),
     #[error("the repository has more than {MAX_ENTRIES} files and folders")]
     TooMany,
-    #[error("its attributes keep {0} source files out of GitHub's archive, or alter them there")]
+    #[error("its attributes keep {0} source files out of the forge's archive, or alter them there")]
     Omitted(usize),
     #[error(transparent)]
     Forge(#[from] ForgeError),
@@ -72,11 +71,14 @@ impl From<Failure> for Shortfall {
 }
 
 impl Archive {
-    pub(super) async fn download(api: &Api, commit: &Sha) -> Result<Self, Failure> {
-        let body = api.download(endpoint!(api, "tarball", commit)).await?.bytes_stream();
+    pub(crate) async fn receive(
+        download: reqwest::Response,
+        commit: &Sha,
+        max_bytes: u64,
+    ) -> Result<Self, Failure> {
+        let body = download.bytes_stream();
         let body = body.map_err(|error| io::Error::other(error.without_url()));
-        let (body, commit, max_bytes) =
-            (SyncIoBridge::new(StreamReader::new(body)), commit.clone(), api.shelf.max_bytes);
+        let (body, commit) = (SyncIoBridge::new(StreamReader::new(body)), commit.clone());
         let unpacked =
             tokio::task::spawn_blocking(move || Self::unpack(body, commit, max_bytes, MAX_ENTRIES));
         unpacked.await.map_err(io::Error::other)?
@@ -130,11 +132,11 @@ impl Archive {
         Ok(Self { commit, file: Mutex::new(file), places, paths, passed_over: HashSet::new() })
     }
 
-    pub(super) fn holds(&self, hash: &Sha) -> bool {
+    pub(crate) fn holds(&self, hash: &Sha) -> bool {
         self.places.contains_key(hash)
     }
 
-    pub(super) fn get(&self, hash: &Sha) -> io::Result<Option<Vec<u8>>> {
+    pub(crate) fn get(&self, hash: &Sha) -> io::Result<Option<Vec<u8>>> {
         let Some(&Place { start, length, is_converted }) = self.places.get(hash) else {
             return Ok(None);
         };

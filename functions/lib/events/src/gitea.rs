@@ -1,0 +1,74 @@
+//! Reduces one of Gitea's or Forgejo's webhook payloads to the few identifiers that matter.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::payload::{Numbered, Origin, Reduced, Repository, json_of};
+use crate::{About, Action, CHECK_NAME, Cause};
+
+/// Gitea has no installations, so all its repositories count as in this one.
+const INSTALLATION_ID: u64 = 0;
+
+/// All kinds of payload have their fields apart, so one shape reads them.
+#[derive(Deserialize)]
+struct Payload {
+    repository: Repository,
+    #[serde(default)]
+    action: String,
+    pull_request: Option<Numbered>,
+    changes: Option<Changes>,
+    issue: Option<Numbered>,
+    comment: Option<Comment>,
+    sha: Option<String>,
+    #[serde(default)]
+    context: String,
+    #[serde(default)]
+    state: String,
+}
+
+#[derive(Deserialize)]
+struct Changes {
+    #[serde(rename = "ref")]
+    base: Option<IgnoredAny>,
+    title: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    id: u64,
+    body: String,
+}
+
+/// `event` is the event's type. Its plain name would take a comment on a line for one in the conversation.
+pub(crate) fn reduce(event: &str, body: &[u8]) -> Reduced {
+    let json = json_of(body);
+    if !event.starts_with("pull_request") && event != "status" {
+        return Ok(serde_json::from_slice::<IgnoredAny>(&json).map(|_| None)?);
+    }
+    let Payload { repository, action, pull_request, changes, issue, comment, sha, context, state } =
+        serde_json::from_slice(&json)?;
+    let origin = Origin { installation_id: INSTALLATION_ID, repository };
+    let cause = match (event, action.as_str(), changes, comment) {
+        ("status", ..) => {
+            let is_news = state != "pending" && context != CHECK_NAME;
+            return Ok(sha.filter(|_| is_news).map(|sha| origin.commit(sha, None)));
+        }
+        ("pull_request", "opened", ..) => Cause::Webhook(Action::Opened),
+        ("pull_request", "reopened", ..) => Cause::Webhook(Action::Reopened),
+        ("pull_request", "closed", ..) => Cause::Webhook(Action::Closed),
+        ("pull_request", "edited", Some(Changes { base: Some(_), .. }), _) => {
+            Cause::Webhook(Action::Retargeted)
+        }
+        // A title that starts with `WIP:` is what makes a draft, and the pull request tells which it is now.
+        ("pull_request", "edited", Some(Changes { title: Some(_), .. }), _)
+        | ("pull_request_label", ..) => Cause::Labels,
+        ("pull_request_sync", ..) => Cause::Webhook(Action::Synchronize),
+        ("pull_request_comment", "created", _, Some(Comment { id, body }))
+            if body.contains(['/', '@']) =>
+        {
+            Cause::Comment { id, is_on_lines: false }
+        }
+        _ => return Ok(None),
+    };
+    Ok(pull_request.or(issue).map(|it| About::Pull { pull: origin.pull(it.number), cause }))
+}

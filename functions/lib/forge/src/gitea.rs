@@ -1,0 +1,124 @@
+//! The API of Gitea and Forgejo as a [`Forge`].
+
+mod api;
+mod bot_user;
+mod discussion;
+mod repository;
+mod reviews;
+mod snapshot;
+mod statuses;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources, Value, declare};
+use url::Url;
+
+use self::api::Api;
+pub use self::bot_user::BotUser;
+use self::repository::Repository;
+use crate::github::GitHubSettings;
+use crate::rest::interval::Interval;
+use crate::rest::transport::Transport;
+use crate::{Forge, Host, Pace, PullNumber, RepoName};
+
+declare! {
+    /// Where Gitea is, and who the bot is there.
+    pub struct GiteaSettings: "Gitea and Forgejo" {
+        /// The address of its pages. With this set, it is the forge in place of GitHub.
+        pub url: Option<BaseUrl> = "GITEA_URL";
+        /// The bot user's token, with `write:repository`, `write:issue` and `read:user`. `nitless
+        /// review --pr` takes your own.
+        pub token: Option<Secret> = "GITEA_TOKEN";
+        /// Another token of the bot user's, with `read:repository` and `read:issue` alone. It is all
+        /// that the part which holds the model's key is given.
+        pub read_token: Option<Secret> = "GITEA_READ_TOKEN";
+    }
+}
+
+/// A connection to one Gitea. Clones share its sockets.
+#[derive(Debug, Clone)]
+pub struct Gitea {
+    site: BaseUrl,
+    transport: Arc<Transport>,
+    /// The most bytes of files in a repository that is downloaded.
+    max_bytes: u64,
+}
+
+impl Gitea {
+    /// Whether the settings make it the forge.
+    pub fn is_chosen(sources: &Sources) -> bool {
+        sources.get("GITEA_URL").is_some()
+    }
+
+    /// Reads its address, and the limits that it shares with GitHub.
+    pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
+        let (url, limits) =
+            (GiteaSettings::read(sources, problems).url, GitHubSettings::read(sources, problems));
+        let site = problems.require("GITEA_URL", url)?;
+        if site.url().path().trim_end_matches('/').ends_with("/api/v1") {
+            problems.add("GITEA_URL", "names the API; leave out /api/v1");
+            return None;
+        }
+        let transport = BaseUrl::parse(site.join(["api", "v1"]).as_str())
+            .and_then(|root| Transport::new("Gitea", root, &limits));
+        let transport = Arc::new(transport.map_err(|why| problems.add("GITEA_URL", why)).ok()?);
+        let max_bytes = (limits.snapshot_mebibytes.or_max() as u64).saturating_mul(1 << 20);
+        Some(Self { site, transport, max_bytes })
+    }
+
+    /// Reads the address of a pull request's page, which must be on this Gitea. The error gives the form.
+    pub fn parse_pull_url(&self, address: &str) -> Result<(RepoName, PullNumber), String> {
+        let (site, url) = (self.site.url(), Url::parse(address).ok());
+        let read = || {
+            let path = url.as_ref().filter(|url| url.origin() == site.origin())?.path();
+            let path: Vec<_> =
+                path.strip_prefix(site.path().trim_end_matches('/'))?.split('/').collect();
+            let ["", owner, name, "pulls", number, ..] = path[..] else { return None };
+            Some((format!("{owner}/{name}").parse().ok()?, PullNumber(number.parse().ok()?)))
+        };
+        let form = self.site.join(["OWNER", "NAME", "pulls", "NUMBER"]);
+        read().ok_or_else(|| {
+            format!("with this GITEA_URL, a pull request's address looks like {form}")
+        })
+    }
+
+    fn api(&self, token: Secret, pace: Arc<dyn Pace>) -> Api {
+        Api { gitea: self.clone(), token, pace }
+    }
+
+    /// Gitea sets no limit on writes.
+    fn unpaced(&self, token: Secret) -> Api {
+        self.api(token, Arc::new(Interval::new(Duration::ZERO)))
+    }
+}
+
+impl Host for Gitea {
+    fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
+        Arc::new(Repository::new(self.unpaced(token), repo))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_settings::Origin;
+
+    use super::*;
+
+    #[test]
+    fn a_pull_requests_address_has_to_lie_under_the_named_site() {
+        let sources = Sources::default()
+            .then(Origin::Environment, [("GITEA_URL", "https://git.example/code/")]);
+        let gitea = Gitea::from_settings(&sources, &mut Problems::default()).unwrap();
+        let read = gitea.parse_pull_url("https://git.example/code/acme/shop/pulls/7/files?a=b");
+        assert_eq!(read, Ok(("acme/shop".parse().unwrap(), PullNumber(7))));
+        for other in
+            ["https://git.example/codex/a/b/pulls/7", "https://other.example/code/a/b/pulls/7", "7"]
+        {
+            assert!(
+                gitea.parse_pull_url(other).unwrap_err().ends_with("/code/OWNER/NAME/pulls/NUMBER")
+            );
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Calls Gitea's endpoints with one token.
+
+use std::sync::Arc;
+
+use nitless_settings::Secret;
+use reqwest::Method;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::Gitea;
+use super::wire::User;
+use crate::rest::transport::{Effect, Reply, Request};
+use crate::{ForgeError, Login, Pace, Result};
+
+const MAX_PAGES: usize = 400;
+
+#[derive(Clone)]
+pub(super) struct Api {
+    pub(super) gitea: Gitea,
+    pub(super) token: Secret,
+    pub(super) pace: Arc<dyn Pace>,
+}
+
+impl Api {
+    /// Each part is escaped and stays one segment.
+    pub(super) fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
+        self.gitea.transport.root().join(parts)
+    }
+
+    pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
+        self.gitea.transport.send(request, Some(&self.token), &*self.pace).await
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
+        let request = Request::get(url);
+        request.parse(&self.send(&request).await?)
+    }
+
+    /// Makes something new, and reads what was made.
+    pub(super) async fn create<T: DeserializeOwned>(
+        &self,
+        url: Url,
+        body: impl Serialize,
+    ) -> Result<T> {
+        let request = Request::new(Method::POST, url, Effect::Create).json(&body);
+        request.parse(&self.send(&request).await?)
+    }
+
+    /// Makes a write that comes to the same however often it is sent.
+    pub(super) async fn edit(
+        &self,
+        method: Method,
+        url: Url,
+        body: impl Serialize,
+    ) -> Result<Reply> {
+        self.send(&Request::new(method, url, Effect::Edit).json(&body)).await
+    }
+
+    /// The login that the token writes under.
+    pub(super) async fn login(&self) -> Result<Login> {
+        Ok(self.get::<User>(self.url(["user"])).await?.login)
+    }
+
+    /// Every item of a list.
+    pub(super) async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+        self.list_in(url, |page: Option<Vec<T>>| page).await
+    }
+
+    /// The same where each page has its items inside it. The operator sets a page's size, few lists
+    /// link to the next and some count only the page, so the end is an empty page. A list that knows
+    /// no pages gives its first again.
+    pub(super) async fn list_in<P: DeserializeOwned, T>(
+        &self,
+        url: Url,
+        items: impl Fn(P) -> Option<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut last) = (Vec::new(), Vec::new());
+        for page in 1..=MAX_PAGES {
+            let mut url = url.clone();
+            url.query_pairs_mut().extend_pairs([("limit", "1000"), ("page", &page.to_string())]);
+            let request = Request::get(url);
+            let reply = self.send(&request).await?;
+            match items(request.parse(&reply)?) {
+                Some(items) if !items.is_empty() && reply.body != last => all.extend(items),
+                _ => return Ok(all),
+            }
+            last = reply.body;
+        }
+        Err(ForgeError::Unavailable(format!(
+            "Gitea's list at {} is over {MAX_PAGES} pages",
+            url.path()
+        )))
+    }
+}
+
+/// None in place of the error for something that is not there.
+pub(super) fn if_there<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(ForgeError::NotFound(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Builds the URL of a repository's endpoint from segments of any printable type.
+macro_rules! endpoint {
+    ($repository:expr, $($part:expr),+) => {
+        $repository.url([$($part.to_string().as_str()),+])
+    };
+}
+pub(super) use endpoint;

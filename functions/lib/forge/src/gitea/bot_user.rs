@@ -1,0 +1,92 @@
+//! An ordinary user of Gitea, as the [`Account`] that the service acts as.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use nitless_settings::{Group, Problems, Secret, Sources};
+use serde::de::IgnoredAny;
+use tokio::sync::OnceCell;
+
+use super::api::{Api, if_there};
+use super::repository::Repository;
+use super::{Gitea, GiteaSettings};
+use crate::{
+    Account, Deliveries, Forge, ForgeError, InstallationId, InstalledRepo, Login, Pace, RepoId,
+    RepoName, Result, WriteLimits,
+};
+
+/// Gitea has none. These only keep a fault of ours from flooding it.
+const WRITE_LIMITS: WriteLimits =
+    WriteLimits { interval: Duration::ZERO, per_minute: 300, per_hour: 2_000 };
+
+/// The user whose tokens the settings hold.
+pub struct BotUser {
+    api: Api,
+    read_token: Secret,
+    login: Arc<OnceCell<Login>>,
+}
+
+impl BotUser {
+    /// Reads [`GiteaSettings`].
+    pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
+        let GiteaSettings { token, read_token, .. } = Group::read(sources, problems);
+        let token = problems.require("GITEA_TOKEN", token);
+        let (token, read_token) = token.zip(problems.require("GITEA_READ_TOKEN", read_token))?;
+        if token.expose() == read_token.expose() {
+            problems.add(
+                "GITEA_READ_TOKEN",
+                "is GITEA_TOKEN, which can write; make one that can only read",
+            );
+        }
+        let api = Gitea::from_settings(sources, problems)?.unpaced(token);
+        Some(Self { api, read_token, login: Arc::default() })
+    }
+}
+
+#[async_trait]
+impl Account for BotUser {
+    /// No event of Gitea's names it.
+    fn id(&self) -> u64 {
+        0
+    }
+
+    async fn name(&self) -> Result<String> {
+        Ok(self.login.get_or_try_init(|| self.api.login()).await?.to_string())
+    }
+
+    fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
+        let api = self.api.gitea.api(self.api.token.clone(), pace);
+        Arc::new(Repository {
+            login: Arc::clone(&self.login),
+            ..Repository::new(api, repo.name.clone())
+        })
+    }
+
+    fn write_limits(&self) -> WriteLimits {
+        WRITE_LIMITS
+    }
+
+    /// Only a password can make a token, and none is for a single repository.
+    async fn read_only_token(&self, _: &InstalledRepo, _: bool) -> Result<Secret> {
+        Ok(self.read_token.clone())
+    }
+
+    async fn neighbour_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
+        Ok(None)
+    }
+
+    async fn covers(&self, _: InstallationId, repo: RepoId) -> Result<bool> {
+        let url = self.api.url(["repositories", &repo.to_string()]);
+        Ok(if_there(self.api.get::<IgnoredAny>(url).await)?.is_some())
+    }
+
+    /// Its API does not list them.
+    async fn deliveries(&self, _: Option<&str>) -> Result<Deliveries> {
+        Ok(Deliveries::default())
+    }
+
+    async fn redeliver(&self, _: u64) -> Result<()> {
+        Err(ForgeError::NotFound("Gitea's API cannot send a webhook again".into()))
+    }
+}

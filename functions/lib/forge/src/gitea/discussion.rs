@@ -1,0 +1,168 @@
+//! Comments, threads and labels on Gitea. A thread there is all the comments on one line.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use nitless_engine::change::Side;
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::api::{endpoint, if_there};
+use super::repository::Repository;
+use super::wire::{Comment, Label, LineComment, User, is_by};
+use crate::rest::transport::Request;
+use crate::{
+    CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
+    Said, Thread, ThreadPlace,
+};
+
+fn lacks<T>(what: &str) -> Result<T> {
+    Err(ForgeError::Forbidden(format!("Gitea's API cannot {what}")))
+}
+
+fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> Said {
+    let author = user.and_then(User::if_real);
+    Said {
+        id,
+        is_by_bot: is_ours || author.is_none(),
+        author,
+        at: created_at,
+        body,
+        dislikes: 0,
+        place: None,
+    }
+}
+
+impl Repository {
+    /// Everybody's, each with the first on its line.
+    async fn threaded(&self, number: PullNumber) -> Result<Vec<(CommentId, LineComment)>> {
+        let (comments, mut firsts) =
+            (self.comments_of(number, &self.reviews(number).await?).await?, HashMap::new());
+        let threaded = |it: LineComment| {
+            (
+                *firsts
+                    .entry((it.path.clone(), it.position, it.original_position))
+                    .or_insert(it.comment.id),
+                it,
+            )
+        };
+        Ok(comments.into_iter().map(threaded).collect())
+    }
+
+    /// The repository's own, and those of an organisation that owns it.
+    async fn all_labels(&self) -> Result<Vec<Label>> {
+        let mut labels = self.api.list(endpoint!(self, "labels")).await?;
+        match self.api.list::<Label>(self.api.url(["orgs", self.name.parts().0, "labels"])).await {
+            Ok(shared) => labels.extend(shared),
+            // The owner is a person, or the token has no `read:organization`.
+            Err(ForgeError::NotFound(_) | ForgeError::Forbidden(_)) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(labels)
+    }
+}
+
+#[async_trait]
+impl Discussion for Repository {
+    async fn comment(&self, comment: CommentRef) -> Result<Option<Said>> {
+        let request = Request::get(endpoint!(self, "issues", "comments", comment.id));
+        let reply = if_there(self.api.send(&request).await)?;
+        // It gives nothing for a comment on a line.
+        let Some(reply) = reply.filter(|it| it.status != StatusCode::NO_CONTENT) else {
+            return Ok(None);
+        };
+        let comment: Comment = request.parse(&reply)?;
+        let is_ours = is_by(comment.user.as_ref(), self.login().await?);
+        Ok(Some(said(comment, is_ours)))
+    }
+
+    /// A token that only reads may not ask whose it is, so ours are told by their markers alone.
+    async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>> {
+        let placed = |(thread, it): (CommentId, LineComment)| {
+            let (side, line) = if it.position > 0 {
+                (Side::New, it.position)
+            } else {
+                (Side::Old, it.original_position)
+            };
+            let place = Some(ThreadPlace { thread, path: it.path, side, line: Some(line) });
+            Said { place, ..said(it.comment, false) }
+        };
+        Ok(self.threaded(number).await?.into_iter().map(placed).collect())
+    }
+
+    async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>> {
+        #[derive(Deserialize)]
+        struct Reaction {
+            user: User,
+            content: String,
+        }
+        let all = self
+            .api
+            .list::<Reaction>(endpoint!(self, "issues", "comments", comment, "reactions"))
+            .await?;
+        Ok(all
+            .into_iter()
+            .filter(|it| it.content == "-1")
+            .filter_map(|it| it.user.if_real())
+            .collect())
+    }
+
+    async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>> {
+        let firsts =
+            self.threaded(number).await?.into_iter().filter(|(first, it)| *first == it.comment.id);
+        let thread = |(first, LineComment { resolver, .. })| Thread {
+            handle: String::new(),
+            first,
+            is_resolved: resolver.is_some(),
+            resolved_by: resolver.and_then(User::if_real),
+        };
+        Ok(firsts.map(thread).collect())
+    }
+
+    async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
+        let url = endpoint!(self, "issues", "comments", comment.id, "reactions");
+        self.api.edit(Method::POST, url, json!({"content": "eyes"})).await.map(drop)
+    }
+
+    async fn create_reply(&self, _: PullNumber, _: CommentId, _: &str) -> Result<()> {
+        lacks("reply in a thread")
+    }
+
+    async fn edit_line_comment(&self, comment: CommentId, body: &str) -> Result<()> {
+        self.edit_comment(comment, body).await.map(drop)
+    }
+
+    async fn resolve_thread(&self, _: &Thread) -> Result<()> {
+        lacks("resolve a thread")
+    }
+
+    async fn fold_review(&self, _: &PostedReview) -> Result<()> {
+        lacks("fold a review away")
+    }
+
+    async fn labels(&self) -> Result<Vec<String>> {
+        Ok(self.all_labels().await?.into_iter().map(|label| label.name).collect())
+    }
+
+    async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()> {
+        let (known, mut ids) = (self.all_labels().await?, Vec::new());
+        for name in labels {
+            ids.push(if let Some(label) = known.iter().find(|it| it.name == *name) {
+                label.id
+            } else {
+                let new = json!({"name": name, "color": "#ededed"});
+                self.api.create::<Label>(endpoint!(self, "labels"), new).await?.id
+            });
+        }
+        let url = endpoint!(self, "issues", number, "labels");
+        self.api.edit(Method::POST, url, json!({"labels": ids})).await.map(drop)
+    }
+
+    async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()> {
+        let own: Vec<Label> = self.api.list(endpoint!(self, "issues", number, "labels")).await?;
+        let Some(label) = own.iter().find(|it| it.name == label) else { return Ok(()) };
+        let url = endpoint!(self, "issues", number, "labels", label.id);
+        self.api.edit(Method::DELETE, url, ()).await.map(drop)
+    }
+}

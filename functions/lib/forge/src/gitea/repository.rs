@@ -1,0 +1,264 @@
+//! One repository on Gitea, as a [`Forge`].
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use nitless_engine::change::{Background, FileChange};
+use nitless_engine::diff::{self, MAX_DIFF_BYTES};
+use nitless_engine::source::MAX_RULE_BYTES;
+use nitless_engine::{Change, Source};
+use nitless_settings::Secret;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::api::{Api, endpoint, if_there};
+use super::snapshot::Snapshot;
+use super::wire::{self, Branch, is_by};
+use crate::rest::transport::Request;
+use crate::{
+    Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
+    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, Refusal, RepoName, Result,
+    ReviewId, Sha,
+};
+
+#[derive(Clone)]
+pub(super) struct Repository {
+    pub(super) api: Api,
+    pub(super) name: RepoName,
+    pub(super) login: Arc<OnceCell<Login>>,
+    /// Whether it is read for the review of another.
+    pub(super) is_neighbour: bool,
+}
+
+impl Repository {
+    pub(super) fn new(api: Api, name: RepoName) -> Self {
+        Self { api, name, login: Arc::default(), is_neighbour: false }
+    }
+
+    pub(super) fn url<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Url {
+        self.api.url(["repos"].into_iter().chain(self.name.as_str().split('/')).chain(parts))
+    }
+
+    pub(super) async fn login(&self) -> Result<&Login> {
+        self.login.get_or_try_init(|| self.api.login()).await
+    }
+
+    pub(super) async fn branch(&self, name: &str) -> Result<Branch> {
+        self.api.get(self.url(["branches"].into_iter().chain(name.split('/')))).await
+    }
+
+    /// The first `limit` bytes of a file.
+    pub(super) async fn raw(&self, commit: &Sha, path: &str, limit: usize) -> Result<Vec<u8>> {
+        let mut url = self.url(["raw"].into_iter().chain(path.split('/')));
+        url.query_pairs_mut().append_pair("ref", commit.as_str());
+        Ok(self.api.send(&Request::raw(url, limit)).await?.body)
+    }
+
+    /// What a pull request changes. Its diff is of a ref that follows the branch a moment later, and
+    /// cannot be pinned to a commit, so that ref is read on both sides of it.
+    pub(super) async fn diff(&self, number: PullNumber, head: &Sha) -> Result<Vec<FileChange>> {
+        #[derive(Deserialize)]
+        struct Reference {
+            object: Object,
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            sha: Sha,
+        }
+        let unmoved = async || {
+            let [it]: [Reference; 1] =
+                self.api.get(endpoint!(self, "git", "refs", "pull", number, "head")).await?;
+            if it.object.sha == *head {
+                Ok(())
+            } else {
+                Err(ForgeError::HeadMoved { now: it.object.sha })
+            }
+        };
+        unmoved().await?;
+        let url = endpoint!(self, "pulls", format!("{number}.diff"));
+        let text = self.api.send(&Request::raw(url, MAX_DIFF_BYTES + 1)).await?.body;
+        unmoved().await?;
+        diff::parse(&text).map_err(|error| ForgeError::Refused {
+            why: Refusal::Other,
+            message: format!("Gitea's diff cannot be read: {error}"),
+        })
+    }
+}
+
+#[async_trait]
+impl Forge for Repository {
+    async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
+        self.api.get::<wire::Pull>(endpoint!(self, "pulls", number)).await.map(Into::into)
+    }
+
+    async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change> {
+        let unmoved = async || {
+            let pull = self.pull_request(number).await?;
+            if pull.head == *head && pull.base_ref == base {
+                Ok(pull)
+            } else {
+                Err(ForgeError::HeadMoved { now: pull.head })
+            }
+        };
+        unmoved().await?;
+        let files = self.diff(number, head).await?;
+        let PullRequest { title, body, .. } = unmoved().await?;
+        Ok(Change { title, description: body, files, ..Change::default() })
+    }
+
+    /// Gitea does not say which issues a pull request is to close.
+    async fn background(&self, number: PullNumber) -> Background {
+        #[derive(Deserialize)]
+        struct Listed {
+            commit: Commit,
+        }
+        #[derive(Deserialize)]
+        struct Commit {
+            message: String,
+        }
+        let mut url = endpoint!(self, "pulls", number, "commits");
+        url.set_query(Some("page=1&limit=100&files=false&verification=false"));
+        let subject = |it: &Listed| it.commit.message.lines().next().unwrap_or_default().to_owned();
+        match self.api.get::<Vec<Listed>>(url).await {
+            Ok(newest_first) => Background {
+                commits: newest_first.iter().rev().map(subject).collect(),
+                ..Background::default()
+            },
+            Err(error) => Background { failure: Some(error.to_string()), ..Background::default() },
+        }
+    }
+
+    async fn default_head(&self) -> Result<Sha> {
+        let repo: wire::Repo = self.api.get(self.url([])).await?;
+        Ok(self.branch(&repo.default_branch).await?.commit.id)
+    }
+
+    async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>> {
+        let head = self.default_head().await?;
+        for path in paths {
+            if let Some(bytes) = if_there(self.raw(&head, path, MAX_RULE_BYTES + 1).await)? {
+                return Ok(Some((
+                    (*path).to_owned(),
+                    String::from_utf8_lossy(&bytes).into_owned(),
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// One that only its owner's members can see is too open to be told secrets, and too closed to quote.
+    async fn is_public(&self) -> Result<bool> {
+        let wire::Repo { private, internal, .. } = self.api.get(self.url([])).await?;
+        Ok(!(private || internal && self.is_neighbour))
+    }
+
+    fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
+        let token = token.unwrap_or_else(|| self.api.token.clone());
+        Arc::new(Self { is_neighbour: true, ..Self::new(Api { token, ..self.api.clone() }, name) })
+    }
+
+    fn source(&self, commit: &Sha) -> Arc<dyn Source> {
+        Arc::new(Snapshot::new(self.clone(), commit.clone()))
+    }
+
+    /// Gitea tells that only to an administrator of the repository.
+    async fn can_push(&self, user: &Login) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Access {
+            permission: String,
+        }
+        let access =
+            self.api.get::<Access>(endpoint!(self, "collaborators", user, "permission")).await;
+        Ok(if_there(access)?
+            .is_some_and(|it| matches!(it.permission.as_str(), "owner" | "admin" | "write")))
+    }
+
+    async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
+        self.sum_up_statuses(commit, base, own).await
+    }
+
+    async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
+        Ok(self.reviews_by_us(number).await?.into_iter().filter_map(wire::Review::posted).collect())
+    }
+
+    async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
+        let comments = self.comments_of(number, &self.reviews_by_us(number).await?).await?;
+        let inline = |it: wire::LineComment| InlineComment {
+            id: it.comment.id,
+            review: Some(it.pull_request_review_id),
+            path: it.path,
+            line: Some(it.position.max(it.original_position)),
+            body: it.comment.body,
+            url: it.comment.html_url,
+        };
+        Ok(comments.into_iter().map(inline).collect())
+    }
+
+    async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {
+        let login = self.login().await?;
+        let all: Vec<wire::Comment> =
+            self.api.list(endpoint!(self, "issues", number, "comments")).await?;
+        Ok(all.into_iter().filter(|it| is_by(it.user.as_ref(), login)).map(Into::into).collect())
+    }
+
+    fn commits_suggestions(&self) -> bool {
+        false
+    }
+
+    async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
+        self.submit(number, review).await
+    }
+
+    async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()> {
+        let url = endpoint!(self, "pulls", number, "reviews", review);
+        if_there(self.api.edit(Method::DELETE, url, ()).await).map(drop)
+    }
+
+    async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()> {
+        let url = endpoint!(self, "pulls", number, "reviews", review, "dismissals");
+        self.api.edit(Method::POST, url, json!({"message": why})).await.map(drop)
+    }
+
+    /// What people see of a review is a comment. The API goes on listing the review's first text.
+    async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
+        let review: wire::Review =
+            self.api.get(endpoint!(self, "pulls", number, "reviews", review)).await?;
+        let Some(comment) = review.comment() else { return Ok(()) };
+        self.edit_comment(comment, body).await.map(drop)
+    }
+
+    async fn show_at_work(&self, number: PullNumber, is_at_work: bool) -> Result<()> {
+        self.request_own_review(number, is_at_work).await
+    }
+
+    async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
+        let url = endpoint!(self, "issues", number, "comments");
+        self.api.create::<wire::Comment>(url, json!({"body": body})).await.map(Into::into)
+    }
+
+    async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment> {
+        let url = endpoint!(self, "issues", "comments", comment);
+        let reply = self.api.edit(Method::PATCH, url.clone(), json!({"body": body})).await?;
+        Request::get(url).parse::<wire::Comment>(&reply).map(Into::into)
+    }
+
+    /// A status has no key of ours. Only the newest of a name shows, so a second does no harm.
+    async fn find_check(&self, _: &Sha, _: Option<&str>) -> Result<Option<Check>> {
+        Ok(None)
+    }
+
+    async fn create_check(
+        &self,
+        NewCheck { name, commit, report, .. }: &NewCheck,
+    ) -> Result<Check> {
+        let id = self.post_status(commit, name, report, "").await?;
+        Ok(Check { id, status: report.status })
+    }
+
+    async fn update_check(&self, check: CheckId, commit: &Sha, report: &CheckReport) -> Result<()> {
+        self.replace_status(check, commit, report).await
+    }
+}

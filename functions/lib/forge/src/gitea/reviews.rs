@@ -1,0 +1,140 @@
+//! Submits a review whole or not at all, which Gitea does not see to itself.
+//!
+//! It stores each comment in a pending review first. What a failure leaves there goes out with the
+//! next review, and a comment may name any line of any file.
+
+use nitless_engine::change::{FileChange, Side};
+use reqwest::Method;
+use serde_json::json;
+
+use super::api::endpoint;
+use super::repository::Repository;
+use super::wire::{LineComment, Review, is_by};
+use crate::{
+    Forge, ForgeError, NewInlineComment, NewReview, PostedReview, PullNumber, Refusal, Result,
+    ReviewEvent, ReviewState,
+};
+
+impl Repository {
+    /// Everybody's, and the requests for them, oldest first.
+    pub(super) async fn reviews(&self, number: PullNumber) -> Result<Vec<Review>> {
+        let mut reviews: Vec<Review> =
+            self.api.list(endpoint!(self, "pulls", number, "reviews")).await?;
+        reviews.sort_by_key(|review| review.id);
+        Ok(reviews)
+    }
+
+    pub(super) async fn reviews_by_us(&self, number: PullNumber) -> Result<Vec<Review>> {
+        let (login, mut reviews) = (self.login().await?, self.reviews(number).await?);
+        reviews.retain(|review| is_by(review.user.as_ref(), login));
+        Ok(reviews)
+    }
+
+    /// The comments of those reviews that have been submitted, oldest first.
+    pub(super) async fn comments_of(
+        &self,
+        number: PullNumber,
+        reviews: &[Review],
+    ) -> Result<Vec<LineComment>> {
+        let mut comments = Vec::<LineComment>::new();
+        for review in reviews {
+            if review.comments_count > 0 && review.state() != Some(ReviewState::Pending) {
+                let url = endpoint!(self, "pulls", number, "reviews", review.id, "comments");
+                comments.extend(self.api.get::<Vec<LineComment>>(url).await?);
+            }
+        }
+        comments.sort_by_key(|it| it.comment.id);
+        Ok(comments)
+    }
+
+    pub(super) async fn submit(
+        &self,
+        number: PullNumber,
+        review: &NewReview,
+    ) -> Result<PostedReview> {
+        let NewReview { commit, event, body, comments } = review;
+        if self
+            .reviews_by_us(number)
+            .await?
+            .iter()
+            .any(|it| it.state() == Some(ReviewState::Pending))
+        {
+            let message = "a pending review of ours would be published with this one".into();
+            return Err(ForgeError::Refused { why: Refusal::PendingReview, message });
+        }
+        if !comments.is_empty() {
+            self.check_anchors(number, review).await?;
+        }
+        let comment = |NewInlineComment { path, side, line, body, .. }: &NewInlineComment| {
+            let position = if *side == Side::Old { "old_position" } else { "new_position" };
+            json!({"path": path, position: line, "body": body})
+        };
+        let event = match event {
+            ReviewEvent::Approve => "APPROVED",
+            ReviewEvent::RequestChanges => "REQUEST_CHANGES",
+            ReviewEvent::Comment => "COMMENT",
+        };
+        let comments: Vec<_> = comments.iter().map(comment).collect();
+        let review =
+            json!({"commit_id": commit, "event": event, "body": body, "comments": comments});
+        let refusal = match self
+            .api
+            .create::<Review>(endpoint!(self, "pulls", number, "reviews"), review)
+            .await
+        {
+            Ok(review) => match review.posted().filter(|it| it.state != ReviewState::Pending) {
+                Some(posted) => return Ok(posted),
+                None => ForgeError::Refused {
+                    why: Refusal::Other,
+                    message: "Gitea left the review pending".into(),
+                },
+            },
+            Err(refusal @ ForgeError::Refused { .. }) => refusal,
+            Err(error) => return Err(error),
+        };
+        // There was none before, so whatever is pending now is of this try.
+        for left in self.reviews_by_us(number).await? {
+            if left.state() == Some(ReviewState::Pending) {
+                self.delete_pending_review(number, left.id).await?;
+            }
+        }
+        Err(refusal)
+    }
+
+    async fn check_anchors(&self, number: PullNumber, review: &NewReview) -> Result<()> {
+        let message = match self.diff(number, &review.commit).await {
+            Ok(files) => match review.comments.iter().find(|comment| !is_in(comment, &files)) {
+                Some(NewInlineComment { path, line, .. }) => {
+                    format!("line {line} of {path} is not in the diff")
+                }
+                None => return Ok(()),
+            },
+            // Gitea would put the comments on the lines of the new head.
+            Err(moved @ ForgeError::HeadMoved { .. }) => moved.to_string(),
+            Err(error) => return Err(error),
+        };
+        Err(ForgeError::Refused { why: Refusal::BadAnchor, message })
+    }
+
+    /// Asks for our own review, or takes that back. A request would displace a review that we have
+    /// given, and with it a request for changes, so there is one only before the first.
+    pub(super) async fn request_own_review(
+        &self,
+        number: PullNumber,
+        is_wanted: bool,
+    ) -> Result<()> {
+        let own = self.reviews_by_us(number).await?;
+        let is_requested = !own.is_empty();
+        if is_wanted == is_requested || own.iter().any(|review| review.state().is_some()) {
+            return Ok(());
+        }
+        let method = if is_wanted { Method::POST } else { Method::DELETE };
+        let url = endpoint!(self, "pulls", number, "requested_reviewers");
+        self.api.edit(method, url, json!({"reviewers": [self.login().await?]})).await.map(drop)
+    }
+}
+
+fn is_in(comment: &NewInlineComment, files: &[FileChange]) -> bool {
+    let hunks = files.iter().filter(|file| file.path == comment.path).flat_map(FileChange::hunks);
+    hunks.flat_map(|hunk| &hunk.lines).any(|line| line.place.on(comment.side) == Some(comment.line))
+}

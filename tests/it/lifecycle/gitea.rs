@@ -1,0 +1,262 @@
+//! The stories' pull request on a real Gitea, and what only that forge calls for.
+
+use nitless_engine::change::Side;
+use nitless_forge::{
+    Forge, ForgeError, NewInlineComment, NewReview, PullNumber, Refusal, ReviewEvent,
+};
+use nitless_settings::{Origin, Problems, Secret, Sources};
+use nitless_tests::browser::Browser;
+use nitless_tests::gitea::{BOT, Gitea, OWNER, READER, SHOP, WRITER};
+use nitless_tests::model::Gate;
+use nitless_tests::workspace;
+use reqwest::Method;
+use serde_json::Value;
+
+use super::*;
+
+pub(super) struct OnGitea {
+    server: Server,
+    gitea: Gitea,
+    _user: Nitless,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().expect("text").to_owned()
+}
+
+/// A Gitea whose writer has pushed this version of the file.
+async fn pushed(text: &str) -> Gitea {
+    let gitea = Gitea::start(&FILES).await;
+    gitea.clone.write(PAY, text);
+    gitea.commit("Add the fee to the total");
+    gitea
+}
+
+fn head(gitea: &Gitea) -> String {
+    gitea.clone.git(&["rev-parse", "HEAD"]).trim().to_owned()
+}
+
+async fn seen(gitea: &Gitea) -> Seen {
+    // The status is written last, so it is read first.
+    let statuses = gitea.get(&format!("/commits/{}/status", head(gitea))).await;
+    let mut statuses = statuses["statuses"].as_array().into_iter().flatten();
+    let own = statuses.find(|it| it["context"] == "Nitless" && it["status"] != "pending");
+    let mut seen = Seen { passes: own.map(|it| it["status"] == "success"), ..Seen::default() };
+    for review in gitea.reviews().await.iter().filter(|it| it["state"] != "REQUEST_REVIEW") {
+        seen.reviews.push(match text(&review["state"]).as_str() {
+            _ if review["dismissed"] == true => "DISMISSED".into(),
+            "REQUEST_CHANGES" => "CHANGES_REQUESTED".into(),
+            state => state.into(),
+        });
+        let comments = gitea.list(&format!("/pulls/1/reviews/{}/comments", review["id"])).await;
+        let placed = |it: &Value| {
+            (text(&it["path"]), it["position"].as_u64().expect("a line"), text(&it["body"]))
+        };
+        seen.inline.extend(comments.iter().map(placed));
+    }
+    let comments = gitea.list("/issues/1/comments").await;
+    seen.comments = comments
+        .iter()
+        .filter(|it| it["user"]["login"] == BOT)
+        .map(|it| text(&it["body"]))
+        .collect();
+    seen
+}
+
+impl OnGitea {
+    async fn titled(model: &ScriptedModel, text: &str, title: &str) -> Self {
+        let gitea = pushed(text).await;
+        let (user, server) = serve(model, gitea.settings.clone()).await;
+        gitea.hook(&server.url("/webhook/gitea")).await;
+        gitea.open(title).await;
+        Self { server, gitea, _user: user }
+    }
+}
+
+impl Venue for OnGitea {
+    async fn open(model: &ScriptedModel, text: &str) -> Self {
+        Self::titled(model, text, "Add the fee to the total").await
+    }
+
+    fn push(&self, text: &str) -> impl Future<Output = ()> {
+        self.gitea.clone.write(PAY, text);
+        self.gitea.commit("Mend the total");
+        std::future::ready(())
+    }
+
+    async fn say(&self, is_writer: bool, body: &str) {
+        let login = if is_writer { WRITER } else { READER };
+        self.gitea.post(login, &format!("{SHOP}/issues/1/comments"), json!({"body": body})).await;
+    }
+
+    async fn report(&self, state: &'static str) {
+        let path = format!("{SHOP}/statuses/{}", head(&self.gitea));
+        self.gitea.post(OWNER, &path, json!({"context": "tests", "state": state})).await;
+    }
+
+    async fn seen(&self) -> Seen {
+        seen(&self.gitea).await
+    }
+}
+
+#[tokio::test]
+async fn the_bot_is_a_reviewer_while_it_works_and_suggestions_are_to_copy() {
+    let (model, gate) = (careful_model(), Gate::default());
+    model.once(Stage::Review, Reply::clean().behind(&gate));
+    let pull = OnGitea::titled(&model, &pay(FIX), "Add the fee").await;
+    let requested =
+        async || pull.gitea.reviews().await.iter().any(|it| it["state"] == "REQUEST_REVIEW");
+    model.wait_for_calls(1).await;
+    assert!(requested().await);
+    pull.report("pending").await;
+    gate.open();
+    pull.until("the verdict is held", |it| it.passes == Some(true)).await;
+    assert!(!requested().await);
+
+    let idea = json!({"path": PAY, "line": 5, "quote": FIX, "replacement": "    total = fee(price) + price", "title": "Swap"});
+    model.always(Stage::Task(Task::Improve), Reply::json(&json!({"suggestions": [idea]})));
+    pull.say(true, "/improve").await;
+    let seen = pull.until("it suggests", |it| it.says("In place of `shop/pay.py:5`")).await;
+    assert_eq!(seen.inline, []);
+
+    let on_githubs_route =
+        reqwest::Client::new().post(pull.server.url("/webhook")).send().await.unwrap();
+    assert_eq!(on_githubs_route.status(), 404);
+    let forged = reqwest::Client::new()
+        .post(pull.server.url("/webhook/gitea"))
+        .header("X-Gitea-Signature", "00");
+    assert_eq!(forged.send().await.unwrap().status(), 401);
+    assert!(pull.gitea.settings[1..].iter().all(|(_, secret)| !pull.server.log().contains(secret)));
+}
+
+#[tokio::test]
+async fn taking_wip_off_the_title_and_the_label_each_start_a_review() {
+    let model = careful_model();
+    let gitea = pushed(&pay(BUG)).await;
+    let user = Nitless::default()
+        .envs(gitea.settings.clone())
+        .envs(model.env())
+        .env("WEBHOOK_SKIP_DRAFTS", "true");
+    let server = Server::start(&user).await;
+    gitea.hook(&server.url("/webhook/gitea")).await;
+    gitea.open("WIP: Add the fee").await;
+    let pull = OnGitea { server, gitea, _user: user };
+    pull.until("it is skipped", |it| it.passes == Some(true)).await;
+    pull.gitea
+        .call(WRITER, Method::PATCH, &format!("{SHOP}/pulls/1"), json!({"title": "Add the fee"}))
+        .await;
+    pull.until("it is reviewed", |it| it.passes == Some(false)).await;
+
+    let label = pull
+        .gitea
+        .post(OWNER, &format!("{SHOP}/labels"), json!({"name": "ai-review", "color": "#000000"}))
+        .await;
+    pull.gitea
+        .post(WRITER, &format!("{SHOP}/issues/1/labels"), json!({"labels": [label["id"]]}))
+        .await;
+    model.wait_for_calls(3).await;
+    eventually("the label is off", async || {
+        pull.gitea.list("/issues/1/labels").await.is_empty().then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_terminal_posts_a_review_once() {
+    let (model, gitea) = (careful_model(), pushed(&pay(BUG)).await);
+    let page = gitea.open("Add the fee").await;
+    let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
+    for _ in 0..2 {
+        let run = user.run(&["review", "--pr", &page, "--post"]).await;
+        assert_eq!(run.status, 1, "{run:#?}");
+    }
+    let Seen { reviews, inline, comments, .. } = seen(&gitea).await;
+    assert_eq!((reviews.len(), inline.len(), comments.len()), (1, 1, 1));
+    assert!(
+        inline[0].2.contains("/src/commit/") && !inline[0].2.contains("```suggestion"),
+        "{inline:?}"
+    );
+    assert!(model.calls()[0].user.contains("Add the fee to the total"), "the commits are named");
+}
+
+fn forge(gitea: &Gitea) -> std::sync::Arc<dyn Forge> {
+    let sources = Sources::default().then(Origin::Environment, gitea.settings.clone());
+    let host = nitless_forge::host(&sources, &mut Problems::default()).expect("a host");
+    host.forge("acme/shop".parse().expect("a name"), Secret::new(&gitea.settings[2].1))
+}
+
+#[tokio::test]
+async fn a_review_goes_out_whole_or_not_at_all() {
+    let gitea = pushed(&pay(BUG)).await;
+    gitea.open("Add the fee").await;
+    let forge = forge(&gitea);
+    let submit = async |number, event, side, line| {
+        let comment = NewInlineComment {
+            path: PAY.into(),
+            side,
+            start_line: line,
+            line,
+            body: "Ours.".into(),
+        };
+        let review = NewReview {
+            commit: head(&gitea).parse().unwrap(),
+            event,
+            body: "A review.".into(),
+            comments: vec![comment],
+        };
+        match forge.create_review(PullNumber(number), &review).await {
+            Err(ForgeError::Refused { why, .. }) => Some(why),
+            other => other.map(|_| None).unwrap(),
+        }
+    };
+    assert_eq!(submit(1, ReviewEvent::Comment, Side::New, 99).await, Some(Refusal::BadAnchor));
+
+    let comments = [json!({"path": PAY, "new_position": 5, "body": "Left over."})];
+    let left = json!({"event": "PENDING", "body": "Half done.", "comments": comments});
+    gitea.post(BOT, &format!("{SHOP}/pulls/1/reviews"), left).await;
+    assert_eq!(submit(1, ReviewEvent::Comment, Side::Old, 5).await, Some(Refusal::PendingReview));
+    let pending = forge.own_reviews(PullNumber(1)).await.unwrap().remove(0);
+    forge.delete_pending_review(PullNumber(1), pending.id).await.unwrap();
+    assert_eq!(submit(1, ReviewEvent::Comment, Side::Old, 5).await, None);
+    let [said] = forge.line_comments(PullNumber(1)).await.unwrap().try_into().unwrap();
+    assert_eq!(
+        (&*said.body, said.place.map(|it| (it.side, it.line))),
+        ("Ours.", Some((Side::Old, Some(5))))
+    );
+
+    gitea
+        .post(
+            BOT,
+            &format!("{SHOP}/branches"),
+            json!({"new_branch_name": "own", "old_ref_name": head(&gitea)}),
+        )
+        .await;
+    gitea
+        .post(
+            BOT,
+            &format!("{SHOP}/pulls"),
+            json!({"base": "main", "head": "own", "title": "Ours"}),
+        )
+        .await;
+    assert_eq!(submit(2, ReviewEvent::Approve, Side::New, 5).await, Some(Refusal::OwnPullRequest));
+    assert_eq!(forge.own_reviews(PullNumber(2)).await.unwrap(), []);
+
+    forge.add_labels(PullNumber(1), &["bug".into()]).await.unwrap();
+    assert_eq!(forge.pull_request(PullNumber(1)).await.unwrap().labels, ["bug"]);
+}
+
+#[tokio::test]
+#[ignore = "`make pictures` runs it"]
+async fn pictures() {
+    let pull = OnGitea::open(&careful_model(), &pay(BUG)).await;
+    pull.until("the check fails", |it| it.passes == Some(false)).await;
+    pull.gitea.call(OWNER, Method::PATCH, SHOP, json!({"private": false})).await;
+    let browser = Browser::start().await;
+    browser.client.set_window_size(1200, 1650).await.unwrap();
+    browser.open(&format!("{}/acme/shop/pulls/1", pull.gitea.url)).await;
+    browser.see("blocking finding").await;
+    let timeline =
+        browser.client.find(fantoccini::Locator::Css(".issue-content-left")).await.unwrap();
+    std::fs::write(workspace::root().join("docs/gitea.png"), timeline.screenshot().await.unwrap())
+        .unwrap();
+}

@@ -1,0 +1,63 @@
+//! The stories' pull request on the fake GitHub.
+
+use nitless_tests::github::{AUTHOR, BOT, FakeGitHub, Pull};
+use nitless_tests::webhook::Delivery;
+
+use super::*;
+
+pub(super) struct OnGitHub {
+    pull: Pull,
+    server: Server,
+    _rest: (Nitless, FakeGitHub),
+}
+
+impl OnGitHub {
+    async fn send(&self, webhook: Delivery) {
+        assert!(webhook.post(&self.server.url("/webhook")).await.to_string().starts_with('2'));
+    }
+}
+
+impl Venue for OnGitHub {
+    async fn open(model: &ScriptedModel, text: &str) -> Self {
+        let github = FakeGitHub::start();
+        let pull = github.repo("acme/shop", FILES).open([(PAY, text)]);
+        let (user, server) = serve(model, github.settings().into_iter().collect()).await;
+        let venue = Self { pull, server, _rest: (user, github) };
+        venue.send(venue.pull.webhook("opened")).await;
+        venue
+    }
+
+    async fn push(&self, text: &str) {
+        self.pull.push([(PAY, text)]);
+        self.send(self.pull.webhook("synchronize")).await;
+    }
+
+    async fn say(&self, is_writer: bool, body: &str) {
+        self.send(self.pull.comment(if is_writer { AUTHOR } else { "stranger" }, body)).await;
+    }
+
+    async fn report(&self, state: &'static str) {
+        self.send(
+            self.pull.set_check("tests", if state == "pending" { "in_progress" } else { state }),
+        )
+        .await;
+    }
+
+    fn seen(&self) -> impl Future<Output = Seen> {
+        let check = self.pull.checks().into_iter().rfind(|check| check.name == "Nitless");
+        let ours = self.pull.comments().into_iter().filter(|it| it.author == Some(BOT.into()));
+        std::future::ready(Seen {
+            reviews: self.pull.reviews().iter().map(|review| review.state.into()).collect(),
+            inline: self
+                .pull
+                .inline_comments()
+                .into_iter()
+                .map(|it| (it.path, it.line, it.body))
+                .collect(),
+            comments: ours.map(|comment| comment.body).collect(),
+            passes: check
+                .and_then(|it| it.conclusion)
+                .map(|it| matches!(&*it, "success" | "neutral" | "skipped")),
+        })
+    }
+}
