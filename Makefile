@@ -69,9 +69,10 @@ lint: $(LINTERS) $(CHECKERS) $(SAM) ## Check formatting, and run the linters and
 	cd infra && ../$(BIN)/ruff format --check && ../$(BIN)/ruff check && ../$(BIN)/mypy
 	$(BIN)/biome ci --error-on-warnings --indent-style space --line-width 120 $(scripts)
 	$(tsc) --noEmit --allowJs --checkJs --strict --target es2022 $(scripts)
-	$(BIN)/shellcheck .ci/run
+	$(BIN)/shellcheck .ci/run action/*.sh
 	$(no_aws) $(BIN)/sam validate --lint --template template.yaml
-	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck
+	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck .github/workflows/*.yml docs/workflows/*.yml
+	$(BIN)/zizmor --offline --quiet --strict-collection action.yml docs/workflows/*.yml
 	$(BIN)/cargo-deny --locked check bans licenses sources
 	$(CARGO) clippy $(everything) --all-targets -- --deny warnings
 

@@ -47,7 +47,7 @@ $(UV):
 	touch $@
 
 $(CARGO_LAMBDA): programs := cargo-lambda
-$(LINTERS): programs := mypy ruff shellcheck
+$(LINTERS): programs := mypy ruff shellcheck zizmor
 $(MINISTACK): programs := ministack
 $(SAM): programs := sam
 $(CARGO_LAMBDA) $(CMAKE) $(LINTERS) $(MINISTACK) $(MODEL_TOOLS) $(NODE) $(SAM) $(SDKS): | $(UV)

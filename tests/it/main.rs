@@ -1,5 +1,6 @@
 //! The one integration-test binary.
 
+mod action;
 mod browser;
 mod cli;
 mod config;

@@ -8,9 +8,12 @@ use std::time::Duration;
 
 use annotate_snippets::Renderer;
 use nitless_bot::render::Round;
+use nitless_engine::ledger::Entry;
 use nitless_engine::report::{FileReport, Outcome};
-use nitless_engine::{Estimate, Explanation, Report};
-use serde::Serialize;
+use nitless_engine::{Baseline, Estimate, Explanation, Report};
+use nitless_forge::Sha;
+use serde::{Deserialize, Serialize};
+use url::Url;
 
 pub(crate) use self::proposal::ProposalFormat;
 use crate::terminal;
@@ -21,6 +24,37 @@ pub(crate) struct Reviewed {
     /// The commit that was read; none for uncommitted work or a diff.
     pub(crate) commit: Option<String>,
     pub(crate) elapsed: Duration,
+    /// That of a pull request has one.
+    pub(crate) provenance: Option<Provenance>,
+}
+
+/// What it takes, besides its report, to post a review.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    pub(crate) pull_request: Pinned,
+    #[serde(default)]
+    pub(crate) seconds: u64,
+    #[serde(default)]
+    pub(crate) ledger: Vec<Entry>,
+    #[serde(default)]
+    pub(crate) baseline: Baseline,
+}
+
+/// A pull request as it was when it was read.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Pinned {
+    pub(crate) url: Url,
+    pub(crate) head: Sha,
+    pub(crate) base: String,
+}
+
+/// The two in one object.
+#[derive(Serialize)]
+struct Whole<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(flatten)]
+    provenance: &'a Option<Provenance>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -36,12 +70,20 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    /// For standard output.
     pub(crate) fn report(self, reviewed: &Reviewed) -> String {
-        let Reviewed { report, commit, elapsed } = reviewed;
+        if self == Self::Text && terminal::wants_colour() {
+            text::report(reviewed, &Renderer::styled())
+        } else {
+            self.plain_report(reviewed)
+        }
+    }
+
+    pub(crate) fn plain_report(self, reviewed: &Reviewed) -> String {
+        let Reviewed { report, commit, elapsed, provenance } = reviewed;
         match self {
-            Self::Text if terminal::wants_colour() => text::report(reviewed, &Renderer::styled()),
             Self::Text => text::report(reviewed, &Renderer::plain()),
-            Self::Json => json(report),
+            Self::Json => json(&Whole { report, provenance }),
             Self::Markdown => {
                 let round = Round { commit: commit.as_deref(), ..Round::new(report, *elapsed) };
                 terminal::inert(&round.markdown())

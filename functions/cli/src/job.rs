@@ -22,18 +22,20 @@ use uuid::Uuid;
 
 pub(crate) use self::args::{RESULT, Target, WHAT};
 use self::progress::Commentary;
-pub(crate) use self::remote::Remote;
+pub(crate) use self::remote::{Posting, Remote};
 use crate::cache::{Cache, FileJournal};
+use crate::ci::Course;
+use crate::exit::Exit;
 use crate::format::counted;
-use crate::sources;
 use crate::subject::Subject;
+use crate::{ci, sources};
 
 /// Why the work did not start.
 pub(crate) enum Stop {
     /// The user has something to put right.
     BadInput(anyhow::Error),
     /// The forge or the model let us down, which is an outcome and gets a report.
-    Failed(String),
+    Failed(Course, String),
 }
 
 impl From<anyhow::Error> for Stop {
@@ -46,14 +48,17 @@ impl From<ConnectError> for Stop {
     fn from(error: ConnectError) -> Self {
         match error {
             ConnectError::Settings(problems) => Self::BadInput(problems.into()),
-            ConnectError::Server(error) => Self::Failed(error.to_string()),
+            ConnectError::Server(error) => Self::Failed(Course::Broke("model"), error.to_string()),
         }
     }
 }
 
 impl From<ForgeError> for Stop {
     fn from(error: ForgeError) -> Self {
-        Self::Failed(format!("The pull request could not be read: {error}"))
+        let has_moved = matches!(error, ForgeError::HeadMoved { .. });
+        let course =
+            if has_moved { Course::Cancelled(Exit::Incomplete) } else { Course::Broke("read") };
+        Self::Failed(course, format!("The pull request could not be read: {error}"))
     }
 }
 
@@ -85,7 +90,10 @@ impl<'a> Job<'a> {
         let mut sources = sources::gather(env_file)?;
         let mut problems = Problems::default();
         let remote = match &target.pr {
-            Some(url) => Remote::from_settings(url, &mut sources, &mut problems).map(Some),
+            Some(url) => {
+                Remote::from_settings(&ci::pull_address(url)?, &mut sources, &mut problems)
+                    .map(Some)
+            }
             None => Some(None),
         };
         let settings = ReviewSettings::read(&sources, &mut problems);

@@ -2,6 +2,7 @@
 
 mod apply;
 mod cache;
+mod ci;
 mod config;
 mod deployment;
 mod doctor;
@@ -10,6 +11,7 @@ mod exit;
 mod format;
 mod git;
 mod job;
+mod publish;
 mod rerun;
 mod review;
 mod serve;
@@ -48,6 +50,8 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
+    /// Check the report of a pull request that another job has made, and post it
+    Publish(publish::Args),
     /// Propose a title and a description for a change
     Describe(task::Args),
     /// Propose a change's entry for the changelog
@@ -84,6 +88,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
+        Command::Publish(args) => Box::pin(publish::run(args, env_file)).await,
         Command::Describe(args) => task::run(Task::Describe, args.into(), env_file).await,
         Command::Changelog(args) => task::run(Task::Changelog, args.into(), env_file).await,
         Command::Improve(args) => task::run(Task::Improve, args, env_file).await,

@@ -6,15 +6,18 @@ mod exhibits;
 use std::path::Path;
 
 use anyhow::ensure;
+use nitless_bot::Memo;
 use nitless_engine::evidence::Collector;
-use nitless_engine::{Report, Rules};
-use nitless_forge::PullRequest;
+use nitless_engine::past::Round;
+use nitless_engine::{Past, Report};
+use nitless_forge::{ForgeError, PullRequest};
 
-pub(crate) use self::args::Args;
+pub(crate) use self::args::{Args, FailOn};
 use crate::apply::Originals;
+use crate::ci::Course;
 use crate::exit::Exit;
-use crate::format::{Format, Reviewed};
-use crate::job::{Bench, Job, Remote, Stop};
+use crate::format::{Format, Pinned, Provenance, Reviewed};
+use crate::job::{Bench, Job, Posting, Stop};
 use crate::terminal;
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
@@ -25,7 +28,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     match Box::pin(carry_out(&job, &args)).await {
         Ok(exit) => Ok(exit),
         Err(Stop::BadInput(error)) => Err(error),
-        Err(Stop::Failed(cause)) => fail(&job, &args, &cause),
+        Err(Stop::Failed(course, cause)) => fail(&job, &args, &course, &cause),
     }
 }
 
@@ -43,20 +46,62 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
     }
 
     let originals = Originals::note_if(args.apply, args.target.folder(), &bench.subject).await?;
-    let Some(report) = bench.watch("Reviewing", async |it, change| it.run(change).await).await
-    else {
+    let (memo, past) = recall(job, args, &bench).await?;
+    let round = bench.watch("Reviewing", async |it, change| it.round(change, &past).await);
+    let Some(Round { report, ledger, baseline }) = round.await else {
         return Ok(Exit::Interrupted);
     };
-    let reviewed =
-        Reviewed { report, commit: bench.subject.commit, elapsed: job.started.elapsed() };
-    let exit = print(args, &reviewed)?;
+    let elapsed = job.started.elapsed();
+    let provenance = bench.pull.clone().map(|PullRequest { url, head, base_ref, .. }| Provenance {
+        pull_request: Pinned { url, head, base: base_ref },
+        seconds: elapsed.as_secs(),
+        ledger,
+        baseline,
+    });
+    let reviewed = Reviewed { report, commit: bench.subject.commit, elapsed, provenance };
+    terminal::print(&args.format.report(&reviewed))?;
+
     let fixes = reviewed.report.findings.iter().filter_map(|it| Some((&it.path, it.edit()?)));
-    let followed_up = match (job.remote.as_ref().zip(bench.pull).filter(|_| args.post), originals) {
-        (Some((remote, pull)), _) => post(job, remote, &pull, &reviewed, &bench.rules).await,
-        (_, Some(originals)) => originals.apply(fixes, &[], job),
-        (None, None) => Exit::Passed,
+    let course = if let Some((remote, pull)) =
+        job.remote.as_ref().zip(bench.pull.as_ref()).filter(|_| args.post)
+    {
+        let name = args.ci.name.as_deref();
+        remote
+            .post(
+                &Posting { pull, rules: &bench.rules, memo: &memo, name, may_approve: true },
+                &reviewed,
+            )
+            .await
+    } else if originals.is_some_and(|it| it.apply(fixes, &[], job) != Exit::Passed) {
+        Course::Broke("apply")
+    } else {
+        Course::Done(None)
     };
-    Ok(exit.or(followed_up))
+    match &course {
+        Course::Done(Some(summary)) => job.commentary.say(&format!("Posted: {summary}")),
+        Course::Done(None) if args.post => job.commentary.say("Nothing was posted."),
+        _ => {}
+    }
+    Ok(conclude(args, &reviewed, &course)?)
+}
+
+/// What earlier reviews of a pull request have left. One that is not to be posted can do without.
+async fn recall(job: &Job<'_>, args: &Args, bench: &Bench<'_>) -> Result<(Memo, Past), Stop> {
+    let Some((remote, pull)) = job.remote.as_ref().zip(bench.pull.as_ref()) else {
+        return Ok(Default::default());
+    };
+    let memo = match remote.recall(pull, args.ci.name.as_deref()).await {
+        Err(ForgeError::Forbidden(why)) if !args.post => {
+            job.commentary.say(&format!("warning: earlier reviews were not read: {why}"));
+            Memo::default()
+        }
+        memo => memo?,
+    };
+    let past = Past {
+        request: args.target.no_cache.then(String::new),
+        ..remote.past(&memo, &bench.rules).await
+    };
+    Ok((memo, past))
 }
 
 /// Gives the change what the user has named, and what a pull request's forge has.
@@ -82,42 +127,21 @@ async fn add_evidence(job: &Job<'_>, args: &Args, bench: &mut Bench<'_>) -> anyh
     Ok(())
 }
 
-fn print(args: &Args, reviewed: &Reviewed) -> anyhow::Result<Exit> {
-    terminal::print(&args.format.report(reviewed))?;
-    Ok(args.fail_on.judge(&reviewed.report))
-}
-
-/// A review that was to be posted and was not is incomplete.
-async fn post(
-    job: &Job<'_>,
-    remote: &Remote,
-    pull: &PullRequest,
-    reviewed: &Reviewed,
-    rules: &Rules,
-) -> Exit {
-    let posted = tokio::select! {
-        posted = remote.post(pull, reviewed, rules) => posted,
-        Ok(()) = tokio::signal::ctrl_c() => return Exit::Interrupted,
-    };
-    match posted {
-        Ok(Some(summary)) => job.commentary.say(&format!("Posted: {summary}")),
-        Ok(None) => job.commentary.say("Nothing was posted."),
-        Err(error) => {
-            let message = format!("error: posting the review failed: {error}");
-            terminal::tell(&rules.redactor().text(&message));
-            return Exit::Incomplete;
-        }
-    }
-    Exit::Passed
+fn conclude(args: &Args, reviewed: &Reviewed, course: &Course) -> anyhow::Result<Exit> {
+    args.ci.write(reviewed, course)?;
+    Ok(args.fail_on.judge(&reviewed.report).or(course.exit()))
 }
 
 /// Reports a review that could not start.
-fn fail(job: &Job<'_>, args: &Args, cause: &str) -> anyhow::Result<Exit> {
+fn fail(job: &Job<'_>, args: &Args, course: &Course, cause: &str) -> anyhow::Result<Exit> {
     let (model, cause) = job.failure(cause);
     if args.estimate || args.explain {
         terminal::tell(&format!("error: {cause}"));
         return Ok(Exit::Incomplete);
     }
     let report = Report::failed(model, &cause);
-    print(args, &Reviewed { report, commit: None, elapsed: job.started.elapsed() })
+    let reviewed =
+        Reviewed { report, commit: None, elapsed: job.started.elapsed(), provenance: None };
+    terminal::print(&args.format.report(&reviewed))?;
+    conclude(args, &reviewed, course)
 }

@@ -48,7 +48,7 @@ pub(crate) async fn run(
     let mut bench = match job.prepare().await {
         Ok(bench) => bench,
         Err(Stop::BadInput(error)) => return Err(error),
-        Err(Stop::Failed(cause)) => {
+        Err(Stop::Failed(_, cause)) => {
             let (model, cause) = job.failure(&cause);
             return print(&job, args.format, &Proposal::failed(task, model, &cause), None);
         }

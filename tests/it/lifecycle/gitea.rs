@@ -162,6 +162,43 @@ async fn taking_wip_off_the_title_and_the_label_each_start_a_review() {
 }
 
 #[tokio::test]
+async fn a_review_that_is_declined_does_not_pass_by_giteas_own_count() {
+    let (model, gitea) = (careful_model(), pushed(&pay(FIX)).await);
+    let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
+    let user = user.env("REVIEW_MAX_CHANGED_LINES", "1");
+    let server = Server::start(&user).await;
+    gitea.hook(&server.url("/webhook/gitea")).await;
+    gitea.open("Add the fee").await;
+    eventually("the check ends", async || seen(&gitea).await.passes).await;
+    assert_eq!(gitea.get(&format!("/commits/{}/status", head(&gitea))).await["state"], "failure");
+}
+
+#[tokio::test]
+async fn a_review_that_only_comments_leaves_no_request_behind() {
+    let model = careful_model();
+    model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG).risk("low")]));
+    let pull = OnGitea::open(&model, &pay(BUG)).await;
+    pull.until("it has commented", |it| it.passes == Some(true)).await;
+    let [review] = pull.gitea.reviews().await.try_into().unwrap();
+    assert_eq!((&review["state"], &review["comments_count"]), (&json!("COMMENT"), &json!(1)));
+}
+
+#[tokio::test]
+async fn a_hidden_owners_repository_is_public_only_to_its_own() {
+    let gitea = Gitea::start(&FILES).await;
+    gitea.post(OWNER, "/orgs", json!({"username": "club", "visibility": "limited"})).await;
+    gitea.post(OWNER, "/orgs/club/repos", json!({"name": "rules"})).await;
+    gitea.post(OWNER, "/orgs/acme/repos", json!({"name": "rules"})).await;
+    gitea.call(OWNER, Method::PATCH, "/orgs/acme", json!({"visibility": "limited"})).await;
+    for (name, expected) in [("club/rules", false), ("acme/rules", true)] {
+        assert_eq!(
+            forge(&gitea).neighbour(name.parse().unwrap(), None).is_public().await,
+            Ok(expected)
+        );
+    }
+}
+
+#[tokio::test]
 async fn the_terminal_posts_a_review_once() {
     let (model, gitea) = (careful_model(), pushed(&pay(BUG)).await);
     let page = gitea.open("Add the fee").await;
@@ -248,11 +285,12 @@ async fn a_review_goes_out_whole_or_not_at_all() {
 #[tokio::test]
 #[ignore = "`make pictures` runs it"]
 async fn pictures() {
-    let pull = OnGitea::open(&careful_model(), &pay(BUG)).await;
+    let model = careful_model();
+    let pull = OnGitea::open(&model, &pay(BUG)).await;
     pull.until("the check fails", |it| it.passes == Some(false)).await;
     pull.gitea.call(OWNER, Method::PATCH, SHOP, json!({"private": false})).await;
     let browser = Browser::start().await;
-    browser.client.set_window_size(1200, 1650).await.unwrap();
+    browser.client.set_window_size(1200, 2000).await.unwrap();
     browser.open(&format!("{}/acme/shop/pulls/1", pull.gitea.url)).await;
     browser.see("blocking finding").await;
     let timeline =

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_bot::{Approve, Post, VerdictSettings};
+use nitless_bot::{Approve, Memo, Post, VerdictSettings};
 use nitless_engine::Report;
 use nitless_engine::redact::Redactor;
 use nitless_engine::report::Outcome;
@@ -45,6 +45,9 @@ async fn post(
         elapsed: Duration::from_secs(3),
         settings: &VerdictSettings { approve: Approve::Always, ..VerdictSettings::default() },
         redactor: &Redactor::default(),
+        memo: &Memo::default(),
+        name: None,
+        may_approve: true,
     };
     assert!(post.publish().await?.is_some());
     Ok(current)

@@ -13,7 +13,7 @@ use super::{Reviewed, counted, dollars, fate};
 use crate::terminal::{inert, inert_line};
 
 pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
-    let Reviewed { report, commit, elapsed } = reviewed;
+    let Reviewed { report, commit, elapsed, .. } = reviewed;
     let receipt = receipt(commit.as_deref(), &report.files, &report.model, report.usage, *elapsed);
     let rejected = report.rejected.iter().map(|candidate| {
         format!("{}:{}: {} ({})", candidate.path, candidate.line, candidate.title, candidate.reason)

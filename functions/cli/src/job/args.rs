@@ -28,10 +28,12 @@ pub(crate) struct Target {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "head", "staged"], help_heading = WHAT)]
     diff: Option<PathBuf>,
 
-    /// Read a pull request, by the address of its page
+    /// Read a pull request, by the address of its page; with none, that of the CI job's event
     #[arg(
         long,
         value_name = "URL",
+        num_args = 0..=1,
+        default_missing_value = "",
         conflicts_with_all = ["path", "base", "head", "staged", "diff"],
         help_heading = WHAT
     )]
@@ -39,7 +41,7 @@ pub(crate) struct Target {
 
     /// Ask the model again, even where an earlier run has the answer
     #[arg(long)]
-    pub(super) no_cache: bool,
+    pub(crate) no_cache: bool,
 
     /// Print no progress or warnings, only the result and errors
     #[arg(long, short)]

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use nitless_bot::{Post, VerdictSettings};
+use nitless_bot::{Memo, Post, VerdictSettings};
 use nitless_engine::evidence::Collector;
-use nitless_engine::{Change, Rules};
+use nitless_engine::{Change, Past, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
 use nitless_forge::{Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, evidence};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
-use url::Url;
 
+use crate::ci::Course;
+use crate::exit::Exit;
 use crate::format::Reviewed;
 use crate::subject::Subject;
+use crate::terminal;
 
 /// A pull request on the configured forge.
 pub(crate) struct Remote {
@@ -22,6 +24,16 @@ pub(crate) struct Remote {
     repository: String,
     number: PullNumber,
     verdict: VerdictSettings,
+}
+
+/// How a review is posted.
+pub(crate) struct Posting<'a> {
+    pub(crate) pull: &'a PullRequest,
+    pub(crate) rules: &'a Rules,
+    /// What was known before it.
+    pub(crate) memo: &'a Memo,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) may_approve: bool,
 }
 
 impl Remote {
@@ -94,13 +106,23 @@ impl Remote {
             .ok();
     }
 
-    /// Gives the summary's address, if the review called for one.
-    pub(crate) async fn post(
+    /// What this account's earlier reviews under a name have left.
+    pub(crate) async fn recall(
         &self,
         pull: &PullRequest,
-        reviewed: &Reviewed,
-        rules: &Rules,
-    ) -> Result<Option<Url>, ForgeError> {
+        name: Option<&str>,
+    ) -> Result<Memo, ForgeError> {
+        Memo::recall(&*self.forge, self.number, pull, name).await
+    }
+
+    pub(crate) async fn past(&self, memo: &Memo, rules: &Rules) -> Past {
+        memo.past(&*self.forge, self.number, rules.redactor()).await
+    }
+
+    /// Posts a review, and tells the user if that fails.
+    pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> Course {
+        let Posting { pull, rules, memo, name, may_approve } = *posting;
+        let round = reviewed.provenance.clone().expect("the review is of a pull request");
         let post = Post {
             forge: self.forge.as_ref(),
             number: self.number,
@@ -109,7 +131,24 @@ impl Remote {
             elapsed: reviewed.elapsed,
             settings: &self.verdict.under(rules.policy()),
             redactor: rules.redactor(),
+            memo: &memo.after(&pull.head, round.ledger, round.baseline),
+            name,
+            may_approve,
         };
-        post.publish().await
+        let error = tokio::select! {
+            posted = post.publish() => match posted {
+                Ok(summary) => return Course::Done(summary),
+                Err(error) => error,
+            },
+            Ok(()) = tokio::signal::ctrl_c() => return Course::Cancelled(Exit::Interrupted),
+        };
+        terminal::tell(
+            &rules.redactor().text(&format!("error: posting the review failed: {error}")),
+        );
+        if let ForgeError::HeadMoved { .. } = error {
+            Course::Cancelled(Exit::Incomplete)
+        } else {
+            Course::Broke("post")
+        }
     }
 }

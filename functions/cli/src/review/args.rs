@@ -54,10 +54,13 @@ pub(crate) struct Args {
     /// Write the findings' fixes to the working tree
     #[arg(long, conflicts_with_all = ["diff", "pr", "estimate", "explain"], help_heading = RESULT)]
     pub(super) apply: bool,
+
+    #[command(flatten)]
+    pub(super) ci: crate::ci::Flags,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
-pub(super) enum FailOn {
+pub(crate) enum FailOn {
     Blocking,
     Critical,
     High,
@@ -68,7 +71,7 @@ pub(super) enum FailOn {
 
 impl FailOn {
     /// A finding outranks an incomplete review: it stands whatever else went unread.
-    pub(super) fn judge(self, report: &Report) -> Exit {
+    pub(crate) fn judge(self, report: &Report) -> Exit {
         if report.findings.iter().any(|finding| self.is_met_by(finding)) {
             Exit::Findings
         } else if format::is_incomplete(report.outcome, &report.files) {

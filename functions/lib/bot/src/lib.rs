@@ -2,7 +2,8 @@
 //!
 //! [`Control`] handles events: it alone changes a pull request's state and writes to the forge.
 //! [`Worker`] handles the work that control sends: it runs the review and stores the report.
-//! [`sweep`] turns timers into events. [`Post`] publishes a report with none of that machinery.
+//! [`sweep`] turns timers into events. [`Post`] publishes a report with none of that machinery,
+//! and keeps a [`Memo`] in place of a store.
 //! The dashboard reads the [`history`], and leaves what people ask for at the [`desk`].
 
 pub mod desk;
@@ -14,11 +15,13 @@ mod command;
 mod control;
 mod errand;
 mod error;
+mod memo;
 mod plan;
 mod platform;
 mod post;
 mod publish;
 mod records;
+mod remarks;
 mod run;
 mod settings;
 mod state;
@@ -29,6 +32,7 @@ mod worker;
 pub use clock::Clock;
 pub use control::{Control, pull_ref};
 pub use error::Error;
+pub use memo::Memo;
 pub use nitless_engine::policy::{Branches, CiGating, Trigger};
 pub use platform::Platform;
 pub use post::Post;

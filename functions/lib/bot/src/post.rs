@@ -9,9 +9,10 @@ use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
-use crate::publish::{Account, Posts, Publisher};
+use crate::publish::{Account, Posts, Publisher, Roots};
+use crate::render::{self, Approval};
 use crate::verdict::{CiState, Facts, Verdict};
-use crate::{CiGating, Mode, VerdictSettings};
+use crate::{CiGating, Memo, Mode, VerdictSettings};
 
 /// A report to publish as whoever holds the forge's token. There is no check run, and publishing
 /// it again repeats nothing.
@@ -30,13 +31,20 @@ pub struct Post<'a> {
     pub settings: &'a VerdictSettings,
     /// Covers the forge's words where the summary quotes them.
     pub redactor: &'a Redactor,
+    /// The ledger after the review, which the summary then carries.
+    pub memo: &'a Memo,
+    /// Sets this reviewer apart from others on the same account.
+    pub name: Option<&'a str>,
+    /// Whether the report is trusted enough to approve on.
+    pub may_approve: bool,
 }
 
 impl Post<'_> {
     /// Posts the review and the summary, and returns the summary's address if one is called for.
     /// Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
     pub async fn publish(&self) -> Result<Option<Url>, ForgeError> {
-        let Self { forge, number, pull, report, elapsed, settings, redactor } = *self;
+        let Self { forge, number, pull, report, elapsed, settings, redactor, memo, name, .. } =
+            *self;
         if settings.mode == Mode::Shadow {
             return Ok(None);
         }
@@ -44,8 +52,17 @@ impl Post<'_> {
         if current.head != pull.head || current.base_ref != pull.base_ref {
             return Err(ForgeError::HeadMoved { now: current.head });
         }
-        let verdict = self.verdict().await?;
-        let (posts, account) = (Posts { forge, number }, Account::User);
+        let (posts, account) = (Posts { forge, number, name }, Account::User);
+        let mut verdict = self.verdict().await?;
+        if verdict.event == ReviewEvent::Approve {
+            if !self.may_approve {
+                (verdict.event, verdict.approval) =
+                    (ReviewEvent::Comment, Some(Approval::Unvouched));
+            } else if posts.is_blocked_by_a_sibling().await? {
+                (verdict.event, verdict.approval) =
+                    (ReviewEvent::Comment, Some(Approval::SiblingBlocks));
+            }
+        }
         // A result can come back after another has overturned it, and must then be posted anew.
         let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
         let publisher = Publisher {
@@ -55,13 +72,14 @@ impl Post<'_> {
             generation,
             edition: 0,
             report,
-            records: &[],
+            records: &memo.records,
             waiver: None,
             editor: None,
             elapsed,
             verdict,
             again: None,
             redactor,
+            memo: Some(memo),
         };
 
         // With nowhere to wait, a create that got no answer is looked for once and never repeated.
@@ -71,6 +89,7 @@ impl Post<'_> {
             }
             other => other?,
         };
+        self.mark_closed(posts).await?;
         match publisher.summary(&mishaps).await {
             Err(error @ ForgeError::MaybeApplied(_)) => {
                 Ok(Some(posts.summary().await?.ok_or(error)?.url))
@@ -79,10 +98,25 @@ impl Post<'_> {
         }
     }
 
+    /// Shows on our earlier comments what has become of their findings.
+    async fn mark_closed(&self, posts: Posts<'_>) -> Result<(), ForgeError> {
+        let roots = if self.memo.records.is_empty() { Roots::new() } else { posts.roots().await? };
+        for record in &self.memo.records {
+            let Some(root) = roots.get(&record.finding().id) else { continue };
+            let body = render::marked(&root.body, &record.entry.status, record.since.1.short());
+            if body != root.body {
+                self.forge.edit_line_comment(root.id, &body).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// With no check run, CI has nothing to hold but an approval, so only then is it read.
     async fn verdict(&self) -> Result<Verdict, ForgeError> {
         let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
-        let mut facts = Facts::of(self.report);
+        let is_self_cleared =
+            self.memo.records.iter().any(|it| it.is_self_settled && it.finding().blocking);
+        let mut facts = Facts { is_self_cleared, ..Facts::of(self.report) };
         if let Some(author) = self.pull.author.as_ref().filter(|_| facts.lacks_permission(&ungated))
         {
             facts.author_can_push = Some(self.forge.can_push(author).await?);

@@ -14,6 +14,7 @@ use nitless_forge::{
 };
 use url::Url;
 
+use crate::Memo;
 use crate::error::cause;
 use crate::records::ledger::{self, Record};
 use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
@@ -29,6 +30,8 @@ pub(crate) type Roots = BTreeMap<String, InlineComment>;
 pub(crate) struct Posts<'a> {
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
+    /// Tells our reviews and our summary from those of other reviewers on the same account.
+    pub name: Option<&'a str>,
 }
 
 impl Posts<'_> {
@@ -36,8 +39,30 @@ impl Posts<'_> {
     pub(crate) async fn reviews(self) -> Result<Vec<PostedReview>> {
         let mut reviews = self.forge.own_reviews(self.number).await?;
         let is_of_a_round = |body: &str| matches!(Marker::read(body), Some(Marker::Review { .. }));
-        reviews.retain(|it| it.state != ReviewState::Pending && is_of_a_round(&it.body));
+        reviews.retain(|it| {
+            it.state != ReviewState::Pending && is_of_a_round(&it.body) && self.has_signed(&it.body)
+        });
         Ok(reviews)
+    }
+
+    fn has_signed(self, body: &str) -> bool {
+        render::signer(body) == self.name
+    }
+
+    /// Whether another reviewer on our account asks for changes. On Gitea one's request dismisses
+    /// another's, so their ledgers count too.
+    pub(crate) async fn is_blocked_by_a_sibling(self) -> Result<bool> {
+        let (reviews, comments) = (
+            self.forge.own_reviews(self.number).await?,
+            self.forge.own_comments(self.number).await?,
+        );
+        let is_theirs = |body: &str| Marker::read(body).is_some() && !self.has_signed(body);
+        let mut summaries =
+            comments.iter().filter(|it| is_theirs(&it.body) && Marker::Summary.is_on(&it.body));
+        Ok(reviews
+            .iter()
+            .any(|it| is_theirs(&it.body) && it.state == ReviewState::ChangesRequested)
+            || summaries.any(|it| Memo::read(&it.body).is_some_and(|memo| memo.is_blocked())))
     }
 
     /// Whether the review with a marker is there.
@@ -93,7 +118,9 @@ impl Posts<'_> {
     /// Our summary comment.
     pub(crate) async fn summary(self) -> Result<Option<Comment>> {
         let comments = self.forge.own_comments(self.number).await?;
-        Ok(comments.into_iter().find(|comment| Marker::Summary.is_on(&comment.body)))
+        Ok(comments
+            .into_iter()
+            .find(|it| Marker::Summary.is_on(&it.body) && self.has_signed(&it.body)))
     }
 
     /// The first comment of each of our threads.
@@ -166,6 +193,8 @@ pub(crate) struct Publisher<'a> {
     /// When the review will be made again.
     pub again: Option<Timestamp>,
     pub redactor: &'a Redactor,
+    /// What the summary is to carry, where there is no store.
+    pub memo: Option<&'a Memo>,
 }
 
 /// Whether the forge would answer the same to another try.
@@ -263,7 +292,8 @@ impl Publisher<'_> {
         let mut review = NewReview { commit, event, body: String::new(), comments };
         let mut may_delete = self.account == Account::App;
         loop {
-            review.body = self.round(mishaps).review(self.marker());
+            review.body =
+                render::signed(self.round(mishaps).review(self.marker()), self.posts.name);
             let (why, error) =
                 match self.posts.forge.create_review(self.posts.number, &review).await {
                     Err(error @ ForgeError::Refused { why, .. }) => (why, error),
@@ -299,7 +329,12 @@ impl Publisher<'_> {
     pub(crate) async fn summary(&self, mishaps: &[Mishap]) -> Result<Option<Url>> {
         let mut round = self.round(mishaps);
         round.links.comments = self.posted_findings().await?;
-        let body = round.summary();
+        let (ledger, lost) = self.memo.map(Memo::write).unwrap_or_default();
+        round.notices.extend(self.posts.name.map(|name| Notice::Named(name.to_owned())));
+        round.notices.extend((lost > 0).then_some(Notice::Forgetful(lost)));
+        round.reserved = ledger.len();
+        let gap = if ledger.is_empty() { "" } else { "\n" };
+        let body = render::signed(round.summary(), self.posts.name) + gap + &ledger;
         let comment = match self.posts.summary().await? {
             Some(comment) if comment.body == body => comment,
             Some(comment) => self.posts.forge.edit_comment(comment.id, &body).await?,

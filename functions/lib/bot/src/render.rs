@@ -21,6 +21,7 @@ pub use check::{Check, CheckText, Skip};
 pub(crate) use finding::marked;
 pub use finding::{Fix, inline_comment};
 pub use marker::Marker;
+pub(crate) use marker::{signed, signer};
 pub(crate) use reply::{Delta, Fate, Reply};
 pub use round::{Approval, Hold, Links, Notice, Round};
 pub(crate) use verdict::outdated;

@@ -25,6 +25,7 @@ pub mod report;
 pub mod rules;
 pub mod settings;
 pub mod source;
+pub mod vetting;
 
 mod answer;
 mod asking;

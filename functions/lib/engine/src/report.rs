@@ -142,8 +142,9 @@ pub enum Outcome {
 }
 
 /// What a review asks of the author.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     /// Nothing: all was read, and nothing found.
     Approve,

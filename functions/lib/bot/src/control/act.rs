@@ -198,6 +198,7 @@ impl Actor<'_> {
             verdict: facts.verdict(&self.settings.verdicts),
             again: again.map(|again| again.at),
             redactor: &REDACTOR,
+            memo: None,
         }
     }
 }

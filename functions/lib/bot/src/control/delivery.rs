@@ -78,7 +78,8 @@ impl Actor<'_> {
     /// Empties every earlier answer to the same task, so that none of its suggestions can be committed.
     /// A review's own text goes last, which also marks it as done.
     pub(super) async fn retire(&self) -> Result<(), ForgeError> {
-        let (Errand { comment, task, .. }, Posts { forge, number }) = (self.errand(), self.posts);
+        let (Errand { comment, task, .. }, Posts { forge, number, .. }) =
+            (self.errand(), self.posts);
         let emptied = |body: &str| Some(render::replaced(body)).filter(|new| new != body);
         let outdated = |body: &str| match Marker::read(body)? {
             Marker::Answer { task: own, to } if Some(own) == *task && to != comment.id.0 => {

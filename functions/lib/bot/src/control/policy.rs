@@ -41,8 +41,11 @@ impl Control {
                 return Ok(None);
             };
             let token = self.pass(repo, pull, &name).await?;
-            match forge.neighbour(name, token).first_file(&DEFAULTS_FILES).await {
+            let other = forge.neighbour(name, token);
+            match other.first_file(&DEFAULTS_FILES).await {
                 Err(ForgeError::NotFound(_)) => Ok(None),
+                // Not every forge can narrow a token, and the review will not read a private one.
+                Ok(Some(_)) if pull.is_public && !other.is_public().await? => Ok(None),
                 found => found,
             }
         };

@@ -171,7 +171,7 @@ impl Look<'_> {
         let is_urgent = *action == Action::WithdrawApproval;
         let (forge, pacer) =
             self.forge(if is_urgent { Urgency::Urgent } else { Urgency::Ordinary });
-        let posts = Posts { forge: &*forge, number: self.number };
+        let posts = Posts { forge: &*forge, number: self.number, name: None };
         let actor = Actor {
             control: self.control,
             settings,

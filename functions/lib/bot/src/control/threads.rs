@@ -1,10 +1,10 @@
 //! Keeps our threads and the ledger in step, in both directions.
 
 use nitless_engine::ledger::{Resolution, Status};
-use nitless_forge::{ForgeError, Login, ReviewState, Thread};
+use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
 
 use super::act::{Actor, Fault};
-use crate::publish::Roots;
+use crate::publish::{Posts, Roots};
 use crate::records::ledger::Record;
 use crate::render;
 
@@ -15,30 +15,9 @@ impl Actor<'_> {
         record.is_self_settled = self.pull.author.as_ref() == Some(by);
     }
 
-    /// Settles the findings whose threads a writer has resolved, and opens those that are no longer.
     pub(super) async fn read_threads(&self) -> Result<(), Fault> {
-        let (forge, mut ledger) = (self.posts.forge, self.ledger().await?);
-        if ledger.records.is_empty() {
-            return Ok(());
-        }
-        let (roots, threads) = (self.posts.roots().await?, forge.threads(self.posts.number).await?);
-        for record in &mut ledger.records {
-            let Some(thread) = thread_of(record, &roots, &threads) else { continue };
-            match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
-            {
-                (Status::Open, Some(by))
-                    if !record.has_stale_resolution && forge.can_push(by).await? =>
-                {
-                    self.settle(record, Status::Resolved(Resolution::Thread(by.to_string())), by);
-                }
-                (Status::Resolved(Resolution::Thread(_)), _) if !thread.is_resolved => {
-                    record.set(Status::Open, &self.moment());
-                }
-                _ => {}
-            }
-            record.has_stale_resolution =
-                thread.is_resolved && (record.has_stale_resolution || !record.is_open());
-        }
+        let mut ledger = self.ledger().await?;
+        self.posts.hear_threads(&mut ledger.records, self.pull, &self.moment()).await?;
         Ok(ledger.save(None).await?)
     }
 
@@ -82,6 +61,40 @@ impl Actor<'_> {
             }
         }
         self.learn_from_dislikes(&ledger.records).await
+    }
+}
+
+impl Posts<'_> {
+    /// Settles the findings whose threads a writer has resolved, and opens those that are no longer.
+    pub(crate) async fn hear_threads(
+        self,
+        records: &mut [Record],
+        pull: &PullRequest,
+        since: &(u64, Sha),
+    ) -> Result<(), ForgeError> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let (roots, threads) = (self.roots().await?, self.forge.threads(self.number).await?);
+        for record in records {
+            let Some(thread) = thread_of(record, &roots, &threads) else { continue };
+            match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
+            {
+                (Status::Open, Some(by))
+                    if !record.has_stale_resolution && self.forge.can_push(by).await? =>
+                {
+                    record.set(Status::Resolved(Resolution::Thread(by.to_string())), since);
+                    record.is_self_settled = pull.author.as_ref() == Some(by);
+                }
+                (Status::Resolved(Resolution::Thread(_)), _) if !thread.is_resolved => {
+                    record.set(Status::Open, since);
+                }
+                _ => {}
+            }
+            record.has_stale_resolution =
+                thread.is_resolved && (record.has_stale_resolution || !record.is_open());
+        }
+        Ok(())
     }
 }
 

@@ -56,6 +56,19 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl Record {
+    pub(crate) fn new(entry: Entry, since: (u64, Sha)) -> Self {
+        Self {
+            entry,
+            since,
+            decided_in: None,
+            is_self_settled: false,
+            disputed_in: None,
+            has_stale_resolution: false,
+            was_fixed: None,
+            is_withheld: false,
+        }
+    }
+
     pub(crate) fn finding(&self) -> &Finding {
         &self.entry.finding
     }
@@ -117,16 +130,7 @@ impl<'a> Ledger<'a> {
         for Update { was, mut entry } in updates {
             entry.finding.suggestion.take_if(|lines| lines.len() > MAX_SUGGESTION_BYTES);
             let Some(record) = self.get(&entry.finding.id) else {
-                self.records.push(Record {
-                    entry,
-                    since: now.clone(),
-                    decided_in: None,
-                    is_self_settled: false,
-                    disputed_in: None,
-                    has_stale_resolution: false,
-                    was_fixed: None,
-                    is_withheld: false,
-                });
+                self.records.push(Record::new(entry, now.clone()));
                 continue;
             };
             if was.as_ref() == Some(&record.entry.status) && was.as_ref() != Some(&entry.status) {

@@ -83,6 +83,19 @@ impl<'a> Marker<'a> {
     }
 }
 
+/// The name of the reviewer that a post is by, which one that has a name puts in the second line.
+pub(crate) fn signer(body: &str) -> Option<&str> {
+    body.lines().nth(1)?.strip_prefix(OPEN)?.strip_prefix("by ")?.strip_suffix(CLOSE)
+}
+
+/// A post that has its marker, with such a name.
+pub(crate) fn signed(body: String, name: Option<&str>) -> String {
+    match name {
+        Some(name) => body.replacen('\n', &format!("\n{OPEN}by {}{CLOSE}\n", word(name)), 1),
+        None => body,
+    }
+}
+
 impl fmt::Display for Marker<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(OPEN)?;

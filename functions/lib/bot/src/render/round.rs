@@ -31,6 +31,8 @@ pub struct Round<'a> {
     pub notices: Vec<Notice>,
     /// The findings that are no longer open, each with the commit at which it closed.
     pub closed: Vec<(&'a Entry, &'a str)>,
+    /// The bytes of the summary comment that something else needs.
+    pub reserved: usize,
 }
 
 /// Where the parts of a round can be seen.
@@ -69,9 +71,13 @@ pub enum Approval {
     UnseenContent,
     /// No: the author has settled a blocker themselves.
     SelfCleared,
+    /// No: a reviewer with another name on the same account asks for changes.
+    SiblingBlocks,
+    /// No: the report was made by a job that is not trusted.
+    Unvouched,
 }
 
-/// Something that went wrong in publishing, which a reader has to know.
+/// Something about publishing, which a reader has to know.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
     /// The forge would not dismiss our earlier approval, in these words.
@@ -90,6 +96,10 @@ pub enum Notice {
     Overridden(String, String),
     /// The writer with this login has published it from a draft, without so many of its findings.
     Drafted(String, usize),
+    /// The review is by the reviewer with this name.
+    Named(String),
+    /// The summary has no room to remember so many findings.
+    Forgetful(usize),
 }
 
 impl<'a> Round<'a> {
@@ -105,6 +115,7 @@ impl<'a> Round<'a> {
             approval: None,
             notices: Vec::new(),
             closed: Vec::new(),
+            reserved: 0,
         }
     }
 

@@ -26,12 +26,13 @@ pub(super) fn document(round: &Round<'_>) -> String {
 pub(super) fn post(round: &Round<'_>) -> Markdown {
     let mut summary = Summary::new(round);
     let whole = markdown::fill(&summary);
-    if whole.0.len() <= POST_BYTES {
+    let room = POST_BYTES.saturating_sub(round.reserved);
+    if whole.0.len() <= room {
         return whole;
     }
     let mut sections = summary.by_importance();
     let frame = whole.0.len() - sections.iter().map(|section| section.size()).sum::<usize>();
-    section::fit(&mut sections, POST_BYTES.saturating_sub(frame));
+    section::fit(&mut sections, room.saturating_sub(frame));
     markdown::fill(&summary)
 }
 

@@ -1,53 +1,24 @@
 //! Gathers what a round has to know of earlier ones, and stores what it leaves for the next.
 
 use nitless_engine::ledger::Entry;
-use nitless_engine::past::Remark;
 use nitless_engine::redact::Redactor;
 use nitless_engine::{Baseline, Past};
-use nitless_forge::{PullNumber, Said};
+use nitless_forge::PullNumber;
 
 use super::guard::Guard;
-use crate::Error;
 use crate::desk::Edits;
-use crate::error::words;
 use crate::records::ledger::{Ledger, Update};
 use crate::records::{self, RETENTION, keys, lessons, pages};
-use crate::render::Marker;
 use crate::state::RoundRef;
-
-/// How many of the newest threads that others began are looked at, and how much of each.
-const MAX_REMARKS: usize = 500;
-const MAX_REMARK_CHARS: usize = 1_000;
+use crate::{Error, remarks};
 
 /// All of the past but the baseline, which never changes and so need not be frozen.
 pub(super) async fn gather(guard: &Guard<'_>, redactor: &Redactor) -> Result<Past, Error> {
     let (store, pull) = (&*guard.books.worker.platform.store, &guard.books.work.pull);
-    // Without these a finding may repeat somebody's comment, which is no reason to fail.
-    let comments = guard.forge.line_comments(PullNumber(pull.number)).await;
-    let comments = comments
-        .inspect_err(|error| tracing::warn!(error = words(error), "comments were not read"));
-    let remark = |said: Said| {
-        let place =
-            said.place.filter(|it| it.thread == said.id && Marker::read(&said.body).is_none())?;
-        let text = redactor.text(&said.body).chars().take(MAX_REMARK_CHARS).collect();
-        Some(Remark {
-            author: said.author?.to_string(),
-            path: place.path,
-            side: place.side,
-            line: place.line?,
-            text,
-        })
-    };
     Ok(Past {
         baseline: Baseline::default(),
         ledger: Ledger::load(store, pull).await?.records.into_iter().map(|it| it.entry).collect(),
-        remarks: comments
-            .unwrap_or_default()
-            .into_iter()
-            .rev()
-            .filter_map(remark)
-            .take(MAX_REMARKS)
-            .collect(),
+        remarks: remarks::gather(guard.forge, PullNumber(pull.number), redactor).await,
         lessons: lessons::all(store, pull, guard.now())
             .await?
             .into_iter()

@@ -29,13 +29,13 @@ pub(super) struct Repository {
     pub(super) api: Api,
     pub(super) name: RepoName,
     pub(super) login: Arc<OnceCell<Login>>,
-    /// Whether it is read for the review of another.
-    pub(super) is_neighbour: bool,
+    /// The owner of the repository under review, which may be another than this.
+    pub(super) home: Login,
 }
 
 impl Repository {
     pub(super) fn new(api: Api, name: RepoName) -> Self {
-        Self { api, name, login: Arc::default(), is_neighbour: false }
+        Self { api, home: name.parts().0.into(), name, login: Arc::default() }
     }
 
     pub(super) fn url<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Url {
@@ -149,15 +149,18 @@ impl Forge for Repository {
         Ok(None)
     }
 
-    /// One that only its owner's members can see is too open to be told secrets, and too closed to quote.
+    /// An owner who is hidden from some hides their repositories too, except from readers of their own.
     async fn is_public(&self) -> Result<bool> {
-        let wire::Repo { private, internal, .. } = self.api.get(self.url([])).await?;
-        Ok(!(private || internal && self.is_neighbour))
+        let wire::Repo { private, owner, .. } = self.api.get(self.url([])).await?;
+        Ok(!private && (owner.visibility == "public" || owner.login == self.home))
     }
 
     fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
         let token = token.unwrap_or_else(|| self.api.token.clone());
-        Arc::new(Self { is_neighbour: true, ..Self::new(Api { token, ..self.api.clone() }, name) })
+        Arc::new(Self {
+            home: self.home.clone(),
+            ..Self::new(Api { token, ..self.api.clone() }, name)
+        })
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {

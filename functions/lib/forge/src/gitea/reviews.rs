@@ -124,8 +124,9 @@ impl Repository {
         is_wanted: bool,
     ) -> Result<()> {
         let own = self.reviews_by_us(number).await?;
-        let is_requested = !own.is_empty();
-        if is_wanted == is_requested || own.iter().any(|review| review.state().is_some()) {
+        let is_requested = own.iter().any(|review| review.state().is_none());
+        let is_due = if is_wanted { own.is_empty() } else { is_requested };
+        if !is_due {
             return Ok(());
         }
         let method = if is_wanted { Method::POST } else { Method::DELETE };

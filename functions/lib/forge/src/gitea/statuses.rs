@@ -33,14 +33,14 @@ impl Status {
     }
 }
 
-/// Only `success` passes a required status, so all that would let a merge through is that.
+/// Whether `warning` and `skipped` pass a required status differs by version, so neither is used.
 fn state(status: CheckStatus) -> &'static str {
     match status {
         CheckStatus::Queued | CheckStatus::InProgress => "pending",
         CheckStatus::Completed(Conclusion::Success | Conclusion::Neutral | Conclusion::Skipped) => {
             "success"
         }
-        CheckStatus::Completed(Conclusion::ActionRequired | Conclusion::Cancelled) => "warning",
+        CheckStatus::Completed(Conclusion::ActionRequired | Conclusion::Cancelled) => "error",
         CheckStatus::Completed(Conclusion::Failure) => "failure",
     }
 }

@@ -31,11 +31,16 @@ pub(super) fn is_by(user: Option<&User>, login: &Login) -> bool {
 pub(super) struct Repo {
     id: RepoId,
     pub(super) private: bool,
-    /// Whether it is a public repository of an owner who is hidden from the public.
-    #[serde(default)]
-    pub(super) internal: bool,
+    pub(super) owner: Owner,
     pub(super) default_branch: String,
     html_url: Url,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Owner {
+    pub(super) login: Login,
+    /// `public`, `limited` to those who are signed in, or `private`.
+    pub(super) visibility: String,
 }
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use regex::Regex;
 /// bot's command. It finds these after Markdown's escapes are gone, so only a code span stops it.
 static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r"(?xi-u) [@$] | :// | www\. | (\#|gh-|/issues/|/pull/|/discussions/)\d | :[\w+-]+: | ^/\w",
+        r"(?xi-u) [@$] | :// | www\. | (\#|!|gh-|/issues/|/pull/|/discussions/)\d | :[\w+-]+: | ^/\w",
     )
     .expect("the pattern is valid")
 });

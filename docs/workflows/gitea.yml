@@ -1,0 +1,27 @@
+# For .gitea/workflows. It takes pull requests from this repository's own branches.
+name: Review
+
+on:
+  pull_request:
+
+permissions: {}
+
+concurrency:
+  group: nitless-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  review:
+    if: github.event.pull_request.head.repo.id == github.event.repository.id
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: your-org/nitless@0123456789abcdef0123456789abcdef01234567 # the commit of a release
+        with:
+          sha256: ${{ vars.NITLESS_SHA256 }}
+          releases: https://github.com/your-org/nitless/releases/download
+          token: ${{ secrets.NITLESS_BOT_TOKEN }}
+        env:
+          AI_PROVIDER: ${{ vars.AI_PROVIDER }}
+          AI_MODEL: ${{ vars.AI_MODEL }}
+          AI_API_KEY: ${{ secrets.AI_API_KEY }}

@@ -1,0 +1,31 @@
+# One job, for pull requests from this repository's own branches. A fork's get no secrets here.
+name: Review
+
+on:
+  pull_request:
+
+permissions: {}
+
+concurrency:
+  group: nitless-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  review:
+    if: github.event.pull_request.head.repo.id == github.event.repository.id
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      issues: read
+      checks: read
+      statuses: read
+      pull-requests: write
+    steps:
+      - uses: your-org/nitless@0123456789abcdef0123456789abcdef01234567 # the commit of a release
+        with:
+          sha256: ${{ vars.NITLESS_SHA256 }}
+        env:
+          AI_PROVIDER: ${{ vars.AI_PROVIDER }}
+          AI_MODEL: ${{ vars.AI_MODEL }}
+          AI_API_KEY: ${{ secrets.AI_API_KEY }}

@@ -1,0 +1,189 @@
+//! A pull request's ledger where there is no store: it travels in the last line of our summary.
+
+use std::cmp::Reverse;
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::Compression;
+use flate2::read::DeflateDecoder;
+use flate2::write::DeflateEncoder;
+use nitless_engine::ledger::Entry;
+use nitless_engine::redact::Redactor;
+use nitless_engine::{Baseline, Past};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
+use serde::{Deserialize, Serialize};
+
+use crate::publish::{Posts, is_final};
+use crate::records::ledger::Record;
+use crate::remarks;
+
+/// The format's version is a part of the opening.
+const OPEN: &str = "<!-- nitless:ledger 1 ";
+const CLOSE: &str = " -->";
+/// The most of a summary that it takes.
+const MAX_BYTES: usize = 30_000;
+const MAX_UNPACKED_BYTES: u64 = 4 << 20;
+
+/// What one reviewer's earlier rounds have found and read. The default is that of none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Memo {
+    /// The commit of the last round.
+    head: Option<Sha>,
+    pub(crate) records: Vec<Record>,
+    baseline: Baseline,
+}
+
+impl Memo {
+    /// Reads it from the summary that the forge's token wrote under a name, and takes in which threads
+    /// a writer has resolved since. A summary by anybody else counts for nothing.
+    pub async fn recall(
+        forge: &dyn Forge,
+        number: PullNumber,
+        pull: &PullRequest,
+        name: Option<&str>,
+    ) -> Result<Self, ForgeError> {
+        let posts = Posts { forge, number, name };
+        let mut memo =
+            posts.summary().await?.and_then(|it| Self::read(&it.body)).unwrap_or_default();
+        match posts.hear_threads(&mut memo.records, pull, &(0, pull.head.clone())).await {
+            Err(error) if !is_final(&error) => Err(error),
+            // A token that may not ask who can push lets nobody settle anything.
+            _ => Ok(memo),
+        }
+    }
+
+    /// Every finding.
+    pub fn ledger(&self) -> Vec<Entry> {
+        self.records.iter().map(|record| record.entry.clone()).collect()
+    }
+
+    /// Whether its last round was of a commit.
+    pub fn is_of(&self, head: &Sha) -> bool {
+        self.head.as_ref() == Some(head)
+    }
+
+    /// What the next round has to know, with what others have said on the lines.
+    pub async fn past(&self, forge: &dyn Forge, number: PullNumber, redactor: &Redactor) -> Past {
+        let remarks = remarks::gather(forge, number, redactor).await;
+        Past { baseline: self.baseline.clone(), ledger: self.ledger(), remarks, ..Past::default() }
+    }
+
+    /// What it is once a round of `head` has left a ledger and a baseline.
+    #[must_use]
+    pub fn after(&self, head: &Sha, ledger: Vec<Entry>, baseline: Baseline) -> Self {
+        let record = |entry: Entry| {
+            let earlier =
+                self.records.iter().find(|it| it.finding().id == entry.finding.id).cloned();
+            let mut record =
+                earlier.unwrap_or_else(|| Record::new(entry.clone(), (0, head.clone())));
+            if record.entry.status != entry.status {
+                record.set(entry.status.clone(), &(0, head.clone()));
+            }
+            Record { entry, ..record }
+        };
+        Self {
+            head: Some(head.clone()),
+            records: ledger.into_iter().map(record).collect(),
+            baseline,
+        }
+    }
+
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.records.iter().any(|record| record.is_open() && record.finding().blocking)
+    }
+
+    /// That of a summary, unless it has none that can be read.
+    pub(crate) fn read(summary: &str) -> Option<Self> {
+        let packed =
+            summary.trim_end().lines().next_back()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
+        let (packed, mut json) = (BASE64_STANDARD.decode(packed).ok()?, Vec::new());
+        DeflateDecoder::new(&packed[..]).take(MAX_UNPACKED_BYTES).read_to_end(&mut json).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    /// Its line, and how many findings that has no room for. The baseline goes first, which only costs
+    /// a longer next round. Then go the findings that are over, and then the least serious.
+    pub(crate) fn write(&self) -> (String, usize) {
+        let (mut memo, mut line) = (self.clone(), self.line());
+        if line.len() > MAX_BYTES {
+            let worth = |it: &Record| {
+                (
+                    it.is_open() || it.entry.status.is_settled(),
+                    it.finding().blocking,
+                    it.finding().risk,
+                )
+            };
+            memo.records.sort_by_key(|record| Reverse(worth(record)));
+            memo.baseline = Baseline::default();
+            line = memo.line();
+        }
+        while line.len() > MAX_BYTES {
+            memo.records.truncate(memo.records.len() * 9 / 10);
+            line = memo.line();
+        }
+        (line, self.records.len() - memo.records.len())
+    }
+
+    fn line(&self) -> String {
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
+        let json = serde_json::to_vec(self).expect("a ledger is plain data");
+        let packed = encoder
+            .write_all(&json)
+            .and_then(|()| encoder.finish())
+            .expect("memory takes any bytes");
+        format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_engine::journal::Key;
+    use serde_json::json;
+
+    use super::*;
+
+    fn entry(number: usize) -> Entry {
+        let noise: Vec<_> =
+            (0..8).map(|at| Key::of([&*format!("{number} {at}")]).to_string()).collect();
+        let finding = json!({
+            "id": number.to_string(), "path": "a.rs", "start_line": 1, "line": 1, "side": "new", "inline": true,
+            "grounded": true, "title": "-->", "body": noise.concat(), "risk": "high", "confidence": "high",
+            "verified": true, "blocking": number == 499,
+        });
+        let entry = json!({"finding": finding, "status": "open", "is_outside": false, "maker": "model", "has_aged": false, "made_on": []});
+        serde_json::from_value(entry).unwrap()
+    }
+
+    fn memo(findings: usize) -> Memo {
+        Memo::default().after(
+            &"a".repeat(40).parse().unwrap(),
+            (0..findings).map(entry).collect(),
+            Baseline::default(),
+        )
+    }
+
+    #[test]
+    fn only_the_last_line_is_read() {
+        let (line, lost) = memo(2).write();
+        assert_eq!(
+            (Memo::read(&format!("A summary.\r\n{line}\r\n")).unwrap().ledger(), lost),
+            (memo(2).ledger(), 0)
+        );
+        for other in [
+            format!("{line}\nIt was quoted."),
+            line.replace(" 1 ", " 2 "),
+            format!("{OPEN}AAAA{CLOSE}"),
+        ] {
+            assert!(Memo::read(&other).is_none());
+        }
+    }
+
+    #[test]
+    fn past_its_cap_it_keeps_the_blockers_and_counts_what_it_lost() {
+        let (line, lost) = memo(500).write();
+        let kept = Memo::read(&line).unwrap();
+        assert!(line.len() <= MAX_BYTES && kept.is_blocked() && lost > 0);
+        assert_eq!(kept.records.len() + lost, 500);
+    }
+}

@@ -1,0 +1,310 @@
+//! The steps of `action.yml`, run as a runner would run them.
+
+mod publishing;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use nitless_tests::gitea::Gitea;
+use nitless_tests::github::AUTHOR;
+use nitless_tests::model::{Reply, ScriptedModel, Stage};
+use nitless_tests::shop::Shop;
+use nitless_tests::workspace;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+type Pairs = BTreeMap<String, String>;
+
+const FIX: &str = "total = price + fee";
+
+/// A runner, with a release to download and a job's environment.
+struct Runner {
+    home: TempDir,
+    env: Vec<(&'static str, String)>,
+    inputs: Pairs,
+}
+
+/// What a job is left with.
+#[derive(Debug)]
+struct Ran {
+    is_green: bool,
+    log: String,
+    outputs: Pairs,
+    summary: String,
+}
+
+fn pairs(pairs: &[(&str, &str)]) -> Pairs {
+    pairs.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect()
+}
+
+impl Runner {
+    fn new(page: &str, token: &str, mut env: Vec<(&'static str, String)>) -> Self {
+        let (home, version) = (TempDir::new().expect("a folder"), env!("CARGO_PKG_VERSION"));
+        let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
+        let package = format!("nitless-{version}-{}-{system}", std::env::consts::ARCH);
+        let (binary, archive) =
+            (home.path().join(&package).join("nitless"), format!("v{version}/{package}.tar.gz"));
+        for folder in [&package, &format!("v{version}")] {
+            fs::create_dir(home.path().join(folder)).expect("a folder");
+        }
+        // A debug build is too large to pack for each test.
+        fs::write(
+            &binary,
+            format!("#!/bin/sh\nexec '{}' \"$@\"\n", workspace::binary("nitless").display()),
+        )
+        .expect("a file");
+        fs::set_permissions(binary, fs::Permissions::from_mode(0o755)).expect("a mode");
+        let tar =
+            Command::new("tar").args(["-czf", &archive, &package]).current_dir(&home).status();
+        assert!(tar.expect("tar starts").success());
+        let sha256 =
+            hex::encode(Sha256::digest(fs::read(home.path().join(archive)).expect("an archive")));
+
+        let event = home.path().join("event.json");
+        fs::write(&event, json!({"pull_request": {"html_url": page}}).to_string()).expect("a file");
+        env.push(("GITHUB_EVENT_PATH", event.display().to_string()));
+        let releases = format!("file://{}", home.path().display());
+        Self {
+            inputs: pairs(&[("sha256", &sha256), ("releases", &releases), ("token", token)]),
+            home,
+            env,
+        }
+    }
+
+    /// One for the shop's pull request, with a job's own token and the model.
+    fn of(shop: &Shop) -> Self {
+        let github =
+            [("GITHUB_API_URL", shop.github.api_url()), ("GITHUB_WRITE_MIN_INTERVAL", "0".into())];
+        let env =
+            shop.model.env().into_iter().chain(github).chain([("REVIEW_APPROVE", "always".into())]);
+        Self::new(&shop.pull.url(), &shop.github.job_token(), env.collect())
+    }
+
+    /// Runs the action on a new machine.
+    fn run(&self, with: &[(&str, &str)]) -> Ran {
+        let action = fs::read_to_string(workspace::root().join("action.yml")).expect("the action");
+        let action: Value = serde_saphyr::from_str(&action).expect("YAML");
+        let each = |value: &Value| value.as_object().cloned().expect("a map").into_iter();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let defaults = each(&action["inputs"]).map(|(name, input)| (name, text(&input["default"])));
+        let inputs = defaults.chain(self.inputs.clone()).chain(pairs(with));
+        let mut context: Pairs =
+            inputs.map(|(name, value)| (format!("inputs.{name}"), value)).collect();
+        let evaluate = |context: &Pairs, value: &Value| {
+            context.get(text(value).trim_matches(['$', '{', '}', ' '])).cloned().unwrap_or_default()
+        };
+
+        let machine = tempfile::tempdir_in(&self.home).expect("a folder").keep();
+        let (mut is_green, mut log) = (true, String::new());
+        for step in action["runs"]["steps"].as_array().expect("steps") {
+            let outputs = machine.join(text(&step["id"]));
+            let mut shell = Command::new(text(&step["shell"]));
+            shell
+                .args(["-eo", "pipefail", "-c", &text(&step["run"])])
+                .current_dir(&machine)
+                .env_clear();
+            shell.env("PATH", std::env::var_os("PATH").unwrap_or_default()).envs(self.env.clone());
+            shell.envs([
+                ("HOME", &machine),
+                ("RUNNER_TEMP", &machine),
+                ("GITHUB_OUTPUT", &outputs),
+            ]);
+            shell
+                .env("GITHUB_ACTION_PATH", workspace::root())
+                .env("GITHUB_STEP_SUMMARY", machine.join("summary"));
+            shell.envs(each(&step["env"]).map(|(name, value)| (name, evaluate(&context, &value))));
+            let ended = shell.output().expect("the shell starts");
+            log += &String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat());
+            for line in fs::read_to_string(outputs).unwrap_or_default().lines() {
+                let (name, value) = line.split_once('=').expect("an output");
+                context.insert(format!("steps.{}.outputs.{name}", text(&step["id"])), value.into());
+            }
+            is_green = ended.status.success();
+            if !is_green {
+                break;
+            }
+        }
+        let outputs = each(&action["outputs"])
+            .map(|(name, it)| (name, evaluate(&context, &it["value"])))
+            .collect();
+        Ran {
+            is_green,
+            log,
+            outputs,
+            summary: fs::read_to_string(machine.join("summary")).unwrap_or_default(),
+        }
+    }
+}
+
+impl Ran {
+    /// Its colour, its outcome, its open findings and the stage that broke.
+    fn gist(&self) -> String {
+        let colour = if self.is_green { "green" } else { "red" };
+        let outputs =
+            ["outcome", "findings", "broken-stage"].map(|name| self.outputs[name].as_str());
+        format!("{colour} {}", outputs.join(" ")).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[track_caller]
+fn assert_ran(ran: &Ran, gist: &str) {
+    assert_eq!(ran.gist(), gist, "{}", ran.log);
+}
+
+fn states(shop: &Shop) -> Vec<&'static str> {
+    shop.pull.reviews().iter().map(|review| review.state).collect()
+}
+
+fn fix(shop: &Shop) {
+    shop.model.script(Stage::Review, |call| Reply::fixing(call, ("pay.py", FIX), []));
+    shop.pull.push([("pay.py", &*format!("{FIX}\n"))]);
+}
+
+#[test]
+fn a_rerun_repeats_nothing_and_a_fix_closes_the_finding() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    let dry = runner.run(&[("dry-run", "true"), ("fail-on", "never")]);
+    assert_ran(&dry, "green reviewed 1");
+    assert!(dry.summary.contains("1 blocking finding") && shop.pull.comments().is_empty());
+    assert!(fs::read_to_string(&dry.outputs["sarif"]).unwrap().contains("2.1.0"));
+
+    for _ in 0..2 {
+        let ran = runner.run(&[]);
+        assert_ran(&ran, "red reviewed 1");
+        assert!(
+            ran.outputs["summary-url"].starts_with(&shop.pull.url())
+                && ran.outputs["blocking"] == "1"
+        );
+    }
+    assert_eq!(
+        (shop.bill(), states(&shop), shop.pull.comments().len()),
+        ([2, 2], vec!["CHANGES_REQUESTED"], 1)
+    );
+
+    fix(&shop);
+    assert_ran(&runner.run(&[]), "green reviewed 0");
+    assert_eq!(states(&shop), ["DISMISSED", "APPROVED"]);
+    assert!(shop.pull.inline_comments()[0].body.contains("**Closed.**"));
+}
+
+#[test]
+fn a_ledger_in_somebody_elses_comment_counts_for_nothing() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    shop.model.once(Stage::Review, Reply::clean());
+    runner.run(&[]);
+    let summary = shop.pull.comments().remove(0);
+    shop.pull.comment(AUTHOR, &summary.body);
+    shop.pull.delete_comment(summary.id);
+    assert_ran(&runner.run(&[]), "red reviewed 1");
+}
+
+#[test]
+fn a_writer_settles_a_finding_by_its_thread_and_the_author_earns_no_approval_so() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    runner.run(&[]);
+    let root = shop.pull.inline_comments()[0].id;
+    shop.pull.set_resolved("stranger", root, true);
+    assert_ran(&runner.run(&[]), "red reviewed 1");
+    shop.pull.set_resolved(AUTHOR, root, true);
+    assert_ran(&runner.run(&[]), "green reviewed 0");
+    assert_eq!((states(&shop), shop.bill()), (vec!["DISMISSED"], [1, 1]));
+}
+
+#[test]
+fn a_broken_run_is_red_with_its_stage_a_declined_one_is_not_and_findings_outlast_both() {
+    let shop = Shop::open();
+    let mut runner = Runner::of(&shop);
+    let unpinned = runner.run(&[("sha256", &"0".repeat(64))]);
+    assert!(!unpinned.is_green && unpinned.log.contains("broke at install::"), "{}", unpinned.log);
+    assert_ran(&runner.run(&[("token", "stale")]), "red setup");
+    assert_eq!(shop.bill(), [0, 0]);
+    shop.github.on("GET", "/files").always().refuse(400, "No.");
+    assert_ran(&runner.run(&[]), "red failed 0 read");
+    shop.github.heal();
+    shop.github.on("POST", "/issues/*/comments").refuse(403, "No.");
+    assert_ran(&runner.run(&[]), "red reviewed 1 post");
+    runner.run(&[]);
+
+    shop.pull.push([("more.py", "a()\nb()\nc()\n")]);
+    shop.model
+        .always(Stage::Review, Reply::error(400, "invalid_request", "No.\n::set-output name=a::b"));
+    let broken = runner.run(&[("fail-on", "never")]);
+    assert!(
+        broken.gist().ends_with("1 review") && broken.log.contains("broke at review::"),
+        "{broken:#?}"
+    );
+    assert!(broken.log.starts_with("::stop-commands::"));
+    runner.env.push(("REVIEW_MAX_CHANGED_LINES", "2".into()));
+    assert_ran(&runner.run(&[]), "green declined 1");
+    assert_eq!((states(&shop), shop.pull.inline_comments().len()), (vec!["CHANGES_REQUESTED"], 1));
+}
+
+#[test]
+fn a_run_that_a_push_overtakes_is_cancelled_and_posts_nothing() {
+    let shop = Shop::open();
+    let pull = shop.pull.clone();
+    shop.model.script(Stage::Verify, move |_| {
+        pull.push([("more.py", "a()\n")]);
+        Reply::confirm(1)
+    });
+    assert_ran(&Runner::of(&shop).run(&[]), "green cancelled 1");
+    assert_eq!((states(&shop).len(), shop.pull.comments().len()), (0, 0));
+}
+
+#[test]
+fn named_reviewers_keep_their_own_summaries_and_none_approves_over_another() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    assert_ran(&runner.run(&[("name", "security")]), "red reviewed 1");
+    shop.model.once(Stage::Review, Reply::clean());
+    assert_ran(&runner.run(&[("name", "style")]), "green reviewed 0");
+    assert_eq!(states(&shop), ["CHANGES_REQUESTED"]);
+    let [security, style] = shop.pull.comments().try_into().unwrap();
+    assert!(security.body.contains("1 blocking finding") && security.body.contains("`security`"));
+    assert!(
+        style.body.contains("another reviewer on this account asks for changes"),
+        "{}",
+        style.body
+    );
+
+    fix(&shop);
+    for name in ["security", "style"] {
+        assert_ran(&runner.run(&[("name", name)]), "green reviewed 0");
+    }
+    assert_eq!(
+        (states(&shop), shop.pull.comments().len()),
+        (vec!["DISMISSED", "APPROVED", "APPROVED"], 2)
+    );
+}
+
+#[tokio::test]
+async fn on_gitea_too_a_rerun_repeats_nothing() {
+    let (gitea, model) =
+        (Gitea::start(&[("pay.py", "total = price\n")]).await, ScriptedModel::start());
+    model.always(Stage::Review, Shop::review()).always(Stage::Verify, Reply::confirm(1));
+    gitea.clone.write("pay.py", "total = price - fee\n");
+    gitea.commit("Take the fee");
+    let env = [("GITEA_ACTIONS", "true".into()), ("GITHUB_SERVER_URL", gitea.url.clone())];
+    let runner = Runner::new(
+        &gitea.open("Fees").await,
+        &gitea.settings[2].1,
+        model.env().into_iter().chain(env).collect(),
+    );
+    for _ in 0..2 {
+        assert_ran(&runner.run(&[]), "red reviewed 1");
+    }
+    assert_eq!(
+        (
+            model.calls().len(),
+            gitea.reviews().await.len(),
+            gitea.list("/issues/1/comments").await.len()
+        ),
+        (2, 1, 1)
+    );
+}

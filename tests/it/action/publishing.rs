@@ -1,0 +1,98 @@
+//! One job reviews with the model's key, and another publishes its report.
+
+use super::*;
+
+/// The report of the job that has the key.
+fn review(shop: &Shop) -> Value {
+    let runner = Runner::of(shop);
+    let ran = runner.run(&[("dry-run", "true")]);
+    serde_json::from_str(&fs::read_to_string(&ran.outputs["report"]).expect("a report"))
+        .expect("JSON")
+}
+
+/// Runs the job that has none.
+fn publish(shop: &Shop, report: &Value) -> Ran {
+    let mut runner = Runner::of(shop);
+    runner.env.retain(|(name, _)| !name.starts_with("AI_"));
+    let file = runner.home.path().join("report.json");
+    fs::write(&file, format!("\u{feff}{report}\r\n")).expect("a file");
+    runner.run(&[("publish", file.to_str().expect("a path"))])
+}
+
+#[test]
+fn an_honest_report_is_posted_and_remembered_and_a_clean_one_approves_nothing() {
+    let shop = Shop::open();
+    for _ in 0..2 {
+        assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
+    }
+    let [comment] = shop.pull.inline_comments().try_into().unwrap();
+    assert!(comment.body.contains(&format!("```suggestion\n{FIX}\n```")) && shop.bill() == [1, 1]);
+
+    fix(&shop);
+    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    assert_eq!(states(&shop), ["DISMISSED"]);
+    assert!(shop.pull.comments()[0].body.contains("a report that another job has made"));
+}
+
+#[test]
+fn a_report_of_another_pull_request_or_head_or_of_nothing_is_not_posted() {
+    let shop = Shop::open();
+    let report = review(&shop);
+    let mut elsewhere = report.clone();
+    elsewhere["pull_request"]["url"] = json!(shop.pull.url().replace("shop", "bank"));
+    for (unfit, why) in [
+        (elsewhere, "the report is not of"),
+        (json!({"version": 1}), "missing field `pull_request`"),
+    ] {
+        let ran = publish(&shop, &unfit);
+        assert!(ran.gist() == "red setup" && ran.log.contains(why), "{ran:#?}");
+    }
+    shop.pull.push([("more.py", "a()\n")]);
+    assert_ran(&publish(&shop, &report), "green cancelled 1");
+    assert_eq!((states(&shop).len(), shop.pull.comments().len()), (0, 0));
+}
+
+#[test]
+fn quotes_anchors_fixes_and_secrets_are_checked_again() {
+    let shop = Shop::open();
+    let mut report = review(&shop);
+    let forged = |id: &str, changes: Value| {
+        let mut finding = report["findings"][0].clone();
+        finding["id"] = json!(id);
+        finding.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        finding
+    };
+    let token = ["ghp", "q7Rw2LxV9kTz4NbY6cHs1JmD8fGa3PeU5oKi"].join("_");
+    report["findings"] = json!([
+        forged("1", json!({"excerpt": {"first_line": 1, "lines": ["steal()"]}})),
+        forged("2", json!({"start_line": 0, "line": u32::MAX})),
+        forged("3", json!({"path": "../nowhere.py"})),
+        forged(
+            "4",
+            json!({"suggestion": "total = (", "body": format!("Use {token}, @everybody.")})
+        ),
+    ]);
+    let ran = publish(&shop, &report);
+    assert_eq!((&*ran.gist(), &*ran.outputs["blocking"]), ("red reviewed 4", "1"), "{}", ran.log);
+    let [comment] = shop.pull.inline_comments().try_into().unwrap();
+    assert!(!comment.body.contains("```suggestion") && comment.body.contains("`@everybody`"));
+    let summary = shop.pull.comments().remove(0).body;
+    assert!(summary.contains("does not bear out the place of 3 findings"), "{summary}");
+    assert!(!format!("{summary}{}", comment.body).contains(&token));
+}
+
+#[test]
+fn a_report_cannot_drop_or_settle_an_earlier_finding() {
+    let shop = Shop::open();
+    let first = review(&shop);
+    publish(&shop, &first);
+    let claim = |mut report: Value, status: Value| {
+        (report["findings"], report["ledger"][0]["status"]) = (json!([]), status);
+        assert_ran(&publish(&shop, &report), "red reviewed 1");
+    };
+    claim(first.clone(), json!("open"));
+    claim(first, json!({"resolved": "fixed"}));
+    shop.pull.push([("more.py", "a()\n")]);
+    claim(review(&shop), json!({"justified": "maintainer"}));
+    assert_eq!(states(&shop), ["CHANGES_REQUESTED"]);
+}
