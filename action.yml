@@ -50,7 +50,7 @@ outputs:
     description: The summary comment, if one was posted.
     value: ${{ steps.review.outputs.summary-url }}
   report:
-    description: The path of the report, as JSON.
+    description: The path of the report, as JSON, if the review began.
     value: ${{ steps.review.outputs.report }}
   sarif:
     description: The path of the findings, as SARIF.

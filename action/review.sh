@@ -15,6 +15,9 @@ else
   export GITHUB_TOKEN=$INPUT_TOKEN GITHUB_BOT_LOGINS=${GITHUB_BOT_LOGINS:-github-actions[bot]}
 fi
 
+# This job is itself a check that has not ended, so an approval that waited for CI would wait for ever.
+export REVIEW_CI_GATING=${REVIEW_CI_GATING:-off}
+
 case "$INPUT_DRY_RUN,${INPUT_PUBLISH:+publish}" in
   true,) command=(review) ;;
   false,) command=(review --post) ;;
@@ -39,7 +42,8 @@ fi
 [[ -f $out/outputs ]] || broke setup "It could not start. The log above names the setting or the input at fault."
 {
   cat "$out/outputs"
-  echo "report=$out/report.json"
+  # One of a run that never read its pull request has nothing to publish.
+  if grep -q '^  "pull_request": {' "$out/report.json"; then echo "report=$out/report.json"; fi
   echo "sarif=$out/report.sarif"
 } >> "$GITHUB_OUTPUT"
 cat "$out/summary.md" >> "${GITHUB_STEP_SUMMARY:-/dev/null}"

@@ -186,6 +186,7 @@ fn a_rerun_repeats_nothing_and_a_fix_closes_the_finding() {
     );
 
     fix(&shop);
+    shop.pull.set_check("this job", "in_progress");
     assert_ran(&runner.run(&[]), "green reviewed 0");
     assert_eq!(states(&shop), ["DISMISSED", "APPROVED"]);
     assert!(shop.pull.inline_comments()[0].body.contains("**Closed.**"));
@@ -281,6 +282,16 @@ fn named_reviewers_keep_their_own_summaries_and_none_approves_over_another() {
         (states(&shop), shop.pull.comments().len()),
         (vec!["DISMISSED", "APPROVED", "APPROVED"], 2)
     );
+}
+
+#[test]
+fn two_reviewers_findings_on_one_line_each_have_a_comment() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    for name in ["a_b", "a", "a_b"] {
+        runner.run(&[("name", name)]);
+    }
+    assert_eq!(shop.pull.inline_comments().len(), 2);
 }
 
 #[tokio::test]

@@ -112,6 +112,7 @@ async fn publish(
         rules: &rules,
         head: subject.head.as_deref().expect("a pull request has a head"),
         known: &memo.ledger(),
+        max_comments: settings.max_comments,
         has_changed: !memo.is_of(&pull.head),
     };
     provenance.ledger = vetting

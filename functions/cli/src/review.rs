@@ -95,6 +95,7 @@ async fn recall(job: &Job<'_>, args: &Args, bench: &Bench<'_>) -> Result<(Memo, 
             job.commentary.say(&format!("warning: earlier reviews were not read: {why}"));
             Memo::default()
         }
+        memo if args.post => memo?.without_hearsay(),
         memo => memo?,
     };
     let past = Past {

@@ -66,6 +66,7 @@ fn quotes_anchors_fixes_and_secrets_are_checked_again() {
     report["findings"] = json!([
         forged("1", json!({"excerpt": {"first_line": 1, "lines": ["steal()"]}})),
         forged("2", json!({"start_line": 0, "line": u32::MAX})),
+        forged("5", json!({"grounded": false})),
         forged("3", json!({"path": "../nowhere.py"})),
         forged(
             "4",
@@ -73,7 +74,7 @@ fn quotes_anchors_fixes_and_secrets_are_checked_again() {
         ),
     ]);
     let ran = publish(&shop, &report);
-    assert_eq!((&*ran.gist(), &*ran.outputs["blocking"]), ("red reviewed 4", "1"), "{}", ran.log);
+    assert_eq!((&*ran.gist(), &*ran.outputs["blocking"]), ("red reviewed 5", "1"), "{}", ran.log);
     let [comment] = shop.pull.inline_comments().try_into().unwrap();
     assert!(!comment.body.contains("```suggestion") && comment.body.contains("`@everybody`"));
     let summary = shop.pull.comments().remove(0).body;
@@ -93,6 +94,22 @@ fn a_report_cannot_drop_or_settle_an_earlier_finding() {
     claim(first.clone(), json!("open"));
     claim(first, json!({"resolved": "fixed"}));
     shop.pull.push([("more.py", "a()\n")]);
-    claim(review(&shop), json!({"justified": "maintainer"}));
+    for status in [
+        json!({"justified": "maintainer"}),
+        json!({"resolved": "fixed"}),
+        json!({"superseded": "file"}),
+        json!({"suppressed": "1"}),
+    ] {
+        claim(review(&shop), status);
+    }
     assert_eq!(states(&shop), ["CHANGES_REQUESTED"]);
+}
+
+#[test]
+fn a_run_that_may_approve_does_not_take_a_reports_word_for_what_was_read() {
+    let shop = Shop::open();
+    let mut report = review(&shop);
+    (report["findings"], report["ledger"]) = (json!([]), json!([]));
+    assert_ran(&publish(&shop, &report), "green reviewed 0");
+    assert_ran(&Runner::of(&shop).run(&[]), "red reviewed 1");
 }

@@ -71,7 +71,7 @@ async fn flags_that_contradict_each_other_are_refused() {
         ("--pr=x .", "cannot be used with"),
         ("--pr=x --post --estimate", "cannot be used with"),
         ("--post --staged", "cannot be used with"),
-        ("--post", "--pr <URL>"),
+        ("--post", "--pr [<URL>]"),
         ("--estimate --format=sarif", "--estimate prints text or json"),
         ("--fail-on=always", "possible values"),
     ] {

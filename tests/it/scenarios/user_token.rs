@@ -49,7 +49,7 @@ async fn post(
         name: None,
         may_approve: true,
     };
-    assert!(post.publish().await?.is_some());
+    assert!(post.publish().await?.summary.is_some());
     Ok(current)
 }
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use nitless_bot::{Memo, Post, VerdictSettings};
+use nitless_bot::{Memo, Post, Posted, VerdictSettings};
 use nitless_engine::evidence::Collector;
 use nitless_engine::{Change, Past, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
-use nitless_forge::{Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, evidence};
+use nitless_forge::{
+    Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, Refusal, evidence,
+};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
@@ -131,13 +133,14 @@ impl Remote {
             elapsed: reviewed.elapsed,
             settings: &self.verdict.under(rules.policy()),
             redactor: rules.redactor(),
-            memo: &memo.after(&pull.head, round.ledger, round.baseline),
+            memo: &memo.after(&pull.head, round.ledger, round.baseline, !may_approve),
             name,
             may_approve,
         };
         let error = tokio::select! {
             posted = post.publish() => match posted {
-                Ok(summary) => return Course::Done(summary),
+                Ok(Posted { summary, refusal: None }) => return Course::Done(summary),
+                Ok(Posted { refusal: Some(message), .. }) => ForgeError::Refused { why: Refusal::Other, message },
                 Err(error) => error,
             },
             Ok(()) = tokio::signal::ctrl_c() => return Course::Cancelled(Exit::Interrupted),

@@ -35,7 +35,7 @@ pub use error::Error;
 pub use memo::Memo;
 pub use nitless_engine::policy::{Branches, CiGating, Trigger};
 pub use platform::Platform;
-pub use post::Post;
+pub use post::{Post, Posted};
 pub use settings::{
     Approve, ControlSettings, HistorySettings, LimitSettings, Mode, TalkSettings, TriggerSettings,
     Usd, VerdictSettings,

@@ -32,6 +32,8 @@ pub struct Memo {
     head: Option<Sha>,
     pub(crate) records: Vec<Record>,
     baseline: Baseline,
+    /// Whether a job that is not trusted has said what was read.
+    is_hearsay: bool,
 }
 
 impl Memo {
@@ -71,7 +73,13 @@ impl Memo {
 
     /// What it is once a round of `head` has left a ledger and a baseline.
     #[must_use]
-    pub fn after(&self, head: &Sha, ledger: Vec<Entry>, baseline: Baseline) -> Self {
+    pub fn after(
+        &self,
+        head: &Sha,
+        ledger: Vec<Entry>,
+        baseline: Baseline,
+        is_hearsay: bool,
+    ) -> Self {
         let record = |entry: Entry| {
             let earlier =
                 self.records.iter().find(|it| it.finding().id == entry.finding.id).cloned();
@@ -86,11 +94,21 @@ impl Memo {
             head: Some(head.clone()),
             records: ledger.into_iter().map(record).collect(),
             baseline,
+            is_hearsay,
         }
     }
 
+    /// The same for a round that may approve, and so has to read what it has only been told of.
+    #[must_use]
+    pub fn without_hearsay(self) -> Self {
+        if self.is_hearsay { Self { baseline: Baseline::default(), ..self } } else { self }
+    }
+
+    /// Whether it has a blocker that is open, or that only the author has settled.
     pub(crate) fn is_blocked(&self) -> bool {
-        self.records.iter().any(|record| record.is_open() && record.finding().blocking)
+        self.records
+            .iter()
+            .any(|record| (record.is_open() || record.is_self_settled) && record.finding().blocking)
     }
 
     /// That of a summary, unless it has none that can be read.
@@ -105,34 +123,37 @@ impl Memo {
     /// Its line, and how many findings that has no room for. The baseline goes first, which only costs
     /// a longer next round. Then go the findings that are over, and then the least serious.
     pub(crate) fn write(&self) -> (String, usize) {
-        let (mut memo, mut line) = (self.clone(), self.line());
-        if line.len() > MAX_BYTES {
-            let worth = |it: &Record| {
-                (
-                    it.is_open() || it.entry.status.is_settled(),
-                    it.finding().blocking,
-                    it.finding().risk,
-                )
-            };
-            memo.records.sort_by_key(|record| Reverse(worth(record)));
-            memo.baseline = Baseline::default();
-            line = memo.line();
+        let mut memo = self.clone();
+        if let Some(line) = memo.line() {
+            return (line, 0);
         }
-        while line.len() > MAX_BYTES {
-            memo.records.truncate(memo.records.len() * 9 / 10);
-            line = memo.line();
+        // Blockers keep their order, so that no new one can push out one that is known.
+        memo.records.sort_by_key(|record| {
+            let (finding, is_live) =
+                (record.finding(), record.is_open() || record.entry.status.is_settled());
+            Reverse((is_live, finding.blocking, (!finding.blocking).then_some(finding.risk)))
+        });
+        memo.baseline = Baseline::default();
+        loop {
+            if let Some(line) = memo.line() {
+                return (line, self.records.len() - memo.records.len());
+            }
+            let count = memo.records.len();
+            memo.records.truncate(count - (count / 20).max(1));
         }
-        (line, self.records.len() - memo.records.len())
     }
 
-    fn line(&self) -> String {
-        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
+    /// None if it is too large to post, or to be read again.
+    fn line(&self) -> Option<String> {
         let json = serde_json::to_vec(self).expect("a ledger is plain data");
+        let json = Some(json).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
         let packed = encoder
             .write_all(&json)
             .and_then(|()| encoder.finish())
             .expect("memory takes any bytes");
-        format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed))
+        Some(format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed)))
+            .filter(|line| line.len() <= MAX_BYTES)
     }
 }
 
@@ -160,6 +181,7 @@ mod tests {
             &"a".repeat(40).parse().unwrap(),
             (0..findings).map(entry).collect(),
             Baseline::default(),
+            false,
         )
     }
 
@@ -177,6 +199,15 @@ mod tests {
         ] {
             assert!(Memo::read(&other).is_none());
         }
+    }
+
+    #[test]
+    fn a_huge_finding_costs_only_itself() {
+        let mut memo = memo(3);
+        memo.records.iter_mut().for_each(|it| it.entry.finding.blocking = true);
+        memo.records[2].entry.finding.body = "a".repeat(5 << 20);
+        let (line, lost) = memo.write();
+        assert_eq!((Memo::read(&line).unwrap().records.len(), lost), (2, 1));
     }
 
     #[test]

@@ -11,6 +11,7 @@ use url::Url;
 
 use crate::publish::{Account, Posts, Publisher, Roots};
 use crate::render::{self, Approval};
+use crate::state::Mishap;
 use crate::verdict::{CiState, Facts, Verdict};
 use crate::{CiGating, Memo, Mode, VerdictSettings};
 
@@ -39,14 +40,23 @@ pub struct Post<'a> {
     pub may_approve: bool,
 }
 
+/// What has been posted.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Posted {
+    /// The summary, if one was called for.
+    pub summary: Option<Url>,
+    /// The forge's words, if it would not take the review. The summary then has all of it.
+    pub refusal: Option<String>,
+}
+
 impl Post<'_> {
-    /// Posts the review and the summary, and returns the summary's address if one is called for.
+    /// Posts the review and the summary.
     /// Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
-    pub async fn publish(&self) -> Result<Option<Url>, ForgeError> {
+    pub async fn publish(&self) -> Result<Posted, ForgeError> {
         let Self { forge, number, pull, report, elapsed, settings, redactor, memo, name, .. } =
             *self;
         if settings.mode == Mode::Shadow {
-            return Ok(None);
+            return Ok(Posted::default());
         }
         let current = forge.pull_request(number).await?;
         if current.head != pull.head || current.base_ref != pull.base_ref {
@@ -90,12 +100,14 @@ impl Post<'_> {
             other => other?,
         };
         self.mark_closed(posts).await?;
-        match publisher.summary(&mishaps).await {
+        let summary = match publisher.summary(&mishaps).await {
             Err(error @ ForgeError::MaybeApplied(_)) => {
-                Ok(Some(posts.summary().await?.ok_or(error)?.url))
+                Some(posts.summary().await?.ok_or(error)?.url)
             }
-            other => other,
-        }
+            other => other?,
+        };
+        let refusal = |it| if let Mishap::ReviewRefused(words) = it { Some(words) } else { None };
+        Ok(Posted { summary, refusal: mishaps.into_iter().find_map(refusal) })
     }
 
     /// Shows on our earlier comments what has become of their findings.

@@ -45,6 +45,17 @@ impl Posts<'_> {
         Ok(reviews)
     }
 
+    /// What a finding's comment is marked with. Two reviewers give one id to findings on the same code.
+    fn mark_of(self, id: &str) -> String {
+        self.name.map_or_else(|| id.to_owned(), |name| format!("{name}_{id}"))
+    }
+
+    /// The id in such a mark, if it is ours.
+    fn id_in(self, mark: &str) -> Option<&str> {
+        let (name, id) = mark.rsplit_once('_').map_or((None, mark), |(name, id)| (Some(name), id));
+        (name == self.name).then_some(id)
+    }
+
     fn has_signed(self, body: &str) -> bool {
         render::signer(body) == self.name
     }
@@ -127,7 +138,7 @@ impl Posts<'_> {
     pub(crate) async fn roots(self) -> Result<Roots> {
         let comments = self.forge.own_inline_comments(self.number).await?;
         let roots = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
-            Marker::Finding(id) => Some((id.to_owned(), comment)),
+            Marker::Finding(mark) => Some((self.id_in(mark)?.to_owned(), comment)),
             _ => None,
         });
         Ok(roots.collect())
@@ -219,7 +230,15 @@ impl Publisher<'_> {
         let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
         let (new, files) = (self.report.findings.iter().filter(is_new), self.pull.head_files());
         let fix = if self.posts.forge.commits_suggestions() { Fix::ToCommit } else { Fix::ToCopy };
-        let comments: Vec<_> = new.map(|finding| inline(finding, &files, fix)).collect();
+        let comments: Vec<_> = new
+            .map(|finding| {
+                inline(
+                    &Finding { id: self.posts.mark_of(&finding.id), ..finding.clone() },
+                    &files,
+                    fix,
+                )
+            })
+            .collect();
         if !comments.is_empty() || self.changes_stance(&earlier) {
             match self.submit(comments, !earlier.is_empty(), &mut mishaps).await {
                 Err(error) if is_final(&error) => {

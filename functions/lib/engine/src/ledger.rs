@@ -6,6 +6,7 @@ mod trail;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::evidence::still_holds;
 pub(crate) use self::reconcile::{Ledger, Sighting};
 use crate::RepoPath;
 use crate::report::{Confidence, Finding};

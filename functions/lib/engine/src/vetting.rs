@@ -1,12 +1,14 @@
 //! Checks a report that comes from somewhere else against the change, and against what is known.
 
+use nitless_settings::Cap;
+
 use crate::change::{FileChange, Hunk, Side};
 use crate::codebase::Codebase;
 use crate::ground::{excerpted, hides_something, syntax};
-use crate::ledger::{Entry, Maker, Resolution, Status};
+use crate::ledger::{Entry, Maker, Resolution, Status, still_holds};
 use crate::report::{Confidence, Finding, Verdict};
 use crate::scope::Scope;
-use crate::{Change, Report, Rules, Source, conclude};
+use crate::{Change, RepoPath, Report, Rules, Source, conclude};
 
 /// All that a report is checked against.
 pub struct Vetting<'a> {
@@ -18,11 +20,13 @@ pub struct Vetting<'a> {
     pub known: &'a [Entry],
     /// Whether they are of another revision. If not, nothing can have fixed one.
     pub has_changed: bool,
+    /// The most findings that get a comment on their lines.
+    pub max_comments: Cap,
 }
 
 impl Vetting<'_> {
-    /// Makes a report true to the change, and gives the ledger to go on with. The report can close a
-    /// known finding only as a review could, and cannot open one that a person has settled.
+    /// Makes a report true to the change, and gives the ledger to go on with, the known findings first.
+    /// The report can move a known finding and make it graver, and close it only on evidence.
     pub async fn vet(
         &self,
         change: Change,
@@ -31,52 +35,34 @@ impl Vetting<'_> {
     ) -> Vec<Entry> {
         let scope = Scope::new(change, self.rules);
         let codebase = Codebase::new(Some(self.head), self.rules, &scope);
-        let (mut ledger, mut doubted) = (Vec::<Entry>::new(), 0);
-        let known = |id: &str| self.known.iter().find(|it| it.finding.id == id);
+        let (mut ledger, mut doubted) = (self.known.to_vec(), 0);
+        for entry in ledger.iter_mut().filter(|it| it.status == Status::Open) {
+            if let Some(claim) = claimed.iter().find(|it| it.finding.id == entry.finding.id)
+                && self.may_close(entry, claim, &scope, &codebase).await
+            {
+                (entry.status, entry.cure) = (claim.status.clone(), claim.cure.clone());
+            }
+        }
         for mut finding in std::mem::take(&mut report.findings) {
             finding.id.retain(|c| c.is_ascii_alphanumeric());
-            let known = known(&finding.id);
-            if known.is_some_and(|it| it.status.is_settled()) || has(&ledger, &finding.id) {
-                continue;
-            }
             let is_borne_out = confirm(&mut finding, &scope, &codebase).await;
-            if !is_borne_out && known.is_some() {
-                continue;
-            }
-            doubted += usize::from(!is_borne_out);
-            finding.blocking |=
-                known.is_some_and(|it| it.status == Status::Open && it.finding.blocking);
-            let entry = claimed.iter().find(|it| it.finding.id == finding.id).cloned();
-            ledger.push(match entry {
-                Some(entry) => Entry { finding, status: Status::Open, ..entry },
-                None => fresh(finding),
-            });
-        }
-        for entry in self.known {
-            let is_closed = |it: &&Entry| {
-                it.finding.id == entry.finding.id
-                    && matches!(
-                        it.status,
-                        Status::Resolved(Resolution::Fixed)
-                            | Status::Superseded(_)
-                            | Status::Suppressed(_)
-                    )
-            };
-            let closed = claimed
-                .iter()
-                .find(is_closed)
-                .filter(|_| self.has_changed && entry.status == Status::Open);
-            if !has(&ledger, &entry.finding.id) {
-                let (status, cure) =
-                    closed.map_or((&entry.status, &entry.cure), |it| (&it.status, &it.cure));
-                ledger.push(Entry { status: status.clone(), cure: cure.clone(), ..entry.clone() });
+            match ledger.iter_mut().find(|it| it.finding.id == finding.id) {
+                Some(known) if finding.grounded => renew(known, finding),
+                Some(_) => {}
+                None => {
+                    doubted += usize::from(!is_borne_out);
+                    ledger.push(match claimed.iter().find(|it| it.finding.id == finding.id) {
+                        Some(entry) => Entry { finding, status: Status::Open, ..entry.clone() },
+                        None => fresh(finding),
+                    });
+                }
             }
         }
-        report.findings = ledger
-            .iter()
-            .filter(|it| it.status == Status::Open)
-            .map(|it| it.finding.clone())
-            .collect();
+        let inline = ledger.iter_mut().filter(|it| it.status == Status::Open && it.finding.inline);
+        inline.skip(self.max_comments.or_max()).for_each(|it| it.finding.inline = false);
+        let open = ledger.iter().filter(|it| it.status == Status::Open);
+        report.findings = open.map(|it| it.finding.clone()).collect();
+        report.findings.sort_by_key(|it| std::cmp::Reverse((it.blocking, it.risk)));
         report.verdict = Verdict::of(report.outcome, &report.findings);
         report.notes.extend((doubted > 0).then(|| {
             format!(
@@ -86,10 +72,70 @@ impl Vetting<'_> {
         }));
         ledger
     }
+
+    /// Whether the code or the rules bear out that an open finding is over.
+    async fn may_close(
+        &self,
+        known: &Entry,
+        claim: &Entry,
+        scope: &Scope,
+        codebase: &Codebase<'_>,
+    ) -> bool {
+        let Finding { path, side, .. } = &known.finding;
+        match &claim.status {
+            Status::Suppressed(id) => self
+                .rules
+                .suppressions()
+                .is_some_and(|file| file.suppressions.iter().any(|it| it.id == *id)),
+            Status::Resolved(Resolution::Fixed) | Status::Superseded(_) if self.has_changed => {
+                let lines = lines_of(path, *side, scope, codebase).await;
+                let is_left =
+                    |quoted: &&str| lines.iter().any(|(_, line)| line.trim() == quoted.trim());
+                let has_left = !known.is_outside && !scope.has(path);
+                has_left
+                    || !known.finding.code().iter().all(is_left)
+                    || claim.cure.as_ref().is_some_and(|cure| still_holds(cure, scope))
+            }
+            _ => false,
+        }
+    }
 }
 
-fn has(ledger: &[Entry], id: &str) -> bool {
-    ledger.iter().any(|entry| entry.finding.id == id)
+/// Takes in that a known finding has been made again. Only one that is graver reopens what a person
+/// has settled, or brings other words.
+fn renew(known: &mut Entry, found: Finding) {
+    if found.risk > known.finding.risk {
+        known.finding = Finding { blocking: found.blocking || known.finding.blocking, ..found };
+    } else if !known.status.is_settled() || matches!(known.status, Status::Suppressed(_)) {
+        let Finding { path, start_line, line, side, inline, suggestion, excerpt, .. } = found;
+        let own = known.finding.clone();
+        known.finding =
+            Finding { path, start_line, line, side, inline, suggestion, excerpt, ..own };
+    } else {
+        return;
+    }
+    known.status = Status::Open;
+}
+
+/// The lines that can be had of one version of a file, each with its number and as an excerpt has it.
+async fn lines_of(
+    path: &RepoPath,
+    side: Side,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Vec<(u32, String)> {
+    if let (Side::New, Ok(document)) = (side, codebase.document(path).await) {
+        return (1..).zip(document.text().lines().map(excerpted)).collect();
+    }
+    let hunks = changed(path, scope).into_iter().flat_map(FileChange::hunks);
+    hunks
+        .flat_map(|hunk| &hunk.lines)
+        .filter_map(|line| Some((line.place.on(side)?, excerpted(&line.text))))
+        .collect()
+}
+
+fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
+    scope.find(path.as_str()).map(|at| &scope.files[at].change).filter(|it| it.path == *path)
 }
 
 fn fresh(finding: Finding) -> Entry {
@@ -108,20 +154,10 @@ fn fresh(finding: Finding) -> Entry {
 /// Takes from a finding all that the code does not bear out. False if it said that its quote is
 /// there, and it is not.
 async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) -> bool {
-    let file = scope
-        .find(finding.path.as_str())
-        .map(|at| &scope.files[at].change)
-        .filter(|it| it.path == finding.path);
-    let document = codebase.document(&finding.path).await;
-    let lines: Vec<_> = match (finding.side, &document) {
-        (Side::New, Ok(document)) => (1..).zip(document.text().lines()).collect(),
-        (side, _) => {
-            let lines = file.into_iter().flat_map(FileChange::hunks).flat_map(|hunk| &hunk.lines);
-            lines.filter_map(|line| Some((line.place.on(side)?, line.text.as_str()))).collect()
-        }
-    };
-    let own = lines.iter().filter(|(number, _)| finding.covers(*number));
-    let own: Vec<_> = own.map(|(_, text)| excerpted(text)).collect();
+    let file = changed(&finding.path, scope);
+    let lines = lines_of(&finding.path, finding.side, scope, codebase).await.into_iter();
+    let own: Vec<_> =
+        lines.filter(|(number, _)| finding.covers(*number)).map(|(_, text)| text).collect();
     let quoted = finding.code();
     let is_there = finding.start_line > 0
         && !quoted.is_empty()
@@ -141,8 +177,6 @@ async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) 
     finding.grounded &= is_there;
     if !finding.grounded {
         (finding.excerpt, finding.suggestion) = (None, None);
-    }
-    if !is_as_said {
         (finding.confidence, finding.verified, finding.blocking) = (Confidence::Low, false, false);
     }
     let is_unfit =

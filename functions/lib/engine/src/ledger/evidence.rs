@@ -60,7 +60,7 @@ pub(super) fn cure(
 }
 
 /// Whether a line that [`cure`] gave is still in the change.
-pub(super) fn still_holds(cure: &str, scope: &Scope) -> bool {
+pub(crate) fn still_holds(cure: &str, scope: &Scope) -> bool {
     let lines = scope.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
     lines.filter(|line| line.place.is_changed()).any(|line| essence(line) == cure)
 }

@@ -22,7 +22,7 @@ declare! {
         /// How long one request to the forge may take, its answer included. 0 for no limit. The
         /// download of a repository has two minutes.
         pub request_timeout: Duration = "HTTP_REQUEST_TIMEOUT" or "10s";
-        /// The largest repository that is downloaded to be searched, in MiB of files. It has to fit
+        /// The largest repository that is downloaded from either forge, in MiB of files. It has to fit
         /// the temporary folder. Of a larger one, only the changed files are searched.
         pub snapshot_mebibytes: Cap = "GITHUB_SNAPSHOT_MAX_MIB" or "450";
     }
@@ -43,7 +43,8 @@ declare! {
 declare! {
     /// The credential of someone who reviews a pull request from the terminal.
     pub struct TokenSettings: "GitHub token" {
-        /// The token that `nitless review --pr` reads with, and posts with under `--post`.
+        /// The token that `nitless review --pr` reads with, and that `--post` and `nitless publish`
+        /// post with.
         pub token: Option<Secret> = "GITHUB_TOKEN";
     }
 }
