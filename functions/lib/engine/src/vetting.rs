@@ -173,8 +173,8 @@ async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) 
     let mut hunks = file.filter(|it| it.commentable).into_iter().flat_map(FileChange::hunks);
     let is_anchored =
         hunks.any(|hunk| holds(hunk, finding.start_line) && holds(hunk, finding.line));
-    finding.inline &= is_there && is_anchored;
     finding.grounded &= is_there;
+    finding.inline &= finding.grounded && is_anchored;
     if !finding.grounded {
         (finding.excerpt, finding.suggestion) = (None, None);
         (finding.confidence, finding.verified, finding.blocking) = (Confidence::Low, false, false);
