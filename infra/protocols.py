@@ -10,6 +10,7 @@ from pathlib import Path
 from run import llama_server
 
 MODEL = "SmolLM2-135M-Instruct"
+ANSWER_TOKENS = 3072
 CHANGE = """\
 --- a/pay.py
 +++ b/pay.py
@@ -18,9 +19,10 @@ CHANGE = """\
 -    return price + fee
 +    return price - fee
 """
-# So small a model repeats itself without end, and writes no JSON unless it is held to a schema.
+# So small a model rambles. It repeats a finding without end unless the penalty spans all of its
+# answer, and it writes no JSON unless it is held to a schema.
 # llama.cpp ignores the schema of a request in Messages, so there it is given a grammar of its own.
-PENALTY = ["--repeat-penalty", "1.3", "--repeat-last-n", "256"]
+PENALTY = ["--repeat-penalty", "1.3", "--repeat-last-n", str(ANSWER_TOKENS)]
 GRAMMAR = r'root ::= "{\"summary\": \"" [a-zA-Z ,.]{1,200} "\", \"findings\": []}"'
 PROTOCOLS = {"chat": PENALTY, "responses": PENALTY, "messages": ["--grammar", GRAMMAR]}
 
@@ -44,7 +46,7 @@ def main() -> int:
     nitless = str(Path(sys.argv[1]).resolve())
     results = []
     for protocol, flags in PROTOCOLS.items():
-        with llama_server(MODEL, "tiny-weights", *flags) as settings:
+        with llama_server(MODEL, "tiny-weights", ANSWER_TOKENS, *flags) as settings:
             # The model's verdicts name no candidate, which would leave each review partial.
             own = {"AI_PROTOCOL": protocol, "REVIEW_VERIFIER_ENABLED": "false"}
             results.append(reviews(nitless, settings | own))

@@ -90,7 +90,9 @@ def is_ready(port: int) -> bool:
 
 
 @contextmanager
-def llama_server(model: str, weights: str, *flags: str) -> Iterator[dict[str, str]]:
+def llama_server(
+    model: str, weights: str, answer_tokens: int, *flags: str
+) -> Iterator[dict[str, str]]:
     """Runs llama.cpp on loopback, and gives the settings that lead nitless to it."""
     port, log = free_port(), TOOLS / "llama-server.log"
     command = [
@@ -107,15 +109,15 @@ def llama_server(model: str, weights: str, *flags: str) -> Iterator[dict[str, st
                 if server.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"llama-server did not start; its log is {log}")
                 time.sleep(0.2)
-            yield local_settings(model, port)
+            yield local_settings(model, port, answer_tokens)
         finally:
             server.kill()
 
 
-def local_settings(model: str, port: int) -> dict[str, str]:
+def local_settings(model: str, port: int, answer_tokens: int) -> dict[str, str]:
     tuning = {
         "context-tokens": CONTEXT_TOKENS,
-        "max-output-tokens": ANSWER_TOKENS,
+        "max-output-tokens": answer_tokens,
         "temperature": 0,
     }
     return {
@@ -125,7 +127,7 @@ def local_settings(model: str, port: int) -> dict[str, str]:
         "AI_MAX_CONCURRENT_CALLS": "1",
         # The server is silent while it reads the prompt, which takes a small machine minutes.
         "AI_TIMEOUT": "20m",
-        "REVIEW_CONCISE_MAX_OUTPUT_TOKENS": str(ANSWER_TOKENS),
+        "REVIEW_CONCISE_MAX_OUTPUT_TOKENS": str(answer_tokens),
         "NO_PROXY": LOOPBACK,
     }
 
@@ -147,7 +149,7 @@ def main() -> int:
         if not names_a_model(nitless):
             say(LOCAL_NOTICE)
             install_local_model()
-            settings = running.enter_context(llama_server(MODEL, "weights"))
+            settings = running.enter_context(llama_server(MODEL, "weights", ANSWER_TOKENS))
             # This model writes its calls as prose, so offering it tools would only cost a try.
             settings["REVIEW_TOOLS_ENABLED"] = "false"
         review = [*nitless, "review", *base, "--", str(repo)]
