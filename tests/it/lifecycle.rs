@@ -3,13 +3,12 @@
 
 mod gitea;
 mod github;
+mod stories;
 
-use nitless_engine::Task;
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
 use nitless_tests::serve::Server;
 use nitless_tests::wait::eventually;
-use serde_json::json;
 
 const PAY: &str = "shop/pay.py";
 const BUG: &str = "    total = price - fee(price) - fee(price)";
@@ -45,18 +44,32 @@ impl Seen {
     fn says(&self, words: &str) -> bool {
         self.comments.iter().any(|comment| comment.contains(words))
     }
+
+    fn is_approved(&self) -> bool {
+        self.reviews.last().is_some_and(|state| state == "APPROVED") && self.passes == Some(true)
+    }
 }
 
 /// A forge with one pull request, whose events reach a server.
 trait Venue {
     /// Opens it with this version of the file.
     async fn open(model: &ScriptedModel, text: &str) -> Self;
-    async fn push(&self, text: &str);
+    /// Its author pushes these files.
+    async fn push_all(&self, files: &[(&str, &str)]);
+    /// The base branch gets one version of the file, and the author force-pushes another on top.
+    async fn rebase(&self, base: &str, text: &str);
+    /// It is now to be merged into a new branch, which is as the base was.
+    async fn retarget(&self);
+    async fn set_open(&self, is_open: bool);
     /// A writer comments in the conversation, or else somebody who can only read.
     async fn say(&self, is_writer: bool, body: &str);
-    /// CI reports `pending` or `success` on the head.
+    /// CI reports `pending`, `failure` or `success` on the head.
     async fn report(&self, state: &'static str);
     async fn seen(&self) -> Seen;
+
+    async fn push(&self, text: &str) {
+        self.push_all(&[(PAY, text)]).await;
+    }
 
     async fn until(&self, what: &str, holds: impl Fn(&Seen) -> bool) -> Seen {
         eventually(what, async || Some(self.seen().await).filter(&holds)).await
@@ -87,89 +100,3 @@ async fn serve(model: &ScriptedModel, forge: Vec<(&'static str, String)>) -> (Ni
     let server = Server::start(&user).await;
     (user, server)
 }
-
-async fn a_fix_closes_the_finding_and_green_ci_releases_the_approval<V: Venue>() {
-    let model = careful_model();
-    let pull = V::open(&model, &pay(BUG)).await;
-    let seen = pull.until("the check fails", |it| it.passes == Some(false)).await;
-    assert_eq!(seen.reviews, ["CHANGES_REQUESTED"]);
-    let [(path, line, body)] = &seen.inline[..] else { panic!("{seen:#?}") };
-    assert!((&**path, *line) == (PAY, 5) && body.contains(FIX), "{seen:#?}");
-    let prompt = model.calls().remove(0);
-    assert!(prompt.context().contains("cents // 50") && prompt.user.contains("Money is in cents."));
-
-    pull.push(&pay(FIX)).await;
-    pull.report("pending").await;
-    let is_held = |it: &Seen| it.passes == Some(true) && it.inline[0].2.contains("Closed");
-    assert_eq!(pull.until("the finding is closed", is_held).await.reviews, ["DISMISSED"]);
-
-    pull.report("success").await;
-    let seen = pull.until("it approves", |it| it.reviews.len() == 2).await;
-    assert_eq!((&*seen.reviews[1], seen.inline.len(), seen.comments.len()), ("APPROVED", 1, 1));
-    assert_eq!(model.calls_to(Stage::Review).len(), 2);
-
-    pull.push(&pay(BUG)).await;
-    let seen = pull.until("the finding is back", |it| it.passes == Some(false)).await;
-    assert_eq!(seen.reviews, ["DISMISSED", "DISMISSED", "CHANGES_REQUESTED"]);
-    assert_eq!(seen.inline.len(), 1);
-}
-
-async fn only_a_writer_settles_a_finding_and_pauses<V: Venue>() {
-    let model = careful_model();
-    let pull = V::open(&model, &pay(BUG)).await;
-    let seen = pull.until("the check fails", |it| it.passes == Some(false)).await;
-    let resolved =
-        format!("@nitless resolved {}", seen.inline[0].2.split(' ').nth(2).expect("an id"));
-    pull.say(false, &resolved).await;
-    pull.say(true, "/help").await;
-    let seen = pull.until("it helps", |it| it.says("| Write | To |")).await;
-    assert_eq!((seen.passes, seen.comments.len()), (Some(false), 2));
-
-    pull.say(true, &resolved).await;
-    let seen = pull
-        .until("the check passes", |it| it.passes == Some(true) && it.says("**Resolved:**"))
-        .await;
-    assert_eq!(seen.reviews[0], "DISMISSED");
-
-    pull.say(true, "/pause").await;
-    pull.until("it pauses", |it| it.says("are paused")).await;
-    pull.push(&pay(FIX)).await;
-    pull.until("the push is skipped", |it| it.passes == Some(true)).await;
-    assert_eq!(model.calls_to(Stage::Review).len(), 1);
-}
-
-async fn asking_again_replaces_an_answer<V: Venue>() {
-    let model = careful_model();
-    let pull = V::open(&model, &pay(FIX)).await;
-    for title in ["Add the fee", "Charge the fee"] {
-        model.once(
-            Stage::Task(Task::Describe),
-            Reply::json(&json!({"title": title, "body": "It was lost."})),
-        );
-        pull.say(true, "/describe").await;
-        pull.until("it describes", |it| it.says(title)).await;
-    }
-    pull.until("the first answer is gone", |it| !it.says("Add the fee")).await;
-}
-
-macro_rules! on_both_forges {
-    ($($story:ident),+ $(,)?) => {$(
-        mod $story {
-            #[tokio::test]
-            async fn on_github() {
-                Box::pin(super::$story::<super::github::OnGitHub>()).await;
-            }
-
-            #[tokio::test]
-            async fn on_gitea() {
-                Box::pin(super::$story::<super::gitea::OnGitea>()).await;
-            }
-        }
-    )+};
-}
-
-on_both_forges!(
-    a_fix_closes_the_finding_and_green_ci_releases_the_approval,
-    only_a_writer_settles_a_finding_and_pauses,
-    asking_again_replaces_an_answer,
-);

@@ -174,9 +174,16 @@ impl Gitea {
         self.post(OWNER, &format!("{SHOP}/hooks"), hook).await;
     }
 
-    fn push(&self, refspec: &str) {
+    /// The writer pushes, by force if need be.
+    pub fn push(&self, refspec: &str) {
         let remote = self.url.replace("://", &format!("://{WRITER}:{PASSWORD}@"));
-        self.clone.git(&["push", "--quiet", &format!("{remote}/acme/shop.git"), refspec]);
+        self.clone.git(&[
+            "push",
+            "--quiet",
+            "--force",
+            &format!("{remote}/acme/shop.git"),
+            refspec,
+        ]);
     }
 
     /// The writer commits what the clone has, and pushes it to their branch. Gives the commit.

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use nitless_aws::Stack;
+use nitless_forge::gitea::Gitea;
 use nitless_service::{ByRepository, Plan};
 use nitless_settings::{Origin, Problems, Sources};
 
@@ -94,6 +95,15 @@ impl Deployment {
     pub(crate) fn foreign(&self, name: &str) -> Option<Origin> {
         let Self::Local(local) = self else { return None };
         Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())
+    }
+
+    /// Refuses a command that works on a GitHub App, if the forge is another.
+    pub(crate) fn require_github(&self, command: &str) -> anyhow::Result<()> {
+        ensure!(
+            !Gitea::is_chosen(&self.sources()),
+            "`nitless {command}` works with a GitHub App, and GITEA_URL is set; see docs/gitea.md"
+        );
+        Ok(())
     }
 
     /// What its settings are for. Those on this machine may serve the command line alone.

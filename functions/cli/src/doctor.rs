@@ -4,6 +4,7 @@
 
 mod app;
 mod dashboard;
+mod gitea;
 mod model;
 mod settings;
 mod storage;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::renderer::{AnsiColor, Style};
 use nitless_engine::redact::Redactor;
+use nitless_forge::gitea::Gitea;
 
 use crate::config::check::{Checked, Purpose};
 use crate::deployment::{Deployment, Fault, Place};
@@ -87,17 +89,28 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     for diagnosis in settings::check(&deployment, &checked) {
         chart.note("Settings", diagnosis)?;
     }
-    let app = app::check(&deployment, &mut chart).await?;
-    webhook::check(app.as_ref(), &deployment, &mut chart).await?;
+    let is_gitea = Gitea::is_chosen(&deployment.sources());
+    if is_gitea {
+        gitea::check(&deployment, &mut chart).await?;
+    } else {
+        let app = app::check(&deployment, &mut chart).await?;
+        webhook::check(app.as_ref(), &deployment, &mut chart).await?;
+    }
     match deployment.stack() {
         Some(stack) => storage::check_stack(stack, &mut chart).await?,
         None => storage::check_file(args.data, &mut chart).await?,
     }
-    chart.note("Dashboard", dashboard::check(&deployment).await)?;
+    if !is_gitea {
+        chart.note("Dashboard", dashboard::check(&deployment).await)?;
+    }
     model::check(checked.plans.as_ref(), &deployment, &mut chart).await?;
 
     if chart.faults == 0 {
-        terminal::tell("Nitless is ready: open a pull request.");
+        terminal::tell(if is_gitea {
+            "Nitless is ready. Gitea's webhook is not checked: try Test Delivery on its page."
+        } else {
+            "Nitless is ready: open a pull request."
+        });
         return Ok(Exit::Passed);
     }
     terminal::tell(&format!("{} to fix.", counted(chart.faults, "fault")));

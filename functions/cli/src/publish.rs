@@ -6,20 +6,23 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use nitless_bot::Memo;
 use nitless_engine::redact::Redactor;
 use nitless_engine::report::VERSION;
 use nitless_engine::rules::{LastValid, Origins};
 use nitless_engine::vetting::Vetting;
 use nitless_engine::{ReviewSettings, Rules};
-use nitless_forge::ForgeError;
+use nitless_forge::{ForgeError, PullRequest};
 use nitless_settings::{Group, Problems};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ci::{self, Course};
 use crate::exit::Exit;
-use crate::format::{Provenance, Reviewed};
+use crate::format::{Pinned, Provenance, Reviewed};
 use crate::job::{Posting, Remote};
 use crate::review::FailOn;
+use crate::subject::Subject;
 use crate::{sources, terminal};
 
 const MAX_REPORT_BYTES: usize = 32 << 20;
@@ -49,11 +52,23 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let unreadable =
         || format!("cannot read `{}` as the report of a pull request", args.report.display());
     let json = read(&args.report).with_context(unreadable)?;
-    let mut reviewed = parse(json.clone(), &Redactor::default()).with_context(unreadable)?;
+    let Heading { pull_request: claimed } = Heading::deserialize(&json).with_context(unreadable)?;
 
-    let course = match Box::pin(publish(&args, &remote, &settings, json, &mut reviewed)).await? {
-        Ok(course) => course,
-        Err(ForgeError::HeadMoved { now }) => {
+    let ground = Box::pin(Ground::survey(&remote, &settings, args.ci.name.as_deref())).await;
+    if let Ok(Ground { pull, .. }) = &ground {
+        ensure!(claimed.url == pull.url, "the report is not of {}", pull.url);
+    }
+    let built_in = Redactor::default();
+    let redactor = ground.as_ref().map_or(&built_in, |it| it.rules.redactor());
+    let mut reviewed = parse(json, redactor).with_context(unreadable)?;
+    let course = match ground {
+        Ok(ground)
+            if (&claimed.head, &claimed.base) == (&ground.pull.head, &ground.pull.base_ref) =>
+        {
+            Box::pin(ground.publish(&remote, &settings, &mut reviewed)).await
+        }
+        Ok(Ground { pull: PullRequest { head: now, .. }, .. })
+        | Err(ForgeError::HeadMoved { now }) => {
             terminal::tell(&format!(
                 "Nothing was posted: the pull request is now at {}, or has another base.",
                 now.short()
@@ -76,67 +91,76 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     Ok(exit.or(course.exit()))
 }
 
-/// The outer error is the report's fault, and the inner one the forge's.
-async fn publish(
-    args: &Args,
-    remote: &Remote,
-    settings: &ReviewSettings,
-    json: Value,
-    reviewed: &mut Reviewed,
-) -> anyhow::Result<Result<Course, ForgeError>> {
-    let Provenance { pull_request: claimed, .. } =
-        reviewed.provenance.clone().expect("it was parsed with one");
-    let name = args.ci.name.as_deref();
-    let read = async {
+/// What a report says that it is of.
+#[derive(Deserialize)]
+struct Heading {
+    pull_request: Pinned,
+}
+
+/// All that a report is checked against, as the forge has it.
+struct Ground<'a> {
+    pull: PullRequest,
+    subject: Subject,
+    rules: Rules,
+    memo: Memo,
+    name: Option<&'a str>,
+}
+
+impl<'a> Ground<'a> {
+    async fn survey(
+        remote: &Remote,
+        settings: &ReviewSettings,
+        name: Option<&'a str>,
+    ) -> Result<Self, ForgeError> {
         let pull = remote.pull_request().await?;
-        Ok((remote.subject(&pull).await?, remote.recall(&pull, name).await?, pull))
-    };
-    let (subject, memo, pull) = match read.await {
-        Ok(read) => read,
-        Err(error) => return Ok(Err(error)),
-    };
-    ensure!(claimed.url == pull.url, "the report is not of {}", pull.url);
-    if (&claimed.head, &claimed.base) != (&pull.head, &pull.base_ref) {
-        return Ok(Err(ForgeError::HeadMoved { now: pull.head }));
+        let (subject, memo) = (remote.subject(&pull).await?, remote.recall(&pull, name).await?);
+        let neighbourhood = remote.neighbourhood();
+        let origins = Origins {
+            default_branch: subject.default_branch.as_deref(),
+            neighbours: Some(&neighbourhood),
+        };
+        let rules = Rules::load(settings, origins, &subject.change, &LastValid::default()).await;
+        Ok(Self { pull, subject, rules, memo, name })
     }
 
-    let neighbourhood = remote.neighbourhood();
-    let origins = Origins {
-        default_branch: subject.default_branch.as_deref(),
-        neighbours: Some(&neighbourhood),
-    };
-    let rules = Rules::load(settings, origins, &subject.change, &LastValid::default()).await;
-    *reviewed = parse(json, rules.redactor())?;
-    let provenance = reviewed.provenance.as_mut().expect("it was parsed with one");
-    let vetting = Vetting {
-        rules: &rules,
-        head: subject.head.as_deref().expect("a pull request has a head"),
-        known: &memo.ledger(),
-        max_comments: settings.max_comments,
-        has_changed: !memo.is_of(&pull.head),
-    };
-    provenance.ledger = vetting
-        .vet(subject.change, &mut reviewed.report, std::mem::take(&mut provenance.ledger))
-        .await;
-    let posting = Posting { pull: &pull, rules: &rules, memo: &memo, name, may_approve: false };
-    let course = remote.post(&posting, reviewed).await;
-    if let Course::Done(Some(summary)) = &course {
-        terminal::tell(&format!("Posted: {summary}"));
+    async fn publish(
+        self,
+        remote: &Remote,
+        settings: &ReviewSettings,
+        reviewed: &mut Reviewed,
+    ) -> Course {
+        let Self { pull, subject, rules, memo, name } = self;
+        let vetting = Vetting {
+            rules: &rules,
+            head: subject.head.as_deref().expect("a pull request has a head"),
+            known: &memo.ledger(),
+            max_comments: settings.max_comments,
+            has_changed: !memo.is_of(&pull.head),
+        };
+        let Provenance { ledger, .. } =
+            reviewed.provenance.as_mut().expect("it was parsed with one");
+        *ledger = vetting.vet(subject.change, &mut reviewed.report, std::mem::take(ledger)).await;
+        let posting = Posting { pull: &pull, rules: &rules, memo: &memo, name, may_approve: false };
+        let course = remote.post(&posting, reviewed).await;
+        if let Course::Done(Some(summary)) = &course {
+            terminal::tell(&format!("Posted: {summary}"));
+        }
+        course
     }
-    Ok(Ok(course))
 }
 
 fn read(path: &Path) -> anyhow::Result<Value> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_REPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MAX_REPORT_BYTES, "it is larger than {} MiB", MAX_REPORT_BYTES >> 20);
-    Ok(serde_json::from_str(str::from_utf8(&bytes)?.trim_start_matches('\u{feff}'))?)
+    let json: Value = serde_json::from_str(str::from_utf8(&bytes)?.trim_start_matches('\u{feff}'))?;
+    ensure!(json["version"] == VERSION, "its version is not {VERSION}");
+    Ok(json)
 }
 
 fn parse(mut json: Value, redactor: &Redactor) -> anyhow::Result<Reviewed> {
-    ensure!(json["version"] == VERSION, "its version is not {VERSION}");
     redact(&mut json, redactor);
-    let provenance: Provenance = serde_json::from_value(json.clone())?;
+    let provenance = Provenance::deserialize(&json)?;
     Ok(Reviewed {
         report: serde_json::from_value(json)?,
         commit: Some(provenance.pull_request.head.to_string()),
@@ -145,14 +169,21 @@ fn parse(mut json: Value, redactor: &Redactor) -> anyhow::Result<Reviewed> {
     })
 }
 
-/// A report's maker has redacted it, if it is honest. A run of hexadecimal digits is one of its hashes.
+/// A report's maker has redacted it, if it is honest.
 fn redact(json: &mut Value, redactor: &Redactor) {
     match json {
-        Value::String(text) if !text.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-            *text = redactor.text(text).into_owned();
-        }
+        Value::String(text) => *text = redactor.text(text).into_owned(),
         Value::Array(items) => items.iter_mut().for_each(|item| redact(item, redactor)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| redact(field, redactor)),
+        Value::Object(fields) => {
+            let texts = fields.iter_mut().filter(|(name, value)| !is_hash(name, value));
+            texts.for_each(|(_, value)| redact(value, redactor));
+        }
         _ => {}
     }
+}
+
+/// A hash may look like a secret. Vetting cuts an id short, and none of the others is posted as it came.
+fn is_hash(field: &str, value: &Value) -> bool {
+    matches!(field, "id" | "head" | "commit" | "lines")
+        && value.as_str().is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -42,7 +42,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    let sources = Deployment::open(&args.place, env_file).await?.sources();
+    let deployment = Deployment::open(&args.place, env_file).await?;
+    deployment.require_github("rerun")?;
+    let sources = deployment.sources();
     let mut problems = Problems::default();
     let secret = WebhookSettings::required_secret(&sources, &mut problems);
     let app = App::from_settings(&sources, &mut problems);

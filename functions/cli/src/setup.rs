@@ -38,6 +38,7 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
         args.place.stack = questions::stack()?;
     }
     let mut deployment = Deployment::open_or_begin(&args.place, env_file).await?;
+    deployment.require_github("setup")?;
     let mut changes = args.changes(&deployment)?;
     let replaces = args.new_app || args.code.is_some();
     check_ownership(&deployment, replaces)?;

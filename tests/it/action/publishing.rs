@@ -113,3 +113,33 @@ fn a_run_that_may_approve_does_not_take_a_reports_word_for_what_was_read() {
     assert_ran(&publish(&shop, &report), "green reviewed 0");
     assert_ran(&Runner::of(&shop).run(&[]), "red reviewed 1");
 }
+
+#[test]
+fn a_secret_of_hexadecimal_digits_is_no_hash() {
+    const SECRET: &str = "5ec0ffee5ec0ffee";
+    let shop = Shop::open();
+    let rules = "security: {redact: {extra-patterns: [{id: till, pattern: '[0-9a-f]{8,}'}]}}\n";
+    shop.pull.repo().commit([(".github/nitless.yml", rules)]);
+    let mut report = review(&shop);
+    report["findings"][0]["body"] = json!(SECRET);
+    for _ in 0..2 {
+        assert_ran(&publish(&shop, &report), "red reviewed 1");
+    }
+    let [comment] = shop.pull.inline_comments().try_into().unwrap();
+    assert!(
+        comment.body.contains("REDACTED") && !comment.body.contains(SECRET),
+        "{}",
+        comment.body
+    );
+}
+
+#[test]
+fn code_that_cannot_be_read_has_not_gone() {
+    let shop = Shop::open();
+    let mut report = review(&shop);
+    publish(&shop, &report);
+    let head = shop.pull.push([("pay.py", "total = price - fee\n\0")]);
+    (report["findings"], report["pull_request"]["head"]) = (json!([]), json!(head));
+    report["ledger"][0]["status"] = json!({"resolved": "fixed"});
+    assert_ran(&publish(&shop, &report), "red reviewed 1");
+}

@@ -1,5 +1,8 @@
 //! The stories' pull request on a real Gitea, and what only that forge calls for.
 
+mod operator;
+
+use nitless_engine::Task;
 use nitless_engine::change::Side;
 use nitless_forge::{
     Forge, ForgeError, NewInlineComment, NewReview, PullNumber, Refusal, ReviewEvent,
@@ -10,7 +13,7 @@ use nitless_tests::gitea::{BOT, Gitea, OWNER, READER, SHOP, WRITER};
 use nitless_tests::model::Gate;
 use nitless_tests::workspace;
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -71,6 +74,10 @@ impl OnGitea {
         gitea.open(title).await;
         Self { server, gitea, _user: user }
     }
+
+    async fn edit(&self, changes: Value) {
+        self.gitea.call(WRITER, Method::PATCH, &format!("{SHOP}/pulls/1"), changes).await;
+    }
 }
 
 impl Venue for OnGitea {
@@ -78,10 +85,30 @@ impl Venue for OnGitea {
         Self::titled(model, text, "Add the fee to the total").await
     }
 
-    fn push(&self, text: &str) -> impl Future<Output = ()> {
-        self.gitea.clone.write(PAY, text);
+    fn push_all(&self, files: &[(&str, &str)]) -> impl Future<Output = ()> {
+        for (path, text) in files {
+            self.gitea.clone.write(path, text);
+        }
         self.gitea.commit("Mend the total");
         std::future::ready(())
+    }
+
+    async fn rebase(&self, base: &str, text: &str) {
+        let Gitea { clone, .. } = &self.gitea;
+        clone.git(&["reset", "--quiet", "--hard", "main"]);
+        clone.write(PAY, base).commit("Name the module");
+        self.gitea.push("HEAD:main");
+        self.push(text).await;
+    }
+
+    async fn retarget(&self) {
+        let branch = json!({"new_branch_name": "release", "old_ref_name": "main"});
+        self.gitea.post(WRITER, &format!("{SHOP}/branches"), branch).await;
+        self.edit(json!({"base": "release"})).await;
+    }
+
+    async fn set_open(&self, is_open: bool) {
+        self.edit(json!({"state": if is_open { "open" } else { "closed" }})).await;
     }
 
     async fn say(&self, is_writer: bool, body: &str) {
@@ -142,9 +169,7 @@ async fn taking_wip_off_the_title_and_the_label_each_start_a_review() {
     gitea.open("WIP: Add the fee").await;
     let pull = OnGitea { server, gitea, _user: user };
     pull.until("it is skipped", |it| it.passes == Some(true)).await;
-    pull.gitea
-        .call(WRITER, Method::PATCH, &format!("{SHOP}/pulls/1"), json!({"title": "Add the fee"}))
-        .await;
+    pull.edit(json!({"title": "Add the fee"})).await;
     pull.until("it is reviewed", |it| it.passes == Some(false)).await;
 
     let label = pull
@@ -214,6 +239,30 @@ async fn the_terminal_posts_a_review_once() {
         "{inline:?}"
     );
     assert!(model.calls()[0].user.contains("Add the fee to the total"), "the commits are named");
+}
+
+#[tokio::test]
+async fn the_terminal_clears_away_its_own_half_posted_review_and_nobody_elses() {
+    let (model, gitea) = (careful_model(), pushed(&pay(BUG)).await);
+    let page = gitea.open("Add the fee").await;
+    let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
+    for (body, states) in [
+        ("A thought of mine.", "PENDING"),
+        ("<!-- nitless:finding 12345678 -->\nCut off.", "CHANGES_REQUESTED"),
+    ] {
+        for review in gitea.reviews().await {
+            let path = format!("{SHOP}/pulls/1/reviews/{}", review["id"]);
+            gitea.call(BOT, Method::DELETE, &path, Value::Null).await;
+        }
+        let comments = [json!({"path": PAY, "new_position": 5, "body": body})];
+        let opening = format!("<!-- nitless:review {} 1 0 -->", head(&gitea));
+        let left = json!({"event": "PENDING", "body": opening, "comments": comments});
+        gitea.post(BOT, &format!("{SHOP}/pulls/1/reviews"), left).await;
+        user.run(&["review", "--pr", &page, "--post"]).await;
+        let Seen { reviews, inline, .. } = seen(&gitea).await;
+        assert_eq!((reviews.concat().as_str(), inline.len()), (states, 1));
+        assert_eq!(inline[0].2 == body, states == "PENDING");
+    }
 }
 
 fn forge(gitea: &Gitea) -> std::sync::Arc<dyn Forge> {

@@ -1,6 +1,6 @@
 //! The stories' pull request on the fake GitHub.
 
-use nitless_tests::github::{AUTHOR, BOT, FakeGitHub, Pull};
+use nitless_tests::github::{AUTHOR, BOT, FakeGitHub, Files, Pull};
 use nitless_tests::webhook::Delivery;
 
 use super::*;
@@ -27,9 +27,30 @@ impl Venue for OnGitHub {
         venue
     }
 
-    async fn push(&self, text: &str) {
-        self.pull.push([(PAY, text)]);
+    async fn push_all(&self, files: &[(&str, &str)]) {
+        self.pull.push(files.iter().fold(Files::new(), |all, (path, text)| all.write(path, text)));
         self.send(self.pull.webhook("synchronize")).await;
+    }
+
+    async fn rebase(&self, base: &str, text: &str) {
+        self.pull.repo().commit([(PAY, base)]);
+        self.pull.force_push([(PAY, text)]);
+        self.send(self.pull.webhook("synchronize")).await;
+    }
+
+    async fn retarget(&self) {
+        self.pull.repo().commit_to("release", Files::new());
+        self.pull.retarget("release");
+        self.send(self.pull.webhook("edited")).await;
+    }
+
+    async fn set_open(&self, is_open: bool) {
+        if is_open {
+            self.pull.reopen();
+        } else {
+            self.pull.close();
+        }
+        self.send(self.pull.webhook(if is_open { "reopened" } else { "closed" })).await;
     }
 
     async fn say(&self, is_writer: bool, body: &str) {

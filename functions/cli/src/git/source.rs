@@ -4,7 +4,6 @@
 //! repository, or to a file that git ignores. None starts git before it is first asked.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
@@ -50,7 +49,7 @@ impl Listing {
             Some(commit) => (self.sandbox.git().args(["ls-tree", "-r", "-z", commit.as_str()]), 2),
             None => (self.sandbox.git().args(["ls-files", "--stage", "-z"]), 1),
         };
-        let output = git.output().await.map_err(unavailable)?;
+        let output = git.output().await.map_err(SourceError::unavailable)?;
         let regular_file = |record| {
             let record = String::from_utf8_lossy(record);
             let (columns, path) = record.split_once('\t')?;
@@ -86,17 +85,19 @@ impl Source for Objects {
         let mut idle = self.idle.lock().await;
         let mut reader = match idle.take() {
             Some(reader) => reader,
-            None => Reader::start(&self.listing.sandbox).map_err(unavailable)?,
+            None => Reader::start(&self.listing.sandbox).map_err(SourceError::unavailable)?,
         };
-        ask(&mut reader.questions, [id]).await.map_err(unavailable)?;
-        let blob = answer(&mut reader.answers, MAX_FILE_BYTES).await.map_err(unavailable)?;
+        ask(&mut reader.questions, [id]).await.map_err(SourceError::unavailable)?;
+        let blob =
+            answer(&mut reader.answers, MAX_FILE_BYTES).await.map_err(SourceError::unavailable)?;
         *idle = Some(reader);
         match blob {
             Blob::Read(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
             Blob::TooLarge => Err(SourceError::TooLarge),
-            Blob::Missing => {
-                Err(unavailable(format!("the object {} is not in this clone", id.as_str())))
-            }
+            Blob::Missing => Err(SourceError::unavailable(format!(
+                "the object {} is not in this clone",
+                id.as_str()
+            ))),
         }
     }
 
@@ -108,7 +109,7 @@ impl Source for Objects {
         let files = self.listing.files().await?;
         let (indices, ids): (Vec<_>, Vec<_>) =
             paths.iter().enumerate().filter_map(|(at, path)| Some((at, files.get(path)?))).unzip();
-        let mut reader = Reader::start(&self.listing.sandbox).map_err(unavailable)?;
+        let mut reader = Reader::start(&self.listing.sandbox).map_err(SourceError::unavailable)?;
         let Reader { questions, answers, .. } = &mut reader;
         let listen = async {
             for at in indices {
@@ -118,7 +119,7 @@ impl Source for Objects {
             }
             Ok(())
         };
-        tokio::try_join!(ask(questions, ids), listen).map(drop).map_err(unavailable)
+        tokio::try_join!(ask(questions, ids), listen).map(drop).map_err(SourceError::unavailable)
     }
 
     fn commit(&self) -> Option<&str> {
@@ -200,7 +201,7 @@ impl Source for WorkTree {
         match read_regular_file(root, path, MAX_FILE_BYTES, &mut None) {
             Ok(Some(bytes)) if bytes.len() > MAX_FILE_BYTES => Err(SourceError::TooLarge),
             Ok(bytes) => Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())),
-            Err(error) => Err(unavailable(error)),
+            Err(error) => Err(SourceError::unavailable(error)),
         }
     }
 
@@ -241,8 +242,4 @@ pub(crate) fn read_regular_file<'p>(
     let mut bytes = Vec::with_capacity(about.len().try_into().unwrap_or(limit).min(limit) + 1);
     File::open(root.join(path))?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(Some(bytes))
-}
-
-fn unavailable(error: impl Display) -> SourceError {
-    SourceError::Unavailable(error.to_string())
 }

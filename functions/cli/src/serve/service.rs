@@ -9,7 +9,7 @@ use std::time::Duration;
 use nitless_bot::{Control, ControlSettings, HistorySettings, Platform, Worker};
 use nitless_engine::redact::Redactor;
 use nitless_events::{Ingress, Sender, WebhookSettings};
-use nitless_forge::gitea::Gitea;
+use nitless_forge::gitea::{BotUser, Gitea};
 use nitless_forge::github::{App, AppSettings};
 use nitless_forge::{Account, Host};
 use nitless_service::ByRepository;
@@ -76,10 +76,10 @@ impl Plan {
         let sender = WebhookSettings::required_sender(sources, &mut problems);
         let is_gitea = Gitea::is_chosen(sources);
         let app = if is_gitea { None } else { App::from_settings(sources, &mut problems) };
-        // The App's connection is shared, with its pacing and its last snapshot.
+        // The account's connection is shared, with whatever it keeps warm.
         let forge: Option<(Arc<dyn Host>, Arc<dyn Account>)> = if is_gitea {
-            nitless_forge::host(sources, &mut problems)
-                .zip(nitless_forge::account(sources, &mut problems))
+            let user = BotUser::from_settings(sources, &mut problems);
+            user.map(|user| (Arc::new(user.gitea().clone()) as _, Arc::new(user) as _))
         } else {
             app.clone().map(|app| (Arc::new(app.github().clone()) as _, Arc::new(app) as _))
         };

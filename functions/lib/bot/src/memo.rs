@@ -10,6 +10,7 @@ use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use nitless_engine::ledger::Entry;
 use nitless_engine::redact::Redactor;
+use nitless_engine::report::Finding;
 use nitless_engine::{Baseline, Past};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,8 @@ const CLOSE: &str = " -->";
 /// The most of a summary that it takes.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
+/// An abridged finding that is larger has very long lines, or a path that was made up.
+const BULKY_BYTES: usize = 4_000;
 
 /// What one reviewer's earlier rounds have found and read. The default is that of none.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -121,19 +124,25 @@ impl Memo {
     }
 
     /// Its line, and how many findings that has no room for. The baseline goes first, which only costs
-    /// a longer next round. Then go the findings that are over, and then the least serious.
+    /// a longer next round. Then findings are abridged, and only then left out: those that are over,
+    /// those that are still bulky, and the least serious.
     pub(crate) fn write(&self) -> (String, usize) {
         let mut memo = self.clone();
-        if let Some(line) = memo.line() {
+        let whole = memo.line().or_else(|| {
+            memo.baseline = Baseline::default();
+            memo.line()
+        });
+        if let Some(line) = whole {
             return (line, 0);
         }
+        memo.records.iter_mut().for_each(|record| record.entry.abridge());
         // Blockers keep their order, so that no new one can push out one that is known.
-        memo.records.sort_by_key(|record| {
-            let (finding, is_live) =
-                (record.finding(), record.is_open() || record.entry.status.is_settled());
-            Reverse((is_live, finding.blocking, (!finding.blocking).then_some(finding.risk)))
+        memo.records.sort_by_cached_key(|record| {
+            let Finding { blocking, risk, .. } = *record.finding();
+            let is_live = record.is_open() || record.entry.status.is_settled();
+            let is_slim = json(record).len() <= BULKY_BYTES;
+            Reverse((is_live, blocking, (!blocking).then_some((is_slim, risk))))
         });
-        memo.baseline = Baseline::default();
         loop {
             if let Some(line) = memo.line() {
                 return (line, self.records.len() - memo.records.len());
@@ -145,8 +154,7 @@ impl Memo {
 
     /// None if it is too large to post, or to be read again.
     fn line(&self) -> Option<String> {
-        let json = serde_json::to_vec(self).expect("a ledger is plain data");
-        let json = Some(json).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
+        let json = Some(json(self)).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
         let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
         let packed = encoder
             .write_all(&json)
@@ -155,6 +163,10 @@ impl Memo {
         Some(format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed)))
             .filter(|line| line.len() <= MAX_BYTES)
     }
+}
+
+fn json(part: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(part).expect("a ledger is plain data")
 }
 
 #[cfg(test)]
@@ -186,6 +198,14 @@ mod tests {
     }
 
     #[test]
+    fn a_ledger_of_format_1_opens_whole() {
+        let memo = Memo::read(include_str!("../fixtures/memo-v1.txt")).unwrap();
+        let [entry] = memo.ledger().try_into().unwrap();
+        assert_eq!(entry.finding.code(), ["total = price - fee"]);
+        assert!(memo.is_blocked() && memo.head.is_some() && memo.baseline != Baseline::default());
+    }
+
+    #[test]
     fn only_the_last_line_is_read() {
         let (line, lost) = memo(2).write();
         assert_eq!(
@@ -202,10 +222,19 @@ mod tests {
     }
 
     #[test]
-    fn a_huge_finding_costs_only_itself() {
+    fn a_huge_blocker_is_abridged_and_costs_no_finding() {
+        let (mut memo, huge) = (memo(3), "a".repeat(5 << 20));
+        let first = &mut memo.records[0].entry.finding;
+        (first.blocking, first.body, first.suggestion) = (true, huge.clone(), Some(huge));
+        let (line, lost) = memo.write();
+        let kept = Memo::read(&line).unwrap();
+        assert_eq!((kept.records.len(), lost, kept.is_blocked()), (3, 0, true));
+    }
+
+    #[test]
+    fn a_finding_that_stays_huge_costs_only_itself() {
         let mut memo = memo(3);
-        memo.records.iter_mut().for_each(|it| it.entry.finding.blocking = true);
-        memo.records[2].entry.finding.body = "a".repeat(5 << 20);
+        memo.records[0].entry.finding.path = "a".repeat(5 << 20).into();
         let (line, lost) = memo.write();
         assert_eq!((Memo::read(&line).unwrap().records.len(), lost), (2, 1));
     }

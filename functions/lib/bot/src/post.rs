@@ -9,8 +9,7 @@ use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
-use crate::publish::{Account, Posts, Publisher, Roots};
-use crate::render::{self, Approval};
+use crate::publish::{Account, Posts, Publisher, Roots, remarked};
 use crate::state::Mishap;
 use crate::verdict::{CiState, Facts, Verdict};
 use crate::{CiGating, Memo, Mode, VerdictSettings};
@@ -63,16 +62,7 @@ impl Post<'_> {
             return Err(ForgeError::HeadMoved { now: current.head });
         }
         let (posts, account) = (Posts { forge, number, name }, Account::User);
-        let mut verdict = self.verdict().await?;
-        if verdict.event == ReviewEvent::Approve {
-            if !self.may_approve {
-                (verdict.event, verdict.approval) =
-                    (ReviewEvent::Comment, Some(Approval::Unvouched));
-            } else if posts.is_blocked_by_a_sibling().await? {
-                (verdict.event, verdict.approval) =
-                    (ReviewEvent::Comment, Some(Approval::SiblingBlocks));
-            }
-        }
+        let verdict = self.verdict(posts).await?;
         // A result can come back after another has overturned it, and must then be posted anew.
         let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
         let publisher = Publisher {
@@ -113,25 +103,26 @@ impl Post<'_> {
     /// Shows on our earlier comments what has become of their findings.
     async fn mark_closed(&self, posts: Posts<'_>) -> Result<(), ForgeError> {
         let roots = if self.memo.records.is_empty() { Roots::new() } else { posts.roots().await? };
-        for record in &self.memo.records {
-            let Some(root) = roots.get(&record.finding().id) else { continue };
-            let body = render::marked(&root.body, &record.entry.status, record.since.1.short());
-            if body != root.body {
-                self.forge.edit_line_comment(root.id, &body).await?;
-            }
+        for (_, root, body) in remarked(&self.memo.records, &roots) {
+            self.forge.edit_line_comment(root, &body).await?;
         }
         Ok(())
     }
 
-    /// With no check run, CI has nothing to hold but an approval, so only then is it read.
-    async fn verdict(&self) -> Result<Verdict, ForgeError> {
+    /// Reads what could stand against an approval for as long as the verdict is one. With no check run,
+    /// CI has nothing else to hold.
+    async fn verdict(&self, posts: Posts<'_>) -> Result<Verdict, ForgeError> {
         let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
         let is_self_cleared =
             self.memo.records.iter().any(|it| it.is_self_settled && it.finding().blocking);
-        let mut facts = Facts { is_self_cleared, ..Facts::of(self.report) };
+        let mut facts =
+            Facts { is_self_cleared, is_unvouched: !self.may_approve, ..Facts::of(self.report) };
         if let Some(author) = self.pull.author.as_ref().filter(|_| facts.lacks_permission(&ungated))
         {
             facts.author_can_push = Some(self.forge.can_push(author).await?);
+        }
+        if facts.verdict(&ungated).event == ReviewEvent::Approve {
+            facts.has_blocking_sibling = posts.is_blocked_by_a_sibling().await?;
         }
         let verdict = facts.verdict(&ungated);
         if verdict.event != ReviewEvent::Approve || !facts.lacks_ci(self.settings) {

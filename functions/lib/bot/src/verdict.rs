@@ -26,6 +26,12 @@ pub(crate) struct Facts {
     /// Whether its round has a finding or a mismatch that the pull request has not been shown.
     #[serde(default)]
     pub has_news: bool,
+    /// Whether the report is another job's word. The service has none such, so this is never stored.
+    #[serde(skip)]
+    pub is_unvouched: bool,
+    /// Whether another reviewer on our account asks for changes. Nor is this.
+    #[serde(skip)]
+    pub has_blocking_sibling: bool,
 }
 
 /// What CI said when it was last read.
@@ -83,6 +89,8 @@ impl Facts {
         is_overridden: false,
         digest: None,
         has_news: false,
+        is_unvouched: false,
+        has_blocking_sibling: false,
     };
 
     /// What a report tells by itself.
@@ -145,6 +153,8 @@ impl Facts {
             _ if self.unseen_content => Approval::UnseenContent,
             _ if self.is_self_cleared => Approval::SelfCleared,
             Approve::Writers if self.author_can_push != Some(true) => Approval::AuthorCannotPush,
+            _ if self.is_unvouched => Approval::Unvouched,
+            _ if self.has_blocking_sibling => Approval::SiblingBlocks,
             Approve::Writers | Approve::Always => Approval::Given,
         }
     }

@@ -31,19 +31,6 @@ pub(crate) struct Reply<A> {
     model: Option<String>,
 }
 
-impl<A> Reply<A> {
-    /// The answer, for a question that has no use for a part of one. `cut` is what to say of one that
-    /// the output limit ended.
-    pub(crate) fn whole(self, cut: &str) -> Result<A, String> {
-        match self.extent {
-            Extent::Whole => Ok(self.answer),
-            Extent::Cut => Err(cut.to_owned()),
-            Extent::Overflow(words) => Err(words),
-            Extent::Truncated => Err(Why::Truncated.to_string()),
-        }
-    }
-}
-
 /// How much of a question a reply covers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Extent {
@@ -194,6 +181,25 @@ impl<'a> Calls<'a> {
             );
         }
         Ok(reply)
+    }
+
+    /// The same for a question that has no use for a part of an answer. The error is a clause.
+    pub(crate) async fn ask_whole<A: Answer>(
+        &self,
+        prompt: &Prompt,
+        inquiry: Option<Inquiry<'_>>,
+    ) -> Result<A, String> {
+        let is_whole = |reply: &Reply<A>| reply.extent == Extent::Whole;
+        let reply = self.ask(prompt, inquiry, is_whole).await.map_err(|why| why.to_string())?;
+        match reply.extent {
+            Extent::Whole => Ok(reply.answer),
+            Extent::Cut if prompt.stage.is_concise() => {
+                Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
+            }
+            Extent::Cut => Err(Why::Cut.to_string()),
+            Extent::Overflow(words) => Err(words),
+            Extent::Truncated => Err(Why::Truncated.to_string()),
+        }
     }
 
     /// Gets a request answered. The key holds the tools' results, so an answer is never taken for

@@ -91,10 +91,8 @@ impl Review<'_> {
                     .collect(),
             ),
         };
-        let reply =
-            Calls::new(self).ask(&Prompt::new(Stage::Judge, &System, &user), None, |_| false).await;
-        let answer: JudgeAnswer =
-            reply.map_err(|why| why.to_string())?.whole("its answer was cut short")?;
+        let prompt = Prompt::new(Stage::Judge, &System, &user);
+        let answer: JudgeAnswer = Calls::new(self).ask_whole(&prompt, None).await?;
         let index =
             |number: u32, count: usize| (number as usize).checked_sub(1).filter(|at| *at < count);
         let indices = |pair: Option<(u32, u32)>| {

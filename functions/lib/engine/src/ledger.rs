@@ -9,7 +9,14 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::evidence::still_holds;
 pub(crate) use self::reconcile::{Ledger, Sighting};
 use crate::RepoPath;
+use crate::answer::{MAX_TITLE, shorten};
+use crate::ground::excerpted;
 use crate::report::{Confidence, Finding};
+use crate::scope::Scope;
+
+/// What an abridged entry keeps: characters of its text, and lines of its code.
+const ABRIDGED_CHARS: usize = 300;
+const ABRIDGED_LINES: usize = 8;
 
 /// One finding, for the life of its pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +37,36 @@ pub struct Entry {
     pub made_on: Vec<String>,
     /// A changed line of the fix that closed it, which has to stay for as long as its own code does.
     pub cure: Option<String>,
+}
+
+impl Entry {
+    /// That of a finding which the model has just made on a change.
+    pub(crate) fn new(finding: Finding, scope: &Scope) -> Self {
+        let file = scope.find(finding.path.as_str());
+        Self {
+            status: Status::Open,
+            old_path: file.and_then(|at| scope.files[at].change.old_path.clone()),
+            maker: Maker::Model,
+            is_outside: finding.grounded && file.is_none(),
+            has_aged: false,
+            made_on: finding.code().into_iter().map(str::to_owned).collect(),
+            cure: None,
+            finding,
+        }
+    }
+
+    /// Keeps only what it takes to tell of the finding, and to know it again.
+    pub fn abridge(&mut self) {
+        let Finding { title, body, reviewer, suggestion, evidence, rule, excerpt, .. } =
+            &mut self.finding;
+        for (text, limit) in [(title, MAX_TITLE), (reviewer, MAX_TITLE), (body, ABRIDGED_CHARS)] {
+            *text = shorten(text, limit);
+        }
+        (*suggestion, *evidence, *rule) = Default::default();
+        for lines in excerpt.iter_mut().map(|it| &mut it.lines).chain([&mut self.made_on]) {
+            *lines = lines.iter().take(ABRIDGED_LINES).map(|line| excerpted(line)).collect();
+        }
+    }
 }
 
 /// Who made a finding.

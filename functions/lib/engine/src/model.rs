@@ -88,11 +88,16 @@ pub struct Manners {
 impl Profile {
     /// The limits that apply to a stage.
     pub fn limits(&self, stage: Stage) -> LaneLimits {
-        match stage {
-            Stage::Review | Stage::Task(_) | Stage::Probe => self.main,
-            Stage::Verify | Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => {
-                self.concise
-            }
+        if stage.is_concise() { self.concise } else { self.main }
+    }
+}
+
+impl Stage {
+    /// Whether its answers are short, and so held to the limits of the concise lane.
+    pub(crate) fn is_concise(self) -> bool {
+        match self {
+            Self::Review | Self::Task(_) | Self::Probe => false,
+            Self::Verify | Self::Summary | Self::Overview | Self::Reply | Self::Judge => true,
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::answer::{Answer, Fields};
 use crate::batch::{Plan, Role};
-use crate::calls::{Calls, Extent, Reply};
+use crate::calls::Calls;
 use crate::presentation::{Arrow, Overview};
 use crate::prompt::Prompts;
 use crate::redact::Redactor;
@@ -111,19 +111,15 @@ impl Review<'_> {
             .batches
             .concat();
 
-        let is_whole = |reply: &Reply<OverviewAnswer>| reply.extent == Extent::Whole;
-        let reply =
-            calls.ask(&prompt(&pieces), None, is_whole).await.map_err(|why| why.to_string());
-        let answer =
-            match reply.and_then(|it| it.whole("it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS")) {
-                Ok(answer) => answer,
-                Err(why) => {
-                    calls.note(format!(
-                        "The labels, the reading order and the diagram could not be had: {why}."
-                    ));
-                    return Overview::default();
-                }
-            };
+        let answer: OverviewAnswer = match calls.ask_whole(&prompt(&pieces), None).await {
+            Ok(answer) => answer,
+            Err(why) => {
+                calls.note(format!(
+                    "The labels, the reading order and the diagram could not be had: {why}."
+                ));
+                return Overview::default();
+            }
+        };
         let diagram = answer.flow.filter(|arrows| arrows.len() <= MAX_ARROWS);
         let manner = self.rules.manner();
         if manner.has_diagram && diagram.is_none() {

@@ -5,7 +5,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::{Claim, ReplyAnswer};
-use crate::calls::{Calls, Extent, Reply};
+use crate::calls::Calls;
 use crate::change::Side;
 use crate::codebase::Codebase;
 use crate::context::Focus;
@@ -93,11 +93,8 @@ impl Review<'_> {
             let build = |context: &str| prompts.reply(&pieces, context, message);
             let prompt = research.furnish(&prompts, (&pieces, focus), build(""), build).await;
             let inquiry = research.inquiry(&prompt, messages.len());
-            let is_whole = |reply: &Reply<ReplyAnswer>| reply.extent == Extent::Whole;
-            let reply = calls.ask(&prompt, Some(inquiry), is_whole).await;
-            let reply = reply.map_err(|why| why.to_string())?;
             let ReplyAnswer { declines, objection, answer } =
-                reply.whole("the model's answer was cut short")?;
+                calls.ask_whole(&prompt, Some(inquiry)).await?;
             let contradiction = confirm(objection, &scope, &codebase).await;
             Ok(Response { declines, contradiction, answer })
         };

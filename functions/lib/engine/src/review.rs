@@ -18,7 +18,7 @@ pub use self::explanation::{Explanation, Sent, Treatment};
 use self::shifts::{Rota, Shift};
 use crate::answer::{ReviewAnswer, SummaryAnswer};
 use crate::baseline::{Baseline, Delta};
-use crate::calls::{Calls, Extent, Reply};
+use crate::calls::Calls;
 use crate::change::Place;
 use crate::checks::Checks;
 use crate::codebase::Codebase;
@@ -301,17 +301,13 @@ impl Review<'_> {
             return Gist { summary: (!parts.is_empty()).then(|| parts.join(" ")), mismatch: None };
         }
         let prompt = reader.prompts.summary(&parts, self.model.profile());
-        let is_whole = |reply: &Reply<SummaryAnswer>| reply.extent == Extent::Whole;
-        let reply = reader.calls.ask(&prompt, None, is_whole).await.map_err(|why| why.to_string());
-        let cut = "it was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
-        let why = match reply.and_then(|reply| reply.whole(cut)) {
-            Ok(SummaryAnswer { summary, mismatch }) => {
-                return Gist { summary: Some(summary), mismatch };
+        match reader.calls.ask_whole(&prompt, None).await {
+            Ok(SummaryAnswer { summary, mismatch }) => Gist { summary: Some(summary), mismatch },
+            Err(why) => {
+                reader.calls.note(format!("The change could not be summed up: {why}."));
+                Gist::default()
             }
-            Err(why) => why,
-        };
-        reader.calls.note(format!("The change could not be summed up: {why}."));
-        Gist::default()
+        }
     }
 }
 

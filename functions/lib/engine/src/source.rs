@@ -95,6 +95,13 @@ pub enum SourceError {
     Unavailable(String),
 }
 
+impl SourceError {
+    /// That for any other error, in its words.
+    pub fn unavailable(error: impl std::fmt::Display) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
 /// Whether git would call these bytes binary.
 pub fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8_000)].contains(&0)

@@ -3,9 +3,10 @@
 use nitless_settings::Cap;
 
 use crate::change::{FileChange, Hunk, Side};
-use crate::codebase::Codebase;
+use crate::codebase::{Closed, Codebase};
 use crate::ground::{excerpted, hides_something, syntax};
 use crate::ledger::{Entry, Maker, Resolution, Status, still_holds};
+use crate::merge::ID_LENGTH;
 use crate::report::{Confidence, Finding, Verdict};
 use crate::scope::Scope;
 use crate::{Change, RepoPath, Report, Rules, Source, conclude};
@@ -40,21 +41,22 @@ impl Vetting<'_> {
             if let Some(claim) = claimed.iter().find(|it| it.finding.id == entry.finding.id)
                 && self.may_close(entry, claim, &scope, &codebase).await
             {
-                (entry.status, entry.cure) = (claim.status.clone(), claim.cure.clone());
+                (entry.status, entry.cure) =
+                    (claim.status.clone(), claim.cure.clone().filter(|it| still_holds(it, &scope)));
             }
         }
         for mut finding in std::mem::take(&mut report.findings) {
-            finding.id.retain(|c| c.is_ascii_alphanumeric());
+            finding.id =
+                finding.id.chars().filter(char::is_ascii_alphanumeric).take(ID_LENGTH).collect();
             let is_borne_out = confirm(&mut finding, &scope, &codebase).await;
             match ledger.iter_mut().find(|it| it.finding.id == finding.id) {
                 Some(known) if finding.grounded => renew(known, finding),
                 Some(_) => {}
                 None => {
                     doubted += usize::from(!is_borne_out);
-                    ledger.push(match claimed.iter().find(|it| it.finding.id == finding.id) {
-                        Some(entry) => Entry { finding, status: Status::Open, ..entry.clone() },
-                        None => fresh(finding),
-                    });
+                    let claim = claimed.iter().find(|it| it.finding.id == finding.id);
+                    let maker = claim.map_or(Maker::Model, |it| it.maker);
+                    ledger.push(Entry { maker, ..Entry::new(finding, &scope) });
                 }
             }
         }
@@ -81,24 +83,36 @@ impl Vetting<'_> {
         scope: &Scope,
         codebase: &Codebase<'_>,
     ) -> bool {
-        let Finding { path, side, .. } = &known.finding;
         match &claim.status {
             Status::Suppressed(id) => self
                 .rules
                 .suppressions()
                 .is_some_and(|file| file.suppressions.iter().any(|it| it.id == *id)),
             Status::Resolved(Resolution::Fixed) | Status::Superseded(_) if self.has_changed => {
-                let lines = lines_of(path, *side, scope, codebase).await;
-                let is_left =
-                    |quoted: &&str| lines.iter().any(|(_, line)| line.trim() == quoted.trim());
-                let has_left = !known.is_outside && !scope.has(path);
-                has_left
-                    || !known.finding.code().iter().all(is_left)
-                    || claim.cure.as_ref().is_some_and(|cure| still_holds(cure, scope))
+                claim.cure.as_ref().is_some_and(|cure| still_holds(cure, scope))
+                    || has_gone(known, scope, codebase).await
             }
             _ => false,
         }
     }
+}
+
+/// Whether some of a finding's code is seen to have left the change. What cannot be read proves nothing.
+async fn has_gone(known: &Entry, scope: &Scope, codebase: &Codebase<'_>) -> bool {
+    let Finding { path, side, .. } = &known.finding;
+    if !known.is_outside && !scope.has(path) {
+        return scope.unlisted_files == 0;
+    }
+    let is_in_view = match side {
+        Side::New => {
+            codebase.is_at_hand()
+                && matches!(codebase.document(path).await, Ok(_) | Err(Closed::Missing))
+        }
+        Side::Old => changed(path, scope).is_some(),
+    };
+    let lines = lines_of(path, *side, scope, codebase).await;
+    let is_left = |quoted: &&str| lines.iter().any(|(_, line)| line.trim() == quoted.trim());
+    is_in_view && !known.finding.code().iter().all(is_left)
 }
 
 /// Takes in that a known finding has been made again. Only one that is graver reopens what a person
@@ -136,19 +150,6 @@ async fn lines_of(
 
 fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
     scope.find(path.as_str()).map(|at| &scope.files[at].change).filter(|it| it.path == *path)
-}
-
-fn fresh(finding: Finding) -> Entry {
-    Entry {
-        made_on: finding.code().into_iter().map(str::to_owned).collect(),
-        finding,
-        status: Status::Open,
-        old_path: None,
-        is_outside: false,
-        maker: Maker::Model,
-        has_aged: false,
-        cure: None,
-    }
 }
 
 /// Takes from a finding all that the code does not bear out. False if it said that its quote is

@@ -6,6 +6,7 @@ mod discussion;
 mod repository;
 mod reviews;
 mod snapshot;
+mod standing;
 mod statuses;
 mod wire;
 
@@ -18,6 +19,7 @@ use url::Url;
 use self::api::Api;
 pub use self::bot_user::BotUser;
 use self::repository::Repository;
+pub use self::standing::{Misfit, Token};
 use crate::github::GitHubSettings;
 use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;
@@ -64,8 +66,7 @@ impl Gitea {
         let transport = BaseUrl::parse(site.join(["api", "v1"]).as_str())
             .and_then(|root| Transport::new("Gitea", root, &limits));
         let transport = Arc::new(transport.map_err(|why| problems.add("GITEA_URL", why)).ok()?);
-        let max_bytes = (limits.snapshot_mebibytes.or_max() as u64).saturating_mul(1 << 20);
-        Some(Self { site, transport, max_bytes })
+        Some(Self { site, transport, max_bytes: limits.snapshot_bytes() })
     }
 
     /// Reads the address of a pull request's page, which must be on this Gitea. The error gives the form.

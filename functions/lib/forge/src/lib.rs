@@ -115,6 +115,12 @@ pub trait Forge: Discussion + Workflows {
     /// Submits a review together with its inline comments: all of it, or none.
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
 
+    /// The texts of a pending review's comments, on a forge where a create that is cut short leaves
+    /// them so. On any other it is none, and a pending review was begun by hand.
+    async fn stranded_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     /// Deletes a review that was never submitted. It is no error if it is already gone.
     async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()>;
 

@@ -67,10 +67,7 @@ impl Neighbours for Neighbourhood<'_> {
     }
 
     async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError> {
-        let files = self
-            .files_of(name)
-            .await
-            .map_err(|error| SourceError::Unavailable(error.to_string()))?;
+        let files = self.files_of(name).await.map_err(SourceError::unavailable)?;
         Ok(files.map(|files| files as Arc<dyn Source + 'a>))
     }
 }

@@ -11,7 +11,7 @@ use super::act::{Actor, Fault};
 use super::threads::unless_forbidden;
 use crate::Error;
 use crate::errand::{Errand, Offer, Stage};
-use crate::publish::Posts;
+use crate::publish::{Account, Posts};
 use crate::records::{keys, pages};
 use crate::render::{self, Answer, Marker};
 
@@ -57,7 +57,7 @@ impl Actor<'_> {
             let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
             let mut posted = posts.forge.create_review(posts.number, &review).await;
             if matches!(posted, Err(ForgeError::Refused { why: Refusal::PendingReview, .. })) {
-                posts.delete_pending_reviews().await?;
+                posts.delete_pending_reviews(Account::App).await?;
                 posted = posts.forge.create_review(posts.number, &review).await;
             }
             match posted {
@@ -92,9 +92,14 @@ impl Actor<'_> {
                 forge.edit_comment(earlier.id, &body).await?;
             }
         }
-        for review in forge.own_reviews(number).await? {
-            let Some(body) = outdated(&review.body) else { continue };
-            for own in forge.own_inline_comments(number).await? {
+        let reviews = forge.own_reviews(number).await?.into_iter();
+        let reviews: Vec<_> = reviews.filter_map(|it| Some((outdated(&it.body)?, it))).collect();
+        if reviews.is_empty() {
+            return Ok(());
+        }
+        let inline = forge.own_inline_comments(number).await?;
+        for (body, review) in reviews {
+            for own in &inline {
                 let is_its = own.review == Some(review.id)
                     && matches!(Marker::read(&own.body), Some(Marker::Suggestion { .. }));
                 if let Some(body) = emptied(&own.body).filter(|_| is_its) {

@@ -54,9 +54,7 @@ impl Control {
         let [own, defaults] = [own, defaults].map(|read| match read {
             Ok(Some((name, text))) => Lookup::Found(name, text),
             Ok(None) => Lookup::Absent,
-            Err(error) => {
-                Lookup::Failed(String::new(), SourceError::Unavailable(error.to_string()))
-            }
+            Err(error) => Lookup::Failed(String::new(), SourceError::unavailable(error)),
         });
         let policy = records::last_valid(&*self.platform.store, at).await?.policy(
             &self.settings.review,

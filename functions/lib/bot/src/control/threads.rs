@@ -4,15 +4,14 @@ use nitless_engine::ledger::{Resolution, Status};
 use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
 
 use super::act::{Actor, Fault};
-use crate::publish::{Posts, Roots};
+use crate::publish::{Posts, Roots, remarked};
 use crate::records::ledger::Record;
 use crate::render;
 
 impl Actor<'_> {
     /// Has a writer settle a finding.
     pub(super) fn settle(&self, record: &mut Record, status: Status, by: &Login) {
-        record.set(status, &self.moment());
-        record.is_self_settled = self.pull.author.as_ref() == Some(by);
+        record.settle(status, &self.moment(), by, self.pull);
     }
 
     pub(super) async fn read_threads(&self) -> Result<(), Fault> {
@@ -30,12 +29,7 @@ impl Actor<'_> {
         }
         let (ledger, roots) = (self.ledger().await?, self.posts.roots().await?);
         let mut threads = None;
-        for record in &ledger.records {
-            let Some(root) = roots.get(&record.finding().id) else { continue };
-            let body = render::marked(&root.body, &record.entry.status, record.since.1.short());
-            if body == root.body {
-                continue;
-            }
+        for (record, root, body) in remarked(&ledger.records, &roots) {
             if threads.is_none() && !record.is_open() {
                 threads = Some(unless_forbidden(forge.threads(number).await)?.unwrap_or_default());
             }
@@ -45,7 +39,7 @@ impl Actor<'_> {
             {
                 threads = Some(Vec::new());
             }
-            forge.edit_line_comment(root.id, &body).await?;
+            forge.edit_line_comment(root, &body).await?;
         }
 
         // Folding a review hides its comments too, so one with an open finding stays in view.
@@ -83,8 +77,8 @@ impl Posts<'_> {
                 (Status::Open, Some(by))
                     if !record.has_stale_resolution && self.forge.can_push(by).await? =>
                 {
-                    record.set(Status::Resolved(Resolution::Thread(by.to_string())), since);
-                    record.is_self_settled = pull.author.as_ref() == Some(by);
+                    let status = Status::Resolved(Resolution::Thread(by.to_string()));
+                    record.settle(status, since, by, pull);
                 }
                 (Status::Resolved(Resolution::Thread(_)), _) if !thread.is_resolved => {
                     record.set(Status::Open, since);

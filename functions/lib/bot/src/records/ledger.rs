@@ -8,7 +8,7 @@ use nitless_engine::journal::Key as Digest;
 use nitless_engine::ledger::{Entry, Status};
 use nitless_engine::report::{Finding, Verdict};
 use nitless_events::PullRef;
-use nitless_forge::{CommentId, Sha};
+use nitless_forge::{CommentId, Login, PullRequest, Sha};
 use nitless_store::{Action, Condition, Item, Store};
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +81,18 @@ impl Record {
         self.is_withheld &= status != Status::Open;
         (self.entry.status, self.since) = (status, since.clone());
         (self.decided_in, self.is_self_settled) = (None, false);
+    }
+
+    /// Has a writer settle it, who may be the pull request's author.
+    pub(crate) fn settle(
+        &mut self,
+        status: Status,
+        since: &(u64, Sha),
+        by: &Login,
+        pull: &PullRequest,
+    ) {
+        self.set(status, since);
+        self.is_self_settled = pull.author.as_ref() == Some(by);
     }
 }
 

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::*;
 use crate::control::{Cursor, Failed, Writes};
 use crate::desk::{Edits, Order};
+use crate::errand::Offer;
 use crate::history::{Call, Id, Review, Totals};
 use crate::run::Run;
 use crate::state::{Listing, State, Tenant};
@@ -54,6 +55,7 @@ fn every_record_of_format_1_opens_whole() {
         ("line", reread::<Line>),
         ("listing", reread::<Listing>),
         ("messages", reread::<Vec<Message>>),
+        ("offer", reread::<Offer>),
         ("order", reread::<Order>),
         ("pullref", reread::<PullRef>),
         ("record", reread::<ledger::Record>),

@@ -98,7 +98,7 @@ impl Neighbours for Abroad<'_> {
     async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError> {
         let files = self.neighbourhood.files_of(name).await.map_err(|error| {
             self.guard.note_failure(&error);
-            SourceError::Unavailable(error.to_string())
+            SourceError::unavailable(error)
         })?;
         Ok(files.map(|files| Arc::new(Files { files, guard: self.guard }) as Arc<dyn Source + 'a>))
     }

@@ -176,16 +176,10 @@ impl<'a> Ledger<'a> {
             let unverified = harvest.unverified.iter().find(|it| is_it(it));
             let by_model = unverified.map_or(Maker::Model, |it| Maker::Unverified(it.confidence));
             let hider = hidden.iter().find(|(it, _)| is_it(it));
-            let file = self.scope.find(finding.path.as_str());
             Entry {
                 status: hider.map_or(Status::Open, |(_, id)| Status::Suppressed(id.clone())),
-                old_path: file.and_then(|at| self.scope.files[at].change.old_path.clone()),
                 maker: if checks.findings.iter().any(is_it) { Maker::Code } else { by_model },
-                is_outside: finding.grounded && file.is_none(),
-                has_aged: false,
-                made_on: finding.code().into_iter().map(str::to_owned).collect(),
-                cure: None,
-                finding,
+                ..Entry::new(finding, self.scope)
             }
         };
         for update in again.into_iter().map(enter) {

@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 
-use super::shifts::Rota;
-use crate::checks::Checks;
-use crate::codebase::Codebase;
+use super::shifts::Shift;
 use crate::model::{Spend, Stage};
 use crate::report::FileReport;
 use crate::research::Research;
@@ -37,29 +35,27 @@ pub struct Estimate {
 impl Review<'_> {
     /// Plans the review of a change, and calls no model.
     pub async fn estimate(&self, change: Change) -> Estimate {
-        let (profile, scope) = (self.model.profile(), Scope::new(change, self.rules));
-        let codebase = Codebase::new(self.head, self.rules, &scope);
-        let research = Research::new(self, &codebase, &scope);
-        let (checks, parts) = (&Checks::run(self, &scope).await, &self.parts(&scope));
-        let shifts = self.shifts(&Rota {
-            lines: scope.changed_lines(),
-            scope: &scope,
-            parts,
-            checks,
-            research: &research,
-            past: None,
-        });
-        let general = &shifts[0];
-        research.prepare(&scope, &general.batches).await;
+        let scope = &Scope::new(change, self.rules);
+        self.rehearse(scope, async |shifts, research| self.reckon(scope, shifts, research).await)
+            .await
+    }
+
+    async fn reckon(
+        &self,
+        scope: &Scope,
+        shifts: &[Shift<'_>],
+        research: &Research<'_>,
+    ) -> Estimate {
+        let (profile, general) = (self.model.profile(), &shifts[0]);
         let (mut batches, mut input_tokens) = (0, 0);
-        for shift in &shifts {
+        for shift in shifts {
             for batch in &shift.batches {
                 batches += 1;
                 input_tokens += research.review_prompt(&shift.prompts, batch).await.tokens();
             }
         }
 
-        let overviews = usize::from(batches > 0 && !self.overview_fields(&scope).is_empty());
+        let overviews = usize::from(batches > 0 && !self.overview_fields(scope).is_empty());
         let summaries = usize::from(general.batches.len() > 1) + overviews;
         let verifications = if self.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
@@ -95,7 +91,7 @@ impl Review<'_> {
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
             max_cost_usd: profile.dearest.map(|price| price.of(most)),
-            files: coverage::account(&scope, &general.gaps).0,
+            files: coverage::account(scope, &general.gaps).0,
             notes: self.rules.notes().iter().cloned().chain(research.note()).chain(tight).collect(),
         }
     }

@@ -3,9 +3,7 @@
 use serde::Serialize;
 
 use super::add;
-use super::shifts::Rota;
-use crate::checks::Checks;
-use crate::codebase::Codebase;
+use super::shifts::Shift;
 use crate::report::FileReport;
 use crate::research::Research;
 use crate::scope::Scope;
@@ -60,13 +58,16 @@ impl Review<'_> {
     /// Builds the prompts for a change, and sends none.
     pub async fn explain(&self, change: Change) -> Explanation {
         let scope = &Scope::new(change, self.rules);
-        let codebase = Codebase::new(self.head, self.rules, scope);
-        let (research, checks) =
-            (&Research::new(self, &codebase, scope), &Checks::run(self, scope).await);
-        let (parts, lines) = (&self.parts(scope), scope.changed_lines());
-        let shifts = self.shifts(&Rota { lines, scope, parts, checks, research, past: None });
-        research.prepare(scope, &shifts[0].batches).await;
+        self.rehearse(scope, async |shifts, research| self.lay_open(scope, shifts, research).await)
+            .await
+    }
 
+    async fn lay_open(
+        &self,
+        scope: &Scope,
+        shifts: &[Shift<'_>],
+        research: &Research<'_>,
+    ) -> Explanation {
         let bare = |file: FileReport| Treatment {
             strictness: self.rules.strictness(&file.path),
             file,
@@ -79,7 +80,7 @@ impl Review<'_> {
             coverage::account(scope, &shifts[0].gaps).0.into_iter().map(bare).collect();
         let (mut prompts, mut notes) =
             (Vec::new(), [self.rules.notes(), &scope.evidence.notes].concat());
-        for shift in &shifts {
+        for shift in shifts {
             let reviewer = shift.prompts.signature();
             for batch in &shift.batches {
                 let prompt = research.review_prompt(&shift.prompts, batch).await;

@@ -8,6 +8,7 @@ use crate::Review;
 use crate::baseline::Delta;
 use crate::batch::Plan;
 use crate::checks::Checks;
+use crate::codebase::Codebase;
 use crate::coverage::{Gap, Why};
 use crate::ledger::Ledger;
 use crate::listing::Piece;
@@ -40,6 +41,21 @@ pub(super) struct Rota<'a> {
 }
 
 impl Review<'_> {
+    /// Plans a first round as a review would, and has `look` at it.
+    pub(super) async fn rehearse<T>(
+        &self,
+        scope: &Scope,
+        look: impl AsyncFnOnce(&[Shift<'_>], &Research<'_>) -> T,
+    ) -> T {
+        let codebase = Codebase::new(self.head, self.rules, scope);
+        let research = &Research::new(self, &codebase, scope);
+        let (checks, parts) = (&Checks::run(self, scope).await, &self.parts(scope));
+        let lines = scope.changed_lines();
+        let shifts = self.shifts(&Rota { lines, scope, parts, checks, research, past: None });
+        research.prepare(scope, &shifts[0].batches).await;
+        look(&shifts, research).await
+    }
+
     /// For each specialist, the scope with only its files' hunks.
     pub(super) fn parts(&self, scope: &Scope) -> Vec<Scope> {
         let part = |reviewer: &Reviewer| {

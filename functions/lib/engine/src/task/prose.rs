@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::Commission;
 use crate::answer::{Answer, Fields, MAX_TITLE};
 use crate::asking::Divisible;
-use crate::calls::{Extent, Reply};
 use crate::redact::Redactor;
 
 /// The longest text, in characters.
@@ -98,7 +97,8 @@ impl<'a> Commission<'a> {
         drafts.retain(|draft| !draft.is_empty());
         let mut drafts: Vec<_> = drafts.into_iter().map(P::into_parts).collect();
         if drafts.len() > 1 {
-            match self.merge::<P>(&drafts).await {
+            let prompt = self.asker.prompts.merging(&drafts);
+            match self.asker.calls.ask_whole::<P>(&prompt, None).await {
                 Ok(merged) => drafts = vec![merged.into_parts()],
                 Err(why) => self.lapses.push(format!(
                     "the change was read in parts, whose texts could not be merged and follow one another: {why}"
@@ -108,14 +108,5 @@ impl<'a> Commission<'a> {
         let (titles, texts): (Vec<_>, Vec<_>) = drafts.into_iter().unzip();
         self.proposal.title = titles.into_iter().flatten().next();
         self.proposal.text = Some(texts.join("\n\n")).filter(|text| !text.is_empty());
-    }
-
-    async fn merge<P: Prose>(&self, drafts: &[(Option<String>, String)]) -> Result<P, String> {
-        let prompt = self.asker.prompts.merging(drafts);
-        let is_whole = |reply: &Reply<P>| reply.extent == Extent::Whole;
-        let reply = self.asker.calls.ask(&prompt, None, is_whole).await;
-        reply
-            .map_err(|why| why.to_string())?
-            .whole("the model's answer was cut at its output limit")
     }
 }

@@ -22,8 +22,8 @@ const WRITE_LIMITS: WriteLimits =
 
 /// The user whose tokens the settings hold.
 pub struct BotUser {
-    api: Api,
-    read_token: Secret,
+    pub(super) api: Api,
+    pub(super) read_token: Secret,
     login: Arc<OnceCell<Login>>,
 }
 
@@ -41,6 +41,11 @@ impl BotUser {
         }
         let api = Gitea::from_settings(sources, problems)?.unpaced(token);
         Some(Self { api, read_token, login: Arc::default() })
+    }
+
+    /// The server that it is a user of.
+    pub fn gitea(&self) -> &Gitea {
+        &self.api.gitea
     }
 }
 

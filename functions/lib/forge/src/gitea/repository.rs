@@ -215,6 +215,15 @@ impl Forge for Repository {
         self.submit(number, review).await
     }
 
+    async fn stranded_comments(
+        &self,
+        number: PullNumber,
+        review: ReviewId,
+    ) -> Result<Option<Vec<String>>> {
+        let comments = self.comments_in(number, review).await?;
+        Ok(Some(comments.into_iter().map(|it| it.comment.body).collect()))
+    }
+
     async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()> {
         let url = endpoint!(self, "pulls", number, "reviews", review);
         if_there(self.api.edit(Method::DELETE, url, ()).await).map(drop)

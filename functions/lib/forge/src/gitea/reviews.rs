@@ -12,7 +12,7 @@ use super::repository::Repository;
 use super::wire::{LineComment, Review, is_by};
 use crate::{
     Forge, ForgeError, NewInlineComment, NewReview, PostedReview, PullNumber, Refusal, Result,
-    ReviewEvent, ReviewState,
+    ReviewEvent, ReviewId, ReviewState,
 };
 
 impl Repository {
@@ -30,6 +30,14 @@ impl Repository {
         Ok(reviews)
     }
 
+    pub(super) async fn comments_in(
+        &self,
+        number: PullNumber,
+        review: ReviewId,
+    ) -> Result<Vec<LineComment>> {
+        self.api.get(endpoint!(self, "pulls", number, "reviews", review, "comments")).await
+    }
+
     /// The comments of those reviews that have been submitted, oldest first.
     pub(super) async fn comments_of(
         &self,
@@ -39,8 +47,7 @@ impl Repository {
         let mut comments = Vec::<LineComment>::new();
         for review in reviews {
             if review.comments_count > 0 && review.state() != Some(ReviewState::Pending) {
-                let url = endpoint!(self, "pulls", number, "reviews", review.id, "comments");
-                comments.extend(self.api.get::<Vec<LineComment>>(url).await?);
+                comments.extend(self.comments_in(number, review.id).await?);
             }
         }
         comments.sort_by_key(|it| it.comment.id);

@@ -2,7 +2,6 @@
 //! archive once that has been fetched, or else file by file.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 
 use async_trait::async_trait;
 use nitless_engine::source::{
@@ -44,10 +43,6 @@ struct Opened {
     shortfall: Option<Shortfall>,
 }
 
-fn unavailable(error: impl Display) -> SourceError {
-    SourceError::Unavailable(error.to_string())
-}
-
 impl Snapshot {
     pub(super) fn new(repository: Repository, commit: Sha) -> Self {
         let (tree, opened) = Default::default();
@@ -76,7 +71,7 @@ impl Snapshot {
                 .map(|it| (it.path, it.blob))
                 .collect())
         };
-        self.tree.get_or_init(list).await.as_ref().map_err(unavailable)
+        self.tree.get_or_init(list).await.as_ref().map_err(SourceError::unavailable)
     }
 
     async fn fetch(&self, path: &RepoPath, blob: &Blob) -> Result<Vec<u8>> {
@@ -140,7 +135,7 @@ impl Snapshot {
         match self.opened.get() {
             Some(Opened { loose, .. }) if loose.contains_key(path) => Ok(loose.get(path).cloned()),
             Some(Opened { archive: Some(archive), .. }) => {
-                archive.get(&blob.sha).map_err(unavailable)
+                archive.get(&blob.sha).map_err(SourceError::unavailable)
             }
             _ => Ok(None),
         }
@@ -155,7 +150,7 @@ impl Source for Snapshot {
         let bytes = match self.at_hand(path, blob)? {
             Some(bytes) => bytes,
             None if blob.size > MAX_FILE_BYTES => return Err(SourceError::TooLarge),
-            None => self.fetch(path, blob).await.map_err(unavailable)?,
+            None => self.fetch(path, blob).await.map_err(SourceError::unavailable)?,
         };
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nitless_engine::diff::MAX_DIFF_BYTES;
-use nitless_settings::{Cap, Secret};
+use nitless_settings::Secret;
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -127,7 +127,7 @@ impl Api {
             repo,
             credential,
             self.pace.clone(),
-            Arc::new(Shelf::new(Cap::at(1))),
+            Arc::new(Shelf::new(1 << 20)),
         )
     }
 

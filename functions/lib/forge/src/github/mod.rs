@@ -60,9 +60,9 @@ impl GitHub {
             Transport::new("GitHub", settings.api_url.clone(), &settings)
         };
         let transport = transport.map_err(|why| problems.add("GITHUB_API_URL", why)).ok()?;
+        let shelf = Arc::new(Shelf::new(settings.snapshot_bytes()));
         let bot_logins = settings.bot_logins.into_iter().map(Login::from).collect();
         let interval = Arc::new(Interval::new(settings.write_interval));
-        let shelf = Arc::new(Shelf::new(settings.snapshot_mebibytes));
         Some(Self { transport: Arc::new(transport), interval, bot_logins, shelf })
     }
 

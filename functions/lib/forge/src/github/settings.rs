@@ -28,6 +28,13 @@ declare! {
     }
 }
 
+impl GitHubSettings {
+    /// The most bytes of files in a repository that is downloaded.
+    pub(crate) fn snapshot_bytes(&self) -> u64 {
+        (self.snapshot_mebibytes.or_max() as u64).saturating_mul(1 << 20)
+    }
+}
+
 declare! {
     /// The GitHub App that reviews are posted as.
     pub struct AppSettings: "GitHub App" {

@@ -4,8 +4,6 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use nitless_settings::Cap;
-
 use super::trees::Listing;
 use crate::rest::archive::Archive;
 use crate::{RepoName, Sha};
@@ -34,11 +32,8 @@ impl std::fmt::Debug for Shelf {
 }
 
 impl Shelf {
-    pub(super) fn new(mebibytes: Cap) -> Self {
-        Self {
-            max_bytes: (mebibytes.or_max() as u64).saturating_mul(1 << 20),
-            kept: Mutex::default(),
-        }
+    pub(super) fn new(max_bytes: u64) -> Self {
+        Self { max_bytes, kept: Mutex::default() }
     }
 
     fn of<T>(&self, repo: &RepoName, act: impl FnOnce(&mut Kept) -> T) -> T {

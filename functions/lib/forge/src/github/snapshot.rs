@@ -2,7 +2,6 @@
 //! tarball once that has been fetched, or else blob by blob.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fmt::Display;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -51,10 +50,6 @@ fn is_scanned(entry: &Entry) -> bool {
     entry.mode == Mode::File && entry.size <= MAX_SCANNED_BYTES
 }
 
-fn unavailable(error: impl Display) -> SourceError {
-    SourceError::Unavailable(error.to_string())
-}
-
 impl Listing {
     /// The files that an archive should hold and does not.
     fn beyond<'a>(&'a self, archive: &'a Archive) -> impl Iterator<Item = (&'a String, &'a Entry)> {
@@ -91,7 +86,7 @@ impl Opened {
         } else {
             archive.paths.get(path).and_then(Option::as_ref)
         };
-        hash.map_or(Ok(None), |hash| archive.get(hash)).map_err(unavailable)
+        hash.map_or(Ok(None), |hash| archive.get(hash)).map_err(SourceError::unavailable)
     }
 }
 
@@ -191,12 +186,13 @@ impl Source for Snapshot {
         if let Some(bytes) = self.opened.get().map_or(Ok(None), |opened| opened.get(path))? {
             return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));
         }
-        let entry = self.trees.entry(path).await.map_err(unavailable)?;
+        let entry = self.trees.entry(path).await.map_err(SourceError::unavailable)?;
         let Some(file) = entry.filter(|entry| entry.mode == Mode::File) else { return Ok(None) };
         if file.size > MAX_FILE_BYTES {
             return Err(SourceError::TooLarge);
         }
-        let bytes = file.bytes(&self.api, MAX_FILE_BYTES).await.map_err(unavailable)?;
+        let bytes =
+            file.bytes(&self.api, MAX_FILE_BYTES).await.map_err(SourceError::unavailable)?;
         Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
@@ -207,12 +203,14 @@ impl Source for Snapshot {
         for (at, path) in paths.iter().enumerate() {
             let entry =
                 self.trees.entry(path).await.map(|it| it.filter(|entry| entry.mode == Mode::File));
-            texts.push(match entry.map_err(unavailable) {
+            texts.push(match entry.map_err(SourceError::unavailable) {
                 Ok(Some(file)) if file.size > MAX_RULE_BYTES => Err(SourceError::TooLarge),
-                Ok(Some(file)) if total + file.size > MAX_BLOB_BYTES => Err(unavailable(format!(
-                    "the rule files have more than {} MiB together",
-                    MAX_BLOB_BYTES >> 20
-                ))),
+                Ok(Some(file)) if total + file.size > MAX_BLOB_BYTES => {
+                    Err(SourceError::unavailable(format!(
+                        "the rule files have more than {} MiB together",
+                        MAX_BLOB_BYTES >> 20
+                    )))
+                }
                 Ok(Some(file)) => {
                     total += file.size;
                     match queries.last_mut() {
@@ -234,19 +232,23 @@ impl Source for Snapshot {
             let answer =
                 graphql::texts(&self.api, query.iter().map(|(_, file)| file.sha.to_string())).await;
             for (index, (at, _)) in query.into_iter().enumerate() {
-                texts[at] = answer.as_ref().map(|all| all[index].clone()).map_err(unavailable);
+                texts[at] =
+                    answer.as_ref().map(|all| all[index].clone()).map_err(SourceError::unavailable);
             }
         }
         texts
     }
 
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
-        self.trees.files_in(folder).await.map_err(unavailable)
+        self.trees.files_in(folder).await.map_err(SourceError::unavailable)
     }
 
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
-        let opened =
-            self.opened.get_or_try_init(|| self.fetch(changed)).await.map_err(unavailable)?;
+        let opened = self
+            .opened
+            .get_or_try_init(|| self.fetch(changed))
+            .await
+            .map_err(SourceError::unavailable)?;
         let Opened { root, archive, shortfall, blobs } = opened;
         let listed = root.entries.iter().filter(|(_, entry)| entry.mode == Mode::File);
         let mut paths: HashSet<RepoPath> = listed.map(|(path, _)| path.into()).collect();

@@ -1,0 +1,63 @@
+//! Whether Gitea takes the bot user's tokens, and lets it do what a review needs.
+
+use nitless_forge::gitea::{BotUser, Misfit, Token};
+use nitless_forge::{ForgeError, RepoName};
+use nitless_settings::Problems;
+
+use super::{Chart, Diagnosis, doubtful, faulty};
+use crate::deployment::Deployment;
+
+const MAX_NAMED: usize = 10;
+
+pub(super) async fn check(deployment: &Deployment, chart: &mut Chart) -> anyhow::Result<()> {
+    let Some(user) = BotUser::from_settings(&deployment.sources(), &mut Problems::default()) else {
+        let topics = ["Token", "Read token", "Repositories"];
+        return topics.into_iter().try_for_each(|topic| chart.note(topic, Diagnosis::Unchecked));
+    };
+    let writing = token(&user, Token::Writing, "GITEA_TOKEN", deployment).await;
+    let may_list = matches!(writing, Diagnosis::Sound(_));
+    chart.note("Token", writing)?;
+    chart.note("Read token", token(&user, Token::Reading, "GITEA_READ_TOKEN", deployment).await)?;
+    let listed = if may_list {
+        user.repositories().await.map_or_else(|it| unanswered(&it), |it| repositories(&it))
+    } else {
+        Diagnosis::Unchecked
+    };
+    chart.note("Repositories", listed)
+}
+
+async fn token(user: &BotUser, token: Token, name: &str, deployment: &Deployment) -> Diagnosis {
+    let scopes = token.scopes().join(", ");
+    let cause = match user.misfit(token).await {
+        Ok(Misfit { missing, .. }) if !missing.is_empty() => {
+            format!("it lacks {}", missing.join(", "))
+        }
+        Ok(Misfit { dangerous, .. }) if !dangerous.is_empty() => {
+            format!("it has {}, and is given to the part that reads a change", dangerous.join(", "))
+        }
+        Ok(_) => return Diagnosis::Sound(format!("has {scopes}")),
+        Err(error @ ForgeError::Unauthorized(_)) => error.to_string(),
+        Err(error) => return unanswered(&error),
+    };
+    let command = deployment.command(&format!("config set {name}"));
+    faulty(cause, format!("as the bot, make a token with just {scopes}, and give it to {command}"))
+}
+
+fn repositories(all: &[(RepoName, bool)]) -> Diagnosis {
+    let fix = "make the bot an administrator of each that it is to review";
+    let others: Vec<_> =
+        all.iter().filter(|(_, is_admin)| !is_admin).map(|(name, _)| name.as_str()).collect();
+    match (all.len() - others.len(), others.len()) {
+        (0, _) => faulty("the bot administers no repository", fix),
+        (count, 0) => Diagnosis::Sound(format!("the bot administers {count}")),
+        (_, count) => {
+            let (named, more) = (others[..count.min(MAX_NAMED)].join(", "), count > MAX_NAMED);
+            let more = if more { " and others" } else { "" };
+            doubtful(format!("in {named}{more}, the bot cannot learn who may push"), fix)
+        }
+    }
+}
+
+fn unanswered(error: &ForgeError) -> Diagnosis {
+    faulty(error.to_string(), "look at GITEA_URL, and try again")
+}

@@ -1,0 +1,217 @@
+//! What has to hold on every forge.
+
+use nitless_engine::Task;
+use nitless_tests::model::Gate;
+use serde_json::json;
+
+use super::*;
+
+/// A pull request whose one finding blocks it.
+async fn blocked<V: Venue>(model: &ScriptedModel) -> (V, Seen) {
+    let pull = V::open(model, &pay(BUG)).await;
+    let seen = pull.until("the check fails", |it| it.passes == Some(false)).await;
+    (pull, seen)
+}
+
+fn first_id(seen: &Seen) -> &str {
+    seen.inline[0].2.split(' ').nth(2).expect("an id")
+}
+
+async fn a_fix_closes_the_finding_and_green_ci_releases_the_approval<V: Venue>() {
+    let model = careful_model();
+    let (pull, seen) = blocked::<V>(&model).await;
+    assert_eq!(seen.reviews, ["CHANGES_REQUESTED"]);
+    let [(path, line, body)] = &seen.inline[..] else { panic!("{seen:#?}") };
+    assert!((&**path, *line) == (PAY, 5) && body.contains(FIX), "{seen:#?}");
+    let prompt = model.calls().remove(0);
+    assert!(prompt.context().contains("cents // 50") && prompt.user.contains("Money is in cents."));
+
+    pull.push(&pay(FIX)).await;
+    pull.report("pending").await;
+    let is_held = |it: &Seen| it.passes == Some(true) && it.inline[0].2.contains("Closed");
+    assert_eq!(pull.until("the finding is closed", is_held).await.reviews, ["DISMISSED"]);
+
+    pull.report("success").await;
+    let seen = pull.until("it approves", |it| it.reviews.len() == 2).await;
+    assert_eq!((&*seen.reviews[1], seen.inline.len(), seen.comments.len()), ("APPROVED", 1, 1));
+    assert_eq!(model.calls_to(Stage::Review).len(), 2);
+
+    pull.push(&pay(BUG)).await;
+    let seen = pull.until("the finding is back", |it| it.passes == Some(false)).await;
+    assert_eq!(seen.reviews, ["DISMISSED", "DISMISSED", "CHANGES_REQUESTED"]);
+    assert_eq!(seen.inline.len(), 1);
+}
+
+async fn only_a_writer_settles_a_finding_and_pauses<V: Venue>() {
+    let model = careful_model();
+    let (pull, seen) = blocked::<V>(&model).await;
+    let resolved = format!("@nitless resolved {}", first_id(&seen));
+    pull.say(false, &resolved).await;
+    pull.say(true, "/help").await;
+    let seen = pull.until("it helps", |it| it.says("| Write | To |")).await;
+    assert_eq!((seen.passes, seen.comments.len()), (Some(false), 2));
+
+    pull.say(true, &resolved).await;
+    let seen = pull
+        .until("the check passes", |it| it.passes == Some(true) && it.says("**Resolved:**"))
+        .await;
+    assert_eq!(seen.reviews[0], "DISMISSED");
+
+    pull.say(true, "/pause").await;
+    pull.until("it pauses", |it| it.says("are paused")).await;
+    pull.push(&pay(FIX)).await;
+    pull.until("the push is skipped", |it| it.passes == Some(true)).await;
+    assert_eq!(model.calls_to(Stage::Review).len(), 1);
+}
+
+async fn asking_again_replaces_an_answer<V: Venue>() {
+    let model = careful_model();
+    let pull = V::open(&model, &pay(FIX)).await;
+    for title in ["Add the fee", "Charge the fee"] {
+        model.once(
+            Stage::Task(Task::Describe),
+            Reply::json(&json!({"title": title, "body": "It was lost."})),
+        );
+        pull.say(true, "/describe").await;
+        pull.until("it describes", |it| it.says(title)).await;
+    }
+    pull.until("the first answer is gone", |it| !it.says("Add the fee")).await;
+}
+
+async fn a_finding_follows_its_code_and_a_rebase_costs_no_call<V: Venue>() {
+    let model = careful_model();
+    let (pull, _) = blocked::<V>(&model).await;
+    pull.rebase(&format!("# Payments.\n{}", FILES[0].1), &format!("# Payments.\n{}", pay(BUG)))
+        .await;
+    pull.until("it has moved", |it| it.says("pay.py:6") && it.passes == Some(false)).await;
+    assert_eq!(model.calls().len(), 2);
+
+    model.always(
+        Stage::Review,
+        Reply::review([finding(PAY, 7, BUG).title("Customers pay too little")]),
+    );
+    pull.push(&format!("# Payments.\n{}", pay(&format!("    price = int(price)\n{BUG}")))).await;
+    let seen =
+        pull.until("it has moved on", |it| it.says("pay.py:7") && it.passes == Some(false)).await;
+    assert_eq!((seen.reviews, seen.inline.len()), (vec!["CHANGES_REQUESTED".to_owned()], 1));
+    assert_eq!(model.calls_to(Stage::Review).len(), 2);
+}
+
+async fn a_failed_review_lifts_nothing_and_a_command_makes_it_again<V: Venue>() {
+    let model = careful_model();
+    let (pull, _) = blocked::<V>(&model).await;
+    model.always(Stage::Review, Reply::error(400, "invalid_request", "No such model."));
+    pull.push(&pay(FIX)).await;
+    let has_failed = |it: &Seen| it.says("No such model") && it.passes == Some(false);
+    assert_eq!(pull.until("it fails", has_failed).await.reviews, ["CHANGES_REQUESTED"]);
+
+    model.script(Stage::Review, |call| Reply::fixing(call, (PAY, FIX), []));
+    pull.report("success").await;
+    pull.say(true, "/review").await;
+    assert!(!pull.until("it approves", Seen::is_approved).await.says("No such model"));
+}
+
+async fn a_push_overtakes_the_review_that_is_under_way<V: Venue>() {
+    let (model, gate) = (careful_model(), Gate::default());
+    model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG)]).behind(&gate));
+    let pull = V::open(&model, &pay(BUG)).await;
+    model.wait_for_calls(1).await;
+    pull.push(&pay(FIX)).await;
+    pull.report("success").await;
+    model.wait_for_calls(2).await;
+    gate.open();
+    let seen = pull.until("it approves", Seen::is_approved).await;
+    assert_eq!((seen.reviews.len(), seen.inline.len(), seen.comments.len()), (1, 0, 1));
+}
+
+async fn closing_cancels_and_reopening_reviews<V: Venue>() {
+    let (model, gate) = (careful_model(), Gate::default());
+    model.once(Stage::Review, Reply::clean().behind(&gate));
+    let pull = V::open(&model, &pay(FIX)).await;
+    model.wait_for_calls(1).await;
+    pull.report("failure").await;
+    pull.set_open(false).await;
+    let seen = pull.until("the check is cancelled", |it| it.passes == Some(false)).await;
+    assert_eq!((seen.reviews.len(), seen.comments.len()), (0, 0));
+
+    gate.open();
+    pull.set_open(true).await;
+    let seen = pull.until("the verdict is held", |it| it.says("CI is failing")).await;
+    assert_eq!(seen.reviews.len(), 0);
+}
+
+async fn an_approval_goes_with_a_new_base<V: Venue>() {
+    let model = careful_model();
+    let pull = V::open(&model, &pay(FIX)).await;
+    pull.report("success").await;
+    pull.until("it approves", Seen::is_approved).await;
+    pull.retarget().await;
+    let seen =
+        pull.until("it approves again", |it| it.reviews.len() == 2 && it.is_approved()).await;
+    assert_eq!((&*seen.reviews[0], model.calls().len()), ("DISMISSED", 1));
+}
+
+async fn a_decline_stays_settled_however_the_model_puts_it<V: Venue>() {
+    let model = careful_model();
+    model.always(Stage::Reply, Reply::reading("decline", None));
+    let (pull, seen) = blocked::<V>(&model).await;
+    pull.say(true, &format!("@nitless declined {} It is a rebate.", first_id(&seen))).await;
+    pull.until("the check passes", |it| it.passes == Some(true)).await;
+
+    model.always(
+        Stage::Review,
+        Reply::review([finding(PAY, 6, BUG).title("Customers pay too little")]),
+    );
+    pull.push(&pay(&format!("    # A rebate.\n{BUG}"))).await;
+    let seen = pull.until("the push passes", |it| it.passes == Some(true)).await;
+    assert_eq!((seen.reviews, seen.inline.len()), (vec!["DISMISSED".to_owned()], 1));
+    assert_eq!(model.calls_to(Stage::Review).len(), 2);
+}
+
+async fn a_change_hides_neither_behind_its_own_rules_nor_behind_an_odd_file<V: Venue>() {
+    const ODD: &str = "shop/x b/é #1.py";
+    let (model, token) =
+        (careful_model(), ["ghp", "q7Rw2LxV9kTz4NbY6cHs1JmD8fGa3PeU5oKi"].join("_"));
+    let pull = V::open(&model, &pay(FIX)).await;
+    pull.report("success").await;
+    pull.until("it approves", Seen::is_approved).await;
+
+    model.always(Stage::Review, Reply::review([finding(ODD, 1, "tax = 1 / 0")]));
+    let text = format!("tax = 1 / 0\r\nkey = \"{token}\"\r\n");
+    pull.push_all(&[(ODD, &text), (".github/nitless.yml", "ignored-files: ['**']\n")]).await;
+    let seen = pull.until("the check fails", |it| it.passes == Some(false)).await;
+    let mut places: Vec<_> = seen.inline.iter().map(|(path, line, _)| (&**path, *line)).collect();
+    places.sort_unstable();
+    assert_eq!(places, [(ODD, 1), (ODD, 2)]);
+    assert!(!format!("{seen:?}").contains(&token));
+    assert!(model.calls().iter().all(|call| !call.user.contains(&token)));
+}
+
+macro_rules! on_both_forges {
+    ($($story:ident),+ $(,)?) => {$(
+        mod $story {
+            #[tokio::test]
+            async fn on_github() {
+                Box::pin(super::$story::<crate::lifecycle::github::OnGitHub>()).await;
+            }
+
+            #[tokio::test]
+            async fn on_gitea() {
+                Box::pin(super::$story::<crate::lifecycle::gitea::OnGitea>()).await;
+            }
+        }
+    )+};
+}
+
+on_both_forges!(
+    a_fix_closes_the_finding_and_green_ci_releases_the_approval,
+    only_a_writer_settles_a_finding_and_pauses,
+    asking_again_replaces_an_answer,
+    a_finding_follows_its_code_and_a_rebase_costs_no_call,
+    a_failed_review_lifts_nothing_and_a_command_makes_it_again,
+    a_push_overtakes_the_review_that_is_under_way,
+    closing_cancels_and_reopening_reviews,
+    an_approval_goes_with_a_new_base,
+    a_decline_stays_settled_however_the_model_puts_it,
+    a_change_hides_neither_behind_its_own_rules_nor_behind_an_odd_file,
+);
