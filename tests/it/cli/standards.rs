@@ -59,7 +59,19 @@ async fn evidence_is_read_from_a_file_or_a_folder_and_a_bad_one_is_refused() {
     desk.review(&["--evidence", "out", "--evidence", "plan=out/a/intent.md"]).await;
     assert_says(&desk.prompt(), "No test ran these added lines: 2");
     assert_says(&desk.prompt(), "=== plan\nFees are added.");
+    desk.repo
+        .write("out/b/lint.txt", "<stdin>:1: no module\nsrc/pay.rs:2: unused fee\n")
+        .write("out/b/junit.xml", "<testsuite><testcase>")
+        .write("out/a/wide.txt", b"\xff\xfea\0")
+        .write("out/a/eslint.txt", "[\r\n  {\"filePath\": \"a.js\"}\r\n]");
+    assert_says(
+        &desk.report(&["--evidence", "out/b"]).await.notes.concat(),
+        "junit.xml` was not read",
+    );
+    assert_says(&desk.prompt(), "unused fee");
     for (flag, cause) in [
+        ("lint=out/a/wide.txt", "not UTF-8"),
+        ("lint=out/a/eslint.txt", "nothing in a format"),
         ("out/a/cut.xml", "its XML is cut short"),
         ("out/a/intent.md", "needs its kind"),
         ("nowhere", "No such file"),

@@ -1,7 +1,7 @@
 //! Reads the evidence that `--evidence` names.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -30,23 +30,34 @@ impl FromStr for Exhibit {
 impl Exhibit {
     /// The user has named it, so one that cannot be used is an error. A folder may hold other files too.
     pub(super) fn hand_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
-        let mut add = |path: &Path| {
-            let mut bytes = Vec::new();
-            File::open(path)?.take(MAX_REPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            collector.add(&path.to_string_lossy(), self.kind, &bytes).map_err(|why| anyhow!(why))
-        };
         let mut read = || {
             if !self.path.is_dir() {
-                return add(&self.path);
+                let added =
+                    collector.add(&self.path.to_string_lossy(), self.kind, &load(&self.path)?);
+                return added.map_err(|why| anyhow!(why));
             }
             let mut files = fs::read_dir(&self.path)?
                 .map(|entry| Ok(entry?.path()))
                 .collect::<anyhow::Result<Vec<_>>>()?;
             files.sort();
-            let used = files.iter().filter(|path| path.is_file() && add(path).is_ok()).count();
-            ensure!(used > 0, "none of the files in it is a report");
+            let mut is_of_note = false;
+            for path in files.iter().filter(|path| path.is_file()) {
+                let name = path.to_string_lossy();
+                match load(path) {
+                    Ok(bytes) => is_of_note |= collector.offer(&name, self.kind, &bytes),
+                    Err(error) => collector.miss(&name, &error.to_string()),
+                }
+            }
+            ensure!(is_of_note, "none of the files in it is a report");
             Ok(())
         };
         read().with_context(|| format!("cannot use `{}` as evidence", self.path.display()))
     }
+}
+
+/// A file, or enough of it to be known for too large.
+fn load(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_REPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

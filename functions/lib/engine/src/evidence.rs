@@ -28,6 +28,7 @@ use crate::{Change, RepoPath, Rules, Source};
 
 const MAX_DOCUMENTS: usize = 10;
 const MAX_DOCUMENT_CHARS: usize = 20_000;
+const UNKNOWN: &str = "it holds nothing in a format that Nitless knows";
 const MAX_NOTES: usize = 10;
 
 /// What a repository wants its reviews to take from CI.
@@ -180,12 +181,31 @@ impl<'a> Collector<'a> {
 
     /// Reads a report or a document, or a ZIP archive of them. The error is a clause.
     pub fn add(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<(), String> {
-        let was_known = if archive::is_one(bytes) {
-            self.add_archive(name, kind, bytes)?
+        match (self.take(name, kind, bytes)?, kind) {
+            (true, _) => Ok(()),
+            (false, Some(_)) => Err(UNKNOWN.into()),
+            (false, None) => Err(format!("{UNKNOWN}; a log or a document needs its kind")),
+        }
+    }
+
+    /// The same for one file of many, which may be no report. Says whether it is of note: a damaged
+    /// report is, and gets a note.
+    pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
+        self.take(name, kind, bytes).unwrap_or_else(|why| {
+            let is_meant = archive::is_one(bytes) || archive::may_be_a_report(name);
+            if is_meant {
+                self.miss(name, &why);
+            }
+            is_meant
+        })
+    }
+
+    fn take(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
+        if archive::is_one(bytes) {
+            self.add_archive(name, kind, bytes)
         } else {
-            self.add_file(name, kind, bytes)?
-        };
-        was_known.then_some(()).ok_or_else(|| "it holds nothing in a format that Nitless knows; a log or a document needs its kind".into())
+            self.add_file(name, kind, bytes)
+        }
     }
 
     /// Says whether its format is known. Nothing is kept of a file that is damaged.
@@ -195,6 +215,11 @@ impl<'a> Collector<'a> {
         }
         let stem = name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next());
         let kind = kind.or_else(|| stem?.to_lowercase().parse().ok());
+        if crate::source::is_binary(bytes) {
+            // A report in UTF-16 would read as one that has nothing to say.
+            let is_meant = kind.is_some() || matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+            return if is_meant { Err("it is not UTF-8 text".into()) } else { Ok(false) };
+        }
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
         if let Some(kind) = kind.filter(|kind| kind.is_document()) {
@@ -207,7 +232,10 @@ impl<'a> Collector<'a> {
         }
         let mut pen = Sheet::pen(&self.paths, self.rules, kind == Some(Kind::Typecheck));
         let is_known = match text.bytes().next() {
-            Some(b'<') => xml::read(text, &mut pen)?,
+            // A compiler calls its standard input `<stdin>`.
+            Some(b'<') if !text.split_once('>').is_some_and(|(_, rest)| rest.starts_with(':')) => {
+                xml::read(text, &mut pen)?
+            }
             Some(b'{') => sarif::read(text, &mut pen)?,
             _ if matches!(kind, Some(Kind::Lint | Kind::Typecheck)) => {
                 text::read_log(text, &mut pen)

@@ -23,8 +23,8 @@ declare! {
         pub ignored_files: GlobList = "REVIEW_IGNORED_FILES" or IGNORED_FILES;
         /// The first place to look for a repository's review instructions.
         pub instructions_file: String = "REVIEW_INSTRUCTIONS_FILE" or ".github/nitless.md";
-        /// Whether a repository may set its own scope and rules, in `.github/nitless.yml` and with
-        /// `linguist-generated`.
+        /// Whether a repository may set its own scope and rules, in `.github/nitless.yml`, its owner's
+        /// defaults, its committed suppressions and with `linguist-generated`.
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// Instructions for a repository that has none of its own.
         pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";

@@ -21,7 +21,7 @@ pub(super) fn is_one(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06")
 }
 
-fn may_be_a_report(name: &str) -> bool {
+pub(super) fn may_be_a_report(name: &str) -> bool {
     let ending = name.rsplit('/').next().and_then(|name| name.rsplit_once('.'));
     !name.ends_with('/')
         && !name.starts_with("__MACOSX/")

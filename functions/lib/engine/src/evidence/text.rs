@@ -60,5 +60,5 @@ pub(super) fn read_log(text: &str, pen: &mut Pen<'_>) -> bool {
             );
         }
     }
-    !text.starts_with("[{") && !text.starts_with("[\n")
+    !text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'))
 }

@@ -146,7 +146,7 @@ impl<'a> Gatherer<'a> {
             paths.into_iter().partition(|path| self.rules.may_open(path));
         let names: Vec<_> = ignored.iter().map(RepoPath::as_str).collect();
         if self.is_thorough && !names.is_empty() {
-            self.found.notes.push(format!("Any rules in {} are not used, since the files are ignored. `rules.files` can name them.", name_some(&names)));
+            self.found.notes.push(format!("Ignored files are not searched for rules, unless one is the instructions or `rules.files` names it: {}.", name_some(&names)));
         }
         open
     }
@@ -283,7 +283,8 @@ impl<'a> Gatherer<'a> {
     async fn skill_files(&mut self) -> Vec<RepoPath> {
         match &self.rules.file.standards.skills {
             Some(selection) if selection.has_own && selection.folders.is_empty() => {
-                self.library.pages_in(&SKILL_FOLDER.into()).await
+                let pages = self.library.pages_in(&SKILL_FOLDER.into()).await;
+                self.unless_ignored(pages)
             }
             Some(selection) => self.pages_in_named(&selection.folders).await,
             None => Vec::new(),

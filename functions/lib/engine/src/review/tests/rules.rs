@@ -227,10 +227,14 @@ fn an_ignored_file_is_a_rule_only_where_it_is_named() {
         (".claude/rules/a.md", "RULE-claude"),
         ("api/CLAUDE.md", "RULE-api"),
         ("docs/adr/1.md", "RULE-adr for setup.py"),
+        ("skills/a.md", "---\nid: a\napplyTo: '**'\n---\nRULE-skill"),
         ("named.md", "RULE-named"),
     ];
     assert_eq!(
-        reach(with_files(&files).configured("ignored-files: ['*.md']\nrules: named.md")),
+        reach(
+            with_files(&files)
+                .configured("ignored-files: ['*.md']\nrules: {files: named.md, skills: {}}")
+        ),
         ["named"; 5]
     );
 }
