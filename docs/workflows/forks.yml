@@ -4,11 +4,12 @@ name: Review
 on: # zizmor: ignore[dangerous-triggers]
   # This trigger is safe only while no step checks out or runs the pull request's code. Add none.
   pull_request_target:
+    types: [opened, synchronize, reopened, edited] # the last is for a new base
 
 permissions: {}
 
 concurrency:
-  group: nitless-${{ github.event.pull_request.number }}
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number }}
   cancel-in-progress: true
 
 jobs:

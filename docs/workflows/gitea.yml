@@ -3,11 +3,12 @@ name: Review
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # the last is for a new base
 
 permissions: {}
 
 concurrency:
-  group: nitless-${{ github.event.pull_request.number }}
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number }}
   cancel-in-progress: true
 
 jobs:

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use nitless_tests::gitea::Gitea;
 use nitless_tests::github::AUTHOR;
-use nitless_tests::model::{Reply, ScriptedModel, Stage};
+use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
 use nitless_tests::shop::Shop;
 use nitless_tests::workspace;
 use serde_json::{Value, json};
@@ -282,6 +282,37 @@ fn named_reviewers_keep_their_own_summaries_and_none_approves_over_another() {
         (states(&shop), shop.pull.comments().len()),
         (vec!["DISMISSED", "APPROVED", "APPROVED"], 2)
     );
+}
+
+#[test]
+fn an_approval_goes_again_if_a_sibling_asks_for_changes_while_it_is_posted() {
+    let shop = Shop::open();
+    shop.model.always(Stage::Review, Reply::clean());
+    let (pull, head) = (shop.pull.clone(), shop.pull.head());
+    shop.github.on("POST", "/reviews").before(move || {
+        let body = format!("<!-- nitless:review {head} 1 0 -->\nThe unnamed reviewer's.");
+        pull.review("github-actions[bot]", "CHANGES_REQUESTED", &body);
+    });
+    assert_ran(&Runner::of(&shop).run(&[("name", "style")]), "green reviewed 0");
+    assert_eq!(states(&shop), ["CHANGES_REQUESTED", "DISMISSED"]);
+}
+
+#[test]
+fn a_run_that_breaks_keeps_its_blocker_and_leaves_no_approval() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    shop.github.on("POST", "/reviews").fail(502);
+    assert_ran(&runner.run(&[]), "red reviewed 1 post");
+    shop.model.always(Stage::Review, Reply::clean());
+    assert_ran(&runner.run(&[]), "red reviewed 1");
+    assert_eq!(shop.pull.inline_comments().len(), 1);
+
+    fix(&shop);
+    runner.run(&[]);
+    shop.pull.push([("more.py", "a()\n")]);
+    shop.github.on("GET", "/files").always().refuse(400, "No.");
+    assert_ran(&runner.run(&[]), "red failed 0 read");
+    assert_eq!(states(&shop), ["DISMISSED", "DISMISSED"]);
 }
 
 #[test]

@@ -118,8 +118,11 @@ impl Gitea {
         gitea.settings =
             vec![("GITEA_URL", gitea.url.clone()), ("GITEA_WEBHOOK_SECRET", SECRET.into())];
         for (name, scopes) in [
-            ("GITEA_TOKEN", &["write:repository", "write:issue", "read:user"][..]),
-            ("GITEA_READ_TOKEN", &["read:repository", "read:issue"]),
+            (
+                "GITEA_TOKEN",
+                &["write:repository", "write:issue", "read:organization", "read:user"][..],
+            ),
+            ("GITEA_READ_TOKEN", &["read:repository", "read:issue", "read:organization"]),
         ] {
             let made = gitea
                 .post(BOT, &format!("/users/{BOT}/tokens"), json!({"name": name, "scopes": scopes}))

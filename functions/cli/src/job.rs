@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use nitless_engine::redact::Redactor;
 use nitless_engine::rules::Origins;
@@ -60,6 +61,10 @@ impl From<ForgeError> for Stop {
             if has_moved { Course::Cancelled(Exit::Incomplete) } else { Course::Broke("read") };
         Self::Failed(course, format!("The pull request could not be read: {error}"))
     }
+}
+
+pub(crate) fn today() -> Date {
+    TimeZone::UTC.to_datetime(Timestamp::now()).date()
 }
 
 /// One run of such a command, with its settings checked.
@@ -165,7 +170,7 @@ impl Bench<'_> {
             salt: &self.salt,
             run: None,
             tokens_used: 0,
-            today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
+            today: today(),
             progress: &|_| {},
         }
     }

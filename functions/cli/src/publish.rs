@@ -20,7 +20,7 @@ use serde_json::Value;
 use crate::ci::{self, Course};
 use crate::exit::Exit;
 use crate::format::{Pinned, Provenance, Reviewed};
-use crate::job::{Posting, Remote};
+use crate::job::{Posting, Remote, today};
 use crate::review::FailOn;
 use crate::subject::Subject;
 use crate::{sources, terminal};
@@ -131,10 +131,11 @@ impl<'a> Ground<'a> {
     ) -> Course {
         let Self { pull, subject, rules, memo, name } = self;
         let vetting = Vetting {
+            settings,
+            today: today(),
             rules: &rules,
             head: subject.head.as_deref().expect("a pull request has a head"),
             known: &memo.ledger(),
-            max_comments: settings.max_comments,
             has_changed: !memo.is_of(&pull.head),
         };
         let Provenance { ledger, .. } =

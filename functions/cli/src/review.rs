@@ -28,7 +28,12 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     match Box::pin(carry_out(&job, &args)).await {
         Ok(exit) => Ok(exit),
         Err(Stop::BadInput(error)) => Err(error),
-        Err(Stop::Failed(course, cause)) => fail(&job, &args, &course, &cause),
+        Err(Stop::Failed(course, cause)) => {
+            if let (Some(remote), Course::Broke(_), true) = (&job.remote, &course, args.post) {
+                remote.withdraw(args.ci.name.as_deref()).await;
+            }
+            fail(&job, &args, &course, &cause)
+        }
     }
 }
 

@@ -85,10 +85,15 @@ fn quotes_anchors_fixes_and_secrets_are_checked_again() {
 #[test]
 fn a_report_cannot_drop_or_settle_an_earlier_finding() {
     let shop = Shop::open();
+    let other = json!({"id": "1", "feedback": "accepted_risk", "rationale": "Logs may truncate."});
+    let file = json!({"suppressions": [other]}).to_string();
+    shop.pull.repo().commit([(".github/nitless-suppressions.json", &*file)]);
     let first = review(&shop);
+    assert_eq!(first["notes"], json!([]));
     publish(&shop, &first);
     let claim = |mut report: Value, status: Value| {
         (report["findings"], report["ledger"][0]["status"]) = (json!([]), status);
+        report["ledger"][0]["cure"] = json!("+total=price-fee");
         assert_ran(&publish(&shop, &report), "red reviewed 1");
     };
     claim(first.clone(), json!("open"));
@@ -142,4 +147,47 @@ fn code_that_cannot_be_read_has_not_gone() {
     (report["findings"], report["pull_request"]["head"]) = (json!([]), json!(head));
     report["ledger"][0]["status"] = json!({"resolved": "fixed"});
     assert_ran(&publish(&shop, &report), "red reviewed 1");
+}
+
+#[test]
+fn a_run_that_may_approve_does_not_take_a_reports_word_for_a_fix() {
+    let shop = Shop::open();
+    Runner::of(&shop).run(&[]);
+    shop.pull.push([("more.py", "a()\n")]);
+    shop.model.script(Stage::Review, |call| Reply::fixing(call, ("more.py", "a()"), []));
+    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    shop.model.always(Stage::Review, Reply::clean());
+    assert_ran(&Runner::of(&shop).run(&[]), "red reviewed 1");
+}
+
+#[test]
+fn what_a_broken_run_left_undone_counts_when_it_is_run_again() {
+    let shop = Shop::open();
+    shop.model.always(Stage::Verify, Reply::text("Hm."));
+    assert_eq!(publish(&shop, &review(&shop)).outputs["blocking"], "0");
+    shop.model.always(Stage::Verify, Reply::confirm(1));
+    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
+
+    fix(&shop);
+    shop.model.always(Stage::Review, Reply::text("Hm."));
+    assert_ran(&publish(&shop, &review(&shop)), "red failed 1 review");
+    shop.model.script(Stage::Review, |call| Reply::fixing(call, ("pay.py", FIX), []));
+    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+}
+
+#[test]
+fn a_reverted_line_with_a_twin_and_a_file_that_is_mended_elsewhere_close_their_findings() {
+    const SETTINGS: &str = ".github/nitless.yml";
+    let shop = Shop::open();
+    let text = |top: &str, end: &str| format!("a = 1\n{top}b = 2\n\n\n\n\ndrop()\n{end}");
+    shop.pull.repo().commit([("till.py", &*text("", ""))]);
+    let broken = "ignored-files: [a,\n  b\nreview: {}\n";
+    shop.pull.force_push([("till.py", &*text("drop()\n", "c = 3\n")), (SETTINGS, broken)]);
+    shop.model.always(Stage::Review, Reply::review([finding("till.py", 2, "drop()")]));
+    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 2");
+
+    shop.pull
+        .push([("till.py", &*text("", "c = 3\n")), (SETTINGS, &*broken.replace("b\n", "b]\n"))]);
+    shop.model.always(Stage::Review, Reply::clean());
+    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
 }

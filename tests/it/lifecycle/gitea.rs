@@ -199,13 +199,29 @@ async fn a_review_that_is_declined_does_not_pass_by_giteas_own_count() {
 }
 
 #[tokio::test]
-async fn a_review_that_only_comments_leaves_no_request_behind() {
-    let model = careful_model();
-    model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG).risk("low")]));
-    let pull = OnGitea::open(&model, &pay(BUG)).await;
-    pull.until("it has commented", |it| it.passes == Some(true)).await;
-    let [review] = pull.gitea.reviews().await.try_into().unwrap();
-    assert_eq!((&review["state"], &review["comments_count"]), (&json!("COMMENT"), &json!(1)));
+async fn a_review_with_comments_leaves_no_request_behind() {
+    for (risk, state) in [("low", "COMMENT"), ("high", "REQUEST_CHANGES")] {
+        let model = careful_model();
+        model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG).risk(risk)]));
+        let pull = OnGitea::open(&model, &pay(BUG)).await;
+        pull.until("the check ends", |it| it.passes.is_some()).await;
+        let [review] = pull.gitea.reviews().await.try_into().unwrap();
+        assert_eq!((&review["state"], &review["comments_count"]), (&json!(state), &json!(1)));
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_is_read_right_after_a_rebase_holds_none_of_the_bases_commits() {
+    let gitea = pushed(&pay(BUG)).await;
+    gitea.open("Add the fee").await;
+    gitea.clone.git(&["reset", "--quiet", "--hard", "main"]);
+    gitea.clone.write("README.md", "A better shop.\n").commit("Praise it");
+    gitea.push("HEAD:main");
+    gitea.clone.write(PAY, pay(BUG));
+    let (forge, head) = (forge(&gitea), gitea.commit("Add the fee").parse().unwrap());
+    let read = async || forge.change(PullNumber(1), &head, "main").await.ok();
+    let files = eventually("Gitea has the push", read).await.files;
+    assert_eq!(files.iter().map(|it| it.path.as_str()).collect::<Vec<_>>(), [PAY]);
 }
 
 #[tokio::test]

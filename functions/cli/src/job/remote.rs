@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nitless_bot::{Memo, Post, Posted, VerdictSettings};
 use nitless_engine::evidence::Collector;
+use nitless_engine::redact::Redactor;
 use nitless_engine::{Change, Past, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};
@@ -119,6 +120,14 @@ impl Remote {
 
     pub(crate) async fn past(&self, memo: &Memo, rules: &Rules) -> Past {
         memo.past(&*self.forge, self.number, rules.redactor()).await
+    }
+
+    /// Takes back an approval, and tells the user if that fails.
+    pub(crate) async fn withdraw(&self, name: Option<&str>) {
+        if let Err(error) = Post::withdraw(&*self.forge, self.number, name, &self.verdict).await {
+            let warning = format!("an earlier approval may still stand: {error}");
+            terminal::warn(&Redactor::default().text(&warning));
+        }
     }
 
     /// Posts a review, and tells the user if that fails.

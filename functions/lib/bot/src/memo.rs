@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
-use nitless_engine::ledger::Entry;
+use nitless_engine::ledger::{Entry, Status};
 use nitless_engine::redact::Redactor;
 use nitless_engine::report::Finding;
 use nitless_engine::{Baseline, Past};
@@ -101,10 +101,19 @@ impl Memo {
         }
     }
 
-    /// The same for a round that may approve, and so has to read what it has only been told of.
+    /// The same for a round that may approve, and so has to read what it has only been told of, and to
+    /// see for itself that a line is a fix.
     #[must_use]
-    pub fn without_hearsay(self) -> Self {
-        if self.is_hearsay { Self { baseline: Baseline::default(), ..self } } else { self }
+    pub fn without_hearsay(mut self) -> Self {
+        if self.is_hearsay {
+            self.baseline = Baseline::default();
+            for Record { entry, .. } in &mut self.records {
+                if entry.cure.take().is_some() {
+                    entry.status = Status::Open;
+                }
+            }
+        }
+        self
     }
 
     /// Whether it has a blocker that is open, or that only the author has settled.

@@ -6,10 +6,11 @@ use nitless_engine::Report;
 use nitless_engine::journal::Key;
 use nitless_engine::redact::Redactor;
 use nitless_events::CHECK_NAME;
-use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent, ReviewState};
 use url::Url;
 
 use crate::publish::{Account, Posts, Publisher, Roots, remarked};
+use crate::render::Dismissal;
 use crate::state::Mishap;
 use crate::verdict::{CiState, Facts, Verdict};
 use crate::{CiGating, Memo, Mode, VerdictSettings};
@@ -49,6 +50,21 @@ pub struct Posted {
 }
 
 impl Post<'_> {
+    /// For a run that has no report to post: an earlier approval must not stand for what it did not read.
+    pub async fn withdraw(
+        forge: &dyn Forge,
+        number: PullNumber,
+        name: Option<&str>,
+        settings: &VerdictSettings,
+    ) -> Result<(), ForgeError> {
+        if settings.mode == Mode::Shadow {
+            return Ok(());
+        }
+        Posts { forge, number, name }
+            .dismiss_all(ReviewState::Approved, Dismissal::NotRepeated)
+            .await
+    }
+
     /// Posts the review and the summary.
     /// Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
     pub async fn publish(&self) -> Result<Posted, ForgeError> {
@@ -65,7 +81,7 @@ impl Post<'_> {
         let verdict = self.verdict(posts).await?;
         // A result can come back after another has overturned it, and must then be posted anew.
         let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
-        let publisher = Publisher {
+        let mut publisher = Publisher {
             posts,
             account,
             pull,
@@ -82,20 +98,22 @@ impl Post<'_> {
             memo: Some(memo),
         };
 
-        // With nowhere to wait, a create that got no answer is looked for once and never repeated.
-        let mishaps = match publisher.review().await {
-            Err(ForgeError::MaybeApplied(_)) if posts.has_review(publisher.marker()).await? => {
-                publisher.review().await?
+        // A run may die at any write, and the next must not forget a blocker that has been posted.
+        let posted = publisher.posted_findings().await?;
+        if report.findings.iter().any(|it| it.blocking && it.inline && !posted.contains_key(&it.id))
+        {
+            summarise(&publisher, &[]).await?;
+        }
+        let mut mishaps = submit(&publisher).await?;
+        if verdict.event == ReviewEvent::Approve {
+            // A sibling may have asked for changes since we looked, and then the approval goes again.
+            publisher.verdict = self.verdict(posts).await?;
+            if publisher.verdict.event != ReviewEvent::Approve {
+                mishaps = submit(&publisher).await?;
             }
-            other => other?,
-        };
+        }
+        let summary = summarise(&publisher, &mishaps).await?;
         self.mark_closed(posts).await?;
-        let summary = match publisher.summary(&mishaps).await {
-            Err(error @ ForgeError::MaybeApplied(_)) => {
-                Some(posts.summary().await?.ok_or(error)?.url)
-            }
-            other => other?,
-        };
         let refusal = |it| if let Mishap::ReviewRefused(words) = it { Some(words) } else { None };
         Ok(Posted { summary, refusal: mishaps.into_iter().find_map(refusal) })
     }
@@ -135,6 +153,31 @@ impl Post<'_> {
                 .map_or(CiState::Unreadable, Into::into),
         );
         Ok(facts.verdict(self.settings))
+    }
+}
+
+/// With nowhere to wait, a create that got no answer is looked for once and never repeated.
+async fn submit(publisher: &Publisher<'_>) -> Result<Vec<Mishap>, ForgeError> {
+    match publisher.review().await {
+        Err(ForgeError::MaybeApplied(_))
+            if publisher.posts.has_review(publisher.marker()).await? =>
+        {
+            publisher.review().await
+        }
+        other => other,
+    }
+}
+
+/// The same for the summary.
+async fn summarise(
+    publisher: &Publisher<'_>,
+    mishaps: &[Mishap],
+) -> Result<Option<Url>, ForgeError> {
+    match publisher.summary(mishaps).await {
+        Err(error @ ForgeError::MaybeApplied(_)) => {
+            Ok(Some(publisher.posts.summary().await?.ok_or(error)?.url))
+        }
+        other => other,
     }
 }
 

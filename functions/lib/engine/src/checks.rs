@@ -8,7 +8,7 @@ use crate::ground::Location;
 use crate::report::{Confidence, Finding, Risk};
 use crate::rules::{self, Validation};
 use crate::scope::Scope;
-use crate::{RepoPath, Review, Source};
+use crate::{RepoPath, ReviewSettings, Source};
 
 /// How many further lines a finding about secrets names.
 const MAX_LINES_NAMED: usize = 10;
@@ -23,7 +23,11 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
-    pub(crate) async fn run(review: &Review<'_>, scope: &Scope) -> Self {
+    pub(crate) async fn run(
+        settings: &ReviewSettings,
+        head: Option<&dyn Source>,
+        scope: &Scope,
+    ) -> Self {
         let mut checks = Self::default();
         for file in &scope.files {
             let mut kinds = BTreeMap::<_, Vec<u32>>::new();
@@ -33,8 +37,8 @@ impl Checks {
             for ((label, certain), lines) in kinds {
                 checks.findings.push(secret(&file.change, label, certain, lines));
             }
-            if review.settings.repo_config_enabled && rules::is_repository_file(&file.change.path) {
-                checks.validate(&file.change, review.head).await;
+            if settings.repo_config_enabled && rules::is_repository_file(&file.change.path) {
+                checks.validate(&file.change, head).await;
             }
         }
         checks

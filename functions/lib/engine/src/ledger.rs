@@ -6,8 +6,9 @@ mod trail;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::evidence::still_holds;
+pub(crate) use self::evidence::{is_own, still_holds};
 pub(crate) use self::reconcile::{Ledger, Sighting};
+pub(crate) use self::trail::has_left;
 use crate::RepoPath;
 use crate::answer::{MAX_TITLE, shorten};
 use crate::ground::excerpted;

@@ -9,8 +9,8 @@ pub use self::file::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::globs::{Glob, Globs};
 use crate::journal::Key;
 use crate::merge::{self, ID_LENGTH, Wording};
-use crate::redact::Redactor;
 use crate::report::{Finding, Risk};
+use crate::{ReviewSettings, Rules};
 
 /// The longest rationale, in characters.
 pub const MAX_RATIONALE: usize = 2_000;
@@ -124,19 +124,25 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub(crate) fn new<'a>(
-        all: impl Iterator<Item = &'a Suppression>,
-        is_complete: bool,
-        redactor: &Redactor,
+    /// Those of the repository's file, and the `lessons` that its writers have taught.
+    pub(crate) fn of(
+        settings: &ReviewSettings,
+        rules: &Rules,
+        lessons: &[Suppression],
         today: Date,
     ) -> Self {
+        let (file, redactor) = (rules.suppressions(), rules.redactor());
+        // A file that cannot be read may be one that switches memory off.
+        let is_on = settings.memory_enabled && file.is_some_and(|file| file.enabled);
+        let all = file.iter().flat_map(|file| &file.suppressions).chain(lessons);
         let compile = |rule: &Suppression| {
             let globs = Glob::new(rule.place().0).and_then(|glob| Globs::new(&[glob]));
             let title = rule.title.as_deref().map(|title| redactor.text(title).into_owned());
             let rationale = redactor.text(&rule.rationale).into_owned();
             (Suppression { rationale, title, ..rule.clone() }, globs.unwrap_or_default())
         };
-        Self { rules: all.filter(|it| !it.has_expired(today)).map(compile).collect(), is_complete }
+        let rules = all.filter(|it| is_on && !it.has_expired(today)).map(compile).collect();
+        Self { rules, is_complete: file.is_some() }
     }
 
     /// Whether a suppression is known to be no longer in force.

@@ -91,8 +91,9 @@ impl Review<'_> {
         let delta = Delta::new(whole, &past.baseline, past.request.as_deref());
         let narrowed = delta.narrow(whole);
         let scope = narrowed.as_ref().unwrap_or(whole);
-        let (ledger, memory) = (Ledger::new(past, whole, &delta), self.memory(past));
-        let checks = Checks::run(self, whole).await;
+        let ledger = Ledger::new(past, whole, &delta);
+        let memory = Memory::of(self.settings, self.rules, &past.lessons, self.today);
+        let checks = Checks::run(self.settings, self.head, whole).await;
         let codebase = Codebase::new(self.head, self.rules, whole);
         let research = Research::new(self, &codebase, whole);
         let (lines, parts) = (whole.changed_lines(), self.parts(scope));
@@ -230,14 +231,6 @@ impl Review<'_> {
     /// A prompt's instructions as they are sent.
     pub(crate) fn dated(&self, system: &str) -> String {
         format!("{system}\n\nToday is {}.", self.today)
-    }
-
-    fn memory(&self, past: &Past) -> Memory {
-        let file = self.rules.suppressions();
-        let all = file.iter().flat_map(|file| &file.suppressions).chain(&past.lessons);
-        // A file that cannot be read may be one that switches memory off.
-        let is_on = self.settings.memory_enabled && file.is_some_and(|file| file.enabled);
-        Memory::new(all.filter(|_| is_on), file.is_some(), self.rules.redactor(), self.today)
     }
 
     async fn verify_again(&self, reader: &Reader<'_>, whole: &Scope) -> Harvest {

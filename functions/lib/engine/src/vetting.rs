@@ -1,33 +1,45 @@
 //! Checks a report that comes from somewhere else against the change, and against what is known.
 
-use nitless_settings::Cap;
+use jiff::civil::Date;
 
 use crate::change::{FileChange, Hunk, Side};
+use crate::checks::Checks;
 use crate::codebase::{Closed, Codebase};
 use crate::ground::{excerpted, hides_something, syntax};
-use crate::ledger::{Entry, Maker, Resolution, Status, still_holds};
+use crate::ledger::{Entry, Loss, Maker, Resolution, Status, has_left, is_own, still_holds};
+use crate::memory::Memory;
 use crate::merge::ID_LENGTH;
 use crate::report::{Confidence, Finding, Verdict};
 use crate::scope::Scope;
-use crate::{Change, RepoPath, Report, Rules, Source, conclude};
+use crate::{Change, RepoPath, Report, ReviewSettings, Rules, Source, conclude};
 
 /// All that a report is checked against.
 pub struct Vetting<'a> {
+    /// The operator's settings.
+    pub settings: &'a ReviewSettings,
     /// The repository's rules.
     pub rules: &'a Rules,
     /// The revision that the report says it is of.
     pub head: &'a dyn Source,
     /// The findings from before, as somebody trusted has kept them.
     pub known: &'a [Entry],
-    /// Whether they are of another revision. If not, nothing can have fixed one.
+    /// Whether they are of another revision. Until there has been one, nothing can have fixed a finding.
     pub has_changed: bool,
-    /// The most findings that get a comment on their lines.
-    pub max_comments: Cap,
+    /// The date, by which a suppression expires.
+    pub today: Date,
+}
+
+/// What can bear out that a finding is over.
+struct Proofs<'a> {
+    scope: &'a Scope,
+    codebase: &'a Codebase<'a>,
+    checks: Checks,
+    memory: Memory,
 }
 
 impl Vetting<'_> {
     /// Makes a report true to the change, and gives the ledger to go on with, the known findings first.
-    /// The report can move a known finding and make it graver, and close it only on evidence.
+    /// The report can move a known finding and make it graver or surer, and close it only on evidence.
     pub async fn vet(
         &self,
         change: Change,
@@ -37,12 +49,17 @@ impl Vetting<'_> {
         let scope = Scope::new(change, self.rules);
         let codebase = Codebase::new(Some(self.head), self.rules, &scope);
         let (mut ledger, mut doubted) = (self.known.to_vec(), 0);
-        for entry in ledger.iter_mut().filter(|it| it.status == Status::Open) {
-            if let Some(claim) = claimed.iter().find(|it| it.finding.id == entry.finding.id)
-                && self.may_close(entry, claim, &scope, &codebase).await
-            {
-                (entry.status, entry.cure) =
-                    (claim.status.clone(), claim.cure.clone().filter(|it| still_holds(it, &scope)));
+        let proofs = Proofs {
+            scope: &scope,
+            codebase: &codebase,
+            checks: Checks::run(self.settings, Some(self.head), &scope).await,
+            memory: Memory::of(self.settings, self.rules, &[], self.today),
+        };
+        for entry in &mut ledger {
+            entry.has_aged |= self.has_changed;
+            let claim = claimed.iter().find(|it| it.finding.id == entry.finding.id);
+            if let Some(claim) = claim.filter(|_| entry.status == Status::Open) {
+                proofs.close(entry, claim).await;
             }
         }
         for mut finding in std::mem::take(&mut report.findings) {
@@ -61,7 +78,7 @@ impl Vetting<'_> {
             }
         }
         let inline = ledger.iter_mut().filter(|it| it.status == Status::Open && it.finding.inline);
-        inline.skip(self.max_comments.or_max()).for_each(|it| it.finding.inline = false);
+        inline.skip(self.settings.max_comments.or_max()).for_each(|it| it.finding.inline = false);
         let open = ledger.iter().filter(|it| it.status == Status::Open);
         report.findings = open.map(|it| it.finding.clone()).collect();
         report.findings.sort_by_key(|it| std::cmp::Reverse((it.blocking, it.risk)));
@@ -74,45 +91,62 @@ impl Vetting<'_> {
         }));
         ledger
     }
-
-    /// Whether the code or the rules bear out that an open finding is over.
-    async fn may_close(
-        &self,
-        known: &Entry,
-        claim: &Entry,
-        scope: &Scope,
-        codebase: &Codebase<'_>,
-    ) -> bool {
-        match &claim.status {
-            Status::Suppressed(id) => self
-                .rules
-                .suppressions()
-                .is_some_and(|file| file.suppressions.iter().any(|it| it.id == *id)),
-            Status::Resolved(Resolution::Fixed) | Status::Superseded(_) if self.has_changed => {
-                claim.cure.as_ref().is_some_and(|cure| still_holds(cure, scope))
-                    || has_gone(known, scope, codebase).await
-            }
-            _ => false,
-        }
-    }
 }
 
-/// Whether some of a finding's code is seen to have left the change. What cannot be read proves nothing.
-async fn has_gone(known: &Entry, scope: &Scope, codebase: &Codebase<'_>) -> bool {
-    let Finding { path, side, .. } = &known.finding;
-    if !known.is_outside && !scope.has(path) {
-        return scope.unlisted_files == 0;
-    }
-    let is_in_view = match side {
-        Side::New => {
-            codebase.is_at_hand()
-                && matches!(codebase.document(path).await, Ok(_) | Err(Closed::Missing))
+impl Proofs<'_> {
+    /// Gives an open finding the status that is claimed for it, if the code or the rules bear that out.
+    async fn close(&self, known: &mut Entry, claim: &Entry) {
+        let finding = &known.finding;
+        let is_borne_out = match (&claim.status, known.maker) {
+            (Status::Suppressed(id), _) => self.memory.naming(finding) == Some(id),
+            (Status::Superseded(Loss::Refuted), maker) => {
+                matches!(maker, Maker::Unverified(_)) && !finding.blocking
+            }
+            (Status::Resolved(Resolution::Fixed) | Status::Superseded(_), maker)
+                if known.has_aged =>
+            {
+                let is_cure = |cure: &String| !is_own(cure, known) && still_holds(cure, self.scope);
+                if maker == Maker::Code && self.checks.have_covered(&finding.path, self.scope) {
+                    let is_it =
+                        |it: &Finding| (&it.path, &it.title) == (&finding.path, &finding.title);
+                    !self.checks.findings.iter().any(is_it) || self.has_gone(known).await
+                } else {
+                    known.cure =
+                        claim.cure.clone().filter(|it| maker != Maker::Code && is_cure(it));
+                    known.cure.is_some() || self.has_gone(known).await
+                }
+            }
+            _ => false,
+        };
+        if is_borne_out {
+            known.status = claim.status.clone();
         }
-        Side::Old => changed(path, scope).is_some(),
-    };
-    let lines = lines_of(path, *side, scope, codebase).await;
-    let is_left = |quoted: &&str| lines.iter().any(|(_, line)| line.trim() == quoted.trim());
-    is_in_view && !known.finding.code().iter().all(is_left)
+    }
+
+    /// Whether a finding's code is seen to have left the change. What cannot be read proves nothing.
+    async fn has_gone(&self, known: &Entry) -> bool {
+        let (Self { scope, codebase, .. }, finding) = (self, &known.finding);
+        let (path, side, file) = (&finding.path, finding.side, changed(&finding.path, scope));
+        if !known.is_outside && !scope.has(path) {
+            return scope.unlisted_files == 0;
+        }
+        let is_in_view = match side {
+            Side::New => {
+                codebase.is_at_hand()
+                    && matches!(codebase.document(path).await, Ok(_) | Err(Closed::Missing))
+            }
+            Side::Old => file.is_some(),
+        };
+        let lines = lines_of(path, side, scope, codebase).await;
+        let lines: Vec<_> = lines.iter().map(|(_, line)| line.trim()).collect();
+        let around: Vec<_> =
+            finding.excerpt.iter().flat_map(|it| &it.lines).map(|it| it.trim()).collect();
+        // A line that has been taken back may have a twin elsewhere in its file.
+        let is_reverted = !around.is_empty()
+            && file.is_some_and(|file| has_left(finding, file))
+            && !lines.windows(around.len()).any(|window| window == around);
+        is_in_view && (is_reverted || !finding.code().iter().all(|own| lines.contains(&own.trim())))
+    }
 }
 
 /// Takes in that a known finding has been made again. Only one that is graver reopens what a person
@@ -123,12 +157,26 @@ fn renew(known: &mut Entry, found: Finding) {
     } else if !known.status.is_settled() || matches!(known.status, Status::Suppressed(_)) {
         let Finding { path, start_line, line, side, inline, suggestion, excerpt, .. } = found;
         let own = known.finding.clone();
-        known.finding =
-            Finding { path, start_line, line, side, inline, suggestion, excerpt, ..own };
+        known.finding = Finding {
+            confidence: own.confidence.max(found.confidence),
+            verified: own.verified || found.verified,
+            blocking: own.blocking || found.blocking,
+            path,
+            start_line,
+            line,
+            side,
+            inline,
+            suggestion,
+            excerpt,
+            ..own
+        };
     } else {
         return;
     }
-    known.status = Status::Open;
+    if known.finding.verified && matches!(known.maker, Maker::Unverified(_)) {
+        known.maker = Maker::Model;
+    }
+    (known.status, known.cure) = (Status::Open, None);
 }
 
 /// The lines that can be had of one version of a file, each with its number and as an excerpt has it.

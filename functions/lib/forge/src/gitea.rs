@@ -1,7 +1,9 @@
 //! The API of Gitea and Forgejo as a [`Forge`].
 
+mod access;
 mod api;
 mod bot_user;
+mod diff;
 mod discussion;
 mod repository;
 mod reviews;
@@ -30,11 +32,11 @@ declare! {
     pub struct GiteaSettings: "Gitea and Forgejo" {
         /// The address of its pages. With this set, it is the forge in place of GitHub.
         pub url: Option<BaseUrl> = "GITEA_URL";
-        /// The bot user's token, with `write:repository`, `write:issue` and `read:user`. `nitless
-        /// review --pr` takes your own.
+        /// The bot user's token, with `write:repository`, `write:issue`, `read:organization` and
+        /// `read:user`. `nitless review --pr` takes your own.
         pub token: Option<Secret> = "GITEA_TOKEN";
-        /// Another token of the bot user's, with `read:repository` and `read:issue` alone. It is all
-        /// that the part which holds the model's key is given.
+        /// Another token of the bot user's, with `read:repository`, `read:issue` and
+        /// `read:organization` alone. It is all that the part which holds the model's key is given.
         pub read_token: Option<Secret> = "GITEA_READ_TOKEN";
     }
 }

@@ -22,11 +22,15 @@ async fn doctor_names_each_fault_of_the_bots_and_what_needs_an_app_says_so() {
 
     for (number, (name, scopes, expected)) in [
         ("GITEA_TOKEN", "write:repository read:issue read:user", ["✗ Token", "lacks write:issue"]),
-        ("GITEA_TOKEN", "write:repository write:issue", ["✗ Token", "lacks read:user"]),
+        (
+            "GITEA_TOKEN",
+            "write:repository write:issue read:organization",
+            ["✗ Token", "lacks read:user"],
+        ),
         ("GITEA_READ_TOKEN", "read:issue", ["✗ Read token", "lacks read:repository"]),
         (
             "GITEA_READ_TOKEN",
-            "read:issue write:repository",
+            "read:issue read:organization write:repository",
             ["✗ Read token", "has write:repository"],
         ),
     ]
@@ -44,6 +48,25 @@ async fn doctor_names_each_fault_of_the_bots_and_what_needs_an_app_says_so() {
     }
     let unknown = examine(&[("GITEA_TOKEN", &"0".repeat(40))]).await;
     assert_names(&unknown, ["✗ Token", "401", "config set GITEA_TOKEN"]);
+
+    let team = json!({"name": "devs", "includes_all_repositories": true, "units_map": {"repo.code": "write"}});
+    let team = gitea.post(OWNER, "/orgs/acme/teams", team).await;
+    let join = async |login| {
+        gitea
+            .call(
+                OWNER,
+                Method::PUT,
+                &format!("/teams/{}/members/{login}", team["id"]),
+                Value::Null,
+            )
+            .await;
+    };
+    assert_names(&examine(&[]).await, ["✗ Teams", "acme/devs", "add the bot"]);
+    join(BOT).await;
+    assert_eq!(examine(&[]).await.status, 0);
+    assert_eq!(forge(&gitea).can_push(&READER.into()).await, Ok(false));
+    join(READER).await;
+    assert_eq!(forge(&gitea).can_push(&READER.into()).await, Ok(true));
 
     let place = format!("{SHOP}/collaborators/{BOT}");
     gitea.call(OWNER, Method::PUT, &place, json!({"permission": "write"})).await;

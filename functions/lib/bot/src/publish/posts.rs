@@ -142,7 +142,7 @@ impl Posts<'_> {
         self.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await
     }
 
-    async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
+    pub(crate) async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
         for review in self.reviews().await?.iter().filter(|review| review.state == state) {
             self.dismiss(review, why).await?;
         }

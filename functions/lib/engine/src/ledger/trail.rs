@@ -57,6 +57,16 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Tra
     trail
 }
 
+/// Whether a file's patch can be read, and changes none of the finding's lines any longer.
+pub(crate) fn has_left(finding: &Finding, file: &FileChange) -> bool {
+    let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
+    let own: Vec<_> = own.map(squeeze).collect();
+    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+    let mut changed =
+        lines.filter(|it| it.place.is_changed() && it.place.on(finding.side).is_some());
+    !file.hunks().is_empty() && !changed.any(|line| own.contains(&text_of(&[line])))
+}
+
 /// The entry's file, under whatever name it now has.
 fn home(entry: &Entry, scope: &Scope) -> Option<usize> {
     let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
@@ -118,22 +128,14 @@ impl<'a> Search<'a> {
             Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
                 Trail::Gone(Loss::File)
             }
-            Some(file) if departure == Some(Departure::Reverted) && self.has_left(file) => {
+            Some(file)
+                if departure == Some(Departure::Reverted) && has_left(self.finding, file) =>
+            {
                 Trail::Gone(Loss::Lines)
             }
             Some(_) => Trail::Unknown,
         };
         (trail, None)
-    }
-
-    /// Whether a file's patch can be read, and changes none of the finding's lines any longer.
-    fn has_left(&self, file: &FileChange) -> bool {
-        let own = self.own.iter().filter(|line| line.contains(char::is_alphanumeric));
-        let own: Vec<_> = own.map(|line| squeeze(line)).collect();
-        let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
-        let mut changed =
-            lines.filter(|it| it.place.is_changed() && it.place.on(self.finding.side).is_some());
-        !file.hunks().is_empty() && !changed.any(|line| own.contains(&text_of(&[line])))
     }
 
     fn best(&self, candidates: impl IntoIterator<Item = Found>) -> Option<Found> {

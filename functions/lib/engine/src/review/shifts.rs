@@ -49,7 +49,8 @@ impl Review<'_> {
     ) -> T {
         let codebase = Codebase::new(self.head, self.rules, scope);
         let research = &Research::new(self, &codebase, scope);
-        let (checks, parts) = (&Checks::run(self, scope).await, &self.parts(scope));
+        let (checks, parts) =
+            (&Checks::run(self.settings, self.head, scope).await, &self.parts(scope));
         let lines = scope.changed_lines();
         let shifts = self.shifts(&Rota { lines, scope, parts, checks, research, past: None });
         research.prepare(scope, &shifts[0].batches).await;

@@ -1,4 +1,4 @@
-//! Comments, threads and labels on Gitea. A thread there is all the comments on one line.
+//! Comments, threads and labels on Gitea. A thread there is all the comments of one review on one line.
 
 use std::collections::HashMap;
 
@@ -35,14 +35,19 @@ fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> S
 }
 
 impl Repository {
-    /// Everybody's, each with the first on its line.
+    /// Everybody's, each with the first of its thread.
     async fn threaded(&self, number: PullNumber) -> Result<Vec<(CommentId, LineComment)>> {
         let (comments, mut firsts) =
             (self.comments_of(number, &self.reviews(number).await?).await?, HashMap::new());
         let threaded = |it: LineComment| {
             (
                 *firsts
-                    .entry((it.path.clone(), it.position, it.original_position))
+                    .entry((
+                        it.pull_request_review_id,
+                        it.path.clone(),
+                        it.position,
+                        it.original_position,
+                    ))
                     .or_insert(it.comment.id),
                 it,
             )
@@ -108,16 +113,19 @@ impl Discussion for Repository {
             .collect())
     }
 
+    /// Two findings on one line share a thread, so each comment is given as the start of its own.
     async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>> {
-        let firsts =
-            self.threaded(number).await?.into_iter().filter(|(first, it)| *first == it.comment.id);
-        let thread = |(first, LineComment { resolver, .. })| Thread {
-            handle: String::new(),
-            first,
-            is_resolved: resolver.is_some(),
-            resolved_by: resolver.and_then(User::if_real),
+        let mut resolutions = HashMap::new();
+        let thread = |(first, LineComment { comment, resolver, .. })| {
+            let resolver = resolutions.entry(first).or_insert_with(|| resolver.map(User::if_real));
+            Thread {
+                handle: String::new(),
+                first: comment.id,
+                is_resolved: resolver.is_some(),
+                resolved_by: resolver.clone().flatten(),
+            }
         };
-        Ok(firsts.map(thread).collect())
+        Ok(self.threaded(number).await?.into_iter().map(thread).collect())
     }
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {

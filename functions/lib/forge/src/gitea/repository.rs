@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_engine::change::{Background, FileChange};
-use nitless_engine::diff::{self, MAX_DIFF_BYTES};
+use nitless_engine::change::Background;
 use nitless_engine::source::MAX_RULE_BYTES;
 use nitless_engine::{Change, Source};
 use nitless_settings::Secret;
@@ -20,7 +19,7 @@ use super::wire::{self, Branch, is_by};
 use crate::rest::transport::Request;
 use crate::{
     Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
-    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, Refusal, RepoName, Result,
+    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, PullState, RepoName, Result,
     ReviewId, Sha,
 };
 
@@ -56,36 +55,6 @@ impl Repository {
         url.query_pairs_mut().append_pair("ref", commit.as_str());
         Ok(self.api.send(&Request::raw(url, limit)).await?.body)
     }
-
-    /// What a pull request changes. Its diff is of a ref that follows the branch a moment later, and
-    /// cannot be pinned to a commit, so that ref is read on both sides of it.
-    pub(super) async fn diff(&self, number: PullNumber, head: &Sha) -> Result<Vec<FileChange>> {
-        #[derive(Deserialize)]
-        struct Reference {
-            object: Object,
-        }
-        #[derive(Deserialize)]
-        struct Object {
-            sha: Sha,
-        }
-        let unmoved = async || {
-            let [it]: [Reference; 1] =
-                self.api.get(endpoint!(self, "git", "refs", "pull", number, "head")).await?;
-            if it.object.sha == *head {
-                Ok(())
-            } else {
-                Err(ForgeError::HeadMoved { now: it.object.sha })
-            }
-        };
-        unmoved().await?;
-        let url = endpoint!(self, "pulls", format!("{number}.diff"));
-        let text = self.api.send(&Request::raw(url, MAX_DIFF_BYTES + 1)).await?.body;
-        unmoved().await?;
-        diff::parse(&text).map_err(|error| ForgeError::Refused {
-            why: Refusal::Other,
-            message: format!("Gitea's diff cannot be read: {error}"),
-        })
-    }
 }
 
 #[async_trait]
@@ -103,7 +72,9 @@ impl Forge for Repository {
                 Err(ForgeError::HeadMoved { now: pull.head })
             }
         };
-        unmoved().await?;
+        if unmoved().await?.state == PullState::Open {
+            self.wait_for_merge_base(number, head).await?;
+        }
         let files = self.diff(number, head).await?;
         let PullRequest { title, body, .. } = unmoved().await?;
         Ok(Change { title, description: body, files, ..Change::default() })
@@ -167,16 +138,8 @@ impl Forge for Repository {
         Arc::new(Snapshot::new(self.clone(), commit.clone()))
     }
 
-    /// Gitea tells that only to an administrator of the repository.
     async fn can_push(&self, user: &Login) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Access {
-            permission: String,
-        }
-        let access =
-            self.api.get::<Access>(endpoint!(self, "collaborators", user, "permission")).await;
-        Ok(if_there(access)?
-            .is_some_and(|it| matches!(it.permission.as_str(), "owner" | "admin" | "write")))
+        self.has_writer(user).await
     }
 
     async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {

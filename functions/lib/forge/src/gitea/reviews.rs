@@ -71,6 +71,11 @@ impl Repository {
         }
         if !comments.is_empty() {
             self.check_anchors(number, review).await?;
+            // Such a review leaves the request for it standing, and then nothing can remove that.
+            match self.request_own_review(number, false).await {
+                Err(error) if error.is_transient() => return Err(error),
+                _ => {}
+            }
         }
         let comment = |NewInlineComment { path, side, line, body, .. }: &NewInlineComment| {
             let position = if *side == Side::Old { "old_position" } else { "new_position" };

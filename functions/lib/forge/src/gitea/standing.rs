@@ -5,16 +5,18 @@ use serde::Deserialize;
 
 use super::BotUser;
 use super::api::Api;
+use super::repository::Repository;
 use crate::rest::transport::{Effect, Request};
 use crate::{ForgeError, RepoName, Result};
 
 /// The scopes that matter to us, each with a request that takes it. Gitea checks the scope before it
 /// looks for the repository, and none can be named `-`.
-const PROBES: [(&str, Method, &str); 5] = [
+const PROBES: [(&str, Method, &str); 6] = [
     ("read:repository", Method::GET, "repos/-/-"),
     ("write:repository", Method::PATCH, "repos/-/-"),
     ("read:issue", Method::GET, "repos/-/-/issues/1"),
     ("write:issue", Method::PATCH, "repos/-/-/issues/1"),
+    ("read:organization", Method::GET, "teams/0"),
     ("read:user", Method::GET, "user"),
 ];
 
@@ -40,8 +42,8 @@ impl Token {
     /// The scopes that it is made with.
     pub fn scopes(self) -> &'static [&'static str] {
         match self {
-            Self::Writing => &["write:repository", "write:issue", "read:user"],
-            Self::Reading => &["read:repository", "read:issue"],
+            Self::Writing => &["write:repository", "write:issue", "read:organization", "read:user"],
+            Self::Reading => &["read:repository", "read:issue", "read:organization"],
         }
     }
 }
@@ -71,6 +73,17 @@ impl BotUser {
             }
         }
         Ok(misfit)
+    }
+
+    /// The teams of writers in a repository whose members it cannot see, and so takes for readers.
+    pub async fn hidden_teams(&self, repo: &RepoName) -> Result<Vec<String>> {
+        let mut hidden = Vec::new();
+        for team in Repository::new(self.api.clone(), repo.clone()).writing_teams().await? {
+            if !team.is_open_to(&self.api).await? {
+                hidden.push(format!("{}/{}", repo.parts().0, team.name));
+            }
+        }
+        Ok(hidden)
     }
 
     /// The repositories that it has been let into, each with whether it is an administrator there.
