@@ -43,11 +43,11 @@ impl Rig {
         more: &[(&str, &str)],
     ) -> Self {
         let server = ScriptedModel::start_with(Quirks {
-            models: &["gpt", "claude", BEDROCK, "anthropic--claude"],
+            models: &["gpt", "claude", BEDROCK, "anthropic--claude", "anthropic/claude"],
             key_header: Some(if provider == "azure" { "api-key" } else { "authorization" }),
             // The others' messages have fields that OpenAI's lack.
             has_schema: matches!(provider, "openai" | "azure" | "aicore"),
-            extras: &["thinking"],
+            extras: if provider == "openrouter" { &["cache_control"] } else { &["thinking"] },
             ..Quirks::default()
         });
         let prices = format!(
@@ -249,6 +249,35 @@ async fn what_a_model_lacks_is_withdrawn_and_remembered() {
         );
         rig.text(&[Reply::text(ANSWER)]).await.unwrap();
         assert!(!rig.sent().contains(gone) && rig.sent().contains(instead), "{}", rig.sent());
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_of_the_effort_or_of_the_length_is_not_taken_for_what_a_model_lacks() {
+    for (refusal, kind) in [
+        ("This model does not support effort level 'xhigh'.", ErrorKind::Rejected),
+        (
+            "input length and `max_tokens` exceed context limit: 9 + 9 > 9",
+            ErrorKind::ContextOverflow,
+        ),
+    ] {
+        let rig = Rig::of("anthropic", &[]).await;
+        assert_eq!(rig.text(&[rig.wire.refusal(refusal)]).await, Err(kind));
+        assert_eq!(rig.server.calls().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn openrouter_is_told_to_cache_a_round_of_tools_for_claude_alone() {
+    for (model, is_told) in [("anthropic/claude", true), ("gpt", false)] {
+        let rig = Rig::new(("openrouter", Wire::Chat, model), &[]).await;
+        rig.server.once(Stage::Review, Reply::calls([("list_files", "{}")]));
+        rig.server.once(Stage::Review, Reply::text(ANSWER));
+        let mut asked = Request { tools: Tools::Offered, ..request(Stage::Review) };
+        let lookup = rig.client.complete(&asked).await.0.unwrap().lookup.unwrap();
+        asked.turns.push(Turn { lookup, results: vec!["a.rs".into()] });
+        rig.client.complete(&asked).await.0.unwrap();
+        assert_eq!(rig.sent().contains(r#""cache_control":{"type":"ephemeral"}"#), is_told);
     }
 }
 

@@ -131,7 +131,9 @@ impl Dialect {
                 Depth::Effort
             },
             caches: match protocol {
-                Protocol::Chat => false,
+                Protocol::Chat => {
+                    provider == Some(Provider::OpenRouter) && model.starts_with("anthropic/")
+                }
                 Protocol::Responses | Protocol::Messages => true,
                 Protocol::Converse => model.contains("claude") || model.contains("nova"),
             },
@@ -158,6 +160,8 @@ impl Dialect {
         } else if self.depth == Depth::Effort
             && self.off_switch == OffSwitch::Thinking
             && mentions(&refusal, NO_ADAPTIVE)
+            // One that names a level takes an effort, and it is the operator's choice that is at fault.
+            && (names("adaptive") || !Effort::VARIANTS.iter().any(|effort| names(effort)))
             && request.reasoning == Reasoning::Configured
         {
             self.depth = Depth::Budget;

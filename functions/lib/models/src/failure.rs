@@ -12,6 +12,7 @@ pub(crate) use self::reported::{failure, parse, words};
 /// Providers agree on no code for these faults, so they are known by their words.
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
+    "exceed context limit",
     "exceed_context_size",
     "exceeds the available context size",
     "exceeds the context window",

@@ -168,6 +168,12 @@ impl Endpoint {
             problems.add("AI_REGION", "is required for bedrock, unless AWS_REGION is set");
         }
 
+        if let (Some(Provider::AiCore), Some(Protocol::Responses | Protocol::Messages)) =
+            (provider, named.protocol)
+        {
+            problems.add(named.setting("PROTOCOL"), "is chat or converse for aicore");
+        }
+
         let model = named.model.as_deref().unwrap_or_default();
         let is_versionless = root.url().path().ends_with("/openai/v1");
         let protocol = named.protocol.unwrap_or(match provider {

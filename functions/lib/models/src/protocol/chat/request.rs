@@ -33,6 +33,9 @@ pub(in crate::protocol) struct Body<'a> {
     reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking: Option<Thinking>,
+    /// Has OpenRouter tell Claude to cache all so far, for the next round of tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Cache>,
     #[serde(flatten)]
     sampling: Sampling,
 }
@@ -70,6 +73,12 @@ struct Schema {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Thinking {
     Disabled,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Cache {
+    Ephemeral,
 }
 
 impl<'a> Body<'a> {
@@ -119,6 +128,8 @@ impl<'a> Body<'a> {
             max_completion_tokens: cap.filter(|_| dialect.limit == Limit::MaxCompletionTokens),
             reasoning_effort,
             thinking,
+            cache_control: (dialect.caches && !request.turns.is_empty())
+                .then_some(Cache::Ephemeral),
             sampling: parameters.sampling,
         }
     }
