@@ -14,6 +14,7 @@ concurrency:
 
 jobs:
   review:
+    if: github.event.pull_request.state == 'open'
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:

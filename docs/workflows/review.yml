@@ -13,7 +13,7 @@ concurrency:
 
 jobs:
   review:
-    if: github.event.pull_request.head.repo.id == github.event.repository.id
+    if: github.event.pull_request.state == 'open' && github.event.pull_request.head.repo.id == github.event.repository.id
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:

@@ -313,6 +313,15 @@ fn a_run_that_breaks_keeps_its_blocker_and_leaves_no_approval() {
     shop.github.on("GET", "/files").always().refuse(400, "No.");
     assert_ran(&runner.run(&[]), "red failed 0 read");
     assert_eq!(states(&shop), ["DISMISSED", "DISMISSED"]);
+
+    shop.github.heal();
+    runner.run(&[]);
+    assert_eq!(states(&shop)[2], "APPROVED");
+    shop.pull.push([("pay.py", "total = price - fee\n")]);
+    shop.model.always(Stage::Review, Shop::review());
+    shop.github.on("PATCH", "/issues/comments/*").refuse(403, "No.");
+    assert_ran(&runner.run(&[]), "red reviewed 1 post");
+    assert_eq!(states(&shop), ["DISMISSED"; 3]);
 }
 
 #[test]

@@ -79,6 +79,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
             terminal::complain(
                 &anyhow::Error::new(error).context("the pull request could not be read"),
             );
+            remote.withdraw(args.ci.name.as_deref()).await;
             Course::Broke("read")
         }
     };
@@ -136,7 +137,7 @@ impl<'a> Ground<'a> {
             rules: &rules,
             head: subject.head.as_deref().expect("a pull request has a head"),
             known: &memo.ledger(),
-            has_changed: !memo.is_of(&pull.head),
+            has_changed: !memo.is_of(&pull),
         };
         let Provenance { ledger, .. } =
             reviewed.provenance.as_mut().expect("it was parsed with one");

@@ -25,15 +25,17 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     ensure!(is_plain || !args.estimate, "--estimate prints text or json");
     ensure!(is_plain || !args.explain, "--explain prints text or json");
     let job = Job::new(&args.target, env_file)?;
-    match Box::pin(carry_out(&job, &args)).await {
-        Ok(exit) => Ok(exit),
-        Err(Stop::BadInput(error)) => Err(error),
-        Err(Stop::Failed(course, cause)) => {
-            if let (Some(remote), Course::Broke(_), true) = (&job.remote, &course, args.post) {
-                remote.withdraw(args.ci.name.as_deref()).await;
-            }
-            fail(&job, &args, &course, &cause)
-        }
+    let stop = match Box::pin(carry_out(&job, &args)).await {
+        Ok(exit) => return Ok(exit),
+        Err(stop) => stop,
+    };
+    let has_broken = !matches!(stop, Stop::Failed(Course::Cancelled(_), _));
+    if let Some(remote) = job.remote.as_ref().filter(|_| args.post && has_broken) {
+        remote.withdraw(args.ci.name.as_deref()).await;
+    }
+    match stop {
+        Stop::BadInput(error) => Err(error),
+        Stop::Failed(course, cause) => fail(&job, &args, &course, &cause),
     }
 }
 

@@ -191,3 +191,40 @@ fn a_reverted_line_with_a_twin_and_a_file_that_is_mended_elsewhere_close_their_f
     shop.model.always(Stage::Review, Reply::clean());
     assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
 }
+
+#[test]
+fn a_fix_that_only_indents_counts_and_so_does_a_new_base() {
+    let shop = Shop::open();
+    let text = |indent| format!("for item in cart:\n    add(item)\n{indent}return total\n");
+    shop.pull.push([("cart.py", &*text("    "))]);
+    let early = finding("cart.py", 3, "    return total").title("It returns after one item");
+    let fee = finding("pay.py", 1, "total = price - fee");
+    shop.model
+        .always(Stage::Review, Reply::review([early, fee]))
+        .always(Stage::Verify, Reply::confirm(2));
+    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 2");
+
+    shop.pull.repo().commit_to("release", [("VERSION", "1\n")]);
+    shop.pull.retarget("release");
+    let mut report = review(&shop);
+    report["findings"].as_array_mut().unwrap().retain(|it| it["path"] == "cart.py");
+    let entries = report["ledger"].as_array_mut().unwrap();
+    let fee = entries.iter_mut().find(|it| it["finding"]["path"] == "pay.py").unwrap();
+    (fee["status"], fee["cure"]) = (json!({"resolved": "fixed"}), json!("+add(item)"));
+    assert_ran(&publish(&shop, &report), "red reviewed 1");
+
+    shop.pull.push([("cart.py", &*text(""))]);
+    shop.model.script(Stage::Review, |call| Reply::fixing(call, ("cart.py", "return total"), []));
+    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+}
+
+#[test]
+fn a_fix_that_a_trusted_run_has_seen_is_not_judged_again() {
+    let shop = Shop::open();
+    Runner::of(&shop).run(&[]);
+    fix(&shop);
+    Runner::of(&shop).run(&[]);
+    publish(&shop, &review(&shop));
+    shop.model.always(Stage::Review, Reply::clean());
+    assert_ran(&Runner::of(&shop).run(&[]), "green reviewed 0");
+}

@@ -142,7 +142,12 @@ impl Remote {
             elapsed: reviewed.elapsed,
             settings: &self.verdict.under(rules.policy()),
             redactor: rules.redactor(),
-            memo: &memo.after(&pull.head, round.ledger, round.baseline, !may_approve),
+            memo: &memo.after(
+                (&pull.head, &pull.base_ref),
+                round.ledger,
+                round.baseline,
+                !may_approve,
+            ),
             name,
             may_approve,
         };
@@ -160,6 +165,7 @@ impl Remote {
         if let ForgeError::HeadMoved { .. } = error {
             Course::Cancelled(Exit::Incomplete)
         } else {
+            self.withdraw(name).await;
             Course::Broke("post")
         }
     }

@@ -1,6 +1,7 @@
 //! A pull request's ledger where there is no store: it travels in the last line of our summary.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
 use base64::Engine;
@@ -33,10 +34,16 @@ const BULKY_BYTES: usize = 4_000;
 pub struct Memo {
     /// The commit of the last round.
     head: Option<Sha>,
+    /// The branch that it was then to be merged into.
+    #[serde(default)]
+    base: String,
     pub(crate) records: Vec<Record>,
     baseline: Baseline,
     /// Whether a job that is not trusted has said what was read.
     is_hearsay: bool,
+    /// The ids of the findings that such a job has closed.
+    #[serde(default)]
+    closed_on_hearsay: BTreeSet<String>,
 }
 
 impl Memo {
@@ -63,9 +70,9 @@ impl Memo {
         self.records.iter().map(|record| record.entry.clone()).collect()
     }
 
-    /// Whether its last round was of a commit.
-    pub fn is_of(&self, head: &Sha) -> bool {
-        self.head.as_ref() == Some(head)
+    /// Whether its last round was of the pull request as it stands.
+    pub fn is_of(&self, pull: &PullRequest) -> bool {
+        self.head.as_ref() == Some(&pull.head) && self.base == pull.base_ref
     }
 
     /// What the next round has to know, with what others have said on the lines.
@@ -74,11 +81,11 @@ impl Memo {
         Past { baseline: self.baseline.clone(), ledger: self.ledger(), remarks, ..Past::default() }
     }
 
-    /// What it is once a round of `head` has left a ledger and a baseline.
+    /// What it is once a round of `head` against `base` has left a ledger and a baseline.
     #[must_use]
     pub fn after(
         &self,
-        head: &Sha,
+        (head, base): (&Sha, &str),
         ledger: Vec<Entry>,
         baseline: Baseline,
         is_hearsay: bool,
@@ -93,34 +100,49 @@ impl Memo {
             }
             Record { entry, ..record }
         };
+        let is_closed_so = |entry: &&Entry| {
+            let id = &entry.finding.id;
+            is_hearsay
+                && entry.status != Status::Open
+                && (self.closed_on_hearsay.contains(id)
+                    || self.records.iter().any(|it| it.is_open() && it.finding().id == *id))
+        };
         Self {
             head: Some(head.clone()),
+            base: base.to_owned(),
+            closed_on_hearsay: ledger
+                .iter()
+                .filter(is_closed_so)
+                .map(|it| it.finding.id.clone())
+                .collect(),
             records: ledger.into_iter().map(record).collect(),
             baseline,
             is_hearsay,
         }
     }
 
-    /// The same for a round that may approve, and so has to read what it has only been told of, and to
-    /// see for itself that a line is a fix.
+    /// The same for a round that may approve, and so has to see for itself what it has only been told of.
     #[must_use]
     pub fn without_hearsay(mut self) -> Self {
         if self.is_hearsay {
             self.baseline = Baseline::default();
-            for Record { entry, .. } in &mut self.records {
-                if entry.cure.take().is_some() {
-                    entry.status = Status::Open;
-                }
+        }
+        for Record { entry, .. } in &mut self.records {
+            if self.closed_on_hearsay.remove(&entry.finding.id) && !entry.status.is_settled() {
+                (entry.status, entry.cure) = (Status::Open, None);
             }
         }
         self
     }
 
-    /// Whether it has a blocker that is open, or that only the author has settled.
+    /// The ids of the blockers that are open, or that only the author has settled.
+    pub(crate) fn blockers(&self) -> BTreeSet<&str> {
+        let counts = |it: &&Record| (it.is_open() || it.is_self_settled) && it.finding().blocking;
+        self.records.iter().filter(counts).map(|it| it.finding().id.as_str()).collect()
+    }
+
     pub(crate) fn is_blocked(&self) -> bool {
-        self.records
-            .iter()
-            .any(|record| (record.is_open() || record.is_self_settled) && record.finding().blocking)
+        !self.blockers().is_empty()
     }
 
     /// That of a summary, unless it has none that can be read.
@@ -157,7 +179,9 @@ impl Memo {
                 return (line, self.records.len() - memo.records.len());
             }
             let count = memo.records.len();
-            memo.records.truncate(count - (count / 20).max(1));
+            for lost in memo.records.drain(count - (count / 20).max(1)..) {
+                memo.closed_on_hearsay.remove(&lost.finding().id);
+            }
         }
     }
 
@@ -199,7 +223,7 @@ mod tests {
 
     fn memo(findings: usize) -> Memo {
         Memo::default().after(
-            &"a".repeat(40).parse().unwrap(),
+            (&"a".repeat(40).parse().unwrap(), "main"),
             (0..findings).map(entry).collect(),
             Baseline::default(),
             false,

@@ -99,10 +99,11 @@ impl Post<'_> {
         };
 
         // A run may die at any write, and the next must not forget a blocker that has been posted.
-        let posted = publisher.posted_findings().await?;
-        if report.findings.iter().any(|it| it.blocking && it.inline && !posted.contains_key(&it.id))
-        {
-            summarise(&publisher, &[]).await?;
+        if memo.is_blocked() {
+            let stored = posts.summary().await?.and_then(|it| Memo::read(&it.body));
+            if !stored.is_some_and(|it| it.blockers().is_superset(&memo.blockers())) {
+                summarise(&publisher, &[]).await?;
+            }
         }
         let mut mishaps = submit(&publisher).await?;
         if verdict.event == ReviewEvent::Approve {

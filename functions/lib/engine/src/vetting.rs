@@ -9,7 +9,7 @@ use crate::ground::{excerpted, hides_something, syntax};
 use crate::ledger::{Entry, Loss, Maker, Resolution, Status, has_left, is_own, still_holds};
 use crate::memory::Memory;
 use crate::merge::ID_LENGTH;
-use crate::report::{Confidence, Finding, Verdict};
+use crate::report::{Confidence, Excerpt, Finding, Verdict};
 use crate::scope::Scope;
 use crate::{Change, RepoPath, Report, ReviewSettings, Rules, Source, conclude};
 
@@ -105,14 +105,18 @@ impl Proofs<'_> {
             (Status::Resolved(Resolution::Fixed) | Status::Superseded(_), maker)
                 if known.has_aged =>
             {
-                let is_cure = |cure: &String| !is_own(cure, known) && still_holds(cure, self.scope);
                 if maker == Maker::Code && self.checks.have_covered(&finding.path, self.scope) {
                     let is_it =
                         |it: &Finding| (&it.path, &it.title) == (&finding.path, &finding.title);
                     !self.checks.findings.iter().any(is_it) || self.has_gone(known).await
                 } else {
-                    known.cure =
-                        claim.cure.clone().filter(|it| maker != Maker::Code && is_cure(it));
+                    // A fix may do no more than indent or reorder the faulty lines.
+                    let is_untouched = self.stands(finding).await;
+                    known.cure = claim.cure.clone().filter(|cure| {
+                        maker != Maker::Code
+                            && still_holds(cure, self.scope)
+                            && !(is_untouched && is_own(cure, known))
+                    });
                     known.cure.is_some() || self.has_gone(known).await
                 }
             }
@@ -121,6 +125,14 @@ impl Proofs<'_> {
         if is_borne_out {
             known.status = claim.status.clone();
         }
+    }
+
+    /// Whether the file still has a finding's lines and those around them, to the letter.
+    async fn stands(&self, finding: &Finding) -> bool {
+        let Some(Excerpt { lines: around, .. }) = &finding.excerpt else { return true };
+        let lines = lines_of(&finding.path, finding.side, self.scope, self.codebase).await;
+        around.is_empty()
+            || lines.windows(around.len()).any(|it| it.iter().map(|(_, line)| line).eq(around))
     }
 
     /// Whether a finding's code is seen to have left the change. What cannot be read proves nothing.
@@ -139,12 +151,9 @@ impl Proofs<'_> {
         };
         let lines = lines_of(path, side, scope, codebase).await;
         let lines: Vec<_> = lines.iter().map(|(_, line)| line.trim()).collect();
-        let around: Vec<_> =
-            finding.excerpt.iter().flat_map(|it| &it.lines).map(|it| it.trim()).collect();
         // A line that has been taken back may have a twin elsewhere in its file.
-        let is_reverted = !around.is_empty()
-            && file.is_some_and(|file| has_left(finding, file))
-            && !lines.windows(around.len()).any(|window| window == around);
+        let is_reverted =
+            file.is_some_and(|file| has_left(finding, file)) && !self.stands(finding).await;
         is_in_view && (is_reverted || !finding.code().iter().all(|own| lines.contains(&own.trim())))
     }
 }

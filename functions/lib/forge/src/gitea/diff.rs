@@ -7,7 +7,7 @@ use nitless_engine::change::FileChange;
 use nitless_engine::diff::{self, MAX_DIFF_BYTES};
 use serde::Deserialize;
 
-use super::api::endpoint;
+use super::api::{endpoint, if_there};
 use super::repository::Repository;
 use crate::rest::transport::Request;
 use crate::{ForgeError, PullNumber, Refusal, Result, Sha};
@@ -66,8 +66,12 @@ impl Repository {
         };
         for _ in 0..LOOKS {
             let Pull { merge_base, base } = self.api.get(endpoint!(self, "pulls", number)).await?;
-            if merge_base == base.sha
-                || commits_since(&merge_base).await? == commits_since(&base.sha).await?
+            if merge_base == base.sha {
+                break;
+            }
+            // A fork's commit is not in this repository until the ref has followed it.
+            if let Some(own) = if_there(commits_since(&merge_base).await)?
+                && own == commits_since(&base.sha).await?
             {
                 break;
             }
