@@ -69,7 +69,7 @@ def names_a_model(nitless: list[str]) -> bool:
 
 
 def install_local_model() -> None:
-    make = ["make", "--silent", "--directory", str(ROOT), "local-model"]
+    make = ["make", "--silent", "--no-print-directory", "--directory", str(ROOT), "local-model"]
     if subprocess.run([*make, "--question"], check=False).returncode != 0:
         say(DOWNLOAD_NOTICE)
         subprocess.run(make, stdout=sys.stderr, check=True)
