@@ -48,6 +48,8 @@ async fn doctor_names_each_fault_of_the_bots_and_what_needs_an_app_says_so() {
     }
     let unknown = examine(&[("GITEA_TOKEN", &"0".repeat(40))]).await;
     assert_names(&unknown, ["✗ Token", "401", "config set GITEA_TOKEN"]);
+    let down = examine(&[("GITEA_URL", "http://127.0.0.1:1")]).await;
+    assert_names(&down, ["✗ Token", "Gitea", "look at GITEA_URL"]);
 
     let team = json!({"name": "devs", "includes_all_repositories": true, "units_map": {"repo.code": "write"}});
     let team = gitea.post(OWNER, "/orgs/acme/teams", team).await;
