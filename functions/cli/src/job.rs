@@ -9,9 +9,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use nitless_engine::redact::Redactor;
 use nitless_engine::rules::Origins;
 use nitless_engine::source::Neighbours;
@@ -25,6 +22,7 @@ pub(crate) use self::args::{RESULT, Target, WHAT};
 use self::progress::Commentary;
 pub(crate) use self::remote::{Posting, Remote};
 use crate::cache::{Cache, FileJournal};
+use crate::calendar::today;
 use crate::ci::Course;
 use crate::exit::Exit;
 use crate::format::counted;
@@ -61,10 +59,6 @@ impl From<ForgeError> for Stop {
             if has_moved { Course::Cancelled(Exit::Incomplete) } else { Course::Broke("read") };
         Self::Failed(course, format!("The pull request could not be read: {error}"))
     }
-}
-
-pub(crate) fn today() -> Date {
-    TimeZone::UTC.to_datetime(Timestamp::now()).date()
 }
 
 /// One run of such a command, with its settings checked.

@@ -2,6 +2,7 @@
 
 mod apply;
 mod cache;
+mod calendar;
 mod ci;
 mod config;
 mod deployment;

@@ -17,10 +17,11 @@ use nitless_settings::{Group, Problems};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::calendar::today;
 use crate::ci::{self, Course};
 use crate::exit::Exit;
 use crate::format::{Pinned, Provenance, Reviewed};
-use crate::job::{Posting, Remote, today};
+use crate::job::{Posting, Remote};
 use crate::review::FailOn;
 use crate::subject::Subject;
 use crate::{sources, terminal};

@@ -5,13 +5,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use nitless_engine::memory::{
     EVERYWHERE, Feedback, SUPPRESSIONS_FILE, Suppression, SuppressionsFile,
 };
 
+use crate::calendar::today;
 use crate::exit::Exit;
 use crate::git::Repository;
 use crate::terminal::{self, inert_line};
@@ -59,7 +58,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     };
     let mut file = SuppressionsFile::parse(&text)
         .map_err(|why| anyhow!("{SUPPRESSIONS_FILE} is invalid: {why}"))?;
-    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+    let today = today();
     match args {
         Args::Add { feedback, rationale, scope, finding, expires } => {
             let rule =

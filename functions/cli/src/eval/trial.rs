@@ -6,8 +6,6 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use nitless_engine::journal::{JournalError, Key};
 use nitless_engine::judge::Known;
 use nitless_engine::model::Spend;
@@ -20,6 +18,7 @@ use serde::Serialize;
 
 use super::cases::{Case, Label};
 use super::matching;
+use crate::calendar::today;
 use crate::{format, sources};
 
 /// A model with its settings.
@@ -100,7 +99,7 @@ impl Configuration {
             salt: "",
             run: None,
             tokens_used: 0,
-            today: TimeZone::UTC.to_datetime(Timestamp::now()).date(),
+            today: today(),
             progress: &|_| {},
         }
     }

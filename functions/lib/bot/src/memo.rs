@@ -35,14 +35,12 @@ pub struct Memo {
     /// The commit of the last round.
     head: Option<Sha>,
     /// The branch that it was then to be merged into.
-    #[serde(default)]
     base: String,
     pub(crate) records: Vec<Record>,
     baseline: Baseline,
     /// Whether a job that is not trusted has said what was read.
     is_hearsay: bool,
     /// The ids of the findings that such a job has closed.
-    #[serde(default)]
     closed_on_hearsay: BTreeSet<String>,
 }
 

@@ -6,7 +6,7 @@ use nitless_engine::Report;
 use nitless_engine::journal::Key;
 use nitless_engine::redact::Redactor;
 use nitless_events::CHECK_NAME;
-use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent, ReviewState};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
 use crate::publish::{Account, Posts, Publisher, Roots, remarked};
@@ -60,9 +60,7 @@ impl Post<'_> {
         if settings.mode == Mode::Shadow {
             return Ok(());
         }
-        Posts { forge, number, name }
-            .dismiss_all(ReviewState::Approved, Dismissal::NotRepeated)
-            .await
+        Posts { forge, number, name }.withdraw_approvals(Dismissal::NotRepeated).await
     }
 
     /// Posts the review and the summary.

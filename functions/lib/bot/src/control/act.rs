@@ -13,7 +13,7 @@ use super::Control;
 use crate::plan::{Action, Done, label_among};
 use crate::publish::{Account, Posts, Publisher};
 use crate::records::ledger::Record;
-use crate::render::Marker;
+use crate::render::{Dismissal, Marker};
 use crate::state::{Create, Ending, Publication, State};
 use crate::{ControlSettings, Error};
 
@@ -52,7 +52,9 @@ impl Actor<'_> {
         let forge = self.posts.forge;
         Ok(match action {
             Action::LookFor(create) => self.look_for(create).await?,
-            Action::WithdrawApproval => self.posts.withdraw_approvals().await.map(applied)?,
+            Action::WithdrawApproval => {
+                self.posts.withdraw_approvals(Dismissal::Moved).await.map(applied)?
+            }
             Action::CreateCheck(face) => Done::Check(self.create_check(face).await?),
             Action::UpdateCheck(id, face) => self.update_check(*id, face).await.map(applied)?,
             Action::Dispatch { attempt, delay } => {

@@ -133,8 +133,8 @@ impl Posts<'_> {
     }
 
     /// Withdraws every approval of ours.
-    pub(crate) async fn withdraw_approvals(self) -> Result<()> {
-        self.dismiss_all(ReviewState::Approved, Dismissal::Moved).await
+    pub(crate) async fn withdraw_approvals(self, why: Dismissal) -> Result<()> {
+        self.dismiss_all(ReviewState::Approved, why).await
     }
 
     /// Lifts every request for changes of ours.
@@ -142,7 +142,7 @@ impl Posts<'_> {
         self.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await
     }
 
-    pub(crate) async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
+    async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
         for review in self.reviews().await?.iter().filter(|review| review.state == state) {
             self.dismiss(review, why).await?;
         }

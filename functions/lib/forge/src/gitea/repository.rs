@@ -206,7 +206,7 @@ impl Forge for Repository {
     }
 
     async fn show_at_work(&self, number: PullNumber, is_at_work: bool) -> Result<()> {
-        self.request_own_review(number, is_at_work).await
+        self.request_own_review(number, &self.reviews_by_us(number).await?, is_at_work).await
     }
 
     async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {

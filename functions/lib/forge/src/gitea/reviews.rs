@@ -60,19 +60,15 @@ impl Repository {
         review: &NewReview,
     ) -> Result<PostedReview> {
         let NewReview { commit, event, body, comments } = review;
-        if self
-            .reviews_by_us(number)
-            .await?
-            .iter()
-            .any(|it| it.state() == Some(ReviewState::Pending))
-        {
+        let own = self.reviews_by_us(number).await?;
+        if own.iter().any(|it| it.state() == Some(ReviewState::Pending)) {
             let message = "a pending review of ours would be published with this one".into();
             return Err(ForgeError::Refused { why: Refusal::PendingReview, message });
         }
         if !comments.is_empty() {
             self.check_anchors(number, review).await?;
             // Such a review leaves the request for it standing, and then nothing can remove that.
-            match self.request_own_review(number, false).await {
+            match self.request_own_review(number, &own, false).await {
                 Err(error) if error.is_transient() => return Err(error),
                 _ => {}
             }
@@ -133,9 +129,9 @@ impl Repository {
     pub(super) async fn request_own_review(
         &self,
         number: PullNumber,
+        own: &[Review],
         is_wanted: bool,
     ) -> Result<()> {
-        let own = self.reviews_by_us(number).await?;
         let is_requested = own.iter().any(|review| review.state().is_none());
         let is_due = if is_wanted { own.is_empty() } else { is_requested };
         if !is_due {
