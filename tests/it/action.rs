@@ -11,7 +11,7 @@ use std::process::Command;
 use nitless_tests::gitea::Gitea;
 use nitless_tests::github::AUTHOR;
 use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
-use nitless_tests::shop::Shop;
+use nitless_tests::shop::{FAULT, Shop};
 use nitless_tests::workspace;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -216,6 +216,28 @@ fn a_writer_settles_a_finding_by_its_thread_and_the_author_earns_no_approval_so(
     shop.pull.set_resolved(AUTHOR, root, true);
     assert_ran(&runner.run(&[]), "green reviewed 0");
     assert_eq!((states(&shop), shop.bill()), (vec!["DISMISSED"], [1, 1]));
+}
+
+/// A blocker whose thread a writer resolves while, or after, a later run raises its risk. Gives the next run.
+fn run_after_a_click(is_during_the_raise: bool) -> Ran {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    runner.run(&[]);
+    let (pull, root) = (shop.pull.clone(), shop.pull.inline_comments()[0].id);
+    shop.model.script(Stage::Review, move |_| {
+        pull.set_resolved(AUTHOR, root, is_during_the_raise);
+        Reply::review([finding("pay.py", 1, FAULT).risk("critical")])
+    });
+    shop.pull.push([("pay.py", &*format!("{FAULT}\ndone()\n"))]);
+    assert_ran(&runner.run(&[]), "red reviewed 1");
+    shop.pull.set_resolved(AUTHOR, root, true);
+    runner.run(&[])
+}
+
+#[test]
+fn only_a_click_after_the_risk_was_raised_settles_the_finding() {
+    assert_ran(&run_after_a_click(true), "red reviewed 1");
+    assert_ran(&run_after_a_click(false), "green reviewed 0");
 }
 
 #[test]

@@ -224,6 +224,17 @@ async fn an_ignored_authors_pull_request_is_reviewed_once_somebody_else_pushes()
 }
 
 #[tokio::test]
+async fn no_push_counts_as_known_once_the_base_has_been_changed() {
+    let pull = OnGitea::open(&careful_model(), &pay(FIX)).await;
+    let known_up_to =
+        async || forge(&pull.gitea).pushers(PullNumber(1)).await.expect("the timeline").known_up_to;
+    let known = eventually("the first push is on the timeline", known_up_to).await;
+    assert_eq!(known.as_str(), head(&pull.gitea));
+    pull.retarget().await;
+    assert_eq!(known_up_to().await, None);
+}
+
+#[tokio::test]
 async fn a_force_push_of_the_base_that_adds_a_file_to_the_diff_starts_a_round() {
     let (model, gitea) = (careful_model(), Gitea::start(&FILES).await);
     let before = head(&gitea);

@@ -105,3 +105,14 @@ async fn a_force_push_of_the_base_that_leaves_the_diff_alone_costs_no_call() {
     bot.settle().await;
     assert_eq!((conclusion(&pull).as_str(), bill(&bot)), ("success", (1, 0)));
 }
+
+#[tokio::test]
+async fn a_comparison_that_always_fails_counts_as_a_new_merge_base() {
+    let (bot, pull) = reviewed(&[], &[FINE]).await;
+    let old_base = pull.repo().head();
+    pull.repo().commit([("README.md", "A shop.\n")]);
+    pull.repo().refresh_diffs();
+    bot.github.on("GET", &format!("/compare/{old_base}...{}", pull.head())).always().fail(500);
+    bot.play(&pull, "labeled").await;
+    assert_eq!(seen(&pull), "summary, check success, check success");
+}

@@ -6,8 +6,8 @@ use nitless_tests::scenario::{seen, summary};
 use serde_json::json;
 
 use super::{
-    ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_says, bill, pay, proposal, push, reviewed,
-    shop, thread,
+    ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_says, bill, bug, conclusion, pay, proposal,
+    push, reviewed, shop, thread,
 };
 
 #[tokio::test]
@@ -97,4 +97,38 @@ async fn a_thread_that_was_resolved_after_a_fix_does_not_settle_the_finding_when
     push(&bot, &pull, &[BUG]).await;
     bot.hear(&resolve()).await;
     assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
+}
+
+#[tokio::test]
+async fn a_click_that_is_heard_late_does_not_settle_a_finding_whose_risk_was_raised() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let resolve = |is_resolved| pull.set_resolved(MAINTAINER, thread(&pull, 0).0, is_resolved);
+    let late = resolve(true);
+    bot.model.once(Stage::Review, Reply::review([bug().risk("critical")]));
+    push(&bot, &pull, &[BUG, "done();"]).await;
+    bot.hear(&late).await;
+    assert_eq!(conclusion(&pull), "failure");
+
+    bot.hear(&resolve(false)).await;
+    bot.hear(&resolve(true)).await;
+    assert_eq!(conclusion(&pull), "success");
+}
+
+#[tokio::test]
+async fn a_click_that_is_heard_late_does_not_settle_a_finding_that_is_back() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    push(&bot, &pull, &[FINE]).await;
+    let late = pull.set_resolved(MAINTAINER, thread(&pull, 0).0, true);
+    push(&bot, &pull, &[BUG]).await;
+    bot.hear(&late).await;
+    assert_eq!(conclusion(&pull), "failure");
+}
+
+#[tokio::test]
+async fn a_click_after_the_risk_was_raised_settles_the_finding() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.model.once(Stage::Review, Reply::review([bug().risk("critical")]));
+    push(&bot, &pull, &[BUG, "done();"]).await;
+    bot.hear(&pull.set_resolved(MAINTAINER, thread(&pull, 0).0, true)).await;
+    assert_eq!(conclusion(&pull), "success");
 }

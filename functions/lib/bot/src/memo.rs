@@ -56,10 +56,22 @@ impl Memo {
         let posts = Posts { forge, number, name };
         let mut memo =
             posts.summary().await?.and_then(|it| Self::read(&it.body)).unwrap_or_default();
-        match posts.hear_threads(&mut memo.records, pull, &(0, pull.head.clone())).await {
+        memo.hear_threads(posts, pull, |_| true).await?;
+        Ok(memo)
+    }
+
+    /// Reads the threads of the findings that `is_wanted` picks.
+    pub(crate) async fn hear_threads(
+        &mut self,
+        posts: Posts<'_>,
+        pull: &PullRequest,
+        is_wanted: fn(&Record) -> bool,
+    ) -> Result<(), ForgeError> {
+        let records = self.records.iter_mut().filter(|record| is_wanted(record)).collect();
+        match posts.hear_threads(records, pull, &(0, pull.head.clone())).await {
             Err(error) if !is_final(&error) => Err(error),
             // A token that may not ask who can push lets nobody settle anything.
-            _ => Ok(memo),
+            _ => Ok(()),
         }
     }
 
@@ -98,10 +110,9 @@ impl Memo {
                 self.records.iter().find(|it| it.finding().id == entry.finding.id).cloned();
             let mut record =
                 earlier.unwrap_or_else(|| Record::new(entry.clone(), (0, head.clone())));
-            if record.entry.status != entry.status {
-                record.set(entry.status.clone(), &(0, head.clone()));
-            }
-            Record { entry, ..record }
+            let was = record.entry.status.clone();
+            record.update(Some(&was), entry, &(0, head.clone()));
+            record
         };
         let is_closed_so = |entry: &&Entry| {
             let id = &entry.finding.id;

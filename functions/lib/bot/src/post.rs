@@ -10,6 +10,7 @@ use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
 use crate::publish::{Account, Posts, Publisher, Roots, remarked};
+use crate::records::ledger::Record;
 use crate::render::Dismissal;
 use crate::state::Mishap;
 use crate::verdict::{CiState, Facts, Verdict};
@@ -76,6 +77,8 @@ impl Post<'_> {
             return Err(ForgeError::HeadMoved { now: current.head });
         }
         let (posts, account) = (Posts { forge, number, name }, Account::User);
+        let memo = &mut memo.clone();
+        memo.hear_threads(posts, pull, Record::needs_thread_read).await?;
         let verdict = self.verdict(posts).await?;
         // A result can come back after another has overturned it, and must then be posted anew.
         let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;

@@ -11,7 +11,9 @@ mod queue;
 mod signature;
 
 pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, Sender, WebhookSettings, unavailable};
-pub use message::{About, Action, Cause, Event, Message, MessageError, Pass, PullRef, Push, Work};
+pub use message::{
+    About, Action, Cause, Event, Message, MessageError, OldHead, Pass, PullRef, Push, Work,
+};
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 
 /// The name of our check, which branch rules require.

@@ -56,10 +56,22 @@ pub struct Event {
 pub struct Push {
     /// Their login.
     pub by: String,
-    /// The head that it had before. None if they opened the pull request.
-    pub before: Option<String>,
+    /// The head that it had before.
+    pub before: OldHead,
     /// The head that they gave it.
     pub after: String,
+}
+
+/// The head that a pull request had before a push.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OldHead {
+    /// The pull request was opened with this push.
+    None,
+    /// The webhook names this commit.
+    Known(String),
+    /// The webhook names no commit, as Gitea's does not.
+    Unknown,
 }
 
 /// What an event asks control to look at.

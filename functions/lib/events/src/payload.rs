@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::{About, Action, CHECK_NAME, Cause, PullRef, Push};
+use crate::{About, Action, CHECK_NAME, Cause, OldHead, PullRef, Push};
 
 /// Why a signed body is of no use.
 #[derive(Debug, thiserror::Error)]
@@ -60,10 +60,11 @@ pub(crate) fn push_behind(about: &About, body: &[u8]) -> Option<Push> {
         return None;
     };
     let Pushed { sender, before, pull_request } = serde_json::from_slice(&json_of(body)).ok()?;
-    let after = pull_request.head.sha;
-    // Gitea does not name the head before a push. Its sender is noted, and no push counts as known.
-    let before = (*action != Action::Opened).then(|| before.unwrap_or_else(|| after.clone()));
-    Some(Push { by: sender.login, before, after })
+    let before = match action {
+        Action::Opened => OldHead::None,
+        _ => before.map_or(OldHead::Unknown, OldHead::Known),
+    };
+    Some(Push { by: sender.login, before, after: pull_request.head.sha })
 }
 
 /// The payload by which `nitless rerun` asks for a review. It has an action that GitHub has not.
@@ -298,4 +299,27 @@ struct Owner {
 #[derive(Deserialize)]
 pub(crate) struct Numbered {
     pub(crate) number: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_push_names_its_sender_and_what_the_payload_says_of_the_old_head() {
+        let push = |action, before: Option<&str>| {
+            let body = json!({
+                "sender": {"login": "ana"}, "before": before, "pull_request": {"head": {"sha": "b"}},
+            });
+            let (owner, name) = ("acme".into(), "shop".into());
+            let pull = PullRef { installation_id: 1, repository_id: 2, owner, name, number: 3 };
+            let about = About::Pull { pull, cause: Cause::Webhook(action) };
+            push_behind(&about, body.to_string().as_bytes())
+        };
+        let by_ana = |before| Some(Push { by: "ana".into(), before, after: "b".into() });
+        assert_eq!(push(Action::Opened, None), by_ana(OldHead::None));
+        assert_eq!(push(Action::Synchronize, Some("a")), by_ana(OldHead::Known("a".into())));
+        assert_eq!(push(Action::Synchronize, None), by_ana(OldHead::Unknown));
+        assert_eq!(push(Action::Closed, None), None);
+    }
 }

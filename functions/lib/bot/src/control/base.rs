@@ -9,6 +9,9 @@ use crate::publish::is_final;
 use crate::records::{self, keys};
 use crate::state::{Phase, Skip, State};
 
+/// After this many failed reads in a row, a base that has moved counts as rewritten.
+const COMPARISON_TRIES: u32 = 4;
+
 /// Passes a push to a branch on to the open pull requests that have it as their base.
 pub(super) async fn fan_out(
     control: &Control,
@@ -46,6 +49,8 @@ pub(super) async fn follow(
         // GitHub may go on naming an older commit of the base.
         let has_grown = state.base.files.is_some_and(|files| files < pull.totals.files);
         let has_moved = match &state.base.commit {
+            // GitHub can fail on a large comparison every time, and that must not stop all other work.
+            Some(before) if before != now && state.failed_reads >= COMPARISON_TRIES => true,
             Some(before) if before != now => {
                 starts_differ(forge, [before, now], &pull.head).await?
             }

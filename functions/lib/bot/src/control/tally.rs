@@ -12,7 +12,7 @@ use crate::records::keys::Repo;
 use crate::records::ledger::{self, Ledger, Record, Update};
 use crate::records::{self, RETENTION, keys, lessons, pages, reports};
 use crate::render::Delta;
-use crate::state::{Ending, RoundRef, Step};
+use crate::state::{Chore, Ending, RoundRef, Step};
 
 impl Actor<'_> {
     pub(super) async fn ledger(&self) -> Result<Ledger<'_>, Error> {
@@ -50,23 +50,16 @@ impl Actor<'_> {
                     .await?
                     .pop()
         {
-            ledger.note_raises(&updates, self.control.platform.now());
+            let (now, at) = (self.moment(), self.control.platform.now());
             match self.edits().await? {
                 Some((edits, editor)) => {
                     // Later rounds carry the summary on, and must carry the editor's.
-                    let copy =
-                        records::encode(&edits, Some(self.control.platform.now() + RETENTION));
+                    let copy = records::encode(&edits, Some(at + RETENTION));
                     records::put(self.store(), keys::rewording(&self.state.pull, round), copy)
                         .await?;
-                    edits.adopt(
-                        updates,
-                        &mut ledger,
-                        &self.moment(),
-                        editor,
-                        self.pull.author.as_ref(),
-                    );
+                    edits.adopt(updates, &mut ledger, &now, at, editor, self.pull.author.as_ref());
                 }
-                None => ledger.adopt(updates, &self.moment()),
+                None => ledger.adopt(updates, &now, at),
             }
             ledger.save(None).await?;
             baseline = Some(round);
@@ -78,8 +71,13 @@ impl Actor<'_> {
         };
         // Only the first round's go on, so that one which a person takes off stays off.
         let is_first = self.state.baseline.is_none() && baseline.is_some();
-        let has_labels =
-            is_first && report.as_ref().is_some_and(|it| !self.labels_to_add(it).is_empty());
+        let mut chores = Vec::new();
+        if is_first && report.as_ref().is_some_and(|it| !self.labels_to_add(it).is_empty()) {
+            chores.push(Chore::Labels);
+        }
+        if is_new && records.iter().any(Record::needs_thread_read) {
+            chores.push(Chore::Threads);
+        }
         let count = |is_it: fn(&Record) -> bool| {
             records.iter().filter(|it| it.since.0 == self.state.generation && is_it(it)).count()
         };
@@ -101,7 +99,7 @@ impl Actor<'_> {
         Ok(Tally {
             baseline,
             standing: report.as_ref().map(Report::standing),
-            has_labels,
+            chores,
             digest: ledger.digest(),
             is_blocked: blockers().any(Record::is_open),
             is_self_cleared,

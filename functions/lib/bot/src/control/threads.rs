@@ -16,7 +16,9 @@ impl Actor<'_> {
 
     pub(super) async fn read_threads(&self) -> Result<(), Fault> {
         let mut ledger = self.ledger().await?;
-        self.posts.hear_threads(&mut ledger.records, self.pull, &self.moment()).await?;
+        self.posts
+            .hear_threads(ledger.records.iter_mut().collect(), self.pull, &self.moment())
+            .await?;
         Ok(ledger.save(None).await?)
     }
 
@@ -62,7 +64,7 @@ impl Posts<'_> {
     /// Settles the findings whose threads a writer has resolved, and opens those that are no longer.
     pub(crate) async fn hear_threads(
         self,
-        records: &mut [Record],
+        records: Vec<&mut Record>,
         pull: &PullRequest,
         since: &(u64, Sha),
     ) -> Result<(), ForgeError> {
@@ -71,7 +73,10 @@ impl Posts<'_> {
         }
         let (roots, threads) = (self.roots().await?, self.forge.threads(self.number).await?);
         for record in records {
-            let Some(thread) = thread_of(record, &roots, &threads) else { continue };
+            let Some(thread) = thread_of(record, &roots, &threads) else {
+                record.has_stale_resolution = false;
+                continue;
+            };
             match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
             {
                 (Status::Open, Some(by))

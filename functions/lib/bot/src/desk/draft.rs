@@ -95,7 +95,8 @@ impl Draft<'_> {
         let Open { subject, author, phase, .. } = &self.open;
         let mut ledger = Ledger::load(self.desk.store(), &self.desk.pull).await?;
         let now = (self.id.generation, subject.head.clone());
-        self.edits.adopt(self.updates.clone(), &mut ledger, &now, by, author.as_ref());
+        let at = self.desk.platform.now();
+        self.edits.adopt(self.updates.clone(), &mut ledger, &now, at, by, author.as_ref());
         let mut report = ledger::report_with(self.report.clone(), &ledger.records);
         self.edits.reword(&mut report);
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use nitless_engine::Report;
 use nitless_engine::ledger::Status;
 use nitless_engine::redact::Redactor;
@@ -82,6 +83,7 @@ impl Edits {
         mut updates: Vec<Update>,
         ledger: &mut Ledger<'_>,
         now: &(u64, Sha),
+        at: Timestamp,
         publisher: &Login,
         author: Option<&Login>,
     ) {
@@ -94,7 +96,7 @@ impl Edits {
                 None => edit.reword(finding),
             }
         }
-        ledger.adopt(updates, now);
+        ledger.adopt(updates, now, at);
         for (id, by) in discarded {
             let Some(record) = ledger.get(&id) else { continue };
             record.set(Status::Justified(by.to_string()), now);

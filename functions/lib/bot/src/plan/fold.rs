@@ -57,7 +57,7 @@ pub(crate) enum Done {
 }
 
 /// What the ledger adds up to.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Tally {
     pub baseline: Option<RoundRef>,
     /// That of the current generation, if its review has ended.
@@ -66,8 +66,8 @@ pub(crate) struct Tally {
     pub is_blocked: bool,
     pub is_self_cleared: bool,
     pub delta: Option<Delta>,
-    /// Whether the round that it has taken in has labels to put on.
-    pub has_labels: bool,
+    /// The chores that the newly added round calls for.
+    pub chores: Vec<Chore>,
 }
 
 /// Why the forge did not do what an action needs. The text is redacted.
@@ -247,14 +247,13 @@ fn keep_vigil(open: &mut Open, found: &Result<Done, String>, now: Timestamp) {
 
 /// Has all that shows the ledger written again, if it has changed.
 fn take_tally(state: &mut State, tally: Tally, settings: &VerdictSettings) {
-    let Tally { baseline, standing, digest, is_blocked, is_self_cleared, delta, has_labels } =
-        tally;
+    let Tally { baseline, standing, digest, is_blocked, is_self_cleared, delta, chores } = tally;
     let has_changed = (digest, baseline) != (state.digest, state.baseline);
     state.chores.remove(&Chore::Tally);
     if has_changed && state.digest.is_some() && settings.mode != Mode::Shadow {
         state.chores.insert(Chore::Tidy);
     }
-    state.chores.extend(has_labels.then_some(Chore::Labels));
+    state.chores.extend(chores);
     (state.baseline, state.digest, state.blocked) = (baseline, digest, is_blocked);
     let Some((publication, standing)) = state.publication_mut().zip(standing) else { return };
     if publication.step == Step::Ledger {

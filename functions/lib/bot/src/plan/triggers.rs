@@ -1,7 +1,7 @@
 //! Whether a pull request is reviewed unasked, and what an event asks for.
 
 use jiff::Timestamp;
-use nitless_events::{Action, Cause, Push};
+use nitless_events::{Action, Cause, OldHead, Push};
 use nitless_forge::{PullRequest, Pushers, Sha};
 
 use crate::errand::{Label, Request};
@@ -53,7 +53,12 @@ pub(crate) fn hear(
 /// Notes who a webhook says has pushed. After a webhook that was lost, the pushes are no longer all known.
 pub(crate) fn hear_of_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
-    if before.as_deref() == pushers.known_up_to.as_ref().map(Sha::as_str) {
+    let is_next = match (before, &pushers.known_up_to) {
+        (OldHead::None, None) => true,
+        (OldHead::Known(before), Some(known)) => before == known.as_str(),
+        _ => false,
+    };
+    if is_next {
         pushers.known_up_to = after.parse().ok();
     }
 }

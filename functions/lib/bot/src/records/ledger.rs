@@ -30,7 +30,8 @@ pub(crate) struct Record {
     pub is_self_settled: bool,
     /// The decline that we have pushed back on.
     pub disputed_in: Option<CommentId>,
-    /// Whether its thread was resolved while it was closed, which says nothing of it once it is back.
+    /// Whether its thread may have been resolved before it came back or its risk was raised. That
+    /// settles nothing. The flag is cleared when the thread is next seen unresolved.
     pub has_stale_resolution: bool,
     /// Once the pull request is merged, whether it had been fixed.
     pub was_fixed: Option<bool>,
@@ -89,12 +90,19 @@ impl Record {
 
     /// Takes in what a round has made of it, which found it with the status `was`. What a person has
     /// decided meanwhile stands, unless the round has raised the risk to high or critical.
-    pub(super) fn update(&mut self, was: Option<&Status>, entry: Entry, now: &(u64, Sha)) {
+    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, now: &(u64, Sha)) {
+        let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_undisturbed = was == Some(&self.entry.status);
-        if (is_undisturbed || self.is_raised_by(&entry)) && self.entry.status != entry.status {
+        if (is_undisturbed || is_raised) && self.entry.status != entry.status {
             self.set(entry.status.clone(), now);
         }
+        self.has_stale_resolution |= self.is_open() && (is_raised || !was_open);
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
+    }
+
+    /// Whether its thread has to be read before a writer can settle it by resolving that thread.
+    pub(crate) fn needs_thread_read(&self) -> bool {
+        self.is_open() && self.has_stale_resolution
     }
 
     fn is_raised_by(&self, entry: &Entry) -> bool {
@@ -156,21 +164,17 @@ impl<'a> Ledger<'a> {
         self.records.iter_mut().find(|record| record.finding().id == id)
     }
 
-    /// Notes the time on each finding whose risk a round raises. Call it before [`Self::adopt`].
-    pub(crate) fn note_raises(&mut self, updates: &[Update], at: Timestamp) {
-        for Update { entry, .. } in updates {
-            if let Some(record) = self.get(&entry.finding.id).filter(|it| it.is_raised_by(entry)) {
-                record.raised_at = Some(at);
-            }
-        }
-    }
-
     /// Takes in a round's findings.
-    pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha)) {
+    pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
             entry.finding.suggestion.take_if(|lines| lines.len() > MAX_SUGGESTION_BYTES);
             match self.get(&entry.finding.id) {
-                Some(record) => record.update(was.as_ref(), entry, now),
+                Some(record) => {
+                    if record.is_raised_by(&entry) {
+                        record.raised_at = Some(at);
+                    }
+                    record.update(was.as_ref(), entry, now);
+                }
                 None => self.records.push(Record::new(entry, now.clone())),
             }
         }
