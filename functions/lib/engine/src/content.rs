@@ -11,7 +11,7 @@ mod prose;
 use std::borrow::Cow;
 
 pub(crate) use self::invisible::{escape_invisible, remove_invisible};
-pub(crate) use self::names::Format;
+pub(crate) use self::names::{Format, may_hold_lines_of};
 use self::notebook::{Layout, LineKind};
 pub use self::prose::visible_prose;
 use crate::change::{ChangeKind, Content, FileChange, Line};

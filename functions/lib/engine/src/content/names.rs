@@ -1,5 +1,7 @@
 //! Tells what a file's name says of its content.
 
+use nitless_syntax::Family;
+
 use crate::RepoPath;
 
 const CODE: &str = "ada adb ads ahk applescript asm asp aspx astro awk bas bash bat bzl c cbl cc cfm \
@@ -30,6 +32,19 @@ const BYTE_ORIENTED: &str = "bash bat cmd erb inc ksh php phtml sh zsh";
 pub(super) fn may_decode(path: &RepoPath) -> bool {
     let extension = path.file_name().rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
     Format::of(path) != Format::Binary && !BYTE_ORIENTED.split(' ').any(|it| it == extension)
+}
+
+/// Whether lines of `origin` could have moved to `path`, going by the two names. Code does not move to
+/// another language or to configuration, and no line moves to a binary format.
+pub(crate) fn may_hold_lines_of(path: &RepoPath, origin: &RepoPath) -> bool {
+    match (Format::of(origin), Format::of(path)) {
+        (_, Format::Binary) | (Format::Code, Format::Configuration) => false,
+        (Format::Code, Format::Code) => {
+            let families = Family::of(origin.as_str()).zip(Family::of(path.as_str()));
+            families.is_none_or(|(from, to)| from == to)
+        }
+        _ => true,
+    }
 }
 
 /// What a file is, by its name.

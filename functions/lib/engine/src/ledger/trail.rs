@@ -141,9 +141,11 @@ impl<'a> Search<'a> {
         if let Some(found) = at_home.or_else(elsewhere) {
             return (found.trail, Some(found));
         }
-        // Its code may have gone where it cannot be seen.
+        // Added code may have moved to a file that is not read. A deletion cannot move.
         let longest = self.own.iter().max_by_key(|line| line.trim().len());
-        let hides = |file: &ScopedFile| longest.is_some_and(|line| file.may_hide(line));
+        let hides = |file: &ScopedFile| {
+            side == Side::New && longest.is_some_and(|line| file.may_hide(line, &self.finding.path))
+        };
         let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
         let trail = match home.map(|file| &self.scope.files[file].change) {
             _ if !is_all_seen => Trail::Unknown,

@@ -13,7 +13,7 @@ use crate::journal::Key;
 use crate::listing::MAX_LINE_BYTES;
 use crate::redact::{Hit, Redactor};
 use crate::report::{FileReport, FileStatus};
-use crate::{Rules, Source};
+use crate::{RepoPath, Rules, Source};
 
 pub(crate) struct ScopedFile {
     /// The file, redacted. One that is set aside has no hunks, so that no later step can leak them.
@@ -145,10 +145,15 @@ impl ScopedFile {
             || (self.kind == Kind::Notebook && self.set_aside.is_some())
     }
 
-    /// Whether the file is not read, and the change may have added this line of code to it.
-    pub(crate) fn may_hide(&self, line: &str) -> bool {
-        matches!(self.kind, Kind::UnreadableSource(_) | Kind::Unavailable(_))
-            || self.unread_lines.contains(&hash(line))
+    /// Whether the file is not read, and the change may have moved this line of `origin` into it.
+    pub(crate) fn may_hide(&self, line: &str, origin: &RepoPath) -> bool {
+        match self.kind {
+            Kind::UnreadableSource(_) | Kind::Unavailable(_) => {
+                self.change.kind != ChangeKind::Deleted
+                    && content::may_hold_lines_of(&self.change.path, origin)
+            }
+            _ => self.unread_lines.contains(&hash(line)),
+        }
     }
 
     /// The file's entry in the report, given why any of it that was meant to be read was not.

@@ -177,6 +177,44 @@ fn a_finding_stays_open_while_an_unread_file_may_hold_its_code() {
 }
 
 #[test]
+fn a_finding_closes_beside_an_unreadable_file_that_cannot_hold_its_code() {
+    let unavailable = |path: &str, kind| {
+        let mut case = Case::new().add(path, "x\n");
+        case.change.files[0].content = Content::Unavailable("it is too large".into());
+        case.change.files[0].kind = kind;
+        case
+    };
+    for case in [
+        Case::new().add_binary("web/key.ts"),
+        Case::new().add_binary("data/rates.json"),
+        unavailable("logo.png", ChangeKind::Added),
+        unavailable("src/old.rs", ChangeKind::Deleted),
+    ] {
+        let mut case = case.add(PAY, PAY_AFTER).finds([finding(json!({}))]);
+        assert_eq!(case.round().standing(), Standing::Blocked);
+        let report = case.without(PAY).round();
+        assert!(report.findings.is_empty(), "{}", report.files[0].path);
+        assert_ne!(report.outcome, Outcome::Reviewed);
+    }
+}
+
+#[test]
+fn a_finding_on_a_deleted_line_closes_beside_an_unreadable_file_when_the_line_is_back() {
+    let found = finding(json!({"quote": "authorise(order)?;", "side": "old"}));
+    let mut case = Case::payment().add_binary("src/till.rs").finds([found]);
+    assert_eq!(case.round().standing(), Standing::Blocked);
+    assert_eq!(titles(&case.without(PAY).round()), [""; 0]);
+}
+
+#[test]
+fn a_finding_on_a_deleted_line_stays_open_when_its_own_file_becomes_unreadable() {
+    let found = finding(json!({"quote": "authorise(order)?;", "side": "old"}));
+    let mut case = Case::payment().finds([found]);
+    case.round();
+    assert_eq!(case.add_binary(PAY).round().standing(), Standing::Blocked);
+}
+
+#[test]
 fn a_finding_closes_when_its_line_is_deleted_near_another_edit() {
     let text = |faulty: &str, last: &str| {
         format!(
