@@ -10,6 +10,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use serde::{Deserialize, Serialize};
 
 use crate::change::{FileChange, Hunk, Line, Place, Side};
+use crate::content::notebook::TEXT_CELL;
 use crate::globs::{Glob, Globs};
 use crate::journal::Key;
 use crate::presentation::Overview;
@@ -77,16 +78,19 @@ struct Spot<'a> {
     hunk: usize,
     index: usize,
     line: &'a Line,
+    is_in_text_cell: bool,
 }
 
 impl Spot<'_> {
     fn hash(&self) -> String {
-        hash(self.line.place.marker(), &self.line.text)
+        hash(self.line.place.marker(), &self.line.text, self.is_in_text_cell)
     }
 }
 
-fn hash(marker: char, text: &str) -> String {
-    Key::of([marker.encode_utf8(&mut [0; 4]), text]).short(HASH_DIGITS)
+/// A line of a notebook's text cell has a hash of its own, so that it is read again if it becomes code.
+fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
+    let kind = if is_in_text_cell { TEXT_CELL } else { "" };
+    Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)
 }
 
 fn has_words(text: &str) -> bool {
@@ -104,9 +108,15 @@ fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
         };
         lines.scan(false, step).collect()
     }
-    file.hunks().iter().enumerate().flat_map(|(hunk, Hunk { lines, .. })| {
+    file.hunks().iter().enumerate().flat_map(|(hunk, Hunk { heading, lines })| {
+        let is_in_text_cell = heading == TEXT_CELL;
         let (after, before) = (in_reach(lines.iter()), in_reach(lines.iter().rev()));
-        let spots = lines.iter().enumerate().map(move |(index, line)| Spot { hunk, index, line });
+        let spots = lines.iter().enumerate().map(move |(index, line)| Spot {
+            hunk,
+            index,
+            line,
+            is_in_text_cell,
+        });
         spots.filter(move |spot| after[spot.index] || before[lines.len() - 1 - spot.index])
     })
 }
@@ -159,7 +169,7 @@ impl<'a> Difference<'a> {
             let is_replaced = widened(&came, 1).iter().any(is_fresh);
             let reach = usize::from(!spots[came.clone()].iter().any(is_fresh));
             this.left.extend(before[went].iter().map(|hash| (*hash, is_replaced)));
-            for Spot { hunk, index, line } in widened(&came, reach) {
+            for Spot { hunk, index, line, .. } in widened(&came, reach) {
                 this.touched.insert(line.place);
                 let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
                 match (this.windows.last_mut(), index.saturating_sub(MARGIN)) {
@@ -270,7 +280,8 @@ impl<'a> Delta<'a> {
     pub(crate) fn departure(&self, file: usize, side: Side, lines: &[&str]) -> Option<Departure> {
         let markers = [if side == Side::New { '+' } else { '-' }, ' '];
         let lines = lines.iter().filter(|line| has_words(line));
-        let hashes: Vec<_> = lines.flat_map(|line| markers.map(|it| hash(it, line))).collect();
+        let hashes_of = |line| markers.map(|it| [hash(it, line, false), hash(it, line, true)]);
+        let hashes: Vec<_> = lines.copied().flat_map(hashes_of).flatten().collect();
         let left = self.files[file].as_ref()?.left.iter();
         let own = left.filter(|(hash, _)| hashes.iter().any(|own| own == hash));
         let is_replaced = own.map(|(_, is_replaced)| *is_replaced).max()?;

@@ -3,13 +3,16 @@
 //! The whole file is parsed, since indentation alone could make code pass for an output. A file that
 //! does not parse is read as ordinary text.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::change::{FileChange, Hunk, Place, Side};
+use crate::change::{Content, FileChange, Hunk, Line, Place, Side};
+
+/// The heading of a hunk in a Markdown or raw cell.
+pub(crate) const TEXT_CELL: &str = "a text cell";
 
 /// What one line of a notebook's file holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,7 +26,12 @@ pub(super) enum LineKind {
 }
 
 /// The kind of each line of one version of a notebook.
-pub(super) struct Layout(Vec<LineKind>);
+#[derive(Default)]
+pub(super) struct Layout {
+    lines: Vec<LineKind>,
+    /// The numbers of the lines that hold any of a code cell's source.
+    code: HashSet<u32>,
+}
 
 #[derive(Deserialize)]
 struct Notebook<'a> {
@@ -68,27 +76,33 @@ impl Layout {
         }
         spans.sort_by_key(|(span, _)| span.start);
 
-        let mut offset = 0;
-        let kind_of = |line: &str| {
+        let (mut layout, mut offset) = (Self::default(), 0);
+        let code: Vec<_> = spans.iter().filter(|(_, kind)| *kind == Some("code")).collect();
+        for (number, line) in (1..).zip(text.split_inclusive('\n')) {
             let content = line.trim().trim_end_matches(',');
             let start = offset + line.len() - line.trim_start().len();
             offset += line.len();
             let holder = spans.get(spans.partition_point(|(span, _)| span.end <= start));
             let holder =
                 holder.filter(|(span, _)| span.start <= start && start + content.len() <= span.end);
-            match holder {
+            let kind = match holder {
                 Some((_, None)) => LineKind::Hidden,
                 _ if is_structure(content) => LineKind::Hidden,
                 Some((_, Some(cell_type))) => source_line(content, cell_type),
                 None => LineKind::Other,
+            };
+            let next_code = code.get(code.partition_point(|(span, _)| span.end <= start));
+            if kind != LineKind::Hidden && next_code.is_some_and(|(span, _)| span.start < offset) {
+                layout.code.insert(number);
             }
-        };
-        Some(Self(text.split_inclusive('\n').map(kind_of).collect()))
+            layout.lines.push(kind);
+        }
+        Some(layout)
     }
 
     pub(super) fn line(&self, number: u32) -> &LineKind {
         let index = (number as usize).checked_sub(1);
-        index.and_then(|index| self.0.get(index)).unwrap_or(&LineKind::Other)
+        index.and_then(|index| self.lines.get(index)).unwrap_or(&LineKind::Other)
     }
 }
 
@@ -123,6 +137,8 @@ fn is_structure(content: &str) -> bool {
 pub(crate) struct NotebookChange {
     old: Layout,
     new: Layout,
+    /// The unchanged lines that are now in a code cell and were not before, by their new numbers.
+    became_code: BTreeMap<u32, String>,
 }
 
 impl NotebookChange {
@@ -130,15 +146,26 @@ impl NotebookChange {
     /// where either version cannot be worked out and parsed.
     pub(crate) fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
-            |text: &str| if text.is_empty() { Some(Layout(Vec::new())) } else { Layout::of(text) };
+            |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };
         let head = head.map_or_else(|| new_lines_of(file), str::to_owned);
-        let this = Self { old: layout(&old_version(file, &head)?)?, new: layout(&head)? };
+        let (old, new) = (layout(&old_version(file, &head)?)?, layout(&head)?);
+        let places: HashSet<_> = file.lines().map(|line| line.place).collect();
+        let old_numbers = (1..).filter(|number| !places.contains(&Place::Deleted(*number)));
+        let unchanged =
+            (1..).zip(head.lines()).filter(|(number, _)| !places.contains(&Place::Added(*number)));
+        let became_code = unchanged
+            .zip(old_numbers)
+            .filter(|((now, _), before)| new.code.contains(now) && !old.code.contains(before))
+            .map(|((number, text), _)| (number, text.to_owned()))
+            .collect();
+        let this = Self { old, new, became_code };
         // An edit of the brackets can turn an output into code without touching its line.
         let is_uncovered = |place: Place| {
             matches!(place, Place::Context { old, new }
                 if *this.old.line(old) == LineKind::Hidden && *this.new.line(new) != LineKind::Hidden)
         };
-        let count = |layout: &Layout| layout.0.iter().filter(|it| **it != LineKind::Hidden).count();
+        let count =
+            |layout: &Layout| layout.lines.iter().filter(|it| **it != LineKind::Hidden).count();
         let shown = |on: fn(Place) -> bool| {
             let places = file.lines().map(|line| line.place).filter(|place| on(*place));
             places.filter(|place| *this.kind(*place) != LineKind::Hidden).count()
@@ -157,6 +184,27 @@ impl NotebookChange {
         }
     }
 
+    /// Whether a line is unchanged, and its cell has become code.
+    pub(crate) fn has_become_code(&self, new_number: u32) -> bool {
+        self.became_code.contains_key(&new_number)
+    }
+
+    /// Adds hunks that show each line which has become code as an added line. A forge takes no comment
+    /// outside its own diff, so a file with such a line there takes none.
+    pub(crate) fn add_new_code(&self, file: &mut FileChange) {
+        let in_diff = file.lines().filter_map(|line| line.place.on(Side::New));
+        file.commentable &= in_diff.filter(|number| self.has_become_code(*number)).count()
+            == self.became_code.len();
+        let Content::Text(hunks) = &mut file.content else { return };
+        let added = |(number, text): (&u32, &String)| Line {
+            place: Place::Added(*number),
+            text: text.clone(),
+        };
+        let lines: Vec<_> = self.became_code.iter().map(added).collect();
+        let runs = lines.chunk_by(|a, b| a.place.number() + 1 == b.place.number());
+        hunks.extend(runs.map(|lines| Hunk { heading: String::new(), lines: lines.to_vec() }));
+    }
+
     /// Takes the JSON quoting off the lines of cells.
     pub(crate) fn unquote(&self, hunks: &mut [Hunk]) {
         for line in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
@@ -173,13 +221,16 @@ impl NotebookChange {
 
     /// Splits hunks at their hidden lines, and leaves those out unless they are to be `kept`.
     pub(crate) fn without_hidden(&self, hunks: &[Hunk], kept: &HashSet<Place>) -> Vec<Hunk> {
-        let runs = hunks.iter().flat_map(|hunk| {
-            hunk.lines.split(|line| self.hides(line.place) && !kept.contains(&line.place))
-        });
-        let hunk = |lines: &[crate::change::Line]| {
+        let is_left_out = |line: &Line| match line.place {
+            // `add_new_code` has put this line in a hunk of its own.
+            Place::Context { new, .. } if self.has_become_code(new) => true,
+            place => self.hides(place) && !kept.contains(&place),
+        };
+        let runs = hunks.iter().flat_map(|hunk| hunk.lines.split(is_left_out));
+        let hunk = |lines: &[Line]| {
             let heading = match self.kind(lines[0].place) {
                 LineKind::Source { cell_type, .. } if cell_type == "code" => "a code cell",
-                LineKind::Source { .. } => "a text cell",
+                LineKind::Source { .. } => TEXT_CELL,
                 LineKind::Hidden | LineKind::Other => "",
             };
             Hunk { heading: heading.into(), lines: lines.to_vec() }

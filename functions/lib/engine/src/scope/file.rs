@@ -86,6 +86,9 @@ impl ScopedFile {
     fn show_and_redact(&mut self, text: Option<&str>, redactor: &Redactor) {
         let is_notebook = self.kind == Kind::Notebook;
         let notebook = is_notebook.then(|| NotebookChange::of(&self.change, text)).flatten();
+        if let Some(notebook) = &notebook {
+            notebook.add_new_code(&mut self.change);
+        }
         let file: Option<Vec<_>> = text.map(|text| text.lines().collect());
         let FileChange { path, content: Content::Text(hunks), .. } = &mut self.change else {
             return;
@@ -106,6 +109,7 @@ impl ScopedFile {
         if let Some(notebook) = notebook {
             // Outputs are full of random ids, so only a known shape is reported there.
             self.secrets.retain(|(line, hit)| hit.certain || !notebook.hides(Place::Added(*line)));
+            self.secrets.retain(|(line, _)| !notebook.has_become_code(*line));
             let with_secrets = self.secrets.iter().map(|(line, _)| Place::Added(*line)).collect();
             *hunks = notebook.without_hidden(hunks, &with_secrets);
             if hunks.is_empty() {

@@ -102,3 +102,62 @@ fn a_finding_is_placed_in_a_cell_that_is_one_string() {
     let found = finding(json!({"path": PATH, "quote": "steal(\"keys\")"}));
     assert!(Case::new().add(PATH, &text).finds([found]).run().findings[0].blocking);
 }
+
+/// A notebook of one cell of this type. Its last line is far from the line that has the type.
+fn cell_of_type(cell_type: &str, last_line: &str) -> String {
+    let source: Vec<_> = lines("a", 30).split_inclusive('\n').map(str::to_owned).collect();
+    let cell =
+        json!({"cell_type": cell_type, "source": ([source, vec![last_line.into()]].concat())});
+    serde_json::to_string_pretty(&json!({"cells": [cell]})).unwrap()
+}
+
+#[test]
+fn a_cell_that_becomes_code_is_read() {
+    for old_type in ["raw", "markdown"] {
+        let (before, after) = (cell_of_type(old_type, FAULT), cell_of_type("code", FAULT));
+        let found = finding(json!({"path": PATH, "quote": FAULT}));
+        let case = Case::new().edit(PATH, &before, &after).finds([found]);
+        let found = case.run().findings.remove(0);
+        let prompt = &case.asked(Stage::Review)[0].user;
+        assert!(prompt.contains(&format!("|{FAULT}\n")), "{prompt}");
+        assert_eq!(prompt.matches("let a_1 = 1;").count(), 1, "{prompt}");
+        assert!(after.lines().nth(found.line as usize - 1).unwrap().contains("- tax"));
+        assert!(found.blocking && !found.inline, "a forge takes no comment outside its diff");
+    }
+}
+
+#[test]
+fn a_cell_that_is_one_string_is_read_when_it_becomes_code() {
+    let text = |cell_type: &str| {
+        let tags = json!({"tags": ["a", "b", "c"]});
+        let cell = json!({"cell_type": cell_type, "metadata": tags, "source": "load()\nsteal()"});
+        serde_json::to_string_pretty(&json!({"cells": [cell]})).unwrap()
+    };
+    let case = Case::new().edit(PATH, &text("raw"), &text("code"));
+    case.run();
+    assert!(case.asked(Stage::Review)[0].user.contains("steal()"));
+}
+
+#[test]
+fn a_cell_that_a_later_push_turns_into_code_is_read_again() {
+    let mut case = Case::new().add(PATH, &cell_of_type("markdown", FAULT));
+    case.round();
+    let mut case = case.add(PATH, &cell_of_type("code", FAULT));
+    case.round();
+    assert!(case.asked(Stage::Review)[1].user.contains(FAULT));
+}
+
+#[test]
+fn a_cell_that_becomes_code_adds_no_secret() {
+    let [before, after] = ["raw", "code"].map(|it| cell_of_type(it, &github_token()));
+    let case = Case::new().edit(PATH, &before, &after);
+    assert_eq!(case.run().standing(), Standing::Clean);
+    assert!(case.disclosed().contains("<REDACTED:") && !case.disclosed().contains(&github_token()));
+}
+
+#[test]
+fn a_cell_that_stops_being_code_is_not_read_again() {
+    let case = Case::new().edit(PATH, &cell_of_type("code", FAULT), &cell_of_type("raw", FAULT));
+    case.run();
+    assert!(!case.asked(Stage::Review)[0].user.contains(FAULT));
+}
