@@ -49,11 +49,11 @@ impl Fields<'_> {
         Some(Quotation { path, line: self.number("line"), quote })
     }
 
-    /// Whether a finding that cannot be read may be serious: it has a title or was too broken to
-    /// parse, and does not say that its risk is low or medium.
+    /// Whether a finding that cannot be read may be serious: its risk says so, or it has no
+    /// readable risk and either has a title or was too broken to parse.
     pub(super) fn may_be_serious(&self) -> bool {
-        (self.object.is_null() || self.object["title"].is_string())
-            && self.word("risk").is_none_or(Risk::is_serious)
+        let is_finding = self.object.is_null() || self.object["title"].is_string();
+        self.word("risk").map_or(is_finding, Risk::is_serious)
     }
 
     pub(super) fn fix(&self) -> Option<Fix> {

@@ -276,3 +276,12 @@ fn a_finding_that_a_misplaced_bracket_leaves_out_is_not_lost_in_silence() {
         assert!(matches!(report.outcome, Outcome::Partial | Outcome::Failed), "{reply}");
     }
 }
+
+#[test]
+fn a_serious_finding_with_no_title_needs_action() {
+    for (risk, outcome) in [("critical", Outcome::Partial), ("low", Outcome::Reviewed)] {
+        let untitled = finding(json!({"title": null, "risk": risk}));
+        let report = Case::payment().finds([untitled, finding(json!({"risk": "medium"}))]).run();
+        assert_eq!(report.outcome, outcome, "{risk}");
+    }
+}
