@@ -171,6 +171,10 @@ async fn each_tools_file_governs_its_own_folder() {
     for name in [
         ".claude/CLAUDE.md",
         ".claude/rules/a.md",
+        ".cline/rules/a.md",
+        ".clinerules",
+        ".clinerules/a.md",
+        ".windsurfrules",
         ".cursor/BUGBOT.md",
         ".cursorrules",
         ".gemini/styleguide.md",
@@ -198,6 +202,39 @@ async fn a_nested_cursor_rule_reaches_no_file_outside_its_folder() {
         let desk = desk(&[(path, &format!("---\n{front}\n---\nA rule."))]);
         assert_eq!(sources(&desk).await, [if reaches { path } else { "" }, ""], "{front}");
     }
+}
+
+#[tokio::test]
+async fn a_windsurf_or_cline_rule_governs_what_its_front_matter_says() {
+    for (path, front, reaches) in [
+        (".windsurf/rules/a.md", "trigger: always_on", [true, true]),
+        (".windsurf/rules/a.md", "trigger: glob\nglobs: *.py", [true, false]),
+        (".windsurf/rules/a.md", "trigger: manual", [false, false]),
+        ("web/.windsurf/rules/a.md", "trigger: always_on", [false, true]),
+        (".clinerules/a.md", "paths: ['web/**']", [false, true]),
+    ] {
+        let desk = desk(&[(path, &format!("---\n{front}\n---\nA rule."))]);
+        assert_eq!(sources(&desk).await, reaches.map(|it| if it { path } else { "" }), "{front}");
+    }
+}
+
+#[tokio::test]
+async fn clines_workflows_hooks_and_skills_are_no_rules() {
+    let files = [
+        (".clinerules/style/a.md", "RULE-a"),
+        (".clinerules/workflows/release.md", "RULE-workflow"),
+        (".clinerules/hooks/README.md", "RULE-hook"),
+        (".clinerules/skills/deploy/SKILL.md", "RULE-skill"),
+    ];
+    assert_rules(&files, "a").await;
+}
+
+#[tokio::test]
+async fn an_import_may_follow_markup_with_no_space() {
+    for text in ["(@a.md)", "**@a.md**", "_@a.md_", "__@a.md__", "[@a.md](a.md)", ">@a.md"] {
+        assert_rules(&[("CLAUDE.md", &format!("Rules:\n\n{text}")), ("a.md", "RULE-a")], "a").await;
+    }
+    assert_rules(&[("CLAUDE.md", "Write to me@a.md or me_@a.md"), ("a.md", "RULE-a")], "").await;
 }
 
 #[tokio::test]

@@ -66,10 +66,10 @@ impl RuleFile {
     }
 }
 
-/// The imports outside code and HTML comments.
+/// The imports outside code and HTML comments. Each follows a space, a bracket or Markdown's markup.
 fn find(text: &str) -> Vec<Import> {
     static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:^|[\s(*])(@((?:\\ |[^\s`*()<>\[\]#])+))").expect("a pattern")
+        Regex::new(r"(?:^|[\s(*\[>])_*(@((?:\\ |[^\s`*()<>\[\]#])+))").expect("a pattern")
     });
     if !text.contains('@') {
         return Vec::new();
@@ -89,7 +89,7 @@ fn find(text: &str) -> Vec<Import> {
     let (mut imports, mut start) = (Vec::new(), 0);
     for (line, words) in (1..).zip(text.split_inclusive('\n')) {
         for found in IMPORT.captures_iter(words) {
-            let name = found[2].trim_end_matches(['.', ',', ';', ':', '!', '?', '"', '\'']);
+            let name = found[2].trim_end_matches(['.', ',', ';', ':', '!', '?', '_', '"', '\'']);
             if !name.is_empty() && !is_literal(start + found.get_match().end() - 1) {
                 let is_alone_on_line = words.trim() == &found[1];
                 imports.push(Import { name: name.replace("\\ ", " "), line, is_alone_on_line });

@@ -109,6 +109,7 @@ impl Page {
     /// Whether it says that it is for every file.
     pub(super) fn is_always_on(&self) -> bool {
         matches!(self.words("alwaysApply")[..], [word] if word.eq_ignore_ascii_case("true"))
+            || self.words("trigger") == ["always_on"]
     }
 
     /// The priority that it asks for, if any.

@@ -11,7 +11,7 @@ use crate::rules::source::priority;
 use crate::rules::{Reach, name_some};
 
 /// Each of these governs the folder that it is found from. Where room is short, the first are kept.
-const FILES: [&str; 7] = [
+const FILES: [&str; 9] = [
     "AGENTS.md",
     "CLAUDE.md",
     ".claude/CLAUDE.md",
@@ -19,12 +19,24 @@ const FILES: [&str; 7] = [
     ".gemini/styleguide.md",
     ".cursor/BUGBOT.md",
     ".cursorrules",
+    ".clinerules",
+    ".windsurfrules",
 ];
 
 /// Folders of rules, each with whether a rule that has no globs is always on. The other tools use
 /// such a rule only when asked.
-const FOLDERS: [(&str, bool); 3] =
-    [(".claude/rules", true), (".cursor/rules", false), (".github/instructions", false)];
+const FOLDERS: [(&str, bool); 6] = [
+    (".claude/rules", true),
+    (".cline/rules", true),
+    (".clinerules", true),
+    (".cursor/rules", false),
+    (".github/instructions", false),
+    (".windsurf/rules", false),
+];
+
+/// Cline keeps these beside its rules, and does not load them as rules.
+const NOT_RULES: [&str; 3] =
+    [".clinerules/hooks/", ".clinerules/skills/", ".clinerules/workflows/"];
 
 /// How many folders a review searches, the shallowest first.
 const MAX_FOLDERS: usize = 500;
@@ -57,7 +69,10 @@ impl Gatherer<'_> {
             for (folder, is_on_without_globs) in FOLDERS {
                 // Cursor attaches a nested folder's rules to the files in that folder.
                 let is_on_without_globs = is_on_without_globs || !owner.is_empty();
-                let pages = self.library.pages_in(&format!("{owner}{folder}").into()).await;
+                let mut pages = self.library.pages_in(&format!("{owner}{folder}").into()).await;
+                pages.retain(|page| {
+                    !NOT_RULES.iter().any(|it| page.as_str()[owner.len()..].starts_with(it))
+                });
                 found.extend(
                     pages.into_iter().map(|it| file(it, Kind::Rule { is_on_without_globs })),
                 );
@@ -139,7 +154,7 @@ impl Gatherer<'_> {
         }
         if self.is_thorough && !on_request.is_empty() {
             self.found.notes.push(format!(
-                "No review uses a rule that has neither globs nor `alwaysApply: true`: {}.",
+                "No review uses a rule that has no globs, `alwaysApply: true` or `trigger: always_on`: {}.",
                 name_some(&on_request)
             ));
         }
