@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use jiff::civil::Date;
 use nitless_engine::memory::{
-    EVERYWHERE, Feedback, SUPPRESSIONS_FILE, Suppression, SuppressionsFile,
+    DATE_FORM, EVERYWHERE, Feedback, SUPPRESSIONS_FILE, Suppression, SuppressionsFile,
 };
 use nitless_settings::Problems;
 
@@ -40,7 +40,7 @@ pub(crate) enum Args {
         #[arg(long, value_name = "TEXT")]
         title: Option<String>,
         /// The last day on which it applies, as YYYY-MM-DD
-        #[arg(long, value_name = "DATE")]
+        #[arg(long, value_name = "DATE", value_parser = date)]
         expires: Option<Date>,
     },
     /// List them
@@ -54,6 +54,10 @@ pub(crate) enum Args {
 
 fn feedback(word: &str) -> Result<Feedback, String> {
     word.parse().map_err(|_| "see --help for the five types".to_owned())
+}
+
+fn date(text: &str) -> Result<Date, String> {
+    text.parse().map_err(|_| format!("give {DATE_FORM}"))
 }
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {

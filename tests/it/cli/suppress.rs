@@ -77,3 +77,19 @@ async fn bad_input_is_named_and_leaves_the_file_alone() {
     assert!(add(&["--rationale", "x"]).await.refusal().contains("unknown field `supressions`"));
     assert_eq!(fs::read_to_string(repo.path().join(FILE)).unwrap(), misspelt);
 }
+
+#[tokio::test]
+async fn a_bad_date_is_refused_with_its_field_and_the_expected_form() {
+    let repo = Repo::branched_from(&[]);
+    let user = Nitless::default().in_folder(repo.path());
+    let add = ["suppress", "add", "--feedback=wont_fix", "--rationale=x", "--expires=31.01.2030"];
+    assert!(user.run(&add).await.refusal().contains("YYYY-MM-DD"));
+    for date in [r#""31.01.2030""#, r#""2030-02-30""#, r#""""#, "20300131"] {
+        let rule = format!(r#"{{"feedback": "wont_fix", "rationale": "x", "expires": {date}}}"#);
+        repo.write(FILE, format!("{{\"suppressions\": [\n{rule}]}}"));
+        let run = user.run(&["suppress", "list"]).await;
+        for words in ["`expires`", "YYYY-MM-DD", "line 2"] {
+            assert!(run.refusal().contains(words), "{run:#?}");
+        }
+    }
+}

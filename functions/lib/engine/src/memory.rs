@@ -3,7 +3,7 @@
 mod file;
 
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 pub use self::file::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::globs::{Glob, Globs};
@@ -18,6 +18,8 @@ use crate::{ReviewSettings, Rules};
 pub const MAX_RATIONALE: usize = 2_000;
 /// The scope that covers every file.
 pub const EVERYWHERE: &str = "**";
+/// How an error describes a valid date.
+pub const DATE_FORM: &str = "a real date as YYYY-MM-DD";
 
 /// A decision not to be told of something.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,12 +45,17 @@ pub struct Suppression {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub risk: Option<Risk>,
     /// The last day on which it applies.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "expiry", skip_serializing_if = "Option::is_none")]
     pub expires: Option<Date>,
 }
 
 fn everywhere() -> String {
     EVERYWHERE.to_owned()
+}
+
+fn expiry<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
+    Option::deserialize(deserializer)
+        .map_err(|_| de::Error::custom(format!("`expires` must be a string with {DATE_FORM}")))
 }
 
 /// Why a finding is not wanted.
