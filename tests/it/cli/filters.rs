@@ -90,8 +90,10 @@ async fn a_new_encrypted_file_is_never_sent_wherever_its_attribute_stands() {
         git(&desk, &["add", "--all"]);
         results.extend([desk.fates(&[]).await, desk.fates(&["--staged"]).await]);
         results.push(fates_of_diff(&desk, &["diff", "--staged"]).await);
+        // An attribute that is part of the change is not yet the repository's choice.
+        let status = if place == ".gitattributes" { "omitted" } else { "ignored" };
         for fates in results {
-            assert_eq!(fates.last().unwrap(), "vault/terms.py ignored", "{place}");
+            assert_eq!(fates.last().unwrap(), &format!("vault/terms.py {status}"), "{place}");
         }
         assert_no_plain_text_was_sent(&desk);
     }
@@ -154,7 +156,31 @@ async fn a_filter_of_an_unknown_name_may_encrypt() {
     desk.repo.write("pay.py", CALLER);
     assert_eq!(desk.fates(&[]).await, ["pay.py reviewed"]);
     desk.repo.write("vault/terms.py", SECRET.replace("one", "three"));
-    assert_eq!(desk.fates(&[]).await, ["pay.py reviewed", "vault/terms.py ignored"]);
+    assert_eq!(desk.fates(&[]).await, ["pay.py reviewed", "vault/terms.py omitted"]);
+    assert_no_plain_text_was_sent(&desk);
+}
+
+#[tokio::test]
+async fn only_code_under_a_filter_of_an_unknown_name_keeps_a_review_from_passing() {
+    for (path, status) in [("pay.c", 3), ("prod.yml", 0)] {
+        let files = [(".gitattributes", "*.c filter=mine\n*.yml filter=mine\n"), (path, "a\n")];
+        let desk = desk(&["config", "filter.mine.clean", "cat"], &files);
+        desk.repo.write(path, "plain_text\n");
+        assert_eq!(desk.user.run(&["review"]).await.status, status, "{path}");
+        assert_lacks(&desk.all_sent(), "plain_text");
+    }
+}
+
+#[tokio::test]
+async fn code_that_a_branch_marks_as_encrypted_does_not_pass() {
+    let desk = desk(&["crypt", "init"], &[]);
+    desk.repo.write("terms.py", SECRET).write("pay.py", CALLER).commit("Add");
+    desk.repo.write(".gitattributes", "terms.py filter=git-crypt\n");
+    git(&desk, &["add", ".gitattributes"]);
+    git(&desk, &["commit", "--quiet", "-m", "Hide"]);
+    let expected = [".gitattributes reviewed", "pay.py reviewed", "terms.py omitted"];
+    assert_eq!(desk.fates(&["--head", "HEAD"]).await, expected);
+    assert_eq!(fates_of_diff(&desk, &["diff", "main", "HEAD"]).await, expected);
     assert_no_plain_text_was_sent(&desk);
 }
 

@@ -23,14 +23,20 @@ use super::{ObjectId, read_regular_file};
 /// The name of a filter that strips a notebook's outputs has one of these in it.
 const NOTEBOOK_WORDS: [&str; 5] = ["nb", "notebook", "jupyter", "output", "strip"];
 
+const UNKNOWN_FILTER: &str = "it is under a git filter that may encrypt it; review its commit with \
+    --head, or add it to the ignored files";
+const NEW_ATTRIBUTE: &str = "it is marked as encrypted, but not on the default branch, and this change edits .gitattributes";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Filter {
     /// Git LFS, whose files count as binary.
     Lfs,
     /// A filter that is known to keep no source secret.
     Harmless,
-    /// Any other filter. It may encrypt.
+    /// A filter whose name says that it encrypts.
     Private,
+    /// Any other filter. It may encrypt.
+    Unknown,
 }
 
 impl Filter {
@@ -42,7 +48,7 @@ impl Filter {
             // git-annex puts every file under its filter, which passes ordinary files unchanged.
             "annex" | "nbstripout" => Self::Harmless,
             _ if is_notebook && NOTEBOOK_WORDS.iter().any(|it| name.contains(it)) => Self::Harmless,
-            _ => Self::Private,
+            _ => Self::Unknown,
         }
     }
 
@@ -50,7 +56,7 @@ impl Filter {
     fn edit(self, path: &RepoPath, kind: ChangeKind) -> Option<FileChange> {
         let content = match self {
             Self::Lfs => Content::Lfs,
-            Self::Private => Content::Filtered,
+            Self::Private | Self::Unknown => Content::Filtered,
             Self::Harmless => return None,
         };
         Some(FileChange { path: path.clone(), old_path: None, kind, content, commentable: true })
@@ -119,15 +125,26 @@ impl Filters {
 
     /// Whether a file's text must not be read.
     pub(super) fn hides(&self, path: &RepoPath) -> bool {
-        self.0.get(path) == Some(&Filter::Private)
+        matches!(self.0.get(path), Some(Filter::Private | Filter::Unknown))
     }
 
     /// Takes the text out of each changed file that it hides, under its new or its old name.
     pub(super) fn hide_text(&self, files: &mut [FileChange]) {
+        let attributes = files.iter().filter(|file| file.path.file_name() == ".gitattributes");
+        let edited: HashSet<_> = attributes.map(|file| file.path.folder().to_owned()).collect();
         for file in files {
-            if file.old_path.iter().chain([&file.path]).any(|path| self.hides(path)) {
-                file.content = Content::Filtered;
-            }
+            let Some(path) = file.old_path.iter().chain([&file.path]).find(|it| self.hides(it))
+            else {
+                continue;
+            };
+            let mut folders = Path::new(path.as_str()).ancestors().filter_map(Path::to_str);
+            file.content = if self.0[path] == Filter::Unknown {
+                Content::Withheld(UNKNOWN_FILTER)
+            } else if folders.any(|folder| edited.contains(folder)) {
+                Content::Withheld(NEW_ATTRIBUTE)
+            } else {
+                Content::Filtered
+            };
         }
     }
 

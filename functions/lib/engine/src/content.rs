@@ -111,7 +111,10 @@ impl Kind {
         match &file.content {
             Content::Text(hunks) if lfs::is_pointer(file) => in_lfs(lfs::was_pointer(hunks)),
             Content::Lfs => in_lfs(false),
-            Content::Filtered => Self::Filtered,
+            Content::Withheld(why) if brings_source && format != Format::Configuration => {
+                Self::UnreadableSource((*why).into())
+            }
+            Content::Filtered | Content::Withheld(_) => Self::Filtered,
             Content::Text(_) if format == Format::Binary && has_binary_lines(file) => {
                 Self::NothingToRead("binary file")
             }
