@@ -96,7 +96,8 @@ impl DefaultBranch {
     }
 
     /// Leaves out the copy that is itself under review, such as a local `main` with commits that are
-    /// not pushed, or another remote's that already has the work. `head` is the revision that the user named, if any, and `tip` is its commit.
+    /// not pushed, or another remote's that already has the work. `head` is the revision that the user
+    /// named, if any, and `tip` is its commit.
     pub(super) async fn leave_out_head(
         &mut self,
         sandbox: &Sandbox,

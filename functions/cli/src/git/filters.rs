@@ -155,8 +155,8 @@ impl Filters {
         index::pin(sandbox, entries.iter().filter(|it| it.is_merged).map(|it| &it.path)).await
     }
 
-    /// The same for a review of the work tree, where git is kept from the untracked ones too. It gives
-    /// the edits that git will then not see, without their text.
+    /// Keeps git from reading the filtered files in the work tree, tracked or not. Returns the edits that
+    /// git will then not see, without their text.
     pub(super) async fn pin_work_tree(
         &self,
         sandbox: &Arc<Sandbox>,

@@ -150,8 +150,8 @@ pub enum Content {
     Lfs,
     /// Git passes the file through a filter that may encrypt it, so its text is not read.
     Filtered,
-    /// The same, where neither the user nor the default branch has chosen to leave it unread. It holds
-    /// the reason why the text is not given.
+    /// The file is under a filter and is not read, for this reason. Unlike with `Filtered`, neither the
+    /// user nor the default branch has chosen that.
     Withheld(&'static str),
     /// The file is a symbolic link.
     Symlink,

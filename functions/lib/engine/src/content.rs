@@ -43,8 +43,8 @@ pub fn is_text(bytes: &[u8]) -> bool {
     start.starts_with("#!") || start.chars().filter(is_odd).count() * 10 <= start.chars().count()
 }
 
-/// The same for the file at a path. One with no extension is also text if its first line is, since a
-/// shell would run it.
+/// Whether the file at a path can be read as text. One with no extension is also text if its first line
+/// is, since a shell would run it.
 pub(crate) fn is_text_at(path: &RepoPath, bytes: &[u8]) -> bool {
     let is_script = || {
         let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
@@ -111,7 +111,7 @@ impl Kind {
         match &file.content {
             Content::Text(hunks) if lfs::is_pointer(file) => in_lfs(lfs::was_pointer(hunks)),
             Content::Lfs => in_lfs(false),
-            Content::Withheld(why) if brings_source && format != Format::Configuration => {
+            Content::Withheld(why) if brings_source && format.is_code() => {
                 Self::UnreadableSource((*why).into())
             }
             Content::Filtered | Content::Withheld(_) => Self::Filtered,

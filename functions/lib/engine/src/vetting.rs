@@ -177,7 +177,7 @@ async fn lines_of(
 }
 
 fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
-    scope.find(path.as_str()).map(|at| &scope.files[at].change).filter(|it| it.path == *path)
+    scope.file(path).filter(|file| file.set_aside.is_none()).map(|file| &file.change)
 }
 
 /// Takes from a finding all that the code does not bear out. False if it said that its quote is

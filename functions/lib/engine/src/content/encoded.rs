@@ -54,7 +54,7 @@ impl Stubs {
     pub(super) fn new(path: &RepoPath, has_key: bool) -> Self {
         Self {
             is_svg: path.file_name().to_ascii_lowercase().ends_with(".svg"),
-            is_code: matches!(Format::of(path), Format::Code | Format::Notebook),
+            is_code: Format::of(path).is_code(),
             has_key,
         }
     }

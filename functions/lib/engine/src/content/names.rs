@@ -82,8 +82,13 @@ impl Format {
         }
     }
 
+    /// Whether a file of this format holds statements that run.
+    pub(crate) fn is_code(self) -> bool {
+        matches!(self, Self::Code | Self::Notebook)
+    }
+
     /// Whether a file of this format has to be read before a check can pass.
     pub(crate) fn is_source(self) -> bool {
-        matches!(self, Self::Code | Self::Configuration | Self::Notebook)
+        self.is_code() || self == Self::Configuration
     }
 }

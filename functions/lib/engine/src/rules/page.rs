@@ -31,7 +31,7 @@ impl Cover {
         self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
     }
 
-    /// The same for a file that has two names. An exception under either name holds.
+    /// Whether it has a file that goes by two names. An exception under either name holds.
     pub(super) fn has_either(&self, one: &RepoPath, other: &RepoPath) -> bool {
         let matches = |globs: &Globs| [one, other].iter().any(|it| globs.first_match(it).is_some());
         matches(&self.named) && !matches(&self.excepted)

@@ -65,7 +65,7 @@ impl ScopedFile {
             .change
             .lines()
             .any(|line| matches!(line.place, Place::Added(_)) && content::has_stub(line));
-        let is_code = matches!(Format::of(&file.change.path), Format::Code | Format::Notebook);
+        let is_code = Format::of(&file.change.path).is_code();
         file.unseen |= file.has_invalid_bytes || (adds_data && is_code);
         file
     }

@@ -72,12 +72,12 @@ impl Proofs<'_> {
         let made_on: Vec<_> =
             known.made_on.iter().map(|line| line.trim_start_matches('\u{feff}')).collect();
         let lines = lines_of(path, Side::New, scope, codebase).await;
-        let mut places =
-            lines.windows(made_on.len()).filter(|it| it.iter().map(|(_, line)| line).eq(&made_on));
+        let is_still_there =
+            lines.windows(made_on.len()).any(|it| it.iter().map(|(_, line)| line).eq(&made_on));
         // An edited line may have a twin elsewhere in its file, which is as it was.
         let is_edited = !finding
             .code()
             .starts_with(&known.made_on.iter().map(String::as_str).collect::<Vec<_>>());
-        is_in_view && (is_edited || places.next().is_none())
+        is_in_view && (is_edited || !is_still_there)
     }
 }
