@@ -18,6 +18,18 @@ use nitless_tests::model::ScriptedModel;
 
 /// How many commits of each repository are reviewed, unless `COMMITS` says otherwise.
 const COMMITS: &str = "250";
+const DATA_FILES: [&str; 10] = [
+    "*.yml",
+    "*.yaml",
+    "*.json",
+    "*.toml",
+    "*.ini",
+    "*.cfg",
+    "*.conf",
+    "*.properties",
+    "*.csv",
+    "*.tsv",
+];
 /// How much of a marked line is printed.
 const SHOWN_CHARS: usize = 200;
 
@@ -71,7 +83,7 @@ impl Tally {
 
             let texts: Vec<_> = lines.iter().map(|line| line.text.as_str()).collect();
             for (index, redacted) in
-                redactor.lines(&texts).lines.iter().filter(|it| is_added(&it.0))
+                redactor.file_lines(&file.path, &texts).lines.iter().filter(|it| is_added(&it.0))
             {
                 self.marked_lines += 1;
                 let text = texts[*index];
@@ -121,10 +133,14 @@ async fn no_real_commit_is_blocked_for_a_secret() {
                 tally.unreadable_commits += 1;
                 continue;
             };
+            // A heading may be far above the lines that it makes secret, so data files are read whole.
+            let whole = [&args[..], &["--unified=1000000", "--"], &DATA_FILES].concat();
+            let whole = diff::parse(&git_output(&clone, &whole).unwrap_or_default()).unwrap();
             let change = Change { files: diff::parse(&patch).unwrap(), ..Change::default() };
             let rules =
                 Rules::load(&settings, Origins::default(), &change, &LastValid::default()).await;
             for file in change.files.iter().filter(|it| rules.exclusion(&it.path).is_none()) {
+                let file = whole.iter().find(|it| it.path == file.path).unwrap_or(file);
                 tally.add_lines(commit, file, rules.redactor());
             }
             let review = Review {

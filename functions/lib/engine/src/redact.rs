@@ -5,11 +5,15 @@
 
 mod additions;
 mod armor;
+mod blocks;
 mod candidate;
 mod category;
+mod configuration;
 mod encoded;
+mod entries;
 mod entropy;
 mod escaped;
+mod kubernetes;
 mod literals;
 mod long_words;
 mod looks;
@@ -19,6 +23,8 @@ mod prefixes;
 mod randomness;
 mod roles;
 mod shapes;
+mod syntax;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod urls;
@@ -37,6 +43,9 @@ pub(crate) use self::additions::{ExtraPattern, PatternError};
 pub(crate) use self::category::Category;
 pub(crate) use self::entropy::Entropy;
 use self::long_words::LongWords;
+pub(crate) use self::syntax::Syntax;
+pub(crate) use self::tables::SEPARATORS;
+use crate::RepoPath;
 use crate::journal::Key;
 
 /// A placeholder can uncover a secret that was glued to the one it replaced, so text that changed
@@ -118,13 +127,27 @@ impl Mark {
 impl Redactor {
     /// Redacts any text. The number of lines stays the same.
     pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.redact(text).0
+        self.redact(text, Syntax::Unknown).0
+    }
+
+    /// Redacts the text of a file. Its name tells how values are written in it.
+    pub fn file<'t>(&self, path: &RepoPath, text: &'t str) -> Cow<'t, str> {
+        self.redact(text, Syntax::of(path)).0
+    }
+
+    /// Redacts consecutive lines of any text.
+    pub fn lines(&self, lines: &[&str]) -> Redacted {
+        self.redact_lines(lines, Syntax::Unknown)
     }
 
     /// Redacts consecutive lines of one version of a file.
-    pub fn lines(&self, lines: &[&str]) -> Redacted {
+    pub fn file_lines(&self, path: &RepoPath, lines: &[&str]) -> Redacted {
+        self.redact_lines(lines, Syntax::of(path))
+    }
+
+    fn redact_lines(&self, lines: &[&str], syntax: Syntax) -> Redacted {
         let joined = lines.join("\n");
-        let (text, hits) = self.redact(&joined);
+        let (text, hits) = self.redact(&joined, syntax);
         let changed = text.split('\n').zip(lines).enumerate().filter(|(_, (new, old))| new != *old);
         Redacted { lines: changed.map(|(index, (new, _))| (index, new.into())).collect(), hits }
     }
@@ -135,10 +158,10 @@ impl Redactor {
             || self.extra_patterns.iter().any(|pattern| text.contains(&pattern.placeholder))
     }
 
-    fn redact<'t>(&self, text: &'t str) -> (Cow<'t, str>, Vec<Hit>) {
+    fn redact<'t>(&self, text: &'t str, syntax: Syntax) -> (Cow<'t, str>, Vec<Hit>) {
         let (mut text, mut hits) = (Cow::Borrowed(text), Vec::new());
         for _ in 0..MAX_PASSES {
-            let marks = self.marks(&text);
+            let marks = self.marks(&text, syntax);
             if marks.is_empty() {
                 break;
             }
@@ -149,7 +172,7 @@ impl Redactor {
     }
 
     /// What to hide, in order and without overlaps.
-    fn marks(&self, text: &str) -> Vec<Mark> {
+    fn marks(&self, text: &str, syntax: Syntax) -> Vec<Mark> {
         let armor = armor::scan(text);
         let keys: Vec<_> = armor.private.iter().map(|mark| mark.range.clone()).collect();
         let words = LongWords::of(text, MIN_TOKEN_BYTES);
@@ -160,6 +183,7 @@ impl Redactor {
             shape_hash: mark.certain.then(|| Key::of([&text[mark.range.clone()]])),
             ..mark
         });
+        let known: Vec<_> = known.collect();
 
         let extras = self.extra_patterns.iter().enumerate().flat_map(|(index, pattern)| {
             let mark = move |range| Mark {
@@ -174,9 +198,18 @@ impl Redactor {
         let placeholders = LazyCell::new(|| self.placeholders(text));
         let in_placeholder =
             |range: &Range<usize>| placeholders.iter().any(|places| overlaps(places, range));
+        let nearby::Found { marks: near_names, mut whole_values } =
+            nearby::find(text, syntax, in_placeholder);
+        if syntax == Syntax::Table {
+            whole_values.extend(tables::find(text));
+        }
+        // A secret of a known shape keeps its own bounds, by which the allowlist knows it.
+        let shaped: Vec<_> = merge(known.iter().cloned()).into_iter().map(|it| it.range).collect();
+        let whole_values = whole_values.into_iter().filter(|range| !overlaps(&shaped, range));
         let inferred = words
             .search(shapes::find_bearers)
-            .chain(nearby::find(text, in_placeholder))
+            .chain(near_names)
+            .chain(whole_values.map(|range| Mark::new(range, Category::EnvAssignment, false)))
             .chain(self.entropy.find(text))
             .filter(|mark| !overlaps(&armor.public, &mark.range) && !overlaps(&keys, &mark.range));
         let guesses = extras
@@ -188,7 +221,7 @@ impl Redactor {
 
         // Marks are merged first, so that a fixture is exempt only where it is the whole secret,
         // and so that a guess at part of a fixture is exempt with it.
-        let mut marks = merge(known.chain(guesses));
+        let mut marks = merge(known.into_iter().chain(guesses));
         marks.retain(|mark| !self.allowlist.contains(&text[mark.range.clone()]));
         marks
     }

@@ -188,7 +188,7 @@ impl<'a> Toolbox<'a> {
             if matches >= MAX_MATCHES && output.has_more || !literal.is_match(text) {
                 return;
             }
-            let text = rules.redactor().text(text);
+            let text = rules.redactor().file(files[file], text);
             let mut lines =
                 (1..).zip(text.lines()).filter(|(_, it)| literal.is_match(it) && is_wanted(it));
             let room = MAX_MATCHES_IN_FILE.min(MAX_MATCHES - matches);

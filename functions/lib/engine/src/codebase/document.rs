@@ -95,7 +95,7 @@ impl Document {
     fn redacted(&self) -> &Lines {
         let redacted = self.redacted.get_or_init(|| {
             let shown = content::show_file(&self.raw.text, &self.path);
-            match (self.redactor.text(&shown), &shown) {
+            match (self.redactor.file(&self.path, &shown), &shown) {
                 (Cow::Borrowed(_), Cow::Borrowed(_)) => None,
                 (text, _) => Some(Lines::new(text.into_owned())),
             }

@@ -1,10 +1,13 @@
 //! Decides whether a literal near a name is a secret, or is code, a label, a message or a path.
 
+use std::ops::Range;
+
 use super::literals::{self, Literal};
 use super::looks::{self, has_digit};
 use super::names::{Name, is_name_byte};
 use super::randomness::{self, randomness};
 use super::roles::Role;
+use super::syntax::Syntax;
 use super::words::{self, WordList};
 
 /// The shortest secret that is not given to a password directly.
@@ -56,6 +59,25 @@ pub(super) struct Candidate<'c> {
     pub(super) tie: Tie,
     /// Whether it follows a colon, as the entries of schemas and translations do.
     pub(super) by_colon: bool,
+}
+
+/// Whether a value is a secret, given that it is data and belongs to a name with this role.
+pub(super) fn is_secret_value(
+    text: &str,
+    value: Range<usize>,
+    name: &str,
+    role: Role,
+    syntax: Syntax,
+) -> bool {
+    let written = &text[value.clone()];
+    let is_sentence = written.contains(' ') && written.ends_with(['.', '?', ':']);
+    if is_sentence && written.starts_with(char::is_uppercase) && !has_digit(written) {
+        return false;
+    }
+    let name = Name { text: name, range: value.start..value.start, role, touches_value: false };
+    let literal = Literal { end: value.end, range: value, quoted: true };
+    let by_colon = syntax == Syntax::Translation;
+    Candidate { text, name: &name, literal, tie: Tie::Assigned, by_colon }.is_secret()
 }
 
 /// The kinds of secret.
@@ -202,7 +224,8 @@ impl Candidate<'_> {
     /// Whether words alone are a password, and not a label, a variable or a translation.
     fn is_plain_password(&self) -> bool {
         let value = self.value();
-        if !self.is_password() || value.len() < MIN_BYTES {
+        let may_be_short = self.tie == Tie::Assigned && !LABELS.has_part_of(value);
+        if !self.is_password() || value.len() < MIN_BYTES && !may_be_short {
             return false;
         }
         let is_lower_case = value.bytes().all(|it| it.is_ascii_lowercase() || it == b'-');

@@ -6,6 +6,7 @@ use regex::bytes::Regex;
 
 use super::ascii_regex;
 use super::randomness::randomness;
+use super::words::WordList;
 
 /// Whether a value says of itself that it is no secret. The words are long enough that a real
 /// token does not hold one by chance.
@@ -57,6 +58,30 @@ pub(super) fn like_a_template(value: &str) -> bool {
     };
     SLOT.is_match(value.as_bytes())
         && (is_readable(value) || value.ends_with("...") || is_only_slots())
+}
+
+/// Whether what stands in the place of a value in a data file is empty, a switch, an example, or a
+/// reference to a value that is kept elsewhere.
+pub(super) fn like_no_value(value: &str) -> bool {
+    const KEYWORDS: WordList = WordList::new("true false yes no on off null nil none n/a ~");
+    let has_slot =
+        [("{{ ", "}}"), ("{{.", "}}"), ("{{-", "}}"), ("<%=", "%>"), ("ENC[", "]"), ("ENC(", ")")]
+            .iter()
+            .any(|(open, close)| {
+                value.split_once(open).is_some_and(|(_, rest)| rest.contains(close))
+            });
+    // YAML's aliases, anchors and tags, as in `*db` and `!vault |`.
+    let is_yaml_reference = value.strip_prefix(['*', '&', '!']).is_some_and(|rest| {
+        let name = rest.split(' ').next().unwrap_or(rest);
+        let is_name = name.bytes().all(|it| it.is_ascii_alphabetic() || b"_-".contains(&it));
+        is_name && (is_readable(name) || value.starts_with('!') && name.len() < rest.len())
+    });
+    !value.contains(char::is_alphanumeric) && value.len() < 6
+        || KEYWORDS.has(value)
+        || has_slot
+        || is_yaml_reference
+        || like_an_example(value)
+        || like_a_template(value)
 }
 
 /// Whether a value is a path, an address, a date, a version, a hash or a regular expression.

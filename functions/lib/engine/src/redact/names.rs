@@ -83,6 +83,14 @@ impl Name<'_> {
         )
     }
 
+    /// Whether it means a password as the key of a setting or the heading of a column. There, a short
+    /// word such as `pwd` does too.
+    pub(super) fn means_password_as_key(&self) -> bool {
+        let is_short =
+            words::parts(self.text).last().is_some_and(|it| roles::SHORT_PASSWORDS.has(it));
+        self.role == Role::Password || self.role == Role::Credential && is_short
+    }
+
     /// Whether it is written as an environment variable, a constant or a flag is.
     pub(super) fn is_setting(&self) -> bool {
         self.text.starts_with('-')

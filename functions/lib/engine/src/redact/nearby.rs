@@ -10,8 +10,9 @@ use super::candidate::{Candidate, Tie};
 use super::literals::{self, QUOTES};
 use super::names::{self, Name};
 use super::roles::Role;
+use super::syntax::Syntax;
 use super::walk::{ENTRY_WORDS, Walk};
-use super::{Mark, escaped, looks, overlaps, window_before};
+use super::{Mark, blocks, configuration, escaped, looks, overlaps, window_before};
 
 /// How far after a name, or after its last secret, a secret may start.
 const REACH_BYTES: usize = 400;
@@ -22,22 +23,49 @@ const BACKWARD_REACH_BYTES: usize = 120;
 /// How many weaker names a name reaches past.
 const MAX_NAMES_PASSED: usize = 8;
 
-/// Marks the secrets near each name. A name within a placeholder does not count.
-pub(super) fn find(text: &str, in_placeholder: impl Fn(&Range<usize>) -> bool) -> Vec<Mark> {
-    let mut marks = find_as_written(text, &in_placeholder);
-    for decoded in escaped::decode(text) {
-        let found =
-            find_as_written(&decoded.text, |range| in_placeholder(&decoded.original(range)));
-        marks.extend(
-            found.into_iter().map(|mark| Mark { range: decoded.original(&mark.range), ..mark }),
-        );
-    }
-    marks
+/// The secrets that the names in a text point to.
+pub(super) struct Found {
+    /// The literals near a name.
+    pub(super) marks: Vec<Mark>,
+    /// The values under a heading, and those of a configuration file's keys.
+    pub(super) whole_values: Vec<Range<usize>>,
 }
 
-fn find_as_written(text: &str, in_placeholder: impl Fn(&Range<usize>) -> bool) -> Vec<Mark> {
+/// Finds the secrets of each name. A name within a placeholder does not count.
+pub(super) fn find(
+    text: &str,
+    syntax: Syntax,
+    in_placeholder: impl Fn(&Range<usize>) -> bool,
+) -> Found {
+    let mut found = find_as_written(text, syntax, &in_placeholder);
+    for decoded in escaped::decode(text) {
+        let Found { marks, whole_values } =
+            find_as_written(&decoded.text, Syntax::Unknown, |range| {
+                in_placeholder(&decoded.original(range))
+            });
+        found.marks.extend(
+            marks.into_iter().map(|mark| Mark { range: decoded.original(&mark.range), ..mark }),
+        );
+        found.whole_values.extend(whole_values.iter().map(|range| decoded.original(range)));
+    }
+    found
+}
+
+fn find_as_written(
+    text: &str,
+    syntax: Syntax,
+    in_placeholder: impl Fn(&Range<usize>) -> bool,
+) -> Found {
     let mut names = names::find(text);
     names.retain(|name| !in_placeholder(&name.range));
+    let mut whole_values = blocks::find(text, &names, syntax);
+    if syntax == Syntax::Configuration {
+        whole_values.extend(names.iter().filter_map(|name| configuration::secret_of(text, name)));
+    }
+    Found { marks: near_names(text, &names), whole_values }
+}
+
+fn near_names(text: &str, names: &[Name<'_>]) -> Vec<Mark> {
     let (mut marks, mut hidden) = (Vec::new(), Vec::<Range<usize>>::new());
     for (index, name) in names.iter().enumerate() {
         if overlaps(&hidden, &name.range) {

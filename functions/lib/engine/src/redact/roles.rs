@@ -12,7 +12,7 @@ const PASSWORDS: WordList = WordList::new(
     "identified requirepass masterauth storepass keypass passin passout rootpw bindpw psk pincode senha securestring",
 );
 /// Words that may mean a password, and often do not.
-const SHORT_PASSWORDS: WordList = WordList::new("pass pwd pw");
+pub(super) const SHORT_PASSWORDS: WordList = WordList::new("pass pwd pw");
 /// Words that are also written in two parts.
 const COMPOUNDS: WordList =
     WordList::new("password passphrase passcode pincode keystore securestring wifi");
@@ -32,7 +32,7 @@ const PUBLIC: WordList = WordList::new(
      max min next continuation tik by com special",
 );
 /// Words that make a name describe a secret, as in `secretName`, when they follow its keyword.
-const ATTRIBUTES: WordList = WordList::new(
+pub(super) const ATTRIBUTES: WordList = WordList::new(
     "name names id ids url uri endpoint path file dir ref arn type kind length len size count limit \
      usage header field label prefix suffix regex pattern policy version mode method provider \
      format algorithm error message hint placeholder title expiry expires ttl timeout env var",

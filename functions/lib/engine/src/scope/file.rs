@@ -79,7 +79,11 @@ impl ScopedFile {
         let is_whole = matches!(self.change.kind, ChangeKind::Added | ChangeKind::Deleted);
         let head = head.filter(|_| !is_whole)?;
         let is_needed = self.kind == Kind::Notebook
-            || self.change.hunks().iter().any(|hunk| depends_on_surroundings(hunk, redactor));
+            || self
+                .change
+                .hunks()
+                .iter()
+                .any(|hunk| depends_on_surroundings(hunk, &self.change.path, redactor));
         if is_needed { head.read(&self.change.path).await.ok().flatten() } else { None }
     }
 
@@ -104,8 +108,7 @@ impl ScopedFile {
                 }
             }
         }
-        self.secrets =
-            hunks.iter_mut().flat_map(|hunk| redact(hunk, file.as_deref(), redactor)).collect();
+        self.secrets = redact(hunks, path, file.as_deref(), redactor);
         if let Some(notebook) = notebook {
             // Outputs are full of random ids, so only a known shape is reported there.
             self.secrets.retain(|(line, hit)| hit.certain || !notebook.hides(Place::Added(*line)));

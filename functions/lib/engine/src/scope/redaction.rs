@@ -1,75 +1,149 @@
-//! Takes the secrets out of a hunk. The name that marks a value as secret may lie just outside it.
+//! Takes the secrets out of a file's hunks. The name that marks a value as secret may lie outside them.
 
 use std::borrow::Cow;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
+use crate::RepoPath;
 use crate::change::{Hunk, Place, Side};
-use crate::redact::{Hit, Redactor};
+use crate::content::Format;
+use crate::redact::{Hit, Redactor, SEPARATORS, Syntax};
 
 /// Git keeps 80 bytes of a heading, less any half of a character, and `diff -p` keeps 40.
 const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
-/// How many lines above and below a hunk may hold the name of a secret in it.
+/// How many lines above and below a hunk of code may hold the name of a secret in it.
 const ABOVE: usize = 8;
 const BELOW: usize = 1;
 
-/// Whether a name just outside a hunk would make a secret of anything in it. Few hunks are like that, so
-/// few files have to be read for their names.
-pub(super) fn depends_on_surroundings(hunk: &Hunk, redactor: &Redactor) -> bool {
+/// Whether a name outside a hunk could make a secret of anything in it. In data, a heading may be any
+/// distance away. Few hunks of code are like that, so few such files have to be read for their names.
+pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &Redactor) -> bool {
     let texts: Vec<_> = hunk.lines.iter().map(|line| line.text.as_str()).collect();
+    let starts_file = hunk.lines.first().is_none_or(|line| line.place.number() == 1);
+    match Syntax::of(path) {
+        Syntax::Configuration | Syntax::Json => return true,
+        Syntax::Table if !starts_file && texts.iter().any(|it| it.contains(SEPARATORS)) => {
+            return true;
+        }
+        Syntax::Table | Syntax::Translation | Syntax::Unknown => {}
+    }
     let (first, last) =
         (&texts[..texts.len().min(ABOVE)], &texts[texts.len().saturating_sub(BELOW)..]);
     let count = |lines: &[&[&str]]| redactor.lines(&lines.concat()).hits.len();
-    let starts_file = hunk.lines.first().is_none_or(|line| line.place.number() == 1);
-    (!starts_file && count(&[&["password:"], first]) > count(&[first]))
+    let has_secret_under = |name| count(&[&[name], first]) > count(&[first]);
+    let may_be_in_list = first.iter().any(|line| line.trim_start().starts_with(['"', '\'']));
+    !starts_file
+        && (has_secret_under("password:") || may_be_in_list && has_secret_under("passwords = ["))
         || count(&[last, &["name: password"]]) > count(&[last])
 }
 
-/// Redacts a hunk in place, and returns the secrets on its added lines. `file` is the lines of the whole
-/// file after the change. Without it, the hunk's heading stands in for what lies above.
-///
-/// Each version is scanned on its own, since a key over many lines is only in one piece there.
+/// Redacts the hunks of a file in place, and returns the secrets on their added lines. `file` is the
+/// lines of the whole file after the change. Without it, a hunk's heading stands in for what lies above.
 pub(super) fn redact(
-    hunk: &mut Hunk,
+    hunks: &mut [Hunk],
+    path: &RepoPath,
     file: Option<&[&str]>,
     redactor: &Redactor,
 ) -> Vec<(u32, Hit)> {
-    // Git cuts a long heading wherever it must, and half a secret has no shape.
-    if MAYBE_CUT_HEADING_BYTES.iter().any(|range| range.contains(&hunk.heading.len())) {
-        hunk.heading.truncate(hunk.heading.rfind(' ').unwrap_or(0));
+    for hunk in hunks.iter_mut() {
+        // Git cuts a long heading wherever it must, and half a secret has no shape.
+        if MAYBE_CUT_HEADING_BYTES.iter().any(|range| range.contains(&hunk.heading.len())) {
+            hunk.heading.truncate(hunk.heading.rfind(' ').unwrap_or(0));
+        }
+        if let Cow::Owned(heading) = redactor.file(path, &hunk.heading) {
+            hunk.heading = heading;
+        }
     }
-    if let Cow::Owned(heading) = redactor.text(&hunk.heading) {
-        hunk.heading = heading;
+    // Most of a notebook is output, so only the lines near a hunk are read.
+    if let Some(file) = file.filter(|_| Format::of(path) != Format::Notebook) {
+        return redact_between(hunks, &gaps(hunks, file), path, redactor);
     }
-    let heading = [hunk.heading.as_str()];
-    let (above, below) = file.map_or((&heading[..], &[][..]), |file| surroundings(hunk, file));
-    let [old, new] = [Side::Old, Side::New].map(|side| {
-        let lines = hunk.lines.iter().enumerate().filter(|(_, line)| line.place.on(side).is_some());
-        let (indices, texts): (Vec<_>, Vec<_>) =
-            lines.map(|(at, line)| (at, line.text.as_str())).unzip();
-        (indices, redactor.lines(&[above, &texts, below].concat()))
+    let secrets = hunks.chunks_mut(1).flat_map(|hunk| {
+        let heading = hunk[0].heading.clone();
+        let heading = [heading.as_str()];
+        let around = file.map_or([&heading[..], &[]], |file| surroundings(&hunk[0], file));
+        redact_between(hunk, &around, path, redactor)
     });
-    let offset = above.len();
-    let in_hunk = |indices: &[usize], at: usize| indices.get(at.checked_sub(offset)?).copied();
-    let added =
-        new.1.hits.iter().filter_map(|hit| match hunk.lines[in_hunk(&new.0, hit.index)?].place {
-            Place::Added(number) => Some((number, hit.clone())),
-            _ => None,
-        });
-    let added = added.collect();
-    for (indices, redacted) in [old, new] {
-        for (at, text) in redacted.lines {
-            if let Some(at) = in_hunk(&indices, at) {
-                hunk.lines[at].text = text;
+    secrets.collect()
+}
+
+/// Redacts hunks as one text. `gaps` has the unchanged lines before each hunk, and after the last.
+///
+/// Each version is scanned on its own, since a key over many lines is only in one piece there.
+fn redact_between(
+    hunks: &mut [Hunk],
+    gaps: &[&[&str]],
+    path: &RepoPath,
+    redactor: &Redactor,
+) -> Vec<(u32, Hit)> {
+    let (mut added, mut new_texts, mut with_secrets) = (Vec::new(), Vec::new(), Vec::new());
+    for side in [Side::Old, Side::New] {
+        // The text of each line, and its hunk and its index there if it is in one.
+        let (mut texts, mut places) = (Vec::new(), Vec::new());
+        for (number, gap) in gaps.iter().enumerate() {
+            texts.extend_from_slice(gap);
+            places.resize(texts.len(), None);
+            let lines =
+                hunks.get(number).into_iter().flat_map(|hunk| hunk.lines.iter().enumerate());
+            for (at, line) in lines.filter(|(_, line)| line.place.on(side).is_some()) {
+                texts.push(line.text.as_str());
+                places.push(Some((number, at)));
             }
+        }
+        let redacted = redactor.file_lines(path, &texts);
+        for hit in redacted.hits {
+            if let Some((hunk, at)) = places[hit.index]
+                && let Place::Added(number) = hunks[hunk].lines[at].place
+            {
+                added.push((number, hit));
+            }
+        }
+        for (index, text) in redacted.lines {
+            with_secrets.push(texts[index].to_owned());
+            new_texts.extend(places[index].map(|place| (place, text)));
+        }
+    }
+    for ((hunk, at), text) in new_texts {
+        hunks[hunk].lines[at].text = text;
+    }
+    // A heading is the start of an earlier line, such as a row of a table. Alone, it may show no secret.
+    with_secrets.sort_unstable();
+    for Hunk { heading, .. } in hunks {
+        let next = with_secrets.partition_point(|line| line < heading);
+        if with_secrets.get(next).is_some_and(|line| line.starts_with(heading.as_str())) {
+            heading.clear();
         }
     }
     added
 }
 
+/// The lines of a file before each of its hunks, and after the last.
+fn gaps<'f>(hunks: &[Hunk], file: &'f [&'f str]) -> Vec<&'f [&'f str]> {
+    let (mut gaps, mut at, mut old_at) = (Vec::new(), 0, 0);
+    for hunk in hunks {
+        let (old, new) = (span(hunk, Side::Old), span(hunk, Side::New));
+        // A hunk that only deletes has no line in the file. The gap before it is the same in both versions.
+        let new = new.unwrap_or_else(|| {
+            let start = at + old.as_ref().map_or(0, |old| old.start.saturating_sub(old_at));
+            start..start
+        });
+        let start = new.start.clamp(at, file.len());
+        gaps.push(&file[at..start]);
+        old_at = old.map_or(old_at + start - at, |old| old.end);
+        at = new.end.clamp(start, file.len());
+    }
+    gaps.push(&file[at..]);
+    gaps
+}
+
 /// The lines of a file just above a hunk and just below it.
-fn surroundings<'f>(hunk: &Hunk, file: &'f [&'f str]) -> (&'f [&'f str], &'f [&'f str]) {
-    let numbers = || hunk.lines.iter().filter_map(|line| line.place.on(Side::New));
-    let start = numbers().next().map_or(0, |first| first as usize - 1).min(file.len());
-    let end = numbers().next_back().map_or(0, |last| last as usize).min(file.len());
-    (&file[start.saturating_sub(ABOVE)..start], &file[end..file.len().min(end + BELOW)])
+fn surroundings<'f>(hunk: &Hunk, file: &'f [&'f str]) -> [&'f [&'f str]; 2] {
+    let lines = span(hunk, Side::New).unwrap_or(0..0);
+    let (start, end) = (lines.start.min(file.len()), lines.end.min(file.len()));
+    [&file[start.saturating_sub(ABOVE)..start], &file[end..file.len().min(end + BELOW)]]
+}
+
+/// The indices of a hunk's lines in one version of its file, if it has any there.
+fn span(hunk: &Hunk, side: Side) -> Option<Range<usize>> {
+    let numbers = || hunk.lines.iter().filter_map(|line| line.place.on(side));
+    Some((numbers().next()? as usize).saturating_sub(1)..numbers().next_back()? as usize)
 }

@@ -188,3 +188,134 @@ fn a_password_is_hidden_by_its_hunks_heading_where_there_is_only_a_diff() {
     assert_eq!(case.run().findings.len(), 1);
     assert!(!case.disclosed().contains("Xk3jd9Qw1zPa"));
 }
+
+/// Forty lines, each of which is `pattern` with its number in place of `#`.
+fn many(pattern: &str) -> String {
+    (0..40).map(|number| pattern.replace('#', &number.to_string()) + "\n").collect()
+}
+
+/// Checks that a password in the place of `§` is reported and never shown, both in a new file and when
+/// it replaces another one.
+#[track_caller]
+fn assert_hidden(path: &str, text: &str) {
+    let (before, after) = (text.replace('§', "umbrella"), text.replace('§', "mountain"));
+    let line = text.lines().position(|line| line.contains('§')).unwrap() + 1;
+    let added = Case::new().add(path, &after);
+    added.run();
+    assert!(!added.disclosed().contains("mountain"), "added {path}: {text}");
+
+    let edited = Case::new().edit(path, &before, &after);
+    let lines: Vec<_> = edited.run().findings.iter().map(|it| it.line as usize).collect();
+    assert_eq!(lines, [line], "{path}: {text}");
+    let disclosed = edited.disclosed();
+    assert!(!disclosed.contains("mountain") && !disclosed.contains("umbrella"), "{disclosed}");
+}
+
+#[track_caller]
+fn assert_shown(path: &str, text: &str) {
+    let case = Case::new().add(path, text);
+    assert!(case.run().findings.is_empty(), "{path}: {text}");
+    assert!(case.disclosed().contains("mountain"), "{path}: {text}");
+}
+
+#[test]
+fn every_entry_of_a_kubernetes_secret_is_hidden() {
+    let entries = many("  entry#: ''");
+    assert_hidden("a.yaml", &format!("kind: Secret\nstringData:\n{entries}  smtp: §\n"));
+    assert_hidden("a.yaml", &format!("kind: Secret\ndata:\n{entries}\n# Mail\n  smtp: §\n"));
+    assert_hidden("a.yaml", &format!("data:\n  smtp: §\n{entries}kind: Secret\n"));
+    assert_hidden("a.yaml", "items:\n- data:\n    smtp: §\n  kind: \"Secret\"\n");
+}
+
+#[test]
+fn the_data_of_another_kubernetes_object_is_shown() {
+    for text in [
+        "kind: Secret\ndata: {}\n---\nkind: ConfigMap\ndata:\n  view: mountain\n",
+        "items:\n- kind: Secret\n- data:\n    view: mountain\n  kind: ConfigMap\n",
+        "kind: Secret\nstringData:\n  a: ''\nmetadata:\n  name: mountain\n",
+        "ref:\n  kind: Secret\ndata:\n  view: mountain\n",
+    ] {
+        assert_shown("a.yaml", text);
+    }
+}
+
+#[test]
+fn an_entry_of_a_kubernetes_secret_is_hidden_where_there_is_only_a_diff() {
+    for (heading, value) in [("stringData:", "mountain"), ("data:", "bW91bnRhaW4=")] {
+        let patch = format!(
+            "--- a/s.yml\n+++ b/s.yml\n@@ -40,1 +40,2 @@ {heading}\n   a: ''\n+  smtp: {value}\n"
+        );
+        let mut case = Case::new();
+        case.change.files = diff::parse(patch.as_bytes()).unwrap();
+        assert_eq!(case.run().findings.len(), 1, "{heading}");
+        assert!(!case.disclosed().contains(value));
+    }
+}
+
+#[test]
+fn an_entry_far_below_a_heading_for_secrets_is_hidden() {
+    assert_hidden("a.yml", &format!("db:\n  secrets:\n{}    mail: §\n", many("    a#: ''")));
+    assert_hidden("a.toml", &format!("[db.passwords]\n{}grace = '§'\n", many("a# = ''")));
+    assert_hidden("a.ini", &format!("[passwords]\n{}grace = §\n", many("a# =")));
+    let entries = many("    \"a#\": \"\",");
+    assert_hidden("a.json", &format!("{{\n  \"passwords\": {{\n{entries}    \"b\": \"§\"\n}}}}\n"));
+    assert_shown("a.ini", "[passwords]\na =\n[menu]\nview = mountain\n");
+}
+
+#[test]
+fn a_password_column_is_hidden_in_every_row() {
+    assert_hidden("a.csv", &format!("name,password,role\n{}grace,§,admin\n", many("u#,,guest")));
+    assert_hidden("a.tsv", &format!("name\tUser Password\n{}Grace H\t§\n", many("u#\t")));
+    assert_hidden("a.txt", &format!("name;pwd\r\n{}grace;§\r\n", many("u#;\r")));
+    let rows = many("\"u#\",\"\"");
+    assert_hidden("a.csv", &format!("\"name\",\"password\"\n{rows}\"H, \"\"G\"\"\nx\",\"§\"\n"));
+    assert_shown("a.csv", "view,password,password_hint\nmountain,,mountain\n");
+}
+
+#[test]
+fn a_hunks_heading_shows_no_password_of_an_earlier_row() {
+    let rows = "name,password\nada,mountain\n1,\n2,\n3,\n4,\n";
+    let mut case = Case::new().edit("a.csv", rows, &format!("{rows}5,\n"));
+    let Content::Text(hunks) = &mut case.change.files[0].content else { panic!() };
+    hunks[0].heading = "ada,mountain".into();
+    case.run();
+    assert!(!case.disclosed().contains("mountain"));
+}
+
+#[test]
+fn every_password_of_a_list_is_hidden() {
+    for (path, text) in [
+        ("a.py", "passwords = [\"Summer2024!\", \"Winter2025\", \"mountain\"]\n"),
+        ("a.rs", "let passwords = vec![\"Summer2024!\", \"Winter2025\", \"mountain\"];\n"),
+        ("a.yml", "passwords: [Summer2024!, Winter2025, mountain]\n"),
+        ("a.properties", "app.passwords=Summer2024!,Winter2025, mountain\n"),
+        ("a.sh", "PASSWORDS=('Summer2024!' 'Winter2025' 'mountain')\n"),
+    ] {
+        let case = Case::new().add(path, text);
+        case.run();
+        for password in ["Summer2024", "Winter2025", "mountain"] {
+            assert!(!case.disclosed().contains(password), "{password} in {text}");
+        }
+    }
+    assert_hidden("a.py", &format!("PASSWORDS = [\n{}    '§',\n]\n", many("    '',")));
+}
+
+#[test]
+fn a_plain_word_is_a_password_in_a_configuration_file() {
+    for path in ["a.ini", "a.properties", "a.conf", "a.cfg", "my.cnf", "a.toml", "a.ini.example"] {
+        assert_hidden(path, "user = app\npassword = §\n");
+    }
+    assert_hidden("a.yml", "db:\n  password: Big§ # old\n");
+    assert_hidden("a.yml", "environment:\n  - db_password=§\n");
+    assert_hidden("a.ini", "; db.password = my § likes tea\n");
+    assert_hidden("redis.conf", "requirepass §\n");
+}
+
+#[test]
+fn a_plain_word_is_shown_where_it_is_a_variable_or_a_label() {
+    assert_shown("a.py", "password = mountain\n");
+    assert_shown("karma.conf.js", "password = mountain\n");
+    assert_shown("a.ini", "password = ${mountain}\npassword_file = mountain\n");
+    assert_shown("a.yml", "password: *mountain\nexistingSecret: Mountain\n");
+    assert_shown("locales/nl.yml", "password: Wachtwoord\nview: mountain\n");
+}

@@ -308,3 +308,13 @@ fn tools_can_be_switched_off() {
     case.run();
     assert_eq!(case.asked(Stage::Review)[0].tools, Tools::None);
 }
+
+#[test]
+fn a_tool_shows_no_plain_password_of_a_configuration_file() {
+    for call in [read("db.ini", 1), ("search", json!({"text": "password"}).to_string())] {
+        let case = Case::payment().beside("db.ini", "password = mountain\n");
+        let case = looping(case, move |_| call.clone());
+        case.run();
+        assert!(last_results(&case)[0].contains("password = <REDACTED:"));
+    }
+}

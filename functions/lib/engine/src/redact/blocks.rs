@@ -1,0 +1,193 @@
+//! Finds the values under a heading which says that all of them are secret, however many there are.
+//!
+//! The heading may be a key in YAML or JSON, a section in INI or TOML, or the name of a list in code.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::candidate::is_secret_value;
+use super::entries::{self, Entry};
+use super::kubernetes::{self, DataKey};
+use super::names::{Name, is_name_byte};
+use super::roles::{ATTRIBUTES, Role};
+use super::syntax::Syntax;
+use super::words::{self, WordList};
+use super::{ascii_regex, looks, window_before};
+
+/// How many headings may lie within each other. The limit keeps the time linear.
+const MAX_DEPTH: usize = 4;
+/// How far into its line a heading may start, for the line's indentation to count.
+const MAX_LEAD_BYTES: usize = 200;
+
+/// What lies between a name and the first entry of its list or mapping.
+static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+    ascii_regex(concat!(
+        // The end of the name, its type and the operator.
+        r#"^["']?\[?\]?[ \t]{0,40}(?:: ?[\w&\[][^=\n"{]{0,40})?(?:=>|:=|=|:)[ \t]{0,40}"#,
+        // What makes a list in some language.
+        r"(?:[&@]|&?vec!|(?:map)?\[\w{0,9}\]\w{1,9}|new ?\w{0,9}(?:\[\]|<[\w, ]{1,20}>)? ?",
+        r"|\w{3,4}\.of|Arrays\.asList|[a-zA-Z]{3,12}Of|array|dict|set)?[\[({]",
+    ))
+});
+
+/// Words that follow a name to say that it has several values, as in `PASSWORD_LIST`.
+const CONTAINERS: WordList = WordList::new("list array map dict");
+/// Keys of text for people to read.
+const CAPTIONS: WordList = WordList::new("description title label comment");
+/// Keys that say whose a secret is or where it is kept.
+const REFERENCES: WordList = WordList::new(
+    "source target environment namespace driver backend store engine table connection existing \
+     user username email host region role class",
+);
+
+/// What a heading says of the values under it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    /// All are secret, as in a Kubernetes Secret.
+    Data,
+    /// Those in base64 are secret, since the heading may be that of a Kubernetes Secret.
+    PossibleData,
+    Passwords,
+    /// They are secrets or the names of secrets, as in a Compose file or a GitHub workflow.
+    Secrets,
+    /// A service issued them, so they are not made of plain words.
+    Credentials,
+}
+
+impl Contents {
+    fn of(name: &Name<'_>) -> Option<Self> {
+        let mut parts: Vec<_> = words::parts(name.text).collect();
+        let is_container = parts.pop_if(|last| CONTAINERS.has(last)).is_some();
+        let last = parts.last()?.to_ascii_lowercase();
+        let singular = last.strip_suffix('s').or(is_container.then_some(&last))?;
+        match singular {
+            _ if name.role < Role::Credential && !is_container => None,
+            "password" | "passphrase" | "passwd" | "pwd" => Some(Self::Passwords),
+            "secret" => Some(Self::Secrets),
+            "credential" | "key" | "apikey" | "token" => Some(Self::Credentials),
+            _ => None,
+        }
+    }
+}
+
+/// The secrets under the headings of a text. `names` are the names in it.
+pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<usize>> {
+    let named = names.iter().filter_map(|name| Some((name.range.clone(), Contents::of(name)?)));
+    let data = kubernetes::data_keys(text).into_iter().map(|DataKey { range, is_secret }| {
+        (range, if is_secret { Contents::Data } else { Contents::PossibleData })
+    });
+    let mut headings: Vec<_> = named.chain(data).collect();
+    headings.sort_by_key(|(range, _)| range.start);
+
+    let (mut secrets, mut open_ends) = (Vec::new(), Vec::new());
+    for (heading, contents) in headings {
+        open_ends.retain(|end| *end > heading.start);
+        if open_ends.len() < MAX_DEPTH
+            && let Some((entries, end)) = entries_under(text, &heading, syntax)
+        {
+            open_ends.push(end);
+            let block = Block { text, heading: &text[heading], contents, syntax };
+            secrets.extend(entries.into_iter().filter(|it| block.hides(it)).map(|it| it.value));
+        }
+    }
+    secrets
+}
+
+/// The entries under a name and where they end, if the name is a heading.
+fn entries_under<'t>(
+    text: &'t str,
+    name: &Range<usize>,
+    syntax: Syntax,
+) -> Option<(Vec<Entry<'t>>, usize)> {
+    let lead = window_before(text, name.start, MAX_LEAD_BYTES).rsplit('\n').next()?;
+    let indent = lead.len() - lead.trim_start_matches([' ', '\t', '-']).len();
+    let has_bare_values = syntax == Syntax::Configuration;
+    if let Some(opening) = OPENING.find(&text.as_bytes()[name.end..]) {
+        let at = name.end + opening.end();
+        let is_template = text[at - 1..].starts_with("{{");
+        return (!is_template).then(|| entries::bracketed(text, at, indent, has_bare_values));
+    }
+
+    // Any other heading starts its line, though it may be the last part of a key such as `db.passwords`.
+    let outer = lead[indent..].strip_prefix("export ").unwrap_or(&lead[indent..]);
+    let is_key = outer.bytes().all(|it| is_name_byte(it) || b".\"'[".contains(&it));
+    if !is_key || lead.len() + 4 > MAX_LEAD_BYTES {
+        return None;
+    }
+    let rest = entries::lines(text, name.end).next()?;
+    let rest = rest.after("\"").or_else(|| rest.after("'")).unwrap_or(rest);
+    if outer.starts_with('[') {
+        return matches!(rest.text, "]" | "]]").then(|| entries::section(text, rest.end()));
+    }
+    let value = rest.after(":").or_else(|| rest.after("="))?;
+    let is_anchor = value.text.starts_with('&') && !value.text.contains(' ');
+    if rest.text.starts_with(':') && (value.text.is_empty() || value.is_comment() || is_anchor) {
+        return Some(entries::indented(text, rest.end(), indent));
+    }
+    let is_variable = text[name.end..].starts_with('=') && !text[name.clone()].contains('s');
+    (has_bare_values || is_variable)
+        .then(|| (items(text, entries::scalar(text, &value)), rest.end()))
+}
+
+/// The items of a value such as `one,two,three`.
+fn items(text: &str, list: Range<usize>) -> Vec<Entry<'_>> {
+    let mut at = list.start;
+    let items = text[list].split(',').map(|item| {
+        let start = at + item.len() - item.trim_start().len();
+        at += item.len() + 1;
+        Entry { key: None, value: start..start + item.trim().len(), is_nested: false }
+    });
+    items.collect()
+}
+
+struct Block<'b> {
+    text: &'b str,
+    heading: &'b str,
+    contents: Contents,
+    syntax: Syntax,
+}
+
+impl Block<'_> {
+    fn hides(&self, entry: &Entry<'_>) -> bool {
+        let value = &self.text[entry.value.clone()];
+        // A call must stay in view, whatever stands above it.
+        let is_call =
+            self.syntax == Syntax::Unknown && value.contains('(') && looks::is_readable(value);
+        if is_call || looks::like_no_value(value) {
+            return false;
+        }
+        let key = entry.key.and_then(|key| words::parts(key).last());
+        let key_is_in = |list: WordList| key.is_some_and(|it| list.has(it));
+        let describes =
+            key_is_in(ATTRIBUTES) || entry.key.is_some_and(|it| REFERENCES.has_part_of(it));
+        let is_own = key.is_some() && !entry.is_nested || key == Some("value");
+        let role = match self.contents {
+            Contents::Data => return !value.starts_with("-----"),
+            Contents::PossibleData => return is_base64(value),
+            _ if key_is_in(CAPTIONS) => return false,
+            Contents::Passwords if is_own || !describes => Role::Password,
+            _ if describes => return false,
+            Contents::Secrets if is_own => Role::Password,
+            _ if is_name(value) => return false,
+            _ => Role::Credential,
+        };
+        is_secret_value(self.text, entry.value.clone(), self.heading, role, self.syntax)
+    }
+}
+
+/// Whether a value is words that are joined as in a name, such as `tls-cert-2024`.
+fn is_name(value: &str) -> bool {
+    value.contains(['-', '_', '.'])
+        && value.bytes().all(|it| is_name_byte(it) || it == b'.')
+        && looks::like_words(value)
+}
+
+fn is_base64(value: &str) -> bool {
+    let digits = value.trim_end_matches('=');
+    value.len() >= 8
+        && value.len().is_multiple_of(4)
+        && digits.bytes().all(|it| it.is_ascii_alphanumeric() || b"+/".contains(&it))
+        && (digits.len() < value.len() || !looks::like_hex(value) && !looks::like_words(value))
+}

@@ -1,0 +1,52 @@
+//! Finds the passwords of a configuration file. It has no variables, so a value without quotes is
+//! judged as one in quotes is, and goes on to the end of its line.
+
+use std::ops::Range;
+
+use super::candidate::is_secret_value;
+use super::entries::{self, Line};
+use super::names::{MAX_NAME_BYTES, Name, is_name_byte};
+use super::roles::Role;
+use super::syntax::Syntax;
+use super::words::{self, WordList};
+use super::{looks, window_before};
+
+/// How far into its line a name may start.
+const MAX_LEAD_BYTES: usize = 3 * MAX_NAME_BYTES;
+
+/// Words that make a key refer to a secret that is kept elsewhere, as in `existingSecret`.
+const REFERENCES: WordList = WordList::new("existing pull tls");
+
+/// The value of a name, if the name is the key of its line and the value is a secret.
+pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
+    let lead = window_before(text, name.range.start, MAX_LEAD_BYTES).rsplit('\n').next()?;
+    // A setting that is commented out still holds its password.
+    let outer = lead.trim_start_matches([' ', '\t', '#', ';', '-']);
+    let is_key = outer.bytes().all(|it| is_name_byte(it) || b".\"'".contains(&it));
+    if !is_key || lead.len() + 4 > MAX_LEAD_BYTES {
+        return None;
+    }
+    let line = text[name.range.end..].lines().next()?.trim_end();
+    let rest = Line { text: line, start: name.range.end, indent: 0 };
+    let rest = ["\"", "'", ""].into_iter().find_map(|quote| rest.after(quote))?;
+    let is_comment = lead.contains(['#', ';']);
+    let value = match rest.after("=").or_else(|| rest.after(":")) {
+        Some(value) => entries::scalar(text, &value),
+        // Some programs take `key value`, with no operator.
+        None if line.starts_with([' ', '\t']) && !is_comment && !rest.text.contains(' ') => {
+            entries::scalar(text, &rest)
+        }
+        None => return None,
+    };
+    let written = &text[value.clone()];
+    let is_prose = is_comment && line.starts_with(':') && written.contains(' ');
+    let is_collection = written.starts_with(['[', '{']) && written.contains([' ', '"', '\'']);
+    let last = words::parts(name.text).last().unwrap_or_default();
+    let is_reference = last.eq_ignore_ascii_case("secret") && REFERENCES.has_part_of(name.text);
+    if is_prose || is_collection || looks::like_no_value(written) || is_reference {
+        return None;
+    }
+    let is_secret = name.means_password_as_key()
+        && is_secret_value(text, value.clone(), name.text, Role::Password, Syntax::Configuration);
+    is_secret.then_some(value)
+}

@@ -1,0 +1,64 @@
+//! Finds the keys under which a Kubernetes Secret keeps its values.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::ascii_regex;
+use super::entries;
+
+static DATA_KEY: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"(stringData|data)["']?:"#));
+static KIND: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"\bkind["']?: *["']?(\w+)"#));
+
+/// A key `data` or `stringData`.
+pub(super) struct DataKey {
+    pub(super) range: Range<usize>,
+    /// Whether the object is known to be a Secret. If not, the text does not show its kind.
+    pub(super) is_secret: bool,
+}
+
+/// The keys of an object that have been read so far.
+struct Object {
+    indent: usize,
+    /// Whether its kind is `Secret`, once that is known. The kind may come after the data.
+    is_secret: Option<bool>,
+    keys: Vec<Range<usize>>,
+}
+
+pub(super) fn data_keys(text: &str) -> Vec<DataKey> {
+    if !DATA_KEY.is_match(text.as_bytes()) {
+        return Vec::new();
+    }
+    let (mut open, mut closed) = (Vec::<Object>::new(), Vec::new());
+    for line in entries::lines(text, 0).filter(|line| !line.is_comment()) {
+        let item = line.after("- ");
+        let starts_object = item.is_some() || line.text.starts_with(['{', '-']);
+        let line = item.unwrap_or(line);
+        let kept = open.partition_point(|it| it.indent + usize::from(starts_object) <= line.indent);
+        closed.extend(open.drain(kept..));
+        if open.last().is_none_or(|it| it.indent < line.indent) {
+            open.push(Object { indent: line.indent, is_secret: None, keys: Vec::new() });
+        }
+        let (Some(object), bytes) = (open.last_mut(), line.text.as_bytes()) else { continue };
+        // JSON may have a whole object on one line.
+        let is_key = |at: usize| at <= 1 || b"\"' {,".contains(&bytes[at - 1]);
+        for kind in KIND.captures_iter(bytes) {
+            object.is_secret = Some(&kind[1] == b"Secret" || object.is_secret == Some(true));
+        }
+        let keys = DATA_KEY.captures_iter(bytes).filter_map(|it| it.get(1));
+        let keys = keys.filter(|key| is_key(key.start()));
+        object.keys.extend(keys.map(|key| line.start + key.start()..line.start + key.end()));
+    }
+    let mut keys = Vec::new();
+    for object in closed.into_iter().chain(open) {
+        for range in object.keys {
+            // No other object has `stringData`.
+            let is_secret = object.is_secret == Some(true) || &text[range.clone()] == "stringData";
+            if is_secret || object.is_secret.is_none() && object.indent == 0 {
+                keys.push(DataKey { range, is_secret });
+            }
+        }
+    }
+    keys
+}

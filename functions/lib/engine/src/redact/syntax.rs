@@ -1,0 +1,55 @@
+//! Tells from a file's name how its values are written.
+
+use super::words::WordList;
+use crate::RepoPath;
+use crate::content::Format;
+
+const CONFIGURATION: WordList = WordList::new(
+    "cfg cnf conf config env gitconfig ini npmrc properties service toml yaml yarnrc yml",
+);
+const TABLES: WordList = WordList::new("csv dat psv tab tsv txt");
+const JSON: WordList = WordList::new("json json5 jsonc");
+/// Endings after a file's own extension, as in `app.ini.example`.
+const COPIES: WordList = WordList::new(
+    "bak default dev dist erb example in j2 jinja local orig prod production sample template tmpl tpl",
+);
+/// Folders and file names in which `password` is a label to translate.
+const TRANSLATIONS: WordList = WordList::new(
+    "i18n l10n lang langs languages locale locales messages translation translations",
+);
+
+/// How the values in a text are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Syntax {
+    /// Code, prose, or text that is not from a file. A word without quotes may be a variable.
+    Unknown,
+    /// Keys and values, with no variables. A word without quotes is a value.
+    Configuration,
+    Json,
+    /// The first line may name the columns of the others.
+    Table,
+    /// Labels and messages in some language.
+    Translation,
+}
+
+impl Syntax {
+    pub(crate) fn of(path: &RepoPath) -> Self {
+        let mut extensions = path.file_name().rsplit('.');
+        let extension = extensions.find(|it| !COPIES.has(it)).unwrap_or_default();
+        let stem = path.file_name().split(['.', '_']).next().unwrap_or_default();
+        let is_translation = path.folder().split('/').chain([stem]).any(|it| TRANSLATIONS.has(it));
+        if TABLES.has(extension) && Format::of(path) != Format::Code {
+            Self::Table
+        } else if is_translation {
+            Self::Translation
+        } else if !path.file_name().contains('.') {
+            Self::Unknown
+        } else if CONFIGURATION.has(extension) {
+            Self::Configuration
+        } else if JSON.has(extension) {
+            Self::Json
+        } else {
+            Self::Unknown
+        }
+    }
+}
