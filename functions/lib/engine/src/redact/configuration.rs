@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::candidate::is_secret_value;
 use super::entries::{self, Line};
-use super::names::{MAX_NAME_BYTES, Name, is_name_byte};
+use super::names::{MAX_NAME_BYTES, Name, is_name_byte, name_length};
 use super::roles::Role;
 use super::syntax::Syntax;
 use super::words::{self, WordList};
@@ -17,8 +17,31 @@ const MAX_LEAD_BYTES: usize = 3 * MAX_NAME_BYTES;
 /// Words that make a key refer to a secret that is kept elsewhere, as in `existingSecret`.
 const REFERENCES: WordList = WordList::new("existing pull tls");
 
-/// The value of a name, if the name is the key of its line and the value is a secret.
+/// The value of a name, if it is a password.
 pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
+    let last = words::parts(name.text).last()?;
+    let is_reference = last.eq_ignore_ascii_case("secret") && REFERENCES.has_part_of(name.text);
+    if is_reference || !name.means_password_as_key() {
+        return None;
+    }
+    let value = value_of_key(text, name).or_else(|| value_of_field(text, name))?;
+    let is_secret = !looks::like_no_value(&text[value.clone()])
+        && is_secret_value(text, value.clone(), name.text, Role::Password, Syntax::Configuration);
+    is_secret.then_some(value)
+}
+
+/// The value of a name within another value, as in `host=db;password=…`.
+fn value_of_field(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
+    text[..name.range.start].strip_suffix([' ', ';', '&', '?', '"', '\''])?;
+    let rest = text[name.range.end..].strip_prefix('=')?;
+    let (start, length) = (name.range.end + 1, name_length(rest.bytes()));
+    // A comma or a bracket after the word shows a script's code.
+    let is_whole = rest[length..].chars().next().is_none_or(|it| " \r\n;&\"'".contains(it));
+    is_whole.then_some(start..start + length)
+}
+
+/// The value of a name that is the key of its line.
+fn value_of_key(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let lead = window_before(text, name.range.start, MAX_LEAD_BYTES).rsplit('\n').next()?;
     // A setting that is commented out still holds its password.
     let outer = lead.trim_start_matches([' ', '\t', '#', ';', '-']);
@@ -41,12 +64,5 @@ pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let written = &text[value.clone()];
     let is_prose = is_comment && line.starts_with(':') && written.contains(' ');
     let is_collection = written.starts_with(['[', '{']) && written.contains([' ', '"', '\'']);
-    let last = words::parts(name.text).last().unwrap_or_default();
-    let is_reference = last.eq_ignore_ascii_case("secret") && REFERENCES.has_part_of(name.text);
-    if is_prose || is_collection || looks::like_no_value(written) || is_reference {
-        return None;
-    }
-    let is_secret = name.means_password_as_key()
-        && is_secret_value(text, value.clone(), name.text, Role::Password, Syntax::Configuration);
-    is_secret.then_some(value)
+    (!is_prose && !is_collection).then_some(value)
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::literals::{self, QUOTES};
+use super::literals::{self, Literal, QUOTES};
 use super::names::{is_name_byte, name_length};
 
 /// How long the key of an entry may be.
@@ -70,11 +70,22 @@ pub(super) fn split<'t>(line: &Line<'t>, operators: &[char]) -> Option<(&'t str,
     Some((key.trim_matches(QUOTES), rest.after(operator)?))
 }
 
+/// The string that opens at `at`. One in double quotes may be of any length.
+fn string(text: &str, at: usize) -> Option<Literal> {
+    text[at..].strip_prefix(QUOTES)?;
+    literals::quoted(text, at).or_else(|| {
+        let inside = text[at..].strip_prefix('"').filter(|_| !text[..at].ends_with('\\'))?;
+        let mut ends = inside.match_indices(['"', '\n']);
+        let (length, end) =
+            ends.find(|(at, end)| *end == "\n" || !inside[..*at].ends_with('\\'))?;
+        let range = at + 1..at + 1 + length;
+        (end == "\"").then(|| Literal { end: range.end + 1, range, quoted: true })
+    })
+}
+
 /// The value that fills the rest of a line, without its quotes or the comment after it.
 pub(super) fn scalar(text: &str, rest: &Line<'_>) -> Range<usize> {
-    let string =
-        rest.text.starts_with(QUOTES).then(|| literals::quoted(text, rest.start)).flatten();
-    string.map_or_else(
+    string(text, rest.start).map_or_else(
         || {
             let comments = [" #", "\t#", " ;"].into_iter().filter_map(|it| rest.text.find(it));
             let value = rest.text[..comments.min().unwrap_or(rest.text.len())].trim_end();
@@ -172,8 +183,7 @@ pub(super) fn bracketed(
     let (mut depth, mut call_depth, mut last_sign) = (0, None, ',');
     while let Some(next) = text[at..].chars().next() {
         let (before, rest) = text.split_at(at);
-        let string = QUOTES.contains(&next).then(|| literals::quoted(text, at)).flatten();
-        let token = if let Some(string) = string {
+        let token = if let Some(string) = string(text, at) {
             Some((string.range, string.end, true))
         } else if has_bare_values && !next.is_whitespace() && !"[]{},:=#".contains(next) {
             let length = bare_length(rest);

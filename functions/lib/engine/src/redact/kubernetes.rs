@@ -33,7 +33,8 @@ pub(super) fn data_keys(text: &str) -> Vec<DataKey> {
     let (mut open, mut closed) = (Vec::<Object>::new(), Vec::new());
     for line in entries::lines(text, 0).filter(|line| !line.is_comment()) {
         let item = line.after("- ");
-        let starts_object = item.is_some() || line.text.starts_with(['{', '-']);
+        // An item of a list, a new document and a fence in Markdown each end the object before them.
+        let starts_object = item.is_some() || line.text.starts_with(['{', '-', '`']);
         let line = item.unwrap_or(line);
         let kept = open.partition_point(|it| it.indent + usize::from(starts_object) <= line.indent);
         closed.extend(open.drain(kept..));

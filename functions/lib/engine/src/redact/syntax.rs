@@ -14,9 +14,8 @@ const COPIES: WordList = WordList::new(
     "bak default dev dist erb example in j2 jinja local orig prod production sample template tmpl tpl",
 );
 /// Folders and file names in which `password` is a label to translate.
-const TRANSLATIONS: WordList = WordList::new(
-    "i18n l10n lang langs languages locale locales messages translation translations",
-);
+const TRANSLATIONS: WordList =
+    WordList::new("i18n l10n lang langs languages locale locales translation translations");
 
 /// How the values in a text are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +37,8 @@ impl Syntax {
         let extension = extensions.find(|it| !COPIES.has(it)).unwrap_or_default();
         let stem = path.file_name().split(['.', '_']).next().unwrap_or_default();
         let is_translation = path.folder().split('/').chain([stem]).any(|it| TRANSLATIONS.has(it));
+        // Java keeps its translations in files such as `messages_nl.properties`.
+        let is_translation = is_translation || stem.eq_ignore_ascii_case("messages");
         if TABLES.has(extension) && Format::of(path) != Format::Code {
             Self::Table
         } else if is_translation {

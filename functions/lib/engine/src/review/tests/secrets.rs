@@ -224,6 +224,8 @@ fn every_entry_of_a_kubernetes_secret_is_hidden() {
     assert_hidden("a.yaml", &format!("kind: Secret\nstringData:\n{entries}  smtp: §\n"));
     assert_hidden("a.yaml", &format!("kind: Secret\ndata:\n{entries}\n# Mail\n  smtp: §\n"));
     assert_hidden("a.yaml", &format!("data:\n  smtp: §\n{entries}kind: Secret\n"));
+    let long = "word ".repeat(80);
+    assert_hidden("a.json", &format!(r#"{{"stringData": {{"a": "{long}§"}}}}"#));
     assert_hidden("a.yaml", "items:\n- data:\n    smtp: §\n  kind: \"Secret\"\n");
 }
 
@@ -233,6 +235,7 @@ fn the_data_of_another_kubernetes_object_is_shown() {
         "kind: Secret\ndata: {}\n---\nkind: ConfigMap\ndata:\n  view: mountain\n",
         "items:\n- kind: Secret\n- data:\n    view: mountain\n  kind: ConfigMap\n",
         "kind: Secret\nstringData:\n  a: ''\nmetadata:\n  name: mountain\n",
+        "```\nkind: ConfigMap\ndata:\n  view: mountain\n```\n\n```\nkind: Secret\n```\n",
         "ref:\n  kind: Secret\ndata:\n  view: mountain\n",
     ] {
         assert_shown("a.yaml", text);
@@ -308,6 +311,8 @@ fn a_plain_word_is_a_password_in_a_configuration_file() {
     assert_hidden("a.yml", "db:\n  password: Big§ # old\n");
     assert_hidden("a.yml", "environment:\n  - db_password=§\n");
     assert_hidden("a.ini", "; db.password = my § likes tea\n");
+    assert_hidden("a.ini", "dsn = host=db password=§ port=5432\n");
+    assert_hidden("messages/a.properties", "url=jdbc:sqlserver://db;password=§;user=app\n");
     assert_hidden("redis.conf", "requirepass §\n");
 }
 
