@@ -1,5 +1,6 @@
 //! What a repository sets for itself, and what its operator locks.
 
+use nitless_tests::github::Files;
 use nitless_tests::scenario::{seen, summary};
 
 use super::{ALWAYS, BUG, FILE, FINE, MINUTE, assert_says, bill, configured, pay, shop};
@@ -34,6 +35,18 @@ async fn triggers_come_from_the_owners_defaults_and_never_from_the_change() {
     let pull = repo.pull().draft().open(pay(&[FINE]).write(FILE, "triggers: {skip-drafts: false}"));
     bot.play(&pull, "opened").await;
     assert_eq!(seen(&pull), SKIPPED);
+}
+
+#[tokio::test]
+async fn an_edit_to_a_linked_repository_file_holds_at_once() {
+    let (bot, repo) = shop(&[]).await;
+    repo.commit(Files::default().link(FILE, "../review.yml"));
+    for (when, expected) in [("push", CLEAN), ("request", SKIPPED), ("push", CLEAN)] {
+        repo.commit([("review.yml", &*format!("triggers: {{when: {when}}}"))]);
+        let pull = repo.open(pay(&[FINE]));
+        bot.play(&pull, "opened").await;
+        assert_eq!(seen(&pull), expected, "{when}");
+    }
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::Model;
 use crate::answer::{self, Answer};
-use crate::model::{Finish, ModelError, Request, Stage, Tools, Turn};
+use crate::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn};
 use crate::prompt::render;
 use crate::redact::Redactor;
 
@@ -15,7 +15,8 @@ const PATH: &str = "probe.txt";
 const WORD: &str = "marmalade";
 
 /// What a model that answers in JSON makes of tools.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ToolUse {
     /// It called one, and used the result.
     Works,
@@ -25,18 +26,52 @@ pub enum ToolUse {
     Ignored,
 }
 
-/// Why a model cannot review.
-#[derive(Debug, thiserror::Error)]
+/// What the probe has found out about one model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelCheck {
+    /// The model's role and name, as they are shown.
+    pub name: String,
+    /// How it did.
+    pub result: Result<ToolUse, Unfit>,
+}
+
+/// Why a model cannot review. A text is the cause, in the server's words where there are any.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 pub enum Unfit {
-    /// It could not be asked.
-    #[error(transparent)]
-    Unreachable(#[from] ModelError),
+    /// Its settings do not suit its server.
+    #[error("{0}")]
+    Settings(String),
+    /// Its server did not answer, or is down.
+    #[error("{0}")]
+    Unreachable(String),
+    /// Its server has no room for the call now.
+    #[error("{0}")]
+    RateLimited(String),
+    /// The account is out of credit.
+    #[error("{0}")]
+    SpendLimit(String),
+    /// Its server refused the call.
+    #[error("{0}")]
+    Rejected(String),
     /// It reached its output limit first.
     #[error("its answer was cut at the output limit")]
     Cut,
     /// It said something other than the answer.
     #[error("it did not answer in the JSON that was asked for")]
     Unreadable,
+}
+
+impl From<ModelError> for Unfit {
+    fn from(error: ModelError) -> Self {
+        let cause = Redactor::default().text(&error.to_string()).into_owned();
+        match error.kind {
+            ErrorKind::Transient => Self::Unreachable(cause),
+            ErrorKind::RateLimited(_) => Self::RateLimited(cause),
+            ErrorKind::SpendLimit => Self::SpendLimit(cause),
+            _ => Self::Rejected(cause),
+        }
+    }
 }
 
 #[derive(Template)]

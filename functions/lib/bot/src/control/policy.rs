@@ -38,23 +38,23 @@ impl Control {
         let defaults = async {
             let Some(name) = defaults_repository(repo.name.as_str()).and_then(|it| it.parse().ok())
             else {
-                return Ok(None);
+                return Ok(Lookup::Absent);
             };
             let token = self.pass(repo, pull, &name).await?;
             let other = forge.neighbour(name, token);
-            match other.first_file(&DEFAULTS_FILES).await {
-                Err(ForgeError::NotFound(_)) => Ok(None),
+            match look_up(&*other, &DEFAULTS_FILES).await {
+                Ok(Lookup::Absent) | Err(ForgeError::NotFound(_)) => Ok(Lookup::Absent),
                 // Not every forge can narrow a token, and the review will not read a private one.
-                Ok(Some(_)) if pull.is_public && !other.is_public().await? => Ok(None),
+                Ok(_) if pull.is_public && !other.is_public().await? => Ok(Lookup::Absent),
                 found => found,
             }
         };
-        let (own, defaults) = futures::join!(forge.first_file(&REPOSITORY_FILES), defaults);
-        let failure = own.clone().and(defaults.clone()).err();
-        let [own, defaults] = [own, defaults].map(|read| match read {
-            Ok(Some((name, text))) => Lookup::Found(name, text),
-            Ok(None) => Lookup::Absent,
-            Err(error) => Lookup::Failed(String::new(), SourceError::unavailable(error)),
+        let (own, defaults) = futures::join!(look_up(forge, &REPOSITORY_FILES), defaults);
+        let failure = own.as_ref().and(defaults.as_ref()).err().cloned();
+        let [own, defaults] = [own, defaults].map(|read| {
+            read.unwrap_or_else(|error| {
+                Lookup::Failed(String::new(), SourceError::unavailable(error))
+            })
         });
         let policy = records::last_valid(&*self.platform.store, at).await?.policy(
             &self.settings.review,
@@ -67,6 +67,17 @@ impl Control {
             (policy, _) => Ok(policy.unwrap_or_default()),
         })
     }
+}
+
+/// Reads the first of some names that the default branch has. One request is enough, unless the file is a
+/// link. That request then gives the link's target as its text, which is no valid repository file.
+async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError> {
+    let Some((name, text)) = forge.first_file(names).await? else { return Ok(Lookup::Absent) };
+    let found = Lookup::Found(name, text);
+    if !found.is_invalid() {
+        return Ok(found);
+    }
+    Ok(Lookup::among(names, &*forge.source(&forge.default_head().await?), "").await)
 }
 
 impl Actor<'_> {

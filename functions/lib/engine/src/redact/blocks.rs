@@ -74,11 +74,11 @@ impl Contents {
 
 /// The secrets under the headings of a text. `names` are the names in it.
 pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<usize>> {
-    let named = names.iter().filter_map(|name| Some((name.range.clone(), Contents::of(name)?)));
+    let by_name = names.iter().filter_map(|name| Some((name.range.clone(), Contents::of(name)?)));
     let data = kubernetes::data_keys(text).into_iter().map(|DataKey { range, is_secret }| {
         (range, if is_secret { Contents::Data } else { Contents::PossibleData })
     });
-    let mut headings: Vec<_> = named.chain(data).collect();
+    let mut headings: Vec<_> = by_name.chain(data).collect();
     headings.sort_by_key(|(range, _)| range.start);
 
     let (mut secrets, mut open_ends) = (Vec::new(), Vec::new());

@@ -144,7 +144,7 @@ pub(super) fn section(text: &str, at: usize) -> (Vec<Entry<'_>>, usize) {
         match split(&line, &['=', ':']) {
             Some((key, rest)) => entries.extend(values(text, Some(key), &rest, false)),
             None if line.text.starts_with(QUOTES) => {
-                entries.extend(values(text, None, &line, true))
+                entries.extend(values(text, None, &line, true));
             }
             None => {}
         }

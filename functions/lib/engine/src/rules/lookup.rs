@@ -73,8 +73,13 @@ pub enum Lookup {
 }
 
 impl Lookup {
-    /// The first of some names that a revision has.
-    async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
+    /// Whether it found a text that is no repository file.
+    pub fn is_invalid(&self) -> bool {
+        matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
+    }
+
+    /// The first of some names that a revision has, read through any links. `prefix` goes before its name.
+    pub async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
         let paths: Vec<_> = names.iter().copied().map(RepoPath::from).collect();
         let reads = links::read_through(source, &paths).await;
         let first = names.iter().zip(reads).find_map(|(name, read)| match read {
