@@ -420,7 +420,7 @@ Resources:
                 Resource: !GetAtt EventsQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt WorkQueue.Arn
+                Resource: [!GetAtt WorkQueue.Arn, !GetAtt EventsQueue.Arn]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
@@ -488,9 +488,28 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt EventsQueue.Arn
+              # IAM can limit a role to some partitions, but not to some sort keys.
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pull#*", "repo#*", "history#*", model, "overrides#*"]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pull#*", "repo#*"]
+              # Without due_pk and due_at, review cannot set a timer.
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pull#*", "repo#*", "history#*", model, "probe#*"]
+                  ForAllValues:StringEquals:
+                    dynamodb:Attributes: [pk, sk, revision, body, expires_at]
 
   # An inference profile sends a call on to its model in any of several regions.
   ReviewBedrockPolicy:
@@ -508,7 +527,25 @@ Resources:
               - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
               - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
               - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:provisioned-model/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:custom-model-deployment/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:imported-model/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:default-prompt-router/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:prompt-router/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:marketplace/model-endpoint/all-access
               - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
+          # The ARN of an application inference profile does not name its model, so review asks for it.
+          - Effect: Allow
+            Action: bedrock:GetInferenceProfile
+            Resource:
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
+              - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+          # Bedrock calls a model from its Marketplace on a SageMaker endpoint, as the caller.
+          - Effect: Allow
+            Action: [sagemaker:InvokeEndpoint, sagemaker:InvokeEndpointWithResponseStream]
+            Resource: !Sub arn:${AWS::Partition}:sagemaker:*:${AWS::AccountId}:endpoint/*
+            Condition:
+              StringEquals: { aws:CalledViaLast: bedrock.amazonaws.com }
 
   # ---- Dashboard: holds the App's client secret, and is off without one
 
@@ -558,8 +595,29 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: !GetAtt EventsQueue.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+                Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["session#*", "pull#*", "repo#*", "history#*", model]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["pull#*", "repo#*", "history#*", "installation#*"]
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["session#*", "pull#*", "repo#*", "history#*"]
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["session#*"]
 
   # ---- Sweep: holds no secret
 

@@ -86,6 +86,13 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
             ("REVIEW_OVERRIDES", "acme/*: {AI_PROVIDER: openai}"),
             ["✗ Settings", "AI_API_KEY for acme/* is required", "config set REVIEW_OVERRIDES`"],
         ),
+        (
+            (
+                "REVIEW_OVERRIDES",
+                "{Acme/*: {REVIEW_HOLD: false}, acme/store: {REVIEW_HOLD: false}}",
+            ),
+            ["! Overrides", "no repository matches acme/store", "config set REVIEW_OVERRIDES`"],
+        ),
     ] {
         assert_names(&patient.examine(&[setting]).await, expected);
     }

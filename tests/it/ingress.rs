@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use nitless_events::{
-    About, Action, Cause, Event, Ingress, MAX_WEBHOOK_BYTES, PullRef, Queue, QueueError, Work,
+    About, Action, Cause, Event, Ingress, MAX_WEBHOOK_BYTES, ProbeWork, PullRef, Queue, QueueError,
+    Work,
 };
 use nitless_settings::Secret;
 use nitless_tests::webhook::{Delivery, SECRET, bare_payload};
@@ -31,6 +32,10 @@ impl Queue for Recorder {
     }
 
     async fn send_work(&self, _: &Work, _: Duration) -> Result<(), QueueError> {
+        unreachable!("ingress sends no work")
+    }
+
+    async fn send_probe(&self, _: &ProbeWork) -> Result<(), QueueError> {
         unreachable!("ingress sends no work")
     }
 }

@@ -19,6 +19,8 @@ mod posting;
 mod presentation;
 mod pushes;
 mod reading;
+mod repository_overrides;
+mod roles;
 mod rounds;
 mod snapshots;
 mod standards;

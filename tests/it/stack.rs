@@ -3,6 +3,7 @@
 mod dashboard;
 mod kills;
 mod operator;
+mod probe;
 mod template;
 
 use std::collections::BTreeSet;
@@ -18,7 +19,7 @@ use nitless_tests::wait::eventually;
 use nitless_tests::webhook::{Delivery, SECRET};
 use serde_json::{Value, json};
 
-use self::template::Template;
+use self::template::assert_role_fits;
 
 async fn deployed(shop: &Shop) -> Stack {
     let stack = Stack::deploy().await;
@@ -60,7 +61,7 @@ async fn a_review_poison_and_an_uninstall_take_exactly_what_the_roles_allow() {
     .await;
 
     for function in ["Ingress", "Control", "Review", "Sweep"] {
-        Template::read().assert_role_fits(function, &stack);
+        assert_role_fits(function, &stack);
     }
 }
 

@@ -190,13 +190,17 @@ impl ScriptedModel {
         .into()
     }
 
-    /// The real configuration for this server. `settings` overrule [`Self::env`], and an empty
-    /// value unsets.
-    pub fn config(&self, settings: &[(&str, &str)]) -> ModelConfig {
+    /// The settings for this server. `settings` overrule [`Self::env`], and an empty value unsets.
+    pub fn sources(&self, settings: &[(&str, &str)]) -> Sources {
         let overruled = |name: &str| settings.iter().any(|&(set, _)| set == name);
-        let sources = Sources::default()
+        Sources::default()
             .then(Origin::Environment, settings.iter().copied())
-            .then(Origin::Environment, self.env().into_iter().filter(|(name, _)| !overruled(name)));
+            .then(Origin::Environment, self.env().into_iter().filter(|(name, _)| !overruled(name)))
+    }
+
+    /// The real configuration for those settings.
+    pub fn config(&self, settings: &[(&str, &str)]) -> ModelConfig {
+        let sources = self.sources(settings);
         let mut problems = Problems::default();
         let config = ModelConfig::read(&sources, &mut problems);
         problems.finish(config).expect("valid model settings")

@@ -2,7 +2,7 @@
 //!
 //! Ingress, control, the worker, the sweep and the SQLite store are the real ones. GitHub and the
 //! model are the fakes. The queues are plain lists that drop no repeat, so a story can deliver
-//! anything late, twice or never.
+//! anything late, twice or never. Each handler has only what `template.yaml` grants its role.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -12,16 +12,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use nitless_bot::render::Marker;
-use nitless_bot::{Clock, Control, ControlSettings, Platform, Worker, wake_due};
-use nitless_engine::ReviewSettings;
-use nitless_events::{Event, Ingress, Queue, QueueError, Work};
+use nitless_bot::{Clock, Control, Platform, wake_due};
+use nitless_events::{Event, Ingress, Job, ProbeWork, Queue, QueueError, Sender, Work};
 use nitless_forge::github::App;
-use nitless_models::Waiting;
+use nitless_forge::{Account, Host};
+use nitless_service::{ByRepository, Workers, control_settings};
 use nitless_settings::{Group, Origin, Problems, Secret};
 use nitless_sqlite::Database;
 use nitless_store::Store;
 use nitless_web::{Dashboard, Plan};
 
+use crate::aws::Roles;
+use crate::aws::role::Role;
 use crate::github::{BOT, FakeGitHub, INSTALLATION_ID, Pull};
 use crate::model::ScriptedModel;
 use crate::webhook::{Delivery, SECRET};
@@ -34,8 +36,11 @@ pub struct Scenario {
     pub github: FakeGitHub,
     pub model: ScriptedModel,
     pub store: Arc<dyn Store>,
-    pub control: Control,
-    pub worker: Worker,
+    pub control: ByRepository<Control>,
+    pub worker: Workers,
+    pub roles: Roles,
+    /// With no role.
+    platform: Platform,
     world: Arc<Timeline>,
 }
 
@@ -45,7 +50,7 @@ struct Timeline(Mutex<Pending>);
 struct Pending {
     now: Timestamp,
     events: VecDeque<Event>,
-    work: Vec<(Timestamp, Work)>,
+    work: Vec<(Timestamp, Job)>,
 }
 
 impl Timeline {
@@ -64,7 +69,14 @@ impl Queue for Timeline {
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
         let mut pending = self.lock();
         let at = pending.now + delay;
-        pending.work.push((at, work.clone()));
+        pending.work.push((at, Job::Work(work.clone())));
+        Ok(())
+    }
+
+    async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError> {
+        let mut pending = self.lock();
+        let at = pending.now;
+        pending.work.push((at, Job::Probe(probe.clone())));
         Ok(())
     }
 }
@@ -82,40 +94,51 @@ impl Scenario {
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("the present");
         let pending = Pending { now, events: VecDeque::new(), work: Vec::new() };
         let world = Arc::new(Timeline(Mutex::new(pending)));
-        Self::over(FakeGitHub::start(), ScriptedModel::start(), store, world, settings).await
+        let timeline = Arc::clone(&world);
+        let clock = Clock::new(move || timeline.lock().now);
+        let platform = Platform { clock, ..Platform::new(store, world.clone()) };
+        Self::over(FakeGitHub::start(), ScriptedModel::start(), platform, world, settings).await
     }
 
     /// Starts the service again. Only the store and the queues remember anything.
     pub async fn restart(self, settings: &[(&str, &str)]) -> Self {
-        Self::over(self.github, self.model, self.store, self.world, settings).await
+        Self::over(self.github, self.model, self.platform, self.world, settings).await
+    }
+
+    /// The same for a process that knows that it has the store to itself, as `nitless serve` does.
+    pub async fn restart_alone(mut self) -> Self {
+        self.platform.alone_since = Some(self.now());
+        self.restart(&[]).await
     }
 
     async fn over(
         github: FakeGitHub,
         model: ScriptedModel,
-        store: Arc<dyn Store>,
+        platform: Platform,
         world: Arc<Timeline>,
         settings: &[(&str, &str)],
     ) -> Self {
-        let (sources, mut problems) = (github.sources(settings), Problems::default());
-        let control = ControlSettings::read(&sources, &mut problems);
-        let review = ReviewSettings::read(&sources, &mut problems);
+        let sources = model.sources(settings).then(Origin::Environment, github.settings());
+        let mut problems = Problems::default();
+        let control = control_settings(&sources, &mut problems);
+        let plans = nitless_service::Plan::read(&sources, &mut problems);
         let app = App::from_settings(&sources, &mut problems);
-        let app = problems.finish(app).expect("valid settings");
-        let timeline = Arc::clone(&world);
-        let clock = Clock::new(move || timeline.lock().now);
-        let history = Group::read(&sources, &mut Problems::default());
-        let platform = Platform { clock, history, ..Platform::new(store.clone(), world.clone()) };
-        let worker = Worker {
-            settings: review,
-            limits: control.limits.clone(),
-            is_paused: control.triggers.paused,
-            host: Arc::new(app.github().clone()),
-            model: model.config(settings).connect(Waiting::ByCaller).await.expect("a model"),
-            platform: platform.clone(),
-        };
-        let control = Control { settings: control, account: Arc::new(app), platform };
-        Self { github, model, store, control, worker, world }
+        let platform = Platform { history: Group::read(&sources, &mut problems), ..platform };
+        let ((control, plans), app) =
+            problems.finish(control.zip(plans).zip(app)).expect("valid settings");
+
+        let roles = Roles::default();
+        let host: Arc<dyn Host> = Arc::new(app.github().clone());
+        let worker = plans.start(&host, &roles.review.restrict(&platform)).await.expect("a model");
+        let account: Arc<dyn Account> = Arc::new(app);
+        let control = control.start(&account, &roles.control.restrict(&platform));
+        let store = platform.store.clone();
+        Self { github, model, store, control, worker, roles, platform, world }
+    }
+
+    /// What a function runs on.
+    pub fn platform_of(&self, function: fn(&Roles) -> &Arc<Role>) -> Platform {
+        function(&self.roles).restrict(&self.platform)
     }
 
     /// The story's time.
@@ -141,23 +164,25 @@ impl Scenario {
         let mut problems = Problems::default();
         let (plan, history) =
             (Plan::read(&sources, &mut problems), Group::read(&sources, &mut problems));
-        let platform = Platform { history, ..self.control.platform.clone() };
+        let platform = Platform { history, ..self.platform_of(|roles| &roles.dashboard) };
         problems.finish(plan).expect("valid settings").start(platform, None)
+    }
+
+    /// The webhook endpoint.
+    pub fn ingress(&self) -> Ingress {
+        let queue = self.platform_of(|roles| &roles.ingress).queue;
+        Ingress::new(Sender::GitHub(Secret::new(SECRET)), queue)
     }
 
     /// Hands a webhook to ingress, which queues its event.
     pub async fn deliver(&self, webhook: &Delivery) {
-        let ingress =
-            Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), self.world.clone());
-        let answer = ingress.receive(&webhook.headers, &webhook.body).await;
+        let answer = self.ingress().receive(&webhook.headers, &webhook.body).await;
         assert_eq!(answer.status(), 202, "{}", answer.body());
     }
 
     /// Hands a webhook to ingress, which may ignore it, and lets a minute pass.
     pub async fn hear(&self, webhook: &Delivery) {
-        let ingress =
-            Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), self.world.clone());
-        let answer = ingress.receive(&webhook.headers, &webhook.body).await;
+        let answer = self.ingress().receive(&webhook.headers, &webhook.body).await;
         assert!(answer.status().is_success(), "{}", answer.body());
         self.wait(Duration::from_mins(1)).await;
     }
@@ -207,7 +232,10 @@ impl Scenario {
 
     /// Takes the oldest work out of its queue, for a story that runs the worker itself.
     pub fn take_work(&self) -> Work {
-        self.world.lock().work.remove(0).1
+        match self.world.lock().work.remove(0).1 {
+            Job::Work(work) => work,
+            Job::Probe(_) => panic!("the oldest message is a probe"),
+        }
     }
 
     /// Loses every event that is waiting.
@@ -242,10 +270,12 @@ impl Scenario {
             let now = self.now().max(next);
             self.world.lock().now = now;
             if let Some((_, index)) = work.filter(|(at, _)| *at <= now) {
-                let (_, work) = self.world.lock().work.remove(index);
-                self.worker.handle(&work, None).await.expect("the worker handles its work");
+                let (_, job) = self.world.lock().work.remove(index);
+                self.worker.handle_job(&job, None).await.expect("the worker handles its work");
             } else {
-                wake_due(&self.control.platform).await.expect("the sweep wakes control");
+                wake_due(&self.platform_of(|roles| &roles.sweep))
+                    .await
+                    .expect("the sweep wakes control");
             }
         }
     }

@@ -1,11 +1,13 @@
 //! `nitless doctor`: checks a deployment from end to end, and says how to fix what is wrong.
 //!
-//! It changes nothing. A check whose ground is missing says so, and never passes.
+//! It stores nothing but a probe, which expires. A check whose ground is missing says so, and never passes.
 
 mod app;
 mod dashboard;
 mod gitea;
 mod model;
+mod probe;
+mod repositories;
 mod settings;
 mod storage;
 mod webhook;
@@ -89,6 +91,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     for diagnosis in settings::check(&deployment, &checked) {
         chart.note("Settings", diagnosis)?;
     }
+    let mut may_probe = chart.faults == 0;
     let is_gitea = Gitea::is_chosen(&deployment.sources());
     if is_gitea {
         gitea::check(&deployment, &mut chart).await?;
@@ -96,14 +99,29 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         let app = app::check(&deployment, &mut chart).await?;
         webhook::check(app.as_ref(), &deployment, &mut chart).await?;
     }
+    let overrides = checked.plans.as_ref().filter(|plans| plans.has_overrides());
+    let mut repos = None;
+    if overrides.is_some() || deployment.stack().is_some() {
+        repos = repositories::list(&deployment).await;
+    }
+    if let Some(plans) = overrides {
+        let diagnosis = repositories::check_overrides(plans, repos.as_deref(), &deployment);
+        chart.note("Overrides", diagnosis)?;
+    }
     match deployment.stack() {
-        Some(stack) => storage::check_stack(stack, &mut chart).await?,
+        Some(stack) => may_probe &= storage::check_stack(stack, &mut chart).await?,
         None => storage::check_file(args.data, &mut chart).await?,
     }
     if !is_gitea {
         chart.note("Dashboard", dashboard::check(&deployment).await)?;
     }
-    model::check(checked.plans.as_ref(), &deployment, &mut chart).await?;
+    match deployment.stack() {
+        Some(stack) if may_probe => {
+            probe::check(stack, repos.iter().flatten().next(), &deployment, &mut chart).await?;
+        }
+        Some(_) => probe::skip(&mut chart, "Ingress")?,
+        None => model::check(checked.plans.as_ref(), &deployment, &mut chart).await?,
+    }
 
     if chart.faults == 0 {
         terminal::tell(if is_gitea {

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use nitless_events::{PullRef, WebhookSettings};
+use nitless_events::{PullRef, Sender, WebhookSettings};
 use nitless_forge::github::App;
 use nitless_forge::{CheckStatus, Conclusion, InstalledRepo, RepoName};
 use nitless_settings::Problems;
@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Some(url) => url,
         None => app.hook().await?.context("the App has no webhook URL; give --url")?.url,
     };
-    let service = Endpoint::new(url, secret)?;
+    let service = Endpoint::new(url, Sender::GitHub(secret))?;
 
     let (mut count, mut exit) = (0, Exit::Passed);
     for repo in &repos {

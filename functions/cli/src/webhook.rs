@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_events::{OwnDelivery, PullRef};
-use nitless_settings::Secret;
+use nitless_events::{OwnDelivery, PullRef, Sender};
 use reqwest::{Client, StatusCode, redirect};
 use url::Url;
 use uuid::Uuid;
@@ -14,17 +13,17 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) struct Endpoint {
     client: Client,
     url: Url,
-    secret: Secret,
+    sender: Sender,
 }
 
 impl Endpoint {
-    pub(crate) fn new(url: Url, secret: Secret) -> reqwest::Result<Self> {
+    pub(crate) fn new(url: Url, sender: Sender) -> reqwest::Result<Self> {
         let client = Client::builder()
             .user_agent("nitless")
             .timeout(TIMEOUT)
             .redirect(redirect::Policy::none())
             .build()?;
-        Ok(Self { client, url, secret })
+        Ok(Self { client, url, sender })
     }
 
     /// The endpoint of the service at an address, which may name that route already.
@@ -35,11 +34,15 @@ impl Endpoint {
     }
 
     pub(crate) async fn rerun(&self, pull: &PullRef) -> reqwest::Result<StatusCode> {
-        self.send(OwnDelivery::rerun(&self.secret, &Uuid::new_v4().to_string(), pull)).await
+        self.send(OwnDelivery::rerun(&self.sender, &Uuid::new_v4().to_string(), pull)).await
     }
 
     pub(crate) async fn ping(&self) -> reqwest::Result<StatusCode> {
-        self.send(OwnDelivery::ping(&self.secret, &Uuid::new_v4().to_string())).await
+        self.send(OwnDelivery::ping(&self.sender, &Uuid::new_v4().to_string())).await
+    }
+
+    pub(crate) async fn probe(&self, id: u64) -> reqwest::Result<StatusCode> {
+        self.send(OwnDelivery::probe(&self.sender, id)).await
     }
 
     async fn send(

@@ -7,6 +7,12 @@ use nitless_aws::Inbox;
 use nitless_events::{Message, retry_pause};
 use tracing::{error, warn};
 
+/// Whether any message of a batch is of some kind.
+pub(crate) fn holds<M: Message>(batch: &SqsEvent, is_of_kind: impl Fn(M) -> bool) -> bool {
+    let mut bodies = batch.records.iter().filter_map(|record| record.body.as_deref());
+    bodies.any(|body| M::decode(body).is_ok_and(&is_of_kind))
+}
+
 /// Handles the messages in order, and stops at the first that fails. That one is returned together
 /// with all that follow it: on a FIFO queue, none of them may overtake it.
 pub(crate) async fn handle<M, E, F>(batch: SqsEvent, handler: impl Fn(M) -> F) -> Vec<SqsMessage>

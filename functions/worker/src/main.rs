@@ -15,7 +15,7 @@ use aws_lambda_events::sqs::SqsEvent;
 use jiff::Timestamp;
 use lambda_runtime::{LambdaEvent, service_fn};
 use nitless_aws::{Function, Live};
-use nitless_events::{About, Event, Work};
+use nitless_events::{About, Event, Job};
 use serde::de::IgnoredAny;
 
 #[tokio::main]
@@ -37,11 +37,14 @@ async fn run(function: Function) -> anyhow::Result<()> {
 async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, |function| ready(parts::control(&function))).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
+        let is_probe = |event: Event| matches!(event.about, About::Probe { .. });
+        if batch::holds(&invocation.payload, is_probe) {
+            live.reload().await;
+        }
         let (control, inbox) = &*live.get_once_set_up(|(control, _)| control.is_ok()).await;
         let failures = match control {
             Ok(control) => {
-                let handle =
-                    |event: Event| async move { control.of_event(&event).handle(&event).await };
+                let handle = |event: Event| async move { control.handle(&event).await };
                 let failures = batch::handle(invocation.payload, handle).await;
                 control.general().platform.metrics.flush().await;
                 failures
@@ -64,10 +67,12 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
 async fn review(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, parts::review).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
+        if batch::holds(&invocation.payload, |job| matches!(job, Job::Probe(_))) {
+            live.reload().await;
+        }
         let (worker, inbox) = &*live.get().await;
         let deadline = Timestamp::try_from(invocation.context.deadline()).ok();
-        let handle =
-            |work: Work| async move { worker.of_work(&work).handle(&work, deadline).await };
+        let handle = |job: Job| async move { worker.handle_job(&job, deadline).await };
         let failures = batch::handle(invocation.payload, handle).await;
         worker.general().platform.metrics.flush().await;
         Ok::<_, Infallible>(batch::report(failures, inbox).await)

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use nitless_aws::{Function, Inbox};
-use nitless_bot::{Control, Platform, Worker};
+use nitless_bot::{Control, Platform};
 use nitless_events::WebhookSettings;
 use nitless_forge::gitea::GiteaSettings;
 use nitless_forge::github::AppSettings;
 use nitless_models::{AiCoreSettings, ChoiceSettings, ModelSettings};
-use nitless_service::{ByRepository, OverrideSettings, Plan};
+use nitless_service::{ByRepository, OverrideSettings, Plan, Workers};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
@@ -33,7 +33,7 @@ pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> 
     Ok((account.map(|account| settings.start(&account, &platform)), inbox))
 }
 
-pub(crate) async fn review(function: Function) -> anyhow::Result<(ByRepository<Worker>, Inbox)> {
+pub(crate) async fn review(function: Function) -> anyhow::Result<(Workers, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let plan = Plan::read(sources, &mut problems);
     let host = nitless_forge::host(sources, &mut problems);

@@ -48,7 +48,8 @@ async fn a_visitor_who_is_signed_out_is_shown_nothing_and_every_answer_has_the_p
 async fn with_no_way_to_sign_in_it_is_off() {
     let (bot, _) = shop(&[]).await;
     let plan = Plan::read(&bot.github.sources(&[]), &mut nitless_settings::Problems::default());
-    let visitor = Visitor::new(&plan.unwrap().start(bot.control.platform.clone(), None));
+    let visitor =
+        Visitor::new(&plan.unwrap().start(bot.platform_of(|roles| &roles.dashboard), None));
     for path in ["/", "/signin", "/auth/link", "/api/usage.json"] {
         let page = visitor.get(path).await;
         assert!(page.status == 404 && page.text().contains("The dashboard is off"), "{page:?}");

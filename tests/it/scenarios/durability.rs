@@ -169,8 +169,7 @@ async fn a_process_that_has_the_store_to_itself_does_not_wait_out_a_dead_lease()
         () = bot.model.wait_for_calls(2) => {}
     }
     bot.skip(SECOND);
-    let mut bot = bot.restart(&[]).await;
-    bot.worker.platform.alone_since = Some(bot.now());
+    let bot = bot.restart_alone().await;
     bot.worker.handle(&work, None).await.unwrap();
     bot.wait(SECOND).await;
     assert_eq!((seen(&pull).as_str(), bill(&bot)), (BLOCKED, (1, 2)));
@@ -213,7 +212,7 @@ async fn a_webhook_that_got_no_answer_is_redelivered_until_it_does() {
         bot.github.record_delivery(&pull.webhook("labeled"), 200);
     }
     for (status, asked) in [(503, 1), (202, 2), (202, 2)] {
-        sweep(&bot.control.platform).await.unwrap();
+        sweep(&bot.platform_of(|roles| &roles.sweep)).await.unwrap();
         bot.run_control().await;
         assert_eq!(bot.github.count("POST", "/app/hook/deliveries/*/attempts"), asked);
         bot.github.record_delivery(&opened, status);

@@ -35,7 +35,7 @@ async fn post(
     read: Option<&PullRequest>,
 ) -> Result<PullRequest, ForgeError> {
     let token = Secret::new(bot.github.user_token("ada"));
-    let forge = bot.worker.host.forge(pull.repo().installed().name, token);
+    let forge = bot.worker.general().host.forge(pull.repo().installed().name, token);
     let current = forge.pull_request(pull.number()).await?;
     let post = Post {
         forge: &*forge,

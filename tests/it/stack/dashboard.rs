@@ -2,7 +2,7 @@
 
 use nitless_tests::aws::Stack;
 
-use super::template::Template;
+use super::template::assert_role_fits;
 use crate::browser::{hostile_shop, watch_edit_and_publish};
 
 #[tokio::test]
@@ -20,5 +20,5 @@ async fn it_is_off_until_it_is_configured_and_then_publishes_a_draft_with_just_w
     stack.set_all(&shop.settings()).await;
     assert_eq!(shop.pull.webhook("opened").post(&stack.webhook_url()).await, 202);
     watch_edit_and_publish(&shop, &gate).await;
-    Template::read().assert_role_fits("Dashboard", &stack);
+    assert_role_fits("Dashboard", &stack);
 }

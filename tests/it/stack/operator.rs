@@ -13,10 +13,10 @@ use serde_json::json;
 
 use crate::doctor::{assert_names, overdue};
 
-struct Operator {
-    shop: Shop,
-    stack: Stack,
-    user: Nitless,
+pub(super) struct Operator {
+    pub shop: Shop,
+    pub stack: Stack,
+    pub user: Nitless,
 }
 
 impl Operator {
@@ -25,7 +25,7 @@ impl Operator {
     }
 
     /// Doctor's lines, but for the doubt that a model on loopback always raises.
-    async fn examine(&self) -> Run {
+    pub(super) async fn examine(&self) -> Run {
         let mut run = self.run(&["doctor"]).await;
         let lines = run.stdout.split_inclusive('\n');
         run.stdout =
@@ -90,7 +90,7 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
     eventually("ingress has the secret", has_secret).await;
     let run = operator.run(&["doctor"]).await;
     assert_names(&run, ["! Settings", "a model is on loopback", "the internet"]);
-    assert_eq!(run.stdout.matches('✓').count(), 12, "{}", run.stdout);
+    assert_eq!(run.stdout.matches('✓').count(), 16, "{}", run.stdout);
     assert_eq!(
         shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await,
         202

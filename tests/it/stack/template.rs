@@ -3,124 +3,116 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use nitless_tests::aws::role::{Access, Grant, Role, TABLE};
+use nitless_tests::aws::template::{TEMPLATE, properties, texts};
 use nitless_tests::aws::{AwsCall, Stack};
 use nitless_tests::workspace;
 use serde_json::Value;
 
-/// An action on a resource, as the template writes them.
-type Permission = (String, String);
-
 const SSM: &str =
     "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}";
 
-/// The template, with each function of CloudFormation's replaced by its argument.
-pub(super) struct Template(Value);
-
-/// The texts of a value that is one, or a list of them.
-fn texts(value: &Value) -> Vec<&str> {
-    let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    list.iter().filter_map(Value::as_str).collect()
+fn require(role: &Role, resource: &str, actions: &[&str]) {
+    for action in actions {
+        role.require(&Access { action, resource, ..Access::default() });
+    }
 }
 
-fn on(resource: &str, actions: &[&str]) -> Vec<Permission> {
-    actions.iter().map(|&action| (action.to_owned(), resource.to_owned())).collect()
+/// Asks a role for a request to the table, or for one step of a transaction.
+fn require_on_table(role: &Role, action: &str, request: &Value, stack: &Stack) {
+    assert_eq!(request["TableName"], stack.id("Table"));
+    let index = request["IndexName"].as_str().map(|it| format!("${{Table.Arn}}/index/{it}"));
+    let item = &request["Item"];
+    let keys = [&item["pk"], &request["Key"]["pk"], &request["ExpressionAttributeValues"][":pk"]];
+    let attributes: Vec<_> = item.as_object().into_iter().flatten().map(|it| &**it.0).collect();
+    role.require(&Access {
+        action: &format!("dynamodb:{action}"),
+        resource: index.as_deref().unwrap_or(TABLE),
+        partition: keys.into_iter().find_map(|key| key["S"].as_str()),
+        attributes: &attributes,
+    });
 }
 
-/// What a call takes, by AWS's list of actions for each service.
-fn needs(call: &AwsCall, stack: &Stack) -> Vec<Permission> {
+/// Asks a role for what a call takes, by AWS's list of actions for each service.
+fn require_call(role: &Role, call: &AwsCall, stack: &Stack) {
     let (operation, request) = (call.operation.as_str(), &call.request);
-    let table = |request: &Value| {
-        assert_eq!(request["TableName"], stack.id("Table"));
-        request["IndexName"]
-            .as_str()
-            .map_or("Table.Arn".into(), |it| format!("${{Table.Arn}}/index/{it}"))
-    };
     match operation {
-        "GetItem" | "Query" => on(&table(request), &[&format!("dynamodb:{operation}")]),
+        "GetItem" | "Query" => require_on_table(role, operation, request, stack),
         "TransactWriteItems" => {
             let steps = request["TransactItems"].as_array().into_iter().flatten();
-            let steps = steps.filter_map(Value::as_object).flatten();
-            steps
-                .flat_map(|(kind, step)| on(&table(step), &[&format!("dynamodb:{kind}Item")]))
-                .collect()
+            for (kind, step) in steps.filter_map(Value::as_object).flatten() {
+                require_on_table(role, &format!("{kind}Item"), step, stack);
+            }
         }
         "SendMessage" | "ChangeMessageVisibility" => {
-            let queue = ["EventsQueue", "WorkQueue"]
-                .into_iter()
-                .find(|it| request["QueueUrl"] == stack.id(it));
-            on(
-                &format!("{}.Arn", queue.expect("one of our queues")),
-                &[&format!("sqs:{operation}")],
-            )
+            let mut queues = ["EventsQueue", "WorkQueue"].into_iter();
+            let queue = queues.find(|it| request["QueueUrl"] == stack.id(it)).expect("our queue");
+            require(role, &format!("{queue}.Arn"), &[&format!("sqs:{operation}")]);
         }
         "GetParametersByPath" => {
             let folder = texts(&request["Path"])[0].replace(&Stack::folder(""), "/");
-            on(&format!("{SSM}{folder}"), &["ssm:GetParametersByPath"])
+            require(role, &format!("{SSM}{folder}"), &["ssm:GetParametersByPath"]);
         }
         _ => panic!("nothing says what {call:?} takes"),
     }
 }
 
-impl Template {
-    pub(super) fn read() -> Self {
-        let text = fs::read_to_string(workspace::root().join("template.yaml")).expect("a template");
-        let tags = ["!Equals ", "!FindInMap ", "!GetAtt ", "!Not ", "!Ref ", "!Sub "];
-        let text = tags.iter().fold(text, |text, tag| text.replace(tag, ""));
-        Self(serde_saphyr::from_str(&text).expect("YAML"))
+/// Asserts that a function's role allows every call that it has made, and that the function and Lambda
+/// have used each grant that only a stack can use. `scenarios::roles` uses the others.
+pub(super) fn assert_role_fits(function: &'static str, stack: &Stack) {
+    let (role, calls) = (Role::of(function), stack.ministack.calls());
+    assert!(calls.iter().all(|call| !call.function.is_empty()), "a call has no name on it");
+    for call in calls.iter().filter(|call| call.function == function.to_lowercase()) {
+        require_call(&role, call, stack);
     }
-
-    fn properties(&self, resource: &str) -> &Value {
-        &self.0["Resources"][resource]["Properties"]
-    }
-
-    /// Holds a function's role to what it has used, in both directions.
-    pub(super) fn assert_role_fits(&self, function: &str, stack: &Stack) {
-        let (used, granted) = (self.used_by(function, stack), self.granted_to(function));
-        let [missing, unused] = [&used - &granted, &granted - &used];
-        assert!(
-            missing.is_empty() && unused.is_empty(),
-            "{function}: {missing:#?}, unused {unused:#?}"
+    // Lambda uses the role to log for the function, and to feed it.
+    let log = format!("{}.Arn", texts(&properties(function)["LoggingConfig"]["LogGroup"])[0]);
+    require(&role, &log, &["logs:CreateLogStream", "logs:PutLogEvents"]);
+    let events = properties(function)["Events"].as_object().into_iter().flatten();
+    for queue in events.filter_map(|(_, event)| event["Properties"]["Queue"].as_str()) {
+        require(
+            &role,
+            queue,
+            &["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"],
         );
     }
+    role.assert_all_used(|grant| !grant.is_for_the_bot());
+}
 
-    fn granted_to(&self, function: &str) -> BTreeSet<Permission> {
-        let role =
-            self.properties(texts(&self.properties(function)["Role"])[0].trim_end_matches(".Arn"));
-        assert_eq!(role["ManagedPolicyArns"], Value::Null);
-        let policies = role["Policies"].as_array().into_iter().flatten();
-        let statements =
-            policies.filter_map(|it| it["PolicyDocument"]["Statement"].as_array()).flatten();
-        let grants = |statement: &Value| -> Vec<_> {
-            let actions = texts(&statement["Action"]);
-            texts(&statement["Resource"]).into_iter().flat_map(|it| on(it, &actions)).collect()
-        };
-        statements.flat_map(grants).collect()
+/// The kinds are those that Converse's `modelId` takes, by botocore's model of Bedrock Runtime. A stored
+/// prompt is left out, since it allows no system prompt, and a custom model is called through another kind.
+#[test]
+fn review_may_call_each_kind_of_model_that_converse_takes_and_nothing_else() {
+    let in_account = |kind| format!("bedrock:*:${{AWS::AccountId}}:{kind}");
+    let profiles = ["inference-profile/*", "application-inference-profile/*"].map(in_account);
+    let others = [
+        "provisioned-model/*",
+        "custom-model-deployment/*",
+        "imported-model/*",
+        "default-prompt-router/*",
+        "prompt-router/*",
+        "marketplace/model-endpoint/all-access",
+        "project/default",
+    ];
+    let models =
+        [&profiles[..], &others.map(in_account), &["bedrock:*::foundation-model/*".into()]];
+    let endpoints = ["sagemaker:*:${AWS::AccountId}:endpoint/*".to_owned()];
+    let mut needed = BTreeSet::new();
+    for (action, resources) in [
+        ("bedrock:InvokeModel", &models.concat()[..]),
+        ("bedrock:InvokeModelWithResponseStream", &models.concat()),
+        ("bedrock:GetInferenceProfile", &profiles),
+        ("sagemaker:InvokeEndpoint", &endpoints),
+        ("sagemaker:InvokeEndpointWithResponseStream", &endpoints),
+    ] {
+        needed.extend(resources.iter().map(|it| (action, format!("arn:${{AWS::Partition}}:{it}"))));
     }
-
-    /// What a function's code has used, and what Lambda does with its role to log for it and feed it.
-    fn used_by(&self, function: &str, stack: &Stack) -> BTreeSet<Permission> {
-        let mut calls = stack.ministack.calls();
-        assert!(calls.iter().all(|call| !call.function.is_empty()), "a call has no name on it");
-        calls.retain(|call| call.function == function.to_lowercase());
-        let mut used: BTreeSet<_> = calls.iter().flat_map(|call| needs(call, stack)).collect();
-
-        let properties = self.properties(function);
-        let log = format!("{}.Arn", texts(&properties["LoggingConfig"]["LogGroup"])[0]);
-        used.extend(on(&log, &["logs:CreateLogStream", "logs:PutLogEvents"]));
-        let events = properties["Events"].as_object().into_iter().flatten();
-        for queue in events.filter_map(|(_, event)| event["Properties"]["Queue"].as_str()) {
-            used.extend(on(
-                queue,
-                &["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"],
-            ));
-        }
-        used
-    }
+    let granted = Grant::all_in(properties("ReviewBedrockPolicy"));
+    assert_eq!(needed, granted.iter().map(|it| (it.action, it.resource.to_owned())).collect());
 }
 
 #[test]
 fn each_secret_can_be_read_by_one_function_alone() {
-    let template = Template::read();
     for (function, folders) in [
         ("Ingress", &["/ingress"][..]),
         ("Control", &["/control", "/settings"]),
@@ -128,17 +120,17 @@ fn each_secret_can_be_read_by_one_function_alone() {
         ("Dashboard", &["/dashboard", "/settings"]),
         ("Sweep", &[]),
     ] {
-        let granted = template.granted_to(function);
-        let readable = granted.iter().filter(|(action, _)| action.starts_with("ssm"));
-        assert_eq!(readable.map(|(_, it)| it.trim_start_matches(SSM)).collect::<Vec<_>>(), folders);
+        let granted = Role::of(function).grants;
+        let readable = granted.iter().filter(|grant| grant.action.starts_with("ssm"));
+        let readable: Vec<_> = readable.map(|it| it.resource.trim_start_matches(SSM)).collect();
+        assert_eq!(readable, folders);
     }
 }
 
 #[test]
 fn the_default_capacity_leaves_ingress_room_among_ten_functions() {
-    let Template(template) = Template::read();
-    let caps = &template["Mappings"]["Concurrency"]
-        [texts(&template["Parameters"]["Capacity"]["Default"])[0]];
+    let caps = &TEMPLATE["Mappings"]["Concurrency"]
+        [texts(&TEMPLATE["Parameters"]["Capacity"]["Default"])[0]];
     let sweep = 1;
     assert_eq!(
         10 - caps["Control"].as_u64().unwrap() - caps["Review"].as_u64().unwrap() - sweep,
@@ -148,24 +140,20 @@ fn the_default_capacity_leaves_ingress_room_among_ten_functions() {
 
 #[test]
 fn chains_are_not_cut_messages_are_not_seen_twice_and_the_table_is_kept() {
-    let template = Template::read();
     for (function, queue) in [("Control", "EventsQueue"), ("Review", "WorkQueue")] {
-        let function = template.properties(function);
+        let function = properties(function);
         assert_eq!(function["RecursiveLoop"], "Allow");
-        assert!(
-            template.properties(queue)["VisibilityTimeout"].as_u64() > function["Timeout"].as_u64()
-        );
+        assert!(properties(queue)["VisibilityTimeout"].as_u64() > function["Timeout"].as_u64());
     }
-    assert_eq!(template.0["Resources"]["Table"]["DeletionPolicy"], "RetainExceptOnCreate");
-    let recovery = &template.properties("Table")["PointInTimeRecoverySpecification"];
+    assert_eq!(TEMPLATE["Resources"]["Table"]["DeletionPolicy"], "RetainExceptOnCreate");
+    let recovery = &properties("Table")["PointInTimeRecoverySpecification"];
     assert_eq!(recovery["PointInTimeRecoveryEnabled"], true);
 }
 
 #[test]
 fn the_operators_page_has_every_alarm() {
     let page = fs::read_to_string(workspace::root().join("docs/operations.md")).unwrap();
-    let Template(template) = Template::read();
-    let mut alarms = template["Resources"].as_object().unwrap().clone();
+    let mut alarms = TEMPLATE["Resources"].as_object().unwrap().clone();
     alarms.retain(|_, resource| resource["Type"] == "AWS::CloudWatch::Alarm");
     assert!(!alarms.is_empty());
     for (name, alarm) in alarms {

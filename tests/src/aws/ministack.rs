@@ -125,6 +125,11 @@ impl MiniStack {
         self.tap.calls()
     }
 
+    /// Denies a function an operation, as IAM would. None lifts that.
+    pub fn deny(&self, call: Option<(&'static str, &'static str)>) {
+        self.tap.deny(call);
+    }
+
     /// The ids of the processes in which it is running a handler. It takes Linux's `/proc`.
     pub fn processes(&self, handler: &str) -> Vec<u32> {
         let read = |path: String| {

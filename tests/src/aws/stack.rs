@@ -153,10 +153,25 @@ impl Stack {
 
     /// Changes how long one of the template's functions may run.
     pub async fn set_timeout(&self, logical_id: &str, seconds: u32) {
+        self.configure(logical_id, |_| json!({"Timeout": seconds})).await;
+    }
+
+    /// Gives one function an environment variable, which wins over SSM. An empty value unsets it.
+    pub async fn set_variable(&self, logical_id: &str, name: &str, value: &str) {
+        self.configure(logical_id, |mut now| {
+            now["Environment"]["Variables"][name] = value.into();
+            json!({"Environment": now["Environment"]})
+        })
+        .await;
+    }
+
+    /// Changes a function's configuration. `change` is given the present one.
+    async fn configure(&self, logical_id: &str, change: impl FnOnce(Value) -> Value) {
         let (root, name) = (self.ministack.url(), self.id(logical_id));
+        let url = format!("{root}/2015-03-31/functions/{name}/configuration");
         let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
-        let call = client.put(format!("{root}/2015-03-31/functions/{name}/configuration"));
-        let answer = call.json(&json!({"Timeout": seconds})).send().await;
-        answer.and_then(reqwest::Response::error_for_status).expect("the timeout is set");
+        let now = client.get(&url).send().await.expect("MiniStack answers").json().await;
+        let answer = client.put(&url).json(&change(now.expect("JSON"))).send().await;
+        answer.and_then(reqwest::Response::error_for_status).expect("the change is made");
     }
 }

@@ -1,4 +1,4 @@
-//! Stands between the functions and MiniStack, and records each call that they make.
+//! Stands between the functions and MiniStack, records each call that they make, and can deny one.
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -28,6 +28,8 @@ pub(super) struct Tap {
     target: String,
     client: reqwest::Client,
     calls: Arc<Mutex<Vec<AwsCall>>>,
+    /// A function, and an operation that it is denied.
+    denied: Arc<Mutex<Option<(&'static str, &'static str)>>>,
 }
 
 impl Tap {
@@ -38,12 +40,17 @@ impl Tap {
             target: target.into(),
             client: client.expect("an HTTP client"),
             calls: Arc::default(),
+            denied: Arc::default(),
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("a free port");
         let url = format!("http://{}", listener.local_addr().expect("a bound address"));
         let routes = Router::new().fallback(relay).layer(DefaultBodyLimit::disable());
         tokio::spawn(axum::serve(listener, routes.with_state(tap.clone())).into_future());
         (tap, url)
+    }
+
+    pub(super) fn deny(&self, call: Option<(&'static str, &'static str)>) {
+        *self.denied.lock().unwrap_or_else(PoisonError::into_inner) = call;
     }
 
     pub(super) fn calls(&self) -> Vec<AwsCall> {
@@ -63,6 +70,11 @@ async fn relay(
     let function = after("x-amz-user-agent", "app/").unwrap_or_default();
     let operation = after("x-amz-target", ".").unwrap_or_default();
     let request = serde_json::from_slice(&body).unwrap_or_default();
+    if *tap.denied.lock().unwrap_or_else(PoisonError::into_inner) == Some((&function, &operation)) {
+        let refusal = r#"{"__type": "com.amazon.coral.service#AccessDeniedException",
+            "Message": "The role is not authorized to perform this action"}"#;
+        return Ok((StatusCode::FORBIDDEN, refusal.into()));
+    }
 
     let relayed = async {
         let answer =

@@ -22,7 +22,7 @@ fn repo() -> InstalledRepo {
 impl Sim {
     /// A writer publishes a pull request's draft, and tries again if the dashboard dies under them.
     pub async fn publish_draft(&self, number: u64) {
-        let (platform, repo) = (self.platform(), repo());
+        let (platform, repo) = (self.platform_of(|roles| &roles.dashboard), repo());
         let desk = Desk::new(&platform, &repo, number);
         for _ in 0..2 {
             let publish = async {
@@ -35,7 +35,8 @@ impl Sim {
 
     /// Names the first total that does not agree with the reviews that it is the total of.
     pub(super) async fn verify_history(&self) -> Result<(), String> {
-        let (platform, repo) = (Platform { store: self.store.clone(), ..self.platform() }, repo());
+        let dashboard = self.platform_of(|roles| &roles.dashboard);
+        let (platform, repo) = (Platform { store: self.store.clone(), ..dashboard }, repo());
         let history = History(&platform);
         let mut totals = Totals::default();
         for (_, days) in history.totals(&[&repo], Date::ZERO).await.map_err(|it| it.to_string())? {

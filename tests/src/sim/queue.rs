@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nitless_events::{Event, MAX_DELAY, Message, Queue, QueueError, Work, retry_pause};
+use nitless_events::{Event, MAX_DELAY, Message, ProbeWork, Queue, QueueError, Work, retry_pause};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -146,5 +146,9 @@ impl Queue for Sim {
         let delay = Duration::from_secs(delay.min(MAX_DELAY).as_secs());
         let send = async { self.enqueue(&self.queues.work, &work.encode(), None, delay) };
         self.chaos.effect("enqueue", send).await.map_err(|_| QueueError::new("no answer"))
+    }
+
+    async fn send_probe(&self, _: &ProbeWork) -> Result<(), QueueError> {
+        unreachable!("no story runs `nitless doctor`")
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nitless_bot::{Control, ControlSettings, Platform, Worker, sweep};
 use nitless_engine::ReviewSettings;
-use nitless_events::{Event, Ingress, Work};
+use nitless_events::{Event, Ingress, Sender, Work};
 use nitless_forge::DeliveryAttempt;
 use nitless_forge::github::GitHubSettings;
 use nitless_models::ModelConfig;
@@ -17,6 +17,8 @@ use tokio::time::{Instant, interval, sleep};
 use super::forge::SimForge;
 use super::model::SimModel;
 use super::{Commit, Pull, Sim, chaos, lock};
+use crate::aws::Roles;
+use crate::aws::role::Role;
 use crate::webhook::{Delivery, SECRET, bare_payload};
 
 /// A model with prices, and with room for one of a pull request's parts in a batch.
@@ -38,19 +40,28 @@ const REVIEW_TIMEOUT: Duration = Duration::from_mins(15);
 
 #[derive(Default)]
 pub(super) struct Service {
-    handlers: Mutex<Option<Arc<(Control, Worker)>>>,
+    handlers: Mutex<Option<Arc<Handlers>>>,
+    roles: Roles,
     measures: Arc<Mutex<Vec<String>>>,
     billed: Mutex<Duration>,
     webhooks: Mutex<u64>,
+}
+
+struct Handlers {
+    control: Control,
+    worker: Worker,
+    /// With faults, and with no role.
+    platform: Platform,
 }
 
 impl Service {
     /// The handlers hold the simulation, and it holds them.
     pub(super) fn stop(&self) {
         lock(&self.handlers).take();
+        self.roles.all().into_iter().for_each(Role::assert_nothing_was_denied);
     }
 
-    fn handlers(&self) -> Arc<(Control, Worker)> {
+    fn handlers(&self) -> Arc<Handlers> {
         lock(&self.handlers).clone().expect("the service is running")
     }
 }
@@ -100,6 +111,7 @@ impl Sim {
             pace: None,
             token_expires_at: jiff::Timestamp::MAX,
         });
+        let roles = &self.service.roles;
         let worker = Worker {
             settings: review,
             limits: control.limits.clone(),
@@ -109,10 +121,15 @@ impl Sim {
                 sim: self.clone(),
                 profile: profile.expect("a named model"),
             }),
-            platform: platform.clone(),
+            model_group: None,
+            platform: roles.review.restrict(&platform),
         };
-        let control = Control { settings: control, account: forge, platform };
-        *lock(&self.service.handlers) = Some(Arc::new((control, worker)));
+        let control = Control {
+            settings: control,
+            account: forge,
+            platform: roles.control.restrict(&platform),
+        };
+        *lock(&self.service.handlers) = Some(Arc::new(Handlers { control, worker, platform }));
     }
 
     pub(super) fn start_functions(self: &Arc<Self>) {
@@ -120,7 +137,7 @@ impl Sim {
             tokio::spawn(async move {
                 let service = &sim.service;
                 let control =
-                    |event: Event| async move { service.handlers().0.handle(&event).await };
+                    |event: Event| async move { service.handlers().control.handle(&event).await };
                 Box::pin(sim.queues.events.feed(Duration::from_secs(150), control)).await;
             });
         }
@@ -134,22 +151,22 @@ impl Sim {
             let mut minutes = interval(Duration::from_mins(1));
             loop {
                 minutes.tick().await;
-                chaos::process(sweep(&sim.service.handlers().0.platform)).await;
+                chaos::process(sweep(&sim.platform_of(|roles| &roles.sweep))).await;
             }
         });
     }
 
     async fn review(&self, work: Work) -> Result<(), nitless_bot::Error> {
         let (started, deadline) = (Instant::now(), self.now() + REVIEW_TIMEOUT);
-        let result = self.service.handlers().1.handle(&work, Some(deadline)).await;
+        let result = self.service.handlers().worker.handle(&work, Some(deadline)).await;
         assert!(started.elapsed() < REVIEW_TIMEOUT, "a worker outlived its function");
         *lock(&self.service.billed) += started.elapsed();
         result
     }
 
-    /// What the functions run on, faults included.
-    pub(super) fn platform(&self) -> Platform {
-        self.service.handlers().0.platform.clone()
+    /// What a function runs on, faults included.
+    pub(super) fn platform_of(&self, function: fn(&Roles) -> &Arc<Role>) -> Platform {
+        function(&self.service.roles).restrict(&self.service.handlers().platform)
     }
 
     /// How long the review function has run in all.
@@ -263,8 +280,8 @@ impl Sim {
     fn deliver(self: &Arc<Self>, delivery: Delivery, redelivery: bool) {
         let sim = self.clone();
         tokio::spawn(async move {
-            let ingress =
-                Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), sim.clone());
+            let queue = sim.platform_of(|roles| &roles.ingress).queue;
+            let ingress = Ingress::new(Sender::GitHub(Secret::new(SECRET)), queue);
             let is_lost = sim.chaos.strikes(2.0) || sim.world().is_cut_off;
             let receive = ingress.receive(&delivery.headers, &delivery.body);
             let answer = if is_lost { None } else { chaos::process(receive).await };

@@ -23,7 +23,6 @@ pub(super) fn check(deployment: &Deployment, checked: &Checked) -> Vec<Diagnosis
     let mut found: Vec<_> = checked.problems.iter().map(wrong).collect();
     found.extend(deployment.hazards().into_iter().map(Diagnosis::Faulty));
     found.extend(deployment.bedrock_fault(checked.plans.as_ref()).map(Diagnosis::Faulty));
-    // The model is tried from this machine, where such an address may well work.
     let mut plans = checked.plans.iter().flat_map(ByRepository::iter);
     if deployment.stack().is_some() && plans.any(|(_, plan)| plan.model().is_on_loopback()) {
         let cause = "a model is on loopback, which on Lambda is the function itself";

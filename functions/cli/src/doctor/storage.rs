@@ -15,10 +15,12 @@ use crate::serve::data;
 /// Control takes an event within seconds, and the sweep alone sends one a minute.
 const BACKLOG: usize = 10;
 
-pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<()> {
+/// Says whether the table and both queues answer.
+pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<bool> {
     let logs = |function| format!("the log group {}", stack.path(function));
     let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
     let table = timers(&stack.store(), stalled).await;
+    let has_table = table.is_ok();
     chart.note("Table", table.unwrap_or_else(|error| unreadable(&error)))?;
 
     let parts = &stack.parts;
@@ -37,6 +39,7 @@ pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Res
         )),
         Err(error) => unreadable(&error),
     };
+    let has_queues = !matches!(queues, Diagnosis::Faulty(_));
     chart.note("Queues", queues)?;
 
     let dead = match counts([&parts.events_dead_letters, &parts.work_dead_letters]).await {
@@ -55,7 +58,8 @@ pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Res
         ),
         Err(error) => unreadable(&error),
     };
-    chart.note("Dead letters", dead)
+    chart.note("Dead letters", dead)?;
+    Ok(has_table && has_queues)
 }
 
 fn unreadable(error: &anyhow::Error) -> Diagnosis {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use nitless_events::WebhookSettings;
+use nitless_events::{Sender, WebhookSettings};
 use nitless_forge::github::{App, Hook};
 use nitless_forge::{Account, DeliveryAttempt, ForgeError};
 use nitless_settings::{Group, Problems};
@@ -57,22 +57,23 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
     let setup = own.map(|own| format!("run {}", deployment.command(&format!("setup --url {own}"))));
     let setup = setup.unwrap_or_default();
 
-    let cause = match async { Endpoint::new(url.clone(), secret)?.ping().await }.await {
-        Err(error) => {
-            format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
-        }
-        Ok(status) if status == 401 => format!("the service at {url} has another secret"),
-        Ok(status) if status != 200 => format!("{url} answers {status}"),
-        Ok(_) if !verifies_tls => {
-            let cause = "GitHub does not check the certificate of the App's webhook";
-            return doubtful(cause, format!("enable SSL verification at {page}"));
-        }
-        Ok(_) if is_elsewhere => {
-            let cause = format!("{url} answers, but is not the stack's own address");
-            return doubtful(cause, format!("unless it leads to the stack, {setup}"));
-        }
-        Ok(_) => return Diagnosis::Sound(format!("{url} takes our signature")),
-    };
+    let cause =
+        match async { Endpoint::new(url.clone(), Sender::GitHub(secret))?.ping().await }.await {
+            Err(error) => {
+                format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
+            }
+            Ok(status) if status == 401 => format!("the service at {url} has another secret"),
+            Ok(status) if status != 200 => format!("{url} answers {status}"),
+            Ok(_) if !verifies_tls => {
+                let cause = "GitHub does not check the certificate of the App's webhook";
+                return doubtful(cause, format!("enable SSL verification at {page}"));
+            }
+            Ok(_) if is_elsewhere => {
+                let cause = format!("{url} answers, but is not the stack's own address");
+                return doubtful(cause, format!("unless it leads to the stack, {setup}"));
+            }
+            Ok(_) => return Diagnosis::Sound(format!("{url} takes our signature")),
+        };
     let fix = match deployment.stack() {
         Some(_) if is_elsewhere => format!("that is not the stack's address; {setup}"),
         Some(stack) => format!(

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use futures::FutureExt;
-use nitless_events::{Event, Message, Work, retry_pause};
+use nitless_events::{Event, Job, Message, retry_pause};
 use nitless_sqlite::{Database, DatabaseError, Delivery, Lane};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -28,12 +28,12 @@ pub(super) fn spawn(database: &Database, latest: &Latest, stop: &Stop) -> JoinSe
         let (for_events, for_work) = (latest.clone(), latest.clone());
         loops.spawn(receive(database.clone(), Lane::Events, stop.clone(), move |event: Event| {
             let service = Arc::clone(&for_events.borrow());
-            async move { service.control.of_event(&event).handle(&event).await }
+            async move { service.control.handle(&event).await }
         }));
         // No deadline: nothing here ends the process, and a local model can be very slow.
-        loops.spawn(receive(database.clone(), Lane::Work, stop.clone(), move |work: Work| {
+        loops.spawn(receive(database.clone(), Lane::Work, stop.clone(), move |job: Job| {
             let service = Arc::clone(&for_work.borrow());
-            async move { service.worker.of_work(&work).handle(&work, None).await }
+            async move { service.worker.handle_job(&job, None).await }
         }));
     }
     loops.spawn(sweep(database.clone(), latest.clone(), stop.clone()));

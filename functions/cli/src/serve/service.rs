@@ -6,13 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nitless_bot::{Control, ControlSettings, HistorySettings, Platform, Worker};
+use nitless_bot::{Control, ControlSettings, HistorySettings, Platform};
 use nitless_engine::redact::Redactor;
 use nitless_events::{Ingress, Sender, WebhookSettings};
 use nitless_forge::gitea::{BotUser, Gitea};
 use nitless_forge::github::{App, AppSettings};
 use nitless_forge::{Account, Host};
-use nitless_service::ByRepository;
+use nitless_service::{ByRepository, Workers};
 use nitless_settings::{Group, Problems, Sources};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 use nitless_web::{Dashboard, Operator};
@@ -30,7 +30,7 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
 pub(super) struct Service {
     pub ingress: Ingress,
     pub control: ByRepository<Control>,
-    pub worker: ByRepository<Worker>,
+    pub worker: Workers,
     pub dashboard: Dashboard,
 }
 

@@ -43,13 +43,22 @@ where
 
     /// The handler for one invocation. Settings that cannot be read or used leave it as it was.
     pub async fn get(&self) -> Arc<T> {
-        self.get_once_set_up(|_| true).await
+        self.get_within(|_| MAX_AGE).await
     }
 
     /// The same for a handler that can be built before the set-up, and should not outlive it.
     pub async fn get_once_set_up(&self, is_set_up: impl FnOnce(&T) -> bool) -> Arc<T> {
+        self.get_within(|it| if is_set_up(it) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP }).await
+    }
+
+    /// Reads the settings now. A probe has to see a setting that the operator has just changed.
+    pub async fn reload(&self) {
+        self.get_within(|_| Duration::ZERO).await;
+    }
+
+    async fn get_within(&self, max_age: impl FnOnce(&T) -> Duration) -> Arc<T> {
         let mut current = self.current.lock().await;
-        let max_age = if is_set_up(&current.handler) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP };
+        let max_age = max_age(&current.handler);
         if current.read_at + max_age <= Timestamp::now() {
             current.read_at = Timestamp::now();
             if let Err(error) = self.refresh(&mut current).await {

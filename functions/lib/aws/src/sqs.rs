@@ -1,11 +1,13 @@
 //! The [`Queue`] on SQS: a FIFO queue for events, and a standard one for work.
 
+use std::error::Error;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
-use nitless_events::{Event, MAX_DELAY, Message, Queue, QueueError, Work};
+use aws_sdk_sqs::error::ProvideErrorMetadata;
+use nitless_events::{Event, MAX_DELAY, Message, ProbeWork, Queue, QueueError, Work};
 
 /// Sends to the stack's queues. Lambda's event source mappings do the receiving.
 pub struct SqsQueue {
@@ -19,6 +21,29 @@ impl SqsQueue {
     pub fn new(config: &SdkConfig, events_url: String, work_url: Option<String>) -> Self {
         Self { client: Client::new(config), events_url, work_url }
     }
+
+    /// On a standard queue, a message's group keeps one group's backlog from holding up the others.
+    async fn send_to_review(
+        &self,
+        group: String,
+        body: String,
+        delay: Duration,
+    ) -> Result<(), QueueError> {
+        let url =
+            self.work_url.as_ref().ok_or_else(|| QueueError::new("WORK_QUEUE_URL is unset"))?;
+        let seconds = delay.min(MAX_DELAY).as_secs().try_into().map_err(QueueError::new)?;
+        let request = self.client.send_message().queue_url(url).delay_seconds(seconds);
+        let request = request.message_group_id(group).message_body(body);
+        request.send().await.map(drop).map_err(failure)
+    }
+}
+
+/// The SDK prints a refusal that it has no type for, such as one by IAM, as a Rust struct.
+fn failure(error: impl ProvideErrorMetadata + Error + Send + Sync + 'static) -> QueueError {
+    match (error.code(), error.message()) {
+        (Some(code), Some(message)) => QueueError::new(format!("{code}: {message}")),
+        _ => QueueError::new(error),
+    }
 }
 
 #[async_trait]
@@ -31,22 +56,15 @@ impl Queue for SqsQueue {
             .message_group_id(event.group_id())
             .message_deduplication_id(event.dedup_id())
             .message_body(event.encode());
-        request.send().await.map(drop).map_err(QueueError::new)
+        request.send().await.map(drop).map_err(failure)
     }
 
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
-        let url =
-            self.work_url.as_ref().ok_or_else(|| QueueError::new("WORK_QUEUE_URL is unset"))?;
-        let seconds = delay.min(MAX_DELAY).as_secs().try_into().map_err(QueueError::new)?;
-        let request = self
-            .client
-            .send_message()
-            .queue_url(url)
-            .delay_seconds(seconds)
-            // On a standard queue this keeps one repository's backlog from holding up the others.
-            .message_group_id(work.pull.repository_id.to_string())
-            .message_body(work.encode());
-        request.send().await.map(drop).map_err(QueueError::new)
+        self.send_to_review(work.pull.repository_id.to_string(), work.encode(), delay).await
+    }
+
+    async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError> {
+        self.send_to_review("probe".into(), probe.encode(), Duration::ZERO).await
     }
 }
 
@@ -70,6 +88,6 @@ impl Inbox {
             .queue_url(&self.url)
             .receipt_handle(receipt)
             .visibility_timeout(pause.as_secs().try_into().map_err(QueueError::new)?);
-        request.send().await.map(drop).map_err(QueueError::new)
+        request.send().await.map(drop).map_err(failure)
     }
 }

@@ -22,9 +22,10 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use nitless_events::{About, Event, PullRef};
-use nitless_forge::{Account, InstallationId, InstalledRepo, RepoId};
+use nitless_forge::{Account, Forge, InstallationId, InstalledRepo, RepoId};
 use tracing::field::Empty;
 
+use self::pace::{Pacer, Urgency};
 use self::pull::Prompt;
 pub(crate) use self::redelivery::Cursor;
 #[cfg(test)]
@@ -71,8 +72,15 @@ impl Control {
                 removal::look(self, *installation_id, *repository_id).await
             }
             About::Deliveries => redelivery::look(self).await,
+            About::Probe { id, is_returning } => self.probe(*id, *is_returning).await,
         };
         result.inspect_err(|error| tracing::warn!(%error, "the event was not handled"))
+    }
+
+    /// A repository, with writes that wait for their installation's turn.
+    pub(crate) fn forge(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
+        let pacer = Pacer::new(self, repo.installation, Urgency::Ordinary);
+        self.account.forge(repo, Arc::new(pacer))
     }
 }
 

@@ -8,6 +8,7 @@
 
 pub mod desk;
 pub mod history;
+pub mod probe;
 pub mod render;
 
 mod clock;

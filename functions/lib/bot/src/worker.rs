@@ -53,6 +53,9 @@ pub struct Worker {
     pub host: Arc<dyn Host>,
     /// The model to ask. It leaves long waits to its caller.
     pub model: Arc<dyn Model>,
+    /// Names the workers that ask the same models with the same keys, and so share a rate limit. None
+    /// is the group of the general settings.
+    pub model_group: Option<String>,
     /// What it runs on.
     pub platform: Platform,
 }

@@ -67,6 +67,20 @@ pub enum Sender {
     Gitea(Secret),
 }
 
+impl Sender {
+    /// The path that its webhooks go to.
+    pub fn route(&self) -> &'static str {
+        self.parts().0.route
+    }
+
+    fn parts(&self) -> (&'static Dialect, &Secret) {
+        match self {
+            Self::GitHub(secret) => (&GITHUB, secret),
+            Self::Gitea(secret) => (&GITEA, secret),
+        }
+    }
+}
+
 /// What a forge calls the parts of a delivery.
 struct Dialect {
     route: &'static str,
@@ -101,8 +115,7 @@ const GITEA: Dialect = Dialect {
 
 /// The webhook endpoint, apart from any HTTP framework.
 pub struct Ingress {
-    dialect: &'static Dialect,
-    secret: Secret,
+    sender: Sender,
     queue: Arc<dyn Queue>,
 }
 
@@ -137,10 +150,7 @@ impl Failure {
 impl Ingress {
     /// An endpoint that trusts what `sender` has signed, and sends it to `queue`.
     pub fn new(sender: Sender, queue: Arc<dyn Queue>) -> Self {
-        match sender {
-            Sender::GitHub(secret) => Self { dialect: &GITHUB, secret, queue },
-            Sender::Gitea(secret) => Self { dialect: &GITEA, secret, queue },
-        }
+        Self { sender, queue }
     }
 
     /// Answers a delivery to some path, which has to end in the sender's own route.
@@ -150,7 +160,7 @@ impl Ingress {
         headers: &HeaderMap,
         body: &[u8],
     ) -> Response<String> {
-        let route = self.dialect.route;
+        let route = self.sender.route();
         if path.ends_with(route) {
             self.receive(headers, body).await
         } else {
@@ -164,7 +174,7 @@ impl Ingress {
     /// Answers one delivery, given its body exactly as it was sent. GitHub does not retry, so an
     /// event that matters gets a 2xx only once the queue has it.
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
-        let delivery = header(headers, self.dialect.delivery)
+        let delivery = header(headers, self.sender.parts().0.delivery)
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
         let span = info_span!("webhook", delivery, repository = Empty, pull_request = Empty);
         let outcome = self.enqueue(delivery, headers, body).instrument(span.clone()).await;
@@ -199,17 +209,19 @@ impl Ingress {
         if body.len() > MAX_WEBHOOK_BYTES {
             return Err(Failure::TooLarge);
         }
-        let Dialect { event, signature, signature_prefix, hook, reduce, .. } = *self.dialect;
+        let (dialect, secret) = self.sender.parts();
+        let Dialect { event, signature, signature_prefix, hook, reduce, .. } = *dialect;
         let claimed = header(headers, signature).filter(|it| !it.is_empty());
         let claimed = claimed.ok_or(Failure::Unsigned(signature, hook))?;
-        if !signature::is_signed(&self.secret, body, claimed, signature_prefix) {
+        if !signature::is_signed(secret, body, claimed, signature_prefix) {
             return Err(Failure::WronglySigned(signature, hook));
         }
-        let Some(about) = reduce(header(headers, event).ok_or(Failure::Header(event))?, body)?
-        else {
-            return Ok(None);
+        let reduced = match header(headers, event).ok_or(Failure::Header(event))? {
+            payload::PROBE_EVENT => payload::probe(body),
+            name => reduce(name, body),
         };
-        let id = delivery.ok_or(Failure::Header(self.dialect.delivery))?.to_owned();
+        let Some(about) = reduced? else { return Ok(None) };
+        let id = delivery.ok_or(Failure::Header(dialect.delivery))?.to_owned();
         let event = Event { id, push: payload::push_behind(&about, body), about };
         self.queue.send_event(&event).await?;
         Ok(Some(event))
@@ -226,21 +238,29 @@ pub struct OwnDelivery {
 
 impl OwnDelivery {
     /// Asks for a pull request to be reviewed again.
-    pub fn rerun(secret: &Secret, id: &str, pull: &PullRef) -> Self {
-        Self::signed(secret, "pull_request", id, payload::rerun(pull))
+    pub fn rerun(sender: &Sender, id: &str, pull: &PullRef) -> Self {
+        Self::signed(sender, "pull_request", id, payload::rerun(pull))
     }
 
     /// Asks for nothing, and is answered with 200 if the secret is right.
-    pub fn ping(secret: &Secret, id: &str) -> Self {
-        Self::signed(secret, "ping", id, "{}".into())
+    pub fn ping(sender: &Sender, id: &str) -> Self {
+        Self::signed(sender, "ping", id, "{}".into())
     }
 
-    fn signed(secret: &Secret, event: &str, id: &str, body: String) -> Self {
+    /// Starts the probe with this id on its way. It is answered with 202 once it is queued.
+    pub fn probe(sender: &Sender, probe: u64) -> Self {
+        let body = serde_json::json!(payload::Probe { nitless_probe: probe }).to_string();
+        Self::signed(sender, payload::PROBE_EVENT, &format!("probe {probe}"), body)
+    }
+
+    fn signed(sender: &Sender, event: &str, id: &str, body: String) -> Self {
+        let (dialect, secret) = sender.parts();
+        let signature = signature::sign(secret, body.as_bytes(), dialect.signature_prefix);
         let headers = [
             ("Content-Type", "application/json".to_owned()),
-            ("X-GitHub-Event", event.to_owned()),
-            ("X-GitHub-Delivery", id.to_owned()),
-            ("X-Hub-Signature-256", signature::sign(secret, body.as_bytes())),
+            (dialect.event, event.to_owned()),
+            (dialect.delivery, id.to_owned()),
+            (dialect.signature, signature),
         ];
         Self { headers, body }
     }

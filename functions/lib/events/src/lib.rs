@@ -12,7 +12,8 @@ mod signature;
 
 pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, Sender, WebhookSettings, unavailable};
 pub use message::{
-    About, Action, Cause, Event, Message, MessageError, OldHead, Pass, PullRef, Push, Work,
+    About, Action, Cause, Event, Job, Message, MessageError, OldHead, Pass, ProbeWork, PullRef,
+    Push, Work,
 };
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 

@@ -130,6 +130,13 @@ pub enum About {
     },
     /// The App's webhook deliveries, some of which may have failed.
     Deliveries,
+    /// A probe from `nitless doctor`, which passes through every function.
+    Probe {
+        /// The probe's id.
+        id: u64,
+        /// Whether it comes back from review. Otherwise it comes from ingress.
+        is_returning: bool,
+    },
 }
 
 impl Event {
@@ -154,6 +161,7 @@ impl Event {
             About::Removal { installation_id, .. } => format!("installation#{installation_id}"),
             About::Repository { repository_id, .. } => repository_id.to_string(),
             About::Deliveries => "deliveries".into(),
+            About::Probe { id, .. } => format!("probe#{id}"),
         }
     }
 
@@ -244,6 +252,25 @@ pub struct Work {
     pub passes: Vec<Pass>,
 }
 
+/// Asks a reviewer to try the forge and its models, for `nitless doctor`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProbeWork {
+    /// The probe's id.
+    pub probe: u64,
+    /// The repository to read, if control could make a token for one.
+    pub pass: Option<Pass>,
+}
+
+/// Any message on the work queue.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Job {
+    /// Work on a pull request.
+    Work(Work),
+    /// A probe.
+    Probe(ProbeWork),
+}
+
 /// Reads the code of one repository.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pass {
@@ -297,6 +324,8 @@ pub trait Message: Serialize + DeserializeOwned {
 
 impl Message for Event {}
 impl Message for Work {}
+impl Message for ProbeWork {}
+impl Message for Job {}
 
 /// Why a message could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -326,7 +355,7 @@ mod tests {
     fn every_message_of_format_1_opens_whole() {
         for text in include_str!("../fixtures/v1.jsonl").lines() {
             if text.contains("generation") {
-                let work = Work::decode(text).unwrap();
+                let Job::Work(work) = Job::decode(text).unwrap() else { panic!("{text}") };
                 assert_eq!(work.encode(), text);
                 assert!(!format!("{work:?}").contains(work.token.expose()));
             } else {

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{About, Action, CHECK_NAME, Cause, OldHead, PullRef, Push};
@@ -65,6 +65,20 @@ pub(crate) fn push_behind(about: &About, body: &[u8]) -> Option<Push> {
         _ => before.map_or(OldHead::Unknown, OldHead::Known),
     };
     Some(Push { by: sender.login, before, after: pull_request.head.sha })
+}
+
+/// The name of the event that carries a probe. No forge has an event of this name.
+pub(crate) const PROBE_EVENT: &str = "nitless_probe";
+
+/// The payload of a probe. The event's name is not signed, so this has a field that no forge sends.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Probe {
+    pub nitless_probe: u64,
+}
+
+pub(crate) fn probe(body: &[u8]) -> Reduced {
+    let Probe { nitless_probe: id } = serde_json::from_slice(body)?;
+    Ok(Some(About::Probe { id, is_returning: false }))
 }
 
 /// The payload by which `nitless rerun` asks for a review. It has an action that GitHub has not.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Event, Work};
+use crate::{Event, ProbeWork, Work};
 
 /// The wait before a message that has failed so often is delivered again. Ten tries take 36 minutes.
 pub fn retry_pause(failures: u32) -> Duration {
@@ -25,6 +25,9 @@ pub trait Queue: Send + Sync {
     /// Sends work to a reviewer, after `delay` or [`MAX_DELAY`], whichever is shorter. The delay
     /// counts whole seconds, and a fraction is dropped.
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError>;
+
+    /// Sends a probe to a reviewer, on the same queue as work.
+    async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError>;
 }
 
 /// The queue could not be reached, or failed. It may or may not have the message.

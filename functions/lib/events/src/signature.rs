@@ -13,9 +13,9 @@ pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str, prefix: &
     mac(secret, body).verify_slice(&claimed).is_ok()
 }
 
-/// The value of `X-Hub-Signature-256` for these bytes.
-pub(crate) fn sign(secret: &Secret, body: &[u8]) -> String {
-    format!("sha256={}", hex::encode(mac(secret, body).finalize().into_bytes()))
+/// The signature of these bytes, in hexadecimal after `prefix`.
+pub(crate) fn sign(secret: &Secret, body: &[u8], prefix: &str) -> String {
+    format!("{prefix}{}", hex::encode(mac(secret, body).finalize().into_bytes()))
 }
 
 fn mac(secret: &Secret, body: &[u8]) -> Hmac<Sha256> {

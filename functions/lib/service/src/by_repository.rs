@@ -1,6 +1,15 @@
 //! Something that some repositories have another of.
 
+use std::collections::HashSet;
+
 use nitless_settings::Problems;
+
+/// How a pattern matches a repository. The closer match is the greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Match {
+    Owner,
+    Name,
+}
 
 /// The general one comes first, under no pattern. The patterns are in lower case.
 pub struct ByRepository<T>(pub(crate) Vec<(String, T)>);
@@ -13,10 +22,36 @@ impl<T> ByRepository<T> {
 
     /// That of `owner/name`.
     pub fn of(&self, repository: &str) -> &T {
+        self.find(repository).map_or(self.general(), |(_, own)| own)
+    }
+
+    /// Which kind of pattern gives `owner/name` its overrides, if any does.
+    pub(crate) fn matched(&self, repository: &str) -> Option<Match> {
+        self.find(repository).map(|(found, _)| found)
+    }
+
+    /// Whether any repository has its own.
+    pub fn has_overrides(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    /// The patterns that match none of these repositories.
+    pub fn unmatched(&self, repositories: &[&str]) -> Vec<&str> {
+        let names = repositories.iter().map(|name| name.to_lowercase());
+        let matching: HashSet<_> = names.flat_map(|name| [all_of_owner(&name), name]).collect();
+        self.iter()
+            .skip(1)
+            .map(|(pattern, _)| pattern)
+            .filter(|it| !matching.contains(*it))
+            .collect()
+    }
+
+    fn find(&self, repository: &str) -> Option<(Match, &T)> {
         let repository = repository.to_lowercase();
-        let under = |wanted: &str| self.0.iter().find(|(pattern, _)| pattern == wanted);
-        let found = under(&repository).or_else(|| under(&all_of_owner(&repository)));
-        found.map_or(self.general(), |(_, own)| own)
+        let under = |found, wanted: &str| {
+            self.0.iter().find(|(pattern, _)| pattern == wanted).map(|(_, own)| (found, own))
+        };
+        under(Match::Name, &repository).or_else(|| under(Match::Owner, &all_of_owner(&repository)))
     }
 
     /// Each with its pattern, which is empty for the general one.

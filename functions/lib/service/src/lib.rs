@@ -4,18 +4,24 @@
 //! for each set, and a message goes to that of its repository.
 
 mod by_repository;
+mod models;
 mod overrides;
+mod renames;
 
 use std::sync::Arc;
 
-use nitless_bot::{Control, ControlSettings, LimitSettings, Platform, TriggerSettings, Worker};
+use jiff::Timestamp;
+use nitless_bot::{
+    Control, ControlSettings, Error, LimitSettings, Platform, TriggerSettings, Worker,
+};
 use nitless_engine::ReviewSettings;
-use nitless_events::{About, Event, Work};
+use nitless_events::{About, Event, Job, Work};
 use nitless_forge::{Account, Host};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 use nitless_settings::{Group, Problems, Sources};
 
 pub use self::by_repository::ByRepository;
+pub use self::models::Models;
 pub use self::overrides::{OverrideSettings, sources_by_repository};
 
 /// Control's settings.
@@ -39,14 +45,16 @@ impl ByRepository<ControlSettings> {
 }
 
 impl ByRepository<Control> {
-    /// The handler of an event. One that names no pull request only leads to others that do.
-    pub fn of_event(&self, event: &Event) -> &Control {
-        match &event.about {
-            About::Pull { pull, .. } | About::MergeGroup { pull, .. } => {
-                self.of(&pull.repository())
-            }
-            _ => self.general(),
-        }
+    /// Handles an event with its repository's settings. An event that names no pull request only leads
+    /// to others that do, and gets the general settings.
+    pub async fn handle(&self, event: &Event) -> Result<(), Error> {
+        let (About::Pull { pull, .. } | About::MergeGroup { pull, .. }) = &event.about else {
+            return self.general().handle(event).await;
+        };
+        let store = &*self.general().platform.store;
+        let found = self.override_name(store, pull).await?;
+        found.save(store, pull).await?;
+        self.of(&found.name).handle(event).await
     }
 }
 
@@ -89,9 +97,12 @@ impl ByRepository<Plan> {
         self,
         host: &Arc<dyn Host>,
         platform: &Platform,
-    ) -> Result<ByRepository<Worker>, ConnectError> {
+    ) -> Result<Workers, ConnectError> {
         let (mut workers, mut warned) = (Vec::new(), Vec::new());
-        for (pattern, Plan { settings, limits, is_paused, model }) in self.0 {
+        let models = Models::of(&self);
+        let groups: Vec<_> = self.iter().map(|(_, plan)| self.model_group(plan)).collect();
+        for ((pattern, plan), model_group) in self.0.into_iter().zip(groups) {
+            let Plan { settings, limits, is_paused, model } = plan;
             for warning in model.warnings() {
                 if !warned.contains(warning) {
                     tracing::warn!("{warning}");
@@ -102,15 +113,48 @@ impl ByRepository<Plan> {
             // Only now is a model known whose name its server had to tell.
             limits.check_prices(model.profile())?;
             let (host, platform) = (Arc::clone(host), platform.clone());
-            workers.push((pattern, Worker { settings, limits, is_paused, host, model, platform }));
+            let worker = Worker { settings, limits, is_paused, host, model, model_group, platform };
+            workers.push((pattern, worker));
         }
-        Ok(ByRepository(workers))
+        Ok(Workers { by_repository: ByRepository(workers), models })
+    }
+
+    /// The first pattern whose plan has the same models and keys. None if the general plan has.
+    fn model_group(&self, plan: &Plan) -> Option<String> {
+        let own = plan.model.each();
+        let has_same_models = |other: &Plan| {
+            let other = other.model.each();
+            own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| a.1.is_same_model(&b.1))
+        };
+        let (pattern, _) = self.iter().find(|(_, other)| has_same_models(other))?;
+        (!pattern.is_empty()).then(|| pattern.to_owned())
     }
 }
 
-impl ByRepository<Worker> {
-    /// The handler of a piece of work.
-    pub fn of_work(&self, work: &Work) -> &Worker {
-        self.of(&work.pull.repository())
+/// The handler of the work queue.
+pub struct Workers {
+    by_repository: ByRepository<Worker>,
+    models: Models,
+}
+
+impl Workers {
+    /// The worker of a repository that has no overrides.
+    pub fn general(&self) -> &Worker {
+        self.by_repository.general()
+    }
+
+    /// Handles any message from the work queue.
+    pub async fn handle_job(&self, job: &Job, deadline: Option<Timestamp>) -> Result<(), Error> {
+        match job {
+            Job::Work(work) => self.handle(work, deadline).await,
+            Job::Probe(probe) => self.general().probe(probe, self.models.check()).await,
+        }
+    }
+
+    /// Handles work with its repository's settings.
+    pub async fn handle(&self, work: &Work, deadline: Option<Timestamp>) -> Result<(), Error> {
+        let store = &*self.general().platform.store;
+        let found = self.by_repository.override_name(store, &work.pull).await?;
+        self.by_repository.of(&found.name).handle(work, deadline).await
     }
 }

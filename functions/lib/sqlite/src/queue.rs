@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nitless_events::{Event, MAX_DELAY, Message, Queue, QueueError, Work};
+use nitless_events::{Event, MAX_DELAY, Message, ProbeWork, Queue, QueueError, Work};
 use rusqlite::{OptionalExtension, Transaction, params};
 use tracing::error;
 
@@ -25,7 +25,7 @@ const POLL: Duration = Duration::from_millis(500);
 pub enum Lane {
     /// Holds [`Event`]s, in order for each pull request.
     Events,
-    /// Holds [`Work`].
+    /// Holds [`Job`](nitless_events::Job)s.
     Work,
 }
 
@@ -57,6 +57,12 @@ impl Queue for Database {
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
         let work = work.clone();
         self.change(move |db, now| send_work(db, now, &work, delay)).await.map_err(QueueError::new)
+    }
+
+    async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError> {
+        let probe = probe.clone();
+        let sent = self.change(move |db, now| send_work(db, now, &probe, Duration::ZERO));
+        sent.await.map_err(QueueError::new)
     }
 }
 
@@ -122,7 +128,12 @@ fn send_event(db: &Transaction, now: i64, event: &Event) -> rusqlite::Result<()>
     Ok(())
 }
 
-fn send_work(db: &Transaction, now: i64, work: &Work, delay: Duration) -> rusqlite::Result<()> {
+fn send_work(
+    db: &Transaction,
+    now: i64,
+    work: &impl Message,
+    delay: Duration,
+) -> rusqlite::Result<()> {
     let delay = Duration::from_secs(delay.min(MAX_DELAY).as_secs());
     db.execute(
         "INSERT INTO messages (lane, body, visible_at) VALUES (?, ?, ?)",

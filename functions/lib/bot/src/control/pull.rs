@@ -59,7 +59,7 @@ pub(super) async fn look(
         return Ok(());
     }
     let news = look.hear(event, prompt, &mut state, &mut saved).await?;
-    let (forge, _) = look.forge(Urgency::Ordinary);
+    let forge = control.forge(&look.repo);
     let current = match forge.pull_request(look.number).await {
         Ok(current) if current.repo_id == look.repo.id => current,
         // Any token can read a public repository, and one may have taken over this one's name.

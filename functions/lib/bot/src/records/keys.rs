@@ -31,6 +31,9 @@
 //! | | `spend#MONTH` | workers | 62 days |
 //! | `webhooks` | `cursor` | control | good |
 //! | | `failed#GUID` | control | 8 days |
+//! | `probe#ID` | `request`, `models`, and the name of each hop | doctor, control, worker | an hour |
+//!
+//! `template.yaml` says which partitions review and the dashboard may read and write.
 
 use jiff::civil::Date;
 use nitless_events::{Event, PullRef};
@@ -190,6 +193,10 @@ pub(crate) fn cursor() -> Key {
 
 pub(crate) fn failed_webhook(guid: &str) -> Key {
     Key::new(WEBHOOKS, format!("{FAILED_WEBHOOKS}{guid}"))
+}
+
+pub(crate) fn probe(id: u64, name: &str) -> Key {
+    Key::new(format!("probe#{id}"), name)
 }
 
 /// An installation's id and a repository's.

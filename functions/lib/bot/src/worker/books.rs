@@ -200,9 +200,9 @@ impl<'a> Books<'a> {
         self.nudge.notify_one();
     }
 
-    /// Has every worker leave the model alone until a time.
+    /// Has every worker that asks the same models leave them alone until a time.
     pub(super) async fn pause_all(&self, until: Timestamp) -> Result<(), Error> {
-        self.line(|line| line.pause(until)).await
+        self.line(|line| line.pause(self.worker.model_group.as_deref(), until)).await
     }
 
     /// Settles calls and renews the lease, until told to stop. It is never cancelled half-way, or a
@@ -301,7 +301,8 @@ impl<'a> Books<'a> {
     }
 
     fn caller(&self, own: &Own) -> Caller<'_> {
-        Caller { run: &self.name, in_flight: own.in_flight, until: own.leased_until }
+        let model_group = self.worker.model_group.as_deref();
+        Caller { run: &self.name, model_group, in_flight: own.in_flight, until: own.leased_until }
     }
 
     fn cap(&self) -> Cap {

@@ -1,8 +1,9 @@
-//! Shares the model among all workers: its slots, and the pause that it asks for.
+//! Shares the model among all workers: its slots, and the pauses that providers ask for.
 //!
 //! Reviews stand in line, not calls. A review that gets a slot goes to the back for its next one,
 //! so a review of a hundred batches holds up a small one for a single call.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -17,8 +18,11 @@ const AWAY_PER_PLACE: Duration = Duration::from_secs(15);
 /// The one line of a deployment.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Line {
-    /// No call starts before this, since the provider has answered 429.
+    /// No call to the general models starts before this, since their provider has answered 429.
     resume_at: Timestamp,
+    /// The same for each other [`Worker::model_group`](super::Worker::model_group).
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    groups_resume_at: BTreeMap<String, Timestamp>,
     slots: Vec<Slots>,
     /// Longest waiting first.
     places: Vec<Place>,
@@ -44,6 +48,7 @@ struct Place {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Caller<'a> {
     pub run: &'a str,
+    pub model_group: Option<&'a str>,
     pub in_flight: usize,
     /// When its slots and its place lapse unless it is heard from.
     pub until: Timestamp,
@@ -63,7 +68,12 @@ impl Line {
     pub(super) fn ask(&mut self, caller: Caller<'_>, cap: Cap, now: Timestamp) -> Result<(), Wait> {
         self.slots.retain(|slots| slots.until > now);
         self.places.retain(|place| place.until > now);
-        let paused = (self.resume_at > now).then_some(Wait::Until(self.resume_at));
+        self.groups_resume_at.retain(|_, at| *at > now);
+        let resume_at = match caller.model_group {
+            Some(group) => self.groups_resume_at.get(group).copied().unwrap_or_default(),
+            None => self.resume_at,
+        };
+        let paused = (resume_at > now).then_some(Wait::Until(resume_at));
         let Some(cap) = cap.get() else { return paused.map_or(Ok(()), Err) };
 
         self.renew(caller);
@@ -89,7 +99,7 @@ impl Line {
 
     /// Records how many calls a caller has in flight, and that it is alive. The count replaces
     /// whatever was there, so a write that was lost is made up for by the next.
-    pub(super) fn renew(&mut self, Caller { run, in_flight, until }: Caller<'_>) {
+    pub(super) fn renew(&mut self, Caller { run, in_flight, until, .. }: Caller<'_>) {
         self.slots.retain(|slots| slots.run != run);
         if in_flight > 0 {
             let at = self.slots.partition_point(|slots| *slots.run < *run);
@@ -111,9 +121,13 @@ impl Line {
         }
     }
 
-    /// Lets no call start before a time.
-    pub(super) fn pause(&mut self, until: Timestamp) {
-        self.resume_at = self.resume_at.max(until);
+    /// Lets no call to a group's models start before a time.
+    pub(super) fn pause(&mut self, model_group: Option<&str>, until: Timestamp) {
+        let resume_at = match model_group {
+            Some(group) => self.groups_resume_at.entry(group.to_owned()).or_default(),
+            None => &mut self.resume_at,
+        };
+        *resume_at = until.max(*resume_at);
     }
 }
 
@@ -127,7 +141,7 @@ mod tests {
 
     /// Whether a review with no call in flight gets the one slot.
     fn gets_it(line: &mut Line, run: &str, second: i64) -> bool {
-        let caller = Caller { run, in_flight: 0, until: at(second + 60) };
+        let caller = Caller { run, model_group: None, in_flight: 0, until: at(second + 60) };
         line.ask(caller, Cap::at(1), at(second)).map(|()| line.take(caller)).is_ok()
     }
 

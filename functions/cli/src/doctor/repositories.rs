@@ -1,0 +1,41 @@
+//! The repositories that a deployment serves, and whether each override names one of them.
+
+use nitless_forge::gitea::{BotUser, Gitea};
+use nitless_forge::github::App;
+use nitless_forge::{InstallationId, InstalledRepo, RepoId};
+use nitless_service::{ByRepository, Plan};
+use nitless_settings::Problems;
+
+use super::{Diagnosis, doubtful};
+use crate::deployment::Deployment;
+
+/// None if the forge does not list them. An earlier check has said why.
+pub(super) async fn list(deployment: &Deployment) -> Option<Vec<InstalledRepo>> {
+    let (sources, problems) = (&deployment.sources(), &mut Problems::default());
+    if !Gitea::is_chosen(sources) {
+        return App::from_settings(sources, problems)?.repositories().await.ok();
+    }
+    let listed = BotUser::from_settings(sources, problems)?.repositories().await.ok()?;
+    // Gitea's tokens are tied to neither id.
+    let named = |(name, _)| InstalledRepo { installation: InstallationId(0), id: RepoId(0), name };
+    Some(listed.into_iter().map(named).collect())
+}
+
+pub(super) fn check_overrides(
+    plans: &ByRepository<Plan>,
+    repositories: Option<&[InstalledRepo]>,
+    deployment: &Deployment,
+) -> Diagnosis {
+    let Some(repositories) = repositories else { return Diagnosis::Unchecked };
+    let names: Vec<_> = repositories.iter().map(|repo| repo.name.as_str()).collect();
+    match plans.unmatched(&names).join(", ") {
+        unmatched if unmatched.is_empty() => Diagnosis::Sound("each match a repository".into()),
+        unmatched => doubtful(
+            format!("no repository matches {unmatched}"),
+            format!(
+                "if the name is misspelt or has changed, correct it with {}",
+                deployment.command("config set REVIEW_OVERRIDES")
+            ),
+        ),
+    }
+}

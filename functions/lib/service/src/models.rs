@@ -1,0 +1,46 @@
+//! Tries each model of a deployment once, for `nitless doctor`.
+
+use nitless_engine::probe::{ModelCheck, ToolUse, Unfit, probe};
+use nitless_models::{ConnectError, ModelConfig, Waiting};
+
+use crate::{ByRepository, Plan};
+
+/// Each model of each role and override, once, with the name that it is shown under.
+pub struct Models(Vec<(String, ModelConfig)>);
+
+impl Models {
+    /// The models of these plans.
+    pub fn of(plans: &ByRepository<Plan>) -> Self {
+        let mut all: Vec<(String, ModelConfig)> = Vec::new();
+        for (pattern, plan) in plans.iter() {
+            let whose = if pattern.is_empty() { String::new() } else { format!(" for {pattern}") };
+            for (role, model) in plan.model().each() {
+                if !all.iter().any(|(_, earlier)| earlier.is_same_model(&model)) {
+                    let name = format!("{}{whose}, {},", role.to_lowercase(), model.servers()[0].1);
+                    all.push((name, model));
+                }
+            }
+        }
+        Self(all)
+    }
+
+    /// Tries them one after another, since a small server takes one call at a time.
+    pub async fn check(&self) -> Vec<ModelCheck> {
+        let mut checks = Vec::new();
+        for (name, model) in &self.0 {
+            checks.push(ModelCheck { name: name.clone(), result: try_model(model).await });
+        }
+        checks
+    }
+}
+
+async fn try_model(model: &ModelConfig) -> Result<ToolUse, Unfit> {
+    match model.connect(Waiting::ByCaller).await {
+        Ok(model) => probe(&*model).await,
+        Err(ConnectError::Server(error)) => Err(error.into()),
+        Err(ConnectError::Settings(problems)) => {
+            let why: Vec<_> = problems.iter().map(|(name, why)| format!("{name} {why}")).collect();
+            Err(Unfit::Settings(why.join("; ")))
+        }
+    }
+}
