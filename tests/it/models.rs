@@ -2,9 +2,11 @@
 
 mod choice;
 mod contract;
+mod families;
 mod faults;
 mod replies;
 mod requests;
+mod reviews;
 
 use nitless_engine::model::{Completion, ModelError, Request, Spend};
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};

@@ -12,6 +12,7 @@ mod history;
 mod holds;
 mod ignored_authors;
 mod memory;
+mod output_limit;
 mod overrides;
 mod pauses;
 mod policy;

@@ -15,6 +15,8 @@
 
 mod aicore;
 mod answers;
+mod families;
+mod profiles;
 mod reply;
 mod server;
 mod sigv4;
@@ -34,6 +36,7 @@ use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
 pub use self::answers::{Finding, finding};
+pub use self::profiles::{HAIKU_PROFILE, NOVA_PROFILE, SONNET_PROFILE};
 pub use self::reply::{Gate, Reply, SIGNATURE};
 pub use self::sigv4::AWS_KEYS;
 pub use self::wire::Wire;
@@ -116,7 +119,9 @@ impl Call {
 
     /// Whether the model may call a tool.
     pub fn offers_tools(&self) -> bool {
-        self.parameters["tools"].is_array() && self.parameters["tool_choice"] != "none"
+        let Self { parameters, .. } = self;
+        (parameters["tools"].is_array() || parameters["toolConfig"].is_object())
+            && parameters["tool_choice"] != "none"
     }
 }
 

@@ -138,7 +138,10 @@ async fn a_plain_answer_comes_without_its_reasoning_and_with_its_usage_cost_and_
         let format = if rig.provider == "deepseek" { "json_object" } else { "json_schema" };
         let caching = ["", "prompt_cache_key", "cache_control", "cachePoint"][rig.wire as usize];
         let sent = rig.sent();
-        assert!([format, caching, r#"effort":"low""#].iter().all(|it| sent.contains(it)), "{sent}");
+        assert!(
+            [format, caching, r#"effort":"medium""#].iter().all(|it| sent.contains(it)),
+            "{sent}"
+        );
     }
 }
 
@@ -167,10 +170,9 @@ async fn a_round_of_tools_goes_back_with_its_reasoning_and_the_tools_can_then_be
 
         request.tools = Tools::Spent;
         rig.ask(&request, &[Reply::text(ANSWER)]).await.0.unwrap();
-        let sent = rig.sent();
-        assert!(
-            sent.contains("listed") && (sent.contains(r#""none""#) || !sent.contains("read_file"))
-        );
+        let is_claude = matches!(rig.wire, Wire::Messages | Wire::Converse);
+        let is_open = rig.server.calls()[2].offers_tools();
+        assert_eq!((rig.sent().contains("listed"), is_open), (true, is_claude));
     }
 }
 
@@ -251,8 +253,8 @@ async fn what_a_model_lacks_is_withdrawn_and_remembered() {
         (
             "bedrock",
             "This model doesn't support the outputConfig.effort field",
-            "effort",
-            "textFormat",
+            r#"}},"effort""#,
+            r#""output_config":{"effort""#,
         ),
         ("bedrock", "your request did not allow prompt caching", "cachePoint", ""),
     ] {

@@ -1,7 +1,7 @@
 //! What is sent, and how that changes when a server refuses it.
 
 use futures::future::join_all;
-use nitless_engine::model::{ErrorKind, Reasoning, Request, Spend};
+use nitless_engine::model::{ErrorKind, Request, Spend};
 use nitless_models::ConnectError;
 use nitless_tests::model::{Gate, MODEL, Quirks, Reply, ScriptedModel, Stage};
 use serde_json::{Value, json};
@@ -104,8 +104,8 @@ async fn each_lane_has_its_own_output_limit() {
 async fn each_lane_has_its_own_reasoning_effort() {
     for (enabled, main, concise, efforts) in [
         ("", "high", "high", json!([null, null, null])),
-        ("true", "", "", json!(["low", "low", "low"])),
-        ("true", "XHIGH", "", json!(["xhigh", "low", "low"])),
+        ("true", "", "", json!(["medium", "medium", "medium"])),
+        ("true", "XHIGH", "", json!(["xhigh", "medium", "medium"])),
         ("true", "none", "", json!(["none", "none", "none"])),
         ("true", "low", "medium", json!(["low", "medium", "medium"])),
     ] {
@@ -115,24 +115,6 @@ async fn each_lane_has_its_own_reasoning_effort() {
             ("AI_REASONING_EFFORT_CONCISE", concise),
         ];
         assert_eq!(sent(&ask_each_stage(&settings).await, "/reasoning_effort"), efforts);
-    }
-}
-
-#[tokio::test]
-async fn reasoning_is_switched_off_in_whatever_way_the_server_knows() {
-    let off = Request { reasoning: Reasoning::Off, ..request(Stage::Review) };
-    for (provider, refuses, pointer, expected) in [
-        ("", &[][..], "/reasoning_effort", json!(["none", "none"])),
-        ("", &["reasoning_effort"], "/reasoning_effort", json!(["none", null, null])),
-        ("deepseek", &["reasoning_effort"], "/thinking/type", json!(["disabled", "disabled"])),
-        ("deepseek", &["thinking"], "/thinking/type", json!(["disabled", null, null])),
-    ] {
-        let server = answering(Quirks { refuses, extras: &["thinking"], ..Quirks::default() });
-        let model = server.connect(&[("AI_PROVIDER", provider)]).await;
-        for _ in 0..2 {
-            model.complete(&off).await.0.unwrap();
-        }
-        assert_eq!(sent(&server, pointer), expected);
     }
 }
 

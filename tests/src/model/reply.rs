@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Call, Quirks, Wire};
+use super::{Call, Quirks, Wire, families};
 
 /// What reasoning is signed or sealed with, where a protocol does that.
 pub const SIGNATURE: &str = "c2lnbmVk";
@@ -280,7 +280,7 @@ impl Reply {
             events.extend(pieces(text).map(|piece| delta(json!({field: piece}), None)));
         }
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
-            let mut opening = tool_call(index, name, "");
+            let mut opening = tool_call(call, index, name, "");
             opening["index"] = index.into();
             let rest =
                 pieces(arguments).map(|it| json!({"index": index, "function": {"arguments": it}}));
@@ -327,7 +327,7 @@ impl Reply {
             "content": or_null(&self.text),
             "refusal": or_null(&self.refusal),
             "reasoning_content": or_null(&self.reasoning),
-            "tool_calls": self.calls.iter().enumerate().map(|(at, (name, it))| tool_call(at, name, it)).collect::<Value>(),
+            "tool_calls": self.calls.iter().enumerate().map(|(at, (name, it))| tool_call(call, at, name, it)).collect::<Value>(),
         });
         let finish = self.finish.unwrap_or("stop");
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish}]);
@@ -399,8 +399,12 @@ fn named(events: Vec<Value>) -> Vec<Bytes> {
     events.into_iter().map(|it| format!("event: {}\ndata: {it}\n\n", name(&it)).into()).collect()
 }
 
-fn tool_call(index: usize, name: &str, arguments: &str) -> Value {
-    json!({"id": format!("call_{index}"), "type": "function", "function": {"name": name, "arguments": arguments}})
+fn tool_call(call: &Call, index: usize, name: &str, arguments: &str) -> Value {
+    let mut made = json!({"id": format!("call_{index}"), "type": "function", "function": {"name": name, "arguments": arguments}});
+    if let Some(extra) = families::extra_content(call).filter(|_| index == 0) {
+        made["extra_content"] = extra;
+    }
+    made
 }
 
 fn error(code: &str, message: &str) -> Value {

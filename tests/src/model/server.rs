@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-use super::{Call, KEY, Quirks, Reply, Shared, Wire, aicore, sigv4, strict};
+use super::{Call, KEY, Quirks, Reply, Shared, Wire, aicore, families, profiles, sigv4, strict};
 
 pub(super) fn run(
     listener: std::net::TcpListener,
@@ -22,6 +22,7 @@ pub(super) fn run(
 ) {
     let routes = Router::new()
         .route("/v1/models", get(list))
+        .route("/v1/inference-profiles/{arn}", get(profiles::get))
         .route("/v1/chat/completions", post(complete))
         .route("/v1/responses", post(complete))
         .route("/v1/messages", post(complete))
@@ -86,11 +87,14 @@ async fn complete(
                     || uri.query().is_some_and(|it| it.contains("api-version=")))
         }
         Wire::Messages => header(&headers, "x-api-key") == KEY,
-        Wire::Converse => sigv4::is_signed(path, &headers, &body) || has_key(quirks, &headers),
+        Wire::Converse => {
+            sigv4::is_signed("POST", path, &headers, &body) || has_key(quirks, &headers)
+        }
         Wire::Chat | Wire::Responses => has_key(quirks, &headers),
     };
     if wire == Wire::Converse {
-        parameters["model"] = segments.next().map(|it| it.replace("%3A", ":")).into();
+        parameters["model"] =
+            segments.next().map(|it| it.replace("%3A", ":").replace("%2F", "/")).into();
     }
     let messages = parameters.as_object_mut().and_then(|body| body.remove(wire.messages()));
     let messages = messages.unwrap_or_default();
@@ -111,6 +115,9 @@ async fn complete(
     let reply = if let Some(why) = malformed {
         shared.state().malformed.push(why.clone());
         wire.refusal(&why)
+    } else if let Err(why) = families::check(&call) {
+        shared.state().malformed.extend(families::is_named(&call).then(|| why.to_string()));
+        wire.refusal(&why.to_string())
     } else if is_let_in {
         refusal(quirks, &call).unwrap_or_else(|| scripted(&shared, &call))
     } else {
@@ -147,7 +154,7 @@ fn scripted(shared: &Shared, call: &Call) -> Reply {
     })
 }
 
-fn has_key(quirks: &Quirks, headers: &HeaderMap) -> bool {
+pub(super) fn has_key(quirks: &Quirks, headers: &HeaderMap) -> bool {
     match quirks.key_header {
         None => true,
         Some("authorization") => header(headers, "authorization") == format!("Bearer {KEY}"),

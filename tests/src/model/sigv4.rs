@@ -12,8 +12,8 @@ pub const AWS_KEYS: [(&str, &str); 4] = [
     ("AWS_REGION", "eu-west-1"),
 ];
 
-/// Whether a POST with no query is signed with [`AWS_KEYS`].
-pub(super) fn is_signed(path: &str, headers: &HeaderMap, body: &[u8]) -> bool {
+/// Whether a request with no query is signed with [`AWS_KEYS`].
+pub(super) fn is_signed(method: &str, path: &str, headers: &HeaderMap, body: &[u8]) -> bool {
     let [id, secret, session, region] = AWS_KEYS.map(|(_, value)| value);
     let header = |name: &str| headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
     let hash = |bytes: &[u8]| hex::encode(digest(&SHA256, bytes));
@@ -21,7 +21,7 @@ pub(super) fn is_signed(path: &str, headers: &HeaderMap, body: &[u8]) -> bool {
     let lines = names.map(|name| format!("{name}:{}\n", header(name))).concat();
     // The path is escaped once more, as it is for every service but S3.
     let (path, names) = (path.replace('%', "%25").replace(':', "%3A"), names.join(";"));
-    let request = format!("POST\n{path}\n\n{lines}\n{names}\n{}", hash(body));
+    let request = format!("{method}\n{path}\n\n{lines}\n{names}\n{}", hash(body));
 
     let time = header("x-amz-date");
     let scope = format!("{}/{region}/bedrock/aws4_request", time.get(..8).unwrap_or_default());

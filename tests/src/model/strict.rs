@@ -43,7 +43,7 @@ fn request(headers: &HeaderMap, body: &Value, extras: &[&str]) -> Result<()> {
     for (name, value) in body.as_object().into_iter().flatten() {
         let within = |low, high| value.as_f64().is_some_and(|n| (low..=high).contains(&n));
         let valid = match name.as_str() {
-            "model" => value.is_string(),
+            "model" | "prompt_cache_key" => value.is_string(),
             "messages" => value
                 .as_array()
                 .is_some_and(|messages| !messages.is_empty() && messages.iter().all(is_message)),
@@ -54,6 +54,9 @@ fn request(headers: &HeaderMap, body: &Value, extras: &[&str]) -> Result<()> {
             "top_p" => within(0.0, 1.0),
             "frequency_penalty" | "presence_penalty" => within(-2.0, 2.0),
             "seed" => value.is_i64(),
+            "prompt_cache_options" => {
+                ["implicit", "explicit"].iter().any(|it| value["mode"] == *it)
+            }
             "reasoning_effort" => EFFORTS.iter().any(|effort| value == effort),
             "response_format" => {
                 response_format(value, &body["messages"]).context("invalid response_format")?;
@@ -75,7 +78,9 @@ fn request(headers: &HeaderMap, body: &Value, extras: &[&str]) -> Result<()> {
 
 fn is_message(message: &Value) -> bool {
     ["system", "developer", "user", "assistant", "tool"].iter().any(|role| message["role"] == *role)
-        && (message["content"].is_string() || message["tool_calls"][0].is_object())
+        && (message["content"].is_string()
+            || message["content"][0]["type"] == "text"
+            || message["tool_calls"][0].is_object())
 }
 
 fn is_name(name: &Value) -> bool {

@@ -130,7 +130,7 @@ impl Wire {
     }
 
     /// The field of a request that holds its messages.
-    pub(super) fn messages(self) -> &'static str {
+    pub fn messages(self) -> &'static str {
         if self == Self::Responses { "input" } else { "messages" }
     }
 
@@ -149,7 +149,6 @@ impl Wire {
         messages: &Value,
     ) -> (String, String, Vec<String>) {
         let blocks = self.blocks(messages);
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let results = blocks.iter().filter_map(|it| result_of(it)).map(|it| text(it.1)).collect();
         let of = |roles: &[&str]| {
             let own = blocks.iter().filter(|it| roles.iter().any(|role| it["role"] == *role));
@@ -157,13 +156,15 @@ impl Wire {
         };
         match self {
             Self::Chat | Self::Responses => (of(&["system", "developer"]), of(&["user"]), results),
-            _ => (
-                text(&parameters["system"][0]["text"]),
-                text(&messages[0]["content"][0]["text"]),
-                results,
-            ),
+            _ => (text(&parameters["system"]), text(&messages[0]["content"]), results),
         }
     }
+}
+
+/// The text of some content, which is a string or a list of parts.
+fn text(content: &Value) -> String {
+    let parts = content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).collect()
 }
 
 fn id_of_call(block: &Value) -> Option<&Value> {

@@ -66,7 +66,7 @@ fn without_credentials(url: &str) -> String {
 
 /// What the model settings come to, once defaults have given way to declared limits.
 fn in_effect(model: &ModelConfig) -> String {
-    let lane = |LaneLimits { prompt_tokens, answer_tokens }| {
+    let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
         let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());
         format!("{prompt} tokens for the prompt, {answer_tokens} for the answer")
     };

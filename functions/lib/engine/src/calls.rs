@@ -10,14 +10,12 @@ use crate::coverage::Why;
 use crate::inquiry::Inquiry;
 use crate::journal::Key;
 use crate::meter::Meter;
-use crate::model::{
-    Completion, ErrorKind, Finish, Lookup, Reasoning, Request, Spend, Stage, Tools,
-};
+use crate::model::{Completion, ErrorKind, Finish, Lookup, Request, Spend, Stage, Tools};
 use crate::prompt::Prompt;
 use crate::{Review, tokens, truncation};
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
-const JOURNAL_FORMAT: &str = "3";
+const JOURNAL_FORMAT: &str = "4";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
@@ -26,7 +24,7 @@ const MAX_QUOTED: usize = 200;
 pub(crate) struct Reply<A> {
     pub(crate) answer: A,
     pub(crate) extent: Extent,
-    reasoning_was_off: bool,
+    limit_was_raised: bool,
     lacked_tools: bool,
     model: Option<String>,
 }
@@ -72,7 +70,7 @@ struct Try {
     /// An earlier reply was unreadable.
     reminds: bool,
     /// An earlier reply was all reasoning.
-    reasoning_is_off: bool,
+    raises_limit: bool,
 }
 
 /// One request of a question, complete but for the date.
@@ -170,10 +168,10 @@ impl<'a> Calls<'a> {
                     .into(),
             );
         }
-        if reply.reasoning_was_off {
+        if reply.limit_was_raised {
             self.note(format!(
                 "A {} call reached its output limit before it began to answer, and was repeated \
-                 with reasoning off.",
+                 with a higher limit.",
                 prompt.stage
             ));
         }
@@ -213,8 +211,9 @@ impl<'a> Calls<'a> {
         lasts: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Step<A>, Why> {
         let Review { model, journal, salt, run, .. } = self.review;
-        let Request { system, user, tools, turns, terms, .. } = &ask.request;
-        let turns = serde_json::to_string(&(tools, turns)).expect("a turn is plain data");
+        let Request { system, user, tools, earlier_results, turns, terms, .. } = &ask.request;
+        let turns =
+            serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
         let fingerprint =
             terms.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
         let key = Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, system, user, &turns]);
@@ -249,29 +248,31 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Asks the model once. An unreadable reply earns one more try, and so does one that was all
-    /// reasoning. Neither has tools, which may be what it stumbled over.
+    /// Asks the model once. An unreadable reply earns one more try without tools, which may be what
+    /// it stumbled over. A reply that was all reasoning earns one with a higher output limit.
     async fn ask_model<A: Answer>(&self, ask: &Ask, how: Try) -> Result<Said<A>, Why> {
-        let is_retry = how.reminds || how.reasoning_is_off;
-        let mut request = if is_retry { ask.request.without_tools() } else { ask.request.clone() };
+        let mut request =
+            if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
         request.system = self.review.dated(&request.system);
         if how.reminds {
             request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
         }
-        if how.reasoning_is_off {
-            request.reasoning = Reasoning::Off;
-        }
-        let reasoning_was_off = how.reasoning_is_off;
+        let limits = self.review.model.profile().limits(request.stage);
+        let limit_was_raised = how.raises_limit;
+        let may_raise = !limit_was_raised && limits.retry_answer_tokens > limits.answer_tokens;
+        request.output_limit = limit_was_raised.then_some(limits.retry_answer_tokens);
         let Completion { text, finish, lookup, lacked_tools, model, input_tokens } =
-            match self.complete(&request, ask.tokens).await? {
+            match self.complete(&mut request, ask.tokens).await? {
                 Ok(completion) => completion,
                 Err(words) => {
-                    let (answer, extent) = (A::default(), Extent::Overflow(words));
-                    let (lacked_tools, model) = (false, None);
+                    // The prompt has fitted before, so only the raised limit can be too large.
+                    let extent =
+                        if limit_was_raised { Extent::Cut } else { Extent::Overflow(words) };
+                    let (answer, lacked_tools, model) = (A::default(), false, None);
                     return Ok(Said::Reply(Reply {
                         answer,
                         extent,
-                        reasoning_was_off,
+                        limit_was_raised,
                         lacked_tools,
                         model,
                     }));
@@ -279,7 +280,7 @@ impl<'a> Calls<'a> {
             };
         let model = model.map(|name| self.review.rules.redactor().text(&name).into_owned());
         let reply = |answer, extent| {
-            Said::Reply(Reply { answer, extent, reasoning_was_off, lacked_tools, model })
+            Said::Reply(Reply { answer, extent, limit_was_raised, lacked_tools, model })
         };
         if truncation::has_struck(&request, ask.tokens, input_tokens) {
             let answer = answer::parse(&text, finish, self.review.rules.redactor());
@@ -301,12 +302,10 @@ impl<'a> Calls<'a> {
         Ok(match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
             (Finish::Refused, _) => useless("the model refused"),
             (_, Some((answer, false))) => reply(answer, Extent::Whole),
-            (Finish::Cut, None) if is_empty && reasoning_was_off => {
-                useless("the model reached its output limit unanswered")
+            (Finish::Cut, None) if is_empty && may_raise => {
+                Said::Unfinished(Try { raises_limit: true, ..how })
             }
-            (Finish::Cut, None) if is_empty => {
-                Said::Unfinished(Try { reasoning_is_off: true, ..how })
-            }
+            (Finish::Cut, None) if is_empty => reply(A::default(), Extent::Cut),
             // Beside tools there may have been no format to keep it from prose.
             (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
                 Said::Unfinished(Try { reminds: true, ..how })
@@ -320,15 +319,20 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// Makes one call under the ceiling. The inner error is the provider's words for an overflow.
+    /// Makes one call under the ceiling, with a lower output limit if the ceiling has no room for the
+    /// whole. The inner error is the provider's words for an overflow.
     async fn complete(
         &self,
-        request: &Request,
+        request: &mut Request,
         prompt_tokens: usize,
     ) -> Result<Result<Completion, String>, Why> {
         let model = self.review.model;
-        let most = prompt_tokens + model.profile().limits(request.stage).answer_tokens;
-        let reservation = self.meter.reserve(most).await.ok_or(Why::Ceiling)?;
+        let (least, most) = request.output_range(model.profile()).into_inner();
+        let wanted = prompt_tokens + least..=prompt_tokens + most;
+        let reservation = self.meter.reserve(wanted).await.ok_or(Why::Ceiling)?;
+        if reservation.tokens < prompt_tokens + most {
+            request.output_limit = Some(reservation.tokens - prompt_tokens);
+        }
         let (mut result, mut spend) = model.complete(request).await;
         let is_unreported = result.is_ok() && spend.tokens() == 0;
         if let Ok(Completion { text, lookup, .. }) = &mut result {

@@ -2,6 +2,9 @@
 //!
 //! Nothing here depends on time or on other calls, so the same turns always lead to the same request,
 //! and a review that is taken up again finds each of them in the journal.
+//!
+//! The turns of a conversation are only ever added to, since Claude refuses thinking that follows an
+//! edit. To make room, a new conversation starts, with the results that fit as text.
 
 #![expect(
     unused_qualifications,
@@ -34,7 +37,7 @@ pub(crate) struct Limits {
     pub(crate) prompt_tokens: usize,
     /// What one request may take.
     pub(crate) request_tokens: usize,
-    /// What one answer may take.
+    /// What the answer needs at least.
     pub(crate) answer_tokens: usize,
     /// What all its requests and answers may take together.
     pub(crate) total_tokens: usize,
@@ -46,6 +49,8 @@ pub(crate) struct Inquiry<'a> {
     limits: Limits,
     tools: Tools,
     turns: Vec<Turn>,
+    /// How many of the turns came before the present conversation.
+    earlier_turns: usize,
     rounds: usize,
     tokens_used: usize,
     /// Each call that has been run, with its result.
@@ -86,6 +91,7 @@ impl<'a> Inquiry<'a> {
             limits,
             tools: Tools::Offered,
             turns: Vec::new(),
+            earlier_turns: 0,
             rounds: 0,
             tokens_used: 0,
             earlier: Vec::new(),
@@ -117,7 +123,11 @@ impl<'a> Inquiry<'a> {
     /// A question's next request.
     pub(crate) fn next(&self, first: Request) -> Request {
         let request = Request { tools: self.tools, turns: self.turns.clone(), ..first };
-        if self.tools == Tools::None { request.without_tools() } else { request }
+        if self.tools == Tools::None {
+            request.without_tools()
+        } else {
+            request.with_turns_as_text(self.earlier_turns)
+        }
     }
 
     pub(crate) fn has_turns(&self) -> bool {
@@ -225,8 +235,15 @@ impl<'a> Inquiry<'a> {
         Ok(result)
     }
 
-    /// Makes the transcript fit its room: the oldest results go first, and then whole turns.
+    /// Starts a new conversation if the transcript has outgrown its room. The reasoning goes first,
+    /// then the oldest results, and then whole turns.
     fn compact(&mut self) {
+        if self.transcript_tokens() <= self.room() {
+            return;
+        }
+        for Turn { lookup, .. } in &mut self.turns {
+            (lookup.text, lookup.opaque) = Default::default();
+        }
         let (stub, mut excess) =
             (render(&Told::Compacted), self.transcript_tokens().saturating_sub(self.room()));
         let older = self.turns.split_last_mut().into_iter().flat_map(|(_, older)| older);
@@ -244,6 +261,7 @@ impl<'a> Inquiry<'a> {
         while excess > 0 && !self.turns.is_empty() {
             excess = excess.saturating_sub(self.turns.remove(0).tokens());
         }
+        self.earlier_turns = self.turns.len();
     }
 }
 

@@ -1,5 +1,7 @@
 //! Keeps a review's concurrent calls under its token ceiling, and adds up what they spent.
 
+use std::ops::RangeInclusive;
+
 use nitless_settings::Cap;
 use tokio::sync::watch;
 
@@ -20,7 +22,7 @@ struct Books {
 /// Tokens set aside for one call. Dropping it frees them.
 pub(crate) struct Reservation<'a> {
     meter: &'a Meter,
-    tokens: usize,
+    pub(crate) tokens: usize,
 }
 
 impl Meter {
@@ -28,21 +30,23 @@ impl Meter {
         Self { ceiling: ceiling.or_max().saturating_sub(used), books: watch::Sender::default() }
     }
 
-    /// Sets tokens aside, unless that would pass the ceiling. Calls spend far less than they
-    /// reserve, so while only reservations are in the way, it waits for them to settle.
-    pub(crate) async fn reserve(&self, tokens: usize) -> Option<Reservation<'_>> {
+    /// Sets aside as many tokens of a range as the ceiling has left, unless it has too few. Calls
+    /// spend far less than they reserve, so while only reservations are in the way, it waits for them.
+    pub(crate) async fn reserve(&self, wanted: RangeInclusive<usize>) -> Option<Reservation<'_>> {
         let mut changes = self.books.subscribe();
         loop {
-            let needed = |books: &Books| books.spent.tokens().saturating_add(tokens);
+            let mut tokens = 0;
             let granted = self.books.send_if_modified(|books| {
-                let fits = needed(books).saturating_add(books.reserved) <= self.ceiling;
+                let left = self.ceiling.saturating_sub(books.spent.tokens());
+                tokens = left.min(*wanted.end());
+                let fits = wanted.contains(&tokens) && books.reserved <= left - tokens;
                 books.reserved += if fits { tokens } else { 0 };
                 fits
             });
             if granted {
                 return Some(Reservation { meter: self, tokens });
             }
-            if needed(&changes.borrow()) > self.ceiling {
+            if !wanted.contains(&tokens) {
                 return None;
             }
             changes.changed().await.ok()?;
@@ -79,13 +83,19 @@ mod tests {
     fn a_call_waits_for_reservations_and_is_refused_only_by_what_was_spent() {
         let spend = |input_tokens| Spend { input_tokens, ..Spend::default() };
         let meter = Meter::new(Cap::at(100), 0);
-        let first = meter.reserve(70).now_or_never().flatten().unwrap();
+        let first = meter.reserve(70..=70).now_or_never().flatten().unwrap();
 
-        let mut second = pin!(meter.reserve(70));
+        let mut second = pin!(meter.reserve(10..=70));
         assert!(second.as_mut().now_or_never().is_none());
         first.settle(spend(30));
         second.now_or_never().flatten().unwrap().settle(spend(1));
 
-        assert!(meter.reserve(70).now_or_never().unwrap().is_none());
+        assert!(meter.reserve(70..=70).now_or_never().unwrap().is_none());
+    }
+
+    #[test]
+    fn a_call_gets_what_is_left_if_that_is_enough() {
+        let meter = Meter::new(Cap::at(100), 40);
+        assert_eq!(meter.reserve(50..=90).now_or_never().flatten().unwrap().tokens, 60);
     }
 }

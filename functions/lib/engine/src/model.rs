@@ -2,7 +2,7 @@
 
 mod turn;
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
 use crate::{Task, tokens};
+
+/// The output tokens that are enough for an answer with little or no reasoning.
+pub const PLAIN_ANSWER_TOKENS: usize = 8192;
 
 /// A language model, with its retries and its limit on concurrent calls.
 #[async_trait]
@@ -109,6 +112,17 @@ pub struct LaneLimits {
     pub prompt_tokens: Cap,
     /// The most that an answer is expected to take: its cap, or the reserve where it has none.
     pub answer_tokens: usize,
+    /// The cap for the second try of a call that spent all of its output on reasoning. It equals
+    /// `answer_tokens` where the operator or the context allows no more.
+    pub retry_answer_tokens: usize,
+}
+
+impl LaneLimits {
+    /// The part of `answer_tokens` that a call cannot do without. The rest is room for reasoning, which
+    /// few calls fill, so a limit on spend takes that away before it refuses a call.
+    pub fn least_answer_tokens(self) -> usize {
+        self.answer_tokens.min(PLAIN_ANSWER_TOKENS)
+    }
 }
 
 /// US dollars for a million tokens.
@@ -168,11 +182,13 @@ pub struct Request {
     pub user: String,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
-    /// Whether the model may reason as the operator configured.
-    pub reasoning: Reasoning,
+    /// The output limit, if it is not the lane's.
+    pub output_limit: Option<usize>,
     /// Whether it may call tools in place of answering.
     pub tools: Tools,
-    /// The calls that it has made so far.
+    /// Earlier calls and their results as text, which follows the material. It may be empty.
+    pub earlier_results: String,
+    /// The calls that it has made since.
     pub turns: Vec<Turn>,
     /// Who is asked, and for how long.
     pub terms: Terms,
@@ -181,35 +197,42 @@ pub struct Request {
 impl Request {
     /// A first question, with no tools.
     pub fn new(stage: Stage, system: String, user: String, schema: &'static str) -> Self {
-        let (reasoning, tools) = (Reasoning::Configured, Tools::None);
         Self {
             stage,
             system,
             user,
             schema,
-            reasoning,
-            tools,
+            output_limit: None,
+            tools: Tools::None,
+            earlier_results: String::new(),
             turns: Vec::new(),
             terms: Terms::default(),
         }
     }
 
+    /// The same question with its first turns as text, and so without their reasoning.
+    #[must_use]
+    pub fn with_turns_as_text(mut self, count: usize) -> Self {
+        for text in self.turns.drain(..count).flat_map(|turn| turn.retold().collect::<Vec<_>>()) {
+            self.earlier_results += "\n\n";
+            self.earlier_results += &text;
+        }
+        self
+    }
+
     /// The same question with no word of tools in its form: what they have found joins the material.
     #[must_use]
     pub fn without_tools(&self) -> Self {
-        let found = self.turns.iter().flat_map(Turn::retold);
-        let user = [self.user.clone()].into_iter().chain(found).collect::<Vec<_>>().join("\n\n");
-        Self {
-            reasoning: self.reasoning,
-            terms: self.terms.clone(),
-            ..Self::new(self.stage, self.system.clone(), user, self.schema)
-        }
+        let mut request = self.clone().with_turns_as_text(self.turns.len());
+        request.user += &std::mem::take(&mut request.earlier_results);
+        Self { tools: Tools::None, ..request }
     }
 
     /// What it has used by our own count, once the model has said this much.
     pub fn estimate(&self, answer: &str) -> Spend {
         let input_tokens = tokens::count(&self.system)
             + tokens::count(&self.user)
+            + tokens::count(&self.earlier_results)
             + self.tools.tokens()
             + self.turns.iter().map(Turn::tokens).sum::<usize>();
         Spend { input_tokens, output_tokens: tokens::count(answer), ..Spend::default() }
@@ -217,18 +240,19 @@ impl Request {
 
     /// The most that it can be expected to use.
     pub fn most(&self, profile: &Profile) -> Spend {
-        Spend { output_tokens: profile.limits(self.stage).answer_tokens, ..self.estimate("") }
-            .at(profile.dearest)
+        let output_tokens = *self.output_range(profile).end();
+        Spend { output_tokens, ..self.estimate("") }.at(profile.dearest)
     }
-}
 
-/// Whether a model may reason before it answers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reasoning {
-    /// As the lane's settings say.
-    Configured,
-    /// Not at all: an earlier try reasoned its whole output away.
-    Off,
+    /// From the lowest output limit that is worth the call to the limit that it asks for.
+    pub fn output_range(&self, profile: &Profile) -> RangeInclusive<usize> {
+        let lane = profile.limits(self.stage);
+        match self.output_limit.unwrap_or(lane.answer_tokens) {
+            // The lane's own limit has already proved too low.
+            raised if raised > lane.answer_tokens => raised..=raised,
+            limit => lane.least_answer_tokens().min(limit)..=limit,
+        }
+    }
 }
 
 /// What a model said.

@@ -106,7 +106,7 @@ impl Answer for ProbeAnswer {
     }
 }
 
-/// Asks for a word that only a tool can tell. It takes two calls at most.
+/// Asks for a word that only a tool can tell. It takes three calls at most.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
     let (system, user) = (render(&System), render(&User { path: PATH }));
     let mut request = Request::new(Stage::Probe, system, user, ProbeAnswer::SCHEMA);
@@ -116,6 +116,10 @@ pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
         request.turns.push(Turn { results: vec![WORD.into(); lookup.calls.len()], lookup });
         request.tools = Tools::Spent;
         reply = model.complete(&request).await.0?;
+    }
+    // Some models are only told that the tools are closed, and can still call one.
+    if reply.lookup.is_some() {
+        reply = model.complete(&request.without_tools()).await.0?;
     }
     match answer::parse::<ProbeAnswer>(&reply.text, reply.finish, &Redactor::default()) {
         Some(_) if reply.lacked_tools => Ok(ToolUse::Refused),

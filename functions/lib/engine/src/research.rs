@@ -127,7 +127,7 @@ impl<'a> Research<'a> {
             rounds: self.rounds(stage),
             prompt_tokens: prompt.tokens(),
             request_tokens: self.request_tokens(stage),
-            answer_tokens: self.review.model.profile().limits(stage).answer_tokens,
+            answer_tokens: self.review.model.profile().limits(stage).least_answer_tokens(),
             total_tokens: settings.max_tokens.or_max() / share / peers.max(1),
         };
         Inquiry::new(&self.toolbox, settings, limits)

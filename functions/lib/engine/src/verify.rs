@@ -107,6 +107,10 @@ impl Reader<'_> {
             };
             let reply = self.asker().ask(&prompt, lasts).await?;
             match reply.extent {
+                Extent::Cut if (0..group.len()).all(|index| reply.answer.on(index).is_none()) => {
+                    let why = "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
+                    return Err(Why::Failed(why.into()));
+                }
                 Extent::Whole | Extent::Cut | Extent::Unfinished => return Ok(reply.answer),
                 Extent::Truncated => return Err(Why::Truncated),
                 Extent::Overflow(_) => {}

@@ -3,7 +3,7 @@
 //! A default gives way to whatever the operator declared, so only two values that the operator
 //! set can contradict each other.
 
-use nitless_engine::model::{LaneLimits, Stage};
+use nitless_engine::model::{LaneLimits, PLAIN_ANSWER_TOKENS, Stage};
 use nitless_settings::{Cap, Group, Problems, Sources};
 
 use crate::BudgetSettings;
@@ -15,8 +15,10 @@ const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
 
 /// Bounds the budget for a model whose entry has no `max-input-tokens`.
 const DEFAULT_INPUT_CAP: usize = 128_000;
-/// The default for `max-output-tokens`.
-const DEFAULT_OUTPUT_CAP: usize = 8192;
+/// The default output cap for a model that reasons. OpenAI advises at least 25,000.
+const REASONING_OUTPUT_CAP: usize = 32_000;
+/// The cap for its second try. A call has to end within the 15 minutes of a Lambda, so it is not doubled.
+const REASONING_RETRY_CAP: usize = 48_000;
 /// By default an answer gets at most one part in this many.
 const ANSWER_SHARE: usize = 4;
 
@@ -28,6 +30,10 @@ pub(crate) struct Lanes<T> {
 }
 
 impl<T> Lanes<T> {
+    fn map<U>(self, change: impl Fn(T) -> U) -> Lanes<U> {
+        Lanes { main: change(self.main), concise: change(self.concise) }
+    }
+
     pub(crate) fn of(self, stage: Stage) -> T {
         match stage {
             Stage::Review | Stage::Task(_) | Stage::Probe => self.main,
@@ -45,6 +51,8 @@ pub(crate) struct Sizes {
     pub(crate) limits: Lanes<LaneLimits>,
     /// What the provider is told.
     pub(crate) output_caps: Lanes<Cap>,
+    /// Whether the operator chose the cap.
+    pub(crate) is_cap_set: Lanes<bool>,
 }
 
 /// A count that the operator set, and the name it was set under.
@@ -66,8 +74,9 @@ impl Budget {
         }
     }
 
-    /// Fits the budget to a model, recording the values that contradict each other.
-    pub(crate) fn fit(&self, model: &Tuning, problems: &mut Problems) -> Sizes {
+    /// Fits the budget to a model, recording the values that contradict each other. A model
+    /// that `reasons` gets a higher output cap, but no larger reserve, so its prompts are as long.
+    pub(crate) fn fit(&self, model: &Tuning, reasons: bool, problems: &mut Problems) -> Sizes {
         let shared = !model.separate_output_budget;
         let context = model.context_tokens.unwrap_or(usize::MAX);
         let budget = self.capped_input(model).min(context);
@@ -76,21 +85,26 @@ impl Budget {
         let share = |whole: usize| (whole / ANSWER_SHARE).max(1);
         let reserve =
             buffer.map_or(self.settings.output_buffer.min(share(budget)), |(_, buffer)| buffer);
-        let shrink = |default: usize| {
-            let covered = buffer.filter(|&(_, buffer)| shared && buffer > 0);
-            Cap::at(default.min(share(context)).min(covered.map_or(default, |(_, buffer)| buffer)))
+        let covered = buffer.map(|(_, buffer)| buffer).filter(|&buffer| shared && buffer > 0);
+        let covered = covered.unwrap_or(usize::MAX);
+        let (default_cap, retry_cap) = if reasons {
+            (REASONING_OUTPUT_CAP, REASONING_RETRY_CAP)
+        } else {
+            // A model that we do not know may turn out to reason.
+            (PLAIN_ANSWER_TOKENS, REASONING_OUTPUT_CAP)
         };
-        let output_caps = Lanes {
-            main: model.max_output_tokens.map_or_else(|| shrink(DEFAULT_OUTPUT_CAP), Cap::at),
-            concise: match self.settings.concise_max_output {
-                cap if self.set.contains(&CONCISE_MAX_OUTPUT) => cap,
-                default => shrink(default.or_max()),
-            },
+        let default_cap = Cap::at(default_cap.min(share(context)).min(covered));
+        let set_caps = Lanes {
+            main: model.max_output_tokens.map(Cap::at),
+            concise: self
+                .set
+                .contains(&CONCISE_MAX_OUTPUT)
+                .then_some(self.settings.concise_max_output),
         };
 
         let margin = model.margin().unwrap_or(self.settings.margin);
-        let limits = |cap: Cap| {
-            let answer_tokens = cap.get().unwrap_or(reserve);
+        let limits = |set_cap: Option<Cap>| {
+            let answer_tokens = set_cap.unwrap_or(default_cap).get().unwrap_or(reserve);
             let room = if shared {
                 budget.saturating_sub(reserve).min(context.saturating_sub(answer_tokens))
             } else {
@@ -98,15 +112,24 @@ impl Budget {
             };
             let prompt_tokens =
                 if budget == usize::MAX { Cap::NONE } else { Cap::at(margin.of(room).max(1)) };
-            LaneLimits { prompt_tokens, answer_tokens }
+            let free =
+                if shared && model.context_tokens.is_some() { context - room } else { usize::MAX };
+            let retry_answer_tokens = match set_cap {
+                Some(_) => answer_tokens,
+                None => retry_cap.min(free).min(covered).max(answer_tokens),
+            };
+            LaneLimits { prompt_tokens, answer_tokens, retry_answer_tokens }
         };
 
         if shared {
             self.check_reserve(model, budget, problems);
             self.check_context(model, problems);
         }
-        let limits = Lanes { main: limits(output_caps.main), concise: limits(output_caps.concise) };
-        Sizes { limits, output_caps }
+        Sizes {
+            limits: set_caps.map(limits),
+            output_caps: set_caps.map(|cap| cap.unwrap_or(default_cap)),
+            is_cap_set: set_caps.map(|cap| cap.is_some()),
+        }
     }
 
     /// Says so when the model's input cap overrules the budget that the operator set.
@@ -204,7 +227,7 @@ mod tests {
     fn fit(settings: &[(&str, &str)], entry: &str) -> Result<[Option<usize>; 4], String> {
         let (budget, model) = read(settings, entry);
         let mut problems = Problems::default();
-        let Sizes { limits, output_caps: caps } = budget.fit(&model, &mut problems);
+        let Sizes { limits, output_caps: caps, .. } = budget.fit(&model, false, &mut problems);
         problems.check().map_err(|problems| problems.to_string())?;
         Ok([limits.main.prompt_tokens, caps.main, limits.concise.prompt_tokens, caps.concise]
             .map(Cap::get))
@@ -239,6 +262,23 @@ mod tests {
         check(&[], "max-output-tokens: 64000", [35_827, 64_000, 35_827, 8192]);
         check(&[], "context-tokens: 8192, max-output-tokens: 4192", [3600, 4192, 5529, 2048]);
         check(&[(CONCISE_MAX_OUTPUT, "4192")], "context-tokens: 8192", [5529, 2048, 3600, 4192]);
+    }
+
+    #[test]
+    fn a_model_that_reasons_gets_the_room_that_its_context_and_the_operator_leave() {
+        for (settings, entry, expected) in [
+            (&[][..], "", [35_827, 32_000, 48_000]),
+            (&[], "context-tokens: 200000", [35_827, 32_000, 48_000]),
+            (&[], "context-tokens: 64000", [35_827, 16_000, 24_192]),
+            (&[], "context-tokens: 8192", [5529, 2048, 2048]),
+            (&[], "max-output-tokens: 9000", [35_827, 9000, 9000]),
+            (&[(OUTPUT_BUFFER, "8192")], "", [35_827, 8192, 8192]),
+        ] {
+            let (budget, model) = read(settings, entry);
+            let lane = budget.fit(&model, true, &mut Problems::default()).limits.main;
+            let found = [lane.prompt_tokens.or_max(), lane.answer_tokens, lane.retry_answer_tokens];
+            assert_eq!(found, expected, "{entry}");
+        }
     }
 
     #[test]

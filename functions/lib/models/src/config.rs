@@ -19,6 +19,7 @@ use crate::{ChoiceSettings, ModelSettings};
 
 /// How many of a server's models a message names.
 const MODELS_NAMED: usize = 10;
+const EFFORTS: [&str; 2] = ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_CONCISE"];
 
 /// Model settings that have been checked.
 #[derive(Debug, Clone)]
@@ -50,7 +51,10 @@ impl ModelConfig {
         settings.region = settings.region.or(of_aws.map(|(region, _)| region.to_owned()));
         let credentials =
             Credentials { aws: Keys::read(sources), aicore: Group::read(sources, problems) };
-        let common = Common { budget: Budget::read(sources, problems), settings, credentials };
+        let is_effort_set = settings.reasoning_enabled == Some(true)
+            || EFFORTS.iter().any(|name| sources.get(name).is_some());
+        let budget = Budget::read(sources, problems);
+        let common = Common { settings, budget, credentials, is_effort_set };
         let (first, others) = (common.settings.named(), ChoiceSettings::read(sources, problems));
 
         let mut warnings = Vec::new();
@@ -83,7 +87,7 @@ impl ModelConfig {
         let reasons = |pick: &Pick| {
             pick.chosen.as_ref().is_some_and(|it| it.parameters.efforts.main.is_some())
         };
-        for name in ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_CONCISE"] {
+        for name in EFFORTS {
             let is_sent =
                 common.settings.reasoning_enabled == Some(true) || picks.all().any(reasons);
             if !is_sent && sources.get(name).is_some() {
@@ -246,6 +250,7 @@ mod tests {
         assert!(read(&[]).warnings()[0].contains("`m` is not a model that Nitless knows"));
         for (values, expected) in [
             (&[("AI_MODELS", "{other: {seed: 1}}")][..], "`m` is not a model"),
+            (&[("AI_MODEL", "claude-opus-9")], "no price for `claude-opus-9`"),
             (&[("AI_REASONING_EFFORT", "high")], "AI_REASONING_EFFORT has no effect"),
             (&[("AI_BASE_URL", "http://vllm/v1"), ("AI_API_KEY", "k")], "unencrypted"),
             (&[("AI_PROVIDER", "ollama")], "OLLAMA_CONTEXT_LENGTH"),

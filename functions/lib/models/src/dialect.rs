@@ -1,13 +1,14 @@
-//! The parameters that a server accepts: first guessed from its provider, then learnt from its
-//! refusals.
+//! The parameters that a server accepts: first guessed from its provider and the model's family, then
+//! learnt from its refusals.
 //!
 //! Only what we chose to send is ever withdrawn. A parameter that the operator set is sent or the
 //! call fails.
 
-use nitless_engine::model::{Reasoning, Request, Tools};
+use nitless_engine::model::{PLAIN_ANSWER_TOKENS, Request, Tools};
 use strum::VariantNames;
 
 use crate::failure::mentions;
+use crate::family::Family;
 use crate::protocol::Protocol;
 use crate::provider::Provider;
 use crate::settings::Effort;
@@ -15,10 +16,14 @@ use crate::settings::Effort;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is learnt by itself")]
 pub(crate) struct Dialect {
+    protocol: Protocol,
+    pub(crate) family: Family,
     pub(crate) format: Format,
     pub(crate) limit: Limit,
     /// Set once the limit has been renamed, so that it is not renamed back.
     limit_settled: bool,
+    /// The highest default output limit that the model may take, once it has refused a higher one.
+    pub(crate) max_output: usize,
     /// Whether to ask for usage at the end of a stream.
     pub(crate) stream_options: bool,
     /// Whether to ask that the request not be stored.
@@ -28,17 +33,37 @@ pub(crate) struct Dialect {
     pub(crate) depth: Depth,
     /// Whether to say what may be cached.
     pub(crate) caches: bool,
+    /// Whether to mark OpenAI's cache breakpoints.
+    pub(crate) breakpoints: bool,
     /// Whether to ask for reasoning in a form that can be sent back.
     pub(crate) seals_reasoning: bool,
     /// Whether each turn of tools has to come back with its reasoning, even if that is empty.
     pub(crate) needs_reasoning: bool,
 }
 
-/// How Claude is told how hard to think. The older models take a budget of tokens.
+/// What a refused request held.
+#[derive(Clone, Copy)]
+pub(crate) struct Sent<'a> {
+    pub(crate) request: &'a Request,
+    /// Its output limit, unless the operator chose that.
+    pub(crate) default_limit: Option<usize>,
+    /// Whether it said how hard to think.
+    pub(crate) has_effort: bool,
+    /// Whether the operator chose the effort.
+    pub(crate) is_effort_set: bool,
+}
+
+/// How a model is told how hard to think.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Depth {
+    /// By the protocol's field for an effort.
     Effort,
+    /// In Converse, by Claude's own field, which Bedrock passes on unread.
+    NativeEffort,
+    /// By a budget of tokens, as the older Claudes are.
     Budget,
+    /// Not at all.
+    Missing,
 }
 
 /// Whether a server takes tools.
@@ -74,12 +99,21 @@ pub(crate) enum OffSwitch {
     Thinking,
     /// The least effort that the model may accept.
     Effort(Effort),
-    /// There is no way.
-    Missing,
 }
 
 /// These show that a limit's value is at fault, not its name.
-const TOO_LARGE: &[&str] = &["too large", "at most", "less than", "range", "exceed"];
+const TOO_LARGE: &[&str] =
+    &["too large", "at most", "less than", "range", "exceed", "maximum allowed"];
+const OUTPUT_LIMIT: &[&str] = &[
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "maxtokens",
+    "maxoutputtokens",
+    "maximum tokens",
+];
+/// What is tried in place of a default output limit that is too large.
+const LOWER_LIMITS: [usize; 3] = [32_000, 16_000, PLAIN_ANSWER_TOKENS];
 const FORMAT: &[&str] = &[
     "response_format",
     "json_schema",
@@ -94,9 +128,7 @@ const FORMAT: &[&str] = &[
     "textformat",
     "outputconfig",
 ];
-/// What is in the names of the Claudes from before 4.6.
-const BUDGETED: &[&str] = &["-4-5", "-4.5", "-4-1", "claude-3"];
-const NO_ADAPTIVE: &[&str] = &["adaptive", "effort"];
+const EFFORT: &[&str] = &["effort", "thinking", "outputconfig"];
 const TOOLS: &[&str] = &["tool", "function call"];
 /// These show that one call of the model's is at fault, not the offer of tools.
 const BAD_CALL: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
@@ -107,11 +139,15 @@ impl Dialect {
             matches!(provider, Some(Provider::OpenAi | Provider::Azure | Provider::AiCore));
         let deepseek = provider == Some(Provider::DeepSeek) && protocol == Protocol::Chat;
         let has_switch = deepseek || matches!(protocol, Protocol::Messages | Protocol::Converse);
+        let family = Family::of(model);
         Self {
+            protocol,
+            family,
             format: if deepseek { Format::Object } else { Format::Schema },
             // Elsewhere the older name is the safer guess: Ollama ignores the newer one.
             limit: if openai { Limit::MaxCompletionTokens } else { Limit::MaxTokens },
             limit_settled: protocol != Protocol::Chat,
+            max_output: usize::MAX,
             stream_options: protocol == Protocol::Chat,
             store: openai && protocol == Protocol::Chat || protocol == Protocol::Responses,
             tools: match provider {
@@ -120,51 +156,82 @@ impl Dialect {
                 }
                 Some(_) => ToolSupport::Full,
             },
-            off_switch: if has_switch {
+            off_switch: if family.always_thinks() {
+                OffSwitch::Effort(Effort::Low)
+            } else if has_switch {
                 OffSwitch::Thinking
             } else {
                 OffSwitch::Effort(Effort::None)
             },
-            depth: if BUDGETED.iter().any(|it| model.contains(it)) {
-                Depth::Budget
-            } else {
-                Depth::Effort
-            },
+            depth: if family.needs_budget() { Depth::Budget } else { Depth::Effort },
             caches: match protocol {
                 Protocol::Chat => {
                     provider == Some(Provider::OpenRouter) && model.starts_with("anthropic/")
                 }
                 Protocol::Responses | Protocol::Messages => true,
-                Protocol::Converse => model.contains("claude") || model.contains("nova"),
+                Protocol::Converse => family.is_claude() || family == Family::Nova,
             },
+            breakpoints: family.caches_at_breakpoints()
+                && matches!(provider, Some(Provider::OpenAi | Provider::Azure))
+                && matches!(protocol, Protocol::Chat | Protocol::Responses),
             seals_reasoning: protocol == Protocol::Responses,
             needs_reasoning: deepseek,
         }
     }
 
+    /// Whether closed tools are left callable. A change of `tool_choice`, or of the tools, empties
+    /// Claude's cache of the messages, so it is only told in words that they are closed.
+    pub(crate) fn leaves_tools_open(self) -> bool {
+        self.family.is_claude() && self.caches
+    }
+
+    /// Whether requests have Claude's `thinking` object.
+    pub(crate) fn has_claudes_thinking(self) -> bool {
+        self.protocol == Protocol::Messages
+            || self.protocol == Protocol::Converse && self.family.is_claude()
+    }
+
+    /// The next way to tell Claude how hard to think, if a refusal names the present one.
+    fn next_depth(self, refusal: &str) -> Option<Depth> {
+        // A refusal that names a level is of that level, and not of the field.
+        let is_of_field = refusal.contains("effort")
+            && !Effort::VARIANTS.iter().any(|effort| has_word(refusal, effort));
+        let lacks_adaptive = has_word(refusal, "adaptive");
+        match self.depth {
+            _ if !self.has_claudes_thinking() || !(is_of_field || lacks_adaptive) => None,
+            Depth::Effort if self.protocol == Protocol::Converse && !lacks_adaptive => {
+                Some(Depth::NativeEffort)
+            }
+            Depth::Effort | Depth::NativeEffort if !self.family.refuses_budget() => {
+                Some(Depth::Budget)
+            }
+            _ => None,
+        }
+    }
+
     /// The dialect that avoids what a refusal names, if there is one. No step is ever undone, so
     /// a server that refuses everything is asked only a few times.
-    pub(crate) fn after(mut self, refusal: &str, request: &Request) -> Option<Self> {
+    pub(crate) fn after(mut self, refusal: &str, sent: Sent<'_>) -> Option<Self> {
+        let Sent { request, default_limit, has_effort, is_effort_set } = sent;
         let refusal = refusal.to_lowercase();
-        let names = |word: &str| {
-            refusal.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
-        };
+        let names = |word| has_word(&refusal, word);
         if self.stream_options && (names("stream_options") || names("include_usage")) {
             self.stream_options = false;
         } else if self.store && names("store") {
             self.store = false;
+        } else if self.breakpoints && refusal.contains("cach") {
+            self.breakpoints = false;
         } else if self.caches && refusal.contains("cach") {
             self.caches = false;
         } else if self.seals_reasoning && refusal.contains("encrypted") {
             self.seals_reasoning = false;
-        } else if self.depth == Depth::Effort
-            && self.off_switch == OffSwitch::Thinking
-            && mentions(&refusal, NO_ADAPTIVE)
-            // One that names a level takes an effort, and it is the operator's choice that is at fault.
-            && (names("adaptive") || !Effort::VARIANTS.iter().any(|effort| names(effort)))
-            && request.reasoning == Reasoning::Configured
+        } else if has_effort && let Some(depth) = self.next_depth(&refusal) {
+            self.depth = depth;
+        } else if mentions(&refusal, OUTPUT_LIMIT)
+            && mentions(&refusal, TOO_LARGE)
+            && let Some(lower) = LOWER_LIMITS.into_iter().find(|it| Some(*it) < default_limit)
         {
-            self.depth = Depth::Budget;
+            self.max_output = lower;
         } else if !self.limit_settled && names(self.limit.into()) && !mentions(&refusal, TOO_LARGE)
         {
             self.limit_settled = true;
@@ -182,25 +249,21 @@ impl Dialect {
             self.tools = if is_clash { ToolSupport::WithoutFormat } else { ToolSupport::Missing };
         } else if self.format != Format::Free && mentions(&refusal, FORMAT) {
             self.format = if self.format == Format::Schema { Format::Object } else { Format::Free };
-        } else if request.reasoning == Reasoning::Off {
-            // Such a call repeats one that was accepted, so the switch is at fault even if the
-            // refusal does not say so.
-            self.off_switch = match self.off_switch {
-                OffSwitch::Missing => return None,
-                OffSwitch::Thinking => OffSwitch::Missing,
-                // A model that always reasons lists the efforts that it has.
-                OffSwitch::Effort(refused) => Effort::VARIANTS
-                    .iter()
-                    .filter(|effort| names(effort))
-                    .filter_map(|effort| effort.parse().ok())
-                    .find(|&effort| refused < effort && effort <= Effort::Low)
-                    .map_or(OffSwitch::Missing, OffSwitch::Effort),
-            };
+            // Converse has the format and the effort in one object, which may be refused as a whole.
+            if self.depth == Depth::Effort && self.has_claudes_thinking() && names("outputconfig") {
+                self.depth = Depth::NativeEffort;
+            }
+        } else if has_effort && !is_effort_set && mentions(&refusal, EFFORT) {
+            self.depth = Depth::Missing;
         } else {
             return None;
         }
         Some(self)
     }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == word)
 }
 
 #[cfg(test)]
@@ -209,16 +272,21 @@ mod tests {
 
     use super::*;
 
-    fn request(reasoning: Reasoning) -> Request {
-        Request { reasoning, ..Request::new(Stage::Review, String::new(), String::new(), "{}") }
+    fn request() -> Request {
+        Request::new(Stage::Review, String::new(), String::new(), "{}")
+    }
+
+    /// A request with the operator's effort, and a limit that cannot be lowered.
+    fn sent(request: &Request) -> Sent<'_> {
+        Sent { request, default_limit: Some(8192), has_effort: true, is_effort_set: true }
     }
 
     #[test]
     fn a_refusal_of_tools_takes_the_format_away_first_where_it_names_both() {
-        let request = Request { tools: Tools::Offered, ..request(Reasoning::Configured) };
+        let request = Request { tools: Tools::Offered, ..request() };
         let support = |refusal| {
             let first = Dialect::of(Some(Provider::Gemini), Protocol::Chat, "");
-            let tried = std::iter::successors(Some(first), |it| it.after(refusal, &request));
+            let tried = std::iter::successors(Some(first), |it| it.after(refusal, sent(&request)));
             tried.skip(1).map(|dialect| dialect.tools).take(2).collect::<Vec<_>>()
         };
         let clash = "Function calling with a response mime type: 'application/json' is unsupported";
@@ -229,13 +297,14 @@ mod tests {
 
     #[test]
     fn a_server_that_refuses_everything_runs_out_of_dialects() {
-        let refusal = "no stream_options, store, max_tokens, max_completion_tokens, \
-                       response_format or reasoning_effort of none, minimal or low";
-        let first = Dialect::of(Some(Provider::OpenAi), Protocol::Chat, "");
+        let refusal = "no stream_options, store, cache, max_tokens, max_completion_tokens, \
+                       response_format or reasoning_effort";
+        let first = Dialect::of(Some(Provider::OpenAi), Protocol::Chat, "gpt-6");
         let tried = std::iter::successors(Some(first), |last| {
-            last.after(refusal, &request(Reasoning::Off))
+            let has_effort = last.depth != Depth::Missing;
+            last.after(refusal, Sent { has_effort, is_effort_set: false, ..sent(&request()) })
         });
-        assert_eq!(tried.take(99).count(), 9);
+        assert_eq!(tried.take(99).count(), 8);
     }
 
     #[test]
@@ -248,27 +317,10 @@ mod tests {
         ] {
             for provider in [None, Some(Provider::OpenAi)] {
                 assert_eq!(
-                    Dialect::of(provider, Protocol::Chat, "")
-                        .after(refusal, &request(Reasoning::Configured)),
+                    Dialect::of(provider, Protocol::Chat, "").after(refusal, sent(&request())),
                     None
                 );
             }
         }
-    }
-
-    #[test]
-    fn a_model_that_must_reason_is_asked_for_the_least_that_it_lists() {
-        let switch = |refusal| {
-            Dialect::of(None, Protocol::Chat, "")
-                .after(refusal, &request(Reasoning::Off))
-                .unwrap()
-                .off_switch
-        };
-        assert_eq!(
-            switch("'reasoning_effort' cannot be 'none'; use 'minimal', 'low' or 'high'"),
-            OffSwitch::Effort(Effort::Minimal)
-        );
-        assert_eq!(switch("reasoning_effort is not allowed"), OffSwitch::Missing);
-        assert_eq!(switch("Bad request"), OffSwitch::Missing);
     }
 }

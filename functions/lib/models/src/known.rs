@@ -24,14 +24,15 @@ pub(crate) fn entry(model: &str, endpoint: &Endpoint) -> Option<Tuning> {
 }
 
 /// A name without what resellers put before it, and without a date or version after it.
-fn plain(model: &str) -> String {
+pub(crate) fn plain(model: &str) -> String {
     // AI Core puts the version before the family.
     let of_sap = model.strip_prefix("anthropic--claude-").and_then(|it| it.split_once('-'));
     if let Some((version, family)) = of_sap {
         return format!("claude-{family}-{}", version.replace('.', "-"));
     }
     let name = model.rsplit('/').next().unwrap_or(model);
-    let name = name.split_once("anthropic.").map_or(name, |(_, name)| name);
+    let after_maker = ["anthropic.", "openai."].iter().find_map(|maker| name.split_once(maker));
+    let name = after_maker.map_or(name, |(_, name)| name);
     let name = name.trim_end_matches(":0").trim_end_matches("-v1");
     let is_date =
         |text: &str| text.bytes().filter(u8::is_ascii_digit).count() == 6 && text.len() <= 8;
@@ -61,6 +62,13 @@ mod tests {
     fn every_entry_is_one_that_an_operator_could_have_written() {
         for (name, entry) in TABLE.values().flatten() {
             assert!(entry.mistakes().next().is_none() && entry.tariff().is_some(), "{name}");
+        }
+    }
+
+    #[test]
+    fn every_model_with_a_price_is_of_a_family_that_reasons() {
+        for (name, _) in TABLE.values().flatten() {
+            assert!(crate::family::Family::of(name).reasons(), "{name}");
         }
     }
 }

@@ -4,8 +4,9 @@
 //! [`ModelConfig::connect`] turns them into a [`Model`](nitless_engine::Model).
 //!
 //! That is a `team` of one `client` for each model. A client speaks a `protocol` to a `server`, in the
-//! `dialect` that it learns from refusals. Token limits are in `budget`, retries and the cap on
-//! concurrent calls in `calls`, bounded reading in `transport`, and the meaning of errors in `failure`.
+//! `dialect` that it guesses from the model's `family` and then learns from refusals. Token limits are
+//! in `budget`, retries and the cap on concurrent calls in `calls`, bounded reading in `transport`,
+//! and the meaning of errors in `failure`.
 
 mod budget;
 mod calls;
@@ -13,6 +14,7 @@ mod client;
 mod config;
 mod dialect;
 mod failure;
+mod family;
 mod known;
 mod protocol;
 mod provider;

@@ -10,13 +10,13 @@ mod draft;
 mod messages;
 mod responses;
 
-use nitless_engine::model::{Lookup, Reasoning, Request, ToolCall, Tools};
+use nitless_engine::model::{LaneLimits, Lookup, Request, ToolCall, Tools};
 use nitless_settings::{Cap, choice};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub(crate) use self::draft::Draft;
 use crate::budget::Lanes;
-use crate::dialect::{Dialect, Format, OffSwitch, ToolSupport};
+use crate::dialect::{Depth, Dialect, Format, OffSwitch, Sent, ToolSupport};
 use crate::failure::Failure;
 use crate::settings::Effort;
 use crate::tuning::Sampling;
@@ -43,7 +43,11 @@ choice!(Protocol);
 pub(crate) struct Parameters {
     pub(crate) sampling: Sampling,
     pub(crate) output_caps: Lanes<Cap>,
+    /// Whether the operator chose the cap, so that it is never changed for the model's sake.
+    pub(crate) is_cap_set: Lanes<bool>,
     pub(crate) efforts: Lanes<Option<Effort>>,
+    /// Whether the operator asked for an effort, so that it is never withdrawn.
+    pub(crate) is_effort_set: bool,
 }
 
 /// One request, with all that decides its form.
@@ -53,8 +57,7 @@ pub(crate) struct Call<'a> {
     pub(crate) dialect: Dialect,
     pub(crate) request: &'a Request,
     pub(crate) streams: bool,
-    /// The output limit, for a protocol that has to be given one.
-    pub(crate) answer_tokens: usize,
+    pub(crate) limits: LaneLimits,
 }
 
 /// What a request says of reasoning.
@@ -116,6 +119,71 @@ impl Protocol {
 }
 
 impl Call<'_> {
+    /// What a dialect needs to know of it to learn from its refusal.
+    pub(crate) fn sent(&self) -> Sent<'_> {
+        let is_cap_set = self.parameters.is_cap_set.of(self.request.stage);
+        Sent {
+            request: self.request,
+            default_limit: (!is_cap_set).then(|| self.answer_tokens()),
+            has_effort: !matches!(self.thinking(), Thinking::Unsaid),
+            is_effort_set: self.parameters.is_effort_set,
+        }
+    }
+
+    /// The output limit, for a protocol that has to be given one.
+    fn answer_tokens(&self) -> usize {
+        let LaneLimits { answer_tokens, retry_answer_tokens, .. } = self.limits;
+        // The request's own limit was chosen for whichever model of the team takes the most.
+        let limit = self.request.output_limit.unwrap_or(answer_tokens).min(retry_answer_tokens);
+        let is_cap_set = self.parameters.is_cap_set.of(self.request.stage);
+        if is_cap_set { limit } else { limit.min(self.dialect.max_output) }
+    }
+
+    /// The output limit, unless there is to be none.
+    fn output_cap(&self) -> Option<usize> {
+        let cap = self.parameters.output_caps.of(self.request.stage);
+        cap.get().or(self.request.output_limit).map(|_| self.answer_tokens())
+    }
+
+    /// The material, and then any earlier results. Kept apart, the material stays in the cache when
+    /// those change.
+    fn user_parts(&self) -> impl Iterator<Item = &str> {
+        let earlier = Some(self.request.earlier_results.as_str()).filter(|it| !it.is_empty());
+        [self.request.user.as_str()].into_iter().chain(earlier)
+    }
+
+    /// Whether the protocol's own means is used to forbid calls.
+    fn forbids_calls(&self) -> bool {
+        self.request.tools == Tools::Spent && !self.dialect.leaves_tools_open()
+    }
+
+    /// Texts as the content of one of OpenAI's messages, in parts of a `kind`. If a later call repeats
+    /// them and the model takes breakpoints, each part ends in one.
+    fn content<'t>(
+        &self,
+        kind: &str,
+        texts: impl IntoIterator<Item = &'t str>,
+        is_repeated: bool,
+    ) -> Value {
+        if !(is_repeated && self.dialect.breakpoints) {
+            return texts.into_iter().collect::<String>().into();
+        }
+        let mark = json!({"mode": "explicit"});
+        let part = |text| json!({"type": kind, "text": text, "prompt_cache_breakpoint": mark});
+        texts.into_iter().map(part).collect()
+    }
+
+    /// OpenAI's `prompt_cache_options`. By default it also writes the whole prompt to its cache, at a
+    /// surcharge that only a further round of tools repays.
+    fn cache_options(&self) -> Option<Value> {
+        (self.dialect.breakpoints && !self.has_tools()).then(|| json!({"mode": "explicit"}))
+    }
+
+    /// What OpenAI routes a request by, so that it reaches the cache of its stage.
+    fn cache_key(&self) -> String {
+        format!("nitless-{}", self.request.stage)
+    }
+
     fn format(&self) -> Format {
         let is_clash = self.has_tools() && self.dialect.tools == ToolSupport::WithoutFormat;
         if is_clash { Format::Free } else { self.dialect.format }
@@ -138,12 +206,13 @@ impl Call<'_> {
 
     fn thinking(&self) -> Thinking {
         let configured = self.parameters.efforts.of(self.request.stage);
-        match (self.request.reasoning, configured, self.dialect.off_switch) {
-            (Reasoning::Off, _, OffSwitch::Thinking)
-            | (_, Some(Effort::None), OffSwitch::Thinking) => Thinking::Disabled,
-            (Reasoning::Configured, Some(effort), _)
-            | (Reasoning::Off, _, OffSwitch::Effort(effort)) => Thinking::At(effort),
-            _ => Thinking::Unsaid,
+        match (configured, self.dialect.off_switch) {
+            _ if self.dialect.depth == Depth::Missing => Thinking::Unsaid,
+            (None, _) => Thinking::Unsaid,
+            (Some(Effort::None), OffSwitch::Thinking) => Thinking::Disabled,
+            (Some(Effort::None), OffSwitch::Effort(effort)) | (Some(effort), _) => {
+                Thinking::At(effort)
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod aicore;
 mod aws;
+mod bedrock;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -87,14 +88,13 @@ impl Server {
         let Endpoint { protocol, root, .. } = &self.endpoint;
         let (mut url, body) = (root.join(protocol.path(call)), protocol.body(call));
         if *protocol == Protocol::Converse {
-            // AWS's own clients escape the colon in a model's id, and it is signed as it is sent.
-            url.set_path(&url.path().replace(':', "%3A"));
+            escape_colons(&mut url);
         }
         let mut session = None;
         let request = match &self.access {
             Access::Key => self.with_key(self.transport.request(Method::POST, url)),
             Access::Aws(signer) => {
-                let signature = signer.sign(&url, &body).await?;
+                let signature = signer.sign("POST", &url, &body).await?;
                 self.transport.request(Method::POST, url).headers(signature)
             }
             Access::AiCore(aicore) => {
@@ -152,6 +152,11 @@ impl Server {
             _ => request.bearer_auth(key.expose()),
         }
     }
+}
+
+/// AWS's own clients escape the colons in a model's id, and a path is signed as it is sent.
+fn escape_colons(url: &mut Url) {
+    url.set_path(&url.path().replace(':', "%3A"));
 }
 
 fn sensitive(key: &Secret) -> HeaderValue {

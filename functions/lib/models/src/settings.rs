@@ -41,11 +41,11 @@ declare! {
         /// take turns.
         pub(crate) max_concurrent_calls: Cap = "AI_MAX_CONCURRENT_CALLS" or "0";
         /// Whether a reasoning effort is sent. When false, the model reasons as it does by default.
-        /// When unset, one is sent to the models that are known to reason.
+        /// When unset, one is sent to the families of models that are known to reason.
         pub(crate) reasoning_enabled: Option<bool> = "AI_REASONING_ENABLED";
         /// The effort for reviewing, where one is sent.
-        pub(crate) effort: Effort = "AI_REASONING_EFFORT" or "low";
-        /// The effort for verifying and summarising. When unset, it is the lesser of `low` and
+        pub(crate) effort: Effort = "AI_REASONING_EFFORT" or "medium";
+        /// The effort for verifying and summarising. When unset, it is the lesser of `medium` and
         /// `AI_REASONING_EFFORT`.
         pub(crate) concise_effort: Option<Effort> = "AI_REASONING_EFFORT_CONCISE";
         /// How many times in all a call is tried while it meets a rate limit, an outage or a
@@ -144,8 +144,8 @@ declare! {
         /// The share of the remaining room that a prompt may fill, since each model counts tokens
         /// in its own way.
         pub(crate) margin: Margin = "REVIEW_TOKEN_SAFETY_MARGIN" or "0.9";
-        /// The longest answer when verifying or summarising, reasoning included. The default
-        /// shrinks to a quarter of the model's declared context.
+        /// The longest answer when verifying or summarising, reasoning included. The default is
+        /// 32000 for a model that reasons, and shrinks to a quarter of the model's declared context.
         pub(crate) concise_max_output: Cap = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS" or "8192";
     }
 }

@@ -81,6 +81,7 @@ impl Roles<&Profile> {
                     |it: &Cap| it.or_max(),
                 ),
                 answer_tokens: a.answer_tokens.max(b.answer_tokens),
+                retry_answer_tokens: a.retry_answer_tokens.max(b.retry_answer_tokens),
             };
             lanes.reduce(tighter).expect("a lane has a stage")
         };

@@ -53,6 +53,18 @@ pub(crate) struct Tuning {
     cached_input_per_1m: Option<f64>,
     cache_write_per_1m: Option<f64>,
     output_per_1m: Option<f64>,
+    long_prompt: Option<LongPrompt>,
+}
+
+/// The prices of a whole call, output too, whose input is above a number of tokens.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct LongPrompt {
+    above_tokens: usize,
+    input_per_1m: f64,
+    cached_input_per_1m: Option<f64>,
+    cache_write_per_1m: Option<f64>,
+    output_per_1m: f64,
 }
 
 /// The values that a number may have, and how to say so.
@@ -65,6 +77,7 @@ const PRICE: Bounds = (0.0..=1e6, "from 0 to a million");
 
 impl Tuning {
     pub(crate) fn mistakes(&self) -> impl Iterator<Item = String> {
+        let long = self.long_prompt;
         let counts = [
             ("context-tokens", self.context_tokens),
             ("max-input-tokens", self.max_input_tokens),
@@ -85,6 +98,14 @@ impl Tuning {
             ("cached-input-per-1m", self.cached_input_per_1m, PRICE),
             ("cache-write-per-1m", self.cache_write_per_1m, PRICE),
             ("output-per-1m", self.output_per_1m, PRICE),
+            ("long-prompt's input-per-1m", long.map(|it| it.input_per_1m), PRICE),
+            (
+                "long-prompt's cached-input-per-1m",
+                long.and_then(|it| it.cached_input_per_1m),
+                PRICE,
+            ),
+            ("long-prompt's cache-write-per-1m", long.and_then(|it| it.cache_write_per_1m), PRICE),
+            ("long-prompt's output-per-1m", long.map(|it| it.output_per_1m), PRICE),
         ]
         .into_iter()
         .filter(|(_, number, (range, _))| number.is_some_and(|number| !range.contains(&number)))
@@ -95,7 +116,7 @@ impl Tuning {
             .or(self.cached_input_per_1m)
             .or(self.cache_write_per_1m)
             .or(self.output_per_1m);
-        let half_priced = (any_price.is_some() && self.tariff().is_none())
+        let half_priced = ((any_price.is_some() || long.is_some()) && self.tariff().is_none())
             .then(|| "a price needs both input-per-1m and output-per-1m".to_owned());
 
         counts.chain(numbers).chain(half_priced)
@@ -105,18 +126,29 @@ impl Tuning {
         self.token_safety_margin.map(Margin)
     }
 
-    /// Cached input costs as much as any other, unless the entry says otherwise.
     pub(crate) fn tariff(&self) -> Option<Tariff> {
         let (input, output) = self.input_per_1m.zip(self.output_per_1m)?;
-        let price =
-            Price { input, cached_input: self.cached_input_per_1m.unwrap_or(input), output };
-        Some(Tariff { price, cache_write: self.cache_write_per_1m.unwrap_or(input) })
+        let usual = Rates::new(input, self.cached_input_per_1m, self.cache_write_per_1m, output);
+        let long = self.long_prompt.map(|it| {
+            let (input, output) = (it.input_per_1m, it.output_per_1m);
+            (
+                it.above_tokens,
+                Rates::new(input, it.cached_input_per_1m, it.cache_write_per_1m, output),
+            )
+        });
+        Some(Tariff { usual, long })
     }
 
     /// The operator's entry, with a known one's context and prices where it has none of its own.
     pub(crate) fn over(self, known: &Self) -> Self {
-        let Self { input_per_1m, cached_input_per_1m, cache_write_per_1m, output_per_1m, .. } =
-            *if self.tariff().is_some() { &self } else { known };
+        let Self {
+            input_per_1m,
+            cached_input_per_1m,
+            cache_write_per_1m,
+            output_per_1m,
+            long_prompt,
+            ..
+        } = *if self.tariff().is_some() { &self } else { known };
         let context_tokens = self.context_tokens.or(known.context_tokens);
         Self {
             context_tokens,
@@ -125,6 +157,7 @@ impl Tuning {
             cached_input_per_1m,
             cache_write_per_1m,
             output_per_1m,
+            long_prompt,
             ..self
         }
     }
@@ -139,25 +172,56 @@ impl Tuning {
     }
 }
 
-/// A model's prices, with that of input which is written to the cache.
+/// A model's prices.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Tariff {
-    pub(crate) price: Price,
+    usual: Rates,
+    /// The rates for a call with more than so many input tokens.
+    long: Option<(usize, Rates)>,
+}
+
+/// One tier of prices, with that of input which is written to the cache.
+#[derive(Debug, Clone, Copy)]
+struct Rates {
+    price: Price,
     cache_write: f64,
 }
 
+impl Rates {
+    /// Cached input costs as much as any other, unless it has a price of its own.
+    fn new(input: f64, cache_read: Option<f64>, cache_write: Option<f64>, output: f64) -> Self {
+        let price = Price { input, cached_input: cache_read.unwrap_or(input), output };
+        Self { price, cache_write: cache_write.unwrap_or(input) }
+    }
+}
+
 impl Tariff {
-    /// What a call has cost, so many of whose input tokens were `written` to the cache.
-    pub(crate) fn of(self, spend: Spend, written: usize) -> f64 {
-        let written = written.min(spend.input_tokens - spend.cached_input_tokens);
-        let rest = Spend { input_tokens: spend.input_tokens - written, ..spend };
-        let writing = Price { input: self.cache_write, ..self.price };
-        self.price.of(rest) + writing.of(Spend { input_tokens: written, ..Spend::default() })
+    /// The prices for a prompt that is not long.
+    pub(crate) fn price(self) -> Price {
+        self.usual.price
     }
 
-    /// The prices of a call that goes as badly as it can.
-    pub(crate) fn dearest(self) -> Price {
-        Price { input: self.price.input.max(self.cache_write), ..self.price }
+    fn rates(self, input_tokens: usize) -> Rates {
+        match self.long {
+            Some((above, rates)) if input_tokens > above => rates,
+            _ => self.usual,
+        }
+    }
+
+    /// What a call has cost, so many of whose input tokens were `written` to the cache.
+    pub(crate) fn of(self, spend: Spend, written: usize) -> f64 {
+        let Rates { price, cache_write } = self.rates(spend.input_tokens);
+        let written = written.min(spend.input_tokens - spend.cached_input_tokens);
+        let rest = Spend { input_tokens: spend.input_tokens - written, ..spend };
+        let writing = Price { input: cache_write, ..price };
+        price.of(rest) + writing.of(Spend { input_tokens: written, ..Spend::default() })
+    }
+
+    /// The prices of a call that goes as badly as it can, with a prompt of at most so many tokens.
+    pub(crate) fn dearest(self, prompt_tokens: usize) -> Price {
+        // The model's own count of a prompt can be well above ours.
+        let Rates { price, cache_write } = self.rates(prompt_tokens.saturating_mul(2));
+        Price { input: price.input.max(cache_write), ..price }
     }
 }
 
@@ -252,9 +316,18 @@ mod tests {
     }
 
     #[test]
+    fn the_dearest_price_is_the_long_one_only_where_a_prompt_may_be_long() {
+        let entry = "a: {input-per-1m: 1, output-per-1m: 2, \
+                     long-prompt: {above-tokens: 100000, input-per-1m: 5, output-per-1m: 9}}";
+        let tariff = Tunings::parse(entry).unwrap().get("a").unwrap().tariff().unwrap();
+        assert_eq!(tariff.dearest(36_000), tariff.price());
+        assert_eq!(tariff.dearest(90_000), Price { input: 5.0, cached_input: 5.0, output: 9.0 });
+    }
+
+    #[test]
     fn cached_input_costs_the_input_price_unless_it_has_its_own() {
         let price =
-            |entry| Tunings::parse(entry).unwrap().get("a").unwrap().tariff().map(|it| it.price);
+            |entry| Tunings::parse(entry).unwrap().get("a").unwrap().tariff().map(Tariff::price);
         assert_eq!(price("a: {}"), None);
         assert_eq!(
             price("a: {input-per-1m: 2, output-per-1m: 8}"),

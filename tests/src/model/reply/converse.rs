@@ -5,18 +5,19 @@ use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use axum::body::Bytes;
 use serde_json::{Value, json};
 
-use super::{Call, Fault, Reply, SIGNATURE, pieces};
+use super::{Call, Fault, Reply, families, pieces};
 
 const STOPS: [&str; 4] = ["end_turn", "max_tokens", "content_filtered", "tool_use"];
 
 /// Each block's start in a stream, which only a call has, with its deltas, and the block whole.
-fn blocks(reply: &Reply) -> Vec<(Option<Value>, Vec<Value>, Value)> {
+fn blocks(reply: &Reply, call: &Call) -> Vec<(Option<Value>, Vec<Value>, Value)> {
     let mut blocks = Vec::new();
     if !reply.reasoning.is_empty() {
+        let signature = families::signature(call);
         let thought = |content: Value| json!({"reasoningContent": content});
         let deltas = pieces(&reply.reasoning).map(|piece| json!({"text": piece}));
-        let deltas = deltas.chain([json!({"signature": SIGNATURE})]).map(thought).collect();
-        let whole = json!({"reasoningText": {"text": reply.reasoning, "signature": SIGNATURE}});
+        let deltas = deltas.chain([json!({"signature": signature})]).map(thought).collect();
+        let whole = json!({"reasoningText": {"text": reply.reasoning, "signature": signature}});
         blocks.push((None, deltas, thought(whole)));
     }
     for text in [&reply.text, &reply.refusal].into_iter().filter(|text| !text.is_empty()) {
@@ -39,7 +40,7 @@ fn blocks(reply: &Reply) -> Vec<(Option<Value>, Vec<Value>, Value)> {
 pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
     let [input, cached, output] = reply.counts(call).unwrap_or_default();
     let written = (input - cached) / 10;
-    let content: Value = blocks(reply).into_iter().map(|(.., whole)| whole).collect();
+    let content: Value = blocks(reply, call).into_iter().map(|(.., whole)| whole).collect();
     json!({
         "output": {"message": {"role": "assistant", "content": content}},
         "stopReason": reply.stop(STOPS),
@@ -66,7 +67,7 @@ pub(super) fn frame(class: &str, kind: &str, payload: &Value) -> Bytes {
 pub(super) fn frames(reply: &Reply, call: &Call) -> Vec<Bytes> {
     let event = |kind, payload| frame("event", kind, &payload);
     let mut frames = vec![event("messageStart", json!({"role": "assistant", "p": "abcdefgh"}))];
-    for (index, (start, deltas, _)) in blocks(reply).into_iter().enumerate() {
+    for (index, (start, deltas, _)) in blocks(reply, call).into_iter().enumerate() {
         let part =
             |kind, field: &str, part| event(kind, json!({"contentBlockIndex": index, field: part}));
         frames.extend(start.map(|start| part("contentBlockStart", "start", start)));

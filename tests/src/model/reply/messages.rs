@@ -2,22 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Fault, Reply, SIGNATURE, pieces};
+use super::{Call, Fault, Reply, families, pieces};
 
 const STOPS: [&str; 4] = ["end_turn", "max_tokens", "refusal", "tool_use"];
 
 /// Each block as it starts in a stream, with its deltas, and whole.
-fn blocks(reply: &Reply) -> Vec<(Value, Vec<Value>, Value)> {
+fn blocks(reply: &Reply, call: &Call) -> Vec<(Value, Vec<Value>, Value)> {
     let deltas = |kind: &str, field: &str, text| {
         pieces(text).map(|piece| json!({"type": kind, field: piece})).collect::<Vec<_>>()
     };
     let mut blocks = Vec::new();
     if !reply.reasoning.is_empty() {
-        let block =
-            |text: &str, signed| json!({"type": "thinking", "thinking": text, "signature": signed});
+        let signature = families::signature(call);
+        let block = |text: &str, signed: &str| json!({"type": "thinking", "thinking": text, "signature": signed});
         let mut deltas = deltas("thinking_delta", "thinking", &reply.reasoning);
-        deltas.push(json!({"type": "signature_delta", "signature": SIGNATURE}));
-        blocks.push((block("", ""), deltas, block(&reply.reasoning, SIGNATURE)));
+        deltas.push(json!({"type": "signature_delta", "signature": signature}));
+        blocks.push((block("", ""), deltas, block(&reply.reasoning, &signature)));
     }
     for text in [&reply.text, &reply.refusal].into_iter().filter(|text| !text.is_empty()) {
         let block = |text: &str| json!({"type": "text", "text": text});
@@ -42,7 +42,7 @@ pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
     let written = (input - cached) / 10;
     json!({
         "type": "message", "id": "msg_1", "role": "assistant", "model": call.parameters["model"],
-        "content": blocks(reply).into_iter().map(|(.., whole)| whole).collect::<Value>(),
+        "content": blocks(reply, call).into_iter().map(|(.., whole)| whole).collect::<Value>(),
         "stop_reason": reply.stop(STOPS),
         "usage": {
             "input_tokens": input - cached - written, "cache_creation_input_tokens": written,
@@ -57,7 +57,7 @@ pub(super) fn events(reply: &Reply, call: &Call) -> Vec<Value> {
     let output = std::mem::replace(&mut message["usage"]["output_tokens"], 1.into());
     let mut events =
         vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
-    for (index, (start, deltas, _)) in blocks(reply).into_iter().enumerate() {
+    for (index, (start, deltas, _)) in blocks(reply, call).into_iter().enumerate() {
         let delta = |delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.extend(deltas.into_iter().map(delta));

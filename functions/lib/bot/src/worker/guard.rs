@@ -177,6 +177,26 @@ impl<'a> Guard<'a> {
         }
     }
 
+    /// Enters a call in the books, and gives the request to send. That has a lower output limit if
+    /// the allowance has no room for the usual one.
+    async fn enter(
+        &self,
+        request: &Request,
+        is_outsider: bool,
+    ) -> Result<Result<(Request, (Reservation, Numbered)), Obstacle>, Error> {
+        let mut request = request.clone();
+        loop {
+            let most = request.most(self.profile());
+            let least = *request.output_range(self.profile()).start();
+            match self.books.enter(request.stage, most, is_outsider).await? {
+                Err(Obstacle::Allowance(Refusal::Spent { .. })) if least < most.output_tokens => {
+                    request.output_limit = Some(least);
+                }
+                entered => return Ok(entered.map(|entry| (request, entry))),
+            }
+        }
+    }
+
     /// Fails unless the attempt has time left and is still wanted.
     async fn check(&self) -> Result<(), ModelError> {
         // A call that the deadline cuts off is paid for twice, so one that might be is left to the
@@ -284,17 +304,16 @@ impl Model for Guard<'_> {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        let (most, is_outsider) = (request.most(self.profile()), self.is_outsider().await);
+        let is_outsider = self.is_outsider().await;
         let (mut total, mut throttled) = (Spend::default(), 0);
         loop {
-            let entry =
-                match self.admit(|| self.books.enter(request.stage, most, is_outsider)).await {
-                    Ok(entry) => entry,
-                    Err(error) => return (Err(error), total),
-                };
+            let (request, entry) = match self.admit(|| self.enter(request, is_outsider)).await {
+                Ok(admitted) => admitted,
+                Err(error) => return (Err(error), total),
+            };
             // The count goes on across attempts, and any other answer ends it.
             throttled = throttled.max(self.books.totals().await.throttled);
-            let (answer, spend) = self.call(request, entry, throttled).await;
+            let (answer, spend) = self.call(&request, entry, throttled).await;
             total += spend;
             throttled += 1;
             match answer.as_ref().map_err(|error| error.kind) {

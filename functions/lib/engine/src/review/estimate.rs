@@ -59,15 +59,17 @@ impl Review<'_> {
         let summaries = usize::from(general.batches.len() > 1) + overviews;
         let verifications = if self.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
-        // A verification or a summary reads what the reviews wrote, and the former the diff again.
-        let written = batches * profile.main.answer_tokens;
+        // A verification or a summary reads what the reviews wrote, without their reasoning, and the
+        // former the diff again.
+        let written = batches * profile.main.least_answer_tokens();
         let mut most = Spend {
             calls: batches + summaries + verifications,
             input_tokens: input_tokens
                 + usize::from(verifications > 0) * (input_tokens + written)
                 + summaries * written
                 + overviews * input_tokens.min(profile.concise.prompt_tokens.or_max()),
-            output_tokens: written + (verifications + summaries) * profile.concise.answer_tokens,
+            output_tokens: batches * profile.main.answer_tokens
+                + (verifications + summaries) * profile.concise.answer_tokens,
             ..least
         };
         let ceiling = self.settings.max_tokens.or_max();

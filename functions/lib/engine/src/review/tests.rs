@@ -81,7 +81,11 @@ struct Case {
 
 impl Case {
     fn new() -> Self {
-        let lane = LaneLimits { prompt_tokens: Cap::at(35_000), answer_tokens: 1_000 };
+        let lane = LaneLimits {
+            prompt_tokens: Cap::at(35_000),
+            answer_tokens: 1_000,
+            retry_answer_tokens: 2_000,
+        };
         let (name, fingerprint) = ("scripted".to_owned(), String::new());
         let confirmed = |id| json!({"id": id, "verdict": "confirmed", "reason": "It does."});
         let verdicts = json!({"verdicts": (1..=20).map(confirmed).collect::<Vec<_>>()});

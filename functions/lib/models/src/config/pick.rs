@@ -8,8 +8,9 @@ use nitless_settings::Problems;
 
 use crate::budget::{Budget, Lanes};
 use crate::client::Chosen;
+use crate::family::Family;
 use crate::protocol::{Parameters, Protocol};
-use crate::provider::{Endpoint, Named};
+use crate::provider::{Endpoint, Named, Provider};
 use crate::server::Credentials;
 use crate::settings::Effort;
 use crate::tuning::Tariff;
@@ -21,6 +22,8 @@ pub(super) struct Common {
     pub(super) settings: ModelSettings,
     pub(super) budget: Budget,
     pub(super) credentials: Credentials,
+    /// Whether the operator has asked for an effort.
+    pub(super) is_effort_set: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +69,7 @@ impl Common {
         let settings = &self.settings;
         let entry = settings.tunings.as_ref().and_then(|tunings| tunings.get(name));
         let known = known::entry(name, endpoint);
+        let family = Family::of(name);
         let mut tuning = entry.cloned().unwrap_or_default();
         if let (None, Some(tokens)) = (tuning.context_tokens, endpoint.assumed_context()) {
             tuning.context_tokens = Some(tokens);
@@ -73,6 +77,9 @@ impl Common {
                 "Ollama's context is taken to be {tokens} tokens; set OLLAMA_CONTEXT_LENGTH on the \
                  server, and the same context-tokens for `{name}` in AI_MODELS"
             ));
+        } else if entry.is_none() && known.is_none() && family.reasons() {
+            warnings
+                .push(format!("Nitless has no price for `{name}`; give its prices in AI_MODELS"));
         } else if entry.is_none() && known.is_none() {
             warnings.push(format!(
                 "`{name}` is not a model that Nitless knows; give its context-tokens and prices in \
@@ -81,7 +88,7 @@ impl Common {
         }
         // A model that is told to reason refuses these, and the operator's word goes before ours.
         let samples = tuning.sampling().temperature.or(tuning.sampling().top_p).is_some();
-        let reasons = settings.reasoning_enabled.unwrap_or(known.is_some() && !samples);
+        let reasons = settings.reasoning_enabled.unwrap_or(family.reasons() && !samples);
         let tuning = tuning.over(&known.unwrap_or_default());
         warnings.extend(self.budget.warning(&tuning));
         if endpoint.protocol != Protocol::Chat && tuning.sampling().needs_chat() {
@@ -91,11 +98,16 @@ impl Common {
             ));
         }
 
-        let sizes = self.budget.fit(&tuning, problems);
-        let concise = settings.concise_effort.unwrap_or(settings.effort.min(Effort::Low));
+        // A server of the operator's own may have no room for long reasoning, unless they say so.
+        let has_room =
+            tuning.context_tokens.is_some() || Provider::hosting(endpoint.root.url()).is_some();
+        let sizes = self.budget.fit(&tuning, family.reasons() || reasons && has_room, problems);
+        let concise = settings.concise_effort.unwrap_or(settings.effort.min(Effort::Medium));
         let parameters = Parameters {
             sampling: tuning.sampling(),
             output_caps: sizes.output_caps,
+            is_cap_set: sizes.is_cap_set,
+            is_effort_set: self.is_effort_set,
             efforts: Lanes {
                 main: reasons.then_some(settings.effort),
                 concise: reasons.then_some(concise),
@@ -103,13 +115,15 @@ impl Common {
         };
         let (origin, path, tariff) =
             (endpoint.origin(), endpoint.root.url().path(), tuning.tariff());
+        let Lanes { main, concise } = sizes.limits;
+        let longest_prompt = main.prompt_tokens.or_max().max(concise.prompt_tokens.or_max());
         let profile = Profile {
             fingerprint: format!("{origin}{path} {} {name} {parameters:?}", endpoint.protocol),
             name: name.to_owned(),
-            main: sizes.limits.main,
-            concise: sizes.limits.concise,
-            price: tariff.map(|tariff| tariff.price),
-            dearest: tariff.map(Tariff::dearest),
+            main,
+            concise,
+            price: tariff.map(Tariff::price),
+            dearest: tariff.map(|tariff| tariff.dearest(longest_prompt)),
             provider: endpoint.provider.map_or("openai".into(), |it| it.to_string()),
             choices: Vec::new(),
             manners: Manners {

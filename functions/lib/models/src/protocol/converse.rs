@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::blocks::{self, Block, Blocks};
 use super::{Call, Draft, Reader, Thinking, declared_tools, messages};
-use crate::dialect::Format;
+use crate::dialect::{Depth, Format};
 use crate::failure::{Failure, parse, words};
 use crate::settings::Effort;
 
@@ -15,16 +15,22 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     let (request, sampling) = (call.request, call.parameters.sampling);
     let text = |text: &str| json!({"text": text});
     let tool_use = |id: &str, name: &str, input| json!({"toolUse": {"toolUseId": id, "name": name, "input": input}});
-    let mut messages = vec![("user", vec![text(&request.user)])];
+    let mut messages = vec![("user", call.user_parts().map(text).collect::<Vec<_>>())];
     for Turn { lookup, results } in &request.turns {
         let result = |(made, content): (&ToolCall, &String)| json!({"toolResult": {"toolUseId": made.id, "content": [text(content)]}});
         messages.push(("assistant", blocks::replay(lookup, text, tool_use)));
         messages.push(("user", lookup.calls.iter().zip(results).map(result).collect()));
     }
     let mut system = vec![text(&call.system())];
-    let last = messages.last_mut().filter(|_| call.has_tools()).map(|(_, blocks)| blocks);
-    for blocks in last.into_iter().chain([&mut system]).filter(|_| call.dialect.caches) {
-        blocks.push(json!({"cachePoint": {"type": "default"}}));
+    let point = json!({"cachePoint": {"type": "default"}});
+    if call.dialect.caches {
+        system.push(point.clone());
+    }
+    if call.dialect.caches && call.has_tools() {
+        messages[0].1.insert(1, point.clone());
+        if let Some((_, blocks)) = messages.last_mut().filter(|it| it.1.last() != Some(&point)) {
+            blocks.push(point);
+        }
     }
 
     let tool = |it: Value| {
@@ -37,25 +43,27 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         json!({"type": "json_schema", "structure": {"jsonSchema": schema}})
     });
     let (thinking, effort) = match call.thinking() {
-        _ if call.model.contains("claude") => messages::thinking(call),
+        _ if call.dialect.has_claudes_thinking() => messages::thinking(call),
         Thinking::At(effort) if effort != Effort::None => (None, Some(effort)),
         _ => (None, None),
     };
+    let is_native = call.dialect.depth == Depth::NativeEffort;
+    let native = effort.filter(|_| is_native).map(|effort| json!({"effort": effort}));
     let message = |(role, content)| json!({"role": role, "content": content});
     json!({
         "system": system,
         "messages": messages.into_iter().map(message).collect::<Value>(),
         // Without a limit, the model's largest is held against the account's quota.
         "inferenceConfig": {
-            "maxTokens": call.answer_tokens,
+            "maxTokens": call.answer_tokens(),
             "temperature": sampling.temperature,
             "topP": sampling.top_p,
         },
         "toolConfig": {
             "tools": call.has_tools().then(|| declared_tools().into_iter().map(tool).collect::<Value>()),
         },
-        "outputConfig": {"textFormat": format, "effort": effort},
-        "additionalModelRequestFields": {"thinking": thinking},
+        "outputConfig": {"textFormat": format, "effort": effort.filter(|_| !is_native)},
+        "additionalModelRequestFields": {"thinking": thinking, "output_config": native},
     })
 }
 

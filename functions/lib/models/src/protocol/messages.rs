@@ -1,6 +1,6 @@
 //! Anthropic's Messages.
 
-use nitless_engine::model::{Finish, Lookup, ToolCall, Tools, Turn};
+use nitless_engine::model::{Finish, Lookup, ToolCall, Turn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     let (request, sampling) = (call.request, call.parameters.sampling);
     let text = |text: &str| json!({"type": "text", "text": text});
     let tool_use = |id: &str, name: &str, input| json!({"type": "tool_use", "id": id, "name": name, "input": input});
-    let mut messages = vec![("user", vec![text(&request.user)])];
+    let mut messages = vec![("user", call.user_parts().map(text).collect::<Vec<_>>())];
     for Turn { lookup, results } in &request.turns {
         let result = |(made, content): (&ToolCall, &String)| json!({"type": "tool_result", "tool_use_id": made.id, "content": content});
         messages.push(("assistant", blocks::replay(lookup, text, tool_use)));
@@ -31,10 +31,15 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     }
     // Every call of a stage has the same instructions, and a round of tools repeats all before it.
     let mut system = text(&call.system());
-    let last = messages.last_mut().and_then(|(_, blocks)| blocks.last_mut());
-    let ends = last.filter(|_| call.has_tools()).into_iter().chain([&mut system]);
-    for block in ends.filter(|_| call.dialect.caches) {
-        block["cache_control"] = json!({"type": "ephemeral"});
+    let mark = |block: &mut Value| block["cache_control"] = json!({"type": "ephemeral"});
+    if call.dialect.caches {
+        mark(&mut system);
+    }
+    if call.dialect.caches && call.has_tools() {
+        mark(&mut messages[0].1[0]);
+        if let Some(last) = messages.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
+            mark(last);
+        }
     }
 
     let tool = |it: Value| json!({"name": it["name"], "description": it["description"], "input_schema": it["parameters"]});
@@ -44,11 +49,11 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     let message = |(role, content)| json!({"role": role, "content": content});
     json!({
         "model": call.model,
-        "max_tokens": call.answer_tokens,
+        "max_tokens": call.answer_tokens(),
         "system": [system],
         "messages": messages.into_iter().map(message).collect::<Value>(),
         "tools": call.has_tools().then(|| declared_tools().into_iter().map(tool).collect::<Value>()),
-        "tool_choice": (request.tools == Tools::Spent).then(|| json!({"type": "none"})),
+        "tool_choice": call.forbids_calls().then(|| json!({"type": "none"})),
         "thinking": thinking,
         "output_config": {"format": format, "effort": effort},
         "temperature": sampling.temperature,
@@ -60,18 +65,18 @@ pub(super) fn body(call: &Call<'_>) -> Value {
 /// The `thinking` of a request to Claude, here or on Bedrock, and its effort.
 pub(super) fn thinking(call: &Call<'_>) -> (Option<Value>, Option<Effort>) {
     match (call.thinking(), call.dialect.depth) {
-        (Thinking::Unsaid, _) => (None, None),
+        (Thinking::Unsaid, _) | (_, Depth::Missing) => (None, None),
         (Thinking::Disabled | Thinking::At(Effort::None), _) => {
             (Some(json!({"type": "disabled"})), None)
         }
-        (Thinking::At(effort), Depth::Effort) => {
+        (Thinking::At(effort), Depth::Effort | Depth::NativeEffort) => {
             (Some(json!({"type": "adaptive"})), Some(effort.max(Effort::Low)))
         }
         (Thinking::At(effort), Depth::Budget) => {
             let part = if effort <= Effort::Low { 4 } else { 2 };
-            let budget = (call.answer_tokens / part).max(MIN_BUDGET);
+            let budget = (call.answer_tokens() / part).max(MIN_BUDGET);
             let enabled = json!({"type": "enabled", "budget_tokens": budget});
-            ((budget < call.answer_tokens).then_some(enabled), None)
+            ((budget < call.answer_tokens()).then_some(enabled), None)
         }
     }
 }

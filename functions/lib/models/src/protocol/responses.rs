@@ -9,6 +9,9 @@ use super::{Call, Draft, Reader, Thinking, declared_tools};
 use crate::dialect::Format;
 use crate::failure::{Failure, parse, words};
 
+/// The kind of a part of the input that is text.
+const TEXT: &str = "input_text";
+
 pub(super) fn body(call: &Call<'_>) -> Value {
     let (request, sampling) = (call.request, call.parameters.sampling);
     let said = |text: &str| json!({"role": "assistant", "content": text, "phase": "commentary"});
@@ -17,12 +20,13 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
     };
     let mut input = vec![
-        json!({"role": "developer", "content": call.system()}),
-        json!({"role": "user", "content": request.user}),
+        json!({"role": "developer", "content": call.content(TEXT, [&*call.system()], true)}),
+        json!({"role": "user", "content": call.content(TEXT, call.user_parts(), call.has_tools())}),
     ];
     for Turn { lookup, results } in &request.turns {
         input.extend(blocks::replay(lookup, said, called));
-        input.extend(lookup.calls.iter().zip(results).map(|(made, output)| {
+        input.extend(lookup.calls.iter().zip(results).zip(1..).map(|((made, result), count)| {
+            let output = call.content(TEXT, [result.as_str()], count == results.len());
             json!({"type": "function_call_output", "call_id": made.id, "output": output})
         }));
     }
@@ -46,12 +50,13 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         "model": call.model,
         "input": input,
         "tools": call.has_tools().then(|| declared_tools().into_iter().map(tool).collect::<Value>()),
-        "tool_choice": (request.tools == Tools::Spent).then_some("none"),
+        "tool_choice": call.forbids_calls().then_some("none"),
         "text": {"format": format},
         "reasoning": {"effort": effort},
         "include": wants_sealed.then_some(["reasoning.encrypted_content"]),
-        "max_output_tokens": call.parameters.output_caps.of(request.stage).get(),
-        "prompt_cache_key": call.dialect.caches.then(|| format!("nitless-{stage}")),
+        "max_output_tokens": call.output_cap(),
+        "prompt_cache_key": call.dialect.caches.then(|| call.cache_key()),
+        "prompt_cache_options": call.cache_options(),
         "temperature": sampling.temperature,
         "top_p": sampling.top_p,
         "store": call.dialect.store.then_some(false),

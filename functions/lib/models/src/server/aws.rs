@@ -40,8 +40,13 @@ impl Signer {
         Self { region, credentials: Mutex::new(keys.map(|keys| keys.0)) }
     }
 
-    /// The headers that sign a POST.
-    pub(super) async fn sign(&self, url: &Url, body: &[u8]) -> Result<HeaderMap, Failure> {
+    /// The headers that sign a request.
+    pub(super) async fn sign(
+        &self,
+        method: &str,
+        url: &Url,
+        body: &[u8],
+    ) -> Result<HeaderMap, Failure> {
         let identity = self.credentials().await?.into();
         let headers = || {
             let parameters = SigningParams::builder()
@@ -52,7 +57,7 @@ impl Signer {
                 .settings(SigningSettings::default())
                 .build()?;
             let (headers, body) = (std::iter::empty(), SignableBody::Bytes(body));
-            let request = SignableRequest::new("POST", url.as_str(), headers, body)?;
+            let request = SignableRequest::new(method, url.as_str(), headers, body)?;
             let mut headers = HeaderMap::new();
             for (name, value) in sign(request, &parameters.into())?.output().headers() {
                 let mut value = HeaderValue::from_str(value)?;

@@ -1,7 +1,7 @@
 //! What a review makes of replies that are odd, broken or missing, and what it pays for twice.
 
 use super::*;
-use crate::model::{Price, Reasoning};
+use crate::model::Price;
 use crate::report::{Outcome, Verdict};
 
 #[test]
@@ -115,18 +115,38 @@ fn splitting_ends_when_nothing_fits() {
 }
 
 #[test]
-fn a_call_that_only_reasoned_is_repeated_once_without_reasoning() {
+fn a_call_that_only_reasoned_is_repeated_once_with_a_higher_limit() {
     let report = Case::payment()
-        .on(Stage::Review, |request| match request.reasoning {
-            Reasoning::Configured => ends(Finish::Cut, ""),
-            Reasoning::Off => ends(Finish::Complete, &answer([])),
+        .on(Stage::Review, |request| match request.output_limit {
+            Some(2_000) => ends(Finish::Complete, &answer([])),
+            _ => ends(Finish::Cut, ""),
         })
         .run();
     assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 2));
-    assert!(report.notes[0].ends_with("repeated with reasoning off."));
+    assert!(report.notes[0].ends_with("repeated with a higher limit."));
+}
 
-    let report = Case::payment().on(Stage::Review, |_| ends(Finish::Cut, "")).run();
-    assert_eq!((report.outcome, report.usage.calls), (Outcome::Failed, 2));
+#[test]
+fn a_model_that_only_ever_reasons_is_asked_twice_for_each_half_and_passes_nothing() {
+    for second in [ends(Finish::Cut, ""), fails(ErrorKind::ContextOverflow, "too long")] {
+        let script = move |request: &Request| match request.output_limit {
+            Some(_) => second.clone(),
+            None => ends(Finish::Cut, ""),
+        };
+        let report = Case::new().add("a.rs", &lines("a", 200)).on(Stage::Review, script).run();
+        assert_eq!((report.outcome, report.usage.calls), (Outcome::Partial, 2 * 7));
+        assert!(report.cause.unwrap().contains("max-output-tokens"));
+    }
+}
+
+#[test]
+fn a_verifier_that_only_ever_reasons_is_named_with_its_limit() {
+    let report = Case::payment()
+        .on(Stage::Review, |_| ends(Finish::Complete, &answer([finding(json!({}))])))
+        .on(Stage::Verify, |_| ends(Finish::Cut, ""))
+        .run();
+    assert!(!report.findings[0].verified);
+    assert!(report.notes.concat().contains("cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS"));
 }
 
 #[test]

@@ -183,11 +183,21 @@ fn a_model_that_never_stops_calling_fails_the_review() {
 fn old_results_make_room_for_new_ones_and_no_request_outgrows_its_budget() {
     let case = looping(shop().budget(10_000), |turn| read("src/long.rs", 400 * turn + 1));
     case.run();
-    let results = last_results(&case);
-    assert!(
-        results[0].contains("dropped to make room") && results[7].contains("2801|let long_2801")
-    );
+    let last = case.asked(Stage::Review).pop().unwrap().without_tools().user;
+    assert!(last.contains("dropped to make room") && last.contains("2801|let long_2801"));
     assert!(case.asked(Stage::Review).iter().all(|it| it.estimate("").input_tokens <= 10_000));
+}
+
+#[test]
+fn a_turn_is_sent_again_only_after_exactly_what_came_before_it() {
+    let case = looping(shop().budget(12_000), |turn| read("src/long.rs", 400 * turn + 1));
+    case.run();
+    let asked = case.asked(Stage::Review);
+    assert!(asked.iter().any(|it| it.tools == Tools::Offered && !it.earlier_results.is_empty()));
+    for (before, after) in asked.iter().zip(&asked[1..]) {
+        let Some((_, older)) = after.turns.split_last() else { continue };
+        assert_eq!((&after.earlier_results, older), (&before.earlier_results, &before.turns[..]));
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! The body of a request.
 
-use nitless_engine::model::{Tools, Turn};
+use nitless_engine::model::Turn;
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::tools::{self, Replay};
@@ -36,6 +37,10 @@ pub(in crate::protocol) struct Body<'a> {
     /// Has OpenRouter tell Claude to cache all so far, for the next round of tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<Cache>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_options: Option<Value>,
     #[serde(flatten)]
     sampling: Sampling,
 }
@@ -43,10 +48,10 @@ pub(in crate::protocol) struct Body<'a> {
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
-    System { content: String },
-    User { content: &'a str },
+    System { content: Value },
+    User { content: Value },
     Assistant(Replay<'a>),
-    Tool { tool_call_id: &'a str, content: &'a str },
+    Tool { tool_call_id: &'a str, content: Value },
 }
 
 #[derive(Serialize)]
@@ -103,22 +108,22 @@ impl<'a> Body<'a> {
         };
 
         let mut messages = vec![
-            Message::System { content: call.system() },
-            Message::User { content: &request.user },
+            Message::System { content: call.content("text", [&*call.system()], true) },
+            Message::User { content: call.content("text", call.user_parts(), call.has_tools()) },
         ];
         for Turn { lookup, results } in &request.turns {
             messages.push(Message::Assistant(Replay::of(lookup, dialect.needs_reasoning)));
-            let results = lookup.calls.iter().zip(results);
-            messages.extend(
-                results.map(|(call, content)| Message::Tool { tool_call_id: &call.id, content }),
-            );
+            for ((made, result), count) in lookup.calls.iter().zip(results).zip(1..) {
+                let content = call.content("text", [result.as_str()], count == results.len());
+                messages.push(Message::Tool { tool_call_id: &made.id, content });
+            }
         }
-        let cap = parameters.output_caps.of(request.stage).get();
+        let cap = call.output_cap();
         Self {
             model,
             messages,
             tools: call.has_tools().then(tools::declared),
-            tool_choice: (request.tools == Tools::Spent).then_some("none"),
+            tool_choice: call.forbids_calls().then_some("none"),
             stream: streams,
             stream_options: (streams && dialect.stream_options)
                 .then_some(StreamOptions { include_usage: true }),
@@ -130,6 +135,8 @@ impl<'a> Body<'a> {
             thinking,
             cache_control: (dialect.caches && !request.turns.is_empty())
                 .then_some(Cache::Ephemeral),
+            prompt_cache_key: dialect.breakpoints.then(|| call.cache_key()),
+            prompt_cache_options: call.cache_options(),
             sampling: parameters.sampling,
         }
     }

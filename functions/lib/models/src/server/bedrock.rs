@@ -1,0 +1,72 @@
+//! Asks Bedrock which model is behind an application inference profile.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde::Deserialize;
+use url::Url;
+
+use super::{Access, Server, escape_colons};
+use crate::failure::Failure;
+use crate::provider::Provider;
+
+/// A private network may reach the host for calls and no other, and a review can do without the answer.
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Deserialize)]
+struct Profile {
+    models: Vec<Model>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Model {
+    model_arn: String,
+}
+
+impl Server {
+    /// The ARN of a profile's model, from `GetInferenceProfile`.
+    pub(crate) async fn model_behind(&self, profile: &str) -> Result<String, Failure> {
+        let url = profile_url(self.endpoint.root.join(["inference-profiles", profile]));
+        let request = self.transport.request(Method::GET, url.clone());
+        let request = match &self.access {
+            Access::Aws(signer) => request.headers(signer.sign("GET", &url, &[]).await?),
+            _ => self.with_key(request),
+        };
+        let Profile { models } = self.transport.fetch(request.timeout(TIMEOUT)).await?;
+        // A profile lists the same model once for each of its regions.
+        let first = models.into_iter().next().map(|model| model.model_arn);
+        first.ok_or_else(|| Failure::rejected("the profile lists no model"))
+    }
+}
+
+/// AWS serves profiles from `bedrock` and calls from `bedrock-runtime`. Any other host that the
+/// operator has named is asked for both.
+fn profile_url(mut url: Url) -> Url {
+    if Provider::hosting(&url) == Some(Provider::Bedrock) {
+        let host = url.host_str().map(|host| host.replacen("bedrock-runtime", "bedrock", 1));
+        url.set_host(host.as_deref()).expect("the host is still a domain");
+    }
+    escape_colons(&mut url);
+    url
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_host_of_aws_is_exchanged_for_the_one_that_serves_profiles() {
+        for (host, expected) in [
+            ("bedrock-runtime.eu-west-1.amazonaws.com", "bedrock.eu-west-1.amazonaws.com"),
+            (
+                "bedrock-runtime-fips.us-east-1.amazonaws.com",
+                "bedrock-fips.us-east-1.amazonaws.com",
+            ),
+            ("bedrock-runtime.example.test", "bedrock-runtime.example.test"),
+        ] {
+            let url = profile_url(format!("https://{host}/arn:aws").parse().unwrap());
+            assert_eq!(url.as_str(), format!("https://{expected}/arn%3Aaws"));
+        }
+    }
+}

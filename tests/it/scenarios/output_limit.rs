@@ -1,0 +1,21 @@
+//! A reasoning model's output limit, under the daily limit and the monthly budget.
+
+use nitless_tests::scenario::seen;
+
+use super::{FINE, proposal};
+
+#[tokio::test]
+async fn an_allowance_with_no_room_for_the_output_limit_lowers_it_and_the_review_is_made() {
+    let entry = "scripted-model: {context-tokens: 200000, input-per-1m: 1, output-per-1m: 100}";
+    for (allowance, limit) in [
+        (("REVIEW_DAILY_TOKEN_LIMIT", "20000"), 8_192),
+        (("REVIEW_MONTHLY_BUDGET_USD", "2"), 8_192),
+        (("REVIEW_MONTHLY_BUDGET_USD", "4"), 32_000),
+    ] {
+        let settings = [("AI_REASONING_ENABLED", "true"), ("AI_MODELS", entry), allowance];
+        let (bot, pull) = proposal(&settings, &[FINE]).await;
+        bot.play(&pull, "opened").await;
+        assert!(seen(&pull).ends_with("check success"), "{allowance:?}: {}", seen(&pull));
+        assert_eq!(bot.model.calls()[0].parameters["max_tokens"], limit);
+    }
+}
