@@ -16,6 +16,7 @@
 mod aicore;
 mod answers;
 mod families;
+mod ollama;
 mod profiles;
 mod reply;
 mod server;
@@ -36,6 +37,7 @@ use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
 pub use self::answers::{Finding, finding};
+pub use self::ollama::Ollama;
 pub use self::profiles::{HAIKU_PROFILE, NOVA_PROFILE, SONNET_PROFILE};
 pub use self::reply::{Gate, Reply, SIGNATURE};
 pub use self::sigv4::AWS_KEYS;
@@ -65,6 +67,10 @@ pub struct Quirks {
     pub has_schema: bool,
     /// The most tokens of a prompt that it reads. It drops the rest, and only its usage shows that.
     pub window: usize,
+    /// The workspace that each request has to name, as with an Anthropic key that spans several.
+    pub workspace: Option<&'static str>,
+    /// What it tells of its models through Ollama's own API, if it has that. `window` is their context.
+    pub ollama: Option<Ollama>,
 }
 
 impl Default for Quirks {
@@ -78,6 +84,8 @@ impl Default for Quirks {
             streams: true,
             has_schema: false,
             window: usize::MAX,
+            workspace: None,
+            ollama: None,
         }
     }
 }
@@ -136,6 +144,8 @@ struct State {
     /// How many tokens AI Core has given out. Only the last is good, unless it has been revoked.
     tokens: usize,
     malformed: Vec<String>,
+    /// The model that Ollama has in memory. It has room for one.
+    loaded: Option<String>,
     in_flight: usize,
     most_in_flight: usize,
 }

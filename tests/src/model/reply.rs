@@ -18,6 +18,7 @@ use super::{Call, Quirks, Wire, families};
 /// What reasoning is signed or sealed with, where a protocol does that.
 pub const SIGNATURE: &str = "c2lnbmVk";
 
+const PING_EVERY: Duration = Duration::from_millis(20);
 /// The most events that a text is streamed in.
 const PIECES: usize = 12;
 /// The first bytes of a body go out in chunks of these sizes, which cut through field names, line
@@ -42,6 +43,12 @@ pub struct Reply {
     text: String,
     reasoning: String,
     refusal: String,
+    /// The policy under which Claude's classifier stops the answer.
+    category: Option<&'static str>,
+    /// A message of the phase `commentary`, in Responses.
+    commentary: String,
+    /// How long the model thinks unseen after the stream's first event.
+    thinking: Duration,
     /// The name and the arguments of each tool that it calls.
     calls: Vec<(String, String)>,
     finish: Option<&'static str>,
@@ -136,6 +143,21 @@ impl Reply {
     /// Sends reasoning ahead of the answer, in a field of its own.
     pub fn reasoning(self, reasoning: &str) -> Self {
         Self { reasoning: reasoning.into(), ..self }
+    }
+
+    /// Has Claude's classifier stop the answer after its text, under this policy.
+    pub fn then_decline(self, category: &'static str) -> Self {
+        Self { category: Some(category), ..self }
+    }
+
+    /// Sends commentary ahead of the answer, in Responses.
+    pub fn commentary(self, text: &str) -> Self {
+        Self { commentary: text.into(), ..self }
+    }
+
+    /// Thinks unseen before it answers. The stream has only keep-alives meanwhile, and Converse has none.
+    pub fn thinking_for(self, thinking: Duration) -> Self {
+        Self { thinking, ..self }
     }
 
     /// Ends with this `finish_reason`.
@@ -233,12 +255,6 @@ impl Reply {
                 (200, "application/vnd.amazon.eventstream", converse::frames(&self, call))
             }
         };
-        let pace = self.pace;
-        let chunks = if pace.is_zero() { awkward_chunks(parts.concat().into()) } else { parts };
-        let sent = stream::iter(chunks).then(move |chunk| async move {
-            pause(pace).await;
-            Ok(chunk)
-        });
         let filler = match (call.wire, &self.fault) {
             (_, Some(Fault::Repeat(piece))) if streamed => text_delta(call, piece),
             (_, Some(Fault::Repeat(piece))) => Bytes::from(*piece),
@@ -247,6 +263,18 @@ impl Reply {
             (Wire::Messages, _) => "event: ping\ndata: {\"type\": \"ping\"}\n\n".into(),
             (Wire::Converse, _) => Bytes::new(),
         };
+        let pace = self.pace;
+        let is_by_event = !pace.is_zero() || !self.thinking.is_zero();
+        let chunks = if is_by_event { parts } else { awkward_chunks(parts.concat().into()) };
+        let mut chunks: Vec<_> = chunks.into_iter().map(|chunk| (pace, chunk)).collect();
+        let pings = self.thinking.as_millis() / PING_EVERY.as_millis();
+        for _ in 0..pings {
+            chunks.insert(1, (PING_EVERY, filler.clone()));
+        }
+        let sent = stream::iter(chunks).then(|(wait, chunk)| async move {
+            pause(wait).await;
+            Ok(chunk)
+        });
         let tail = match self.fault {
             Some(Fault::Reset) => stream::once(async {
                 pause(Duration::ZERO).await;
@@ -255,7 +283,7 @@ impl Reply {
             .boxed(),
             Some(Fault::Stall | Fault::Repeat(_)) => stream::repeat(filler)
                 .then(|chunk| async {
-                    pause(Duration::from_millis(20)).await;
+                    pause(PING_EVERY).await;
                     Ok(chunk)
                 })
                 .boxed(),
@@ -348,11 +376,20 @@ impl Reply {
     /// Why it stops, of a protocol's words for being done, cut and refused, and for a call.
     fn stop(&self, [done, cut, refused, called]: [&'static str; 4]) -> &'static str {
         match self.finish {
+            _ if self.category.is_some() => "refusal",
             _ if !self.refusal.is_empty() => refused,
+            Some(reason @ "guardrail_intervened") => reason,
             Some("length") => cut,
             _ if self.calls.is_empty() => done,
             _ => called,
         }
+    }
+
+    /// Claude's `stop_details`.
+    fn stop_details(&self) -> Value {
+        let explanation = "This request was declined.";
+        let details = |it| json!({"type": "refusal", "category": it, "explanation": explanation});
+        self.category.map(details).into()
     }
 
     /// The id, the name and the arguments of each of its calls.

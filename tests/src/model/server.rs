@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-use super::{Call, KEY, Quirks, Reply, Shared, Wire, aicore, families, profiles, sigv4, strict};
+use super::{
+    Call, KEY, Quirks, Reply, Shared, Wire, aicore, families, ollama, profiles, sigv4, strict,
+};
 
 pub(super) fn run(
     listener: std::net::TcpListener,
@@ -27,6 +29,9 @@ pub(super) fn run(
         .route("/v1/responses", post(complete))
         .route("/v1/messages", post(complete))
         .route("/v1/model/{model}/{converse}", post(complete))
+        .route("/api/show", post(ollama::show))
+        .route("/api/chat", post(ollama::load))
+        .route("/api/ps", get(ollama::running))
         .route("/oauth/token", post(aicore::token))
         .route("/v2/lm/deployments", get(aicore::deployments))
         .route("/v2/inference/deployments/{model}/chat/completions", post(complete))
@@ -132,6 +137,12 @@ async fn complete(
 /// The reply to a well-formed request that this server will not serve.
 fn refusal(quirks: &Quirks, call: &Call) -> Option<Reply> {
     let body = &call.parameters;
+    if quirks.workspace.is_some_and(|id| header(&call.headers, "anthropic-workspace-id") != id) {
+        return Some(call.wire.refusal(
+            "This API key is not scoped to a workspace, so this request must include the \
+             anthropic-workspace-id header",
+        ));
+    }
     if !quirks.models.iter().any(|model| body["model"] == *model) {
         return Some(Reply::error(404, "model_not_found", &format!("No model {}.", body["model"])));
     }

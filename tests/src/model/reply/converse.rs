@@ -37,13 +37,19 @@ fn blocks(reply: &Reply, call: &Call) -> Vec<(Option<Value>, Vec<Value>, Value)>
     blocks
 }
 
+/// The fields of the model's own reply, which come only when they are asked for.
+fn own_fields(reply: &Reply, call: &Call) -> Value {
+    let is_asked = call.parameters["additionalModelResponseFieldPaths"][0] == "/stop_details";
+    is_asked.then(|| json!({"stop_details": reply.stop_details()})).into()
+}
+
 pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
     let [input, cached, output] = reply.counts(call).unwrap_or_default();
     let written = (input - cached) / 10;
     let content: Value = blocks(reply, call).into_iter().map(|(.., whole)| whole).collect();
     json!({
         "output": {"message": {"role": "assistant", "content": content}},
-        "stopReason": reply.stop(STOPS),
+        "stopReason": reply.stop(STOPS), "additionalModelResponseFields": own_fields(reply, call),
         "usage": {
             "inputTokens": input - cached - written, "cacheWriteInputTokens": written,
             "cacheReadInputTokens": cached, "outputTokens": output, "totalTokens": input + output,
@@ -81,7 +87,8 @@ pub(super) fn frames(reply: &Reply, call: &Call) -> Vec<Bytes> {
         }
         Some(_) => {}
         None => {
-            frames.push(event("messageStop", json!({"stopReason": reply.stop(STOPS)})));
+            let stop = json!({"stopReason": reply.stop(STOPS), "additionalModelResponseFields": own_fields(reply, call)});
+            frames.push(event("messageStop", stop));
             frames.push(event("metadata", json!({"usage": whole(reply, call)["usage"]})));
         }
     }

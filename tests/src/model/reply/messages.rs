@@ -43,7 +43,7 @@ pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
     json!({
         "type": "message", "id": "msg_1", "role": "assistant", "model": call.parameters["model"],
         "content": blocks(reply, call).into_iter().map(|(.., whole)| whole).collect::<Value>(),
-        "stop_reason": reply.stop(STOPS),
+        "stop_reason": reply.stop(STOPS), "stop_details": reply.stop_details(),
         "usage": {
             "input_tokens": input - cached - written, "cache_creation_input_tokens": written,
             "cache_read_input_tokens": cached, "output_tokens": output,
@@ -54,6 +54,7 @@ pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
 pub(super) fn events(reply: &Reply, call: &Call) -> Vec<Value> {
     let mut message = whole(reply, call);
     (message["content"], message["stop_reason"]) = (json!([]), Value::Null);
+    let details = message["stop_details"].take();
     let output = std::mem::replace(&mut message["usage"]["output_tokens"], 1.into());
     let mut events =
         vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
@@ -71,7 +72,7 @@ pub(super) fn events(reply: &Reply, call: &Call) -> Vec<Value> {
         Some(_) => {}
         None => {
             let usage = json!({"output_tokens": output, "input_tokens": null});
-            let delta = json!({"stop_reason": reply.stop(STOPS)});
+            let delta = json!({"stop_reason": reply.stop(STOPS), "stop_details": details});
             events.push(json!({"type": "message_delta", "delta": delta, "usage": usage}));
             events.push(json!({"type": "message_stop"}));
         }

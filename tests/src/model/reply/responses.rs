@@ -12,11 +12,15 @@ pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
         let sealed = is_asked.then_some(SIGNATURE);
         items.push(json!({"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": sealed}));
     }
+    if !reply.commentary.is_empty() {
+        let content = json!([{"type": "output_text", "text": reply.commentary}]);
+        items.push(json!({"type": "message", "id": "msg_0", "role": "assistant", "phase": "commentary", "content": content}));
+    }
     let parts = [("output_text", "text", &reply.text), ("refusal", "refusal", &reply.refusal)];
     for (kind, field, text) in parts.into_iter().filter(|(.., text)| !text.is_empty()) {
         let content = json!([{"type": kind, field: text}]);
         items.push(
-            json!({"type": "message", "id": "msg_1", "role": "assistant", "content": content}),
+            json!({"type": "message", "id": "msg_1", "role": "assistant", "phase": "final_answer", "content": content}),
         );
     }
     items.extend(reply.numbered_calls().map(|(id, name, arguments)| {
@@ -41,9 +45,8 @@ pub(super) fn events(reply: &Reply, call: &Call) -> Vec<Value> {
     let item = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": []});
     let added = json!({"type": "response.output_item.added", "output_index": 0, "item": item});
     events.extend((!reply.text.is_empty()).then_some(added));
-    events.extend(
-        pieces(&reply.text).map(|it| json!({"type": "response.output_text.delta", "delta": it})),
-    );
+    let deltas = pieces(&reply.commentary).chain(pieces(&reply.text));
+    events.extend(deltas.map(|it| json!({"type": "response.output_text.delta", "delta": it})));
     let response = match &reply.fault {
         Some(Fault::Error(error)) => {
             let error = json!({"code": "server_error", "message": error["error"]["message"]});
