@@ -44,3 +44,8 @@ async fn outcome(reply: Reply, streams: bool) -> (Result<Completion, ModelError>
     let server = ScriptedModel::start_with(Quirks { streams, ..Quirks::default() });
     ask(server.always(Stage::Review, reply), &[]).await
 }
+
+/// The settings that have the scripted server asked in a protocol, and then `more`.
+fn speaking<'a>(protocol: &'a str, more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
+    [more, &[("AI_PROTOCOL", protocol)]].concat()
+}

@@ -1,10 +1,10 @@
 //! What an answer becomes, streamed or not.
 
 use nitless_engine::model::{Finish, Spend};
-use nitless_tests::model::{KEY, Reply};
+use nitless_tests::model::{KEY, Reply, ScriptedModel, Stage};
 use serde_json::json;
 
-use super::{ANSWER, outcome};
+use super::{ANSWER, ask, outcome, speaking};
 
 #[tokio::test]
 async fn text_and_finish_arrive_intact_and_without_reasoning() {
@@ -83,4 +83,24 @@ async fn a_long_answer_is_read_and_one_past_the_limit_is_refused_once() {
     }
     let endless_line = Reply::raw(200, "text/event-stream", vec![b':'; 9 << 20]);
     assert!(outcome(endless_line, true).await.0.unwrap_err().message.contains("8 MiB"));
+}
+
+#[tokio::test]
+async fn commentary_is_never_the_answer() {
+    let draft = r#"{"summary": "A draft", "findings": []}"#;
+    for (reply, text) in [
+        (Reply::text(ANSWER), ANSWER),
+        (Reply::text(""), ""),
+        (Reply::text("").cut(), ""),
+        (Reply::calls([("list_folder", "{}")]), ""),
+    ] {
+        for streams in ["true", "false"] {
+            let server = ScriptedModel::start();
+            server.always(Stage::Review, reply.clone().commentary(draft));
+            let settings = speaking("responses", &[("AI_STREAM", streams)]);
+            let answer = ask(&server, &settings).await.0.unwrap();
+            assert_eq!(answer.text, text);
+            assert!(answer.lookup.is_none_or(|lookup| lookup.text == draft));
+        }
+    }
 }

@@ -37,11 +37,17 @@ pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
     /// Whether it says nothing.
     fn is_empty(&self) -> bool;
 
-    /// Takes in a further answer from the same reply, so that no part of either is lost.
+    /// Takes in a later answer from the same reply. A model may write a draft and then its final
+    /// answer, so where both speak of the same thing, the later one stands. The rest of both is kept.
     fn absorb(&mut self, later: Self);
 
-    /// Takes note of items that the whole `reply` holds, and that no object of it gave.
-    fn count_stray_items(&mut self, _reply: &str) {}
+    /// Whether it denies an earlier answer so vaguely that neither of the two can be trusted.
+    fn contradicts(&self, _earlier: &Self) -> bool {
+        false
+    }
+
+    /// Takes note of items that the whole `reply` holds, and that none of its `answers` gave.
+    fn count_stray_items(_answers: &mut [Self], _reply: &str) {}
 }
 
 /// The answer in a reply, and whether the reply ended in the middle of it.
@@ -55,11 +61,17 @@ pub(crate) fn parse<A: Answer>(
     });
     let is_all_read = reply.matches(&format!("\"{}\":", A::KEY)).count() <= found.len();
     let (last, cut) = found.last().map(|found| (found.rest, found.cut))?;
-    let mut answers = found.into_iter().map(|found| found.value);
-    let mut answer = answers.next()?;
-    answers.for_each(|later| answer.absorb(later));
+    let mut answers: Vec<_> = found.into_iter().map(|found| found.value).collect();
     if !cut {
-        answer.count_stray_items(reply);
+        A::count_stray_items(&mut answers, reply);
+    }
+    let mut answers = answers.into_iter();
+    let mut answer = answers.next()?;
+    for later in answers {
+        if !cut && later.contradicts(&answer) {
+            return None;
+        }
+        answer.absorb(later);
     }
 
     // An empty answer is what a model quotes while it talks of something else, and would pass for a
@@ -178,7 +190,11 @@ impl Answer for ReviewAnswer {
     }
 
     fn absorb(&mut self, later: Self) {
-        if !later.is_empty() {
+        // An object with no summary is only more findings, and no second answer.
+        if !later.summary.is_empty() {
+            self.forget_files_of(&later);
+        }
+        if !later.is_empty() || !later.files.is_empty() {
             self.summary = later.summary;
         }
         self.mismatch = later.mismatch.or(self.mismatch.take());
@@ -189,17 +205,39 @@ impl Answer for ReviewAnswer {
         self.fixes.extend(later.fixes);
     }
 
+    /// An empty answer that names no file may take the findings back, or may be a quoted example.
+    fn contradicts(&self, earlier: &Self) -> bool {
+        self.is_empty() && self.files.is_empty() && !self.summary.is_empty() && !earlier.is_empty()
+    }
+
     /// A misplaced bracket leaves a finding outside the list, or merges it with its neighbour.
-    fn count_stray_items(&mut self, reply: &str) {
+    fn count_stray_items(answers: &mut [Self], reply: &str) {
         let values = |field: &'static str| {
             let after = reply.split(field).skip(1);
             after.filter_map(|text| text.trim_start().strip_prefix(':')?.split('"').nth(1))
         };
         let titles: HashSet<_> = values("\"title\"").collect();
         let written = titles.len().min(values("\"risk\"").count());
-        let stray = written.saturating_sub(self.claims.len() + self.unreadable);
-        self.unreadable += stray;
-        self.has_lost_serious |= stray > 0;
+        let read = answers.iter().map(|answer| answer.claims.len() + answer.unreadable).sum();
+        let stray = written.saturating_sub(read);
+        if let Some(last) = answers.last_mut() {
+            last.unreadable += stray;
+            last.has_lost_serious |= stray > 0;
+        }
+    }
+}
+
+impl ReviewAnswer {
+    /// Drops what it says of each file that a later answer speaks of.
+    fn forget_files_of(&mut self, later: &Self) {
+        let described = later.files.iter().map(|(path, _)| path);
+        let paths: HashSet<_> = described.chain(later.claims.iter().map(|it| &it.path)).collect();
+        self.claims.retain(|claim| !paths.contains(&claim.path));
+        self.fixes.retain(|fix| !paths.contains(&fix.path));
+        self.files.retain(|(path, _)| !paths.contains(path));
+        if !paths.is_empty() && self.claims.is_empty() && self.files.is_empty() {
+            self.mismatch = None;
+        }
     }
 }
 
@@ -256,6 +294,7 @@ impl Answer for VerifyAnswer {
     }
 
     fn absorb(&mut self, later: Self) {
+        self.rulings.retain(|draft| later.rulings.iter().all(|ruling| ruling.id != draft.id));
         self.rulings.extend(later.rulings);
     }
 }
@@ -385,9 +424,64 @@ mod tests {
     }
 
     #[test]
-    fn the_findings_of_two_answers_are_all_kept() {
+    fn the_findings_of_two_bare_lists_are_all_kept() {
         let one = format!(r#"{{"findings": [{FINDING}]}}"#);
         assert_eq!(review(&format!("{one}\n{one}")).unwrap().claims.len(), 2);
+    }
+
+    /// An answer about some files, with a finding in the first of them if it has a title.
+    fn about(paths: &[&str], title: Option<&str>) -> String {
+        let finding = |title| FINDING.replace("a.rs", paths[0]).replace(r" Two\nlines ", title);
+        let file = |path| serde_json::json!({"path": path, "summary": "Changed."});
+        let files: Value = paths.iter().map(file).collect();
+        let findings = title.map(finding).unwrap_or_default();
+        format!(r#"{{"summary": "s", "findings": [{findings}], "files": {files}}}"#)
+    }
+
+    /// The titles in an answer that has lost no finding.
+    fn titles(reply: &str) -> Vec<String> {
+        let answer = review(reply).unwrap();
+        assert_eq!(answer.unreadable, 0);
+        answer.claims.into_iter().map(|claim| claim.title).collect()
+    }
+
+    #[test]
+    fn a_final_answer_replaces_its_draft() {
+        let draft = about(&["a.rs"], Some("Draft"));
+        for (last, expected) in [
+            (about(&["a.rs"], Some("Final")), &["Final"][..]),
+            (about(&["b.rs", "a.rs"], Some("Final")), &["Final"]),
+            (about(&["a.rs"], Some("Final")).replace("files", "other"), &["Final"]),
+            (about(&["a.rs"], None), &[]),
+        ] {
+            assert_eq!(titles(&format!("{draft}\nThat is wrong. Again:\n{last}")), expected);
+            assert_eq!(titles(&format!("```json\n{draft}\n```\n```json\n{last}\n```")), expected);
+        }
+    }
+
+    #[test]
+    fn answers_about_different_files_are_all_kept() {
+        let [a, b] = [about(&["a.rs"], Some("A")), about(&["b.rs"], Some("B"))];
+        let clean = about(&["c.rs"], None);
+        assert_eq!(titles(&format!("First:\n{a}\nSecond:\n{b}\nThird:\n{clean}")), ["A", "B"]);
+    }
+
+    #[test]
+    fn findings_followed_by_an_empty_answer_that_names_no_file_are_no_answer() {
+        let draft = about(&["a.rs"], Some("Draft"));
+        assert_eq!(review(&format!("{draft}\nAnd now:\n{}", about(&[], None))), None);
+    }
+
+    #[test]
+    fn a_final_verdict_replaces_its_draft() {
+        let verdict = |id, word| serde_json::json!({"verdicts": [{"id": id, "verdict": word}]});
+        let (draft, other, last) =
+            (verdict(1, "rejected"), verdict(2, "rejected"), verdict(1, "confirmed"));
+        let reply = format!("{draft} Next: {other} No, the first is real: {last}");
+        let (answer, _) =
+            parse::<VerifyAnswer>(&reply, Finish::Complete, &Redactor::default()).unwrap();
+        let decisions = [0, 1].map(|index| answer.on(index).map(|ruling| ruling.decision));
+        assert_eq!(decisions, [Some(Decision::Confirmed), Some(Decision::Rejected)]);
     }
 
     #[test]

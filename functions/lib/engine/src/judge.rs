@@ -58,6 +58,8 @@ impl Answer for JudgeAnswer {
     }
 
     fn absorb(&mut self, later: Self) {
+        let defect = |pair: &Option<(u32, u32)>| pair.map(|(defect, _)| defect);
+        self.pairs.retain(|draft| later.pairs.iter().all(|pair| defect(pair) != defect(draft)));
         self.pairs.extend(later.pairs);
     }
 }

@@ -54,6 +54,8 @@ impl Answer for Ideas {
     }
 
     fn absorb(&mut self, later: Self) {
+        let place = |idea: &Idea| (idea.place.path.clone(), idea.place.quote.clone());
+        self.ideas.retain(|draft| later.ideas.iter().all(|idea| place(idea) != place(draft)));
         self.ideas.extend(later.ideas);
         self.unreadable += later.unreadable;
     }

@@ -134,6 +134,7 @@ impl Answer for Sketches {
     }
 
     fn absorb(&mut self, later: Self) {
+        self.files.retain(|draft| later.files.iter().all(|file| file.path != draft.path));
         self.files.extend(later.files);
         self.unreadable += later.unreadable;
     }

@@ -115,7 +115,11 @@ struct Details {
 }
 
 #[derive(Default)]
-pub(super) struct Arriving(Blocks);
+pub(super) struct Arriving {
+    blocks: Blocks,
+    /// What the model said on its way to the answer, or to a call of a tool. It may hold a draft.
+    commentary: String,
+}
 
 impl Reader for Arriving {
     fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
@@ -134,7 +138,7 @@ impl Reader for Arriving {
     }
 
     fn lookup(&self, text: &str) -> Option<Lookup> {
-        self.0.lookup(text)
+        self.blocks.lookup(if text.is_empty() { &self.commentary } else { text })
     }
 }
 
@@ -158,7 +162,12 @@ impl Arriving {
             (Some("incomplete"), _) => Some(Finish::Cut),
             _ => return Err(Failure::unfinished()),
         };
-        for (position, item) in response.output.into_iter().flatten().enumerate() {
+        let items = response.output.unwrap_or_default();
+        if items.iter().any(|item| item["type"] == "message") {
+            // The deltas of a stream have run the commentary and the answer together.
+            draft.text.clear();
+        }
+        for (position, item) in items.into_iter().enumerate() {
             self.take_item(position, &item, draft);
         }
         Ok(())
@@ -171,17 +180,19 @@ impl Arriving {
             parts.filter_map(|part| part[name].as_str()).collect()
         };
         match field("type").as_str() {
-            // Commentary may come first, and the last message is the answer.
+            "message" if item["phase"] == "commentary" && parts("refusal").is_empty() => {
+                self.commentary += &parts("text");
+            }
             "message" => (draft.text, draft.refusal) = (parts("text"), parts("refusal")),
             "function_call" => {
                 let (id, name, arguments) = (field("call_id"), field("name"), field("arguments"));
-                self.0.put(position, Block::Call(ToolCall { id, name, arguments }));
+                self.blocks.put(position, Block::Call(ToolCall { id, name, arguments }));
             }
             // With nothing stored, an item that is known only by its id could not be sent back.
             "reasoning" if item["encrypted_content"].is_string() => {
                 let kept = ["type", "id", "summary", "encrypted_content"];
                 let thought = kept.into_iter().map(|name| (name, item[name].clone())).collect();
-                self.0.put(position, Block::Thought(thought));
+                self.blocks.put(position, Block::Thought(thought));
             }
             _ => {}
         }
