@@ -2,11 +2,13 @@
 
 mod choice;
 mod contract;
+mod costs;
 mod families;
 mod faults;
 mod replies;
 mod requests;
 mod reviews;
+mod silence;
 
 use nitless_engine::model::{Completion, ModelError, Request, Spend};
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};

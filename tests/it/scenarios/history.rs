@@ -1,5 +1,7 @@
 //! What the dashboard says that reviews did, cost and achieved.
 
+use nitless_tests::model::Gate;
+use nitless_tests::scenario::summary;
 use serde_json::{Value, json};
 
 use super::*;
@@ -72,9 +74,9 @@ async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_w
     assert_eq!(
         visitor.get("/api/usage.csv").await.body,
         format!(
-            "date,repository,model,stage,calls,input_tokens,cached_input_tokens,output_tokens,cost_usd,unpriced_calls\n\
-             {day},acme/shop,scripted-model,reply,1,7,0,1,0.009000,0\n\
-             {day},acme/shop,scripted-model,review,2,200,40,20,0.240000,0\n"
+            "date,repository,model,stage,calls,input_tokens,cached_input_tokens,output_tokens,cost_usd,unpriced_calls,estimated\n\
+             {day},acme/shop,scripted-model,reply,1,7,0,1,0.009000,0,false\n\
+             {day},acme/shop,scripted-model,review,2,200,40,20,0.240000,0,false\n"
         )
     );
     assert_says(&visitor.get("/").await.text(), "spent $0.25 of the deployment's budget of $50.00");
@@ -214,4 +216,45 @@ async fn history_is_kept_for_the_operators_time_and_a_report_for_as_long_as_cont
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_call_that_the_workers_deadline_cut_off_is_counted_as_an_estimate() {
+    let (bot, pull) = proposal(&[PRICED], &[FINE]).await;
+    bot.model.once(Stage::Review, Reply::clean().behind(&Gate::default()));
+    bot.model.always(Stage::Review, Reply::clean().usage(100, 0, 10));
+    bot.tell(&pull, "opened").await;
+    let (work, deadline) = (bot.take_work(), bot.now() + 15 * MINUTE);
+    let (ended, ()) = tokio::join!(bot.worker.handle(&work, Some(deadline)), async {
+        bot.model.wait_for_calls(1).await;
+        tokio::time::pause();
+        tokio::time::advance(15 * MINUTE).await;
+        tokio::time::resume();
+    });
+    ended.unwrap();
+    bot.wait(MINUTE).await;
+    assert_says(&summary(&pull), " (estimated) · ");
+
+    let visitor = visitor(&bot, MAINTAINER).await;
+    let total = usage(&visitor, "").await["total"].take();
+    assert!(total["calls"] == 2 && total["cost_usd"].as_f64() > Some(1.0), "{total}");
+    assert_eq!(total["estimated"], true);
+    for page in ["/", "/reviews"] {
+        assert_says(&visitor.get(page).await.text(), " (estimated)");
+    }
+}
+
+#[tokio::test]
+async fn a_receipt_that_lacks_the_call_of_a_dead_worker_is_an_estimate() {
+    let (bot, pull) = proposal(&[PRICED], &[FINE]).await;
+    bot.model.once(Stage::Review, Reply::clean().behind(&Gate::default()));
+    bot.model.always(Stage::Review, Reply::clean());
+    bot.tell(&pull, "opened").await;
+    let work = bot.take_work();
+    tokio::select! {
+        _ = bot.worker.handle(&work, None) => panic!("the model has not answered"),
+        () = bot.model.wait_for_calls(1) => {}
+    }
+    bot.wait(5 * MINUTE).await;
+    assert_says(&summary(&pull), " (estimated) · ");
 }

@@ -214,6 +214,29 @@ fn no_call_is_started_that_the_deadline_would_cut_off() {
 }
 
 #[test]
+fn a_call_that_thinks_far_longer_than_those_before_it_is_not_cut_off() {
+    story(&[ONE_CALL], async |sim| {
+        sim.bill().behaviour.delay = Some(3 * MINUTE);
+        sim.open(faulty(2));
+        sleep(8 * MINUTE).await;
+        sim.bill().behaviour.delay = Some(9 * MINUTE);
+        sim.verify().await.unwrap();
+        assert_eq!(sim.bill().calls, 3 + 2);
+    });
+}
+
+#[test]
+fn calls_that_each_need_most_of_an_attempt_still_run_side_by_side() {
+    story(&[ANY_SIZE], async |sim| {
+        sim.bill().behaviour.delay = Some(11 * MINUTE);
+        sim.open(Pull { parts: 11, ..clean() });
+        sim.verify().await.unwrap();
+        // One after another, the twelve batches and the summary would take 143 minutes.
+        assert!(sim.billed() < HOUR, "{:?}", sim.billed());
+    });
+}
+
+#[test]
 fn an_automatic_retry_gets_no_new_ceiling() {
     story(&[ONE_CALL, ANY_SIZE, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
         sim.bill().behaviour = Behaviour { delay: Some(10 * SECOND), ..Behaviour::default() };

@@ -25,6 +25,7 @@ const SPEND: Spend = Spend {
     cached_input_tokens: 0,
     output_tokens: 100,
     cost_usd: None,
+    estimated: false,
 };
 
 /// How the model answers.

@@ -43,6 +43,9 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
         matching,
         "A real defect that has no label counts against precision.".into(),
     ];
+    if configurations.iter().flat_map(|it| &it.cases).any(|trial| trial.usage.estimated) {
+        lines.push("Tokens and cost are estimated, since some calls reported no usage.".into());
+    }
     lines.extend(match labels {
         Origin::ModelWritten => Some("The cases were written and labelled by a model.".into()),
         Origin::History => {

@@ -240,13 +240,14 @@ pub(super) fn receipt(
     spend: Spend,
     elapsed: Duration,
 ) -> String {
-    let cost = spend.cost_usd.map_or("unknown".into(), dollars);
+    let (about, estimated) = if spend.estimated { ("about ", " (estimated)") } else { ("", "") };
+    let cost = spend.cost_usd.map_or("unknown".into(), |cost| dollars(cost) + estimated);
     let parts = [
         commit.map(|commit| format!("commit {commit:.7}")),
         Some(format!("{} read", read_of_all(files))),
         (!model.is_empty()).then(|| inert_line(model)),
         Some(counted(spend.calls, "call")),
-        Some(format!("{} tokens in, {} out", spend.input_tokens, spend.output_tokens)),
+        Some(format!("{about}{} tokens in, {} out", spend.input_tokens, spend.output_tokens)),
         Some(format!("cost {cost}")),
         Some(format!("{:.1} s", elapsed.as_secs_f64())),
     ];

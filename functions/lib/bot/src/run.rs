@@ -38,6 +38,11 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    /// What a receipt shows. It is an estimate if it lacks a call whose cost is not known.
+    pub(crate) fn shown(self) -> Spend {
+        Spend { estimated: self.spend.estimated || self.unsettled_tokens > 0, ..self.spend }
+    }
+
     /// What counts against the review's ceiling.
     pub(crate) fn tokens(self) -> usize {
         self.spend.tokens().saturating_add(self.unsettled_tokens)

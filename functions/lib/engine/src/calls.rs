@@ -337,7 +337,7 @@ impl<'a> Calls<'a> {
         let is_unreported = result.is_ok() && spend.tokens() == 0;
         if let Ok(Completion { text, lookup, .. }) = &mut result {
             if is_unreported {
-                (spend.input_tokens, spend.cost_usd) = (prompt_tokens, None);
+                (spend.input_tokens, spend.cost_usd, spend.estimated) = (prompt_tokens, None, true);
                 spend.output_tokens =
                     lookup.as_ref().map_or_else(|| tokens::count(text), Lookup::counted_tokens);
                 self.note("The model's server reported no usage, so tokens are estimated.".into());

@@ -235,7 +235,8 @@ impl Request {
             + tokens::count(&self.earlier_results)
             + self.tools.tokens()
             + self.turns.iter().map(Turn::tokens).sum::<usize>();
-        Spend { input_tokens, output_tokens: tokens::count(answer), ..Spend::default() }
+        let output_tokens = tokens::count(answer);
+        Spend { input_tokens, output_tokens, estimated: true, ..Spend::default() }
     }
 
     /// The most that it can be expected to use.
@@ -310,6 +311,9 @@ pub struct Spend {
     pub output_tokens: usize,
     /// In US dollars. None once any call's price or usage is unknown.
     pub cost_usd: Option<f64>,
+    /// Whether any call's tokens are our own guess, because its server did not report them.
+    #[serde(default)]
+    pub estimated: bool,
 }
 
 impl Default for Spend {
@@ -320,6 +324,7 @@ impl Default for Spend {
             cached_input_tokens: 0,
             output_tokens: 0,
             cost_usd: Some(0.0),
+            estimated: false,
         }
     }
 }
@@ -346,6 +351,7 @@ impl AddAssign for Spend {
             self.cached_input_tokens.saturating_add(other.cached_input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(own, other)| own + other);
+        self.estimated = self.estimated || other.estimated;
     }
 }
 

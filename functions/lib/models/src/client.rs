@@ -200,7 +200,8 @@ impl Model for Client {
         let send = || async {
             let mut draft = Draft::default();
             let answer = self.ask(request, &tries, &mut draft).await;
-            let spend = draft.spend(request, answer.is_ok());
+            let output_limit = self.chosen.profile.limits(request.stage).answer_tokens;
+            let spend = draft.spend(request, answer.as_ref().err(), output_limit);
             let tariff = self.chosen.tariff.filter(|_| answer.is_err() || spend.tokens() > 0);
             let cost_usd = tariff.map(|tariff| tariff.of(spend, draft.cache_writes));
             (answer.map(|answer| self.signed(request, answer)), Spend { cost_usd, ..spend })

@@ -42,6 +42,18 @@ pub(crate) struct Failure {
     pub(crate) retry: Retry,
     /// Whether the server asks all of its callers to slow down.
     pub(crate) is_rate_limit: bool,
+    pub(crate) billed: Billed,
+}
+
+/// What a failed request may be billed for, though its server reports nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Billed {
+    /// Nothing, unless its answer had begun.
+    Nothing,
+    /// The prompt, and as much of the answer as arrived.
+    Prompt,
+    /// The prompt and the whole output limit, since the model may have been thinking all the time.
+    OutputLimit,
 }
 
 /// When to send a request again.
@@ -60,7 +72,7 @@ impl Failure {
             ErrorKind::Transient => Retry::After(Duration::ZERO),
             _ => Retry::Never,
         };
-        Self { kind, message, retry, is_rate_limit: false }
+        Self { kind, message, retry, is_rate_limit: false, billed: Billed::Nothing }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -68,7 +80,12 @@ impl Failure {
     }
 
     pub(crate) fn unfinished() -> Self {
-        Self::transient("the model's reply ended before it was done")
+        Self::interrupted("the model's reply ended before it was done")
+    }
+
+    /// A request that the server took, and whose reply did not arrive in full.
+    pub(crate) fn interrupted(message: impl Into<String>) -> Self {
+        Self { billed: Billed::Prompt, ..Self::transient(message) }
     }
 
     pub(crate) fn rejected(message: impl Into<String>) -> Self {

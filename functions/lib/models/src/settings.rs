@@ -34,8 +34,8 @@ declare! {
         /// Limits, sampling and prices for each model, such as
         /// `{my-model: {context-tokens: 8192, input-per-1m: 0.14, output-per-1m: 0.28}}`.
         pub(crate) tunings: Option<Tunings> = "AI_MODELS";
-        /// How long a call may stay silent; 0 for ever. An answer that keeps arriving may take 72
-        /// times as long.
+        /// How long a call may stay silent; 0 for ever. While its server sends pings, a model may
+        /// think for 6 times as long. An answer that keeps arriving may take 72 times as long.
         pub(crate) silence: Duration = "AI_TIMEOUT" or "300s";
         /// The most calls in flight at once, in a whole deployment or one `nitless review`. Reviews
         /// take turns.

@@ -14,7 +14,7 @@ use url::Url;
 
 pub(crate) use self::events::Events;
 use self::events::Framing;
-use crate::failure::{self, Failure};
+use crate::failure::{self, Billed, Failure, Retry};
 use crate::provider;
 
 const MIB: usize = 1 << 20;
@@ -24,6 +24,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A whole reply may take this many times as long as a silence. By default that is six hours, in which
 /// a model that writes one token in two seconds still finishes.
 const SILENCES_PER_REPLY: u32 = 72;
+/// A model may think unseen for this many times as long as a silence. By default that is half an hour,
+/// in which a model that writes 20 tokens a second fills an output limit of 32,000.
+const SILENCES_PER_THINKING: u32 = 6;
 /// Stands in for no timeout.
 const NEVER: Duration = Duration::from_hours(24 * 365);
 
@@ -59,16 +62,19 @@ impl Transport {
         self.client.request(method, url)
     }
 
-    /// Sends a request that is answered with JSON.
+    /// Sends a request that is answered with JSON, and that no model is paid for.
     pub(crate) async fn fetch<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
     ) -> Result<T, Failure> {
-        let reply = self.send(request).await?;
-        if !reply.status().is_success() {
-            return Err(failure::failure(reply).await);
-        }
-        failure::parse(&reply.body().await?)
+        let answer = async {
+            let reply = self.send(request).await?;
+            if !reply.status().is_success() {
+                return Err(failure::failure(reply).await);
+            }
+            failure::parse(&reply.body().await?)
+        };
+        answer.await.map_err(|failure| Failure { billed: Billed::Nothing, ..failure })
     }
 
     /// Sends a request, and waits for the head of its reply.
@@ -122,7 +128,7 @@ impl Reply {
     pub(crate) async fn body(mut self) -> Result<Vec<u8>, Failure> {
         let mut body = Vec::new();
         let mut deadline = self.deadline();
-        while let Some(chunk) = self.chunk(deadline).await? {
+        while let Some(chunk) = self.chunk(deadline, silent).await? {
             body.extend_from_slice(&chunk);
             check_size(body.len())?;
             // Some gateways send blank lines to keep the connection open.
@@ -149,21 +155,27 @@ impl Reply {
         Instant::now() + self.silence
     }
 
-    async fn chunk(&mut self, deadline: Instant) -> Result<Option<Bytes>, Failure> {
+    /// The next part of the body. `late` makes the failure for a deadline that passes, from `AI_TIMEOUT`.
+    async fn chunk(
+        &mut self,
+        deadline: Instant,
+        late: fn(Duration) -> Failure,
+    ) -> Result<Option<Bytes>, Failure> {
         let longest = self.silence * SILENCES_PER_REPLY;
         if self.began_at.elapsed() > longest {
-            return Err(Failure::rejected(format!(
+            let message = format!(
                 "the model's reply had not ended after {longest:?}, which is \
                  {SILENCES_PER_REPLY} times AI_TIMEOUT"
-            )));
+            );
+            return Err(Failure { billed: Billed::OutputLimit, ..Failure::rejected(message) });
         }
         // A timeout does not end a read that is ready at once, as each is in a flood of keep-alives.
         if Instant::now() > deadline {
-            return Err(silent(self.silence));
+            return Err(late(self.silence));
         }
         let chunk = timeout_at(deadline, self.response.chunk()).await;
-        chunk.map_err(|_| silent(self.silence))?.map_err(|error| {
-            Failure::transient(format!("the model's reply broke off: {}", root_cause(&error)))
+        chunk.map_err(|_| late(self.silence))?.map_err(|error| {
+            Failure::interrupted(format!("the model's reply broke off: {}", root_cause(&error)))
         })
     }
 }
@@ -182,7 +194,17 @@ fn check(bytes: usize, limit: usize) -> Result<(), Failure> {
 }
 
 fn silent(silence: Duration) -> Failure {
-    Failure::transient(format!("the model's server stayed silent for {silence:?} (AI_TIMEOUT)"))
+    Failure::interrupted(format!("the model's server stayed silent for {silence:?} (AI_TIMEOUT)"))
+}
+
+/// The call is not repeated, since each try could take as long and cost its whole output limit.
+fn thought_too_long(silence: Duration) -> Failure {
+    let message = format!(
+        "the model wrote nothing for {:?}, which is {SILENCES_PER_THINKING} times AI_TIMEOUT; raise \
+         that, or lower AI_REASONING_EFFORT",
+        silence * SILENCES_PER_THINKING
+    );
+    Failure { retry: Retry::Never, billed: Billed::OutputLimit, ..Failure::transient(message) }
 }
 
 /// The innermost error says what happened, and leaves out the URL with its query.

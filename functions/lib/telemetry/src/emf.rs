@@ -59,12 +59,21 @@ fn metrics(measure: Measure<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
         Measure::Skip { repository, reason } => {
             (Some(repository), vec![("Skips", "Count", 1.into(), Some(("Reason", reason)))])
         }
-        Measure::Call(Call { repository, input_tokens, output_tokens, cost_usd, .. }) => {
+        Measure::Call(Call {
+            repository,
+            input_tokens,
+            output_tokens,
+            cost_usd,
+            is_estimated,
+            ..
+        }) => {
             let mut metrics = vec![
                 ("InputTokens", "Count", input_tokens.into(), None),
                 ("OutputTokens", "Count", output_tokens.into(), None),
             ];
             metrics.extend(cost_usd.map(|cost| ("CostUsd", "None", cost.into(), None)));
+            let guessed = cost_usd.filter(|_| is_estimated);
+            metrics.extend(guessed.map(|cost| ("EstimatedCostUsd", "None", cost.into(), None)));
             (Some(repository), metrics)
         }
         Measure::Overdue(count) => (None, vec![("Overdue", "Count", count.into(), None)]),
@@ -89,5 +98,25 @@ mod tests {
             }]},
         });
         assert_eq!(line, expected);
+    }
+
+    #[test]
+    fn only_an_estimated_cost_has_a_second_metric() {
+        for (is_estimated, expected) in [(true, json!(0.5)), (false, json!(null))] {
+            let call = Measure::Call(Call {
+                repository: "acme/shop",
+                stage: "review",
+                provider: "openai",
+                model: "gpt",
+                duration: std::time::Duration::ZERO,
+                input_tokens: 1,
+                output_tokens: 1,
+                cost_usd: Some(0.5),
+                is_estimated,
+                error: None,
+            });
+            let line = CloudWatch { stack: "prod".into() }.line(call, Timestamp::UNIX_EPOCH);
+            assert_eq!((&line["CostUsd"], &line["EstimatedCostUsd"]), (&json!(0.5), &expected));
+        }
     }
 }

@@ -51,6 +51,8 @@ pub struct Call<'a> {
     pub output_tokens: u64,
     /// What it cost, if the price is known.
     pub cost_usd: Option<f64>,
+    /// Whether its tokens and its cost are a guess.
+    pub is_estimated: bool,
     /// The kind of its failure.
     pub error: Option<&'a str>,
 }

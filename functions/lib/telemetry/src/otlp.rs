@@ -79,6 +79,7 @@ impl Otlp {
             text("nitless.repository", call.repository),
         ];
         attributes.extend(call.error.map(|kind| text("error.type", kind)));
+        attributes.extend(call.is_estimated.then(|| KeyValue::new("nitless.estimated", true)));
 
         // The conventions give these boundaries: powers of two from 10 ms, and of four from 1.
         let seconds = self.meter.f64_histogram("gen_ai.client.operation.duration").with_unit("s");

@@ -46,13 +46,19 @@ pub(crate) fn dollars(amount: impl Borrow<f64>) -> String {
     }
 }
 
+/// What the calls that have a price cost. An estimate never shows as exact.
+pub(crate) fn spent(usage: impl Borrow<Usage>) -> String {
+    let usage = usage.borrow();
+    dollars(usage.cost_usd) + if usage.estimated { " (estimated)" } else { "" }
+}
+
 /// What some calls cost. One with no price never shows as free.
 pub(crate) fn cost(usage: impl Borrow<Usage>) -> String {
     let Usage { calls, unpriced_calls, cost_usd, .. } = *usage.borrow();
     match unpriced_calls {
         0 if calls == 0 => NOTHING.into(),
-        0 => dollars(cost_usd),
-        _ if cost_usd > 0.0 => format!("over {}", dollars(cost_usd)),
+        0 => spent(usage),
+        _ if cost_usd > 0.0 => format!("over {}", spent(usage)),
         _ => "no price".into(),
     }
 }

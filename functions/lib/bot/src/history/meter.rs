@@ -93,10 +93,14 @@ impl Meter<'_> {
         for finding in &report.findings {
             *findings.entry(finding.risk).or_default() += 1;
         }
-        let key = self.repo.report(self.id, attempt);
+        let (key, estimated) = (self.repo.report(self.id, attempt), report.usage.estimated);
         reports::save(store, &key, report, self.platform.kept_until(RETENTION)).await?;
         contended(|| async {
-            let write = self.amend(|review| review.findings.clone_from(&findings)).await?;
+            let enter = |review: &mut Review| {
+                review.findings.clone_from(&findings);
+                review.usage.estimated |= estimated;
+            };
+            let write = self.amend(enter).await?;
             store.write(Vec::from_iter(write)).await?;
             Ok(())
         })

@@ -52,6 +52,9 @@ pub struct Usage {
     pub cost_usd: f64,
     /// The calls whose price or usage is unknown.
     pub unpriced_calls: usize,
+    /// Whether any call's tokens are our own guess, because its server did not report them.
+    #[serde(default)]
+    pub estimated: bool,
 }
 
 /// What had become of some findings by the time of the merge.
@@ -74,11 +77,19 @@ impl Usage {
 
 impl From<Spend> for Usage {
     fn from(
-        Spend { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd }: Spend,
+        Spend { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, estimated }: Spend,
     ) -> Self {
         let unpriced_calls = if cost_usd.is_some() { 0 } else { calls };
         let cost_usd = cost_usd.unwrap_or_default();
-        Self { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, unpriced_calls }
+        Self {
+            calls,
+            input_tokens,
+            cached_input_tokens,
+            output_tokens,
+            cost_usd,
+            unpriced_calls,
+            estimated,
+        }
     }
 }
 
@@ -92,6 +103,7 @@ impl AddAssign for Usage {
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cost_usd += other.cost_usd;
         self.unpriced_calls += other.unpriced_calls;
+        self.estimated = self.estimated || other.estimated;
     }
 }
 

@@ -63,6 +63,7 @@ fn clean() -> Report {
         cached_input_tokens: 9_000,
         output_tokens: 912,
         cost_usd: Some(0.0312),
+        estimated: false,
     };
     Report {
         mismatch: None,

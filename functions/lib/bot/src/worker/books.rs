@@ -71,7 +71,7 @@ pub(super) struct Ended {
     /// None if it was never made.
     pub call: Option<Numbered>,
     pub spend: Spend,
-    /// Whether it was answered or cut off with no word of what that cost.
+    /// Whether it was answered with no word of what that cost.
     pub is_unreported: bool,
     /// How often in a row it has met the provider's rate limit.
     pub throttled: usize,

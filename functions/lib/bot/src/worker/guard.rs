@@ -16,6 +16,7 @@ use nitless_telemetry::{Call, Measure};
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 use tokio::time::{sleep, timeout};
 
+use super::HAND_OFF;
 use super::allowance::{Refusal, Reservation};
 use super::books::{Books, Ended, Obstacle};
 use super::line::Wait;
@@ -30,6 +31,8 @@ use crate::state::{Open, Overtaken, RoundRef, State};
 /// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it
 /// goes to the back of the queue, which lets smaller reviews by.
 const LONGEST_TURN: Duration = Duration::from_mins(10);
+/// A call that starts this soon after an attempt's first one would have no more time in the next attempt.
+const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
 /// How long an attempt with no call in flight waits, before it goes to wait in the queue.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) const POLL: Duration = Duration::from_secs(1);
@@ -40,7 +43,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
 const CLOSE_POLL: Duration = Duration::from_secs(3);
 
 /// One attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight
-/// go on, so that their answers reach the journal, unless the pull request has closed.
+/// go on, so that their answers reach the journal, unless the pull request has closed or the time is up.
 pub(super) struct Guard<'a> {
     pub books: &'a Books<'a>,
     pub forge: &'a dyn Forge,
@@ -51,7 +54,9 @@ pub(super) struct Guard<'a> {
     pub failures: u32,
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
-    has_called: AtomicBool,
+    /// The least time that is kept for a call. A model may think far longer than it has so far.
+    call_time: Duration,
+    first_call_at: OnceLock<Timestamp>,
     /// One call at a time asks for its turn, in the order that they came.
     turnstile: AsyncMutex<()>,
     is_outsider: OnceCell<bool>,
@@ -77,7 +82,8 @@ impl<'a> Guard<'a> {
             baseline: state.baseline,
             failures: super::awaited(state, books.work).map_or(0, |attempt| attempt.failures),
             deadline,
-            has_called: AtomicBool::new(false),
+            call_time: turn,
+            first_call_at: OnceLock::new(),
             last_call_at: now + turn,
             turnstile: AsyncMutex::new(()),
             is_outsider: OnceCell::new(),
@@ -201,8 +207,10 @@ impl<'a> Guard<'a> {
     async fn check(&self) -> Result<(), ModelError> {
         // A call that the deadline cuts off is paid for twice, so one that might be is left to the
         // next attempt, unless it would have no more time there.
-        let ends_by = self.now() + self.books.totals().await.longest_call * 3 / 2;
-        let is_late = self.has_called.load(Relaxed) && self.deadline.is_some_and(|at| ends_by > at);
+        let needed = (self.books.totals().await.longest_call * 3 / 2).max(self.call_time);
+        let gains_time =
+            self.first_call_at.get().is_some_and(|&at| at + FIRST_CALLS_WITHIN < self.now());
+        let is_late = gains_time && self.deadline.is_some_and(|at| self.now() + needed > at);
         if self.stop.get().is_some() || is_late || self.last_call_at <= self.now() {
             return Err(self.stop(RunStatus::HandedOff));
         }
@@ -240,6 +248,18 @@ impl<'a> Guard<'a> {
         }
     }
 
+    /// Ends when a call in flight has to be given up, with the status of the attempt. That is a little
+    /// before the attempt itself is ended, so that the call is still counted.
+    async fn until_cut_off(&self) -> RunStatus {
+        let left = self.deadline.map_or(Duration::MAX, |at| between(self.now(), at));
+        match timeout(left.saturating_sub(HAND_OFF + POLL), self.until_closed()).await {
+            Ok(()) => {
+                RunStatus::Failed { cause: "the pull request was closed".into(), setback: None }
+            }
+            Err(_) => RunStatus::HandedOff,
+        }
+    }
+
     /// Makes a call that has been entered in the books.
     async fn call(
         &self,
@@ -248,14 +268,13 @@ impl<'a> Guard<'a> {
         throttled: usize,
     ) -> (Result<Completion, ModelError>, Spend) {
         let (worker, started_at) = (self.books.worker, self.now());
-        self.has_called.store(true, Relaxed);
-        let (answer, spend, is_cut_off) =
-            match select(worker.model.complete(request), pin!(self.until_closed())).await {
-                Either::Left(((answer, spend), _)) => (answer, spend, false),
-                Either::Right(_) => {
-                    let cause = "the pull request was closed".to_owned();
-                    let error = self.stop(RunStatus::Failed { cause, setback: None });
-                    (Err(error), Spend { calls: 1, ..Spend::default() }, true)
+        self.first_call_at.get_or_init(|| started_at);
+        let (answer, spend) =
+            match select(worker.model.complete(request), pin!(self.until_cut_off())).await {
+                Either::Left((ended, _)) => ended,
+                // A call that is broken off may be billed in full, and its server never says.
+                Either::Right((status, _)) => {
+                    (Err(self.stop(status)), Spend { calls: 1, ..reservation.most })
                 }
             };
         let duration = between(started_at, self.now());
@@ -272,7 +291,7 @@ impl<'a> Guard<'a> {
         } else {
             0
         };
-        let is_unreported = (answer.is_ok() || is_cut_off) && spend.tokens() == 0;
+        let is_unreported = answer.is_ok() && spend.tokens() == 0;
         let Profile { name, provider, .. } = self.profile();
         let name = answer.as_ref().ok().and_then(|it| it.model.as_ref()).unwrap_or(name);
         call.end(name, duration, spend, answer.as_ref().err());
@@ -287,6 +306,7 @@ impl<'a> Guard<'a> {
             input_tokens: spend.input_tokens as u64,
             output_tokens: spend.output_tokens as u64,
             cost_usd: spend.cost_usd,
+            is_estimated: spend.estimated,
             error: kind.map(Into::into),
         }));
         (answer, spend)

@@ -22,7 +22,7 @@ pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
     if let Some(status) = guard.stopped() {
         return Ok(status);
     }
-    report.usage += opening.spend;
+    report.usage += opening.shown();
     let (facts, at) = (Facts { has_news, ..Facts::of(&report) }, worker.platform.now());
     guard.books.meter.file(report, work.attempt).await?;
     Ok(RunStatus::Finished { facts, at, setback: guard.setback().filter(|_| facts.fell_short()) })

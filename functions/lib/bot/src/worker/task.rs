@@ -49,7 +49,7 @@ pub(super) async fn run(
             &proposal.cause.unwrap_or_default(),
         ))));
     }
-    proposal.usage += opening.spend;
+    proposal.usage += opening.shown();
     let now = guard.now();
     let offer = Offer { proposal, head: head.clone(), elapsed: between(meter.started_at, now) };
     let key = keys::offer(&work.pull, comment, work.attempt);

@@ -3,7 +3,7 @@
 use nitless_engine::model::{Completion, Finish, Request, Spend};
 
 use super::{Protocol, Reader};
-use crate::failure::Failure;
+use crate::failure::{Billed, Failure};
 use crate::transport::{Events, Reply, check_size};
 
 /// A longer name of a model is none.
@@ -26,14 +26,24 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// What the reply has used. One that broke off before its usage is guessed at.
-    pub(crate) fn spend(&self, request: &Request, is_whole: bool) -> Spend {
-        if is_whole || !self.has_begun {
+    /// What the reply has used. One that failed before its usage was complete is estimated.
+    pub(crate) fn spend(
+        &self,
+        request: &Request,
+        failure: Option<&Failure>,
+        output_limit: usize,
+    ) -> Spend {
+        let Some(Failure { billed, .. }) = failure else { return self.spend };
+        let has_usage = self.spend.tokens() > 0;
+        let was_turned_away = *billed == Billed::Nothing && !self.has_begun;
+        if was_turned_away || has_usage && self.finish.is_some() {
             return self.spend;
         }
         let guess = request.estimate(&self.text);
-        let output_tokens = self.spend.output_tokens.max(guess.output_tokens);
-        if self.spend.tokens() == 0 { guess } else { Spend { output_tokens, ..self.spend } }
+        let written =
+            if *billed == Billed::OutputLimit { output_limit } else { guess.output_tokens };
+        let known = if has_usage { self.spend } else { guess };
+        Spend { output_tokens: known.output_tokens.max(written), estimated: true, ..known }
     }
 
     /// Takes the usage of a protocol that counts what its cache took and gave apart from the input.

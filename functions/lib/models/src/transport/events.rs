@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{MIB, Reply, check, check_size};
+use super::{MIB, Reply, SILENCES_PER_THINKING, check, check_size, silent, thought_too_long};
 use crate::failure::Failure;
 
 /// The most that is read of a stream, which wraps each token in some 300 bytes.
@@ -40,13 +40,16 @@ pub(crate) struct Events {
     framing: Framing,
     unread: Bytes,
     received: usize,
-    /// When the stream counts as silent, unless the model writes something first.
+    /// When the stream counts as silent, unless a ping or some output comes first.
     deadline: Instant,
+    /// When the model last wrote something.
+    wrote_at: Option<Instant>,
 }
 
 impl Events {
     pub(super) fn new(reply: Reply, framing: Framing) -> Self {
-        Self { deadline: reply.deadline(), reply, framing, unread: Bytes::new(), received: 0 }
+        let deadline = reply.deadline();
+        Self { reply, framing, unread: Bytes::new(), received: 0, deadline, wrote_at: None }
     }
 
     /// The next event's data.
@@ -56,13 +59,16 @@ impl Events {
             Framing::Frames => self.frame().await?,
         };
         let event = data.as_deref().and_then(|data| serde_json::from_slice(data).ok());
-        if event.is_some_and(|event| has_output(&event, false)) {
+        let event: Value = event.unwrap_or_default();
+        if has_output(&event, false) {
+            (self.deadline, self.wrote_at) = (self.reply.deadline(), Some(Instant::now()));
+        } else if event["type"].as_str().is_some_and(|name| names_ping(name.as_bytes())) {
             self.deadline = self.reply.deadline();
         }
         Ok(data)
     }
 
-    /// Comments and pings only keep a connection open, so they count as silence.
+    /// Comments and pings are all that a server sends while its model thinks unseen, so they end a silence.
     async fn data(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let (mut data, mut is_ping) = (Vec::new(), false);
         while let Some(line) = self.line().await? {
@@ -71,11 +77,14 @@ impl Events {
                 data.extend_from_slice(value.trim_ascii_start());
                 check_size(data.len())?;
             } else if let Some(name) = line.strip_prefix(b"event:") {
-                is_ping = matches!(name.trim_ascii(), b"ping" | b"keepalive");
+                is_ping = names_ping(name.trim_ascii());
             } else if line.is_empty() && !data.is_empty() {
                 break;
             } else if line.is_empty() {
                 is_ping = false;
+            }
+            if is_ping || line.starts_with(b":") {
+                self.deadline = self.reply.deadline();
             }
         }
         Ok(Some(data).filter(|data| !data.is_empty()))
@@ -124,12 +133,25 @@ impl Events {
 
     /// Waits for more of the body, and says whether there was any.
     async fn refill(&mut self) -> Result<bool, Failure> {
-        let Some(chunk) = self.reply.chunk(self.deadline).await? else { return Ok(false) };
+        let thinking_ends_at = self.wrote_at.unwrap_or(self.reply.began_at)
+            + self.reply.silence * SILENCES_PER_THINKING;
+        // Bedrock's stream has no event for a ping, so silence before the first output may be thinking.
+        let thinks_silently = matches!(self.framing, Framing::Frames) && self.wrote_at.is_none();
+        let chunk = if thinks_silently || thinking_ends_at < self.deadline {
+            self.reply.chunk(thinking_ends_at, thought_too_long).await?
+        } else {
+            self.reply.chunk(self.deadline, silent).await?
+        };
+        let Some(chunk) = chunk else { return Ok(false) };
         self.received += chunk.len();
         check(self.received, LARGEST_STREAM)?;
         self.unread = chunk;
         Ok(true)
     }
+}
+
+fn names_ping(event: &[u8]) -> bool {
+    matches!(event, b"ping" | b"keepalive")
 }
 
 /// Whether an event holds anything that the model wrote, other than white space. It goes by no list of

@@ -16,7 +16,7 @@ use crate::viewer::Viewer;
 /// As JSON, this many stay below the 6 MB that Lambda can answer with.
 const MAX_ROWS: usize = 15_000;
 
-const COLUMNS: [&str; 10] = [
+const COLUMNS: [&str; 11] = [
     "date",
     "repository",
     "model",
@@ -27,6 +27,7 @@ const COLUMNS: [&str; 10] = [
     "output_tokens",
     "cost_usd",
     "unpriced_calls",
+    "estimated",
 ];
 
 #[derive(Serialize)]
@@ -74,7 +75,11 @@ pub(crate) async fn json(viewer: Viewer, Query(filter): Query<Filter>) -> Result
         "reviews": all.reviews,
         "skips": all.skips,
         "total": all.used(|_| true),
-        "month": {"spent_usd": figures.this_month.cost_usd, "budget_usd": viewer.site.budget},
+        "month": {
+            "spent_usd": figures.this_month.cost_usd,
+            "estimated": figures.this_month.estimated,
+            "budget_usd": viewer.site.budget,
+        },
         "usage": rows(&figures)?,
     }))
     .into_response())
@@ -93,6 +98,7 @@ pub(crate) async fn csv(viewer: Viewer, Query(filter): Query<Filter>) -> Result<
             output_tokens,
             cost_usd,
             unpriced_calls,
+            estimated,
         } = usage;
         let counts = (calls, input_tokens, cached_input_tokens, output_tokens);
         let row = (
@@ -103,6 +109,7 @@ pub(crate) async fn csv(viewer: Viewer, Query(filter): Query<Filter>) -> Result<
             counts,
             format!("{cost_usd:.6}"),
             unpriced_calls,
+            estimated,
         );
         table.serialize(row).expect("memory takes any row");
     }
