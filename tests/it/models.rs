@@ -5,6 +5,7 @@ mod contract;
 mod costs;
 mod families;
 mod faults;
+mod headers;
 mod replies;
 mod requests;
 mod reviews;

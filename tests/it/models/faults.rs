@@ -2,10 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use nitless_engine::model::ErrorKind::{ContextOverflow, Rejected, SpendLimit, Transient};
-use nitless_tests::model::{Gate, KEY, Quirks, Reply, ScriptedModel, Stage};
+use nitless_engine::model::ErrorKind::{
+    ContextOverflow, RateLimited, Rejected, SpendLimit, Transient,
+};
+use nitless_models::Waiting;
+use nitless_tests::model::{Gate, KEY, Quirks, Reply, ScriptedModel, Stage, Wire};
+use serde_json::json;
 
-use super::{ANSWER, answering, ask, outcome, request};
+use super::{ANSWER, answering, ask, outcome, request, speaking};
 
 #[tokio::test]
 async fn an_error_keeps_the_providers_words_and_only_a_passing_one_is_retried() {
@@ -95,11 +99,11 @@ async fn a_long_retry_after_ends_the_call_and_a_senseless_one_is_passed_over() {
 }
 
 #[tokio::test]
-async fn silence_ends_a_call_whatever_keep_alives_are_sent() {
+async fn silence_ends_a_call() {
     let settings = [("AI_TIMEOUT", "200ms"), ("REVIEW_MAX_AI_RETRIES", "2")];
     for (reply, streams) in [
         (Reply::text(ANSWER).behind(&Gate::default()), true),
-        (Reply::text(ANSWER).then_stall(), true),
+        (Reply::text(ANSWER).then_repeat(""), true),
         (Reply::text(ANSWER).then_stall(), false),
     ] {
         let server = ScriptedModel::start_with(Quirks { streams, ..Quirks::default() });
@@ -182,4 +186,63 @@ async fn an_error_that_echoes_the_key_or_runs_on_is_made_fit_to_show() {
 async fn a_stream_that_breaks_before_its_usage_is_not_free() {
     let (answer, spend) = outcome(Reply::text(ANSWER).no_usage().then_close(), true).await;
     assert!(answer.is_err() && spend.input_tokens > 0 && spend.output_tokens > 0, "{spend:?}");
+}
+
+/// Gemini's 429, which has no `Retry-After`. The delay is short even when the day's quota is spent.
+fn gemini_quota(status: u16, quota: &str, delay: &str) -> Reply {
+    let message = format!("You exceeded your current quota. {}", "See the docs. ".repeat(60));
+    let details = json!([
+        {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": quota}]},
+        {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay},
+    ]);
+    let error = json!({"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED", "details": details});
+    Reply::raw(status, "application/json", json!([{"error": error}]).to_string())
+}
+
+#[tokio::test]
+async fn geminis_retry_delay_is_read_from_the_body() {
+    for (status, delay, millis) in
+        [(429, "34s", 34_000), (429, "1.5s", 1_500), (200, "34s", 34_000), (429, "-1s", 0)]
+    {
+        let server = ScriptedModel::start();
+        let quota = "GenerateRequestsPerMinutePerProjectPerModel-FreeTier";
+        server.always(Stage::Review, gemini_quota(status, quota, delay));
+        let model = server.config(&[]).connect(Waiting::ByCaller).await.unwrap();
+        let error = model.complete(&request(Stage::Review)).await.0.unwrap_err();
+        assert_eq!(error.kind, RateLimited(Duration::from_millis(millis)), "{status} {delay}");
+    }
+}
+
+#[tokio::test]
+async fn geminis_daily_quota_is_a_spend_limit() {
+    for status in [429, 200] {
+        let quota = "GenerateRequestsPerDayPerProjectPerModel-FreeTier";
+        let (answer, spend) = outcome(gemini_quota(status, quota, "0s"), true).await;
+        let error = answer.unwrap_err();
+        assert_eq!((error.kind, spend.calls), (SpendLimit, 1));
+        assert!(error.message.contains("daily quota"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn only_a_missing_marketplace_subscription_is_explained_as_one() {
+    let role = format!("arn:aws:sts::123456789012:assumed-role/{}", "nitless-Review".repeat(40));
+    for (message, is_explained) in [
+        (
+            "Model access is denied due to IAM user or service role is not authorized to perform the \
+             required AWS Marketplace actions (aws-marketplace:ViewSubscriptions, \
+             aws-marketplace:Subscribe) to enable access to this model."
+                .to_owned(),
+            true,
+        ),
+        (format!("User: {role} is not authorized to perform: aws-marketplace:Subscribe"), true),
+        (format!("User: {role} is not authorized to perform: bedrock:InvokeModel"), false),
+    ] {
+        let server = ScriptedModel::start();
+        server.always(Stage::Review, Wire::Converse.error(403, "AccessDeniedException", &message));
+        let (answer, spend) = ask(&server, &speaking("converse", &[])).await;
+        let error = answer.unwrap_err();
+        assert_eq!((error.kind, spend.calls), (Rejected, 1));
+        assert_eq!(error.message.contains("call the model once"), is_explained, "{error}");
+    }
 }

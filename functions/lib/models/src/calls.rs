@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use crate::ModelSettings;
 use crate::failure::{Failure, Retry};
+use crate::headers::Headers;
 
 /// The longest wait between two tries. A server that asks for more has failed the call.
 const LONGEST_WAIT: Duration = Duration::from_mins(2);
@@ -24,6 +25,7 @@ const LONGEST_MESSAGE: usize = 600;
 /// A shorter key is a stand-in such as `ollama`, and may well occur in the code under review.
 const SHORTEST_REAL_KEY: usize = 8;
 const REDACTED_KEY: &str = "<REDACTED:api-key>";
+const REDACTED_HEADER: &str = "<REDACTED:header>";
 
 /// Who sits out long waits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,6 +44,7 @@ pub(crate) struct Calls {
     backoff: ExponentialBuilder,
     waiting: Waiting,
     key: Option<Secret>,
+    headers: Option<Headers>,
 }
 
 impl Calls {
@@ -59,6 +62,7 @@ impl Calls {
                 .with_jitter(),
             waiting,
             key: None,
+            headers: settings.headers.clone(),
         }
     }
 
@@ -122,7 +126,7 @@ impl Calls {
             .split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty())
             .take(LONGEST_MESSAGE)
-            .map(|word| self.without_key_as_word(word))
+            .map(|word| self.without_headers(self.without_key_as_word(word)))
             .collect();
         let mut message = words.join(" ");
         if let Some((end, _)) = message.char_indices().nth(LONGEST_MESSAGE) {
@@ -137,6 +141,13 @@ impl Calls {
             Some(key) if key.len() >= SHORTEST_REAL_KEY => text.replace(key, REDACTED_KEY),
             _ => text.to_owned(),
         }
+    }
+
+    /// Takes the values of the operator's headers out of a word of an error.
+    fn without_headers(&self, word: String) -> String {
+        let parts = self.headers.iter().flat_map(Headers::values).flat_map(str::split_whitespace);
+        let secrets = parts.filter(|part| part.len() >= SHORTEST_REAL_KEY);
+        secrets.fold(word, |word, secret| word.replace(secret, REDACTED_HEADER))
     }
 
     /// In an error even a short key is hidden, where it stands alone.

@@ -158,6 +158,7 @@ impl Client {
 
         let says = |words: &[&str]| failure::mentions(&failure.message, words);
         let refused = match status.as_u16() {
+            _ if failure.is_of_account => false,
             200 | 400 | 422 | 501 => failure.kind == ErrorKind::Rejected,
             // Bedrock denies access to a model that cannot cache.
             403 => says(&["caching"]),

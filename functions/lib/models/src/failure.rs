@@ -1,5 +1,7 @@
 //! What went wrong with one request, and what can be done about it.
 
+mod advice;
+mod google;
 mod reported;
 
 use std::time::Duration;
@@ -7,7 +9,7 @@ use std::time::Duration;
 use nitless_engine::model::ErrorKind;
 use reqwest::StatusCode;
 
-pub(crate) use self::reported::{failure, parse, words};
+pub(crate) use self::reported::{failure, in_body, parse, words};
 
 /// Providers agree on no code for these faults, so they are known by their words.
 const OVERFLOW: &[&str] = &[
@@ -42,6 +44,8 @@ pub(crate) struct Failure {
     pub(crate) retry: Retry,
     /// Whether the server asks all of its callers to slow down.
     pub(crate) is_rate_limit: bool,
+    /// Whether the account is at fault, so that no other form of the request can help.
+    pub(crate) is_of_account: bool,
     pub(crate) billed: Billed,
 }
 
@@ -72,7 +76,14 @@ impl Failure {
             ErrorKind::Transient => Retry::After(Duration::ZERO),
             _ => Retry::Never,
         };
-        Self { kind, message, retry, is_rate_limit: false, billed: Billed::Nothing }
+        Self {
+            kind,
+            message,
+            retry,
+            is_rate_limit: false,
+            is_of_account: false,
+            billed: Billed::Nothing,
+        }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -90,6 +101,10 @@ impl Failure {
 
     pub(crate) fn rejected(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Rejected, message.into())
+    }
+
+    pub(crate) fn of_account(message: impl Into<String>) -> Self {
+        Self { is_of_account: true, ..Self::rejected(message) }
     }
 
     /// An error that the server reported, in `words` that include any codes it gave. An error
@@ -113,9 +128,11 @@ impl Failure {
             words => words,
         };
         let is_rate_limit = status.map_or(lower.contains("rate_limit"), |status| status == 429);
-        Self {
-            is_rate_limit,
-            ..Self::new(kind, format!("the model's server answered {what}: {words}"))
+        let message = format!("the model's server answered {what}: {words}");
+        match advice::of(&lower) {
+            // The advice goes first, since a long message is cut.
+            Some(advice) => Self::of_account(format!("{advice}; {message}")),
+            None => Self { is_rate_limit, ..Self::new(kind, message) },
         }
     }
 }

@@ -15,6 +15,7 @@ mod config;
 mod dialect;
 mod failure;
 mod family;
+mod headers;
 mod known;
 mod protocol;
 mod provider;

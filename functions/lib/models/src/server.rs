@@ -56,8 +56,7 @@ impl Server {
         let is_aicore = endpoint.provider == Some(Provider::AiCore);
         let secret = if is_aicore { &credentials.aicore.client_secret } else { &endpoint.key };
         let calls = calls.hiding(secret.clone());
-        let connect =
-            |url: &Url| Transport::new(url, settings.silence).map_err(|it| calls.report(&it));
+        let connect = |url: &Url| Transport::new(url, settings).map_err(|it| calls.report(&it));
         let access = match (endpoint.provider, &endpoint.key, &endpoint.region) {
             (Some(Provider::AiCore), ..) => {
                 Access::AiCore(Box::new(AiCore::new(credentials.aicore.clone(), connect)?))

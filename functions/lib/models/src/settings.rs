@@ -5,6 +5,7 @@ use std::time::Duration;
 use nitless_settings::{BaseUrl, Cap, Secret, choice, declare};
 use serde::Serialize;
 
+use crate::headers::Headers;
 use crate::protocol::Protocol;
 use crate::provider::{Named, Provider};
 use crate::tuning::{Margin, Tunings};
@@ -29,6 +30,9 @@ declare! {
         pub(crate) region: Option<String> = "AI_REGION";
         /// The organisation that Hugging Face's router bills.
         pub(crate) bill_to: Option<String> = "AI_BILL_TO";
+        /// More headers for the requests to a host, such as
+        /// `{api.anthropic.com: {anthropic-workspace-id: wrkspc_…}}`.
+        pub(crate) headers: Option<Headers> = "AI_HEADERS";
         /// Whether answers are streamed. Without that, each has to be whole within `AI_TIMEOUT`.
         pub(crate) streams: bool = "AI_STREAM" or "true";
         /// Limits, sampling and prices for each model, such as

@@ -15,7 +15,8 @@ use url::Url;
 pub(crate) use self::events::Events;
 use self::events::Framing;
 use crate::failure::{self, Billed, Failure, Retry};
-use crate::provider;
+use crate::headers::Headers;
+use crate::{ModelSettings, provider};
 
 const MIB: usize = 1 << 20;
 /// The most that is held in memory: a plain reply, one event, or the text of an answer.
@@ -35,10 +36,12 @@ pub(crate) struct Transport {
     client: Client,
     origin: String,
     silence: Duration,
+    headers: Option<Headers>,
 }
 
 impl Transport {
-    pub(crate) fn new(url: &Url, silence: Duration) -> Result<Self, Failure> {
+    pub(crate) fn new(url: &Url, settings: &ModelSettings) -> Result<Self, Failure> {
+        let ModelSettings { silence, ref headers, .. } = *settings;
         let mut client = Client::builder()
             .user_agent(concat!("nitless/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
@@ -55,7 +58,8 @@ impl Transport {
             Failure::rejected(format!("cannot set up HTTPS: {}", root_cause(&error)))
         })?;
         let silence = if silence.is_zero() { NEVER } else { silence.min(NEVER) };
-        Ok(Self { client, origin: url.origin().ascii_serialization(), silence })
+        let origin = url.origin().ascii_serialization();
+        Ok(Self { client, origin, silence, headers: headers.clone() })
     }
 
     pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
@@ -77,10 +81,20 @@ impl Transport {
         answer.await.map_err(|failure| Failure { billed: Billed::Nothing, ..failure })
     }
 
+    /// Sends a request with the operator's headers for its host, which is not always the server's own.
+    async fn execute(&self, request: RequestBuilder) -> reqwest::Result<Response> {
+        let mut request = request.build()?;
+        let more = self.headers.as_ref().map(|all| all.of(request.url())).unwrap_or_default();
+        for (name, value) in &more {
+            request.headers_mut().entry(name).or_insert_with(|| value.clone());
+        }
+        self.client.execute(request).await
+    }
+
     /// Sends a request, and waits for the head of its reply.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Reply, Failure> {
         let Self { origin, silence, .. } = self;
-        let response = timeout_at(Instant::now() + *silence, request.send())
+        let response = timeout_at(Instant::now() + *silence, self.execute(request))
             .await
             .map_err(|_| silent(*silence))?
             .map_err(|error| {

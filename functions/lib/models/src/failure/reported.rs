@@ -1,9 +1,10 @@
 //! Reads what a server says of its own failure, in any provider's shape.
 
+use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Failure, Retry};
+use super::{Failure, Retry, google};
 use crate::transport::Reply;
 
 /// Parses a body or an event. One that stops short may come whole next time; any other will not.
@@ -16,7 +17,7 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
         if let Ok(list) = serde_json::from_slice::<Value>(json)
             && list[0]["error"].is_object()
         {
-            return Failure::reported(None, &words(&list));
+            return in_body(&list);
         }
         let body = String::from_utf8_lossy(json);
         Failure::rejected(format!(
@@ -33,9 +34,10 @@ pub(crate) async fn failure(reply: Reply) -> Failure {
     let kind = reply.header("x-amzn-errortype").and_then(|it| it.split(':').next());
     let kind = kind.map(|kind| format!(" ({kind})")).unwrap_or_default();
     let body = reply.body().await.unwrap_or_default();
-    let words = serde_json::from_slice(&body)
-        .map_or_else(|_| String::from_utf8_lossy(&body).into_owned(), |error| words(&error));
-    let mut failure = Failure::reported(Some(status), &(words + &kind));
+    let error: Option<Value> = serde_json::from_slice(&body).ok();
+    let words = error.as_ref().map_or_else(|| String::from_utf8_lossy(&body).into_owned(), words);
+    let failure = Failure::reported(Some(status), &(words + &kind));
+    let mut failure = google::with_details(failure, unwrapped(&error.unwrap_or_default()));
     if is_final {
         failure.retry = Retry::Never;
     } else if let (Retry::After(_), Some(wait)) = (failure.retry, wait) {
@@ -44,11 +46,23 @@ pub(crate) async fn failure(reply: Reply) -> Failure {
     failure
 }
 
+/// What an error inside a reply of status 200 means. Its `code` may be the real status.
+pub(crate) fn in_body(error: &Value) -> Failure {
+    let error = unwrapped(error);
+    let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
+    let status = code.filter(|code| (400..600).contains(code)).map(StatusCode::from_u16);
+    google::with_details(Failure::reported(status.and_then(Result::ok), &words(error)), error)
+}
+
+/// An error without the object around it, and without the array that Gemini puts around that.
+fn unwrapped(error: &Value) -> &Value {
+    let error = error.get(0).unwrap_or(error);
+    error.get("error").filter(|inner| inner.is_object()).unwrap_or(error)
+}
+
 /// An error's message, followed by its codes.
 pub(crate) fn words(error: &Value) -> String {
-    // Gemini wraps its error in an array.
-    let error = error.get(0).unwrap_or(error);
-    let error = error.get("error").filter(|inner| inner.is_object()).unwrap_or(error);
+    let error = unwrapped(error);
     let Some(message) =
         [error, &error["message"], &error["Message"], &error["error"], &error["detail"]]
             .into_iter()

@@ -1,12 +1,11 @@
 //! Reads a reply, streamed or whole. Any field may be missing or null, as servers differ.
 
 use nitless_engine::model::{Finish, Lookup, Spend};
-use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::tools::{Arriving, Piece};
-use crate::failure::{Failure, parse, words};
+use crate::failure::{Failure, in_body, parse};
 use crate::protocol::{Draft, Reader};
 
 /// One event of a stream, or a whole reply.
@@ -117,9 +116,7 @@ impl Reader for Arriving {
         }
         let mut choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.or_else(|| choice.as_mut()?.error.take()) {
-            let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
-            let status = code.filter(|code| (400..600).contains(code)).map(StatusCode::from_u16);
-            return Err(Failure::reported(status.and_then(Result::ok), &words(&error)));
+            return Err(in_body(&error));
         }
         let Some(choice) = choice else { return Ok(()) };
 
