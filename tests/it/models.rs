@@ -6,6 +6,7 @@ mod costs;
 mod families;
 mod faults;
 mod headers;
+mod refusals;
 mod replies;
 mod requests;
 mod reviews;

@@ -61,6 +61,11 @@ impl Client {
         }
     }
 
+    /// Whether this model made the last call of tools in a request.
+    pub(crate) fn wrote_last_turn(&self, request: &Request) -> bool {
+        request.turns.last().is_some_and(|turn| turn.lookup.author == self.author(request))
+    }
+
     fn dialect(&self) -> MutexGuard<'_, Dialect> {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -201,7 +206,7 @@ impl Model for Client {
         let send = || async {
             let mut draft = Draft::default();
             let answer = self.ask(request, &tries, &mut draft).await;
-            let output_limit = self.chosen.profile.limits(request.stage).answer_tokens;
+            let output_limit = *request.output_range(&self.chosen.profile).end();
             let spend = draft.spend(request, answer.as_ref().err(), output_limit);
             let tariff = self.chosen.tariff.filter(|_| answer.is_err() || spend.tokens() > 0);
             let cost_usd = tariff.map(|tariff| tariff.of(spend, draft.cache_writes));

@@ -86,7 +86,7 @@ declare! {
         verifier_base_url: Option<BaseUrl> = "AI_VERIFIER_BASE_URL";
         /// Its key. `AI_API_KEY` is never sent to another server.
         verifier_key: Option<Secret> = "AI_VERIFIER_API_KEY";
-        /// The model that answers while another is down, throttled or out of credit.
+        /// The model that answers when another is down, throttled or out of credit, or refuses to.
         fallback_model: Option<String> = "AI_FALLBACK_MODEL";
         /// Who serves that model, if it is not on the first one's server.
         fallback_provider: Option<Provider> = "AI_FALLBACK_PROVIDER";

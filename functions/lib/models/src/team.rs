@@ -1,18 +1,23 @@
-//! Several models as one: each stage goes to its own, and to the fallback while that is down.
+//! Several models as one: each stage goes to its own, and to the fallback if that is down or refuses.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use nitless_engine::Model;
 use nitless_engine::model::{
-    Choice, Completion, ErrorKind, LaneLimits, ModelError, Price, Profile, Request, Spend, Stage,
+    Choice, Completion, ErrorKind, Finish, LaneLimits, ModelError, Price, Profile, Request, Spend,
+    Stage,
 };
 use nitless_settings::Cap;
 use tokio::time::{Instant, timeout_at};
 
+use crate::client::Client;
+
 /// How long a model that has failed is passed over, so that not every call waits for it to fail again.
 const REST: Duration = Duration::from_mins(1);
+/// The most words of a refusal that an error quotes.
+const LONGEST_REFUSAL: usize = 40;
 
 /// One of something for each model that the operator has named.
 #[derive(Debug, Clone)]
@@ -115,13 +120,13 @@ pub(crate) struct Team {
 }
 
 pub(crate) struct Member {
-    model: Arc<dyn Model>,
+    model: Client,
     rests_until: Mutex<Option<Instant>>,
 }
 
 impl Member {
-    pub(crate) fn new(model: impl Model + 'static) -> Self {
-        Self { model: Arc::new(model), rests_until: Mutex::default() }
+    pub(crate) fn new(model: Client) -> Self {
+        Self { model, rests_until: Mutex::default() }
     }
 
     fn rest_until(&self, time: Option<Instant>) {
@@ -191,38 +196,60 @@ impl Team {
         let Some(fallback) = &self.members.fallback else {
             return own.model.complete(request).await;
         };
-        let (mut total, mut failures) = (Spend::default(), Vec::new());
+        let (mut total, mut misses) = (Spend::default(), Vec::new());
         let mut order = [(own, true), (fallback, false)];
-        order.rotate_left(usize::from(own.is_resting()));
+        // A model that is handed another's turns gets no tools, so the fallback finishes what it began.
+        order.rotate_left(usize::from(own.is_resting() || fallback.model.wrote_last_turn(request)));
         for (member, is_own) in order {
             let (answer, spend) = member.model.complete(request).await;
             total += spend;
-            match answer {
-                Err(error) if is_own && is_outage(&error) => {
+            let is_miss = match &answer {
+                Ok(completion) => completion.finish == Finish::Refused,
+                Err(error) if is_own => is_outage(error),
+                Err(error) => error.kind != ErrorKind::ContextOverflow,
+            };
+            if is_own {
+                // A refusal is about one question, and says nothing of the next.
+                let outage = answer.as_ref().err().filter(|_| is_miss);
+                own.rest_until(outage.map(|_| Instant::now() + REST));
+                if let Some(error) = outage {
                     tracing::warn!("{} is passed over: {error}", own.model.profile().name);
-                    own.rest_until(Some(Instant::now() + REST));
-                    failures.insert(0, error);
-                }
-                Err(error) if !is_own && error.kind != ErrorKind::ContextOverflow => {
-                    failures.push(error);
-                }
-                answer => {
-                    if is_own {
-                        own.rest_until(None);
-                    }
-                    return (answer, total);
                 }
             }
+            if !is_miss {
+                return (answer, total);
+            }
+            misses.insert(if is_own { 0 } else { misses.len() }, answer);
         }
-        let [own, fallback] = failures.try_into().expect("both have failed");
-        (Err(both(&own, &fallback)), total)
+        let misses: [_; 2] = misses.try_into().expect("neither has answered");
+        let answer = match misses {
+            [Ok(own), Ok(fallback)] => {
+                let text = format!("{}; the fallback refused too: {}", own.text, fallback.text);
+                Ok(Completion { text, ..own })
+            }
+            [own, fallback] => Err(both(&as_error(own), &as_error(fallback))),
+        };
+        (answer, total)
+    }
+}
+
+/// A failure, or a refusal as one.
+fn as_error(miss: Result<Completion, ModelError>) -> ModelError {
+    match miss {
+        Ok(refusal) => {
+            // Only whole words are quoted, since the redactor would not know half of a secret.
+            let words: Vec<_> = refusal.text.split_whitespace().take(LONGEST_REFUSAL).collect();
+            let message = format!("the model refused: {}", words.join(" "));
+            ModelError { kind: ErrorKind::Rejected, message }
+        }
+        Err(error) => error,
     }
 }
 
 /// Two failures as one, which is worth another try if either is.
 fn both(own: &ModelError, fallback: &ModelError) -> ModelError {
-    let may_pass = own.kind == ErrorKind::SpendLimit && is_outage(fallback);
-    let kind = if may_pass { fallback.kind } else { own.kind };
+    let is_lasting = matches!(own.kind, ErrorKind::SpendLimit | ErrorKind::Rejected);
+    let kind = if is_lasting && is_outage(fallback) { fallback.kind } else { own.kind };
     ModelError { kind, message: format!("{own}; and of the fallback: {fallback}") }
 }
 

@@ -64,6 +64,8 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         },
         "outputConfig": {"textFormat": format, "effort": effort.filter(|_| !is_native)},
         "additionalModelRequestFields": {"thinking": thinking, "output_config": native},
+        // Converse leaves out why Claude refused, unless it is asked for.
+        "additionalModelResponseFieldPaths": call.dialect.family.is_claude().then_some(["/stop_details"]),
     })
 }
 
@@ -98,6 +100,8 @@ struct Response {
     #[serde(default)]
     output: Value,
     stop_reason: Option<String>,
+    #[serde(default, rename = "additionalModelResponseFields")]
+    own_fields: Value,
     usage: Option<Usage>,
 }
 
@@ -172,7 +176,8 @@ impl Arriving {
         }
     }
 
-    fn add(&mut self, Response { output, stop_reason, usage }: Response, draft: &mut Draft) {
+    fn add(&mut self, response: Response, draft: &mut Draft) {
+        let Response { output, stop_reason, own_fields, usage } = response;
         for (index, block) in
             output["message"]["content"].as_array().into_iter().flatten().enumerate()
         {
@@ -189,7 +194,11 @@ impl Arriving {
         draft.finish = match stop_reason.as_deref() {
             None => draft.finish,
             Some("max_tokens" | "model_context_window_exceeded") => Some(Finish::Cut),
-            Some("guardrail_intervened" | "content_filtered") => Some(Finish::Refused),
+            Some(reason @ ("refusal" | "content_filtered" | "guardrail_intervened")) => {
+                draft.refusal = messages::refusal(&own_fields["stop_details"]);
+                draft.is_blocked = reason == "guardrail_intervened";
+                Some(Finish::Refused)
+            }
             Some("malformed_model_output" | "malformed_tool_use") => {
                 (draft.text, self.0) = Default::default();
                 Some(Finish::Complete)

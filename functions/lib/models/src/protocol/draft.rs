@@ -13,6 +13,8 @@ const MAX_NAME_BYTES: usize = 100;
 pub(crate) struct Draft {
     pub(super) text: String,
     pub(super) refusal: String,
+    /// Whether a guardrail of the operator's own account stopped it.
+    pub(super) is_blocked: bool,
     pub(super) has_begun: bool,
     pub(super) finish: Option<Finish>,
     /// The tokens that the server has reported.
@@ -70,6 +72,11 @@ impl Draft {
         }
         if !self.has_begun && self.finish.is_none() {
             return Err(Failure::transient("the model's server replied with no answer in it"));
+        }
+        // A refusal would go to the fallback, and so take the code round the guardrail.
+        if self.is_blocked {
+            let message = format!("the account's guardrail blocked the call: {}", self.text);
+            return Err(Failure::of_account(message));
         }
         let completion = if self.refusal.is_empty() {
             let (text, finish) =

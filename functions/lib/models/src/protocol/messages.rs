@@ -81,6 +81,13 @@ pub(super) fn thinking(call: &Call<'_>) -> (Option<Value>, Option<Effort>) {
     }
 }
 
+/// Why Claude refused, here or on Bedrock, from its `stop_details`. Empty if it does not say.
+pub(super) fn refusal(details: &Value) -> String {
+    let category = details["category"].as_str().map(|category| format!("category {category}"));
+    let explanation = details["explanation"].as_str().map(str::to_owned);
+    category.into_iter().chain(explanation).collect::<Vec<_>>().join(": ")
+}
+
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
@@ -114,6 +121,8 @@ struct Message {
     model: Option<String>,
     content: Option<Vec<Value>>,
     stop_reason: Option<String>,
+    #[serde(default)]
+    stop_details: Value,
     usage: Option<Usage>,
 }
 
@@ -199,7 +208,8 @@ impl Arriving {
         }
     }
 
-    fn add(&mut self, Message { model, content, stop_reason, usage }: Message, draft: &mut Draft) {
+    fn add(&mut self, message: Message, draft: &mut Draft) {
+        let Message { model, content, stop_reason, stop_details, usage } = message;
         draft.has_begun = true;
         draft.model = model.or(draft.model.take());
         for (index, block) in content.into_iter().flatten().enumerate() {
@@ -217,7 +227,10 @@ impl Arriving {
         draft.finish = match stop_reason.as_deref() {
             None => draft.finish,
             Some("max_tokens" | "model_context_window_exceeded") => Some(Finish::Cut),
-            Some("refusal") => Some(Finish::Refused),
+            Some("refusal") => {
+                draft.refusal = refusal(&stop_details);
+                Some(Finish::Refused)
+            }
             Some("schema_enforcement_failed") => {
                 (draft.text, self.blocks) = Default::default();
                 Some(Finish::Complete)
