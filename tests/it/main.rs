@@ -2,6 +2,7 @@
 
 mod action;
 mod browser;
+mod certificates;
 mod cli;
 mod config;
 mod diffs;

@@ -12,6 +12,7 @@ pub mod scenario;
 pub mod serve;
 pub mod shop;
 pub mod sim;
+pub mod tls;
 pub mod visitor;
 pub mod wait;
 pub mod webhook;

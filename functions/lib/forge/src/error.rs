@@ -39,6 +39,10 @@ pub enum ForgeError {
     /// The forge gave no usable answer. The call is safe to repeat.
     #[error("{0}")]
     Unavailable(String),
+    /// The forge's certificate is not trusted, so nothing was sent. Another try at once is of no use,
+    /// but the service keeps its work until the certificate has been put right.
+    #[error("{0}")]
+    Untrusted(String),
     /// A create got no usable answer, so the forge may have stored it, or may still do so.
     #[error("{0}")]
     MaybeApplied(String),
@@ -58,6 +62,7 @@ impl ForgeError {
             Self::RateLimited { .. }
                 | Self::Postponed { .. }
                 | Self::Unavailable(_)
+                | Self::Untrusted(_)
                 | Self::MaybeApplied(_)
         )
     }

@@ -6,6 +6,7 @@ use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use nitless_settings::explain_certificate_error;
 use reqwest::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
 use serde::de::DeserializeOwned;
@@ -55,7 +56,9 @@ impl Transport {
             client = client.tls_certs_only([]);
         }
         let client = client.build().map_err(|error| {
-            Failure::rejected(format!("cannot set up HTTPS: {}", root_cause(&error)))
+            let cause = root_cause(&error);
+            let cause = explain_certificate_error(&cause).unwrap_or(cause);
+            Failure::rejected(format!("cannot set up HTTPS: {cause}"))
         })?;
         let silence = if silence.is_zero() { NEVER } else { silence.min(NEVER) };
         let origin = url.origin().ascii_serialization();
@@ -99,7 +102,11 @@ impl Transport {
             .map_err(|_| silent(*silence))?
             .map_err(|error| {
                 let cause = root_cause(&error);
-                Failure::transient(format!("cannot reach the model's server at {origin}: {cause}"))
+                let unreached = |why| format!("cannot reach the model's server at {origin}: {why}");
+                match explain_certificate_error(&cause) {
+                    Some(explained) => Failure::rejected(unreached(explained)),
+                    None => Failure::transient(unreached(cause)),
+                }
             })?;
         let reply = Reply { response, silence: *silence, began_at: Instant::now() };
         if reply.status().is_redirection() {

@@ -24,11 +24,13 @@
 //! # Ok::<(), Problems>(())
 //! ```
 
+mod certificate;
 mod group;
 mod problems;
 mod sources;
 mod value;
 
+pub use certificate::explain_certificate_error;
 pub use group::{Declaration, Group};
 pub use problems::Problems;
 pub use sources::{Origin, Sources};

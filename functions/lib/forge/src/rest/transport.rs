@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
-use nitless_settings::{BaseUrl, Secret};
+use nitless_settings::{BaseUrl, Secret, explain_certificate_error};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LINK, LOCATION};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
 use serde::Serialize;
@@ -109,8 +109,7 @@ impl Request {
         }
         let cause = cause_of(error);
         if error.is_connect() {
-            let host = self.url.authority();
-            ForgeError::Unavailable(format!("cannot connect to {forge} at {host}: {cause}"))
+            unreached(&format!("cannot connect to {forge} at {}", self.url.authority()), &cause)
         } else {
             self.unanswered(format!("{forge} did not answer {self}: {cause}"))
         }
@@ -195,11 +194,11 @@ impl Transport {
         if !settings.request_timeout.is_zero() {
             client = client.timeout(settings.request_timeout);
         }
-        Ok(Self {
-            client: client.build().map_err(|error| format!("cannot be called: {error:?}"))?,
-            forge,
-            root,
-        })
+        let client = client.build().map_err(|error| {
+            let cause = cause_of(&error);
+            format!("cannot be called: {}", explain_certificate_error(&cause).unwrap_or(cause))
+        })?;
+        Ok(Self { forge, client, root })
     }
 
     pub(crate) fn root(&self) -> &BaseUrl {
@@ -296,9 +295,7 @@ impl Transport {
                     ForgeError::NotFound(message)
                 })
             }
-            Err(error) => {
-                Err(ForgeError::Unavailable(format!("{host} did not answer: {}", cause_of(&error))))
-            }
+            Err(error) => Err(unreached(&format!("{host} did not answer"), &cause_of(&error))),
         }
     }
 
@@ -322,6 +319,14 @@ impl Transport {
         let response = call.send().await?;
         let limit = if response.status().is_success() { request.limit } else { MAX_ERROR_BYTES };
         Reply::read(self.forge, response, limit).await
+    }
+}
+
+/// The error for a request that got no answer, and that is safe to repeat.
+fn unreached(what: &str, cause: &str) -> ForgeError {
+    match explain_certificate_error(cause) {
+        Some(explained) => ForgeError::Untrusted(format!("{what}: {explained}")),
+        None => ForgeError::Unavailable(format!("{what}: {cause}")),
     }
 }
 
