@@ -6,6 +6,7 @@ mod costs;
 mod families;
 mod faults;
 mod headers;
+mod ollama;
 mod refusals;
 mod replies;
 mod requests;

@@ -74,7 +74,9 @@ fn in_effect(model: &ModelConfig) -> String {
         format!("${input} in, ${cached_input} cached, ${output} out, per million tokens")
     };
     let mut rows = model.servers();
-    if let Some(profile) = model.profile() {
+    if model.asks_ollama() {
+        rows.push(("Limits", "fitted to Ollama's context when a review starts".into()));
+    } else if let Some(profile) = model.profile() {
         rows.extend([
             ("Reviewing", lane(profile.main)),
             ("Verifying and summarising", lane(profile.concise)),

@@ -93,7 +93,9 @@ impl Budget {
             // A model that we do not know may turn out to reason.
             (PLAIN_ANSWER_TOKENS, REASONING_OUTPUT_CAP)
         };
-        let default_cap = Cap::at(default_cap.min(share(context)).min(covered));
+        // A quarter of a local model's small context would all go to thinking.
+        let answer_room = if model.thinks_in_context { context / 2 } else { share(context) };
+        let default_cap = Cap::at(default_cap.min(answer_room).min(covered));
         let set_caps = Lanes {
             main: model.max_output_tokens.map(Cap::at),
             concise: self

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use nitless_engine::model::{ErrorKind, ModelError, Spend};
-use nitless_settings::Secret;
+use nitless_settings::{Cap, Secret};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -52,9 +52,8 @@ impl Calls {
         let first_wait = Duration::from_millis(settings.retry_delay_ms.into());
         // Jitter can double a wait.
         let longest_step = LONGEST_WAIT / 2;
-        let slots = settings.max_concurrent_calls.or_max().min(Semaphore::MAX_PERMITS);
         Self {
-            slots: Arc::new(Semaphore::new(slots)),
+            slots: slots(settings.concurrency(None)),
             backoff: ExponentialBuilder::new()
                 .with_min_delay(first_wait.min(longest_step))
                 .with_max_delay(longest_step)
@@ -64,6 +63,11 @@ impl Calls {
             key: None,
             headers: settings.headers.clone(),
         }
+    }
+
+    /// The same policy with slots of its own.
+    pub(crate) fn capped(&self, cap: Cap) -> Self {
+        Self { slots: slots(cap), ..self.clone() }
     }
 
     /// The same for a server that has this key.
@@ -158,6 +162,10 @@ impl Calls {
             _ => self.without_key(word),
         }
     }
+}
+
+fn slots(cap: Cap) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(cap.or_max().min(Semaphore::MAX_PERMITS)))
 }
 
 #[cfg(test)]

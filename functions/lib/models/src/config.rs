@@ -1,7 +1,9 @@
 //! From settings to a model that can be asked.
 
+mod ollama;
 mod pick;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use nitless_engine::Model;
@@ -12,7 +14,7 @@ use self::pick::{Common, Pick};
 use crate::budget::Budget;
 use crate::calls::{Calls, Waiting};
 use crate::client::{Chosen, Client};
-use crate::provider::{Named, Provider, is_loopback};
+use crate::provider::{Endpoint, Named, Provider, is_loopback};
 use crate::server::{Credentials, Keys, Server};
 use crate::team::{Member, Roles, Team};
 use crate::{ChoiceSettings, ModelSettings};
@@ -153,6 +155,11 @@ impl ModelConfig {
         self.picks.all().any(|pick| is_loopback(pick.endpoint.root.url()))
     }
 
+    /// Whether a model's limits are still to be asked of an Ollama.
+    pub fn asks_ollama(&self) -> bool {
+        self.picks.all().any(|pick| pick.endpoint.is_own_ollama())
+    }
+
     /// Whether a model is called with AWS's own credentials.
     pub fn needs_aws(&self) -> bool {
         let mut endpoints = self.picks.all().map(|pick| &pick.endpoint);
@@ -164,21 +171,33 @@ impl ModelConfig {
         self.profile.as_ref()
     }
 
-    /// Gives the model. A server is contacted only if `AI_MODEL` is unset, to learn the name.
+    /// Gives the model. A server is contacted only to learn the name if `AI_MODEL` is unset, and to
+    /// learn how an Ollama runs the model.
     ///
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
     pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
         let Common { settings, credentials, .. } = &self.common;
-        let calls = Calls::new(settings, waiting);
-        let server =
-            |pick: &Pick| Server::new(pick.endpoint.clone(), settings, credentials, &calls);
-        let reviewer = match &self.picks.reviewer.chosen {
-            Some(chosen) => chosen.clone(),
-            None => self.discover(&server(&self.picks.reviewer)?).await?,
+        let (shared, mut by_server) = (Calls::new(settings, waiting), HashMap::new());
+        let mut server = |endpoint: &Endpoint| {
+            let calls = match settings.concurrency(Some(endpoint)) {
+                cap if cap == settings.concurrency(None) => &shared,
+                cap => &*by_server.entry(endpoint.origin()).or_insert_with(|| shared.capped(cap)),
+            };
+            Server::new(endpoint.clone(), settings, credentials, calls)
         };
-        let members = self.picks.try_map(|pick| {
-            let chosen = pick.chosen.as_ref().unwrap_or(&reviewer).clone();
-            server(pick).map(|server| Member::new(Client::new(server, chosen, settings.streams)))
+        // These are on the heap, to keep the futures of the callers small.
+        let mut picks = Box::new(self.picks.clone());
+        for Pick { endpoint, chosen } in picks.all_mut() {
+            if chosen.is_none() {
+                *chosen = Some(self.discover(&server(endpoint)?).await?);
+            }
+            if let Some(chosen) = chosen.as_mut().filter(|_| endpoint.is_own_ollama()) {
+                Box::pin(self.common.fit_to_ollama(&server(endpoint)?, chosen)).await?;
+            }
+        }
+        let members = picks.try_map(|Pick { endpoint, chosen }| {
+            let chosen = chosen.clone().expect("every model has a name by now");
+            server(endpoint).map(|it| Member::new(Client::new(it, chosen, settings.streams)))
         })?;
         Ok(Arc::new(Team::new(members)))
     }
@@ -190,7 +209,7 @@ impl ModelConfig {
         })?;
         let (mut problems, mut warnings) = (Problems::default(), Vec::new());
         let chosen = if let [only] = models.as_slice() {
-            Some(self.common.choose(only, &server.endpoint, &mut warnings, &mut problems))
+            Some(self.common.choose(only, &server.endpoint, None, &mut warnings, &mut problems))
         } else {
             let (count, named) = (models.len(), &models[..models.len().min(MODELS_NAMED)]);
             let why = format!("is required, since the server lists {count} models: {named:?}");
@@ -253,7 +272,6 @@ mod tests {
             (&[("AI_MODEL", "claude-opus-9")], "no price for `claude-opus-9`"),
             (&[("AI_REASONING_EFFORT", "high")], "AI_REASONING_EFFORT has no effect"),
             (&[("AI_BASE_URL", "http://vllm/v1"), ("AI_API_KEY", "k")], "unencrypted"),
-            (&[("AI_PROVIDER", "ollama")], "OLLAMA_CONTEXT_LENGTH"),
             (&[("AI_PROTOCOL", "messages"), ("AI_MODELS", "m: {seed: 1}")], "no seed"),
             (&[("REVIEW_MAX_INPUT_TOKENS", "500000")], "only 128000"),
         ] {

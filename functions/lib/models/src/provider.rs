@@ -237,12 +237,9 @@ impl Endpoint {
         self.root.url().scheme() != "https" && !is_loopback(self.root.url())
     }
 
-    /// The context to assume where the operator declares none. Ollama drops what does not fit its
-    /// small default without saying so, and code that it dropped would count as reviewed.
-    pub(crate) fn assumed_context(&self) -> Option<usize> {
-        let own_ollama =
-            self.provider == Some(Provider::Ollama) && Provider::hosting(self.root.url()).is_none();
-        own_ollama.then_some(4096)
+    /// Whether it is an Ollama that the user runs, and not Ollama's hosted service.
+    pub(crate) fn is_own_ollama(&self) -> bool {
+        self.provider == Some(Provider::Ollama) && Provider::hosting(self.root.url()).is_none()
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod aicore;
 mod aws;
 mod bedrock;
+pub(crate) mod ollama;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;

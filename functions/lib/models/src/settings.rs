@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::headers::Headers;
 use crate::protocol::Protocol;
-use crate::provider::{Named, Provider};
+use crate::provider::{Endpoint, Named, Provider};
 use crate::tuning::{Margin, Tunings};
 
 declare! {
@@ -42,8 +42,8 @@ declare! {
         /// think for 6 times as long. An answer that keeps arriving may take 72 times as long.
         pub(crate) silence: Duration = "AI_TIMEOUT" or "300s";
         /// The most calls in flight at once, in a whole deployment or one `nitless review`. Reviews
-        /// take turns.
-        pub(crate) max_concurrent_calls: Cap = "AI_MAX_CONCURRENT_CALLS" or "0";
+        /// take turns. When unset, an Ollama of your own gets one call at a time, and others have no cap.
+        pub(crate) max_concurrent_calls: Option<Cap> = "AI_MAX_CONCURRENT_CALLS";
         /// Whether a reasoning effort is sent. When false, the model reasons as it does by default.
         /// When unset, one is sent to the families of models that are known to reason.
         pub(crate) reasoning_enabled: Option<bool> = "AI_REASONING_ENABLED";
@@ -61,6 +61,13 @@ declare! {
 }
 
 impl ModelSettings {
+    /// The cap on calls in flight to a server, or with none, to all servers together.
+    pub(crate) fn concurrency(&self, server: Option<&Endpoint>) -> Cap {
+        // Ollama answers one call at a time by default. The others wait in silence, and time out.
+        let is_ollama = server.is_some_and(Endpoint::is_own_ollama);
+        self.max_concurrent_calls.unwrap_or(if is_ollama { Cap::at(1) } else { Cap::NONE })
+    }
+
     pub(crate) fn named(&self) -> Named {
         let Self { provider, base_url, key, model, protocol, .. } = self.clone();
         Named { prefix: "AI", provider, base_url, key, model, protocol }

@@ -34,6 +34,11 @@ impl<T> Roles<T> {
         self.named().map(|(_, one)| one)
     }
 
+    pub(crate) fn all_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        let Self { reviewer, concise, verifier, fallback, specialists } = self;
+        [reviewer].into_iter().chain(concise).chain(verifier).chain(fallback).chain(specialists)
+    }
+
     /// Each with the name that users know its role by.
     pub(crate) fn named(&self) -> impl Iterator<Item = (&'static str, &T)> {
         let roles = [

@@ -44,8 +44,11 @@ pub(crate) struct Tuning {
     pub(crate) output_buffer_tokens: Option<usize>,
     token_safety_margin: Option<f64>,
     pub(crate) separate_output_budget: bool,
-    temperature: Option<f64>,
-    top_p: Option<f64>,
+    /// Whether its server has said that it thinks, and its context has room for that.
+    #[serde(skip)]
+    pub(crate) thinks_in_context: bool,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) top_p: Option<f64>,
     frequency_penalty: Option<f64>,
     presence_penalty: Option<f64>,
     seed: Option<i64>,

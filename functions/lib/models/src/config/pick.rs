@@ -6,12 +6,14 @@ use std::time::Duration;
 use nitless_engine::model::{Manners, Profile};
 use nitless_settings::Problems;
 
+use super::ollama::ASSUMED_CONTEXT;
 use crate::budget::{Budget, Lanes};
 use crate::client::Chosen;
 use crate::family::Family;
 use crate::protocol::{Parameters, Protocol};
 use crate::provider::{Endpoint, Named, Provider};
 use crate::server::Credentials;
+use crate::server::ollama::Served;
 use crate::settings::Effort;
 use crate::tuning::Tariff;
 use crate::{ModelSettings, known};
@@ -55,7 +57,8 @@ impl Common {
             let key = named.setting("API_KEY");
             warnings.push(format!("{key} travels unencrypted to {}", endpoint.origin()));
         }
-        let chosen = named.model.as_ref().map(|it| self.choose(it, &endpoint, warnings, problems));
+        let chosen =
+            named.model.as_ref().map(|it| self.choose(it, &endpoint, None, warnings, problems));
         Some(Pick { endpoint, chosen })
     }
 
@@ -63,6 +66,7 @@ impl Common {
         &self,
         name: &str,
         endpoint: &Endpoint,
+        served: Option<Served>,
         warnings: &mut Vec<String>,
         problems: &mut Problems,
     ) -> Chosen {
@@ -71,12 +75,12 @@ impl Common {
         let known = known::entry(name, endpoint);
         let family = Family::of(name);
         let mut tuning = entry.cloned().unwrap_or_default();
-        if let (None, Some(tokens)) = (tuning.context_tokens, endpoint.assumed_context()) {
-            tuning.context_tokens = Some(tokens);
-            warnings.push(format!(
-                "Ollama's context is taken to be {tokens} tokens; set OLLAMA_CONTEXT_LENGTH on the \
-                 server, and the same context-tokens for `{name}` in AI_MODELS"
-            ));
+        // The operator's limits are not refused over a context that is only assumed.
+        let (mut unchecked, mut problems) = (Problems::default(), problems);
+        if let Some(served) = served {
+            served.apply(name, &mut tuning, warnings);
+        } else if endpoint.is_own_ollama() && tuning.context_tokens.is_none() {
+            (tuning.context_tokens, problems) = (Some(ASSUMED_CONTEXT), &mut unchecked);
         } else if entry.is_none() && known.is_none() && family.reasons() {
             warnings
                 .push(format!("Nitless has no price for `{name}`; give its prices in AI_MODELS"));
@@ -101,16 +105,19 @@ impl Common {
         // A server of the operator's own may have no room for long reasoning, unless they say so.
         let has_room =
             tuning.context_tokens.is_some() || Provider::hosting(endpoint.root.url()).is_some();
-        let sizes = self.budget.fit(&tuning, family.reasons() || reasons && has_room, problems);
+        let needs_room = family.reasons() || tuning.thinks_in_context || reasons && has_room;
+        let sizes = self.budget.fit(&tuning, needs_room, problems);
         let concise = settings.concise_effort.unwrap_or(settings.effort.min(Effort::Medium));
+        let cannot_think = served.is_some_and(|it| it.thinks) && !tuning.thinks_in_context;
+        let off = (cannot_think && settings.reasoning_enabled.is_none()).then_some(Effort::None);
         let parameters = Parameters {
             sampling: tuning.sampling(),
             output_caps: sizes.output_caps,
             is_cap_set: sizes.is_cap_set,
             is_effort_set: self.is_effort_set,
             efforts: Lanes {
-                main: reasons.then_some(settings.effort),
-                concise: reasons.then_some(concise),
+                main: reasons.then_some(settings.effort).or(off),
+                concise: reasons.then_some(concise).or(off),
             },
         };
         let (origin, path, tariff) =
@@ -127,7 +134,7 @@ impl Common {
             provider: endpoint.provider.map_or("openai".into(), |it| it.to_string()),
             choices: Vec::new(),
             manners: Manners {
-                max_concurrent_calls: settings.max_concurrent_calls,
+                max_concurrent_calls: settings.concurrency(Some(endpoint)),
                 tries: settings.attempts,
                 first_wait: Duration::from_millis(settings.retry_delay_ms.into()),
             },
