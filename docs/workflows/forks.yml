@@ -1,4 +1,5 @@
 # Two jobs, for pull requests from anywhere. One has the model's key, and the other can write.
+# A public repository does not start this workflow until a policy allows its trigger: see forks-policy.json.
 name: Review
 
 on: # zizmor: ignore[dangerous-triggers]
@@ -19,8 +20,11 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
+      actions: read
       contents: read
       issues: read
+      checks: read
+      statuses: read
       pull-requests: read
     outputs:
       report: ${{ steps.nitless.outputs.report }}

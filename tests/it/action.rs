@@ -1,7 +1,9 @@
 //! The steps of `action.yml`, run as a runner would run them.
 
+mod events;
 mod publishing;
 mod triggers;
+mod workflows;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -75,13 +77,20 @@ impl Runner {
         }
     }
 
-    /// One for the shop's pull request, with a job's own token and the model.
+    /// One for the shop's pull request, with the model, and the token that `review.yml` gives its job.
+    /// The repository lets jobs approve.
     fn of(shop: &Shop) -> Self {
+        shop.pull.repo().let_jobs_approve(true);
         let github =
             [("GITHUB_API_URL", shop.github.api_url()), ("GITHUB_WRITE_MIN_INTERVAL", "0".into())];
         let env =
             shop.model.env().into_iter().chain(github).chain([("REVIEW_APPROVE", "always".into())]);
-        Self::new(&shop.pull.url(), &shop.github.job_token(), env.collect())
+        Self::new(&shop.pull.url(), &workflows::token(shop, "review", "review"), env.collect())
+    }
+
+    /// Replaces the event that started the job.
+    fn set_event(&self, event: impl AsRef<[u8]>) {
+        fs::write(self.home.path().join("event.json"), event).expect("a file");
     }
 
     /// Runs the action on a new machine.

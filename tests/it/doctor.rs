@@ -310,3 +310,26 @@ async fn every_model_is_tried_by_itself_and_once() {
         ]
     );
 }
+
+#[tokio::test]
+async fn approvals_without_contents_write_are_a_doubt() {
+    let patient = Patient::new().await;
+    for setting in
+        [("REVIEW_APPROVE", "writers"), ("REVIEW_OVERRIDES", "acme/*: {REVIEW_APPROVE: always}")]
+    {
+        let run = patient.examine(&[setting]).await;
+        assert_names(&run, ["! Branch rules", "do not count", "grant contents: write"]);
+    }
+}
+
+#[tokio::test]
+async fn reviews_count_once_the_installation_has_accepted_contents_write() {
+    let patient = Patient::new().await;
+    let (github, approving) = (&patient.shop.github, [("REVIEW_APPROVE", "writers")]);
+    github.change_app(|app| app.permissions.extend([("contents".into(), Level::Write)]));
+    assert_names(&patient.examine(&approving).await, ["! Branch rules", "do not count", "accept"]);
+    github.allow_resolving();
+    let run = patient.examine(&approving).await;
+    let line = "✓ Branch rules the App's approvals and requests for changes count";
+    assert!(run.stdout.contains(line), "{run:#?}");
+}

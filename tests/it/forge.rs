@@ -5,6 +5,8 @@ mod changes;
 mod checks;
 mod description;
 mod faults;
+mod graphql;
+mod new_tokens;
 mod posting;
 mod reading;
 

@@ -11,6 +11,7 @@ mod evidence;
 mod history;
 mod holds;
 mod ignored_authors;
+mod lag;
 mod memory;
 mod output_limit;
 mod overrides;

@@ -244,3 +244,25 @@ async fn the_dashboard_is_off_unless_it_is_asked_for_and_needs_a_host_of_its_own
     assert_eq!(newcomer.user.run(&["setup", "--dashboard=false"]).await.status, 0);
     assert!(!newcomer.stored().contains("CLIENT") && !newcomer.stored().contains("DASHBOARD"));
 }
+
+#[tokio::test]
+async fn it_says_who_can_sign_in_through_the_private_app() {
+    for (flag, who) in [("--org=acme", "only members of acme"), ("--no-input", "only its owner")] {
+        let newcomer = Newcomer::new();
+        assert!(!newcomer.set_up(&[flag]).await.contains(who));
+        let run = newcomer.user.run(&["setup", "--dashboard", "--url=http://127.0.0.1:1"]).await;
+        assert!(run.stdout.contains(who), "{run:#?}");
+    }
+}
+
+#[tokio::test]
+async fn it_says_whether_the_apps_reviews_count_toward_branch_rules() {
+    for (flags, expected) in [
+        (&["--approve=writers"][..], "approvals and requests for changes do not count"),
+        (&["--approve=writers", "--resolve-threads"], "approvals and requests for changes count"),
+        (&["--resolve-threads"], "App's requests for changes count"),
+    ] {
+        let said = Newcomer::new().set_up(flags).await;
+        assert!(said.contains(expected), "{said}");
+    }
+}

@@ -1,43 +1,22 @@
 //! What a CI job gives a command, and what it wants back.
 
+mod event;
+
+use std::fs;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use nitless_engine::report::Outcome;
-use serde::Deserialize;
 use url::Url;
 
+pub(crate) use self::event::Event;
 use crate::exit::Exit;
 use crate::format::{Format, Reviewed};
 use crate::job::RESULT;
 
 const MAX_NAME_CHARS: usize = 32;
-
-/// The address that `--pr` gives, or with none that of the pull request of the job's event.
-pub(crate) fn pull_address(given: &str) -> anyhow::Result<String> {
-    #[derive(Deserialize)]
-    struct Event {
-        pull_request: Option<Page>,
-        issue: Option<Box<Event>>,
-    }
-    #[derive(Deserialize)]
-    struct Page {
-        html_url: Option<String>,
-    }
-    if !given.is_empty() {
-        return Ok(given.to_owned());
-    }
-    let path = env::var_os("GITHUB_EVENT_PATH")
-        .context("--pr needs an address outside a CI job, which has GITHUB_EVENT_PATH")?;
-    let read = || anyhow::Ok(serde_json::from_slice::<Event>(&fs::read(&path)?)?);
-    let Event { pull_request, issue } =
-        read().context("cannot read the event in GITHUB_EVENT_PATH")?;
-    let page = pull_request.or_else(|| issue?.pull_request).and_then(|it| it.html_url);
-    page.context("the job's event is not of a pull request, so its address has to be given")
-}
 
 /// The flags of a command that can post a review.
 #[derive(Debug, clap::Args)]

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use anyhow::anyhow;
 use nitless_engine::redact::Redactor;
 use nitless_engine::rules::Origins;
 use nitless_engine::source::Neighbours;
@@ -64,44 +65,54 @@ impl From<ForgeError> for Stop {
 /// One run of such a command, with its settings checked.
 pub(crate) struct Job<'a> {
     target: &'a Target,
-    settings: ReviewSettings,
-    model: ModelConfig,
+    pub(crate) settings: ReviewSettings,
+    /// The model's settings, or what is wrong with them.
+    model: Result<ModelConfig, String>,
     pub(crate) cache: Cache,
     pub(crate) remote: Option<Remote>,
     pub(crate) commentary: Commentary,
     pub(crate) started: Instant,
 }
 
-/// A change that has been read, with all that the engine needs for it.
+/// A change that has been read, with all that the engine needs for it but the model.
 pub(crate) struct Bench<'a> {
     job: &'a Job<'a>,
     pub(crate) subject: Subject,
     pub(crate) pull: Option<PullRequest>,
     pub(crate) rules: Rules,
-    model: Arc<dyn Model>,
     journal: FileJournal,
     salt: String,
 }
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(target: &'a Target, env_file: Option<&Path>) -> anyhow::Result<Self> {
+    /// With `may_skip`, the model's settings have to be right only once the model is needed.
+    pub(crate) fn new(
+        target: &'a Target,
+        env_file: Option<&Path>,
+        may_skip: bool,
+    ) -> anyhow::Result<Self> {
         let started = Instant::now();
         let mut sources = sources::gather(env_file)?;
         let mut problems = Problems::default();
         let remote = match &target.pr {
             Some(url) => {
-                Remote::from_settings(&ci::pull_address(url)?, &mut sources, &mut problems)
-                    .map(Some)
+                let (address, event) = ci::Event::with_address(url)?;
+                Remote::from_settings(&address, event, &mut sources, &mut problems).map(Some)
             }
             None => Some(None),
         };
         let settings = ReviewSettings::read(&sources, &mut problems);
-        let model = ModelConfig::read(&sources, &mut problems);
         let cache = Cache::from_settings(&sources, &mut problems);
-        let ((model, cache), remote) = problems.finish(model.zip(cache).zip(remote))?;
+        let may_lack_model = may_skip && problems.is_empty();
+        let model = ModelConfig::read(&sources, &mut problems);
+        let model = match problems.finish(model) {
+            Err(problems) if !may_lack_model => return Err(problems.into()),
+            model => model.map_err(|problems| problems.to_string()),
+        };
+        let (cache, remote) = cache.zip(remote).expect("a setting that is wrong is a problem");
 
         let commentary = Commentary::start(target.quiet);
-        for warning in model.warnings() {
+        for warning in model.iter().flat_map(ModelConfig::warnings) {
             commentary.say(&format!("warning: {warning}"));
         }
         Ok(Self { target, settings, model, cache, remote, commentary, started })
@@ -109,19 +120,27 @@ impl<'a> Job<'a> {
 
     pub(crate) async fn prepare(&self) -> Result<Bench<'_>, Stop> {
         let (subject, pull) = self.subject().await?;
-        let model = self.model.connect(Waiting::InCall).await?;
         let journal = self.cache.journal(&subject.repository);
         let mut rules = self.rules(&subject, &journal).await;
         if let Some(base) = &subject.base {
             rules.add_note(&format!("The base is {base}, the nearest copy of the default branch."));
         }
         let salt = if self.target.no_cache { Uuid::new_v4().to_string() } else { String::new() };
-        Ok(Bench { job: self, subject, pull, rules, model, journal, salt })
+        Ok(Bench { job: self, subject, pull, rules, journal, salt })
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Arc<dyn Model>, Stop> {
+        // GitHub's docs, "Troubleshooting Dependabot on GitHub Actions".
+        let hint = "In CI, a run for a fork has no secrets, and one that Dependabot starts has only the \
+                    Dependabot secrets.";
+        let config = self.model.as_ref().map_err(|problems| anyhow!("{problems}\n{hint}"))?;
+        Ok(config.connect(Waiting::InCall).await?)
     }
 
     /// The model's name, as far as it is known, and a cause that is fit to show.
     pub(crate) fn failure(&self, cause: &str) -> (&str, String) {
-        let model = self.model.profile().map_or("", |profile| &profile.name);
+        let profile = self.model.as_ref().ok().and_then(ModelConfig::profile);
+        let model = profile.map_or("", |profile| &profile.name);
         (model, Redactor::default().text(cause).into_owned())
     }
 
@@ -157,12 +176,12 @@ impl<'a> Job<'a> {
 }
 
 impl Bench<'_> {
-    pub(crate) fn engine(&self) -> Review<'_> {
+    pub(crate) fn engine<'a>(&'a self, model: &'a dyn Model) -> Review<'a> {
         Review {
             settings: &self.job.settings,
             rules: &self.rules,
             head: self.subject.head.as_deref(),
-            model: self.model.as_ref(),
+            model,
             journal: &self.journal,
             salt: &self.salt,
             run: None,
@@ -175,6 +194,7 @@ impl Bench<'_> {
     /// Has the engine work on the change under a progress bar, unless the user interrupts it.
     pub(crate) async fn watch<T>(
         &mut self,
+        model: &dyn Model,
         doing: &str,
         work: impl AsyncFnOnce(Review<'_>, Change) -> T,
     ) -> Option<T> {
@@ -182,13 +202,13 @@ impl Bench<'_> {
         let files = counted(change.files.len(), "changed file");
         let base =
             self.subject.base.as_ref().map(|it| format!(", against {it}")).unwrap_or_default();
-        commentary.say(&format!("{doing} {files} with {}{base}", self.model.profile().name));
+        commentary.say(&format!("{doing} {files} with {}{base}", model.profile().name));
         let progress = commentary.progress_bar();
         // Returning, rather than dying, wipes the bar and deletes the temporary git folder.
         let result = tokio::select! {
             biased;
             Ok(()) = tokio::signal::ctrl_c() => return None,
-            result = work(Review { progress: &progress, ..self.engine() }, change) => result,
+            result = work(Review { progress: &progress, ..self.engine(model) }, change) => result,
         };
         self.job.cache.prune();
         Some(result)

@@ -1,6 +1,7 @@
 //! Reviews changes from the terminal, or serves webhooks in one process.
 
 mod apply;
+mod branch_rules;
 mod cache;
 mod calendar;
 mod ci;

@@ -47,7 +47,8 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let (mut sources, mut problems) = (sources::gather(env_file)?, Problems::default());
-    let remote = Remote::from_settings(&ci::pull_address(&args.pr)?, &mut sources, &mut problems);
+    let (address, event) = ci::Event::with_address(&args.pr)?;
+    let remote = Remote::from_settings(&address, event, &mut sources, &mut problems);
     let settings = ReviewSettings::read(&sources, &mut problems);
     let remote = problems.finish(remote)?;
     remote.check_posting()?;

@@ -24,7 +24,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let is_plain = matches!(args.format, Format::Text | Format::Json);
     ensure!(is_plain || !args.estimate, "--estimate prints text or json");
     ensure!(is_plain || !args.explain, "--explain prints text or json");
-    let job = Job::new(&args.target, env_file)?;
+    let job = Job::new(&args.target, env_file, args.follows_triggers())?;
     if let Some(remote) = job.remote.as_ref().filter(|_| args.post) {
         remote.check_posting()?;
     }
@@ -46,27 +46,28 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
     let mut bench = job.prepare().await?;
     add_evidence(job, args, &mut bench).await?;
     if args.estimate || args.explain {
-        let change = std::mem::take(&mut bench.subject.change);
+        let (change, model) = (std::mem::take(&mut bench.subject.change), job.connect().await?);
         terminal::print(&if args.explain {
-            args.format.explanation(&bench.engine().explain(change).await)
+            args.format.explanation(&bench.engine(&*model).explain(change).await)
         } else {
-            args.format.estimate(&bench.engine().estimate(change).await)
+            args.format.estimate(&bench.engine(&*model).estimate(change).await)
         })?;
         return Ok(Exit::Passed);
     }
 
     let originals = Originals::note_if(args.apply, args.target.folder(), &bench.subject).await?;
     let (memo, past) = recall(job, args, &bench).await?;
-    // Triggers are for what is posted or gates a merge. Anybody may read a pull request for themselves.
-    let screened = job.remote.as_ref().filter(|_| args.post || args.ci.is_step());
+    let screened = job.remote.as_ref().filter(|_| args.follows_triggers());
     let mut skipped = None;
     if let Some((remote, pull)) = screened.zip(bench.pull.as_ref()) {
         skipped = remote.skipped(pull, &bench.rules, &memo, args.target.no_cache).await?;
     }
     let is_skipped = skipped.is_some();
-    let round = match skipped {
-        Some(report) => Some(Round { report, ledger: past.ledger, baseline: past.baseline }),
-        None => bench.watch("Reviewing", async |it, change| it.round(change, &past).await).await,
+    let round = if let Some(report) = skipped {
+        Some(Round { report, ledger: past.ledger, baseline: past.baseline })
+    } else {
+        let model = job.connect().await?;
+        bench.watch(&*model, "Reviewing", async |it, change| it.round(change, &past).await).await
     };
     let Some(Round { mut report, ledger, baseline }) = round else {
         return Ok(Exit::Interrupted);
@@ -129,8 +130,7 @@ async fn recall(job: &Job<'_>, args: &Args, bench: &Bench<'_>) -> Result<(Memo, 
 
 /// Gives the change what the user has named, and what a pull request's forge has.
 async fn add_evidence(job: &Job<'_>, args: &Args, bench: &mut Bench<'_>) -> anyhow::Result<()> {
-    let reads_coverage =
-        bench.engine().settings.patch_coverage_enabled || !args.evidence.is_empty();
+    let reads_coverage = job.settings.patch_coverage_enabled || !args.evidence.is_empty();
     let Bench { subject, rules, pull, .. } = bench;
     let remote = job.remote.as_ref().zip(pull.as_ref());
     if let Some((remote, _)) = remote.filter(|_| rules.wants_labels()) {

@@ -25,8 +25,8 @@ use crate::config::check::{Checked, Purpose};
 use crate::deployment::{Changes, Deployment, Fault};
 use crate::exit::Exit;
 use crate::sources::env_file;
-use crate::terminal;
 use crate::webhook::Endpoint;
+use crate::{branch_rules, terminal};
 
 /// The settings that GitHub's answer fills in.
 const OF_APP: [&str; 4] =
@@ -256,6 +256,19 @@ async fn connect(
     Ok(profile)
 }
 
+fn branch_rules_note(profile: &Profile, sources: &Sources) -> String {
+    let counts = branch_rules::reviews_count(&profile.permissions);
+    let state = branch_rules::describe(branch_rules::approves(sources), counts);
+    if counts {
+        format!("The App's {state} toward branch rules, since it has Contents write.")
+    } else {
+        format!(
+            "The App's {state} toward branch rules: that takes Contents write (--resolve-threads). \
+             Require its check to block a merge."
+        )
+    }
+}
+
 /// Says what is left for a person to do.
 fn conclude(
     profile: &Profile,
@@ -286,8 +299,13 @@ fn conclude(
     let set = deployment.command(&format!("config set {}", dashboard::CLIENT.join(" ")));
     steps.extend(dashboard::step(args.dashboard == Some(true), &deployment.sources(), &page, &set));
     let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
-    let text =
-        format!("Its key and the settings are in {deployment}.\n\nNext:\n{}", steps.concat());
+    let mut notes = vec![branch_rules_note(profile, &deployment.sources())];
+    notes.extend((args.dashboard == Some(true)).then(|| dashboard::who_can_sign_in(profile)));
+    let text = format!(
+        "Its key and the settings are in {deployment}.\n{}\n\nNext:\n{}",
+        notes.join("\n"),
+        steps.concat()
+    );
     terminal::print(&terminal::inert(&text))?;
     Ok(Exit::Passed)
 }

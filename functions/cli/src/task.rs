@@ -44,9 +44,10 @@ pub(crate) async fn run(
     CodeArgs { args, apply }: CodeArgs,
     env_file: Option<&Path>,
 ) -> anyhow::Result<Exit> {
-    let job = Job::new(&args.target, env_file)?;
-    let mut bench = match job.prepare().await {
-        Ok(bench) => bench,
+    let job = Job::new(&args.target, env_file, false)?;
+    let start = async { Ok((job.prepare().await?, job.connect().await?)) };
+    let (mut bench, model) = match start.await {
+        Ok(started) => started,
         Err(Stop::BadInput(error)) => return Err(error),
         Err(Stop::Failed(_, cause)) => {
             let (model, cause) = job.failure(&cause);
@@ -54,8 +55,9 @@ pub(crate) async fn run(
         }
     };
     let originals = Originals::note_if(apply, args.target.folder(), &bench.subject).await?;
-    let proposal =
-        bench.watch("Reading", async |it, change| it.perform(task, change, &Past::default()).await);
+    let proposal = bench.watch(&*model, "Reading", async |it, change| {
+        it.perform(task, change, &Past::default()).await
+    });
     let Some(proposal) = proposal.await else { return Ok(Exit::Interrupted) };
     let exit = print(&job, args.format, &proposal, bench.subject.commit.as_deref())?;
     let edits = proposal.suggestions.iter().map(|it| (&it.path, it.edit()));

@@ -16,6 +16,7 @@ pub(super) fn review(shop: &Shop) -> Value {
 pub(super) fn publish(shop: &Shop, report: &Value) -> Ran {
     let mut runner = Runner::of(shop);
     runner.env.retain(|(name, _)| !name.starts_with("AI_"));
+    runner.inputs.insert("token".into(), workflows::token(shop, "forks", "publish"));
     let file = runner.home.path().join("report.json");
     fs::write(&file, format!("\u{feff}{report}\r\n")).expect("a file");
     runner.run(&[("publish", file.to_str().expect("a path"))])

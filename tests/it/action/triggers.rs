@@ -165,8 +165,7 @@ fn a_filter_does_not_discard_a_review_that_was_made() {
 #[test]
 fn no_workflow_leaves_its_review_job_out() {
     for name in ["review", "forks", "gitea"] {
-        let path = workspace::root().join(format!("docs/workflows/{name}.yml"));
-        let workflow: Value = serde_saphyr::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+        let workflow = workflows::example(name);
         let job = &workflow["jobs"]["review"];
         assert!(job["steps"].is_array() && job["if"].is_null(), "{name}");
     }

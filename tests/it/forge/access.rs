@@ -17,7 +17,7 @@ impl Scene {
     pub(super) fn forge_with(&self, token: &str, settings: &[(&str, &str)]) -> Arc<dyn Forge> {
         let github =
             GitHub::from_settings(&self.github.sources(settings), &mut Problems::default());
-        github.expect("valid settings").forge(self.repo.installed().name, Secret::new(token))
+        github.expect("valid settings").user_forge(self.repo.installed().name, Secret::new(token))
     }
 
     fn tokens_made(&self) -> usize {

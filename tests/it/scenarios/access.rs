@@ -223,3 +223,18 @@ async fn a_repository_beyond_the_first_page_of_somebodys_list_is_theirs_too() {
     bot.play(&repos[100].open(pay(&[BUG])), "opened").await;
     assert_says(&visitor(&bot, "author").await.get("/reviews").await.text(), "acme/z-100#1");
 }
+
+/// GitHub answers the outsider itself, so only the page before it can say why.
+#[tokio::test]
+async fn the_sign_in_page_says_whom_a_private_app_turns_away() {
+    let (bot, _pull) = reviewed(&[], &[BUG]).await;
+    bot.github.change_app(|app| app.organisation = Some("acme".into()));
+    bot.github.join(MAINTAINER, "acme", "active");
+    visitor(&bot, MAINTAINER).await;
+
+    let outsider = Visitor::new(&bot.dashboard(ADDRESS, &[]));
+    let departure = outsider.get("/auth/github").await;
+    assert_eq!(reqwest::get(departure.location()).await.unwrap().status(), 404);
+    let page = outsider.get("/signin").await.text();
+    assert!(page.contains("only members of the organisation that owns it"), "{page}");
+}

@@ -95,10 +95,10 @@ async fn a_token_that_expires_while_the_rules_are_read_is_replaced() {
 #[tokio::test]
 async fn attempts_that_run_out_fail_the_check_and_say_why() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
-    bot.github.on("GET", "/files").always().refuse(401, "Bad credentials");
+    bot.github.on("GET", "/files").always().refuse(403, "This address is not allowed");
     bot.play_once(&pull, "opened").await;
     assert_eq!(seen(&pull), "summary, check failure");
-    assert_says(&pull.checks()[0].summary, "Bad credentials");
+    assert_says(&pull.checks()[0].summary, "This address is not allowed");
     assert_eq!(bot.github.count("GET", "/files"), 4);
 }
 

@@ -68,6 +68,13 @@ impl Grant {
     }
 }
 
+/// How a new token of the App's is refused, and for how many requests.
+#[derive(Clone, Copy)]
+pub(super) struct TokenLag {
+    pub(super) status: u16,
+    pub(super) requests: usize,
+}
+
 pub(super) fn not_accessible() -> Reply {
     Reply::error(403, "Resource not accessible by integration")
 }
@@ -76,6 +83,11 @@ impl World {
     pub(super) fn issue_to(&mut self, actor: Actor) -> String {
         let (permissions, expires) = (app_permissions(), Timestamp::MAX);
         self.issue(Grant { actor, repos: None, permissions, expires })
+    }
+
+    pub(super) fn issue_to_job(&mut self, mut permissions: Permissions) -> String {
+        permissions.insert("metadata".into(), Level::Read);
+        self.issue(Grant { actor: Actor::Job, repos: None, permissions, expires: Timestamp::MAX })
     }
 
     /// Tokens have the long form, with dots and dashes.
@@ -89,7 +101,14 @@ impl World {
     pub(super) fn grant(&self, call: &Call) -> Result<Grant, Reply> {
         let token = call.bearer().ok_or_else(|| Reply::error(401, "Requires authentication"))?;
         let grant = self.tokens.get(token).filter(|grant| grant.expires > self.now());
-        grant.cloned().ok_or_else(|| Reply::error(401, "Bad credentials"))
+        let unknown = || Reply::error(401, "Bad credentials");
+        let grant = grant.cloned().ok_or_else(unknown)?;
+        let uses = || self.calls.iter().filter(|it| it.bearer() == Some(token)).count();
+        match self.token_lag.filter(|lag| grant.actor == Actor::App && uses() <= lag.requests) {
+            Some(TokenLag { status: 401, .. }) => Err(unknown()),
+            Some(_) => Ok(Grant { permissions: Permissions::new(), ..grant }),
+            None => Ok(grant),
+        }
     }
 
     pub(super) fn check_jwt(&self, call: &Call) -> Result<(), Reply> {

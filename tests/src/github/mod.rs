@@ -9,8 +9,8 @@
 //! assert_eq!(pull.reviews().len(), 1);
 //! ```
 //!
-//! Each request and each reply is checked against GitHub's OpenAPI description. A violation fails
-//! the test when the [`FakeGitHub`] is dropped.
+//! Each request and each reply is checked against GitHub's OpenAPI description or GraphQL schema. A
+//! violation fails the test when the [`FakeGitHub`] is dropped.
 
 mod actions;
 mod app;
@@ -88,6 +88,7 @@ impl FakeGitHub {
     fn at(prefix: &'static str) -> Self {
         // Loaded here, where no client's timeout is running yet.
         openapi::description();
+        graphql::schema();
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let site = format!("http://{}", listener.local_addr().expect("a bound address"));
         let world = Shared::new(World::new(site, prefix));
@@ -134,6 +135,17 @@ impl FakeGitHub {
     /// The token of a GitHub Actions job, which writes as `github-actions[bot]`.
     pub fn job_token(&self) -> String {
         self.world.lock().issue_to(auth::Actor::Job)
+    }
+
+    /// The same with only these permissions, by their names in the API.
+    pub fn job_token_with(&self, permissions: BTreeMap<String, Level>) -> String {
+        self.world.lock().issue_to_job(permissions)
+    }
+
+    /// Each token of the App's is refused for its first requests, as while GitHub replicates it: with
+    /// 401 since it is unknown, or with 403 since its permissions are.
+    pub fn refuse_new_tokens(&self, status: u16, requests: usize) {
+        self.world.lock().token_lag = Some(auth::TokenLag { status, requests });
     }
 
     /// Every token issued so far stops working.
@@ -190,7 +202,7 @@ impl FakeGitHub {
         self.world.lock().calls.iter().filter(|call| call.matches(method, path)).count()
     }
 
-    /// The breaches of the OpenAPI description so far, which then no longer fail the test.
+    /// The breaches of the description or the schema so far, which then no longer fail the test.
     pub fn take_violations(&self) -> Vec<String> {
         mem::take(&mut self.world.lock().violations)
     }
@@ -206,7 +218,10 @@ impl Drop for FakeGitHub {
         if thread::panicking() {
             eprintln!("{violations}");
         } else {
-            assert!(violations.is_empty(), "GitHub's OpenAPI description forbids:\n{violations}");
+            assert!(
+                violations.is_empty(),
+                "GitHub's description of its API forbids:\n{violations}"
+            );
         }
     }
 }

@@ -41,6 +41,9 @@ impl World {
         let mut back = Url::parse(&field("redirect_uri")).expect("a callback is a URL");
         back.query_pairs_mut().append_pair("state", &field("state"));
         if let Some(login) = self.browsers.user.clone() {
+            if !self.may_authorize(&login) {
+                return Err(Reply::not_found());
+            }
             let code = format!("{:020x}", self.ids.next());
             back.query_pairs_mut().append_pair("code", &code);
             self.browsers.codes.insert(code, (login, asked));
@@ -48,6 +51,12 @@ impl World {
             back.query_pairs_mut().append_pair("error", "access_denied");
         }
         Ok(Reply::raw(302, Vec::new()).with("location", back.into()))
+    }
+
+    /// Only an organisation's members can sign in through its private App.
+    fn may_authorize(&self, login: &Login) -> bool {
+        let owner = self.app.organisation.clone().filter(|_| !self.app.is_public);
+        owner.is_none_or(|it| self.browsers.memberships.contains(&(login.clone(), it, "active")))
     }
 
     /// A refusal has status 200 too, and without the header the answer is a form.

@@ -5,6 +5,7 @@ use std::convert::identity;
 use nitless_forge::Sha;
 use serde_json::{Value, json};
 
+use super::auth::Actor;
 use super::diff::FileDiff;
 use super::http::{Answer, Reply};
 use super::server::Ask;
@@ -65,6 +66,9 @@ fn draft_review(scene: &mut Scene, pull: usize, ask: &Ask) -> Result<Review, &'s
     let state = match ask.call.text("event") {
         "APPROVE" if own => return Err("Can not approve your own pull request"),
         "REQUEST_CHANGES" if own => return Err("Can not request changes on your own pull request"),
+        "APPROVE" if ask.actor == Actor::Job && !scene.repo.lets_jobs_approve => {
+            return Err("GitHub Actions is not permitted to approve pull requests.");
+        }
         "APPROVE" => "APPROVED",
         "REQUEST_CHANGES" => "CHANGES_REQUESTED",
         "COMMENT" => "COMMENTED",

@@ -169,6 +169,11 @@ impl Pull {
         })
     }
 
+    /// Makes the API give this commit as its head, as it can give the former one just after a push.
+    pub fn show_head(&self, head: &Sha) {
+        self.with(|pull| pull.head = head.clone());
+    }
+
     /// Aims it at another existing branch.
     pub fn retarget(&self, branch: &str) {
         let tip = self.repo.with(|scene| scene.repo.branches[branch].clone());

@@ -32,6 +32,7 @@ impl Repo {
             id,
             name: name.into(),
             is_public: false,
+            lets_jobs_approve: false,
             former_names: Vec::new(),
             history,
             branches,
@@ -51,6 +52,11 @@ impl Repo {
 
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut Scene) -> T) -> T {
         act(&mut self.world.lock().scene(self.index))
+    }
+
+    /// Sets "Allow GitHub Actions to create and approve pull requests".
+    pub fn let_jobs_approve(&self, is_allowed: bool) {
+        self.with(|scene| scene.repo.lets_jobs_approve = is_allowed);
     }
 
     /// Its installation, id and name.

@@ -19,7 +19,7 @@ use super::faults::Effect;
 use super::http::{Answer, Body, Call, Reply};
 use super::openapi::{self, Operation};
 use super::world::{Scene, Shared, World};
-use super::{actions, checks, codeload, posts, reads, talk};
+use super::{actions, checks, codeload, graphql, posts, reads, talk};
 
 /// A request to one repository, from someone who may make it.
 pub(super) struct Ask<'a> {
@@ -175,7 +175,7 @@ impl World {
         self.calls.push(call.clone());
         let verdict = match self.operation(call) {
             Some(operation) => operation.check_request(&call.query(), &call.body),
-            None if self.is_graphql(call) => Ok(()),
+            None if self.is_graphql(call) => graphql::Request::parse(call).map(drop),
             None if codeload::is_download(call) => codeload::check(call),
             None => Err("there is no such operation".into()),
         };

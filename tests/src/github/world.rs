@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use nitless_forge::{Login, Sha};
 
-use super::auth::{Grant, Permissions, app_permissions};
+use super::auth::{Grant, Permissions, TokenLag, app_permissions};
 use super::faults::Fault;
 use super::history::History;
 use super::http::Call;
@@ -41,6 +41,7 @@ pub(super) struct World {
     pub(super) deliveries: Vec<serde_json::Value>,
     pub(super) tokens: HashMap<String, Grant>,
     pub(super) token_lifetime: Duration,
+    pub(super) token_lag: Option<TokenLag>,
     pub(super) clock_skew: SignedDuration,
     pub(super) tree_limit: usize,
     pub(super) faults: Vec<Fault>,
@@ -62,6 +63,7 @@ impl World {
             deliveries: Vec::new(),
             tokens: HashMap::new(),
             token_lifetime: Duration::from_hours(1),
+            token_lag: None,
             clock_skew: SignedDuration::ZERO,
             tree_limit: 100_000,
             faults: Vec::new(),
@@ -101,6 +103,8 @@ pub(super) struct Hosted {
     pub(super) id: u64,
     pub(super) name: String,
     pub(super) is_public: bool,
+    /// Whether a job's own token may approve. A new repository does not allow that.
+    pub(super) lets_jobs_approve: bool,
     pub(super) former_names: Vec<String>,
     pub(super) history: History,
     pub(super) branches: HashMap<String, Sha>,

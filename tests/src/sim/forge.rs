@@ -231,7 +231,7 @@ impl Source for SimForge {
 impl Forge for SimForge {
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
         self.read(number, |pull| PullRequest {
-            head: pull.head(),
+            head: pull.shown_head(self.sim.now()),
             base_ref: "main".into(),
             base_commit: Some(default_commit()),
             state: if pull.is_closed { PullState::Closed } else { PullState::Open },
@@ -253,8 +253,9 @@ impl Forge for SimForge {
 
     async fn change(&self, number: PullNumber, head: &Sha, _: &str) -> Result<Change> {
         self.read(number, |pull| {
-            if pull.head() != *head {
-                return Err(ForgeError::HeadMoved { now: pull.head() });
+            let now = pull.shown_head(self.sim.now());
+            if now != *head {
+                return Err(ForgeError::HeadMoved { now });
             }
             let files = pull.heads[world::version_of(head)].files(pull.number, pull.parts);
             let files = files.into_iter().map(added).collect();

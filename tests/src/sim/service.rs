@@ -239,6 +239,10 @@ impl Sim {
     pub fn tell(self: &Arc<Self>, number: u64, action: &str) {
         let mut payload = bare_payload(action);
         payload["pull_request"]["number"] = number.into();
+        if action == "synchronize" {
+            payload["pull_request"]["head"] = json!({"sha": self.pull(number).head()});
+            payload["sender"] = json!({"login": super::talk::AUTHOR});
+        }
         self.send("pull_request", &payload.to_string());
     }
 

@@ -90,6 +90,7 @@ fn step(sim: &Arc<Sim>, number: u64) {
         });
         return;
     }
+    end_lag(sim, number);
     let pull = sim.pull(number);
     let is_short = pull.conclusion() == Some(Conclusion::ActionRequired);
     let say = |by, body| sim.comment_as(by, number, venue(chaos), body);
@@ -104,8 +105,19 @@ fn step(sim: &Arc<Sim>, number: u64) {
             say(one_of(chaos, &[AUTHOR, MAINTAINER, MAINTAINER, STRANGER]), "/override I read it.");
         }
         8..12 if sim.decline_newest(number, venue(chaos)) => {}
-        _ => sim.push_edit(number, |commit| edit(chaos, commit, pull.heads.len())),
+        _ => {
+            sim.push_edit(number, |commit| edit(chaos, commit, pull.heads.len()));
+            if one_in(chaos, 4) {
+                let until = sim.now() + Duration::from_secs(chaos.pick(1..90));
+                sim.edit(number, |pull| pull.lags_until = Some(until));
+            }
+        }
     }
+}
+
+/// The story's people act on the newest head, so the API shows it by the time that they do.
+fn end_lag(sim: &Sim, number: u64) {
+    sim.edit(number, |pull| pull.lags_until = None);
 }
 
 /// Makes the edit of one push. No other push has this `version`.
@@ -131,6 +143,7 @@ fn edit(chaos: &Chaos, commit: &mut Commit, version: usize) {
 /// Lets CI end. Some pull requests are resumed, and some have their only blocker declined.
 fn finish(sim: &Arc<Sim>, pull: &Pull) {
     let (chaos, number) = (&sim.chaos, pull.number);
+    end_lag(sim, number);
     if pull.is_ci_running {
         sim.pass_ci(number);
     }

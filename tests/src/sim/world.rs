@@ -45,6 +45,8 @@ pub struct Pull {
     pub number: u64,
     /// Each head that it has had.
     pub heads: Vec<Commit>,
+    /// Until when the API still gives the head before the newest.
+    pub lags_until: Option<Timestamp>,
     /// How many further files it has. Each fills a batch, and no push changes it.
     pub parts: usize,
     pub is_closed: bool,
@@ -125,8 +127,16 @@ pub(super) fn version_of(commit: &Sha) -> usize {
 impl Pull {
     /// Its newest commit.
     pub fn head(&self) -> Sha {
-        let (number, version) = (self.number, self.heads.len());
-        format!("{version:03x}{number:04x}{:033x}", 0).parse().expect("a hash")
+        self.hash(self.heads.len())
+    }
+
+    /// The head that the API gives.
+    pub(super) fn shown_head(&self, now: Timestamp) -> Sha {
+        self.hash(self.heads.len() - usize::from(self.lags_until > Some(now)))
+    }
+
+    fn hash(&self, version: usize) -> Sha {
+        format!("{version:03x}{:04x}{:033x}", self.number, 0).parse().expect("a hash")
     }
 
     /// What its newest commit holds.

@@ -6,6 +6,7 @@ use nitless_settings::Problems;
 use url::Url;
 
 use super::{Chart, Diagnosis, doubtful, faulty};
+use crate::branch_rules::{approves, describe, reviews_count};
 use crate::deployment::Deployment;
 use crate::format::counted;
 
@@ -29,7 +30,7 @@ pub(super) async fn check(
         };
     chart.note("App", diagnosis)?;
     let Some((app, profile)) = found else {
-        for topic in ["Permissions", "Events", "Installation"] {
+        for topic in ["Permissions", "Events", "Installation", "Branch rules"] {
             chart.note(topic, Diagnosis::Unchecked)?;
         }
         return Ok(None);
@@ -41,10 +42,13 @@ pub(super) async fn check(
     chart.note("Events", events(&profile, &page))?;
     let installations = app.installations().await;
     for diagnosis in
-        installations.map_or_else(|it| vec![unanswered(&it)], |it| installed(&it, &profile))
+        installations.as_ref().map_or_else(|it| vec![unanswered(it)], |it| installed(it, &profile))
     {
         chart.note("Installation", diagnosis)?;
     }
+    let approves = approves(&deployment.sources());
+    let rules = installations.map(|all| branch_rules(&all, &profile, &page, approves));
+    chart.note("Branch rules", rules.unwrap_or(Diagnosis::Unchecked))?;
     Ok(Some((app, page)))
 }
 
@@ -96,6 +100,30 @@ fn events(profile: &Profile, page: &Url) -> Diagnosis {
             format!("the App is not sent {missing}"),
             format!("subscribe at {page}/permissions"),
         ),
+    }
+}
+
+fn branch_rules(
+    installations: &[Installed],
+    profile: &Profile,
+    page: &Url,
+    approves: bool,
+) -> Diagnosis {
+    let is_asked_for = reviews_count(&profile.permissions);
+    let unaccepted =
+        installations.iter().find(|it| is_asked_for && !reviews_count(&it.permissions));
+    let state = |counts| format!("the App's {}", describe(approves, counts));
+    match unaccepted {
+        Some(Installed { id, html_url, .. }) => doubtful(
+            format!("{} in installation {id}", state(false)),
+            format!("accept the request for contents: write at {html_url}"),
+        ),
+        None if is_asked_for => Diagnosis::Sound(state(true)),
+        None if approves => doubtful(
+            state(false),
+            format!("grant contents: write at {page}/permissions, which also lets the App push"),
+        ),
+        None => Diagnosis::Sound(format!("{}; require its check to block a merge", state(false))),
     }
 }
 

@@ -16,7 +16,7 @@ use nitless_forge::{
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
-use crate::ci::Course;
+use crate::ci::{Course, Event};
 use crate::exit::Exit;
 use crate::format::Reviewed;
 use crate::subject::Subject;
@@ -27,6 +27,8 @@ pub(crate) struct Remote {
     forge: Arc<dyn Forge>,
     repository: String,
     number: PullNumber,
+    /// What started the CI job that this runs in.
+    event: Event,
     verdict: VerdictSettings,
     triggers: TriggerSettings,
 }
@@ -46,33 +48,36 @@ impl Remote {
     /// settings of the pull request's repository, with its overrides.
     pub(crate) fn from_settings(
         url: &str,
+        event: Event,
         sources: &mut Sources,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let (host, token, address): (Arc<dyn Host>, _, _) = if Gitea::is_chosen(sources) {
+        let (forge, repo, number) = if Gitea::is_chosen(sources) {
             let token = GiteaSettings::read(sources, problems).token;
             let (token, gitea) =
                 (problems.require("GITEA_TOKEN", token), Gitea::from_settings(sources, problems)?);
-            (Arc::new(gitea.clone()), token, gitea.parse_pull_url(url))
+            let (repo, number) =
+                gitea.parse_pull_url(url).map_err(|why| problems.add("--pr", why)).ok()?;
+            (token.map(|token| gitea.forge(repo.clone(), token)), repo, number)
         } else {
             let token = TokenSettings::read(sources, problems).token;
             let (token, github) = (
                 problems.require("GITHUB_TOKEN", token),
                 GitHub::from_settings(sources, problems)?,
             );
-            (
-                Arc::new(github.clone()),
-                token,
-                github.parse_pull_url(url).map_err(|why| why.to_string()),
-            )
+            let (repo, number) = github
+                .parse_pull_url(url)
+                .map_err(|why| problems.add("--pr", why.to_string()))
+                .ok()?;
+            (token.map(|token| github.user_forge(repo.clone(), token)), repo, number)
         };
-        let (repo, number) = address.map_err(|why| problems.add("--pr", why)).ok()?;
         *sources = sources_by_repository(sources, problems).of(&repo.to_string()).clone();
         let verdict = VerdictSettings::read(sources, problems);
         Some(Self {
             repository: repo.to_string(),
-            forge: host.forge(repo, token?),
+            forge: forge?,
             number,
+            event,
             verdict,
             triggers: TriggerSettings::read(sources, problems),
         })
@@ -108,7 +113,7 @@ impl Remote {
     }
 
     pub(crate) async fn pull_request(&self) -> Result<PullRequest, ForgeError> {
-        self.forge.pull_request(self.number).await
+        self.event.read_pull(|| self.forge.pull_request(self.number)).await
     }
 
     pub(crate) async fn subject(&self, pull: &PullRequest) -> Result<Subject, ForgeError> {

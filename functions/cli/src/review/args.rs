@@ -59,6 +59,13 @@ pub(crate) struct Args {
     pub(super) ci: crate::ci::Flags,
 }
 
+impl Args {
+    /// Triggers are for what is posted or gates a merge. Anybody may read a pull request for themselves.
+    pub(super) fn follows_triggers(&self) -> bool {
+        self.target.pr.is_some() && (self.post || self.ci.is_step())
+    }
+}
+
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub(crate) enum FailOn {
     Blocking,

@@ -63,7 +63,8 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "App", value_name = "WHOSE", value_parser = APPROVALS)]
     approve: Option<String>,
 
-    /// Let it resolve the threads of fixed findings. That takes Contents write, with which it could push
+    /// Let it resolve the threads of fixed findings. That takes Contents write, with which it could push, and its
+    /// reviews count toward branch rules
     #[arg(long, help_heading = "App", value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(super) resolve_threads: Option<bool>,

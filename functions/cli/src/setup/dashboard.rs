@@ -1,7 +1,7 @@
 //! The part of the set-up that lets people sign in to the dashboard.
 
 use anyhow::Context;
-use nitless_forge::github::OAuth;
+use nitless_forge::github::{OAuth, Profile};
 use nitless_settings::Sources;
 use url::Url;
 
@@ -33,6 +33,13 @@ pub(super) fn choose(
         _ => {}
     }
     Ok(choice.unwrap_or(stored.get(CLIENT[0]).is_some()))
+}
+
+/// GitHub lets nobody else authorize a private App, by its docs, "Making a GitHub App public or private".
+pub(super) fn who_can_sign_in(profile: &Profile) -> String {
+    let who =
+        profile.organisation().map_or("its owner".into(), |name| format!("members of {name}"));
+    format!("While the App is private, only {who} can sign in to the dashboard.")
 }
 
 /// What is left for a person to do. `page` is the App's, and `set` the command that stores its client.

@@ -88,7 +88,7 @@ fn approvals(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<(
     };
     let choice = Select::new()
         .with_prompt(
-            "Whose clean pull requests may it approve? Its approval can count as a person's",
+            "Whose clean pull requests may it approve? Branch rules count that only with Contents write",
         )
         .items(["nobody's", "those of people who can push", "everybody's"])
         .default(APPROVALS.iter().position(is_stored).unwrap_or_default())
@@ -100,13 +100,13 @@ fn approvals(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<(
 fn app(args: &mut Args, changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     if args.resolve_threads.is_none() {
         let question = "May it resolve the threads of fixed findings? That takes Contents write, \
-                        with which it could push";
+                        with which it could push, and its reviews count toward branch rules";
         args.resolve_threads =
             Some(Confirm::new().with_prompt(question).default(false).interact()?);
     }
     if args.dashboard.is_none() {
         let question =
-            "Switch on the dashboard? People sign in with GitHub, and see their own repositories";
+            "Switch on the dashboard? The App's owner, or its organisation's members, can sign in";
         args.dashboard = Some(Confirm::new().with_prompt(question).default(true).interact()?);
     }
     if !changes.names("GITHUB_API_URL") {

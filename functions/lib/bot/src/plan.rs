@@ -7,6 +7,7 @@ mod drafts;
 mod errands;
 mod fold;
 mod follow;
+mod lag;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -18,6 +19,7 @@ use nitless_events::MAX_DELAY;
 use nitless_forge::{CheckId, CommentId, PullRequest, ReviewEvent, Sha};
 
 pub(crate) use self::fold::{Done, Failure, Tally, fold, fold_failed_read};
+pub(crate) use self::lag::note_lag;
 pub(crate) use self::triggers::{
     filter, hear, hear_of_merge_group, hear_of_push, label_among, unasked,
 };
@@ -64,6 +66,12 @@ pub(crate) enum Next {
 }
 
 impl Next {
+    /// Wakes at the end of the first of some waits, all counted from `since`, that has not ended yet.
+    fn wake_after(since: Timestamp, waits: &[Duration], now: Timestamp) -> Self {
+        let mut ends = waits.iter().map(|wait| since + *wait);
+        ends.find(|at| *at > now).map_or(Self::Rest, Self::WakeAt)
+    }
+
     /// The first of two plans to call for anything.
     fn or(self, other: impl FnOnce() -> Self) -> Self {
         match self {
@@ -183,7 +191,10 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
             Next::Rest
         }
     };
-    round.or(|| errands::next(state, observed, settings, now)).or(|| look_at_base(state, now))
+    round
+        .or(|| errands::next(state, observed, settings, now))
+        .or(|| look_at_base(state, now))
+        .or(|| lag::next_read(state, now))
 }
 
 /// Whether a review that is about to be posted fell short, as one did that a writer has passed.
@@ -197,8 +208,7 @@ fn may_keep_override(state: &State, publication: &Publication) -> bool {
 
 fn look_at_base(state: &State, now: Timestamp) -> Next {
     let (Some(pushed_at), Some(_)) = (state.base.pushed_at, &state.open) else { return Next::Rest };
-    let mut looks = BASE_LOOKS.into_iter().map(|wait| pushed_at + wait);
-    looks.find(|at| *at > now).map_or(Next::Rest, Next::WakeAt)
+    Next::wake_after(pushed_at, &BASE_LOOKS, now)
 }
 
 /// The first thing that is owed apart from the round.

@@ -58,7 +58,12 @@ impl Publisher<'_> {
     /// The create comes last, so an error that is not ambiguous means that it was not stored.
     pub(crate) async fn review(&self) -> Result<Vec<Mishap>> {
         let earlier = self.posts.reviews().await?;
-        let mut mishaps = self.dismiss_overturned(&earlier).await?;
+        let mut undismissed = self.dismiss_overturned(&earlier).await?;
+        // Only a reviewer's newest stance counts, so a new one replaces what could not be dismissed.
+        let mut mishaps = Vec::new();
+        if self.verdict.event == ReviewEvent::Comment {
+            mishaps.append(&mut undismissed);
+        }
         if let Some(posted) = earlier.iter().find(|review| self.marker().is_on(&review.body)) {
             if posted.state == ReviewState::Commented && self.verdict.event != ReviewEvent::Comment
             {
@@ -87,9 +92,13 @@ impl Publisher<'_> {
                 other => other?,
             }
         }
+        if mishaps.iter().any(Mishap::is_refused_verdict) {
+            mishaps.append(&mut undismissed);
+        }
         Ok(mishaps)
     }
 
+    /// Gives a mishap if the forge will not dismiss the review that counts.
     async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<Mishap>> {
         let mut mishaps = Vec::new();
         for review in earlier {
@@ -100,8 +109,6 @@ impl Publisher<'_> {
                 _ => continue,
             };
             match self.posts.dismiss(review, why).await {
-                // Only a reviewer's newest stance counts, so an approval settles both kinds.
-                Err(error) if is_final(&error) && self.approves() => {}
                 Err(error) if is_final(&error) => {
                     let words = cause(self.redactor, &error);
                     let mishap = match why {
@@ -109,8 +116,7 @@ impl Publisher<'_> {
                         _ => Mishap::ApprovalStands(words),
                     };
                     // An older review that a newer stance has replaced no longer counts either.
-                    let counts = stance(earlier).is_some_and(|newest| newest.id == review.id);
-                    if counts && self.verdict.event == ReviewEvent::Comment {
+                    if stance(earlier).is_some_and(|newest| newest.id == review.id) {
                         mishaps.push(mishap);
                     }
                 }
@@ -170,6 +176,14 @@ impl Publisher<'_> {
                         return Ok(());
                     }
                 }
+                // The summary says so. A review that only comments would come again with each push.
+                Refusal::JobMayNotApprove if review.event == ReviewEvent::Approve => {
+                    review.event = ReviewEvent::Comment;
+                    mishaps.push(Mishap::JobMayNotApprove);
+                    if review.comments.is_empty() {
+                        return Ok(());
+                    }
+                }
                 // One bad comment sinks the whole review, and the forge does not say which.
                 Refusal::BadAnchor | Refusal::Other if !review.comments.is_empty() => {
                     review.comments.clear();
@@ -213,14 +227,16 @@ impl Publisher<'_> {
 
     /// The round as it is put into words, with no links to comments yet.
     pub(crate) fn round(&self, mishaps: &[Mishap]) -> Round<'_> {
-        let refused = |m: &Mishap| matches!(m, Mishap::ReviewRefused(_) | Mishap::OwnPullRequest);
         let ci_warning = self.verdict.ci_warning.map(Notice::CiNotGreen);
         Round {
             commit: Some(self.pull.head.as_str()),
             links: Links { files: Some(self.pull.head_files()), ..Links::default() },
             advisory: self.verdict.advisory,
             hold: self.verdict.hold,
-            approval: self.verdict.approval.filter(|_| !mishaps.iter().any(refused)),
+            approval: self
+                .verdict
+                .approval
+                .filter(|_| !mishaps.iter().any(Mishap::is_refused_verdict)),
             notices: (mishaps.iter().filter_map(notice).chain(ci_warning))
                 .chain(self.again.map(Notice::Again))
                 .chain(self.waiver.map(|(by, why)| Notice::Overridden(by.to_string(), why.clone())))
@@ -284,6 +300,7 @@ fn notice(mishap: &Mishap) -> Option<Notice> {
         Mishap::BlockStands(words) => Notice::BlockStands(words),
         Mishap::CommentsRefused(words) => Notice::CommentsRefused(words),
         Mishap::ReviewRefused(words) => Notice::ReviewRefused(words),
+        Mishap::JobMayNotApprove => Notice::JobMayNotApprove,
         Mishap::OwnPullRequest => return None,
     })
 }

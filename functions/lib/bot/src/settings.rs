@@ -121,8 +121,8 @@ declare! {
         /// post nothing.
         pub mode: Mode = "REVIEW_EVENT" or "verdict";
         /// Whose clean pull requests are approved: nobody's (`never`), those of authors who can
-        /// push (`writers`), or everybody's (`always`). A bot's approval can stand in for a
-        /// person's.
+        /// push (`writers`), or everybody's (`always`). An approval can stand in for a
+        /// person's, on GitHub if the App has Contents write.
         pub approve: Approve = "REVIEW_APPROVE" or "never";
         /// What CI that is pending, failing or unreadable does to a clean review. `strict`: holds
         /// its verdict. `warn`: is noted in the summary. `off`: CI is not read.

@@ -33,6 +33,9 @@ pub(crate) struct State {
     /// Who is known to have pushed to it.
     #[serde(default)]
     pub pushers: Pushers,
+    /// When a webhook last told of a change that the forge's API did not show.
+    #[serde(default)]
+    pub lagged_at: Option<Timestamp>,
     /// The newest override of a review that has a report. It may stand for later heads too.
     #[serde(default)]
     pub last_override: Option<ReviewOverride>,
@@ -363,6 +366,15 @@ pub(crate) enum Mishap {
     ReviewRefused(String),
     /// The pull request is our own, so the review could only comment.
     OwnPullRequest,
+    /// The repository does not let a CI job approve, so the review could only comment.
+    JobMayNotApprove,
+}
+
+impl Mishap {
+    /// Whether the forge did not take the review's approval or request for changes.
+    pub(crate) fn is_refused_verdict(&self) -> bool {
+        matches!(self, Self::ReviewRefused(_) | Self::OwnPullRequest | Self::JobMayNotApprove)
+    }
 }
 
 /// A check run of ours.
@@ -444,6 +456,7 @@ impl State {
             policy: None,
             base: Base::default(),
             pushers: Pushers::default(),
+            lagged_at: None,
             last_override: None,
             check: None,
             approved: None,

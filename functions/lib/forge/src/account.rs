@@ -11,7 +11,7 @@ use crate::{Forge, InstallationId, RepoId, RepoName, Result};
 
 /// A forge's server, for someone who holds only a token.
 pub trait Host: Send + Sync {
-    /// A repository as the holder of the token sees it.
+    /// A repository as the holder of a token from [`Account::read_only_token`] sees it.
     fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge>;
 }
 

@@ -77,6 +77,8 @@ pub enum Refusal {
     PendingReview,
     /// We opened this pull request, so we can neither approve it nor request changes.
     OwnPullRequest,
+    /// The repository does not let the token of a GitHub Actions job approve.
+    JobMayNotApprove,
     /// Anything else.
     Other,
 }

@@ -17,7 +17,7 @@ use super::{Control, base, check, installed_repo, removal};
 use crate::error::words;
 use crate::plan::{
     Action, Done, Failure, Next, Observed, fold, fold_failed_read, hear, hear_of_merge_group,
-    hear_of_push, plan,
+    hear_of_push, note_lag, plan,
 };
 use crate::publish::{Posts, is_final};
 use crate::records::{self, RETENTION, keys};
@@ -60,7 +60,11 @@ pub(super) async fn look(
     }
     let news = look.hear(event, prompt, &mut state, &mut saved).await?;
     let forge = control.forge(&look.repo);
-    let current = match forge.pull_request(look.number).await {
+    let read = forge.pull_request(look.number).await;
+    if let Some(action) = news {
+        note_lag(&mut state, action, event.push.as_ref(), read.as_ref().ok(), platform.now());
+    }
+    let current = match read {
         Ok(current) if current.repo_id == look.repo.id => current,
         // Any token can read a public repository, and one may have taken over this one's name.
         Ok(_) if is_timer || prompt == Prompt::Cause(Cause::Dashboard) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::report::{Outcome, Standing};
 use nitless_events::Action;
-use nitless_forge::PullState;
+use nitless_forge::{PullState, Pushers};
 
 use super::{Observed, drafts, triggers};
 use crate::clock::between;
@@ -117,9 +117,9 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
     let has_moved = state.open.as_ref().is_some_and(|open| open.subject != subject);
     state.wishes.is_unannounced &= !has_moved && state.wishes.request.is_none();
 
-    // Another base can bring anybody's commits into the diff.
-    let pushers = (!state.base.was_retargeted).then_some(&state.pushers);
-    let (halt, filter) = (triggers::halt(state, rules), triggers::filter(pull, pushers, rules));
+    let pushers = known_pushers(state, has_moved);
+    let (halt, filter) =
+        (triggers::halt(state, rules), triggers::filter(pull, pushers.as_ref(), rules));
     if let Some(Open { phase: Phase::Running(_), request: request @ Some(_), .. }) = &state.open
         && halt.is_some()
     {
@@ -202,6 +202,18 @@ fn follow_pull(state: &mut State, observed: &Observed, settings: &ControlSetting
         editor: None,
         pause_override: None,
     });
+}
+
+/// Who has pushed. None after a new base, which can bring anybody's commits into the diff.
+fn known_pushers(state: &State, has_moved: bool) -> Option<Pushers> {
+    let mut pushers = state.pushers.clone();
+    // A webhook can tell of a push before the API shows it. The pushes up to the skipped head stay known.
+    if let Some(Open { subject, phase: Phase::Skipped(Skip::IgnoredAuthor(_)), .. }) = &state.open
+        && !has_moved
+    {
+        pushers.known_up_to = Some(subject.head.clone());
+    }
+    (!state.base.was_retargeted).then_some(pushers)
 }
 
 /// Whether a review has to be published again, and is so old that its report may have expired.

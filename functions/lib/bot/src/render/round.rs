@@ -88,6 +88,8 @@ pub enum Notice {
     CommentsRefused(String),
     /// The forge would not take the review at all, in these words.
     ReviewRefused(String),
+    /// The repository does not let a CI job approve.
+    JobMayNotApprove,
     /// CI would hold the verdict, but `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
     /// The review fell short, and will be made again at this time.

@@ -115,7 +115,10 @@ impl<'a> Guard<'a> {
             ForgeError::RateLimited { wait } => {
                 self.stop(RunStatus::RateLimited { until: self.now() + (*wait).min(RETENTION) });
             }
-            ForgeError::Unauthorized(_) | ForgeError::HeadMoved { .. } => {
+            // GitHub can refuse a new token with 401 or 403 for longer than the forge's client waits.
+            ForgeError::Unauthorized(_)
+            | ForgeError::Forbidden(_)
+            | ForgeError::HeadMoved { .. } => {
                 self.stop(RunStatus::outage(words(error)));
             }
             _ if error.is_transient() => self.note(Setback::Outage),

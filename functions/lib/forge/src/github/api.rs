@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::app::Installation;
+use super::bearer::Bearer;
 use super::shelf::Shelf;
 use super::wire::User;
 use crate::rest::transport::{Reply, Request, Site, Transport, cause_of};
@@ -20,7 +21,7 @@ pub(super) const MAX_PAGES: usize = 200;
 #[derive(Debug, Clone)]
 pub(super) enum Credential {
     /// Whoever a token stands for, until it expires.
-    Token(Secret),
+    Token(Bearer),
     /// An App, which makes new tokens as it needs them.
     App(Installation),
 }
@@ -81,22 +82,40 @@ impl Api {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
-        let pace = &*self.pace;
+        self.send_and_read(request, Ok).await
+    }
+
+    /// Sends a request whose answer can hold a refusal under status 200, which `read` finds.
+    pub(super) async fn send_and_read<T>(
+        &self,
+        request: &Request,
+        read: impl Fn(Reply) -> Result<T>,
+    ) -> Result<T> {
         let installation = match &self.credential {
-            Credential::Token(token) => {
-                return self.transport.send(request, Some(token), pace).await;
-            }
+            Credential::Token(token) => return self.send_with(token, request, &read).await,
             Credential::App(installation) => installation,
         };
         let token = installation.token(None).await?;
-        match self.transport.send(request, Some(&token), pace).await {
+        match self.send_with(&token, request, &read).await {
             // A request that was turned away at the door did nothing, so even a create may follow.
             Err(ForgeError::Unauthorized(_)) => {
-                let token = installation.token(Some(&token)).await?;
-                self.transport.send(request, Some(&token), pace).await
+                let token = installation.token(Some(&token.secret)).await?;
+                self.send_with(&token, request, &read).await
             }
             result => result,
         }
+    }
+
+    async fn send_with<T>(
+        &self,
+        token: &Bearer,
+        request: &Request,
+        read: &impl Fn(Reply) -> Result<T>,
+    ) -> Result<T> {
+        let secret = Some(&token.secret);
+        token
+            .retry(|| async { read(self.transport.send(request, secret, &*self.pace).await?) })
+            .await
     }
 
     /// Starts the download that an endpoint redirects to.
@@ -121,6 +140,7 @@ impl Api {
 
     /// The same for another repository. It has a shelf of its own, so that ours stays warm.
     pub(super) fn neighbour(&self, repo: RepoName, token: Option<Secret>) -> Self {
+        let token = token.map(Bearer::minted);
         let credential = token.map_or_else(|| self.credential.clone(), Credential::Token);
         Self::new(
             self.transport.clone(),

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::api::Credential;
+use super::bearer::Bearer;
 use super::key::PrivateKey;
 use super::{AppSettings, GitHub};
 use crate::rest::transport::{Effect, Reply, Request};
@@ -46,7 +47,7 @@ type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 /// An installation token.
 #[derive(Debug, Clone)]
 pub(super) struct Token {
-    pub(super) secret: Secret,
+    pub(super) bearer: Bearer,
     /// When GitHub stops accepting it: an hour after it was made.
     expires_at: Timestamp,
 }
@@ -115,7 +116,7 @@ impl App {
         let url = self.url(["app", "installations", &installation.to_string(), "access_tokens"]);
         let request = Request::new(Method::POST, url, Effect::Invisible).json(scope);
         let Minted { token, expires_at } = self.call(&request).await?;
-        Ok(Token { secret: Secret::new(token), expires_at })
+        Ok(Token { bearer: Bearer::minted(Secret::new(token)), expires_at })
     }
 
     pub(super) fn url<const N: usize>(&self, path: [&str; N]) -> Url {
@@ -171,7 +172,7 @@ impl Account for App {
                 {
                     wanted.pop()
                 }
-                minted => return minted.map(|token| token.secret),
+                minted => return minted.map(|token| token.bearer.secret),
             };
         }
     }
@@ -194,7 +195,7 @@ impl Account for App {
             Err(ForgeError::Refused { message, .. }) if message.contains(NOT_ACCESSIBLE) => {
                 Ok(None)
             }
-            minted => minted.map(|token| Some(token.secret)),
+            minted => minted.map(|token| Some(token.bearer.secret)),
         }
     }
 
@@ -239,16 +240,16 @@ impl Installation {
     }
 
     /// A token with time left on it, other than the one that GitHub has just `rejected`.
-    pub(super) async fn token(&self, rejected: Option<&Secret>) -> Result<Secret> {
+    pub(super) async fn token(&self, rejected: Option<&Secret>) -> Result<Bearer> {
         let mut slot = self.slot.lock().await;
         let usable = slot.take().filter(|token| {
             token.expires_at.duration_since(Timestamp::now()) > RENEWAL_MARGIN
-                && rejected.is_none_or(|rejected| rejected.expose() != token.secret.expose())
+                && rejected.is_none_or(|rejected| rejected.expose() != token.bearer.secret.expose())
         });
         let token = match usable {
             Some(token) => token,
             None => self.app.mint(self.repo.installation, &Scope::of(self.repo.id)).await?,
         };
-        Ok(slot.insert(token).secret.clone())
+        Ok(slot.insert(token).bearer.clone())
     }
 }

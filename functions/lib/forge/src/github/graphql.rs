@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::{Api, MAX_PAGES};
 use super::wire::User;
-use crate::rest::transport::{Effect, Request};
+use crate::rest::transport::{Effect, Reply, Request};
 use crate::{CommentId, ForgeError, PullNumber, Refusal, Result, Thread};
 
 const THREADS: &str =
@@ -115,7 +115,7 @@ pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>
     let ((owner, name), mut threads, mut after) = (api.repo().parts(), Vec::new(), None);
     for _ in 0..MAX_PAGES {
         let variables = Variables { owner, name, number, after };
-        let data: Data = call(api, Effect::Invisible, THREADS, variables).await?;
+        let data: Data = query(api, THREADS, variables).await?;
         let ThreadsPage { page_info, nodes } = data.repository.pull_request.review_threads;
         threads.extend(nodes.into_iter().filter_map(|node| node?.into_thread()));
         if !page_info.has_next_page {
@@ -176,8 +176,9 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
     }
     let (owner, name) = api.repo().parts();
     // An issue that the token may not read is null, with an error beside the rest of the data.
+    let request = request(api, Effect::Invisible, BACKGROUND, Variables { owner, name, number });
     let (data, fault): (Data, _) =
-        call_for_any(api, Effect::Invisible, BACKGROUND, Variables { owner, name, number }).await?;
+        api.send_and_read(&request, |reply| partial_data(&request, &reply)).await?;
     let Repository { id, pull_request: Pull { commits, closing_issues_references: issues } } =
         data.repository;
     let commits = commits
@@ -223,47 +224,57 @@ pub(super) async fn texts(
             "{key}: object(expression: ${key}) {{ ... on Blob {{ text isTruncated }} }}"
         );
     }
-    let query = format!(
+    let text = format!(
         "query Texts($owner: String!, $name: String!{declared}) {{ repository(owner: $owner, name: $name) {{\n{fields}}} }}"
     );
     let (owner, name) = api.repo().parts();
     variables.extend([("owner".into(), owner.into()), ("name".into(), name.into())]);
-    let Data { mut repository } = call(api, Effect::Invisible, &query, variables).await?;
+    let Data { mut repository } = query(api, &text, variables).await?;
     Ok((0..count)
         .map(|at| repository.remove(&format!("f{at}"))?.filter(|blob| !blob.is_truncated)?.text)
         .collect())
 }
 
 pub(super) async fn resolve_thread(api: &Api, id: &str) -> Result<()> {
-    call::<IgnoredAny>(api, Effect::Edit, RESOLVE, Node { id }).await.map(drop)
+    mutate(api, RESOLVE, id).await
 }
 
 pub(super) async fn minimize(api: &Api, id: &str) -> Result<()> {
-    call::<IgnoredAny>(api, Effect::Edit, MINIMIZE, Node { id }).await.map(drop)
+    mutate(api, MINIMIZE, id).await
 }
 
-async fn call<T: DeserializeOwned>(
-    api: &Api,
-    effect: Effect,
-    query: &str,
-    variables: impl Serialize,
-) -> Result<T> {
-    let (data, fault) = call_for_any(api, effect, query, variables).await?;
-    fault.map_or(Ok(data), Err)
+async fn query<T: DeserializeOwned>(api: &Api, text: &str, variables: impl Serialize) -> Result<T> {
+    let request = request(api, Effect::Invisible, text, variables);
+    api.send_and_read(&request, |reply| data(&request, &reply)).await
 }
 
-/// Gives whatever data there is, and the first error that came with it.
-async fn call_for_any<T: DeserializeOwned>(
-    api: &Api,
-    effect: Effect,
-    query: &str,
-    variables: impl Serialize,
-) -> Result<(T, Option<ForgeError>)> {
+/// An App without Contents write is always refused one of the mutations, and no review depends on
+/// them. So a refusal in the answer is not tried again, even with a new token.
+async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
+    let request = request(api, Effect::Edit, text, Node { id });
+    data::<IgnoredAny>(&request, &api.send(&request).await?).map(drop)
+}
+
+fn request(api: &Api, effect: Effect, query: &str, variables: impl Serialize) -> Request {
     #[derive(Serialize)]
     struct Call<'a, V> {
         query: &'a str,
         variables: V,
     }
+    Request::new(Method::POST, api.graphql_url(), effect).json(&Call { query, variables })
+}
+
+/// The data of an answer that has no error.
+fn data<T: DeserializeOwned>(request: &Request, reply: &Reply) -> Result<T> {
+    let (data, fault) = partial_data(request, reply)?;
+    fault.map_or(Ok(data), Err)
+}
+
+/// Whatever data an answer has, and the first error that came with it.
+fn partial_data<T: DeserializeOwned>(
+    request: &Request,
+    reply: &Reply,
+) -> Result<(T, Option<ForgeError>)> {
     #[derive(Deserialize)]
     struct Faults {
         #[serde(default)]
@@ -279,12 +290,9 @@ async fn call_for_any<T: DeserializeOwned>(
     struct Answer<T> {
         data: T,
     }
-    let request =
-        Request::new(Method::POST, api.graphql_url(), effect).json(&Call { query, variables });
     // An error comes with status 200.
-    let reply = api.send(&request).await?;
-    let data = request.parse::<Answer<T>>(&reply).map(|answer| answer.data);
-    let Some(Fault { kind, message }) = request.parse::<Faults>(&reply)?.errors.into_iter().next()
+    let data = request.parse::<Answer<T>>(reply).map(|answer| answer.data);
+    let Some(Fault { kind, message }) = request.parse::<Faults>(reply)?.errors.into_iter().next()
     else {
         return Ok((data?, None));
     };

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::app::Scope;
+use super::bearer::Bearer;
 use super::wire::Object;
 use super::{App, Permissions};
 use crate::{Account, InstallationId, InstalledRepo, PullNumber, RepoId, RepoName, Result, Sha};
@@ -60,7 +61,7 @@ impl App {
         let mut repos = Vec::new();
         for installation in self.installations().await?.iter().filter(|it| !it.is_suspended()) {
             let (installation, url) = (installation.id, self.url(["installation", "repositories"]));
-            let token = self.mint(installation, &scope).await?.secret;
+            let token = self.mint(installation, &scope).await?.bearer;
             let pages: Vec<Page> = self.github().pages(url, &token).await?;
             let listed = pages.into_iter().flat_map(|page| page.repositories);
             repos.extend(listed.map(|it| InstalledRepo {
@@ -82,7 +83,7 @@ impl App {
         let (owner, name) = repo.name.parts();
         let (url, token) =
             (self.url(["repos", owner, name, "pulls"]), self.read_only_token(repo, false).await?);
-        let pages: Vec<Vec<Listed>> = self.github().pages(url, &token).await?;
+        let pages: Vec<Vec<Listed>> = self.github().pages(url, &Bearer::minted(token)).await?;
         let open = |Listed { number, head }| OpenPull { number, head: head.sha };
         Ok(pages.into_iter().flatten().map(open).collect())
     }

@@ -3,6 +3,7 @@
 mod actions;
 mod api;
 mod app;
+mod bearer;
 mod change;
 mod checks;
 mod discussion;
@@ -30,6 +31,7 @@ use url::Url;
 
 use self::api::{Api, Credential};
 pub use self::app::App;
+use self::bearer::Bearer;
 pub use self::inventory::{Installed, OpenPull};
 pub use self::manifest::{Level, Manifest, Needs, Permissions};
 pub use self::oauth::{Access, OAuth, Person};
@@ -85,10 +87,16 @@ impl GitHub {
         self.page([if is_server { "github-apps" } else { "apps" }, slug, "installations", "new"])
     }
 
+    /// A repository as a person or a CI job sees it, with a token of their own.
+    pub fn user_forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
+        self.repository(repo, Credential::Token(Bearer::of_user(token)), self.interval.clone())
+    }
+
     /// Every page of a list, as the holder of a token sees it.
-    async fn pages<T: DeserializeOwned>(&self, url: Url, token: &Secret) -> Result<Vec<T>> {
+    async fn pages<T: DeserializeOwned>(&self, url: Url, token: &Bearer) -> Result<Vec<T>> {
         api::pages(url, |request| async move {
-            let reply = self.transport.send(&request, Some(token), &*self.interval).await?;
+            let send = || self.transport.send(&request, Some(&token.secret), &*self.interval);
+            let reply = token.retry(send).await?;
             Ok((request, reply))
         })
         .await
@@ -107,6 +115,6 @@ impl GitHub {
 
 impl Host for GitHub {
     fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
-        self.repository(repo, Credential::Token(token), self.interval.clone())
+        self.repository(repo, Credential::Token(Bearer::minted(token)), self.interval.clone())
     }
 }

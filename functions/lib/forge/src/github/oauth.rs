@@ -11,10 +11,11 @@ use url::Url;
 
 use super::GitHub;
 use super::api::{MAX_PAGES, PAGE_SIZE};
+use super::bearer::Bearer;
 use super::wire::User;
 use crate::rest::transport::Request;
 use crate::{
-    Forge, ForgeError, Host, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result,
+    Forge, ForgeError, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result,
 };
 
 const CONCURRENT_PAGES: usize = 8;
@@ -184,7 +185,7 @@ impl Person {
 
     /// A repository as they see it.
     pub fn forge(&self, repo: RepoName) -> Arc<dyn Forge> {
-        self.github.forge(repo, self.token.clone())
+        self.github.user_forge(repo, self.token.clone())
     }
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
@@ -193,6 +194,7 @@ impl Person {
     }
 
     async fn pages<T: DeserializeOwned, const N: usize>(&self, path: [&str; N]) -> Result<Vec<T>> {
-        self.github.pages(self.github.transport.root().join(path), &self.token).await
+        let token = Bearer::of_user(self.token.clone());
+        self.github.pages(self.github.transport.root().join(path), &token).await
     }
 }

@@ -43,8 +43,12 @@ impl Profile {
 
     /// Where its owner changes it.
     pub fn settings_page(&self, github: &GitHub) -> Url {
-        let is_organisation = self.owner.kind.as_deref() == Some("Organization");
-        github.apps_page(self.owner.login.as_deref().filter(|_| is_organisation), &self.slug)
+        github.apps_page(self.organisation(), &self.slug)
+    }
+
+    /// The organisation that owns it, if one does.
+    pub fn organisation(&self) -> Option<&str> {
+        self.owner.login.as_deref().filter(|_| self.owner.kind.as_deref() == Some("Organization"))
     }
 }
 

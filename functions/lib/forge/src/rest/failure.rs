@@ -18,13 +18,14 @@ const UNSTATED_WAIT_SECS: u64 = 60;
 const LONGEST_WAIT_SECS: u64 = 3600;
 
 /// No forge gives these causes a code, so its wording is all there is to go by.
-const REFUSALS: [(&str, Refusal); 6] = [
+const REFUSALS: [(&str, Refusal); 7] = [
     ("could not be resolved", Refusal::BadAnchor),
     ("must be part of the diff", Refusal::BadAnchor),
     ("must be part of the same hunk", Refusal::BadAnchor),
     ("hunk can't be blank", Refusal::BadAnchor),
     ("one pending review", Refusal::PendingReview),
     ("your own pull", Refusal::OwnPullRequest),
+    ("not permitted to approve", Refusal::JobMayNotApprove),
 ];
 
 /// Besides `rate limit` under 403, creating content too fast is reported as a validation error.

@@ -1,0 +1,124 @@
+//! The event that started a CI job, and how the forge's API compares with it.
+//!
+//! A job's result goes on the commit of its event. Just after the event, the API can still show the pull
+//! request as it was before, and the job would then pass on an earlier review or an outdated skip.
+
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::Context;
+use nitless_forge::{ForgeError, PullRequest, Sha};
+use serde::Deserialize;
+use tokio::time::sleep;
+
+/// The seconds before each further read of a pull request that does not show its event yet.
+const WAITS: [u64; 4] = [1, 2, 4, 8];
+
+/// The fields of GitHub's and Gitea's payloads that matter here.
+#[derive(Default, Deserialize)]
+pub(crate) struct Event {
+    action: Option<String>,
+    /// The head before a push.
+    before: Option<String>,
+    /// The label that was added or removed.
+    label: Option<Label>,
+    pull_request: Option<Pull>,
+    issue: Option<Box<Event>>,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+/// An issue's `pull_request` has only the address.
+#[derive(Deserialize)]
+struct Pull {
+    html_url: Option<String>,
+    head: Option<Head>,
+    base: Option<Base>,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct Base {
+    r#ref: String,
+}
+
+impl Event {
+    /// The address that `--pr` gives, or with none that of the event's pull request, and the event.
+    /// Outside a CI job the event is empty.
+    pub(crate) fn with_address(given: &str) -> anyhow::Result<(String, Self)> {
+        if !given.is_empty() {
+            return Ok((given.to_owned(), Self::read().unwrap_or_default()));
+        }
+        let event = Self::read()?;
+        let pull =
+            event.pull_request.as_ref().or_else(|| event.issue.as_ref()?.pull_request.as_ref());
+        let address = pull
+            .and_then(|pull| pull.html_url.clone())
+            .context("the job's event is not of a pull request, so its address has to be given")?;
+        Ok((address, event))
+    }
+
+    fn read() -> anyhow::Result<Self> {
+        let path = env::var_os("GITHUB_EVENT_PATH")
+            .context("--pr needs an address outside a CI job, which has GITHUB_EVENT_PATH")?;
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        read().context("cannot read the event in GITHUB_EVENT_PATH")
+    }
+
+    /// Reads a pull request until it shows this event. Fails unless it then has the event's head and
+    /// base. An event of another pull request, or of none, changes nothing.
+    pub(crate) async fn read_pull<F>(&self, read: impl Fn() -> F) -> Result<PullRequest, ForgeError>
+    where
+        F: Future<Output = Result<PullRequest, ForgeError>>,
+    {
+        let mut pull = read().await?;
+        let Some(Pull { html_url: Some(url), head: Some(head), base: Some(base) }) =
+            &self.pull_request
+        else {
+            return Ok(pull);
+        };
+        if pull.url.as_str() != url {
+            return Ok(pull);
+        }
+        for seconds in WAITS {
+            if !self.is_missing_from(&pull, &head.sha, &base.r#ref) {
+                break;
+            }
+            sleep(Duration::from_secs(seconds)).await;
+            pull = read().await?;
+        }
+        if pull.head == head.sha && pull.base_ref == base.r#ref {
+            Ok(pull)
+        } else if self.is_before_push(&pull, &head.sha) {
+            Err(ForgeError::Unavailable(format!(
+                "the forge does not show this job's commit {} as the head yet; run the job again",
+                head.sha.short()
+            )))
+        } else {
+            Err(ForgeError::HeadMoved { now: pull.head })
+        }
+    }
+
+    /// Whether the pull request looks as it did before this event, which left it with `head` and `base`.
+    fn is_missing_from(&self, pull: &PullRequest, head: &Sha, base: &str) -> bool {
+        let has = |label: &Label| pull.labels.contains(&label.name);
+        match self.action.as_deref() {
+            Some("edited") => pull.base_ref != base,
+            Some("ready_for_review") => pull.draft,
+            Some("labeled") => !self.label.iter().all(has),
+            Some("unlabeled") => self.label.iter().any(has),
+            _ => self.is_before_push(pull, head),
+        }
+    }
+
+    fn is_before_push(&self, pull: &PullRequest, head: &Sha) -> bool {
+        pull.head != *head && self.before.as_deref() == Some(pull.head.as_str())
+    }
+}

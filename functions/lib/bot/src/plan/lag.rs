@@ -1,0 +1,53 @@
+//! Reads a pull request again when the forge's API may lag behind a webhook.
+//!
+//! Just after a push, GitHub can still give the former head. No further webhook follows, so without a
+//! timer the new head would never get a check. A webhook that arrives late looks the same, and costs
+//! only the further reads.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_events::{Action, Push};
+use nitless_forge::{PullRequest, PullState};
+
+use super::Next;
+use crate::state::State;
+
+/// How long after such a webhook the pull request is read again.
+const REREADS: [Duration; 4] = [
+    Duration::from_secs(10),
+    Duration::from_mins(1),
+    Duration::from_mins(5),
+    Duration::from_mins(30),
+];
+
+/// Notes a webhook whose change is missing from the read that followed it. `pull` is none if that
+/// read failed.
+pub(crate) fn note_lag(
+    state: &mut State,
+    action: Action,
+    push: Option<&Push>,
+    pull: Option<&PullRequest>,
+    now: Timestamp,
+) {
+    let shows_change = |pull: &PullRequest| match action {
+        Action::Opened | Action::Synchronize => {
+            push.is_none_or(|it| it.after == pull.head.as_str())
+        }
+        Action::Reopened => pull.state == PullState::Open,
+        Action::Closed => pull.state != PullState::Open,
+        Action::ReadyForReview => !pull.draft,
+        Action::ConvertedToDraft => pull.draft,
+        Action::Retargeted => {
+            state.open.as_ref().is_some_and(|open| open.subject.base_ref != pull.base_ref)
+        }
+        Action::Rerun => true,
+    };
+    if !pull.is_some_and(shows_change) {
+        state.lagged_at = Some(now);
+    }
+}
+
+pub(super) fn next_read(state: &State, now: Timestamp) -> Next {
+    state.lagged_at.map_or(Next::Rest, |since| Next::wake_after(since, &REREADS, now))
+}

@@ -1,0 +1,87 @@
+//! A job's result goes on the commit of its event, so the job reviews that commit or none.
+
+use super::*;
+
+/// The job of a push that adds the fault to a clean head. The API still gives that clean head.
+fn job_ahead_of_the_api(shop: &Shop) -> (Runner, nitless_forge::Sha) {
+    let runner = Runner::of(shop);
+    let clean = shop.pull.push([("pay.py", &*format!("{FIX}\n"))]);
+    shop.model.once(Stage::Review, Reply::clean());
+    assert_ran(&runner.run(&[]), "green reviewed 0");
+    let faulty = shop.pull.push([("pay.py", &*format!("{FAULT}\n"))]);
+    runner.set_event(shop.pull.webhook("synchronize").body);
+    shop.pull.show_head(&clean);
+    (runner, faulty)
+}
+
+#[test]
+fn a_job_waits_for_the_api_to_show_its_commit() {
+    for is_address_given in [false, true] {
+        let shop = Shop::open();
+        let ((runner, faulty), pull) = (job_ahead_of_the_api(&shop), shop.pull.clone());
+        shop.github.on("GET", "/pulls/1").after(1).before(move || pull.show_head(&faulty));
+        let address = if is_address_given { shop.pull.url() } else { String::new() };
+        runner.run(&[("pull-request", &address)]);
+        assert_eq!(states(&shop), ["DISMISSED", "CHANGES_REQUESTED"]);
+    }
+}
+
+#[test]
+fn a_job_whose_commit_the_api_never_shows_leaves_no_pass() {
+    let shop = Shop::open();
+    assert_ran(&job_ahead_of_the_api(&shop).0.run(&[]), "red failed 0 read");
+    assert_eq!(states(&shop), ["DISMISSED"]);
+}
+
+#[test]
+fn an_older_commits_job_does_not_pass_on_the_review_of_a_newer_one() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    runner.set_event(shop.pull.webhook("opened").body);
+    fix(&shop);
+    assert_ran(&runner.run(&[]), "red cancelled 0");
+    assert_eq!(shop.bill(), [0, 0]);
+}
+
+#[test]
+fn a_job_waits_for_the_api_to_show_its_new_base() {
+    let shop = Shop::open();
+    let (runner, pull) = (Runner::of(&shop), shop.pull.clone());
+    pull.repo().commit_to("release", [("notes.py", "a()\n")]);
+    pull.retarget("release");
+    runner.set_event(pull.webhook("edited").body);
+    pull.retarget("main");
+    shop.github.on("GET", "/pulls/1").after(1).before(move || pull.retarget("release"));
+    assert_ran(&runner.run(&[]), "red reviewed 1");
+}
+
+#[test]
+fn the_event_of_another_pull_request_says_nothing_of_the_one_that_is_given() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    runner.set_event(shop.pull.repo().open([("a.py", "a()\n")]).webhook("opened").body);
+    assert_ran(&runner.run(&[("pull-request", &shop.pull.url())]), "red reviewed 1");
+}
+
+#[test]
+fn a_job_waits_for_the_api_to_show_that_a_skip_has_ended() {
+    for action in ["ready_for_review", "unlabeled"] {
+        let shop = Shop::open();
+        let (mut runner, pull) = (Runner::of(&shop), shop.pull.clone());
+        runner.env.push(("WEBHOOK_SKIP_DRAFTS", "true".into()));
+        runner.env.push(("WEBHOOK_EXCLUDED_LABELS", "wip".into()));
+        let mut event: Value = serde_json::from_slice(&pull.webhook(action).body).unwrap();
+        if action == "unlabeled" {
+            event["label"] = json!({"name": "wip"});
+            pull.set_labels(&["wip"]);
+        } else {
+            pull.set_draft(true);
+        }
+        runner.set_event(event.to_string());
+        shop.github.on("GET", "/pulls/1").after(1).before(move || {
+            pull.set_draft(false);
+            pull.set_labels(&[]);
+        });
+        assert_ran(&runner.run(&[]), "red reviewed 1");
+    }
+}
