@@ -42,11 +42,14 @@ pub(crate) async fn ground(
             Some(file) => in_file(&claim, file, codebase).await,
             None => None,
         };
-        let (location, most) = match in_change {
-            Some(location) => (Some(location), Confidence::High),
+        let (location, most) = if in_change.is_some() {
+            (in_change, Confidence::High)
+        } else if let Some(location) = outside(&claim, scope, codebase).await {
             // No later change to the diff could show that such a finding has gone, so it must not
             // hold a merge by default.
-            None => (outside(&claim, scope, codebase).await, Confidence::Medium),
+            (Some(location), Confidence::Medium)
+        } else {
+            (by_file_name(&claim, scope, codebase.rules.redactor()), Confidence::High)
         };
         let confidence =
             if location.is_some() { claim.confidence.min(most) } else { Confidence::Low };
@@ -68,6 +71,17 @@ async fn in_file(claim: &Claim, file: &FileChange, codebase: &Codebase<'_>) -> O
         }
         location => location,
     }
+}
+
+/// Places a claim whose path is written oddly, such as `src/pay.rs:42` or with backslashes. Exactly one
+/// changed file must have both its name in that path and the quote in its hunks.
+fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Location> {
+    let separators = ['/', '\\', ':', '#', ' ', '`', '(', ')'];
+    let is_named =
+        |file: &FileChange| claim.path.split(separators).any(|it| it == file.path.file_name());
+    let named = scope.readable().filter(|(_, file)| is_named(file));
+    let mut places = named.filter_map(|(_, file)| in_hunks(claim, file, redactor));
+    places.next().filter(|_| places.next().is_none())
 }
 
 /// Places a quote in a file that the change does not touch.

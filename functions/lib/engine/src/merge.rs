@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::ground::quote::squeeze;
 use crate::journal::Key;
-use crate::ledger::matching::{Rating, is_duplicate};
+use crate::ledger::matching::{Rating, is_duplicate, is_same_title};
 use crate::ledger::{Entry, Maker, NewEntry};
 use crate::report::{Confidence, Finding};
 use crate::{ReviewSettings, Rules};
@@ -90,6 +90,9 @@ fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> 
         if let Some(at) = hosts().find(|at| is_duplicate(&kept[*at].entry.finding, next)) {
             let host = &mut kept[at].entry.finding;
             host.rule = host.rule.take().or(next.rule.take());
+            if !is_same_title(&host.title, &next.title) && !host.body.contains(&next.title) {
+                host.body = format!("{}\n\nThe same fix also solves: {}", host.body, next.title);
+            }
             continue;
         }
         let seconded = hosts().find(is_seconded);

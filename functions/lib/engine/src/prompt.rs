@@ -189,8 +189,11 @@ impl<'a> Prompts<'a> {
                 )
             )
         });
-        let files = scope.files.iter().filter(|file| !rules.is_denied(&file.change.path));
-        let files: Vec<_> = files.map(|file| listing::describe(&file.change)).collect();
+        // Source that is renamed to a denied name has left the program, so the model has to hear of it.
+        let files = scope.files.iter().map(|file| &file.change).filter(|file| {
+            file.old_path.iter().chain([&file.path]).any(|path| !rules.is_denied(path))
+        });
+        let files: Vec<_> = files.map(listing::describe).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
         let manner = render(&Manner {
             language: rules.manner().language.as_deref(),

@@ -6,6 +6,7 @@
 mod additions;
 mod armor;
 mod blocks;
+mod calls;
 mod candidate;
 mod category;
 mod configuration;
@@ -28,6 +29,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod urls;
+mod value_files;
 mod walk;
 mod words;
 
@@ -200,8 +202,11 @@ impl Redactor {
             |range: &Range<usize>| placeholders.iter().any(|places| overlaps(places, range));
         let nearby::Found { marks: near_names, mut whole_values } =
             nearby::find(text, syntax, in_placeholder);
-        if syntax == Syntax::Table {
+        if matches!(syntax, Syntax::Table | Syntax::Values(_)) {
             whole_values.extend(tables::find(text));
+        }
+        if let Syntax::Values(role) = syntax {
+            whole_values.extend(value_files::find(text, role));
         }
         // A secret of a known shape keeps its own bounds, by which the allowlist knows it.
         let shaped: Vec<_> = merge(known.iter().cloned()).into_iter().map(|it| it.range).collect();
@@ -223,7 +228,7 @@ impl Redactor {
         // and so that a guess at part of a fixture is exempt with it.
         let mut marks = merge(known.into_iter().chain(guesses));
         marks.retain(|mark| !self.allowlist.contains(&text[mark.range.clone()]));
-        marks
+        marks.into_iter().flat_map(|mark| calls::leave_out(mark, text)).collect()
     }
 
     fn replace(&self, text: &str, marks: &[Mark], hits: &mut Vec<Hit>) -> String {

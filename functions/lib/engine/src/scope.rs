@@ -2,6 +2,7 @@
 
 mod file;
 mod redaction;
+mod renames;
 
 use std::collections::HashMap;
 

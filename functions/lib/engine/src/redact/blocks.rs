@@ -34,6 +34,8 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Words that follow a name to say that it has several values, as in `PASSWORD_LIST`.
 const CONTAINERS: WordList = WordList::new("list array map dict");
+/// Keys of the value that a declared secret has unless it is set.
+const DEFAULTS: WordList = WordList::new("default defaultvalue default_value");
 /// Keys of text for people to read.
 const CAPTIONS: WordList = WordList::new("description title label comment");
 /// Keys that say whose a secret is or where it is kept.
@@ -54,6 +56,8 @@ enum Contents {
     Secrets,
     /// A service issued them, so they are not made of plain words.
     Credentials,
+    /// They describe one secret with this role, as a Terraform variable does. Its default is secret.
+    Declaration(Role),
 }
 
 impl Contents {
@@ -61,13 +65,15 @@ impl Contents {
         let mut parts: Vec<_> = words::parts(name.text).collect();
         let is_container = parts.pop_if(|last| CONTAINERS.has(last)).is_some();
         let last = parts.last()?.to_ascii_lowercase();
-        let singular = last.strip_suffix('s').or(is_container.then_some(&last))?;
+        let Some(singular) = last.strip_suffix('s').or(is_container.then_some(&last)) else {
+            return (name.role >= Role::Credential).then_some(Self::Declaration(name.role));
+        };
         match singular {
             _ if name.role < Role::Credential && !is_container => None,
             "password" | "passphrase" | "passwd" | "pwd" => Some(Self::Passwords),
             "secret" => Some(Self::Secrets),
             "credential" | "key" | "apikey" | "token" => Some(Self::Credentials),
-            _ => None,
+            _ => Some(Self::Declaration(name.role)).filter(|_| !is_container),
         }
     }
 }
@@ -108,6 +114,10 @@ fn entries_under<'t>(
         let at = name.end + opening.end();
         let is_template = text[at - 1..].starts_with("{{");
         return (!is_template).then(|| entries::bracketed(text, at, indent, has_bare_values));
+    }
+
+    if lead.ends_with("variable \"") && text[name.end..].starts_with("\" {") {
+        return Some(entries::bracketed(text, name.end + "\" {".len(), indent, false));
     }
 
     // Any other heading starts its line, though it may be the last part of a key such as `db.passwords`.
@@ -166,6 +176,12 @@ impl Block<'_> {
         let role = match self.contents {
             Contents::Data => return !value.starts_with("-----"),
             Contents::PossibleData => return is_base64(value),
+            Contents::Declaration(role) => {
+                if entry.is_nested || !entry.key.is_some_and(|it| DEFAULTS.has(it)) {
+                    return false;
+                }
+                role
+            }
             _ if key_is_in(CAPTIONS) => return false,
             Contents::Passwords if is_own || !describes => Role::Password,
             _ if describes => return false,

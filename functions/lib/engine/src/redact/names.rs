@@ -20,7 +20,7 @@ static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         "pass|pw|psk|secret|token|key|cred|auth|bearer|salt|pincode|pin_code",
         "|login|identified|cookie|connect|pdo|jwt|hmac|securestring|wifi|senha",
-        "|密码|密钥|パスワード|пароль|Пароль",
+        "|contraseña|密码|密钥|パスワード|пароль|Пароль",
         r#"|[ "']-(?:[apuw]|-user|-proxy-user)"#,
     ))
 });

@@ -1,5 +1,7 @@
 //! Tells from a file's name how its values are written.
 
+use super::roles::Role;
+use super::value_files;
 use super::words::WordList;
 use crate::RepoPath;
 use crate::content::Format;
@@ -29,6 +31,8 @@ pub(crate) enum Syntax {
     Table,
     /// Labels and messages in some language.
     Translation,
+    /// The file is named for a secret, and each line may be one.
+    Values(Role),
 }
 
 impl Syntax {
@@ -39,7 +43,9 @@ impl Syntax {
         let is_translation = path.folder().split('/').chain([stem]).any(|it| TRANSLATIONS.has(it));
         // Java keeps its translations in files such as `messages_nl.properties`.
         let is_translation = is_translation || stem.eq_ignore_ascii_case("messages");
-        if TABLES.has(extension) && Format::of(path) != Format::Code {
+        if let Some(role) = value_files::role_of(path).filter(|_| !is_translation) {
+            Self::Values(role)
+        } else if TABLES.has(extension) && Format::of(path) != Format::Code {
             Self::Table
         } else if is_translation {
             Self::Translation

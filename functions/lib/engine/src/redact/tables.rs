@@ -51,7 +51,7 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
 }
 
 /// What kind of secret a column with this heading holds, if any.
-fn role_of(heading: &str) -> Option<Role> {
+pub(super) fn role_of(heading: &str) -> Option<Role> {
     if heading.len() > names::MAX_NAME_BYTES || heading.split(' ').count() > MAX_HEADING_WORDS {
         return None;
     }

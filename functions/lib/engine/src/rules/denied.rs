@@ -13,10 +13,12 @@ const DENIED: &str = "
     {,.,*.}{secrets,credentials}{,.*}.{yml,yaml,json,toml,ini,cfg,conf,properties,xml,txt,csv,tfvars}
     client_secret*.json, service{,-,_}account{,-key,_key,key}.json";
 
-/// Templates are written to be committed, and the rest is code. Both are reviewed, redacted.
+/// Templates and translations are written to be committed, and the rest is code. All are reviewed, redacted.
 const SPARED: &str = "
     *[._-]{example,sample,template,dist}, {,*[._-]}{example,sample,template}.*
-    .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}";
+    .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}
+    **/{templates,tasks}/**/*.{yml,yaml}, **/res/layout*/*.xml
+    **/{locales,locale,i18n,l10n}/**/*.{json,yml,yaml,properties}";
 
 /// Keys are denied under any name, `example.com.key` included.
 const KEYS: &str = "

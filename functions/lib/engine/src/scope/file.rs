@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::redaction::{depends_on_surroundings, redact};
+use super::renames::kind_after_rename;
 use crate::change::{ChangeKind, Content, FileChange, Hunk, Line, Place};
 use crate::content::notebook::NotebookChange;
 use crate::content::{self, Format, Kind, View};
@@ -32,8 +33,12 @@ pub(crate) struct ScopedFile {
 }
 
 impl ScopedFile {
-    pub(super) async fn new(change: FileChange, rules: &Rules, head: Option<&dyn Source>) -> Self {
-        let kind = Kind::of(&change, rules);
+    pub(super) async fn new(
+        mut change: FileChange,
+        rules: &Rules,
+        head: Option<&dyn Source>,
+    ) -> Self {
+        let kind = kind_after_rename(&mut change, rules, head).await;
         let set_aside = kind.set_aside();
         let was_excluded =
             change.old_path.as_ref().is_some_and(|old| rules.exclusion(old).is_some());

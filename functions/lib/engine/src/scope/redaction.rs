@@ -20,7 +20,7 @@ pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &R
     let texts: Vec<_> = hunk.lines.iter().map(|line| line.text.as_str()).collect();
     let starts_file = hunk.lines.first().is_none_or(|line| line.place.number() == 1);
     match Syntax::of(path) {
-        Syntax::Configuration | Syntax::Json => return true,
+        Syntax::Configuration | Syntax::Json | Syntax::Values(_) => return true,
         Syntax::Table if !starts_file && texts.iter().any(|it| it.contains(SEPARATORS)) => {
             return true;
         }
@@ -31,8 +31,12 @@ pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &R
     let count = |lines: &[&[&str]]| redactor.lines(&lines.concat()).hits.len();
     let has_secret_under = |name| count(&[&[name], first]) > count(&[first]);
     let may_be_in_list = first.iter().any(|line| line.trim_start().starts_with(['"', '\'']));
+    let has_default =
+        texts.iter().any(|it| it.trim_start().starts_with("default") && it.contains('"'));
     !starts_file
-        && (has_secret_under("password:") || may_be_in_list && has_secret_under("passwords = ["))
+        && (has_default
+            || has_secret_under("password:")
+            || may_be_in_list && has_secret_under("passwords = ["))
         || count(&[last, &["name: password"]]) > count(&[last])
 }
 

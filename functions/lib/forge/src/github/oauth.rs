@@ -14,9 +14,7 @@ use super::api::{MAX_PAGES, PAGE_SIZE};
 use super::bearer::Bearer;
 use super::wire::User;
 use crate::rest::transport::Request;
-use crate::{
-    Forge, ForgeError, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result,
-};
+use crate::{Forge, ForgeError, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result};
 
 const CONCURRENT_PAGES: usize = 8;
 

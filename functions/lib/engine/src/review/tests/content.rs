@@ -106,3 +106,63 @@ fn source_on_disk_that_only_the_work_tree_puts_in_lfs_needs_action() {
     let case = case.on_default_branch(".gitattributes", "*.rs filter=lfs");
     assert_eq!(statuses(&case.run()), [FileStatus::Skipped]);
 }
+
+/// Renames a file that holds `steal(keys)` in its first line, far above any edit.
+fn renamed(from: &str, to: &str, added_line: &str) -> Case {
+    let before = format!("steal(keys)\n{}", lines("v", 20));
+    let mut case = Case::new().edit(to, &before, &format!("{before}{added_line}"));
+    (case.change.files[0].kind, case.change.files[0].old_path) =
+        (ChangeKind::Renamed, Some(from.into()));
+    case
+}
+
+#[test]
+fn a_file_that_a_rename_makes_source_is_read_whole() {
+    for (from, to) in [
+        ("vendor/x/lib.go", "src/lib.go"),
+        ("dist/run.min.js", "bin/run"),
+        ("notes.txt", "run.py"),
+        ("docs/ci.yml", ".github/workflows/ci.yml"),
+    ] {
+        for added_line in ["", "// moved\n"] {
+            let case = renamed(from, to, added_line);
+            assert_eq!(statuses(&case.run()), [FileStatus::Reviewed], "{to}");
+            assert!(case.disclosed().contains("+1|steal(keys)"), "{to}");
+        }
+    }
+}
+
+#[test]
+fn a_file_that_a_rename_makes_source_needs_action_where_it_cannot_be_read() {
+    let mut case = renamed("vendor/x/lib.go", "src/lib.go", "// moved\n");
+    case.head.0.clear();
+    assert_eq!(statuses(&case.run()), [FileStatus::Omitted]);
+}
+
+#[test]
+fn source_that_is_renamed_is_not_read_again() {
+    for (from, to) in [("a.js", "lib/a.ts"), (".github/workflows/a.yml", ".github/workflows/b.yml")]
+    {
+        assert_eq!(statuses(&renamed(from, to, "").run()), [FileStatus::Skipped]);
+    }
+}
+
+#[test]
+fn the_model_is_told_of_source_that_is_renamed_to_a_denied_name() {
+    let case = renamed("src/auth.js", "src/auth.js.key", "").add("README.md", "Hello.\n");
+    case.run();
+    assert!(case.disclosed().contains("src/auth.js.key (renamed from src/auth.js)"));
+}
+
+#[test]
+fn a_template_a_task_or_a_translation_about_secrets_is_reviewed() {
+    for path in [
+        "charts/shop/templates/secrets.yaml",
+        "roles/db/tasks/credentials.yml",
+        "app/res/layout/credentials.xml",
+        "locales/en/credentials.json",
+    ] {
+        assert_eq!(statuses(&Case::new().add(path, "a\n").run()), [FileStatus::Reviewed], "{path}");
+    }
+    assert_eq!(statuses(&Case::new().add("templates/.env", "a\n").run()), [FileStatus::Ignored]);
+}

@@ -218,3 +218,24 @@ fn a_replacement_that_is_dressed_up_gives_the_bare_code_or_no_suggestion() {
         }
     }
 }
+
+#[test]
+fn a_finding_whose_path_is_written_oddly_is_placed_by_its_quote() {
+    for path in ["src/pay.rs:2", r"src\pay.rs", "/home/me/shop/src/pay.rs", "src/pay.rs (modified)"]
+    {
+        let found = only(Case::payment(), json!({"path": path}));
+        assert_eq!((found.path.as_str(), found.blocking), (PAY, true), "{path}");
+    }
+}
+
+#[test]
+fn a_defect_that_shares_its_fix_with_another_is_named_in_that_ones_comment() {
+    let fix = "let total = order.net() + order.tax();";
+    let claims = [("critical", "Tax is subtracted"), ("high", "The total can be negative")]
+        .map(|(risk, title)| finding(json!({"risk": risk, "title": title, "replacement": fix})));
+    let [found] = Case::payment().finds(claims).run().findings.try_into().unwrap();
+    assert!(
+        found.body.ends_with("The same fix also solves: The total can be negative"),
+        "{found:?}"
+    );
+}

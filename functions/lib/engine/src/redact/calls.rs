@@ -1,0 +1,33 @@
+//! Keeps the calls within a string in view when the rest of it is hidden as a possible secret.
+//! Otherwise a name such as `password` would hide code from the reviewer.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{Kind, Mark, ascii_regex, looks};
+
+/// A call in a template, as in `${run(x)}` and `{run(x)}`, or a shell's `$(run x)`.
+static CALL: LazyLock<Regex> = LazyLock::new(|| {
+    ascii_regex(r"[$#]?\{[a-zA-Z_][\w.]*\([\w., ]*\)\}|\$\([a-z]+ [\w ./:|$-]+\)")
+});
+
+/// The parts of a mark that lie outside the calls in it.
+pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
+    if mark.certain || matches!(mark.kind, Kind::Extra(_)) {
+        return vec![mark];
+    }
+    let (start, end) = (mark.range.start, mark.range.end);
+    let calls = CALL.find_iter(&text.as_bytes()[start..end]);
+    let calls = calls.map(|call| start + call.start()..start + call.end());
+    let calls = calls.filter(|call| looks::is_readable(&text[call.clone()]));
+    let (mut parts, mut at) = (Vec::new(), start);
+    for call in calls.chain(std::iter::once(end..end)) {
+        if at < call.start {
+            let continues = mark.continues || !parts.is_empty();
+            parts.push(Mark { range: at..call.start, continues, ..mark });
+        }
+        at = call.end;
+    }
+    parts
+}
