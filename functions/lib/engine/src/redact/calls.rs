@@ -1,6 +1,7 @@
 //! Keeps the calls within a string in view when the rest of it is hidden as a possible secret.
 //! Otherwise a name such as `password` would hide code from the reviewer.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -17,15 +18,19 @@ pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
     if mark.certain || matches!(mark.kind, Kind::Extra(_)) {
         return vec![mark];
     }
-    let (start, end) = (mark.range.start, mark.range.end);
+    let parts = around(text, mark.range.clone()).into_iter().enumerate();
+    parts.map(|(at, range)| Mark { range, continues: mark.continues || at > 0, ..mark }).collect()
+}
+
+/// The parts of a range that lie outside the calls in it.
+pub(super) fn around(text: &str, Range { start, end }: Range<usize>) -> Vec<Range<usize>> {
     let calls = CALL.find_iter(&text.as_bytes()[start..end]);
     let calls = calls.map(|call| start + call.start()..start + call.end());
     let calls = calls.filter(|call| looks::is_readable(&text[call.clone()]));
     let (mut parts, mut at) = (Vec::new(), start);
     for call in calls.chain(std::iter::once(end..end)) {
         if at < call.start {
-            let continues = mark.continues || !parts.is_empty();
-            parts.push(Mark { range: at..call.start, continues, ..mark });
+            parts.push(at..call.start);
         }
         at = call.end;
     }

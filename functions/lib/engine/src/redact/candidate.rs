@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::calls;
 use super::literals::{self, Literal};
 use super::looks::{self, has_digit};
 use super::names::{Name, is_name_byte};
@@ -84,7 +85,7 @@ pub(super) fn is_secret_value(
 impl Candidate<'_> {
     /// The secret, if the literal is one, or holds one as `"user:password"` does.
     pub(super) fn into_secret(mut self) -> Option<Literal> {
-        if self.is_secret() {
+        if self.is_secret() || self.has_secret_beside_call() {
             return Some(self.literal);
         }
         let (_, password) = self.value().split_once(':')?;
@@ -95,6 +96,19 @@ impl Candidate<'_> {
         self.literal.range.start = self.literal.range.end - password.len();
         self.tie = self.tie.min(Tie::Near);
         self.is_secret().then_some(self.literal)
+    }
+
+    /// Whether the literal is like `"…$(hostname -s)"`, with a random value next to the call.
+    fn has_secret_beside_call(&self) -> bool {
+        let is_secret = |range: Range<usize>| {
+            let literal = Literal { end: range.end, range, quoted: true };
+            let part = Candidate { literal, ..*self };
+            part.is_secret() && part.is_generated()
+        };
+        self.value().contains('(')
+            && calls::around(self.text, self.literal.range.clone())
+                .into_iter()
+                .any(|range| range != self.literal.range && is_secret(range))
     }
 
     fn is_secret(&self) -> bool {
