@@ -32,7 +32,8 @@ fn every_action_is_pinned_by_commit() {
         .flat_map(|folder| fs::read_dir(workspace::root().join(folder)).unwrap());
     for path in files.map(|entry| entry.unwrap().path()) {
         for job in read(&path)["jobs"].as_object().into_iter().flat_map(|jobs| jobs.values()) {
-            for action in job["steps"].as_array().unwrap().iter().flat_map(|it| it["uses"].as_str())
+            for action in
+                job["steps"].as_array().unwrap().iter().filter_map(|it| it["uses"].as_str())
             {
                 assert!(pinned.is_match(action), "{action} in {}", path.display());
             }

@@ -70,9 +70,9 @@ async fn a_pull_request_that_the_api_shows_late_as_ready_or_open_is_reviewed() {
     for action in ["ready_for_review", "reopened"] {
         let (bot, pull) = proposal(&[("WEBHOOK_SKIP_DRAFTS", "true")], &[BUG]).await;
         if action == "reopened" {
-            pull.close()
+            pull.close();
         } else {
-            pull.set_draft(true)
+            pull.set_draft(true);
         }
         bot.play_once(&pull, action).await;
         pull.reopen();
