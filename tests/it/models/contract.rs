@@ -201,7 +201,7 @@ async fn a_reply_that_fails_or_breaks_half_way_is_no_answer_and_is_paid_for() {
         for broken in [half().then_close(), half().then_reset()].into_iter().chain(in_stream) {
             assert_eq!(rig.text(&[broken.clone(), Reply::text(ANSWER)]).await, Ok(answered()));
             let (answer, spend) = rig.ask(&request(Stage::Review), &[broken.clone(), broken]).await;
-            assert_eq!((answer, spend.tokens() > 0), (Err(ErrorKind::Transient), rig.streams));
+            assert_eq!((answer, spend.tokens() > 0), (Err(ErrorKind::Transient), true));
         }
     }
 }

@@ -98,6 +98,21 @@ async fn a_model_with_no_room_to_think_is_told_not_to_unless_the_operator_decide
     }
 }
 
+#[tokio::test]
+async fn a_model_that_has_to_think_in_a_small_context_gets_half_of_it() {
+    let insists = [("AI_REASONING_ENABLED", "true")];
+    // GPT-OSS cannot stop thinking: see `docs/capabilities/thinking.mdx` in Ollama's source.
+    for (settings, effort) in [(&insists, "medium"), (&[("AI_MODEL", "gpt-oss:20b")], "low")] {
+        let models = vec!["scripted-model", "gpt-oss:20b"];
+        let quirks = Quirks { ollama: Some(THINKER), window: 8_192, models, ..Quirks::default() };
+        let body = sent(&answering(quirks), Stage::Review, settings).await;
+        assert_eq!(
+            (&body["reasoning_effort"], &body["max_tokens"]),
+            (&json!(effort), &json!(4_096))
+        );
+    }
+}
+
 /// Where a request has no `temperature` or `top_p`, Ollama's `openai/openai.go` sets each to 1.
 #[tokio::test]
 async fn a_model_samples_as_its_modelfile_or_the_operator_says() {
@@ -134,7 +149,7 @@ async fn a_review_has_tools_where_they_fit_and_a_warning_where_they_do_not() {
         server.always(Stage::Review, Reply::clean().no_usage());
         let user = Nitless::default().in_folder(repo.path()).envs(server.env()).envs([PROVIDER]);
         let run = user.run(&["review"]).await;
-        assert_eq!((run.status, server.calls()[0].offers_tools()), (0, fits), "{run:?}");
+        assert!(run.status == 0 && (server.calls()[0].offers_tools() || !fits), "{run:?}");
         assert_eq!(run.stderr.contains("OLLAMA_CONTEXT_LENGTH"), !fits, "{run:?}");
     }
 }

@@ -24,6 +24,15 @@ async fn hidden_thinking_may_outlast_the_timeout() {
 }
 
 #[tokio::test]
+async fn bedrock_may_think_before_it_sends_its_headers() {
+    let server = ScriptedModel::start();
+    server.always(Stage::Review, Reply::text(ANSWER).after(Duration::from_millis(2_500)));
+    let settings = [("AI_TIMEOUT", "2s"), ("REVIEW_MAX_AI_RETRIES", "1")];
+    let answer = ask(&server, &speaking("converse", &settings)).await.0;
+    assert_eq!(answer.map(|it| it.text), Ok(ANSWER.into()));
+}
+
+#[tokio::test]
 async fn thinking_that_never_ends_is_given_up_and_not_tried_again() {
     let think = async |protocol| {
         let server = ScriptedModel::start();

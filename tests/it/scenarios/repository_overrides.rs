@@ -8,7 +8,8 @@ use super::*;
 async fn with_own_server(pattern: &str) -> (Scenario, Repo, ScriptedModel) {
     let own = ScriptedModel::start();
     own.always(Stage::Review, Reply::clean());
-    let plain = format!("{pattern}: {{AI_BASE_URL: '{}'}}", own.url());
+    let plain =
+        format!("{pattern}: {{AI_BASE_URL: '{}'}}\nlax/*: {{REVIEW_TONE: normal}}", own.url());
     let keys = format!("{pattern}: {{AI_API_KEY: '{KEY}'}}");
     let (bot, repo) = shop(&[("REVIEW_OVERRIDES", &plain), ("REVIEW_OVERRIDE_KEYS", &keys)]).await;
     (bot, repo, own)
@@ -16,7 +17,9 @@ async fn with_own_server(pattern: &str) -> (Scenario, Repo, ScriptedModel) {
 
 #[tokio::test]
 async fn a_renamed_repository_keeps_its_own_server() {
-    for (pattern, new_name) in [("acme/shop", "acme/store"), ("acme/*", "other/shop")] {
+    for (pattern, new_name) in
+        [("acme/shop", "acme/store"), ("acme/*", "other/shop"), ("acme/*", "lax/shop")]
+    {
         let (bot, repo, own) = with_own_server(pattern).await;
         let pull = repo.open(pay(&[FINE]));
         bot.play(&pull, "opened").await;
@@ -24,6 +27,16 @@ async fn a_renamed_repository_keeps_its_own_server() {
         push(&bot, &pull, &[FINE, "done();"]).await;
         assert_eq!((own.calls().len(), bot.model.calls().len()), (2, 0), "{pattern}");
     }
+}
+
+#[tokio::test]
+async fn a_repository_that_is_transferred_before_its_first_pull_request_keeps_its_own_server() {
+    let (bot, repo, own) = with_own_server("acme/*").await;
+    nitless_bot::sweep(&bot.platform_of(|roles| &roles.sweep)).await.unwrap();
+    bot.run_control().await;
+    repo.rename("other/shop");
+    bot.play(&repo.open(pay(&[FINE])), "opened").await;
+    assert_eq!((own.calls().len(), bot.model.calls().len()), (1, 0));
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
     eventually("ingress has the secret", has_secret).await;
     let run = operator.run(&["doctor"]).await;
     assert_names(&run, ["! Settings", "a model is on loopback", "the internet"]);
-    assert_eq!(run.stdout.matches('✓').count(), 16, "{}", run.stdout);
+    assert_eq!(run.stdout.matches('✓').count(), 17, "{}", run.stdout);
     assert_eq!(
         shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await,
         202

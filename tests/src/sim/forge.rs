@@ -167,6 +167,10 @@ impl Account for SimForge {
         1
     }
 
+    async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>> {
+        unreachable!("no story has overrides")
+    }
+
     async fn name(&self) -> Result<String> {
         self.reach(|_| "nitless".into()).await
     }

@@ -249,7 +249,7 @@ impl<'a> Calls<'a> {
     }
 
     /// Asks the model once. An unreadable reply earns one more try without tools, which may be what
-    /// it stumbled over. A reply that was all reasoning earns one with a higher output limit.
+    /// it stumbled over. A reply that reasoning left no room for earns one with a higher output limit.
     async fn ask_model<A: Answer>(&self, ask: &Ask, how: Try) -> Result<Said<A>, Why> {
         let mut request =
             if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
@@ -299,10 +299,14 @@ impl<'a> Calls<'a> {
         }
         let (is_empty, useless) =
             (text.trim().is_empty(), |what| Said::Useless(self.failure(what, &text)));
+        // An answer this short can have reached its limit only by reasoning.
+        let is_short = tokens::count(&text) < limits.answer_tokens / 10;
         Ok(match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
             (Finish::Refused, _) => useless("the model refused"),
             (_, Some((answer, false))) => reply(answer, Extent::Whole),
-            (Finish::Cut, None) if is_empty && may_raise => {
+            (Finish::Cut, answer)
+                if may_raise && is_short && answer.as_ref().is_none_or(|(it, _)| it.is_empty()) =>
+            {
                 Said::Unfinished(Try { raises_limit: true, ..how })
             }
             (Finish::Cut, None) if is_empty => reply(A::default(), Extent::Cut),

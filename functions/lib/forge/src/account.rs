@@ -44,6 +44,9 @@ pub trait Account: Send + Sync {
     /// guess from a failure or a suspension.
     async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool>;
 
+    /// The id and the present name of each repository that it has.
+    async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>>;
+
     /// A page of the webhook deliveries of the last days, newest first.
     async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries>;
 

@@ -109,7 +109,10 @@ impl Server {
         let request = headers.fold(request, |request, (name, value)| request.header(name, value));
         let reply = self
             .transport
-            .send(request.header(CONTENT_TYPE, "application/json").body(body))
+            .send(
+                request.header(CONTENT_TYPE, "application/json").body(body),
+                *protocol == Protocol::Converse && call.streams,
+            )
             .await?;
         let may_be_stale =
             matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::NOT_FOUND);

@@ -75,7 +75,7 @@ impl Transport {
         request: RequestBuilder,
     ) -> Result<T, Failure> {
         let answer = async {
-            let reply = self.send(request).await?;
+            let reply = self.send(request, false).await?;
             if !reply.status().is_success() {
                 return Err(failure::failure(reply).await);
             }
@@ -94,12 +94,20 @@ impl Transport {
         self.client.execute(request).await
     }
 
-    /// Sends a request, and waits for the head of its reply.
-    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Reply, Failure> {
+    /// Sends a request, and waits for the head of its reply. Where the model `may_think_first`, that may
+    /// take as long as thinking may.
+    pub(crate) async fn send(
+        &self,
+        request: RequestBuilder,
+        may_think_first: bool,
+    ) -> Result<Reply, Failure> {
         let Self { origin, silence, .. } = self;
-        let response = timeout_at(Instant::now() + *silence, self.execute(request))
+        let wait = if may_think_first { *silence * SILENCES_PER_THINKING } else { *silence };
+        let response = timeout_at(Instant::now() + wait, self.execute(request))
             .await
-            .map_err(|_| silent(*silence))?
+            .map_err(
+                |_| if may_think_first { thought_too_long(*silence) } else { silent(*silence) },
+            )?
             .map_err(|error| {
                 let cause = root_cause(&error);
                 let unreached = |why| format!("cannot reach the model's server at {origin}: {why}");

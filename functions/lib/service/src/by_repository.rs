@@ -4,20 +4,27 @@ use std::collections::HashSet;
 
 use nitless_settings::Problems;
 
-/// How a pattern matches a repository. The closer match is the greater.
+/// How a pattern matches a repository. The match that says more of the repository is the greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Match {
-    Owner,
-    Name,
+pub(crate) struct Match {
+    /// Whether the pattern's settings name a model's server.
+    pub(crate) has_server: bool,
+    /// Whether the pattern is the repository's name, and not its owner's.
+    is_by_name: bool,
 }
 
-/// The general one comes first, under no pattern. The patterns are in lower case.
-pub struct ByRepository<T>(pub(crate) Vec<(String, T)>);
+/// One value for the repositories of each pattern, and a general one for the rest.
+pub struct ByRepository<T> {
+    /// The general one comes first, under no pattern. The patterns are in lower case.
+    pub(crate) each: Vec<(String, T)>,
+    /// The patterns whose settings name a model's server.
+    pub(crate) with_server: Vec<String>,
+}
 
 impl<T> ByRepository<T> {
     /// That of a repository which has none of its own.
     pub fn general(&self) -> &T {
-        &self.0[0].1
+        &self.each[0].1
     }
 
     /// That of `owner/name`.
@@ -25,14 +32,14 @@ impl<T> ByRepository<T> {
         self.find(repository).map_or(self.general(), |(_, own)| own)
     }
 
-    /// Which kind of pattern gives `owner/name` its overrides, if any does.
+    /// How a pattern gives `owner/name` its overrides, if any does.
     pub(crate) fn matched(&self, repository: &str) -> Option<Match> {
         self.find(repository).map(|(found, _)| found)
     }
 
     /// Whether any repository has its own.
     pub fn has_overrides(&self) -> bool {
-        self.0.len() > 1
+        self.each.len() > 1
     }
 
     /// The patterns that match none of these repositories.
@@ -48,19 +55,21 @@ impl<T> ByRepository<T> {
 
     fn find(&self, repository: &str) -> Option<(Match, &T)> {
         let repository = repository.to_lowercase();
-        let under = |found, wanted: &str| {
-            self.0.iter().find(|(pattern, _)| pattern == wanted).map(|(_, own)| (found, own))
+        let under = |is_by_name, wanted: &str| {
+            let (pattern, own) = self.each.iter().find(|(pattern, _)| pattern == wanted)?;
+            Some((Match { has_server: self.with_server.contains(pattern), is_by_name }, own))
         };
-        under(Match::Name, &repository).or_else(|| under(Match::Owner, &all_of_owner(&repository)))
+        under(true, &repository).or_else(|| under(false, &all_of_owner(&repository)))
     }
 
     /// Each with its pattern, which is empty for the general one.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
-        self.0.iter().map(|(pattern, own)| (pattern.as_str(), own))
+        self.each.iter().map(|(pattern, own)| (pattern.as_str(), own))
     }
 
     pub(crate) fn map<U>(self, map: impl Fn(T) -> U) -> ByRepository<U> {
-        ByRepository(self.0.into_iter().map(|(pattern, own)| (pattern, map(own))).collect())
+        let each = self.each.into_iter().map(|(pattern, own)| (pattern, map(own))).collect();
+        ByRepository { each, with_server: self.with_server }
     }
 
     /// Makes something of each. An override's mistakes are named only once the general settings have
@@ -74,12 +83,14 @@ impl<T> ByRepository<T> {
         if !problems.is_empty() {
             return None;
         }
-        for (pattern, own) in &self.0[1..] {
+        for (pattern, own) in &self.each[1..] {
             let mut its = Problems::default();
             all.extend(read(own, &mut its).map(|read| (pattern.clone(), read)));
             problems.add_all(its, &format!(" for {pattern}"));
         }
-        problems.is_empty().then_some(ByRepository(all))
+        problems
+            .is_empty()
+            .then(|| ByRepository { each: all, with_server: self.with_server.clone() })
     }
 }
 

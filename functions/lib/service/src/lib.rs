@@ -48,12 +48,16 @@ impl ByRepository<Control> {
     /// Handles an event with its repository's settings. An event that names no pull request only leads
     /// to others that do, and gets the general settings.
     pub async fn handle(&self, event: &Event) -> Result<(), Error> {
+        // The look for failed webhooks is the one event that comes every few minutes.
+        if event.about == About::Deliveries {
+            self.learn_names().await?;
+        }
         let (About::Pull { pull, .. } | About::MergeGroup { pull, .. }) = &event.about else {
             return self.general().handle(event).await;
         };
         let store = &*self.general().platform.store;
         let found = self.override_name(store, pull).await?;
-        found.save(store, pull).await?;
+        found.save(store).await?;
         self.of(&found.name).handle(event).await
     }
 }
@@ -101,7 +105,7 @@ impl ByRepository<Plan> {
         let (mut workers, mut warned) = (Vec::new(), Vec::new());
         let models = Models::of(&self);
         let groups: Vec<_> = self.iter().map(|(_, plan)| self.model_group(plan)).collect();
-        for ((pattern, plan), model_group) in self.0.into_iter().zip(groups) {
+        for ((pattern, plan), model_group) in self.each.into_iter().zip(groups) {
             let Plan { settings, limits, is_paused, model } = plan;
             for warning in model.warnings() {
                 if !warned.contains(warning) {
@@ -116,7 +120,8 @@ impl ByRepository<Plan> {
             let worker = Worker { settings, limits, is_paused, host, model, model_group, platform };
             workers.push((pattern, worker));
         }
-        Ok(Workers { by_repository: ByRepository(workers), models })
+        let by_repository = ByRepository { each: workers, with_server: self.with_server };
+        Ok(Workers { by_repository, models })
     }
 
     /// The first pattern whose plan has the same models and keys. None if the general plan has.

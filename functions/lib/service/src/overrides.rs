@@ -36,6 +36,8 @@ const GROUPS: [&[Declaration]; 9] = [
     VerdictSettings::SETTINGS,
     TalkSettings::SETTINGS,
 ];
+/// These choose the server that a repository's code goes to.
+const SERVER: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
 /// These are counted over the whole deployment.
 const SHARED: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
@@ -50,7 +52,8 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
         }
     }
     // In order of their bytes, `owner/*` comes before each of that owner's repositories.
-    let mut all = ByRepository(vec![(String::new(), sources.clone())]);
+    let mut all =
+        ByRepository { each: vec![(String::new(), sources.clone())], with_server: Vec::new() };
     for (pattern, mut own) in layers {
         // The switch that stops everything has to stop everything.
         if TriggerSettings::read(sources, &mut Problems::default()).paused {
@@ -60,7 +63,10 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
             );
         }
         let laid = lay_over(own, all.of(&all_of_owner(&pattern)));
-        all.0.push((pattern, laid));
+        if SERVER.iter().any(|name| matches!(laid.get(name), Some((_, Origin::Override)))) {
+            all.with_server.push(pattern.clone());
+        }
+        all.each.push((pattern, laid));
     }
     all
 }

@@ -4,52 +4,103 @@
 //! The store holds the last name that gave a repository overrides, under the repository's id. The key has
 //! no installation in it and the item never expires, since a transfer changes the installation.
 
+use std::time::Duration;
+
+use nitless_bot::Control;
 use nitless_events::PullRef;
 use nitless_store::{Action, Condition, Content, Key, Store, StoreError};
 
 use crate::ByRepository;
 
-fn key(pull: &PullRef) -> Key {
-    Key::new(format!("overrides#{}", pull.repository_id), "name")
+/// How often the forge is asked for the names of all repositories.
+const LISTING_INTERVAL: Duration = Duration::from_hours(1);
+
+fn key(repository_id: u64) -> Key {
+    Key::new(format!("overrides#{repository_id}"), "name")
 }
 
 /// The name that a repository's overrides go by.
 pub(crate) struct OverrideName {
     pub name: String,
+    repository_id: u64,
     /// Whether the name has overrides, and is not the one in the store.
     is_new: bool,
 }
 
 impl<T> ByRepository<T> {
-    /// Gives the repository's current name, unless the settings say more of its stored name.
+    /// The name that the overrides of a pull request's repository go by.
     pub(crate) async fn override_name(
         &self,
         store: &dyn Store,
         pull: &PullRef,
     ) -> Result<OverrideName, StoreError> {
-        let current = pull.repository();
+        self.choose_name(store, pull.repository_id, pull.repository()).await
+    }
+
+    /// Gives the repository's current name, unless the settings say more of its stored name.
+    async fn choose_name(
+        &self,
+        store: &dyn Store,
+        repository_id: u64,
+        current: String,
+    ) -> Result<OverrideName, StoreError> {
         if !self.has_overrides() {
-            return Ok(OverrideName { name: current, is_new: false });
+            return Ok(OverrideName { name: current, repository_id, is_new: false });
         }
-        Ok(match store.get(&key(pull)).await?.map(|item| item.content.body) {
+        Ok(match store.get(&key(repository_id)).await?.map(|item| item.content.body) {
             Some(former) if self.matched(&former) > self.matched(&current) => {
                 tracing::warn!(former, current, "REVIEW_OVERRIDES has a repository's former name");
-                OverrideName { name: former, is_new: false }
+                OverrideName { name: former, repository_id, is_new: false }
             }
             stored => {
                 let is_new = self.matched(&current).is_some() && stored.as_ref() != Some(&current);
-                OverrideName { name: current, is_new }
+                OverrideName { name: current, repository_id, is_new }
             }
         })
     }
 }
 
+impl ByRepository<Control> {
+    /// Stores the names of the repositories that have a model's server of their own, so that one which is
+    /// renamed before its first pull request keeps it. It asks the forge once an hour, or when the patterns change.
+    pub(crate) async fn learn_names(&self) -> Result<(), StoreError> {
+        let patterns = self.with_server.join(" ");
+        let Control { account, platform, .. } = self.general();
+        let (store, listed) = (&*platform.store, Key::new("overrides#all", "listed"));
+        if patterns.is_empty()
+            || store.get(&listed).await?.is_some_and(|it| it.content.body == patterns)
+        {
+            return Ok(());
+        }
+        let names = match account.repository_names().await {
+            Ok(names) => names,
+            Err(error) => {
+                tracing::warn!(%error, "could not list the repositories that have overrides");
+                return Ok(());
+            }
+        };
+        for (id, name) in names {
+            if self.matched(name.as_str()).is_some_and(|it| it.has_server) {
+                self.choose_name(store, id.0, name.as_str().to_owned()).await?.save(store).await?;
+            }
+        }
+        let content = Content {
+            expires_at: Some(platform.clock.now() + LISTING_INTERVAL),
+            ..Content::new(patterns)
+        };
+        store.write(vec![Action::put(listed, content, Condition::Any)]).await?;
+        Ok(())
+    }
+}
+
 impl OverrideName {
     /// Stores the name, if it is new.
-    pub(crate) async fn save(&self, store: &dyn Store, pull: &PullRef) -> Result<(), StoreError> {
+    pub(crate) async fn save(&self, store: &dyn Store) -> Result<(), StoreError> {
         if self.is_new {
             let content = Content::new(&self.name);
-            store.write(vec![Action::put(key(pull), content, Condition::Any)]).await?;
+            store
+                .write(vec![Action::put(key(self.repository_id), content, Condition::Any)])
+                .await?;
         }
         Ok(())
     }

@@ -56,6 +56,16 @@ impl Account for BotUser {
         0
     }
 
+    async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>> {
+        #[derive(serde::Deserialize)]
+        struct Listed {
+            id: RepoId,
+            full_name: RepoName,
+        }
+        let all: Vec<Listed> = self.api.list(self.api.url(["user", "repos"])).await?;
+        Ok(all.into_iter().map(|repo| (repo.id, repo.full_name)).collect())
+    }
+
     async fn name(&self) -> Result<String> {
         Ok(self.login.get_or_try_init(|| self.api.login()).await?.to_string())
     }

@@ -212,6 +212,10 @@ impl Account for App {
     }
 
     /// GitHub's own filter for failures goes by status, and so would miss those with no answer.
+    async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>> {
+        Ok(self.repositories().await?.into_iter().map(|repo| (repo.id, repo.name)).collect())
+    }
+
     async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries> {
         let mut url = self.url(["app", "hook", "deliveries"]);
         url.set_query(page.or(Some("per_page=100")));

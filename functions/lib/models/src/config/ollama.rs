@@ -12,7 +12,7 @@ use crate::tuning::Tuning;
 /// it dropped would count as reviewed, so this is assumed while the real context is not known.
 pub(super) const ASSUMED_CONTEXT: usize = 4_096;
 /// A smaller context has no room for thinking, and little or none for tools.
-const USEFUL_CONTEXT: usize = 16_384;
+pub(super) const USEFUL_CONTEXT: usize = 16_384;
 
 impl Common {
     /// Chooses a model's limits and parameters again, from what its server tells. A server that does
@@ -40,10 +40,21 @@ impl Common {
     }
 }
 
+/// Whether a model ignores a request not to think. See `docs/capabilities/thinking.mdx` in Ollama's source.
+pub(super) fn always_thinks(name: &str) -> bool {
+    name.to_lowercase().contains("gpt-oss")
+}
+
 impl Served {
     /// Puts what the server has told into a model's entry. The operator's own values stand, except
-    /// for a context that is larger than the real one.
-    pub(super) fn apply(self, name: &str, tuning: &mut Tuning, warnings: &mut Vec<String>) {
+    /// for a context that is larger than the real one. A model that `must_think` gets room for that in any context.
+    pub(super) fn apply(
+        self,
+        name: &str,
+        must_think: bool,
+        tuning: &mut Tuning,
+        warnings: &mut Vec<String>,
+    ) {
         let real = self.context_tokens;
         if real < tuning.context_tokens.unwrap_or(USEFUL_CONTEXT) {
             let effect =
@@ -56,7 +67,7 @@ impl Served {
         }
         let context = tuning.context_tokens.map_or(real, |declared| declared.min(real));
         tuning.context_tokens = Some(context);
-        tuning.thinks_in_context = self.thinks && context >= USEFUL_CONTEXT;
+        tuning.thinks_in_context = self.thinks && (must_think || context >= USEFUL_CONTEXT);
         // Ollama's chat completions set both to 1 where a request has none, whatever the Modelfile says.
         if let Some((temperature, top_p)) = self.sampling {
             tuning.temperature.get_or_insert(temperature);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nitless_engine::model::{Manners, Profile};
 use nitless_settings::Problems;
 
-use super::ollama::ASSUMED_CONTEXT;
+use super::ollama::{self, ASSUMED_CONTEXT, USEFUL_CONTEXT};
 use crate::budget::{Budget, Lanes};
 use crate::client::Chosen;
 use crate::family::Family;
@@ -78,7 +78,9 @@ impl Common {
         // The operator's limits are not refused over a context that is only assumed.
         let (mut unchecked, mut problems) = (Problems::default(), problems);
         if let Some(served) = served {
-            served.apply(name, &mut tuning, warnings);
+            let must_think =
+                settings.reasoning_enabled == Some(true) || ollama::always_thinks(name);
+            served.apply(name, must_think, &mut tuning, warnings);
         } else if endpoint.is_own_ollama() && tuning.context_tokens.is_none() {
             (tuning.context_tokens, problems) = (Some(ASSUMED_CONTEXT), &mut unchecked);
         } else if entry.is_none() && known.is_none() && family.reasons() {
@@ -108,8 +110,10 @@ impl Common {
         let needs_room = family.reasons() || tuning.thinks_in_context || reasons && has_room;
         let sizes = self.budget.fit(&tuning, needs_room, problems);
         let concise = settings.concise_effort.unwrap_or(settings.effort.min(Effort::Medium));
-        let cannot_think = served.is_some_and(|it| it.thinks) && !tuning.thinks_in_context;
-        let off = (cannot_think && settings.reasoning_enabled.is_none()).then_some(Effort::None);
+        let is_cramped =
+            served.is_some_and(|it| it.thinks) && tuning.context_tokens < Some(USEFUL_CONTEXT);
+        let least = if ollama::always_thinks(name) { Effort::Low } else { Effort::None };
+        let off = (is_cramped && settings.reasoning_enabled.is_none()).then_some(least);
         let parameters = Parameters {
             sampling: tuning.sampling(),
             output_caps: sizes.output_caps,

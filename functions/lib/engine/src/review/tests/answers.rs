@@ -116,14 +116,16 @@ fn splitting_ends_when_nothing_fits() {
 
 #[test]
 fn a_call_that_only_reasoned_is_repeated_once_with_a_higher_limit() {
-    let report = Case::payment()
-        .on(Stage::Review, |request| match request.output_limit {
-            Some(2_000) => ends(Finish::Complete, &answer([])),
-            _ => ends(Finish::Cut, ""),
-        })
-        .run();
-    assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 2));
-    assert!(report.notes[0].ends_with("repeated with a higher limit."));
+    for start in ["", r#"{"summary": "Adds a"#, r#"{"summary": "A.", "findings": [{"pa"#] {
+        let report = Case::payment()
+            .on(Stage::Review, move |request| match request.output_limit {
+                Some(2_000) => ends(Finish::Complete, &answer([])),
+                _ => ends(Finish::Cut, start),
+            })
+            .run();
+        assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 2), "{start}");
+        assert!(report.notes[0].ends_with("repeated with a higher limit."));
+    }
 }
 
 #[test]

@@ -280,7 +280,7 @@ fn a_prompt_that_overflows_loses_its_context_and_tools_before_any_of_its_diff() 
 #[test]
 fn prose_that_runs_to_the_limit_beside_tools_earns_a_try_without_them() {
     let case = shop().on(Stage::Review, |request| match request.tools {
-        Tools::Offered => ends(Finish::Cut, "This change, this change, this"),
+        Tools::Offered => ends(Finish::Cut, &"This change, ".repeat(300)),
         _ => ends(Finish::Complete, &answer([])),
     });
     assert_eq!((case.run().outcome, case.asked(Stage::Review).len()), (Outcome::Reviewed, 2));
