@@ -103,7 +103,7 @@ async fn a_model_that_has_to_think_in_a_small_context_gets_half_of_it() {
     let insists = [("AI_REASONING_ENABLED", "true")];
     // GPT-OSS cannot stop thinking: see `docs/capabilities/thinking.mdx` in Ollama's source.
     for (settings, effort) in [(&insists, "medium"), (&[("AI_MODEL", "gpt-oss:20b")], "low")] {
-        let models = vec!["scripted-model", "gpt-oss:20b"];
+        let models = &["scripted-model", "gpt-oss:20b"];
         let quirks = Quirks { ollama: Some(THINKER), window: 8_192, models, ..Quirks::default() };
         let body = sent(&answering(quirks), Stage::Review, settings).await;
         assert_eq!(
