@@ -1,28 +1,28 @@
-//! How many of the definitions that real pull requests use reach the first prompt.
+//! How many of the definitions that real pull requests use reach the first prompt, and how much of
+//! the context goes to namesakes.
 //!
-//! Nothing here shares code with what it measures: Universal Ctags says what is defined, and a few
-//! patterns what is used. `docs/quality.md` explains the method.
+//! Nothing here shares code with what it measures: [`tags`] says what is defined, and [`truth`] which
+//! definition a name means. `docs/quality.md` explains the method.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+mod tags;
+mod truth;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use nitless_engine::change::{FileChange, Place, Side};
+use anyhow::{Result, ensure};
+use nitless_engine::change::{FileChange, Side};
 use nitless_engine::diff;
 use nitless_engine::model::Request;
 use nitless_tests::cli::Nitless;
 use nitless_tests::git;
 use nitless_tests::model::{Call, Reply, ScriptedModel, Stage};
-use regex::Regex;
 use serde::Deserialize;
 
+use self::tags::{Checkout, Tag, language, output_of};
+use self::truth::{Meaning, Use, User};
 use crate::scores::{Scores, figure};
-
-const FUNCTIONS: [&str; 6] = ["func", "function", "generator", "macro", "method", "methodSpec"];
-const TYPES: [&str; 9] =
-    ["alias", "class", "enum", "interface", "struct", "talias", "trait", "type", "typedef"];
 
 #[derive(Deserialize)]
 struct Case {
@@ -32,45 +32,37 @@ struct Case {
     head_sha: String,
 }
 
-#[derive(Deserialize)]
-struct Tag {
-    name: String,
-    path: String,
-    line: u32,
-    kind: String,
-    end: Option<u32>,
-}
+/// The lines that a prompt shows, by path and number.
+type Lines<'p> = HashMap<(&'p str, u32), &'p str>;
 
-/// Lines by path and number.
-type Lines = HashSet<(String, u32)>;
-
-/// For the diff alone, whole changed files and our prompt, how many uses have their definition there.
+/// How many uses have their definition in the diff, in a changed file and in our prompt.
 #[derive(Default)]
-struct Tally {
+struct Reach {
     uses: usize,
-    reached: [usize; 3],
+    in_diff: usize,
+    in_changed_files: usize,
+    in_prompt: usize,
 }
 
-impl Tally {
-    fn add(&mut self, reached: [bool; 3]) {
-        self.uses += 1;
-        for (count, reached) in self.reached.iter_mut().zip(reached) {
-            *count += usize::from(reached);
-        }
-    }
-
-    fn shares(&self) -> [f64; 3] {
-        self.reached.map(|count| figure(count) / figure(self.uses) * 100.0)
-    }
+/// The sums over all cases.
+#[derive(Default)]
+struct Totals {
+    /// By the group of uses.
+    reach: BTreeMap<String, Reach>,
+    diff_tokens: usize,
+    context_tokens: usize,
+    /// Context that defines a name in the diff which means something else.
+    namesake_tokens: usize,
+    /// Context that defines a name in the diff whose meaning is undecided.
+    undecided_tokens: usize,
 }
 
-/// The languages that are measured. Those that use each other's names count as one.
-fn language(path: &str) -> Option<&str> {
-    match path.rsplit_once('.')?.1 {
-        "js" | "jsx" | "mjs" | "ts" | "tsx" => Some("js"),
-        extension @ ("go" | "java" | "php" | "py" | "rs") => Some(extension),
-        _ => None,
-    }
+/// A changed file that has a prompt.
+struct Changed<'c> {
+    path: &'c str,
+    header: String,
+    on_added_lines: Vec<Use<'c>>,
+    on_other_lines: Vec<Use<'c>>,
 }
 
 pub(crate) async fn on_public_pull_requests(nitless: &Path, scores: &mut Scores) -> Result<()> {
@@ -79,7 +71,7 @@ pub(crate) async fn on_public_pull_requests(nitless: &Path, scores: &mut Scores)
             .heading("Definitions in the first prompt: skipped, since CASES and REPOS are not set");
         return Ok(());
     };
-    let (mut tallies, mut tokens) = (BTreeMap::<String, Tally>::new(), [0; 3]);
+    let mut totals = Totals::default();
     for case in serde_json::from_str::<Vec<Case>>(&fs::read_to_string(&file)?)? {
         let model = ScriptedModel::start();
         model
@@ -91,183 +83,164 @@ pub(crate) async fn on_public_pull_requests(nitless: &Path, scores: &mut Scores)
         let calls = model.calls_to(Stage::Review);
 
         let repo = Path::new(&repos).join(&case.repo);
-        let checkout = tempfile::tempdir()?;
-        let (tags, files) = (tags(&repo, &case.head_sha, checkout.path())?, changes(&repo, &case)?);
-        let lines = |file: &'_ FileChange| {
-            let numbers = file
-                .hunks()
-                .iter()
-                .flat_map(|it| &it.lines)
-                .filter_map(|it| it.place.on(Side::New));
-            numbers.map(|number| (file.path.to_string(), number)).collect::<Vec<_>>()
-        };
-        let in_diff: Lines = files.iter().flat_map(lines).collect();
-        for call in &calls {
-            tokens[0] += count(call.diff());
-            tokens[2] += count(call.diff()) + count(call.context());
+        let checkout = Checkout::of(&repo, &case.head_sha)?;
+        let diff = output_of(git::command(&repo).args(["diff", &case.base_sha, &case.head_sha]))?;
+        let files = diff::parse(&diff)?;
+        let measured = files.iter().filter(|file| language(file.path.as_str()).is_some());
+        let changed: Vec<_> = measured.map(|file| Changed::new(file, &checkout)).collect();
+        for file in &changed {
+            totals.add_reach(&case.id, file, &changed, &calls);
         }
-        for file in &files {
-            // A file that the review ignores has no prompt.
-            let header = format!("=== {} (", file.path);
-            let prompts: Vec<_> =
-                calls.iter().filter(|call| call.diff().contains(&header)).collect();
-            let whole =
-                fs::read_to_string(checkout.path().join(file.path.as_str())).unwrap_or_default();
-            let numbered =
-                (1..).zip(whole.lines()).map(|(number, line)| format!(" {number}|{line}\n"));
-            tokens[1] +=
-                if prompts.is_empty() { 0 } else { count(&numbered.collect::<Vec<_>>().concat()) };
-            let Some(language) = language(file.path.as_str()).filter(|_| !prompts.is_empty())
-            else {
-                continue;
+        for call in &calls {
+            totals.add_tokens(&case.id, call, &changed, &checkout);
+        }
+    }
+    totals.score(scores);
+    Ok(())
+}
+
+impl<'c> Changed<'c> {
+    fn new(file: &'c FileChange, checkout: &'c Checkout) -> Self {
+        let path = file.path.as_str();
+        let user = User::new(checkout, path);
+        let (mut on_added_lines, mut on_other_lines) = (Vec::new(), Vec::new());
+        for line in file.hunks().iter().flat_map(|hunk| &hunk.lines) {
+            let number = line.place.on(Side::New);
+            let is_added = number.is_some() && line.place.is_changed();
+            let uses = if is_added { &mut on_added_lines } else { &mut on_other_lines };
+            uses.extend(user.uses(&line.text, number.unwrap_or_default()));
+        }
+        Self { path, header: format!("=== {path} ("), on_added_lines, on_other_lines }
+    }
+
+    fn is_in(&self, call: &Call) -> bool {
+        call.diff().contains(&self.header)
+    }
+}
+
+impl Totals {
+    fn add_reach(&mut self, case: &str, file: &Changed<'_>, all: &[Changed<'_>], calls: &[Call]) {
+        let prompts = || calls.iter().filter(|call| file.is_in(call));
+        // A file that the review ignores has no prompt.
+        if prompts().next().is_none() {
+            return;
+        }
+        let in_diff: Lines<'_> = calls.iter().flat_map(|call| lines(call.diff())).collect();
+        let shown = prompts().flat_map(|call| [call.context(), call.diff()]);
+        let shown: Lines<'_> = shown.flat_map(lines).collect();
+        let mut counted = HashSet::new();
+        for it in file.on_added_lines.iter().filter(|it| it.is_call_or_type) {
+            let (group, tags) = match &it.meaning {
+                Meaning::Defined(tags) => ("decided", tags),
+                Meaning::Library => ("of a library, with a namesake shown", &it.namesakes),
+                Meaning::Undecided => ("undecided, with any definition shown", &it.namesakes),
             };
-            let shown: Lines = prompts.into_iter().flat_map(lines_shown).collect();
-            for definitions in uses(file, language, &tags) {
-                let reached = |is_whole: bool| {
-                    let has = |lines: &Lines, tag: &Tag| {
-                        let end = tag.end.filter(|_| is_whole).unwrap_or(tag.line);
-                        (tag.line..=end).all(|line| lines.contains(&(tag.path.clone(), line)))
-                    };
-                    let is_changed =
-                        |tag: &&Tag| files.iter().any(|it| it.path.as_str() == tag.path);
-                    let any = |lines| definitions.iter().any(|tag| has(lines, tag));
-                    [any(&in_diff), definitions.iter().any(is_changed), any(&shown)]
-                };
-                let is_single = definitions.len() == 1;
-                let groups = [
-                    ("all", true, false),
-                    ("defined once", is_single, false),
-                    (
-                        "defined once, with its whole body",
-                        is_single && definitions[0].end.is_some(),
-                        true,
-                    ),
-                    ("not in the diff", !reached(false)[0], false),
-                    (&format!("in .{language}"), true, false),
-                ];
-                for (group, _, is_whole) in groups.into_iter().filter(|(_, applies, _)| *applies) {
-                    tallies.entry(group.to_owned()).or_default().add(reached(is_whole));
+            let has = |tags: &[&Tag], lines: &Lines<'_>| {
+                tags.iter().any(|tag| lines.contains_key(&(&*tag.path, tag.line)))
+            };
+            let mut groups = vec![(group.to_owned(), tags)];
+            groups.push(("by name alone, with any definition shown".to_owned(), &it.namesakes));
+            if let Meaning::Defined(_) = it.meaning {
+                let language = language(file.path).unwrap_or_default();
+                groups.push((format!("decided, in .{language}"), tags));
+                if !has(tags, &in_diff) {
+                    groups.push(("decided, not in the diff".to_owned(), tags));
                 }
-                if env::var_os("MISSES").is_some() && !reached(false)[2] {
-                    let Tag { name, path, line, .. } = definitions[0];
-                    println!(
-                        "{} {}: {name}, 1 of {} at {path}:{line}",
-                        case.id,
-                        file.path,
-                        definitions.len()
-                    );
+                if !has(tags, &shown) && !counted.contains(&(group.to_owned(), tags[0])) {
+                    list(&format!("{case} {}: missed", file.path), tags[0]);
+                }
+            }
+            for (group, tags) in groups {
+                if counted.insert((group.clone(), tags[0])) {
+                    let reach = self.reach.entry(group).or_default();
+                    let is_changed = |tag: &&Tag| all.iter().any(|it| it.path == tag.path);
+                    reach.uses += 1;
+                    reach.in_diff += usize::from(has(tags, &in_diff));
+                    reach.in_changed_files += usize::from(tags.iter().any(is_changed));
+                    reach.in_prompt += usize::from(has(tags, &shown));
                 }
             }
         }
     }
 
-    scores.heading("Definitions in the first prompt: diff only, whole files, Nitless");
-    for (group, tally) in &tallies {
-        let [diff, whole, ours] = tally.shares();
-        scores.heading(&format!(
-            "  {group}, {} uses: {diff:.1}%, {whole:.1}%, {ours:.1}%",
-            tally.uses
-        ));
+    fn add_tokens(&mut self, case: &str, call: &Call, all: &[Changed<'_>], checkout: &Checkout) {
+        self.diff_tokens += count(call.diff());
+        self.context_tokens += count(call.context());
+        let (mut meant, mut undecided, mut named) =
+            (HashSet::<&Tag>::new(), HashSet::<&Tag>::new(), HashSet::<&Tag>::new());
+        let files = all.iter().filter(|file| file.is_in(call));
+        for it in files.flat_map(|file| file.on_added_lines.iter().chain(&file.on_other_lines)) {
+            named.extend(&it.namesakes);
+            match &it.meaning {
+                Meaning::Defined(tags) => meant.extend(tags),
+                Meaning::Undecided => undecided.extend(&it.namesakes),
+                Meaning::Library => {}
+            }
+        }
+        let mut shown: Lines<'_> = lines(call.context()).collect();
+        let in_diff: Lines<'_> = lines(call.diff()).collect();
+        let mut tags: Vec<_> =
+            named.into_iter().filter(|tag| shown.contains_key(&(&*tag.path, tag.line))).collect();
+        // A line counts once, for the innermost definition that holds it.
+        tags.sort_by_key(|tag| (&tag.path, std::cmp::Reverse(tag.line)));
+        for tag in tags {
+            let places = (tag.line..=checkout.end_of(tag)).map(|line| (&*tag.path, line));
+            let holds_change = places.clone().any(|place| in_diff.contains_key(&place));
+            let text: Vec<_> = places.filter_map(|place| shown.remove(&place)).collect();
+            if holds_change || meant.contains(tag) {
+                continue;
+            }
+            let tokens = count(&text.join("\n"));
+            if undecided.contains(tag) {
+                self.undecided_tokens += tokens;
+            } else {
+                self.namesake_tokens += tokens;
+                list(&format!("{case}: {tokens} tokens on the namesake"), tag);
+            }
+        }
     }
-    scores.heading(&format!("  tokens of code sent: {tokens:?}"));
-    scores.hold("  of all uses, missed by Nitless", 100.0 - tallies["all"].shares()[2], 10.0, "%");
-    Ok(())
+
+    fn score(&self, scores: &mut Scores) {
+        let share = |part, whole| figure(part) / figure(whole) * 100.0;
+        scores.heading("Definitions in the first prompt: diff only, whole files, Nitless");
+        for (group, Reach { uses, in_diff, in_changed_files, in_prompt }) in &self.reach {
+            let [diff, whole, ours] =
+                [in_diff, in_changed_files, in_prompt].map(|count| share(*count, *uses));
+            scores.heading(&format!("  {group}, {uses} uses: {diff:.1}%, {whole:.1}%, {ours:.1}%"));
+        }
+        for (group, reach) in &self.reach {
+            if let Some(language) = group.strip_prefix("decided, in ") {
+                let missed = share(reach.uses - reach.in_prompt, reach.uses);
+                scores.hold(&format!("  missed in {language}"), missed, 10.0, "%");
+            }
+        }
+        scores.note("  tokens of diff", figure(self.diff_tokens), "");
+        scores.note("  tokens of context", figure(self.context_tokens), "");
+        let of_context = |tokens| share(tokens, self.context_tokens);
+        scores.note("  context on namesakes", of_context(self.namesake_tokens), "%");
+        let most = of_context(self.namesake_tokens + self.undecided_tokens);
+        scores.hold("  context on namesakes and undecided names", most, 20.0, "%");
+    }
+}
+
+/// Prints one miss or namesake, if `MISSES` is set.
+fn list(what: &str, Tag { name, path, line, .. }: &Tag) {
+    if env::var_os("MISSES").is_some() {
+        println!("{what} {name} at {path}:{line}");
+    }
 }
 
 fn count(text: &str) -> usize {
     Request::new(Stage::Review, String::new(), text.to_owned(), "").estimate("").input_tokens
 }
 
-fn output_of(command: &mut Command) -> Result<Vec<u8>> {
-    let program = PathBuf::from(command.get_program());
-    let output = command
-        .output()
-        .with_context(|| format!("cannot run {}; install it", program.display()))?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
-}
-
-fn changes(repo: &Path, case: &Case) -> Result<Vec<FileChange>> {
-    Ok(diff::parse(&output_of(git::command(repo).args(["diff", &case.base_sha, &case.head_sha]))?)?)
-}
-
-/// The functions and types of a commit, by name. Its source files are left in `folder`.
-fn tags(repo: &Path, commit: &str, folder: &Path) -> Result<HashMap<String, Vec<Tag>>> {
-    let git = || {
-        let mut git = git::command(repo);
-        git.env("GIT_INDEX_FILE", folder.join(".index")).arg("--work-tree").arg(folder);
-        git
-    };
-    let listed =
-        String::from_utf8(output_of(git().args(["ls-tree", "-rz", "--name-only", commit]))?)?;
-    let sources: Vec<_> = listed.split('\0').filter(|path| language(path).is_some()).collect();
-    output_of(git().args(["read-tree", commit]))?;
-    for paths in sources.chunks(500) {
-        output_of(git().args(["checkout-index", "--"]).args(paths))?;
-    }
-    let options = [
-        "--map-TypeScript=+.tsx",
-        "--output-format=json",
-        "--fields=NFnKe",
-        "--sort=no",
-        "-R",
-        "-f",
-        "-",
-    ];
-    let output =
-        output_of(Command::new("ctags").current_dir(folder).arg("--options=NONE").args(options))?;
-    let mut tags = HashMap::<_, Vec<_>>::new();
-    for mut tag in String::from_utf8_lossy(&output).lines().flat_map(serde_json::from_str::<Tag>) {
-        // Ctags calls a method of Python a member, which in other languages is a field.
-        if tag.kind == "member" && language(&tag.path) == Some("py") {
-            tag.kind = "method".into();
-        }
-        if FUNCTIONS.contains(&&*tag.kind) || TYPES.contains(&&*tag.kind) {
-            tags.entry(tag.name.clone()).or_default().push(tag);
-        }
-    }
-    Ok(tags)
-}
-
-/// For each name that a file's added lines use, the definitions that it has in that language.
-fn uses<'t>(
-    file: &FileChange,
-    own: &str,
-    tags: &'t HashMap<String, Vec<Tag>>,
-) -> Vec<Vec<&'t Tag>> {
-    let prose =
-        Regex::new(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])*'|//.*|/\*.*|^\s*\*( .*|/)?$|(^|\s)# .*"#);
-    let (prose, name) =
-        (prose.expect("a pattern"), Regex::new(r"([$\w]+)(!?\()?").expect("a pattern"));
-    let mut used = BTreeSet::new();
-    for line in file.hunks().iter().flat_map(|hunk| &hunk.lines) {
-        let Place::Added(number) = line.place else { continue };
-        for word in name.captures_iter(&prose.replace_all(&line.text, "")) {
-            let Some((name, tags)) = tags.get_key_value(&word[1]) else { continue };
-            let is_here = |tag: &Tag| (tag.path.as_str(), tag.line) == (file.path.as_str(), number);
-            let is_type = name.starts_with(char::is_uppercase)
-                && tags.iter().any(|it| TYPES.contains(&&*it.kind));
-            if (word.get(2).is_some() || is_type) && !tags.iter().any(is_here) {
-                used.insert(name);
-            }
-        }
-    }
-    let definitions =
-        |name: &String| tags[name].iter().filter(|tag| language(&tag.path) == Some(own)).collect();
-    used.into_iter()
-        .map(definitions)
-        .filter(|definitions: &Vec<_>| !definitions.is_empty())
-        .collect()
-}
-
-/// The lines of the new version that a prompt shows, in its context or its diff.
-fn lines_shown(call: &Call) -> Lines {
-    let (mut path, mut shown) = ("", Lines::new());
-    for line in call.context().lines().chain(call.diff().lines()) {
+/// The lines of the new version in a prompt's context or diff, each with its path and number.
+fn lines(text: &str) -> impl Iterator<Item = ((&str, u32), &str)> {
+    let mut path = "";
+    text.lines().filter_map(move |line| {
         let in_diff = line.strip_prefix("=== ").and_then(|header| header.rsplit_once(" ("));
         path = line.strip_prefix("--- ").or(in_diff.map(|(path, _)| path)).unwrap_or(path);
-        let number = line.split_once('|').and_then(|(gutter, _)| gutter.trim_start().parse().ok());
-        shown.extend(number.map(|number| (path.to_owned(), number)));
-    }
-    shown
+        let number = line.split_once('|')?.0.trim_start().parse().ok()?;
+        Some(((path, number), line))
+    })
 }
