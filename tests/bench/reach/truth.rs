@@ -91,7 +91,11 @@ impl<'c> User<'c> {
                 Some(receiver) => self.member(&receiver[1], &namesakes),
                 None => self.plain(name, &namesakes),
             };
-            uses.push(Use { namesakes, meaning, is_call_or_type: word.get(2).is_some() || is_type });
+            uses.push(Use {
+                namesakes,
+                meaning,
+                is_call_or_type: word.get(2).is_some() || is_type,
+            });
         }
         uses
     }

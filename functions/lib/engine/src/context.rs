@@ -1,13 +1,22 @@
 //! Chooses the code beyond the diff that goes into a prompt.
 //!
-//! [`touch`] says what some lines of the diff use and alter. [`definitions`] and [`dependants`] find
-//! the code at the other end of that, and [`page`] takes it in order of rank while the budget lasts.
+//! [`touch`] says what some lines of the diff use and alter, and [`resolve`] what each name means.
+//! [`definitions`], [`imports`], [`inheritance`], [`dependants`] and [`docs`] offer the code at the
+//! other end of that, and [`page`] takes it in order of rank while the budget lasts.
 
 mod affinity;
 mod budget;
 mod definitions;
 mod dependants;
+mod docs;
+mod exports;
+mod imports;
+mod inference;
+mod inheritance;
+mod members;
+mod modules;
 mod page;
+mod resolve;
 mod touch;
 
 use std::collections::{HashMap, HashSet};
@@ -15,7 +24,9 @@ use std::sync::Arc;
 
 use nitless_syntax::Family;
 
+use self::affinity::Vantage;
 pub(crate) use self::budget::{Budget, Preset, Section};
+use self::modules::Modules;
 use self::page::{Excerpt, Rank};
 pub(crate) use self::touch::Focus;
 use self::touch::Touch;
@@ -33,6 +44,10 @@ const CITATION_MARGIN: u32 = 6;
 pub(crate) struct Context {
     /// Of the files in the change's languages.
     index: Index,
+    /// The places in those files that an import can name.
+    modules: Modules,
+    /// Of the documentation.
+    docs: Index,
     /// The test files, by the name of what they test.
     tests: HashMap<String, Vec<RepoPath>>,
 }
@@ -46,6 +61,9 @@ struct Search<'s> {
     /// Counted whether or not another prompt has opened them, so that timing changes no prompt.
     opened: HashSet<RepoPath>,
     opened_bytes: usize,
+    vantages: HashMap<RepoPath, Arc<Vantage>>,
+    /// How many more lookups the chain that is being resolved may take.
+    steps_left: usize,
 }
 
 impl Context {
@@ -55,12 +73,21 @@ impl Context {
         let is_related =
             |path: &RepoPath| Family::of(path.as_str()).is_some_and(|it| families.contains(&it));
         let index = Index::over(codebase, is_related).await;
-        Self { tests: dependants::tests_by_subject(&index.files), index }
+        Self {
+            tests: dependants::tests_by_subject(&index.files),
+            modules: Modules::new(&index.files),
+            docs: Index::over(codebase, docs::is_documentation).await,
+            index,
+        }
     }
 
     /// Looks for what several prompts will need in one pass over the repository, in place of one each.
     pub(crate) async fn prepare(&self, codebase: &Codebase<'_>, scope: &Scope, pieces: &[Piece]) {
-        self.look_up(codebase, &Touch::all(codebase, scope, &Focus::Change(pieces)).await).await;
+        let touches = Touch::all(codebase, scope, &Focus::Change(pieces)).await;
+        self.look_up(codebase, &touches).await;
+        self.docs
+            .look_up(codebase, &touches.iter().flat_map(docs::names).collect::<Vec<_>>())
+            .await;
     }
 
     async fn look_up(&self, codebase: &Codebase<'_>, touches: &[Touch]) -> Found {
@@ -87,6 +114,8 @@ impl Context {
             excerpts: Vec::new(),
             opened: touches.iter().map(|touch| touch.path.clone()).collect(),
             opened_bytes: 0,
+            vantages: HashMap::new(),
+            steps_left: 0,
         };
         for citation in focus.findings().iter().flat_map(|finding| &finding.evidence) {
             if let Some(document) = search.open(&citation.path).await {
@@ -97,14 +126,28 @@ impl Context {
         search.find_definitions(&touches).await;
         for touch in &touches {
             search.find_surroundings(touch);
+            search.find_imports(touch);
+            search.find_bases(touch).await;
             search.find_callers(touch).await;
+            search.find_implementations(touch).await;
             search.find_tests(touch).await;
         }
+        search.find_docs(&touches).await;
         page::fill(search.excerpts, scope, shown, codebase.rules.context_budget(), tokens)
     }
 }
 
-impl Search<'_> {
+impl<'s> Search<'s> {
+    /// The files in the change's languages, in order.
+    fn files(&self) -> &'s [RepoPath] {
+        &self.context.index.files
+    }
+
+    fn vantage(&mut self, document: &Document) -> Arc<Vantage> {
+        let known = self.vantages.entry(document.path.clone());
+        Arc::clone(known.or_insert_with(|| Arc::new(Vantage::new(document))))
+    }
+
     async fn open(&mut self, path: &RepoPath) -> Option<Arc<Document>> {
         let is_new = !self.opened.contains(path);
         if is_new && self.opened_bytes > MAX_OPENED_BYTES {

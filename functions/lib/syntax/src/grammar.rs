@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use crate::import::Style;
 use crate::{Kind, Language};
 
 /// What a kind of node is to an outline.
@@ -19,6 +20,10 @@ pub(crate) enum Role {
     BindsFunction,
     /// A function with no name of its own.
     Closure,
+    /// An import, or a statement that may be one.
+    Imports(Style),
+    /// The types that the type around it extends or implements.
+    Bases,
     /// A comment, or the text of a string.
     Prose,
 }
@@ -27,6 +32,8 @@ pub(crate) struct Grammar {
     pub(crate) parser: tree_sitter::Language,
     /// By the id of a kind of node.
     roles: Vec<Option<Role>>,
+    /// Whether a kind of node declares a variable, by its id.
+    declarations: Vec<bool>,
 }
 
 const FUNCTION: Role = Role::Defines(Kind::Function);
@@ -41,7 +48,15 @@ const PROSE: &str = "comment line_comment block_comment string_content string_fr
     interpreted_string_literal_content raw_string_literal_content string_literal_content \
     multiline_string_fragment heredoc_content raw_string_content";
 
+/// The kinds of node that give a variable, a parameter or a field a type or a value.
+const DECLARATIONS: &str = "assignment assignment_expression declaration field_declaration \
+    formal_parameter let_declaration local_variable_declaration optional_parameter parameter \
+    parameter_declaration property_declaration property_promotion_parameter property_signature \
+    public_field_definition required_parameter short_var_declaration simple_parameter \
+    typed_default_parameter typed_parameter var_spec variable_declarator";
+
 const C_AND_CPP: Table = &[
+    (Role::Bases, "base_class_clause"),
     (FUNCTION, "function_definition preproc_function_def"),
     (TYPE, "type_definition alias_declaration"),
     (Role::TypeWithBody, "struct_specifier class_specifier enum_specifier union_specifier"),
@@ -51,6 +66,7 @@ const C_AND_CPP: Table = &[
     (Role::Closure, "lambda_expression"),
 ];
 const C_SHARP: Table = &[
+    (Role::Bases, "base_list"),
     (FUNCTION, "method_declaration constructor_declaration local_function_statement"),
     (
         TYPE,
@@ -62,12 +78,16 @@ const C_SHARP: Table = &[
     (Role::Closure, "lambda_expression"),
 ];
 const GO: Table = &[
+    (Role::Imports(Style::Go), "import_spec"),
+    (Role::Bases, "field_declaration type_elem"),
     (FUNCTION, "function_declaration method_declaration method_elem"),
     (TYPE, "type_spec type_alias"),
     (Role::Binds, "const_spec var_spec"),
     (Role::Closure, "func_literal"),
 ];
 const JAVA: Table = &[
+    (Role::Imports(Style::Path), "import_declaration"),
+    (Role::Bases, "superclass super_interfaces extends_interfaces"),
     (FUNCTION, "method_declaration constructor_declaration"),
     (
         TYPE,
@@ -77,6 +97,8 @@ const JAVA: Table = &[
     (VALUE, "field_declaration constant_declaration"),
 ];
 const SCRIPTS: Table = &[
+    (Role::Imports(Style::Script), "import_statement export_statement"),
+    (Role::Bases, "class_heritage extends_type_clause"),
     (
         FUNCTION,
         "function_declaration generator_function_declaration function_signature \
@@ -93,23 +115,28 @@ const SCRIPTS: Table = &[
     (Role::Closure, "arrow_function function_expression generator_function function_type"),
 ];
 const PHP: Table = &[
+    (Role::Imports(Style::Path), "namespace_use_declaration"),
+    (Role::Bases, "base_clause class_interface_clause use_declaration"),
     (FUNCTION, "function_definition method_declaration"),
     (TYPE, "class_declaration interface_declaration trait_declaration enum_declaration"),
     (VALUE, "const_element"),
 ];
 const PYTHON: Table = &[
+    (Role::Imports(Style::Python), "import_statement import_from_statement"),
     (FUNCTION, "function_definition"),
     (TYPE, "class_definition"),
     (Role::Binds, "assignment"),
     (Role::Closure, "lambda"),
 ];
 const RUBY: Table = &[
+    (Role::Bases, "superclass"),
     (FUNCTION, "method singleton_method"),
     (TYPE, "class module"),
     (Role::Binds, "assignment"),
     (Role::Closure, "do_block lambda"),
 ];
 const RUST: Table = &[
+    (Role::Imports(Style::Path), "use_declaration"),
     (FUNCTION, "function_item function_signature_item macro_definition"),
     (TYPE, "struct_item enum_item union_item trait_item type_item"),
     (VALUE, "const_item static_item"),
@@ -139,13 +166,22 @@ impl Grammar {
             Language::TypeScript => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, SCRIPTS),
         };
         let parser = tree_sitter::Language::from(parser);
-        let role = |id| {
-            let kind = parser.node_kind_for_id(id).filter(|_| parser.node_kind_is_named(id))?;
-            let mut rows = table.iter().chain(&[(Role::Prose, PROSE)]);
-            rows.find(|(_, kinds)| kinds.split(' ').any(|it| it == kind)).map(|(role, _)| *role)
+        let is_listed = |kinds: &str, id| {
+            let kind = parser.node_kind_for_id(id);
+            parser.node_kind_is_named(id) && kinds.split(' ').any(|it| Some(it) == kind)
         };
-        let roles = (0..=u16::MAX).take(parser.node_kind_count()).map(role).collect();
-        Self { parser, roles }
+        let role = |id| {
+            let mut rows = table.iter().chain(&[(Role::Prose, PROSE)]);
+            rows.find(|(_, kinds)| is_listed(kinds, id)).map(|(role, _)| *role)
+        };
+        let ids = (0..=u16::MAX).take(parser.node_kind_count());
+        let roles = ids.clone().map(role).collect();
+        let declarations = ids.map(|id| is_listed(DECLARATIONS, id)).collect();
+        Self { parser, roles, declarations }
+    }
+
+    pub(crate) fn is_declaration(&self, node: tree_sitter::Node<'_>) -> bool {
+        self.declarations.get(usize::from(node.kind_id())) == Some(&true)
     }
 
     pub(crate) fn role(&self, node: tree_sitter::Node<'_>) -> Option<Role> {

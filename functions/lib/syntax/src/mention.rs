@@ -1,9 +1,13 @@
 //! Reads the names on one line, in any language and without parsing.
 
+use crate::Chain;
+
 /// A longer line is data or minified code.
 const MAX_LINE_BYTES: usize = 2_000;
 /// No definition has more than this before its name.
 const MAX_LEAD_BYTES: usize = 200;
+/// The signs that join a member to its receiver.
+pub(crate) const JOINTS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", "."];
 
 /// A name, where it stands on a line.
 #[derive(Debug, Clone, Copy)]
@@ -50,11 +54,11 @@ pub fn is_import(line: &str) -> bool {
     starts.iter().any(|start| line.starts_with(start)) || line.contains("= require(")
 }
 
-fn is_in_name(byte: u8) -> bool {
+pub(crate) fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-fn last_name(text: &str) -> &str {
+pub(crate) fn last_name(text: &str) -> &str {
     &text[text.len() - text.bytes().rev().take_while(|byte| is_in_name(*byte)).count()..]
 }
 
@@ -93,14 +97,18 @@ const USERS: &[&str] = &[
 impl<'a> Mention<'a> {
     /// What it is a member of: `a` in `a.b`, `a::b` or `a->b`, and nothing in `f().b`.
     pub fn qualifier(&self) -> Option<&'a str> {
-        let joints = ["?.", "&.", "!.", "?->", "->", "::", "."];
-        let owner = joints.iter().find_map(|joint| self.before.strip_suffix(joint))?;
+        let owner = JOINTS.iter().find_map(|joint| self.before.strip_suffix(joint))?;
         (!owner.ends_with('.')).then(|| last_name(owner))
     }
 
     /// How many bytes of its line come before it.
     pub fn column(&self) -> usize {
         self.before.len()
+    }
+
+    /// The chain that ends in this name, as far as it is on this line.
+    pub fn chain(&self) -> Chain {
+        Chain::ending(&[self.before, self.name].concat())
     }
 
     /// Whether it is called.

@@ -1,8 +1,9 @@
 //! What a file defines, and where.
 
+use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-use crate::{Language, is_comment, plain, tree};
+use crate::{Chain, Import, Language, Variable, is_comment, plain, walk};
 
 /// The most lines that count as a definition's comments and attributes, or as its signature.
 const MAX_PREFACE_LINES: u32 = 12;
@@ -13,8 +14,14 @@ const MAX_SIGNATURE_LINES: u32 = 12;
 pub struct Outline {
     /// In the order in which they start, so each comes after those that hold it.
     pub definitions: Vec<Definition>,
+    /// Its imports, in order.
+    pub imports: Vec<Import>,
+    /// The declarations of each variable's name, in order.
+    pub variables: HashMap<String, Vec<Variable>>,
     /// The bytes of its comments and strings, in order.
     pub(crate) prose: Vec<Range<usize>>,
+    /// The indices in `definitions` of each name.
+    pub(crate) by_name: HashMap<String, Vec<usize>>,
 }
 
 /// A named thing.
@@ -30,6 +37,12 @@ pub struct Definition {
     pub lines: RangeInclusive<u32>,
     /// From the line of its name to the start of its body.
     pub signature: RangeInclusive<u32>,
+    /// Whether it lies inside a function, where no other file can name it.
+    pub is_local: bool,
+    /// The types that a type extends, implements or embeds.
+    pub bases: Vec<Chain>,
+    /// The type that a function is declared to return.
+    pub result: Option<Chain>,
 }
 
 /// What a definition defines.
@@ -48,7 +61,7 @@ pub enum Kind {
 impl Outline {
     /// Outlines the file at a path. One that cannot be parsed is read by keywords and indentation.
     pub fn of(path: &str, text: &str) -> Self {
-        let parsed = Language::of(path).and_then(|language| tree::outline(language, text));
+        let parsed = Language::of(path).and_then(|language| walk::outline(language, text));
         let mut outline = parsed.unwrap_or_else(|| plain::outline(text));
         let texts: Vec<_> = text.lines().collect();
         for Definition { lines, signature, .. } in &mut outline.definitions {
@@ -58,12 +71,25 @@ impl Outline {
             let (first, last) = signature.clone().into_inner();
             *signature = first..=last.clamp(first, first + MAX_SIGNATURE_LINES - 1);
         }
+        for (index, definition) in outline.definitions.iter().enumerate() {
+            outline.by_name.entry(definition.name.clone()).or_default().push(index);
+        }
         outline
     }
 
     /// The definitions that hold a line, from the innermost outwards.
     pub fn around(&self, line: u32) -> impl Iterator<Item = &Definition> {
         self.definitions.iter().rev().filter(move |it| it.lines.contains(&line))
+    }
+
+    /// The definitions of a name. A [`Kind::Scope`] is none.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Definition> {
+        self.with_scopes(name).filter(|it| it.kind != Kind::Scope)
+    }
+
+    /// The definitions of a name, and the scopes that add to it.
+    pub fn with_scopes(&self, name: &str) -> impl Iterator<Item = &Definition> {
+        self.by_name.get(name).into_iter().flatten().map(|index| &self.definitions[*index])
     }
 
     /// Whether a byte of the file lies in a comment or a string.

@@ -28,7 +28,10 @@ pub(crate) fn outline(text: &str) -> Outline {
             owner,
             lines: number..=number,
             signature: number..=number,
+            is_local: false,
+            bases: Vec::new(),
+            result: None,
         });
     }
-    Outline { definitions, prose: Vec::new() }
+    Outline { definitions, ..Outline::default() }
 }

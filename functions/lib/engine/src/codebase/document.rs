@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use nitless_syntax::{Mention, Outline, mentions};
+use nitless_syntax::{Chain, Mention, Outline, mentions};
 
 use crate::answer::shorten;
 use crate::redact::Redactor;
@@ -89,6 +89,12 @@ impl Document {
     pub(crate) fn mentions(&self, number: u32) -> impl Iterator<Item = Mention<'_>> {
         let ((start, line), outline) = (self.raw.get(number), self.outline());
         mentions(line).filter(move |mention| !outline.is_prose(start + mention.column()))
+    }
+
+    /// The chain that ends in a mention on a line. It may start on an earlier line.
+    pub(crate) fn chain(&self, number: u32, mention: Mention<'_>) -> Chain {
+        let end = self.raw.get(number).0 + mention.column() + mention.name.len();
+        self.raw.text.get(..end).map_or_else(|| mention.chain(), Chain::ending)
     }
 
     /// The whole is redacted at once, since a line from the middle of a key has no shape.

@@ -1,21 +1,16 @@
 //! Finds the definitions that the lines in focus use, and those that they lie in.
 
-use std::cmp::Reverse;
-use std::sync::Arc;
+use std::collections::HashSet;
 
-use nitless_syntax::{Definition, Kind, Likeness};
+use nitless_syntax::{Definition, Kind};
 
 use super::Search;
-use super::affinity::TIED;
 use super::page::{Excerpt, Rank, length};
-use super::touch::{Touch, Usage};
-use crate::codebase::Document;
+use super::resolve::{Meaning, Target};
+use super::touch::{Touch, Usage, Use};
 
-/// How many files are parsed for one name, and how many of its definitions are shown.
-const MAX_FILES: usize = 5;
-const MAX_DEFINITIONS: usize = 3;
-/// A candidate that is this far behind the best is not the one that is meant.
-const LEAD: i32 = 20;
+/// How many overloads of one name are shown.
+const MAX_OVERLOADS: usize = 4;
 /// The most lines of a definition that is shown whole at each rank.
 const BODIES: [(u32, Rank); 3] = [(20, Rank::ShortBody), (60, Rank::Body), (160, Rank::LongBody)];
 /// The same for one that holds a change. Of a longer one, so many lines around the change come first.
@@ -23,120 +18,60 @@ const MAX_HOLDER_LINES: u32 = 80;
 const HOLDER_MARGIN: u32 = 20;
 const CONSTRUCTORS: [&str; 5] = ["constructor", "__init__", "__construct", "initialize", "new"];
 
-struct Candidate {
-    document: Arc<Document>,
-    definition: Definition,
-    score: i32,
-}
-
 impl Search<'_> {
     pub(super) async fn find_definitions(&mut self, touches: &[Touch]) {
         let mut uses = Vec::new();
         for touch in touches {
-            uses.extend(touch.uses.iter().map(|(name, usage)| (*usage, touch, name)));
+            uses.extend(
+                touch.document.iter().flat_map(|file| touch.uses.iter().map(move |it| (file, it))),
+            );
         }
-        uses.sort_by_key(|(usage, ..)| *usage);
-        for (usage, touch, (name, qualifier)) in uses {
-            let candidates = self.resolve(touch, name, qualifier.as_deref(), usage).await;
-            let is_alone = self.found[name].definitions.len() == 1;
-            for (place, candidate) in candidates.iter().enumerate() {
-                let is_meant = place == 0 && (candidate.score >= TIED || is_alone);
-                self.offer_definition(candidate, usage, is_meant);
-            }
-        }
-    }
-
-    /// The definitions that a use may mean, best first.
-    async fn resolve(
-        &mut self,
-        touch: &Touch,
-        name: &str,
-        qualifier: Option<&str>,
-        usage: Usage,
-    ) -> Vec<Candidate> {
-        let (hits, files, vantage) =
-            (Arc::clone(&self.found[name]), &self.context.index.files, &touch.vantage);
-        let rules = self.codebase.rules;
-        let near = vantage.within_reach(&hits.definitions, |(file, _)| &files[*file as usize]);
-        let mut paths: Vec<_> = near
-            .map(|(path, (_, likeness))| (vantage.to_file(path, name, qualifier), *likeness, path))
-            .filter(|(score, ..)| *score >= TIED || !(usage.is_bare || usage.is_nearby))
-            .collect();
-        paths.sort_by_cached_key(|(score, likeness, path)| {
-            let doubts = i32::from(*likeness != Likeness::Plain)
-                + i32::from(rules.exclusion(path).is_some());
-            Reverse(score - doubts * LEAD / 2)
-        });
-
-        let (mut candidates, mut best_file) = (Vec::new(), None);
-        for (of_file, _, path) in paths.into_iter().take(MAX_FILES) {
-            if best_file.is_some_and(|best| of_file + LEAD <= best) {
-                break;
-            }
-            let Some(document) = self.open(path).await else { continue };
-            let is_it = |it: &&Definition| {
-                let is_own_type = it.kind == Kind::Function && it.owner.as_deref() == Some(name);
-                let is_stranger = usage.is_bare
-                    && qualifier.is_none()
-                    && it.owner.as_deref().is_some_and(|owner| !vantage.may_inherit(owner));
-                it.name == name
-                    && it.kind != Kind::Scope
-                    && !is_own_type
-                    && !(is_stranger && *path != touch.path)
+        uses.sort_by_key(|(_, it)| it.usage);
+        let mut offered = HashSet::new();
+        for (document, Use { chain, line, usage, is_call, is_present, .. }) in uses {
+            let meaning = match self.resolve(document, *line, chain, *is_call).await {
+                // The change may have removed the import along with the use.
+                Meaning::Unknown | Meaning::Library
+                    if !is_present && !usage.is_bare && chain.receiver().is_none() =>
+                {
+                    self.infer_anywhere(document, chain).await
+                }
+                meaning => Some(meaning),
             };
-            for definition in document.outline().definitions.iter().filter(is_it) {
-                best_file.get_or_insert(of_file);
-                let score = of_file + vantage.to_owner(definition.owner.as_deref(), qualifier);
-                candidates.push(Candidate {
-                    document: Arc::clone(&document),
-                    definition: definition.clone(),
-                    score,
-                });
+            let Some(Meaning::Defined(targets)) = meaning else { continue };
+            for target in targets.iter().take(MAX_OVERLOADS) {
+                if offered
+                    .insert((target.document.path.clone(), *target.definition.signature.start()))
+                {
+                    self.offer_definition(target, *usage);
+                }
             }
         }
-        // Of a declaration and its implementation, the one with a body tells more.
-        candidates.sort_by_key(|it| {
-            Reverse((it.score, it.definition.lines.end() > it.definition.signature.end()))
-        });
-        let best = candidates.first().map_or(0, |it| it.score);
-        candidates.retain(|it| it.score + LEAD > best);
-        candidates.truncate(if best >= TIED { MAX_DEFINITIONS } else { 1 });
-        candidates
     }
 
-    fn offer_definition(&mut self, candidate: &Candidate, usage: Usage, is_meant: bool) {
-        let Candidate { document, definition, score } = candidate;
-        let rank = match (usage, is_meant) {
-            (Usage { is_nearby: true, .. }, _) => Rank::Nearby,
-            (_, true) => Rank::Signature,
-            (_, false) => Rank::Namesake,
+    fn offer_definition(&mut self, Target { document, definition }: &Target, usage: Usage) {
+        let (rank, least) = if usage.is_nearby {
+            (Rank::Nearby, Rank::Nearby)
+        } else {
+            (Rank::Signature, Rank::ShortBody)
         };
         self.offer(rank, Excerpt::of(document, definition.signature.clone()));
-        if !is_meant && *score < TIED {
-            return;
-        }
-        let least = if is_meant && !usage.is_nearby { Rank::ShortBody } else { Rank::Nearby };
         if let Some((_, body)) = BODIES.iter().find(|(lines, _)| length(definition) <= *lines) {
             self.offer(least.max(*body), Excerpt::of(document, definition.lines.clone()));
         }
         // Of a long definition, its comments and the way to make one stand in for the body.
         let preface = *definition.lines.start()..=*definition.signature.end();
         self.offer(least.max(Rank::Body), Excerpt::of(document, preface));
-        let makes_it = |it: &&Definition| {
-            it.owner.as_ref() == Some(&definition.name)
-                && (it.name == definition.name || CONSTRUCTORS.contains(&it.name.as_str()))
-        };
-        for constructor in document.outline().definitions.iter().filter(makes_it) {
+        let names = CONSTRUCTORS.into_iter().chain([definition.name.as_str()]);
+        let constructors = names.flat_map(|name| document.outline().named(name));
+        for constructor in constructors.filter(|it| it.owner.as_ref() == Some(&definition.name)) {
             self.offer(least.max(Rank::Body), Excerpt::of(document, constructor.signature.clone()));
         }
         // Operators and conversions call the methods of an `impl … for` without naming them.
         let extends_it = |it: &&Definition| {
-            it.kind == Kind::Scope
-                && it.name == definition.name
-                && length(it) <= MAX_HOLDER_LINES
-                && document.mentions(*it.signature.start()).any(|word| word.name == "for")
+            it.kind == Kind::Scope && !it.bases.is_empty() && length(it) <= MAX_HOLDER_LINES
         };
-        for block in document.outline().definitions.iter().filter(extends_it) {
+        for block in document.outline().with_scopes(&definition.name).filter(extends_it) {
             self.offer(Rank::LongBody, Excerpt::of(document, block.lines.clone()));
         }
     }

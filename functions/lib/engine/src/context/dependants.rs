@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nitless_syntax::{Kind, is_comment, is_import, mentions};
+use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;
-use super::affinity::{Name, folded, module_name};
+use super::affinity::{folded, module_name, nearness, within_reach};
+use super::inference::is_common;
 use super::page::{Excerpt, Rank, length};
+use super::resolve::{Meaning, Target};
 use super::touch::{Alteration, Touch};
 use crate::RepoPath;
 use crate::batch::Role;
@@ -20,11 +22,14 @@ const MAX_USES_IN_FILE: usize = 2;
 /// How many callers are shown of what has another signature, and of what has another body.
 const MAX_BROKEN_CALLERS: usize = 6;
 const MAX_CALLERS: usize = 3;
+/// How many uses of one name in tests are shown.
+const MAX_TEST_USES: usize = 2;
+/// How many mentions in one file are resolved.
+const MAX_MENTIONS: usize = 8;
 const CALL_MARGIN: u32 = 2;
 /// A longer caller or test is shown as this many lines on either side of the use.
 const MAX_WHOLE_LINES: u32 = 40;
 const WIDE_MARGIN: u32 = 8;
-const MAX_TEST_FILES: usize = 2;
 const MAX_TESTS_NAMED: usize = 12;
 
 /// The test files, by the [`folded`] name of what they test.
@@ -44,94 +49,155 @@ pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<RepoPa
     tests
 }
 
-/// The lines of a file that use a name.
-fn uses_in<'d>(document: &'d Document, name: &'d str) -> impl Iterator<Item = u32> {
+/// The mentions of a name in a file's code, outside imports and definitions of that name.
+fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, Mention<'d>)> {
     let lines = (1..).zip(document.unredacted().lines());
-    let lines =
-        lines.filter(move |(_, line)| line.contains(name) && !is_comment(line) && !is_import(line));
-    lines.map(|(number, _)| number).filter(move |&number| {
-        let mut holders = document.outline().around(number);
-        !holders.any(|it| it.name == name) && document.mentions(number).any(|it| it.name == name)
-    })
+    let lines = lines.filter(|(_, it)| it.contains(name) && !is_comment(it) && !is_import(it));
+    let is_use = |line: &u32| {
+        let outline = document.outline();
+        !outline.named(name).any(|it| it.lines.contains(line))
+            && !outline.imports.iter().any(|it| it.lines.contains(line))
+    };
+    let mention = |line| Some((line, document.mentions(line).find(|it| it.name == name)?));
+    lines.map(|(number, _)| number).filter(is_use).filter_map(mention).collect()
+}
+
+/// An altered definition whose users are looked for.
+struct Subject<'t> {
+    touch: &'t Touch,
+    name: &'t str,
+    owner: Option<&'t str>,
+    /// The definition and the methods that it overrides. There are none if it is gone.
+    targets: Vec<Target>,
 }
 
 impl Search<'_> {
+    /// Offers the code and the tests that use what a file's change alters.
     pub(super) async fn find_callers(&mut self, touch: &Touch) {
         for (name, Alteration { is_breaking, owner }) in &touch.altered {
-            let (hits, files) = (Arc::clone(&self.found[name]), &self.context.index.files);
-            let near = touch.vantage.within_reach(&hits.uses, |file| &files[*file as usize]);
-            let mut paths: Vec<_> = near.map(|(path, _)| path).collect();
-            paths.sort_by_cached_key(|path| Reverse(touch.vantage.nearness(path)));
+            let subject = self.subject(touch, name, owner.as_deref()).await;
+            let (hits, files) = (Arc::clone(&self.found[name]), self.files());
+            let mut paths = within_reach(&touch.path, &hits.uses, |file| &files[*file as usize]);
+            paths.sort_by_cached_key(|path| Reverse(nearness(&touch.path, path)));
+            let (tests, code): (Vec<_>, Vec<_>) =
+                paths.into_iter().partition(|it| Role::of(it) == Role::Test && **it != touch.path);
 
-            // Where several files define the name, a user has to show that it means this one.
-            let is_shared =
-                hits.definitions.iter().any(|(file, _)| files[*file as usize] != touch.path);
-            let signs =
-                [module_name(&touch.path), owner.as_deref().unwrap_or_default()].map(Name::of);
-            let means_it = |document: &Document| {
-                let mut names = document.unredacted().lines().flat_map(mentions);
-                !is_shared
-                    || document.path.folder() == touch.path.folder()
-                    || names.any(|it| signs.contains(&Name::of(it.name)))
-            };
-            let (rank, mut wanted) = if *is_breaking {
+            let (rank, most) = if *is_breaking {
                 (Rank::BrokenCaller, MAX_BROKEN_CALLERS)
             } else {
                 (Rank::Caller, MAX_CALLERS)
             };
-            for path in paths.into_iter().take(MAX_FILES) {
-                let Some(document) = self.open(path).await.filter(|it| means_it(it)) else {
-                    continue;
-                };
-                let is_elsewhere = |line: &u32| {
-                    *path != touch.path || !touch.runs.iter().any(|it| it.contains(line))
-                };
-                for line in
-                    uses_in(&document, name).filter(is_elsewhere).take(wanted.min(MAX_USES_IN_FILE))
-                {
-                    self.offer(rank, Excerpt::around(&document, line..=line, CALL_MARGIN));
-                    self.offer(Rank::CallerBody, widely(&document, line));
-                    // A caller may keep the result for the other methods of its type.
-                    let outer = document.outline().around(line).nth(1);
-                    if let Some(outer) = outer.filter(|it| length(it) <= MAX_WHOLE_LINES) {
-                        self.offer(Rank::CallerType, Excerpt::of(&document, outer.lines.clone()));
-                    }
-                    wanted -= 1;
+            for (document, line) in self.uses_of(&subject, &code, most).await {
+                self.offer(rank, Excerpt::around(&document, line..=line, CALL_MARGIN));
+                self.offer(Rank::CallerBody, widely(&document, line));
+                // A caller may keep the result for the other methods of its type.
+                let outer = document.outline().around(line).nth(1);
+                if let Some(outer) = outer.filter(|it| length(it) <= MAX_WHOLE_LINES) {
+                    self.offer(Rank::CallerType, Excerpt::of(&document, outer.lines.clone()));
                 }
-                if wanted == 0 {
-                    break;
+            }
+            for (document, line) in self.uses_of(&subject, &tests, MAX_TEST_USES).await {
+                if *is_breaking {
+                    self.offer(Rank::BrokenTest, Excerpt::of(&document, line..=line));
                 }
+                self.offer(Rank::Test, widely(&document, line));
             }
         }
     }
 
-    /// The tests that use what is altered, or else the names of the tests that there are.
+    async fn subject<'t>(
+        &mut self,
+        touch: &'t Touch,
+        name: &'t str,
+        owner: Option<&'t str>,
+    ) -> Subject<'t> {
+        let mut targets = Vec::new();
+        if let Some(document) = &touch.document {
+            targets =
+                Target::all(document, name, |it| owner.is_none() || it.owner.as_deref() == owner);
+            if let Some(own) = targets.first() {
+                let overridden = self.overridden(document, &own.definition).await;
+                targets.extend(overridden);
+            }
+        }
+        Subject { touch, name, owner, targets }
+    }
+
+    /// The first lines in some files that use a subject, outside the lines in focus.
+    async fn uses_of(
+        &mut self,
+        subject: &Subject<'_>,
+        paths: &[&RepoPath],
+        most: usize,
+    ) -> Vec<(Arc<Document>, u32)> {
+        let (touch, mut uses) = (subject.touch, Vec::new());
+        for path in paths.iter().take(MAX_FILES) {
+            if uses.len() == most {
+                break;
+            }
+            let Some(document) = self.open(path).await else { continue };
+            let limit = most.min(uses.len() + MAX_USES_IN_FILE);
+            let mut mentions = mentions_of(&document, subject.name);
+            if **path == touch.path {
+                mentions.retain(|(line, _)| !touch.runs.iter().any(|run| run.contains(line)));
+            }
+            for (line, mention) in mentions.into_iter().take(MAX_MENTIONS) {
+                if uses.len() < limit && self.means(subject, &document, line, mention).await {
+                    uses.push((Arc::clone(&document), line));
+                }
+            }
+        }
+        uses
+    }
+
+    /// Whether a mention means the subject, and not a namesake.
+    async fn means(
+        &mut self,
+        subject: &Subject<'_>,
+        document: &Arc<Document>,
+        line: u32,
+        mention: Mention<'_>,
+    ) -> bool {
+        let Subject { touch, name, owner, targets } = subject;
+        let (chain, is_call) = (document.chain(line, mention), touch.is_call(mention));
+        let meaning = self.resolve(document, line, &chain, is_call).await;
+        let vantage = self.vantage(document);
+        let is_tied = vantage.names(owner.unwrap_or(module_name(&touch.path)))
+            || document.path.folder() == touch.path.folder();
+        match meaning {
+            Meaning::Defined(meant) => meant.iter().any(|it| {
+                // A type of Go implements an interface without naming it.
+                let is_abstract = it.definition.owner.is_some()
+                    && it.definition.lines.end() == it.definition.signature.end();
+                targets.iter().any(|own| own.is(it))
+                    || is_abstract && owner.is_some() && is_tied && !is_common(name)
+            }),
+            // What is gone resolves to nothing, so its users have to show a tie to its file.
+            Meaning::Unknown | Meaning::Library if targets.is_empty() => {
+                let is_unique = self.defining(document, "", name).next().is_none();
+                is_tied || is_unique && !is_common(name)
+            }
+            Meaning::Unknown => {
+                is_call && chain.receiver().is_some() && is_tied && !is_common(name)
+            }
+            _ => false,
+        }
+    }
+
+    /// Offers the names of the tests beside a changed file.
     pub(super) async fn find_tests(&mut self, touch: &Touch) {
         let siblings = self.context.tests.get(&folded(module_name(&touch.path)));
-        let siblings =
-            touch.vantage.within_reach(siblings.map_or(&[][..], Vec::as_slice), |path| path);
-        let mut paths: Vec<_> =
-            siblings.map(|(path, _)| path).filter(|path| **path != touch.path).collect();
-        paths.sort_by_cached_key(|path| Reverse(touch.vantage.nearness(path)));
-        for path in paths.into_iter().take(MAX_TEST_FILES) {
-            let Some(document) = self.open(path).await else { continue };
-            let uses = touch
-                .altered
-                .keys()
-                .flat_map(|name| uses_in(&document, name).take(MAX_USES_IN_FILE));
-            let mut excerpts: Vec<_> = uses.map(|line| widely(&document, line)).collect();
-            if excerpts.is_empty() {
-                let tests =
-                    document.outline().definitions.iter().filter(|it| it.kind == Kind::Function);
-                excerpts.extend(
-                    tests
-                        .take(MAX_TESTS_NAMED)
-                        .map(|it| Excerpt::of(&document, it.signature.clone())),
-                );
-            }
-            for excerpt in excerpts {
-                self.offer(Rank::Test, excerpt);
-            }
+        let mut paths =
+            within_reach(&touch.path, siblings.map_or(&[][..], Vec::as_slice), |path| path);
+        paths.retain(|path| **path != touch.path);
+        let Some(path) = paths.into_iter().min_by_key(|path| Reverse(nearness(&touch.path, path)))
+        else {
+            return;
+        };
+        let Some(document) = self.open(path).await else { return };
+        let tests = document.outline().definitions.iter().filter(|it| it.kind == Kind::Function);
+        for test in tests.take(MAX_TESTS_NAMED) {
+            self.offer(Rank::TestName, Excerpt::of(&document, test.signature.clone()));
         }
     }
 }

@@ -26,20 +26,28 @@ pub(super) enum Rank {
     Signature,
     /// The signatures of what holds a changed line.
     Holder,
-    /// A signature with a used name, where little else shows it to be the one that is meant.
-    Namesake,
-    /// A use of something whose signature has changed, or that is gone.
+    /// The import of a name that a changed line uses.
+    Import,
+    /// The signature of a base type, or of a method that the change overrides.
+    Base,
+    /// A use or an implementation of something whose signature has changed, or that is gone.
     BrokenCaller,
+    /// A test's use of something whose signature has changed, or that is gone.
+    BrokenTest,
     /// The rest of what holds a changed line.
     HolderBody,
     ShortBody,
     /// A use of something whose body has changed.
     Caller,
+    /// A line of documentation that names something whose signature has changed, or that is gone.
+    Documentation,
     Body,
     /// What the lines around the change use.
     Nearby,
     CallerBody,
     Test,
+    TestName,
+    OtherImport,
     LongBody,
     CallerType,
 }
@@ -51,7 +59,7 @@ impl Rank {
             Self::BrokenCaller | Self::Caller | Self::CallerBody | Self::CallerType => {
                 Some(Section::Usages)
             }
-            Self::Test => Some(Section::Tests),
+            Self::BrokenTest | Self::Test | Self::TestName => Some(Section::Tests),
             _ => None,
         }
     }
@@ -73,7 +81,12 @@ impl Excerpt {
         Self { document: Arc::clone(document), lines }
     }
 
-    /// The same with a margin, which stays inside the definition that holds them.
+    /// Some lines and nothing else.
+    pub(super) fn bare(document: &Arc<Document>, lines: impl Iterator<Item = u32>) -> Self {
+        Self { document: Arc::clone(document), lines: lines.map(|line| line..=line).collect() }
+    }
+
+    /// Some lines with a margin, which stays inside the definition that holds them.
     pub(super) fn around(
         document: &Arc<Document>,
         lines: RangeInclusive<u32>,

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use nitless_syntax::{
-    Definition, Family, Kind, Language, Likeness, Mention, is_comment, is_import, mentions,
+    Chain, Definition, Family, Imported, Kind, Language, Likeness, Mention, is_comment, is_import,
+    mentions,
 };
 
-use super::affinity::Vantage;
 use crate::RepoPath;
 use crate::change::{ChangeKind, FileChange, Line, Place, Side};
 use crate::codebase::{Codebase, Document};
@@ -35,13 +35,25 @@ pub(super) struct Touch {
     pub(super) path: RepoPath,
     /// None for a deleted file.
     pub(super) document: Option<Arc<Document>>,
-    pub(super) vantage: Vantage,
     /// The runs of lines in focus, by their new numbers. A deletion counts as the line above it.
     pub(super) runs: Vec<RangeInclusive<u32>>,
-    /// Each name that is used, with its qualifier.
-    pub(super) uses: BTreeMap<(String, Option<String>), Usage>,
+    /// Each use of a name, once for each definition that holds it.
+    pub(super) uses: Vec<Use>,
     /// The names whose users may be affected.
     pub(super) altered: BTreeMap<String, Alteration>,
+}
+
+/// One use of a name.
+pub(super) struct Use {
+    pub(super) chain: Chain,
+    /// Its line. A deleted line counts as the line above it.
+    pub(super) line: u32,
+    /// The first line of the definition that holds it.
+    holder: u32,
+    pub(super) usage: Usage,
+    pub(super) is_call: bool,
+    /// Whether it is in the file as it is now, and not on a deleted line or in a finding.
+    pub(super) is_present: bool,
 }
 
 /// How a name is used. The less, the more its definition is wanted.
@@ -92,26 +104,40 @@ impl Touch {
 
         let mut touches = Vec::new();
         for ((path, (_, pieces)), document) in by_file.into_iter().zip(documents) {
-            let deleted =
-                pieces.iter().copied().flatten().filter(|it| it.place.on(Side::New).is_none());
-            let old = deleted.map(|line| line.text.as_str());
-            let vantage = Vantage::new(path, old.chain(document.iter().map(|it| it.unredacted())));
             let (runs, uses, altered) = Default::default();
-            let mut touch = Self { path: path.clone(), document, vantage, runs, uses, altered };
+            let mut touch = Self { path: path.clone(), document, runs, uses, altered };
             for lines in pieces {
                 touch.take_in(lines, matches!(focus, Focus::Claims(..)));
             }
             for finding in focus.findings().iter().filter(|finding| finding.path == *path) {
                 touch.take_in_claim(finding);
             }
+            touch.drop_repeated_uses();
             touches.push(touch);
         }
         touches
     }
 
-    /// Every name that has to be looked for.
+    /// Every name that has to be looked for: those in focus, and those that may lead to their types.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.uses.keys().map(|(name, _)| name).chain(self.altered.keys()).map(String::as_str)
+        let outline = self.document.as_deref().map(Document::outline);
+        let leads = outline.into_iter().flat_map(|outline| {
+            let origins = outline.variables.values().flatten().map(|it| it.origin.chain());
+            let types = outline.definitions.iter().flat_map(|it| it.bases.iter().chain(&it.result));
+            let items = outline.imports.iter().filter_map(|it| match &it.imported {
+                Imported::Item(item) => Some(item),
+                _ => None,
+            });
+            origins.chain(types).flat_map(|chain| &chain.names).chain(items)
+        });
+        let used = self.uses.iter().flat_map(|it| &it.chain.names);
+        used.chain(self.altered.keys()).chain(leads).map(String::as_str)
+    }
+
+    /// Keeps the most wanted of the uses that are sure to mean the same.
+    fn drop_repeated_uses(&mut self) {
+        self.uses.sort_by(|a, b| (a.holder, &a.chain, a.usage).cmp(&(b.holder, &b.chain, b.usage)));
+        self.uses.dedup_by(|a, b| (a.holder, &a.chain) == (b.holder, &b.chain));
     }
 
     fn take_in(&mut self, lines: &[Line], is_all_in_focus: bool) {
@@ -124,7 +150,7 @@ impl Touch {
                 above = number;
                 self.note_line(number, is_nearby || is_import(text));
             } else if !is_comment(text) {
-                mentions(text).for_each(|mention| self.note_deleted(mention, text));
+                mentions(text).for_each(|mention| self.note_deleted(mention, text, above));
             }
             if !is_nearby && text.contains(char::is_alphanumeric) {
                 numbers.insert(above.max(1));
@@ -144,44 +170,55 @@ impl Touch {
         }
         let code = [&finding.title, &finding.body].map(|text| text.split('`').skip(1).step_by(2));
         for mention in code.into_iter().flatten().flat_map(mentions) {
-            self.note_use(mention, Usage { is_nearby: false, is_bare: false });
+            self.note_absent(mention, finding.line, Usage { is_nearby: false, is_bare: false });
         }
     }
 
     fn note_line(&mut self, number: u32, is_nearby: bool) {
         let Some(document) = self.document.clone() else { return };
-        let defined_here = document.outline().around(number).next();
-        let defined_here = defined_here.filter(|it| *it.signature.start() == number);
+        let holder = document.outline().around(number).next();
+        let defined_here =
+            holder.filter(|it| *it.signature.start() == number && it.kind != Kind::Scope);
         for mention in document.mentions(number) {
             if defined_here.is_none_or(|it| it.name != mention.name) {
-                self.note_use(mention, Usage { is_nearby, is_bare: self.is_bare(mention) });
+                self.uses.push(Use {
+                    chain: document.chain(number, mention),
+                    line: number,
+                    holder: holder.map_or(0, |it| *it.signature.start()),
+                    usage: Usage { is_nearby, is_bare: self.is_bare(mention) },
+                    is_call: self.is_call(mention),
+                    is_present: true,
+                });
             }
         }
     }
 
-    fn note_deleted(&mut self, mention: Mention<'_>, line: &str) {
+    fn note_deleted(&mut self, mention: Mention<'_>, line: &str, above: u32) {
         let opens = mention.is_call() && line.trim_end().ends_with('{');
         let is_definition = mention.likeness().is_some_and(|it| it == Likeness::Plain || opens);
         if is_definition {
             let alteration = Alteration { is_breaking: true, owner: None };
             self.altered.entry(mention.name.to_owned()).or_insert(alteration).is_breaking = true;
         } else {
-            self.note_use(
-                mention,
-                Usage { is_nearby: is_import(line), is_bare: self.is_bare(mention) },
-            );
+            let usage = Usage { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
+            self.note_absent(mention, above, usage);
         }
     }
 
-    fn is_bare(&self, mention: Mention<'_>) -> bool {
-        let is_ruby = Language::of(self.path.as_str()) == Some(Language::Ruby);
-        !(mention.is_call() || mention.is_capitalised() || is_ruby && mention.qualifier().is_some())
+    /// Notes a use on a deleted line or in a finding, as if it stood on a line of the file.
+    fn note_absent(&mut self, mention: Mention<'_>, line: u32, usage: Usage) {
+        let (chain, is_call) = (mention.chain(), self.is_call(mention));
+        self.uses.push(Use { chain, line, holder: line, usage, is_call, is_present: false });
     }
 
-    fn note_use(&mut self, mention: Mention<'_>, usage: Usage) {
-        let key = (mention.name.to_owned(), mention.qualifier().map(str::to_owned));
-        let known = self.uses.entry(key).or_insert(usage);
-        *known = usage.min(*known);
+    /// Whether a mention is a call. In Ruby every member is one.
+    pub(super) fn is_call(&self, mention: Mention<'_>) -> bool {
+        let is_ruby = Language::of(self.path.as_str()) == Some(Language::Ruby);
+        mention.is_call() || is_ruby && mention.qualifier().is_some()
+    }
+
+    fn is_bare(&self, mention: Mention<'_>) -> bool {
+        !self.is_call(mention) && !mention.is_capitalised()
     }
 
     /// Notes the lines in focus, and the definitions that they alter. One that `is_new` has no users

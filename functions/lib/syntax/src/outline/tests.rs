@@ -7,7 +7,7 @@ use crate::{mentions, syntax_errors};
 #[track_caller]
 fn check(path: &str, text: &str, expected: &str) {
     let definitions = Outline::of(path, text).definitions;
-    let row = |Definition { name, kind, owner, lines, signature }: &Definition| {
+    let row = |Definition { name, kind, owner, lines, signature, .. }: &Definition| {
         let owner = owner.as_ref().map(|owner| format!("{owner}.")).unwrap_or_default();
         format!("{kind:?} {owner}{name} {lines:?} {signature:?}")
     };

@@ -1,0 +1,64 @@
+//! Finds the lines of documentation that mention a name which is gone or has another signature.
+
+use std::cmp::Reverse;
+
+use nitless_syntax::mentions;
+
+use super::Search;
+use super::affinity::nearness;
+use super::inference::is_common;
+use super::page::{Excerpt, Rank};
+use super::touch::Touch;
+use crate::RepoPath;
+use crate::batch::Role;
+
+/// For one name, how many files are shown, and how many lines of each.
+const MAX_FILES: usize = 2;
+const MAX_LINES: usize = 2;
+/// A name that more pages mention is a word of the project's vocabulary.
+const MAX_PAGES: usize = 20;
+
+/// Whether a file describes the product as it is. A changelog describes its past.
+pub(super) fn is_documentation(path: &RepoPath) -> bool {
+    let is_prose = [".md", ".mdx", ".rst", ".adoc"].iter().any(|it| path.as_str().ends_with(it));
+    is_prose && Role::of(path) == Role::Docs && !path.as_str().to_lowercase().contains("change")
+}
+
+/// The names that the documentation is searched for.
+pub(super) fn names(touch: &Touch) -> impl Iterator<Item = &str> {
+    let broken = touch.altered.iter().filter(|(name, it)| it.is_breaking && !is_common(name));
+    broken.map(|(name, _)| name.as_str())
+}
+
+/// Whether a line has a name as code: quoted, called, or made of several words.
+fn mentions_code(line: &str, name: &str) -> bool {
+    let is_compound = name.chars().skip(1).any(|c| c == '_' || c.is_uppercase());
+    mentions(line)
+        .filter(|it| it.name == name)
+        .any(|it| is_compound || it.is_call() || line[..it.column()].ends_with('`'))
+}
+
+impl Search<'_> {
+    pub(super) async fn find_docs(&mut self, touches: &[Touch]) {
+        let index = &self.context.docs;
+        let found =
+            index.look_up(self.codebase, &touches.iter().flat_map(names).collect::<Vec<_>>()).await;
+        for touch in touches {
+            for name in names(touch).filter(|name| found[*name].uses.len() <= MAX_PAGES) {
+                let hits = &found[name];
+                let files = hits.uses.iter().chain(hits.definitions.iter().map(|(file, _)| file));
+                let mut paths: Vec<_> = files.map(|file| &index.files[*file as usize]).collect();
+                paths.sort_by_cached_key(|path| (Reverse(nearness(&touch.path, path)), *path));
+                paths.dedup();
+                for path in paths.into_iter().take(MAX_FILES) {
+                    let Some(page) = self.open(path).await else { continue };
+                    let lines = (1..).zip(page.unredacted().lines());
+                    for (line, _) in lines.filter(|(_, it)| mentions_code(it, name)).take(MAX_LINES)
+                    {
+                        self.offer(Rank::Documentation, Excerpt::bare(&page, line..=line));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Reads the names that an expression or a type is made of, in any language.
+
+use crate::mention::{JOINTS, last_name};
+use crate::mentions;
+
+/// How far a chain is read. The limit keeps the time for a file linear.
+const MAX_BYTES: usize = 1_000;
+
+/// The calls and keywords that give back the value which their receiver holds.
+const UNWRAPPERS: &str = "as_mut as_ref await borrow borrow_mut clone expect lock map_err unwrap";
+/// The words in a type that stand before the type whose members can be used.
+const WRAPPERS: &str = "Arc Awaitable Box Cow Mutex Option Optional Partial Promise Rc Readonly \
+    RefCell Result Task const dyn impl mut readonly struct typeof";
+
+/// Names that are joined as members, such as `shop`, `till` and `pay` in `shop.till().pay`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Chain {
+    /// The names, in order. The first is empty if the chain starts at something that has no name.
+    pub names: Vec<String>,
+    /// Whether `::` follows the first name, which is then a module or a type.
+    pub is_path: bool,
+}
+
+impl Chain {
+    /// A chain of one name.
+    pub fn of(name: &str) -> Self {
+        Self { names: vec![name.to_owned()], is_path: false }
+    }
+
+    /// The chain that a text ends with. It may span lines.
+    pub fn ending(text: &str) -> Self {
+        let mut rest = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
+        let mut chain = Self::default();
+        loop {
+            rest = without_arguments(rest);
+            let name = last_name(rest);
+            rest = rest[..rest.len() - name.len()].trim_end_matches('$');
+            let joint = JOINTS.iter().find(|joint| rest.ends_with(**joint));
+            let joint = joint.filter(|_| !name.is_empty() && !rest.ends_with(".."));
+            if chain.names.is_empty() || joint.is_none() || !is_listed(UNWRAPPERS, name) {
+                chain.names.push(name.to_owned());
+            }
+            let Some(joint) = joint else { break };
+            chain.is_path = *joint == "::";
+            rest = &rest[..rest.len() - joint.len()];
+        }
+        chain.names.reverse();
+        chain
+    }
+
+    /// The chain whose last name gives the value of an expression.
+    pub(crate) fn of_value(text: &str) -> Self {
+        let mut chain = Self::ending(text);
+        if chain.names.len() > 1 && is_listed(UNWRAPPERS, chain.name()) {
+            chain.names.pop();
+        }
+        chain
+    }
+
+    /// The type whose members a value of a written type has, such as `Till` for `Option<&Till>`.
+    pub(crate) fn of_type(text: &str) -> Option<Self> {
+        Self::all(text).find(|chain| !is_listed(WRAPPERS, chain.name()))
+    }
+
+    /// Every chain in a written type or a list of types.
+    pub(crate) fn all(text: &str) -> impl Iterator<Item = Self> {
+        let text = &text[..text.floor_char_boundary(MAX_BYTES)];
+        mentions(text).filter_map(move |mention| {
+            let (through, after) = text.split_at_checked(mention.column() + mention.name.len())?;
+            let is_lifetime = through[..mention.column()].ends_with("&'");
+            (!is_lifetime && !after.starts_with(['.', '\\']) && !after.starts_with("::"))
+                .then(|| Self::ending(through))
+        })
+    }
+
+    /// The last name, which the chain stands for.
+    pub fn name(&self) -> &str {
+        self.names.last().map_or("", String::as_str)
+    }
+
+    /// The name before the last.
+    pub fn receiver(&self) -> Option<&str> {
+        self.names.iter().nth_back(1).map(String::as_str)
+    }
+}
+
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|it| it == name)
+}
+
+/// A text without the arguments, type arguments and marks that follow its last name.
+fn without_arguments(mut text: &str) -> &str {
+    loop {
+        text = text.trim_end().trim_end_matches(['?', '!']).trim_end_matches("::");
+        let (open, close) = match text.as_bytes().last() {
+            Some(b')') => (b'(', b')'),
+            Some(b'}') => (b'{', b'}'),
+            Some(b'>') => (b'<', b'>'),
+            _ => return text,
+        };
+        let mut depth = 0;
+        let start = text.bytes().rposition(|byte| {
+            depth += i32::from(byte == close) - i32::from(byte == open);
+            depth == 0
+        });
+        text = &text[..start.unwrap_or(0)];
+        // Round brackets after a space hold an expression, not arguments.
+        if open == b'(' && text.ends_with(char::is_whitespace) {
+            return "";
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_is_read_through_calls_and_lines() {
+        for (text, names) in [
+            ("let x = shop.till(a, f(b))?\n    .pay", "shop till pay"),
+            ("$this->till->pay", "this till pay"),
+            ("Till::open::<Cash>().unwrap().pay", "Till open pay"),
+            ("tills[0].pay", " pay"),
+            ("return (a + b).pay", " pay"),
+            ("f(...pay", "pay"),
+        ] {
+            assert_eq!(Chain::ending(text).names.join(" "), names, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_type_is_read_through_its_wrappers() {
+        for text in ["&'a mut shop::Till", "io::Result<Arc<shop::Till>>", "(*shop.Till, error)"] {
+            assert_eq!(Chain::of_type(text).unwrap().names, ["shop", "Till"], "{text}");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Reads a definition from its node in a syntax tree.
+
+use tree_sitter::Node;
+
+use crate::grammar::{Grammar, Role};
+use crate::tree::{last_line, line_of};
+use crate::{Chain, Definition, Kind, mentions};
+
+/// The fields that lead from a definition to its name.
+const NAMING_FIELDS: [&str; 6] = ["name", "declarator", "property", "key", "left", "type"];
+/// The fields that hold a function's result, and those that hold a type's bases.
+const RESULT_FIELDS: [&str; 4] = ["return_type", "result", "returns", "type"];
+const BASE_FIELDS: [&str; 3] = ["superclasses", "trait", "bounds"];
+
+/// The definition at a node, if it has a name. Its owner is set only if the node names one.
+pub(crate) fn read(node: Node<'_>, kind: Kind, text: &str) -> Option<Definition> {
+    let (name, line) = name_of(node, text)?;
+    let last = last_line(node).max(line);
+    let function = node.child_by_field_name("value").unwrap_or(node);
+    let field = |node: Node<'_>, names: &[&str]| {
+        text.get(names.iter().find_map(|name| node.child_by_field_name(name))?.byte_range())
+    };
+    Some(Definition {
+        name,
+        kind,
+        owner: receiver(node, text),
+        lines: line_of(node).min(line)..=last,
+        signature: line..=signature_end(node, text).unwrap_or(line).min(last),
+        is_local: false,
+        bases: field(node, &BASE_FIELDS).map(bases).unwrap_or_default(),
+        result: match kind {
+            Kind::Function => field(function, &RESULT_FIELDS).and_then(Chain::of_type),
+            Kind::Type | Kind::Value | Kind::Scope => None,
+        },
+    })
+}
+
+/// The types in a list of bases, without their type arguments.
+pub(crate) fn bases(list: &str) -> Vec<Chain> {
+    const KEYWORDS: [&str; 7] =
+        ["extends", "implements", "metaclass", "public", "use", "virtual", "with"];
+    let mut depth = 0;
+    let outermost = list.chars().filter(|c| {
+        let was_outside = depth == 0;
+        depth += i32::from("<[`".contains(*c)) - i32::from(depth > 0 && ">]".contains(*c));
+        was_outside && depth == 0
+    });
+    let outermost: String = outermost.collect();
+    Chain::all(&outermost).filter(|chain| !KEYWORDS.contains(&chain.name())).collect()
+}
+
+/// The nodes from a definition down to its name.
+fn way_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    std::iter::successors(Some(node), |node| {
+        let by_field = NAMING_FIELDS.iter().find_map(|field| node.child_by_field_name(field));
+        by_field.or_else(|| node.named_child(0))
+    })
+}
+
+/// A definition's name and its line. What takes a value apart defines no one name.
+fn name_of(node: Node<'_>, text: &str) -> Option<(String, u32)> {
+    if way_to_name(node).any(|it| it.kind().contains("pattern")) {
+        return None;
+    }
+    let name = way_to_name(node).last()?;
+    Some((mentions(text.get(name.byte_range())?).next()?.name.to_owned(), line_of(name)))
+}
+
+/// The type that a method names as its own, in Go and C++.
+fn receiver(node: Node<'_>, text: &str) -> Option<String> {
+    let of_go = node.child_by_field_name("receiver").and_then(|list| list.named_child(0));
+    let of_go = of_go.and_then(|parameter| parameter.child_by_field_name("type"));
+    let owner = of_go.or_else(|| way_to_name(node).find_map(|it| it.child_by_field_name("scope")));
+    Some(name_of(owner?, text)?.0)
+}
+
+/// The function that a node gives a name to, even through a wrapper such as `memo(() => …)`.
+fn bound_function<'t>(node: Node<'t>, grammar: &Grammar) -> Option<Node<'t>> {
+    let value = ["value", "right"].iter().find_map(|field| node.child_by_field_name(field));
+    let value = value.or_else(|| node.child_by_field_name("type")?.named_child(0))?;
+    let is_plain_call =
+        value.child_by_field_name("function").is_some_and(|callee| callee.kind() == "identifier");
+    let wrapped = value.child_by_field_name("arguments").filter(|_| is_plain_call);
+    let value = wrapped.and_then(|arguments| arguments.named_child(0)).unwrap_or(value);
+    (grammar.role(value) == Some(Role::Closure)).then_some(value)
+}
+
+pub(crate) fn binds_function(node: Node<'_>, grammar: &Grammar) -> bool {
+    way_to_name(node).any(|it| it.kind() == "function_declarator")
+        || bound_function(node, grammar).is_some()
+}
+
+fn signature_end(node: Node<'_>, text: &str) -> Option<u32> {
+    let function = node.child_by_field_name("value").unwrap_or(node);
+    let Some(body) = function.child_by_field_name("body") else {
+        return way_to_name(node)
+            .find_map(|it| it.child_by_field_name("parameters"))
+            .map(last_line);
+    };
+    let shares_its_line =
+        !text.get(..body.start_byte())?.trim_end_matches([' ', '\t']).ends_with('\n');
+    Some(line_of(body) - u32::from(!shares_its_line))
+}

@@ -1,0 +1,70 @@
+//! Reads where a variable, a parameter or a field gets its type from.
+
+use std::ops::RangeInclusive;
+
+use tree_sitter::Node;
+
+use crate::tree::line_of;
+use crate::{Chain, mentions};
+
+/// The fields that lead from a declaration to the name that it declares.
+const NAMING_FIELDS: [&str; 8] =
+    ["name", "pattern", "left", "declarator", "attribute", "property", "field", "key"];
+
+/// The declaration of a variable, a parameter or a field, or an assignment to one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Variable {
+    /// The line on which it starts.
+    pub line: u32,
+    /// The lines of the function that it is local to. A field or a global has none.
+    pub scope: Option<RangeInclusive<u32>>,
+    /// What tells its type.
+    pub origin: Origin,
+}
+
+/// What tells the type of a variable.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    /// The type that is written beside it.
+    Type(Chain),
+    /// The expression that gives it its value.
+    Value(Chain),
+}
+
+impl Origin {
+    /// The names of the type or the expression.
+    pub fn chain(&self) -> &Chain {
+        let (Self::Type(chain) | Self::Value(chain)) = self;
+        chain
+    }
+}
+
+/// The name and the variable that a node declares. `function` has the lines of the function around it.
+pub(crate) fn read<'t>(
+    node: Node<'_>,
+    text: &'t str,
+    function: Option<RangeInclusive<u32>>,
+) -> Option<(&'t str, Variable)> {
+    let field = |name| text.get(node.child_by_field_name(name)?.byte_range());
+    let written = field("type").filter(|it| !matches!(*it, "var" | "auto"));
+    let origin = if let Some(written) = written {
+        Origin::Type(Chain::of_type(written)?)
+    } else {
+        Origin::Value(Chain::of_value(field("value").or_else(|| field("right"))?))
+    };
+    let way_down = std::iter::successors(Some(node), |node| {
+        let by_field = NAMING_FIELDS.iter().find_map(|field| node.child_by_field_name(field));
+        by_field.or_else(|| node.named_child(0))
+    });
+    let (mut last, mut is_field) = (node, false);
+    for step in way_down {
+        if step.kind().ends_with("_pattern") {
+            return None;
+        }
+        is_field |= step.child_by_field_name("object").is_some();
+        last = step;
+    }
+    let name = mentions(text.get(last.byte_range())?).next()?.name;
+    let scope = if is_field { None } else { function };
+    Some((name, Variable { line: line_of(node), scope, origin }))
+}
