@@ -150,6 +150,12 @@ impl Totals {
                     list(&format!("{case} {}: missed", file.path), tags[0]);
                 }
             }
+            if matches!(it.meaning, Meaning::Undecided)
+                && !has(tags, &shown)
+                && !counted.contains(&(group.to_owned(), tags[0]))
+            {
+                list(&format!("{case} {}: undecided, 1 of {}", file.path, tags.len()), tags[0]);
+            }
             for (group, tags) in groups {
                 if counted.insert((group.clone(), tags[0])) {
                     let reach = self.reach.entry(group).or_default();

@@ -143,7 +143,7 @@ impl<'c> User<'c> {
         }
     }
 
-    /// The receiver itself, and every type that the file declares a variable of that name with.
+    /// Every type that the file declares a variable of a receiver's name with, or that has its name.
     fn types_of<'s>(&'s self, receiver: &'s str) -> HashSet<&'s str> {
         if receiver.is_empty() {
             return HashSet::new();
@@ -152,7 +152,21 @@ impl<'c> User<'c> {
             r"(?-u)\b{receiver}\??(?::| :?=)? [&*]?(?:new |mut )?(?:[a-z]+\.)?(?:New)?([A-Z]\w*)|\b([A-Z]\w*) \$?{receiver}\b"
         ));
         let types = declared.captures_iter(&self.text).filter_map(|it| it.get(1).or(it.get(2)));
-        types.map(|it| it.as_str()).chain([receiver]).collect()
+        let itself = receiver.starts_with(char::is_uppercase).then_some(receiver);
+        types.map(|it| it.as_str()).chain(itself).collect()
+    }
+
+    /// A relative module of JavaScript as a path from the root.
+    fn rooted(&self, module: &str) -> String {
+        let mut path: Vec<_> = folder(self.path).split('/').collect();
+        for part in module.split('/').filter(|part| *part != ".") {
+            if part == ".." {
+                path.pop();
+            } else {
+                path.push(part);
+            }
+        }
+        path.join("/")
     }
 
     fn names(&self, name: &str) -> bool {
@@ -162,9 +176,12 @@ impl<'c> User<'c> {
     /// Of some definitions, those in the module that `name` is imported from.
     fn imported(&self, module: &str, name: &str, all: &[&'c Tag]) -> Meaning<'c> {
         let own_crate = self.path.split("/src/").next().unwrap_or_default();
+        let module = module.trim_end_matches(".js").trim_end_matches(".ts");
+        let from_root = self.rooted(module);
         let module = match (language(self.path), module) {
             (Some("rs"), "crate" | "super" | "self") => own_crate,
-            _ => module.trim_end_matches(".js").trim_end_matches(".ts"),
+            (Some("js"), _) if module.starts_with('.') => &from_root,
+            _ => module,
         };
         let parts: Vec<_> = parts(module);
         let holds = |path: &str| match language(self.path) {

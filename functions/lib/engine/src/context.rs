@@ -22,9 +22,9 @@ mod touch;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use nitless_syntax::Family;
+use nitless_syntax::{Family, Likeness};
 
-use self::affinity::Vantage;
+use self::affinity::{Vantage, within_reach};
 pub(crate) use self::budget::{Budget, Preset, Section};
 use self::modules::Modules;
 use self::page::{Excerpt, Rank};
@@ -48,8 +48,8 @@ pub(crate) struct Context {
     modules: Modules,
     /// Of the documentation.
     docs: Index,
-    /// The test files, by the name of what they test.
-    tests: HashMap<String, Vec<RepoPath>>,
+    /// The indices of the test files, by the name of what they test.
+    tests: HashMap<String, Vec<usize>>,
 }
 
 /// The search for one prompt's context.
@@ -64,6 +64,19 @@ struct Search<'s> {
     vantages: HashMap<RepoPath, Arc<Vantage>>,
     /// How many more lookups the chain that is being resolved may take.
     steps_left: usize,
+}
+
+/// The files that may define a name, nearest first.
+struct Definers<'s> {
+    plain: Vec<&'s RepoPath>,
+    /// The files in which only parsing can tell a definition from a use.
+    possible: Vec<&'s RepoPath>,
+}
+
+impl<'s> Definers<'s> {
+    fn all(self) -> impl Iterator<Item = &'s RepoPath> {
+        self.plain.into_iter().chain(self.possible)
+    }
 }
 
 impl Context {
@@ -141,6 +154,19 @@ impl<'s> Search<'s> {
     /// The files in the change's languages, in order.
     fn files(&self) -> &'s [RepoPath] {
         &self.context.index.files
+    }
+
+    /// The files within reach that may define a name.
+    fn definers(&self, from: &RepoPath, name: &str) -> Definers<'s> {
+        let (files, hits) = (self.files(), self.found.get(name));
+        let hits = hits.map_or(&[][..], |hits| &hits.definitions);
+        let path_of = |(file, _): &(u32, Likeness)| &files[*file as usize];
+        let is_plain = |path: &&RepoPath| {
+            hits.binary_search_by(|hit| path_of(hit).cmp(path))
+                .is_ok_and(|at| hits[at].1 == Likeness::Plain)
+        };
+        let (plain, possible) = within_reach(from, hits, path_of).into_iter().partition(is_plain);
+        Definers { plain, possible }
     }
 
     fn vantage(&mut self, document: &Document) -> Arc<Vantage> {

@@ -11,6 +11,8 @@ pub struct Scoping {
     pub has_implicit_self: bool,
     /// Whether a type's methods may be defined in other files than the type.
     pub has_open_types: bool,
+    /// Whether a free function can be called as a member: of a module's object, or as an extension.
+    pub has_loose_members: bool,
     /// How many leading parts of an imported path may be no folders, being a host or an alias.
     pub virtual_parts: usize,
 }
@@ -26,22 +28,35 @@ pub enum Visibility {
     Repository,
 }
 
+const STRICT: Scoping = Scoping {
+    visibility: Visibility::File,
+    has_implicit_self: false,
+    has_open_types: false,
+    has_loose_members: false,
+    virtual_parts: 0,
+};
+const PACKAGES: Scoping = Scoping { visibility: Visibility::Folder, ..STRICT };
+const LOOSE: Scoping = Scoping {
+    visibility: Visibility::Repository,
+    has_implicit_self: true,
+    has_open_types: true,
+    has_loose_members: true,
+    virtual_parts: 0,
+};
+
 impl Scoping {
     /// The rules for the file at a path. An unknown language gets the loosest.
     pub fn of(path: &str) -> Self {
-        use Visibility::{File, Folder, Repository};
-        let (visibility, has_implicit_self, has_open_types, virtual_parts) =
-            match Language::of(path) {
-                Some(Language::Go) => (Folder, false, true, 4),
-                Some(Language::Java) => (Folder, true, false, 0),
-                Some(Language::JavaScript | Language::Tsx | Language::TypeScript) => {
-                    (File, false, false, 1)
-                }
-                Some(Language::Php) => (Folder, false, false, 2),
-                Some(Language::Python) => (File, false, false, 0),
-                Some(Language::Rust) => (File, false, true, 0),
-                _ => (Repository, true, true, 0),
-            };
-        Self { visibility, has_implicit_self, has_open_types, virtual_parts }
+        match Language::of(path) {
+            Some(Language::Go) => Self { has_open_types: true, virtual_parts: 4, ..PACKAGES },
+            Some(Language::Java) => Self { has_implicit_self: true, ..PACKAGES },
+            Some(Language::JavaScript | Language::Tsx | Language::TypeScript) => {
+                Self { has_loose_members: true, virtual_parts: 1, ..STRICT }
+            }
+            Some(Language::Php) => Self { virtual_parts: 2, ..PACKAGES },
+            Some(Language::Python) => STRICT,
+            Some(Language::Rust) => Self { has_open_types: true, ..STRICT },
+            _ => LOOSE,
+        }
     }
 }

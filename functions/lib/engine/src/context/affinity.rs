@@ -2,6 +2,7 @@
 //!
 //! The numbers decide which files are looked at first, and never what a name means.
 
+use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashSet;
@@ -57,17 +58,20 @@ fn points(holds: bool, points: i32) -> i32 {
     if holds { points } else { 0 }
 }
 
-/// The files of some hits that are within reach of a file and in its language. The hits are in order
-/// of their paths.
-pub(super) fn within_reach<'f, 'h, T>(
+/// The files of the hits that are within reach of a file and in its language, nearest first. The
+/// hits are in order of their paths.
+pub(super) fn within_reach<'f, T>(
     from: &RepoPath,
-    hits: &'h [T],
-    path_of: impl Fn(&'h T) -> &'f RepoPath,
+    hits: &[T],
+    path_of: impl Fn(&T) -> &'f RepoPath,
 ) -> Vec<&'f RepoPath> {
-    let here = hits.iter().take_while(|hit| path_of(hit) < from).count();
+    let here = hits.partition_point(|hit| path_of(hit) < from);
     let start = here.saturating_sub(REACH).min(hits.len().saturating_sub(2 * REACH));
     let near = hits.iter().skip(start).take(2 * REACH).map(path_of);
-    near.filter(|path| Family::of(path.as_str()) == Family::of(from.as_str())).collect()
+    let mut near: Vec<_> =
+        near.filter(|path| Family::of(path.as_str()) == Family::of(from.as_str())).collect();
+    near.sort_by_cached_key(|path| Reverse(nearness(from, path)));
+    near
 }
 
 /// How near another file is in the tree. A test is far from all but other tests.

@@ -1,13 +1,12 @@
 //! Finds the code that depends on what the lines in focus alter: its callers and its tests.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;
-use super::affinity::{folded, module_name, nearness, within_reach};
+use super::affinity::{folded, module_name, within_reach};
 use super::inference::is_common;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
@@ -32,10 +31,10 @@ const MAX_WHOLE_LINES: u32 = 40;
 const WIDE_MARGIN: u32 = 8;
 const MAX_TESTS_NAMED: usize = 12;
 
-/// The test files, by the [`folded`] name of what they test.
-pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<RepoPath>> {
+/// The indices of the test files, by the [`folded`] name of what they test.
+pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>> {
     let mut tests = HashMap::<_, Vec<_>>::new();
-    for path in files.iter().filter(|path| Role::of(path) == Role::Test) {
+    for (file, path) in files.iter().enumerate().filter(|(_, path)| Role::of(path) == Role::Test) {
         let name = folded(module_name(path));
         let bare = ["tests", "test", "spec"]
             .iter()
@@ -44,7 +43,7 @@ pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<RepoPa
         let folder = || folded(path.folder().rsplit('/').next().unwrap_or_default());
         let subject = bare
             .map_or_else(|| name.clone(), |it| if it.is_empty() { folder() } else { it.into() });
-        tests.entry(subject).or_default().push(path.clone());
+        tests.entry(subject).or_default().push(file);
     }
     tests
 }
@@ -77,8 +76,7 @@ impl Search<'_> {
         for (name, Alteration { is_breaking, owner }) in &touch.altered {
             let subject = self.subject(touch, name, owner.as_deref()).await;
             let (hits, files) = (Arc::clone(&self.found[name]), self.files());
-            let mut paths = within_reach(&touch.path, &hits.uses, |file| &files[*file as usize]);
-            paths.sort_by_cached_key(|path| Reverse(nearness(&touch.path, path)));
+            let paths = within_reach(&touch.path, &hits.uses, |file| &files[*file as usize]);
             let (tests, code): (Vec<_>, Vec<_>) =
                 paths.into_iter().partition(|it| Role::of(it) == Role::Test && **it != touch.path);
 
@@ -186,14 +184,12 @@ impl Search<'_> {
 
     /// Offers the names of the tests beside a changed file.
     pub(super) async fn find_tests(&mut self, touch: &Touch) {
-        let siblings = self.context.tests.get(&folded(module_name(&touch.path)));
-        let mut paths =
-            within_reach(&touch.path, siblings.map_or(&[][..], Vec::as_slice), |path| path);
-        paths.retain(|path| **path != touch.path);
-        let Some(path) = paths.into_iter().min_by_key(|path| Reverse(nearness(&touch.path, path)))
-        else {
+        let Some(siblings) = self.context.tests.get(&folded(module_name(&touch.path))) else {
             return;
         };
+        let files = self.files();
+        let paths = within_reach(&touch.path, siblings, |file| &files[*file]);
+        let Some(path) = paths.into_iter().find(|path| **path != touch.path) else { return };
         let Some(document) = self.open(path).await else { return };
         let tests = document.outline().definitions.iter().filter(|it| it.kind == Kind::Function);
         for test in tests.take(MAX_TESTS_NAMED) {

@@ -1,13 +1,15 @@
 //! Follows an import to the definition that it brings in, through re-exports.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nitless_syntax::{Definition, Family, Import, Imported, Language, Scoping, Visibility};
+use nitless_syntax::{
+    Definition, Family, Import, Imported, Language, Likeness, Scoping, Visibility,
+};
 
 use super::Search;
-use super::affinity::module_name;
 use super::modules::{Place, files_at, inside, starting_with};
 use super::resolve::{Meaning, Target};
 use crate::RepoPath;
@@ -158,17 +160,19 @@ impl<'s> Search<'s> {
         None
     }
 
-    /// What the files directly in a folder define under a name. Tests come last.
+    /// What the files directly in a folder define under a name.
     pub(super) async fn in_package(
         &mut self,
         from: &Document,
         folder: &str,
         name: &str,
     ) -> Option<Meaning> {
+        let hits = self.defining(from, &inside(folder, ""), name);
+        let mut hits: Vec<_> = hits.filter(|(path, _)| path.folder() == folder).collect();
+        hits.sort_by_cached_key(|(path, likeness)| (Reverse(*likeness), Role::of(path)));
         let mut paths = files_at(self.files(), &inside(folder, name));
-        let prefix = inside(folder, "");
-        paths.extend(self.defining(from, &prefix, name).filter(|path| path.folder() == folder));
-        paths.sort_by_cached_key(|path| (module_name(path) != name, Role::of(path)));
+        paths.retain(|path| path.folder() == folder);
+        paths.extend(hits.into_iter().map(|(path, _)| path));
         for path in paths.into_iter().take(MAX_FILES) {
             let Some(document) = self.open(path).await else { continue };
             if let Some(meaning) = Meaning::of(Target::all(&document, name, is_top_level)) {
@@ -184,14 +188,13 @@ impl<'s> Search<'s> {
         from: &'a Document,
         prefix: &str,
         name: &str,
-    ) -> impl Iterator<Item = &'s RepoPath> + use<'a, 's> {
+    ) -> impl Iterator<Item = (&'s RepoPath, Likeness)> + use<'a, 's> {
         let (files, range) = (self.files(), starting_with(self.files(), prefix));
         let hits = self.found.get(name).map_or(&[][..], |hits| &hits.definitions);
         let at = |file| hits.partition_point(|(hit, _)| (*hit as usize) < file);
-        let paths =
-            hits[at(range.start)..at(range.end)].iter().map(|(file, _)| &files[*file as usize]);
-        let family = Family::of(from.path.as_str());
-        paths.filter(move |path| Family::of(path.as_str()) == family)
+        let hits = hits[at(range.start)..at(range.end)].iter();
+        let hits = hits.map(|(file, likeness)| (&files[*file as usize], *likeness));
+        hits.filter(|(path, _)| Family::of(path.as_str()) == Family::of(from.path.as_str()))
     }
 
     /// The files that are the modules at some places. In Go no file is a module.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nitless_syntax::{Chain, Definition, Family, Kind, Language, Scoping, Visibility};
 
 use super::Search;
-use super::affinity::{folded, module_name, within_reach};
+use super::affinity::{folded, module_name};
 use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
 use crate::RepoPath;
@@ -14,7 +14,7 @@ use crate::batch::Role;
 use crate::codebase::Document;
 
 /// How many files are parsed for one name.
-const MAX_FILES: usize = 5;
+const MAX_FILES: usize = 6;
 
 /// The names, in lower case and without separators, that many libraries' types have too.
 const COMMON: &str = "add all any append apply args asref asstr bind build call catch clear clone \
@@ -45,7 +45,7 @@ fn sees_everything(document: &Document) -> bool {
 /// The definitions that have a name, from the files that most likely hold the one that is meant.
 struct Candidates {
     targets: Vec<Target>,
-    /// Whether no other file may define the name.
+    /// Whether no other file is likely to define the name.
     is_complete: bool,
 }
 
@@ -72,9 +72,8 @@ impl Search<'_> {
         chain: &Chain,
     ) -> Option<Meaning> {
         let (name, receiver) = (chain.name(), folded(chain.receiver()?));
-        // In these languages a module's function can end up as an object's member.
         let takes_functions =
-            sees_everything(from) || Family::of(from.path.as_str()) == Family::of("a.js");
+            sees_everything(from) || Scoping::of(from.path.as_str()).has_loose_members;
         let is_member = |it: &Definition| {
             it.kind == Kind::Function && (it.owner.is_some() || takes_functions && !it.is_local)
         };
@@ -113,7 +112,7 @@ impl Search<'_> {
         } else if Language::of(from.path.as_str()) == Some(Language::Php) {
             // Functions are global, and one namespace may span folders.
             self.only_definition(from, "", name).await
-        } else if self.defining(from, "", name).take(MAX_FILES).any(is_ambient) {
+        } else if self.defining(from, "", name).take(MAX_FILES).any(|(path, _)| is_ambient(path)) {
             let candidates =
                 self.candidates(from, "", &Chain::of(name), |it| it.owner.is_none()).await;
             candidates.only(|it| is_ambient(&it.document.path))
@@ -153,16 +152,18 @@ impl Search<'_> {
         chain: &Chain,
         is_wanted: impl Fn(&Definition) -> bool,
     ) -> Candidates {
-        let (name, files, vantage) = (chain.name(), self.files(), self.vantage(from));
-        let hits = self.found.get(name).map_or(&[][..], |hits| &hits.definitions);
-        let mut paths = within_reach(&from.path, hits, |(file, _)| &files[*file as usize]);
+        let (name, vantage) = (chain.name(), self.vantage(from));
         let is_test = Role::of(&from.path) == Role::Test;
-        paths.retain(|it| {
-            it.as_str().starts_with(prefix) && (is_test || Role::of(it) != Role::Test)
-        });
-        paths.sort_by_cached_key(|path| Reverse(vantage.to_file(path, name, chain.receiver())));
-        let (is_complete, mut targets) = (paths.len() <= MAX_FILES, Vec::new());
-        for path in paths.into_iter().take(MAX_FILES) {
+        let mut files = self.definers(&from.path, name);
+        for paths in [&mut files.plain, &mut files.possible] {
+            paths.retain(|it| {
+                it.as_str().starts_with(prefix) && (is_test || Role::of(it) != Role::Test)
+            });
+            paths.sort_by_cached_key(|path| Reverse(vantage.to_file(path, name, chain.receiver())));
+        }
+        let likely = if files.plain.is_empty() { &files.possible } else { &files.plain };
+        let (is_complete, mut targets) = (likely.len() < MAX_FILES, Vec::new());
+        for path in files.all().take(MAX_FILES) {
             if let Some(document) = self.open(path).await {
                 targets.extend(Target::all(&document, name, &is_wanted));
             }

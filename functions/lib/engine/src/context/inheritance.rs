@@ -1,12 +1,11 @@
 //! Finds what a changed type inherits, and what implements a changed method in another type.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use nitless_syntax::{Definition, Kind};
 
 use super::Search;
-use super::affinity::{folded, nearness, within_reach};
+use super::affinity::folded;
 use super::members::Owner;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
@@ -64,12 +63,8 @@ impl Search<'_> {
     pub(super) async fn find_implementations(&mut self, touch: &Touch) {
         for (name, alteration) in touch.altered.iter().filter(|(_, it)| it.is_breaking) {
             let Some(owner) = &alteration.owner else { continue };
-            let (hits, files) = (Arc::clone(&self.found[name]), self.files());
-            let mut paths =
-                within_reach(&touch.path, &hits.definitions, |(file, _)| &files[*file as usize]);
-            paths.sort_by_cached_key(|path| Reverse(nearness(&touch.path, path)));
             let mut implementations = Vec::new();
-            for path in paths.into_iter().take(MAX_FILES) {
+            for path in self.definers(&touch.path, name).all().take(MAX_FILES) {
                 let Some(document) = self.open(path).await else { continue };
                 if document.unredacted().contains(owner) {
                     let implements = |it: &Definition| {

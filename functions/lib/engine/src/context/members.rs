@@ -1,13 +1,11 @@
 //! Finds a member of a type, in the type itself or in its bases.
 
-use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use nitless_syntax::{Definition, Kind, Language, Origin, Scoping};
 
 use super::Search;
-use super::affinity::{nearness, within_reach};
 use super::resolve::{Meaning, Target};
 use crate::codebase::Document;
 
@@ -75,14 +73,10 @@ impl Search<'_> {
         if let Some(own) = Meaning::of(Target::all(&owner.document, name, is_member)) {
             return Some(own);
         }
-        if Scoping::of(from.as_str()).has_open_types
-            && let Some(hits) = self.found.get(name).cloned()
-        {
-            let (files, is_go) = (self.files(), Language::of(from.as_str()) == Some(Language::Go));
-            let mut paths =
-                within_reach(from, &hits.definitions, |(file, _)| &files[*file as usize]);
-            paths.retain(|path| !is_go || path.folder() == from.folder());
-            paths.sort_by_cached_key(|path| Reverse(nearness(from, path)));
+        if Scoping::of(from.as_str()).has_open_types {
+            let is_go = Language::of(from.as_str()) == Some(Language::Go);
+            let paths = self.definers(from, name).all();
+            let paths: Vec<_> = paths.filter(|it| !is_go || it.folder() == from.folder()).collect();
             for path in paths.into_iter().take(MAX_FILES) {
                 let Some(other) = self.open(path).await else { continue };
                 // A file that defines a type of the same name has the members of another type.

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use nitless_syntax::{Family, Scoping};
+use nitless_syntax::{Family, Language, Scoping};
 
 use super::affinity::{FOLDER_FILES, Name, nearness};
 use crate::RepoPath;
@@ -65,6 +65,7 @@ impl Modules {
         let is_alias = module.first().is_some_and(|it| it.starts_with(['@', '~', '$', '#']));
         module.retain(|part| part.contains(char::is_alphanumeric) && *part != SOURCES);
         let virtual_parts = Scoping::of(from.as_str()).virtual_parts;
+        let is_go = Language::of(from.as_str()) == Some(Language::Go);
         let has_host = module.first().is_some_and(|it| it.contains('.'));
         let named = module.last().and_then(|last| self.0.get(&Name::of(last)));
         let mut places = Vec::new();
@@ -75,10 +76,10 @@ impl Modules {
             let fits = match module.len() - shared {
                 0 if shared > 1 || is_alias => true,
                 // One name alone is a library's, unless it is a crate or lies on the way to the user.
-                0 if virtual_parts < 2 => {
-                    place.ends_with("/src") || from.lies_in(&RepoPath::from(place).folder().into())
+                0 => {
+                    let parent = RepoPath::from(RepoPath::from(place).folder());
+                    !is_go && (place.ends_with("/src") || from.lies_in(&parent))
                 }
-                0 => virtual_parts == 2,
                 left => left <= virtual_parts && (shared > 1 || has_host && !place.contains('/')),
             };
             if fits {
@@ -106,7 +107,7 @@ fn relative(from: &RepoPath, module: &[&str]) -> Option<Place> {
     for part in module {
         match *part {
             "" | "." | "self" | "crate" => {}
-            ".." | "super" => drop(place.pop()),
+            ".." | "super" => place.truncate(place.len().saturating_sub(1)),
             _ => place.push(part),
         }
     }

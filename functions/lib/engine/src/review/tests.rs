@@ -5,6 +5,7 @@ mod batches;
 mod ci;
 mod content;
 mod context;
+mod context_choice;
 mod evidence;
 mod grounding;
 mod hidden_text;

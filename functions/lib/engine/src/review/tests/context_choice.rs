@@ -1,0 +1,126 @@
+//! Which of several definitions, callers and bases a prompt gets.
+//!
+//! In each case, the code that has to be shown says `MEANT`, and its namesakes say `WRONG`.
+
+use super::*;
+
+/// Reviews an edit of the first file, whose `-` lines are deleted and whose `+` lines are added.
+#[track_caller]
+fn check(files: &[(&str, &str)]) {
+    let ((path, edit), others) = files.split_first().unwrap();
+    let without = |sign| {
+        let lines = edit.split_inclusive('\n').filter(|line| !line.starts_with(sign));
+        lines.map(|line| line.trim_start_matches(['+', '-'])).collect::<String>()
+    };
+    let case = Case::new().edit(path, &without('+'), &without('-'));
+    let case = others.iter().fold(case, |case, (path, text)| case.beside(path, text));
+    case.run();
+    let context = case.context(Stage::Review);
+    let meant: usize = files.iter().map(|(_, text)| text.matches("MEANT").count()).sum();
+    assert!(context.matches("MEANT").count() == meant && !context.contains("WRONG"), "{context}");
+}
+
+#[test]
+fn a_library_s_function_brings_no_namesake() {
+    check(&[
+        ("app/a.py", "from requests import download\n+download()\n"),
+        ("app/b.py", "def download(): WRONG\n"),
+    ]);
+}
+
+#[test]
+fn an_import_is_followed_through_a_re_export_that_renames() {
+    check(&[
+        ("app/a.ts", "import { settle } from '@/shop'\n+settle()\n"),
+        ("app/b.ts", "export function settle() { WRONG }\n"),
+        ("src/shop/index.ts", "export { pay as settle } from '../till'\n"),
+        ("src/till.ts", "export function pay() { MEANT }\n"),
+    ]);
+}
+
+#[test]
+fn a_method_is_that_of_its_receiver_s_declared_type() {
+    check(&[
+        ("src/a.rs", "use crate::b::Shop;\nfn a(it: &Shop) {\n+    it.till.get();\n}\n"),
+        ("src/b.rs", "use crate::c::Cash;\npub struct Shop {\n    till: Arc<Cash>,\n}\n"),
+        ("src/c.rs", "struct Cash;\nimpl Cash {\n    fn get() { MEANT }\n}\n"),
+        ("src/till.rs", "struct Till;\nimpl Till {\n    fn get() { WRONG }\n}\n"),
+    ]);
+}
+
+#[test]
+fn a_variable_has_the_type_that_its_function_returns() {
+    check(&[
+        ("a/a.go", "package a\nfunc a() {\n\tit := open()\n+\tit.Get()\n}\n"),
+        ("a/b.go", "package a\nfunc open() *Till {}\ntype Till struct{}\n"),
+        ("a/c.go", "package a\nfunc (s *Shop) Get() { WRONG }\n"),
+        ("a/d.go", "package a\nfunc (t *Till) Get() { MEANT }\n"),
+    ]);
+}
+
+#[test]
+fn a_method_is_left_out_when_two_types_fit_an_unknown_receiver() {
+    check(&[
+        ("a.py", "import os\ndef a(it):\n+    it.settle()\n    pass\n"),
+        ("b.py", "class Shop:\n    def settle(self): WRONG\n"),
+        ("c.py", "class Till:\n    def settle(self): WRONG\n"),
+    ]);
+}
+
+#[test]
+fn a_common_method_of_an_unknown_receiver_is_left_out() {
+    check(&[
+        ("a.py", "import os\ndef a(it):\n+    it.get()\n    pass\n"),
+        ("b.py", "class Shop:\n    def get(self): WRONG\n"),
+    ]);
+}
+
+#[test]
+fn an_overridden_method_is_found_two_bases_up() {
+    check(&[
+        ("a/A.java", "class A extends B {\n  void pay() {\n+    int a;\n  }\n}\n"),
+        ("a/B.java", "import c.d.C;\nclass B extends C {}\n"),
+        ("a/E.java", "class E {\n  void pay() { int WRONG; }\n}\n"),
+        ("c/d/C.java", "class C {\n  void pay() { int MEANT; }\n}\n"),
+    ]);
+}
+
+#[test]
+fn the_import_of_a_used_name_is_shown() {
+    check(&[("a.py", "from bank import pay # MEANT\n\n\n\n\n+pay()\n")]);
+}
+
+#[test]
+fn a_caller_of_a_namesake_is_no_caller() {
+    check(&[
+        ("a.py", "-def pay():\n+def pay(fee):\n    pass\n"),
+        ("b.py", "from stripe import pay\ndef b():\n    pay(WRONG)\n"),
+        ("c.py", "from a import pay\ndef c():\n    pay(MEANT)\n"),
+    ]);
+}
+
+#[test]
+fn a_changed_signature_brings_its_mock() {
+    check(&[
+        ("a.go", "package a\ntype Till interface {\n-\tPay()\n+\tPay(fee int)\n}\n"),
+        ("mocks/a.go", "package mocks\nfunc (m *MockTill) Pay() { MEANT }\n"),
+        ("shop/a.go", "package shop\nfunc (s *Shop) Pay() { WRONG }\n"),
+    ]);
+}
+
+#[test]
+fn a_removed_name_brings_the_documentation_that_mentions_it() {
+    check(&[
+        ("a.py", "import os\n-def pay():\n-    pass\n"),
+        ("docs/a.md", "Call `pay` first. MEANT\n\nYou pay nothing. WRONG\n"),
+        ("CHANGELOG.md", "Added `pay`. WRONG\n"),
+    ]);
+}
+
+#[test]
+fn a_cycle_of_imports_and_bases_ends() {
+    check(&[
+        ("a.py", "from b import B, c\nclass A(B):\n    def a(self):\n+        self.d(c())\n"),
+        ("b.py", "from a import A, c\nclass B(A): pass\n"),
+    ]);
+}
