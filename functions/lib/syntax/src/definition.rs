@@ -20,9 +20,10 @@ pub(crate) fn read(node: Node<'_>, kind: Kind, text: &str) -> Option<Definition>
     let field = |node: Node<'_>, names: &[&str]| {
         text.get(names.iter().find_map(|name| node.child_by_field_name(name))?.byte_range())
     };
+    let is_extension = field(node, &["declaration_kind"]) == Some("extension");
     Some(Definition {
         name,
-        kind,
+        kind: if is_extension { Kind::Scope } else { kind },
         owner: receiver(node, text),
         lines: line_of(node).min(line)..=last,
         signature: line..=signature_end(node, text).unwrap_or(line).min(last),
@@ -40,7 +41,7 @@ pub(crate) fn bases(list: &str) -> Vec<Chain> {
     const KEYWORDS: [&str; 7] =
         ["extends", "implements", "metaclass", "public", "use", "virtual", "with"];
     let mut depth = 0;
-    let outermost = list.chars().filter(|c| {
+    let outermost = list.trim_start_matches('<').chars().filter(|c| {
         let was_outside = depth == 0;
         depth += i32::from("<[`".contains(*c)) - i32::from(depth > 0 && ">]".contains(*c));
         was_outside && depth == 0
@@ -53,7 +54,16 @@ pub(crate) fn bases(list: &str) -> Vec<Chain> {
 fn way_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     std::iter::successors(Some(node), |node| {
         let by_field = NAMING_FIELDS.iter().find_map(|field| node.child_by_field_name(field));
-        by_field.or_else(|| node.named_child(0))
+        by_field.or_else(|| {
+            let mut cursor = node.walk();
+            let mut parts = node.named_children(&mut cursor);
+            // A block of HCL is named by its last label.
+            if node.kind() == "block" {
+                parts.filter(|it| it.kind() == "string_lit").last()?.named_child(1)
+            } else {
+                parts.find(|it| it.kind() != "modifiers")
+            }
+        })
     })
 }
 
@@ -62,7 +72,7 @@ fn name_of(node: Node<'_>, text: &str) -> Option<(String, u32)> {
     if way_to_name(node).any(|it| it.kind().contains("pattern")) {
         return None;
     }
-    let name = way_to_name(node).last()?;
+    let name = way_to_name(node).last().filter(|it| it.kind() != "block")?;
     Some((mentions(text.get(name.byte_range())?).next()?.name.to_owned(), line_of(name)))
 }
 
@@ -92,7 +102,9 @@ pub(crate) fn binds_function(node: Node<'_>, grammar: &Grammar) -> bool {
 
 fn signature_end(node: Node<'_>, text: &str) -> Option<u32> {
     let function = node.child_by_field_name("value").unwrap_or(node);
-    let Some(body) = function.child_by_field_name("body") else {
+    let last_part = function.named_children(&mut function.walk()).last();
+    let body = function.child_by_field_name("body");
+    let Some(body) = body.or(last_part.filter(|it| it.kind().ends_with("_body"))) else {
         return way_to_name(node)
             .find_map(|it| it.child_by_field_name("parameters"))
             .map(last_line);

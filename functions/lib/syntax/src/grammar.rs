@@ -46,7 +46,8 @@ type Table = &'static [(Role, &'static str)];
 
 const PROSE: &str = "comment line_comment block_comment string_content string_fragment jsx_text \
     interpreted_string_literal_content raw_string_literal_content string_literal_content \
-    multiline_string_fragment heredoc_content raw_string_content";
+    multiline_string_fragment heredoc_content raw_string_content \
+    multiline_comment line_str_text multi_line_str_text template_literal raw_string";
 
 /// The kinds of node that give a variable, a parameter or a field a type or a value.
 const DECLARATIONS: &str = "assignment assignment_expression declaration field_declaration \
@@ -85,6 +86,7 @@ const GO: Table = &[
     (Role::Binds, "const_spec var_spec"),
     (Role::Closure, "func_literal"),
 ];
+const HCL: Table = &[(FUNCTION, "block"), (Role::Binds, "attribute")];
 const JAVA: Table = &[
     (Role::Imports(Style::Path), "import_declaration"),
     (Role::Bases, "superclass super_interfaces extends_interfaces"),
@@ -95,6 +97,14 @@ const JAVA: Table = &[
          annotation_type_declaration",
     ),
     (VALUE, "field_declaration constant_declaration"),
+];
+const KOTLIN: Table = &[
+    (Role::Imports(Style::Path), "import"),
+    (Role::Bases, "delegation_specifiers"),
+    (FUNCTION, "function_declaration"),
+    (TYPE, "class_declaration object_declaration type_alias"),
+    (Role::Binds, "property_declaration"),
+    (Role::Closure, "lambda_literal"),
 ];
 const SCRIPTS: Table = &[
     (Role::Imports(Style::Script), "import_statement export_statement"),
@@ -142,6 +152,23 @@ const RUST: Table = &[
     (VALUE, "const_item static_item"),
     (SCOPE, "impl_item"),
 ];
+const SCALA: Table = &[
+    (Role::Imports(Style::Path), "import_declaration"),
+    (Role::Bases, "extends_clause"),
+    (FUNCTION, "function_definition function_declaration"),
+    (TYPE, "class_definition object_definition trait_definition enum_definition type_definition"),
+    (Role::Binds, "val_definition var_definition"),
+    (Role::Closure, "lambda_expression"),
+    (Role::Prose, "string"),
+];
+const SHELL: Table = &[(FUNCTION, "function_definition"), (Role::Binds, "variable_assignment")];
+const SWIFT: Table = &[
+    (Role::Bases, "inheritance_specifier"),
+    (FUNCTION, "function_declaration protocol_function_declaration init_declaration"),
+    (TYPE, "class_declaration protocol_declaration typealias_declaration"),
+    (Role::Closure, "lambda_literal"),
+];
+const TOML: Table = &[(SCOPE, "table table_array_element"), (Role::Prose, "string")];
 
 impl Grammar {
     pub(crate) fn of(language: Language) -> &'static Self {
@@ -156,12 +183,18 @@ impl Grammar {
             Language::Cpp => (tree_sitter_cpp::LANGUAGE, C_AND_CPP),
             Language::CSharp => (tree_sitter_c_sharp::LANGUAGE, C_SHARP),
             Language::Go => (tree_sitter_go::LANGUAGE, GO),
+            Language::Hcl => (tree_sitter_hcl::LANGUAGE, HCL),
             Language::Java => (tree_sitter_java::LANGUAGE, JAVA),
             Language::JavaScript => (tree_sitter_javascript::LANGUAGE, SCRIPTS),
+            Language::Kotlin => (tree_sitter_kotlin_ng::LANGUAGE, KOTLIN),
             Language::Php => (tree_sitter_php::LANGUAGE_PHP, PHP),
             Language::Python => (tree_sitter_python::LANGUAGE, PYTHON),
             Language::Ruby => (tree_sitter_ruby::LANGUAGE, RUBY),
             Language::Rust => (tree_sitter_rust::LANGUAGE, RUST),
+            Language::Scala => (tree_sitter_scala::LANGUAGE, SCALA),
+            Language::Shell => (tree_sitter_bash::LANGUAGE, SHELL),
+            Language::Swift => (tree_sitter_swift::LANGUAGE, SWIFT),
+            Language::Toml => (tree_sitter_toml_ng::LANGUAGE, TOML),
             Language::Tsx => (tree_sitter_typescript::LANGUAGE_TSX, SCRIPTS),
             Language::TypeScript => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, SCRIPTS),
         };

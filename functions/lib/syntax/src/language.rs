@@ -7,12 +7,18 @@ pub enum Language {
     Cpp,
     CSharp,
     Go,
+    Hcl,
     Java,
     JavaScript,
+    Kotlin,
     Php,
     Python,
     Ruby,
     Rust,
+    Scala,
+    Shell,
+    Swift,
+    Toml,
     Tsx,
     TypeScript,
 }
@@ -26,12 +32,18 @@ impl Language {
             "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Self::Cpp,
             "cs" => Self::CSharp,
             "go" => Self::Go,
+            "hcl" | "tf" | "tfvars" => Self::Hcl,
             "java" => Self::Java,
             "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
+            "kt" | "kts" => Self::Kotlin,
             "php" => Self::Php,
             "py" | "pyi" => Self::Python,
             "rb" | "rake" => Self::Ruby,
             "rs" => Self::Rust,
+            "sc" | "scala" => Self::Scala,
+            "bash" | "sh" => Self::Shell,
+            "swift" => Self::Swift,
+            "toml" => Self::Toml,
             "tsx" => Self::Tsx,
             "ts" | "mts" | "cts" => Self::TypeScript,
             _ => return None,
@@ -49,9 +61,12 @@ impl<'a> Family<'a> {
         let extension = extension(path);
         Some(Self(match (Language::of(path), extension) {
             (Some(Language::C | Language::Cpp), _) | (_, "m" | "mm") => "c",
-            (Some(Language::Java), _) | (_, "kt" | "kts" | "scala" | "groovy") => "java",
+            (Some(Language::Java | Language::Kotlin | Language::Scala), _) | (_, "groovy") => {
+                "java"
+            }
             (Some(Language::JavaScript | Language::Tsx | Language::TypeScript), _)
             | (_, "vue" | "svelte" | "astro") => "js",
+            (Some(Language::Shell), _) => "sh",
             (Some(Language::Python), _) => "py",
             (Some(Language::Ruby), _) | (_, "erb") => "rb",
             (
@@ -65,7 +80,7 @@ impl<'a> Family<'a> {
     }
 }
 
-fn extension(path: &str) -> &str {
+pub(crate) fn extension(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     name.rsplit_once('.').map_or("", |(_, extension)| extension)
 }

@@ -5,6 +5,7 @@
 //! and reads no file itself.
 
 mod chain;
+mod component;
 mod definition;
 mod errors;
 mod grammar;

@@ -119,6 +119,9 @@ impl<'a> Mention<'a> {
 
     /// Whether a keyword introduces it as a function or a type.
     pub(crate) fn has_definer(&self) -> bool {
+        if self.is_created() {
+            return true;
+        }
         let before = self.before.trim_end_matches('$');
         let before = before.strip_suffix("self.").unwrap_or(before);
         let lead = before.trim_end_matches([' ', '\t', '*', '&', '!']);
@@ -126,11 +129,32 @@ impl<'a> Mention<'a> {
         lead.len() < before.len() && (is_method || DEFINERS.contains(&last_name(lead)))
     }
 
+    /// Whether a `CREATE` statement of SQL introduces it.
+    fn is_created(&self) -> bool {
+        const KINDS: [&str; 6] = ["exists", "function", "procedure", "table", "type", "view"];
+        if !self.before.get(..7).is_some_and(|it| it.eq_ignore_ascii_case("create ")) {
+            return false;
+        }
+        let lead = self.before.rsplit_once(' ').map_or("", |(lead, _)| last_name(lead));
+        KINDS.iter().any(|kind| lead.eq_ignore_ascii_case(kind))
+            && !self.name.eq_ignore_ascii_case("if")
+            && !self.after.trim_start_matches(['"', '`']).starts_with('.')
+    }
+
+    /// Whether it is the last label of a block of HCL.
+    fn is_label(&self) -> bool {
+        const BLOCKS: [&str; 5] =
+            ["data \"", "module \"", "output \"", "resource \"", "variable \""];
+        self.after.starts_with("\" {") && BLOCKS.iter().any(|it| self.before.starts_with(it))
+    }
+
     /// Whether this may be where the name is defined. It errs towards yes.
     pub fn likeness(&self) -> Option<Likeness> {
         let (before, after) = (self.before.trim(), self.after.trim());
         if before.len() > MAX_LEAD_BYTES {
             return None;
+        } else if self.is_label() {
+            return Some(Likeness::Plain);
         } else if self.has_definer() {
             // In C, `struct name` also stands wherever the type is used.
             let is_use = after.starts_with(|c: char| c == '*' || c.is_ascii_lowercase())
@@ -167,7 +191,7 @@ impl<'a> Mention<'a> {
             ["=>", "function", "async", "useCallback"].iter().any(|it| after.contains(it))
                 || after.ends_with("= (")
                 || after.ends_with("= ({");
-        let is_member = has(&["const", "final", "static", "public", "private", "readonly"]);
+        let is_member = has(&["const", "final", "static", "public", "private", "readonly", "val"]);
         let is_named_value = self.is_capitalised() && (before.is_empty() || is_member);
         if ends_typedef || is_bound && is_outermost {
             Some(Likeness::Plain)

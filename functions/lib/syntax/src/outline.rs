@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-use crate::{Chain, Import, Language, Variable, is_comment, plain, walk};
+use crate::{Chain, Import, Language, Variable, component, is_comment, plain, walk};
 
 /// The most lines that count as a definition's comments and attributes, or as its signature.
 const MAX_PREFACE_LINES: u32 = 12;
@@ -22,6 +22,8 @@ pub struct Outline {
     pub(crate) prose: Vec<Range<usize>>,
     /// The indices in `definitions` of each name.
     pub(crate) by_name: HashMap<String, Vec<usize>>,
+    /// For each definition, the index of the nearest one that has not ended where it starts.
+    pub(crate) parents: Vec<Option<usize>>,
 }
 
 /// A named thing.
@@ -48,7 +50,7 @@ pub struct Definition {
 /// What a definition defines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// A function, a method or a macro.
+    /// A function, a method, a macro or a block of HCL.
     Function,
     /// A class, an interface or any other type.
     Type,
@@ -61,7 +63,11 @@ pub enum Kind {
 impl Outline {
     /// Outlines the file at a path. One that cannot be parsed is read by keywords and indentation.
     pub fn of(path: &str, text: &str) -> Self {
-        let parsed = Language::of(path).and_then(|language| walk::outline(language, text));
+        let parsed = if component::is_component(path) {
+            walk::outline(Language::TypeScript, &component::scripts(text))
+        } else {
+            Language::of(path).and_then(|language| walk::outline(language, text))
+        };
         let mut outline = parsed.unwrap_or_else(|| plain::outline(text));
         let texts: Vec<_> = text.lines().collect();
         for Definition { lines, signature, .. } in &mut outline.definitions {
@@ -71,15 +77,28 @@ impl Outline {
             let (first, last) = signature.clone().into_inner();
             *signature = first..=last.clamp(first, first + MAX_SIGNATURE_LINES - 1);
         }
-        for (index, definition) in outline.definitions.iter().enumerate() {
-            outline.by_name.entry(definition.name.clone()).or_default().push(index);
-        }
+        outline.link();
         outline
+    }
+
+    /// Fills the tables that find a definition by its name and by its line.
+    fn link(&mut self) {
+        let mut open = Vec::<usize>::new();
+        for (index, definition) in self.definitions.iter().enumerate() {
+            self.by_name.entry(definition.name.clone()).or_default().push(index);
+            let has_ended =
+                |it: &mut usize| self.definitions[*it].lines.end() < definition.lines.start();
+            while open.pop_if(has_ended).is_some() {}
+            self.parents.push(open.last().copied());
+            open.push(index);
+        }
     }
 
     /// The definitions that hold a line, from the innermost outwards.
     pub fn around(&self, line: u32) -> impl Iterator<Item = &Definition> {
-        self.definitions.iter().rev().filter(move |it| it.lines.contains(&line))
+        let last = self.definitions.partition_point(|it| *it.lines.start() <= line).checked_sub(1);
+        let outwards = std::iter::successors(last, |index| self.parents[*index]);
+        outwards.map(|index| &self.definitions[index]).filter(move |it| it.lines.contains(&line))
     }
 
     /// The definitions of a name. A [`Kind::Scope`] is none.

@@ -1,6 +1,7 @@
 //! Each language's rules on which names a file can use.
 
 use crate::Language;
+use crate::component::is_component;
 
 /// How the names of a language are found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,8 +48,12 @@ const LOOSE: Scoping = Scoping {
 impl Scoping {
     /// The rules for the file at a path. An unknown language gets the loosest.
     pub fn of(path: &str) -> Self {
-        match Language::of(path) {
+        match if is_component(path) { Some(Language::TypeScript) } else { Language::of(path) } {
             Some(Language::Go) => Self { has_open_types: true, virtual_parts: 4, ..PACKAGES },
+            Some(Language::Hcl) => PACKAGES,
+            Some(Language::Kotlin | Language::Scala) => {
+                Self { visibility: Visibility::Folder, virtual_parts: 3, ..LOOSE }
+            }
             Some(Language::Java) => Self { has_implicit_self: true, ..PACKAGES },
             Some(Language::JavaScript | Language::Tsx | Language::TypeScript) => {
                 Self { has_loose_members: true, virtual_parts: 1, ..STRICT }

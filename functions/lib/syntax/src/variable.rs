@@ -66,5 +66,9 @@ pub(crate) fn read<'t>(
     }
     let name = mentions(text.get(last.byte_range())?).next()?.name;
     let scope = if is_field { None } else { function };
+    // A parameter of Go may be a type alone, which declares no name.
+    if scope.is_some() && written.is_some() && node.named_child_count() == 1 {
+        return None;
+    }
     Some((name, Variable { line: line_of(node), scope, origin }))
 }

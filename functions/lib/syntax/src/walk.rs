@@ -57,7 +57,11 @@ impl Walk<'_> {
         if is_import {
             self.import(node, Style::Script);
         } else if let Some((name, variable)) = variable::read(node, self.text, self.function()) {
-            self.outline.variables.entry(name.to_owned()).or_default().push(variable);
+            let known = self.outline.variables.entry(name.to_owned()).or_default();
+            // In `Till till = open()` the type comes first, and tells more than the value.
+            if known.last().is_none_or(|it| it.line < variable.line) {
+                known.push(variable);
+            }
         }
         is_import
     }

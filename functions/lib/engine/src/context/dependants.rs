@@ -35,7 +35,7 @@ const MAX_TESTS_NAMED: usize = 12;
 pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>> {
     let mut tests = HashMap::<_, Vec<_>>::new();
     for (file, path) in files.iter().enumerate().filter(|(_, path)| Role::of(path) == Role::Test) {
-        let name = folded(module_name(path));
+        let name = folded(path.file_name().rsplit_once('.').map_or("", |(stem, _)| stem));
         let bare = ["tests", "test", "spec"]
             .iter()
             .find_map(|affix| name.strip_suffix(affix).or_else(|| name.strip_prefix(affix)));
@@ -158,7 +158,9 @@ impl Search<'_> {
     ) -> bool {
         let Subject { touch, name, owner, targets } = subject;
         let (chain, is_call) = (document.chain(line, mention), touch.is_call(mention));
-        let meaning = self.resolve(document, line, &chain, is_call).await;
+        // Inference would take a use of what is gone for a use of a namesake that is left.
+        let may_infer = is_call && !targets.is_empty();
+        let meaning = self.resolve(document, line, &chain, may_infer).await;
         let vantage = self.vantage(document);
         let is_tied = vantage.names(owner.unwrap_or(module_name(&touch.path)))
             || document.path.folder() == touch.path.folder();

@@ -10,7 +10,6 @@ use super::inference::is_common;
 use super::page::{Excerpt, Rank};
 use super::touch::Touch;
 use crate::RepoPath;
-use crate::batch::Role;
 
 /// For one name, how many files are shown, and how many lines of each.
 const MAX_FILES: usize = 2;
@@ -21,7 +20,7 @@ const MAX_PAGES: usize = 20;
 /// Whether a file describes the product as it is. A changelog describes its past.
 pub(super) fn is_documentation(path: &RepoPath) -> bool {
     let is_prose = [".md", ".mdx", ".rst", ".adoc"].iter().any(|it| path.as_str().ends_with(it));
-    is_prose && Role::of(path) == Role::Docs && !path.as_str().to_lowercase().contains("change")
+    is_prose && !path.as_str().to_lowercase().contains("change")
 }
 
 /// The names that the documentation is searched for.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use nitless_syntax::{Chain, Definition, Family, Kind, Language, Scoping, Visibility};
+use nitless_syntax::{Chain, Definition, Kind, Language, Scoping, Visibility};
 
 use super::Search;
 use super::affinity::{folded, module_name};
@@ -56,7 +56,7 @@ impl Candidates {
         let targets: Vec<_> = self.targets.iter().filter(|it| fits(it)).cloned().collect();
         let is_same = |a: &Target, b: &Target| {
             let (own, other) = (&a.document.path, &b.document.path);
-            let is_c = Family::of(own.as_str()) == Family::of("a.c");
+            let is_c = matches!(Language::of(own.as_str()), Some(Language::C | Language::Cpp));
             a.definition.owner == b.definition.owner
                 && (own == other || is_c && module_name(own) == module_name(other))
         };

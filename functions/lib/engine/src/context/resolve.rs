@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nitless_syntax::{Chain, Definition, Imported, Kind, Origin, Scoping, Variable, Visibility};
+use nitless_syntax::{
+    Chain, Definition, Imported, Kind, Language, Origin, Scoping, Variable, Visibility,
+};
 
 use super::Search;
 use super::members::Owner;
@@ -67,18 +69,24 @@ impl Meaning {
 }
 
 impl Search<'_> {
-    /// The meaning of a chain on a line. Only the last name of a call may be inferred.
+    /// The meaning of a chain on a line. With `may_infer`, a method of an unknown type is inferred.
     pub(super) async fn resolve(
         &mut self,
         document: &Arc<Document>,
         line: u32,
         chain: &Chain,
-        is_call: bool,
+        may_infer: bool,
     ) -> Meaning {
-        self.steps_left = MAX_STEPS;
+        self.reset_steps();
+        let is_hcl = Language::of(document.path.as_str()) == Some(Language::Hcl);
         match self.follow(document, line, chain).await {
-            Meaning::Unknown if is_call && chain.receiver().is_some() => {
+            Meaning::Unknown if may_infer && chain.receiver().is_some() => {
                 self.infer_member(document, chain).await.unwrap_or(Meaning::Unknown)
+            }
+            // In HCL the first name says what kind of block is meant, as in `var.region`.
+            Meaning::Unknown if is_hcl && chain.receiver().is_some() => {
+                let block = self.in_package(document, document.path.folder(), chain.name()).await;
+                block.unwrap_or(Meaning::Unknown)
             }
             meaning => meaning,
         }
@@ -90,7 +98,7 @@ impl Search<'_> {
         self.steps_left > 0
     }
 
-    /// Gives a search that starts from no chain the steps of one.
+    /// Starts to count the steps of a new chain.
     pub(super) fn reset_steps(&mut self) {
         self.steps_left = MAX_STEPS;
     }

@@ -91,7 +91,9 @@ impl Touch {
         for finding in focus.findings().iter().filter(|finding| finding.grounded) {
             by_file.entry(&finding.path).or_default();
         }
-        by_file.retain(|path, _| Family::of(path.as_str()).is_some());
+        by_file.retain(|path, _| {
+            Family::of(path.as_str()).is_some() || Language::of(path.as_str()).is_some()
+        });
 
         let mut documents = Vec::new();
         for (path, (file, _)) in &by_file {
@@ -158,7 +160,15 @@ impl Touch {
         }
         let places: HashSet<_> = lines.iter().map(|line| line.place).collect();
         let is_added = |number| places.contains(&Place::Added(number));
-        let is_new = |it: &Definition| is_added(*it.signature.start()) && is_added(*it.lines.end());
+        let deleted = lines.iter().filter(|line| line.place.on(Side::New).is_none());
+        let deleted = deleted.flat_map(|line| mentions(&line.text));
+        let rewritten: HashSet<_> =
+            deleted.filter(|it| it.likeness().is_some()).map(|it| it.name).collect();
+        let is_new = |it: &Definition| {
+            is_added(*it.signature.start())
+                && is_added(*it.lines.end())
+                && !rewritten.contains(&*it.name)
+        };
         self.note_runs(numbers, is_new);
     }
 

@@ -183,10 +183,77 @@ fn ruby_and_php() {
 }
 
 #[test]
+fn kotlin() {
+    let text = "\
+class Till : Base() {
+    private val MAX = 3
+    fun pay(
+        fee: Int,
+    ) {
+        val local = 1
+    }
+}
+";
+    let expected =
+        "Type Till 1..=8 1..=1, Value Till.MAX 2..=2 2..=2, Function Till.pay 3..=7 3..=5";
+    check("a.kt", text, expected);
+}
+
+#[test]
+fn scala() {
+    let text = "object Till {\n  val Max = 3\n  def pay(fee: Int): Int = {\n    fee\n  }\n}\n";
+    let expected =
+        "Type Till 1..=6 1..=1, Value Till.Max 2..=2 2..=2, Function Till.pay 3..=5 3..=3";
+    check("a.scala", text, expected);
+}
+
+#[test]
+fn swift() {
+    let text = "struct Till {}\nextension Till {\n  func pay(fee: Int) -> Int {\n    fee\n  }\n}\n";
+    let expected = "Type Till 1..=1 1..=1, Scope Till 2..=6 2..=2, Function Till.pay 3..=5 3..=3";
+    check("a.swift", text, expected);
+}
+
+#[test]
+fn shell() {
+    check(
+        "a.sh",
+        "MAX=3\npay() {\n  fee=1\n}\n",
+        "Value MAX 1..=1 1..=1, Function pay 2..=4 2..=2",
+    );
+}
+
+#[test]
+fn hcl() {
+    let text = "resource \"bank\" \"till\" {\n  fee = max(1)\n}\nlocals {\n  cap = 3\n}\n";
+    let outline = Outline::of("a.tf", text);
+    assert_eq!(outline.definitions.iter().map(|it| &it.name).collect::<Vec<_>>(), ["till", "cap"]);
+}
+
+#[test]
+fn toml() {
+    let outline = Outline::of("a.toml", "[shop]\na = 1\n[till]\nb = 2\n");
+    assert_eq!(outline.around(4).next().unwrap().name, "till");
+}
+
+#[test]
+fn a_component_is_outlined_by_its_scripts() {
+    let text =
+        "<p>class Größe {}</p>\n<script generic=\"T<U>\">\nconst pay = () => {}\n</script>\n";
+    check("a.vue", text, "Function pay 3..=3 3..=3");
+}
+
+#[test]
+fn sql_is_read_by_what_it_creates() {
+    let text = "CREATE TABLE IF NOT EXISTS shop.Tills (\n  id int\n);\nDROP TABLE carts;\n";
+    check("a.sql", text, "Type Tills 1..=3 1..=1");
+}
+
+#[test]
 fn another_language_is_read_by_its_keywords() {
     let text =
-        "class Till {\n    // A fun fee.\n    fun pay(fee: Int) {\n        undo()\n    }\n}\n";
-    check("a.kt", text, "Type Till 1..=6 1..=1, Function Till.pay 2..=5 3..=3");
+        "class Till {\n    // A def fee.\n    def pay(int fee) {\n        undo()\n    }\n}\n";
+    check("a.groovy", text, "Type Till 1..=6 1..=1, Function Till.pay 2..=5 3..=3");
 }
 
 #[test]

@@ -83,11 +83,11 @@ fn the_callers_of_what_is_gone_are_shown_even_where_its_file_is() {
 #[test]
 fn a_language_with_no_grammar_is_searched_as_text() {
     let case = Case::new()
-        .edit("A.kt", "fun main() {\n}\n", "fun main() {\n    settle(1)\n}\n")
-        .beside("B.kt", "fun settle(cents: Int) {\n    println(cents)\n}\n\nfun other() {}\n");
+        .edit("A.groovy", "def main() {\n}\n", "def main() {\n    settle(1)\n}\n")
+        .beside("B.groovy", "def settle(int cents) {\n    println(cents)\n}\n\ndef other() {}\n");
     assert_eq!(
         context_of(&case),
-        "--- B.kt\n1|fun settle(cents: Int) {\n2|    println(cents)\n3|}"
+        "--- B.groovy\n1|def settle(int cents) {\n2|    println(cents)\n3|}"
     );
 }
 
@@ -135,7 +135,7 @@ fn a_section_can_be_capped() {
 
 #[test]
 fn context_is_redacted_and_never_comes_from_an_excluded_file() {
-    let body = |word: &str| format!("fn tax() {{\n    {word}\n}}\n");
+    let body = |word: &str| format!("trait Order {{ fn tax() {{\n    {word}\n}} }}\n");
     let case = Case::payment()
         .on_default_branch(
             ".github/nitless.yml",

@@ -124,3 +124,30 @@ fn a_cycle_of_imports_and_bases_ends() {
         ("b.py", "from a import A, c\nclass B(A): pass\n"),
     ]);
 }
+
+#[test]
+fn a_component_s_markup_uses_what_its_script_imports() {
+    check(&[
+        ("a.svelte", "<script>\nimport { fee } from './c'\n</script>\n+<p>{fee()}</p>\n"),
+        ("b.js", "export function fee() { WRONG }\n"),
+        ("c.js", "export function fee() { MEANT }\n"),
+    ]);
+}
+
+#[test]
+fn a_terraform_variable_is_that_of_its_own_folder() {
+    check(&[
+        ("a/main.tf", "module \"shop\" {\n+  zone = var.region\n}\n"),
+        ("a/variables.tf", "variable \"region\" {\n  default = MEANT\n}\n"),
+        ("b/variables.tf", "variable \"region\" {\n  default = WRONG\n}\n"),
+    ]);
+}
+
+#[test]
+fn a_parameter_without_a_name_does_not_hide_its_type() {
+    check(&[
+        ("a/a.go", "package a\nfunc a() {\n+\tvar each func(*Till)\n}\n"),
+        ("a/b.go", "package a\ntype Till struct{ MEANT int }\n"),
+        ("b/b.go", "package b\ntype Till struct{ WRONG int }\n"),
+    ]);
+}

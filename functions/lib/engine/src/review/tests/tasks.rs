@@ -118,18 +118,18 @@ fn a_suggestion_is_exact_parses_and_is_inline_only_inside_a_hunk() {
 fn documentation_changes_no_code_and_is_not_asked_for_where_that_cannot_be_checked() {
     let case = Case::new()
         .add("a.py", "def a(b):\n    pass\ndef c(d):\n    pass\n")
-        .add("b.kt", "fun b() {}\n");
+        .add("b.groovy", "def b() {}\n");
     let ideas = [
         idea("a.py", 1, "def a(b):", "def a(b):\n    \"\"\"Does nothing.\"\"\""),
         idea("a.py", 3, "def c(d):", "def c(d=1):\n    \"\"\"Nor does this.\"\"\""),
-        idea("b.kt", 1, "fun b() {}", "// B.\nfun b() {}"),
+        idea("b.groovy", 1, "def b() {}", "// B.\ndef b() {}"),
     ];
     let case = case.says(Stage::Task(Task::AddDocs), json!({"suggestions": ideas}));
     let proposal = case.perform(Task::AddDocs);
     assert_eq!(proposal.suggestions.iter().map(|it| it.line).collect::<Vec<_>>(), [1]);
     assert!(proposal.notes[0].contains("it changes more than comments"), "{:?}", proposal.notes);
     assert_eq!(proposal.files[1].status, FileStatus::Skipped);
-    assert!(!case.asked(Stage::Task(Task::AddDocs))[0].user.contains("fun b()"));
+    assert!(!case.asked(Stage::Task(Task::AddDocs))[0].user.contains("def b()"));
 }
 
 #[test]
