@@ -48,7 +48,9 @@ const LOOSE: Scoping = Scoping {
 impl Scoping {
     /// The rules for the file at a path. An unknown language gets the loosest.
     pub fn of(path: &str) -> Self {
-        match if is_component(path) { Some(Language::TypeScript) } else { Language::of(path) } {
+        let language =
+            if is_component(path) { Some(Language::TypeScript) } else { Language::of(path) };
+        match language {
             Some(Language::Go) => Self { has_open_types: true, virtual_parts: 4, ..PACKAGES },
             Some(Language::Hcl) => PACKAGES,
             Some(Language::Kotlin | Language::Scala) => {
