@@ -107,8 +107,8 @@ impl<'c> Changed<'c> {
         for line in file.hunks().iter().flat_map(|hunk| &hunk.lines) {
             let number = line.place.on(Side::New);
             let is_added = number.is_some() && line.place.is_changed();
-            let uses = if is_added { &mut on_added_lines } else { &mut on_other_lines };
-            uses.extend(user.uses(&line.text, number.unwrap_or_default()));
+            let found = if is_added { &mut on_added_lines } else { &mut on_other_lines };
+            found.extend(user.uses(&line.text, number.unwrap_or_default()));
         }
         Self { path, header: format!("=== {path} ("), on_added_lines, on_other_lines }
     }
@@ -138,13 +138,13 @@ impl Totals {
             let has = |tags: &[&Tag], lines: &Lines<'_>| {
                 tags.iter().any(|tag| lines.contains_key(&(&*tag.path, tag.line)))
             };
-            let mut groups = vec![(group.to_owned(), tags)];
-            groups.push(("by name alone, with any definition shown".to_owned(), &it.namesakes));
+            let mut rows = vec![(group.to_owned(), tags)];
+            rows.push(("by name alone, with any definition shown".to_owned(), &it.namesakes));
             if let Meaning::Defined(_) = it.meaning {
                 let language = language(file.path).unwrap_or_default();
-                groups.push((format!("decided, in .{language}"), tags));
+                rows.push((format!("decided, in .{language}"), tags));
                 if !has(tags, &in_diff) {
-                    groups.push(("decided, not in the diff".to_owned(), tags));
+                    rows.push(("decided, not in the diff".to_owned(), tags));
                 }
                 if !has(tags, &shown) && !counted.contains(&(group.to_owned(), tags[0])) {
                     list(&format!("{case} {}: missed", file.path), tags[0]);
@@ -156,7 +156,7 @@ impl Totals {
             {
                 list(&format!("{case} {}: undecided, 1 of {}", file.path, tags.len()), tags[0]);
             }
-            for (group, tags) in groups {
+            for (group, tags) in rows {
                 if counted.insert((group.clone(), tags[0])) {
                     let reach = self.reach.entry(group).or_default();
                     let is_changed = |tag: &&Tag| all.iter().any(|it| it.path == tag.path);

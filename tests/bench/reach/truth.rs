@@ -184,12 +184,11 @@ impl<'c> User<'c> {
             _ => module,
         };
         let parts: Vec<_> = parts(module);
-        let holds = |path: &str| match language(self.path) {
-            Some("go") => module.contains('.') && module.ends_with(&format!("/{}", folder(path))),
-            _ => {
-                let own = self::parts(path);
-                !parts.is_empty() && own.windows(parts.len()).any(|window| window == parts)
+        let holds = |path: &str| {
+            if language(self.path) == Some("go") {
+                return module.contains('.') && module.ends_with(&format!("/{}", folder(path)));
             }
+            !parts.is_empty() && self::parts(path).windows(parts.len()).any(|it| it == parts)
         };
         let is_package = language(self.path) == Some("js") && !module.contains('/');
         let inside = those(all, |tag| holds(&tag.path));

@@ -129,7 +129,7 @@ fn a_cycle_of_imports_and_bases_ends() {
 fn a_component_s_markup_uses_what_its_script_imports() {
     check(&[
         ("a.svelte", "<script>\nimport { fee } from './c'\n</script>\n+<p>{fee()}</p>\n"),
-        ("b.js", "export function fee() { WRONG }\n"),
+        ("fee.js", "export function fee() { WRONG }\n"),
         ("c.js", "export function fee() { MEANT }\n"),
     ]);
 }
