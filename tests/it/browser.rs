@@ -27,7 +27,7 @@ pub(crate) fn hostile_shop() -> (Shop, Gate) {
         finding(PATH, 1, &code)
             .title(MARKUP)
             .body(&format!("</textarea>{MARKUP} [a](javascript:alert(3))")),
-        finding(PATH, 2, "log(total)").title("Logs the total").risk("low"),
+        finding(PATH, 2, "log(total)").title("Logs the total").risk("medium"),
     ];
     model.always(Stage::Review, Reply::review(findings));
     model.always(Stage::Verify, Reply::confirm(2).behind(&gate));

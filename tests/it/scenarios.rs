@@ -68,7 +68,7 @@ fn bug() -> Finding {
 }
 
 fn flaw() -> Finding {
-    finding(PAY, 2, FLAW).title("The logged total wraps").body("Over 255 it wraps.").risk("low")
+    finding(PAY, 2, FLAW).title("The logged total wraps").body("Over 255 it wraps.").risk("medium")
 }
 
 /// Finds [`BUG`] and [`FLAW`] in whatever it is shown, and takes [`FINE`] for the cure of all else.

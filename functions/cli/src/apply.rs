@@ -1,6 +1,6 @@
 //! `--apply`: writes what is proposed to the working tree, each file whole or not at all.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use nitless_engine::change::{FileChange, Side};
 use nitless_engine::edit::{self, Edit};
 use nitless_engine::journal::Key;
 use nitless_engine::proposal::TestFile;
+use nitless_engine::report::Finding;
 use nitless_engine::source::MAX_FILE_BYTES;
 use nitless_engine::{RepoPath, content};
 use tempfile::NamedTempFile;
@@ -24,6 +25,7 @@ use crate::terminal;
 /// The changed files as they were before the model was asked.
 pub(crate) struct Originals {
     root: PathBuf,
+    changed: HashSet<RepoPath>,
     hashes: HashMap<RepoPath, Key>,
 }
 
@@ -47,7 +49,24 @@ impl Originals {
                 hashes.insert(file.path.clone(), Key::of([&*text]));
             }
         }
-        Ok(Some(Self { root, hashes }))
+        let changed = subject.change.files.iter().map(|file| file.path.clone()).collect();
+        Ok(Some(Self { root, changed, hashes }))
+    }
+
+    /// Applies the fixes of some findings. One that also edits a file outside the change is left out
+    /// whole, since it is unknown whether that file has been saved since it was read.
+    pub(crate) fn apply_fixes(&self, findings: &[Finding], job: &Job<'_>) -> Exit {
+        let is_within_change = |finding: &&Finding| {
+            finding
+                .other_places
+                .iter()
+                .all(|it| it.edit().is_none() || self.changed.contains(&it.path))
+        };
+        let (fixes, left_out): (Vec<_>, Vec<_>) = findings.iter().partition(is_within_change);
+        for Finding { path, line, .. } in left_out {
+            job.commentary.say(&format!("The fix for {path}:{line} was not applied, since it edits a file outside the change."));
+        }
+        self.apply(fixes.into_iter().flat_map(Finding::edits), &[], job)
     }
 
     /// Makes edits and new files, and says what became of each file.

@@ -4,7 +4,10 @@ mod built_in;
 mod cases;
 mod interval;
 mod matching;
+mod repeats;
+mod results;
 mod scores;
+mod scoring;
 mod table;
 mod trial;
 
@@ -12,10 +15,12 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
+use nitless_settings::Sources;
 
 use self::cases::Case;
 use self::scores::{Evaluation, Origin};
-use self::trial::{Configuration, Trial};
+use self::scoring::Trial;
+use self::trial::{Configuration, Connected};
 use crate::exit::Exit;
 use crate::format::{self, counted};
 use crate::{sources, terminal};
@@ -44,7 +49,7 @@ pub(crate) struct Args {
     from_history: Option<PathBuf>,
 
     /// Print those cases as JSON, to check and keep, and ask the model nothing
-    #[arg(long, requires = "from_history", conflicts_with_all = ["cases", "compare", "judge", "case"])]
+    #[arg(long, requires = "from_history", conflicts_with_all = ["cases", "compare", "results", "judge", "case"])]
     print_cases: bool,
 
     /// Run only the case with this id; may be repeated
@@ -59,7 +64,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
 
-    /// Match findings with defects by a model, which this file's settings choose, and not by place
+    /// Review nothing, and score the findings in this output of `--format json`; give two to compare them
+    #[arg(long, value_name = "FILE", conflicts_with = "compare")]
+    results: Vec<PathBuf>,
+
+    /// Have the model that this file's settings choose match findings with defects, and grade the rest
     #[arg(long, value_name = "FILE")]
     judge: Option<PathBuf>,
 
@@ -95,25 +104,27 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         terminal::print(&format::json(&labelled))?;
         return Ok(Exit::Passed);
     }
+    let mut recorded = Vec::new();
+    for file in &args.results {
+        recorded.extend(results::read(file)?);
+    }
+    ensure!(recorded.len() <= 2, "--results: at most two configurations can be compared");
     // Every case is opened before the first is paid for.
     let mut cases = Vec::new();
     if labelled.is_empty() {
         cases = built_in::all();
-        args.choose(&mut cases, |case| &case.id)?;
+        args.choose(&mut cases, &recorded, |case| &case.id)?;
     } else {
-        args.choose(&mut labelled, |case| &case.id)?;
+        args.choose(&mut labelled, &recorded, |case| &case.id)?;
     }
     for case in labelled {
         cases.push(case.open(repos).await?);
     }
 
     let base = sources::gather(env_file)?;
-    let mut configurations = vec![Configuration::connect("current".into(), &base).await?];
-    if let Some(file) = &args.compare {
-        configurations.push(Configuration::laid_over(&base, file).await?);
-    }
+    let configurations = if recorded.is_empty() { args.connect(&base).await? } else { recorded };
     let judge = match &args.judge {
-        Some(file) => Some(Configuration::laid_over(&base, file).await?),
+        Some(file) => Some(Connected::laid_over(&base, file).await?),
         None => None,
     };
 
@@ -136,7 +147,23 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
 }
 
 impl Args {
-    fn choose<T>(&self, cases: &mut Vec<T>, id: impl Fn(&T) -> &String) -> anyhow::Result<()> {
+    async fn connect(&self, base: &Sources) -> anyhow::Result<Vec<Configuration>> {
+        let mut configurations =
+            vec![Configuration::new("current".into(), Connected::new(base).await?)];
+        if let Some(file) = &self.compare {
+            let name = file.display().to_string();
+            configurations.push(Configuration::new(name, Connected::laid_over(base, file).await?));
+        }
+        Ok(configurations)
+    }
+
+    /// Keeps the cases that the flags choose, and that each of the `recorded` configurations has.
+    fn choose<T>(
+        &self,
+        cases: &mut Vec<T>,
+        recorded: &[Configuration],
+        id: impl Fn(&T) -> &String,
+    ) -> anyhow::Result<()> {
         if let Some(unknown) =
             self.case.iter().find(|wanted| cases.iter().all(|it| id(it) != *wanted))
         {
@@ -145,6 +172,11 @@ impl Args {
             bail!("--case: there is no case `{unknown}`; there are {}{more}", ids.join(", "));
         }
         cases.retain(|case| self.case.is_empty() || self.case.contains(id(case)));
+        cases.retain(|case| recorded.iter().all(|it| it.can_run(id(case))));
+        ensure!(
+            !cases.is_empty() || recorded.is_empty(),
+            "--results: they have none of these cases"
+        );
         cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
         ensure!(!cases.is_empty(), "there are no cases");
         Ok(())
@@ -156,14 +188,14 @@ impl Args {
         &self,
         cases: Vec<Case>,
         configurations: &[Configuration],
-        judge: Option<&Configuration>,
+        judge: Option<&Connected>,
         done: &mut Vec<Vec<Trial>>,
     ) {
         let total = cases.len();
         for (number, case) in (1..).zip(cases) {
             let mut trials = Vec::new();
             for configuration in configurations {
-                let trial = configuration.try_on(&case, judge).await;
+                let trial = Trial::of(configuration.run(&case).await, &case, judge).await;
                 if !self.quiet {
                     let (id, findings) = (&case.id, counted(trial.findings.len(), "finding"));
                     let Trial { found, defects, outcome, .. } = &trial;

@@ -84,7 +84,6 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
     let reviewed = Reviewed { report, commit: bench.subject.commit, elapsed, provenance };
     terminal::print(&args.format.report(&reviewed))?;
 
-    let fixes = reviewed.report.findings.iter().filter_map(|it| Some((&it.path, it.edit()?)));
     let course = if let Some((remote, pull)) =
         job.remote.as_ref().zip(bench.pull.as_ref()).filter(|_| args.post)
     {
@@ -95,7 +94,9 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
         } else {
             remote.post(&posting, &reviewed).await
         }
-    } else if originals.is_some_and(|it| it.apply(fixes, &[], job) != Exit::Passed) {
+    } else if originals
+        .is_some_and(|it| it.apply_fixes(&reviewed.report.findings, job) != Exit::Passed)
+    {
         Course::Broke("apply")
     } else {
         Course::Done(None)

@@ -165,7 +165,7 @@ async fn links_are_never_followed() {
     );
     assert!(!report.findings.is_empty() && report.findings.iter().all(|it| !it.grounded));
     assert_lacks(&desk.prompt(), "let outside");
-    assert_lacks(&desk.prompt(), text(outside));
+    assert_lacks(&desk.model.calls()[0].user, text(outside));
 }
 
 #[tokio::test]

@@ -111,6 +111,77 @@ async fn a_file_that_names_another_server_does_not_get_the_first_ones_key() {
     assert!(!other.calls()[0].headers.contains_key("authorization"));
 }
 
+/// An answer to both of the judge's questions.
+fn judged(matches: &Value, grade: &str) -> Reply {
+    let grades = [1, 2].map(|number| json!({"finding": number, "grade": grade}));
+    Reply::json(&json!({"matches": matches, "grades": grades}))
+}
+
+/// A case with a high and a low defect, and a model that finds the first and two things more.
+fn with_severities() -> (Repo, ScriptedModel, Nitless) {
+    let (repo, [base, head]) = history();
+    let (model, user) = desk(&repo);
+    let label = |line, severity| json!({"path": "pay.py", "line": line, "severity": severity, "description": "Labelled."});
+    let case = json!({"id": "a", "base_sha": base, "head_sha": head, "issues": [label(3, "HIGH"), label(40, "low")]});
+    repo.write("cases.json", json!([case]).to_string()).write("judge.env", "AI_MODEL=dull\n");
+    let found = [("Twice", "high"), ("Unchecked", "medium"), ("Untidy", "low")];
+    let found = found.map(|(title, risk)| finding("pay.py", 3, BUG).title(title).risk(risk));
+    model.always(Stage::Review, Reply::review(found).usage(1_000, 0, 100));
+    model.always(Stage::Verify, Reply::confirm(3).usage(1_000, 500, 50));
+    (repo, model, user)
+}
+
+fn figure(result: &Value, name: &str) -> Option<f64> {
+    result["configurations"][0]["figures"][name]["value"].as_f64()
+}
+
+#[tokio::test]
+async fn recall_is_given_by_severity_and_minor_findings_are_counted_apart() {
+    let (_repo, _model, user) = with_severities();
+    let result = json_of(&user, &["cases.json"], 0).await;
+    for (name, expected) in [
+        ("recall", Some(0.5)),
+        ("recall_high", Some(1.0)),
+        ("recall_medium", None),
+        ("recall_low", Some(0.0)),
+        ("inline_per_change", Some(2.0)),
+        ("minor_per_change", Some(1.0)),
+        ("inline_right", None),
+        ("cached_input", Some(0.25)),
+    ] {
+        assert_eq!(figure(&result, name), expected, "{name}");
+    }
+    assert!((0.2..0.5).contains(&figure(&result, "repeated_input").unwrap()));
+}
+
+#[tokio::test]
+async fn a_judge_grades_the_unmatched_findings_of_earlier_results_against_the_code() {
+    let (repo, model, user) = with_severities();
+    repo.write("run.json", json_of(&user, &["cases.json"], 0).await.to_string());
+    for (grade, inline, minor) in [("right", 1.0, 1.0), ("taste", 0.5, 0.0), ("wrong", 0.5, 0.0)] {
+        model.always(Stage::Judge, judged(&json!([{"defect": 1, "finding": 1}]), grade));
+        let result =
+            json_of(&user, &["cases.json", "--results=run.json", "--judge=judge.env"], 0).await;
+        let figures = ["inline_right", "minor_right"].map(|name| figure(&result, name));
+        assert_eq!(figures, [Some(inline), Some(minor)], "{grade}");
+    }
+    assert_eq!(model.calls_to(Stage::Review).len(), 1);
+    let asked = model.calls_to(Stage::Judge).pop().unwrap();
+    assert!(asked.offers_tools() && asked.user.contains(BUG) && asked.user.contains("Unchecked"));
+    assert!(!asked.user.contains("Labelled") && !asked.user.contains("Twice"), "{}", asked.user);
+}
+
+#[tokio::test]
+async fn results_that_are_not_of_these_cases_are_refused() {
+    let (repo, _model, user) = with_severities();
+    repo.write("run.json", json_of(&user, &["cases.json"], 0).await.to_string());
+    for (file, words) in
+        [("run.json", "none of these cases"), ("cases.json", "cannot read the results")]
+    {
+        assert!(user.run(&["eval", "--results", file]).await.refusal().contains(words), "{file}");
+    }
+}
+
 #[tokio::test]
 async fn a_judge_decides_in_place_of_the_line_and_is_named() {
     let (repo, _) = history();
@@ -122,7 +193,7 @@ async fn a_judge_decides_in_place_of_the_line_and_is_named() {
         (json!([{"defect": 1, "finding": 2}]), 0, Some(1.0)),
         (json!([{"defect": 1, "finding": 3}]), 3, None),
     ] {
-        model.always(Stage::Judge, Reply::json(&json!({"matches": matches})));
+        model.always(Stage::Judge, judged(&matches, "wrong"));
         let result = json_of(&user, &args, status).await;
         assert_eq!(
             (&result["judge"], &result["configurations"][0]["figures"]["recall"]["value"]),

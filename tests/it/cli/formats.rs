@@ -23,10 +23,11 @@ fn eventful() -> Desk {
         bug()
             .title("The fee is subtracted")
             .body("With a `fee` above `price`, the sum underflows.\nOtherwise it is too low.")
-            .replacement("let sum = price + fee;"),
+            .replacement("let sum = price + fee;")
+            .also_at("src/my door.rs", "unlock();", "unlock(fee);"),
         finding("src/my door.rs", 2, "check(user);").title("Anybody can unlock").risk("medium"),
         finding("src/pay.rs", 3, "dbg!(sum);").title("Prints {sum}").risk("low").replacement(""),
-        finding("src/pay.rs", 9, "refund();").title("Refunds twice").risk("low"),
+        finding("src/pay.rs", 9, "refund();").title("Refunds twice").risk("medium"),
         finding("src/pay.rs", 1, "pub fn total(").title("Nobody calls this").risk("low"),
     ];
     desk.finds(findings);

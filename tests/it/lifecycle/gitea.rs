@@ -280,7 +280,7 @@ async fn a_review_that_is_declined_does_not_pass_by_giteas_own_count() {
 
 #[tokio::test]
 async fn a_review_with_comments_leaves_no_request_behind() {
-    for (risk, state) in [("low", "COMMENT"), ("high", "REQUEST_CHANGES")] {
+    for (risk, state) in [("medium", "COMMENT"), ("high", "REQUEST_CHANGES")] {
         let model = careful_model();
         model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG).risk(risk)]));
         let pull = OnGitea::open(&model, &pay(BUG)).await;

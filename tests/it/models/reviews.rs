@@ -68,12 +68,26 @@ async fn the_default_request_after_a_round_of_tools() {
 }
 
 #[tokio::test]
+async fn the_verifier_repeats_all_that_the_providers_cache_is_keyed_by() {
+    for choice in [CLAUDE, BEDROCK, GPT, GEMINI, DEEPSEEK] {
+        let server = serving(choice);
+        server.always(Stage::Review, Reply::review([finding("pay.py", 1, BUG)]));
+        server.always(Stage::Verify, Reply::confirm(1));
+        review(&shop(), &server, choice, &[]).await;
+        let [review, verify] = server.calls().try_into().unwrap();
+        assert_eq!((&review.parameters, &review.system), (&verify.parameters, &verify.system));
+        let material = review.user.split("# Your job").next().unwrap();
+        assert!(material.contains(BUG) && verify.user.starts_with(material), "{choice:?}");
+    }
+}
+
+#[tokio::test]
 async fn the_reviewer_and_the_verifier_are_asked_to_think() {
     let server = serving(CLAUDE);
     server.always(Stage::Review, Reply::review([finding("pay.py", 1, BUG)]));
     server.always(Stage::Verify, Reply::confirm(1));
     review(&shop(), &server, CLAUDE, &[]).await;
-    let asks = |call: &Call| call.system.contains("Think carefully before you answer");
+    let asks = |call: &Call| call.user.contains("Think before you answer");
     assert_eq!(server.calls().iter().map(asks).collect::<Vec<_>>(), [true, true]);
 }
 

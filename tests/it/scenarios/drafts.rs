@@ -231,7 +231,7 @@ async fn a_failure_that_has_found_something_is_held_and_its_retry_lets_it_be_pos
         .always(Stage::Summary, Reply::summary("Adds."));
     bot.model.script(Stage::Review, |call| {
         if call.diff().contains(FLAW) {
-            Reply::review([finding(PAY, 1, FLAW).risk("low")])
+            Reply::review([finding(PAY, 1, FLAW).risk("medium")])
         } else {
             Reply::outage()
         }
@@ -285,7 +285,7 @@ async fn later_rounds_keep_the_editors_summary_and_readers_count_only_what_was_p
     held.edit(&[("summary", "In my words."), (&format!("discard-{}", held.ids[0]), "on")]).await;
     held.decide("publish").await;
     let listed = held.writer.get("/reviews").await.text();
-    assert!(listed.contains("1 low") && !listed.contains("1 high"), "{listed}");
+    assert!(listed.contains("1 medium") && !listed.contains("1 high"), "{listed}");
 
     let (bot, pull) = (held.bot.restart(&[]).await, held.pull);
     pull.repo().commit([("README.md", "A shop.\n")]);

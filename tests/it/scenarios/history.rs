@@ -119,7 +119,7 @@ async fn findings_are_counted_at_the_merge_alone_and_a_lesson_can_be_removed() {
     let visitor = visitor(&bot, MAINTAINER).await;
     assert_says(&visitor.get("/").await.text(), "Fixed by merge 33% 1 of 3 findings");
     let page = visitor.get("/findings").await;
-    assert_says(&page.text(), "Critical – – – 0 High 50% 0% 50% 2 Medium – – – 0 Low 0% 100% 0% 1");
+    assert_says(&page.text(), "Critical – – – 0 High 50% 0% 50% 2 Medium 0% 100% 0% 1 Low – – – 0");
     assert_says(&page.text(), "High 33% 33% 33% 3");
     let [remove] = page.find(r#"action="(/findings/[^"]+)""#).try_into().unwrap();
     assert_eq!(visitor.submit(&page, &remove, &[]).await.status, 303);
@@ -220,7 +220,8 @@ async fn history_is_kept_for_the_operators_time_and_a_report_for_as_long_as_cont
 
 #[tokio::test]
 async fn a_call_that_the_workers_deadline_cut_off_is_counted_as_an_estimate() {
-    let (bot, pull) = proposal(&[PRICED], &[FINE]).await;
+    // The clock jumps past every timer at once, so the deadline has to be the call's only one.
+    let (bot, pull) = proposal(&[PRICED, ("AI_TIMEOUT", "0")], &[FINE]).await;
     bot.model.once(Stage::Review, Reply::clean().behind(&Gate::default()));
     bot.model.always(Stage::Review, Reply::clean().usage(100, 0, 10));
     bot.tell(&pull, "opened").await;

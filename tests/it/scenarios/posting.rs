@@ -18,16 +18,32 @@ fn assert_posted_once(bot: &Scenario, pull: &Pull) {
 }
 
 #[tokio::test]
+async fn a_defect_in_two_files_gets_one_comment_that_shows_both_edits() {
+    let (bot, repo) = shop(&[]).await;
+    let text = format!("{BUG}\n");
+    let pull = repo.open([(PAY, &*text), ("src/refund.rs", &text)]);
+    let found = bug().replacement(FINE).also_at("src/refund.rs", BUG, FINE);
+    bot.model.always(Stage::Review, Reply::review([found]));
+    bot.play(&pull, "opened").await;
+    assert_posted_once(&bot, &pull);
+    let comment = pull.inline_comments().remove(0).body;
+    assert_says(&comment, "Also at:\n\n- [`src/refund.rs:1`](");
+    assert_says(&comment, "Suggested fix, in place of `src/refund.rs:1`");
+    assert_eq!(comment.matches(FINE).count(), 2, "{comment}");
+}
+
+#[tokio::test]
 async fn findings_that_cannot_go_inline_go_in_the_summary() {
     let (bot, repo) = shop(&[]).await;
     let file = |line: &str| format!("{line}\n{}let far = 1;\n", "// Filler.\n".repeat(30));
     repo.commit([(PAY, &*file(FINE))]);
     let pull = repo.open([(PAY, &*file(BUG))]);
-    let outside = finding(PAY, 32, "let far = 1;").title("Outside any hunk").risk("low");
+    let outside = finding(PAY, 32, "let far = 1;").title("Outside any hunk").risk("medium");
     let unknown = finding("src/gone.rs", 1, "x();").title("On an unknown path").risk("low");
     bot.model.always(Stage::Review, Reply::review([bug(), outside, unknown]));
     bot.play(&pull, "opened").await;
-    assert_posted_once(&bot, &pull);
+    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_says(&summary(&pull), "Unconfirmed claims (1)");
     assert_says(&summary(&pull), "Outside any hunk");
     assert_says(&summary(&pull), "On an unknown path");
 }

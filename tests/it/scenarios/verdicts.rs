@@ -4,7 +4,8 @@ use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{history, seen, summary};
 
 use super::{
-    ALWAYS, BUG, FINE, FLAW, MINUTE, PAY, SECOND, assert_says, bill, pay, proposal, reviewed, shop,
+    ALWAYS, BUG, FINE, FLAW, MAINTAINER, MINUTE, PAY, SECOND, assert_says, bill, flaw, pay,
+    proposal, reviewed, shop,
 };
 
 #[tokio::test]
@@ -60,6 +61,21 @@ async fn a_serious_finding_that_was_not_verified_needs_action() {
 async fn findings_that_do_not_block_are_neutral() {
     let (_bot, pull) = reviewed(&[ALWAYS], &[FLAW]).await;
     assert_eq!(seen(&pull), "COMMENTED+1, summary, check neutral");
+}
+
+#[tokio::test]
+async fn a_minor_finding_is_folded_into_the_summary_and_can_be_declined() {
+    let (bot, pull) = proposal(&[ALWAYS], &[BUG, FLAW]).await;
+    bot.model.always(Stage::Review, Reply::review([flaw().risk("low")]));
+    bot.play(&pull, "opened").await;
+    assert_eq!(seen(&pull), "APPROVED, summary, check success");
+    assert_says(&summary(&pull), "Nitless · 1 minor finding; approved");
+    assert_says(&summary(&pull), "<summary>Minor findings (1)</summary>");
+
+    let declined = "@nitless declined src/pay.rs:3 The logged total wraps";
+    assert_says(&bot.say(&pull, MAINTAINER, declined).await, "Declined");
+    assert_says(&summary(&pull), "Nitless · No findings; approved");
+    assert_says(&summary(&pull), "<summary>Closed findings (1)</summary>");
 }
 
 #[tokio::test]

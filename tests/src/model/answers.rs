@@ -17,6 +17,8 @@ pub struct Finding {
     confidence: String,
     replacement: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_places: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     evidence: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<Value>,
@@ -33,6 +35,7 @@ pub fn finding(path: &str, line: u32, quote: &str) -> Finding {
         risk: "high".into(),
         confidence: "high".into(),
         replacement: None,
+        other_places: Vec::new(),
         evidence: Vec::new(),
         rule: None,
     }
@@ -67,6 +70,13 @@ impl Finding {
     #[must_use]
     pub fn breaking(self, source: &str, quote: &str) -> Self {
         Self { rule: Some(json!({"source": source, "quote": quote})), ..self }
+    }
+
+    #[must_use]
+    pub fn also_at(mut self, path: &str, quote: &str, replacement: &str) -> Self {
+        self.other_places
+            .push(json!({"path": path, "line": 1, "quote": quote, "replacement": replacement}));
+        self
     }
 
     #[must_use]

@@ -9,7 +9,7 @@ use nitless_engine::source::InMemory;
 use nitless_engine::{Change, RepoPath, diff};
 use serde::Deserialize;
 
-use super::cases::{Case, Label, Side};
+use super::cases::{Case, Label, Side, Site};
 use crate::subject::Subject;
 
 const FILES: [&str; 6] = [
@@ -69,7 +69,8 @@ impl Written {
             end_line,
             side: Side::Right,
             description,
-            symptom: Some((deciding.path, symptom)),
+            severity: serde_json::Value::Null,
+            other_sites: vec![Site { path: deciding.path, line: symptom, end_line: None }],
         };
         let defects = Vec::from_iter(defect.map(label));
 

@@ -7,7 +7,10 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
 use nitless_engine::RepoPath;
+use nitless_engine::report::Risk;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::git::{Head, Repository, Selection, Trace};
 use crate::subject::Subject;
@@ -46,9 +49,25 @@ pub(super) struct Label {
     pub(super) side: Side,
     #[serde(default)]
     pub(super) description: String,
-    /// A line of another file at which the same defect shows.
-    #[serde(skip)]
-    pub(super) symptom: Option<(RepoPath, u32)>,
+    /// `critical`, `high`, `medium` or `low`. Any other value counts as none.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(super) severity: Value,
+    /// Other lines at which the same defect shows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) other_sites: Vec<Site>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Site {
+    pub(super) path: RepoPath,
+    pub(super) line: u32,
+    pub(super) end_line: Option<u32>,
+}
+
+impl Label {
+    pub(super) fn severity(&self) -> Option<Risk> {
+        self.severity.as_str()?.to_lowercase().parse().ok()
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,11 +80,15 @@ pub(super) enum Side {
     Right,
 }
 
+pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    let text = io::read_to_string(File::open(file)?.take(MAX_FILE_BYTES as u64 + 1))?;
+    ensure!(text.len() <= MAX_FILE_BYTES, "it is larger than {} MiB", MAX_FILE_BYTES >> 20);
+    Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+}
+
 pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
     let parse = || {
-        let text = io::read_to_string(File::open(file)?.take(MAX_FILE_BYTES as u64 + 1))?;
-        ensure!(text.len() <= MAX_FILE_BYTES, "it is larger than {} MiB", MAX_FILE_BYTES >> 20);
-        let cases: Vec<Labelled> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        let cases: Vec<Labelled> = read_json(file)?;
         ensure!(!cases.is_empty(), "it holds no case");
         let mut ids = HashSet::new();
         for Labelled { id, .. } in &cases {
@@ -84,7 +107,15 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
     {
         let description = format!("Fixed by {fix:.12}: {message}");
         let (line, end_line) = (lines.0, Some(lines.1));
-        let label = Label { path, line, end_line, side: Side::Right, description, symptom: None };
+        let label = Label {
+            path,
+            line,
+            end_line,
+            side: Side::Right,
+            description,
+            severity: Value::Null,
+            other_sites: Vec::new(),
+        };
         let overlaps = |it: &Label| {
             it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
         };

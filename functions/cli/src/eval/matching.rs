@@ -27,10 +27,17 @@ pub(super) fn by_place(
         };
         finding.grounded
             && (is_on(&label.path, label.line, label.end_line.unwrap_or(label.line))
-                || label.symptom.as_ref().is_some_and(|(path, line)| is_on(path, *line, *line)))
+                || label
+                    .other_sites
+                    .iter()
+                    .any(|it| is_on(&it.path, it.line, it.end_line.unwrap_or(it.line))))
     };
     let pairs = (0..labels.len()).flat_map(|label| (0..findings.len()).map(move |it| (label, it)));
-    pairs.filter(|(label, finding)| is_at(labels[*label], &findings[*finding])).collect()
+    pairs
+        .filter(|(label, finding)| {
+            findings[*finding].everywhere().any(|it| is_at(labels[*label], &it))
+        })
+        .collect()
 }
 
 /// A finding's lines in one version of its file. In the other, they are where the diff puts them.

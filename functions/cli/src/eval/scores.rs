@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use nitless_engine::report::{Prominence, Risk};
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::interval::{self, Figure, Part};
-use super::trial::{Configuration, Trial};
+use super::scoring::{Scored, Trial};
+use super::trial::{Configuration, Connected};
 
 #[derive(Serialize)]
 pub(super) struct Evaluation {
@@ -38,54 +41,93 @@ pub(super) struct Scores {
 /// A figure is none where there is nothing to divide by, or no price.
 pub(super) type Figures = BTreeMap<Measure, Option<Figure>>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Measure {
     Recall,
+    RecallHigh,
+    RecallMedium,
+    RecallLow,
+    RecallInline,
     Precision,
+    InlineRight,
+    MinorRight,
     FindingsPerChange,
+    InlinePerChange,
+    MinorPerChange,
     FalseAlarmsPerChange,
+    CallsPerChange,
     TokensPerChange,
+    InputTokensPerChange,
+    RepeatedInput,
+    CachedInput,
     CostUsdPerChange,
     SecondsPerChange,
 }
 
 impl Measure {
-    pub(super) const ALL: [Self; 7] = [
-        Self::Recall,
-        Self::Precision,
-        Self::FindingsPerChange,
-        Self::FalseAlarmsPerChange,
-        Self::TokensPerChange,
-        Self::CostUsdPerChange,
-        Self::SecondsPerChange,
-    ];
-
     pub(super) fn is_share(self) -> bool {
-        matches!(self, Self::Recall | Self::Precision)
+        self.is_share_of_cases() || matches!(self, Self::RepeatedInput | Self::CachedInput)
     }
 
+    /// Whether it is a share of defects or of findings, of which there are few.
+    fn is_share_of_cases(self) -> bool {
+        self <= Self::MinorRight
+    }
+
+    /// What a trial adds to the top and the bottom of the figure. None if that is not known.
     #[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
-    fn parts(self, trials: &[Trial]) -> Option<Vec<Part>> {
-        let part = |trial: &Trial| {
-            let (found, findings) = (trial.found as f64, trial.findings.len() as f64);
-            Some(match self {
-                Self::Recall | Self::Precision if !trial.is_scored => (0.0, 0.0),
-                Self::Recall => (found, trial.defects as f64),
-                Self::Precision => (found, findings),
-                Self::FindingsPerChange => (findings, 1.0),
-                Self::FalseAlarmsPerChange => (trial.false_alarms as f64, 1.0),
-                Self::TokensPerChange => (trial.usage.tokens() as f64, 1.0),
-                Self::CostUsdPerChange => (trial.usage.cost_usd?, 1.0),
-                Self::SecondsPerChange => (trial.seconds, 1.0),
-            })
+    fn part(self, trial: &Trial, is_judged: bool) -> Option<Part> {
+        let shown = |prominence| {
+            trial.findings.iter().filter(move |it| it.finding.prominence() == prominence)
         };
-        trials.iter().map(part).collect()
+        let recall = |risks: &[Risk]| {
+            let is_of = |at: &usize| trial.severities[*at].is_some_and(|it| risks.contains(&it));
+            let found = trial.findings.iter().filter_map(|it| it.defect).filter(is_of);
+            (found.count(), (0..trial.defects).filter(is_of).count())
+        };
+        let right = |prominence| {
+            (shown(prominence).filter(|it| Scored::is_right(it)).count(), shown(prominence).count())
+        };
+        let (top, bottom) = match self {
+            Self::InlineRight | Self::MinorRight if !is_judged => return None,
+            _ if self.is_share_of_cases() && !trial.is_scored => (0, 0),
+            Self::Recall => (trial.found, trial.defects),
+            Self::RecallHigh => recall(&[Risk::Critical, Risk::High]),
+            Self::RecallMedium => recall(&[Risk::Medium]),
+            Self::RecallLow => recall(&[Risk::Low]),
+            Self::RecallInline => {
+                (shown(Prominence::Main).filter(|it| it.defect.is_some()).count(), trial.defects)
+            }
+            Self::Precision => (trial.found, trial.findings.len()),
+            Self::InlineRight => right(Prominence::Main),
+            Self::MinorRight => right(Prominence::Minor),
+            Self::FindingsPerChange => (trial.findings.len(), 1),
+            Self::InlinePerChange => (shown(Prominence::Main).count(), 1),
+            Self::MinorPerChange => (shown(Prominence::Minor).count(), 1),
+            Self::FalseAlarmsPerChange => (trial.false_alarms, 1),
+            Self::CallsPerChange => (trial.usage.calls, 1),
+            Self::TokensPerChange => (trial.usage.tokens(), 1),
+            Self::InputTokensPerChange => (trial.usage.input_tokens, 1),
+            Self::RepeatedInput => trial.repeats.map(|it| (it.repeated_bytes, it.sent_bytes))?,
+            Self::CachedInput => (trial.usage.cached_input_tokens, trial.usage.input_tokens),
+            Self::CostUsdPerChange => return Some((trial.usage.cost_usd?, 1.0)),
+            Self::SecondsPerChange => return Some((trial.seconds, 1.0)),
+        };
+        Some((top as f64, bottom as f64))
     }
 
-    fn of(self, trials: &[Trial]) -> Option<Figure> {
-        let parts = self.parts(trials)?;
-        if self.is_share() { interval::share(&parts) } else { interval::mean(&parts) }
+    fn parts(self, trials: &[Trial], is_judged: bool) -> Option<Vec<Part>> {
+        trials.iter().map(|trial| self.part(trial, is_judged)).collect()
+    }
+
+    fn of(self, trials: &[Trial], is_judged: bool) -> Option<Figure> {
+        let parts = self.parts(trials, is_judged)?;
+        if self.is_share_of_cases() { interval::share(&parts) } else { interval::mean(&parts) }
+    }
+
+    fn each(figure: impl Fn(Self) -> Option<Figure>) -> Figures {
+        Self::VARIANTS.iter().map(|measure| (*measure, figure(*measure))).collect()
     }
 }
 
@@ -94,29 +136,40 @@ impl Evaluation {
     pub(super) fn of(
         labels: Origin,
         configurations: &[Configuration],
-        judge: Option<&Configuration>,
+        judge: Option<&Connected>,
         trials: Vec<Vec<Trial>>,
     ) -> Self {
-        let model = |configuration: &Configuration| configuration.model.profile().name.clone();
+        let is_judged = judge.is_some();
         let mut rows: Vec<_> = trials.into_iter().map(Vec::into_iter).collect();
         let scores = |configuration: &Configuration| {
             let cases: Vec<_> = rows.iter_mut().filter_map(Iterator::next).collect();
-            let figures = Measure::ALL.map(|measure| (measure, measure.of(&cases))).into();
-            Scores { name: configuration.name.clone(), model: model(configuration), figures, cases }
+            let figures = Measure::each(|measure| measure.of(&cases, is_judged));
+            Scores {
+                name: configuration.name.clone(),
+                model: configuration.model.clone(),
+                figures,
+                cases,
+            }
         };
         let configurations: Vec<_> = configurations.iter().map(scores).collect();
         let difference = configurations.first_chunk().map(|[first, second]| {
             let of = |it: Measure| {
-                let between = if it.is_share() {
+                let between = if it.is_share_of_cases() {
                     interval::difference_of_shares
                 } else {
                     interval::difference
                 };
-                between(&it.parts(&first.cases)?, &it.parts(&second.cases)?)
+                between(&it.parts(&first.cases, is_judged)?, &it.parts(&second.cases, is_judged)?)
             };
-            Measure::ALL.map(|measure| (measure, of(measure))).into()
+            Measure::each(of)
         });
-        Self { version: 1, labels, judge: judge.map(model), configurations, difference }
+        Self {
+            version: 1,
+            labels,
+            judge: judge.map(|it| it.model.profile().name.clone()),
+            configurations,
+            difference,
+        }
     }
 
     pub(super) fn is_complete(&self) -> bool {

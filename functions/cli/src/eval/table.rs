@@ -22,7 +22,13 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
         table.add_row(across("", |it| it.name.clone()).chain(["difference".into()]));
     }
     table.add_row(across("Model", |it| it.model.clone()));
-    for measure in Measure::ALL {
+    for &measure in configurations[0].figures.keys() {
+        let is_unknown = configurations.iter().all(|it| it.figures[&measure].is_none());
+        if is_unknown
+            && !matches!(measure, Measure::Recall | Measure::Precision | Measure::CostUsdPerChange)
+        {
+            continue;
+        }
         let own = configurations.iter().map(|it| cell(measure, it.figures[&measure], false));
         let difference = difference.iter().map(|it| cell(measure, it[&measure], true));
         table.add_row([name(measure).to_owned()].into_iter().chain(own).chain(difference));
@@ -31,7 +37,9 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
     let cases = &configurations[0].cases;
     let defects = counted(cases.iter().map(|trial| trial.defects).sum(), "known defect");
     let matching = match judge {
-        Some(judge) => format!("Findings were matched by a model as judge: {}.", inert_line(judge)),
+        Some(judge) => {
+            format!("Findings were matched and graded by a model as judge: {}.", inert_line(judge))
+        }
         None => {
             format!("A finding matches a defect within {MARGIN} lines of it, whatever it says.")
         }
@@ -65,10 +73,22 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
 fn name(measure: Measure) -> &'static str {
     match measure {
         Measure::Recall => "Recall",
+        Measure::RecallHigh => "  of high severity",
+        Measure::RecallMedium => "  of medium severity",
+        Measure::RecallLow => "  of low severity",
+        Measure::RecallInline => "  by inline findings alone",
         Measure::Precision => "Precision",
+        Measure::InlineRight => "Inline findings judged right",
+        Measure::MinorRight => "Minor findings judged right",
         Measure::FindingsPerChange => "Findings per change",
+        Measure::InlinePerChange => "  inline",
+        Measure::MinorPerChange => "  minor",
         Measure::FalseAlarmsPerChange => "Known false alarms per change",
+        Measure::CallsPerChange => "Calls per change",
         Measure::TokensPerChange => "Tokens per change",
+        Measure::InputTokensPerChange => "  input",
+        Measure::RepeatedInput => "Input that repeats an earlier start",
+        Measure::CachedInput => "Input that the provider's cache held",
         Measure::CostUsdPerChange => "Cost per change",
         Measure::SecondsPerChange => "Seconds per change",
     }
@@ -87,7 +107,7 @@ fn cell(measure: Measure, figure: Option<Figure>, is_signed: bool) -> String {
         let size = value.abs();
         match measure {
             _ if measure.is_share() => format!("{sign}{:.0}%", size * 100.0),
-            Measure::TokensPerChange => format!("{sign}{size:.0}"),
+            Measure::TokensPerChange | Measure::InputTokensPerChange => format!("{sign}{size:.0}"),
             Measure::CostUsdPerChange => format!("{sign}{}", dollars(size)),
             _ => format!("{sign}{size:.2}"),
         }

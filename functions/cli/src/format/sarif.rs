@@ -1,7 +1,10 @@
 //! A report as SARIF 2.1.0, for code scanning and editors.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use nitless_engine::change::Side;
-use nitless_engine::report::{Finding, Risk};
+use nitless_engine::edit::Edit;
+use nitless_engine::report::{Finding, Prominence, Risk};
 use nitless_engine::{RepoPath, Report};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -66,6 +69,7 @@ fn result(finding: &Finding) -> Value {
     let mut result = json!({
         "ruleId": RULE,
         "level": match finding.risk {
+            _ if finding.prominence() != Prominence::Main => "note",
             Risk::Critical | Risk::High => "error",
             Risk::Medium => "warning",
             Risk::Low => "note",
@@ -78,30 +82,45 @@ fn result(finding: &Finding) -> Value {
             "confidence": finding.confidence,
             "verified": finding.verified,
             "blocking": finding.blocking,
+            "minor": finding.minor,
             "reviewer": finding.reviewer,
             "rule": finding.rule,
         },
     });
-    if !finding.evidence.is_empty() {
-        let related = finding.evidence.iter().map(|citation| {
-            let region = json!({"startLine": citation.start_line, "endLine": citation.line});
-            json!({"physicalLocation": {"artifactLocation": artifact(&citation.path), "region": region}})
+    let others = finding.other_places.iter().filter(|place| place.side == Side::New);
+    let others = others.map(|it| (&it.path, it.start_line, it.line));
+    let cited = finding.evidence.iter().map(|it| (&it.path, it.start_line, it.line));
+    // SARIF allows no location twice.
+    let related: BTreeSet<_> = others.chain(cited).collect();
+    if !related.is_empty() {
+        let related = related.into_iter().map(|(path, first, last)| {
+            let region = json!({"startLine": first, "endLine": last});
+            json!({"physicalLocation": {"artifactLocation": artifact(path), "region": region}})
         });
         result["relatedLocations"] = related.collect();
     }
-    if let Some(suggestion) = &finding.suggestion {
-        // A region of whole lines leaves out the last line ending, which a deletion has to take.
-        let deleted = if suggestion.is_empty() {
-            json!({"startLine": start_line, "endLine": u64::from(line) + 1, "endColumn": 1})
-        } else {
-            json!({"startLine": start_line, "endLine": line})
-        };
-        result["fixes"] = json!([{"artifactChanges": [{
-            "artifactLocation": artifact(&finding.path),
-            "replacements": [{"deletedRegion": deleted, "insertedContent": {"text": suggestion}}],
-        }]}]);
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for (path, edit) in finding.edits() {
+        files.entry(path).or_default().push(replacement(edit));
+    }
+    if !files.is_empty() {
+        let change =
+            |(path, edits)| json!({"artifactLocation": artifact(path), "replacements": edits});
+        let changes: Value = files.into_iter().map(change).collect();
+        result["fixes"] = json!([{"artifactChanges": changes}]);
     }
     result
+}
+
+fn replacement(Edit { lines, text }: Edit<'_>) -> Value {
+    let (first, last) = lines.into_inner();
+    // A region of whole lines leaves out the last line ending, which a deletion has to take.
+    let deleted = if text.is_empty() {
+        json!({"startLine": first, "endLine": u64::from(last) + 1, "endColumn": 1})
+    } else {
+        json!({"startLine": first, "endLine": last})
+    };
+    json!({"deletedRegion": deleted, "insertedContent": {"text": text}})
 }
 
 /// An ungrounded finding's path is a model's word, and must not lead out of the repository.

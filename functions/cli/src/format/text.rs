@@ -6,7 +6,7 @@ use std::time::Duration;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use nitless_engine::change::Side;
 use nitless_engine::model::Spend;
-use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Standing};
+use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
 use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
 
 use super::{Reviewed, counted, dollars, fate};
@@ -42,8 +42,14 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
             )
         }),
     ));
-    blocks.extend(report.findings.iter().map(|finding| renderer.render(&drawn(finding))));
+    let main = report.shown_as(Prominence::Main);
+    blocks.extend(main.into_iter().map(|finding| renderer.render(&drawn(finding))));
     blocks.extend([
+        listed("Minor findings", &report.shown_as(Prominence::Minor)),
+        listed(
+            "Unconfirmed, since the code that they quote was not found",
+            &report.shown_as(Prominence::Unconfirmed),
+        ),
         list("Rejected by the verifier", rejected),
         not_read(&report.files),
         list("Rules used", report.rules.iter().cloned()),
@@ -122,6 +128,19 @@ fn read_of_all(files: &[FileReport]) -> String {
     format!("{read} of {}", counted(files.len(), "file"))
 }
 
+/// Findings that are not drawn on their code: a line for each, and its text below.
+fn listed(heading: &str, findings: &[&Finding]) -> String {
+    let rows = findings.iter().flat_map(|finding| {
+        let Finding { path, start_line, risk, title, body, other_places, .. } = finding;
+        let line = if finding.grounded { format!(":{start_line}") } else { String::new() };
+        let others =
+            other_places.iter().map(|it| format!("  Also at {}:{}", it.path, it.start_line));
+        let body = body.split_whitespace().collect::<Vec<_>>().join(" ");
+        [format!("{path}{line}: [{risk}] {title}"), format!("  {body}")].into_iter().chain(others)
+    });
+    list(heading, rows)
+}
+
 fn drawn(finding: &Finding) -> Vec<Group<'static>> {
     let level = if finding.blocking { Level::ERROR } else { Level::WARNING };
     let title = level.primary_title(inert_line(&finding.title)).id(finding.risk.to_string());
@@ -147,6 +166,12 @@ fn drawn(finding: &Finding) -> Vec<Group<'static>> {
             .with_name("evidence")
             .message(inert_line(&format!("{}:{}", citation.path, citation.start_line)))
     });
+    let others = finding.other_places.iter().map(|place| {
+        let title = place.title.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        Level::NOTE
+            .with_name("also at")
+            .message(inert_line(&format!("{}:{}{title}", place.path, place.start_line)))
+    });
     let rule = finding.rule.iter().map(|rule| {
         let section = rule.section.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
         Level::NOTE
@@ -159,21 +184,33 @@ fn drawn(finding: &Finding) -> Vec<Group<'static>> {
         .unwrap_or_default();
     let place = place
         .element(Level::NOTE.no_name().message(inert(finding.body.trim())))
-        .elements(evidence.chain(rule));
+        .elements(others.chain(evidence).chain(rule));
     let mut groups =
         vec![place.element(
             Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)),
         )];
 
-    if let (Some(quoted), Some(suggestion)) = (quoted, &finding.suggestion) {
-        groups.push(if suggestion.is_empty() {
-            Group::with_title(Level::HELP.secondary_title("delete the marked lines"))
-        } else {
-            let fix = Patch::new(quoted.lines.clone(), inert(suggestion));
-            Level::HELP.secondary_title("a possible fix").element(quoted.snippet().patch(fix))
-        });
+    groups.extend(drawn_fix(finding, "a possible fix", "delete the marked lines"));
+    for place in &finding.other_places {
+        let name = inert_line(&format!("{}:{}", place.path, place.start_line));
+        let (title, deletion) = (
+            format!("the fix at {name}"),
+            format!("delete the lines from {name} to {}", place.line),
+        );
+        groups.extend(drawn_fix(&finding.at(place), &title, &deletion));
     }
     groups
+}
+
+/// A finding's own edit as a patch under a `title`, or the words for a `deletion`.
+fn drawn_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'static>> {
+    let (quoted, suggestion) = Quoted::of(finding).zip(finding.suggestion.as_ref())?;
+    Some(if suggestion.is_empty() {
+        Group::with_title(Level::HELP.secondary_title(deletion.to_owned()))
+    } else {
+        let fix = Patch::new(quoted.lines.clone(), inert(suggestion));
+        Level::HELP.secondary_title(title.to_owned()).element(quoted.snippet().patch(fix))
+    })
 }
 
 /// A finding's excerpt as one text.
@@ -215,8 +252,9 @@ impl Quoted {
 /// The outcome, and what it amounts to.
 fn conclusion(report: &Report, renderer: &Renderer) -> String {
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
-    let findings = counted(report.findings.len(), "finding");
-    let (level, words) = match report.standing() {
+    let main = report.shown_as(Prominence::Main).len();
+    let findings = counted(main, "finding");
+    let (level, mut words) = match report.standing() {
         Standing::Blocked => (Level::ERROR, format!("{findings}, {blocking} blocking")),
         Standing::NothingToReview => (Level::NOTE, "nothing to review".into()),
         Standing::Failed => (Level::ERROR, "the change was not reviewed".into()),
@@ -224,9 +262,17 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
             (Level::ERROR, "the change was not reviewed".into())
         }
         Standing::Incomplete => (Level::WARNING, format!("{findings} in an incomplete review")),
+        Standing::Findings if main == 0 => (Level::NOTE, "no confirmed findings".into()),
         Standing::Findings => (Level::WARNING, format!("{findings}, none blocking")),
-        Standing::Clean => (Level::NOTE, "no findings".into()),
+        Standing::Clean if report.findings.is_empty() => (Level::NOTE, "no findings".into()),
+        Standing::Clean => (Level::NOTE, "no major findings".into()),
     };
+    for (prominence, noun) in
+        [(Prominence::Minor, "minor finding"), (Prominence::Unconfirmed, "unconfirmed claim")]
+    {
+        let count = report.shown_as(prominence).len();
+        words.extend((count > 0).then(|| format!("; {}", counted(count, noun))));
+    }
     let title = level.with_name(report.outcome.to_string()).primary_title(words);
     let mut text = renderer.render(&[Group::with_title(title)]);
     text.extend(report.cause.iter().map(|cause| format!("\n{}", inert(cause))));
@@ -295,6 +341,8 @@ mod tests {
                 confidence: Confidence::High,
                 verified: true,
                 blocking: true,
+                minor: false,
+                other_places: Vec::new(),
                 suggestion: Some(suggestion.join("\n")),
                 excerpt: Some(Excerpt { first_line: 1, lines }),
             };

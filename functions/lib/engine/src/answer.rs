@@ -4,6 +4,7 @@ mod fields;
 mod json;
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,16 @@ pub(crate) const MAX_PROSE: usize = 8_000;
 /// The longest objection or mismatch.
 const MAX_REMARK: usize = 600;
 const MAX_CITATIONS: usize = 3;
+
+/// The fields of a review's answer and of a verification's, in one schema.
+pub(crate) static BATCH_SCHEMA: LazyLock<String> = LazyLock::new(|| {
+    let [mut both, verify] = [ReviewAnswer::SCHEMA, VerifyAnswer::SCHEMA]
+        .map(|schema| serde_json::from_str::<Value>(schema).expect("a schema is JSON"));
+    both["properties"][VerifyAnswer::KEY] = verify["properties"][VerifyAnswer::KEY].clone();
+    let required = both["required"].as_array_mut().expect("a strict schema requires its fields");
+    required.push(VerifyAnswer::KEY.into());
+    both.to_string()
+});
 
 /// A validated and redacted answer to one stage's question. The journal keeps it in this form.
 pub(crate) trait Answer: Serialize + DeserializeOwned + Default + Send {
@@ -149,9 +160,17 @@ pub(crate) struct Claim {
     pub(crate) risk: Risk,
     pub(crate) confidence: Confidence,
     pub(crate) replacement: Option<String>,
+    pub(crate) other_places: Vec<StatedPlace>,
     pub(crate) evidence: Vec<Quotation>,
     /// The source and the words of a rule that it rests on.
     pub(crate) rule: Option<(String, String)>,
+}
+
+/// A further place of a claim, and what should stand there.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StatedPlace {
+    pub(crate) quotation: Quotation,
+    pub(crate) replacement: Option<String>,
 }
 
 /// The model's word that some code is somewhere.
@@ -304,6 +323,8 @@ impl Answer for VerifyAnswer {
 pub(crate) struct SummaryAnswer {
     pub(crate) summary: String,
     pub(crate) mismatch: Option<String>,
+    /// Groups of findings that are one defect, by their numbers.
+    pub(crate) same_cause: Vec<Vec<usize>>,
 }
 
 impl Answer for SummaryAnswer {
@@ -315,6 +336,7 @@ impl Answer for SummaryAnswer {
         Some(Self {
             summary: fields.text("summary", MAX_PROSE)?,
             mismatch: fields.text("mismatch", MAX_REMARK),
+            same_cause: Vec::deserialize(&object["same_cause"]).unwrap_or_default(),
         })
     }
 
@@ -389,6 +411,7 @@ mod tests {
             risk: Risk::High,
             confidence: Confidence::Low,
             replacement: None,
+            other_places: Vec::new(),
             evidence: Vec::new(),
             rule: None,
         };

@@ -15,7 +15,7 @@ use crate::prompt::Prompt;
 use crate::{Review, tokens, truncation};
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
-const JOURNAL_FORMAT: &str = "4";
+const JOURNAL_FORMAT: &str = "5";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
@@ -126,7 +126,11 @@ impl<'a> Calls<'a> {
         let reply = loop {
             let request =
                 Request::new(prompt.stage, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
-            let request = Request { terms: prompt.terms.clone(), ..request };
+            let request = Request {
+                terms: prompt.terms.clone(),
+                shared_bytes: prompt.shared_bytes,
+                ..request
+            };
             let ask = match &inquiry {
                 Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
                 None => Ask { request, tokens: prompt.tokens() },

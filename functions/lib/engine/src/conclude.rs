@@ -47,11 +47,11 @@ pub(crate) fn report(
     });
     notes.extend(lost.iter().map(|lost| sentence(lost)));
 
-    let needs_verifying = |finding: &Finding| !finding.verified && finding.risk.is_serious();
+    let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
     let unverified = (review.settings.verifier_enabled && findings.iter().any(needs_verifying))
         .then(|| "a serious finding could not be verified".into());
     // A lost finding must not be what makes a review look clean, or lets it pass.
-    let lost = lost.filter(|_| findings.is_empty() || harvest.has_lost_serious);
+    let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || harvest.has_lost_serious);
     let doubts: Vec<_> = unverified.into_iter().chain(lost).collect();
     let lacks_only_files = files.iter().any(|file| file.status.is_unread())
         && lapses.is_empty()

@@ -3,6 +3,7 @@
 
 mod citation;
 mod dressing;
+mod other_places;
 mod placing;
 pub(crate) mod quote;
 mod suggestion;
@@ -33,35 +34,49 @@ const MAX_EXCERPT_WIDTH: usize = 500;
 pub(crate) async fn ground(
     codebase: &Codebase<'_>,
     scope: &Scope,
-    claims: Vec<Claim>,
+    claims: &[Claim],
 ) -> Vec<Finding> {
     let mut findings = Vec::with_capacity(claims.len());
     for claim in claims {
-        let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
-        let in_change = match file {
-            Some(file) => in_file(&claim, file, codebase).await,
-            None => None,
-        };
-        let (location, most) = if in_change.is_some() {
-            (in_change, Confidence::High)
-        } else if let Some(location) = outside(&claim, scope, codebase).await {
-            // No later change to the diff could show that such a finding has gone, so it must not
-            // hold a merge by default.
-            (Some(location), Confidence::Medium)
+        let (title, body) = (claim.title.clone(), claim.body.clone());
+        let mut finding = if let Some((location, most)) = locate(claim, scope, codebase).await {
+            let mut finding =
+                location.into_finding(title, body, claim.risk, claim.confidence.min(most));
+            other_places::add(claim, &mut finding, scope, codebase).await;
+            finding
         } else {
-            (by_file_name(&claim, scope, codebase.rules.redactor()), Confidence::High)
-        };
-        let confidence =
-            if location.is_some() { claim.confidence.min(most) } else { Confidence::Low };
-        let location = location.unwrap_or_else(|| {
+            let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
             let path = file.map_or_else(|| claim.path.as_str().into(), |file| file.path.clone());
-            Location::bare(path, claim.side.unwrap_or(Side::New), claim.line.unwrap_or(1).max(1))
-        });
-        let mut finding = location.into_finding(claim.title, claim.body, claim.risk, confidence);
+            let guess = Location::bare(
+                path,
+                claim.side.unwrap_or(Side::New),
+                claim.line.unwrap_or(1).max(1),
+            );
+            guess.into_finding(title, body, claim.risk, Confidence::Low)
+        };
         citation::confirm(&claim.evidence, &mut finding, scope, codebase).await;
         findings.push(finding);
     }
     findings
+}
+
+/// Where a claim's quote stands, and the most confidence that a finding may have there.
+pub(crate) async fn locate(
+    claim: &Claim,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Option<(Location, Confidence)> {
+    if let Some(at) = scope.find(&claim.path)
+        && let Some(location) = in_file(claim, &scope.files[at].change, codebase).await
+    {
+        return Some((location, Confidence::High));
+    }
+    // No later change to the diff could show that a finding outside it has gone, so it must not hold a
+    // merge by default.
+    if let Some(location) = outside(claim, scope, codebase).await {
+        return Some((location, Confidence::Medium));
+    }
+    Some((by_file_name(claim, scope, codebase.rules.redactor())?, Confidence::High))
 }
 
 async fn in_file(claim: &Claim, file: &FileChange, codebase: &Codebase<'_>) -> Option<Location> {
@@ -87,14 +102,18 @@ fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Loc
 /// Places a quote in a file that the change does not touch.
 async fn outside(claim: &Claim, scope: &Scope, codebase: &Codebase<'_>) -> Option<Location> {
     let document = codebase.named(&claim.path).await.ok().filter(|it| !scope.has(&it.path))?;
-    let file = FileChange {
-        path: document.path.clone(),
+    in_text(claim, &untouched(&document.path), document.text())
+}
+
+/// A file with no hunks.
+fn untouched(path: &RepoPath) -> FileChange {
+    FileChange {
+        path: path.clone(),
         old_path: None,
         kind: ChangeKind::Modified,
         content: Content::Unchanged,
         commentable: false,
-    };
-    in_text(claim, &file, document.text())
+    }
 }
 
 /// Where a finding is.
@@ -161,6 +180,8 @@ impl Location {
             confidence,
             verified: false,
             blocking: false,
+            minor: false,
+            other_places: Vec::new(),
             suggestion: self.suggestion,
             excerpt: self.excerpt,
             evidence: Vec::new(),

@@ -21,13 +21,13 @@ pub(crate) struct History {
     pub(crate) is_partial: bool,
     /// The earlier findings that fitted.
     pub(crate) findings: String,
-    /// How many open ones did not.
+    /// How many open ones did not, minor ones aside.
     pub(crate) left_out: usize,
 }
 
 impl History {
     /// Lists earlier findings within `room` tokens: those in the files to be read, then the other
-    /// open ones, which a fix in any file may close.
+    /// open ones, which a fix in any file may close. Minor ones get only the room that is left.
     pub(crate) fn new(
         ledger: &Ledger<'_>,
         read: &Scope,
@@ -40,18 +40,26 @@ impl History {
         };
         let is_open = |entry: &Entry| entry.status == Status::Open;
         let mut entries: Vec<_> = ledger.live().filter(|it| is_open(it) || is_read(it)).collect();
-        entries.sort_by_key(|it| (!is_open(it), !is_read(it), std::cmp::Reverse(it.finding.risk)));
+        entries.sort_by_key(|it| {
+            (it.finding.minor, !is_open(it), !is_read(it), std::cmp::Reverse(it.finding.risk))
+        });
         let mut history = Self { is_partial, ..Self::default() };
         for entry in entries {
-            let Finding { id, path, start_line, title, body, .. } = &entry.finding;
-            let text = if is_open(entry) {
-                format!("{id}, open, {path}:{start_line}: {title}\n{}\n\n", brief(body))
+            let Finding { id, path, start_line, title, body, minor, other_places, .. } =
+                &entry.finding;
+            let others = other_places.iter().map(|it| format!("{}:{}", it.path, it.start_line));
+            let places = [format!("{path}:{start_line}")].into_iter().chain(others);
+            let places = places.collect::<Vec<_>>().join(" and ");
+            let text = if is_open(entry) && *minor {
+                format!("{id}, open, {places}: {title}\n\n")
+            } else if is_open(entry) {
+                format!("{id}, open, {places}: {title}\n{}\n\n", brief(body))
             } else {
-                format!("{id}, settled, {path}:{start_line}: {title}\n\n")
+                format!("{id}, settled, {places}: {title}\n\n")
             };
             match room.checked_sub(tokens::count(&text)) {
                 Some(left) => (room, history.findings) = (left, history.findings + &text),
-                None => history.left_out += usize::from(is_open(entry)),
+                None => history.left_out += usize::from(is_open(entry) && !minor),
             }
         }
         history
@@ -108,6 +116,6 @@ impl Precedents<'_> {
 }
 
 /// The start of a text, on one line.
-fn brief(text: &str) -> String {
+pub(crate) fn brief(text: &str) -> String {
     shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_QUOTED_CHARS)
 }

@@ -19,15 +19,15 @@ use askama::Template;
 use crate::codebase::Closed;
 use crate::model::{Lookup, Request, ToolCall, Tools, Turn};
 use crate::prompt::{Data, render};
-use crate::tools::{Fault, Output, Tool, Toolbox};
+use crate::tools::{Fault, NextPage, Output, Shown, Tool, Toolbox};
 use crate::{RepoPath, ReviewSettings, tokens};
 
-const MAX_CALLS_IN_TURN: usize = 8;
+pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;
 /// With less room than this, no result would be worth its call.
 const MIN_ROOM: usize = 800;
-/// What a result's fence and remarks take, and what the word that the tools are spent does.
-const FRAME_TOKENS: usize = 80;
+/// What a result's fences and remarks take, and what the word that the tools are spent does.
+const FRAME_TOKENS: usize = 130;
 
 /// How far an inquiry may go.
 #[derive(Debug, Clone, Copy)]
@@ -66,7 +66,7 @@ pub(crate) struct Inquiry<'a> {
 #[template(path = "tool.md")]
 enum Told<'t> {
     #[template(block = "output")]
-    Output { text: Data, output: &'t Output, is_clipped: bool },
+    Output { text: Data, output: &'t Output, cut_lines: Data, next_page: Option<NextPage> },
     #[template(block = "fault")]
     Fault { fault: &'t Fault },
     #[template(block = "repeat")]
@@ -218,9 +218,13 @@ impl<'a> Inquiry<'a> {
         }
         let mut result = match self.toolbox.run(&tool).await {
             Ok(output) => {
-                let kept = whole_lines(&output.text, tokens);
-                let is_clipped = kept.len() < output.text.len();
-                render(&Told::Output { text: Data(kept.to_owned()), output: &output, is_clipped })
+                let Shown { text, cut_lines, next_page } = output.fit(tokens);
+                render(&Told::Output {
+                    text: Data(text),
+                    output: &output,
+                    cut_lines: Data(cut_lines),
+                    next_page,
+                })
             }
             Err(fault) => render(&Told::Fault { fault: &fault }),
         };
@@ -263,10 +267,4 @@ impl<'a> Inquiry<'a> {
         }
         self.earlier_turns = self.turns.len();
     }
-}
-
-/// The most whole lines of a text that take at most so many tokens.
-fn whole_lines(text: &str, tokens: usize) -> &str {
-    let kept = tokens::clip(text, tokens);
-    if kept.len() == text.len() { text } else { &kept[..kept.rfind('\n').map_or(0, |end| end + 1)] }
 }

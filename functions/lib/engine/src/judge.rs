@@ -1,9 +1,12 @@
 //! Has a model say which findings are the known defects of a labelled change.
 
+mod grade;
+
 use askama::Template;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::grade::{Grade, Graded};
 use crate::answer::{Answer, Fields, shorten};
 use crate::calls::Calls;
 use crate::model::Stage;
@@ -75,24 +78,11 @@ impl Review<'_> {
         if defects.is_empty() || findings.is_empty() {
             return Ok(Vec::new());
         }
-        let list = |entries: Vec<(&RepoPath, u32, String)>| {
-            let entries = (1..).zip(entries).map(|(number, (path, line, text))| {
-                let text = self.rules.redactor().text(&text);
-                format!("{number}. {path}:{line}\n{}\n\n", shorten(&text, MAX_DESCRIPTION_CHARS))
-            });
-            Data(entries.collect::<Vec<_>>().concat())
-        };
-        let user = User {
-            defects: list(
-                defects.iter().map(|it| (it.path, it.line, it.description.to_owned())).collect(),
-            ),
-            findings: list(
-                findings
-                    .iter()
-                    .map(|it| (&it.path, it.start_line, format!("{}\n{}", it.title, it.body)))
-                    .collect(),
-            ),
-        };
+        let known = defects
+            .iter()
+            .map(|it| (format!("{}:{}", it.path, it.line), it.description.to_owned()));
+        let user =
+            User { defects: self.list(known), findings: self.list_findings(findings.iter()) };
         let prompt = Prompt::new(Stage::Judge, &System, &user);
         let answer: JudgeAnswer = Calls::new(self).ask_whole(&prompt, None).await?;
         let index =
@@ -102,5 +92,22 @@ impl Review<'_> {
         };
         (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
             .ok_or_else(|| "it named a defect or a finding that there is not".into())
+    }
+
+    fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Data {
+        self.list(findings.map(|finding| {
+            let places: Vec<_> =
+                finding.everywhere().map(|it| format!("{}:{}", it.path, it.start_line)).collect();
+            (places.join(", "), format!("{}\n{}", finding.title, finding.body))
+        }))
+    }
+
+    /// Numbers some texts, each under its place.
+    fn list(&self, entries: impl Iterator<Item = (String, String)>) -> Data {
+        let entries = (1..).zip(entries).map(|(number, (place, text))| {
+            let text = self.rules.redactor().text(&text);
+            format!("{number}. {place}\n{}\n\n", shorten(&text, MAX_DESCRIPTION_CHARS))
+        });
+        Data(entries.collect::<Vec<_>>().concat())
     }
 }

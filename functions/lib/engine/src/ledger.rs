@@ -2,6 +2,7 @@
 
 mod evidence;
 pub(crate) mod matching;
+mod places;
 mod reconcile;
 mod trail;
 
@@ -52,11 +53,13 @@ pub(crate) struct NewEntry {
     pub(crate) entry: Entry,
     /// The id of the earlier finding that the verifier says it is.
     pub(crate) same_as: Option<String>,
+    /// A number that it shares with the findings of other batches that have its cause.
+    pub(crate) cause: Option<usize>,
 }
 
 impl From<Entry> for NewEntry {
     fn from(entry: Entry) -> Self {
-        Self { entry, same_as: None }
+        Self { entry, same_as: None, cause: None }
     }
 }
 
@@ -86,13 +89,15 @@ impl Entry {
 
     /// Keeps only what it takes to tell of the finding, and to know it again.
     pub fn abridge(&mut self) {
-        let Finding { title, body, reviewer, suggestion, evidence, rule, excerpt, .. } =
+        self.finding.withhold_fix();
+        let Finding { title, body, reviewer, other_places, evidence, rule, excerpt, .. } =
             &mut self.finding;
         for (text, limit) in [(title, MAX_TITLE), (reviewer, MAX_TITLE), (body, ABRIDGED_CHARS)] {
             *text = shorten(text, limit);
         }
-        (*suggestion, *evidence, *rule) = Default::default();
-        for lines in excerpt.iter_mut().map(|it| &mut it.lines).chain([&mut self.made_on]) {
+        (*evidence, *rule) = Default::default();
+        let excerpts = other_places.iter_mut().map(|place| &mut place.excerpt).chain([excerpt]);
+        for lines in excerpts.flatten().map(|it| &mut it.lines).chain([&mut self.made_on]) {
             *lines = lines.iter().take(ABRIDGED_LINES).map(|line| excerpted(line)).collect();
         }
     }

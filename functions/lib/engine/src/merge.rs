@@ -1,13 +1,16 @@
 //! Makes one ordered list of all the batches' findings, with each defect in it once.
 
+mod causes;
+
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::ground::quote::squeeze;
 use crate::journal::Key;
-use crate::ledger::matching::{Rating, is_duplicate, is_same_title};
+use crate::ledger::matching::{Rating, is_duplicate, is_same_title, weigh};
 use crate::ledger::{Entry, Maker, NewEntry};
-use crate::report::{Confidence, Finding};
+use crate::report::{Confidence, Finding, MAX_OTHER_PLACES};
+use crate::scope::Scope;
 use crate::{ReviewSettings, Rules};
 
 pub(crate) const ID_LENGTH: usize = 8;
@@ -16,11 +19,12 @@ pub(crate) const ID_LENGTH: usize = 8;
 /// posted inline.
 pub(crate) fn settle(
     found: Vec<NewEntry>,
+    scope: &Scope,
     settings: &ReviewSettings,
     rules: &Rules,
 ) -> Vec<NewEntry> {
     let (by_code, by_model) = found.into_iter().partition(|new| new.entry.maker == Maker::Code);
-    let mut found = without_duplicates(by_model, rules);
+    let mut found = causes::join(without_duplicates(by_model, rules), scope, rules);
     found.extend::<Vec<_>>(by_code);
     found.sort_by_cached_key(|NewEntry { entry: Entry { finding, .. }, .. }| {
         (finding.path.clone(), finding.side, finding.line)
@@ -35,7 +39,10 @@ pub(crate) fn settle(
     let mut comments_left = settings.max_comments.or_max();
     for finding in found.iter_mut().map(|new| &mut new.entry.finding) {
         let is_doubtful = finding.confidence == Confidence::Low;
-        finding.suggestion.take_if(|_| is_doubtful);
+        if is_doubtful {
+            finding.withhold_fix();
+        }
+        weigh(finding, rules);
         finding.inline &= comments_left > 0 && (!is_doubtful || finding.risk.is_serious());
         comments_left -= usize::from(finding.inline);
     }
@@ -90,6 +97,12 @@ fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> 
         if let Some(at) = hosts().find(|at| is_duplicate(&kept[*at].entry.finding, next)) {
             let host = &mut kept[at].entry.finding;
             host.rule = host.rule.take().or(next.rule.take());
+            for mut place in next.other_places.drain(..) {
+                place.suggestion = None;
+                if !host.overlaps(&place) && host.other_places.len() < MAX_OTHER_PLACES {
+                    host.other_places.push(place);
+                }
+            }
             if !is_same_title(&host.title, &next.title) && !host.body.contains(&next.title) {
                 host.body = format!("{}\n\nThe same fix also solves: {}", host.body, next.title);
             }

@@ -11,7 +11,7 @@ use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
-use crate::{Task, tokens};
+use crate::{Task, answer, tokens};
 
 /// The output tokens that are enough for an answer with little or no reasoning.
 pub const PLAIN_ANSWER_TOKENS: usize = 8192;
@@ -162,7 +162,7 @@ pub enum Stage {
     Overview,
     /// Reads what a writer has said and answers it, on the concise lane.
     Reply,
-    /// Matches findings with the known defects of an evaluation, on the concise lane.
+    /// Matches and grades the findings of an evaluation, on the concise lane.
     Judge,
     /// Finds out whether a model can be used at all, on the main lane.
     Probe,
@@ -176,10 +176,12 @@ pub enum Stage {
 pub struct Request {
     /// What the call is for, which also chooses its lane.
     pub stage: Stage,
-    /// The instructions, the same for every call of a stage.
+    /// The instructions, the same for every call of a stage. A review and a verification share theirs.
     pub system: String,
     /// The material.
     pub user: String,
+    /// How many bytes at the start of `user` other questions have too, so that a cache should keep them.
+    pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
     /// The output limit, if it is not the lane's.
@@ -201,12 +203,22 @@ impl Request {
             stage,
             system,
             user,
+            shared_bytes: 0,
             schema,
             output_limit: None,
             tools: Tools::None,
             earlier_results: String::new(),
             turns: Vec::new(),
             terms: Terms::default(),
+        }
+    }
+
+    /// A schema that also fits the other questions with its first bytes, and a name for it. Hosted
+    /// providers put the schema before the prompt, so with two schemas their cache would serve neither.
+    pub fn shared_schema(&self) -> (&'static str, &'static str) {
+        match self.stage {
+            Stage::Review | Stage::Verify => (Stage::Review.into(), &answer::BATCH_SCHEMA),
+            stage => (stage.into(), self.schema),
         }
     }
 

@@ -1,7 +1,8 @@
 //! Builds the prompts from their templates, within the token budget.
 //!
 //! A prompt runs from what changes least to what changes most, so that providers' prefix caches
-//! hit: the instructions, the repository's rules, the description of the change, then the batch.
+//! hit: the instructions, the repository's rules, the description of the change, then the batch. The
+//! job comes last, so that a batch's review, specialists and verification all start with the same bytes.
 
 mod tasks;
 mod templates;
@@ -11,12 +12,13 @@ use std::sync::OnceLock;
 use askama::Template;
 
 use self::templates::{
-    Candidate, Commits, Diff, LostFindings, Manner, OverviewSystem, OverviewUser, Preamble,
-    Purpose, Recall, ReplySystem, ReplyUser, Reported, ReviewSystem, ReviewUser, Specialist,
-    SummarySystem, SummaryUser, VerifySystem, VerifyUser,
+    BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Manner, Misquoted, OverviewSystem,
+    OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported, ReviewUser,
+    Specialist, SummarySystem, SummaryUser, VerifyUser,
 };
+use crate::answer::Claim;
 use crate::baseline::Delta;
-use crate::history::{History, Precedents};
+use crate::history::{self, History, Precedents};
 use crate::journal::Key;
 use crate::ledger::Ledger;
 use crate::listing::{self, Piece};
@@ -42,6 +44,8 @@ const EVIDENCE_SHARE: usize = 16;
 const EVIDENCE_FRAME: usize = 140;
 /// The same for earlier findings, and for a message together with its thread.
 const HISTORY_SHARE: usize = 6;
+/// In a prompt with less room, the steps of a review would crowd out the diff.
+const MIN_ROOM_FOR_STEPS: usize = 5_000;
 /// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
 const LATE_ADDITIONS: usize = 64;
 
@@ -50,6 +54,10 @@ pub(crate) struct Prompt {
     pub(crate) stage: Stage,
     pub(crate) system: String,
     pub(crate) user: String,
+    /// How many bytes at the start of `user` the other prompts about its batch have too.
+    pub(crate) shared_bytes: usize,
+    /// The code from beyond the diff that it holds.
+    pub(crate) context: String,
     /// The same without the code from beyond the diff, if it holds any.
     pub(crate) bare: Option<Box<Self>>,
     /// The files that that code is from.
@@ -64,11 +72,19 @@ impl Prompt {
             stage,
             system: render(system),
             user: render(user),
+            shared_bytes: 0,
+            context: String::new(),
             bare: None,
             related: Vec::new(),
             terms: Terms::default(),
             tokens: OnceLock::new(),
         }
+    }
+
+    /// A prompt that asks for a `job` to be done on a batch's `material`.
+    fn about_batch(stage: Stage, material: &str, job: &impl Template) -> Self {
+        let prompt = Self::new(stage, &BatchSystem, job);
+        Self { user: format!("{material}{}", prompt.user), shared_bytes: material.len(), ..prompt }
     }
 
     /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
@@ -86,11 +102,24 @@ impl Prompt {
 
     /// The same prompt, asking only for the findings that its first answer gave in the wrong shape.
     pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
-        let ask = render(&LostFindings { kept: Data(kept_titles.join("\n")) });
+        self.followed_by(&render(&LostFindings { kept: Data(kept_titles.join("\n")) }))
+    }
+
+    /// The same prompt, asking only for true quotes for some claims.
+    pub(crate) fn for_true_quotes(&self, claims: &[&Claim]) -> Self {
+        let list = |Claim { title, path, body, .. }: &&Claim| {
+            format!("{title}\n{path}: {}", history::brief(body))
+        };
+        let findings = Data(claims.iter().map(list).collect::<Vec<_>>().join("\n\n"));
+        self.followed_by(&render(&Misquoted { findings }))
+    }
+
+    fn followed_by(&self, text: &str) -> Self {
         Self {
             system: self.system.clone(),
-            user: format!("{}\n\n{ask}", self.user),
-            bare: self.bare.as_ref().map(|bare| Box::new(bare.for_lost_findings(kept_titles))),
+            user: format!("{}\n\n{text}", self.user),
+            context: self.context.clone(),
+            bare: self.bare.as_ref().map(|bare| Box::new(bare.followed_by(text))),
             related: self.related.clone(),
             terms: self.terms.clone(),
             tokens: OnceLock::new(),
@@ -126,8 +155,7 @@ pub(crate) struct Prompts<'a> {
     has_summary: bool,
     preamble: String,
     history: String,
-    /// What a task is to go by, or what a specialist is to look for. The latter comes last, so that
-    /// all reviewers share a prefix.
+    /// What a task is to go by, or what a specialist is to look for.
     brief: String,
     room: usize,
     /// What the budget cut.
@@ -144,7 +172,9 @@ impl<'a> Prompts<'a> {
         let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
         let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
         let own = own.iter().filter(|source| !rules.sources().contains(source));
-        let rulebook = Rulebook::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        let mut rulebook =
+            Rulebook::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        rulebook.set_apart(own.clone(), scope);
         let mut notes = rulebook.notes();
         let mut fit = |text: &str, share: usize, name: Option<&str>| {
             let kept = tokens::clip(text, room / share);
@@ -179,15 +209,10 @@ impl<'a> Prompts<'a> {
         let brief = specialist.map(|Reviewer { persona, .. }| {
             let own_rules =
                 own.map(|source| format!("`{}`", source.name)).collect::<Vec<_>>().join(", ");
-            let brief = render(&Specialist { persona, own_rules });
-            format!(
-                "{}\n\n",
-                fit(
-                    rules.redactor().text(&brief).trim(),
-                    INTENT_SHARE,
-                    Some(&format!("the persona `{}`", persona.name))
-                )
-            )
+            let name = format!("the persona `{}`", persona.name);
+            let persona = render(&Specialist { persona });
+            let persona = fit(rules.redactor().text(&persona).trim(), INTENT_SHARE, Some(&name));
+            render(&Brief { persona, rules: rulebook.apart(), own_rules })
         });
         // Source that is renamed to a denied name has left the program, so the model has to hear of it.
         let files = scope.files.iter().map(|file| &file.change).filter(|file| {
@@ -292,19 +317,26 @@ impl<'a> Prompts<'a> {
 
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
         let commits = if self.has_summary { "" } else { &self.commits };
-        let diff = self.diff(pieces, context);
         if let Some(task) = self.task {
-            return self.for_task(task, commits, diff, Data::NONE);
+            return self.for_task(task, commits, self.diff(pieces, context), Data::NONE);
         }
-        let (preamble, history, brief) = (&self.preamble, &self.history, &self.brief);
-        let user = ReviewUser { preamble, commits, history, diff, brief };
-        Prompt { terms: self.terms.clone(), ..Prompt::new(Stage::Review, &ReviewSystem, &user) }
+        let has_steps = self.room >= MIN_ROOM_FOR_STEPS;
+        let job = ReviewUser { has_steps, commits, history: &self.history, brief: &self.brief };
+        let prompt = Prompt::about_batch(Stage::Review, &self.material(pieces, context), &job);
+        Prompt { terms: self.terms.clone(), ..prompt }
     }
 
+    /// All that the prompts about one batch start with.
+    pub(crate) fn material(&self, pieces: &[Piece], context: &str) -> String {
+        format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
+    }
+
+    /// `cited` is the code outside the diff that the findings name.
     pub(crate) fn verify(
         &self,
         pieces: &[Piece],
         context: &str,
+        cited: &str,
         findings: &[Finding],
         precedents: &Precedents<'_>,
     ) -> Prompt {
@@ -313,24 +345,36 @@ impl<'a> Prompts<'a> {
             finding,
             precedents: precedents.of(finding),
         });
-        let user = VerifyUser {
-            preamble: &self.preamble,
-            diff: self.diff(pieces, context),
+        let job = VerifyUser {
+            cited: Data(cited.to_owned()),
             candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
             brief: &self.brief,
             count: findings.len(),
         };
-        Prompt::new(Stage::Verify, &VerifySystem, &user)
+        Prompt::about_batch(Stage::Verify, &self.material(pieces, context), &job)
     }
 
-    pub(crate) fn summary(&self, summaries: &[String], profile: &Profile) -> Prompt {
-        let each = profile.limits(Stage::Summary).prompt_tokens.or_max() / 2 / summaries.len();
+    /// Asks what the change does, and which of some `findings` have one cause.
+    pub(crate) fn summary(
+        &self,
+        summaries: &[String],
+        findings: &[&Finding],
+        profile: &Profile,
+    ) -> Prompt {
+        let share = profile.limits(Stage::Summary).prompt_tokens.or_max() / 3;
+        let each = share / summaries.len().max(1);
         let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
+        let findings =
+            (1..).zip(findings).map(|(number, Finding { path, line, title, body, .. })| {
+                format!("{number}. {path}:{line}: {title}\n{}", history::brief(body))
+            });
+        let findings = findings.collect::<Vec<_>>().join("\n\n");
         let user = SummaryUser {
             manner: &self.manner,
             intent: &self.intent,
             commits: &self.commits,
             notes: Data(notes.join("\n\n")),
+            findings: Data(tokens::clip(&findings, share).to_owned()),
         };
         Prompt::new(Stage::Summary, &SummarySystem, &user)
     }
@@ -396,7 +440,7 @@ pub(crate) struct Data(pub(crate) String);
 impl Data {
     const NONE: Self = Self(String::new());
 
-    fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 

@@ -136,7 +136,7 @@ async fn confirm(
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) -> Option<Contradiction> {
-    let found = ground::ground(codebase, scope, vec![objection?]).await.pop()?;
+    let found = ground::ground(codebase, scope, &[objection?]).await.pop()?;
     let code = answer::shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
     let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
     (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })

@@ -1,7 +1,13 @@
 //! The result of a review. Its JSON form is the public format of `nitless review --format json`.
 
+mod places;
+mod prominence;
+
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::places::MAX_OTHER_PLACES;
+pub use self::places::OtherPlace;
+pub use self::prominence::Prominence;
 use crate::RepoPath;
 use crate::change::Side;
 use crate::edit::Edit;
@@ -100,7 +106,7 @@ impl Report {
             Outcome::Declined if !left_unread => Standing::NothingToReview,
             Outcome::Failed => Standing::Failed,
             Outcome::Declined | Outcome::Partial => Standing::Incomplete,
-            Outcome::Reviewed if self.findings.is_empty() => Standing::Clean,
+            Outcome::Reviewed if self.findings.iter().all(|it| it.minor) => Standing::Clean,
             Outcome::Reviewed => Standing::Findings,
         }
     }
@@ -124,9 +130,9 @@ pub enum Standing {
     Failed,
     /// Code that we meant to read was not read, or a serious finding was not verified.
     Incomplete,
-    /// Findings are open, and none blocks.
+    /// Findings that are not minor are open, and none blocks.
     Findings,
-    /// Everything was read and nothing was found.
+    /// Everything was read, and any findings are minor.
     Clean,
 }
 
@@ -150,7 +156,7 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
-    /// Nothing: all was read, and nothing found.
+    /// Nothing: all was read, and any findings are minor.
     Approve,
     /// A look at the findings, or at what was not read.
     Comment,
@@ -166,7 +172,10 @@ impl Verdict {
             files.iter().any(|file| file.status == FileStatus::Reviewed && file.reason.is_some());
         if findings.iter().any(|finding| finding.blocking) {
             Self::RequestChanges
-        } else if outcome == Outcome::Reviewed && findings.is_empty() && !has_reservation {
+        } else if outcome == Outcome::Reviewed
+            && findings.iter().all(|it| it.minor)
+            && !has_reservation
+        {
             Self::Approve
         } else {
             Self::Comment
@@ -204,10 +213,16 @@ pub struct Finding {
     pub verified: bool,
     /// Whether it blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
     pub blocking: bool,
+    /// Whether its risk is below `REVIEW_INLINE_MIN_RISK`. It then gets no comment, and holds nothing.
+    #[serde(default)]
+    pub minor: bool,
     /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.
     pub suggestion: Option<String>,
     /// The lines and a few around them; none for an ungrounded finding.
     pub excerpt: Option<Excerpt>,
+    /// Where else its defect shows, or its fix needs an edit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_places: Vec<OtherPlace>,
     /// Other code that it rests on.
     #[serde(default)]
     pub evidence: Vec<Citation>,

@@ -32,7 +32,13 @@ impl<'a> Research<'a> {
         codebase: &'a Codebase<'a>,
         whole: &'a Scope,
     ) -> Self {
-        Self { review, codebase, whole, context: OnceCell::new(), toolbox: Toolbox::new(codebase) }
+        Self {
+            review,
+            codebase,
+            whole,
+            context: OnceCell::new(),
+            toolbox: Toolbox::new(codebase, whole),
+        }
     }
 
     fn has_context(&self) -> bool {
@@ -45,8 +51,8 @@ impl<'a> Research<'a> {
         match stage {
             _ if !settings.tools_enabled || !self.codebase.is_at_hand() => 0,
             Stage::Review | Stage::Task(_) => settings.tool_rounds.or_max(),
-            Stage::Verify | Stage::Reply => settings.concise_tool_rounds.or_max(),
-            Stage::Summary | Stage::Overview | Stage::Judge | Stage::Probe => 0,
+            Stage::Verify | Stage::Reply | Stage::Judge => settings.concise_tool_rounds.or_max(),
+            Stage::Summary | Stage::Overview | Stage::Probe => 0,
         }
     }
 
@@ -103,7 +109,7 @@ impl<'a> Research<'a> {
             bare
         } else {
             let mut prompt = build(&context).adding_to(bare, tokens + FRAME_TOKENS);
-            prompt.related = related;
+            (prompt.related, prompt.context) = (related, context);
             prompt
         }
     }

@@ -3,20 +3,20 @@
 mod estimate;
 mod explanation;
 mod shifts;
+mod summary;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::FutureExt;
-use futures::channel::oneshot;
-use futures::future::{join, join_all, join3};
+use futures::future::{join_all, join3};
 use jiff::civil::Date;
 
 pub use self::estimate::Estimate;
 pub use self::explanation::{Explanation, Sent, Treatment};
 use self::shifts::{Rota, Shift};
-use crate::answer::{ReviewAnswer, SummaryAnswer};
+use crate::answer::ReviewAnswer;
 use crate::baseline::{Baseline, Delta};
 use crate::calls::Calls;
 use crate::change::Place;
@@ -251,8 +251,8 @@ impl Review<'_> {
         Reader { scope: whole, prompts: &prompts, ..*reader }.verify_again(findings).await
     }
 
-    /// Has the shifts' batches reviewed and verified, side by side, and the change summed up unless a
-    /// `summary` stands. Gives each shift's harvest, what the whole comes to, and what each part does.
+    /// Has the shifts' batches reviewed and verified, side by side, and then the change summed up unless
+    /// a `summary` stands. Gives each shift's harvest, what the whole comes to, and what each part does.
     async fn read(
         &self,
         reader: &Reader<'_>,
@@ -263,53 +263,27 @@ impl Review<'_> {
         let (done, total) = (AtomicUsize::new(0), 2 * reader.peers + usize::from(batches > 1));
         let step = &|| (self.progress)(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
         (self.progress)(Progress { done: 0, total });
-        // The summary needs only the general reviews, so it is written while they are verified.
-        let (senders, parts): (Vec<_>, Vec<_>) = (0..batches).map(|_| oneshot::channel()).unzip();
-        let (mut senders, mut reads) = (senders.into_iter(), Vec::new());
+        let mut reads = Vec::new();
         for shift in shifts {
             let mut batches = Vec::new();
             for batch in &shift.batches {
-                let (reader, summaries) =
-                    (Reader { prompts: &shift.prompts, ..*reader }, senders.next());
+                let reader = Reader { prompts: &shift.prompts, ..*reader };
                 batches.push(async move {
                     let answers = reader.asker().read::<ReviewAnswer>(batch).await;
-                    assert!(
-                        summaries.is_none_or(|it| it.send(answers.gists()).is_ok()),
-                        "the summary waits for every batch"
-                    );
+                    let gists = answers.gists();
                     step();
-                    reader.harvest(answers).inspect(|_| step()).await
+                    (reader.harvest(answers).inspect(|_| step()).await, gists)
                 });
             }
-            reads.push(join_all(batches).map(Harvest::from_iter));
+            reads.push(
+                join_all(batches).map(|read| read.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()),
+            );
         }
-        let summary = async {
-            let parts: Vec<_> = join_all(parts).await.into_iter().flatten().flatten().collect();
-            let overall = match summary {
-                None => self.summarise(&parts, batches, reader).await,
-                summary => Gist { summary, mismatch: None },
-            };
-            (overall, parts)
-        };
-        let (harvests, (overall, parts)) = join(join_all(reads), summary).await;
+        let (mut harvests, gists): (Vec<_>, Vec<_>) = join_all(reads).await.into_iter().unzip();
+        let parts: Vec<_> = gists.into_iter().take(1).flatten().flatten().collect();
+        let overall = self.summarise(&parts, summary, &mut harvests, reader).await;
         (self.progress)(Progress { done: total, total });
-        (harvests, overall, parts)
-    }
-
-    /// What the change does. Only a review that planned several batches planned a call for this.
-    async fn summarise(&self, parts: &[Gist], batches: usize, reader: &Reader<'_>) -> Gist {
-        let parts: Vec<_> = parts.iter().filter_map(|part| part.summary.clone()).collect();
-        if batches < 2 || parts.len() < 2 {
-            return Gist { summary: (!parts.is_empty()).then(|| parts.join(" ")), mismatch: None };
-        }
-        let prompt = reader.prompts.summary(&parts, self.model.profile());
-        match reader.calls.ask_whole(&prompt, None).await {
-            Ok(SummaryAnswer { summary, mismatch }) => Gist { summary: Some(summary), mismatch },
-            Err(why) => {
-                reader.calls.note(format!("The change could not be summed up: {why}."));
-                Gist::default()
-            }
-        }
+        (harvests.into_iter().map(Harvest::from_iter).collect(), overall, parts)
     }
 }
 

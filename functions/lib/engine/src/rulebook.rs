@@ -24,6 +24,8 @@ pub(crate) struct Rulebook {
     /// The names of those that were cut short, and of those that there was no room for.
     cut: Vec<String>,
     dropped: Vec<String>,
+    /// The names of those that are shown in a specialist's brief.
+    apart: Vec<String>,
 }
 
 impl Rulebook {
@@ -72,6 +74,27 @@ impl Rulebook {
         book
     }
 
+    /// Moves those of a specialist's `own` sources that govern all of its files to its brief, so that
+    /// what comes before the brief is the same as for the general reviewer.
+    pub(crate) fn set_apart<'s>(
+        &mut self,
+        own: impl Iterator<Item = &'s RuleSource>,
+        scope: &Scope,
+    ) {
+        let read = || scope.readable().filter(|(_, file)| !file.hunks().is_empty());
+        let own = own.filter(|source| read().all(|(_, file)| source.reach.has(&file.path)));
+        self.apart = own.map(|source| source.name.clone()).collect();
+    }
+
+    /// The sources that are shown in a specialist's brief.
+    pub(crate) fn apart(&self) -> Vec<&RuleSource> {
+        self.sources.iter().filter(|source| self.apart.contains(&source.name)).collect()
+    }
+
+    fn shared(&self) -> impl Iterator<Item = &RuleSource> {
+        self.sources.iter().filter(|source| !self.apart.contains(&source.name))
+    }
+
     /// What the budget cut.
     pub(crate) fn notes(&self) -> Vec<String> {
         let names = |names: &[String]| {
@@ -90,13 +113,12 @@ impl Rulebook {
 
     /// Those that are for every file.
     pub(crate) fn general(&self) -> Vec<&RuleSource> {
-        self.sources.iter().filter(|source| source.reach == Reach::All).collect()
+        self.shared().filter(|source| source.reach == Reach::All).collect()
     }
 
     /// Those that are for any of some files, and not for every one.
     pub(crate) fn own_to_any(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
-        self.sources
-            .iter()
+        self.shared()
             .filter(|source| {
                 source.reach != Reach::All && paths.iter().any(|path| source.reach.has(path))
             })

@@ -42,6 +42,7 @@ use crate::globs::{GlobError, Globs, split_list};
 use crate::memory::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::policy::Policy;
 use crate::redact::Redactor;
+use crate::report::Risk;
 use crate::settings::{IGNORED_FILES, Strictness};
 use crate::source::Neighbours;
 use crate::{Change, RepoPath, ReviewSettings, Source};
@@ -74,6 +75,8 @@ pub struct Rules {
     /// The reviewers whose personas could not be fetched, each with the cause.
     absentees: Vec<(String, String)>,
     strictness: Strictness,
+    /// Findings below this risk are minor. With none, no finding is.
+    inline_min_risk: Option<Risk>,
     manner: Manner,
     suppressions: Option<SuppressionsFile>,
     last_valid: LastValid,
@@ -195,6 +198,7 @@ impl Rules {
             ignored: settings.ignored_files.globs.clone(),
             file_names: names,
             strictness: file.strictness.unwrap_or(settings.strictness),
+            inline_min_risk: Some(settings.inline_min_risk),
             manner: Manner::new(&file.wishes, settings, &file.redactor),
             last_valid,
             broken: broken.map(|why| file.redactor.text(&why).into_owned()),
@@ -374,6 +378,11 @@ impl Rules {
         let own =
             self.file.path_strictness.iter().rfind(|(globs, _)| globs.first_match(path).is_some());
         own.map_or(self.strictness, |(_, strictness)| *strictness)
+    }
+
+    /// Whether a finding of this risk is minor.
+    pub(crate) fn is_minor(&self, risk: Risk) -> bool {
+        Some(risk) < self.inline_min_risk
     }
 
     pub(crate) fn manner(&self) -> &Manner {

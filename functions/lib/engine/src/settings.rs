@@ -65,6 +65,9 @@ declare! {
         pub strictness: Strictness = "REVIEW_BLOCKING_STRICTNESS" or "balanced";
         /// Findings below this risk are counted, but not shown, and hold nothing up.
         pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
+        /// Findings below this risk are minor. They are listed in the summary, get no comment, and hold no
+        /// check or approval.
+        pub inline_min_risk: Risk = "REVIEW_INLINE_MIN_RISK" or "medium";
         /// The most inline comments in one review. Further findings go in the summary.
         pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
         /// The most calls for batches and the summary in one review or command; verification and tool

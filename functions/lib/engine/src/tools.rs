@@ -1,4 +1,7 @@
-//! The five tools with which a model reads the repository. None of them writes or runs anything.
+//! The tools with which a model reads the repository. None of them writes or runs anything.
+
+mod before;
+mod output;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -9,16 +12,23 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::RepoPath;
+pub(crate) use self::output::{NextPage, Output, Shown};
 use crate::answer::shorten;
-use crate::codebase::{Closed, Codebase, MAX_WIDTH, heading, normalised, numbered};
+use crate::change::{ChangeKind, Content, FileChange};
+use crate::codebase::{Closed, Codebase, MAX_WIDTH, normalised, numbered};
 use crate::index::Index;
+use crate::listing::{self, Piece};
 use crate::model::ToolCall;
+use crate::rulebook::Rulebook;
+use crate::scope::Scope;
+use crate::{RepoPath, content};
 
 const MAX_LINES: u32 = 400;
 const MAX_ENTRIES: usize = 200;
 const MAX_MATCHES: usize = 50;
 const MAX_MATCHES_IN_FILE: usize = 8;
+/// After this many matches, a search no longer notes where the further ones are.
+const MAX_NOTED_MATCHES: usize = 150;
 const MAX_TEXT_CHARS: usize = 200;
 /// How many files are parsed for a definition, and how much of each definition is shown.
 const MAX_DEFINING_FILES: usize = 8;
@@ -28,23 +38,12 @@ const MAX_DEFINITION_LINES: usize = 60;
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Tool {
-    ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32> },
-    ListFolder { path: Option<String> },
+    ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32>, before: Option<bool> },
+    ReadDiff { path: String, skip: Option<usize> },
+    ListFolder { path: Option<String>, skip: Option<usize> },
     Search { text: String, path: Option<String> },
     FindDefinition { name: String },
     FindReferences { name: String, path: Option<String> },
-}
-
-/// What a tool has found, redacted.
-#[derive(Default)]
-pub(crate) struct Output {
-    pub(crate) text: String,
-    /// Whether there is more than it shows.
-    pub(crate) has_more: bool,
-    /// How many lines the file has that was read.
-    pub(crate) line_count: Option<u32>,
-    /// Whether there are files that it could not search.
-    pub(crate) is_narrow: bool,
 }
 
 /// Why a call has no output.
@@ -53,6 +52,8 @@ pub(crate) enum Fault {
     /// The tool is unknown, or its arguments do not fit it, in these words.
     Malformed(String),
     Closed(Closed),
+    NotChanged,
+    NoEarlierText,
     NoFolder,
     /// The range lies outside a file of so many lines.
     Range(u32),
@@ -79,8 +80,8 @@ impl Tool {
     /// The file or folder that it opens.
     pub(crate) fn place(&self) -> Option<RepoPath> {
         match self {
-            Self::ReadFile { path, .. } => normalised(path).ok(),
-            Self::ListFolder { path } => normalised(path.as_deref().unwrap_or_default()).ok(),
+            Self::ReadFile { path, .. } | Self::ReadDiff { path, .. } => normalised(path).ok(),
+            Self::ListFolder { path, .. } => normalised(path.as_deref().unwrap_or_default()).ok(),
             _ => None,
         }
     }
@@ -88,20 +89,36 @@ impl Tool {
 
 pub(crate) struct Toolbox<'a> {
     codebase: &'a Codebase<'a>,
+    /// All of the change, whatever part of it is being read.
+    whole: &'a Scope,
     index: OnceCell<Index>,
 }
 
 impl<'a> Toolbox<'a> {
-    pub(crate) fn new(codebase: &'a Codebase<'a>) -> Self {
-        Self { codebase, index: OnceCell::new() }
+    pub(crate) fn new(codebase: &'a Codebase<'a>, whole: &'a Scope) -> Self {
+        Self { codebase, whole, index: OnceCell::new() }
     }
 
     pub(crate) async fn run(&self, tool: &Tool) -> Result<Output, Fault> {
-        let searched = match tool {
-            Tool::ReadFile { path, start_line, end_line } => {
-                return self.read_file(path, *start_line, *end_line).await;
+        let mut searched = match tool {
+            Tool::ReadFile { path, start_line, end_line, before } => {
+                let path = normalised(path)?;
+                return if *before == Some(true) {
+                    self.read_before(&path, *start_line, *end_line).await
+                } else {
+                    let document = self.codebase.document(&path).await?;
+                    read(
+                        &path,
+                        &document.text().lines().collect::<Vec<_>>(),
+                        *start_line,
+                        *end_line,
+                    )
+                };
             }
-            Tool::ListFolder { path } => return self.list_folder(path.as_deref()).await,
+            Tool::ReadDiff { path, skip } => return self.read_diff(path, skip.unwrap_or(0)),
+            Tool::ListFolder { path, skip } => {
+                return self.list_folder(path.as_deref(), skip.unwrap_or(0)).await;
+            }
             Tool::Search { text, path } => {
                 if text.trim().is_empty()
                     || text.contains('\n')
@@ -118,24 +135,48 @@ impl<'a> Toolbox<'a> {
                 self.search(&literal(name, false), is_whole, path.as_deref()).await?
             }
         };
-        Ok(Output { is_narrow: self.codebase.shortfall().is_some(), ..searched })
+        searched.is_narrow = self.codebase.shortfall().is_some();
+        Ok(searched)
     }
 
-    async fn read_file(
+    /// Reads a file as it was before the change, by its present or its former name.
+    async fn read_before(
         &self,
-        path: &str,
+        path: &RepoPath,
         first: Option<u32>,
         last: Option<u32>,
     ) -> Result<Output, Fault> {
-        let document = self.codebase.named(path).await?;
-        let count = document.line_count();
-        let (first, wanted) = (first.unwrap_or(1).max(1), last.unwrap_or(count).min(count));
-        if first > wanted {
-            return Err(Fault::Range(count));
+        let renamed =
+            || self.whole.files.iter().find(|it| it.change.old_path.as_ref() == Some(path));
+        let file = self.whole.file(path).or_else(renamed);
+        let is_available = file.is_none_or(|it| {
+            let has_hunks = it.kind == content::Kind::Text && it.set_aside.is_none();
+            it.change.kind != ChangeKind::Added
+                && (has_hunks || it.change.content == Content::Unchanged)
+        });
+        if !is_available {
+            return Err(Fault::NoEarlierText);
         }
-        let last = wanted.min(first.saturating_add(MAX_LINES - 1));
-        let text = document.list(first..=last);
-        Ok(Output { text, has_more: last < wanted, line_count: Some(count), is_narrow: false })
+        let change = file.map(|file| &file.change);
+        let now = match change {
+            Some(change) if change.kind == ChangeKind::Deleted => None,
+            _ => Some(self.codebase.document(change.map_or(path, |it| &it.path)).await?),
+        };
+        let hunks = change.map(FileChange::hunks).unwrap_or_default();
+        match &before::lines(now.as_ref().map_or("", |it| it.text()), hunks)[..] {
+            [] => Err(Fault::NoEarlierText),
+            lines => read(path, lines, first, last),
+        }
+    }
+
+    fn read_diff(&self, path: &str, skip: usize) -> Result<Output, Fault> {
+        let file = self.whole.find(normalised(path)?.as_str()).ok_or(Fault::NotChanged)?;
+        let hunks = self.whole.files[file].change.hunks().iter().enumerate();
+        let pieces: Vec<_> =
+            hunks.map(|(at, it)| Piece::new(file, at, 0..it.lines.len())).collect();
+        let diff = listing::list(&pieces, self.whole, &Rulebook::default());
+        let rows = diff.trim_start().lines().map(|line| shorten(line, MAX_WIDTH) + "\n");
+        Ok(Output::page(rows, skip, MAX_LINES as usize))
     }
 
     /// The files at or under a path.
@@ -148,7 +189,7 @@ impl<'a> Toolbox<'a> {
         if files.is_empty() { Err(Fault::NoFolder) } else { Ok(files) }
     }
 
-    async fn list_folder(&self, path: Option<&str>) -> Result<Output, Fault> {
+    async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, Fault> {
         let folder = normalised(path.unwrap_or_default())?;
         let files = self.within(&folder).await?;
         let entries: BTreeSet<_> = (files.iter())
@@ -162,12 +203,11 @@ impl<'a> Toolbox<'a> {
         if entries.is_empty() {
             return Err(Fault::NoFolder);
         }
-        let shown = entries
-            .iter()
-            .take(MAX_ENTRIES)
-            .map(|it| it.replace(char::is_control, "\u{fffd}") + "\n");
-        let text = self.codebase.rules.redactor().text(&shown.collect::<String>()).into_owned();
-        Ok(Output { text, has_more: entries.len() > MAX_ENTRIES, ..Output::default() })
+        let redactor = self.codebase.rules.redactor();
+        let row = |entry: &str| {
+            redactor.text(&entry.replace(char::is_control, "\u{fffd}")).into_owned() + "\n"
+        };
+        Ok(Output::page(entries.into_iter().map(row), skip, MAX_ENTRIES))
     }
 
     /// A line counts only if it matches once redacted, so that no search can spell a secret out.
@@ -183,27 +223,33 @@ impl<'a> Toolbox<'a> {
         files.sort_by_cached_key(|file| {
             (rules.exclusion(file).is_some(), Family::of(file.as_str()).is_none())
         });
-        let (mut output, mut matches) = (Output::default(), 0);
+        let most_in_file = if files.len() == 1 { MAX_MATCHES } else { MAX_MATCHES_IN_FILE };
+        let (mut output, mut shown, mut noted) = (Output::default(), 0, 0);
+        let mut is_list_short = false;
         let visit = |file: usize, text: &str| {
-            if matches >= MAX_MATCHES && output.has_more || !literal.is_match(text) {
+            if output.has_stopped || !literal.is_match(text) {
                 return;
             }
-            let text = rules.redactor().file(files[file], text);
-            let mut lines =
+            let (path, text) = (files[file], rules.redactor().file(files[file], text));
+            let lines =
                 (1..).zip(text.lines()).filter(|(_, it)| literal.is_match(it) && is_wanted(it));
-            let room = MAX_MATCHES_IN_FILE.min(MAX_MATCHES - matches);
-            let shown: Vec<_> = lines
-                .by_ref()
-                .take(room)
-                .map(|(number, it)| numbered(number, &near(literal, it)))
-                .collect();
-            output.has_more |= lines.next().is_some();
-            matches += shown.len();
-            if !shown.is_empty() {
-                output.text += &(heading(files[file]) + &shown.concat());
+            for (in_file, (number, line)) in lines.enumerate() {
+                if shown < MAX_MATCHES && in_file < most_in_file {
+                    output.add_line(path, number, &numbered(number, &near(literal, line)));
+                    shown += 1;
+                } else if noted < MAX_NOTED_MATCHES {
+                    output.leave_out(path, number..=number);
+                    noted += 1;
+                } else {
+                    // One file with many matches must not hide those of the others.
+                    output.has_stopped = shown == MAX_MATCHES;
+                    is_list_short = true;
+                    break;
+                }
             }
         };
         self.codebase.scan(&files, visit).await;
+        output.has_stopped |= is_list_short;
         Ok(output)
     }
 
@@ -212,23 +258,47 @@ impl<'a> Toolbox<'a> {
         let index = self.index.get_or_init(|| Index::over(self.codebase, is_code)).await;
         let mut hits = index.look_up(self.codebase, &[name]).await[name].definitions.clone();
         hits.sort_by_key(|(_, likeness)| *likeness != Likeness::Plain);
-        let mut output = Output { has_more: hits.len() > MAX_DEFINING_FILES, ..Output::default() };
+        let mut output = Output::default();
+        output.has_stopped = hits.len() > MAX_DEFINING_FILES;
         for (file, _) in hits.into_iter().take(MAX_DEFINING_FILES) {
             let Ok(document) = self.codebase.document(&index.files[file as usize]).await else {
                 continue;
             };
             let all = document.outline().definitions.iter();
             let named = all.filter(|it| it.name == name && it.kind != Kind::Scope);
-            output.has_more |=
-                named.clone().any(|it| it.lines.clone().count() > MAX_DEFINITION_LINES);
-            let lines: BTreeSet<_> =
-                named.flat_map(|it| it.lines.clone().take(MAX_DEFINITION_LINES)).collect();
-            if !lines.is_empty() {
-                output.text += &document.list(lines);
+            let mut lines = BTreeSet::new();
+            for definition in named {
+                let mut all = definition.lines.clone();
+                lines.extend(all.by_ref().take(MAX_DEFINITION_LINES));
+                output.leave_out(&document.path, all);
+            }
+            for number in lines {
+                output.add_line(&document.path, number, &document.numbered(number));
             }
         }
         output
     }
+}
+
+/// A range of a file's lines.
+fn read(
+    path: &RepoPath,
+    lines: &[&str],
+    first: Option<u32>,
+    last: Option<u32>,
+) -> Result<Output, Fault> {
+    let count = u32::try_from(lines.len()).unwrap_or(u32::MAX);
+    let mut wanted = first.unwrap_or(1).max(1)..=last.unwrap_or(count).min(count);
+    if wanted.is_empty() {
+        return Err(Fault::Range(count));
+    }
+    let mut output = Output::default();
+    output.line_count = Some(count);
+    for number in wanted.by_ref().take(MAX_LINES as usize) {
+        output.add_line(path, number, &numbered(number, lines[number as usize - 1]));
+    }
+    output.leave_out(path, wanted);
+    Ok(output)
 }
 
 /// A line from shortly before its match, if that lies too far to the right to be shown.

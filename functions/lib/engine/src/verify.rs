@@ -1,8 +1,9 @@
 //! Has a fresh, sceptical call try to refute each candidate. It can only lower or reject.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use futures::future::{BoxFuture, join_all};
 
-use crate::RepoPath;
 use crate::answer::{Decision, Ruling, VerifyAnswer};
 use crate::calls::{Extent, Reply};
 use crate::change::Side;
@@ -12,26 +13,39 @@ use crate::history::{Precedent, PrecedentKind};
 use crate::ledger::{Entry, Maker, NewEntry, Status};
 use crate::listing::{MAX_LINE_BYTES, Piece};
 use crate::model::Stage;
+use crate::prompt::Prompt;
 use crate::reading::{Harvest, Reader};
 use crate::report::{Confidence, Finding, Rejected};
 use crate::scope::Scope;
+use crate::{RepoPath, tokens};
 
 /// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
 const MAX_CANDIDATES: usize = 20;
 /// Where the whole batch does not fit beside its candidates, how many lines around each are tried.
 const MARGINS: [u32; 2] = [40, 5];
+/// How many lines are shown on each side of code that a candidate cites, and the most tokens of such code.
+const CITED_MARGIN: u32 = 4;
+const MAX_CITED_TOKENS: usize = 2_000;
+/// The room that the tools must have beside the review's own material and the candidates.
+const TOOL_ROOM: usize = 2_000;
 /// How many lines around a finding count as part of what it claims.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
 
 impl Reader<'_> {
-    /// Verifies the candidates from one batch.
-    pub(crate) async fn verify(&self, batch: &[Piece], mut candidates: Vec<Finding>) -> Harvest {
+    /// Verifies the candidates from one batch. `review` is the prompt that they answer, if they are new.
+    pub(crate) async fn verify(
+        &self,
+        batch: &[Piece],
+        review: Option<&Prompt>,
+        mut candidates: Vec<Finding>,
+    ) -> Harvest {
         if !self.review.settings.verifier_enabled {
             candidates.iter_mut().for_each(discount_hedging);
             let findings = candidates.into_iter().map(|it| Entry::new(it, self.scope).into());
             return Harvest { findings: findings.collect(), ..Harvest::default() };
         }
-        let groups = candidates.chunks(MAX_CANDIDATES).map(|group| self.verify_group(batch, group));
+        let groups =
+            candidates.chunks(MAX_CANDIDATES).map(|group| self.verify_group(batch, review, group));
         join_all(groups).await.into_iter().collect()
     }
 
@@ -48,19 +62,20 @@ impl Reader<'_> {
             }
         }
         pieces.sort_by_key(|piece| (piece.file, piece.hunk));
-        self.verify(&pieces, findings).await
+        self.verify(&pieces, None, findings).await
     }
 
     fn verify_group<'a>(
         &'a self,
         batch: &'a [Piece],
+        review: Option<&'a Prompt>,
         group: &'a [Finding],
     ) -> BoxFuture<'a, Harvest> {
         Box::pin(async move {
-            let answer = match self.ask_verifier(batch, group).await {
+            let answer = match self.ask_verifier(batch, review, group).await {
                 Err(Why::NoRoom) if group.len() > 1 => {
                     let halves = group.chunks(group.len().div_ceil(2));
-                    let halves = halves.map(|half| self.verify_group(batch, half));
+                    let halves = halves.map(|half| self.verify_group(batch, review, half));
                     return join_all(halves).await.into_iter().collect();
                 }
                 other => other,
@@ -79,9 +94,29 @@ impl Reader<'_> {
         })
     }
 
-    /// Asks with as much of the diff as fits.
-    async fn ask_verifier(&self, batch: &[Piece], group: &[Finding]) -> Result<VerifyAnswer, Why> {
+    /// Asks with the review's own material, which the provider's cache holds, or else with as much of the
+    /// diff as fits.
+    async fn ask_verifier(
+        &self,
+        batch: &[Piece],
+        review: Option<&Prompt>,
+        group: &[Finding],
+    ) -> Result<VerifyAnswer, Why> {
         let room = self.review.model.profile().concise.prompt_tokens.or_max();
+        if let Some(review) = review {
+            let cited = self.cited_code(batch, group, &review.context).await;
+            let prompt =
+                self.prompts.verify(batch, &review.context, &cited, group, self.precedents);
+            let bare = self.prompts.verify(batch, "", "", group, self.precedents);
+            let extra = prompt.tokens().saturating_sub(bare.tokens());
+            let prompt = if extra > 0 { prompt.adding_to(bare, extra) } else { prompt };
+            let for_tools = (room - self.research.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
+            if prompt.tokens() <= room - for_tools
+                && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?
+            {
+                return Ok(answer);
+            }
+        }
         let spots: Vec<_> = group.iter().map(Spot::of).collect();
         let claimed = around(&spots, CLAIM_MARGIN, self.scope);
         let mut tried = None;
@@ -89,7 +124,7 @@ impl Reader<'_> {
             let pieces =
                 margin.map_or_else(|| batch.to_vec(), |it| narrowed(batch, &spots, it, self.scope));
             let build =
-                |context: &str| self.prompts.verify(&pieces, context, group, self.precedents);
+                |context: &str| self.prompts.verify(&pieces, context, "", group, self.precedents);
             // A batch that fills the prompt would leave the verifier nothing to check a claim with.
             let room = if margin.is_none() {
                 self.research.beside_tools(Stage::Verify, room)
@@ -102,21 +137,60 @@ impl Reader<'_> {
             }
             let focus = Focus::Claims(&claimed, group);
             let prompt = self.research.furnish(self.prompts, (&pieces, focus), bare, build).await;
-            let lasts = |reply: &Reply<VerifyAnswer>| {
-                (0..group.len()).all(|index| reply.answer.on(index).is_some())
-            };
-            let reply = self.asker().ask(&prompt, lasts).await?;
-            match reply.extent {
-                Extent::Cut if (0..group.len()).all(|index| reply.answer.on(index).is_none()) => {
-                    let why = "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
-                    return Err(Why::Failed(why.into()));
-                }
-                Extent::Whole | Extent::Cut | Extent::Unfinished => return Ok(reply.answer),
-                Extent::Truncated => return Err(Why::Truncated),
-                Extent::Overflow(_) => {}
+            if let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await? {
+                return Ok(answer);
             }
         }
         Err(Why::NoRoom)
+    }
+
+    /// The verdicts on so many candidates, or none if the prompt proves too long for the model.
+    async fn ask_for_verdicts(
+        &self,
+        prompt: &Prompt,
+        count: usize,
+    ) -> Result<Option<VerifyAnswer>, Why> {
+        let lasts =
+            |reply: &Reply<VerifyAnswer>| (0..count).all(|index| reply.answer.on(index).is_some());
+        let reply = self.asker().ask(prompt, lasts).await?;
+        match reply.extent {
+            Extent::Cut if (0..count).all(|index| reply.answer.on(index).is_none()) => {
+                Err(Why::Failed("its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into()))
+            }
+            Extent::Whole | Extent::Cut | Extent::Unfinished => Ok(Some(reply.answer)),
+            Extent::Truncated => Err(Why::Truncated),
+            Extent::Overflow(_) => Ok(None),
+        }
+    }
+
+    /// The code around the evidence and the other places of some findings, where neither the batch nor
+    /// its `context` shows it. That saves the verifier a round of tools.
+    async fn cited_code(&self, batch: &[Piece], group: &[Finding], context: &str) -> String {
+        let mut files = BTreeMap::<_, BTreeSet<u32>>::new();
+        for finding in group {
+            let evidence = finding.evidence.iter().map(|it| (&it.path, it.start_line, it.line));
+            let places = finding.other_places.iter().filter(|it| it.side == Side::New);
+            for (path, first, last) in
+                evidence.chain(places.map(|it| (&it.path, it.start_line, it.line)))
+            {
+                let around =
+                    first.saturating_sub(CITED_MARGIN).max(1)..=last.saturating_add(CITED_MARGIN);
+                files.entry(path).or_default().extend(around);
+            }
+        }
+        let mut code = String::new();
+        for (path, mut lines) in files {
+            let Ok(document) = self.research.codebase.document(path).await else { continue };
+            let pieces = batch.iter().filter(|it| self.scope.files[it.file].change.path == *path);
+            for line in pieces.flat_map(|piece| piece.lines(self.scope)) {
+                lines.remove(&line.place.on(Side::New).unwrap_or(0));
+            }
+            lines.retain(|it| *it <= document.line_count());
+            if lines.iter().any(|it| !context.contains(&document.numbered(*it))) {
+                code += &document.list(lines);
+            }
+        }
+        tokens::clip(&code, MAX_CITED_TOKENS).to_owned()
     }
 
     fn leave_unverified(&self, mut finding: Finding, why: &str, harvest: &mut Harvest) {
@@ -147,7 +221,9 @@ impl Reader<'_> {
                 Confidence::Medium | Confidence::Low => Confidence::Low,
             };
         }
-        finding.suggestion.take_if(|_| ruling.fix_is_sound == Some(false));
+        if ruling.fix_is_sound == Some(false) {
+            finding.withhold_fix();
+        }
         finding.verified = true;
         let mut new = NewEntry::from(Entry::new(finding, self.scope));
         match precedent {

@@ -11,12 +11,12 @@ use crate::change::{FileChange, Hunk, Side};
 use crate::checks::Checks;
 use crate::codebase::Codebase;
 use crate::ground::{excerpted, hides_something, syntax};
-use crate::ledger::matching::{Rating, is_duplicate};
+use crate::ledger::matching::{Rating, is_duplicate, weigh};
 use crate::ledger::{Entry, Ledger, Maker, Status};
 use crate::memory::Memory;
 use crate::merge::ID_LENGTH;
 use crate::reading::Harvest;
-use crate::report::{Confidence, Finding, Verdict};
+use crate::report::{Confidence, Finding, MAX_OTHER_PLACES, OtherPlace, Verdict};
 use crate::scope::Scope;
 use crate::{Change, Past, RepoPath, Report, ReviewSettings, Rules, Source, conclude, content};
 
@@ -68,6 +68,7 @@ impl Vetting<'_> {
             }
             let is_known = ledger.iter().any(|it| it.finding.id == finding.id);
             let is_borne_out = confirm(&mut finding, &scope, &codebase).await;
+            confirm_other_places(&mut finding, &scope, &codebase).await;
             doubted += usize::from(!is_borne_out && !is_known);
             reported.push(finding);
         }
@@ -151,7 +152,8 @@ fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
         }
         own.confidence = own.confidence.max(found.confidence);
         own.verified |= found.verified;
-        own.blocking = Rating::of(own, rules).blocks();
+        own.inline |= own.minor && found.inline;
+        weigh(own, rules);
     }
     if own.verified && matches!(known.maker, Maker::Unverified(_)) {
         known.maker = Maker::Model;
@@ -178,6 +180,23 @@ async fn lines_of(
 
 fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
     scope.file(path).filter(|file| file.set_aside.is_none()).map(|file| &file.change)
+}
+
+/// Keeps those of a finding's other places that the code bears out, and its fix only if that stays whole.
+async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) {
+    let edits = finding.edits().count();
+    for place in std::mem::take(&mut finding.other_places).into_iter().take(MAX_OTHER_PLACES) {
+        let mut there = finding.at(&place);
+        confirm(&mut there, scope, codebase).await;
+        if there.grounded {
+            finding
+                .other_places
+                .push(OtherPlace { title: place.title, ..OtherPlace::of(&there, scope) });
+        }
+    }
+    if finding.edits().count() < edits {
+        finding.withhold_fix();
+    }
 }
 
 /// Takes from a finding all that the code does not bear out. False if it said that its quote is
@@ -210,7 +229,7 @@ async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) 
     } else if file.is_none() {
         finding.confidence = finding.confidence.min(Confidence::Medium);
     }
-    finding.blocking = Rating::of(finding, codebase.rules).blocks();
+    weigh(finding, codebase.rules);
     let is_unfit = |text: &String| {
         hides_something(text)
             || content::is_altered(text)
@@ -219,7 +238,7 @@ async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) 
     if finding.suggestion.as_ref().is_some_and(is_unfit)
         || syntax::is_broken_by(finding, scope, codebase).await
     {
-        finding.suggestion = None;
+        finding.withhold_fix();
     }
     for mut citation in std::mem::take(&mut finding.evidence) {
         if codebase.document(&citation.path).await.is_ok_and(|it| citation.line <= it.line_count())

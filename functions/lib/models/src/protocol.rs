@@ -145,11 +145,27 @@ impl Call<'_> {
         cap.get().or(self.request.output_limit).map(|_| self.answer_tokens())
     }
 
-    /// The material, and then any earlier results. Kept apart, the material stays in the cache when
-    /// those change.
+    /// The material that other questions share, the rest of the question, and any earlier results. Kept
+    /// apart, each stays in the cache when what follows it changes.
     fn user_parts(&self) -> impl Iterator<Item = &str> {
-        let earlier = Some(self.request.earlier_results.as_str()).filter(|it| !it.is_empty());
-        [self.request.user.as_str()].into_iter().chain(earlier)
+        let (shared, own) = self.request.user.split_at(self.request.shared_bytes);
+        [shared, own, &self.request.earlier_results].into_iter().filter(|part| !part.is_empty())
+    }
+
+    /// Whether a later call is likely to start with the first of [`Self::user_parts`].
+    fn is_material_repeated(&self) -> bool {
+        self.has_tools() || self.request.shared_bytes > 0
+    }
+
+    /// The question as the content of one of OpenAI's messages. It has a breakpoint after its material,
+    /// and with tools after each part.
+    fn question(&self, kind: &str) -> Value {
+        let mut content = self.content(kind, self.user_parts(), self.is_material_repeated());
+        let parts = content.as_array_mut().filter(|_| !self.has_tools()).into_iter().flatten();
+        for part in parts.skip(1).filter_map(Value::as_object_mut) {
+            part.remove("prompt_cache_breakpoint");
+        }
+        content
     }
 
     /// Whether the protocol's own means is used to forbid calls.
@@ -179,9 +195,9 @@ impl Call<'_> {
         (self.dialect.breakpoints && !self.has_tools()).then(|| json!({"mode": "explicit"}))
     }
 
-    /// What OpenAI routes a request by, so that it reaches the cache of its stage.
+    /// What OpenAI routes a request by, so that it reaches the cache of the questions that start as it does.
     fn cache_key(&self) -> String {
-        format!("nitless-{}", self.request.stage)
+        format!("nitless-{}", self.request.shared_schema().0)
     }
 
     fn format(&self) -> Format {
@@ -200,8 +216,18 @@ impl Call<'_> {
         format!("{system}{}", if is_asked { "" } else { "\n\nAnswer with one JSON object." })
     }
 
-    fn schema(&self) -> Value {
-        serde_json::from_str(self.request.schema).expect("a schema is JSON")
+    /// The name of the answer's schema, and the schema. A server that holds every token to the schema does
+    /// not put it in the prompt, so it gains nothing from a shared one.
+    fn schema(&self) -> (&'static str, &'static str) {
+        if self.dialect.tools == ToolSupport::Full {
+            self.request.shared_schema()
+        } else {
+            (self.request.stage.into(), self.request.schema)
+        }
+    }
+
+    fn schema_value(&self) -> Value {
+        serde_json::from_str(self.schema().1).expect("a schema is JSON")
     }
 
     fn thinking(&self) -> Thinking {

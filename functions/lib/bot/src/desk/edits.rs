@@ -45,7 +45,9 @@ impl Edit {
     pub fn reword(&self, finding: &mut Finding) {
         self.title.iter().for_each(|title| finding.title.clone_from(title));
         self.body.iter().for_each(|body| finding.body.clone_from(body));
-        finding.suggestion.take_if(|_| self.drops_suggestion);
+        if self.drops_suggestion {
+            finding.withhold_fix();
+        }
     }
 }
 

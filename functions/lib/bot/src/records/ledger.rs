@@ -167,7 +167,10 @@ impl<'a> Ledger<'a> {
     /// Takes in a round's findings.
     pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
-            entry.finding.suggestion.take_if(|lines| lines.len() > MAX_SUGGESTION_BYTES);
+            let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();
+            if bytes > MAX_SUGGESTION_BYTES {
+                entry.finding.withhold_fix();
+            }
             match self.get(&entry.finding.id) {
                 Some(record) => {
                     if record.is_raised_by(&entry) {

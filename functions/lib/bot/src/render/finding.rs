@@ -24,7 +24,13 @@ pub enum Fix {
 /// address of the reviewed commit's files.
 pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> String {
     let evidence = evidence(finding, files);
-    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment { fix, finding, evidence }))
+    let other_places = other_places(finding, files);
+    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment {
+        fix,
+        finding,
+        evidence,
+        other_places,
+    }))
 }
 
 /// A finding's comment, with a first paragraph that says what closed it at `commit`, if anything has.
@@ -80,6 +86,7 @@ pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
         link: comment.cloned().or_else(|| permalink(round.links.files.as_ref()?, finding)),
         in_full: comment.is_none(),
         evidence: evidence(finding, round.links.files.as_ref()),
+        other_places: other_places(finding, round.links.files.as_ref()),
     };
     markdown::item(&markdown::fill(&row))
 }
@@ -90,6 +97,7 @@ struct Comment<'a> {
     fix: Fix,
     finding: &'a Finding,
     evidence: Option<Markdown>,
+    other_places: Option<Markdown>,
 }
 
 impl Comment<'_> {
@@ -113,6 +121,25 @@ struct Row<'a> {
     link: Option<Url>,
     in_full: bool,
     evidence: Option<Markdown>,
+    other_places: Option<Markdown>,
+}
+
+/// A finding's other places, each with its link, its own title and its part of the fix.
+fn other_places(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
+    #[derive(Template)]
+    #[template(path = "other-place.md")]
+    struct Item<'a> {
+        finding: Finding,
+        title: Option<&'a str>,
+        link: Option<Url>,
+    }
+    let items = finding.other_places.iter().map(|place| {
+        let finding = finding.at(place);
+        let link = files.and_then(|files| permalink(files, &finding));
+        markdown::item(&markdown::fill(&Item { finding, title: place.title.as_deref(), link })).0
+    });
+    let items: Vec<_> = items.collect();
+    (!items.is_empty()).then(|| Safe(items.join("\n")))
 }
 
 fn place(finding: &Finding) -> Markdown {

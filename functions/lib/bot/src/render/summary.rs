@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
 use nitless_engine::ledger::Entry;
-use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Rejected};
+use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Prominence, Rejected};
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
@@ -44,7 +44,9 @@ struct Summary<'a> {
     findings: Section,
     more_findings: Section,
     walkthrough: Section,
+    minor: Section,
     doubts: Section,
+    unconfirmed: Section,
     closed: Section,
     rejected: Section,
     unread: Section,
@@ -55,8 +57,10 @@ struct Summary<'a> {
 impl<'a> Summary<'a> {
     fn new(round: &'a Round<'a>) -> Self {
         let report = round.report;
-        let (doubts, mut findings): (Vec<_>, Vec<_>) =
-            report.findings.iter().partition(|finding| is_doubt(round, finding));
+        let (doubts, mut findings): (Vec<_>, Vec<_>) = report
+            .shown_as(Prominence::Main)
+            .into_iter()
+            .partition(|finding| is_doubt(round, finding));
         findings.sort_by_key(|finding| Reverse(finding.blocking));
         let more_findings = findings.split_off(findings.len().min(FINDINGS_IN_VIEW));
         let section = |findings: Vec<&Finding>| {
@@ -78,7 +82,9 @@ impl<'a> Summary<'a> {
             findings: section(findings),
             more_findings: section(more_findings),
             walkthrough: rows("file", described.into_iter().map(Row::Described)),
+            minor: section(report.shown_as(Prominence::Minor)),
             doubts: section(doubts),
+            unconfirmed: section(report.shown_as(Prominence::Unconfirmed)),
             closed: rows(
                 "finding",
                 round.closed.iter().map(|(entry, commit)| Row::Closed(entry, commit)),
@@ -116,24 +122,29 @@ impl<'a> Summary<'a> {
         markdown::diagram(&self.round.report.presentation.overview.mermaid()?)
     }
 
-    /// The findings that block, or all if none does.
+    /// The findings that block, or all the main ones if none does.
     fn hand_off(&self) -> Option<Markdown> {
         let report = self.round.report;
         let blocks = report.findings.iter().any(|finding| finding.blocking);
-        let findings: Vec<_> =
-            report.findings.iter().filter(|finding| finding.blocking == blocks).collect();
+        let findings: Vec<_> = report
+            .shown_as(Prominence::Main)
+            .into_iter()
+            .filter(|finding| finding.blocking == blocks)
+            .collect();
         (report.presentation.hand_off && !findings.is_empty())
             .then(|| markdown::block(&HandOff { findings }.to_string()))
     }
 
-    fn by_importance(&mut self) -> [&mut Section; 10] {
+    fn by_importance(&mut self) -> [&mut Section; 12] {
         [
             &mut self.notices,
             &mut self.findings,
             &mut self.more_findings,
             &mut self.notes,
             &mut self.doubts,
+            &mut self.unconfirmed,
             &mut self.unread,
+            &mut self.minor,
             &mut self.closed,
             &mut self.rejected,
             &mut self.rules,

@@ -35,6 +35,8 @@ fn finding() -> Finding {
         confidence: Confidence::High,
         verified: true,
         blocking: true,
+        minor: false,
+        other_places: Vec::new(),
         suggestion: Some("    let key = Key::new();\n    for _ in 0..ATTEMPTS {".to_owned()),
         excerpt: None,
         evidence: Vec::new(),

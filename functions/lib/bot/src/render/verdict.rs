@@ -1,7 +1,7 @@
 //! What a round adds up to, and why.
 
 use askama::Template;
-use nitless_engine::report::{FileStatus, Outcome, Standing};
+use nitless_engine::report::{FileStatus, Outcome, Prominence, Standing};
 
 use super::markdown::{self, Markdown};
 use super::{Approval, Hold, Notice, Round};
@@ -10,7 +10,12 @@ use super::{Approval, Hold, Notice, Round};
 pub(super) fn headline(round: &Round<'_>) -> String {
     let report = round.report;
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
-    let findings = match (blocking, report.findings.len()) {
+    let count = |prominence| report.shown_as(prominence).len();
+    let findings = match (blocking, count(Prominence::Main)) {
+        (_, 0) if count(Prominence::Unconfirmed) > 0 => {
+            markdown::count(count(Prominence::Unconfirmed), "unconfirmed claim").0
+        }
+        (_, 0) => markdown::count(count(Prominence::Minor), "minor finding").0,
         (0, all) => markdown::count(all, "finding").0,
         (_, all) if round.advisory => markdown::count(all, "finding").0,
         (blocking, all) if blocking == all => markdown::count(all, "blocking finding").0,
@@ -20,7 +25,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     };
     let shortfall = match (report.standing(), report.outcome) {
         (Standing::NothingToReview, _) => return "Nothing to review".to_owned(),
-        (Standing::Clean, _) => return clean_headline(round).to_owned(),
+        (Standing::Clean, _) => return clean_headline(round, &findings),
         (Standing::Findings, _) if !round.advisory => return format!("{findings}, not blocking"),
         (_, Outcome::Reviewed) => return findings,
         (_, Outcome::Partial) => "Review incomplete",
@@ -39,14 +44,17 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     }
 }
 
-fn clean_headline(round: &Round<'_>) -> &'static str {
-    match (round.hold, round.approval) {
-        (Some(Hold::Pending), _) => "No findings; waiting for CI",
-        (Some(Hold::Failing), _) => "No findings, but CI is failing",
-        (Some(Hold::Unreadable), _) => "No findings, but CI could not be read",
-        (None, Some(Approval::Given)) => "No findings; approved",
-        (None, _) => "No findings",
-    }
+/// `minor` names the round's findings, if it has any.
+fn clean_headline(round: &Round<'_>, minor: &str) -> String {
+    let findings = if round.report.findings.is_empty() { "No findings" } else { minor };
+    let rest = match (round.hold, round.approval) {
+        (Some(Hold::Pending), _) => "; waiting for CI",
+        (Some(Hold::Failing), _) => ", but CI is failing",
+        (Some(Hold::Unreadable), _) => ", but CI could not be read",
+        (None, Some(Approval::Given)) => "; approved",
+        (None, _) => "",
+    };
+    format!("{findings}{rest}")
 }
 
 /// How much was read, and what the verdict asks of the reader.

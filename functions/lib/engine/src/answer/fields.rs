@@ -5,11 +5,12 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::{
-    Claim, Fix, MAX_CITATIONS, MAX_PROSE, MAX_REMARK, MAX_TITLE, Quotation, Ruling, shorten,
+    Claim, Fix, MAX_CITATIONS, MAX_PROSE, MAX_REMARK, MAX_TITLE, Quotation, Ruling, StatedPlace,
+    shorten,
 };
 use crate::change::Side;
 use crate::redact::Redactor;
-use crate::report::{Confidence, Risk};
+use crate::report::{Confidence, MAX_OTHER_PLACES, Risk};
 
 /// The fields of one JSON object. No text comes out of it unredacted.
 pub(crate) struct Fields<'a> {
@@ -19,6 +20,17 @@ pub(crate) struct Fields<'a> {
 
 impl Fields<'_> {
     pub(super) fn claim(&self) -> Option<Claim> {
+        let stated = self.list("other_places").unwrap_or_default();
+        let mut other_places: Vec<_> =
+            stated.iter().filter_map(Self::place).take(MAX_OTHER_PLACES).collect();
+        let mut replacement = self.code("replacement");
+        // A fix that lacks one of its edits is no fix.
+        if other_places.len() < stated.len() {
+            replacement = None;
+            for place in &mut other_places {
+                place.replacement = None;
+            }
+        }
         Some(Claim {
             path: self.text("path", MAX_PROSE)?,
             side: self.word("side"),
@@ -28,7 +40,8 @@ impl Fields<'_> {
             body: self.text("body", MAX_PROSE)?,
             risk: self.word("risk")?,
             confidence: self.word("confidence")?,
-            replacement: self.code("replacement"),
+            replacement,
+            other_places,
             evidence: self
                 .list("evidence")
                 .iter()
@@ -38,6 +51,10 @@ impl Fields<'_> {
                 .collect(),
             rule: Self { object: &self.object["rule"], ..*self }.rule(),
         })
+    }
+
+    fn place(&self) -> Option<StatedPlace> {
+        Some(StatedPlace { quotation: self.quotation()?, replacement: self.code("replacement") })
     }
 
     fn rule(&self) -> Option<(String, String)> {
@@ -77,6 +94,7 @@ impl Fields<'_> {
             risk: Risk::Low,
             confidence: Confidence::High,
             replacement: None,
+            other_places: Vec::new(),
             evidence: Vec::new(),
             rule: None,
         })
@@ -121,7 +139,7 @@ impl Fields<'_> {
         Some(self.text(key, max_chars)?.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
-    pub(super) fn word<T: FromStr>(&self, key: &str) -> Option<T> {
+    pub(crate) fn word<T: FromStr>(&self, key: &str) -> Option<T> {
         self.object[key].as_str()?.trim().to_lowercase().parse().ok()
     }
 

@@ -1,5 +1,6 @@
 //! Parses a file with a suggestion applied to it.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use nitless_syntax::{Language, syntax_errors};
@@ -12,17 +13,26 @@ use crate::edit;
 use crate::report::Finding;
 use crate::scope::Scope;
 
-/// Whether a finding's suggestion is known to add a syntax error to its file.
+/// Whether a finding's fix is known to add a syntax error to any of its files.
 pub(crate) async fn is_broken_by(
     finding: &Finding,
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) -> bool {
-    let Some(edit) = finding.edit() else { return false };
-    let Some(before) = text_of(&finding.path, scope, codebase).await else { return false };
-    let lines = edit.lines.clone();
-    let after = edit::apply(&before, vec![edit]);
-    after.is_ok_and(|after| breaks(&finding.path, &before, &after, &lines) == Some(true))
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for (path, edit) in finding.edits() {
+        files.entry(path).or_default().push(edit);
+    }
+    for (path, edits) in files {
+        let Some(before) = text_of(path, scope, codebase).await else { continue };
+        let first = edits.iter().map(|edit| *edit.lines.start()).min().unwrap_or(1);
+        let lines = first..=edits.iter().map(|edit| *edit.lines.end()).max().unwrap_or(first);
+        let after = edit::apply(&before, edits);
+        if after.is_ok_and(|after| breaks(path, &before, &after, &lines) == Some(true)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// All of a changed file, to parse and never to show. Every line ends in LF.

@@ -49,7 +49,8 @@ impl Rating {
     }
 
     fn at(confidence: Confidence, finding: &Finding, rules: &Rules) -> Self {
-        let blocks = rules.strictness(&finding.path).blocks(finding.risk, confidence);
+        let blocks = !rules.is_minor(finding.risk)
+            && rules.strictness(&finding.path).blocks(finding.risk, confidence);
         Self { risk: finding.risk, confidence, blocks }
     }
 
@@ -66,6 +67,13 @@ impl Rating {
     pub(crate) fn outweighs(self, other: Self) -> bool {
         self.risk >= other.risk && (self.blocks || !other.blocks)
     }
+}
+
+/// Sets whether a finding blocks and whether it is minor, by its rating.
+pub(crate) fn weigh(finding: &mut Finding, rules: &Rules) {
+    finding.blocking = Rating::of(finding, rules).blocks;
+    finding.minor = rules.is_minor(finding.risk);
+    finding.inline &= !finding.minor;
 }
 
 /// Matches a model's claim. `named` is the id of the finding that the verifier says it is.
@@ -130,9 +138,9 @@ pub(super) fn is_made_again(made: &Entry, known: &Entry, trail: Trail) -> bool {
 /// Whether the verifier should be asked if a claim is this earlier finding.
 pub(super) fn is_in_sight(claim: &Finding, known: &Entry, trail: Trail) -> bool {
     let is_placed = claim.grounded && trail != Trail::Unknown;
-    can_match(known, trail)
-        && known.finding.path == claim.path
-        && (!is_placed || gap(claim, &known.finding) <= IN_SIGHT)
+    let is_near =
+        |old: Finding| old.path == claim.path && (!is_placed || gap(claim, &old) <= IN_SIGHT);
+    can_match(known, trail) && known.finding.everywhere().any(is_near)
 }
 
 /// A finding that the code has closed comes back only with its very code.
@@ -153,9 +161,14 @@ fn is_plainly(claim: &Finding, known: &Entry, trail: Trail) -> bool {
         Trail::Replaced => gap(claim, old) == 0 && known.status == Status::Open,
         Trail::Unknown | Trail::Gone(_) => code(claim) == code(old),
     };
+    let is_at_other_place = || {
+        let mut others = old.other_places.iter().map(|place| old.at(place));
+        others.any(|there| is_duplicate(claim, &there) && code(claim) == code(&there))
+    };
     (&claim.path, claim.side) == (&old.path, old.side)
         && is_on_its_code
         && says_the_same(claim, old)
+        || is_at_other_place()
 }
 
 /// Whether two claims of one round are plainly one defect.

@@ -3,9 +3,9 @@
 
 use std::cmp::Reverse;
 
-use super::matching::{self, Match, Rating};
+use super::matching::{self, Match};
 use super::trail::{self, Trail};
-use super::{Entry, Loss, Maker, NewEntry, Resolution, Status, evidence};
+use super::{Entry, Loss, Maker, NewEntry, Resolution, Status, evidence, places};
 use crate::answer::Fix;
 use crate::baseline::Delta;
 use crate::checks::Checks;
@@ -48,7 +48,14 @@ impl<'a> Ledger<'a> {
         let has_changed = delta.has_changed(scope);
         let follow = |entry: &Entry| {
             let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
-            let trail = trail::follow(&mut moved, scope, delta);
+            places::follow(&mut moved, scope, delta);
+            let mut trail = trail::follow(&mut moved, scope, delta);
+            if matches!(trail, Trail::Gone(_))
+                && !entry.status.is_over()
+                && let Some(next) = places::take_over(&moved, |_| true)
+            {
+                (moved, trail) = (next, Trail::Same);
+            }
             if matches!(trail, Trail::Edited | Trail::Replaced) && entry.status.is_over() {
                 // It keeps its faulty code, by which it is known if that comes back.
                 return (entry.clone(), Trail::Unknown);
@@ -117,7 +124,7 @@ impl<'a> Ledger<'a> {
         };
         let mut near: Vec<_> =
             self.entries.iter().filter(is_near).map(|(it, _)| &it.finding).collect();
-        near.sort_by_key(|known| matching::gap(claim, known));
+        near.sort_by_key(|known| (known.minor && !claim.minor, matching::gap(claim, known)));
         near.truncate(MAX_IN_SIGHT);
         near
     }
@@ -127,7 +134,7 @@ impl<'a> Ledger<'a> {
     pub(crate) fn is_too_late(&self, claim: &Finding) -> bool {
         !claim.risk.is_serious()
             && self.delta.has_reviewed(self.scope, claim)
-            && self.near(claim).first().is_none_or(|known| matching::gap(claim, known) > 0)
+            && self.near(claim).iter().all(|known| matching::gap(claim, known) > 0)
     }
 
     /// The ledger after the round, most serious first. `harvest` gives up its findings.
@@ -160,11 +167,11 @@ impl<'a> Ledger<'a> {
             }
         }
         let mut is_taken = vec![false; entries.len()];
-        for new in merge::settle(found, settings, self.rules) {
+        for new in merge::settle(found, self.scope, settings, self.rules) {
             self.admit(new, &mut entries, &mut is_taken, memory);
         }
         for Entry { finding, status, .. } in &mut entries {
-            finding.blocking = Rating::of(finding, self.rules).blocks();
+            matching::weigh(finding, self.rules);
             if let Some(id) = memory.hiding(finding).filter(|_| *status == Status::Open) {
                 *status = Status::Suppressed(id.to_owned());
             }
@@ -173,7 +180,7 @@ impl<'a> Ledger<'a> {
         entries
     }
 
-    fn match_of(&self, NewEntry { entry, same_as }: &NewEntry) -> Match {
+    fn match_of(&self, NewEntry { entry, same_as, .. }: &NewEntry) -> Match {
         match entry.maker {
             Maker::Code => Match::New,
             _ => matching::match_claim(entry, same_as.as_deref(), &self.entries, self.rules),
@@ -188,7 +195,14 @@ impl<'a> Ledger<'a> {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                (entry.status, entry.cure) = self.fate(&entry, *trail, harvest, checks);
+                let (status, cure) = self.fate(&entry, *trail, harvest, checks);
+                // A place keeps its suggestion for as long as its code is unchanged, and so unfixed.
+                if cure.is_some()
+                    && let Some(next) = places::take_over(&entry, |it| it.suggestion.is_some())
+                {
+                    return next;
+                }
+                (entry.status, entry.cure) = (status, cure);
             }
             if entry.cure.is_some() && *trail != Trail::Same {
                 // What it has moved to is the fix, and it is known by the fault.

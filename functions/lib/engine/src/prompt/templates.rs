@@ -44,16 +44,16 @@ pub(super) struct Diff<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "review.system.md")]
-pub(super) struct ReviewSystem;
+#[template(path = "batch.system.md")]
+pub(super) struct BatchSystem;
 
 #[derive(Template)]
 #[template(path = "review.user.md")]
 pub(super) struct ReviewUser<'a> {
-    pub(super) preamble: &'a str,
+    /// Whether the steps of a review are spelt out.
+    pub(super) has_steps: bool,
     pub(super) commits: &'a str,
     pub(super) history: &'a str,
-    pub(super) diff: String,
     pub(super) brief: &'a str,
 }
 
@@ -81,14 +81,9 @@ pub(super) struct ReplyUser<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "verify.system.md")]
-pub(super) struct VerifySystem;
-
-#[derive(Template)]
 #[template(path = "verify.user.md")]
 pub(super) struct VerifyUser<'a> {
-    pub(super) preamble: &'a str,
-    pub(super) diff: String,
+    pub(super) cited: Data,
     pub(super) brief: &'a str,
     pub(super) candidates: Data,
     pub(super) count: usize,
@@ -113,6 +108,7 @@ pub(super) struct SummaryUser<'a> {
     pub(super) intent: &'a str,
     pub(super) commits: &'a str,
     pub(super) notes: Data,
+    pub(super) findings: Data,
 }
 
 #[derive(Template)]
@@ -133,6 +129,13 @@ pub(super) struct Reported {
 #[template(path = "specialist.md")]
 pub(super) struct Specialist<'a> {
     pub(super) persona: &'a Persona,
+}
+
+#[derive(Template)]
+#[template(path = "specialist-brief.md")]
+pub(super) struct Brief<'a> {
+    pub(super) persona: String,
+    pub(super) rules: Vec<&'a RuleSource>,
     pub(super) own_rules: String,
 }
 
@@ -154,4 +157,10 @@ pub(super) struct OverviewUser<'a> {
 #[template(path = "lost-findings.md")]
 pub(super) struct LostFindings {
     pub(super) kept: Data,
+}
+
+#[derive(Template)]
+#[template(path = "misquoted.md")]
+pub(super) struct Misquoted {
+    pub(super) findings: Data,
 }

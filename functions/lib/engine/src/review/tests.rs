@@ -2,6 +2,7 @@
 
 mod answers;
 mod batches;
+mod causes;
 mod ci;
 mod content;
 mod context;
@@ -12,6 +13,7 @@ mod hidden_text;
 mod intent;
 mod long_lines;
 mod matching;
+mod minor;
 mod notebooks;
 mod presentation;
 mod prompts;

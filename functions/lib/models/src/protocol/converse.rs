@@ -26,9 +26,11 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     if call.dialect.caches {
         system.push(point.clone());
     }
-    if call.dialect.caches && call.has_tools() {
+    if call.dialect.caches && call.is_material_repeated() {
         messages[0].1.insert(1, point.clone());
-        if let Some((_, blocks)) = messages.last_mut().filter(|it| it.1.last() != Some(&point)) {
+        if let Some((_, blocks)) =
+            messages.last_mut().filter(|it| call.has_tools() && it.1.last() != Some(&point))
+        {
             blocks.push(point);
         }
     }
@@ -38,8 +40,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         json!({"toolSpec": {"name": it["name"], "description": it["description"], "inputSchema": schema}})
     };
     let format = (call.format() == Format::Schema).then(|| {
-        let schema =
-            json!({"name": <&str>::from(request.stage), "schema": call.schema().to_string()});
+        let schema = json!({"name": call.schema().0, "schema": call.schema_value().to_string()});
         json!({"type": "json_schema", "structure": {"jsonSchema": schema}})
     });
     let (thinking, effort) = match call.thinking() {

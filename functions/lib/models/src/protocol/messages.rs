@@ -35,16 +35,17 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     if call.dialect.caches {
         mark(&mut system);
     }
-    if call.dialect.caches && call.has_tools() {
+    if call.dialect.caches && call.is_material_repeated() {
         mark(&mut messages[0].1[0]);
-        if let Some(last) = messages.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
+        let last = messages.last_mut().and_then(|(_, blocks)| blocks.last_mut());
+        if let Some(last) = last.filter(|_| call.has_tools()) {
             mark(last);
         }
     }
 
     let tool = |it: Value| json!({"name": it["name"], "description": it["description"], "input_schema": it["parameters"]});
     let format = (call.format() == Format::Schema)
-        .then(|| json!({"type": "json_schema", "schema": call.schema()}));
+        .then(|| json!({"type": "json_schema", "schema": call.schema_value()}));
     let (thinking, effort) = thinking(call);
     let message = |(role, content)| json!({"role": role, "content": content});
     json!({

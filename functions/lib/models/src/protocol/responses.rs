@@ -21,7 +21,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     };
     let mut input = vec![
         json!({"role": "developer", "content": call.content(TEXT, [&*call.system()], true)}),
-        json!({"role": "user", "content": call.content(TEXT, call.user_parts(), call.has_tools())}),
+        json!({"role": "user", "content": call.question(TEXT)}),
     ];
     for Turn { lookup, results } in &request.turns {
         input.extend(blocks::replay(lookup, said, called));
@@ -36,10 +36,9 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         (tool["type"], tool["strict"]) = ("function".into(), false.into());
         tool
     };
-    let stage = <&str>::from(request.stage);
     let format = match call.format() {
         Format::Schema => {
-            json!({"type": "json_schema", "name": stage, "strict": true, "schema": call.schema()})
+            json!({"type": "json_schema", "name": call.schema().0, "strict": true, "schema": call.schema_value()})
         }
         Format::Object => json!({"type": "json_object"}),
         Format::Free => Value::Null,

@@ -185,7 +185,7 @@ fn a_prompt_that_overflows_with_its_context_is_asked_without() {
 }
 
 #[test]
-fn the_verifier_gets_what_a_claim_uses_names_and_cites_and_who_calls_it() {
+fn a_finding_that_is_verified_later_comes_with_what_it_uses_names_and_cites_and_who_calls_it() {
     let evidence = json!([{"path": "docs/tax.md", "line": 1, "quote": "Tax is added."}]);
     let case = Case::payment()
         .beside("src/order.rs", ORDER)
@@ -193,11 +193,14 @@ fn the_verifier_gets_what_a_claim_uses_names_and_cites_and_who_calls_it() {
         .beside("src/cart.rs", "fn buy() {\n    charge(cart);\n}\n")
         .beside("docs/tax.md", "Tax is added.\n")
         .finds([finding(json!({"body": "Then `refund` pays too much.", "evidence": evidence}))]);
-    case.run();
+    let mut case = case.says(Stage::Verify, json!({"verdicts": []}));
+    case.round();
+    assert!(!case.context(Stage::Review).contains("pay_back"));
+    case.requests.lock().unwrap().clear();
+    case.round();
     for line in ["self.rate() * self.cents", "pay_back();", "charge(cart);", "1|Tax is added."] {
         assert!(case.context(Stage::Verify).contains(line), "{line}");
     }
-    assert!(!case.context(Stage::Review).contains("pay_back"));
 }
 
 #[test]

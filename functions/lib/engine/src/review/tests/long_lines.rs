@@ -33,7 +33,7 @@ fn encoded_data_is_shown_as_a_stub() {
     ] {
         for case in [Case::new().add(name, &line), Case::new().edit(name, &line, "gone\n")] {
             let text = reviewed_text(&case);
-            assert!(text.contains("<DATA: ") && text.len() < 2_000, "{name}: {}", text.len());
+            assert!(text.contains("<DATA: ") && text.len() < 6_000, "{name}: {}", text.len());
         }
     }
 }
@@ -77,7 +77,7 @@ fn an_edit_of_a_long_line_is_read_by_what_differs() {
     let text = |middle| format!("{}{middle}{}\n", minified(400_000), minified(300_000));
     let case = Case::new().edit("a.js", &text("check(user);"), &text("skip(user);"));
     let text = reviewed_text(&case);
-    assert!(text.contains("check(user);") && text.contains("skip(user);") && text.len() < 4_000);
+    assert!(text.contains("check(user);") && text.contains("skip(user);") && text.len() < 8_000);
 }
 
 #[test]

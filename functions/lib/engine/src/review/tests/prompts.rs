@@ -68,3 +68,33 @@ fn long_rules_and_descriptions_leave_room_for_the_diff_and_the_cut_is_disclosed(
         ]
     );
 }
+
+#[test]
+fn a_batchs_review_specialist_and_verifications_start_with_the_same_material() {
+    let mut case = Case::payment()
+        .beside("src/cart.rs", "fn buy() {\n    charge(cart);\n}\n")
+        .on_default_branch("AGENTS.md", "Every debit is authorised first.\n")
+        .on_default_branch("docs/money.md", "Money is counted in cents.\n")
+        .configured("reviewers:\n  - name: security\n    rules: [docs/money.md]\n")
+        .finds([finding(json!({}))]);
+    case.change.background.commits = vec!["Simplify charging".into()];
+    assert_eq!(case.run().notes, [""; 0]);
+
+    let requests = case.requests.lock().unwrap();
+    let start = |it: &Request| {
+        (it.tools, it.shared_schema(), it.system.clone(), it.user[..it.shared_bytes].to_owned())
+    };
+    let first = start(&requests[0]);
+    assert!(requests.len() == 4 && requests.iter().all(|it| start(it) == first));
+    assert!(["Every debit", "charge(cart);", "+2|"].iter().all(|it| first.3.contains(it)));
+    assert_eq!(requests.iter().filter(|it| it.user.contains("counted in cents")).count(), 2);
+}
+
+#[test]
+fn the_verifier_is_shown_the_code_that_a_candidate_cites() {
+    let evidence = json!([{"path": "docs/tax.md", "line": 2, "quote": "Tax is added."}]);
+    let case = Case::payment().beside("docs/tax.md", "# Tax\nTax is added.\n");
+    let case = case.finds([finding(json!({"evidence": evidence}))]);
+    case.run();
+    assert!(case.asked(Stage::Verify)[0].user.contains("1|# Tax\n2|Tax is added."));
+}

@@ -306,10 +306,7 @@ fn a_long_definition_and_a_long_line_are_not_shown_as_if_whole() {
     case.run();
     let results = last_results(&case);
     assert!(results[0].contains("1|…") && results[0].contains("needle"), "{results:?}");
-    assert!(
-        results[1].contains("1|fn tall") && results[1].contains("There is more"),
-        "{results:?}"
-    );
+    assert!(results[1].contains("1|fn tall") && results[1].contains("b.rs: 61-101"), "{results:?}");
 }
 
 #[test]
@@ -327,4 +324,79 @@ fn a_tool_shows_no_plain_password_of_a_configuration_file() {
         case.run();
         assert!(last_results(&case)[0].contains("password = <REDACTED:"));
     }
+}
+
+/// What the model is told of one call.
+fn told(case: Case, name: &'static str, arguments: Value) -> String {
+    let case = looping(case, move |_| (name, arguments.to_string())).set("REVIEW_TOOL_ROUNDS", "1");
+    case.run();
+    last_results(&case).remove(0)
+}
+
+#[test]
+fn the_instructions_state_how_many_calls_a_turn_may_have() {
+    let case = shop();
+    case.run();
+    assert!(case.asked(Stage::Review)[0].system.contains("A turn may have up to 8 calls."));
+}
+
+#[test]
+fn a_cut_read_names_the_first_line_that_it_lacks() {
+    let told = told(shop(), "read_file", json!({"path": "src/long.rs", "end_line": 900}));
+    let shown = told.lines().filter(|line| line.contains("|let long_")).count();
+    assert!(shown > 100 && told.contains(&format!("src/long.rs: {}-900", shown + 1)), "{told}");
+}
+
+#[test]
+fn a_cut_search_names_the_lines_that_it_lacks() {
+    let case = shop().beside("a.txt", &"needle\nhay\n".repeat(10)).beside("b.txt", "needle\n");
+    let told = told(case, "search", json!({"text": "needle"}));
+    assert!(told.contains("--- b.txt") && told.contains("a.txt: 17, 19\n"), "{told}");
+}
+
+#[test]
+fn a_long_folder_is_listed_in_pages() {
+    let case = || (100..350).fold(shop(), |case, n| case.beside(&format!("d/{n}"), "x"));
+    let first = told(case(), "list_folder", json!({"path": "d"}));
+    assert!(first.contains("50 more lines were cut") && first.contains("`skip` of 200"), "{first}");
+    let second = told(case(), "list_folder", json!({"path": "d", "skip": 200}));
+    assert!(second.contains(">>>\n300\n") && !second.contains("cut"), "{second}");
+}
+
+#[test]
+fn a_file_is_read_as_it_was_before_the_change() {
+    let before = |case, path| told(case, "read_file", json!({"path": path, "before": true}));
+    let told = before(shop(), PAY);
+    assert!(told.contains("2|    authorise(order)?;\n3|    let total = order.net() +"), "{told}");
+    assert!(before(shop(), "src/bank.rs").contains("2|pub fn debit"));
+
+    let mut deleting = shop().edit("old.rs", "gone();\n", "");
+    deleting.change.files[1].kind = ChangeKind::Deleted;
+    deleting.head.0.remove(&"old.rs".into());
+    assert!(before(deleting, "old.rs").contains("1|gone();"));
+}
+
+#[test]
+fn the_earlier_text_and_the_diff_keep_secrets_and_excluded_files_out() {
+    let old = format!("send(\"{}\");\nkeep();\n", github_token());
+    for (path, shown) in [("a.rs", "<REDACTED:"), (".env", "Error"), ("private/a.rs", "Error")] {
+        for (tool, arguments) in [
+            ("read_file", json!({"path": path, "before": true})),
+            ("read_diff", json!({"path": path})),
+        ] {
+            let told = told(shop().edit(path, &old, "keep();\n"), tool, arguments);
+            assert!(told.contains(shown) && !told.contains(&github_token()), "{told}");
+        }
+    }
+}
+
+#[test]
+fn the_diff_of_a_file_in_another_batch_is_read() {
+    let case = Case::new().add("a.rs", &lines("a", 300)).edit("b.rs", "old();\n", &lines("b", 300));
+    let case = looping(case.budget(9_000), |_| ("read_diff", json!({"path": "b.rs"}).to_string()));
+    let case = case.set("REVIEW_TOOL_ROUNDS", "1");
+    case.run();
+    let other =
+        case.asked(Stage::Review).into_iter().rfind(|it| !it.user.contains("=== b.rs")).unwrap();
+    assert!(other.turns[0].results[0].contains("-1|old();\n+1|let b_1 = 1;"));
 }

@@ -92,9 +92,9 @@ impl<'a> Body<'a> {
         let response_format = match call.format() {
             Format::Schema => Some(ResponseFormat::JsonSchema {
                 json_schema: Schema {
-                    name: request.stage.into(),
+                    name: call.schema().0,
                     strict: true,
-                    body: serde_json::from_str(request.schema).expect("a schema is JSON"),
+                    body: serde_json::from_str(call.schema().1).expect("a schema is JSON"),
                 },
             }),
             Format::Object => Some(ResponseFormat::JsonObject),
@@ -109,7 +109,7 @@ impl<'a> Body<'a> {
 
         let mut messages = vec![
             Message::System { content: call.content("text", [&*call.system()], true) },
-            Message::User { content: call.content("text", call.user_parts(), call.has_tools()) },
+            Message::User { content: call.question("text") },
         ];
         for Turn { lookup, results } in &request.turns {
             messages.push(Message::Assistant(Replay::of(lookup, dialect.needs_reasoning)));

@@ -1,0 +1,124 @@
+//! Scores the findings of one run against its case's labels.
+
+use nitless_engine::judge::{Grade, Graded, Known};
+use nitless_engine::model::Spend;
+use nitless_engine::report::{Finding, Outcome, Risk};
+use serde::Serialize;
+
+use super::cases::{Case, Label};
+use super::matching;
+use super::repeats::Repeats;
+use super::trial::{Connected, Run};
+
+/// A run with its scores.
+#[derive(Serialize)]
+pub(super) struct Trial {
+    pub(super) id: String,
+    pub(super) outcome: Outcome,
+    /// Why the review or the judge fell short.
+    pub(super) trouble: Option<String>,
+    /// False where the judge failed. The case then counts toward no share of defects or findings.
+    pub(super) is_scored: bool,
+    /// How many defects the case is known to have, and how many of them were found.
+    pub(super) defects: usize,
+    pub(super) found: usize,
+    /// The severity of each known defect, where its label gives one.
+    pub(super) severities: Vec<Option<Risk>>,
+    /// How many findings are what the case lists as rejected. If it has no defect, all but minor ones.
+    pub(super) false_alarms: usize,
+    pub(super) findings: Vec<Scored>,
+    pub(super) usage: Spend,
+    pub(super) repeats: Option<Repeats>,
+    pub(super) seconds: f64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Scored {
+    #[serde(flatten)]
+    pub(super) finding: Finding,
+    /// The index of the case's defect that it is.
+    pub(super) defect: Option<usize>,
+    /// What a judge made of it, if it is no known defect.
+    graded: Option<Graded>,
+}
+
+impl Scored {
+    /// Whether it is a known defect, or a judge has graded it as right.
+    pub(super) fn is_right(&self) -> bool {
+        self.defect.is_some() || self.graded.as_ref().is_some_and(|it| it.grade == Grade::Right)
+    }
+}
+
+impl Trial {
+    pub(super) async fn of(run: Run, case: &Case, judge: Option<&Connected>) -> Self {
+        let Run { id, outcome, mut trouble, findings, usage, repeats, seconds } = run;
+        let judged = judge_all(&findings, case, judge).await;
+        let judged = judged.map_err(|why| trouble = Some(format!("The judge failed: {why}."))).ok();
+        let is_scored = judged.is_some();
+        let judged = judged.unwrap_or_else(|| vec![(None, None); findings.len()]);
+        let is_false_alarm = |(finding, (label, _)): &(&Finding, &(Option<usize>, _))| {
+            label.is_some_and(|at| at >= case.defects.len())
+                || case.defects.is_empty() && !finding.minor
+        };
+        let false_alarms = findings.iter().zip(&judged).filter(is_false_alarm).count();
+        let scored = |(finding, (label, graded)): (Finding, (Option<usize>, _))| Scored {
+            finding,
+            defect: label.filter(|at| *at < case.defects.len()),
+            graded,
+        };
+        let findings: Vec<_> = findings.into_iter().zip(judged).map(scored).collect();
+        Self {
+            id,
+            outcome,
+            trouble,
+            is_scored,
+            defects: case.defects.len(),
+            found: findings.iter().filter(|it| it.defect.is_some()).count(),
+            severities: case.defects.iter().map(Label::severity).collect(),
+            false_alarms,
+            findings,
+            usage,
+            repeats,
+            seconds,
+        }
+    }
+
+    /// Whether it has measured nothing.
+    pub(super) fn is_void(&self) -> bool {
+        self.outcome == Outcome::Failed || !self.is_scored
+    }
+}
+
+/// For each finding, the index of its label, and with a judge its grade if it is no known defect. The
+/// defects come first among the labels, and a label that has been given a finding always keeps one.
+async fn judge_all(
+    findings: &[Finding],
+    case: &Case,
+    judge: Option<&Connected>,
+) -> Result<Vec<(Option<usize>, Option<Graded>)>, String> {
+    let (labels, change): (Vec<&Label>, _) =
+        (case.defects.iter().chain(&case.false_alarms).collect(), &case.subject.change);
+    let Some(judge) = judge else {
+        let pairs = matching::by_place(&labels, findings, change);
+        return Ok(matching::one_to_one(&pairs, findings.len())
+            .into_iter()
+            .map(|it| (it, None))
+            .collect());
+    };
+    let rules = judge.rules(case).await;
+    let judge = judge.review(&rules, case);
+    let known = labels.iter().map(|Label { path, line, description, .. }| Known {
+        path,
+        line: *line,
+        description,
+    });
+    let pairs = judge.judge(&known.collect::<Vec<_>>(), findings).await?;
+    let matched = matching::one_to_one(&pairs, findings.len());
+
+    let is_defect = |label: &Option<usize>| label.is_some_and(|at| at < case.defects.len());
+    let unmatched = findings.iter().zip(&matched).filter(|(_, label)| !is_defect(label));
+    let unmatched: Vec<_> = unmatched.map(|(finding, _)| finding).collect();
+    let mut grades = judge.grade(change.clone(), &unmatched).await?.into_iter();
+    let with_grade = |label| (label, if is_defect(&label) { None } else { grades.next() });
+    Ok(matched.into_iter().map(with_grade).collect())
+}

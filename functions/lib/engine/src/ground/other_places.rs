@@ -1,0 +1,58 @@
+//! Ties the other places of a claim to their code, each with its part of the fix.
+
+use super::{in_file, outside, place, untouched};
+use crate::answer::{Claim, StatedPlace};
+use crate::codebase::Codebase;
+use crate::report::{Finding, OtherPlace};
+use crate::scope::Scope;
+
+/// Gives a finding those of its claim's other places whose quotes are there. A fix is offered whole or
+/// not at all, so one edit that cannot be placed withholds the others.
+pub(super) async fn add(
+    claim: &Claim,
+    finding: &mut Finding,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) {
+    let mut is_fix_whole = claim.replacement.is_none() || finding.suggestion.is_some();
+    for stated in &claim.other_places {
+        let found = locate(stated, claim, scope, codebase).await;
+        let found = found.filter(|place| !finding.overlaps(place));
+        is_fix_whole &= stated.replacement.is_none()
+            || found.as_ref().is_some_and(|place| place.suggestion.is_some());
+        finding.other_places.extend(found);
+    }
+    if !is_fix_whole {
+        finding.withhold_fix();
+    }
+}
+
+async fn locate(
+    StatedPlace { quotation, replacement }: &StatedPlace,
+    claim: &Claim,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Option<OtherPlace> {
+    let claim = Claim {
+        path: quotation.path.clone(),
+        side: None,
+        line: quotation.line,
+        quote: quotation.quote.clone(),
+        replacement: replacement.clone(),
+        ..claim.clone()
+    };
+    let changed = scope.find(&claim.path).map(|at| &scope.files[at].change);
+    let mut location = match changed {
+        Some(file) => in_file(&claim, file, codebase).await?,
+        None => outside(&claim, scope, codebase).await?,
+    };
+    // Unlike a finding's own edit, this one may lie outside the hunks.
+    if let (Some(replacement), None) = (replacement, &location.suggestion) {
+        let file = untouched(&location.path);
+        let placed = place(quotation, replacement, &file, codebase).await;
+        location.suggestion =
+            placed.filter(|it| it.lines == location.lines).and_then(|it| it.replacement);
+    }
+    let finding = location.into_finding(claim.title, claim.body, claim.risk, claim.confidence);
+    Some(OtherPlace::of(&finding, scope))
+}

@@ -1,0 +1,46 @@
+//! Follows the other places of a finding, so that it does not close while one of them still has the defect.
+
+use super::Entry;
+use super::trail::{self, Trail};
+use crate::baseline::Delta;
+use crate::report::OtherPlace;
+use crate::scope::Scope;
+
+/// Moves each other place of an entry to where its code now is, and drops those whose code has gone.
+pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
+    for mut place in std::mem::take(&mut entry.finding.other_places) {
+        if place.is_changed {
+            let mut there = moved_to(entry, &place);
+            if matches!(trail::follow(&mut there, scope, delta), Trail::Gone(_) | Trail::Replaced) {
+                continue;
+            }
+            let (is_changed, title) = (place.is_changed, place.title);
+            place = OtherPlace { is_changed, title, ..OtherPlace::of(&there.finding, scope) };
+        } else if scope.has(&place.path) && delta.has_changed(scope) {
+            // Lines outside the diff cannot be followed, and may have moved.
+            place.suggestion = None;
+        }
+        entry.finding.other_places.push(place);
+    }
+}
+
+/// The entry at the first of its other places that the change still has and that `is_open` accepts.
+pub(super) fn take_over(entry: &Entry, is_open: impl Fn(&OtherPlace) -> bool) -> Option<Entry> {
+    let mut places = entry.finding.other_places.clone();
+    let place = places.remove(places.iter().position(|it| it.is_changed && is_open(it))?);
+    let mut next = moved_to(entry, &place);
+    next.finding.other_places = places;
+    Some(next)
+}
+
+fn moved_to(entry: &Entry, place: &OtherPlace) -> Entry {
+    let finding = entry.finding.at(place);
+    Entry {
+        made_on: finding.code().into_iter().map(str::to_owned).collect(),
+        finding,
+        old_path: None,
+        is_outside: false,
+        is_on_changed_lines: true,
+        ..entry.clone()
+    }
+}

@@ -1,0 +1,115 @@
+//! The further places of a finding whose cause shows in more than one.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Excerpt, Finding};
+use crate::RepoPath;
+use crate::change::Side;
+use crate::edit::Edit;
+use crate::ledger::has_left;
+use crate::scope::Scope;
+
+/// The most other places that one finding has, so that its record stays small.
+pub(crate) const MAX_OTHER_PLACES: usize = 8;
+
+/// The most lines in the excerpt of an other place, for the same reason.
+const MAX_EXCERPT_LINES: usize = 12;
+
+/// Lines where a finding's defect also shows, or where its fix needs another edit. They were found
+/// by their quote.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OtherPlace {
+    /// The file.
+    pub path: RepoPath,
+    /// The first line.
+    pub start_line: u32,
+    /// The last line.
+    pub line: u32,
+    /// The version of the file that the lines count in.
+    pub side: Side,
+    /// Whether the change adds or deletes any of the lines.
+    pub is_changed: bool,
+    /// The title of the finding that was made here and merged, if it differs.
+    pub title: Option<String>,
+    /// Whole lines that replace `start_line..=line`, as a part of the finding's fix.
+    pub suggestion: Option<String>,
+    /// The lines and a few around them.
+    pub excerpt: Option<Excerpt>,
+}
+
+impl OtherPlace {
+    /// A finding's own place.
+    pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
+        let file = scope.file(&finding.path).map(|file| &file.change);
+        Self {
+            path: finding.path.clone(),
+            start_line: finding.start_line,
+            line: finding.line,
+            side: finding.side,
+            is_changed: file.is_some_and(|it| !it.hunks().is_empty() && !has_left(finding, it)),
+            title: None,
+            suggestion: finding.suggestion.clone(),
+            excerpt: finding.excerpt.clone().map(|mut excerpt| {
+                excerpt.lines.truncate(MAX_EXCERPT_LINES);
+                excerpt
+            }),
+        }
+    }
+
+    /// What its suggestion does to its file, if it has one.
+    pub fn edit(&self) -> Option<Edit<'_>> {
+        let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;
+        Some(Edit { lines: self.start_line..=self.line, text })
+    }
+}
+
+impl Finding {
+    /// The same finding at one of its other places, and only there.
+    #[must_use]
+    pub fn at(&self, place: &OtherPlace) -> Self {
+        let OtherPlace { path, start_line, line, side, title, suggestion, excerpt, .. } =
+            place.clone();
+        let title = title.unwrap_or_else(|| self.title.clone());
+        let (inline, other_places) = (false, Vec::new());
+        Self {
+            path,
+            start_line,
+            line,
+            side,
+            inline,
+            title,
+            suggestion,
+            excerpt,
+            other_places,
+            ..self.clone()
+        }
+    }
+
+    /// The finding at its own place, and then at each other one.
+    pub fn everywhere(&self) -> impl Iterator<Item = Self> {
+        [self.clone()].into_iter().chain(self.other_places.iter().map(|place| self.at(place)))
+    }
+
+    /// Every edit of its fix, each with its file.
+    pub fn edits(&self) -> impl Iterator<Item = (&RepoPath, Edit<'_>)> {
+        let others = self.other_places.iter().filter_map(|it| Some((&it.path, it.edit()?)));
+        self.edit().map(|edit| (&self.path, edit)).into_iter().chain(others)
+    }
+
+    /// Takes away every edit of its fix.
+    pub fn withhold_fix(&mut self) {
+        self.suggestion = None;
+        for place in &mut self.other_places {
+            place.suggestion = None;
+        }
+    }
+
+    /// Whether it has any of a place's lines already.
+    pub(crate) fn overlaps(&self, new: &OtherPlace) -> bool {
+        let meets = |path: &RepoPath, side: Side, first: u32, last: u32| {
+            (path, side) == (&new.path, new.side) && first <= new.line && new.start_line <= last
+        };
+        meets(&self.path, self.side, self.start_line, self.line)
+            || self.other_places.iter().any(|it| meets(&it.path, it.side, it.start_line, it.line))
+    }
+}
