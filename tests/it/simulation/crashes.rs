@@ -135,6 +135,7 @@ fn assert_survives(tale: Tale) {
 
 #[test]
 fn a_blocking_review_survives_every_crash() {
+    assert_eq!(Tale::Blocked.play(None, |_| ()).map(|(_, calls)| calls), Ok(4));
     assert_survives(Tale::Blocked);
 }
 

@@ -26,7 +26,7 @@ const MODEL: [(&str, &str); 6] = [
     ("AI_BASE_URL", "http://127.0.0.1:1/never-called"),
     ("AI_MODEL", "sim"),
     ("AI_MODELS", "{sim: {max-output-tokens: 300, input-per-1m: 10, output-per-1m: 10}}"),
-    ("REVIEW_MAX_INPUT_TOKENS", "2600"),
+    ("REVIEW_MAX_INPUT_TOKENS", "2800"),
     ("REVIEW_OUTPUT_BUFFER_TOKENS", "300"),
     ("REVIEW_CONCISE_MAX_OUTPUT_TOKENS", "300"),
 ];
