@@ -142,13 +142,13 @@ fn a_limit_too_small_for_one_call_is_named_and_noticed_when_raised() {
 
 #[test]
 fn the_monthly_budget_is_measured_as_it_goes_and_lifts_with_the_month() {
-    // A call costs a cent.
-    story(&[("REVIEW_MONTHLY_BUDGET_USD", "0.037")], async |sim| {
+    // A call costs one cent, and is estimated at nearly two before it is made.
+    story(&[("REVIEW_MONTHLY_BUDGET_USD", "0.043")], async |sim| {
         for _ in 0..4 {
             sim.open(clean());
             sleep(MINUTE).await;
         }
-        let measured = ["27%", "reviewed", "54%", "reviewed", "81%", "reviewed", "declined"];
+        let measured = ["23%", "reviewed", "47%", "reviewed", "70%", "reviewed", "declined"];
         assert_eq!(sim.measures(), measured);
         assert!(sim.pull(4).summaries[0].contains("00:00 UTC on 1 April"));
 

@@ -1,5 +1,7 @@
 //! A change under review, whether it came from git, a file or a forge.
 
+pub(crate) mod before;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

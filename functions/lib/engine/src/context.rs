@@ -140,6 +140,7 @@ impl Context {
         for touch in &touches {
             search.find_surroundings(touch);
             search.find_imports(touch);
+            search.find_uses_of_dropped_imports(touch);
             search.find_bases(touch).await;
             search.find_callers(touch).await;
             search.find_implementations(touch).await;

@@ -1,6 +1,5 @@
 //! The tools with which a model reads the repository. None of them writes or runs anything.
 
-mod before;
 mod output;
 
 use std::borrow::Cow;
@@ -14,7 +13,7 @@ use tokio::sync::OnceCell;
 
 pub(crate) use self::output::{NextPage, Output, Shown};
 use crate::answer::shorten;
-use crate::change::{ChangeKind, Content, FileChange};
+use crate::change::{ChangeKind, Content, FileChange, before};
 use crate::codebase::{Closed, Codebase, MAX_WIDTH, normalised, numbered};
 use crate::index::Index;
 use crate::listing::{self, Piece};

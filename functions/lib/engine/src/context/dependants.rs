@@ -17,7 +17,7 @@ use crate::codebase::Document;
 
 /// For one name, how many files are looked at, and how many uses in each.
 const MAX_FILES: usize = 12;
-const MAX_USES_IN_FILE: usize = 2;
+pub(super) const MAX_USES_IN_FILE: usize = 2;
 /// How many callers are shown of what has another signature, and of what has another body.
 const MAX_BROKEN_CALLERS: usize = 6;
 const MAX_CALLERS: usize = 3;
@@ -49,7 +49,7 @@ pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>
 }
 
 /// The mentions of a name in a file's code, outside imports and definitions of that name.
-fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, Mention<'d>)> {
+pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, Mention<'d>)> {
     let lines = (1..).zip(document.unredacted().lines());
     let lines = lines.filter(|(_, it)| it.contains(name) && !is_comment(it) && !is_import(it));
     let is_use = |line: &u32| {

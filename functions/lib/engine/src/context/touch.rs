@@ -9,6 +9,7 @@ use nitless_syntax::{
     mentions,
 };
 
+use super::imports;
 use crate::RepoPath;
 use crate::change::{ChangeKind, FileChange, Line, Place, Side};
 use crate::codebase::{Codebase, Document};
@@ -41,6 +42,8 @@ pub(super) struct Touch {
     pub(super) uses: Vec<Use>,
     /// The names whose users may be affected.
     pub(super) altered: BTreeMap<String, Alteration>,
+    /// The names that the file imported before the change, and now neither imports nor defines.
+    pub(super) dropped_imports: BTreeSet<String>,
 }
 
 /// One use of a name.
@@ -105,9 +108,14 @@ impl Touch {
         Document::parse_all(documents.iter().flatten().map(AsRef::as_ref));
 
         let mut touches = Vec::new();
-        for ((path, (_, pieces)), document) in by_file.into_iter().zip(documents) {
+        for ((path, (file, pieces)), document) in by_file.into_iter().zip(documents) {
             let (runs, uses, altered) = Default::default();
-            let mut touch = Self { path: path.clone(), document, runs, uses, altered };
+            let dropped_imports = match (&document, file) {
+                (Some(document), Some(file)) => imports::dropped(document, file),
+                _ => BTreeSet::new(),
+            };
+            let mut touch =
+                Self { path: path.clone(), document, runs, uses, altered, dropped_imports };
             for lines in pieces {
                 touch.take_in(lines, matches!(focus, Focus::Claims(..)));
             }

@@ -86,6 +86,22 @@ fn an_overridden_method_is_found_two_bases_up() {
 }
 
 #[test]
+fn a_line_that_still_uses_a_deleted_import_is_shown() {
+    let gap = "\n".repeat(8);
+    let go = "package a\nimport (\n-\t\"strconv\"\n\t\"os\"\n)\n";
+    check(&[("a.go", &format!("{go}{gap}func a() {{\n\tstrconv.Itoa(MEANT)\n}}\n"))]);
+    let script = "import {\n-  pay,\n  tip,\n} from './till'\n";
+    check(&[("a.ts", &format!("{script}{gap}it.pay(WRONG)\npay(MEANT)\n"))]);
+    check(&[("a.py", &format!("-import json\n{gap}json.loads(MEANT)\n"))]);
+}
+
+#[test]
+fn an_import_that_only_moves_brings_none_of_its_uses() {
+    let imports = "-from bank import pay\n+from till import pay\n";
+    check(&[("a.py", &format!("{imports}{}pay(WRONG)\n", "\n".repeat(8)))]);
+}
+
+#[test]
 fn the_import_of_a_used_name_is_shown() {
     check(&[("a.py", "from bank import pay # MEANT\n\n\n\n\n+pay()\n")]);
 }
