@@ -172,6 +172,7 @@ impl Candidate<'_> {
             {
                 14.0
             }
+            Tie::Near if self.is_word_in_subscript() => 14.0,
             Tie::Near => 0.0,
             Tie::Below if self.starts_line() || self.literal.quoted && !is_id() => 14.0,
             Tie::Below | Tie::Other => return None,
@@ -303,6 +304,13 @@ impl Candidate<'_> {
 impl<'c> Candidate<'c> {
     fn value(&self) -> &'c str {
         &self.text[self.literal.range.clone()]
+    }
+
+    /// Whether the literal is a key without digits, as in `token.env["HOME"]`.
+    fn is_word_in_subscript(&self) -> bool {
+        let before = self.text[..self.literal.range.start].trim_end_matches(literals::QUOTES);
+        let owner = before.strip_suffix('[').and_then(|it| it.bytes().next_back());
+        owner.is_some_and(is_name_byte) && !has_digit(self.value())
     }
 
     /// The text between the name and the value, if the name comes first.
