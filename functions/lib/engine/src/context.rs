@@ -10,6 +10,7 @@ mod definitions;
 mod dependants;
 mod docs;
 mod exports;
+mod hcl;
 mod imports;
 mod inference;
 mod inheritance;
@@ -88,7 +89,7 @@ impl Context {
         let index = Index::over(codebase, is_related).await;
         Self {
             tests: dependants::tests_by_subject(&index.files),
-            modules: Modules::new(&index.files),
+            modules: Modules::new(&index.files).with_crates(codebase, &index.files).await,
             docs: Index::over(codebase, docs::is_documentation).await,
             index,
         }

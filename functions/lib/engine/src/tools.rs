@@ -23,6 +23,8 @@ use crate::scope::Scope;
 use crate::{RepoPath, content};
 
 const MAX_LINES: u32 = 400;
+/// How many characters are shown of a line that is read alone.
+pub(crate) const MAX_SINGLE_LINE_WIDTH: usize = 3_000;
 const MAX_ENTRIES: usize = 200;
 const MAX_MATCHES: usize = 50;
 const MAX_MATCHES_IN_FILE: usize = 8;
@@ -41,7 +43,7 @@ pub(crate) enum Tool {
     ReadDiff { path: String, skip: Option<usize> },
     ListFolder { path: Option<String>, skip: Option<usize> },
     Search { text: String, path: Option<String> },
-    FindDefinition { name: String },
+    FindDefinition { name: String, path: Option<String> },
     FindReferences { name: String, path: Option<String> },
 }
 
@@ -53,6 +55,8 @@ pub(crate) enum Fault {
     Closed(Closed),
     NotChanged,
     NoEarlierText,
+    /// The earlier text is wanted of a file that the change adds.
+    Added,
     NoFolder,
     /// The range lies outside a file of so many lines.
     Range(u32),
@@ -127,7 +131,9 @@ impl<'a> Toolbox<'a> {
                 }
                 self.search(&literal(text, true), |_| true, path.as_deref()).await?
             }
-            Tool::FindDefinition { name } => self.find_definition(bare_name(name)?).await,
+            Tool::FindDefinition { name, path } => {
+                self.find_definition(bare_name(name)?, path.as_deref()).await?
+            }
             Tool::FindReferences { name, path } => {
                 let name = bare_name(name)?;
                 let is_whole = |line: &str| mentions(line).any(|it| it.name == name);
@@ -148,10 +154,12 @@ impl<'a> Toolbox<'a> {
         let renamed =
             || self.whole.files.iter().find(|it| it.change.old_path.as_ref() == Some(path));
         let file = self.whole.file(path).or_else(renamed);
+        if file.is_some_and(|it| it.change.kind == ChangeKind::Added) {
+            return Err(Fault::Added);
+        }
         let is_available = file.is_none_or(|it| {
             let has_hunks = it.kind == content::Kind::Text && it.set_aside.is_none();
-            it.change.kind != ChangeKind::Added
-                && (has_hunks || it.change.content == Content::Unchanged)
+            has_hunks || it.change.content == Content::Unchanged
         });
         if !is_available {
             return Err(Fault::NoEarlierText);
@@ -252,10 +260,12 @@ impl<'a> Toolbox<'a> {
         Ok(output)
     }
 
-    async fn find_definition(&self, name: &str) -> Output {
+    async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, Fault> {
+        let files = self.within(&normalised(path.unwrap_or_default())?).await?;
         let is_code = |path: &RepoPath| Family::of(path.as_str()).is_some();
         let index = self.index.get_or_init(|| Index::over(self.codebase, is_code)).await;
         let mut hits = index.look_up(self.codebase, &[name]).await[name].definitions.clone();
+        hits.retain(|(file, _)| files.binary_search(&&index.files[*file as usize]).is_ok());
         hits.sort_by_key(|(_, likeness)| *likeness != Likeness::Plain);
         let mut output = Output::default();
         output.has_stopped = hits.len() > MAX_DEFINING_FILES;
@@ -275,7 +285,7 @@ impl<'a> Toolbox<'a> {
                 output.add_line(&document.path, number, &document.numbered(number));
             }
         }
-        output
+        Ok(output)
     }
 }
 
@@ -293,8 +303,11 @@ fn read(
     }
     let mut output = Output::default();
     output.line_count = Some(count);
+    let width = if wanted.start() == wanted.end() { MAX_SINGLE_LINE_WIDTH } else { MAX_WIDTH };
     for number in wanted.by_ref().take(MAX_LINES as usize) {
-        output.add_line(path, number, &numbered(number, lines[number as usize - 1]));
+        let line = lines[number as usize - 1];
+        output.has_short_lines |= line.chars().nth(width).is_some();
+        output.add_line(path, number, &format!("{number}|{}\n", shorten(line, width)));
     }
     output.leave_out(path, wanted);
     Ok(output)

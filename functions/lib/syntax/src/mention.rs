@@ -119,7 +119,12 @@ impl<'a> Mention<'a> {
 
     /// Whether a keyword introduces it as a function or a type.
     pub(crate) fn has_definer(&self) -> bool {
-        if self.is_created() {
+        // An extension function of Kotlin has the type that it extends before its name.
+        let is_extension = self.before.ends_with('.')
+            && self.after.starts_with('(')
+            && self.before.contains("fun ")
+            && !self.before.contains(['(', '=']);
+        if is_extension || self.is_created() {
             return true;
         }
         let before = self.before.trim_end_matches('$');
@@ -130,7 +135,7 @@ impl<'a> Mention<'a> {
     }
 
     /// Whether a `CREATE` statement of SQL introduces it.
-    fn is_created(&self) -> bool {
+    pub(crate) fn is_created(&self) -> bool {
         const KINDS: [&str; 6] = ["exists", "function", "procedure", "table", "type", "view"];
         if !self.before.get(..7).is_some_and(|it| it.eq_ignore_ascii_case("create ")) {
             return false;

@@ -91,6 +91,11 @@ impl Document {
         mentions(line).filter(move |mention| !outline.is_prose(start + mention.column()))
     }
 
+    /// The names on a line, those in its strings and comments too. They are never shown.
+    pub(crate) fn words(&self, number: u32) -> impl Iterator<Item = &str> {
+        mentions(self.raw.get(number).1).map(|mention| mention.name)
+    }
+
     /// The chain that ends in a mention on a line. It may start on an earlier line.
     pub(crate) fn chain(&self, number: u32, mention: Mention<'_>) -> Chain {
         let end = self.raw.get(number).0 + mention.column() + mention.name.len();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nitless_syntax::{Kind, Mention, is_comment, is_import};
+use nitless_syntax::{Kind, Language, Mention, is_comment, is_import};
 
 use super::Search;
 use super::affinity::{folded, module_name, within_reach};
@@ -158,6 +158,12 @@ impl Search<'_> {
     ) -> bool {
         let Subject { touch, name, owner, targets } = subject;
         let (chain, is_call) = (document.chain(line, mention), touch.is_call(mention));
+        // Another folder of HCL reaches a block only as an input or an output of its module.
+        let is_hcl = Language::of(touch.path.as_str()) == Some(Language::Hcl);
+        let is_local_reference = chain.receiver().is_some() && chain.names[0] != "module";
+        if is_hcl && is_local_reference && document.path.folder() != touch.path.folder() {
+            return false;
+        }
         // Inference would take a use of what is gone for a use of a namesake that is left.
         let may_infer = is_call && !targets.is_empty();
         let meaning = self.resolve(document, line, &chain, may_infer).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nitless_syntax::{Definition, Kind};
 
 use super::Search;
-use super::affinity::folded;
+use super::affinity::{folded, module_name};
 use super::members::Owner;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
@@ -62,11 +62,20 @@ impl Search<'_> {
     /// Offers the subtypes' and the mocks' versions of each method whose signature has changed.
     pub(super) async fn find_implementations(&mut self, touch: &Touch) {
         for (name, alteration) in touch.altered.iter().filter(|(_, it)| it.is_breaking) {
-            let Some(owner) = &alteration.owner else { continue };
             let mut implementations = Vec::new();
             for path in self.definers(&touch.path, name).all().take(MAX_FILES) {
+                // Jest and Vitest put such a file in place of the module that has its name.
+                let is_module_mock = path.folder().ends_with("__mocks__")
+                    && module_name(path) == module_name(&touch.path);
+                if !is_module_mock && alteration.owner.is_none() {
+                    continue;
+                }
                 let Some(document) = self.open(path).await else { continue };
-                if document.unredacted().contains(owner) {
+                if is_module_mock {
+                    implementations.extend(Target::all(&document, name, |_| true));
+                } else if let Some(owner) = &alteration.owner
+                    && document.unredacted().contains(owner)
+                {
                     let implements = |it: &Definition| {
                         it.owner.as_ref().is_some_and(|own| stands_in_for(&document, own, owner))
                     };

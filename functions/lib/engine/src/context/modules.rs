@@ -1,6 +1,6 @@
-//! Finds the files and folders that an import names, from their paths alone.
+//! Finds the files and folders that an import names.
 //!
-//! No build configuration is read. An alias such as `@/shop/till` or a crate such as `shop_core` is
+//! Of the build configuration, only the names of crates are read. An alias such as `@/shop/till` is
 //! matched by how the paths end.
 
 use std::cmp::Reverse;
@@ -11,6 +11,7 @@ use nitless_syntax::{Family, Language, Scoping};
 
 use super::affinity::{FOLDER_FILES, Name, nearness};
 use crate::RepoPath;
+use crate::codebase::Codebase;
 
 /// The most places that one import is looked for in.
 const MAX_PLACES: usize = 4;
@@ -20,8 +21,13 @@ const SOURCES: &str = "src";
 /// A module in the repository: the path of a folder, or of a file without its extension.
 pub(super) type Place = String;
 
-/// Every place in some files, by its last name.
-pub(super) struct Modules(HashMap<Name, Vec<Prefix>>);
+/// The places that imports can name.
+pub(super) struct Modules {
+    /// Every place in some files, by its last name.
+    places: HashMap<Name, Vec<Prefix>>,
+    /// The source folders of the Rust crates, by the crates' names.
+    crates: HashMap<Name, Vec<RepoPath>>,
+}
 
 /// A place, as the start of a file's path.
 struct Prefix {
@@ -43,7 +49,31 @@ impl Modules {
             }
             previous = path;
         }
-        Self(places)
+        Self { places, crates: HashMap::default() }
+    }
+
+    /// Reads the names of the crates, if any of the files is Rust. A crate's folder may have another name.
+    pub(super) async fn with_crates(mut self, codebase: &Codebase<'_>, files: &[RepoPath]) -> Self {
+        if files.iter().any(is_rust) {
+            let paths = codebase.paths().await.iter();
+            let manifests: Vec<_> = paths.filter(|it| it.file_name() == "Cargo.toml").collect();
+            let note = |at: usize, text: &str| {
+                if let Some(name) = package_name(text) {
+                    let sources = inside(manifests[at].folder(), SOURCES);
+                    self.crates.entry(Name::of(name)).or_default().push(sources.as_str().into());
+                }
+            };
+            codebase.scan(&manifests, note).await;
+        }
+        self
+    }
+
+    /// The place that a path of Rust names, if it starts with one of the repository's crates.
+    fn in_crate(&self, from: &RepoPath, module: &[&str]) -> Option<Place> {
+        let (name, rest) = module.split_first().filter(|_| is_rust(from))?;
+        let folders = self.crates.get(&Name::of(name))?.iter();
+        let sources = folders.max_by_key(|folder| (nearness(from, folder), *folder))?;
+        Some(rest.iter().fold(sources.to_string(), |place, part| inside(&place, part)))
     }
 
     /// The places that a file may mean by a module, best first. A library has none.
@@ -59,7 +89,7 @@ impl Modules {
         {
             *last = stem(last);
         }
-        if let Some(place) = relative(from, &module) {
+        if let Some(place) = relative(from, &module).or_else(|| self.in_crate(from, &module)) {
             return vec![place];
         }
         let is_alias = module.first().is_some_and(|it| it.starts_with(['@', '~', '$', '#']));
@@ -67,7 +97,7 @@ impl Modules {
         let virtual_parts = Scoping::of(from.as_str()).virtual_parts;
         let is_go = Language::of(from.as_str()) == Some(Language::Go);
         let has_host = module.first().is_some_and(|it| it.contains('.'));
-        let named = module.last().and_then(|last| self.0.get(&Name::of(last)));
+        let named = module.last().and_then(|last| self.places.get(&Name::of(last)));
         let mut places = Vec::new();
         for Prefix { file, length } in named.into_iter().flatten() {
             let (path, place) = (&files[*file], &files[*file].as_str()[..*length]);
@@ -90,6 +120,18 @@ impl Modules {
         places.dedup_by_key(|(_, place)| *place);
         places.into_iter().take(MAX_PLACES).map(|(_, place)| place.to_owned()).collect()
     }
+}
+
+fn is_rust(path: &RepoPath) -> bool {
+    Language::of(path.as_str()) == Some(Language::Rust)
+}
+
+/// The name in the `[package]` table of a `Cargo.toml`.
+fn package_name(manifest: &str) -> Option<&str> {
+    let entries = manifest.lines().skip_while(|line| line.trim() != "[package]").skip(1);
+    let mut pairs = entries.filter_map(|line| line.split_once('='));
+    let (_, value) = pairs.find(|(key, _)| key.trim() == "name")?;
+    value.split(['"', '\'']).nth(1)
 }
 
 /// The place that a module names, if it starts from the importing file or its crate.

@@ -78,15 +78,24 @@ impl Search<'_> {
         may_infer: bool,
     ) -> Meaning {
         self.reset_steps();
-        let is_hcl = Language::of(document.path.as_str()) == Some(Language::Hcl);
-        match self.follow(document, line, chain).await {
-            Meaning::Unknown if may_infer && chain.receiver().is_some() => {
+        let language = Language::of(document.path.as_str());
+        if language == Some(Language::Hcl) {
+            return self.resolve_hcl(document, chain).await;
+        }
+        let is_method = may_infer && chain.receiver().is_some();
+        let meaning = self.follow(document, line, chain).await;
+        // Kotlin imports an extension function by its name, whatever type it extends.
+        if is_method
+            && language == Some(Language::Kotlin)
+            && matches!(meaning, Meaning::Unknown | Meaning::Library)
+            && let Some(import) =
+                document.outline().imports.iter().find(|it| it.name == chain.name())
+        {
+            return self.import(document, import).await;
+        }
+        match meaning {
+            Meaning::Unknown if is_method => {
                 self.infer_member(document, chain).await.unwrap_or(Meaning::Unknown)
-            }
-            // In HCL the first name says what kind of block is meant, as in `var.region`.
-            Meaning::Unknown if is_hcl && chain.receiver().is_some() => {
-                let block = self.in_package(document, document.path.folder(), chain.name()).await;
-                block.unwrap_or(Meaning::Unknown)
             }
             meaning => meaning,
         }

@@ -19,6 +19,8 @@ pub(crate) struct Output {
     page: Option<(usize, usize)>,
     /// Whether the tool stopped before it had seen every match.
     pub(crate) has_stopped: bool,
+    /// Whether a line that was read is shown without its end.
+    pub(crate) has_short_lines: bool,
     /// How many lines the file has that was read.
     pub(crate) line_count: Option<u32>,
     /// Whether there are files that it could not search.

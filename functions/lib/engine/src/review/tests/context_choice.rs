@@ -167,3 +167,67 @@ fn a_parameter_without_a_name_does_not_hide_its_type() {
         ("b/b.go", "package b\ntype Till struct{ WRONG int }\n"),
     ]);
 }
+
+#[test]
+fn a_block_of_terraform_is_known_by_its_kind_and_its_name() {
+    let block = |header: &str, mark: &str| format!("{header} {{\n  x = {mark}\n}}\n\n");
+    let blocks = [
+        block(r#"resource "aws_subnet" "main""#, "WRONG"),
+        block(r#"resource "aws_vpc" "main""#, "MEANT"),
+        block(r#"data "aws_vpc" "main""#, "WRONG"),
+        block(r#"data "aws_ami" "main""#, "MEANT"),
+        block(r#"variable "prefix""#, "WRONG"),
+        block(r#"output "name""#, "WRONG"),
+    ];
+    let uses = "+  name = \"${local.prefix}-a\"\n+  ids = [aws_vpc.main.id, data.aws_ami.main.id]";
+    check(&[
+        ("a/main.tf", &format!("module \"shop\" {{\n{uses}\n}}\n")),
+        ("a/blocks.tf", &blocks.concat()),
+        ("a/locals.tf", "locals {\n  prefix = MEANT\n}\n"),
+    ]);
+}
+
+#[test]
+fn a_variable_of_terraform_is_used_only_in_its_folder() {
+    let user = |mark: &str| format!("output \"a\" {{\n  value = [var.region, {mark}]\n}}\n");
+    check(&[
+        ("a/variables.tf", "-variable \"region\" {\n+variable \"zone\" {\n}\n"),
+        ("a/main.tf", &user("MEANT")),
+        ("b/main.tf", &user("WRONG")),
+    ]);
+}
+
+#[test]
+fn a_crate_is_found_by_the_name_in_its_manifest() {
+    check(&[
+        ("app/src/main.rs", "use shop_core::fees::levy;\nfn main() {\n+    levy();\n}\n"),
+        ("app/src/other.rs", "pub fn levy() { WRONG }\n"),
+        ("lib/core/Cargo.toml", "[package]\nname = \"shop-core\"\n"),
+        ("lib/core/src/fees.rs", "pub fn levy() { MEANT }\n"),
+    ]);
+}
+
+#[test]
+fn an_extension_of_kotlin_is_found_by_its_import() {
+    check(&[
+        ("c/Shop.kt", "package c\nimport a.shout\nfun f(s: String) {\n+    s.shout()\n}\n"),
+        ("a/Text.kt", "package a\nfun String.shout() = MEANT\n"),
+        ("b/Text.kt", "package b\nfun String.shout() = WRONG\n"),
+    ]);
+}
+
+#[test]
+fn a_function_of_sql_is_shown_with_its_quoted_body() {
+    let function =
+        "CREATE FUNCTION net_total() AS $$\nBEGIN\n  RETURN MEANT;\nEND;\n$$;\nSELECT WRONG;\n";
+    check(&[("b.sql", "SELECT 1;\n+SELECT net_total();\n"), ("a.sql", function)]);
+}
+
+#[test]
+fn the_mock_of_a_module_is_shown_when_a_method_is_renamed() {
+    check(&[
+        ("src/till.ts", "export class Till {\n-  chargeCard() {\n+  bill() {\n  }\n}\n"),
+        ("src/__mocks__/till.ts", "export class Till {\n  chargeCard() { MEANT }\n}\n"),
+        ("src/__mocks__/bank.ts", "export class Bank {\n  chargeCard() { WRONG }\n}\n"),
+    ]);
+}

@@ -400,3 +400,27 @@ fn the_diff_of_a_file_in_another_batch_is_read() {
         case.asked(Stage::Review).into_iter().rfind(|it| !it.user.contains("=== b.rs")).unwrap();
     assert!(other.turns[0].results[0].contains("-1|old();\n+1|let b_1 = 1;"));
 }
+
+#[test]
+fn a_definition_is_looked_for_within_a_path() {
+    let define = |case: Case, n| case.beside(&format!("m{n}/a.rs"), "fn open() {}\n");
+    let case = (0..10).fold(Case::payment(), define);
+    let result = told(case, "find_definition", json!({"name": "open", "path": "m9"}));
+    assert!(result.contains("m9/a.rs") && !result.contains("m1/a.rs"), "{result}");
+}
+
+#[test]
+fn a_long_line_that_is_cut_can_be_read_alone() {
+    let case = || Case::payment().beside("a.txt", &format!("a\n{}tail\n", "word ".repeat(200)));
+    let cut = told(case(), "read_file", json!({"path": "a.txt"}));
+    assert!(!cut.contains("tail") && cut.contains("Read such a line alone"), "{cut}");
+    let alone = told(case(), "read_file", json!({"path": "a.txt", "start_line": 2, "end_line": 2}));
+    assert!(alone.contains("tail") && !alone.contains("Read such a line alone"), "{alone}");
+}
+
+#[test]
+fn an_added_file_is_said_to_have_no_earlier_text() {
+    let case = Case::new().add("a.rs", "a();\n");
+    let result = told(case, "read_file", json!({"path": "a.rs", "before": true}));
+    assert!(result.starts_with("Error: the change adds that file"), "{result}");
+}
