@@ -29,7 +29,7 @@ use crate::{sources, terminal};
 const HISTORY_LIMIT: usize = 20;
 /// After so many cases in a row that measured nothing, the rest would only cost money.
 const MAX_VOID_CASES: usize = 3;
-/// How many ids are offered in place of an unknown one.
+/// How many ids of cases a message lists.
 const MAX_IDS_NAMED: usize = 30;
 
 #[derive(Debug, clap::Args)]
@@ -118,7 +118,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         args.choose(&mut labelled, &recorded, |case| &case.id)?;
     }
     for case in labelled {
-        cases.push(case.open(repos).await?);
+        let case = case.open(repos).await?;
+        for flaw in case.flaws().await {
+            terminal::warn(&format!("in the case `{}`, {flaw}", case.id));
+        }
+        cases.push(case);
     }
 
     let base = sources::gather(env_file)?;
@@ -167,16 +171,22 @@ impl Args {
         if let Some(unknown) =
             self.case.iter().find(|wanted| cases.iter().all(|it| id(it) != *wanted))
         {
-            let ids: Vec<_> = cases.iter().take(MAX_IDS_NAMED).map(|it| id(it).as_str()).collect();
-            let more = if cases.len() > ids.len() { " and more" } else { "" };
-            bail!("--case: there is no case `{unknown}`; there are {}{more}", ids.join(", "));
+            bail!(
+                "--case: there is no case `{unknown}`; there are {}",
+                named(cases.iter().map(&id))
+            );
         }
         cases.retain(|case| self.case.is_empty() || self.case.contains(id(case)));
-        cases.retain(|case| recorded.iter().all(|it| it.can_run(id(case))));
+        let is_missing = |case: &mut T| !recorded.iter().all(|it| it.can_run(id(case)));
+        let missing: Vec<_> = cases.extract_if(.., is_missing).collect();
         ensure!(
             !cases.is_empty() || recorded.is_empty(),
             "--results: they have none of these cases"
         );
+        if !missing.is_empty() {
+            let (count, ids) = (counted(missing.len(), "case"), named(missing.iter().map(&id)));
+            terminal::warn(&format!("the results lack {count}: {ids}"));
+        }
         cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
         ensure!(!cases.is_empty(), "there are no cases");
         Ok(())
@@ -202,8 +212,13 @@ impl Args {
                     let name = &configuration.name;
                     let trouble =
                         trial.trouble.as_ref().map(|it| format!(". {it}")).unwrap_or_default();
+                    let score = if trial.is_scored {
+                        format!("{found} of {defects} known")
+                    } else {
+                        "not scored".into()
+                    };
                     terminal::tell(&format!(
-                        "{number}/{total} {id}, {name}: {outcome}, {findings}, {found} of {defects} known{trouble}"
+                        "{number}/{total} {id}, {name}: {outcome}, {findings}, {score}{trouble}"
                     ));
                 }
                 trials.push(trial);
@@ -216,4 +231,10 @@ impl Args {
             }
         }
     }
+}
+
+/// The first of some ids, as a list for a message.
+fn named<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
+    let first: Vec<_> = ids.by_ref().take(MAX_IDS_NAMED).map(String::as_str).collect();
+    first.join(", ") + if ids.next().is_some() { " and more" } else { "" }
 }

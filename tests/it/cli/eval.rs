@@ -175,11 +175,59 @@ async fn a_judge_grades_the_unmatched_findings_of_earlier_results_against_the_co
 async fn results_that_are_not_of_these_cases_are_refused() {
     let (repo, _model, user) = with_severities();
     repo.write("run.json", json_of(&user, &["cases.json"], 0).await.to_string());
-    for (file, words) in
-        [("run.json", "none of these cases"), ("cases.json", "cannot read the results")]
-    {
+    repo.write("empty.json", r#"{"version": 1, "configurations": []}"#);
+    repo.write("later.json", r#"{"version": 2, "configurations": []}"#);
+    for (file, words) in [
+        ("run.json", "none of these cases"),
+        ("cases.json", "cannot read the results"),
+        ("empty.json", "holds no results"),
+        ("later.json", "version 2"),
+    ] {
         assert!(user.run(&["eval", "--results", file]).await.refusal().contains(words), "{file}");
     }
+}
+
+#[tokio::test]
+async fn cases_that_the_results_lack_are_named() {
+    let model = ScriptedModel::start();
+    model.always(Stage::Review, Reply::review([]));
+    let repo = Repo::init();
+    let user = Nitless::default().in_folder(repo.path()).envs(model.env());
+    repo.write("run.json", json_of(&user, &["--case=go-relock"], 0).await.to_string());
+    let run =
+        user.run(&["eval", "--results=run.json", "--case=go-relock", "--case=ruby-bang"]).await;
+    assert!(run.stderr.contains("the results lack 1 case: ruby-bang"), "{run:#?}");
+}
+
+#[tokio::test]
+async fn a_label_that_cannot_be_meant_gets_a_warning() {
+    let (repo, [base, head]) = history();
+    let (_model, user) = desk(&repo);
+    let labels = json!([
+        {"path": "pay.py", "line": 3, "severity": "High"},
+        {"path": "./pay.py", "line": 3},
+        {"path": "pay.py", "line": 4},
+        {"path": "pay.py", "line": 1, "severity": "major"},
+    ]);
+    let case = json!({"id": "a", "base_sha": base, "head_sha": head, "issues": labels});
+    repo.write("cases.json", json!([case]).to_string());
+    let run = user.run(&["eval", "cases.json", "--quiet"]).await;
+    let warnings: Vec<_> = run.stderr.lines().filter_map(|it| it.split_once("`a`, ")).collect();
+    assert_eq!(
+        warnings.into_iter().map(|(_, words)| words).collect::<Vec<_>>(),
+        [
+            "the label at ./pay.py:3 names no file of the case",
+            "the label at pay.py:4 names no line of its file",
+            "the label at pay.py:1 has a severity other than critical, high, medium or low",
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_case_of_which_nothing_is_read_makes_the_evaluation_incomplete() {
+    let (_repo, _model, user) = with_severities();
+    let run = user.env("REVIEW_IGNORED_FILES", "*.py,*.md").run(&["eval", "cases.json"]).await;
+    assert!(run.status == 3 && run.stdout.contains("Incomplete: a,"), "{run:#?}");
 }
 
 #[tokio::test]
@@ -216,6 +264,7 @@ async fn bad_cases_are_refused_before_any_is_paid_for() {
         (json!([{"id": "a"}]), "missing field `base_sha` at line 1"),
         (json!([sound, sound]), "two cases have the id `a`"),
         (json!([sound, case("b", "acme/shop", "f00dfeed")]), "the case `b` needs a clone"),
+        (json!([case("d", "acme/shop", &base)]), "the case `d` changes no file"),
         (json!([case("c", "../shop", &head)]), "`repo` must be OWNER/NAME"),
     ] {
         repo.write("cases.json", cases.to_string());

@@ -64,6 +64,38 @@ pub(super) struct Site {
     pub(super) end_line: Option<u32>,
 }
 
+impl Case {
+    /// What is wrong with its defects' labels, a sentence for each. Such a label may count as a miss.
+    pub(super) async fn flaws(&self) -> Vec<String> {
+        let mut flaws = Vec::new();
+        for label in &self.defects {
+            if let Some(flaw) = self.flaw(label).await {
+                flaws.push(format!("the label at {}:{} {flaw}", label.path, label.line));
+            }
+        }
+        flaws
+    }
+
+    async fn flaw(&self, label: &Label) -> Option<&'static str> {
+        let Subject { change, head, .. } = &self.subject;
+        match head.as_ref()?.read(&label.path).await {
+            Ok(None) if change.files.iter().all(|file| file.path != label.path) => {
+                Some("names no file of the case")
+            }
+            Ok(Some(text))
+                if label.side == Side::Right
+                    && !(1..=text.lines().count()).contains(&(label.line as usize)) =>
+            {
+                Some("names no line of its file")
+            }
+            _ if !label.severity.is_null() && label.severity().is_none() => {
+                Some("has a severity other than critical, high, medium or low")
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Label {
     pub(super) fn severity(&self) -> Option<Risk> {
         self.severity.as_str()?.to_lowercase().parse().ok()
@@ -170,6 +202,11 @@ impl Labelled {
                 clone.display()
             )
         })?;
+        ensure!(
+            !subject.change.files.is_empty(),
+            "the case `{}` changes no file: `base_sha` must come before `head_sha`",
+            self.id
+        );
         Ok(Case {
             id: self.id,
             subject,

@@ -4,14 +4,16 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::cases;
+use super::scores::VERSION;
 use super::trial::{Configuration, Reviewer, Run};
 
 #[derive(Deserialize)]
 struct Output {
+    version: u32,
     configurations: Vec<Recorded>,
 }
 
@@ -24,7 +26,13 @@ struct Recorded {
 
 /// The configurations in a file. Each is named for the file, since most were named `current`.
 pub(super) fn read(file: &Path) -> Result<Vec<Configuration>> {
-    let output: Output = cases::read_json(file).with_context(|| {
+    let parse = || {
+        let output: Output = cases::read_json(file)?;
+        ensure!(output.version == VERSION, "it has version {}, not {VERSION}", output.version);
+        ensure!(!output.configurations.is_empty(), "it holds no results");
+        Ok(output)
+    };
+    let output = parse().with_context(|| {
         format!("cannot read the results of `nitless eval` from `{}`", file.display())
     })?;
     let has_several = output.configurations.len() > 1;

@@ -10,6 +10,9 @@ use super::interval::{self, Figure, Part};
 use super::scoring::{Scored, Trial};
 use super::trial::{Configuration, Connected};
 
+/// The version of the JSON output.
+pub(super) const VERSION: u32 = 1;
+
 #[derive(Serialize)]
 pub(super) struct Evaluation {
     version: u32,
@@ -164,7 +167,7 @@ impl Evaluation {
             Measure::each(of)
         });
         Self {
-            version: 1,
+            version: VERSION,
             labels,
             judge: judge.map(|it| it.model.profile().name.clone()),
             configurations,

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use super::cases::Case;
 use super::repeats::{Recording, Repeats};
 use crate::calendar::today;
-use crate::{format, sources};
+use crate::sources;
 
 /// One side of an evaluation.
 pub(super) struct Configuration {
@@ -136,7 +136,7 @@ impl Connected {
         Run {
             id: case.id.clone(),
             outcome: report.outcome,
-            trouble: report.cause.filter(|_| format::is_incomplete(report.outcome, &report.files)),
+            trouble: report.cause.filter(|_| report.outcome != Outcome::Reviewed),
             findings: report.findings,
             usage: report.usage,
             repeats: Some(model.repeats()),
