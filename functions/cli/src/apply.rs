@@ -1,16 +1,17 @@
-//! `--apply`: writes what is proposed to the working tree, each file whole or not at all.
+//! `--apply`: writes what is proposed to the working tree, each fix whole or not at all.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, bail, ensure};
 use nitless_engine::change::{FileChange, Side};
 use nitless_engine::edit::{self, Edit};
 use nitless_engine::journal::Key;
 use nitless_engine::proposal::TestFile;
-use nitless_engine::report::Finding;
 use nitless_engine::source::MAX_FILE_BYTES;
 use nitless_engine::{RepoPath, content};
 use tempfile::NamedTempFile;
@@ -21,6 +22,16 @@ use crate::git::{Repository, read_regular_file};
 use crate::job::Job;
 use crate::subject::Subject;
 use crate::terminal;
+
+/// Edits that are made together or not at all, each with its file.
+pub(crate) type Fix<'a> = Vec<(&'a RepoPath, Edit<'a>)>;
+
+/// A file's text, and the edits that have been accepted for it.
+#[derive(Clone)]
+struct Pending<'a> {
+    text: Rc<str>,
+    edits: Vec<Edit<'a>>,
+}
 
 /// The changed files as they were before the model was asked.
 pub(crate) struct Originals {
@@ -53,38 +64,29 @@ impl Originals {
         Ok(Some(Self { root, changed, hashes }))
     }
 
-    /// Applies the fixes of some findings. One that also edits a file outside the change is left out
-    /// whole, since it is unknown whether that file has been saved since it was read.
-    pub(crate) fn apply_fixes(&self, findings: &[Finding], job: &Job<'_>) -> Exit {
-        let is_within_change = |finding: &&Finding| {
-            finding
-                .other_places
-                .iter()
-                .all(|it| it.edit().is_none() || self.changed.contains(&it.path))
-        };
-        let (fixes, left_out): (Vec<_>, Vec<_>) = findings.iter().partition(is_within_change);
-        for Finding { path, line, .. } in left_out {
-            job.commentary.say(&format!("The fix for {path}:{line} was not applied, since it edits a file outside the change."));
-        }
-        self.apply(fixes.into_iter().flat_map(Finding::edits), &[], job)
-    }
-
-    /// Makes edits and new files, and says what became of each file.
+    /// Makes fixes and new files, and says what became of each. Of two fixes that overlap, the first is made.
     pub(crate) fn apply<'a>(
         &self,
-        edits: impl Iterator<Item = (&'a RepoPath, Edit<'a>)>,
+        fixes: impl Iterator<Item = Fix<'a>>,
         tests: &[TestFile],
         job: &Job<'_>,
     ) -> Exit {
-        let mut by_file = BTreeMap::<_, Vec<_>>::new();
-        for (path, edit) in edits {
-            by_file.entry(path).or_default().push(edit);
+        let (mut accepted, mut exit) = (BTreeMap::new(), Exit::Passed);
+        for fix in fixes {
+            let Some((path, Edit { lines, .. })) = fix.first() else { continue };
+            match self.with_fix(&accepted, &fix) {
+                Ok(files) => accepted.extend(files),
+                Err(error) => {
+                    let refusal = format!("the fix for {path}:{} was not applied", lines.end());
+                    terminal::complain(&error.context(refusal));
+                    exit = Exit::Incomplete;
+                }
+            }
         }
-        if by_file.is_empty() && tests.is_empty() {
+        if accepted.is_empty() && tests.is_empty() && exit == Exit::Passed {
             job.commentary.say("There is nothing to apply.");
         }
-        let edited = by_file.into_iter().map(|(path, edits)| (path, self.edit(path, edits)));
-        let mut exit = Exit::Passed;
+        let edited = accepted.into_iter().map(|(path, file)| (path, self.write(path, file)));
         for (path, result) in edited.chain(tests.iter().map(|it| (&it.path, self.create(it)))) {
             match result {
                 Ok(done) => job.commentary.say(&format!("{done} {path}")),
@@ -97,7 +99,32 @@ impl Originals {
         exit
     }
 
-    fn edit(&self, path: &RepoPath, edits: Vec<Edit<'_>>) -> anyhow::Result<String> {
+    /// The files of a fix, each with the fix's edits added to those that are already accepted.
+    fn with_fix<'a>(
+        &self,
+        accepted: &BTreeMap<&'a RepoPath, Pending<'a>>,
+        fix: &Fix<'a>,
+    ) -> anyhow::Result<BTreeMap<&'a RepoPath, Pending<'a>>> {
+        let mut files = BTreeMap::new();
+        for (path, edit) in fix {
+            let file = match (files.entry(*path), accepted.get(path)) {
+                (Entry::Occupied(entry), _) => entry.into_mut(),
+                (Entry::Vacant(entry), Some(file)) => entry.insert(file.clone()),
+                (Entry::Vacant(entry), None) => {
+                    let text = self.read(path).with_context(|| path.to_string())?;
+                    entry.insert(Pending { text: text.into(), edits: Vec::new() })
+                }
+            };
+            file.edits.push(edit.clone());
+            edit::apply(&file.text, file.edits.clone()).with_context(|| path.to_string())?;
+        }
+        Ok(files)
+    }
+
+    /// A file's text, if it is still the one that was reviewed.
+    fn read(&self, path: &RepoPath) -> anyhow::Result<String> {
+        // Only the changed files were noted, so another one may have been saved since it was read.
+        ensure!(self.changed.contains(path), "it is outside the change");
         let bytes = read_regular_file(&self.root, path, MAX_FILE_BYTES, &mut None)?;
         let text = String::from_utf8(bytes.context("it is no longer a regular file")?).ok();
         let text = text.context("it is not UTF-8")?;
@@ -105,11 +132,18 @@ impl Originals {
             self.hashes.get(path) == Some(&Key::of([&*content::decode(text.as_bytes())])),
             "it has changed since it was read"
         );
-        let (done, file) =
-            (format!("Made {} in", counted(edits.len(), "edit")), self.root.join(path.as_str()));
-        let edited = edit::apply(&text, edits)?;
+        Ok(text)
+    }
+
+    fn write(
+        &self,
+        path: &RepoPath,
+        Pending { text, edits }: Pending<'_>,
+    ) -> anyhow::Result<String> {
+        let done = format!("Made {} in", counted(edits.len(), "edit"));
+        let file = self.root.join(path.as_str());
         let mut new = NamedTempFile::new_in(self.root.join(path.folder()))?;
-        new.write_all(edited.as_bytes())?;
+        new.write_all(edit::apply(&text, edits)?.as_bytes())?;
         new.as_file().set_permissions(fs::metadata(&file)?.permissions())?;
         new.persist(file)?;
         Ok(done)

@@ -84,6 +84,7 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
     let reviewed = Reviewed { report, commit: bench.subject.commit, elapsed, provenance };
     terminal::print(&args.format.report(&reviewed))?;
 
+    let fixes = reviewed.report.findings.iter().map(|finding| finding.edits().collect());
     let course = if let Some((remote, pull)) =
         job.remote.as_ref().zip(bench.pull.as_ref()).filter(|_| args.post)
     {
@@ -94,9 +95,7 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
         } else {
             remote.post(&posting, &reviewed).await
         }
-    } else if originals
-        .is_some_and(|it| it.apply_fixes(&reviewed.report.findings, job) != Exit::Passed)
-    {
+    } else if originals.is_some_and(|it| it.apply(fixes, &[], job) != Exit::Passed) {
         Course::Broke("apply")
     } else {
         Course::Done(None)

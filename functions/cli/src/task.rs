@@ -60,8 +60,8 @@ pub(crate) async fn run(
     });
     let Some(proposal) = proposal.await else { return Ok(Exit::Interrupted) };
     let exit = print(&job, args.format, &proposal, bench.subject.commit.as_deref())?;
-    let edits = proposal.suggestions.iter().map(|it| (&it.path, it.edit()));
-    Ok(originals.map_or(exit, |it| exit.or(it.apply(edits, &proposal.tests, &job))))
+    let fixes = proposal.suggestions.iter().map(|it| vec![(&it.path, it.edit())]);
+    Ok(originals.map_or(exit, |it| exit.or(it.apply(fixes, &proposal.tests, &job))))
 }
 
 fn print(

@@ -89,7 +89,7 @@ async fn apply_changes_the_lines_and_keeps_endings_and_mode() {
 }
 
 #[tokio::test]
-async fn a_review_applies_its_fixes_unless_they_overlap() {
+async fn of_two_fixes_that_overlap_a_review_applies_the_more_serious() {
     let desk = Desk::with_bug();
     let fix = bug().replacement("let sum = price + fee;");
     let wider = finding(FILE, 1, &format!("pub fn total(price: u32, fee: u32) -> u32 {{\n{SUM}"));
@@ -100,12 +100,40 @@ async fn a_review_applies_its_fixes_unless_they_overlap() {
     ]);
     desk.model.always(Stage::Verify, Reply::confirm(2));
     let run = desk.review(&["--apply", "--fail-on", "never"]).await;
-    assert_says(&run.stderr, "nothing was written to src/pay.rs: two edits overlap at line 2");
-    assert_eq!((run.status, desk.read(FILE)), (3, PAY.replace('+', "-")));
+    assert_says(
+        &run.stderr,
+        "the fix for src/pay.rs:2 was not applied: src/pay.rs: two edits overlap",
+    );
+    assert_eq!((run.status, &*desk.read(FILE)), (3, PAY));
 
+    desk.repo.write(FILE, PAY.replace('+', "-"));
     desk.finds([fix]);
     assert_eq!((desk.review(&["--apply", "--no-cache"]).await.status, &*desk.read(FILE)), (1, PAY));
     assert_says(desk.review(&["--apply", "--diff", "-"]).await.refusal(), "cannot be used with");
+}
+
+#[tokio::test]
+async fn a_fix_is_not_applied_in_part() {
+    let other = "fn other() {\n    old();\n}\n";
+    let desk = Desk::with(&[(FILE, PAY), ("src/outside.rs", other)]);
+    let bug = PAY.replace('+', "-");
+    desk.repo.write(FILE, &bug).write("src/taken.rs", other);
+    let first = json!({"path": "src/taken.rs", "quote": "old();", "replacement": "first();",
+        "title": "First", "body": "It is old.", "risk": "high", "confidence": "high"});
+    desk.model.always(Stage::Verify, Reply::confirm(2));
+    for (path, cause) in [("src/outside.rs", "outside the change"), ("src/taken.rs", "overlap")] {
+        let place = json!({"path": path, "quote": "old();", "replacement": "second();"});
+        let second = json!({"path": FILE, "quote": SUM, "replacement": "    let sum = price;",
+            "title": "Second", "body": "It is low.", "risk": "medium", "confidence": "high",
+            "other_places": [place]});
+        let answer = json!({"summary": "Two.", "findings": [first, second]});
+        desk.model.always(Stage::Review, Reply::json(&answer));
+        desk.repo.write("src/taken.rs", other);
+        let run = desk.review(&["--apply", "--quiet", "--no-cache", "--fail-on", "never"]).await;
+        assert_says(&run.stderr, cause);
+        assert_eq!((run.status, &desk.read(FILE)), (3, &bug), "{path}");
+        assert_eq!(desk.read("src/taken.rs"), other.replace("old", "first"));
+    }
 }
 
 #[tokio::test]

@@ -136,7 +136,10 @@ fn listed(heading: &str, findings: &[&Finding]) -> String {
         let others =
             other_places.iter().map(|it| format!("  Also at {}:{}", it.path, it.start_line));
         let body = body.split_whitespace().collect::<Vec<_>>().join(" ");
-        [format!("{path}{line}: [{risk}] {title}"), format!("  {body}")].into_iter().chain(others)
+        let fix = if finding.edits().next().is_some() { " (has a fix)" } else { "" };
+        [format!("{path}{line}: [{risk}] {title}{fix}"), format!("  {body}")]
+            .into_iter()
+            .chain(others)
     });
     list(heading, rows)
 }

@@ -166,6 +166,20 @@ pub(crate) struct Claim {
     pub(crate) rule: Option<(String, String)>,
 }
 
+impl Claim {
+    /// The same claim, made at one of its other places.
+    pub(crate) fn at(&self, StatedPlace { quotation, replacement }: &StatedPlace) -> Self {
+        Self {
+            path: quotation.path.clone(),
+            side: None,
+            line: quotation.line,
+            quote: quotation.quote.clone(),
+            replacement: replacement.clone(),
+            ..self.clone()
+        }
+    }
+}
+
 /// A further place of a claim, and what should stand there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StatedPlace {

@@ -1,16 +1,18 @@
 //! Takes one batch through review, grounding and verification.
 
+mod requote;
+
 use futures::future::join_all;
 
-use crate::answer::{Claim, ReviewAnswer};
+use crate::answer::ReviewAnswer;
 use crate::asking::{Answers, Asker};
-use crate::calls::{Calls, Reply};
+use crate::calls::Calls;
 use crate::coverage::Gap;
 use crate::history::Precedents;
-use crate::ledger::matching::{is_same_title, weigh};
+use crate::ledger::matching::weigh;
 use crate::ledger::{Ledger, NewEntry, Sighting};
 use crate::listing::Piece;
-use crate::prompt::{Prompt, Prompts};
+use crate::prompt::Prompts;
 use crate::report::{Confidence, Finding, Rejected};
 use crate::research::Research;
 use crate::scope::Scope;
@@ -115,39 +117,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Gives the claims whose quotes are nowhere one chance at true ones. Only the place and the fix of a
-    /// claim can change, and one that gets no true quote stays as it is.
-    async fn ask_for_true_quotes(&self, prompt: &Prompt, claims: &mut [Claim]) {
-        let is_placed = async |claim: &Claim| {
-            ground::locate(claim, self.scope, self.research.codebase).await.is_some()
-        };
-        let mut misquoted = Vec::new();
-        for claim in claims {
-            if !is_placed(claim).await {
-                misquoted.push(claim);
-            }
-        }
-        if misquoted.is_empty() {
-            return;
-        }
-        let prompt = prompt.for_true_quotes(&misquoted.iter().map(|it| &**it).collect::<Vec<_>>());
-        let Ok(Reply { answer, .. }) = self.asker().ask::<ReviewAnswer>(&prompt, |_| true).await
-        else {
-            return;
-        };
-        for claim in misquoted {
-            let again = answer.claims.iter().find(|it| is_same_title(&it.title, &claim.title));
-            if let Some(again) = again
-                && is_placed(again).await
-            {
-                let Claim { path, side, line, quote, replacement, other_places, .. } =
-                    again.clone();
-                *claim =
-                    Claim { path, side, line, quote, replacement, other_places, ..claim.clone() };
-            }
-        }
-    }
-
     /// Grounds and verifies what an answer claims.
     async fn sift(&self, batch: Vec<Piece>, answer: ReviewAnswer) -> Harvest {
         let ReviewAnswer { mut claims, unreadable, has_lost_serious, files, fixes, .. } = answer;
@@ -161,7 +130,7 @@ impl<'a> Reader<'a> {
             Some(self.research.review_prompt(self.prompts, &batch).await)
         };
         if let Some(prompt) = &prompt {
-            self.ask_for_true_quotes(prompt, &mut claims).await;
+            self.repair_quotes(prompt, &mut claims).await;
         }
         let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
         let mut candidates = ground::ground(self.research.codebase, self.scope, &claims).await;

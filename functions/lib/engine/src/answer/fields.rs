@@ -10,7 +10,10 @@ use super::{
 };
 use crate::change::Side;
 use crate::redact::Redactor;
-use crate::report::{Confidence, MAX_OTHER_PLACES, Risk};
+use crate::report::{Confidence, Risk};
+
+/// How many of a claim's other places are read.
+const MAX_STATED_PLACES: usize = 50;
 
 /// The fields of one JSON object. No text comes out of it unredacted.
 pub(crate) struct Fields<'a> {
@@ -22,7 +25,7 @@ impl Fields<'_> {
     pub(super) fn claim(&self) -> Option<Claim> {
         let stated = self.list("other_places").unwrap_or_default();
         let mut other_places: Vec<_> =
-            stated.iter().filter_map(Self::place).take(MAX_OTHER_PLACES).collect();
+            stated.iter().filter_map(Self::place).take(MAX_STATED_PLACES).collect();
         let mut replacement = self.code("replacement");
         // A fix that lacks one of its edits is no fix.
         if other_places.len() < stated.len() {

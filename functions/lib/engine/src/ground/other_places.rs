@@ -3,7 +3,7 @@
 use super::{in_file, outside, place, untouched};
 use crate::answer::{Claim, StatedPlace};
 use crate::codebase::Codebase;
-use crate::report::{Finding, OtherPlace};
+use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace};
 use crate::scope::Scope;
 
 /// Gives a finding those of its claim's other places whose quotes are there. A fix is offered whole or
@@ -22,34 +22,34 @@ pub(super) async fn add(
             || found.as_ref().is_some_and(|place| place.suggestion.is_some());
         finding.other_places.extend(found);
     }
-    if !is_fix_whole {
+    // A record has no room for more places, so the body names the rest.
+    let rest = finding.other_places.split_off(finding.other_places.len().min(MAX_OTHER_PLACES));
+    if !rest.is_empty() {
+        let names: Vec<_> =
+            rest.iter().map(|it| format!("`{}:{}`", it.path, it.start_line)).collect();
+        finding.body = format!("{}\n\nFurther places: {}.", finding.body, names.join(", "));
+    }
+    if !is_fix_whole || rest.iter().any(|place| place.suggestion.is_some()) {
         finding.withhold_fix();
     }
 }
 
 async fn locate(
-    StatedPlace { quotation, replacement }: &StatedPlace,
+    stated: &StatedPlace,
     claim: &Claim,
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) -> Option<OtherPlace> {
-    let claim = Claim {
-        path: quotation.path.clone(),
-        side: None,
-        line: quotation.line,
-        quote: quotation.quote.clone(),
-        replacement: replacement.clone(),
-        ..claim.clone()
-    };
+    let claim = claim.at(stated);
     let changed = scope.find(&claim.path).map(|at| &scope.files[at].change);
     let mut location = match changed {
         Some(file) => in_file(&claim, file, codebase).await?,
         None => outside(&claim, scope, codebase).await?,
     };
     // Unlike a finding's own edit, this one may lie outside the hunks.
-    if let (Some(replacement), None) = (replacement, &location.suggestion) {
+    if let (Some(replacement), None) = (&stated.replacement, &location.suggestion) {
         let file = untouched(&location.path);
-        let placed = place(quotation, replacement, &file, codebase).await;
+        let placed = place(&stated.quotation, replacement, &file, codebase).await;
         location.suggestion =
             placed.filter(|it| it.lines == location.lines).and_then(|it| it.replacement);
     }

@@ -2,6 +2,7 @@
 
 use crate::Review;
 use crate::answer::SummaryAnswer;
+use crate::ledger::NewEntry;
 use crate::reading::{Gist, Harvest, Reader};
 
 impl Review<'_> {
@@ -34,11 +35,7 @@ impl Review<'_> {
         match reader.calls.ask_whole(&prompt, None).await {
             Ok(SummaryAnswer { summary, mismatch, same_cause }) => {
                 for (group, numbers) in same_cause.into_iter().enumerate() {
-                    for number in numbers {
-                        if let Some(new) = number.checked_sub(1).and_then(|at| found.get_mut(at)) {
-                            new.cause.get_or_insert(group);
-                        }
-                    }
+                    mark_cause(&mut found, &numbers, group);
                 }
                 if wants_summary { Gist { summary: Some(summary), mismatch } } else { unasked }
             }
@@ -52,6 +49,17 @@ impl Review<'_> {
                     .note(format!("The findings of different batches were not compared: {why}."));
                 unasked
             }
+        }
+    }
+}
+
+/// Gives one cause to the findings with some numbers, and to all that already share one with them.
+fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
+    let members = (1..).zip(found.iter()).filter(|(number, _)| numbers.contains(number));
+    let earlier: Vec<_> = members.filter_map(|(_, new)| new.cause).collect();
+    for (number, new) in (1..).zip(found) {
+        if numbers.contains(&number) || new.cause.is_some_and(|it| earlier.contains(&it)) {
+            new.cause = Some(cause);
         }
     }
 }

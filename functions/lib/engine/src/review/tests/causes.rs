@@ -133,3 +133,30 @@ fn a_later_claim_at_an_other_place_is_no_new_finding() {
     assert_eq!(places(&case.round().findings[0]), ["a.rs:2", "b.rs:2"]);
     assert_eq!(case.past.ledger.len(), 1);
 }
+
+#[test]
+fn places_past_the_limit_are_named_in_the_body() {
+    let paths: Vec<_> = (1..=10).map(|n| format!("f{n}.rs")).collect();
+    let place = |path| json!({"path": path, "quote": SLIP, "replacement": CURE});
+    let stated: Vec<_> = paths.iter().map(place).collect();
+    let case = paths.iter().fold(in_both_files(), |case, path| case.add(path, &file("f", SLIP)));
+    let claim = slip_in("a.rs", &json!({"replacement": CURE, "other_places": stated}));
+    let [found] = case.finds([claim]).run().findings.try_into().unwrap();
+    assert_eq!((found.other_places.len(), edits(&found)), (8, vec![]));
+    assert!(found.body.ends_with("Further places: `f9.rs:2`, `f10.rs:2`."), "{}", found.body);
+}
+
+#[test]
+fn a_claim_whose_own_quote_is_nowhere_moves_to_its_other_place() {
+    let place = json!({"path": "b.rs", "quote": SLIP, "replacement": CURE});
+    let claim = json!({"quote": "nowhere();", "replacement": CURE, "other_places": [place]});
+    let report = in_both_files().finds([slip_in("a.rs", &claim)]).run();
+    let [found] = report.findings.try_into().unwrap();
+    assert_eq!((places(&found), found.inline), (vec!["b.rs:2".to_owned()], true));
+    assert_eq!(edits(&found), []);
+}
+
+#[test]
+fn groups_that_share_a_finding_are_one_cause() {
+    assert_eq!(in_two_batches(&json!([[1], [1, 2]])).run().findings.len(), 1);
+}

@@ -108,11 +108,19 @@ fn a_claim_whose_quote_is_nowhere_gets_one_chance_at_a_true_one() {
 
 #[test]
 fn a_claim_with_no_true_quote_is_unconfirmed_and_prevents_an_approval() {
-    for again in [json!({"quote": "sum -= tax;"}), json!({"title": "Another defect"})] {
+    for again in
+        [json!({"quote": "sum -= tax;"}), json!({"title": "Another defect", "path": "pay.rs:2"})]
+    {
         let case = misquoting(again);
         let report = case.run();
         assert_eq!(titles(&report), ["Tax is subtracted"]);
         assert_eq!(report.findings[0].prominence(), Prominence::Unconfirmed);
         assert_eq!((report.verdict, case.asked(Stage::Review).len()), (Verdict::Comment, 2));
     }
+}
+
+#[test]
+fn the_only_misquoted_claim_of_a_file_takes_a_true_quote_under_another_title() {
+    let [found] = misquoting(json!({"title": "Wrong sign"})).run().findings.try_into().unwrap();
+    assert_eq!((&*found.title, found.inline), ("Tax is subtracted", true));
 }
