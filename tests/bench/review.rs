@@ -36,8 +36,8 @@ pub(crate) async fn with_an_instant_model(nitless: &Path, scores: &mut Scores) -
 
 /// How close a review comes to the longest chain of calls that must follow one another.
 ///
-/// One batch is slow to review and quick to verify, the others are the reverse, and the summary is
-/// quick. So every chain has one call of each kind, and any needless waiting shows.
+/// One batch is slow to review and quick to verify, and the others are the reverse, so any needless
+/// waiting shows. The summary is quick. It comes last, since it compares the verified findings.
 pub(crate) async fn with_a_slow_model(nitless: &Path, scores: &mut Scores) -> Result<()> {
     let change = Change::of_scale(10)?;
     let model = model(|stage, call| match (stage, faulty_files(call.diff()).contains(&0)) {
@@ -47,7 +47,7 @@ pub(crate) async fn with_a_slow_model(nitless: &Path, scores: &mut Scores) -> Re
     let cost = review(nitless, &change, &model).await?;
     ensure!(model.calls_to(Stage::Review).len() > 1, "the change fitted in one batch");
 
-    let chain = (SLOW_CALL + QUICK_CALL).as_secs_f64() * 1e3;
+    let chain = (SLOW_CALL + QUICK_CALL + QUICK_CALL).as_secs_f64() * 1e3;
     let calls = model.calls().len();
     scores.note(&format!("Review with a slow model, {calls} calls: time"), cost.millis, "ms");
     scores.note("  the longest chain of calls", chain, "ms");

@@ -7,7 +7,7 @@ use crate::batch;
 use crate::calls::{Calls, Extent, Reply};
 use crate::coverage::{Gap, Why};
 use crate::listing::Piece;
-use crate::prompt::{Prompt, Prompts};
+use crate::prompt::{Material, Prompt, Prompts};
 use crate::research::Research;
 
 /// How often a batch is halved. A cut answer is paid for in full, while an overflow is not.
@@ -46,9 +46,15 @@ pub(crate) struct Asker<'a> {
 /// What the model said of some batches, before any of it is checked.
 #[derive(Default)]
 pub(crate) struct Answers<A> {
-    /// Each answer with the part of a batch that it is about.
-    pub(crate) parts: Vec<(Vec<Piece>, A)>,
+    pub(crate) parts: Vec<Part<A>>,
     pub(crate) gaps: Vec<Gap>,
+}
+
+/// An answer, with the part of a batch that it is about and the material that the model was shown.
+pub(crate) struct Part<A> {
+    pub(crate) pieces: Vec<Piece>,
+    pub(crate) material: Material,
+    pub(crate) answer: A,
 }
 
 impl<A> Answers<A> {
@@ -118,7 +124,7 @@ impl<'a> Asker<'a> {
                 (None, Extent::Truncated) => all.leave_unread(&batch, &Why::Truncated),
                 (None, Extent::Overflow(words)) => all.leave_unread(&batch, &Why::Failed(words)),
             }
-            all.parts.push((batch, answer));
+            all.parts.push(Part { pieces: batch, material: prompt.into_material(), answer });
             all
         })
     }

@@ -66,6 +66,16 @@ pub(crate) struct Prompt {
     tokens: OnceLock<usize>,
 }
 
+/// What a verification takes over from its review's prompt, so that nothing is chosen or counted twice.
+#[derive(Default)]
+pub(crate) struct Material {
+    /// The code from beyond the diff.
+    pub(crate) context: String,
+    context_tokens: usize,
+    /// The tokens of the prompt without its context and without its job.
+    bare_tokens: usize,
+}
+
 impl Prompt {
     pub(crate) fn new(stage: Stage, system: &impl Template, user: &impl Template) -> Self {
         Self {
@@ -91,6 +101,34 @@ impl Prompt {
     /// and gives it a plainer form for a model that finds it too long.
     pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
         Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
+    }
+
+    /// The part that later prompts about its batch share. It is empty if they share none.
+    pub(crate) fn into_material(self) -> Material {
+        if self.shared_bytes == 0 {
+            return Material::default();
+        }
+        let bare = self.bare.as_deref().unwrap_or(&self).tokens();
+        Material {
+            context_tokens: self.tokens() - bare,
+            bare_tokens: bare.saturating_sub(self.job_tokens()),
+            context: self.context,
+        }
+    }
+
+    /// The tokens of what follows the shared part.
+    fn job_tokens(&self) -> usize {
+        tokens::count(&self.user[self.shared_bytes..])
+    }
+
+    /// Gives it its `bare` form, and takes the tokens of both from the `material` that they start with.
+    pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
+        let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
+        if self.user.len() == bare.user.len() {
+            return bare;
+        }
+        let tokens = material.bare_tokens + material.context_tokens + self.job_tokens();
+        Self { tokens: tokens.into(), bare: Some(Box::new(bare)), ..self }
     }
 
     /// How many of its tokens a part of the material takes. It is quicker to count the rest.

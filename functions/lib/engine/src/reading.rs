@@ -5,7 +5,7 @@ mod requote;
 use futures::future::join_all;
 
 use crate::answer::ReviewAnswer;
-use crate::asking::{Answers, Asker};
+use crate::asking::{Answers, Asker, Part};
 use crate::calls::Calls;
 use crate::coverage::Gap;
 use crate::history::Precedents;
@@ -85,11 +85,11 @@ pub(crate) struct Gist {
 impl Answers<ReviewAnswer> {
     /// What each part that was read does.
     pub(crate) fn gists(&self) -> Vec<Gist> {
-        let gist = |(_, ReviewAnswer { summary, mismatch, .. }): &(_, _)| Gist {
+        let gist = |ReviewAnswer { summary, mismatch, .. }: &ReviewAnswer| Gist {
             summary: Some(summary.clone()).filter(|summary| !summary.is_empty()),
             mismatch: mismatch.clone(),
         };
-        self.parts.iter().map(gist).collect()
+        self.parts.iter().map(|part| gist(&part.answer)).collect()
     }
 }
 
@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
 
     /// Checks all that was said of a batch.
     pub(crate) async fn harvest(&self, Answers { parts, gaps }: Answers<ReviewAnswer>) -> Harvest {
-        let sifted = parts.into_iter().map(|(part, answer)| self.sift(part, answer));
+        let sifted = parts.into_iter().map(|part| self.sift(part));
         join_all(sifted).await.into_iter().chain([Harvest { gaps, ..Harvest::default() }]).collect()
     }
 
@@ -118,20 +118,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Grounds and verifies what an answer claims.
-    async fn sift(&self, batch: Vec<Piece>, answer: ReviewAnswer) -> Harvest {
+    async fn sift(&self, Part { pieces: batch, material, answer }: Part<ReviewAnswer>) -> Harvest {
         let ReviewAnswer { mut claims, unreadable, has_lost_serious, files, fixes, .. } = answer;
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
         let below_min_risk = claimed - claims.len();
-        // The answer's own prompt is built again, since the calls that follow start as it does.
-        let prompt = if claims.is_empty() {
-            None
-        } else {
-            Some(self.research.review_prompt(self.prompts, &batch).await)
-        };
-        if let Some(prompt) = &prompt {
-            self.repair_quotes(prompt, &mut claims).await;
-        }
+        self.repair_quotes(&batch, &mut claims).await;
         let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
         let mut candidates = ground::ground(self.research.codebase, self.scope, &claims).await;
         for (candidate, rule) in candidates.iter_mut().zip(rules) {
@@ -163,7 +155,7 @@ impl<'a> Reader<'a> {
             has_lost_serious,
             to_read_again: if unreadable > 0 { batch.clone() } else { Vec::new() },
             walkthrough: walkthrough.collect(),
-            ..self.verify(&batch, prompt.as_ref(), candidates).await
+            ..self.verify(&batch, Some(&material), candidates).await
         }
     }
 }

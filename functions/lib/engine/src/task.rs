@@ -131,7 +131,7 @@ impl<'a> Commission<'a> {
         progress(Progress { done: 0, total });
         let Answers { parts, gaps } = join_all(reads).await.into_iter().collect();
         self.gaps.extend(gaps);
-        let answers: Vec<A> = parts.into_iter().map(|(_, answer)| answer).collect();
+        let answers: Vec<A> = parts.into_iter().map(|part| part.answer).collect();
         let lost: usize = answers.iter().map(|answer| answer.tally().0).sum();
         self.proposal.notes.extend((lost > 0).then(|| {
             format!(

@@ -13,7 +13,7 @@ use crate::history::{Precedent, PrecedentKind};
 use crate::ledger::{Entry, Maker, NewEntry, Status};
 use crate::listing::{MAX_LINE_BYTES, Piece};
 use crate::model::Stage;
-use crate::prompt::Prompt;
+use crate::prompt::{Material, Prompt};
 use crate::reading::{Harvest, Reader};
 use crate::report::{Confidence, Finding, Rejected};
 use crate::scope::Scope;
@@ -32,11 +32,11 @@ const TOOL_ROOM: usize = 2_000;
 pub(crate) const CLAIM_MARGIN: u32 = 3;
 
 impl Reader<'_> {
-    /// Verifies the candidates from one batch. `review` is the prompt that they answer, if they are new.
+    /// Verifies the candidates from one batch. `review` is what their reviewer was shown, if they are new.
     pub(crate) async fn verify(
         &self,
         batch: &[Piece],
-        review: Option<&Prompt>,
+        review: Option<&Material>,
         mut candidates: Vec<Finding>,
     ) -> Harvest {
         if !self.review.settings.verifier_enabled {
@@ -68,7 +68,7 @@ impl Reader<'_> {
     fn verify_group<'a>(
         &'a self,
         batch: &'a [Piece],
-        review: Option<&'a Prompt>,
+        review: Option<&'a Material>,
         group: &'a [Finding],
     ) -> BoxFuture<'a, Harvest> {
         Box::pin(async move {
@@ -99,7 +99,7 @@ impl Reader<'_> {
     async fn ask_verifier(
         &self,
         batch: &[Piece],
-        review: Option<&Prompt>,
+        review: Option<&Material>,
         group: &[Finding],
     ) -> Result<VerifyAnswer, Why> {
         let room = self.review.model.profile().concise.prompt_tokens.or_max();
@@ -108,8 +108,7 @@ impl Reader<'_> {
             let prompt =
                 self.prompts.verify(batch, &review.context, &cited, group, self.precedents);
             let bare = self.prompts.verify(batch, "", "", group, self.precedents);
-            let extra = prompt.tokens().saturating_sub(bare.tokens());
-            let prompt = if extra > 0 { prompt.adding_to(bare, extra) } else { prompt };
+            let prompt = prompt.starting_with(review, bare);
             let for_tools = (room - self.research.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
             if prompt.tokens() <= room - for_tools
                 && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?

@@ -4,12 +4,12 @@ use super::Reader;
 use crate::answer::{Claim, ReviewAnswer};
 use crate::ground;
 use crate::ledger::matching::is_same_title;
-use crate::prompt::Prompt;
+use crate::listing::Piece;
 
 impl Reader<'_> {
     /// Asks for the misquoted claims again. Only the place and the fix of a claim can change. One that
     /// gets no true quote moves to another of its places, or else stays as it is.
-    pub(super) async fn repair_quotes(&self, prompt: &Prompt, claims: &mut [Claim]) {
+    pub(super) async fn repair_quotes(&self, batch: &[Piece], claims: &mut [Claim]) {
         let mut misquoted = Vec::new();
         for (at, claim) in claims.iter().enumerate() {
             if !self.is_placed(claim).await {
@@ -20,7 +20,7 @@ impl Reader<'_> {
             return;
         }
         let asked: Vec<_> = misquoted.iter().map(|at| &claims[*at]).collect();
-        let prompt = prompt.for_true_quotes(&asked);
+        let prompt = self.research.review_prompt(self.prompts, batch).await.for_true_quotes(&asked);
         let reply = self.asker().ask::<ReviewAnswer>(&prompt, |_| true).await;
         let answers = reply.map(|reply| reply.answer.claims).unwrap_or_default();
         let answers: Vec<_> =
