@@ -1,7 +1,7 @@
 //! What the later rounds of a 25-file pull request send to the model.
 
 use anyhow::{Result, ensure};
-use nitless_engine::model::Request;
+use nitless_core::model::Request;
 use nitless_tests::github::Files;
 use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, seen};

@@ -4,8 +4,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nitless_engine::change::{Content, FileChange, Line, Place, Side};
-use nitless_engine::diff;
+use nitless_core::change::{Content, FileChange, Line, Place, Side};
+use nitless_core::diff;
 use nitless_tests::git;
 use nitless_tests::workspace::outside_data;
 use serde::Deserialize;
@@ -128,7 +128,7 @@ fn every_line_is_where_reviewdog_finds_it() {
         let expected = fs::read(path.with_added_extension("json")).unwrap();
         let expected: Option<Vec<ReviewdogFile>> = serde_json::from_slice(&expected).unwrap();
         let hunks = |file: ReviewdogFile| {
-            let hunks = file.hunks.into_iter().flatten().map(|hunk| nitless_engine::change::Hunk {
+            let hunks = file.hunks.into_iter().flatten().map(|hunk| nitless_core::change::Hunk {
                 heading: hunk.section,
                 lines: hunk.lines.into_iter().map(Line::from).collect(),
             });

@@ -13,7 +13,7 @@ mod requests;
 mod reviews;
 mod silence;
 
-use nitless_engine::model::{Completion, ModelError, Request, Spend};
+use nitless_core::model::{Completion, ModelError, Request, Spend};
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};
 
 const SCHEMA: &str = r#"{"type": "object", "additionalProperties": false,

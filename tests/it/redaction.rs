@@ -6,12 +6,13 @@ use std::{env, fs};
 
 use async_trait::async_trait;
 use jiff::civil::Date;
-use nitless_engine::change::{FileChange, Place, Side};
-use nitless_engine::journal::{JournalError, Key};
-use nitless_engine::model::{Completion, Finish, ModelError, Profile, Request, Spend};
-use nitless_engine::redact::Redactor;
+use nitless_core::change::{FileChange, Place, Side};
+use nitless_core::journal::{JournalError, Key};
+use nitless_core::model::{Completion, Finish, ModelError, Profile, Request, Spend};
+use nitless_core::redact::Redactor;
+use nitless_core::{Change, Journal, Model, diff};
 use nitless_engine::rules::{LastValid, Origins};
-use nitless_engine::{Change, Journal, Model, Review, ReviewSettings, Rules, diff};
+use nitless_engine::{Review, ReviewSettings, Rules};
 use nitless_settings::{Group, Problems, Sources};
 use nitless_tests::git;
 use nitless_tests::model::ScriptedModel;

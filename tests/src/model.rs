@@ -29,8 +29,8 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::http::HeaderMap;
-use nitless_engine::Model;
-pub use nitless_engine::model::Stage;
+use nitless_core::Model;
+pub use nitless_core::model::Stage;
 use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Origin, Problems, Sources};
 use serde_json::Value;

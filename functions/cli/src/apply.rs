@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, bail, ensure};
-use nitless_engine::change::{FileChange, Side};
-use nitless_engine::edit::{self, Edit};
-use nitless_engine::journal::Key;
+use nitless_core::change::{FileChange, Side};
+use nitless_core::edit::{self, Edit};
+use nitless_core::journal::Key;
+use nitless_core::source::MAX_FILE_BYTES;
+use nitless_core::{RepoPath, content};
 use nitless_engine::proposal::TestFile;
-use nitless_engine::source::MAX_FILE_BYTES;
-use nitless_engine::{RepoPath, content};
 use tempfile::NamedTempFile;
 
 use crate::exit::Exit;
@@ -182,8 +182,8 @@ mod tests {
 
     #[test]
     fn a_file_whose_lines_have_moved_is_not_that_of_its_diff() {
-        let diff = nitless_engine::diff::parse(b"--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n")
-            .unwrap();
+        let diff =
+            nitless_core::diff::parse(b"--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n").unwrap();
         let texts = ["a\nc\n", "\u{feff}a\r\nc", "x\na\nc\n", "a\n"];
         assert_eq!(texts.map(|text| is_as_in_diff(text, &diff[0])), [true, true, false, false]);
     }

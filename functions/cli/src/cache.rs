@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use etcetera::BaseStrategy;
-use nitless_engine::Journal;
-use nitless_engine::journal::{JournalError, Key};
+use nitless_core::Journal;
+use nitless_core::journal::{JournalError, Key};
 use nitless_engine::report::Finding;
 use nitless_engine::rules::LastValid;
 use nitless_settings::{Group, Problems, Sources, declare};

@@ -15,7 +15,7 @@ mod webhook;
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::renderer::{AnsiColor, Style};
-use nitless_engine::redact::Redactor;
+use nitless_core::redact::Redactor;
 use nitless_forge::gitea::Gitea;
 
 use crate::config::check::{Checked, Purpose};

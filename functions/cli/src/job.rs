@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::anyhow;
-use nitless_engine::redact::Redactor;
+use nitless_core::redact::Redactor;
+use nitless_core::source::Neighbours;
+use nitless_core::{Change, Model};
 use nitless_engine::rules::Origins;
-use nitless_engine::source::Neighbours;
-use nitless_engine::{Change, Model, Review, ReviewSettings, Rules};
+use nitless_engine::{Review, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 use nitless_settings::{Group, Problems};
@@ -24,11 +25,11 @@ use self::progress::Commentary;
 pub(crate) use self::remote::{Posting, Remote};
 use crate::cache::{Cache, FileJournal};
 use crate::calendar::today;
-use crate::ci::Course;
+use crate::ci::{self, Course};
 use crate::exit::Exit;
 use crate::format::counted;
+use crate::sources;
 use crate::subject::Subject;
-use crate::{ci, sources};
 
 /// Why the work did not start.
 pub(crate) enum Stop {

@@ -31,7 +31,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use nitless_engine::Task;
+use nitless_core::model::Task;
 
 use crate::exit::Exit;
 

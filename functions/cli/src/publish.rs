@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use nitless_bot::Memo;
-use nitless_engine::redact::Redactor;
+use nitless_core::redact::Redactor;
 use nitless_engine::report::VERSION;
 use nitless_engine::rules::{LastValid, Origins};
 use nitless_engine::vetting::Vetting;

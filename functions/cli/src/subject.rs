@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use nitless_engine::{Change, Source};
+use nitless_core::{Change, Source};
 
 /// A change, with as much of its repository as is at hand. The default has none.
 #[derive(Default)]

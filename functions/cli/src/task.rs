@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use nitless_bot::render::Answer;
-use nitless_engine::{Past, Proposal, Task};
+use nitless_core::model::Task;
+use nitless_engine::{Past, Proposal};
 
 use crate::apply::Originals;
 use crate::exit::Exit;

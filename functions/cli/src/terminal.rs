@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, ensure};
 use dialoguer::{Input, Password};
-use nitless_engine::redact::Redactor;
+use nitless_core::redact::Redactor;
 use nitless_settings::Declaration;
 
 use crate::sources;

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anyhow::Context;
-use nitless_engine::redact::Redactor;
+use nitless_core::Source;
+use nitless_core::redact::Redactor;
+use nitless_engine::ReviewSettings;
 use nitless_engine::rules::{self, Audit, Mistake};
-use nitless_engine::{ReviewSettings, Source};
 use nitless_settings::{Group as _, Problems};
 
 use crate::exit::Exit;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use nitless_engine::change::Side;
+use nitless_core::change::Side;
 use nitless_engine::report::Outcome;
 
 use super::*;

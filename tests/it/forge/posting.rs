@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nitless_engine::change::Side::{New, Old};
+use nitless_core::change::Side::{New, Old};
 use nitless_forge::ReviewEvent::{Approve, Comment, RequestChanges};
 use nitless_forge::{ForgeError, MAX_BODY_CHARS, NewReview, Refusal, ReviewState};
 use nitless_tests::github::BOT;

@@ -1,6 +1,6 @@
 //! Reading pull requests, files and permissions.
 
-use nitless_engine::source::{MAX_FILE_BYTES, SourceError};
+use nitless_core::source::{MAX_FILE_BYTES, SourceError};
 use nitless_forge::{ForgeError, PullNumber, PullRequest, PullState, Totals};
 use nitless_tests::github::{FakeGitHub, Files};
 

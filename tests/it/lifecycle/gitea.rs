@@ -2,8 +2,8 @@
 
 mod operator;
 
-use nitless_engine::Task;
-use nitless_engine::change::Side;
+use nitless_core::change::Side;
+use nitless_core::model::Task;
 use nitless_forge::{
     Forge, ForgeError, NewInlineComment, NewReview, PullNumber, Refusal, ReviewEvent,
 };

@@ -1,6 +1,6 @@
 //! What has to hold on every forge.
 
-use nitless_engine::Task;
+use nitless_core::model::Task;
 use nitless_tests::model::Gate;
 use serde_json::json;
 

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use nitless_engine::Model;
-use nitless_engine::model::{Completion, ErrorKind, Finish, Request, Spend, Tools, Turn};
+use nitless_core::Model;
+use nitless_core::model::{Completion, ErrorKind, Finish, Request, Spend, Tools, Turn};
 use nitless_tests::model::{AWS_KEYS, KEY, Quirks, Reply, SIGNATURE, ScriptedModel, Stage, Wire};
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nitless_engine::model::ErrorKind::{
+use nitless_core::model::ErrorKind::{
     ContextOverflow, RateLimited, Rejected, SpendLimit, Transient,
 };
 use nitless_models::Waiting;

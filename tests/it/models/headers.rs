@@ -1,6 +1,6 @@
 //! `AI_HEADERS`.
 
-use nitless_engine::model::{Request, Tools};
+use nitless_core::model::{Request, Tools};
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use nitless_engine::Model;
-use nitless_engine::model::{ErrorKind, Finish, Request, Tools, Turn};
+use nitless_core::Model;
+use nitless_core::model::{ErrorKind, Finish, Request, Tools, Turn};
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};
 
 use super::{ANSWER, answering, request, speaking};

@@ -1,7 +1,7 @@
 //! What is sent, and how that changes when a server refuses it.
 
 use futures::future::join_all;
-use nitless_engine::model::{ErrorKind, Request, Spend};
+use nitless_core::model::{ErrorKind, Request, Spend};
 use nitless_models::ConnectError;
 use nitless_tests::model::{Gate, MODEL, Quirks, Reply, ScriptedModel, Stage};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use nitless_engine::model::ErrorKind;
+use nitless_core::model::ErrorKind;
 use nitless_tests::model::{Reply, ScriptedModel, Stage};
 
 use super::{ANSWER, ask, speaking};

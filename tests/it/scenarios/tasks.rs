@@ -2,7 +2,7 @@
 
 mod committing;
 
-use nitless_engine::Task::{self, AddDocs, Changelog, Describe, GenerateTests, Improve};
+use nitless_core::model::Task::{self, AddDocs, Changelog, Describe, GenerateTests, Improve};
 use nitless_tests::github::{AUTHOR, BOT};
 use nitless_tests::model::Gate;
 use nitless_tests::scenario::seen;

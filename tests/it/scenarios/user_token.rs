@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use nitless_bot::{Approve, Memo, Post, VerdictSettings};
+use nitless_core::redact::Redactor;
 use nitless_engine::Report;
-use nitless_engine::redact::Redactor;
 use nitless_engine::report::Outcome;
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_settings::Secret;

@@ -1,6 +1,6 @@
 //! Limits that hold across processes.
 
-use nitless_engine::model::ErrorKind;
+use nitless_core::model::ErrorKind;
 use nitless_forge::{Conclusion, ReviewState};
 use nitless_tests::sim::{Behaviour, Pull, START};
 use tokio::time::sleep;

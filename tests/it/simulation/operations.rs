@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nitless_bot::Clock;
-use nitless_engine::model::ErrorKind;
+use nitless_core::model::ErrorKind;
 use nitless_forge::{Conclusion, ReviewState};
 use nitless_store::{Action, Condition, Content, Store};
 use nitless_tests::sim::{self, MemoryStore, START, Setup, Sim, Venue};

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_engine::change::{Background, ChangeKind, Content, FileChange};
-use nitless_engine::source::{Inventory, SourceError, Visitor};
-use nitless_engine::{Change, RepoPath, Source, diff};
+use nitless_core::change::{Background, ChangeKind, Content, FileChange};
+use nitless_core::source::{Inventory, SourceError, Visitor};
+use nitless_core::{Change, RepoPath, Source, diff};
 use nitless_forge::{
     Account, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId, Deliveries, Forge,
     ForgeError, Host, InlineComment, InstallationId, InstalledRepo, Login, NewCheck, NewReview,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nitless_engine::Model;
-use nitless_engine::model::{
+use nitless_core::Model;
+use nitless_core::model::{
     Completion, ErrorKind, Finish, Lookup, ModelError, Profile, Request, Spend, Stage, ToolCall,
     Tools,
 };

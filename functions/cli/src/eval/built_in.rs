@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nitless_engine::change::{ChangeKind, FileChange};
-use nitless_engine::source::InMemory;
-use nitless_engine::{Change, RepoPath, diff};
+use nitless_core::change::{ChangeKind, FileChange};
+use nitless_core::source::InMemory;
+use nitless_core::{Change, RepoPath, diff};
 use serde::Deserialize;
 
 use super::cases::{Case, Label, Side, Site};

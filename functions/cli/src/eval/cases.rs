@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
-use nitless_engine::RepoPath;
+use nitless_core::RepoPath;
 use nitless_engine::report::Risk;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -1,8 +1,8 @@
 //! Pairs findings with labels, one with one.
 
-use nitless_engine::change::{self, Line};
+use nitless_core::change::{self, Line};
+use nitless_core::{Change, RepoPath};
 use nitless_engine::report::Finding;
-use nitless_engine::{Change, RepoPath};
 
 use super::cases::{Label, Side};
 

@@ -4,8 +4,8 @@
 use std::sync::Mutex;
 
 use async_trait::async_trait;
-use nitless_engine::Model;
-use nitless_engine::model::{Completion, ModelError, Profile, Request, Spend, Tools};
+use nitless_core::Model;
+use nitless_core::model::{Completion, ModelError, Profile, Request, Spend, Tools};
 use serde::{Deserialize, Serialize};
 
 /// Bytes of input.

@@ -1,7 +1,7 @@
 //! Scores the findings of one run against its case's labels.
 
+use nitless_core::model::Spend;
 use nitless_engine::judge::{Grade, Graded, Known};
-use nitless_engine::model::Spend;
 use nitless_engine::report::{Finding, Outcome, Risk};
 use serde::Serialize;
 

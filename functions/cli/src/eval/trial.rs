@@ -7,11 +7,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use nitless_engine::journal::{JournalError, Key};
-use nitless_engine::model::Spend;
+use nitless_core::journal::{JournalError, Key};
+use nitless_core::model::Spend;
+use nitless_core::{Journal, Model};
 use nitless_engine::report::{Finding, Outcome};
 use nitless_engine::rules::LastValid;
-use nitless_engine::{Journal, Model, Review, ReviewSettings, Rules};
+use nitless_engine::{Review, ReviewSettings, Rules};
 use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Group, Problems, Sources};
 use serde::Deserialize;

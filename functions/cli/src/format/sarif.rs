@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nitless_engine::change::Side;
-use nitless_engine::edit::Edit;
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
+use nitless_core::edit::Edit;
+use nitless_engine::Report;
 use nitless_engine::report::{Finding, Prominence, Risk};
-use nitless_engine::{RepoPath, Report};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
-use nitless_engine::change::Side;
-use nitless_engine::model::Spend;
+use nitless_core::change::Side;
+use nitless_core::model::Spend;
 use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
 use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use nitless_engine::change::{ChangeKind, Content, FileChange};
-use nitless_engine::{RepoPath, Source, content, diff};
+use nitless_core::change::{ChangeKind, Content, FileChange};
+use nitless_core::{RepoPath, Source, content, diff};
 
 use super::filters::Filters;
 use super::index::{self, Untracked};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::{env, io};
 
-use nitless_engine::diff::MAX_DIFF_BYTES;
+use nitless_core::diff::MAX_DIFF_BYTES;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 

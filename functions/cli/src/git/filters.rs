@@ -9,9 +9,9 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use nitless_engine::change::{ChangeKind, Content, FileChange};
+use nitless_core::change::{ChangeKind, Content, FileChange};
+use nitless_core::{RepoPath, Source};
 use nitless_engine::rules::is_encrypting_filter;
-use nitless_engine::{RepoPath, Source};
 use sha2::{Digest, Sha256};
 
 use super::command::GitError;

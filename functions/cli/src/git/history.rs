@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use nitless_engine::change::{FileChange, Place};
-use nitless_engine::{RepoPath, diff};
+use nitless_core::change::{FileChange, Place};
+use nitless_core::{RepoPath, diff};
 use nitless_syntax::{is_comment, is_import};
 
 use super::Repository;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::Metadata;
 use std::time::UNIX_EPOCH;
 
-use nitless_engine::RepoPath;
+use nitless_core::RepoPath;
 
 use super::ObjectId;
 use super::command::{GitError, records};

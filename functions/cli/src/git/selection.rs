@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use nitless_engine::Change;
+use nitless_core::Change;
 
 use super::changes::{self, Changes};
 use super::command::records;

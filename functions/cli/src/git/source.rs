@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_engine::content::decode;
-use nitless_engine::source::{
+use nitless_core::content::decode;
+use nitless_core::source::{
     Inventory, MAX_FILE_BYTES, MAX_SCANNED_BYTES, SourceError, Text, Visitor,
 };
-use nitless_engine::{RepoPath, Source};
+use nitless_core::{RepoPath, Source};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, OnceCell};

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Context;
-use nitless_engine::Change;
-use nitless_engine::diff::{self, MAX_DIFF_BYTES};
+use nitless_core::Change;
+use nitless_core::diff::{self, MAX_DIFF_BYTES};
 
 use super::Target;
 use crate::git::Repository;

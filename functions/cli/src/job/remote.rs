@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
+use nitless_bot::ci_evidence;
 use nitless_bot::{Memo, Post, Posted, Screening, TriggerSettings, VerdictSettings};
+use nitless_core::Change;
+use nitless_core::redact::Redactor;
 use nitless_engine::evidence::Collector;
-use nitless_engine::redact::Redactor;
-use nitless_engine::{Change, Past, Report, Rules};
+use nitless_engine::{Past, Report, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
-use nitless_forge::{
-    Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, Refusal, evidence,
-};
+use nitless_forge::{Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, Refusal};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
@@ -142,7 +142,7 @@ impl Remote {
 
     /// Takes what CI has by now. The collector is told what could not be had.
     pub(crate) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
-        evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
+        ci_evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
             .await
             .ok();
     }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, anyhow, ensure};
-use nitless_engine::evidence::{Collector, Kind, MAX_REPORT_BYTES};
+use nitless_core::evidence::Kind;
+use nitless_engine::evidence::{Collector, MAX_REPORT_BYTES};
 use nitless_settings::Value;
 
 /// A file, or a folder of them.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_bot::{Control, ControlSettings, HistorySettings, Platform};
-use nitless_engine::redact::Redactor;
+use nitless_core::redact::Redactor;
 use nitless_events::{Ingress, Sender, WebhookSettings};
 use nitless_forge::gitea::{BotUser, Gitea};
 use nitless_forge::github::{App, AppSettings};

@@ -8,7 +8,7 @@ mod draft;
 mod edits;
 mod standing;
 
-use nitless_engine::redact::Redactor;
+use nitless_core::redact::Redactor;
 use nitless_events::{Cause, Event, PullRef};
 use nitless_forge::InstalledRepo;
 use nitless_store::{Action, Condition, Content, Store, StoreError};

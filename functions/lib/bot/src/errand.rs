@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_core::model::Task;
+use nitless_engine::Proposal;
 use nitless_engine::reply::Response;
-use nitless_engine::{Proposal, Task};
 use nitless_forge::{CommentId, CommentRef, Login, Sha};
 use serde::{Deserialize, Serialize};
 

@@ -6,6 +6,7 @@
 //! and keeps a [`Memo`] in place of a store.
 //! The dashboard reads the [`history`], and leaves what people ask for at the [`desk`].
 
+pub mod ci_evidence;
 pub mod desk;
 pub mod history;
 pub mod probe;

@@ -9,8 +9,8 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
+use nitless_core::redact::Redactor;
 use nitless_engine::ledger::{Entry, Status};
-use nitless_engine::redact::Redactor;
 use nitless_engine::report::Finding;
 use nitless_engine::{Baseline, Past};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
@@ -218,7 +218,7 @@ fn json(part: &impl Serialize) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use nitless_engine::journal::Key;
+    use nitless_core::journal::Key;
     use serde_json::json;
 
     use super::*;

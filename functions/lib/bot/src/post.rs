@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use nitless_core::journal::Key;
+use nitless_core::redact::Redactor;
 use nitless_engine::Report;
-use nitless_engine::journal::Key;
-use nitless_engine::redact::Redactor;
 use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_core::redact::Redactor;
 use nitless_engine::Report;
-use nitless_engine::redact::Redactor;
 use nitless_engine::report::{Finding, Standing};
 use nitless_forge::{
     CommentId, ForgeError, Login, NewInlineComment, NewReview, PostedReview, PullRequest, Refusal,

@@ -1,8 +1,8 @@
 //! What others have said on a pull request's lines, which a review is not to say again.
 
-use nitless_engine::content::visible_prose;
+use nitless_core::content::visible_prose;
+use nitless_core::redact::Redactor;
 use nitless_engine::past::Remark;
-use nitless_engine::redact::Redactor;
 use nitless_forge::{Forge, PullNumber, Said};
 
 use crate::error::words;

@@ -433,7 +433,7 @@ pub(crate) enum Create {
     Summary,
     Delta { generation: u64 },
     Reply { to: CommentId, thread: Option<CommentId> },
-    Answer { task: nitless_engine::Task, to: CommentId },
+    Answer { task: nitless_core::model::Task, to: CommentId },
     GroupCheck(Sha),
 }
 

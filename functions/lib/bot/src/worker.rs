@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use nitless_engine::{Model, ReviewSettings};
+use nitless_core::Model;
+use nitless_engine::ReviewSettings;
 use nitless_events::{Cause, Event, Work};
 use nitless_forge::{CommentId, Host};
 use nitless_store::{Action, Condition, Key, StoreError};

@@ -6,16 +6,16 @@ mod json;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use nitless_core::change::Side;
+use nitless_core::model::Finish;
+use nitless_core::redact::Redactor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::fields::Fields;
 use crate::asking::Divisible;
-use crate::change::Side;
 use crate::ledger::matching::is_same_title;
-use crate::model::Finish;
-use crate::redact::Redactor;
 use crate::report::{Confidence, Risk};
 
 /// The longest title, in characters. Longer text is shortened, as it is below.
@@ -390,14 +390,6 @@ impl Answer for ReplyAnswer {
 
     fn absorb(&mut self, later: Self) {
         *self = later;
-    }
-}
-
-/// Text of at most `max_chars` characters, and an ellipsis if there were more.
-pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
-    match text.char_indices().nth(max_chars) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
     }
 }
 

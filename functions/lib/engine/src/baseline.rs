@@ -7,16 +7,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
+use nitless_core::RepoPath;
+use nitless_core::change::{FileChange, Hunk, Line, Place, Side};
+use nitless_core::content::notebook::TEXT_CELL;
+use nitless_core::globs::{Glob, Globs};
+use nitless_core::journal::Key;
 use serde::{Deserialize, Serialize};
 
-use crate::change::{FileChange, Hunk, Line, Place, Side};
-use crate::content::notebook::TEXT_CELL;
-use crate::globs::{Glob, Globs};
-use crate::journal::Key;
+use crate::Report;
 use crate::presentation::Overview;
 use crate::report::{Finding, Outcome};
 use crate::scope::Scope;
-use crate::{RepoPath, Report};
 
 /// An author who could find two lines with one hash could swap the second in unread.
 const HASH_DIGITS: usize = 32;

@@ -5,16 +5,17 @@ mod long_line;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use nitless_core::change::{FileChange, Hunk};
+use nitless_core::content::{MAX_LINE_BYTES, Role};
+use nitless_core::tokens;
 use nitless_settings::Cap;
 
-use crate::change::{FileChange, Hunk};
 use crate::coverage::{Gap, Why};
-use crate::listing::{self, MAX_LINE_BYTES, Numbered, Piece};
+use crate::listing::{self, Numbered, Piece};
 use crate::prompt::Prompts;
 use crate::rulebook::Rulebook;
 use crate::rules::RuleSource;
 use crate::scope::Scope;
-use crate::{RepoPath, tokens};
 
 /// A fence's token is hexadecimal, so its own length in tokens varies by up to this much.
 const FENCE_SLACK: usize = 32;
@@ -99,39 +100,6 @@ pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
             let (first, second) = batch.split_at(within_half.count().max(1));
             Some([first.to_vec(), second.to_vec()])
         }
-    }
-}
-
-/// What a file is for, in the order that files are read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
-    Source,
-    Test,
-    Docs,
-}
-
-impl Role {
-    pub(crate) fn of(path: &RepoPath) -> Self {
-        const TEST: &[&str] = &["test", "tests", "spec", "specs", "testdata", "fixtures", "e2e"];
-        let (stem, extension) = path.file_name().rsplit_once('.').unwrap_or((path.file_name(), ""));
-        let mut words = path.folder().split('/').chain(stem.split(['_', '-', '.']));
-        if matches!(extension, "md" | "mdx" | "rst" | "adoc") || path.as_str().starts_with("docs/")
-        {
-            Self::Docs
-        } else if words.any(|word| TEST.contains(&word.trim_matches('_')))
-            || stem.trim_end_matches('s').ends_with("Test")
-        {
-            Self::Test
-        } else {
-            Self::Source
-        }
-    }
-}
-
-impl RepoPath {
-    /// Whether it names the product's own code: no test, prose or data.
-    pub fn is_product_code(&self) -> bool {
-        Role::of(self) == Role::Source && nitless_syntax::Family::of(self.as_str()).is_some()
     }
 }
 
@@ -300,25 +268,5 @@ impl<'a> Packer<'a> {
         } else {
             None
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_tells_what_a_file_is_for() {
-        let check = |role, paths: &[&str]| {
-            for path in paths {
-                assert_eq!(Role::of(&(*path).into()), role, "{path}");
-            }
-        };
-        check(Role::Source, &["src/latest.rs", "contest/a.py", "requirements.txt", "Makefile"]);
-        check(
-            Role::Test,
-            &["tests/a.rs", "a_test.go", "a.spec.ts", "__tests__/a.js", "ATest.java"],
-        );
-        check(Role::Docs, &["README.md", "docs/conf.py", "tests/notes.rst"]);
     }
 }

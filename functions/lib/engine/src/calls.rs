@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+use nitless_core::journal::Key;
+use nitless_core::model::{Completion, ErrorKind, Finish, Lookup, Request, Spend, Stage, Tools};
+use nitless_core::text::shorten;
+use nitless_core::tokens;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::{self, Answer};
 use crate::coverage::Why;
 use crate::inquiry::Inquiry;
-use crate::journal::Key;
 use crate::meter::Meter;
-use crate::model::{Completion, ErrorKind, Finish, Lookup, Request, Spend, Stage, Tools};
 use crate::prompt::Prompt;
-use crate::{Review, tokens, truncation};
+use crate::{Review, truncation};
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
 const JOURNAL_FORMAT: &str = "5";
@@ -129,6 +131,8 @@ impl<'a> Calls<'a> {
             let request = Request {
                 terms: prompt.terms.clone(),
                 shared_bytes: prompt.shared_bytes,
+                shared_schema: matches!(prompt.stage, Stage::Review | Stage::Verify)
+                    .then(|| answer::BATCH_SCHEMA.as_str()),
                 ..request
             };
             let ask = match &inquiry {
@@ -374,7 +378,7 @@ impl<'a> Calls<'a> {
     }
 
     fn failure(&self, what: &str, reply: &str) -> String {
-        let said = answer::shorten(&self.review.rules.redactor().text(reply.trim()), MAX_QUOTED);
+        let said = shorten(&self.review.rules.redactor().text(reply.trim()), MAX_QUOTED);
         if said.is_empty() { what.to_owned() } else { format!("{what}: {said:?}") }
     }
 

@@ -1,13 +1,15 @@
 //! Findings that plain code makes: an added secret, which the model never sees, and a repository
 //! file that the change breaks.
 
-use crate::change::{ChangeKind, FileChange, Side};
+use nitless_core::change::{ChangeKind, FileChange, Side};
+use nitless_core::{RepoPath, Source};
+
 use crate::ground::Location;
 use crate::ledger::Entry;
 use crate::report::{Confidence, Finding, Risk};
 use crate::rules::{self, Validation};
 use crate::scope::Scope;
-use crate::{RepoPath, ReviewSettings, Source, secrets};
+use crate::{ReviewSettings, secrets};
 
 #[derive(Default)]
 pub(crate) struct Checks {

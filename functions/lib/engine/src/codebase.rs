@@ -6,14 +6,15 @@ mod document;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use nitless_core::change::ChangeKind;
+use nitless_core::redact::Redactor;
+use nitless_core::source::{Inventory, MAX_SCANNED_BYTES, SourceError};
+use nitless_core::{RepoPath, Source, content};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::document::{Document, MAX_WIDTH, heading, numbered};
-use crate::change::ChangeKind;
-use crate::redact::Redactor;
+use crate::Rules;
 use crate::scope::Scope;
-use crate::source::{Inventory, MAX_SCANNED_BYTES, SourceError};
-use crate::{RepoPath, Rules, Source, content};
 
 type Opened = Result<Arc<Document>, Closed>;
 

@@ -23,7 +23,9 @@ mod touch;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use nitless_syntax::{Family, Likeness};
+use nitless_core::RepoPath;
+use nitless_core::language::Family;
+use nitless_syntax::Likeness;
 
 use self::affinity::{Vantage, within_reach};
 pub(crate) use self::budget::{Budget, Preset, Section};
@@ -31,7 +33,6 @@ use self::modules::Modules;
 use self::page::{Excerpt, Rank};
 pub(crate) use self::touch::Focus;
 use self::touch::Touch;
-use crate::RepoPath;
 use crate::codebase::{Codebase, Document};
 use crate::index::{Found, Index};
 use crate::listing::Piece;

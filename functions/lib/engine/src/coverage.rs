@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::Place;
+use nitless_core::change::Place;
+
 use crate::listing::Piece;
 use crate::report::{FileReport, FileStatus};
 use crate::scope::Scope;

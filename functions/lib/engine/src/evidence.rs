@@ -12,137 +12,20 @@ mod tests;
 mod text;
 mod xml;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use nitless_core::evidence::{Evidence, FailedCheck, Kind};
+use nitless_core::text::shorten;
+use nitless_core::{Change, Source};
 
-use nitless_settings::choice;
-use serde::{Deserialize, Serialize};
-
-pub use self::archive::{MAX_ARCHIVE_BYTES, MAX_REPORT_BYTES};
+pub use self::archive::MAX_REPORT_BYTES;
 use self::paths::Paths;
 use self::sheet::Sheet;
-use crate::answer::shorten;
-use crate::globs::{Glob, Globs};
+use crate::Rules;
 use crate::rules::quote;
-use crate::{Change, RepoPath, Rules, Source};
 
 const MAX_DOCUMENTS: usize = 10;
 const MAX_DOCUMENT_CHARS: usize = 20_000;
 const UNKNOWN: &str = "it holds nothing in a format that Nitless knows";
 const MAX_NOTES: usize = 10;
-
-/// What a repository wants its reviews to take from CI.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Wanted {
-    /// These workflow artifacts.
-    pub artifacts: Vec<Artifact>,
-    /// What the checks that have failed say.
-    pub failing_checks: bool,
-    /// How long to wait for them, if at all.
-    pub wait: Option<Duration>,
-}
-
-impl Wanted {
-    /// Whether it wants nothing.
-    pub fn is_empty(&self) -> bool {
-        self.artifacts.is_empty() && !self.failing_checks
-    }
-}
-
-/// One artifact, or all that a glob names.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Artifact {
-    /// Its name, or the glob.
-    pub name: String,
-    /// What its files are, where their names and content do not tell.
-    pub kind: Option<Kind>,
-    /// Whether a review neither waits for it nor misses it.
-    pub is_optional: bool,
-}
-
-impl Artifact {
-    /// Whether it stands for the artifact with a name.
-    pub fn names(&self, name: &str) -> bool {
-        let globs = Glob::new(&self.name).and_then(|glob| Globs::of_files(&[glob]));
-        self.name == name || globs.is_ok_and(|globs| globs.first_match(&name.into()).is_some())
-    }
-}
-
-/// What a file of evidence is.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Kind {
-    /// Which lines the tests ran.
-    Coverage,
-    /// The results of tests, in XML.
-    Junit,
-    /// Any tool's results in SARIF.
-    Sarif,
-    /// A linter's output.
-    Lint,
-    /// A compiler's or a type checker's.
-    Typecheck,
-    /// The requirements.
-    PbiInput,
-    /// The plan for the work.
-    Plan,
-    /// Its list of tasks.
-    Todo,
-    /// The cases that are to be tested.
-    TestCases,
-    /// The author's own review.
-    ReviewSelf,
-    /// Somebody else's.
-    ReviewExternal,
-    /// The findings of earlier reviews.
-    FindingsPool,
-}
-
-choice!(Kind);
-
-impl Kind {
-    fn is_document(self) -> bool {
-        !matches!(self, Self::Coverage | Self::Junit | Self::Sarif | Self::Lint | Self::Typecheck)
-    }
-}
-
-/// A check that has failed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FailedCheck {
-    /// Its name.
-    pub name: String,
-    /// What it says, or nothing.
-    pub output: String,
-    /// The file, the line and the words of each error that it has placed.
-    pub errors: Vec<(RepoPath, u32, String)>,
-}
-
-/// All of it is redacted and bounded.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Evidence {
-    /// What is said of the added lines of each file.
-    pub(crate) by_file: BTreeMap<RepoPath, Vec<String>>,
-    /// The checks and tests that fail, and the type errors on other lines.
-    pub(crate) failures: Vec<String>,
-    /// Each under its kind.
-    pub(crate) documents: Vec<(Kind, String)>,
-    /// What the summary should say of it, a sentence each.
-    pub(crate) notes: Vec<String>,
-}
 
 /// Reads reports, and keeps what they say of one change.
 pub struct Collector<'a> {
@@ -215,8 +98,8 @@ impl<'a> Collector<'a> {
         }
         let stem = name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next());
         let kind = kind.or_else(|| stem?.to_lowercase().parse().ok());
-        let text = crate::content::decode(bytes);
-        if crate::content::git_calls_binary(text.as_bytes()) {
+        let text = nitless_core::content::decode(bytes);
+        if nitless_core::content::git_calls_binary(text.as_bytes()) {
             // A report in UTF-16 with no byte order mark would read as one that has nothing to say.
             return if kind.is_some() { Err("it is not UTF-8 text".into()) } else { Ok(false) };
         }

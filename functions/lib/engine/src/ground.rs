@@ -11,18 +11,20 @@ pub(crate) mod syntax;
 
 use std::ops::RangeInclusive;
 
+use nitless_core::RepoPath;
+use nitless_core::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
+use nitless_core::content::{self, Format, Role};
+use nitless_core::redact::Redactor;
+use nitless_core::text::{shorten, squeeze};
+
 pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
 pub(crate) use self::suggestion::hides_something;
-use crate::answer::{self, Claim};
-use crate::batch::Role;
-use crate::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
+use crate::answer::Claim;
 use crate::codebase::Codebase;
-use crate::content::{self, Format};
-use crate::redact::Redactor;
+use crate::listing;
 use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk};
 use crate::scope::Scope;
-use crate::{RepoPath, listing};
 
 /// How many lines an excerpt shows on either side of a finding.
 const EXCERPT_MARGIN: u32 = 2;
@@ -261,7 +263,7 @@ impl<'a> Run<'a> {
 
 /// A line as an excerpt has it.
 pub(crate) fn excerpted(line: &str) -> String {
-    answer::shorten(line, MAX_EXCERPT_WIDTH)
+    shorten(line, MAX_EXCERPT_WIDTH)
 }
 
 /// Whether a line of an excerpt is only the start of its line in the file.
@@ -372,7 +374,7 @@ fn suggest(
     let has_lost_backslashes = original.iter().any(|line| line.contains('\\'))
         && !replacement.contains('\\')
         && replacement.trim().contains(['\t', '\n']);
-    let is_whole_lines = quote::squeeze(quote) == quote::squeeze(&original.concat());
+    let is_whole_lines = squeeze(quote) == squeeze(&original.concat());
     if is_decorated
         || has_lost_backslashes
         || (is_whole_lines && dressing::means_nothing(&replacement))

@@ -1,13 +1,15 @@
 //! Tells the model what it needs to know of earlier rounds, and of what people have said.
 
-use crate::answer::shorten;
-use crate::content::visible_prose;
+use nitless_core::content::visible_prose;
+use nitless_core::text::shorten;
+use nitless_core::tokens;
+
 use crate::ledger::{Entry, Ledger, Status};
 use crate::memory::Memory;
+use crate::merge;
 use crate::past::Remark;
 use crate::report::Finding;
 use crate::scope::Scope;
-use crate::{merge, tokens};
 
 const MAX_QUOTED_CHARS: usize = 400;
 /// How many remarks and suppressions the verifier sees beside one candidate.

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use nitless_core::RepoPath;
 use nitless_syntax::{Likeness, is_comment, mentions};
 use tokio::sync::Mutex;
 
-use crate::RepoPath;
 use crate::codebase::Codebase;
 
 /// What some files hold of the names that have been asked for so far.

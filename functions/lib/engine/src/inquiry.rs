@@ -15,12 +15,12 @@
 use std::collections::{HashMap, HashSet};
 
 use askama::Template;
+use nitless_core::model::{Data, Lookup, Request, ToolCall, Tools, Turn, render};
+use nitless_core::{RepoPath, tokens};
 
+use crate::ReviewSettings;
 use crate::codebase::Closed;
-use crate::model::{Lookup, Request, ToolCall, Tools, Turn};
-use crate::prompt::{Data, render};
 use crate::tools::{Fault, NextPage, Output, Shown, Tool, Toolbox};
-use crate::{RepoPath, ReviewSettings, tokens};
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;

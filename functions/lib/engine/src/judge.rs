@@ -3,17 +3,19 @@
 mod grade;
 
 use askama::Template;
+use nitless_core::RepoPath;
+use nitless_core::model::{Data, Stage};
+use nitless_core::redact::Redactor;
+use nitless_core::text::shorten;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::grade::{Grade, Graded};
-use crate::answer::{Answer, Fields, shorten};
+use crate::Review;
+use crate::answer::{Answer, Fields};
 use crate::calls::Calls;
-use crate::model::Stage;
-use crate::prompt::{Data, Prompt};
-use crate::redact::Redactor;
+use crate::prompt::Prompt;
 use crate::report::Finding;
-use crate::{RepoPath, Review};
 
 const MAX_DESCRIPTION_CHARS: usize = 1_500;
 

@@ -6,13 +6,14 @@ mod places;
 mod reconcile;
 mod trail;
 
+use nitless_core::RepoPath;
+use nitless_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::evidence::still_holds;
 pub(crate) use self::reconcile::{Ledger, Sighting};
 pub(crate) use self::trail::has_left;
-use crate::RepoPath;
-use crate::answer::{MAX_TITLE, shorten};
+use crate::answer::MAX_TITLE;
 use crate::ground::excerpted;
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;

@@ -1,31 +1,22 @@
 //! Turns a change into a review report.
 //!
 //! The engine knows no forge, no AWS, no environment and no clock. It reaches the world through
-//! three traits, [`Model`], [`Source`] and [`Journal`], and [`Review::run`] always ends in a
+//! three traits, `Model`, `Source` and `Journal` of `nitless_core`, and [`Review::run`] always ends in a
 //! [`Report`]: whatever goes wrong is part of the result.
 
-pub mod change;
-pub mod content;
-pub mod diff;
-pub mod edit;
 pub mod evidence;
-pub mod globs;
-pub mod journal;
 pub mod judge;
 pub mod ledger;
 pub mod memory;
-pub mod model;
 pub mod past;
 pub mod policy;
 pub mod presentation;
 pub mod probe;
 pub mod proposal;
-pub mod redact;
 pub mod reply;
 pub mod report;
 pub mod rules;
 pub mod settings;
-pub mod source;
 pub mod vetting;
 
 mod answer;
@@ -54,19 +45,14 @@ mod rulebook;
 mod scope;
 mod secrets;
 mod task;
-mod tokens;
 mod tools;
 mod truncation;
 mod verify;
 
 pub use baseline::Baseline;
-pub use change::{Change, RepoPath};
-pub use journal::Journal;
-pub use model::Model;
 pub use past::Past;
-pub use proposal::{Proposal, Task};
+pub use proposal::Proposal;
 pub use report::Report;
 pub use review::{Estimate, Explanation, Progress, Review, Sent, Treatment};
 pub use rules::Rules;
 pub use settings::ReviewSettings;
-pub use source::Source;

@@ -3,12 +3,12 @@
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use crate::change::{FileChange, Hunk, Line};
+use nitless_core::change::{FileChange, Hunk, Line};
+use nitless_core::content::MAX_LINE_BYTES;
+
 use crate::rulebook::Rulebook;
 use crate::scope::Scope;
 
-/// The longest line that is shown whole, in bytes. A longer one is read in parts.
-pub(crate) const MAX_LINE_BYTES: usize = 6_000;
 /// How much of a longer line stands for it among its neighbours, in bytes.
 const START_BYTES: usize = 200;
 
@@ -68,7 +68,7 @@ pub(crate) fn file_header(file: &FileChange, rules: &Rulebook) -> String {
 }
 
 pub(crate) fn hunk_header(hunk: &Hunk) -> String {
-    let heading = crate::answer::shorten(hunk.heading.trim(), 200);
+    let heading = nitless_core::text::shorten(hunk.heading.trim(), 200);
     if heading.is_empty() { "@@\n".into() } else { format!("@@ {heading}\n") }
 }
 

@@ -3,11 +3,11 @@
 mod file;
 
 use jiff::civil::Date;
+use nitless_core::globs::{Glob, Globs};
+use nitless_core::journal::Key;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 pub use self::file::{SUPPRESSIONS_FILE, SuppressionsFile};
-use crate::globs::{Glob, Globs};
-use crate::journal::Key;
 use crate::ledger::matching::is_same_title;
 use crate::ledger::{Entry, Maker, Status};
 use crate::merge::ID_LENGTH;

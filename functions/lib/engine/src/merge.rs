@@ -5,8 +5,9 @@ mod causes;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use crate::ground::quote::squeeze;
-use crate::journal::Key;
+use nitless_core::journal::Key;
+use nitless_core::text::squeeze;
+
 use crate::ledger::matching::{Rating, is_duplicate, is_same_title, weigh};
 use crate::ledger::{Entry, Maker, NewEntry};
 use crate::report::{Confidence, Finding, MAX_OTHER_PLACES};

@@ -2,10 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use nitless_core::model::Spend;
 use nitless_settings::Cap;
 use tokio::sync::watch;
-
-use crate::model::Spend;
 
 pub(crate) struct Meter {
     ceiling: usize,

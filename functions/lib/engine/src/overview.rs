@@ -1,17 +1,19 @@
 //! Has the model pick labels for a change, put its files in order and draw its flow, all in one call.
 
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Review;
 use crate::answer::{Answer, Fields};
-use crate::batch::{Plan, Role};
+use crate::batch::Plan;
 use crate::calls::Calls;
 use crate::presentation::{Arrow, Overview};
 use crate::prompt::Prompts;
-use crate::redact::Redactor;
 use crate::rulebook::Rulebook;
 use crate::scope::Scope;
-use crate::{RepoPath, Review};
 
 const MAX_ARROWS: usize = 30;
 const MAX_STEP_CHARS: usize = 60;

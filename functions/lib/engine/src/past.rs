@@ -1,13 +1,14 @@
 //! What a round knows of the rounds before it, and what it leaves for the next.
 
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
 use serde::{Deserialize, Serialize};
 
+use crate::Report;
 use crate::baseline::Baseline;
-use crate::change::Side;
 use crate::ledger::Entry;
 use crate::memory::Suppression;
 use crate::report::Finding;
-use crate::{RepoPath, Report};
 
 /// How many lines from a finding a remark may be and still be about it.
 const NEARBY: u32 = 3;

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use nitless_core::evidence::Wanted;
+use nitless_core::globs::{Glob, Globs};
 use nitless_settings::{Value, choice};
 use serde::{Deserialize, Serialize};
-
-use crate::evidence::Wanted;
-use crate::globs::{Glob, Globs};
 
 /// What is absent is left to the operator.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,7 +93,7 @@ impl Branches {
         self.compile().is_ok_and(|globs| globs.first_match(&branch.into()).is_some())
     }
 
-    fn compile(&self) -> Result<Globs, crate::globs::GlobError> {
+    fn compile(&self) -> Result<Globs, nitless_core::globs::GlobError> {
         let root = if self.0.starts_with('!') { "" } else { "/" };
         Globs::of_files(&[Glob::new(&format!("{root}{}", self.0))?])
     }

@@ -2,10 +2,9 @@
 
 use std::fmt::{self, Write};
 
+use nitless_core::RepoPath;
 use nitless_settings::{Value, choice};
 use serde::{Deserialize, Serialize};
-
-use crate::RepoPath;
 
 const MAX_PHRASE_CHARS: usize = 200;
 

@@ -1,14 +1,13 @@
 //! Finds out, with one small exchange, whether a model can do what a review asks of it.
 
 use askama::Template;
+use nitless_core::Model;
+use nitless_core::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn, render};
+use nitless_core::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Model;
 use crate::answer::{self, Answer};
-use crate::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn};
-use crate::prompt::render;
-use crate::redact::Redactor;
 
 const PATH: &str = "probe.txt";
 /// Only the tool's result says this.

@@ -10,25 +10,25 @@ mod templates;
 use std::sync::OnceLock;
 
 use askama::Template;
+use nitless_core::model::{Data, Profile, Stage, Task, Terms, render};
+use nitless_core::{RepoPath, content, tokens};
 
 use self::templates::{
     BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Manner, Misquoted, OverviewSystem,
     OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported, ReviewUser,
     Specialist, SummarySystem, SummaryUser, VerifyUser,
 };
+use crate::Rules;
 use crate::answer::Claim;
 use crate::baseline::Delta;
 use crate::history::{self, History, Precedents};
-use crate::journal::Key;
 use crate::ledger::Ledger;
 use crate::listing::{self, Piece};
-use crate::model::{Profile, Stage, Terms};
 use crate::reply::Message;
 use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::rulebook::Rulebook;
 use crate::rules::{Reviewer, RuleSource};
 use crate::scope::{Intent, Scope, ScopedFile};
-use crate::{RepoPath, Rules, Task, content, tokens};
 
 /// The most of a prompt that the rules for one file, the author's description and the list
 /// of files may each take, as divisors of the room.
@@ -470,26 +470,4 @@ impl<'a> Prompts<'a> {
             lines,
         })
     }
-}
-
-/// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
-pub(crate) struct Data(pub(crate) String);
-
-impl Data {
-    const NONE: Self = Self(String::new());
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The token is a hash of the text, so the text cannot hold the line that ends its own fence.
-    pub(crate) fn fenced(&self) -> String {
-        let text = content::escape_invisible(&self.0);
-        let token = Key::of([&*text]).short(16);
-        format!("<<<data {token}>>>\n{}\n<<<end {token}>>>", text.trim_matches('\n'))
-    }
-}
-
-pub(crate) fn render(template: &impl Template) -> String {
-    template.render().expect("a prompt is made of plain text")
 }

@@ -1,47 +1,12 @@
 //! What comes of a task. Its JSON form is the public format of those commands' `--format json`.
 
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
+use nitless_core::edit::Edit;
+use nitless_core::model::{Spend, Task};
 use serde::{Deserialize, Serialize};
 
-use crate::RepoPath;
-use crate::change::Side;
-use crate::edit::Edit;
-use crate::model::Spend;
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome};
-
-/// Something that the model is asked to write for a change, other than its review.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Task {
-    /// A title and a description.
-    Describe,
-    /// An entry for the changelog.
-    Changelog,
-    /// Edits that make the code better.
-    Improve,
-    /// Edits that only document it.
-    AddDocs,
-    /// Tests of it.
-    GenerateTests,
-}
-
-impl Task {
-    /// Whether it comes to one text, so that the answers to several batches take a call to merge.
-    pub fn is_prose(self) -> bool {
-        matches!(self, Self::Describe | Self::Changelog)
-    }
-}
 
 /// All that a task proposes, read, left unread and spent. As in a report, all text is redacted and
 /// none is trusted.

@@ -2,20 +2,22 @@
 //! contradicts its reason, and what to answer.
 
 use futures::future::join_all;
+use nitless_core::change::Side;
+use nitless_core::model::Stage;
+use nitless_core::text::shorten;
+use nitless_core::{Change, RepoPath, tokens};
 use serde::{Deserialize, Serialize};
 
 use crate::answer::{Claim, ReplyAnswer};
 use crate::calls::Calls;
-use crate::change::Side;
 use crate::codebase::Codebase;
 use crate::context::Focus;
 use crate::listing::{self, Piece};
-use crate::model::Stage;
 use crate::prompt::Prompts;
 use crate::report::Finding;
 use crate::research::Research;
 use crate::scope::Scope;
-use crate::{Change, RepoPath, Review, answer, ground, tokens, verify};
+use crate::{Review, ground, verify};
 
 /// The most tokens of the diff that go with one message.
 const MAX_DIFF_TOKENS: usize = 12_000;
@@ -137,7 +139,7 @@ async fn confirm(
     codebase: &Codebase<'_>,
 ) -> Option<Contradiction> {
     let found = ground::ground(codebase, scope, &[objection?]).await.pop()?;
-    let code = answer::shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
+    let code = shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
     let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
     (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
 }

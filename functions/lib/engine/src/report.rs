@@ -3,15 +3,15 @@
 mod places;
 mod prominence;
 
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
+use nitless_core::edit::Edit;
+use nitless_core::model::Spend;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::places::MAX_OTHER_PLACES;
 pub use self::places::OtherPlace;
 pub use self::prominence::Prominence;
-use crate::RepoPath;
-use crate::change::Side;
-use crate::edit::Edit;
-use crate::model::Spend;
 use crate::presentation::Presentation;
 
 /// The version of the JSON form. Fields may be added within a version, but none removed.

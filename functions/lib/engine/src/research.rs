@@ -1,5 +1,6 @@
 //! Shares a prompt's room and a review's tokens between the diff, its context and the tools.
 
+use nitless_core::model::Stage;
 use tokio::sync::OnceCell;
 
 use crate::Review;
@@ -7,7 +8,6 @@ use crate::codebase::Codebase;
 use crate::context::{Context, Focus};
 use crate::inquiry::{Inquiry, Limits};
 use crate::listing::{self, Piece};
-use crate::model::Stage;
 use crate::prompt::{Prompt, Prompts};
 use crate::scope::Scope;
 use crate::tools::Toolbox;

@@ -12,6 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures::FutureExt;
 use futures::future::{join_all, join3};
 use jiff::civil::Date;
+use nitless_core::change::Place;
+use nitless_core::{Change, Journal, Model, Source};
 
 pub use self::estimate::Estimate;
 pub use self::explanation::{Explanation, Sent, Treatment};
@@ -19,10 +21,9 @@ use self::shifts::{Rota, Shift};
 use crate::answer::ReviewAnswer;
 use crate::baseline::{Baseline, Delta};
 use crate::calls::Calls;
-use crate::change::Place;
 use crate::checks::Checks;
 use crate::codebase::Codebase;
-use crate::conclude::Telling;
+use crate::conclude::{self, Telling};
 use crate::coverage::Gap;
 use crate::history::Precedents;
 use crate::ledger::{Entry, Ledger};
@@ -34,7 +35,7 @@ use crate::prompt::Prompts;
 use crate::reading::{Gist, Harvest, Reader};
 use crate::research::Research;
 use crate::scope::Scope;
-use crate::{Change, Journal, Model, Report, ReviewSettings, Rules, Source, conclude};
+use crate::{Report, ReviewSettings, Rules};
 
 /// Everything that a review needs besides the change.
 pub struct Review<'a> {

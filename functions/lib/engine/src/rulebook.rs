@@ -1,12 +1,12 @@
 //! The rule sources as one reviewer is shown them, and the check of a finding's citation against them.
 
+use nitless_core::text::shorten;
+use nitless_core::{RepoPath, tokens};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::answer::shorten;
 use crate::report::RuleCitation;
 use crate::rules::{Reach, RuleSource};
 use crate::scope::Scope;
-use crate::{RepoPath, tokens};
 
 /// What the heading of a source and its name in a file's header take.
 const FRAME_TOKENS: usize = 48;

@@ -20,6 +20,11 @@ mod tests;
 mod yaml;
 
 use futures::future::join5;
+use nitless_core::change::FileChange;
+use nitless_core::globs::{GlobError, Globs, split_list};
+use nitless_core::redact::Redactor;
+use nitless_core::source::Neighbours;
+use nitless_core::{Change, RepoPath, Source};
 
 pub use self::attributes::is_encrypting_filter;
 use self::attributes::{Attributes, Mark};
@@ -36,16 +41,12 @@ pub(crate) use self::reviewer::{Persona, Reviewer};
 use self::source::priority;
 pub(crate) use self::source::{Reach, RuleSource};
 use self::yaml::Fault;
-use crate::change::FileChange;
+use crate::ReviewSettings;
 use crate::context::Budget;
-use crate::globs::{GlobError, Globs, split_list};
 use crate::memory::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::policy::Policy;
-use crate::redact::Redactor;
 use crate::report::Risk;
 use crate::settings::{IGNORED_FILES, Strictness};
-use crate::source::Neighbours;
-use crate::{Change, RepoPath, ReviewSettings, Source};
 
 /// The JSON Schema of the repository file, for editors.
 pub const SCHEMA: &str = include_str!("../../../../docs/nitless.schema.json");
@@ -236,7 +237,7 @@ impl Rules {
             priority::INLINE,
         );
         let scoped = self.file.scopes.iter().map(|(globs, text)| {
-            let name = crate::answer::shorten(
+            let name = nitless_core::text::shorten(
                 &format!("path-instructions for {}", globs.written().join(" ")),
                 MAX_QUOTED_CHARS,
             );

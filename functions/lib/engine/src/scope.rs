@@ -1,17 +1,21 @@
 //! Decides which files of a change are read, and takes the secrets out of them.
 
 mod file;
+mod kind;
 mod redaction;
 mod renames;
 
 use std::collections::HashMap;
 
+use nitless_core::change::{Background, Content, FileChange, Hunk};
+use nitless_core::content::{remove_invisible, visible_prose};
+use nitless_core::evidence::Evidence;
+use nitless_core::{Change, RepoPath, Source};
+
 pub(crate) use self::file::ScopedFile;
-use crate::change::{Background, Content, FileChange, Hunk};
-use crate::content::{remove_invisible, visible_prose};
-use crate::evidence::Evidence;
+pub(crate) use self::kind::Kind;
+use crate::Rules;
 use crate::report::FileStatus;
-use crate::{Change, RepoPath, Rules, Source};
 
 /// A change that is safe to show to a model.
 pub(crate) struct Scope {

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use crate::batch::Role;
-use crate::change::{ChangeKind, Content, FileChange, Side};
-use crate::content::Kind;
+use nitless_core::change::{ChangeKind, Content, FileChange, Side};
+use nitless_core::content::Role;
+use nitless_core::journal::Key;
+use nitless_core::redact::{Category, FINGERPRINT_DIGITS, Hit};
+
 use crate::ground::Location;
-use crate::journal::Key;
 use crate::ledger::Entry;
-use crate::redact::{Category, FINGERPRINT_DIGITS, Hit};
 use crate::report::{Confidence, Finding, Risk};
-use crate::scope::{Scope, ScopedFile};
+use crate::scope::{Kind, Scope, ScopedFile};
 
 /// How many secrets of one kind in one file get a finding each. Any more share one finding.
 const MAX_CERTAIN: usize = 50;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use nitless_core::globs::GlobList;
 use nitless_settings::{Cap, choice, declare};
 use serde::Serialize;
 
-use crate::globs::GlobList;
 use crate::presentation::{Phrase, Tone};
 use crate::report::{Confidence, Risk};
 

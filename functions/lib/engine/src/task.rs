@@ -10,26 +10,28 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::future::join_all;
+use nitless_core::Change;
+use nitless_core::change::{ChangeKind, FileChange};
+use nitless_core::language::{Family, Language};
+use nitless_core::model::Task;
 use nitless_settings::Cap;
-use nitless_syntax::{Family, Language};
 
 use self::prose::{Description, Entry};
 use crate::asking::{Answers, Asker, Divisible};
 use crate::baseline::Delta;
 use crate::batch::Plan;
 use crate::calls::Calls;
-use crate::change::{ChangeKind, FileChange};
 use crate::codebase::Codebase;
 use crate::conclude::{self, Shortfalls};
 use crate::coverage::{self, Gap};
 use crate::ledger::Ledger;
 use crate::listing::Piece;
 use crate::prompt::Prompts;
-use crate::proposal::{Proposal, Task};
+use crate::proposal::Proposal;
 use crate::report::Outcome;
 use crate::research::Research;
 use crate::scope::Scope;
-use crate::{Change, Past, Progress, Review};
+use crate::{Past, Progress, Review};
 
 /// A task under way, and what has come of it so far.
 struct Commission<'a> {

@@ -5,22 +5,23 @@ mod output;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use nitless_syntax::{Family, Kind, Likeness, mentions};
+use nitless_core::RepoPath;
+use nitless_core::change::{ChangeKind, Content, FileChange, before};
+use nitless_core::language::Family;
+use nitless_core::model::ToolCall;
+use nitless_core::text::shorten;
+use nitless_syntax::{Kind, Likeness, mentions};
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::output::{NextPage, Output, Shown};
-use crate::answer::shorten;
-use crate::change::{ChangeKind, Content, FileChange, before};
 use crate::codebase::{Closed, Codebase, MAX_WIDTH, normalised, numbered};
 use crate::index::Index;
 use crate::listing::{self, Piece};
-use crate::model::ToolCall;
 use crate::rulebook::Rulebook;
-use crate::scope::Scope;
-use crate::{RepoPath, content};
+use crate::scope::{self, Scope};
 
 const MAX_LINES: u32 = 400;
 /// How many characters are shown of a line that is read alone.
@@ -158,7 +159,7 @@ impl<'a> Toolbox<'a> {
             return Err(Fault::Added);
         }
         let is_available = file.is_none_or(|it| {
-            let has_hunks = it.kind == content::Kind::Text && it.set_aside.is_none();
+            let has_hunks = it.kind == scope::Kind::Text && it.set_aside.is_none();
             has_hunks || it.change.content == Content::Unchanged
         });
         if !is_available {

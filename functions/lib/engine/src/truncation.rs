@@ -2,8 +2,8 @@
 //!
 //! Every model counts tokens in its own way, so a count that is merely lower than ours proves nothing.
 
-use crate::model::Request;
-use crate::tokens;
+use nitless_core::model::Request;
+use nitless_core::tokens;
 
 /// No server has a smaller window, so a shorter prompt is never cut.
 const SMALLEST_WINDOW: usize = 2_048;
@@ -31,8 +31,9 @@ pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use nitless_core::model::Stage;
+
     use super::*;
-    use crate::model::Stage;
 
     fn is_cut(text: &str, read: impl Fn(usize) -> usize) -> bool {
         let sent = tokens::count(text);

@@ -3,21 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{BoxFuture, join_all};
+use nitless_core::change::Side;
+use nitless_core::content::MAX_LINE_BYTES;
+use nitless_core::model::Stage;
+use nitless_core::{RepoPath, tokens};
 
 use crate::answer::{Decision, Ruling, VerifyAnswer};
 use crate::calls::{Extent, Reply};
-use crate::change::Side;
 use crate::context::Focus;
 use crate::coverage::Why;
 use crate::history::{Precedent, PrecedentKind};
 use crate::ledger::{Entry, Maker, NewEntry, Status};
-use crate::listing::{MAX_LINE_BYTES, Piece};
-use crate::model::Stage;
+use crate::listing::Piece;
 use crate::prompt::{Material, Prompt};
 use crate::reading::{Harvest, Reader};
 use crate::report::{Confidence, Finding, Rejected};
 use crate::scope::Scope;
-use crate::{RepoPath, tokens};
 
 /// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
 const MAX_CANDIDATES: usize = 20;

@@ -4,10 +4,11 @@ mod files;
 mod proofs;
 
 use jiff::civil::Date;
+use nitless_core::change::{FileChange, Hunk, Side};
+use nitless_core::{Change, RepoPath, Source, content};
 
 use self::proofs::Proofs;
 use crate::baseline::Delta;
-use crate::change::{FileChange, Hunk, Side};
 use crate::checks::Checks;
 use crate::codebase::Codebase;
 use crate::ground::{excerpted, hides_something, syntax};
@@ -18,7 +19,7 @@ use crate::merge::ID_LENGTH;
 use crate::reading::Harvest;
 use crate::report::{Confidence, Finding, MAX_OTHER_PLACES, OtherPlace, Verdict};
 use crate::scope::Scope;
-use crate::{Change, Past, RepoPath, Report, ReviewSettings, Rules, Source, conclude, content};
+use crate::{Past, Report, ReviewSettings, Rules, conclude};
 
 /// All that a report is checked against.
 pub struct Vetting<'a> {

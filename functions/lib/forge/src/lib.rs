@@ -13,7 +13,7 @@ mod checks;
 mod choice;
 mod discussion;
 mod error;
-pub mod evidence;
+mod evidence;
 mod ids;
 mod neighbours;
 mod posts;
@@ -22,12 +22,8 @@ mod rest;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use nitless_engine::change::Background;
-use nitless_engine::{Change, RepoPath, Source};
-use nitless_settings::Secret;
-
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
+use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use choice::{account, host};
 pub use discussion::{CommentRef, Discussion, Said, Thread, ThreadPlace};
@@ -38,7 +34,10 @@ pub use ids::{
     RepoName, ReviewId, Sha,
 };
 pub use neighbours::Neighbourhood;
-pub use nitless_engine::evidence::FailedCheck;
+use nitless_core::change::Background;
+pub use nitless_core::evidence::FailedCheck;
+use nitless_core::{Change, RepoPath, Source};
+use nitless_settings::Secret;
 pub use posts::{
     Comment, InlineComment, MAX_BODY_CHARS, NewInlineComment, NewReview, PostedReview, ReviewEvent,
     ReviewState,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use nitless_engine::Source;
-use nitless_engine::source::{Neighbours, SourceError};
+use nitless_core::Source;
+use nitless_core::source::{Neighbours, SourceError};
 use nitless_settings::Secret;
 
 use crate::{Forge, ForgeError, RepoName, Result, Sha};

@@ -1,7 +1,7 @@
 //! Reviews and comments: those to be posted, and those read back.
 
-use nitless_engine::RepoPath;
-use nitless_engine::change::Side;
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
 use serde::{Deserialize, Serialize};
 use url::Url;
 

@@ -3,7 +3,7 @@
 //! A default gives way to whatever the operator declared, so only two values that the operator
 //! set can contradict each other.
 
-use nitless_engine::model::{LaneLimits, PLAIN_ANSWER_TOKENS, Stage};
+use nitless_core::model::{LaneLimits, PLAIN_ANSWER_TOKENS, Stage};
 use nitless_settings::{Cap, Group, Problems, Sources};
 
 use crate::BudgetSettings;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use nitless_engine::model::{ErrorKind, ModelError, Spend};
+use nitless_core::model::{ErrorKind, ModelError, Spend};
 use nitless_settings::{Cap, Secret};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;

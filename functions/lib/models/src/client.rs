@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use nitless_engine::Model;
-use nitless_engine::journal::Key;
-use nitless_engine::model::{
+use nitless_core::Model;
+use nitless_core::journal::Key;
+use nitless_core::model::{
     Completion, ErrorKind, Lookup, ModelError, Profile, Request, Spend, Tools,
 };
 use tokio::sync::OnceCell;

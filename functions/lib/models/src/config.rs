@@ -6,8 +6,8 @@ mod pick;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nitless_engine::Model;
-use nitless_engine::model::{ModelError, Profile};
+use nitless_core::Model;
+use nitless_core::model::{ModelError, Profile};
 use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources};
 
 use self::pick::{Common, Pick};

@@ -4,7 +4,7 @@
 //! Only what we chose to send is ever withdrawn. A parameter that the operator set is sent or the
 //! call fails.
 
-use nitless_engine::model::{PLAIN_ANSWER_TOKENS, Request, Tools};
+use nitless_core::model::{PLAIN_ANSWER_TOKENS, Request, Tools};
 use strum::VariantNames;
 
 use crate::failure::mentions;
@@ -268,7 +268,7 @@ fn has_word(text: &str, word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use nitless_engine::model::Stage;
+    use nitless_core::model::Stage;
 
     use super::*;
 

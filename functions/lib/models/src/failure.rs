@@ -6,7 +6,7 @@ mod reported;
 
 use std::time::Duration;
 
-use nitless_engine::model::ErrorKind;
+use nitless_core::model::ErrorKind;
 use reqwest::StatusCode;
 
 pub(crate) use self::reported::{failure, in_body, parse, words};

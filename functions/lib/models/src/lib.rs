@@ -1,7 +1,7 @@
 //! Connects the engine to language models.
 //!
 //! [`ModelConfig::read`] checks the settings without touching the network, and
-//! [`ModelConfig::connect`] turns them into a [`Model`](nitless_engine::Model).
+//! [`ModelConfig::connect`] turns them into a [`Model`](nitless_core::Model).
 //!
 //! That is a `team` of one `client` for each model. A client speaks a `protocol` to a `server`, in the
 //! `dialect` that it guesses from the model's `family` and then learns from refusals. Token limits are

@@ -10,7 +10,7 @@ mod draft;
 mod messages;
 mod responses;
 
-use nitless_engine::model::{LaneLimits, Lookup, Request, ToolCall, Tools};
+use nitless_core::model::{LaneLimits, Lookup, Request, ToolCall, Tools};
 use nitless_settings::{Cap, choice};
 use serde_json::{Map, Value, json};
 

@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nitless_engine::Model;
-use nitless_engine::model::{
+use nitless_core::Model;
+use nitless_core::model::{
     Choice, Completion, ErrorKind, Finish, LaneLimits, ModelError, Price, Profile, Request, Spend,
     Stage,
 };

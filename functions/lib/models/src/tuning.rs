@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use nitless_engine::model::{Price, Spend};
+use nitless_core::model::{Price, Spend};
 use nitless_settings::Value;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! Takes the scripts out of a Vue or Svelte component.
 
-use crate::language::extension;
+use nitless_core::language::extension;
 
 /// Whether the file at a path is markup with `<script>` elements.
 pub(crate) fn is_component(path: &str) -> bool {

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use nitless_core::language::Language;
 use tree_sitter::Node;
 
-use crate::Language;
 use crate::grammar::Grammar;
 use crate::tree::{last_line, line_of, nodes, parse};
 

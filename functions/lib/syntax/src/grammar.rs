@@ -5,8 +5,10 @@
 
 use std::sync::OnceLock;
 
+use nitless_core::language::Language;
+
+use crate::Kind;
 use crate::import::Style;
-use crate::{Kind, Language};
 
 /// What a kind of node is to an outline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

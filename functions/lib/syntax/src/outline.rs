@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-use crate::{Chain, Import, Language, Variable, component, is_comment, plain, walk};
+use nitless_core::language::Language;
+
+use crate::{Chain, Import, Variable, component, is_comment, plain, walk};
 
 /// The most lines that count as a definition's comments and attributes, or as its signature.
 const MAX_PREFACE_LINES: u32 = 12;

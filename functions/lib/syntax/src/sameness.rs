@@ -1,8 +1,8 @@
 //! Tells whether two versions of a file differ only in what documents them.
 
+use nitless_core::language::Language;
 use tree_sitter::{Node, Tree};
 
-use crate::Language;
 use crate::grammar::{Grammar, Role};
 use crate::tree::parse;
 

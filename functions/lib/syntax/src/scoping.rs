@@ -1,6 +1,7 @@
 //! Each language's rules on which names a file can use.
 
-use crate::Language;
+use nitless_core::language::Language;
+
 use crate::component::is_component;
 
 /// How the names of a language are found.

@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 
+use nitless_core::language::Language;
 use tree_sitter::Node;
 
 use crate::definition::{self, binds_function};
 use crate::grammar::{Grammar, Role};
 use crate::import::{self, Style};
 use crate::tree::{last_line, line_of, nodes, parse};
-use crate::{Kind, Language, Outline, variable};
+use crate::{Kind, Outline, variable};
 
 /// A definition or a closure that the walk is inside of.
 struct Holder {

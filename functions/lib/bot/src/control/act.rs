@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use nitless_core::redact::Redactor;
 use nitless_engine::Report;
-use nitless_engine::redact::Redactor;
 use nitless_events::{CHECK_NAME, Work};
 use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest};
 use nitless_store::Store;

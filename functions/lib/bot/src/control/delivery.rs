@@ -1,6 +1,6 @@
 //! Posts what a task proposes, and then takes back what it had proposed before.
 
-use nitless_engine::change::Side;
+use nitless_core::change::Side;
 use nitless_engine::proposal::Suggestion;
 use nitless_forge::{
     ForgeError, NewInlineComment, NewReview, PostedReview, PullState, Refusal, ReviewEvent,

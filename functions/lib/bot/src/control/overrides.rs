@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use nitless_core::RepoPath;
+use nitless_engine::Report;
 use nitless_engine::report::FileReport;
-use nitless_engine::{RepoPath, Report};
 use nitless_forge::{ForgeError, Sha};
 
 use super::act::{Actor, Fault};

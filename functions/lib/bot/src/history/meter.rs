@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_core::model::{ModelError, Spend, Stage};
 use nitless_engine::Report;
-use nitless_engine::model::{ModelError, Spend, Stage};
 use nitless_store::{Action, Condition, Key};
 
 use super::{Answered, Call, Id, Review, Usage, totals};

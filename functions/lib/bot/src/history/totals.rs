@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use std::time::Duration;
 
 use jiff::civil::Date;
-use nitless_engine::model::Spend;
+use nitless_core::model::Spend;
 use nitless_engine::report::{Confidence, Risk};
 use nitless_store::Action;
 use serde::{Deserialize, Serialize};

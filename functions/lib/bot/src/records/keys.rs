@@ -159,7 +159,7 @@ pub(crate) fn rules(pull: &PullRef) -> Key {
     of_repo(pull, "rules")
 }
 
-pub(crate) fn answer(pull: &PullRef, question: nitless_engine::journal::Key) -> Key {
+pub(crate) fn answer(pull: &PullRef, question: nitless_core::journal::Key) -> Key {
     of_repo(pull, format!("journal#{question}"))
 }
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
+use nitless_core::journal::Key as Digest;
 use nitless_engine::Report;
-use nitless_engine::journal::Key as Digest;
 use nitless_engine::ledger::{Entry, Status};
 use nitless_engine::report::{Finding, Verdict};
 use nitless_events::PullRef;

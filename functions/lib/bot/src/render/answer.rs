@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use askama::Template;
+use nitless_core::RepoPath;
+use nitless_core::model::Task;
+use nitless_engine::Proposal;
 use nitless_engine::proposal::{Suggestion, TestFile};
 use nitless_engine::report::FileStatus;
-use nitless_engine::{Proposal, RepoPath, Task};
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};

@@ -2,8 +2,8 @@
 
 use askama::Template;
 use askama::filters::Safe;
-use nitless_engine::RepoPath;
-use nitless_engine::change::Side;
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
 use nitless_engine::ledger::{Entry, Loss, Resolution, Status};
 use nitless_engine::report::{Citation, Confidence, Finding, Risk, RuleCitation};
 use url::Url;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use nitless_engine::Task;
+use nitless_core::model::Task;
 
 use super::markdown::Markdown;
 

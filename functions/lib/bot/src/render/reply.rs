@@ -1,7 +1,7 @@
 //! What the bot says in answer to a comment, and between rounds.
 
 use askama::Template;
-use nitless_engine::Task;
+use nitless_core::model::Task;
 use nitless_engine::ledger::Status;
 use nitless_engine::memory::Suppression;
 use nitless_engine::reply::Contradiction;

@@ -10,8 +10,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_core::model::{Spend, Stage};
 use nitless_engine::Progress;
-use nitless_engine::model::{Spend, Stage};
 use nitless_events::Work;
 use nitless_settings::Cap;
 use nitless_store::{Action, Condition};

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_engine::source::{Inventory, Neighbours, Shortfall, SourceError, Text, Visitor};
-use nitless_engine::{RepoPath, Source};
+use nitless_core::source::{Inventory, Neighbours, Shortfall, SourceError, Text, Visitor};
+use nitless_core::{RepoPath, Source};
 use nitless_forge::{Neighbourhood, PullNumber, Sha};
 
 use super::guard::Guard;

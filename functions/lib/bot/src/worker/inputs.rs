@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use nitless_engine::change::Background;
-use nitless_engine::evidence::{Collector, Evidence};
+use nitless_core::Change;
+use nitless_core::change::Background;
+use nitless_core::evidence::Evidence;
+use nitless_engine::evidence::Collector;
 use nitless_engine::rules::{LastValid, Origins};
-use nitless_engine::{Change, Past, Rules};
+use nitless_engine::{Past, Rules};
 use nitless_events::CHECK_NAME;
-use nitless_forge::{CommentId, ForgeError, Neighbourhood, PullNumber, Sha, evidence};
+use nitless_forge::{CommentId, ForgeError, Neighbourhood, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::books::Books;
@@ -16,6 +18,7 @@ use super::files::{Abroad, Files, PATIENT_ATTEMPTS};
 use super::guard::Guard;
 use super::past;
 use crate::Error;
+use crate::ci_evidence;
 use crate::clock::day_of;
 use crate::error::words;
 use crate::records::{self, RETENTION, keys, pages};
@@ -159,7 +162,7 @@ async fn evidence_on(guard: &Guard<'_>, change: &Change, rules: &Rules) -> Evide
     let mut collector =
         Collector::new(change, rules, Some(&Files::of(head, guard)), reads_coverage).await;
     if let Err(error) =
-        evidence::gather(guard.forge, head, wanted, CHECK_NAME, &mut collector).await
+        ci_evidence::gather(guard.forge, head, wanted, CHECK_NAME, &mut collector).await
         && guard.failures < PATIENT_ATTEMPTS
     {
         guard.note_failure(&error);

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nitless_engine::Journal;
-use nitless_engine::journal::{JournalError, Key};
+use nitless_core::Journal;
+use nitless_core::journal::{JournalError, Key};
 use nitless_store::StoreError;
 use tokio::time::sleep;
 

@@ -1,7 +1,7 @@
 //! Gathers what a round has to know of earlier ones, and stores what it leaves for the next.
 
+use nitless_core::redact::Redactor;
 use nitless_engine::ledger::Entry;
-use nitless_engine::redact::Redactor;
 use nitless_engine::{Baseline, Past};
 use nitless_forge::PullNumber;
 

@@ -1,6 +1,7 @@
 //! One attempt at a review, from fetching the change to storing the report.
 
-use nitless_engine::{Model, Report, Review};
+use nitless_core::Model;
+use nitless_engine::{Report, Review};
 
 use super::books::Books;
 use super::files::Files;

@@ -1,6 +1,7 @@
 //! One attempt at a task, from fetching the change to storing the proposal.
 
-use nitless_engine::{Review, Task};
+use nitless_core::model::Task;
+use nitless_engine::Review;
 use nitless_forge::CommentId;
 
 use super::books::Books;

@@ -2,14 +2,14 @@
 
 use std::str::FromStr;
 
+use nitless_core::change::Side;
+use nitless_core::redact::Redactor;
+use nitless_core::text::shorten;
 use serde_json::Value;
 
 use super::{
     Claim, Fix, MAX_CITATIONS, MAX_PROSE, MAX_REMARK, MAX_TITLE, Quotation, Ruling, StatedPlace,
-    shorten,
 };
-use crate::change::Side;
-use crate::redact::Redactor;
 use crate::report::{Confidence, Risk};
 
 /// How many of a claim's other places are read.

@@ -6,9 +6,8 @@ use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use imara_diff::{Algorithm, Diff, InternedInput};
-
-use crate::change::{Hunk, Place};
-use crate::listing::MAX_LINE_BYTES;
+use nitless_core::change::{Hunk, Place};
+use nitless_core::content::MAX_LINE_BYTES;
 
 /// How many bytes are shown on either side of a difference, and how many two parts share.
 pub(super) const MARGIN: usize = 200;

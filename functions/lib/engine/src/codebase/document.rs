@@ -8,11 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use nitless_core::redact::Redactor;
+use nitless_core::text::shorten;
+use nitless_core::{RepoPath, content};
 use nitless_syntax::{Chain, Mention, Outline, mentions};
-
-use crate::answer::shorten;
-use crate::redact::Redactor;
-use crate::{RepoPath, content};
 
 /// The most of one line that is shown outside the diff, in characters.
 pub(crate) const MAX_WIDTH: usize = 300;

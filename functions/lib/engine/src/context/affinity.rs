@@ -7,10 +7,11 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashSet;
 use foldhash::fast::FixedState;
-use nitless_syntax::{Family, mentions};
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Family;
+use nitless_syntax::mentions;
 
-use crate::RepoPath;
-use crate::batch::Role;
 use crate::codebase::Document;
 
 /// Of the files that hold a name, how many on either side of the user are looked at.

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nitless_syntax::{Kind, Language, Mention, is_comment, is_import};
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Language;
+use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;
 use super::affinity::{folded, module_name, within_reach};
@@ -11,8 +14,6 @@ use super::inference::is_common;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
 use super::touch::{Alteration, Touch};
-use crate::RepoPath;
-use crate::batch::Role;
 use crate::codebase::Document;
 
 /// For one name, how many files are looked at, and how many uses in each.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use nitless_core::RepoPath;
 use nitless_syntax::mentions;
 
 use super::Search;
@@ -9,7 +10,6 @@ use super::affinity::nearness;
 use super::inference::is_common;
 use super::page::{Excerpt, Rank};
 use super::touch::Touch;
-use crate::RepoPath;
 
 /// For one name, how many files are shown, and how many lines of each.
 const MAX_FILES: usize = 2;

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nitless_syntax::{
-    Definition, Family, Import, Imported, Language, Likeness, Scoping, Visibility,
-};
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::{Family, Language};
+use nitless_syntax::{Definition, Import, Imported, Likeness, Scoping, Visibility};
 
 use super::Search;
 use super::modules::{Place, files_at, inside, starting_with};
 use super::resolve::{Meaning, Target};
-use crate::RepoPath;
-use crate::batch::Role;
 use crate::codebase::Document;
 
 /// How many files of a package are parsed for one name.

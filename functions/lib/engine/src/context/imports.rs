@@ -3,13 +3,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use nitless_core::change::{FileChange, Side, before};
 use nitless_syntax::{Outline, is_import};
 
 use super::Search;
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
 use super::page::{Excerpt, Rank};
 use super::touch::Touch;
-use crate::change::{FileChange, Side, before};
 use crate::codebase::Document;
 
 /// The most lines of imports that are shown although no changed line uses them.

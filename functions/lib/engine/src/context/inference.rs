@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use nitless_syntax::{Chain, Definition, Kind, Language, Scoping, Visibility};
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Language;
+use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
 
 use super::Search;
 use super::affinity::{folded, module_name};
 use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
-use crate::RepoPath;
-use crate::batch::Role;
 use crate::codebase::Document;
 
 /// How many files are parsed for one name.

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use nitless_syntax::{Definition, Kind, Language, Origin, Scoping};
+use nitless_core::language::Language;
+use nitless_syntax::{Definition, Kind, Origin, Scoping};
 
 use super::Search;
 use super::resolve::{Meaning, Target};

@@ -7,10 +7,11 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use nitless_syntax::{Family, Language, Scoping};
+use nitless_core::RepoPath;
+use nitless_core::language::{Family, Language};
+use nitless_syntax::Scoping;
 
 use super::affinity::{FOLDER_FILES, Name, nearness};
-use crate::RepoPath;
 use crate::codebase::Codebase;
 
 /// The most places that one import is looked for in.

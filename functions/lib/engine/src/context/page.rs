@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use nitless_core::change::Side;
+use nitless_core::{RepoPath, tokens};
 use nitless_syntax::Definition;
 
 use super::{Budget, Section};
-use crate::change::Side;
 use crate::codebase::{Document, heading};
 use crate::listing::Piece;
 use crate::scope::Scope;
-use crate::{RepoPath, tokens};
 
 /// What the mark for a gap between lines takes.
 const GAP_TOKENS: usize = 2;

@@ -8,9 +8,8 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nitless_syntax::{
-    Chain, Definition, Imported, Kind, Language, Origin, Scoping, Variable, Visibility,
-};
+use nitless_core::language::Language;
+use nitless_syntax::{Chain, Definition, Imported, Kind, Origin, Scoping, Variable, Visibility};
 
 use super::Search;
 use super::members::Owner;

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use nitless_core::RepoPath;
+use nitless_core::change::{ChangeKind, FileChange, Line, Place, Side};
+use nitless_core::language::{Family, Language};
 use nitless_syntax::{
-    Chain, Definition, Family, Imported, Kind, Language, Likeness, Mention, is_comment, is_import,
-    mentions,
+    Chain, Definition, Imported, Kind, Likeness, Mention, is_comment, is_import, mentions,
 };
 
 use super::imports;
-use crate::RepoPath;
-use crate::change::{ChangeKind, FileChange, Line, Place, Side};
 use crate::codebase::{Codebase, Document};
 use crate::listing::Piece;
 use crate::report::Finding;

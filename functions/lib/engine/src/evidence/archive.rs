@@ -2,12 +2,11 @@
 
 use std::io::{Cursor, Read};
 
+use nitless_core::evidence::MAX_ARCHIVE_BYTES;
 use zip::ZipArchive;
 
 use super::{Collector, Kind};
 
-/// The largest archive that is downloaded.
-pub const MAX_ARCHIVE_BYTES: usize = 32 << 20;
 /// The largest report that is read.
 pub const MAX_REPORT_BYTES: usize = 64 << 20;
 /// The most that is unpacked for one review.

@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use nitless_core::change::Place;
+use nitless_core::{Change, RepoPath};
 use regex::Regex;
 
-use crate::change::Place;
-use crate::{Change, RepoPath, Rules};
+use crate::Rules;
 
 pub(super) const MAX_PATH_BYTES: usize = 1024;
 const MAX_LOOKUPS: usize = 500_000;

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nitless_core::RepoPath;
+use nitless_core::text::shorten;
+
 use super::Evidence;
 use super::paths::Paths;
-use crate::answer::shorten;
-use crate::{RepoPath, Rules};
+use crate::Rules;
 
 const MAX_REMARKS: usize = 200;
 const MAX_FAILURES: usize = 30;

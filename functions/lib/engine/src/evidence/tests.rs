@@ -1,13 +1,13 @@
 use std::io::{Cursor, Write};
 
 use futures::FutureExt;
+use nitless_core::change::{ChangeKind, FileChange};
+use nitless_core::diff;
+use nitless_core::source::InMemory;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::*;
-use crate::change::{ChangeKind, FileChange};
-use crate::diff;
-use crate::source::InMemory;
 
 macro_rules! fixture {
     ($name:literal) => {

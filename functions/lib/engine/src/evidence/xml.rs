@@ -2,12 +2,12 @@
 //!
 //! The parser streams, fetches nothing, and expands no entity that a document defines.
 
+use nitless_core::RepoPath;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::paths::MAX_PATH_BYTES;
 use super::sheet::Pen;
-use crate::RepoPath;
 
 const MAX_DEPTH: usize = 64;
 const MAX_SOURCES: usize = 32;

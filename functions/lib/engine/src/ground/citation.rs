@@ -1,8 +1,9 @@
 //! Confirms the code that a finding cites from elsewhere in the repository.
 
+use nitless_core::change::Side;
+
 use super::Run;
 use crate::answer::Quotation;
-use crate::change::Side;
 use crate::codebase::Codebase;
 use crate::report::{Citation, Confidence, Finding};
 use crate::scope::Scope;

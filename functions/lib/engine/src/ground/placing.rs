@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use nitless_core::change::{FileChange, Side};
+
 use super::{Run, distance, quote, readings, suggest};
 use crate::answer::Quotation;
-use crate::change::{FileChange, Side};
 use crate::codebase::Codebase;
 
 /// Lines of a file as it is after the change, and what is to stand there.

@@ -1,5 +1,7 @@
 //! Finds a quote in lines of code, whatever the model did to its white space.
 
+use nitless_core::text::squeeze;
+
 /// A quote that occurs more often than this says nothing about its place.
 const MAX_OCCURRENCES: usize = 1_000;
 
@@ -15,11 +17,6 @@ pub(crate) struct Position {
 pub(crate) struct Span {
     pub(crate) start: Position,
     pub(crate) end: Position,
-}
-
-/// Text without its white space.
-pub(crate) fn squeeze(text: &str) -> String {
-    text.split_whitespace().collect()
 }
 
 /// Everywhere that a quote stands in consecutive lines, other than in the middle of a word.

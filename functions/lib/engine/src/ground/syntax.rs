@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use nitless_syntax::{Language, syntax_errors};
+use nitless_core::change::ChangeKind;
+use nitless_core::language::Language;
+use nitless_core::{RepoPath, edit};
+use nitless_syntax::syntax_errors;
 use serde::de::IgnoredAny;
 
-use crate::RepoPath;
-use crate::change::ChangeKind;
 use crate::codebase::Codebase;
-use crate::edit;
 use crate::report::Finding;
 use crate::scope::Scope;
 

@@ -1,20 +1,21 @@
 //! Has a model grade findings against the code, since a finding that matches no label may still be right.
 
 use askama::Template;
+use nitless_core::Change;
+use nitless_core::model::{Data, Stage};
+use nitless_core::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Review;
 use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::calls::Calls;
 use crate::codebase::Codebase;
-use crate::model::Stage;
-use crate::prompt::{Data, Prompt, Prompts};
-use crate::redact::Redactor;
+use crate::prompt::{Prompt, Prompts};
 use crate::report::Finding;
 use crate::research::Research;
 use crate::scope::Scope;
 use crate::verify::{Spot, around};
-use crate::{Change, Review};
 
 const MAX_FINDINGS_IN_CALL: usize = 12;
 /// How many lines of the diff around each finding are shown: the most of these that fits.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use nitless_core::change::{Line, Side};
+use nitless_core::text::squeeze;
+
 use super::Entry;
 use crate::answer::Fix;
 use crate::baseline::Delta;
-use crate::change::{Line, Side};
-use crate::ground::quote::{self, squeeze};
-use crate::ground::{excerpted, readings};
+use crate::ground::{excerpted, quote, readings};
 use crate::report::Finding;
 use crate::scope::Scope;
 

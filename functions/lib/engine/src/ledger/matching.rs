@@ -4,10 +4,11 @@
 //! the verifier, which sees the earlier findings near it. Without its answer the claim is new: a
 //! repeat costs a comment, and a lost finding costs a bug.
 
+use nitless_core::text::squeeze;
+
 use super::trail::Trail;
 use super::{Entry, Loss, Maker, Status};
 use crate::Rules;
-use crate::ground::quote::squeeze;
 use crate::report::{Confidence, Finding, Risk};
 
 /// How many lines apart two claims of one round may be and still be one.

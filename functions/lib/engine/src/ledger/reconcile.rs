@@ -3,13 +3,14 @@
 
 use std::cmp::Reverse;
 
+use nitless_core::journal::Key;
+
 use super::matching::{self, Match};
 use super::trail::{self, Trail};
 use super::{Entry, Loss, Maker, NewEntry, Resolution, Status, evidence, places};
 use crate::answer::Fix;
 use crate::baseline::Delta;
 use crate::checks::Checks;
-use crate::journal::Key;
 use crate::memory::Memory;
 use crate::merge::{self, ID_LENGTH};
 use crate::reading::Harvest;

@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use nitless_core::change::{ChangeKind, FileChange, Line, Side};
+use nitless_core::text::squeeze;
+
 use super::{Entry, Loss};
 use crate::baseline::{Delta, Departure};
-use crate::change::{ChangeKind, FileChange, Line, Side};
-use crate::ground::quote::squeeze;
 use crate::ground::{Location, excerpted, is_shortened};
 use crate::report::{Excerpt, Finding};
 use crate::scope::{Scope, ScopedFile};

@@ -1,12 +1,11 @@
 //! The prompts of the tasks.
 
 use askama::Template;
+use nitless_core::model::{Data, Stage, Task, render};
+use nitless_core::{RepoPath, tokens};
 
-use super::{Data, FILE_LIST_SHARE, HISTORY_SHARE, Prompt, Prompts, render};
-use crate::model::Stage;
-use crate::proposal::Task;
+use super::{FILE_LIST_SHARE, HISTORY_SHARE, Prompt, Prompts};
 use crate::report::Finding;
-use crate::{RepoPath, tokens};
 
 /// The most of one file that is shown for its form alone. A template is shown whole, if it fits.
 const SAMPLE_TOKENS: usize = 1_500;

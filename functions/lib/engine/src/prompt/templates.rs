@@ -1,9 +1,9 @@
 //! What each template is filled with.
 
 use askama::Template;
+use nitless_core::change::Side;
+use nitless_core::model::Data;
 
-use super::Data;
-use crate::change::Side;
 use crate::history::Precedent;
 use crate::presentation::Tone;
 use crate::report::Finding;

@@ -1,11 +1,11 @@
 //! The further places of a finding whose cause shows in more than one.
 
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
+use nitless_core::edit::Edit;
 use serde::{Deserialize, Serialize};
 
 use super::{Excerpt, Finding};
-use crate::RepoPath;
-use crate::change::Side;
-use crate::edit::Edit;
 use crate::ledger::has_left;
 use crate::scope::Scope;
 

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
+use nitless_core::content::Role;
+
 use super::{Finding, Report};
-use crate::batch::Role;
 
 /// Where a finding is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,13 +1,14 @@
 //! What a review would take, found without calling the model.
 
+use nitless_core::Change;
+use nitless_core::model::{Spend, Stage};
 use serde::Serialize;
 
 use super::shifts::Shift;
-use crate::model::{Spend, Stage};
 use crate::report::FileReport;
 use crate::research::Research;
 use crate::scope::Scope;
-use crate::{Change, Review, coverage};
+use crate::{Review, coverage};
 
 /// The least and the most that a review would take.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -1,5 +1,6 @@
 //! What a review would send, and why, found without calling the model.
 
+use nitless_core::{Change, RepoPath};
 use serde::Serialize;
 
 use super::add;
@@ -8,7 +9,7 @@ use crate::report::FileReport;
 use crate::research::Research;
 use crate::scope::Scope;
 use crate::settings::Strictness;
-use crate::{Change, RepoPath, Review, coverage};
+use crate::{Review, coverage};
 
 /// The first prompts of a review, and what each file gets in them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use nitless_core::model::{Terms, TimeLimit};
 use nitless_settings::Cap;
 
 use crate::Review;
@@ -12,7 +13,6 @@ use crate::codebase::Codebase;
 use crate::coverage::{Gap, Why};
 use crate::ledger::Ledger;
 use crate::listing::Piece;
-use crate::model::{Terms, TimeLimit};
 use crate::prompt::Prompts;
 use crate::research::Research;
 use crate::rules::Reviewer;

@@ -31,19 +31,20 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use nitless_core::change::{ChangeKind, Content, FileChange};
+use nitless_core::journal::{JournalError, Key};
+use nitless_core::model::{
+    Completion, ErrorKind, Finish, LaneLimits, Manners, ModelError, Profile, Request, Spend, Stage,
+};
+use nitless_core::source::InMemory;
+use nitless_core::{Change, Journal, Model, diff};
 use nitless_settings::{Cap, Group, Origin, Problems, Sources};
 use serde_json::{Value, json};
 
-use crate::change::{ChangeKind, Content, FileChange};
-use crate::journal::{JournalError, Key};
 use crate::ledger::Status;
-use crate::model::{
-    Completion, ErrorKind, Finish, LaneLimits, Manners, ModelError, Profile, Request, Spend, Stage,
-};
 use crate::report::FileStatus;
 use crate::rules::{LastValid, Origins};
-use crate::source::InMemory;
-use crate::{Change, Journal, Model, Past, Report, Review, ReviewSettings, Rules, diff};
+use crate::{Past, Report, Review, ReviewSettings, Rules};
 
 const PAY: &str = "src/pay.rs";
 const PAY_BEFORE: &str = "\

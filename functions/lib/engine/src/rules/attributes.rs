@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::globs::{Glob, Globs};
-use crate::source::SourceError;
-use crate::{RepoPath, Source};
+use nitless_core::globs::{Glob, Globs};
+use nitless_core::source::SourceError;
+use nitless_core::{RepoPath, Source};
 
 /// How many files are read, since each may cost a request to the forge.
 const MAX_FILES: usize = 128;

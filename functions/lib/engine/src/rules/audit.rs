@@ -1,5 +1,7 @@
 //! Checks all that configures a repository's reviews, whether or not a change calls for it.
 
+use nitless_core::{Change, RepoPath, Source};
+
 use super::attributes::Attributes;
 use super::file::RepositoryFile;
 use super::gather::Gatherer;
@@ -7,8 +9,8 @@ use super::instructions::Chain;
 use super::lookup::Adopted;
 use super::yaml::Fault;
 use super::{Lookup, Mistake, Rules, name_some, read_suppressions};
+use crate::ReviewSettings;
 use crate::memory::SUPPRESSIONS_FILE;
-use crate::{Change, RepoPath, ReviewSettings, Source};
 
 /// What a check came to.
 #[derive(Debug, Default, serde::Serialize)]

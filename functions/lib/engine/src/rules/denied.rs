@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::RepoPath;
-use crate::globs::{Glob, Globs, split_list};
+use nitless_core::RepoPath;
+use nitless_core::globs::{Glob, Globs, split_list};
 
 const DENIED: &str = "
     .env, .env[._-]*, *.env, .envrc

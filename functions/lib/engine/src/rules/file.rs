@@ -18,6 +18,9 @@ mod triggers;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use nitless_core::evidence::Kind;
+use nitless_core::globs::{Glob, GlobError, Globs};
+use nitless_core::redact::Redactor;
 use nitless_settings::Value as Setting;
 
 pub(super) use self::presentation::Wishes;
@@ -27,10 +30,7 @@ use super::yaml::{self, ELSEWHERE, Fault, Node, Value};
 use super::{hint, quote};
 use crate::ReviewSettings;
 use crate::context::Budget;
-use crate::evidence::Kind;
-use crate::globs::{Glob, GlobError, Globs};
 use crate::policy::Policy;
-use crate::redact::Redactor;
 use crate::settings::{Lock, Strictness};
 
 const MAX_GLOBS: usize = 1000;

@@ -12,6 +12,10 @@ mod reviewers;
 
 use std::collections::BTreeSet;
 
+use nitless_core::change::FileChange;
+use nitless_core::source::Neighbours;
+use nitless_core::{RepoPath, Source};
+
 use self::library::Library;
 use super::file::NamedFile;
 use super::imports::RuleFile;
@@ -20,9 +24,7 @@ use super::skills::Skill;
 use super::source::{self, priority};
 use super::yaml::{ELSEWHERE, Fault};
 use super::{Mistake, Place, Reach, Reviewer, RuleSource, Rules, name_some};
-use crate::change::FileChange;
-use crate::source::Neighbours;
-use crate::{RepoPath, ReviewSettings, Source};
+use crate::ReviewSettings;
 
 /// A file with one of these names is meant as the repository file, unless it is a workflow.
 const OWN_NAMES: [&str; 4] = ["nitless.yml", "nitless.yaml", ".nitless.yml", ".nitless.yaml"];

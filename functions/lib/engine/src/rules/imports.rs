@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use nitless_core::RepoPath;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
 use super::RuleSource;
 use super::links::join;
 use super::page::with_line_feeds;
-use crate::RepoPath;
 
 const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdc", "mdx", "rst", "txt"];
 

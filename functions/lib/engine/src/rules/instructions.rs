@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use nitless_core::source::SourceError;
+use nitless_core::{RepoPath, Source};
+
 use super::imports::RuleFile;
 use super::page::Page;
 use super::{Reach, RuleSource, Rules, links, name_some, priority, quote, without_bom};
-use crate::source::SourceError;
-use crate::{RepoPath, Source};
 
 /// Instructions go into every request, so what lies beyond this is left out.
 const MAX_BYTES: usize = 32 << 10;
@@ -76,7 +77,7 @@ fn usable(
         format!("it {why}")
     } else if let Some(why) = rules.why_closed(&real).filter(|_| real != *path) {
         format!("the link leads to {}, which {why}", quote(real.as_str()))
-    } else if crate::content::git_calls_binary(text.as_bytes()) {
+    } else if nitless_core::content::git_calls_binary(text.as_bytes()) {
         "it is not text".into()
     } else {
         return Ok((real, text));

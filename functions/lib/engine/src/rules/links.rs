@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use futures::future::join_all;
-
-use crate::source::{SourceError, Text};
-use crate::{RepoPath, Source};
+use nitless_core::source::{SourceError, Text};
+use nitless_core::{RepoPath, Source};
 
 /// The most links that one path may pass through. It also ends a cycle.
 const MAX_HOPS: usize = 8;

@@ -1,13 +1,14 @@
 //! Finds the repository file and its owner's defaults, and falls back on their last valid copies.
 
+use nitless_core::redact::Redactor;
+use nitless_core::source::{Neighbours, SourceError};
+use nitless_core::{RepoPath, Source};
 use serde::{Deserialize, Serialize};
 
 use super::file::RepositoryFile;
 use super::{denied, links, mistakes};
+use crate::ReviewSettings;
 use crate::policy::Policy;
-use crate::redact::Redactor;
-use crate::source::{Neighbours, SourceError};
-use crate::{RepoPath, ReviewSettings, Source};
 
 /// The names of the repository file. The first that exists is read.
 pub const REPOSITORY_FILES: [&str; 4] = [

@@ -1,9 +1,10 @@
 //! How a review is to read, once the repository's wishes lie over the operator's settings.
 
+use nitless_core::redact::Redactor;
+
 use super::file::Wishes;
 use crate::ReviewSettings;
 use crate::presentation::{Phrase, Tone};
-use crate::redact::Redactor;
 
 #[derive(Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]

@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use nitless_core::RepoPath;
+use nitless_core::globs::{Glob, Globs, split_list};
 use regex::Regex;
 
 use super::source::priority;
 use super::yaml::{self, Fault, Node, Value};
 use super::{quote, without_bom};
-use crate::RepoPath;
-use crate::globs::{Glob, Globs, split_list};
 
 /// The names that different tools give to the list of globs.
 const GLOB_KEYS: [&str; 5] = ["paths", "globs", "applyTo", "files", "path_patterns"];

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use nitless_core::RepoPath;
 use serde::Serialize;
 
 use super::quote;
 use super::yaml::Fault;
-use crate::RepoPath;
 
 /// A file or a folder, with the line that names it.
 #[derive(Debug, Clone)]

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use nitless_core::globs::Globs;
+
 use super::{Reach, RuleSource};
-use crate::globs::Globs;
 use crate::report::Risk;
 
 /// A reviewer that reads beside the general one.
@@ -37,6 +38,6 @@ pub(crate) struct Persona {
 impl Persona {
     /// What its findings are signed with.
     pub(crate) fn signature(&self) -> String {
-        crate::answer::shorten(self.title.as_ref().unwrap_or(&self.name), 60)
+        nitless_core::text::shorten(self.title.as_ref().unwrap_or(&self.name), 60)
     }
 }

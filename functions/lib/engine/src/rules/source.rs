@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::RepoPath;
-use crate::change::FileChange;
-use crate::globs::Globs;
+use nitless_core::RepoPath;
+use nitless_core::change::FileChange;
+use nitless_core::globs::Globs;
 
 /// Text for a reviewer to hold the change to.
 #[derive(Debug, Clone, PartialEq, Eq)]

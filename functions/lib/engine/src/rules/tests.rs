@@ -1,11 +1,11 @@
 use async_trait::async_trait;
 use futures::FutureExt;
+use nitless_core::change::{ChangeKind, Content, FileChange};
+use nitless_core::globs::GlobList;
+use nitless_core::source::{Inventory, SourceError, Visitor};
 use nitless_settings::Value;
 
 use super::*;
-use crate::change::{ChangeKind, Content, FileChange};
-use crate::globs::GlobList;
-use crate::source::{Inventory, SourceError, Visitor};
 
 pub(super) const FILE: &str = ".github/nitless.yml";
 /// The content of a file whose read fails.

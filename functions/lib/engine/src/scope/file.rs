@@ -3,18 +3,20 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use nitless_core::change::{ChangeKind, Content, FileChange, Hunk, Line, Place};
+use nitless_core::content::notebook::NotebookChange;
+use nitless_core::content::{self, Format, MAX_LINE_BYTES, View};
+use nitless_core::journal::Key;
+use nitless_core::redact::{Hit, Redactor};
+use nitless_core::text::squeeze;
+use nitless_core::{RepoPath, Source};
+
 use super::redaction::{depends_on_surroundings, redact};
 use super::renames::kind_after_rename;
-use crate::change::{ChangeKind, Content, FileChange, Hunk, Line, Place};
-use crate::content::notebook::NotebookChange;
-use crate::content::{self, Format, Kind, View};
+use crate::Rules;
 use crate::ground::excerpted;
-use crate::ground::quote::squeeze;
-use crate::journal::Key;
-use crate::listing::MAX_LINE_BYTES;
-use crate::redact::{Hit, Redactor};
 use crate::report::{FileReport, FileStatus};
-use crate::{RepoPath, Rules, Source};
+use crate::scope::Kind;
 
 pub(crate) struct ScopedFile {
     /// The file, redacted. One that is set aside has no hunks, so that no later step can leak them.

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
-use crate::RepoPath;
-use crate::change::{Hunk, Place, Side};
-use crate::content::Format;
-use crate::redact::{Hit, Redactor, SEPARATORS, Syntax};
+use nitless_core::RepoPath;
+use nitless_core::change::{Hunk, Place, Side};
+use nitless_core::content::Format;
+use nitless_core::redact::{Hit, Redactor, SEPARATORS, Syntax};
 
 /// Git keeps 80 bytes of a heading, less any half of a character, and `diff -p` keeps 40.
 const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];

@@ -1,9 +1,12 @@
 //! Reads all of a file that a rename makes source. Its diff shows only the edits, and no review has read
 //! the rest as source.
 
-use crate::change::{Content, FileChange};
-use crate::content::{Format, Kind};
-use crate::{RepoPath, Rules, Source, diff};
+use nitless_core::change::{Content, FileChange};
+use nitless_core::content::Format;
+use nitless_core::{RepoPath, Source, diff};
+
+use crate::Rules;
+use crate::scope::Kind;
 
 const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
 

@@ -1,16 +1,18 @@
 //! The tasks that come to suggestions: improvements, and documentation.
 
-use nitless_syntax::{Language, is_same_code};
+use nitless_core::edit;
+use nitless_core::language::Language;
+use nitless_core::model::Task;
+use nitless_core::redact::Redactor;
+use nitless_syntax::is_same_code;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Commission;
 use crate::answer::{Answer, Fields, MAX_PROSE, MAX_TITLE, Quotation};
 use crate::asking::Divisible;
-use crate::edit;
 use crate::ground::{self, Placed, syntax};
-use crate::proposal::{Suggestion, Task};
-use crate::redact::Redactor;
+use crate::proposal::Suggestion;
 use crate::report::Finding;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use nitless_syntax::Family;
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Family;
+use nitless_core::model::Task;
 
-use crate::RepoPath;
-use crate::batch::Role;
 use crate::codebase::Codebase;
-use crate::proposal::Task;
 use crate::scope::Scope;
 
 /// Where GitHub looks for a pull request's template, in order.

@@ -1,12 +1,12 @@
 //! The tasks that come to one text: a description, or an entry for the changelog.
 
+use nitless_core::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Commission;
 use crate::answer::{Answer, Fields, MAX_TITLE};
 use crate::asking::Divisible;
-use crate::redact::Redactor;
 
 /// The longest text, in characters.
 const MAX_TEXT: usize = 12_000;

@@ -3,19 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use nitless_syntax::{Family, Kind, Outline};
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Family;
+use nitless_core::redact::Redactor;
+use nitless_syntax::{Kind, Outline};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Commission;
-use crate::RepoPath;
 use crate::answer::{Answer, Fields, MAX_PROSE, MAX_TITLE};
 use crate::asking::Divisible;
-use crate::batch::Role;
 use crate::codebase::{Closed, normalised};
 use crate::ground::{hides_something, syntax};
 use crate::proposal::TestFile;
-use crate::redact::Redactor;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Sketches {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use nitless_core::{RepoPath, tokens};
+
 use crate::codebase::heading;
-use crate::{RepoPath, tokens};
 
 /// The room that is kept for the list of lines that were cut.
 const CUT_LIST_TOKENS: usize = 120;

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use nitless_core::change::{ChangeKind, Side};
+
 use super::{changed, lines_of};
-use crate::change::{ChangeKind, Side};
 use crate::codebase::{Closed, Codebase};
 use crate::ledger::matching::Rating;
 use crate::ledger::{Entry, Loss, Maker, Resolution, Status, has_left, still_holds};

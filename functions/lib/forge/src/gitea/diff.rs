@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use nitless_engine::change::{ChangeKind, FileChange};
-use nitless_engine::diff::{self, MAX_DIFF_BYTES};
-use nitless_engine::source::MAX_FILE_BYTES;
-use nitless_engine::{RepoPath, content};
+use nitless_core::change::{ChangeKind, FileChange};
+use nitless_core::diff::{self, MAX_DIFF_BYTES};
+use nitless_core::source::MAX_FILE_BYTES;
+use nitless_core::{RepoPath, content};
 use serde::Deserialize;
 
 use super::api::{endpoint, if_there};

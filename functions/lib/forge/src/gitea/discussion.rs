@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use nitless_engine::change::Side;
+use nitless_core::change::Side;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;

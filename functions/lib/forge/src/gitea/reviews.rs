@@ -3,7 +3,7 @@
 //! It stores each comment in a pending review first. What a failure leaves there goes out with the
 //! next review, and a comment may name any line of any file.
 
-use nitless_engine::change::{FileChange, Side};
+use nitless_core::change::{FileChange, Side};
 use reqwest::Method;
 use serde_json::json;
 

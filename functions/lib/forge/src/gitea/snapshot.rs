@@ -5,12 +5,12 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use nitless_engine::content::decode;
-use nitless_engine::source::{
+use nitless_core::content::decode;
+use nitless_core::source::{
     Inventory, MAX_FILE_BYTES, MAX_RULE_BYTES, MAX_SCANNED_BYTES, Shortfall, SourceError, Text,
     Visitor,
 };
-use nitless_engine::{RepoPath, Source};
+use nitless_core::{RepoPath, Source};
 use serde::Deserialize;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::coop::consume_budget;

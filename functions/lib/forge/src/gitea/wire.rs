@@ -1,7 +1,7 @@
 //! Pull requests, reviews and comments as Gitea writes them, and how they map to ours.
 
 use jiff::Timestamp;
-use nitless_engine::RepoPath;
+use nitless_core::RepoPath;
 use serde::Deserialize;
 use url::Url;
 

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
-use nitless_engine::evidence::MAX_ARCHIVE_BYTES;
+use nitless_core::evidence::MAX_ARCHIVE_BYTES;
 use serde::Deserialize;
 
 use super::api::endpoint;

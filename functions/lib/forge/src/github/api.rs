@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nitless_engine::diff::MAX_DIFF_BYTES;
+use nitless_core::diff::MAX_DIFF_BYTES;
 use nitless_settings::Secret;
 use serde::de::DeserializeOwned;
 use url::Url;

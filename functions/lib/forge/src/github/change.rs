@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nitless_engine::change::{ChangeKind, Content, FileChange, Side};
-use nitless_engine::content::PROBE_BYTES;
-use nitless_engine::source::MAX_FILE_BYTES;
-use nitless_engine::{Change, RepoPath, diff};
+use nitless_core::change::{ChangeKind, Content, FileChange, Side};
+use nitless_core::content::PROBE_BYTES;
+use nitless_core::source::MAX_FILE_BYTES;
+use nitless_core::{Change, RepoPath, diff};
 use serde::Deserialize;
 
 use super::api::{Api, endpoint};

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_engine::RepoPath;
-use nitless_engine::change::Side;
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 

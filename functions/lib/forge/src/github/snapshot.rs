@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
-use nitless_engine::content::decode;
-use nitless_engine::source::{
+use nitless_core::content::decode;
+use nitless_core::source::{
     Inventory, MAX_FILE_BYTES, MAX_RULE_BYTES, MAX_SCANNED_BYTES, Shortfall, SourceError, Text,
     Visitor,
 };
-use nitless_engine::{RepoPath, Source};
+use nitless_core::{RepoPath, Source};
 use tokio::sync::OnceCell;
 use tokio::task::coop::consume_budget;
 

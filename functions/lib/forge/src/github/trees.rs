@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use nitless_engine::RepoPath;
+use nitless_core::RepoPath;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 

@@ -1,7 +1,7 @@
 //! Pull requests, reviews and comments as GitHub writes them, and how they map to ours.
 
-use nitless_engine::RepoPath;
-use nitless_engine::change::Side;
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
 use serde::{Deserialize, Serialize};
 use url::Url;
 

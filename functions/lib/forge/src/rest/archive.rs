@@ -12,9 +12,9 @@ use std::sync::{Mutex, PoisonError};
 use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use flate2::read::GzDecoder;
 use futures::TryStreamExt;
-use nitless_engine::RepoPath;
-use nitless_engine::content::is_text;
-use nitless_engine::source::{MAX_SCANNED_BYTES, Shortfall};
+use nitless_core::RepoPath;
+use nitless_core::content::is_text;
+use nitless_core::source::{MAX_SCANNED_BYTES, Shortfall};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::transport::cause_of;

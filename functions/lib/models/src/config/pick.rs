@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use nitless_engine::model::{Manners, Profile};
+use nitless_core::model::{Manners, Profile};
 use nitless_settings::Problems;
 
 use super::ollama::{self, ASSUMED_CONTEXT, USEFUL_CONTEXT};

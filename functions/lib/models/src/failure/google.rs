@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_engine::model::ErrorKind;
+use nitless_core::model::ErrorKind;
 use serde_json::Value;
 
 use super::{Failure, Retry};

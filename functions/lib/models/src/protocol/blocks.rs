@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_engine::model::{Lookup, ToolCall};
+use nitless_core::model::{Lookup, ToolCall};
 use serde_json::{Map, Value};
 
 use super::mended;

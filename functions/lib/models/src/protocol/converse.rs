@@ -1,6 +1,6 @@
 //! Amazon Bedrock's Converse.
 
-use nitless_engine::model::{Finish, Lookup, ToolCall, Turn};
+use nitless_core::model::{Finish, Lookup, ToolCall, Turn};
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! An answer as far as it has arrived, in no protocol's form.
 
-use nitless_engine::model::{Completion, Finish, Request, Spend};
+use nitless_core::model::{Completion, Finish, Request, Spend};
 
 use super::{Protocol, Reader};
 use crate::failure::{Billed, Failure};

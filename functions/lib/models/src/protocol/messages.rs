@@ -1,6 +1,6 @@
 //! Anthropic's Messages.
 
-use nitless_engine::model::{Finish, Lookup, ToolCall, Turn};
+use nitless_core::model::{Finish, Lookup, ToolCall, Turn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! OpenAI's Responses. Nothing is stored on the server, so reasoning comes and goes back sealed.
 
-use nitless_engine::model::{Finish, Lookup, Spend, ToolCall, Tools, Turn};
+use nitless_core::model::{Finish, Lookup, Spend, ToolCall, Tools, Turn};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

@@ -1,6 +1,6 @@
 //! Carries out a command.
 
-use nitless_engine::Task;
+use nitless_core::model::Task;
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::memory::EVERYWHERE;
 use nitless_engine::report::Standing;

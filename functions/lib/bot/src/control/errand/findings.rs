@@ -1,6 +1,6 @@
 //! Hears what is said about findings: directives, replies in their threads, and questions.
 
-use nitless_engine::content::visible_prose;
+use nitless_core::content::visible_prose;
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::reply::{Message, Response};
 use nitless_forge::Said;

@@ -1,7 +1,8 @@
 //! What a review makes of replies that are odd, broken or missing, and what it pays for twice.
 
+use nitless_core::model::Price;
+
 use super::*;
-use crate::model::Price;
 use crate::report::{Outcome, Verdict};
 
 #[test]

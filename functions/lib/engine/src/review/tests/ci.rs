@@ -1,7 +1,8 @@
 //! What CI has found, in the prompts.
 
+use nitless_core::evidence::{Evidence, Kind};
+
 use super::*;
-use crate::evidence::{Evidence, Kind};
 
 #[test]
 fn evidence_is_fenced_and_a_file_brings_only_its_own() {

@@ -1,7 +1,8 @@
 //! What a prompt holds from beyond the diff.
 
+use nitless_core::tokens;
+
 use super::*;
-use crate::tokens;
 
 const ORDER: &str = "\
 pub struct Order {

@@ -1,7 +1,8 @@
 //! Where findings land, which get a suggestion, and which are one.
 
+use nitless_core::change::Side;
+
 use super::*;
-use crate::change::Side;
 use crate::report::{Confidence, Finding, Risk};
 
 fn only(case: Case, changes: Value) -> Finding {

@@ -1,7 +1,8 @@
 //! Text that a model would read and a person cannot see.
 
+use nitless_core::change::Side;
+
 use super::*;
-use crate::change::Side;
 use crate::past::Remark;
 use crate::reply::Message;
 

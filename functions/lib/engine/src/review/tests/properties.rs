@@ -1,11 +1,12 @@
 //! What holds for any change, any budget and anything that a model may claim.
 
+use nitless_core::change::{Line, Side};
+use nitless_core::tokens;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::change::{Line, Side};
 use crate::checks::Checks;
 use crate::codebase::Codebase;
 use crate::coverage::Gap;
@@ -13,7 +14,6 @@ use crate::report::Outcome;
 use crate::research::Research;
 use crate::review::shifts::Rota;
 use crate::scope::Scope;
-use crate::tokens;
 
 fn config() -> ProptestConfig {
     ProptestConfig {

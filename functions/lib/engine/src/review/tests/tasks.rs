@@ -1,8 +1,10 @@
 //! What is asked for each task, and what is let through of the answers.
 
+use nitless_core::model::Task;
+
 use super::*;
 use crate::report::Outcome;
-use crate::{Past, Proposal, Task};
+use crate::{Past, Proposal};
 
 const TOTAL: &str = "    let total = order.net() - order.tax();";
 

@@ -1,7 +1,8 @@
 //! A model that reads the repository, well or badly.
 
+use nitless_core::model::{Lookup, ToolCall, Tools};
+
 use super::*;
-use crate::model::{Lookup, ToolCall, Tools};
 use crate::report::Outcome;
 
 fn calls(calls: impl IntoIterator<Item = (&'static str, String)>) -> Said {

@@ -1,7 +1,8 @@
 //! The doc map: a file that says which documents govern which paths.
 
+use nitless_core::globs::Globs;
+
 use super::{Reader, last};
-use crate::globs::Globs;
 use crate::rules::Place;
 use crate::rules::yaml::{self, Fault, Node};
 

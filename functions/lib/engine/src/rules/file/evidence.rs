@@ -1,8 +1,9 @@
 //! The `evidence` section of the repository file.
 
+use nitless_core::evidence::Artifact;
+use nitless_core::globs::Glob;
+
 use super::{Reader, last};
-use crate::evidence::Artifact;
-use crate::globs::Glob;
 use crate::rules::yaml::{Node, Value};
 
 const MAX_ARTIFACTS: usize = 12;

@@ -1,9 +1,9 @@
 //! The `security.redact` section of the repository file.
 
+use nitless_core::redact::{Category, Entropy, ExtraPattern, PatternError};
 use strum::VariantNames;
 
 use super::{Reader, last};
-use crate::redact::{Category, Entropy, ExtraPattern, PatternError};
 use crate::rules::quote;
 use crate::rules::yaml::{Fault, Node, Value};
 

@@ -1,9 +1,10 @@
 //! The `review` section of the repository file.
 
+use nitless_core::evidence::{Artifact, Kind};
+use nitless_core::globs::Globs;
+
 use super::reviewers::lines;
 use super::{Reader, last};
-use crate::evidence::{Artifact, Kind};
-use crate::globs::Globs;
 use crate::rules::yaml::{Fault, Node};
 use crate::settings::Strictness;
 

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use nitless_core::globs::Globs;
+
 use super::standards::NamedFile;
 use super::{Reader, last};
-use crate::globs::Globs;
 use crate::report::Risk;
 use crate::rules::yaml::{self, Fault, Node, Value};
 use crate::rules::{Persona, Place};

@@ -1,7 +1,8 @@
 //! The `rules` section of the repository file: where the team's standards are written.
 
+use nitless_core::globs::Globs;
+
 use super::{Reader, last};
-use crate::globs::Globs;
 use crate::rules::skills::{Selection, Tier};
 use crate::rules::source::priority;
 use crate::rules::yaml::{Fault, Node, Value};
@@ -189,7 +190,7 @@ fn names(list: &Node) -> Vec<(String, u32)> {
     let texts = list.items().into_iter().filter_map(|item| Some((item.text()?, item.line)));
     texts
         .flat_map(|(text, line)| {
-            crate::globs::split_list(text).map(move |name| (name.to_lowercase(), line))
+            nitless_core::globs::split_list(text).map(move |name| (name.to_lowercase(), line))
         })
         .collect()
 }

@@ -45,7 +45,7 @@ impl Reader {
     /// A list, or a text with commas. It takes the place of any earlier one.
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
-            Some(text) => crate::globs::split_list(text).map(|item| (list, item)).collect(),
+            Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),
             None => list
                 .items()
                 .into_iter()

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use nitless_core::RepoPath;
+
 use super::Gatherer;
-use crate::RepoPath;
 use crate::rules::attributes::ancestors;
 use crate::rules::imports::RuleFile;
 use crate::rules::page::Page;

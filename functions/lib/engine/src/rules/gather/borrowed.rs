@@ -1,10 +1,11 @@
 //! Rules that are kept in other repositories.
 
+use nitless_core::source::Neighbours;
+
 use super::Gatherer;
 use crate::rules::file::Borrowed;
 use crate::rules::source::priority;
 use crate::rules::{Mistake, Reach, RuleSource, defaults_repository, quote};
-use crate::source::Neighbours;
 
 impl Gatherer<'_> {
     pub(super) async fn borrowed(

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use nitless_core::RepoPath;
+
 use super::Gatherer;
-use crate::RepoPath;
 use crate::rules::attributes::ancestors;
 use crate::rules::file::doc_map::{self, Mapping};
 use crate::rules::source::{self, priority};

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use nitless_core::RepoPath;
+
 use super::Gatherer;
-use crate::RepoPath;
 use crate::rules::imports::{Import, RuleFile};
 use crate::rules::yaml::Fault;
 use crate::rules::{Mistake, RuleSource, quote};

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use nitless_core::source::SourceError;
+use nitless_core::{RepoPath, Source};
+
 use crate::rules::links::{LinkError, Links, Resolved, leads_to_nothing};
 use crate::rules::{Mistake, Rules, name_some, quote};
-use crate::source::SourceError;
-use crate::{RepoPath, Source};
 
 /// The most files that one round asks for.
 const MAX_FILES: usize = 1000;
@@ -188,7 +189,7 @@ impl<'a> Library<'a> {
         let texts = self.source.read_all(&wanted).await;
         for (path, text) in wanted.into_iter().zip(texts) {
             match text {
-                Ok(Some(text)) if crate::content::git_calls_binary(text.as_bytes()) => {
+                Ok(Some(text)) if nitless_core::content::git_calls_binary(text.as_bytes()) => {
                     self.failures.insert(path, SourceError::unavailable("it is not text"));
                 }
                 Ok(text) => drop(self.texts.insert(path, text)),
@@ -226,7 +227,10 @@ impl<'a> Library<'a> {
         for (path, error) in &self.failures {
             let cause = match error {
                 SourceError::TooLarge => {
-                    format!("a rule file may have {} KiB", crate::source::MAX_RULE_BYTES >> 10)
+                    format!(
+                        "a rule file may have {} KiB",
+                        nitless_core::source::MAX_RULE_BYTES >> 10
+                    )
                 }
                 SourceError::Unavailable(words) => words.clone(),
             };

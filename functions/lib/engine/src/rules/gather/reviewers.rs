@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use nitless_core::RepoPath;
+use nitless_core::source::SourceError;
+
 use super::Gatherer;
-use crate::RepoPath;
 use crate::report::GENERAL_REVIEWER;
 use crate::rules::file::{Hire, persona};
 use crate::rules::yaml::Fault;
 use crate::rules::{Persona, Place, Reach, Reviewer, hint, quote, source};
-use crate::source::SourceError;
 
 const AUTO: &str = "auto";
 const BUILT_IN: [(&str, &str); 4] = [

@@ -1,6 +1,6 @@
 //! Reads a reply, streamed or whole. Any field may be missing or null, as servers differ.
 
-use nitless_engine::model::{Finish, Lookup, Spend};
+use nitless_core::model::{Finish, Lookup, Spend};
 use serde::Deserialize;
 use serde_json::Value;
 

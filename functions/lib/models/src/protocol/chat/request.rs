@@ -1,6 +1,6 @@
 //! The body of a request.
 
-use nitless_engine::model::Turn;
+use nitless_core::model::Turn;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use nitless_engine::model::{Lookup, ToolCall};
+use nitless_core::model::{Lookup, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};

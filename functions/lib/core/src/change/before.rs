@@ -4,7 +4,7 @@
 use crate::change::{Hunk, Side};
 
 /// The lines that a file had, given those that it has.
-pub(crate) fn lines<'t>(now: &'t str, hunks: &'t [Hunk]) -> Vec<&'t str> {
+pub fn lines<'t>(now: &'t str, hunks: &'t [Hunk]) -> Vec<&'t str> {
     let (mut now, mut passed, mut before) = (now.lines(), 0, Vec::new());
     for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
         let unchanged = match line.place.on(Side::New) {

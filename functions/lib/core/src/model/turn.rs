@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use askama::Template;
 use serde::{Deserialize, Serialize};
 
-use crate::prompt::{Data, render};
+use super::{Data, render};
 use crate::tokens;
 
 /// What framing adds to each call and its result: a provider's, or that of [`Turn::retold`].
@@ -26,7 +26,7 @@ impl Tools {
     /// A JSON list of the tools, each with its `name`, `description` and `parameters` schema.
     pub const DECLARED: &str = include_str!("../../schemas/tools.json");
 
-    pub(crate) fn tokens(self) -> usize {
+    pub fn tokens(self) -> usize {
         static DECLARED: LazyLock<usize> = LazyLock::new(|| {
             tokens::count(&Tools::DECLARED.split_whitespace().collect::<Vec<_>>().join(" "))
         });
@@ -58,7 +58,7 @@ impl Lookup {
     }
 
     /// All that came, by our own count.
-    pub(crate) fn counted_tokens(&self) -> usize {
+    pub fn counted_tokens(&self) -> usize {
         self.open_tokens() + self.opaque.as_deref().map_or(0, tokens::count)
     }
 }
@@ -84,7 +84,7 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub(crate) fn tokens(&self) -> usize {
+    pub fn tokens(&self) -> usize {
         let Self { lookup, results } = self;
         // Sealed reasoning takes what it took to write, however long its ciphertext is.
         lookup.counted_tokens().min(lookup.open_tokens().max(lookup.output_tokens))
@@ -101,7 +101,7 @@ impl Turn {
 }
 
 #[derive(Template)]
-#[template(path = "tool.md", block = "retold")]
+#[template(path = "earlier-result.md")]
 struct Retold<'a> {
     call: Data,
     result: &'a str,

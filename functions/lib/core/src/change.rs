@@ -1,6 +1,6 @@
 //! A change under review, whether it came from git, a file or a forge.
 
-pub(crate) mod before;
+pub mod before;
 
 use std::fmt;
 

@@ -20,7 +20,7 @@ const ORDINARY_CODE: &str =
 
 /// A regular expression whose matches are secrets, or whose group `secret` is.
 #[derive(Debug, Clone)]
-pub(crate) struct ExtraPattern {
+pub struct ExtraPattern {
     pub(super) id: String,
     pub(super) placeholder: String,
     regex: Regex,
@@ -28,7 +28,7 @@ pub(crate) struct ExtraPattern {
 
 /// Why a pattern is not used. Each message follows the pattern's name in a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum PatternError {
+pub enum PatternError {
     /// Nobody can tell what it was meant to hide.
     #[error("is not a usable regular expression ({0})")]
     Invalid(String),
@@ -39,7 +39,7 @@ pub(crate) enum PatternError {
 }
 
 impl ExtraPattern {
-    pub(crate) fn new(id: &str, pattern: &str) -> Result<Self, PatternError> {
+    pub fn new(id: &str, pattern: &str) -> Result<Self, PatternError> {
         if pattern.is_empty() {
             return Err(PatternError::Empty);
         }
@@ -64,7 +64,7 @@ impl ExtraPattern {
     }
 
     /// Writes `replacement` in place of a match, if it can be told from code and keeps to its line.
-    pub(crate) fn replace_with(&mut self, replacement: &str) -> bool {
+    pub fn replace_with(&mut self, replacement: &str) -> bool {
         let fits = (3..=100).contains(&replacement.trim().len())
             && !replacement.contains(char::is_control)
             && !ORDINARY_CODE.contains(replacement);

@@ -21,7 +21,7 @@ const TRANSLATIONS: WordList =
 
 /// How the values in a text are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Syntax {
+pub enum Syntax {
     /// Code, prose, or text that is not from a file. A word without quotes may be a variable.
     Unknown,
     /// Keys and values, with no variables. A word without quotes is a value.
@@ -36,7 +36,7 @@ pub(crate) enum Syntax {
 }
 
 impl Syntax {
-    pub(crate) fn of(path: &RepoPath) -> Self {
+    pub fn of(path: &RepoPath) -> Self {
         let mut extensions = path.file_name().rsplit('.');
         let extension = extensions.find(|it| !COPIES.has(it)).unwrap_or_default();
         let stem = path.file_name().split(['.', '_']).next().unwrap_or_default();

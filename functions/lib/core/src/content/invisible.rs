@@ -16,7 +16,7 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Code with an escape such as `<U+202E>` in place of each invisible character.
-pub(crate) fn escape_invisible(code: &str) -> Cow<'_, str> {
+pub fn escape_invisible(code: &str) -> Cow<'_, str> {
     replace_invisible(code, |run| {
         run.chars().fold(String::new(), |mut escapes, c| {
             write!(escapes, "{ESCAPE_START}{:04X}>", u32::from(c))
@@ -27,7 +27,7 @@ pub(crate) fn escape_invisible(code: &str) -> Cow<'_, str> {
 }
 
 /// Prose without its invisible characters.
-pub(crate) fn remove_invisible(prose: &str) -> Cow<'_, str> {
+pub fn remove_invisible(prose: &str) -> Cow<'_, str> {
     replace_invisible(prose, |_| String::new())
 }
 

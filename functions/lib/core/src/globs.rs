@@ -115,7 +115,7 @@ impl Globs {
     }
 
     /// The globs, as they were written.
-    pub(crate) fn written(&self) -> &[String] {
+    pub fn written(&self) -> &[String] {
         &self.written
     }
 
@@ -157,7 +157,7 @@ pub struct GlobList {
 }
 
 /// The items of a comma-separated list. A comma inside `{a,b}` separates nothing.
-pub(crate) fn split_list(list: &str) -> impl Iterator<Item = &str> {
+pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0_usize;
     list.split(move |c| {
         match c {

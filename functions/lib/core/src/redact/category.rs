@@ -13,7 +13,7 @@
     strum::VariantNames,
 )]
 #[strum(serialize_all = "kebab-case")]
-pub(crate) enum Category {
+pub enum Category {
     GithubToken,
     OpenaiKey,
     AnthropicKey,
@@ -32,7 +32,7 @@ pub(crate) enum Category {
 
 impl Category {
     /// Whether it is inferred from context or randomness, so that a repository may switch it off.
-    pub(crate) fn is_guess(self) -> bool {
+    pub fn is_guess(self) -> bool {
         matches!(
             self,
             Self::BearerToken | Self::OauthSecret | Self::EnvAssignment | Self::HighEntropy
@@ -40,7 +40,7 @@ impl Category {
     }
 
     /// Words that follow "a".
-    pub(crate) fn label(self) -> &'static str {
+    pub fn label(self) -> &'static str {
         match self {
             Self::GithubToken => "GitHub token",
             Self::OpenaiKey => "key for OpenAI or a compatible API",

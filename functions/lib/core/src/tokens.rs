@@ -4,18 +4,18 @@
 //! margin absorbs, and a batch that overflows all the same is split.
 
 /// How many tokens a text takes.
-pub(crate) fn count(text: &str) -> usize {
+pub fn count(text: &str) -> usize {
     bpe_openai::cl100k_base().count(text)
 }
 
 /// How many words, numbers and runs of signs a text has. Hardly any vocabulary joins two of them into
 /// one token.
-pub(crate) fn words(text: &str) -> usize {
+pub fn words(text: &str) -> usize {
     bpe_openai::cl100k_base().split(text).count()
 }
 
 /// The longest start of a text that takes at most `limit` tokens.
-pub(crate) fn clip(text: &str, limit: usize) -> &str {
+pub fn clip(text: &str, limit: usize) -> &str {
     let tokenizer = bpe_openai::cl100k_base();
     let (mut tokens, mut end) = (0, 0);
     for word in tokenizer.split(text) {

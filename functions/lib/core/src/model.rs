@@ -1,5 +1,7 @@
 //! What the engine asks of a language model, whoever provides it.
 
+mod fence;
+mod task;
 mod turn;
 
 use std::ops::{AddAssign, RangeInclusive};
@@ -10,8 +12,10 @@ use async_trait::async_trait;
 use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
+pub use self::fence::{Data, render};
+pub use self::task::Task;
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
-use crate::{Task, answer, tokens};
+use crate::tokens;
 
 /// The output tokens that are enough for an answer with little or no reasoning.
 pub const PLAIN_ANSWER_TOKENS: usize = 8192;
@@ -97,7 +101,7 @@ impl Profile {
 
 impl Stage {
     /// Whether its answers are short, and so held to the limits of the concise lane.
-    pub(crate) fn is_concise(self) -> bool {
+    pub fn is_concise(self) -> bool {
         match self {
             Self::Review | Self::Task(_) | Self::Probe => false,
             Self::Verify | Self::Summary | Self::Overview | Self::Reply | Self::Judge => true,
@@ -184,6 +188,8 @@ pub struct Request {
     pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
+    /// A wider schema that also fits the other questions with its first bytes, if there are any.
+    pub shared_schema: Option<&'static str>,
     /// The output limit, if it is not the lane's.
     pub output_limit: Option<usize>,
     /// Whether it may call tools in place of answering.
@@ -205,6 +211,7 @@ impl Request {
             user,
             shared_bytes: 0,
             schema,
+            shared_schema: None,
             output_limit: None,
             tools: Tools::None,
             earlier_results: String::new(),
@@ -216,9 +223,9 @@ impl Request {
     /// A schema that also fits the other questions with its first bytes, and a name for it. Hosted
     /// providers put the schema before the prompt, so with two schemas their cache would serve neither.
     pub fn shared_schema(&self) -> (&'static str, &'static str) {
-        match self.stage {
-            Stage::Review | Stage::Verify => (Stage::Review.into(), &answer::BATCH_SCHEMA),
-            stage => (stage.into(), self.schema),
+        match self.shared_schema {
+            Some(schema) => (Stage::Review.into(), schema),
+            None => (self.stage.into(), self.schema),
         }
     }
 

@@ -1,8 +1,7 @@
 //! Tells what a file's name says of its content.
 
-use nitless_syntax::Family;
-
 use crate::RepoPath;
+use crate::language::Family;
 
 const CODE: &str = "ada adb ads ahk applescript asm asp aspx astro awk bas bash bat bzl c cbl cc cfm \
     cgi cjs clj cljs cls cmake cmd cob coffee cpp cr cs cshtml csx cts cu cxx d dart ejs el elm erb erl \
@@ -36,7 +35,7 @@ pub(super) fn may_decode(path: &RepoPath) -> bool {
 
 /// Whether lines of `origin` could have moved to `path`, going by the two names. Code does not move to
 /// another language or to configuration, and no line moves to a binary format.
-pub(crate) fn may_hold_lines_of(path: &RepoPath, origin: &RepoPath) -> bool {
+pub fn may_hold_lines_of(path: &RepoPath, origin: &RepoPath) -> bool {
     match (Format::of(origin), Format::of(path)) {
         (_, Format::Binary) | (Format::Code, Format::Configuration) => false,
         (Format::Code, Format::Code) => {
@@ -49,7 +48,7 @@ pub(crate) fn may_hold_lines_of(path: &RepoPath, origin: &RepoPath) -> bool {
 
 /// What a file is, by its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
+pub enum Format {
     Code,
     Configuration,
     Notebook,
@@ -59,7 +58,7 @@ pub(crate) enum Format {
 }
 
 impl Format {
-    pub(crate) fn of(path: &RepoPath) -> Self {
+    pub fn of(path: &RepoPath) -> Self {
         let name = path.file_name().to_ascii_lowercase();
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         let lists = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
@@ -83,12 +82,12 @@ impl Format {
     }
 
     /// Whether a file of this format holds statements that run.
-    pub(crate) fn is_code(self) -> bool {
+    pub fn is_code(self) -> bool {
         matches!(self, Self::Code | Self::Notebook)
     }
 
     /// Whether a file of this format has to be read before a check can pass.
-    pub(crate) fn is_source(self) -> bool {
+    pub fn is_source(self) -> bool {
         self.is_code() || self == Self::Configuration
     }
 }

@@ -32,10 +32,10 @@ const PUBLIC_STARTS: [&str; 10] =
 
 /// How random and how long a string must be to be taken for a secret.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Entropy {
+pub struct Entropy {
     /// Bits for each character.
-    pub(crate) threshold: f64,
-    pub(crate) min_length: usize,
+    pub threshold: f64,
+    pub min_length: usize,
 }
 
 impl Default for Entropy {
@@ -45,8 +45,8 @@ impl Default for Entropy {
 }
 
 impl Entropy {
-    pub(crate) const THRESHOLDS: RangeInclusive<f64> = 3.0..=6.0;
-    pub(crate) const MIN_LENGTHS: RangeInclusive<usize> = 16..=256;
+    pub const THRESHOLDS: RangeInclusive<f64> = 3.0..=6.0;
+    pub const MIN_LENGTHS: RangeInclusive<usize> = 16..=256;
 
     pub(super) fn find(self, text: &str) -> impl Iterator<Item = Mark> {
         let spans = LongWords::of(text, self.min_length).spans;

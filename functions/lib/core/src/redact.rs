@@ -41,12 +41,12 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-pub(crate) use self::additions::{ExtraPattern, PatternError};
-pub(crate) use self::category::Category;
-pub(crate) use self::entropy::Entropy;
+pub use self::additions::{ExtraPattern, PatternError};
+pub use self::category::Category;
+pub use self::entropy::Entropy;
 use self::long_words::LongWords;
-pub(crate) use self::syntax::Syntax;
-pub(crate) use self::tables::SEPARATORS;
+pub use self::syntax::Syntax;
+pub use self::tables::SEPARATORS;
 use crate::RepoPath;
 use crate::journal::Key;
 
@@ -55,7 +55,7 @@ use crate::journal::Key;
 const MAX_PASSES: usize = 4;
 
 /// The length of a fingerprint. It is far too short to single out a secret among those of its shape.
-pub(crate) const FINGERPRINT_DIGITS: usize = 6;
+pub const FINGERPRINT_DIGITS: usize = 6;
 /// The same for a generated password in a URL. One guess in 256 fits it, so it confirms none.
 const PASSWORD_FINGERPRINT_DIGITS: usize = 2;
 
@@ -69,11 +69,11 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<REDACTED:[
 #[derive(Debug, Clone, Default)]
 pub struct Redactor {
     /// Categories whose guesses are not wanted. Known shapes are found regardless.
-    pub(crate) switched_off: HashSet<Category>,
-    pub(crate) extra_patterns: Vec<ExtraPattern>,
+    pub switched_off: HashSet<Category>,
+    pub extra_patterns: Vec<ExtraPattern>,
     /// Whole values that are fixtures.
-    pub(crate) allowlist: HashSet<String>,
-    pub(crate) entropy: Entropy,
+    pub allowlist: HashSet<String>,
+    pub entropy: Entropy,
 }
 
 /// A secret that was taken out.

@@ -50,7 +50,7 @@ const TOPICS: WordList = WordList::new(
 
 /// What a name says of its value, from the least to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
+pub enum Role {
     /// It is more often the key of a map, so only a long random value is a secret.
     Key,
     /// The name is about secrets, and its value may be anything.

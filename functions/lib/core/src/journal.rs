@@ -26,7 +26,7 @@ impl Key {
     }
 
     /// The first few hexadecimal digits.
-    pub(crate) fn short(self, digits: usize) -> String {
+    pub fn short(self, digits: usize) -> String {
         hex::encode(&self.0[..digits / 2])
     }
 }

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::Format;
+use super::MAX_LINE_BYTES;
 use crate::RepoPath;
-use crate::listing::MAX_LINE_BYTES;
 
 pub(super) const STUB_START: &str = "<DATA: ";
 

@@ -6,13 +6,13 @@ use crate::change::{ChangeKind, FileChange, Hunk, Side};
 const MAX_LINES: u32 = 13;
 
 /// Whether a file is a pointer after the change, or was one before it was deleted.
-pub(super) fn is_pointer(file: &FileChange) -> bool {
+pub fn is_pointer(file: &FileChange) -> bool {
     let side = if file.kind == ChangeKind::Deleted { Side::Old } else { Side::New };
     is_pointer_on(file.hunks(), side)
 }
 
 /// Whether a file was a pointer before the change.
-pub(super) fn was_pointer(hunks: &[Hunk]) -> bool {
+pub fn was_pointer(hunks: &[Hunk]) -> bool {
     is_pointer_on(hunks, Side::Old)
 }
 

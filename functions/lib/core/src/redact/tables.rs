@@ -7,7 +7,7 @@ use super::roles::Role;
 use super::syntax::Syntax;
 use super::{entries, looks, names};
 
-pub(crate) const SEPARATORS: [char; 4] = ['|', ';', '\t', ','];
+pub const SEPARATORS: [char; 4] = ['|', ';', '\t', ','];
 /// A longer heading is a sentence that mentions a secret.
 const MAX_HEADING_WORDS: usize = 3;
 

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use crate::change::{Content, FileChange, Hunk, Line, Place, Side};
 
 /// The heading of a hunk in a Markdown or raw cell.
-pub(crate) const TEXT_CELL: &str = "a text cell";
+pub const TEXT_CELL: &str = "a text cell";
 
 /// What one line of a notebook's file holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -134,7 +134,7 @@ fn is_structure(content: &str) -> bool {
 }
 
 /// The layouts of both versions of a changed notebook.
-pub(crate) struct NotebookChange {
+pub struct NotebookChange {
     old: Layout,
     new: Layout,
     /// The unchanged lines that are now in a code cell and were not before, by their new numbers.
@@ -144,7 +144,7 @@ pub(crate) struct NotebookChange {
 impl NotebookChange {
     /// `head` is the notebook after the change, which is empty if it was deleted. This gives nothing
     /// where either version cannot be worked out and parsed.
-    pub(crate) fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
+    pub fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
             |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };
         let head = head.map_or_else(|| new_lines_of(file), str::to_owned);
@@ -185,13 +185,13 @@ impl NotebookChange {
     }
 
     /// Whether a line is unchanged, and its cell has become code.
-    pub(crate) fn has_become_code(&self, new_number: u32) -> bool {
+    pub fn has_become_code(&self, new_number: u32) -> bool {
         self.became_code.contains_key(&new_number)
     }
 
     /// Adds hunks that show each line which has become code as an added line. A forge takes no comment
     /// outside its own diff, so a file with such a line there takes none.
-    pub(crate) fn add_new_code(&self, file: &mut FileChange) {
+    pub fn add_new_code(&self, file: &mut FileChange) {
         let in_diff = file.lines().filter_map(|line| line.place.on(Side::New));
         file.commentable &= in_diff.filter(|number| self.has_become_code(*number)).count()
             == self.became_code.len();
@@ -206,7 +206,7 @@ impl NotebookChange {
     }
 
     /// Takes the JSON quoting off the lines of cells.
-    pub(crate) fn unquote(&self, hunks: &mut [Hunk]) {
+    pub fn unquote(&self, hunks: &mut [Hunk]) {
         for line in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
             if let LineKind::Source { text, .. } = self.kind(line.place) {
                 line.text.clone_from(text);
@@ -215,12 +215,12 @@ impl NotebookChange {
     }
 
     /// Whether a line is an output or punctuation.
-    pub(crate) fn hides(&self, place: Place) -> bool {
+    pub fn hides(&self, place: Place) -> bool {
         *self.kind(place) == LineKind::Hidden
     }
 
     /// Splits hunks at their hidden lines, and leaves those out unless they are to be `kept`.
-    pub(crate) fn without_hidden(&self, hunks: &[Hunk], kept: &HashSet<Place>) -> Vec<Hunk> {
+    pub fn without_hidden(&self, hunks: &[Hunk], kept: &HashSet<Place>) -> Vec<Hunk> {
         let is_left_out = |line: &Line| match line.place {
             // `add_new_code` has put this line in a hunk of its own.
             Place::Context { new, .. } if self.has_become_code(new) => true,

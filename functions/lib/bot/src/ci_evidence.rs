@@ -1,0 +1,85 @@
+//! Fetches what a repository wants its reviews to take from CI.
+
+use nitless_core::evidence::{MAX_ARCHIVE_BYTES, Wanted};
+use nitless_engine::evidence::Collector;
+use nitless_forge::{ForgeError, Result, Sha, Upload, Uploads, Workflows};
+
+/// The most artifacts that one review downloads.
+const MAX_DOWNLOADS: usize = 20;
+
+/// Hands a collector what is `wanted` of a commit. What cannot be had is noted there. The error is one
+/// that may pass, and comes once all else has been tried.
+pub async fn gather(
+    ci: &(impl Workflows + ?Sized),
+    commit: &Sha,
+    wanted: &Wanted,
+    own_check: &str,
+    into: &mut Collector<'_>,
+) -> Result<()> {
+    let mut passing = Ok(());
+    let mut failed = |error: ForgeError| {
+        let hint = if matches!(error, ForgeError::Forbidden(_)) {
+            "; it takes the permission to read Actions, checks and statuses"
+        } else {
+            ""
+        };
+        let why = format!("{error}{hint}");
+        if error.is_transient() {
+            passing = Err(error);
+        }
+        why
+    };
+    if wanted.failing_checks {
+        match ci.failed_checks(commit, own_check).await {
+            Ok(checks) => {
+                for check in checks {
+                    into.add_failure(&check);
+                }
+            }
+            Err(error) => into.miss("the checks", &failed(error)),
+        }
+    }
+    if wanted.artifacts.is_empty() {
+        return passing;
+    }
+    let Uploads { artifacts, may_grow } = match ci.uploads(commit).await {
+        Ok(uploads) => uploads,
+        Err(error) => {
+            into.miss("the artifacts", &failed(error));
+            return passing;
+        }
+    };
+    for missing in wanted
+        .artifacts
+        .iter()
+        .filter(|it| !it.is_optional && !artifacts.iter().any(|upload| it.names(&upload.name)))
+    {
+        into.miss(
+            &missing.name,
+            if may_grow {
+                "CI had not uploaded it in time"
+            } else {
+                "this commit has no such artifact, or it has expired"
+            },
+        );
+    }
+    let named: Vec<_> = artifacts
+        .iter()
+        .filter_map(|upload| {
+            Some((upload, wanted.artifacts.iter().find(|it| it.names(&upload.name))?.kind))
+        })
+        .collect();
+    for (count, (Upload { id, name, bytes }, kind)) in named.into_iter().enumerate() {
+        let archive = if count >= MAX_DOWNLOADS {
+            Err(format!("a review downloads {MAX_DOWNLOADS} artifacts at most"))
+        } else if *bytes > MAX_ARCHIVE_BYTES {
+            Err(format!("it is larger than {} MiB", MAX_ARCHIVE_BYTES >> 20))
+        } else {
+            ci.download(*id).await.map_err(&mut failed)
+        };
+        if let Err(why) = archive.and_then(|archive| into.add(name, kind, &archive)) {
+            into.miss(name, &why);
+        }
+    }
+    passing
+}

@@ -1,0 +1,58 @@
+//! Tells source from tests and documentation by a file's path.
+
+use crate::language::Family;
+
+use crate::RepoPath;
+
+/// What a file is for, in the order that files are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Source,
+    Test,
+    Docs,
+}
+
+impl Role {
+    pub fn of(path: &RepoPath) -> Self {
+        const TEST: &[&str] = &["test", "tests", "spec", "specs", "testdata", "fixtures", "e2e"];
+        let (stem, extension) = path.file_name().rsplit_once('.').unwrap_or((path.file_name(), ""));
+        let mut words = path.folder().split('/').chain(stem.split(['_', '-', '.']));
+        if matches!(extension, "md" | "mdx" | "rst" | "adoc") || path.as_str().starts_with("docs/")
+        {
+            Self::Docs
+        } else if words.any(|word| TEST.contains(&word.trim_matches('_')))
+            || stem.trim_end_matches('s').ends_with("Test")
+        {
+            Self::Test
+        } else {
+            Self::Source
+        }
+    }
+}
+
+impl RepoPath {
+    /// Whether it names the product's own code: no test, prose or data.
+    pub fn is_product_code(&self) -> bool {
+        Role::of(self) == Role::Source && Family::of(self.as_str()).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_tells_what_a_file_is_for() {
+        let check = |role, paths: &[&str]| {
+            for path in paths {
+                assert_eq!(Role::of(&(*path).into()), role, "{path}");
+            }
+        };
+        check(Role::Source, &["src/latest.rs", "contest/a.py", "requirements.txt", "Makefile"]);
+        check(
+            Role::Test,
+            &["tests/a.rs", "a_test.go", "a.spec.ts", "__tests__/a.js", "ATest.java"],
+        );
+        check(Role::Docs, &["README.md", "docs/conf.py", "tests/notes.rst"]);
+    }
+}

@@ -1,0 +1,23 @@
+//! The types and traits that the engine, the forges and the model providers share.
+//!
+//! It parses no source code and does no I/O. The world is reached through [`Model`], [`Source`] and
+//! [`Journal`].
+
+pub mod change;
+pub mod content;
+pub mod diff;
+pub mod edit;
+pub mod evidence;
+pub mod globs;
+pub mod journal;
+pub mod language;
+pub mod model;
+pub mod redact;
+pub mod source;
+pub mod text;
+pub mod tokens;
+
+pub use change::{Change, RepoPath};
+pub use journal::Journal;
+pub use model::Model;
+pub use source::Source;

@@ -1,0 +1,29 @@
+//! Puts untrusted text into a prompt so that it cannot pass for an instruction.
+
+use askama::Template;
+
+use crate::content;
+use crate::journal::Key;
+
+/// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
+pub struct Data(pub String);
+
+impl Data {
+    /// No text.
+    pub const NONE: Self = Self(String::new());
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The token is a hash of the text, so the text cannot hold the line that ends its own fence.
+    pub fn fenced(&self) -> String {
+        let text = content::escape_invisible(&self.0);
+        let token = Key::of([&*text]).short(16);
+        format!("<<<data {token}>>>\n{}\n<<<end {token}>>>", text.trim_matches('\n'))
+    }
+}
+
+pub fn render(template: &impl Template) -> String {
+    template.render().expect("a prompt is made of plain text")
+}
