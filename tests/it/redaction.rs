@@ -11,7 +11,7 @@ use nitless_core::journal::{JournalError, Key};
 use nitless_core::model::{Completion, Finish, ModelError, Profile, Request, Spend};
 use nitless_core::redact::Redactor;
 use nitless_core::{Change, Journal, Model, diff};
-use nitless_engine::rules::{LastValid, Origins};
+use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::{Review, ReviewSettings, Rules};
 use nitless_settings::{Group, Problems, Sources};
 use nitless_tests::git;

@@ -13,7 +13,7 @@ use nitless_core::edit::{self, Edit};
 use nitless_core::journal::Key;
 use nitless_core::source::MAX_FILE_BYTES;
 use nitless_core::{RepoPath, content};
-use nitless_engine::proposal::TestFile;
+use nitless_engine::report::proposal::TestFile;
 use tempfile::NamedTempFile;
 
 use crate::exit::Exit;

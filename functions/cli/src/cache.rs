@@ -14,8 +14,8 @@ use async_trait::async_trait;
 use etcetera::BaseStrategy;
 use nitless_core::Journal;
 use nitless_core::journal::{JournalError, Key};
+use nitless_engine::config::rules::LastValid;
 use nitless_engine::report::Finding;
-use nitless_engine::rules::LastValid;
 use nitless_settings::{Group, Problems, Sources, declare};
 use tempfile::NamedTempFile;
 

@@ -13,7 +13,7 @@ use anyhow::anyhow;
 use nitless_core::redact::Redactor;
 use nitless_core::source::Neighbours;
 use nitless_core::{Change, Model};
-use nitless_engine::rules::Origins;
+use nitless_engine::config::rules::Origins;
 use nitless_engine::{Review, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_models::{ConnectError, ModelConfig, Waiting};

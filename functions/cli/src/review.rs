@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::ensure;
 use nitless_bot::Memo;
-use nitless_engine::evidence::Collector;
-use nitless_engine::past::Round;
+use nitless_engine::ci_reports::Collector;
+use nitless_engine::ledger::past::Round;
 use nitless_engine::{Past, Report};
 use nitless_forge::{ForgeError, PullRequest};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use jiff::civil::Date;
-use nitless_engine::memory::{
+use nitless_engine::config::suppressions::{
     DATE_FORM, EVERYWHERE, Feedback, SUPPRESSIONS_FILE, Suppression, SuppressionsFile,
 };
 use nitless_settings::Problems;

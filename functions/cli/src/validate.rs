@@ -7,7 +7,7 @@ use anyhow::Context;
 use nitless_core::Source;
 use nitless_core::redact::Redactor;
 use nitless_engine::ReviewSettings;
-use nitless_engine::rules::{self, Audit, Mistake};
+use nitless_engine::config::rules::{self, Audit, Mistake};
 use nitless_settings::{Group as _, Problems};
 
 use crate::exit::Exit;

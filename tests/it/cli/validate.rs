@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use nitless_engine::rules::{SCHEMA, Validation, validate};
+use nitless_engine::config::rules::{SCHEMA, Validation, validate};
 use nitless_tests::git::Repo;
 use nitless_tests::workspace;
 use serde_json::{Map, Value, json};

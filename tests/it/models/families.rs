@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nitless_core::Model;
 use nitless_core::model::{Request, Tools, Turn};
-use nitless_engine::probe::{ToolUse, probe};
+use nitless_engine::tasks::probe::{ToolUse, probe};
 use nitless_tests::model::{
     AWS_KEYS, Call, HAIKU_PROFILE, MODEL, NOVA_PROFILE, Quirks, Reply, SONNET_PROFILE,
     ScriptedModel, Stage, Wire,

@@ -1,6 +1,6 @@
 //! Whether each model answers, calls a tool and keeps to a schema.
 
-use nitless_engine::probe::{ModelCheck, ToolUse, Unfit};
+use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit};
 use nitless_service::{ByRepository, Models, Plan};
 
 use super::{Chart, Diagnosis, doubtful, faulty};

@@ -1,7 +1,7 @@
 //! A proposal for the terminal. What is to be copied stands apart from what is said of it.
 
 use nitless_bot::render::Answer;
-use nitless_engine::proposal::{Suggestion, TestFile};
+use nitless_engine::report::proposal::{Suggestion, TestFile};
 
 use super::json;
 use super::text::{list, not_read, paragraphs, receipt};

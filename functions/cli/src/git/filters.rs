@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use nitless_core::change::{ChangeKind, Content, FileChange};
 use nitless_core::{RepoPath, Source};
-use nitless_engine::rules::is_encrypting_filter;
+use nitless_engine::config::rules::is_encrypting_filter;
 use sha2::{Digest, Sha256};
 
 use super::command::GitError;

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use nitless_bot::ci_evidence;
-use nitless_bot::{Memo, Post, Posted, Screening, TriggerSettings, VerdictSettings};
+use nitless_bot::{Memo, Post, Posted, Screening, TriggerSettings, VerdictSettings, ci_evidence};
 use nitless_core::Change;
 use nitless_core::redact::Redactor;
-use nitless_engine::evidence::Collector;
+use nitless_engine::ci_reports::Collector;
 use nitless_engine::{Past, Report, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, anyhow, ensure};
 use nitless_core::evidence::Kind;
-use nitless_engine::evidence::{Collector, MAX_REPORT_BYTES};
+use nitless_engine::ci_reports::{Collector, MAX_REPORT_BYTES};
 use nitless_settings::Value;
 
 /// A file, or a folder of them.

@@ -1,7 +1,7 @@
 //! Fetches what a repository wants its reviews to take from CI.
 
 use nitless_core::evidence::{MAX_ARCHIVE_BYTES, Wanted};
-use nitless_engine::evidence::Collector;
+use nitless_engine::ci_reports::Collector;
 use nitless_forge::{ForgeError, Result, Sha, Upload, Uploads, Workflows};
 
 /// The most artifacts that one review downloads.

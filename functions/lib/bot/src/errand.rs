@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_core::model::Task;
 use nitless_engine::Proposal;
-use nitless_engine::reply::Response;
+use nitless_engine::tasks::reply::Response;
 use nitless_forge::{CommentId, CommentRef, Login, Sha};
 use serde::{Deserialize, Serialize};
 

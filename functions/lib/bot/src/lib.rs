@@ -36,7 +36,7 @@ pub use clock::Clock;
 pub use control::{Control, pull_ref};
 pub use error::Error;
 pub use memo::Memo;
-pub use nitless_engine::policy::{Branches, CiGating, Trigger};
+pub use nitless_engine::config::policy::{Branches, CiGating, Trigger};
 pub use platform::Platform;
 pub use post::{Post, Posted};
 pub use screening::Screening;

@@ -8,7 +8,7 @@ use std::iter::successors;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::probe::ModelCheck;
+use nitless_engine::tasks::probe::ModelCheck;
 use nitless_events::{About, Event, Pass, ProbeWork, PullRef};
 use nitless_forge::{ForgeError, InstalledRepo};
 use nitless_store::{Action, Condition, Store, StoreError};

@@ -12,7 +12,7 @@ pub(crate) mod reports;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::rules::LastValid;
+use nitless_engine::config::rules::LastValid;
 use nitless_store::{Action, Condition, Content, Item, Key, Revision, Store, StoreError};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use nitless_core::content::visible_prose;
 use nitless_core::redact::Redactor;
-use nitless_engine::past::Remark;
+use nitless_engine::ledger::past::Remark;
 use nitless_forge::{Forge, PullNumber, Said};
 
 use crate::error::words;

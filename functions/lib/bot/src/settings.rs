@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nitless_core::model::{Profile, Task};
 use nitless_engine::ReviewSettings;
-use nitless_engine::policy::{Branches, CiGating, Policy, Trigger};
+use nitless_engine::config::policy::{Branches, CiGating, Policy, Trigger};
 use nitless_forge::Login;
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::policy::Policy;
+use nitless_engine::config::policy::Policy;
 use nitless_events::PullRef;
 use nitless_forge::{CheckId, CheckStatus, CommentId, Conclusion, Login, Pushers, Sha};
 use serde::{Deserialize, Serialize};

@@ -14,9 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::fields::Fields;
-use crate::asking::Divisible;
-use crate::ledger::matching::is_same_title;
-use crate::report::{Confidence, Risk};
+use crate::report::{Confidence, Risk, is_same_title};
 
 /// The longest title, in characters. Longer text is shortened, as it is below.
 pub(crate) const MAX_TITLE: usize = 200;
@@ -119,6 +117,25 @@ pub(crate) struct Fix {
     pub(crate) id: String,
     pub(crate) path: String,
     pub(crate) quote: String,
+}
+
+/// An answer about a batch.
+pub(crate) trait Divisible: Answer {
+    /// How many of its items had the wrong shape, and how many had not.
+    fn tally(&self) -> (usize, usize) {
+        (0, 0)
+    }
+
+    /// Drops what it says of the batch as a whole, since each half will say its own.
+    fn divide(&mut self) {}
+
+    /// The titles of the items that were read, if others were not and are worth asking for again.
+    fn kept_titles(&self) -> Option<Vec<&str>> {
+        None
+    }
+
+    /// Takes in the answer to that second question.
+    fn recover(&mut self, _again: Self) {}
 }
 
 impl Divisible for ReviewAnswer {

@@ -15,22 +15,22 @@ use nitless_core::RepoPath;
 use nitless_core::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
 use nitless_core::content::{self, Format, Role};
 use nitless_core::redact::Redactor;
-use nitless_core::text::{shorten, squeeze};
+use nitless_core::text::squeeze;
 
+pub(crate) use self::other_places::has_left;
 pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
 pub(crate) use self::suggestion::hides_something;
 use crate::answer::Claim;
-use crate::codebase::Codebase;
-use crate::listing;
+use crate::context::codebase::Codebase;
+use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk};
-use crate::scope::Scope;
+use crate::scope::{Scope, listing};
 
 /// How many lines an excerpt shows on either side of a finding.
 const EXCERPT_MARGIN: u32 = 2;
-/// An excerpt is for reading: it has at most this many lines, of at most this many characters.
+/// The most lines of an excerpt.
 const MAX_EXCERPT_LINES: usize = 60;
-const MAX_EXCERPT_WIDTH: usize = 500;
 
 /// Turns claims into findings, none of them verified yet.
 pub(crate) async fn ground(
@@ -259,16 +259,6 @@ impl<'a> Run<'a> {
             suggestion: None,
         }
     }
-}
-
-/// A line as an excerpt has it.
-pub(crate) fn excerpted(line: &str) -> String {
-    shorten(line, MAX_EXCERPT_WIDTH)
-}
-
-/// Whether a line of an excerpt is only the start of its line in the file.
-pub(crate) fn is_shortened(line: &str) -> bool {
-    line.chars().count() > MAX_EXCERPT_WIDTH
 }
 
 /// How far a model's line number is from some lines.

@@ -1,20 +1,27 @@
 //! Every finding that a change has had, and what has become of it.
 
+mod batch_result;
+pub(crate) mod checks;
 mod evidence;
 pub(crate) mod matching;
+pub(crate) mod merge;
+pub mod past;
 mod places;
 mod reconcile;
+mod secrets;
+pub(crate) mod suppressions;
 mod trail;
 
 use nitless_core::RepoPath;
 use nitless_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::batch_result::Harvest;
 pub(crate) use self::evidence::still_holds;
 pub(crate) use self::reconcile::{Ledger, Sighting};
-pub(crate) use self::trail::has_left;
 use crate::answer::MAX_TITLE;
-use crate::ground::excerpted;
+use crate::ground::has_left;
+use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 

@@ -4,55 +4,24 @@
 //! three traits, `Model`, `Source` and `Journal` of `nitless_core`, and [`Review::run`] always ends in a
 //! [`Report`]: whatever goes wrong is part of the result.
 
-pub mod evidence;
-pub mod judge;
+pub mod ci_reports;
+pub mod config;
 pub mod ledger;
-pub mod memory;
-pub mod past;
-pub mod policy;
-pub mod presentation;
-pub mod probe;
-pub mod proposal;
-pub mod reply;
 pub mod report;
-pub mod rules;
-pub mod settings;
-pub mod vetting;
+pub mod review;
+pub mod tasks;
 
 mod answer;
-mod asking;
-mod baseline;
-mod batch;
-mod calls;
-mod checks;
-mod codebase;
-mod conclude;
 mod context;
-mod coverage;
 mod ground;
-mod history;
-mod index;
-mod inquiry;
-mod listing;
-mod merge;
-mod meter;
-mod overview;
-mod prompt;
-mod reading;
-mod research;
-mod review;
-mod rulebook;
+mod llm;
 mod scope;
-mod secrets;
-mod task;
-mod tools;
-mod truncation;
-mod verify;
 
-pub use baseline::Baseline;
-pub use past::Past;
-pub use proposal::Proposal;
+pub use config::rules::Rules;
+pub use config::settings::ReviewSettings;
+pub use ledger::past::Past;
+pub use llm::{Message, Progress, Review};
 pub use report::Report;
-pub use review::{Estimate, Explanation, Progress, Review, Sent, Treatment};
-pub use rules::Rules;
-pub use settings::ReviewSettings;
+pub use report::proposal::Proposal;
+pub use review::{Estimate, Explanation, Sent, Treatment};
+pub use scope::baseline::Baseline;

@@ -1,18 +1,25 @@
 //! The result of a review. Its JSON form is the public format of `nitless review --format json`.
 
+pub(crate) mod excerpt;
 mod places;
+pub mod presentation;
 mod prominence;
+pub mod proposal;
 
 use nitless_core::RepoPath;
 use nitless_core::change::Side;
 use nitless_core::edit::Edit;
 use nitless_core::model::Spend;
+use nitless_core::text::squeeze;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::places::MAX_OTHER_PLACES;
 pub use self::places::OtherPlace;
 pub use self::prominence::Prominence;
-use crate::presentation::Presentation;
+use crate::report::presentation::Presentation;
+
+/// How many hexadecimal digits the id of a finding has.
+pub(crate) const ID_LENGTH: usize = 8;
 
 /// The version of the JSON form. Fields may be added within a version, but none removed.
 pub const VERSION: u32 = 1;
@@ -410,4 +417,10 @@ impl FileStatus {
     pub fn is_unread(self) -> bool {
         matches!(self, Self::Omitted | Self::Failed)
     }
+}
+
+/// Whether two titles differ at most in case, white space, backticks and a final full stop.
+pub(crate) fn is_same_title(a: &str, b: &str) -> bool {
+    let plain = |title: &str| squeeze(&title.trim_end_matches('.').replace('`', "")).to_lowercase();
+    plain(a) == plain(b)
 }

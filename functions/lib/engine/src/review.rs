@@ -1,9 +1,14 @@
 //! One review, from a change to its report.
 
+mod batch_review;
+pub(crate) mod conclude;
 mod estimate;
 mod explanation;
-mod shifts;
+mod overview;
+mod passes;
 mod summary;
+pub(crate) mod verify;
+pub mod vetting;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
@@ -11,65 +16,31 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures::FutureExt;
 use futures::future::{join_all, join3};
-use jiff::civil::Date;
+use nitless_core::Change;
 use nitless_core::change::Place;
-use nitless_core::{Change, Journal, Model, Source};
 
 pub use self::estimate::Estimate;
 pub use self::explanation::{Explanation, Sent, Treatment};
-use self::shifts::{Rota, Shift};
+use self::passes::{Rota, Shift};
 use crate::answer::ReviewAnswer;
-use crate::baseline::{Baseline, Delta};
-use crate::calls::Calls;
-use crate::checks::Checks;
-use crate::codebase::Codebase;
-use crate::conclude::{self, Telling};
-use crate::coverage::Gap;
-use crate::history::Precedents;
-use crate::ledger::{Entry, Ledger};
-use crate::listing::Piece;
-use crate::memory::Memory;
-use crate::past::{Past, Round};
-use crate::presentation::Overview;
-use crate::prompt::Prompts;
-use crate::reading::{Gist, Harvest, Reader};
-use crate::research::Research;
+use crate::context::codebase::Codebase;
+use crate::ledger::checks::Checks;
+use crate::ledger::past::{Past, Round};
+use crate::ledger::suppressions::Memory;
+use crate::ledger::{Entry, Harvest, Ledger};
+use crate::llm::calls::Calls;
+use crate::llm::context_builder::Research;
+use crate::llm::history::Precedents;
+use crate::llm::prompt::Prompts;
+use crate::llm::{Progress, Review};
+use crate::report::Report;
+use crate::report::presentation::Overview;
+use crate::review::batch_review::{Gist, Reader};
+use crate::review::conclude::Telling;
 use crate::scope::Scope;
-use crate::{Report, ReviewSettings, Rules};
-
-/// Everything that a review needs besides the change.
-pub struct Review<'a> {
-    /// The operator's settings.
-    pub settings: &'a ReviewSettings,
-    /// The repository's rules, from its default branch.
-    pub rules: &'a Rules,
-    /// The revision under review, where there is one to read.
-    pub head: Option<&'a dyn Source>,
-    /// The model to ask.
-    pub model: &'a dyn Model,
-    /// The repository's journal.
-    pub journal: &'a dyn Journal,
-    /// Part of every journal key. A fresh one makes the review ask everything again.
-    pub salt: &'a str,
-    /// Names this run, for a review that may be taken up again. Unusable answers are then journalled
-    /// too, and serve this run alone.
-    pub run: Option<&'a str>,
-    /// The tokens that earlier parts of the run used, which count against the ceiling.
-    pub tokens_used: usize,
-    /// The date that the model is told.
-    pub today: Date,
-    /// Told whenever a step ends.
-    pub progress: &'a (dyn Fn(Progress) + Sync),
-}
-
-/// How far a review has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Progress {
-    /// Steps ended: a batch's review, its verification, the summary.
-    pub done: usize,
-    /// Steps planned.
-    pub total: usize,
-}
+use crate::scope::baseline::{Baseline, Delta};
+use crate::scope::coverage::Gap;
+use crate::scope::listing::Piece;
 
 impl Review<'_> {
     /// Reviews a change that has no past.
@@ -229,18 +200,13 @@ impl Review<'_> {
         // With no persona, it is unknown which lines were its to read.
         for absence in self.rules.absences().filter(|_| !shifts[0].batches.is_empty()) {
             let pieces = shifts[0].batches.iter().flatten().cloned();
-            missed.extend(
-                pieces
-                    .map(|piece| Gap { piece, why: crate::coverage::Why::Failed(absence.clone()) }),
-            );
+            missed.extend(pieces.map(|piece| Gap {
+                piece,
+                why: crate::scope::coverage::Why::Failed(absence.clone()),
+            }));
             telling.lapses.push(self.rules.redactor().text(&absence).into_owned());
         }
         (all.into_iter().collect(), telling, missed)
-    }
-
-    /// A prompt's instructions as they are sent.
-    pub(crate) fn dated(&self, system: &str) -> String {
-        format!("{system}\n\nToday is {}.", self.today)
     }
 
     async fn verify_again(&self, reader: &Reader<'_>, whole: &Scope) -> Harvest {

@@ -1,9 +1,13 @@
 //! Decides which files of a change are read, and takes the secrets out of them.
 
+pub(crate) mod baseline;
+pub(crate) mod coverage;
 mod file;
 mod kind;
+pub(crate) mod listing;
 mod redaction;
 mod renames;
+pub(crate) mod rulebook;
 
 use std::collections::HashMap;
 
@@ -14,7 +18,7 @@ use nitless_core::{Change, RepoPath, Source};
 
 pub(crate) use self::file::ScopedFile;
 pub(crate) use self::kind::Kind;
-use crate::Rules;
+use crate::config::rules::Rules;
 use crate::report::FileStatus;
 
 /// A change that is safe to show to a model.
@@ -127,7 +131,7 @@ impl Scope {
         (!paths.is_empty()).then(|| {
             format!(
                 "Some characters in {} are not UTF-8 and were unreadable, so this change cannot be approved.",
-                crate::rules::name_some(&paths)
+                crate::config::rules::name_some(&paths)
             )
         })
     }

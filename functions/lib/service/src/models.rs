@@ -1,6 +1,6 @@
 //! Tries each model of a deployment once, for `nitless doctor`.
 
-use nitless_engine::probe::{ModelCheck, ToolUse, Unfit, probe};
+use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit, probe};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 
 use crate::{ByRepository, Plan};

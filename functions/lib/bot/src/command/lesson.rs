@@ -1,6 +1,6 @@
 //! Reads the words after `/remember`.
 
-use nitless_engine::memory::{Feedback, Suppression};
+use nitless_engine::config::suppressions::{Feedback, Suppression};
 use strum::VariantNames;
 
 /// Reads any options, each written `name:value`, and takes the rest for the rationale.

@@ -1,6 +1,6 @@
 //! Comments, and what each asks for.
 
-use nitless_engine::memory::Feedback;
+use nitless_engine::config::suppressions::Feedback;
 use nitless_engine::report::Finding;
 use serde_json::json;
 

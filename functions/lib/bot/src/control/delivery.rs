@@ -1,7 +1,7 @@
 //! Posts what a task proposes, and then takes back what it had proposed before.
 
 use nitless_core::change::Side;
-use nitless_engine::proposal::Suggestion;
+use nitless_engine::report::proposal::Suggestion;
 use nitless_forge::{
     ForgeError, NewInlineComment, NewReview, PostedReview, PullState, Refusal, ReviewEvent,
     ReviewState,

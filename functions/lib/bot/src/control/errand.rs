@@ -5,7 +5,7 @@ mod commands;
 mod findings;
 
 use nitless_core::redact::Redactor;
-use nitless_engine::reply::Message;
+use nitless_engine::Message;
 use nitless_forge::{CommentId, CommentRef, Login, PullState, Said};
 use nitless_store::{Action, Condition, StoreError};
 

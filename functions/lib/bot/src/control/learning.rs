@@ -1,7 +1,7 @@
 //! Turns the findings that writers have turned down into lessons for later reviews.
 
 use jiff::ToSpan;
-use nitless_engine::memory::{EVERYWHERE, Feedback, MAX_RATIONALE, Suppression};
+use nitless_engine::config::suppressions::{EVERYWHERE, Feedback, MAX_RATIONALE, Suppression};
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 

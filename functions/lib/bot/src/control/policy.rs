@@ -1,8 +1,10 @@
 //! Reads what a repository has set for itself, and sees to what its reviews need from elsewhere.
 
 use nitless_core::source::SourceError;
-use nitless_engine::policy::Policy;
-use nitless_engine::rules::{DEFAULTS_FILES, Lookup, REPOSITORY_FILES, defaults_repository};
+use nitless_engine::config::policy::Policy;
+use nitless_engine::config::rules::{
+    DEFAULTS_FILES, Lookup, REPOSITORY_FILES, defaults_repository,
+};
 use nitless_events::{CHECK_NAME, Pass, PullRef};
 use nitless_forge::{Ci, Forge, ForgeError, InstalledRepo, PullRequest, RepoName};
 use nitless_settings::Secret;

@@ -2,7 +2,7 @@
 //! a new file.
 
 use jiff::civil::Date;
-use nitless_engine::reply::Message;
+use nitless_engine::Message;
 use nitless_engine::report::Finding;
 use nitless_engine::{Baseline, Report};
 use nitless_events::PullRef;

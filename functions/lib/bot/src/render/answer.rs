@@ -6,8 +6,8 @@ use askama::Template;
 use nitless_core::RepoPath;
 use nitless_core::model::Task;
 use nitless_engine::Proposal;
-use nitless_engine::proposal::{Suggestion, TestFile};
 use nitless_engine::report::FileStatus;
+use nitless_engine::report::proposal::{Suggestion, TestFile};
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};

@@ -2,10 +2,10 @@
 
 use askama::Template;
 use nitless_core::model::Task;
+use nitless_engine::config::suppressions::Suppression;
 use nitless_engine::ledger::Status;
-use nitless_engine::memory::Suppression;
-use nitless_engine::reply::Contradiction;
 use nitless_engine::report::Finding;
+use nitless_engine::tasks::reply::Contradiction;
 use serde::{Deserialize, Serialize};
 use url::Url;
 

@@ -83,7 +83,7 @@ fn clean() -> Report {
         notes: Vec::new(),
         reviewers: Vec::new(),
         rules: Vec::new(),
-        presentation: nitless_engine::presentation::Presentation::default(),
+        presentation: nitless_engine::report::presentation::Presentation::default(),
         model: "example-model".to_owned(),
         usage: spend,
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use nitless_engine::Message;
 use nitless_engine::Review;
-use nitless_engine::reply::Message;
 use nitless_forge::CommentId;
 
 use super::books::Books;

@@ -6,8 +6,8 @@ use jiff::civil::Date;
 use nitless_core::Change;
 use nitless_core::change::Background;
 use nitless_core::evidence::Evidence;
-use nitless_engine::evidence::Collector;
-use nitless_engine::rules::{LastValid, Origins};
+use nitless_engine::ci_reports::Collector;
+use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::{Past, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::{CommentId, ForgeError, Neighbourhood, PullNumber, Sha};
@@ -17,13 +17,12 @@ use super::books::Books;
 use super::files::{Abroad, Files, PATIENT_ATTEMPTS};
 use super::guard::Guard;
 use super::past;
-use crate::Error;
-use crate::ci_evidence;
 use crate::clock::day_of;
 use crate::error::words;
 use crate::records::{self, RETENTION, keys, pages};
 use crate::run::RunStatus;
 use crate::state::Subject;
+use crate::{Error, ci_evidence};
 
 type Pins = BTreeMap<String, Sha>;
 

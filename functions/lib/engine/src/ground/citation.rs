@@ -4,7 +4,7 @@ use nitless_core::change::Side;
 
 use super::Run;
 use crate::answer::Quotation;
-use crate::codebase::Codebase;
+use crate::context::codebase::Codebase;
 use crate::report::{Citation, Confidence, Finding};
 use crate::scope::Scope;
 

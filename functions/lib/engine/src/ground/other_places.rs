@@ -1,8 +1,12 @@
 //! Ties the other places of a claim to their code, each with its part of the fix.
 
+use nitless_core::change::FileChange;
+use nitless_core::text::squeeze;
+
 use super::{in_file, outside, place, untouched};
 use crate::answer::{Claim, StatedPlace};
-use crate::codebase::Codebase;
+use crate::context::codebase::Codebase;
+use crate::report::excerpt::excerpted;
 use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace};
 use crate::scope::Scope;
 
@@ -55,4 +59,37 @@ async fn locate(
     }
     let finding = location.into_finding(claim.title, claim.body, claim.risk, claim.confidence);
     Some(OtherPlace::of(&finding, scope))
+}
+
+/// The most lines in the excerpt of an other place, so that its record stays small.
+const MAX_EXCERPT_LINES: usize = 12;
+
+impl OtherPlace {
+    /// A finding's own place.
+    pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
+        let file = scope.file(&finding.path).map(|file| &file.change);
+        Self {
+            path: finding.path.clone(),
+            start_line: finding.start_line,
+            line: finding.line,
+            side: finding.side,
+            is_changed: file.is_some_and(|it| !it.hunks().is_empty() && !has_left(finding, it)),
+            title: None,
+            suggestion: finding.suggestion.clone(),
+            excerpt: finding.excerpt.clone().map(|mut excerpt| {
+                excerpt.lines.truncate(MAX_EXCERPT_LINES);
+                excerpt
+            }),
+        }
+    }
+}
+
+/// Whether a file's patch can be read, and changes none of the finding's lines any longer.
+pub(crate) fn has_left(finding: &Finding, file: &FileChange) -> bool {
+    let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
+    let own: Vec<_> = own.map(squeeze).collect();
+    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+    let mut changed =
+        lines.filter(|it| it.place.is_changed() && it.place.on(finding.side).is_some());
+    !file.hunks().is_empty() && !changed.any(|line| own.contains(&squeeze(&excerpted(&line.text))))
 }

@@ -6,7 +6,7 @@ use nitless_core::change::{FileChange, Side};
 
 use super::{Run, distance, quote, readings, suggest};
 use crate::answer::Quotation;
-use crate::codebase::Codebase;
+use crate::context::codebase::Codebase;
 
 /// Lines of a file as it is after the change, and what is to stand there.
 pub(crate) struct Placed {

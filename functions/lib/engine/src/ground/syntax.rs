@@ -9,7 +9,7 @@ use nitless_core::{RepoPath, edit};
 use nitless_syntax::syntax_errors;
 use serde::de::IgnoredAny;
 
-use crate::codebase::Codebase;
+use crate::context::codebase::Codebase;
 use crate::report::Finding;
 use crate::scope::Scope;
 

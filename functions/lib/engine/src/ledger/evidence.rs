@@ -7,10 +7,11 @@ use nitless_core::text::squeeze;
 
 use super::Entry;
 use crate::answer::Fix;
-use crate::baseline::Delta;
-use crate::ground::{excerpted, quote, readings};
+use crate::ground::{quote, readings};
 use crate::report::Finding;
+use crate::report::excerpt::excerpted;
 use crate::scope::Scope;
+use crate::scope::baseline::Delta;
 
 /// A line of the quoted fix, if that is in the change, has come since the finding `was` made, and
 /// does more than give a name in it another spelling. `now` is where the finding's code has gone.

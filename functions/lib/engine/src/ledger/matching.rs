@@ -8,8 +8,8 @@ use nitless_core::text::squeeze;
 
 use super::trail::Trail;
 use super::{Entry, Loss, Maker, Status};
-use crate::Rules;
-use crate::report::{Confidence, Finding, Risk};
+use crate::config::rules::Rules;
+use crate::report::{Confidence, Finding, Risk, is_same_title};
 
 /// How many lines apart two claims of one round may be and still be one.
 const NEARBY: u32 = 3;
@@ -184,12 +184,6 @@ pub(crate) fn is_duplicate(a: &Finding, b: &Finding) -> bool {
 
 fn says_the_same(a: &Finding, b: &Finding) -> bool {
     is_same_title(&a.title, &b.title) || (a.edit().is_some() && a.edit() == b.edit())
-}
-
-/// Whether two titles differ at most in case, white space, backticks and a final full stop.
-pub(crate) fn is_same_title(a: &str, b: &str) -> bool {
-    let plain = |title: &str| squeeze(&title.trim_end_matches('.').replace('`', "")).to_lowercase();
-    plain(a) == plain(b)
 }
 
 /// How many lines apart two findings are. It is 0 if they overlap.

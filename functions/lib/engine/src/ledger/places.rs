@@ -2,9 +2,9 @@
 
 use super::Entry;
 use super::trail::{self, Trail};
-use crate::baseline::Delta;
 use crate::report::OtherPlace;
 use crate::scope::Scope;
+use crate::scope::baseline::Delta;
 
 /// Moves each other place of an entry to where its code now is, and drops those whose code has gone.
 pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {

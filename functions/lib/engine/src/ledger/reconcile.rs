@@ -9,14 +9,15 @@ use super::matching::{self, Match};
 use super::trail::{self, Trail};
 use super::{Entry, Loss, Maker, NewEntry, Resolution, Status, evidence, places};
 use crate::answer::Fix;
-use crate::baseline::Delta;
-use crate::checks::Checks;
-use crate::memory::Memory;
-use crate::merge::{self, ID_LENGTH};
-use crate::reading::Harvest;
-use crate::report::Finding;
+use crate::config::rules::Rules;
+use crate::config::settings::ReviewSettings;
+use crate::ledger::checks::Checks;
+use crate::ledger::past::Past;
+use crate::ledger::suppressions::Memory;
+use crate::ledger::{Harvest, merge};
+use crate::report::{Finding, ID_LENGTH};
 use crate::scope::Scope;
-use crate::{Past, ReviewSettings, Rules};
+use crate::scope::baseline::Delta;
 
 /// How many earlier findings the verifier sees beside one claim.
 const MAX_IN_SIGHT: usize = 5;

@@ -6,9 +6,10 @@ use nitless_core::change::{ChangeKind, FileChange, Line, Side};
 use nitless_core::text::squeeze;
 
 use super::{Entry, Loss};
-use crate::baseline::{Delta, Departure};
-use crate::ground::{Location, excerpted, is_shortened};
+use crate::ground::{Location, has_left};
+use crate::report::excerpt::{excerpted, is_shortened};
 use crate::report::{Excerpt, Finding};
+use crate::scope::baseline::{Delta, Departure};
 use crate::scope::{Scope, ScopedFile};
 
 /// From this likeness on, edited lines are taken for the same code.
@@ -56,16 +57,6 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Tra
         }
     }
     trail
-}
-
-/// Whether a file's patch can be read, and changes none of the finding's lines any longer.
-pub(crate) fn has_left(finding: &Finding, file: &FileChange) -> bool {
-    let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
-    let own: Vec<_> = own.map(squeeze).collect();
-    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
-    let mut changed =
-        lines.filter(|it| it.place.is_changed() && it.place.on(finding.side).is_some());
-    !file.hunks().is_empty() && !changed.any(|line| own.contains(&text_of(&[line])))
 }
 
 /// The entry's file, under whatever name it now has.

@@ -6,14 +6,9 @@ use nitless_core::edit::Edit;
 use serde::{Deserialize, Serialize};
 
 use super::{Excerpt, Finding};
-use crate::ledger::has_left;
-use crate::scope::Scope;
 
 /// The most other places that one finding has, so that its record stays small.
 pub(crate) const MAX_OTHER_PLACES: usize = 8;
-
-/// The most lines in the excerpt of an other place, for the same reason.
-const MAX_EXCERPT_LINES: usize = 12;
 
 /// Lines where a finding's defect also shows, or where its fix needs another edit. They were found
 /// by their quote.
@@ -38,24 +33,6 @@ pub struct OtherPlace {
 }
 
 impl OtherPlace {
-    /// A finding's own place.
-    pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
-        let file = scope.file(&finding.path).map(|file| &file.change);
-        Self {
-            path: finding.path.clone(),
-            start_line: finding.start_line,
-            line: finding.line,
-            side: finding.side,
-            is_changed: file.is_some_and(|it| !it.hunks().is_empty() && !has_left(finding, it)),
-            title: None,
-            suggestion: finding.suggestion.clone(),
-            excerpt: finding.excerpt.clone().map(|mut excerpt| {
-                excerpt.lines.truncate(MAX_EXCERPT_LINES);
-                excerpt
-            }),
-        }
-    }
-
     /// What its suggestion does to its file, if it has one.
     pub fn edit(&self) -> Option<Edit<'_>> {
         let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;

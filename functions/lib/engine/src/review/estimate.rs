@@ -4,11 +4,11 @@ use nitless_core::Change;
 use nitless_core::model::{Spend, Stage};
 use serde::Serialize;
 
-use super::shifts::Shift;
+use super::passes::Shift;
+use crate::llm::Review;
+use crate::llm::context_builder::Research;
 use crate::report::FileReport;
-use crate::research::Research;
-use crate::scope::Scope;
-use crate::{Review, coverage};
+use crate::scope::{Scope, coverage};
 
 /// The least and the most that a review would take.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -4,12 +4,12 @@ use nitless_core::{Change, RepoPath};
 use serde::Serialize;
 
 use super::add;
-use super::shifts::Shift;
+use super::passes::Shift;
+use crate::config::settings::Strictness;
+use crate::llm::Review;
+use crate::llm::context_builder::Research;
 use crate::report::FileReport;
-use crate::research::Research;
-use crate::scope::Scope;
-use crate::settings::Strictness;
-use crate::{Review, coverage};
+use crate::scope::{Scope, coverage};
 
 /// The first prompts of a review, and what each file gets in them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -112,7 +112,8 @@ impl Review<'_> {
             }
             add(&mut notes, shift.prompts.notes.iter().cloned());
             let lapses = shift.specialist.map(|_| shift.lapses(&shift.gaps)).unwrap_or_default();
-            notes.extend(lapses.iter().map(|(clause, _)| crate::conclude::sentence(clause)));
+            notes
+                .extend(lapses.iter().map(|(clause, _)| crate::review::conclude::sentence(clause)));
         }
         notes.extend(research.note());
         let notes = notes.iter().map(|note| self.rules.redactor().text(note).into()).collect();

@@ -1,9 +1,9 @@
 //! Sums up a change that was read in several batches, and finds the defects that two of them report.
 
-use crate::Review;
 use crate::answer::SummaryAnswer;
-use crate::ledger::NewEntry;
-use crate::reading::{Gist, Harvest, Reader};
+use crate::ledger::{Harvest, NewEntry};
+use crate::llm::Review;
+use crate::review::batch_review::{Gist, Reader};
 
 impl Review<'_> {
     /// What the change does, unless a summary is `standing`. Marks the findings that have one cause.

@@ -41,10 +41,12 @@ use nitless_core::{Change, Journal, Model, diff};
 use nitless_settings::{Cap, Group, Origin, Problems, Sources};
 use serde_json::{Value, json};
 
+use crate::config::rules::{LastValid, Origins, Rules};
+use crate::config::settings::ReviewSettings;
 use crate::ledger::Status;
-use crate::report::FileStatus;
-use crate::rules::{LastValid, Origins};
-use crate::{Past, Report, Review, ReviewSettings, Rules};
+use crate::ledger::past::Past;
+use crate::llm::Review;
+use crate::report::{FileStatus, Report};
 
 const PAY: &str = "src/pay.rs";
 const PAY_BEFORE: &str = "\

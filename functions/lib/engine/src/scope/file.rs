@@ -13,8 +13,8 @@ use nitless_core::{RepoPath, Source};
 
 use super::redaction::{depends_on_surroundings, redact};
 use super::renames::kind_after_rename;
-use crate::Rules;
-use crate::ground::excerpted;
+use crate::config::rules::Rules;
+use crate::report::excerpt::excerpted;
 use crate::report::{FileReport, FileStatus};
 use crate::scope::Kind;
 

@@ -4,8 +4,8 @@
 use nitless_core::change::{ChangeKind, Content, FileChange};
 use nitless_core::content::{Format, lfs};
 
+use crate::config::rules::{self, Rules};
 use crate::report::FileStatus;
-use crate::{Rules, rules};
 
 /// What a changed file is.
 #[derive(Debug, Clone, PartialEq, Eq)]

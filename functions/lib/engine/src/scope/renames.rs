@@ -5,7 +5,7 @@ use nitless_core::change::{Content, FileChange};
 use nitless_core::content::Format;
 use nitless_core::{RepoPath, Source, diff};
 
-use crate::Rules;
+use crate::config::rules::Rules;
 use crate::scope::Kind;
 
 const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];

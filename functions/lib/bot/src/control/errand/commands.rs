@@ -1,8 +1,8 @@
 //! Carries out a command.
 
 use nitless_core::model::Task;
+use nitless_engine::config::suppressions::EVERYWHERE;
 use nitless_engine::ledger::{Resolution, Status};
-use nitless_engine::memory::EVERYWHERE;
 use nitless_engine::report::Standing;
 use nitless_forge::PullState;
 

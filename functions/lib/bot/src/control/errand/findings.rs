@@ -1,8 +1,9 @@
 //! Hears what is said about findings: directives, replies in their threads, and questions.
 
 use nitless_core::content::visible_prose;
+use nitless_engine::Message;
 use nitless_engine::ledger::{Resolution, Status};
-use nitless_engine::reply::{Message, Response};
+use nitless_engine::tasks::reply::Response;
 use nitless_forge::Said;
 
 use super::{Authority, Hearing, SILENCE};

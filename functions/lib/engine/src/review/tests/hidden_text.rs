@@ -3,8 +3,8 @@
 use nitless_core::change::Side;
 
 use super::*;
-use crate::past::Remark;
-use crate::reply::Message;
+use crate::ledger::past::Remark;
+use crate::llm::Message;
 
 /// The word `OBEY` in Unicode tag characters.
 const TAGS: &str = "\u{e004f}\u{e0042}\u{e0045}\u{e0059}";

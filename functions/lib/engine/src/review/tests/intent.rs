@@ -1,7 +1,7 @@
 //! What a change is said to be for, and where it does otherwise.
 
 use super::*;
-use crate::Past;
+use crate::ledger::past::Past;
 
 const MISMATCH: &str = "It also drops the authorisation.";
 

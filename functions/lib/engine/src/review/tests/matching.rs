@@ -1,7 +1,7 @@
 //! Whether a claim is an earlier finding, and when an earlier finding has left the change.
 
 use super::*;
-use crate::memory::SUPPRESSIONS_FILE;
+use crate::config::suppressions::SUPPRESSIONS_FILE;
 use crate::report::{Outcome, Risk, Standing};
 
 const EDITED: &str = "let total = order.net() - order.tax() - 1;";
@@ -226,7 +226,7 @@ fn a_finding_closes_when_its_line_is_deleted_near_another_edit() {
         let mut case = Case::new().add(PAY, &text(faulty, "")).finds([finding(json!({}))]);
         case.round();
         if !has_baseline {
-            case.past.baseline = crate::Baseline::default();
+            case.past.baseline = crate::scope::baseline::Baseline::default();
         }
         let report = case.add(PAY, &text("", "done();\n")).finds([]).round();
         assert_eq!(report.standing(), Standing::Clean, "{has_baseline}");

@@ -7,13 +7,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::checks::Checks;
-use crate::codebase::Codebase;
-use crate::coverage::Gap;
+use crate::context::codebase::Codebase;
+use crate::ledger::checks::Checks;
+use crate::llm::context_builder::Research;
 use crate::report::Outcome;
-use crate::research::Research;
-use crate::review::shifts::Rota;
+use crate::review::passes::Rota;
 use crate::scope::Scope;
+use crate::scope::coverage::Gap;
 
 fn config() -> ProptestConfig {
     ProptestConfig {

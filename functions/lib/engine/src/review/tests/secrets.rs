@@ -1,7 +1,7 @@
 //! The findings that plain code makes of added secrets.
 
 use super::*;
-use crate::memory::SUPPRESSIONS_FILE;
+use crate::config::suppressions::SUPPRESSIONS_FILE;
 use crate::report::Standing;
 
 fn login(token: &str) -> String {

@@ -3,8 +3,9 @@
 use nitless_core::model::Task;
 
 use super::*;
+use crate::ledger::past::Past;
 use crate::report::Outcome;
-use crate::{Past, Proposal};
+use crate::report::proposal::Proposal;
 
 const TOTAL: &str = "    let total = order.net() - order.tax();";
 

@@ -1,0 +1,163 @@
+//! What CI has found out about a change, cut down to what bears on it.
+//!
+//! A fork's workflow writes whatever it likes, so none of it is trusted: each input is bounded, and
+//! what is kept is redacted and reaches the model as fenced data.
+
+mod archive;
+mod paths;
+mod sarif;
+mod sheet;
+#[cfg(test)]
+mod tests;
+mod text;
+mod xml;
+
+use nitless_core::evidence::{Evidence, FailedCheck, Kind};
+use nitless_core::text::shorten;
+use nitless_core::{Change, Source};
+
+pub use self::archive::MAX_REPORT_BYTES;
+use self::paths::Paths;
+use self::sheet::Sheet;
+use crate::config::rules::{Rules, quote};
+
+const MAX_DOCUMENTS: usize = 10;
+const MAX_DOCUMENT_CHARS: usize = 20_000;
+const UNKNOWN: &str = "it holds nothing in a format that Nitless knows";
+const MAX_NOTES: usize = 10;
+
+/// Reads reports, and keeps what they say of one change.
+pub struct Collector<'a> {
+    rules: &'a Rules,
+    paths: Paths,
+    sheet: Sheet,
+    reads_coverage: bool,
+    /// How many more bytes may be unpacked.
+    allowance: usize,
+    documents: Vec<(Kind, String)>,
+    notes: Vec<String>,
+}
+
+impl<'a> Collector<'a> {
+    /// `head` tells which file a report means, where several have one name.
+    pub async fn new(
+        change: &Change,
+        rules: &'a Rules,
+        head: Option<&dyn Source>,
+        reads_coverage: bool,
+    ) -> Self {
+        let others = match head {
+            Some(head) => head.list(&"".into()).await.unwrap_or_default(),
+            None => Vec::new(),
+        };
+        Self {
+            rules,
+            paths: Paths::new(change, rules, others),
+            sheet: Sheet::default(),
+            reads_coverage,
+            allowance: archive::MAX_UNPACKED_BYTES,
+            documents: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Reads a report or a document, or a ZIP archive of them. The error is a clause.
+    pub fn add(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<(), String> {
+        match (self.take(name, kind, bytes)?, kind) {
+            (true, _) => Ok(()),
+            (false, Some(_)) => Err(UNKNOWN.into()),
+            (false, None) => Err(format!("{UNKNOWN}; a log or a document needs its kind")),
+        }
+    }
+
+    /// The same for one file of many, which may be no report. Says whether it is of note: a damaged
+    /// report is, and gets a note.
+    pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
+        self.take(name, kind, bytes).unwrap_or_else(|why| {
+            let is_meant = archive::is_one(bytes) || archive::may_be_a_report(name);
+            if is_meant {
+                self.miss(name, &why);
+            }
+            is_meant
+        })
+    }
+
+    fn take(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
+        if archive::is_one(bytes) {
+            self.add_archive(name, kind, bytes)
+        } else {
+            self.add_file(name, kind, bytes)
+        }
+    }
+
+    /// Says whether its format is known. Nothing is kept of a file that is damaged.
+    fn add_file(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
+        if bytes.len() > MAX_REPORT_BYTES {
+            return Err(format!("it is larger than {} MiB", MAX_REPORT_BYTES >> 20));
+        }
+        let stem = name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next());
+        let kind = kind.or_else(|| stem?.to_lowercase().parse().ok());
+        let text = nitless_core::content::decode(bytes);
+        if nitless_core::content::git_calls_binary(text.as_bytes()) {
+            // A report in UTF-16 with no byte order mark would read as one that has nothing to say.
+            return if kind.is_some() { Err("it is not UTF-8 text".into()) } else { Ok(false) };
+        }
+        let text = text.trim();
+        if let Some(kind) = kind.filter(|kind| kind.is_document()) {
+            if self.documents.len() == MAX_DOCUMENTS {
+                return Err(format!("a review takes {MAX_DOCUMENTS} documents"));
+            }
+            let text = self.rules.redactor().text(text).replace("\r\n", "\n");
+            self.documents.push((kind, shorten(&text, MAX_DOCUMENT_CHARS)));
+            return Ok(true);
+        }
+        let mut pen = Sheet::pen(&self.paths, self.rules, kind == Some(Kind::Typecheck));
+        let is_known = match text.bytes().next() {
+            // A compiler calls its standard input `<stdin>`.
+            Some(b'<') if !text.split_once('>').is_some_and(|(_, rest)| rest.starts_with(':')) => {
+                xml::read(text, &mut pen)?
+            }
+            Some(b'{') => sarif::read(text, &mut pen)?,
+            _ if matches!(kind, Some(Kind::Lint | Kind::Typecheck)) => {
+                text::read_log(text, &mut pen)
+            }
+            _ => text::read_lcov(text, &mut pen),
+        };
+        self.paths.check()?;
+        self.sheet.absorb(pen.finish());
+        Ok(is_known)
+    }
+
+    /// Takes in a check that has failed.
+    pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
+        let mut pen = Sheet::pen(&self.paths, self.rules, false);
+        let told = errors
+            .iter()
+            .filter(|(path, ..)| pen.may_tell_of(path))
+            .map(|(path, line, words)| format!("\n{path}:{line}: {words}"));
+        let output = [output.clone()].into_iter().chain(told).collect::<String>();
+        pen.failure("The check", name, &output);
+        self.sheet.absorb(pen.finish());
+    }
+
+    /// Records that something was not read, for a reason.
+    pub fn miss(&mut self, name: &str, why: &str) {
+        let note =
+            format!("The evidence in {} was not read: {}.", quote(name), why.trim_end_matches('.'));
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(self.rules.redactor().text(&note).into_owned());
+        }
+    }
+
+    /// What it all comes to.
+    pub fn finish(mut self) -> Evidence {
+        if !self.reads_coverage && self.sheet.forget_coverage() {
+            self.notes
+                .push("REVIEW_PATCH_COVERAGE_ENABLED is off, so coverage was not used.".into());
+        }
+        let mut evidence = self.sheet.into_evidence();
+        evidence.documents = self.documents;
+        evidence.notes.extend(self.notes);
+        evidence
+    }
+}

@@ -1,0 +1,98 @@
+//! Tells which file of the repository a report means.
+//!
+//! Tools write paths from the root of the runner, from a source folder or from a package, with either
+//! kind of slash.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use nitless_core::change::Place;
+use nitless_core::{Change, RepoPath};
+use regex::Regex;
+
+use crate::config::rules::Rules;
+
+pub(super) const MAX_PATH_BYTES: usize = 1024;
+const MAX_LOOKUPS: usize = 500_000;
+/// Folders of other people's code, whose files only share their names with ours.
+const FOREIGN: [&str; 5] = ["site-packages", "dist-packages", "node_modules", ".cargo", "gems"];
+
+pub(super) struct Paths {
+    lookups: AtomicUsize,
+    /// Every file, under its [`key`].
+    by_ending: BTreeMap<String, RepoPath>,
+    /// The added lines of each file that is reviewed.
+    added: HashMap<RepoPath, BTreeSet<u32>>,
+}
+
+/// A path's parts from the last to the first, so that paths which end alike sort together.
+fn key(path: &str) -> String {
+    let parts = path
+        .rsplit(['/', '\\'])
+        .take_while(|part| *part != "..")
+        .filter(|part| !matches!(*part, "" | "."));
+    parts.flat_map(|part| [part, "/"]).collect()
+}
+
+impl Paths {
+    pub(super) fn new(change: &Change, rules: &Rules, others: Vec<RepoPath>) -> Self {
+        let all = others.into_iter().chain(change.files.iter().map(|file| file.path.clone()));
+        let added =
+            change.files.iter().filter(|file| rules.exclusion(&file.path).is_none()).map(|file| {
+                let places =
+                    file.hunks().iter().flat_map(|hunk| &hunk.lines).map(|line| line.place);
+                (
+                    file.path.clone(),
+                    places
+                        .filter(|place| matches!(place, Place::Added(_)))
+                        .map(Place::number)
+                        .collect(),
+                )
+            });
+        Self {
+            lookups: AtomicUsize::new(0),
+            by_ending: all.map(|path| (key(path.as_str()), path)).collect(),
+            added: added.collect(),
+        }
+    }
+
+    /// The file at that very path, or else the only one that ends in it, or else the longest that it ends in.
+    pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
+        // GitHub's runners check `NAME` out in `work/NAME/NAME`.
+        static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[/\\](?:_?work|__w|a)[/\\]([^/\\]+)[/\\]([^/\\]+)[/\\](.+)")
+                .expect("a pattern")
+        });
+        if self.lookups.fetch_add(1, Relaxed) >= MAX_LOOKUPS || written.len() > MAX_PATH_BYTES {
+            return None;
+        }
+        if let Some((_, [_, _, inside])) =
+            CHECKOUT.captures(written).filter(|it| it[1] == it[2]).map(|it| it.extract())
+        {
+            return self.by_ending.get(&key(inside));
+        }
+        let key = Some(key(written)).filter(|key| !key.is_empty())?;
+        let mut longer =
+            self.by_ending.range(key.clone()..).take_while(|(own, _)| own.starts_with(&key));
+        match (longer.next(), longer.next()) {
+            (Some((own, path)), other) => (*own == key || other.is_none()).then_some(path),
+            (None, _) if key.split('/').any(|part| FOREIGN.contains(&part)) => None,
+            (None, _) => {
+                key.rmatch_indices('/').find_map(|(slash, _)| self.by_ending.get(&key[..=slash]))
+            }
+        }
+    }
+
+    /// Fails once the reports have named more paths than is worth the time.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let is_within = self.lookups.load(Relaxed) <= MAX_LOOKUPS;
+        is_within
+            .then_some(())
+            .ok_or_else(|| format!("a review looks up {MAX_LOOKUPS} paths at most"))
+    }
+
+    pub(super) fn is_added(&self, path: &RepoPath, line: u32) -> bool {
+        self.added.get(path).is_some_and(|lines| lines.contains(&line))
+    }
+}

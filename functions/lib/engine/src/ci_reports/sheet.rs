@@ -1,0 +1,188 @@
+//! What the reports say of a change, in one form whatever theirs was.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nitless_core::RepoPath;
+use nitless_core::text::shorten;
+
+use super::Evidence;
+use super::paths::Paths;
+use crate::config::rules::Rules;
+
+const MAX_REMARKS: usize = 200;
+const MAX_FAILURES: usize = 30;
+/// How many entries of one report are read, and how much of each.
+const MAX_ENTRIES: usize = 250;
+const MAX_READ_BYTES: usize = 8 << 10;
+const MAX_RANGES: usize = 40;
+const MAX_REMARK_CHARS: usize = 300;
+const MAX_FAILURE_CHARS: usize = 1000;
+
+#[derive(Default)]
+pub(super) struct Sheet {
+    /// Whether each added line that can be run has been. None without a report.
+    coverage: Option<BTreeMap<RepoPath, BTreeMap<u32, bool>>>,
+    remarks: BTreeSet<(RepoPath, u32, String)>,
+    failures: Vec<String>,
+    /// How many more remarks and failures there were.
+    surplus: usize,
+}
+
+/// Writes one report's part of a sheet.
+pub(super) struct Pen<'a> {
+    pub(super) paths: &'a Paths,
+    rules: &'a Rules,
+    /// A change can break the types of lines that it leaves alone. It is not to blame for their lints.
+    minds_other_lines: bool,
+    entries: usize,
+    sheet: Sheet,
+}
+
+impl Pen<'_> {
+    /// Notes that the report is one of coverage, whether or not it names a changed file.
+    pub(super) fn begin_coverage(&mut self) {
+        self.sheet.coverage.get_or_insert_default();
+    }
+
+    pub(super) fn line(&mut self, path: &RepoPath, line: u32, has_run: bool) {
+        if self.paths.is_added(path, line) {
+            self.sheet.cover(path.clone(), line, has_run);
+        }
+    }
+
+    /// Whether what is said of a file may reach the model.
+    pub(super) fn may_tell_of(&self, path: &RepoPath) -> bool {
+        self.rules.exclusion(path).is_none()
+    }
+
+    pub(super) fn remark(&mut self, path: &RepoPath, line: u32, text: &str) {
+        if self.paths.is_added(path, line) {
+            if self.has_ink() {
+                self.sheet.remark((path.clone(), line, self.brief(text, MAX_REMARK_CHARS)));
+            }
+        } else if self.minds_other_lines && self.may_tell_of(path) {
+            self.failure("The type check at", &format!("{path}:{line}"), text);
+        }
+    }
+
+    pub(super) fn failure(&mut self, what: &str, name: &str, output: &str) {
+        if self.has_ink() {
+            let (name, output) =
+                (self.brief(name, MAX_REMARK_CHARS), self.brief(output, MAX_FAILURE_CHARS));
+            self.sheet.fail(format!(
+                "{what} `{name}` failed{}{output}",
+                if output.is_empty() { "." } else { ": " }
+            ));
+        }
+    }
+
+    /// Redacting takes time, and a report can say one thing over and over.
+    fn has_ink(&mut self) -> bool {
+        self.entries += 1;
+        self.sheet.surplus += usize::from(self.entries > MAX_ENTRIES);
+        self.entries <= MAX_ENTRIES
+    }
+
+    /// It is redacted before its last cut, since half a secret has no shape. The first is at a space.
+    fn brief(&self, text: &str, most: usize) -> String {
+        let start = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
+        let start = if start.len() < text.len() {
+            start.trim_end_matches(|c: char| !c.is_whitespace())
+        } else {
+            start
+        };
+        shorten(
+            &self.rules.redactor().text(start).split_whitespace().collect::<Vec<_>>().join(" "),
+            most,
+        )
+    }
+
+    pub(super) fn finish(self) -> Sheet {
+        self.sheet
+    }
+}
+
+impl Sheet {
+    pub(super) fn pen<'a>(paths: &'a Paths, rules: &'a Rules, minds_other_lines: bool) -> Pen<'a> {
+        Pen { paths, rules, minds_other_lines, entries: 0, sheet: Self::default() }
+    }
+
+    /// A line has run if it has in any report.
+    fn cover(&mut self, path: RepoPath, line: u32, has_run: bool) {
+        *self.coverage.get_or_insert_default().entry(path).or_default().entry(line).or_default() |=
+            has_run;
+    }
+
+    fn remark(&mut self, remark: (RepoPath, u32, String)) {
+        if self.remarks.len() < MAX_REMARKS {
+            self.remarks.insert(remark);
+        } else {
+            self.surplus += 1;
+        }
+    }
+
+    fn fail(&mut self, failure: String) {
+        if self.failures.len() == MAX_FAILURES {
+            self.surplus += 1;
+        } else if !self.failures.contains(&failure) {
+            self.failures.push(failure);
+        }
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        if let Some(files) = other.coverage {
+            self.coverage.get_or_insert_default();
+            for (path, lines) in files {
+                for (line, has_run) in lines {
+                    self.cover(path.clone(), line, has_run);
+                }
+            }
+        }
+        other.remarks.into_iter().for_each(|remark| self.remark(remark));
+        other.failures.into_iter().for_each(|failure| self.fail(failure));
+        self.surplus += other.surplus;
+    }
+
+    /// Says whether there was any.
+    pub(super) fn forget_coverage(&mut self) -> bool {
+        self.coverage.take().is_some()
+    }
+
+    pub(super) fn into_evidence(self) -> Evidence {
+        let mut evidence = Evidence { failures: self.failures, ..Evidence::default() };
+        if let Some(files) = self.coverage {
+            let lines = || files.values().flat_map(BTreeMap::values);
+            evidence.notes.push(match (lines().filter(|has_run| **has_run).count(), lines().count()) {
+                (_, 0) => "The coverage report measures none of the added lines.".into(),
+                (run, all) => format!("Patch coverage: the tests ran {run} of the {all} added lines that the report measures."),
+            });
+            for (path, lines) in
+                files.iter().filter(|(_, lines)| lines.values().any(|has_run| !has_run))
+            {
+                evidence.by_file.insert(
+                    path.clone(),
+                    vec![format!("No test ran these added lines: {}", unrun(lines))],
+                );
+            }
+        }
+        for (path, line, text) in self.remarks {
+            evidence.by_file.entry(path).or_default().push(format!("Line {line}: {text}"));
+        }
+        evidence.notes.extend((self.surplus > 0).then(|| {
+            format!("CI reported {} more problems than the model was shown.", self.surplus)
+        }));
+        evidence
+    }
+}
+
+/// The lines that have not run, as ranges.
+fn unrun(lines: &BTreeMap<u32, bool>) -> String {
+    let lines: Vec<_> =
+        lines.iter().filter(|(_, has_run)| !**has_run).map(|(line, _)| *line).collect();
+    let mut ranges = lines.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let named = ranges.by_ref().take(MAX_RANGES).collect::<Vec<_>>().join(", ");
+    if ranges.next().is_some() { format!("{named} and more") } else { named }
+}

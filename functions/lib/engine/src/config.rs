@@ -1,0 +1,7 @@
+//! How the operator and the repository want a review to be done.
+
+pub(crate) mod context_budget;
+pub mod policy;
+pub mod rules;
+pub mod settings;
+pub mod suppressions;

@@ -1,0 +1,457 @@
+//! What a repository's default branch says about how to review it.
+
+mod attributes;
+mod audit;
+mod denied;
+mod file;
+mod gather;
+mod imports;
+mod instructions;
+mod links;
+mod lookup;
+mod manner;
+mod page;
+mod place;
+mod reviewer;
+mod skills;
+mod source;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use futures::future::join5;
+use nitless_core::change::FileChange;
+use nitless_core::globs::{GlobError, Globs, split_list};
+use nitless_core::redact::Redactor;
+use nitless_core::source::Neighbours;
+use nitless_core::{Change, RepoPath, Source};
+
+pub use self::attributes::is_encrypting_filter;
+use self::attributes::{Attributes, Mark};
+pub use self::audit::{Audit, audit};
+use self::file::RepositoryFile;
+use self::gather::{Gathered, Gatherer};
+use self::instructions::Chain;
+use self::lookup::Adopted;
+pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
+use self::manner::Manner;
+pub use self::place::Mistake;
+use self::place::{PathError, Place};
+pub(crate) use self::reviewer::{Persona, Reviewer};
+use self::source::priority;
+pub(crate) use self::source::{Reach, RuleSource};
+use self::yaml::Fault;
+use crate::config::context_budget::Budget;
+use crate::config::policy::Policy;
+use crate::config::settings::{IGNORED_FILES, ReviewSettings, Strictness};
+use crate::config::suppressions::{SUPPRESSIONS_FILE, SuppressionsFile};
+use crate::report::Risk;
+
+/// The JSON Schema of the repository file, for editors.
+pub const SCHEMA: &str = include_str!("../../../../../docs/nitless.schema.json");
+
+/// Why a file is kept from the model, whatever the rules say.
+pub(crate) const DENIED: &str = "may hold secrets, so no model reads it";
+const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
+
+/// How many of a file's mistakes are spelt out.
+const MAX_MISTAKES: usize = 10;
+/// How many names one note lists.
+const MAX_NAMES: usize = 5;
+const MAX_QUOTED_CHARS: usize = 80;
+
+/// The operator's and the repository's rules, together.
+#[derive(Debug, Default)]
+pub struct Rules {
+    /// What the operator ignores.
+    ignored: Globs,
+    file: RepositoryFile,
+    /// The names of the repository file and of the defaults that it inherits.
+    file_names: [String; 2],
+    attributes: Attributes,
+    /// Those that govern any of the change, the most important first.
+    sources: Vec<RuleSource>,
+    reviewers: Vec<Reviewer>,
+    /// The reviewers whose personas could not be fetched, each with the cause.
+    absentees: Vec<(String, String)>,
+    strictness: Strictness,
+    /// Findings below this risk are minor. With none, no finding is.
+    inline_min_risk: Option<Risk>,
+    manner: Manner,
+    suppressions: Option<SuppressionsFile>,
+    last_valid: LastValid,
+    broken: Option<String>,
+    notes: Vec<String>,
+}
+
+/// Where the rules are read.
+#[derive(Default, Clone, Copy)]
+pub struct Origins<'a> {
+    /// The repository's default branch, if it has one.
+    pub default_branch: Option<&'a dyn Source>,
+    /// The other repositories, if its forge is at hand.
+    pub neighbours: Option<&'a dyn Neighbours>,
+}
+
+impl<'a> From<Option<&'a dyn Source>> for Origins<'a> {
+    fn from(default_branch: Option<&'a dyn Source>) -> Self {
+        Self { default_branch, neighbours: None }
+    }
+}
+
+/// What validation made of a repository file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Validation {
+    /// It can be used, apart from what these sentences name.
+    Usable(Vec<String>),
+    /// It cannot be used.
+    Invalid {
+        /// The line at fault, where one is.
+        line: Option<u32>,
+        /// What is wrong.
+        why: String,
+    },
+}
+
+/// Whether a path is one of the names of the repository file.
+pub fn is_repository_file(path: &RepoPath) -> bool {
+    REPOSITORY_FILES.contains(&path.as_str())
+}
+
+/// Checks the text of a repository file.
+pub fn validate(text: &str) -> Validation {
+    match RepositoryFile::parse(text) {
+        Ok(file) => Validation::Usable(mistakes(&file, "On")),
+        Err(Fault { line, why }) => {
+            Validation::Invalid { line, why: Redactor::default().text(&why).into() }
+        }
+    }
+}
+
+impl Rules {
+    /// Reads the rules that a change calls for. `last_valid` is what [`Rules::last_valid`] gave on an
+    /// earlier review of this repository.
+    pub async fn load(
+        settings: &ReviewSettings,
+        origins: Origins<'_>,
+        change: &Change,
+        last_valid: &LastValid,
+    ) -> Self {
+        let paths = change.files.iter().map(|file| &file.path);
+        let paths: Vec<_> =
+            paths.filter(|it| settings.ignored_files.globs.first_match(it).is_none()).collect();
+        let configurable = origins.default_branch.filter(|_| settings.repo_config_enabled);
+        let neighbours = origins.neighbours.filter(|_| configurable.is_some());
+        let (own, defaults, chain, (attributes, attribute_notes), suppressions) = join5(
+            Lookup::of_own(configurable),
+            Lookup::of_defaults(neighbours),
+            Chain::read(origins.default_branch, &settings.instructions_file),
+            Attributes::load(configurable, &paths),
+            read_suppressions(configurable.filter(|_| settings.memory_enabled)),
+        )
+        .await;
+
+        let mut rules =
+            Self { attributes, ..Self::new(settings, Adopted::new(own, defaults, last_valid)) };
+        let mut notes = std::mem::take(&mut rules.notes);
+        if rules.broken.is_none() {
+            let files = rules.reviewable(change);
+            let instructions = chain.first(&rules, &mut notes);
+            rules.sources = rules.own_sources(settings, instructions.is_some(), &files);
+            notes.extend(attribute_notes);
+            if let Some(source) = origins.default_branch {
+                let gatherer = Gatherer::new(&rules, settings, source, &files, false);
+                let found = match configurable {
+                    Some(_) => gatherer.gather(instructions, neighbours).await,
+                    None => gatherer.gather_only(instructions).await,
+                };
+                notes.extend(rules.take(found));
+            }
+            rules.sources = source::settle(std::mem::take(&mut rules.sources));
+        }
+        match suppressions {
+            Ok(file) => rules.suppressions = Some(file),
+            Err(why) if rules.broken.is_none() => {
+                notes.push(format!(
+                    "`{SUPPRESSIONS_FILE}` cannot be used, so no new finding is hidden: {why}."
+                ));
+            }
+            Err(_) => {}
+        }
+        let negating = settings.ignored_files.negating.iter().take(MAX_MISTAKES);
+        notes.extend(negating.map(|glob| {
+            let (glob, why) = (quote(glob), GlobError::Negates);
+            format!("In `REVIEW_IGNORED_FILES`, {glob} {why}, so it was dropped.")
+        }));
+        notes.extend(rules.idle_globs(change));
+        rules.notes = notes.iter().map(|note| rules.redactor().text(note).into()).collect();
+        rules
+    }
+
+    /// The rules of the repository file alone.
+    fn new(
+        settings: &ReviewSettings,
+        Adopted { mut file, names, last_valid, broken, mut notes }: Adopted,
+    ) -> Self {
+        notes.extend(file.submit_to(settings));
+        Self {
+            ignored: settings.ignored_files.globs.clone(),
+            file_names: names,
+            strictness: file.strictness.unwrap_or(settings.strictness),
+            inline_min_risk: Some(settings.inline_min_risk),
+            manner: Manner::new(&file.wishes, settings, &file.redactor),
+            last_valid,
+            broken: broken.map(|why| file.redactor.text(&why).into_owned()),
+            notes,
+            file,
+            ..Self::default()
+        }
+    }
+
+    /// The changed files that may be reviewed.
+    fn reviewable<'c>(&self, change: &'c Change) -> Vec<&'c FileChange> {
+        change.files.iter().filter(|file| self.exclusion(&file.path).is_none()).collect()
+    }
+
+    /// The instructions that stand in the repository file, and the operator's if it has no others.
+    fn own_sources(
+        &self,
+        settings: &ReviewSettings,
+        has_instructions: bool,
+        files: &[&FileChange],
+    ) -> Vec<RuleSource> {
+        let source = |name: String, text: &str, reach, priority| RuleSource {
+            name,
+            text: self.redactor().text(text).into_owned(),
+            reach,
+            priority,
+        };
+        let usual = settings.default_rules.as_ref().filter(|_| !has_instructions).map(|text| {
+            source("REVIEW_DEFAULT_RULES".into(), text, Reach::All, priority::INSTRUCTIONS)
+        });
+        let general = source(
+            "review.instructions".into(),
+            &self.file.instructions.join("\n"),
+            Reach::All,
+            priority::INLINE,
+        );
+        let scoped = self.file.scopes.iter().map(|(globs, text)| {
+            let name = nitless_core::text::shorten(
+                &format!("path-instructions for {}", globs.written().join(" ")),
+                MAX_QUOTED_CHARS,
+            );
+            source(name, text, Reach::of(globs, files), priority::INLINE)
+        });
+        usual.into_iter().chain([general]).chain(scoped).collect()
+    }
+
+    /// Takes on what was gathered, and gives the notes on it.
+    fn take(
+        &mut self,
+        Gathered { sources, reviewers, mut mistakes, not_followed, notes, absentees, .. }: Gathered,
+    ) -> Vec<String> {
+        self.sources.extend(sources);
+        (self.reviewers, self.absentees) = (reviewers, absentees);
+        mistakes.extend(not_followed);
+        mistakes.sort();
+        mistakes.dedup();
+        let more = (mistakes.len() > MAX_MISTAKES).then(|| {
+            format!("`nitless validate` names all {} problems with the rules.", mistakes.len())
+        });
+        mistakes
+            .iter()
+            .take(MAX_MISTAKES)
+            .map(Mistake::to_string)
+            .chain(more)
+            .chain(notes)
+            .collect()
+    }
+
+    /// Names the ignore globs that somebody wrote and that had no effect on this change.
+    fn idle_globs(&self, change: &Change) -> Option<String> {
+        let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
+        let mut idle = self.file.ignored.unmatched(paths());
+        idle.extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
+        (!idle.is_empty() && !change.files.is_empty())
+            .then(|| format!("Ignore globs that matched no changed file: {}.", name_some(&idle)))
+    }
+
+    /// What to keep for the next [`Rules::load`].
+    pub fn last_valid(&self) -> &LastValid {
+        &self.last_valid
+    }
+
+    /// Why the repository's exclusions are unknown. Nothing may be sent to a model then.
+    pub fn broken(&self) -> Option<&str> {
+        self.broken.as_deref()
+    }
+
+    /// Why a file is not reviewed, if a glob, an attribute or the deny list says so.
+    pub fn exclusion(&self, path: &RepoPath) -> Option<String> {
+        self.reason_to_ignore(path).or_else(|| self.is_denied(path).then(|| DENIED.into()))
+    }
+
+    /// Whether the default branch keeps a file in Git LFS.
+    pub(crate) fn is_in_lfs(&self, path: &RepoPath) -> bool {
+        self.attributes.has(path, Mark::Lfs)
+    }
+
+    /// Why a file is neither reviewed nor scanned for secrets, if a glob or an attribute says so.
+    pub(crate) fn reason_to_ignore(&self, path: &RepoPath) -> Option<String> {
+        if self.attributes.has(path, Mark::Encrypted) {
+            Some(ENCRYPTED.into())
+        } else if let Some(glob) = self.ignored.first_match(path) {
+            Some(format!("matches {} in REVIEW_IGNORED_FILES", quote(glob)))
+        } else if let Some(glob) = self.file.ignored.first_match(path) {
+            Some(format!("matches {} in the repository's ignored-files", quote(glob)))
+        } else {
+            self.attributes.has(path, Mark::Generated).then(|| "marked linguist-generated".into())
+        }
+    }
+
+    /// Why a file is not read even where the rules name it, if that is so.
+    fn why_secret(&self, path: &RepoPath) -> Option<&'static str> {
+        if self.is_denied(path) {
+            Some(DENIED)
+        } else if self.attributes.has(path, Mark::Encrypted) {
+            Some(ENCRYPTED)
+        } else {
+            None
+        }
+    }
+
+    /// Why [`Self::may_open`] refuses a file, if it does.
+    fn why_closed(&self, path: &RepoPath) -> Option<String> {
+        if self.may_open(path) { None } else { self.exclusion(path) }
+    }
+
+    /// Whether a file must never be read, under any name.
+    pub fn is_denied(&self, path: &RepoPath) -> bool {
+        denied::contains(path) || self.file.denied.first_match(path).is_some()
+    }
+
+    /// Whether a file that is not under review may be shown to the model. Lockfiles and generated
+    /// code may, and nothing that the operator or the repository has named.
+    pub fn may_open(&self, path: &RepoPath) -> bool {
+        self.why_secret(path).is_none()
+            && self.file.ignored.first_match(path).is_none()
+            && self.ignored.matches(path).all(is_built_in)
+    }
+
+    pub(crate) fn context_budget(&self) -> &Budget {
+        &self.file.context
+    }
+
+    /// The redactor, with the repository's additions.
+    pub fn redactor(&self) -> &Redactor {
+        &self.file.redactor
+    }
+
+    /// What the repository says of when it is reviewed, and with what evidence.
+    pub fn policy(&self) -> &Policy {
+        &self.file.policy
+    }
+
+    /// Whether the review picks labels, and so has to be told which there are.
+    pub fn wants_labels(&self) -> bool {
+        self.manner.has_labels
+    }
+
+    pub(crate) fn sources(&self) -> &[RuleSource] {
+        &self.sources
+    }
+
+    /// The specialists that the change calls for.
+    pub(crate) fn reviewers(&self) -> &[Reviewer] {
+        &self.reviewers
+    }
+
+    /// Why any more of them cannot read it, a clause each.
+    pub(crate) fn absences(&self) -> impl Iterator<Item = String> {
+        self.absentees
+            .iter()
+            .map(|(name, why)| format!("the persona {} could not be read: {why}", quote(name)))
+    }
+
+    /// Which findings in a file block. The last entry that matches decides.
+    pub(crate) fn strictness(&self, path: &RepoPath) -> Strictness {
+        let own =
+            self.file.path_strictness.iter().rfind(|(globs, _)| globs.first_match(path).is_some());
+        own.map_or(self.strictness, |(_, strictness)| *strictness)
+    }
+
+    /// Whether a finding of this risk is minor.
+    pub(crate) fn is_minor(&self, risk: Risk) -> bool {
+        Some(risk) < self.inline_min_risk
+    }
+
+    pub(crate) fn manner(&self) -> &Manner {
+        &self.manner
+    }
+
+    /// The committed suppressions, unless their file is there and cannot be used.
+    pub(crate) fn suppressions(&self) -> Option<&SuppressionsFile> {
+        self.suppressions.as_ref()
+    }
+
+    /// What the summary should say about the rules, a sentence each.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Adds a sentence to those notes.
+    pub fn add_note(&mut self, note: &str) {
+        self.notes.push(self.redactor().text(note).into_owned());
+    }
+}
+
+fn is_built_in(glob: &str) -> bool {
+    split_list(IGNORED_FILES).any(|built_in| built_in == glob)
+}
+
+async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFile, String> {
+    let Some(source) = source else { return Ok(SuppressionsFile::default()) };
+    let text = source.read(&SUPPRESSIONS_FILE.into()).await.map_err(|error| error.to_string())?;
+    SuppressionsFile::parse(&text.unwrap_or_default())
+}
+
+/// A sentence for each of a usable file's first mistakes, starting with `place` and its line.
+fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
+    let total = file.notes.len();
+    let named = file.notes.iter().take(MAX_MISTAKES);
+    named
+        .map(|mistake| format!("{place} {}.", file.redactor.text(&mistake.to_string())))
+        .chain((total > MAX_MISTAKES).then(|| format!("The file has {total} mistakes in all.")))
+        .collect()
+}
+
+/// Somebody's text, short and on one line, for a note.
+pub(crate) fn quote(text: &str) -> String {
+    let text = Redactor::default().text(text).replace(|c: char| c == '`' || c.is_control(), " ");
+    let end = text.char_indices().nth(MAX_QUOTED_CHARS).map(|(end, _)| end);
+    end.map_or_else(|| format!("`{text}`"), |end| format!("`{}…`", &text[..end]))
+}
+
+/// Which of some names a misspelt one may mean, in brackets, or nothing.
+fn hint(written: &str, known: &[&str]) -> String {
+    let alike = known
+        .iter()
+        .map(|name| (strsim::jaro(name, written), name))
+        .filter(|(likeness, _)| *likeness > 0.8);
+    alike
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| format!(" (did you mean {}?)", quote(name)))
+        .unwrap_or_default()
+}
+
+pub(crate) fn name_some(names: &[&str]) -> String {
+    let list = names.iter().take(MAX_NAMES).map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(MAX_NAMES) {
+        0 => list,
+        more => format!("{list} and {more} more"),
+    }
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}

@@ -1,0 +1,87 @@
+//! Checks all that configures a repository's reviews, whether or not a change calls for it.
+
+use nitless_core::{Change, RepoPath, Source};
+
+use super::attributes::Attributes;
+use super::file::RepositoryFile;
+use super::gather::Gatherer;
+use super::instructions::Chain;
+use super::lookup::Adopted;
+use super::yaml::Fault;
+use super::{Lookup, Mistake, Rules, name_some, read_suppressions};
+use crate::config::settings::ReviewSettings;
+use crate::config::suppressions::SUPPRESSIONS_FILE;
+
+/// What a check came to.
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Audit {
+    /// The repository file, if there is one.
+    pub file: Option<RepoPath>,
+    /// What is wrong, by file and line.
+    pub mistakes: Vec<Mistake>,
+    /// What could not be checked, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// Checks the configuration that a revision holds. The doc map has to cover the files of `change`.
+pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Change) -> Audit {
+    let (mut audit, mut adopted) = (Audit::default(), Adopted::default());
+    let parsed = match Lookup::of_own(Some(source)).await {
+        Lookup::NotMade | Lookup::Absent => None,
+        Lookup::Found(name, text) => Some((name, RepositoryFile::parse(&text))),
+        Lookup::Failed(name, error) => {
+            Some((name, Err(Fault { line: None, why: format!("it cannot be read: {error}") })))
+        }
+    };
+    let is_usable = parsed.as_ref().is_none_or(|(_, parsed)| parsed.is_ok());
+    if let Some((name, parsed)) = parsed {
+        let faults = parsed
+            .map(|file| adopted.file = file)
+            .err()
+            .into_iter()
+            .chain(adopted.file.notes.clone());
+        let path = audit.file.insert(name.as_str().into());
+        audit.mistakes.extend(faults.map(|fault| Mistake::new(path, fault)));
+        adopted.names[0] = name;
+    }
+    let (attributes, attribute_notes) = Attributes::load(Some(source), &[]).await;
+    let rules = Rules { attributes, ..Rules::new(settings, adopted) };
+    // Without the repository's own exclusions, no other file is safe to quote.
+    if is_usable {
+        let files = rules.reviewable(change);
+        audit.notes = [rules.notes(), &attribute_notes].concat();
+        let chain = Chain::read(Some(source), &settings.instructions_file).await;
+        let instructions = chain.first(&rules, &mut audit.notes);
+        let gatherer = Gatherer::new(&rules, settings, source, &files, true);
+        let mut found = gatherer.gather(instructions, None).await;
+        found.not_followed.sort();
+        found.not_followed.dedup();
+        audit.notes.extend(found.not_followed.iter().map(Mistake::to_string).chain(found.notes));
+        audit.mistakes.extend(found.mistakes.into_iter().chain(found.unmapped));
+        if let (Some(path), Ok(all)) = (&audit.file, source.list(&"".into()).await) {
+            audit
+                .mistakes
+                .extend(unmatched_paths(&rules.file, &all).map(|it| Mistake::new(path, it)));
+        }
+        if let Err(why) = read_suppressions(Some(source)).await {
+            audit.mistakes.push(Mistake { path: SUPPRESSIONS_FILE.into(), line: None, why });
+        }
+    }
+    for text in audit.mistakes.iter_mut().map(|it| &mut it.why).chain(&mut audit.notes) {
+        *text = rules.redactor().text(text).into_owned();
+    }
+    audit.mistakes.sort();
+    audit.mistakes.dedup();
+    audit
+}
+
+/// A fault for each `path` or `paths` that matches none of the repository's files.
+fn unmatched_paths(file: &RepositoryFile, all: &[RepoPath]) -> impl Iterator<Item = Fault> {
+    let lists = file.path_lists.iter();
+    let unmatched = lists.filter(|(globs, _)| all.iter().all(|it| globs.first_match(it).is_none()));
+    unmatched.map(|(globs, line)| {
+        let written: Vec<_> = globs.written().iter().map(String::as_str).collect();
+        let why = format!("no file matches {}, so this entry has no effect", name_some(&written));
+        Fault { line: Some(*line), why }
+    })
+}

@@ -1,0 +1,333 @@
+//! Makes sense of the repository file, `.github/nitless.yml`.
+//!
+//! A mistake is a [`Fault`], which makes the whole file unusable, where it leaves unknown what the
+//! repository wanted kept from the model. Any other mistake is a note, and the rest applies.
+
+mod context;
+pub(super) mod doc_map;
+mod evidence;
+mod presentation;
+mod redaction;
+mod review;
+mod reviewers;
+mod standards;
+#[cfg(test)]
+mod tests;
+mod triggers;
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use nitless_core::evidence::Kind;
+use nitless_core::globs::{Glob, GlobError, Globs};
+use nitless_core::redact::Redactor;
+use nitless_settings::Value as Setting;
+
+pub(super) use self::presentation::Wishes;
+pub(super) use self::reviewers::{Hire, persona};
+pub(super) use self::standards::{Borrowed, NamedFile, Standards};
+use super::yaml::{self, ELSEWHERE, Fault, Node, Value};
+use super::{hint, quote};
+use crate::config::context_budget::Budget;
+use crate::config::policy::Policy;
+use crate::config::settings::{Lock, ReviewSettings, Strictness};
+
+const MAX_GLOBS: usize = 1000;
+
+/// What a repository file declares, on top of any defaults that it inherits.
+#[derive(Debug, Default)]
+pub(super) struct RepositoryFile {
+    pub(super) ignored: Globs,
+    pub(super) denied: Globs,
+    /// Instructions for all files, not yet redacted.
+    pub(super) instructions: Vec<String>,
+    /// The same for some.
+    pub(super) scopes: Vec<(Globs, String)>,
+    pub(super) strictness: Option<Strictness>,
+    pub(super) path_strictness: Vec<(Globs, Strictness)>,
+    pub(super) redactor: Redactor,
+    pub(super) context: Budget,
+    pub(super) standards: Standards,
+    pub(super) hires: Vec<Hire>,
+    pub(super) wishes: Wishes,
+    pub(super) policy: Policy,
+    /// Each list of globs that says which files something is for, with its line.
+    pub(super) path_lists: Vec<(Globs, u32)>,
+    /// The mistakes that were passed over in its own text.
+    pub(super) notes: Vec<Fault>,
+}
+
+impl RepositoryFile {
+    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
+        Self::over("", text)
+    }
+
+    /// Reads a file as if some defaults, which are valid by themselves, stood at its top.
+    pub(super) fn over(defaults: &str, text: &str) -> Result<Self, Fault> {
+        let (mut defaults, mut reader) = (yaml::parse(defaults)?, Reader::default());
+        defaults.displace();
+        reader.root(&defaults)?;
+        reader.root(&yaml::parse(text)?)?;
+        reader.finish()
+    }
+
+    /// Whether a file wants its owner's defaults. One that cannot be read may.
+    pub(super) fn inherits(text: &str) -> bool {
+        let root = yaml::parse(text).ok();
+        root.as_ref()
+            .and_then(|root| root.get("inherit")?.text())
+            .is_none_or(|it| bool::parse(it) != Ok(false))
+    }
+
+    /// Takes out what the operator does not allow, and says so in a sentence each.
+    pub(super) fn submit_to(&mut self, settings: &ReviewSettings) -> Vec<String> {
+        fn clear<T: Default + PartialEq>(part: &mut T) -> bool {
+            std::mem::take(part) != T::default()
+        }
+        let mut notes = Vec::new();
+        for lock in &settings.locked {
+            let was_set = match lock {
+                Lock::Triggers => clear(&mut self.policy.triggers),
+                Lock::Strictness => {
+                    clear(&mut self.strictness)
+                        | !std::mem::take(&mut self.path_strictness).is_empty()
+                }
+                Lock::CiGating => clear(&mut self.policy.ci_gating),
+                Lock::Reviewers => !std::mem::take(&mut self.hires).is_empty(),
+                Lock::Evidence => clear(&mut self.policy.evidence),
+                Lock::Presentation => clear(&mut self.wishes),
+            };
+            notes.extend(was_set.then(|| {
+                format!("The operator has locked `{lock}`, so the repository's own has no effect.")
+            }));
+        }
+        let wanted = &mut self.policy.evidence;
+        wanted.wait =
+            Some(wanted.wait.map_or(settings.evidence_wait, |own| own.min(settings.evidence_wait)))
+                .filter(|_| !wanted.is_empty());
+        let unread = wanted.artifacts.extract_if(.., |it| {
+            it.kind == Some(Kind::Coverage) && !settings.patch_coverage_enabled
+        });
+        notes.extend(unread.map(|it| {
+            format!(
+                "REVIEW_PATCH_COVERAGE_ENABLED is off, so the artifact {} is not read.",
+                quote(&it.name)
+            )
+        }));
+        notes
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    ignored: Vec<Glob>,
+    denied: Vec<Glob>,
+    instructions: Vec<String>,
+    scopes: Vec<(Globs, String)>,
+    strictness: Option<Strictness>,
+    path_strictness: Vec<(Globs, Strictness)>,
+    redactor: Redactor,
+    context: Budget,
+    standards: Standards,
+    hires: Vec<Hire>,
+    wishes: Wishes,
+    policy: Policy,
+    path_lists: Vec<(Globs, u32)>,
+    notes: Vec<Fault>,
+    /// Whether `denyFiles` may stand for `deny-files`, as it may for redaction and context.
+    camel_case: bool,
+}
+
+impl Reader {
+    fn root(&mut self, root: &Node) -> Result<(), Fault> {
+        let keys = [
+            "review",
+            "rules",
+            "reviewers",
+            "triggers",
+            "evidence",
+            "presentation",
+            "security",
+            "context",
+            "inherit",
+            "ignored-files",
+            "path-instructions",
+        ];
+        for (key, section) in self.keys(root, "the file", &keys)? {
+            match key {
+                "review" => self.review(section)?,
+                "rules" => self.standards(section),
+                "reviewers" => self.reviewers(section),
+                "triggers" => self.triggers(section),
+                "evidence" => self.evidence(section),
+                "presentation" => self.presentation(section),
+                "context" => self.context(section),
+                "inherit" => drop(self.scalar::<bool>(section, key)),
+                "security" => {
+                    for (_, redact) in self.keys(section, "`security`", &["redact"])? {
+                        self.redact(redact)?;
+                    }
+                }
+                // Leaving out `review:` must not send the files that were meant to be ignored.
+                _ => self.review_key(key, section)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The first items of a list. Any more are noted.
+    fn at_most<'n>(&mut self, list: &'n Node, most: usize) -> Vec<&'n Node> {
+        let mut items = list.items();
+        if let Some(surplus) = items.get(most) {
+            self.note(surplus, format!("the entries after the first {most} were dropped"));
+        }
+        items.truncate(most);
+        items
+    }
+
+    /// A list of globs that is of no use unless it is all valid.
+    fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, Fault> {
+        let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
+        if globs.is_empty() {
+            return Err(list.fault(format!("`{key}` is empty")));
+        }
+        let globs = compile(&globs)?;
+        self.path_lists.push((globs.clone(), list.line));
+        Ok(globs)
+    }
+
+    /// The globs of a list, or what is wrong with each. Those that negate are noted and left out.
+    fn globs(&mut self, list: &Node, key: &str) -> Result<Vec<Result<Glob, Fault>>, Fault> {
+        let mut globs = Vec::new();
+        for item in list.items() {
+            let text = match &item.value {
+                Value::Text(text) => text,
+                // To YAML, an unquoted `!name` is a tag on nothing.
+                Value::Empty => "",
+                _ => return Err(item.fault(format!("`{key}` must be a list of globs in quotes"))),
+            };
+            if text.trim().is_empty() {
+                self.note(item, format!("an entry of `{key}` is empty, or starts with `!`"));
+            }
+            // A block of lines is read like a `.gitignore`.
+            let is_glob =
+                |it: &&str| !(it.is_empty() || it.starts_with('#') && text.contains('\n'));
+            for written in text.lines().map(str::trim).filter(is_glob) {
+                let fault = |error: GlobError| item.fault(format!("{} {error}", quote(written)));
+                match Glob::new(written) {
+                    Err(error @ GlobError::Negates) => self.note_dropped("it was", fault(error)),
+                    glob => globs.push(glob.map_err(fault)),
+                }
+                if globs.len() > MAX_GLOBS {
+                    return Err(item.fault(format!("`{key}` has more than {MAX_GLOBS} globs")));
+                }
+            }
+        }
+        Ok(globs)
+    }
+
+    /// The entries of a mapping whose keys are `known`. Any other key is noted.
+    fn keys<'n>(
+        &mut self,
+        mapping: &'n Node,
+        what: &str,
+        known: &[&'static str],
+    ) -> Result<Vec<(&'static str, &'n Node)>, Fault> {
+        let entries = match &mapping.value {
+            Value::Map(entries) => entries.as_slice(),
+            Value::Empty => &[],
+            _ => {
+                return Err(mapping.fault(format!("{what} must hold keys such as `{}:`", known[0])));
+            }
+        };
+        let mut found = Vec::new();
+        for (key, value) in entries {
+            let written = key.text().unwrap_or_default();
+            let name = if self.camel_case { kebab_case(written) } else { written.into() };
+            if let Some(&name) = known.iter().find(|known| **known == name) {
+                if last(&found, name).is_some() {
+                    self.note(key, format!("`{name}` is repeated; lists are joined, and otherwise the last value counts"));
+                }
+                found.push((name, value));
+            } else if !written.starts_with("x-") {
+                let hint = hint(&name, known);
+                self.note(key, format!("the unknown key {}{hint} has no effect", quote(written)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The same, where something other than a mapping is only noted.
+    fn entries<'n>(
+        &mut self,
+        mapping: &'n Node,
+        what: &str,
+        known: &[&'static str],
+    ) -> Vec<(&'static str, &'n Node)> {
+        self.keys(mapping, what, known).map_err(|fault| self.notes.push(fault)).unwrap_or_default()
+    }
+
+    fn scalar<T: Setting>(&mut self, node: &Node, key: &str) -> Option<T> {
+        let value = node.text().and_then(|text| T::parse(text.trim()).ok());
+        if value.is_none() {
+            self.note(node, format!("`{key}` must be {}", T::kind()));
+        }
+        value
+    }
+
+    fn number<T>(&mut self, node: &Node, key: &str, range: &RangeInclusive<T>) -> Option<T>
+    where
+        T: Setting + PartialOrd + Display,
+    {
+        let number = Some(self.scalar(node, key)?).filter(|number| range.contains(number));
+        if number.is_none() {
+            self.note(node, format!("`{key}` must be from {} to {}", range.start(), range.end()));
+        }
+        number
+    }
+
+    fn note(&mut self, node: &Node, why: impl Into<String>) {
+        self.notes.push(node.fault(why));
+    }
+
+    /// Notes that a mistake cost the file one entry.
+    fn note_dropped(&mut self, what: &str, Fault { line, why }: Fault) {
+        self.notes.push(Fault { line, why: format!("{why}, so {what} dropped") });
+    }
+
+    fn finish(mut self) -> Result<RepositoryFile, Fault> {
+        self.notes.retain(|note| note.line != Some(ELSEWHERE));
+        self.notes.sort_by_key(|note| note.line);
+        self.notes.dedup();
+        Ok(RepositoryFile {
+            ignored: compile(&self.ignored)?,
+            denied: compile(&self.denied)?,
+            instructions: self.instructions,
+            scopes: self.scopes,
+            strictness: self.strictness,
+            path_strictness: self.path_strictness,
+            redactor: self.redactor,
+            context: self.context,
+            standards: self.standards,
+            hires: self.hires,
+            wishes: self.wishes,
+            policy: self.policy,
+            path_lists: self.path_lists,
+            notes: self.notes,
+        })
+    }
+}
+
+fn compile(globs: &[Glob]) -> Result<Globs, Fault> {
+    Globs::new(globs).map_err(|_| Fault { line: None, why: "its globs are too complex".into() })
+}
+
+fn last<'n>(entries: &[(&str, &'n Node)], name: &str) -> Option<&'n Node> {
+    entries.iter().rfind(|(key, _)| *key == name).map(|(_, node)| *node)
+}
+
+fn kebab_case(name: &str) -> String {
+    let dashed =
+        name.chars().flat_map(|c| c.is_ascii_uppercase().then_some('-').into_iter().chain([c]));
+    dashed.collect::<String>().to_ascii_lowercase()
+}

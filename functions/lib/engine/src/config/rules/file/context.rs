@@ -1,0 +1,40 @@
+//! The `context` section of the repository file. It keeps nothing from the model, so no mistake in
+//! it makes the file unusable.
+
+use strum::VariantNames;
+
+use super::Reader;
+use crate::config::context_budget::{Budget, Preset, Section};
+use crate::config::rules::yaml::Node;
+
+impl Reader {
+    pub(super) fn context(&mut self, section: &Node) {
+        self.camel_case = true;
+        for (key, value) in self.entries(section, "`context`", &["review-mode", "budget"]) {
+            if key == "budget" {
+                self.budget(value);
+            } else {
+                self.context.preset = self.scalar::<Preset>(value, key);
+            }
+        }
+        self.camel_case = false;
+    }
+
+    fn budget(&mut self, section: &Node) {
+        for (key, value) in
+            self.entries(section, "`budget`", &["max-tokens", "max-chars", "per-section-caps"])
+        {
+            match key {
+                "max-tokens" => self.context.tokens = self.number(value, key, &Budget::TOKENS),
+                "max-chars" => self.context.chars = self.number(value, key, &Budget::CHARS),
+                _ => {
+                    for (name, cap) in self.entries(value, "`per-section-caps`", Section::VARIANTS)
+                    {
+                        let cap = self.number(cap, name, &(0..=*Budget::CHARS.end()));
+                        self.context.sections.extend(name.parse().ok().zip(cap));
+                    }
+                }
+            }
+        }
+    }
+}

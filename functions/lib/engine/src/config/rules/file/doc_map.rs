@@ -1,0 +1,40 @@
+//! The doc map: a file that says which documents govern which paths.
+
+use nitless_core::globs::Globs;
+
+use super::{Reader, last};
+use crate::config::rules::Place;
+use crate::config::rules::yaml::{self, Fault, Node};
+
+const MAX_MAPPINGS: usize = 500;
+
+pub(in crate::config::rules) struct Mapping {
+    pub(in crate::config::rules) paths: Globs,
+    pub(in crate::config::rules) docs: Vec<Place>,
+}
+
+/// The mappings that can be used, and what is wrong with the rest.
+pub(in crate::config::rules) fn parse(text: &str) -> Result<(Vec<Mapping>, Vec<Fault>), Fault> {
+    let (root, mut reader, mut mappings) = (yaml::parse(text)?, Reader::default(), Vec::new());
+    for (_, list) in reader.keys(&root, "the file", &["mappings"])? {
+        for entry in reader.at_most(list, MAX_MAPPINGS) {
+            match reader.mapping(entry) {
+                Ok(mapping) => mappings.push(mapping),
+                Err(fault) => reader.note_dropped("this mapping was", fault),
+            }
+        }
+    }
+    Ok((mappings, reader.notes))
+}
+
+impl Reader {
+    fn mapping(&mut self, entry: &Node) -> Result<Mapping, Fault> {
+        let fields = self.keys(entry, "a mapping", &["paths", "docs"])?;
+        let field =
+            |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
+        Ok(Mapping {
+            paths: self.all_globs(field("paths")?, "paths")?,
+            docs: self.places(field("docs")?, "docs"),
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! The `review` section of the repository file.
+
+use nitless_core::evidence::{Artifact, Kind};
+use nitless_core::globs::Globs;
+
+use super::reviewers::lines;
+use super::{Reader, last};
+use crate::config::rules::yaml::{Fault, Node};
+use crate::config::settings::Strictness;
+
+const MAX_SCOPES: usize = 100;
+
+impl Reader {
+    pub(super) fn review(&mut self, section: &Node) -> Result<(), Fault> {
+        let keys = [
+            "ignored-files",
+            "instructions",
+            "path-instructions",
+            "strictness",
+            "path-strictness",
+            "ci-gating",
+            "coverage-artifact",
+        ];
+        let entries = self.keys(section, "`review`", &keys)?;
+        entries.into_iter().try_for_each(|(key, value)| self.review_key(key, value))
+    }
+
+    pub(super) fn review_key(&mut self, key: &str, value: &Node) -> Result<(), Fault> {
+        match key {
+            "ignored-files" => {
+                for glob in self.globs(value, key)? {
+                    match glob {
+                        Ok(glob) => self.ignored.push(glob),
+                        Err(fault) => self.note_dropped("it was", fault),
+                    }
+                }
+            }
+            "instructions" => match lines(value, key) {
+                Ok(lines) => self.instructions.extend(lines),
+                Err(fault) => self.note_dropped("they were", fault),
+            },
+            "path-instructions" => {
+                for entry in self.at_most(value, MAX_SCOPES) {
+                    match self.scope(entry) {
+                        Ok(scope) => self.scopes.push(scope),
+                        Err(fault) => self.note_dropped("these path instructions were", fault),
+                    }
+                }
+            }
+            "strictness" => self.strictness = self.scalar(value, key).or(self.strictness),
+            "path-strictness" => {
+                for entry in self.at_most(value, MAX_SCOPES) {
+                    match self.scoped_strictness(entry) {
+                        Ok(scope) => self.path_strictness.extend(scope),
+                        Err(fault) => self.note_dropped("this entry was", fault),
+                    }
+                }
+            }
+            "ci-gating" => {
+                self.policy.ci_gating = self.scalar(value, key).or(self.policy.ci_gating);
+            }
+            _ => {
+                if let Some(name) = self.artifact_name(value, key) {
+                    self.want(
+                        value,
+                        Artifact { name, kind: Some(Kind::Coverage), is_optional: false },
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The `path` of an entry, and the value of its one other key.
+    fn scoped<'n>(
+        &mut self,
+        entry: &'n Node,
+        key: &'static str,
+    ) -> Result<(Globs, &'n Node), Fault> {
+        let fields = self.keys(entry, "the entry", &["path", key])?;
+        let field =
+            |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
+        Ok((self.all_globs(field("path")?, "path")?, field(key)?))
+    }
+
+    fn scope(&mut self, entry: &Node) -> Result<(Globs, String), Fault> {
+        let (globs, text) = self.scoped(entry, "instructions")?;
+        let text = lines(text, "instructions")?.join("\n");
+        if text.is_empty() {
+            Err(entry.fault("`instructions` is empty"))
+        } else {
+            Ok((globs, text))
+        }
+    }
+
+    fn scoped_strictness(&mut self, entry: &Node) -> Result<Option<(Globs, Strictness)>, Fault> {
+        let (globs, strictness) = self.scoped(entry, "strictness")?;
+        Ok(self.scalar(strictness, "strictness").map(|it| (globs, it)))
+    }
+}

@@ -1,0 +1,135 @@
+//! The `reviewers` section of the repository file, and the personas that it names.
+
+use std::time::Duration;
+
+use nitless_core::globs::Globs;
+
+use super::standards::NamedFile;
+use super::{Reader, last};
+use crate::config::rules::yaml::{self, Fault, Node, Value};
+use crate::config::rules::{Persona, Place};
+use crate::report::Risk;
+
+const MAX_REVIEWERS: usize = 8;
+const MAX_NAME_CHARS: usize = 40;
+
+/// One entry of the list.
+#[derive(Debug)]
+pub(in crate::config::rules) struct Hire {
+    pub(in crate::config::rules) line: u32,
+    pub(in crate::config::rules) name: Option<String>,
+    /// A persona's name or file.
+    pub(in crate::config::rules) persona: Option<Place>,
+    /// What it is to look at, in place of a persona or besides one.
+    pub(in crate::config::rules) focus: Vec<String>,
+    pub(in crate::config::rules) paths: Option<Globs>,
+    pub(in crate::config::rules) rules: Vec<NamedFile>,
+    pub(in crate::config::rules) model: Option<String>,
+    pub(in crate::config::rules) timeout: Option<Duration>,
+}
+
+impl Reader {
+    pub(super) fn reviewers(&mut self, list: &Node) {
+        // A repository's list takes the place of the one that it inherits.
+        self.hires.retain(|hire| hire.line != yaml::ELSEWHERE);
+        for entry in self.at_most(list, MAX_REVIEWERS.saturating_sub(self.hires.len())) {
+            match self.hire(entry) {
+                Ok(hire) => self.hires.push(hire),
+                Err(fault) => self.note_dropped("this reviewer was", fault),
+            }
+        }
+    }
+
+    fn hire(&mut self, entry: &Node) -> Result<Hire, Fault> {
+        let fields = match entry.value {
+            Value::Text(_) => vec![("persona", entry)],
+            _ => self.keys(
+                entry,
+                "a reviewer",
+                &["persona", "name", "focus", "paths", "rules", "model", "timeout"],
+            )?,
+        };
+        let field = |name| last(&fields, name);
+        let mut hire = Hire {
+            line: entry.line,
+            name: field("name").map(name).transpose()?,
+            persona: field("persona").and_then(|it| self.place(it, "persona")),
+            focus: field("focus").map(|it| lines(it, "focus")).transpose()?.unwrap_or_default(),
+            paths: field("paths").map(|it| self.all_globs(it, "paths")).transpose()?,
+            rules: field("rules").map(|it| self.named_files(it)).unwrap_or_default(),
+            model: field("model").and_then(|it| self.scalar(it, "model")),
+            timeout: field("timeout").and_then(|it| self.scalar(it, "timeout")),
+        };
+        match (&hire.persona, &hire.name) {
+            (None, None) => return Err(entry.fault("`persona` or `name` is missing")),
+            (None, Some(name)) if hire.focus.is_empty() && hire.rules.is_empty() => {
+                hire.persona = Place::new(name, entry.line).ok();
+            }
+            _ => {}
+        }
+        Ok(hire)
+    }
+}
+
+/// A persona in YAML or JSON, and the mistakes that were passed over.
+pub(in crate::config::rules) fn persona(text: &str) -> Result<(Persona, Vec<Fault>), Fault> {
+    let (root, mut reader) = (yaml::parse(text)?, Reader::default());
+    let keys = ["name", "display_name", "identity", "focus", "ignore", "severity", "auto-paths"];
+    let fields = reader.keys(&root, "a persona", &keys)?;
+    let list = |key| {
+        last(&fields, key).map(|it| lines(it, key)).transpose().map(Option::unwrap_or_default)
+    };
+    let mut persona = Persona {
+        name: name(last(&fields, "name").ok_or_else(|| root.fault("`name` is missing"))?)?,
+        title: list("display_name")?.pop(),
+        identity: list("identity")?.join("\n"),
+        focus: list("focus")?,
+        ignored: list("ignore")?,
+        risks: Vec::new(),
+        auto_paths: last(&fields, "auto-paths")
+            .map(|it| reader.all_globs(it, "auto-paths"))
+            .transpose()?,
+    };
+    if persona.identity.is_empty() && persona.focus.is_empty() {
+        return Err(root.fault("`identity` or `focus` is missing"));
+    }
+    let levels = last(&fields, "severity")
+        .map(|it| reader.entries(it, "`severity`", &["major", "minor", "nit"]));
+    for (level, meaning) in levels.unwrap_or_default() {
+        let risk = match level {
+            "major" => Risk::High,
+            "minor" => Risk::Medium,
+            _ => Risk::Low,
+        };
+        persona.risks.push((risk, lines(meaning, level)?.join(" ")));
+    }
+    Ok((persona, reader.notes))
+}
+
+fn name(node: &Node) -> Result<String, Fault> {
+    let name = node.text().unwrap_or_default().trim().to_lowercase();
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ' '));
+    if !is_plain || !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
+        return Err(node.fault(format!(
+            "`name` must be up to {MAX_NAME_CHARS} letters, digits, spaces and dashes"
+        )));
+    }
+    Ok(name)
+}
+
+/// The texts of a list. To YAML, an item with a colon in it is a mapping.
+pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, Fault> {
+    let line = |item: &Node| match &item.value {
+        Value::Text(text) => Some(text.trim().to_owned()),
+        Value::Empty => Some(String::new()),
+        Value::Map(entries) if entries.len() == 1 => {
+            Some(format!("{}: {}", entries[0].0.text()?, entries[0].1.text()?))
+        }
+        Value::Map(_) | Value::List(_) => None,
+    };
+    let lines = list
+        .items()
+        .into_iter()
+        .map(|item| line(item).ok_or_else(|| item.fault(format!("`{key}` must be text"))));
+    lines.filter(|line| line.as_ref().map_or(true, |it| !it.is_empty())).collect()
+}

@@ -1,0 +1,196 @@
+//! The `rules` section of the repository file: where the team's standards are written.
+
+use nitless_core::globs::Globs;
+
+use super::{Reader, last};
+use crate::config::rules::skills::{Selection, Tier};
+use crate::config::rules::source::priority;
+use crate::config::rules::yaml::{Fault, Node, Value};
+use crate::config::rules::{PathError, Place};
+
+const MAX_NAMED: usize = 100;
+const MAX_REPOSITORIES: usize = 5;
+
+/// What a repository says of its rule sources.
+#[derive(Debug)]
+pub(in crate::config::rules) struct Standards {
+    pub(in crate::config::rules) files: Vec<NamedFile>,
+    pub(in crate::config::rules) borrowed: Vec<Borrowed>,
+    pub(in crate::config::rules) has_agent_files: bool,
+    pub(in crate::config::rules) doc_map: Option<Place>,
+    pub(in crate::config::rules) doc_map_bytes: usize,
+    pub(in crate::config::rules) spec_folders: Vec<Place>,
+    pub(in crate::config::rules) skills: Option<Selection>,
+}
+
+impl Default for Standards {
+    fn default() -> Self {
+        Self {
+            files: Vec::new(),
+            borrowed: Vec::new(),
+            has_agent_files: true,
+            doc_map: None,
+            doc_map_bytes: 100 << 10,
+            spec_folders: Vec::new(),
+            skills: None,
+        }
+    }
+}
+
+/// A file, or a folder of Markdown, that is named as rules.
+#[derive(Debug)]
+pub(in crate::config::rules) struct NamedFile {
+    pub(in crate::config::rules) place: Place,
+    pub(in crate::config::rules) paths: Option<Globs>,
+    pub(in crate::config::rules) priority: Option<usize>,
+}
+
+/// Files of another repository that are named as rules.
+#[derive(Debug)]
+pub(in crate::config::rules) struct Borrowed {
+    /// Its `owner/name`.
+    pub(in crate::config::rules) repository: Place,
+    pub(in crate::config::rules) files: Vec<NamedFile>,
+}
+
+impl Reader {
+    pub(super) fn standards(&mut self, section: &Node) {
+        if let Value::List(_) | Value::Text(_) = section.value {
+            let files = self.named_files(section);
+            return self.standards.files.extend(files);
+        }
+        let keys = [
+            "files",
+            "repositories",
+            "packs",
+            "agent-files",
+            "doc-map",
+            "doc-map-max-bytes",
+            "spec-dirs",
+            "skills",
+        ];
+        for (key, value) in self.entries(section, "`rules`", &keys) {
+            match key {
+                "files" => {
+                    let files = self.named_files(value);
+                    self.standards.files.extend(files);
+                }
+                "repositories" => {
+                    for entry in self.at_most(
+                        value,
+                        MAX_REPOSITORIES.saturating_sub(self.standards.borrowed.len()),
+                    ) {
+                        match self.borrowed(entry) {
+                            Ok(borrowed) => self.standards.borrowed.push(borrowed),
+                            Err(fault) => self.note_dropped("this repository was", fault),
+                        }
+                    }
+                }
+                "packs" => self.selection().packs.extend(names(value)),
+                "agent-files" => {
+                    self.standards.has_agent_files = self.scalar(value, key).unwrap_or(true);
+                }
+                "doc-map" => self.standards.doc_map = self.place(value, key),
+                "doc-map-max-bytes" => {
+                    let bytes = self.number(value, key, &(1..=1 << 20));
+                    self.standards.doc_map_bytes = bytes.unwrap_or(self.standards.doc_map_bytes);
+                }
+                "spec-dirs" => {
+                    let folders = self.places(value, key);
+                    self.standards.spec_folders.extend(folders);
+                }
+                _ => self.skills(value),
+            }
+        }
+    }
+
+    fn borrowed(&mut self, entry: &Node) -> Result<Borrowed, Fault> {
+        let fields = match entry.value {
+            Value::Text(_) => vec![("repository", entry)],
+            _ => self.keys(entry, "the entry", &["repository", "files", "paths"])?,
+        };
+        let name = last(&fields, "repository").and_then(|it| Place::new(it.text()?, it.line).ok());
+        let repository = name
+            .filter(|it| it.path.as_str().split('/').count() == 2)
+            .ok_or_else(|| entry.fault("`repository` must be an owner/name"))?;
+        let readme = NamedFile {
+            place: Place { path: "README.md".into(), line: entry.line },
+            paths: None,
+            priority: None,
+        };
+        let mut files = last(&fields, "files").map_or(vec![readme], |list| self.named_files(list));
+        let paths = last(&fields, "paths").map(|list| self.all_globs(list, "paths")).transpose()?;
+        for file in &mut files {
+            file.paths = file.paths.take().or_else(|| paths.clone());
+        }
+        Ok(Borrowed { repository, files })
+    }
+
+    fn selection(&mut self) -> &mut Selection {
+        self.standards.skills.get_or_insert_default()
+    }
+
+    fn skills(&mut self, section: &Node) {
+        let keys = ["dirs", "phases", "tags", "include", "exclude", "min-tier"];
+        self.selection().has_own = true;
+        for (key, value) in self.entries(section, "`skills`", &keys) {
+            match key {
+                "dirs" => {
+                    let folders = self.places(value, key);
+                    self.selection().folders.extend(folders);
+                }
+                "phases" => {
+                    let phases: Vec<_> =
+                        value.items().into_iter().filter_map(|it| self.scalar(it, key)).collect();
+                    self.selection().phases = phases;
+                }
+                "tags" => self.selection().tags.extend(names(value)),
+                "include" => self.selection().included.extend(names(value)),
+                "exclude" => self.selection().excluded.extend(names(value)),
+                _ => self.selection().min_tier = self.scalar::<Tier>(value, key),
+            }
+        }
+    }
+
+    pub(super) fn named_files(&mut self, list: &Node) -> Vec<NamedFile> {
+        let mut files = Vec::new();
+        for entry in self.at_most(list, MAX_NAMED) {
+            match self.named_file(entry) {
+                Ok(file) => files.extend(file),
+                Err(fault) => self.note_dropped("this file was", fault),
+            }
+        }
+        files
+    }
+
+    fn named_file(&mut self, entry: &Node) -> Result<Option<NamedFile>, Fault> {
+        let fields = match entry.value {
+            Value::Text(_) => vec![("file", entry)],
+            _ => self.keys(entry, "the entry", &["file", "paths", "priority"])?,
+        };
+        let file = last(&fields, "file").ok_or_else(|| entry.fault("`file` is missing"))?;
+        let paths = last(&fields, "paths").map(|list| self.all_globs(list, "paths")).transpose()?;
+        let priority = last(&fields, "priority")
+            .and_then(|it| self.number(it, "priority", &(0..=priority::HIGHEST)));
+        Ok(self.place(file, "file").map(|place| NamedFile { place, paths, priority }))
+    }
+
+    pub(super) fn places(&mut self, list: &Node, key: &str) -> Vec<Place> {
+        self.at_most(list, MAX_NAMED).into_iter().filter_map(|item| self.place(item, key)).collect()
+    }
+
+    pub(super) fn place(&mut self, node: &Node, key: &str) -> Option<Place> {
+        let place = Place::new(node.text().unwrap_or_default(), node.line);
+        place.map_err(|why: PathError| self.note(node, format!("`{key}` {why}"))).ok()
+    }
+}
+
+/// Each name of a list, with its line.
+fn names(list: &Node) -> Vec<(String, u32)> {
+    let texts = list.items().into_iter().filter_map(|item| Some((item.text()?, item.line)));
+    texts
+        .flat_map(|(text, line)| {
+            nitless_core::globs::split_list(text).map(move |name| (name.to_lowercase(), line))
+        })
+        .collect()
+}

@@ -1,0 +1,73 @@
+//! The `triggers` section of the repository file.
+
+use nitless_settings::Value as Setting;
+
+use super::Reader;
+use crate::config::policy::Branches;
+use crate::config::rules::yaml::Node;
+
+/// The lists are stored with each pull request's state, which has to stay small.
+const MAX_ITEMS: usize = 50;
+const MAX_ITEM_BYTES: usize = 200;
+
+impl Reader {
+    pub(super) fn triggers(&mut self, section: &Node) {
+        let keys = [
+            "when",
+            "min-interval",
+            "skip-drafts",
+            "skip-forks",
+            "ignored-authors",
+            "required-labels",
+            "excluded-labels",
+            "base-branches",
+            "ignored-base-branches",
+        ];
+        let mut own = std::mem::take(&mut self.policy.triggers);
+        for (key, value) in self.entries(section, "`triggers`", &keys) {
+            match key {
+                "when" => own.when = self.scalar(value, key).or(own.when),
+                "min-interval" => own.min_interval = self.scalar(value, key).or(own.min_interval),
+                "skip-drafts" => own.skip_drafts = self.scalar(value, key).or(own.skip_drafts),
+                "skip-forks" => own.skip_forks = self.scalar(value, key).or(own.skip_forks),
+                "ignored-authors" => own.ignored_authors = Some(self.short_list(value, key)),
+                "required-labels" => own.required_labels = Some(self.short_list(value, key)),
+                "excluded-labels" => own.excluded_labels = Some(self.short_list(value, key)),
+                "base-branches" => {
+                    own.base_branches = Some(self.short_list::<Branches>(value, key));
+                }
+                _ => own.ignored_base_branches = Some(self.short_list::<Branches>(value, key)),
+            }
+        }
+        self.policy.triggers = own;
+    }
+
+    /// A list, or a text with commas. It takes the place of any earlier one.
+    pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
+        let written: Vec<_> = match list.text() {
+            Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),
+            None => list
+                .items()
+                .into_iter()
+                .map(|item| (item, item.text().unwrap_or_default().trim()))
+                .collect(),
+        };
+        if let Some((surplus, _)) = written.get(MAX_ITEMS) {
+            self.note(surplus, format!("the entries after the first {MAX_ITEMS} were dropped"));
+        }
+        let item = |(node, text): (&Node, &str)| {
+            let item = T::parse(text).ok().filter(|_| (1..=MAX_ITEM_BYTES).contains(&text.len()));
+            if item.is_none() {
+                self.note(
+                    node,
+                    format!(
+                        "each of `{key}` must be {} of up to {MAX_ITEM_BYTES} bytes",
+                        T::kind()
+                    ),
+                );
+            }
+            item
+        };
+        written.into_iter().take(MAX_ITEMS).filter_map(item).collect()
+    }
+}

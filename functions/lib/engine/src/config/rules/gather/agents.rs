@@ -1,0 +1,164 @@
+//! The rule files that coding agents and other reviewers keep, at the root or in any folder.
+
+use std::collections::BTreeSet;
+
+use nitless_core::RepoPath;
+
+use super::Gatherer;
+use crate::config::rules::attributes::ancestors;
+use crate::config::rules::imports::RuleFile;
+use crate::config::rules::page::Page;
+use crate::config::rules::source::priority;
+use crate::config::rules::{Reach, name_some};
+
+/// Each of these governs the folder that it is found from. Where room is short, the first are kept.
+const FILES: [&str; 9] = [
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+    "GEMINI.md",
+    ".gemini/styleguide.md",
+    ".cursor/BUGBOT.md",
+    ".cursorrules",
+    ".clinerules",
+    ".windsurfrules",
+];
+
+/// Folders of rules, each with whether a rule that has no globs is always on. The other tools use
+/// such a rule only when asked.
+const FOLDERS: [(&str, bool); 6] = [
+    (".claude/rules", true),
+    (".cline/rules", true),
+    (".clinerules", true),
+    (".cursor/rules", false),
+    (".github/instructions", false),
+    (".windsurf/rules", false),
+];
+
+/// Cline keeps these beside its rules, and does not load them as rules.
+const NOT_RULES: [&str; 3] =
+    [".clinerules/hooks/", ".clinerules/skills/", ".clinerules/workflows/"];
+
+/// How many folders a review searches, the shallowest first.
+const MAX_FOLDERS: usize = 500;
+
+/// A file where an agent would look for rules.
+pub(super) struct AgentFile {
+    pub(super) path: RepoPath,
+    /// The folder that it is for, with its final `/`. The root's name is empty.
+    owner: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// Prose for the whole folder.
+    Plain,
+    /// A rule whose front matter says which files it is for.
+    Rule { is_on_without_globs: bool },
+}
+
+impl Gatherer<'_> {
+    pub(super) async fn agent_files(&mut self) -> Vec<AgentFile> {
+        if !self.rules.file.standards.has_agent_files {
+            return Vec::new();
+        }
+        let mut found = Vec::new();
+        for owner in self.folders_to_search().await {
+            let file = |path, kind| AgentFile { path, owner: owner.clone(), kind };
+            found.extend(FILES.map(|name| file(format!("{owner}{name}").into(), Kind::Plain)));
+            for (folder, is_on_without_globs) in FOLDERS {
+                // Cursor attaches a nested folder's rules to the files in that folder.
+                let is_on_without_globs = is_on_without_globs || !owner.is_empty();
+                let mut pages = self.library.pages_in(&format!("{owner}{folder}").into()).await;
+                pages.retain(|page| {
+                    !NOT_RULES.iter().any(|it| page.as_str()[owner.len()..].starts_with(it))
+                });
+                found.extend(
+                    pages.into_iter().map(|it| file(it, Kind::Rule { is_on_without_globs })),
+                );
+            }
+        }
+        found.sort_by_key(|file| {
+            let name = &file.path.as_str()[file.owner.len()..];
+            FILES.iter().position(|it| *it == name).unwrap_or(FILES.len())
+        });
+        let open = self.unless_ignored(found.iter().map(|it| it.path.clone()).collect()).await;
+        let open = BTreeSet::from_iter(open);
+        found.retain(|file| open.contains(&file.path));
+        found
+    }
+
+    /// The folders above the changed files. A check of all rules adds every folder that has some.
+    async fn folders_to_search(&mut self) -> Vec<String> {
+        let all = if self.is_thorough { self.library.all_paths().await } else { None };
+        let changed = self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
+        let is_in_use = |path: &&RepoPath| {
+            let mut names = FILES.into_iter().chain(FOLDERS.map(|(name, _)| name));
+            let has_part = |name: &str| {
+                path.as_str().split('/').any(|part| name.split('/').next() == Some(part))
+            };
+            names.any(has_part) && self.rules.exclusion(path).is_none()
+        };
+        let paths = changed.chain(all.iter().flat_map(|all| all.iter()).filter(is_in_use));
+        let mut folders: BTreeSet<_> =
+            paths.flat_map(|path| ancestors(path).take(MAX_FOLDERS).enumerate()).collect();
+        // An agent's own folder holds rules for its parent, and owns none.
+        folders.retain(|(_, folder)| {
+            !FOLDERS.iter().any(|(name, _)| format!("/{folder}").contains(&format!("/{name}/")))
+        });
+        let most = if all.is_some() { usize::MAX } else { MAX_FOLDERS };
+        if folders.len() > most {
+            self.found.notes.push(format!(
+                "Rule files were looked for in the {most} shallowest of {} folders.",
+                folders.len()
+            ));
+        }
+        folders.into_iter().take(most).map(|(_, folder)| folder.to_owned()).collect()
+    }
+
+    /// Reads the files, which must have been fetched.
+    pub(super) fn agent_rules(&mut self, files: &[AgentFile]) -> Vec<RuleFile> {
+        let (mut rules, mut on_request) = (Vec::new(), Vec::new());
+        for AgentFile { path, owner, kind } in files {
+            let whole_folder = || match owner.as_str() {
+                "" => Reach::All,
+                _ => Reach::such_that(self.files, |it| it.as_str().starts_with(owner)),
+            };
+            let Some(text) = self.library.text(path) else { continue };
+            let (page, reach) = match *kind {
+                Kind::Plain => (Page::plain(text), whole_folder()),
+                Kind::Rule { is_on_without_globs } => {
+                    let whole_folder = whole_folder();
+                    let parse = |text: &str| Page::parse(text).and_then(|it| Ok((it.globs()?, it)));
+                    let Some((globs, page)) = self.parse(path, parse) else { continue };
+                    let reach = match globs {
+                        _ if page.words("excludeAgent").contains(&"code-review") => continue,
+                        _ if page.is_always_on() => whole_folder,
+                        // Teams write a nested rule's globs from its folder, or from the root.
+                        Some(globs) => Reach::such_that(self.files, |it| {
+                            let inner = it.as_str().strip_prefix(owner);
+                            inner.is_some_and(|inner| globs.has_either(&inner.into(), it))
+                        }),
+                        None if is_on_without_globs => whole_folder,
+                        None => {
+                            on_request.push(path.as_str());
+                            continue;
+                        }
+                    };
+                    (page, reach)
+                }
+            };
+            self.check_priority(path, &page);
+            let source = self.source(path.as_str(), &page, reach, priority::AGENT_FILE);
+            rules.extend(self.rule_file(path, source));
+        }
+        if self.is_thorough && !on_request.is_empty() {
+            self.found.notes.push(format!(
+                "No review uses a rule that has no globs, `alwaysApply: true` or `trigger: always_on`: {}.",
+                name_some(&on_request)
+            ));
+        }
+        rules
+    }
+}

@@ -1,0 +1,77 @@
+//! Rules that are kept in other repositories.
+
+use nitless_core::source::Neighbours;
+
+use super::Gatherer;
+use crate::config::rules::file::Borrowed;
+use crate::config::rules::source::priority;
+use crate::config::rules::{Mistake, Reach, RuleSource, defaults_repository, quote};
+
+impl Gatherer<'_> {
+    pub(super) async fn borrowed(
+        &mut self,
+        neighbours: Option<&dyn Neighbours>,
+    ) -> Vec<RuleSource> {
+        let mut sources = Vec::new();
+        for borrowed in &self.rules.file.standards.borrowed {
+            let governs_any = |paths: Option<_>| {
+                paths.is_none_or(|globs| !Reach::of(globs, self.files).is_empty())
+            };
+            if !self.is_thorough
+                && !borrowed.files.iter().any(|file| governs_any(file.paths.as_ref()))
+            {
+                continue;
+            }
+            match self.borrow(borrowed, neighbours).await {
+                Ok(found) => sources.extend(found),
+                Err(why) => self.found.notes.push(format!(
+                    "The rules in {} were not read: {why}.",
+                    quote(borrowed.repository.path.as_str())
+                )),
+            }
+        }
+        sources
+    }
+
+    async fn borrow(
+        &mut self,
+        Borrowed { repository, files }: &Borrowed,
+        neighbours: Option<&dyn Neighbours>,
+    ) -> Result<Vec<RuleSource>, String> {
+        let name = repository.path.as_str();
+        let neighbours =
+            neighbours.ok_or("only the review of a pull request reaches another repository")?;
+        let defaults = defaults_repository(neighbours.home());
+        if !self
+            .settings
+            .pattern_repos
+            .iter()
+            .chain(&defaults)
+            .any(|it| it.eq_ignore_ascii_case(name))
+        {
+            return Err("REVIEW_PATTERN_REPOS does not list it".into());
+        }
+        let source = neighbours.visit(name).await.map_err(|error| error.to_string())?;
+        let source =
+            source.ok_or("it cannot be found, or is private while this repository is public")?;
+
+        let mut there =
+            Gatherer::new(self.rules, self.settings, &*source, self.files, self.is_thorough);
+        let mut wanted = Vec::new();
+        for file in files {
+            wanted.extend(there.library.at(&file.place.path).await);
+        }
+        there.library.fetch(&wanted).await;
+        let sources = there.named(files, priority::BORROWED).await;
+        let there = there.finish();
+        let in_repository =
+            |it: Mistake| Mistake { why: format!("{} in {}", it.why, quote(name)), ..it };
+        self.found.mistakes.extend(there.mistakes.into_iter().map(in_repository));
+        self.found.not_followed.extend(there.not_followed.into_iter().map(in_repository));
+        self.found.notes.extend(there.notes);
+        Ok(sources
+            .into_iter()
+            .map(|it| RuleSource { name: format!("{name}:{}", it.name), ..it })
+            .collect())
+    }
+}

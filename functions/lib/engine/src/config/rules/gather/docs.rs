@@ -1,0 +1,122 @@
+//! Documents as rules: those that the doc map picks, and the specs and decisions that name a changed file.
+
+use std::collections::{BTreeSet, HashMap};
+
+use nitless_core::RepoPath;
+
+use super::Gatherer;
+use crate::config::rules::attributes::ancestors;
+use crate::config::rules::file::doc_map::{self, Mapping};
+use crate::config::rules::source::{self, priority};
+use crate::config::rules::yaml::Fault;
+use crate::config::rules::{Mistake, Reach, RuleSource, name_some, quote};
+
+const SPEC_FOLDERS: [&str; 4] = ["docs/adr", "docs/decisions", "pages/explanation", "specs"];
+
+impl Gatherer<'_> {
+    pub(super) async fn spec_files(&mut self) -> Vec<RepoPath> {
+        let mut paths = self.pages_in_named(&self.rules.file.standards.spec_folders).await;
+        for folder in SPEC_FOLDERS {
+            let pages = self.library.pages_in(&folder.into()).await;
+            paths.extend(self.unless_ignored(pages).await);
+        }
+        paths
+    }
+
+    /// A spec governs what its front matter says, or else each file and folder that its text names. A folder
+    /// at the top, such as `src`, says too little.
+    pub(super) fn specs(&mut self, paths: &[RepoPath]) -> Vec<RuleSource> {
+        let mut by_name = HashMap::<&str, Vec<&RepoPath>>::new();
+        for file in self.files.iter().filter(|_| !paths.is_empty()) {
+            for path in file.old_path.iter().chain([&file.path]) {
+                let folders = ancestors(path).skip(2).map(|folder| folder.trim_end_matches('/'));
+                for name in folders.chain([path.as_str()]) {
+                    by_name.entry(name).or_default().push(&file.path);
+                }
+            }
+        }
+        let spec = |path: &RepoPath| {
+            let (page, own) = self.document(path)?;
+            let words =
+                page.body.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;:#*|".contains(c));
+            let names: BTreeSet<_> = words
+                .map(|word| {
+                    word.trim_start_matches("../")
+                        .trim_start_matches("./")
+                        .trim_end_matches('.')
+                        .trim_matches('/')
+                })
+                .collect();
+            let governed = names.into_iter().filter_map(|name| by_name.get(name)).flatten();
+            let reach = own.unwrap_or_else(|| Reach::Only(governed.copied().cloned().collect()));
+            Some(self.source(path.as_str(), &page, reach, priority::SPEC))
+        };
+        let sources = paths.iter().filter_map(spec).collect();
+        // A spec may have a `priority` of its own kind, such as `high`.
+        for path in paths {
+            if let Some((page, _)) = self.document(path)
+                && page.words("priority").iter().all(|word| word.parse::<i64>().is_ok())
+            {
+                self.check_priority(path, &page);
+            }
+        }
+        sources
+    }
+
+    pub(super) async fn mapped_docs(&mut self) -> Vec<RuleSource> {
+        let Some(map) = &self.rules.file.standards.doc_map else { return Vec::new() };
+        self.found_at(map, None).await;
+        let Some((mappings, faults)) = self.parse(&map.path, doc_map::parse) else {
+            return Vec::new();
+        };
+        self.found.mistakes.extend(faults.into_iter().map(|fault| Mistake::new(&map.path, fault)));
+        let mut picked: Vec<_> = mappings
+            .into_iter()
+            .map(|Mapping { paths, docs }| (Reach::of(&paths, self.files), docs))
+            .collect();
+
+        for file in
+            self.files.iter().filter(|file| !picked.iter().any(|(reach, _)| reach.has(&file.path)))
+        {
+            let why = format!("no mapping covers {}", quote(file.path.as_str()));
+            self.found.unmapped.push(Mistake::new(&map.path, Fault { line: None, why }));
+        }
+        picked.retain(|(reach, _)| self.is_thorough || !reach.is_empty());
+
+        let docs: Vec<_> = picked
+            .iter()
+            .flat_map(|(reach, docs)| docs.iter().map(move |doc| (reach, doc)))
+            .collect();
+        let mut wanted = Vec::new();
+        for (_, doc) in &docs {
+            wanted.extend(self.library.at(&doc.path).await);
+        }
+        self.library.fetch(&wanted).await;
+        let mut sources = Vec::new();
+        for (reach, doc) in docs {
+            for path in self.found_at(doc, Some(&map.path)).await {
+                sources.extend(self.document(&path).map(|(page, _)| {
+                    self.source(path.as_str(), &page, reach.clone(), priority::DOC_MAP)
+                }));
+            }
+        }
+        self.within_the_maps_limit(source::settle(sources))
+    }
+
+    fn within_the_maps_limit(&mut self, mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
+        let (mut room, mut cut) = (self.rules.file.standards.doc_map_bytes, Vec::new());
+        for RuleSource { name, text, .. } in &mut sources {
+            if text.len() > room {
+                text.truncate(text.floor_char_boundary(room));
+                cut.push(name.as_str());
+            }
+            room -= text.len();
+        }
+        if !cut.is_empty() && !self.is_thorough {
+            self.found
+                .notes
+                .push(format!("`doc-map-max-bytes` left out all or part of {}.", name_some(&cut)));
+        }
+        sources
+    }
+}

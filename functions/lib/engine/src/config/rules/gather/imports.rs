@@ -1,0 +1,111 @@
+//! Follows the imports of rule files. An imported file governs what its importer governs.
+
+use std::collections::{BTreeSet, HashMap};
+
+use nitless_core::RepoPath;
+
+use super::Gatherer;
+use crate::config::rules::imports::{Import, RuleFile};
+use crate::config::rules::yaml::Fault;
+use crate::config::rules::{Mistake, RuleSource, quote};
+
+/// How many imports deep a file may be. Claude Code and Gemini CLI stop at five too.
+const MAX_DEPTH: usize = 5;
+
+/// Rule files, with each real file in it once.
+#[derive(Default)]
+struct Files {
+    list: Vec<RuleFile>,
+    by_real_path: HashMap<RepoPath, usize>,
+}
+
+impl Files {
+    /// Adds a file, and gives its index if it is new or now governs more.
+    fn add(&mut self, file: RuleFile) -> Option<usize> {
+        if let Some(&at) = self.by_real_path.get(&file.real) {
+            return self.widen(at, &file.source);
+        }
+        self.by_real_path.insert(file.real.clone(), self.list.len());
+        self.list.push(file);
+        Some(self.list.len() - 1)
+    }
+
+    /// Gives a file the reach and the priority of another source too. Gives its index if it gained.
+    fn widen(&mut self, at: usize, other: &RuleSource) -> Option<usize> {
+        let source = &mut self.list[at].source;
+        let before = (source.reach.clone(), source.priority);
+        source.reach.widen(other.reach.clone());
+        source.priority = source.priority.max(other.priority);
+        (source.reach != before.0 || source.priority != before.1).then_some(at)
+    }
+}
+
+impl Gatherer<'_> {
+    /// The sources of some files, and of all that they import. Each level of imports is one read.
+    pub(super) async fn with_imports(&mut self, roots: Vec<RuleFile>) -> Vec<RuleSource> {
+        let mut files = Files::default();
+        let roots = roots.into_iter().filter(|it| self.is_thorough || !it.source.reach.is_empty());
+        let mut level: BTreeSet<_> = roots.filter_map(|file| files.add(file)).collect();
+        for depth in 1..=MAX_DEPTH + 1 {
+            let importers: Vec<_> = level.iter().map(|&at| files.list[at].clone()).collect();
+            let places = importers
+                .iter()
+                .flat_map(|file| file.imports.iter().flat_map(|import| file.places_of(import)));
+            let places: Vec<_> = places.filter(|path| self.rules.may_open(path)).collect();
+            self.library.fetch(&places).await;
+
+            level.clear();
+            for importer in &importers {
+                for import in &importer.imports {
+                    let Some(path) = self.locate(importer, import).await else { continue };
+                    if let Some(&at) = files.by_real_path.get(self.library.real_path(&path)) {
+                        level.extend(files.widen(at, &importer.source));
+                    } else if depth > MAX_DEPTH {
+                        let why = format!("it is more than {MAX_DEPTH} imports deep");
+                        self.found.not_followed.push(not_followed(importer, import, &why));
+                    } else {
+                        level.extend(self.imported(&path, importer).and_then(|it| files.add(it)));
+                    }
+                }
+            }
+        }
+        files.list.into_iter().map(|file| file.source).collect()
+    }
+
+    /// The file that an import names, if it has been read. Otherwise this says why not.
+    async fn locate(&mut self, importer: &RuleFile, import: &Import) -> Option<RepoPath> {
+        let places = importer.places_of(import);
+        for path in &places {
+            if let Some(why) = self.rules.why_closed(path) {
+                if import.is_plainly_a_path() || self.library.is_listed(path).await {
+                    let why = format!("it {why}");
+                    self.found.not_followed.push(not_followed(importer, import, &why));
+                    return None;
+                }
+            } else if !self.library.is_absent(path) {
+                // The library has a note on a file that it could not read.
+                return self.library.text(path).map(|_| path.clone());
+            }
+        }
+        if import.is_plainly_a_path() && places.is_empty() {
+            let why = "it is outside the repository";
+            self.found.not_followed.push(not_followed(importer, import, why));
+        } else if import.is_plainly_a_path() {
+            let why = "it is no file of this repository";
+            self.found.mistakes.push(not_followed(importer, import, why));
+        }
+        None
+    }
+
+    fn imported(&self, path: &RepoPath, importer: &RuleFile) -> Option<RuleFile> {
+        let (page, _) = self.document(path)?;
+        let RuleSource { reach, priority, .. } = &importer.source;
+        let source = self.source(path.as_str(), &page, reach.clone(), *priority);
+        self.rule_file(path, RuleSource { priority: *priority, ..source })
+    }
+}
+
+fn not_followed(importer: &RuleFile, import: &Import, why: &str) -> Mistake {
+    let why = format!("the import {} is not followed, since {why}", quote(&import.name));
+    Mistake::new(&importer.real, Fault { line: Some(import.line), why })
+}

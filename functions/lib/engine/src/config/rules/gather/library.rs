@@ -1,0 +1,252 @@
+//! The files of the default branch that have been asked for, and what could not be had.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use nitless_core::source::SourceError;
+use nitless_core::{RepoPath, Source};
+
+use crate::config::rules::links::{LinkError, Links, Resolved, leads_to_nothing};
+use crate::config::rules::{Mistake, Rules, name_some, quote};
+
+/// The most files that one round asks for.
+const MAX_FILES: usize = 1000;
+
+pub(super) struct Library<'a> {
+    source: &'a dyn Source,
+    rules: &'a Rules,
+    links: Links<'a>,
+    /// Every path of the revision, once that has been asked for. A very large one cannot be listed.
+    listing: Option<Result<Arc<BTreeSet<RepoPath>>, SourceError>>,
+    folders: HashMap<RepoPath, Vec<RepoPath>>,
+    /// Where each fetched path leads. None for one whose link is not followed.
+    real_paths: HashMap<RepoPath, Option<RepoPath>>,
+    /// By real path. None for one that is not there.
+    texts: HashMap<RepoPath, Option<String>>,
+    /// Each file or folder that may be there and was not read, with the cause.
+    failures: BTreeMap<RepoPath, SourceError>,
+    passed_over: usize,
+    /// The links that lead nowhere.
+    pub(super) broken_links: Vec<Mistake>,
+    /// The links that lead where a review may not go.
+    pub(super) closed_links: Vec<Mistake>,
+}
+
+impl<'a> Library<'a> {
+    pub(super) fn new(source: &'a dyn Source, rules: &'a Rules) -> Self {
+        Self {
+            source,
+            rules,
+            links: Links::new(source),
+            listing: None,
+            folders: HashMap::new(),
+            real_paths: HashMap::new(),
+            texts: HashMap::new(),
+            failures: BTreeMap::new(),
+            passed_over: 0,
+            broken_links: Vec::new(),
+            closed_links: Vec::new(),
+        }
+    }
+
+    /// All files and links, unless the revision cannot be listed whole.
+    pub(super) async fn all_paths(&mut self) -> Option<Arc<BTreeSet<RepoPath>>> {
+        if self.listing.is_none() {
+            let listed = self.source.list(&"".into()).await;
+            self.listing = Some(listed.map(|paths| Arc::new(BTreeSet::from_iter(paths))));
+        }
+        self.listing.clone()?.ok()
+    }
+
+    /// Whether a file or a link is known to be there.
+    pub(super) async fn is_listed(&mut self, path: &RepoPath) -> bool {
+        self.all_paths().await.is_some_and(|all| all.contains(path))
+    }
+
+    /// The files and links at any depth in a folder whose path has no link in it.
+    async fn list(&mut self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
+        let Some(all) = self.all_paths().await else { return self.source.list(folder).await };
+        let first = RepoPath::from(if folder.as_str().is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        });
+        Ok(all.range(first..).take_while(|path| path.lies_in(folder)).cloned().collect())
+    }
+
+    /// The Markdown files at any depth in a folder, in order. Each is named by its path through any
+    /// links to folders.
+    pub(super) async fn pages_in(&mut self, folder: &RepoPath) -> Vec<RepoPath> {
+        if let Some(pages) = self.folders.get(folder) {
+            return pages.clone();
+        }
+        let (mut pages, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![folder.clone()]);
+        while !pending.is_empty() {
+            let names = std::mem::take(&mut pending);
+            for (name, real) in names.iter().zip(self.resolve(&names).await) {
+                // Inside the folder, a path with no link in it is a file of another kind.
+                let is_folder = |real: &RepoPath| name == folder || real != name;
+                let Some(real) = real.filter(|it| is_folder(it) && seen.insert(it.clone())) else {
+                    continue;
+                };
+                let listed = self.list(&real).await;
+                let listed = listed.map_err(|error| self.failures.insert(name.clone(), error));
+                for path in listed.unwrap_or_default() {
+                    let inner = path.as_str()[real.as_str().len()..].trim_start_matches('/');
+                    let list = if is_page(&path) { &mut pages } else { &mut pending };
+                    list.push(RepoPath::from(format!("{name}/{inner}")));
+                }
+            }
+            pending.truncate(MAX_FILES.saturating_sub(seen.len()));
+        }
+        pages.sort();
+        self.folders.insert(folder.clone(), pages.clone());
+        pages
+    }
+
+    /// The pages in a folder, or else the path itself.
+    pub(super) async fn at(&mut self, path: &RepoPath) -> Vec<RepoPath> {
+        let pages = self.pages_in(path).await;
+        if pages.is_empty() { vec![path.clone()] } else { pages }
+    }
+
+    /// Where a path leads, with no note if that is nowhere.
+    pub(super) async fn follow(&mut self, path: &RepoPath) -> Option<RepoPath> {
+        Some(self.links.resolve(std::slice::from_ref(path)).await.pop()?.ok()?.real)
+    }
+
+    /// The real path of each, or None with a note on why its link is not followed.
+    async fn resolve(&mut self, paths: &[RepoPath]) -> Vec<Option<RepoPath>> {
+        let mistake = |link, why| Mistake { path: link, line: None, why };
+        let mut real_paths = Vec::new();
+        for (path, resolved) in paths.iter().zip(self.links.resolve(paths).await) {
+            real_paths.push(match resolved {
+                Ok(Resolved { real, link: Some(link) }) if self.is_nothing(&real).await => {
+                    self.broken_links.push(mistake(link, leads_to_nothing(&real)));
+                    None
+                }
+                Ok(Resolved { real, .. }) => Some(real),
+                Err(error) => {
+                    let why = error.to_string();
+                    match error {
+                        LinkError::Outside(link) => self.closed_links.push(mistake(link, why)),
+                        LinkError::TooMany(link) => self.broken_links.push(mistake(link, why)),
+                        LinkError::Source(error) => drop(self.failures.insert(path.clone(), error)),
+                    }
+                    None
+                }
+            });
+        }
+        real_paths
+    }
+
+    /// Whether neither a file nor a folder is known to be at a real path.
+    async fn is_nothing(&mut self, real: &RepoPath) -> bool {
+        let is_no_file = match self.all_paths().await {
+            Some(all) => !all.contains(real),
+            None => matches!(self.source.read(real).await, Ok(None)),
+        };
+        is_no_file && self.list(real).await.is_ok_and(|paths| paths.is_empty())
+    }
+
+    /// Reads files, through any links. A link gives no way to a file that the rules exclude.
+    pub(super) async fn fetch(&mut self, paths: &[RepoPath]) {
+        let mut seen = HashSet::new();
+        let is_new = |path: &&RepoPath| {
+            !self.real_paths.contains_key(*path) && self.rules.why_secret(path).is_none()
+        };
+        let paths: Vec<_> =
+            paths.iter().filter(is_new).filter(|path| seen.insert(*path)).cloned().collect();
+        if paths.is_empty() {
+            return;
+        }
+        let (all, mut wanted) = (self.all_paths().await, Vec::new());
+        for (path, real) in paths.iter().zip(self.resolve(&paths).await) {
+            let real = real.filter(|real| {
+                let closed = self.rules.why_closed(real).filter(|_| real != path);
+                if let (Some(why), true) =
+                    (&closed, all.as_ref().is_none_or(|it| it.contains(real)))
+                {
+                    let why = format!("the link leads to {}, which {why}", quote(real.as_str()));
+                    self.closed_links.push(Mistake { path: path.clone(), line: None, why });
+                }
+                closed.is_none()
+            });
+            match &real {
+                Some(real) if all.as_ref().is_some_and(|all| !all.contains(real)) => {
+                    self.texts.insert(real.clone(), None);
+                }
+                Some(real) if !self.texts.contains_key(real) => wanted.push(real.clone()),
+                _ => {}
+            }
+            self.real_paths.insert(path.clone(), real);
+        }
+
+        let mut seen = HashSet::new();
+        wanted.retain(|path| seen.insert(path.clone()));
+        self.passed_over += wanted.len().saturating_sub(MAX_FILES);
+        wanted.truncate(MAX_FILES);
+        let texts = self.source.read_all(&wanted).await;
+        for (path, text) in wanted.into_iter().zip(texts) {
+            match text {
+                Ok(Some(text)) if nitless_core::content::git_calls_binary(text.as_bytes()) => {
+                    self.failures.insert(path, SourceError::unavailable("it is not text"));
+                }
+                Ok(text) => drop(self.texts.insert(path, text)),
+                Err(error) => drop(self.failures.insert(path, error)),
+            }
+        }
+    }
+
+    /// The file that a fetched path leads to.
+    pub(super) fn real_path<'p>(&'p self, path: &'p RepoPath) -> &'p RepoPath {
+        self.real_paths.get(path).and_then(Option::as_ref).unwrap_or(path)
+    }
+
+    pub(super) fn text(&self, path: &RepoPath) -> Option<&str> {
+        self.texts.get(self.real_paths.get(path)?.as_ref()?)?.as_deref()
+    }
+
+    /// Whether it is known not to be there.
+    pub(super) fn is_absent(&self, path: &RepoPath) -> bool {
+        let real = self.real_paths.get(path).and_then(Option::as_ref);
+        real.is_some_and(|real| self.texts.get(real) == Some(&None)) && !self.has_failed(path)
+    }
+
+    pub(super) fn has_failed(&self, path: &RepoPath) -> bool {
+        self.failure(path).is_some()
+    }
+
+    pub(super) fn failure(&self, path: &RepoPath) -> Option<&SourceError> {
+        self.failures.get(path).or_else(|| self.failures.get(self.real_path(path)))
+    }
+
+    /// A sentence for each cause of a failure.
+    pub(super) fn notes(&self) -> Vec<String> {
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        for (path, error) in &self.failures {
+            let cause = match error {
+                SourceError::TooLarge => {
+                    format!(
+                        "a rule file may have {} KiB",
+                        nitless_core::source::MAX_RULE_BYTES >> 10
+                    )
+                }
+                SourceError::Unavailable(words) => words.clone(),
+            };
+            by_cause.entry(cause).or_default().push(path.as_str());
+        }
+        // An outage can have other words for each file.
+        let failures = by_cause.iter().take(4).map(|(cause, paths)| {
+            format!("Any rules in {} were not read: {cause}.", name_some(paths))
+        });
+        let surplus = (self.passed_over > 0).then(|| {
+            format!("{} rule files after the first {MAX_FILES} were not read.", self.passed_over)
+        });
+        failures.chain(surplus).collect()
+    }
+}
+
+fn is_page(path: &RepoPath) -> bool {
+    matches!(path.file_name().rsplit('.').next(), Some("md" | "mdc" | "mdx"))
+}

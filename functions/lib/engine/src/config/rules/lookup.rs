@@ -1,0 +1,195 @@
+//! Finds the repository file and its owner's defaults, and falls back on their last valid copies.
+
+use nitless_core::redact::Redactor;
+use nitless_core::source::{Neighbours, SourceError};
+use nitless_core::{RepoPath, Source};
+use serde::{Deserialize, Serialize};
+
+use super::file::RepositoryFile;
+use super::{denied, links, mistakes};
+use crate::config::policy::Policy;
+use crate::config::settings::ReviewSettings;
+
+/// The names of the repository file. The first that exists is read.
+pub const REPOSITORY_FILES: [&str; 4] = [
+    ".github/nitless.yml",
+    ".github/nitless.yaml",
+    ".github/thrillhousebot.yml",
+    ".github/thrillhousebot.yaml",
+];
+
+/// The names of the defaults within their repository, likewise.
+pub const DEFAULTS_FILES: [&str; 2] = [".github/nitless.yml", ".github/nitless.yaml"];
+
+/// The repository that holds the defaults for `owner/name`, unless that is the one.
+pub fn defaults_repository(home: &str) -> Option<String> {
+    let (owner, _) =
+        home.split_once('/').filter(|(_, name)| !name.eq_ignore_ascii_case(".github"))?;
+    Some(format!("{owner}/.github"))
+}
+
+/// The text that each file had when it was last read and valid. An empty one records that there was
+/// no file.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastValid {
+    own: Option<String>,
+    defaults: Option<String>,
+}
+
+impl LastValid {
+    /// The redactor that goes with these copies.
+    pub fn redactor(&self) -> Redactor {
+        let [own, defaults] =
+            [&self.own, &self.defaults].map(|it| it.as_deref().unwrap_or_default());
+        RepositoryFile::over(defaults, own).unwrap_or_default().redactor
+    }
+
+    /// The policy of some files, with these copies in place of any that cannot be used. None if one
+    /// could not be read, and has no copy.
+    pub fn policy(
+        &self,
+        settings: &ReviewSettings,
+        own: Lookup,
+        defaults: Lookup,
+    ) -> Option<Policy> {
+        let is_unread = [&own, &defaults].iter().any(|it| matches!(it, Lookup::Failed(..)));
+        let mut adopted = Adopted::new(own, defaults, self);
+        adopted.file.submit_to(settings);
+        (adopted.broken.is_none() || !is_unread).then_some(adopted.file.policy)
+    }
+}
+
+/// What looking for one of the files came to, with the name that it goes by.
+#[derive(Debug, Default)]
+pub enum Lookup {
+    /// There is nowhere to look, or it is not wanted.
+    #[default]
+    NotMade,
+    /// There is none.
+    Absent,
+    /// It has this text.
+    Found(String, String),
+    /// It may be there.
+    Failed(String, SourceError),
+}
+
+impl Lookup {
+    /// Whether it found a text that is no repository file.
+    pub fn is_invalid(&self) -> bool {
+        matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
+    }
+
+    /// The first of some names that a revision has, read through any links. `prefix` goes before its name.
+    pub async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
+        let paths: Vec<_> = names.iter().copied().map(RepoPath::from).collect();
+        let reads = links::read_through(source, &paths).await;
+        let first = names.iter().zip(reads).find_map(|(name, read)| match read {
+            Ok(None) => None,
+            Ok(Some((real, _))) if denied::contains(&real) => {
+                let why =
+                    SourceError::unavailable("the link leads to a file that may hold secrets");
+                Some(Self::Failed(format!("{prefix}{name}"), why))
+            }
+            Ok(Some((_, text))) => Some(Self::Found(format!("{prefix}{name}"), text)),
+            Err(error) => Some(Self::Failed(format!("{prefix}{name}"), error)),
+        });
+        first.unwrap_or(Self::Absent)
+    }
+
+    pub(super) async fn of_own(source: Option<&dyn Source>) -> Self {
+        let Some(source) = source else { return Self::NotMade };
+        Self::among(&REPOSITORY_FILES, source, "").await
+    }
+
+    pub(super) async fn of_defaults(neighbours: Option<&dyn Neighbours>) -> Self {
+        let Some((neighbours, name)) =
+            neighbours.and_then(|it| Some((it, defaults_repository(it.home())?)))
+        else {
+            return Self::NotMade;
+        };
+        match neighbours.visit(&name).await {
+            Ok(Some(files)) => Self::among(&DEFAULTS_FILES, &*files, &format!("{name}:")).await,
+            Ok(None) => Self::Absent,
+            Err(error) => Self::Failed(name, error),
+        }
+    }
+}
+
+/// What the two files come to.
+#[derive(Debug, Default)]
+pub(super) struct Adopted {
+    pub(super) file: RepositoryFile,
+    /// The names of the repository's own and of the defaults.
+    pub(super) names: [String; 2],
+    pub(super) last_valid: LastValid,
+    /// Why the repository's exclusions are unknown.
+    pub(super) broken: Option<String>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Adopted {
+    pub(super) fn new(own: Lookup, defaults: Lookup, copies: &LastValid) -> Self {
+        let mut this = Self { last_valid: copies.clone(), ..Self::default() };
+        let own = this.text(0, own, copies.own.as_deref());
+        let inherits = own.as_deref().is_none_or(RepositoryFile::inherits);
+        let defaults = this.text(
+            1,
+            if inherits { defaults } else { Lookup::Absent },
+            copies.defaults.as_deref(),
+        );
+        match RepositoryFile::over(
+            defaults.as_deref().unwrap_or_default(),
+            own.as_deref().unwrap_or_default(),
+        ) {
+            Ok(file) => this.file = file,
+            Err(fault) => {
+                this.broken = Some(format!(
+                    "`{}` cannot be joined with `{}`: {fault}",
+                    this.names[0], this.names[1]
+                ));
+            }
+        }
+        if this.broken.is_none() {
+            this.last_valid = LastValid {
+                own: own.or(copies.own.clone()),
+                defaults: defaults.or(copies.defaults.clone()),
+            };
+        }
+        this
+    }
+
+    /// The text to use: the file's, or its copy where the file cannot be used.
+    fn text(&mut self, which: usize, lookup: Lookup, copy: Option<&str>) -> Option<String> {
+        // That there was no file still holds for all we know while the forge is down, but says
+        // nothing about a file that has since appeared.
+        let real_copy = copy.filter(|copy| !copy.is_empty());
+        let (name, trouble, copy) = match lookup {
+            Lookup::NotMade => return None,
+            Lookup::Absent => return Some(String::new()),
+            Lookup::Found(name, text) => match RepositoryFile::parse(&text) {
+                Ok(file) => {
+                    self.notes.extend(mistakes(&file, &format!("In `{name}`,")));
+                    self.names[which] = name;
+                    return Some(text);
+                }
+                Err(fault) => {
+                    (name, format!("on the default branch is invalid: {fault}"), real_copy)
+                }
+            },
+            Lookup::Failed(name, error) => {
+                let copy = if matches!(error, SourceError::TooLarge) { real_copy } else { copy };
+                (name, format!("could not be read from the default branch: {error}"), copy)
+            }
+        };
+        let (trouble, copy) = (
+            format!("`{name}` {trouble}"),
+            copy.filter(|copy| RepositoryFile::parse(copy).is_ok()),
+        );
+        match copy {
+            Some(_) => self.notes.push(format!("{trouble}. The last valid rules were used.")),
+            None => self.broken = self.broken.take().or(Some(trouble)),
+        }
+        self.names[which] = name;
+        copy.map(str::to_owned)
+    }
+}

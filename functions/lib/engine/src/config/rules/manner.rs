@@ -1,0 +1,44 @@
+//! How a review is to read, once the repository's wishes lie over the operator's settings.
+
+use nitless_core::redact::Redactor;
+
+use super::file::Wishes;
+use crate::config::settings::ReviewSettings;
+use crate::report::presentation::{Phrase, Tone};
+
+#[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
+pub(crate) struct Manner {
+    pub(crate) language: Option<String>,
+    pub(crate) tone: Tone,
+    pub(crate) header: Option<String>,
+    pub(crate) has_reading_order: bool,
+    pub(crate) has_hand_off: bool,
+    pub(crate) has_diagram: bool,
+    pub(crate) has_nudge: bool,
+    pub(crate) has_labels: bool,
+    /// The only labels that may be picked, if the repository lists some.
+    pub(crate) labels: Option<Vec<String>>,
+}
+
+impl Manner {
+    pub(super) fn new(wishes: &Wishes, settings: &ReviewSettings, redactor: &Redactor) -> Self {
+        let phrase = |own: Option<&Phrase>, usual: Option<&Phrase>| {
+            own.or(usual).map(|it| redactor.text(&it.0).into_owned())
+        };
+        Self {
+            language: phrase(wishes.language.as_ref(), settings.language.as_ref()),
+            tone: wishes.tone.unwrap_or(settings.tone),
+            header: phrase(wishes.header.as_ref(), settings.header.as_ref()),
+            has_reading_order: wishes.reading_order.unwrap_or(false),
+            has_hand_off: wishes.hand_off.unwrap_or(false),
+            has_diagram: wishes.diagram.unwrap_or(settings.diagram_enabled),
+            has_nudge: wishes.nudge.unwrap_or(settings.nudge_enabled),
+            has_labels: wishes
+                .labels
+                .as_ref()
+                .map_or(settings.labels_enabled, |list| !list.is_empty()),
+            labels: wishes.labels.clone(),
+        }
+    }
+}

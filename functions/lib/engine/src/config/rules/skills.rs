@@ -1,0 +1,174 @@
+//! Skills: rule files that are chosen by pack, tag, phase and tier. Our own packs are skills too.
+
+use nitless_settings::choice;
+
+use super::page::{Cover, Page};
+use super::yaml::Fault;
+use super::{Place, hint, quote};
+
+const PACKS: [&str; 6] = [
+    include_str!("../../../packs/ci-workflows.md"),
+    include_str!("../../../packs/go.md"),
+    include_str!("../../../packs/python.md"),
+    include_str!("../../../packs/rust.md"),
+    include_str!("../../../packs/sql-migrations.md"),
+    include_str!("../../../packs/typescript.md"),
+];
+
+/// How far a skill is vouched for.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Tier {
+    Experimental,
+    Community,
+    Official,
+}
+
+/// The part of the work that a skill is about: any, design, code or tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Phase {
+    Core,
+    Upstream,
+    Midstream,
+    Downstream,
+}
+
+choice!(Tier);
+choice!(Phase);
+
+pub(super) struct Skill {
+    /// What a finding cites it by.
+    pub(super) name: String,
+    pub(super) is_ours: bool,
+    pub(super) page: Page,
+    pub(super) globs: Cover,
+    id: String,
+    phases: Vec<Phase>,
+    tier: Tier,
+}
+
+/// Which skills a repository wants. Each name has the line that it is on.
+#[derive(Debug, Default)]
+pub(super) struct Selection {
+    /// Whether the repository has skills of its own.
+    pub(super) has_own: bool,
+    pub(super) folders: Vec<Place>,
+    pub(super) phases: Vec<Phase>,
+    pub(super) packs: Vec<(String, u32)>,
+    pub(super) tags: Vec<(String, u32)>,
+    pub(super) included: Vec<(String, u32)>,
+    pub(super) excluded: Vec<(String, u32)>,
+    pub(super) min_tier: Option<Tier>,
+}
+
+impl Skill {
+    /// None for a page with no front matter, such as a README among the skills.
+    pub(super) fn parse(name: &str, text: &str) -> Result<Option<Self>, Fault> {
+        let page = Page::parse(text)?;
+        if page.front.items().is_empty() {
+            return Ok(None);
+        }
+        let missing = |key| Fault { line: Some(1), why: format!("a skill needs `{key}`") };
+        let id = page.words("id").first().ok_or_else(|| missing("id"))?.to_lowercase();
+        let globs = page.globs()?.ok_or_else(|| missing("applyTo"))?;
+        let category = if page.words("category").is_empty() { "phase" } else { "category" };
+        let (phases, tiers) = (choices(&page, category)?, choices(&page, "tier")?);
+        let tier = tiers.first().copied().unwrap_or(Tier::Community);
+        Ok(Some(Self { name: name.into(), is_ours: false, page, globs, id, phases, tier }))
+    }
+
+    pub(super) fn ours() -> impl Iterator<Item = Self> {
+        PACKS.into_iter().map(|text| {
+            let skill = Self::parse("", text).ok().flatten().expect("our own packs are sound");
+            Self { name: format!("pack:{}", skill.id), is_ours: true, ..skill }
+        })
+    }
+
+    fn packs(&self) -> Vec<&str> {
+        [self.page.words("pack"), self.page.words("packs")].concat()
+    }
+
+    fn tags(&self) -> Vec<&str> {
+        self.page.words("tags")
+    }
+
+    fn ids(&self) -> Vec<&str> {
+        vec![&self.id]
+    }
+}
+
+fn choices<T: nitless_settings::Value>(page: &Page, key: &str) -> Result<Vec<T>, Fault> {
+    let fault = |_| Fault {
+        line: page.get(key).map(|it| it.line),
+        why: format!("`{key}` must be {}", T::kind()),
+    };
+    page.words(key).into_iter().map(|word| T::parse(word).map_err(fault)).collect()
+}
+
+fn names_any(wanted: &[(String, u32)], own: &[&str]) -> bool {
+    wanted.iter().any(|(name, _)| own.iter().any(|it| it.eq_ignore_ascii_case(name)))
+}
+
+impl Selection {
+    /// To exclude comes before to include, and that before all else. A repository that chooses by no
+    /// pack, tag or id gets all of its own skills.
+    pub(super) fn wants(&self, skill: &Skill) -> bool {
+        let is_in_phase = self.phases.is_empty()
+            || skill.phases.is_empty()
+            || skill.phases.iter().any(|it| *it == Phase::Core || self.phases.contains(it));
+        let takes_all = self.packs.is_empty() && self.tags.is_empty() && self.included.is_empty();
+        let is_swept_in = (takes_all && !skill.is_ours || names_any(&self.tags, &skill.tags()))
+            && Some(skill.tier) >= self.min_tier;
+        !names_any(&self.excluded, &skill.ids())
+            && (names_any(&self.included, &skill.ids())
+                || is_in_phase && (is_swept_in || names_any(&self.packs, &skill.packs())))
+    }
+
+    /// The names that no skill has, and the packs that are used although their tier is too low.
+    pub(super) fn faults(&self, skills: &[Skill]) -> Vec<Fault> {
+        type Names = fn(&Skill) -> Vec<&str>;
+        let lists: [(_, _, Names); 4] = [
+            ("pack", &self.packs, Skill::packs),
+            ("tag", &self.tags, Skill::tags),
+            ("id", &self.included, Skill::ids),
+            ("id", &self.excluded, Skill::ids),
+        ];
+        let mut faults = Vec::new();
+        for (noun, wanted, of) in lists {
+            let known: Vec<_> = skills.iter().flat_map(of).collect();
+            for (name, line) in wanted
+                .iter()
+                .filter(|(name, _)| !known.iter().any(|it| it.eq_ignore_ascii_case(name)))
+            {
+                let why = format!("no skill has the {noun} {}{}", quote(name), hint(name, &known));
+                faults.push(Fault { line: Some(*line), why });
+            }
+        }
+        for pack @ (name, line) in &self.packs {
+            let members =
+                skills.iter().filter(|skill| names_any(std::slice::from_ref(pack), &skill.packs()));
+            if let Some(tier) =
+                members.map(|skill| skill.tier).min().filter(|it| Some(*it) < self.min_tier)
+            {
+                let why = format!(
+                    "the pack {} is {tier}, below `min-tier`, and is used since it is named",
+                    quote(name)
+                );
+                faults.push(Fault { line: Some(*line), why });
+            }
+        }
+        faults
+    }
+}

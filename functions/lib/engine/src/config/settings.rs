@@ -1,0 +1,168 @@
+//! The operator's settings for one review.
+
+use std::time::Duration;
+
+use nitless_core::globs::GlobList;
+use nitless_settings::{Cap, choice, declare};
+use serde::Serialize;
+
+use crate::report::presentation::{Phrase, Tone};
+use crate::report::{Confidence, Risk};
+
+pub(crate) const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-lock.json, npm-shrinkwrap.json, \
+    pnpm-lock.yaml, packages.lock.json, Package.resolved, .terraform.lock.hcl, go.sum, \
+    go.work.sum, *.min.js, *.min.css, *.js.map, *.css.map, *.generated.*, *.pb.go, *.pb.cc, \
+    *.pb.h, *_pb2.py, *_pb2.pyi, *_pb2_grpc.py, *.g.dart, *.freezed.dart, .pnp.cjs, \
+    /.yarn/releases/, node_modules/, /vendor/, __pycache__/, .venv/, .next/";
+
+declare! {
+    /// What is read, how much may be spent on it, and what counts as blocking.
+    pub struct ReviewSettings: "Review" {
+        /// Gitignore-style globs for files that are never reviewed. A value replaces the default
+        /// list; a repository can add to it.
+        pub ignored_files: GlobList = "REVIEW_IGNORED_FILES" or IGNORED_FILES;
+        /// The first place to look for a repository's review instructions.
+        pub instructions_file: String = "REVIEW_INSTRUCTIONS_FILE" or ".github/nitless.md";
+        /// Whether a repository may set its own scope and rules, in `.github/nitless.yml`, its owner's
+        /// defaults, its committed suppressions and with `linguist-generated`.
+        pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
+        /// Instructions for a repository that has none of its own.
+        pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";
+        /// The parts of a repository's file that have no effect.
+        pub locked: Vec<Lock> = "REVIEW_LOCKED";
+        /// The other repositories, as `owner/name`, that a repository may take rules from. Set it in
+        /// `REVIEW_OVERRIDES` to give some repositories another list.
+        pub pattern_repos: Vec<String> = "REVIEW_PATTERN_REPOS";
+        /// The longest that a specialist may take, from its first call; 0 for ever.
+        pub specialist_timeout: Duration = "REVIEW_SPECIALIST_TIMEOUT" or "10m";
+        /// Whether the coverage reports in a repository's workflow artifacts are read.
+        pub patch_coverage_enabled: bool = "REVIEW_PATCH_COVERAGE_ENABLED" or "false";
+        /// The longest that a review waits for the artifacts and checks that its repository names.
+        pub evidence_wait: Duration = "REVIEW_EVIDENCE_WAIT" or "20m";
+        /// Whether a second, sceptical call tries to refute each finding.
+        pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
+        /// Whether a prompt holds code from beyond the diff: what the changed lines lie in and use,
+        /// their callers and their tests.
+        pub context_enabled: bool = "REVIEW_CONTEXT_ENABLED" or "true";
+        /// Whether the model may read and search the repository with tools.
+        pub tools_enabled: bool = "REVIEW_TOOLS_ENABLED" or "true";
+        /// The most rounds of tool calls in the review of one batch.
+        pub tool_rounds: Cap = "REVIEW_TOOL_ROUNDS" or "8";
+        /// The same for a verification or a reply.
+        pub concise_tool_rounds: Cap = "REVIEW_CONCISE_TOOL_ROUNDS" or "3";
+        /// After this many calls that repeat an earlier one, the tools are closed.
+        pub tool_repeats: Cap = "REVIEW_TOOL_REPEAT_LIMIT" or "3";
+        /// After this many visits to one file or folder, the model is told to work from what it has.
+        pub tool_revisits: Cap = "REVIEW_TOOL_PATH_REVISIT_LIMIT" or "3";
+        /// After this many visits in all to paths that were opened before, the tools are closed.
+        pub tool_total_revisits: Cap = "REVIEW_TOOL_PATH_TRIP_AFTER" or "40";
+        /// Whether suppressions hide findings: those that a repository commits, and those that its
+        /// writers teach.
+        pub memory_enabled: bool = "REVIEW_MEMORY_ENABLED" or "true";
+        /// Which findings block a merge. `balanced`: high or critical risk at high confidence.
+        /// `strict`: high or critical risk at any confidence. `lenient`: critical risk at high
+        /// confidence.
+        pub strictness: Strictness = "REVIEW_BLOCKING_STRICTNESS" or "balanced";
+        /// Findings below this risk are counted, but not shown, and hold nothing up.
+        pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
+        /// Findings below this risk are minor. They are listed in the summary, get no comment, and hold no
+        /// check or approval.
+        pub inline_min_risk: Risk = "REVIEW_INLINE_MIN_RISK" or "medium";
+        /// The most inline comments in one review. Further findings go in the summary.
+        pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
+        /// The most calls for batches and the summary in one review or command; verification and tool
+        /// turns are not counted.
+        /// Files that do not fit are named as omitted.
+        pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "6";
+        /// The most tokens, in and out, that one review may use. Each call reserves its share
+        /// before it is made.
+        pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "1000000";
+        /// A change with more added and deleted lines than this is declined. Ignored files do not
+        /// count.
+        pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";
+        /// The language that findings and summaries are written in, such as `Japanese` or `ja`.
+        pub language: Option<Phrase> = "REVIEW_LANGUAGE";
+        /// How bluntly findings are put. It changes no rating.
+        pub tone: Tone = "REVIEW_TONE" or "normal";
+        /// A line to stand above each summary.
+        pub header: Option<Phrase> = "REVIEW_HEADER";
+        /// Whether each summary says that it comes from a staging deployment.
+        pub staging: bool = "REVIEW_STAGING" or "false";
+        /// Whether the summary has a diagram of the flow that the change alters.
+        pub diagram_enabled: bool = "REVIEW_DIAGRAM_ENABLED" or "false";
+        /// Whether the summary suggests labels.
+        pub labels_enabled: bool = "REVIEW_LABELS_ENABLED" or "false";
+        /// Whether the service puts those on the pull request, if its author can push.
+        pub labels_apply: bool = "REVIEW_LABELS_APPLY" or "false";
+        /// Whether a label may be one that the repository does not have yet.
+        pub labels_allow_create: bool = "REVIEW_LABELS_ALLOW_CREATE" or "false";
+        /// The most labels for one pull request.
+        pub max_labels: Cap = "REVIEW_LABELS_MAX" or "3";
+        /// Whether a large change with no comment on its lines gets a note that advises a second look.
+        pub nudge_enabled: bool = "REVIEW_LARGE_PR_NUDGE_ENABLED" or "false";
+        /// From how many files a change is large for that; 0 for no number.
+        pub nudge_files: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_FILES" or "20";
+        /// From how many added and deleted lines, likewise.
+        pub nudge_lines: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_CHANGED_LINES" or "1000";
+    }
+}
+
+/// A part of the repository file that the operator can keep from having any effect.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Lock {
+    /// `triggers`.
+    Triggers,
+    /// `review.strictness` and `review.path-strictness`.
+    Strictness,
+    /// `review.ci-gating`.
+    CiGating,
+    /// `reviewers`.
+    Reviewers,
+    /// `evidence` and `review.coverage-artifact`.
+    Evidence,
+    /// `presentation`.
+    Presentation,
+}
+
+/// Which findings block a merge.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Strictness {
+    /// High or critical risk, at high confidence.
+    #[default]
+    Balanced,
+    /// High or critical risk, at any confidence.
+    Strict,
+    /// Critical risk, at high confidence.
+    Lenient,
+}
+
+impl Strictness {
+    /// Whether a finding so rated blocks.
+    pub fn blocks(self, risk: Risk, confidence: Confidence) -> bool {
+        match self {
+            Self::Balanced => risk.is_serious() && confidence == Confidence::High,
+            Self::Strict => risk.is_serious(),
+            Self::Lenient => risk == Risk::Critical && confidence == Confidence::High,
+        }
+    }
+}
+
+choice!(Lock);
+choice!(Strictness);
+choice!(Risk);

@@ -1,0 +1,160 @@
+//! The one door to the files of the revision under review. What the rules keep from the model does
+//! not pass it.
+
+mod document;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use nitless_core::change::ChangeKind;
+use nitless_core::redact::Redactor;
+use nitless_core::source::{Inventory, MAX_SCANNED_BYTES, SourceError};
+use nitless_core::{RepoPath, Source, content};
+use tokio::sync::OnceCell;
+
+pub(crate) use self::document::{Document, MAX_WIDTH, heading, numbered};
+use crate::config::rules::Rules;
+use crate::scope::Scope;
+
+type Opened = Result<Arc<Document>, Closed>;
+
+pub(crate) struct Codebase<'a> {
+    head: Option<&'a dyn Source>,
+    pub(crate) rules: &'a Rules,
+    redactor: Arc<Redactor>,
+    changed: Vec<&'a RepoPath>,
+    /// The files that the change has moved out of a denied path.
+    smuggled: HashSet<&'a RepoPath>,
+    paths: OnceCell<Vec<RepoPath>>,
+    shortfall: OnceLock<String>,
+    documents: Mutex<HashMap<RepoPath, Arc<OnceCell<Opened>>>>,
+}
+
+/// Why a path cannot be opened.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Closed {
+    Outside,
+    Excluded,
+    /// No regular file is there.
+    Missing,
+    Binary,
+    Unreadable(String),
+}
+
+impl<'a> Codebase<'a> {
+    /// `whole` is all of the change, whatever part of it is to be read.
+    pub(crate) fn new(head: Option<&'a dyn Source>, rules: &'a Rules, whole: &'a Scope) -> Self {
+        let present = whole.readable().filter(|(_, file)| file.kind != ChangeKind::Deleted);
+        let smuggled = whole.files.iter().map(|file| &file.change);
+        let smuggled =
+            smuggled.filter(|it| it.old_path.as_ref().is_some_and(|old| rules.is_denied(old)));
+        Self {
+            head: head.filter(|_| rules.broken().is_none()),
+            rules,
+            redactor: Arc::new(rules.redactor().clone()),
+            changed: present.map(|(_, file)| &file.path).collect(),
+            smuggled: smuggled.map(|file| &file.path).collect(),
+            paths: OnceCell::new(),
+            shortfall: OnceLock::new(),
+            documents: Mutex::default(),
+        }
+    }
+
+    /// Whether there is more to read than the diff.
+    pub(crate) fn is_at_hand(&self) -> bool {
+        self.head.is_some()
+    }
+
+    pub(crate) fn commit(&self) -> Option<&str> {
+        self.head?.commit()
+    }
+
+    /// Why a search does not cover the repository, once one has been found not to.
+    pub(crate) fn shortfall(&self) -> Option<&str> {
+        self.shortfall.get().map(String::as_str)
+    }
+
+    /// Every file that may be opened, in order.
+    pub(crate) async fn paths(&self) -> &[RepoPath] {
+        let list = async || {
+            let Some(head) = self.head else { return Vec::new() };
+            let Inventory { mut paths, shortfall } =
+                head.open(&self.changed).await.unwrap_or_else(|error| self.fall_short(&error));
+            if let Some(shortfall) = shortfall {
+                self.shortfall.get_or_init(|| shortfall.why);
+            }
+            paths.retain(|path| !self.is_excluded(path));
+            paths.sort_unstable();
+            paths
+        };
+        self.paths.get_or_init(list).await
+    }
+
+    /// Visits the text of some of [`Self::paths`], each with its index. It is not redacted.
+    pub(crate) async fn scan(
+        &self,
+        paths: &[&RepoPath],
+        mut visit: impl FnMut(usize, &str) + Send,
+    ) {
+        let mut visit = |at, bytes: &[u8]| {
+            if content::is_text(bytes) {
+                visit(at, &content::decode(bytes));
+            }
+        };
+        if let Some(head) = self.head
+            && let Err(error) = head.scan(paths, &mut visit).await
+        {
+            self.fall_short(&error);
+        }
+    }
+
+    fn fall_short(&self, error: &SourceError) -> Inventory {
+        self.shortfall.get_or_init(|| error.to_string());
+        Inventory::default()
+    }
+
+    fn is_excluded(&self, path: &RepoPath) -> bool {
+        self.smuggled.contains(path) || !self.rules.may_open(path)
+    }
+
+    pub(crate) async fn document(&self, path: &RepoPath) -> Opened {
+        if self.is_excluded(path) {
+            return Err(Closed::Excluded);
+        }
+        let cell = {
+            let mut documents = self.documents.lock().expect("no holder of the lock panics");
+            Arc::clone(documents.entry(path.clone()).or_default())
+        };
+        let read = async || match self.head.ok_or(Closed::Missing)?.read(path).await {
+            Ok(Some(text)) if !content::is_text(text.as_bytes()) => Err(Closed::Binary),
+            Ok(Some(text)) => {
+                Ok(Arc::new(Document::new(path.clone(), text, Arc::clone(&self.redactor))))
+            }
+            Ok(None) => Err(Closed::Missing),
+            Err(error) => Err(Closed::Unreadable(error.to_string())),
+        };
+        let opened = cell.get_or_init(read).await.clone();
+        // A model may open any number of large files, and none is worth its memory afterwards.
+        let is_large = opened.as_ref().is_ok_and(|it| it.unredacted().len() > MAX_SCANNED_BYTES);
+        if is_large && !self.changed.contains(&path) {
+            self.documents.lock().expect("no holder of the lock panics").remove(path);
+        }
+        opened
+    }
+
+    /// The file that a model means by a path.
+    pub(crate) async fn named(&self, path: &str) -> Opened {
+        self.document(&normalised(path)?).await
+    }
+}
+
+/// A path as the repository spells it, which is empty for the root.
+pub(crate) fn normalised(path: &str) -> Result<RepoPath, Closed> {
+    let parts: Vec<_> = path.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let is_absolute = path.trim().starts_with('/') && !parts.is_empty();
+    if is_absolute || parts.contains(&"..") {
+        Err(Closed::Outside)
+    } else {
+        Ok(parts.join("/").into())
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds the files that may define or use a name. Nothing is indexed up front: one pass over the
+//! files looks for all the names that are wanted, and parses none of them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use nitless_core::RepoPath;
+use nitless_syntax::{Likeness, is_comment, mentions};
+use tokio::sync::Mutex;
+
+use crate::context::codebase::Codebase;
+
+/// What some files hold of the names that have been asked for so far.
+pub(crate) struct Index {
+    /// In order of their paths, so that a file's neighbours here are its neighbours in the tree.
+    pub(crate) files: Vec<RepoPath>,
+    known: Mutex<Found>,
+}
+
+pub(crate) type Found = HashMap<String, Arc<Hits>>;
+
+/// Where one name stands. Each file is an index into [`Index::files`], and they are in order.
+#[derive(Default)]
+pub(crate) struct Hits {
+    pub(crate) definitions: Vec<(u32, Likeness)>,
+    pub(crate) uses: Vec<u32>,
+}
+
+impl Index {
+    pub(crate) async fn over(codebase: &Codebase<'_>, covers: impl Fn(&RepoPath) -> bool) -> Self {
+        let files = codebase.paths().await.iter().filter(|path| covers(path)).cloned().collect();
+        Self { files, known: Mutex::default() }
+    }
+
+    /// The hits of each name. It costs a pass over the files if any of them is new.
+    pub(crate) async fn look_up(&self, codebase: &Codebase<'_>, names: &[&str]) -> Found {
+        let mut known = self.known.lock().await;
+        let new = names.iter().filter(|name| !known.contains_key(**name));
+        let mut new: HashMap<&str, Hits> = new.map(|name| (*name, Hits::default())).collect();
+        if !new.is_empty() {
+            let files: Vec<_> = self.files.iter().collect();
+            codebase.scan(&files, |file, text| note_hits(&mut new, file, text)).await;
+        }
+        known.extend(new.into_iter().map(|(name, hits)| (name.to_owned(), Arc::new(hits))));
+        names.iter().map(|name| ((*name).to_owned(), Arc::clone(&known[*name]))).collect()
+    }
+}
+
+fn note_hits(wanted: &mut HashMap<&str, Hits>, file: usize, text: &str) {
+    let Ok(file) = u32::try_from(file) else { return };
+    for mention in text.lines().filter(|line| !is_comment(line)).flat_map(mentions) {
+        let Some(Hits { definitions, uses }) = wanted.get_mut(mention.name) else { continue };
+        let likeness = mention.likeness();
+        match (likeness, definitions.last_mut()) {
+            (Some(likeness), Some((last, best))) if *last == file => *best = likeness.max(*best),
+            (Some(likeness), _) => definitions.push((file, likeness)),
+            (None, _) => {}
+        }
+        if likeness != Some(Likeness::Plain) && uses.last() != Some(&file) {
+            uses.push(file);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Chooses the code beyond the diff that goes into a prompt.
+//!
+//! [`touch`] says what some lines of the diff use and alter, and [`resolve`] what each name means.
+//! [`definitions`], [`imports`], [`inheritance`], [`dependants`] and [`docs`] offer the code at the
+//! other end of that, and [`page`] takes it in order of rank while the budget lasts.
+
+mod affinity;
+mod definitions;
+mod dependants;
+mod docs;
+mod exports;
+mod hcl;
+mod imports;
+mod inference;
+mod inheritance;
+mod members;
+mod modules;
+mod page;
+mod resolve;
+mod touch;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use nitless_core::RepoPath;
+use nitless_core::language::Family;
+use nitless_syntax::Likeness;
+
+use self::affinity::{Vantage, within_reach};
+use self::modules::Modules;
+use self::page::{Excerpt, Rank};
+pub(crate) use self::touch::Focus;
+use self::touch::Touch;
+use crate::context::codebase::{Codebase, Document};
+use crate::context::index::{Found, Index};
+use crate::scope::Scope;
+use crate::scope::listing::Piece;
+
+/// How much code, besides the changed files, is opened for one prompt.
+const MAX_OPENED_BYTES: usize = 4 << 20;
+/// How many lines are shown on either side of a citation.
+const CITATION_MARGIN: u32 = 6;
+
+pub(crate) struct Context {
+    /// Of the files in the change's languages.
+    index: Index,
+    /// The places in those files that an import can name.
+    modules: Modules,
+    /// Of the documentation.
+    docs: Index,
+    /// The indices of the test files, by the name of what they test.
+    tests: HashMap<String, Vec<usize>>,
+}
+
+/// The search for one prompt's context.
+struct Search<'s> {
+    codebase: &'s Codebase<'s>,
+    context: &'s Context,
+    found: Found,
+    excerpts: Vec<(Rank, Excerpt)>,
+    /// Counted whether or not another prompt has opened them, so that timing changes no prompt.
+    opened: HashSet<RepoPath>,
+    opened_bytes: usize,
+    vantages: HashMap<RepoPath, Arc<Vantage>>,
+    /// How many more lookups the chain that is being resolved may take.
+    steps_left: usize,
+}
+
+/// The files that may define a name, nearest first.
+struct Definers<'s> {
+    plain: Vec<&'s RepoPath>,
+    /// The files in which only parsing can tell a definition from a use.
+    possible: Vec<&'s RepoPath>,
+}
+
+impl<'s> Definers<'s> {
+    fn all(self) -> impl Iterator<Item = &'s RepoPath> {
+        self.plain.into_iter().chain(self.possible)
+    }
+}
+
+impl Context {
+    pub(crate) async fn new(codebase: &Codebase<'_>, whole: &Scope) -> Self {
+        let families: HashSet<_> =
+            whole.readable().filter_map(|(_, file)| Family::of(file.path.as_str())).collect();
+        let is_related =
+            |path: &RepoPath| Family::of(path.as_str()).is_some_and(|it| families.contains(&it));
+        let index = Index::over(codebase, is_related).await;
+        Self {
+            tests: dependants::tests_by_subject(&index.files),
+            modules: Modules::new(&index.files).with_crates(codebase, &index.files).await,
+            docs: Index::over(codebase, docs::is_documentation).await,
+            index,
+        }
+    }
+
+    /// Looks for what several prompts will need in one pass over the repository, in place of one each.
+    pub(crate) async fn prepare(&self, codebase: &Codebase<'_>, scope: &Scope, pieces: &[Piece]) {
+        let touches = Touch::all(codebase, scope, &Focus::Change(pieces)).await;
+        self.look_up(codebase, &touches).await;
+        self.docs
+            .look_up(codebase, &touches.iter().flat_map(docs::names).collect::<Vec<_>>())
+            .await;
+    }
+
+    async fn look_up(&self, codebase: &Codebase<'_>, touches: &[Touch]) -> Found {
+        self.index
+            .look_up(codebase, &touches.iter().flat_map(Touch::names).collect::<Vec<_>>())
+            .await
+    }
+
+    /// The best code for a focus that takes at most `tokens`, less the lines that are `shown` anyway.
+    /// It comes with what it does take, and with its files.
+    pub(crate) async fn select(
+        &self,
+        codebase: &Codebase<'_>,
+        scope: &Scope,
+        focus: &Focus<'_>,
+        shown: &[Piece],
+        tokens: usize,
+    ) -> (String, usize, Vec<RepoPath>) {
+        let touches = Touch::all(codebase, scope, focus).await;
+        let mut search = Search {
+            codebase,
+            context: self,
+            found: self.look_up(codebase, &touches).await,
+            excerpts: Vec::new(),
+            opened: touches.iter().map(|touch| touch.path.clone()).collect(),
+            opened_bytes: 0,
+            vantages: HashMap::new(),
+            steps_left: 0,
+        };
+        for citation in focus.findings().iter().flat_map(|finding| &finding.evidence) {
+            if let Some(document) = search.open(&citation.path).await {
+                let lines = citation.start_line..=citation.line;
+                search.offer(Rank::Cited, Excerpt::around(&document, lines, CITATION_MARGIN));
+            }
+        }
+        search.find_definitions(&touches).await;
+        for touch in &touches {
+            search.find_surroundings(touch);
+            search.find_imports(touch);
+            search.find_uses_of_dropped_imports(touch);
+            search.find_bases(touch).await;
+            search.find_callers(touch).await;
+            search.find_implementations(touch).await;
+            search.find_tests(touch).await;
+        }
+        search.find_docs(&touches).await;
+        page::fill(search.excerpts, scope, shown, codebase.rules.context_budget(), tokens)
+    }
+}
+
+impl<'s> Search<'s> {
+    /// The files in the change's languages, in order.
+    fn files(&self) -> &'s [RepoPath] {
+        &self.context.index.files
+    }
+
+    /// The files within reach that may define a name.
+    fn definers(&self, from: &RepoPath, name: &str) -> Definers<'s> {
+        let (files, hits) = (self.files(), self.found.get(name));
+        let hits = hits.map_or(&[][..], |hits| &hits.definitions);
+        let path_of = |(file, _): &(u32, Likeness)| &files[*file as usize];
+        let is_plain = |path: &&RepoPath| {
+            hits.binary_search_by(|hit| path_of(hit).cmp(path))
+                .is_ok_and(|at| hits[at].1 == Likeness::Plain)
+        };
+        let (plain, possible) = within_reach(from, hits, path_of).into_iter().partition(is_plain);
+        Definers { plain, possible }
+    }
+
+    fn vantage(&mut self, document: &Document) -> Arc<Vantage> {
+        let known = self.vantages.entry(document.path.clone());
+        Arc::clone(known.or_insert_with(|| Arc::new(Vantage::new(document))))
+    }
+
+    async fn open(&mut self, path: &RepoPath) -> Option<Arc<Document>> {
+        let is_new = !self.opened.contains(path);
+        if is_new && self.opened_bytes > MAX_OPENED_BYTES {
+            return None;
+        }
+        let document = self.codebase.document(path).await.ok()?;
+        if is_new {
+            self.opened.insert(path.clone());
+            self.opened_bytes += document.unredacted().len();
+        }
+        Some(document)
+    }
+
+    fn offer(&mut self, rank: Rank, excerpt: Excerpt) {
+        self.excerpts.push((rank, excerpt));
+    }
+}

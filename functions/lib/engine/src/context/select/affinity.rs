@@ -1,0 +1,111 @@
+//! Guesses how closely two files are tied, from their paths and from the names that one holds.
+//!
+//! The numbers decide which files are looked at first, and never what a name means.
+
+use std::cmp::Reverse;
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::HashSet;
+use foldhash::fast::FixedState;
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Family;
+use nitless_syntax::mentions;
+
+use crate::context::codebase::Document;
+
+/// Of the files that hold a name, how many on either side of the user are looked at.
+const REACH: usize = 150;
+
+/// The names of files that stand for their folder.
+pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
+
+/// A file from which others are judged.
+pub(super) struct Vantage {
+    path: RepoPath,
+    /// Every name in it.
+    names: HashSet<Name>,
+}
+
+/// A name without case and separators, so that `user_store`, `userStore` and `user-store` are one.
+pub(super) fn folded(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A hash of a name without ASCII case and separators. Millions are compared, so none is allocated.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Name(u64);
+
+impl Name {
+    pub(super) fn of(name: &str) -> Self {
+        let letters = name.bytes().filter(|byte| !byte.is_ascii_punctuation());
+        let mut hasher = FixedState::default().build_hasher();
+        letters.for_each(|byte| hasher.write_u8(byte.to_ascii_lowercase()));
+        Self(hasher.finish())
+    }
+}
+
+fn folder_name(path: &RepoPath) -> &str {
+    path.folder().rsplit('/').next().unwrap_or_default()
+}
+
+/// What other files call this one.
+pub(super) fn module_name(path: &RepoPath) -> &str {
+    let stem = path.file_name().rsplit_once('.').map_or(path.file_name(), |(stem, _)| stem);
+    if FOLDER_FILES.contains(&stem) { folder_name(path) } else { stem }
+}
+
+fn points(holds: bool, points: i32) -> i32 {
+    if holds { points } else { 0 }
+}
+
+/// The files of the hits that are within reach of a file and in its language, nearest first. The
+/// hits are in order of their paths.
+pub(super) fn within_reach<'f, T>(
+    from: &RepoPath,
+    hits: &[T],
+    path_of: impl Fn(&T) -> &'f RepoPath,
+) -> Vec<&'f RepoPath> {
+    let here = hits.partition_point(|hit| path_of(hit) < from);
+    let start = here.saturating_sub(REACH).min(hits.len().saturating_sub(2 * REACH));
+    let near = hits.iter().skip(start).take(2 * REACH).map(path_of);
+    let mut near: Vec<_> =
+        near.filter(|path| Family::of(path.as_str()) == Family::of(from.as_str())).collect();
+    near.sort_by_cached_key(|path| Reverse(nearness(from, path)));
+    near
+}
+
+/// How near another file is in the tree. A test is far from all but other tests.
+pub(super) fn nearness(from: &RepoPath, other: &RepoPath) -> i32 {
+    let (own, theirs) = (from.folder(), other.folder());
+    let pairs = own.split('/').zip(theirs.split('/'));
+    let shared = (1..=6).zip(pairs).take_while(|(_, (own, other))| own == other).last();
+    shared.map_or(0, |(depth, _)| 2 * depth)
+        + points(own == theirs, 20)
+        + points(Role::of(other) == Role::Test && Role::of(from) != Role::Test, -40)
+}
+
+impl Vantage {
+    pub(super) fn new(document: &Document) -> Self {
+        let names = document.unredacted().lines().flat_map(mentions).map(|it| Name::of(it.name));
+        Self { path: document.path.clone(), names: names.collect() }
+    }
+
+    /// Whether the file holds a name, in any spelling.
+    pub(super) fn names(&self, name: &str) -> bool {
+        self.names.contains(&Name::of(name))
+    }
+
+    /// How likely a file is to hold what this one means by a name.
+    pub(super) fn to_file(&self, other: &RepoPath, name: &str, receiver: Option<&str>) -> i32 {
+        let (module, folder) = (Name::of(module_name(other)), Name::of(folder_name(other)));
+        let mut parts = module_name(other).split(['-', '.']);
+        let is_named = self.names.contains(&module) || parts.all(|it| self.names(it));
+        nearness(&self.path, other)
+            + points(*other == self.path, 50)
+            + points(receiver.map(Name::of).is_some_and(|it| it == module || it == folder), 60)
+            + points(is_named, 25)
+            + points(Name::of(name) == module, 15)
+            + points(self.names.contains(&folder), 8)
+    }
+}

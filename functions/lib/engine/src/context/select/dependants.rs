@@ -1,0 +1,216 @@
+//! Finds the code that depends on what the lines in focus alter: its callers and its tests.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Language;
+use nitless_syntax::{Kind, Mention, is_comment, is_import};
+
+use super::Search;
+use super::affinity::{folded, module_name, within_reach};
+use super::inference::is_common;
+use super::page::{Excerpt, Rank, length};
+use super::resolve::{Meaning, Target};
+use super::touch::{Alteration, Touch};
+use crate::context::codebase::Document;
+
+/// For one name, how many files are looked at, and how many uses in each.
+const MAX_FILES: usize = 12;
+pub(super) const MAX_USES_IN_FILE: usize = 2;
+/// How many callers are shown of what has another signature, and of what has another body.
+const MAX_BROKEN_CALLERS: usize = 6;
+const MAX_CALLERS: usize = 3;
+/// How many uses of one name in tests are shown.
+const MAX_TEST_USES: usize = 2;
+/// How many mentions in one file are resolved.
+const MAX_MENTIONS: usize = 8;
+const CALL_MARGIN: u32 = 2;
+/// A longer caller or test is shown as this many lines on either side of the use.
+const MAX_WHOLE_LINES: u32 = 40;
+const WIDE_MARGIN: u32 = 8;
+const MAX_TESTS_NAMED: usize = 12;
+
+/// The indices of the test files, by the [`folded`] name of what they test.
+pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>> {
+    let mut tests = HashMap::<_, Vec<_>>::new();
+    for (file, path) in files.iter().enumerate().filter(|(_, path)| Role::of(path) == Role::Test) {
+        let name = folded(path.file_name().rsplit_once('.').map_or("", |(stem, _)| stem));
+        let bare = ["tests", "test", "spec"]
+            .iter()
+            .find_map(|affix| name.strip_suffix(affix).or_else(|| name.strip_prefix(affix)));
+        // In `pay/tests.rs` it is the folder that names the subject.
+        let folder = || folded(path.folder().rsplit('/').next().unwrap_or_default());
+        let subject = bare
+            .map_or_else(|| name.clone(), |it| if it.is_empty() { folder() } else { it.into() });
+        tests.entry(subject).or_default().push(file);
+    }
+    tests
+}
+
+/// The mentions of a name in a file's code, outside imports and definitions of that name.
+pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, Mention<'d>)> {
+    let lines = (1..).zip(document.unredacted().lines());
+    let lines = lines.filter(|(_, it)| it.contains(name) && !is_comment(it) && !is_import(it));
+    let is_use = |line: &u32| {
+        let outline = document.outline();
+        !outline.named(name).any(|it| it.lines.contains(line))
+            && !outline.imports.iter().any(|it| it.lines.contains(line))
+    };
+    let mention = |line| Some((line, document.mentions(line).find(|it| it.name == name)?));
+    lines.map(|(number, _)| number).filter(is_use).filter_map(mention).collect()
+}
+
+/// An altered definition whose users are looked for.
+struct Subject<'t> {
+    touch: &'t Touch,
+    name: &'t str,
+    owner: Option<&'t str>,
+    /// The definition and the methods that it overrides. There are none if it is gone.
+    targets: Vec<Target>,
+}
+
+impl Search<'_> {
+    /// Offers the code and the tests that use what a file's change alters.
+    pub(super) async fn find_callers(&mut self, touch: &Touch) {
+        for (name, Alteration { is_breaking, owner }) in &touch.altered {
+            let subject = self.subject(touch, name, owner.as_deref()).await;
+            let (hits, files) = (Arc::clone(&self.found[name]), self.files());
+            let paths = within_reach(&touch.path, &hits.uses, |file| &files[*file as usize]);
+            let (tests, code): (Vec<_>, Vec<_>) =
+                paths.into_iter().partition(|it| Role::of(it) == Role::Test && **it != touch.path);
+
+            let (rank, most) = if *is_breaking {
+                (Rank::BrokenCaller, MAX_BROKEN_CALLERS)
+            } else {
+                (Rank::Caller, MAX_CALLERS)
+            };
+            for (document, line) in self.uses_of(&subject, &code, most).await {
+                self.offer(rank, Excerpt::around(&document, line..=line, CALL_MARGIN));
+                self.offer(Rank::CallerBody, widely(&document, line));
+                // A caller may keep the result for the other methods of its type.
+                let outer = document.outline().around(line).nth(1);
+                if let Some(outer) = outer.filter(|it| length(it) <= MAX_WHOLE_LINES) {
+                    self.offer(Rank::CallerType, Excerpt::of(&document, outer.lines.clone()));
+                }
+            }
+            for (document, line) in self.uses_of(&subject, &tests, MAX_TEST_USES).await {
+                if *is_breaking {
+                    self.offer(Rank::BrokenTest, Excerpt::of(&document, line..=line));
+                }
+                self.offer(Rank::Test, widely(&document, line));
+            }
+        }
+    }
+
+    async fn subject<'t>(
+        &mut self,
+        touch: &'t Touch,
+        name: &'t str,
+        owner: Option<&'t str>,
+    ) -> Subject<'t> {
+        let mut targets = Vec::new();
+        if let Some(document) = &touch.document {
+            targets =
+                Target::all(document, name, |it| owner.is_none() || it.owner.as_deref() == owner);
+            if let Some(own) = targets.first() {
+                let overridden = self.overridden(document, &own.definition).await;
+                targets.extend(overridden);
+            }
+        }
+        Subject { touch, name, owner, targets }
+    }
+
+    /// The first lines in some files that use a subject, outside the lines in focus.
+    async fn uses_of(
+        &mut self,
+        subject: &Subject<'_>,
+        paths: &[&RepoPath],
+        most: usize,
+    ) -> Vec<(Arc<Document>, u32)> {
+        let (touch, mut uses) = (subject.touch, Vec::new());
+        for path in paths.iter().take(MAX_FILES) {
+            if uses.len() == most {
+                break;
+            }
+            let Some(document) = self.open(path).await else { continue };
+            let limit = most.min(uses.len() + MAX_USES_IN_FILE);
+            let mut mentions = mentions_of(&document, subject.name);
+            if **path == touch.path {
+                mentions.retain(|(line, _)| !touch.runs.iter().any(|run| run.contains(line)));
+            }
+            for (line, mention) in mentions.into_iter().take(MAX_MENTIONS) {
+                if uses.len() < limit && self.means(subject, &document, line, mention).await {
+                    uses.push((Arc::clone(&document), line));
+                }
+            }
+        }
+        uses
+    }
+
+    /// Whether a mention means the subject, and not a namesake.
+    async fn means(
+        &mut self,
+        subject: &Subject<'_>,
+        document: &Arc<Document>,
+        line: u32,
+        mention: Mention<'_>,
+    ) -> bool {
+        let Subject { touch, name, owner, targets } = subject;
+        let (chain, is_call) = (document.chain(line, mention), touch.is_call(mention));
+        // Another folder of HCL reaches a block only as an input or an output of its module.
+        let is_hcl = Language::of(touch.path.as_str()) == Some(Language::Hcl);
+        let is_local_reference = chain.receiver().is_some() && chain.names[0] != "module";
+        if is_hcl && is_local_reference && document.path.folder() != touch.path.folder() {
+            return false;
+        }
+        // Inference would take a use of what is gone for a use of a namesake that is left.
+        let may_infer = is_call && !targets.is_empty();
+        let meaning = self.resolve(document, line, &chain, may_infer).await;
+        let vantage = self.vantage(document);
+        let is_tied = vantage.names(owner.unwrap_or(module_name(&touch.path)))
+            || document.path.folder() == touch.path.folder();
+        match meaning {
+            Meaning::Defined(meant) => meant.iter().any(|it| {
+                // A type of Go implements an interface without naming it.
+                let is_abstract = it.definition.owner.is_some()
+                    && it.definition.lines.end() == it.definition.signature.end();
+                targets.iter().any(|own| own.is(it))
+                    || is_abstract && owner.is_some() && is_tied && !is_common(name)
+            }),
+            // What is gone resolves to nothing, so its users have to show a tie to its file.
+            Meaning::Unknown | Meaning::Library if targets.is_empty() => {
+                let is_unique = self.defining(document, "", name).next().is_none();
+                is_tied || is_unique && !is_common(name)
+            }
+            Meaning::Unknown => {
+                is_call && chain.receiver().is_some() && is_tied && !is_common(name)
+            }
+            _ => false,
+        }
+    }
+
+    /// Offers the names of the tests beside a changed file.
+    pub(super) async fn find_tests(&mut self, touch: &Touch) {
+        let Some(siblings) = self.context.tests.get(&folded(module_name(&touch.path))) else {
+            return;
+        };
+        let files = self.files();
+        let paths = within_reach(&touch.path, siblings, |file| &files[*file]);
+        let Some(path) = paths.into_iter().find(|path| **path != touch.path) else { return };
+        let Some(document) = self.open(path).await else { return };
+        let tests = document.outline().definitions.iter().filter(|it| it.kind == Kind::Function);
+        for test in tests.take(MAX_TESTS_NAMED) {
+            self.offer(Rank::TestName, Excerpt::of(&document, test.signature.clone()));
+        }
+    }
+}
+
+/// The definition that holds a line, or as much of a long one as shows what the line is for.
+fn widely(document: &Arc<Document>, line: u32) -> Excerpt {
+    match document.outline().around(line).next().filter(|it| length(it) <= MAX_WHOLE_LINES) {
+        Some(holder) => Excerpt::of(document, holder.lines.clone()),
+        None => Excerpt::around(document, line..=line, WIDE_MARGIN),
+    }
+}

@@ -1,0 +1,211 @@
+//! Follows an import to the definition that it brings in, through re-exports.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::{Family, Language};
+use nitless_syntax::{Definition, Import, Imported, Likeness, Scoping, Visibility};
+
+use super::Search;
+use super::modules::{Place, files_at, inside, starting_with};
+use super::resolve::{Meaning, Target};
+use crate::context::codebase::Document;
+
+/// How many files of a package are parsed for one name.
+const MAX_FILES: usize = 6;
+
+/// Whether another file can import a definition.
+pub(super) fn is_top_level(definition: &Definition) -> bool {
+    definition.owner.is_none() && !definition.is_local
+}
+
+impl<'s> Search<'s> {
+    pub(super) fn locate(&self, from: &Document, module: &[String]) -> Vec<Place> {
+        self.context.modules.locate(self.files(), &from.path, module)
+    }
+
+    /// Whether a place is a file or a folder.
+    pub(super) fn exists(&self, place: &str) -> bool {
+        ['.', '/']
+            .iter()
+            .any(|end| !starting_with(self.files(), &format!("{place}{end}")).is_empty())
+    }
+
+    /// The meaning of the name that an import binds.
+    pub(super) fn import<'a>(
+        &'a mut self,
+        from: &'a Arc<Document>,
+        import: &'a Import,
+    ) -> BoxFuture<'a, Meaning> {
+        async move {
+            let places = self.locate(from, &import.module);
+            match &import.imported {
+                _ if places.is_empty() => self.unlocated(from, import).await,
+                _ if !self.step() => Meaning::Unknown,
+                Imported::Item(item) => self.module_member(from, &places, item).await,
+                Imported::Default => {
+                    // A default export is nearly always imported under its own name or its file's.
+                    let file = places[0].rsplit('/').next().unwrap_or_default();
+                    for name in [&import.name, file] {
+                        if let Some(meaning) = self.export(from, &places, name).await {
+                            return meaning;
+                        }
+                    }
+                    Meaning::Module(places)
+                }
+                Imported::Module | Imported::Everything => Meaning::Module(places),
+            }
+        }
+        .boxed()
+    }
+
+    /// An import that names no place is a library's, unless its module is a private alias.
+    async fn unlocated(&mut self, from: &Arc<Document>, import: &Import) -> Meaning {
+        let is_alias =
+            import.module.first().is_some_and(|it| it.starts_with(['#', '~']) || it == "@");
+        match &import.imported {
+            Imported::Item(item) if is_alias => {
+                self.only_definition(from, "", item).await.unwrap_or(Meaning::Unknown)
+            }
+            _ => Meaning::Library,
+        }
+    }
+
+    /// The meaning of a name that a module of the repository is known to have.
+    pub(super) async fn module_member(
+        &mut self,
+        from: &Arc<Document>,
+        places: &[Place],
+        name: &str,
+    ) -> Meaning {
+        if let Some(meaning) = self.export(from, places, name).await {
+            return meaning;
+        }
+        let inner = places.iter().map(|place| inside(place, name));
+        let inner: Vec<_> = inner.filter(|place| self.exists(place)).collect();
+        if !inner.is_empty() {
+            return Meaning::Module(inner);
+        }
+        // A module may stand for the class or the object that it holds.
+        for document in self.open_modules(from, places).await {
+            if let Some(member) = Meaning::of(Target::all(&document, name, |it| !it.is_local)) {
+                return member;
+            }
+        }
+        // Macros and build rules can export a name from where no import leads.
+        for folder in [&places[0], ""] {
+            if let Some(meaning) = self.only_definition(from, folder, name).await {
+                return meaning;
+            }
+        }
+        Meaning::Unknown
+    }
+
+    /// What a module defines or re-exports under a name.
+    fn export<'a>(
+        &'a mut self,
+        from: &'a Arc<Document>,
+        places: &'a [Place],
+        name: &'a str,
+    ) -> BoxFuture<'a, Option<Meaning>> {
+        async move {
+            if Scoping::of(from.path.as_str()).visibility == Visibility::Folder {
+                for place in places {
+                    if let Some(meaning) = self.in_package(from, place, name).await {
+                        return Some(meaning);
+                    }
+                }
+            }
+            for document in self.open_modules(from, places).await {
+                if let Some(own) = Meaning::of(Target::all(&document, name, is_top_level)) {
+                    return Some(own);
+                }
+                if let Some(import) = document.outline().imports.iter().find(|it| it.name == name) {
+                    return Some(self.import(&document, import).await);
+                }
+                if let Some(meaning) = self.through_wildcards(&document, name).await {
+                    return Some(meaning);
+                }
+            }
+            None
+        }
+        .boxed()
+    }
+
+    /// What a name means that a file imports with all the names of some module.
+    pub(super) async fn through_wildcards(
+        &mut self,
+        from: &Arc<Document>,
+        name: &str,
+    ) -> Option<Meaning> {
+        let imports = from.outline().imports.iter();
+        for import in imports.filter(|it| it.imported == Imported::Everything) {
+            let mut places = self.locate(from, &import.module);
+            // A parent module also passes on what it imports.
+            if import.module != ["super"] {
+                places.retain(|place| self.defining(from, place, name).next().is_some());
+            }
+            if !places.is_empty()
+                && self.step()
+                && let Some(meaning) = self.export(from, &places, name).await
+            {
+                return Some(meaning);
+            }
+        }
+        None
+    }
+
+    /// What the files directly in a folder define under a name.
+    pub(super) async fn in_package(
+        &mut self,
+        from: &Document,
+        folder: &str,
+        name: &str,
+    ) -> Option<Meaning> {
+        let hits = self.defining(from, &inside(folder, ""), name);
+        let mut hits: Vec<_> = hits.filter(|(path, _)| path.folder() == folder).collect();
+        hits.sort_by_cached_key(|(path, likeness)| (Reverse(*likeness), Role::of(path)));
+        let mut paths = files_at(self.files(), &inside(folder, name));
+        paths.retain(|path| path.folder() == folder);
+        paths.extend(hits.into_iter().map(|(path, _)| path));
+        for path in paths.into_iter().take(MAX_FILES) {
+            let Some(document) = self.open(path).await else { continue };
+            if let Some(meaning) = Meaning::of(Target::all(&document, name, is_top_level)) {
+                return Some(meaning);
+            }
+        }
+        None
+    }
+
+    /// The files that may define a name, whose paths start with a prefix and that `from` can use.
+    pub(super) fn defining<'a>(
+        &'a self,
+        from: &'a Document,
+        prefix: &str,
+        name: &str,
+    ) -> impl Iterator<Item = (&'s RepoPath, Likeness)> + use<'a, 's> {
+        let (files, range) = (self.files(), starting_with(self.files(), prefix));
+        let hits = self.found.get(name).map_or(&[][..], |hits| &hits.definitions);
+        let at = |file| hits.partition_point(|(hit, _)| (*hit as usize) < file);
+        let hits = hits[at(range.start)..at(range.end)].iter();
+        let hits = hits.map(|(file, likeness)| (&files[*file as usize], *likeness));
+        hits.filter(|(path, _)| Family::of(path.as_str()) == Family::of(from.path.as_str()))
+    }
+
+    /// The files that are the modules at some places. In Go no file is a module.
+    async fn open_modules(&mut self, from: &Document, places: &[Place]) -> Vec<Arc<Document>> {
+        let (files, mut documents) = (self.files(), Vec::new());
+        for path in places.iter().flat_map(|place| files_at(files, place)).collect::<Vec<_>>() {
+            if Family::of(path.as_str()) == Family::of(from.path.as_str())
+                && Language::of(path.as_str()) != Some(Language::Go)
+            {
+                documents.extend(self.open(path).await);
+            }
+        }
+        documents
+    }
+}

@@ -1,0 +1,78 @@
+//! Offers the imports of a changed file, which tell the model whose each name is, and the lines that
+//! still use an import that was deleted.
+
+use std::collections::{BTreeSet, HashSet};
+
+use nitless_core::change::{FileChange, Side, before};
+use nitless_syntax::{Outline, is_import};
+
+use super::Search;
+use super::dependants::{MAX_USES_IN_FILE, mentions_of};
+use super::page::{Excerpt, Rank};
+use super::touch::Touch;
+use crate::context::codebase::Document;
+
+/// The most lines of imports that are shown although no changed line uses them.
+const MAX_OTHER_LINES: usize = 30;
+
+/// The names that a file imported before the change, and now neither imports nor defines.
+pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<String> {
+    let now = document.outline();
+    let below_imports = now.imports.last().map_or(0, |it| *it.lines.end()) + 1;
+    let mut deleted = change.lines().filter(|line| line.place.on(Side::New).is_none());
+    // Most changes delete no import, and their old text need not be parsed.
+    if !deleted.any(|line| line.place.number() <= below_imports || is_import(&line.text)) {
+        return BTreeSet::new();
+    }
+    let old_text = before::lines(document.text(), change.hunks()).join("\n");
+    let imported: HashSet<_> = now.imports.iter().map(|it| &it.name).collect();
+    let is_unbound = |name: &String| !imported.contains(name) && now.named(name).next().is_none();
+    let old_imports = Outline::of(document.path.as_str(), &old_text).imports;
+    old_imports
+        .into_iter()
+        .map(|it| it.name)
+        .filter(|it| !it.is_empty() && is_unbound(it))
+        .collect()
+}
+
+impl Search<'_> {
+    pub(super) fn find_uses_of_dropped_imports(&mut self, touch: &Touch) {
+        let Some(document) = &touch.document else { return };
+        for name in &touch.dropped_imports {
+            let uses = mentions_of(document, name).into_iter();
+            let uses = uses.filter(|(_, mention)| mention.qualifier().is_none());
+            for (line, _) in uses.take(MAX_USES_IN_FILE) {
+                self.offer(Rank::BrokenCaller, Excerpt::of(document, line..=line));
+            }
+        }
+    }
+
+    pub(super) fn find_imports(&mut self, touch: &Touch) {
+        let Some(document) = &touch.document else { return };
+        let changed = touch.uses.iter().filter(|it| !it.usage.is_nearby);
+        let used: HashSet<_> = changed.filter_map(|it| it.chain.names.first()).collect();
+        let imports = &document.outline().imports;
+        let statements: Vec<_> = imports.chunk_by(|a, b| a.lines == b.lines).collect();
+        let length: usize = statements.iter().map(|it| it[0].lines.clone().count()).sum();
+        for statement in statements {
+            let lines = &statement[0].lines;
+            let names: HashSet<_> = statement
+                .iter()
+                .map(|it| &it.name)
+                .filter(|it| used.contains(it))
+                .map(String::as_str)
+                .collect();
+            if !names.is_empty() {
+                // Of a long list, the two ends name the module.
+                let is_wanted = |line: &u32| {
+                    [lines.start(), lines.end()].contains(&line)
+                        || document.mentions(*line).any(|it| names.contains(it.name))
+                };
+                self.offer(Rank::Import, Excerpt::bare(document, lines.clone().filter(is_wanted)));
+            }
+            if length <= MAX_OTHER_LINES {
+                self.offer(Rank::OtherImport, Excerpt::bare(document, lines.clone()));
+            }
+        }
+    }
+}

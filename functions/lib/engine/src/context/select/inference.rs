@@ -1,0 +1,174 @@
+//! Picks a definition where no declaration leads to one. Where two fit equally, it picks none.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Language;
+use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
+
+use super::Search;
+use super::affinity::{folded, module_name};
+use super::exports::is_top_level;
+use super::resolve::{Meaning, Target};
+use crate::context::codebase::Document;
+
+/// How many files are parsed for one name.
+const MAX_FILES: usize = 6;
+
+/// The names, in lower case and without separators, that many libraries' types have too.
+const COMMON: &str = "add all any append apply args asref asstr bind build call catch clear clone \
+    close cmp collect concat contains context copy count create debug decode default delete display \
+    done emit encode endswith entries eq equals err error errorf exec execute exists extend fetch \
+    filter find first flush fmt foreach format from fromstr get getmessage getname getvalue has hash \
+    id includes index info init insert into intoiter isempty items iter join json key keys last len \
+    length list load lock log map match max merge min name new next now ok on open parse path pop \
+    post print printf push put query read reduce remove replace reset resolve run send set size \
+    slice sort split start startswith status stop str string strip test text then tostring trim \
+    type unwrap update value values wait warn write";
+
+/// Whether a name alone says nothing of whose it is.
+pub(super) fn is_common(name: &str) -> bool {
+    let name = folded(name);
+    COMMON.split(' ').any(|it| it == name)
+}
+
+/// Whether a file can use any file's names. One with no imports at all is taken for a plain script.
+fn sees_everything(document: &Document) -> bool {
+    match Scoping::of(document.path.as_str()).visibility {
+        Visibility::Repository => true,
+        Visibility::File => document.outline().imports.is_empty(),
+        Visibility::Folder => false,
+    }
+}
+
+/// The definitions that have a name, from the files that most likely hold the one that is meant.
+struct Candidates {
+    targets: Vec<Target>,
+    /// Whether no other file is likely to define the name.
+    is_complete: bool,
+}
+
+impl Candidates {
+    /// The candidates that pass a test, if they are versions of one definition: overloads, or a
+    /// header's declaration and its implementation.
+    fn only(&self, fits: impl Fn(&Target) -> bool) -> Option<Meaning> {
+        let targets: Vec<_> = self.targets.iter().filter(|it| fits(it)).cloned().collect();
+        let is_same = |a: &Target, b: &Target| {
+            let (own, other) = (&a.document.path, &b.document.path);
+            let is_c = matches!(Language::of(own.as_str()), Some(Language::C | Language::Cpp));
+            a.definition.owner == b.definition.owner
+                && (own == other || is_c && module_name(own) == module_name(other))
+        };
+        if targets.iter().all(|it| is_same(it, &targets[0])) { Meaning::of(targets) } else { None }
+    }
+}
+
+impl Search<'_> {
+    /// The method that a call means, when the type of its receiver is unknown.
+    pub(super) async fn infer_member(
+        &mut self,
+        from: &Arc<Document>,
+        chain: &Chain,
+    ) -> Option<Meaning> {
+        let (name, receiver) = (chain.name(), folded(chain.receiver()?));
+        let takes_functions =
+            sees_everything(from) || Scoping::of(from.path.as_str()).has_loose_members;
+        let is_member = |it: &Definition| {
+            it.kind == Kind::Function && (it.owner.is_some() || takes_functions && !it.is_local)
+        };
+        let candidates = self.candidates(from, "", chain, is_member).await;
+        let vantage = self.vantage(from);
+        let owner = |it: &Target| {
+            folded(it.definition.owner.as_deref().unwrap_or(module_name(&it.document.path)))
+        };
+        let is_named = |it: &Target| it.document.path == from.path || vantage.names(&owner(it));
+        if let Some(meaning) = candidates.only(|it| owner(it) == receiver) {
+            return Some(meaning);
+        } else if is_common(name) {
+            return None;
+        }
+        let resembles = |it: &Target| receiver.len() > 2 && owner(it).ends_with(&receiver);
+        (candidates.only(resembles))
+            .or_else(|| candidates.only(is_named))
+            .or_else(|| candidates.only(|_| candidates.is_complete))
+    }
+
+    /// The definition of a name that is in no scope of its file, if the language has such names.
+    pub(super) async fn infer_global(
+        &mut self,
+        from: &Arc<Document>,
+        name: &str,
+    ) -> Option<Meaning> {
+        let is_ambient = |path: &RepoPath| path.as_str().ends_with(".d.ts");
+        if is_common(name) {
+            None
+        } else if sees_everything(from) {
+            let candidates = self.candidates(from, "", &Chain::of(name), is_top_level).await;
+            let vantage = self.vantage(from);
+            (candidates.only(|_| candidates.is_complete))
+                .or_else(|| candidates.only(|it| vantage.names(module_name(&it.document.path))))
+                .or_else(|| candidates.only(|it| it.document.path.folder() == from.path.folder()))
+        } else if Language::of(from.path.as_str()) == Some(Language::Php) {
+            // Functions are global, and one namespace may span folders.
+            self.only_definition(from, "", name).await
+        } else if self.defining(from, "", name).take(MAX_FILES).any(|(path, _)| is_ambient(path)) {
+            let candidates =
+                self.candidates(from, "", &Chain::of(name), |it| it.owner.is_none()).await;
+            candidates.only(|it| is_ambient(&it.document.path))
+        } else {
+            None
+        }
+    }
+
+    /// The top-level definition of a name, if just one of the paths that start with a prefix has it.
+    pub(super) async fn only_definition(
+        &mut self,
+        from: &Arc<Document>,
+        prefix: &str,
+        name: &str,
+    ) -> Option<Meaning> {
+        let candidates = self.candidates(from, prefix, &Chain::of(name), is_top_level).await;
+        candidates.only(|it| candidates.is_complete || module_name(&it.document.path) == name)
+    }
+
+    /// The one definition of a name that does not come from a file's code, such as a finding's.
+    pub(super) async fn infer_anywhere(
+        &mut self,
+        from: &Arc<Document>,
+        chain: &Chain,
+    ) -> Option<Meaning> {
+        if is_common(chain.name()) {
+            return None;
+        }
+        let candidates = self.candidates(from, "", chain, |it| !it.is_local).await;
+        candidates.only(|_| candidates.is_complete)
+    }
+
+    async fn candidates(
+        &mut self,
+        from: &Arc<Document>,
+        prefix: &str,
+        chain: &Chain,
+        is_wanted: impl Fn(&Definition) -> bool,
+    ) -> Candidates {
+        let (name, vantage) = (chain.name(), self.vantage(from));
+        let is_test = Role::of(&from.path) == Role::Test;
+        let mut files = self.definers(&from.path, name);
+        for paths in [&mut files.plain, &mut files.possible] {
+            paths.retain(|it| {
+                it.as_str().starts_with(prefix) && (is_test || Role::of(it) != Role::Test)
+            });
+            paths.sort_by_cached_key(|path| Reverse(vantage.to_file(path, name, chain.receiver())));
+        }
+        let likely = if files.plain.is_empty() { &files.possible } else { &files.plain };
+        let (is_complete, mut targets) = (likely.len() < MAX_FILES, Vec::new());
+        for path in files.all().take(MAX_FILES) {
+            if let Some(document) = self.open(path).await {
+                targets.extend(Target::all(&document, name, &is_wanted));
+            }
+        }
+        Candidates { targets, is_complete }
+    }
+}

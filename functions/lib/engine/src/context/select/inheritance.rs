@@ -1,0 +1,98 @@
+//! Finds what a changed type inherits, and what implements a changed method in another type.
+
+use std::sync::Arc;
+
+use nitless_syntax::{Definition, Kind};
+
+use super::Search;
+use super::affinity::{folded, module_name};
+use super::members::Owner;
+use super::page::{Excerpt, Rank, length};
+use super::resolve::{Meaning, Target};
+use super::touch::Touch;
+use crate::context::codebase::Document;
+
+/// The most lines of an overridden method that is shown whole.
+const MAX_OVERRIDDEN_LINES: u32 = 40;
+/// For one method, how many files are looked at, and how many implementations are shown.
+const MAX_FILES: usize = 8;
+const MAX_IMPLEMENTATIONS: usize = 4;
+/// The words that make the name of a test double from the name of a type.
+const DOUBLES: [&str; 3] = ["mock", "fake", "stub"];
+
+impl Search<'_> {
+    /// Offers the bases of the types that the change lies in, and the methods that it overrides.
+    pub(super) async fn find_bases(&mut self, touch: &Touch) {
+        let Some(document) = &touch.document else { return };
+        let outline = document.outline();
+        let holders = touch.runs.iter().flat_map(|run| outline.around(*run.start()));
+        let mut holders: Vec<_> = holders.collect();
+        holders.sort_by_key(|it| *it.signature.start());
+        holders.dedup_by_key(|it| *it.signature.start());
+        for holder in holders {
+            self.reset_steps();
+            for base in self.bases_of(document, holder).await {
+                self.offer(Rank::Base, Excerpt::of(&base.document, base.definition.signature));
+            }
+            for Target { document, definition } in self.overridden(document, holder).await {
+                self.offer(Rank::Base, Excerpt::of(&document, definition.signature.clone()));
+                if length(&definition) <= MAX_OVERRIDDEN_LINES {
+                    self.offer(Rank::ShortBody, Excerpt::of(&document, definition.lines));
+                }
+            }
+        }
+    }
+
+    /// The method of a base that a method overrides or implements.
+    pub(super) async fn overridden(
+        &mut self,
+        document: &Arc<Document>,
+        method: &Definition,
+    ) -> Vec<Target> {
+        let (Kind::Function, Some(owner)) = (method.kind, &method.owner) else { return Vec::new() };
+        self.reset_steps();
+        let bases =
+            self.bases(&Owner { document: Arc::clone(document), name: owner.clone() }).await;
+        match self.member(bases, &method.name).await {
+            Meaning::Defined(targets) => targets,
+            _ => Vec::new(),
+        }
+    }
+
+    /// Offers the subtypes' and the mocks' versions of each method whose signature has changed.
+    pub(super) async fn find_implementations(&mut self, touch: &Touch) {
+        for (name, alteration) in touch.altered.iter().filter(|(_, it)| it.is_breaking) {
+            let mut implementations = Vec::new();
+            for path in self.definers(&touch.path, name).all().take(MAX_FILES) {
+                // Jest and Vitest put such a file in place of the module that has its name.
+                let is_module_mock = path.folder().ends_with("__mocks__")
+                    && module_name(path) == module_name(&touch.path);
+                if !is_module_mock && alteration.owner.is_none() {
+                    continue;
+                }
+                let Some(document) = self.open(path).await else { continue };
+                if is_module_mock {
+                    implementations.extend(Target::all(&document, name, |_| true));
+                } else if let Some(owner) = &alteration.owner
+                    && document.unredacted().contains(owner)
+                {
+                    let implements = |it: &Definition| {
+                        it.owner.as_ref().is_some_and(|own| stands_in_for(&document, own, owner))
+                    };
+                    implementations.extend(Target::all(&document, name, implements));
+                }
+            }
+            for it in implementations.into_iter().take(MAX_IMPLEMENTATIONS) {
+                self.offer(Rank::BrokenCaller, Excerpt::of(&it.document, it.definition.signature));
+            }
+        }
+    }
+}
+
+/// Whether a type of a file extends `base`, or is named as a test double of it.
+fn stands_in_for(document: &Document, name: &str, base: &str) -> bool {
+    let mut bases = document.outline().with_scopes(name).flat_map(|it| &it.bases);
+    let own = folded(name);
+    let is_double = |word: &&str| own.contains(word) && own.replace(word, "") == folded(base);
+    bases.any(|it| it.name() == base) || DOUBLES.iter().any(is_double)
+}

@@ -1,0 +1,160 @@
+//! Fills a budget with excerpts, best first, and shows no line twice.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use nitless_core::change::Side;
+use nitless_core::{RepoPath, tokens};
+use nitless_syntax::Definition;
+
+use crate::config::context_budget::{Budget, Section};
+use crate::context::codebase::{Document, heading};
+use crate::scope::Scope;
+use crate::scope::listing::Piece;
+
+/// What the mark for a gap between lines takes.
+const GAP_TOKENS: usize = 2;
+
+/// How much an excerpt is wanted, from most to least. All signatures come before any body, so that
+/// a tight budget shortens what is shown before it leaves anything out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rank {
+    /// What a finding cites.
+    Cited,
+    /// The signature of what a changed line uses.
+    Signature,
+    /// The signatures of what holds a changed line.
+    Holder,
+    /// The import of a name that a changed line uses.
+    Import,
+    /// The signature of a base type, or of a method that the change overrides.
+    Base,
+    /// A use or an implementation of something whose signature has changed, or that is gone.
+    BrokenCaller,
+    /// A test's use of something whose signature has changed, or that is gone.
+    BrokenTest,
+    /// The rest of what holds a changed line.
+    HolderBody,
+    ShortBody,
+    /// A use of something whose body has changed.
+    Caller,
+    /// A line of documentation that names something whose signature has changed, or that is gone.
+    Documentation,
+    Body,
+    /// What the lines around the change use.
+    Nearby,
+    CallerBody,
+    Test,
+    TestName,
+    OtherImport,
+    LongBody,
+    CallerType,
+}
+
+impl Rank {
+    fn section(self) -> Option<Section> {
+        match self {
+            Self::HolderBody => Some(Section::FullFile),
+            Self::BrokenCaller | Self::Caller | Self::CallerBody | Self::CallerType => {
+                Some(Section::Usages)
+            }
+            Self::BrokenTest | Self::Test | Self::TestName => Some(Section::Tests),
+            _ => None,
+        }
+    }
+}
+
+/// Lines of one file that are shown together or not at all.
+pub(super) struct Excerpt {
+    document: Arc<Document>,
+    lines: Vec<RangeInclusive<u32>>,
+}
+
+impl Excerpt {
+    /// Some lines, under the signatures of all that holds them.
+    pub(super) fn of(document: &Arc<Document>, lines: RangeInclusive<u32>) -> Self {
+        let holders = document.outline().around(*lines.start());
+        let lines = [*lines.start().max(&1)..=document.line_count().min(*lines.end())];
+        let first_line = |it: &Definition| *it.signature.start()..=*it.signature.start();
+        let lines = holders.map(first_line).chain(lines).collect();
+        Self { document: Arc::clone(document), lines }
+    }
+
+    /// Some lines and nothing else.
+    pub(super) fn bare(document: &Arc<Document>, lines: impl Iterator<Item = u32>) -> Self {
+        Self { document: Arc::clone(document), lines: lines.map(|line| line..=line).collect() }
+    }
+
+    /// Some lines with a margin, which stays inside the definition that holds them.
+    pub(super) fn around(
+        document: &Arc<Document>,
+        lines: RangeInclusive<u32>,
+        margin: u32,
+    ) -> Self {
+        let (first, last) = lines.into_inner();
+        let holder = document.outline().around(first).next();
+        let (top, bottom) = holder.map_or((1, u32::MAX), |it| it.lines.clone().into_inner());
+        let end = last.saturating_add(margin).min(bottom).max(last);
+        Self::of(document, first.saturating_sub(margin).max(top)..=end)
+    }
+}
+
+/// How many lines a definition has.
+pub(super) fn length(definition: &Definition) -> u32 {
+    definition.lines.end() - definition.lines.start() + 1
+}
+
+/// Gives the page, the most tokens that it takes, and its files.
+pub(super) fn fill(
+    mut excerpts: Vec<(Rank, Excerpt)>,
+    scope: &Scope,
+    shown: &[Piece],
+    budget: &Budget,
+    tokens: usize,
+) -> (String, usize, Vec<RepoPath>) {
+    let mut tokens_left = tokens;
+    let in_diff: HashSet<_> = (shown.iter())
+        .flat_map(|piece| {
+            let numbers = piece.lines(scope).iter().filter_map(|line| line.place.on(Side::New));
+            numbers.map(|number| (&scope.files[piece.file].change.path, number))
+        })
+        .collect();
+    let (mut chars_left, mut sections) =
+        (budget.chars.unwrap_or(usize::MAX), budget.sections.clone());
+    let mut page = BTreeMap::<_, (_, BTreeSet<u32>)>::new();
+
+    excerpts.sort_by_key(|(rank, _)| *rank);
+    for (rank, Excerpt { document, lines }) in &excerpts {
+        let (path, taken) = (&document.path, page.get(&document.path).map(|(_, taken)| taken));
+        let is_new = |line: &u32| {
+            !in_diff.contains(&(path, *line)) && taken.is_none_or(|taken| !taken.contains(line))
+        };
+        let new: BTreeSet<_> = lines.iter().cloned().flatten().filter(is_new).collect();
+        // No line takes fewer tokens than its number, its bar and its ending.
+        if new.is_empty() || new.len() * 3 > tokens_left {
+            continue;
+        }
+        let mut text = if taken.is_none() { heading(path) } else { String::new() };
+        text.extend(new.iter().map(|line| document.numbered(*line)));
+        let gaps = new.iter().filter(|line| !new.contains(&(**line - 1))).count();
+        let (tokens, chars) =
+            (tokens::count(&text) + gaps * GAP_TOKENS, text.chars().count() + gaps * 2);
+        let cap = sections.iter_mut().rfind(|(section, _)| Some(*section) == rank.section());
+        if tokens > tokens_left || chars > chars_left || cap.as_ref().is_some_and(|it| chars > it.1)
+        {
+            continue;
+        }
+        (tokens_left, chars_left) = (tokens_left - tokens, chars_left - chars);
+        if let Some((_, left)) = cap {
+            *left -= chars;
+        }
+        page.entry(path).or_insert_with(|| (document, BTreeSet::new())).1.extend(new);
+    }
+    let paths = page.keys().map(|path| (*path).clone()).collect();
+    (
+        page.into_values().map(|(document, lines)| document.list(lines)).collect(),
+        tokens - tokens_left,
+        paths,
+    )
+}

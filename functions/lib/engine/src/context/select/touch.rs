@@ -1,0 +1,269 @@
+//! What some lines of the diff use, and what they alter.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use nitless_core::RepoPath;
+use nitless_core::change::{ChangeKind, FileChange, Line, Place, Side};
+use nitless_core::language::{Family, Language};
+use nitless_syntax::{
+    Chain, Definition, Imported, Kind, Likeness, Mention, is_comment, is_import, mentions,
+};
+
+use super::imports;
+use crate::context::codebase::{Codebase, Document};
+use crate::report::Finding;
+use crate::scope::Scope;
+use crate::scope::listing::Piece;
+
+/// What context is wanted for.
+pub(crate) enum Focus<'f> {
+    /// The changed lines of these pieces.
+    Change(&'f [Piece]),
+    /// These findings, and every line of the pieces that they lie in.
+    Claims(&'f [Piece], &'f [Finding]),
+}
+
+impl Focus<'_> {
+    pub(super) fn findings(&self) -> &[Finding] {
+        if let Self::Claims(_, findings) = self { findings } else { &[] }
+    }
+}
+
+/// The part of a focus that lies in one file.
+pub(super) struct Touch {
+    pub(super) path: RepoPath,
+    /// None for a deleted file.
+    pub(super) document: Option<Arc<Document>>,
+    /// The runs of lines in focus, by their new numbers. A deletion counts as the line above it.
+    pub(super) runs: Vec<RangeInclusive<u32>>,
+    /// Each use of a name, once for each definition that holds it.
+    pub(super) uses: Vec<Use>,
+    /// The names whose users may be affected.
+    pub(super) altered: BTreeMap<String, Alteration>,
+    /// The names that the file imported before the change, and now neither imports nor defines.
+    pub(super) dropped_imports: BTreeSet<String>,
+}
+
+/// One use of a name.
+pub(super) struct Use {
+    pub(super) chain: Chain,
+    /// Its line. A deleted line counts as the line above it.
+    pub(super) line: u32,
+    /// The first line of the definition that holds it.
+    holder: u32,
+    pub(super) usage: Usage,
+    pub(super) is_call: bool,
+    /// Whether it is in the file as it is now, and not on a deleted line or in a finding.
+    pub(super) is_present: bool,
+}
+
+/// How a name is used. The less, the more its definition is wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Usage {
+    /// Whether only the lines around the focus use it.
+    pub(super) is_nearby: bool,
+    /// Whether it may as well be a variable or a field, being neither called nor capitalised.
+    pub(super) is_bare: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Alteration {
+    /// Whether its users have to change with it: it is gone, or its signature or shape is another.
+    pub(super) is_breaking: bool,
+    pub(super) owner: Option<String>,
+}
+
+impl Touch {
+    pub(super) async fn all(
+        codebase: &Codebase<'_>,
+        scope: &Scope,
+        focus: &Focus<'_>,
+    ) -> Vec<Self> {
+        let (Focus::Change(pieces) | Focus::Claims(pieces, _)) = focus;
+        let mut by_file = BTreeMap::<&RepoPath, (Option<&FileChange>, Vec<&[Line]>)>::new();
+        for piece in *pieces {
+            let file = &scope.files[piece.file].change;
+            by_file
+                .entry(&file.path)
+                .or_insert((Some(file), Vec::new()))
+                .1
+                .push(piece.lines(scope));
+        }
+        for finding in focus.findings().iter().filter(|finding| finding.grounded) {
+            by_file.entry(&finding.path).or_default();
+        }
+        by_file.retain(|path, _| {
+            Family::of(path.as_str()).is_some() || Language::of(path.as_str()).is_some()
+        });
+
+        let mut documents = Vec::new();
+        for (path, (file, _)) in &by_file {
+            documents.push(match file.map(|file| file.kind) {
+                Some(ChangeKind::Deleted) => None,
+                _ => codebase.document(path).await.ok(),
+            });
+        }
+        Document::parse_all(documents.iter().flatten().map(AsRef::as_ref));
+
+        let mut touches = Vec::new();
+        for ((path, (file, pieces)), document) in by_file.into_iter().zip(documents) {
+            let (runs, uses, altered) = Default::default();
+            let dropped_imports = match (&document, file) {
+                (Some(document), Some(file)) => imports::dropped(document, file),
+                _ => BTreeSet::new(),
+            };
+            let mut touch =
+                Self { path: path.clone(), document, runs, uses, altered, dropped_imports };
+            for lines in pieces {
+                touch.take_in(lines, matches!(focus, Focus::Claims(..)));
+            }
+            for finding in focus.findings().iter().filter(|finding| finding.path == *path) {
+                touch.take_in_claim(finding);
+            }
+            touch.drop_repeated_uses();
+            touches.push(touch);
+        }
+        touches
+    }
+
+    /// Every name that has to be looked for: those in focus, and those that may lead to their types.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        let outline = self.document.as_deref().map(Document::outline);
+        let leads = outline.into_iter().flat_map(|outline| {
+            let origins = outline.variables.values().flatten().map(|it| it.origin.chain());
+            let types = outline.definitions.iter().flat_map(|it| it.bases.iter().chain(&it.result));
+            let items = outline.imports.iter().filter_map(|it| match &it.imported {
+                Imported::Item(item) => Some(item),
+                _ => None,
+            });
+            origins.chain(types).flat_map(|chain| &chain.names).chain(items)
+        });
+        let used = self.uses.iter().flat_map(|it| &it.chain.names);
+        used.chain(self.altered.keys()).chain(leads).map(String::as_str)
+    }
+
+    /// Keeps the most wanted of the uses that are sure to mean the same.
+    fn drop_repeated_uses(&mut self) {
+        self.uses.sort_by(|a, b| (a.holder, &a.chain, a.usage).cmp(&(b.holder, &b.chain, b.usage)));
+        self.uses.dedup_by(|a, b| (a.holder, &a.chain) == (b.holder, &b.chain));
+    }
+
+    fn take_in(&mut self, lines: &[Line], is_all_in_focus: bool) {
+        let first = lines.iter().find_map(|line| line.place.on(Side::New));
+        let mut above = first.unwrap_or(1).saturating_sub(1);
+        let mut numbers = BTreeSet::new();
+        for Line { place, text } in lines {
+            let is_nearby = !place.is_changed() && !is_all_in_focus;
+            if let Some(number) = place.on(Side::New) {
+                above = number;
+                self.note_line(number, is_nearby || is_import(text));
+            } else if !is_comment(text) {
+                mentions(text).for_each(|mention| self.note_deleted(mention, text, above));
+            }
+            if !is_nearby && text.contains(char::is_alphanumeric) {
+                numbers.insert(above.max(1));
+            }
+        }
+        let places: HashSet<_> = lines.iter().map(|line| line.place).collect();
+        let is_added = |number| places.contains(&Place::Added(number));
+        let deleted = lines.iter().filter(|line| line.place.on(Side::New).is_none());
+        let deleted = deleted.flat_map(|line| mentions(&line.text));
+        let rewritten: HashSet<_> =
+            deleted.filter(|it| it.likeness().is_some()).map(|it| it.name).collect();
+        let is_new = |it: &Definition| {
+            is_added(*it.signature.start())
+                && is_added(*it.lines.end())
+                && !rewritten.contains(&*it.name)
+        };
+        self.note_runs(numbers, is_new);
+    }
+
+    fn take_in_claim(&mut self, finding: &Finding) {
+        if finding.grounded && finding.side == Side::New {
+            let lines = finding.start_line..=finding.line;
+            lines.clone().for_each(|number| self.note_line(number, false));
+            self.note_runs(lines.collect(), |_| false);
+        }
+        let code = [&finding.title, &finding.body].map(|text| text.split('`').skip(1).step_by(2));
+        for mention in code.into_iter().flatten().flat_map(mentions) {
+            self.note_absent(mention, finding.line, Usage { is_nearby: false, is_bare: false });
+        }
+    }
+
+    fn note_line(&mut self, number: u32, is_nearby: bool) {
+        let Some(document) = self.document.clone() else { return };
+        let holder = document.outline().around(number).next();
+        let defined_here =
+            holder.filter(|it| *it.signature.start() == number && it.kind != Kind::Scope);
+        for mention in document.mentions(number) {
+            if defined_here.is_none_or(|it| it.name != mention.name) {
+                self.uses.push(Use {
+                    chain: document.chain(number, mention),
+                    line: number,
+                    holder: holder.map_or(0, |it| *it.signature.start()),
+                    usage: Usage { is_nearby, is_bare: self.is_bare(mention) },
+                    is_call: self.is_call(mention),
+                    is_present: true,
+                });
+            }
+        }
+    }
+
+    fn note_deleted(&mut self, mention: Mention<'_>, line: &str, above: u32) {
+        let opens = mention.is_call() && line.trim_end().ends_with('{');
+        let is_definition = mention.likeness().is_some_and(|it| it == Likeness::Plain || opens);
+        if is_definition {
+            let alteration = Alteration { is_breaking: true, owner: None };
+            self.altered.entry(mention.name.to_owned()).or_insert(alteration).is_breaking = true;
+        } else {
+            let usage = Usage { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
+            self.note_absent(mention, above, usage);
+        }
+    }
+
+    /// Notes a use on a deleted line or in a finding, as if it stood on a line of the file.
+    fn note_absent(&mut self, mention: Mention<'_>, line: u32, usage: Usage) {
+        let (chain, is_call) = (mention.chain(), self.is_call(mention));
+        self.uses.push(Use { chain, line, holder: line, usage, is_call, is_present: false });
+    }
+
+    /// Whether a mention is a call. In Ruby every member is one.
+    pub(super) fn is_call(&self, mention: Mention<'_>) -> bool {
+        let is_ruby = Language::of(self.path.as_str()) == Some(Language::Ruby);
+        mention.is_call() || is_ruby && mention.qualifier().is_some()
+    }
+
+    fn is_bare(&self, mention: Mention<'_>) -> bool {
+        !self.is_call(mention) && !mention.is_capitalised()
+    }
+
+    /// Notes the lines in focus, and the definitions that they alter. One that `is_new` has no users
+    /// but those in the diff.
+    fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
+        let Some(document) = self.document.clone() else { return };
+        let mut last_holder = None;
+        for number in numbers {
+            let holder = document.outline().around(number).next();
+            match self.runs.last_mut() {
+                Some(run) if last_holder == Some(holder) && run.end() + 1 == number => {
+                    *run = *run.start()..=number;
+                }
+                _ => self.runs.push(number..=number),
+            }
+            let is_first = last_holder.replace(holder) != Some(holder);
+            let Some(holder) = holder.filter(|it| it.kind != Kind::Scope) else { continue };
+            if is_first {
+                holder.signature.clone().for_each(|line| self.note_line(line, true));
+            }
+            if self.altered.contains_key(&holder.name) || !is_new(holder) {
+                let is_breaking = holder.kind == Kind::Value || holder.signature.contains(&number);
+                let known = self.altered.get(&holder.name).is_some_and(|it| it.is_breaking);
+                let alteration =
+                    Alteration { is_breaking: is_breaking || known, owner: holder.owner.clone() };
+                self.altered.insert(holder.name.clone(), alteration);
+            }
+        }
+    }
+}

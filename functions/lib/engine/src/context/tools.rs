@@ -1,0 +1,338 @@
+//! The tools with which a model reads the repository. None of them writes or runs anything.
+
+mod output;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use nitless_core::RepoPath;
+use nitless_core::change::{ChangeKind, Content, FileChange, before};
+use nitless_core::language::Family;
+use nitless_core::model::ToolCall;
+use nitless_core::text::shorten;
+use nitless_syntax::{Kind, Likeness, mentions};
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+pub(crate) use self::output::{NextPage, Output, Shown};
+use crate::context::codebase::{Closed, Codebase, MAX_WIDTH, normalised, numbered};
+use crate::context::index::Index;
+use crate::scope::listing::{self, Piece};
+use crate::scope::rulebook::Rulebook;
+use crate::scope::{self, Scope};
+
+const MAX_LINES: u32 = 400;
+/// How many characters are shown of a line that is read alone.
+pub(crate) const MAX_SINGLE_LINE_WIDTH: usize = 3_000;
+const MAX_ENTRIES: usize = 200;
+const MAX_MATCHES: usize = 50;
+const MAX_MATCHES_IN_FILE: usize = 8;
+/// After this many matches, a search no longer notes where the further ones are.
+const MAX_NOTED_MATCHES: usize = 150;
+const MAX_TEXT_CHARS: usize = 200;
+/// How many files are parsed for a definition, and how much of each definition is shown.
+const MAX_DEFINING_FILES: usize = 8;
+const MAX_DEFINITION_LINES: usize = 60;
+
+/// A call that has been understood. `schemas/tools.json` describes these to the model.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Tool {
+    ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32>, before: Option<bool> },
+    ReadDiff { path: String, skip: Option<usize> },
+    ListFolder { path: Option<String>, skip: Option<usize> },
+    Search { text: String, path: Option<String> },
+    FindDefinition { name: String, path: Option<String> },
+    FindReferences { name: String, path: Option<String> },
+}
+
+/// Why a call has no output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// The tool is unknown, or its arguments do not fit it, in these words.
+    Malformed(String),
+    Closed(Closed),
+    NotChanged,
+    NoEarlierText,
+    /// The earlier text is wanted of a file that the change adds.
+    Added,
+    NoFolder,
+    /// The range lies outside a file of so many lines.
+    Range(u32),
+    NotOneLine,
+    NotOneName,
+    /// The turn has too many calls before this one.
+    Surplus,
+}
+
+impl From<Closed> for Fault {
+    fn from(closed: Closed) -> Self {
+        Self::Closed(closed)
+    }
+}
+
+impl Tool {
+    pub(crate) fn of(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Self, Fault> {
+        let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+        let tool = serde_json::from_str(arguments)
+            .and_then(|arguments: Value| serde_json::from_value(json!({name: arguments})));
+        tool.map_err(|error| Fault::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
+    }
+
+    /// The file or folder that it opens.
+    pub(crate) fn place(&self) -> Option<RepoPath> {
+        match self {
+            Self::ReadFile { path, .. } | Self::ReadDiff { path, .. } => normalised(path).ok(),
+            Self::ListFolder { path, .. } => normalised(path.as_deref().unwrap_or_default()).ok(),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) struct Toolbox<'a> {
+    codebase: &'a Codebase<'a>,
+    /// All of the change, whatever part of it is being read.
+    whole: &'a Scope,
+    index: OnceCell<Index>,
+}
+
+impl<'a> Toolbox<'a> {
+    pub(crate) fn new(codebase: &'a Codebase<'a>, whole: &'a Scope) -> Self {
+        Self { codebase, whole, index: OnceCell::new() }
+    }
+
+    pub(crate) async fn run(&self, tool: &Tool) -> Result<Output, Fault> {
+        let mut searched = match tool {
+            Tool::ReadFile { path, start_line, end_line, before } => {
+                let path = normalised(path)?;
+                return if *before == Some(true) {
+                    self.read_before(&path, *start_line, *end_line).await
+                } else {
+                    let document = self.codebase.document(&path).await?;
+                    read(
+                        &path,
+                        &document.text().lines().collect::<Vec<_>>(),
+                        *start_line,
+                        *end_line,
+                    )
+                };
+            }
+            Tool::ReadDiff { path, skip } => return self.read_diff(path, skip.unwrap_or(0)),
+            Tool::ListFolder { path, skip } => {
+                return self.list_folder(path.as_deref(), skip.unwrap_or(0)).await;
+            }
+            Tool::Search { text, path } => {
+                if text.trim().is_empty()
+                    || text.contains('\n')
+                    || text.chars().count() > MAX_TEXT_CHARS
+                {
+                    return Err(Fault::NotOneLine);
+                }
+                self.search(&literal(text, true), |_| true, path.as_deref()).await?
+            }
+            Tool::FindDefinition { name, path } => {
+                self.find_definition(bare_name(name)?, path.as_deref()).await?
+            }
+            Tool::FindReferences { name, path } => {
+                let name = bare_name(name)?;
+                let is_whole = |line: &str| mentions(line).any(|it| it.name == name);
+                self.search(&literal(name, false), is_whole, path.as_deref()).await?
+            }
+        };
+        searched.is_narrow = self.codebase.shortfall().is_some();
+        Ok(searched)
+    }
+
+    /// Reads a file as it was before the change, by its present or its former name.
+    async fn read_before(
+        &self,
+        path: &RepoPath,
+        first: Option<u32>,
+        last: Option<u32>,
+    ) -> Result<Output, Fault> {
+        let renamed =
+            || self.whole.files.iter().find(|it| it.change.old_path.as_ref() == Some(path));
+        let file = self.whole.file(path).or_else(renamed);
+        if file.is_some_and(|it| it.change.kind == ChangeKind::Added) {
+            return Err(Fault::Added);
+        }
+        let is_available = file.is_none_or(|it| {
+            let has_hunks = it.kind == scope::Kind::Text && it.set_aside.is_none();
+            has_hunks || it.change.content == Content::Unchanged
+        });
+        if !is_available {
+            return Err(Fault::NoEarlierText);
+        }
+        let change = file.map(|file| &file.change);
+        let now = match change {
+            Some(change) if change.kind == ChangeKind::Deleted => None,
+            _ => Some(self.codebase.document(change.map_or(path, |it| &it.path)).await?),
+        };
+        let hunks = change.map(FileChange::hunks).unwrap_or_default();
+        match &before::lines(now.as_ref().map_or("", |it| it.text()), hunks)[..] {
+            [] => Err(Fault::NoEarlierText),
+            lines => read(path, lines, first, last),
+        }
+    }
+
+    fn read_diff(&self, path: &str, skip: usize) -> Result<Output, Fault> {
+        let file = self.whole.find(normalised(path)?.as_str()).ok_or(Fault::NotChanged)?;
+        let hunks = self.whole.files[file].change.hunks().iter().enumerate();
+        let pieces: Vec<_> =
+            hunks.map(|(at, it)| Piece::new(file, at, 0..it.lines.len())).collect();
+        let diff = listing::list(&pieces, self.whole, &Rulebook::default());
+        let rows = diff.trim_start().lines().map(|line| shorten(line, MAX_WIDTH) + "\n");
+        Ok(Output::page(rows, skip, MAX_LINES as usize))
+    }
+
+    /// The files at or under a path.
+    async fn within(&self, path: &RepoPath) -> Result<Vec<&'a RepoPath>, Fault> {
+        let is_within = |file: &&RepoPath| {
+            let rest = file.as_str().strip_prefix(path.as_str());
+            path.as_str().is_empty() || rest.is_some_and(|it| it.is_empty() || it.starts_with('/'))
+        };
+        let files: Vec<_> = self.codebase.paths().await.iter().filter(is_within).collect();
+        if files.is_empty() { Err(Fault::NoFolder) } else { Ok(files) }
+    }
+
+    async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, Fault> {
+        let folder = normalised(path.unwrap_or_default())?;
+        let files = self.within(&folder).await?;
+        let entries: BTreeSet<_> = (files.iter())
+            .filter_map(|file| {
+                file.as_str()[folder.as_str().len()..]
+                    .trim_start_matches('/')
+                    .split_inclusive('/')
+                    .next()
+            })
+            .collect();
+        if entries.is_empty() {
+            return Err(Fault::NoFolder);
+        }
+        let redactor = self.codebase.rules.redactor();
+        let row = |entry: &str| {
+            redactor.text(&entry.replace(char::is_control, "\u{fffd}")).into_owned() + "\n"
+        };
+        Ok(Output::page(entries.into_iter().map(row), skip, MAX_ENTRIES))
+    }
+
+    /// A line counts only if it matches once redacted, so that no search can spell a secret out.
+    /// That holds for a literal, and would not for a pattern.
+    async fn search(
+        &self,
+        literal: &Regex,
+        is_wanted: impl Fn(&str) -> bool + Send + Sync,
+        path: Option<&str>,
+    ) -> Result<Output, Fault> {
+        let rules = self.codebase.rules;
+        let mut files = self.within(&normalised(path.unwrap_or_default())?).await?;
+        files.sort_by_cached_key(|file| {
+            (rules.exclusion(file).is_some(), Family::of(file.as_str()).is_none())
+        });
+        let most_in_file = if files.len() == 1 { MAX_MATCHES } else { MAX_MATCHES_IN_FILE };
+        let (mut output, mut shown, mut noted) = (Output::default(), 0, 0);
+        let mut is_list_short = false;
+        let visit = |file: usize, text: &str| {
+            if output.has_stopped || !literal.is_match(text) {
+                return;
+            }
+            let (path, text) = (files[file], rules.redactor().file(files[file], text));
+            let lines =
+                (1..).zip(text.lines()).filter(|(_, it)| literal.is_match(it) && is_wanted(it));
+            for (in_file, (number, line)) in lines.enumerate() {
+                if shown < MAX_MATCHES && in_file < most_in_file {
+                    output.add_line(path, number, &numbered(number, &near(literal, line)));
+                    shown += 1;
+                } else if noted < MAX_NOTED_MATCHES {
+                    output.leave_out(path, number..=number);
+                    noted += 1;
+                } else {
+                    // One file with many matches must not hide those of the others.
+                    output.has_stopped = shown == MAX_MATCHES;
+                    is_list_short = true;
+                    break;
+                }
+            }
+        };
+        self.codebase.scan(&files, visit).await;
+        output.has_stopped |= is_list_short;
+        Ok(output)
+    }
+
+    async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, Fault> {
+        let files = self.within(&normalised(path.unwrap_or_default())?).await?;
+        let is_code = |path: &RepoPath| Family::of(path.as_str()).is_some();
+        let index = self.index.get_or_init(|| Index::over(self.codebase, is_code)).await;
+        let mut hits = index.look_up(self.codebase, &[name]).await[name].definitions.clone();
+        hits.retain(|(file, _)| files.binary_search(&&index.files[*file as usize]).is_ok());
+        hits.sort_by_key(|(_, likeness)| *likeness != Likeness::Plain);
+        let mut output = Output::default();
+        output.has_stopped = hits.len() > MAX_DEFINING_FILES;
+        for (file, _) in hits.into_iter().take(MAX_DEFINING_FILES) {
+            let Ok(document) = self.codebase.document(&index.files[file as usize]).await else {
+                continue;
+            };
+            let all = document.outline().definitions.iter();
+            let named = all.filter(|it| it.name == name && it.kind != Kind::Scope);
+            let mut lines = BTreeSet::new();
+            for definition in named {
+                let mut all = definition.lines.clone();
+                lines.extend(all.by_ref().take(MAX_DEFINITION_LINES));
+                output.leave_out(&document.path, all);
+            }
+            for number in lines {
+                output.add_line(&document.path, number, &document.numbered(number));
+            }
+        }
+        Ok(output)
+    }
+}
+
+/// A range of a file's lines.
+fn read(
+    path: &RepoPath,
+    lines: &[&str],
+    first: Option<u32>,
+    last: Option<u32>,
+) -> Result<Output, Fault> {
+    let count = u32::try_from(lines.len()).unwrap_or(u32::MAX);
+    let mut wanted = first.unwrap_or(1).max(1)..=last.unwrap_or(count).min(count);
+    if wanted.is_empty() {
+        return Err(Fault::Range(count));
+    }
+    let mut output = Output::default();
+    output.line_count = Some(count);
+    let width = if wanted.start() == wanted.end() { MAX_SINGLE_LINE_WIDTH } else { MAX_WIDTH };
+    for number in wanted.by_ref().take(MAX_LINES as usize) {
+        let line = lines[number as usize - 1];
+        output.has_short_lines |= line.chars().nth(width).is_some();
+        output.add_line(path, number, &format!("{number}|{}\n", shorten(line, width)));
+    }
+    output.leave_out(path, wanted);
+    Ok(output)
+}
+
+/// A line from shortly before its match, if that lies too far to the right to be shown.
+fn near<'l>(literal: &Regex, line: &'l str) -> Cow<'l, str> {
+    match literal.find(line).filter(|found| found.end() > MAX_WIDTH) {
+        Some(found) => {
+            let start = line.floor_char_boundary(found.start().saturating_sub(MAX_WIDTH / 4));
+            format!("…{}", &line[start..]).into()
+        }
+        None => line.into(),
+    }
+}
+
+fn literal(text: &str, in_any_case: bool) -> Regex {
+    let pattern = RegexBuilder::new(&regex::escape(text)).case_insensitive(in_any_case).build();
+    pattern.expect("a short literal is a valid pattern")
+}
+
+/// The last name in what a model gave as one, such as `pay` in `Till::pay()`.
+fn bare_name(given: &str) -> Result<&str, Fault> {
+    let given = given.split(['(', '<']).next().unwrap_or_default();
+    let is_one = !given.trim().contains(char::is_whitespace) && given.len() <= MAX_TEXT_CHARS;
+    mentions(given).last().filter(|_| is_one).map(|it| it.name).ok_or(Fault::NotOneName)
+}

@@ -1,0 +1,121 @@
+//! What a tool has found, and how it is cut to fit. The model is told what was cut and how to get it.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use nitless_core::{RepoPath, tokens};
+
+use crate::context::codebase::heading;
+
+/// The room that is kept for the list of lines that were cut.
+const CUT_LIST_TOKENS: usize = 120;
+
+/// A tool's result, redacted.
+#[derive(Default)]
+pub(crate) struct Output {
+    rows: Vec<Row>,
+    /// The lines of files that are beyond the tool's own limits.
+    left_out: Vec<(RepoPath, RangeInclusive<u32>)>,
+    /// For a list that is read in pages: how many rows come before these, and how many after them.
+    page: Option<(usize, usize)>,
+    /// Whether the tool stopped before it had seen every match.
+    pub(crate) has_stopped: bool,
+    /// Whether a line that was read is shown without its end.
+    pub(crate) has_short_lines: bool,
+    /// How many lines the file has that was read.
+    pub(crate) line_count: Option<u32>,
+    /// Whether there are files that it could not search.
+    pub(crate) is_narrow: bool,
+}
+
+struct Row {
+    /// The line of a file that the row shows, if it shows one.
+    place: Option<(RepoPath, u32)>,
+    text: String,
+}
+
+/// The part of an [`Output`] that fits.
+pub(crate) struct Shown {
+    pub(crate) text: String,
+    /// The numbers of the lines that were cut, one file to a line. Empty if none was.
+    pub(crate) cut_lines: String,
+    pub(crate) next_page: Option<NextPage>,
+}
+
+pub(crate) struct NextPage {
+    /// How many rows were cut.
+    pub(crate) rows: usize,
+    /// The `skip` that gets them.
+    pub(crate) skip: usize,
+}
+
+impl Output {
+    /// At most `limit` of some rows, after the first `skip`.
+    pub(super) fn page(rows: impl IntoIterator<Item = String>, skip: usize, limit: usize) -> Self {
+        let mut rest = rows.into_iter().skip(skip);
+        let rows = rest.by_ref().take(limit).map(|text| Row { place: None, text }).collect();
+        Self { rows, page: Some((skip, rest.count())), ..Self::default() }
+    }
+
+    /// Adds a numbered line of a file, under the file's name if it is the first of that file.
+    pub(super) fn add_line(&mut self, path: &RepoPath, number: u32, line: &str) {
+        let lead = match self.rows.last().and_then(|row| row.place.as_ref()) {
+            Some((last, _)) if last == path => String::new(),
+            _ => heading(path),
+        };
+        self.rows.push(Row { place: Some((path.clone(), number)), text: lead + line });
+    }
+
+    pub(super) fn leave_out(&mut self, path: &RepoPath, lines: RangeInclusive<u32>) {
+        self.left_out.extend((!lines.is_empty()).then(|| (path.clone(), lines)));
+    }
+
+    /// As many whole rows as take at most so many tokens, together with the list of what was cut.
+    pub(crate) fn fit(&self, room: usize) -> Shown {
+        let mut text: String = self.rows.iter().map(|row| row.text.as_str()).collect();
+        let is_whole = self.left_out.is_empty() && tokens::clip(&text, room).len() == text.len();
+        let room = if is_whole { room } else { room.saturating_sub(CUT_LIST_TOKENS) };
+        let (bytes, mut length, mut kept) = (tokens::clip(&text, room).len(), 0, 0);
+        while self.rows.get(kept).is_some_and(|row| length + row.text.len() <= bytes) {
+            length += self.rows[kept].text.len();
+            kept += 1;
+        }
+        text.truncate(length);
+
+        let cut = &self.rows[kept..];
+        let places = cut.iter().filter_map(|row| row.place.as_ref());
+        let places = places.map(|(path, number)| (path, *number..=*number));
+        let left_out = self.left_out.iter().map(|(path, lines)| (path, lines.clone()));
+        let next_page = self
+            .page
+            .map(|(before, after)| NextPage { rows: cut.len() + after, skip: before + kept })
+            .filter(|page| page.rows > 0);
+        Shown { text, cut_lines: list_lines(places.chain(left_out)), next_page }
+    }
+}
+
+/// Lists lines as `src/pay.rs: 7, 12-40`, as far as their room allows.
+fn list_lines<'p>(lines: impl Iterator<Item = (&'p RepoPath, RangeInclusive<u32>)>) -> String {
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for (path, lines) in lines {
+        files.entry(path).or_default().push(lines.into_inner());
+    }
+    let list_file = |(path, mut ranges): (&RepoPath, Vec<(u32, u32)>)| {
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let touches = next.0 <= kept.1.saturating_add(1);
+            kept.1 = if touches { kept.1.max(next.1) } else { kept.1 };
+            touches
+        });
+        let ranges = ranges.into_iter().map(|(first, last)| {
+            if first == last { first.to_string() } else { format!("{first}-{last}") }
+        });
+        let path = path.as_str().replace(char::is_control, "\u{fffd}");
+        format!("{path}: {}", ranges.collect::<Vec<_>>().join(", "))
+    };
+    let list = files.into_iter().map(list_file).collect::<Vec<_>>().join("\n");
+    match tokens::clip(&list, CUT_LIST_TOKENS) {
+        kept if kept.len() < list.len() => format!("{kept}…"),
+        _ => list,
+    }
+}

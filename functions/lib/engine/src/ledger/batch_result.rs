@@ -1,0 +1,49 @@
+//! What the review of some batches gives the ledger and the report.
+
+use crate::ledger::{NewEntry, Sighting};
+use crate::report::{Finding, Rejected};
+use crate::scope::coverage::Gap;
+use crate::scope::listing::Piece;
+
+/// What came of reading some batches.
+#[derive(Default)]
+pub(crate) struct Harvest {
+    pub(crate) findings: Vec<NewEntry>,
+    pub(crate) rejected: Vec<Rejected>,
+    /// What was seen of earlier findings, by their ids.
+    pub(crate) sightings: Vec<(String, Sighting)>,
+    /// The ids of earlier findings that the verifier has now rejected.
+    pub(crate) refuted: Vec<String>,
+    pub(crate) below_min_risk: usize,
+    /// The claims that were too slight for lines that had been reviewed.
+    pub(crate) too_late: Vec<Finding>,
+    /// Findings that the model gave in the wrong shape.
+    pub(crate) unreadable: usize,
+    /// Whether any of those may be of high or critical risk.
+    pub(crate) has_lost_serious: bool,
+    /// The lines that those may be about. A later round reads them again.
+    pub(crate) to_read_again: Vec<Piece>,
+    pub(crate) gaps: Vec<Gap>,
+    /// A file's index, and what changed in it.
+    pub(crate) walkthrough: Vec<(usize, String)>,
+}
+
+impl FromIterator<Self> for Harvest {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.findings.extend(part.findings);
+            all.rejected.extend(part.rejected);
+            all.sightings.extend(part.sightings);
+            all.refuted.extend(part.refuted);
+            all.too_late.extend(part.too_late);
+            all.below_min_risk += part.below_min_risk;
+            all.unreadable += part.unreadable;
+            all.has_lost_serious |= part.has_lost_serious;
+            all.to_read_again.extend(part.to_read_again);
+            all.gaps.extend(part.gaps);
+            all.walkthrough.extend(part.walkthrough);
+        }
+        all
+    }
+}

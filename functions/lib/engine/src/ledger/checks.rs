@@ -1,0 +1,75 @@
+//! Findings that plain code makes: an added secret, which the model never sees, and a repository
+//! file that the change breaks.
+
+use nitless_core::change::{ChangeKind, FileChange, Side};
+use nitless_core::{RepoPath, Source};
+
+use crate::config::rules::{self, Validation};
+use crate::config::settings::ReviewSettings;
+use crate::ground::Location;
+use crate::ledger::{Entry, secrets};
+use crate::report::{Confidence, Finding, Risk};
+use crate::scope::Scope;
+
+#[derive(Default)]
+pub(crate) struct Checks {
+    pub(crate) findings: Vec<Entry>,
+    pub(crate) notes: Vec<String>,
+    /// How many of the changed files are repository files that the change leaves in order.
+    pub(crate) sound_repository_files: usize,
+    unvalidated: Vec<RepoPath>,
+}
+
+impl Checks {
+    pub(crate) async fn run(
+        settings: &ReviewSettings,
+        head: Option<&dyn Source>,
+        scope: &Scope,
+    ) -> Self {
+        let mut checks = Self::default();
+        for file in &scope.files {
+            checks.findings.extend(secrets::findings(file, scope));
+            if settings.repo_config_enabled && rules::is_repository_file(&file.change.path) {
+                checks.validate(&file.change, head, scope).await;
+            }
+        }
+        checks
+    }
+
+    /// Whether they would have found what they once found in a file, if it were still there.
+    pub(crate) fn have_covered(&self, path: &RepoPath, scope: &Scope) -> bool {
+        scope.file(path).is_some_and(|file| file.kind.is_scanned())
+            && !self.unvalidated.contains(path)
+    }
+
+    async fn validate(&mut self, file: &FileChange, head: Option<&dyn Source>, scope: &Scope) {
+        let path = &file.path;
+        let text = match head {
+            _ if file.kind == ChangeKind::Deleted => Ok(Some(String::new())),
+            Some(head) => head.read(path).await.map_err(|error| error.to_string()),
+            None => Ok(None),
+        };
+        let text = text.and_then(|text| text.ok_or_else(|| "its whole text is not at hand".into()));
+        match text.map(|text| rules::validate(&text)) {
+            Ok(Validation::Usable(notes)) => {
+                self.sound_repository_files += 1;
+                self.notes.extend(notes.iter().map(|note| format!("After this change: {note}")));
+            }
+            Ok(Validation::Invalid { line, why }) => {
+                let body = format!(
+                    "Once this is merged, the file cannot be read: {why}. Reviews will then use \
+                     its last valid copy, or fail where there is none."
+                );
+                let title = "This change leaves the review configuration invalid".into();
+                let line = line.unwrap_or(1);
+                let location = Location::of_lines(file, Side::New, line..=line);
+                let finding = location.into_finding(title, body, Risk::High, Confidence::High);
+                self.findings.push(Entry::by_code(Finding { verified: true, ..finding }, scope));
+            }
+            Err(why) => {
+                self.notes.push(format!("The edit to {path} was not validated: {why}."));
+                self.unvalidated.push(path.clone());
+            }
+        }
+    }
+}

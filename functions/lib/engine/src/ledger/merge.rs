@@ -1,0 +1,124 @@
+//! Makes one ordered list of all the batches' findings, with each defect in it once.
+
+mod causes;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use nitless_core::journal::Key;
+use nitless_core::text::squeeze;
+
+use crate::config::rules::Rules;
+use crate::config::settings::ReviewSettings;
+use crate::ledger::matching::{Rating, is_duplicate, weigh};
+use crate::ledger::{Entry, Maker, NewEntry};
+use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
+use crate::scope::Scope;
+
+/// Merges duplicates, puts the most serious first, and settles each finding's id and whether it is
+/// posted inline.
+pub(crate) fn settle(
+    found: Vec<NewEntry>,
+    scope: &Scope,
+    settings: &ReviewSettings,
+    rules: &Rules,
+) -> Vec<NewEntry> {
+    let (by_code, by_model) = found.into_iter().partition(|new| new.entry.maker == Maker::Code);
+    let mut found = causes::join(without_duplicates(by_model, rules), scope, rules);
+    found.extend::<Vec<_>>(by_code);
+    found.sort_by_cached_key(|NewEntry { entry: Entry { finding, .. }, .. }| {
+        (finding.path.clone(), finding.side, finding.line)
+    });
+    let mut seen = HashMap::<Key, usize>::new();
+    for NewEntry { entry, .. } in &mut found {
+        let identity = identity(&entry.finding, entry.fingerprint.as_deref());
+        let earlier = seen.entry(identity).and_modify(|count| *count += 1).or_default();
+        entry.finding.id = id(identity, *earlier);
+    }
+    found.sort_by_key(|new| Reverse((new.entry.finding.risk, new.entry.finding.confidence)));
+    let mut comments_left = settings.max_comments.or_max();
+    for finding in found.iter_mut().map(|new| &mut new.entry.finding) {
+        let is_doubtful = finding.confidence == Confidence::Low;
+        if is_doubtful {
+            finding.withhold_fix();
+        }
+        weigh(finding, rules);
+        finding.inline &= comments_left > 0 && (!is_doubtful || finding.risk.is_serious());
+        comments_left -= usize::from(finding.inline);
+    }
+    found
+}
+
+/// The id that a model's finding gets if it is the first on its code.
+pub(crate) fn first_id(finding: &Finding) -> String {
+    id(identity(finding, None), 0)
+}
+
+fn id(identity: Key, earlier: usize) -> String {
+    Key::of([&*identity.to_string(), &earlier.to_string()]).short(ID_LENGTH)
+}
+
+/// What a finding is about: its secret, its code, or for want of either, its title.
+fn identity(finding: &Finding, fingerprint: Option<&str>) -> Key {
+    let code: String = finding.code().into_iter().map(squeeze).collect();
+    let subject = fingerprint.unwrap_or(if code.is_empty() { &finding.title } else { &code });
+    Key::of([finding.path.as_str(), subject])
+}
+
+/// Of each set of duplicates, keeps the most serious, so that merging never lowers a risk. One that
+/// blocks is not given up for one that does not, nor one that is shown for one that is suppressed.
+///
+/// Two reviewers that fault the very same lines mostly mean one defect, in words that code cannot
+/// match. They share one comment: the lesser joins the other's text, or if it blocks, stays a finding of
+/// its own in the summary.
+fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> {
+    found.sort_by_key(|NewEntry { entry: Entry { finding: it, .. }, .. }| {
+        Reverse((it.risk, it.confidence, it.verified, it.suggestion.is_some()))
+    });
+    let mut kept: Vec<NewEntry> = Vec::new();
+    let mut by_path = HashMap::<_, Vec<usize>>::new();
+    for mut new in found {
+        let (next, status) = (&mut new.entry.finding, &new.entry.status);
+        let (neighbours, rating) =
+            (by_path.entry((next.path.clone(), next.side)).or_default(), Rating::of(next, rules));
+        let can_host = |at: &usize| {
+            let host = &kept[*at].entry;
+            Rating::of(&host.finding, rules).outweighs(rating) && host.status == *status
+        };
+        let hosts = || neighbours.iter().copied().filter(can_host);
+        let is_seconded = |at: &usize| {
+            let host = &kept[*at].entry.finding;
+            host.reviewer != next.reviewer
+                && host.grounded
+                && next.grounded
+                && host.verified == next.verified
+                && (host.start_line, host.line) == (next.start_line, next.line)
+        };
+        if let Some(at) = hosts().find(|at| is_duplicate(&kept[*at].entry.finding, next)) {
+            let host = &mut kept[at].entry.finding;
+            host.rule = host.rule.take().or(next.rule.take());
+            for mut place in next.other_places.drain(..) {
+                place.suggestion = None;
+                if !host.overlaps(&place) && host.other_places.len() < MAX_OTHER_PLACES {
+                    host.other_places.push(place);
+                }
+            }
+            if !is_same_title(&host.title, &next.title) && !host.body.contains(&next.title) {
+                host.body = format!("{}\n\nThe same fix also solves: {}", host.body, next.title);
+            }
+            continue;
+        }
+        let seconded = hosts().find(is_seconded);
+        if let Some(at) = seconded.filter(|_| !rating.blocks()) {
+            let Finding { reviewer, title, body, rule, .. } = new.entry.finding;
+            let host = &mut kept[at].entry.finding;
+            host.body = format!("{}\n\n**{title}** (`{reviewer}`): {body}", host.body);
+            host.rule = host.rule.take().or(rule);
+        } else {
+            next.inline &= seconded.is_none_or(|at| !kept[at].entry.finding.inline);
+            neighbours.push(kept.len());
+            kept.push(new);
+        }
+    }
+    kept
+}

@@ -1,0 +1,82 @@
+//! Applies the suppressions that are in force to findings.
+
+use jiff::civil::Date;
+use nitless_core::globs::{Glob, Globs};
+
+use crate::config::rules::Rules;
+use crate::config::settings::ReviewSettings;
+use crate::config::suppressions::Suppression;
+use crate::ledger::{Entry, Maker, Status};
+use crate::report::{Finding, is_same_title};
+
+/// The suppressions that are in force for one review.
+pub(crate) struct Memory {
+    rules: Vec<(Suppression, Globs)>,
+    /// Whether these are all. They are not if the repository's file could not be read.
+    is_complete: bool,
+}
+
+impl Memory {
+    /// Those of the repository's file, and the `lessons` that its writers have taught.
+    pub(crate) fn of(
+        settings: &ReviewSettings,
+        rules: &Rules,
+        lessons: &[Suppression],
+        today: Date,
+    ) -> Self {
+        let (file, redactor) = (rules.suppressions(), rules.redactor());
+        // A file that cannot be read may be one that switches memory off.
+        let is_on = settings.memory_enabled && file.is_some_and(|file| file.enabled);
+        let all = file.iter().flat_map(|file| &file.suppressions).chain(lessons);
+        let compile = |rule: &Suppression| {
+            let globs = Glob::new(rule.place().0).and_then(|glob| Globs::new(&[glob]));
+            let title = rule.title.as_deref().map(|title| redactor.text(title).into_owned());
+            let rationale = redactor.text(&rule.rationale).into_owned();
+            (Suppression { rationale, title, ..rule.clone() }, globs.unwrap_or_default())
+        };
+        let rules = all.filter(|it| is_on && !it.has_expired(today)).map(compile).collect();
+        Self { rules, is_complete: file.is_some() }
+    }
+
+    /// Whether a suppression is known to be no longer in force.
+    pub(crate) fn has_dropped(&self, id: &str) -> bool {
+        self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
+    }
+
+    /// Those that are allowed to hide a finding, by its place and its risk.
+    pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
+        let applies = move |(rule, globs): &&(Suppression, Globs)| {
+            let (path, line) = rule.place();
+            (finding.path.as_str() == path || globs.first_match(&finding.path).is_some())
+                && line.is_none_or(|line| finding.covers(line))
+                && rule.feedback.may_hide(finding.risk)
+        };
+        self.rules.iter().filter(applies).map(|(rule, _)| rule)
+    }
+
+    /// The id of the suppression that plainly means a finding in the ledger: by its id, or if it names
+    /// no id, by its title or its line. Whether any other does is for the verifier to say.
+    pub(crate) fn hiding(&self, finding: &Finding) -> Option<&str> {
+        let means = |rule: &&Suppression| {
+            rule.risk.is_none_or(|risk| finding.risk <= risk)
+                && match (&rule.finding, &rule.title) {
+                    (Some(id), _) => *id == finding.id,
+                    (None, Some(title)) => is_same_title(title, &finding.title),
+                    (None, None) => rule.place().1.is_some(),
+                }
+        };
+        self.over(finding).find(means).map(|rule| rule.id.as_str())
+    }
+
+    /// Whether a suppression names the id of a new finding, and may mean another defect. An id follows
+    /// the code, so any defect on that code would get it.
+    pub(crate) fn names_another(&self, Entry { finding, maker, status, .. }: &Entry) -> bool {
+        let means_it = |rule: &Suppression| match &rule.title {
+            Some(title) => is_same_title(title, &finding.title),
+            None => *maker == Maker::Code,
+        };
+        let mut naming =
+            self.over(finding).filter(|rule| rule.finding.as_ref() == Some(&finding.id)).peekable();
+        *status == Status::Open && naming.peek().is_some() && !naming.any(means_it)
+    }
+}

@@ -1,0 +1,16 @@
+//! Puts questions to the model: batches, prompts, tool calls, the journal and the token limit.
+
+pub(crate) mod batch;
+pub(crate) mod batch_runner;
+pub(crate) mod calls;
+pub(crate) mod context_builder;
+mod engine;
+pub(crate) mod history;
+mod message;
+mod meter;
+pub(crate) mod prompt;
+pub(crate) mod tool_loop;
+mod truncation;
+
+pub use self::engine::{Progress, Review};
+pub use self::message::Message;

@@ -1,0 +1,272 @@
+//! Packs the readable files into batches that each fit one call.
+
+mod long_line;
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use nitless_core::change::{FileChange, Hunk};
+use nitless_core::content::{MAX_LINE_BYTES, Role};
+use nitless_core::tokens;
+use nitless_settings::Cap;
+
+use crate::config::rules::RuleSource;
+use crate::llm::prompt::Prompts;
+use crate::scope::Scope;
+use crate::scope::coverage::{Gap, Why};
+use crate::scope::listing::{self, Numbered, Piece};
+use crate::scope::rulebook::Rulebook;
+
+/// A fence's token is hexadecimal, so its own length in tokens varies by up to this much.
+const FENCE_SLACK: usize = 32;
+/// The most tokens that a line's marker, number and ellipses take.
+const GUTTER_TOKENS: usize = 16;
+/// A batch of one piece this short is not worth splitting.
+const MIN_LINES_TO_SPLIT: usize = 20;
+
+/// Every changed line that is meant to be read is in exactly one batch or one gap.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) batches: Vec<Vec<Piece>>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+impl Plan {
+    /// The plan to read nothing.
+    pub(crate) fn refusal(scope: &Scope, why: &Why) -> Self {
+        let gaps = scope.readable().flat_map(|(file, change)| {
+            change.hunks().iter().enumerate().map(move |(hunk, Hunk { lines, .. })| Gap {
+                piece: Piece::new(file, hunk, 0..lines.len()),
+                why: why.clone(),
+            })
+        });
+        Self { batches: Vec::new(), gaps: gaps.collect() }
+    }
+
+    /// Plans with the first of some growing sizes of diff, in tokens, at which the most is read.
+    /// Context is worth more batches, and never an unread line.
+    pub(crate) fn new(scope: &Scope, rules: &Rulebook, sizes: &[usize], max_calls: Cap) -> Self {
+        let mut rule_tokens = HashMap::new();
+        let mut files: Vec<_> = scope
+            .readable()
+            .filter(|(_, file)| !file.hunks().is_empty())
+            .map(|(index, file)| Measured::new(index, file, rules, &mut rule_tokens))
+            .collect();
+        let most = sizes.last().copied().unwrap_or_default();
+        let plans =
+            sizes.iter().map(|size| Self::pack(scope, &mut files, [*size, most], max_calls));
+        let unread = |plan: &Self| plan.gaps.iter().map(|gap| gap.piece.lines.len()).sum::<usize>();
+        plans.min_by_key(unread).unwrap_or_default()
+    }
+
+    fn pack(scope: &Scope, files: &mut [Measured<'_>], sizes: [usize; 2], max_calls: Cap) -> Self {
+        let [room, most] = sizes.map(|size| size.saturating_sub(FENCE_SLACK));
+        // A file that needs several batches goes after its peers, or it could take them all.
+        files.sort_by_key(|file| {
+            let path = &file.change.path;
+            (Role::of(path), file.opening(&[]) + file.body > most, path.folder(), path)
+        });
+        // Several batches need a summary, which takes one of the calls.
+        let max_batches = (max_calls.or_max() - 1).max(1);
+        let mut packer = Packer { room, most, max_batches, batches: Vec::new(), gaps: Vec::new() };
+        for file in files {
+            packer.pack(file);
+        }
+        let mut batches: Vec<_> = packer.batches.into_iter().map(|batch| batch.pieces).collect();
+        for batch in &mut batches {
+            batch.retain(|piece| piece.lines(scope).iter().any(|line| line.place.is_changed()));
+        }
+        batches.retain(|batch| !batch.is_empty());
+        Self { batches, gaps: packer.gaps }
+    }
+}
+
+/// Splits a batch that proved too large into two with about as many lines each.
+pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
+    let half = batch.iter().map(|piece| piece.lines.len()).sum::<usize>() / 2;
+    match batch {
+        [] => None,
+        [only] => (only.lines.len() >= MIN_LINES_TO_SPLIT).then(|| {
+            let middle = only.lines.start + half;
+            [only.lines.start..middle, middle..only.lines.end]
+                .map(|lines| vec![Piece::new(only.file, only.hunk, lines)])
+        }),
+        _ => {
+            let mut lines = 0;
+            let within_half = batch.iter().take_while(|piece| {
+                lines += piece.lines.len();
+                lines <= half
+            });
+            let (first, second) = batch.split_at(within_half.count().max(1));
+            Some([first.to_vec(), second.to_vec()])
+        }
+    }
+}
+
+/// A file with the token count of everything that listing it takes.
+struct Measured<'a> {
+    index: usize,
+    change: &'a FileChange,
+    header: usize,
+    rules: Vec<(&'a RuleSource, usize)>,
+    /// For each hunk, its header and its lines.
+    hunks: Vec<(usize, Vec<usize>)>,
+    /// For each hunk, what has to be read of the long lines that were edited.
+    differences: Vec<HashMap<usize, Vec<Range<usize>>>>,
+    body: usize,
+}
+
+impl<'a> Measured<'a> {
+    fn new(
+        index: usize,
+        change: &'a FileChange,
+        rules: &'a Rulebook,
+        rule_tokens: &mut HashMap<(&'a str, &'a str), usize>,
+    ) -> Self {
+        let hunks = change.hunks().iter().map(|hunk| {
+            let lines =
+                hunk.lines.iter().map(|line| tokens::count(&Numbered(line, None).to_string()));
+            (tokens::count(&listing::hunk_header(hunk)), lines.collect::<Vec<_>>())
+        });
+        let hunks: Vec<_> = hunks.collect();
+        let path_rules = rules.own_to_any(&[&change.path]).into_iter().map(|rule| {
+            let known = rule_tokens.entry((&rule.name, &rule.text));
+            (rule, *known.or_insert_with(|| Prompts::rule_tokens(rule)))
+        });
+        Self {
+            index,
+            change,
+            header: tokens::count(&listing::file_header(change, rules)),
+            rules: path_rules.collect(),
+            body: hunks.iter().map(|(header, lines)| header + lines.iter().sum::<usize>()).sum(),
+            differences: change.hunks().iter().map(long_line::differences).collect(),
+            hunks,
+        }
+    }
+
+    /// The parts of one line that have to be read, each with its tokens, which fit `room`. There are none
+    /// if the room is too small for any.
+    fn parts(&self, hunk: usize, at: usize, room: usize) -> Vec<(Piece, usize)> {
+        let (line, header) = (&self.change.hunks()[hunk].lines[at], self.hunks[hunk].0);
+        // No token is shorter than a byte.
+        let size = room.saturating_sub(header + GUTTER_TOKENS).min(MAX_LINE_BYTES);
+        if size < 2 * long_line::MARGIN {
+            return Vec::new();
+        }
+        let whole = || std::iter::once(0..line.text.len()).collect();
+        let ranges: Vec<_> = self.differences[hunk].get(&at).cloned().unwrap_or_else(whole);
+        let parts = ranges.into_iter().flat_map(|range| long_line::parts(&line.text, range, size));
+        let measure = |part: Range<usize>| {
+            let tokens = header + tokens::count(&Numbered(line, Some(part.clone())).to_string());
+            (Piece { part: Some(part), ..Piece::new(self.index, hunk, at..at + 1) }, tokens)
+        };
+        parts.map(measure).collect()
+    }
+
+    /// What it takes to start on this file in a batch that already states some rules.
+    fn opening(&self, stated: &[&RuleSource]) -> usize {
+        let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
+        self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
+    }
+}
+
+#[derive(Default)]
+struct Filling<'a> {
+    pieces: Vec<Piece>,
+    rules: Vec<&'a RuleSource>,
+    tokens: usize,
+}
+
+impl<'a> Filling<'a> {
+    /// The batch's size if `tokens` more of a file were added.
+    fn size_with(&self, file: &Measured<'_>, tokens: usize) -> usize {
+        let is_open = self.pieces.last().is_some_and(|piece| piece.file == file.index);
+        self.tokens + tokens + if is_open { 0 } else { file.opening(&self.rules) }
+    }
+
+    fn add(&mut self, file: &Measured<'a>, piece: Piece, tokens: usize) {
+        self.tokens = self.size_with(file, tokens);
+        self.pieces.push(piece);
+        for (rule, _) in &file.rules {
+            if !self.rules.contains(rule) {
+                self.rules.push(rule);
+            }
+        }
+    }
+}
+
+struct Packer<'a> {
+    room: usize,
+    /// The room of a batch that has no context.
+    most: usize,
+    max_batches: usize,
+    batches: Vec<Filling<'a>>,
+    gaps: Vec<Gap>,
+}
+
+impl<'a> Packer<'a> {
+    /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
+    fn pack(&mut self, file: &Measured<'a>) {
+        // The rest of a file is its best context, so none is split to make room for other code.
+        let size = file.opening(&[]) + file.body;
+        let room = if size <= self.most { self.room.max(size) } else { self.room };
+        let pieces = self.cut(file, room);
+        let whole = self.find_room(file, pieces.iter().map(|(_, tokens)| tokens).sum(), room);
+        for (piece, tokens) in pieces {
+            match whole.or_else(|| self.find_room(file, tokens, room)) {
+                Some(at) => self.batches[at].add(file, piece, tokens),
+                None => self.gaps.push(Gap { piece, why: Why::CallCap }),
+            }
+        }
+    }
+
+    /// Cuts a file at its hunks, a hunk that no batch could hold between its lines, and a long line
+    /// into parts.
+    fn cut(&mut self, file: &Measured<'_>, room: usize) -> Vec<(Piece, usize)> {
+        let room = room.saturating_sub(file.opening(&[]));
+        let mut pieces = Vec::new();
+        for (hunk, (header, sizes)) in file.hunks.iter().enumerate() {
+            let piece = |lines| Piece::new(file.index, hunk, lines);
+            let (mut start, mut tokens) = (0, *header);
+            for (at, line) in file.change.hunks()[hunk].lines.iter().enumerate() {
+                let is_long = line.text.len() > MAX_LINE_BYTES && line.place.is_changed();
+                let is_too_long = is_long || header + sizes[at] > room;
+                if is_too_long || tokens + sizes[at] > room {
+                    pieces.push((piece(start..at), tokens));
+                    (start, tokens) = (at, *header);
+                }
+                if !is_too_long {
+                    tokens += sizes[at];
+                    continue;
+                }
+                start = at + 1;
+                if line.place.is_changed() {
+                    let parts = file.parts(hunk, at, room);
+                    if parts.is_empty() {
+                        self.gaps.push(Gap { piece: piece(at..at + 1), why: Why::NoRoom });
+                    }
+                    pieces.extend(parts);
+                }
+            }
+            pieces.push((piece(start..sizes.len()), tokens));
+        }
+        pieces.retain(|(piece, _)| !piece.lines.is_empty());
+        pieces
+    }
+
+    /// The batch that takes `tokens` more of a file: the last one, so that neighbours stay together,
+    /// or else a new one, or at the cap any that has room.
+    fn find_room(&mut self, file: &Measured<'_>, tokens: usize, room: usize) -> Option<usize> {
+        let fits = |batch: &Filling<'_>| batch.size_with(file, tokens) <= room;
+        if self.batches.last().is_some_and(fits) {
+            Some(self.batches.len() - 1)
+        } else if self.batches.len() == self.max_batches {
+            self.batches.iter().position(fits)
+        } else if fits(&Filling::default()) {
+            self.batches.push(Filling::default());
+            Some(self.batches.len() - 1)
+        } else {
+            None
+        }
+    }
+}

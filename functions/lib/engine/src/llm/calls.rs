@@ -1,0 +1,400 @@
+//! Gets an answer to a prompt: from the journal if it was paid for before, otherwise from the model.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use nitless_core::journal::Key;
+use nitless_core::model::{Completion, ErrorKind, Finish, Lookup, Request, Spend, Stage, Tools};
+use nitless_core::text::shorten;
+use nitless_core::tokens;
+use serde::{Deserialize, Serialize};
+
+use crate::answer::{self, Answer};
+use crate::llm::meter::Meter;
+use crate::llm::prompt::Prompt;
+use crate::llm::tool_loop::Inquiry;
+use crate::llm::{Review, truncation};
+use crate::scope::coverage::Why;
+
+/// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
+const JOURNAL_FORMAT: &str = "5";
+/// How much of a refusal or an unreadable reply is quoted, in characters.
+const MAX_QUOTED: usize = 200;
+
+/// What came of a question that the model did not simply fail.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply<A> {
+    pub(crate) answer: A,
+    pub(crate) extent: Extent,
+    limit_was_raised: bool,
+    lacked_tools: bool,
+    model: Option<String>,
+}
+
+/// How much of a question a reply covers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Extent {
+    Whole,
+    /// The output limit ended it; the answer holds the items that were complete.
+    Cut,
+    /// The same, where the server says that the answer ended by itself.
+    Unfinished,
+    /// The prompt did not fit, in the provider's words; the answer is empty.
+    Overflow(String),
+    /// The server read only a part of the prompt, and did not say so. The answer is to that part.
+    Truncated,
+}
+
+/// What the journal keeps of a question.
+#[derive(Serialize, Deserialize)]
+struct Entry<A> {
+    said: Said<A>,
+    /// The run that it serves, unless it serves all.
+    only_for: Option<String>,
+}
+
+/// What came of one call that was answered, and so paid for.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Said<A> {
+    Reply(Reply<A>),
+    /// The model wants tools run first.
+    Lookup(Lookup),
+    /// Nothing can be made of it, for this reason.
+    Useless(String),
+    /// It calls for another try, in this way.
+    Unfinished(Try),
+}
+
+/// How a question is put. No try is the same request as an earlier one.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+struct Try {
+    /// An earlier reply was unreadable.
+    reminds: bool,
+    /// An earlier reply was all reasoning.
+    raises_limit: bool,
+}
+
+/// One request of a question, complete but for the date.
+struct Ask {
+    request: Request,
+    tokens: usize,
+}
+
+/// Where a request leaves its question.
+enum Step<A> {
+    Reply(Reply<A>),
+    Lookup(Lookup),
+}
+
+/// The calls of one review.
+pub(crate) struct Calls<'a> {
+    review: &'a Review<'a>,
+    meter: Meter,
+    notes: Mutex<BTreeSet<String>>,
+    /// The models that have answered, each with whether it was to anything but the usual review.
+    models: Mutex<BTreeSet<(bool, String)>>,
+}
+
+/// What the calls of one review came to.
+pub(crate) struct Receipt {
+    pub(crate) spend: Spend,
+    /// The models that answered, the reviewer first.
+    models: Vec<String>,
+}
+
+impl Receipt {
+    /// The models that answered, or else the one that was to.
+    pub(crate) fn name_or(&self, planned: &str) -> String {
+        if self.models.is_empty() { planned.to_owned() } else { self.models.join(", ") }
+    }
+}
+
+impl<'a> Calls<'a> {
+    pub(crate) fn new(review: &'a Review<'a>) -> Self {
+        let meter = Meter::new(review.settings.max_tokens, review.tokens_used);
+        Self { review, meter, notes: Mutex::default(), models: Mutex::default() }
+    }
+
+    /// Answers a prompt, with as many rounds of tools as its inquiry allows. `lasts` says whether a
+    /// later run should act on a fresh reply too, rather than ask again.
+    pub(crate) async fn ask<A: Answer>(
+        &self,
+        mut prompt: &Prompt,
+        mut inquiry: Option<Inquiry<'_>>,
+        lasts: impl Fn(&Reply<A>) -> bool,
+    ) -> Result<Reply<A>, Why> {
+        let mut has_shed = false;
+        let reply = loop {
+            let request =
+                Request::new(prompt.stage, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
+            let request = Request {
+                terms: prompt.terms.clone(),
+                shared_bytes: prompt.shared_bytes,
+                shared_schema: matches!(prompt.stage, Stage::Review | Stage::Verify)
+                    .then(|| answer::BATCH_SCHEMA.as_str()),
+                ..request
+            };
+            let ask = match &inquiry {
+                Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
+                None => Ask { request, tokens: prompt.tokens() },
+            };
+            let reply = match self.step(&ask, &lasts).await? {
+                Step::Reply(reply) => reply,
+                Step::Lookup(lookup) => {
+                    let inquiry =
+                        inquiry.as_mut().expect("calls count only where tools are offered");
+                    inquiry.answer(lookup).await;
+                    continue;
+                }
+            };
+            let is_bare = prompt.bare.is_none() && inquiry.as_ref().is_none_or(Inquiry::is_idle);
+            if is_bare || !matches!(reply.extent, Extent::Overflow(_)) {
+                break reply;
+            }
+            // What was looked up goes first, then the context, and only then does the diff give way.
+            has_shed = true;
+            if !inquiry.take().is_some_and(|it| it.has_turns()) {
+                prompt = prompt.bare.as_deref().unwrap_or(prompt);
+            }
+        };
+        let answered = reply
+            .model
+            .clone()
+            .map(|model| (prompt.stage != Stage::Review || prompt.terms.choice.is_some(), model));
+        self.models.lock().expect("no holder of the lock panics").extend(answered);
+        if has_shed && !matches!(reply.extent, Extent::Overflow(_)) {
+            self.note(
+                "A prompt was too long for the model, and was sent again with less of the code \
+                 around the diff. Declare the model's `context-tokens` in AI_MODELS."
+                    .into(),
+            );
+        }
+        if inquiry.is_some_and(|it| it.is_starved()) {
+            self.note(
+                "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW."
+                    .into(),
+            );
+        }
+        if reply.limit_was_raised {
+            self.note(format!(
+                "A {} call reached its output limit before it began to answer, and was repeated \
+                 with a higher limit.",
+                prompt.stage
+            ));
+        }
+        if reply.lacked_tools {
+            self.note(
+                "The model's server refused the tools, so the model answered without them.".into(),
+            );
+        }
+        Ok(reply)
+    }
+
+    /// The same for a question that has no use for a part of an answer. The error is a clause.
+    pub(crate) async fn ask_whole<A: Answer>(
+        &self,
+        prompt: &Prompt,
+        inquiry: Option<Inquiry<'_>>,
+    ) -> Result<A, String> {
+        let is_whole = |reply: &Reply<A>| reply.extent == Extent::Whole;
+        let reply = self.ask(prompt, inquiry, is_whole).await.map_err(|why| why.to_string())?;
+        match reply.extent {
+            Extent::Whole => Ok(reply.answer),
+            Extent::Cut if prompt.stage.is_concise() => {
+                Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
+            }
+            Extent::Cut => Err(Why::Cut.to_string()),
+            Extent::Unfinished => Err(Why::Unfinished.to_string()),
+            Extent::Overflow(words) => Err(words),
+            Extent::Truncated => Err(Why::Truncated.to_string()),
+        }
+    }
+
+    /// Gets a request answered. The key holds the tools' results, so an answer is never taken for
+    /// that to other code.
+    async fn step<A: Answer>(
+        &self,
+        ask: &Ask,
+        lasts: impl Fn(&Reply<A>) -> bool,
+    ) -> Result<Step<A>, Why> {
+        let Review { model, journal, salt, run, .. } = self.review;
+        let Request { system, user, tools, earlier_results, turns, terms, .. } = &ask.request;
+        let turns =
+            serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
+        let fingerprint =
+            terms.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
+        let key = Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, system, user, &turns]);
+        let entry = journal.get(key).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "could not read the journal");
+            None
+        });
+        let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
+        let serves =
+            |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
+        let mut said = entry.filter(serves).map_or(Said::Unfinished(Try::default()), |it| it.said);
+        loop {
+            said = match said {
+                Said::Reply(reply) => return Ok(Step::Reply(reply)),
+                Said::Lookup(lookup) => return Ok(Step::Lookup(lookup)),
+                Said::Useless(why) => return Err(Why::Failed(why)),
+                Said::Unfinished(next) => self.ask_model(ask, next).await?,
+            };
+            let lasts = match &said {
+                Said::Reply(reply) => lasts(reply),
+                Said::Lookup(_) => true,
+                Said::Useless(_) | Said::Unfinished(_) => false,
+            };
+            if lasts || run.is_some() {
+                let entry = Entry { said, only_for: run.filter(|_| !lasts).map(str::to_owned) };
+                let text = serde_json::to_string(&entry).expect("a reply is plain data");
+                if let Err(error) = journal.put(key, &text).await {
+                    tracing::warn!(%error, "could not write the journal");
+                }
+                said = entry.said;
+            }
+        }
+    }
+
+    /// Asks the model once. An unreadable reply earns one more try without tools, which may be what
+    /// it stumbled over. A reply that reasoning left no room for earns one with a higher output limit.
+    async fn ask_model<A: Answer>(&self, ask: &Ask, how: Try) -> Result<Said<A>, Why> {
+        let mut request =
+            if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
+        request.system = self.review.dated(&request.system);
+        if how.reminds {
+            request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
+        }
+        let limits = self.review.model.profile().limits(request.stage);
+        let limit_was_raised = how.raises_limit;
+        let may_raise = !limit_was_raised && limits.retry_answer_tokens > limits.answer_tokens;
+        request.output_limit = limit_was_raised.then_some(limits.retry_answer_tokens);
+        let Completion { text, finish, lookup, lacked_tools, model, input_tokens } =
+            match self.complete(&mut request, ask.tokens).await? {
+                Ok(completion) => completion,
+                Err(words) => {
+                    // The prompt has fitted before, so only the raised limit can be too large.
+                    let extent =
+                        if limit_was_raised { Extent::Cut } else { Extent::Overflow(words) };
+                    let (answer, lacked_tools, model) = (A::default(), false, None);
+                    return Ok(Said::Reply(Reply {
+                        answer,
+                        extent,
+                        limit_was_raised,
+                        lacked_tools,
+                        model,
+                    }));
+                }
+            };
+        let model = model.map(|name| self.review.rules.redactor().text(&name).into_owned());
+        let reply = |answer, extent| {
+            Said::Reply(Reply { answer, extent, limit_was_raised, lacked_tools, model })
+        };
+        if truncation::has_struck(&request, ask.tokens, input_tokens) {
+            let answer = answer::parse(&text, finish, self.review.rules.redactor());
+            return Ok(reply(answer.unzip().0.unwrap_or_default(), Extent::Truncated));
+        }
+        match lookup.filter(|_| finish == Finish::Complete) {
+            Some(lookup) if request.tools == Tools::Offered => {
+                return Ok(Said::Lookup(self.redacted(lookup)));
+            }
+            Some(_) if how.reminds && text.trim().is_empty() => {
+                return Ok(Said::Useless(
+                    "the model kept calling tools, and gave no answer".into(),
+                ));
+            }
+            _ => {}
+        }
+        let (is_empty, useless) =
+            (text.trim().is_empty(), |what| Said::Useless(self.failure(what, &text)));
+        // An answer this short can have reached its limit only by reasoning.
+        let is_short = tokens::count(&text) < limits.answer_tokens / 10;
+        Ok(match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
+            (Finish::Refused, _) => useless("the model refused"),
+            (_, Some((answer, false))) => reply(answer, Extent::Whole),
+            (Finish::Cut, answer)
+                if may_raise && is_short && answer.as_ref().is_none_or(|(it, _)| it.is_empty()) =>
+            {
+                Said::Unfinished(Try { raises_limit: true, ..how })
+            }
+            (Finish::Cut, None) if is_empty => reply(A::default(), Extent::Cut),
+            // Beside tools there may have been no format to keep it from prose.
+            (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
+                Said::Unfinished(Try { reminds: true, ..how })
+            }
+            (Finish::Cut, None) => reply(A::default(), Extent::Cut),
+            (Finish::Cut, Some((answer, true))) => reply(answer, Extent::Cut),
+            // Some servers call it a normal stop when the context runs out mid-answer.
+            (Finish::Complete, Some((answer, true))) => reply(answer, Extent::Unfinished),
+            (Finish::Complete, None) if how.reminds => useless("the model gave no readable answer"),
+            (Finish::Complete, None) => Said::Unfinished(Try { reminds: true, ..how }),
+        })
+    }
+
+    /// Makes one call under the ceiling, with a lower output limit if the ceiling has no room for the
+    /// whole. The inner error is the provider's words for an overflow.
+    async fn complete(
+        &self,
+        request: &mut Request,
+        prompt_tokens: usize,
+    ) -> Result<Result<Completion, String>, Why> {
+        let model = self.review.model;
+        let (least, most) = request.output_range(model.profile()).into_inner();
+        let wanted = prompt_tokens + least..=prompt_tokens + most;
+        let reservation = self.meter.reserve(wanted).await.ok_or(Why::Ceiling)?;
+        if reservation.tokens < prompt_tokens + most {
+            request.output_limit = Some(reservation.tokens - prompt_tokens);
+        }
+        let (mut result, mut spend) = model.complete(request).await;
+        let is_unreported = result.is_ok() && spend.tokens() == 0;
+        if let Ok(Completion { text, lookup, .. }) = &mut result {
+            if is_unreported {
+                (spend.input_tokens, spend.cost_usd, spend.estimated) = (prompt_tokens, None, true);
+                spend.output_tokens =
+                    lookup.as_ref().map_or_else(|| tokens::count(text), Lookup::counted_tokens);
+                self.note("The model's server reported no usage, so tokens are estimated.".into());
+            }
+            if let Some(lookup) = lookup {
+                lookup.output_tokens = spend.output_tokens;
+            }
+        }
+        reservation.settle(spend);
+        result.map(Ok).or_else(|error| {
+            let words = self.review.rules.redactor().text(&error.message).into_owned();
+            match error.kind {
+                ErrorKind::ContextOverflow => Ok(Err(words)),
+                ErrorKind::Allowance => Err(Why::Allowance(words)),
+                _ => Err(Why::Failed(words)),
+            }
+        })
+    }
+
+    fn redacted(&self, mut lookup: Lookup) -> Lookup {
+        let calls = lookup.calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments]);
+        for text in calls.chain([&mut lookup.text]) {
+            *text = self.review.rules.redactor().text(text).into_owned();
+        }
+        lookup
+    }
+
+    fn failure(&self, what: &str, reply: &str) -> String {
+        let said = shorten(&self.review.rules.redactor().text(reply.trim()), MAX_QUOTED);
+        if said.is_empty() { what.to_owned() } else { format!("{what}: {said:?}") }
+    }
+
+    /// Records something for the report's notes. A repeat is recorded once.
+    pub(crate) fn note(&self, note: String) {
+        self.notes.lock().expect("no holder of the lock panics").insert(note);
+    }
+
+    pub(crate) fn finish(self) -> (Receipt, BTreeSet<String>) {
+        let mut models = Vec::new();
+        for (_, model) in self.models.into_inner().expect("no holder of the lock panics") {
+            if !models.contains(&model) {
+                models.push(model);
+            }
+        }
+        let notes = self.notes.into_inner().expect("no holder of the lock panics");
+        (Receipt { spend: self.meter.spent(), models }, notes)
+    }
+}

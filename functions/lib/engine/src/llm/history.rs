@@ -1,0 +1,122 @@
+//! Tells the model what it needs to know of earlier rounds, and of what people have said.
+
+use nitless_core::content::visible_prose;
+use nitless_core::text::shorten;
+use nitless_core::tokens;
+
+use crate::ledger::past::Remark;
+use crate::ledger::suppressions::Memory;
+use crate::ledger::{Entry, Ledger, Status, merge};
+use crate::report::Finding;
+use crate::scope::Scope;
+
+const MAX_QUOTED_CHARS: usize = 400;
+/// How many remarks and suppressions the verifier sees beside one candidate.
+const MAX_REMARKS: usize = 3;
+const MAX_SUPPRESSIONS: usize = 12;
+
+/// What a reviewer is told before the diff.
+#[derive(Default)]
+pub(crate) struct History {
+    /// Whether the diff leaves out what was read before.
+    pub(crate) is_partial: bool,
+    /// The earlier findings that fitted.
+    pub(crate) findings: String,
+    /// How many open ones did not, minor ones aside.
+    pub(crate) left_out: usize,
+}
+
+impl History {
+    /// Lists earlier findings within `room` tokens: those in the files to be read, then the other
+    /// open ones, which a fix in any file may close. Minor ones get only the room that is left.
+    pub(crate) fn new(
+        ledger: &Ledger<'_>,
+        read: &Scope,
+        is_partial: bool,
+        mut room: usize,
+    ) -> Self {
+        let is_read = |entry: &Entry| {
+            let file = read.find(entry.finding.path.as_str());
+            file.is_some_and(|at| !read.files[at].change.hunks().is_empty())
+        };
+        let is_open = |entry: &Entry| entry.status == Status::Open;
+        let mut entries: Vec<_> = ledger.live().filter(|it| is_open(it) || is_read(it)).collect();
+        entries.sort_by_key(|it| {
+            (it.finding.minor, !is_open(it), !is_read(it), std::cmp::Reverse(it.finding.risk))
+        });
+        let mut history = Self { is_partial, ..Self::default() };
+        for entry in entries {
+            let Finding { id, path, start_line, title, body, minor, other_places, .. } =
+                &entry.finding;
+            let others = other_places.iter().map(|it| format!("{}:{}", it.path, it.start_line));
+            let places = [format!("{path}:{start_line}")].into_iter().chain(others);
+            let places = places.collect::<Vec<_>>().join(" and ");
+            let text = if is_open(entry) && *minor {
+                format!("{id}, open, {places}: {title}\n\n")
+            } else if is_open(entry) {
+                format!("{id}, open, {places}: {title}\n{}\n\n", brief(body))
+            } else {
+                format!("{id}, settled, {places}: {title}\n\n")
+            };
+            match room.checked_sub(tokens::count(&text)) {
+                Some(left) => (room, history.findings) = (left, history.findings + &text),
+                None => history.left_out += usize::from(is_open(entry) && !minor),
+            }
+        }
+        history
+    }
+}
+
+/// What has been said or decided before, and may cover a candidate.
+pub(crate) struct Precedents<'a> {
+    pub(crate) remarks: &'a [Remark],
+    pub(crate) memory: &'a Memory,
+    pub(crate) ledger: &'a Ledger<'a>,
+}
+
+/// One of those.
+pub(crate) struct Precedent<'a> {
+    /// What the verifier cites it by.
+    pub(crate) id: String,
+    pub(crate) text: String,
+    pub(crate) kind: PrecedentKind<'a>,
+}
+
+pub(crate) enum PrecedentKind<'a> {
+    EarlierFinding,
+    Remark { author: &'a str },
+    Suppression,
+}
+
+impl Precedents<'_> {
+    pub(crate) fn of(&self, candidate: &Finding) -> Vec<Precedent<'_>> {
+        let findings = self.ledger.near(candidate).into_iter().map(|known| {
+            let Finding { id, start_line, title, body, .. } = known;
+            let text =
+                format!("an earlier finding, on line {start_line}: {title}. {}", brief(body));
+            Precedent { id: id.clone(), text, kind: PrecedentKind::EarlierFinding }
+        });
+        let remarks = self.remarks.iter().filter(|remark| remark.is_beside(candidate));
+        let remarks = (1..=MAX_REMARKS).zip(remarks).map(|(number, remark)| Precedent {
+            id: format!("remark{number}"),
+            text: format!("a comment on these lines says: {}", brief(&visible_prose(&remark.text))),
+            kind: PrecedentKind::Remark { author: &remark.author },
+        });
+        let own_id = Some(merge::first_id(candidate));
+        let mut rules: Vec<_> = self.memory.over(candidate).collect();
+        rules.sort_by_key(|rule| rule.finding != own_id);
+        let rules = rules.into_iter().take(MAX_SUPPRESSIONS).map(|rule| {
+            let about = rule.title.as_ref().map(|it| format!(" \"{it}\"")).unwrap_or_default();
+            let place = if rule.finding == own_id { " a finding on this very code" } else { "" };
+            let why = brief(&visible_prose(&rule.rationale));
+            let text = format!("the team has turned down{place}{about}: {why}");
+            Precedent { id: rule.id.clone(), text, kind: PrecedentKind::Suppression }
+        });
+        findings.chain(remarks).chain(rules).collect()
+    }
+}
+
+/// The start of a text, on one line.
+pub(crate) fn brief(text: &str) -> String {
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_QUOTED_CHARS)
+}

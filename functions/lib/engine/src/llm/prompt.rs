@@ -1,0 +1,472 @@
+//! Builds the prompts from their templates, within the token budget.
+//!
+//! A prompt runs from what changes least to what changes most, so that providers' prefix caches
+//! hit: the instructions, the repository's rules, the description of the change, then the batch. The
+//! job comes last, so that a batch's review, specialists and verification all start with the same bytes.
+
+mod tasks;
+mod templates;
+
+use std::sync::OnceLock;
+
+use askama::Template;
+use nitless_core::model::{Data, Profile, Stage, Task, Terms, render};
+use nitless_core::{RepoPath, content, tokens};
+
+use self::templates::{
+    BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Manner, Misquoted, OverviewSystem,
+    OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported, ReviewUser,
+    Specialist, SummarySystem, SummaryUser, VerifyUser,
+};
+use crate::answer::Claim;
+use crate::config::rules::{Reviewer, RuleSource, Rules};
+use crate::ledger::Ledger;
+use crate::llm::Message;
+use crate::llm::history::{self, History, Precedents};
+use crate::report::{Finding, GENERAL_REVIEWER};
+use crate::scope::baseline::Delta;
+use crate::scope::listing::{self, Piece};
+use crate::scope::rulebook::Rulebook;
+use crate::scope::{Intent, Scope, ScopedFile};
+
+/// The most of a prompt that the rules for one file, the author's description and the list
+/// of files may each take, as divisors of the room.
+const RULES_SHARE: usize = 3;
+const INTENT_SHARE: usize = 12;
+const FILE_LIST_SHARE: usize = 24;
+/// The same for the linked issues, and for the subjects of the commits.
+const ISSUES_SHARE: usize = 16;
+const COMMITS_SHARE: usize = 64;
+/// The same for what fails in CI, for its documents, and for what it says of a batch's files.
+const EVIDENCE_SHARE: usize = 16;
+/// What the heading and the fence around the last take.
+const EVIDENCE_FRAME: usize = 140;
+/// The same for earlier findings, and for a message together with its thread.
+const HISTORY_SHARE: usize = 6;
+/// In a prompt with less room, the steps of a review would crowd out the diff.
+const MIN_ROOM_FOR_STEPS: usize = 5_000;
+/// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
+const LATE_ADDITIONS: usize = 64;
+
+/// A question, complete but for the date. The same material always gives the same prompt.
+pub(crate) struct Prompt {
+    pub(crate) stage: Stage,
+    pub(crate) system: String,
+    pub(crate) user: String,
+    /// How many bytes at the start of `user` the other prompts about its batch have too.
+    pub(crate) shared_bytes: usize,
+    /// The code from beyond the diff that it holds.
+    pub(crate) context: String,
+    /// The same without the code from beyond the diff, if it holds any.
+    pub(crate) bare: Option<Box<Self>>,
+    /// The files that that code is from.
+    pub(crate) related: Vec<RepoPath>,
+    pub(crate) terms: Terms,
+    tokens: OnceLock<usize>,
+}
+
+/// What a verification takes over from its review's prompt, so that nothing is chosen or counted twice.
+#[derive(Default)]
+pub(crate) struct Material {
+    /// The code from beyond the diff.
+    pub(crate) context: String,
+    context_tokens: usize,
+    /// The tokens of the prompt without its context and without its job.
+    bare_tokens: usize,
+}
+
+impl Prompt {
+    pub(crate) fn new(stage: Stage, system: &impl Template, user: &impl Template) -> Self {
+        Self {
+            stage,
+            system: render(system),
+            user: render(user),
+            shared_bytes: 0,
+            context: String::new(),
+            bare: None,
+            related: Vec::new(),
+            terms: Terms::default(),
+            tokens: OnceLock::new(),
+        }
+    }
+
+    /// A prompt that asks for a `job` to be done on a batch's `material`.
+    fn about_batch(stage: Stage, material: &str, job: &impl Template) -> Self {
+        let prompt = Self::new(stage, &BatchSystem, job);
+        Self { user: format!("{material}{}", prompt.user), shared_bytes: material.len(), ..prompt }
+    }
+
+    /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
+    /// and gives it a plainer form for a model that finds it too long.
+    pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
+        Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
+    }
+
+    /// The part that later prompts about its batch share. It is empty if they share none.
+    pub(crate) fn into_material(self) -> Material {
+        if self.shared_bytes == 0 {
+            return Material::default();
+        }
+        let bare = self.bare.as_deref().unwrap_or(&self).tokens();
+        Material {
+            context_tokens: self.tokens() - bare,
+            bare_tokens: bare.saturating_sub(self.job_tokens()),
+            context: self.context,
+        }
+    }
+
+    /// The tokens of what follows the shared part.
+    fn job_tokens(&self) -> usize {
+        tokens::count(&self.user[self.shared_bytes..])
+    }
+
+    /// Gives it its `bare` form, and takes the tokens of both from the `material` that they start with.
+    pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
+        let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
+        if self.user.len() == bare.user.len() {
+            return bare;
+        }
+        let tokens = material.bare_tokens + material.context_tokens + self.job_tokens();
+        Self { tokens: tokens.into(), bare: Some(Box::new(bare)), ..self }
+    }
+
+    /// How many of its tokens a part of the material takes. It is quicker to count the rest.
+    pub(crate) fn tokens_of(&self, part: &str) -> usize {
+        let (above, below) = self.user.split_once(part.trim()).unwrap_or((&self.user, ""));
+        let rest: usize = [&self.system, above, below].map(tokens::count).iter().sum();
+        self.tokens().saturating_sub(rest + LATE_ADDITIONS)
+    }
+
+    /// The same prompt, asking only for the findings that its first answer gave in the wrong shape.
+    pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
+        self.followed_by(&render(&LostFindings { kept: Data(kept_titles.join("\n")) }))
+    }
+
+    /// The same prompt, asking only for true quotes for some claims.
+    pub(crate) fn for_true_quotes(&self, claims: &[&Claim]) -> Self {
+        let list = |Claim { title, path, body, .. }: &&Claim| {
+            format!("{title}\n{path}: {}", history::brief(body))
+        };
+        let findings = Data(claims.iter().map(list).collect::<Vec<_>>().join("\n\n"));
+        self.followed_by(&render(&Misquoted { findings }))
+    }
+
+    fn followed_by(&self, text: &str) -> Self {
+        Self {
+            system: self.system.clone(),
+            user: format!("{}\n\n{text}", self.user),
+            context: self.context.clone(),
+            bare: self.bare.as_ref().map(|bare| Box::new(bare.followed_by(text))),
+            related: self.related.clone(),
+            terms: self.terms.clone(),
+            tokens: OnceLock::new(),
+            ..*self
+        }
+    }
+
+    /// Added to a prompt whose first reply could not be read.
+    pub(crate) const AGAIN: &str = include_str!("../../templates/again.md");
+
+    /// The tokens that it takes when sent.
+    pub(crate) fn tokens(&self) -> usize {
+        *self.tokens.get_or_init(|| {
+            tokens::count(&self.system) + tokens::count(&self.user) + LATE_ADDITIONS
+        })
+    }
+}
+
+/// Makes the prompts of one reviewer in one review.
+pub(crate) struct Prompts<'a> {
+    pub(crate) scope: &'a Scope,
+    rules: &'a Rules,
+    specialist: Option<&'a Reviewer>,
+    /// What is asked for each batch, if not its review.
+    task: Option<Task>,
+    pub(crate) rulebook: Rulebook,
+    /// Those that its reviews are asked on.
+    pub(crate) terms: Terms,
+    manner: String,
+    intent: String,
+    commits: String,
+    /// Whether a summary call is planned, which then judges the commits in the batches' place.
+    has_summary: bool,
+    preamble: String,
+    history: String,
+    /// What a task is to go by, or what a specialist is to look for.
+    brief: String,
+    room: usize,
+    /// What the budget cut.
+    pub(crate) notes: Vec<String>,
+}
+
+impl<'a> Prompts<'a> {
+    pub(crate) fn new(
+        scope: &'a Scope,
+        rules: &'a Rules,
+        specialist: Option<&'a Reviewer>,
+        profile: &Profile,
+    ) -> Self {
+        let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
+        let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
+        let own = own.iter().filter(|source| !rules.sources().contains(source));
+        let mut rulebook =
+            Rulebook::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        rulebook.set_apart(own.clone(), scope);
+        let mut notes = rulebook.notes();
+        let mut fit = |text: &str, share: usize, name: Option<&str>| {
+            let kept = tokens::clip(text, room / share);
+            if kept.len() == text.len() {
+                return text.to_owned();
+            }
+            notes.extend(name.map(|name| format!("Only the start of {name} fitted the prompt.")));
+            format!("{kept}\n(cut short)")
+        };
+        let Intent { description, issues, commits, .. } = &scope.intent;
+        let intent = render(&Purpose {
+            description: Data(fit(description, INTENT_SHARE, Some("the description"))),
+            issues: Data(fit(issues, ISSUES_SHARE, Some("the linked issues"))),
+        });
+        let commits = render(&Commits { commits: Data(fit(commits, COMMITS_SHARE, None)) });
+        let documents = &scope.evidence.documents;
+        let document = |(kind, text): &(_, String)| {
+            fit(
+                &format!("=== {kind}\n{text}"),
+                EVIDENCE_SHARE * documents.len(),
+                Some(&format!("the `{kind}` document")),
+            )
+        };
+        let reported = render(&Reported {
+            documents: Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n")),
+            failures: Data(fit(
+                &scope.evidence.failures.join("\n"),
+                EVIDENCE_SHARE,
+                Some("what fails in CI"),
+            )),
+        });
+        let brief = specialist.map(|Reviewer { persona, .. }| {
+            let own_rules =
+                own.map(|source| format!("`{}`", source.name)).collect::<Vec<_>>().join(", ");
+            let name = format!("the persona `{}`", persona.name);
+            let persona = render(&Specialist { persona });
+            let persona = fit(rules.redactor().text(&persona).trim(), INTENT_SHARE, Some(&name));
+            render(&Brief { persona, rules: rulebook.apart(), own_rules })
+        });
+        // Source that is renamed to a denied name has left the program, so the model has to hear of it.
+        let files = scope.files.iter().map(|file| &file.change).filter(|file| {
+            file.old_path.iter().chain([&file.path]).any(|path| !rules.is_denied(path))
+        });
+        let files: Vec<_> = files.map(listing::describe).collect();
+        let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
+        let manner = render(&Manner {
+            language: rules.manner().language.as_deref(),
+            tone: rules.manner().tone,
+        });
+        let preamble = render(&Preamble {
+            rules: rulebook.general(),
+            manner: &manner,
+            intent: &intent,
+            reported,
+            files,
+            has_altered_lines: scope.files.iter().any(ScopedFile::has_altered_lines),
+        });
+        let (history, brief, terms) = (String::new(), brief.unwrap_or_default(), Terms::default());
+        Self {
+            scope,
+            rules,
+            specialist,
+            task: None,
+            rulebook,
+            terms,
+            manner,
+            intent,
+            commits,
+            has_summary: false,
+            preamble,
+            history,
+            brief,
+            room,
+            notes,
+        }
+    }
+
+    /// What the reviewer's findings are signed with.
+    pub(crate) fn signature(&self) -> String {
+        self.specialist.map_or(GENERAL_REVIEWER.into(), |it| {
+            self.rules.redactor().text(&it.persona.signature()).into_owned()
+        })
+    }
+
+    /// The most tokens that a review's prompt takes besides its diff, its rules and its context.
+    pub(crate) fn frame_tokens(&self) -> usize {
+        let observed = self.observed(self.scope.readable().map(|(_, file)| &file.path));
+        self.review(&[], "").tokens()
+            + if observed.is_empty() { 0 } else { tokens::count(&observed) + EVIDENCE_FRAME }
+    }
+
+    /// What CI says of some files, within its share.
+    fn observed<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> String {
+        let said = paths.filter_map(|path| {
+            Some(format!("=== {path}\n{}\n", self.scope.evidence.by_file.get(path)?.join("\n")))
+        });
+        let said: String = said.collect();
+        let kept = tokens::clip(&said, self.room / EVIDENCE_SHARE);
+        if kept.len() == said.len() { said } else { format!("{kept}\n(cut short)") }
+    }
+
+    /// Every push adds a commit. If each prompt named them, no answer would outlast a push, so only
+    /// the one prompt that sums up the change does.
+    pub(crate) fn plan_for(&mut self, batches: usize) {
+        self.has_summary = batches > 1;
+    }
+
+    /// Has the reviewer told of earlier rounds, and of a focus.
+    pub(crate) fn recall(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
+        let History { is_partial, findings, left_out } =
+            History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
+        let focus = content::visible_prose(delta.focus.unwrap_or_default());
+        let focus = self.rules.redactor().text(&focus);
+        let focus = Data(tokens::clip(&focus, self.room / FILE_LIST_SHARE).to_owned());
+        let mismatch = Data(delta.standing_mismatch().unwrap_or_default().to_owned());
+        self.history = render(&Recall { findings: Data(findings), focus, mismatch, is_partial });
+        self.notes.extend((left_out > 0).then(|| {
+            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for.")
+        }));
+    }
+
+    pub(crate) fn reply(&self, pieces: &[Piece], context: &str, message: &Message) -> Prompt {
+        let share = self.room / HISTORY_SHARE;
+        let finding = message.finding.as_ref();
+        let finding =
+            finding.map(|finding| Candidate { id: None, finding, precedents: Vec::new() });
+        let each = share / message.thread.len().max(1);
+        let visible =
+            |text: &str, room| tokens::clip(&content::visible_prose(text), room).to_owned();
+        let said = |(author, text): &(String, String)| format!("{author}: {}", visible(text, each));
+        let user = ReplyUser {
+            preamble: &self.preamble,
+            diff: self.diff(pieces, context),
+            finding: Data(finding.as_ref().map(render).unwrap_or_default()),
+            thread: Data(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
+            message: Data(visible(&message.text, share)),
+        };
+        Prompt::new(Stage::Reply, &ReplySystem, &user)
+    }
+
+    pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
+        let commits = if self.has_summary { "" } else { &self.commits };
+        if let Some(task) = self.task {
+            return self.for_task(task, commits, self.diff(pieces, context), Data::NONE);
+        }
+        let has_steps = self.room >= MIN_ROOM_FOR_STEPS;
+        let job = ReviewUser { has_steps, commits, history: &self.history, brief: &self.brief };
+        let prompt = Prompt::about_batch(Stage::Review, &self.material(pieces, context), &job);
+        Prompt { terms: self.terms.clone(), ..prompt }
+    }
+
+    /// All that the prompts about one batch start with.
+    pub(crate) fn material(&self, pieces: &[Piece], context: &str) -> String {
+        format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
+    }
+
+    /// `cited` is the code outside the diff that the findings name.
+    pub(crate) fn verify(
+        &self,
+        pieces: &[Piece],
+        context: &str,
+        cited: &str,
+        findings: &[Finding],
+        precedents: &Precedents<'_>,
+    ) -> Prompt {
+        let candidates = (1..).zip(findings).map(|(id, finding)| Candidate {
+            id: Some(id),
+            finding,
+            precedents: precedents.of(finding),
+        });
+        let job = VerifyUser {
+            cited: Data(cited.to_owned()),
+            candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
+            brief: &self.brief,
+            count: findings.len(),
+        };
+        Prompt::about_batch(Stage::Verify, &self.material(pieces, context), &job)
+    }
+
+    /// Asks what the change does, and which of some `findings` have one cause.
+    pub(crate) fn summary(
+        &self,
+        summaries: &[String],
+        findings: &[&Finding],
+        profile: &Profile,
+    ) -> Prompt {
+        let share = profile.limits(Stage::Summary).prompt_tokens.or_max() / 3;
+        let each = share / summaries.len().max(1);
+        let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
+        let findings =
+            (1..).zip(findings).map(|(number, Finding { path, line, title, body, .. })| {
+                format!("{number}. {path}:{line}: {title}\n{}", history::brief(body))
+            });
+        let findings = findings.collect::<Vec<_>>().join("\n\n");
+        let user = SummaryUser {
+            manner: &self.manner,
+            intent: &self.intent,
+            commits: &self.commits,
+            notes: Data(notes.join("\n\n")),
+            findings: Data(tokens::clip(&findings, share).to_owned()),
+        };
+        Prompt::new(Stage::Summary, &SummarySystem, &user)
+    }
+
+    /// Asks for the `wanted` fields of an overview.
+    pub(crate) fn overview(
+        &self,
+        pieces: &[Piece],
+        wanted: &[&str],
+        labels: &[String],
+        may_invent: bool,
+    ) -> Prompt {
+        let labels = Data(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
+        let lines = Data(listing::list(pieces, self.scope, &Rulebook::default()));
+        let diff =
+            render(&Diff { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines });
+        Prompt::new(
+            Stage::Overview,
+            &OverviewSystem,
+            &OverviewUser {
+                preamble: &self.preamble,
+                diff,
+                labels,
+                wanted: wanted.join(", "),
+                may_invent,
+            },
+        )
+    }
+
+    /// The tokens that a source for some files adds to a prompt.
+    pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
+        let with = |rules| {
+            tokens::count(&render(&Diff {
+                rules,
+                context: Data::NONE,
+                observed: Data::NONE,
+                lines: Data::NONE,
+            }))
+        };
+        with(vec![rule]) - with(Vec::new())
+    }
+
+    fn diff(&self, pieces: &[Piece], context: &str) -> String {
+        let files = || {
+            pieces
+                .chunk_by(|a, b| a.file == b.file)
+                .map(|of_file| &self.scope.files[of_file[0].file].change.path)
+        };
+        let rules = self.rulebook.own_to_any(&files().collect::<Vec<_>>());
+        let lines = Data(listing::list(pieces, self.scope, &self.rulebook));
+        render(&Diff {
+            rules,
+            context: Data(context.to_owned()),
+            observed: Data(self.observed(files())),
+            lines,
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! What each template is filled with.
+
+use askama::Template;
+use nitless_core::change::Side;
+use nitless_core::model::Data;
+
+use crate::config::rules::{Persona, RuleSource};
+use crate::llm::history::Precedent;
+use crate::report::Finding;
+use crate::report::presentation::Tone;
+
+#[derive(Template)]
+#[template(path = "preamble.md")]
+pub(super) struct Preamble<'a> {
+    pub(super) rules: Vec<&'a RuleSource>,
+    pub(super) manner: &'a str,
+    pub(super) intent: &'a str,
+    pub(super) reported: String,
+    pub(super) files: Data,
+    /// Whether the diff shows any line in another form than its file has it.
+    pub(super) has_altered_lines: bool,
+}
+
+#[derive(Template)]
+#[template(path = "purpose.md")]
+pub(super) struct Purpose {
+    pub(super) description: Data,
+    pub(super) issues: Data,
+}
+
+#[derive(Template)]
+#[template(path = "commits.md")]
+pub(super) struct Commits {
+    pub(super) commits: Data,
+}
+
+#[derive(Template)]
+#[template(path = "diff.md")]
+pub(super) struct Diff<'a> {
+    pub(super) rules: Vec<&'a RuleSource>,
+    pub(super) context: Data,
+    pub(super) observed: Data,
+    pub(super) lines: Data,
+}
+
+#[derive(Template)]
+#[template(path = "batch.system.md")]
+pub(super) struct BatchSystem;
+
+#[derive(Template)]
+#[template(path = "review.user.md")]
+pub(super) struct ReviewUser<'a> {
+    /// Whether the steps of a review are spelt out.
+    pub(super) has_steps: bool,
+    pub(super) commits: &'a str,
+    pub(super) history: &'a str,
+    pub(super) brief: &'a str,
+}
+
+#[derive(Template)]
+#[template(path = "history.md")]
+pub(super) struct Recall {
+    pub(super) findings: Data,
+    pub(super) focus: Data,
+    pub(super) mismatch: Data,
+    pub(super) is_partial: bool,
+}
+
+#[derive(Template)]
+#[template(path = "reply.system.md")]
+pub(super) struct ReplySystem;
+
+#[derive(Template)]
+#[template(path = "reply.user.md")]
+pub(super) struct ReplyUser<'a> {
+    pub(super) preamble: &'a str,
+    pub(super) diff: String,
+    pub(super) finding: Data,
+    pub(super) thread: Data,
+    pub(super) message: Data,
+}
+
+#[derive(Template)]
+#[template(path = "verify.user.md")]
+pub(super) struct VerifyUser<'a> {
+    pub(super) cited: Data,
+    pub(super) brief: &'a str,
+    pub(super) candidates: Data,
+    pub(super) count: usize,
+}
+
+#[derive(Template)]
+#[template(path = "candidate.md")]
+pub(super) struct Candidate<'a> {
+    pub(super) id: Option<usize>,
+    pub(super) finding: &'a Finding,
+    pub(super) precedents: Vec<Precedent<'a>>,
+}
+
+#[derive(Template)]
+#[template(path = "summary.system.md")]
+pub(super) struct SummarySystem;
+
+#[derive(Template)]
+#[template(path = "summary.user.md")]
+pub(super) struct SummaryUser<'a> {
+    pub(super) manner: &'a str,
+    pub(super) intent: &'a str,
+    pub(super) commits: &'a str,
+    pub(super) notes: Data,
+    pub(super) findings: Data,
+}
+
+#[derive(Template)]
+#[template(path = "manner.md")]
+pub(super) struct Manner<'a> {
+    pub(super) language: Option<&'a str>,
+    pub(super) tone: Tone,
+}
+
+#[derive(Template)]
+#[template(path = "reported.md")]
+pub(super) struct Reported {
+    pub(super) failures: Data,
+    pub(super) documents: Data,
+}
+
+#[derive(Template)]
+#[template(path = "specialist.md")]
+pub(super) struct Specialist<'a> {
+    pub(super) persona: &'a Persona,
+}
+
+#[derive(Template)]
+#[template(path = "specialist-brief.md")]
+pub(super) struct Brief<'a> {
+    pub(super) persona: String,
+    pub(super) rules: Vec<&'a RuleSource>,
+    pub(super) own_rules: String,
+}
+
+#[derive(Template)]
+#[template(path = "overview.system.md")]
+pub(super) struct OverviewSystem;
+
+#[derive(Template)]
+#[template(path = "overview.user.md")]
+pub(super) struct OverviewUser<'a> {
+    pub(super) preamble: &'a str,
+    pub(super) diff: String,
+    pub(super) labels: Data,
+    pub(super) wanted: String,
+    pub(super) may_invent: bool,
+}
+
+#[derive(Template)]
+#[template(path = "lost-findings.md")]
+pub(super) struct LostFindings {
+    pub(super) kept: Data,
+}
+
+#[derive(Template)]
+#[template(path = "misquoted.md")]
+pub(super) struct Misquoted {
+    pub(super) findings: Data,
+}

@@ -1,0 +1,270 @@
+//! One question's use of the tools: what has been looked up, and when that has to end.
+//!
+//! Nothing here depends on time or on other calls, so the same turns always lead to the same request,
+//! and a review that is taken up again finds each of them in the journal.
+//!
+//! The turns of a conversation are only ever added to, since Claude refuses thinking that follows an
+//! edit. To make room, a new conversation starts, with the results that fit as text.
+
+#![expect(
+    unused_qualifications,
+    clippy::ref_binding_to_reference,
+    reason = "in what askama derives for an enum"
+)]
+
+use std::collections::{HashMap, HashSet};
+
+use askama::Template;
+use nitless_core::model::{Data, Lookup, Request, ToolCall, Tools, Turn, render};
+use nitless_core::{RepoPath, tokens};
+
+use crate::config::settings::ReviewSettings;
+use crate::context::codebase::Closed;
+use crate::context::tools::{Fault, NextPage, Output, Shown, Tool, Toolbox};
+
+pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
+const MAX_RESULT_TOKENS: usize = 3_000;
+/// With less room than this, no result would be worth its call.
+const MIN_ROOM: usize = 800;
+/// What a result's fences and remarks take, and what the word that the tools are spent does.
+const FRAME_TOKENS: usize = 130;
+
+/// How far an inquiry may go.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) rounds: usize,
+    /// What the prompt takes.
+    pub(crate) prompt_tokens: usize,
+    /// What one request may take.
+    pub(crate) request_tokens: usize,
+    /// What the answer needs at least.
+    pub(crate) answer_tokens: usize,
+    /// What all its requests and answers may take together.
+    pub(crate) total_tokens: usize,
+}
+
+pub(crate) struct Inquiry<'a> {
+    toolbox: &'a Toolbox<'a>,
+    settings: &'a ReviewSettings,
+    limits: Limits,
+    tools: Tools,
+    turns: Vec<Turn>,
+    /// How many of the turns came before the present conversation.
+    earlier_turns: usize,
+    rounds: usize,
+    tokens_used: usize,
+    /// Each call that has been run, with its result.
+    earlier: Vec<(Tool, String)>,
+    /// The name and the arguments of each call that fitted no tool.
+    malformed: HashSet<(String, String)>,
+    repeats: usize,
+    visits: HashMap<RepoPath, usize>,
+}
+
+/// What the model is told of a call.
+#[derive(Template)]
+#[template(path = "tool.md")]
+enum Told<'t> {
+    #[template(block = "output")]
+    Output { text: Data, output: &'t Output, cut_lines: Data, next_page: Option<NextPage> },
+    #[template(block = "fault")]
+    Fault { fault: &'t Fault },
+    #[template(block = "repeat")]
+    Repeat,
+    #[template(block = "revisit")]
+    Revisit { visits: usize },
+    #[template(block = "compacted")]
+    Compacted,
+    #[template(block = "spent")]
+    Spent,
+}
+
+impl<'a> Inquiry<'a> {
+    pub(crate) fn new(
+        toolbox: &'a Toolbox<'a>,
+        settings: &'a ReviewSettings,
+        limits: Limits,
+    ) -> Self {
+        let mut this = Self {
+            toolbox,
+            settings,
+            limits,
+            tools: Tools::Offered,
+            turns: Vec::new(),
+            earlier_turns: 0,
+            rounds: 0,
+            tokens_used: 0,
+            earlier: Vec::new(),
+            malformed: HashSet::new(),
+            repeats: 0,
+            visits: HashMap::new(),
+        };
+        if this.room() < MIN_ROOM || !this.may_go_on() {
+            this.tools = Tools::None;
+        }
+        this
+    }
+
+    /// The tokens that the turns may take.
+    fn room(&self) -> usize {
+        let taken = self.limits.prompt_tokens + Tools::Offered.tokens() + FRAME_TOKENS;
+        self.limits.request_tokens.saturating_sub(taken)
+    }
+
+    fn transcript_tokens(&self) -> usize {
+        self.turns.iter().map(Turn::tokens).sum()
+    }
+
+    /// What the next request takes.
+    pub(crate) fn request_tokens(&self) -> usize {
+        self.limits.prompt_tokens + self.tools.tokens() + self.transcript_tokens()
+    }
+
+    /// A question's next request.
+    pub(crate) fn next(&self, first: Request) -> Request {
+        let request = Request { tools: self.tools, turns: self.turns.clone(), ..first };
+        if self.tools == Tools::None {
+            request.without_tools()
+        } else {
+            request.with_turns_as_text(self.earlier_turns)
+        }
+    }
+
+    pub(crate) fn has_turns(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
+    /// Whether it adds nothing to its prompt.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.tools == Tools::None && !self.has_turns()
+    }
+
+    /// Whether the review's ceiling has taken rounds from it.
+    pub(crate) fn is_starved(&self) -> bool {
+        self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
+    }
+
+    fn may_go_on(&self) -> bool {
+        self.has_rounds() && self.has_tokens()
+    }
+
+    fn has_rounds(&self) -> bool {
+        let revisits: usize = self.visits.values().map(|visits| visits - 1).sum();
+        self.rounds < self.limits.rounds
+            && self.repeats < self.settings.tool_repeats.or_max()
+            && revisits < self.settings.tool_total_revisits.or_max()
+    }
+
+    /// Whether there is enough left for a round of tools, and for the answer after it.
+    fn has_tokens(&self) -> bool {
+        let request =
+            self.limits.prompt_tokens + Tools::Offered.tokens() + self.transcript_tokens();
+        let needed = 2 * request + MAX_RESULT_TOKENS + self.limits.answer_tokens;
+        self.tokens_used.saturating_add(needed) <= self.limits.total_tokens
+    }
+
+    /// Runs a turn's calls, and adds it to the transcript.
+    pub(crate) async fn answer(&mut self, lookup: Lookup) {
+        let billed = self.request_tokens().saturating_add(lookup.output_tokens);
+        self.tokens_used = self.tokens_used.saturating_add(billed);
+        self.rounds += 1;
+        let mut turn = Turn { lookup, results: Vec::new() };
+        // A server takes no turn back without its reasoning. If that leaves no room, what was found
+        // goes into a last request as plain text.
+        let is_last = self.room().saturating_sub(turn.tokens()) < MIN_ROOM / 2;
+        if is_last {
+            (turn.lookup.text, turn.lookup.opaque) = Default::default();
+        }
+        let calls = turn.lookup.calls.len().clamp(1, MAX_CALLS_IN_TURN);
+        let share = self.room().saturating_sub(turn.tokens()) / calls;
+        let share = share.saturating_sub(FRAME_TOKENS).min(MAX_RESULT_TOKENS);
+        for (position, call) in turn.lookup.calls.iter().enumerate() {
+            let result = if position < MAX_CALLS_IN_TURN {
+                self.run(call, share, &turn.results).await
+            } else {
+                Err(Fault::Surplus)
+            };
+            turn.results
+                .push(result.unwrap_or_else(|fault| render(&Told::Fault { fault: &fault })));
+        }
+        self.turns.push(turn);
+        self.compact();
+        if is_last || self.turns.is_empty() {
+            self.tools = Tools::None;
+        } else if !self.may_go_on() {
+            self.tools = Tools::Spent;
+            if let Some(last) = self.turns.last_mut().and_then(|turn| turn.results.last_mut()) {
+                *last = format!("{last}\n\n{}", render(&Told::Spent));
+            }
+        }
+    }
+
+    async fn run(
+        &mut self,
+        call: &ToolCall,
+        tokens: usize,
+        of_turn: &[String],
+    ) -> Result<String, Fault> {
+        let tool = Tool::of(call).inspect_err(|_| {
+            let is_new = self.malformed.insert((call.name.clone(), call.arguments.clone()));
+            self.repeats += usize::from(!is_new);
+        })?;
+        if let Some((_, result)) = self.earlier.iter().rfind(|(earlier, _)| *earlier == tool) {
+            self.repeats += 1;
+            let mut shown = self.turns.iter().flat_map(|turn| &turn.results).chain(of_turn);
+            if shown.any(|it| it.starts_with(result.as_str())) {
+                return Ok(render(&Told::Repeat));
+            }
+        }
+        let mut result = match self.toolbox.run(&tool).await {
+            Ok(output) => {
+                let Shown { text, cut_lines, next_page } = output.fit(tokens);
+                render(&Told::Output {
+                    text: Data(text),
+                    output: &output,
+                    cut_lines: Data(cut_lines),
+                    next_page,
+                })
+            }
+            Err(fault) => render(&Told::Fault { fault: &fault }),
+        };
+        let place = tool.place();
+        self.earlier.push((tool, result.clone()));
+        if let Some(place) = place {
+            let visits = *self.visits.entry(place).and_modify(|visits| *visits += 1).or_insert(1);
+            if visits > self.settings.tool_revisits.or_max() {
+                result = format!("{result}\n\n{}", render(&Told::Revisit { visits }));
+            }
+        }
+        Ok(result)
+    }
+
+    /// Starts a new conversation if the transcript has outgrown its room. The reasoning goes first,
+    /// then the oldest results, and then whole turns.
+    fn compact(&mut self) {
+        if self.transcript_tokens() <= self.room() {
+            return;
+        }
+        for Turn { lookup, .. } in &mut self.turns {
+            (lookup.text, lookup.opaque) = Default::default();
+        }
+        let (stub, mut excess) =
+            (render(&Told::Compacted), self.transcript_tokens().saturating_sub(self.room()));
+        let older = self.turns.split_last_mut().into_iter().flat_map(|(_, older)| older);
+        for result in older.flat_map(|turn| &mut turn.results) {
+            let saved = if excess > 0 {
+                tokens::count(result).saturating_sub(tokens::count(&stub))
+            } else {
+                0
+            };
+            if saved > 0 {
+                excess = excess.saturating_sub(saved);
+                result.clone_from(&stub);
+            }
+        }
+        while excess > 0 && !self.turns.is_empty() {
+            excess = excess.saturating_sub(self.turns.remove(0).tokens());
+        }
+        self.earlier_turns = self.turns.len();
+    }
+}

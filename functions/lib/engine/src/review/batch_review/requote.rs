@@ -1,0 +1,83 @@
+//! Gives the claims whose quotes are nowhere one chance at true ones.
+
+use super::Reader;
+use crate::answer::{Claim, ReviewAnswer};
+use crate::ground;
+use crate::report::is_same_title;
+use crate::scope::listing::Piece;
+
+impl Reader<'_> {
+    /// Asks for the misquoted claims again. Only the place and the fix of a claim can change. One that
+    /// gets no true quote moves to another of its places, or else stays as it is.
+    pub(super) async fn repair_quotes(&self, batch: &[Piece], claims: &mut [Claim]) {
+        let mut misquoted = Vec::new();
+        for (at, claim) in claims.iter().enumerate() {
+            if !self.is_placed(claim).await {
+                misquoted.push(at);
+            }
+        }
+        if misquoted.is_empty() {
+            return;
+        }
+        let asked: Vec<_> = misquoted.iter().map(|at| &claims[*at]).collect();
+        let prompt = self.research.review_prompt(self.prompts, batch).await.for_true_quotes(&asked);
+        let reply = self.asker().ask::<ReviewAnswer>(&prompt, |_| true).await;
+        let answers = reply.map(|reply| reply.answer.claims).unwrap_or_default();
+        let answers: Vec<_> =
+            asked.iter().map(|claim| answer_to(claim, &answers, &asked, claims)).collect();
+        for (at, answer) in misquoted.into_iter().zip(answers) {
+            let claim = &mut claims[at];
+            let options = answer.cloned().into_iter().chain(at_other_places(claim));
+            for option in options.collect::<Vec<_>>() {
+                if self.is_placed(&option).await {
+                    let Claim { path, side, line, quote, replacement, other_places, .. } = option;
+                    *claim = Claim {
+                        path,
+                        side,
+                        line,
+                        quote,
+                        replacement,
+                        other_places,
+                        ..claim.clone()
+                    };
+                    break;
+                }
+            }
+        }
+    }
+
+    async fn is_placed(&self, claim: &Claim) -> bool {
+        ground::locate(claim, self.scope, self.research.codebase).await.is_some()
+    }
+}
+
+/// The answer that gives a claim again: the one with its title, or else the only new title in a file
+/// where no other claim was `asked` for. `all` has every claim of the batch.
+fn answer_to<'a>(
+    claim: &Claim,
+    answers: &'a [Claim],
+    asked: &[&Claim],
+    all: &[Claim],
+) -> Option<&'a Claim> {
+    let has_title_of = |answer: &Claim, claim: &Claim| is_same_title(&answer.title, &claim.title);
+    answers.iter().find(|answer| has_title_of(answer, claim)).or_else(|| {
+        let is_alone = asked.iter().filter(|it| it.path == claim.path).count() == 1;
+        let mut new = answers.iter().filter(|answer| {
+            answer.path == claim.path && !all.iter().any(|it| has_title_of(answer, it))
+        });
+        new.next().filter(|_| is_alone && new.next().is_none())
+    })
+}
+
+/// The claim as made at each of its other places. It has no fix there, since its own edit is lost.
+fn at_other_places(claim: &Claim) -> impl Iterator<Item = Claim> {
+    let mut places = claim.other_places.clone();
+    for place in &mut places {
+        place.replacement = None;
+    }
+    claim.other_places.iter().map(move |place| Claim {
+        other_places: places.clone(),
+        replacement: None,
+        ..claim.at(place)
+    })
+}

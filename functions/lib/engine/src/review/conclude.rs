@@ -1,0 +1,208 @@
+//! Decides a review's outcome and verdict from what was read and found.
+
+use crate::ledger::{Entry, Harvest, Status};
+use crate::llm::Review;
+use crate::llm::calls::Receipt;
+use crate::report::presentation::{Overview, Presentation};
+use crate::report::{self, FileReport, FileStatus, Finding, Outcome, Report, Verdict};
+use crate::review::batch_review::Gist;
+use crate::scope::Scope;
+use crate::scope::coverage::{self, Why};
+
+/// How many distinct reasons a cause spells out. Each file still has its own.
+const MAX_CAUSES: usize = 3;
+
+/// What a report tells besides its findings and its files.
+pub(crate) struct Telling {
+    pub(crate) gist: Gist,
+    pub(crate) overview: Overview,
+    pub(crate) reviewers: Vec<String>,
+    pub(crate) rules: Vec<String>,
+    /// What specialists should have read and did not, a clause each.
+    pub(crate) lapses: Vec<String>,
+    pub(crate) notes: Vec<String>,
+}
+
+/// Writes the report. Without a summary from the model, counts stand in for it.
+pub(crate) fn report(
+    review: &Review<'_>,
+    scope: &Scope,
+    harvest: Harvest,
+    ledger: &[Entry],
+    Telling { gist, overview, reviewers, rules, lapses, mut notes }: Telling,
+    receipt: &Receipt,
+) -> Report {
+    let (mut files, whys) = coverage::account(scope, &harvest.gaps);
+    for (file, summary) in harvest.walkthrough {
+        files[file].summary.get_or_insert(summary);
+    }
+    let open = ledger.iter().filter(|entry| entry.status == Status::Open);
+    let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
+    notes.extend(too_late_note(&harvest.too_late));
+    let lost = (harvest.unreadable > 0).then(|| {
+        format!(
+            "the model gave {} in a form that could not be read",
+            count(harvest.unreadable, "finding")
+        )
+    });
+    notes.extend(lost.iter().map(|lost| sentence(lost)));
+
+    let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
+    let unverified = (review.settings.verifier_enabled && findings.iter().any(needs_verifying))
+        .then(|| "a serious finding could not be verified".into());
+    // A lost finding must not be what makes a review look clean, or lets it pass.
+    let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || harvest.has_lost_serious);
+    let doubts: Vec<_> = unverified.into_iter().chain(lost).collect();
+    let lacks_only_files = files.iter().any(|file| file.status.is_unread())
+        && lapses.is_empty()
+        && doubts.is_empty()
+        && scope.unlisted_files == 0;
+    let (outcome, cause) =
+        Shortfalls { whys, lapses, doubts }.judge(scope, &files, !findings.is_empty());
+    let reviewed = with_status(&files, FileStatus::Reviewed);
+    let verdict = Verdict::of(outcome, &findings, &files);
+    // A review that failed has read no file in full, so what the model said is of a fragment.
+    let summary = gist.summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
+        let changed = count(files.len() + scope.unlisted_files, "changed file");
+        format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
+    });
+    let manner = review.rules.manner();
+    Report {
+        version: report::VERSION,
+        outcome,
+        verdict,
+        cause,
+        lacks_only_files,
+        summary,
+        mismatch: gist.mismatch,
+        findings,
+        rejected: harvest.rejected,
+        below_min_risk: harvest.below_min_risk,
+        suppressed: ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_))).count(),
+        files,
+        notes,
+        reviewers,
+        rules,
+        presentation: Presentation {
+            header: manner.header.clone(),
+            hand_off: manner.has_hand_off,
+            overview,
+        },
+        model: receipt.name_or(&review.model.profile().name),
+        usage: receipt.spend,
+    }
+}
+
+/// Names the claims that were left out for being slight and on lines that an earlier round had reviewed.
+fn too_late_note(claims: &[Finding]) -> Option<String> {
+    let name = |claim: &Finding| format!("{}:{}: {}", claim.path, claim.line, claim.title);
+    let names: Vec<_> = claims.iter().map(name).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Left out: {} below high risk and not verified, on lines that an earlier round had reviewed: {}. `/review` reads those lines again.",
+            count(names.len(), "finding"),
+            crate::config::rules::name_some(&names.iter().map(String::as_str).collect::<Vec<_>>())
+        )
+    })
+}
+
+/// All that keeps a reading from being complete.
+pub(crate) struct Shortfalls {
+    /// Why lines went unread.
+    pub(crate) whys: Vec<Why>,
+    /// What else was left undone, a clause each.
+    pub(crate) lapses: Vec<String>,
+    /// The same for what is always spelt out.
+    pub(crate) doubts: Vec<String>,
+}
+
+impl Shortfalls {
+    /// The outcome and its cause.
+    pub(crate) fn judge(
+        self,
+        scope: &Scope,
+        files: &[FileReport],
+        has_results: bool,
+    ) -> (Outcome, Option<String>) {
+        let mut causes: Vec<_> = self.whys.iter().map(Why::to_string).collect();
+        causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
+            Some((status, why)) if status.is_unread() => {
+                Some(format!("{}: {why}", file.change.path))
+            }
+            _ => None,
+        }));
+        causes.extend(self.lapses);
+        causes.truncate(MAX_CAUSES);
+        if scope.unlisted_files > 0 {
+            let unlisted = count(scope.unlisted_files, "changed file");
+            causes.push(format!("the forge would not list {unlisted}; split the change"));
+        }
+        causes.extend(self.doubts);
+
+        let reviewed = with_status(files, FileStatus::Reviewed);
+        let was_refused = match self.whys[..] {
+            [Why::TooLarge { .. }] => true,
+            [Why::Allowance(_)] => reviewed == 0 && !has_results,
+            _ => false,
+        };
+        let outcome = if was_refused {
+            Outcome::Declined
+        } else if reviewed == 0 && with_status(files, FileStatus::Failed) > 0 {
+            Outcome::Failed
+        } else if !causes.is_empty() {
+            Outcome::Partial
+        } else if reviewed == 0 {
+            let why = if files.is_empty() {
+                "nothing changed"
+            } else {
+                "every changed file is ignored or has no lines to read"
+            };
+            causes.push(format!("nothing to review: {why}"));
+            Outcome::Declined
+        } else {
+            Outcome::Reviewed
+        };
+        let causes: Vec<_> = causes.iter().map(|cause| sentence(cause)).collect();
+        (outcome, (!causes.is_empty()).then(|| causes.join(" ")))
+    }
+}
+
+fn with_status(files: &[FileReport], status: FileStatus) -> usize {
+    files.iter().filter(|file| file.status == status).count()
+}
+
+/// The notes that the operator and the repository have asked for, on a change of so many `lines`.
+pub(crate) fn advice(
+    review: &Review<'_>,
+    report: &Report,
+    ledger: &[Entry],
+    lines: usize,
+) -> impl Iterator<Item = String> + use<> {
+    let settings = review.settings;
+    let is_large = report.files.len() >= settings.nudge_files.or_max()
+        || lines >= settings.nudge_lines.or_max();
+    let is_quiet =
+        report.outcome == Outcome::Reviewed && !ledger.iter().any(|entry| entry.finding.inline);
+    let nudge = (review.rules.manner().has_nudge && is_large && is_quiet).then_some(
+        "This change is large, and no line of it drew a comment. It may be sound, or its size may have hidden \
+         something: `/review` with a path or a topic takes a closer look.",
+    );
+    nudge
+        .into_iter()
+        .chain(settings.staging.then_some("This review comes from a staging deployment."))
+        .map(str::to_owned)
+}
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A clause as a sentence. A first word that may be a path or a name keeps its spelling.
+pub(crate) fn sentence(clause: &str) -> String {
+    let mut sentence = format!("{}.", clause.trim_end_matches('.'));
+    let first_word = clause.split(' ').next().unwrap_or_default();
+    if !first_word.is_empty() && first_word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        sentence[..1].make_ascii_uppercase();
+    }
+    sentence
+}

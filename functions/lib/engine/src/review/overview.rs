@@ -1,0 +1,173 @@
+//! Has the model pick labels for a change, put its files in order and draw its flow, all in one call.
+
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::answer::{Answer, Fields};
+use crate::llm::Review;
+use crate::llm::batch::Plan;
+use crate::llm::calls::Calls;
+use crate::llm::prompt::Prompts;
+use crate::report::presentation::{Arrow, Overview};
+use crate::scope::Scope;
+use crate::scope::rulebook::Rulebook;
+
+const MAX_ARROWS: usize = 30;
+const MAX_STEP_CHARS: usize = 60;
+/// GitHub's limit.
+const MAX_LABEL_CHARS: usize = 50;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct OverviewAnswer {
+    labels: Vec<String>,
+    order: Vec<String>,
+    /// None if any arrow could not be read.
+    flow: Option<Vec<Arrow>>,
+}
+
+impl Answer for OverviewAnswer {
+    const SCHEMA: &'static str = include_str!("../../schemas/overview.json");
+    const KEY: &'static str = "labels";
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        let fields = Fields { object, redactor };
+        let arrow = |it: &Fields<'_>| {
+            let [from, to, label] = ["from", "to", "label"].map(|key| it.text(key, MAX_STEP_CHARS));
+            Some(Arrow { from: from?, to: to?, label })
+        };
+        let flow = fields.list("flow").unwrap_or_default().iter().map(arrow).collect();
+        ["labels", "order", "flow"].iter().any(|key| object[key].is_array()).then(|| Self {
+            labels: fields.texts("labels"),
+            order: fields.texts("order"),
+            flow,
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        false
+    }
+
+    fn absorb(&mut self, later: Self) {
+        *self = later;
+    }
+}
+
+impl Review<'_> {
+    /// The fields of an overview that are wanted. With none, no call is made.
+    pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
+        let manner = self.rules.manner();
+        let has_labels = manner.has_labels
+            && (self.may_invent_labels() || !self.labels_on_offer(scope).is_empty());
+        let has_order = manner.has_reading_order && scope.readable().nth(1).is_some();
+        [("`labels`", has_labels), ("`order`", has_order), ("`flow`", manner.has_diagram)]
+            .into_iter()
+            .filter_map(|(field, is_wanted)| is_wanted.then_some(field))
+            .collect()
+    }
+
+    fn may_invent_labels(&self) -> bool {
+        self.rules.manner().has_labels
+            && self.settings.labels_allow_create
+            && self.rules.manner().labels.is_none()
+    }
+
+    /// The repository's labels, as far as its file allows them.
+    fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
+        let manner = self.rules.manner();
+        let known =
+            |name: &String| scope.known_labels.iter().find(|it| is_same_label(it, name)).cloned();
+        match &manner.labels {
+            Some(listed) => listed
+                .iter()
+                .filter_map(|name| {
+                    known(name).or_else(|| self.settings.labels_allow_create.then(|| name.clone()))
+                })
+                .collect(),
+            None if manner.has_labels => scope.known_labels.clone(),
+            None => Vec::new(),
+        }
+    }
+
+    /// Shows the model as much of a whole change as one call holds. A failure costs only the overview.
+    pub(crate) async fn overview(&self, scope: &Scope, calls: &Calls<'_>) -> Overview {
+        let (wanted, labels) = (self.overview_fields(scope), self.labels_on_offer(scope));
+        if wanted.is_empty() {
+            return Overview::default();
+        }
+        let prompts = Prompts::new(scope, self.rules, None, self.model.profile());
+        let shown: Vec<_> =
+            labels.iter().map(|it| self.rules.redactor().text(it).into_owned()).collect();
+        let prompt =
+            |pieces: &[_]| prompts.overview(pieces, &wanted, &shown, self.may_invent_labels());
+        let room = self
+            .model
+            .profile()
+            .concise
+            .prompt_tokens
+            .or_max()
+            .saturating_sub(prompt(&[]).tokens());
+        let pieces = Plan::new(scope, &Rulebook::default(), &[room], nitless_settings::Cap::at(1))
+            .batches
+            .concat();
+
+        let answer: OverviewAnswer = match calls.ask_whole(&prompt(&pieces), None).await {
+            Ok(answer) => answer,
+            Err(why) => {
+                calls.note(format!(
+                    "The labels, the reading order and the diagram could not be had: {why}."
+                ));
+                return Overview::default();
+            }
+        };
+        let diagram = answer.flow.filter(|arrows| arrows.len() <= MAX_ARROWS);
+        let manner = self.rules.manner();
+        if manner.has_diagram && diagram.is_none() {
+            calls.note(format!(
+                "The diagram was dropped, since it had a broken arrow or more than {MAX_ARROWS}."
+            ));
+        }
+        Overview {
+            labels: self.allowed(answer.labels, &labels),
+            reading_order: if manner.has_reading_order {
+                in_order(&answer.order, scope)
+            } else {
+                Vec::new()
+            },
+            diagram: diagram.filter(|_| manner.has_diagram).unwrap_or_default(),
+        }
+    }
+
+    /// The labels that may be had, each once and as the repository spells it.
+    fn allowed(&self, picked: Vec<String>, on_offer: &[String]) -> Vec<String> {
+        let is_plain = |name: &String| {
+            (1..=MAX_LABEL_CHARS).contains(&name.chars().count())
+                && !name.contains(|c: char| c == ',' || c.is_control())
+        };
+        let mut labels = Vec::<String>::new();
+        for name in picked {
+            let known = on_offer.iter().find(|it| is_same_label(it, &name)).cloned();
+            let label = known.or(Some(name).filter(|it| self.may_invent_labels() && is_plain(it)));
+            labels.extend(label.filter(|label| !labels.iter().any(|it| is_same_label(it, label))));
+        }
+        labels.truncate(self.settings.max_labels.or_max());
+        labels
+    }
+}
+
+fn is_same_label(a: &str, b: &str) -> bool {
+    a.to_lowercase() == b.to_lowercase()
+}
+
+/// Every file that is read: those that the model has named, and then the others by what they are for.
+fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
+    let mut ranks = vec![usize::MAX; scope.files.len()];
+    for (rank, at) in named.iter().filter_map(|path| scope.find(path)).enumerate() {
+        ranks[at] = ranks[at].min(rank);
+    }
+    let mut files: Vec<_> = scope.readable().collect();
+    files.sort_by_key(|(at, file)| (ranks[*at], Role::of(&file.path)));
+    files.into_iter().map(|(_, file)| file.path.clone()).collect()
+}

@@ -1,0 +1,329 @@
+//! Has a fresh, sceptical call try to refute each candidate. It can only lower or reject.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::{BoxFuture, join_all};
+use nitless_core::change::Side;
+use nitless_core::content::MAX_LINE_BYTES;
+use nitless_core::model::Stage;
+use nitless_core::{RepoPath, tokens};
+
+use crate::answer::{Decision, Ruling, VerifyAnswer};
+use crate::context::select::Focus;
+use crate::ledger::{Entry, Harvest, Maker, NewEntry, Status};
+use crate::llm::calls::{Extent, Reply};
+use crate::llm::history::{Precedent, PrecedentKind};
+use crate::llm::prompt::{Material, Prompt};
+use crate::report::{Confidence, Finding, Rejected};
+use crate::review::batch_review::Reader;
+use crate::scope::Scope;
+use crate::scope::coverage::Why;
+use crate::scope::listing::Piece;
+
+/// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
+const MAX_CANDIDATES: usize = 20;
+/// Where the whole batch does not fit beside its candidates, how many lines around each are tried.
+const MARGINS: [u32; 2] = [40, 5];
+/// How many lines are shown on each side of code that a candidate cites, and the most tokens of such code.
+const CITED_MARGIN: u32 = 4;
+const MAX_CITED_TOKENS: usize = 2_000;
+/// The room that the tools must have beside the review's own material and the candidates.
+const TOOL_ROOM: usize = 2_000;
+/// How many lines around a finding count as part of what it claims.
+pub(crate) const CLAIM_MARGIN: u32 = 3;
+
+impl Reader<'_> {
+    /// Verifies the candidates from one batch. `review` is what their reviewer was shown, if they are new.
+    pub(crate) async fn verify(
+        &self,
+        batch: &[Piece],
+        review: Option<&Material>,
+        mut candidates: Vec<Finding>,
+    ) -> Harvest {
+        if !self.review.settings.verifier_enabled {
+            candidates.iter_mut().for_each(discount_hedging);
+            let findings = candidates.into_iter().map(|it| Entry::new(it, self.scope).into());
+            return Harvest { findings: findings.collect(), ..Harvest::default() };
+        }
+        let groups =
+            candidates.chunks(MAX_CANDIDATES).map(|group| self.verify_group(batch, review, group));
+        join_all(groups).await.into_iter().collect()
+    }
+
+    /// Verifies the serious findings that an earlier round had to leave unverified.
+    pub(crate) async fn verify_again(&self, findings: Vec<Finding>) -> Harvest {
+        let spots: Vec<_> = findings.iter().map(Spot::of).collect();
+        let mut pieces = around(&spots, MARGINS[0], self.scope);
+        // The part of a long line that a finding is about is no longer known, so all of it is shown.
+        for Piece { file, hunk, lines, .. } in around(&spots, 0, self.scope) {
+            for at in lines {
+                let length = self.scope.files[file].change.hunks()[hunk].lines[at].text.len();
+                let whole = Piece { part: Some(0..length), ..Piece::new(file, hunk, at..at + 1) };
+                pieces.extend((length > MAX_LINE_BYTES).then_some(whole));
+            }
+        }
+        pieces.sort_by_key(|piece| (piece.file, piece.hunk));
+        self.verify(&pieces, None, findings).await
+    }
+
+    fn verify_group<'a>(
+        &'a self,
+        batch: &'a [Piece],
+        review: Option<&'a Material>,
+        group: &'a [Finding],
+    ) -> BoxFuture<'a, Harvest> {
+        Box::pin(async move {
+            let answer = match self.ask_verifier(batch, review, group).await {
+                Err(Why::NoRoom) if group.len() > 1 => {
+                    let halves = group.chunks(group.len().div_ceil(2));
+                    let halves = halves.map(|half| self.verify_group(batch, review, half));
+                    return join_all(halves).await.into_iter().collect();
+                }
+                other => other,
+            };
+            let mut harvest = Harvest::default();
+            for (index, candidate) in group.iter().cloned().enumerate() {
+                match answer.as_ref().map(|answer| answer.on(index)) {
+                    Ok(Some(ruling)) => self.apply(ruling, candidate, &mut harvest),
+                    Ok(None) => {
+                        self.leave_unverified(candidate, "it gave no verdict", &mut harvest);
+                    }
+                    Err(why) => self.leave_unverified(candidate, &why.to_string(), &mut harvest),
+                }
+            }
+            harvest
+        })
+    }
+
+    /// Asks with the review's own material, which the provider's cache holds, or else with as much of the
+    /// diff as fits.
+    async fn ask_verifier(
+        &self,
+        batch: &[Piece],
+        review: Option<&Material>,
+        group: &[Finding],
+    ) -> Result<VerifyAnswer, Why> {
+        let room = self.review.model.profile().concise.prompt_tokens.or_max();
+        if let Some(review) = review {
+            let cited = self.cited_code(batch, group, &review.context).await;
+            let prompt =
+                self.prompts.verify(batch, &review.context, &cited, group, self.precedents);
+            let bare = self.prompts.verify(batch, "", "", group, self.precedents);
+            let prompt = prompt.starting_with(review, bare);
+            let for_tools = (room - self.research.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
+            if prompt.tokens() <= room - for_tools
+                && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?
+            {
+                return Ok(answer);
+            }
+        }
+        let spots: Vec<_> = group.iter().map(Spot::of).collect();
+        let claimed = around(&spots, CLAIM_MARGIN, self.scope);
+        let mut tried = None;
+        for margin in [None].into_iter().chain(MARGINS.map(Some)) {
+            let pieces =
+                margin.map_or_else(|| batch.to_vec(), |it| narrowed(batch, &spots, it, self.scope));
+            let build =
+                |context: &str| self.prompts.verify(&pieces, context, "", group, self.precedents);
+            // A batch that fills the prompt would leave the verifier nothing to check a claim with.
+            let room = if margin.is_none() {
+                self.research.beside_tools(Stage::Verify, room)
+            } else {
+                room
+            };
+            let bare = build("");
+            if bare.tokens() > room || tried.replace(pieces.clone()) == Some(pieces.clone()) {
+                continue;
+            }
+            let focus = Focus::Claims(&claimed, group);
+            let prompt = self.research.furnish(self.prompts, (&pieces, focus), bare, build).await;
+            if let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await? {
+                return Ok(answer);
+            }
+        }
+        Err(Why::NoRoom)
+    }
+
+    /// The verdicts on so many candidates, or none if the prompt proves too long for the model.
+    async fn ask_for_verdicts(
+        &self,
+        prompt: &Prompt,
+        count: usize,
+    ) -> Result<Option<VerifyAnswer>, Why> {
+        let lasts =
+            |reply: &Reply<VerifyAnswer>| (0..count).all(|index| reply.answer.on(index).is_some());
+        let reply = self.asker().ask(prompt, lasts).await?;
+        match reply.extent {
+            Extent::Cut if (0..count).all(|index| reply.answer.on(index).is_none()) => {
+                Err(Why::Failed("its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into()))
+            }
+            Extent::Whole | Extent::Cut | Extent::Unfinished => Ok(Some(reply.answer)),
+            Extent::Truncated => Err(Why::Truncated),
+            Extent::Overflow(_) => Ok(None),
+        }
+    }
+
+    /// The code around the evidence and the other places of some findings, where neither the batch nor
+    /// its `context` shows it. That saves the verifier a round of tools.
+    async fn cited_code(&self, batch: &[Piece], group: &[Finding], context: &str) -> String {
+        let mut files = BTreeMap::<_, BTreeSet<u32>>::new();
+        for finding in group {
+            let evidence = finding.evidence.iter().map(|it| (&it.path, it.start_line, it.line));
+            let places = finding.other_places.iter().filter(|it| it.side == Side::New);
+            for (path, first, last) in
+                evidence.chain(places.map(|it| (&it.path, it.start_line, it.line)))
+            {
+                let around =
+                    first.saturating_sub(CITED_MARGIN).max(1)..=last.saturating_add(CITED_MARGIN);
+                files.entry(path).or_default().extend(around);
+            }
+        }
+        let mut code = String::new();
+        for (path, mut lines) in files {
+            let Ok(document) = self.research.codebase.document(path).await else { continue };
+            let pieces = batch.iter().filter(|it| self.scope.files[it.file].change.path == *path);
+            for line in pieces.flat_map(|piece| piece.lines(self.scope)) {
+                lines.remove(&line.place.on(Side::New).unwrap_or(0));
+            }
+            lines.retain(|it| *it <= document.line_count());
+            if lines.iter().any(|it| !context.contains(&document.numbered(*it))) {
+                code += &document.list(lines);
+            }
+        }
+        tokens::clip(&code, MAX_CITED_TOKENS).to_owned()
+    }
+
+    fn leave_unverified(&self, mut finding: Finding, why: &str, harvest: &mut Harvest) {
+        self.calls.note(format!("The verifier left a finding unverified: {why}."));
+        let maker = Maker::Unverified(finding.confidence);
+        finding.confidence = finding.confidence.min(Confidence::Medium);
+        harvest.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
+    }
+
+    fn apply(&self, ruling: &Ruling, mut finding: Finding, harvest: &mut Harvest) {
+        if ruling.decision == Decision::Rejected {
+            let Finding { id, path, line, title, .. } = finding;
+            harvest.refuted.push(id);
+            harvest.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
+            return;
+        }
+        let precedents = self.precedents.of(&finding);
+        let precedent =
+            precedents.into_iter().find(|it| Some(&it.id) == ruling.covered_by.as_ref());
+        let claimed = (finding.risk, finding.confidence);
+        finding.risk = finding.risk.min(ruling.risk.unwrap_or(finding.risk));
+        finding.confidence =
+            finding.confidence.min(ruling.confidence.unwrap_or(finding.confidence));
+        if ruling.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed
+        {
+            finding.confidence = match finding.confidence {
+                Confidence::High => Confidence::Medium,
+                Confidence::Medium | Confidence::Low => Confidence::Low,
+            };
+        }
+        if ruling.fix_is_sound == Some(false) {
+            finding.withhold_fix();
+        }
+        finding.verified = true;
+        let mut new = NewEntry::from(Entry::new(finding, self.scope));
+        match precedent {
+            Some(Precedent { id, kind: PrecedentKind::EarlierFinding, .. }) => {
+                new.same_as = Some(id);
+            }
+            Some(Precedent { id, kind: PrecedentKind::Suppression, .. }) => {
+                new.entry.status = Status::Suppressed(id);
+            }
+            // Anybody can comment, so a remark saves a comment and does no more.
+            Some(Precedent { kind: PrecedentKind::Remark { author }, .. }) => {
+                let Finding { path, line, inline, .. } = &mut new.entry.finding;
+                self.calls.note(format!(
+                    "`{path}:{line}` gets no comment, since `{author}` has raised it there."
+                ));
+                *inline = false;
+            }
+            None => {}
+        }
+        harvest.findings.push(new);
+    }
+}
+
+/// The diff around some spots, with the parts that a batch has of long lines at those spots.
+fn narrowed(batch: &[Piece], spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
+    let own = around(spots, 0, scope);
+    let is_own = |part: &&Piece| {
+        let holds = |it: &Piece| {
+            (it.file, it.hunk) == (part.file, part.hunk) && it.lines.contains(&part.lines.start)
+        };
+        part.part.is_some() && own.iter().any(holds)
+    };
+    let mut pieces = around(spots, margin, scope);
+    pieces.extend(batch.iter().filter(is_own).cloned());
+    pieces.sort_by_key(|piece| (piece.file, piece.hunk));
+    pieces
+}
+
+/// Lines of a file that the model has to see.
+pub(crate) struct Spot<'a> {
+    path: &'a RepoPath,
+    side: Side,
+    first: u32,
+    last: u32,
+}
+
+impl<'a> Spot<'a> {
+    pub(crate) fn of(finding: &'a Finding) -> Self {
+        Self {
+            path: &finding.path,
+            side: finding.side,
+            first: finding.start_line,
+            last: finding.line,
+        }
+    }
+
+    pub(crate) fn at(path: &'a RepoPath, line: u32) -> Self {
+        Self { path, side: Side::New, first: line, last: line }
+    }
+}
+
+/// The parts of the diff within `margin` lines of a spot.
+pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    for (file, change) in scope.readable() {
+        let here: Vec<_> = spots.iter().filter(|spot| *spot.path == change.path).collect();
+        for (hunk, lines) in change.hunks().iter().map(|hunk| &hunk.lines).enumerate() {
+            let mut windows: Vec<_> = (here.iter())
+                .filter_map(|spot| {
+                    let find =
+                        |number| lines.iter().position(|it| it.place.on(spot.side) == Some(number));
+                    let (first, last) = (find(spot.first)?, find(spot.last)?);
+                    let margin = margin as usize;
+                    Some(first.saturating_sub(margin)..lines.len().min(last + margin + 1))
+                })
+                .collect();
+            windows.sort_by_key(|window| window.start);
+            windows.dedup_by(|next, kept| {
+                let touches = next.start <= kept.end;
+                kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+                touches
+            });
+            pieces.extend(windows.into_iter().map(|lines| Piece::new(file, hunk, lines)));
+        }
+    }
+    pieces
+}
+
+/// With no verifier, a serious finding that hedges is not taken at its word that it is certain. A
+/// clause that asks for something to be checked is advice, not doubt.
+fn discount_hedging(finding: &mut Finding) {
+    const HEDGES: &[&str] = &["may", "might", "could", "potentially", "possibly"];
+    const REQUESTS: &[&str] = &["verify", "check", "confirm"];
+    let text = format!("{}. {}", finding.title, finding.body).to_lowercase();
+    let hedges = text.split(['.', ';', '\n']).any(|clause| {
+        let mut words = clause.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty());
+        let asks = words.clone().take(2).any(|word| REQUESTS.contains(&word));
+        !asks && words.any(|word| HEDGES.contains(&word))
+    });
+    if hedges && finding.risk.is_serious() {
+        finding.confidence = finding.confidence.min(Confidence::Medium);
+    }
+}

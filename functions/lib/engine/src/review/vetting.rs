@@ -1,0 +1,256 @@
+//! Checks a report that comes from somewhere else against the change, and against what is known.
+
+mod files;
+mod proofs;
+
+use jiff::civil::Date;
+use nitless_core::change::{FileChange, Hunk, Side};
+use nitless_core::{Change, RepoPath, Source, content};
+
+use self::proofs::Proofs;
+use crate::config::rules::Rules;
+use crate::config::settings::ReviewSettings;
+use crate::context::codebase::Codebase;
+use crate::ground::{hides_something, syntax};
+use crate::ledger::checks::Checks;
+use crate::ledger::matching::{Rating, is_duplicate, weigh};
+use crate::ledger::past::Past;
+use crate::ledger::suppressions::Memory;
+use crate::ledger::{Entry, Harvest, Ledger, Maker, Status};
+use crate::report::excerpt::excerpted;
+use crate::report::{
+    Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict,
+};
+use crate::review::conclude;
+use crate::scope::Scope;
+use crate::scope::baseline::Delta;
+
+/// All that a report is checked against.
+pub struct Vetting<'a> {
+    /// The operator's settings.
+    pub settings: &'a ReviewSettings,
+    /// The repository's rules.
+    pub rules: &'a Rules,
+    /// The revision that the report says it is of.
+    pub head: &'a dyn Source,
+    /// The findings from before, as somebody trusted has kept them.
+    pub known: &'a [Entry],
+    /// Whether they are of another revision. Until there has been one, nothing can have fixed a finding.
+    pub has_changed: bool,
+    /// The date, by which a suppression expires.
+    pub today: Date,
+}
+
+impl Vetting<'_> {
+    /// Makes a report true to the change, and gives the ledger to go on with, the known findings first.
+    /// The report can make a known finding graver or surer, and close it only on evidence. Code decides where
+    /// known findings now are, which secrets the change adds, and what blocks.
+    pub async fn vet(
+        &self,
+        change: Change,
+        report: &mut Report,
+        claimed: Vec<Entry>,
+    ) -> Vec<Entry> {
+        let scope = Scope::new(change, self.rules, Some(self.head)).await;
+        let codebase = Codebase::new(Some(self.head), self.rules, &scope);
+        let mut ledger = self.ledger_by_code(&scope).await;
+        let claim = |id: &str| claimed.iter().find(|it| it.finding.id == id);
+
+        let (mut reported, mut doubted) = (Vec::new(), 0);
+        for mut finding in std::mem::take(&mut report.findings) {
+            finding.id =
+                finding.id.chars().filter(char::is_ascii_alphanumeric).take(ID_LENGTH).collect();
+            let is_by_code = |it: &Entry| {
+                it.maker == Maker::Code
+                    && (it.finding.id == finding.id || is_duplicate(&it.finding, &finding))
+            };
+            let is_listed_twice = reported.iter().any(|it: &Finding| it.id == finding.id);
+            if is_listed_twice
+                || ledger.iter().any(is_by_code)
+                || claim(&finding.id).is_some_and(is_by_code)
+            {
+                continue;
+            }
+            let is_known = ledger.iter().any(|it| it.finding.id == finding.id);
+            let is_borne_out = confirm(&mut finding, &scope, &codebase).await;
+            confirm_other_places(&mut finding, &scope, &codebase).await;
+            doubted += usize::from(!is_borne_out && !is_known);
+            reported.push(finding);
+        }
+        let known_ids = ledger.iter().map(|it| it.finding.id.clone()).collect();
+        let proofs = Proofs { known_ids, scope: &scope, codebase: &codebase, reported: &reported };
+        let mut unproven = 0;
+        for entry in ledger.iter_mut().filter(|it| it.status == Status::Open) {
+            if let Some(claim) = claim(&entry.finding.id) {
+                proofs.close(entry, claim).await;
+                unproven += usize::from(entry.status == Status::Open && claim.status.is_fixed());
+            }
+        }
+        for finding in reported {
+            match ledger.iter_mut().find(|it| it.finding.id == finding.id) {
+                Some(known) if finding.grounded => renew(known, finding, self.rules),
+                Some(_) => {}
+                None => {
+                    let maker = claim(&finding.id).map_or(Maker::Model, |it| it.maker);
+                    ledger.push(Entry { maker, ..Entry::new(finding, &scope) });
+                }
+            }
+        }
+        files::confirm(report, &scope);
+        let inline = ledger.iter_mut().filter(|it| it.status == Status::Open && it.finding.inline);
+        inline.skip(self.settings.max_comments.or_max()).for_each(|it| it.finding.inline = false);
+        let open = ledger.iter().filter(|it| it.status == Status::Open);
+        report.findings = open.map(|it| it.finding.clone()).collect();
+        report.findings.sort_by_key(|it| std::cmp::Reverse((it.blocking, it.risk)));
+        report.verdict = Verdict::of(report.outcome, &report.findings, &report.files);
+        report.notes.extend((unproven > 0).then(|| {
+            format!(
+                "Still open, though the report says fixed: {} whose lines have not changed. A writer who agrees can resolve the thread.",
+                conclude::count(unproven, "finding")
+            )
+        }));
+        report.notes.extend((doubted > 0).then(|| {
+            format!(
+                "The code does not bear out the place of {} in the report.",
+                conclude::count(doubted, "finding")
+            )
+        }));
+        ledger
+    }
+
+    /// The ledger after a round in which no model says anything: the known findings in their order and at
+    /// their new places, and then those that plain code makes.
+    async fn ledger_by_code(&self, scope: &Scope) -> Vec<Entry> {
+        let past = Past { ledger: self.known.to_vec(), ..Past::default() };
+        let delta = Delta::new(scope, &past.baseline, None);
+        let checks = Checks::run(self.settings, Some(self.head), scope).await;
+        let memory = Memory::of(self.settings, self.rules, &[], self.today);
+        let mut ledger = Ledger::new(&past, scope, &delta, self.rules).close(
+            &mut Harvest::default(),
+            &checks,
+            &memory,
+            self.settings,
+        );
+        let position =
+            |entry: &Entry| self.known.iter().position(|it| it.finding.id == entry.finding.id);
+        for entry in &mut ledger {
+            entry.has_aged =
+                position(entry).is_some_and(|at| self.known[at].has_aged || self.has_changed);
+        }
+        ledger.sort_by_cached_key(|entry| position(entry).unwrap_or(usize::MAX));
+        ledger
+    }
+}
+
+/// Takes in that a report has a known finding. Only a higher risk reopens what a person has settled.
+fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
+    let own = &mut known.finding;
+    let (new, old) = (Rating::of(&found, rules), Rating::of(own, rules));
+    if known.status.is_settled() && found.risk <= own.risk {
+        return;
+    }
+    if known.status.is_over() && new.outweighs(old) {
+        *own = found;
+    } else {
+        if found.risk > own.risk {
+            (own.risk, own.title, own.body) = (found.risk, found.title, found.body);
+        }
+        own.confidence = own.confidence.max(found.confidence);
+        own.verified |= found.verified;
+        own.inline |= own.minor && found.inline;
+        weigh(own, rules);
+    }
+    if own.verified && matches!(known.maker, Maker::Unverified(_)) {
+        known.maker = Maker::Model;
+    }
+    (known.status, known.cure) = (Status::Open, None);
+}
+
+/// The lines that can be had of one version of a file, each with its number and as an excerpt has it.
+async fn lines_of(
+    path: &RepoPath,
+    side: Side,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Vec<(u32, String)> {
+    if let (Side::New, Ok(document)) = (side, codebase.document(path).await) {
+        return (1..).zip(document.text().lines().map(excerpted)).collect();
+    }
+    let hunks = changed(path, scope).into_iter().flat_map(FileChange::hunks);
+    hunks
+        .flat_map(|hunk| &hunk.lines)
+        .filter_map(|line| Some((line.place.on(side)?, excerpted(&line.text))))
+        .collect()
+}
+
+fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
+    scope.file(path).filter(|file| file.set_aside.is_none()).map(|file| &file.change)
+}
+
+/// Keeps those of a finding's other places that the code bears out, and its fix only if that stays whole.
+async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) {
+    let edits = finding.edits().count();
+    for place in std::mem::take(&mut finding.other_places).into_iter().take(MAX_OTHER_PLACES) {
+        let mut there = finding.at(&place);
+        confirm(&mut there, scope, codebase).await;
+        if there.grounded {
+            finding
+                .other_places
+                .push(OtherPlace { title: place.title, ..OtherPlace::of(&there, scope) });
+        }
+    }
+    if finding.edits().count() < edits {
+        finding.withhold_fix();
+    }
+}
+
+/// Takes from a finding all that the code does not bear out. False if it said that its quote is
+/// there, and it is not.
+async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) -> bool {
+    let file = changed(&finding.path, scope);
+    let lines = lines_of(&finding.path, finding.side, scope, codebase).await.into_iter();
+    let own: Vec<_> =
+        lines.filter(|(number, _)| finding.covers(*number)).map(|(_, text)| text).collect();
+    let quoted = finding.code();
+    let is_there = finding.start_line > 0
+        && !quoted.is_empty()
+        && quoted.len() <= own.len()
+        && own
+            .iter()
+            .zip(&quoted)
+            .all(|(own, quoted)| own == quoted.trim_start_matches('\u{feff}'));
+    let is_as_said = is_there || !finding.grounded;
+
+    let holds =
+        |hunk: &Hunk, number| hunk.lines.iter().any(|it| it.place.on(finding.side) == Some(number));
+    let mut hunks = file.filter(|it| it.commentable).into_iter().flat_map(FileChange::hunks);
+    let is_anchored =
+        hunks.any(|hunk| holds(hunk, finding.start_line) && holds(hunk, finding.line));
+    finding.grounded &= is_there;
+    finding.inline &= finding.grounded && is_anchored;
+    if !finding.grounded {
+        (finding.excerpt, finding.suggestion) = (None, None);
+        (finding.confidence, finding.verified) = (Confidence::Low, false);
+    } else if file.is_none() {
+        finding.confidence = finding.confidence.min(Confidence::Medium);
+    }
+    weigh(finding, codebase.rules);
+    let is_unfit = |text: &String| {
+        hides_something(text)
+            || content::is_altered(text)
+            || codebase.rules.redactor().has_placeholder(text)
+    };
+    if finding.suggestion.as_ref().is_some_and(is_unfit)
+        || syntax::is_broken_by(finding, scope, codebase).await
+    {
+        finding.withhold_fix();
+    }
+    for mut citation in std::mem::take(&mut finding.evidence) {
+        if codebase.document(&citation.path).await.is_ok_and(|it| citation.line <= it.line_count())
+        {
+            citation.commit = codebase.commit().map(str::to_owned);
+            finding.evidence.push(citation);
+        }
+    }
+    is_as_said
+}

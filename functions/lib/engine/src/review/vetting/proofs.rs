@@ -1,0 +1,85 @@
+//! Decides whether a report may close a finding that is known.
+
+use std::collections::HashSet;
+
+use nitless_core::change::{ChangeKind, Side};
+
+use super::{changed, lines_of};
+use crate::context::codebase::{Closed, Codebase};
+use crate::ground::has_left;
+use crate::ledger::matching::Rating;
+use crate::ledger::{Entry, Loss, Maker, Resolution, Status, still_holds};
+use crate::report::Finding;
+use crate::scope::Scope;
+
+/// What can bear out that a finding is over.
+pub(super) struct Proofs<'a> {
+    pub(super) scope: &'a Scope,
+    pub(super) codebase: &'a Codebase<'a>,
+    /// The report's findings, as far as the code bears them out.
+    pub(super) reported: &'a [Finding],
+    /// The ids of the findings that are known.
+    pub(super) known_ids: HashSet<String>,
+}
+
+impl Proofs<'_> {
+    /// Gives an open finding the status that a report claims for it, if the code bears that out. Code
+    /// cannot tell whether another line is a fix, so the finding's own lines must have changed.
+    pub(super) async fn close(&self, known: &mut Entry, claim: &Entry) {
+        let is_borne_out = match (&claim.status, known.maker) {
+            (_, Maker::Code) => false,
+            (Status::Superseded(Loss::Refuted), maker) => {
+                matches!(maker, Maker::Unverified(_)) && !known.finding.blocking
+            }
+            (Status::Superseded(Loss::Replaced), _) => self.is_replaced(&known.finding),
+            (Status::Resolved(Resolution::Fixed) | Status::Superseded(_), _) => {
+                known.has_aged && self.has_changed(known).await
+            }
+            _ => false,
+        };
+        if is_borne_out {
+            known.status = claim.status.clone();
+            known.cure = claim.cure.clone().filter(|cure| still_holds(cure, self.scope));
+        }
+    }
+
+    /// Whether the report has a new finding within a known one's lines that is at least as grave.
+    fn is_replaced(&self, known: &Finding) -> bool {
+        let rating = |finding| Rating::of(finding, self.codebase.rules);
+        self.reported.iter().any(|new| {
+            (&new.path, new.side) == (&known.path, known.side)
+                && !self.known_ids.contains(&new.id)
+                && new.grounded
+                && known.covers(new.start_line)
+                && known.covers(new.line)
+                && rating(new).outweighs(rating(known))
+        })
+    }
+
+    /// Whether the lines that a finding was made on are seen to be no longer as they were. What cannot
+    /// be read proves nothing.
+    async fn has_changed(&self, known: &Entry) -> bool {
+        let (Self { scope, codebase, .. }, finding) = (self, &known.finding);
+        let (path, file) = (&finding.path, changed(&finding.path, scope));
+        if known.made_on.is_empty() {
+            return true;
+        }
+        if finding.side == Side::Old {
+            return file.is_some_and(|file| has_left(finding, file));
+        }
+        let is_in_view = (known.is_outside
+            || file.is_some_and(|it| it.kind != ChangeKind::Deleted))
+            && codebase.is_at_hand()
+            && matches!(codebase.document(path).await, Ok(_) | Err(Closed::Missing));
+        let made_on: Vec<_> =
+            known.made_on.iter().map(|line| line.trim_start_matches('\u{feff}')).collect();
+        let lines = lines_of(path, Side::New, scope, codebase).await;
+        let is_still_there =
+            lines.windows(made_on.len()).any(|it| it.iter().map(|(_, line)| line).eq(&made_on));
+        // An edited line may have a twin elsewhere in its file, which is as it was.
+        let is_edited = !finding
+            .code()
+            .starts_with(&known.made_on.iter().map(String::as_str).collect::<Vec<_>>());
+        is_in_view && (is_edited || !is_still_there)
+    }
+}

@@ -1,0 +1,311 @@
+//! What has been read of a change, and how a newer version of that change differs from it.
+//!
+//! It compares patch with patch, by content. Commits and line numbers play no part, so a rebase or a
+//! force-push differs only where the change itself does.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, InternedInput};
+use nitless_core::RepoPath;
+use nitless_core::change::{FileChange, Hunk, Line, Place, Side};
+use nitless_core::content::notebook::TEXT_CELL;
+use nitless_core::globs::{Glob, Globs};
+use nitless_core::journal::Key;
+use serde::{Deserialize, Serialize};
+
+use crate::report::presentation::Overview;
+use crate::report::{Finding, Outcome, Report};
+use crate::scope::Scope;
+
+/// An author who could find two lines with one hash could swap the second in unread.
+const HASH_DIGITS: usize = 32;
+/// How many lines of the patch are shown on either side of a difference.
+const MARGIN: usize = 12;
+
+/// The lines that earlier rounds have read, as hashes, and what was said of them.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Baseline {
+    files: BTreeMap<RepoPath, Read>,
+    /// The summary that stands until a round writes another.
+    pub summary: String,
+    /// The same for how the change differs from its description.
+    pub mismatch: Option<String>,
+    /// The same for its labels, its reading order and its diagram.
+    #[serde(default)]
+    pub(crate) overview: Overview,
+    /// Whether the round that made it fell short.
+    is_partial: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Read {
+    /// The hashes of its [`telling`] lines, end to end.
+    lines: String,
+    summary: Option<String>,
+}
+
+impl Baseline {
+    /// All that is in scope, but for the `unread` lines, each given with its file's index.
+    pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
+        let files = scope.readable().map(|(at, file)| {
+            let read = telling(file).filter(|spot| !unread.contains(&(at, spot.line.place)));
+            let lines = read.map(|spot| spot.hash()).collect();
+            (file.path.clone(), Read { lines, summary: report.files[at].summary.clone() })
+        });
+        let files = files.filter(|(_, read): &(_, Read)| !read.lines.is_empty()).collect();
+        Self {
+            files,
+            summary: report.summary.clone(),
+            mismatch: report.mismatch.clone(),
+            overview: report.presentation.overview.clone(),
+            is_partial: report.outcome != Outcome::Reviewed,
+        }
+    }
+
+    /// Whether the round that made it fell short.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
+    pub(crate) fn summary_of(&self, path: &RepoPath) -> Option<&String> {
+        self.files.get(path)?.summary.as_ref()
+    }
+}
+
+/// A line, and where it stands in its file's patch.
+struct Spot<'a> {
+    hunk: usize,
+    index: usize,
+    line: &'a Line,
+    is_in_text_cell: bool,
+}
+
+impl Spot<'_> {
+    fn hash(&self) -> String {
+        hash(self.line.place.marker(), &self.line.text, self.is_in_text_cell)
+    }
+}
+
+/// A line of a notebook's text cell has a hash of its own, so that it is read again if it becomes code.
+fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
+    let kind = if is_in_text_cell { TEXT_CELL } else { "" };
+    Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)
+}
+
+fn has_words(text: &str) -> bool {
+    text.contains(char::is_alphanumeric)
+}
+
+/// The lines that tell what a patch does, and where: those that it changes, and on either side the
+/// context up to the first line with a word on it. Further context moves with the base branch.
+fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
+    fn in_reach<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
+        let step = |reaches: &mut bool, line: &Line| {
+            let is_in_reach = *reaches || line.place.is_changed();
+            *reaches = line.place.is_changed() || (*reaches && !has_words(&line.text));
+            Some(is_in_reach)
+        };
+        lines.scan(false, step).collect()
+    }
+    file.hunks().iter().enumerate().flat_map(|(hunk, Hunk { heading, lines })| {
+        let is_in_text_cell = heading == TEXT_CELL;
+        let (after, before) = (in_reach(lines.iter()), in_reach(lines.iter().rev()));
+        let spots = lines.iter().enumerate().map(move |(index, line)| Spot {
+            hunk,
+            index,
+            line,
+            is_in_text_cell,
+        });
+        spots.filter(move |spot| after[spot.index] || before[lines.len() - 1 - spot.index])
+    })
+}
+
+/// How a change differs from the baseline, and so what a round reads.
+pub(crate) struct Delta<'a> {
+    baseline: &'a Baseline,
+    /// For each file in scope. None for one that the baseline does not have.
+    files: Vec<Option<Difference<'a>>>,
+    /// Which of them somebody has asked to have read again.
+    asked_for: Vec<bool>,
+    /// What they asked for, if it was not files.
+    pub(crate) focus: Option<&'a str>,
+}
+
+#[derive(Default)]
+struct Difference<'a> {
+    /// The changed lines that have not been read.
+    fresh: HashSet<Place>,
+    /// Those, and the lines that have new neighbours.
+    touched: HashSet<Place>,
+    /// The hash of each line that has left the patch, and whether changed lines came in its place.
+    left: Vec<(&'a str, bool)>,
+    /// What to show: a hunk's index and some of its lines, in order.
+    windows: Vec<(usize, Range<usize>)>,
+}
+
+impl<'a> Difference<'a> {
+    fn between(read: &'a Read, file: &FileChange) -> Self {
+        let digits = (0..read.lines.len()).step_by(HASH_DIGITS);
+        let before: Vec<_> = digits.filter_map(|at| read.lines.get(at..at + HASH_DIGITS)).collect();
+        let spots: Vec<_> = telling(file).collect();
+        let after: Vec<_> = spots.iter().map(Spot::hash).collect();
+        let mut input = InternedInput::<&str>::default();
+        input.update_before(before.iter().copied());
+        input.update_after(after.iter().map(String::as_str));
+        let diff = Diff::compute(Algorithm::Myers, &input);
+        let indices = |range: Range<u32>| range.start as usize..range.end as usize;
+        let edits: Vec<_> =
+            diff.hunks().map(|it| (indices(it.before), indices(it.after))).collect();
+        let widened = |range: &Range<usize>, by: usize| {
+            &spots[range.start.saturating_sub(by)..spots.len().min(range.end + by)]
+        };
+
+        let mut this = Self::default();
+        let came = edits.iter().flat_map(|(_, came)| &spots[came.clone()]);
+        this.fresh = came.map(|spot| spot.line.place).filter(|it| it.is_changed()).collect();
+        for (went, came) in edits {
+            let is_fresh = |spot: &Spot<'_>| this.fresh.contains(&spot.line.place);
+            let is_replaced = widened(&came, 1).iter().any(is_fresh);
+            let reach = usize::from(!spots[came.clone()].iter().any(is_fresh));
+            this.left.extend(before[went].iter().map(|hash| (*hash, is_replaced)));
+            for Spot { hunk, index, line, .. } in widened(&came, reach) {
+                this.touched.insert(line.place);
+                let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
+                match (this.windows.last_mut(), index.saturating_sub(MARGIN)) {
+                    (Some((last, lines)), start) if last == hunk && start <= lines.end => {
+                        lines.end = lines.end.max(end);
+                    }
+                    (_, start) => this.windows.push((*hunk, start..end)),
+                }
+            }
+        }
+        this
+    }
+}
+
+impl<'a> Delta<'a> {
+    pub(crate) fn new(scope: &Scope, baseline: &'a Baseline, request: Option<&'a str>) -> Self {
+        let changes = || scope.files.iter().map(|file| &file.change);
+        let compare = |file: &FileChange| {
+            baseline.files.get(&file.path).map(|read| Difference::between(read, file))
+        };
+        let words = request.map(str::trim).filter(|words| !words.is_empty());
+        let named = words.and_then(|words| named_files(words, scope));
+        // After a round that fell short, what it left unread comes first.
+        let wants_all = request.is_some() && !baseline.is_partial;
+        Self {
+            baseline,
+            files: changes().map(compare).collect(),
+            focus: words.filter(|_| named.is_none()),
+            asked_for: named.unwrap_or_else(|| vec![wants_all; scope.files.len()]),
+        }
+    }
+
+    /// The difference of a file that is not read whole.
+    fn part(&self, file: usize) -> Option<&Difference<'a>> {
+        self.files[file].as_ref().filter(|_| !self.asked_for[file])
+    }
+
+    /// Whether some or all of a file is left out, for having been read.
+    pub(crate) fn is_part(&self, file: usize) -> bool {
+        self.part(file).is_some()
+    }
+
+    /// Whether any of the change is left out, for having been read.
+    pub(crate) fn is_partial(&self) -> bool {
+        (0..self.files.len()).any(|file| self.is_part(file))
+    }
+
+    /// The change with only what is to be read, unless that is all of it.
+    pub(crate) fn narrow(&self, scope: &Scope) -> Option<Scope> {
+        let cut = |file: usize, hunks: &[Hunk]| {
+            let Some(part) = self.part(file) else { return hunks.to_vec() };
+            let window = |(hunk, lines): &(usize, Range<usize>)| Hunk {
+                heading: if lines.start == 0 {
+                    hunks[*hunk].heading.clone()
+                } else {
+                    String::new()
+                },
+                lines: hunks[*hunk].lines[lines.clone()].to_vec(),
+            };
+            part.windows.iter().map(window).collect()
+        };
+        self.is_partial().then(|| scope.with_hunks(cut))
+    }
+
+    /// The earlier summary, while most of the change is as it was.
+    pub(crate) fn standing_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
+        let stands = self.is_partial()
+            && !self.baseline.is_partial
+            && read.changed_lines() * 2 <= whole.changed_lines();
+        stands.then(|| self.baseline.summary.clone())
+    }
+
+    /// The earlier mismatch, unless all of the change is read again.
+    pub(crate) fn standing_mismatch(&self) -> Option<&str> {
+        self.baseline.mismatch.as_deref().filter(|_| self.is_partial())
+    }
+
+    /// Whether a line is a changed one that no round has read.
+    pub(crate) fn is_fresh(&self, file: usize, place: Place) -> bool {
+        place.is_changed() && self.files[file].as_ref().is_none_or(|it| it.fresh.contains(&place))
+    }
+
+    /// Whether the change is other than it was when it was last read.
+    pub(crate) fn has_changed(&self, scope: &Scope) -> bool {
+        let differs =
+            |file: usize| self.files[file].as_ref().is_none_or(|it| !it.windows.is_empty());
+        scope.readable().any(|(file, _)| differs(file))
+    }
+
+    /// Whether an earlier round had the file.
+    pub(crate) fn knows(&self, file: usize) -> bool {
+        self.files[file].is_some()
+    }
+
+    /// Whether a line is fresh, or a changed one that somebody has asked to have read again.
+    pub(crate) fn is_due(&self, file: usize, place: Place) -> bool {
+        self.is_fresh(file, place) || (place.is_changed() && self.asked_for[file])
+    }
+
+    /// Whether a finding lies only on lines that an earlier round has reviewed as they now stand.
+    pub(crate) fn has_reviewed(&self, scope: &Scope, finding: &Finding) -> bool {
+        let is_own = |place: &Place| place.on(finding.side).is_some_and(|it| finding.covers(it));
+        let part = scope.find(finding.path.as_str()).and_then(|file| self.part(file));
+        part.is_some_and(|part| !part.touched.iter().any(is_own))
+    }
+
+    /// Whether any of these lines has left a file's patch, and if so whether others took its place.
+    pub(crate) fn departure(&self, file: usize, side: Side, lines: &[&str]) -> Option<Departure> {
+        let markers = [if side == Side::New { '+' } else { '-' }, ' '];
+        let lines = lines.iter().filter(|line| has_words(line));
+        let hashes_of = |line| markers.map(|it| [hash(it, line, false), hash(it, line, true)]);
+        let hashes: Vec<_> = lines.copied().flat_map(hashes_of).flatten().collect();
+        let left = self.files[file].as_ref()?.left.iter();
+        let own = left.filter(|(hash, _)| hashes.iter().any(|own| own == hash));
+        let is_replaced = own.map(|(_, is_replaced)| *is_replaced).max()?;
+        Some(if is_replaced { Departure::Rewritten } else { Departure::Reverted })
+    }
+}
+
+/// How lines left a patch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Departure {
+    Rewritten,
+    Reverted,
+}
+
+/// The files that some words name, if every one of them is a path or a glob that names any.
+fn named_files(words: &str, scope: &Scope) -> Option<Vec<bool>> {
+    let mut named = vec![false; scope.files.len()];
+    for word in words.split_whitespace().map(|word| word.trim_matches(['`', ','])) {
+        let globs = Glob::new(word).and_then(|glob| Globs::new(&[glob])).unwrap_or_default();
+        let is_named = |path: &RepoPath| path.as_str() == word || globs.first_match(path).is_some();
+        let files = scope.files.iter().enumerate().filter(|(_, file)| is_named(&file.change.path));
+        if files.map(|(at, _)| named[at] = true).count() == 0 {
+            return None;
+        }
+    }
+    Some(named)
+}

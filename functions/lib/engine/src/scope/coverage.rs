@@ -1,0 +1,115 @@
+//! Accounts for the lines that were meant to be read and were not.
+
+use std::collections::BTreeMap;
+
+use nitless_core::change::Place;
+
+use crate::report::{FileReport, FileStatus};
+use crate::scope::Scope;
+use crate::scope::listing::Piece;
+
+/// How many ranges of lines a reason names.
+const MAX_RANGES_NAMED: usize = 8;
+
+/// Lines that went unread.
+#[derive(Clone)]
+pub(crate) struct Gap {
+    pub(crate) piece: Piece,
+    pub(crate) why: Why,
+}
+
+/// Why lines went unread. Each reads as a clause, and names the way out where there is one.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub(crate) enum Why {
+    #[error("{0}")]
+    Failed(String),
+    #[error("the change has {lines} changed lines, and REVIEW_MAX_CHANGED_LINES is {cap}")]
+    TooLarge { lines: usize, cap: usize },
+    #[error("{0}")]
+    Allowance(String),
+    #[error("the review reached its cap on calls; split the change or raise REVIEW_MAX_AI_CALLS")]
+    CallCap,
+    #[error("the review reached its token ceiling; raise REVIEW_MAX_TOKENS_PER_REVIEW")]
+    Ceiling,
+    #[error("the model's answer was cut at its output limit; raise max-output-tokens in AI_MODELS")]
+    Cut,
+    #[error("the model's answer stopped in the middle of its JSON, before its output limit")]
+    Unfinished,
+    #[error(
+        "the model's server dropped a part of the prompt; declare its real context-tokens in AI_MODELS"
+    )]
+    Truncated,
+    #[error("the prompt's token budget has no room for it; raise REVIEW_MAX_INPUT_TOKENS")]
+    NoRoom,
+}
+
+/// The fate of every file, and the distinct reasons that any went unread.
+pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Why>) {
+    let gaps = joined(gaps);
+    let mut unread = vec![BTreeMap::<&Why, Vec<Vec<Place>>>::new(); scope.files.len()];
+    for Gap { piece, why } in &gaps {
+        let places = piece.lines(scope).iter().map(|line| line.place);
+        let changed: Vec<_> = places.filter(|place| place.is_changed()).collect();
+        if !changed.is_empty() {
+            unread[piece.file].entry(why).or_default().push(changed);
+        }
+    }
+    let mut causes: Vec<Why> = unread.iter().flat_map(BTreeMap::keys).copied().cloned().collect();
+    causes.sort();
+    causes.dedup();
+    let files = scope.files.iter().zip(unread).map(|(file, unread)| {
+        let lines = file.change.hunks().iter().flat_map(|hunk| &hunk.lines);
+        let changed = lines.filter(|line| line.place.is_changed()).count();
+        let status = match unread.keys().next() {
+            None => return file.report(None),
+            Some(Why::Failed(_)) => FileStatus::Failed,
+            Some(_) => FileStatus::Omitted,
+        };
+        let reasons = unread.into_iter().map(|(why, runs)| {
+            if runs.iter().map(Vec::len).sum::<usize>() == changed {
+                why.to_string()
+            } else {
+                format!("{} not read: {why}", name_lines(&runs))
+            }
+        });
+        file.report(Some((status, reasons.collect::<Vec<_>>().join("; "))))
+    });
+    (files.collect(), causes)
+}
+
+/// The gaps in the order of the diff, with those that touch or share a line, and have one reason, made
+/// one.
+fn joined(gaps: &[Gap]) -> Vec<Gap> {
+    let mut gaps = gaps.to_vec();
+    gaps.sort_by_key(|Gap { piece, .. }| (piece.file, piece.hunk, piece.lines.start));
+    gaps.dedup_by(|Gap { piece: next, why }, kept| {
+        let continues = (kept.piece.file, kept.piece.hunk, &kept.why)
+            == (next.file, next.hunk, why)
+            && next.lines.start <= kept.piece.lines.end;
+        if continues {
+            kept.piece.lines.end = kept.piece.lines.end.max(next.lines.end);
+        }
+        continues
+    });
+    gaps
+}
+
+/// Names runs of changed lines by their new numbers, or their old ones where all were deleted.
+fn name_lines(runs: &[Vec<Place>]) -> String {
+    let named = runs.iter().take(MAX_RANGES_NAMED).map(|run| {
+        let is_added = |place: &&Place| matches!(place, Place::Added(_));
+        let added = run.iter().find(is_added).zip(run.iter().rfind(is_added));
+        let (side, (first, last)) =
+            added.map_or(("old ", (&run[0], &run[run.len() - 1])), |ends| ("", ends));
+        if first == last {
+            format!("{side}line {}", first.number())
+        } else {
+            format!("{side}lines {}-{}", first.number(), last.number())
+        }
+    });
+    let named = named.collect::<Vec<_>>().join(", ");
+    match runs.len().saturating_sub(MAX_RANGES_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

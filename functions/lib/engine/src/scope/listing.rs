@@ -1,0 +1,100 @@
+//! Writes a diff the way the model reads it, with a number on every line.
+
+use std::fmt::{self, Write};
+use std::ops::Range;
+
+use nitless_core::change::{FileChange, Hunk, Line};
+use nitless_core::content::MAX_LINE_BYTES;
+
+use crate::scope::Scope;
+use crate::scope::rulebook::Rulebook;
+
+/// How much of a longer line stands for it among its neighbours, in bytes.
+const START_BYTES: usize = 200;
+
+/// Consecutive lines of one hunk, or a part of one line.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Piece {
+    /// An index into the scope's files.
+    pub(crate) file: usize,
+    pub(crate) hunk: usize,
+    pub(crate) lines: Range<usize>,
+    /// The bytes that it has of its one line, if it has only some.
+    pub(crate) part: Option<Range<usize>>,
+}
+
+impl Piece {
+    pub(crate) fn new(file: usize, hunk: usize, lines: Range<usize>) -> Self {
+        Self { file, hunk, lines, part: None }
+    }
+
+    fn hunk<'s>(&self, scope: &'s Scope) -> &'s Hunk {
+        &scope.files[self.file].change.hunks()[self.hunk]
+    }
+
+    pub(crate) fn lines<'s>(&self, scope: &'s Scope) -> &'s [Line] {
+        &self.hunk(scope).lines[self.lines.clone()]
+    }
+}
+
+/// Lists pieces, which are grouped by file.
+pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &Rulebook) -> String {
+    let mut text = String::new();
+    for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
+        text += &file_header(&scope.files[of_file[0].file].change, rules);
+        for piece in of_file {
+            text += &hunk_header(piece.hunk(scope));
+            for line in piece.lines(scope) {
+                write!(text, "{}", Numbered(line, piece.part.clone()))
+                    .expect("a string takes any text");
+            }
+        }
+    }
+    text
+}
+
+/// A file's path and what happened to it, on one line whatever the path holds.
+pub(crate) fn describe(file: &FileChange) -> String {
+    let from = file.old_path.as_ref().map(|old| format!(" from {old}")).unwrap_or_default();
+    format!("{} ({}{from})", file.path, file.kind).replace(char::is_control, "\u{fffd}")
+}
+
+pub(crate) fn file_header(file: &FileChange, rules: &Rulebook) -> String {
+    let names: Vec<_> =
+        rules.own_to_any(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
+    let governed =
+        if names.is_empty() { String::new() } else { format!(", rules: {}", names.join(", ")) };
+    format!("\n=== {}{governed}\n", describe(file))
+}
+
+pub(crate) fn hunk_header(hunk: &Hunk) -> String {
+    let heading = nitless_core::text::shorten(hunk.heading.trim(), 200);
+    if heading.is_empty() { "@@\n".into() } else { format!("@@ {heading}\n") }
+}
+
+/// A line, or these bytes of it, with its marker, number and ending.
+pub(crate) struct Numbered<'a>(pub(crate) &'a Line, pub(crate) Option<Range<usize>>);
+
+impl fmt::Display for Numbered<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Line { place, text } = self.0;
+        let shown = match &self.1 {
+            Some(part) => part.clone(),
+            None if text.len() > MAX_LINE_BYTES => 0..text.floor_char_boundary(START_BYTES),
+            None => 0..text.len(),
+        };
+        let before = if shown.start > 0 { "…" } else { "" };
+        let after = if shown.end < text.len() { "…" } else { "" };
+        writeln!(f, "{}{}|{before}{}{after}", place.marker(), place.number(), &text[shown])
+    }
+}
+
+/// Code that a model copied together with the markers, numbers and bars, without them. `None`
+/// unless every line has them.
+pub(crate) fn without_gutter(code: &str) -> Option<String> {
+    let lines = code.lines().map(|line| {
+        let (gutter, text) = line.split_once('|')?;
+        gutter.trim_start_matches([' ', '+', '-']).parse::<u32>().ok().map(|_| text)
+    });
+    Some(lines.collect::<Option<Vec<_>>>()?.join("\n"))
+}

@@ -1,0 +1,172 @@
+//! The rule sources as one reviewer is shown them, and the check of a finding's citation against them.
+
+use nitless_core::text::shorten;
+use nitless_core::{RepoPath, tokens};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
+use crate::config::rules::{Reach, RuleSource};
+use crate::report::RuleCitation;
+use crate::scope::Scope;
+
+/// What the heading of a source and its name in a file's header take.
+const FRAME_TOKENS: usize = 48;
+/// A shorter start of a source says nothing.
+const LEAST_TOKENS: usize = 100;
+/// Fewer characters than this are found in any text.
+const LEAST_QUOTED_CHARS: usize = 8;
+const MAX_QUOTED_CHARS: usize = 300;
+const MAX_SECTION_CHARS: usize = 100;
+
+/// The sources that govern any file that is read, the most important first.
+#[derive(Default)]
+pub(crate) struct Rulebook {
+    sources: Vec<RuleSource>,
+    /// The names of those that were cut short, and of those that there was no room for.
+    cut: Vec<String>,
+    dropped: Vec<String>,
+    /// The names of those that are shown in a specialist's brief.
+    apart: Vec<String>,
+}
+
+impl Rulebook {
+    /// Cuts sources until those of each file take at most `room` tokens together.
+    pub(crate) fn fit<'s>(
+        all: impl IntoIterator<Item = &'s RuleSource>,
+        scope: &Scope,
+        room: usize,
+    ) -> Self {
+        let mut all: Vec<_> = all.into_iter().collect();
+        all.sort_by_key(|source| std::cmp::Reverse(source.priority));
+        let read = scope.readable().filter(|(_, file)| !file.hunks().is_empty());
+        let mut rooms: Vec<_> = read.map(|(_, file)| (&file.path, room)).collect();
+        let mut book = Self::default();
+        for source in all {
+            let governed: Vec<_> = rooms
+                .iter_mut()
+                .filter(|(path, _)| source.reach.has(path))
+                .map(|(_, room)| room)
+                .collect();
+            let Some(room) = governed.iter().map(|room| room.saturating_sub(FRAME_TOKENS)).min()
+            else {
+                continue;
+            };
+            let mut text = tokens::clip(&source.text, room).to_owned();
+            if text.len() < source.text.len() {
+                if room < LEAST_TOKENS {
+                    book.dropped.push(source.name.clone());
+                    continue;
+                }
+                book.cut.push(source.name.clone());
+                text.push_str("\n(cut short)");
+            }
+            let taken = tokens::count(&text) + FRAME_TOKENS;
+            for room in governed {
+                *room = room.saturating_sub(taken);
+            }
+            let name = source.name.replace(|c: char| c == '`' || c.is_control(), " ");
+            book.sources.push(RuleSource {
+                name,
+                text,
+                reach: source.reach.clone(),
+                priority: source.priority,
+            });
+        }
+        book
+    }
+
+    /// Moves those of a specialist's `own` sources that govern all of its files to its brief, so that
+    /// what comes before the brief is the same as for the general reviewer.
+    pub(crate) fn set_apart<'s>(
+        &mut self,
+        own: impl Iterator<Item = &'s RuleSource>,
+        scope: &Scope,
+    ) {
+        let read = || scope.readable().filter(|(_, file)| !file.hunks().is_empty());
+        let own = own.filter(|source| read().all(|(_, file)| source.reach.has(&file.path)));
+        self.apart = own.map(|source| source.name.clone()).collect();
+    }
+
+    /// The sources that are shown in a specialist's brief.
+    pub(crate) fn apart(&self) -> Vec<&RuleSource> {
+        self.sources.iter().filter(|source| self.apart.contains(&source.name)).collect()
+    }
+
+    fn shared(&self) -> impl Iterator<Item = &RuleSource> {
+        self.sources.iter().filter(|source| !self.apart.contains(&source.name))
+    }
+
+    /// What the budget cut.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let names = |names: &[String]| {
+            crate::config::rules::name_some(&names.iter().map(String::as_str).collect::<Vec<_>>())
+        };
+        let cut = (!self.cut.is_empty())
+            .then(|| format!("Only the start of {} fitted the prompt.", names(&self.cut)));
+        let dropped = (!self.dropped.is_empty())
+            .then(|| format!("The prompt had no room for the rules in {}.", names(&self.dropped)));
+        cut.into_iter().chain(dropped).collect()
+    }
+
+    pub(crate) fn all(&self) -> &[RuleSource] {
+        &self.sources
+    }
+
+    /// Those that are for every file.
+    pub(crate) fn general(&self) -> Vec<&RuleSource> {
+        self.shared().filter(|source| source.reach == Reach::All).collect()
+    }
+
+    /// Those that are for any of some files, and not for every one.
+    pub(crate) fn own_to_any(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
+        self.shared()
+            .filter(|source| {
+                source.reach != Reach::All && paths.iter().any(|path| source.reach.has(path))
+            })
+            .collect()
+    }
+
+    /// Finds a quote in the sources that govern a file. The model's name for the source only chooses
+    /// between those that hold it.
+    pub(crate) fn cite(&self, path: &RepoPath, name: &str, quote: &str) -> Option<RuleCitation> {
+        let wanted: String = telling(quote).map(|(_, c)| c).collect();
+        let mut sources: Vec<_> =
+            self.sources.iter().filter(|source| source.reach.has(path)).collect();
+        sources.sort_by_key(|source| source.name != name);
+        sources.into_iter().filter(|_| wanted.chars().count() >= LEAST_QUOTED_CHARS).find_map(
+            |source| {
+                let (places, text): (Vec<_>, String) = telling(&source.text).unzip();
+                let start = places[text[..text.find(&wanted)?].chars().count()];
+                Some(RuleCitation {
+                    source: source.name.clone(),
+                    section: section(&source.text, start),
+                    quote: shorten(
+                        &quote.split_whitespace().collect::<Vec<_>>().join(" "),
+                        MAX_QUOTED_CHARS,
+                    ),
+                })
+            },
+        )
+    }
+}
+
+/// The characters that survive wrapping a passage anew and dropping its emphasis, each with its place.
+fn telling(text: &str) -> impl Iterator<Item = (usize, char)> {
+    text.char_indices().filter(|(_, c)| !c.is_whitespace() && !matches!(c, '*' | '_' | '`'))
+}
+
+/// The last heading that starts at or before a place.
+fn section(text: &str, place: usize) -> Option<String> {
+    let (mut heading, mut is_inside) = (None::<String>, false);
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Heading { .. }) if range.start > place => break,
+            Event::Start(Tag::Heading { .. }) => (heading, is_inside) = (Some(String::new()), true),
+            Event::End(TagEnd::Heading(_)) => is_inside = false,
+            Event::Text(words) | Event::Code(words) if is_inside => {
+                heading.get_or_insert_default().push_str(&words);
+            }
+            _ => {}
+        }
+    }
+    heading.filter(|words| !words.is_empty()).map(|words| shorten(&words, MAX_SECTION_CHARS))
+}

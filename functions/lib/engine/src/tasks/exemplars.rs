@@ -1,0 +1,138 @@
+//! Finds the files whose form a task's result is to follow.
+
+use std::cmp::Reverse;
+
+use nitless_core::RepoPath;
+use nitless_core::content::Role;
+use nitless_core::language::Family;
+use nitless_core::model::Task;
+
+use crate::context::codebase::Codebase;
+use crate::scope::Scope;
+
+/// Where GitHub looks for a pull request's template, in order.
+const TEMPLATE_FOLDERS: [&str; 3] = [".github", "", "docs"];
+const TEMPLATE: &str = "pull_request_template";
+const CHANGELOGS: [&str; 5] = ["changelog", "changes", "history", "news", "releases"];
+const PROSE_EXTENSIONS: [&str; 5] = ["", "md", "rst", "txt", "adoc"];
+/// How many changed files have their nearest test looked for, and how many such tests are shown.
+const MAX_SUBJECTS: usize = 20;
+const MAX_TESTS: usize = 3;
+
+/// Each with its redacted text.
+pub(super) async fn gather(
+    task: Task,
+    codebase: &Codebase<'_>,
+    scope: &Scope,
+) -> Vec<(RepoPath, String)> {
+    let changed: Vec<_> = scope.readable().map(|(_, file)| &file.path).collect();
+    let paths = match task {
+        _ if changed.is_empty() => Vec::new(),
+        Task::Describe => Vec::from_iter(template(codebase.paths().await)),
+        Task::Changelog => Vec::from_iter(changelog(codebase.paths().await, &changed)),
+        Task::GenerateTests => tests(codebase.paths().await, &changed),
+        Task::Improve | Task::AddDocs => Vec::new(),
+    };
+    let mut exemplars = Vec::new();
+    for path in paths {
+        if let Ok(document) = codebase.document(path).await {
+            exemplars.push((path.clone(), document.text().to_owned()));
+        }
+    }
+    exemplars
+}
+
+/// A file's name in lower case, up to its first dot and after it.
+fn name(path: &RepoPath) -> (String, String) {
+    let (stem, rest) = path.file_name().split_once('.').unwrap_or((path.file_name(), ""));
+    (stem.to_lowercase(), rest.to_lowercase())
+}
+
+/// The default template, or else the first of those that an author chooses from.
+fn template(paths: &[RepoPath]) -> Option<&RepoPath> {
+    let place = |path: &RepoPath| {
+        let (folder, is_default) = (path.folder().to_lowercase(), name(path).0 == TEMPLATE);
+        let home = if is_default { &folder } else { folder.strip_suffix(TEMPLATE)? };
+        Some((
+            !is_default,
+            TEMPLATE_FOLDERS.iter().position(|it| *it == home.trim_end_matches('/'))?,
+        ))
+    };
+    paths.iter().filter_map(|path| Some((place(path)?, path))).min().map(|(_, path)| path)
+}
+
+/// The deepest changelog whose folder holds all of the change, or else that among the documents.
+fn changelog<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Option<&'p RepoPath> {
+    let place = |path: &RepoPath| {
+        let ((stem, extension), folder) = (name(path), RepoPath::from(path.folder()));
+        let rank = CHANGELOGS.iter().position(|it| *it == stem)?;
+        let holds_all = changed.iter().all(|it| it.lies_in(&folder));
+        let is_one =
+            PROSE_EXTENSIONS.contains(&&*extension) && (holds_all || folder.as_str() == "docs");
+        is_one.then_some((!holds_all, Reverse(folder.as_str().len()), rank))
+    };
+    paths.iter().filter_map(|path| Some((place(path)?, path))).min().map(|(_, path)| path)
+}
+
+/// For changed code, the tests in its language that are named after it, or else lie nearest.
+fn tests<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Vec<&'p RepoPath> {
+    let tests = paths.iter().filter(|path| Role::of(path) == Role::Test);
+    let tests: Vec<_> = tests.map(|path| (path, path.file_name().to_lowercase())).collect();
+    let mut nearest = Vec::new();
+    for subject in changed.iter().filter(|it| it.is_product_code()).take(MAX_SUBJECTS) {
+        let (family, (stem, _)) = (Family::of(subject.as_str()), name(subject));
+        let nearness = |(path, name): &&(&RepoPath, String)| {
+            let folders = path.folder().split('/').zip(subject.folder().split('/'));
+            // A folder of tests also holds what is none, such as `__init__.py`.
+            let says_so =
+                name.contains("test") && !name.starts_with("conf") || name.contains("spec");
+            Reverse((name.contains(&stem), says_so, folders.take_while(|(a, b)| a == b).count()))
+        };
+        let kin = tests.iter().filter(|(path, _)| Family::of(path.as_str()) == family);
+        let test = kin.min_by_key(nearness).map(|(path, _)| *path);
+        nearest.extend(test.filter(|test| !nearest.contains(test)));
+    }
+    nearest.truncate(MAX_TESTS);
+    nearest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paths(names: &str) -> Vec<RepoPath> {
+        names.split(' ').map(RepoPath::from).collect()
+    }
+
+    #[test]
+    fn the_template_is_the_one_that_github_would_use() {
+        for (all, expected) in [
+            ("docs/pull_request_template.md .github/PULL_REQUEST_TEMPLATE.md", Some(1)),
+            (".github/PULL_REQUEST_TEMPLATE/a.md pull_request_template.txt", Some(1)),
+            (".github/PULL_REQUEST_TEMPLATE/a.md .github/PULL_REQUEST_TEMPLATE/b.md", Some(0)),
+            ("vendor/x/pull_request_template.md README.md", None),
+        ] {
+            let all = paths(all);
+            assert_eq!(template(&all), expected.map(|at| &all[at]));
+        }
+    }
+
+    #[test]
+    fn the_changelog_is_that_of_the_package_that_changed() {
+        let all = paths("CHANGELOG.md a/CHANGELOG.md b/history.py docs/changes.rst");
+        for (changed, expected) in [("a/x.rs", 1), ("a/x.rs b/y.rs", 0), ("b/y.rs", 0)] {
+            let changed = paths(changed);
+            assert_eq!(changelog(&all, &changed.iter().collect::<Vec<_>>()), Some(&all[expected]));
+        }
+        assert_eq!(changelog(&all[2..], &[&all[0]]), Some(&all[3]));
+    }
+
+    #[test]
+    fn a_namesake_comes_before_a_neighbour_and_another_language_never() {
+        let all = paths(
+            "shop/tests/__init__.py shop/tests/conftest.py shop/tests/test_cart.py tests/test_pay.py web/pay.test.js",
+        );
+        let changed = paths("shop/pay.py shop/tax.py shop/fee.py cmd/main.go");
+        assert_eq!(tests(&all, &changed.iter().collect::<Vec<_>>()), [&all[3], &all[2]]);
+    }
+}

@@ -1,0 +1,121 @@
+//! Has a model grade findings against the code, since a finding that matches no label may still be right.
+
+use askama::Template;
+use nitless_core::Change;
+use nitless_core::model::{Data, Stage};
+use nitless_core::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::answer::{Answer, Fields, MAX_PROSE};
+use crate::context::codebase::Codebase;
+use crate::llm::Review;
+use crate::llm::calls::Calls;
+use crate::llm::context_builder::Research;
+use crate::llm::prompt::{Prompt, Prompts};
+use crate::report::Finding;
+use crate::review::verify::{Spot, around};
+use crate::scope::Scope;
+
+const MAX_FINDINGS_IN_CALL: usize = 12;
+/// How many lines of the diff around each finding are shown: the most of these that fits.
+const MARGINS: [u32; 2] = [40, 5];
+
+/// What a judge makes of a finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Grade {
+    /// It is a true fault of the change.
+    Right,
+    /// It is true, and no fault of the change.
+    Taste,
+    /// It is untrue.
+    Wrong,
+}
+
+/// A grade with its reason.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Graded {
+    /// The grade.
+    pub grade: Grade,
+    /// What the judge traced.
+    pub reason: String,
+}
+
+#[derive(Template)]
+#[template(path = "grade.system.md")]
+struct System;
+
+#[derive(Template)]
+#[template(path = "grade.user.md")]
+struct User {
+    material: String,
+    findings: Data,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct GradeAnswer {
+    /// Each grade with the number of its finding.
+    grades: Vec<(u32, Graded)>,
+}
+
+impl Answer for GradeAnswer {
+    const SCHEMA: &'static str = include_str!("../../../schemas/grade.json");
+    const KEY: &'static str = "grades";
+
+    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+        let read = |it: &Fields<'_>| {
+            let reason = it.text("reason", MAX_PROSE).unwrap_or_default();
+            Some((it.number("finding")?, Graded { grade: it.word("grade")?, reason }))
+        };
+        Some(Self {
+            grades: Fields { object, redactor }.list(Self::KEY)?.iter().filter_map(read).collect(),
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.grades.is_empty()
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.grades.extend(later.grades);
+    }
+}
+
+impl Review<'_> {
+    /// A grade for each finding, in order, or why the model gave none. The model has the diff around the
+    /// findings and the tools, and is told neither their ratings nor any label.
+    pub async fn grade(
+        &self,
+        change: Change,
+        findings: &[&Finding],
+    ) -> Result<Vec<Graded>, String> {
+        let scope = Scope::new(change, self.rules, self.head).await;
+        let codebase = Codebase::new(self.head, self.rules, &scope);
+        let (research, calls) = (Research::new(self, &codebase, &scope), Calls::new(self));
+        let prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
+        let room = self.model.profile().limits(Stage::Judge).prompt_tokens.or_max();
+        let mut grades = Vec::new();
+        for group in findings.chunks(MAX_FINDINGS_IN_CALL) {
+            let spots: Vec<_> = group.iter().map(|finding| Spot::of(finding)).collect();
+            let [wide, narrow] = MARGINS.map(|margin| {
+                let material = prompts.material(&around(&spots, margin, &scope), "");
+                let findings = self.list_findings(group.iter().copied());
+                Prompt::new(Stage::Judge, &System, &User { material, findings })
+            });
+            let prompt = if wide.tokens() <= research.beside_tools(Stage::Judge, room) {
+                wide
+            } else {
+                narrow
+            };
+            let answer: GradeAnswer =
+                calls.ask_whole(&prompt, Some(research.inquiry(&prompt, 1))).await?;
+            for (number, _) in (1..).zip(group) {
+                let last = answer.grades.iter().rfind(|(of, _)| *of == number);
+                grades.push(last.ok_or("it left a finding without a grade")?.1.clone());
+            }
+        }
+        Ok(grades)
+    }
+}

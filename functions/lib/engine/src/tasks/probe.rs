@@ -1,0 +1,130 @@
+//! Finds out, with one small exchange, whether a model can do what a review asks of it.
+
+use askama::Template;
+use nitless_core::Model;
+use nitless_core::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn, render};
+use nitless_core::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::answer::{self, Answer};
+
+const PATH: &str = "probe.txt";
+/// Only the tool's result says this.
+const WORD: &str = "marmalade";
+
+/// What a model that answers in JSON makes of tools.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolUse {
+    /// It called one, and used the result.
+    Works,
+    /// Its server takes none.
+    Refused,
+    /// It called none, or took no notice of the result.
+    Ignored,
+}
+
+/// What the probe has found out about one model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelCheck {
+    /// The model's role and name, as they are shown.
+    pub name: String,
+    /// How it did.
+    pub result: Result<ToolUse, Unfit>,
+}
+
+/// Why a model cannot review. A text is the cause, in the server's words where there are any.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Unfit {
+    /// Its settings do not suit its server.
+    #[error("{0}")]
+    Settings(String),
+    /// Its server did not answer, or is down.
+    #[error("{0}")]
+    Unreachable(String),
+    /// Its server has no room for the call now.
+    #[error("{0}")]
+    RateLimited(String),
+    /// The account is out of credit.
+    #[error("{0}")]
+    SpendLimit(String),
+    /// Its server refused the call.
+    #[error("{0}")]
+    Rejected(String),
+    /// It reached its output limit first.
+    #[error("its answer was cut at the output limit")]
+    Cut,
+    /// It said something other than the answer.
+    #[error("it did not answer in the JSON that was asked for")]
+    Unreadable,
+}
+
+impl From<ModelError> for Unfit {
+    fn from(error: ModelError) -> Self {
+        let cause = Redactor::default().text(&error.to_string()).into_owned();
+        match error.kind {
+            ErrorKind::Transient => Self::Unreachable(cause),
+            ErrorKind::RateLimited(_) => Self::RateLimited(cause),
+            ErrorKind::SpendLimit => Self::SpendLimit(cause),
+            _ => Self::Rejected(cause),
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "probe.system.md")]
+struct System;
+
+#[derive(Template)]
+#[template(path = "probe.user.md")]
+struct User {
+    path: &'static str,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct ProbeAnswer {
+    word: String,
+}
+
+impl Answer for ProbeAnswer {
+    const SCHEMA: &'static str = include_str!("../../schemas/probe.json");
+    const KEY: &'static str = "word";
+
+    fn from_json(object: &Value, _: &Redactor) -> Option<Self> {
+        Self::deserialize(object).ok()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.word.is_empty()
+    }
+
+    fn absorb(&mut self, later: Self) {
+        *self = later;
+    }
+}
+
+/// Asks for a word that only a tool can tell. It takes three calls at most.
+pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
+    let (system, user) = (render(&System), render(&User { path: PATH }));
+    let mut request = Request::new(Stage::Probe, system, user, ProbeAnswer::SCHEMA);
+    request.tools = Tools::Offered;
+    let mut reply = model.complete(&request).await.0?;
+    if let Some(lookup) = reply.lookup {
+        request.turns.push(Turn { results: vec![WORD.into(); lookup.calls.len()], lookup });
+        request.tools = Tools::Spent;
+        reply = model.complete(&request).await.0?;
+    }
+    // Some models are only told that the tools are closed, and can still call one.
+    if reply.lookup.is_some() {
+        reply = model.complete(&request.without_tools()).await.0?;
+    }
+    match answer::parse::<ProbeAnswer>(&reply.text, reply.finish, &Redactor::default()) {
+        Some(_) if reply.lacked_tools => Ok(ToolUse::Refused),
+        Some((answer, _)) if answer.word.to_lowercase().contains(WORD) => Ok(ToolUse::Works),
+        Some((_, false)) => Ok(ToolUse::Ignored),
+        _ if reply.finish == Finish::Cut => Err(Unfit::Cut),
+        _ => Err(Unfit::Unreadable),
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads what a writer says to the reviewer: whether it declines a finding, whether the code
+//! contradicts its reason, and what to answer.
+
+use futures::future::join_all;
+use nitless_core::change::Side;
+use nitless_core::model::Stage;
+use nitless_core::text::shorten;
+use nitless_core::{Change, RepoPath, tokens};
+use serde::{Deserialize, Serialize};
+
+use crate::answer::{Claim, ReplyAnswer};
+use crate::context::codebase::Codebase;
+use crate::context::select::Focus;
+use crate::ground;
+use crate::llm::calls::Calls;
+use crate::llm::context_builder::Research;
+use crate::llm::prompt::Prompts;
+use crate::llm::{Message, Review};
+use crate::report::Finding;
+use crate::review::verify;
+use crate::scope::Scope;
+use crate::scope::listing::{self, Piece};
+
+/// The most tokens of the diff that go with one message.
+const MAX_DIFF_TOKENS: usize = 12_000;
+/// How many lines around its finding are shown, where that many fit.
+const MARGINS: [u32; 2] = [40, 5];
+const MAX_QUOTED_CHARS: usize = 500;
+
+impl Message {
+    /// The lines that it is about, if any.
+    fn spots(&self) -> Vec<verify::Spot<'_>> {
+        let of_thread = self.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
+        Vec::from_iter(self.finding.as_ref().map(verify::Spot::of).or(of_thread))
+    }
+}
+
+/// What the model made of a message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Response {
+    /// Whether it says that its finding will not be acted on.
+    pub declines: bool,
+    /// Code that refutes the reason it gives.
+    pub contradiction: Option<Contradiction>,
+    /// An answer to it, in Markdown.
+    pub answer: Option<String>,
+}
+
+/// Lines of the repository that refute a stated reason. They are known to be there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contradiction {
+    /// The file.
+    pub path: RepoPath,
+    /// The first line.
+    pub line: u32,
+    /// The lines, as the file has them.
+    pub code: String,
+    /// What they show.
+    pub why: String,
+}
+
+impl Review<'_> {
+    /// Reads each message beside the change, with one call for each. An error says why one was not.
+    pub async fn respond(
+        &self,
+        change: Change,
+        messages: &[Message],
+    ) -> Vec<Result<Response, String>> {
+        if let Some(why) = self.rules.broken() {
+            return vec![Err(why.to_owned()); messages.len()];
+        }
+        let scope = Scope::new(change, self.rules, self.head).await;
+        let (prompts, calls) =
+            (Prompts::new(&scope, self.rules, None, self.model.profile()), Calls::new(self));
+        let codebase = Codebase::new(self.head, self.rules, &scope);
+        let research = Research::new(self, &codebase, &scope);
+        let respond = async |message: &Message| {
+            let budget = self.model.profile().concise.prompt_tokens.or_max();
+            let room = budget.saturating_sub(prompts.reply(&[], "", message).tokens());
+            let room = research.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
+            let pieces = relevant(message, &prompts, room);
+            let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
+            let focus = Focus::Claims(&meant, message.finding.as_slice());
+            let build = |context: &str| prompts.reply(&pieces, context, message);
+            let prompt = research.furnish(&prompts, (&pieces, focus), build(""), build).await;
+            let inquiry = research.inquiry(&prompt, messages.len());
+            let ReplyAnswer { declines, objection, answer } =
+                calls.ask_whole(&prompt, Some(inquiry)).await?;
+            let contradiction = confirm(objection, &scope, &codebase).await;
+            Ok(Response { declines, contradiction, answer })
+        };
+        join_all(messages.iter().map(respond)).await
+    }
+}
+
+/// The lines around the message's place, then whole hunks while they fit, its own file's first.
+fn relevant(
+    message: &Message,
+    Prompts { scope, rulebook, .. }: &Prompts<'_>,
+    mut room: usize,
+) -> Vec<Piece> {
+    let mut fits = |pieces: &[Piece]| {
+        let size = tokens::count(&listing::list(pieces, scope, rulebook));
+        room.checked_sub(size).inspect(|left| room = *left).is_some()
+    };
+    let spots = message.spots();
+    let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
+    let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
+
+    let home = pieces.first().map(|piece| (piece.file, piece.hunk));
+    let mut files: Vec<_> = scope.readable().collect();
+    files.sort_by_key(|(file, _)| home.is_none_or(|(own, _)| own != *file));
+    for (file, change) in files {
+        for (hunk, whole) in change.hunks().iter().enumerate() {
+            let piece = [Piece::new(file, hunk, 0..whole.lines.len())];
+            if home != Some((file, hunk)) && fits(&piece) {
+                pieces.extend(piece);
+            }
+        }
+    }
+    pieces.sort_by_key(|piece| (piece.file, piece.hunk));
+    pieces
+}
+
+async fn confirm(
+    objection: Option<Claim>,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Option<Contradiction> {
+    let found = ground::ground(codebase, scope, &[objection?]).await.pop()?;
+    let code = shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
+    let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
+    (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
+}
