@@ -64,8 +64,27 @@ fn nothing_depends_on_a_binary() {
 }
 
 #[test]
-fn the_engine_knows_no_other_crate_of_ours_than_the_settings_and_the_parsers() {
-    assert_eq!(members_linked_into("nitless-engine"), ["nitless-settings", "nitless-syntax"]);
+fn the_engine_knows_only_the_crates_below_it() {
+    let below = ["nitless-core", "nitless-settings", "nitless-syntax"];
+    assert_eq!(members_linked_into("nitless-engine"), below);
+}
+
+#[test]
+fn core_knows_no_parser_of_source_code() {
+    assert_eq!(members_linked_into("nitless-core"), ["nitless-settings"]);
+    assert!(!linked_into("nitless-core").contains("tree-sitter"));
+    assert!(linked_into("nitless-engine").contains("tree-sitter"));
+}
+
+#[test]
+fn the_clients_of_forges_and_models_do_not_know_the_engine() {
+    for client in ["nitless-forge", "nitless-models"] {
+        let linked = members_linked_into(client);
+        assert!(
+            linked.contains(&"nitless-core") && !linked.contains(&"nitless-engine"),
+            "{client}"
+        );
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use nitless_core::model::{Completion, Finish, ModelError, Profile, Request, Spen
 use nitless_core::redact::Redactor;
 use nitless_core::{Change, Journal, Model, diff};
 use nitless_engine::config::rules::{LastValid, Origins};
-use nitless_engine::{Review, ReviewSettings, Rules};
+use nitless_engine::{Engine, ReviewSettings, Rules};
 use nitless_settings::{Group, Problems, Sources};
 use nitless_tests::git;
 use nitless_tests::model::ScriptedModel;
@@ -144,7 +144,7 @@ async fn no_real_commit_is_blocked_for_a_secret() {
                 let file = whole.iter().find(|it| it.path == file.path).unwrap_or(file);
                 tally.add_lines(commit, file, rules.redactor());
             }
-            let review = Review {
+            let review = Engine {
                 settings: &settings,
                 rules: &rules,
                 head: None,

@@ -14,7 +14,7 @@ use nitless_core::redact::Redactor;
 use nitless_core::source::Neighbours;
 use nitless_core::{Change, Model};
 use nitless_engine::config::rules::Origins;
-use nitless_engine::{Review, ReviewSettings, Rules};
+use nitless_engine::{Engine, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 use nitless_settings::{Group, Problems};
@@ -177,8 +177,8 @@ impl<'a> Job<'a> {
 }
 
 impl Bench<'_> {
-    pub(crate) fn engine<'a>(&'a self, model: &'a dyn Model) -> Review<'a> {
-        Review {
+    pub(crate) fn engine<'a>(&'a self, model: &'a dyn Model) -> Engine<'a> {
+        Engine {
             settings: &self.job.settings,
             rules: &self.rules,
             head: self.subject.head.as_deref(),
@@ -197,7 +197,7 @@ impl Bench<'_> {
         &mut self,
         model: &dyn Model,
         doing: &str,
-        work: impl AsyncFnOnce(Review<'_>, Change) -> T,
+        work: impl AsyncFnOnce(Engine<'_>, Change) -> T,
     ) -> Option<T> {
         let (change, commentary) = (std::mem::take(&mut self.subject.change), self.job.commentary);
         let files = counted(change.files.len(), "changed file");
@@ -209,7 +209,7 @@ impl Bench<'_> {
         let result = tokio::select! {
             biased;
             Ok(()) = tokio::signal::ctrl_c() => return None,
-            result = work(Review { progress: &progress, ..self.engine(model) }, change) => result,
+            result = work(Engine { progress: &progress, ..self.engine(model) }, change) => result,
         };
         self.job.cache.prune();
         Some(result)

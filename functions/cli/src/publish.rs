@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use nitless_bot::Memo;
+use nitless_bot::EmbeddedState;
 use nitless_core::redact::Redactor;
 use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::report::VERSION;
@@ -109,7 +109,7 @@ struct Ground<'a> {
     pull: PullRequest,
     subject: Subject,
     rules: Rules,
-    memo: Memo,
+    memo: EmbeddedState,
     name: Option<&'a str>,
     /// The report that stands in for the job's, if the pause or the triggers skip the pull request.
     skipped: Option<Report>,

@@ -6,7 +6,7 @@ mod exhibits;
 use std::path::Path;
 
 use anyhow::ensure;
-use nitless_bot::Memo;
+use nitless_bot::EmbeddedState;
 use nitless_engine::ci_reports::Collector;
 use nitless_engine::ledger::past::Round;
 use nitless_engine::{Past, Report};
@@ -109,14 +109,18 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
 }
 
 /// What earlier reviews of a pull request have left. One that is not to be posted can do without.
-async fn recall(job: &Job<'_>, args: &Args, bench: &Bench<'_>) -> Result<(Memo, Past), Stop> {
+async fn recall(
+    job: &Job<'_>,
+    args: &Args,
+    bench: &Bench<'_>,
+) -> Result<(EmbeddedState, Past), Stop> {
     let Some((remote, pull)) = job.remote.as_ref().zip(bench.pull.as_ref()) else {
         return Ok(Default::default());
     };
     let memo = match remote.recall(pull, args.ci.name.as_deref()).await {
         Err(ForgeError::Forbidden(why)) if !args.post => {
             job.commentary.say(&format!("warning: earlier reviews were not read: {why}"));
-            Memo::default()
+            EmbeddedState::default()
         }
         memo if args.post => memo?.without_hearsay(),
         memo => memo?,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_bot::{Approve, Memo, Post, VerdictSettings};
+use nitless_bot::{Approve, EmbeddedState, StatelessPublisher, VerdictSettings};
 use nitless_core::redact::Redactor;
 use nitless_engine::Report;
 use nitless_engine::report::Outcome;
@@ -37,7 +37,7 @@ async fn post(
     let token = Secret::new(bot.github.user_token("ada"));
     let forge = bot.worker.general().host.forge(pull.repo().installed().name, token);
     let current = forge.pull_request(pull.number()).await?;
-    let post = Post {
+    let post = StatelessPublisher {
         forge: &*forge,
         number: pull.number(),
         pull: read.unwrap_or(&current),
@@ -45,7 +45,7 @@ async fn post(
         elapsed: Duration::from_secs(3),
         settings: &VerdictSettings { approve: Approve::Always, ..VerdictSettings::default() },
         redactor: &Redactor::default(),
-        memo: &Memo::default(),
+        memo: &EmbeddedState::default(),
         name: None,
         may_approve: true,
     };

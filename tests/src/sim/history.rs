@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use nitless_bot::Platform;
-use nitless_bot::desk::Desk;
+use nitless_bot::desk::DashboardActions;
 use nitless_bot::history::{History, Kind, Totals};
 use nitless_forge::{InstallationId, InstalledRepo, RepoId};
 
@@ -23,7 +23,7 @@ impl Sim {
     /// A writer publishes a pull request's draft, and tries again if the dashboard dies under them.
     pub async fn publish_draft(&self, number: u64) {
         let (platform, repo) = (self.platform_of(|roles| &roles.dashboard), repo());
-        let desk = Desk::new(&platform, &repo, number);
+        let desk = DashboardActions::new(&platform, &repo, number);
         for _ in 0..2 {
             let publish = async {
                 let (id, _) = desk.standing().await.ok()?.current?;

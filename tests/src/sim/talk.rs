@@ -7,7 +7,8 @@ use nitless_bot::render::Marker;
 use nitless_core::change::Side;
 use nitless_forge::{
     ArtifactId, CommentId, CommentRef, Discussion, FailedCheck, ForgeError, InlineComment, Login,
-    PostedReview, PullNumber, Result, ReviewId, Said, Sha, Thread, ThreadPlace, Uploads, Workflows,
+    PostedReview, PullNumber, Result, ReviewId, Sha, Thread, ThreadPlace, Uploads, UserComment,
+    Workflows,
 };
 use serde_json::json;
 
@@ -147,10 +148,10 @@ pub(super) fn own_inline_comments(pull: &Pull) -> Vec<InlineComment> {
     roots(pull).chain(replies.map(|(at, (_, body))| inline(pull, at, None, body))).collect()
 }
 
-fn said(pull: &Pull, position: usize) -> Said {
+fn said(pull: &Pull, position: usize) -> UserComment {
     let Remark { by, at, body, thread } = pull.said[position].clone();
     let place = |thread| ThreadPlace { thread, path: PAY.into(), side: Side::New, line: Some(1) };
-    Said {
+    UserComment {
         id: CommentId(pull.number * IDS + PEOPLE + position as u64),
         author: Some(by.into()),
         is_by_bot: false,
@@ -163,11 +164,11 @@ fn said(pull: &Pull, position: usize) -> Said {
 
 #[async_trait]
 impl Discussion for SimForge {
-    async fn comment(&self, CommentRef { id, .. }: CommentRef) -> Result<Option<Said>> {
+    async fn comment(&self, CommentRef { id, .. }: CommentRef) -> Result<Option<UserComment>> {
         self.read(PullNumber(id.0 / IDS), |pull| Some(said(pull, index(id.0 % IDS - PEOPLE)))).await
     }
 
-    async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>> {
+    async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         self.read(number, |pull| {
             let all = (0..pull.said.len()).map(|at| said(pull, at));
             all.filter(|said| said.place.is_some()).collect()

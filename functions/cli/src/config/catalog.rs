@@ -1,7 +1,9 @@
 //! Every setting of the workspace, in the order that users see them.
 
 use anyhow::anyhow;
-use nitless_bot::{HistorySettings, LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
+use nitless_bot::{
+    CommandSettings, HistorySettings, LimitSettings, TriggerSettings, VerdictSettings,
+};
 use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
 use nitless_forge::gitea::GiteaSettings;
@@ -45,7 +47,7 @@ pub(super) const SECTIONS: &[Section] = &[
     section::<LimitSettings>(Some(SHARED)),
     section::<TriggerSettings>(Some(SHARED)),
     section::<VerdictSettings>(Some(SHARED)),
-    section::<TalkSettings>(Some(SHARED)),
+    section::<CommandSettings>(Some(SHARED)),
     section::<OverrideSettings>(Some("review")),
     section::<GitHubSettings>(Some(SHARED)),
     section::<AppSettings>(Some("control")),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nitless_forge::gitea::{BotUser, Misfit, Token};
+use nitless_forge::gitea::{BotUser, ScopeMismatch, Token};
 use nitless_forge::{ForgeError, RepoName};
 use nitless_settings::Problems;
 
@@ -36,10 +36,10 @@ pub(super) async fn check(deployment: &Deployment, chart: &mut Chart) -> anyhow:
 async fn token(user: &BotUser, token: Token, name: &str, deployment: &Deployment) -> Diagnosis {
     let scopes = token.scopes().join(", ");
     let cause = match user.misfit(token).await {
-        Ok(Misfit { missing, .. }) if !missing.is_empty() => {
+        Ok(ScopeMismatch { missing, .. }) if !missing.is_empty() => {
             format!("it lacks {}", missing.join(", "))
         }
-        Ok(Misfit { dangerous, .. }) if !dangerous.is_empty() => {
+        Ok(ScopeMismatch { dangerous, .. }) if !dangerous.is_empty() => {
             format!("it has {}, and is given to the part that reads a change", dangerous.join(", "))
         }
         Ok(_) => return Diagnosis::Sound(format!("has {scopes}")),

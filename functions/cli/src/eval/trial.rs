@@ -12,7 +12,7 @@ use nitless_core::model::Spend;
 use nitless_core::{Journal, Model};
 use nitless_engine::config::rules::LastValid;
 use nitless_engine::report::{Finding, Outcome};
-use nitless_engine::{Review, ReviewSettings, Rules};
+use nitless_engine::{Engine, ReviewSettings, Rules};
 use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Group, Problems, Sources};
 use serde::Deserialize;
@@ -114,8 +114,8 @@ impl Connected {
         Rules::load(&self.settings, origins, &case.subject.change, &LastValid::default()).await
     }
 
-    pub(super) fn review<'a>(&'a self, rules: &'a Rules, case: &'a Case) -> Review<'a> {
-        Review {
+    pub(super) fn review<'a>(&'a self, rules: &'a Rules, case: &'a Case) -> Engine<'a> {
+        Engine {
             settings: &self.settings,
             rules,
             head: case.subject.head.as_deref(),
@@ -132,7 +132,7 @@ impl Connected {
     async fn run(&self, case: &Case) -> Run {
         let (started, model) = (Instant::now(), Recording::new(self.model.as_ref()));
         let rules = self.rules(case).await;
-        let review = Review { model: &model, ..self.review(&rules, case) };
+        let review = Engine { model: &model, ..self.review(&rules, case) };
         let report = review.run(case.subject.change.clone()).await;
         Run {
             id: case.id.clone(),

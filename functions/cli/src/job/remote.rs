@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use nitless_bot::{Memo, Post, Posted, Screening, TriggerSettings, VerdictSettings, ci_evidence};
+use nitless_bot::{
+    EmbeddedState, Posted, Screening, StatelessPublisher, TriggerSettings, VerdictSettings,
+    ci_evidence,
+};
 use nitless_core::Change;
 use nitless_core::redact::Redactor;
 use nitless_engine::ci_reports::Collector;
@@ -11,7 +14,7 @@ use nitless_engine::{Past, Report, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
-use nitless_forge::{Forge, ForgeError, Host, Neighbourhood, PullNumber, PullRequest, Refusal};
+use nitless_forge::{ExternalRepos, Forge, ForgeError, Host, PullNumber, PullRequest, Refusal};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
@@ -37,7 +40,7 @@ pub(crate) struct Posting<'a> {
     pub(crate) pull: &'a PullRequest,
     pub(crate) rules: &'a Rules,
     /// What was known before it.
-    pub(crate) memo: &'a Memo,
+    pub(crate) memo: &'a EmbeddedState,
     pub(crate) name: Option<&'a str>,
     pub(crate) may_approve: bool,
 }
@@ -97,7 +100,7 @@ impl Remote {
         &self,
         pull: &PullRequest,
         rules: &Rules,
-        memo: &Memo,
+        memo: &EmbeddedState,
         is_requested: bool,
     ) -> Result<Option<Report>, ForgeError> {
         let (forge, triggers) = (&*self.forge, &self.triggers.under(rules.policy()));
@@ -130,8 +133,8 @@ impl Remote {
         })
     }
 
-    pub(crate) fn neighbourhood(&self) -> Neighbourhood<'_> {
-        Neighbourhood::new(&*self.forge, self.repository.clone())
+    pub(crate) fn neighbourhood(&self) -> ExternalRepos<'_> {
+        ExternalRepos::new(&*self.forge, self.repository.clone())
     }
 
     /// With none, the review picks none.
@@ -151,17 +154,19 @@ impl Remote {
         &self,
         pull: &PullRequest,
         name: Option<&str>,
-    ) -> Result<Memo, ForgeError> {
-        Memo::recall(&*self.forge, self.number, pull, name).await
+    ) -> Result<EmbeddedState, ForgeError> {
+        EmbeddedState::recall(&*self.forge, self.number, pull, name).await
     }
 
-    pub(crate) async fn past(&self, memo: &Memo, rules: &Rules) -> Past {
+    pub(crate) async fn past(&self, memo: &EmbeddedState, rules: &Rules) -> Past {
         memo.past(&*self.forge, self.number, rules.redactor()).await
     }
 
     /// Takes back an approval, and tells the user if that fails.
     pub(crate) async fn withdraw(&self, name: Option<&str>) {
-        if let Err(error) = Post::withdraw(&*self.forge, self.number, name, &self.verdict).await {
+        if let Err(error) =
+            StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await
+        {
             let warning = format!("an earlier approval may still stand: {error}");
             terminal::warn(&Redactor::default().text(&warning));
         }
@@ -179,7 +184,7 @@ impl Remote {
     pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> Course {
         let Posting { pull, rules, memo, name, may_approve } = *posting;
         let round = reviewed.provenance.clone().expect("the review is of a pull request");
-        let post = Post {
+        let post = StatelessPublisher {
             forge: self.forge.as_ref(),
             number: self.number,
             pull,

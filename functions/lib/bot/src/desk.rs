@@ -23,7 +23,7 @@ use crate::state::State;
 use crate::{Error, Platform, pull_ref};
 
 /// One pull request. Whether somebody may do these things to it is for the caller to say.
-pub struct Desk<'a> {
+pub struct DashboardActions<'a> {
     platform: &'a Platform,
     pull: PullRef,
 }
@@ -71,7 +71,7 @@ pub enum Refusal {
     Failed(#[from] Error),
 }
 
-impl<'a> Desk<'a> {
+impl<'a> DashboardActions<'a> {
     /// The desk of a pull request, which control need not have heard of.
     pub fn new(platform: &'a Platform, repo: &InstalledRepo, number: u64) -> Self {
         Self { platform, pull: pull_ref(repo, number) }

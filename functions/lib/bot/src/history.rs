@@ -55,7 +55,7 @@ pub struct Page<'r> {
 
 /// All that is kept of one review.
 #[derive(Debug)]
-pub struct Dossier {
+pub struct ReviewDetail {
     /// The review.
     pub review: Review,
     /// Its model calls, in the order that they began.
@@ -171,7 +171,11 @@ impl History<'_> {
     }
 
     /// One review in full, unless it has expired.
-    pub async fn dossier(self, repo: &InstalledRepo, id: Id) -> Result<Option<Dossier>, Error> {
+    pub async fn dossier(
+        self,
+        repo: &InstalledRepo,
+        id: Id,
+    ) -> Result<Option<ReviewDetail>, Error> {
         let Some(review) = self.review(repo, id).await? else { return Ok(None) };
         let (store, keys, pull) =
             (&*self.0.store, Repo::from(repo), control::pull_ref(repo, id.number));
@@ -192,7 +196,7 @@ impl History<'_> {
         )?;
         calls.sort_by_key(|call| call.started_at);
         let statuses = ledger.records.into_iter().map(|it| (it.entry.finding.id, it.entry.status));
-        Ok(Some(Dossier {
+        Ok(Some(ReviewDetail {
             review,
             calls,
             report,

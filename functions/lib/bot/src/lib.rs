@@ -2,8 +2,8 @@
 //!
 //! [`Control`] handles events: it alone changes a pull request's state and writes to the forge.
 //! [`Worker`] handles the work that control sends: it runs the review and stores the report.
-//! [`sweep`] turns timers into events. [`Post`] publishes a report with none of that machinery,
-//! and keeps a [`Memo`] in place of a store.
+//! [`sweep`] turns timers into events. [`StatelessPublisher`] publishes a report with none of that machinery,
+//! and keeps a [`EmbeddedState`] in place of a store.
 //! The dashboard reads the [`history`], and leaves what people ask for at the [`desk`].
 
 pub mod ci_evidence;
@@ -35,14 +35,14 @@ mod worker;
 pub use clock::Clock;
 pub use control::{Control, pull_ref};
 pub use error::Error;
-pub use memo::Memo;
+pub use memo::EmbeddedState;
 pub use nitless_engine::config::policy::{Branches, CiGating, Trigger};
 pub use platform::Platform;
-pub use post::{Post, Posted};
+pub use post::{Posted, StatelessPublisher};
 pub use screening::Screening;
 pub use settings::{
-    Approve, ControlSettings, HistorySettings, LimitSettings, Mode, TalkSettings, TriggerSettings,
-    Usd, VerdictSettings,
+    Approve, CommandSettings, ControlSettings, HistorySettings, LimitSettings, Mode,
+    TriggerSettings, Usd, VerdictSettings,
 };
 pub use sweep::{OVERDUE, sweep, wake_due};
 pub use worker::Worker;

@@ -31,7 +31,7 @@ const BULKY_BYTES: usize = 4_000;
 
 /// What one reviewer's earlier rounds have found and read. The default is that of none.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Memo {
+pub struct EmbeddedState {
     /// The commit of the last round.
     head: Option<Sha>,
     /// The branch that it was then to be merged into.
@@ -44,7 +44,7 @@ pub struct Memo {
     closed_on_hearsay: BTreeSet<String>,
 }
 
-impl Memo {
+impl EmbeddedState {
     /// Reads it from the summary that the forge's token wrote under a name, and takes in which threads
     /// a writer has resolved since. A summary by anybody else counts for nothing.
     pub async fn recall(
@@ -235,8 +235,8 @@ mod tests {
         serde_json::from_value(entry).unwrap()
     }
 
-    fn memo(findings: usize) -> Memo {
-        Memo::default().after(
+    fn memo(findings: usize) -> EmbeddedState {
+        EmbeddedState::default().after(
             (&"a".repeat(40).parse().unwrap(), "main"),
             (0..findings).map(entry).collect(),
             Baseline::default(),
@@ -246,7 +246,7 @@ mod tests {
 
     #[test]
     fn a_ledger_of_format_1_opens_whole() {
-        let memo = Memo::read(include_str!("../fixtures/memo-v1.txt")).unwrap();
+        let memo = EmbeddedState::read(include_str!("../fixtures/memo-v1.txt")).unwrap();
         let [entry] = memo.ledger().try_into().unwrap();
         assert_eq!(entry.finding.code(), ["total = price - fee"]);
         assert!(memo.is_blocked() && memo.head.is_some() && memo.baseline != Baseline::default());
@@ -256,7 +256,7 @@ mod tests {
     fn only_the_last_line_is_read() {
         let (line, lost) = memo(2).write();
         assert_eq!(
-            (Memo::read(&format!("A summary.\r\n{line}\r\n")).unwrap().ledger(), lost),
+            (EmbeddedState::read(&format!("A summary.\r\n{line}\r\n")).unwrap().ledger(), lost),
             (memo(2).ledger(), 0)
         );
         for other in [
@@ -264,7 +264,7 @@ mod tests {
             line.replace(" 1 ", " 2 "),
             format!("{OPEN}AAAA{CLOSE}"),
         ] {
-            assert!(Memo::read(&other).is_none());
+            assert!(EmbeddedState::read(&other).is_none());
         }
     }
 
@@ -274,7 +274,7 @@ mod tests {
         let first = &mut memo.records[0].entry.finding;
         (first.blocking, first.body, first.suggestion) = (true, huge.clone(), Some(huge));
         let (line, lost) = memo.write();
-        let kept = Memo::read(&line).unwrap();
+        let kept = EmbeddedState::read(&line).unwrap();
         assert_eq!((kept.records.len(), lost, kept.is_blocked()), (3, 0, true));
     }
 
@@ -283,13 +283,13 @@ mod tests {
         let mut memo = memo(3);
         memo.records[0].entry.finding.path = "a".repeat(5 << 20).into();
         let (line, lost) = memo.write();
-        assert_eq!((Memo::read(&line).unwrap().records.len(), lost), (2, 1));
+        assert_eq!((EmbeddedState::read(&line).unwrap().records.len(), lost), (2, 1));
     }
 
     #[test]
     fn past_its_cap_it_keeps_the_blockers_and_counts_what_it_lost() {
         let (line, lost) = memo(500).write();
-        let kept = Memo::read(&line).unwrap();
+        let kept = EmbeddedState::read(&line).unwrap();
         assert!(line.len() <= MAX_BYTES && kept.is_blocked() && lost > 0);
         assert_eq!(kept.records.len() + lost, 500);
     }

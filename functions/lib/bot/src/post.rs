@@ -14,11 +14,11 @@ use crate::records::ledger::Record;
 use crate::render::Dismissal;
 use crate::state::Mishap;
 use crate::verdict::{CiState, Facts, Verdict};
-use crate::{CiGating, Memo, Mode, VerdictSettings};
+use crate::{CiGating, EmbeddedState, Mode, VerdictSettings};
 
 /// A report to publish as whoever holds the forge's token. There is no check run, and publishing
 /// it again repeats nothing.
-pub struct Post<'a> {
+pub struct StatelessPublisher<'a> {
     /// The repository.
     pub forge: &'a dyn Forge,
     /// The pull request's number.
@@ -34,7 +34,7 @@ pub struct Post<'a> {
     /// Covers the forge's words where the summary quotes them.
     pub redactor: &'a Redactor,
     /// The ledger after the review, which the summary then carries.
-    pub memo: &'a Memo,
+    pub memo: &'a EmbeddedState,
     /// Sets this reviewer apart from others on the same account.
     pub name: Option<&'a str>,
     /// Whether the report is trusted enough to approve on.
@@ -50,7 +50,7 @@ pub struct Posted {
     pub refusal: Option<String>,
 }
 
-impl Post<'_> {
+impl StatelessPublisher<'_> {
     /// For a run that has no report to post: an earlier approval must not stand for what it did not read.
     pub async fn withdraw(
         forge: &dyn Forge,
@@ -101,7 +101,7 @@ impl Post<'_> {
 
         // A run may die at any write, and the next must not forget a blocker that has been posted.
         if memo.is_blocked() {
-            let stored = posts.summary().await?.and_then(|it| Memo::read(&it.body));
+            let stored = posts.summary().await?.and_then(|it| EmbeddedState::read(&it.body));
             if !stored.is_some_and(|it| it.blockers().is_superset(&memo.blockers())) {
                 summarise(&publisher, &[]).await?;
             }

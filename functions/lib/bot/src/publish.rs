@@ -17,7 +17,7 @@ use nitless_forge::{
 use url::Url;
 
 pub(crate) use self::posts::{Account, Posts, Roots};
-use crate::Memo;
+use crate::EmbeddedState;
 use crate::error::cause;
 use crate::records::ledger::{self, Record};
 use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
@@ -45,7 +45,7 @@ pub(crate) struct Publisher<'a> {
     pub again: Option<Timestamp>,
     pub redactor: &'a Redactor,
     /// What the summary is to carry, where there is no store.
-    pub memo: Option<&'a Memo>,
+    pub memo: Option<&'a EmbeddedState>,
 }
 
 /// Whether the forge would answer the same to another try.
@@ -202,7 +202,7 @@ impl Publisher<'_> {
     pub(crate) async fn summary(&self, mishaps: &[Mishap]) -> Result<Option<Url>> {
         let mut round = self.round(mishaps);
         round.links.comments = self.posted_findings().await?;
-        let (ledger, lost) = self.memo.map(Memo::write).unwrap_or_default();
+        let (ledger, lost) = self.memo.map(EmbeddedState::write).unwrap_or_default();
         round.notices.extend(self.posts.name.map(|name| Notice::Named(name.to_owned())));
         round.notices.extend((lost > 0).then_some(Notice::Forgetful(lost)));
         round.reserved = ledger.len();

@@ -3,7 +3,7 @@
 use nitless_core::content::visible_prose;
 use nitless_core::redact::Redactor;
 use nitless_engine::ledger::past::Remark;
-use nitless_forge::{Forge, PullNumber, Said};
+use nitless_forge::{Forge, PullNumber, UserComment};
 
 use crate::error::words;
 use crate::render::Marker;
@@ -21,7 +21,7 @@ pub(crate) async fn gather(
     let comments = forge.line_comments(number).await;
     let comments = comments
         .inspect_err(|error| tracing::warn!(error = words(error), "comments were not read"));
-    let remark = |said: Said| {
+    let remark = |said: UserComment| {
         let place =
             said.place.filter(|it| it.thread == said.id && Marker::read(&said.body).is_none())?;
         let text =

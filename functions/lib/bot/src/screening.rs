@@ -8,7 +8,7 @@ use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
 use crate::plan::{filter, label_among, unasked};
 use crate::render::Check;
 use crate::state::Skip;
-use crate::{Memo, TriggerSettings};
+use crate::{EmbeddedState, TriggerSettings};
 
 /// All that decides whether a run reviews its pull request.
 pub struct Screening<'a> {
@@ -21,7 +21,7 @@ pub struct Screening<'a> {
     /// The operator's settings, as the repository has them.
     pub triggers: &'a TriggerSettings,
     /// What earlier runs have left.
-    pub memo: &'a Memo,
+    pub memo: &'a EmbeddedState,
     /// Whether the user has asked for a review, whatever the triggers say.
     pub is_requested: bool,
 }

@@ -16,7 +16,7 @@ pub struct ControlSettings {
     /// What a review may do.
     pub verdicts: VerdictSettings,
     /// Who may talk to the bot, and how it answers.
-    pub talk: TalkSettings,
+    pub talk: CommandSettings,
     /// What may be spent.
     pub limits: LimitSettings,
     /// What a repository may set for itself, and what is done with labels.
@@ -133,7 +133,7 @@ declare! {
 
 declare! {
     /// Who may talk to the bot, and how it answers.
-    pub struct TalkSettings: "Comments" {
+    pub struct CommandSettings: "Comments" {
         /// The name that mentions the bot, in place of the App's own.
         pub mention: Option<String> = "MENTION_TRIGGER";
         /// Logins that may ask for reviews and answers with no write access. They can close,
@@ -160,7 +160,7 @@ declare! {
     }
 }
 
-impl TalkSettings {
+impl CommandSettings {
     /// Whether a task's switch is on.
     pub(crate) fn allows(&self, task: Task) -> bool {
         match task {

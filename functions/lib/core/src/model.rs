@@ -49,7 +49,7 @@ pub struct Profile {
     /// The most that tokens can cost, whichever model answers. None if any price is unknown.
     pub dearest: Option<Price>,
     /// How hard the server may be pressed.
-    pub manners: Manners,
+    pub manners: RetryPolicy,
     /// The other models that a specialist may have.
     pub choices: Vec<Choice>,
 }
@@ -65,7 +65,7 @@ pub struct Choice {
 
 /// What sets a specialist's questions apart.
 #[derive(Debug, Clone, Default)]
-pub struct Terms {
+pub struct CallOptions {
     /// The model to ask in place of the usual one.
     pub choice: Option<Choice>,
     /// The time that all of them share.
@@ -83,7 +83,7 @@ pub struct TimeLimit {
 
 /// How hard a model's server may be pressed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Manners {
+pub struct RetryPolicy {
     /// The most calls in flight at once.
     pub max_concurrent_calls: Cap,
     /// How many times in all a call is tried.
@@ -199,7 +199,7 @@ pub struct Request {
     /// The calls that it has made since.
     pub turns: Vec<Turn>,
     /// Who is asked, and for how long.
-    pub terms: Terms,
+    pub terms: CallOptions,
 }
 
 impl Request {
@@ -216,7 +216,7 @@ impl Request {
             tools: Tools::None,
             earlier_results: String::new(),
             turns: Vec::new(),
-            terms: Terms::default(),
+            terms: CallOptions::default(),
         }
     }
 

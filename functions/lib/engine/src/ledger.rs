@@ -41,7 +41,7 @@ pub struct Entry {
     /// Whether it was made on a file that the change did not touch.
     pub is_outside: bool,
     /// Who made it.
-    pub maker: Maker,
+    pub maker: Origin,
     /// Whether the change has changed since. Until it has, nothing in it can be a fix.
     pub has_aged: bool,
     /// Its own lines as they were when it was made. An edit of them may be its fix.
@@ -78,7 +78,7 @@ impl Entry {
         Self {
             status: Status::Open,
             old_path: file.and_then(|file| file.old_path.clone()),
-            maker: Maker::Model,
+            maker: Origin::Model,
             is_outside: finding.grounded && file.is_none(),
             has_aged: false,
             made_on: finding.code().into_iter().map(str::to_owned).collect(),
@@ -92,7 +92,7 @@ impl Entry {
 
     /// The entry of a finding which plain code has just made.
     pub(crate) fn by_code(finding: Finding, scope: &Scope) -> Self {
-        Self { maker: Maker::Code, ..Self::new(finding, scope) }
+        Self { maker: Origin::Code, ..Self::new(finding, scope) }
     }
 
     /// Keeps only what it takes to tell of the finding, and to know it again.
@@ -114,7 +114,7 @@ impl Entry {
 /// Who made a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Maker {
+pub enum Origin {
     /// The model.
     Model,
     /// The model, with this confidence, which was capped since the verifier gave no verdict.
@@ -134,7 +134,7 @@ pub enum Status {
     /// The writer with this login has declined it.
     Justified(String),
     /// What it was about is no longer there.
-    Superseded(Loss),
+    Superseded(ObsoleteReason),
     /// The suppression with this id hides it.
     Suppressed(String),
 }
@@ -154,7 +154,7 @@ pub enum Resolution {
 /// What a finding has lost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Loss {
+pub enum ObsoleteReason {
     /// Its file is no longer part of the change.
     File,
     /// Its lines were taken back, with nothing in their place.
@@ -178,6 +178,9 @@ impl Status {
 
     /// Whether the defect has left the change, as far as anyone has said.
     pub fn is_fixed(&self) -> bool {
-        matches!(self, Self::Resolved(_) | Self::Superseded(Loss::File | Loss::Lines))
+        matches!(
+            self,
+            Self::Resolved(_) | Self::Superseded(ObsoleteReason::File | ObsoleteReason::Lines)
+        )
     }
 }

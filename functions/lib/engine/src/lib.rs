@@ -1,7 +1,7 @@
 //! Turns a change into a review report.
 //!
 //! The engine knows no forge, no AWS, no environment and no clock. It reaches the world through
-//! three traits, `Model`, `Source` and `Journal` of `nitless_core`, and [`Review::run`] always ends in a
+//! three traits, `Model`, `Source` and `Journal` of `nitless_core`, and [`Engine::run`] always ends in a
 //! [`Report`]: whatever goes wrong is part of the result.
 
 pub mod ci_reports;
@@ -20,7 +20,7 @@ mod scope;
 pub use config::rules::Rules;
 pub use config::settings::ReviewSettings;
 pub use ledger::past::Past;
-pub use llm::{Message, Progress, Review};
+pub use llm::{Engine, Message, Progress};
 pub use report::Report;
 pub use report::proposal::Proposal;
 pub use review::{Estimate, Explanation, Sent, Treatment};

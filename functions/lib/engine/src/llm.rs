@@ -12,5 +12,5 @@ pub(crate) mod prompt;
 pub(crate) mod tool_loop;
 mod truncation;
 
-pub use self::engine::{Progress, Review};
+pub use self::engine::{Engine, Progress};
 pub use self::message::Message;

@@ -32,7 +32,7 @@ use crate::llm::calls::Calls;
 use crate::llm::context_builder::Research;
 use crate::llm::history::Precedents;
 use crate::llm::prompt::Prompts;
-use crate::llm::{Progress, Review};
+use crate::llm::{Engine, Progress};
 use crate::report::Report;
 use crate::report::presentation::Overview;
 use crate::review::batch_review::{Gist, Reader};
@@ -42,7 +42,7 @@ use crate::scope::baseline::{Baseline, Delta};
 use crate::scope::coverage::Gap;
 use crate::scope::listing::Piece;
 
-impl Review<'_> {
+impl Engine<'_> {
     /// Reviews a change that has no past.
     pub async fn run(&self, change: Change) -> Report {
         let scope = Scope::new(change, self.rules, self.head).await;

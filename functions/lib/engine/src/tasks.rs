@@ -29,7 +29,7 @@ use crate::llm::batch_runner::{Answers, Asker};
 use crate::llm::calls::Calls;
 use crate::llm::context_builder::Research;
 use crate::llm::prompt::Prompts;
-use crate::llm::{Progress, Review};
+use crate::llm::{Engine, Progress};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
 use crate::review::conclude::{self, Shortfalls};
@@ -40,7 +40,7 @@ use crate::scope::listing::Piece;
 
 /// A task under way, and what has come of it so far.
 struct Commission<'a> {
-    review: &'a Review<'a>,
+    review: &'a Engine<'a>,
     asker: Asker<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
@@ -49,7 +49,7 @@ struct Commission<'a> {
     proposal: Proposal,
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// Does a task for all of a change. Of its past, only the findings matter: none is repeated.
     pub async fn perform(&self, task: Task, change: Change, past: &Past) -> Proposal {
         let mut scope = Scope::new(change, self.rules, self.head).await;

@@ -12,10 +12,10 @@ use crate::{CommentId, Login, PostedReview, PullNumber, Result};
 #[async_trait]
 pub trait Discussion: Send + Sync {
     /// One comment, by anyone, unless it has been deleted.
-    async fn comment(&self, comment: CommentRef) -> Result<Option<Said>>;
+    async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>>;
 
     /// Everybody's comments on a pull request's lines, oldest first.
-    async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>>;
+    async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>>;
 
     /// Who has given a comment on lines a thumbs-down.
     async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>>;
@@ -60,7 +60,7 @@ pub struct CommentRef {
 
 /// A comment, by anyone.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Said {
+pub struct UserComment {
     /// Its id.
     pub id: CommentId,
     /// Who wrote it, unless the account is gone.

@@ -21,7 +21,7 @@ use url::Url;
 use self::api::Api;
 pub use self::bot_user::BotUser;
 use self::repository::Repository;
-pub use self::standing::{Misfit, Token};
+pub use self::standing::{ScopeMismatch, Token};
 use crate::github::GitHubSettings;
 use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;

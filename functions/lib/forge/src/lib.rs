@@ -26,14 +26,14 @@ pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pac
 use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use choice::{account, host};
-pub use discussion::{CommentRef, Discussion, Said, Thread, ThreadPlace};
+pub use discussion::{CommentRef, Discussion, Thread, ThreadPlace, UserComment};
 pub use error::{ForgeError, Refusal};
 pub use evidence::{Upload, Uploads, Workflows};
 pub use ids::{
     ArtifactId, CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId,
     RepoName, ReviewId, Sha,
 };
-pub use neighbours::Neighbourhood;
+pub use neighbours::ExternalRepos;
 use nitless_core::change::Background;
 pub use nitless_core::evidence::FailedCheck;
 use nitless_core::{Change, RepoPath, Source};

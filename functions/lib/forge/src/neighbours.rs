@@ -11,14 +11,14 @@ use nitless_settings::Secret;
 use crate::{Forge, ForgeError, RepoName, Result, Sha};
 
 /// Each is read at one commit, however often it is visited.
-pub struct Neighbourhood<'a> {
+pub struct ExternalRepos<'a> {
     forge: &'a dyn Forge,
     home: String,
     tokens: BTreeMap<String, Secret>,
     pins: Mutex<BTreeMap<String, Sha>>,
 }
 
-impl<'a> Neighbourhood<'a> {
+impl<'a> ExternalRepos<'a> {
     /// Around the repository `home`, as its forge's credential sees it.
     pub fn new(forge: &'a dyn Forge, home: String) -> Self {
         Self { forge, home, tokens: BTreeMap::new(), pins: Mutex::default() }
@@ -61,7 +61,7 @@ impl<'a> Neighbourhood<'a> {
 }
 
 #[async_trait]
-impl Neighbours for Neighbourhood<'_> {
+impl Neighbours for ExternalRepos<'_> {
     fn home(&self) -> &str {
         &self.home
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_bot::{LimitSettings, TalkSettings, TriggerSettings, VerdictSettings};
+use nitless_bot::{CommandSettings, LimitSettings, TriggerSettings, VerdictSettings};
 use nitless_engine::ReviewSettings;
 use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings, lay_over};
 use nitless_settings::{Declaration, Group, Origin, Problems, Secret, Sources, declare};
@@ -34,7 +34,7 @@ const GROUPS: [&[Declaration]; 9] = [
     LimitSettings::SETTINGS,
     TriggerSettings::SETTINGS,
     VerdictSettings::SETTINGS,
-    TalkSettings::SETTINGS,
+    CommandSettings::SETTINGS,
 ];
 /// These choose the server that a repository's code goes to.
 const SERVER: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];

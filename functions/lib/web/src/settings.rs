@@ -1,6 +1,6 @@
 //! The operator's settings for the dashboard.
 
-use nitless_bot::{HistorySettings, LimitSettings, Platform, TalkSettings};
+use nitless_bot::{CommandSettings, HistorySettings, LimitSettings, Platform};
 use nitless_forge::Login;
 use nitless_forge::github::{GitHub, OAuth};
 use nitless_settings::{Group, Problems, Secret, Sources, declare};
@@ -60,7 +60,7 @@ impl Plan {
             github: GitHub::from_settings(sources, problems)?,
             guests,
             budget: LimitSettings::read(sources, problems).monthly_budget.dollars(),
-            mention: TalkSettings::read(sources, problems).mention,
+            mention: CommandSettings::read(sources, problems).mention,
         })
     }
 

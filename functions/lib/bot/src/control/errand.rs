@@ -6,7 +6,7 @@ mod findings;
 
 use nitless_core::redact::Redactor;
 use nitless_engine::Message;
-use nitless_forge::{CommentId, CommentRef, Login, PullState, Said};
+use nitless_forge::{CommentId, CommentRef, Login, PullState, UserComment};
 use nitless_store::{Action, Condition, StoreError};
 
 use super::act::{Actor, Fault};
@@ -33,7 +33,7 @@ enum Authority {
 /// A person's comment, being seen to.
 struct Hearing<'a> {
     actor: &'a Actor<'a>,
-    said: &'a Said,
+    said: &'a UserComment,
     author: &'a Login,
     authority: Authority,
     /// What the bot is mentioned by.

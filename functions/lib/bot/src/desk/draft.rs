@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use nitless_engine::Report;
-use nitless_engine::ledger::Maker;
+use nitless_engine::ledger::Origin;
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 use nitless_store::{Action, Revision};
 use url::Url;
 
-use super::{Ask, Desk, Edits, Refusal};
+use super::{Ask, DashboardActions, Edits, Refusal};
 use crate::errand::Decision;
 use crate::history::Id;
 use crate::publish::drafted;
@@ -25,7 +25,7 @@ const LASTS: Duration = Duration::from_hours(28 * 24);
 
 /// The current draft of a pull request.
 pub struct Draft<'a> {
-    desk: &'a Desk<'a>,
+    desk: &'a DashboardActions<'a>,
     id: Id,
     open: Open,
     /// What the model wrote.
@@ -46,7 +46,7 @@ pub struct Preview {
     pub comments: Vec<(Finding, String)>,
 }
 
-impl Desk<'_> {
+impl DashboardActions<'_> {
     /// A draft, as long as it is waiting.
     pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
         let state =
@@ -87,7 +87,7 @@ impl Draft<'_> {
 
     /// Whether a finding's title has to stay, since code made it and knows it again by that.
     pub fn has_fixed_title(&self, id: &str) -> bool {
-        self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.maker == Maker::Code)
+        self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.maker == Origin::Code)
     }
 
     /// What would be posted if `by` published it now. Comments are shown to be on `page`.

@@ -2,7 +2,7 @@
 
 use nitless_forge::Sha;
 
-use super::Desk;
+use super::DashboardActions;
 use crate::Error;
 use crate::history::Id;
 use crate::records::{self, keys};
@@ -51,7 +51,7 @@ impl Standing {
     }
 }
 
-impl Desk<'_> {
+impl DashboardActions<'_> {
     /// How the pull request stands.
     pub async fn standing(&self) -> Result<Standing, Error> {
         // An order goes with the write that takes it in, so in this order it is never missed in both.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::ledger::{Loss, Status};
+use nitless_engine::ledger::{ObsoleteReason, Status};
 use nitless_engine::report::Outcome;
 use nitless_forge::Login;
 use nitless_store::{Action, Condition};
@@ -206,7 +206,10 @@ impl<'a> Chronicle<'a> {
     async fn count_fates(&self, totals: &mut Totals) -> Result<(), Error> {
         for record in Ledger::load(&*self.platform.store, &self.after.pull).await?.records {
             let fates = match (record.was_fixed, &record.entry.status) {
-                (None, _) | (_, Status::Superseded(Loss::Refuted | Loss::Replaced)) => continue,
+                (None, _)
+                | (_, Status::Superseded(ObsoleteReason::Refuted | ObsoleteReason::Replaced)) => {
+                    continue;
+                }
                 (Some(true), _) => Fates { fixed: 1, ..Fates::default() },
                 (_, Status::Open) => Fates { ignored: 1, ..Fates::default() },
                 _ => Fates { declined: 1, ..Fates::default() },

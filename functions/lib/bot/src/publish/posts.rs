@@ -6,7 +6,7 @@ use nitless_forge::{
     Comment, CommentId, Forge, InlineComment, PostedReview, PullNumber, Result, ReviewState, Sha,
 };
 
-use crate::Memo;
+use crate::EmbeddedState;
 use crate::render::{self, Dismissal, Marker};
 
 /// Comments that began a thread, by the id of their finding.
@@ -61,7 +61,8 @@ impl Posts<'_> {
         Ok(reviews
             .iter()
             .any(|it| is_theirs(&it.body) && it.state == ReviewState::ChangesRequested)
-            || summaries.any(|it| Memo::read(&it.body).is_some_and(|memo| memo.is_blocked())))
+            || summaries
+                .any(|it| EmbeddedState::read(&it.body).is_some_and(|memo| memo.is_blocked())))
     }
 
     /// Whether the review with a marker is there.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use nitless_engine::Engine;
 use nitless_engine::Message;
-use nitless_engine::Review;
 use nitless_forge::CommentId;
 
 use super::books::Books;
@@ -30,7 +30,7 @@ pub(super) async fn run(guard: &Guard<'_>, comment: CommentId) -> Result<RunStat
         }
     };
     let (rules, ..) = rules(guard, &default_head, BTreeMap::new(), &change).await?;
-    let review = Review {
+    let review = Engine {
         settings: &worker.settings,
         rules: &rules,
         head: Some(&Files::of(&guard.open.subject.head, guard)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nitless_core::source::{Inventory, Neighbours, Shortfall, SourceError, Text, Visitor};
 use nitless_core::{RepoPath, Source};
-use nitless_forge::{Neighbourhood, PullNumber, Sha};
+use nitless_forge::{ExternalRepos, PullNumber, Sha};
 
 use super::guard::Guard;
 use crate::run::{RunStatus, Setback};
@@ -93,7 +93,7 @@ impl Source for Files<'_> {
 
 /// The other repositories, whose failures count as this one's do.
 pub(super) struct Abroad<'a> {
-    pub neighbourhood: Neighbourhood<'a>,
+    pub neighbourhood: ExternalRepos<'a>,
     pub guard: &'a Guard<'a>,
 }
 

@@ -10,7 +10,7 @@ use nitless_engine::ci_reports::Collector;
 use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::{Past, Rules};
 use nitless_events::CHECK_NAME;
-use nitless_forge::{CommentId, ForgeError, Neighbourhood, PullNumber, Sha};
+use nitless_forge::{CommentId, ExternalRepos, ForgeError, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::books::Books;
@@ -141,7 +141,7 @@ pub(super) async fn rules(
     let tokens =
         work.passes.iter().map(|pass| (pass.repository.clone(), pass.token.clone())).collect();
     let abroad = Abroad {
-        neighbourhood: Neighbourhood::new(guard.forge, work.pull.repository()).with(tokens, pins),
+        neighbourhood: ExternalRepos::new(guard.forge, work.pull.repository()).with(tokens, pins),
         guard,
     };
     let origins =

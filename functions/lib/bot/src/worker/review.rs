@@ -1,7 +1,7 @@
 //! One attempt at a review, from fetching the change to storing the report.
 
 use nitless_core::Model;
-use nitless_engine::{Report, Review};
+use nitless_engine::{Engine, Report};
 
 use super::books::Books;
 use super::files::Files;
@@ -33,7 +33,7 @@ pub(super) async fn run(guard: &Guard<'_>) -> Result<RunStatus, Error> {
 async fn review(guard: &Guard<'_>, material: Material) -> Result<(Report, bool), Error> {
     let Books { worker, name, opening, .. } = guard.books;
     let Material { change, rules, past, today } = material;
-    let review = Review {
+    let review = Engine {
         settings: &worker.settings,
         rules: &rules,
         head: Some(&Files::of(&guard.open.subject.head, guard)),

@@ -1,7 +1,7 @@
 //! One attempt at a task, from fetching the change to storing the proposal.
 
 use nitless_core::model::Task;
-use nitless_engine::Review;
+use nitless_engine::Engine;
 use nitless_forge::CommentId;
 
 use super::books::Books;
@@ -28,7 +28,7 @@ pub(super) async fn run(
         }
     };
     let head = guard.open.subject.head.clone();
-    let review = Review {
+    let review = Engine {
         settings: &worker.settings,
         rules: &rules,
         head: Some(&Files::of(&head, guard)),

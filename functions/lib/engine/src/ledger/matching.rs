@@ -7,7 +7,7 @@
 use nitless_core::text::squeeze;
 
 use super::trail::Trail;
-use super::{Entry, Loss, Maker, Status};
+use super::{Entry, ObsoleteReason, Origin, Status};
 use crate::config::rules::Rules;
 use crate::report::{Confidence, Finding, Risk, is_same_title};
 
@@ -44,8 +44,8 @@ impl Rating {
     /// The rating that the reviewer gave, before a missing verdict capped its confidence.
     fn claimed(entry: &Entry, rules: &Rules) -> Self {
         match entry.maker {
-            Maker::Unverified(confidence) => Self::at(confidence, &entry.finding, rules),
-            Maker::Model | Maker::Code => Self::of(&entry.finding, rules),
+            Origin::Unverified(confidence) => Self::at(confidence, &entry.finding, rules),
+            Origin::Model | Origin::Code => Self::of(&entry.finding, rules),
         }
     }
 
@@ -126,7 +126,7 @@ pub(super) fn match_claim(
 /// is known by that, and anything else by its place.
 pub(super) fn is_made_again(made: &Entry, known: &Entry, trail: Trail) -> bool {
     let (new, old) = (&made.finding, &known.finding);
-    if known.maker != Maker::Code || (&new.path, &new.title) != (&old.path, &old.title) {
+    if known.maker != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
         return false;
     }
     match (&made.fingerprint, &known.fingerprint) {
@@ -146,8 +146,8 @@ pub(super) fn is_in_sight(claim: &Finding, known: &Entry, trail: Trail) -> bool 
 
 /// A finding that the code has closed comes back only with its very code.
 fn can_match(known: &Entry, trail: Trail) -> bool {
-    known.maker != Maker::Code
-        && known.status != Status::Superseded(Loss::Replaced)
+    known.maker != Origin::Code
+        && known.status != Status::Superseded(ObsoleteReason::Replaced)
         && !matches!(trail, Trail::Gone(_))
         && (!known.status.is_over() || trail == Trail::Same)
 }

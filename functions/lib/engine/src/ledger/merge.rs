@@ -11,7 +11,7 @@ use nitless_core::text::squeeze;
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 use crate::ledger::matching::{Rating, is_duplicate, weigh};
-use crate::ledger::{Entry, Maker, NewEntry};
+use crate::ledger::{Entry, NewEntry, Origin};
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
@@ -23,7 +23,7 @@ pub(crate) fn settle(
     settings: &ReviewSettings,
     rules: &Rules,
 ) -> Vec<NewEntry> {
-    let (by_code, by_model) = found.into_iter().partition(|new| new.entry.maker == Maker::Code);
+    let (by_code, by_model) = found.into_iter().partition(|new| new.entry.maker == Origin::Code);
     let mut found = causes::join(without_duplicates(by_model, rules), scope, rules);
     found.extend::<Vec<_>>(by_code);
     found.sort_by_cached_key(|NewEntry { entry: Entry { finding, .. }, .. }| {

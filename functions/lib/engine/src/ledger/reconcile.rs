@@ -7,7 +7,7 @@ use nitless_core::journal::Key;
 
 use super::matching::{self, Match};
 use super::trail::{self, Trail};
-use super::{Entry, Loss, Maker, NewEntry, Resolution, Status, evidence, places};
+use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, evidence, places};
 use crate::answer::Fix;
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
@@ -81,7 +81,7 @@ impl<'a> Ledger<'a> {
     /// The model's findings that still have code and are not over: what a reviewer has to know of.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, trail): &&(Entry, Trail)| {
-            entry.maker != Maker::Code
+            entry.maker != Origin::Code
                 && !entry.status.is_over()
                 && !matches!(trail, Trail::Gone(_))
         };
@@ -93,8 +93,8 @@ impl<'a> Ledger<'a> {
         let open =
             self.live().filter(|it| it.status == Status::Open && it.finding.risk.is_serious());
         let claimed = |entry: &Entry| match entry.maker {
-            Maker::Unverified(confidence) => Some(Finding { confidence, ..entry.finding.clone() }),
-            Maker::Model | Maker::Code => None,
+            Origin::Unverified(confidence) => Some(Finding { confidence, ..entry.finding.clone() }),
+            Origin::Model | Origin::Code => None,
         };
         open.filter_map(claimed).collect()
     }
@@ -184,7 +184,7 @@ impl<'a> Ledger<'a> {
 
     fn match_of(&self, NewEntry { entry, same_as, .. }: &NewEntry) -> Match {
         match entry.maker {
-            Maker::Code => Match::New,
+            Origin::Code => Match::New,
             _ => matching::match_claim(entry, same_as.as_deref(), &self.entries, self.rules),
         }
     }
@@ -225,7 +225,7 @@ impl<'a> Ledger<'a> {
         memory: &Memory,
     ) {
         let made_again = self.entries.iter().enumerate().position(|(at, (known, trail))| {
-            new.entry.maker == Maker::Code
+            new.entry.maker == Origin::Code
                 && !is_taken[at]
                 && matching::is_made_again(&new.entry, known, *trail)
         });
@@ -242,7 +242,8 @@ impl<'a> Ledger<'a> {
                 return;
             }
             Match::Replaces(at) if !is_taken[at] && entries[at].status == Status::Open => {
-                (entries[at].status, is_taken[at]) = (Status::Superseded(Loss::Replaced), true);
+                (entries[at].status, is_taken[at]) =
+                    (Status::Superseded(ObsoleteReason::Replaced), true);
             }
             _ => {}
         }
@@ -269,14 +270,14 @@ impl<'a> Ledger<'a> {
         let cure =
             seen().find_map(|it| if let Sighting::Fixed(cure) = it { Some(cure) } else { None });
         let cure = cure
-            .filter(|_| entry.maker != Maker::Code && !seen().any(|it| *it == Sighting::Repeated));
+            .filter(|_| entry.maker != Origin::Code && !seen().any(|it| *it == Sighting::Repeated));
         let status = match trail {
             Trail::Gone(loss) => Status::Superseded(loss),
             _ if cure.is_some() => return (Status::Resolved(Resolution::Fixed), cure.cloned()),
-            _ if entry.maker == Maker::Code && checks.have_covered(path, self.scope) => {
+            _ if entry.maker == Origin::Code && checks.have_covered(path, self.scope) => {
                 Status::Resolved(Resolution::Fixed)
             }
-            _ if harvest.refuted.contains(id) => Status::Superseded(Loss::Refuted),
+            _ if harvest.refuted.contains(id) => Status::Superseded(ObsoleteReason::Refuted),
             _ => Status::Open,
         };
         (status, None)

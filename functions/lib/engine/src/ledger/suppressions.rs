@@ -6,7 +6,7 @@ use nitless_core::globs::{Glob, Globs};
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 use crate::config::suppressions::Suppression;
-use crate::ledger::{Entry, Maker, Status};
+use crate::ledger::{Entry, Origin, Status};
 use crate::report::{Finding, is_same_title};
 
 /// The suppressions that are in force for one review.
@@ -73,7 +73,7 @@ impl Memory {
     pub(crate) fn names_another(&self, Entry { finding, maker, status, .. }: &Entry) -> bool {
         let means_it = |rule: &Suppression| match &rule.title {
             Some(title) => is_same_title(title, &finding.title),
-            None => *maker == Maker::Code,
+            None => *maker == Origin::Code,
         };
         let mut naming =
             self.over(finding).filter(|rule| rule.finding.as_ref() == Some(&finding.id)).peekable();

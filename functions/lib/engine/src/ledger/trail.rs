@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use nitless_core::change::{ChangeKind, FileChange, Line, Side};
 use nitless_core::text::squeeze;
 
-use super::{Entry, Loss};
+use super::{Entry, ObsoleteReason};
 use crate::ground::{Location, has_left};
 use crate::report::excerpt::{excerpted, is_shortened};
 use crate::report::{Excerpt, Finding};
@@ -32,7 +32,7 @@ pub(super) enum Trail {
     Replaced,
     /// It cannot be seen, which proves nothing.
     Unknown,
-    Gone(Loss),
+    Gone(ObsoleteReason),
 }
 
 /// Moves an entry to where its code now is, and says what was found there.
@@ -141,17 +141,17 @@ impl<'a> Search<'a> {
         let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
         let trail = match home.map(|file| &self.scope.files[file].change) {
             _ if !is_all_seen => Trail::Unknown,
-            None => Trail::Gone(Loss::File),
+            None => Trail::Gone(ObsoleteReason::File),
             Some(_) if home.is_some_and(|file| self.scope.files[file].has_no_changed_code()) => {
-                Trail::Gone(Loss::Lines)
+                Trail::Gone(ObsoleteReason::Lines)
             }
             Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
-                Trail::Gone(Loss::File)
+                Trail::Gone(ObsoleteReason::File)
             }
             Some(file)
                 if departure == Some(Departure::Reverted) && has_left(self.finding, file) =>
             {
-                Trail::Gone(Loss::Lines)
+                Trail::Gone(ObsoleteReason::Lines)
             }
             Some(_) => Trail::Unknown,
         };

@@ -13,7 +13,7 @@ use crate::answer::{self, Answer};
 use crate::llm::meter::Meter;
 use crate::llm::prompt::Prompt;
 use crate::llm::tool_loop::Inquiry;
-use crate::llm::{Review, truncation};
+use crate::llm::{Engine, truncation};
 use crate::scope::coverage::Why;
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
@@ -89,7 +89,7 @@ enum Step<A> {
 
 /// The calls of one review.
 pub(crate) struct Calls<'a> {
-    review: &'a Review<'a>,
+    review: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
     /// The models that have answered, each with whether it was to anything but the usual review.
@@ -111,7 +111,7 @@ impl Receipt {
 }
 
 impl<'a> Calls<'a> {
-    pub(crate) fn new(review: &'a Review<'a>) -> Self {
+    pub(crate) fn new(review: &'a Engine<'a>) -> Self {
         let meter = Meter::new(review.settings.max_tokens, review.tokens_used);
         Self { review, meter, notes: Mutex::default(), models: Mutex::default() }
     }
@@ -218,7 +218,7 @@ impl<'a> Calls<'a> {
         ask: &Ask,
         lasts: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Step<A>, Why> {
-        let Review { model, journal, salt, run, .. } = self.review;
+        let Engine { model, journal, salt, run, .. } = self.review;
         let Request { system, user, tools, earlier_results, turns, terms, .. } = &ask.request;
         let turns =
             serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");

@@ -6,7 +6,7 @@ use tokio::sync::OnceCell;
 use crate::context::codebase::Codebase;
 use crate::context::select::{Context, Focus};
 use crate::context::tools::Toolbox;
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::prompt::{Prompt, Prompts};
 use crate::llm::tool_loop::{Inquiry, Limits};
 use crate::scope::Scope;
@@ -19,7 +19,7 @@ const FRAME_TOKENS: usize = 120;
 
 /// What the calls of one review can learn beyond the diff.
 pub(crate) struct Research<'a> {
-    review: &'a Review<'a>,
+    review: &'a Engine<'a>,
     pub(crate) codebase: &'a Codebase<'a>,
     whole: &'a Scope,
     context: OnceCell<Context>,
@@ -28,7 +28,7 @@ pub(crate) struct Research<'a> {
 
 impl<'a> Research<'a> {
     pub(crate) fn new(
-        review: &'a Review<'a>,
+        review: &'a Engine<'a>,
         codebase: &'a Codebase<'a>,
         whole: &'a Scope,
     ) -> Self {

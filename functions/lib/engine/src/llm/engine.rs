@@ -7,7 +7,7 @@ use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 
 /// Everything that a review needs besides the change.
-pub struct Review<'a> {
+pub struct Engine<'a> {
     /// The operator's settings.
     pub settings: &'a ReviewSettings,
     /// The repository's rules, from its default branch.
@@ -40,7 +40,7 @@ pub struct Progress {
     pub total: usize,
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// A prompt's instructions as they are sent.
     pub(crate) fn dated(&self, system: &str) -> String {
         format!("{system}\n\nToday is {}.", self.today)

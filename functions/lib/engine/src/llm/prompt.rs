@@ -10,7 +10,7 @@ mod templates;
 use std::sync::OnceLock;
 
 use askama::Template;
-use nitless_core::model::{Data, Profile, Stage, Task, Terms, render};
+use nitless_core::model::{CallOptions, Data, Profile, Stage, Task, render};
 use nitless_core::{RepoPath, content, tokens};
 
 use self::templates::{
@@ -61,7 +61,7 @@ pub(crate) struct Prompt {
     pub(crate) bare: Option<Box<Self>>,
     /// The files that that code is from.
     pub(crate) related: Vec<RepoPath>,
-    pub(crate) terms: Terms,
+    pub(crate) terms: CallOptions,
     tokens: OnceLock<usize>,
 }
 
@@ -85,7 +85,7 @@ impl Prompt {
             context: String::new(),
             bare: None,
             related: Vec::new(),
-            terms: Terms::default(),
+            terms: CallOptions::default(),
             tokens: OnceLock::new(),
         }
     }
@@ -184,7 +184,7 @@ pub(crate) struct Prompts<'a> {
     task: Option<Task>,
     pub(crate) rulebook: Rulebook,
     /// Those that its reviews are asked on.
-    pub(crate) terms: Terms,
+    pub(crate) terms: CallOptions,
     manner: String,
     intent: String,
     commits: String,
@@ -269,7 +269,8 @@ impl<'a> Prompts<'a> {
             files,
             has_altered_lines: scope.files.iter().any(ScopedFile::has_altered_lines),
         });
-        let (history, brief, terms) = (String::new(), brief.unwrap_or_default(), Terms::default());
+        let (history, brief, terms) =
+            (String::new(), brief.unwrap_or_default(), CallOptions::default());
         Self {
             scope,
             rules,

@@ -8,7 +8,7 @@ use crate::answer::ReviewAnswer;
 use crate::ground;
 use crate::ledger::matching::weigh;
 use crate::ledger::{Harvest, Ledger, Sighting};
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::batch_runner::{Answers, Asker, Part};
 use crate::llm::calls::Calls;
 use crate::llm::context_builder::Research;
@@ -19,7 +19,7 @@ use crate::scope::Scope;
 
 /// What the batches of one review share.
 pub(crate) struct Reader<'a> {
-    pub(crate) review: &'a Review<'a>,
+    pub(crate) review: &'a Engine<'a>,
     pub(crate) scope: &'a Scope,
     pub(crate) prompts: &'a Prompts<'a>,
     pub(crate) calls: &'a Calls<'a>,

@@ -1,7 +1,7 @@
 //! Decides a review's outcome and verdict from what was read and found.
 
 use crate::ledger::{Entry, Harvest, Status};
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::calls::Receipt;
 use crate::report::presentation::{Overview, Presentation};
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome, Report, Verdict};
@@ -25,7 +25,7 @@ pub(crate) struct Telling {
 
 /// Writes the report. Without a summary from the model, counts stand in for it.
 pub(crate) fn report(
-    review: &Review<'_>,
+    review: &Engine<'_>,
     scope: &Scope,
     harvest: Harvest,
     ledger: &[Entry],
@@ -173,7 +173,7 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
 
 /// The notes that the operator and the repository have asked for, on a change of so many `lines`.
 pub(crate) fn advice(
-    review: &Review<'_>,
+    review: &Engine<'_>,
     report: &Report,
     ledger: &[Entry],
     lines: usize,

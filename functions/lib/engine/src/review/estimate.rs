@@ -5,7 +5,7 @@ use nitless_core::model::{Spend, Stage};
 use serde::Serialize;
 
 use super::passes::Shift;
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::context_builder::Research;
 use crate::report::FileReport;
 use crate::scope::{Scope, coverage};
@@ -33,7 +33,7 @@ pub struct Estimate {
     pub notes: Vec<String>,
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// Plans the review of a change, and calls no model.
     pub async fn estimate(&self, change: Change) -> Estimate {
         let scope = &Scope::new(change, self.rules, self.head).await;

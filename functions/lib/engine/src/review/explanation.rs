@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::add;
 use super::passes::Shift;
 use crate::config::settings::Strictness;
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::context_builder::Research;
 use crate::report::FileReport;
 use crate::scope::{Scope, coverage};
@@ -55,7 +55,7 @@ pub struct Sent {
     pub user: String,
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// Builds the prompts for a change, and sends none.
     pub async fn explain(&self, change: Change) -> Explanation {
         let scope = &Scope::new(change, self.rules, self.head).await;

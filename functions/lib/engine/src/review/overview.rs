@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::answer::{Answer, Fields};
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::batch::Plan;
 use crate::llm::calls::Calls;
 use crate::llm::prompt::Prompts;
@@ -55,7 +55,7 @@ impl Answer for OverviewAnswer {
     }
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// The fields of an overview that are wanted. With none, no call is made.
     pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
         let manner = self.rules.manner();

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use nitless_core::model::{Terms, TimeLimit};
+use nitless_core::model::{CallOptions, TimeLimit};
 use nitless_settings::Cap;
 
 use crate::config::rules::Reviewer;
 use crate::context::codebase::Codebase;
 use crate::ledger::Ledger;
 use crate::ledger::checks::Checks;
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::batch::Plan;
 use crate::llm::context_builder::Research;
 use crate::llm::prompt::Prompts;
@@ -33,14 +33,14 @@ pub(super) struct Rota<'a> {
     pub(super) lines: usize,
     /// What the round reads.
     pub(super) scope: &'a Scope,
-    /// The same for each specialist, from [`Review::parts`].
+    /// The same for each specialist, from [`Engine::parts`].
     pub(super) parts: &'a [Scope],
     pub(super) checks: &'a Checks,
     pub(super) research: &'a Research<'a>,
     pub(super) past: Option<(&'a Ledger<'a>, &'a Delta<'a>)>,
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// Plans a first round as a review would, and has `look` at it.
     pub(super) async fn rehearse<T>(
         &self,
@@ -136,7 +136,7 @@ impl Review<'_> {
         let time_limit = specialist
             .and_then(|it| it.timeout)
             .map(|length| Arc::new(TimeLimit { length, start: OnceLock::new() }));
-        prompts.terms = Terms { choice: choice.cloned(), time_limit };
+        prompts.terms = CallOptions { choice: choice.cloned(), time_limit };
         Shift { specialist, prompts, batches: Vec::new(), gaps: Vec::new() }
     }
 

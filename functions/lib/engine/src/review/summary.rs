@@ -2,10 +2,10 @@
 
 use crate::answer::SummaryAnswer;
 use crate::ledger::{Harvest, NewEntry};
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::review::batch_review::{Gist, Reader};
 
-impl Review<'_> {
+impl Engine<'_> {
     /// What the change does, unless a summary is `standing`. Marks the findings that have one cause.
     /// `harvests` has those of each shift's batches. Only a review with several batches planned a call.
     pub(super) async fn summarise(

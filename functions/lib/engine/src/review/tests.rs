@@ -34,7 +34,8 @@ use futures::FutureExt;
 use nitless_core::change::{ChangeKind, Content, FileChange};
 use nitless_core::journal::{JournalError, Key};
 use nitless_core::model::{
-    Completion, ErrorKind, Finish, LaneLimits, Manners, ModelError, Profile, Request, Spend, Stage,
+    Completion, ErrorKind, Finish, LaneLimits, ModelError, Profile, Request, RetryPolicy, Spend,
+    Stage,
 };
 use nitless_core::source::InMemory;
 use nitless_core::{Change, Journal, Model, diff};
@@ -45,7 +46,7 @@ use crate::config::rules::{LastValid, Origins, Rules};
 use crate::config::settings::ReviewSettings;
 use crate::ledger::Status;
 use crate::ledger::past::Past;
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::report::{FileStatus, Report};
 
 const PAY: &str = "src/pay.rs";
@@ -108,7 +109,7 @@ impl Case {
                 concise: lane,
                 price: None,
                 dearest: None,
-                manners: Manners::default(),
+                manners: RetryPolicy::default(),
                 choices: Vec::new(),
             },
             scripts: Vec::new(),
@@ -227,7 +228,7 @@ impl Case {
     }
 
     /// Nothing here ever waits, so each future is ready when first polled.
-    fn with_review<T>(&self, act: impl FnOnce(&Review<'_>, Change) -> Option<T>) -> T {
+    fn with_review<T>(&self, act: impl FnOnce(&Engine<'_>, Change) -> Option<T>) -> T {
         let sources = Sources::default().then(Origin::Environment, self.settings.clone());
         let mut problems = Problems::default();
         let settings = ReviewSettings::read(&sources, &mut problems);
@@ -237,7 +238,7 @@ impl Case {
             LastValid::default(),
         );
         let rules = Rules::load(&settings, origins, &self.change, &copies);
-        let review = Review {
+        let review = Engine {
             settings: &settings,
             rules: &rules.now_or_never().unwrap(),
             head: Some(&self.head),

@@ -10,7 +10,7 @@ use nitless_core::{RepoPath, tokens};
 
 use crate::answer::{Decision, Ruling, VerifyAnswer};
 use crate::context::select::Focus;
-use crate::ledger::{Entry, Harvest, Maker, NewEntry, Status};
+use crate::ledger::{Entry, Harvest, NewEntry, Origin, Status};
 use crate::llm::calls::{Extent, Reply};
 use crate::llm::history::{Precedent, PrecedentKind};
 use crate::llm::prompt::{Material, Prompt};
@@ -195,7 +195,7 @@ impl Reader<'_> {
 
     fn leave_unverified(&self, mut finding: Finding, why: &str, harvest: &mut Harvest) {
         self.calls.note(format!("The verifier left a finding unverified: {why}."));
-        let maker = Maker::Unverified(finding.confidence);
+        let maker = Origin::Unverified(finding.confidence);
         finding.confidence = finding.confidence.min(Confidence::Medium);
         harvest.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
     }

@@ -16,7 +16,7 @@ use crate::ledger::checks::Checks;
 use crate::ledger::matching::{Rating, is_duplicate, weigh};
 use crate::ledger::past::Past;
 use crate::ledger::suppressions::Memory;
-use crate::ledger::{Entry, Harvest, Ledger, Maker, Status};
+use crate::ledger::{Entry, Harvest, Ledger, Origin, Status};
 use crate::report::excerpt::excerpted;
 use crate::report::{
     Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict,
@@ -61,7 +61,7 @@ impl Vetting<'_> {
             finding.id =
                 finding.id.chars().filter(char::is_ascii_alphanumeric).take(ID_LENGTH).collect();
             let is_by_code = |it: &Entry| {
-                it.maker == Maker::Code
+                it.maker == Origin::Code
                     && (it.finding.id == finding.id || is_duplicate(&it.finding, &finding))
             };
             let is_listed_twice = reported.iter().any(|it: &Finding| it.id == finding.id);
@@ -91,7 +91,7 @@ impl Vetting<'_> {
                 Some(known) if finding.grounded => renew(known, finding, self.rules),
                 Some(_) => {}
                 None => {
-                    let maker = claim(&finding.id).map_or(Maker::Model, |it| it.maker);
+                    let maker = claim(&finding.id).map_or(Origin::Model, |it| it.maker);
                     ledger.push(Entry { maker, ..Entry::new(finding, &scope) });
                 }
             }
@@ -160,8 +160,8 @@ fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
         own.inline |= own.minor && found.inline;
         weigh(own, rules);
     }
-    if own.verified && matches!(known.maker, Maker::Unverified(_)) {
-        known.maker = Maker::Model;
+    if own.verified && matches!(known.maker, Origin::Unverified(_)) {
+        known.maker = Origin::Model;
     }
     (known.status, known.cure) = (Status::Open, None);
 }

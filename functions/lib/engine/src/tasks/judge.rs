@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use self::grade::{Grade, Graded};
 use crate::answer::{Answer, Fields};
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::calls::Calls;
 use crate::llm::prompt::Prompt;
 use crate::report::Finding;
@@ -69,7 +69,7 @@ impl Answer for JudgeAnswer {
     }
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// The pairs of a defect's and a finding's index that tell of the same fault, or why the model
     /// gave no such list.
     pub async fn judge(

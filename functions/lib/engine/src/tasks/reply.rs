@@ -15,7 +15,7 @@ use crate::ground;
 use crate::llm::calls::Calls;
 use crate::llm::context_builder::Research;
 use crate::llm::prompt::Prompts;
-use crate::llm::{Message, Review};
+use crate::llm::{Engine, Message};
 use crate::report::Finding;
 use crate::review::verify;
 use crate::scope::Scope;
@@ -59,7 +59,7 @@ pub struct Contradiction {
     pub why: String,
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// Reads each message beside the change, with one call for each. An error says why one was not.
     pub async fn respond(
         &self,

@@ -14,16 +14,16 @@ use super::wire::{Comment, Label, LineComment, User, is_by};
 use crate::rest::transport::Request;
 use crate::{
     CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
-    Said, Thread, ThreadPlace,
+    Thread, ThreadPlace, UserComment,
 };
 
 fn lacks<T>(what: &str) -> Result<T> {
     Err(ForgeError::Forbidden(format!("Gitea's API cannot {what}")))
 }
 
-fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> Said {
+fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> UserComment {
     let author = user.and_then(User::if_real);
-    Said {
+    UserComment {
         id,
         is_by_bot: is_ours || author.is_none(),
         author,
@@ -70,7 +70,7 @@ impl Repository {
 
 #[async_trait]
 impl Discussion for Repository {
-    async fn comment(&self, comment: CommentRef) -> Result<Option<Said>> {
+    async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>> {
         let request = Request::get(endpoint!(self, "issues", "comments", comment.id));
         let reply = if_there(self.api.send(&request).await)?;
         // It gives nothing for a comment on a line.
@@ -83,7 +83,7 @@ impl Discussion for Repository {
     }
 
     /// A token that only reads may not ask whose it is, so ours are told by their markers alone.
-    async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>> {
+    async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         let placed = |(thread, it): (CommentId, LineComment)| {
             let (side, line) = if it.position > 0 {
                 (Side::New, it.position)
@@ -91,7 +91,7 @@ impl Discussion for Repository {
                 (Side::Old, it.original_position)
             };
             let place = Some(ThreadPlace { thread, path: it.path, side, line: Some(line) });
-            Said { place, ..said(it.comment, false) }
+            UserComment { place, ..said(it.comment, false) }
         };
         Ok(self.threaded(number).await?.into_iter().map(placed).collect())
     }

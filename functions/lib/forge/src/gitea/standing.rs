@@ -31,7 +31,7 @@ pub enum Token {
 
 /// How a token's scopes differ from those that it should have.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Misfit {
+pub struct ScopeMismatch {
     /// Those that it needs and lacks.
     pub missing: Vec<&'static str>,
     /// Those that let it write, though it is only to read.
@@ -50,12 +50,12 @@ impl Token {
 
 impl BotUser {
     /// Tries a token's scopes. Only a password can list them.
-    pub async fn misfit(&self, token: Token) -> Result<Misfit> {
+    pub async fn misfit(&self, token: Token) -> Result<ScopeMismatch> {
         let api = match token {
             Token::Writing => self.api.clone(),
             Token::Reading => Api { token: self.read_token.clone(), ..self.api.clone() },
         };
-        let mut misfit = Misfit::default();
+        let mut misfit = ScopeMismatch::default();
         for (scope, method, path) in PROBES {
             let writes = method != Method::GET;
             let url = api.url(path.split('/'));

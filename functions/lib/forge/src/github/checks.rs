@@ -29,11 +29,11 @@ struct Run {
     conclusion: Option<String>,
     app: Option<Owner>,
     #[serde(default)]
-    output: Said,
+    output: CheckOutput,
 }
 
 #[derive(Default, Deserialize)]
-struct Said {
+struct CheckOutput {
     title: Option<String>,
     summary: Option<String>,
     #[serde(default)]

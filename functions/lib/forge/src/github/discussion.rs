@@ -13,8 +13,8 @@ use super::repository::Repository;
 use super::wire::{Text, User};
 use crate::rest::transport::{Effect, Request};
 use crate::{
-    CommentId, CommentRef, Discussion, ForgeError, Login, PostedReview, PullNumber, Result, Said,
-    Thread, ThreadPlace,
+    CommentId, CommentRef, Discussion, ForgeError, Login, PostedReview, PullNumber, Result, Thread,
+    ThreadPlace, UserComment,
 };
 
 #[derive(Deserialize)]
@@ -49,7 +49,7 @@ struct NewReaction {
     content: &'static str,
 }
 
-impl From<Comment> for Said {
+impl From<Comment> for UserComment {
     fn from(comment: Comment) -> Self {
         let Comment { id, user, created_at, body, reactions, path, side, line, in_reply_to_id } =
             comment;
@@ -74,7 +74,7 @@ fn family(comment: CommentRef) -> &'static str {
 
 #[async_trait]
 impl Discussion for Repository {
-    async fn comment(&self, comment: CommentRef) -> Result<Option<Said>> {
+    async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>> {
         let url = endpoint!(self.api, family(comment), "comments", comment.id);
         match self.api.get::<Comment>(url).await {
             Err(ForgeError::NotFound(_)) => Ok(None),
@@ -82,7 +82,7 @@ impl Discussion for Repository {
         }
     }
 
-    async fn line_comments(&self, number: PullNumber) -> Result<Vec<Said>> {
+    async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         let comments = self.api.list::<Comment>(endpoint!(self.api, "pulls", number, "comments"));
         Ok(comments.await?.into_iter().map(Into::into).collect())
     }

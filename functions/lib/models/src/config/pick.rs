@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use nitless_core::model::{Manners, Profile};
+use nitless_core::model::{Profile, RetryPolicy};
 use nitless_settings::Problems;
 
 use super::ollama::{self, ASSUMED_CONTEXT, USEFUL_CONTEXT};
@@ -137,7 +137,7 @@ impl Common {
             dearest: tariff.map(|tariff| tariff.dearest(longest_prompt)),
             provider: endpoint.provider.map_or("openai".into(), |it| it.to_string()),
             choices: Vec::new(),
-            manners: Manners {
+            manners: RetryPolicy {
                 max_concurrent_calls: settings.concurrency(Some(endpoint)),
                 tries: settings.attempts,
                 first_wait: Duration::from_millis(settings.retry_delay_ms.into()),

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use nitless_bot::desk::{Desk, Draft, Edit, Edits, Preview, Refusal};
+use nitless_bot::desk::{DashboardActions, Draft, Edit, Edits, Preview, Refusal};
 use nitless_bot::history::Id;
 use nitless_engine::Report;
 use nitless_engine::report::Finding;
@@ -74,7 +74,7 @@ fn editor(
 
 pub(crate) async fn edit(mut viewer: Viewer, Path((owner, name, id)): Address) -> Result<Response> {
     let (repo, id) = (viewer.readable(&owner, &name).await?, parse_id(&id)?);
-    let desk = Desk::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
+    let desk = DashboardActions::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
     let draft = desk.draft(id).await?;
     Ok(editor(&viewer, &repo, id, &draft, &draft.edits, None))
 }
@@ -110,7 +110,7 @@ fn edits_in(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
 pub(crate) async fn save(Path((owner, name, id)): Address, sent: Submission) -> Result<Response> {
     let (repo, id, Submission { viewer, form }) =
         (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
-    let desk = Desk::new(&viewer.site.platform, repo, id.number);
+    let desk = DashboardActions::new(&viewer.site.platform, repo, id.number);
     let draft = desk.draft(id).await?;
     let edits = edits_in(form, &draft, viewer.login());
     let (status, refusal) = match draft
@@ -136,7 +136,7 @@ pub(crate) async fn preview(
     Path((owner, name, id)): Address,
 ) -> Result<Response> {
     let (repo, id) = (viewer.readable(&owner, &name).await?, parse_id(&id)?);
-    let desk = Desk::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
+    let desk = DashboardActions::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
     let draft = desk.draft(id).await?;
     Ok(frame::show(&Previewer {
         frame: Frame::new(&viewer, "/reviews", format!("Preview for {}#{}", repo.name, id.number)),
@@ -154,7 +154,7 @@ pub(crate) async fn decide(Path((owner, name, id)): Address, sent: Submission) -
         Some("discard") => false,
         _ => return Err(Problem::Invalid("The form says neither publish nor discard.".into())),
     };
-    let desk = Desk::new(&viewer.site.platform, repo, id.number);
+    let desk = DashboardActions::new(&viewer.site.platform, repo, id.number);
     let revision = form.get("revision").unwrap_or_default();
     desk.draft(id).await?.decide(revision, viewer.login(), publishes).await?;
     Ok(Redirect::to(&id.page(&repo.name)))

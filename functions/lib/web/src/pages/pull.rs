@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
-use nitless_bot::desk::{Activity, Desk, Standing};
+use nitless_bot::desk::{Activity, DashboardActions, Standing};
 use nitless_bot::history::Kind;
 use nitless_forge::{ForgeError, InstalledRepo, PullNumber, PullRequest, PullState, RepoName};
 use serde::Deserialize;
@@ -79,7 +79,7 @@ pub(crate) async fn show(
 ) -> Result<Response> {
     let repo = &viewer.readable(&owner, &name).await?;
     let pull = read(&viewer, repo, number).await?;
-    let standing = Desk::new(&viewer.site.platform, repo, number).standing().await?;
+    let standing = DashboardActions::new(&viewer.site.platform, repo, number).standing().await?;
     let reviews = viewer.history().of_pull(repo, number, MAX_REVIEWS).await?;
     let mut cause = None;
     if let Some(newest) = reviews
@@ -110,7 +110,7 @@ pub(crate) async fn request(
     if read(viewer, repo, number).await?.state != PullState::Open {
         return Err(Problem::Conflict("This pull request is closed.".into()));
     }
-    let desk = Desk::new(&viewer.site.platform, repo, number);
+    let desk = DashboardActions::new(&viewer.site.platform, repo, number);
     desk.request(form.get("focus").unwrap_or_default(), &random()).await?;
     Ok(Redirect::to(&format!("/pulls/{}/{number}", repo.name)))
 }

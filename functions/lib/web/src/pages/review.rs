@@ -3,8 +3,8 @@
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use nitless_bot::desk::{Activity, Desk};
-use nitless_bot::history::{Dossier, Id, Kind, MAX_CALLS};
+use nitless_bot::desk::{Activity, DashboardActions};
+use nitless_bot::history::{Id, Kind, MAX_CALLS, ReviewDetail};
 use nitless_bot::render;
 use nitless_engine::Report;
 use nitless_engine::report::Finding;
@@ -54,7 +54,8 @@ struct Page<'a> {
 pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -> Result<Response> {
     let (repo, id) = (viewer.readable(&owner, &name).await?, self::id(&id)?);
     // In this order a review that ends in between still looks live, and its page asks again.
-    let standing = Desk::new(&viewer.site.platform, &repo, id.number).standing().await?;
+    let standing =
+        DashboardActions::new(&viewer.site.platform, &repo, id.number).standing().await?;
     let mut dossier = viewer.history().dossier(&repo, id).await?.ok_or(Problem::NotFound)?;
     let is_current = standing.current.as_ref().is_some_and(|(current, _)| *current == id);
     let is_live = is_current && standing.is_live();
@@ -66,7 +67,7 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -
     }
     let findings = report.iter().flat_map(|report| &report.findings);
     let findings = findings.filter_map(|finding| shown(finding, &dossier, can_write)).collect();
-    let Dossier { review, calls, edits, .. } = dossier;
+    let ReviewDetail { review, calls, edits, .. } = dossier;
     Ok(frame::show(&Page {
         frame: Frame::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
             .live(is_live),
@@ -83,7 +84,7 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -
 }
 
 /// What was discarded from a draft, or reworded in it, is for writers alone.
-fn shown(original: &Finding, dossier: &Dossier, can_write: bool) -> Option<Shown> {
+fn shown(original: &Finding, dossier: &ReviewDetail, can_write: bool) -> Option<Shown> {
     let (mut finding, edit) = (original.clone(), dossier.edits.findings.get(&original.id));
     if let Some(edit) = edit {
         edit.reword(&mut finding);

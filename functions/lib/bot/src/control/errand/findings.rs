@@ -4,7 +4,7 @@ use nitless_core::content::visible_prose;
 use nitless_engine::Message;
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::tasks::reply::Response;
-use nitless_forge::Said;
+use nitless_forge::UserComment;
 
 use super::{Authority, Hearing, SILENCE};
 use crate::Error;
@@ -193,7 +193,7 @@ impl Hearing<'_> {
         Ok(Fate::Declined(finding))
     }
 
-    fn message(&self, text: &str, record: Option<&Record>, comments: &[Said]) -> Message {
+    fn message(&self, text: &str, record: Option<&Record>, comments: &[UserComment]) -> Message {
         let clean = |text: &str| {
             self.redactor
                 .text(&visible_prose(text))
@@ -201,13 +201,13 @@ impl Hearing<'_> {
                 .take(MAX_MESSAGE_CHARS)
                 .collect::<String>()
         };
-        let is_before = |said: &&Said| {
+        let is_before = |said: &&UserComment| {
             said.id < self.said.id
                 && said.place.as_ref().map(|place| place.thread) == self.thread()
                 && !matches!(Marker::read(&said.body), Some(Marker::Finding(_)))
         };
         let thread: Vec<_> = comments.iter().filter(is_before).collect();
-        let spoken = |said: &&Said| {
+        let spoken = |said: &&UserComment| {
             (said.author.as_ref().map_or("ghost", |it| it.as_str()).to_owned(), clean(&said.body))
         };
         let place = self.said.place.as_ref();

@@ -8,7 +8,7 @@ use super::{changed, lines_of};
 use crate::context::codebase::{Closed, Codebase};
 use crate::ground::has_left;
 use crate::ledger::matching::Rating;
-use crate::ledger::{Entry, Loss, Maker, Resolution, Status, still_holds};
+use crate::ledger::{Entry, ObsoleteReason, Origin, Resolution, Status, still_holds};
 use crate::report::Finding;
 use crate::scope::Scope;
 
@@ -27,11 +27,11 @@ impl Proofs<'_> {
     /// cannot tell whether another line is a fix, so the finding's own lines must have changed.
     pub(super) async fn close(&self, known: &mut Entry, claim: &Entry) {
         let is_borne_out = match (&claim.status, known.maker) {
-            (_, Maker::Code) => false,
-            (Status::Superseded(Loss::Refuted), maker) => {
-                matches!(maker, Maker::Unverified(_)) && !known.finding.blocking
+            (_, Origin::Code) => false,
+            (Status::Superseded(ObsoleteReason::Refuted), maker) => {
+                matches!(maker, Origin::Unverified(_)) && !known.finding.blocking
             }
-            (Status::Superseded(Loss::Replaced), _) => self.is_replaced(&known.finding),
+            (Status::Superseded(ObsoleteReason::Replaced), _) => self.is_replaced(&known.finding),
             (Status::Resolved(Resolution::Fixed) | Status::Superseded(_), _) => {
                 known.has_aged && self.has_changed(known).await
             }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::context::codebase::Codebase;
-use crate::llm::Review;
+use crate::llm::Engine;
 use crate::llm::calls::Calls;
 use crate::llm::context_builder::Research;
 use crate::llm::prompt::{Prompt, Prompts};
@@ -83,7 +83,7 @@ impl Answer for GradeAnswer {
     }
 }
 
-impl Review<'_> {
+impl Engine<'_> {
     /// A grade for each finding, in order, or why the model gave none. The model has the diff around the
     /// findings and the tools, and is told neither their ratings nor any label.
     pub async fn grade(
