@@ -75,7 +75,7 @@ impl Originals {
         for fix in fixes {
             let Some((path, Edit { lines, .. })) = fix.first() else { continue };
             match self.with_fix(&accepted, &fix) {
-                Ok(files) => accepted.extend(files),
+                Ok(edited) => accepted.extend(edited),
                 Err(error) => {
                     let refusal = format!("the fix for {path}:{} was not applied", lines.end());
                     terminal::complain(&error.context(refusal));

@@ -117,7 +117,7 @@ fn complete(shell: Shell) -> anyhow::Result<Exit> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let exit = run(Cli::parse()).await.unwrap_or_else(|error| {
+    let exit = Box::pin(run(Cli::parse())).await.unwrap_or_else(|error| {
         terminal::complain(&error);
         Exit::BadInput
     });

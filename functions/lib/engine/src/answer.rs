@@ -120,7 +120,7 @@ pub(crate) struct Fix {
 }
 
 /// An answer about a batch.
-pub(crate) trait Divisible: Answer {
+pub(crate) trait BatchAnswer: Answer {
     /// How many of its items had the wrong shape, and how many had not.
     fn tally(&self) -> (usize, usize) {
         (0, 0)
@@ -138,7 +138,7 @@ pub(crate) trait Divisible: Answer {
     fn recover(&mut self, _again: Self) {}
 }
 
-impl Divisible for ReviewAnswer {
+impl BatchAnswer for ReviewAnswer {
     fn tally(&self) -> (usize, usize) {
         (self.unreadable, self.claims.len())
     }

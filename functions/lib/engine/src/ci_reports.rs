@@ -18,7 +18,7 @@ use nitless_core::{Change, Source};
 
 pub use self::archive::MAX_REPORT_BYTES;
 use self::paths::Paths;
-use self::sheet::Sheet;
+use self::sheet::CiReport;
 use crate::config::rules::{Rules, quote};
 
 const MAX_DOCUMENTS: usize = 10;
@@ -30,7 +30,7 @@ const MAX_NOTES: usize = 10;
 pub struct Collector<'a> {
     rules: &'a Rules,
     paths: Paths,
-    sheet: Sheet,
+    sheet: CiReport,
     reads_coverage: bool,
     /// How many more bytes may be unpacked.
     allowance: usize,
@@ -53,7 +53,7 @@ impl<'a> Collector<'a> {
         Self {
             rules,
             paths: Paths::new(change, rules, others),
-            sheet: Sheet::default(),
+            sheet: CiReport::default(),
             reads_coverage,
             allowance: archive::MAX_UNPACKED_BYTES,
             documents: Vec::new(),
@@ -111,7 +111,7 @@ impl<'a> Collector<'a> {
             self.documents.push((kind, shorten(&text, MAX_DOCUMENT_CHARS)));
             return Ok(true);
         }
-        let mut pen = Sheet::pen(&self.paths, self.rules, kind == Some(Kind::Typecheck));
+        let mut pen = CiReport::pen(&self.paths, self.rules, kind == Some(Kind::Typecheck));
         let is_known = match text.bytes().next() {
             // A compiler calls its standard input `<stdin>`.
             Some(b'<') if !text.split_once('>').is_some_and(|(_, rest)| rest.starts_with(':')) => {
@@ -130,7 +130,7 @@ impl<'a> Collector<'a> {
 
     /// Takes in a check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
-        let mut pen = Sheet::pen(&self.paths, self.rules, false);
+        let mut pen = CiReport::pen(&self.paths, self.rules, false);
         let told = errors
             .iter()
             .filter(|(path, ..)| pen.may_tell_of(path))

@@ -16,9 +16,9 @@ use nitless_core::RepoPath;
 use nitless_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::batch_result::Harvest;
+pub(crate) use self::batch_result::BatchResult;
 pub(crate) use self::evidence::still_holds;
-pub(crate) use self::reconcile::{Ledger, Sighting};
+pub(crate) use self::reconcile::{Ledger, Observation};
 use crate::answer::MAX_TITLE;
 use crate::ground::has_left;
 use crate::report::excerpt::excerpted;

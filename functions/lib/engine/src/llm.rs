@@ -9,8 +9,10 @@ pub(crate) mod history;
 mod message;
 mod meter;
 pub(crate) mod prompt;
+mod session;
 pub(crate) mod tool_loop;
 mod truncation;
 
 pub use self::engine::{Engine, Progress};
 pub use self::message::Message;
+pub(crate) use self::session::Session;

@@ -20,32 +20,28 @@ use nitless_core::model::Task;
 use nitless_settings::Cap;
 
 use self::prose::{Description, Entry};
-use crate::answer::Divisible;
-use crate::context::codebase::Codebase;
+use crate::answer::BatchAnswer;
 use crate::ledger::Ledger;
 use crate::ledger::past::Past;
 use crate::llm::batch::Plan;
-use crate::llm::batch_runner::{Answers, Asker};
-use crate::llm::calls::Calls;
-use crate::llm::context_builder::Research;
+use crate::llm::batch_runner::{Answers, BatchRunner};
 use crate::llm::prompt::Prompts;
-use crate::llm::{Engine, Progress};
+use crate::llm::{Engine, Progress, Session};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
-use crate::review::conclude::{self, Shortfalls};
+use crate::review::conclude::{self, Incompleteness};
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 use crate::scope::coverage::{self, Gap};
 use crate::scope::listing::Piece;
 
 /// A task under way, and what has come of it so far.
-struct Commission<'a> {
-    review: &'a Engine<'a>,
-    asker: Asker<'a>,
+struct TaskRun<'a> {
+    runner: BatchRunner<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
     /// What else fell short, a clause each.
-    lapses: Vec<String>,
+    warnings: Vec<String>,
     proposal: Proposal,
 }
 
@@ -57,30 +53,20 @@ impl Engine<'_> {
         let delta = Delta::new(&scope, &past.baseline, None);
         let ledger = Ledger::new(past, &scope, &delta, self.rules);
         let raised: Vec<_> = ledger.live().map(|entry| &entry.finding).collect();
-        let codebase = Codebase::new(self.head, self.rules, &scope);
-        let (research, calls) = (Research::new(self, &codebase, &scope), Calls::new(self));
+        let session = Session::new(self, &scope);
 
         let mut prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
-        prompts.assign(task, &exemplars::gather(task, &codebase, &scope).await, &raised);
+        prompts.assign(task, &exemplars::gather(task, session.codebase(), &scope).await, &raised);
         // A plan keeps one call for merging, which only prose needs.
         let cap =
             Cap::at(self.settings.max_calls.or_max().saturating_add((!task.is_prose()).into()));
-        let Plan { batches, gaps } =
-            self.plan_if_allowed(&prompts, &research, scope.changed_lines(), cap);
+        let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);
         prompts.plan_for(if task.is_prose() { batches.len() } else { usize::MAX });
-        research.prepare(&scope, &batches).await;
+        session.context.prepare(&scope, &batches).await;
 
-        let asker =
-            Asker { prompts: &prompts, calls: &calls, research: &research, peers: batches.len() };
+        let runner = BatchRunner { prompts: &prompts, session: &session, peers: batches.len() };
         let proposal = Proposal::blank(task, &self.model.profile().name);
-        let mut work = Commission {
-            review: self,
-            asker,
-            batches: &batches,
-            gaps,
-            lapses: Vec::new(),
-            proposal,
-        };
+        let mut work = TaskRun { runner, batches: &batches, gaps, warnings: Vec::new(), proposal };
         match task {
             Task::Describe => work.write::<Description>().await,
             Task::Changelog => work.write::<Entry>().await,
@@ -88,19 +74,18 @@ impl Engine<'_> {
             Task::GenerateTests => work.propose_tests().await,
         }
 
-        let Commission { gaps, lapses, mut proposal, .. } = work;
+        let TaskRun { gaps, warnings, mut proposal, .. } = work;
         let (files, whys) = coverage::account(&scope, &gaps);
-        let shortfalls = Shortfalls { whys, lapses, doubts: Vec::new() };
-        (proposal.outcome, proposal.cause) = shortfalls.judge(&scope, &files, !proposal.is_empty());
+        let incompleteness = Incompleteness { whys, warnings, doubts: Vec::new() };
+        (proposal.outcome, proposal.cause) =
+            incompleteness.judge(&scope, &files, !proposal.is_empty());
         if proposal.outcome == Outcome::Declined && gaps.is_empty() {
             proposal.cause = Some(format!("No changed file is one that `{task}` reads."));
         }
-        let (receipt, call_notes) = calls.finish();
-        let notes = [self.rules.notes(), &prompts.notes, &proposal.notes].concat().into_iter();
-        let notes = notes.chain(research.note()).chain(call_notes);
+        let receipt = session.calls.receipt();
         Proposal {
             files,
-            notes: notes.map(|note| self.rules.redactor().text(&note).into()).collect(),
+            notes: session.notes(prompts.notes.iter().chain(&proposal.notes).cloned()),
             model: receipt.name_or(&proposal.model),
             usage: receipt.spend,
             ..proposal
@@ -122,15 +107,15 @@ fn why_unsuited(task: Task, file: &FileChange) -> Option<&'static str> {
     }
 }
 
-impl<'a> Commission<'a> {
+impl<'a> TaskRun<'a> {
     /// Asks about every batch, side by side.
-    async fn answers<A: Divisible + 'a>(&mut self) -> Vec<A> {
-        let (asker, progress) = (self.asker, self.review.progress);
+    async fn answers<A: BatchAnswer + 'a>(&mut self) -> Vec<A> {
+        let (runner, progress) = (self.runner, self.runner.session.engine.progress);
         let (done, total) = (&AtomicUsize::new(0), self.batches.len());
         let mut reads = Vec::new();
         for batch in self.batches {
             reads.push(async move {
-                let answers = asker.read::<A>(batch).await;
+                let answers = runner.read::<A>(batch).await;
                 progress(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
                 answers
             });

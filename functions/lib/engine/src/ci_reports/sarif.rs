@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::paths::MAX_PATH_BYTES;
-use super::sheet::Pen;
+use super::sheet::CiReportBuilder;
 
 const MAX_OBJECTS: usize = 500_000;
 
@@ -71,7 +71,7 @@ struct Region {
 }
 
 /// Says whether it is such a log.
-pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
+pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     // Each object takes room once it is parsed, however little it holds.
     if text.matches('{').count() > MAX_OBJECTS {
         return Err(format!("it holds more than {MAX_OBJECTS} objects"));

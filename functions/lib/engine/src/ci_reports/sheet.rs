@@ -19,7 +19,7 @@ const MAX_REMARK_CHARS: usize = 300;
 const MAX_FAILURE_CHARS: usize = 1000;
 
 #[derive(Default)]
-pub(super) struct Sheet {
+pub(super) struct CiReport {
     /// Whether each added line that can be run has been. None without a report.
     coverage: Option<BTreeMap<RepoPath, BTreeMap<u32, bool>>>,
     remarks: BTreeSet<(RepoPath, u32, String)>,
@@ -29,16 +29,16 @@ pub(super) struct Sheet {
 }
 
 /// Writes one report's part of a sheet.
-pub(super) struct Pen<'a> {
+pub(super) struct CiReportBuilder<'a> {
     pub(super) paths: &'a Paths,
     rules: &'a Rules,
     /// A change can break the types of lines that it leaves alone. It is not to blame for their lints.
     minds_other_lines: bool,
     entries: usize,
-    sheet: Sheet,
+    sheet: CiReport,
 }
 
-impl Pen<'_> {
+impl CiReportBuilder<'_> {
     /// Notes that the report is one of coverage, whether or not it names a changed file.
     pub(super) fn begin_coverage(&mut self) {
         self.sheet.coverage.get_or_insert_default();
@@ -97,14 +97,18 @@ impl Pen<'_> {
         )
     }
 
-    pub(super) fn finish(self) -> Sheet {
+    pub(super) fn finish(self) -> CiReport {
         self.sheet
     }
 }
 
-impl Sheet {
-    pub(super) fn pen<'a>(paths: &'a Paths, rules: &'a Rules, minds_other_lines: bool) -> Pen<'a> {
-        Pen { paths, rules, minds_other_lines, entries: 0, sheet: Self::default() }
+impl CiReport {
+    pub(super) fn pen<'a>(
+        paths: &'a Paths,
+        rules: &'a Rules,
+        minds_other_lines: bool,
+    ) -> CiReportBuilder<'a> {
+        CiReportBuilder { paths, rules, minds_other_lines, entries: 0, sheet: Self::default() }
     }
 
     /// A line has run if it has in any report.

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sheet::Pen;
+use super::sheet::CiReportBuilder;
 
 /// Says whether it is LCOV.
-pub(super) fn read_lcov(text: &str, pen: &mut Pen<'_>) -> bool {
+pub(super) fn read_lcov(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
     let (paths, mut file, mut is_lcov) = (pen.paths, None, false);
     for line in text.lines() {
         if let Some(name) = line.strip_prefix("SF:") {
@@ -24,7 +24,7 @@ pub(super) fn read_lcov(text: &str, pen: &mut Pen<'_>) -> bool {
 }
 
 /// Takes each message that names a file and a line. An empty log is a good one, and a list in JSON is none.
-pub(super) fn read_log(text: &str, pen: &mut Pen<'_>) -> bool {
+pub(super) fn read_log(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
     fn pattern(text: &str) -> Regex {
         Regex::new(text).expect("a pattern")
     }

@@ -7,7 +7,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::paths::MAX_PATH_BYTES;
-use super::sheet::Pen;
+use super::sheet::CiReportBuilder;
 
 const MAX_DEPTH: usize = 64;
 const MAX_SOURCES: usize = 32;
@@ -30,7 +30,7 @@ struct Within<'a> {
 }
 
 /// Says whether it is in one of the formats.
-pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
+pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     let (mut reader, mut within, mut format, mut depth) =
         (Reader::from_str(text), Within::default(), None, 0_usize);
     let damaged = |error: quick_xml::Error| format!("it is not well-formed XML ({error})");
@@ -70,7 +70,7 @@ pub(super) fn read(text: &str, pen: &mut Pen<'_>) -> Result<bool, String> {
 }
 
 impl Format {
-    fn of(root: &str, element: &BytesStart<'_>, pen: &mut Pen<'_>) -> Option<Self> {
+    fn of(root: &str, element: &BytesStart<'_>, pen: &mut CiReportBuilder<'_>) -> Option<Self> {
         let format = match root {
             "report" => Self::Jacoco,
             // Clover's root has the same name.
@@ -90,7 +90,7 @@ impl<'a> Within<'a> {
         format: Format,
         element: &BytesStart<'_>,
         words: String,
-        pen: &mut Pen<'a>,
+        pen: &mut CiReportBuilder<'a>,
     ) {
         let text = |name| attribute(element, name).unwrap_or_default();
         let number = |name| attribute(element, name)?.parse::<u32>().ok();

@@ -34,7 +34,7 @@ use self::gather::{Gathered, Gatherer};
 use self::instructions::Chain;
 use self::lookup::Adopted;
 pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
-use self::manner::Manner;
+use self::manner::OutputStyle;
 pub use self::place::Mistake;
 use self::place::{PathError, Place};
 pub(crate) use self::reviewer::{Persona, Reviewer};
@@ -77,7 +77,7 @@ pub struct Rules {
     strictness: Strictness,
     /// Findings below this risk are minor. With none, no finding is.
     inline_min_risk: Option<Risk>,
-    manner: Manner,
+    manner: OutputStyle,
     suppressions: Option<SuppressionsFile>,
     last_valid: LastValid,
     broken: Option<String>,
@@ -199,7 +199,7 @@ impl Rules {
             file_names: names,
             strictness: file.strictness.unwrap_or(settings.strictness),
             inline_min_risk: Some(settings.inline_min_risk),
-            manner: Manner::new(&file.wishes, settings, &file.redactor),
+            manner: OutputStyle::new(&file.wishes, settings, &file.redactor),
             last_valid,
             broken: broken.map(|why| file.redactor.text(&why).into_owned()),
             notes,
@@ -385,7 +385,7 @@ impl Rules {
         Some(risk) < self.inline_min_risk
     }
 
-    pub(crate) fn manner(&self) -> &Manner {
+    pub(crate) fn manner(&self) -> &OutputStyle {
         &self.manner
     }
 

@@ -16,7 +16,7 @@ pub(crate) use self::document::{Document, MAX_WIDTH, heading, numbered};
 use crate::config::rules::Rules;
 use crate::scope::Scope;
 
-type Opened = Result<Arc<Document>, Closed>;
+type Opened = Result<Arc<Document>, ReadError>;
 
 pub(crate) struct Codebase<'a> {
     head: Option<&'a dyn Source>,
@@ -32,7 +32,7 @@ pub(crate) struct Codebase<'a> {
 
 /// Why a path cannot be opened.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Closed {
+pub(crate) enum ReadError {
     Outside,
     Excluded,
     /// No regular file is there.
@@ -119,19 +119,19 @@ impl<'a> Codebase<'a> {
 
     pub(crate) async fn document(&self, path: &RepoPath) -> Opened {
         if self.is_excluded(path) {
-            return Err(Closed::Excluded);
+            return Err(ReadError::Excluded);
         }
         let cell = {
             let mut documents = self.documents.lock().expect("no holder of the lock panics");
             Arc::clone(documents.entry(path.clone()).or_default())
         };
-        let read = async || match self.head.ok_or(Closed::Missing)?.read(path).await {
-            Ok(Some(text)) if !content::is_text(text.as_bytes()) => Err(Closed::Binary),
+        let read = async || match self.head.ok_or(ReadError::Missing)?.read(path).await {
+            Ok(Some(text)) if !content::is_text(text.as_bytes()) => Err(ReadError::Binary),
             Ok(Some(text)) => {
                 Ok(Arc::new(Document::new(path.clone(), text, Arc::clone(&self.redactor))))
             }
-            Ok(None) => Err(Closed::Missing),
-            Err(error) => Err(Closed::Unreadable(error.to_string())),
+            Ok(None) => Err(ReadError::Missing),
+            Err(error) => Err(ReadError::Unreadable(error.to_string())),
         };
         let opened = cell.get_or_init(read).await.clone();
         // A model may open any number of large files, and none is worth its memory afterwards.
@@ -149,11 +149,11 @@ impl<'a> Codebase<'a> {
 }
 
 /// A path as the repository spells it, which is empty for the root.
-pub(crate) fn normalised(path: &str) -> Result<RepoPath, Closed> {
+pub(crate) fn normalised(path: &str) -> Result<RepoPath, ReadError> {
     let parts: Vec<_> = path.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let is_absolute = path.trim().starts_with('/') && !parts.is_empty();
     if is_absolute || parts.contains(&"..") {
-        Err(Closed::Outside)
+        Err(ReadError::Outside)
     } else {
         Ok(parts.join("/").into())
     }

@@ -26,11 +26,11 @@ use nitless_core::RepoPath;
 use nitless_core::language::Family;
 use nitless_syntax::Likeness;
 
-use self::affinity::{Vantage, within_reach};
+use self::affinity::{FileAffinity, within_reach};
 use self::modules::Modules;
 use self::page::{Excerpt, Rank};
 pub(crate) use self::touch::Focus;
-use self::touch::Touch;
+use self::touch::SymbolUsage;
 use crate::context::codebase::{Codebase, Document};
 use crate::context::index::{Found, Index};
 use crate::scope::Scope;
@@ -61,7 +61,7 @@ struct Search<'s> {
     /// Counted whether or not another prompt has opened them, so that timing changes no prompt.
     opened: HashSet<RepoPath>,
     opened_bytes: usize,
-    vantages: HashMap<RepoPath, Arc<Vantage>>,
+    vantages: HashMap<RepoPath, Arc<FileAffinity>>,
     /// How many more lookups the chain that is being resolved may take.
     steps_left: usize,
 }
@@ -96,16 +96,16 @@ impl Context {
 
     /// Looks for what several prompts will need in one pass over the repository, in place of one each.
     pub(crate) async fn prepare(&self, codebase: &Codebase<'_>, scope: &Scope, pieces: &[Piece]) {
-        let touches = Touch::all(codebase, scope, &Focus::Change(pieces)).await;
+        let touches = SymbolUsage::all(codebase, scope, &Focus::Change(pieces)).await;
         self.look_up(codebase, &touches).await;
         self.docs
             .look_up(codebase, &touches.iter().flat_map(docs::names).collect::<Vec<_>>())
             .await;
     }
 
-    async fn look_up(&self, codebase: &Codebase<'_>, touches: &[Touch]) -> Found {
+    async fn look_up(&self, codebase: &Codebase<'_>, touches: &[SymbolUsage]) -> Found {
         self.index
-            .look_up(codebase, &touches.iter().flat_map(Touch::names).collect::<Vec<_>>())
+            .look_up(codebase, &touches.iter().flat_map(SymbolUsage::names).collect::<Vec<_>>())
             .await
     }
 
@@ -119,7 +119,7 @@ impl Context {
         shown: &[Piece],
         tokens: usize,
     ) -> (String, usize, Vec<RepoPath>) {
-        let touches = Touch::all(codebase, scope, focus).await;
+        let touches = SymbolUsage::all(codebase, scope, focus).await;
         let mut search = Search {
             codebase,
             context: self,
@@ -170,9 +170,9 @@ impl<'s> Search<'s> {
         Definers { plain, possible }
     }
 
-    fn vantage(&mut self, document: &Document) -> Arc<Vantage> {
+    fn vantage(&mut self, document: &Document) -> Arc<FileAffinity> {
         let known = self.vantages.entry(document.path.clone());
-        Arc::clone(known.or_insert_with(|| Arc::new(Vantage::new(document))))
+        Arc::clone(known.or_insert_with(|| Arc::new(FileAffinity::new(document))))
     }
 
     async fn open(&mut self, path: &RepoPath) -> Option<Arc<Document>> {

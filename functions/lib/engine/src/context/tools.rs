@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::output::{NextPage, Output, Shown};
-use crate::context::codebase::{Closed, Codebase, MAX_WIDTH, normalised, numbered};
+use crate::context::codebase::{Codebase, MAX_WIDTH, ReadError, normalised, numbered};
 use crate::context::index::Index;
 use crate::scope::listing::{self, Piece};
 use crate::scope::rulebook::Rulebook;
@@ -53,7 +53,7 @@ pub(crate) enum Tool {
 pub(crate) enum Fault {
     /// The tool is unknown, or its arguments do not fit it, in these words.
     Malformed(String),
-    Closed(Closed),
+    ReadError(ReadError),
     NotChanged,
     NoEarlierText,
     /// The earlier text is wanted of a file that the change adds.
@@ -67,9 +67,9 @@ pub(crate) enum Fault {
     Surplus,
 }
 
-impl From<Closed> for Fault {
-    fn from(closed: Closed) -> Self {
-        Self::Closed(closed)
+impl From<ReadError> for Fault {
+    fn from(closed: ReadError) -> Self {
+        Self::ReadError(closed)
     }
 }
 
@@ -92,14 +92,14 @@ impl Tool {
 }
 
 pub(crate) struct Toolbox<'a> {
-    codebase: &'a Codebase<'a>,
+    pub(crate) codebase: Codebase<'a>,
     /// All of the change, whatever part of it is being read.
     whole: &'a Scope,
     index: OnceCell<Index>,
 }
 
 impl<'a> Toolbox<'a> {
-    pub(crate) fn new(codebase: &'a Codebase<'a>, whole: &'a Scope) -> Self {
+    pub(crate) fn new(codebase: Codebase<'a>, whole: &'a Scope) -> Self {
         Self { codebase, whole, index: OnceCell::new() }
     }
 
@@ -188,7 +188,7 @@ impl<'a> Toolbox<'a> {
     }
 
     /// The files at or under a path.
-    async fn within(&self, path: &RepoPath) -> Result<Vec<&'a RepoPath>, Fault> {
+    async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, Fault> {
         let is_within = |file: &&RepoPath| {
             let rest = file.as_str().strip_prefix(path.as_str());
             path.as_str().is_empty() || rest.is_some_and(|it| it.is_empty() || it.starts_with('/'))
@@ -264,8 +264,8 @@ impl<'a> Toolbox<'a> {
     async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, Fault> {
         let files = self.within(&normalised(path.unwrap_or_default())?).await?;
         let is_code = |path: &RepoPath| Family::of(path.as_str()).is_some();
-        let index = self.index.get_or_init(|| Index::over(self.codebase, is_code)).await;
-        let mut hits = index.look_up(self.codebase, &[name]).await[name].definitions.clone();
+        let index = self.index.get_or_init(|| Index::over(&self.codebase, is_code)).await;
+        let mut hits = index.look_up(&self.codebase, &[name]).await[name].definitions.clone();
         hits.retain(|(file, _)| files.binary_search(&&index.files[*file as usize]).is_ok());
         hits.sort_by_key(|(_, likeness)| *likeness != Likeness::Plain);
         let mut output = Output::default();

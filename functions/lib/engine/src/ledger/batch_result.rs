@@ -1,17 +1,17 @@
 //! What the review of some batches gives the ledger and the report.
 
-use crate::ledger::{NewEntry, Sighting};
+use crate::ledger::{NewEntry, Observation};
 use crate::report::{Finding, Rejected};
 use crate::scope::coverage::Gap;
 use crate::scope::listing::Piece;
 
 /// What came of reading some batches.
 #[derive(Default)]
-pub(crate) struct Harvest {
+pub(crate) struct BatchResult {
     pub(crate) findings: Vec<NewEntry>,
     pub(crate) rejected: Vec<Rejected>,
     /// What was seen of earlier findings, by their ids.
-    pub(crate) sightings: Vec<(String, Sighting)>,
+    pub(crate) observations: Vec<(String, Observation)>,
     /// The ids of earlier findings that the verifier has now rejected.
     pub(crate) refuted: Vec<String>,
     pub(crate) below_min_risk: usize,
@@ -28,13 +28,13 @@ pub(crate) struct Harvest {
     pub(crate) walkthrough: Vec<(usize, String)>,
 }
 
-impl FromIterator<Self> for Harvest {
+impl FromIterator<Self> for BatchResult {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
         let mut all = Self::default();
         for part in parts {
             all.findings.extend(part.findings);
             all.rejected.extend(part.rejected);
-            all.sightings.extend(part.sightings);
+            all.observations.extend(part.observations);
             all.refuted.extend(part.refuted);
             all.too_late.extend(part.too_late);
             all.below_min_risk += part.below_min_risk;

@@ -6,7 +6,7 @@
 
 use nitless_core::text::squeeze;
 
-use super::trail::Trail;
+use super::trail::LocationMatch;
 use super::{Entry, ObsoleteReason, Origin, Status};
 use crate::config::rules::Rules;
 use crate::report::{Confidence, Finding, Risk, is_same_title};
@@ -81,10 +81,10 @@ pub(crate) fn weigh(finding: &mut Finding, rules: &Rules) {
 pub(super) fn match_claim(
     claim: &Entry,
     named: Option<&str>,
-    earlier: &[(Entry, Trail)],
+    earlier: &[(Entry, LocationMatch)],
     rules: &Rules,
 ) -> Match {
-    let decide = |(at, (known, trail)): (usize, &(Entry, Trail))| {
+    let decide = |(at, (known, trail)): (usize, &(Entry, LocationMatch))| {
         let is_named = named == Some(&known.finding.id);
         if !can_match(known, *trail) || !(is_named || is_plainly(&claim.finding, known, *trail)) {
             return None;
@@ -93,8 +93,8 @@ pub(super) fn match_claim(
         let old = Rating::of(&known.finding, rules);
         // Two claims that both lack a verdict are compared as the reviewer rated them.
         let compared = if claim.finding.verified { old } else { Rating::claimed(known, rules) };
-        let is_unchanged =
-            *trail == Trail::Same && is_same_title(&claim.finding.title, &known.finding.title);
+        let is_unchanged = *trail == LocationMatch::Same
+            && is_same_title(&claim.finding.title, &known.finding.title);
         Some(if known.status.is_over() {
             if is_unchanged || old.outweighs(actual) { Match::Updates(at) } else { Match::New }
         } else if !claimed.is_graver_than(compared) {
@@ -124,43 +124,43 @@ pub(super) fn match_claim(
 
 /// Whether a finding that plain code has made is one that it made before. A secret with a fingerprint
 /// is known by that, and anything else by its place.
-pub(super) fn is_made_again(made: &Entry, known: &Entry, trail: Trail) -> bool {
+pub(super) fn is_made_again(made: &Entry, known: &Entry, trail: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
     if known.maker != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
         return false;
     }
     match (&made.fingerprint, &known.fingerprint) {
         (Some(new), Some(old)) => new == old,
-        _ if matches!(trail, Trail::Same | Trail::Edited) => gap(new, old) == 0,
+        _ if matches!(trail, LocationMatch::Same | LocationMatch::Edited) => gap(new, old) == 0,
         _ => new.id == old.id,
     }
 }
 
 /// Whether the verifier should be asked if a claim is this earlier finding.
-pub(super) fn is_in_sight(claim: &Finding, known: &Entry, trail: Trail) -> bool {
-    let is_placed = claim.grounded && trail != Trail::Unknown;
+pub(super) fn is_in_sight(claim: &Finding, known: &Entry, trail: LocationMatch) -> bool {
+    let is_placed = claim.grounded && trail != LocationMatch::Unknown;
     let is_near =
         |old: Finding| old.path == claim.path && (!is_placed || gap(claim, &old) <= IN_SIGHT);
     can_match(known, trail) && known.finding.everywhere().any(is_near)
 }
 
 /// A finding that the code has closed comes back only with its very code.
-fn can_match(known: &Entry, trail: Trail) -> bool {
+fn can_match(known: &Entry, trail: LocationMatch) -> bool {
     known.maker != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)
-        && !matches!(trail, Trail::Gone(_))
-        && (!known.status.is_over() || trail == Trail::Same)
+        && !matches!(trail, LocationMatch::Gone(_))
+        && (!known.status.is_over() || trail == LocationMatch::Same)
 }
 
 /// Whether a claim has an earlier finding's title or fix, and is on its code.
-fn is_plainly(claim: &Finding, known: &Entry, trail: Trail) -> bool {
+fn is_plainly(claim: &Finding, known: &Entry, trail: LocationMatch) -> bool {
     let old = &known.finding;
     let code = |finding: &Finding| squeeze(&finding.code().concat());
     let is_on_its_code = match trail {
         _ if !claim.grounded || !old.grounded => true,
-        Trail::Same | Trail::Edited => gap(claim, old) == 0,
-        Trail::Replaced => gap(claim, old) == 0 && known.status == Status::Open,
-        Trail::Unknown | Trail::Gone(_) => code(claim) == code(old),
+        LocationMatch::Same | LocationMatch::Edited => gap(claim, old) == 0,
+        LocationMatch::Replaced => gap(claim, old) == 0 && known.status == Status::Open,
+        LocationMatch::Unknown | LocationMatch::Gone(_) => code(claim) == code(old),
     };
     let is_at_other_place = || {
         let mut others = old.other_places.iter().map(|place| old.at(place));

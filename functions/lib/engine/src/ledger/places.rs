@@ -1,7 +1,7 @@
 //! Follows the other places of a finding, so that it does not close while one of them still has the defect.
 
 use super::Entry;
-use super::trail::{self, Trail};
+use super::trail::{self, LocationMatch};
 use crate::report::OtherPlace;
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
@@ -11,7 +11,10 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
     for mut place in std::mem::take(&mut entry.finding.other_places) {
         if place.is_changed {
             let mut there = moved_to(entry, &place);
-            if matches!(trail::follow(&mut there, scope, delta), Trail::Gone(_) | Trail::Replaced) {
+            if matches!(
+                trail::follow(&mut there, scope, delta),
+                LocationMatch::Gone(_) | LocationMatch::Replaced
+            ) {
                 continue;
             }
             let (is_changed, title) = (place.is_changed, place.title);

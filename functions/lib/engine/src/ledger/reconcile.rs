@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use nitless_core::journal::Key;
 
 use super::matching::{self, Match};
-use super::trail::{self, Trail};
+use super::trail::{self, LocationMatch};
 use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, evidence, places};
 use crate::answer::Fix;
 use crate::config::rules::Rules;
@@ -14,7 +14,7 @@ use crate::config::settings::ReviewSettings;
 use crate::ledger::checks::Checks;
 use crate::ledger::past::Past;
 use crate::ledger::suppressions::Memory;
-use crate::ledger::{Harvest, merge};
+use crate::ledger::{BatchResult, merge};
 use crate::report::{Finding, ID_LENGTH};
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
@@ -25,7 +25,7 @@ const MAX_IN_SIGHT: usize = 5;
 /// The earlier findings, each at the place that its code now has.
 pub(crate) struct Ledger<'a> {
     before: &'a [Entry],
-    entries: Vec<(Entry, Trail)>,
+    entries: Vec<(Entry, LocationMatch)>,
     scope: &'a Scope,
     delta: &'a Delta<'a>,
     rules: &'a Rules,
@@ -33,7 +33,7 @@ pub(crate) struct Ledger<'a> {
 
 /// What a round has seen of an earlier finding.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Sighting {
+pub(crate) enum Observation {
     /// The model has quoted a fix, and this line of it bears that out.
     Fixed(String),
     /// The model has claimed it again.
@@ -52,18 +52,21 @@ impl<'a> Ledger<'a> {
             let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
             places::follow(&mut moved, scope, delta);
             let mut trail = trail::follow(&mut moved, scope, delta);
-            if matches!(trail, Trail::Gone(_))
+            if matches!(trail, LocationMatch::Gone(_))
                 && !entry.status.is_over()
                 && let Some(next) = places::take_over(&moved, |_| true)
             {
-                (moved, trail) = (next, Trail::Same);
+                (moved, trail) = (next, LocationMatch::Same);
             }
-            if matches!(trail, Trail::Edited | Trail::Replaced) && entry.status.is_over() {
+            if matches!(trail, LocationMatch::Edited | LocationMatch::Replaced)
+                && entry.status.is_over()
+            {
                 // It keeps its faulty code, by which it is known if that comes back.
-                return (entry.clone(), Trail::Unknown);
+                return (entry.clone(), LocationMatch::Unknown);
             }
-            let is_undone =
-                |cure: &mut String| trail == Trail::Same && !evidence::still_holds(cure, scope);
+            let is_undone = |cure: &mut String| {
+                trail == LocationMatch::Same && !evidence::still_holds(cure, scope)
+            };
             if moved.cure.take_if(is_undone).is_some() {
                 moved.status = Status::Open;
             }
@@ -80,10 +83,10 @@ impl<'a> Ledger<'a> {
 
     /// The model's findings that still have code and are not over: what a reviewer has to know of.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
-        let is_live = |(entry, trail): &&(Entry, Trail)| {
+        let is_live = |(entry, trail): &&(Entry, LocationMatch)| {
             entry.maker != Origin::Code
                 && !entry.status.is_over()
-                && !matches!(trail, Trail::Gone(_))
+                && !matches!(trail, LocationMatch::Gone(_))
         };
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
@@ -100,12 +103,12 @@ impl<'a> Ledger<'a> {
     }
 
     /// The fixes that the code bears out.
-    pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Sighting)> {
+    pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Observation)> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
             let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == fix.id)?;
             let cure = evidence::cure(fix, was, &now.finding, self.scope, self.delta)?;
-            Some((fix.id.clone(), Sighting::Fixed(cure)))
+            Some((fix.id.clone(), Observation::Fixed(cure)))
         };
         fixes.iter().filter_map(confirm).collect()
     }
@@ -121,7 +124,7 @@ impl<'a> Ledger<'a> {
 
     /// The earlier findings that a claim may be in other words, the nearest first.
     pub(crate) fn near(&self, claim: &Finding) -> Vec<&Finding> {
-        let is_near = |(known, trail): &&(Entry, Trail)| {
+        let is_near = |(known, trail): &&(Entry, LocationMatch)| {
             known.finding.id != claim.id && matching::is_in_sight(claim, known, *trail)
         };
         let mut near: Vec<_> =
@@ -139,27 +142,29 @@ impl<'a> Ledger<'a> {
             && self.near(claim).iter().all(|known| matching::gap(claim, known) > 0)
     }
 
-    /// The ledger after the round, most serious first. `harvest` gives up its findings.
+    /// The ledger after the round, most serious first. `result` gives up its findings.
     pub(crate) fn close(
         &self,
-        harvest: &mut Harvest,
+        result: &mut BatchResult,
         checks: &Checks,
         memory: &Memory,
         settings: &ReviewSettings,
     ) -> Vec<Entry> {
         // Only a finding that was verified again has an id already.
         let (verified_again, mut found): (Vec<_>, Vec<_>) =
-            harvest.findings.drain(..).partition(|new| !new.entry.finding.id.is_empty());
+            result.findings.drain(..).partition(|new| !new.entry.finding.id.is_empty());
         found.extend(checks.findings.iter().cloned().map(NewEntry::from));
         let is_slight = |new: &mut NewEntry| new.entry.finding.risk < settings.min_risk;
-        harvest.below_min_risk += found.extract_if(.., is_slight).count();
+        result.below_min_risk += found.extract_if(.., is_slight).count();
         found.retain(|new| {
             let Match::Repeats(at) = self.match_of(new) else { return true };
-            harvest.sightings.push((self.entries[at].0.finding.id.clone(), Sighting::Repeated));
+            result
+                .observations
+                .push((self.entries[at].0.finding.id.clone(), Observation::Repeated));
             false
         });
 
-        let mut entries = self.after_sightings(harvest, checks, memory);
+        let mut entries = self.after_observations(result, checks, memory);
         for NewEntry { entry: update, .. } in verified_again {
             let is_it =
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
@@ -190,14 +195,19 @@ impl<'a> Ledger<'a> {
     }
 
     /// The earlier entries, each with the status that this round has found for it.
-    fn after_sightings(&self, harvest: &Harvest, checks: &Checks, memory: &Memory) -> Vec<Entry> {
-        let update = |((entry, trail), was): (&(Entry, Trail), &Entry)| {
+    fn after_observations(
+        &self,
+        result: &BatchResult,
+        checks: &Checks,
+        memory: &Memory,
+    ) -> Vec<Entry> {
+        let update = |((entry, trail), was): (&(Entry, LocationMatch), &Entry)| {
             let mut entry = entry.clone();
             if matches!(&entry.status, Status::Suppressed(id) if memory.has_dropped(id)) {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                let (status, cure) = self.fate(&entry, *trail, harvest, checks);
+                let (status, cure) = self.fate(&entry, *trail, result, checks);
                 // A place keeps its suggestion for as long as its code is unchanged, and so unfixed.
                 if cure.is_some()
                     && let Some(next) = places::take_over(&entry, |it| it.suggestion.is_some())
@@ -206,7 +216,7 @@ impl<'a> Ledger<'a> {
                 }
                 (entry.status, entry.cure) = (status, cure);
             }
-            if entry.cure.is_some() && *trail != Trail::Same {
+            if entry.cure.is_some() && *trail != LocationMatch::Same {
                 // What it has moved to is the fix, and it is known by the fault.
                 entry.finding = was.finding.clone();
             }
@@ -261,23 +271,24 @@ impl<'a> Ledger<'a> {
     fn fate(
         &self,
         entry: &Entry,
-        trail: Trail,
-        harvest: &Harvest,
+        trail: LocationMatch,
+        result: &BatchResult,
         checks: &Checks,
     ) -> (Status, Option<String>) {
         let Finding { id, path, .. } = &entry.finding;
-        let seen = || harvest.sightings.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
+        let seen = || result.observations.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
         let cure =
-            seen().find_map(|it| if let Sighting::Fixed(cure) = it { Some(cure) } else { None });
-        let cure = cure
-            .filter(|_| entry.maker != Origin::Code && !seen().any(|it| *it == Sighting::Repeated));
+            seen().find_map(|it| if let Observation::Fixed(cure) = it { Some(cure) } else { None });
+        let cure = cure.filter(|_| {
+            entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated)
+        });
         let status = match trail {
-            Trail::Gone(loss) => Status::Superseded(loss),
+            LocationMatch::Gone(loss) => Status::Superseded(loss),
             _ if cure.is_some() => return (Status::Resolved(Resolution::Fixed), cure.cloned()),
             _ if entry.maker == Origin::Code && checks.have_covered(path, self.scope) => {
                 Status::Resolved(Resolution::Fixed)
             }
-            _ if harvest.refuted.contains(id) => Status::Superseded(ObsoleteReason::Refuted),
+            _ if result.refuted.contains(id) => Status::Superseded(ObsoleteReason::Refuted),
             _ => Status::Open,
         };
         (status, None)

@@ -23,7 +23,7 @@ const AROUND: usize = 2;
 
 /// Where a finding's code has gone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Trail {
+pub(super) enum LocationMatch {
     /// It is there, word for word.
     Same,
     /// It is there, edited.
@@ -36,15 +36,15 @@ pub(super) enum Trail {
 }
 
 /// Moves an entry to where its code now is, and says what was found there.
-pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Trail {
+pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> LocationMatch {
     let home = home(entry, scope);
     if entry.is_outside && home.is_none() {
-        return Trail::Unknown;
+        return LocationMatch::Unknown;
     }
     let search = Search::new(entry, scope, delta);
     let (trail, found) = search.run(home);
     let finding = &mut entry.finding;
-    finding.suggestion.take_if(|_| trail != Trail::Same);
+    finding.suggestion.take_if(|_| trail != LocationMatch::Same);
     if let Some(Found { file, lines, .. }) = found {
         let file = &scope.files[file].change;
         Location::of_lines(file, finding.side, lines).take_in(finding);
@@ -85,7 +85,7 @@ struct Search<'a> {
 struct Found {
     file: usize,
     lines: RangeInclusive<u32>,
-    trail: Trail,
+    trail: LocationMatch,
     score: f64,
 }
 
@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn run(&self, home: Option<usize>) -> (Trail, Option<Found>) {
+    fn run(&self, home: Option<usize>) -> (LocationMatch, Option<Found>) {
         let side = self.finding.side;
         let departure = home.and_then(|file| {
             // With no baseline, all of the file is read again. What stands in the place of lines that have
@@ -140,20 +140,20 @@ impl<'a> Search<'a> {
         };
         let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
         let trail = match home.map(|file| &self.scope.files[file].change) {
-            _ if !is_all_seen => Trail::Unknown,
-            None => Trail::Gone(ObsoleteReason::File),
+            _ if !is_all_seen => LocationMatch::Unknown,
+            None => LocationMatch::Gone(ObsoleteReason::File),
             Some(_) if home.is_some_and(|file| self.scope.files[file].has_no_changed_code()) => {
-                Trail::Gone(ObsoleteReason::Lines)
+                LocationMatch::Gone(ObsoleteReason::Lines)
             }
             Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
-                Trail::Gone(ObsoleteReason::File)
+                LocationMatch::Gone(ObsoleteReason::File)
             }
             Some(file)
                 if departure == Some(Departure::Reverted) && has_left(self.finding, file) =>
             {
-                Trail::Gone(ObsoleteReason::Lines)
+                LocationMatch::Gone(ObsoleteReason::Lines)
             }
-            Some(_) => Trail::Unknown,
+            Some(_) => LocationMatch::Unknown,
         };
         (trail, None)
     }
@@ -195,15 +195,15 @@ impl<'a> Search<'a> {
                 let likeness = strsim::sorensen_dice(&code, &self.code);
                 let is_in_place = place >= SAME_PLACE && (is_home || !around.is_empty());
                 let trail = if is_same {
-                    Trail::Same
+                    LocationMatch::Same
                 } else if likeness >= ALIKE || self.has_shape_of(window) {
-                    Trail::Edited
+                    LocationMatch::Edited
                 } else {
-                    Trail::Replaced
+                    LocationMatch::Replaced
                 };
                 let is_candidate = match (is_fresh, is_home) {
                     (false, _) => has_stayed || is_in_place,
-                    (true, true) => trail != Trail::Replaced || is_in_place,
+                    (true, true) => trail != LocationMatch::Replaced || is_in_place,
                     (true, false) => is_same || (likeness >= ALIKE && is_in_place),
                 };
                 let number = |line: &Line| line.place.on(side).unwrap_or_default();

@@ -13,7 +13,7 @@ use nitless_settings::Cap;
 use crate::config::rules::RuleSource;
 use crate::llm::prompt::Prompts;
 use crate::scope::Scope;
-use crate::scope::coverage::{Gap, Why};
+use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::{self, Numbered, Piece};
 use crate::scope::rulebook::Rulebook;
 
@@ -33,7 +33,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// The plan to read nothing.
-    pub(crate) fn refusal(scope: &Scope, why: &Why) -> Self {
+    pub(crate) fn refusal(scope: &Scope, why: &UnreadReason) -> Self {
         let gaps = scope.readable().flat_map(|(file, change)| {
             change.hunks().iter().enumerate().map(move |(hunk, Hunk { lines, .. })| Gap {
                 piece: Piece::new(file, hunk, 0..lines.len()),
@@ -215,7 +215,7 @@ impl<'a> Packer<'a> {
         for (piece, tokens) in pieces {
             match whole.or_else(|| self.find_room(file, tokens, room)) {
                 Some(at) => self.batches[at].add(file, piece, tokens),
-                None => self.gaps.push(Gap { piece, why: Why::CallCap }),
+                None => self.gaps.push(Gap { piece, why: UnreadReason::CallCap }),
             }
         }
     }
@@ -243,7 +243,7 @@ impl<'a> Packer<'a> {
                 if line.place.is_changed() {
                     let parts = file.parts(hunk, at, room);
                     if parts.is_empty() {
-                        self.gaps.push(Gap { piece: piece(at..at + 1), why: Why::NoRoom });
+                        self.gaps.push(Gap { piece: piece(at..at + 1), why: UnreadReason::NoRoom });
                     }
                     pieces.extend(parts);
                 }

@@ -2,12 +2,11 @@
 
 use futures::future::{BoxFuture, join_all};
 
-use crate::answer::{Answer, Divisible};
-use crate::llm::batch;
-use crate::llm::calls::{Calls, Extent, Reply};
-use crate::llm::context_builder::Research;
+use crate::answer::{Answer, BatchAnswer};
+use crate::llm::calls::{Completeness, Reply};
 use crate::llm::prompt::{Material, Prompt, Prompts};
-use crate::scope::coverage::{Gap, Why};
+use crate::llm::{Session, batch};
+use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::Piece;
 
 /// How often a batch is halved. A cut answer is paid for in full, while an overflow is not.
@@ -16,10 +15,9 @@ const MAX_SPLITS_ON_OVERFLOW: usize = 5;
 
 /// What the questions about one change share.
 #[derive(Clone, Copy)]
-pub(crate) struct Asker<'a> {
+pub(crate) struct BatchRunner<'a> {
     pub(crate) prompts: &'a Prompts<'a>,
-    pub(crate) calls: &'a Calls<'a>,
-    pub(crate) research: &'a Research<'a>,
+    pub(crate) session: &'a Session<'a>,
     /// How many batches there are.
     pub(crate) peers: usize,
 }
@@ -39,7 +37,7 @@ pub(crate) struct Part<A> {
 }
 
 impl<A> Answers<A> {
-    fn leave_unread(&mut self, pieces: &[Piece], why: &Why) {
+    fn leave_unread(&mut self, pieces: &[Piece], why: &UnreadReason) {
         self.gaps.extend(pieces.iter().map(|piece| Gap { piece: piece.clone(), why: why.clone() }));
     }
 }
@@ -55,30 +53,32 @@ impl<A: Default> FromIterator<Self> for Answers<A> {
     }
 }
 
-impl<'a> Asker<'a> {
-    pub(crate) async fn read<A: Divisible + 'a>(self, batch: &[Piece]) -> Answers<A> {
+impl<'a> BatchRunner<'a> {
+    pub(crate) async fn read<A: BatchAnswer + 'a>(self, batch: &[Piece]) -> Answers<A> {
         self.read_part(batch.to_vec(), 0).await
     }
 
-    fn read_part<A: Divisible + 'a>(
+    fn read_part<A: BatchAnswer + 'a>(
         self,
         batch: Vec<Piece>,
         splits: usize,
     ) -> BoxFuture<'a, Answers<A>> {
         Box::pin(async move {
-            let halves = |extent: &Extent| match extent {
-                Extent::Cut | Extent::Unfinished if splits < MAX_SPLITS_WHEN_CUT => {
+            let halves = |extent: &Completeness| match extent {
+                Completeness::Cut | Completeness::Unfinished if splits < MAX_SPLITS_WHEN_CUT => {
                     batch::halve(&batch)
                 }
-                Extent::Overflow(_) if splits < MAX_SPLITS_ON_OVERFLOW => batch::halve(&batch),
+                Completeness::Overflow(_) if splits < MAX_SPLITS_ON_OVERFLOW => {
+                    batch::halve(&batch)
+                }
                 _ => None,
             };
             let lasts = |reply: &Reply<A>| match &reply.extent {
-                Extent::Whole => reply.answer.tally().0 == 0,
+                Completeness::Whole => reply.answer.tally().0 == 0,
                 extent => halves(extent).is_some(),
             };
             let mut all = Answers::default();
-            let prompt = self.research.review_prompt(self.prompts, &batch).await;
+            let prompt = self.session.context.review_prompt(self.prompts, &batch).await;
             let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
                 Ok(reply) => reply,
                 Err(why) => {
@@ -86,7 +86,7 @@ impl<'a> Asker<'a> {
                     return all;
                 }
             };
-            if extent == Extent::Whole {
+            if extent == Completeness::Whole {
                 self.ask_for_lost(&prompt, &mut answer).await;
             }
             match (halves(&extent), extent) {
@@ -95,15 +95,24 @@ impl<'a> Asker<'a> {
                     let halves = halves.map(|half| self.read_part(half, splits + 1));
                     all = join_all(halves).await.into_iter().collect();
                 }
-                (None, Extent::Whole) if matches!(answer.tally(), (1.., 0)) => {
-                    let why = Why::Failed(format!("none of the model's {} could be read", A::KEY));
+                (None, Completeness::Whole) if matches!(answer.tally(), (1.., 0)) => {
+                    let why = UnreadReason::Failed(format!(
+                        "none of the model's {} could be read",
+                        A::KEY
+                    ));
                     all.leave_unread(&batch, &why);
                 }
-                (None, Extent::Whole) => {}
-                (None, Extent::Cut) => all.leave_unread(&batch, &Why::Cut),
-                (None, Extent::Unfinished) => all.leave_unread(&batch, &Why::Unfinished),
-                (None, Extent::Truncated) => all.leave_unread(&batch, &Why::Truncated),
-                (None, Extent::Overflow(words)) => all.leave_unread(&batch, &Why::Failed(words)),
+                (None, Completeness::Whole) => {}
+                (None, Completeness::Cut) => all.leave_unread(&batch, &UnreadReason::Cut),
+                (None, Completeness::Unfinished) => {
+                    all.leave_unread(&batch, &UnreadReason::Unfinished);
+                }
+                (None, Completeness::Truncated) => {
+                    all.leave_unread(&batch, &UnreadReason::Truncated);
+                }
+                (None, Completeness::Overflow(words)) => {
+                    all.leave_unread(&batch, &UnreadReason::Failed(words));
+                }
             }
             all.parts.push(Part { pieces: batch, material: prompt.into_material(), answer });
             all
@@ -112,11 +121,11 @@ impl<'a> Asker<'a> {
 
     /// Asks once more for the items that an answer gave in the wrong shape. If that fails they stay lost,
     /// which the answer still says.
-    async fn ask_for_lost<A: Divisible>(self, prompt: &Prompt, answer: &mut A) {
+    async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
         let Some(prompt) = answer.kept_titles().map(|kept| prompt.for_lost_findings(&kept)) else {
             return;
         };
-        if let Ok(again) = self.calls.ask(&prompt, None, |_: &Reply<A>| false).await {
+        if let Ok(again) = self.session.calls.ask(&prompt, None, |_: &Reply<A>| false).await {
             answer.recover(again.answer);
         }
     }
@@ -126,7 +135,10 @@ impl<'a> Asker<'a> {
         self,
         prompt: &Prompt,
         lasts: impl Fn(&Reply<A>) -> bool,
-    ) -> Result<Reply<A>, Why> {
-        self.calls.ask(prompt, Some(self.research.inquiry(prompt, self.peers)), lasts).await
+    ) -> Result<Reply<A>, UnreadReason> {
+        self.session
+            .calls
+            .ask(prompt, Some(self.session.context.tool_loop(prompt, self.peers)), lasts)
+            .await
     }
 }

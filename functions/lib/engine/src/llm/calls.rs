@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::answer::{self, Answer};
 use crate::llm::meter::Meter;
 use crate::llm::prompt::Prompt;
-use crate::llm::tool_loop::Inquiry;
+use crate::llm::tool_loop::ToolLoop;
 use crate::llm::{Engine, truncation};
-use crate::scope::coverage::Why;
+use crate::scope::coverage::UnreadReason;
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
 const JOURNAL_FORMAT: &str = "5";
@@ -25,7 +25,7 @@ const MAX_QUOTED: usize = 200;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reply<A> {
     pub(crate) answer: A,
-    pub(crate) extent: Extent,
+    pub(crate) extent: Completeness,
     limit_was_raised: bool,
     lacked_tools: bool,
     model: Option<String>,
@@ -33,7 +33,7 @@ pub(crate) struct Reply<A> {
 
 /// How much of a question a reply covers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Extent {
+pub(crate) enum Completeness {
     Whole,
     /// The output limit ended it; the answer holds the items that were complete.
     Cut,
@@ -48,7 +48,8 @@ pub(crate) enum Extent {
 /// What the journal keeps of a question.
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
-    said: Said<A>,
+    #[serde(rename = "said")]
+    response: CachedResponse<A>,
     /// The run that it serves, unless it serves all.
     only_for: Option<String>,
 }
@@ -56,7 +57,7 @@ struct Entry<A> {
 /// What came of one call that was answered, and so paid for.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Said<A> {
+enum CachedResponse<A> {
     Reply(Reply<A>),
     /// The model wants tools run first.
     Lookup(Lookup),
@@ -89,7 +90,7 @@ enum Step<A> {
 
 /// The calls of one review.
 pub(crate) struct Calls<'a> {
-    review: &'a Engine<'a>,
+    engine: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
     /// The models that have answered, each with whether it was to anything but the usual review.
@@ -111,9 +112,9 @@ impl Receipt {
 }
 
 impl<'a> Calls<'a> {
-    pub(crate) fn new(review: &'a Engine<'a>) -> Self {
-        let meter = Meter::new(review.settings.max_tokens, review.tokens_used);
-        Self { review, meter, notes: Mutex::default(), models: Mutex::default() }
+    pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
+        let meter = Meter::new(engine.settings.max_tokens, engine.tokens_used);
+        Self { engine, meter, notes: Mutex::default(), models: Mutex::default() }
     }
 
     /// Answers a prompt, with as many rounds of tools as its inquiry allows. `lasts` says whether a
@@ -121,9 +122,9 @@ impl<'a> Calls<'a> {
     pub(crate) async fn ask<A: Answer>(
         &self,
         mut prompt: &Prompt,
-        mut inquiry: Option<Inquiry<'_>>,
+        mut tool_loop: Option<ToolLoop<'_>>,
         lasts: impl Fn(&Reply<A>) -> bool,
-    ) -> Result<Reply<A>, Why> {
+    ) -> Result<Reply<A>, UnreadReason> {
         let mut has_shed = false;
         let reply = loop {
             let request =
@@ -135,26 +136,26 @@ impl<'a> Calls<'a> {
                     .then(|| answer::BATCH_SCHEMA.as_str()),
                 ..request
             };
-            let ask = match &inquiry {
+            let ask = match &tool_loop {
                 Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
                 None => Ask { request, tokens: prompt.tokens() },
             };
             let reply = match self.step(&ask, &lasts).await? {
                 Step::Reply(reply) => reply,
                 Step::Lookup(lookup) => {
-                    let inquiry =
-                        inquiry.as_mut().expect("calls count only where tools are offered");
-                    inquiry.answer(lookup).await;
+                    let tool_loop =
+                        tool_loop.as_mut().expect("calls count only where tools are offered");
+                    tool_loop.answer(lookup).await;
                     continue;
                 }
             };
-            let is_bare = prompt.bare.is_none() && inquiry.as_ref().is_none_or(Inquiry::is_idle);
-            if is_bare || !matches!(reply.extent, Extent::Overflow(_)) {
+            let is_bare = prompt.bare.is_none() && tool_loop.as_ref().is_none_or(ToolLoop::is_idle);
+            if is_bare || !matches!(reply.extent, Completeness::Overflow(_)) {
                 break reply;
             }
             // What was looked up goes first, then the context, and only then does the diff give way.
             has_shed = true;
-            if !inquiry.take().is_some_and(|it| it.has_turns()) {
+            if !tool_loop.take().is_some_and(|it| it.has_turns()) {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
@@ -163,14 +164,14 @@ impl<'a> Calls<'a> {
             .clone()
             .map(|model| (prompt.stage != Stage::Review || prompt.terms.choice.is_some(), model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
-        if has_shed && !matches!(reply.extent, Extent::Overflow(_)) {
+        if has_shed && !matches!(reply.extent, Completeness::Overflow(_)) {
             self.note(
                 "A prompt was too long for the model, and was sent again with less of the code \
                  around the diff. Declare the model's `context-tokens` in AI_MODELS."
                     .into(),
             );
         }
-        if inquiry.is_some_and(|it| it.is_starved()) {
+        if tool_loop.is_some_and(|it| it.is_starved()) {
             self.note(
                 "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW."
                     .into(),
@@ -195,19 +196,19 @@ impl<'a> Calls<'a> {
     pub(crate) async fn ask_whole<A: Answer>(
         &self,
         prompt: &Prompt,
-        inquiry: Option<Inquiry<'_>>,
+        tool_loop: Option<ToolLoop<'_>>,
     ) -> Result<A, String> {
-        let is_whole = |reply: &Reply<A>| reply.extent == Extent::Whole;
-        let reply = self.ask(prompt, inquiry, is_whole).await.map_err(|why| why.to_string())?;
+        let is_whole = |reply: &Reply<A>| reply.extent == Completeness::Whole;
+        let reply = self.ask(prompt, tool_loop, is_whole).await.map_err(|why| why.to_string())?;
         match reply.extent {
-            Extent::Whole => Ok(reply.answer),
-            Extent::Cut if prompt.stage.is_concise() => {
+            Completeness::Whole => Ok(reply.answer),
+            Completeness::Cut if prompt.stage.is_concise() => {
                 Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
             }
-            Extent::Cut => Err(Why::Cut.to_string()),
-            Extent::Unfinished => Err(Why::Unfinished.to_string()),
-            Extent::Overflow(words) => Err(words),
-            Extent::Truncated => Err(Why::Truncated.to_string()),
+            Completeness::Cut => Err(UnreadReason::Cut.to_string()),
+            Completeness::Unfinished => Err(UnreadReason::Unfinished.to_string()),
+            Completeness::Overflow(words) => Err(words),
+            Completeness::Truncated => Err(UnreadReason::Truncated.to_string()),
         }
     }
 
@@ -217,8 +218,8 @@ impl<'a> Calls<'a> {
         &self,
         ask: &Ask,
         lasts: impl Fn(&Reply<A>) -> bool,
-    ) -> Result<Step<A>, Why> {
-        let Engine { model, journal, salt, run, .. } = self.review;
+    ) -> Result<Step<A>, UnreadReason> {
+        let Engine { model, journal, salt, run, .. } = self.engine;
         let Request { system, user, tools, earlier_results, turns, terms, .. } = &ask.request;
         let turns =
             serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
@@ -232,40 +233,46 @@ impl<'a> Calls<'a> {
         let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
         let serves =
             |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
-        let mut said = entry.filter(serves).map_or(Said::Unfinished(Try::default()), |it| it.said);
+        let mut response = entry
+            .filter(serves)
+            .map_or(CachedResponse::Unfinished(Try::default()), |it| it.response);
         loop {
-            said = match said {
-                Said::Reply(reply) => return Ok(Step::Reply(reply)),
-                Said::Lookup(lookup) => return Ok(Step::Lookup(lookup)),
-                Said::Useless(why) => return Err(Why::Failed(why)),
-                Said::Unfinished(next) => self.ask_model(ask, next).await?,
+            response = match response {
+                CachedResponse::Reply(reply) => return Ok(Step::Reply(reply)),
+                CachedResponse::Lookup(lookup) => return Ok(Step::Lookup(lookup)),
+                CachedResponse::Useless(why) => return Err(UnreadReason::Failed(why)),
+                CachedResponse::Unfinished(next) => self.ask_model(ask, next).await?,
             };
-            let lasts = match &said {
-                Said::Reply(reply) => lasts(reply),
-                Said::Lookup(_) => true,
-                Said::Useless(_) | Said::Unfinished(_) => false,
+            let lasts = match &response {
+                CachedResponse::Reply(reply) => lasts(reply),
+                CachedResponse::Lookup(_) => true,
+                CachedResponse::Useless(_) | CachedResponse::Unfinished(_) => false,
             };
             if lasts || run.is_some() {
-                let entry = Entry { said, only_for: run.filter(|_| !lasts).map(str::to_owned) };
+                let entry = Entry { response, only_for: run.filter(|_| !lasts).map(str::to_owned) };
                 let text = serde_json::to_string(&entry).expect("a reply is plain data");
                 if let Err(error) = journal.put(key, &text).await {
                     tracing::warn!(%error, "could not write the journal");
                 }
-                said = entry.said;
+                response = entry.response;
             }
         }
     }
 
     /// Asks the model once. An unreadable reply earns one more try without tools, which may be what
     /// it stumbled over. A reply that reasoning left no room for earns one with a higher output limit.
-    async fn ask_model<A: Answer>(&self, ask: &Ask, how: Try) -> Result<Said<A>, Why> {
+    async fn ask_model<A: Answer>(
+        &self,
+        ask: &Ask,
+        how: Try,
+    ) -> Result<CachedResponse<A>, UnreadReason> {
         let mut request =
             if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
-        request.system = self.review.dated(&request.system);
+        request.system = self.engine.dated(&request.system);
         if how.reminds {
             request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
         }
-        let limits = self.review.model.profile().limits(request.stage);
+        let limits = self.engine.model.profile().limits(request.stage);
         let limit_was_raised = how.raises_limit;
         let may_raise = !limit_was_raised && limits.retry_answer_tokens > limits.answer_tokens;
         request.output_limit = limit_was_raised.then_some(limits.retry_answer_tokens);
@@ -274,10 +281,13 @@ impl<'a> Calls<'a> {
                 Ok(completion) => completion,
                 Err(words) => {
                     // The prompt has fitted before, so only the raised limit can be too large.
-                    let extent =
-                        if limit_was_raised { Extent::Cut } else { Extent::Overflow(words) };
+                    let extent = if limit_was_raised {
+                        Completeness::Cut
+                    } else {
+                        Completeness::Overflow(words)
+                    };
                     let (answer, lacked_tools, model) = (A::default(), false, None);
-                    return Ok(Said::Reply(Reply {
+                    return Ok(CachedResponse::Reply(Reply {
                         answer,
                         extent,
                         limit_was_raised,
@@ -286,48 +296,48 @@ impl<'a> Calls<'a> {
                     }));
                 }
             };
-        let model = model.map(|name| self.review.rules.redactor().text(&name).into_owned());
+        let model = model.map(|name| self.engine.rules.redactor().text(&name).into_owned());
         let reply = |answer, extent| {
-            Said::Reply(Reply { answer, extent, limit_was_raised, lacked_tools, model })
+            CachedResponse::Reply(Reply { answer, extent, limit_was_raised, lacked_tools, model })
         };
         if truncation::has_struck(&request, ask.tokens, input_tokens) {
-            let answer = answer::parse(&text, finish, self.review.rules.redactor());
-            return Ok(reply(answer.unzip().0.unwrap_or_default(), Extent::Truncated));
+            let answer = answer::parse(&text, finish, self.engine.rules.redactor());
+            return Ok(reply(answer.unzip().0.unwrap_or_default(), Completeness::Truncated));
         }
         match lookup.filter(|_| finish == Finish::Complete) {
             Some(lookup) if request.tools == Tools::Offered => {
-                return Ok(Said::Lookup(self.redacted(lookup)));
+                return Ok(CachedResponse::Lookup(self.redacted(lookup)));
             }
             Some(_) if how.reminds && text.trim().is_empty() => {
-                return Ok(Said::Useless(
+                return Ok(CachedResponse::Useless(
                     "the model kept calling tools, and gave no answer".into(),
                 ));
             }
             _ => {}
         }
         let (is_empty, useless) =
-            (text.trim().is_empty(), |what| Said::Useless(self.failure(what, &text)));
+            (text.trim().is_empty(), |what| CachedResponse::Useless(self.failure(what, &text)));
         // An answer this short can have reached its limit only by reasoning.
         let is_short = tokens::count(&text) < limits.answer_tokens / 10;
-        Ok(match (finish, answer::parse(&text, finish, self.review.rules.redactor())) {
+        Ok(match (finish, answer::parse(&text, finish, self.engine.rules.redactor())) {
             (Finish::Refused, _) => useless("the model refused"),
-            (_, Some((answer, false))) => reply(answer, Extent::Whole),
+            (_, Some((answer, false))) => reply(answer, Completeness::Whole),
             (Finish::Cut, answer)
                 if may_raise && is_short && answer.as_ref().is_none_or(|(it, _)| it.is_empty()) =>
             {
-                Said::Unfinished(Try { raises_limit: true, ..how })
+                CachedResponse::Unfinished(Try { raises_limit: true, ..how })
             }
-            (Finish::Cut, None) if is_empty => reply(A::default(), Extent::Cut),
+            (Finish::Cut, None) if is_empty => reply(A::default(), Completeness::Cut),
             // Beside tools there may have been no format to keep it from prose.
             (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
-                Said::Unfinished(Try { reminds: true, ..how })
+                CachedResponse::Unfinished(Try { reminds: true, ..how })
             }
-            (Finish::Cut, None) => reply(A::default(), Extent::Cut),
-            (Finish::Cut, Some((answer, true))) => reply(answer, Extent::Cut),
+            (Finish::Cut, None) => reply(A::default(), Completeness::Cut),
+            (Finish::Cut, Some((answer, true))) => reply(answer, Completeness::Cut),
             // Some servers call it a normal stop when the context runs out mid-answer.
-            (Finish::Complete, Some((answer, true))) => reply(answer, Extent::Unfinished),
+            (Finish::Complete, Some((answer, true))) => reply(answer, Completeness::Unfinished),
             (Finish::Complete, None) if how.reminds => useless("the model gave no readable answer"),
-            (Finish::Complete, None) => Said::Unfinished(Try { reminds: true, ..how }),
+            (Finish::Complete, None) => CachedResponse::Unfinished(Try { reminds: true, ..how }),
         })
     }
 
@@ -337,11 +347,11 @@ impl<'a> Calls<'a> {
         &self,
         request: &mut Request,
         prompt_tokens: usize,
-    ) -> Result<Result<Completion, String>, Why> {
-        let model = self.review.model;
+    ) -> Result<Result<Completion, String>, UnreadReason> {
+        let model = self.engine.model;
         let (least, most) = request.output_range(model.profile()).into_inner();
         let wanted = prompt_tokens + least..=prompt_tokens + most;
-        let reservation = self.meter.reserve(wanted).await.ok_or(Why::Ceiling)?;
+        let reservation = self.meter.reserve(wanted).await.ok_or(UnreadReason::Ceiling)?;
         if reservation.tokens < prompt_tokens + most {
             request.output_limit = Some(reservation.tokens - prompt_tokens);
         }
@@ -360,11 +370,11 @@ impl<'a> Calls<'a> {
         }
         reservation.settle(spend);
         result.map(Ok).or_else(|error| {
-            let words = self.review.rules.redactor().text(&error.message).into_owned();
+            let words = self.engine.rules.redactor().text(&error.message).into_owned();
             match error.kind {
                 ErrorKind::ContextOverflow => Ok(Err(words)),
-                ErrorKind::Allowance => Err(Why::Allowance(words)),
-                _ => Err(Why::Failed(words)),
+                ErrorKind::Allowance => Err(UnreadReason::Allowance(words)),
+                _ => Err(UnreadReason::Failed(words)),
             }
         })
     }
@@ -372,14 +382,14 @@ impl<'a> Calls<'a> {
     fn redacted(&self, mut lookup: Lookup) -> Lookup {
         let calls = lookup.calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments]);
         for text in calls.chain([&mut lookup.text]) {
-            *text = self.review.rules.redactor().text(text).into_owned();
+            *text = self.engine.rules.redactor().text(text).into_owned();
         }
         lookup
     }
 
     fn failure(&self, what: &str, reply: &str) -> String {
-        let said = shorten(&self.review.rules.redactor().text(reply.trim()), MAX_QUOTED);
-        if said.is_empty() { what.to_owned() } else { format!("{what}: {said:?}") }
+        let quoted = shorten(&self.engine.rules.redactor().text(reply.trim()), MAX_QUOTED);
+        if quoted.is_empty() { what.to_owned() } else { format!("{what}: {quoted:?}") }
     }
 
     /// Records something for the report's notes. A repeat is recorded once.
@@ -387,14 +397,19 @@ impl<'a> Calls<'a> {
         self.notes.lock().expect("no holder of the lock panics").insert(note);
     }
 
-    pub(crate) fn finish(self) -> (Receipt, BTreeSet<String>) {
+    /// The notes recorded so far, in alphabetical order.
+    pub(super) fn notes(&self) -> BTreeSet<String> {
+        self.notes.lock().expect("no holder of the lock panics").clone()
+    }
+
+    /// What the calls so far have used.
+    pub(crate) fn receipt(&self) -> Receipt {
         let mut models = Vec::new();
-        for (_, model) in self.models.into_inner().expect("no holder of the lock panics") {
-            if !models.contains(&model) {
-                models.push(model);
+        for (_, model) in &*self.models.lock().expect("no holder of the lock panics") {
+            if !models.contains(model) {
+                models.push(model.clone());
             }
         }
-        let notes = self.notes.into_inner().expect("no holder of the lock panics");
-        (Receipt { spend: self.meter.spent(), models }, notes)
+        Receipt { spend: self.meter.spent(), models }
     }
 }

@@ -8,7 +8,7 @@ use crate::context::select::{Context, Focus};
 use crate::context::tools::Toolbox;
 use crate::llm::Engine;
 use crate::llm::prompt::{Prompt, Prompts};
-use crate::llm::tool_loop::{Inquiry, Limits};
+use crate::llm::tool_loop::{Limits, ToolLoop};
 use crate::scope::Scope;
 use crate::scope::listing::{self, Piece};
 
@@ -17,39 +17,33 @@ const TOOLS_SHARE: usize = 5;
 /// What the heading and the fence around the context take.
 const FRAME_TOKENS: usize = 120;
 
-/// What the calls of one review can learn beyond the diff.
-pub(crate) struct Research<'a> {
-    review: &'a Engine<'a>,
-    pub(crate) codebase: &'a Codebase<'a>,
+/// Gives prompts the code from beyond the diff, and questions their tools.
+pub(crate) struct ContextBuilder<'a> {
+    engine: &'a Engine<'a>,
     whole: &'a Scope,
     context: OnceCell<Context>,
     toolbox: Toolbox<'a>,
 }
 
-impl<'a> Research<'a> {
-    pub(crate) fn new(
-        review: &'a Engine<'a>,
-        codebase: &'a Codebase<'a>,
-        whole: &'a Scope,
-    ) -> Self {
-        Self {
-            review,
-            codebase,
-            whole,
-            context: OnceCell::new(),
-            toolbox: Toolbox::new(codebase, whole),
-        }
+impl<'a> ContextBuilder<'a> {
+    pub(super) fn new(engine: &'a Engine<'a>, whole: &'a Scope) -> Self {
+        let toolbox = Toolbox::new(Codebase::new(engine.head, engine.rules, whole), whole);
+        Self { engine, whole, context: OnceCell::new(), toolbox }
+    }
+
+    pub(super) fn codebase(&self) -> &Codebase<'a> {
+        &self.toolbox.codebase
     }
 
     fn has_context(&self) -> bool {
-        self.review.settings.context_enabled && self.codebase.is_at_hand()
+        self.engine.settings.context_enabled && self.codebase().is_at_hand()
     }
 
     /// The most rounds of tools in one question of a stage.
     pub(crate) fn rounds(&self, stage: Stage) -> usize {
-        let settings = self.review.settings;
+        let settings = self.engine.settings;
         match stage {
-            _ if !settings.tools_enabled || !self.codebase.is_at_hand() => 0,
+            _ if !settings.tools_enabled || !self.codebase().is_at_hand() => 0,
             Stage::Review | Stage::Task(_) => settings.tool_rounds.or_max(),
             Stage::Verify | Stage::Reply | Stage::Judge => settings.concise_tool_rounds.or_max(),
             Stage::Summary | Stage::Overview | Stage::Probe => 0,
@@ -65,7 +59,7 @@ impl<'a> Research<'a> {
     /// and the tools all that they want to the one that leaves them nothing.
     pub(crate) fn batch_sizes(&self, room: usize) -> Vec<usize> {
         let shared = self.beside_tools(Stage::Review, room);
-        let most = self.review.rules.context_budget().for_diff(usize::MAX) + FRAME_TOKENS;
+        let most = self.engine.rules.context_budget().for_diff(usize::MAX) + FRAME_TOKENS;
         let least =
             if self.has_context() { shared.saturating_sub(most).max(shared / 2) } else { shared };
         let mut sizes = vec![least, least.midpoint(shared), shared, room];
@@ -74,19 +68,19 @@ impl<'a> Research<'a> {
     }
 
     async fn context(&self) -> &Context {
-        self.context.get_or_init(|| Context::new(self.codebase, self.whole)).await
+        self.context.get_or_init(|| Context::new(self.codebase(), self.whole)).await
     }
 
     /// Does at once the searching that the batches would each do.
     pub(crate) async fn prepare(&self, scope: &Scope, batches: &[Vec<Piece>]) {
         if self.has_context() && batches.len() > 1 {
-            self.context().await.prepare(self.codebase, scope, &batches.concat()).await;
+            self.context().await.prepare(self.codebase(), scope, &batches.concat()).await;
         }
     }
 
     /// A prompt that shows some pieces, with as much context as it is due and has room for. `build`
     /// makes it from a context, as it has made the `bare` one from none.
-    pub(crate) async fn furnish(
+    pub(crate) async fn add_context(
         &self,
         Prompts { scope, rulebook, .. }: &Prompts<'_>,
         (shown, focus): (&[Piece], Focus<'_>),
@@ -96,7 +90,7 @@ impl<'a> Research<'a> {
         if !self.has_context() {
             return bare;
         }
-        let (rules, stage) = (self.review.rules, bare.stage);
+        let (rules, stage) = (self.engine.rules, bare.stage);
         let diff = bare.tokens_of(&listing::list(shown, scope, rulebook));
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
         // The tools' part is of all that the diff was planned in, and never more than half of the rest.
@@ -104,7 +98,7 @@ impl<'a> Research<'a> {
             self.beside_tools(stage, free.saturating_add(diff)).saturating_sub(diff).max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
         let (context, tokens, related) =
-            self.context().await.select(self.codebase, scope, &focus, shown, tokens).await;
+            self.context().await.select(self.codebase(), scope, &focus, shown, tokens).await;
         if context.is_empty() {
             bare
         } else {
@@ -117,31 +111,31 @@ impl<'a> Research<'a> {
     /// The prompt for a batch.
     pub(crate) async fn review_prompt(&self, prompts: &Prompts<'_>, batch: &[Piece]) -> Prompt {
         let build = |context: &str| prompts.review(batch, context);
-        self.furnish(prompts, (batch, Focus::Change(batch)), build(""), build).await
+        self.add_context(prompts, (batch, Focus::Change(batch)), build(""), build).await
     }
 
     fn request_tokens(&self, stage: Stage) -> usize {
-        self.review.model.profile().limits(stage).prompt_tokens.or_max()
+        self.engine.model.profile().limits(stage).prompt_tokens.or_max()
     }
 
     /// The tools for one of `peers` questions of a stage. Each turn sends the prompt again, so each
     /// question gets a fixed part of the ceiling, and none can leave another unanswered.
-    pub(crate) fn inquiry(&self, prompt: &Prompt, peers: usize) -> Inquiry<'_> {
-        let (settings, stage) = (self.review.settings, prompt.stage);
+    pub(crate) fn tool_loop(&self, prompt: &Prompt, peers: usize) -> ToolLoop<'_> {
+        let (settings, stage) = (self.engine.settings, prompt.stage);
         let share = if stage == Stage::Verify { 3 } else { 2 };
         let limits = Limits {
             rounds: self.rounds(stage),
             prompt_tokens: prompt.tokens(),
             request_tokens: self.request_tokens(stage),
-            answer_tokens: self.review.model.profile().limits(stage).least_answer_tokens(),
+            answer_tokens: self.engine.model.profile().limits(stage).least_answer_tokens(),
             total_tokens: settings.max_tokens.or_max() / share / peers.max(1),
         };
-        Inquiry::new(&self.toolbox, settings, limits)
+        ToolLoop::new(&self.toolbox, settings, limits)
     }
 
     /// What a reader has to know of how much of the repository was at hand.
     pub(crate) fn note(&self) -> Option<String> {
-        let why = self.codebase.shortfall()?.trim_end_matches('.');
+        let why = self.codebase().shortfall()?.trim_end_matches('.');
         Some(format!("Not all of the repository was searched: {why}."))
     }
 }

@@ -68,6 +68,7 @@ impl History {
 }
 
 /// What has been said or decided before, and may cover a candidate.
+#[derive(Clone, Copy)]
 pub(crate) struct Precedents<'a> {
     pub(crate) remarks: &'a [Remark],
     pub(crate) memory: &'a Memory,

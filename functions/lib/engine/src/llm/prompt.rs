@@ -14,9 +14,9 @@ use nitless_core::model::{CallOptions, Data, Profile, Stage, Task, render};
 use nitless_core::{RepoPath, content, tokens};
 
 use self::templates::{
-    BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Manner, Misquoted, OverviewSystem,
-    OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported, ReviewUser,
-    Specialist, SummarySystem, SummaryUser, VerifyUser,
+    BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Misquoted, OutputStyle,
+    OverviewSystem, OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported,
+    ReviewUser, Specialist, SummarySystem, SummaryUser, VerifyUser,
 };
 use crate::answer::Claim;
 use crate::config::rules::{Reviewer, RuleSource, Rules};
@@ -257,7 +257,7 @@ impl<'a> Prompts<'a> {
         });
         let files: Vec<_> = files.map(listing::describe).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
-        let manner = render(&Manner {
+        let manner = render(&OutputStyle {
             language: rules.manner().language.as_deref(),
             tone: rules.manner().tone,
         });

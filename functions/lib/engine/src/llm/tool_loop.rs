@@ -19,7 +19,7 @@ use nitless_core::model::{Data, Lookup, Request, ToolCall, Tools, Turn, render};
 use nitless_core::{RepoPath, tokens};
 
 use crate::config::settings::ReviewSettings;
-use crate::context::codebase::Closed;
+use crate::context::codebase::ReadError;
 use crate::context::tools::{Fault, NextPage, Output, Shown, Tool, Toolbox};
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
@@ -43,7 +43,7 @@ pub(crate) struct Limits {
     pub(crate) total_tokens: usize,
 }
 
-pub(crate) struct Inquiry<'a> {
+pub(crate) struct ToolLoop<'a> {
     toolbox: &'a Toolbox<'a>,
     settings: &'a ReviewSettings,
     limits: Limits,
@@ -64,7 +64,7 @@ pub(crate) struct Inquiry<'a> {
 /// What the model is told of a call.
 #[derive(Template)]
 #[template(path = "tool.md")]
-enum Told<'t> {
+enum ToolMessage<'t> {
     #[template(block = "output")]
     Output { text: Data, output: &'t Output, cut_lines: Data, next_page: Option<NextPage> },
     #[template(block = "fault")]
@@ -79,7 +79,7 @@ enum Told<'t> {
     Spent,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> ToolLoop<'a> {
     pub(crate) fn new(
         toolbox: &'a Toolbox<'a>,
         settings: &'a ReviewSettings,
@@ -185,7 +185,7 @@ impl<'a> Inquiry<'a> {
                 Err(Fault::Surplus)
             };
             turn.results
-                .push(result.unwrap_or_else(|fault| render(&Told::Fault { fault: &fault })));
+                .push(result.unwrap_or_else(|fault| render(&ToolMessage::Fault { fault: &fault })));
         }
         self.turns.push(turn);
         self.compact();
@@ -194,7 +194,7 @@ impl<'a> Inquiry<'a> {
         } else if !self.may_go_on() {
             self.tools = Tools::Spent;
             if let Some(last) = self.turns.last_mut().and_then(|turn| turn.results.last_mut()) {
-                *last = format!("{last}\n\n{}", render(&Told::Spent));
+                *last = format!("{last}\n\n{}", render(&ToolMessage::Spent));
             }
         }
     }
@@ -213,27 +213,27 @@ impl<'a> Inquiry<'a> {
             self.repeats += 1;
             let mut shown = self.turns.iter().flat_map(|turn| &turn.results).chain(of_turn);
             if shown.any(|it| it.starts_with(result.as_str())) {
-                return Ok(render(&Told::Repeat));
+                return Ok(render(&ToolMessage::Repeat));
             }
         }
         let mut result = match self.toolbox.run(&tool).await {
             Ok(output) => {
                 let Shown { text, cut_lines, next_page } = output.fit(tokens);
-                render(&Told::Output {
+                render(&ToolMessage::Output {
                     text: Data(text),
                     output: &output,
                     cut_lines: Data(cut_lines),
                     next_page,
                 })
             }
-            Err(fault) => render(&Told::Fault { fault: &fault }),
+            Err(fault) => render(&ToolMessage::Fault { fault: &fault }),
         };
         let place = tool.place();
         self.earlier.push((tool, result.clone()));
         if let Some(place) = place {
             let visits = *self.visits.entry(place).and_modify(|visits| *visits += 1).or_insert(1);
             if visits > self.settings.tool_revisits.or_max() {
-                result = format!("{result}\n\n{}", render(&Told::Revisit { visits }));
+                result = format!("{result}\n\n{}", render(&ToolMessage::Revisit { visits }));
             }
         }
         Ok(result)
@@ -249,7 +249,7 @@ impl<'a> Inquiry<'a> {
             (lookup.text, lookup.opaque) = Default::default();
         }
         let (stub, mut excess) =
-            (render(&Told::Compacted), self.transcript_tokens().saturating_sub(self.room()));
+            (render(&ToolMessage::Compacted), self.transcript_tokens().saturating_sub(self.room()));
         let older = self.turns.split_last_mut().into_iter().flat_map(|(_, older)| older);
         for result in older.flat_map(|turn| &mut turn.results) {
             let saved = if excess > 0 {

@@ -1,64 +1,122 @@
-//! Takes one batch through review, grounding and verification.
+//! Takes each batch through review, grounding and verification.
 
 mod requote;
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use futures::future::join_all;
 
+use super::Pipeline;
+use super::passes::Passes;
 use crate::answer::ReviewAnswer;
 use crate::ground;
 use crate::ledger::matching::weigh;
-use crate::ledger::{Harvest, Ledger, Sighting};
-use crate::llm::Engine;
-use crate::llm::batch_runner::{Answers, Asker, Part};
-use crate::llm::calls::Calls;
-use crate::llm::context_builder::Research;
+use crate::ledger::{BatchResult, Observation};
+use crate::llm::batch_runner::{Answers, BatchRunner, Part};
 use crate::llm::history::Precedents;
 use crate::llm::prompt::Prompts;
+use crate::llm::{Progress, Session};
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 
-/// What the batches of one review share.
-pub(crate) struct Reader<'a> {
-    pub(crate) review: &'a Engine<'a>,
-    pub(crate) scope: &'a Scope,
-    pub(crate) prompts: &'a Prompts<'a>,
-    pub(crate) calls: &'a Calls<'a>,
-    pub(crate) research: &'a Research<'a>,
-    /// How many batches there are.
-    pub(crate) peers: usize,
-    pub(crate) ledger: &'a Ledger<'a>,
-    pub(crate) precedents: &'a Precedents<'a>,
+/// What the batches of a round came to.
+pub(super) struct Reviewed {
+    /// For each pass, the result of each batch.
+    pub(super) results: Vec<Vec<BatchResult>>,
+    /// The general reviewer's summary of each part that it read.
+    pub(super) summaries: Vec<Summary>,
 }
 
-/// What a change, or a part of it, comes to.
+impl Pipeline<'_> {
+    /// Has all batches of all passes reviewed, grounded and verified, side by side.
+    pub(super) async fn review_batches(&self, passes: &Passes<'_>) -> Reviewed {
+        let (done, total) = (AtomicUsize::new(0), passes.steps());
+        let progress = self.engine.progress;
+        let end_step = &|| progress(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
+        progress(Progress { done: 0, total });
+
+        let mut reviews = Vec::new();
+        for pass in passes.all() {
+            let mut batches = Vec::new();
+            for batch in &pass.batches {
+                let reviewer = self.batch_reviewer(&pass.prompts, passes);
+                batches.push(async move {
+                    let answers = reviewer.runner().read::<ReviewAnswer>(batch).await;
+                    let summaries = answers.summaries();
+                    end_step();
+                    let result = reviewer.check(answers).await;
+                    end_step();
+                    (result, summaries)
+                });
+            }
+            reviews.push(join_all(batches));
+        }
+
+        let mut reviewed = Reviewed { results: Vec::new(), summaries: Vec::new() };
+        for (pass, batches) in passes.all().zip(join_all(reviews).await) {
+            let (results, summaries): (_, Vec<_>) = batches.into_iter().unzip();
+            reviewed.results.push(results);
+            if pass.specialist.is_none() {
+                reviewed.summaries.extend(summaries.into_iter().flatten());
+            }
+        }
+        reviewed
+    }
+
+    pub(super) fn batch_reviewer<'r>(
+        &'r self,
+        prompts: &'r Prompts<'r>,
+        passes: &Passes<'_>,
+    ) -> BatchReviewer<'r> {
+        let Self { session, scope, past, memory, ledger, .. } = self;
+        let precedents = Precedents { remarks: &past.remarks, memory, ledger };
+        BatchReviewer { session, scope, prompts, peers: passes.batch_count(), precedents }
+    }
+}
+
+/// Takes the batches of one pass through review, grounding and verification.
+pub(super) struct BatchReviewer<'a> {
+    pub(super) session: &'a Session<'a>,
+    pub(super) scope: &'a Scope,
+    pub(super) prompts: &'a Prompts<'a>,
+    /// How many batches share the review's tokens.
+    pub(super) peers: usize,
+    pub(super) precedents: Precedents<'a>,
+}
+
+/// What a change, or a part of a change, does.
 #[derive(Default)]
-pub(crate) struct Gist {
-    pub(crate) summary: Option<String>,
-    /// How it differs from what its author says.
-    pub(crate) mismatch: Option<String>,
+pub(super) struct Summary {
+    pub(super) summary: Option<String>,
+    /// How the change differs from its description.
+    pub(super) mismatch: Option<String>,
 }
 
 impl Answers<ReviewAnswer> {
     /// What each part that was read does.
-    pub(crate) fn gists(&self) -> Vec<Gist> {
-        let gist = |ReviewAnswer { summary, mismatch, .. }: &ReviewAnswer| Gist {
+    pub(super) fn summaries(&self) -> Vec<Summary> {
+        let summary = |ReviewAnswer { summary, mismatch, .. }: &ReviewAnswer| Summary {
             summary: Some(summary.clone()).filter(|summary| !summary.is_empty()),
             mismatch: mismatch.clone(),
         };
-        self.parts.iter().map(|part| gist(&part.answer)).collect()
+        self.parts.iter().map(|part| summary(&part.answer)).collect()
     }
 }
 
-impl<'a> Reader<'a> {
-    pub(crate) fn asker(&self) -> Asker<'a> {
-        let Self { prompts, calls, research, peers, .. } = *self;
-        Asker { prompts, calls, research, peers }
+impl<'a> BatchReviewer<'a> {
+    pub(super) fn runner(&self) -> BatchRunner<'a> {
+        BatchRunner { prompts: self.prompts, session: self.session, peers: self.peers }
     }
 
-    /// Checks all that was said of a batch.
-    pub(crate) async fn harvest(&self, Answers { parts, gaps }: Answers<ReviewAnswer>) -> Harvest {
-        let sifted = parts.into_iter().map(|part| self.sift(part));
-        join_all(sifted).await.into_iter().chain([Harvest { gaps, ..Harvest::default() }]).collect()
+    /// Grounds and verifies all answers about a batch.
+    async fn check(&self, Answers { parts, gaps }: Answers<ReviewAnswer>) -> BatchResult {
+        let checked = parts.into_iter().map(|part| self.ground_and_verify(part));
+        join_all(checked)
+            .await
+            .into_iter()
+            .chain([BatchResult { gaps, ..BatchResult::default() }])
+            .collect()
     }
 
     /// Names a candidate's reviewer, and its rule if that says what the model says it does.
@@ -69,42 +127,46 @@ impl<'a> Reader<'a> {
         if candidate.rule.is_none() {
             candidate.confidence = candidate.confidence.min(Confidence::Medium);
             let Finding { path, line, .. } = candidate;
-            self.calls.note(format!("A claim about `{path}:{line}` cited words that no rule for that file has, so it lost the citation and any high confidence."));
+            self.session.calls.note(format!("A claim about `{path}:{line}` cited words that no rule for that file has, so it lost the citation and any high confidence."));
         }
     }
 
     /// Grounds and verifies what an answer claims.
-    async fn sift(&self, Part { pieces: batch, material, answer }: Part<ReviewAnswer>) -> Harvest {
+    async fn ground_and_verify(
+        &self,
+        Part { pieces: batch, material, answer }: Part<ReviewAnswer>,
+    ) -> BatchResult {
         let ReviewAnswer { mut claims, unreadable, has_lost_serious, files, fixes, .. } = answer;
+        let ledger = self.precedents.ledger;
         let claimed = claims.len();
-        claims.retain(|claim| claim.risk >= self.review.settings.min_risk);
+        claims.retain(|claim| claim.risk >= self.session.engine.settings.min_risk);
         let below_min_risk = claimed - claims.len();
         self.repair_quotes(&batch, &mut claims).await;
         let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
-        let mut candidates = ground::ground(self.research.codebase, self.scope, &claims).await;
+        let mut candidates = ground::ground(self.session.codebase(), self.scope, &claims).await;
         for (candidate, rule) in candidates.iter_mut().zip(rules) {
             self.sign(candidate, rule);
-            weigh(candidate, self.review.rules);
+            weigh(candidate, self.session.engine.rules);
         }
-        let mut sightings = self.ledger.confirm(&fixes);
+        let mut observations = ledger.confirm(&fixes);
         candidates.retain(|candidate| {
-            let repeat = self.ledger.repeated_by(candidate);
-            repeat.map(|repeat| sightings.push((repeat, Sighting::Repeated))).is_none()
+            let repeat = ledger.repeated_by(candidate);
+            repeat.map(|repeat| observations.push((repeat, Observation::Repeated))).is_none()
         });
-        let too_late = candidates.extract_if(.., |it| self.ledger.is_too_late(it)).collect();
+        let too_late = candidates.extract_if(.., |it| ledger.is_too_late(it)).collect();
         for candidate in &mut candidates {
-            if ground::syntax::is_broken_by(candidate, self.scope, self.research.codebase).await {
+            if ground::syntax::is_broken_by(candidate, self.scope, self.session.codebase()).await {
                 candidate.withhold_fix();
                 let Finding { path, line, .. } = candidate;
-                self.calls.note(format!(
+                self.session.calls.note(format!(
                     "A fix for `{path}:{line}` was withheld, since it does not parse."
                 ));
             }
         }
         let walkthrough =
             files.into_iter().filter_map(|(path, text)| Some((self.scope.find(&path)?, text)));
-        Harvest {
-            sightings,
+        BatchResult {
+            observations,
             below_min_risk,
             too_late,
             unreadable,

@@ -1,72 +1,84 @@
 //! Decides a review's outcome and verdict from what was read and found.
 
-use crate::ledger::{Entry, Harvest, Status};
-use crate::llm::Engine;
-use crate::llm::calls::Receipt;
+use crate::ledger::{Entry, Status};
+use crate::llm::{Engine, Session};
 use crate::report::presentation::{Overview, Presentation};
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome, Report, Verdict};
-use crate::review::batch_review::Gist;
+use crate::review::Pipeline;
+use crate::review::batch_review::Summary;
+use crate::review::combine::Combined;
 use crate::scope::Scope;
-use crate::scope::coverage::{self, Why};
+use crate::scope::coverage::{self, UnreadReason};
 
 /// How many distinct reasons a cause spells out. Each file still has its own.
 const MAX_CAUSES: usize = 3;
 
-/// What a report tells besides its findings and its files.
-pub(crate) struct Telling {
-    pub(crate) gist: Gist,
-    pub(crate) overview: Overview,
-    pub(crate) reviewers: Vec<String>,
-    pub(crate) rules: Vec<String>,
-    /// What specialists should have read and did not, a clause each.
-    pub(crate) lapses: Vec<String>,
-    pub(crate) notes: Vec<String>,
+impl Pipeline<'_> {
+    /// Writes the report of a round. `ledger` is the ledger after that round.
+    pub(super) fn conclude(
+        &self,
+        mut combined: Combined,
+        overview: Overview,
+        ledger: &[Entry],
+    ) -> Report {
+        let unlinked = self.whole.intent.failure.as_ref().map(|why| {
+            let why = why.trim_end_matches('.');
+            format!("Not all of the commits and linked issues were read: {why}.")
+        });
+        let notes = [&self.whole.evidence.notes[..], &self.checks.notes, &combined.notes].concat();
+        combined.notes =
+            self.session.notes(notes.into_iter().chain(self.whole.encoding_note()).chain(unlinked));
+        let mut report = report(&self.session, self.scope, combined, overview, ledger);
+        report.notes.extend(advice(self.engine, &report, ledger, self.whole.changed_lines()));
+        report
+    }
 }
 
 /// Writes the report. Without a summary from the model, counts stand in for it.
-pub(crate) fn report(
-    review: &Engine<'_>,
+fn report(
+    session: &Session<'_>,
     scope: &Scope,
-    harvest: Harvest,
+    Combined { result, summary, reviewers, rules, warnings, mut notes, .. }: Combined,
+    overview: Overview,
     ledger: &[Entry],
-    Telling { gist, overview, reviewers, rules, lapses, mut notes }: Telling,
-    receipt: &Receipt,
 ) -> Report {
-    let (mut files, whys) = coverage::account(scope, &harvest.gaps);
-    for (file, summary) in harvest.walkthrough {
+    let (engine, receipt) = (session.engine, session.calls.receipt());
+    let Summary { summary, mismatch } = summary;
+    let (mut files, whys) = coverage::account(scope, &result.gaps);
+    for (file, summary) in result.walkthrough {
         files[file].summary.get_or_insert(summary);
     }
     let open = ledger.iter().filter(|entry| entry.status == Status::Open);
     let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
-    notes.extend(too_late_note(&harvest.too_late));
-    let lost = (harvest.unreadable > 0).then(|| {
+    notes.extend(too_late_note(&result.too_late));
+    let lost = (result.unreadable > 0).then(|| {
         format!(
             "the model gave {} in a form that could not be read",
-            count(harvest.unreadable, "finding")
+            count(result.unreadable, "finding")
         )
     });
     notes.extend(lost.iter().map(|lost| sentence(lost)));
 
     let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
-    let unverified = (review.settings.verifier_enabled && findings.iter().any(needs_verifying))
+    let unverified = (engine.settings.verifier_enabled && findings.iter().any(needs_verifying))
         .then(|| "a serious finding could not be verified".into());
     // A lost finding must not be what makes a review look clean, or lets it pass.
-    let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || harvest.has_lost_serious);
+    let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || result.has_lost_serious);
     let doubts: Vec<_> = unverified.into_iter().chain(lost).collect();
     let lacks_only_files = files.iter().any(|file| file.status.is_unread())
-        && lapses.is_empty()
+        && warnings.is_empty()
         && doubts.is_empty()
         && scope.unlisted_files == 0;
     let (outcome, cause) =
-        Shortfalls { whys, lapses, doubts }.judge(scope, &files, !findings.is_empty());
+        Incompleteness { whys, warnings, doubts }.judge(scope, &files, !findings.is_empty());
     let reviewed = with_status(&files, FileStatus::Reviewed);
     let verdict = Verdict::of(outcome, &findings, &files);
     // A review that failed has read no file in full, so what the model said is of a fragment.
-    let summary = gist.summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
+    let summary = summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });
-    let manner = review.rules.manner();
+    let manner = engine.rules.manner();
     Report {
         version: report::VERSION,
         outcome,
@@ -74,10 +86,10 @@ pub(crate) fn report(
         cause,
         lacks_only_files,
         summary,
-        mismatch: gist.mismatch,
+        mismatch,
         findings,
-        rejected: harvest.rejected,
-        below_min_risk: harvest.below_min_risk,
+        rejected: result.rejected,
+        below_min_risk: result.below_min_risk,
         suppressed: ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_))).count(),
         files,
         notes,
@@ -88,7 +100,7 @@ pub(crate) fn report(
             hand_off: manner.has_hand_off,
             overview,
         },
-        model: receipt.name_or(&review.model.profile().name),
+        model: receipt.name_or(&engine.model.profile().name),
         usage: receipt.spend,
     }
 }
@@ -107,16 +119,16 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
 }
 
 /// All that keeps a reading from being complete.
-pub(crate) struct Shortfalls {
+pub(crate) struct Incompleteness {
     /// Why lines went unread.
-    pub(crate) whys: Vec<Why>,
+    pub(crate) whys: Vec<UnreadReason>,
     /// What else was left undone, a clause each.
-    pub(crate) lapses: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     /// The same for what is always spelt out.
     pub(crate) doubts: Vec<String>,
 }
 
-impl Shortfalls {
+impl Incompleteness {
     /// The outcome and its cause.
     pub(crate) fn judge(
         self,
@@ -124,14 +136,14 @@ impl Shortfalls {
         files: &[FileReport],
         has_results: bool,
     ) -> (Outcome, Option<String>) {
-        let mut causes: Vec<_> = self.whys.iter().map(Why::to_string).collect();
+        let mut causes: Vec<_> = self.whys.iter().map(UnreadReason::to_string).collect();
         causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
             Some((status, why)) if status.is_unread() => {
                 Some(format!("{}: {why}", file.change.path))
             }
             _ => None,
         }));
-        causes.extend(self.lapses);
+        causes.extend(self.warnings);
         causes.truncate(MAX_CAUSES);
         if scope.unlisted_files > 0 {
             let unlisted = count(scope.unlisted_files, "changed file");
@@ -141,8 +153,8 @@ impl Shortfalls {
 
         let reviewed = with_status(files, FileStatus::Reviewed);
         let was_refused = match self.whys[..] {
-            [Why::TooLarge { .. }] => true,
-            [Why::Allowance(_)] => reviewed == 0 && !has_results,
+            [UnreadReason::TooLarge { .. }] => true,
+            [UnreadReason::Allowance(_)] => reviewed == 0 && !has_results,
             _ => false,
         };
         let outcome = if was_refused {
@@ -172,18 +184,18 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
 }
 
 /// The notes that the operator and the repository have asked for, on a change of so many `lines`.
-pub(crate) fn advice(
-    review: &Engine<'_>,
+fn advice(
+    engine: &Engine<'_>,
     report: &Report,
     ledger: &[Entry],
     lines: usize,
 ) -> impl Iterator<Item = String> + use<> {
-    let settings = review.settings;
+    let settings = engine.settings;
     let is_large = report.files.len() >= settings.nudge_files.or_max()
         || lines >= settings.nudge_lines.or_max();
     let is_quiet =
         report.outcome == Outcome::Reviewed && !ledger.iter().any(|entry| entry.finding.inline);
-    let nudge = (review.rules.manner().has_nudge && is_large && is_quiet).then_some(
+    let nudge = (engine.rules.manner().has_nudge && is_large && is_quiet).then_some(
         "This change is large, and no line of it drew a comment. It may be sound, or its size may have hidden \
          something: `/review` with a path or a topic takes a closer look.",
     );

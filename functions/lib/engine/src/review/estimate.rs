@@ -4,11 +4,11 @@ use nitless_core::Change;
 use nitless_core::model::{Spend, Stage};
 use serde::Serialize;
 
-use super::passes::Shift;
+use super::Pipeline;
+use crate::ledger::past::Past;
 use crate::llm::Engine;
-use crate::llm::context_builder::Research;
 use crate::report::FileReport;
-use crate::scope::{Scope, coverage};
+use crate::scope::coverage;
 
 /// The least and the most that a review would take.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -36,29 +36,26 @@ pub struct Estimate {
 impl Engine<'_> {
     /// Plans the review of a change, and calls no model.
     pub async fn estimate(&self, change: Change) -> Estimate {
-        let scope = &Scope::new(change, self.rules, self.head).await;
-        self.rehearse(scope, async |shifts, research| self.reckon(scope, shifts, research).await)
+        self.with_pipeline(change, &Past::default(), async |pipeline| pipeline.estimate().await)
             .await
     }
+}
 
-    async fn reckon(
-        &self,
-        scope: &Scope,
-        shifts: &[Shift<'_>],
-        research: &Research<'_>,
-    ) -> Estimate {
-        let (profile, general) = (self.model.profile(), &shifts[0]);
+impl Pipeline<'_> {
+    async fn estimate(&self) -> Estimate {
+        let (engine, scope, context) = (self.engine, self.scope, &self.session.context);
+        let (profile, passes) = (engine.model.profile(), self.plan_passes().await);
         let (mut batches, mut input_tokens) = (0, 0);
-        for shift in shifts {
-            for batch in &shift.batches {
+        for pass in passes.all() {
+            for batch in &pass.batches {
                 batches += 1;
-                input_tokens += research.review_prompt(&shift.prompts, batch).await.tokens();
+                input_tokens += context.review_prompt(&pass.prompts, batch).await.tokens();
             }
         }
 
-        let overviews = usize::from(batches > 0 && !self.overview_fields(scope).is_empty());
-        let summaries = usize::from(general.batches.len() > 1) + overviews;
-        let verifications = if self.settings.verifier_enabled { batches } else { 0 };
+        let overviews = usize::from(batches > 0 && !engine.overview_fields(scope).is_empty());
+        let summaries = usize::from(passes.has_summary_call()) + overviews;
+        let verifications = if engine.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
         // A verification or a summary reads what the reviews wrote, without their reasoning, and the
         // former the diff again.
@@ -73,13 +70,13 @@ impl Engine<'_> {
                 + (verifications + summaries) * profile.concise.answer_tokens,
             ..least
         };
-        let ceiling = self.settings.max_tokens.or_max();
+        let ceiling = engine.settings.max_tokens.or_max();
         let tight = (most.tokens() > ceiling).then(|| {
             format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
         });
         for (stage, questions) in [(Stage::Review, batches), (Stage::Verify, verifications)] {
             let (calls, limits) =
-                (questions.saturating_mul(research.rounds(stage)), profile.limits(stage));
+                (questions.saturating_mul(context.rounds(stage)), profile.limits(stage));
             let left = ceiling.saturating_sub(most.tokens());
             let output_tokens = calls.saturating_mul(limits.answer_tokens).min(left);
             let input_tokens =
@@ -94,8 +91,15 @@ impl Engine<'_> {
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
             max_cost_usd: profile.dearest.map(|price| price.of(most)),
-            files: coverage::account(scope, &general.gaps).0,
-            notes: self.rules.notes().iter().cloned().chain(research.note()).chain(tight).collect(),
+            files: coverage::account(scope, &passes.general.gaps).0,
+            notes: engine
+                .rules
+                .notes()
+                .iter()
+                .cloned()
+                .chain(context.note())
+                .chain(tight)
+                .collect(),
         }
     }
 }

@@ -3,13 +3,12 @@
 use nitless_core::{Change, RepoPath};
 use serde::Serialize;
 
-use super::add;
-use super::passes::Shift;
+use super::{Pipeline, add};
 use crate::config::settings::Strictness;
+use crate::ledger::past::Past;
 use crate::llm::Engine;
-use crate::llm::context_builder::Research;
 use crate::report::FileReport;
-use crate::scope::{Scope, coverage};
+use crate::scope::coverage;
 
 /// The first prompts of a review, and what each file gets in them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -58,19 +57,16 @@ pub struct Sent {
 impl Engine<'_> {
     /// Builds the prompts for a change, and sends none.
     pub async fn explain(&self, change: Change) -> Explanation {
-        let scope = &Scope::new(change, self.rules, self.head).await;
-        self.rehearse(scope, async |shifts, research| self.lay_open(scope, shifts, research).await)
+        self.with_pipeline(change, &Past::default(), async |pipeline| pipeline.explain().await)
             .await
     }
+}
 
-    async fn lay_open(
-        &self,
-        scope: &Scope,
-        shifts: &[Shift<'_>],
-        research: &Research<'_>,
-    ) -> Explanation {
+impl Pipeline<'_> {
+    async fn explain(&self) -> Explanation {
+        let (engine, scope, passes) = (self.engine, self.scope, self.plan_passes().await);
         let bare = |file: FileReport| Treatment {
-            strictness: self.rules.strictness(&file.path),
+            strictness: engine.rules.strictness(&file.path),
             file,
             reviewers: Vec::new(),
             rules: Vec::new(),
@@ -78,18 +74,17 @@ impl Engine<'_> {
             prompts: Vec::new(),
         };
         let mut files: Vec<_> =
-            coverage::account(scope, &shifts[0].gaps).0.into_iter().map(bare).collect();
-        let (mut prompts, mut notes) =
-            (Vec::new(), [self.rules.notes(), &scope.evidence.notes].concat());
-        for shift in shifts {
-            let reviewer = shift.prompts.signature();
-            for batch in &shift.batches {
-                let prompt = research.review_prompt(&shift.prompts, batch).await;
+            coverage::account(scope, &passes.general.gaps).0.into_iter().map(bare).collect();
+        let (mut prompts, mut notes) = (Vec::new(), scope.evidence.notes.clone());
+        for pass in passes.all() {
+            let reviewer = pass.prompts.signature();
+            for batch in &pass.batches {
+                let prompt = self.session.context.review_prompt(&pass.prompts, batch).await;
                 for piece in batch {
                     let Treatment { file, reviewers, rules, context, prompts: numbers, .. } =
                         &mut files[piece.file];
                     let governing =
-                        shift.prompts.rulebook.all().iter().filter(|it| it.reach.has(&file.path));
+                        pass.prompts.rulebook.all().iter().filter(|it| it.reach.has(&file.path));
                     add(reviewers, [reviewer.clone()]);
                     add(rules, governing.map(|source| source.name.clone()));
                     add(context, prompt.related.iter().cloned());
@@ -99,9 +94,9 @@ impl Engine<'_> {
                     .terms
                     .choice
                     .as_ref()
-                    .map_or(&self.model.profile().name, |it| &it.name)
+                    .map_or(&engine.model.profile().name, |it| &it.name)
                     .clone();
-                let (tokens, system) = (prompt.tokens(), self.dated(&prompt.system));
+                let (tokens, system) = (prompt.tokens(), engine.dated(&prompt.system));
                 prompts.push(Sent {
                     reviewer: reviewer.clone(),
                     model,
@@ -110,13 +105,12 @@ impl Engine<'_> {
                     user: prompt.user,
                 });
             }
-            add(&mut notes, shift.prompts.notes.iter().cloned());
-            let lapses = shift.specialist.map(|_| shift.lapses(&shift.gaps)).unwrap_or_default();
-            notes
-                .extend(lapses.iter().map(|(clause, _)| crate::review::conclude::sentence(clause)));
+            add(&mut notes, pass.prompts.notes.iter().cloned());
+            let warnings = pass.specialist.map(|_| pass.warnings(&pass.gaps)).unwrap_or_default();
+            notes.extend(
+                warnings.iter().map(|(clause, _)| crate::review::conclude::sentence(clause)),
+            );
         }
-        notes.extend(research.note());
-        let notes = notes.iter().map(|note| self.rules.redactor().text(note).into()).collect();
-        Explanation { files, prompts, notes }
+        Explanation { files, prompts, notes: self.session.notes(notes) }
     }
 }

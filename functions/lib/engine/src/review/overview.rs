@@ -6,6 +6,8 @@ use nitless_core::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Pipeline;
+use super::passes::Passes;
 use crate::answer::{Answer, Fields};
 use crate::llm::Engine;
 use crate::llm::batch::Plan;
@@ -55,6 +57,16 @@ impl Answer for OverviewAnswer {
     }
 }
 
+impl Pipeline<'_> {
+    /// The overview of the change. An earlier round's stands if this round reads little or nothing.
+    pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
+        if self.standing_summary().is_some() || passes.general.batches.is_empty() {
+            return self.past.baseline.overview.clone();
+        }
+        self.engine.ask_for_overview(self.whole, &self.session.calls).await
+    }
+}
+
 impl Engine<'_> {
     /// The fields of an overview that are wanted. With none, no call is made.
     pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
@@ -92,7 +104,7 @@ impl Engine<'_> {
     }
 
     /// Shows the model as much of a whole change as one call holds. A failure costs only the overview.
-    pub(crate) async fn overview(&self, scope: &Scope, calls: &Calls<'_>) -> Overview {
+    async fn ask_for_overview(&self, scope: &Scope, calls: &Calls<'_>) -> Overview {
         let (wanted, labels) = (self.overview_fields(scope), self.labels_on_offer(scope));
         if wanted.is_empty() {
             return Overview::default();

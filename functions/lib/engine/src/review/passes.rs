@@ -1,130 +1,126 @@
 //! Shares one review's calls between the general reviewer and its specialists.
 
+use std::iter;
 use std::sync::{Arc, OnceLock};
 
 use nitless_core::model::{CallOptions, TimeLimit};
 use nitless_settings::Cap;
 
-use crate::config::rules::Reviewer;
-use crate::context::codebase::Codebase;
-use crate::ledger::Ledger;
-use crate::ledger::checks::Checks;
-use crate::llm::Engine;
+use super::Pipeline;
+use crate::config::rules::{Reviewer, Rules};
 use crate::llm::batch::Plan;
-use crate::llm::context_builder::Research;
 use crate::llm::prompt::Prompts;
 use crate::scope::Scope;
-use crate::scope::baseline::Delta;
-use crate::scope::coverage::{Gap, Why};
+use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::Piece;
 
 /// What one reviewer is to read.
-pub(super) struct Shift<'a> {
+pub(super) struct ReviewPass<'a> {
     /// None for the general reviewer.
     pub(super) specialist: Option<&'a Reviewer>,
     pub(super) prompts: Prompts<'a>,
     pub(super) batches: Vec<Vec<Piece>>,
+    /// The lines that fit no batch.
     pub(super) gaps: Vec<Gap>,
 }
 
-/// All that the shifts of one round are planned from.
-pub(super) struct Rota<'a> {
-    /// How many lines the whole change has.
-    pub(super) lines: usize,
-    /// What the round reads.
-    pub(super) scope: &'a Scope,
-    /// The same for each specialist, from [`Engine::parts`].
-    pub(super) parts: &'a [Scope],
-    pub(super) checks: &'a Checks,
-    pub(super) research: &'a Research<'a>,
-    pub(super) past: Option<(&'a Ledger<'a>, &'a Delta<'a>)>,
+/// The passes of one round.
+pub(super) struct Passes<'a> {
+    pub(super) general: ReviewPass<'a>,
+    specialists: Vec<ReviewPass<'a>>,
 }
 
-impl Engine<'_> {
-    /// Plans a first round as a review would, and has `look` at it.
-    pub(super) async fn rehearse<T>(
-        &self,
-        scope: &Scope,
-        look: impl AsyncFnOnce(&[Shift<'_>], &Research<'_>) -> T,
-    ) -> T {
-        let codebase = Codebase::new(self.head, self.rules, scope);
-        let research = &Research::new(self, &codebase, scope);
-        let (checks, parts) =
-            (&Checks::run(self.settings, self.head, scope).await, &self.parts(scope));
-        let lines = scope.changed_lines();
-        let shifts = self.shifts(&Rota { lines, scope, parts, checks, research, past: None });
-        research.prepare(scope, &shifts[0].batches).await;
-        look(&shifts, research).await
+impl<'a> Passes<'a> {
+    /// The general reviewer's pass, and then those of the specialists.
+    pub(super) fn all(&self) -> impl Iterator<Item = &ReviewPass<'a>> {
+        iter::once(&self.general).chain(&self.specialists)
     }
 
-    /// For each specialist, the scope with only its files' hunks.
-    pub(super) fn parts(&self, scope: &Scope) -> Vec<Scope> {
-        let part = |reviewer: &Reviewer| {
-            scope.with_hunks(|at, hunks| {
-                if reviewer.reach.has(&scope.files[at].change.path) {
-                    hunks.to_vec()
-                } else {
-                    Vec::new()
-                }
-            })
-        };
-        self.rules.reviewers().iter().map(part).collect()
+    pub(super) fn batch_count(&self) -> usize {
+        self.all().map(|pass| pass.batches.len()).sum()
     }
 
-    /// The general reviewer's shift, and then those of the specialists, which get the calls that it leaves.
-    pub(super) fn shifts<'a>(&'a self, rota: &Rota<'a>) -> Vec<Shift<'a>> {
-        let mut general = self.shift(rota, rota.scope, None);
-        let is_repair = self.rules.broken().is_some()
-            && rota.checks.sound_repository_files == rota.scope.files.len();
-        // Validation is all the review that a repair needs, and the only way out of that state.
-        let plan = if is_repair {
+    /// Whether the plan has a call that sums up the batches.
+    pub(super) fn has_summary_call(&self) -> bool {
+        self.general.batches.len() > 1
+    }
+
+    /// The steps that progress is counted in: each batch's review and verification, and the summary.
+    pub(super) fn steps(&self) -> usize {
+        2 * self.batch_count() + usize::from(self.has_summary_call())
+    }
+}
+
+/// For each specialist, the scope with only the hunks of its files.
+pub(super) fn specialist_scopes(rules: &Rules, scope: &Scope) -> Vec<Scope> {
+    let narrow = |reviewer: &Reviewer| {
+        scope.with_hunks(|at, hunks| {
+            let is_own = reviewer.reach.has(&scope.files[at].change.path);
+            if is_own { hunks.to_vec() } else { Vec::new() }
+        })
+    };
+    rules.reviewers().iter().map(narrow).collect()
+}
+
+impl Pipeline<'_> {
+    /// Cuts each reviewer's part of the change into batches. Specialists get the calls that the
+    /// general reviewer leaves.
+    pub(super) async fn plan_passes(&self) -> Passes<'_> {
+        let mut passes = Passes { general: self.general_pass(), specialists: Vec::new() };
+        if passes.general.batches.is_empty() {
+            return passes;
+        }
+        let used = passes.batch_count() + usize::from(passes.has_summary_call());
+        let mut calls_left = self.engine.settings.max_calls.or_max().saturating_sub(used);
+        for (reviewer, scope) in self.engine.rules.reviewers().iter().zip(&self.specialist_scopes) {
+            if scope.changed_lines() > 0 {
+                let pass = self.specialist_pass(reviewer, scope, calls_left);
+                calls_left -= pass.batches.len();
+                passes.specialists.push(pass);
+            }
+        }
+        self.session.context.prepare(self.scope, &passes.general.batches).await;
+        passes
+    }
+
+    fn general_pass(&self) -> ReviewPass<'_> {
+        let mut prompts = self.prompts(self.scope, None);
+        let is_repair = self.engine.rules.broken().is_some()
+            && self.checks.sound_repository_files == self.scope.files.len();
+        // A change that only repairs the repository file needs validation and no model. Nothing else
+        // could ever pass while that file is broken.
+        let Plan { batches, gaps } = if is_repair {
             Plan::default()
         } else {
-            self.plan_if_allowed(
-                &general.prompts,
-                rota.research,
-                rota.lines,
-                self.settings.max_calls,
-            )
+            let (lines, max_calls) = (self.whole.changed_lines(), self.engine.settings.max_calls);
+            self.session.plan_if_allowed(&prompts, lines, max_calls)
         };
-        general.prompts.plan_for(plan.batches.len());
-        let batches = plan.batches.len();
-        let mut left =
-            self.settings.max_calls.or_max().saturating_sub(batches + usize::from(batches > 1));
-        let mut shifts = vec![Shift { batches: plan.batches, gaps: plan.gaps, ..general }];
-
-        for (reviewer, part) in self
-            .rules
-            .reviewers()
-            .iter()
-            .zip(rota.parts)
-            .filter(|(_, part)| batches > 0 && part.changed_lines() > 0)
-        {
-            let mut shift = self.shift(rota, part, Some(reviewer));
-            // The commits are not its concern, and would have every push ask it all again.
-            shift.prompts.plan_for(usize::MAX);
-            // A plan keeps one call for a summary, which a specialist does not write.
-            let Plan { batches, gaps } = match left {
-                0 => Plan::refusal(part, &Why::CallCap),
-                _ => self.plan(&shift.prompts, rota.research, Cap::at(left.saturating_add(1))),
-            };
-            left -= batches.len();
-            shifts.push(Shift { batches, gaps, ..shift });
-        }
-        shifts
+        prompts.plan_for(batches.len());
+        ReviewPass { specialist: None, prompts, batches, gaps }
     }
 
-    fn shift<'a>(
-        &'a self,
-        rota: &Rota<'a>,
-        scope: &'a Scope,
-        specialist: Option<&'a Reviewer>,
-    ) -> Shift<'a> {
-        let profile = self.model.profile();
-        let mut prompts = Prompts::new(scope, self.rules, specialist, profile);
-        if let Some((ledger, delta)) = rota.past {
-            prompts.recall(ledger, delta);
-        }
+    fn specialist_pass<'p>(
+        &'p self,
+        reviewer: &'p Reviewer,
+        scope: &'p Scope,
+        calls: usize,
+    ) -> ReviewPass<'p> {
+        let mut prompts = self.prompts(scope, Some(reviewer));
+        // A specialist is not shown the commits: with them, every push would change all its prompts.
+        prompts.plan_for(usize::MAX);
+        // A plan keeps one call for a summary, which a specialist does not write.
+        let Plan { batches, gaps } = match calls {
+            0 => Plan::refusal(scope, &UnreadReason::CallCap),
+            _ => self.session.plan(&prompts, Cap::at(calls.saturating_add(1))),
+        };
+        ReviewPass { specialist: Some(reviewer), prompts, batches, gaps }
+    }
+
+    /// The prompts of one reviewer, with its model and its time limit.
+    fn prompts<'p>(&'p self, scope: &'p Scope, specialist: Option<&'p Reviewer>) -> Prompts<'p> {
+        let profile = self.engine.model.profile();
+        let mut prompts = Prompts::new(scope, self.engine.rules, specialist, profile);
+        prompts.recall(&self.ledger, self.delta);
         let wanted =
             specialist.and_then(|it| it.model.as_ref()).filter(|name| **name != profile.name);
         let choice =
@@ -137,40 +133,19 @@ impl Engine<'_> {
             .and_then(|it| it.timeout)
             .map(|length| Arc::new(TimeLimit { length, start: OnceLock::new() }));
         prompts.terms = CallOptions { choice: choice.cloned(), time_limit };
-        Shift { specialist, prompts, batches: Vec::new(), gaps: Vec::new() }
-    }
-
-    /// The plan for a change of so many `lines`, unless the rules are broken or it is too large.
-    pub(crate) fn plan_if_allowed(
-        &self,
-        prompts: &Prompts<'_>,
-        research: &Research<'_>,
-        lines: usize,
-        max_calls: Cap,
-    ) -> Plan {
-        let cap = self.settings.max_changed_lines.or_max();
-        match self.rules.broken() {
-            Some(why) => Plan::refusal(prompts.scope, &Why::Failed(why.to_owned())),
-            None if lines > cap => Plan::refusal(prompts.scope, &Why::TooLarge { lines, cap }),
-            None => self.plan(prompts, research, max_calls),
-        }
-    }
-
-    fn plan(&self, prompts: &Prompts<'_>, research: &Research<'_>, max_calls: Cap) -> Plan {
-        let budget = self.model.profile().main.prompt_tokens.or_max();
-        let room = budget.saturating_sub(prompts.frame_tokens());
-        Plan::new(prompts.scope, &prompts.rulebook, &research.batch_sizes(room), max_calls)
+        prompts
     }
 }
 
-impl Shift<'_> {
-    /// Whether lines that it leaves unread for a reason make the review fall short.
-    pub(super) fn is_missed(&self, why: &Why) -> bool {
-        !(self.specialist.is_some_and(|it| it.is_optional) && *why == Why::CallCap)
+impl ReviewPass<'_> {
+    /// Whether the review is incomplete if this pass leaves lines unread for the given reason.
+    pub(super) fn is_missed(&self, why: &UnreadReason) -> bool {
+        !(self.specialist.is_some_and(|it| it.is_optional) && *why == UnreadReason::CallCap)
     }
 
-    /// What a specialist has left unread, as a clause for each reason, with whether that is a shortfall.
-    pub(super) fn lapses(&self, gaps: &[Gap]) -> Vec<(String, bool)> {
+    /// What a specialist has left unread, as a clause for each reason, with whether it makes the
+    /// review incomplete.
+    pub(super) fn warnings(&self, gaps: &[Gap]) -> Vec<(String, bool)> {
         let mut files = std::collections::BTreeMap::<_, Vec<&str>>::new();
         for Gap { piece, why } in gaps {
             files
@@ -178,7 +153,7 @@ impl Shift<'_> {
                 .or_default()
                 .push(self.prompts.scope.files[piece.file].change.path.as_str());
         }
-        let lapse = |(why, mut paths): (&Why, Vec<&str>)| {
+        let warning = |(why, mut paths): (&UnreadReason, Vec<&str>)| {
             paths.sort_unstable();
             paths.dedup();
             let (reviewer, paths) =
@@ -188,6 +163,6 @@ impl Shift<'_> {
                 self.is_missed(why),
             )
         };
-        files.into_iter().map(lapse).collect()
+        files.into_iter().map(warning).collect()
     }
 }

@@ -1,52 +1,58 @@
 //! Sums up a change that was read in several batches, and finds the defects that two of them report.
 
-use crate::answer::SummaryAnswer;
-use crate::ledger::{Harvest, NewEntry};
-use crate::llm::Engine;
-use crate::review::batch_review::{Gist, Reader};
+use std::cmp::Reverse;
 
-impl Engine<'_> {
-    /// What the change does, unless a summary is `standing`. Marks the findings that have one cause.
-    /// `harvests` has those of each shift's batches. Only a review with several batches planned a call.
-    pub(super) async fn summarise(
-        &self,
-        parts: &[Gist],
-        standing: Option<String>,
-        harvests: &mut [Vec<Harvest>],
-        reader: &Reader<'_>,
-    ) -> Gist {
-        let parts: Vec<_> = parts.iter().filter_map(|part| part.summary.clone()).collect();
-        let is_planned = harvests[0].len() > 1;
+use super::Pipeline;
+use super::batch_review::{Reviewed, Summary};
+use super::passes::Passes;
+use crate::answer::SummaryAnswer;
+use crate::ledger::NewEntry;
+use crate::llm::Progress;
+
+impl Pipeline<'_> {
+    /// Says what the whole change does, and marks the findings that have one cause.
+    pub(super) async fn summarise(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
+        let summary = self.ask_for_summary(passes, reviewed).await;
+        (self.engine.progress)(Progress { done: passes.steps(), total: passes.steps() });
+        summary
+    }
+
+    /// Calls the model only if there are several summaries to join, or findings of several batches.
+    async fn ask_for_summary(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
+        let Reviewed { results, summaries } = reviewed;
+        let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();
+        let standing = self.standing_summary();
         let wants_summary = standing.is_none() && parts.len() > 1;
-        let may_repeat = harvests.iter().flatten().filter(|it| !it.findings.is_empty()).count() > 1;
-        let unasked = Gist {
+        let may_repeat = results.iter().flatten().filter(|it| !it.findings.is_empty()).count() > 1;
+        let unasked = Summary {
             summary: standing.or_else(|| (!parts.is_empty()).then(|| parts.join(" "))),
             mismatch: None,
         };
-        if !is_planned || !(wants_summary || may_repeat) {
+        if !passes.has_summary_call() || !(wants_summary || may_repeat) {
             return unasked;
         }
-        let found = harvests.iter_mut().flatten().flat_map(|it| &mut it.findings);
-        let mut found: Vec<_> = found.filter(|_| may_repeat).collect();
+        let mut found = Vec::new();
+        if may_repeat {
+            found.extend(results.iter_mut().flatten().flat_map(|it| &mut it.findings));
+        }
         // If the list has to be cut, it loses the least serious.
-        found.sort_by_key(|new| std::cmp::Reverse(new.entry.finding.risk));
+        found.sort_by_key(|new| Reverse(new.entry.finding.risk));
         let findings: Vec<_> = found.iter().map(|new| &new.entry.finding).collect();
-        let prompt = reader.prompts.summary(&parts, &findings, self.model.profile());
-        match reader.calls.ask_whole(&prompt, None).await {
+        let prompt = passes.general.prompts.summary(&parts, &findings, self.engine.model.profile());
+        let calls = &self.session.calls;
+        match calls.ask_whole(&prompt, None).await {
             Ok(SummaryAnswer { summary, mismatch, same_cause }) => {
                 for (group, numbers) in same_cause.into_iter().enumerate() {
                     mark_cause(&mut found, &numbers, group);
                 }
-                if wants_summary { Gist { summary: Some(summary), mismatch } } else { unasked }
+                if wants_summary { Summary { summary: Some(summary), mismatch } } else { unasked }
             }
             Err(why) if wants_summary => {
-                reader.calls.note(format!("The change could not be summed up: {why}."));
-                Gist::default()
+                calls.note(format!("The change could not be summed up: {why}."));
+                Summary::default()
             }
             Err(why) => {
-                reader
-                    .calls
-                    .note(format!("The findings of different batches were not compared: {why}."));
+                calls.note(format!("The findings of different batches were not compared: {why}."));
                 unasked
             }
         }

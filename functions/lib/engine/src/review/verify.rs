@@ -10,14 +10,16 @@ use nitless_core::{RepoPath, tokens};
 
 use crate::answer::{Decision, Ruling, VerifyAnswer};
 use crate::context::select::Focus;
-use crate::ledger::{Entry, Harvest, NewEntry, Origin, Status};
-use crate::llm::calls::{Extent, Reply};
+use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
+use crate::llm::calls::{Completeness, Reply};
 use crate::llm::history::{Precedent, PrecedentKind};
-use crate::llm::prompt::{Material, Prompt};
+use crate::llm::prompt::{Material, Prompt, Prompts};
 use crate::report::{Confidence, Finding, Rejected};
-use crate::review::batch_review::Reader;
+use crate::review::Pipeline;
+use crate::review::batch_review::BatchReviewer;
+use crate::review::passes::Passes;
 use crate::scope::Scope;
-use crate::scope::coverage::Why;
+use crate::scope::coverage::UnreadReason;
 use crate::scope::listing::Piece;
 
 /// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
@@ -32,26 +34,39 @@ const TOOL_ROOM: usize = 2_000;
 /// How many lines around a finding count as part of what it claims.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
 
-impl Reader<'_> {
+impl Pipeline<'_> {
+    /// Verifies the serious findings that an earlier round had to leave unverified.
+    pub(super) async fn verify_again(&self, passes: &Passes<'_>) -> BatchResult {
+        let (findings, rules) = (self.ledger.unverified(), self.engine.rules);
+        if findings.is_empty() || rules.broken().is_some() {
+            return BatchResult::default();
+        }
+        let prompts = Prompts::new(self.whole, rules, None, self.engine.model.profile());
+        let reviewer = BatchReviewer { scope: self.whole, ..self.batch_reviewer(&prompts, passes) };
+        reviewer.verify_earlier(findings).await
+    }
+}
+
+impl BatchReviewer<'_> {
     /// Verifies the candidates from one batch. `review` is what their reviewer was shown, if they are new.
-    pub(crate) async fn verify(
+    pub(super) async fn verify(
         &self,
         batch: &[Piece],
         review: Option<&Material>,
         mut candidates: Vec<Finding>,
-    ) -> Harvest {
-        if !self.review.settings.verifier_enabled {
+    ) -> BatchResult {
+        if !self.session.engine.settings.verifier_enabled {
             candidates.iter_mut().for_each(discount_hedging);
             let findings = candidates.into_iter().map(|it| Entry::new(it, self.scope).into());
-            return Harvest { findings: findings.collect(), ..Harvest::default() };
+            return BatchResult { findings: findings.collect(), ..BatchResult::default() };
         }
         let groups =
             candidates.chunks(MAX_CANDIDATES).map(|group| self.verify_group(batch, review, group));
         join_all(groups).await.into_iter().collect()
     }
 
-    /// Verifies the serious findings that an earlier round had to leave unverified.
-    pub(crate) async fn verify_again(&self, findings: Vec<Finding>) -> Harvest {
+    /// Verifies findings of an earlier round, with the diff around them.
+    async fn verify_earlier(&self, findings: Vec<Finding>) -> BatchResult {
         let spots: Vec<_> = findings.iter().map(Spot::of).collect();
         let mut pieces = around(&spots, MARGINS[0], self.scope);
         // The part of a long line that a finding is about is no longer known, so all of it is shown.
@@ -71,27 +86,27 @@ impl Reader<'_> {
         batch: &'a [Piece],
         review: Option<&'a Material>,
         group: &'a [Finding],
-    ) -> BoxFuture<'a, Harvest> {
+    ) -> BoxFuture<'a, BatchResult> {
         Box::pin(async move {
             let answer = match self.ask_verifier(batch, review, group).await {
-                Err(Why::NoRoom) if group.len() > 1 => {
+                Err(UnreadReason::NoRoom) if group.len() > 1 => {
                     let halves = group.chunks(group.len().div_ceil(2));
                     let halves = halves.map(|half| self.verify_group(batch, review, half));
                     return join_all(halves).await.into_iter().collect();
                 }
                 other => other,
             };
-            let mut harvest = Harvest::default();
+            let mut result = BatchResult::default();
             for (index, candidate) in group.iter().cloned().enumerate() {
                 match answer.as_ref().map(|answer| answer.on(index)) {
-                    Ok(Some(ruling)) => self.apply(ruling, candidate, &mut harvest),
+                    Ok(Some(ruling)) => self.apply(ruling, candidate, &mut result),
                     Ok(None) => {
-                        self.leave_unverified(candidate, "it gave no verdict", &mut harvest);
+                        self.leave_unverified(candidate, "it gave no verdict", &mut result);
                     }
-                    Err(why) => self.leave_unverified(candidate, &why.to_string(), &mut harvest),
+                    Err(why) => self.leave_unverified(candidate, &why.to_string(), &mut result),
                 }
             }
-            harvest
+            result
         })
     }
 
@@ -102,15 +117,16 @@ impl Reader<'_> {
         batch: &[Piece],
         review: Option<&Material>,
         group: &[Finding],
-    ) -> Result<VerifyAnswer, Why> {
-        let room = self.review.model.profile().concise.prompt_tokens.or_max();
+    ) -> Result<VerifyAnswer, UnreadReason> {
+        let room = self.session.engine.model.profile().concise.prompt_tokens.or_max();
         if let Some(review) = review {
             let cited = self.cited_code(batch, group, &review.context).await;
             let prompt =
-                self.prompts.verify(batch, &review.context, &cited, group, self.precedents);
-            let bare = self.prompts.verify(batch, "", "", group, self.precedents);
+                self.prompts.verify(batch, &review.context, &cited, group, &self.precedents);
+            let bare = self.prompts.verify(batch, "", "", group, &self.precedents);
             let prompt = prompt.starting_with(review, bare);
-            let for_tools = (room - self.research.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
+            let for_tools =
+                (room - self.session.context.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
             if prompt.tokens() <= room - for_tools
                 && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?
             {
@@ -124,10 +140,10 @@ impl Reader<'_> {
             let pieces =
                 margin.map_or_else(|| batch.to_vec(), |it| narrowed(batch, &spots, it, self.scope));
             let build =
-                |context: &str| self.prompts.verify(&pieces, context, "", group, self.precedents);
+                |context: &str| self.prompts.verify(&pieces, context, "", group, &self.precedents);
             // A batch that fills the prompt would leave the verifier nothing to check a claim with.
             let room = if margin.is_none() {
-                self.research.beside_tools(Stage::Verify, room)
+                self.session.context.beside_tools(Stage::Verify, room)
             } else {
                 room
             };
@@ -136,12 +152,13 @@ impl Reader<'_> {
                 continue;
             }
             let focus = Focus::Claims(&claimed, group);
-            let prompt = self.research.furnish(self.prompts, (&pieces, focus), bare, build).await;
+            let prompt =
+                self.session.context.add_context(self.prompts, (&pieces, focus), bare, build).await;
             if let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await? {
                 return Ok(answer);
             }
         }
-        Err(Why::NoRoom)
+        Err(UnreadReason::NoRoom)
     }
 
     /// The verdicts on so many candidates, or none if the prompt proves too long for the model.
@@ -149,17 +166,21 @@ impl Reader<'_> {
         &self,
         prompt: &Prompt,
         count: usize,
-    ) -> Result<Option<VerifyAnswer>, Why> {
+    ) -> Result<Option<VerifyAnswer>, UnreadReason> {
         let lasts =
             |reply: &Reply<VerifyAnswer>| (0..count).all(|index| reply.answer.on(index).is_some());
-        let reply = self.asker().ask(prompt, lasts).await?;
+        let reply = self.runner().ask(prompt, lasts).await?;
         match reply.extent {
-            Extent::Cut if (0..count).all(|index| reply.answer.on(index).is_none()) => {
-                Err(Why::Failed("its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into()))
+            Completeness::Cut if (0..count).all(|index| reply.answer.on(index).is_none()) => {
+                Err(UnreadReason::Failed(
+                    "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
+                ))
             }
-            Extent::Whole | Extent::Cut | Extent::Unfinished => Ok(Some(reply.answer)),
-            Extent::Truncated => Err(Why::Truncated),
-            Extent::Overflow(_) => Ok(None),
+            Completeness::Whole | Completeness::Cut | Completeness::Unfinished => {
+                Ok(Some(reply.answer))
+            }
+            Completeness::Truncated => Err(UnreadReason::Truncated),
+            Completeness::Overflow(_) => Ok(None),
         }
     }
 
@@ -180,7 +201,7 @@ impl Reader<'_> {
         }
         let mut code = String::new();
         for (path, mut lines) in files {
-            let Ok(document) = self.research.codebase.document(path).await else { continue };
+            let Ok(document) = self.session.codebase().document(path).await else { continue };
             let pieces = batch.iter().filter(|it| self.scope.files[it.file].change.path == *path);
             for line in pieces.flat_map(|piece| piece.lines(self.scope)) {
                 lines.remove(&line.place.on(Side::New).unwrap_or(0));
@@ -193,18 +214,18 @@ impl Reader<'_> {
         tokens::clip(&code, MAX_CITED_TOKENS).to_owned()
     }
 
-    fn leave_unverified(&self, mut finding: Finding, why: &str, harvest: &mut Harvest) {
-        self.calls.note(format!("The verifier left a finding unverified: {why}."));
+    fn leave_unverified(&self, mut finding: Finding, why: &str, result: &mut BatchResult) {
+        self.session.calls.note(format!("The verifier left a finding unverified: {why}."));
         let maker = Origin::Unverified(finding.confidence);
         finding.confidence = finding.confidence.min(Confidence::Medium);
-        harvest.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
+        result.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
     }
 
-    fn apply(&self, ruling: &Ruling, mut finding: Finding, harvest: &mut Harvest) {
+    fn apply(&self, ruling: &Ruling, mut finding: Finding, result: &mut BatchResult) {
         if ruling.decision == Decision::Rejected {
             let Finding { id, path, line, title, .. } = finding;
-            harvest.refuted.push(id);
-            harvest.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
+            result.refuted.push(id);
+            result.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
             return;
         }
         let precedents = self.precedents.of(&finding);
@@ -236,14 +257,14 @@ impl Reader<'_> {
             // Anybody can comment, so a remark saves a comment and does no more.
             Some(Precedent { kind: PrecedentKind::Remark { author }, .. }) => {
                 let Finding { path, line, inline, .. } = &mut new.entry.finding;
-                self.calls.note(format!(
+                self.session.calls.note(format!(
                     "`{path}:{line}` gets no comment, since `{author}` has raised it there."
                 ));
                 *inline = false;
             }
             None => {}
         }
-        harvest.findings.push(new);
+        result.findings.push(new);
     }
 }
 

@@ -16,7 +16,7 @@ use crate::ledger::checks::Checks;
 use crate::ledger::matching::{Rating, is_duplicate, weigh};
 use crate::ledger::past::Past;
 use crate::ledger::suppressions::Memory;
-use crate::ledger::{Entry, Harvest, Ledger, Origin, Status};
+use crate::ledger::{BatchResult, Entry, Ledger, Origin, Status};
 use crate::report::excerpt::excerpted;
 use crate::report::{
     Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict,
@@ -126,7 +126,7 @@ impl Vetting<'_> {
         let checks = Checks::run(self.settings, Some(self.head), scope).await;
         let memory = Memory::of(self.settings, self.rules, &[], self.today);
         let mut ledger = Ledger::new(&past, scope, &delta, self.rules).close(
-            &mut Harvest::default(),
+            &mut BatchResult::default(),
             &checks,
             &memory,
             self.settings,

@@ -15,12 +15,12 @@ const MAX_RANGES_NAMED: usize = 8;
 #[derive(Clone)]
 pub(crate) struct Gap {
     pub(crate) piece: Piece,
-    pub(crate) why: Why,
+    pub(crate) why: UnreadReason,
 }
 
 /// Why lines went unread. Each reads as a clause, and names the way out where there is one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub(crate) enum Why {
+pub(crate) enum UnreadReason {
     #[error("{0}")]
     Failed(String),
     #[error("the change has {lines} changed lines, and REVIEW_MAX_CHANGED_LINES is {cap}")]
@@ -44,9 +44,9 @@ pub(crate) enum Why {
 }
 
 /// The fate of every file, and the distinct reasons that any went unread.
-pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Why>) {
+pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<UnreadReason>) {
     let gaps = joined(gaps);
-    let mut unread = vec![BTreeMap::<&Why, Vec<Vec<Place>>>::new(); scope.files.len()];
+    let mut unread = vec![BTreeMap::<&UnreadReason, Vec<Vec<Place>>>::new(); scope.files.len()];
     for Gap { piece, why } in &gaps {
         let places = piece.lines(scope).iter().map(|line| line.place);
         let changed: Vec<_> = places.filter(|place| place.is_changed()).collect();
@@ -54,7 +54,8 @@ pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Why>
             unread[piece.file].entry(why).or_default().push(changed);
         }
     }
-    let mut causes: Vec<Why> = unread.iter().flat_map(BTreeMap::keys).copied().cloned().collect();
+    let mut causes: Vec<UnreadReason> =
+        unread.iter().flat_map(BTreeMap::keys).copied().cloned().collect();
     causes.sort();
     causes.dedup();
     let files = scope.files.iter().zip(unread).map(|(file, unread)| {
@@ -62,7 +63,7 @@ pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Why>
         let changed = lines.filter(|line| line.place.is_changed()).count();
         let status = match unread.keys().next() {
             None => return file.report(None),
-            Some(Why::Failed(_)) => FileStatus::Failed,
+            Some(UnreadReason::Failed(_)) => FileStatus::Failed,
             Some(_) => FileStatus::Omitted,
         };
         let reasons = unread.into_iter().map(|(why, runs)| {

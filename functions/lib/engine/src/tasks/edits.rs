@@ -8,28 +8,28 @@ use nitless_syntax::is_same_code;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Commission;
-use crate::answer::{Answer, Divisible, Fields, MAX_PROSE, MAX_TITLE, Quotation};
+use super::TaskRun;
+use crate::answer::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_TITLE, Quotation};
 use crate::ground::{self, Placed, syntax};
 use crate::report::Finding;
 use crate::report::proposal::Suggestion;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Ideas {
-    ideas: Vec<Idea>,
+    ideas: Vec<RawSuggestion>,
     unreadable: usize,
 }
 
 /// A suggestion as the model states it.
 #[derive(Serialize, Deserialize)]
-struct Idea {
+struct RawSuggestion {
     place: Quotation,
     title: String,
     body: String,
     replacement: String,
 }
 
-impl Idea {
+impl RawSuggestion {
     fn read(fields: &Fields<'_>) -> Option<Self> {
         Some(Self {
             place: fields.quotation()?,
@@ -46,7 +46,7 @@ impl Answer for Ideas {
 
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
         let items = Fields { object, redactor }.list(Self::KEY)?;
-        let ideas: Vec<_> = items.iter().filter_map(Idea::read).collect();
+        let ideas: Vec<_> = items.iter().filter_map(RawSuggestion::read).collect();
         Some(Self { unreadable: items.len() - ideas.len(), ideas })
     }
 
@@ -55,14 +55,14 @@ impl Answer for Ideas {
     }
 
     fn absorb(&mut self, later: Self) {
-        let place = |idea: &Idea| (idea.place.path.clone(), idea.place.quote.clone());
+        let place = |idea: &RawSuggestion| (idea.place.path.clone(), idea.place.quote.clone());
         self.ideas.retain(|draft| later.ideas.iter().all(|idea| place(idea) != place(draft)));
         self.ideas.extend(later.ideas);
         self.unreadable += later.unreadable;
     }
 }
 
-impl Divisible for Ideas {
+impl BatchAnswer for Ideas {
     fn tally(&self) -> (usize, usize) {
         (self.unreadable, self.ideas.len())
     }
@@ -87,7 +87,7 @@ enum Objection {
     Overlaps,
 }
 
-impl Commission<'_> {
+impl TaskRun<'_> {
     pub(super) async fn suggest(&mut self, raised: &[&Finding]) {
         let answers: Vec<Ideas> = self.answers().await;
         let ideas: Vec<_> = answers.into_iter().flat_map(|it| it.ideas).collect();
@@ -113,14 +113,16 @@ impl Commission<'_> {
             self.leave_out(&format!("{} (`{}`).", idea.title, idea.place.path), objection);
         }
         let inline = kept.iter_mut().filter(|it| it.inline);
-        inline.skip(self.review.settings.max_comments.or_max()).for_each(|it| it.inline = false);
+        inline
+            .skip(self.runner.session.engine.settings.max_comments.or_max())
+            .for_each(|it| it.inline = false);
         kept.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         self.proposal.suggestions = kept;
     }
 
     /// Places an idea, and parses its file with it applied.
-    async fn check(&self, idea: &Idea) -> Result<Suggestion, Objection> {
-        let (scope, codebase) = (self.asker.prompts.scope, self.asker.research.codebase);
+    async fn check(&self, idea: &RawSuggestion) -> Result<Suggestion, Objection> {
+        let (scope, codebase) = (self.runner.prompts.scope, self.runner.session.codebase());
         let file = &scope.files[scope.find(&idea.place.path).ok_or(Objection::Unplaced)?].change;
         let placed = ground::place(&idea.place, &idea.replacement, file, codebase).await;
         let Placed { lines, inline, original, replacement } = placed.ok_or(Objection::Unplaced)?;

@@ -4,14 +4,14 @@ use nitless_core::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Commission;
-use crate::answer::{Answer, Divisible, Fields, MAX_TITLE};
+use super::TaskRun;
+use crate::answer::{Answer, BatchAnswer, Fields, MAX_TITLE};
 
 /// The longest text, in characters.
 const MAX_TEXT: usize = 12_000;
 
 /// A text, which may have a title.
-pub(super) trait Prose: Divisible {
+pub(super) trait Prose: BatchAnswer {
     fn into_parts(self) -> (Option<String>, String);
 }
 
@@ -42,7 +42,7 @@ impl Answer for Description {
     }
 }
 
-impl Divisible for Description {
+impl BatchAnswer for Description {
     fn divide(&mut self) {
         *self = Self::default();
     }
@@ -78,7 +78,7 @@ impl Answer for Entry {
     }
 }
 
-impl Divisible for Entry {
+impl BatchAnswer for Entry {
     fn divide(&mut self) {
         self.0.clear();
     }
@@ -90,16 +90,16 @@ impl Prose for Entry {
     }
 }
 
-impl<'a> Commission<'a> {
+impl<'a> TaskRun<'a> {
     pub(super) async fn write<P: Prose + 'a>(&mut self) {
         let mut drafts: Vec<P> = self.answers().await;
         drafts.retain(|draft| !draft.is_empty());
         let mut drafts: Vec<_> = drafts.into_iter().map(P::into_parts).collect();
         if drafts.len() > 1 {
-            let prompt = self.asker.prompts.merging(&drafts);
-            match self.asker.calls.ask_whole::<P>(&prompt, None).await {
+            let prompt = self.runner.prompts.merging(&drafts);
+            match self.runner.session.calls.ask_whole::<P>(&prompt, None).await {
                 Ok(merged) => drafts = vec![merged.into_parts()],
-                Err(why) => self.lapses.push(format!(
+                Err(why) => self.warnings.push(format!(
                     "the change was read in parts, whose texts could not be merged and follow one another: {why}"
                 )),
             }

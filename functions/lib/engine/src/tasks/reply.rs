@@ -12,10 +12,8 @@ use crate::answer::{Claim, ReplyAnswer};
 use crate::context::codebase::Codebase;
 use crate::context::select::Focus;
 use crate::ground;
-use crate::llm::calls::Calls;
-use crate::llm::context_builder::Research;
 use crate::llm::prompt::Prompts;
-use crate::llm::{Engine, Message};
+use crate::llm::{Engine, Message, Session};
 use crate::report::Finding;
 use crate::review::verify;
 use crate::scope::Scope;
@@ -70,23 +68,22 @@ impl Engine<'_> {
             return vec![Err(why.to_owned()); messages.len()];
         }
         let scope = Scope::new(change, self.rules, self.head).await;
-        let (prompts, calls) =
-            (Prompts::new(&scope, self.rules, None, self.model.profile()), Calls::new(self));
-        let codebase = Codebase::new(self.head, self.rules, &scope);
-        let research = Research::new(self, &codebase, &scope);
+        let prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
+        let session = Session::new(self, &scope);
         let respond = async |message: &Message| {
             let budget = self.model.profile().concise.prompt_tokens.or_max();
             let room = budget.saturating_sub(prompts.reply(&[], "", message).tokens());
-            let room = research.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
+            let room = session.context.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
             let pieces = relevant(message, &prompts, room);
             let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
             let focus = Focus::Claims(&meant, message.finding.as_slice());
             let build = |context: &str| prompts.reply(&pieces, context, message);
-            let prompt = research.furnish(&prompts, (&pieces, focus), build(""), build).await;
-            let inquiry = research.inquiry(&prompt, messages.len());
+            let prompt =
+                session.context.add_context(&prompts, (&pieces, focus), build(""), build).await;
+            let tool_loop = session.context.tool_loop(&prompt, messages.len());
             let ReplyAnswer { declines, objection, answer } =
-                calls.ask_whole(&prompt, Some(inquiry)).await?;
-            let contradiction = confirm(objection, &scope, &codebase).await;
+                session.calls.ask_whole(&prompt, Some(tool_loop)).await?;
+            let contradiction = confirm(objection, &scope, session.codebase()).await;
             Ok(Response { declines, contradiction, answer })
         };
         join_all(messages.iter().map(respond)).await

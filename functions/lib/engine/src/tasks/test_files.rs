@@ -11,21 +11,21 @@ use nitless_syntax::{Kind, Outline};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Commission;
-use crate::answer::{Answer, Divisible, Fields, MAX_PROSE, MAX_TITLE};
-use crate::context::codebase::{Closed, normalised};
+use super::TaskRun;
+use crate::answer::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_TITLE};
+use crate::context::codebase::{ReadError, normalised};
 use crate::ground::{hides_something, syntax};
 use crate::report::proposal::TestFile;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Sketches {
-    files: Vec<Sketch>,
+    files: Vec<RawTestFile>,
     unreadable: usize,
 }
 
 /// A file of tests as the model states it.
 #[derive(Default, Serialize, Deserialize)]
-struct Sketch {
+struct RawTestFile {
     path: String,
     covers: Vec<String>,
     imports: Vec<String>,
@@ -63,7 +63,7 @@ impl Suite {
     }
 }
 
-impl Sketch {
+impl RawTestFile {
     fn read(fields: &Fields<'_>) -> Option<Self> {
         let test = |it: &Fields<'_>| it.line("name", MAX_TITLE).zip(it.code("code"));
         let tests: Option<Vec<_>> = fields.list("tests")?.iter().map(test).collect();
@@ -125,7 +125,7 @@ impl Answer for Sketches {
 
     fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
         let items = Fields { object, redactor }.list(Self::KEY)?;
-        let files: Vec<_> = items.iter().filter_map(Sketch::read).collect();
+        let files: Vec<_> = items.iter().filter_map(RawTestFile::read).collect();
         Some(Self { unreadable: items.len() - files.len(), files })
     }
 
@@ -140,23 +140,23 @@ impl Answer for Sketches {
     }
 }
 
-impl Divisible for Sketches {
+impl BatchAnswer for Sketches {
     fn tally(&self) -> (usize, usize) {
         (self.unreadable, self.files.len())
     }
 }
 
-impl Commission<'_> {
+impl TaskRun<'_> {
     pub(super) async fn propose_tests(&mut self) {
         let answers: Vec<Sketches> = self.answers().await;
         let sketches: Vec<_> = answers.into_iter().flat_map(|it| it.files).collect();
-        let mut merged = BTreeMap::<RepoPath, (bool, Sketch)>::new();
+        let mut merged = BTreeMap::<RepoPath, (bool, RawTestFile)>::new();
         // Each is checked by itself first, so that a bad one does not take the others with it.
         for sketch in sketches {
             match self.check_sketch(&sketch).await {
                 Ok((path, is_new)) => {
                     let (_, file) =
-                        merged.entry(path.clone()).or_insert((is_new, Sketch::default()));
+                        merged.entry(path.clone()).or_insert((is_new, RawTestFile::default()));
                     for name in file.absorb(sketch) {
                         self.leave_out(
                             &format!("a second `{name}` in `{path}`."),
@@ -185,7 +185,7 @@ impl Commission<'_> {
     }
 
     /// Where some tests go, and whether that file is new.
-    async fn check_sketch(&self, sketch: &Sketch) -> Result<(RepoPath, bool), &'static str> {
+    async fn check_sketch(&self, sketch: &RawTestFile) -> Result<(RepoPath, bool), &'static str> {
         const NO_PLACE: &str = "that is no place for tests";
         let is_plain = |path: &RepoPath| {
             let path = path.as_str();
@@ -195,11 +195,11 @@ impl Commission<'_> {
                 && !hides_something(path)
         };
         let path = normalised(&sketch.path).ok().filter(is_plain).ok_or(NO_PLACE)?;
-        let codebase = self.asker.research.codebase;
+        let codebase = self.runner.session.codebase();
         let is_new = match codebase.document(&path).await {
-            Ok(_) | Err(Closed::Unreadable(_)) => false,
-            Err(Closed::Missing) if self.asker.prompts.scope.has(&path) => false,
-            Err(Closed::Missing) if Role::of(&path) == Role::Test => codebase.is_at_hand(),
+            Ok(_) | Err(ReadError::Unreadable(_)) => false,
+            Err(ReadError::Missing) if self.runner.prompts.scope.has(&path) => false,
+            Err(ReadError::Missing) if Role::of(&path) == Role::Test => codebase.is_at_hand(),
             Err(_) => return Err(NO_PLACE),
         };
         if hides_something(&sketch.code()) {

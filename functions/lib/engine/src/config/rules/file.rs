@@ -24,7 +24,7 @@ use nitless_core::redact::Redactor;
 use nitless_settings::Value as Setting;
 
 pub(super) use self::presentation::Wishes;
-pub(super) use self::reviewers::{Hire, persona};
+pub(super) use self::reviewers::{ReviewerConfig, persona};
 pub(super) use self::standards::{Borrowed, NamedFile, Standards};
 use super::yaml::{self, ELSEWHERE, Fault, Node, Value};
 use super::{hint, quote};
@@ -48,7 +48,7 @@ pub(super) struct RepositoryFile {
     pub(super) redactor: Redactor,
     pub(super) context: Budget,
     pub(super) standards: Standards,
-    pub(super) hires: Vec<Hire>,
+    pub(super) hires: Vec<ReviewerConfig>,
     pub(super) wishes: Wishes,
     pub(super) policy: Policy,
     /// Each list of globs that says which files something is for, with its line.
@@ -129,7 +129,7 @@ struct Reader {
     redactor: Redactor,
     context: Budget,
     standards: Standards,
-    hires: Vec<Hire>,
+    hires: Vec<ReviewerConfig>,
     wishes: Wishes,
     policy: Policy,
     path_lists: Vec<(Globs, u32)>,

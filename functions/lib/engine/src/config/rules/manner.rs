@@ -8,7 +8,7 @@ use crate::report::presentation::{Phrase, Tone};
 
 #[derive(Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
-pub(crate) struct Manner {
+pub(crate) struct OutputStyle {
     pub(crate) language: Option<String>,
     pub(crate) tone: Tone,
     pub(crate) header: Option<String>,
@@ -21,7 +21,7 @@ pub(crate) struct Manner {
     pub(crate) labels: Option<Vec<String>>,
 }
 
-impl Manner {
+impl OutputStyle {
     pub(super) fn new(wishes: &Wishes, settings: &ReviewSettings, redactor: &Redactor) -> Self {
         let phrase = |own: Option<&Phrase>, usual: Option<&Phrase>| {
             own.or(usual).map(|it| redactor.text(&it.0).into_owned())

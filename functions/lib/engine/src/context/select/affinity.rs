@@ -21,7 +21,7 @@ const REACH: usize = 150;
 pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
 
 /// A file from which others are judged.
-pub(super) struct Vantage {
+pub(super) struct FileAffinity {
     path: RepoPath,
     /// Every name in it.
     names: HashSet<Name>,
@@ -85,7 +85,7 @@ pub(super) fn nearness(from: &RepoPath, other: &RepoPath) -> i32 {
         + points(Role::of(other) == Role::Test && Role::of(from) != Role::Test, -40)
 }
 
-impl Vantage {
+impl FileAffinity {
     pub(super) fn new(document: &Document) -> Self {
         let names = document.unredacted().lines().flat_map(mentions).map(|it| Name::of(it.name));
         Self { path: document.path.clone(), names: names.collect() }

@@ -7,7 +7,7 @@ use nitless_syntax::{Definition, Kind};
 use super::Search;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::touch::{Touch, Usage, Use};
+use super::touch::{SymbolUsage, Usage, Use};
 
 /// How many overloads of one name are shown.
 const MAX_OVERLOADS: usize = 4;
@@ -19,7 +19,7 @@ const HOLDER_MARGIN: u32 = 20;
 const CONSTRUCTORS: [&str; 5] = ["constructor", "__init__", "__construct", "initialize", "new"];
 
 impl Search<'_> {
-    pub(super) async fn find_definitions(&mut self, touches: &[Touch]) {
+    pub(super) async fn find_definitions(&mut self, touches: &[SymbolUsage]) {
         let mut uses = Vec::new();
         for touch in touches {
             uses.extend(
@@ -76,7 +76,7 @@ impl Search<'_> {
         }
     }
 
-    pub(super) fn find_surroundings(&mut self, touch: &Touch) {
+    pub(super) fn find_surroundings(&mut self, touch: &SymbolUsage) {
         let Some(document) = &touch.document else { return };
         for run in &touch.runs {
             let Some(holder) = document.outline().around(*run.start()).next() else { continue };

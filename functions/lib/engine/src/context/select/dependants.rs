@@ -13,7 +13,7 @@ use super::affinity::{folded, module_name, within_reach};
 use super::inference::is_common;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::touch::{Alteration, Touch};
+use super::touch::{Alteration, SymbolUsage};
 use crate::context::codebase::Document;
 
 /// For one name, how many files are looked at, and how many uses in each.
@@ -64,7 +64,7 @@ pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, M
 
 /// An altered definition whose users are looked for.
 struct Subject<'t> {
-    touch: &'t Touch,
+    touch: &'t SymbolUsage,
     name: &'t str,
     owner: Option<&'t str>,
     /// The definition and the methods that it overrides. There are none if it is gone.
@@ -73,7 +73,7 @@ struct Subject<'t> {
 
 impl Search<'_> {
     /// Offers the code and the tests that use what a file's change alters.
-    pub(super) async fn find_callers(&mut self, touch: &Touch) {
+    pub(super) async fn find_callers(&mut self, touch: &SymbolUsage) {
         for (name, Alteration { is_breaking, owner }) in &touch.altered {
             let subject = self.subject(touch, name, owner.as_deref()).await;
             let (hits, files) = (Arc::clone(&self.found[name]), self.files());
@@ -106,7 +106,7 @@ impl Search<'_> {
 
     async fn subject<'t>(
         &mut self,
-        touch: &'t Touch,
+        touch: &'t SymbolUsage,
         name: &'t str,
         owner: Option<&'t str>,
     ) -> Subject<'t> {
@@ -192,7 +192,7 @@ impl Search<'_> {
     }
 
     /// Offers the names of the tests beside a changed file.
-    pub(super) async fn find_tests(&mut self, touch: &Touch) {
+    pub(super) async fn find_tests(&mut self, touch: &SymbolUsage) {
         let Some(siblings) = self.context.tests.get(&folded(module_name(&touch.path))) else {
             return;
         };

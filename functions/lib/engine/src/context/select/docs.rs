@@ -9,7 +9,7 @@ use super::Search;
 use super::affinity::nearness;
 use super::inference::is_common;
 use super::page::{Excerpt, Rank};
-use super::touch::Touch;
+use super::touch::SymbolUsage;
 
 /// For one name, how many files are shown, and how many lines of each.
 const MAX_FILES: usize = 2;
@@ -24,7 +24,7 @@ pub(super) fn is_documentation(path: &RepoPath) -> bool {
 }
 
 /// The names that the documentation is searched for.
-pub(super) fn names(touch: &Touch) -> impl Iterator<Item = &str> {
+pub(super) fn names(touch: &SymbolUsage) -> impl Iterator<Item = &str> {
     let broken = touch.altered.iter().filter(|(name, it)| it.is_breaking && !is_common(name));
     broken.map(|(name, _)| name.as_str())
 }
@@ -38,7 +38,7 @@ fn mentions_code(line: &str, name: &str) -> bool {
 }
 
 impl Search<'_> {
-    pub(super) async fn find_docs(&mut self, touches: &[Touch]) {
+    pub(super) async fn find_docs(&mut self, touches: &[SymbolUsage]) {
         let index = &self.context.docs;
         let found =
             index.look_up(self.codebase, &touches.iter().flat_map(names).collect::<Vec<_>>()).await;

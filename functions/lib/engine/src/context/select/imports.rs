@@ -9,7 +9,7 @@ use nitless_syntax::{Outline, is_import};
 use super::Search;
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
 use super::page::{Excerpt, Rank};
-use super::touch::Touch;
+use super::touch::SymbolUsage;
 use crate::context::codebase::Document;
 
 /// The most lines of imports that are shown although no changed line uses them.
@@ -36,7 +36,7 @@ pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<Stri
 }
 
 impl Search<'_> {
-    pub(super) fn find_uses_of_dropped_imports(&mut self, touch: &Touch) {
+    pub(super) fn find_uses_of_dropped_imports(&mut self, touch: &SymbolUsage) {
         let Some(document) = &touch.document else { return };
         for name in &touch.dropped_imports {
             let uses = mentions_of(document, name).into_iter();
@@ -47,7 +47,7 @@ impl Search<'_> {
         }
     }
 
-    pub(super) fn find_imports(&mut self, touch: &Touch) {
+    pub(super) fn find_imports(&mut self, touch: &SymbolUsage) {
         let Some(document) = &touch.document else { return };
         let changed = touch.uses.iter().filter(|it| !it.usage.is_nearby);
         let used: HashSet<_> = changed.filter_map(|it| it.chain.names.first()).collect();

@@ -9,7 +9,7 @@ use super::affinity::{folded, module_name};
 use super::members::Owner;
 use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::touch::Touch;
+use super::touch::SymbolUsage;
 use crate::context::codebase::Document;
 
 /// The most lines of an overridden method that is shown whole.
@@ -22,7 +22,7 @@ const DOUBLES: [&str; 3] = ["mock", "fake", "stub"];
 
 impl Search<'_> {
     /// Offers the bases of the types that the change lies in, and the methods that it overrides.
-    pub(super) async fn find_bases(&mut self, touch: &Touch) {
+    pub(super) async fn find_bases(&mut self, touch: &SymbolUsage) {
         let Some(document) = &touch.document else { return };
         let outline = document.outline();
         let holders = touch.runs.iter().flat_map(|run| outline.around(*run.start()));
@@ -60,7 +60,7 @@ impl Search<'_> {
     }
 
     /// Offers the subtypes' and the mocks' versions of each method whose signature has changed.
-    pub(super) async fn find_implementations(&mut self, touch: &Touch) {
+    pub(super) async fn find_implementations(&mut self, touch: &SymbolUsage) {
         for (name, alteration) in touch.altered.iter().filter(|(_, it)| it.is_breaking) {
             let mut implementations = Vec::new();
             for path in self.definers(&touch.path, name).all().take(MAX_FILES) {

@@ -32,7 +32,7 @@ impl Focus<'_> {
 }
 
 /// The part of a focus that lies in one file.
-pub(super) struct Touch {
+pub(super) struct SymbolUsage {
     pub(super) path: RepoPath,
     /// None for a deleted file.
     pub(super) document: Option<Arc<Document>>,
@@ -75,7 +75,7 @@ pub(super) struct Alteration {
     pub(super) owner: Option<String>,
 }
 
-impl Touch {
+impl SymbolUsage {
     pub(super) async fn all(
         codebase: &Codebase<'_>,
         scope: &Scope,

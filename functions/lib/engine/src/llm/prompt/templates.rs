@@ -113,7 +113,7 @@ pub(super) struct SummaryUser<'a> {
 
 #[derive(Template)]
 #[template(path = "manner.md")]
-pub(super) struct Manner<'a> {
+pub(super) struct OutputStyle<'a> {
     pub(super) language: Option<&'a str>,
     pub(super) tone: Tone,
 }

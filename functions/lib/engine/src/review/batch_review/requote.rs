@@ -1,12 +1,12 @@
 //! Gives the claims whose quotes are nowhere one chance at true ones.
 
-use super::Reader;
+use super::BatchReviewer;
 use crate::answer::{Claim, ReviewAnswer};
 use crate::ground;
 use crate::report::is_same_title;
 use crate::scope::listing::Piece;
 
-impl Reader<'_> {
+impl BatchReviewer<'_> {
     /// Asks for the misquoted claims again. Only the place and the fix of a claim can change. One that
     /// gets no true quote moves to another of its places, or else stays as it is.
     pub(super) async fn repair_quotes(&self, batch: &[Piece], claims: &mut [Claim]) {
@@ -20,8 +20,9 @@ impl Reader<'_> {
             return;
         }
         let asked: Vec<_> = misquoted.iter().map(|at| &claims[*at]).collect();
-        let prompt = self.research.review_prompt(self.prompts, batch).await.for_true_quotes(&asked);
-        let reply = self.asker().ask::<ReviewAnswer>(&prompt, |_| true).await;
+        let prompt =
+            self.session.context.review_prompt(self.prompts, batch).await.for_true_quotes(&asked);
+        let reply = self.runner().ask::<ReviewAnswer>(&prompt, |_| true).await;
         let answers = reply.map(|reply| reply.answer.claims).unwrap_or_default();
         let answers: Vec<_> =
             asked.iter().map(|claim| answer_to(claim, &answers, &asked, claims)).collect();
@@ -47,7 +48,7 @@ impl Reader<'_> {
     }
 
     async fn is_placed(&self, claim: &Claim) -> bool {
-        ground::locate(claim, self.scope, self.research.codebase).await.is_some()
+        ground::locate(claim, self.scope, self.session.codebase()).await.is_some()
     }
 }
 

@@ -7,12 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::context::codebase::Codebase;
-use crate::ledger::checks::Checks;
-use crate::llm::context_builder::Research;
 use crate::report::Outcome;
-use crate::review::passes::Rota;
-use crate::scope::Scope;
 use crate::scope::coverage::Gap;
 
 fn config() -> ProptestConfig {
@@ -50,23 +45,16 @@ fn distinct(at: usize, choice: u8) -> String {
 
 /// The lines that the plan for a case declares unread, each with its file's index.
 fn unplanned(case: &Case) -> Vec<(usize, Line)> {
-    case.with_review(|review, change| {
-        let scope = Scope::new(change, review.rules, None).now_or_never()?;
-        let codebase = Codebase::new(review.head, review.rules, &scope);
-        let (checks, research) = (Checks::default(), Research::new(review, &codebase, &scope));
-        let rota = Rota {
-            lines: scope.changed_lines(),
-            scope: &scope,
-            parts: &[],
-            checks: &checks,
-            research: &research,
-            past: None,
-        };
-        let gaps = review.shifts(&rota).remove(0).gaps;
-        let lines = gaps.iter().flat_map(|Gap { piece, .. }| {
-            piece.lines(&scope).iter().map(|line| (piece.file, line.clone()))
+    case.with_review(|engine, change| {
+        let past = Past::default();
+        let lines = engine.with_pipeline(change, &past, async |pipeline| {
+            let gaps = pipeline.plan_passes().await.general.gaps;
+            let lines = gaps.iter().flat_map(|Gap { piece, .. }| {
+                piece.lines(pipeline.scope).iter().map(|line| (piece.file, line.clone()))
+            });
+            lines.collect()
         });
-        Some(lines.collect())
+        lines.now_or_never()
     })
 }
 

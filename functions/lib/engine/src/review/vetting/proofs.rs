@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use nitless_core::change::{ChangeKind, Side};
 
 use super::{changed, lines_of};
-use crate::context::codebase::{Closed, Codebase};
+use crate::context::codebase::{Codebase, ReadError};
 use crate::ground::has_left;
 use crate::ledger::matching::Rating;
 use crate::ledger::{Entry, ObsoleteReason, Origin, Resolution, Status, still_holds};
@@ -70,7 +70,7 @@ impl Proofs<'_> {
         let is_in_view = (known.is_outside
             || file.is_some_and(|it| it.kind != ChangeKind::Deleted))
             && codebase.is_at_hand()
-            && matches!(codebase.document(path).await, Ok(_) | Err(Closed::Missing));
+            && matches!(codebase.document(path).await, Ok(_) | Err(ReadError::Missing));
         let made_on: Vec<_> =
             known.made_on.iter().map(|line| line.trim_start_matches('\u{feff}')).collect();
         let lines = lines_of(path, Side::New, scope, codebase).await;

@@ -8,11 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
-use crate::context::codebase::Codebase;
-use crate::llm::Engine;
-use crate::llm::calls::Calls;
-use crate::llm::context_builder::Research;
 use crate::llm::prompt::{Prompt, Prompts};
+use crate::llm::{Engine, Session};
 use crate::report::Finding;
 use crate::review::verify::{Spot, around};
 use crate::scope::Scope;
@@ -92,8 +89,7 @@ impl Engine<'_> {
         findings: &[&Finding],
     ) -> Result<Vec<Graded>, String> {
         let scope = Scope::new(change, self.rules, self.head).await;
-        let codebase = Codebase::new(self.head, self.rules, &scope);
-        let (research, calls) = (Research::new(self, &codebase, &scope), Calls::new(self));
+        let Session { context, calls, .. } = Session::new(self, &scope);
         let prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
         let room = self.model.profile().limits(Stage::Judge).prompt_tokens.or_max();
         let mut grades = Vec::new();
@@ -104,13 +100,13 @@ impl Engine<'_> {
                 let findings = self.list_findings(group.iter().copied());
                 Prompt::new(Stage::Judge, &System, &User { material, findings })
             });
-            let prompt = if wide.tokens() <= research.beside_tools(Stage::Judge, room) {
+            let prompt = if wide.tokens() <= context.beside_tools(Stage::Judge, room) {
                 wide
             } else {
                 narrow
             };
             let answer: GradeAnswer =
-                calls.ask_whole(&prompt, Some(research.inquiry(&prompt, 1))).await?;
+                calls.ask_whole(&prompt, Some(context.tool_loop(&prompt, 1))).await?;
             for (number, _) in (1..).zip(group) {
                 let last = answer.grades.iter().rfind(|(of, _)| *of == number);
                 grades.push(last.ok_or("it left a finding without a grade")?.1.clone());

@@ -15,7 +15,7 @@ const MAX_NAME_CHARS: usize = 40;
 
 /// One entry of the list.
 #[derive(Debug)]
-pub(in crate::config::rules) struct Hire {
+pub(in crate::config::rules) struct ReviewerConfig {
     pub(in crate::config::rules) line: u32,
     pub(in crate::config::rules) name: Option<String>,
     /// A persona's name or file.
@@ -40,7 +40,7 @@ impl Reader {
         }
     }
 
-    fn hire(&mut self, entry: &Node) -> Result<Hire, Fault> {
+    fn hire(&mut self, entry: &Node) -> Result<ReviewerConfig, Fault> {
         let fields = match entry.value {
             Value::Text(_) => vec![("persona", entry)],
             _ => self.keys(
@@ -50,7 +50,7 @@ impl Reader {
             )?,
         };
         let field = |name| last(&fields, name);
-        let mut hire = Hire {
+        let mut hire = ReviewerConfig {
             line: entry.line,
             name: field("name").map(name).transpose()?,
             persona: field("persona").and_then(|it| self.place(it, "persona")),

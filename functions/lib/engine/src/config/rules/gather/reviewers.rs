@@ -6,7 +6,7 @@ use nitless_core::RepoPath;
 use nitless_core::source::SourceError;
 
 use super::Gatherer;
-use crate::config::rules::file::{Hire, persona};
+use crate::config::rules::file::{ReviewerConfig, persona};
 use crate::config::rules::yaml::Fault;
 use crate::config::rules::{Persona, Place, Reach, Reviewer, hint, quote, source};
 use crate::report::GENERAL_REVIEWER;
@@ -34,12 +34,12 @@ fn files_of(name: &str) -> Vec<RepoPath> {
         .collect()
 }
 
-fn is_named(hire: &Hire, name: &str) -> bool {
+fn is_named(hire: &ReviewerConfig, name: &str) -> bool {
     hire.persona.as_ref().is_some_and(|place| place.path.as_str().eq_ignore_ascii_case(name))
 }
 
 /// Every file that may hold a persona for these.
-pub(super) fn persona_files(hires: &[Hire]) -> Vec<RepoPath> {
+pub(super) fn persona_files(hires: &[ReviewerConfig]) -> Vec<RepoPath> {
     let built_in = BUILT_IN
         .iter()
         .map(|(name, _)| *name)
@@ -54,7 +54,7 @@ pub(super) fn persona_files(hires: &[Hire]) -> Vec<RepoPath> {
 
 impl Gatherer<'_> {
     /// Those that are named come first, so that `auto` adds only the rest.
-    pub(super) async fn hire(&mut self, hires: &[Hire]) {
+    pub(super) async fn hire(&mut self, hires: &[ReviewerConfig]) {
         let (autos, named): (Vec<_>, Vec<_>) = hires
             .iter()
             .filter(|hire| !is_named(hire, GENERAL_REVIEWER))
@@ -106,7 +106,7 @@ impl Gatherer<'_> {
 
     async fn take_on(
         &mut self,
-        hire: &Hire,
+        hire: &ReviewerConfig,
         mut persona: Persona,
         reach: Reach,
         is_optional: bool,

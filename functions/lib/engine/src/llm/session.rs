@@ -1,0 +1,62 @@
+//! The set-up that a review, a task and a reply share.
+
+use nitless_settings::Cap;
+
+use crate::context::codebase::Codebase;
+use crate::llm::Engine;
+use crate::llm::batch::Plan;
+use crate::llm::calls::Calls;
+use crate::llm::context_builder::ContextBuilder;
+use crate::llm::prompt::Prompts;
+use crate::scope::Scope;
+use crate::scope::coverage::UnreadReason;
+
+/// Everything that one run of the engine needs to ask the model about one change.
+pub(crate) struct Session<'a> {
+    pub(crate) engine: &'a Engine<'a>,
+    pub(crate) context: ContextBuilder<'a>,
+    pub(crate) calls: Calls<'a>,
+}
+
+impl<'a> Session<'a> {
+    /// `whole` is the whole change, even if the run reads only a part of it.
+    pub(crate) fn new(engine: &'a Engine<'a>, whole: &'a Scope) -> Self {
+        Self { engine, context: ContextBuilder::new(engine, whole), calls: Calls::new(engine) }
+    }
+
+    pub(crate) fn codebase(&self) -> &Codebase<'a> {
+        self.context.codebase()
+    }
+
+    /// Cuts a change of so many `lines` into batches, unless the rules are broken or it is too large.
+    pub(crate) fn plan_if_allowed(
+        &self,
+        prompts: &Prompts<'_>,
+        lines: usize,
+        max_calls: Cap,
+    ) -> Plan {
+        let cap = self.engine.settings.max_changed_lines.or_max();
+        let refusal = match self.engine.rules.broken() {
+            Some(why) => UnreadReason::Failed(why.to_owned()),
+            None if lines > cap => UnreadReason::TooLarge { lines, cap },
+            None => return self.plan(prompts, max_calls),
+        };
+        Plan::refusal(prompts.scope, &refusal)
+    }
+
+    /// Cuts the scope of some prompts into batches that fit the model.
+    pub(crate) fn plan(&self, prompts: &Prompts<'_>, max_calls: Cap) -> Plan {
+        let budget = self.engine.model.profile().main.prompt_tokens.or_max();
+        let sizes = self.context.batch_sizes(budget.saturating_sub(prompts.frame_tokens()));
+        Plan::new(prompts.scope, &prompts.rulebook, &sizes, max_calls)
+    }
+
+    /// The notes of the run, redacted: those on the rules, the caller's `own`, and those on the
+    /// context and the model calls.
+    pub(crate) fn notes(&self, own: impl IntoIterator<Item = String>) -> Vec<String> {
+        let rules = self.engine.rules;
+        let notes = rules.notes().iter().cloned().chain(own);
+        let notes = notes.chain(self.context.note()).chain(self.calls.notes());
+        notes.map(|note| rules.redactor().text(&note).into_owned()).collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! Joins the results of all passes and batches into one.
+
+use std::collections::HashSet;
+
+use nitless_core::change::Place;
+
+use super::batch_review::{Reviewed, Summary};
+use super::passes::{Passes, ReviewPass};
+use super::{Pipeline, add, conclude};
+use crate::ledger::BatchResult;
+use crate::scope::coverage::{Gap, UnreadReason};
+
+/// What the model calls of one round came to.
+#[derive(Default)]
+pub(super) struct Combined {
+    /// The results of all passes. Its gaps are only those of the general reviewer.
+    pub(super) result: BatchResult,
+    pub(super) summary: Summary,
+    /// The reviewers that had something to read.
+    pub(super) reviewers: Vec<String>,
+    /// The names of the rule sources that those reviewers were given.
+    pub(super) rules: Vec<String>,
+    /// What specialists should have read and did not, as clauses for the report.
+    pub(super) warnings: Vec<String>,
+    pub(super) notes: Vec<String>,
+    /// The lines that those warnings are about.
+    specialist_gaps: Vec<Gap>,
+}
+
+impl Pipeline<'_> {
+    /// Joins the results of the passes, the `summary`, and the result of verifying earlier findings.
+    pub(super) fn combine(
+        &self,
+        passes: &Passes<'_>,
+        Reviewed { results, summaries }: Reviewed,
+        summary: Summary,
+        verified_again: BatchResult,
+    ) -> Combined {
+        let mut combined = Combined::default();
+        let results = passes.all().zip(results);
+        let results = results.map(|(pass, it)| combined.record(pass, it.into_iter().collect()));
+        combined.result = results.chain([verified_again]).collect();
+        self.record_absent_specialists(&passes.general, &mut combined);
+
+        // A file's earlier description is of the whole file, and this round may have read only a part.
+        let partly_read =
+            self.scope.files.iter().enumerate().filter(|(at, _)| self.delta.is_part(*at));
+        let descriptions = partly_read.filter_map(|(at, file)| {
+            Some((at, self.past.baseline.summary_of(&file.change.path)?.clone()))
+        });
+        combined.result.walkthrough.splice(..0, descriptions);
+
+        let mismatch = self.mismatch(summary.mismatch, summaries, &combined.result);
+        Combined { summary: Summary { mismatch, ..summary }, ..combined }
+    }
+
+    /// Records the specialists whose personas could not be read. It is unknown which lines such a
+    /// specialist would have read, so all lines count as missed.
+    fn record_absent_specialists(&self, general: &ReviewPass<'_>, combined: &mut Combined) {
+        if general.batches.is_empty() {
+            return;
+        }
+        let rules = self.engine.rules;
+        for absence in rules.absences() {
+            let gap = |piece| Gap { piece, why: UnreadReason::Failed(absence.clone()) };
+            combined.specialist_gaps.extend(general.batches.iter().flatten().cloned().map(gap));
+            combined.warnings.push(rules.redactor().text(&absence).into_owned());
+        }
+    }
+
+    /// How the change differs from its description: by the summary call, the batches or an earlier round.
+    fn mismatch(
+        &self,
+        of_summary: Option<String>,
+        of_batches: Vec<Summary>,
+        result: &BatchResult,
+    ) -> Option<String> {
+        if !self.whole.intent.is_stated() {
+            return None;
+        }
+        // The summary call may say that something is missing only if the round has read everything.
+        let has_read_all = result.gaps.is_empty() && !self.delta.is_partial();
+        if of_summary.is_some() && has_read_all {
+            of_summary
+        } else if of_batches.iter().all(|it| it.summary.is_none()) {
+            self.delta.standing_mismatch().map(str::to_owned)
+        } else {
+            of_batches.into_iter().find_map(|it| it.mismatch)
+        }
+    }
+
+    /// The lines that the next round has to read, each with the index of its file.
+    pub(super) fn unread_lines(&self, combined: &Combined) -> HashSet<(usize, Place)> {
+        let gaps = combined.result.gaps.iter().chain(&combined.specialist_gaps);
+        let pieces = gaps.map(|gap| &gap.piece).chain(&combined.result.to_read_again);
+        pieces
+            .flat_map(|piece| piece.lines(self.scope).iter().map(|line| (piece.file, line.place)))
+            .collect()
+    }
+}
+
+impl Combined {
+    /// Records what the report says of one pass. Returns its result, less the gaps of a specialist.
+    fn record(&mut self, pass: &ReviewPass<'_>, mut result: BatchResult) -> BatchResult {
+        result.gaps.extend(pass.gaps.iter().cloned());
+        add(&mut self.notes, pass.prompts.notes.iter().cloned());
+        if !pass.batches.is_empty() {
+            self.reviewers.push(pass.prompts.signature());
+            add(&mut self.rules, pass.prompts.rulebook.all().iter().map(|it| it.name.clone()));
+        }
+        if pass.specialist.is_some() {
+            for (clause, is_incomplete) in pass.warnings(&result.gaps) {
+                if is_incomplete {
+                    self.warnings.push(clause);
+                } else {
+                    self.notes.push(conclude::sentence(&clause));
+                }
+            }
+            let missed = result.gaps.drain(..).filter(|gap| pass.is_missed(&gap.why));
+            self.specialist_gaps.extend(missed);
+            result.walkthrough.clear();
+        }
+        result
+    }
+}
