@@ -83,7 +83,7 @@ pictures: tools ## Draw every page of the dashboard into target/pictures, and th
 	$(CARGO) build $(everything) --bins --tests
 	$(CARGO) test $(everything) --test it -- --ignored ::pictures
 
-bench: build tools ## Measure the release binaries; ONLY=review picks a part of docs/benchmarks.md
+bench: build tools ## Measure the release binaries; ONLY=review picks a part of docs/dev/measurements.md
 	$(no_aws) $(CARGO) bench $(everything) --profile dev --bench bench -- \
 		"$(CURDIR)/target/release/nitless" "$(CURDIR)/target/lambda" $(ONLY)
 

@@ -6,7 +6,7 @@ Description: Nitless, a pull-request reviewer
 #                                  ↑             ↓
 #               dashboard, sweep, review  ←  work queue
 #
-# Settings and secrets are SSM parameters that `nitless setup` creates; see docs/deploy.md.
+# Settings and secrets are SSM parameters that `nitless setup` creates; see docs/operations.md.
 
 Parameters:
   Architecture:

@@ -1,6 +1,6 @@
 //! What AWS would charge, from the requests that the real functions make on MiniStack.
 //!
-//! `docs/cost.md` explains the method, and what cannot be measured here.
+//! `docs/operations.md` explains the method, and what cannot be measured here.
 
 use std::path::Path;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! `make bench`: measures the given binaries, and fails if one misses a target.
 //!
-//! `docs/benchmarks.md` explains the method.
+//! `docs/dev/measurements.md` explains the method.
 
 mod bill;
 mod change;

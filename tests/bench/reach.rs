@@ -2,7 +2,7 @@
 //! the context goes to namesakes.
 //!
 //! Nothing here shares code with what it measures: [`tags`] says what is defined, and [`truth`] which
-//! definition a name means. `docs/quality.md` explains the method.
+//! definition a name means. `docs/dev/measurements.md` explains the method.
 
 mod tags;
 mod truth;

@@ -1,5 +1,5 @@
-//! Reviews real commits, and counts what the redactor marks and blocks in them. `docs/redaction.md`
-//! explains the method.
+//! Reviews real commits, and counts what the redactor marks and blocks in them.
+//! `docs/dev/measurements.md` explains the method.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

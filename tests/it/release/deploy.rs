@@ -92,5 +92,5 @@ async fn the_archives_lead_there_without_rust() {
     let usual = env::var_os("PATH").unwrap();
     let path = folders.chain(env::split_paths(&usual).filter(|it| !it.join("cargo").exists()));
     let variables = vec![("PATH", env::join_paths(path).unwrap())];
-    follow(&steps("docs/deploy.md", "## From a release"), &stack, variables).await;
+    follow(&steps("docs/getting-started.md", "### From a release"), &stack, variables).await;
 }
