@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use nitless_core::change::{Content, FileChange, Line, Place, Side};
 use nitless_core::diff;
 use nitless_tests::git;
-use nitless_tests::workspace::outside_data;
+use nitless_tests::workspace::outside_diffs;
 use serde::Deserialize;
 use tempfile::TempDir;
 
@@ -57,8 +57,9 @@ const UNLIKE_GIT: [(&str, &[&str]); 6] = [
 ];
 
 #[test]
+#[cfg_attr(not(has_outside_diffs), ignore = "the corpus ../shared/data/diffs is absent")]
 fn every_diff_has_the_files_and_counts_that_git_finds() {
-    let Some(folder) = outside_data("diffs") else { return };
+    let folder = outside_diffs();
     let (diffs, nowhere) = (diffs_under(&folder), TempDir::new().unwrap());
     assert_eq!(diffs.len(), 68);
     let mut refused = Vec::new();
@@ -120,8 +121,9 @@ impl From<ReviewdogLine> for Line {
 }
 
 #[test]
+#[cfg_attr(not(has_outside_diffs), ignore = "the corpus ../shared/data/diffs is absent")]
 fn every_line_is_where_reviewdog_finds_it() {
-    let Some(folder) = outside_data("diffs/reviewdog") else { return };
+    let folder = outside_diffs().join("reviewdog");
     let diffs = diffs_under(&folder);
     assert_eq!(diffs.len(), 15);
     for path in diffs {
@@ -160,8 +162,9 @@ fn apply(file: &FileChange, source: &str) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(has_outside_diffs), ignore = "the corpus ../shared/data/diffs is absent")]
 fn applying_a_change_gives_the_file_that_go_gitdiff_expects() {
-    let Some(folder) = outside_data("diffs/go-gitdiff/apply") else { return };
+    let folder = outside_diffs().join("go-gitdiff/apply");
     let patches = diffs_under(&folder);
     assert_eq!(patches.len(), 15);
     for patch in patches {

@@ -1,5 +1,7 @@
 //! What each crate must not know, held over the dependency graph that Cargo resolves.
 
+mod folders;
+
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 

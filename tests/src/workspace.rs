@@ -1,8 +1,7 @@
 //! Finds the workspace, and what `make test` puts in and around it.
 
-use std::io::Write;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 /// The workspace's root.
 pub fn root() -> &'static Path {
@@ -24,16 +23,10 @@ pub fn binary(name: &str) -> PathBuf {
     required(folder.join(name).with_extension(env::consts::EXE_EXTENSION))
 }
 
-/// A file or folder of the outside data, which is no part of the repository. If it is absent, this
-/// says that the test is skipped, and the test should return.
-pub fn outside_data(path: &str) -> Option<PathBuf> {
-    let path = root().join("../shared/data").join(path);
-    if !path.exists() {
-        // The harness would swallow `eprintln!` in a test that passes.
-        let _ = writeln!(io::stderr(), "skipped: {} is absent", path.display());
-        return None;
-    }
-    Some(path)
+/// The corpus of other projects' diffs, which is no part of the repository. A test that reads it is
+/// ignored unless `cfg(has_outside_diffs)` is set.
+pub fn outside_diffs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(env!("OUTSIDE_DIFFS"))
 }
 
 fn required(path: PathBuf) -> PathBuf {

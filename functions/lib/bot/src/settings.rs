@@ -179,8 +179,8 @@ declare! {
         /// The most tokens, in and out, for one repository in a day. Authors who cannot push share
         /// a quarter of it.
         pub daily_tokens: Cap = "REVIEW_DAILY_TOKEN_LIMIT" or "20000000";
-        /// The most that the whole deployment spends on the model in a month. It needs the model's
-        /// prices in `AI_MODELS`.
+        /// The most that the whole deployment spends on the model in a month. A model with no
+        /// built-in prices needs them in `AI_MODELS`.
         pub monthly_budget: Usd = "REVIEW_MONTHLY_BUDGET_USD" or "0";
     }
 }

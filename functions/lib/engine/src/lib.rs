@@ -3,6 +3,8 @@
 //! The engine knows no forge, no AWS, no environment and no clock. It reaches the world through
 //! three traits, `Model`, `Source` and `Journal` of `nitless_core`, and [`Engine::run`] always ends in a
 //! [`Report`]: whatever goes wrong is part of the result.
+//!
+//! Start at `Pipeline::run` in `review.rs`, which names the stages of a review in order.
 
 pub mod ci_reports;
 pub mod config;

@@ -1,0 +1,89 @@
+//! The direction of imports between the folders of a crate.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use nitless_tests::workspace;
+use regex::Regex;
+
+/// The engine's folders. Each may import only those before it, so no cycle can cross a folder.
+const ENGINE: &[&str] = &[
+    "report",
+    "answer",
+    "config",
+    "ci_reports",
+    "scope",
+    "context",
+    "ground",
+    "ledger",
+    "llm",
+    "review",
+    "tasks",
+];
+
+/// The start of a path that begins at the crate's root or at a parent module, and its first name.
+static PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(crate::|(?:super::)+)(\w+|\{|\*)").unwrap());
+
+/// The Rust files under a folder, without those of tests.
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.file_stem().is_some_and(|stem| stem == "tests") {
+            continue;
+        }
+        if path.is_dir() {
+            files.extend(sources(&path));
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            files.push(path);
+        }
+    }
+    files
+}
+
+/// The names at the crate's root that a file imports against the `order` of folders. A name that the
+/// root re-exports is among them, since it hides its folder. `file` is relative to `src`.
+fn wrong_imports(order: &[&str], file: &Path, text: &str) -> BTreeSet<String> {
+    let module = file.with_extension("");
+    let folder = module.iter().next().unwrap();
+    let own = order.iter().position(|it| *it == folder);
+    let allowed = &order[..=own.unwrap_or_else(|| panic!("{} is in no folder", file.display()))];
+
+    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let paths = lines.flat_map(|line| PATH.captures_iter(line)).map(|found| found.extract().1);
+    let starts_at_root =
+        |start: &str| start == "crate::" || start.matches("super").count() >= module.iter().count();
+    paths
+        .filter(|[start, name]| starts_at_root(start) && !allowed.contains(name))
+        .map(|[_, name]| name.to_owned())
+        .collect()
+}
+
+#[test]
+fn the_engines_folders_import_one_way() {
+    let source = workspace::root().join("functions/lib/engine/src");
+    let files = sources(&source);
+    assert!(files.len() > ENGINE.len(), "{files:?}");
+    for path in files.iter().filter(|path| !path.ends_with("lib.rs")) {
+        let file = path.strip_prefix(&source).unwrap();
+        let wrong = wrong_imports(ENGINE, file, &fs::read_to_string(path).unwrap());
+        assert!(wrong.is_empty(), "{} imports {wrong:?}", file.display());
+    }
+}
+
+#[test]
+fn an_import_against_the_order_is_found_however_it_is_written() {
+    let finds = |file, text| !wrong_imports(&["low", "high"], Path::new(file), text).is_empty();
+    assert!(finds("low/a.rs", "use crate::high::A;"));
+    assert!(finds("low/a.rs", "use crate::{high::A, low::B};"));
+    assert!(finds("low/a.rs", "let a = super::super::high::a();"));
+    assert!(finds("low.rs", "use super::high::A;"));
+    assert!(finds("low.rs", "use crate::ReExported;"));
+
+    assert!(!finds("high/a.rs", "use crate::low::A;"));
+    assert!(!finds("low/a.rs", "use super::B;"));
+}
