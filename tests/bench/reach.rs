@@ -237,7 +237,7 @@ fn list(what: &str, Tag { name, path, line, .. }: &Tag) {
 }
 
 fn count(text: &str) -> usize {
-    Request::new(Stage::Review, String::new(), text.to_owned(), "").estimate("").input_tokens
+    Request::new(Stage::Review, String::new(), text.into(), "").estimate("").input_tokens
 }
 
 /// The lines of the new version in a prompt's context or diff, each with its path and number.

@@ -23,7 +23,9 @@ pub(crate) async fn after_a_push_a_rebase_and_ci(scores: &mut Scores) -> Result<
     // The system prompt is the fixed prefix. All else is counted, the list of files included.
     let sent = || {
         let tokens = bot.model.calls().into_iter().map(|call| {
-            Request::new(Stage::Review, String::new(), call.user, "").estimate("").input_tokens
+            Request::new(Stage::Review, String::new(), call.user.into(), "")
+                .estimate("")
+                .input_tokens
         });
         figure(tokens.sum())
     };

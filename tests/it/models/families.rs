@@ -298,7 +298,7 @@ async fn refused_thinking_is_left_out_and_is_no_refusal_of_the_tools() {
     let (server, model) = connect(CLAUDE, &[]).await;
     let mut request = with_tools();
     add_round(&server, &*model, &mut request).await;
-    request.user += " Edited.";
+    request.user = format!("{} Edited.", request.user).into();
     let last = ask(&server, &*model, &request).await;
     assert!(last.offers_tools() && last.user.contains("result 0"), "{last:?}");
     let refusals = server.take_malformed();
@@ -334,7 +334,7 @@ async fn gpt_5_6_and_later_cache_the_instructions_and_each_round_of_tools() {
             request.turns.push(Turn { lookup, results: vec![result.into()] });
         }
         let last = ask(&server, &*model, &request).await;
-        assert_eq!(breakpoints(&last), [&request.system, &request.user, "one", "two"]);
+        assert_eq!(breakpoints(&last), [&*request.system, &request.user, "one", "two"]);
     }
 }
 

@@ -28,7 +28,10 @@ async fn by_default_a_request_has_the_prompt_its_schema_a_limit_and_no_sampling(
     let server = answering(Quirks::default());
     ask(&server, &[]).await.0.unwrap();
     let (call, asked) = (server.calls().remove(0), request(Stage::Review));
-    assert_eq!((call.stage.as_str(), call.system, call.user), ("review", asked.system, asked.user));
+    assert_eq!(
+        (call.stage.as_str(), call.system, call.user.into()),
+        ("review", asked.system, asked.user)
+    );
     let schema: Value = serde_json::from_str(SCHEMA).unwrap();
     assert_eq!(
         call.parameters,

@@ -59,5 +59,5 @@ fn text_of(Request { tools, system, user, earlier_results, turns, .. }: &Request
     let turns = turns
         .iter()
         .flat_map(|turn| turn.lookup.calls.iter().map(|it| &it.arguments).chain(&turn.results));
-    [&tools, system, user, earlier_results].into_iter().chain(turns).map(String::as_str).collect()
+    [&*tools, system, user, earlier_results].into_iter().chain(turns.map(String::as_str)).collect()
 }

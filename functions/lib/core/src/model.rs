@@ -182,8 +182,8 @@ pub struct Request {
     pub stage: Stage,
     /// The instructions, the same for every call of a stage. A review and a verification share theirs.
     pub system: String,
-    /// The material.
-    pub user: String,
+    /// The material. It can be large, so the copies of a request share it.
+    pub user: Arc<str>,
     /// How many bytes at the start of `user` other questions have too, so that a cache should keep them.
     pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
@@ -204,7 +204,7 @@ pub struct Request {
 
 impl Request {
     /// A first question, with no tools.
-    pub fn new(stage: Stage, system: String, user: String, schema: &'static str) -> Self {
+    pub fn new(stage: Stage, system: String, user: Arc<str>, schema: &'static str) -> Self {
         Self {
             stage,
             system,
@@ -243,7 +243,10 @@ impl Request {
     #[must_use]
     pub fn without_tools(&self) -> Self {
         let mut request = self.clone().with_turns_as_text(self.turns.len());
-        request.user += &std::mem::take(&mut request.earlier_results);
+        let results = std::mem::take(&mut request.earlier_results);
+        if !results.is_empty() {
+            request.user = format!("{}{results}", request.user).into();
+        }
         Self { tools: Tools::None, ..request }
     }
 

@@ -273,7 +273,7 @@ mod tests {
     use super::*;
 
     fn request() -> Request {
-        Request::new(Stage::Review, String::new(), String::new(), "{}")
+        Request::new(Stage::Review, String::new(), "".into(), "{}")
     }
 
     /// A request with the operator's effort, and a limit that cannot be lowered.

@@ -1,7 +1,7 @@
 //! Gets an answer to a prompt: from the journal if it was paid for before, otherwise from the model.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use nitless_core::journal::Key;
 use nitless_core::model::{Completion, ErrorKind, Finish, Lookup, Request, Spend, Stage, Tools};
@@ -127,8 +127,12 @@ impl<'a> Calls<'a> {
     ) -> Result<Reply<A>, UnreadReason> {
         let mut has_shed = false;
         let reply = loop {
-            let request =
-                Request::new(prompt.stage, prompt.system.clone(), prompt.user.clone(), A::SCHEMA);
+            let request = Request::new(
+                prompt.stage,
+                prompt.system.clone(),
+                Arc::clone(&prompt.user),
+                A::SCHEMA,
+            );
             let request = Request {
                 terms: prompt.terms.clone(),
                 shared_bytes: prompt.shared_bytes,
@@ -270,7 +274,7 @@ impl<'a> Calls<'a> {
             if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
         request.system = self.engine.dated(&request.system);
         if how.reminds {
-            request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN);
+            request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN).into();
         }
         let limits = self.engine.model.profile().limits(request.stage);
         let limit_was_raised = how.raises_limit;

@@ -7,7 +7,7 @@
 mod tasks;
 mod templates;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use askama::Template;
 use nitless_core::model::{CallOptions, Data, Profile, Stage, Task, render};
@@ -52,7 +52,7 @@ const LATE_ADDITIONS: usize = 64;
 pub(crate) struct Prompt {
     pub(crate) stage: Stage,
     pub(crate) system: String,
-    pub(crate) user: String,
+    pub(crate) user: Arc<str>,
     /// How many bytes at the start of `user` the other prompts about its batch have too.
     pub(crate) shared_bytes: usize,
     /// The code from beyond the diff that it holds.
@@ -80,7 +80,7 @@ impl Prompt {
         Self {
             stage,
             system: render(system),
-            user: render(user),
+            user: render(user).into(),
             shared_bytes: 0,
             context: String::new(),
             bare: None,
@@ -93,7 +93,11 @@ impl Prompt {
     /// A prompt that asks for a `job` to be done on a batch's `material`.
     fn about_batch(stage: Stage, material: &str, job: &impl Template) -> Self {
         let prompt = Self::new(stage, &BatchSystem, job);
-        Self { user: format!("{material}{}", prompt.user), shared_bytes: material.len(), ..prompt }
+        Self {
+            user: format!("{material}{}", prompt.user).into(),
+            shared_bytes: material.len(),
+            ..prompt
+        }
     }
 
     /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
@@ -154,7 +158,7 @@ impl Prompt {
     fn followed_by(&self, text: &str) -> Self {
         Self {
             system: self.system.clone(),
-            user: format!("{}\n\n{text}", self.user),
+            user: format!("{}\n\n{text}", self.user).into(),
             context: self.context.clone(),
             bare: self.bare.as_ref().map(|bare| Box::new(bare.followed_by(text))),
             related: self.related.clone(),

@@ -23,9 +23,10 @@ pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
     }
     // A server that ignores the tools does not count them.
     let results = request.turns.iter().flat_map(|turn| &turn.results);
-    let texts =
-        [&request.system, &request.user, &request.earlier_results].into_iter().chain(results);
-    let words: usize = texts.map(|text| tokens::words(text)).sum();
+    let texts = [&*request.system, &request.user, &request.earlier_results]
+        .into_iter()
+        .chain(results.map(String::as_str));
+    let words: usize = texts.map(tokens::words).sum();
     words > SMALLEST_WINDOW && read < if fills_a_window { words } else { words * 7 / 10 }
 }
 

@@ -102,7 +102,7 @@ impl Pipeline<'_> {
                     model,
                     tokens,
                     system,
-                    user: prompt.user,
+                    user: prompt.user.to_string(),
                 });
             }
             add(&mut notes, pass.prompts.notes.iter().cloned());

@@ -107,7 +107,7 @@ impl Answer for ProbeAnswer {
 
 /// Asks for a word that only a tool can tell. It takes three calls at most.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
-    let (system, user) = (render(&System), render(&User { path: PATH }));
+    let (system, user) = (render(&System), render(&User { path: PATH }).into());
     let mut request = Request::new(Stage::Probe, system, user, ProbeAnswer::SCHEMA);
     request.tools = Tools::Offered;
     let mut reply = model.complete(&request).await.0?;

@@ -69,8 +69,8 @@ pub(super) fn within_reach<'f, T>(
     let here = hits.partition_point(|hit| path_of(hit) < from);
     let start = here.saturating_sub(REACH).min(hits.len().saturating_sub(2 * REACH));
     let near = hits.iter().skip(start).take(2 * REACH).map(path_of);
-    let mut near: Vec<_> =
-        near.filter(|path| Family::of(path.as_str()) == Family::of(from.as_str())).collect();
+    let family = Family::of(from.as_str());
+    let mut near: Vec<_> = near.filter(|path| Family::of(path.as_str()) == family).collect();
     near.sort_by_cached_key(|path| Reverse(nearness(from, path)));
     near
 }

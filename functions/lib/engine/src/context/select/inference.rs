@@ -1,7 +1,8 @@
 //! Picks a definition where no declaration leads to one. Where two fit equally, it picks none.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
@@ -30,8 +31,8 @@ const COMMON: &str = "add all any append apply args asref asstr bind build call 
 
 /// Whether a name alone says nothing of whose it is.
 pub(super) fn is_common(name: &str) -> bool {
-    let name = folded(name);
-    COMMON.split(' ').any(|it| it == name)
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
+    NAMES.contains(folded(name).as_str())
 }
 
 /// Whether a file can use any file's names. One with no imports at all is taken for a plain script.

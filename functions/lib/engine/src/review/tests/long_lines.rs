@@ -16,7 +16,7 @@ fn minified(bytes: usize) -> String {
 
 fn reviewed_text(case: &Case) -> String {
     assert_eq!(case.run().outcome, Outcome::Reviewed);
-    case.asked(Stage::Review).iter().map(|request| request.user.as_str()).collect()
+    case.asked(Stage::Review).iter().map(|request| &*request.user).collect()
 }
 
 #[test]
