@@ -1,5 +1,6 @@
 //! What each crate must not know, held over the dependency graph that Cargo resolves.
 
+#[cfg(test)]
 mod folders;
 
 use std::collections::BTreeSet;

@@ -95,12 +95,22 @@ impl Context {
     }
 
     /// Looks for what several prompts will need in one pass over the repository, in place of one each.
-    pub(crate) async fn prepare(&self, codebase: &Codebase<'_>, scope: &Scope, pieces: &[Piece]) {
-        let touches = SymbolUsage::all(codebase, scope, &Focus::Change(pieces)).await;
-        self.look_up(codebase, &touches).await;
-        self.docs
-            .look_up(codebase, &touches.iter().flat_map(docs::names).collect::<Vec<_>>())
-            .await;
+    pub(crate) async fn prepare(
+        &self,
+        codebase: &Codebase<'_>,
+        scope: &Scope,
+        batches: &[Vec<Piece>],
+    ) {
+        // Only the names are kept: the usages of all batches together take much memory.
+        let (mut in_code, mut in_docs) = (HashSet::new(), HashSet::new());
+        for batch in batches {
+            let usages = SymbolUsage::all(codebase, scope, &Focus::Change(batch)).await;
+            in_code.extend(usages.iter().flat_map(SymbolUsage::names).map(str::to_owned));
+            in_docs.extend(usages.iter().flat_map(docs::names).map(str::to_owned));
+        }
+        for (index, names) in [(&self.index, in_code), (&self.docs, in_docs)] {
+            index.look_up(codebase, &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        }
     }
 
     async fn look_up(&self, codebase: &Codebase<'_>, touches: &[SymbolUsage]) -> Found {

@@ -74,7 +74,7 @@ impl<'a> ContextBuilder<'a> {
     /// Does at once the searching that the batches would each do.
     pub(crate) async fn prepare(&self, scope: &Scope, batches: &[Vec<Piece>]) {
         if self.has_context() && batches.len() > 1 {
-            self.context().await.prepare(self.codebase(), scope, &batches.concat()).await;
+            self.context().await.prepare(self.codebase(), scope, batches).await;
         }
     }
 
