@@ -25,6 +25,7 @@ use std::sync::Arc;
 use nitless_core::RepoPath;
 use nitless_core::language::Family;
 use nitless_syntax::Likeness;
+use tokio::sync::Semaphore;
 
 use self::affinity::{FileAffinity, within_reach};
 use self::modules::Modules;
@@ -38,6 +39,8 @@ use crate::scope::listing::Piece;
 
 /// How much code, besides the changed files, is opened for one prompt.
 const MAX_OPENED_BYTES: usize = 4 << 20;
+/// How many prompts get their context at once. A search holds about a megabyte until it ends.
+const MAX_SEARCHES: usize = 4;
 /// How many lines are shown on either side of a citation.
 const CITATION_MARGIN: u32 = 6;
 
@@ -50,6 +53,7 @@ pub(crate) struct Context {
     docs: Index,
     /// The indices of the test files, by the name of what they test.
     tests: HashMap<String, Vec<usize>>,
+    searches: Semaphore,
 }
 
 /// The search for one prompt's context.
@@ -91,6 +95,7 @@ impl Context {
             modules: Modules::new(&index.files).with_crates(codebase, &index.files).await,
             docs: Index::over(codebase, docs::is_documentation).await,
             index,
+            searches: Semaphore::new(MAX_SEARCHES),
         }
     }
 
@@ -129,6 +134,7 @@ impl Context {
         shown: &[Piece],
         tokens: usize,
     ) -> (String, usize, Vec<RepoPath>) {
+        let _slot = self.searches.acquire().await.expect("the semaphore is never closed");
         let touches = SymbolUsage::all(codebase, scope, focus).await;
         let mut search = Search {
             codebase,

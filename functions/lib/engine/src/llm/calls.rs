@@ -117,7 +117,7 @@ impl<'a> Calls<'a> {
         Self { engine, meter, notes: Mutex::default(), models: Mutex::default() }
     }
 
-    /// Answers a prompt, with as many rounds of tools as its inquiry allows. `lasts` says whether a
+    /// Answers a prompt, with as many rounds of tools as its tool loop allows. `lasts` says whether a
     /// later run should act on a fresh reply too, rather than ask again.
     pub(crate) async fn ask<A: Answer>(
         &self,

@@ -29,7 +29,7 @@ const MIN_ROOM: usize = 800;
 /// What a result's fences and remarks take, and what the word that the tools are spent does.
 const FRAME_TOKENS: usize = 130;
 
-/// How far an inquiry may go.
+/// The limits of one tool loop.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) rounds: usize,

@@ -25,13 +25,13 @@ fn reviewer(request: &Request) -> &str {
 }
 
 /// Each review call's reviewer, with the files in its diff.
-fn shifts(case: &Case) -> Vec<String> {
-    let shift = |request: &Request| {
+fn passes(case: &Case) -> Vec<String> {
+    let pass = |request: &Request| {
         let files =
             request.user.lines().filter_map(|line| line.strip_prefix("=== ")?.split(' ').next());
         format!("{}: {}", reviewer(request), files.collect::<Vec<_>>().join(" "))
     };
-    case.asked(Stage::Review).iter().map(shift).collect()
+    case.asked(Stage::Review).iter().map(pass).collect()
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn auto_adds_a_specialist_only_for_the_paths_that_call_for_it() {
         .add("README.md", "A shop.\n");
     assert_eq!(case.run().reviewers, ["general", "security", "docs"]);
     assert_eq!(
-        shifts(&case),
+        passes(&case),
         ["general: src/auth.rs src/pay.rs README.md", "security: src/auth.rs", "docs: README.md"]
     );
 }
