@@ -12,6 +12,9 @@ use tokio::time::{Instant, sleep};
 
 use super::lock;
 
+/// The cause that an injected fault of the store or of a queue gives.
+pub(super) const NO_ANSWER: &str = "no answer";
+
 tokio::task_local! {
     static PROCESS: (Instant, Arc<Notify>);
 }

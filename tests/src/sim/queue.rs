@@ -1,6 +1,7 @@
 //! Both queues, with the timeouts of the template. Under faults they repeat, delay and reorder.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::error::Error;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use super::{Sim, chaos, lock};
 
 const DEDUP_WINDOW: Duration = Duration::from_mins(5);
 const MAX_RECEIVES: u32 = 10;
+/// How long the operator takes to answer the alarm for a dead letter.
+const REDRIVE_AFTER: Duration = Duration::from_mins(30);
 
 #[derive(Default)]
 pub(super) struct Queues {
@@ -37,11 +40,13 @@ struct State {
     dead: usize,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Envelope {
     body: String,
     group: Option<String>,
     receives: u32,
+    /// Whether its handler has ever failed for another cause than an injected fault.
+    has_own_failure: bool,
 }
 
 impl Queues {
@@ -80,6 +85,9 @@ impl Lane {
     }
 
     /// Feeds one instance of a function, for ever.
+    ///
+    /// Injected faults are random, so in rare stories they strike every receive of one message. The
+    /// operator then redrives that dead letter. Any other dead letter breaks a promise.
     pub(super) async fn feed<M, F>(&self, visibility: Duration, handler: impl Fn(M) -> F)
     where
         M: Message,
@@ -87,7 +95,7 @@ impl Lane {
     {
         loop {
             let news = self.changed.notified();
-            let envelope = match self.take() {
+            let mut envelope = match self.take() {
                 Ok(envelope) => envelope,
                 Err(next) => {
                     let next = next.unwrap_or(Instant::now() + Duration::from_hours(1000));
@@ -97,13 +105,22 @@ impl Lane {
             };
             let hidden = self.put(envelope.clone(), visibility);
             let message = M::decode(&envelope.body).expect("a message of ours");
-            let outcome = chaos::process(handler(message)).await.map(|result| result.is_ok());
+            let outcome = chaos::process(handler(message)).await;
+            if let Some(Err(error)) = &outcome {
+                let cause = error.source().map(ToString::to_string);
+                envelope.has_own_failure |= cause.as_deref() != Some(chaos::NO_ANSWER);
+            }
+            let is_handled = matches!(outcome, Some(Ok(())));
             let mut state = lock(&self.state);
-            if outcome == Some(true) || envelope.receives == MAX_RECEIVES {
-                state.dead += usize::from(outcome != Some(true));
+            if is_handled || envelope.receives == MAX_RECEIVES {
+                state.dead += usize::from(!is_handled && envelope.has_own_failure);
                 state.messages.remove(&hidden);
-                envelope.group.map(|group| state.held.remove(&group));
+                envelope.group.as_ref().map(|group| state.held.remove(group));
+                drop(state);
                 self.changed.notify_waiters();
+                if !is_handled && !envelope.has_own_failure {
+                    self.put(Envelope { receives: 0, ..envelope }, REDRIVE_AFTER);
+                }
             } else if outcome.is_some() {
                 state.messages.remove(&hidden);
                 drop(state);
@@ -118,7 +135,8 @@ impl Sim {
     fn enqueue(&self, lane: &Lane, body: &str, group: Option<&String>, delay: Duration) {
         for _ in 0..=usize::from(self.chaos.strikes(3.0)) {
             let lag = if self.chaos.strikes(3.0) { self.chaos.pick(1..200) } else { 0 };
-            let envelope = Envelope { body: body.into(), group: group.cloned(), receives: 0 };
+            let envelope =
+                Envelope { body: body.into(), group: group.cloned(), ..Envelope::default() };
             lane.put(envelope, delay + Duration::from_secs(lag));
         }
     }
@@ -139,13 +157,13 @@ impl Queue for Sim {
                 );
             }
         };
-        self.chaos.effect("enqueue", send).await.map_err(|_| QueueError::new("no answer"))
+        self.chaos.effect("enqueue", send).await.map_err(|_| QueueError::new(chaos::NO_ANSWER))
     }
 
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
         let delay = Duration::from_secs(delay.min(MAX_DELAY).as_secs());
         let send = async { self.enqueue(&self.queues.work, &work.encode(), None, delay) };
-        self.chaos.effect("enqueue", send).await.map_err(|_| QueueError::new("no answer"))
+        self.chaos.effect("enqueue", send).await.map_err(|_| QueueError::new(chaos::NO_ANSWER))
     }
 
     async fn send_probe(&self, _: &ProbeWork) -> Result<(), QueueError> {

@@ -10,6 +10,7 @@ use nitless_store::{
     Action, Change, Condition, Item, Key, Revision, Store, StoreError, check_write,
 };
 
+use super::chaos::NO_ANSWER;
 use super::{Sim, lock};
 
 /// It is held to the same contract as the real stores.
@@ -97,11 +98,7 @@ impl Store for MemoryStore {
 
 impl Sim {
     async fn reach_store(&self) -> Result<&dyn Store, StoreError> {
-        if self.chaos.read().await {
-            Ok(&*self.store)
-        } else {
-            Err(StoreError::failed("no answer"))
-        }
+        if self.chaos.read().await { Ok(&*self.store) } else { Err(StoreError::failed(NO_ANSWER)) }
     }
 }
 
@@ -127,10 +124,7 @@ impl Store for Sim {
             }
             Ok(revision)
         };
-        self.chaos
-            .effect("store write", apply)
-            .await
-            .map_err(|_| StoreError::failed("no answer"))?
+        self.chaos.effect("store write", apply).await.map_err(|_| StoreError::failed(NO_ANSWER))?
     }
 
     async fn range(
