@@ -7,21 +7,14 @@ use std::path::{Path, PathBuf};
 use nitless_core::change::{Content, FileChange, Line, Place, Side};
 use nitless_core::diff;
 use nitless_tests::git;
-use nitless_tests::workspace::outside_diffs;
+use nitless_tests::workspace::{files_under, outside_diffs};
 use serde::Deserialize;
 use tempfile::TempDir;
 
 fn diffs_under(folder: &Path) -> Vec<PathBuf> {
-    let mut diffs = Vec::new();
-    for entry in fs::read_dir(folder).expect("a folder") {
-        let path = entry.expect("an entry").path();
-        if path.is_dir() {
-            diffs.extend(diffs_under(&path));
-        } else if path.extension().is_some_and(|ending| ending == "diff" || ending == "patch") {
-            diffs.push(path);
-        }
-    }
-    diffs
+    let mut files = files_under(folder);
+    files.retain(|path| path.extension().is_some_and(|it| it == "diff" || it == "patch"));
+    files
 }
 
 fn read(path: &Path) -> Vec<FileChange> {

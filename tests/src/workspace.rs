@@ -1,7 +1,7 @@
 //! Finds the workspace, and what `make test` puts in and around it.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 /// The workspace's root.
 pub fn root() -> &'static Path {
@@ -27,6 +27,20 @@ pub fn binary(name: &str) -> PathBuf {
 /// ignored unless `cfg(has_outside_diffs)` is set.
 pub fn outside_diffs() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(env!("OUTSIDE_DIFFS"))
+}
+
+/// Every file under a folder, at any depth.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).expect("the folder can be listed") {
+        let path = entry.expect("the folder's entry can be read").path();
+        if path.is_dir() {
+            files.extend(files_under(&path));
+        } else {
+            files.push(path);
+        }
+    }
+    files
 }
 
 fn required(path: PathBuf) -> PathBuf {

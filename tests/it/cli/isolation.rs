@@ -44,17 +44,12 @@ fn at_work() -> Desk {
 
 /// Each file's date and bytes.
 fn state_of(folder: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
-    let mut state = BTreeMap::new();
-    for entry in fs::read_dir(folder).expect("a folder") {
-        let path = entry.expect("an entry").path();
-        if path.is_dir() {
-            state.extend(state_of(&path));
-        } else {
-            let date = path.metadata().and_then(|it| it.modified()).expect("a date");
-            state.insert(path.clone(), (date, fs::read(path).expect("a file")));
-        }
-    }
-    state
+    let state = |path: PathBuf| {
+        let date = path.metadata().and_then(|it| it.modified()).expect("a date");
+        let bytes = fs::read(&path).expect("a file");
+        (path, (date, bytes))
+    };
+    nitless_tests::workspace::files_under(folder).into_iter().map(state).collect()
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn it_needs_no_model_no_default_branch_and_no_commit() {
 #[test]
 fn each_repository_file_in_the_docs_is_sound_and_fits_the_schema() {
     let schema = jsonschema::validator_for(&serde_json::from_str(SCHEMA).unwrap()).unwrap();
-    let pages = fs::read_dir(workspace::root().join("docs")).unwrap().map(|it| it.unwrap().path());
+    let pages = workspace::files_under(&workspace::root().join("docs")).into_iter();
     let pages: String = pages
         .filter(|it| it.extension().is_some_and(|it| it == "md"))
         .map(|it| fs::read_to_string(it).unwrap())

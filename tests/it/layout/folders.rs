@@ -29,19 +29,11 @@ static PATH: LazyLock<Regex> =
 
 /// The Rust files under a folder, without those of tests.
 fn sources(folder: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.file_stem().is_some_and(|stem| stem == "tests") {
-            continue;
-        }
-        if path.is_dir() {
-            files.extend(sources(&path));
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            files.push(path);
-        }
-    }
-    files
+    let is_source = |path: &PathBuf| {
+        let module = path.strip_prefix(folder).unwrap().with_extension("");
+        path.extension().is_some_and(|it| it == "rs") && !module.iter().any(|it| it == "tests")
+    };
+    workspace::files_under(folder).into_iter().filter(is_source).collect()
 }
 
 /// The names at the crate's root that a file imports against the `order` of folders. A name that the
