@@ -111,33 +111,33 @@ impl<'a> Collector<'a> {
             self.documents.push((kind, shorten(&text, MAX_DOCUMENT_CHARS)));
             return Ok(true);
         }
-        let mut pen = CiReport::pen(&self.paths, self.rules, kind == Some(Kind::Typecheck));
+        let mut builder = CiReport::builder(&self.paths, self.rules, kind == Some(Kind::Typecheck));
         let is_known = match text.bytes().next() {
             // A compiler calls its standard input `<stdin>`.
             Some(b'<') if !text.split_once('>').is_some_and(|(_, rest)| rest.starts_with(':')) => {
-                xml::read(text, &mut pen)?
+                xml::read(text, &mut builder)?
             }
-            Some(b'{') => sarif::read(text, &mut pen)?,
+            Some(b'{') => sarif::read(text, &mut builder)?,
             _ if matches!(kind, Some(Kind::Lint | Kind::Typecheck)) => {
-                text::read_log(text, &mut pen)
+                text::read_log(text, &mut builder)
             }
-            _ => text::read_lcov(text, &mut pen),
+            _ => text::read_lcov(text, &mut builder),
         };
         self.paths.check()?;
-        self.sheet.absorb(pen.finish());
+        self.sheet.absorb(builder.finish());
         Ok(is_known)
     }
 
     /// Takes in a check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
-        let mut pen = CiReport::pen(&self.paths, self.rules, false);
+        let mut builder = CiReport::builder(&self.paths, self.rules, false);
         let told = errors
             .iter()
-            .filter(|(path, ..)| pen.may_tell_of(path))
+            .filter(|(path, ..)| builder.may_tell_of(path))
             .map(|(path, line, words)| format!("\n{path}:{line}: {words}"));
         let output = [output.clone()].into_iter().chain(told).collect::<String>();
-        pen.failure("The check", name, &output);
-        self.sheet.absorb(pen.finish());
+        builder.failure("The check", name, &output);
+        self.sheet.absorb(builder.finish());
     }
 
     /// Records that something was not read, for a reason.

@@ -37,8 +37,8 @@ impl Engine<'_> {
         self.with_pipeline(change, past, async |pipeline| pipeline.run().await).await
     }
 
-    /// Does the part of a round that needs no model, and hands the result to `then`. A review, an
-    /// estimate and an explanation all start here, so they cannot disagree on what is read.
+    /// Builds the pipeline of a round, which needs no model call, and passes it to `then`. A review,
+    /// an estimate and an explanation all start here, so they agree on what is read.
     async fn with_pipeline<T>(
         &self,
         change: Change,
@@ -65,7 +65,7 @@ impl Engine<'_> {
     }
 }
 
-/// What the stages of one round share. Each stage is a method, in the file of its name.
+/// What the stages of one round share. Each stage is a method of this type.
 struct Pipeline<'a> {
     engine: &'a Engine<'a>,
     session: Session<'a>,

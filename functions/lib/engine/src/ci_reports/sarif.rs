@@ -71,14 +71,14 @@ struct Region {
 }
 
 /// Says whether it is such a log.
-pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, String> {
+pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     // Each object takes room once it is parsed, however little it holds.
     if text.matches('{').count() > MAX_OBJECTS {
         return Err(format!("it holds more than {MAX_OBJECTS} objects"));
     }
     let Log { runs } =
         serde_json::from_str(text).map_err(|error| format!("it is not valid SARIF ({error})"))?;
-    let paths = pen.paths;
+    let paths = builder.paths;
     for Run { results, artifacts } in runs.iter().flatten() {
         let stands = |it: &&Outcome| {
             it.kind.as_deref().is_none_or(|kind| kind == "fail")
@@ -99,7 +99,7 @@ pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, St
                 .filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES)
                 .and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
             if let Some(path) = path {
-                pen.remark(
+                builder.remark(
                     path,
                     region.start_line,
                     &format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text),

@@ -103,7 +103,7 @@ impl CiReportBuilder<'_> {
 }
 
 impl CiReport {
-    pub(super) fn pen<'a>(
+    pub(super) fn builder<'a>(
         paths: &'a Paths,
         rules: &'a Rules,
         minds_other_lines: bool,

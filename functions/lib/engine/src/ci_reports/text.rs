@@ -7,16 +7,16 @@ use regex::Regex;
 use super::sheet::CiReportBuilder;
 
 /// Says whether it is LCOV.
-pub(super) fn read_lcov(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
-    let (paths, mut file, mut is_lcov) = (pen.paths, None, false);
+pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
+    let (paths, mut file, mut is_lcov) = (builder.paths, None, false);
     for line in text.lines() {
         if let Some(name) = line.strip_prefix("SF:") {
             (file, is_lcov) = (paths.find(name.trim()), true);
-            pen.begin_coverage();
+            builder.begin_coverage();
         } else if let Some((path, data)) = file.zip(line.strip_prefix("DA:")) {
             let mut fields = data.split(',').map(str::trim);
             if let (Some(Ok(line)), Some(count)) = (fields.next().map(str::parse), fields.next()) {
-                pen.line(path, line, count != "0");
+                builder.line(path, line, count != "0");
             }
         }
     }
@@ -24,7 +24,7 @@ pub(super) fn read_lcov(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
 }
 
 /// Takes each message that names a file and a line. An empty log is a good one, and a list in JSON is none.
-pub(super) fn read_log(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
+pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     fn pattern(text: &str) -> Regex {
         Regex::new(text).expect("a pattern")
     }
@@ -35,7 +35,7 @@ pub(super) fn read_log(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
     // ESLint puts `3:1 words` under a line with the file.
     static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+):[0-9]+\s+(.*)"));
 
-    let (paths, text) = (pen.paths, COLOUR.replace_all(text, ""));
+    let (paths, text) = (builder.paths, COLOUR.replace_all(text, ""));
     let mut heading = "";
     for line in text.lines().map(str::trim) {
         let listed = LISTED
@@ -49,7 +49,7 @@ pub(super) fn read_log(text: &str, pen: &mut CiReportBuilder<'_>) -> bool {
             continue;
         };
         if let (Some(path), Ok(number)) = (paths.find(path), number.parse()) {
-            pen.remark(
+            builder.remark(
                 path,
                 number,
                 if words.trim().is_empty() {

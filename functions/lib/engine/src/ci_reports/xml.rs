@@ -30,7 +30,7 @@ struct Within<'a> {
 }
 
 /// Says whether it is in one of the formats.
-pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, String> {
+pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     let (mut reader, mut within, mut format, mut depth) =
         (Reader::from_str(text), Within::default(), None, 0_usize);
     let damaged = |error: quick_xml::Error| format!("it is not well-formed XML ({error})");
@@ -47,7 +47,7 @@ pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, St
             _ => continue,
         };
         let name = element.local_name().into_inner();
-        let Some(known) = format.or_else(|| Format::of(name, &element, pen)) else {
+        let Some(known) = format.or_else(|| Format::of(name, &element, builder)) else {
             return Ok(false);
         };
         format = Some(known);
@@ -64,13 +64,13 @@ pub(super) fn read(text: &str, pen: &mut CiReportBuilder<'_>) -> Result<bool, St
         if depth > MAX_DEPTH {
             return Err(format!("its XML is nested more than {MAX_DEPTH} deep"));
         }
-        within.enter(known, &element, words, pen);
-        pen.paths.check()?;
+        within.enter(known, &element, words, builder);
+        builder.paths.check()?;
     }
 }
 
 impl Format {
-    fn of(root: &str, element: &BytesStart<'_>, pen: &mut CiReportBuilder<'_>) -> Option<Self> {
+    fn of(root: &str, element: &BytesStart<'_>, builder: &mut CiReportBuilder<'_>) -> Option<Self> {
         let format = match root {
             "report" => Self::Jacoco,
             // Clover's root has the same name.
@@ -79,7 +79,7 @@ impl Format {
             "checkstyle" => return Some(Self::Checkstyle),
             _ => return None,
         };
-        pen.begin_coverage();
+        builder.begin_coverage();
         Some(format)
     }
 }
@@ -90,11 +90,11 @@ impl<'a> Within<'a> {
         format: Format,
         element: &BytesStart<'_>,
         words: String,
-        pen: &mut CiReportBuilder<'a>,
+        builder: &mut CiReportBuilder<'a>,
     ) {
         let text = |name| attribute(element, name).unwrap_or_default();
         let number = |name| attribute(element, name)?.parse::<u32>().ok();
-        let paths = pen.paths;
+        let paths = builder.paths;
         match (format, element.local_name().into_inner()) {
             (Format::Jacoco, "package") => self.folders = vec![carried(text("name"))],
             (Format::Jacoco, "sourcefile") => {
@@ -118,7 +118,7 @@ impl<'a> Within<'a> {
                 if let (Some(path), Some(line), Some(count)) =
                     (self.file, number(line), attribute(element, count))
                 {
-                    pen.line(path, line, count != "0");
+                    builder.line(path, line, count != "0");
                 }
             }
             (Format::Junit, "testcase") => {
@@ -126,9 +126,9 @@ impl<'a> Within<'a> {
                 self.file = attribute(element, "file").and_then(|name| paths.find(&name));
             }
             (Format::Junit, "failure" | "error")
-                if self.file.is_none_or(|path| pen.may_tell_of(path)) =>
+                if self.file.is_none_or(|path| builder.may_tell_of(path)) =>
             {
-                pen.failure(
+                builder.failure(
                     "The test",
                     &self.test,
                     &attribute(element, "message").filter(|it| !it.is_empty()).unwrap_or(words),
@@ -137,7 +137,7 @@ impl<'a> Within<'a> {
             (Format::Checkstyle, "file") => self.file = paths.find(&text("name")),
             (Format::Checkstyle, "error") => {
                 if let Some((path, line)) = self.file.zip(number("line")) {
-                    pen.remark(path, line, &format!("{} {}", text("source"), text("message")));
+                    builder.remark(path, line, &format!("{} {}", text("source"), text("message")));
                 }
             }
             _ => {}

@@ -65,7 +65,7 @@ struct Search<'s> {
     /// Counted whether or not another prompt has opened them, so that timing changes no prompt.
     opened: HashSet<RepoPath>,
     opened_bytes: usize,
-    vantages: HashMap<RepoPath, Arc<FileAffinity>>,
+    affinities: HashMap<RepoPath, Arc<FileAffinity>>,
     /// How many more lookups the chain that is being resolved may take.
     steps_left: usize,
 }
@@ -143,7 +143,7 @@ impl Context {
             excerpts: Vec::new(),
             opened: touches.iter().map(|touch| touch.path.clone()).collect(),
             opened_bytes: 0,
-            vantages: HashMap::new(),
+            affinities: HashMap::new(),
             steps_left: 0,
         };
         for citation in focus.findings().iter().flat_map(|finding| &finding.evidence) {
@@ -186,8 +186,8 @@ impl<'s> Search<'s> {
         Definers { plain, possible }
     }
 
-    fn vantage(&mut self, document: &Document) -> Arc<FileAffinity> {
-        let known = self.vantages.entry(document.path.clone());
+    fn affinity(&mut self, document: &Document) -> Arc<FileAffinity> {
+        let known = self.affinities.entry(document.path.clone());
         Arc::clone(known.or_insert_with(|| Arc::new(FileAffinity::new(document))))
     }
 

@@ -53,7 +53,7 @@ pub(crate) enum Tool {
 pub(crate) enum Fault {
     /// The tool is unknown, or its arguments do not fit it, in these words.
     Malformed(String),
-    ReadError(ReadError),
+    Read(ReadError),
     NotChanged,
     NoEarlierText,
     /// The earlier text is wanted of a file that the change adds.
@@ -68,8 +68,8 @@ pub(crate) enum Fault {
 }
 
 impl From<ReadError> for Fault {
-    fn from(closed: ReadError) -> Self {
-        Self::ReadError(closed)
+    fn from(error: ReadError) -> Self {
+        Self::Read(error)
     }
 }
 

@@ -17,7 +17,7 @@ const TOOLS_SHARE: usize = 5;
 /// What the heading and the fence around the context take.
 const FRAME_TOKENS: usize = 120;
 
-/// Gives prompts the code from beyond the diff, and questions their tools.
+/// Adds related code to prompts, and creates the tool loop for each question to the model.
 pub(crate) struct ContextBuilder<'a> {
     engine: &'a Engine<'a>,
     whole: &'a Scope,

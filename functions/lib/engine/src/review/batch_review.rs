@@ -20,7 +20,7 @@ use crate::llm::{Progress, Session};
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 
-/// What the batches of a round came to.
+/// The results of the batches of a round.
 pub(super) struct Reviewed {
     /// For each pass, the result of each batch.
     pub(super) results: Vec<Vec<BatchResult>>,
@@ -29,7 +29,7 @@ pub(super) struct Reviewed {
 }
 
 impl Pipeline<'_> {
-    /// Has all batches of all passes reviewed, grounded and verified, side by side.
+    /// Reviews, grounds and verifies the batches of all passes concurrently.
     pub(super) async fn review_batches(&self, passes: &Passes<'_>) -> Reviewed {
         let (done, total) = (AtomicUsize::new(0), passes.steps());
         let progress = self.engine.progress;

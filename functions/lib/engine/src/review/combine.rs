@@ -10,7 +10,7 @@ use super::{Pipeline, add, conclude};
 use crate::ledger::BatchResult;
 use crate::scope::coverage::{Gap, UnreadReason};
 
-/// What the model calls of one round came to.
+/// The combined results of the model calls of one round.
 #[derive(Default)]
 pub(super) struct Combined {
     /// The results of all passes. Its gaps are only those of the general reviewer.
@@ -68,7 +68,8 @@ impl Pipeline<'_> {
         }
     }
 
-    /// How the change differs from its description: by the summary call, the batches or an earlier round.
+    /// How the change differs from its description. The text comes from the summary call, from a
+    /// batch, or from an earlier round.
     fn mismatch(
         &self,
         of_summary: Option<String>,
@@ -100,7 +101,7 @@ impl Pipeline<'_> {
 }
 
 impl Combined {
-    /// Records what the report says of one pass. Returns its result, less the gaps of a specialist.
+    /// Records what the report says of one pass. Returns its result, without the gaps of a specialist.
     fn record(&mut self, pass: &ReviewPass<'_>, mut result: BatchResult) -> BatchResult {
         result.gaps.extend(pass.gaps.iter().cloned());
         add(&mut self.notes, pass.prompts.notes.iter().cloned());

@@ -45,10 +45,9 @@ impl Pipeline<'_> {
     async fn estimate(&self) -> Estimate {
         let (engine, scope, context) = (self.engine, self.scope, &self.session.context);
         let (profile, passes) = (engine.model.profile(), self.plan_passes().await);
-        let (mut batches, mut input_tokens) = (0, 0);
+        let (batches, mut input_tokens) = (passes.batch_count(), 0);
         for pass in passes.all() {
             for batch in &pass.batches {
-                batches += 1;
                 input_tokens += context.review_prompt(&pass.prompts, batch).await.tokens();
             }
         }
@@ -92,14 +91,7 @@ impl Pipeline<'_> {
             min_cost_usd: profile.price.map(|price| price.of(least)),
             max_cost_usd: profile.dearest.map(|price| price.of(most)),
             files: coverage::account(scope, &passes.general.gaps).0,
-            notes: engine
-                .rules
-                .notes()
-                .iter()
-                .cloned()
-                .chain(context.note())
-                .chain(tight)
-                .collect(),
+            notes: self.session.notes([]).into_iter().chain(tight).collect(),
         }
     }
 }

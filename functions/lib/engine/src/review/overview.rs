@@ -58,7 +58,7 @@ impl Answer for OverviewAnswer {
 }
 
 impl Pipeline<'_> {
-    /// The overview of the change. An earlier round's stands if this round reads little or nothing.
+    /// The overview of the change. The earlier overview is kept if this round reads little or nothing.
     pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
         if self.standing_summary().is_some() || passes.general.batches.is_empty() {
             return self.past.baseline.overview.clone();

@@ -168,8 +168,8 @@ impl Search<'_> {
         // Inference would take a use of what is gone for a use of a namesake that is left.
         let may_infer = is_call && !targets.is_empty();
         let meaning = self.resolve(document, line, &chain, may_infer).await;
-        let vantage = self.vantage(document);
-        let is_tied = vantage.names(owner.unwrap_or(module_name(&touch.path)))
+        let affinity = self.affinity(document);
+        let is_tied = affinity.names(owner.unwrap_or(module_name(&touch.path)))
             || document.path.folder() == touch.path.folder();
         match meaning {
             Meaning::Defined(meant) => meant.iter().any(|it| {

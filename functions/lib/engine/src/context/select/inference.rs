@@ -80,11 +80,11 @@ impl Search<'_> {
             it.kind == Kind::Function && (it.owner.is_some() || takes_functions && !it.is_local)
         };
         let candidates = self.candidates(from, "", chain, is_member).await;
-        let vantage = self.vantage(from);
+        let affinity = self.affinity(from);
         let owner = |it: &Target| {
             folded(it.definition.owner.as_deref().unwrap_or(module_name(&it.document.path)))
         };
-        let is_named = |it: &Target| it.document.path == from.path || vantage.names(&owner(it));
+        let is_named = |it: &Target| it.document.path == from.path || affinity.names(&owner(it));
         if let Some(meaning) = candidates.only(|it| owner(it) == receiver) {
             return Some(meaning);
         } else if is_common(name) {
@@ -107,9 +107,9 @@ impl Search<'_> {
             None
         } else if sees_everything(from) {
             let candidates = self.candidates(from, "", &Chain::of(name), is_top_level).await;
-            let vantage = self.vantage(from);
+            let affinity = self.affinity(from);
             (candidates.only(|_| candidates.is_complete))
-                .or_else(|| candidates.only(|it| vantage.names(module_name(&it.document.path))))
+                .or_else(|| candidates.only(|it| affinity.names(module_name(&it.document.path))))
                 .or_else(|| candidates.only(|it| it.document.path.folder() == from.path.folder()))
         } else if Language::of(from.path.as_str()) == Some(Language::Php) {
             // Functions are global, and one namespace may span folders.
@@ -154,14 +154,15 @@ impl Search<'_> {
         chain: &Chain,
         is_wanted: impl Fn(&Definition) -> bool,
     ) -> Candidates {
-        let (name, vantage) = (chain.name(), self.vantage(from));
+        let (name, affinity) = (chain.name(), self.affinity(from));
         let is_test = Role::of(&from.path) == Role::Test;
         let mut files = self.definers(&from.path, name);
         for paths in [&mut files.plain, &mut files.possible] {
             paths.retain(|it| {
                 it.as_str().starts_with(prefix) && (is_test || Role::of(it) != Role::Test)
             });
-            paths.sort_by_cached_key(|path| Reverse(vantage.to_file(path, name, chain.receiver())));
+            paths
+                .sort_by_cached_key(|path| Reverse(affinity.to_file(path, name, chain.receiver())));
         }
         let likely = if files.plain.is_empty() { &files.possible } else { &files.plain };
         let (is_complete, mut targets) = (likely.len() < MAX_FILES, Vec::new());
