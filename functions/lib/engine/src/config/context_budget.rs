@@ -37,10 +37,11 @@ impl Budget {
     pub(crate) const TOKENS: RangeInclusive<usize> = 256..=64_000;
     pub(crate) const CHARS: RangeInclusive<usize> = 1_024..=200_000;
 
-    /// The tokens of context for a diff of so many.
+    /// The tokens of context for a diff of so many `tokens`. By default the context grows more slowly than
+    /// the diff, since a large diff holds more of the code that it uses.
     pub(crate) fn for_diff(&self, tokens: usize) -> usize {
         self.tokens.unwrap_or(match self.preset {
-            None => tokens.clamp(2_000, 16_000),
+            None => (1_500 + tokens / 3).clamp(2_000, 8_000),
             Some(Preset::Tiny) => 1_024,
             Some(Preset::Medium) => 4_000,
             Some(Preset::Large) => 16_000,

@@ -13,6 +13,7 @@ mod manner;
 mod page;
 mod place;
 mod reviewer;
+mod sections;
 mod skills;
 mod source;
 #[cfg(test)]

@@ -95,9 +95,12 @@ impl<'a> Gatherer<'a> {
         self.library.fetch(&[&wanted[..], &skills, &specs].concat()).await;
 
         let mut roots = Vec::from_iter(instructions);
-        roots.extend(self.named_files(&file.standards.files, priority::NAMED).await);
+        let named = self.named_files(&file.standards.files, priority::NAMED).await;
+        let named_sources: Vec<_> = named.iter().map(|file| file.source.name.clone()).collect();
+        roots.extend(named);
         roots.extend(self.agent_rules(&agent_files));
         let mut sources = self.with_imports(roots).await;
+        self.shorten_agent_files(&mut sources, &named_sources);
         sources.extend(self.skills(&skills));
         sources.extend(self.specs(&specs));
         sources.extend(self.mapped_docs().await);

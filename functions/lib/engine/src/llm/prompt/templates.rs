@@ -97,6 +97,15 @@ pub(super) struct Candidate<'a> {
     pub(super) precedents: Vec<Precedent<'a>>,
 }
 
+impl Candidate<'_> {
+    /// Whether a line of the excerpt is shown. A verifier has the lines around an inline candidate in its
+    /// diff.
+    fn shows_line(&self, number: u32) -> bool {
+        let is_in_diff = self.id.is_some() && self.finding.inline;
+        !is_in_diff || (self.finding.start_line..=self.finding.line).contains(&number)
+    }
+}
+
 #[derive(Template)]
 #[template(path = "summary.system.md")]
 pub(super) struct SummarySystem;

@@ -253,3 +253,23 @@ fn a_documents_own_globs_can_except_files_and_broken_ones_govern_none() {
             && report.notes[0].starts_with("In `a.md`, line 2: `[a` is not a valid glob")
     );
 }
+
+#[test]
+fn only_a_long_file_for_coding_agents_loses_its_descriptions() {
+    let tour = "The browser in `src/browser.ts` opens the page for the task.\n".repeat(100);
+    let text = format!("# Browser\n\n{tour}\n# Money\n\nNever use floats.\n");
+    let has_tour = |files: &[(&str, &str)]| {
+        let case = with_files(files).add("src/pay.rs", "fn pay() {}\n");
+        case.run();
+        let prompt = &case.asked(Stage::Review)[0].user;
+        assert!(prompt.contains("Never use floats."));
+        prompt.contains(&tour)
+    };
+    assert!(!has_tour(&[("AGENTS.md", &text)]));
+    assert!(!has_tour(&[(".clinerules/overview.md", &text)]));
+
+    assert!(has_tour(&[("REVIEW.md", &text)]));
+    assert!(has_tour(&[(".cursor/BUGBOT.md", &text)]));
+    let naming = (".github/nitless.yml", "rules:\n  files: [AGENTS.md]\n");
+    assert!(has_tour(&[("AGENTS.md", &text), naming]));
+}

@@ -9,7 +9,7 @@ use crate::config::rules::attributes::ancestors;
 use crate::config::rules::imports::RuleFile;
 use crate::config::rules::page::Page;
 use crate::config::rules::source::priority;
-use crate::config::rules::{Reach, name_some};
+use crate::config::rules::{Reach, RuleSource, name_some, sections};
 
 /// Each of these governs the folder that it is found from. Where room is short, the first are kept.
 const FILES: [&str; 9] = [
@@ -23,6 +23,9 @@ const FILES: [&str; 9] = [
     ".clinerules",
     ".windsurfrules",
 ];
+
+/// The names in [`FILES`] that other reviewers read, and no coding agent.
+const FOR_REVIEWERS: [&str; 2] = [".gemini/styleguide.md", ".cursor/BUGBOT.md"];
 
 /// Folders of rules, each with whether a rule that has no globs is always on. The other tools use
 /// such a rule only when asked.
@@ -115,6 +118,20 @@ impl Gatherer<'_> {
             ));
         }
         folders.into_iter().take(most).map(|(_, folder)| folder.to_owned()).collect()
+    }
+
+    /// Shortens the long files that were written for a coding agent and that nobody has `named` as rules.
+    pub(super) fn shorten_agent_files(&self, sources: &mut [RuleSource], named: &[String]) {
+        let changed: Vec<_> = self.files.iter().map(|file| &file.path).collect();
+        for RuleSource { name, text, priority, .. } in sources {
+            let is_for_agents = *priority == priority::AGENT_FILE || FILES.contains(&name.as_str());
+            let is_for_reviews = FOR_REVIEWERS.iter().any(|it| name.ends_with(it))
+                || named.contains(name)
+                || *name == self.settings.instructions_file;
+            if is_for_agents && !is_for_reviews {
+                *text = sections::without_descriptions(text, &changed);
+            }
+        }
     }
 
     /// Reads the files, which must have been fetched.

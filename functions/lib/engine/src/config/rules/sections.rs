@@ -1,0 +1,165 @@
+//! Leaves out the sections of a coding agent's file that only describe other parts of the project.
+//!
+//! Such a file is often a tour of the architecture with a few rules in it, and every request pays for
+//! all of it. A lost rule costs more than its tokens, so a section stays whenever there is a doubt.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use nitless_core::RepoPath;
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+use regex::Regex;
+
+/// A file of up to this many bytes is sent whole.
+const WHOLE_BYTES: usize = 6_000;
+const LEFT_OUT: &str = "(A description of other code is left out.)\n\n";
+
+/// Words that give an instruction, anywhere or at the start of a line.
+static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?imx) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
+            | forbidden | deprecated | don['’]t | do\ not | cannot | instead | make\ sure | remember
+            | important | needs?\ to | ha(?:ve|s)\ to )\b
+        | (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only )\b
+        | [❌✅⚠]",
+    )
+});
+/// A heading under which even a plain statement or an example is a rule.
+static RULE_HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?ix) \b(?: rule | convention | style | guideline | standard | practice | principle | pattern
+            | pitfall | gotcha | invariant | securit | review | test )",
+    )
+});
+/// A block of code, or a file's path in a folder.
+static CODE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^\s*(?:```|~~~)|\w/[\w-]+\.\w"));
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+/// The text under one heading, up to the next heading of any level.
+struct Section {
+    body: Range<usize>,
+    /// Whether its heading, or one that it lies under, announces rules.
+    is_under_rule_heading: bool,
+}
+
+/// Shortens a long Markdown `text` towards [`WHOLE_BYTES`], the longest descriptions first. A description
+/// shows code or names files, gives no instruction, and names none of the `changed` files. Headings stay.
+pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String {
+    if text.len() <= WHOLE_BYTES || !is_english(text) {
+        return text.to_owned();
+    }
+    let is_description = |section: &Section| {
+        let body = &text[section.body.clone()];
+        !section.is_under_rule_heading
+            && body.len() > LEFT_OUT.len()
+            && CODE.is_match(body)
+            && !INSTRUCTION.is_match(body)
+            && !changed.iter().any(|path| body.contains(path.as_str()))
+    };
+    let mut descriptions: Vec<_> =
+        sections(text).into_iter().filter(is_description).map(|it| it.body).collect();
+    descriptions.sort_by_key(|body| Reverse(body.len()));
+
+    let mut length = text.len();
+    descriptions.retain(|body| {
+        let is_too_long = length > WHOLE_BYTES;
+        length -= body.len() - LEFT_OUT.len();
+        is_too_long
+    });
+    descriptions.sort_by_key(|body| Reverse(body.start));
+    let mut text = text.to_owned();
+    for body in descriptions {
+        text.replace_range(body, LEFT_OUT);
+    }
+    text
+}
+
+/// Whether one word in fifty is `the`. Instructions are recognised only in English.
+fn is_english(text: &str) -> bool {
+    let articles = text.split_whitespace().filter(|word| word.eq_ignore_ascii_case("the")).count();
+    let foreign_letters = text.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count();
+    articles * 50 >= text.split_whitespace().count() && foreign_letters * 200 < text.len()
+}
+
+fn sections(text: &str) -> Vec<Section> {
+    let mut sections = Vec::<Section>::new();
+    // The level of the outermost open heading that announces rules.
+    let mut rule_level = None::<HeadingLevel>;
+    for (event, heading) in Parser::new(text).into_offset_iter() {
+        let Event::Start(Tag::Heading { level, .. }) = event else { continue };
+        if let Some(last) = sections.last_mut() {
+            last.body.end = heading.start;
+        }
+        rule_level = rule_level.filter(|outer| *outer < level);
+        let title = &text[heading.clone()];
+        if RULE_HEADING.is_match(title) || INSTRUCTION.is_match(title) {
+            rule_level = rule_level.or(Some(level));
+        }
+        let body = heading.end..text.len();
+        sections.push(Section { body, is_under_rule_heading: rule_level.is_some() });
+    }
+    sections
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tour(lines: usize) -> String {
+        "The browser in `src/browser.ts` opens the page for the task.\n".repeat(lines)
+    }
+
+    fn is_kept(section: &str) -> bool {
+        let text = format!(
+            "# Guide\n\n{section}\n\n# Browser\n\n{}\n# Notes\n\n{}",
+            tour(9),
+            "Be the best. ".repeat(500)
+        );
+        let short = without_descriptions(&text, &[&"src/pay.ts".into()]);
+        assert!(short.contains(&format!("# Browser\n{LEFT_OUT}# Notes")), "{short}");
+        short.contains(section)
+    }
+
+    #[test]
+    fn a_description_of_other_code_is_left_out() {
+        assert!(!is_kept("## Cart\n\nThe cart in `src/cart.ts` holds the items of one customer."));
+        assert!(!is_kept(
+            "## Flow\n\n```mermaid\ngraph TD; Cart --> Checkout --> Payment --> Done\n```"
+        ));
+    }
+
+    #[test]
+    fn a_section_that_may_be_a_rule_stays() {
+        for section in [
+            "## Cart\n\nThe cart in `src/cart.ts` never holds the items of two customers.",
+            "## Logs\n\n- Use the logger in `src/log.ts` for all of the output of a task.",
+            "## Logs\n\nThe logger is in `src/log.ts`. Use it for the output of a task.",
+            "## Money\n\nAmounts are whole cents, in the database and in every message.",
+            "## Code style\n\n### Errors\n\n```go\nreturn fmt.Errorf(\"load the cart: %w\", err)\n```",
+            "## Payments\n\nThe function in `src/pay.ts` takes the fee once for each order.",
+        ] {
+            assert!(is_kept(section), "{section}");
+        }
+    }
+
+    #[test]
+    fn no_more_is_left_out_than_the_limit_asks_for() {
+        let text = format!("# Small\n\n{}\n# Large\n\n{}", tour(20), tour(90));
+        let expected = format!("# Small\n\n{}\n# Large\n{LEFT_OUT}", tour(20));
+        assert_eq!(without_descriptions(&text, &[]), expected);
+        assert_eq!(without_descriptions(&expected, &[]), expected);
+    }
+
+    #[test]
+    fn a_file_in_another_language_stays_whole() {
+        for rule in ["Benutze immer den Logger aus `src/log.ts`.\n", "必ず `src/log.ts` を使う。\n"]
+        {
+            let text = format!("# Logs\n\n{}\n# Browser\n\n{}", rule.repeat(300), tour(5));
+            assert_eq!(without_descriptions(&text, &[]), text);
+        }
+    }
+}
