@@ -122,7 +122,7 @@ async fn recall(
             job.commentary.say(&format!("warning: earlier reviews were not read: {why}"));
             EmbeddedState::default()
         }
-        memo if args.post => memo?.without_hearsay(),
+        memo if args.post => memo?.without_untrusted(),
         memo => memo?,
     };
     let past = Past {

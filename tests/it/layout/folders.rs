@@ -23,6 +23,26 @@ const ENGINE: &[&str] = &[
     "tasks",
 ];
 
+/// The bot's folders, under the same rule.
+const BOT: &[&str] = &[
+    "clock",
+    "error",
+    "settings",
+    "platform",
+    "render",
+    "verdict",
+    "state",
+    "plan",
+    "records",
+    "inputs",
+    "history",
+    "publish",
+    "dashboard",
+    "probe",
+    "control",
+    "worker",
+];
+
 /// The start of a path that begins at the crate's root or at a parent module, and its first name.
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(crate::|(?:super::)+)(\w+|\{|\*)").unwrap());

@@ -45,7 +45,7 @@ async fn post(
         elapsed: Duration::from_secs(3),
         settings: &VerdictSettings { approve: Approve::Always, ..VerdictSettings::default() },
         redactor: &Redactor::default(),
-        memo: &EmbeddedState::default(),
+        embedded: &EmbeddedState::default(),
         name: None,
         may_approve: true,
     };

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use nitless_bot::Platform;
-use nitless_bot::desk::DashboardActions;
+use nitless_bot::dashboard::DashboardActions;
 use nitless_bot::history::{History, Kind, Totals};
 use nitless_forge::{InstallationId, InstalledRepo, RepoId};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use nitless_bot::{
     EmbeddedState, Posted, Screening, StatelessPublisher, TriggerSettings, VerdictSettings,
-    ci_evidence,
+    inputs::evidence,
 };
 use nitless_core::Change;
 use nitless_core::redact::Redactor;
@@ -104,7 +104,9 @@ impl Remote {
         is_requested: bool,
     ) -> Result<Option<Report>, ForgeError> {
         let (forge, triggers) = (&*self.forge, &self.triggers.under(rules.policy()));
-        Screening { forge, number: self.number, pull, triggers, memo, is_requested }.skipped().await
+        Screening { forge, number: self.number, pull, triggers, embedded: memo, is_requested }
+            .skipped()
+            .await
     }
 
     /// Says which trigger a run refuses, if one is set. No run follows it, so it cannot put a review off.
@@ -144,7 +146,7 @@ impl Remote {
 
     /// Takes what CI has by now. The collector is told what could not be had.
     pub(crate) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
-        ci_evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
+        evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
             .await
             .ok();
     }
@@ -192,7 +194,7 @@ impl Remote {
             elapsed: reviewed.elapsed,
             settings: &self.verdict.under(rules.policy()),
             redactor: rules.redactor(),
-            memo: &memo.after(
+            embedded: &memo.after(
                 (&pull.head, &pull.base_ref),
                 round.ledger,
                 round.baseline,

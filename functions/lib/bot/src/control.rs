@@ -3,34 +3,37 @@
 mod act;
 mod base;
 mod check;
+mod comments;
 mod commit;
-mod delivery;
-mod errand;
 mod labels;
 mod learning;
+mod ledger;
 mod overrides;
 mod pace;
 mod policy;
+mod probe;
 mod pull;
 mod redelivery;
 mod removal;
 mod saved;
-mod tally;
+pub(crate) mod sweep;
+mod task_results;
 mod threads;
 
 use std::sync::Arc;
 
 use futures::FutureExt;
-use nitless_events::{About, Event, PullRef};
-use nitless_forge::{Account, Forge, InstallationId, InstalledRepo, RepoId};
+use nitless_events::{About, Event};
+use nitless_forge::{Account, Forge, InstalledRepo};
 use tracing::field::Empty;
 
 use self::pace::{Pacer, Urgency};
-use self::pull::Prompt;
-pub(crate) use self::redelivery::Cursor;
+use self::pull::WakeReason;
 #[cfg(test)]
-pub(crate) use self::{pace::Writes, redelivery::Failed};
-use crate::{ControlSettings, Error, Platform};
+pub(crate) use self::{pace::Writes, redelivery::Cursor, redelivery::Failed};
+use crate::error::Error;
+use crate::platform::Platform;
+use crate::settings::ControlSettings;
 
 /// The only writer of a pull request and of its state. It holds the App's key, and no model.
 pub struct Control {
@@ -52,10 +55,10 @@ impl Control {
     pub async fn handle(&self, event: &Event) -> Result<(), Error> {
         let result = match &event.about {
             About::Pull { pull, cause } => {
-                pull::look(self, event, pull, Prompt::Cause(*cause)).boxed().await
+                pull::reconcile(self, event, pull, WakeReason::Cause(*cause)).boxed().await
             }
             About::MergeGroup { pull, commit } => {
-                pull::look(self, event, pull, Prompt::MergeGroup(commit)).boxed().await
+                pull::reconcile(self, event, pull, WakeReason::MergeGroup(commit)).boxed().await
             }
             About::Commit { installation_id, repository_id, commit, rerun_of } => {
                 commit::fan_out(self, event, (*installation_id, *repository_id), commit, *rerun_of)
@@ -82,25 +85,4 @@ impl Control {
         let pacer = Pacer::new(self, repo.installation, Urgency::Ordinary);
         self.account.forge(repo, Arc::new(pacer))
     }
-}
-
-/// What a message names a pull request by.
-pub fn pull_ref(repo: &InstalledRepo, number: u64) -> PullRef {
-    let (owner, name) = repo.name.parts();
-    PullRef {
-        installation_id: repo.installation.0,
-        repository_id: repo.id.0,
-        owner: owner.into(),
-        name: name.into(),
-        number,
-    }
-}
-
-/// The repository that a message names.
-pub(crate) fn installed_repo(pull: &PullRef) -> Result<InstalledRepo, Error> {
-    Ok(InstalledRepo {
-        installation: InstallationId(pull.installation_id),
-        id: RepoId(pull.repository_id),
-        name: pull.repository().parse()?,
-    })
 }

@@ -42,6 +42,6 @@ pub(crate) fn cause(redactor: &Redactor, error: &dyn Display) -> String {
 }
 
 /// The same, where no repository's own patterns are at hand.
-pub(crate) fn words(error: &dyn Display) -> String {
+pub(crate) fn redacted_message(error: &dyn Display) -> String {
     cause(&Redactor::default(), error)
 }

@@ -1,13 +1,13 @@
 //! What each review did and cost, kept for the dashboard.
 //!
-//! Control's [`Chronicle`] and a worker's [`Meter`] write it, each in one transaction with the thing that
+//! Control's [`HistoryWriter`] and a worker's [`CallLog`] write it, each in one transaction with the thing that
 //! it tells of, so every total counts that thing once. [`History`] reads it, with a number of reads that
 //! does not depend on how much there is.
 
-mod chronicle;
-mod meter;
+mod call_log;
 mod review;
 mod totals;
+mod writer;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -18,21 +18,23 @@ use nitless_forge::{InstalledRepo, Login};
 use nitless_store::{Item, Key};
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::chronicle::Chronicle;
-pub(crate) use self::meter::{Meter, Numbered};
-pub use self::review::{Answered, Call, Id, Kind, Review};
+pub(crate) use self::call_log::{CallLog, LoggedCall};
+pub use self::review::{Answered, Call, Kind, Review};
 pub use self::totals::{Fates, Totals, Usage};
+pub(crate) use self::writer::HistoryWriter;
 use crate::clock::day_of;
-use crate::desk::Edits;
+use crate::error::Error;
+use crate::platform::Platform;
+use crate::records::edits::Edits;
 use crate::records::keys::{self, Repo};
 use crate::records::ledger::Ledger;
-pub use crate::records::lessons::Lesson;
-use crate::records::lessons::{self, Retraction};
+use crate::records::spend::SpendCounter;
+pub use crate::records::suppressions::Lesson;
+use crate::records::suppressions::{self, Retraction};
 use crate::records::{self, decode, reports};
 use crate::settings::Usd;
-use crate::state::Listing;
-use crate::worker::Tab;
-use crate::{Error, Platform, control};
+pub use crate::state::Id;
+use crate::state::{RepoIndexEntry, pull_ref};
 
 /// The most calls of one review that are read.
 pub const MAX_CALLS: usize = 500;
@@ -95,7 +97,7 @@ impl History<'_> {
     pub async fn known(self, mut repos: Vec<&InstalledRepo>) -> Result<Vec<&InstalledRepo>, Error> {
         let installations: HashSet<_> = repos.iter().map(|repo| repo.installation.0).collect();
         let listed = each(Vec::from_iter(installations), |id| {
-            self.values::<Listing>(
+            self.values::<RepoIndexEntry>(
                 Key::new(keys::installation_partition(id), keys::REPOS),
                 "",
                 usize::MAX,
@@ -125,7 +127,7 @@ impl History<'_> {
 
     /// Whether the whole deployment has used 95% of a month's budget, by the count that stops reviews.
     pub async fn is_nearly_spent(self, budget_usd: f64) -> Result<bool, Error> {
-        let tab: Option<Tab> =
+        let tab: Option<SpendCounter> =
             records::get(&*self.0.store, &keys::spend(day_of(self.0.now()))).await?;
         Ok(tab.is_some_and(|tab| tab.spent >= Usd::of(budget_usd * 0.95).micros))
     }
@@ -177,8 +179,7 @@ impl History<'_> {
         id: Id,
     ) -> Result<Option<ReviewDetail>, Error> {
         let Some(review) = self.review(repo, id).await? else { return Ok(None) };
-        let (store, keys, pull) =
-            (&*self.0.store, Repo::from(repo), control::pull_ref(repo, id.number));
+        let (store, keys, pull) = (&*self.0.store, Repo::from(repo), pull_ref(repo, id.number));
         let report = async {
             let Some(attempt) = review.attempt else { return Ok(None) };
             match reports::load(store, &keys.report(id, attempt)).await {
@@ -211,7 +212,7 @@ impl History<'_> {
         repos: &[&'r InstalledRepo],
     ) -> Result<Vec<(&'r InstalledRepo, Vec<Lesson>)>, Error> {
         each(repos.to_vec(), |repo| async move {
-            Ok((repo, lessons::all(&*self.0.store, repo, self.0.now()).await?))
+            Ok((repo, suppressions::all(&*self.0.store, repo, self.0.now()).await?))
         })
         .await
     }
@@ -219,8 +220,8 @@ impl History<'_> {
     /// Takes a lesson back. What it has hidden comes back with its pull request's next round.
     pub async fn forget(self, repo: &InstalledRepo, id: &str, by: &Login) -> Result<(), Error> {
         let store = &*self.0.store;
-        let Some(lesson) = lessons::one(store, repo, id).await? else { return Ok(()) };
+        let Some(lesson) = suppressions::one(store, repo, id).await? else { return Ok(()) };
         let forgotten_in = Some(Retraction::Dashboard(by.clone()));
-        lessons::save(store, repo, &Lesson { at: self.0.now(), forgotten_in, ..lesson }).await
+        suppressions::save(store, repo, &Lesson { at: self.0.now(), forgotten_in, ..lesson }).await
     }
 }

@@ -1,13 +1,16 @@
-//! The state machine. It is pure: control does what it says and [`fold`]s the result back in.
+//! The state machine. It is pure: [`plan`] names an action, control does it, and [`apply_result`] puts
+//! the result into the state.
 //!
-//! No rule depends on which event woke control. [`follow`] brings the state up to date with the
-//! forge and the worker, and then the first rule that finds something amiss names one action.
+//! No rule depends on which event woke control. [`observe`] brings the state up to date with the
+//! forge and the worker, and then the first rule that finds work to do names one action.
 
+mod action;
+mod apply;
+mod comment_jobs;
 mod drafts;
-mod errands;
-mod fold;
-mod follow;
+mod generations;
 mod lag;
+mod observe;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -16,21 +19,21 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_events::MAX_DELAY;
-use nitless_forge::{CheckId, CommentId, PullRequest, ReviewEvent, Sha};
+use nitless_forge::{CommentId, PullRequest, ReviewEvent};
 
-pub(crate) use self::fold::{Done, Failure, Tally, fold, fold_failed_read};
+pub(crate) use self::action::{Action, Done, EvidenceStatus, Failure, LedgerSummary, Search};
+pub(crate) use self::apply::{apply_failed_read, apply_result};
 pub(crate) use self::lag::note_lag;
 pub(crate) use self::triggers::{
-    filter, hear, hear_of_merge_group, hear_of_push, label_among, unasked,
+    filter, label_among, record_event, record_merge_group, record_push, unasked,
 };
 use crate::clock::between;
-use crate::errand::{Errand, Label, Stage};
-use crate::run::{Run, RunStatus};
+use crate::settings::{ControlSettings, Mode, VerdictSettings};
+use crate::state::run::{Run, RunStatus};
 use crate::state::{
-    Again, Attempt, Chore, Create, Doubt, Face, Keeping, Open, Phase, Publication, Skip, State,
-    Step, Vigil,
+    Attempt, CheckState, CiWait, Create, Generation, Label, PendingWork, Phase, Publication,
+    Retention, Retry, Skip, State, Step, UnconfirmedWrite,
 };
-use crate::{ControlSettings, Mode, VerdictSettings};
 
 /// The least wait before control checks on work that no worker has taken.
 const SHORTEST_POLL: Duration = Duration::from_mins(1);
@@ -86,47 +89,6 @@ impl Next {
     }
 }
 
-/// One effect. Each is safe to repeat, or leaves a [`Doubt`] until its result is known.
-#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Action {
-    LookFor(Create),
-    WithdrawApproval,
-    CreateCheck(Face),
-    UpdateCheck(CheckId, Face),
-    Dispatch {
-        attempt: u32,
-        delay: Duration,
-    },
-    LookForEvidence,
-    ReadCi,
-    ReadPermission,
-    /// Finds out whether an earlier override covers all that this review left unread.
-    CompareUnreadFiles,
-    PostReview,
-    PostSummary,
-    PostDelta,
-    /// Gives a merge queue's commit the conclusion of the pull request's own check.
-    CheckGroup(Sha),
-    Tally,
-    Tidy,
-    Archive,
-    ReadThreads,
-    RemoveLabel,
-    AddLabels,
-    PickComment,
-    Obey,
-    /// Has a worker read the comment.
-    Ask {
-        attempt: u32,
-        delay: Duration,
-    },
-    PostReply,
-    Deliver,
-    Retire,
-    CloseComment,
-}
-
 /// Decides what to do next. The state that comes back records the intent to do it.
 pub(crate) fn plan(
     mut state: State,
@@ -134,11 +96,11 @@ pub(crate) fn plan(
     settings: &ControlSettings,
     now: Timestamp,
 ) -> (State, Next) {
-    follow::follow(&mut state, observed, settings, now);
-    errands::follow(&mut state, observed, now);
+    observe::observe(&mut state, observed, settings, now);
+    comment_jobs::observe(&mut state, observed, now);
     let next = next(&state, observed, settings, now);
     if let Next::Act(action) = &next {
-        intend(&mut state, action, &settings.verdicts);
+        record_intent(&mut state, action, &settings.verdicts);
     }
     (state, next)
 }
@@ -149,50 +111,52 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
     }
     // A create in doubt comes first even if its generation has passed: an approval or a spinning
     // check that arrives late must be seen by the rules below.
-    if let Some(Doubt { create, look_again_at }) = &state.doubt {
+    if let Some(UnconfirmedWrite { create, look_again_at }) = &state.unconfirmed {
         return match *look_again_at {
             Some(at) if at > now => Next::WakeAt(at),
             _ => Next::Act(Action::LookFor(create.clone())),
         };
     }
-    if let Some(open) = &state.open
-        && (state.has_unknown_past || state.approved.as_ref().is_some_and(|it| *it != open.subject))
+    if let Some(current) = &state.current
+        && (state.has_unknown_past
+            || state.approved.as_ref().is_some_and(|it| *it != current.subject))
     {
         return Next::Act(Action::WithdrawApproval);
     }
     let step = state.publication().map(|publication| publication.step);
-    if state.chores.contains(&Chore::Tally) || step == Some(Step::Ledger) {
-        return Next::Act(Action::Tally);
+    if state.pending.contains(&PendingWork::Ledger) || step == Some(Step::Ledger) {
+        return Next::Act(Action::UpdateLedger);
     }
-    if let Some(action) = mend_check(state, &settings.verdicts, now).or_else(|| chore(state, step))
+    if let Some(action) =
+        sync_check(state, &settings.verdicts, now).or_else(|| pending_action(state, step))
     {
         return Next::Act(action);
     }
-    let vigil = state.open.as_ref().and_then(|open| open.vigil);
-    let round = match state.open.as_ref().map(|open| &open.phase) {
-        Some(Phase::Running(_)) if let Some(Vigil { look_at, .. }) = vigil => {
-            if look_at > now {
-                Next::WakeAt(look_at)
+    let ci_wait = state.current.as_ref().and_then(|current| current.ci_wait);
+    let round = match state.current.as_ref().map(|current| &current.phase) {
+        Some(Phase::Running(_)) if let Some(CiWait { poll_at, .. }) = ci_wait => {
+            if poll_at > now {
+                Next::WakeAt(poll_at)
             } else {
                 Next::Act(Action::LookForEvidence)
             }
         }
         Some(Phase::Running(attempt)) => {
             let dispatch = |attempt, delay| Action::Dispatch { attempt, delay };
-            run(*attempt, follow::current_run(state, observed), dispatch, now)
+            run(*attempt, observe::current_run(state, observed), dispatch, now)
         }
         Some(Phase::Reviewed(publication)) if may_keep_override(state, publication) => {
             Next::Act(Action::CompareUnreadFiles)
         }
         Some(Phase::Reviewed(publication)) => publish(publication, settings, now),
         Some(Phase::Skipped(Skip::Paused)) => Next::WakeAt(now + PAUSED_POLL),
-        Some(Phase::Recorded(_, Some(it))) => again(*it, settings, now),
+        Some(Phase::Recorded(_, Some(it))) => retry(*it, settings, now),
         Some(Phase::Skipped(_) | Phase::Drafted { .. } | Phase::Recorded(_, None)) | None => {
             Next::Rest
         }
     };
     round
-        .or(|| errands::next(state, observed, settings, now))
+        .or(|| comment_jobs::next(state, observed, settings, now))
         .or(|| look_at_base(state, now))
         .or(|| lag::next_read(state, now))
 }
@@ -207,85 +171,95 @@ fn may_keep_override(state: &State, publication: &Publication) -> bool {
 }
 
 fn look_at_base(state: &State, now: Timestamp) -> Next {
-    let (Some(pushed_at), Some(_)) = (state.base.pushed_at, &state.open) else { return Next::Rest };
+    let (Some(pushed_at), Some(_)) = (state.base.pushed_at, &state.current) else {
+        return Next::Rest;
+    };
     Next::wake_after(pushed_at, &BASE_LOOKS, now)
 }
 
-/// The first thing that is owed apart from the round.
-fn chore(state: &State, step: Option<Step>) -> Option<Action> {
-    let is_open = state.open.is_some();
-    let has_concluded = state
-        .check
-        .as_ref()
-        .is_some_and(|check| check.generation == state.generation && !check.face.is_spinning());
-    let misfiled = if is_open { Keeping::Archived } else { Keeping::Live };
+/// The first pending action that is not a step of the round.
+fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
+    let is_open = state.current.is_some();
+    let has_concluded = state.check.as_ref().is_some_and(|check| {
+        check.generation == state.generation && !check.check_state.is_pending()
+    });
+    let misfiled = if is_open { Retention::Archived } else { Retention::Live };
     let owed = [
         (state.ledger == misfiled).then_some(Action::Archive),
-        (is_open && state.chores.contains(&Chore::Threads)).then_some(Action::ReadThreads),
-        (state.wishes.label == Label::Heeded).then_some(Action::RemoveLabel),
-        (state.chores.contains(&Chore::Labels) && step.is_none_or(|it| it == Step::Done))
+        (is_open && state.pending.contains(&PendingWork::Threads)).then_some(Action::ReadThreads),
+        (state.requests.label == Label::Consumed).then_some(Action::RemoveLabel),
+        (state.pending.contains(&PendingWork::Labels) && step.is_none_or(|it| it == Step::Done))
             .then_some(Action::AddLabels),
         // A review has first to dismiss those that it overturns.
-        (state.chores.contains(&Chore::Tidy) && step != Some(Step::Review)).then_some(Action::Tidy),
+        (state.pending.contains(&PendingWork::RefreshComments) && step != Some(Step::Review))
+            .then_some(Action::RefreshComments),
         state.merge_groups.last().filter(|_| has_concluded).cloned().map(Action::CheckGroup),
     ];
     owed.into_iter().flatten().next()
 }
 
 /// Ends a check that was left behind, or makes the current generation's show what it should.
-fn mend_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Option<Action> {
+fn sync_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Option<Action> {
     let shadow = settings.mode == Mode::Shadow;
     let current = |generation| generation == state.generation && !shadow;
     if let Some(check) = &state.check
         && let Some(id) = check.id
-        && (check.face.is_spinning() || check.face == Face::Drafted)
+        && (check.check_state.is_pending() || check.check_state == CheckState::Drafted)
         && !current(check.generation)
     {
-        let face = if state.open.is_some() { Face::Superseded } else { Face::Closed };
-        return Some(Action::UpdateCheck(id, face));
+        let check_state =
+            if state.current.is_some() { CheckState::Superseded } else { CheckState::Closed };
+        return Some(Action::UpdateCheck(id, check_state));
     }
-    let face = face(state, state.open.as_ref().filter(|_| !shadow)?, settings, now)?;
+    let check_state =
+        check_state(state, state.current.as_ref().filter(|_| !shadow)?, settings, now)?;
     match state.check.as_ref().filter(|check| current(check.generation)) {
-        None => Some(Action::CreateCheck(face)),
-        Some(check) if check.face != face => Some(Action::UpdateCheck(check.id?, face)),
+        None => Some(Action::CreateCheck(check_state)),
+        Some(check) if check.check_state != check_state => {
+            Some(Action::UpdateCheck(check.id?, check_state))
+        }
         Some(_) => None,
     }
 }
 
 /// What the current generation's check should show. None while it should stay as it is.
-pub(crate) fn face(
+pub(crate) fn check_state(
     state: &State,
-    open: &Open,
+    current: &Generation,
     settings: &VerdictSettings,
     now: Timestamp,
-) -> Option<Face> {
-    Some(match &open.phase {
+) -> Option<CheckState> {
+    Some(match &current.phase {
         Phase::Skipped(Skip::Unannounced) => return None,
         Phase::Skipped(skip) if state.blocked && settings.mode == Mode::Verdict => {
-            Face::StillBlocked(skip.clone())
+            CheckState::StillBlocked(skip.clone())
         }
-        Phase::Skipped(Skip::PausedHere) if open.pause_override.is_some() => Face::PauseOverridden,
-        Phase::Skipped(Skip::PausedHere) => Face::Paused,
+        Phase::Skipped(Skip::PausedHere) if current.pause_override.is_some() => {
+            CheckState::PauseOverridden
+        }
+        Phase::Skipped(Skip::PausedHere) => CheckState::Paused,
         Phase::Skipped(skip)
-            if state.fell_short.as_ref() == Some(&open.subject.head)
+            if state.fell_short.as_ref() == Some(&current.subject.head)
                 && settings.mode == Mode::Verdict =>
         {
-            Face::StillShort(skip.clone())
+            CheckState::StillIncomplete(skip.clone())
         }
         Phase::Skipped(skip)
             if state.has_left_a_draft
                 && settings.mode == Mode::Verdict
                 && !matches!(skip, Skip::Discarded { .. }) =>
         {
-            Face::StillDrafted(skip.clone())
+            CheckState::StillDrafted(skip.clone())
         }
-        Phase::Skipped(skip) => Face::Skipped(skip.clone()),
-        Phase::Running(_) if open.vigil.is_some() => Face::AwaitingCi,
-        Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => Face::Queued,
-        Phase::Running(Attempt { has_waited: true, .. }) => Face::Waiting,
-        Phase::Running(_) => Face::InProgress,
-        Phase::Drafted { .. } => Face::Drafted,
-        Phase::Reviewed(Publication { step: Step::Done, facts, .. }) => Face::Verdict(*facts),
+        Phase::Skipped(skip) => CheckState::Skipped(skip.clone()),
+        Phase::Running(_) if current.ci_wait.is_some() => CheckState::AwaitingCi,
+        Phase::Running(Attempt { number: 1, start_at, .. }) if *start_at > now => {
+            CheckState::Queued
+        }
+        Phase::Running(Attempt { has_waited: true, .. }) => CheckState::Waiting,
+        Phase::Running(_) => CheckState::InProgress,
+        Phase::Drafted { .. } => CheckState::Drafted,
+        Phase::Reviewed(Publication { step: Step::Done, facts, .. }) => CheckState::Verdict(*facts),
         Phase::Reviewed(_) | Phase::Recorded(..) => return None,
     })
 }
@@ -293,7 +267,7 @@ pub(crate) fn face(
 fn run(
     attempt: Attempt,
     run: Option<&Run>,
-    send: fn(u32, Duration) -> Action,
+    send: impl Fn(u32, Duration) -> Action,
     now: Timestamp,
 ) -> Next {
     if let Some(&Run { status: RunStatus::Leased { until }, .. }) = run {
@@ -314,7 +288,7 @@ fn run(
 
 fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp) -> Next {
     Next::Act(match (publication.step, publication.reread_ci_at) {
-        (Step::Ledger, _) => Action::Tally,
+        (Step::Ledger, _) => Action::UpdateLedger,
         (Step::Review, _) if publication.facts.lacks_ci(&settings.verdicts) => Action::ReadCi,
         (Step::Review, _) if publication.facts.lacks_permission(&settings.verdicts) => {
             Action::ReadPermission
@@ -325,12 +299,12 @@ fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp
         (Step::Done, Some(at)) if at <= now => Action::ReadCi,
         (Step::Done, Some(at)) => return Next::WakeAt(at),
         (Step::Done, None) => {
-            return publication.again.map_or(Next::Rest, |it| again(it, settings, now));
+            return publication.retry.map_or(Next::Rest, |it| retry(it, settings, now));
         }
     })
 }
 
-fn again(Again { at, limits, .. }: Again, settings: &ControlSettings, now: Timestamp) -> Next {
+fn retry(Retry { at, limits, .. }: Retry, settings: &ControlSettings, now: Timestamp) -> Next {
     Next::WakeAt(match limits {
         // Only a pause or a filter keeps its time from starting a generation. An event tells of the end
         // of either, unless it is the operator's pause.
@@ -342,36 +316,58 @@ fn again(Again { at, limits, .. }: Again, settings: &ControlSettings, now: Times
 }
 
 /// Records what must be known if the process dies during an action.
-fn intend(state: &mut State, action: &Action, settings: &VerdictSettings) {
-    if let Some(Errand { comment, stage, task }) = &state.errand {
-        let create = match (action, stage, *task) {
-            (Action::PostReply, Stage::Reply { thread, .. }, _) => {
-                Some(Create::Reply { to: comment.id, thread: *thread })
-            }
-            (Action::Deliver, _, Some(task)) => Some(Create::Answer { task, to: comment.id }),
-            _ => None,
-        };
-        if let Some(create) = create {
-            state.doubt = Some(Doubt { create, look_again_at: None });
-        }
+fn record_intent(state: &mut State, action: &Action, settings: &VerdictSettings) {
+    if let Some(create) = create_of(action, state) {
+        state.unconfirmed = Some(UnconfirmedWrite { create, look_again_at: None });
     }
-    let Some(Open { subject, phase, .. }) = &state.open else { return };
-    let (head, generation) = (subject.head.clone(), state.generation);
-    let create = match (action, phase) {
-        (Action::CreateCheck(face), _) => Create::Check { head, generation, face: face.clone() },
-        (Action::PostReview, Phase::Reviewed(publication)) => {
-            if publication.facts.verdict(settings).event == ReviewEvent::Approve {
-                state.approved = Some(subject.clone());
-            }
-            Create::Review { head, generation, edition: publication.edition }
-        }
-        (Action::PostSummary, _) => Create::Summary,
-        (Action::PostDelta, _) => Create::Delta { generation },
-        (Action::CheckGroup(commit), _) => Create::GroupCheck(commit.clone()),
-        (Action::Tally, Phase::Reviewed(_)) if state.ledger == Keeping::Nothing => {
-            return state.ledger = Keeping::Live;
-        }
-        _ => return,
+    let Some(Generation { subject, phase: Phase::Reviewed(publication), .. }) = &state.current
+    else {
+        return;
     };
-    state.doubt = Some(Doubt { create, look_again_at: None });
+    if *action == Action::PostReview
+        && publication.facts.verdict(settings).event == ReviewEvent::Approve
+    {
+        state.approved = Some(subject.clone());
+    }
+    if *action == Action::UpdateLedger && state.ledger == Retention::Nothing {
+        state.ledger = Retention::Live;
+    }
+}
+
+/// The write of an action that would show twice if the action were repeated.
+fn create_of(action: &Action, state: &State) -> Option<Create> {
+    let head = state.current.as_ref().map(|current| current.subject.head.clone());
+    let generation = state.generation;
+    Some(match action.clone() {
+        Action::CreateCheck(check_state) => Create::Check { head: head?, generation, check_state },
+        Action::PostReview => {
+            Create::Review { head: head?, generation, edition: state.publication()?.edition }
+        }
+        Action::PostSummary => Create::Summary,
+        Action::PostDelta => Create::Delta { generation },
+        Action::CheckGroup(commit) => Create::GroupCheck(commit),
+        Action::PostReply { to, thread, .. } => Create::Reply { to, thread },
+        Action::PostTaskResult { to, .. } => {
+            Create::Answer { task: state.comment_job.as_ref()?.task?, to }
+        }
+        Action::LookFor(_)
+        | Action::WithdrawApproval
+        | Action::UpdateCheck(..)
+        | Action::Dispatch { .. }
+        | Action::LookForEvidence
+        | Action::ReadCi
+        | Action::ReadPermission
+        | Action::CompareUnreadFiles
+        | Action::UpdateLedger
+        | Action::RefreshComments
+        | Action::Archive
+        | Action::ReadThreads
+        | Action::RemoveLabel
+        | Action::AddLabels
+        | Action::PickComment
+        | Action::HandleComment(_)
+        | Action::DispatchComment { .. }
+        | Action::HideOldResults
+        | Action::CloseComment(_) => return None,
+    })
 }

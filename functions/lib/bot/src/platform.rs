@@ -8,7 +8,8 @@ use nitless_events::Queue;
 use nitless_store::Store;
 use nitless_telemetry::Metrics;
 
-use crate::{Clock, HistorySettings};
+use crate::clock::Clock;
+use crate::settings::HistorySettings;
 
 /// Longer than any run, whose records must not expire under it.
 const SHORTEST_HISTORY: Duration = Duration::from_hours(24);

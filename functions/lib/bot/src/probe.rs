@@ -9,19 +9,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_engine::tasks::probe::ModelCheck;
-use nitless_events::{About, Event, Pass, ProbeWork, PullRef};
-use nitless_forge::{ForgeError, InstalledRepo};
+use nitless_forge::InstalledRepo;
 use nitless_store::{Action, Condition, Store, StoreError};
 use serde::Serialize;
 
-use crate::control::installed_repo;
-use crate::error::words;
+use crate::error::{Error, redacted_message};
 use crate::records::{self, keys};
-use crate::{Control, Error, Worker, pull_ref};
+use crate::state::pull_ref;
 
 const KEPT_FOR: Duration = Duration::from_hours(1);
-const REQUEST: &str = "request";
-const MODELS: &str = "models";
+pub(crate) const REQUEST: &str = "request";
+pub(crate) const MODELS: &str = "models";
 
 /// A step on the probe's way, in order. The models come after [`Hop::ReviewToForge`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -72,12 +70,12 @@ impl Probe<'_> {
     }
 
     /// Stores that the probe has reached a function. False means that this message is a repeat.
-    async fn arrive(&self, hop: Hop) -> Result<bool, Error> {
+    pub(crate) async fn arrive(&self, hop: Hop) -> Result<bool, Error> {
         self.put(hop.into(), &HopResult::Ok(())).await
     }
 
     /// Stores how a hop went, and gives its value if it worked.
-    async fn record<T>(
+    pub(crate) async fn record<T>(
         &self,
         hop: Hop,
         result: Result<T, impl StdError>,
@@ -88,7 +86,7 @@ impl Probe<'_> {
     }
 
     /// Stores a value unless there is one already, and says whether it did.
-    async fn put(&self, name: &str, value: &impl Serialize) -> Result<bool, Error> {
+    pub(crate) async fn put(&self, name: &str, value: &impl Serialize) -> Result<bool, Error> {
         let content = records::encode(value, Some(Timestamp::now() + KEPT_FOR));
         let action = Action::put(keys::probe(self.id, name), content, Condition::Absent);
         match self.store.write(vec![action]).await {
@@ -101,55 +99,5 @@ impl Probe<'_> {
 
 /// The AWS SDK wraps a refusal in several errors that say nothing.
 fn root_cause(error: &dyn StdError) -> String {
-    words(&successors(Some(error), |&error| error.source()).last().unwrap_or(error))
-}
-
-impl Control {
-    pub(crate) async fn probe(&self, id: u64, is_returning: bool) -> Result<(), Error> {
-        let probe = Probe { store: &*self.platform.store, id };
-        let request: Option<Option<PullRef>> =
-            records::get(probe.store, &keys::probe(id, REQUEST)).await?;
-        let Some(repo) = request else { return Ok(()) };
-        if is_returning {
-            return probe.arrive(Hop::BackToControl).await.map(drop);
-        }
-        if !probe.arrive(Hop::EventsToControl).await? {
-            return Ok(());
-        }
-        let mut pass = None;
-        if let Some(repo) = repo {
-            let tried = self.try_forge(&installed_repo(&repo)?).await;
-            pass = probe.record(Hop::ControlToForge, tried).await?;
-        }
-        let sent = self.platform.queue.send_probe(&ProbeWork { probe: id, pass }).await;
-        probe.record(Hop::ControlToWork, sent).await.map(drop)
-    }
-
-    async fn try_forge(&self, repo: &InstalledRepo) -> Result<Pass, ForgeError> {
-        self.forge(repo).is_public().await?;
-        let token = self.account.read_only_token(repo, false).await?;
-        Ok(Pass { repository: repo.name.as_str().to_lowercase(), token })
-    }
-}
-
-impl Worker {
-    /// Does review's part of a probe. `models` tries every model of the deployment.
-    pub async fn probe(
-        &self,
-        work: &ProbeWork,
-        models: impl Future<Output = Vec<ModelCheck>>,
-    ) -> Result<(), Error> {
-        let probe = Probe { store: &*self.platform.store, id: work.probe };
-        if !probe.arrive(Hop::WorkToReview).await? {
-            return Ok(());
-        }
-        if let Some(Pass { repository, token }) = &work.pass {
-            let forge = self.host.forge(repository.parse()?, token.clone());
-            probe.record(Hop::ReviewToForge, forge.is_public().await).await?;
-        }
-        probe.put(MODELS, &models.await).await?;
-        let event = Event::new("returning", About::Probe { id: probe.id, is_returning: true });
-        let sent = self.platform.queue.send_event(&event).await;
-        probe.record(Hop::ReviewToEvents, sent).await.map(drop)
-    }
+    redacted_message(&successors(Some(error), |&error| error.source()).last().unwrap_or(error))
 }

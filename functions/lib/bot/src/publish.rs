@@ -1,7 +1,10 @@
 //! Puts a finished review on its pull request. Every step first looks at what is there, so any of
 //! them can be repeated.
 
-mod posts;
+mod embedded_state;
+mod own_posts;
+mod screening;
+mod stateless;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,17 +19,19 @@ use nitless_forge::{
 };
 use url::Url;
 
-pub(crate) use self::posts::{Account, Posts, Roots};
-use crate::EmbeddedState;
+pub use self::embedded_state::EmbeddedState;
+pub(crate) use self::own_posts::{Account, OwnPosts, Roots};
+pub use self::screening::Screening;
+pub use self::stateless::{Posted, StatelessPublisher};
 use crate::error::cause;
 use crate::records::ledger::{self, Record};
 use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
-use crate::state::Mishap;
+use crate::state::PublishWarning;
 use crate::verdict::{Verdict, clears_blockers};
 
 /// One report, and where it goes.
 pub(crate) struct Publisher<'a> {
-    pub posts: Posts<'a>,
+    pub posts: OwnPosts<'a>,
     pub account: Account,
     pub pull: &'a PullRequest,
     /// Tells this review from others of the same head.
@@ -36,40 +41,40 @@ pub(crate) struct Publisher<'a> {
     /// Every finding that the pull request has had, where a ledger is kept.
     pub records: &'a [Record],
     /// Who has passed the check, and why.
-    pub waiver: Option<&'a (Login, String)>,
+    pub overridden_by: Option<&'a (Login, String)>,
     /// Who has published it from a draft.
     pub editor: Option<&'a Login>,
     pub elapsed: Duration,
     pub verdict: Verdict,
     /// When the review will be made again.
-    pub again: Option<Timestamp>,
+    pub retry: Option<Timestamp>,
     pub redactor: &'a Redactor,
     /// What the summary is to carry, where there is no store.
-    pub memo: Option<&'a EmbeddedState>,
+    pub embedded: Option<&'a EmbeddedState>,
 }
 
 /// Whether the forge would answer the same to another try.
-pub(crate) fn is_final(error: &ForgeError) -> bool {
+pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
 
 impl Publisher<'_> {
     /// Dismisses the reviews that this one overturns, then posts it if it has anything new to say.
     /// The create comes last, so an error that is not ambiguous means that it was not stored.
-    pub(crate) async fn review(&self) -> Result<Vec<Mishap>> {
+    pub(crate) async fn review(&self) -> Result<Vec<PublishWarning>> {
         let earlier = self.posts.reviews().await?;
         let mut undismissed = self.dismiss_overturned(&earlier).await?;
         // Only a reviewer's newest stance counts, so a new one replaces what could not be dismissed.
-        let mut mishaps = Vec::new();
+        let mut warnings = Vec::new();
         if self.verdict.event == ReviewEvent::Comment {
-            mishaps.append(&mut undismissed);
+            warnings.append(&mut undismissed);
         }
         if let Some(posted) = earlier.iter().find(|review| self.marker().is_on(&review.body)) {
             if posted.state == ReviewState::Commented && self.verdict.event != ReviewEvent::Comment
             {
-                mishaps.push(Mishap::OwnPullRequest);
+                warnings.push(PublishWarning::OwnPullRequest);
             }
-            return Ok(mishaps);
+            return Ok(warnings);
         }
         let posted = self.posted_findings().await?;
         let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
@@ -85,22 +90,22 @@ impl Publisher<'_> {
             })
             .collect();
         if !comments.is_empty() || self.changes_stance(&earlier) {
-            match self.submit(comments, !earlier.is_empty(), &mut mishaps).await {
-                Err(error) if is_final(&error) => {
-                    mishaps.push(Mishap::ReviewRefused(cause(self.redactor, &error)));
+            match self.submit(comments, !earlier.is_empty(), &mut warnings).await {
+                Err(error) if is_permanent(&error) => {
+                    warnings.push(PublishWarning::ReviewRefused(cause(self.redactor, &error)));
                 }
                 other => other?,
             }
         }
-        if mishaps.iter().any(Mishap::is_refused_verdict) {
-            mishaps.append(&mut undismissed);
+        if warnings.iter().any(PublishWarning::is_refused_verdict) {
+            warnings.append(&mut undismissed);
         }
-        Ok(mishaps)
+        Ok(warnings)
     }
 
     /// Gives a mishap if the forge will not dismiss the review that counts.
-    async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<Mishap>> {
-        let mut mishaps = Vec::new();
+    async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<PublishWarning>> {
+        let mut warnings = Vec::new();
         for review in earlier {
             let why = match review.state {
                 ReviewState::Approved if !self.is_of_head(review) => Dismissal::Moved,
@@ -109,21 +114,21 @@ impl Publisher<'_> {
                 _ => continue,
             };
             match self.posts.dismiss(review, why).await {
-                Err(error) if is_final(&error) => {
+                Err(error) if is_permanent(&error) => {
                     let words = cause(self.redactor, &error);
-                    let mishap = match why {
-                        Dismissal::Unblocked => Mishap::BlockStands(words),
-                        _ => Mishap::ApprovalStands(words),
+                    let warning = match why {
+                        Dismissal::Unblocked => PublishWarning::BlockStands(words),
+                        _ => PublishWarning::ApprovalStands(words),
                     };
                     // An older review that a newer stance has replaced no longer counts either.
                     if stance(earlier).is_some_and(|newest| newest.id == review.id) {
-                        mishaps.push(mishap);
+                        warnings.push(warning);
                     }
                 }
                 other => other?,
             }
         }
-        Ok(mishaps)
+        Ok(warnings)
     }
 
     /// Whether no blocker is open: a complete review says so, or the ledger has closed them all.
@@ -150,7 +155,7 @@ impl Publisher<'_> {
         &self,
         comments: Vec<NewInlineComment>,
         has_spoken: bool,
-        mishaps: &mut Vec<Mishap>,
+        warnings: &mut Vec<PublishWarning>,
     ) -> Result<()> {
         let commit = self.pull.head.clone();
         let event = self.verdict.event;
@@ -158,7 +163,7 @@ impl Publisher<'_> {
         let mut may_delete = true;
         loop {
             review.body =
-                render::signed(self.round(mishaps).review(self.marker()), self.posts.name);
+                render::signed(self.round(warnings).review(self.marker()), self.posts.name);
             let (why, error) =
                 match self.posts.forge.create_review(self.posts.number, &review).await {
                     Err(error @ ForgeError::Refused { why, .. }) => (why, error),
@@ -171,7 +176,7 @@ impl Publisher<'_> {
                 }
                 Refusal::OwnPullRequest if review.event != ReviewEvent::Comment => {
                     review.event = ReviewEvent::Comment;
-                    mishaps.push(Mishap::OwnPullRequest);
+                    warnings.push(PublishWarning::OwnPullRequest);
                     if review.comments.is_empty() && has_spoken {
                         return Ok(());
                     }
@@ -179,7 +184,7 @@ impl Publisher<'_> {
                 // The summary says so. A review that only comments would come again with each push.
                 Refusal::JobMayNotApprove if review.event == ReviewEvent::Approve => {
                     review.event = ReviewEvent::Comment;
-                    mishaps.push(Mishap::JobMayNotApprove);
+                    warnings.push(PublishWarning::JobMayNotApprove);
                     if review.comments.is_empty() {
                         return Ok(());
                     }
@@ -187,7 +192,7 @@ impl Publisher<'_> {
                 // One bad comment sinks the whole review, and the forge does not say which.
                 Refusal::BadAnchor | Refusal::Other if !review.comments.is_empty() => {
                     review.comments.clear();
-                    mishaps.push(Mishap::CommentsRefused(cause(self.redactor, &error)));
+                    warnings.push(PublishWarning::CommentsRefused(cause(self.redactor, &error)));
                 }
                 _ => return Err(error),
             }
@@ -199,10 +204,10 @@ impl Publisher<'_> {
     }
 
     /// Edits the summary comment, or creates it unless there was nothing to review.
-    pub(crate) async fn summary(&self, mishaps: &[Mishap]) -> Result<Option<Url>> {
-        let mut round = self.round(mishaps);
+    pub(crate) async fn summary(&self, warnings: &[PublishWarning]) -> Result<Option<Url>> {
+        let mut round = self.round(warnings);
         round.links.comments = self.posted_findings().await?;
-        let (ledger, lost) = self.memo.map(EmbeddedState::write).unwrap_or_default();
+        let (ledger, lost) = self.embedded.map(EmbeddedState::write).unwrap_or_default();
         round.notices.extend(self.posts.name.map(|name| Notice::Named(name.to_owned())));
         round.notices.extend((lost > 0).then_some(Notice::Forgetful(lost)));
         round.reserved = ledger.len();
@@ -226,7 +231,7 @@ impl Publisher<'_> {
     }
 
     /// The round as it is put into words, with no links to comments yet.
-    pub(crate) fn round(&self, mishaps: &[Mishap]) -> Round<'_> {
+    pub(crate) fn round(&self, warnings: &[PublishWarning]) -> Round<'_> {
         let ci_warning = self.verdict.ci_warning.map(Notice::CiNotGreen);
         Round {
             commit: Some(self.pull.head.as_str()),
@@ -236,10 +241,13 @@ impl Publisher<'_> {
             approval: self
                 .verdict
                 .approval
-                .filter(|_| !mishaps.iter().any(Mishap::is_refused_verdict)),
-            notices: (mishaps.iter().filter_map(notice).chain(ci_warning))
-                .chain(self.again.map(Notice::Again))
-                .chain(self.waiver.map(|(by, why)| Notice::Overridden(by.to_string(), why.clone())))
+                .filter(|_| !warnings.iter().any(PublishWarning::is_refused_verdict)),
+            notices: (warnings.iter().filter_map(notice).chain(ci_warning))
+                .chain(self.retry.map(Notice::Retry))
+                .chain(
+                    self.overridden_by
+                        .map(|(by, why)| Notice::Overridden(by.to_string(), why.clone())),
+                )
                 .chain(self.editor.map(|by| drafted(by, self.records, self.generation)))
                 .collect(),
             closed: ledger::closed(self.records),
@@ -270,7 +278,7 @@ fn stance(reviews: &[PostedReview]) -> Option<&PostedReview> {
 }
 
 /// Each finding whose comment does not show what has become of it, with that comment and its new text.
-pub(crate) fn remarked<'a>(
+pub(crate) fn stale_comments<'a>(
     records: &'a [Record],
     roots: &Roots,
 ) -> Vec<(&'a Record, CommentId, String)> {
@@ -294,13 +302,13 @@ pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice
     Notice::Drafted(by.to_string(), withheld.count())
 }
 
-fn notice(mishap: &Mishap) -> Option<Notice> {
-    Some(match mishap.clone() {
-        Mishap::ApprovalStands(words) => Notice::ApprovalStands(words),
-        Mishap::BlockStands(words) => Notice::BlockStands(words),
-        Mishap::CommentsRefused(words) => Notice::CommentsRefused(words),
-        Mishap::ReviewRefused(words) => Notice::ReviewRefused(words),
-        Mishap::JobMayNotApprove => Notice::JobMayNotApprove,
-        Mishap::OwnPullRequest => return None,
+fn notice(warning: &PublishWarning) -> Option<Notice> {
+    Some(match warning.clone() {
+        PublishWarning::ApprovalStands(words) => Notice::ApprovalStands(words),
+        PublishWarning::BlockStands(words) => Notice::BlockStands(words),
+        PublishWarning::CommentsRefused(words) => Notice::CommentsRefused(words),
+        PublishWarning::ReviewRefused(words) => Notice::ReviewRefused(words),
+        PublishWarning::JobMayNotApprove => Notice::JobMayNotApprove,
+        PublishWarning::OwnPullRequest => return None,
     })
 }

@@ -3,11 +3,13 @@
 #[cfg(test)]
 mod tests;
 
+pub(crate) mod edits;
 pub(crate) mod keys;
 pub(crate) mod ledger;
-pub(crate) mod lessons;
 pub(crate) mod pages;
 pub(crate) mod reports;
+pub(crate) mod spend;
+pub(crate) mod suppressions;
 
 use std::time::Duration;
 
@@ -18,13 +20,11 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
-use crate::Error;
+use crate::error::Error;
+pub(crate) use crate::state::RETENTION;
 
 /// The format that this release writes, and the newest that it reads.
 const VERSION: u32 = 1;
-
-/// How long what we know of a review outlives it.
-pub(crate) const RETENTION: Duration = Duration::from_hours(30 * 24);
 
 const MAX_CONFLICTS: u32 = 40;
 const CONFLICT_PAUSE: Duration = Duration::from_millis(10);

@@ -1,4 +1,17 @@
-//! What control remembers about a pull request. Its size does not depend on the pull request's.
+//! The stored state of a pull request. Its size does not depend on the size of the pull request.
+//!
+//! The serde names of these types are the stored format. To rename a field or a variant, keep its stored
+//! name with `#[serde(rename)]`. The test in `records/tests.rs` opens the records of each released format.
+
+mod check;
+mod comment_job;
+mod generation;
+mod index;
+mod publication;
+mod pull_ref;
+mod requests;
+mod review_id;
+pub(crate) mod run;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,15 +19,30 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::config::policy::Policy;
 use nitless_events::PullRef;
-use nitless_forge::{CheckId, CheckStatus, CommentId, Conclusion, Login, Pushers, Sha};
+use nitless_forge::{CommentId, Pushers, Sha};
 use serde::{Deserialize, Serialize};
-use url::Url;
 
-use crate::errand::{Errand, Request, Stage, Wishes};
-use crate::history::Id;
-use crate::render::{self, Delta};
-use crate::verdict::Facts;
-use crate::{Mode, VerdictSettings};
+pub(crate) use self::check::{CheckState, OwnCheck};
+pub(crate) use self::comment_job::{
+    CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, Stage, TaskResult,
+};
+pub(crate) use self::generation::{
+    Attempt, CiWait, Generation, Phase, Skip, Subject, SupersededAttempt,
+};
+pub(crate) use self::index::{HeadIndexEntry, RepoIndexEntry};
+pub(crate) use self::publication::{
+    Override, Publication, PublishWarning, Retry, ReviewOverride, RunResult, Step,
+};
+pub(crate) use self::pull_ref::installed_repo;
+pub use self::pull_ref::pull_ref;
+pub(crate) use self::requests::{
+    Ask, Decision, Label, MAX_ARGUMENT_CHARS, Order, Request, UserRequests,
+};
+pub use self::review_id::Id;
+use crate::settings::VerdictSettings;
+
+/// How long the records of a review are kept after it has ended.
+pub(crate) const RETENTION: Duration = Duration::from_hours(30 * 24);
 
 /// One pull request. Only control writes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +51,8 @@ pub(crate) struct State {
     /// Advances whenever work for the pull request as it was stops being wanted.
     pub generation: u64,
     /// The current generation, unless the pull request is closed.
-    pub open: Option<Open>,
+    #[serde(rename = "open")]
+    pub current: Option<Generation>,
     /// What its repository had set for itself when that was last read.
     #[serde(default)]
     pub policy: Option<Policy>,
@@ -46,7 +75,8 @@ pub(crate) struct State {
     /// Whether there may be approvals of ours from before this state began.
     pub has_unknown_past: bool,
     /// The last few attempts that were running when their generation ended.
-    pub overtaken: Vec<Overtaken>,
+    #[serde(rename = "overtaken")]
+    pub superseded: Vec<SupersededAttempt>,
     /// Whether a blocking finding was open when the ledger was last added up.
     pub blocked: bool,
     /// The head whose last review fell short, unless a writer has passed it.
@@ -58,24 +88,29 @@ pub(crate) struct State {
     pub reviewed_head: Option<Sha>,
     /// The ledger's digest when it was last added up.
     pub digest: Option<u64>,
-    pub ledger: Keeping,
+    pub ledger: Retention,
     /// The last round that the ledger has taken in. The next reads what differs from it.
     pub baseline: Option<RoundRef>,
     /// When a review last ended without failing.
     pub reviewed_at: Option<Timestamp>,
-    pub wishes: Wishes,
-    pub chores: BTreeSet<Chore>,
-    pub errand: Option<Errand>,
+    #[serde(rename = "wishes")]
+    pub requests: UserRequests,
+    #[serde(rename = "chores")]
+    pub pending: BTreeSet<PendingWork>,
+    #[serde(rename = "errand")]
+    pub comment_job: Option<CommentJob>,
     /// The commits of a merge queue that are yet to get our check.
     pub merge_groups: Vec<Sha>,
     /// A create that was sent, and is not known to have arrived or failed.
-    pub doubt: Option<Doubt>,
+    #[serde(rename = "doubt")]
+    pub unconfirmed: Option<UnconfirmedWrite>,
     /// No action is taken before this time.
     pub paused_until: Option<Timestamp>,
     /// How often in a row the next action has failed.
     pub failed_actions: u32,
     /// How often in a row the next action has met the forge's rate limit.
-    pub limited: u32,
+    #[serde(rename = "limited")]
+    pub rate_limited: u32,
     /// How often in a row the pull request could not be read.
     pub failed_reads: u32,
 }
@@ -95,28 +130,10 @@ pub(crate) struct Base {
     pub was_retargeted: bool,
 }
 
-/// A writer's `/override`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Override {
-    pub by: Login,
-    pub reason: String,
-}
-
-/// The override of a review, with what it takes to find the files that were left unread.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ReviewOverride {
-    pub given: Override,
-    /// The review, and the attempt that stored its report.
-    pub review: Id,
-    pub attempt: u32,
-    pub head: Sha,
-    pub base_commit: Sha,
-}
-
 /// How the pull request's findings are kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Keeping {
+pub(crate) enum Retention {
     /// It has had no round.
     Nothing,
     /// For as long as it is open.
@@ -135,290 +152,25 @@ pub(crate) struct RoundRef {
 /// Something that is owed, whatever the generation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Chore {
+pub(crate) enum PendingWork {
     /// Comments are waiting.
     Comments,
     /// A thread may have been resolved, or opened again.
     Threads,
     /// The ledger may have changed.
-    Tally,
+    #[serde(rename = "tally")]
+    Ledger,
     /// Our earlier posts may not show what has become of their findings.
-    Tidy,
+    #[serde(rename = "tidy")]
+    RefreshComments,
     /// The first round has picked labels.
     Labels,
-}
-
-/// An attempt that may still have calls in flight, whose answers are worth waiting for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Overtaken {
-    pub generation: u64,
-    pub attempt: u32,
-    pub at: Timestamp,
-}
-
-/// A generation of an open pull request.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Open {
-    pub subject: Subject,
-    /// When the generation began.
-    pub since: Timestamp,
-    /// The id of the event that began it.
-    pub delivery: String,
-    /// How many generations before it, in a row, fell short for an outage.
-    pub retries: usize,
-    /// What the generations that it follows by itself have used of the ceiling on tokens.
-    pub tokens_used: usize,
-    pub author: Option<Login>,
-    /// What it was asked for by, if it was.
-    pub request: Option<Request>,
-    /// Who has published its draft, if it had one.
-    pub editor: Option<Login>,
-    /// Set while its review waits for evidence from CI.
-    #[serde(default)]
-    pub vigil: Option<Vigil>,
-    /// The override of a head that `/pause` has left unread.
-    #[serde(default)]
-    pub pause_override: Option<Override>,
-    pub phase: Phase,
-}
-
-/// A wait for the artifacts and checks that a repository names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Vigil {
-    pub look_at: Timestamp,
-    /// Until when workflows may yet start. After that, none that is not running will upload anything.
-    pub grace_ends: Timestamp,
-    /// When the review starts without them.
-    pub until: Timestamp,
-}
-
-/// What a review is of. New commits on the base branch do not change it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Subject {
-    pub head: Sha,
-    pub base_ref: String,
-    /// The count in [`Base::rewrites`].
-    #[serde(default)]
-    pub base_rewrites: u32,
-}
-
-/// How far a generation has come.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Phase {
-    /// It gets no review.
-    Skipped(Skip),
-    /// A worker has it, or soon will.
-    Running(Attempt),
-    /// Its review has ended, and waits for a person. The ledger knows nothing of it yet.
-    Drafted { publication: Publication, is_advisory: bool },
-    /// Its review has ended, and is published or being published.
-    Reviewed(Publication),
-    /// Its review has ended in shadow mode, and stays in the store.
-    Recorded(Facts, Option<Again>),
-}
-
-/// Why a generation gets no review.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Skip {
-    Paused,
-    Draft,
-    IgnoredAuthor(Login),
-    /// A comment has paused this pull request.
-    PausedHere,
-    ExcludedLabel(String),
-    MissingLabel,
-    IgnoredBase,
-    UnlistedBase,
-    Fork,
-    NotRequested,
-    /// A writer has discarded its draft. As with an override, an author does not pass their own check.
-    Discarded {
-        by: Login,
-        passes: bool,
-    },
-    /// Only talk has told us of it. It gets no check, as if we had not heard of it.
-    Unannounced,
-}
-
-impl Skip {
-    /// It, as it is put into words.
-    pub(crate) fn reason(&self) -> render::Skip<'_> {
-        match self {
-            Self::Paused => render::Skip::Paused,
-            Self::Draft => render::Skip::Draft,
-            Self::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
-            Self::PausedHere => render::Skip::PausedHere,
-            Self::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
-            Self::MissingLabel => render::Skip::MissingLabel,
-            Self::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
-            Self::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
-            Self::Discarded { by, .. } => render::Skip::Discarded(by.as_str()),
-            Self::Fork => render::Skip::Fork,
-            Self::NotRequested | Self::Unannounced => render::Skip::NotRequested,
-        }
-    }
-}
-
-/// The current try at a generation's review, or at reading a comment.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Attempt {
-    /// Counts from 1, hand-offs included.
-    pub number: u32,
-    /// How many earlier attempts failed or died.
-    pub failures: u32,
-    /// How many others ran out of time or met the forge's rate limit.
-    pub hand_offs: u32,
-    /// Whether any has had to wait for the model.
-    pub has_waited: bool,
-    /// The earliest that a worker should take it up.
-    pub start_at: Timestamp,
-    /// When the queue last took it.
-    pub sent_at: Option<Timestamp>,
-}
-
-impl Attempt {
-    pub(crate) fn first(start_at: Timestamp) -> Self {
-        Self { number: 1, failures: 0, hand_offs: 0, has_waited: false, start_at, sent_at: None }
-    }
-}
-
-/// A review that has ended, on its way to the pull request.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Publication {
-    pub ending: Ending,
-    pub ended_at: Timestamp,
-    pub facts: Facts,
-    /// What is posted next. It goes back to the start when the facts change.
-    pub step: Step,
-    /// When CI is read again for a held verdict.
-    pub reread_ci_at: Option<Timestamp>,
-    /// When a review that fell short is made again.
-    pub again: Option<Again>,
-    pub mishaps: Vec<Mishap>,
-    pub summary: Option<Url>,
-    /// How often a decision has changed its findings. Each may call for another review.
-    pub edition: u32,
-    /// The comment of counts that is yet to be posted.
-    pub delta: Option<Delta>,
-    /// Who has passed its check, and why.
-    pub waiver: Option<(Login, String)>,
-    /// Whether its unread files have been compared with those of an earlier override.
-    #[serde(default)]
-    pub has_compared_unread_files: bool,
-}
-
-impl Publication {
-    /// Passes its check, and has the summary say so.
-    pub(crate) fn take_override(&mut self, Override { by, reason }: Override) {
-        (self.waiver, self.again) = (Some((by, reason)), None);
-        self.facts.is_overridden = true;
-        self.step = self.step.min(Step::Summary);
-    }
-
-    /// Whether CI has been read, and holds the verdict.
-    pub(crate) fn is_held(&self, settings: &VerdictSettings) -> bool {
-        self.facts.ci.is_some() && self.facts.verdict(settings).hold.is_some()
-    }
-}
-
-/// The plan to make a review again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Again {
-    pub at: Timestamp,
-    /// The limits on spending, if one of them stopped it. It is made sooner if they change.
-    pub limits: Option<[usize; 2]>,
-    /// What has been used of the ceiling on tokens.
-    pub tokens_used: usize,
-}
-
-/// Where a review's report is.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
-    /// This attempt stored it, this long after the first one began.
-    Reported { attempt: u32, elapsed: Duration },
-    /// There is none: the attempts ran out, the last for this cause.
-    GaveUp(String),
-}
-
-/// The steps of publishing, in order. The check run concludes once they are done.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Step {
-    /// The round is taken into the ledger. From then on its findings outlast it.
-    Ledger,
-    Review,
-    Summary,
-    Delta,
-    Done,
-}
-
-/// Something that the forge would not do in publishing, with its words.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Mishap {
-    ApprovalStands(String),
-    BlockStands(String),
-    CommentsRefused(String),
-    ReviewRefused(String),
-    /// The pull request is our own, so the review could only comment.
-    OwnPullRequest,
-    /// The repository does not let a CI job approve, so the review could only comment.
-    JobMayNotApprove,
-}
-
-impl Mishap {
-    /// Whether the forge did not take the review's approval or request for changes.
-    pub(crate) fn is_refused_verdict(&self) -> bool {
-        matches!(self, Self::ReviewRefused(_) | Self::OwnPullRequest | Self::JobMayNotApprove)
-    }
-}
-
-/// A check run of ours.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct OwnCheck {
-    pub head: Sha,
-    pub generation: u64,
-    /// None if the forge would not create it.
-    pub id: Option<CheckId>,
-    pub face: Face,
-}
-
-/// What a check run shows.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Face {
-    Queued,
-    /// Queued, until CI has given its evidence.
-    AwaitingCi,
-    InProgress,
-    /// In progress, and taking turns at the model with other reviews.
-    Waiting,
-    /// A draft is waiting for a person.
-    Drafted,
-    Superseded,
-    Closed,
-    Skipped(Skip),
-    /// Not read, because of `/pause`.
-    Paused,
-    /// Not read because of `/pause`, and passed by another writer.
-    PauseOverridden,
-    /// Skipped, while a blocker from an earlier push is open.
-    StillBlocked(Skip),
-    /// Skipped, on a head whose review fell short.
-    StillShort(Skip),
-    /// Skipped, after a draft that would not have passed.
-    StillDrafted(Skip),
-    Verdict(Facts),
 }
 
 /// A create whose fate is unknown. The forge has no idempotency keys, so it is looked for twice
 /// before it may be sent again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Doubt {
+pub(crate) struct UnconfirmedWrite {
     pub create: Create,
     /// When to look for the second time. None before the first look.
     pub look_again_at: Option<Timestamp>,
@@ -428,22 +180,30 @@ pub(crate) struct Doubt {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Create {
-    Check { head: Sha, generation: u64, face: Face },
-    Review { head: Sha, generation: u64, edition: u32 },
+    Check {
+        head: Sha,
+        generation: u64,
+        #[serde(rename = "face")]
+        check_state: CheckState,
+    },
+    Review {
+        head: Sha,
+        generation: u64,
+        edition: u32,
+    },
     Summary,
-    Delta { generation: u64 },
-    Reply { to: CommentId, thread: Option<CommentId> },
-    Answer { task: nitless_core::model::Task, to: CommentId },
+    Delta {
+        generation: u64,
+    },
+    Reply {
+        to: CommentId,
+        thread: Option<CommentId>,
+    },
+    Answer {
+        task: nitless_core::model::Task,
+        to: CommentId,
+    },
     GroupCheck(Sha),
-}
-
-/// A pull request's entry in the list of those that have, or had, a commit as their head.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Tenant {
-    pub pull: PullRef,
-    pub head: Sha,
-    /// Its newest check on that commit.
-    pub check: Option<CheckId>,
 }
 
 impl State {
@@ -452,7 +212,7 @@ impl State {
         Self {
             pull,
             generation: 0,
-            open: None,
+            current: None,
             policy: None,
             base: Base::default(),
             pushers: Pushers::default(),
@@ -461,23 +221,23 @@ impl State {
             check: None,
             approved: None,
             has_unknown_past: false,
-            overtaken: Vec::new(),
+            superseded: Vec::new(),
             blocked: false,
             fell_short: None,
             has_left_a_draft: false,
             reviewed_head: None,
             digest: None,
-            ledger: Keeping::Nothing,
+            ledger: Retention::Nothing,
             baseline: None,
             reviewed_at: None,
-            wishes: Wishes::default(),
-            chores: BTreeSet::new(),
-            errand: None,
+            requests: UserRequests::default(),
+            pending: BTreeSet::new(),
+            comment_job: None,
             merge_groups: Vec::new(),
-            doubt: None,
+            unconfirmed: None,
             paused_until: None,
             failed_actions: 0,
-            limited: 0,
+            rate_limited: 0,
             failed_reads: 0,
         }
     }
@@ -488,15 +248,15 @@ impl State {
     }
 
     /// Its entry under its head, while it is open.
-    pub(crate) fn tenant(&self) -> Option<Tenant> {
-        let head = self.open.as_ref()?.subject.head.clone();
+    pub(crate) fn head_entry(&self) -> Option<HeadIndexEntry> {
+        let head = self.current.as_ref()?.subject.head.clone();
         let check = self.check.as_ref().filter(|check| check.head == head).and_then(|it| it.id);
-        Some(Tenant { pull: self.pull.clone(), head, check })
+        Some(HeadIndexEntry { pull: self.pull.clone(), head, check })
     }
 
     /// The attempt that a worker should be making, if any.
     pub(crate) fn attempt(&self) -> Option<Attempt> {
-        match self.open.as_ref()?.phase {
+        match self.current.as_ref()?.phase {
             Phase::Running(attempt) => Some(attempt),
             _ => None,
         }
@@ -504,7 +264,9 @@ impl State {
 
     /// The comment that a worker should be reading, with the attempt at that.
     pub(crate) fn asking(&self) -> Option<(CommentId, Attempt)> {
-        let Errand { comment, stage: Stage::Asking(attempt), .. } = self.errand.as_ref()? else {
+        let CommentJob { comment, stage: Stage::Asking(attempt), .. } =
+            self.comment_job.as_ref()?
+        else {
             return None;
         };
         Some((comment.id, *attempt))
@@ -512,12 +274,12 @@ impl State {
 
     /// What the history knows the current generation by.
     pub(crate) fn id(&self) -> Option<Id> {
-        Some(Id::new(self.pull.number, self.open.as_ref()?.since, self.generation))
+        Some(Id::new(self.pull.number, self.current.as_ref()?.since, self.generation))
     }
 
     /// The current generation's review, while it waits for a person.
     pub(crate) fn draft(&self) -> Option<&Publication> {
-        match &self.open.as_ref()?.phase {
+        match &self.current.as_ref()?.phase {
             Phase::Drafted { publication, .. } => Some(publication),
             _ => None,
         }
@@ -525,7 +287,9 @@ impl State {
 
     /// Whether the current head was left unread because of `/pause`.
     pub(crate) fn is_skipped_for_pause(&self) -> bool {
-        self.open.as_ref().is_some_and(|open| open.phase == Phase::Skipped(Skip::PausedHere))
+        self.current
+            .as_ref()
+            .is_some_and(|current| current.phase == Phase::Skipped(Skip::PausedHere))
     }
 
     /// Whether no event has come before this one.
@@ -534,7 +298,7 @@ impl State {
     }
 
     pub(crate) fn publication_mut(&mut self) -> Option<&mut Publication> {
-        match &mut self.open.as_mut()?.phase {
+        match &mut self.current.as_mut()?.phase {
             Phase::Reviewed(publication) => Some(publication),
             _ => None,
         }
@@ -542,46 +306,9 @@ impl State {
 
     /// The current generation's review, once it has ended.
     pub(crate) fn publication(&self) -> Option<&Publication> {
-        match &self.open.as_ref()?.phase {
+        match &self.current.as_ref()?.phase {
             Phase::Reviewed(publication) => Some(publication),
             _ => None,
         }
     }
-}
-
-impl Face {
-    /// Whether a check that shows this has yet to conclude.
-    pub(crate) fn is_spinning(&self) -> bool {
-        matches!(self, Self::Queued | Self::AwaitingCi | Self::InProgress | Self::Waiting)
-    }
-
-    /// The status that goes with it.
-    pub(crate) fn status(&self, settings: &VerdictSettings) -> CheckStatus {
-        CheckStatus::Completed(match self {
-            Self::Queued | Self::AwaitingCi => return CheckStatus::Queued,
-            Self::InProgress | Self::Waiting => return CheckStatus::InProgress,
-            Self::Superseded | Self::Closed => Conclusion::Cancelled,
-            Self::Drafted | Self::Paused | Self::Skipped(Skip::Discarded { passes: false, .. }) => {
-                if settings.mode == Mode::Verdict {
-                    Conclusion::ActionRequired
-                } else {
-                    Conclusion::Neutral
-                }
-            }
-            Self::PauseOverridden => Conclusion::Neutral,
-            Self::Skipped(_) => Conclusion::Skipped,
-            Self::StillBlocked(_) => Conclusion::Failure,
-            Self::StillShort(_) | Self::StillDrafted(_) => Conclusion::ActionRequired,
-            Self::Verdict(facts) => facts.verdict(settings).conclusion,
-        })
-    }
-}
-
-/// A repository's entry in the list of its installation's. It is due while it may have been lost.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Listing {
-    pub installation_id: u64,
-    pub repository_id: u64,
-    /// Whether all of its data has been deleted once.
-    pub emptied: bool,
 }

@@ -1,12 +1,13 @@
 //! The verdict table: from the facts of a finished review to its review event and its check.
 
 use nitless_engine::Report;
+use nitless_engine::config::policy::CiGating;
 use nitless_engine::report::{Outcome, Standing};
 use nitless_forge::{Ci, Conclusion, ReviewEvent};
 use serde::{Deserialize, Serialize};
 
 use crate::render::{Approval, Hold};
-use crate::{Approve, CiGating, Mode, VerdictSettings};
+use crate::settings::{Approve, Mode, VerdictSettings};
 
 /// All that a verdict depends on besides the settings. What is not known counts against approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +29,7 @@ pub(crate) struct Facts {
     pub has_news: bool,
     /// Whether the report is another job's word. The service has none such, so this is never stored.
     #[serde(skip)]
-    pub is_unvouched: bool,
+    pub is_untrusted: bool,
     /// Whether another reviewer on our account asks for changes. Nor is this.
     #[serde(skip)]
     pub has_blocking_sibling: bool,
@@ -89,7 +90,7 @@ impl Facts {
         is_overridden: false,
         digest: None,
         has_news: false,
-        is_unvouched: false,
+        is_untrusted: false,
         has_blocking_sibling: false,
     };
 
@@ -153,7 +154,7 @@ impl Facts {
             _ if self.unseen_content => Approval::UnseenContent,
             _ if self.is_self_cleared => Approval::SelfCleared,
             Approve::Writers if self.author_can_push != Some(true) => Approval::AuthorCannotPush,
-            _ if self.is_unvouched => Approval::Unvouched,
+            _ if self.is_untrusted => Approval::Untrusted,
             _ if self.has_blocking_sibling => Approval::SiblingBlocks,
             Approve::Writers | Approve::Always => Approval::Given,
         }

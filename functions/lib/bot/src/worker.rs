@@ -1,15 +1,16 @@
 //! Handles one piece of work: claim the attempt, review, store the report and wake control.
 
-mod allowance;
-mod answer;
-mod books;
+mod accounting;
+mod attempt;
+mod budget;
 mod files;
-mod guard;
 mod inputs;
 mod journal;
-mod line;
 mod past;
+mod probe;
+mod reply;
 mod review;
+mod semaphore;
 mod task;
 
 use std::sync::Arc;
@@ -24,18 +25,17 @@ use nitless_forge::{CommentId, Host};
 use nitless_store::{Action, Condition, Key, StoreError};
 use tokio::time::timeout;
 
-pub(crate) use self::allowance::Tab;
-use self::books::Books;
-use self::guard::Guard;
+use self::accounting::Accounting;
+use self::attempt::AttemptContext;
 #[cfg(test)]
-pub(crate) use self::{allowance::Day, inputs::Inputs, line::Line};
+pub(crate) use self::{budget::Day, inputs::Inputs, semaphore::ModelSemaphore};
 use crate::clock::between;
-use crate::control::installed_repo;
-use crate::error::words;
+use crate::error::{Error, redacted_message};
+use crate::platform::Platform;
 use crate::records::{self, RETENTION, keys};
-use crate::run::{Run, RunStatus, Totals};
-use crate::state::{Attempt, State};
-use crate::{Error, LimitSettings, Platform};
+use crate::settings::LimitSettings;
+use crate::state::run::{Run, RunStatus, Totals};
+use crate::state::{Attempt, State, installed_repo};
 
 /// How long a worker may be silent before it is taken for dead.
 const LEASE: Duration = Duration::from_mins(1);
@@ -117,27 +117,27 @@ impl Worker {
         deadline: Option<Timestamp>,
     ) -> Result<(), Error> {
         let forge = self.host.forge(installed_repo(&work.pull)?.name, work.token.clone());
-        let books = Books::open(self, work, state, run);
-        let guard = Guard::new(&books, &*forge, state, deadline);
+        let accounting = Accounting::open(self, work, state, run);
+        let context = AttemptContext::new(&accounting, &*forge, state, deadline);
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
             let status = timeout(
                 left.saturating_sub(HAND_OFF),
-                perform(&guard, state, was_deferred).boxed(),
+                perform(&context, state, was_deferred).boxed(),
             );
             let status = match status.await {
                 Ok(Ok(status)) => status,
-                Ok(Err(error)) => RunStatus::outage(words(&error)),
+                Ok(Err(error)) => RunStatus::outage(redacted_message(&error)),
                 Err(_) => RunStatus::HandedOff,
             };
-            books.stop_keeping();
-            guard.qualify(status)
+            accounting.stop_keeping();
+            context.qualify(status)
         };
-        let (status, ()) = futures::join!(review, books.keep());
+        let (status, ()) = futures::join!(review, accounting.keep());
         // What a comment says, and what it is told, stays out of the log.
         let logged = Some(&status).filter(|it| !matches!(it, RunStatus::Answered(_)));
         tracing::info!(status = logged.map(tracing::field::debug), "the attempt has ended");
-        books.close(status).await
+        accounting.close(status).await
     }
 
     /// The pull request's state, as long as control is waiting for this very attempt.
@@ -195,21 +195,27 @@ impl Worker {
 }
 
 /// Makes the attempt, and says how it ended.
-async fn perform(guard: &Guard<'_>, state: &State, was_deferred: bool) -> Result<RunStatus, Error> {
-    if guard.books.worker.is_paused {
-        return Ok(RunStatus::Deferred { until: guard.now() + LEASE });
+async fn perform(
+    context: &AttemptContext<'_>,
+    state: &State,
+    was_deferred: bool,
+) -> Result<RunStatus, Error> {
+    if context.accounting.worker.is_paused {
+        return Ok(RunStatus::Deferred { until: context.now() + LEASE });
     }
     // Finding the line still full must not cost the forge's reads.
     if was_deferred {
-        guard.await_turn().await;
+        context.await_turn().await;
     }
-    match (guard.stopped(), guard.books.work.comment) {
+    match (context.stopped(), context.accounting.work.comment) {
         (Some(status), _) => Ok(status),
-        (None, Some(comment)) => match state.errand.as_ref().and_then(|errand| errand.task) {
-            Some(task) => task::run(guard, task, CommentId(comment)).boxed().await,
-            None => answer::run(guard, CommentId(comment)).boxed().await,
-        },
-        (None, None) => review::run(guard).boxed().await,
+        (None, Some(comment)) => {
+            match state.comment_job.as_ref().and_then(|comment_job| comment_job.task) {
+                Some(task) => task::run(context, task, CommentId(comment)).boxed().await,
+                None => reply::run(context, CommentId(comment)).boxed().await,
+            }
+        }
+        (None, None) => review::run(context).boxed().await,
     }
 }
 
@@ -222,7 +228,7 @@ fn run_key(work: &Work, attempt: u32) -> Key {
 
 /// The attempt that control is waiting for, at whatever the work is about.
 fn awaited(state: &State, work: &Work) -> Option<Attempt> {
-    state.open.as_ref()?;
+    state.current.as_ref()?;
     match work.comment {
         Some(id) => state.asking().filter(|(comment, _)| comment.0 == id).map(|(_, it)| it),
         None => state.attempt().filter(|_| state.generation == work.generation),

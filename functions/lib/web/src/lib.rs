@@ -2,7 +2,7 @@
 //!
 //! It is one set of routes, which the Lambda and `nitless serve` both serve. Pages are rendered here, and
 //! their assets are compiled in. It reads [`nitless_bot::history`], and changes a pull request only through
-//! [`nitless_bot::desk`].
+//! [`nitless_bot::dashboard`].
 
 mod chart;
 mod door;

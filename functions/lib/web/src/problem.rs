@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use nitless_bot::desk::Refusal;
+use nitless_bot::dashboard::Refusal;
 use nitless_core::redact::Redactor;
 use nitless_forge::ForgeError;
 use nitless_store::StoreError;

@@ -10,12 +10,13 @@ use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest};
 use nitless_store::Store;
 
 use super::Control;
-use crate::plan::{Action, Done, label_among};
-use crate::publish::{Account, Posts, Publisher};
+use crate::error::Error;
+use crate::plan::{Action, Done, Search, label_among};
+use crate::publish::{Account, OwnPosts, Publisher};
 use crate::records::ledger::Record;
 use crate::render::{Dismissal, Marker};
-use crate::state::{Create, Ending, Publication, State};
-use crate::{ControlSettings, Error};
+use crate::settings::ControlSettings;
+use crate::state::{Create, Publication, RunResult, State};
 
 /// A token lasts an hour, and an attempt a quarter of that.
 const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
@@ -24,7 +25,7 @@ static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
 /// Why an action did not end.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum ActionError {
     /// The plan deals with this.
     #[error(transparent)]
     Forge(#[from] ForgeError),
@@ -42,80 +43,96 @@ pub(super) struct Actor<'a> {
     /// Control's, as the repository has them.
     pub settings: &'a ControlSettings,
     pub repo: &'a InstalledRepo,
-    pub posts: Posts<'a>,
+    pub posts: OwnPosts<'a>,
     pub pull: &'a PullRequest,
     pub state: &'a State,
 }
 
 impl Actor<'_> {
-    pub(super) async fn act(&self, action: &Action) -> Result<Done, Fault> {
-        let forge = self.posts.forge;
+    pub(super) async fn act(&self, action: Action) -> Result<Done, ActionError> {
+        let (forge, pull) = (self.posts.forge, self.pull);
         Ok(match action {
-            Action::LookFor(create) => self.look_for(create).await?,
+            Action::LookFor(create) => Done::LookFor(create.clone(), self.look_for(&create).await?),
             Action::WithdrawApproval => {
-                self.posts.withdraw_approvals(Dismissal::Moved).await.map(applied)?
+                self.posts.withdraw_approvals(Dismissal::Moved).await?;
+                Done::WithdrawApproval { is_withdrawn: true }
             }
-            Action::CreateCheck(face) => Done::Check(self.create_check(face).await?),
-            Action::UpdateCheck(id, face) => self.update_check(*id, face).await.map(applied)?,
+            Action::CreateCheck(check) => {
+                Done::CreateCheck(check.clone(), Some(self.create_check(&check).await?))
+            }
+            Action::UpdateCheck(id, check) => {
+                self.update_check(id, &check).await.map(|()| Done::UpdateCheck(check))?
+            }
             Action::Dispatch { attempt, delay } => {
-                self.dispatch(None, *attempt, *delay).await.map(applied)?
+                Done::Dispatch(Ok(self.dispatch(None, attempt, delay).await?))
             }
-            Action::Ask { attempt, delay } => self
-                .dispatch(Some(self.errand().comment.id), *attempt, *delay)
-                .await
-                .map(applied)?,
-            Action::LookForEvidence => self.look_for_evidence().await?,
-            Action::AddLabels => self.add_labels().await.map(applied)?,
+            Action::LookForEvidence => Done::LookForEvidence(self.look_for_evidence().await?),
             Action::ReadCi => {
-                Done::Ci(forge.ci(&self.pull.head, &self.pull.base_ref, CHECK_NAME).await?.into())
+                Done::ReadCi(forge.ci(&pull.head, &pull.base_ref, CHECK_NAME).await?.into())
             }
-            Action::ReadPermission => match &self.pull.author {
-                Some(author) => Done::CanPush(forge.can_push(author).await?),
-                None => Done::CanPush(false),
+            Action::ReadPermission => match &pull.author {
+                Some(author) => Done::ReadPermission { can_push: forge.can_push(author).await? },
+                None => Done::ReadPermission { can_push: false },
             },
             Action::CompareUnreadFiles => {
-                if self.is_covered_by_override().await? {
-                    Done::Applied
-                } else {
-                    Done::Missing
-                }
+                Done::CompareUnreadFiles { is_covered: self.is_covered_by_override().await? }
             }
             Action::PostReview => {
                 let (report, records) = self.report().await?;
-                Done::Review(self.publisher(&report, &records).review().await?)
+                Done::PostReview(self.publisher(&report, &records).review().await?)
             }
             Action::PostSummary => {
                 let (report, records) = self.report().await?;
-                Done::Summary(
-                    self.publisher(&report, &records).summary(&self.publication().mishaps).await?,
-                )
+                let warnings = &self.publication().warnings;
+                Done::PostSummary(Ok(self.publisher(&report, &records).summary(warnings).await?))
             }
-            Action::PostDelta => self.post_delta().await.map(applied)?,
-            Action::CheckGroup(commit) => self.check_group(commit).await.map(applied)?,
-            Action::Tally => Done::Tally(self.tally().await?),
-            Action::Tidy => self.tidy().await.map(applied)?,
-            Action::Archive => self.archive().await.map(applied)?,
-            Action::ReadThreads => self.read_threads().await.map(applied)?,
+            Action::PostDelta => self.post_delta().await.map(|()| Done::PostDelta)?,
+            Action::CheckGroup(commit) => {
+                self.check_group(&commit).await.map(|()| Done::CheckGroup(commit))?
+            }
+            Action::UpdateLedger => Done::UpdateLedger(self.update_ledger().await?),
+            Action::RefreshComments => {
+                self.refresh_comments().await.map(|()| Done::RefreshComments)?
+            }
+            Action::Archive => self.archive().await.map(|()| Done::Archive)?,
+            Action::ReadThreads => self.read_threads().await.map(|()| Done::ReadThreads)?,
             Action::RemoveLabel => {
                 let wanted = &self.settings.triggers.request_label;
-                let label = label_among(self.pull, std::slice::from_ref(wanted)).unwrap_or(wanted);
-                forge.remove_label(self.posts.number, label).await.map(applied)?
+                let label = label_among(pull, std::slice::from_ref(wanted)).unwrap_or(wanted);
+                forge.remove_label(self.posts.number, label).await?;
+                Done::RemoveLabel { is_removed: true }
             }
-            Action::PickComment => self.pick_comment().await?.map_or(Done::Missing, Done::Comment),
-            Action::Obey => Done::Obeyed(self.obey().await?),
-            Action::PostReply => self.post_reply().await.map(applied)?,
-            Action::Deliver => self.deliver().await.map(applied)?,
-            Action::Retire => self.retire().await.map(applied)?,
-            Action::CloseComment => self.close_comment().await.map(applied)?,
+            Action::AddLabels => self.add_labels().await.map(|()| Done::AddLabels)?,
+            Action::PickComment => Done::PickComment(self.pick_comment().await?),
+            Action::HandleComment(comment) => {
+                Done::HandleComment(self.handle_comment(comment).await?)
+            }
+            Action::DispatchComment { comment, attempt, delay } => {
+                Done::DispatchComment(Ok(self.dispatch(Some(comment), attempt, delay).await?))
+            }
+            Action::PostReply { to, thread, body } => self
+                .posts
+                .say(Marker::Reply(to.0), thread, &body)
+                .await
+                .map(|()| Done::PostReply)?,
+            Action::PostTaskResult { to, attempt } => {
+                Done::PostTaskResult(Ok(self.post_task_result(to, attempt).await?))
+            }
+            Action::HideOldResults => {
+                self.hide_old_results().await.map(|()| Done::HideOldResults)?
+            }
+            Action::CloseComment(comment) => {
+                self.close_comment(comment).await.map(|()| Done::CloseComment)?
+            }
         })
     }
 
-    async fn look_for(&self, create: &Create) -> Result<Done, ForgeError> {
+    async fn look_for(&self, create: &Create) -> Result<Search, ForgeError> {
         let found = match create {
             Create::Check { head, generation, .. } => {
                 let check =
                     self.posts.forge.find_check(head, Some(&self.check_key(*generation))).await?;
-                return Ok(check.map_or(Done::Missing, |check| Done::Check(check.id)));
+                return Ok(check.map_or(Search::NotFound, |check| Search::FoundCheck(check.id)));
             }
             Create::GroupCheck(commit) => self.has_group_check(commit).await?,
             &Create::Review { ref head, generation, edition } => {
@@ -134,7 +151,7 @@ impl Actor<'_> {
             }
             Create::Summary => self.posts.summary().await?.is_some(),
         };
-        Ok(if found { Done::Applied } else { Done::Missing })
+        Ok(if found { Search::Found } else { Search::NotFound })
     }
 
     async fn post_delta(&self) -> Result<(), ForgeError> {
@@ -148,14 +165,14 @@ impl Actor<'_> {
         comment: Option<CommentId>,
         attempt: u32,
         delay: Duration,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ActionError> {
         let with_ci = comment.is_none()
             && self.state.policy.as_ref().is_some_and(|it| !it.evidence.is_empty());
         let passes = self.passes().await?;
         let token = self.control.account.read_only_token(self.repo, with_ci).await?;
         let (pull, generation) = (self.state.pull.clone(), self.state.generation);
         let delivery =
-            self.state.open.as_ref().map(|open| open.delivery.clone()).unwrap_or_default();
+            self.state.current.as_ref().map(|current| current.delivery.clone()).unwrap_or_default();
         let stale_at = (self.control.platform.now() + TOKEN_IS_FRESH_FOR).as_second();
         let work = Work {
             pull,
@@ -189,7 +206,7 @@ impl Actor<'_> {
         report: &'a Report,
         records: &'a [Record],
     ) -> Publisher<'a> {
-        let Publication { ending, facts, again, edition, waiver, .. } = self.publication();
+        let Publication { result, facts, retry, edition, overridden_by, .. } = self.publication();
         Publisher {
             posts: self.posts,
             account: Account::App,
@@ -198,20 +215,16 @@ impl Actor<'_> {
             edition: *edition,
             report,
             records,
-            waiver: waiver.as_ref(),
-            editor: self.state.open.as_ref().and_then(|open| open.editor.as_ref()),
-            elapsed: match ending {
-                Ending::Reported { elapsed, .. } => *elapsed,
-                Ending::GaveUp(_) => Duration::ZERO,
+            overridden_by: overridden_by.as_ref(),
+            editor: self.state.current.as_ref().and_then(|current| current.editor.as_ref()),
+            elapsed: match result {
+                RunResult::Reported { elapsed, .. } => *elapsed,
+                RunResult::GaveUp(_) => Duration::ZERO,
             },
             verdict: facts.verdict(&self.settings.verdicts),
-            again: again.map(|again| again.at),
+            retry: retry.map(|retry| retry.at),
             redactor: &REDACTOR,
-            memo: None,
+            embedded: None,
         }
     }
-}
-
-fn applied((): ()) -> Done {
-    Done::Applied
 }

@@ -4,8 +4,8 @@ use nitless_events::{Cause, Event, PullRef};
 use nitless_forge::{Forge, ForgeError, PullRequest, Sha};
 
 use super::Control;
-use crate::Error;
-use crate::publish::is_final;
+use crate::error::Error;
+use crate::publish::is_permanent;
 use crate::records::{self, keys};
 use crate::state::{Phase, Skip, State};
 
@@ -26,9 +26,9 @@ pub(super) async fn fan_out(
     for item in listed.iter().filter(|item| item.content.expires_at.is_none()) {
         let pull: PullRef = records::decode(item)?;
         let state: Option<State> = records::get(store, &keys::state(&pull)).await?;
-        if let Some(State { pull, open: Some(open), .. }) = state
-            && open.subject.base_ref == branch
-            && open.phase != Phase::Skipped(Skip::Unannounced)
+        if let Some(State { pull, current: Some(current), .. }) = state
+            && current.subject.base_ref == branch
+            && current.phase != Phase::Skipped(Skip::Unannounced)
         {
             queue.send_event(&Event::pull(&event.id, pull, Cause::Base { is_forced })).await?;
         }
@@ -44,7 +44,7 @@ pub(super) async fn follow(
     state: &mut State,
 ) -> Result<(), ForgeError> {
     let Some(now) = &pull.base_commit else { return Ok(()) };
-    let subject = state.open.as_ref().map(|open| &open.subject);
+    let subject = state.current.as_ref().map(|current| &current.subject);
     if subject.is_some_and(|it| it.head == pull.head && it.base_ref == pull.base_ref) {
         // GitHub may go on naming an older commit of the base.
         let has_grown = state.base.files.is_some_and(|files| files < pull.totals.files);
@@ -70,7 +70,7 @@ async fn starts_differ(
 ) -> Result<bool, ForgeError> {
     match futures::try_join!(forge.merge_base(bases[0], head), forge.merge_base(bases[1], head)) {
         Ok((before, now)) => Ok(before != now),
-        Err(error) if is_final(&error) => Ok(true),
+        Err(error) if is_permanent(&error) => Ok(true),
         Err(error) => Err(error),
     }
 }

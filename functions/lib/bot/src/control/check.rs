@@ -14,13 +14,13 @@ use nitless_forge::{
 };
 use url::Url;
 
-use super::act::{Actor, Fault};
-use crate::error::words;
-use crate::publish::is_final;
+use super::act::{ActionError, Actor};
+use crate::error::{Error, redacted_message};
+use crate::plan;
+use crate::publish::is_permanent;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
-use crate::state::{Ending, Face, Override, Phase, State, Tenant};
-use crate::{Error, plan};
+use crate::state::{CheckState, HeadIndexEntry, Override, Phase, RunResult, State};
 
 /// How often a check that would pass looks again at a sibling that is still being reviewed.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
@@ -48,25 +48,28 @@ impl Actor<'_> {
         format!("{}/{generation}", self.posts.number)
     }
 
-    pub(super) async fn create_check(&self, face: &Face) -> Result<CheckId, Fault> {
+    pub(super) async fn create_check(
+        &self,
+        check_state: &CheckState,
+    ) -> Result<CheckId, ActionError> {
         let check = NewCheck {
             name: CHECK_NAME.to_owned(),
             commit: self.pull.head.clone(),
             external_id: self.check_key(self.state.generation),
             report: CheckReport {
                 details: self.details(),
-                ..self.agreed_report(&self.pull.head, face).await?
+                ..self.agreed_report(&self.pull.head, check_state).await?
             },
         };
-        self.show_at_work(face).await?;
+        self.show_at_work(check_state).await?;
         Ok(self.posts.forge.create_check(&check).await?.id)
     }
 
     /// It is a courtesy, so a refusal stops nothing. One round that follows another keeps it up.
-    async fn show_at_work(&self, face: &Face) -> Result<(), ForgeError> {
-        let is_at_work = face.is_spinning() || *face == Face::Superseded;
+    async fn show_at_work(&self, check_state: &CheckState) -> Result<(), ForgeError> {
+        let is_at_work = check_state.is_pending() || *check_state == CheckState::Superseded;
         match self.posts.forge.show_at_work(self.posts.number, is_at_work).await {
-            Err(error) if !is_final(&error) => Err(error),
+            Err(error) if !is_permanent(&error) => Err(error),
             _ => Ok(()),
         }
     }
@@ -77,10 +80,14 @@ impl Actor<'_> {
         root.url().join(&self.state.id()?.page(&self.repo.name)).ok()
     }
 
-    pub(super) async fn update_check(&self, id: CheckId, face: &Face) -> Result<(), Fault> {
+    pub(super) async fn update_check(
+        &self,
+        id: CheckId,
+        check_state: &CheckState,
+    ) -> Result<(), ActionError> {
         let head = self.state.check.as_ref().map_or(&self.pull.head, |check| &check.head);
-        let report = self.agreed_report(head, face).await?;
-        self.show_at_work(face).await?;
+        let report = self.agreed_report(head, check_state).await?;
+        self.show_at_work(check_state).await?;
         Ok(self.posts.forge.update_check(id, head, &report).await?)
     }
 
@@ -89,7 +96,7 @@ impl Actor<'_> {
     }
 
     /// Gives a merge queue's commit what our own check has concluded.
-    pub(super) async fn check_group(&self, commit: &Sha) -> Result<(), Fault> {
+    pub(super) async fn check_group(&self, commit: &Sha) -> Result<(), ActionError> {
         let Some(own) = &self.state.check else { return Ok(()) };
         if !self.has_group_check(commit).await? {
             let text = render::Check::MergeGroup(self.posts.number.0).text();
@@ -97,7 +104,7 @@ impl Actor<'_> {
                 name: CHECK_NAME.to_owned(),
                 commit: commit.clone(),
                 external_id: self.check_key(own.generation),
-                report: report(own.face.status(&self.settings.verdicts), text),
+                report: report(own.check_state.status(&self.settings.verdicts), text),
             };
             self.posts.forge.create_check(&check).await?;
         }
@@ -105,14 +112,19 @@ impl Actor<'_> {
     }
 
     /// What our check should show, after bringing the checks of any siblings into line with it.
-    async fn agreed_report(&self, head: &Sha, face: &Face) -> Result<CheckReport, Fault> {
-        let own = report(face.status(&self.settings.verdicts), self.text(face).await?);
+    async fn agreed_report(
+        &self,
+        head: &Sha,
+        check_state: &CheckState,
+    ) -> Result<CheckReport, ActionError> {
+        let own =
+            report(check_state.status(&self.settings.verdicts), self.text(check_state).await?);
         let CheckStatus::Completed(conclusion) = own.status else { return Ok(own) };
         let siblings = self.siblings(head).await?;
         if conclusion.passes()
             && siblings.iter().any(|it| it.status.is_some() && it.conclusion().is_none())
         {
-            return Err(Fault::Postponed(SIBLING_POLL));
+            return Err(ActionError::Postponed(SIBLING_POLL));
         }
         let shared = |number, conclusion| {
             report(CheckStatus::Completed(conclusion), render::Check::SharedHead(number).text())
@@ -139,51 +151,53 @@ impl Actor<'_> {
     async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
         let (store, settings) = (&*self.control.platform.store, &self.settings.verdicts);
         let (all, own) =
-            (keys::tenants(&self.state.pull, head), keys::tenant(&self.state.pull, head));
+            (keys::head_entries(&self.state.pull, head), keys::head_entry(&self.state.pull, head));
         let mut siblings = Vec::new();
         for item in
             store.query(&all.partition, &all.sort).await?.iter().filter(|item| item.key != own)
         {
-            let Tenant { pull, check, .. } = records::decode(item)?;
+            let HeadIndexEntry { pull, check, .. } = records::decode(item)?;
             let state: Option<State> = records::get(store, &keys::state(&pull)).await?;
-            let face = state.and_then(|state| {
-                let open = state.open.as_ref().filter(|open| open.subject.head == *head)?;
-                match &open.phase {
-                    Phase::Reviewed(publication) => Some(Face::Verdict(publication.facts)),
-                    _ => plan::face(&state, open, settings, self.control.platform.now()),
+            let check_state = state.and_then(|state| {
+                let current =
+                    state.current.as_ref().filter(|current| current.subject.head == *head)?;
+                match &current.phase {
+                    Phase::Reviewed(publication) => Some(CheckState::Verdict(publication.facts)),
+                    _ => plan::check_state(&state, current, settings, self.control.platform.now()),
                 }
             });
-            let status = face.map(|face| face.status(settings));
+            let status = check_state.map(|check_state| check_state.status(settings));
             siblings.push(Sibling { number: pull.number, check, status });
         }
         Ok(siblings)
     }
 
-    async fn text(&self, face: &Face) -> Result<CheckText, Error> {
-        let check = match face {
-            Face::Queued => render::Check::Queued,
-            Face::AwaitingCi => render::Check::AwaitingCi,
-            Face::InProgress => render::Check::InProgress,
-            Face::Waiting => render::Check::Waiting,
-            Face::Drafted => render::Check::Drafted,
-            Face::Superseded => render::Check::Superseded,
-            Face::Closed => render::Check::Closed,
-            Face::Skipped(skip) => render::Check::Skipped(skip.reason()),
-            Face::Paused => render::Check::Skipped(render::Skip::PausedHere),
-            Face::PauseOverridden => {
-                let given = self.state.open.as_ref().and_then(|open| open.pause_override.as_ref());
+    async fn text(&self, check_state: &CheckState) -> Result<CheckText, Error> {
+        let check = match check_state {
+            CheckState::Queued => render::Check::Queued,
+            CheckState::AwaitingCi => render::Check::AwaitingCi,
+            CheckState::InProgress => render::Check::InProgress,
+            CheckState::Waiting => render::Check::Waiting,
+            CheckState::Drafted => render::Check::Drafted,
+            CheckState::Superseded => render::Check::Superseded,
+            CheckState::Closed => render::Check::Closed,
+            CheckState::Skipped(skip) => render::Check::Skipped(skip.reason()),
+            CheckState::Paused => render::Check::Skipped(render::Skip::PausedHere),
+            CheckState::PauseOverridden => {
+                let given =
+                    self.state.current.as_ref().and_then(|current| current.pause_override.as_ref());
                 let Override { by, reason } =
                     given.expect("the plan shows only an override it has");
                 render::Check::PauseOverridden { by: by.as_str(), reason }
             }
-            Face::StillBlocked(skip) => render::Check::StillBlocked(skip.reason()),
-            Face::StillShort(skip) => render::Check::StillShort(skip.reason()),
-            Face::StillDrafted(skip) => render::Check::StillDrafted(skip.reason()),
-            Face::Verdict(facts) => match &self.publication().ending {
-                Ending::GaveUp(cause)
+            CheckState::StillBlocked(skip) => render::Check::StillBlocked(skip.reason()),
+            CheckState::StillIncomplete(skip) => render::Check::StillIncomplete(skip.reason()),
+            CheckState::StillDrafted(skip) => render::Check::StillDrafted(skip.reason()),
+            CheckState::Verdict(facts) => match &self.publication().result {
+                RunResult::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>
                 {
-                    render::Check::GaveUp(cause, self.publication().again.map(|it| it.at))
+                    render::Check::GaveUp(cause, self.publication().retry.map(|it| it.at))
                 }
                 _ => return self.verdict_text().await,
             },
@@ -194,7 +208,7 @@ impl Actor<'_> {
     async fn verdict_text(&self) -> Result<CheckText, Error> {
         let (report, records) = self.report().await?;
         let publisher = self.publisher(&report, &records);
-        let mut round = publisher.round(&self.publication().mishaps);
+        let mut round = publisher.round(&self.publication().warnings);
         round.links.summary.clone_from(&self.publication().summary);
         // Without its link a finding is printed in full, which beats a check that never concludes.
         round.links.comments = publisher.posted_findings().await.unwrap_or_default();
@@ -204,16 +218,18 @@ impl Actor<'_> {
 
 /// Lets go of a pull request that can no longer be read, with one try at ending its check.
 pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
-    state.generation += u64::from(state.open.take().is_some());
-    let spinning = state.check.as_mut().filter(|check| check.face.is_spinning());
+    state.generation += u64::from(state.current.take().is_some());
+    let spinning = state.check.as_mut().filter(|check| check.check_state.is_pending());
     let Some((id, check)) = spinning.and_then(|check| Some((check.id?, check))) else { return };
     let text = render::Check::GaveUp("the pull request could not be read for a day", None).text();
     match forge
         .update_check(id, &check.head, &report(CheckStatus::Completed(Conclusion::Failure), text))
         .await
     {
-        Ok(()) => check.face = Face::Closed,
-        Err(error) => tracing::warn!(error = words(&error), "a check could not be ended"),
+        Ok(()) => check.check_state = CheckState::Closed,
+        Err(error) => {
+            tracing::warn!(error = redacted_message(&error), "a check could not be ended");
+        }
     }
 }
 

@@ -4,9 +4,9 @@
 use nitless_events::{Cause, Event};
 
 use super::Control;
-use crate::Error;
+use crate::error::Error;
 use crate::records::{self, keys};
-use crate::state::{State, Tenant};
+use crate::state::{HeadIndexEntry, State};
 
 pub(super) async fn fan_out(
     control: &Control,
@@ -19,11 +19,12 @@ pub(super) async fn fan_out(
     if rerun_of.is_some_and(|app| app != account.id()) {
         return Ok(());
     }
-    let all = keys::tenants_in(repo.0, repo.1, &commit.parse()?);
+    let all = keys::head_entries_in(repo.0, repo.1, &commit.parse()?);
     for item in platform.store.query(&all.partition, &all.sort).await? {
-        let Tenant { pull, head, .. } = records::decode(&item)?;
+        let HeadIndexEntry { pull, head, .. } = records::decode(&item)?;
         let state: Option<State> = records::get(&*platform.store, &keys::state(&pull)).await?;
-        let Some(state) = state.filter(|it| it.tenant().is_some_and(|it| it.head == head)) else {
+        let Some(state) = state.filter(|it| it.head_entry().is_some_and(|it| it.head == head))
+        else {
             continue;
         };
         // A hold that begins after this look reads CI for itself, and has a timer.

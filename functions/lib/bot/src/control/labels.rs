@@ -2,8 +2,8 @@
 
 use nitless_engine::Report;
 
-use super::act::{Actor, Fault};
-use crate::Mode;
+use super::act::{ActionError, Actor};
+use crate::settings::Mode;
 
 impl Actor<'_> {
     /// A label that starts or stops reviews is never the model's to give.
@@ -23,7 +23,7 @@ impl Actor<'_> {
 
     /// A label can set off a workflow, and a change can talk a model into one. So they go on only for
     /// an author who could have put them on.
-    pub(super) async fn add_labels(&self) -> Result<(), Fault> {
+    pub(super) async fn add_labels(&self) -> Result<(), ActionError> {
         let Some(author) = self.pull.author.as_ref().filter(|_| self.state.publication().is_some())
         else {
             return Ok(());

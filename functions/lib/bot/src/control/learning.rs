@@ -5,11 +5,11 @@ use nitless_engine::config::suppressions::{EVERYWHERE, Feedback, MAX_RATIONALE, 
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 
-use super::act::{Actor, Fault};
-use crate::Error;
+use super::act::{ActionError, Actor};
 use crate::clock::day_of;
+use crate::error::Error;
 use crate::records::ledger::Record;
-use crate::records::lessons::{self, Lesson};
+use crate::records::suppressions::{self, Lesson};
 use crate::render::Marker;
 
 /// Nobody asked for such a lesson in so many words, so it does not last for good.
@@ -37,16 +37,16 @@ impl Actor<'_> {
         let Ok(rule) = rule.checked().or_else(|_| anywhere.checked()) else { return Ok(()) };
         let (store, pull) = (self.store(), &self.state.pull);
         if rule.feedback.may_hide(finding.risk)
-            && lessons::one(store, pull, &rule.id).await?.is_none()
+            && suppressions::one(store, pull, &rule.id).await?.is_none()
         {
             let lesson = Lesson { rule, teacher: teacher.clone(), at, forgotten_in: None };
-            lessons::save(store, pull, &lesson).await?;
+            suppressions::save(store, pull, &lesson).await?;
         }
         Ok(())
     }
 
     /// No webhook tells of a reaction, so they are looked at after each later round and at the close.
-    pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), Fault> {
+    pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), ActionError> {
         let forge = self.posts.forge;
         let mut disliked = forge.line_comments(self.posts.number).await?;
         disliked.retain(|said| said.dislikes > 0 && Marker::read(&said.body).is_some());

@@ -7,15 +7,15 @@ use nitless_engine::Report;
 use nitless_engine::report::FileReport;
 use nitless_forge::{ForgeError, Sha};
 
-use super::act::{Actor, Fault};
-use crate::Error;
+use super::act::{ActionError, Actor};
+use crate::error::Error;
 use crate::records::keys::Repo;
 use crate::records::reports;
 
 impl Actor<'_> {
     /// Whether all that this review lacks is files that the overridden one left unread, and the change
     /// to each is as it was then.
-    pub(super) async fn is_covered_by_override(&self) -> Result<bool, Fault> {
+    pub(super) async fn is_covered_by_override(&self) -> Result<bool, ActionError> {
         let (Some(earlier), Some(base_commit)) =
             (&self.state.last_override, &self.pull.base_commit)
         else {

@@ -10,8 +10,8 @@ use nitless_store::Key;
 use serde::{Deserialize, Serialize};
 
 use super::Control;
-use crate::Platform;
 use crate::clock::{between, next_millisecond};
+use crate::platform::Platform;
 use crate::records::{self, keys};
 
 /// A longer wait is spent on the timer, since on Lambda waiting is billed.

@@ -11,8 +11,9 @@ use nitless_settings::Secret;
 
 use super::Control;
 use super::act::Actor;
-use crate::plan::Done;
-use crate::{Error, records};
+use crate::error::Error;
+use crate::plan::EvidenceStatus;
+use crate::records;
 
 impl Control {
     /// A token for another private repository. A public one's review gets none, so it cannot quote one.
@@ -100,16 +101,16 @@ impl Actor<'_> {
     }
 
     /// Whether all the evidence that the review is to wait for is there.
-    pub(super) async fn look_for_evidence(&self) -> Result<Done, ForgeError> {
+    pub(super) async fn look_for_evidence(&self) -> Result<EvidenceStatus, ForgeError> {
         let Some(Policy { evidence: wanted, .. }) = &self.state.policy else {
-            return Ok(Done::Applied);
+            return Ok(EvidenceStatus::Complete);
         };
         let (forge, head) = (self.posts.forge, &self.pull.head);
-        let mut found = Done::Applied;
+        let mut found = EvidenceStatus::Complete;
         if wanted.failing_checks {
             match forge.ci(head, &self.pull.base_ref, CHECK_NAME).await? {
-                Ci::Pending(_) => return Ok(Done::Coming),
-                Ci::None => found = Done::Missing,
+                Ci::Pending(_) => return Ok(EvidenceStatus::Pending),
+                Ci::None => found = EvidenceStatus::Missing,
                 Ci::Failing(_) | Ci::Green => {}
             }
         }
@@ -121,7 +122,11 @@ impl Actor<'_> {
                 .iter()
                 .all(|it| uploads.artifacts.iter().any(|upload| upload.name == it.name))
             {
-                found = if uploads.may_grow { Done::Coming } else { Done::Missing };
+                found = if uploads.may_grow {
+                    EvidenceStatus::Pending
+                } else {
+                    EvidenceStatus::Missing
+                };
             }
         }
         Ok(found)

@@ -10,87 +10,90 @@ use nitless_forge::{
 };
 use tracing::Span;
 
-use super::act::{Actor, Fault};
+use super::act::{ActionError, Actor};
 use super::pace::{Pacer, Urgency};
 use super::saved::Saved;
-use super::{Control, base, check, installed_repo, removal};
-use crate::error::words;
+use super::{Control, base, check, removal};
+use crate::error::{Error, redacted_message};
 use crate::plan::{
-    Action, Done, Failure, Next, Observed, fold, fold_failed_read, hear, hear_of_merge_group,
-    hear_of_push, note_lag, plan,
+    Action, Done, Failure, Next, Observed, apply_failed_read, apply_result, note_lag, plan,
+    record_event, record_merge_group, record_push,
 };
-use crate::publish::{Posts, is_final};
+use crate::publish::{OwnPosts, is_permanent};
 use crate::records::{self, RETENTION, keys};
-use crate::state::State;
-use crate::{ControlSettings, Error};
+use crate::settings::ControlSettings;
+use crate::state::{State, installed_repo};
 
 /// How soon the sweep wakes a pull request whose control died during an action.
 const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Why a pull request is looked at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Prompt<'a> {
+pub(super) enum WakeReason<'a> {
     Cause(Cause),
     /// A merge queue wants this commit checked.
     MergeGroup(&'a str),
 }
 
 /// One look.
-struct Look<'a> {
+struct Reconciler<'a> {
     control: &'a Control,
     repo: InstalledRepo,
     number: PullNumber,
 }
 
-pub(super) async fn look(
+pub(super) async fn reconcile(
     control: &Control,
     event: &Event,
     pull: &PullRef,
-    prompt: Prompt<'_>,
+    reason: WakeReason<'_>,
 ) -> Result<(), Error> {
     Span::current().record("repository", pull.repository()).record("pull_request", pull.number);
     let platform = &control.platform;
-    let look = Look { control, repo: installed_repo(pull)?, number: PullNumber(pull.number) };
+    let reconciler =
+        Reconciler { control, repo: installed_repo(pull)?, number: PullNumber(pull.number) };
 
     // The state is read before the forge, so a save that succeeds rests on the newer look.
     let (mut state, mut saved) = Saved::load(platform, pull).await?;
-    let is_timer = prompt == Prompt::Cause(Cause::Timer);
+    let is_timer = reason == WakeReason::Cause(Cause::Timer);
     if is_timer && !saved.is_due() {
         return Ok(());
     }
-    let news = look.hear(event, prompt, &mut state, &mut saved).await?;
-    let forge = control.forge(&look.repo);
-    let read = forge.pull_request(look.number).await;
+    let news = reconciler.record_event(event, reason, &mut state, &mut saved).await?;
+    let forge = control.forge(&reconciler.repo);
+    let read = forge.pull_request(reconciler.number).await;
     if let Some(action) = news {
         note_lag(&mut state, action, event.push.as_ref(), read.as_ref().ok(), platform.now());
     }
     let current = match read {
-        Ok(current) if current.repo_id == look.repo.id => current,
+        Ok(current) if current.repo_id == reconciler.repo.id => current,
         // Any token can read a public repository, and one may have taken over this one's name.
-        Ok(_) if is_timer || prompt == Prompt::Cause(Cause::Dashboard) => {
+        Ok(_) if is_timer || reason == WakeReason::Cause(Cause::Dashboard) => {
             let error = ForgeError::NotFound("its name now belongs to another repository".into());
-            return look.unread(&error, state, saved).await;
+            return reconciler.retry_read(&error, state, saved).await;
         }
         Ok(_) => {
             tracing::warn!("the event's repository has another name");
             return Ok(());
         }
-        Err(error) => return look.unread(&error, state, saved).await,
+        Err(error) => return reconciler.retry_read(&error, state, saved).await,
     };
     saved.title.clone_from(&current.title);
     // Only what may start a review is worth the requests.
     let is_known = state.policy.is_some()
-        && state.open.as_ref().is_some_and(|open| open.subject.head == current.head);
+        && state.current.as_ref().is_some_and(|it| it.subject.head == current.head);
     let is_routine = matches!(
-        prompt,
-        Prompt::Cause(
+        reason,
+        WakeReason::Cause(
             Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Base { .. }
         )
     );
     if current.state == PullState::Open && !(is_known && is_routine) {
-        match control.policy(&*forge, &look.repo, pull, &current).await? {
+        match control.policy(&*forge, &reconciler.repo, pull, &current).await? {
             Ok(policy) => state.policy = Some(policy),
-            Err(error) if state.policy.is_none() => return look.unread(&error, state, saved).await,
+            Err(error) if state.policy.is_none() => {
+                return reconciler.retry_read(&error, state, saved).await;
+            }
             Err(_) => {}
         }
     }
@@ -99,9 +102,9 @@ pub(super) async fn look(
         .as_ref()
         .map_or_else(|| control.settings.clone(), |it| control.settings.under(it));
     if current.state == PullState::Open
-        && let Err(error) = look.read_history(&*forge, &current, &mut state, settings).await
+        && let Err(error) = reconciler.read_history(&*forge, &current, &mut state, settings).await
     {
-        return look.unread(&error, state, saved).await;
+        return reconciler.retry_read(&error, state, saved).await;
     }
     let run = match state.attempt() {
         Some(attempt) => {
@@ -133,42 +136,44 @@ pub(super) async fn look(
             Next::Rest => return saved.save(&state, None).await,
         };
         saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
-        let result = look.act(&action, &state, &observed, settings).await?;
+        let result = reconciler.act(&action, &state, &observed, settings).await?;
         if action == Action::RemoveLabel && result.is_ok() {
             let label = settings.triggers.request_label.to_lowercase();
             observed.pull.labels.retain(|own| own.to_lowercase() != label);
         }
-        fold(&mut state, &action, result, &settings.verdicts, platform.now());
+        apply_result(&mut state, &action, result, &settings.verdicts, platform.now());
     }
 }
 
-impl Look<'_> {
+impl Reconciler<'_> {
     /// Takes a new event into the state, and gives what it says has happened to the pull request.
-    async fn hear(
+    async fn record_event(
         &self,
         event: &Event,
-        prompt: Prompt<'_>,
+        reason: WakeReason<'_>,
         state: &mut State,
         saved: &mut Saved<'_>,
     ) -> Result<Option<nitless_events::Action>, Error> {
         let Control { settings, platform, .. } = self.control;
-        let is_new = match prompt {
-            Prompt::Cause(Cause::Timer | Cause::Worker) => false,
-            Prompt::Cause(Cause::Comment { id, is_on_lines }) => {
+        let is_new = match reason {
+            WakeReason::Cause(Cause::Timer | Cause::Worker) => false,
+            WakeReason::Cause(Cause::Comment { id, is_on_lines }) => {
                 saved.note_comment(CommentRef { id: CommentId(id), is_on_lines }).await?
             }
-            Prompt::Cause(Cause::Dashboard) => saved.take_order(&mut state.wishes).await?,
+            WakeReason::Cause(Cause::Dashboard) => saved.take_order(&mut state.requests).await?,
             _ => saved.note_delivery(event, settings.triggers.dedup_ttl).await?,
         };
-        match prompt {
+        match reason {
             _ if !is_new => return Ok(None),
-            Prompt::Cause(cause) => hear(state, cause, &event.id, settings, platform.now()),
-            Prompt::MergeGroup(commit) => hear_of_merge_group(state, commit.parse()?),
+            WakeReason::Cause(cause) => {
+                record_event(state, cause, &event.id, settings, platform.now());
+            }
+            WakeReason::MergeGroup(commit) => record_merge_group(state, commit.parse()?),
         }
         if let Some(push) = &event.push {
-            hear_of_push(&mut state.pushers, push);
+            record_push(&mut state.pushers, push);
         }
-        Ok(if let Prompt::Cause(Cause::Webhook(action)) = prompt { Some(action) } else { None })
+        Ok(if let WakeReason::Cause(Cause::Webhook(action)) = reason { Some(action) } else { None })
     }
 
     /// Takes in what has become of the base, and who has pushed if the plan depends on that.
@@ -183,9 +188,10 @@ impl Look<'_> {
         let is_ignored = |login| settings.triggers.ignores(login);
         let may_be_skipped =
             pull.author.iter().any(is_ignored) && state.pushers.logins.iter().all(is_ignored);
-        let is_known = state.open.as_ref().is_some_and(|open| open.subject.head == pull.head)
-            && state.pushers.known_up_to.as_ref() == Some(&pull.head);
-        if (may_be_skipped && !is_known) || state.wishes.decision.is_some() {
+        let is_known =
+            state.current.as_ref().is_some_and(|current| current.subject.head == pull.head)
+                && state.pushers.known_up_to.as_ref() == Some(&pull.head);
+        if (may_be_skipped && !is_known) || state.requests.decision.is_some() {
             let recorded = forge.pushers(self.number).await?;
             // The forge's record can lag behind its webhooks.
             if recorded.known_up_to.as_ref() == Some(&pull.head) {
@@ -215,7 +221,7 @@ impl Look<'_> {
         let is_urgent = *action == Action::WithdrawApproval;
         let (forge, pacer) =
             self.forge(if is_urgent { Urgency::Urgent } else { Urgency::Ordinary });
-        let posts = Posts { forge: &*forge, number: self.number, name: None };
+        let posts = OwnPosts { forge: &*forge, number: self.number, name: None };
         let actor = Actor {
             control: self.control,
             settings,
@@ -224,21 +230,21 @@ impl Look<'_> {
             pull: &observed.pull,
             state,
         };
-        Ok(match actor.act(action).await {
+        Ok(match actor.act(action.clone()).await {
             Ok(done) => Ok(done),
-            Err(Fault::Forge(error)) => {
+            Err(ActionError::Forge(error)) => {
                 if let ForgeError::RateLimited { wait } = error {
                     pacer.back_off(wait).await;
                 }
                 Err(failure(name, &error))
             }
-            Err(Fault::Postponed(wait)) => Err(Failure::Postponed(wait)),
-            Err(Fault::Own(error)) => return Err(error),
+            Err(ActionError::Postponed(wait)) => Err(Failure::Postponed(wait)),
+            Err(ActionError::Own(error)) => return Err(error),
         })
     }
 
     /// Arranges another look at a pull request that could not be read.
-    async fn unread(
+    async fn retry_read(
         &self,
         error: &ForgeError,
         mut state: State,
@@ -246,13 +252,13 @@ impl Look<'_> {
     ) -> Result<(), Error> {
         let platform = &self.control.platform;
         let failure = failure("read_pull_request", error);
-        let due_at = fold_failed_read(&mut state, &failure, platform.now());
+        let due_at = apply_failed_read(&mut state, &failure, platform.now());
         if due_at.is_none() {
             check::abandon(&*self.forge(Urgency::Urgent).0, &mut state).await;
         }
         saved.save(&state, due_at).await?;
         // The webhook that tells of an uninstall may never have come.
-        if matches!(failure, Failure::Final(_)) {
+        if matches!(failure, Failure::Permanent(_)) {
             removal::suspect(platform, self.repo.installation.0, &[self.repo.id.0]).await?;
         }
         Ok(())
@@ -265,12 +271,12 @@ fn failure(action: &str, error: &ForgeError) -> Failure {
         tracing::info!(action, seconds = wait.as_secs(), "waiting for a turn to write");
         return Failure::Postponed(*wait);
     }
-    let why = words(error);
+    let why = redacted_message(error);
     tracing::warn!(action, error = why, "the forge failed");
     match error {
         ForgeError::RateLimited { wait } => Failure::RateLimited((*wait).min(RETENTION)),
         ForgeError::MaybeApplied(_) => Failure::Ambiguous(why),
-        _ if is_final(error) => Failure::Final(why),
-        _ => Failure::Passing(why),
+        _ if is_permanent(error) => Failure::Permanent(why),
+        _ => Failure::Transient(why),
     }
 }

@@ -11,8 +11,7 @@ use nitless_store::Key;
 use serde::{Deserialize, Serialize};
 
 use super::Control;
-use crate::Error;
-use crate::error::words;
+use crate::error::{Error, redacted_message};
 use crate::records::{self, keys};
 
 /// The time between passes, and before a webhook's second redelivery. Each further wait is twice
@@ -68,7 +67,10 @@ pub(super) async fn look(control: &Control) -> Result<(), Error> {
         Ok(is_done) => is_done,
         Err(Stop::Own(error)) => return Err(error),
         Err(Stop::Forge(error)) => {
-            tracing::warn!(error = words(&error), "failed webhooks could not be seen to");
+            tracing::warn!(
+                error = redacted_message(&error),
+                "failed webhooks could not be seen to"
+            );
             // A page's address may have gone stale.
             cursor.unfinished.take_if(|_| !error.is_transient());
             true
@@ -138,7 +140,7 @@ async fn redeliver(control: &Control) -> Result<bool, Stop> {
         );
         match control.account.redeliver(attempt).await {
             Err(error) if !error.is_transient() => {
-                tracing::warn!(error = words(&error), "it was refused");
+                tracing::warn!(error = redacted_message(&error), "it was refused");
             }
             result => result?,
         }

@@ -11,11 +11,11 @@ use nitless_forge::{InstallationId, RepoId};
 use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store, StoreError};
 
 use super::Control;
-use crate::error::words;
+use crate::error::{Error, redacted_message};
+use crate::platform::Platform;
 use crate::records::keys::Repo;
 use crate::records::{self, keys, pages};
-use crate::state::Listing;
-use crate::{Error, Platform};
+use crate::state::RepoIndexEntry;
 
 /// What one event deletes at most, so that it ends well within control's time.
 const MAX_PULLS: usize = 100;
@@ -31,7 +31,7 @@ pub(super) async fn list(store: &dyn Store, pull: &PullRef) -> Result<(), Error>
     if store.get(&key).await?.is_some() {
         return Ok(());
     }
-    let content = listed(Listing { installation_id, repository_id, emptied: false }, None);
+    let content = listed(RepoIndexEntry { installation_id, repository_id, emptied: false }, None);
     match store.write(vec![Action::put(key, content, Condition::Absent)]).await {
         Ok(_) | Err(StoreError::Conflict(_)) => Ok(()),
         Err(error) => Err(error.into()),
@@ -47,9 +47,10 @@ pub(super) async fn suspect(
     let store = &*platform.store;
     let mut writes = Vec::new();
     for item in store.query(&keys::installation_partition(installation_id), keys::REPOS).await? {
-        let listing: Listing = records::decode(&item)?;
+        let listing: RepoIndexEntry = records::decode(&item)?;
         if repository_ids.is_empty() || repository_ids.contains(&listing.repository_id) {
-            let content = listed(Listing { emptied: false, ..listing }, Some(platform.now()));
+            let content =
+                listed(RepoIndexEntry { emptied: false, ..listing }, Some(platform.now()));
             writes.push(Action::put(item.key, content, Condition::Any));
         }
     }
@@ -66,20 +67,20 @@ pub(super) async fn look(
     let key = keys::listed_repo(installation_id, repository_id);
     let is_due = |item: &Item| item.content.due_at.is_some_and(|at| at <= now);
     let Some(item) = store.get(&key).await?.filter(is_due) else { return Ok(()) };
-    let listing: Listing = records::decode(&item)?;
+    let listing: RepoIndexEntry = records::decode(&item)?;
 
     let covered = control.account.covers(InstallationId(installation_id), RepoId(repository_id));
     let content = match covered.await {
-        Ok(true) => Some(listed(Listing { emptied: false, ..listing }, None)),
+        Ok(true) => Some(listed(RepoIndexEntry { emptied: false, ..listing }, None)),
         Ok(false) if !delete_some(store, listing).await? => Some(listed(listing, Some(now))),
         Ok(false) if listing.emptied => None,
         Ok(false) => {
             tracing::info!(installation_id, repository_id, "deleted a repository's data");
-            Some(listed(Listing { emptied: true, ..listing }, Some(now + SECOND_ROUND)))
+            Some(listed(RepoIndexEntry { emptied: true, ..listing }, Some(now + SECOND_ROUND)))
         }
         Err(error) => {
             tracing::warn!(
-                error = words(&error),
+                error = redacted_message(&error),
                 repository_id,
                 "cannot tell whether it was removed"
             );
@@ -98,7 +99,7 @@ pub(super) async fn look(
 }
 
 /// Says whether that was all. An entry of a list goes only after what it lists.
-async fn delete_some(store: &dyn Store, listing: Listing) -> Result<bool, Error> {
+async fn delete_some(store: &dyn Store, listing: RepoIndexEntry) -> Result<bool, Error> {
     let partition = keys::repo_partition(listing.installation_id, listing.repository_id);
     let pulls = store.query(&partition, keys::PULLS).await?;
     for entry in pulls.iter().take(MAX_PULLS) {
@@ -132,6 +133,6 @@ async fn write(store: &dyn Store, actions: &[Action]) -> Result<(), Error> {
     Ok(())
 }
 
-fn listed(listing: Listing, due_at: Option<Timestamp>) -> Content {
+fn listed(listing: RepoIndexEntry, due_at: Option<Timestamp>) -> Content {
     Content { due_at, ..records::encode(&listing, None) }
 }

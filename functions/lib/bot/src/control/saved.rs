@@ -12,13 +12,12 @@ use nitless_telemetry::Measure;
 
 use super::removal;
 use crate::clock::{between, next_millisecond};
-use crate::desk::{Ask, Order};
-use crate::errand::Wishes;
-use crate::history::Chronicle;
+use crate::error::Error;
+use crate::history::HistoryWriter;
+use crate::platform::Platform;
 use crate::records::keys::Repo;
 use crate::records::{self, RETENTION, keys};
-use crate::state::{Face, Phase, State};
-use crate::{Error, Platform};
+use crate::state::{Ask, CheckState, Order, Phase, State, UserRequests};
 
 /// A worker may still write to a pull request's partition for a while after its last save.
 const LISTED_LONGER: Duration = Duration::from_hours(24);
@@ -86,12 +85,12 @@ impl<'a> Saved<'a> {
     }
 
     /// Takes in what the dashboard has left, and has the next save remove it. Says whether there was any.
-    pub(super) async fn take_order(&mut self, wishes: &mut Wishes) -> Result<bool, Error> {
+    pub(super) async fn take_order(&mut self, requests: &mut UserRequests) -> Result<bool, Error> {
         let key = keys::order(&self.state.pull);
         let Some(item) = self.platform.store.get(&key).await? else { return Ok(false) };
         match records::decode::<Order>(&item)?.asks {
-            Ask::Review(request) => wishes.request = Some(request),
-            Ask::Decide(decision) => wishes.decision = Some(decision),
+            Ask::Review(request) => requests.request = Some(request),
+            Ask::Decide(decision) => requests.decision = Some(decision),
         }
         self.along.push(Action::delete(key, Condition::Revision(item.revision)));
         Ok(true)
@@ -105,7 +104,7 @@ impl<'a> Saved<'a> {
     ) -> Result<(), Error> {
         let store = &*self.platform.store;
         let kept_until = self.platform.now() + RETENTION;
-        let expires_at = (state.open.is_none() && due_at.is_none()).then_some(kept_until);
+        let expires_at = (state.current.is_none() && due_at.is_none()).then_some(kept_until);
         let mut writes = mem::take(&mut self.along);
 
         // Whatever is stored is listed first, so that an uninstall can find it.
@@ -116,15 +115,16 @@ impl<'a> Saved<'a> {
             let content = records::encode(&state.pull, expires_at.map(|at| at + LISTED_LONGER));
             writes.push(records::replacing(store, keys::listed_pull(&state.pull), content).await?);
         }
-        let (tenant, former) = (state.tenant(), self.state.tenant());
-        if tenant != former {
-            let head = tenant.as_ref().map(|tenant| tenant.head.clone());
+        let (head_entry, former) = (state.head_entry(), self.state.head_entry());
+        if head_entry != former {
+            let head = head_entry.as_ref().map(|head_entry| head_entry.head.clone());
             let former = former.filter(|former| Some(&former.head) != head.as_ref());
-            for (tenant, expiry) in [(tenant, None), (former, Some(kept_until))] {
-                let Some(tenant) = tenant else { continue };
-                let key = keys::tenant(&tenant.pull, &tenant.head);
-                writes
-                    .push(records::replacing(store, key, records::encode(&tenant, expiry)).await?);
+            for (head_entry, expiry) in [(head_entry, None), (former, Some(kept_until))] {
+                let Some(head_entry) = head_entry else { continue };
+                let key = keys::head_entry(&head_entry.pull, &head_entry.head);
+                writes.push(
+                    records::replacing(store, key, records::encode(&head_entry, expiry)).await?,
+                );
             }
         }
 
@@ -134,14 +134,11 @@ impl<'a> Saved<'a> {
         let unchanged = Condition::unchanged(self.item.take().map(|item| item.revision));
         writes.push(Action::put(key.clone(), content.clone(), unchanged));
         // The history changes in the same write, so that nothing is counted twice or not at all.
-        let (chronicle, history) = (
-            Chronicle::new(self.platform, &self.state, state, &self.title),
-            Repo::from(&state.pull).history(),
-        );
-        let write = || async {
-            Ok(store.write([writes.clone(), chronicle.writes().await?].concat()).await?)
-        };
-        let revision = records::contended_for(|lost| lost.partition == history, write).await?;
+        let history = HistoryWriter::new(self.platform, &self.state, state, &self.title);
+        let shared = Repo::from(&state.pull).history();
+        let write =
+            || async { Ok(store.write([writes.clone(), history.writes().await?].concat()).await?) };
+        let revision = records::contended_for(|lost| lost.partition == shared, write).await?;
         self.item = Some(Item { key, revision, content });
         let before = mem::replace(&mut self.state, state.clone());
         self.measure(&before);
@@ -150,12 +147,12 @@ impl<'a> Saved<'a> {
 
     /// Counts a generation once, when its end has been saved.
     fn measure(&self, before: &State) {
-        let Some(open) = &self.state.open else { return };
+        let Some(current) = &self.state.current else { return };
         if before.generation == self.state.generation && end(before).is_some() {
             return;
         }
         let repository = &self.state.pull.repository();
-        let latency = between(open.since, self.platform.now());
+        let latency = between(current.since, self.platform.now());
         match end(&self.state) {
             Some(End::Skipped(reason)) => {
                 tracing::info!(reason, "skipped");
@@ -179,9 +176,9 @@ enum End {
 
 fn end(state: &State) -> Option<End> {
     let check = state.check.as_ref().filter(|check| check.generation == state.generation);
-    match (&state.open.as_ref()?.phase, check.map(|check| &check.face)) {
+    match (&state.current.as_ref()?.phase, check.map(|check| &check.check_state)) {
         (Phase::Skipped(skip), _) => Some(End::Skipped(skip.into())),
-        (Phase::Recorded(facts, _), _) | (_, Some(Face::Verdict(facts))) => {
+        (Phase::Recorded(facts, _), _) | (_, Some(CheckState::Verdict(facts))) => {
             Some(End::Reviewed(facts.outcome))
         }
         _ => None,

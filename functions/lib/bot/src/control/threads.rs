@@ -3,8 +3,8 @@
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
 
-use super::act::{Actor, Fault};
-use crate::publish::{Posts, Roots, remarked};
+use super::act::{ActionError, Actor};
+use crate::publish::{OwnPosts, Roots, stale_comments};
 use crate::records::ledger::Record;
 use crate::render;
 
@@ -14,24 +14,24 @@ impl Actor<'_> {
         record.settle(status, &self.moment(), by, self.pull);
     }
 
-    pub(super) async fn read_threads(&self) -> Result<(), Fault> {
+    pub(super) async fn read_threads(&self) -> Result<(), ActionError> {
         let mut ledger = self.ledger().await?;
         self.posts
-            .hear_threads(ledger.records.iter_mut().collect(), self.pull, &self.moment())
+            .read_threads(ledger.records.iter_mut().collect(), self.pull, &self.moment())
             .await?;
         Ok(ledger.save(None).await?)
     }
 
     /// Shows on our earlier posts what has become of their findings. Each edit comes last of its
     /// post's writes, so that it also marks them as done.
-    pub(super) async fn tidy(&self) -> Result<(), Fault> {
+    pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {
             self.posts.lift_blocks().await?;
         }
         let (ledger, roots) = (self.ledger().await?, self.posts.roots().await?);
         let mut threads = None;
-        for (record, root, body) in remarked(&ledger.records, &roots) {
+        for (record, root, body) in stale_comments(&ledger.records, &roots) {
             if threads.is_none() && !record.is_open() {
                 threads = Some(unless_forbidden(forge.threads(number).await)?.unwrap_or_default());
             }
@@ -60,9 +60,9 @@ impl Actor<'_> {
     }
 }
 
-impl Posts<'_> {
+impl OwnPosts<'_> {
     /// Settles the findings whose threads a writer has resolved, and opens those that are no longer.
-    pub(crate) async fn hear_threads(
+    pub(crate) async fn read_threads(
         self,
         records: Vec<&mut Record>,
         pull: &PullRequest,

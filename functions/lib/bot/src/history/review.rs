@@ -1,65 +1,16 @@
 //! One generation of a pull request, as the history has it.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_engine::report::{Outcome, Risk};
-use nitless_forge::{Login, RepoName, Sha};
+use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
 use crate::render::{Check, CheckText};
-use crate::state::Skip;
-
-/// Names a review within its repository. Generations count from 1 again once a state has expired, so
-/// its time is part of it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Id {
-    /// The pull request's number.
-    pub number: u64,
-    millisecond: u64,
-    pub(crate) generation: u64,
-}
-
-impl Id {
-    pub(crate) fn new(number: u64, since: Timestamp, generation: u64) -> Self {
-        Self { number, millisecond: since.as_millisecond().unsigned_abs(), generation }
-    }
-
-    /// The path of its page on the dashboard.
-    pub fn page(self, repo: &RepoName) -> String {
-        format!("/reviews/{repo}/{self}")
-    }
-
-    /// A text by which the newest of a repository's reviews sorts first.
-    pub(crate) fn by_time(self) -> String {
-        format!("{:016x}#{:x}#{}", !self.millisecond, !self.generation, self.number)
-    }
-
-    /// The same among those of one pull request.
-    pub(crate) fn by_pull(self) -> String {
-        format!("{}#{:016x}#{:x}", self.number, !self.millisecond, !self.generation)
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}-{}", self.number, self.millisecond, self.generation)
-    }
-}
-
-impl FromStr for Id {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let parts: Result<Vec<u64>, _> = text.splitn(3, '-').map(str::parse).collect();
-        let [number, millisecond, generation] = parts.map_err(drop)?.try_into().map_err(drop)?;
-        Ok(Self { number, millisecond, generation })
-    }
-}
+use crate::state::{Id, Skip};
 
 /// How a review stands, or how it ended.
 #[derive(

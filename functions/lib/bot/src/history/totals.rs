@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Kind;
 use crate::clock::day_of;
+use crate::error::Error;
+use crate::platform::Platform;
 use crate::records::Read;
 use crate::records::keys::Repo;
-use crate::{Error, Platform};
 
 /// Each class of durations is this much longer than the one before, so a median is within 2.5%.
 const CLASS_RATIO: f64 = 1.05;

@@ -5,27 +5,27 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::report::{Outcome, Standing};
 
-use crate::errand::Decision;
-use crate::state::{Open, Phase, Publication, Skip, State};
-use crate::{Mode, VerdictSettings};
+use crate::settings::{Mode, VerdictSettings};
+use crate::state::{Decision, Generation, Phase, Publication, Skip, State};
 
 /// The least time that a draft which fell short has for being posted, before its review is made again.
 const POSTING_TIME: Duration = Duration::from_mins(2);
 
 /// Makes a draft of a review that has just ended, if one is wanted and there is anything to edit.
 /// Says whether that holds back a check which would not have passed.
-pub(super) fn hold(open: &mut Open, settings: &VerdictSettings) -> bool {
-    let Phase::Reviewed(publication @ Publication { facts, .. }) = &open.phase else {
+pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool {
+    let Phase::Reviewed(publication @ Publication { facts, .. }) = &current.phase else {
         return false;
     };
-    let is_wanted = settings.hold || open.request.as_ref().is_some_and(|request| request.is_draft);
+    let is_wanted =
+        settings.hold || current.request.as_ref().is_some_and(|request| request.is_draft);
     let is_empty = facts.standing == Standing::NothingToReview
         || facts.outcome == Outcome::Failed && !facts.has_news;
     if !is_wanted || is_empty || settings.mode == Mode::Shadow {
         return false;
     }
     let would_fail = facts.standing == Standing::Blocked || facts.fell_short();
-    open.phase = Phase::Drafted {
+    current.phase = Phase::Drafted {
         publication: publication.clone(),
         is_advisory: settings.mode == Mode::Comment,
     };
@@ -35,7 +35,8 @@ pub(super) fn hold(open: &mut Open, settings: &VerdictSettings) -> bool {
 /// Whether a draft that is discarded gives way to the verdict that its head had before.
 pub(super) fn has_a_verdict_behind(state: &State, settings: &VerdictSettings) -> bool {
     !settings.hold
-        && state.open.as_ref().map(|open| &open.subject.head) == state.reviewed_head.as_ref()
+        && state.current.as_ref().map(|current| &current.subject.head)
+            == state.reviewed_head.as_ref()
 }
 
 /// Carries out a decision, unless the draft that it is about has gone.
@@ -47,15 +48,17 @@ pub(super) fn decide(
 ) {
     let (Decision { generation, by, publishes }, gives_way) =
         (decision, has_a_verdict_behind(state, settings));
-    let Some(open) = state.open.as_mut().filter(|_| state.generation == generation) else { return };
-    let Phase::Drafted { publication, .. } = &open.phase else { return };
+    let Some(current) = state.current.as_mut().filter(|_| state.generation == generation) else {
+        return;
+    };
+    let Phase::Drafted { publication, .. } = &current.phase else { return };
     if publishes {
         let mut publication = publication.clone();
-        publication.again.iter_mut().for_each(|again| again.at = again.at.max(now + POSTING_TIME));
-        (open.phase, open.editor) = (Phase::Reviewed(publication), Some(by));
+        publication.retry.iter_mut().for_each(|retry| retry.at = retry.at.max(now + POSTING_TIME));
+        (current.phase, current.editor) = (Phase::Reviewed(publication), Some(by));
     } else {
-        let is_own = open.author.as_ref() == Some(&by) || state.pushers.logins.contains(&by);
+        let is_own = current.author.as_ref() == Some(&by) || state.pushers.logins.contains(&by);
         state.has_left_a_draft &= is_own;
-        open.phase = Phase::Skipped(Skip::Discarded { by, passes: !is_own && !gives_way });
+        current.phase = Phase::Skipped(Skip::Discarded { by, passes: !is_own && !gives_way });
     }
 }

@@ -39,7 +39,7 @@ pub(crate) fn note_lag(
         Action::ReadyForReview => !pull.draft,
         Action::ConvertedToDraft => pull.draft,
         Action::Retargeted => {
-            state.open.as_ref().is_some_and(|open| open.subject.base_ref != pull.base_ref)
+            state.current.as_ref().is_some_and(|current| current.subject.base_ref != pull.base_ref)
         }
         Action::Rerun => true,
     };

@@ -3,16 +3,16 @@
 
 use nitless_engine::report::{Outcome, Standing};
 use nitless_events::PullRef;
-use nitless_forge::{PullState, RepoId, Sha, Totals};
+use nitless_forge::{CheckId, PullState, RepoId, Sha, Totals};
 
 use super::Action::{
     CreateCheck, Dispatch, LookFor, PostReview, PostSummary, ReadCi, ReadPermission, UpdateCheck,
     WithdrawApproval,
 };
 use super::*;
-use crate::Approve;
-use crate::run::{Setback, Totals as RunTotals};
-use crate::state::{Ending, Mishap};
+use crate::settings::Approve;
+use crate::state::run::{RetryReason, Totals as RunTotals};
+use crate::state::{PublishWarning, RunResult};
 use crate::verdict::{CiState, Facts};
 
 type Exchange = (Action, Result<Done, Failure>);
@@ -32,7 +32,7 @@ struct Case {
 fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>) {
     for (action, result) in exchanges {
         assert_eq!(next_effect(case, second), Next::Act(action.clone()));
-        fold(&mut case.state, action, result.clone(), &case.settings.verdicts, at(second));
+        apply_result(&mut case.state, action, result.clone(), &case.settings.verdicts, at(second));
     }
     assert_eq!(
         next_effect(case, second),
@@ -44,16 +44,19 @@ fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>
 fn next_effect(case: &mut Case, second: i64) -> Next {
     let next;
     (case.state, next) = plan(case.state.clone(), &case.observed, &case.settings, at(second));
-    if next != Next::Act(Action::Tally) {
+    if next != Next::Act(Action::UpdateLedger) {
         return next;
     }
     let standing = case.state.publication().map(|it| it.facts.standing);
-    let tally =
-        Tally { standing, is_blocked: standing == Some(Standing::Blocked), ..Tally::default() };
-    fold(
+    let summary = LedgerSummary {
+        standing,
+        is_blocked: standing == Some(Standing::Blocked),
+        ..LedgerSummary::default()
+    };
+    apply_result(
         &mut case.state,
-        &Action::Tally,
-        Ok(Done::Tally(tally)),
+        &Action::UpdateLedger,
+        Ok(Done::UpdateLedger(summary)),
         &case.settings.verdicts,
         at(second),
     );
@@ -68,12 +71,25 @@ fn sha(digit: &str) -> Sha {
     digit.repeat(40).parse().unwrap()
 }
 
+/// An action that works, and finds nothing of note.
 fn ok(action: Action) -> Exchange {
-    (action, Ok(Done::Applied))
+    let done = match action.clone() {
+        WithdrawApproval => Done::WithdrawApproval { is_withdrawn: true },
+        UpdateCheck(_, check) => Done::UpdateCheck(check),
+        Dispatch { .. } => Done::Dispatch(Ok(())),
+        PostReview => Done::PostReview(Vec::new()),
+        PostSummary => Done::PostSummary(Ok(None)),
+        other => panic!("{other:?} needs a result"),
+    };
+    (action, Ok(done))
 }
 
-fn created(face: Face, id: CheckId) -> Exchange {
-    (CreateCheck(face), Ok(Done::Check(id)))
+fn searched(create: &Create, search: Search) -> Exchange {
+    (LookFor(create.clone()), Ok(Done::LookFor(create.clone(), search)))
+}
+
+fn created(check_state: CheckState, id: CheckId) -> Exchange {
+    (CreateCheck(check_state.clone()), Ok(Done::CreateCheck(check_state, Some(id))))
 }
 
 fn dispatched(attempt: u32, delay: u64) -> Exchange {
@@ -81,7 +97,7 @@ fn dispatched(attempt: u32, delay: u64) -> Exchange {
 }
 
 fn ci(state: CiState) -> Exchange {
-    (ReadCi, Ok(Done::Ci(state)))
+    (ReadCi, Ok(Done::ReadCi(state)))
 }
 
 fn facts(standing: Standing) -> Facts {
@@ -91,7 +107,8 @@ fn facts(standing: Standing) -> Facts {
 
 /// Review, summary and check, after `before`.
 fn published(before: &[Exchange], facts: Facts) -> Vec<Exchange> {
-    let steps = [ok(PostReview), ok(PostSummary), ok(UpdateCheck(FIRST, Face::Verdict(facts)))];
+    let steps =
+        [ok(PostReview), ok(PostSummary), ok(UpdateCheck(FIRST, CheckState::Verdict(facts)))];
     [before, &steps].concat()
 }
 
@@ -139,14 +156,18 @@ impl Case {
     /// One whose first review was sent to a worker at second 0.
     fn running() -> Self {
         let mut case = Self::new();
-        check(&mut case, 0, &[created(Face::InProgress, FIRST), dispatched(1, 0)], Some(60));
+        check(&mut case, 0, &[created(CheckState::InProgress, FIRST), dispatched(1, 0)], Some(60));
         case
     }
 
     /// One whose first review has ended, which control has yet to see.
     fn finished(standing: Standing) -> Self {
         let mut case = Self::running();
-        case.worker_says(RunStatus::Finished { facts: facts(standing), at: at(5), setback: None });
+        case.worker_says(RunStatus::Finished {
+            facts: facts(standing),
+            at: at(5),
+            retry_reason: None,
+        });
         case
     }
 
@@ -170,12 +191,12 @@ fn a_push_cancels_the_running_check_and_waits_out_the_debounce() {
     let mut case = Case::finished(Standing::Blocked);
     case.observed.pull.head = sha("b");
     let steps = [
-        ok(UpdateCheck(FIRST, Face::Superseded)),
-        created(Face::Queued, SECOND),
+        ok(UpdateCheck(FIRST, CheckState::Superseded)),
+        created(CheckState::Queued, SECOND),
         dispatched(1, 10),
     ];
     check(&mut case, 20, &steps, Some(30));
-    check(&mut case, 30, &[ok(UpdateCheck(SECOND, Face::InProgress))], Some(90));
+    check(&mut case, 30, &[ok(UpdateCheck(SECOND, CheckState::InProgress))], Some(90));
 }
 
 #[test]
@@ -183,12 +204,13 @@ fn a_debounce_longer_than_the_queue_allows_is_spent_in_the_store() {
     let mut case = Case::running();
     case.settings.triggers.debounce = Duration::from_hours(1);
     case.observed.pull.head = sha("b");
-    let steps = [ok(UpdateCheck(FIRST, Face::Superseded)), created(Face::Queued, SECOND)];
+    let steps =
+        [ok(UpdateCheck(FIRST, CheckState::Superseded)), created(CheckState::Queued, SECOND)];
     check(&mut case, 0, &steps, Some(3600));
     check(
         &mut case,
         3600,
-        &[ok(UpdateCheck(SECOND, Face::InProgress)), dispatched(1, 0)],
+        &[ok(UpdateCheck(SECOND, CheckState::InProgress)), dispatched(1, 0)],
         Some(3660),
     );
 }
@@ -197,10 +219,10 @@ fn a_debounce_longer_than_the_queue_allows_is_spent_in_the_store() {
 fn closing_ends_the_check_and_reopening_starts_afresh() {
     let mut case = Case::running();
     case.observed.pull.state = PullState::Closed;
-    check(&mut case, 1, &[ok(UpdateCheck(FIRST, Face::Closed))], None);
+    check(&mut case, 1, &[ok(UpdateCheck(FIRST, CheckState::Closed))], None);
     check(&mut case, 2, &[], None);
     case.observed.pull.state = PullState::Open;
-    check(&mut case, 3, &[created(Face::InProgress, SECOND), dispatched(1, 0)], Some(63));
+    check(&mut case, 3, &[created(CheckState::InProgress, SECOND), dispatched(1, 0)], Some(63));
     assert_eq!(case.state.generation, 3);
 }
 
@@ -223,7 +245,7 @@ fn a_lease_is_waited_for_and_four_lost_ones_fail_the_review() {
     }
     check(&mut case, 400, &published(&[], Facts::FAILED), Some(520));
     let why = "the worker died or ran out of memory".into();
-    assert_eq!(case.state.publication().unwrap().ending, Ending::GaveUp(why));
+    assert_eq!(case.state.publication().unwrap().result, RunResult::GaveUp(why));
 }
 
 #[test]
@@ -241,9 +263,9 @@ fn hand_offs_and_rate_limits_are_no_failures_but_have_a_bound() {
 
 #[test]
 fn news_gives_a_failed_head_another_review_and_no_other() {
-    let again = [created(Face::InProgress, SECOND), dispatched(1, 0)];
+    let retry = [created(CheckState::InProgress, SECOND), dispatched(1, 0)];
     for (standing, steps, wake) in
-        [(Standing::Failed, &again[..], Some(70)), (Standing::Findings, &[], None)]
+        [(Standing::Failed, &retry[..], Some(70)), (Standing::Findings, &[], None)]
     {
         let mut case = Case::finished(standing);
         check(&mut case, 5, &published(&[], facts(standing)), None);
@@ -259,9 +281,14 @@ fn a_draft_keeps_its_verdict_and_a_skipped_push_keeps_its_blocker() {
     case.observed.pull.draft = true;
     check(&mut case, 5, &published(&[], facts(Standing::Blocked)), None);
     case.observed.pull.head = sha("b");
-    check(&mut case, 10, &[created(Face::StillBlocked(Skip::Draft), SECOND)], None);
+    check(&mut case, 10, &[created(CheckState::StillBlocked(Skip::Draft), SECOND)], None);
     case.observed.pull.draft = false;
-    check(&mut case, 20, &[created(Face::InProgress, CheckId(3)), dispatched(1, 0)], Some(80));
+    check(
+        &mut case,
+        20,
+        &[created(CheckState::InProgress, CheckId(3)), dispatched(1, 0)],
+        Some(80),
+    );
 }
 
 #[test]
@@ -278,7 +305,7 @@ fn a_hold_backs_off_posts_only_what_changed_and_stops_after_a_day() {
     let mut case = Case::finished(Standing::Clean);
     check(&mut case, 0, &published(&[ci(CiState::Pending)], held(CiState::Pending)), Some(30));
     check(&mut case, 400, &[ci(CiState::Pending)], Some(500));
-    let unreadable = (ReadCi, Err(Failure::Passing("502".into())));
+    let unreadable = (ReadCi, Err(Failure::Transient("502".into())));
     check(&mut case, 40_000, &published(&[unreadable], held(CiState::Unreadable)), Some(43_600));
     check(&mut case, 86_400, &[ci(CiState::Unreadable)], None);
 }
@@ -287,7 +314,7 @@ fn a_hold_backs_off_posts_only_what_changed_and_stops_after_a_day() {
 fn a_permission_that_cannot_be_read_is_no_permission() {
     let mut case = Case::finished(Standing::Clean);
     case.settings.verdicts.approve = Approve::Writers;
-    let reads = [ci(CiState::Green), (ReadPermission, Err(Failure::Final("403".into())))];
+    let reads = [ci(CiState::Green), (ReadPermission, Err(Failure::Permanent("403".into())))];
     let facts =
         Facts { ci: Some(CiState::Green), author_can_push: Some(false), ..facts(Standing::Clean) };
     check(&mut case, 5, &published(&reads, facts), None);
@@ -298,21 +325,21 @@ fn a_permission_that_cannot_be_read_is_no_permission() {
 fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile() {
     let mut case = Case::finished(Standing::Clean);
     case.settings.verdicts.approve = Approve::Always;
-    let look = LookFor(Create::Review { head: sha("a"), generation: 1, edition: 0 });
+    let review = Create::Review { head: sha("a"), generation: 1, edition: 0 };
     let timeout = (PostReview, Err(Failure::Ambiguous("timeout".into())));
     check(
         &mut case,
         5,
-        &[ci(CiState::Green), timeout, (look.clone(), Ok(Done::Missing))],
+        &[ci(CiState::Green), timeout, searched(&review, Search::NotFound)],
         Some(65),
     );
     case.observed.pull.head = sha("b");
     check(&mut case, 10, &[], Some(65));
     let steps = [
-        ok(look),
+        searched(&review, Search::Found),
         ok(WithdrawApproval),
-        ok(UpdateCheck(FIRST, Face::Superseded)),
-        created(Face::InProgress, SECOND),
+        ok(UpdateCheck(FIRST, CheckState::Superseded)),
+        created(CheckState::InProgress, SECOND),
         dispatched(1, 0),
     ];
     check(&mut case, 65, &steps, Some(125));
@@ -322,33 +349,42 @@ fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile(
 fn a_create_that_control_died_in_is_in_doubt() {
     let mut case = Case::new();
     (case.state, _) = plan(case.state, &case.observed, &case.settings, at(0));
-    let look = LookFor(Create::Check { head: sha("a"), generation: 1, face: Face::InProgress });
-    check(&mut case, 1, &[(look, Ok(Done::Check(FIRST))), dispatched(1, 0)], Some(61));
+    let create =
+        Create::Check { head: sha("a"), generation: 1, check_state: CheckState::InProgress };
+    check(
+        &mut case,
+        1,
+        &[searched(&create, Search::FoundCheck(FIRST)), dispatched(1, 0)],
+        Some(61),
+    );
 }
 
 #[test]
 fn a_failing_action_backs_off_until_it_is_given_up_and_rate_limits_use_no_tries() {
     let mut case = Case::finished(Standing::Findings);
-    let limited = (PostReview, Err(Failure::RateLimited(Duration::from_secs(100))));
-    check(&mut case, 0, &[limited], Some(100));
+    let rate_limited = (PostReview, Err(Failure::RateLimited(Duration::from_secs(100))));
+    check(&mut case, 0, &[rate_limited], Some(100));
     check(&mut case, 99, &[], Some(100));
-    let failing = (PostReview, Err(Failure::Passing("503".into())));
+    let failing = (PostReview, Err(Failure::Transient("503".into())));
     let mut second = 100;
     for pause in [10, 20, 40, 80, 160, 320, 640, 1280, 2560] {
         check(&mut case, second, std::slice::from_ref(&failing), Some(second + pause));
         second += pause;
     }
-    let conclude = ok(UpdateCheck(FIRST, Face::Verdict(facts(Standing::Findings))));
+    let conclude = ok(UpdateCheck(FIRST, CheckState::Verdict(facts(Standing::Findings))));
     check(&mut case, second, &[failing, ok(PostSummary), conclude], None);
-    assert_eq!(case.state.publication().unwrap().mishaps, [Mishap::ReviewRefused("503".into())]);
+    assert_eq!(
+        case.state.publication().unwrap().warnings,
+        [PublishWarning::ReviewRefused("503".into())]
+    );
 }
 
 #[test]
 fn a_refused_check_does_not_stop_the_review_and_a_refused_token_ends_it() {
-    let refused = || Err(Failure::Final("403".into()));
+    let refused = || Err(Failure::Permanent("403".into()));
     let dispatch = Dispatch { attempt: 1, delay: Duration::ZERO };
     let steps = [
-        (CreateCheck(Face::InProgress), refused()),
+        (CreateCheck(CheckState::InProgress), refused()),
         (dispatch, refused()),
         ok(PostReview),
         ok(PostSummary),
@@ -358,12 +394,13 @@ fn a_refused_check_does_not_stop_the_review_and_a_refused_token_ends_it() {
 
 #[test]
 fn only_a_pull_request_that_stays_denied_is_ever_dropped() {
-    for (failure, last) in
-        [(Failure::Final(String::new()), None), (Failure::Passing(String::new()), Some(at(3600)))]
-    {
+    for (failure, last) in [
+        (Failure::Permanent(String::new()), None),
+        (Failure::Transient(String::new()), Some(at(3600))),
+    ] {
         let mut state = Case::new().state;
         let wakes: Vec<_> =
-            (0..32).map(|_| fold_failed_read(&mut state, &failure, at(0))).collect();
+            (0..32).map(|_| apply_failed_read(&mut state, &failure, at(0))).collect();
         assert_eq!((wakes[0], wakes[30], wakes[31]), (Some(at(10)), Some(at(3600)), last));
     }
 }
@@ -372,7 +409,12 @@ fn only_a_pull_request_that_stays_denied_is_ever_dropped() {
 fn waiting_for_the_model_is_shown_once_and_uses_up_no_attempts() {
     let mut case = Case::running();
     case.worker_says(RunStatus::Deferred { until: at(15) });
-    check(&mut case, 0, &[ok(UpdateCheck(FIRST, Face::Waiting)), dispatched(2, 15)], Some(15));
+    check(
+        &mut case,
+        0,
+        &[ok(UpdateCheck(FIRST, CheckState::Waiting)), dispatched(2, 15)],
+        Some(15),
+    );
     for attempt in 3..1000 {
         case.worker_says(RunStatus::Deferred { until: at(15) });
         check(&mut case, 0, &[dispatched(attempt, 15)], Some(15));
@@ -382,14 +424,14 @@ fn waiting_for_the_model_is_shown_once_and_uses_up_no_attempts() {
 #[test]
 fn a_review_that_met_an_outage_is_made_again_with_longer_and_longer_pauses() {
     let (mut case, mut second) = (Case::running(), 0);
-    let (facts, setback) = (Facts::FAILED, Some(Setback::Outage));
+    let (facts, retry_reason) = (Facts::FAILED, Some(RetryReason::Outage));
     for minutes in [2, 5, 15, 30, 60, 120, 120] {
-        case.worker_says(RunStatus::Finished { facts, at: at(second), setback });
+        case.worker_says(RunStatus::Finished { facts, at: at(second), retry_reason });
         check(&mut case, second, &published(&[], facts), Some(second + minutes * 60));
         second += minutes * 60;
-        let steps = [created(Face::InProgress, FIRST), dispatched(1, 0)];
+        let steps = [created(CheckState::InProgress, FIRST), dispatched(1, 0)];
         check(&mut case, second, &steps, Some(second + 60));
     }
-    case.worker_says(RunStatus::Finished { facts, at: at(second), setback });
+    case.worker_says(RunStatus::Finished { facts, at: at(second), retry_reason });
     check(&mut case, second, &published(&[], facts), None);
 }

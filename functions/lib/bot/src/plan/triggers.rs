@@ -1,18 +1,18 @@
 //! Whether a pull request is reviewed unasked, and what an event asks for.
 
 use jiff::Timestamp;
+use nitless_engine::config::policy::{Branches, Trigger};
 use nitless_events::{Action, Cause, OldHead, Push};
 use nitless_forge::{PullRequest, Pushers, Sha};
 
-use crate::errand::{Label, Request};
-use crate::state::{Chore, Skip, State};
-use crate::{Branches, ControlSettings, Mode, Trigger, TriggerSettings};
+use crate::settings::{ControlSettings, Mode, TriggerSettings};
+use crate::state::{Label, PendingWork, Request, Skip, State};
 
 /// How many of a merge queue's commits may wait for their checks.
 const MAX_MERGE_GROUPS: usize = 8;
 
 /// Notes what a new event asks for. This comes before the pull request is read, which may fail.
-pub(crate) fn hear(
+pub(crate) fn record_event(
     state: &mut State,
     cause: Cause,
     id: &str,
@@ -25,15 +25,16 @@ pub(crate) fn hear(
         state.has_unknown_past |= cause != Cause::Webhook(Action::Opened);
     }
     // A stranger's comment must not start a review.
-    state.wishes.is_unannounced = is_talk && (state.wishes.is_unannounced || state.is_unheard_of());
+    state.requests.is_unannounced =
+        is_talk && (state.requests.is_unannounced || state.is_unheard_of());
     let chore = match cause {
-        Cause::Comment { .. } => Some(Chore::Comments),
-        Cause::Thread => Some(Chore::Threads),
+        Cause::Comment { .. } => Some(PendingWork::Comments),
+        Cause::Thread => Some(PendingWork::Threads),
         _ => None,
     };
-    state.chores.extend(chore.filter(|_| settings.verdicts.mode != Mode::Shadow));
+    state.pending.extend(chore.filter(|_| settings.verdicts.mode != Mode::Shadow));
     if cause == Cause::Button {
-        state.wishes.request = Some(Request::afresh(id));
+        state.requests.request = Some(Request::afresh(id));
     }
     if let Cause::Base { is_forced } = cause {
         // A review may have read the diff between two force-pushes, so each counts.
@@ -51,7 +52,7 @@ pub(crate) fn hear(
 }
 
 /// Notes who a webhook says has pushed. After a webhook that was lost, the pushes are no longer all known.
-pub(crate) fn hear_of_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
+pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
     let is_next = match (before, &pushers.known_up_to) {
         (OldHead::None, None) => true,
@@ -64,32 +65,32 @@ pub(crate) fn hear_of_push(pushers: &mut Pushers, Push { by, before, after }: &P
 }
 
 /// Notes a commit that a merge queue wants checked.
-pub(crate) fn hear_of_merge_group(state: &mut State, commit: Sha) {
-    state.wishes.is_unannounced = false;
+pub(crate) fn record_merge_group(state: &mut State, commit: Sha) {
+    state.requests.is_unannounced = false;
     state.merge_groups.insert(0, commit);
     state.merge_groups.truncate(MAX_MERGE_GROUPS);
 }
 
 /// Takes the label that asks for a review as one request, however long it stays on.
-pub(super) fn heed_label(
+pub(super) fn consume_label(
     state: &mut State,
     pull: &PullRequest,
     id: &str,
     settings: &ControlSettings,
 ) {
-    let wishes = &mut state.wishes;
+    let requests = &mut state.requests;
     if label_among(pull, std::slice::from_ref(&settings.triggers.request_label)).is_none() {
-        wishes.label = Label::Absent;
-    } else if wishes.label == Label::Absent {
-        wishes.request = Some(Request::afresh(id));
-        wishes.label =
-            if settings.verdicts.mode == Mode::Shadow { Label::Stuck } else { Label::Heeded };
+        requests.label = Label::Absent;
+    } else if requests.label == Label::Absent {
+        requests.request = Some(Request::afresh(id));
+        requests.label =
+            if settings.verdicts.mode == Mode::Shadow { Label::Stuck } else { Label::Consumed };
     }
 }
 
 /// Why no review may run, even one that is asked for.
 pub(super) fn halt(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
-    let here = state.wishes.is_paused().then_some(Skip::PausedHere);
+    let here = state.requests.is_paused().then_some(Skip::PausedHere);
     triggers.paused.then_some(Skip::Paused).or(here)
 }
 
@@ -99,13 +100,15 @@ pub(super) fn skip(
     filter: Option<Skip>,
     triggers: &TriggerSettings,
 ) -> Option<Skip> {
-    if state.wishes.is_unannounced {
+    if state.requests.is_unannounced {
         return Some(Skip::Unannounced);
     }
     let unwanted = filter.or(unasked(state.reviewed_at.is_some(), triggers));
     match halt(state, triggers) {
         // `/pause` is not to blame for a head that would not have been read without it.
-        Some(Skip::PausedHere) if unwanted.is_some() && state.wishes.request.is_none() => unwanted,
+        Some(Skip::PausedHere) if unwanted.is_some() && state.requests.request.is_none() => {
+            unwanted
+        }
         halt => halt.or(unwanted),
     }
 }

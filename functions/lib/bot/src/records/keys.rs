@@ -12,7 +12,7 @@
 //! | | `rewording#GENERATION#ATTEMPT`, of that baseline | control | 30 days |
 //! | | `finding#ID` | control | 30 days after the close |
 //! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
-//! | | `asked#` and `offer#COMMENT#ATTEMPT`, `inputs#task#COMMENT#…` | worker | 30 days |
+//! | | `asked#` and `task_result#COMMENT#ATTEMPT`, `inputs#task#COMMENT#…` | worker | 30 days |
 //! | | `order` | dashboard; control deletes it | 30 days |
 //! | `history#REPO` | `review#ID`, and `index#KIND#…`, newest first | control, and workers | `DASHBOARD_HISTORY` |
 //! | | `call#ID#…` | worker | the same |
@@ -40,8 +40,7 @@ use nitless_events::{Event, PullRef};
 use nitless_forge::{CommentId, CommentRef, InstalledRepo, Sha};
 use nitless_store::Key;
 
-use crate::history::Id;
-use crate::state::RoundRef;
+use crate::state::{Id, RoundRef};
 
 /// What the sort key of each entry in a list starts with.
 pub(crate) const PULLS: &str = "pull#";
@@ -121,7 +120,7 @@ pub(crate) fn task_inputs(pull: &PullRef, comment: CommentId) -> Key {
     Key::new(pull_partition(pull), format!("inputs#task#{comment}"))
 }
 
-pub(crate) fn offer(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
+pub(crate) fn task_result(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
     Key::new(pull_partition(pull), format!("offer#{comment}#{attempt}"))
 }
 
@@ -138,11 +137,11 @@ pub(crate) fn listed_pull(pull: &PullRef) -> Key {
 }
 
 /// What the keys of all that have had a commit as their head start with.
-pub(crate) fn tenants(pull: &PullRef, head: &Sha) -> Key {
-    tenants_in(pull.installation_id, pull.repository_id, head)
+pub(crate) fn head_entries(pull: &PullRef, head: &Sha) -> Key {
+    head_entries_in(pull.installation_id, pull.repository_id, head)
 }
 
-pub(crate) fn tenants_in(installation_id: u64, repository_id: u64, head: &Sha) -> Key {
+pub(crate) fn head_entries_in(installation_id: u64, repository_id: u64, head: &Sha) -> Key {
     Key::new(repo_partition(installation_id, repository_id), format!("head#{head}#"))
 }
 
@@ -151,8 +150,8 @@ pub(crate) fn lesson(repo: impl Into<Repo>, id: &str) -> Key {
     Key::new(repo_partition(installation_id, repository_id), format!("{LESSONS}{id}"))
 }
 
-pub(crate) fn tenant(pull: &PullRef, head: &Sha) -> Key {
-    of_repo(pull, format!("{}{}", tenants(pull, head).sort, pull.number))
+pub(crate) fn head_entry(pull: &PullRef, head: &Sha) -> Key {
+    of_repo(pull, format!("{}{}", head_entries(pull, head).sort, pull.number))
 }
 
 pub(crate) fn rules(pull: &PullRef) -> Key {

@@ -13,7 +13,7 @@ use nitless_store::{Action, Condition, Item, Store};
 use serde::{Deserialize, Serialize};
 
 use super::{decode, encode, keys, pages};
-use crate::Error;
+use crate::error::Error;
 
 /// A longer suggestion cannot be posted, and might not fit in an item.
 const MAX_SUGGESTION_BYTES: usize = 32_000;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{decode, encode};
-use crate::Error;
+use crate::error::Error;
 
 /// A page is JSON inside a JSON string, which at worst doubles it.
 const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;

@@ -7,7 +7,7 @@ use nitless_engine::Report;
 use nitless_store::{Key, Store};
 
 use super::pages::{self, below};
-use crate::Error;
+use crate::error::Error;
 
 /// Stores a report. The part that [`load`] cannot do without is written last.
 pub(crate) async fn save(

@@ -12,12 +12,12 @@ use serde_json::Value;
 
 use super::*;
 use crate::control::{Cursor, Failed, Writes};
-use crate::desk::{Edits, Order};
-use crate::errand::Offer;
-use crate::history::{Call, Id, Review, Totals};
-use crate::run::Run;
-use crate::state::{Listing, State, Tenant};
-use crate::worker::{Day, Inputs, Line, Tab};
+use crate::history::{Call, Review, Totals};
+use crate::records::edits::Edits;
+use crate::records::spend::SpendCounter;
+use crate::state::run::Run;
+use crate::state::{HeadIndexEntry, Id, Order, RepoIndexEntry, State, TaskResult};
+use crate::worker::{Day, Inputs, ModelSemaphore};
 
 fn item(body: &str) -> Item {
     Item { key: Key::new("p", "s"), revision: Revision::fresh(), content: Content::new(body) }
@@ -51,11 +51,11 @@ fn every_record_of_format_1_opens_whole() {
         ("finding", reread::<Finding>),
         ("id", reread::<Id>),
         ("inputs", reread::<Inputs>),
-        ("lesson", reread::<lessons::Lesson>),
-        ("line", reread::<Line>),
-        ("listing", reread::<Listing>),
+        ("lesson", reread::<suppressions::Lesson>),
+        ("line", reread::<ModelSemaphore>),
+        ("listing", reread::<RepoIndexEntry>),
         ("messages", reread::<Vec<Message>>),
-        ("offer", reread::<Offer>),
+        ("offer", reread::<TaskResult>),
         ("order", reread::<Order>),
         ("pullref", reread::<PullRef>),
         ("record", reread::<ledger::Record>),
@@ -64,8 +64,8 @@ fn every_record_of_format_1_opens_whole() {
         ("rules", reread::<LastValid>),
         ("run", reread::<Run>),
         ("state", reread::<State>),
-        ("tab", reread::<Tab>),
-        ("tenant", reread::<Tenant>),
+        ("tab", reread::<SpendCounter>),
+        ("tenant", reread::<HeadIndexEntry>),
         ("text", reread::<String>),
         ("totals", reread::<(Date, Totals)>),
         ("updates", reread::<Vec<ledger::Update>>),

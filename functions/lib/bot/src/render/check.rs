@@ -36,7 +36,7 @@ pub enum Check<'a> {
     /// It is not meant to run, and a blocking finding from an earlier push is open.
     StillBlocked(Skip<'a>),
     /// It is not meant to run, and the last review of this head fell short.
-    StillShort(Skip<'a>),
+    StillIncomplete(Skip<'a>),
     /// It gets no review, after a draft that would not have passed.
     StillDrafted(Skip<'a>),
     /// A comment has paused its reviews, and a writer has passed the check.
@@ -104,7 +104,7 @@ impl Check<'_> {
             Self::MergeGroup(number) => &format!("The verdict of #{number}"),
             Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
             Self::StillDrafted(_) => "Skipped, with a draft still unpublished",
-            Self::StillShort(_) => "Skipped, with code still unread",
+            Self::StillIncomplete(_) => "Skipped, with code still unread",
             Self::SharedHead(number) => {
                 &format!("The verdict of #{number}, which has this commit too")
             }

@@ -74,7 +74,7 @@ pub enum Approval {
     /// No: a reviewer with another name on the same account asks for changes.
     SiblingBlocks,
     /// No: the report was made by a job that is not trusted.
-    Unvouched,
+    Untrusted,
 }
 
 /// Something about publishing, which a reader has to know.
@@ -93,7 +93,7 @@ pub enum Notice {
     /// CI would hold the verdict, but `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
     /// The review fell short, and will be made again at this time.
-    Again(Timestamp),
+    Retry(Timestamp),
     /// The writer with this login has passed the check, for this reason.
     Overridden(String, String),
     /// The writer with this login has published it from a draft, without so many of its findings.

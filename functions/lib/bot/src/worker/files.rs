@@ -8,8 +8,8 @@ use nitless_core::source::{Inventory, Neighbours, Shortfall, SourceError, Text, 
 use nitless_core::{RepoPath, Source};
 use nitless_forge::{ExternalRepos, PullNumber, Sha};
 
-use super::guard::Guard;
-use crate::run::{RunStatus, Setback};
+use super::attempt::AttemptContext;
+use crate::state::run::{RetryReason, RunStatus};
 
 /// After this many failed attempts, a review goes on without the rest of the repository, or its evidence.
 pub(super) const PATIENT_ATTEMPTS: u32 = 2;
@@ -17,12 +17,12 @@ pub(super) const PATIENT_ATTEMPTS: u32 = 2;
 /// The files of one commit.
 pub(super) struct Files<'a> {
     files: Arc<dyn Source>,
-    guard: &'a Guard<'a>,
+    context: &'a AttemptContext<'a>,
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn of(commit: &Sha, guard: &'a Guard<'a>) -> Self {
-        Self { files: guard.forge.source(commit), guard }
+    pub(super) fn of(commit: &Sha, context: &'a AttemptContext<'a>) -> Self {
+        Self { files: context.forge.source(commit), context }
     }
 
     /// Notes a failure among some texts, and gives them back.
@@ -35,11 +35,12 @@ impl<'a> Files<'a> {
 
     /// A source's error is only words. Another request with the same token tells its kind.
     async fn note_failure(&self) {
-        let guard = self.guard;
-        if guard.stopped().is_none() {
-            match guard.forge.pull_request(PullNumber(guard.books.work.pull.number)).await {
-                Ok(_) => guard.note(Setback::Outage),
-                Err(error) => guard.note_failure(&error),
+        let context = self.context;
+        if context.stopped().is_none() {
+            match context.forge.pull_request(PullNumber(context.accounting.work.pull.number)).await
+            {
+                Ok(_) => context.note(RetryReason::Outage),
+                Err(error) => context.note_failure(&error),
             }
         }
     }
@@ -75,8 +76,8 @@ impl Source for Files<'_> {
         | Ok(Inventory { shortfall: Some(Shortfall { why, is_transient: true }), .. }) = &result
         {
             self.note_failure().await;
-            if self.guard.failures < PATIENT_ATTEMPTS {
-                self.guard.stop(RunStatus::outage(why));
+            if self.context.failures < PATIENT_ATTEMPTS {
+                self.context.stop(RunStatus::outage(why));
             }
         }
         result
@@ -92,22 +93,23 @@ impl Source for Files<'_> {
 }
 
 /// The other repositories, whose failures count as this one's do.
-pub(super) struct Abroad<'a> {
-    pub neighbourhood: ExternalRepos<'a>,
-    pub guard: &'a Guard<'a>,
+pub(super) struct WatchedRepos<'a> {
+    pub repos: ExternalRepos<'a>,
+    pub context: &'a AttemptContext<'a>,
 }
 
 #[async_trait]
-impl Neighbours for Abroad<'_> {
+impl Neighbours for WatchedRepos<'_> {
     fn home(&self) -> &str {
-        self.neighbourhood.home()
+        self.repos.home()
     }
 
     async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError> {
-        let files = self.neighbourhood.files_of(name).await.map_err(|error| {
-            self.guard.note_failure(&error);
+        let files = self.repos.files_of(name).await.map_err(|error| {
+            self.context.note_failure(&error);
             SourceError::unavailable(error)
         })?;
-        Ok(files.map(|files| Arc::new(Files { files, guard: self.guard }) as Arc<dyn Source + 'a>))
+        Ok(files
+            .map(|files| Arc::new(Files { files, context: self.context }) as Arc<dyn Source + 'a>))
     }
 }

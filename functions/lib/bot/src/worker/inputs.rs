@@ -13,16 +13,16 @@ use nitless_events::CHECK_NAME;
 use nitless_forge::{CommentId, ExternalRepos, ForgeError, PullNumber, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::books::Books;
-use super::files::{Abroad, Files, PATIENT_ATTEMPTS};
-use super::guard::Guard;
+use super::accounting::Accounting;
+use super::attempt::AttemptContext;
+use super::files::{Files, PATIENT_ATTEMPTS, WatchedRepos};
 use super::past;
 use crate::clock::day_of;
-use crate::error::words;
+use crate::error::{Error, redacted_message};
+use crate::inputs::evidence;
 use crate::records::{self, RETENTION, keys, pages};
-use crate::run::RunStatus;
 use crate::state::Subject;
-use crate::{Error, ci_evidence};
+use crate::state::run::RunStatus;
 
 type Pins = BTreeMap<String, Sha>;
 
@@ -54,24 +54,26 @@ pub(super) struct Material {
 }
 
 /// The material, unless the forge will not give the change. The guard has then been told.
-pub(super) async fn gather(guard: &Guard<'_>) -> Result<Result<Material, ForgeError>, Error> {
-    let Books { worker, work, .. } = guard.books;
+pub(super) async fn gather(
+    context: &AttemptContext<'_>,
+) -> Result<Result<Material, ForgeError>, Error> {
+    let Accounting { worker, work, .. } = context.accounting;
     let (store, now) = (&*worker.platform.store, worker.platform.now());
     let key = match work.comment {
         Some(comment) => keys::task_inputs(&work.pull, CommentId(comment)),
         None => keys::inputs(&work.pull, work.generation),
     };
     let frozen: Option<Inputs> = pages::read(store, &key).await?.pop();
-    let (change, default_head) = match fetch(guard, frozen.as_ref()).await {
+    let (change, default_head) = match fetch(context, frozen.as_ref()).await {
         Ok(fetched) => fetched,
         Err(error) => {
-            guard.note_failure(&error);
+            context.note_failure(&error);
             return Ok(Err(error));
         }
     };
 
     let pins = frozen.as_ref().map(|it| it.pins.clone()).unwrap_or_default();
-    let (rules, pins, last_valid) = rules(guard, &default_head, pins, &change).await?;
+    let (rules, pins, last_valid) = rules(context, &default_head, pins, &change).await?;
     // A later attempt reads an older commit, and must not put an older file back.
     if frozen.is_none() && *rules.last_valid() != last_valid {
         records::put(store, keys::rules(&work.pull), records::encode(rules.last_valid(), None))
@@ -84,30 +86,30 @@ pub(super) async fn gather(guard: &Guard<'_>) -> Result<Result<Material, ForgeEr
         let inputs = Inputs {
             default_head,
             pins,
-            evidence: evidence_on(guard, &change, &rules).await,
+            evidence: evidence_on(context, &change, &rules).await,
             known_labels: if rules.wants_labels() && work.comment.is_none() {
-                guard.forge.labels().await.unwrap_or_default()
+                context.forge.labels().await.unwrap_or_default()
             } else {
                 Vec::new()
             },
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
-            background: guard
+            background: context
                 .forge
                 .background(PullNumber(work.pull.number))
                 .await
                 .redacted(rules.redactor()),
             today: day_of(now),
-            past: past::gather(guard, rules.redactor()).await?,
+            past: past::gather(context, rules.redactor()).await?,
         };
         // Without the repository's own patterns the text may not be fully redacted.
-        if rules.broken().is_none() && guard.stopped().is_none() {
+        if rules.broken().is_none() && context.stopped().is_none() {
             pages::write(store, &pages::split(&key, &inputs, now + RETENTION)).await?;
         }
         inputs
     };
 
-    let past = Past { baseline: past::baseline(guard).await?, ..inputs.past };
+    let past = Past { baseline: past::baseline(context).await?, ..inputs.past };
     let Inputs { title, description, background, evidence, known_labels, today, .. } = inputs;
     let change = Change { title, description, background, evidence, known_labels, ..change };
     Ok(Ok(Material { change, rules, past, today }))
@@ -115,15 +117,17 @@ pub(super) async fn gather(guard: &Guard<'_>) -> Result<Result<Material, ForgeEr
 
 /// The change, and the commit that its rules are read from.
 pub(super) async fn fetch(
-    guard: &Guard<'_>,
+    context: &AttemptContext<'_>,
     frozen: Option<&Inputs>,
 ) -> Result<(Change, Sha), ForgeError> {
-    let Subject { head, base_ref, .. } = &guard.open.subject;
-    let change =
-        guard.forge.change(PullNumber(guard.books.work.pull.number), head, base_ref).await?;
+    let Subject { head, base_ref, .. } = &context.current.subject;
+    let change = context
+        .forge
+        .change(PullNumber(context.accounting.work.pull.number), head, base_ref)
+        .await?;
     let default_head = match frozen {
         Some(inputs) => inputs.default_head.clone(),
-        None => guard.forge.default_head().await?,
+        None => context.forge.default_head().await?,
     };
     Ok((change, default_head))
 }
@@ -131,41 +135,41 @@ pub(super) async fn fetch(
 /// The rules at a commit, and at these of other repositories. They come with the commits that they
 /// were read at, and with the last valid copies from before.
 pub(super) async fn rules(
-    guard: &Guard<'_>,
+    context: &AttemptContext<'_>,
     commit: &Sha,
     pins: Pins,
     change: &Change,
 ) -> Result<(Rules, Pins, LastValid), Error> {
-    let Books { worker, work, .. } = guard.books;
+    let Accounting { worker, work, .. } = context.accounting;
     let last_valid = records::last_valid(&*worker.platform.store, &work.pull).await?;
     let tokens =
         work.passes.iter().map(|pass| (pass.repository.clone(), pass.token.clone())).collect();
-    let abroad = Abroad {
-        neighbourhood: ExternalRepos::new(guard.forge, work.pull.repository()).with(tokens, pins),
-        guard,
+    let others = WatchedRepos {
+        repos: ExternalRepos::new(context.forge, work.pull.repository()).with(tokens, pins),
+        context,
     };
     let origins =
-        Origins { default_branch: Some(&Files::of(commit, guard)), neighbours: Some(&abroad) };
+        Origins { default_branch: Some(&Files::of(commit, context)), neighbours: Some(&others) };
     let rules = Rules::load(&worker.settings, origins, change, &last_valid).await;
-    Ok((rules, abroad.neighbourhood.pins(), last_valid))
+    Ok((rules, others.repos.pins(), last_valid))
 }
 
 /// What CI has found, for a review. A failure that may pass stops the first attempts, since the
 /// evidence is frozen.
-async fn evidence_on(guard: &Guard<'_>, change: &Change, rules: &Rules) -> Evidence {
-    let (wanted, head) = (&rules.policy().evidence, &guard.open.subject.head);
-    if wanted.is_empty() || guard.books.work.comment.is_some() || rules.broken().is_some() {
+async fn evidence_on(context: &AttemptContext<'_>, change: &Change, rules: &Rules) -> Evidence {
+    let (wanted, head) = (&rules.policy().evidence, &context.current.subject.head);
+    if wanted.is_empty() || context.accounting.work.comment.is_some() || rules.broken().is_some() {
         return Evidence::default();
     }
-    let reads_coverage = guard.books.worker.settings.patch_coverage_enabled;
+    let reads_coverage = context.accounting.worker.settings.patch_coverage_enabled;
     let mut collector =
-        Collector::new(change, rules, Some(&Files::of(head, guard)), reads_coverage).await;
+        Collector::new(change, rules, Some(&Files::of(head, context)), reads_coverage).await;
     if let Err(error) =
-        ci_evidence::gather(guard.forge, head, wanted, CHECK_NAME, &mut collector).await
-        && guard.failures < PATIENT_ATTEMPTS
+        evidence::gather(context.forge, head, wanted, CHECK_NAME, &mut collector).await
+        && context.failures < PATIENT_ATTEMPTS
     {
-        guard.note_failure(&error);
-        guard.stop(RunStatus::outage(words(&error)));
+        context.note_failure(&error);
+        context.stop(RunStatus::outage(redacted_message(&error)));
     }
     collector.finish()
 }

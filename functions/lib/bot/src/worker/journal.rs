@@ -9,10 +9,10 @@ use nitless_core::journal::{JournalError, Key};
 use nitless_store::StoreError;
 use tokio::time::sleep;
 
-use super::guard::{Guard, PATIENCE, POLL};
-use crate::Error;
+use super::attempt::{AttemptContext, PATIENCE, POLL};
+use crate::error::Error;
 use crate::records::{self, keys};
-use crate::run::{Run, RunStatus};
+use crate::state::run::{Run, RunStatus};
 
 const RETENTION: Duration = Duration::from_hours(7 * 24);
 const AWAY_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
@@ -20,20 +20,20 @@ const AWAY_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
 const PAUSES: [u64; 3] = [1, 3, 10];
 
 #[async_trait]
-impl Journal for Guard<'_> {
+impl Journal for AttemptContext<'_> {
     async fn get(&self, key: Key) -> Result<Option<String>, JournalError> {
         let entry = self
             .await_answer(key)
             .await
             .map_err(|error| JournalError(self.fail(&error).message))?;
-        self.books.set_asking(question(key), entry.is_none());
+        self.accounting.set_asking(question(key), entry.is_none());
         Ok(entry)
     }
 
     async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError> {
         let question = question(key);
         let (platform, key) =
-            (&self.books.worker.platform, keys::answer(&self.books.work.pull, key));
+            (&self.accounting.worker.platform, keys::answer(&self.accounting.work.pull, key));
         let content = records::encode(&entry, Some(platform.now() + RETENTION));
         let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
         loop {
@@ -46,16 +46,16 @@ impl Journal for Guard<'_> {
                 (Err(error), _) => return Err(JournalError(error.to_string())),
             }
         }
-        self.books.set_asking(question, false);
+        self.accounting.set_asking(question, false);
         self.note_progress();
         Ok(())
     }
 }
 
-impl Guard<'_> {
+impl AttemptContext<'_> {
     /// Reads the journal, once no run that this one has overtaken is waiting for the same answer.
     async fn await_answer(&self, key: Key) -> Result<Option<String>, Error> {
-        let (store, pull) = (&*self.books.worker.platform.store, &self.books.work.pull);
+        let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
         let gives_up_at = self.now() + PATIENCE;
         loop {
             let is_coming = self.is_being_asked(&question(key)).await?;
@@ -63,7 +63,7 @@ impl Guard<'_> {
             if entry.is_some() || !is_coming || self.stopped().is_some() {
                 return Ok(entry);
             }
-            if self.now() >= gives_up_at && !self.books.is_busy().await {
+            if self.now() >= gives_up_at && !self.accounting.is_busy().await {
                 self.stop(RunStatus::Deferred { until: self.now() + AWAY_FOR_AN_ANSWER });
             }
             sleep(POLL).await;
@@ -71,8 +71,8 @@ impl Guard<'_> {
     }
 
     async fn is_being_asked(&self, question: &String) -> Result<bool, Error> {
-        let (store, pull) = (&*self.books.worker.platform.store, &self.books.work.pull);
-        for it in self.overtaken {
+        let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
+        for it in self.superseded {
             let run: Option<Run> =
                 records::get(store, &keys::run(pull, it.generation, it.attempt)).await?;
             if let Some(Run { status: RunStatus::Leased { until }, asking, .. }) = run

@@ -5,33 +5,37 @@ use nitless_engine::ledger::Entry;
 use nitless_engine::{Baseline, Past};
 use nitless_forge::PullNumber;
 
-use super::guard::Guard;
-use crate::desk::Edits;
+use super::attempt::AttemptContext;
+use crate::error::Error;
+use crate::inputs::remarks;
+use crate::records::edits::Edits;
 use crate::records::ledger::{Ledger, Update};
-use crate::records::{self, RETENTION, keys, lessons, pages};
+use crate::records::{self, RETENTION, keys, pages, suppressions};
 use crate::state::RoundRef;
-use crate::{Error, remarks};
 
 /// All of the past but the baseline, which never changes and so need not be frozen.
-pub(super) async fn gather(guard: &Guard<'_>, redactor: &Redactor) -> Result<Past, Error> {
-    let (store, pull) = (&*guard.books.worker.platform.store, &guard.books.work.pull);
+pub(super) async fn gather(
+    context: &AttemptContext<'_>,
+    redactor: &Redactor,
+) -> Result<Past, Error> {
+    let (store, pull) = (&*context.accounting.worker.platform.store, &context.accounting.work.pull);
     Ok(Past {
         baseline: Baseline::default(),
         ledger: Ledger::load(store, pull).await?.records.into_iter().map(|it| it.entry).collect(),
-        remarks: remarks::gather(guard.forge, PullNumber(pull.number), redactor).await,
-        lessons: lessons::all(store, pull, guard.now())
+        remarks: remarks::gather(context.forge, PullNumber(pull.number), redactor).await,
+        lessons: suppressions::all(store, pull, context.now())
             .await?
             .into_iter()
             .map(|it| it.rule)
             .collect(),
-        request: guard.open.request.as_ref().and_then(|request| request.words.clone()),
+        request: context.current.request.as_ref().and_then(|request| request.focus.clone()),
     })
 }
 
 /// What earlier rounds have read. Once that has expired, all is read again.
-pub(super) async fn baseline(guard: &Guard<'_>) -> Result<Baseline, Error> {
-    let Some(round) = guard.baseline else { return Ok(Baseline::default()) };
-    let (store, pull) = (&*guard.books.worker.platform.store, &guard.books.work.pull);
+pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, Error> {
+    let Some(round) = context.baseline else { return Ok(Baseline::default()) };
+    let (store, pull) = (&*context.accounting.worker.platform.store, &context.accounting.work.pull);
     let mut baseline: Baseline =
         pages::read(store, &keys::baseline(pull, round)).await?.pop().unwrap_or_default();
     if let Some(edits) = records::get::<Edits>(store, &keys::rewording(pull, round)).await? {
@@ -42,12 +46,12 @@ pub(super) async fn baseline(guard: &Guard<'_>) -> Result<Baseline, Error> {
 
 /// Stores what control needs to take a round into the ledger, and says whether any finding is new.
 pub(super) async fn leave(
-    guard: &Guard<'_>,
+    context: &AttemptContext<'_>,
     past: &Past,
     ledger: Vec<Entry>,
     baseline: &Baseline,
 ) -> Result<bool, Error> {
-    let (work, expires_at) = (guard.books.work, guard.now() + RETENTION);
+    let (work, expires_at) = (context.accounting.work, context.now() + RETENTION);
     let round = RoundRef { generation: work.generation, attempt: work.attempt };
     let update = |entry: Entry| {
         let was = past.ledger.iter().find(|was| was.finding.id == entry.finding.id);
@@ -56,6 +60,6 @@ pub(super) async fn leave(
     let updates: Vec<_> = ledger.into_iter().filter_map(update).collect();
     let mut writes = pages::split(&keys::baseline(&work.pull, round), baseline, expires_at);
     writes.extend(pages::split(&keys::updates(&work.pull, round), &updates, expires_at));
-    pages::write(&*guard.books.worker.platform.store, &writes).await?;
+    pages::write(&*context.accounting.worker.platform.store, &writes).await?;
     Ok(updates.iter().any(Update::is_new))
 }

@@ -4,56 +4,50 @@ use nitless_core::model::Task;
 use nitless_engine::Engine;
 use nitless_forge::CommentId;
 
-use super::books::Books;
-use super::files::Files;
-use super::guard::Guard;
+use super::accounting::Accounting;
+use super::attempt::AttemptContext;
 use super::inputs::{self, Material};
-use crate::Error;
 use crate::clock::between;
-use crate::errand::{Offer, Reading};
-use crate::error::words;
+use crate::error::{Error, redacted_message};
 use crate::records::{RETENTION, keys, pages};
-use crate::run::RunStatus;
+use crate::state::run::RunStatus;
+use crate::state::{CommentAnalysis, TaskResult};
 
 pub(super) async fn run(
-    guard: &Guard<'_>,
+    context: &AttemptContext<'_>,
     task: Task,
     comment: CommentId,
 ) -> Result<RunStatus, Error> {
-    let Books { worker, work, name, opening, meter, .. } = guard.books;
-    let Material { change, rules, past, today } = match inputs::gather(guard).await? {
+    let Accounting { worker, work, opening, call_log, .. } = context.accounting;
+    let Material { change, rules, past, today } = match inputs::gather(context).await? {
         Ok(material) => material,
         Err(error) => {
-            return Ok(guard.stopped().unwrap_or_else(|| RunStatus::outage(words(&error))));
+            return Ok(context
+                .stopped()
+                .unwrap_or_else(|| RunStatus::outage(redacted_message(&error))));
         }
     };
-    let head = guard.open.subject.head.clone();
-    let review = Engine {
-        settings: &worker.settings,
-        rules: &rules,
-        head: Some(&Files::of(&head, guard)),
-        model: guard,
-        journal: guard,
-        // Whoever asks again wants another answer.
-        salt: &comment.to_string(),
-        run: Some(name),
-        tokens_used: opening.tokens(),
-        today,
-        progress: &|_| (),
-    };
-    let mut proposal = review.perform(task, change, &past).await;
-    if let Some(status) = guard.stopped() {
+    let files = context.head();
+    // Whoever asks again wants another answer.
+    let engine = Engine { salt: &comment.to_string(), ..context.engine(&rules, &files, today) };
+    let mut proposal = engine.perform(task, change, &past).await;
+    if let Some(status) = context.stopped() {
         return Ok(status);
     }
     if !proposal.is_an_answer() {
-        return Ok(RunStatus::Answered(Reading::failed(words(
+        return Ok(RunStatus::Answered(CommentAnalysis::failed(redacted_message(
             &proposal.cause.unwrap_or_default(),
         ))));
     }
     proposal.usage += opening.shown();
-    let now = guard.now();
-    let offer = Offer { proposal, head: head.clone(), elapsed: between(meter.started_at, now) };
-    let key = keys::offer(&work.pull, comment, work.attempt);
-    pages::write(&*worker.platform.store, &pages::split(&key, &offer, now + RETENTION)).await?;
+    let now = context.now();
+    let task_result = TaskResult {
+        proposal,
+        head: context.current.subject.head.clone(),
+        elapsed: between(call_log.started_at, now),
+    };
+    let key = keys::task_result(&work.pull, comment, work.attempt);
+    pages::write(&*worker.platform.store, &pages::split(&key, &task_result, now + RETENTION))
+        .await?;
     Ok(RunStatus::Proposed)
 }

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use nitless_bot::desk::{DashboardActions, Draft, Edit, Edits, Preview, Refusal};
+use nitless_bot::dashboard::{DashboardActions, Draft, Edit, Edits, Preview, Refusal};
 use nitless_bot::history::Id;
 use nitless_engine::Report;
 use nitless_engine::report::Finding;

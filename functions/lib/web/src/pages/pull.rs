@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
-use nitless_bot::desk::{Activity, DashboardActions, Standing};
+use nitless_bot::dashboard::{Activity, DashboardActions, Standing};
 use nitless_bot::history::Kind;
 use nitless_forge::{ForgeError, InstalledRepo, PullNumber, PullRequest, PullState, RepoName};
 use serde::Deserialize;

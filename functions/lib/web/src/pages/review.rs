@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use nitless_bot::desk::{Activity, DashboardActions};
+use nitless_bot::dashboard::{Activity, DashboardActions};
 use nitless_bot::history::{Id, Kind, MAX_CALLS, ReviewDetail};
 use nitless_bot::render;
 use nitless_engine::Report;

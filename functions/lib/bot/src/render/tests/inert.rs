@@ -147,8 +147,8 @@ proptest! {
         // A fence's info string is the one place where words go.
         prop_assume!(!text.contains("```") && !text.contains("~~~"));
         let words = |text: &str| text.matches("word").count();
-        prop_assert_eq!(words(&markdown::prose(&text).0), words(&text));
-        prop_assert_eq!(words(&markdown::line(&text).0), words(&text));
+        prop_assert_eq!(redacted_message(&markdown::prose(&text).0), redacted_message(&text));
+        prop_assert_eq!(redacted_message(&markdown::line(&text).0), redacted_message(&text));
     }
 
     #[test]

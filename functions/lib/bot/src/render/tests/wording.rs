@@ -107,7 +107,7 @@ fn a_summary_of_a_failed_review() {
         Notice::BlockStands(answer()),
         Notice::CommentsRefused("Line could not be resolved".to_owned()),
         Notice::ReviewRefused("Pull request is locked".to_owned()),
-        Notice::Again(jiff::Timestamp::UNIX_EPOCH),
+        Notice::Retry(jiff::Timestamp::UNIX_EPOCH),
         Notice::CiNotGreen(Hold::Failing),
     ];
     assert_snapshot!(Round { notices, ..posted(&report) }.summary());

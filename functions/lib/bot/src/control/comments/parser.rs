@@ -1,0 +1,152 @@
+//! Reads what a comment asks of the bot. Quoted text and code ask for nothing.
+
+mod naming;
+mod suppression;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Parser, Tag};
+use regex::Regex;
+
+pub(crate) use self::naming::Named;
+pub(crate) use self::suppression::parse as parse_lesson;
+use super::commands::{Argument, Command, Spec};
+
+/// What a comment asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// A command, with the words that follow it.
+    Command(Command, String),
+    Directives(Vec<Directive>),
+    /// It speaks to the bot in its own words.
+    Mention,
+}
+
+/// A statement about findings.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Directive {
+    /// Whether it declines them, and does not call them resolved.
+    pub declines: bool,
+    /// The text that names them.
+    naming: String,
+    /// The lines below a decline, unless they hold only quoted material.
+    reason: Option<String>,
+}
+
+/// A comment in two forms, whose offsets agree.
+struct Text {
+    /// Without its quotes, blocks of code and HTML.
+    own: String,
+    /// Without its spans of code either.
+    plain: String,
+}
+
+impl Text {
+    fn new(comment: &str) -> Self {
+        let source = comment.replace("\r\n", "\n");
+        let (mut own, mut plain) = (source.clone().into_bytes(), source.clone().into_bytes());
+        let blank = |bytes: &mut [u8], with| {
+            bytes.iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = with);
+        };
+        let mut quoted_until = 0;
+        for (event, range) in Parser::new(&source).into_offset_iter() {
+            match event {
+                _ if range.start < quoted_until => {}
+                Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::HtmlBlock)
+                | Event::InlineHtml(_) => {
+                    quoted_until = range.end;
+                    blank(&mut own[range.clone()], b' ');
+                    blank(&mut plain[range], b' ');
+                }
+                Event::Code(_) => blank(&mut plain[range], b'`'),
+                _ => {}
+            }
+        }
+        let text = |bytes| String::from_utf8(bytes).expect("only whole characters are replaced");
+        Self { own: text(own), plain: text(plain) }
+    }
+
+    fn line_end(&self, from: usize) -> usize {
+        self.plain[from..].find('\n').map_or(self.plain.len(), |at| from + at)
+    }
+
+    fn directive(&self, declines: bool, Range { mut start, end }: Range<usize>) -> Directive {
+        if !declines {
+            return Directive { declines, naming: self.own[start..end].to_owned(), reason: None };
+        }
+        // The directive may wrap once.
+        if self.own[start..self.line_end(start)].trim().is_empty() {
+            start = end.min(self.line_end(start) + 1);
+        }
+        let below = self.line_end(start).min(end);
+        let says_something = self.plain[below..end].contains(char::is_alphanumeric);
+        let reason = says_something.then(|| self.own[below..end].trim().to_owned());
+        Directive { declines, naming: self.own[start..below].to_owned(), reason }
+    }
+
+    fn command(&self, command: Command, mention: &str) -> Option<Order> {
+        let Spec { name, argument, needs_writer } = command.spec();
+        let pattern =
+            format!(r"(?:(?:^|\s)(?<slash>/)|{mention}[:,]?[ \t]+)(?<word>{name})[.!]?(?:\s|$)");
+        pattern_of(&pattern).captures_iter(&self.plain).find_map(|found| {
+            let word = found.name("word")?;
+            let before = self.plain[..word.start()].rsplit('\n').next()?;
+            let end = if argument == Argument::Lines {
+                self.own.len()
+            } else {
+                self.line_end(word.end())
+            };
+            let rest = &self.own[word.end()..end];
+            let rest = rest.strip_prefix(['.', '!']).unwrap_or(rest);
+            let words = match found.name("slash") {
+                Some(_) if before.trim() == "/" => rest,
+                Some(_) if needs_writer => return None,
+                Some(_) => "",
+                // "@nitless help me with this" is a question.
+                None if argument == Argument::None && rest.contains(char::is_alphanumeric) => {
+                    return None;
+                }
+                None => rest,
+            };
+            Some(Order::Command(command, words.trim().to_owned()))
+        })
+    }
+}
+
+fn pattern_of(pattern: &str) -> Regex {
+    Regex::new(&format!("(?im){pattern}")).expect("the name is escaped")
+}
+
+/// What a comment asks of the bot that is mentioned as `@name`, if anything.
+pub(crate) fn parse(comment: &str, name: &str) -> Option<Order> {
+    let text = Text::new(comment);
+    let mention = format!(r"(?:^|[^0-9A-Za-z_/@])@{}(?:\[bot\])?", regex::escape(name));
+
+    let stated =
+        pattern_of(&format!(r"{mention}[:,]?(?:[ \t]+|[ \t]*\n[ \t]*)(resolved|declined)(?-u:\b)"));
+    let found: Vec<_> = stated.captures_iter(&text.plain).collect();
+    let ends = found.iter().skip(1).map(|next| next.get_match().start()).chain([text.own.len()]);
+    let directives = found.iter().zip(ends).filter_map(|(found, end)| {
+        let start = found.get_match().end();
+        let declines = found[1].eq_ignore_ascii_case("declined");
+        (!text.plain[start..].trim_start_matches(' ').starts_with('?'))
+            .then(|| text.directive(declines, start..end))
+    });
+    let directives: Vec<_> = directives.collect();
+    if !directives.is_empty() {
+        return Some(Order::Directives(directives));
+    }
+    let mut commands = Command::all();
+    commands.find_map(|command| text.command(command, &mention)).or_else(|| {
+        let mentions = pattern_of(&format!("{mention}(?:$|[^0-9A-Za-z_/-])"));
+        mentions.is_match(&text.plain).then_some(Order::Mention)
+    })
+}
+
+/// The words of a comment that are its author's own, unless it has none.
+pub(crate) fn own_words(comment: &str) -> Option<String> {
+    let Text { own, plain } = Text::new(comment);
+    plain.contains(char::is_alphanumeric).then(|| own.trim().to_owned())
+}

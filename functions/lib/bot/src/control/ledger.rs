@@ -1,0 +1,148 @@
+//! Keeps the ledger: takes each round into it, adds it up, and puts it away at the close.
+
+use nitless_engine::Report;
+use nitless_engine::ledger::Status;
+use nitless_forge::{Login, PullState, Sha};
+
+use super::act::{ActionError, Actor};
+use crate::error::Error;
+use crate::plan::LedgerSummary;
+use crate::records::edits::Edits;
+use crate::records::keys::Repo;
+use crate::records::ledger::{self, Ledger, Record, Update};
+use crate::records::{self, RETENTION, keys, pages, reports, suppressions};
+use crate::render::Delta;
+use crate::state::{PendingWork, RoundRef, RunResult, Step};
+
+impl Actor<'_> {
+    pub(super) async fn ledger(&self) -> Result<Ledger<'_>, Error> {
+        Ledger::load(self.store(), &self.state.pull).await
+    }
+
+    /// What a finding's new status is dated by.
+    pub(super) fn moment(&self) -> (u64, Sha) {
+        (self.state.generation, self.pull.head.clone())
+    }
+
+    /// The current generation's round, if it has a report.
+    fn round(&self) -> Option<RoundRef> {
+        let RunResult::Reported { attempt, .. } = self.state.publication()?.result else {
+            return None;
+        };
+        Some(RoundRef { generation: self.state.generation, attempt })
+    }
+
+    /// What people have changed in the current generation's draft, and who has published it.
+    async fn edits(&self) -> Result<Option<(Edits, &Login)>, Error> {
+        let editor = self.state.current.as_ref().and_then(|open| open.editor.as_ref());
+        let Some((editor, id)) = editor.zip(self.state.id()) else { return Ok(None) };
+        let key = Repo::from(&self.state.pull).edits(id);
+        Ok(Some((records::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?, editor)))
+    }
+
+    pub(super) async fn update_ledger(&self) -> Result<LedgerSummary, Error> {
+        let mut ledger = self.ledger().await?;
+        let mut baseline = self.state.baseline;
+        let is_new = self.state.publication().is_some_and(|it| it.step == Step::Ledger);
+        if let Some(round) = self.round().filter(|_| is_new)
+            && let Some(updates) =
+                pages::read::<Vec<Update>>(self.store(), &keys::updates(&self.state.pull, round))
+                    .await?
+                    .pop()
+        {
+            let (now, at) = (self.moment(), self.control.platform.now());
+            match self.edits().await? {
+                Some((edits, editor)) => {
+                    // Later rounds carry the summary on, and must carry the editor's.
+                    let copy = records::encode(&edits, Some(at + RETENTION));
+                    records::put(self.store(), keys::rewording(&self.state.pull, round), copy)
+                        .await?;
+                    edits.adopt(updates, &mut ledger, &now, at, editor, self.pull.author.as_ref());
+                }
+                None => ledger.adopt(updates, &now, at),
+            }
+            ledger.save(None).await?;
+            baseline = Some(round);
+        }
+        let records = &ledger.records;
+        let report = match self.state.publication() {
+            Some(_) => Some(self.report_with(records).await?),
+            None => None,
+        };
+        // Only the first round's go on, so that one which a person takes off stays off.
+        let is_first = self.state.baseline.is_none() && baseline.is_some();
+        let mut pending = Vec::new();
+        if is_first && report.as_ref().is_some_and(|it| !self.labels_to_add(it).is_empty()) {
+            pending.push(PendingWork::Labels);
+        }
+        if is_new && records.iter().any(Record::needs_thread_read) {
+            pending.push(PendingWork::Threads);
+        }
+        let count = |is_it: fn(&Record) -> bool| {
+            records.iter().filter(|it| it.since.0 == self.state.generation && is_it(it)).count()
+        };
+        let delta = Delta {
+            new: count(Record::is_open),
+            fixed: count(|record| record.entry.status.is_fixed()),
+            open: records.iter().filter(|record| record.is_open()).count(),
+        };
+        let blockers = || records.iter().filter(|record| record.finding().blocking);
+        let mut is_self_cleared = blockers().any(|record| record.is_self_settled);
+        for record in blockers() {
+            if let Status::Suppressed(id) = &record.entry.status {
+                let lesson = suppressions::one(self.store(), &self.state.pull, id).await?;
+                is_self_cleared |= lesson.is_some_and(|it| Some(it.teacher) == self.pull.author);
+            }
+        }
+        let is_follow_up = self.state.baseline.is_some() && baseline != self.state.baseline;
+        let wants_delta = is_follow_up && self.settings.talk.follow_up_summary;
+        Ok(LedgerSummary {
+            baseline,
+            standing: report.as_ref().map(Report::standing),
+            pending,
+            digest: ledger.digest(),
+            is_blocked: blockers().any(Record::is_open),
+            is_self_cleared,
+            delta: (wants_delta && delta.new + delta.fixed > 0).then_some(delta),
+        })
+    }
+
+    /// The current round's report, with the findings that are open now.
+    pub(super) async fn report_with(&self, records: &[Record]) -> Result<Report, Error> {
+        let report = match &self.publication().result {
+            RunResult::GaveUp(cause) => Report::failed("", cause),
+            RunResult::Reported { attempt, .. } => {
+                let id = self.state.id().expect("only an open pull request has a publication");
+                reports::load(self.store(), &Repo::from(&self.state.pull).report(id, *attempt))
+                    .await?
+            }
+        };
+        let mut report = ledger::report_with(report, records);
+        if let Some((edits, _)) = self.edits().await? {
+            edits.reword(&mut report);
+        }
+        // A round that never saw the change has not found the places of earlier findings in it.
+        if self.round() != self.state.baseline {
+            for finding in &mut report.findings {
+                finding.inline = false;
+            }
+        }
+        Ok(report)
+    }
+
+    /// Gives the findings of a closed pull request their expiry, or takes it off a reopened one's.
+    pub(super) async fn archive(&self) -> Result<(), ActionError> {
+        let mut ledger = self.ledger().await?;
+        for record in &mut ledger.records {
+            let is_merged = self.pull.state == PullState::Merged;
+            record.was_fixed = is_merged.then(|| record.entry.status.is_fixed());
+        }
+        let expires_at =
+            self.state.current.is_none().then(|| self.control.platform.now() + RETENTION);
+        ledger.save(expires_at).await?;
+        if self.state.current.is_none() && !ledger.records.is_empty() {
+            self.learn_from_dislikes(&ledger.records).await?;
+        }
+        Ok(())
+    }
+}

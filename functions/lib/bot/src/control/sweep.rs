@@ -1,0 +1,63 @@
+//! Turns the timers that have run out into events.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use nitless_events::{About, Cause, Event};
+use nitless_store::Item;
+use nitless_telemetry::Measure;
+
+use super::redelivery::Cursor;
+use crate::error::Error;
+use crate::platform::Platform;
+use crate::records::{self, keys};
+use crate::state::{Order, RepoIndexEntry, State};
+
+/// The most timers that one sweep sees to. The rest wait for the next.
+const MAX_WAKES: usize = 1000;
+const CONCURRENT_SENDS: usize = 16;
+/// A timer that has been due for this long shows that control is not keeping up.
+pub const OVERDUE: Duration = Duration::from_mins(10);
+
+/// Wakes control for all that is due, the look for failed webhooks included.
+pub async fn sweep(platform: &Platform) -> Result<(), Error> {
+    let woken = wake_due(platform).await;
+    let cursor: Option<Cursor> = records::get(&*platform.store, &keys::cursor()).await?;
+    let now = platform.now();
+    if cursor.is_none_or(|cursor| cursor.next_pass_at <= now) {
+        platform.queue.send_event(&Event::new(timer_id("", now), About::Deliveries)).await?;
+    }
+    woken
+}
+
+/// Wakes control for each record that is due. One that cannot be woken does not hold up the others.
+pub async fn wake_due(platform: &Platform) -> Result<(), Error> {
+    let now = platform.now();
+    let due = platform.store.due(now, MAX_WAKES).await?;
+    let overdue = due.iter().filter(|item| item.content.due_at <= Some(now - OVERDUE)).count();
+    if overdue > 0 {
+        platform.metrics.record(Measure::Overdue(overdue.try_into().unwrap_or(u32::MAX)));
+    }
+    let wakes = stream::iter(due).map(|item| wake(platform, item, now));
+    let results: Vec<_> = wakes.buffer_unordered(CONCURRENT_SENDS).collect().await;
+    results.into_iter().collect()
+}
+
+async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Error> {
+    let about = if item.key.sort.starts_with(keys::REPOS) {
+        let RepoIndexEntry { installation_id, repository_id, .. } = records::decode(&item)?;
+        About::Repository { installation_id, repository_id }
+    } else if item.key.sort == keys::ORDER {
+        About::Pull { pull: records::decode::<Order>(&item)?.pull, cause: Cause::Dashboard }
+    } else {
+        About::Pull { pull: records::decode::<State>(&item)?.pull, cause: Cause::Timer }
+    };
+    Ok(platform.queue.send_event(&Event::new(timer_id(item.revision.as_str(), now), about)).await?)
+}
+
+/// The queue drops a repeated id, so a timer that control has yet to get to is sent only once a
+/// minute however often the sweep runs.
+fn timer_id(revision: &str, now: Timestamp) -> String {
+    format!("timer {} {revision}", now.as_second() / 60)
+}

@@ -1,0 +1,130 @@
+//! Posts what a task proposes, and then takes back what it had proposed before.
+
+use nitless_core::change::Side;
+use nitless_engine::report::proposal::Suggestion;
+use nitless_forge::{
+    CommentId, ForgeError, NewInlineComment, NewReview, PostedReview, PullState, Refusal,
+    ReviewEvent, ReviewState,
+};
+
+use super::act::{ActionError, Actor};
+use super::threads::unless_forbidden;
+use crate::error::Error;
+use crate::publish::{Account, OwnPosts};
+use crate::records::{keys, pages};
+use crate::render::{self, Answer, Marker};
+use crate::state::{CommentJob, TaskResult};
+
+impl Actor<'_> {
+    /// Posts one review if any suggestion can go on its lines, and otherwise one comment.
+    pub(super) async fn post_task_result(
+        &self,
+        comment: CommentId,
+        attempt: u32,
+    ) -> Result<(), ActionError> {
+        let key = keys::task_result(&self.state.pull, comment, attempt);
+        let TaskResult { mut proposal, head, elapsed } =
+            pages::read(self.store(), &key).await?.pop().ok_or(Error::BadRecord(key))?;
+        let (posts, to) = (self.posts, comment.0);
+        let marker = Marker::Answer { task: proposal.task, to };
+        if posts.has_answer(marker).await? {
+            return Ok(());
+        }
+        // A review may have ended while the model was at work. Only one of this head has lines to compare.
+        let is_stale = self.pull.head != head;
+        let is_reviewed = !is_stale && self.state.publication().is_some();
+        let records = if is_reviewed { self.ledger().await?.records } else { Vec::new() };
+        let is_raised = |it: &mut Suggestion| {
+            records.iter().any(|record| record.is_open() && it.meets(record.finding()))
+        };
+        let raised = proposal.suggestions.extract_if(.., is_raised).count();
+
+        let mut answer = Answer {
+            proposal: &proposal,
+            commit: Some(head.as_str()),
+            elapsed,
+            is_stale,
+            raised,
+            has_comments: posts.forge.commits_suggestions(),
+        };
+        let comments = answer.comments(to).map(|(suggestion, body)| {
+            let Suggestion { path, start_line, line, .. } = suggestion.clone();
+            NewInlineComment { path, side: Side::New, start_line, line, body }
+        });
+        let comments: Vec<_> = comments.collect();
+        let mut kept = None;
+        if !comments.is_empty() && !is_stale && self.pull.state == PullState::Open {
+            let (commit, body) = (head.clone(), answer.post(marker));
+            let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
+            let mut posted = posts.forge.create_review(posts.number, &review).await;
+            if matches!(posted, Err(ForgeError::Refused { why: Refusal::PendingReview, .. })) {
+                posts.delete_pending_reviews(Account::App).await?;
+                posted = posts.forge.create_review(posts.number, &review).await;
+            }
+            match posted {
+                // GitHub has been seen to keep the body of a review that it refused.
+                Err(ForgeError::Refused { .. }) => kept = posts.answer_in_review(marker).await?,
+                other => return Ok(other.map(drop)?),
+            }
+        }
+        answer.has_comments = false;
+        let body = answer.post(marker);
+        match kept {
+            Some(review) => posts.forge.edit_review(posts.number, review.id, &body).await?,
+            None => drop(posts.forge.create_comment(posts.number, &body).await?),
+        }
+        Ok(())
+    }
+
+    /// Empties every earlier answer to the same task, so that none of its suggestions can be committed.
+    /// A review's own text goes last, which also marks it as done.
+    pub(super) async fn hide_old_results(&self) -> Result<(), ForgeError> {
+        let (CommentJob { comment, task, .. }, OwnPosts { forge, number, .. }) =
+            (self.comment_job(), self.posts);
+        let emptied = |body: &str| Some(render::replaced(body)).filter(|new| new != body);
+        let outdated = |body: &str| match Marker::read(body)? {
+            Marker::Answer { task: own, to } if Some(own) == *task && to != comment.id.0 => {
+                emptied(body)
+            }
+            _ => None,
+        };
+        for earlier in forge.own_comments(number).await? {
+            if let Some(body) = outdated(&earlier.body) {
+                forge.edit_comment(earlier.id, &body).await?;
+            }
+        }
+        let reviews = forge.own_reviews(number).await?.into_iter();
+        let reviews: Vec<_> = reviews.filter_map(|it| Some((outdated(&it.body)?, it))).collect();
+        if reviews.is_empty() {
+            return Ok(());
+        }
+        let inline = forge.own_inline_comments(number).await?;
+        for (body, review) in reviews {
+            for own in &inline {
+                let is_its = own.review == Some(review.id)
+                    && matches!(Marker::read(&own.body), Some(Marker::Suggestion { .. }));
+                if let Some(body) = emptied(&own.body).filter(|_| is_its) {
+                    forge.edit_line_comment(own.id, &body).await?;
+                }
+            }
+            unless_forbidden(forge.fold_review(&review).await)?;
+            forge.edit_review(number, review.id, &body).await?;
+        }
+        Ok(())
+    }
+}
+
+impl OwnPosts<'_> {
+    /// Whether an answer is there, as a review or as a comment.
+    pub(super) async fn has_answer(self, marker: Marker<'_>) -> Result<bool, ForgeError> {
+        Ok(self.has_said(marker, None).await? || self.answer_in_review(marker).await?.is_some())
+    }
+
+    async fn answer_in_review(
+        self,
+        marker: Marker<'_>,
+    ) -> Result<Option<PostedReview>, ForgeError> {
+        let mut reviews = self.forge.own_reviews(self.number).await?.into_iter();
+        Ok(reviews.find(|it| it.state != ReviewState::Pending && marker.is_on(&it.body)))
+    }
+}

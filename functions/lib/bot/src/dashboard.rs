@@ -1,0 +1,108 @@
+//! What people do to a pull request from the dashboard: ask for a draft, edit it, and decide on it.
+//!
+//! Nothing here changes the pull request or its state. It leaves an [`Order`] in the store, which control
+//! takes in with the write that removes it. The order is due at once, so the sweep delivers it if its
+//! event is lost.
+
+mod draft;
+mod status;
+
+use nitless_core::redact::Redactor;
+use nitless_events::{Cause, Event, PullRef};
+use nitless_forge::InstalledRepo;
+use nitless_store::{Action, Condition, Content, Store, StoreError};
+
+pub use self::draft::{Draft, Preview};
+pub use self::status::{Activity, Standing};
+use crate::error::Error;
+use crate::platform::Platform;
+pub use crate::records::edits::{Edit, Edits};
+use crate::records::{self, RETENTION, keys};
+use crate::state::{Ask, MAX_ARGUMENT_CHARS, Order, Request, State, pull_ref};
+
+/// One pull request. Whether somebody may do these things to it is for the caller to say.
+pub struct DashboardActions<'a> {
+    platform: &'a Platform,
+    pull: PullRef,
+}
+
+/// Why something was not done. Each text is for the person who asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The draft is not the pull request's current one.
+    #[error(
+        "This draft is no longer waiting: the pull request has moved on, or somebody has decided on it."
+    )]
+    Stale,
+    /// What the draft was made from will soon have expired.
+    #[error(
+        "This draft is over four weeks old, and cannot be published. Start another from its pull request's page."
+    )]
+    Old,
+    /// The edits are not those that the person saw.
+    #[error("Somebody else has changed this draft since you opened it.")]
+    Changed,
+    /// Control has yet to take in the order before.
+    #[error(
+        "An earlier request for this pull request is still being handled. Try again in a moment."
+    )]
+    Busy,
+    /// The edits are no use as they are, for this reason.
+    #[error("{0}")]
+    Invalid(String),
+    /// The store failed.
+    #[error(transparent)]
+    Failed(#[from] Error),
+}
+
+impl<'a> DashboardActions<'a> {
+    /// The desk of a pull request, which control need not have heard of.
+    pub fn new(platform: &'a Platform, repo: &InstalledRepo, number: u64) -> Self {
+        Self { platform, pull: pull_ref(repo, number) }
+    }
+
+    /// Asks for a review that waits as a draft. `focus` is what may follow `/review`, and `salt` is
+    /// something new, so that the model is asked afresh.
+    pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
+        let words =
+            self.redactor().await?.text(focus.trim()).chars().take(MAX_ARGUMENT_CHARS).collect();
+        let request = Request { salt: salt.to_owned(), focus: Some(words), is_draft: true };
+        self.order(Ask::Review(request), None).await
+    }
+
+    fn store(&self) -> &dyn Store {
+        &*self.platform.store
+    }
+
+    async fn state(&self) -> Result<Option<State>, Error> {
+        records::get(self.store(), &keys::state(&self.pull)).await
+    }
+
+    async fn redactor(&self) -> Result<Redactor, Error> {
+        Ok(records::last_valid(self.store(), &self.pull).await?.redactor())
+    }
+
+    async fn order(&self, asks: Ask, along: Option<Action>) -> Result<(), Refusal> {
+        let (now, key, pull) = (self.platform.now(), keys::order(&self.pull), self.pull.clone());
+        let content = records::encode(&Order { pull: pull.clone(), asks }, Some(now + RETENTION));
+        let order = Action::put(key, Content { due_at: Some(now), ..content }, Condition::Absent);
+        let revision = self.write(along.into_iter().chain([order]).collect()).await?;
+        let event = Event::pull(format!("order {revision}"), pull, Cause::Dashboard);
+        if let Err(error) = self.platform.queue.send_event(&event).await {
+            tracing::warn!(%error, "an order has to wait for the sweep");
+        }
+        Ok(())
+    }
+
+    async fn write(&self, actions: Vec<Action>) -> Result<String, Refusal> {
+        match self.store().write(actions).await {
+            Ok(revision) => Ok(revision.as_str().to_owned()),
+            Err(StoreError::Conflict(key)) if key.sort == keys::ORDER => Err(Refusal::Busy),
+            Err(StoreError::Conflict(_)) => Err(Refusal::Changed),
+            Err(StoreError::Refused(_)) => {
+                Err(Refusal::Invalid("The changed texts are over 384 KB together.".into()))
+            }
+            Err(error) => Err(Error::from(error).into()),
+        }
+    }
+}

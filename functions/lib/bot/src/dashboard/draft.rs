@@ -1,0 +1,144 @@
+//! A review that waits for a person.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use nitless_engine::Report;
+use nitless_engine::ledger::Origin;
+use nitless_engine::report::Finding;
+use nitless_forge::Login;
+use nitless_store::{Action, Revision};
+use url::Url;
+
+use super::{Ask, DashboardActions, Edits, Refusal};
+use crate::publish::drafted;
+use crate::records::keys::{self, Repo};
+use crate::records::ledger::{self, Ledger, Update};
+use crate::records::{RETENTION, Read, pages, reports};
+use crate::render::{self, Round};
+use crate::state::{Decision, Generation, Id, Phase, Publication, RoundRef, RunResult};
+
+/// It leaves control time to publish a draft before that round's records expire.
+const LASTS: Duration = Duration::from_hours(28 * 24);
+
+/// The current draft of a pull request.
+pub struct Draft<'a> {
+    desk: &'a DashboardActions<'a>,
+    id: Id,
+    current: Generation,
+    /// What the model wrote.
+    pub report: Report,
+    /// What people have made of it.
+    pub edits: Edits,
+    read: Read<Edits>,
+    updates: Vec<Update>,
+    elapsed: Duration,
+}
+
+/// What publishing a draft would post, as Markdown.
+#[derive(Debug)]
+pub struct Preview {
+    /// The summary comment.
+    pub summary: String,
+    /// Each new comment on lines, with its finding.
+    pub comments: Vec<(Finding, String)>,
+}
+
+impl DashboardActions<'_> {
+    /// A draft, as long as it is waiting.
+    pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
+        let state =
+            self.state().await?.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
+        let (
+            Some(&Publication {
+                result: RunResult::Reported { attempt, elapsed }, ended_at, ..
+            }),
+            Some(current),
+        ) = (state.draft(), state.current.clone())
+        else {
+            return Err(Refusal::Stale);
+        };
+        if ended_at + LASTS < self.platform.now() {
+            return Err(Refusal::Old);
+        }
+        let (store, repo) = (self.store(), Repo::from(&self.pull));
+        let mut read = Read::<Edits>::from(store, repo.edits(id)).await?;
+        let round = RoundRef { generation: id.generation, attempt };
+        let updates = pages::read(store, &keys::updates(&self.pull, round)).await?.pop();
+        let edits = read.value.take().unwrap_or_default();
+        let updates = updates.filter(|_| !edits.is_final).ok_or(Refusal::Stale)?;
+        let report = reports::load(store, &repo.report(id, attempt)).await?;
+        Ok(Draft { desk: self, id, current, report, edits, read, updates, elapsed })
+    }
+}
+
+impl Draft<'_> {
+    /// Names the edits as they are now. A change has to say which it was made to.
+    pub fn revision(&self) -> &str {
+        self.read.revision.as_ref().map_or("", Revision::as_str)
+    }
+
+    /// The findings that can be edited: those that the pull request has not been shown.
+    pub fn new_findings(&self) -> impl Iterator<Item = &Finding> {
+        let new = self.updates.iter().filter(|update| update.is_new());
+        let new: HashSet<_> = new.map(|update| &update.entry.finding.id).collect();
+        self.report.findings.iter().filter(move |finding| new.contains(&finding.id))
+    }
+
+    /// Whether a finding's title has to stay, since code made it and knows it again by that.
+    pub fn has_fixed_title(&self, id: &str) -> bool {
+        self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.maker == Origin::Code)
+    }
+
+    /// What would be posted if `by` published it now. Comments are shown to be on `page`.
+    pub async fn preview(&self, by: &Login, page: &Url) -> Result<Preview, Refusal> {
+        let Generation { subject, author, phase, .. } = &self.current;
+        let mut ledger = Ledger::load(self.desk.store(), &self.desk.pull).await?;
+        let now = (self.id.generation, subject.head.clone());
+        let at = self.desk.platform.now();
+        self.edits.adopt(self.updates.clone(), &mut ledger, &now, at, by, author.as_ref());
+        let mut report = ledger::report_with(self.report.clone(), &ledger.records);
+        self.edits.reword(&mut report);
+
+        let mut round = Round {
+            commit: Some(subject.head.as_str()),
+            advisory: matches!(phase, Phase::Drafted { is_advisory: true, .. }),
+            notices: vec![drafted(by, &ledger.records, self.id.generation)],
+            closed: ledger::closed(&ledger.records),
+            ..Round::new(&report, self.elapsed)
+        };
+        let inline = || report.findings.iter().filter(|finding| finding.inline);
+        round.links.comments = inline().map(|finding| (finding.id.clone(), page.clone())).collect();
+        let new: HashSet<_> = self.new_findings().map(|finding| &finding.id).collect();
+        let comments = inline().filter(|finding| new.contains(&finding.id));
+        let comments = comments.map(|finding| {
+            (finding.clone(), render::inline_comment(finding, None, render::Fix::ToCommit))
+        });
+        Ok(Preview { summary: round.summary(), comments: comments.collect() })
+    }
+
+    /// Replaces the edits that had a revision.
+    pub async fn save(self, revision: &str, mut edits: Edits) -> Result<(), Refusal> {
+        let desk = self.desk;
+        for (id, edit) in &mut edits.findings {
+            edit.title.take_if(|_| self.has_fixed_title(id));
+        }
+        edits.check(&desk.redactor().await?).map_err(Refusal::Invalid)?;
+        desk.write(vec![self.replace(revision, &edits)?]).await.map(drop)
+    }
+
+    /// Has control publish it with the edits of a revision, or discard it. Control looks at the head
+    /// first, and publishes nothing if that has moved.
+    pub async fn decide(self, revision: &str, by: &Login, publishes: bool) -> Result<(), Refusal> {
+        let (desk, edits) = (self.desk, Edits { is_final: true, ..self.edits.clone() });
+        let decision = Decision { generation: self.id.generation, by: by.clone(), publishes };
+        desk.order(Ask::Decide(decision), Some(self.replace(revision, &edits)?)).await
+    }
+
+    fn replace(self, revision: &str, edits: &Edits) -> Result<Action, Refusal> {
+        if revision != self.revision() {
+            return Err(Refusal::Changed);
+        }
+        Ok(self.read.put(edits, self.desk.platform.kept_until(RETENTION)))
+    }
+}

@@ -1,0 +1,123 @@
+//! Enters a worker's calls and its report in the history.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_core::model::{ModelError, Spend, Stage};
+use nitless_engine::Report;
+use nitless_store::{Action, Condition, Key};
+
+use super::{Answered, Call, Id, Review, Usage, totals};
+use crate::error::{Error, redacted_message};
+use crate::platform::Platform;
+use crate::records::keys::Repo;
+use crate::records::{RETENTION, Read, contended, encode, reports};
+
+const MAX_MODEL_CHARS: usize = 100;
+
+/// One attempt's way into the history.
+pub(crate) struct CallLog<'a> {
+    pub platform: &'a Platform,
+    pub repo: Repo,
+    pub id: Id,
+    /// When the first attempt at the same work began.
+    pub started_at: Timestamp,
+}
+
+/// A call, with the key that it has to itself.
+#[derive(Debug)]
+pub(crate) struct LoggedCall(Key, Call);
+
+impl LoggedCall {
+    pub(crate) fn end(
+        &mut self,
+        model: &str,
+        duration: Duration,
+        spend: Spend,
+        error: Option<&ModelError>,
+    ) {
+        let mut usage = Usage::from(spend);
+        // A call that was turned away has no price to be unknown.
+        if error.is_some() && usage.tokens() == 0 {
+            usage.unpriced_calls = 0;
+        }
+        let model = redacted_message(&model).chars().take(MAX_MODEL_CHARS).collect();
+        let error = error.map(|error| <&str>::from(error.kind).to_owned());
+        self.1.end = Some(Answered { model, duration, usage, error });
+    }
+}
+
+impl CallLog<'_> {
+    /// A call that is about to be made, and the write that shows it to be in flight.
+    pub(crate) fn begin(&self, name: &str, stage: Stage, attempt: u32) -> (LoggedCall, Action) {
+        let call =
+            Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };
+        let (key, content) = (
+            self.repo.call(self.id, name),
+            encode(&call, self.platform.kept_until(Duration::ZERO)),
+        );
+        (LoggedCall(key.clone(), call), Action::put(key, content, Condition::Absent))
+    }
+
+    /// Adds a call that has ended to its review and to the totals. The call's own record changes in the
+    /// same write, so a second try does nothing.
+    pub(crate) async fn count(&self, LoggedCall(key, call): &LoggedCall) -> Result<(), Error> {
+        let (store, Some(end)) = (&*self.platform.store, &call.end) else { return Ok(()) };
+        contended(|| async {
+            let read = Read::<Call>::from(store, key.clone()).await?;
+            if read.value.as_ref().is_some_and(|stored| stored.end.is_some()) {
+                return Ok(());
+            }
+            let count =
+                |totals: &mut super::Totals| totals.count_call(&end.model, &call.stage, end.usage);
+            let mut writes = vec![
+                read.put(call, self.platform.kept_until(Duration::ZERO)),
+                totals::amend(self.platform, self.repo, count).await?,
+            ];
+            let add = |review: &mut Review| {
+                review.usage += end.usage;
+                review.model =
+                    review.model.take().or(end.error.is_none().then(|| end.model.clone()));
+            };
+            writes.extend(self.amend(add).await?);
+            store.write(writes).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Stores an attempt's report. Control may have to publish it again for a long time.
+    pub(crate) async fn file(&self, report: Report, attempt: u32) -> Result<(), Error> {
+        let (store, mut findings) = (&*self.platform.store, BTreeMap::new());
+        for finding in &report.findings {
+            *findings.entry(finding.risk).or_default() += 1;
+        }
+        let (key, estimated) = (self.repo.report(self.id, attempt), report.usage.estimated);
+        reports::save(store, &key, report, self.platform.kept_until(RETENTION)).await?;
+        contended(|| async {
+            let enter = |review: &mut Review| {
+                review.findings.clone_from(&findings);
+                review.usage.estimated |= estimated;
+            };
+            let write = self.amend(enter).await?;
+            store.write(Vec::from_iter(write)).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// The write that changes the review's record, if it has one.
+    async fn amend(&self, change: impl FnOnce(&mut Review)) -> Result<Option<Action>, Error> {
+        let mut read =
+            Read::<Review>::from(&*self.platform.store, self.repo.review(self.id)).await?;
+        let (Some(mut review), expires_at) = (read.value.take(), read.expires_at) else {
+            return Ok(None);
+        };
+        if review.ended_at.is_none() && review.skip.is_none() {
+            review.started_at.get_or_insert(self.started_at);
+        }
+        change(&mut review);
+        Ok(Some(read.put(&review, expires_at)))
+    }
+}

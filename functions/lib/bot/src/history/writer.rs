@@ -1,0 +1,234 @@
+//! Works out what a change of a pull request's state does to the history.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::ledger::{ObsoleteReason, Status};
+use nitless_engine::report::Outcome;
+use nitless_forge::Login;
+use nitless_store::{Action, Condition};
+
+use super::{ALL, Fates, Id, Kind, Review, Totals, Usage, totals};
+use crate::clock::between;
+use crate::error::Error;
+use crate::platform::Platform;
+use crate::records::edits::Edits;
+use crate::records::keys::Repo;
+use crate::records::ledger::Ledger;
+use crate::records::{self, RETENTION, Read, encode, reports};
+use crate::state::{CheckState, Generation, Phase, Retention, RunResult, Skip, State, Step};
+
+const MAX_TITLE_CHARS: usize = 300;
+
+/// One save of a state.
+pub(crate) struct HistoryWriter<'a> {
+    platform: &'a Platform,
+    before: &'a State,
+    after: &'a State,
+    title: &'a str,
+}
+
+/// All of a generation that the history follows.
+#[derive(Clone, PartialEq)]
+struct Snapshot<'a> {
+    id: Id,
+    kind: Kind,
+    outcome: Option<Outcome>,
+    result: Option<(&'a RunResult, Timestamp)>,
+    skip: Option<&'a Skip>,
+    decided_by: Option<&'a Login>,
+    has_concluded: bool,
+}
+
+impl<'a> Snapshot<'a> {
+    fn at(state: &'a State) -> Option<(Self, &'a Generation)> {
+        let (id, current) = state.id().zip(state.current.as_ref())?;
+        let (kind, outcome, skip) = match &current.phase {
+            Phase::Skipped(Skip::Unannounced) => return None,
+            Phase::Skipped(skip @ Skip::Discarded { .. }) => (Kind::Discarded, None, Some(skip)),
+            Phase::Skipped(skip) => (Kind::Skipped, None, Some(skip)),
+            Phase::Running(_) => (Kind::Running, None, None),
+            Phase::Drafted { publication, .. } => {
+                (Kind::Draft, Some(publication.facts.outcome), None)
+            }
+            Phase::Reviewed(publication) => {
+                (publication.facts.outcome.into(), Some(publication.facts.outcome), None)
+            }
+            Phase::Recorded(facts, _) => (facts.outcome.into(), Some(facts.outcome), None),
+        };
+        let result = state.publication().or(state.draft()).map(|it| (&it.result, it.ended_at));
+        let discarder = if let Some(Skip::Discarded { by, .. }) = skip { Some(by) } else { None };
+        let check = state.check.as_ref().filter(|check| check.generation == state.generation);
+        // A newer generation may come between a draft's posts and its check.
+        let is_posted = current.editor.is_some()
+            && state.publication().is_some_and(|it| it.step > Step::Review);
+        let has_concluded = is_posted
+            || check.is_some_and(|check| matches!(check.check_state, CheckState::Verdict(_)));
+        let decided_by = discarder.or(current.editor.as_ref());
+        Some((Self { id, kind, outcome, result, skip, decided_by, has_concluded }, current))
+    }
+
+    fn amend(&self, review: &mut Review, now: Timestamp) {
+        (review.kind, review.skip) = (self.kind, self.skip.cloned());
+        review.was_draft |= self.kind == Kind::Draft;
+        match self.result {
+            Some((RunResult::Reported { attempt, .. }, _)) => review.attempt = Some(*attempt),
+            Some((RunResult::GaveUp(cause), _)) => review.cause = Some(cause.clone()),
+            None => {}
+        }
+        review.ended_at = review.ended_at.or(self.result.map(|(_, at)| at));
+        review.decided = review.decided.take().or(self.decided_by.map(|by| (by.clone(), now)));
+        review.published_at = review.published_at.or(self.has_concluded.then_some(now));
+    }
+}
+
+impl<'a> HistoryWriter<'a> {
+    pub(crate) fn new(
+        platform: &'a Platform,
+        before: &'a State,
+        after: &'a State,
+        title: &'a str,
+    ) -> Self {
+        Self { platform, before, after, title }
+    }
+
+    /// The writes that have to go with the save. Each is on condition of what was read for it.
+    pub(crate) async fn writes(&self) -> Result<Vec<Action>, Error> {
+        let (mut writes, mut counted) = (Vec::new(), Totals::default());
+        let (mut former, latest) = (Snapshot::at(self.before), Snapshot::at(self.after));
+        let left = former.take_if(|(former, _)| Some(former.id) != self.after.id());
+        if let Some((left, current)) =
+            left.filter(|(it, _)| matches!(it.kind, Kind::Running | Kind::Draft))
+        {
+            let kind = if self.after.current.is_some() { Kind::Superseded } else { Kind::Closed };
+            writes.extend(self.record(&Snapshot { kind, ..left }, current).await?);
+        }
+
+        let former = former.map(|(former, _)| former);
+        if let Some((latest, current)) = latest.filter(|(it, _)| Some(it) != former.as_ref()) {
+            writes.extend(self.record(&latest, current).await?);
+            match (latest.skip, latest.outcome, former.map(|former| former.outcome)) {
+                (Some(skip), _, None) => counted.skips.extend([(<&str>::from(skip).into(), 1)]),
+                (_, Some(outcome), None | Some(None)) => {
+                    counted
+                        .count_review(outcome.into(), between(current.since, self.platform.now()));
+                }
+                _ => {}
+            }
+        }
+
+        // With no check it was in shadow mode, and nobody has seen its findings.
+        let has_closed =
+            (self.before.ledger, self.after.ledger) == (Retention::Live, Retention::Archived);
+        if has_closed && self.after.check.is_some() {
+            self.count_fates(&mut counted).await?;
+        }
+        if counted != Totals::default() {
+            writes.push(totals::amend(self.platform, self.repo(), |it| *it += &counted).await?);
+        }
+        Ok(writes)
+    }
+
+    fn repo(&self) -> Repo {
+        Repo::from(&self.after.pull)
+    }
+
+    /// Brings a review's record up to date, and its entries in the indexes.
+    async fn record(
+        &self,
+        snapshot: &Snapshot<'_>,
+        current: &Generation,
+    ) -> Result<Vec<Action>, Error> {
+        let (repo, id) = (self.repo(), snapshot.id);
+        let mut read = Read::<Review>::from(&*self.platform.store, repo.review(id)).await?;
+        let former = read.value.as_ref().map(|review| review.kind);
+        let mut review = match read.value.take() {
+            Some(review) => review,
+            None => self.begin(snapshot, current).await?,
+        };
+        snapshot.amend(&mut review, self.platform.now());
+        if former == Some(Kind::Draft) && current.editor.is_some() {
+            self.leave_out_discarded(&mut review).await?;
+        }
+
+        let needed_for = if snapshot.kind == Kind::Draft { RETENTION } else { Duration::ZERO };
+        let expires_at = self.platform.kept_until(needed_for);
+        let mut writes = vec![read.put(&review, expires_at)];
+        if former != Some(snapshot.kind) {
+            let list = |kind| {
+                Action::put(repo.index(kind, Some(id)), encode(&id, expires_at), Condition::Any)
+            };
+            let unlist =
+                |kind: Kind| Action::delete(repo.index(kind.into(), Some(id)), Condition::Any);
+            writes.extend(
+                [ALL, snapshot.kind.into()].map(list).into_iter().chain(former.map(unlist)),
+            );
+        }
+        Ok(writes)
+    }
+
+    /// Counts a draft's findings as they are published.
+    async fn leave_out_discarded(&self, review: &mut Review) -> Result<(), Error> {
+        let (store, repo, id) = (&*self.platform.store, self.repo(), review.id);
+        let edits: Edits = records::get(store, &repo.edits(id)).await?.unwrap_or_default();
+        let is_discarded =
+            |id: &str| edits.findings.get(id).is_some_and(|it| it.discarded_by.is_some());
+        let Some(attempt) = review.attempt.filter(|_| !edits.findings.is_empty()) else {
+            return Ok(());
+        };
+        let report = reports::load(store, &repo.report(id, attempt)).await?;
+        review.findings.clear();
+        for finding in report.findings.iter().filter(|it| !is_discarded(&it.id)) {
+            *review.findings.entry(finding.risk).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    async fn begin(&self, snapshot: &Snapshot<'_>, current: &Generation) -> Result<Review, Error> {
+        let redactor =
+            records::last_valid(&*self.platform.store, &self.after.pull).await?.redactor();
+        Ok(Review {
+            id: snapshot.id,
+            kind: snapshot.kind,
+            title: redactor.text(self.title).chars().take(MAX_TITLE_CHARS).collect(),
+            author: current.author.clone(),
+            head: current.subject.head.clone(),
+            since: current.since,
+            started_at: None,
+            ended_at: None,
+            was_draft: false,
+            decided: None,
+            published_at: None,
+            cause: None,
+            findings: BTreeMap::new(),
+            usage: Usage::default(),
+            model: None,
+            skip: None,
+            attempt: None,
+        })
+    }
+
+    /// Only a merge counts, since only that is final. What was taken back or replaced is left out.
+    async fn count_fates(&self, totals: &mut Totals) -> Result<(), Error> {
+        for record in Ledger::load(&*self.platform.store, &self.after.pull).await?.records {
+            let fates = match (record.was_fixed, &record.entry.status) {
+                (None, _)
+                | (_, Status::Superseded(ObsoleteReason::Refuted | ObsoleteReason::Replaced)) => {
+                    continue;
+                }
+                (Some(true), _) => Fates { fixed: 1, ..Fates::default() },
+                (_, Status::Open) => Fates { ignored: 1, ..Fates::default() },
+                _ => Fates { declined: 1, ..Fates::default() },
+            };
+            let finding = record.finding();
+            *totals
+                .fates
+                .entry(finding.risk)
+                .or_default()
+                .entry(finding.confidence)
+                .or_default() += fates;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! What others have said on a pull request's lines, which a review is not to say again.
+
+use nitless_core::content::visible_prose;
+use nitless_core::redact::Redactor;
+use nitless_engine::ledger::past::Remark;
+use nitless_forge::{Forge, PullNumber, UserComment};
+
+use crate::error::redacted_message;
+use crate::render::Marker;
+
+/// How many of the newest threads that others began are looked at, and how much of each.
+const MAX_REMARKS: usize = 500;
+const MAX_REMARK_CHARS: usize = 1_000;
+
+pub(crate) async fn gather(
+    forge: &dyn Forge,
+    number: PullNumber,
+    redactor: &Redactor,
+) -> Vec<Remark> {
+    // Without these a finding may repeat somebody's comment, which is no reason to fail.
+    let comments = forge.line_comments(number).await;
+    let comments = comments.inspect_err(|error| {
+        tracing::warn!(error = redacted_message(error), "comments were not read");
+    });
+    let remark = |said: UserComment| {
+        let place =
+            said.place.filter(|it| it.thread == said.id && Marker::read(&said.body).is_none())?;
+        let text =
+            redactor.text(&visible_prose(&said.body)).chars().take(MAX_REMARK_CHARS).collect();
+        Some(Remark {
+            author: said.author?.to_string(),
+            path: place.path,
+            side: place.side,
+            line: place.line?,
+            text,
+        })
+    };
+    comments.unwrap_or_default().into_iter().rev().filter_map(remark).take(MAX_REMARKS).collect()
+}

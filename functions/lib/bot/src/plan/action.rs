@@ -1,0 +1,212 @@
+//! The effects that the plan can ask of control, and the result of each.
+//!
+//! Every match on [`Action`] and [`Done`] is exhaustive, so the compiler names each place that a new
+//! action needs.
+
+use std::time::Duration;
+
+use nitless_engine::report::Standing;
+use nitless_forge::{CheckId, CommentId, CommentRef, Sha};
+use url::Url;
+
+use crate::render::Delta;
+use crate::state::{
+    CheckState, CommentOutcome, Create, PendingWork, PublishWarning, RoundRef, Stage,
+};
+use crate::verdict::CiState;
+
+/// How often an action is tried before control goes on without it: for about an hour and a half.
+pub(super) const TRIES: u32 = 10;
+/// The tries of an action that nothing could replace: about a day.
+pub(super) const MANY_TRIES: u32 = 32;
+/// The tries of an action that is not worth delaying a verdict for.
+const FEW_TRIES: u32 = 4;
+
+/// One effect. Each is safe to repeat, or leaves an unconfirmed write in the state until its result is known.
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Action {
+    /// Looks on the forge for a write that got no answer.
+    LookFor(Create),
+    WithdrawApproval,
+    CreateCheck(CheckState),
+    UpdateCheck(CheckId, CheckState),
+    /// Sends the review to a worker.
+    Dispatch {
+        attempt: u32,
+        delay: Duration,
+    },
+    /// Looks for the CI results that the review waits for.
+    LookForEvidence,
+    ReadCi,
+    ReadPermission,
+    /// Finds out whether an earlier override covers all that this review left unread.
+    CompareUnreadFiles,
+    PostReview,
+    PostSummary,
+    PostDelta,
+    /// Gives a merge queue's commit the conclusion of the pull request's own check.
+    CheckGroup(Sha),
+    /// Adds a new round to the ledger, and counts the open findings.
+    UpdateLedger,
+    /// Edits our earlier posts to show the current status of their findings.
+    RefreshComments,
+    /// Gives the findings an expiry when the pull request closes, and removes it when it reopens.
+    Archive,
+    ReadThreads,
+    RemoveLabel,
+    AddLabels,
+    PickComment,
+    HandleComment(CommentRef),
+    /// Sends a comment's question or task to a worker.
+    DispatchComment {
+        comment: CommentId,
+        attempt: u32,
+        delay: Duration,
+    },
+    PostReply {
+        to: CommentId,
+        thread: Option<CommentId>,
+        body: String,
+    },
+    /// Posts the result of a task that an attempt has stored.
+    PostTaskResult {
+        to: CommentId,
+        attempt: u32,
+    },
+    HideOldResults,
+    CloseComment(CommentRef),
+}
+
+/// The result of an [`Action`] that needs no further try. Each action has its own variant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Done {
+    LookFor(Create, Search),
+    WithdrawApproval {
+        is_withdrawn: bool,
+    },
+    /// The ID is none if the forge refused the check.
+    CreateCheck(CheckState, Option<CheckId>),
+    UpdateCheck(CheckState),
+    Dispatch(Result<(), String>),
+    LookForEvidence(EvidenceStatus),
+    ReadCi(CiState),
+    ReadPermission {
+        can_push: bool,
+    },
+    CompareUnreadFiles {
+        is_covered: bool,
+    },
+    PostReview(Vec<PublishWarning>),
+    /// The summary's address, if the review needed a summary.
+    PostSummary(Result<Option<Url>, String>),
+    PostDelta,
+    CheckGroup(Sha),
+    UpdateLedger(LedgerSummary),
+    RefreshComments,
+    Archive,
+    ReadThreads,
+    RemoveLabel {
+        is_removed: bool,
+    },
+    AddLabels,
+    /// The oldest comment that is waiting, if any is.
+    PickComment(Option<CommentRef>),
+    HandleComment(CommentOutcome),
+    DispatchComment(Result<(), String>),
+    PostReply,
+    PostTaskResult(Result<(), String>),
+    HideOldResults,
+    CloseComment,
+}
+
+/// The result of looking for a write that got no answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Search {
+    Found,
+    FoundCheck(CheckId),
+    NotFound,
+    Failed,
+}
+
+/// Whether CI has produced the results that a review waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EvidenceStatus {
+    Complete,
+    /// Some are missing, and a workflow is running.
+    Pending,
+    /// Some are missing, and no workflow is running.
+    Missing,
+    Unreadable,
+}
+
+/// What the state needs to know of the ledger.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct LedgerSummary {
+    pub baseline: Option<RoundRef>,
+    /// The standing of the current generation, if its review has ended.
+    pub standing: Option<Standing>,
+    pub digest: Option<u64>,
+    pub is_blocked: bool,
+    pub is_self_cleared: bool,
+    pub delta: Option<Delta>,
+    /// The work that a newly added round needs.
+    pub pending: Vec<PendingWork>,
+}
+
+/// Why the forge did not do what an action needs. The text is redacted.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Failure {
+    /// The forge asks for a pause of this length.
+    RateLimited(Duration),
+    /// The forge was not asked, since something else has to happen first. Waiting uses up no tries.
+    Postponed(Duration),
+    /// A create may or may not have been stored.
+    Ambiguous(String),
+    /// Another try may work.
+    Transient(String),
+    /// No further try can work.
+    Permanent(String),
+}
+
+impl Action {
+    /// How many tries the action gets, and its result if all of them fail for a `cause`. There is no
+    /// result for the one action that cannot fail, because it asks the forge nothing.
+    pub(super) fn on_failure(&self, cause: String) -> Option<(u32, Done)> {
+        Some(match self.clone() {
+            Self::LookFor(create) => (TRIES, Done::LookFor(create, Search::Failed)),
+            Self::WithdrawApproval => (TRIES, Done::WithdrawApproval { is_withdrawn: false }),
+            Self::CreateCheck(check) => (TRIES, Done::CreateCheck(check, None)),
+            Self::UpdateCheck(_, check) => (MANY_TRIES, Done::UpdateCheck(check)),
+            Self::Dispatch { .. } => (TRIES, Done::Dispatch(Err(cause))),
+            Self::LookForEvidence => (FEW_TRIES, Done::LookForEvidence(EvidenceStatus::Unreadable)),
+            // CI has a timer of its own, and the verdict says that it could not be read.
+            Self::ReadCi => (1, Done::ReadCi(CiState::Unreadable)),
+            Self::ReadPermission => (TRIES, Done::ReadPermission { can_push: false }),
+            Self::CompareUnreadFiles => (FEW_TRIES, Done::CompareUnreadFiles { is_covered: false }),
+            Self::PostReview => {
+                (TRIES, Done::PostReview(vec![PublishWarning::ReviewRefused(cause)]))
+            }
+            Self::PostSummary => (TRIES, Done::PostSummary(Err(cause))),
+            Self::PostDelta => (FEW_TRIES, Done::PostDelta),
+            Self::CheckGroup(commit) => (TRIES, Done::CheckGroup(commit)),
+            Self::UpdateLedger => return None,
+            Self::RefreshComments => (FEW_TRIES, Done::RefreshComments),
+            Self::Archive => (TRIES, Done::Archive),
+            Self::ReadThreads => (TRIES, Done::ReadThreads),
+            Self::RemoveLabel => (FEW_TRIES, Done::RemoveLabel { is_removed: false }),
+            Self::AddLabels => (FEW_TRIES, Done::AddLabels),
+            Self::PickComment => (TRIES, Done::PickComment(None)),
+            Self::HandleComment(_) => {
+                let outcome =
+                    CommentOutcome { stage: Stage::Close, effect: None, may_have_decided: true };
+                (TRIES, Done::HandleComment(outcome))
+            }
+            Self::DispatchComment { .. } => (TRIES, Done::DispatchComment(Err(cause))),
+            Self::PostReply { .. } => (TRIES, Done::PostReply),
+            Self::PostTaskResult { .. } => (TRIES, Done::PostTaskResult(Err(cause))),
+            Self::HideOldResults => (FEW_TRIES, Done::HideOldResults),
+            Self::CloseComment(_) => (TRIES, Done::CloseComment),
+        })
+    }
+}

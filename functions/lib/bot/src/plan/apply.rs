@@ -1,0 +1,265 @@
+//! Applies the result of an action to the state.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::config::policy::CiGating;
+
+use super::action::{MANY_TRIES, TRIES};
+use super::observe::undispatched;
+use super::{Action, Done, EvidenceStatus, Failure, LedgerSummary, Search, comment_jobs};
+use crate::clock::between;
+use crate::settings::{Mode, VerdictSettings};
+use crate::state::{
+    CiWait, Create, Label, OwnCheck, PendingWork, Phase, Publication, Retention, Stage, State,
+    Step, UnconfirmedWrite,
+};
+use crate::verdict::CiState;
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+/// How long a create that got no answer has to appear on the forge.
+const LATE_ARRIVAL: Duration = Duration::from_mins(1);
+/// How long CI has to report on a new head, before we conclude that there is no CI.
+const CI_GRACE: Duration = Duration::from_secs(10);
+const SHORTEST_CI_POLL: Duration = Duration::from_secs(30);
+const EVIDENCE_POLL: Duration = Duration::from_mins(1);
+/// How long CI is polled for a held verdict.
+const LONGEST_HOLD: Duration = Duration::from_hours(24);
+
+/// Applies the result of the action that the last plan named. A failure either pauses the pull request
+/// until the next try, or is the last one, and then the state moves past the action.
+pub(crate) fn apply_result(
+    state: &mut State,
+    action: &Action,
+    result: Result<Done, Failure>,
+    settings: &VerdictSettings,
+    now: Timestamp,
+) {
+    let is_search = matches!(action, Action::LookFor(_));
+    if !is_search && !matches!(result, Err(Failure::Ambiguous(_))) {
+        state.unconfirmed = None;
+    }
+    let Some(done) = result.map_or_else(|failure| give_up(state, action, failure, now), Some)
+    else {
+        return;
+    };
+    // A search is part of the create's try. If it reset the count, the tries would never run out.
+    if !is_search {
+        (state.failed_actions, state.rate_limited) = (0, 0);
+    }
+    apply(state, done, settings, now);
+}
+
+/// The result that a failed action ends with. If it gets another try, this schedules that and gives none.
+fn give_up(state: &mut State, action: &Action, failure: Failure, now: Timestamp) -> Option<Done> {
+    // A review with many comments can meet the rate limit every time, and a plainer post can replace it.
+    let can_be_replaced = matches!(action, Action::PostReview | Action::PostTaskResult { .. });
+    let (cause, may_retry) = match failure {
+        Failure::Postponed(wait) => {
+            state.paused_until = Some(now + wait);
+            return None;
+        }
+        Failure::RateLimited(_) if can_be_replaced && state.rate_limited >= TRIES => {
+            ("its rate limit did not lift".into(), false)
+        }
+        Failure::RateLimited(wait) => {
+            state.rate_limited += 1;
+            state.paused_until = Some(now + wait.max(pause(state.rate_limited)));
+            return None;
+        }
+        Failure::Ambiguous(cause) | Failure::Transient(cause) => (cause, true),
+        Failure::Permanent(cause) => (cause, false),
+    };
+    let (tries, done) = action.on_failure(cause)?;
+    if !may_retry || state.failed_actions + 1 >= tries {
+        return Some(done);
+    }
+    state.failed_actions += 1;
+    // The first search for a write that got no answer starts at once.
+    if matches!(action, Action::LookFor(_)) || state.unconfirmed.is_none() {
+        state.paused_until = Some(now + pause(state.failed_actions));
+    }
+    None
+}
+
+/// Moves the state past an action that either worked or never will.
+fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timestamp) {
+    let subject = state.current.as_ref().map(|current| current.subject.clone());
+    match done {
+        Done::LookFor(create, search) => apply_search(state, create, search, now),
+        // An approval that the forge keeps now stands for the new subject. The next review tries
+        // again to withdraw it, and says so if it cannot.
+        Done::WithdrawApproval { is_withdrawn } => {
+            state.has_unknown_past = false;
+            state.approved = if is_withdrawn { None } else { subject };
+        }
+        Done::CreateCheck(check_state, id) => {
+            let generation = state.generation;
+            state.check = subject.map(|it| OwnCheck { head: it.head, generation, id, check_state });
+        }
+        Done::UpdateCheck(check_state) => {
+            if let Some(check) = &mut state.check {
+                check.check_state = check_state;
+            }
+        }
+        Done::Dispatch(result) => apply_dispatch(state, result, now),
+        Done::LookForEvidence(evidence) => poll_ci_wait(state, evidence, now),
+        Done::ReadCi(ci) => apply_ci(state, ci, settings, now),
+        Done::ReadPermission { can_push } => {
+            update_publication(state, |it| it.facts.author_can_push = Some(can_push));
+        }
+        Done::CompareUnreadFiles { is_covered } => {
+            let earlier = state.last_override.clone();
+            update_publication(state, |publication| {
+                publication.has_compared_unread_files = true;
+                if is_covered && let Some(earlier) = earlier {
+                    publication.take_override(earlier.given);
+                }
+            });
+        }
+        Done::PostReview(warnings) => {
+            update_publication(state, |it| (it.step, it.warnings) = (Step::Summary, warnings));
+        }
+        // If the summary is refused, the check run still carries the same text.
+        Done::PostSummary(posted) => update_publication(state, |publication| {
+            publication.step = if publication.delta.is_some() { Step::Delta } else { Step::Done };
+            if let Ok(url) = posted {
+                publication.summary = url;
+            }
+        }),
+        Done::PostDelta => update_publication(state, |it| (it.step, it.delta) = (Step::Done, None)),
+        Done::CheckGroup(commit) => state.merge_groups.retain(|waiting| *waiting != commit),
+        Done::UpdateLedger(summary) => apply_ledger(state, summary, settings),
+        Done::RefreshComments => drop(state.pending.remove(&PendingWork::RefreshComments)),
+        Done::Archive if subject.is_some() => state.ledger = Retention::Live,
+        Done::Archive => state.ledger = Retention::Archived,
+        Done::ReadThreads => {
+            state.pending.remove(&PendingWork::Threads);
+            state.pending.insert(PendingWork::Ledger);
+        }
+        Done::RemoveLabel { is_removed: true } => state.requests.label = Label::Absent,
+        Done::RemoveLabel { is_removed: false } => state.requests.label = Label::Stuck,
+        Done::AddLabels => drop(state.pending.remove(&PendingWork::Labels)),
+        Done::PickComment(comment) => comment_jobs::start(state, comment),
+        Done::HandleComment(outcome) => comment_jobs::apply_outcome(state, outcome),
+        Done::DispatchComment(Ok(())) => comment_jobs::mark_sent(state, now),
+        Done::PostTaskResult(Ok(())) => comment_jobs::set_stage(state, Stage::HideOldResults),
+        Done::DispatchComment(Err(cause)) | Done::PostTaskResult(Err(cause)) => {
+            comment_jobs::set_stage(state, Stage::failed(cause));
+        }
+        Done::PostReply | Done::HideOldResults => comment_jobs::set_stage(state, Stage::Close),
+        Done::CloseComment => state.comment_job = None,
+    }
+}
+
+fn update_publication(state: &mut State, update: impl FnOnce(&mut Publication)) {
+    if let Some(publication) = state.publication_mut() {
+        update(publication);
+    }
+}
+
+/// Schedules the second search for a write that the first did not find, or remembers a check that was
+/// found. Any other write that was found is found again when its step is repeated.
+fn apply_search(state: &mut State, create: Create, search: Search, now: Timestamp) {
+    let is_first = state.unconfirmed.take().is_some_and(|write| write.look_again_at.is_none());
+    if is_first && search == Search::NotFound {
+        let look_again_at = Some(now + pause(state.failed_actions).max(LATE_ARRIVAL));
+        state.unconfirmed = Some(UnconfirmedWrite { create, look_again_at });
+    } else if let Create::Check { head, generation, check_state } = create
+        && let Search::FoundCheck(id) = search
+    {
+        state.check = Some(OwnCheck { head, generation, id: Some(id), check_state });
+        state.failed_actions = 0;
+    }
+}
+
+fn apply_dispatch(state: &mut State, result: Result<(), String>, now: Timestamp) {
+    let Some(current) = &mut state.current else { return };
+    let Phase::Running(attempt) = &mut current.phase else { return };
+    match result {
+        Ok(()) => attempt.sent_at = Some(now),
+        Err(cause) => {
+            current.phase = undispatched(cause, current.retries, current.tokens_used, now);
+        }
+    }
+}
+
+/// Ends the wait for evidence, unless there is reason and time to look again. The review says what it lacks.
+fn poll_ci_wait(state: &mut State, evidence: EvidenceStatus, now: Timestamp) {
+    let Some(current) = &mut state.current else { return };
+    let may_come = |wait: &CiWait| match evidence {
+        EvidenceStatus::Pending => true,
+        EvidenceStatus::Missing => now < wait.grace_ends,
+        EvidenceStatus::Complete | EvidenceStatus::Unreadable => false,
+    };
+    let wait = current.ci_wait.filter(|wait| may_come(wait) && now < wait.until);
+    current.ci_wait = wait.map(|it| CiWait { poll_at: it.until.min(now + EVIDENCE_POLL), ..it });
+    if let Phase::Running(attempt) = &mut current.phase {
+        attempt.start_at = attempt.start_at.max(now);
+    }
+}
+
+/// Records what CI says, and schedules the next read while that holds the verdict.
+fn apply_ci(state: &mut State, ci: CiState, settings: &VerdictSettings, now: Timestamp) {
+    let Some(current) = &state.current else { return };
+    let grace_ends = current.since + CI_GRACE;
+    if ci == CiState::Silent && now < grace_ends && settings.ci_gating == CiGating::Strict {
+        state.paused_until = Some(grace_ends);
+        return;
+    }
+    let Some(publication) = state.publication_mut() else { return };
+    if publication.facts.ci.replace(ci) != Some(ci) {
+        publication.step = Step::Review;
+    }
+    let held_for = between(publication.ended_at, now);
+    publication.reread_ci_at = (publication.is_held(settings) && held_for < LONGEST_HOLD)
+        .then(|| now + (held_for / 4).clamp(SHORTEST_CI_POLL, LONGEST_PAUSE));
+}
+
+/// Records the ledger's summary. If the ledger has changed, every post that shows it is written again.
+fn apply_ledger(state: &mut State, summary: LedgerSummary, settings: &VerdictSettings) {
+    let LedgerSummary { baseline, standing, digest, is_blocked, is_self_cleared, delta, pending } =
+        summary;
+    let has_changed = (digest, baseline) != (state.digest, state.baseline);
+    state.pending.remove(&PendingWork::Ledger);
+    if has_changed && state.digest.is_some() && settings.mode != Mode::Shadow {
+        state.pending.insert(PendingWork::RefreshComments);
+    }
+    state.pending.extend(pending);
+    (state.baseline, state.digest, state.blocked) = (baseline, digest, is_blocked);
+    let Some((publication, standing)) = state.publication_mut().zip(standing) else { return };
+    if publication.step == Step::Ledger {
+        publication.delta = delta;
+    } else if !has_changed {
+        return;
+    } else {
+        // CI may have changed since it was read, and a finding that is back needs a review to carry it.
+        (publication.facts.ci, publication.reread_ci_at) = (None, None);
+        publication.edition += 1;
+    }
+    let facts = &mut publication.facts;
+    (facts.standing, facts.is_self_cleared, facts.digest) = (standing, is_self_cleared, digest);
+    publication.step = Step::Review;
+}
+
+/// Records a failure to read the pull request, and says when to read it again, if ever.
+pub(crate) fn apply_failed_read(
+    state: &mut State,
+    failure: &Failure,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    if let Failure::RateLimited(wait) | Failure::Postponed(wait) = failure {
+        return Some(now + *wait);
+    }
+    state.failed_reads += 1;
+    let is_denied = matches!(failure, Failure::Permanent(_)) && state.failed_reads >= MANY_TRIES;
+    (!is_denied).then(|| now + pause(state.failed_reads))
+}
+
+/// The wait after so many failures in a row.
+fn pause(failures: u32) -> Duration {
+    SHORTEST_PAUSE
+        .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))
+        .min(LONGEST_PAUSE)
+}

@@ -1,0 +1,138 @@
+//! The part of the plan that sees to comments. It goes on beside a review, and yields to it.
+
+use jiff::Timestamp;
+use nitless_forge::CommentRef;
+
+use super::observe::{Progress, follow_run};
+use super::{Action, Next, Observed, PAUSED_POLL};
+use crate::settings::ControlSettings;
+use crate::state::run::{Run, RunStatus};
+use crate::state::{
+    CommentEffect, CommentJob, CommentOutcome, Override, PendingWork, Phase, ReviewOverride,
+    RunResult, Stage, State, Step,
+};
+
+/// The worker's record of the errand's current attempt.
+fn current_run<'a>(comment_job: &CommentJob, observed: &'a Observed) -> Option<&'a Run> {
+    let (Stage::Asking(attempt), Some((comment, run))) = (&comment_job.stage, &observed.asked)
+    else {
+        return None;
+    };
+    (*comment == comment_job.comment.id && run.attempt == attempt.number).then_some(run)
+}
+
+/// Brings the errand up to date with the worker.
+pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
+    let Some(comment_job) = &mut state.comment_job else { return };
+    let Stage::Asking(attempt) = comment_job.stage else { return };
+    comment_job.stage = match current_run(comment_job, observed) {
+        Some(Run { status: RunStatus::Answered(analysis), .. }) => {
+            Stage::Handle(Some(analysis.clone()))
+        }
+        Some(Run { status: RunStatus::Proposed, .. }) => {
+            Stage::PostResult { attempt: attempt.number }
+        }
+        _ if state.current.is_none() => Stage::Close,
+        run => match follow_run(attempt, run, now) {
+            Progress::Running(attempt) => Stage::Asking(attempt),
+            Progress::Ended(RunResult::GaveUp(cause), ..) => Stage::failed(cause),
+            Progress::Ended(..) => Stage::Close,
+        },
+    };
+}
+
+pub(super) fn next(
+    state: &State,
+    observed: &Observed,
+    settings: &ControlSettings,
+    now: Timestamp,
+) -> Next {
+    let action = match state.comment_job.as_ref() {
+        None if !state.pending.contains(&PendingWork::Comments) => return Next::Rest,
+        _ if settings.triggers.paused => return Next::WakeAt(now + PAUSED_POLL),
+        None => Action::PickComment,
+        Some(job @ &CommentJob { comment, .. }) => match job.stage.clone() {
+            Stage::Handle(_) => Action::HandleComment(comment),
+            Stage::Asking(attempt) => {
+                let dispatch = |attempt, delay| Action::DispatchComment {
+                    comment: comment.id,
+                    attempt,
+                    delay,
+                };
+                return super::run(attempt, current_run(job, observed), dispatch, now);
+            }
+            Stage::Reply { thread, body } => Action::PostReply { to: comment.id, thread, body },
+            Stage::PostResult { attempt } => Action::PostTaskResult { to: comment.id, attempt },
+            Stage::HideOldResults => Action::HideOldResults,
+            Stage::Close => Action::CloseComment(comment),
+        },
+    };
+    Next::Act(action)
+}
+
+/// Starts the job for a comment. With no comment, the inbox is empty.
+pub(super) fn start(state: &mut State, comment: Option<CommentRef>) {
+    state.comment_job =
+        comment.map(|comment| CommentJob { comment, stage: Stage::Handle(None), task: None });
+    if comment.is_none() {
+        state.pending.remove(&PendingWork::Comments);
+    }
+}
+
+pub(super) fn set_stage(state: &mut State, next: Stage) {
+    if let Some(job) = &mut state.comment_job {
+        job.stage = next;
+    }
+}
+
+/// Records that the work queue has taken the job's attempt.
+pub(super) fn mark_sent(state: &mut State, now: Timestamp) {
+    if let Some(CommentJob { stage: Stage::Asking(attempt), .. }) = &mut state.comment_job {
+        attempt.sent_at = Some(now);
+    }
+}
+
+/// Makes the change to the state that a comment asks for, and moves its job to the next stage.
+pub(super) fn apply_outcome(state: &mut State, outcome: CommentOutcome) {
+    let Some(job) = &mut state.comment_job else { return };
+    job.stage = outcome.stage;
+    if outcome.may_have_decided {
+        state.pending.insert(PendingWork::Ledger);
+    }
+    let requests = &mut state.requests;
+    match outcome.effect {
+        Some(CommentEffect::Review(request)) => requests.request = Some(request),
+        Some(CommentEffect::Pause(at, pauses)) => {
+            requests.pause = Some((at, job.comment.id, pauses));
+        }
+        Some(CommentEffect::Task(task)) => job.task = Some(task),
+        Some(CommentEffect::Answer) => requests.answers += 1,
+        Some(CommentEffect::Help) => requests.helps += 1,
+        Some(CommentEffect::Summary) => post_summary_again(state),
+        Some(CommentEffect::Override(given)) => take_override(state, given),
+        None => {}
+    }
+}
+
+fn post_summary_again(state: &mut State) {
+    if let Some(publication) = state.publication_mut() {
+        publication.step = publication.step.min(Step::Summary);
+    }
+}
+
+/// Passes the check of the current head, which was paused or whose review fell short.
+fn take_override(state: &mut State, given: Override) {
+    let (review, base_commit) = (state.id(), state.base.commit.clone());
+    let Some(current) = &mut state.current else { return };
+    let Phase::Reviewed(publication) = &mut current.phase else {
+        current.pause_override = Some(given);
+        return;
+    };
+    publication.take_override(given.clone());
+    if let (RunResult::Reported { attempt, .. }, Some(review), Some(base_commit)) =
+        (&publication.result, review, base_commit)
+    {
+        let (attempt, head) = (*attempt, current.subject.head.clone());
+        state.last_override = Some(ReviewOverride { given, review, attempt, head, base_commit });
+    }
+}

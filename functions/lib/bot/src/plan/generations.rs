@@ -1,0 +1,235 @@
+//! Decides when a pull request needs a new generation, and starts it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::report::Standing;
+use nitless_events::Action;
+use nitless_forge::{PullState, Pushers};
+
+use super::observe::LONGEST_WAIT;
+use super::{Observed, drafts, triggers};
+use crate::clock::between;
+use crate::settings::ControlSettings;
+use crate::state::{
+    Attempt, CiWait, Generation, PendingWork, Phase, Publication, RETENTION, Request, Retry, Skip,
+    State, Step, Subject,
+};
+use crate::verdict::Facts;
+
+/// How long the workflows of a new head have to start.
+const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
+
+/// How a new generation starts.
+#[derive(Default)]
+struct Start {
+    request: Option<Request>,
+    /// Why it gets no review. A request overrules this.
+    skip: Option<Skip>,
+    at: Timestamp,
+    retries: usize,
+    tokens_used: usize,
+}
+
+/// All that the decision on a generation depends on, when nobody has asked for a review.
+struct Situation<'a> {
+    state: &'a State,
+    observed: &'a Observed,
+    settings: &'a ControlSettings,
+    now: Timestamp,
+    is_paused: bool,
+    /// Why the triggers leave the pull request out, if they do.
+    filter: Option<Skip>,
+}
+
+/// Starts a new generation if the current one is not what the pull request needs.
+pub(super) fn start_if_needed(
+    state: &mut State,
+    observed: &Observed,
+    settings: &ControlSettings,
+    now: Timestamp,
+) {
+    let pull = &observed.pull;
+    if pull.state != PullState::Open {
+        state.generation += u64::from(state.current.take().is_some());
+        (state.requests.request, state.merge_groups) = (None, Vec::new());
+        return;
+    }
+    triggers::consume_label(state, pull, &observed.delivery, settings);
+    let subject = Subject {
+        head: pull.head.clone(),
+        base_ref: pull.base_ref.clone(),
+        base_rewrites: state.base.rewrites,
+    };
+    let before = state.current.as_ref().map(|current| &current.subject);
+    let has_moved = before.is_some_and(|before| *before != subject);
+    state.base.was_retargeted |= before.is_some_and(|before| before.base_ref != pull.base_ref);
+    state.requests.is_unannounced &= !has_moved && state.requests.request.is_none();
+
+    // A request waits out a pause, even if its review had begun.
+    let is_paused = triggers::halt(state, &settings.triggers).is_some();
+    if is_paused
+        && let Some(Generation { phase: Phase::Running(_), request: request @ Some(_), .. }) =
+            &state.current
+    {
+        state.requests.request.clone_from(request);
+    }
+    let request = if is_paused { None } else { state.requests.request.take() };
+
+    let filter =
+        triggers::filter(pull, known_pushers(state, has_moved).as_ref(), &settings.triggers);
+    let situation = Situation { state, observed, settings, now, is_paused, filter };
+    let start = match &state.current {
+        _ if request.is_some() => Some(Start { request, at: now, ..Start::default() }),
+        Some(current) if !has_moved => situation.on_same_head(current),
+        None | Some(Generation { phase: Phase::Skipped(_), .. }) => Some(situation.usual()),
+        Some(current) => Some(situation.after_push(current)),
+    };
+    if let Some(start) = start {
+        begin(state, start, subject, observed, now);
+    }
+}
+
+impl Situation<'_> {
+    /// Whether the pull request has just left draft, which ends a wait for the minimum interval.
+    fn is_ready(&self) -> bool {
+        self.observed.news == Some(Action::ReadyForReview)
+    }
+
+    /// The start that the triggers and the minimum interval allow.
+    fn usual(&self) -> Start {
+        let triggers = &self.settings.triggers;
+        let at = match self.state.reviewed_at {
+            Some(last) if !self.is_ready() => self.now.max(last + triggers.min_interval),
+            _ => self.now,
+        };
+        Start {
+            skip: triggers::skip(self.state, self.filter.clone(), triggers),
+            at,
+            ..Start::default()
+        }
+    }
+
+    /// The start after a push or a new base, which does not undo a request that is not yet met.
+    fn after_push(&self, current: &Generation) -> Start {
+        let is_unmet = |request: &Request| match current.phase {
+            Phase::Running(_) => true,
+            Phase::Drafted { .. } => request.is_draft,
+            _ => false,
+        };
+        let request = current.request.clone().filter(|it| is_unmet(it) && !self.is_paused);
+        let has_new_head = current.subject.head != self.observed.pull.head;
+        let earliest =
+            if has_new_head { self.now + self.settings.triggers.debounce } else { self.now };
+        let usual = self.usual();
+        let at = if request.is_some() { earliest } else { usual.at.max(earliest) };
+        Start { request, at, ..usual }
+    }
+
+    /// The start of another generation for the same head and base, if one is needed.
+    fn on_same_head(&self, current: &Generation) -> Option<Start> {
+        let usual = self.usual();
+        let is_needed = match current.phase {
+            Phase::Skipped(Skip::Discarded { .. }) => {
+                drafts::has_a_verdict_behind(self.state, &self.settings.verdicts)
+            }
+            Phase::Skipped(ref skip) => usual.skip.as_ref() != Some(skip),
+            Phase::Running(_) if self.is_paused => true,
+            Phase::Running(Attempt { number, start_at, .. }) => {
+                let waits_for_interval =
+                    number == 1 && start_at > self.now + self.settings.triggers.debounce;
+                waits_for_interval && self.is_ready() && current.request.is_none()
+            }
+            Phase::Reviewed(ref publication)
+                if has_lost_its_report(publication, self.state, self.now) =>
+            {
+                true
+            }
+            Phase::Reviewed(Publication { facts, retry, step: Step::Done, .. })
+            | Phase::Recorded(facts, retry) => {
+                return self.repeat(current, facts, retry);
+            }
+            Phase::Reviewed(_) | Phase::Drafted { .. } => false,
+        };
+        is_needed.then_some(usual)
+    }
+
+    /// The start of another review of a head that has had one, if an event or its `retry` asks for that.
+    fn repeat(&self, current: &Generation, facts: Facts, retry: Option<Retry>) -> Option<Start> {
+        // Neither a filter nor a pause replaces a verdict with a skip.
+        if self.is_paused || (self.filter.is_some() && current.request.is_none()) {
+            return None;
+        }
+        let start = Start { request: current.request.clone(), at: self.now, ..Start::default() };
+        if is_asked_for(facts, self.observed.news) {
+            return Some(start);
+        }
+        let retry = retry.filter(|retry| has_come(*retry, self.settings, self.now))?;
+        let retries = current.retries + usize::from(retry.limits.is_none());
+        Some(Start { retries, tokens_used: retry.tokens_used, ..start })
+    }
+}
+
+fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed, now: Timestamp) {
+    let Start { request, skip, at, retries, tokens_used } = start;
+    let phase = match skip {
+        Some(skip) if request.is_none() => Phase::Skipped(skip),
+        _ => Phase::Running(Attempt::first(at)),
+    };
+    let is_new_subject = state.current.as_ref().is_none_or(|current| current.subject != subject);
+    let grace_ends = if is_new_subject { now + WORKFLOW_GRACE } else { now };
+    let evidence = state.policy.as_ref().map(|policy| &policy.evidence).filter(|it| !it.is_empty());
+    let ci_wait = match (evidence.and_then(|it| it.wait), &phase) {
+        (Some(wait), Phase::Running(_)) if !wait.is_zero() => {
+            Some(CiWait { poll_at: at, grace_ends, until: now + wait })
+        }
+        _ => None,
+    };
+    state.generation += 1;
+    (state.paused_until, state.failed_actions) = (None, 0);
+    state.current = Some(Generation {
+        ci_wait,
+        subject,
+        since: now,
+        delivery: observed.delivery.clone(),
+        retries,
+        tokens_used,
+        author: observed.pull.author.clone(),
+        phase,
+        request,
+        editor: None,
+        pause_override: None,
+    });
+}
+
+/// Who has pushed. None after a new base, which can bring anybody's commits into the diff.
+fn known_pushers(state: &State, has_moved: bool) -> Option<Pushers> {
+    let mut pushers = state.pushers.clone();
+    // A webhook can tell of a push before the API shows it. The pushes up to the skipped head stay known.
+    if let Some(Generation { subject, phase: Phase::Skipped(Skip::IgnoredAuthor(_)), .. }) =
+        &state.current
+        && !has_moved
+    {
+        pushers.known_up_to = Some(subject.head.clone());
+    }
+    (!state.base.was_retargeted).then_some(pushers)
+}
+
+/// Whether a review has to be published again, and is so old that its report may have expired.
+fn has_lost_its_report(publication: &Publication, state: &State, now: Timestamp) -> bool {
+    (publication.step != Step::Done || state.pending.contains(&PendingWork::Ledger))
+        && between(publication.ended_at, now) + LONGEST_WAIT > RETENTION
+}
+
+/// Whether what has happened calls for another review of a head that has had one.
+fn is_asked_for(facts: Facts, news: Option<Action>) -> bool {
+    match news {
+        Some(Action::Rerun) => facts.fell_short(),
+        Some(_) => facts.standing == Standing::Failed,
+        None => false,
+    }
+}
+
+fn has_come(Retry { at, limits, .. }: Retry, settings: &ControlSettings, now: Timestamp) -> bool {
+    at <= now || limits.is_some_and(|limits| limits != settings.limits.fingerprint())
+}

@@ -1,0 +1,182 @@
+//! Brings the state up to date with the pull request and with the worker.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nitless_engine::report::Outcome;
+
+use super::{Observed, drafts, generations};
+use crate::clock::between;
+use crate::settings::{ControlSettings, Mode};
+use crate::state::run::{RetryReason, Run, RunStatus};
+use crate::state::{
+    Attempt, Generation, Phase, Publication, Retry, RunResult, State, Step, SupersededAttempt,
+};
+use crate::verdict::Facts;
+
+/// How many attempts may fail or die.
+const MAX_FAILURES: u32 = 4;
+/// Lambda's own guard against endless chains is off, and this stands in for it. Each hand-off adds
+/// to the journal, so it leaves a review more than a day of the model's time.
+const MAX_HAND_OFFS: u32 = 200;
+/// Each failure after the first adds this to the wait before the next attempt.
+const FAILURE_PAUSE: Duration = Duration::from_secs(15);
+/// How long work may wait for a worker.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(24);
+/// How long a call that was in flight at a push may go on, and for how many pushes that is minded.
+const SUPERSEDED_FOR: Duration = Duration::from_mins(15);
+const MAX_SUPERSEDED: usize = 4;
+/// The minutes before each further review of a head that met an outage: about six hours in all.
+const OUTAGE_PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 120, 120];
+
+pub(super) fn observe(
+    state: &mut State,
+    observed: &Observed,
+    settings: &ControlSettings,
+    now: Timestamp,
+) {
+    state.failed_reads = 0;
+    state.paused_until.take_if(|until| *until <= now);
+    let (generation, running) = (state.generation, current_run(state, observed));
+    // A draft that is to be published meets the head as it is now, like any other review. One that is
+    // discarded has to be saved as that, before any generation follows it.
+    if let Some(publish) = state.requests.decision.take_if(|decision| decision.publishes) {
+        drafts::decide(state, publish, &settings.verdicts, now);
+    }
+    generations::start_if_needed(state, observed, settings, now);
+    if let Some(discard) = state.requests.decision.take() {
+        drafts::decide(state, discard, &settings.verdicts, now);
+    }
+    state.superseded.retain(|it| it.at + SUPERSEDED_FOR > now);
+    if let Some(&Run { attempt, status: RunStatus::Leased { .. }, .. }) = running
+        && state.generation != generation
+    {
+        state.superseded.insert(0, SupersededAttempt { generation, attempt, at: now });
+        state.superseded.truncate(MAX_SUPERSEDED);
+    }
+
+    let run = current_run(state, observed);
+    let Some(current) = &mut state.current else { return };
+    if let Phase::Running(attempt) = current.phase {
+        current.phase = match follow_run(attempt, run, now) {
+            Progress::Running(attempt) => Phase::Running(attempt),
+            Progress::Ended(result, facts, retry_reason) => {
+                let used =
+                    current.tokens_used.saturating_add(run.map_or(0, |run| run.totals.tokens()));
+                let retry = retry_reason.and_then(|retry_reason| match retry_reason {
+                    RetryReason::Outage => after_outage(current.retries, used, now),
+                    RetryReason::Budget(at) => Some(Retry {
+                        at,
+                        limits: Some(settings.limits.fingerprint()),
+                        tokens_used: used,
+                    }),
+                });
+                reviewed(result, facts, retry, now)
+            }
+        };
+        state.has_left_a_draft |= drafts::hold(current, &settings.verdicts);
+    }
+    let Generation { subject, phase, .. } = current;
+    if let Phase::Reviewed(Publication { facts, retry, step, ended_at, .. }) = *phase {
+        state.fell_short =
+            (facts.fell_short() && !facts.is_overridden).then(|| subject.head.clone());
+        if facts.outcome != Outcome::Failed {
+            (state.reviewed_at, state.reviewed_head) = (Some(ended_at), Some(subject.head.clone()));
+            // Until its tally, the ledger does not have what the draft found.
+            state.has_left_a_draft &= step == Step::Ledger;
+        }
+        if settings.verdicts.mode == Mode::Shadow && step != Step::Ledger {
+            *phase = Phase::Recorded(facts, retry);
+        }
+    }
+}
+
+/// The observed run, unless the state has moved past it.
+pub(super) fn current_run<'a>(state: &State, observed: &'a Observed) -> Option<&'a Run> {
+    let current = (state.generation, state.attempt()?.number);
+    observed.run.as_ref().filter(|run| (run.generation, run.attempt) == current)
+}
+
+/// What has become of a review that was running.
+pub(super) enum Progress {
+    Running(Attempt),
+    Ended(RunResult, Facts, Option<RetryReason>),
+}
+
+pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Progress {
+    let give_up = |cause: &str, retry_reason| {
+        Progress::Ended(RunResult::GaveUp(cause.into()), Facts::FAILED, retry_reason)
+    };
+    let Some(run) = run else {
+        if between(attempt.start_at, now) >= LONGEST_WAIT {
+            return give_up("no worker took up the review for a day", None);
+        }
+        return Progress::Running(attempt);
+    };
+    let next = Attempt { number: attempt.number + 1, start_at: now, sent_at: None, ..attempt };
+    let hand_off = |start_at, cause| match attempt.hand_offs + 1 {
+        hand_offs if hand_offs > MAX_HAND_OFFS => give_up(cause, None),
+        hand_offs => Progress::Running(Attempt { hand_offs, start_at, ..next }),
+    };
+    match &run.status {
+        RunStatus::Leased { until } if *until > now => Progress::Running(attempt),
+        RunStatus::Leased { .. } => {
+            follow_run(attempt, Some(&Run { status: RunStatus::died(), ..run.clone() }), now)
+        }
+        RunStatus::Failed { cause, retry_reason } => match attempt.failures + 1 {
+            MAX_FAILURES.. => give_up(cause, *retry_reason),
+            failures => {
+                let start_at = now + FAILURE_PAUSE * attempt.failures;
+                Progress::Running(Attempt { failures, start_at, ..next })
+            }
+        },
+        RunStatus::Answered(_) | RunStatus::Proposed => {
+            give_up("the worker read a comment in place of the change", None)
+        }
+        RunStatus::HandedOff => hand_off(now, "the worker kept running out of time"),
+        RunStatus::RateLimited { until } => hand_off(*until, "the forge's rate limit did not lift"),
+        RunStatus::Deferred { until } => {
+            Progress::Running(Attempt { has_waited: true, start_at: *until, ..next })
+        }
+        RunStatus::Finished { facts, at, retry_reason } => {
+            let elapsed = between(run.started_at, *at);
+            Progress::Ended(
+                RunResult::Reported { attempt: attempt.number, elapsed },
+                *facts,
+                *retry_reason,
+            )
+        }
+    }
+}
+
+fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Retry> {
+    let minutes = *OUTAGE_PAUSES.get(retries)?;
+    Some(Retry { at: now + Duration::from_mins(minutes), limits: None, tokens_used })
+}
+
+/// The end of a review for which the forge would give no token.
+pub(super) fn undispatched(
+    cause: String,
+    retries: usize,
+    tokens_used: usize,
+    now: Timestamp,
+) -> Phase {
+    reviewed(RunResult::GaveUp(cause), Facts::FAILED, after_outage(retries, tokens_used, now), now)
+}
+
+fn reviewed(result: RunResult, facts: Facts, retry: Option<Retry>, now: Timestamp) -> Phase {
+    Phase::Reviewed(Publication {
+        result,
+        ended_at: now,
+        facts,
+        step: Step::Ledger,
+        reread_ci_at: None,
+        retry,
+        warnings: Vec::new(),
+        summary: None,
+        edition: 0,
+        delta: None,
+        overridden_by: None,
+        has_compared_unread_files: false,
+    })
+}

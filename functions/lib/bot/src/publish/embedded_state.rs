@@ -1,0 +1,302 @@
+//! A pull request's ledger where there is no store: it travels in the last line of our summary.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::Compression;
+use flate2::read::DeflateDecoder;
+use flate2::write::DeflateEncoder;
+use nitless_core::redact::Redactor;
+use nitless_engine::ledger::{Entry, Status};
+use nitless_engine::report::Finding;
+use nitless_engine::{Baseline, Past};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::remarks;
+use crate::publish::{OwnPosts, is_permanent};
+use crate::records::ledger::Record;
+
+/// The format's version is a part of the opening.
+const OPEN: &str = "<!-- nitless:ledger 1 ";
+const CLOSE: &str = " -->";
+/// The most of a summary that it takes.
+const MAX_BYTES: usize = 30_000;
+const MAX_UNPACKED_BYTES: u64 = 4 << 20;
+/// An abridged finding that is larger has very long lines, or a path that was made up.
+const BULKY_BYTES: usize = 4_000;
+
+/// What one reviewer's earlier rounds have found and read. The default is that of none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct EmbeddedState {
+    /// The commit of the last round.
+    head: Option<Sha>,
+    /// The branch that it was then to be merged into.
+    base: String,
+    pub(crate) records: Vec<Record>,
+    baseline: Baseline,
+    /// Whether a job that is not trusted has said what was read.
+    #[serde(rename = "is_hearsay")]
+    is_untrusted: bool,
+    /// The ids of the findings that such a job has closed.
+    #[serde(rename = "closed_on_hearsay")]
+    closed_by_untrusted: BTreeSet<String>,
+}
+
+impl EmbeddedState {
+    /// Reads it from the summary that the forge's token wrote under a name, and takes in which threads
+    /// a writer has resolved since. A summary by anybody else counts for nothing.
+    pub async fn recall(
+        forge: &dyn Forge,
+        number: PullNumber,
+        pull: &PullRequest,
+        name: Option<&str>,
+    ) -> Result<Self, ForgeError> {
+        let posts = OwnPosts { forge, number, name };
+        let mut embedded =
+            posts.summary().await?.and_then(|it| Self::read(&it.body)).unwrap_or_default();
+        embedded.read_threads(posts, pull, |_| true).await?;
+        Ok(embedded)
+    }
+
+    /// Reads the threads of the findings that `is_wanted` picks.
+    pub(crate) async fn read_threads(
+        &mut self,
+        posts: OwnPosts<'_>,
+        pull: &PullRequest,
+        is_wanted: fn(&Record) -> bool,
+    ) -> Result<(), ForgeError> {
+        let records = self.records.iter_mut().filter(|record| is_wanted(record)).collect();
+        match posts.read_threads(records, pull, &(0, pull.head.clone())).await {
+            Err(error) if !is_permanent(&error) => Err(error),
+            // A token that may not ask who can push lets nobody settle anything.
+            _ => Ok(()),
+        }
+    }
+
+    /// Every finding.
+    pub fn ledger(&self) -> Vec<Entry> {
+        self.records.iter().map(|record| record.entry.clone()).collect()
+    }
+
+    /// Whether its last round was of the pull request as it stands.
+    pub fn is_of(&self, pull: &PullRequest) -> bool {
+        self.head.as_ref() == Some(&pull.head) && self.base == pull.base_ref
+    }
+
+    /// Whether its last round read all that it was meant to.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.head.is_some() && !self.baseline.is_partial()
+    }
+
+    /// What the next round has to know, with what others have said on the lines.
+    pub async fn past(&self, forge: &dyn Forge, number: PullNumber, redactor: &Redactor) -> Past {
+        let remarks = remarks::gather(forge, number, redactor).await;
+        Past { baseline: self.baseline.clone(), ledger: self.ledger(), remarks, ..Past::default() }
+    }
+
+    /// What it is once a round of `head` against `base` has left a ledger and a baseline.
+    #[must_use]
+    pub fn after(
+        &self,
+        (head, base): (&Sha, &str),
+        ledger: Vec<Entry>,
+        baseline: Baseline,
+        is_untrusted: bool,
+    ) -> Self {
+        let record = |entry: Entry| {
+            let earlier =
+                self.records.iter().find(|it| it.finding().id == entry.finding.id).cloned();
+            let mut record =
+                earlier.unwrap_or_else(|| Record::new(entry.clone(), (0, head.clone())));
+            let was = record.entry.status.clone();
+            record.update(Some(&was), entry, &(0, head.clone()));
+            record
+        };
+        let is_closed_so = |entry: &&Entry| {
+            let id = &entry.finding.id;
+            is_untrusted
+                && entry.status != Status::Open
+                && (self.closed_by_untrusted.contains(id)
+                    || self.records.iter().any(|it| it.is_open() && it.finding().id == *id))
+        };
+        Self {
+            head: Some(head.clone()),
+            base: base.to_owned(),
+            closed_by_untrusted: ledger
+                .iter()
+                .filter(is_closed_so)
+                .map(|it| it.finding.id.clone())
+                .collect(),
+            records: ledger.into_iter().map(record).collect(),
+            baseline,
+            is_untrusted,
+        }
+    }
+
+    /// The same for a round that may approve, and so has to see for itself what it has only been told of.
+    #[must_use]
+    pub fn without_untrusted(mut self) -> Self {
+        if self.is_untrusted {
+            self.baseline = Baseline::default();
+        }
+        for Record { entry, .. } in &mut self.records {
+            if self.closed_by_untrusted.remove(&entry.finding.id) && !entry.status.is_settled() {
+                (entry.status, entry.cure) = (Status::Open, None);
+            }
+        }
+        self
+    }
+
+    /// The ids of the blockers that are open, or that only the author has settled.
+    pub(crate) fn blockers(&self) -> BTreeSet<&str> {
+        let counts = |it: &&Record| (it.is_open() || it.is_self_settled) && it.finding().blocking;
+        self.records.iter().filter(counts).map(|it| it.finding().id.as_str()).collect()
+    }
+
+    pub(crate) fn is_blocked(&self) -> bool {
+        !self.blockers().is_empty()
+    }
+
+    /// That of a summary, unless it has none that can be read.
+    pub(crate) fn read(summary: &str) -> Option<Self> {
+        let packed =
+            summary.trim_end().lines().next_back()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
+        let (packed, mut json) = (BASE64_STANDARD.decode(packed).ok()?, Vec::new());
+        DeflateDecoder::new(&packed[..]).take(MAX_UNPACKED_BYTES).read_to_end(&mut json).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    /// Its line, and how many findings that has no room for. The baseline goes first, which only costs
+    /// a longer next round. Then findings are abridged, and only then left out: those that are over,
+    /// those that are still bulky, and the least serious.
+    pub(crate) fn write(&self) -> (String, usize) {
+        let mut embedded = self.clone();
+        let whole = embedded.line().or_else(|| {
+            embedded.baseline = Baseline::default();
+            embedded.line()
+        });
+        if let Some(line) = whole {
+            return (line, 0);
+        }
+        embedded.records.iter_mut().for_each(|record| record.entry.abridge());
+        // Blockers keep their order, so that no new one can push out one that is known.
+        embedded.records.sort_by_cached_key(|record| {
+            let Finding { blocking, risk, .. } = *record.finding();
+            let is_live = record.is_open() || record.entry.status.is_settled();
+            let is_slim = json(record).len() <= BULKY_BYTES;
+            Reverse((is_live, blocking, (!blocking).then_some((is_slim, risk))))
+        });
+        loop {
+            if let Some(line) = embedded.line() {
+                return (line, self.records.len() - embedded.records.len());
+            }
+            let count = embedded.records.len();
+            for lost in embedded.records.drain(count - (count / 20).max(1)..) {
+                embedded.closed_by_untrusted.remove(&lost.finding().id);
+            }
+        }
+    }
+
+    /// None if it is too large to post, or to be read again.
+    fn line(&self) -> Option<String> {
+        let json = Some(json(self)).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
+        let packed = encoder
+            .write_all(&json)
+            .and_then(|()| encoder.finish())
+            .expect("memory takes any bytes");
+        Some(format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed)))
+            .filter(|line| line.len() <= MAX_BYTES)
+    }
+}
+
+fn json(part: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(part).expect("a ledger is plain data")
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_core::journal::Key;
+    use serde_json::json;
+
+    use super::*;
+
+    fn entry(number: usize) -> Entry {
+        let noise: Vec<_> =
+            (0..8).map(|at| Key::of([&*format!("{number} {at}")]).to_string()).collect();
+        let finding = json!({
+            "id": number.to_string(), "path": "a.rs", "start_line": 1, "line": 1, "side": "new", "inline": true,
+            "grounded": true, "title": "-->", "body": noise.concat(), "risk": "high", "confidence": "high",
+            "verified": true, "blocking": number == 499,
+        });
+        let entry = json!({"finding": finding, "status": "open", "is_outside": false, "maker": "model", "has_aged": false, "made_on": []});
+        serde_json::from_value(entry).unwrap()
+    }
+
+    fn embedded(findings: usize) -> EmbeddedState {
+        EmbeddedState::default().after(
+            (&"a".repeat(40).parse().unwrap(), "main"),
+            (0..findings).map(entry).collect(),
+            Baseline::default(),
+            false,
+        )
+    }
+
+    #[test]
+    fn a_ledger_of_format_1_opens_whole() {
+        let embedded = EmbeddedState::read(include_str!("../../fixtures/memo-v1.txt")).unwrap();
+        let [entry] = embedded.ledger().try_into().unwrap();
+        assert_eq!(entry.finding.code(), ["total = price - fee"]);
+        assert!(
+            embedded.is_blocked()
+                && embedded.head.is_some()
+                && embedded.baseline != Baseline::default()
+        );
+    }
+
+    #[test]
+    fn only_the_last_line_is_read() {
+        let (line, lost) = embedded(2).write();
+        assert_eq!(
+            (EmbeddedState::read(&format!("A summary.\r\n{line}\r\n")).unwrap().ledger(), lost),
+            (embedded(2).ledger(), 0)
+        );
+        for other in [
+            format!("{line}\nIt was quoted."),
+            line.replace(" 1 ", " 2 "),
+            format!("{OPEN}AAAA{CLOSE}"),
+        ] {
+            assert!(EmbeddedState::read(&other).is_none());
+        }
+    }
+
+    #[test]
+    fn a_huge_blocker_is_abridged_and_costs_no_finding() {
+        let (mut embedded, huge) = (embedded(3), "a".repeat(5 << 20));
+        let first = &mut embedded.records[0].entry.finding;
+        (first.blocking, first.body, first.suggestion) = (true, huge.clone(), Some(huge));
+        let (line, lost) = embedded.write();
+        let kept = EmbeddedState::read(&line).unwrap();
+        assert_eq!((kept.records.len(), lost, kept.is_blocked()), (3, 0, true));
+    }
+
+    #[test]
+    fn a_finding_that_stays_huge_costs_only_itself() {
+        let mut embedded = embedded(3);
+        embedded.records[0].entry.finding.path = "a".repeat(5 << 20).into();
+        let (line, lost) = embedded.write();
+        assert_eq!((EmbeddedState::read(&line).unwrap().records.len(), lost), (2, 1));
+    }
+
+    #[test]
+    fn past_its_cap_it_keeps_the_blockers_and_counts_what_it_lost() {
+        let (line, lost) = embedded(500).write();
+        let kept = EmbeddedState::read(&line).unwrap();
+        assert!(line.len() <= MAX_BYTES && kept.is_blocked() && lost > 0);
+        assert_eq!(kept.records.len() + lost, 500);
+    }
+}

@@ -1,0 +1,70 @@
+//! Applies the operator's pause and the triggers to a run in CI, which has no stored state.
+
+use nitless_engine::Report;
+use nitless_engine::ledger::Status;
+use nitless_engine::report::{Outcome, Verdict};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
+
+use crate::plan::{filter, label_among, unasked};
+use crate::publish::EmbeddedState;
+use crate::render::Check;
+use crate::settings::TriggerSettings;
+use crate::state::Skip;
+
+/// All that decides whether a run reviews its pull request.
+pub struct Screening<'a> {
+    /// The repository.
+    pub forge: &'a dyn Forge,
+    /// The pull request's number.
+    pub number: PullNumber,
+    /// The pull request.
+    pub pull: &'a PullRequest,
+    /// The operator's settings, as the repository has them.
+    pub triggers: &'a TriggerSettings,
+    /// What earlier runs have left.
+    pub embedded: &'a EmbeddedState,
+    /// Whether the user has asked for a review, whatever the triggers say.
+    pub is_requested: bool,
+}
+
+impl Screening<'_> {
+    /// The report of a run that is skipped, or none if the review is to be made. Earlier findings that
+    /// are open stay in it, so that a skip passes no blocker.
+    pub async fn skipped(&self) -> Result<Option<Report>, ForgeError> {
+        let cause = match self.skip().await? {
+            None => return Ok(None),
+            Some(Skip::Paused) => "Skipped: REVIEW_PAUSED is set.".to_owned(),
+            Some(skip) => format!(
+                "{}, by the settings or the repository's triggers. To get a review, add the label {} \
+                 or pass --no-cache.",
+                Check::Skipped(skip.reason()).text().title,
+                self.triggers.request_label
+            ),
+        };
+        let open = self.embedded.ledger().into_iter().filter(|entry| entry.status == Status::Open);
+        let findings: Vec<_> = open.map(|entry| entry.finding).collect();
+        Ok(Some(Report {
+            outcome: Outcome::Declined,
+            verdict: Verdict::of(Outcome::Declined, &findings, &[]),
+            findings,
+            ..Report::failed("", &cause)
+        }))
+    }
+
+    async fn skip(&self) -> Result<Option<Skip>, ForgeError> {
+        let Self { forge, number, pull, triggers, embedded, is_requested } = *self;
+        if triggers.paused {
+            return Ok(Some(Skip::Paused));
+        }
+        let has_label = label_among(pull, std::slice::from_ref(&triggers.request_label)).is_some();
+        // A filter does not replace the result of a head that has had a review.
+        if is_requested || has_label || embedded.is_of(pull) {
+            return Ok(None);
+        }
+        let mut pushers = None;
+        if pull.author.as_ref().is_some_and(|author| triggers.ignores(author)) {
+            pushers = Some(forge.pushers(number).await?);
+        }
+        Ok(filter(pull, pushers.as_ref(), triggers).or(unasked(embedded.is_complete(), triggers)))
+    }
+}

@@ -1,0 +1,129 @@
+//! What people have changed in a draft. The model's own words stay in its report.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use nitless_core::redact::Redactor;
+use nitless_engine::Report;
+use nitless_engine::ledger::Status;
+use nitless_engine::report::Finding;
+use nitless_forge::{Login, Sha};
+use serde::{Deserialize, Serialize};
+
+use crate::records::ledger::{Ledger, Update};
+
+const MAX_TITLE_CHARS: usize = 300;
+const MAX_PROSE_CHARS: usize = 10_000;
+
+/// The changes to one draft. What is absent stays as it was.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edits {
+    /// In place of the summary.
+    pub summary: Option<String>,
+    /// In place of how the change differs from its description. Empty leaves that out.
+    pub mismatch: Option<String>,
+    /// By the finding's id.
+    pub findings: BTreeMap<String, Edit>,
+    pub(crate) is_final: bool,
+}
+
+/// The changes to one finding.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    /// In place of its title.
+    pub title: Option<String>,
+    /// In place of its text.
+    pub body: Option<String>,
+    /// Whether its suggestion is left out.
+    pub drops_suggestion: bool,
+    /// Who has discarded it.
+    pub discarded_by: Option<Login>,
+}
+
+impl Edit {
+    /// Puts a finding into the editor's words.
+    pub fn reword(&self, finding: &mut Finding) {
+        self.title.iter().for_each(|title| finding.title.clone_from(title));
+        self.body.iter().for_each(|body| finding.body.clone_from(body));
+        if self.drops_suggestion {
+            finding.withhold_fix();
+        }
+    }
+}
+
+impl Edits {
+    /// These changes, to a draft that nobody has decided on.
+    pub fn new(
+        summary: Option<String>,
+        mismatch: Option<String>,
+        findings: BTreeMap<String, Edit>,
+    ) -> Self {
+        Self { summary, mismatch, findings, is_final: false }
+    }
+
+    /// Whether somebody has decided on the draft. It then changes no more.
+    pub fn is_final(&self) -> bool {
+        self.is_final
+    }
+
+    /// Puts a report's own texts into the editor's words.
+    pub fn reword(&self, report: &mut Report) {
+        self.reword_gist(&mut report.summary, &mut report.mismatch);
+    }
+
+    pub(crate) fn reword_gist(&self, summary: &mut String, mismatch: &mut Option<String>) {
+        self.summary.iter().for_each(|text| summary.clone_from(text));
+        if let Some(text) = &self.mismatch {
+            *mismatch = Some(text.clone()).filter(|text| !text.is_empty());
+        }
+    }
+
+    /// Takes an edited round into the ledger. A discarded finding is declined, so that no later round
+    /// raises it again.
+    pub(crate) fn adopt(
+        &self,
+        mut updates: Vec<Update>,
+        ledger: &mut Ledger<'_>,
+        now: &(u64, Sha),
+        at: Timestamp,
+        publisher: &Login,
+        author: Option<&Login>,
+    ) {
+        let mut discarded = Vec::new();
+        for update in updates.iter_mut().filter(|update| update.is_new()) {
+            let finding = &mut update.entry.finding;
+            let Some(edit) = self.findings.get(&finding.id) else { continue };
+            match &edit.discarded_by {
+                Some(by) => discarded.push((finding.id.clone(), by)),
+                None => edit.reword(finding),
+            }
+        }
+        ledger.adopt(updates, now, at);
+        for (id, by) in discarded {
+            let Some(record) = ledger.get(&id) else { continue };
+            record.set(Status::Justified(by.to_string()), now);
+            record.is_self_settled = [by, publisher].into_iter().any(|it| Some(it) == author);
+            record.is_withheld = true;
+        }
+    }
+
+    /// Redacts what people have typed, or says what is wrong with it.
+    pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
+        let mut texts = vec![(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)];
+        texts.push((&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true));
+        for Edit { title, body, discarded_by, .. } in self.findings.values_mut() {
+            texts.push((title, "A finding's title", MAX_TITLE_CHARS, discarded_by.is_some()));
+            texts.push((body, "A finding's text", MAX_PROSE_CHARS, discarded_by.is_some()));
+        }
+        for (text, name, most, may_be_empty) in texts {
+            let Some(text) = text else { continue };
+            if text.chars().count() > most {
+                return Err(format!("{name} is over {most} characters."));
+            } else if text.is_empty() && !may_be_empty {
+                return Err(format!("{name} is empty. Write one, or discard the finding."));
+            }
+            *text = redactor.text(text).into_owned();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! The stored counter of a limit on spending.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// What has been used of one limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SpendCounter {
+    pub spent: usize,
+    pub reserved: usize,
+    pub reserved_at: Timestamp,
+}

@@ -1,0 +1,55 @@
+//! The ID of one review in the history.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use nitless_forge::RepoName;
+use serde::{Deserialize, Serialize};
+
+/// Names a review within its repository. Generations count from 1 again once a state has expired, so
+/// its time is part of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Id {
+    /// The pull request's number.
+    pub number: u64,
+    millisecond: u64,
+    pub(crate) generation: u64,
+}
+
+impl Id {
+    pub(crate) fn new(number: u64, since: Timestamp, generation: u64) -> Self {
+        Self { number, millisecond: since.as_millisecond().unsigned_abs(), generation }
+    }
+
+    /// The path of its page on the dashboard.
+    pub fn page(self, repo: &RepoName) -> String {
+        format!("/reviews/{repo}/{self}")
+    }
+
+    /// A text by which the newest of a repository's reviews sorts first.
+    pub(crate) fn by_time(self) -> String {
+        format!("{:016x}#{:x}#{}", !self.millisecond, !self.generation, self.number)
+    }
+
+    /// The same among those of one pull request.
+    pub(crate) fn by_pull(self) -> String {
+        format!("{}#{:016x}#{:x}", self.number, !self.millisecond, !self.generation)
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}", self.number, self.millisecond, self.generation)
+    }
+}
+
+impl FromStr for Id {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let parts: Result<Vec<u64>, _> = text.splitn(3, '-').map(str::parse).collect();
+        let [number, millisecond, generation] = parts.map_err(drop)?.try_into().map_err(drop)?;
+        Ok(Self { number, millisecond, generation })
+    }
+}

@@ -1,0 +1,385 @@
+//! Stands between the engine and the model, and stops an attempt that should not go on.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::{Either, select};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use nitless_core::Model;
+use nitless_core::model::{Completion, ErrorKind, ModelError, Profile, Request, Spend};
+use nitless_engine::{Engine, Rules};
+use nitless_forge::{Forge, ForgeError};
+use nitless_settings::Cap;
+use nitless_telemetry::{Call, Measure};
+use tokio::sync::{Mutex as AsyncMutex, OnceCell};
+use tokio::time::{sleep, timeout};
+
+use super::HAND_OFF;
+use super::accounting::{Accounting, Ended, Obstacle};
+use super::budget::{Refusal, Reservation};
+use super::files::Files;
+use super::semaphore::Wait;
+use crate::clock::between;
+use crate::error::{Error, redacted_message};
+use crate::history::LoggedCall;
+use crate::records::{self, RETENTION, keys};
+use crate::state::run::{RetryReason, RunStatus};
+use crate::state::{Generation, RoundRef, State, SupersededAttempt};
+
+/// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it
+/// goes to the back of the queue, which lets smaller reviews by.
+const LONGEST_TURN: Duration = Duration::from_mins(10);
+/// A call that starts this soon after an attempt's first one would have no more time in the next attempt.
+const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
+/// How long an attempt with no call in flight waits, before it goes to wait in the queue.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const POLL: Duration = Duration::from_secs(1);
+/// How long an attempt stays away when other reviews' reservations are in its way.
+const AWAY_WHILE_BUSY: Duration = Duration::from_mins(1);
+const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
+/// How often a call in flight looks whether its pull request has closed.
+const CLOSE_POLL: Duration = Duration::from_secs(3);
+
+/// One attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight
+/// go on, so that their answers reach the journal, unless the pull request has closed or the time is up.
+pub(super) struct AttemptContext<'a> {
+    pub accounting: &'a Accounting<'a>,
+    pub forge: &'a dyn Forge,
+    pub current: &'a Generation,
+    pub superseded: &'a [SupersededAttempt],
+    pub baseline: Option<RoundRef>,
+    /// How many attempts at the same work have failed.
+    pub failures: u32,
+    last_call_at: Timestamp,
+    deadline: Option<Timestamp>,
+    /// The least time that is kept for a call. A model may think far longer than it has so far.
+    call_time: Duration,
+    first_call_at: OnceLock<Timestamp>,
+    /// One call at a time asks for its turn, in the order that they came.
+    turnstile: AsyncMutex<()>,
+    is_outsider: OnceCell<bool>,
+    stop: OnceLock<RunStatus>,
+    retry_reason: Mutex<Option<RetryReason>>,
+    has_journalled: AtomicBool,
+}
+
+impl<'a> AttemptContext<'a> {
+    pub(super) fn new(
+        accounting: &'a Accounting<'a>,
+        forge: &'a dyn Forge,
+        state: &'a State,
+        deadline: Option<Timestamp>,
+    ) -> Self {
+        let now = accounting.worker.platform.now();
+        let turn = deadline.map_or(LONGEST_TURN, |at| between(now, at) * 2 / 3).min(LONGEST_TURN);
+        Self {
+            accounting,
+            forge,
+            current: state.current.as_ref().expect("work is wanted only for an open pull request"),
+            superseded: &state.superseded,
+            baseline: state.baseline,
+            failures: super::awaited(state, accounting.work).map_or(0, |attempt| attempt.failures),
+            deadline,
+            call_time: turn,
+            first_call_at: OnceLock::new(),
+            last_call_at: now + turn,
+            turnstile: AsyncMutex::new(()),
+            is_outsider: OnceCell::new(),
+            stop: OnceLock::new(),
+            retry_reason: Mutex::new(None),
+            has_journalled: AtomicBool::new(false),
+        }
+    }
+
+    /// The engine for this attempt, with no salt and no report of its progress.
+    pub(super) fn engine<'e>(
+        &'e self,
+        rules: &'e Rules,
+        head: &'e Files<'e>,
+        today: Date,
+    ) -> Engine<'e> {
+        let Accounting { worker, name, opening, .. } = self.accounting;
+        Engine {
+            settings: &worker.settings,
+            rules,
+            head: Some(head),
+            model: self,
+            journal: self,
+            salt: "",
+            run: Some(name),
+            tokens_used: opening.tokens(),
+            today,
+            progress: &|_| (),
+        }
+    }
+
+    /// The files of the commit under review.
+    pub(super) fn head(&self) -> Files<'_> {
+        Files::of(&self.current.subject.head, self)
+    }
+
+    /// Why the attempt was stopped. Whatever the engine reports after that is incomplete.
+    pub(super) fn stopped(&self) -> Option<RunStatus> {
+        self.stop.get().cloned()
+    }
+
+    /// Stops the attempt, unless something else has.
+    pub(super) fn stop(&self, status: RunStatus) -> ModelError {
+        self.stop.get_or_init(|| status);
+        ModelError { kind: ErrorKind::Stopped, message: "the attempt was stopped".to_owned() }
+    }
+
+    /// Stops the attempt for a failure of the store.
+    pub(super) fn fail(&self, error: &Error) -> ModelError {
+        self.stop(RunStatus::outage(redacted_message(error)))
+    }
+
+    /// Takes in a failure of the forge. One that control can put right stops the attempt.
+    pub(super) fn note_failure(&self, error: &ForgeError) {
+        match error {
+            ForgeError::RateLimited { wait } => {
+                self.stop(RunStatus::RateLimited { until: self.now() + (*wait).min(RETENTION) });
+            }
+            // GitHub can refuse a new token with 401 or 403 for longer than the forge's client waits.
+            ForgeError::Unauthorized(_)
+            | ForgeError::Forbidden(_)
+            | ForgeError::HeadMoved { .. } => {
+                self.stop(RunStatus::outage(redacted_message(error)));
+            }
+            _ if error.is_transient() => self.note(RetryReason::Outage),
+            _ => {}
+        }
+    }
+
+    pub(super) fn note(&self, retry_reason: RetryReason) {
+        let mut noted = self.retry_reason.lock().unwrap_or_else(PoisonError::into_inner);
+        *noted = (*noted).max(Some(retry_reason));
+    }
+
+    /// Why the review may do better later.
+    pub(super) fn retry_reason(&self) -> Option<RetryReason> {
+        *self.retry_reason.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn note_progress(&self) {
+        self.has_journalled.store(true, Relaxed);
+    }
+
+    /// An attempt that ran out of time with nothing to show is a failure, or the next would follow
+    /// it for ever.
+    pub(super) fn qualify(&self, status: RunStatus) -> RunStatus {
+        if status == RunStatus::HandedOff && !self.has_journalled.load(Relaxed) {
+            let cause = "no model call was answered within the worker's time".into();
+            return RunStatus::Failed { cause, retry_reason: self.retry_reason() };
+        }
+        status
+    }
+
+    /// Waits until a call could start, or stops the attempt.
+    pub(super) async fn await_turn(&self) {
+        let ask = || async { Ok(self.accounting.peek().await?.map_err(Obstacle::ModelSemaphore)) };
+        // The reason is kept as the attempt's status.
+        self.admit(ask).await.ok();
+    }
+
+    /// Asks until it is let in, or the wait proves too long to pay for.
+    async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
+    where
+        F: Future<Output = Result<Result<T, Obstacle>, Error>>,
+    {
+        let _turn = self.turnstile.lock().await;
+        let mut idle_since = self.now();
+        loop {
+            self.check().await?;
+            let settled = self.accounting.settled.notified();
+            let (back_at, is_far) = match ask().await.map_err(|error| self.fail(&error))? {
+                Ok(admitted) => return Ok(admitted),
+                Err(Obstacle::ModelSemaphore(Wait::Until(at))) => (at, at > self.now() + PATIENCE),
+                Err(Obstacle::ModelSemaphore(Wait::Turn(at))) => (at, false),
+                Err(Obstacle::Budget(Refusal::Busy)) => (self.now() + AWAY_WHILE_BUSY, false),
+                Err(Obstacle::Budget(Refusal::Spent { words, until })) => {
+                    self.note(RetryReason::Budget(until));
+                    return Err(ModelError { kind: ErrorKind::Allowance, message: words });
+                }
+            };
+            if self.accounting.is_busy().await {
+                idle_since = self.now();
+            } else if is_far || self.now() >= idle_since + PATIENCE {
+                return Err(self.stop(RunStatus::Deferred { until: back_at }));
+            }
+            timeout(POLL.min(between(self.now(), back_at)), settled).await.ok();
+        }
+    }
+
+    /// Enters a call in the books, and gives the request to send. That has a lower output limit if
+    /// the allowance has no room for the usual one.
+    async fn enter(
+        &self,
+        request: &Request,
+        is_outsider: bool,
+    ) -> Result<Result<(Request, (Reservation, LoggedCall)), Obstacle>, Error> {
+        let mut request = request.clone();
+        loop {
+            let most = request.most(self.profile());
+            let least = *request.output_range(self.profile()).start();
+            match self.accounting.enter(request.stage, most, is_outsider).await? {
+                Err(Obstacle::Budget(Refusal::Spent { .. })) if least < most.output_tokens => {
+                    request.output_limit = Some(least);
+                }
+                entered => return Ok(entered.map(|entry| (request, entry))),
+            }
+        }
+    }
+
+    /// Fails unless the attempt has time left and is still wanted.
+    async fn check(&self) -> Result<(), ModelError> {
+        // A call that the deadline cuts off is paid for twice, so one that might be is left to the
+        // next attempt, unless it would have no more time there.
+        let needed = (self.accounting.totals().await.longest_call * 3 / 2).max(self.call_time);
+        let gains_time =
+            self.first_call_at.get().is_some_and(|&at| at + FIRST_CALLS_WITHIN < self.now());
+        let is_late = gains_time && self.deadline.is_some_and(|at| self.now() + needed > at);
+        if self.stop.get().is_some() || is_late || self.last_call_at <= self.now() {
+            return Err(self.stop(RunStatus::HandedOff));
+        }
+        match self.accounting.worker.wanted(self.accounting.work).await {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => {
+                let cause = "the review was superseded".to_owned();
+                Err(self.stop(RunStatus::Failed { cause, retry_reason: None }))
+            }
+            Err(error) => Err(self.fail(&error)),
+        }
+    }
+
+    /// Whether the calls count against the share of authors who cannot push. In doubt they do.
+    async fn is_outsider(&self) -> bool {
+        let ask = || async {
+            match &self.current.author {
+                _ if self.accounting.worker.limits.daily_tokens == Cap::NONE => false,
+                Some(author) => self.forge.can_push(author).await != Ok(true),
+                None => true,
+            }
+        };
+        *self.is_outsider.get_or_init(ask).await
+    }
+
+    /// Ends once the pull request has closed. A failure of the store is no reason to give up an answer.
+    async fn until_closed(&self) {
+        let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
+        loop {
+            sleep(CLOSE_POLL).await;
+            let state = records::get::<State>(store, &keys::state(pull)).await;
+            if state.is_ok_and(|state| state.is_none_or(|state| state.current.is_none())) {
+                return;
+            }
+        }
+    }
+
+    /// Ends when a call in flight has to be given up, with the status of the attempt. That is a little
+    /// before the attempt itself is ended, so that the call is still counted.
+    async fn until_cut_off(&self) -> RunStatus {
+        let left = self.deadline.map_or(Duration::MAX, |at| between(self.now(), at));
+        match timeout(left.saturating_sub(HAND_OFF + POLL), self.until_closed()).await {
+            Ok(()) => RunStatus::Failed {
+                cause: "the pull request was closed".into(),
+                retry_reason: None,
+            },
+            Err(_) => RunStatus::HandedOff,
+        }
+    }
+
+    /// Makes a call that has been entered in the books.
+    async fn call(
+        &self,
+        request: &Request,
+        (reservation, mut call): (Reservation, LoggedCall),
+        throttled: usize,
+    ) -> (Result<Completion, ModelError>, Spend) {
+        let (worker, started_at) = (self.accounting.worker, self.now());
+        self.first_call_at.get_or_init(|| started_at);
+        let (answer, spend) =
+            match select(worker.model.complete(request), pin!(self.until_cut_off())).await {
+                Either::Left((ended, _)) => ended,
+                // A call that is broken off may be billed in full, and its server never says.
+                Either::Right((status, _)) => {
+                    (Err(self.stop(status)), Spend { calls: 1, ..reservation.most })
+                }
+            };
+        let duration = between(started_at, self.now());
+        let kind = answer.as_ref().err().map(|error| error.kind);
+        let throttled = if let Some(ErrorKind::RateLimited(asked)) = kind {
+            // The pause is in place before the slot is free for anyone else.
+            let doubling = 2_u32.saturating_pow(throttled.try_into().unwrap_or(u32::MAX));
+            let wait = self.profile().manners.first_wait.saturating_mul(doubling).max(asked);
+            if let Err(error) =
+                self.accounting.pause_all(self.now() + wait.min(LONGEST_BACK_OFF)).await
+            {
+                self.fail(&error);
+            }
+            throttled + 1
+        } else {
+            0
+        };
+        let is_unreported = answer.is_ok() && spend.tokens() == 0;
+        let Profile { name, provider, .. } = self.profile();
+        let name = answer.as_ref().ok().and_then(|it| it.model.as_ref()).unwrap_or(name);
+        call.end(name, duration, spend, answer.as_ref().err());
+        let call = Some(call);
+        self.accounting.end(Ended { reservation, call, spend, is_unreported, throttled, duration });
+        worker.platform.metrics.record(Measure::Call(Call {
+            repository: &self.accounting.work.pull.repository(),
+            stage: request.stage.into(),
+            provider,
+            model: name,
+            duration,
+            input_tokens: spend.input_tokens as u64,
+            output_tokens: spend.output_tokens as u64,
+            cost_usd: spend.cost_usd,
+            is_estimated: spend.estimated,
+            error: kind.map(Into::into),
+        }));
+        (answer, spend)
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.accounting.worker.platform.now()
+    }
+}
+
+#[async_trait]
+impl Model for AttemptContext<'_> {
+    fn profile(&self) -> &Profile {
+        self.accounting.worker.model.profile()
+    }
+
+    async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
+        let is_outsider = self.is_outsider().await;
+        let (mut total, mut throttled) = (Spend::default(), 0);
+        loop {
+            let (request, entry) = match self.admit(|| self.enter(request, is_outsider)).await {
+                Ok(admitted) => admitted,
+                Err(error) => return (Err(error), total),
+            };
+            // The count goes on across attempts, and any other answer ends it.
+            throttled = throttled.max(self.accounting.totals().await.throttled);
+            let (answer, spend) = self.call(&request, entry, throttled).await;
+            total += spend;
+            throttled += 1;
+            match answer.as_ref().map_err(|error| error.kind) {
+                Err(ErrorKind::RateLimited(_)) if throttled < self.profile().manners.tries => {
+                    continue;
+                }
+                Err(ErrorKind::RateLimited(_) | ErrorKind::Transient) => {
+                    self.note(RetryReason::Outage);
+                }
+                _ => {}
+            }
+            return (answer, total);
+        }
+    }
+}

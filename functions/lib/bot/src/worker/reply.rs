@@ -1,0 +1,50 @@
+//! One attempt at reading a comment, from fetching the change to the model's word on it.
+
+use std::collections::BTreeMap;
+
+use nitless_engine::Message;
+use nitless_forge::CommentId;
+
+use super::accounting::Accounting;
+use super::attempt::AttemptContext;
+use super::inputs::{fetch, rules};
+use crate::clock::day_of;
+use crate::error::{Error, redacted_message};
+use crate::records::{keys, pages};
+use crate::state::CommentAnalysis;
+use crate::state::run::RunStatus;
+
+pub(super) async fn run(
+    context: &AttemptContext<'_>,
+    comment: CommentId,
+) -> Result<RunStatus, Error> {
+    let Accounting { worker, work, .. } = context.accounting;
+    let (store, key) = (&*worker.platform.store, keys::question(&work.pull, comment));
+    let messages: Vec<Message> =
+        pages::read(store, &key).await?.pop().ok_or(Error::BadRecord(key))?;
+    let (change, default_head) = match fetch(context, None).await {
+        Ok(fetched) => fetched,
+        Err(error) => {
+            context.note_failure(&error);
+            return Ok(context
+                .stopped()
+                .unwrap_or_else(|| RunStatus::outage(redacted_message(&error))));
+        }
+    };
+    let (rules, ..) = rules(context, &default_head, BTreeMap::new(), &change).await?;
+    let head = context.head();
+    let engine = context.engine(&rules, &head, day_of(context.now()));
+    let mut analysis = CommentAnalysis::default();
+    for (message, response) in messages.iter().zip(engine.respond(change, &messages).await) {
+        let finding = message.finding.as_ref().map(|finding| finding.id.clone());
+        match response {
+            Ok(mut response) => {
+                // Only a lone message is ever answered, and the state has room for one answer.
+                response.answer.take_if(|_| messages.len() > 1);
+                analysis.responses.push((finding, response));
+            }
+            Err(cause) => analysis.failure = Some(redacted_message(&cause)),
+        }
+    }
+    Ok(context.stopped().unwrap_or(RunStatus::Answered(analysis)))
+}
