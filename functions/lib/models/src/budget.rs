@@ -1,28 +1,28 @@
 //! Works out how large each call may be.
 //!
-//! A default gives way to whatever the operator declared, so only two values that the operator
-//! set can contradict each other.
+//! A default shrinks to fit what the operator set, so only two values that the operator set can conflict.
 
 use nitless_core::model::{LaneLimits, PLAIN_ANSWER_TOKENS, Stage};
 use nitless_settings::{Cap, Group, Problems, Sources};
 
 use crate::BudgetSettings;
-use crate::tuning::Tuning;
+use crate::options::ModelOptions;
 
 const MAX_INPUT: &str = "REVIEW_MAX_INPUT_TOKENS";
 const OUTPUT_BUFFER: &str = "REVIEW_OUTPUT_BUFFER_TOKENS";
 const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
 
-/// Bounds the budget for a model whose entry has no `max-input-tokens`.
+/// The largest budget for a model whose options have no `max-input-tokens`.
 const DEFAULT_INPUT_CAP: usize = 128_000;
 /// The default output cap for a model that reasons. OpenAI advises at least 25,000.
 const REASONING_OUTPUT_CAP: usize = 32_000;
-/// The cap for its second try. A call has to end within the 15 minutes of a Lambda, so it is not doubled.
+/// The output cap for the second try of a model that reasons. It is not twice the first, because a call has to end
+/// within the 15 minutes of a Lambda.
 const REASONING_RETRY_CAP: usize = 48_000;
-/// By default an answer gets at most one part in this many.
-const ANSWER_SHARE: usize = 4;
+/// By default, an answer gets at most the context or the budget divided by this number.
+const ANSWER_SHARE_DIVISOR: usize = 4;
 
-/// One value for each lane.
+/// One value for each kind of call: `main` for reviews and tasks, and `concise` for calls with short answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Lanes<T> {
     pub(crate) main: T,
@@ -35,34 +35,47 @@ impl<T> Lanes<T> {
     }
 
     pub(crate) fn of(self, stage: Stage) -> T {
-        match stage {
-            Stage::Review | Stage::Task(_) | Stage::Probe => self.main,
-            Stage::Verify | Stage::Summary | Stage::Overview | Stage::Reply | Stage::Judge => {
-                self.concise
-            }
-        }
+        if stage.is_concise() { self.concise } else { self.main }
     }
 }
 
 /// The sizes that follow from the settings for one model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Sizes {
-    /// What the engine plans with.
+pub(crate) struct CallSizes {
+    /// The limits that the engine plans with.
     pub(crate) limits: Lanes<LaneLimits>,
-    /// What the provider is told.
+    /// The output caps that requests carry.
     pub(crate) output_caps: Lanes<Cap>,
-    /// Whether the operator chose the cap.
+    /// Whether the operator chose the output cap.
     pub(crate) is_cap_set: Lanes<bool>,
 }
 
-/// A count that the operator set, and the name it was set under.
-type Named = (&'static str, usize);
+/// A number of tokens that the operator set, and the name of its setting or option.
+#[derive(Clone, Copy)]
+struct SetCount {
+    name: &'static str,
+    tokens: usize,
+}
+
+impl SetCount {
+    fn new(name: &'static str, tokens: Option<usize>) -> Option<Self> {
+        Some(Self { name, tokens: tokens? })
+    }
+
+    /// Records a problem under the setting that holds the count.
+    fn add_problem(self, why: &str, problems: &mut Problems) {
+        let Self { name, tokens } = self;
+        let is_setting = BudgetSettings::SETTINGS.iter().any(|setting| setting.name == name);
+        let name = if is_setting { name.to_owned() } else { format!("AI_MODELS, {name}") };
+        problems.add(name, format!("{tokens} {why}"));
+    }
+}
 
 /// The budget settings, and which of them the operator set.
 #[derive(Debug, Clone)]
 pub(crate) struct Budget {
     settings: BudgetSettings,
-    set: Vec<&'static str>,
+    set_names: Vec<&'static str>,
 }
 
 impl Budget {
@@ -70,23 +83,30 @@ impl Budget {
         let names = BudgetSettings::SETTINGS.iter().map(|setting| setting.name);
         Self {
             settings: BudgetSettings::read(sources, problems),
-            set: names.filter(|name| sources.get(name).is_some()).collect(),
+            set_names: names.filter(|name| sources.get(name).is_some()).collect(),
         }
     }
 
     /// Fits the budget to a model, recording the values that contradict each other. A model
     /// that `reasons` gets a higher output cap, but no larger reserve, so its prompts are as long.
-    pub(crate) fn fit(&self, model: &Tuning, reasons: bool, problems: &mut Problems) -> Sizes {
-        let shared = !model.separate_output_budget;
+    pub(crate) fn fit(
+        &self,
+        model: &ModelOptions,
+        reasons: bool,
+        problems: &mut Problems,
+    ) -> CallSizes {
+        let is_output_shared = !model.separate_output_budget;
         let context = model.context_tokens.unwrap_or(usize::MAX);
         let budget = self.capped_input(model).min(context);
-        let buffer = self.buffer(model);
+        let buffer = self.buffer(model).map(|buffer| buffer.tokens);
 
-        let share = |whole: usize| (whole / ANSWER_SHARE).max(1);
-        let reserve =
-            buffer.map_or(self.settings.output_buffer.min(share(budget)), |(_, buffer)| buffer);
-        let covered = buffer.map(|(_, buffer)| buffer).filter(|&buffer| shared && buffer > 0);
-        let covered = covered.unwrap_or(usize::MAX);
+        let share = |whole: usize| (whole / ANSWER_SHARE_DIVISOR).max(1);
+        let reserve = buffer.unwrap_or(self.settings.output_buffer.min(share(budget)));
+        // An answer has to fit a reserve that the operator set.
+        let max_answer = match buffer {
+            Some(buffer) if is_output_shared && buffer > 0 => buffer,
+            _ => usize::MAX,
+        };
         let (default_cap, retry_cap) = if reasons {
             (REASONING_OUTPUT_CAP, REASONING_RETRY_CAP)
         } else {
@@ -95,11 +115,11 @@ impl Budget {
         };
         // A quarter of a local model's small context would all go to thinking.
         let answer_room = if model.thinks_in_context { context / 2 } else { share(context) };
-        let default_cap = Cap::at(default_cap.min(answer_room).min(covered));
+        let default_cap = Cap::at(default_cap.min(answer_room).min(max_answer));
         let set_caps = Lanes {
             main: model.max_output_tokens.map(Cap::at),
             concise: self
-                .set
+                .set_names
                 .contains(&CONCISE_MAX_OUTPUT)
                 .then_some(self.settings.concise_max_output),
         };
@@ -107,36 +127,39 @@ impl Budget {
         let margin = model.margin().unwrap_or(self.settings.margin);
         let limits = |set_cap: Option<Cap>| {
             let answer_tokens = set_cap.unwrap_or(default_cap).get().unwrap_or(reserve);
-            let room = if shared {
+            let room = if is_output_shared {
                 budget.saturating_sub(reserve).min(context.saturating_sub(answer_tokens))
             } else {
                 budget
             };
             let prompt_tokens =
                 if budget == usize::MAX { Cap::NONE } else { Cap::at(margin.of(room).max(1)) };
-            let free =
-                if shared && model.context_tokens.is_some() { context - room } else { usize::MAX };
+            let free = if is_output_shared && model.context_tokens.is_some() {
+                context - room
+            } else {
+                usize::MAX
+            };
             let retry_answer_tokens = match set_cap {
                 Some(_) => answer_tokens,
-                None => retry_cap.min(free).min(covered).max(answer_tokens),
+                None => retry_cap.min(free).min(max_answer).max(answer_tokens),
             };
             LaneLimits { prompt_tokens, answer_tokens, retry_answer_tokens }
         };
 
-        if shared {
+        if is_output_shared {
             self.check_reserve(model, budget, problems);
             self.check_context(model, problems);
         }
-        Sizes {
+        CallSizes {
             limits: set_caps.map(limits),
             output_caps: set_caps.map(|cap| cap.unwrap_or(default_cap)),
             is_cap_set: set_caps.map(|cap| cap.is_some()),
         }
     }
 
-    /// Says so when the model's input cap overrules the budget that the operator set.
-    pub(crate) fn warning(&self, model: &Tuning) -> Option<String> {
-        let (_, wanted) = self.if_set(MAX_INPUT, self.settings.max_input.get())?;
+    /// A warning, if the model's input cap is lower than the budget that the operator set.
+    pub(crate) fn warning(&self, model: &ModelOptions) -> Option<String> {
+        let wanted = self.if_set(MAX_INPUT, self.settings.max_input.get())?.tokens;
         let capped = self.capped_input(model);
         (capped < wanted).then(|| {
             format!(
@@ -146,66 +169,60 @@ impl Budget {
         })
     }
 
-    fn capped_input(&self, model: &Tuning) -> usize {
+    fn capped_input(&self, model: &ModelOptions) -> usize {
         match self.settings.max_input.get() {
             Some(budget) => budget.min(model.max_input_tokens.unwrap_or(DEFAULT_INPUT_CAP)),
             None => model.max_input_tokens.unwrap_or(usize::MAX),
         }
     }
 
-    fn if_set(&self, name: &'static str, value: Option<usize>) -> Option<Named> {
-        value.filter(|_| self.set.contains(&name)).map(|value| (name, value))
+    /// A setting's count, if the operator set it.
+    fn if_set(&self, name: &'static str, tokens: Option<usize>) -> Option<SetCount> {
+        if self.set_names.contains(&name) { SetCount::new(name, tokens) } else { None }
     }
 
-    fn buffer(&self, model: &Tuning) -> Option<Named> {
-        let own = model.output_buffer_tokens.map(|tokens| ("output-buffer-tokens", tokens));
+    /// The reserve for the answer, if the operator set one.
+    fn buffer(&self, model: &ModelOptions) -> Option<SetCount> {
+        let own = SetCount::new("output-buffer-tokens", model.output_buffer_tokens);
         own.or(self.if_set(OUTPUT_BUFFER, Some(self.settings.output_buffer)))
     }
 
-    fn check_reserve(&self, model: &Tuning, budget: usize, problems: &mut Problems) {
-        let Some((name, buffer)) = self.buffer(model) else { return };
-        if buffer >= budget {
+    fn check_reserve(&self, model: &ModelOptions, budget: usize, problems: &mut Problems) {
+        let Some(buffer) = self.buffer(model) else { return };
+        if buffer.tokens >= budget {
             let why = format!("leaves no room for a prompt in a call of {budget} tokens");
-            blame((name, buffer), &why, problems);
+            buffer.add_problem(&why, problems);
         }
-        if let Some(cap) = model.max_output_tokens.filter(|&cap| cap > buffer) {
-            blame((name, buffer), &format!("does not cover max-output-tokens ({cap})"), problems);
+        if let Some(cap) = model.max_output_tokens.filter(|&cap| cap > buffer.tokens) {
+            buffer.add_problem(&format!("does not cover max-output-tokens ({cap})"), problems);
         }
     }
 
-    fn check_context(&self, model: &Tuning, problems: &mut Problems) {
+    fn check_context(&self, model: &ModelOptions, problems: &mut Problems) {
         let Some(context) = model.context_tokens else { return };
         let exceeds = format!("exceeds the model's context-tokens ({context})");
-        let main_cap = model.max_output_tokens.map(|tokens| ("max-output-tokens", tokens));
+        let main_cap = SetCount::new("max-output-tokens", model.max_output_tokens);
         let concise_cap = self.if_set(CONCISE_MAX_OUTPUT, self.settings.concise_max_output.get());
-        let largest_cap = main_cap.into_iter().chain(concise_cap).max_by_key(|&(_, cap)| cap);
-        if let Some(cap) = largest_cap.filter(|&(_, cap)| cap >= context) {
+        let largest_cap = main_cap.into_iter().chain(concise_cap).max_by_key(|cap| cap.tokens);
+        if let Some(cap) = largest_cap.filter(|cap| cap.tokens >= context) {
             let why = format!("leaves no room for a prompt in context-tokens ({context})");
-            blame(cap, &why, problems);
+            cap.add_problem(&why, problems);
         }
 
-        let input_cap = model.max_input_tokens.map(|tokens| ("max-input-tokens", tokens));
+        let input_cap = SetCount::new("max-input-tokens", model.max_input_tokens);
         let budget = self.settings.max_input.get().map(|_| self.capped_input(model));
         for (input, output) in
             [(input_cap, main_cap), (self.if_set(MAX_INPUT, budget), largest_cap)]
         {
-            match (input, output) {
-                (Some(input), _) if input.1 > context => blame(input, &exceeds, problems),
-                (Some(input), Some((name, cap))) if input.1.saturating_add(cap) > context => {
-                    blame(input, &format!("plus {name} ({cap}) {exceeds}"), problems);
-                }
-                _ => {}
+            let Some(input) = input else { continue };
+            if input.tokens > context {
+                input.add_problem(&exceeds, problems);
+            } else if let Some(SetCount { name, tokens }) = output
+                && input.tokens.saturating_add(tokens) > context
+            {
+                input.add_problem(&format!("plus {name} ({tokens}) {exceeds}"), problems);
             }
         }
-    }
-}
-
-/// Records a mistake under the setting that holds the count.
-fn blame((name, count): Named, why: &str, problems: &mut Problems) {
-    if BudgetSettings::SETTINGS.iter().any(|setting| setting.name == name) {
-        problems.add(name, format!("{count} {why}"));
-    } else {
-        problems.add(format!("AI_MODELS, {name}"), format!("{count} {why}"));
     }
 }
 
@@ -217,7 +234,7 @@ mod tests {
 
     const MARGIN: &str = "REVIEW_TOKEN_SAFETY_MARGIN";
 
-    fn read(settings: &[(&str, &str)], entry: &str) -> (Budget, Tuning) {
+    fn read(settings: &[(&str, &str)], entry: &str) -> (Budget, ModelOptions) {
         let sources = Sources::default().then(Origin::Environment, settings.iter().copied());
         let mut problems = Problems::default();
         let budget = Budget::read(&sources, &mut problems);
@@ -229,7 +246,7 @@ mod tests {
     fn fit(settings: &[(&str, &str)], entry: &str) -> Result<[Option<usize>; 4], String> {
         let (budget, model) = read(settings, entry);
         let mut problems = Problems::default();
-        let Sizes { limits, output_caps: caps, .. } = budget.fit(&model, false, &mut problems);
+        let CallSizes { limits, output_caps: caps, .. } = budget.fit(&model, false, &mut problems);
         problems.check().map_err(|problems| problems.to_string())?;
         Ok([limits.main.prompt_tokens, caps.main, limits.concise.prompt_tokens, caps.concise]
             .map(Cap::get))
@@ -241,7 +258,7 @@ mod tests {
     }
 
     #[test]
-    fn the_reserve_and_the_margin_come_off_the_budget() {
+    fn the_reserve_and_the_margin_are_subtracted_from_the_budget() {
         check(&[], "", [35_827, 8192, 35_827, 8192]);
         check(&[(MARGIN, "0.5")], "", [19_904, 8192, 19_904, 8192]);
         check(&[(MARGIN, "1"), (OUTPUT_BUFFER, "10000")], "", [38_000, 8192, 38_000, 8192]);
@@ -256,7 +273,7 @@ mod tests {
     }
 
     #[test]
-    fn defaults_give_way_to_whatever_was_declared() {
+    fn defaults_shrink_to_fit_declared_limits() {
         check(&[], "context-tokens: 8192", [5529, 2048, 5529, 2048]);
         check(&[], "max-input-tokens: 4000", [2700, 8192, 2700, 8192]);
         check(&[(MAX_INPUT, "4000")], "", [2700, 8192, 2700, 8192]);
@@ -284,7 +301,7 @@ mod tests {
     }
 
     #[test]
-    fn zero_lifts_a_cap_but_not_the_models_own_limits() {
+    fn zero_removes_a_cap_but_not_the_models_own_limits() {
         check(&[(MAX_INPUT, "0"), (CONCISE_MAX_OUTPUT, "0")], "", [0, 8192, 0, 0]);
         check(&[(MAX_INPUT, "0")], "context-tokens: 8192", [5529, 2048, 5529, 2048]);
     }

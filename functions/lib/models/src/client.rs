@@ -1,4 +1,4 @@
-//! One model on one server, in whatever dialect that has been found to take.
+//! Calls one model on one server, and corrects the dialect when the server refuses a request.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,56 +12,62 @@ use nitless_core::model::{
 };
 use tokio::sync::OnceCell;
 
-use crate::dialect::{Depth, Dialect, ToolSupport};
+use crate::dialect::{Dialect, ThinkingControl, ToolSupport};
 use crate::failure::{self, Failure, Retry};
 use crate::family::is_application_profile;
-use crate::protocol::{Call, Draft, Parameters, Protocol};
+use crate::options::Pricing;
+use crate::protocol::{Call, Parameters, PartialAnswer, Protocol};
 use crate::server::Server;
-use crate::tuning::Tariff;
 
-/// These show that a server will not take back the reasoning of an earlier turn.
-const STALE_REASONING: &[&str] = &["signature", "invalid_encrypted_content", "cannot be modified"];
+/// Phrases in a refusal which show that the server does not accept the reasoning of an earlier turn.
+const STALE_REASONING_PHRASES: &[&str] =
+    &["signature", "invalid_encrypted_content", "cannot be modified"];
 
-/// What follows from the settings once a model's name is known.
+/// A model's limits, request parameters and prices, which are known once its name is.
 #[derive(Debug, Clone)]
-pub(crate) struct Chosen {
+pub(crate) struct ResolvedModel {
     pub(crate) profile: Profile,
     pub(crate) parameters: Parameters,
-    pub(crate) tariff: Option<Tariff>,
+    pub(crate) pricing: Option<Pricing>,
 }
 
 pub(crate) struct Client {
     server: Server,
-    chosen: Chosen,
+    resolved: ResolvedModel,
     streams: bool,
     dialect: Mutex<Dialect>,
     /// Set once Bedrock has been asked for the model behind an application inference profile.
-    profile_read: OnceCell<()>,
+    inference_profile_read: OnceCell<()>,
 }
 
-/// What one call has come to know, from one try to the next.
+/// What one call remembers from one try to the next.
 #[derive(Default)]
-struct Tries {
-    /// It has been refused for no reason that a dialect avoids, and its tools may be to blame.
+struct RetryState {
+    /// Whether to leave the tools out. It is set after a refusal that no dialect avoids, which tools may have caused.
     lacks_tools: AtomicBool,
-    /// The reasoning of its turns has been refused.
+    /// Whether the server has refused the reasoning of the earlier turns.
     has_stale_reasoning: AtomicBool,
-    has_renewed: AtomicBool,
+    /// Whether the call has already fetched a new access token.
+    has_renewed_token: AtomicBool,
 }
 
 impl Client {
-    pub(crate) fn new(server: Server, chosen: Chosen, streams: bool) -> Self {
-        let (endpoint, name) = (&server.endpoint, &chosen.profile.name);
+    pub(crate) fn new(server: Server, resolved: ResolvedModel, streams: bool) -> Self {
+        let endpoint = &server.endpoint;
         Self {
-            dialect: Mutex::new(Dialect::of(endpoint.provider, endpoint.protocol, name)),
-            profile_read: OnceCell::new(),
+            dialect: Mutex::new(Dialect::guess(
+                endpoint.provider,
+                endpoint.protocol,
+                &resolved.profile.name,
+            )),
+            inference_profile_read: OnceCell::new(),
             streams: streams && server.can_stream(),
             server,
-            chosen,
+            resolved,
         }
     }
 
-    /// Whether this model made the last call of tools in a request.
+    /// Whether this model wrote the last tool turn of a request.
     pub(crate) fn wrote_last_turn(&self, request: &Request) -> bool {
         request.turns.last().is_some_and(|turn| turn.lookup.author == self.author(request))
     }
@@ -70,148 +76,158 @@ impl Client {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Suits the dialect to the model behind an application inference profile. If Bedrock does not
-    /// name it, the dialect stays that of the newest Claude, and refusals correct it.
-    async fn read_profile(&self) {
-        let (endpoint, name) = (&self.server.endpoint, &self.chosen.profile.name);
+    /// Sets the dialect for the model behind an application inference profile. If Bedrock does not name the model, the
+    /// dialect stays that of the newest Claude, and refusals correct it.
+    async fn read_inference_profile(&self) {
+        let endpoint = &self.server.endpoint;
+        let name = &self.resolved.profile.name;
         match self.server.model_behind(name).await {
             Ok(model) => {
-                let mut dialect = Dialect::of(endpoint.provider, endpoint.protocol, &model);
-                if !dialect.family.reasons() && !self.chosen.parameters.is_effort_set {
-                    dialect.depth = Depth::Missing;
+                let mut dialect = Dialect::guess(endpoint.provider, endpoint.protocol, &model);
+                if !dialect.family.reasons() && !self.resolved.parameters.is_effort_set {
+                    dialect.thinking_control = ThinkingControl::Unsupported;
                 }
                 *self.dialect() = dialect;
             }
             Err(failure) => tracing::warn!(
                 "`{name}` is taken for a current Claude, since bedrock:GetInferenceProfile failed: {}",
-                self.server.calls.report(&failure)
+                self.server.runner.to_model_error(&failure)
             ),
         }
     }
 
-    /// Marks the turns whose reasoning can go back with a request. Reasoning is bound to its model,
-    /// and Claude's also to the instructions, whose date is later if a turn comes from the journal. See
-    /// <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
+    /// The author to record on a tool turn. A turn's reasoning can be sent back only in a request with the same author.
+    /// Reasoning is bound to its model, and Claude's also to the instructions, whose date has changed if the turn comes
+    /// from the journal. See <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
     fn author(&self, request: &Request) -> String {
-        let (origin, name) = (self.server.endpoint.origin(), &self.chosen.profile.name);
-        format!("{origin} {name} {}", Key::of([request.system.as_str()]))
+        let instructions = Key::of([request.system.as_str()]);
+        format!("{} {} {instructions}", self.server.endpoint.origin(), self.resolved.profile.name)
     }
 
-    /// An answer with its model's name, and without our key.
-    fn signed(&self, request: &Request, mut answer: Completion) -> Completion {
-        let model = answer.model.get_or_insert_with(|| self.chosen.profile.name.clone());
-        let of_lookup = answer.lookup.iter_mut().flat_map(|lookup| {
-            let Lookup { text, calls, opaque, author, .. } = lookup;
+    /// Adds the model's name and the turn's author to an answer, and redacts our key in all of it.
+    fn finalize(&self, request: &Request, mut answer: Completion) -> Completion {
+        let redact = |text: &mut String| *text = self.server.runner.redact_key(text);
+        redact(&mut answer.text);
+        redact(answer.model.get_or_insert_with(|| self.resolved.profile.name.clone()));
+        if let Some(Lookup { text, calls, opaque, author, .. }) = &mut answer.lookup {
             *author = self.author(request);
-            let calls =
-                calls.iter_mut().flat_map(|it| [&mut it.id, &mut it.name, &mut it.arguments]);
-            calls.chain([text]).chain(opaque)
-        });
-        for text in of_lookup.chain([&mut answer.text, model]) {
-            *text = self.server.calls.without_key(text);
+            redact(text);
+            opaque.iter_mut().for_each(redact);
+            for call in calls {
+                [&mut call.id, &mut call.name, &mut call.arguments].into_iter().for_each(redact);
+            }
         }
         answer
     }
 
-    /// Whether closed tools have to be left out of a request, and its turns go in as text.
-    fn drops_closed_tools(&self, dialect: Dialect) -> bool {
-        // Converse cannot forbid a call. Elsewhere, once none is wanted, the format is worth more
-        // than the form of the turns.
-        let cannot_close = self.server.endpoint.protocol == Protocol::Converse
+    /// Whether a request after the last tool round has to leave the tools out, and send its turns as text.
+    fn drops_spent_tools(&self, dialect: Dialect) -> bool {
+        // Converse cannot forbid a tool call. Elsewhere, when no call is wanted, a response format matters more than
+        // sending the turns in their own form.
+        let must_drop = self.server.endpoint.protocol == Protocol::Converse
             || dialect.tools == ToolSupport::WithoutFormat;
-        cannot_close && !dialect.leaves_tools_open()
+        must_drop && !dialect.keeps_tools_callable()
     }
 
-    /// How many of a request's first turns cannot go back with their reasoning.
-    fn stale_turns(&self, request: &Request, tries: &Tries) -> usize {
-        if tries.has_stale_reasoning.load(Relaxed) {
+    /// How many of a request's first turns cannot be sent back with their reasoning.
+    fn stale_turns(&self, request: &Request, state: &RetryState) -> usize {
+        if state.has_stale_reasoning.load(Relaxed) {
             return request.turns.len();
         }
         let author = self.author(request);
         request.turns.iter().rposition(|turn| turn.lookup.author != author).map_or(0, |at| at + 1)
     }
 
-    /// Sends the request once, and gathers its answer in `draft`.
-    async fn ask(
+    /// Sends the request once, and gathers its answer in `partial`.
+    async fn send_once(
         &self,
         request: &Request,
-        tries: &Tries,
-        draft: &mut Draft,
+        state: &RetryState,
+        partial: &mut PartialAnswer,
     ) -> Result<Completion, Failure> {
-        let Tries { lacks_tools, has_stale_reasoning, has_renewed } = tries;
-        let (dialect, Chosen { profile, parameters, .. }) = (*self.dialect(), &self.chosen);
+        let RetryState { lacks_tools, has_stale_reasoning, has_renewed_token } = state;
+        let ResolvedModel { profile, parameters, .. } = &self.resolved;
+        let dialect = *self.dialect();
         let lacked_tools = request.tools != Tools::None
-            && (dialect.tools == ToolSupport::Missing || lacks_tools.load(Relaxed));
-        let is_closed = request.tools == Tools::Spent && self.drops_closed_tools(dialect);
-        let request = &if lacked_tools || is_closed {
+            && (dialect.tools == ToolSupport::Unsupported || lacks_tools.load(Relaxed));
+        let drops_tools = request.tools == Tools::Spent && self.drops_spent_tools(dialect);
+        let request = &if lacked_tools || drops_tools {
             request.without_tools()
         } else {
-            request.clone().with_turns_as_text(self.stale_turns(request, tries))
+            request.clone().with_turns_as_text(self.stale_turns(request, state))
         };
-        let (model, streams, limits) = (&profile.name, self.streams, profile.limits(request.stage));
-        let call = Call { model, parameters, dialect, request, streams, limits };
-        let reply = self.server.post(&call, has_renewed).await?;
+        let limits = profile.limits(request.stage);
+        let streams = self.streams;
+        let call = Call { model: &profile.name, parameters, dialect, request, streams, limits };
+        let reply = self.server.post(&call, has_renewed_token).await?;
         let status = reply.status();
         let failure = if status.is_success() {
-            match draft.read(self.server.endpoint.protocol, reply).await {
+            match partial.read(self.server.endpoint.protocol, reply).await {
                 Ok(completion) => return Ok(Completion { lacked_tools, ..completion }),
                 Err(failure) => failure,
             }
         } else {
-            failure::failure(reply).await
+            failure::from_reply(reply).await
         };
 
-        let says = |words: &[&str]| failure::mentions(&failure.message, words);
-        let refused = match status.as_u16() {
-            _ if failure.is_of_account => false,
+        let says = |phrases: &[&str]| failure::mentions(&failure.message, phrases);
+        let is_refused = match status.as_u16() {
+            _ if failure.is_account_error => false,
             200 | 400 | 422 | 501 => failure.kind == ErrorKind::Rejected,
             // Bedrock denies access to a model that cannot cache.
             403 => says(&["caching"]),
             // OpenRouter finds no provider for a model that takes no tools.
             404 => says(&["tool"]),
-            // Some local servers take a feature that they lack for a fault of their own.
+            // Some local servers report a feature that they lack as an internal error.
             500 => says(&["response_format", "--jinja", "tool"]),
             _ => false,
         };
-        if refused && !request.turns.is_empty() && says(STALE_REASONING) {
-            has_stale_reasoning.store(true, Relaxed);
-            return Err(Failure { retry: Retry::Reworded, ..failure });
+        if !is_refused {
+            return Err(failure);
         }
-        match dialect.after(&failure.message, call.sent()).filter(|_| refused) {
-            Some(plainer) => {
-                // If a concurrent call has moved on already, what it learnt stands.
+        if !request.turns.is_empty() && says(STALE_REASONING_PHRASES) {
+            has_stale_reasoning.store(true, Relaxed);
+            return Err(Failure { retry: Retry::Immediately, ..failure });
+        }
+        match dialect.after_refusal(&failure.message, call.as_refused()) {
+            Some(next) => {
+                // If a concurrent call has changed the dialect already, its change stays.
                 let mut current = self.dialect();
                 if *current == dialect {
-                    *current = plainer;
+                    *current = next;
                 }
             }
-            None if refused && request.tools != Tools::None => lacks_tools.store(true, Relaxed),
+            None if request.tools != Tools::None => lacks_tools.store(true, Relaxed),
             None => return Err(failure),
         }
-        Err(Failure { retry: Retry::Reworded, ..failure })
+        Err(Failure { retry: Retry::Immediately, ..failure })
     }
 }
 
 #[async_trait]
 impl Model for Client {
     fn profile(&self) -> &Profile {
-        &self.chosen.profile
+        &self.resolved.profile
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        if is_application_profile(&self.chosen.profile.name) {
-            self.profile_read.get_or_init(|| self.read_profile()).await;
+        if is_application_profile(&self.resolved.profile.name) {
+            self.inference_profile_read.get_or_init(|| self.read_inference_profile()).await;
         }
-        let tries = Tries::default();
+        let state = RetryState::default();
         let send = || async {
-            let mut draft = Draft::default();
-            let answer = self.ask(request, &tries, &mut draft).await;
-            let output_limit = *request.output_range(&self.chosen.profile).end();
-            let spend = draft.spend(request, answer.as_ref().err(), output_limit);
-            let tariff = self.chosen.tariff.filter(|_| answer.is_err() || spend.tokens() > 0);
-            let cost_usd = tariff.map(|tariff| tariff.of(spend, draft.cache_writes));
-            (answer.map(|answer| self.signed(request, answer)), Spend { cost_usd, ..spend })
+            let mut partial = PartialAnswer::default();
+            let answer = self.send_once(request, &state, &mut partial).await;
+            let output_limit = *request.output_range(&self.resolved.profile).end();
+            let spend = partial.spend(request, answer.as_ref().err(), output_limit);
+            // The cost of an answer whose server reported no usage is unknown, and not zero.
+            let is_cost_known = answer.is_err() || spend.tokens() > 0;
+            let cost_usd = match self.resolved.pricing {
+                Some(pricing) if is_cost_known => Some(pricing.cost(spend, partial.cache_writes)),
+                _ => None,
+            };
+            (answer.map(|answer| self.finalize(request, answer)), Spend { cost_usd, ..spend })
         };
-        self.server.calls.run(send).await
+        self.server.runner.run(send).await
     }
 }

@@ -1,39 +1,40 @@
-//! From settings to a model that can be asked.
+//! Checks the model settings, and builds a [`Model`] from them.
 
 mod ollama;
-mod pick;
+mod resolve;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use nitless_core::Model;
 use nitless_core::model::{ModelError, Profile};
 use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources};
 
-use self::pick::{Common, Pick};
+use self::resolve::{ConfiguredModel, SharedSettings};
 use crate::budget::Budget;
-use crate::calls::{Calls, Waiting};
-use crate::client::{Chosen, Client};
-use crate::provider::{Endpoint, Named, Provider, is_loopback};
-use crate::server::{Credentials, Keys, Server};
-use crate::team::{Member, Roles, Team};
+use crate::client::{Client, ResolvedModel};
+use crate::endpoint::{Endpoint, EndpointSettings, is_loopback};
+use crate::provider::Provider;
+use crate::router::{ModelRouter, Roles, RoutedModel};
+use crate::runner::{CallRunner, Waiting};
+use crate::server::{AwsKeys, Credentials, Server};
 use crate::{ChoiceSettings, ModelSettings};
 
-/// How many of a server's models a message names.
-const MODELS_NAMED: usize = 10;
-const EFFORTS: [&str; 2] = ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_CONCISE"];
+/// The most model names that an error message lists.
+const MAX_MODELS_NAMED: usize = 10;
+const EFFORT_SETTINGS: [&str; 2] = ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_CONCISE"];
 
 /// Model settings that have been checked.
 #[derive(Debug, Clone)]
 pub struct ModelConfig {
-    common: Common,
-    picks: Roles<Pick>,
-    /// Absent while the reviewer's name is still to be asked of its server.
+    shared: SharedSettings,
+    models: Roles<ConfiguredModel>,
+    /// The combined profile of the models. `None` until the server has been asked for the reviewer's name.
     profile: Option<Profile>,
     warnings: Vec<String>,
 }
 
-/// Why no model could be had.
+/// Why connecting to the models failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     /// The settings do not suit what the server offers.
@@ -49,202 +50,215 @@ impl ModelConfig {
     /// [`Problems::check`] has passed.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let mut settings = ModelSettings::read(sources, problems);
-        let of_aws = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|it| sources.get(it));
-        settings.region = settings.region.or(of_aws.map(|(region, _)| region.to_owned()));
+        let aws_region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|it| sources.get(it));
+        settings.region = settings.region.or(aws_region.map(|(region, _)| region.to_owned()));
         let credentials =
-            Credentials { aws: Keys::read(sources), aicore: Group::read(sources, problems) };
-        let is_effort_set = settings.reasoning_enabled == Some(true)
-            || EFFORTS.iter().any(|name| sources.get(name).is_some());
+            Credentials { aws: AwsKeys::read(sources), aicore: Group::read(sources, problems) };
+        let is_reasoning_enabled = settings.reasoning_enabled == Some(true);
+        let is_effort_set =
+            is_reasoning_enabled || EFFORT_SETTINGS.iter().any(|name| sources.get(name).is_some());
         let budget = Budget::read(sources, problems);
-        let common = Common { settings, budget, credentials, is_effort_set };
-        let (first, others) = (common.settings.named(), ChoiceSettings::read(sources, problems));
+        let main = settings.endpoint();
+        let shared = SharedSettings { settings, budget, credentials, is_effort_set };
+        let extra = ChoiceSettings::read(sources, problems);
 
         let mut warnings = Vec::new();
-        let reviewer = common.pick(&first, &mut warnings, problems)?;
-        let specialist = |model: &String| {
-            common.pick(
-                &Named { model: Some(model.clone()), ..first.clone() },
-                &mut warnings,
-                problems,
-            )
-        };
-        let specialists = others.specialists.iter().filter_map(specialist).collect();
-        let [concise, verifier, fallback] = others.named().map(|named| {
-            if !named.has_server() && named.key.is_none() && named.model.is_none() {
+        let reviewer = shared.configure(&main, &mut warnings, problems)?;
+        let mut specialists = Vec::new();
+        for name in &extra.specialists {
+            let endpoint = EndpointSettings { model: Some(name.clone()), ..main.clone() };
+            specialists.extend(shared.configure(&endpoint, &mut warnings, problems));
+        }
+        let [concise, verifier, fallback] = extra.endpoints().map(|mut own| {
+            if !own.has_server() && own.key.is_none() && own.model.is_none() {
                 return None;
             }
-            let model = Some(problems.require(&named.setting("MODEL"), named.model.clone())?);
-            let beside_first =
-                Named { model, key: named.key.clone().or(first.key.clone()), ..first.clone() };
-            common.pick(
-                if named.has_server() { &named } else { &beside_first },
-                &mut warnings,
-                problems,
-            )
+            problems.require(&own.setting("MODEL"), own.model.as_ref())?;
+            // A model with no server of its own is on the main model's server.
+            if !own.has_server() {
+                let key = own.key.or(main.key.clone());
+                own = EndpointSettings { model: own.model, key, ..main.clone() };
+            }
+            shared.configure(&own, &mut warnings, problems)
         });
-        let picks = Roles { reviewer, concise, verifier, fallback, specialists };
-        let profiles = picks.try_map(|pick| pick.chosen.as_ref().map(|it| &it.profile).ok_or(()));
-        let profile = profiles.ok().map(|profiles| profiles.joined());
+        let models = Roles { reviewer, concise, verifier, fallback, specialists };
+        let profiles =
+            models.try_map(|model| model.resolved.as_ref().map(|it| &it.profile).ok_or(()));
+        let profile = profiles.ok().map(|profiles| profiles.combined());
 
-        let reasons = |pick: &Pick| {
-            pick.chosen.as_ref().is_some_and(|it| it.parameters.efforts.main.is_some())
-        };
-        for name in EFFORTS {
-            let is_sent =
-                common.settings.reasoning_enabled == Some(true) || picks.all().any(reasons);
-            if !is_sent && sources.get(name).is_some() {
+        let has_effort = |model: &ResolvedModel| model.parameters.efforts.main.is_some();
+        let sends_effort = is_reasoning_enabled
+            || models.all().any(|model| model.resolved.as_ref().is_some_and(has_effort));
+        for name in EFFORT_SETTINGS {
+            if !sends_effort && sources.get(name).is_some() {
                 warnings.push(format!("{name} has no effect unless AI_REASONING_ENABLED is true"));
             }
         }
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.clone()));
-        Some(Self { common, picks, profile, warnings })
+        Some(Self { shared, models, profile, warnings })
     }
 
-    /// What is allowed, but probably not meant.
+    /// Warnings about settings that are valid, but probably mistakes.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// Each model's role, with its name, where its prompts are sent and in which protocol.
+    /// Each model's role, with a line that gives its name, server and protocol.
     pub fn servers(&self) -> Vec<(&'static str, String)> {
-        self.picks.named().map(|(role, pick)| (role, pick.to_string())).collect()
+        self.models.with_role_names().map(|(role, model)| (role, model.to_string())).collect()
     }
 
-    /// Each model by itself, with its role: no other stands beside it or in for it.
+    /// Each model's role, with a configuration that has only that model, and so no fallback.
     pub fn each(&self) -> Vec<(&'static str, Self)> {
-        let alone = |pick: &Pick| Self {
-            picks: Roles {
-                reviewer: pick.clone(),
+        let alone = |model: &ConfiguredModel| Self {
+            models: Roles {
+                reviewer: model.clone(),
                 concise: None,
                 verifier: None,
                 fallback: None,
                 specialists: Vec::new(),
             },
-            profile: pick.chosen.as_ref().map(|chosen| chosen.profile.clone()),
+            profile: model.resolved.as_ref().map(|resolved| resolved.profile.clone()),
             ..self.clone()
         };
-        self.picks.named().map(|(role, pick)| (role, alone(pick))).collect()
+        self.models.with_role_names().map(|(role, model)| (role, alone(model))).collect()
     }
 
-    /// Whether both ask the same reviewer on the same server, with the same key.
+    /// Whether two configurations have the same reviewer on the same server, with the same key.
     pub fn is_same_model(&self, other: &Self) -> bool {
         let [own, other] = [self, other].map(|config| {
-            let (pick, aicore) = (&config.picks.reviewer, &config.common.credentials.aicore);
-            let keys = [&pick.endpoint.key, &aicore.client_secret];
-            (pick.to_string(), &pick.endpoint.root, keys.map(|it| it.as_ref().map(Secret::expose)))
+            let model = &config.models.reviewer;
+            let keys = [&model.endpoint.key, &config.shared.credentials.aicore.client_secret];
+            let keys = keys.map(|it| it.as_ref().map(Secret::expose));
+            (model.to_string(), &model.endpoint.root, keys)
         });
         own == other
     }
 
     /// The root of the reviewer's API.
     pub fn root(&self) -> &BaseUrl {
-        &self.picks.reviewer.endpoint.root
+        &self.models.reviewer.endpoint.root
     }
 
     /// Each key, with the address that it is sent to.
     pub fn keys(&self) -> Vec<(&Secret, &BaseUrl)> {
-        let aicore = &self.common.credentials.aicore;
-        let endpoints = self.picks.all().map(|pick| &pick.endpoint);
+        let aicore = &self.shared.credentials.aicore;
+        let endpoints = self.models.all().map(|model| &model.endpoint);
         let keys = endpoints.filter_map(|it| Some((it.key.as_ref()?, &it.root)));
         keys.chain(aicore.client_secret.as_ref().zip(aicore.auth_url.as_ref())).collect()
     }
 
-    /// Whether a model is on the machine that asks it.
+    /// Whether any model's server has a loopback address.
     pub fn is_on_loopback(&self) -> bool {
-        self.picks.all().any(|pick| is_loopback(pick.endpoint.root.url()))
+        self.models.all().any(|model| is_loopback(model.endpoint.root.url()))
     }
 
-    /// Whether a model's limits are still to be asked of an Ollama.
+    /// Whether [`Self::connect`] will ask an Ollama for a model's limits.
     pub fn asks_ollama(&self) -> bool {
-        self.picks.all().any(|pick| pick.endpoint.is_own_ollama())
+        self.models.all().any(|model| model.endpoint.is_own_ollama())
     }
 
-    /// Whether a model is called with AWS's own credentials.
+    /// Whether any model is called with AWS credentials, and not with a key.
     pub fn needs_aws(&self) -> bool {
-        let mut endpoints = self.picks.all().map(|pick| &pick.endpoint);
+        let mut endpoints = self.models.all().map(|model| &model.endpoint);
         endpoints.any(|it| it.provider == Some(Provider::Bedrock) && it.key.is_none())
     }
 
-    /// The limits and prices to plan with, unless the model's name is still to be asked of the server.
+    /// The limits and prices to plan with. `None` if the server has yet to be asked for the model's name.
     pub fn profile(&self) -> Option<&Profile> {
         self.profile.as_ref()
     }
 
-    /// Gives the model. A server is contacted only to learn the name if `AI_MODEL` is unset, and to
-    /// learn how an Ollama runs the model.
+    /// Builds the model. A server is contacted only to learn the name if `AI_MODEL` is unset, and to learn how an
+    /// Ollama runs the model.
     ///
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
     pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
-        let Common { settings, credentials, .. } = &self.common;
-        let (shared, mut by_server) = (Calls::new(settings, waiting), HashMap::new());
+        let SharedSettings { settings, credentials, .. } = &self.shared;
+        let shared_runner = CallRunner::new(settings, waiting);
+        // A server with a cap of its own, such as an Ollama, gets a runner of its own.
+        let mut own_runners = HashMap::new();
         let mut server = |endpoint: &Endpoint| {
-            let calls = match settings.concurrency(Some(endpoint)) {
-                cap if cap == settings.concurrency(None) => &shared,
-                cap => &*by_server.entry(endpoint.origin()).or_insert_with(|| shared.capped(cap)),
+            let cap = settings.concurrency(Some(endpoint));
+            let runner = if cap == settings.concurrency(None) {
+                &shared_runner
+            } else {
+                &*own_runners
+                    .entry(endpoint.origin())
+                    .or_insert_with(|| shared_runner.with_own_cap(cap))
             };
-            Server::new(endpoint.clone(), settings, credentials, calls)
+            Server::new(endpoint.clone(), settings, credentials, runner)
         };
         // These are on the heap, to keep the futures of the callers small.
-        let mut picks = Box::new(self.picks.clone());
-        for Pick { endpoint, chosen } in picks.all_mut() {
-            if chosen.is_none() {
-                *chosen = Some(self.discover(&server(endpoint)?).await?);
+        let mut models = Box::new(self.models.clone());
+        for ConfiguredModel { endpoint, resolved } in models.all_mut() {
+            if resolved.is_none() {
+                *resolved = Some(self.discover(&server(endpoint)?).await?);
             }
-            if let Some(chosen) = chosen.as_mut().filter(|_| endpoint.is_own_ollama()) {
-                Box::pin(self.common.fit_to_ollama(&server(endpoint)?, chosen)).await?;
+            if endpoint.is_own_ollama()
+                && let Some(resolved) = resolved
+            {
+                Box::pin(self.shared.fit_to_ollama(&server(endpoint)?, resolved)).await?;
             }
         }
-        let members = picks.try_map(|Pick { endpoint, chosen }| {
-            let chosen = chosen.clone().expect("every model has a name by now");
-            server(endpoint).map(|it| Member::new(Client::new(it, chosen, settings.streams)))
+        let routed = models.try_map(|ConfiguredModel { endpoint, resolved }| {
+            let resolved = resolved.clone().expect("every model has a name by now");
+            server(endpoint).map(|it| RoutedModel::new(Client::new(it, resolved, settings.streams)))
         })?;
-        Ok(Arc::new(Team::new(members)))
+        Ok(Arc::new(ModelRouter::new(routed)))
     }
 
-    async fn discover(&self, server: &Server) -> Result<Chosen, ConnectError> {
-        let models = server.models().await.map_err(|error| ModelError {
+    /// Asks a server for its only model, where `AI_MODEL` is unset.
+    async fn discover(&self, server: &Server) -> Result<ResolvedModel, ConnectError> {
+        let models = server.list_models().await.map_err(|error| ModelError {
             message: format!("AI_MODEL is unset, and listing the server's models failed: {error}"),
             ..error
         })?;
-        let (mut problems, mut warnings) = (Problems::default(), Vec::new());
-        let chosen = if let [only] = models.as_slice() {
-            Some(self.common.choose(only, &server.endpoint, None, &mut warnings, &mut problems))
+        let mut problems = Problems::default();
+        let mut warnings = Vec::new();
+        let resolved = if let [only] = models.as_slice() {
+            Some(self.shared.resolve(only, &server.endpoint, None, &mut warnings, &mut problems))
         } else {
-            let (count, named) = (models.len(), &models[..models.len().min(MODELS_NAMED)]);
-            let why = format!("is required, since the server lists {count} models: {named:?}");
+            let count = models.len();
+            let names = &models[..count.min(MAX_MODELS_NAMED)];
+            let why = format!("is required, since the server lists {count} models: {names:?}");
             problems.add("AI_MODEL", why);
             None
         };
         for warning in warnings {
             tracing::warn!("{warning}");
         }
-        Ok(problems.finish(chosen)?)
+        Ok(problems.finish(resolved)?)
     }
 }
 
-/// Some settings, with those of `base` for what they leave out.
+/// Adds to `own` the settings of `base` that it lacks.
 ///
-/// Whoever names a server means the code to go there and nowhere else. So they inherit no other
-/// server, neither in its place nor beside it, and no key that was meant for one.
+/// If `own` names a server, the code must go there and nowhere else. So `own` then inherits no other server, for any
+/// role, and no key that was meant for another server.
 pub fn lay_over(own: Sources, base: &Sources) -> Sources {
-    const OTHERS: [&str; 4] = ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_", "AI_SPECIALIST_"];
-    const OF_SERVER: [&str; 5] = ["PROVIDER", "BASE_URL", "API_KEY", "PROTOCOL", "BILL_TO"];
-    let has_server = |prefix: &str| {
-        OF_SERVER[..2].iter().any(|end| own.get(&format!("{prefix}{end}")).is_some())
-    };
-    let has_tenant = ["AICORE_API_URL", "AICORE_AUTH_URL"].iter().any(|it| own.get(it).is_some());
-    let has_place = has_server("AI_") || has_tenant || own.get("AI_REGION").is_some();
+    const EXTRA_MODELS: [&str; 4] =
+        ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_", "AI_SPECIALIST_"];
+    const SUFFIXES: [&str; 5] = ["PROVIDER", "BASE_URL", "API_KEY", "PROTOCOL", "BILL_TO"];
+    let is_set = |name: &str| own.get(name).is_some();
+    let has_server =
+        |prefix: &str| is_set(&format!("{prefix}PROVIDER")) || is_set(&format!("{prefix}BASE_URL"));
+    let has_tenant = is_set("AICORE_API_URL") || is_set("AICORE_AUTH_URL");
+    let moves_main_model = has_server("AI_") || has_tenant || is_set("AI_REGION");
     let is_replaced = |name: &str| {
-        let is_of = |prefix| name.strip_prefix(prefix).is_some_and(|end| OF_SERVER.contains(&end));
-        OTHERS.into_iter().chain(["AI_"]).any(|prefix| is_of(prefix) && has_server(prefix))
-            || has_place && OTHERS.iter().any(|prefix| name.starts_with(prefix))
-            || name == "AICORE_CLIENT_SECRET" && has_tenant
+        let is_of = |prefix| name.strip_prefix(prefix).is_some_and(|end| SUFFIXES.contains(&end));
+        let is_of_replaced_server = |prefix| is_of(prefix) && has_server(prefix);
+        let is_of_extra_model = EXTRA_MODELS.iter().any(|prefix| name.starts_with(prefix));
+        EXTRA_MODELS.into_iter().chain(["AI_"]).any(is_of_replaced_server)
+            || (moves_main_model && is_of_extra_model)
+            || (has_tenant && name == "AICORE_CLIENT_SECRET")
     };
-    let inherited: Vec<_> = base.names().filter(|(name, _)| !is_replaced(name)).collect();
-    inherited.into_iter().fold(own, |all, (name, origin)| {
-        all.then(origin.clone(), base.get(name).map(|(value, _)| (name, value)))
-    })
+    let mut inherited = Sources::default();
+    for (name, origin) in base.names().filter(|(name, _)| !is_replaced(name)) {
+        inherited = inherited.then(origin.clone(), base.get(name).map(|(value, _)| (name, value)));
+    }
+    own.over(&inherited)
 }
 
 #[cfg(test)]
@@ -263,7 +277,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_probably_not_meant_gets_one_warning() {
+    fn a_likely_mistake_gets_one_warning() {
         const LISTED: (&str, &str) = ("AI_MODELS", "m: {}");
         assert_eq!(read(&[("AI_API_KEY", "k"), LISTED]).warnings(), [""; 0]);
         assert!(read(&[]).warnings()[0].contains("`m` is not a model that Nitless knows"));
@@ -281,7 +295,7 @@ mod tests {
     }
 
     #[test]
-    fn a_known_model_reasons_and_has_its_makers_prices_unless_the_operator_says_otherwise() {
+    fn the_operators_settings_override_a_known_models_defaults() {
         let own = ("AI_BASE_URL", "https://api.anthropic.com");
         let priced = ("AI_MODELS", "claude-opus-5: {input-per-1m: 1, output-per-1m: 2}");
         for (values, input_price, reasons) in [
@@ -293,7 +307,8 @@ mod tests {
         ] {
             let config =
                 read(&[values, &[("AI_MODEL", "claude-opus-5"), ("AI_API_KEY", "k")]].concat());
-            let Chosen { profile, parameters, .. } = config.picks.reviewer.chosen.unwrap();
+            let ResolvedModel { profile, parameters, .. } =
+                config.models.reviewer.resolved.unwrap();
             let found = (profile.price.map(|it| it.input), parameters.efforts.main.is_some());
             assert_eq!((found, config.warnings.len()), ((input_price, reasons), 0), "{values:?}");
         }
@@ -344,7 +359,7 @@ mod tests {
     }
 
     #[test]
-    fn the_fingerprint_follows_what_shapes_an_answer_and_nothing_else() {
+    fn only_settings_that_affect_the_answer_change_the_fingerprint() {
         let fingerprint = |setting| read(&[setting]).profile().unwrap().fingerprint.clone();
         let plain = fingerprint(("AI_TIMEOUT", "1s"));
         for same in [

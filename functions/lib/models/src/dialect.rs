@@ -1,8 +1,7 @@
-//! The parameters that a server accepts: first guessed from its provider and the model's family, then
-//! learnt from its refusals.
+//! The request parameters that a server accepts. They are first guessed from the provider and the model's family, and
+//! then corrected each time that the server refuses a request.
 //!
-//! Only what we chose to send is ever withdrawn. A parameter that the operator set is sent or the
-//! call fails.
+//! Only a parameter that we chose is ever dropped. One that the operator set is sent, or the call fails.
 
 use nitless_core::model::{PLAIN_ANSWER_TOKENS, Request, Tools};
 use strum::VariantNames;
@@ -10,19 +9,20 @@ use strum::VariantNames;
 use crate::failure::mentions;
 use crate::family::Family;
 use crate::protocol::Protocol;
-use crate::provider::Provider;
+use crate::provider::{Provider, ProviderSpec};
 use crate::settings::Effort;
 
+/// The form of request that one model on one server is thought to accept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is learnt by itself")]
 pub(crate) struct Dialect {
     protocol: Protocol,
     pub(crate) family: Family,
     pub(crate) format: Format,
-    pub(crate) limit: Limit,
-    /// Set once the limit has been renamed, so that it is not renamed back.
-    limit_settled: bool,
-    /// The highest default output limit that the model may take, once it has refused a higher one.
+    pub(crate) limit_field: LimitField,
+    /// Whether the output limit keeps its present field. A refusal can change the field only once.
+    is_limit_field_final: bool,
+    /// The highest default output limit to send. It is lowered when the model refuses a higher one.
     pub(crate) max_output: usize,
     /// Whether to ask for usage at the end of a stream.
     pub(crate) stream_options: bool,
@@ -30,24 +30,24 @@ pub(crate) struct Dialect {
     pub(crate) store: bool,
     pub(crate) off_switch: OffSwitch,
     pub(crate) tools: ToolSupport,
-    pub(crate) depth: Depth,
-    /// Whether to say what may be cached.
+    pub(crate) thinking_control: ThinkingControl,
+    /// Whether to mark the parts of a prompt that may be cached.
     pub(crate) caches: bool,
     /// Whether to mark OpenAI's cache breakpoints.
     pub(crate) breakpoints: bool,
-    /// Whether to ask for reasoning in a form that can be sent back.
-    pub(crate) seals_reasoning: bool,
-    /// Whether each turn of tools has to come back with its reasoning, even if that is empty.
+    /// Whether to ask for encrypted reasoning, which can be sent back in the next turn.
+    pub(crate) encrypts_reasoning: bool,
+    /// Whether each tool turn must be sent back with its reasoning, even if that is empty.
     pub(crate) needs_reasoning: bool,
 }
 
-/// What a refused request held.
+/// The facts about a refused request that decide what to try next.
 #[derive(Clone, Copy)]
-pub(crate) struct Sent<'a> {
+pub(crate) struct RefusedRequest<'a> {
     pub(crate) request: &'a Request,
-    /// Its output limit, unless the operator chose that.
+    /// The output limit that was sent, unless the operator chose it.
     pub(crate) default_limit: Option<usize>,
-    /// Whether it said how hard to think.
+    /// Whether the request said how hard to think.
     pub(crate) has_effort: bool,
     /// Whether the operator chose the effort.
     pub(crate) is_effort_set: bool,
@@ -55,28 +55,29 @@ pub(crate) struct Sent<'a> {
 
 /// How a model is told how hard to think.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Depth {
-    /// By the protocol's field for an effort.
+pub(crate) enum ThinkingControl {
+    /// The protocol's own field for an effort.
     Effort,
-    /// In Converse, by Claude's own field, which Bedrock passes on unread.
+    /// Claude's own field for an effort, which Bedrock's Converse passes on unread.
     NativeEffort,
-    /// By a budget of tokens, as the older Claudes are.
+    /// A budget of tokens, as the older Claude models take.
     Budget,
-    /// Not at all.
-    Missing,
+    /// The model takes neither an effort nor a budget.
+    Unsupported,
 }
 
 /// Whether a server takes tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ToolSupport {
     Full,
-    /// Not in a request that also asks for a format. Some servers refuse the two together. Others,
-    /// such as vLLM and Ollama, hold every token to the format, so that no call can ever be made.
+    /// The server takes tools, but not in a request that also has a response format. Some servers refuse the two
+    /// together. Others, such as vLLM and Ollama, force every token to fit the format, so that the model can never call
+    /// a tool.
     WithoutFormat,
-    Missing,
+    Unsupported,
 }
 
-/// How firmly the answer's shape is asked for.
+/// The response format that a request asks for: a JSON Schema, any JSON object, or none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
     Schema,
@@ -84,10 +85,10 @@ pub(crate) enum Format {
     Free,
 }
 
-/// The name of the output limit.
+/// The field of a chat request that holds the output limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum Limit {
+pub(crate) enum LimitField {
     MaxTokens,
     MaxCompletionTokens,
 }
@@ -101,10 +102,10 @@ pub(crate) enum OffSwitch {
     Effort(Effort),
 }
 
-/// These show that a limit's value is at fault, not its name.
-const TOO_LARGE: &[&str] =
+/// Phrases in a refusal which show that the output limit's value is wrong, and not its field.
+const TOO_LARGE_PHRASES: &[&str] =
     &["too large", "at most", "less than", "range", "exceed", "maximum allowed"];
-const OUTPUT_LIMIT: &[&str] = &[
+const OUTPUT_LIMIT_PHRASES: &[&str] = &[
     "max_tokens",
     "max_completion_tokens",
     "max_output_tokens",
@@ -112,9 +113,9 @@ const OUTPUT_LIMIT: &[&str] = &[
     "maxoutputtokens",
     "maximum tokens",
 ];
-/// What is tried in place of a default output limit that is too large.
+/// The output limits to try in turn when the default one is too large.
 const LOWER_LIMITS: [usize; 3] = [32_000, 16_000, PLAIN_ANSWER_TOKENS];
-const FORMAT: &[&str] = &[
+const FORMAT_PHRASES: &[&str] = &[
     "response_format",
     "json_schema",
     "json_object",
@@ -128,34 +129,35 @@ const FORMAT: &[&str] = &[
     "textformat",
     "outputconfig",
 ];
-const EFFORT: &[&str] = &["effort", "thinking", "outputconfig"];
-const TOOLS: &[&str] = &["tool", "function call"];
-/// These show that one call of the model's is at fault, not the offer of tools.
-const BAD_CALL: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
+const EFFORT_PHRASES: &[&str] = &["effort", "thinking", "outputconfig"];
+const TOOL_PHRASES: &[&str] = &["tool", "function call"];
+/// Phrases in a refusal which show that the model made a bad tool call, and not that tools are unsupported.
+const BAD_CALL_PHRASES: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
 
 impl Dialect {
-    pub(crate) fn of(provider: Option<Provider>, protocol: Protocol, model: &str) -> Self {
-        let openai =
-            matches!(provider, Some(Provider::OpenAi | Provider::Azure | Provider::AiCore));
-        let deepseek = provider == Some(Provider::DeepSeek) && protocol == Protocol::Chat;
-        let has_switch = deepseek || matches!(protocol, Protocol::Messages | Protocol::Converse);
+    /// The first guess at a dialect, before any request has been refused.
+    pub(crate) fn guess(provider: Option<Provider>, protocol: Protocol, model: &str) -> Self {
+        let spec = ProviderSpec::of(provider);
+        let is_chat = protocol == Protocol::Chat;
+        let has_deepseek_thinking = spec.has_deepseek_thinking && is_chat;
+        let has_switch =
+            has_deepseek_thinking || matches!(protocol, Protocol::Messages | Protocol::Converse);
         let family = Family::of(model);
         Self {
             protocol,
             family,
-            format: if deepseek { Format::Object } else { Format::Schema },
+            format: if is_chat { spec.chat_format } else { Format::Schema },
             // Elsewhere the older name is the safer guess: Ollama ignores the newer one.
-            limit: if openai { Limit::MaxCompletionTokens } else { Limit::MaxTokens },
-            limit_settled: protocol != Protocol::Chat,
-            max_output: usize::MAX,
-            stream_options: protocol == Protocol::Chat,
-            store: openai && protocol == Protocol::Chat || protocol == Protocol::Responses,
-            tools: match provider {
-                None | Some(Provider::Ollama | Provider::OpenRouter | Provider::HuggingFace) => {
-                    ToolSupport::WithoutFormat
-                }
-                Some(_) => ToolSupport::Full,
+            limit_field: if spec.has_openai_fields {
+                LimitField::MaxCompletionTokens
+            } else {
+                LimitField::MaxTokens
             },
+            is_limit_field_final: !is_chat,
+            max_output: usize::MAX,
+            stream_options: is_chat,
+            store: (spec.has_openai_fields && is_chat) || protocol == Protocol::Responses,
+            tools: spec.tools,
             off_switch: if family.always_thinks() {
                 OffSwitch::Effort(Effort::Low)
             } else if has_switch {
@@ -163,7 +165,11 @@ impl Dialect {
             } else {
                 OffSwitch::Effort(Effort::None)
             },
-            depth: if family.needs_budget() { Depth::Budget } else { Depth::Effort },
+            thinking_control: if family.needs_budget() {
+                ThinkingControl::Budget
+            } else {
+                ThinkingControl::Effort
+            },
             caches: match protocol {
                 Protocol::Chat => {
                     provider == Some(Provider::OpenRouter) && model.starts_with("anthropic/")
@@ -174,87 +180,103 @@ impl Dialect {
             breakpoints: family.caches_at_breakpoints()
                 && matches!(provider, Some(Provider::OpenAi | Provider::Azure))
                 && matches!(protocol, Protocol::Chat | Protocol::Responses),
-            seals_reasoning: protocol == Protocol::Responses,
-            needs_reasoning: deepseek,
+            encrypts_reasoning: protocol == Protocol::Responses,
+            needs_reasoning: has_deepseek_thinking,
         }
     }
 
-    /// Whether closed tools are left callable. A change of `tool_choice`, or of the tools, empties
-    /// Claude's cache of the messages, so it is only told in words that they are closed.
-    pub(crate) fn leaves_tools_open(self) -> bool {
+    /// Whether the tools stay callable after the last tool round. A change of `tool_choice` or of the tools empties
+    /// Claude's cache of the messages, so only the prompt tells Claude to stop calling them.
+    pub(crate) fn keeps_tools_callable(self) -> bool {
         self.family.is_claude() && self.caches
     }
 
     /// Whether requests have Claude's `thinking` object.
-    pub(crate) fn has_claudes_thinking(self) -> bool {
+    pub(crate) fn has_claude_thinking(self) -> bool {
         self.protocol == Protocol::Messages
             || self.protocol == Protocol::Converse && self.family.is_claude()
     }
 
-    /// The next way to tell Claude how hard to think, if a refusal names the present one.
-    fn next_depth(self, refusal: &str) -> Option<Depth> {
-        // A refusal that names a level is of that level, and not of the field.
-        let is_of_field = refusal.contains("effort")
+    /// The next way to tell Claude how hard to think, if a refusal names the present way.
+    fn next_thinking_control(self, refusal: &str) -> Option<ThinkingControl> {
+        // A refusal that names a level of effort is about that level, and not about the field.
+        let names_field = refusal.contains("effort")
             && !Effort::VARIANTS.iter().any(|effort| has_word(refusal, effort));
         let lacks_adaptive = has_word(refusal, "adaptive");
-        match self.depth {
-            _ if !self.has_claudes_thinking() || !(is_of_field || lacks_adaptive) => None,
-            Depth::Effort if self.protocol == Protocol::Converse && !lacks_adaptive => {
-                Some(Depth::NativeEffort)
+        match self.thinking_control {
+            _ if !self.has_claude_thinking() || !(names_field || lacks_adaptive) => None,
+            ThinkingControl::Effort if self.protocol == Protocol::Converse && !lacks_adaptive => {
+                Some(ThinkingControl::NativeEffort)
             }
-            Depth::Effort | Depth::NativeEffort if !self.family.refuses_budget() => {
-                Some(Depth::Budget)
+            ThinkingControl::Effort | ThinkingControl::NativeEffort
+                if !self.family.refuses_budget() =>
+            {
+                Some(ThinkingControl::Budget)
             }
             _ => None,
         }
     }
 
-    /// The dialect that avoids what a refusal names, if there is one. No step is ever undone, so
-    /// a server that refuses everything is asked only a few times.
-    pub(crate) fn after(mut self, refusal: &str, sent: Sent<'_>) -> Option<Self> {
-        let Sent { request, default_limit, has_effort, is_effort_set } = sent;
+    /// The dialect to try after a refusal, if one avoids what the refusal names. No step is ever undone, so a server
+    /// that refuses everything is asked only a few times.
+    pub(crate) fn after_refusal(
+        mut self,
+        refusal: &str,
+        refused: RefusedRequest<'_>,
+    ) -> Option<Self> {
+        let RefusedRequest { request, default_limit, has_effort, is_effort_set } = refused;
         let refusal = refusal.to_lowercase();
-        let names = |word| has_word(&refusal, word);
-        if self.stream_options && (names("stream_options") || names("include_usage")) {
+        let names_word = |word| has_word(&refusal, word);
+        if self.stream_options && (names_word("stream_options") || names_word("include_usage")) {
             self.stream_options = false;
-        } else if self.store && names("store") {
+        } else if self.store && names_word("store") {
             self.store = false;
         } else if self.breakpoints && refusal.contains("cach") {
             self.breakpoints = false;
         } else if self.caches && refusal.contains("cach") {
             self.caches = false;
-        } else if self.seals_reasoning && refusal.contains("encrypted") {
-            self.seals_reasoning = false;
-        } else if has_effort && let Some(depth) = self.next_depth(&refusal) {
-            self.depth = depth;
-        } else if mentions(&refusal, OUTPUT_LIMIT)
-            && mentions(&refusal, TOO_LARGE)
+        } else if self.encrypts_reasoning && refusal.contains("encrypted") {
+            self.encrypts_reasoning = false;
+        } else if has_effort && let Some(thinking_control) = self.next_thinking_control(&refusal) {
+            self.thinking_control = thinking_control;
+        } else if mentions(&refusal, OUTPUT_LIMIT_PHRASES)
+            && mentions(&refusal, TOO_LARGE_PHRASES)
             && let Some(lower) = LOWER_LIMITS.into_iter().find(|it| Some(*it) < default_limit)
         {
             self.max_output = lower;
-        } else if !self.limit_settled && names(self.limit.into()) && !mentions(&refusal, TOO_LARGE)
+        } else if !self.is_limit_field_final
+            && names_word(self.limit_field.into())
+            && !mentions(&refusal, TOO_LARGE_PHRASES)
         {
-            self.limit_settled = true;
-            self.limit = match self.limit {
-                Limit::MaxTokens => Limit::MaxCompletionTokens,
-                Limit::MaxCompletionTokens => Limit::MaxTokens,
+            self.is_limit_field_final = true;
+            self.limit_field = match self.limit_field {
+                LimitField::MaxTokens => LimitField::MaxCompletionTokens,
+                LimitField::MaxCompletionTokens => LimitField::MaxTokens,
             };
         } else if request.tools != Tools::None
             && request.turns.is_empty()
-            && self.tools != ToolSupport::Missing
-            && mentions(&refusal, TOOLS)
-            && !mentions(&refusal, BAD_CALL)
+            && self.tools != ToolSupport::Unsupported
+            && mentions(&refusal, TOOL_PHRASES)
+            && !mentions(&refusal, BAD_CALL_PHRASES)
         {
-            let is_clash = self.tools == ToolSupport::Full && mentions(&refusal, FORMAT);
-            self.tools = if is_clash { ToolSupport::WithoutFormat } else { ToolSupport::Missing };
-        } else if self.format != Format::Free && mentions(&refusal, FORMAT) {
+            let conflicts_with_format =
+                self.tools == ToolSupport::Full && mentions(&refusal, FORMAT_PHRASES);
+            self.tools = if conflicts_with_format {
+                ToolSupport::WithoutFormat
+            } else {
+                ToolSupport::Unsupported
+            };
+        } else if self.format != Format::Free && mentions(&refusal, FORMAT_PHRASES) {
             self.format = if self.format == Format::Schema { Format::Object } else { Format::Free };
             // Converse has the format and the effort in one object, which may be refused as a whole.
-            if self.depth == Depth::Effort && self.has_claudes_thinking() && names("outputconfig") {
-                self.depth = Depth::NativeEffort;
+            if self.thinking_control == ThinkingControl::Effort
+                && self.has_claude_thinking()
+                && names_word("outputconfig")
+            {
+                self.thinking_control = ThinkingControl::NativeEffort;
             }
-        } else if has_effort && !is_effort_set && mentions(&refusal, EFFORT) {
-            self.depth = Depth::Missing;
+        } else if has_effort && !is_effort_set && mentions(&refusal, EFFORT_PHRASES) {
+            self.thinking_control = ThinkingControl::Unsupported;
         } else {
             return None;
         }
@@ -276,22 +298,25 @@ mod tests {
         Request::new(Stage::Review, String::new(), "".into(), "{}")
     }
 
-    /// A request with the operator's effort, and a limit that cannot be lowered.
-    fn sent(request: &Request) -> Sent<'_> {
-        Sent { request, default_limit: Some(8192), has_effort: true, is_effort_set: true }
+    /// A refused request with the operator's effort, and a limit that cannot be lowered.
+    fn refused(request: &Request) -> RefusedRequest<'_> {
+        RefusedRequest { request, default_limit: Some(8192), has_effort: true, is_effort_set: true }
     }
 
     #[test]
-    fn a_refusal_of_tools_takes_the_format_away_first_where_it_names_both() {
+    fn a_refusal_that_names_tools_and_the_format_drops_the_format_first() {
         let request = Request { tools: Tools::Offered, ..request() };
         let support = |refusal| {
-            let first = Dialect::of(Some(Provider::Gemini), Protocol::Chat, "");
-            let tried = std::iter::successors(Some(first), |it| it.after(refusal, sent(&request)));
+            let first = Dialect::guess(Some(Provider::Gemini), Protocol::Chat, "");
+            let tried = std::iter::successors(Some(first), |it| {
+                it.after_refusal(refusal, refused(&request))
+            });
             tried.skip(1).map(|dialect| dialect.tools).take(2).collect::<Vec<_>>()
         };
-        let clash = "Function calling with a response mime type: 'application/json' is unsupported";
-        assert_eq!(support(clash), [ToolSupport::WithoutFormat, ToolSupport::Missing]);
-        assert_eq!(support("gemma does not support tools"), [ToolSupport::Missing]);
+        let conflict =
+            "Function calling with a response mime type: 'application/json' is unsupported";
+        assert_eq!(support(conflict), [ToolSupport::WithoutFormat, ToolSupport::Unsupported]);
+        assert_eq!(support("gemma does not support tools"), [ToolSupport::Unsupported]);
         assert_eq!(support("Tool call validation failed: no tool 'x' in request.tools"), []);
     }
 
@@ -299,10 +324,13 @@ mod tests {
     fn a_server_that_refuses_everything_runs_out_of_dialects() {
         let refusal = "no stream_options, store, cache, max_tokens, max_completion_tokens, \
                        response_format or reasoning_effort";
-        let first = Dialect::of(Some(Provider::OpenAi), Protocol::Chat, "gpt-6");
+        let first = Dialect::guess(Some(Provider::OpenAi), Protocol::Chat, "gpt-6");
         let tried = std::iter::successors(Some(first), |last| {
-            let has_effort = last.depth != Depth::Missing;
-            last.after(refusal, Sent { has_effort, is_effort_set: false, ..sent(&request()) })
+            let has_effort = last.thinking_control != ThinkingControl::Unsupported;
+            last.after_refusal(
+                refusal,
+                RefusedRequest { has_effort, is_effort_set: false, ..refused(&request()) },
+            )
         });
         assert_eq!(tried.take(99).count(), 8);
     }
@@ -317,7 +345,8 @@ mod tests {
         ] {
             for provider in [None, Some(Provider::OpenAi)] {
                 assert_eq!(
-                    Dialect::of(provider, Protocol::Chat, "").after(refusal, sent(&request())),
+                    Dialect::guess(provider, Protocol::Chat, "")
+                        .after_refusal(refusal, refused(&request())),
                     None
                 );
             }

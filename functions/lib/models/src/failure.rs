@@ -1,4 +1,4 @@
-//! What went wrong with one request, and what can be done about it.
+//! Classifies the failure of one request, and decides whether to retry it.
 
 mod advice;
 mod google;
@@ -9,10 +9,10 @@ use std::time::Duration;
 use nitless_core::model::ErrorKind;
 use reqwest::StatusCode;
 
-pub(crate) use self::reported::{failure, in_body, parse, words};
+pub(crate) use self::reported::{error_message, from_error_body, from_reply, parse};
 
-/// Providers agree on no code for these faults, so they are known by their words.
-const OVERFLOW: &[&str] = &[
+/// Phrases that show a prompt to be too long. Providers share no code for this error, or for a spend limit.
+const OVERFLOW_PHRASES: &[&str] = &[
     "context_length_exceeded",
     "exceed context limit",
     "exceed_context_size",
@@ -25,7 +25,7 @@ const OVERFLOW: &[&str] = &[
     "prompt is too long",
     "request too large",
 ];
-const SPEND_LIMIT: &[&str] = &[
+const SPEND_LIMIT_PHRASES: &[&str] = &[
     "billing_hard_limit_reached",
     "budget_exceeded",
     "credit balance is too low",
@@ -44,12 +44,12 @@ pub(crate) struct Failure {
     pub(crate) retry: Retry,
     /// Whether the server asks all of its callers to slow down.
     pub(crate) is_rate_limit: bool,
-    /// Whether the account is at fault, so that no other form of the request can help.
-    pub(crate) is_of_account: bool,
+    /// Whether the cause is the account, so that no other form of the request can help.
+    pub(crate) is_account_error: bool,
     pub(crate) billed: Billed,
 }
 
-/// What a failed request may be billed for, though its server reports nothing.
+/// What a failed request may be billed for, even though its server reports no usage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Billed {
     /// Nothing, unless its answer had begun.
@@ -66,8 +66,8 @@ pub(crate) enum Retry {
     Never,
     /// After the usual back-off, and no sooner than the server asked.
     After(Duration),
-    /// At once, since the request has been changed to suit the server.
-    Reworded,
+    /// At once, because the request has been changed to suit the server.
+    Immediately,
 }
 
 impl Failure {
@@ -81,7 +81,7 @@ impl Failure {
             message,
             retry,
             is_rate_limit: false,
-            is_of_account: false,
+            is_account_error: false,
             billed: Billed::Nothing,
         }
     }
@@ -94,7 +94,7 @@ impl Failure {
         Self::interrupted("the model's reply ended before it was done")
     }
 
-    /// A request that the server took, and whose reply did not arrive in full.
+    /// The failure of a request that the server accepted, and whose reply did not arrive in full.
     pub(crate) fn interrupted(message: impl Into<String>) -> Self {
         Self { billed: Billed::Prompt, ..Self::transient(message) }
     }
@@ -103,19 +103,19 @@ impl Failure {
         Self::new(ErrorKind::Rejected, message.into())
     }
 
-    pub(crate) fn of_account(message: impl Into<String>) -> Self {
-        Self { is_of_account: true, ..Self::rejected(message) }
+    pub(crate) fn account_error(message: impl Into<String>) -> Self {
+        Self { is_account_error: true, ..Self::rejected(message) }
     }
 
-    /// An error that the server reported, in `words` that include any codes it gave. An error
-    /// inside a stream may have no status.
-    pub(crate) fn reported(status: Option<StatusCode>, words: &str) -> Self {
-        let lower = words.to_lowercase();
+    /// Classifies an error that the server reported. `text` includes any codes that it gave. An error inside a stream
+    /// may have no status.
+    pub(crate) fn reported(status: Option<StatusCode>, text: &str) -> Self {
+        let lower = text.to_lowercase();
         let kind = match status.map(|status| status.as_u16()) {
             Some(402) => ErrorKind::SpendLimit,
             Some(413) => ErrorKind::ContextOverflow,
-            _ if mentions(&lower, SPEND_LIMIT) => ErrorKind::SpendLimit,
-            _ if mentions(&lower, OVERFLOW) => ErrorKind::ContextOverflow,
+            _ if mentions(&lower, SPEND_LIMIT_PHRASES) => ErrorKind::SpendLimit,
+            _ if mentions(&lower, OVERFLOW_PHRASES) => ErrorKind::ContextOverflow,
             None if mentions(&lower, &["invalid_request", "invalid_prompt", "_policy"]) => {
                 ErrorKind::Rejected
             }
@@ -123,21 +123,21 @@ impl Failure {
             Some(_) => ErrorKind::Rejected,
         };
         let what = status.map_or("an error".to_owned(), |status| status.as_u16().to_string());
-        let words = match words.trim() {
+        let text = match text.trim() {
             "" => status.and_then(|status| status.canonical_reason()).unwrap_or("no reason given"),
-            words => words,
+            text => text,
         };
         let is_rate_limit = status.map_or(lower.contains("rate_limit"), |status| status == 429);
-        let message = format!("the model's server answered {what}: {words}");
-        match advice::of(&lower) {
-            // The advice goes first, since a long message is cut.
-            Some(advice) => Self::of_account(format!("{advice}; {message}")),
+        let message = format!("the model's server answered {what}: {text}");
+        match advice::for_error(&lower) {
+            // The advice goes first, because the end of a long message is cut off.
+            Some(advice) => Self::account_error(format!("{advice}; {message}")),
             None => Self { is_rate_limit, ..Self::new(kind, message) },
         }
     }
 }
 
-/// Whether lower-case text holds any of the phrases.
+/// Whether `text` holds any of the phrases. Case matters.
 pub(crate) fn mentions(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
@@ -149,8 +149,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn errors_are_classified_by_status_and_words() {
-        for (status, words, kind) in [
+    fn errors_are_classified_by_status_and_message() {
+        for (status, text, kind) in [
             (429, "Slow down (rate_limit_exceeded)", Transient),
             (529, "Overloaded", Transient),
             (408, "", Transient),
@@ -167,9 +167,9 @@ mod tests {
             (501, "Not here", Rejected),
             (0, "No (invalid_request_error)", Rejected),
         ] {
-            let failure = Failure::reported(StatusCode::from_u16(status).ok(), words);
-            assert_eq!(failure.kind, kind, "{status} {words}");
-            assert_eq!(failure.retry == Retry::Never, kind != Transient, "{status} {words}");
+            let failure = Failure::reported(StatusCode::from_u16(status).ok(), text);
+            assert_eq!(failure.kind, kind, "{status} {text}");
+            assert_eq!(failure.retry == Retry::Never, kind != Transient, "{status} {text}");
         }
     }
 }

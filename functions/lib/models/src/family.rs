@@ -1,13 +1,13 @@
-//! Tells a model's family and version from its name, and from those how it behaves.
+//! Reads a model's family and version from its name. They decide how the model behaves.
 //!
 //! Each rule holds from some version on, so a new release behaves like the newest one that we know.
 
-use crate::known::plain;
+use crate::known::base_name;
 
-/// A major and a minor number.
+/// A version's major and minor number.
 type Version = (u32, u32);
 
-/// Stands for the version of a name that has none, such as `gemini-flash-latest`.
+/// The version that is assumed for a name without one, such as `gemini-flash-latest`.
 const NEWEST: Version = (u32::MAX, 0);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,14 +35,14 @@ pub(crate) enum ClaudeLine {
 
 impl Family {
     pub(crate) fn of(model: &str) -> Self {
-        // Until Bedrock names the model behind a profile, it is taken for the most likely one.
+        // Until Bedrock names the model behind a profile, assume the most likely one.
         if is_application_profile(model) {
             return Self::Claude { line: ClaudeLine::Other, version: NEWEST };
         }
-        let name = plain(&model.to_lowercase());
-        let words: Vec<_> = name.split(['-', ':', '@', '_']).collect();
-        let has = |word| words.contains(&word);
-        match words[..] {
+        let name = base_name(&model.to_lowercase());
+        let parts: Vec<_> = name.split(['-', ':', '@', '_']).collect();
+        let has = |part| parts.contains(&part);
+        match parts[..] {
             ["claude", ..] | ["anthropic", "", "claude", ..] => {
                 let line = if has("haiku") {
                     ClaudeLine::Haiku
@@ -51,7 +51,7 @@ impl Family {
                 } else {
                     ClaudeLine::Other
                 };
-                Self::Claude { line, version: claude_version(&words) }
+                Self::Claude { line, version: claude_version(&parts) }
             }
             // Azure writes GPT-3.5 as `gpt-35`, and the `chat` models take no effort of ours.
             ["gpt", number, ..] if number != "35" && !has("chat") => {
@@ -75,7 +75,7 @@ impl Family {
         matches!(self, Self::Claude { .. })
     }
 
-    /// Whether it reasons, and takes an effort or a budget for that.
+    /// Whether the model reasons, and takes an effort or a budget for that.
     pub(crate) fn reasons(self) -> bool {
         match self {
             Self::Claude { version, .. } => version >= (3, 7),
@@ -85,17 +85,17 @@ impl Family {
         }
     }
 
-    /// Whether it is a Claude from before adaptive thinking, which takes a budget of tokens.
+    /// Whether the model is a Claude from before adaptive thinking, which takes a budget of tokens.
     pub(crate) fn needs_budget(self) -> bool {
         matches!(self, Self::Claude { version, .. } if version < (4, 6))
     }
 
-    /// Whether its name shows it to be a Claude that no longer takes a budget of tokens.
+    /// Whether the model is known to be a Claude that no longer takes a budget of tokens.
     pub(crate) fn refuses_budget(self) -> bool {
         matches!(self, Self::Claude { version, .. } if ((4, 7)..NEWEST).contains(&version))
     }
 
-    /// Whether it refuses to have thinking disabled. Anthropic's advice for these is a low effort:
+    /// Whether the model refuses to have thinking disabled. Anthropic advises a low effort for such a model:
     /// <https://platform.claude.com/docs/en/build-with-claude/thinking/turn-off/troubleshooting>
     pub(crate) fn always_thinks(self) -> bool {
         let Self::Claude { line, version } = self else { return false };
@@ -106,8 +106,7 @@ impl Family {
         }
     }
 
-    /// Whether its cache matches a prompt only up to a breakpoint. See `PromptCacheOptions` in
-    /// OpenAI's SDK.
+    /// Whether the model's cache matches a prompt only up to a breakpoint. See `PromptCacheOptions` in OpenAI's SDK.
     pub(crate) fn caches_at_breakpoints(self) -> bool {
         matches!(self, Self::Gpt(version) if version >= (5, 6))
     }
@@ -118,15 +117,16 @@ pub(crate) fn is_application_profile(model: &str) -> bool {
     model.starts_with("arn:") && model.contains(":application-inference-profile/")
 }
 
-/// Reads `5` or `5.6`.
+/// Parses a version such as `5` or `5.6`.
 fn version(text: &str) -> Option<Version> {
     let (major, minor) = text.split_once('.').unwrap_or((text, "0"));
     major.parse().ok().zip(minor.parse().ok())
 }
 
-/// Claude's two numbers are words of their own, before or after its line. A longer number is a date.
-fn claude_version(words: &[&str]) -> Version {
-    let mut numbers = words.iter().filter(|word| word.len() <= 2).filter_map(|it| it.parse().ok());
+/// Finds the version in the parts of a Claude's name. Its two numbers are separate parts, before or after the line's
+/// name. A longer number is a date.
+fn claude_version(parts: &[&str]) -> Version {
+    let mut numbers = parts.iter().filter(|part| part.len() <= 2).filter_map(|it| it.parse().ok());
     numbers.next().map_or(NEWEST, |major| (major, numbers.next().unwrap_or(0)))
 }
 

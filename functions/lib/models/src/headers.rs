@@ -6,7 +6,7 @@ use nitless_settings::Value;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-/// These describe the request itself.
+/// The headers that the operator cannot set, because they describe the request itself.
 const RESERVED: [&str; 5] =
     ["connection", "content-length", "content-type", "host", "transfer-encoding"];
 
@@ -16,7 +16,7 @@ pub(crate) struct Headers(BTreeMap<String, HeaderMap>);
 
 impl Headers {
     /// The headers for the host and port of a URL.
-    pub(crate) fn of(&self, url: &Url) -> HeaderMap {
+    pub(crate) fn for_url(&self, url: &Url) -> HeaderMap {
         let with_port = url.host_str().zip(url.port_or_known_default());
         let with_port = with_port.and_then(|(host, port)| self.0.get(&format!("{host}:{port}")));
         with_port.or(self.0.get(url.authority())).cloned().unwrap_or_default()

@@ -1,33 +1,34 @@
-//! The models whose context and prices come with the program, in `known.yml`.
+//! The built-in context sizes and prices of models, from `known.yml`.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::provider::{Endpoint, Provider};
-use crate::tuning::Tuning;
+use crate::endpoint::Endpoint;
+use crate::options::ModelOptions;
+use crate::provider::Provider;
 
-/// The entries by provider and model.
-static TABLE: LazyLock<BTreeMap<String, BTreeMap<String, Tuning>>> = LazyLock::new(|| {
+/// The options of each known model, by its maker's name and then its own.
+static TABLE: LazyLock<BTreeMap<String, BTreeMap<String, ModelOptions>>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../known.yml")).expect("the table is valid")
 });
 
-/// What is known of a model. Its prices hold only where its maker sets them.
-pub(crate) fn entry(model: &str, endpoint: &Endpoint) -> Option<Tuning> {
-    let name = plain(model);
+/// The built-in options of a model. They include prices only if the endpoint charges the maker's list prices.
+pub(crate) fn options(model: &str, endpoint: &Endpoint) -> Option<ModelOptions> {
+    let name = base_name(model);
     let (maker, entry) = TABLE.iter().find_map(|(maker, all)| Some((maker, all.get(&name)?)))?;
-    let is_list_price = match Provider::hosting(endpoint.root.url()) {
-        // A profile that keeps to some regions costs more.
+    let is_list_price = match Provider::of_host(endpoint.root.url()) {
+        // A profile that is limited to some regions costs more.
         Some(Provider::Bedrock) => model.starts_with("global.anthropic."),
         host => host.is_some_and(|host| host.to_string() == *maker),
     };
     Some(if is_list_price { entry.clone() } else { entry.without_prices() })
 }
 
-/// A name without what resellers put before it, and without a date or version after it.
-pub(crate) fn plain(model: &str) -> String {
+/// A model's name without a reseller's prefix, and without a date or version at its end.
+pub(crate) fn base_name(model: &str) -> String {
     // AI Core puts the version before the family.
-    let of_sap = model.strip_prefix("anthropic--claude-").and_then(|it| it.split_once('-'));
-    if let Some((version, family)) = of_sap {
+    let sap_name = model.strip_prefix("anthropic--claude-").and_then(|it| it.split_once('-'));
+    if let Some((version, family)) = sap_name {
         return format!("claude-{family}-{}", version.replace('.', "-"));
     }
     let name = model.rsplit('/').next().unwrap_or(model);
@@ -54,14 +55,14 @@ mod tests {
             ("anthropic--claude-4.6-sonnet", "claude-sonnet-4-6"),
             ("gpt-oss-20b", "gpt-oss-20b"),
         ] {
-            assert_eq!(plain(model), name);
+            assert_eq!(base_name(model), name);
         }
     }
 
     #[test]
-    fn every_entry_is_one_that_an_operator_could_have_written() {
+    fn every_built_in_entry_is_valid_and_has_prices() {
         for (name, entry) in TABLE.values().flatten() {
-            assert!(entry.mistakes().next().is_none() && entry.tariff().is_some(), "{name}");
+            assert!(entry.errors().next().is_none() && entry.pricing().is_some(), "{name}");
         }
     }
 

@@ -1,25 +1,25 @@
-//! The four ways in which a question is put to a model, and what they have in common.
+//! The four protocols for calling a model, and what they have in common.
 //!
 //! A protocol makes the body of a [`Call`], and has a [`Reader`] that turns the reply into a
-//! [`Draft`]. Everything else about a call is the same for all of them.
+//! [`PartialAnswer`]. Everything else about a call is the same for all of them.
 
 mod blocks;
 mod chat;
 mod converse;
-mod draft;
 mod messages;
+mod partial;
 mod responses;
 
 use nitless_core::model::{LaneLimits, Lookup, Request, ToolCall, Tools};
 use nitless_settings::{Cap, choice};
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::draft::Draft;
+pub(crate) use self::partial::PartialAnswer;
 use crate::budget::Lanes;
-use crate::dialect::{Depth, Dialect, Format, OffSwitch, Sent, ToolSupport};
+use crate::dialect::{Dialect, Format, OffSwitch, RefusedRequest, ThinkingControl, ToolSupport};
 use crate::failure::Failure;
+use crate::options::Sampling;
 use crate::settings::Effort;
-use crate::tuning::Sampling;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
@@ -38,19 +38,22 @@ pub(crate) enum Protocol {
 
 choice!(Protocol);
 
-/// Everything besides the model and the prompt that shapes an answer.
+/// Everything besides the model and the prompt that affects an answer.
+///
+/// The `Debug` text of this type is part of the model's fingerprint, and so of every journal key. Renaming it, a field
+/// or a field's type makes the stored answers unusable.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Parameters {
     pub(crate) sampling: Sampling,
     pub(crate) output_caps: Lanes<Cap>,
-    /// Whether the operator chose the cap, so that it is never changed for the model's sake.
+    /// Whether the operator chose the output cap. If so, it is never lowered to suit the model.
     pub(crate) is_cap_set: Lanes<bool>,
     pub(crate) efforts: Lanes<Option<Effort>>,
-    /// Whether the operator asked for an effort, so that it is never withdrawn.
+    /// Whether the operator asked for an effort. If so, it is never dropped.
     pub(crate) is_effort_set: bool,
 }
 
-/// One request, with all that decides its form.
+/// One request, with everything that decides its wire format.
 pub(crate) struct Call<'a> {
     pub(crate) model: &'a str,
     pub(crate) parameters: &'a Parameters,
@@ -60,24 +63,24 @@ pub(crate) struct Call<'a> {
     pub(crate) limits: LaneLimits,
 }
 
-/// What a request says of reasoning.
+/// What a request says about reasoning.
 #[derive(Clone, Copy)]
 enum Thinking {
-    Unsaid,
-    /// Not at all, by a switch of its own and not by an effort.
+    Unspecified,
+    /// Reasoning is turned off by the `thinking` switch, and not by an effort.
     Disabled,
     At(Effort),
 }
 
-/// Takes in one reply.
+/// Reads one reply of a protocol into a [`PartialAnswer`].
 trait Reader: Send {
-    /// Takes one event of a stream, and says whether it was the last.
-    fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure>;
+    /// Reads one event of a stream, and returns whether it was the last.
+    fn read_event(&mut self, data: &[u8], partial: &mut PartialAnswer) -> Result<bool, Failure>;
 
-    /// Takes a reply that is not streamed.
-    fn whole(&mut self, body: &[u8], draft: &mut Draft) -> Result<(), Failure>;
+    /// Reads a reply that is not streamed.
+    fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure>;
 
-    /// The turn of tools that came with this text, if there were calls.
+    /// The reply's tool calls together with `text`, if the model made any.
     fn lookup(&self, text: &str) -> Option<Lookup>;
 }
 
@@ -110,22 +113,22 @@ impl Protocol {
 
     fn reader(self) -> Box<dyn Reader> {
         match self {
-            Self::Chat => Box::<chat::Arriving>::default(),
-            Self::Responses => Box::<responses::Arriving>::default(),
-            Self::Messages => Box::<messages::Arriving>::default(),
-            Self::Converse => Box::<converse::Arriving>::default(),
+            Self::Chat => Box::<chat::ChatReader>::default(),
+            Self::Responses => Box::<responses::ResponsesReader>::default(),
+            Self::Messages => Box::<messages::MessagesReader>::default(),
+            Self::Converse => Box::<converse::ConverseReader>::default(),
         }
     }
 }
 
 impl Call<'_> {
-    /// What a dialect needs to know of it to learn from its refusal.
-    pub(crate) fn sent(&self) -> Sent<'_> {
+    /// The facts about this call that a dialect needs after the server has refused it.
+    pub(crate) fn as_refused(&self) -> RefusedRequest<'_> {
         let is_cap_set = self.parameters.is_cap_set.of(self.request.stage);
-        Sent {
+        RefusedRequest {
             request: self.request,
             default_limit: (!is_cap_set).then(|| self.answer_tokens()),
-            has_effort: !matches!(self.thinking(), Thinking::Unsaid),
+            has_effort: !matches!(self.thinking(), Thinking::Unspecified),
             is_effort_set: self.parameters.is_effort_set,
         }
     }
@@ -133,20 +136,20 @@ impl Call<'_> {
     /// The output limit, for a protocol that has to be given one.
     fn answer_tokens(&self) -> usize {
         let LaneLimits { answer_tokens, retry_answer_tokens, .. } = self.limits;
-        // The request's own limit was chosen for whichever model of the team takes the most.
+        // The request's own limit was chosen for the configured model that allows the longest answer.
         let limit = self.request.output_limit.unwrap_or(answer_tokens).min(retry_answer_tokens);
         let is_cap_set = self.parameters.is_cap_set.of(self.request.stage);
         if is_cap_set { limit } else { limit.min(self.dialect.max_output) }
     }
 
-    /// The output limit, unless there is to be none.
+    /// The output limit, or `None` if the operator has removed the cap.
     fn output_cap(&self) -> Option<usize> {
         let cap = self.parameters.output_caps.of(self.request.stage);
         cap.get().or(self.request.output_limit).map(|_| self.answer_tokens())
     }
 
-    /// The material that other questions share, the rest of the question, and any earlier results. Kept
-    /// apart, each stays in the cache when what follows it changes.
+    /// The parts of the user message: the material that other questions share, the rest of the question, and any
+    /// earlier tool results. They are kept apart so that each stays in the cache when a later part changes.
     fn user_parts(&self) -> impl Iterator<Item = &str> {
         let (shared, own) = self.request.user.split_at(self.request.shared_bytes);
         [shared, own, &self.request.earlier_results].into_iter().filter(|part| !part.is_empty())
@@ -157,24 +160,27 @@ impl Call<'_> {
         self.has_tools() || self.request.shared_bytes > 0
     }
 
-    /// The question as the content of one of OpenAI's messages. It has a breakpoint after its material,
-    /// and with tools after each part.
+    /// The content of the user message in OpenAI's protocols, in parts of type `kind`. It has a cache breakpoint after
+    /// the first part, or with tools after each part.
     fn question(&self, kind: &str) -> Value {
         let mut content = self.content(kind, self.user_parts(), self.is_material_repeated());
-        let parts = content.as_array_mut().filter(|_| !self.has_tools()).into_iter().flatten();
-        for part in parts.skip(1).filter_map(Value::as_object_mut) {
-            part.remove("prompt_cache_breakpoint");
+        if !self.has_tools()
+            && let Some(parts) = content.as_array_mut()
+        {
+            for part in parts.iter_mut().skip(1).filter_map(Value::as_object_mut) {
+                part.remove("prompt_cache_breakpoint");
+            }
         }
         content
     }
 
-    /// Whether the protocol's own means is used to forbid calls.
+    /// Whether the request forbids tool calls through `tool_choice`.
     fn forbids_calls(&self) -> bool {
-        self.request.tools == Tools::Spent && !self.dialect.leaves_tools_open()
+        self.request.tools == Tools::Spent && !self.dialect.keeps_tools_callable()
     }
 
-    /// Texts as the content of one of OpenAI's messages, in parts of a `kind`. If a later call repeats
-    /// them and the model takes breakpoints, each part ends in one.
+    /// The content of a message in OpenAI's protocols. If a later call repeats the texts and the model takes cache
+    /// breakpoints, each text is a part of type `kind` with a breakpoint. Otherwise the content is one string.
     fn content<'t>(
         &self,
         kind: &str,
@@ -189,35 +195,36 @@ impl Call<'_> {
         texts.into_iter().map(part).collect()
     }
 
-    /// OpenAI's `prompt_cache_options`. By default it also writes the whole prompt to its cache, at a
-    /// surcharge that only a further round of tools repays.
+    /// OpenAI's `prompt_cache_options`. Without them OpenAI also writes the whole prompt to its cache, at an extra cost
+    /// that is worth paying only if another tool round follows.
     fn cache_options(&self) -> Option<Value> {
         (self.dialect.breakpoints && !self.has_tools()).then(|| json!({"mode": "explicit"}))
     }
 
-    /// What OpenAI routes a request by, so that it reaches the cache of the questions that start as it does.
+    /// The key that OpenAI routes a request by, so that it reaches the cache of the questions with the same start.
     fn cache_key(&self) -> String {
         format!("nitless-{}", self.request.shared_schema().0)
     }
 
     fn format(&self) -> Format {
-        let is_clash = self.has_tools() && self.dialect.tools == ToolSupport::WithoutFormat;
-        if is_clash { Format::Free } else { self.dialect.format }
+        let conflicts_with_tools =
+            self.has_tools() && self.dialect.tools == ToolSupport::WithoutFormat;
+        if conflicts_with_tools { Format::Free } else { self.dialect.format }
     }
 
     fn has_tools(&self) -> bool {
         self.request.tools != Tools::None
     }
 
-    /// The instructions. JSON mode is refused unless they ask for JSON themselves.
+    /// The system prompt. A server refuses JSON mode unless the prompt itself asks for JSON.
     fn system(&self) -> String {
         let system = &self.request.system;
-        let is_asked = self.format() == Format::Schema || system.contains("JSON");
-        format!("{system}{}", if is_asked { "" } else { "\n\nAnswer with one JSON object." })
+        let asks_for_json = self.format() == Format::Schema || system.contains("JSON");
+        format!("{system}{}", if asks_for_json { "" } else { "\n\nAnswer with one JSON object." })
     }
 
-    /// The name of the answer's schema, and the schema. A server that holds every token to the schema does
-    /// not put it in the prompt, so it gains nothing from a shared one.
+    /// The name and the text of the answer's schema. A server that forces every token to fit the schema does not put it
+    /// in the prompt, so a shared schema does not help its cache.
     fn schema(&self) -> (&'static str, &'static str) {
         if self.dialect.tools == ToolSupport::Full {
             self.request.shared_schema()
@@ -233,8 +240,10 @@ impl Call<'_> {
     fn thinking(&self) -> Thinking {
         let configured = self.parameters.efforts.of(self.request.stage);
         match (configured, self.dialect.off_switch) {
-            _ if self.dialect.depth == Depth::Missing => Thinking::Unsaid,
-            (None, _) => Thinking::Unsaid,
+            _ if self.dialect.thinking_control == ThinkingControl::Unsupported => {
+                Thinking::Unspecified
+            }
+            (None, _) => Thinking::Unspecified,
             (Some(Effort::None), OffSwitch::Thinking) => Thinking::Disabled,
             (Some(Effort::None), OffSwitch::Effort(effort)) | (Some(effort), _) => {
                 Thinking::At(effort)
@@ -248,16 +257,16 @@ fn declared_tools() -> Vec<Value> {
     serde_json::from_str(Tools::DECLARED).expect("the tools are a list")
 }
 
-/// A call's name and arguments, as they go back to its model. A server that parses earlier turns
-/// would refuse the request over its model's own slip.
-fn mended(ToolCall { name, arguments, .. }: &ToolCall) -> (&str, Map<String, Value>) {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    let is_sound = (1..=64).contains(&name.len()) && name.chars().all(is_name);
-    (if is_sound { name } else { "unknown" }, serde_json::from_str(arguments).unwrap_or_default())
+/// A tool call's name and arguments, made valid so that they can be sent back to the model. A server that parses
+/// earlier turns would refuse a request that holds its model's own invalid call.
+fn sanitize_call(ToolCall { name, arguments, .. }: &ToolCall) -> (&str, Map<String, Value>) {
+    let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let is_valid = (1..=64).contains(&name.len()) && name.chars().all(is_name_char);
+    (if is_valid { name } else { "unknown" }, serde_json::from_str(arguments).unwrap_or_default())
 }
 
-/// An object without its fields that are null, or that come to an empty object in the same way.
-/// Only two levels are looked at, so that a schema or a model's own words stay as they are.
+/// Removes a body's null fields, and the objects that this leaves empty. Only the top two levels are changed, so that a
+/// schema or a model's own text stays as it is.
 fn without_nulls(mut body: Value) -> Value {
     let Value::Object(fields) = &mut body else { return body };
     fields.retain(|_, field| {

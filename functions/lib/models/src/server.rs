@@ -1,4 +1,4 @@
-//! A model's server: where a request goes, and how it is signed in.
+//! Sends requests to a model's server, and authenticates them.
 
 pub(crate) mod aicore;
 mod aws;
@@ -16,34 +16,36 @@ use serde::Deserialize;
 use url::Url;
 
 use self::aicore::{AiCore, AiCoreSettings};
-pub(crate) use self::aws::Keys;
+pub(crate) use self::aws::AwsKeys;
 use self::aws::Signer;
 use crate::ModelSettings;
-use crate::calls::Calls;
+use crate::endpoint::Endpoint;
 use crate::failure::{self, Failure, Retry};
 use crate::protocol::{Call, Protocol};
-use crate::provider::{Endpoint, Provider};
+use crate::provider::Provider;
+use crate::runner::CallRunner;
 use crate::transport::{Reply, Transport};
 
 pub(crate) struct Server {
     pub(crate) endpoint: Endpoint,
-    pub(crate) calls: Calls,
+    pub(crate) runner: CallRunner,
     transport: Transport,
-    access: Access,
+    auth: Auth,
     bill_to: Option<String>,
 }
 
-enum Access {
-    /// By the endpoint's key, if it has one.
+/// How requests to a server are authenticated.
+enum Auth {
+    /// With the endpoint's key, if it has one.
     Key,
     Aws(Box<Signer>),
     AiCore(Box<AiCore>),
 }
 
-/// What lets us in where no key does.
+/// The credentials for the providers that need no API key.
 #[derive(Debug, Clone)]
 pub(crate) struct Credentials {
-    pub(crate) aws: Option<Keys>,
+    pub(crate) aws: Option<AwsKeys>,
     pub(crate) aicore: AiCoreSettings,
 }
 
@@ -52,85 +54,88 @@ impl Server {
         endpoint: Endpoint,
         settings: &ModelSettings,
         credentials: &Credentials,
-        calls: &Calls,
+        runner: &CallRunner,
     ) -> Result<Self, ModelError> {
         let is_aicore = endpoint.provider == Some(Provider::AiCore);
         let secret = if is_aicore { &credentials.aicore.client_secret } else { &endpoint.key };
-        let calls = calls.hiding(secret.clone());
-        let connect = |url: &Url| Transport::new(url, settings).map_err(|it| calls.report(&it));
-        let access = match (endpoint.provider, &endpoint.key, &endpoint.region) {
+        let runner = runner.with_key(secret.clone());
+        let connect =
+            |url: &Url| Transport::new(url, settings).map_err(|it| runner.to_model_error(&it));
+        let auth = match (endpoint.provider, &endpoint.key, &endpoint.region) {
             (Some(Provider::AiCore), ..) => {
-                Access::AiCore(Box::new(AiCore::new(credentials.aicore.clone(), connect)?))
+                Auth::AiCore(Box::new(AiCore::new(credentials.aicore.clone(), connect)?))
             }
             (Some(Provider::Bedrock), None, Some(region)) => {
-                Access::Aws(Box::new(Signer::new(region.clone(), credentials.aws.clone())))
+                Auth::Aws(Box::new(Signer::new(region.clone(), credentials.aws.clone())))
             }
-            _ => Access::Key,
+            _ => Auth::Key,
         };
         let may_bill = matches!(endpoint.provider, None | Some(Provider::HuggingFace));
-        let bill_to = settings.bill_to.clone().filter(|_| may_bill);
+        let bill_to = if may_bill { settings.bill_to.clone() } else { None };
         let transport = connect(endpoint.root.url())?;
-        Ok(Self { endpoint, calls, transport, access, bill_to })
+        Ok(Self { endpoint, runner, transport, auth, bill_to })
     }
 
-    /// AI Core's stream for these models is not Bedrock's, and has no published form.
+    /// Whether the server's stream can be read. AI Core's stream for Converse is not Bedrock's, and is not documented.
     pub(crate) fn can_stream(&self) -> bool {
-        !(matches!(self.access, Access::AiCore(_)) && self.endpoint.protocol == Protocol::Converse)
+        !(matches!(self.auth, Auth::AiCore(_)) && self.endpoint.protocol == Protocol::Converse)
     }
 
-    /// Sends a call, and waits for the head of its reply. `has_renewed` is set once the call has had
-    /// its one fresh token.
+    /// Sends a call, and waits for the headers of its reply. `has_renewed_token` is set when the call fetches a new
+    /// access token, which it may do once.
     pub(crate) async fn post(
         &self,
         call: &Call<'_>,
-        has_renewed: &AtomicBool,
+        has_renewed_token: &AtomicBool,
     ) -> Result<Reply, Failure> {
         let Endpoint { protocol, root, .. } = &self.endpoint;
-        let (mut url, body) = (root.join(protocol.path(call)), protocol.body(call));
+        let mut url = root.join(protocol.path(call));
+        let body = protocol.body(call);
         if *protocol == Protocol::Converse {
             escape_colons(&mut url);
         }
         let mut session = None;
-        let request = match &self.access {
-            Access::Key => self.with_key(self.transport.request(Method::POST, url)),
-            Access::Aws(signer) => {
+        let mut request = match &self.auth {
+            Auth::Key => self.with_key(self.transport.request(Method::POST, url)),
+            Auth::Aws(signer) => {
                 let signature = signer.sign("POST", &url, &body).await?;
                 self.transport.request(Method::POST, url).headers(signature)
             }
-            Access::AiCore(aicore) => {
+            Auth::AiCore(aicore) => {
                 let (request, token) = aicore.post(&self.transport, *protocol, call.model).await?;
                 session = Some((aicore, token));
                 request
             }
         };
-        let billing = self.bill_to.as_deref().map(|name| ("x-hf-bill-to", name));
-        let stage = ("x-nitless-stage", call.request.stage.into());
-        let headers = protocol.header(call.parameters).into_iter().chain(billing).chain([stage]);
-        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
-        let reply = self
-            .transport
-            .send(
-                request.header(CONTENT_TYPE, "application/json").body(body),
-                *protocol == Protocol::Converse && call.streams,
-            )
-            .await?;
+        if let Some((name, value)) = protocol.header(call.parameters) {
+            request = request.header(name, value);
+        }
+        if let Some(organisation) = &self.bill_to {
+            request = request.header("x-hf-bill-to", organisation);
+        }
+        let stage: &str = call.request.stage.into();
+        let request =
+            request.header("x-nitless-stage", stage).header(CONTENT_TYPE, "application/json");
+        let may_think_first = *protocol == Protocol::Converse && call.streams;
+        let reply = self.transport.send(request.body(body), may_think_first).await?;
         let may_be_stale =
             matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::NOT_FOUND);
-        if let Some((aicore, token)) = session.filter(|_| may_be_stale)
-            && !has_renewed.swap(true, Relaxed)
+        if may_be_stale
+            && let Some((aicore, token)) = session
+            && !has_renewed_token.swap(true, Relaxed)
         {
             aicore.forget(&token).await;
-            return Err(Failure { retry: Retry::Reworded, ..failure::failure(reply).await });
+            return Err(Failure { retry: Retry::Immediately, ..failure::from_reply(reply).await });
         }
         Ok(reply)
     }
 
-    /// The names of the models on offer.
-    pub(crate) async fn models(&self) -> Result<Vec<String>, ModelError> {
-        self.calls.run(|| async { (self.list().await, Spend::default()) }).await.0
+    /// The names of the models that the server offers.
+    pub(crate) async fn list_models(&self) -> Result<Vec<String>, ModelError> {
+        self.runner.run(|| async { (self.list_models_once().await, Spend::default()) }).await.0
     }
 
-    async fn list(&self) -> Result<Vec<String>, Failure> {
+    async fn list_models_once(&self) -> Result<Vec<String>, Failure> {
         #[derive(Deserialize)]
         struct List {
             data: Option<Vec<Listed>>,
@@ -142,7 +147,7 @@ impl Server {
 
         let request = self.transport.request(Method::GET, self.endpoint.root.join(["models"]));
         let list: List = self.transport.fetch(self.with_key(request)).await?;
-        Ok(list.data.into_iter().flatten().map(|model| self.calls.without_key(&model.id)).collect())
+        Ok(list.data.into_iter().flatten().map(|model| self.runner.redact_key(&model.id)).collect())
     }
 
     fn with_key(&self, request: RequestBuilder) -> RequestBuilder {
@@ -150,19 +155,19 @@ impl Server {
             return request;
         };
         match (provider, protocol) {
-            (_, Protocol::Messages) => request.header("x-api-key", sensitive(key)),
-            (Some(Provider::Azure), _) => request.header("api-key", sensitive(key)),
+            (_, Protocol::Messages) => request.header("x-api-key", sensitive_header(key)),
+            (Some(Provider::Azure), _) => request.header("api-key", sensitive_header(key)),
             _ => request.bearer_auth(key.expose()),
         }
     }
 }
 
-/// AWS's own clients escape the colons in a model's id, and a path is signed as it is sent.
+/// Escapes the colons of a model's id in a URL, as AWS's own clients do. A path is signed exactly as it is sent.
 fn escape_colons(url: &mut Url) {
     url.set_path(&url.path().replace(':', "%3A"));
 }
 
-fn sensitive(key: &Secret) -> HeaderValue {
+fn sensitive_header(key: &Secret) -> HeaderValue {
     let mut key = HeaderValue::from_str(key.expose()).expect("the key was checked");
     key.set_sensitive(true);
     key

@@ -5,10 +5,11 @@ use std::time::Duration;
 use nitless_settings::{BaseUrl, Cap, Secret, choice, declare};
 use serde::Serialize;
 
+use crate::endpoint::{Endpoint, EndpointSettings};
 use crate::headers::Headers;
+use crate::options::{Margin, OptionsByModel};
 use crate::protocol::Protocol;
-use crate::provider::{Endpoint, Named, Provider};
-use crate::tuning::{Margin, Tunings};
+use crate::provider::Provider;
 
 declare! {
     /// Which model is asked, and how.
@@ -37,10 +38,10 @@ declare! {
         pub(crate) streams: bool = "AI_STREAM" or "true";
         /// Limits, sampling and prices for each model, such as
         /// `{my-model: {context-tokens: 8192, input-per-1m: 0.14, output-per-1m: 0.28}}`.
-        pub(crate) tunings: Option<Tunings> = "AI_MODELS";
+        pub(crate) model_options: Option<OptionsByModel> = "AI_MODELS";
         /// How long a call may stay silent; 0 for ever. While its server sends pings, a model may
         /// think for 6 times as long. An answer that keeps arriving may take 72 times as long.
-        pub(crate) silence: Duration = "AI_TIMEOUT" or "300s";
+        pub(crate) idle_timeout: Duration = "AI_TIMEOUT" or "300s";
         /// The most calls in flight at once, in a whole deployment or one `nitless review`. Reviews
         /// take turns. When unset, an Ollama of your own gets one call at a time, and others have no cap.
         pub(crate) max_concurrent_calls: Option<Cap> = "AI_MAX_CONCURRENT_CALLS";
@@ -61,16 +62,17 @@ declare! {
 }
 
 impl ModelSettings {
-    /// The cap on calls in flight to a server, or with none, to all servers together.
+    /// The cap on calls in flight to `server`. With `None`, the cap for all servers together.
     pub(crate) fn concurrency(&self, server: Option<&Endpoint>) -> Cap {
         // Ollama answers one call at a time by default. The others wait in silence, and time out.
         let is_ollama = server.is_some_and(Endpoint::is_own_ollama);
         self.max_concurrent_calls.unwrap_or(if is_ollama { Cap::at(1) } else { Cap::NONE })
     }
 
-    pub(crate) fn named(&self) -> Named {
+    /// The settings that name the main model and its server.
+    pub(crate) fn endpoint(&self) -> EndpointSettings {
         let Self { provider, base_url, key, model, protocol, .. } = self.clone();
-        Named { prefix: "AI", provider, base_url, key, model, protocol }
+        EndpointSettings { prefix: "AI", provider, base_url, key, model, protocol }
     }
 }
 
@@ -107,38 +109,33 @@ declare! {
 }
 
 impl ChoiceSettings {
-    /// The concise model, the verifier and the fallback.
-    pub(crate) fn named(self) -> [Named; 3] {
-        let named = |prefix, model, provider, base_url, key| Named {
-            prefix,
-            provider,
-            base_url,
-            key,
-            model,
-            protocol: None,
-        };
+    /// The settings of the concise model, the verifier and the fallback, in that order.
+    pub(crate) fn endpoints(self) -> [EndpointSettings; 3] {
         [
-            named(
-                "AI_CONCISE",
-                self.concise_model,
-                self.concise_provider,
-                self.concise_base_url,
-                self.concise_key,
-            ),
-            named(
-                "AI_VERIFIER",
-                self.verifier_model,
-                self.verifier_provider,
-                self.verifier_base_url,
-                self.verifier_key,
-            ),
-            named(
-                "AI_FALLBACK",
-                self.fallback_model,
-                self.fallback_provider,
-                self.fallback_base_url,
-                self.fallback_key,
-            ),
+            EndpointSettings {
+                prefix: "AI_CONCISE",
+                provider: self.concise_provider,
+                base_url: self.concise_base_url,
+                key: self.concise_key,
+                model: self.concise_model,
+                protocol: None,
+            },
+            EndpointSettings {
+                prefix: "AI_VERIFIER",
+                provider: self.verifier_provider,
+                base_url: self.verifier_base_url,
+                key: self.verifier_key,
+                model: self.verifier_model,
+                protocol: None,
+            },
+            EndpointSettings {
+                prefix: "AI_FALLBACK",
+                provider: self.fallback_provider,
+                base_url: self.fallback_base_url,
+                key: self.fallback_key,
+                model: self.fallback_model,
+                protocol: None,
+            },
         ]
     }
 }

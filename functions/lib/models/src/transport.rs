@@ -1,4 +1,4 @@
-//! HTTP to a model's server, with bounds on silence, time and size.
+//! HTTP to a model's server, with limits on idle time, total time and size.
 
 mod events;
 
@@ -17,38 +17,38 @@ pub(crate) use self::events::Events;
 use self::events::Framing;
 use crate::failure::{self, Billed, Failure, Retry};
 use crate::headers::Headers;
-use crate::{ModelSettings, provider};
+use crate::{ModelSettings, endpoint};
 
 const MIB: usize = 1 << 20;
-/// The most that is held in memory: a plain reply, one event, or the text of an answer.
-const LARGEST_REPLY: usize = 8 * MIB;
+/// The most bytes of a plain reply, one event, or an answer's text that are held in memory.
+const MAX_REPLY_BYTES: usize = 8 * MIB;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// A whole reply may take this many times as long as a silence. By default that is six hours, in which
-/// a model that writes one token in two seconds still finishes.
-const SILENCES_PER_REPLY: u32 = 72;
-/// A model may think unseen for this many times as long as a silence. By default that is half an hour,
-/// in which a model that writes 20 tokens a second fills an output limit of 32,000.
-const SILENCES_PER_THINKING: u32 = 6;
-/// Stands in for no timeout.
+/// A whole reply may take this many times the idle timeout. By default that is six hours, in which a model that writes
+/// one token in two seconds still finishes.
+const REPLY_TIMEOUT_FACTOR: u32 = 72;
+/// A model may think without output for this many times the idle timeout. By default that is half an hour, in which a
+/// model that writes 20 tokens a second fills an output limit of 32,000.
+const THINKING_TIMEOUT_FACTOR: u32 = 6;
+/// The timeout that is used when the operator wants none.
 const NEVER: Duration = Duration::from_hours(24 * 365);
 
 /// The connection pool for one server.
 pub(crate) struct Transport {
     client: Client,
     origin: String,
-    silence: Duration,
+    idle_timeout: Duration,
     headers: Option<Headers>,
 }
 
 impl Transport {
     pub(crate) fn new(url: &Url, settings: &ModelSettings) -> Result<Self, Failure> {
-        let ModelSettings { silence, ref headers, .. } = *settings;
+        let ModelSettings { idle_timeout, ref headers, .. } = *settings;
         let mut client = Client::builder()
             .user_agent(concat!("nitless/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
-            // A redirect would take the code, and perhaps the key, where the operator never said.
+            // A redirect would send the code, and perhaps the key, to a host that the operator never named.
             .redirect(redirect::Policy::none());
-        if provider::is_loopback(url) {
+        if endpoint::is_loopback(url) {
             client = client.no_proxy();
         }
         if url.scheme() != "https" {
@@ -60,16 +60,16 @@ impl Transport {
             let cause = explain_certificate_error(&cause).unwrap_or(cause);
             Failure::rejected(format!("cannot set up HTTPS: {cause}"))
         })?;
-        let silence = if silence.is_zero() { NEVER } else { silence.min(NEVER) };
+        let idle_timeout = if idle_timeout.is_zero() { NEVER } else { idle_timeout.min(NEVER) };
         let origin = url.origin().ascii_serialization();
-        Ok(Self { client, origin, silence, headers: headers.clone() })
+        Ok(Self { client, origin, idle_timeout, headers: headers.clone() })
     }
 
     pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
         self.client.request(method, url)
     }
 
-    /// Sends a request that is answered with JSON, and that no model is paid for.
+    /// Sends a request that is not a model call, and so costs nothing, and parses its JSON reply.
     pub(crate) async fn fetch<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
@@ -77,7 +77,7 @@ impl Transport {
         let answer = async {
             let reply = self.send(request, false).await?;
             if !reply.status().is_success() {
-                return Err(failure::failure(reply).await);
+                return Err(failure::from_reply(reply).await);
             }
             failure::parse(&reply.body().await?)
         };
@@ -87,36 +87,42 @@ impl Transport {
     /// Sends a request with the operator's headers for its host, which is not always the server's own.
     async fn execute(&self, request: RequestBuilder) -> reqwest::Result<Response> {
         let mut request = request.build()?;
-        let more = self.headers.as_ref().map(|all| all.of(request.url())).unwrap_or_default();
+        let more = self.headers.as_ref().map(|all| all.for_url(request.url())).unwrap_or_default();
         for (name, value) in &more {
             request.headers_mut().entry(name).or_insert_with(|| value.clone());
         }
         self.client.execute(request).await
     }
 
-    /// Sends a request, and waits for the head of its reply. Where the model `may_think_first`, that may
-    /// take as long as thinking may.
+    /// Sends a request, and waits for the headers of its reply. With `may_think_first`, the wait may be as long as a
+    /// model may think.
     pub(crate) async fn send(
         &self,
         request: RequestBuilder,
         may_think_first: bool,
     ) -> Result<Reply, Failure> {
-        let Self { origin, silence, .. } = self;
-        let wait = if may_think_first { *silence * SILENCES_PER_THINKING } else { *silence };
+        let Self { origin, idle_timeout, .. } = self;
+        let wait =
+            if may_think_first { *idle_timeout * THINKING_TIMEOUT_FACTOR } else { *idle_timeout };
         let response = timeout_at(Instant::now() + wait, self.execute(request))
             .await
-            .map_err(
-                |_| if may_think_first { thought_too_long(*silence) } else { silent(*silence) },
-            )?
+            .map_err(|_| {
+                if may_think_first {
+                    thought_too_long(*idle_timeout)
+                } else {
+                    idle_too_long(*idle_timeout)
+                }
+            })?
             .map_err(|error| {
                 let cause = root_cause(&error);
-                let unreached = |why| format!("cannot reach the model's server at {origin}: {why}");
+                let unreachable =
+                    |why| format!("cannot reach the model's server at {origin}: {why}");
                 match explain_certificate_error(&cause) {
-                    Some(explained) => Failure::rejected(unreached(explained)),
-                    None => Failure::transient(unreached(cause)),
+                    Some(explained) => Failure::rejected(unreachable(explained)),
+                    None => Failure::transient(unreachable(cause)),
                 }
             })?;
-        let reply = Reply { response, silence: *silence, began_at: Instant::now() };
+        let reply = Reply { response, idle_timeout: *idle_timeout, began_at: Instant::now() };
         if reply.status().is_redirection() {
             let target = reply.header(LOCATION.as_str()).unwrap_or("another address");
             return Err(Failure::rejected(format!(
@@ -131,7 +137,7 @@ impl Transport {
 /// A reply whose body is still to be read.
 pub(crate) struct Reply {
     response: Response,
-    silence: Duration,
+    idle_timeout: Duration,
     began_at: Instant,
 }
 
@@ -157,7 +163,7 @@ impl Reply {
     pub(crate) async fn body(mut self) -> Result<Vec<u8>, Failure> {
         let mut body = Vec::new();
         let mut deadline = self.deadline();
-        while let Some(chunk) = self.chunk(deadline, silent).await? {
+        while let Some(chunk) = self.chunk(deadline, idle_too_long).await? {
             body.extend_from_slice(&chunk);
             check_size(body.len())?;
             // Some gateways send blank lines to keep the connection open.
@@ -168,7 +174,7 @@ impl Reply {
         Ok(body)
     }
 
-    /// Reads the body as events, unless it is no stream.
+    /// Turns the reply into a stream of events, or gives it back if it is not a stream.
     pub(crate) fn into_events(self) -> Result<Events, Self> {
         match Framing::of(self.header(CONTENT_TYPE.as_str()).unwrap_or_default()) {
             Some(framing) => Ok(Events::new(self, framing)),
@@ -181,40 +187,40 @@ impl Reply {
     }
 
     fn deadline(&self) -> Instant {
-        Instant::now() + self.silence
+        Instant::now() + self.idle_timeout
     }
 
-    /// The next part of the body. `late` makes the failure for a deadline that passes, from `AI_TIMEOUT`.
+    /// The next chunk of the body. If the deadline passes, `on_timeout` makes the failure from the idle timeout.
     async fn chunk(
         &mut self,
         deadline: Instant,
-        late: fn(Duration) -> Failure,
+        on_timeout: fn(Duration) -> Failure,
     ) -> Result<Option<Bytes>, Failure> {
-        let longest = self.silence * SILENCES_PER_REPLY;
+        let longest = self.idle_timeout * REPLY_TIMEOUT_FACTOR;
         if self.began_at.elapsed() > longest {
             let message = format!(
                 "the model's reply had not ended after {longest:?}, which is \
-                 {SILENCES_PER_REPLY} times AI_TIMEOUT"
+                 {REPLY_TIMEOUT_FACTOR} times AI_TIMEOUT"
             );
             return Err(Failure { billed: Billed::OutputLimit, ..Failure::rejected(message) });
         }
-        // A timeout does not end a read that is ready at once, as each is in a flood of keep-alives.
+        // `timeout_at` does not stop a read that is ready at once, and in a flood of keep-alives every read is.
         if Instant::now() > deadline {
-            return Err(late(self.silence));
+            return Err(on_timeout(self.idle_timeout));
         }
         let chunk = timeout_at(deadline, self.response.chunk()).await;
-        chunk.map_err(|_| late(self.silence))?.map_err(|error| {
+        chunk.map_err(|_| on_timeout(self.idle_timeout))?.map_err(|error| {
             Failure::interrupted(format!("the model's reply broke off: {}", root_cause(&error)))
         })
     }
 }
 
-/// Refuses a reply that has outgrown what we hold in memory.
+/// Fails if a reply is too large to hold in memory.
 pub(crate) fn check_size(bytes: usize) -> Result<(), Failure> {
-    check(bytes, LARGEST_REPLY)
+    check_size_within(bytes, MAX_REPLY_BYTES)
 }
 
-fn check(bytes: usize, limit: usize) -> Result<(), Failure> {
+fn check_size_within(bytes: usize, limit: usize) -> Result<(), Failure> {
     if bytes > limit {
         let limit = limit / MIB;
         return Err(Failure::rejected(format!("the model's reply is larger than {limit} MiB")));
@@ -222,21 +228,24 @@ fn check(bytes: usize, limit: usize) -> Result<(), Failure> {
     Ok(())
 }
 
-fn silent(silence: Duration) -> Failure {
-    Failure::interrupted(format!("the model's server stayed silent for {silence:?} (AI_TIMEOUT)"))
+fn idle_too_long(idle_timeout: Duration) -> Failure {
+    Failure::interrupted(format!(
+        "the model's server stayed silent for {idle_timeout:?} (AI_TIMEOUT)"
+    ))
 }
 
-/// The call is not repeated, since each try could take as long and cost its whole output limit.
-fn thought_too_long(silence: Duration) -> Failure {
+/// The failure for a model that thought for too long. The call is not retried, because each try could take as long and
+/// cost its whole output limit.
+fn thought_too_long(idle_timeout: Duration) -> Failure {
     let message = format!(
-        "the model wrote nothing for {:?}, which is {SILENCES_PER_THINKING} times AI_TIMEOUT; raise \
+        "the model wrote nothing for {:?}, which is {THINKING_TIMEOUT_FACTOR} times AI_TIMEOUT; raise \
          that, or lower AI_REASONING_EFFORT",
-        silence * SILENCES_PER_THINKING
+        idle_timeout * THINKING_TIMEOUT_FACTOR
     );
     Failure { retry: Retry::Never, billed: Billed::OutputLimit, ..Failure::transient(message) }
 }
 
-/// The innermost error says what happened, and leaves out the URL with its query.
+/// The innermost cause of an error. It says what happened, and leaves out the URL with its query.
 fn root_cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     causes.last().map_or("the request failed".to_owned(), ToString::to_string)

@@ -1,32 +1,33 @@
-//! Fits a model's settings to how an Ollama of the user's own runs it.
+//! Adjusts a model's options to how the user's own Ollama runs it.
 
 use nitless_settings::Problems;
 
-use super::pick::Common;
-use crate::client::Chosen;
+use super::resolve::SharedSettings;
+use crate::client::ResolvedModel;
+use crate::options::ModelOptions;
 use crate::server::Server;
-use crate::server::ollama::Served;
-use crate::tuning::Tuning;
+use crate::server::ollama::OllamaModel;
 
-/// The smallest of Ollama's default contexts. Ollama silently drops what does not fit, and code that
-/// it dropped would count as reviewed, so this is assumed while the real context is not known.
+/// The context size to assume while the real one is not known: the smallest of Ollama's defaults. Ollama silently drops
+/// what does not fit, and code that it dropped would count as reviewed.
 pub(super) const ASSUMED_CONTEXT: usize = 4_096;
-/// A smaller context has no room for thinking, and little or none for tools.
+/// The smallest context size that has room for thinking and for tools.
 pub(super) const USEFUL_CONTEXT: usize = 16_384;
 
-impl Common {
-    /// Chooses a model's limits and parameters again, from what its server tells. A server that does
-    /// not tell leaves them as they are: it may be down, and may be only the fallback's.
+impl SharedSettings {
+    /// Resolves a model again, with what its Ollama reports. If Ollama does not answer, the model stays as it is: the
+    /// server may be down, and may serve only the fallback.
     pub(super) async fn fit_to_ollama(
         &self,
         server: &Server,
-        chosen: &mut Chosen,
+        resolved: &mut ResolvedModel,
     ) -> Result<(), Problems> {
-        let name = chosen.profile.name.clone();
-        let (mut problems, mut warnings) = (Problems::default(), Vec::new());
+        let name = resolved.profile.name.clone();
+        let mut problems = Problems::default();
+        let mut warnings = Vec::new();
         match server.ask_ollama(&name).await {
-            Ok(told) => {
-                *chosen = self.choose(&name, &server.endpoint, Some(told), &mut warnings, &mut problems);
+            Ok(reported) => {
+                *resolved = self.resolve(&name, &server.endpoint, Some(reported), &mut warnings, &mut problems);
             }
             Err(error) => warnings.push(format!(
                 "Ollama did not tell the context of `{name}`, so it is taken to be the context-tokens \
@@ -45,33 +46,33 @@ pub(super) fn always_thinks(name: &str) -> bool {
     name.to_lowercase().contains("gpt-oss")
 }
 
-impl Served {
-    /// Puts what the server has told into a model's entry. The operator's own values stand, except
-    /// for a context that is larger than the real one. A model that `must_think` gets room for that in any context.
+impl OllamaModel {
+    /// Puts what Ollama reported into a model's options. The operator's own values stay, except for a context that is
+    /// larger than the real one. A model that `must_think` gets room for that in any context.
     pub(super) fn apply(
         self,
         name: &str,
         must_think: bool,
-        tuning: &mut Tuning,
+        options: &mut ModelOptions,
         warnings: &mut Vec<String>,
     ) {
         let real = self.context_tokens;
-        if real < tuning.context_tokens.unwrap_or(USEFUL_CONTEXT) {
+        if real < options.context_tokens.unwrap_or(USEFUL_CONTEXT) {
             let effect =
                 if real < USEFUL_CONTEXT { ", too few for thinking and tools" } else { "" };
             warnings.push(format!(
                 "Ollama runs `{name}` with a context of only {real} tokens{effect}; start it with a \
                  larger OLLAMA_CONTEXT_LENGTH, such as {}",
-                tuning.context_tokens.unwrap_or(0).max(2 * USEFUL_CONTEXT)
+                options.context_tokens.unwrap_or(0).max(2 * USEFUL_CONTEXT)
             ));
         }
-        let context = tuning.context_tokens.map_or(real, |declared| declared.min(real));
-        tuning.context_tokens = Some(context);
-        tuning.thinks_in_context = self.thinks && (must_think || context >= USEFUL_CONTEXT);
+        let context = options.context_tokens.map_or(real, |declared| declared.min(real));
+        options.context_tokens = Some(context);
+        options.thinks_in_context = self.thinks && (must_think || context >= USEFUL_CONTEXT);
         // Ollama's chat completions set both to 1 where a request has none, whatever the Modelfile says.
         if let Some((temperature, top_p)) = self.sampling {
-            tuning.temperature.get_or_insert(temperature);
-            tuning.top_p.get_or_insert(top_p);
+            options.temperature.get_or_insert(temperature);
+            options.top_p.get_or_insert(top_p);
         }
     }
 }

@@ -1,6 +1,6 @@
-//! The fix for faults of an account, where the provider's own message does not give one that works here.
+//! Advice for errors of an account, where the provider's own message gives no fix that works for Nitless.
 
-/// A phrase in the lower-case error, and its cause with the fix.
+/// Pairs of a phrase in a lower-case error, and the advice for that error.
 const ADVICE: [(&str, &str); 2] = [
     // The first call to a third party's model on Bedrock subscribes the whole account to it.
     (
@@ -16,6 +16,6 @@ const ADVICE: [(&str, &str); 2] = [
     ),
 ];
 
-pub(super) fn of(error: &str) -> Option<&'static str> {
+pub(super) fn for_error(error: &str) -> Option<&'static str> {
     ADVICE.iter().find(|(phrase, _)| error.contains(phrase)).map(|(_, advice)| *advice)
 }

@@ -12,7 +12,7 @@ pub(super) fn with_details(failure: Failure, error: &Value) -> Failure {
     let details = || error["details"].as_array().into_iter().flatten();
     let violations = details().filter_map(|detail| detail["violations"].as_array()).flatten();
     let mut quotas = violations.filter_map(|violation| violation["quotaId"].as_str());
-    // A daily quota comes with a delay of some seconds too, though it lasts for hours.
+    // An error about a daily quota also gives a delay of some seconds, though the quota is used up for hours.
     if let Some(quota) = quotas.find(|quota| quota.contains("PerDay")) {
         let message = format!("the model's daily quota is used up ({quota}); {}", failure.message);
         return Failure::new(ErrorKind::SpendLimit, message);

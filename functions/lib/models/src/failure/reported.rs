@@ -1,4 +1,4 @@
-//! Reads what a server says of its own failure, in any provider's shape.
+//! Reads the error that a server reports, in any provider's format.
 
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Failure, Retry, google};
 use crate::transport::Reply;
 
-/// Parses a body or an event. One that stops short may come whole next time; any other will not.
+/// Parses the JSON of a body or an event. JSON that ends early is worth a retry, and other invalid JSON is not.
 pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(json).map_err(|error| {
         if error.is_eof() {
@@ -17,7 +17,7 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
         if let Ok(list) = serde_json::from_slice::<Value>(json)
             && list[0]["error"].is_object()
         {
-            return in_body(&list);
+            return from_error_body(&list);
         }
         let body = String::from_utf8_lossy(json);
         Failure::rejected(format!(
@@ -26,18 +26,20 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
     })
 }
 
-/// What a reply with an error's status means.
-pub(crate) async fn failure(reply: Reply) -> Failure {
-    let (status, wait) = (reply.status(), reply.retry_after());
+/// The failure for a reply that has an error status.
+pub(crate) async fn from_reply(reply: Reply) -> Failure {
+    let status = reply.status();
+    let wait = reply.retry_after();
     let is_final = reply.header("x-should-retry") == Some("false");
     // AWS names the kind of an error in a header, before a colon.
     let kind = reply.header("x-amzn-errortype").and_then(|it| it.split(':').next());
     let kind = kind.map(|kind| format!(" ({kind})")).unwrap_or_default();
     let body = reply.body().await.unwrap_or_default();
     let error: Option<Value> = serde_json::from_slice(&body).ok();
-    let words = error.as_ref().map_or_else(|| String::from_utf8_lossy(&body).into_owned(), words);
-    let failure = Failure::reported(Some(status), &(words + &kind));
-    let mut failure = google::with_details(failure, unwrapped(&error.unwrap_or_default()));
+    let message =
+        error.as_ref().map_or_else(|| String::from_utf8_lossy(&body).into_owned(), error_message);
+    let failure = Failure::reported(Some(status), &(message + &kind));
+    let mut failure = google::with_details(failure, inner_error(&error.unwrap_or_default()));
     if is_final {
         failure.retry = Retry::Never;
     } else if let (Retry::After(_), Some(wait)) = (failure.retry, wait) {
@@ -46,23 +48,26 @@ pub(crate) async fn failure(reply: Reply) -> Failure {
     failure
 }
 
-/// What an error inside a reply of status 200 means. Its `code` may be the real status.
-pub(crate) fn in_body(error: &Value) -> Failure {
-    let error = unwrapped(error);
+/// The failure for an error inside a reply with status 200. The error's `code` may be the real status.
+pub(crate) fn from_error_body(error: &Value) -> Failure {
+    let error = inner_error(error);
     let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
     let status = code.filter(|code| (400..600).contains(code)).map(StatusCode::from_u16);
-    google::with_details(Failure::reported(status.and_then(Result::ok), &words(error)), error)
+    google::with_details(
+        Failure::reported(status.and_then(Result::ok), &error_message(error)),
+        error,
+    )
 }
 
 /// An error without the object around it, and without the array that Gemini puts around that.
-fn unwrapped(error: &Value) -> &Value {
+fn inner_error(error: &Value) -> &Value {
     let error = error.get(0).unwrap_or(error);
     error.get("error").filter(|inner| inner.is_object()).unwrap_or(error)
 }
 
 /// An error's message, followed by its codes.
-pub(crate) fn words(error: &Value) -> String {
-    let error = unwrapped(error);
+pub(crate) fn error_message(error: &Value) -> String {
+    let error = inner_error(error);
     let Some(message) =
         [error, &error["message"], &error["Message"], &error["error"], &error["detail"]]
             .into_iter()
@@ -91,7 +96,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_error_in_a_list_inside_a_200_is_an_error_like_any_other() {
+    fn an_error_in_a_list_is_recognised_despite_status_200() {
         let body = json!([{"error": {"code": 503, "message": "Overloaded"}}]).to_string();
         let failure =
             parse::<std::collections::HashMap<String, Value>>(body.as_bytes()).err().unwrap();
@@ -99,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn each_shape_of_error_gives_up_its_words() {
+    fn the_message_is_found_in_each_shape_of_error() {
         for (error, expected) in [
             (json!({"error": {"message": "No.", "type": "t", "code": "t"}}), "No. (t)"),
             (json!([{"error": {"code": 400, "message": "No."}}]), "No."),
@@ -112,7 +117,7 @@ mod tests {
             ),
             (json!({"detail": [{"loc": ["store"]}]}), r#"{"detail":[{"loc":["store"]}]}"#),
         ] {
-            assert_eq!(words(&error), expected);
+            assert_eq!(error_message(&error), expected);
         }
     }
 }

@@ -1,13 +1,14 @@
-//! A turn that is a list of blocks, as it is in every protocol but chat completions.
+//! Messages that are lists of blocks, as they are in every protocol except chat completions.
 
 use std::collections::BTreeMap;
 
-use nitless_core::model::{Lookup, ToolCall};
+use nitless_core::model::{Lookup, ToolCall, Turn};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::mended;
+use super::{Call, sanitize_call};
 
-/// Blocks beyond this many in one reply are not read.
+/// The most blocks that are read from one reply.
 const MAX_BLOCKS: usize = 256;
 
 /// The blocks of a reply besides its text, by their positions.
@@ -20,7 +21,7 @@ pub(super) enum Block {
     Thought(Value),
 }
 
-/// Each thought, with the number of calls that came before it.
+/// Blocks of reasoning, each with the number of tool calls that came before it.
 type Thoughts = Vec<(usize, Value)>;
 
 impl Blocks {
@@ -40,7 +41,7 @@ impl Blocks {
         }
     }
 
-    /// Adds to the text at a JSON pointer in a thought.
+    /// Appends `more` to the string at a JSON pointer in a block of reasoning.
     pub(super) fn add_to_thought(&mut self, position: usize, pointer: &str, more: &str) {
         let Some(Block::Thought(thought)) = self.0.get_mut(&position) else { return };
         let (parent, field) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
@@ -52,7 +53,8 @@ impl Blocks {
     }
 
     pub(super) fn lookup(&self, text: &str) -> Option<Lookup> {
-        let (mut calls, mut thoughts) = (Vec::new(), Thoughts::new());
+        let mut calls = Vec::new();
+        let mut thoughts = Thoughts::new();
         for block in self.0.values() {
             match block {
                 Block::Call(call) => calls.push(call.clone()),
@@ -70,7 +72,33 @@ impl Blocks {
     }
 }
 
-/// A model's own turn as blocks to send back to it, its thoughts unchanged and in their places.
+/// One message of a request in Messages or Converse.
+#[derive(Serialize)]
+pub(super) struct RequestMessage {
+    role: &'static str,
+    pub(super) content: Vec<Value>,
+}
+
+/// The question and the tool turns of a call. The functions make each kind of block in the protocol's own form.
+pub(super) fn conversation(
+    call: &Call<'_>,
+    text: impl Fn(&str) -> Value,
+    tool_use: impl Fn(&str, &str, Map<String, Value>) -> Value,
+    tool_result: impl Fn(&str, &str) -> Value,
+) -> Vec<RequestMessage> {
+    let mut messages =
+        vec![RequestMessage { role: "user", content: call.user_parts().map(&text).collect() }];
+    for Turn { lookup, results } in &call.request.turns {
+        let results =
+            lookup.calls.iter().zip(results).map(|(call, result)| tool_result(&call.id, result));
+        messages
+            .push(RequestMessage { role: "assistant", content: replay(lookup, &text, &tool_use) });
+        messages.push(RequestMessage { role: "user", content: results.collect() });
+    }
+    messages
+}
+
+/// The blocks that send a model's own turn back to it, with its reasoning unchanged and in the original order.
 pub(super) fn replay(
     lookup: &Lookup,
     text: impl Fn(&str) -> Value,
@@ -78,13 +106,17 @@ pub(super) fn replay(
 ) -> Vec<Value> {
     let thoughts = lookup.opaque.as_deref().and_then(|it| serde_json::from_str(it).ok());
     let thoughts: Thoughts = thoughts.unwrap_or_default();
-    let after = |calls| thoughts.iter().filter(move |it| it.0 == calls).map(|it| it.1.clone());
-    let words = Some(lookup.text.as_str()).filter(|words| !words.trim().is_empty());
-    let mut blocks: Vec<_> = after(0).chain(words.map(text)).collect();
-    for (count, made) in (1..).zip(&lookup.calls) {
-        let (name, arguments) = mended(made);
-        blocks.push(call(&made.id, name, arguments));
-        blocks.extend(after(count));
+    let thoughts_after = |calls| {
+        thoughts.iter().filter(move |(before, _)| *before == calls).map(|(_, it)| it.clone())
+    };
+    let mut blocks: Vec<_> = thoughts_after(0).collect();
+    if !lookup.text.trim().is_empty() {
+        blocks.push(text(&lookup.text));
+    }
+    for (count, tool_call) in (1..).zip(&lookup.calls) {
+        let (name, arguments) = sanitize_call(tool_call);
+        blocks.push(call(&tool_call.id, name, arguments));
+        blocks.extend(thoughts_after(count));
     }
     blocks
 }

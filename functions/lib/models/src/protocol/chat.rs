@@ -1,8 +1,8 @@
-//! OpenAI's chat completions, which most other servers speak too, each with its own accent.
+//! OpenAI's chat completions. Most other servers speak this protocol too, with small differences.
 
 mod reply;
 mod request;
 mod tools;
 
 pub(super) use self::request::Body;
-pub(super) use self::tools::Arriving;
+pub(super) use self::tools::ChatReader;

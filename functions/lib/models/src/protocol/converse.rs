@@ -1,37 +1,34 @@
 //! Amazon Bedrock's Converse.
 
-use nitless_core::model::{Finish, Lookup, ToolCall, Turn};
+use nitless_core::model::{Finish, Lookup, ToolCall};
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::blocks::{self, Block, Blocks};
-use super::{Call, Draft, Reader, Thinking, declared_tools, messages};
-use crate::dialect::{Depth, Format};
-use crate::failure::{Failure, parse, words};
+use super::{Call, PartialAnswer, Reader, Thinking, declared_tools, messages};
+use crate::dialect::{Format, ThinkingControl};
+use crate::failure::{Failure, error_message, parse};
 use crate::settings::Effort;
 
 pub(super) fn body(call: &Call<'_>) -> Value {
-    let (request, sampling) = (call.request, call.parameters.sampling);
+    let sampling = call.parameters.sampling;
     let text = |text: &str| json!({"text": text});
     let tool_use = |id: &str, name: &str, input| json!({"toolUse": {"toolUseId": id, "name": name, "input": input}});
-    let mut messages = vec![("user", call.user_parts().map(text).collect::<Vec<_>>())];
-    for Turn { lookup, results } in &request.turns {
-        let result = |(made, content): (&ToolCall, &String)| json!({"toolResult": {"toolUseId": made.id, "content": [text(content)]}});
-        messages.push(("assistant", blocks::replay(lookup, text, tool_use)));
-        messages.push(("user", lookup.calls.iter().zip(results).map(result).collect()));
-    }
+    let tool_result = |id: &str, result: &str| json!({"toolResult": {"toolUseId": id, "content": [text(result)]}});
+    let mut messages = blocks::conversation(call, text, tool_use, tool_result);
     let mut system = vec![text(&call.system())];
-    let point = json!({"cachePoint": {"type": "default"}});
+    let cache_point = json!({"cachePoint": {"type": "default"}});
     if call.dialect.caches {
-        system.push(point.clone());
+        system.push(cache_point.clone());
     }
     if call.dialect.caches && call.is_material_repeated() {
-        messages[0].1.insert(1, point.clone());
-        if let Some((_, blocks)) =
-            messages.last_mut().filter(|it| call.has_tools() && it.1.last() != Some(&point))
+        messages[0].content.insert(1, cache_point.clone());
+        if call.has_tools()
+            && let Some(last) = messages.last_mut()
+            && last.content.last() != Some(&cache_point)
         {
-            blocks.push(point);
+            last.content.push(cache_point);
         }
     }
 
@@ -44,17 +41,20 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         json!({"type": "json_schema", "structure": {"jsonSchema": schema}})
     });
     let (thinking, effort) = match call.thinking() {
-        _ if call.dialect.has_claudes_thinking() => messages::thinking(call),
+        _ if call.dialect.has_claude_thinking() => messages::thinking(call),
         Thinking::At(effort) if effort != Effort::None => (None, Some(effort)),
         _ => (None, None),
     };
-    let is_native = call.dialect.depth == Depth::NativeEffort;
-    let native = effort.filter(|_| is_native).map(|effort| json!({"effort": effort}));
-    let message = |(role, content)| json!({"role": role, "content": content});
+    let (effort, native) = match effort {
+        Some(effort) if call.dialect.thinking_control == ThinkingControl::NativeEffort => {
+            (None, Some(json!({"effort": effort})))
+        }
+        _ => (effort, None),
+    };
     json!({
         "system": system,
-        "messages": messages.into_iter().map(message).collect::<Value>(),
-        // Without a limit, the model's largest is held against the account's quota.
+        "messages": messages,
+        // Without a limit, Bedrock counts the model's largest limit against the account's quota.
         "inferenceConfig": {
             "maxTokens": call.answer_tokens(),
             "temperature": sampling.temperature,
@@ -63,14 +63,14 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         "toolConfig": {
             "tools": call.has_tools().then(|| declared_tools().into_iter().map(tool).collect::<Value>()),
         },
-        "outputConfig": {"textFormat": format, "effort": effort.filter(|_| !is_native)},
+        "outputConfig": {"textFormat": format, "effort": effort},
         "additionalModelRequestFields": {"thinking": thinking, "output_config": native},
         // Converse leaves out why Claude refused, unless it is asked for.
         "additionalModelResponseFieldPaths": call.dialect.family.is_claude().then_some(["/stop_details"]),
     })
 }
 
-/// One event, under the name of its kind.
+/// One event of a stream. The field that is set tells its kind.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Event {
@@ -102,7 +102,7 @@ struct Response {
     output: Value,
     stop_reason: Option<String>,
     #[serde(default, rename = "additionalModelResponseFields")]
-    own_fields: Value,
+    model_fields: Value,
     usage: Option<Usage>,
 }
 
@@ -120,10 +120,10 @@ struct Usage {
 }
 
 #[derive(Default)]
-pub(super) struct Arriving(Blocks);
+pub(super) struct ConverseReader(Blocks);
 
-impl Reader for Arriving {
-    fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+impl Reader for ConverseReader {
+    fn read_event(&mut self, data: &[u8], partial: &mut PartialAnswer) -> Result<bool, Failure> {
         let event: Event = parse(data)?;
         if let Some(Exception { kind, error }) = event.exception {
             let status = match kind.as_str() {
@@ -131,21 +131,21 @@ impl Reader for Arriving {
                 "throttlingException" => Some(StatusCode::TOO_MANY_REQUESTS),
                 _ => None,
             };
-            return Err(Failure::reported(status, &format!("{} ({kind})", words(&error))));
+            return Err(Failure::reported(status, &format!("{} ({kind})", error_message(&error))));
         }
-        draft.has_begun = true;
+        partial.has_begun = true;
         if let Some(part) = event.content_block_start.or(event.content_block_delta) {
-            self.add_part(part.content_block_index, &part.delta, draft);
+            self.add_part(part.content_block_index, &part.delta, partial);
         }
-        let is_last = event.metadata.is_some() && draft.finish.is_some();
+        let is_last = event.metadata.is_some() && partial.finish.is_some();
         if let Some(response) = event.message_stop.or(event.metadata) {
-            self.add(response, draft);
+            self.add_response(response, partial);
         }
         Ok(is_last)
     }
 
-    fn whole(&mut self, body: &[u8], draft: &mut Draft) -> Result<(), Failure> {
-        self.add(parse(body)?, draft);
+    fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure> {
+        self.add_response(parse(body)?, partial);
         Ok(())
     }
 
@@ -154,13 +154,14 @@ impl Reader for Arriving {
     }
 }
 
-impl Arriving {
-    /// Takes the start of a block in a stream, or more of it.
-    fn add_part(&mut self, index: usize, part: &Value, draft: &mut Draft) {
-        draft.text.extend(part["text"].as_str());
-        let (tool, thought) = (&part["toolUse"], &part["reasoningContent"]);
+impl ConverseReader {
+    /// Reads the start of a block in a stream, or a further piece of it.
+    fn add_part(&mut self, index: usize, part: &Value, partial: &mut PartialAnswer) {
+        partial.text.extend(part["text"].as_str());
+        let tool = &part["toolUse"];
+        let thought = &part["reasoningContent"];
         if tool["toolUseId"].is_string() {
-            self.0.put(index, call_of(tool, String::new()));
+            self.0.put(index, call_block(tool, String::new()));
         } else if thought["redactedContent"].is_string() {
             self.0.put(index, Block::Thought(part.clone()));
         } else if thought.is_object() && !self.0.has(index) {
@@ -170,38 +171,41 @@ impl Arriving {
         self.0.add_arguments(index, tool["input"].as_str().unwrap_or_default());
         for field in ["text", "signature"] {
             let pointer = format!("/reasoningContent/reasoningText/{field}");
-            thought[field].as_str().inspect(|more| self.0.add_to_thought(index, &pointer, more));
+            if let Some(more) = thought[field].as_str() {
+                self.0.add_to_thought(index, &pointer, more);
+            }
         }
         if part["text"].is_null() {
-            draft.held += part.to_string().len();
+            partial.held_bytes += part.to_string().len();
         }
     }
 
-    fn add(&mut self, response: Response, draft: &mut Draft) {
-        let Response { output, stop_reason, own_fields, usage } = response;
+    fn add_response(&mut self, response: Response, partial: &mut PartialAnswer) {
+        let Response { output, stop_reason, model_fields, usage } = response;
         for (index, block) in
             output["message"]["content"].as_array().into_iter().flatten().enumerate()
         {
-            draft.text.extend(block["text"].as_str());
+            partial.text.extend(block["text"].as_str());
             if let Some(tool) = block.get("toolUse") {
-                self.0.put(index, call_of(tool, tool["input"].to_string()));
+                self.0.put(index, call_block(tool, tool["input"].to_string()));
             } else if block["reasoningContent"].is_object() {
                 self.0.put(index, Block::Thought(block.clone()));
             }
         }
         if let Some(Usage { fresh, written, read, output }) = usage {
-            draft.count_apart([fresh, written.unwrap_or(0), read.unwrap_or(0), output]);
+            partial.set_split_usage([fresh, written.unwrap_or(0), read.unwrap_or(0), output]);
         }
-        draft.finish = match stop_reason.as_deref() {
-            None => draft.finish,
+        partial.finish = match stop_reason.as_deref() {
+            None => partial.finish,
             Some("max_tokens" | "model_context_window_exceeded") => Some(Finish::Cut),
             Some(reason @ ("refusal" | "content_filtered" | "guardrail_intervened")) => {
-                draft.refusal = messages::refusal(&own_fields["stop_details"]);
-                draft.is_blocked = reason == "guardrail_intervened";
+                partial.refusal = messages::refusal(&model_fields["stop_details"]);
+                partial.is_blocked = reason == "guardrail_intervened";
                 Some(Finish::Refused)
             }
             Some("malformed_model_output" | "malformed_tool_use") => {
-                (draft.text, self.0) = Default::default();
+                partial.text.clear();
+                self.0 = Blocks::default();
                 Some(Finish::Complete)
             }
             Some(_) => Some(Finish::Complete),
@@ -209,7 +213,7 @@ impl Arriving {
     }
 }
 
-fn call_of(tool: &Value, arguments: String) -> Block {
+fn call_block(tool: &Value, arguments: String) -> Block {
     let field = |name: &str| tool[name].as_str().unwrap_or_default().to_owned();
     Block::Call(ToolCall { id: field("toolUseId"), name: field("name"), arguments })
 }

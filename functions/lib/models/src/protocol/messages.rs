@@ -1,45 +1,41 @@
 //! Anthropic's Messages.
 
-use nitless_core::model::{Finish, Lookup, ToolCall, Turn};
+use nitless_core::model::{Finish, Lookup, ToolCall};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::blocks::{self, Block, Blocks};
-use super::{Call, Draft, Parameters, Reader, Thinking, declared_tools};
-use crate::dialect::{Depth, Format};
-use crate::failure::{Failure, parse, words};
+use super::{Call, Parameters, PartialAnswer, Reader, Thinking, declared_tools};
+use crate::dialect::{Format, ThinkingControl};
+use crate::failure::{Failure, error_message, parse};
 use crate::settings::Effort;
 
-/// The least that a model may be given to think with.
+/// The smallest thinking budget that the API accepts, in tokens.
 const MIN_BUDGET: usize = 1_024;
 
-/// The newer version refuses every sampling parameter, for any model.
+/// The `anthropic-version` to send. The newer version refuses every sampling parameter, for any model.
 pub(super) fn version(parameters: &Parameters) -> &'static str {
-    let sampling = parameters.sampling;
-    if sampling.temperature.or(sampling.top_p).is_some() { "2023-06-01" } else { "2026-10-21" }
+    if parameters.sampling.has_temperature_or_top_p() { "2023-06-01" } else { "2026-10-21" }
 }
 
 pub(super) fn body(call: &Call<'_>) -> Value {
-    let (request, sampling) = (call.request, call.parameters.sampling);
+    let sampling = call.parameters.sampling;
     let text = |text: &str| json!({"type": "text", "text": text});
     let tool_use = |id: &str, name: &str, input| json!({"type": "tool_use", "id": id, "name": name, "input": input});
-    let mut messages = vec![("user", call.user_parts().map(text).collect::<Vec<_>>())];
-    for Turn { lookup, results } in &request.turns {
-        let result = |(made, content): (&ToolCall, &String)| json!({"type": "tool_result", "tool_use_id": made.id, "content": content});
-        messages.push(("assistant", blocks::replay(lookup, text, tool_use)));
-        messages.push(("user", lookup.calls.iter().zip(results).map(result).collect()));
-    }
+    let tool_result = |id: &str, result: &str| json!({"type": "tool_result", "tool_use_id": id, "content": result});
+    let mut messages = blocks::conversation(call, text, tool_use, tool_result);
     // Every call of a stage has the same instructions, and a round of tools repeats all before it.
     let mut system = text(&call.system());
-    let mark = |block: &mut Value| block["cache_control"] = json!({"type": "ephemeral"});
+    let mark_for_cache = |block: &mut Value| block["cache_control"] = json!({"type": "ephemeral"});
     if call.dialect.caches {
-        mark(&mut system);
+        mark_for_cache(&mut system);
     }
     if call.dialect.caches && call.is_material_repeated() {
-        mark(&mut messages[0].1[0]);
-        let last = messages.last_mut().and_then(|(_, blocks)| blocks.last_mut());
-        if let Some(last) = last.filter(|_| call.has_tools()) {
-            mark(last);
+        mark_for_cache(&mut messages[0].content[0]);
+        if call.has_tools()
+            && let Some(last) = messages.last_mut().and_then(|it| it.content.last_mut())
+        {
+            mark_for_cache(last);
         }
     }
 
@@ -47,12 +43,11 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     let format = (call.format() == Format::Schema)
         .then(|| json!({"type": "json_schema", "schema": call.schema_value()}));
     let (thinking, effort) = thinking(call);
-    let message = |(role, content)| json!({"role": role, "content": content});
     json!({
         "model": call.model,
         "max_tokens": call.answer_tokens(),
         "system": [system],
-        "messages": messages.into_iter().map(message).collect::<Value>(),
+        "messages": messages,
         "tools": call.has_tools().then(|| declared_tools().into_iter().map(tool).collect::<Value>()),
         "tool_choice": call.forbids_calls().then(|| json!({"type": "none"})),
         "thinking": thinking,
@@ -63,26 +58,26 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     })
 }
 
-/// The `thinking` of a request to Claude, here or on Bedrock, and its effort.
+/// The `thinking` object and the effort for a request to Claude, in Messages or in Converse.
 pub(super) fn thinking(call: &Call<'_>) -> (Option<Value>, Option<Effort>) {
-    match (call.thinking(), call.dialect.depth) {
-        (Thinking::Unsaid, _) | (_, Depth::Missing) => (None, None),
+    match (call.thinking(), call.dialect.thinking_control) {
+        (Thinking::Unspecified, _) | (_, ThinkingControl::Unsupported) => (None, None),
         (Thinking::Disabled | Thinking::At(Effort::None), _) => {
             (Some(json!({"type": "disabled"})), None)
         }
-        (Thinking::At(effort), Depth::Effort | Depth::NativeEffort) => {
+        (Thinking::At(effort), ThinkingControl::Effort | ThinkingControl::NativeEffort) => {
             (Some(json!({"type": "adaptive"})), Some(effort.max(Effort::Low)))
         }
-        (Thinking::At(effort), Depth::Budget) => {
-            let part = if effort <= Effort::Low { 4 } else { 2 };
-            let budget = (call.answer_tokens() / part).max(MIN_BUDGET);
+        (Thinking::At(effort), ThinkingControl::Budget) => {
+            let divisor = if effort <= Effort::Low { 4 } else { 2 };
+            let budget = (call.answer_tokens() / divisor).max(MIN_BUDGET);
             let enabled = json!({"type": "enabled", "budget_tokens": budget});
             ((budget < call.answer_tokens()).then_some(enabled), None)
         }
     }
 }
 
-/// Why Claude refused, here or on Bedrock, from its `stop_details`. Empty if it does not say.
+/// Claude's reason for a refusal, from its `stop_details` in Messages or in Converse. Empty if it gives none.
 pub(super) fn refusal(details: &Value) -> String {
     let category = details["category"].as_str().map(|category| format!("category {category}"));
     let explanation = details["explanation"].as_str().map(str::to_owned);
@@ -135,7 +130,7 @@ struct Delta {
     signature: Option<String>,
 }
 
-/// A later count replaces an earlier one, and one that is left out stands.
+/// Token counts. In a stream, a later count replaces an earlier one, and a missing count keeps its earlier value.
 #[derive(Default, Clone, Copy, Deserialize)]
 struct Usage {
     #[serde(rename = "input_tokens")]
@@ -149,42 +144,48 @@ struct Usage {
 }
 
 #[derive(Default)]
-pub(super) struct Arriving {
+pub(super) struct MessagesReader {
     blocks: Blocks,
     usage: Usage,
 }
 
-impl Reader for Arriving {
-    fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+impl Reader for MessagesReader {
+    fn read_event(&mut self, data: &[u8], partial: &mut PartialAnswer) -> Result<bool, Failure> {
         match parse(data)? {
-            Event::Message(message) | Event::MessageStart { message } => self.add(message, draft),
+            Event::Message(message) | Event::MessageStart { message } => {
+                self.add_message(message, partial);
+            }
             Event::ContentBlockStart { index, content_block } => {
-                draft.held += data.len();
-                self.open(index, content_block, draft);
+                partial.held_bytes += data.len();
+                self.start_block(index, content_block, partial);
             }
             Event::ContentBlockDelta { index, delta } => {
                 let Delta { text, partial_json, thinking, signature } = delta;
-                draft.text.extend(text);
-                draft.held += [&partial_json, &thinking, &signature]
+                partial.text.extend(text);
+                partial.held_bytes += [&partial_json, &thinking, &signature]
                     .into_iter()
                     .flatten()
                     .map(String::len)
                     .sum::<usize>();
                 self.blocks.add_arguments(index, &partial_json.unwrap_or_default());
                 for (field, more) in [("/thinking", thinking), ("/signature", signature)] {
-                    more.inspect(|more| self.blocks.add_to_thought(index, field, more));
+                    if let Some(more) = more {
+                        self.blocks.add_to_thought(index, field, &more);
+                    }
                 }
             }
-            Event::MessageDelta { delta, usage } => self.add(Message { usage, ..delta }, draft),
+            Event::MessageDelta { delta, usage } => {
+                self.add_message(Message { usage, ..delta }, partial);
+            }
             Event::MessageStop => return Ok(true),
-            Event::Error { error } => return Err(Failure::reported(None, &words(&error))),
+            Event::Error { error } => return Err(Failure::reported(None, &error_message(&error))),
             Event::Other => {}
         }
         Ok(false)
     }
 
-    fn whole(&mut self, body: &[u8], draft: &mut Draft) -> Result<(), Failure> {
-        self.event(body, draft).map(drop)
+    fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure> {
+        self.read_event(body, partial).map(drop)
     }
 
     fn lookup(&self, text: &str) -> Option<Lookup> {
@@ -192,11 +193,11 @@ impl Reader for Arriving {
     }
 }
 
-impl Arriving {
-    fn open(&mut self, index: usize, block: Value, draft: &mut Draft) {
+impl MessagesReader {
+    fn start_block(&mut self, index: usize, block: Value, partial: &mut PartialAnswer) {
         let field = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
         match field("type").as_str() {
-            "text" => draft.text += &field("text"),
+            "text" => partial.text += &field("text"),
             "thinking" | "redacted_thinking" => self.blocks.put(index, Block::Thought(block)),
             "tool_use" => {
                 // In a stream the input starts empty, and comes as text.
@@ -209,14 +210,15 @@ impl Arriving {
         }
     }
 
-    fn add(&mut self, message: Message, draft: &mut Draft) {
+    fn add_message(&mut self, message: Message, partial: &mut PartialAnswer) {
         let Message { model, content, stop_reason, stop_details, usage } = message;
-        draft.has_begun = true;
-        draft.model = model.or(draft.model.take());
+        partial.has_begun = true;
+        partial.model = model.or(partial.model.take());
         for (index, block) in content.into_iter().flatten().enumerate() {
-            self.open(index, block, draft);
+            self.start_block(index, block, partial);
         }
-        let (new, old) = (usage.unwrap_or_default(), self.usage);
+        let new = usage.unwrap_or_default();
+        let old = self.usage;
         self.usage = Usage {
             fresh: new.fresh.or(old.fresh),
             written: new.written.or(old.written),
@@ -224,16 +226,17 @@ impl Arriving {
             output: new.output.or(old.output),
         };
         let Usage { fresh, written, read, output } = self.usage;
-        draft.count_apart([fresh, written, read, output].map(Option::unwrap_or_default));
-        draft.finish = match stop_reason.as_deref() {
-            None => draft.finish,
+        partial.set_split_usage([fresh, written, read, output].map(Option::unwrap_or_default));
+        partial.finish = match stop_reason.as_deref() {
+            None => partial.finish,
             Some("max_tokens" | "model_context_window_exceeded") => Some(Finish::Cut),
             Some("refusal") => {
-                draft.refusal = refusal(&stop_details);
+                partial.refusal = refusal(&stop_details);
                 Some(Finish::Refused)
             }
             Some("schema_enforcement_failed") => {
-                (draft.text, self.blocks) = Default::default();
+                partial.text.clear();
+                self.blocks = Blocks::default();
                 Some(Finish::Complete)
             }
             Some(_) => Some(Finish::Complete),

@@ -1,21 +1,23 @@
-//! OpenAI's Responses. Nothing is stored on the server, so reasoning comes and goes back sealed.
+//! OpenAI's Responses. Nothing is stored on the server, so reasoning arrives encrypted and is sent back that way.
 
 use nitless_core::model::{Finish, Lookup, Spend, ToolCall, Tools, Turn};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::blocks::{self, Block, Blocks};
-use super::{Call, Draft, Reader, Thinking, declared_tools};
+use super::{Call, PartialAnswer, Reader, Thinking, declared_tools};
 use crate::dialect::Format;
-use crate::failure::{Failure, parse, words};
+use crate::failure::{Failure, error_message, parse};
 
-/// The kind of a part of the input that is text.
+/// The `type` of a text part in the input.
 const TEXT: &str = "input_text";
 
 pub(super) fn body(call: &Call<'_>) -> Value {
-    let (request, sampling) = (call.request, call.parameters.sampling);
-    let said = |text: &str| json!({"role": "assistant", "content": text, "phase": "commentary"});
-    let called = |id: &str, name: &str, arguments: Map<_, _>| {
+    let request = call.request;
+    let sampling = call.parameters.sampling;
+    let commentary =
+        |text: &str| json!({"role": "assistant", "content": text, "phase": "commentary"});
+    let function_call = |id: &str, name: &str, arguments: Map<_, _>| {
         let arguments = Value::from(arguments).to_string();
         json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
     };
@@ -24,16 +26,20 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         json!({"role": "user", "content": call.question(TEXT)}),
     ];
     for Turn { lookup, results } in &request.turns {
-        input.extend(blocks::replay(lookup, said, called));
-        input.extend(lookup.calls.iter().zip(results).zip(1..).map(|((made, result), count)| {
-            let output = call.content(TEXT, [result.as_str()], count == results.len());
-            json!({"type": "function_call_output", "call_id": made.id, "output": output})
-        }));
+        input.extend(blocks::replay(lookup, commentary, function_call));
+        for (index, (tool_call, result)) in lookup.calls.iter().zip(results).enumerate() {
+            let is_last = index + 1 == results.len();
+            let output = call.content(TEXT, [result.as_str()], is_last);
+            input.push(
+                json!({"type": "function_call_output", "call_id": tool_call.id, "output": output}),
+            );
+        }
     }
 
-    // Left unsaid, `strict` is on, and makes every optional argument a required one.
+    // `strict` is on by default, and would make every optional argument a required one.
     let tool = |mut tool: Value| {
-        (tool["type"], tool["strict"]) = ("function".into(), false.into());
+        tool["type"] = "function".into();
+        tool["strict"] = false.into();
         tool
     };
     let format = match call.format() {
@@ -44,7 +50,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         Format::Free => Value::Null,
     };
     let effort = if let Thinking::At(effort) = call.thinking() { Some(effort) } else { None };
-    let wants_sealed = call.dialect.seals_reasoning && request.tools == Tools::Offered;
+    let wants_encrypted = call.dialect.encrypts_reasoning && request.tools == Tools::Offered;
     json!({
         "model": call.model,
         "input": input,
@@ -52,7 +58,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         "tool_choice": call.forbids_calls().then_some("none"),
         "text": {"format": format},
         "reasoning": {"effort": effort},
-        "include": wants_sealed.then_some(["reasoning.encrypted_content"]),
+        "include": wants_encrypted.then_some(["reasoning.encrypted_content"]),
         "max_output_tokens": call.output_cap(),
         "prompt_cache_key": call.dialect.caches.then(|| call.cache_key()),
         "prompt_cache_options": call.cache_options(),
@@ -66,7 +72,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 enum Event {
-    /// Until this, a request may yet be turned away unbilled.
+    /// The answer has begun. Before this event, the server may still reject the request without billing it.
     #[serde(rename = "response.output_item.added")]
     Begun,
     #[serde(rename = "response.output_text.delta")]
@@ -114,26 +120,26 @@ struct Details {
 }
 
 #[derive(Default)]
-pub(super) struct Arriving {
+pub(super) struct ResponsesReader {
     blocks: Blocks,
-    /// What the model said on its way to the answer, or to a call of a tool. It may hold a draft.
+    /// The text that the model wrote before its answer or a tool call. It may hold an early version of the answer.
     commentary: String,
 }
 
-impl Reader for Arriving {
-    fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+impl Reader for ResponsesReader {
+    fn read_event(&mut self, data: &[u8], partial: &mut PartialAnswer) -> Result<bool, Failure> {
         match parse(data)? {
-            Event::Begun => draft.has_begun = true,
-            Event::Text { delta } => draft.text += &delta,
-            Event::End { response } => return self.take(response, draft).map(|()| true),
-            Event::Error(error) => return Err(Failure::reported(None, &words(&error))),
+            Event::Begun => partial.has_begun = true,
+            Event::Text { delta } => partial.text += &delta,
+            Event::End { response } => return self.add_response(response, partial).map(|()| true),
+            Event::Error(error) => return Err(Failure::reported(None, &error_message(&error))),
             Event::Other => {}
         }
         Ok(false)
     }
 
-    fn whole(&mut self, body: &[u8], draft: &mut Draft) -> Result<(), Failure> {
-        self.take(parse(body)?, draft)
+    fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure> {
+        self.add_response(parse(body)?, partial)
     }
 
     fn lookup(&self, text: &str) -> Option<Lookup> {
@@ -141,21 +147,25 @@ impl Reader for Arriving {
     }
 }
 
-impl Arriving {
-    fn take(&mut self, response: Response, draft: &mut Draft) -> Result<(), Failure> {
+impl ResponsesReader {
+    fn add_response(
+        &mut self,
+        response: Response,
+        partial: &mut PartialAnswer,
+    ) -> Result<(), Failure> {
         let Usage { input_tokens, input_tokens_details, output_tokens } =
             response.usage.unwrap_or_default();
         let details = input_tokens_details.unwrap_or_default();
         let cached_input_tokens = details.cached_tokens.unwrap_or(0).min(input_tokens);
-        draft.spend =
+        partial.spend =
             Spend { input_tokens, cached_input_tokens, output_tokens, ..Spend::default() };
-        draft.cache_writes = details.cache_write_tokens.unwrap_or(0);
-        draft.model = response.model;
+        partial.cache_writes = details.cache_write_tokens.unwrap_or(0);
+        partial.model = response.model;
         if let Some(error) = response.error {
-            return Err(Failure::reported(None, &words(&error)));
+            return Err(Failure::reported(None, &error_message(&error)));
         }
         let reason = response.incomplete_details.and_then(|details| details.reason);
-        draft.finish = match (response.status.as_deref(), reason.as_deref()) {
+        partial.finish = match (response.status.as_deref(), reason.as_deref()) {
             (Some("completed"), _) => Some(Finish::Complete),
             (Some("incomplete"), Some("content_filter")) => Some(Finish::Refused),
             (Some("incomplete"), _) => Some(Finish::Cut),
@@ -163,16 +173,16 @@ impl Arriving {
         };
         let items = response.output.unwrap_or_default();
         if items.iter().any(|item| item["type"] == "message") {
-            // The deltas of a stream have run the commentary and the answer together.
-            draft.text.clear();
+            // The deltas of a stream have joined the commentary and the answer into one text.
+            partial.text.clear();
         }
         for (position, item) in items.into_iter().enumerate() {
-            self.take_item(position, &item, draft);
+            self.add_item(position, &item, partial);
         }
         Ok(())
     }
 
-    fn take_item(&mut self, position: usize, item: &Value, draft: &mut Draft) {
+    fn add_item(&mut self, position: usize, item: &Value, partial: &mut PartialAnswer) {
         let field = |name: &str| item[name].as_str().unwrap_or_default().to_owned();
         let parts = |name: &str| -> String {
             let parts = item["content"].as_array().into_iter().flatten();
@@ -182,10 +192,17 @@ impl Arriving {
             "message" if item["phase"] == "commentary" && parts("refusal").is_empty() => {
                 self.commentary += &parts("text");
             }
-            "message" => (draft.text, draft.refusal) = (parts("text"), parts("refusal")),
+            "message" => {
+                partial.text = parts("text");
+                partial.refusal = parts("refusal");
+            }
             "function_call" => {
-                let (id, name, arguments) = (field("call_id"), field("name"), field("arguments"));
-                self.blocks.put(position, Block::Call(ToolCall { id, name, arguments }));
+                let call = ToolCall {
+                    id: field("call_id"),
+                    name: field("name"),
+                    arguments: field("arguments"),
+                };
+                self.blocks.put(position, Block::Call(call));
             }
             // With nothing stored, an item that is known only by its id could not be sent back.
             "reasoning" if item["encrypted_content"].is_string() => {

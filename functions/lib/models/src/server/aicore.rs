@@ -1,4 +1,4 @@
-//! SAP AI Core, where a token is fetched first and a model is reached at its deployment's address.
+//! SAP AI Core. A call needs an access token, and goes to the URL of its model's deployment.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,8 +15,8 @@ use crate::transport::Transport;
 
 /// The version of Azure's API that SAP's own client asks for.
 const API_VERSION: &str = "2025-03-01-preview";
-/// A token is replaced this long before it ends.
-const MARGIN: Duration = Duration::from_mins(1);
+/// How long before its expiry a token is replaced.
+const EXPIRY_MARGIN: Duration = Duration::from_mins(1);
 
 declare! {
     /// The fields of a service key, for `AI_PROVIDER=aicore`.
@@ -35,7 +35,7 @@ declare! {
 }
 
 impl AiCoreSettings {
-    /// The root of the API. It records each field that is missing.
+    /// The root of AI Core's API. Records a problem for each required setting that is missing.
     pub(crate) fn root(&self, problems: &mut Problems) -> Option<BaseUrl> {
         problems.require("AICORE_CLIENT_ID", self.client_id.as_ref());
         problems.require("AICORE_CLIENT_SECRET", self.client_secret.as_ref());
@@ -46,22 +46,23 @@ impl AiCoreSettings {
 
 pub(super) struct AiCore {
     settings: AiCoreSettings,
-    to_auth: Transport,
+    auth_transport: Transport,
     session: Mutex<Option<Session>>,
 }
 
 struct Session {
     token: Secret,
-    /// By the wall clock, which runs while Lambda is frozen.
-    ends_at: SystemTime,
-    deployment: BaseUrl,
+    /// When the token expires, by the wall clock, which also runs while Lambda is frozen.
+    expires_at: SystemTime,
+    deployment_url: BaseUrl,
 }
 
-/// People paste these addresses both with and without their ends.
-fn below(root: Option<&BaseUrl>, shared: &[&str], rest: &[&str]) -> Url {
+/// Appends `optional` and then `rest` to a root URL. People paste the root with or without `optional` at its end, so
+/// that part is added only if it is missing.
+fn join_url(root: Option<&BaseUrl>, optional: &[&str], rest: &[&str]) -> Url {
     let root = root.expect("the settings were checked");
-    let has_it = root.url().path().ends_with(&format!("/{}", shared.join("/")));
-    root.join(shared.iter().filter(|_| !has_it).chain(rest))
+    let has_optional = root.url().path().ends_with(&format!("/{}", optional.join("/")));
+    if has_optional { root.join(rest) } else { root.join(optional.iter().chain(rest)) }
 }
 
 impl AiCore {
@@ -69,37 +70,38 @@ impl AiCore {
         settings: AiCoreSettings,
         connect: impl FnOnce(&Url) -> Result<Transport, E>,
     ) -> Result<Self, E> {
-        let to_auth = connect(&below(settings.auth_url.as_ref(), &[], &[]))?;
-        Ok(Self { settings, to_auth, session: Mutex::default() })
+        let auth_transport = connect(&join_url(settings.auth_url.as_ref(), &[], &[]))?;
+        Ok(Self { settings, auth_transport, session: Mutex::default() })
     }
 
-    /// A request to a model's deployment, which lacks only its body, and the token that it carries.
+    /// Builds a request to a model's deployment, without its body. Also returns the token that it carries.
     pub(super) async fn post(
         &self,
         transport: &Transport,
         protocol: Protocol,
         model: &str,
     ) -> Result<(RequestBuilder, Secret), Failure> {
-        let mut kept = self.session.lock().await;
-        let session = match kept.take().filter(|it| SystemTime::now() + MARGIN < it.ends_at) {
-            Some(session) => kept.insert(session),
-            None => kept.insert(self.sign_in(transport, model).await?),
-        };
+        let mut cached = self.session.lock().await;
+        let session =
+            match cached.take().filter(|it| SystemTime::now() + EXPIRY_MARGIN < it.expires_at) {
+                Some(session) => cached.insert(session),
+                None => cached.insert(self.sign_in(transport, model).await?),
+            };
         let request = if protocol == Protocol::Converse {
-            transport.request(Method::POST, session.deployment.join(["converse"]))
+            transport.request(Method::POST, session.deployment_url.join(["converse"]))
         } else {
-            let url = session.deployment.join(["chat", "completions"]);
+            let url = session.deployment_url.join(["chat", "completions"]);
             transport.request(Method::POST, url).query(&[("api-version", API_VERSION)])
         };
-        Ok((self.signed(request, &session.token), session.token.clone()))
+        Ok((self.with_token(request, &session.token), session.token.clone()))
     }
 
-    /// Drops a token and its address, unless another call has replaced them already.
+    /// Drops the session that has this token, unless another call has replaced it already.
     pub(super) async fn forget(&self, token: &Secret) {
         self.session.lock().await.take_if(|session| session.token.expose() == token.expose());
     }
 
-    fn signed(&self, request: RequestBuilder, token: &Secret) -> RequestBuilder {
+    fn with_token(&self, request: RequestBuilder, token: &Secret) -> RequestBuilder {
         request
             .bearer_auth(token.expose())
             .header("ai-resource-group", &self.settings.resource_group)
@@ -107,7 +109,7 @@ impl AiCore {
 
     async fn sign_in(&self, transport: &Transport, model: &str) -> Result<Session, Failure> {
         #[derive(Deserialize)]
-        struct Granted {
+        struct TokenResponse {
             access_token: String,
             expires_in: Option<u32>,
         }
@@ -117,22 +119,21 @@ impl AiCore {
             .append_pair("client_id", client_id.as_deref().unwrap_or_default())
             .append_pair("client_secret", client_secret.as_ref().map_or("", Secret::expose))
             .finish();
-        let request = (self
-            .to_auth
-            .request(Method::POST, below(auth_url.as_ref(), &["oauth", "token"], &[])))
-        .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-        .body(form);
-        let granted: Granted = self.to_auth.fetch(request).await.map_err(|failure| Failure {
-            message: format!("AI Core gave no token: {}", failure.message),
-            ..failure
-        })?;
-        let life = Duration::from_secs(granted.expires_in.unwrap_or(3_600).into());
-        let token = Secret::new(granted.access_token);
-        let deployment = self.deployment(transport, &token, model).await?;
-        Ok(Session { token, ends_at: SystemTime::now() + life, deployment })
+        let url = join_url(auth_url.as_ref(), &["oauth", "token"], &[]);
+        let request = self.auth_transport.request(Method::POST, url);
+        let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
+        let response: TokenResponse =
+            self.auth_transport.fetch(request).await.map_err(|failure| Failure {
+                message: format!("AI Core gave no token: {}", failure.message),
+                ..failure
+            })?;
+        let lifetime = Duration::from_secs(response.expires_in.unwrap_or(3_600).into());
+        let token = Secret::new(response.access_token);
+        let deployment_url = self.deployment_url(transport, &token, model).await?;
+        Ok(Session { token, expires_at: SystemTime::now() + lifetime, deployment_url })
     }
 
-    async fn deployment(
+    async fn deployment_url(
         &self,
         transport: &Transport,
         token: &Secret,
@@ -142,9 +143,9 @@ impl AiCore {
         struct List {
             resources: Vec<Deployment>,
         }
-        let url = below(self.settings.api_url.as_ref(), &["v2"], &["lm", "deployments"]);
+        let url = join_url(self.settings.api_url.as_ref(), &["v2"], &["lm", "deployments"]);
         let request = transport.request(Method::GET, url.clone()).query(&[("status", "RUNNING")]);
-        let List { resources } = transport.fetch(self.signed(request, token)).await?;
+        let List { resources } = transport.fetch(self.with_token(request, token)).await?;
         let running: Vec<_> = resources.iter().filter(|it| it.status == "RUNNING").collect();
         let Some(found) = running.iter().find(|it| it.model() == Some(model)) else {
             let models: Vec<_> = running.iter().filter_map(|it| it.model()).collect();
@@ -173,7 +174,7 @@ struct Deployment {
 
 impl Deployment {
     fn model(&self) -> Option<&str> {
-        let named = |key| self.details["resources"][key]["model"]["name"].as_str();
-        named("backend_details").or_else(|| named("backendDetails"))
+        let name_under = |key| self.details["resources"][key]["model"]["name"].as_str();
+        name_under("backend_details").or_else(|| name_under("backendDetails"))
     }
 }

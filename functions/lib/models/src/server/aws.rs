@@ -1,4 +1,4 @@
-//! Signs requests to Bedrock with AWS's own credentials: on Lambda, those of the function's role.
+//! Signs requests to Bedrock with AWS credentials. On Lambda, they are those of the function's role.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,14 +15,14 @@ use url::Url;
 
 use crate::failure::Failure;
 
-/// Credentials are fetched again once they have less than this to live.
-const MARGIN: Duration = Duration::from_mins(5);
+/// How long before their expiry credentials are fetched again.
+const EXPIRY_MARGIN: Duration = Duration::from_mins(5);
 
-/// Credentials that are among the settings. Lambda puts a function's in its environment.
+/// AWS credentials that were found in the settings. Lambda puts a function's credentials in its environment.
 #[derive(Debug, Clone)]
-pub(crate) struct Keys(Credentials);
+pub(crate) struct AwsKeys(Credentials);
 
-impl Keys {
+impl AwsKeys {
     pub(crate) fn read(sources: &Sources) -> Option<Self> {
         let get = |name| sources.get(name).map(|(value, _)| value.to_owned());
         let (id, secret) = get("AWS_ACCESS_KEY_ID").zip(get("AWS_SECRET_ACCESS_KEY"))?;
@@ -36,7 +36,7 @@ pub(super) struct Signer {
 }
 
 impl Signer {
-    pub(super) fn new(region: String, keys: Option<Keys>) -> Self {
+    pub(super) fn new(region: String, keys: Option<AwsKeys>) -> Self {
         Self { region, credentials: Mutex::new(keys.map(|keys| keys.0)) }
     }
 
@@ -56,8 +56,12 @@ impl Signer {
                 .time(SystemTime::now())
                 .settings(SigningSettings::default())
                 .build()?;
-            let (headers, body) = (std::iter::empty(), SignableBody::Bytes(body));
-            let request = SignableRequest::new(method, url.as_str(), headers, body)?;
+            let request = SignableRequest::new(
+                method,
+                url.as_str(),
+                std::iter::empty(),
+                SignableBody::Bytes(body),
+            )?;
             let mut headers = HeaderMap::new();
             for (name, value) in sign(request, &parameters.into())?.output().headers() {
                 let mut value = HeaderValue::from_str(value)?;
@@ -70,10 +74,11 @@ impl Signer {
     }
 
     async fn credentials(&self) -> Result<Credentials, Failure> {
-        let mut kept = self.credentials.lock().await;
-        let lasts =
-            |it: &&Credentials| it.expiry().is_none_or(|end| SystemTime::now() + MARGIN < end);
-        if let Some(credentials) = kept.as_ref().filter(lasts) {
+        let mut cached = self.credentials.lock().await;
+        let is_valid = |it: &&Credentials| {
+            it.expiry().is_none_or(|end| SystemTime::now() + EXPIRY_MARGIN < end)
+        };
+        if let Some(credentials) = cached.as_ref().filter(is_valid) {
             return Ok(credentials.clone());
         }
         let chain = DefaultCredentialsChain::builder().region(Region::new(self.region.clone()));
@@ -82,6 +87,6 @@ impl Signer {
                 "Bedrock needs AWS credentials or AI_API_KEY, and there are none: {why}"
             ))
         })?;
-        Ok(kept.insert(found).clone())
+        Ok(cached.insert(found).clone())
     }
 }

@@ -6,11 +6,12 @@ use reqwest::Method;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Access, Server, escape_colons};
+use super::{Auth, Server, escape_colons};
 use crate::failure::Failure;
 use crate::provider::Provider;
 
-/// A private network may reach the host for calls and no other, and a review can do without the answer.
+/// How long to wait for a profile. A private network may reach only the host for calls, and a review does not need the
+/// answer.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
@@ -29,8 +30,8 @@ impl Server {
     pub(crate) async fn model_behind(&self, profile: &str) -> Result<String, Failure> {
         let url = profile_url(self.endpoint.root.join(["inference-profiles", profile]));
         let request = self.transport.request(Method::GET, url.clone());
-        let request = match &self.access {
-            Access::Aws(signer) => request.headers(signer.sign("GET", &url, &[]).await?),
+        let request = match &self.auth {
+            Auth::Aws(signer) => request.headers(signer.sign("GET", &url, &[]).await?),
             _ => self.with_key(request),
         };
         let Profile { models } = self.transport.fetch(request.timeout(TIMEOUT)).await?;
@@ -40,10 +41,10 @@ impl Server {
     }
 }
 
-/// AWS serves profiles from `bedrock` and calls from `bedrock-runtime`. Any other host that the
-/// operator has named is asked for both.
+/// Adjusts a URL for `GetInferenceProfile`. AWS serves profiles from `bedrock`, and calls from `bedrock-runtime`. Any
+/// other host that the operator has named is asked for both.
 fn profile_url(mut url: Url) -> Url {
-    if Provider::hosting(&url) == Some(Provider::Bedrock) {
+    if Provider::of_host(&url) == Some(Provider::Bedrock) {
         let host = url.host_str().map(|host| host.replacen("bedrock-runtime", "bedrock", 1));
         url.set_host(host.as_deref()).expect("the host is still a domain");
     }
@@ -56,7 +57,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_host_of_aws_is_exchanged_for_the_one_that_serves_profiles() {
+    fn only_an_aws_host_is_changed_for_profile_requests() {
         for (host, expected) in [
             ("bedrock-runtime.eu-west-1.amazonaws.com", "bedrock.eu-west-1.amazonaws.com"),
             (

@@ -1,4 +1,4 @@
-//! Asks Ollama's own API how it runs a model, since its OpenAI-compatible API does not tell.
+//! Asks Ollama's own API how it runs a model, because its OpenAI-compatible API does not report that.
 
 use std::time::Duration;
 
@@ -12,15 +12,15 @@ use tokio::time::timeout;
 use super::Server;
 use crate::failure::Failure;
 
-/// The time for the questions, which includes loading the model. The service waits for them as it starts.
-const LONGEST_WAIT: Duration = Duration::from_mins(2);
+/// The time limit for asking Ollama about a model, which includes loading it. The service waits for this as it starts.
+const LOAD_TIMEOUT: Duration = Duration::from_mins(2);
 /// Ollama's defaults, for a Modelfile that has none.
 const DEFAULT_TEMPERATURE: f64 = 0.8;
 const DEFAULT_TOP_P: f64 = 0.9;
 
 /// How Ollama runs one model.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Served {
+pub(crate) struct OllamaModel {
     pub(crate) context_tokens: usize,
     pub(crate) thinks: bool,
     /// The temperature and `top_p` that `ollama run` would use. None for a model in Ollama's cloud.
@@ -61,44 +61,50 @@ impl Description {
 }
 
 impl Server {
-    /// Finds out how Ollama runs a model. It tries once.
-    pub(crate) async fn ask_ollama(&self, model: &str) -> Result<Served, ModelError> {
-        let late = |_| Err(Failure::transient(format!("it took over {LONGEST_WAIT:?} to load")));
-        let served = timeout(LONGEST_WAIT, self.served(model)).await.unwrap_or_else(late);
-        served.map_err(|failure| self.calls.report(&failure))
+    /// Asks Ollama how it runs a model, with no retry.
+    pub(crate) async fn ask_ollama(&self, model: &str) -> Result<OllamaModel, ModelError> {
+        let timed_out =
+            |_| Err(Failure::transient(format!("it took over {LOAD_TIMEOUT:?} to load")));
+        let reported = timeout(LOAD_TIMEOUT, self.describe(model)).await.unwrap_or_else(timed_out);
+        reported.map_err(|failure| self.runner.to_model_error(&failure))
     }
 
-    async fn served(&self, model: &str) -> Result<Served, Failure> {
-        let about: Description = self.native("show", Some(json!({"model": model}))).await?;
-        let is_remote =
-            about.remote_host.is_some() || model.ends_with(":cloud") || model.ends_with("-cloud");
-        let context =
-            if is_remote { about.trained_context() } else { self.loaded_context(model).await? };
+    async fn describe(&self, model: &str) -> Result<OllamaModel, Failure> {
+        let description: Description =
+            self.call_native_api("show", Some(json!({"model": model}))).await?;
+        let is_remote = description.remote_host.is_some()
+            || model.ends_with(":cloud")
+            || model.ends_with("-cloud");
+        let context = if is_remote {
+            description.trained_context()
+        } else {
+            self.loaded_context(model).await?
+        };
         let sampling = (
-            about.parameter("temperature").unwrap_or(DEFAULT_TEMPERATURE),
-            about.parameter("top_p").unwrap_or(DEFAULT_TOP_P),
+            description.parameter("temperature").unwrap_or(DEFAULT_TEMPERATURE),
+            description.parameter("top_p").unwrap_or(DEFAULT_TOP_P),
         );
-        Ok(Served {
+        Ok(OllamaModel {
             context_tokens: context
                 .filter(|&tokens| tokens > 0)
                 .ok_or_else(|| Failure::rejected("the server reports no context for it"))?,
-            thinks: about.capabilities.iter().any(|capability| capability == "thinking"),
+            thinks: description.capabilities.iter().any(|capability| capability == "thinking"),
             sampling: (!is_remote).then_some(sampling),
         })
     }
 
-    /// The context depends on the server's settings and memory, and is known only once the model is
-    /// loaded. A chat with no messages loads it just as our calls will.
+    /// Loads a model and reads its context size, which depends on the server's settings and memory. A chat with no
+    /// messages loads the model in the same way as our calls will.
     async fn loaded_context(&self, model: &str) -> Result<Option<usize>, Failure> {
         let chat = json!({"model": model, "messages": [], "stream": false});
-        let _: IgnoredAny = self.native("chat", Some(chat)).await?;
-        let Loaded { models } = self.native("ps", None).await?;
+        let _: IgnoredAny = self.call_native_api("chat", Some(chat)).await?;
+        let Loaded { models } = self.call_native_api("ps", None).await?;
         let loaded = models.into_iter().find(|it| short_name(&it.name) == short_name(model));
         Ok(loaded.and_then(|it| it.context_length))
     }
 
-    /// Calls an endpoint under `/api`, which lies beside `/v1`.
-    async fn native<T: DeserializeOwned>(
+    /// Calls an endpoint of Ollama's own API, which is at `/api` next to `/v1`.
+    async fn call_native_api<T: DeserializeOwned>(
         &self,
         name: &str,
         body: Option<Value>,

@@ -1,35 +1,38 @@
-//! Cuts a stream into its events.
+//! Splits a streamed reply into its events.
 
 use aws_smithy_eventstream::frame::read_message_from;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{MIB, Reply, SILENCES_PER_THINKING, check, check_size, silent, thought_too_long};
+use super::{
+    MIB, Reply, THINKING_TIMEOUT_FACTOR, check_size, check_size_within, idle_too_long,
+    thought_too_long,
+};
 use crate::failure::Failure;
 
-/// The most that is read of a stream, which wraps each token in some 300 bytes.
-const LARGEST_STREAM: usize = 256 * MIB;
+/// The most bytes that are read from a stream, which wraps each token in about 300 bytes.
+const MAX_STREAM_BYTES: usize = 256 * MIB;
 
 /// The fields in which the protocols send what the model writes: text, reasoning and calls of tools.
 const OUTPUT_FIELDS: [&str; 5] = ["delta", "message", "content_block", "start", "item"];
-/// The fields inside those that only say what kind of thing follows.
+/// The fields that only label an event's content, and hold nothing that the model wrote.
 const LABEL_FIELDS: [&str; 6] = ["role", "type", "id", "format", "status", "model"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Framing {
     /// Server-sent events. They are not read with `eventsource-stream`, which takes quadratic time on
     /// a long line or a burst of short ones, and panics on a byte order mark.
-    Lines,
+    ServerSent,
     /// AWS's binary frames, each of which starts with its length.
-    Frames,
+    AwsFrames,
 }
 
 impl Framing {
     pub(super) fn of(content_type: &str) -> Option<Self> {
         match content_type.split(';').next()?.trim().to_lowercase().as_str() {
-            "text/event-stream" => Some(Self::Lines),
-            "application/vnd.amazon.eventstream" => Some(Self::Frames),
+            "text/event-stream" => Some(Self::ServerSent),
+            "application/vnd.amazon.eventstream" => Some(Self::AwsFrames),
             _ => None,
         }
     }
@@ -40,7 +43,7 @@ pub(crate) struct Events {
     framing: Framing,
     unread: Bytes,
     received: usize,
-    /// When the stream counts as silent, unless a ping or some output comes first.
+    /// When the stream times out, unless a ping or some output comes first.
     deadline: Instant,
     /// When the model last wrote something.
     wrote_at: Option<Instant>,
@@ -55,29 +58,32 @@ impl Events {
     /// The next event's data.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let data = match self.framing {
-            Framing::Lines => self.data().await?,
-            Framing::Frames => self.frame().await?,
+            Framing::ServerSent => self.next_sse_data().await?,
+            Framing::AwsFrames => self.next_frame().await?,
         };
         let event = data.as_deref().and_then(|data| serde_json::from_slice(data).ok());
         let event: Value = event.unwrap_or_default();
         if has_output(&event, false) {
-            (self.deadline, self.wrote_at) = (self.reply.deadline(), Some(Instant::now()));
-        } else if event["type"].as_str().is_some_and(|name| names_ping(name.as_bytes())) {
+            self.deadline = self.reply.deadline();
+            self.wrote_at = Some(Instant::now());
+        } else if event["type"].as_str().is_some_and(|name| is_ping_name(name.as_bytes())) {
             self.deadline = self.reply.deadline();
         }
         Ok(data)
     }
 
-    /// Comments and pings are all that a server sends while its model thinks unseen, so they end a silence.
-    async fn data(&mut self) -> Result<Option<Vec<u8>>, Failure> {
-        let (mut data, mut is_ping) = (Vec::new(), false);
-        while let Some(line) = self.line().await? {
+    /// Reads the data of the next server-sent event. Comments and pings reset the idle timeout, because they are all
+    /// that a server sends while its model thinks.
+    async fn next_sse_data(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let mut data = Vec::new();
+        let mut is_ping = false;
+        while let Some(line) = self.next_line().await? {
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            if let Some(value) = line.strip_prefix(b"data:").filter(|_| !is_ping) {
+            if !is_ping && let Some(value) = line.strip_prefix(b"data:") {
                 data.extend_from_slice(value.trim_ascii_start());
                 check_size(data.len())?;
             } else if let Some(name) = line.strip_prefix(b"event:") {
-                is_ping = names_ping(name.trim_ascii());
+                is_ping = is_ping_name(name.trim_ascii());
             } else if line.is_empty() && !data.is_empty() {
                 break;
             } else if line.is_empty() {
@@ -90,7 +96,7 @@ impl Events {
         Ok(Some(data).filter(|data| !data.is_empty()))
     }
 
-    async fn line(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+    async fn next_line(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut line = Vec::new();
         loop {
             let end = self.unread.iter().position(|&byte| byte == b'\n');
@@ -102,17 +108,20 @@ impl Events {
         }
     }
 
-    /// A frame's payload under the name of its kind, or else an `exception` with `kind` and `error`.
-    async fn frame(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+    /// Reads the next AWS frame as JSON: `{kind: payload}` for an event, or an `exception` with `kind` and `error`.
+    async fn next_frame(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut frame = Vec::new();
         loop {
             let length = frame.first_chunk().map_or(4, |it| u32::from_be_bytes(*it) as usize);
             check_size(length)?;
-            let Some(lacking @ 1..) = length.checked_sub(frame.len()) else { break };
+            let missing = length.saturating_sub(frame.len());
+            if missing == 0 {
+                break;
+            }
             if self.unread.is_empty() && !self.refill().await? {
                 return Ok(None);
             }
-            frame.extend_from_slice(&self.unread.split_to(lacking.min(self.unread.len())));
+            frame.extend_from_slice(&self.unread.split_to(missing.min(self.unread.len())));
         }
         let message = read_message_from(&frame[..]).map_err(|error| {
             Failure::transient(format!("the model's reply is garbled: {error}"))
@@ -134,28 +143,28 @@ impl Events {
     /// Waits for more of the body, and says whether there was any.
     async fn refill(&mut self) -> Result<bool, Failure> {
         let thinking_ends_at = self.wrote_at.unwrap_or(self.reply.began_at)
-            + self.reply.silence * SILENCES_PER_THINKING;
+            + self.reply.idle_timeout * THINKING_TIMEOUT_FACTOR;
         // Bedrock's stream has no event for a ping, so silence before the first output may be thinking.
-        let thinks_silently = matches!(self.framing, Framing::Frames) && self.wrote_at.is_none();
+        let thinks_silently = matches!(self.framing, Framing::AwsFrames) && self.wrote_at.is_none();
         let chunk = if thinks_silently || thinking_ends_at < self.deadline {
             self.reply.chunk(thinking_ends_at, thought_too_long).await?
         } else {
-            self.reply.chunk(self.deadline, silent).await?
+            self.reply.chunk(self.deadline, idle_too_long).await?
         };
         let Some(chunk) = chunk else { return Ok(false) };
         self.received += chunk.len();
-        check(self.received, LARGEST_STREAM)?;
+        check_size_within(self.received, MAX_STREAM_BYTES)?;
         self.unread = chunk;
         Ok(true)
     }
 }
 
-fn names_ping(event: &[u8]) -> bool {
+fn is_ping_name(event: &[u8]) -> bool {
     matches!(event, b"ping" | b"keepalive")
 }
 
-/// Whether an event holds anything that the model wrote, other than white space. It goes by no list of
-/// fields for reasoning, since each server has its own.
+/// Whether an event holds anything that the model wrote, other than white space. It uses no list of fields for
+/// reasoning, because each server has its own.
 fn has_output(value: &Value, is_in_output: bool) -> bool {
     match value {
         Value::String(text) => is_in_output && !text.trim().is_empty(),
@@ -188,7 +197,7 @@ mod tests {
     }
 
     #[test]
-    fn labels_padding_and_usage_are_no_output() {
+    fn labels_padding_and_usage_are_not_output() {
         for event in [
             json!({"id": "1", "obfuscation": "xyz", "choices": [{"delta": {"role": "assistant"}}]}),
             json!({"choices": [], "usage": {"completion_tokens": 5}}),

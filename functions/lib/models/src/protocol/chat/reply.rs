@@ -1,12 +1,12 @@
-//! Reads a reply, streamed or whole. Any field may be missing or null, as servers differ.
+//! Reads a reply of chat completions, streamed or whole. Any field may be missing or null, because servers differ.
 
 use nitless_core::model::{Finish, Lookup, Spend};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::tools::{Arriving, Piece};
-use crate::failure::{Failure, in_body, parse};
-use crate::protocol::{Draft, Reader};
+use super::tools::{ChatReader, TurnDelta};
+use crate::failure::{Failure, from_error_body, parse};
+use crate::protocol::{PartialAnswer, Reader};
 
 /// One event of a stream, or a whole reply.
 #[derive(Deserialize)]
@@ -25,13 +25,13 @@ struct Choice {
     error: Option<Value>,
 }
 
-/// Reasoning comes in fields of its own, and is kept only to be sent back with a turn of tools.
+/// A message or a delta of one. Reasoning has its own fields, and is kept only to be sent back with a tool turn.
 #[derive(Deserialize)]
 struct Message {
     content: Option<Content>,
     refusal: Option<String>,
     #[serde(flatten)]
-    turn: Piece,
+    turn: TurnDelta,
 }
 
 #[derive(Deserialize)]
@@ -94,47 +94,47 @@ impl From<Usage> for Spend {
     }
 }
 
-impl Reader for Arriving {
-    fn event(&mut self, data: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+impl Reader for ChatReader {
+    fn read_event(&mut self, data: &[u8], partial: &mut PartialAnswer) -> Result<bool, Failure> {
         if data == b"[DONE]" {
             return Ok(true);
         }
-        self.whole(data, draft).map(|()| false)
+        self.read_body(data, partial).map(|()| false)
     }
 
     fn lookup(&self, text: &str) -> Option<Lookup> {
         self.finish(text)
     }
 
-    fn whole(&mut self, body: &[u8], draft: &mut Draft) -> Result<(), Failure> {
+    fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure> {
         let chunk: Chunk = parse(body)?;
-        draft.model = chunk.model.filter(|name| !name.is_empty()).or(draft.model.take());
+        partial.model = chunk.model.filter(|name| !name.is_empty()).or(partial.model.take());
         if let Some(usage) = chunk.usage {
             let details = usage.prompt_tokens_details.as_ref();
-            draft.cache_writes = details.and_then(|it| it.cache_write_tokens).unwrap_or(0);
-            draft.spend = usage.into();
+            partial.cache_writes = details.and_then(|it| it.cache_write_tokens).unwrap_or(0);
+            partial.spend = usage.into();
         }
         let mut choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.or_else(|| choice.as_mut()?.error.take()) {
-            return Err(in_body(&error));
+            return Err(from_error_body(&error));
         }
         let Some(choice) = choice else { return Ok(()) };
 
         if let Some(message) = choice.delta.or(choice.message) {
-            draft.has_begun = true;
-            draft.refusal.extend(message.refusal);
-            draft.text.extend(message.content.map(Content::into_text));
+            partial.has_begun = true;
+            partial.refusal.extend(message.refusal);
+            partial.text.extend(message.content.map(Content::into_text));
             self.add(message.turn);
-            draft.held = self.size();
+            partial.held_bytes = self.size;
         }
-        draft.finish = match choice.finish_reason.unwrap_or_default().to_lowercase().as_str() {
-            "" => draft.finish,
+        partial.finish = match choice.finish_reason.unwrap_or_default().to_lowercase().as_str() {
+            "" => partial.finish,
             "length" | "max_tokens" | "model_length" => Some(Finish::Cut),
             reason if reason.starts_with("content_filter") => Some(Finish::Refused),
             reason @ ("error" | "abort" | "aborted" | "insufficient_system_resource") => {
                 return Err(Failure::transient(format!("the model stopped early: {reason}")));
             }
-            _ => draft.finish.or(Some(Finish::Complete)),
+            _ => partial.finish.or(Some(Finish::Complete)),
         };
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The body of a request.
+//! The body of a request for chat completions.
 
 use nitless_core::model::Turn;
 use serde::Serialize;
@@ -6,10 +6,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::tools::{self, Replay};
-use crate::dialect::{Format, Limit};
+use crate::dialect::{Format, LimitField};
+use crate::options::Sampling;
 use crate::protocol::{self, Call};
 use crate::settings::Effort;
-use crate::tuning::Sampling;
 
 #[derive(Serialize)]
 pub(in crate::protocol) struct Body<'a> {
@@ -34,7 +34,7 @@ pub(in crate::protocol) struct Body<'a> {
     reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking: Option<Thinking>,
-    /// Has OpenRouter tell Claude to cache all so far, for the next round of tools.
+    /// Makes OpenRouter ask Claude to cache the whole request, for the next tool round.
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<Cache>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,7 +102,7 @@ impl<'a> Body<'a> {
         };
 
         let (reasoning_effort, thinking) = match call.thinking() {
-            protocol::Thinking::Unsaid => (None, None),
+            protocol::Thinking::Unspecified => (None, None),
             protocol::Thinking::Disabled => (None, Some(Thinking::Disabled)),
             protocol::Thinking::At(effort) => (Some(effort), None),
         };
@@ -113,12 +113,16 @@ impl<'a> Body<'a> {
         ];
         for Turn { lookup, results } in &request.turns {
             messages.push(Message::Assistant(Replay::of(lookup, dialect.needs_reasoning)));
-            for ((made, result), count) in lookup.calls.iter().zip(results).zip(1..) {
-                let content = call.content("text", [result.as_str()], count == results.len());
-                messages.push(Message::Tool { tool_call_id: &made.id, content });
+            for (index, (tool_call, result)) in lookup.calls.iter().zip(results).enumerate() {
+                let is_last = index + 1 == results.len();
+                let content = call.content("text", [result.as_str()], is_last);
+                messages.push(Message::Tool { tool_call_id: &tool_call.id, content });
             }
         }
-        let cap = call.output_cap();
+        let (max_tokens, max_completion_tokens) = match dialect.limit_field {
+            LimitField::MaxTokens => (call.output_cap(), None),
+            LimitField::MaxCompletionTokens => (None, call.output_cap()),
+        };
         Self {
             model,
             messages,
@@ -129,8 +133,8 @@ impl<'a> Body<'a> {
                 .then_some(StreamOptions { include_usage: true }),
             store: dialect.store.then_some(false),
             response_format,
-            max_tokens: cap.filter(|_| dialect.limit == Limit::MaxTokens),
-            max_completion_tokens: cap.filter(|_| dialect.limit == Limit::MaxCompletionTokens),
+            max_tokens,
+            max_completion_tokens,
             reasoning_effort,
             thinking,
             cache_control: (dialect.caches && !request.turns.is_empty())

@@ -1,4 +1,4 @@
-//! Tools on the wire: how they are declared, how calls arrive, and how a turn is sent back.
+//! Tools in chat completions: how they are declared, how calls arrive, and how a turn is sent back.
 
 use std::sync::LazyLock;
 
@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
-use crate::protocol::{declared_tools, mended};
+use crate::protocol::{declared_tools, sanitize_call};
 
-/// Calls beyond this many in one reply are not read.
+/// The most tool calls that are read from one reply.
 const MAX_CALLS: usize = 64;
 
 pub(super) fn declared() -> &'static RawValue {
@@ -21,80 +21,81 @@ pub(super) fn declared() -> &'static RawValue {
     &DECLARED
 }
 
-/// The part of a message, or of a piece of one, that belongs to a turn of tools.
+/// The tool calls and the reasoning in a message, or in a delta of one.
 #[derive(Deserialize)]
-pub(super) struct Piece {
-    tool_calls: Option<Vec<CallPiece>>,
+pub(super) struct TurnDelta {
+    tool_calls: Option<Vec<CallDelta>>,
     reasoning_content: Option<String>,
     reasoning: Option<Value>,
     reasoning_details: Option<Vec<Map<String, Value>>>,
 }
 
 #[derive(Deserialize)]
-struct CallPiece {
+struct CallDelta {
     index: Option<usize>,
     id: Option<String>,
-    function: Option<FunctionPiece>,
+    function: Option<FunctionDelta>,
     extra_content: Option<Value>,
 }
 
-#[derive(Deserialize)]
-struct FunctionPiece {
+#[derive(Default, Deserialize)]
+struct FunctionDelta {
     name: Option<String>,
-    /// Text, or from some servers the object itself.
+    /// The arguments as JSON text, or from some servers as an object.
     arguments: Option<Value>,
 }
 
-/// What a server refuses the next turn without.
+/// The reasoning of a turn, which a server requires back unchanged in the next request.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Opaque {
-    /// DeepSeek's.
+    /// The reasoning as DeepSeek sends it.
     reasoning_content: Option<String>,
-    /// The same by the name that vLLM and Ollama give it.
+    /// The reasoning as vLLM and Ollama send it.
     reasoning: Option<String>,
-    /// OpenRouter's.
+    /// The reasoning as OpenRouter sends it.
     reasoning_details: Vec<Map<String, Value>>,
     /// Gemini's signatures, each with the position of its call.
     extra_content: Vec<(usize, Value)>,
 }
 
-/// The calls of a reply, as far as they have arrived.
+/// Reads one reply of chat completions, and holds the tool calls and the reasoning that have arrived.
 #[derive(Default)]
-pub(in crate::protocol) struct Arriving {
-    /// Each with the index that its server gave it.
+pub(in crate::protocol) struct ChatReader {
+    /// The tool calls, each with the index that the server gave it.
     calls: Vec<(Option<usize>, ToolCall)>,
     opaque: Opaque,
-    /// The bytes of all that has been kept.
-    size: usize,
+    /// The bytes of the tool calls and the reasoning so far.
+    pub(super) size: usize,
 }
 
-impl Arriving {
-    pub(super) fn add(&mut self, piece: Piece) {
-        if let Some(more) = piece.reasoning_content {
+impl ChatReader {
+    pub(super) fn add(&mut self, delta: TurnDelta) {
+        if let Some(more) = delta.reasoning_content {
             self.size += more.len();
             *self.opaque.reasoning_content.get_or_insert_default() += &more;
         }
-        if let Some(more) = piece.reasoning.as_ref().and_then(Value::as_str) {
+        if let Some(more) = delta.reasoning.as_ref().and_then(Value::as_str) {
             self.size += more.len();
             *self.opaque.reasoning.get_or_insert_default() += more;
         }
-        for detail in piece.reasoning_details.into_iter().flatten() {
+        for detail in delta.reasoning_details.into_iter().flatten() {
             self.size += detail.values().map(|value| value.to_string().len()).sum::<usize>();
             self.add_detail(detail);
         }
-        for call in piece.tool_calls.into_iter().flatten() {
+        for call in delta.tool_calls.into_iter().flatten() {
             self.add_call(call);
         }
     }
 
-    /// A stream cuts one block of reasoning into many, and signs it in the last.
+    /// Adds a piece of OpenRouter's reasoning. A stream splits one block into many pieces, and signs it in the last.
     fn add_detail(&mut self, detail: Map<String, Value>) {
         let is_same_block = |last: &&mut Map<_, _>| {
             ["type", "index"].iter().all(|key| last.get(*key) == detail.get(*key))
                 && !last.contains_key("data")
         };
         let Some(block) = self.opaque.reasoning_details.last_mut().filter(is_same_block) else {
-            return self.opaque.reasoning_details.push(detail);
+            self.opaque.reasoning_details.push(detail);
+            return;
         };
         for (key, value) in detail.into_iter().filter(|(_, value)| !value.is_null()) {
             match (block.get_mut(&key), value) {
@@ -103,14 +104,16 @@ impl Arriving {
                 {
                     *text += &more;
                 }
-                (_, value) => drop(block.insert(key, value)),
+                (_, value) => {
+                    block.insert(key, value);
+                }
             }
         }
     }
 
-    fn add_call(&mut self, CallPiece { index, id, function, extra_content }: CallPiece) {
+    fn add_call(&mut self, CallDelta { index, id, function, extra_content }: CallDelta) {
         let id = id.unwrap_or_default();
-        let (name, arguments) = function.map_or((None, None), |it| (it.name, it.arguments));
+        let FunctionDelta { name, arguments } = function.unwrap_or_default();
         let name = name.unwrap_or_default();
         // Some servers give every call the same index, or none.
         let is_new = |call: &ToolCall| {
@@ -136,14 +139,9 @@ impl Arriving {
         self.opaque.extra_content.extend(extra_content.map(|extra| (position, extra)));
     }
 
-    /// The bytes of the calls and the reasoning so far.
-    pub(super) fn size(&self) -> usize {
-        self.size
-    }
-
-    /// The turn that came with this text, if it has calls.
+    /// The reply's tool calls together with `text`, if the model made any. A call without an id gets one.
     pub(super) fn finish(&self, text: &str) -> Option<Lookup> {
-        let named = |(position, (_, call)): (usize, &(_, ToolCall))| {
+        let with_id = |(position, (_, call)): (usize, &(_, ToolCall))| {
             let id =
                 if call.id.is_empty() { format!("call{position:05}") } else { call.id.clone() };
             ToolCall { id, ..call.clone() }
@@ -151,14 +149,14 @@ impl Arriving {
         let opaque = Some(&self.opaque).filter(|it| **it != Opaque::default());
         (!self.calls.is_empty()).then(|| Lookup {
             text: text.to_owned(),
-            calls: self.calls.iter().enumerate().map(named).collect(),
+            calls: self.calls.iter().enumerate().map(with_id).collect(),
             opaque: opaque.map(|it| serde_json::to_string(it).expect("it came as JSON")),
             ..Lookup::default()
         })
     }
 }
 
-/// A model's own turn, sent back to it.
+/// A model's own tool turn, in the form in which it is sent back.
 #[derive(Serialize)]
 pub(super) struct Replay<'a> {
     content: Option<&'a str>,
@@ -172,7 +170,7 @@ pub(super) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    /// A server that `needs_reasoning` wants the field back even from a turn that had none.
+    /// Builds the message for a turn. With `needs_reasoning`, it has `reasoning_content` even if the turn had none.
     pub(super) fn of(
         Lookup { text, calls, opaque, .. }: &'a Lookup,
         needs_reasoning: bool,
@@ -180,10 +178,10 @@ impl<'a> Replay<'a> {
         let opaque = opaque.as_deref().and_then(|it| serde_json::from_str(it).ok());
         let Opaque { reasoning_content, reasoning, reasoning_details, extra_content } =
             opaque.unwrap_or_default();
-        let call = |(position, made): (usize, &ToolCall)| {
-            let (name, arguments) = mended(made);
+        let call = |(position, tool_call): (usize, &ToolCall)| {
+            let (name, arguments) = sanitize_call(tool_call);
             let function = json!({"name": name, "arguments": Value::from(arguments).to_string()});
-            let mut call = json!({"id": made.id, "type": "function", "function": function});
+            let mut call = json!({"id": tool_call.id, "type": "function", "function": function});
             if let Some((_, extra)) = extra_content.iter().find(|(of, _)| *of == position) {
                 call["extra_content"] = extra.clone();
             }
@@ -194,7 +192,7 @@ impl<'a> Replay<'a> {
             tool_calls: calls.iter().enumerate().map(call).collect(),
             reasoning_content: reasoning_content.or_else(|| needs_reasoning.then(String::new)),
             // OpenRouter gives both, and the details hold all of it.
-            reasoning: reasoning.filter(|_| reasoning_details.is_empty()),
+            reasoning: if reasoning_details.is_empty() { reasoning } else { None },
             reasoning_details,
         }
     }
@@ -204,13 +202,13 @@ impl<'a> Replay<'a> {
 mod tests {
     use super::*;
 
-    /// What is sent back of a turn that arrived in these pieces.
-    fn replayed(pieces: Value) -> Value {
-        let mut arriving = Arriving::default();
-        for piece in serde_json::from_value::<Vec<Piece>>(pieces).unwrap() {
-            arriving.add(piece);
+    /// The message that is sent back for a turn that arrived in these deltas.
+    fn replayed(deltas: Value) -> Value {
+        let mut reader = ChatReader::default();
+        for delta in serde_json::from_value::<Vec<TurnDelta>>(deltas).unwrap() {
+            reader.add(delta);
         }
-        serde_json::to_value(Replay::of(&arriving.finish("").unwrap(), false)).unwrap()
+        serde_json::to_value(Replay::of(&reader.finish("").unwrap(), false)).unwrap()
     }
 
     fn call(id: &str, name: &str, arguments: &str) -> Value {
@@ -230,8 +228,8 @@ mod tests {
             {"index": 0, "id": "a", "function": {"name": "search", "arguments": {"text": "x"}}},
             {"index": 0, "id": "b", "function": {"name": "list_folder", "arguments": "{"}},
         ]}]);
-        for pieces in [interleaved, one_index] {
-            assert_eq!(replayed(pieces)["tool_calls"], expected);
+        for deltas in [interleaved, one_index] {
+            assert_eq!(replayed(deltas)["tool_calls"], expected);
         }
         let nameless =
             json!([{"tool_calls": [{"function": {"name": "a"}}, {"function": {"name": "b c"}}]}]);
@@ -240,7 +238,7 @@ mod tests {
     }
 
     #[test]
-    fn empty_reasoning_goes_back_too() {
+    fn empty_reasoning_is_sent_back() {
         let call = json!([{"id": "a", "function": {"name": "search"}}]);
         let replay = replayed(json!([{"reasoning_content": "", "tool_calls": call}]));
         assert_eq!(replay["reasoning_content"], "");
@@ -252,7 +250,7 @@ mod tests {
     }
 
     #[test]
-    fn reasoning_and_signatures_go_back_whole() {
+    fn reasoning_and_signatures_are_sent_back_whole() {
         let signature = json!({"google": {"thought_signature": "c2ln"}});
         let replay = replayed(json!([
             {"reasoning_content": "Look", "reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "Lo"}]},

@@ -1,4 +1,4 @@
-//! `AI_MODELS`: what the operator says about each model.
+//! `AI_MODELS`: the limits, sampling and prices that the operator gives for each model.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -7,44 +7,44 @@ use nitless_core::model::{Price, Spend};
 use nitless_settings::Value;
 use serde::{Deserialize, Serialize};
 
-/// The entries by model name.
+/// The options of each model, by its name.
 #[derive(Debug, Clone)]
-pub(crate) struct Tunings(BTreeMap<String, Tuning>);
+pub(crate) struct OptionsByModel(BTreeMap<String, ModelOptions>);
 
-impl Tunings {
-    pub(crate) fn get(&self, model: &str) -> Option<&Tuning> {
+impl OptionsByModel {
+    pub(crate) fn get(&self, model: &str) -> Option<&ModelOptions> {
         self.0.get(model)
     }
 }
 
-impl Value for Tunings {
+impl Value for OptionsByModel {
     fn kind() -> String {
         "YAML that maps model names to their settings".into()
     }
 
-    /// Every entry is checked, so that a mistake does not lie in wait for a change of model.
+    /// Checks the options of every model, so that a mistake does not stay hidden until the operator changes the model.
     fn parse(text: &str) -> Result<Self, String> {
-        let entries: BTreeMap<String, Tuning> = serde_saphyr::from_str(text)
+        let entries: BTreeMap<String, ModelOptions> = serde_saphyr::from_str(text)
             .map_err(|error| format!("is not {}: {}", Self::kind(), error.without_snippet()))?;
-        let mistakes: Vec<_> = entries
+        let errors: Vec<_> = entries
             .iter()
-            .flat_map(|(model, entry)| entry.mistakes().map(move |why| format!("{model}: {why}")))
+            .flat_map(|(model, entry)| entry.errors().map(move |why| format!("{model}: {why}")))
             .collect();
-        if mistakes.is_empty() { Ok(Self(entries)) } else { Err(mistakes.join("; ")) }
+        if errors.is_empty() { Ok(Self(entries)) } else { Err(errors.join("; ")) }
     }
 }
 
-/// One model's entry.
+/// One model's limits, sampling and prices.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Tuning {
+pub(crate) struct ModelOptions {
     pub(crate) context_tokens: Option<usize>,
     pub(crate) max_input_tokens: Option<usize>,
     pub(crate) max_output_tokens: Option<usize>,
     pub(crate) output_buffer_tokens: Option<usize>,
     token_safety_margin: Option<f64>,
     pub(crate) separate_output_budget: bool,
-    /// Whether its server has said that it thinks, and its context has room for that.
+    /// Whether the model's server has reported that it thinks, and its context has room for that.
     #[serde(skip)]
     pub(crate) thinks_in_context: bool,
     pub(crate) temperature: Option<f64>,
@@ -59,7 +59,7 @@ pub(crate) struct Tuning {
     long_prompt: Option<LongPrompt>,
 }
 
-/// The prices of a whole call, output too, whose input is above a number of tokens.
+/// The prices for all tokens of a call, output too, if its input is above `above_tokens`.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct LongPrompt {
@@ -70,7 +70,7 @@ struct LongPrompt {
     output_per_1m: f64,
 }
 
-/// The values that a number may have, and how to say so.
+/// The allowed range of a number, and its description for an error message.
 type Bounds = (RangeInclusive<f64>, &'static str);
 
 const FRACTION: Bounds = (f64::MIN_POSITIVE..=1.0, "above 0 and at most 1");
@@ -78,8 +78,9 @@ const TEMPERATURE: Bounds = (0.0..=2.0, "from 0 to 2");
 const PENALTY: Bounds = (-2.0..=2.0, "from -2 to 2");
 const PRICE: Bounds = (0.0..=1e6, "from 0 to a million");
 
-impl Tuning {
-    pub(crate) fn mistakes(&self) -> impl Iterator<Item = String> {
+impl ModelOptions {
+    /// A message for each option that is invalid.
+    pub(crate) fn errors(&self) -> impl Iterator<Item = String> {
         let long = self.long_prompt;
         let counts = [
             ("context-tokens", self.context_tokens),
@@ -119,52 +120,48 @@ impl Tuning {
             .or(self.cached_input_per_1m)
             .or(self.cache_write_per_1m)
             .or(self.output_per_1m);
-        let half_priced = ((any_price.is_some() || long.is_some()) && self.tariff().is_none())
-            .then(|| "a price needs both input-per-1m and output-per-1m".to_owned());
+        let incomplete_price = ((any_price.is_some() || long.is_some())
+            && self.pricing().is_none())
+        .then(|| "a price needs both input-per-1m and output-per-1m".to_owned());
 
-        counts.chain(numbers).chain(half_priced)
+        counts.chain(numbers).chain(incomplete_price)
     }
 
     pub(crate) fn margin(&self) -> Option<Margin> {
         self.token_safety_margin.map(Margin)
     }
 
-    pub(crate) fn tariff(&self) -> Option<Tariff> {
+    pub(crate) fn pricing(&self) -> Option<Pricing> {
         let (input, output) = self.input_per_1m.zip(self.output_per_1m)?;
         let usual = Rates::new(input, self.cached_input_per_1m, self.cache_write_per_1m, output);
         let long = self.long_prompt.map(|it| {
-            let (input, output) = (it.input_per_1m, it.output_per_1m);
-            (
-                it.above_tokens,
-                Rates::new(input, it.cached_input_per_1m, it.cache_write_per_1m, output),
-            )
+            let rates = Rates::new(
+                it.input_per_1m,
+                it.cached_input_per_1m,
+                it.cache_write_per_1m,
+                it.output_per_1m,
+            );
+            (it.above_tokens, rates)
         });
-        Some(Tariff { usual, long })
+        Some(Pricing { usual, long })
     }
 
-    /// The operator's entry, with a known one's context and prices where it has none of its own.
-    pub(crate) fn over(self, known: &Self) -> Self {
-        let Self {
-            input_per_1m,
-            cached_input_per_1m,
-            cache_write_per_1m,
-            output_per_1m,
-            long_prompt,
-            ..
-        } = *if self.tariff().is_some() { &self } else { known };
-        let context_tokens = self.context_tokens.or(known.context_tokens);
+    /// Fills in the context size, input cap and prices from `known` where the operator gave none.
+    pub(crate) fn with_defaults(self, known: &Self) -> Self {
+        let priced = if self.pricing().is_some() { &self } else { known };
         Self {
-            context_tokens,
+            context_tokens: self.context_tokens.or(known.context_tokens),
             max_input_tokens: self.max_input_tokens.or(known.max_input_tokens),
-            input_per_1m,
-            cached_input_per_1m,
-            cache_write_per_1m,
-            output_per_1m,
-            long_prompt,
+            input_per_1m: priced.input_per_1m,
+            cached_input_per_1m: priced.cached_input_per_1m,
+            cache_write_per_1m: priced.cache_write_per_1m,
+            output_per_1m: priced.output_per_1m,
+            long_prompt: priced.long_prompt,
             ..self
         }
     }
 
+    /// A copy that keeps only the context size.
     pub(crate) fn without_prices(&self) -> Self {
         Self { context_tokens: self.context_tokens, ..Self::default() }
     }
@@ -177,13 +174,13 @@ impl Tuning {
 
 /// A model's prices.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Tariff {
+pub(crate) struct Pricing {
     usual: Rates,
-    /// The rates for a call with more than so many input tokens.
+    /// A number of input tokens, and the rates for a call with more than that.
     long: Option<(usize, Rates)>,
 }
 
-/// One tier of prices, with that of input which is written to the cache.
+/// One tier of prices, including the price of input that is written to the cache.
 #[derive(Debug, Clone, Copy)]
 struct Rates {
     price: Price,
@@ -198,7 +195,7 @@ impl Rates {
     }
 }
 
-impl Tariff {
+impl Pricing {
     /// The prices for a prompt that is not long.
     pub(crate) fn price(self) -> Price {
         self.usual.price
@@ -211,8 +208,8 @@ impl Tariff {
         }
     }
 
-    /// What a call has cost, so many of whose input tokens were `written` to the cache.
-    pub(crate) fn of(self, spend: Spend, written: usize) -> f64 {
+    /// The cost of a call in US dollars. `written` is how many of its input tokens were written to the cache.
+    pub(crate) fn cost(self, spend: Spend, written: usize) -> f64 {
         let Rates { price, cache_write } = self.rates(spend.input_tokens);
         let written = written.min(spend.input_tokens - spend.cached_input_tokens);
         let rest = Spend { input_tokens: spend.input_tokens - written, ..spend };
@@ -220,15 +217,16 @@ impl Tariff {
         price.of(rest) + writing.of(Spend { input_tokens: written, ..Spend::default() })
     }
 
-    /// The prices of a call that goes as badly as it can, with a prompt of at most so many tokens.
-    pub(crate) fn dearest(self, prompt_tokens: usize) -> Price {
+    /// The highest prices that a call can have, if its prompt has at most `prompt_tokens`.
+    pub(crate) fn highest_price(self, prompt_tokens: usize) -> Price {
         // The model's own count of a prompt can be well above ours.
         let Rates { price, cache_write } = self.rates(prompt_tokens.saturating_mul(2));
         Price { input: price.input.max(cache_write), ..price }
     }
 }
 
-/// Only what the operator set is sent, since reasoning models refuse most of these.
+/// A request's sampling parameters. Only those that the operator set are sent, because reasoning models refuse most of
+/// them. The `Debug` text is part of the fingerprint, like that of `Parameters`.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub(crate) struct Sampling {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -244,13 +242,17 @@ pub(crate) struct Sampling {
 }
 
 impl Sampling {
-    /// Whether any of it is known only to chat completions.
+    pub(crate) fn has_temperature_or_top_p(self) -> bool {
+        self.temperature.is_some() || self.top_p.is_some()
+    }
+
+    /// Whether a parameter is set that only chat completions take.
     pub(crate) fn needs_chat(self) -> bool {
         self.frequency_penalty.or(self.presence_penalty).is_some() || self.seed.is_some()
     }
 }
 
-/// The share of its room that a prompt may fill.
+/// The share of the available tokens that a prompt may fill.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Margin(f64);
 
@@ -287,7 +289,7 @@ mod tests {
             "{gpt-5.5: {seed: 1}, qwen3:8b: {seed: 1}, openai/o3: {seed: 1}}",
             "gpt-5.5:\n  seed: 1\nqwen3:8b:\n  seed: 1\nopenai/o3:\n  seed: 1",
         ] {
-            let names: Vec<_> = Tunings::parse(yaml).unwrap().0.into_keys().collect();
+            let names: Vec<_> = OptionsByModel::parse(yaml).unwrap().0.into_keys().collect();
             assert_eq!(names, ["gpt-5.5", "openai/o3", "qwen3:8b"]);
         }
     }
@@ -297,7 +299,7 @@ mod tests {
         let yaml = "{a: {temperature: 2.1, top-p: 0, context-tokens: 0}, \
                     b: {presence-penalty: -3, input-per-1m: 1}}";
         assert_eq!(
-            Tunings::parse(yaml).unwrap_err(),
+            OptionsByModel::parse(yaml).unwrap_err(),
             "a: context-tokens must be above 0; a: temperature must be from 0 to 2; \
              a: top-p must be above 0 and at most 1; b: presence-penalty must be from -2 to 2; \
              b: a price needs both input-per-1m and output-per-1m"
@@ -306,31 +308,35 @@ mod tests {
 
     #[test]
     fn a_misspelt_key_is_named_on_one_line_with_the_keys_that_exist() {
-        let why = Tunings::parse("{a: {context_tokens: 1}}").unwrap_err();
+        let why = OptionsByModel::parse("{a: {context_tokens: 1}}").unwrap_err();
         assert!(why.contains("context_tokens") && why.contains("context-tokens"), "{why}");
         assert_eq!(why.lines().count(), 1, "{why}");
     }
 
     #[test]
-    fn what_is_not_a_map_of_numbers_is_refused() {
+    fn yaml_that_is_not_a_map_of_numbers_is_refused() {
         for yaml in ["gpt", "{a: 3}", "{a: {seed: x}}", "{a: {top-p: .nan}}", "{a: {}, a: {}}"] {
-            assert!(Tunings::parse(yaml).is_err(), "{yaml}");
+            assert!(OptionsByModel::parse(yaml).is_err(), "{yaml}");
         }
     }
 
     #[test]
-    fn the_dearest_price_is_the_long_one_only_where_a_prompt_may_be_long() {
+    fn the_highest_price_is_the_long_one_only_if_a_prompt_may_be_long() {
         let entry = "a: {input-per-1m: 1, output-per-1m: 2, \
                      long-prompt: {above-tokens: 100000, input-per-1m: 5, output-per-1m: 9}}";
-        let tariff = Tunings::parse(entry).unwrap().get("a").unwrap().tariff().unwrap();
-        assert_eq!(tariff.dearest(36_000), tariff.price());
-        assert_eq!(tariff.dearest(90_000), Price { input: 5.0, cached_input: 5.0, output: 9.0 });
+        let pricing = OptionsByModel::parse(entry).unwrap().get("a").unwrap().pricing().unwrap();
+        assert_eq!(pricing.highest_price(36_000), pricing.price());
+        assert_eq!(
+            pricing.highest_price(90_000),
+            Price { input: 5.0, cached_input: 5.0, output: 9.0 }
+        );
     }
 
     #[test]
     fn cached_input_costs_the_input_price_unless_it_has_its_own() {
-        let price =
-            |entry| Tunings::parse(entry).unwrap().get("a").unwrap().tariff().map(Tariff::price);
+        let price = |entry| {
+            OptionsByModel::parse(entry).unwrap().get("a").unwrap().pricing().map(Pricing::price)
+        };
         assert_eq!(price("a: {}"), None);
         assert_eq!(
             price("a: {input-per-1m: 2, output-per-1m: 8}"),

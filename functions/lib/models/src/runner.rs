@@ -1,5 +1,4 @@
-//! What every call goes through, whatever its protocol: a slot, retries, and the removal of our
-//! key from whatever comes back.
+//! Runs a call in any protocol: waits for a slot, retries, and removes our key from what comes back.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,31 +14,32 @@ use crate::failure::{Failure, Retry};
 use crate::headers::Headers;
 
 /// The longest wait between two tries. A server that asks for more has failed the call.
-const LONGEST_WAIT: Duration = Duration::from_mins(2);
-/// The same for a caller that is billed while it waits, and can come back later.
-const LONGEST_BILLED_WAIT: Duration = Duration::from_secs(20);
-/// After this long, such a caller is told of the failure. Its time could run out in another try.
-const LONGEST_BILLED_RETRYING: Duration = Duration::from_mins(1);
+const MAX_WAIT: Duration = Duration::from_mins(2);
+/// The longest wait between two tries for a caller that is billed while it waits, and can come back later.
+const MAX_BILLED_WAIT: Duration = Duration::from_secs(20);
+/// How long retries may go on for a caller that is billed while it waits. Its time could run out in another try.
+const MAX_BILLED_RETRY_TIME: Duration = Duration::from_mins(1);
 /// The most characters of an error that are passed on.
-const LONGEST_MESSAGE: usize = 600;
-/// A shorter key is a stand-in such as `ollama`, and may well occur in the code under review.
-const SHORTEST_REAL_KEY: usize = 8;
+const MAX_MESSAGE_CHARS: usize = 600;
+/// The shortest key that is redacted everywhere. A shorter one is a placeholder such as `ollama`, and may occur in the
+/// code under review.
+const MIN_SECRET_BYTES: usize = 8;
 const REDACTED_KEY: &str = "<REDACTED:api-key>";
 const REDACTED_HEADER: &str = "<REDACTED:header>";
 
-/// Who sits out long waits.
+/// Who waits when a call can be tried again only after a long time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Waiting {
-    /// The call does.
+    /// The call itself waits, and then tries again.
     InCall,
-    /// The caller does: a rate limit comes back at once as [`ErrorKind::RateLimited`], and an outage
-    /// as soon as the next try is more than a few seconds off.
+    /// The caller waits. A rate limit comes back at once as [`ErrorKind::RateLimited`], and an outage as soon as the
+    /// next try is more than a few seconds away.
     ByCaller,
 }
 
-/// The policy for calls. Its copies share their slots.
+/// Runs calls with retries and a cap on how many are in flight. Its clones share that cap.
 #[derive(Clone)]
-pub(crate) struct Calls {
+pub(crate) struct CallRunner {
     slots: Arc<Semaphore>,
     backoff: ExponentialBuilder,
     waiting: Waiting,
@@ -47,11 +47,11 @@ pub(crate) struct Calls {
     headers: Option<Headers>,
 }
 
-impl Calls {
+impl CallRunner {
     pub(crate) fn new(settings: &ModelSettings, waiting: Waiting) -> Self {
         let first_wait = Duration::from_millis(settings.retry_delay_ms.into());
         // Jitter can double a wait.
-        let longest_step = LONGEST_WAIT / 2;
+        let longest_step = MAX_WAIT / 2;
         Self {
             slots: slots(settings.concurrency(None)),
             backoff: ExponentialBuilder::new()
@@ -65,13 +65,13 @@ impl Calls {
         }
     }
 
-    /// The same policy with slots of its own.
-    pub(crate) fn capped(&self, cap: Cap) -> Self {
+    /// A copy of this runner with a separate cap on calls in flight.
+    pub(crate) fn with_own_cap(&self, cap: Cap) -> Self {
         Self { slots: slots(cap), ..self.clone() }
     }
 
-    /// The same for a server that has this key.
-    pub(crate) fn hiding(&self, key: Option<Secret>) -> Self {
+    /// A copy of this runner that redacts `key`.
+    pub(crate) fn with_key(&self, key: Option<Secret>) -> Self {
         Self { key, ..self.clone() }
     }
 
@@ -95,10 +95,10 @@ impl Calls {
                 Ok(answer) => return (Ok(answer), total),
                 Err(failure) => failure,
             };
-            let mut error = self.report(&failure);
+            let mut error = self.to_model_error(&failure);
             let wait = match failure.retry {
                 Retry::Never => None,
-                Retry::Reworded => {
+                Retry::Immediately => {
                     tracing::debug!("{error}; asking in other terms");
                     continue;
                 }
@@ -106,60 +106,59 @@ impl Calls {
                     error.kind = ErrorKind::RateLimited(asked);
                     None
                 }
-                Retry::After(asked) if asked > LONGEST_WAIT => {
+                Retry::After(asked) if asked > MAX_WAIT => {
                     error.message = format!("{error} (it asks us to wait {}s)", asked.as_secs());
                     None
                 }
                 Retry::After(asked) => waits.next().map(|wait| wait.max(asked)),
             };
-            let is_cheap = |wait: &Duration| {
-                *wait <= LONGEST_BILLED_WAIT && started.elapsed() <= LONGEST_BILLED_RETRYING
-            };
-            let wait = wait.filter(|wait| !by_caller || is_cheap(wait));
             let Some(wait) = wait else { return (Err(error), total) };
+            if by_caller && (wait > MAX_BILLED_WAIT || started.elapsed() > MAX_BILLED_RETRY_TIME) {
+                return (Err(error), total);
+            }
             tracing::warn!("{error}; trying again in {:.1}s", wait.as_secs_f32());
             tokio::time::sleep(wait).await;
         }
     }
 
-    /// Makes a failure fit to show: one line of bounded length, without our key.
-    pub(crate) fn report(&self, failure: &Failure) -> ModelError {
-        // The key goes first, since a cut could leave part of it unrecognisable.
+    /// Turns a failure into an error that is safe to show: one line of bounded length, without our key.
+    pub(crate) fn to_model_error(&self, failure: &Failure) -> ModelError {
+        // The key is redacted first, because a key that is cut in two would not be found.
         let words: Vec<_> = failure
             .message
             .split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty())
-            .take(LONGEST_MESSAGE)
-            .map(|word| self.without_headers(self.without_key_as_word(word)))
+            .take(MAX_MESSAGE_CHARS)
+            .map(|word| self.redact_headers(self.redact_key_in_word(word)))
             .collect();
         let mut message = words.join(" ");
-        if let Some((end, _)) = message.char_indices().nth(LONGEST_MESSAGE) {
+        if let Some((end, _)) = message.char_indices().nth(MAX_MESSAGE_CHARS) {
             message.replace_range(end.., "…");
         }
         ModelError { kind: failure.kind, message }
     }
 
-    /// Takes our key out of what a server sent.
-    pub(crate) fn without_key(&self, text: &str) -> String {
+    /// Redacts our key in text that a server sent.
+    pub(crate) fn redact_key(&self, text: &str) -> String {
         match self.key.as_ref().map(Secret::expose) {
-            Some(key) if key.len() >= SHORTEST_REAL_KEY => text.replace(key, REDACTED_KEY),
+            Some(key) if key.len() >= MIN_SECRET_BYTES => text.replace(key, REDACTED_KEY),
             _ => text.to_owned(),
         }
     }
 
-    /// Takes the values of the operator's headers out of a word of an error.
-    fn without_headers(&self, word: String) -> String {
+    /// Redacts the values of the operator's headers in one word of an error.
+    fn redact_headers(&self, word: String) -> String {
         let parts = self.headers.iter().flat_map(Headers::values).flat_map(str::split_whitespace);
-        let secrets = parts.filter(|part| part.len() >= SHORTEST_REAL_KEY);
+        let secrets = parts.filter(|part| part.len() >= MIN_SECRET_BYTES);
         secrets.fold(word, |word, secret| word.replace(secret, REDACTED_HEADER))
     }
 
-    /// In an error even a short key is hidden, where it stands alone.
-    fn without_key_as_word(&self, word: &str) -> String {
+    /// Redacts our key in one word of an error. Even a short key is redacted if it is the whole word.
+    fn redact_key_in_word(&self, word: &str) -> String {
         let is_edge = |c: char| c.is_ascii_punctuation();
         match self.key.as_ref().map(Secret::expose) {
             Some(key) if word.trim_matches(is_edge) == key => word.replace(key, REDACTED_KEY),
-            _ => self.without_key(word),
+            _ => self.redact_key(word),
         }
     }
 }
@@ -175,33 +174,33 @@ mod tests {
     #[test]
     fn waits_double_from_the_base_delay_up_to_a_bound() {
         let settings = ModelSettings { retry_delay_ms: 10_000, attempts: 7, ..Default::default() };
-        let waits: Vec<_> = Calls::new(&settings, Waiting::InCall).backoff.build().collect();
+        let waits: Vec<_> = CallRunner::new(&settings, Waiting::InCall).backoff.build().collect();
         assert_eq!(waits.len(), 6);
         for (wait, least) in waits.iter().zip([10, 20, 40, 60, 60, 60]) {
             assert!((least..=2 * least).contains(&wait.as_secs()), "{waits:?}");
         }
     }
 
-    fn with_key(key: &str) -> Calls {
-        Calls::new(&ModelSettings::default(), Waiting::InCall).hiding(Some(Secret::new(key)))
+    fn runner_with_key(key: &str) -> CallRunner {
+        CallRunner::new(&ModelSettings::default(), Waiting::InCall).with_key(Some(Secret::new(key)))
     }
 
     #[test]
-    fn an_error_is_one_short_line_and_no_cut_leaves_part_of_the_key() {
-        let calls = with_key("zzzzzzzzzzzz");
-        for padding in LONGEST_MESSAGE - 20..LONGEST_MESSAGE {
-            let words = format!("a\n\u{1b}b{}zzzzzzzzzzzz{}", "é".repeat(padding), "!".repeat(99));
-            let message = calls.report(&Failure::rejected(words)).message;
+    fn a_shortened_error_holds_no_part_of_the_key() {
+        let runner = runner_with_key("zzzzzzzzzzzz");
+        for padding in MAX_MESSAGE_CHARS - 20..MAX_MESSAGE_CHARS {
+            let text = format!("a\n\u{1b}b{}zzzzzzzzzzzz{}", "é".repeat(padding), "!".repeat(99));
+            let message = runner.to_model_error(&Failure::rejected(text)).message;
             assert!(message.starts_with("a bé") && !message.contains('z'), "{message}");
-            assert_eq!(message.chars().count(), LONGEST_MESSAGE + 1);
+            assert_eq!(message.chars().count(), MAX_MESSAGE_CHARS + 1);
         }
     }
 
     #[test]
-    fn a_stand_in_key_is_hidden_in_errors_but_does_not_mangle_answers() {
-        let calls = with_key("test");
-        let error = calls.report(&Failure::rejected("the latest key, 'test', is wrong"));
+    fn a_placeholder_key_is_redacted_in_errors_but_not_in_answers() {
+        let runner = runner_with_key("test");
+        let error = runner.to_model_error(&Failure::rejected("the latest key, 'test', is wrong"));
         assert_eq!(error.message, "the latest key, '<REDACTED:api-key>', is wrong");
-        assert_eq!(calls.without_key("fn test()"), "fn test()");
+        assert_eq!(runner.redact_key("fn test()"), "fn test()");
     }
 }

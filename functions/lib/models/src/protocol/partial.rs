@@ -1,4 +1,4 @@
-//! An answer as far as it has arrived, in no protocol's form.
+//! Collects an answer while it arrives, in a form that is the same for every protocol.
 
 use nitless_core::model::{Completion, Finish, Request, Spend};
 
@@ -6,29 +6,30 @@ use super::{Protocol, Reader};
 use crate::failure::{Billed, Failure};
 use crate::transport::{Events, Reply, check_size};
 
-/// A longer name of a model is none.
+/// The longest model name that is accepted from a server.
 const MAX_NAME_BYTES: usize = 100;
 
+/// The part of an answer that has arrived so far.
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct PartialAnswer {
     pub(super) text: String,
     pub(super) refusal: String,
-    /// Whether a guardrail of the operator's own account stopped it.
+    /// Whether a guardrail of the operator's own account stopped the answer.
     pub(super) is_blocked: bool,
     pub(super) has_begun: bool,
     pub(super) finish: Option<Finish>,
     /// The tokens that the server has reported.
     pub(super) spend: Spend,
-    /// Those of the input that it wrote to its cache.
+    /// How many input tokens the server wrote to its cache.
     pub(crate) cache_writes: usize,
-    /// What the server calls the model.
+    /// The model's name, as the server reports it.
     pub(super) model: Option<String>,
-    /// The bytes that are held besides the text.
-    pub(super) held: usize,
+    /// How many bytes of reasoning and tool calls are held in memory.
+    pub(super) held_bytes: usize,
 }
 
-impl Draft {
-    /// What the reply has used. One that failed before its usage was complete is estimated.
+impl PartialAnswer {
+    /// The tokens that the request used. They are estimated if it failed before the server reported all of them.
     pub(crate) fn spend(
         &self,
         request: &Request,
@@ -37,19 +38,19 @@ impl Draft {
     ) -> Spend {
         let Some(Failure { billed, .. }) = failure else { return self.spend };
         let has_usage = self.spend.tokens() > 0;
-        let was_turned_away = *billed == Billed::Nothing && !self.has_begun;
-        if was_turned_away || has_usage && self.finish.is_some() {
+        let was_not_billed = *billed == Billed::Nothing && !self.has_begun;
+        if was_not_billed || (has_usage && self.finish.is_some()) {
             return self.spend;
         }
-        let guess = request.estimate(&self.text);
+        let estimate = request.estimate(&self.text);
         let written =
-            if *billed == Billed::OutputLimit { output_limit } else { guess.output_tokens };
-        let known = if has_usage { self.spend } else { guess };
+            if *billed == Billed::OutputLimit { output_limit } else { estimate.output_tokens };
+        let known = if has_usage { self.spend } else { estimate };
         Spend { output_tokens: known.output_tokens.max(written), estimated: true, ..known }
     }
 
-    /// Takes the usage of a protocol that counts what its cache took and gave apart from the input.
-    pub(super) fn count_apart(&mut self, [fresh, written, read, output]: [usize; 4]) {
+    /// Sets the usage, for a protocol whose input count leaves out the tokens written to and read from the cache.
+    pub(super) fn set_split_usage(&mut self, [fresh, written, read, output]: [usize; 4]) {
         self.cache_writes = written;
         self.spend = Spend {
             input_tokens: fresh.saturating_add(written).saturating_add(read),
@@ -59,7 +60,7 @@ impl Draft {
         };
     }
 
-    /// Reads a reply whose status is a success, which its body may yet take back.
+    /// Reads a reply that has a success status. Its body may still hold an error.
     pub(crate) async fn read(
         &mut self,
         protocol: Protocol,
@@ -68,26 +69,26 @@ impl Draft {
         let mut reader = protocol.reader();
         match reply.into_events() {
             Ok(events) => self.read_stream(&mut *reader, events).await?,
-            Err(reply) => reader.whole(&reply.body().await?, self)?,
+            Err(reply) => reader.read_body(&reply.body().await?, self)?,
         }
         if !self.has_begun && self.finish.is_none() {
             return Err(Failure::transient("the model's server replied with no answer in it"));
         }
-        // A refusal would go to the fallback, and so take the code round the guardrail.
+        // This is not reported as a refusal, which would send the code to the fallback and so bypass the guardrail.
         if self.is_blocked {
             let message = format!("the account's guardrail blocked the call: {}", self.text);
-            return Err(Failure::of_account(message));
+            return Err(Failure::account_error(message));
         }
         let completion = if self.refusal.is_empty() {
-            let (text, finish) =
-                (without_reasoning(&self.text), self.finish.unwrap_or(Finish::Complete));
+            let text = without_reasoning(&self.text);
+            let finish = self.finish.unwrap_or(Finish::Complete);
             Completion { lookup: reader.lookup(text), ..Completion::new(text, finish) }
         } else {
             Completion::new(&self.refusal, Finish::Refused)
         };
         let is_name = |name: &String| (1..=MAX_NAME_BYTES).contains(&name.trim().len());
-        let (model, input_tokens) = (self.model.take().filter(is_name), self.spend.input_tokens);
-        Ok(Completion { model, input_tokens, ..completion })
+        let model = self.model.take().filter(is_name);
+        Ok(Completion { model, input_tokens: self.spend.input_tokens, ..completion })
     }
 
     async fn read_stream(
@@ -97,14 +98,14 @@ impl Draft {
     ) -> Result<(), Failure> {
         loop {
             let is_last = match events.next().await {
-                Ok(Some(data)) => reader.event(&data, self),
+                Ok(Some(data)) => reader.read_event(&data, self),
                 Ok(None) => Err(Failure::unfinished()),
                 Err(failure) => Err(failure),
             };
-            check_size(self.text.len() + self.refusal.len() + self.held)?;
+            check_size(self.text.len() + self.refusal.len() + self.held_bytes)?;
             match is_last {
                 Ok(false) => {}
-                // Only the usage can follow the finish, and it is not worth a second bill.
+                // Only the usage can follow the finish, and a retry for that alone would pay for the answer twice.
                 Err(failure) if self.finish.is_none() => return Err(failure),
                 Ok(true) | Err(_) => return Ok(()),
             }
@@ -131,7 +132,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reasoning_is_dropped_and_quoted_tags_are_kept() {
+    fn only_a_think_block_before_the_answer_is_dropped() {
         for (text, answer) in [
             ("`a` is fine, {\"a\": 1}</think>\n{}", "{}"),
             ("\n<think>maybe {\"a\": 1}</think>\n\n{}", "{}"),
