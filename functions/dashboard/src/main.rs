@@ -26,13 +26,14 @@ async fn run(function: Function) -> anyhow::Result<()> {
 }
 
 fn dashboard(function: &Function) -> anyhow::Result<Dashboard> {
-    let (sources, mut problems) = (&function.sources, Problems::default());
+    let sources = &function.sources;
+    let mut problems = Problems::default();
     function.refuse_shared_secrets(DashboardSettings::SETTINGS, &mut problems);
     let log_level = TelemetrySettings::read(sources, &mut problems).log_level;
-    let plan = Plan::read(sources, &mut problems);
+    let config = Plan::read(sources, &mut problems);
     let aws = function.store(&mut problems).zip(function.queues(&mut problems));
     let history = Group::read(sources, &mut problems);
-    let (plan, (store, queue)) = problems.finish(plan.zip(aws))?;
+    let (config, (store, queue)) = problems.finish(config.zip(aws))?;
     logs::set_level(log_level);
-    Ok(plan.start(Platform { history, ..Platform::new(Arc::new(store), Arc::new(queue)) }, None))
+    Ok(config.start(Platform { history, ..Platform::new(Arc::new(store), Arc::new(queue)) }, None))
 }

@@ -1,20 +1,19 @@
 //! The dashboard: what each review did, cost and achieved, and drafts for a person to edit.
 //!
-//! It is one set of routes, which the Lambda and `nitless serve` both serve. Pages are rendered here, and
-//! their assets are compiled in. It reads [`nitless_bot::history`], and changes a pull request only through
-//! [`nitless_bot::desk`].
+//! It is one set of routes, which the Lambda and `nitless serve` both serve. Pages are rendered here, and their assets
+//! are compiled in. It reads [`nitless_bot::history`], and changes a pull request only through [`nitless_bot::desk`].
 
+mod auth;
 mod chart;
-mod door;
-mod frame;
+mod display;
+mod error;
+mod headers;
+mod layout;
 mod markup;
 mod pages;
-mod problem;
 mod session;
 mod settings;
-mod shield;
 mod viewer;
-mod words;
 
 use std::sync::Arc;
 
@@ -25,19 +24,19 @@ use nitless_bot::Platform;
 use nitless_forge::github::{App, GitHub, OAuth};
 use nitless_store::StoreError;
 
-use self::door::Door;
+use self::auth::SignInMethod;
+use self::error::PageError;
 use self::pages::{draft, findings, help, overview, pull, review, reviews, usage};
-use self::problem::Problem;
 pub use self::settings::{DashboardSettings, Plan};
-use self::viewer::Remembered;
+use self::viewer::AccessCache;
 
-/// The routes, under one set of settings.
+/// The dashboard's HTTP routes, built from one set of settings.
 pub struct Dashboard {
     site: Option<Arc<Site>>,
     routes: Router,
 }
 
-/// What lets the operator in where GitHub's sign-in is not set up.
+/// Lets the operator sign in by a link, where signing in through GitHub is not set up.
 pub struct Operator {
     /// The App, whose repositories the operator sees.
     pub app: App,
@@ -45,15 +44,15 @@ pub struct Operator {
     pub announce: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-/// All that a request is answered with.
+/// The state that all request handlers share.
 struct Site {
     platform: Platform,
     github: GitHub,
-    door: Door,
+    sign_in: SignInMethod,
     /// The month's budget for the whole deployment, in US dollars.
     budget: Option<f64>,
     mention: Option<String>,
-    remembered: Remembered,
+    access_cache: AccessCache,
 }
 
 type State = axum::extract::State<Arc<Site>>;
@@ -63,27 +62,28 @@ impl Dashboard {
         let site = site.map(Arc::new);
         let pages = match &site {
             Some(site) => pages().with_state(Arc::clone(site)),
-            None => Router::new().fallback(async || Problem::Off),
+            None => Router::new().fallback(async || PageError::Off),
         };
-        let routes =
-            pages.route("/assets/{name}", get(frame::asset)).layer(map_response(shield::harden));
+        let routes = pages
+            .route("/assets/{name}", get(layout::asset))
+            .layer(map_response(headers::add_security_headers));
         Self { site, routes }
     }
 
-    /// Whether there is any way to sign in.
+    /// Whether the dashboard is on, which it is if there is any way to sign in.
     pub fn is_on(&self) -> bool {
         self.site.is_some()
     }
 
-    /// Every route. Any other path gets a page that says so.
+    /// The dashboard's routes. Any other path gets a "not found" page.
     pub fn routes(&self) -> Router {
         self.routes.clone()
     }
 
-    /// Announces a new link in place of any earlier one, if that is how people sign in.
+    /// Announces a new sign-in link in place of any earlier one. Does nothing unless the operator signs in by a link.
     pub async fn invite(&self) -> Result<(), StoreError> {
         match &self.site {
-            Some(site) => door::invite(site, nitless_store::Condition::Any).await,
+            Some(site) => auth::replace_link(site, nitless_store::Condition::Any).await,
             None => Ok(()),
         }
     }
@@ -97,16 +97,16 @@ fn pages() -> Router<Arc<Site>> {
         .route("/reviews/{owner}/{name}/{id}/draft", get(draft::edit).post(draft::save))
         .route("/reviews/{owner}/{name}/{id}/preview", get(draft::preview).post(draft::decide))
         .route("/pulls", get(pull::find))
-        .route("/pulls/{owner}/{name}/{number}", get(pull::show).post(pull::request))
+        .route("/pulls/{owner}/{name}/{number}", get(pull::show).post(pull::start_draft))
         .route("/findings", get(findings::show))
         .route("/findings/{owner}/{name}/{id}", post(findings::forget))
         .route("/help", get(help::show))
         .route("/api/usage.json", get(usage::json))
         .route("/api/usage.csv", get(usage::csv))
-        .route("/signin", get(door::show))
-        .route("/signout", post(door::leave))
-        .route("/auth/github", get(door::depart))
-        .route(&format!("/{}", OAuth::CALLBACK), get(door::arrive))
-        .route(door::LINK_PATH, get(door::follow_link))
-        .fallback(async || Problem::NotFound)
+        .route("/signin", get(auth::show))
+        .route("/signout", post(auth::sign_out))
+        .route("/auth/github", get(auth::start_github_sign_in))
+        .route(&format!("/{}", OAuth::CALLBACK), get(auth::finish_github_sign_in))
+        .route(auth::LINK_PATH, get(auth::follow_link))
+        .fallback(async || PageError::NotFound)
 }

@@ -1,4 +1,4 @@
-//! Shows Markdown as GitHub would.
+//! Renders Markdown as HTML, as GitHub would.
 
 use std::sync::LazyLock;
 
@@ -7,10 +7,10 @@ use askama::filters::Safe;
 use nitless_bot::render;
 use pulldown_cmark::{Options, Parser, html};
 
-/// HTML that can do nothing but be read.
+/// Sanitised HTML, which runs no script and loads nothing.
 pub(crate) type Markup = Safe<String>;
 
-/// Something that the bot posts. It has made all of it inert, and this does not rely on that.
+/// Renders Markdown that the bot posts. The bot has made it safe already, but this sanitises it again.
 pub(crate) fn post(markdown: &str) -> Markup {
     static CLEANER: LazyLock<Builder> = LazyLock::new(|| {
         let mut cleaner = Builder::default();
@@ -22,7 +22,7 @@ pub(crate) fn post(markdown: &str) -> Markup {
     Safe(CLEANER.clean(&text).to_string())
 }
 
-/// A passage that a model or a person wrote. Its links and its HTML show as the text that they are.
+/// Renders text that a model or a person wrote. Its links and its HTML are shown as plain text.
 pub(crate) fn prose(text: &str) -> Markup {
     post(&render::prose(text))
 }
@@ -44,7 +44,7 @@ mod tests {
     }
 
     #[test]
-    fn a_passage_keeps_its_code_and_shows_the_rest_as_typed() {
+    fn prose_shows_links_and_html_as_typed() {
         assert_eq!(
             prose("`a < b` is a Vec<T> and [x](y)").0.trim(),
             "<p><code>a &lt; b</code> is a Vec&lt;T&gt; and [x](y)</p>"

@@ -1,8 +1,8 @@
-//! Who is signed in.
+//! The sessions of people who are signed in.
 //!
-//! A browser holds a random ticket. The store holds the session under the ticket's hash, sealed with a key
-//! made of the ticket and the client secret. So whoever can read the table gets nobody's token from it, and
-//! whoever can write to it cannot make a session.
+//! A browser holds a random session id. The store holds the session under the id's hash, encrypted with a key that is
+//! derived from the id and the client secret. So somebody who can read the table gets no token from it, and somebody
+//! who can write to it cannot make a session.
 
 use std::time::Duration;
 
@@ -16,17 +16,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::Site;
 
-/// As long as the token that GitHub gives.
+/// How long a session lasts, which is as long as the token that GitHub gives.
 pub(crate) const LIFETIME: Duration = Duration::from_hours(8);
 pub(crate) const COOKIE: &str = "session";
-/// A session of any other format is one that has ended.
+/// The version of the stored session. A session of any other version counts as ended.
 const FORMAT: &str = "1";
 
-/// It holds a token, so it has no `Debug`.
+/// A signed-in person. It holds a token, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Session {
     pub(crate) login: Login,
-    /// The person's own for GitHub. The operator has none.
+    /// The person's GitHub token. The operator has none.
     pub(crate) token: Option<String>,
     expires_at: Timestamp,
 }
@@ -38,48 +38,48 @@ pub(crate) fn random() -> String {
     BASE64.encode(bytes)
 }
 
-/// SHA-256, in the form that PKCE takes.
+/// The SHA-256 of `text` in URL-safe Base64, which is the form that PKCE takes.
 pub(crate) fn hash(text: &str) -> String {
     BASE64.encode(digest::digest(&digest::SHA256, text.as_bytes()))
 }
 
-pub(crate) fn is_same(secret: &str, given: &str) -> bool {
+/// Compares two secrets in constant time.
+pub(crate) fn secrets_match(secret: &str, given: &str) -> bool {
     constant_time::verify_slices_are_equal(secret.as_bytes(), given.as_bytes()).is_ok()
 }
 
-/// The text of a session's cookie.
-pub(crate) struct Ticket(pub(crate) String);
+/// The random id of a session, which is the value of its cookie.
+pub(crate) struct SessionId(pub(crate) String);
 
-impl Ticket {
-    /// Begins a session.
-    pub(crate) async fn issue(
+impl SessionId {
+    /// Starts a session, and returns its id.
+    pub(crate) async fn create(
         site: &Site,
         login: Login,
         token: Option<String>,
     ) -> Result<Self, StoreError> {
-        let (ticket, expires_at) = (Self(random()), site.platform.clock.now() + LIFETIME);
-        let mut sealed =
+        let id = Self(random());
+        let expires_at = site.platform.clock.now() + LIFETIME;
+        let mut bytes =
             serde_json::to_vec(&Session { login, token, expires_at }).expect("it is plain data");
-        let (key, nonce) = ticket.cipher(site);
-        key.seal_in_place_append_tag(nonce, Aad::from(FORMAT), &mut sealed).expect("it is short");
+        let (key, nonce) = id.cipher(site);
+        key.seal_in_place_append_tag(nonce, Aad::from(FORMAT), &mut bytes).expect("it is short");
         let content =
-            Content { expires_at: Some(expires_at), ..Content::new(BASE64.encode(sealed)) };
-        site.platform
-            .store
-            .write(vec![Action::put(ticket.key(), content, Condition::Absent)])
-            .await?;
-        Ok(ticket)
+            Content { expires_at: Some(expires_at), ..Content::new(BASE64.encode(bytes)) };
+        site.platform.store.write(vec![Action::put(id.key(), content, Condition::Absent)]).await?;
+        Ok(id)
     }
 
-    /// Its session, unless that has ended.
+    /// Loads the session with this id, unless it has ended.
     pub(crate) async fn session(&self, site: &Site) -> Result<Option<Session>, StoreError> {
-        let open = |body: String| {
-            let ((key, nonce), mut sealed) = (self.cipher(site), BASE64.decode(body).ok()?);
-            let plain = key.open_in_place(nonce, Aad::from(FORMAT), &mut sealed).ok()?;
+        let decrypt = |body: String| {
+            let (key, nonce) = self.cipher(site);
+            let mut bytes = BASE64.decode(body).ok()?;
+            let plain = key.open_in_place(nonce, Aad::from(FORMAT), &mut bytes).ok()?;
             serde_json::from_slice::<Session>(plain).ok()
         };
         let session =
-            site.platform.store.get(&self.key()).await?.and_then(|item| open(item.content.body));
+            site.platform.store.get(&self.key()).await?.and_then(|item| decrypt(item.content.body));
         Ok(session.filter(|session| session.expires_at > site.platform.clock.now()))
     }
 
@@ -87,7 +87,7 @@ impl Ticket {
         site.platform.store.write(vec![Action::delete(self.key(), Condition::Any)]).await.map(drop)
     }
 
-    /// What a form has to bring, to show that it is one of ours.
+    /// The CSRF token that a form must send, to show that it came from one of our pages.
     pub(crate) fn csrf(&self) -> String {
         hash(&format!("csrf {}", self.0))
     }
@@ -96,9 +96,9 @@ impl Ticket {
         Key::new(format!("session#{}", hash(&self.0)), "session")
     }
 
-    /// Each key seals one message, once, so its nonce need not vary.
+    /// The key and the nonce that encrypt this session. Each key encrypts only one message, so the nonce need not vary.
     fn cipher(&self, site: &Site) -> (LessSafeKey, Nonce) {
-        let secret = hmac::Key::new(hmac::HMAC_SHA256, site.door.secret().as_bytes());
+        let secret = hmac::Key::new(hmac::HMAC_SHA256, site.sign_in.secret().as_bytes());
         let key = UnboundKey::new(&AES_256_GCM, hmac::sign(&secret, self.0.as_bytes()).as_ref());
         (
             LessSafeKey::new(key.expect("SHA-256 gives 256 bits")),

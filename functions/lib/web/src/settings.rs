@@ -5,8 +5,8 @@ use nitless_forge::Login;
 use nitless_forge::github::{GitHub, OAuth};
 use nitless_settings::{Group, Problems, Secret, Sources, declare};
 
-use crate::door::{Door, Guests};
-use crate::viewer::Remembered;
+use crate::auth::{GitHubSignIn, SignInMethod};
+use crate::viewer::AccessCache;
 use crate::{Dashboard, Operator, Site};
 
 declare! {
@@ -27,13 +27,13 @@ declare! {
 /// The dashboard's settings, once they have been checked.
 pub struct Plan {
     github: GitHub,
-    guests: Option<Guests>,
+    oauth: Option<GitHubSignIn>,
     budget: Option<f64>,
     mention: Option<String>,
 }
 
 impl Plan {
-    /// Reads them.
+    /// Reads and checks the dashboard's settings, and records each mistake in `problems`.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let DashboardSettings { client_id, client_secret, users, organisations } =
             Group::read(sources, problems);
@@ -43,14 +43,14 @@ impl Plan {
                 "has a path; the dashboard needs a host of its own, since cookies go by the host";
             problems.add("DASHBOARD_URL", why);
         }
-        let mut guests = None;
+        let mut oauth = None;
         if client_id.is_some() || client_secret.is_some() {
             let id = problems.require("GITHUB_CLIENT_ID", client_id);
             let secret = problems.require("GITHUB_CLIENT_SECRET", client_secret);
             let redirect = problems.require("DASHBOARD_URL", url)?.join(OAuth::CALLBACK.split('/'));
-            let [users, organisations] =
-                [users, organisations].map(|names| names.into_iter().map(Login::from).collect());
-            guests = Some(Guests {
+            let users = users.into_iter().map(Login::from).collect();
+            let organisations = organisations.into_iter().map(Login::from).collect();
+            oauth = Some(GitHubSignIn {
                 client: OAuth { id: id?, secret: secret?, redirect },
                 users,
                 organisations,
@@ -58,7 +58,7 @@ impl Plan {
         }
         Some(Self {
             github: GitHub::from_settings(sources, problems)?,
-            guests,
+            oauth,
             budget: LimitSettings::read(sources, problems).monthly_budget.dollars(),
             mention: CommandSettings::read(sources, problems).mention,
         })
@@ -66,21 +66,21 @@ impl Plan {
 
     /// Whether people sign in through GitHub.
     pub fn has_oauth(&self) -> bool {
-        self.guests.is_some()
+        self.oauth.is_some()
     }
 
-    /// The dashboard. With neither GitHub's sign-in nor an `operator`, it is off.
+    /// Builds the dashboard. With neither GitHub's sign-in nor an `operator`, it is off.
     pub fn start(self, platform: Platform, operator: Option<Operator>) -> Dashboard {
-        let Self { github, guests, budget, mention } = self;
-        let door = guests.map(Door::GitHub).or(operator.map(Door::Link));
-        let remembered = Remembered::default();
-        Dashboard::new(door.map(|door| Site {
+        let Self { github, oauth, budget, mention } = self;
+        let sign_in = oauth.map(SignInMethod::GitHub).or(operator.map(SignInMethod::Link));
+        let access_cache = AccessCache::default();
+        Dashboard::new(sign_in.map(|sign_in| Site {
             platform,
             github,
-            door,
+            sign_in,
             budget,
             mention,
-            remembered,
+            access_cache,
         }))
     }
 }

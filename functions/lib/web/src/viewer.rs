@@ -1,4 +1,4 @@
-//! Who is asking, and which repositories they may see and change. Every page begins here.
+//! The person who sent a request, and which repositories they may see and change. Every page begins here.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,50 +15,51 @@ use nitless_settings::Secret;
 use nitless_store::Key;
 
 use crate::Site;
-use crate::door::Door;
-use crate::problem::{Problem, Result};
-use crate::session::{self, Session, Ticket, is_same};
+use crate::auth::SignInMethod;
+use crate::error::{PageError, Result};
+use crate::session::{self, Session, SessionId, secrets_match};
 
-/// How long GitHub's word on what somebody may read is relied on. For a change it is always asked.
-const REMEMBERED_FOR: Duration = Duration::from_mins(5);
+/// How long a person's access to repositories is cached. A request that changes something always asks GitHub again.
+const ACCESS_CACHE_LIFETIME: Duration = Duration::from_mins(5);
 
-/// That word, by session.
+/// Each session's access to repositories, and when it was read from GitHub.
 #[derive(Default)]
-pub(crate) struct Remembered(Mutex<HashMap<Key, (Timestamp, Arc<Access>)>>);
+pub(crate) struct AccessCache(Mutex<HashMap<Key, (Timestamp, Arc<Access>)>>);
 
 /// Somebody who is signed in.
 pub(crate) struct Viewer {
     pub(crate) site: Arc<Site>,
-    ticket: Ticket,
+    session_id: SessionId,
     session: Session,
     access: Arc<Access>,
+    /// Whether `access` was read from GitHub during this request.
     is_fresh: bool,
 }
 
-/// A form that one of our own pages has sent.
+/// A submitted form whose CSRF token has been checked.
 pub(crate) struct Form {
-    pub(crate) ticket: Ticket,
+    pub(crate) session_id: SessionId,
     fields: HashMap<String, String>,
 }
 
-/// The same, with the sender's access as it is this moment. Nothing is changed but through this.
+/// A [`Form`] with its sender's access, freshly read from GitHub. Every change to a repository goes through this.
 pub(crate) struct Submission {
     pub(crate) viewer: Viewer,
     pub(crate) form: Form,
 }
 
-fn ticket(site: &Site, headers: &HeaderMap) -> Result<Ticket> {
-    site.cookie(headers, session::COOKIE).map(Ticket).ok_or(Problem::SignedOut(None))
+fn session_id(site: &Site, headers: &HeaderMap) -> Result<SessionId> {
+    site.cookie(headers, session::COOKIE).map(SessionId).ok_or(PageError::SignedOut(None))
 }
 
 impl FromRequestParts<Arc<Site>> for Viewer {
-    type Rejection = Problem;
+    type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self> {
-        let viewer = async { Self::new(site, ticket(site, &parts.headers)?, false).await };
-        viewer.await.map_err(|problem| match problem {
-            Problem::SignedOut(_) if !parts.uri.path().starts_with("/api/") => {
-                Problem::SignedOut(parts.uri.path_and_query().map(ToString::to_string))
+        let viewer = async { Self::new(site, session_id(site, &parts.headers)?, false).await };
+        viewer.await.map_err(|error| match error {
+            PageError::SignedOut(_) if !parts.uri.path().starts_with("/api/") => {
+                PageError::SignedOut(parts.uri.path_and_query().map(ToString::to_string))
             }
             other => other,
         })
@@ -66,15 +67,15 @@ impl FromRequestParts<Arc<Site>> for Viewer {
 }
 
 impl FromRequest<Arc<Site>> for Form {
-    type Rejection = Problem;
+    type Rejection = PageError;
 
     async fn from_request(request: Request, site: &Arc<Site>) -> Result<Self> {
-        let ticket = ticket(site, request.headers())?;
-        let sent = axum::Form::from_request(request, &()).await;
-        let axum::Form(fields) = sent.map_err(|why| Problem::Invalid(why.body_text()))?;
-        let form = Self { ticket, fields };
-        if !is_same(&form.ticket.csrf(), form.get("csrf").unwrap_or_default()) {
-            return Err(Problem::Forbidden(
+        let session_id = session_id(site, request.headers())?;
+        let submission = axum::Form::from_request(request, &()).await;
+        let axum::Form(fields) = submission.map_err(|why| PageError::Invalid(why.body_text()))?;
+        let form = Self { session_id, fields };
+        if !secrets_match(&form.session_id.csrf(), form.get("csrf").unwrap_or_default()) {
+            return Err(PageError::Forbidden(
                 "This form is not from this session. Open its page again.",
             ));
         }
@@ -83,11 +84,14 @@ impl FromRequest<Arc<Site>> for Form {
 }
 
 impl FromRequest<Arc<Site>> for Submission {
-    type Rejection = Problem;
+    type Rejection = PageError;
 
     async fn from_request(request: Request, site: &Arc<Site>) -> Result<Self> {
         let form = Form::from_request(request, site).await?;
-        Ok(Self { viewer: Viewer::new(site, Ticket(form.ticket.0.clone()), true).await?, form })
+        Ok(Self {
+            viewer: Viewer::new(site, SessionId(form.session_id.0.clone()), true).await?,
+            form,
+        })
     }
 }
 
@@ -98,27 +102,32 @@ impl Form {
 }
 
 impl Submission {
-    /// A repository that the sender can push to.
+    /// Finds a repository by name. Fails unless the sender can push to it.
     pub(crate) fn writable(&self, owner: &str, name: &str) -> Result<&InstalledRepo> {
         self.viewer
             .find(owner, name)
-            .ok_or(Problem::NotFound)
-            .and_then(|repo| self.viewer.as_writer(repo))
+            .ok_or(PageError::NotFound)
+            .and_then(|repo| self.viewer.require_write_access(repo))
     }
 }
 
 impl Viewer {
-    async fn new(site: &Arc<Site>, ticket: Ticket, must_be_fresh: bool) -> Result<Self> {
-        let session = ticket.session(site).await?.ok_or(Problem::SignedOut(None))?;
-        let remembered = {
-            let mut all = site.remembered.0.lock().unwrap_or_else(PoisonError::into_inner);
-            all.retain(|_, (at, _)| *at + REMEMBERED_FOR > site.platform.clock.now());
-            all.get(&ticket.key()).filter(|_| !must_be_fresh).map(|(_, access)| Arc::clone(access))
+    async fn new(site: &Arc<Site>, session_id: SessionId, must_be_fresh: bool) -> Result<Self> {
+        let session = session_id.session(site).await?.ok_or(PageError::SignedOut(None))?;
+        let cached = {
+            let mut all = site.access_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+            all.retain(|_, (at, _)| *at + ACCESS_CACHE_LIFETIME > site.platform.clock.now());
+            if must_be_fresh {
+                None
+            } else {
+                all.get(&session_id.key()).map(|(_, access)| Arc::clone(access))
+            }
         };
-        let is_known = remembered.is_some();
-        let access = remembered.unwrap_or_default();
-        let mut viewer = Self { site: Arc::clone(site), ticket, session, access, is_fresh: false };
-        if !is_known {
+        let is_cached = cached.is_some();
+        let access = cached.unwrap_or_default();
+        let mut viewer =
+            Self { site: Arc::clone(site), session_id, session, access, is_fresh: false };
+        if !is_cached {
             viewer.refresh().await?;
         }
         Ok(viewer)
@@ -129,20 +138,20 @@ impl Viewer {
     }
 
     async fn refresh(&mut self) -> Result<()> {
-        let (site, key) = (&self.site, self.ticket.key());
-        let remembered = || site.remembered.0.lock().unwrap_or_else(PoisonError::into_inner);
-        remembered().remove(&key);
-        let mut access = match &site.door {
-            Door::GitHub(guests) => {
-                guests.admit(&site.github.person(self.token()), self.login()).await?
+        let site = &self.site;
+        let key = self.session_id.key();
+        let cache = || site.access_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+        cache().remove(&key);
+        let mut access = match &site.sign_in {
+            SignInMethod::GitHub(oauth) => {
+                oauth.authorize(&site.github.person(self.token()), self.login()).await?
             }
-            // A key that GitHub refuses is no fault of the session's.
-            Door::Link(operator) => {
-                let all =
-                    async { Ok((operator.app.name().await?, operator.app.repositories().await?)) };
-                let (slug, repos) = all
-                    .await
-                    .map_err(|it: nitless_forge::ForgeError| Problem::Forge(it.to_string()))?;
+            SignInMethod::Link(operator) => {
+                // If GitHub refuses the App's key, the session is still valid. So no error here signs the viewer out.
+                let to_error =
+                    |error: nitless_forge::ForgeError| PageError::Forge(error.to_string());
+                let slug = operator.app.name().await.map_err(to_error)?;
+                let repos = operator.app.repositories().await.map_err(to_error)?;
                 Access {
                     slug: Some(slug),
                     repos: repos.into_iter().map(|repo| (repo, true)).collect(),
@@ -150,8 +159,9 @@ impl Viewer {
             }
         };
         access.repos.sort_by_cached_key(|(repo, _)| repo.name.as_str().to_lowercase());
-        (self.access, self.is_fresh) = (Arc::new(access), true);
-        remembered().insert(key, (site.platform.clock.now(), Arc::clone(&self.access)));
+        self.access = Arc::new(access);
+        self.is_fresh = true;
+        cache().insert(key, (site.platform.clock.now(), Arc::clone(&self.access)));
         Ok(())
     }
 
@@ -160,7 +170,7 @@ impl Viewer {
     }
 
     pub(crate) fn csrf(&self) -> String {
-        self.ticket.csrf()
+        self.session_id.csrf()
     }
 
     pub(crate) fn history(&self) -> History<'_> {
@@ -172,38 +182,45 @@ impl Viewer {
         self.access.slug.as_deref().unwrap_or_default()
     }
 
-    /// Every repository that they can read and that Nitless has heard from, by name.
+    /// Every repository that the viewer can read and that Nitless has had an event from, sorted by name.
     pub(crate) async fn repos(&self) -> Result<Vec<&InstalledRepo>> {
         Ok(self.history().known(self.access.repos.iter().map(|(repo, _)| repo).collect()).await?)
     }
 
     fn find(&self, owner: &str, name: &str) -> Option<&InstalledRepo> {
-        let (wanted, mut all) = (format!("{owner}/{name}"), self.access.repos.iter());
-        all.find(|(repo, _)| repo.name.as_str().eq_ignore_ascii_case(&wanted)).map(|(repo, _)| repo)
+        let wanted = format!("{owner}/{name}");
+        let mut repos = self.access.repos.iter().map(|(repo, _)| repo);
+        repos.find(|repo| repo.name.as_str().eq_ignore_ascii_case(&wanted))
     }
 
-    /// A repository that they can read. One that they cannot looks like one that does not exist.
+    /// Finds a repository by name. One that the viewer cannot read gives the same error as one that does not exist.
     pub(crate) async fn readable(&mut self, owner: &str, name: &str) -> Result<InstalledRepo> {
         if self.find(owner, name).is_none() && !self.is_fresh {
             self.refresh().await?;
         }
-        self.find(owner, name).cloned().ok_or(Problem::NotFound)
+        self.find(owner, name).cloned().ok_or(PageError::NotFound)
     }
 
     pub(crate) fn can_write(&self, repo: &InstalledRepo) -> bool {
         self.access.repos.iter().any(|(own, can_push)| own == repo && *can_push)
     }
 
-    pub(crate) fn as_writer<'r>(&self, repo: &'r InstalledRepo) -> Result<&'r InstalledRepo> {
-        let refusal = Problem::Forbidden("That takes write access to this repository.");
+    /// Returns `repo` if the viewer can push to it, and fails otherwise.
+    pub(crate) fn require_write_access<'r>(
+        &self,
+        repo: &'r InstalledRepo,
+    ) -> Result<&'r InstalledRepo> {
+        let refusal = PageError::Forbidden("That takes write access to this repository.");
         self.can_write(repo).then_some(repo).ok_or(refusal)
     }
 
-    /// A repository on GitHub, to read.
+    /// A GitHub client that reads a repository as the viewer.
     pub(crate) fn forge(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
-        match &self.site.door {
-            Door::GitHub(_) => self.site.github.person(self.token()).forge(repo.name.clone()),
-            Door::Link(operator) => operator.app.repository(repo),
+        match &self.site.sign_in {
+            SignInMethod::GitHub(_) => {
+                self.site.github.person(self.token()).forge(repo.name.clone())
+            }
+            SignInMethod::Link(operator) => operator.app.repository(repo),
         }
     }
 

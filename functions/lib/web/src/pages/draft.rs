@@ -1,4 +1,4 @@
-//! Editing a draft, looking at what it would post, and deciding on it.
+//! The pages to edit a draft review, preview it, and publish or discard it.
 
 use askama::Template;
 use axum::extract::Path;
@@ -10,27 +10,27 @@ use nitless_engine::Report;
 use nitless_engine::report::Finding;
 use nitless_forge::{InstalledRepo, Login};
 
-use super::review::{Address, id as parse_id};
-use crate::frame::{self, Frame};
+use super::review::{ReviewPath, parse_id};
+use crate::error::{PageError, Result};
+use crate::layout::{self, Layout};
 use crate::markup;
-use crate::problem::{Problem, Result};
 use crate::viewer::{Form, Submission, Viewer};
 
 #[derive(Template)]
 #[template(path = "draft.html")]
-struct Editor<'a> {
-    frame: Frame<'a>,
+struct EditPage<'a> {
+    layout: Layout<'a>,
     /// The path of the review's own page.
     page: String,
     revision: &'a str,
-    /// Why what is shown has not been saved.
+    /// Why the edits in the form were not saved.
     refusal: Option<String>,
     report: Report,
-    fields: Vec<Field>,
+    fields: Vec<EditableFinding>,
 }
 
-/// A finding in the editor's words, with its suggestion whether or not that is kept.
-struct Field {
+/// A finding with the person's edits applied. It has its suggestion even if the edits drop that.
+struct EditableFinding {
     finding: Finding,
     edit: Edit,
     has_fixed_title: bool,
@@ -38,14 +38,14 @@ struct Field {
 
 #[derive(Template)]
 #[template(path = "preview.html")]
-struct Previewer<'a> {
-    frame: Frame<'a>,
+struct PreviewPage<'a> {
+    layout: Layout<'a>,
     page: String,
     revision: &'a str,
     preview: Preview,
 }
 
-fn editor(
+fn render_editor(
     viewer: &Viewer,
     repo: &InstalledRepo,
     id: Id,
@@ -54,16 +54,16 @@ fn editor(
     refusal: Option<String>,
 ) -> Response {
     let field = |finding: &Finding| {
-        let (mut finding, edit) =
-            (finding.clone(), edits.findings.get(&finding.id).cloned().unwrap_or_default());
+        let mut finding = finding.clone();
+        let edit = edits.findings.get(&finding.id).cloned().unwrap_or_default();
         Edit { drops_suggestion: false, ..edit.clone() }.reword(&mut finding);
-        Field { has_fixed_title: draft.has_fixed_title(&finding.id), finding, edit }
+        EditableFinding { has_fixed_title: draft.has_fixed_title(&finding.id), finding, edit }
     };
     let mut report = draft.report.clone();
     edits.reword(&mut report);
     report.mismatch = report.mismatch.or(draft.report.mismatch.as_ref().map(|_| String::new()));
-    frame::show(&Editor {
-        frame: Frame::new(viewer, "/reviews", format!("Draft for {}#{}", repo.name, id.number)),
+    layout::render(&EditPage {
+        layout: Layout::new(viewer, "/reviews", format!("Draft for {}#{}", repo.name, id.number)),
         page: id.page(&repo.name),
         revision: draft.revision(),
         refusal,
@@ -72,15 +72,23 @@ fn editor(
     })
 }
 
-pub(crate) async fn edit(mut viewer: Viewer, Path((owner, name, id)): Address) -> Result<Response> {
-    let (repo, id) = (viewer.readable(&owner, &name).await?, parse_id(&id)?);
-    let desk = DashboardActions::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
-    let draft = desk.draft(id).await?;
-    Ok(editor(&viewer, &repo, id, &draft, &draft.edits, None))
+pub(crate) async fn edit(
+    mut viewer: Viewer,
+    Path((owner, name, id)): ReviewPath,
+) -> Result<Response> {
+    let repo = viewer.readable(&owner, &name).await?;
+    let id = parse_id(&id)?;
+    let actions = DashboardActions::new(
+        &viewer.site.platform,
+        viewer.require_write_access(&repo)?,
+        id.number,
+    );
+    let draft = actions.draft(id).await?;
+    Ok(render_editor(&viewer, &repo, id, &draft, &draft.edits, None))
 }
 
-/// What a form changes of the model's words.
-fn edits_in(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
+/// The edits that a submitted form makes to the model's text.
+fn edits_from_form(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     // A browser sends each line break as CRLF, and drops those in a field of one line.
     let changed = |name: &str, original: &str| {
         let text = form.get(name)?.replace("\r\n", "\n").trim().to_owned();
@@ -107,16 +115,18 @@ fn edits_in(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     )
 }
 
-pub(crate) async fn save(Path((owner, name, id)): Address, sent: Submission) -> Result<Response> {
-    let (repo, id, Submission { viewer, form }) =
-        (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
-    let desk = DashboardActions::new(&viewer.site.platform, repo, id.number);
-    let draft = desk.draft(id).await?;
-    let edits = edits_in(form, &draft, viewer.login());
-    let (status, refusal) = match draft
-        .save(form.get("revision").unwrap_or_default(), edits.clone())
-        .await
-    {
+pub(crate) async fn save(
+    Path((owner, name, id)): ReviewPath,
+    submission: Submission,
+) -> Result<Response> {
+    let Submission { viewer, form } = &submission;
+    let repo = submission.writable(&owner, &name)?;
+    let id = parse_id(&id)?;
+    let actions = DashboardActions::new(&viewer.site.platform, repo, id.number);
+    let draft = actions.draft(id).await?;
+    let edits = edits_from_form(form, &draft, viewer.login());
+    let revision = form.get("revision").unwrap_or_default();
+    let (status, refusal) = match draft.save(revision, edits.clone()).await {
         Ok(()) => {
             return Ok(Redirect::to(&format!("{}/preview", id.page(&repo.name))).into_response());
         }
@@ -127,35 +137,48 @@ pub(crate) async fn save(Path((owner, name, id)): Address, sent: Submission) -> 
         Err(other) => return Err(other.into()),
     };
     // The form comes back with all that was typed in it.
-    Ok((status, editor(viewer, repo, id, &desk.draft(id).await?, &edits, Some(refusal)))
+    Ok((status, render_editor(viewer, repo, id, &actions.draft(id).await?, &edits, Some(refusal)))
         .into_response())
 }
 
 pub(crate) async fn preview(
     mut viewer: Viewer,
-    Path((owner, name, id)): Address,
+    Path((owner, name, id)): ReviewPath,
 ) -> Result<Response> {
-    let (repo, id) = (viewer.readable(&owner, &name).await?, parse_id(&id)?);
-    let desk = DashboardActions::new(&viewer.site.platform, viewer.as_writer(&repo)?, id.number);
-    let draft = desk.draft(id).await?;
-    Ok(frame::show(&Previewer {
-        frame: Frame::new(&viewer, "/reviews", format!("Preview for {}#{}", repo.name, id.number)),
+    let repo = viewer.readable(&owner, &name).await?;
+    let id = parse_id(&id)?;
+    let actions = DashboardActions::new(
+        &viewer.site.platform,
+        viewer.require_write_access(&repo)?,
+        id.number,
+    );
+    let draft = actions.draft(id).await?;
+    Ok(layout::render(&PreviewPage {
+        layout: Layout::new(
+            &viewer,
+            "/reviews",
+            format!("Preview for {}#{}", repo.name, id.number),
+        ),
         page: id.page(&repo.name),
         revision: draft.revision(),
         preview: draft.preview(viewer.login(), &viewer.pull_page(&repo, id.number)).await?,
     }))
 }
 
-pub(crate) async fn decide(Path((owner, name, id)): Address, sent: Submission) -> Result<Redirect> {
-    let (repo, id, Submission { viewer, form }) =
-        (sent.writable(&owner, &name)?, parse_id(&id)?, &sent);
+pub(crate) async fn decide(
+    Path((owner, name, id)): ReviewPath,
+    submission: Submission,
+) -> Result<Redirect> {
+    let Submission { viewer, form } = &submission;
+    let repo = submission.writable(&owner, &name)?;
+    let id = parse_id(&id)?;
     let publishes = match form.get("decision") {
         Some("publish") => true,
         Some("discard") => false,
-        _ => return Err(Problem::Invalid("The form says neither publish nor discard.".into())),
+        _ => return Err(PageError::Invalid("The form says neither publish nor discard.".into())),
     };
-    let desk = DashboardActions::new(&viewer.site.platform, repo, id.number);
+    let actions = DashboardActions::new(&viewer.site.platform, repo, id.number);
     let revision = form.get("revision").unwrap_or_default();
-    desk.draft(id).await?.decide(revision, viewer.login(), publishes).await?;
+    actions.draft(id).await?.decide(revision, viewer.login(), publishes).await?;
     Ok(Redirect::to(&id.page(&repo.name)))
 }

@@ -1,4 +1,4 @@
-//! What became of findings, and what Nitless has been told not to raise.
+//! The page that shows what happened to findings, and lists the suppressions that writers have added.
 
 use std::cmp::Reverse;
 
@@ -10,31 +10,31 @@ use nitless_engine::report::{Confidence, Risk};
 use nitless_forge::InstalledRepo;
 
 use super::scope::{Filter, Scope};
-use crate::frame::{self, Frame};
-use crate::problem::{Problem, Result};
+use crate::display;
+use crate::error::{PageError, Result};
+use crate::layout::{self, Layout};
 use crate::viewer::{Submission, Viewer};
-use crate::words;
 
-/// As many as one repository can have in force.
+/// The most suppressions that the page lists, which is as many as one repository can have in force.
 const MAX_LESSONS: usize = 1000;
 const ID_LENGTH: usize = 8;
 
 #[derive(Template)]
 #[template(path = "findings.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
+    layout: Layout<'a>,
     scope: &'a Scope<'a>,
     all: Fates,
     by_risk: [(String, Fates); 4],
     by_confidence: [(String, Fates); 3],
-    /// Each with whether the viewer can remove it.
+    /// Each suppression with its repository, and whether the viewer can remove it.
     lessons: Vec<(&'a InstalledRepo, Lesson, bool)>,
     lessons_in_all: usize,
 }
 
 pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result<Response> {
     let scope = Scope::new(&viewer, filter).await?;
-    let totals = scope.figures().await?.all();
+    let totals = scope.period_totals().await?.all();
     let mut lessons = Vec::new();
     for (repo, own) in viewer.history().lessons(&scope.repos).await? {
         let can_write = viewer.can_write(repo);
@@ -43,14 +43,14 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     lessons.sort_by_key(|(_, lesson, _)| Reverse(lesson.at));
     let lessons_in_all = lessons.len();
     lessons.truncate(MAX_LESSONS);
-    Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/findings", "Findings"),
+    Ok(layout::render(&Page {
+        layout: Layout::new(&viewer, "/findings", "Findings"),
         scope: &scope,
         all: totals.fates_of(|_, _| true),
         by_risk: [Risk::Critical, Risk::High, Risk::Medium, Risk::Low]
-            .map(|risk| (words::label(risk), totals.fates_of(|it, _| it == risk))),
+            .map(|risk| (display::label(risk), totals.fates_of(|it, _| it == risk))),
         by_confidence: [Confidence::High, Confidence::Medium, Confidence::Low].map(|confidence| {
-            (words::label(confidence), totals.fates_of(|_, it| it == confidence))
+            (display::label(confidence), totals.fates_of(|_, it| it == confidence))
         }),
         lessons,
         lessons_in_all,
@@ -59,12 +59,12 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
 
 pub(crate) async fn forget(
     Path((owner, name, id)): Path<(String, String, String)>,
-    sent: Submission,
+    submission: Submission,
 ) -> Result<Redirect> {
-    let repo = sent.writable(&owner, &name)?;
+    let repo = submission.writable(&owner, &name)?;
     if id.len() != ID_LENGTH {
-        return Err(Problem::NotFound);
+        return Err(PageError::NotFound);
     }
-    sent.viewer.history().forget(repo, &id, sent.viewer.login()).await?;
+    submission.viewer.history().forget(repo, &id, submission.viewer.login()).await?;
     Ok(Redirect::to(&format!("/findings?repository={}#memory", repo.name)))
 }

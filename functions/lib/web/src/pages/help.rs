@@ -1,18 +1,18 @@
-//! The commands, and the way to install the App.
+//! The help page: the commands, and how to install the App.
 
 use askama::Template;
 use axum::response::Response;
 use nitless_bot::render;
 use url::Url;
 
-use crate::frame::{self, Frame};
+use crate::layout::{self, Layout};
 use crate::markup::{self, Markup};
 use crate::viewer::Viewer;
 
 #[derive(Template)]
 #[template(path = "help.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
+    layout: Layout<'a>,
     commands: Markup,
     install_url: Url,
     /// For how many days history is kept, or 0 for ever.
@@ -20,10 +20,11 @@ struct Page<'a> {
 }
 
 pub(crate) async fn show(viewer: Viewer) -> Response {
-    let (site, slug) = (&viewer.site, viewer.slug());
+    let site = &viewer.site;
+    let slug = viewer.slug();
     let mention = site.mention.as_deref().map_or(slug, |name| name.trim_start_matches('@'));
-    frame::show(&Page {
-        frame: Frame::new(&viewer, "/help", "Help"),
+    layout::render(&Page {
+        layout: Layout::new(&viewer, "/help", "Help"),
         commands: markup::post(&render::help(mention)),
         install_url: site.github.install_page(slug),
         days: site.platform.history.retention.as_secs().div_ceil(24 * 3600),

@@ -6,26 +6,26 @@ use axum::response::Response;
 use nitless_bot::history::{Fates, Kind, Totals, Usage};
 
 use super::scope::{Filter, Scope, sum};
-use crate::chart::{self, Ink, Unit};
-use crate::frame::{self, Frame};
+use crate::chart::{self, Colour, Unit};
+use crate::display::{self, to_f64};
+use crate::error::Result;
+use crate::layout::{self, Layout};
 use crate::markup::Markup;
-use crate::problem::Result;
 use crate::viewer::Viewer;
-use crate::words::{self, real};
 
-const OUTCOMES: [(Kind, Ink); 4] = [
-    (Kind::Reviewed, Ink::Good),
-    (Kind::Partial, Ink::Warning),
-    (Kind::Failed, Ink::Bad),
-    (Kind::Declined, Ink::Muted),
+const OUTCOMES: [(Kind, Colour); 4] = [
+    (Kind::Reviewed, Colour::Good),
+    (Kind::Partial, Colour::Warning),
+    (Kind::Failed, Colour::Bad),
+    (Kind::Declined, Colour::Muted),
 ];
-/// The tables below the charts have the rest.
+/// The most bars in a chart. The table below it has every row.
 const MAX_BARS: usize = 6;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
+    layout: Layout<'a>,
     scope: &'a Scope<'a>,
     all: Totals,
     used: Usage,
@@ -40,20 +40,21 @@ struct Page<'a> {
 
 pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result<Response> {
     let scope = Scope::new(&viewer, filter).await?;
-    let figures = scope.figures().await?;
-    let (all, by_repo) = (figures.all(), &figures.by_repo);
+    let period_totals = scope.period_totals().await?;
+    let all = period_totals.all();
+    let by_repo = &period_totals.by_repo;
     let used = all.used(|_| true);
     let of_day = |day| sum(by_repo.iter().filter_map(|(_, days)| days.get(day)));
     let repositories = by_repo
         .iter()
         .map(|(repo, days)| (repo.name.to_string(), sum(days.values()).used(|_| true)));
     let models = all.usage.keys().map(|model| (model.clone(), all.used(|it| it == model)));
-    Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/", "Overview"),
+    Ok(layout::render(&Page {
+        layout: Layout::new(&viewer, "/", "Overview"),
         scope: &scope,
         used,
         fates: all.fates_of(|_, _| true),
-        this_month: figures.this_month,
+        this_month: period_totals.this_month,
         budget: viewer.site.budget,
         is_nearly_spent: match viewer.site.budget {
             Some(budget) => viewer.history().is_nearly_spent(budget).await?,
@@ -66,15 +67,16 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     }))
 }
 
-/// Charts are of money, unless no call has a price.
+/// Whether the charts show money. They show tokens if no call has a price.
 fn is_priced(all: Usage) -> bool {
     all.cost_usd > 0.0
 }
 
 fn amount(usage: Usage, all: Usage) -> f64 {
-    if is_priced(all) { usage.cost_usd } else { real(usage.tokens()) }
+    if is_priced(all) { usage.cost_usd } else { to_f64(usage.tokens()) }
 }
 
+/// Drops the rows without calls, and sorts the others by their amount, the largest first.
 fn ranked(rows: impl Iterator<Item = (String, Usage)>, all: Usage) -> Vec<(String, Usage)> {
     let mut rows: Vec<_> = rows.filter(|(_, usage)| usage.calls > 0).collect();
     rows.sort_by(|(_, a), (_, b)| amount(*b, all).total_cmp(&amount(*a, all)));
@@ -107,19 +109,25 @@ impl Page<'_> {
     }
 
     fn unit(&self) -> Unit {
-        if is_priced(self.used) { words::dollars } else { words::compact }
+        if is_priced(self.used) { display::dollars } else { display::compact }
     }
 
     fn reviews_chart(&self) -> Markup {
-        let series = OUTCOMES
-            .map(|(kind, ink)| (ink, self.days.iter().map(|day| real(count(day, kind))).collect()));
-        chart::columns(&self.scope.days, &series, 4.0, words::compact)
+        let series = OUTCOMES.map(|(kind, colour)| {
+            (colour, self.days.iter().map(|day| to_f64(count(day, kind))).collect())
+        });
+        chart::columns(&self.scope.days, &series, 4.0, display::compact)
     }
 
     fn spend_chart(&self) -> Markup {
         let amounts = self.days.iter().map(|day| amount(day.used(|_| true), self.used));
-        let least = if is_priced(self.used) { 0.004 } else { 4.0 };
-        chart::columns(&self.scope.days, &[(Ink::Accent, amounts.collect())], least, self.unit())
+        let min_top = if is_priced(self.used) { 0.004 } else { 4.0 };
+        chart::columns(
+            &self.scope.days,
+            &[(Colour::Accent, amounts.collect())],
+            min_top,
+            self.unit(),
+        )
     }
 
     fn bars(&self, rows: &[(String, Usage)]) -> Markup {

@@ -1,4 +1,4 @@
-//! One pull request: whether its head was reviewed, why not, and the way to a draft.
+//! The page of one pull request: whether its head was reviewed, why not, and a form to start a draft.
 
 use askama::Template;
 use axum::extract::{Path, Query};
@@ -9,18 +9,18 @@ use nitless_forge::{ForgeError, InstalledRepo, PullNumber, PullRequest, PullStat
 use serde::Deserialize;
 
 use super::reviews::Row;
-use crate::frame::{self, Frame};
-use crate::problem::{Problem, Result};
+use crate::error::{PageError, Result};
+use crate::layout::{self, Layout};
 use crate::session::random;
 use crate::viewer::{Submission, Viewer};
-use crate::{markup, words};
+use crate::{display, markup};
 
 const MAX_REVIEWS: usize = 50;
 
-type Address = Path<(String, String, u64)>;
+type PullPath = Path<(String, String, u64)>;
 
 #[derive(Deserialize)]
-pub(crate) struct Lookup {
+pub(crate) struct LookupQuery {
     #[serde(default)]
     url: String,
 }
@@ -28,18 +28,18 @@ pub(crate) struct Lookup {
 #[derive(Template)]
 #[template(path = "pull.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
+    layout: Layout<'a>,
     repo: &'a InstalledRepo,
     pull: PullRequest,
     standing: Standing,
     rows: Vec<Row<'a>>,
-    /// Why its newest review fell short, if it did.
+    /// Why the newest review is partial, failed or declined, if it is.
     cause: Option<String>,
     can_write: bool,
 }
 
 impl Page<'_> {
-    /// The review of the head that it has now.
+    /// The review of the pull request's present head commit.
     fn current(&self) -> Option<&Row<'_>> {
         let (id, _) = self.standing.current.as_ref().filter(|(_, head)| *head == self.pull.head)?;
         self.rows.iter().find(|row| row.review.id == *id)
@@ -50,35 +50,38 @@ impl Page<'_> {
     }
 }
 
-/// Takes a pull request's address, or `owner/name#7`.
-pub(crate) async fn find(viewer: Viewer, Query(Lookup { url }): Query<Lookup>) -> Result<Redirect> {
-    let short = |(repo, number): (&str, &str)| {
+/// Redirects to the page of a pull request, given its URL or `owner/name#7`.
+pub(crate) async fn find(
+    viewer: Viewer,
+    Query(LookupQuery { url }): Query<LookupQuery>,
+) -> Result<Redirect> {
+    let parse_short = |(repo, number): (&str, &str)| {
         Some((repo.parse::<RepoName>().ok()?, PullNumber(number.parse().ok()?)))
     };
-    let (repo, number) = match url.trim().split_once('#').and_then(short) {
+    let (repo, number) = match url.trim().split_once('#').and_then(parse_short) {
         Some(named) => named,
         None => viewer
             .site
             .github
             .parse_pull_url(url.trim())
-            .map_err(|why| Problem::Invalid(format!("{}.", words::label(why))))?,
+            .map_err(|why| PageError::Invalid(format!("{}.", display::label(why))))?,
     };
     Ok(Redirect::to(&format!("/pulls/{repo}/{number}")))
 }
 
-async fn read(viewer: &Viewer, repo: &InstalledRepo, number: u64) -> Result<PullRequest> {
+async fn read_pull(viewer: &Viewer, repo: &InstalledRepo, number: u64) -> Result<PullRequest> {
     viewer.forge(repo).pull_request(PullNumber(number)).await.map_err(|error| match error {
-        ForgeError::NotFound(_) => Problem::NotFound,
+        ForgeError::NotFound(_) => PageError::NotFound,
         other => other.into(),
     })
 }
 
 pub(crate) async fn show(
     mut viewer: Viewer,
-    Path((owner, name, number)): Address,
+    Path((owner, name, number)): PullPath,
 ) -> Result<Response> {
     let repo = &viewer.readable(&owner, &name).await?;
-    let pull = read(&viewer, repo, number).await?;
+    let pull = read_pull(&viewer, repo, number).await?;
     let standing = DashboardActions::new(&viewer.site.platform, repo, number).standing().await?;
     let reviews = viewer.history().of_pull(repo, number, MAX_REVIEWS).await?;
     let mut cause = None;
@@ -87,11 +90,11 @@ pub(crate) async fn show(
         .filter(|it| matches!(it.kind, Kind::Partial | Kind::Failed | Kind::Declined))
     {
         let report =
-            viewer.history().dossier(repo, newest.id).await?.and_then(|dossier| dossier.report);
+            viewer.history().dossier(repo, newest.id).await?.and_then(|detail| detail.report);
         cause = report.and_then(|report| report.cause).or(newest.cause.clone());
     }
-    Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/reviews", format!("{}#{number}", repo.name))
+    Ok(layout::render(&Page {
+        layout: Layout::new(&viewer, "/reviews", format!("{}#{number}", repo.name))
             .live(standing.is_live()),
         repo,
         pull,
@@ -102,15 +105,16 @@ pub(crate) async fn show(
     }))
 }
 
-pub(crate) async fn request(
-    Path((owner, name, number)): Address,
-    sent: Submission,
+pub(crate) async fn start_draft(
+    Path((owner, name, number)): PullPath,
+    submission: Submission,
 ) -> Result<Redirect> {
-    let (repo, Submission { viewer, form }) = (sent.writable(&owner, &name)?, &sent);
-    if read(viewer, repo, number).await?.state != PullState::Open {
-        return Err(Problem::Conflict("This pull request is closed.".into()));
+    let Submission { viewer, form } = &submission;
+    let repo = submission.writable(&owner, &name)?;
+    if read_pull(viewer, repo, number).await?.state != PullState::Open {
+        return Err(PageError::Conflict("This pull request is closed.".into()));
     }
-    let desk = DashboardActions::new(&viewer.site.platform, repo, number);
-    desk.request(form.get("focus").unwrap_or_default(), &random()).await?;
+    let actions = DashboardActions::new(&viewer.site.platform, repo, number);
+    actions.request(form.get("focus").unwrap_or_default(), &random()).await?;
     Ok(Redirect::to(&format!("/pulls/{}/{number}", repo.name)))
 }

@@ -1,4 +1,4 @@
-//! One review: how it went, what it found, and what it left unread.
+//! The page of one review: how it went, what it found, and what it left unread.
 
 use askama::Template;
 use axum::extract::Path;
@@ -12,64 +12,70 @@ use url::Url;
 
 use super::reviews::Row;
 use super::timeline::{self, Step};
-use crate::frame::{self, Frame};
+use crate::display;
+use crate::error::{PageError, Result};
+use crate::layout::{self, Layout};
 use crate::markup::{self, Markup};
-use crate::problem::{Problem, Result};
 use crate::viewer::Viewer;
-use crate::words;
 
 /// The path of a review's page: its repository's owner and name, and its id.
-pub(super) type Address = Path<(String, String, String)>;
+pub(super) type ReviewPath = Path<(String, String, String)>;
 
-pub(super) fn id(text: &str) -> Result<Id> {
-    text.parse().map_err(|()| Problem::NotFound)
+pub(super) fn parse_id(text: &str) -> Result<Id> {
+    text.parse().map_err(|()| PageError::NotFound)
 }
 
 /// A finding, as this viewer may see it.
-struct Shown {
+struct FindingView {
     finding: Finding,
-    /// What has become of it.
+    /// What has happened to the finding since the review.
     fate: Option<Markup>,
-    /// What the model wrote, where a person has changed that.
+    /// The finding as the model wrote it, if a person has changed it.
     original: Option<Finding>,
 }
 
 #[derive(Template)]
 #[template(path = "review.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
+    layout: Layout<'a>,
     row: Row<'a>,
     pull_url: Url,
-    /// What is going on, if this is the pull request's newest review.
+    /// What the service is doing now, if this is the pull request's newest review.
     activity: Option<Activity>,
-    /// Whether a decision on its draft is yet to be carried out.
+    /// Whether a person has decided to publish or discard the draft.
     is_decided: bool,
     can_write: bool,
     steps: Vec<Step>,
     has_more_calls: bool,
     report: Option<Report>,
-    findings: Vec<Shown>,
+    findings: Vec<FindingView>,
 }
 
-pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -> Result<Response> {
-    let (repo, id) = (viewer.readable(&owner, &name).await?, self::id(&id)?);
-    // In this order a review that ends in between still looks live, and its page asks again.
+pub(crate) async fn show(
+    mut viewer: Viewer,
+    Path((owner, name, id)): ReviewPath,
+) -> Result<Response> {
+    let repo = viewer.readable(&owner, &name).await?;
+    let id = parse_id(&id)?;
+    // The state is read before the review. So a review that ends in between still looks live, and its page refreshes.
     let standing =
         DashboardActions::new(&viewer.site.platform, &repo, id.number).standing().await?;
-    let mut dossier = viewer.history().dossier(&repo, id).await?.ok_or(Problem::NotFound)?;
+    let mut detail = viewer.history().dossier(&repo, id).await?.ok_or(PageError::NotFound)?;
     let is_current = standing.current.as_ref().is_some_and(|(current, _)| *current == id);
     let is_live = is_current && standing.is_live();
     let can_write = viewer.can_write(&repo);
 
-    let mut report = dossier.report.take().filter(|_| can_write || !dossier.review.is_private());
+    let may_see_report = can_write || !detail.review.is_private();
+    let mut report = if may_see_report { detail.report.take() } else { None };
     if let Some(report) = &mut report {
-        dossier.edits.reword(report);
+        detail.edits.reword(report);
     }
     let findings = report.iter().flat_map(|report| &report.findings);
-    let findings = findings.filter_map(|finding| shown(finding, &dossier, can_write)).collect();
-    let ReviewDetail { review, calls, edits, .. } = dossier;
-    Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
+    let findings =
+        findings.filter_map(|finding| finding_view(finding, &detail, can_write)).collect();
+    let ReviewDetail { review, calls, edits, .. } = detail;
+    Ok(layout::render(&Page {
+        layout: Layout::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
             .live(is_live),
         pull_url: viewer.pull_page(&repo, id.number),
         activity: is_current.then_some(standing.activity),
@@ -83,16 +89,17 @@ pub(crate) async fn show(mut viewer: Viewer, Path((owner, name, id)): Address) -
     }))
 }
 
-/// What was discarded from a draft, or reworded in it, is for writers alone.
-fn shown(original: &Finding, dossier: &ReviewDetail, can_write: bool) -> Option<Shown> {
-    let (mut finding, edit) = (original.clone(), dossier.edits.findings.get(&original.id));
+/// A finding as a viewer may see it. Only writers see a finding that was discarded from a draft, or its original text.
+fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> Option<FindingView> {
+    let mut finding = original.clone();
+    let edit = detail.edits.findings.get(&original.id);
     if let Some(edit) = edit {
         edit.reword(&mut finding);
     }
     let fate = match edit.and_then(|edit| edit.discarded_by.as_ref()) {
         Some(_) if !can_write => return None,
         Some(by) => Some(markup::prose(&format!("Discarded from the draft by `{by}`."))),
-        None => dossier
+        None => detail
             .statuses
             .get(&finding.id)
             .map(render::fate)
@@ -100,5 +107,9 @@ fn shown(original: &Finding, dossier: &ReviewDetail, can_write: bool) -> Option<
             .map(|it| markup::post(&it)),
     };
     let is_reworded = (&finding.title, &finding.body) != (&original.title, &original.body);
-    Some(Shown { original: (can_write && is_reworded).then(|| original.clone()), finding, fate })
+    Some(FindingView {
+        original: (can_write && is_reworded).then(|| original.clone()),
+        finding,
+        fate,
+    })
 }

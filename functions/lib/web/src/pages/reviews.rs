@@ -1,4 +1,4 @@
-//! The list of reviews.
+//! The page that lists reviews.
 
 use askama::Template;
 use axum::extract::Query;
@@ -10,15 +10,16 @@ use serde::Deserialize;
 use strum::VariantArray;
 
 use super::scope::{Filter, Scope};
-use crate::frame::{self, Frame};
-use crate::problem::{Problem, Result};
+use crate::display;
+use crate::error::{PageError, Result};
+use crate::layout::{self, Layout};
 use crate::viewer::Viewer;
-use crate::words;
 
 const PAGE_SIZE: usize = 25;
 
+/// The query of the list: the kind of review to show, and the id at which the page starts.
 #[derive(Deserialize)]
-pub(crate) struct Choice {
+pub(crate) struct ListQuery {
     #[serde(default)]
     kind: String,
     #[serde(default)]
@@ -32,7 +33,7 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// Only writers are told what a draft has found.
+    /// Builds a row. Only writers see how many findings a draft has.
     pub(super) fn new(viewer: &Viewer, repo: &'a InstalledRepo, mut review: Review) -> Self {
         let may_have_draft = review.is_private() || review.ended_at.is_none();
         if may_have_draft && !viewer.can_write(repo) {
@@ -42,11 +43,11 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn time(&self) -> String {
-        let time = self.review.ended_at.map(|end| words::between(self.review.since, end));
-        time.map_or(words::NOTHING.into(), words::duration)
+        let time = self.review.ended_at.map(|end| display::between(self.review.since, end));
+        time.map_or(display::NO_VALUE.into(), display::duration)
     }
 
-    /// Its findings, the most serious first.
+    /// How many findings the review has of each risk, the most serious first.
     pub(super) fn findings(&self) -> Vec<(Risk, usize)> {
         self.review.findings.iter().rev().map(|(risk, count)| (*risk, *count)).collect()
     }
@@ -55,31 +56,32 @@ impl<'a> Row<'a> {
 #[derive(Template)]
 #[template(path = "reviews.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
+    layout: Layout<'a>,
     scope: &'a Scope<'a>,
-    choice: &'a Choice,
+    query: &'a ListQuery,
     kinds: &'static [Kind],
     rows: Vec<Row<'a>>,
     next: Option<Id>,
 }
 
-fn parse<T: std::str::FromStr>(text: &str, name: &str) -> Result<Option<T>> {
-    let parsed = Some(text).filter(|text| !text.is_empty()).map(str::parse).transpose();
-    parsed.map_err(|_| Problem::Invalid(format!("The address names no {name} that there is.")))
+fn parse_optional<T: std::str::FromStr>(text: &str, name: &str) -> Result<Option<T>> {
+    let parsed = (!text.is_empty()).then(|| text.parse()).transpose();
+    parsed.map_err(|_| PageError::Invalid(format!("The address names no {name} that there is.")))
 }
 
 pub(crate) async fn show(
     viewer: Viewer,
     Query(filter): Query<Filter>,
-    Query(choice): Query<Choice>,
+    Query(query): Query<ListQuery>,
 ) -> Result<Response> {
-    let (kind, from) = (parse(&choice.kind, "kind of review")?, parse(&choice.from, "page")?);
+    let kind = parse_optional(&query.kind, "kind of review")?;
+    let from = parse_optional(&query.from, "page")?;
     let scope = Scope::new(&viewer, filter).await?;
     let page = viewer.history().page(&scope.repos, kind, from, PAGE_SIZE).await?;
-    Ok(frame::show(&Page {
-        frame: Frame::new(&viewer, "/reviews", "Reviews"),
+    Ok(layout::render(&Page {
+        layout: Layout::new(&viewer, "/reviews", "Reviews"),
         scope: &scope,
-        choice: &choice,
+        query: &query,
         kinds: Kind::VARIANTS,
         rows: page
             .reviews

@@ -1,39 +1,40 @@
-//! A review's stages and model calls, side by side in time.
+//! The timeline of a review's stages and model calls.
 
 use jiff::Timestamp;
 use nitless_bot::history::{Call, Kind, Review, Usage};
 
-use crate::words::{self, between};
+use crate::display::{self, between};
 
 /// One stage or call.
 pub(super) struct Step {
     pub(super) name: String,
     /// The model, or what went wrong.
     pub(super) note: String,
-    /// Its class in the style sheet.
+    /// The step's class in the style sheet.
     pub(super) class: &'static str,
     pub(super) time: String,
     pub(super) usage: Option<Usage>,
-    /// Where its bar starts and how long that is, in hundredths. None if it lies beyond the review's own time.
+    /// The start and the length of the step's bar, in percent. `None` if the step ends after the timeline.
     pub(super) bar: Option<(f64, f64)>,
 }
 
-/// The steps in their order. `now` is none unless the review is still going on.
+/// A review's steps, in order. `now` is `None` unless the review is still running.
 pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> Vec<Step> {
     let Review { since, started_at, ended_at, published_at, decided, was_draft, .. } = review;
     let call_ends =
         calls.iter().filter_map(|call| Some(call.started_at + call.end.as_ref()?.duration));
-    // A draft can wait for days, which would leave nothing of the other bars.
-    let last = published_at.filter(|_| !was_draft).or(ended_at.filter(|_| *was_draft));
+    // A draft can wait for days. With that wait in the timeline, the other bars would be too short to see.
+    let last = if *was_draft { *ended_at } else { *published_at };
     let last = last.or(now).or(*ended_at).or(call_ends.max()).unwrap_or(*since);
-    let whole = between(*since, last).as_secs_f64().max(0.001);
+    let total_seconds = between(*since, last).as_secs_f64().max(0.001);
     let step = |name: &str, class, from: Timestamp, to: Option<Timestamp>| {
         let end = to.or(now);
-        let place = |at| 100.0 * between(*since, at).as_secs_f64() / whole;
+        let percent_at = |at| 100.0 * between(*since, at).as_secs_f64() / total_seconds;
         let bar = end
             .filter(|end| *end <= last)
-            .map(|end| (place(from).min(99.5), (place(end) - place(from)).max(0.5)));
-        let time = end.map_or(words::NOTHING.into(), |end| words::duration(between(from, end)));
+            .map(|end| (percent_at(from).min(99.5), (percent_at(end) - percent_at(from)).max(0.5)));
+        let time =
+            end.map_or(display::NO_VALUE.into(), |end| display::duration(between(from, end)));
         let class = if to.is_none() && now.is_some() { "open" } else { class };
         Step { name: name.into(), note: String::new(), class, time, usage: None, bar }
     };
@@ -45,30 +46,31 @@ pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> 
             calls.first().map(|call| call.started_at).into_iter().chain(*ended_at).min();
         steps.push(step("Reading the change", "stage", start, first_call));
     }
-    let is_later = |call: &&Call| ended_at.is_some_and(|end| call.started_at > end);
-    let of_call = |call: &Call| {
+    let is_after_review = |call: &&Call| ended_at.is_some_and(|end| call.started_at > end);
+    let call_step = |call: &Call| {
         let end = call.end.as_ref();
         let class = if end.is_some_and(|end| end.error.is_none()) { "call" } else { "lost" };
         let note = match end {
-            Some(end) => end.error.as_ref().map_or(end.model.clone(), words::label),
+            Some(end) => end.error.as_ref().map_or(end.model.clone(), display::label),
             None if now.is_some() => "In flight".into(),
             None => "Its worker died, so its cost is not known".into(),
         };
         let to = end.map(|end| call.started_at + end.duration);
-        let name = format!("{} call", words::label(&call.stage));
+        let name = format!("{} call", display::label(&call.stage));
         Step { note, usage: end.map(|end| end.usage), ..step(&name, class, call.started_at, to) }
     };
-    steps.extend(calls.iter().filter(|call| !is_later(call)).map(of_call));
+    steps.extend(calls.iter().filter(|call| !is_after_review(call)).map(call_step));
 
     let decided_at = decided.as_ref().map(|(_, at)| *at);
-    if let Some(end) = ended_at.filter(|_| *was_draft) {
+    if *was_draft && let Some(end) = *ended_at {
         let note = decided.as_ref().map(|(by, _)| format!("Decided by {by}")).unwrap_or_default();
         steps.push(Step { note, bar: None, ..step("Draft", "stage", end, decided_at) });
     }
-    let is_published = published_at.is_some() || now.is_some() && review.kind != Kind::Draft;
-    if let Some(start) = if *was_draft { decided_at } else { *ended_at }.filter(|_| is_published) {
+    let is_published = published_at.is_some() || (now.is_some() && review.kind != Kind::Draft);
+    let publishing_from = if *was_draft { decided_at } else { *ended_at };
+    if is_published && let Some(start) = publishing_from {
         steps.push(step("Publishing", "stage", start, *published_at));
     }
-    steps.extend(calls.iter().filter(is_later).map(of_call));
+    steps.extend(calls.iter().filter(is_after_review).map(call_step));
     steps
 }

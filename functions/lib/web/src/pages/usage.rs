@@ -9,11 +9,11 @@ use nitless_bot::history::Usage;
 use serde::Serialize;
 use serde_json::json;
 
-use super::scope::{Figures, Filter, Scope};
-use crate::problem::{Problem, Result};
+use super::scope::{Filter, PeriodTotals, Scope};
+use crate::error::{PageError, Result};
 use crate::viewer::Viewer;
 
-/// As JSON, this many stay below the 6 MB that Lambda can answer with.
+/// The most rows in an export. As JSON, they stay below the 6 MB that Lambda can answer with.
 const MAX_ROWS: usize = 15_000;
 
 const COLUMNS: [&str; 11] = [
@@ -40,9 +40,9 @@ struct Row<'a> {
     usage: Usage,
 }
 
-fn rows<'a>(figures: &'a Figures<'_>) -> Result<Vec<Row<'a>>> {
+fn rows<'a>(period_totals: &'a PeriodTotals<'_>) -> Result<Vec<Row<'a>>> {
     let mut rows = Vec::new();
-    for (repo, days) in &figures.by_repo {
+    for (repo, days) in &period_totals.by_repo {
         for (&date, totals) in days {
             for (model, stages) in &totals.usage {
                 let repository = repo.name.as_str();
@@ -58,7 +58,7 @@ fn rows<'a>(figures: &'a Figures<'_>) -> Result<Vec<Row<'a>>> {
     }
     if rows.len() > MAX_ROWS {
         let why = format!("That is over {MAX_ROWS} rows. Choose fewer days, or one repository.");
-        return Err(Problem::Invalid(why));
+        return Err(PageError::Invalid(why));
     }
     rows.sort_by_key(|row| row.date);
     Ok(rows)
@@ -66,8 +66,8 @@ fn rows<'a>(figures: &'a Figures<'_>) -> Result<Vec<Row<'a>>> {
 
 pub(crate) async fn json(viewer: Viewer, Query(filter): Query<Filter>) -> Result<Response> {
     let scope = Scope::new(&viewer, filter).await?;
-    let figures = scope.figures().await?;
-    let all = figures.all();
+    let period_totals = scope.period_totals().await?;
+    let all = period_totals.all();
     Ok(Json(json!({
         "version": 1,
         "from": scope.days[0],
@@ -76,40 +76,33 @@ pub(crate) async fn json(viewer: Viewer, Query(filter): Query<Filter>) -> Result
         "skips": all.skips,
         "total": all.used(|_| true),
         "month": {
-            "spent_usd": figures.this_month.cost_usd,
-            "estimated": figures.this_month.estimated,
+            "spent_usd": period_totals.this_month.cost_usd,
+            "estimated": period_totals.this_month.estimated,
             "budget_usd": viewer.site.budget,
         },
-        "usage": rows(&figures)?,
+        "usage": rows(&period_totals)?,
     }))
     .into_response())
 }
 
 pub(crate) async fn csv(viewer: Viewer, Query(filter): Query<Filter>) -> Result<Response> {
     let scope = Scope::new(&viewer, filter).await?;
-    let figures = scope.figures().await?;
+    let period_totals = scope.period_totals().await?;
     let mut table = csv::Writer::from_writer(Vec::new());
     table.write_record(COLUMNS).expect("memory takes any row");
-    for Row { date, repository, model, stage, usage } in rows(&figures)? {
-        let Usage {
-            calls,
-            input_tokens,
-            cached_input_tokens,
-            output_tokens,
-            cost_usd,
-            unpriced_calls,
-            estimated,
-        } = usage;
-        let counts = (calls, input_tokens, cached_input_tokens, output_tokens);
+    for Row { date, repository, model, stage, usage } in rows(&period_totals)? {
         let row = (
             date,
-            cell(repository),
-            cell(model),
-            cell(stage),
-            counts,
-            format!("{cost_usd:.6}"),
-            unpriced_calls,
-            estimated,
+            escape_cell(repository),
+            escape_cell(model),
+            escape_cell(stage),
+            usage.calls,
+            usage.input_tokens,
+            usage.cached_input_tokens,
+            usage.output_tokens,
+            format!("{:.6}", usage.cost_usd),
+            usage.unpriced_calls,
+            usage.estimated,
         );
         table.serialize(row).expect("memory takes any row");
     }
@@ -119,21 +112,15 @@ pub(crate) async fn csv(viewer: Viewer, Query(filter): Query<Filter>) -> Result<
     Ok((headers, table.into_inner().expect("memory takes any row")).into_response())
 }
 
-/// Text that no spreadsheet takes for a formula. Some split a line at semicolons or tabs, so a cell may
-/// begin after any of those as well.
-fn cell(text: &str) -> String {
-    let guarded = text.split_inclusive([';', '\t', '\r', '\n']).map(|part| {
+/// Escapes text so that no spreadsheet reads it as a formula. Some split a line at semicolons or tabs, so a cell may
+/// also begin after any of those.
+fn escape_cell(text: &str) -> String {
+    let escaped = text.split_inclusive([';', '\t', '\r', '\n']).map(|part| {
         let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
-        format!(
-            "{}{part}",
-            if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
-                "'"
-            } else {
-                ""
-            }
-        )
+        let is_formula = start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        if is_formula { format!("'{part}") } else { part.to_owned() }
     });
-    guarded.collect()
+    escaped.collect()
 }
 
 #[cfg(test)]
@@ -149,7 +136,7 @@ mod tests {
             ("-a/b", "'-a/b"),
             ("a;\"=1\t+2", "a;'\"=1\t'+2"),
         ] {
-            assert_eq!(cell(text), expected);
+            assert_eq!(escape_cell(text), expected);
         }
     }
 }

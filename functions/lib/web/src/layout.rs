@@ -1,4 +1,4 @@
-//! What surrounds every page, and the assets that it names.
+//! The layout that surrounds every page, and the assets that it loads.
 
 use std::sync::LazyLock;
 
@@ -7,25 +7,27 @@ use axum::extract::Path;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 
-use crate::problem::{Problem, Result};
+use crate::error::{PageError, Result};
 use crate::session::hash;
 use crate::viewer::Viewer;
 
+/// Each asset's name, content type and text.
 const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
     ("live.js", "text/javascript; charset=utf-8", include_str!("../assets/live.js")),
     ("style.css", "text/css; charset=utf-8", include_str!("../assets/style.css")),
 ];
 
-/// Part of each asset's address, so that a browser can keep it until it changes.
+/// A hash of the assets. It is part of each asset's URL, so that a browser can cache the asset until it changes.
 pub(crate) static VERSION: LazyLock<String> =
     LazyLock::new(|| hash(&ASSETS.map(|(.., text)| text).concat())[..8].to_owned());
 
-/// The parts of the site, by path.
+/// The path and the name of each link in the navigation bar.
 pub(crate) const SECTIONS: [(&str, &str); 4] =
     [("/", "Overview"), ("/reviews", "Reviews"), ("/findings", "Findings"), ("/help", "Help")];
 
-pub(crate) struct Frame<'a> {
+/// The data for a page's title and navigation bar.
+pub(crate) struct Layout<'a> {
     pub(crate) title: String,
     section: &'static str,
     pub(crate) viewer: Option<&'a Viewer>,
@@ -33,13 +35,13 @@ pub(crate) struct Frame<'a> {
     pub(crate) is_live: bool,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Layout<'a> {
     pub(crate) fn new(viewer: &'a Viewer, section: &'static str, title: impl Into<String>) -> Self {
         Self { title: title.into(), section, viewer: Some(viewer), is_live: false }
     }
 
-    /// One for somebody who need not be signed in.
-    pub(crate) fn bare(title: &str) -> Self {
+    /// The layout for a page that needs no sign-in, and so has no navigation bar.
+    pub(crate) fn anonymous(title: &str) -> Self {
         Self { title: title.into(), section: "", viewer: None, is_live: false }
     }
 
@@ -57,12 +59,12 @@ impl<'a> Frame<'a> {
     }
 }
 
-pub(crate) fn show(page: &impl Template) -> Response {
+pub(crate) fn render(page: &impl Template) -> Response {
     Html(page.render().expect("our templates print only what cannot fail")).into_response()
 }
 
 pub(crate) async fn asset(Path(name): Path<String>) -> Result<Response> {
     let (_, kind, text) =
-        ASSETS.into_iter().find(|(own, ..)| *own == name).ok_or(Problem::NotFound)?;
+        ASSETS.into_iter().find(|(own, ..)| *own == name).ok_or(PageError::NotFound)?;
     Ok(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "public, max-age=31536000")], text).into_response())
 }

@@ -1,4 +1,4 @@
-//! The headers that every answer carries, and the cookies.
+//! The security headers of every response, and cookies.
 
 use std::time::Duration;
 
@@ -9,11 +9,11 @@ use cookie::{Cookie, SameSite};
 
 use crate::Site;
 
-/// Nothing inline runs, and nothing is loaded from or sent to another site.
+/// The content security policy: nothing inline runs, and nothing is loaded from or sent to another site.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub(crate) async fn harden(mut response: Response) -> Response {
+pub(crate) async fn add_security_headers(mut response: Response) -> Response {
     let headers = response.headers_mut();
     for (name, value) in [
         ("content-security-policy", POLICY),
@@ -31,31 +31,33 @@ impl Site {
         self.platform.history.url.as_ref().is_some_and(|root| root.url().scheme() == "https")
     }
 
-    /// With this prefix a browser takes a cookie only from this very host, and not from a neighbour of it.
+    /// A cookie's full name. With the `__Host-` prefix, a browser accepts the cookie only from this exact host, and not
+    /// from another host of the same domain.
     fn cookie_name(&self, name: &str) -> String {
         format!("{}nitless-{name}", if self.is_secure() { "__Host-" } else { "" })
     }
 
     pub(crate) fn cookie(&self, headers: &HeaderMap, name: &str) -> Option<String> {
-        let (name, lines) = (self.cookie_name(name), headers.get_all(COOKIE).into_iter());
+        let name = self.cookie_name(name);
+        let lines = headers.get_all(COOKIE).into_iter();
         let mut all =
             lines.filter_map(|it| it.to_str().ok()).flat_map(Cookie::split_parse_encoded).flatten();
         all.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
     }
 
-    /// The header that sets a cookie for a time. With none, it removes it.
+    /// The header that sets a cookie for `max_age`. A duration of zero removes the cookie.
     pub(crate) fn set_cookie(
         &self,
         name: &str,
         value: &str,
-        lasts: Duration,
+        max_age: Duration,
     ) -> (HeaderName, String) {
         let cookie = Cookie::build((self.cookie_name(name), value))
             .path("/")
             .http_only(true)
             .secure(self.is_secure())
             .same_site(SameSite::Lax)
-            .max_age(lasts.try_into().unwrap_or_default());
+            .max_age(max_age.try_into().unwrap_or_default());
         (SET_COOKIE, cookie.build().encoded().to_string())
     }
 }

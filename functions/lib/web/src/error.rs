@@ -1,4 +1,4 @@
-//! Why a request gets no page of its own, and the page that says so.
+//! The errors of request handlers, and the page that shows them.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -8,28 +8,29 @@ use nitless_core::redact::Redactor;
 use nitless_forge::ForgeError;
 use nitless_store::StoreError;
 
-use crate::frame::{Frame, show};
+use crate::layout::{Layout, render};
 
-pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = PageError> = std::result::Result<T, E>;
 
+/// Why a request failed. Each variant has its own HTTP status and text.
 #[derive(Debug)]
-pub(crate) enum Problem {
-    /// There is no way to sign in.
+pub(crate) enum PageError {
+    /// The dashboard is off, because there is no way to sign in.
     Off,
     /// There is no session. With a path, the browser goes to sign in and then comes back to it.
     SignedOut(Option<String>),
     Forbidden(&'static str),
-    /// It does not exist, or is not this person's to see.
+    /// The page does not exist, or this person may not see it.
     NotFound,
     Invalid(String),
-    /// Things have changed since the page was shown.
+    /// The data has changed since the page was shown.
     Conflict(String),
     Forge(String),
-    /// The cause is in the log.
+    /// An internal error, whose cause is in the log.
     Failed,
 }
 
-impl From<nitless_bot::Error> for Problem {
+impl From<nitless_bot::Error> for PageError {
     fn from(error: nitless_bot::Error) -> Self {
         let cause = std::error::Error::source(&error).map(|cause| format!(": {cause:?}"));
         tracing::error!(
@@ -40,23 +41,23 @@ impl From<nitless_bot::Error> for Problem {
     }
 }
 
-impl From<StoreError> for Problem {
+impl From<StoreError> for PageError {
     fn from(error: StoreError) -> Self {
         nitless_bot::Error::from(error).into()
     }
 }
 
-impl From<ForgeError> for Problem {
+impl From<ForgeError> for PageError {
     fn from(error: ForgeError) -> Self {
         match error {
-            // The person has taken their token back.
+            // The person has revoked their token.
             ForgeError::Unauthorized(_) => Self::SignedOut(None),
             other => Self::Forge(other.to_string()),
         }
     }
 }
 
-impl From<Refusal> for Problem {
+impl From<Refusal> for PageError {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Failed(error) => error.into(),
@@ -69,13 +70,13 @@ impl From<Refusal> for Problem {
 }
 
 #[derive(Template)]
-#[template(path = "problem.html")]
+#[template(path = "error.html")]
 struct Page<'a> {
-    frame: Frame<'a>,
-    problem: &'a Problem,
+    layout: Layout<'a>,
+    error: &'a PageError,
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         let (status, title) = match &self {
             Self::SignedOut(Some(next)) => {
@@ -91,6 +92,6 @@ impl IntoResponse for Problem {
             Self::Forge(_) => (StatusCode::BAD_GATEWAY, "GitHub did not help"),
             Self::Failed => (StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong"),
         };
-        (status, show(&Page { frame: Frame::bare(title), problem: &self })).into_response()
+        (status, render(&Page { layout: Layout::anonymous(title), error: &self })).into_response()
     }
 }

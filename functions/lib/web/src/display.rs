@@ -1,4 +1,4 @@
-//! Numbers, times and names, as the pages write them.
+//! Formats numbers, times and names for the pages.
 
 use std::borrow::Borrow;
 use std::fmt::Display;
@@ -7,14 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_bot::history::{Kind, Usage};
 
-pub(crate) const NOTHING: &str = "–";
+pub(crate) const NO_VALUE: &str = "–";
 
 #[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
-pub(crate) fn real(count: usize) -> f64 {
+pub(crate) fn to_f64(count: usize) -> f64 {
     count as f64
 }
 
-/// A number, with its thousands set apart.
+/// A number with commas between its thousands.
 pub(crate) fn number(count: impl Borrow<usize>) -> String {
     match *count.borrow() {
         small @ 0..1000 => small.to_string(),
@@ -22,12 +22,13 @@ pub(crate) fn number(count: impl Borrow<usize>) -> String {
     }
 }
 
+/// A count with its noun, such as `2 calls`.
 pub(crate) fn counted(count: impl Borrow<usize>, noun: &str) -> String {
     let count = *count.borrow();
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
-/// A large number in a few characters.
+/// A number in a few characters, such as `1.5k`.
 pub(crate) fn compact(amount: f64) -> String {
     let (scaled, unit) = match amount {
         ..1e3 => (amount, ""),
@@ -46,30 +47,30 @@ pub(crate) fn dollars(amount: impl Borrow<f64>) -> String {
     }
 }
 
-/// What the calls that have a price cost. An estimate never shows as exact.
+/// The cost of the calls that have a price, marked if it is an estimate.
 pub(crate) fn spent(usage: impl Borrow<Usage>) -> String {
     let usage = usage.borrow();
     dollars(usage.cost_usd) + if usage.estimated { " (estimated)" } else { "" }
 }
 
-/// What some calls cost. One with no price never shows as free.
+/// The cost of some calls. A call with no price never shows as free.
 pub(crate) fn cost(usage: impl Borrow<Usage>) -> String {
     let Usage { calls, unpriced_calls, cost_usd, .. } = *usage.borrow();
     match unpriced_calls {
-        0 if calls == 0 => NOTHING.into(),
+        0 if calls == 0 => NO_VALUE.into(),
         0 => spent(usage),
         _ if cost_usd > 0.0 => format!("over {}", spent(usage)),
         _ => "no price".into(),
     }
 }
 
-/// A part of a whole, from 0 to 100.
+/// The percentage that `part` is of `whole`.
 pub(crate) fn share(part: impl Borrow<usize>, whole: impl Borrow<usize>) -> f64 {
-    100.0 * real(*part.borrow()) / real((*whole.borrow()).max(1))
+    100.0 * to_f64(*part.borrow()) / to_f64((*whole.borrow()).max(1))
 }
 
 pub(crate) fn percent(part: impl Borrow<usize>, whole: impl Borrow<usize>) -> String {
-    if *whole.borrow() == 0 { NOTHING.into() } else { format!("{:.0}%", share(part, whole)) }
+    if *whole.borrow() == 0 { NO_VALUE.into() } else { format!("{:.0}%", share(part, whole)) }
 }
 
 pub(crate) fn duration(time: impl Borrow<Duration>) -> String {
@@ -83,19 +84,21 @@ pub(crate) fn duration(time: impl Borrow<Duration>) -> String {
     }
 }
 
-/// The time from one moment to another, or none if the other comes first.
+/// The time from `from` to `to`, or zero if `to` is earlier.
 pub(crate) fn between(from: Timestamp, to: Timestamp) -> Duration {
     to.duration_since(from).try_into().unwrap_or_default()
 }
 
-pub(crate) fn moment(at: impl Borrow<Timestamp>) -> String {
+pub(crate) fn timestamp(at: impl Borrow<Timestamp>) -> String {
     at.borrow().strftime("%-d %b %Y, %H:%M UTC").to_string()
 }
 
-/// A name of ours such as `ignored_author`, as the start of a sentence.
+/// Turns a name such as `ignored_author` into a label such as "Ignored author".
 pub(crate) fn label(name: impl Display) -> String {
     let mut label = name.to_string().replace("wont_", "won't_").replace('_', " ");
-    label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    if let Some(first) = label.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
     label
 }
 
@@ -110,7 +113,7 @@ mod tests {
     #[test]
     fn a_call_with_no_price_never_looks_free() {
         for (calls, unpriced_calls, cost_usd, expected) in [
-            (0, 0, 0.0, NOTHING),
+            (0, 0, 0.0, NO_VALUE),
             (1, 0, 0.0, "$0"),
             (1, 0, 0.00001, "under $0.0001"),
             (1, 0, 0.025, "$0.025"),
