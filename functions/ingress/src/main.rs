@@ -30,7 +30,7 @@ async fn run(function: Function) -> anyhow::Result<()> {
     lambda_http::run(handler).await.map_err(anyhow::Error::from_boxed)
 }
 
-/// The endpoint, or what to answer while it has no secret.
+/// Builds the webhook endpoint. While there is no webhook secret, the inner error is the message to answer with.
 fn ingress(function: &Function) -> anyhow::Result<Result<Ingress, String>> {
     let mut problems = Problems::default();
     let log_level = TelemetrySettings::read(&function.sources, &mut problems).log_level;

@@ -21,7 +21,7 @@ use self::attributes::{Attributes, DUE_PARTITION, number, text};
 /// The sparse index of the items that have a `due_at`. It holds their keys only.
 const DUE_INDEX: &str = "due";
 
-/// The stack's table.
+/// A [`Store`] on the stack's DynamoDB table.
 pub struct DynamoStore {
     client: Client,
     table: String,
@@ -33,11 +33,15 @@ impl DynamoStore {
         Self { client: Client::new(config), table }
     }
 
-    fn step(&self, action: &Action, revision: &Revision) -> Result<TransactWriteItem, BuildError> {
-        let (condition, values) = expression(&action.condition).unzip();
-        let step = TransactWriteItem::builder();
-        let step = match &action.change {
-            Change::Put(content) => step.put(
+    fn transaction_item(
+        &self,
+        action: &Action,
+        revision: &Revision,
+    ) -> Result<TransactWriteItem, BuildError> {
+        let (condition, values) = condition_expression(&action.condition).unzip();
+        let builder = TransactWriteItem::builder();
+        let builder = match &action.change {
+            Change::Put(content) => builder.put(
                 Put::builder()
                     .table_name(&self.table)
                     .set_item(Some(attributes::of_item(&action.key, revision, content)))
@@ -45,7 +49,7 @@ impl DynamoStore {
                     .set_expression_attribute_values(values)
                     .build()?,
             ),
-            Change::Delete => step.delete(
+            Change::Delete => builder.delete(
                 Delete::builder()
                     .table_name(&self.table)
                     .set_key(Some(attributes::of_key(&action.key)))
@@ -54,7 +58,7 @@ impl DynamoStore {
                     .build()?,
             ),
         };
-        Ok(step.build())
+        Ok(builder.build())
     }
 }
 
@@ -72,26 +76,31 @@ impl Store for DynamoStore {
         Ok(found.map(attributes::to_item).transpose()?.filter(is_live))
     }
 
-    // Even one action goes as a transaction, for the sake of its idempotency token. When an answer
-    // is lost the SDK sends the request again with the same token, and DynamoDB replies that it
-    // succeeded. A plain put would instead fail its condition against its own first try.
+    // Even one action is sent as a transaction, because a transaction has an idempotency token. When an answer is lost,
+    // the SDK sends the request again with the same token, and DynamoDB replies that it succeeded. A plain put would
+    // instead fail its condition against its own first try.
     async fn write(&self, actions: Vec<Action>) -> Result<Revision, StoreError> {
         check_write(&actions)?;
         let revision = Revision::fresh();
         if actions.is_empty() {
             return Ok(revision);
         }
-        let steps: Result<_, _> = actions.iter().map(|it| self.step(it, &revision)).collect();
-        let steps = steps.map_err(StoreError::failed)?;
-        let request = self.client.transact_write_items().set_transact_items(Some(steps));
+        let items: Result<_, _> =
+            actions.iter().map(|it| self.transaction_item(it, &revision)).collect();
+        let items = items.map_err(StoreError::failed)?;
+        let request = self.client.transact_write_items().set_transact_items(Some(items));
 
-        let pauses = ExponentialBuilder::new()
+        let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(20))
             .with_max_times(6)
             .with_jitter();
-        let written = (|| request.clone().send()).retry(pauses).when(was_crowded_out).await;
+        let written = (|| request.clone().send()).retry(backoff).when(is_contention).await;
         written.map(|_| revision).map_err(|error| {
-            match actions.into_iter().zip(reasons(&error)).find(|(_, why)| *why == LOST) {
+            match actions
+                .into_iter()
+                .zip(cancellation_codes(&error))
+                .find(|(_, why)| *why == CONDITION_FAILED)
+            {
                 Some((action, _)) => StoreError::Conflict(action.key),
                 None => StoreError::failed(error),
             }
@@ -127,7 +136,8 @@ impl Store for DynamoStore {
                 .expression_attribute_values(":start", text(&start))
                 .expression_attribute_values(":end", text(&format!("{prefix}{}", char::MAX)))
         };
-        let (mut found, mut items) = (request.into_paginator().items().send(), Vec::new());
+        let mut found = request.into_paginator().items().send();
+        let mut items = Vec::new();
         while items.len() < limit
             && let Some(entry) = found.try_next().await.map_err(StoreError::failed)?
         {
@@ -150,7 +160,7 @@ impl Store for DynamoStore {
         while items.len() < limit
             && let Some(mut entry) = listed.try_next().await.map_err(StoreError::failed)?
         {
-            // The index lags behind the table, so the item itself has the last word.
+            // The index lags behind the table, so the item itself is read and checked.
             let item = self.get(&attributes::take_key(&mut entry)?).await?;
             items.extend(item.filter(|item| item.content.due_at.is_some_and(|at| at <= now)));
         }
@@ -158,12 +168,13 @@ impl Store for DynamoStore {
     }
 }
 
-/// DynamoDB deletes an expired item within days, and serves it until then.
+/// Whether an item has not expired. DynamoDB deletes an expired item within days, and returns it until then.
 fn is_live(item: &Item) -> bool {
     item.content.expires_at.is_none_or(|at| at > Timestamp::now())
 }
 
-fn expression(condition: &Condition) -> Option<(String, Attributes)> {
+/// A condition as DynamoDB's expression, and the values that the expression names.
+fn condition_expression(condition: &Condition) -> Option<(String, Attributes)> {
     let now: (String, AttributeValue) = (":now".into(), number(Timestamp::now().as_second()));
     match condition {
         Condition::Any => None,
@@ -178,10 +189,10 @@ fn expression(condition: &Condition) -> Option<(String, Attributes)> {
     }
 }
 
-const LOST: &str = "ConditionalCheckFailed";
+const CONDITION_FAILED: &str = "ConditionalCheckFailed";
 
 /// Why a transaction was cancelled: a code for each of its actions, in their order.
-fn reasons(error: &SdkError<TransactWriteItemsError>) -> Vec<&str> {
+fn cancellation_codes(error: &SdkError<TransactWriteItemsError>) -> Vec<&str> {
     let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
         error.as_service_error()
     else {
@@ -190,10 +201,10 @@ fn reasons(error: &SdkError<TransactWriteItemsError>) -> Vec<&str> {
     cancelled.cancellation_reasons().iter().map(|why| why.code().unwrap_or_default()).collect()
 }
 
-/// Two transactions that touch an item at the same moment cancel each other whatever their
-/// conditions, and so does throttling. Nothing was written, and the SDK retries neither.
-fn was_crowded_out(error: &SdkError<TransactWriteItemsError>) -> bool {
-    let reasons = reasons(error);
-    !reasons.contains(&LOST)
-        && reasons.iter().any(|why| matches!(*why, "TransactionConflict" | "ThrottlingError"))
+/// Whether a transaction was cancelled only by throttling, or by another that touched an item at the same moment.
+/// Nothing was written, and the SDK retries neither case.
+fn is_contention(error: &SdkError<TransactWriteItemsError>) -> bool {
+    let codes = cancellation_codes(error);
+    !codes.contains(&CONDITION_FAILED)
+        && codes.iter().any(|why| matches!(*why, "TransactionConflict" | "ThrottlingError"))
 }

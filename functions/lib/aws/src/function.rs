@@ -10,7 +10,8 @@ use nitless_telemetry::{CloudWatch, logs};
 
 use crate::{DynamoStore, Inbox, SqsQueue, ssm};
 
-/// Left alone, the SDK waits for ever on a silent connection instead of trying another.
+/// The time limit for one attempt at an AWS request. Without it, the SDK waits for ever on a silent connection instead
+/// of trying another.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
 declare! {
@@ -29,10 +30,10 @@ declare! {
     }
 }
 
-/// What a function has to build its handler from.
+/// A running Lambda function's settings and AWS configuration, from which it builds its handler.
 #[derive(Clone)]
 pub struct Function {
-    /// Its settings: the environment, then SSM.
+    /// The function's settings: the environment first, then SSM.
     pub sources: Sources,
     pub(crate) config: SdkConfig,
     stack: StackSettings,
@@ -58,24 +59,24 @@ impl Function {
         let environment = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let mut sources = Sources::default().then(Origin::Environment, environment);
-        // Any text will do for these settings, so reading them finds no problem.
+        // These settings accept any text, so reading them finds no problem.
         let stack = StackSettings::read(&sources, &mut Problems::default());
         let client = aws_sdk_ssm::Client::new(&config);
         for path in &stack.settings_path {
             let values =
-                ssm::folder(&client, path).await?.into_iter().map(|it| (it.name, it.value));
+                ssm::read_folder(&client, path).await?.into_iter().map(|it| (it.name, it.value));
             sources = sources.then(Origin::Ssm(path.clone()), values);
         }
         Ok(Self { sources, config, stack })
     }
 
-    /// What a function says while it lacks what `nitless setup` stores.
+    /// The message to give until `nitless setup` has stored the function's settings.
     pub fn not_set_up(&self) -> String {
         let stack = self.stack.name.as_deref().unwrap_or("NAME");
         format!("Nitless is not set up yet: run `nitless setup --stack {stack}`")
     }
 
-    /// The table.
+    /// The store on the stack's table.
     pub fn store(&self, problems: &mut Problems) -> Option<DynamoStore> {
         let table = problems.require("TABLE_NAME", self.stack.table.clone())?;
         Some(DynamoStore::new(&self.config, table))
@@ -87,13 +88,13 @@ impl Function {
         Some(SqsQueue::new(&self.config, events, self.stack.work_queue.clone()))
     }
 
-    /// The queue that control is fed from.
+    /// The receiving side of the events queue, which control reads.
     pub fn events_inbox(&self, problems: &mut Problems) -> Option<Inbox> {
         let url = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
         Some(Inbox::new(&self.config, url))
     }
 
-    /// The queue that review is fed from.
+    /// The receiving side of the work queue, which review reads.
     pub fn work_inbox(&self, problems: &mut Problems) -> Option<Inbox> {
         let url = problems.require("WORK_QUEUE_URL", self.stack.work_queue.clone())?;
         Some(Inbox::new(&self.config, url))
@@ -104,8 +105,8 @@ impl Function {
         Some(CloudWatch { stack: problems.require("STACK_NAME", self.stack.name.clone())? })
     }
 
-    /// Records each secret among `settings` that lies in a shared folder. There it would be within
-    /// reach of a function that must not have it, and everything would still seem to work.
+    /// Records a problem for each secret among `settings` that is in a shared SSM folder. There a function that must
+    /// not have it could read it, and everything would still seem to work.
     pub fn refuse_shared_secrets(&self, settings: &[Declaration], problems: &mut Problems) {
         for secret in settings.iter().filter(|setting| setting.secret) {
             if let Some((_, Origin::Ssm(path))) = self.sources.get(secret.name)
@@ -128,7 +129,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_may_lie_only_in_the_functions_own_folder() {
+    fn a_secret_is_allowed_only_in_the_functions_own_folder() {
         for (folder, allowed) in [("/app/own", true), ("/app/shared", false)] {
             let sources = Sources::default()
                 .then(Origin::Environment, [("SETTINGS_PATH", "/app/own,/app/shared")])

@@ -1,16 +1,15 @@
-//! DynamoDB, SQS and SSM adapters, the start that every Lambda function shares, and the stack as its
-//! operator sees it.
+//! Adapters for DynamoDB, SQS and SSM, every Lambda's start-up code, and the CLI's access to a deployed stack.
 
 mod dynamo;
 mod function;
-mod live;
+mod reload;
 mod sqs;
 mod ssm;
 mod stack;
 
 pub use dynamo::DynamoStore;
 pub use function::{Function, start};
-pub use live::Live;
+pub use reload::Live;
 pub use sqs::{Inbox, SqsQueue};
 pub use ssm::Parameter;
-pub use stack::{MAX_PARAMETER_BYTES, Parts, Stack};
+pub use stack::{MAX_PARAMETER_BYTES, Stack, StackResources};

@@ -22,8 +22,8 @@ impl SqsQueue {
         Self { client: Client::new(config), events_url, work_url }
     }
 
-    /// On a standard queue, a message's group keeps one group's backlog from holding up the others.
-    async fn send_to_review(
+    /// Sends a message to the work queue. Its `group` keeps one group's backlog from delaying the others.
+    async fn send_to_work_queue(
         &self,
         group: String,
         body: String,
@@ -34,12 +34,12 @@ impl SqsQueue {
         let seconds = delay.min(MAX_DELAY).as_secs().try_into().map_err(QueueError::new)?;
         let request = self.client.send_message().queue_url(url).delay_seconds(seconds);
         let request = request.message_group_id(group).message_body(body);
-        request.send().await.map(drop).map_err(failure)
+        request.send().await.map(drop).map_err(queue_error)
     }
 }
 
-/// The SDK prints a refusal that it has no type for, such as one by IAM, as a Rust struct.
-fn failure(error: impl ProvideErrorMetadata + Error + Send + Sync + 'static) -> QueueError {
+/// Converts an error of the SDK. The SDK would print an error that it has no type for, such as IAM's, as a Rust struct.
+fn queue_error(error: impl ProvideErrorMetadata + Error + Send + Sync + 'static) -> QueueError {
     match (error.code(), error.message()) {
         (Some(code), Some(message)) => QueueError::new(format!("{code}: {message}")),
         _ => QueueError::new(error),
@@ -56,19 +56,19 @@ impl Queue for SqsQueue {
             .message_group_id(event.group_id())
             .message_deduplication_id(event.dedup_id())
             .message_body(event.encode());
-        request.send().await.map(drop).map_err(failure)
+        request.send().await.map(drop).map_err(queue_error)
     }
 
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
-        self.send_to_review(work.pull.repository_id.to_string(), work.encode(), delay).await
+        self.send_to_work_queue(work.pull.repository_id.to_string(), work.encode(), delay).await
     }
 
     async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError> {
-        self.send_to_review("probe".into(), probe.encode(), Duration::ZERO).await
+        self.send_to_work_queue("probe".into(), probe.encode(), Duration::ZERO).await
     }
 }
 
-/// The queue that a function is fed from.
+/// The receiving side of the SQS queue that invokes a function.
 pub struct Inbox {
     client: Client,
     url: String,
@@ -79,15 +79,15 @@ impl Inbox {
         Self { client: Client::new(config), url }
     }
 
-    /// Has a message that was received come again after a pause, and not after the queue's own
-    /// timeout, which has to be as long as the function's.
-    pub async fn retry(&self, receipt: &str, pause: Duration) -> Result<(), QueueError> {
+    /// Makes a received message come again after `delay`. Otherwise it would come after the queue's own timeout, which
+    /// has to be as long as the function's.
+    pub async fn retry(&self, receipt: &str, delay: Duration) -> Result<(), QueueError> {
         let request = self
             .client
             .change_message_visibility()
             .queue_url(&self.url)
             .receipt_handle(receipt)
-            .visibility_timeout(pause.as_secs().try_into().map_err(QueueError::new)?);
-        request.send().await.map(drop).map_err(failure)
+            .visibility_timeout(delay.as_secs().try_into().map_err(QueueError::new)?);
+        request.send().await.map(drop).map_err(queue_error)
     }
 }

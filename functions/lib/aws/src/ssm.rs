@@ -4,19 +4,19 @@ use anyhow::Context;
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::types::ParameterType;
 
-/// A setting as it is stored. It may be a secret, so it has no `Debug`.
+/// A setting as SSM stores it. It may be a secret, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Parameter {
-    /// The last part of its path.
+    /// The last part of the parameter's path.
     pub name: String,
-    /// Its text, decrypted.
+    /// The parameter's text, decrypted.
     pub value: String,
-    /// Whether it is a `SecureString`.
+    /// Whether the parameter is a `SecureString`.
     pub is_encrypted: bool,
 }
 
-/// Every parameter directly in a folder.
-pub(crate) async fn folder(client: &Client, path: &str) -> anyhow::Result<Vec<Parameter>> {
+/// Reads every parameter that is directly in a folder.
+pub(crate) async fn read_folder(client: &Client, path: &str) -> anyhow::Result<Vec<Parameter>> {
     let request = client.get_parameters_by_path().path(path).with_decryption(true);
     let pages = request.into_paginator().send().try_collect().await;
     let pages = pages.with_context(|| format!("cannot read the settings in SSM under {path}"))?;

@@ -1,4 +1,4 @@
-//! A deployed stack, as its operator reaches it from outside.
+//! Access to a deployed stack from outside, for the operator's commands.
 
 use std::time::Duration;
 
@@ -18,36 +18,36 @@ use crate::ssm::{self, Parameter};
 /// The longest value that SSM takes.
 pub const MAX_PARAMETER_BYTES: usize = 8192;
 
-/// SSM takes only a few writes a second, and a set-up makes several in a row.
+/// How often an AWS request is tried. SSM takes only a few writes a second, and a set-up makes several in a row.
 const ATTEMPTS: u32 = 6;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// What `template.yaml` says of the stack, in the parameter `/NAME/stack`.
+/// The stack's resources, as `template.yaml` lists them in the SSM parameter `/NAME/stack`.
 #[derive(Debug, Clone, Deserialize)]
-pub struct Parts {
+pub struct StackResources {
     /// The root of the HTTP API.
     pub url: Url,
     /// Whether the review function's role may call Bedrock.
     pub bedrock: bool,
     /// The URL of the queue that control reads.
     pub events_queue: String,
-    /// Where its messages end when they keep failing.
+    /// The URL of the queue for events that keep failing.
     pub events_dead_letters: String,
     /// The URL of the queue that review reads.
     pub work_queue: String,
-    /// Where its messages end when they keep failing.
+    /// The URL of the queue for work that keeps failing.
     pub work_dead_letters: String,
     table: String,
 }
 
-/// A stack that exists.
+/// A deployed Nitless stack, with the AWS clients to reach it.
 pub struct Stack {
-    /// Its name in CloudFormation.
+    /// The stack's name in CloudFormation.
     pub name: String,
-    /// The region that it is in.
+    /// The stack's AWS region.
     pub region: String,
-    /// What it is made of.
-    pub parts: Parts,
+    /// The stack's API, queues and table.
+    pub parts: StackResources,
     config: SdkConfig,
     ssm: aws_sdk_ssm::Client,
 }
@@ -60,7 +60,8 @@ impl Stack {
         let config =
             aws_config::from_env().timeout_config(timeouts).retry_config(retries).load().await;
         let region = config.region().context("no AWS region is chosen; set AWS_REGION")?;
-        let (region, ssm) = (region.to_string(), aws_sdk_ssm::Client::new(&config));
+        let region = region.to_string();
+        let ssm = aws_sdk_ssm::Client::new(&config);
 
         let path = format!("/{name}/stack");
         let found = ssm.get_parameter().name(&path).send().await;
@@ -77,17 +78,17 @@ impl Stack {
         Ok(Self { name: name.to_owned(), region, parts, config, ssm })
     }
 
-    /// The path of one of its SSM folders.
+    /// The full path of one of the stack's SSM folders.
     pub fn path(&self, folder: &str) -> String {
         format!("/{}/{folder}", self.name)
     }
 
-    /// The settings in a folder.
+    /// Reads the settings in one of the stack's SSM folders.
     pub async fn read(&self, folder: &str) -> anyhow::Result<Vec<Parameter>> {
-        ssm::folder(&self.ssm, &self.path(folder)).await
+        ssm::read_folder(&self.ssm, &self.path(folder)).await
     }
 
-    /// Stores a setting. One of over 4 KB takes SSM's advanced tier, which is not free.
+    /// Stores a setting. A value of over 4 KB uses SSM's advanced tier, which is not free.
     pub async fn put(&self, folder: &str, parameter: &Parameter) -> anyhow::Result<()> {
         let Parameter { name, value, is_encrypted } = parameter;
         let path = format!("{}/{name}", self.path(folder));
@@ -104,12 +105,12 @@ impl Stack {
         sent.map(drop).with_context(|| format!("cannot remove {path} from SSM"))
     }
 
-    /// Its table.
+    /// The store on the stack's table.
     pub fn store(&self) -> DynamoStore {
         DynamoStore::new(&self.config, self.parts.table.clone())
     }
 
-    /// About how many messages are waiting in one of its queues.
+    /// About how many messages are waiting in the queue with this URL.
     pub async fn waiting(&self, queue: &str) -> anyhow::Result<usize> {
         let name = QueueAttributeName::ApproximateNumberOfMessages;
         let request = aws_sdk_sqs::Client::new(&self.config).get_queue_attributes();

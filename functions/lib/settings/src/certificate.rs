@@ -1,7 +1,7 @@
-//! What to set when a server's certificate is not trusted. Every HTTP client gives the same advice.
+//! The advice that every HTTP client gives when a server's certificate is not trusted.
 
-/// How rustls begins each error about a server's certificate, and says that it trusts no authority.
-const FAULTS: [&str; 2] = ["invalid peer certificate", "No CA certificates"];
+/// Phrases in the errors of rustls: for a server's certificate that is invalid, and for having no trusted authority.
+const CERTIFICATE_ERRORS: [&str; 2] = ["invalid peer certificate", "No CA certificates"];
 
 const ADVICE: &str = if cfg!(target_os = "macos") {
     "if a private authority signed the certificate, add that authority to the keychain"
@@ -10,7 +10,10 @@ const ADVICE: &str = if cfg!(target_os = "macos") {
      PEM file with that authority and the public ones"
 };
 
-/// The innermost `cause` of a failed connection with its fix, if a certificate is at fault.
+/// Adds advice to the innermost `cause` of a failed connection. Returns `None` if it is not about a certificate.
 pub fn explain_certificate_error(cause: &str) -> Option<String> {
-    FAULTS.iter().any(|fault| cause.contains(fault)).then(|| format!("{cause}; {ADVICE}"))
+    CERTIFICATE_ERRORS
+        .iter()
+        .any(|phrase| cause.contains(phrase))
+        .then(|| format!("{cause}; {ADVICE}"))
 }

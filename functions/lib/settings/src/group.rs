@@ -2,7 +2,7 @@
 
 use crate::{Problems, Sources, Value};
 
-/// What is known about a setting before any value is read.
+/// A setting's name, default, kind of value and help.
 #[derive(Debug, Clone, Copy)]
 pub struct Declaration {
     /// The variable's name, such as `AI_TIMEOUT`.
@@ -23,8 +23,8 @@ impl Declaration {
         self.doc.trim()
     }
 
-    /// Reads this setting. A bad value is recorded and the default stands in for it, so that one
-    /// start can name every mistake.
+    /// Reads this setting. A bad value is recorded in `problems` and replaced by the default, so that one start can
+    /// report every mistake.
     #[doc(hidden)]
     pub fn read<T: Value>(&self, sources: &Sources, problems: &mut Problems) -> T {
         if let Some((text, origin)) = sources.get(self.name) {
@@ -93,8 +93,7 @@ macro_rules! declare {
 
         impl Default for $group {
             fn default() -> Self {
-                let (sources, mut problems) = Default::default();
-                <Self as $crate::Group>::read(&sources, &mut problems)
+                <Self as $crate::Group>::read(&Default::default(), &mut Default::default())
             }
         }
     };
@@ -126,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn the_first_source_with_a_value_wins_and_empty_means_unset() {
+    fn the_first_source_with_a_non_empty_value_wins() {
         let sources = Sources::default()
             .then(Origin::Environment, [("WAIT", " "), ("CALLS", "2")])
             .then(Origin::File("a.env".into()), [("WAIT", "7"), ("CALLS", "3")]);

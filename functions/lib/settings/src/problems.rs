@@ -7,8 +7,7 @@ use std::fmt;
 pub struct Problems(Vec<(String, String)>);
 
 impl Problems {
-    /// Records a mistake. Later complaints about the same setting usually follow from the first,
-    /// and are dropped.
+    /// Records a mistake. Later mistakes in the same setting usually follow from the first, and are dropped.
     pub fn add(&mut self, name: impl Into<String>, why: impl Into<String>) {
         let name = name.into();
         if !self.0.iter().any(|(known, _)| *known == name) {
@@ -16,10 +15,10 @@ impl Problems {
         }
     }
 
-    /// Records the mistakes in another set of settings, with `whose` after each name.
-    pub fn add_all(&mut self, others: Self, whose: &str) {
+    /// Records the mistakes in another set of settings, with `suffix` after each setting's name.
+    pub fn add_all(&mut self, others: Self, suffix: &str) {
         for (name, why) in others.0 {
-            self.add(name + whose, why);
+            self.add(name + suffix, why);
         }
     }
 
@@ -33,7 +32,7 @@ impl Problems {
         self.0.iter().map(|(name, why)| (name.as_str(), why.as_str()))
     }
 
-    /// Passes a value through, and records its absence.
+    /// Returns `value` unchanged. If it is `None`, records that the setting `name` is required.
     pub fn require<T>(&mut self, name: &str, value: Option<T>) -> Option<T> {
         if value.is_none() {
             self.add(name, "is required");
@@ -46,8 +45,8 @@ impl Problems {
         if self.0.is_empty() { Ok(()) } else { Err(self) }
     }
 
-    /// Gives what was built from the settings, if all of them were right. A builder that returns
-    /// `None` has recorded why.
+    /// Returns the value that was built from the settings, if no mistake was recorded. Code that passes `None` must
+    /// have recorded the reason.
     pub fn finish<T>(self, built: Option<T>) -> Result<T, Self> {
         match built {
             Some(built) if self.0.is_empty() => Ok(built),

@@ -28,12 +28,12 @@ impl fmt::Display for Origin {
     }
 }
 
-/// Raw values by name. It holds secrets, so it has no `Debug`.
+/// The unparsed value of each setting, and where it was set. It holds secrets, so it has no `Debug`.
 #[derive(Default, Clone, PartialEq, Eq)]
 pub struct Sources(HashMap<String, (String, Origin)>);
 
 impl Sources {
-    /// Adds a source that yields to those already added. An empty value counts as unset.
+    /// Adds values with a lower precedence than those already added. An empty value counts as unset.
     #[must_use]
     #[expect(clippy::needless_pass_by_value, reason = "callers build the origin in place")]
     pub fn then(
@@ -50,7 +50,7 @@ impl Sources {
         self
     }
 
-    /// Adds other sources, which yield to these.
+    /// Adds the values of `others`, with a lower precedence than those already added.
     #[must_use]
     pub fn over(mut self, others: &Self) -> Self {
         for (name, value) in &others.0 {
@@ -64,7 +64,7 @@ impl Sources {
         self.0.iter().map(|(name, (_, origin))| (name.as_str(), origin))
     }
 
-    /// The value that wins for a name, and where it was set.
+    /// A setting's value from the source with the highest precedence, and where it was set.
     pub fn get(&self, name: &str) -> Option<(&str, &Origin)> {
         self.0.get(name).map(|(value, origin)| (value.as_str(), origin))
     }

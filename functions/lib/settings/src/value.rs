@@ -97,8 +97,8 @@ impl Value for bool {
     }
 }
 
-/// Keeps every deadline that is computed from a setting far from overflow.
-const LONGEST_DURATION: Duration = Duration::from_hours(24 * 365);
+/// The longest duration that a setting takes. It keeps every deadline that is computed from one far from overflow.
+const MAX_DURATION: Duration = Duration::from_hours(24 * 365);
 
 /// A bare number counts seconds.
 impl Value for Duration {
@@ -112,7 +112,7 @@ impl Value for Duration {
             .map(Self::from_secs)
             .or_else(|_| humantime::parse_duration(&text.to_lowercase()))
             .map_err(|_| mismatch::<Self>(text))?;
-        if duration > LONGEST_DURATION {
+        if duration > MAX_DURATION {
             return Err(format!("`{text}` is longer than a year"));
         }
         Ok(duration)
@@ -151,7 +151,7 @@ impl<T: Value> Value for Vec<T> {
     }
 }
 
-/// An upper bound that users lift by writing 0.
+/// An upper bound. Users write 0 for no bound.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cap(usize);
 
@@ -175,7 +175,7 @@ impl Cap {
         (self != Self::NONE).then_some(self.0)
     }
 
-    /// The bound, or a number that no count reaches.
+    /// The bound, or `usize::MAX` if there is none.
     pub const fn or_max(self) -> usize {
         self.0
     }
@@ -231,7 +231,7 @@ impl BaseUrl {
         url
     }
 
-    /// The root itself.
+    /// The root as a `Url`.
     pub fn url(&self) -> &Url {
         &self.0
     }
@@ -286,7 +286,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_value_is_told_what_would_do() {
+    fn an_error_says_which_values_are_accepted() {
         assert_eq!(Mode::parse("hard").unwrap_err(), "`hard` is not one of strict, lenient");
         assert_eq!(f64::parse("NaN").unwrap_err(), "`NaN` is not a number");
         assert_eq!(Duration::parse("9999days").unwrap_err(), "`9999days` is longer than a year");
@@ -298,7 +298,7 @@ mod tests {
     }
 
     #[test]
-    fn a_segment_cannot_leave_its_place_in_the_url() {
+    fn each_joined_segment_is_escaped() {
         let root = BaseUrl::parse("https://host/api/v3/").unwrap();
         assert_eq!(root.join(["a b", "c/d?e"]).as_str(), "https://host/api/v3/a%20b/c%2Fd%3Fe");
     }

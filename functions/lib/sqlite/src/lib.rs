@@ -1,7 +1,7 @@
 //! The store and the queues on one SQLite file.
 //!
-//! [`Database`] is to `nitless serve` what DynamoDB and SQS are to the Lambda stack. Whatever a
-//! call has returned for is on the disk.
+//! `nitless serve` uses [`Database`] where the Lambda stack uses DynamoDB and SQS. When a call returns, its changes are
+//! on the disk.
 
 mod queue;
 mod store;
@@ -14,7 +14,7 @@ pub use queue::{Delivery, Lane, MAX_RECEIVES};
 use rusqlite::{Connection, Transaction};
 use tokio::sync::watch;
 
-/// The layout that this build writes, kept in SQLite's `user_version`.
+/// The version of the schema that this build writes, kept in SQLite's `user_version`.
 const FORMAT: u32 = 1;
 
 /// One SQLite file, as a [`Store`](nitless_store::Store) and a [`Queue`](nitless_events::Queue).
@@ -43,14 +43,14 @@ pub enum DatabaseError {
 impl Database {
     /// Opens the file, and creates it if there is none.
     pub fn open(path: &Path) -> Result<Self, DatabaseError> {
-        Self::over(Connection::open(path)?)
+        Self::from_connection(Connection::open(path)?)
     }
 
-    fn over(mut connection: Connection) -> Result<Self, DatabaseError> {
+    fn from_connection(mut connection: Connection) -> Result<Self, DatabaseError> {
         connection.pragma_update(None, "journal_mode", "WAL")?;
-        // A webhook is answered once its event is committed, so a commit must outlive a power cut.
+        // A webhook is answered once its event is committed, so a commit must survive a power cut.
         connection.pragma_update(None, "synchronous", "FULL")?;
-        // Work messages hold tokens, which should not linger in free pages.
+        // Work messages hold tokens, which should not stay in free pages.
         connection.pragma_update(None, "secure_delete", true)?;
         connection.set_transaction_behavior(rusqlite::TransactionBehavior::Immediate);
 
@@ -68,12 +68,12 @@ impl Database {
         Ok(Self { connection: Arc::new(Mutex::new(connection)), queues_changed })
     }
 
-    /// Frees the room of whatever has expired. No other method's result depends on it.
+    /// Deletes the rows that have expired, to free their space. No other method's result depends on this.
     pub async fn purge(&self) -> Result<(), DatabaseError> {
         self.transact(purge).await
     }
 
-    /// How many messages were given up on, and are still kept.
+    /// How many dead letters are kept. A dead letter is a message that failed too often to be delivered again.
     pub async fn dead_letters(&self) -> Result<u32, DatabaseError> {
         let sql = "SELECT count(*) FROM dead_letters WHERE expires_at > ?";
         self.transact(move |db, now| db.query_one(sql, [now], |row| row.get(0))).await
@@ -86,7 +86,7 @@ impl Database {
     ) -> Result<T, DatabaseError> {
         let connection = Arc::clone(&self.connection);
         tokio::task::spawn_blocking(move || {
-            // A panic rolls its transaction back, which leaves the connection sound.
+            // A panic rolls its transaction back, so the connection can still be used.
             let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
             let transaction = connection.transaction()?;
             let result = run(&transaction, Timestamp::now().as_millisecond())?;
@@ -125,7 +125,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_purge_removes_only_what_has_expired() {
-        let database = Database::over(Connection::open_in_memory().unwrap()).unwrap();
+        let database = Database::from_connection(Connection::open_in_memory().unwrap()).unwrap();
         let items = vec![
             put("gone", Some(Timestamp::UNIX_EPOCH)),
             put("later", Some(Timestamp::MAX)),
@@ -146,7 +146,7 @@ mod tests {
         let connection = Connection::open_in_memory().unwrap();
         connection.pragma_update(None, "user_version", 2).unwrap();
         assert_eq!(
-            Database::over(connection).err().unwrap().to_string(),
+            Database::from_connection(connection).err().unwrap().to_string(),
             "the database has format 2, and this release of Nitless reads up to 1"
         );
     }

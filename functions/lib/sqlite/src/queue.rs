@@ -1,7 +1,7 @@
 //! Both queues, with the parts of SQS's behaviour that their users rely on.
 //!
-//! A received message stays in the table, hidden, until it is acknowledged. If it is not, it comes
-//! back, and meanwhile holds up the later events of its group.
+//! A received message stays in the table, hidden, until it is acknowledged. If it is not, it is delivered again. Until
+//! then it blocks the later events of its group.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub const MAX_RECEIVES: u32 = 10;
 const DEDUP_WINDOW: Duration = Duration::from_mins(5);
 const DEAD_LETTER_RETENTION: Duration = Duration::from_hours(14 * 24);
 /// How often an idle receiver looks for messages whose time has come.
-const POLL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// One of the two queues.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Lane {
     }
 }
 
-/// A message that is in its receiver's hands. It can hold a token, so it has no `Debug`.
+/// A message that has been received and not yet acknowledged. It can hold a token, so it has no `Debug`.
 pub struct Delivery {
     id: i64,
     /// How often the message has been delivered, this time included.
@@ -51,17 +51,19 @@ pub struct Delivery {
 impl Queue for Database {
     async fn send_event(&self, event: &Event) -> Result<(), QueueError> {
         let event = event.clone();
-        self.change(move |db, now| send_event(db, now, &event)).await.map_err(QueueError::new)
+        self.change_queue(move |db, now| send_event(db, now, &event)).await.map_err(QueueError::new)
     }
 
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
         let work = work.clone();
-        self.change(move |db, now| send_work(db, now, &work, delay)).await.map_err(QueueError::new)
+        self.change_queue(move |db, now| send_work(db, now, &work, delay))
+            .await
+            .map_err(QueueError::new)
     }
 
     async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError> {
         let probe = probe.clone();
-        let sent = self.change(move |db, now| send_work(db, now, &probe, Duration::ZERO));
+        let sent = self.change_queue(move |db, now| send_work(db, now, &probe, Duration::ZERO));
         sent.await.map_err(QueueError::new)
     }
 }
@@ -79,27 +81,28 @@ impl Database {
             if let Some(delivery) = received.await? {
                 return Ok(delivery);
             }
-            tokio::time::timeout(POLL, changes.changed()).await.ok();
+            tokio::time::timeout(POLL_INTERVAL, changes.changed()).await.ok();
         }
     }
 
     /// Deletes a message that has been handled.
     pub async fn acknowledge(&self, delivery: Delivery) -> Result<(), DatabaseError> {
-        self.change(move |db, _| acknowledge(db, &delivery)).await
+        self.change_queue(move |db, _| acknowledge(db, &delivery)).await
     }
 
     /// Gives a message back, to be delivered again after `delay`.
     pub async fn retry(&self, delivery: Delivery, delay: Duration) -> Result<(), DatabaseError> {
-        self.change(move |db, now| retry(db, now, &delivery, delay)).await
+        self.change_queue(move |db, now| retry(db, now, &delivery, delay)).await
     }
 
-    /// Gives back every message that was in a receiver's hands. For the start of a process that
-    /// knows it is the only one, so that it need not wait for its predecessor's messages.
+    /// Makes every unacknowledged message deliverable at once. A process that knows it is the only one calls this as it
+    /// starts, so that it need not wait for the messages that the previous process had received.
     pub async fn reclaim(&self) -> Result<(), DatabaseError> {
-        self.change(reclaim).await
+        self.change_queue(reclaim).await
     }
 
-    async fn change(
+    /// Runs a transaction that changes a queue, and wakes the waiting receivers.
+    async fn change_queue(
         &self,
         run: impl FnOnce(&Transaction, i64) -> rusqlite::Result<()> + Send + 'static,
     ) -> Result<(), DatabaseError> {
@@ -177,8 +180,7 @@ fn receive(
     Ok(None)
 }
 
-// Once a message has been delivered again it is the new receiver's, hence the test of `receives`
-// here and in `retry`.
+// A message that has been delivered again belongs to its new receiver. That is why this and `retry` compare `receives`.
 fn acknowledge(db: &Transaction, delivery: &Delivery) -> rusqlite::Result<()> {
     db.execute(
         "DELETE FROM messages WHERE id = ? AND receives = ?",

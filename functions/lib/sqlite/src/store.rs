@@ -25,7 +25,7 @@ impl Store for Database {
         check_write(&actions)?;
         let write = self.transact(move |db, now| {
             for action in &actions {
-                if !holds(db, now, action)? {
+                if !condition_holds(db, now, action)? {
                     return Ok(Err(StoreError::Conflict(action.key.clone())));
                 }
             }
@@ -55,7 +55,7 @@ impl Store for Database {
         );
         self.transact(move |db, now| {
             let parameters = params![now, partition, prefix, start];
-            db.prepare_cached(&sql)?.query_map(parameters, item)?.take(limit).collect()
+            db.prepare_cached(&sql)?.query_map(parameters, to_item)?.take(limit).collect()
         })
         .await
         .map_err(StoreError::failed)
@@ -65,7 +65,7 @@ impl Store for Database {
         let sql = format!("{LIVE_ITEMS} AND due_at <= ?2 ORDER BY due_at");
         let due_by = now.as_millisecond();
         self.transact(move |db, now| {
-            db.prepare_cached(&sql)?.query_map([now, due_by], item)?.take(limit).collect()
+            db.prepare_cached(&sql)?.query_map([now, due_by], to_item)?.take(limit).collect()
         })
         .await
         .map_err(StoreError::failed)
@@ -74,11 +74,11 @@ impl Store for Database {
 
 fn get(db: &Transaction, now: i64, key: &Key) -> rusqlite::Result<Option<Item>> {
     db.prepare_cached(&format!("{LIVE_ITEMS} AND partition = ?2 AND sort = ?3"))?
-        .query_one(params![now, key.partition, key.sort], item)
+        .query_one(params![now, key.partition, key.sort], to_item)
         .optional()
 }
 
-fn holds(db: &Transaction, now: i64, action: &Action) -> rusqlite::Result<bool> {
+fn condition_holds(db: &Transaction, now: i64, action: &Action) -> rusqlite::Result<bool> {
     if action.condition == Condition::Any {
         return Ok(true);
     }
@@ -107,7 +107,7 @@ fn apply(db: &Transaction, action: &Action, revision: &Revision) -> rusqlite::Re
     }
 }
 
-fn item(row: &Row) -> rusqlite::Result<Item> {
+fn to_item(row: &Row) -> rusqlite::Result<Item> {
     let time = |column| {
         let out_of_range = |millis| rusqlite::Error::IntegralValueOutOfRange(column, millis);
         row.get::<_, Option<i64>>(column)?

@@ -1,4 +1,4 @@
-//! What the store holds.
+//! The items that the store holds, and their keys.
 
 use std::fmt;
 
@@ -25,7 +25,7 @@ impl Key {
         Self { partition: partition.into(), sort: sort.into() }
     }
 
-    /// Refuses a key that no item can have.
+    /// Fails if a part of the key is empty or too long.
     pub fn check(&self) -> Result<(), StoreError> {
         if self.sort.is_empty() {
             return Err(StoreError::Refused("a sort key is empty".into()));
@@ -33,7 +33,7 @@ impl Key {
         Self::check_prefix(&self.partition, &self.sort)
     }
 
-    /// Refuses a partition and a prefix that no key can start with.
+    /// Fails if the partition is empty, or if it or the prefix of a sort key is too long.
     pub fn check_prefix(partition: &str, prefix: &str) -> Result<(), StoreError> {
         let why = match (partition.len(), prefix.len()) {
             (0, _) => "a partition key is empty".into(),
@@ -61,7 +61,7 @@ impl fmt::Display for Key {
 pub struct Revision(String);
 
 impl Revision {
-    /// A revision that no item has. For stores: callers get theirs from a read or a write.
+    /// A new random revision. Only a store makes one: callers get theirs from a read or a write.
     pub fn fresh() -> Self {
         Self(Uuid::new_v4().to_string())
     }
@@ -71,7 +71,7 @@ impl Revision {
         Self(text)
     }
 
-    /// The text to save.
+    /// The revision as text, for a store to save.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -82,9 +82,9 @@ impl Revision {
 pub struct Content {
     /// Text that means nothing to the store, of at most [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES).
     pub body: String,
-    /// From when [`Store::due`](crate::Store::due) lists the item. Kept to the millisecond.
+    /// The time from which [`Store::due`](crate::Store::due) lists the item. Kept to the millisecond.
     pub due_at: Option<Timestamp>,
-    /// From when, by the system's clock, the item is gone. Kept to the second.
+    /// The time, by the system's clock, from which the item counts as absent. Kept to the second.
     pub expires_at: Option<Timestamp>,
 }
 
@@ -98,10 +98,10 @@ impl Content {
 /// An item as it was read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
-    /// Where it is.
+    /// The item's address.
     pub key: Key,
-    /// What a later write can make its condition.
+    /// The item's revision, for the [`Condition`](crate::Condition) of a later write.
     pub revision: Revision,
-    /// What was put.
+    /// The item's body and times.
     pub content: Content,
 }

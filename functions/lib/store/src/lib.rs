@@ -1,8 +1,8 @@
 //! The durable key-value store that holds all state.
 //!
-//! The store is dumb on purpose: it keeps opaque text under keys, and changes it atomically on
-//! conditions. What the text means, and every rule about who may write when, belongs to the
-//! caller, so that those rules exist once however many stores there are.
+//! The store is simple on purpose: it keeps opaque text under keys, and changes it atomically on conditions. What the
+//! text means, and every rule about who may write when, belongs to the caller. So those rules exist once, however many
+//! stores there are.
 
 mod item;
 mod write;
@@ -14,14 +14,14 @@ pub use write::{
     Action, Change, Condition, MAX_ACTIONS, MAX_BODY_BYTES, MAX_WRITE_BYTES, check_write,
 };
 
-/// Items by key. An item past its `expires_at` is absent to every method and every condition,
-/// whether or not its bytes are gone yet.
+/// A key-value store. An item past its `expires_at` is absent for every method and every condition, even if its bytes
+/// have not been deleted yet.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Reads an item. It sees every write that has returned.
     async fn get(&self, key: &Key) -> Result<Option<Item>, StoreError>;
 
-    /// Applies all of the actions or none, and returns the revision that each item put now has.
+    /// Applies all of the actions or none, and returns the new revision of the items that were put.
     async fn write(&self, actions: Vec<Action>) -> Result<Revision, StoreError>;
 
     /// Reads every item of a partition whose sort key starts with `prefix`, in the byte order of
@@ -30,8 +30,8 @@ pub trait Store: Send + Sync {
         self.range(partition, prefix, "", usize::MAX).await
     }
 
-    /// The same for the first `limit` of those whose sort key goes on with `from`, or with something
-    /// after it. Its cost does not depend on the rest of the partition.
+    /// Like [`Self::query`], but starts at the sort key `prefix` + `from`, and reads at most `limit` items. Its cost
+    /// does not depend on the rest of the partition.
     async fn range(
         &self,
         partition: &str,
@@ -52,7 +52,7 @@ pub enum StoreError {
     /// again.
     #[error("{0} was changed by another writer")]
     Conflict(Key),
-    /// The request breaks one of the store's limits, and always will.
+    /// The request breaks one of the store's limits, so a retry cannot help.
     #[error("the store refuses this request: {0}")]
     Refused(String),
     /// The store could not be reached, or failed. A write may or may not have been applied.

@@ -1,7 +1,7 @@
 //! The actions that make up one atomic write, and the limits on them.
 //!
-//! The limits are DynamoDB's, less room for a store's own attributes. Every store enforces them,
-//! so what works on one works on all.
+//! The limits are a little below DynamoDB's, to leave room for a store's own attributes. Every store enforces them, so
+//! what works on one works on all.
 
 use std::collections::HashSet;
 
@@ -19,9 +19,9 @@ pub const MAX_WRITE_BYTES: usize = 3_900_000;
 pub struct Action {
     /// The item to change.
     pub key: Key,
-    /// What becomes of it.
+    /// What happens to the item.
     pub change: Change,
-    /// What must be true of it, or the whole write is lost.
+    /// What must be true of the item. If it is not, the whole write fails.
     pub condition: Condition,
 }
 
@@ -37,28 +37,28 @@ impl Action {
     }
 }
 
-/// What becomes of an item.
+/// What an [`Action`] does to an item.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
-    /// It has this content.
+    /// Creates or replaces the item, with this content.
     Put(Content),
-    /// It is gone.
+    /// Removes the item.
     Delete,
 }
 
 /// What must be true of an item for a write to go ahead.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Condition {
-    /// Nothing.
+    /// No condition.
     Any,
     /// There is no such item.
     Absent,
-    /// It is there, with this revision.
+    /// The item exists, with this revision.
     Revision(Revision),
 }
 
 impl Condition {
-    /// The item is still as a read found it: at that revision, or absent.
+    /// The condition that an item is still as a read found it: at the revision `read`, or absent.
     pub fn unchanged(read: Option<Revision>) -> Self {
         read.map_or(Self::Absent, Self::Revision)
     }

@@ -1,37 +1,46 @@
 //! Metrics as log lines in CloudWatch's embedded metric format.
 //!
-//! Each combination of a name and dimensions is billed as a metric of its own, so the repository is
-//! a field that can be searched and no dimension.
+//! Each combination of a name and dimensions is billed as a separate metric. So the repository is a field that can be
+//! searched, and not a dimension.
 
 use std::io::{self, Write};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{Call, Measure, Sink};
+use crate::{Measure, Sink};
 
-/// Writes to standard output, which Lambda hands to CloudWatch.
+/// A [`Sink`] that writes metrics to standard output, which Lambda sends to CloudWatch.
 pub struct CloudWatch {
     /// The dimension that tells one deployment's metrics from another's.
     pub stack: String,
 }
 
-/// A metric's name, unit and value, and its dimension besides the stack.
-type Metric<'a> = (&'static str, &'static str, Value, Option<(&'static str, &'a str)>);
+struct Metric<'a> {
+    name: &'static str,
+    unit: &'static str,
+    value: Value,
+    /// The name and value of the metric's dimension besides the stack.
+    dimension: Option<(&'static str, &'a str)>,
+}
+
+fn metric<'a>(name: &'static str, unit: &'static str, value: impl Into<Value>) -> Metric<'a> {
+    Metric { name, unit, value: value.into(), dimension: None }
+}
 
 impl Sink for CloudWatch {
-    fn record(&self, measure: Measure<'_>) {
+    fn record(&self, measurement: Measure<'_>) {
         // There is nowhere left to report a failure of the log.
-        let _ = writeln!(io::stdout(), "{}", self.line(measure, Timestamp::now()));
+        let _ = writeln!(io::stdout(), "{}", self.line(measurement, Timestamp::now()));
     }
 }
 
 impl CloudWatch {
-    fn line(&self, measure: Measure<'_>, now: Timestamp) -> Value {
-        let (repository, metrics) = metrics(measure);
+    fn line(&self, measurement: Measure<'_>, now: Timestamp) -> Value {
+        let (repository, metrics) = metrics(measurement);
         let mut line = json!({"Stack": self.stack, "repository": repository});
         let mut directives = Vec::new();
-        for (name, unit, value, dimension) in metrics {
+        for Metric { name, unit, value, dimension } in metrics {
             line[name] = value;
             let mut dimensions = vec!["Stack"];
             if let Some((name, value)) = dimension {
@@ -49,41 +58,40 @@ impl CloudWatch {
     }
 }
 
-fn metrics(measure: Measure<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
-    match measure {
+/// The repository that a measurement is about, if any, and its metrics.
+fn metrics(measurement: Measure<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
+    let count_by =
+        |name, dimension| Metric { dimension: Some(dimension), ..metric(name, "Count", 1) };
+    match measurement {
         Measure::Review { repository, outcome, latency } => {
-            let count = ("Reviews", "Count", 1.into(), Some(("Outcome", outcome)));
-            let latency = ("ReviewLatency", "Seconds", latency.as_secs_f64().into(), None);
-            (Some(repository), vec![count, latency])
+            let latency = metric("ReviewLatency", "Seconds", latency.as_secs_f64());
+            (Some(repository), vec![count_by("Reviews", ("Outcome", outcome)), latency])
         }
         Measure::Skip { repository, reason } => {
-            (Some(repository), vec![("Skips", "Count", 1.into(), Some(("Reason", reason)))])
+            (Some(repository), vec![count_by("Skips", ("Reason", reason))])
         }
-        Measure::Call(Call {
-            repository,
-            input_tokens,
-            output_tokens,
-            cost_usd,
-            is_estimated,
-            ..
-        }) => {
+        Measure::Call(call) => {
             let mut metrics = vec![
-                ("InputTokens", "Count", input_tokens.into(), None),
-                ("OutputTokens", "Count", output_tokens.into(), None),
+                metric("InputTokens", "Count", call.input_tokens),
+                metric("OutputTokens", "Count", call.output_tokens),
             ];
-            metrics.extend(cost_usd.map(|cost| ("CostUsd", "None", cost.into(), None)));
-            let guessed = cost_usd.filter(|_| is_estimated);
-            metrics.extend(guessed.map(|cost| ("EstimatedCostUsd", "None", cost.into(), None)));
-            (Some(repository), metrics)
+            if let Some(cost) = call.cost_usd {
+                metrics.push(metric("CostUsd", "None", cost));
+                if call.is_estimated {
+                    metrics.push(metric("EstimatedCostUsd", "None", cost));
+                }
+            }
+            (Some(call.repository), metrics)
         }
-        Measure::Overdue(count) => (None, vec![("Overdue", "Count", count.into(), None)]),
-        Measure::BudgetUsed(share) => (None, vec![("BudgetUsed", "Percent", share.into(), None)]),
+        Measure::Overdue(count) => (None, vec![metric("Overdue", "Count", count)]),
+        Measure::BudgetUsed(share) => (None, vec![metric("BudgetUsed", "Percent", share)]),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Call;
 
     #[test]
     fn a_line_holds_each_metric_and_dimension_that_it_declares() {

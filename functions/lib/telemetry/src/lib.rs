@@ -6,11 +6,11 @@
 pub mod logs;
 
 mod emf;
-mod measure;
+mod measurement;
 mod otlp;
 mod settings;
 
 pub use emf::CloudWatch;
-pub use measure::{Call, Measure, Metrics, Sink};
+pub use measurement::{Call, Measure, Metrics, Sink};
 pub use otlp::Otlp;
 pub use settings::TelemetrySettings;

@@ -14,11 +14,11 @@ static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum LogLevel {
-    /// What needs the operator.
+    /// Only errors that the operator has to act on.
     Error,
-    /// Also what went wrong and was dealt with.
+    /// Also errors that the service has handled.
     Warn,
-    /// Also each step.
+    /// Also each step that the service takes.
     Info,
     /// Also retries and progress.
     Debug,
@@ -26,11 +26,11 @@ pub enum LogLevel {
 
 choice!(LogLevel);
 
-/// Starts the log. A process does this once.
-pub fn start(to: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
+/// Starts logging to the writer `writer`. A process calls this once.
+pub fn start(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let json = fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
-    let json = json.with_writer(to).log_internal_errors(false);
-    let filter = dynamic_filter_fn(|metadata, _| is_wanted(metadata));
+    let json = json.with_writer(writer).log_internal_errors(false);
+    let filter = dynamic_filter_fn(|metadata, _| should_log(metadata));
     tracing_subscriber::registry().with(json.with_filter(filter)).init();
 }
 
@@ -39,9 +39,9 @@ pub fn set_level(level: LogLevel) {
     LEVEL.store(level as u8, Relaxed);
 }
 
-/// Libraries log requests whole at their lower levels, tokens and code included, so only their
-/// warnings pass. Our spans always do, since even an error needs its context.
-fn is_wanted(metadata: &Metadata<'_>) -> bool {
+/// Whether to log a span or an event. At their lower levels libraries log whole requests, with tokens and code, so only
+/// their warnings and errors pass. Our own spans always pass, because even an error needs its context.
+fn should_log(metadata: &Metadata<'_>) -> bool {
     let is_ours =
         ["nitless", "ingress", "worker"].iter().any(|it| metadata.target().starts_with(it));
     if metadata.is_span() {

@@ -21,10 +21,10 @@ use reqwest::redirect;
 use crate::{Call, Measure, Sink, TelemetrySettings};
 
 const NAME: &str = "nitless";
-/// On Lambda the wait for a collector is billed.
+/// How long to wait for the collector. It is short, because Lambda bills the wait.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A connection to a collector. It exports in the background.
+/// A [`Sink`] that exports to an OpenTelemetry collector in the background.
 pub struct Otlp {
     meters: SdkMeterProvider,
     tracers: SdkTracerProvider,
@@ -34,7 +34,7 @@ pub struct Otlp {
 impl Otlp {
     /// The sink that the settings ask for, if any. It makes no request.
     pub fn from_settings(settings: &TelemetrySettings, problems: &mut Problems) -> Option<Self> {
-        let headers = headers(settings.otlp_headers.as_ref().map_or("", Secret::expose));
+        let headers = parse_headers(settings.otlp_headers.as_ref().map_or("", Secret::expose));
         if headers.is_none() {
             problems.add("OTEL_EXPORTER_OTLP_HEADERS", "is not a list of name=value");
         }
@@ -48,7 +48,7 @@ impl Otlp {
         let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
         let client =
             thread::spawn(|| client.build()).join().expect("building a client does not panic")?;
-        // A function's processes come and go, so none of them has a running total to give.
+        // A Lambda function's processes are short-lived, so none has a running total. They export deltas.
         let metrics = MetricExporter::builder()
             .with_http()
             .with_temporality(Temporality::Delta)
@@ -70,15 +70,15 @@ impl Otlp {
         Ok(Self { meter: meters.meter(NAME), meters, tracers })
     }
 
-    fn call(&self, call: Call<'_>) {
+    fn record_call(&self, call: Call<'_>) {
         let mut attributes = vec![
-            text("gen_ai.operation.name", "chat"),
-            text("gen_ai.provider.name", provider_name(call.provider)),
-            text("gen_ai.request.model", call.model),
-            text("nitless.stage", call.stage),
-            text("nitless.repository", call.repository),
+            attribute("gen_ai.operation.name", "chat"),
+            attribute("gen_ai.provider.name", provider_name(call.provider)),
+            attribute("gen_ai.request.model", call.model),
+            attribute("nitless.stage", call.stage),
+            attribute("nitless.repository", call.repository),
         ];
-        attributes.extend(call.error.map(|kind| text("error.type", kind)));
+        attributes.extend(call.error.map(|kind| attribute("error.type", kind)));
         attributes.extend(call.is_estimated.then(|| KeyValue::new("nitless.estimated", true)));
 
         // The conventions give these boundaries: powers of two from 10 ms, and of four from 1.
@@ -89,7 +89,10 @@ impl Otlp {
         let tokens = tokens.with_boundaries((0..14).map(|n| 4_f64.powi(n)).collect()).build();
         let usage = [("input", call.input_tokens), ("output", call.output_tokens)];
         for (kind, count) in usage.into_iter().filter(|(_, count)| *count > 0) {
-            tokens.record(count, &[&attributes[..], &[text("gen_ai.token.type", kind)]].concat());
+            tokens.record(
+                count,
+                &[&attributes[..], &[attribute("gen_ai.token.type", kind)]].concat(),
+            );
         }
         if let Some(cost) = call.cost_usd {
             self.meter
@@ -116,20 +119,24 @@ impl Otlp {
 
 #[async_trait]
 impl Sink for Otlp {
-    fn record(&self, measure: Measure<'_>) {
+    fn record(&self, measurement: Measure<'_>) {
         let meter = &self.meter;
-        match measure {
-            Measure::Call(call) => self.call(call),
+        match measurement {
+            Measure::Call(call) => self.record_call(call),
             Measure::Review { repository, outcome, latency } => {
-                let attributes =
-                    [text("nitless.repository", repository), text("nitless.outcome", outcome)];
+                let attributes = [
+                    attribute("nitless.repository", repository),
+                    attribute("nitless.outcome", outcome),
+                ];
                 meter.u64_counter("nitless.reviews").build().add(1, &attributes);
                 let seconds = meter.f64_histogram("nitless.review.latency").with_unit("s");
                 seconds.build().record(latency.as_secs_f64(), &attributes);
             }
             Measure::Skip { repository, reason } => {
-                let attributes =
-                    [text("nitless.repository", repository), text("nitless.reason", reason)];
+                let attributes = [
+                    attribute("nitless.repository", repository),
+                    attribute("nitless.reason", reason),
+                ];
                 meter.u64_counter("nitless.skips").build().add(1, &attributes);
             }
             Measure::Overdue(count) => {
@@ -142,7 +149,8 @@ impl Sink for Otlp {
     }
 
     async fn flush(&self) {
-        let (meters, tracers) = (self.meters.clone(), self.tracers.clone());
+        let meters = self.meters.clone();
+        let tracers = self.tracers.clone();
         let flush = move || meters.force_flush().and(tracers.force_flush());
         if let Ok(Err(error)) = tokio::task::spawn_blocking(flush).await {
             tracing::warn!(%error, "the OpenTelemetry collector did not take our export");
@@ -150,11 +158,11 @@ impl Sink for Otlp {
     }
 }
 
-fn text(key: &'static str, value: &str) -> KeyValue {
+fn attribute(key: &'static str, value: &str) -> KeyValue {
     KeyValue::new(key, value.to_owned())
 }
 
-/// The conventions' own name for a provider, where it differs from ours.
+/// The name that OpenTelemetry's conventions give a provider. For most providers it is the same as ours.
 fn provider_name(provider: &str) -> &str {
     match provider {
         "azure" => "azure.ai.openai",
@@ -163,7 +171,8 @@ fn provider_name(provider: &str) -> &str {
     }
 }
 
-fn headers(list: &str) -> Option<HashMap<String, String>> {
+/// Parses `name=value,name=value`, with percent-encoded values.
+fn parse_headers(list: &str) -> Option<HashMap<String, String>> {
     let header = |pair: &str| {
         let (name, value) = pair.split_once('=')?;
         Some((name.trim().into(), percent_decode_str(value.trim()).decode_utf8().ok()?.into()))

@@ -28,11 +28,11 @@ fn work() -> Work {
     }
 }
 
-/// Tells a story on an empty database, with the time in the story's hands.
-fn story(tell: impl FnOnce(&Transaction) -> rusqlite::Result<()>) {
+/// Runs a test on an empty database. The test passes the time to each call itself.
+fn with_database(test: impl FnOnce(&Transaction) -> rusqlite::Result<()>) {
     let mut connection = Connection::open_in_memory().unwrap();
     connection.execute_batch(include_str!("../schema.sql")).unwrap();
-    tell(&connection.transaction().unwrap()).unwrap();
+    test(&connection.transaction().unwrap()).unwrap();
 }
 
 fn next(db: &Transaction, now: i64, lane: Lane) -> Option<Delivery> {
@@ -44,8 +44,8 @@ fn id(delivery: &Delivery) -> String {
 }
 
 #[test]
-fn a_pull_request_has_one_event_in_flight_and_holds_up_no_other() {
-    story(|db| {
+fn an_event_in_flight_blocks_only_its_own_pull_request() {
+    with_database(|db| {
         for event in [event("a1", 1), event("a2", 1), event("b1", 2)] {
             send_event(db, 0, &event)?;
         }
@@ -62,7 +62,7 @@ fn a_pull_request_has_one_event_in_flight_and_holds_up_no_other() {
 
 #[test]
 fn a_failed_event_comes_back_before_those_behind_it() {
-    story(|db| {
+    with_database(|db| {
         send_event(db, 0, &event("first", 1))?;
         send_event(db, 0, &event("second", 1))?;
         retry(db, 0, &next(db, 0, Lane::Events).unwrap(), Duration::from_secs(5))?;
@@ -74,7 +74,7 @@ fn a_failed_event_comes_back_before_those_behind_it() {
 
 #[test]
 fn an_unacknowledged_message_passes_to_the_next_receiver() {
-    story(|db| {
+    with_database(|db| {
         send_work(db, 0, &work(), Duration::ZERO)?;
         let overdue = next(db, 0, Lane::Work).unwrap();
         assert!(next(db, 30 * SECOND - 1, Lane::Work).is_none());
@@ -90,7 +90,7 @@ fn an_unacknowledged_message_passes_to_the_next_receiver() {
 
 #[test]
 fn a_repeat_is_dropped_for_five_minutes_even_after_the_first_was_handled() {
-    story(|db| {
+    with_database(|db| {
         send_event(db, 0, &event("a", 1))?;
         acknowledge(db, &next(db, 0, Lane::Events).unwrap())?;
         send_event(db, 299 * SECOND, &event("a", 1))?;
@@ -102,8 +102,8 @@ fn a_repeat_is_dropped_for_five_minutes_even_after_the_first_was_handled() {
 }
 
 #[test]
-fn work_waits_for_its_delay_and_for_no_other_work() {
-    story(|db| {
+fn work_waits_only_for_its_own_delay() {
+    with_database(|db| {
         send_work(db, 0, &work(), Duration::from_hours(1))?;
         send_work(db, 0, &work(), Duration::from_secs(10))?;
         assert!(next(db, 10 * SECOND - 1, Lane::Work).is_none());
@@ -116,8 +116,8 @@ fn work_waits_for_its_delay_and_for_no_other_work() {
 }
 
 #[test]
-fn an_event_that_keeps_failing_is_set_aside_and_frees_its_group() {
-    story(|db| {
+fn an_event_that_keeps_failing_becomes_a_dead_letter() {
+    with_database(|db| {
         send_event(db, 0, &event("poison", 1))?;
         send_event(db, 0, &event("sound", 1))?;
         for _ in 0..MAX_RECEIVES {
@@ -133,8 +133,8 @@ fn an_event_that_keeps_failing_is_set_aside_and_frees_its_group() {
 }
 
 #[test]
-fn reclaiming_returns_what_was_in_flight_and_leaves_delays_alone() {
-    story(|db| {
+fn reclaiming_returns_only_the_messages_in_flight() {
+    with_database(|db| {
         send_work(db, 0, &work(), Duration::ZERO)?;
         send_work(db, 0, &work(), Duration::from_secs(10))?;
         next(db, 0, Lane::Work).unwrap();

@@ -1,27 +1,27 @@
-//! What is measured, and the way to its sinks.
+//! The measurements that the service reports, and the sinks that receive them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-/// One thing that happened.
+/// An event or a level that the service reports as a metric.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Measure<'a> {
     /// A review was published.
     Review {
-        /// As `owner/name`.
+        /// The repository, as `owner/name`.
         repository: &'a str,
-        /// How far it got.
+        /// The review's outcome, such as `reviewed` or `partial`.
         outcome: &'a str,
-        /// From the first sight of its head until its check concluded.
+        /// The time from when the head commit was first seen until its check concluded.
         latency: Duration,
     },
-    /// A head got no review.
+    /// A head commit was not reviewed.
     Skip {
-        /// As `owner/name`.
+        /// The repository, as `owner/name`.
         repository: &'a str,
-        /// Why.
+        /// The reason that it was skipped.
         reason: &'a str,
     },
     /// A model call ended.
@@ -35,35 +35,35 @@ pub enum Measure<'a> {
 /// A model call, its retries included.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Call<'a> {
-    /// As `owner/name`.
+    /// The repository, as `owner/name`.
     pub repository: &'a str,
-    /// What it was for.
+    /// The stage that made the call, such as `review`.
     pub stage: &'a str,
-    /// Who served it.
+    /// The provider that served the call.
     pub provider: &'a str,
     /// The model's name.
     pub model: &'a str,
-    /// How long it took.
+    /// How long the call took.
     pub duration: Duration,
-    /// Its input, cached tokens included.
+    /// Input tokens, cached ones included.
     pub input_tokens: u64,
-    /// Its output, reasoning included.
+    /// Output tokens, reasoning included.
     pub output_tokens: u64,
-    /// What it cost, if the price is known.
+    /// The cost in US dollars, if the price is known.
     pub cost_usd: Option<f64>,
-    /// Whether its tokens and its cost are a guess.
+    /// Whether the tokens and the cost are estimates.
     pub is_estimated: bool,
-    /// The kind of its failure.
+    /// The kind of error, if the call failed.
     pub error: Option<&'a str>,
 }
 
-/// Somewhere that measures go. Its failures are its own to log: they never hold up a review.
+/// A destination for measurements. A sink logs its own failures, so that they never delay a review.
 #[async_trait]
 pub trait Sink: Send + Sync {
-    /// Takes a measure, without waiting for anything.
-    fn record(&self, measure: Measure<'_>);
+    /// Records a measurement, without waiting for anything.
+    fn record(&self, measurement: Measure<'_>);
 
-    /// Sends whatever it has held back.
+    /// Sends the measurements that the sink has buffered.
     async fn flush(&self) {}
 }
 
@@ -72,21 +72,21 @@ pub trait Sink: Send + Sync {
 pub struct Metrics(Vec<Arc<dyn Sink>>);
 
 impl Metrics {
-    /// The same with another sink, if there is one.
+    /// Adds a sink, if `sink` is not `None`.
     #[must_use]
     pub fn and(mut self, sink: Option<impl Sink + 'static>) -> Self {
         self.0.extend(sink.map(|sink| Arc::new(sink) as _));
         self
     }
 
-    /// Gives a measure to each sink.
-    pub fn record(&self, measure: Measure<'_>) {
+    /// Gives a measurement to each sink.
+    pub fn record(&self, measurement: Measure<'_>) {
         for sink in &self.0 {
-            sink.record(measure);
+            sink.record(measurement);
         }
     }
 
-    /// Sends all that is held back, for a process that is about to end or be frozen.
+    /// Sends every buffered measurement. Call it before the process ends or is frozen.
     pub async fn flush(&self) {
         for sink in &self.0 {
             sink.flush().await;

@@ -1,5 +1,4 @@
-//! Keeps a function's handler in step with its settings, so that a rotated secret or a pause needs
-//! no deployment.
+//! Rebuilds a Lambda's handler when its settings change, so that a rotated secret or a pause needs no deployment.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +10,10 @@ use crate::Function;
 
 /// How old the settings may be when an invocation starts.
 const MAX_AGE: Duration = Duration::from_mins(1);
-/// The same while the stack is not set up. Anybody can cause an invocation, so it is not zero.
+/// How old the settings may be while the stack is not set up. Anybody can cause an invocation, so it is not zero.
 const MAX_AGE_BEFORE_SETUP: Duration = Duration::from_secs(1);
 
-/// What `build` has made of the newest valid settings.
+/// A handler of type `T`, which `build` makes again whenever the settings have changed and are valid.
 pub struct Live<T, B> {
     build: B,
     current: Mutex<Current<T>>,
@@ -22,7 +21,7 @@ pub struct Live<T, B> {
 
 struct Current<T> {
     function: Function,
-    /// By the wall clock, which unlike the monotonic one is sure to run while Lambda is frozen.
+    /// When the settings were read. This is the wall clock, because the monotonic one may stop while Lambda is frozen.
     read_at: Timestamp,
     handler: Arc<T>,
 }
@@ -41,12 +40,13 @@ where
         })
     }
 
-    /// The handler for one invocation. Settings that cannot be read or used leave it as it was.
+    /// The handler for one invocation. If the settings cannot be read or are invalid, the earlier handler is kept.
     pub async fn get(&self) -> Arc<T> {
         self.get_within(|_| MAX_AGE).await
     }
 
-    /// The same for a handler that can be built before the set-up, and should not outlive it.
+    /// Like [`Self::get`], but reads the settings much more often while `is_set_up` is false for the handler, so that
+    /// `nitless setup` takes effect at once.
     pub async fn get_once_set_up(&self, is_set_up: impl FnOnce(&T) -> bool) -> Arc<T> {
         self.get_within(|it| if is_set_up(it) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP }).await
     }
