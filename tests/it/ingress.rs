@@ -41,7 +41,7 @@ impl Queue for Recorder {
 }
 
 async fn answer(queue: Arc<Recorder>, delivery: &Delivery) -> (u16, String) {
-    let ingress = Ingress::new(nitless_events::Sender::GitHub(Secret::new(SECRET)), queue);
+    let ingress = Ingress::new(nitless_events::Sender::github(Secret::new(SECRET)), queue);
     let response = ingress.receive(&delivery.headers, &delivery.body).await;
     (response.status().as_u16(), response.into_body())
 }

@@ -171,7 +171,7 @@ impl Scenario {
     /// The webhook endpoint.
     pub fn ingress(&self) -> Ingress {
         let queue = self.platform_of(|roles| &roles.ingress).queue;
-        Ingress::new(Sender::GitHub(Secret::new(SECRET)), queue)
+        Ingress::new(Sender::github(Secret::new(SECRET)), queue)
     }
 
     /// Hands a webhook to ingress, which queues its event.

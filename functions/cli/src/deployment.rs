@@ -8,9 +8,9 @@ mod stack;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use nitless_aws::Stack;
-use nitless_forge::gitea::Gitea;
+use nitless_forge::ForgeKind;
 use nitless_service::{ByRepository, Plan};
 use nitless_settings::{Origin, Problems, Sources};
 
@@ -99,11 +99,12 @@ impl Deployment {
 
     /// Refuses a command that works on a GitHub App, if the forge is another.
     pub(crate) fn require_github(&self, command: &str) -> anyhow::Result<()> {
-        ensure!(
-            !Gitea::is_chosen(&self.sources()),
-            "`nitless {command}` works with a GitHub App, and GITEA_URL is set; see docs/gitea.md"
-        );
-        Ok(())
+        match ForgeKind::from_settings(&self.sources()) {
+            ForgeKind::GitHub => Ok(()),
+            ForgeKind::Gitea => bail!(
+                "`nitless {command}` works with a GitHub App, and GITEA_URL is set; see docs/gitea.md"
+            ),
+        }
     }
 
     /// What its settings are for. Those on this machine may serve the command line alone.

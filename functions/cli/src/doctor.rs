@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::renderer::{AnsiColor, Style};
 use nitless_core::redact::Redactor;
-use nitless_forge::gitea::Gitea;
+use nitless_forge::{Capabilities, ForgeKind};
 
 use crate::config::check::{Checked, Purpose};
 use crate::deployment::{Deployment, Fault, Place};
@@ -92,12 +92,13 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         chart.note("Settings", diagnosis)?;
     }
     let mut may_probe = chart.faults == 0;
-    let is_gitea = Gitea::is_chosen(&deployment.sources());
-    if is_gitea {
-        gitea::check(&deployment, &mut chart).await?;
-    } else {
-        let app = app::check(&deployment, &mut chart).await?;
-        webhook::check(app.as_ref(), &deployment, &mut chart).await?;
+    let forge = ForgeKind::from_settings(&deployment.sources());
+    match forge {
+        ForgeKind::GitHub => {
+            let app = app::check(&deployment, &mut chart).await?;
+            webhook::check(app.as_ref(), &deployment, &mut chart).await?;
+        }
+        ForgeKind::Gitea => gitea::check(&deployment, &mut chart).await?,
     }
     let overrides = checked.plans.as_ref().filter(|plans| plans.has_overrides());
     let mut repos = None;
@@ -112,7 +113,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Some(stack) => may_probe &= storage::check_stack(stack, &mut chart).await?,
         None => storage::check_file(args.data, &mut chart).await?,
     }
-    if !is_gitea {
+    if Capabilities::of(forge).has_sign_in {
         chart.note("Dashboard", dashboard::check(&deployment).await)?;
     }
     match deployment.stack() {
@@ -124,10 +125,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     }
 
     if chart.faults == 0 {
-        terminal::tell(if is_gitea {
-            "Nitless is ready. Gitea's webhook is not checked: try Test Delivery on its page."
-        } else {
-            "Nitless is ready: open a pull request."
+        terminal::tell(match forge {
+            ForgeKind::GitHub => "Nitless is ready: open a pull request.",
+            ForgeKind::Gitea => {
+                "Nitless is ready. Gitea's webhook is not checked: try Test Delivery on its page."
+            }
         });
         return Ok(Exit::Passed);
     }

@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Some(url) => url,
         None => app.hook().await?.context("the App has no webhook URL; give --url")?.url,
     };
-    let service = Endpoint::new(url, Sender::GitHub(secret))?;
+    let service = Endpoint::new(url, Sender::github(secret))?;
 
     let (mut count, mut exit) = (0, Exit::Passed);
     for repo in &repos {

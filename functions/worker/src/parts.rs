@@ -23,9 +23,10 @@ pub(crate) struct NotSetUp(String);
 pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let settings = nitless_service::control_settings(sources, &mut problems);
-    let account = match sources.get("GITHUB_APP_ID").or(sources.get("GITEA_URL")) {
-        Some(_) => nitless_forge::account(sources, &mut problems).map(Ok),
-        None => Some(Err(NotSetUp(function.not_set_up()))),
+    let account = if nitless_forge::has_account_settings(sources) {
+        nitless_forge::account(sources, &mut problems).map(Ok)
+    } else {
+        Some(Err(NotSetUp(function.not_set_up())))
     };
     let aws = platform(function, &mut problems).zip(function.events_inbox(&mut problems));
     let ((settings, account), (platform, inbox)) =

@@ -13,7 +13,7 @@ use super::*;
 /// Sends the webhook of a probe, and lets it go round.
 async fn send_probe(bot: &Scenario, id: u64) {
     let OwnDelivery { headers, body } =
-        OwnDelivery::probe(&Sender::GitHub(Secret::new(SECRET)), id);
+        OwnDelivery::probe(&Sender::github(Secret::new(SECRET)), id);
     pass_probes(&bot.model);
     bot.hear(&Delivery::signed(&headers[1].1, "probe", body)).await;
 }

@@ -9,10 +9,10 @@ use nitless_core::change::{Background, ChangeKind, Content, FileChange};
 use nitless_core::source::{Inventory, SourceError, Visitor};
 use nitless_core::{Change, RepoPath, Source, diff};
 use nitless_forge::{
-    Account, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId, Deliveries, Forge,
-    ForgeError, Host, InlineComment, InstallationId, InstalledRepo, Login, NewCheck, NewReview,
-    Pace, PostedReview, PullNumber, PullRequest, PullState, Pushers, RepoId, RepoName, Result,
-    ReviewEvent, ReviewId, ReviewState, Sha, Totals, WriteLimits,
+    Account, Capabilities, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId,
+    Deliveries, Forge, ForgeError, ForgeKind, Host, InlineComment, InstallationId, InstalledRepo,
+    Login, NewCheck, NewReview, Pace, PostedReview, PullNumber, PullRequest, PullState, Pushers,
+    RepoId, RepoName, Result, ReviewEvent, ReviewId, ReviewState, Sha, Totals, WriteLimits,
 };
 use nitless_settings::Secret;
 use sha2::{Digest, Sha256};
@@ -233,6 +233,10 @@ impl Source for SimForge {
 
 #[async_trait]
 impl Forge for SimForge {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of(ForgeKind::GitHub)
+    }
+
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
         self.read(number, |pull| PullRequest {
             head: pull.shown_head(self.sim.now()),

@@ -285,7 +285,7 @@ impl Sim {
         let sim = self.clone();
         tokio::spawn(async move {
             let queue = sim.platform_of(|roles| &roles.ingress).queue;
-            let ingress = Ingress::new(Sender::GitHub(Secret::new(SECRET)), queue);
+            let ingress = Ingress::new(Sender::github(Secret::new(SECRET)), queue);
             let is_lost = sim.chaos.strikes(2.0) || sim.world().is_cut_off;
             let receive = ingress.receive(&delivery.headers, &delivery.body);
             let answer = if is_lost { None } else { chaos::process(receive).await };

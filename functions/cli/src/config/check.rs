@@ -1,8 +1,8 @@
 //! Finds all that is wrong with a whole set of settings. It makes no request.
 
 use nitless_events::WebhookSettings;
-use nitless_forge::gitea::Gitea;
 use nitless_forge::github::AppSettings;
+use nitless_forge::{Capabilities, ForgeKind};
 use nitless_models::ModelConfig;
 use nitless_service::{ByRepository, Plan};
 use nitless_settings::{Group, Problems, Sources};
@@ -49,9 +49,9 @@ impl Checked {
         for section in SECTIONS {
             (section.check)(sources, &mut problems);
         }
-        let is_gitea = Gitea::is_chosen(sources);
-        if is_gitea && purpose == Purpose::Any {
-            Gitea::from_settings(sources, &mut problems);
+        let has_app = Capabilities::of(ForgeKind::from_settings(sources)).has_app;
+        if !has_app && purpose == Purpose::Any {
+            nitless_forge::host(sources, &mut problems);
         } else if AppSettings::SETTINGS.iter().any(|setting| is_wanted(setting.name)) {
             nitless_forge::account(sources, &mut problems);
         }

@@ -1,8 +1,8 @@
 //! The repositories that a deployment serves, and whether each override names one of them.
 
-use nitless_forge::gitea::{BotUser, Gitea};
+use nitless_forge::gitea::BotUser;
 use nitless_forge::github::App;
-use nitless_forge::{InstallationId, InstalledRepo, RepoId};
+use nitless_forge::{ForgeKind, InstallationId, InstalledRepo, RepoId};
 use nitless_service::{ByRepository, Plan};
 use nitless_settings::Problems;
 
@@ -12,13 +12,16 @@ use crate::deployment::Deployment;
 /// None if the forge does not list them. An earlier check has said why.
 pub(super) async fn list(deployment: &Deployment) -> Option<Vec<InstalledRepo>> {
     let (sources, problems) = (&deployment.sources(), &mut Problems::default());
-    if !Gitea::is_chosen(sources) {
-        return App::from_settings(sources, problems)?.repositories().await.ok();
+    match ForgeKind::from_settings(sources) {
+        ForgeKind::GitHub => App::from_settings(sources, problems)?.repositories().await.ok(),
+        ForgeKind::Gitea => {
+            let listed = BotUser::from_settings(sources, problems)?.repositories().await.ok()?;
+            // Gitea's tokens are tied to neither id.
+            let named =
+                |(name, _)| InstalledRepo { installation: InstallationId(0), id: RepoId(0), name };
+            Some(listed.into_iter().map(named).collect())
+        }
     }
-    let listed = BotUser::from_settings(sources, problems)?.repositories().await.ok()?;
-    // Gitea's tokens are tied to neither id.
-    let named = |(name, _)| InstalledRepo { installation: InstallationId(0), id: RepoId(0), name };
-    Some(listed.into_iter().map(named).collect())
 }
 
 pub(super) fn check_overrides(

@@ -1,7 +1,7 @@
 //! Whether the service can start with its settings, and keeps its secrets as it should.
 
 use nitless_bot::TriggerSettings;
-use nitless_forge::gitea::Gitea;
+use nitless_forge::{Capabilities, ForgeKind};
 use nitless_service::ByRepository;
 use nitless_settings::{Group, Problems};
 
@@ -10,12 +10,11 @@ use crate::config::check::Checked;
 use crate::deployment::Deployment;
 
 pub(super) fn check(deployment: &Deployment, checked: &Checked) -> Vec<Diagnosis> {
-    let is_gitea = Gitea::is_chosen(&deployment.sources());
+    let has_app = Capabilities::of(ForgeKind::from_settings(&deployment.sources())).has_app;
     let wrong = |(name, why): (&str, &str)| {
         let (setting, is_override) =
             name.split_once(' ').map_or((name, false), |_| ("REVIEW_OVERRIDES", true));
-        let is_of_setup =
-            !is_gitea && (setting.starts_with("GITHUB_") || setting.starts_with("AI_"));
+        let is_of_setup = has_app && (setting.starts_with("GITHUB_") || setting.starts_with("AI_"));
         let is_missing = why.starts_with("is required") && is_of_setup && !is_override;
         let command = if is_missing { "setup".into() } else { format!("config set {setting}") };
         faulty(format!("{name} {why}"), format!("run {}", deployment.command(&command)))

@@ -58,7 +58,7 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
     let setup = setup.unwrap_or_default();
 
     let cause =
-        match async { Endpoint::new(url.clone(), Sender::GitHub(secret))?.ping().await }.await {
+        match async { Endpoint::new(url.clone(), Sender::github(secret))?.ping().await }.await {
             Err(error) => {
                 format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
             }

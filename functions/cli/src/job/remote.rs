@@ -14,7 +14,9 @@ use nitless_engine::{Past, Report, Rules};
 use nitless_events::CHECK_NAME;
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
-use nitless_forge::{ExternalRepos, Forge, ForgeError, Host, PullNumber, PullRequest, Refusal};
+use nitless_forge::{
+    ExternalRepos, Forge, ForgeError, ForgeKind, Host, PullNumber, PullRequest, Refusal,
+};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
@@ -54,24 +56,29 @@ impl Remote {
         sources: &mut Sources,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let (forge, repo, number) = if Gitea::is_chosen(sources) {
-            let token = GiteaSettings::read(sources, problems).token;
-            let (token, gitea) =
-                (problems.require("GITEA_TOKEN", token), Gitea::from_settings(sources, problems)?);
-            let (repo, number) =
-                gitea.parse_pull_url(url).map_err(|why| problems.add("--pr", why)).ok()?;
-            (token.map(|token| gitea.forge(repo.clone(), token)), repo, number)
-        } else {
-            let token = TokenSettings::read(sources, problems).token;
-            let (token, github) = (
-                problems.require("GITHUB_TOKEN", token),
-                GitHub::from_settings(sources, problems)?,
-            );
-            let (repo, number) = github
-                .parse_pull_url(url)
-                .map_err(|why| problems.add("--pr", why.to_string()))
-                .ok()?;
-            (token.map(|token| github.user_forge(repo.clone(), token)), repo, number)
+        let (forge, repo, number) = match ForgeKind::from_settings(sources) {
+            ForgeKind::Gitea => {
+                let token = GiteaSettings::read(sources, problems).token;
+                let (token, gitea) = (
+                    problems.require("GITEA_TOKEN", token),
+                    Gitea::from_settings(sources, problems)?,
+                );
+                let (repo, number) =
+                    gitea.parse_pull_url(url).map_err(|why| problems.add("--pr", why)).ok()?;
+                (token.map(|token| gitea.forge(repo.clone(), token)), repo, number)
+            }
+            ForgeKind::GitHub => {
+                let token = TokenSettings::read(sources, problems).token;
+                let (token, github) = (
+                    problems.require("GITHUB_TOKEN", token),
+                    GitHub::from_settings(sources, problems)?,
+                );
+                let (repo, number) = github
+                    .parse_pull_url(url)
+                    .map_err(|why| problems.add("--pr", why.to_string()))
+                    .ok()?;
+                (token.map(|token| github.user_forge(repo.clone(), token)), repo, number)
+            }
         };
         *sources = sources_by_repository(sources, problems).of(&repo.to_string()).clone();
         let verdict = VerdictSettings::read(sources, problems);

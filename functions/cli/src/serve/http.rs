@@ -8,7 +8,7 @@ use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderMap, Response, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use nitless_events::MAX_WEBHOOK_BYTES;
+use nitless_events::{ForgeKind, MAX_WEBHOOK_BYTES};
 use tokio::net::TcpListener;
 use tower::ServiceExt;
 use tracing::error;
@@ -47,9 +47,11 @@ async fn dashboard(State(latest): State<Latest>, request: Request) -> impl IntoR
 /// Serves until a stop is requested, and then finishes the requests that have begun.
 pub(super) async fn serve(listener: TcpListener, latest: Latest, probe: Probe, stop: Stop) {
     let webhook = post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES));
-    let routes = Router::new()
-        .route("/webhook", webhook.clone())
-        .route("/webhook/gitea", webhook)
+    let mut routes = Router::new();
+    for forge in ForgeKind::all() {
+        routes = routes.route(forge.webhook_route(), webhook.clone());
+    }
+    let routes = routes
         .route("/health", get(health).with_state(Arc::new(probe)))
         .fallback(dashboard)
         .with_state(latest);

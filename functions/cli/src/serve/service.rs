@@ -9,9 +9,8 @@ use std::time::Duration;
 use nitless_bot::{Control, ControlSettings, HistorySettings, Platform};
 use nitless_core::redact::Redactor;
 use nitless_events::{Ingress, Sender, WebhookSettings};
-use nitless_forge::gitea::{BotUser, Gitea};
 use nitless_forge::github::{App, AppSettings};
-use nitless_forge::{Account, Host};
+use nitless_forge::{Account, Connection, Host};
 use nitless_service::{ByRepository, Workers};
 use nitless_settings::{Group, Problems, Sources};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
@@ -74,22 +73,14 @@ impl Plan {
     pub(super) fn check(Source { sources, .. }: &Source<'_>) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let sender = WebhookSettings::required_sender(sources, &mut problems);
-        let is_gitea = Gitea::is_chosen(sources);
-        let app = if is_gitea { None } else { App::from_settings(sources, &mut problems) };
-        // The account's connection is shared, with whatever it keeps warm.
-        let forge: Option<(Arc<dyn Host>, Arc<dyn Account>)> = if is_gitea {
-            let user = BotUser::from_settings(sources, &mut problems);
-            user.map(|user| (Arc::new(user.gitea().clone()) as _, Arc::new(user) as _))
-        } else {
-            app.clone().map(|app| (Arc::new(app.github().clone()) as _, Arc::new(app) as _))
-        };
+        let forge = Connection::from_settings(sources, &mut problems);
         let control = nitless_service::control_settings(sources, &mut problems);
         let worker = nitless_service::Plan::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
         let dashboard = nitless_web::Plan::read(sources, &mut problems);
         let history = HistorySettings::read(sources, &mut problems);
-        let (((sender, (host, account)), (control, worker)), dashboard) =
+        let (((sender, Connection { host, account, app }), (control, worker)), dashboard) =
             problems.finish(sender.zip(forge).zip(control.zip(worker)).zip(dashboard))?;
         Ok(Self {
             sender,

@@ -74,7 +74,11 @@ impl Publisher<'_> {
         let posted = self.posted_findings().await?;
         let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
         let (new, files) = (self.report.findings.iter().filter(is_new), self.pull.head_files());
-        let fix = if self.posts.forge.commits_suggestions() { Fix::ToCommit } else { Fix::ToCopy };
+        let fix = if self.posts.forge.capabilities().commits_suggestions {
+            Fix::ToCommit
+        } else {
+            Fix::ToCopy
+        };
         let comments: Vec<_> = new
             .map(|finding| {
                 inline(

@@ -9,7 +9,7 @@ use tracing::field::Empty;
 use tracing::{Instrument, error, info, info_span, warn};
 
 use crate::payload::{self, PayloadError, Reduced};
-use crate::{About, Event, PullRef, Queue, QueueError, gitea, signature};
+use crate::{About, Event, ForgeKind, PullRef, Queue, QueueError, gitea, signature};
 
 /// The largest body that is read. GitHub sends nothing over 25 MB.
 pub const MAX_WEBHOOK_BYTES: usize = 25 * 1024 * 1024;
@@ -34,84 +34,105 @@ impl WebhookSettings {
         problems.require("GITHUB_WEBHOOK_SECRET", settings.secret)
     }
 
-    /// Whose webhooks are taken, by the secret that is set.
+    /// The forge whose webhook secret is set. This is for ingress, which has no other settings of the forge.
     pub fn sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
-        let Self { secret, gitea_secret } = Self::read(sources, problems);
-        if secret.is_some() && gitea_secret.is_some() {
-            problems.add(
-                "GITEA_WEBHOOK_SECRET",
-                "cannot go with GITHUB_WEBHOOK_SECRET: a deployment serves one forge",
-            );
+        let settings = Self::read(sources, problems);
+        let mut senders = ForgeKind::all()
+            .filter_map(|kind| Some(Sender { kind, secret: settings.secret_of(kind)? }));
+        let first = senders.next()?;
+        for other in senders {
+            let (name, first_name) =
+                (other.dialect().secret_setting, first.dialect().secret_setting);
+            problems
+                .add(name, format!("cannot go with {first_name}: a deployment serves one forge"));
         }
-        secret.map(Sender::GitHub).or(gitea_secret.map(Sender::Gitea))
+        Some(first)
     }
 
-    /// The same for settings that name the forge too, with the absence of its secret recorded.
+    /// The forge that the settings select, with its webhook secret. Records a problem if that is not set.
     pub fn required_sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
-        let is_gitea = sources.get("GITEA_URL").is_some();
-        let sender =
-            Self::sender(sources, problems).filter(|it| matches!(it, Sender::Gitea(_)) == is_gitea);
-        problems.require(
-            if is_gitea { "GITEA_WEBHOOK_SECRET" } else { "GITHUB_WEBHOOK_SECRET" },
-            sender,
-        )
+        let kind = ForgeKind::from_settings(sources);
+        let sender = Self::sender(sources, problems).filter(|sender| sender.kind == kind);
+        problems.require(kind.dialect().secret_setting, sender)
+    }
+
+    fn secret_of(&self, kind: ForgeKind) -> Option<Secret> {
+        match kind {
+            ForgeKind::GitHub => self.secret.clone(),
+            ForgeKind::Gitea => self.gitea_secret.clone(),
+        }
     }
 }
 
 /// The forge that sends webhooks, with the secret that it signs them with.
 #[derive(Debug, Clone)]
-pub enum Sender {
-    /// GitHub.
-    GitHub(Secret),
-    /// Gitea or Forgejo. They send GitHub's headers too, so only the route tells them from it.
-    Gitea(Secret),
+pub struct Sender {
+    kind: ForgeKind,
+    secret: Secret,
 }
 
 impl Sender {
-    /// The path that its webhooks go to.
-    pub fn route(&self) -> &'static str {
-        self.parts().0.route
+    /// A GitHub App that signs with `secret`.
+    pub fn github(secret: Secret) -> Self {
+        Self { kind: ForgeKind::GitHub, secret }
     }
 
-    fn parts(&self) -> (&'static Dialect, &Secret) {
+    /// The path that the forge sends its webhooks to.
+    pub fn route(&self) -> &'static str {
+        self.kind.webhook_route()
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.kind.dialect()
+    }
+}
+
+/// How one kind of forge delivers a webhook.
+struct Dialect {
+    /// Gitea sends GitHub's headers too, so only the route tells the two apart.
+    route: &'static str,
+    secret_setting: &'static str,
+    delivery_header: &'static str,
+    event_header: &'static str,
+    signature_header: &'static str,
+    signature_prefix: &'static str,
+    /// What error messages call the place on the forge where the secret is set.
+    secret_owner: &'static str,
+    /// Parses a payload, given the name of its event.
+    parse: fn(&str, &[u8]) -> Reduced,
+}
+
+impl ForgeKind {
+    /// The path that this kind of forge sends its webhooks to.
+    pub fn webhook_route(self) -> &'static str {
+        self.dialect().route
+    }
+
+    fn dialect(self) -> Dialect {
         match self {
-            Self::GitHub(secret) => (&GITHUB, secret),
-            Self::Gitea(secret) => (&GITEA, secret),
+            Self::GitHub => Dialect {
+                route: "/webhook",
+                secret_setting: "GITHUB_WEBHOOK_SECRET",
+                delivery_header: "X-GitHub-Delivery",
+                event_header: "X-GitHub-Event",
+                signature_header: "X-Hub-Signature-256",
+                signature_prefix: "sha256=",
+                secret_owner: "the GitHub App",
+                parse: payload::reduce,
+            },
+            Self::Gitea => Dialect {
+                route: "/webhook/gitea",
+                secret_setting: "GITEA_WEBHOOK_SECRET",
+                delivery_header: "X-Gitea-Delivery",
+                event_header: "X-Gitea-Event-Type",
+                signature_header: "X-Gitea-Signature",
+                signature_prefix: "",
+                secret_owner: "the hook",
+                parse: gitea::reduce,
+            },
         }
     }
 }
-
-/// What a forge calls the parts of a delivery.
-struct Dialect {
-    route: &'static str,
-    delivery: &'static str,
-    event: &'static str,
-    signature: &'static str,
-    signature_prefix: &'static str,
-    /// What has the secret there.
-    hook: &'static str,
-    reduce: fn(&str, &[u8]) -> Reduced,
-}
-
-const GITHUB: Dialect = Dialect {
-    route: "/webhook",
-    delivery: "X-GitHub-Delivery",
-    event: "X-GitHub-Event",
-    signature: "X-Hub-Signature-256",
-    signature_prefix: "sha256=",
-    hook: "the GitHub App",
-    reduce: payload::reduce,
-};
-
-const GITEA: Dialect = Dialect {
-    route: "/webhook/gitea",
-    delivery: "X-Gitea-Delivery",
-    event: "X-Gitea-Event-Type",
-    signature: "X-Gitea-Signature",
-    signature_prefix: "",
-    hook: "the hook",
-    reduce: gitea::reduce,
-};
 
 /// The webhook endpoint, apart from any HTTP framework.
 pub struct Ingress {
@@ -174,7 +195,7 @@ impl Ingress {
     /// Answers one delivery, given its body exactly as it was sent. GitHub does not retry, so an
     /// event that matters gets a 2xx only once the queue has it.
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
-        let delivery = header(headers, self.sender.parts().0.delivery)
+        let delivery = header(headers, self.sender.dialect().delivery_header)
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
         let span = info_span!("webhook", delivery, repository = Empty, pull_request = Empty);
         let outcome = self.enqueue(delivery, headers, body).instrument(span.clone()).await;
@@ -209,19 +230,19 @@ impl Ingress {
         if body.len() > MAX_WEBHOOK_BYTES {
             return Err(Failure::TooLarge);
         }
-        let (dialect, secret) = self.sender.parts();
-        let Dialect { event, signature, signature_prefix, hook, reduce, .. } = *dialect;
-        let claimed = header(headers, signature).filter(|it| !it.is_empty());
-        let claimed = claimed.ok_or(Failure::Unsigned(signature, hook))?;
-        if !signature::is_signed(secret, body, claimed, signature_prefix) {
-            return Err(Failure::WronglySigned(signature, hook));
+        let dialect = self.sender.dialect();
+        let Dialect { event_header, signature_header, secret_owner, .. } = dialect;
+        let claimed = header(headers, signature_header).filter(|it| !it.is_empty());
+        let claimed = claimed.ok_or(Failure::Unsigned(signature_header, secret_owner))?;
+        if !signature::is_signed(&self.sender.secret, body, claimed, dialect.signature_prefix) {
+            return Err(Failure::WronglySigned(signature_header, secret_owner));
         }
-        let reduced = match header(headers, event).ok_or(Failure::Header(event))? {
-            payload::PROBE_EVENT => payload::probe(body),
-            name => reduce(name, body),
+        let about = match header(headers, event_header).ok_or(Failure::Header(event_header))? {
+            payload::PROBE_EVENT => payload::probe(body)?,
+            name => (dialect.parse)(name, body)?,
         };
-        let Some(about) = reduced? else { return Ok(None) };
-        let id = delivery.ok_or(Failure::Header(dialect.delivery))?.to_owned();
+        let Some(about) = about else { return Ok(None) };
+        let id = delivery.ok_or(Failure::Header(dialect.delivery_header))?.to_owned();
         let event = Event { id, push: payload::push_behind(&about, body), about };
         self.queue.send_event(&event).await?;
         Ok(Some(event))
@@ -254,13 +275,13 @@ impl OwnDelivery {
     }
 
     fn signed(sender: &Sender, event: &str, id: &str, body: String) -> Self {
-        let (dialect, secret) = sender.parts();
-        let signature = signature::sign(secret, body.as_bytes(), dialect.signature_prefix);
+        let dialect = sender.dialect();
+        let signature = signature::sign(&sender.secret, body.as_bytes(), dialect.signature_prefix);
         let headers = [
             ("Content-Type", "application/json".to_owned()),
-            (dialect.event, event.to_owned()),
-            (dialect.delivery, id.to_owned()),
-            (dialect.signature, signature),
+            (dialect.event_header, event.to_owned()),
+            (dialect.delivery_header, id.to_owned()),
+            (dialect.signature_header, signature),
         ];
         Self { headers, body }
     }

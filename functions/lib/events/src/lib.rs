@@ -3,6 +3,7 @@
 //! [`Ingress`] turns a signed webhook into an [`Event`] on a [`Queue`], whichever server received
 //! it. This crate knows nothing of reviews, and stays small: it is most of the ingress Lambda.
 
+mod forge_kind;
 mod gitea;
 mod ingress;
 mod message;
@@ -10,6 +11,7 @@ mod payload;
 mod queue;
 mod signature;
 
+pub use forge_kind::ForgeKind;
 pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, Sender, WebhookSettings, unavailable};
 pub use message::{
     About, Action, Cause, Event, Job, Message, MessageError, OldHead, Pass, ProbeWork, PullRef,

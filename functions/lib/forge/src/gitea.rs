@@ -51,11 +51,6 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    /// Whether the settings make it the forge.
-    pub fn is_chosen(sources: &Sources) -> bool {
-        sources.get("GITEA_URL").is_some()
-    }
-
     /// Reads its address, and the limits that it shares with GitHub.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let (url, limits) =

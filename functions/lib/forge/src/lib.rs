@@ -10,11 +10,11 @@ pub mod github;
 
 mod account;
 mod checks;
-mod choice;
 mod discussion;
 mod error;
 mod evidence;
 mod ids;
+mod kind;
 mod neighbours;
 mod posts;
 mod pull_request;
@@ -25,7 +25,6 @@ use std::sync::Arc;
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
 use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
-pub use choice::{account, host};
 pub use discussion::{CommentRef, Discussion, Thread, ThreadPlace, UserComment};
 pub use error::{ForgeError, Refusal};
 pub use evidence::{Upload, Uploads, Workflows};
@@ -33,10 +32,12 @@ pub use ids::{
     ArtifactId, CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId,
     RepoName, ReviewId, Sha,
 };
+pub use kind::{Capabilities, Connection, account, has_account_settings, host};
 pub use neighbours::ExternalRepos;
 use nitless_core::change::Background;
 pub use nitless_core::evidence::FailedCheck;
 use nitless_core::{Change, RepoPath, Source};
+pub use nitless_events::ForgeKind;
 use nitless_settings::Secret;
 pub use posts::{
     Comment, InlineComment, MAX_BODY_CHARS, NewInlineComment, NewReview, PostedReview, ReviewEvent,
@@ -57,6 +58,9 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 /// complete, and oldest first.
 #[async_trait]
 pub trait Forge: Discussion + Workflows {
+    /// What this kind of forge can do.
+    fn capabilities(&self) -> Capabilities;
+
     /// A pull request as it stands now.
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
@@ -109,11 +113,6 @@ pub trait Forge: Discussion + Workflows {
 
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
-
-    /// Whether a comment can hold lines that the forge offers to commit.
-    fn commits_suggestions(&self) -> bool {
-        true
-    }
 
     /// Shows us among a pull request's reviewers for as long as a review is under way, on a forge
     /// whose checks do not show that well enough.

@@ -44,7 +44,7 @@ impl Actor<'_> {
             elapsed,
             is_stale,
             raised,
-            has_comments: posts.forge.commits_suggestions(),
+            has_comments: posts.forge.capabilities().commits_suggestions,
         };
         let comments = answer.comments(to).map(|(suggestion, body)| {
             let Suggestion { path, start_line, line, .. } = suggestion.clone();

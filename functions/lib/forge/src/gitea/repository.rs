@@ -19,9 +19,9 @@ use super::snapshot::Snapshot;
 use super::wire::{self, Branch, is_by};
 use crate::rest::transport::Request;
 use crate::{
-    Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
-    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, PullState, Pushers, RepoName,
-    Result, ReviewId, Sha,
+    Capabilities, Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError,
+    ForgeKind, InlineComment, Login, NewCheck, NewReview, PostedReview, PullNumber, PullRequest,
+    PullState, Pushers, RepoName, Result, ReviewId, Sha,
 };
 
 #[derive(Clone)]
@@ -60,6 +60,10 @@ impl Repository {
 
 #[async_trait]
 impl Forge for Repository {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of(ForgeKind::Gitea)
+    }
+
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
         self.api.get::<wire::Pull>(endpoint!(self, "pulls", number)).await.map(Into::into)
     }
@@ -205,10 +209,6 @@ impl Forge for Repository {
         let all: Vec<wire::Comment> =
             self.api.list(endpoint!(self, "issues", number, "comments")).await?;
         Ok(all.into_iter().filter(|it| is_by(it.user.as_ref(), login)).map(Into::into).collect())
-    }
-
-    fn commits_suggestions(&self) -> bool {
-        false
     }
 
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {

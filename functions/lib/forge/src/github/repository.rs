@@ -19,9 +19,9 @@ use super::wire::{self, Authored, Dismissal, Text};
 use super::{change, checks, graphql, history};
 use crate::rest::transport::{Effect, Request};
 use crate::{
-    Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError, InlineComment, Login,
-    NewCheck, NewReview, PostedReview, PullNumber, PullRequest, Pushers, RepoName, Result,
-    ReviewId, ReviewState, Sha,
+    Capabilities, Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError,
+    ForgeKind, InlineComment, Login, NewCheck, NewReview, PostedReview, PullNumber, PullRequest,
+    Pushers, RepoName, Result, ReviewId, ReviewState, Sha,
 };
 
 pub(super) struct Repository {
@@ -59,6 +59,10 @@ impl Repository {
 
 #[async_trait]
 impl Forge for Repository {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of(ForgeKind::GitHub)
+    }
+
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest> {
         self.api.get::<wire::Pull>(endpoint!(self.api, "pulls", number)).await.map(Into::into)
     }

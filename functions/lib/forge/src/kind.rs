@@ -1,0 +1,84 @@
+//! What differs between the kinds of forge: what each can do, and how to connect to it.
+
+use std::sync::Arc;
+
+use nitless_settings::{Problems, Sources};
+
+use crate::gitea::{BotUser, Gitea};
+use crate::github::{App, GitHub};
+use crate::{Account, ForgeKind, Host};
+
+/// What a kind of forge can do, where a caller must know that in advance.
+///
+/// Any other call that a forge cannot serve fails with [`Unsupported`](crate::ForgeError::Unsupported).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Whether the service acts as an App, which `nitless setup` creates. Otherwise it acts as a user.
+    pub has_app: bool,
+    /// Whether people can sign in to the dashboard through the forge.
+    pub has_sign_in: bool,
+    /// Whether a comment can hold a suggested change, which the forge offers to commit.
+    pub commits_suggestions: bool,
+}
+
+impl Capabilities {
+    /// The capabilities of a kind of forge.
+    pub fn of(kind: ForgeKind) -> Self {
+        match kind {
+            ForgeKind::GitHub => {
+                Self { has_app: true, has_sign_in: true, commits_suggestions: true }
+            }
+            ForgeKind::Gitea => {
+                Self { has_app: false, has_sign_in: false, commits_suggestions: false }
+            }
+        }
+    }
+}
+
+/// Builds the client of the forge that the settings select. It needs no credential.
+pub fn host(sources: &Sources, problems: &mut Problems) -> Option<Arc<dyn Host>> {
+    Some(match ForgeKind::from_settings(sources) {
+        ForgeKind::GitHub => Arc::new(GitHub::from_settings(sources, problems)?),
+        ForgeKind::Gitea => Arc::new(Gitea::from_settings(sources, problems)?),
+    })
+}
+
+/// Builds the account that the service acts as, on the forge that the settings select.
+pub fn account(sources: &Sources, problems: &mut Problems) -> Option<Arc<dyn Account>> {
+    Connection::from_settings(sources, problems).map(|connection| connection.account)
+}
+
+/// Whether the operator has begun to set up the account, so that a missing setting of it is an error.
+pub fn has_account_settings(sources: &Sources) -> bool {
+    match ForgeKind::from_settings(sources) {
+        ForgeKind::GitHub => sources.get("GITHUB_APP_ID").is_some(),
+        ForgeKind::Gitea => true,
+    }
+}
+
+/// A forge's client and the service's account there. The two share their sockets and their cache.
+pub struct Connection {
+    /// The client for the holder of a token.
+    pub host: Arc<dyn Host>,
+    /// The account that the service acts as.
+    pub account: Arc<dyn Account>,
+    /// The account again, if it is a GitHub App.
+    pub app: Option<App>,
+}
+
+impl Connection {
+    /// Builds the connection to the forge that the settings select. Makes no request.
+    pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
+        Some(match ForgeKind::from_settings(sources) {
+            ForgeKind::GitHub => {
+                let app = App::from_settings(sources, problems)?;
+                let host = Arc::new(app.github().clone());
+                Self { host, account: Arc::new(app.clone()), app: Some(app) }
+            }
+            ForgeKind::Gitea => {
+                let user = BotUser::from_settings(sources, problems)?;
+                Self { host: Arc::new(user.gitea().clone()), account: Arc::new(user), app: None }
+            }
+        })
+    }
+}
