@@ -18,7 +18,7 @@ pub async fn gather(
 ) -> Result<()> {
     let mut passing = Ok(());
     let mut failed = |error: ForgeError| {
-        let hint = if matches!(error, ForgeError::Forbidden(_)) {
+        let hint = if matches!(error, ForgeError::Forbidden(_) | ForgeError::Unsupported(_)) {
             "; it takes the permission to read Actions, checks and statuses"
         } else {
             ""

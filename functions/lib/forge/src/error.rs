@@ -25,6 +25,9 @@ pub enum ForgeError {
     /// The credential is good, but does not allow this.
     #[error("{0}")]
     Forbidden(String),
+    /// This kind of forge cannot do what was asked, whatever the credential. Nothing was sent.
+    #[error("{0}")]
+    Unsupported(String),
     /// The thing does not exist, or is hidden from us.
     #[error("{0}")]
     NotFound(String),

@@ -106,10 +106,10 @@ pub(super) fn thread_of<'a>(
     threads.iter().find(|thread| thread.first == root.id)
 }
 
-/// The result of a call that the App may not have the permission for.
+/// The result of a call that the App may not have the permission for, or that the forge may not support.
 pub(super) fn unless_forbidden<T>(result: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
     match result {
-        Err(ForgeError::Forbidden(_)) => Ok(None),
+        Err(ForgeError::Forbidden(_) | ForgeError::Unsupported(_)) => Ok(None),
         other => other.map(Some),
     }
 }

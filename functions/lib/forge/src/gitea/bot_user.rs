@@ -102,6 +102,6 @@ impl Account for BotUser {
     }
 
     async fn redeliver(&self, _: u64) -> Result<()> {
-        Err(ForgeError::NotFound("Gitea's API cannot send a webhook again".into()))
+        Err(ForgeError::Unsupported("Gitea's API cannot send a webhook again".into()))
     }
 }

@@ -17,8 +17,8 @@ use crate::{
     Thread, ThreadPlace, UserComment,
 };
 
-fn lacks<T>(what: &str) -> Result<T> {
-    Err(ForgeError::Forbidden(format!("Gitea's API cannot {what}")))
+fn unsupported<T>(what: &str) -> Result<T> {
+    Err(ForgeError::Unsupported(format!("Gitea's API cannot {what}")))
 }
 
 fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> UserComment {
@@ -134,7 +134,7 @@ impl Discussion for Repository {
     }
 
     async fn create_reply(&self, _: PullNumber, _: CommentId, _: &str) -> Result<()> {
-        lacks("reply in a thread")
+        unsupported("reply in a thread")
     }
 
     async fn edit_line_comment(&self, comment: CommentId, body: &str) -> Result<()> {
@@ -142,11 +142,11 @@ impl Discussion for Repository {
     }
 
     async fn resolve_thread(&self, _: &Thread) -> Result<()> {
-        lacks("resolve a thread")
+        unsupported("resolve a thread")
     }
 
     async fn fold_review(&self, _: &PostedReview) -> Result<()> {
-        lacks("fold a review away")
+        unsupported("fold a review away")
     }
 
     async fn labels(&self) -> Result<Vec<String>> {

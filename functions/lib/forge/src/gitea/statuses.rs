@@ -151,7 +151,7 @@ impl Workflows for Repository {
 }
 
 fn no_artifacts() -> ForgeError {
-    ForgeError::Forbidden("Nitless reads no artifacts from Gitea".into())
+    ForgeError::Unsupported("Nitless reads no artifacts from Gitea".into())
 }
 
 #[cfg(test)]
