@@ -3,4 +3,6 @@
 pub(crate) mod archive;
 mod failure;
 pub(crate) mod interval;
+pub(crate) mod snapshot;
 pub(crate) mod transport;
+pub(crate) mod tree;

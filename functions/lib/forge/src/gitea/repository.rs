@@ -15,8 +15,9 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::api::{Api, endpoint, if_there};
-use super::snapshot::Snapshot;
+use super::files::Files;
 use super::wire::{self, Branch, is_by};
+use crate::rest::snapshot::{RemoteFiles, Snapshot};
 use crate::rest::transport::Request;
 use crate::{
     Capabilities, Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError,
@@ -138,10 +139,12 @@ impl Forge for Repository {
     }
 
     async fn blob_ids(&self, commit: &Sha, paths: &[&RepoPath]) -> Result<Vec<Option<Sha>>> {
-        let (snapshot, mut ids) = (Snapshot::new(self.clone(), commit.clone()), Vec::new());
+        let files = Files::new(self.clone(), commit.clone());
+        let mut ids = Vec::new();
         for path in paths {
-            let id = snapshot.blob_id(path).await;
-            ids.push(id.map_err(|error| ForgeError::Unavailable(error.to_string()))?);
+            let file = files.file(path).await;
+            let file = file.map_err(|error| ForgeError::Unavailable(error.to_string()))?;
+            ids.push(file.map(|file| file.sha));
         }
         Ok(ids)
     }
@@ -176,7 +179,7 @@ impl Forge for Repository {
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {
-        Arc::new(Snapshot::new(self.clone(), commit.clone()))
+        Arc::new(Snapshot::new(Files::new(self.clone(), commit.clone())))
     }
 
     async fn can_push(&self, user: &Login) -> Result<bool> {

@@ -14,8 +14,9 @@ use serde::Deserialize;
 
 use super::api::{Api, endpoint};
 use super::history::merge_base;
-use super::trees::{Entry, Mode, Trees};
+use super::trees::Trees;
 use super::wire::Pull;
+use crate::rest::tree::{Entry, Mode};
 use crate::{ForgeError, PullNumber, Result, Sha};
 
 /// Each costs up to two of the 5,000 requests that an installation has in an hour.

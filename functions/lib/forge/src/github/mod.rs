@@ -7,6 +7,7 @@ mod bearer;
 mod change;
 mod checks;
 mod discussion;
+mod files;
 mod graphql;
 mod history;
 mod inventory;
@@ -19,7 +20,6 @@ mod repository;
 mod required;
 mod settings;
 mod shelf;
-mod snapshot;
 mod trees;
 mod wire;
 

@@ -13,10 +13,11 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::api::{Api, endpoint};
-use super::snapshot::Snapshot;
+use super::files::Files;
 use super::trees::Trees;
 use super::wire::{self, Authored, Dismissal, Text};
 use super::{change, checks, graphql, history};
+use crate::rest::snapshot::Snapshot;
 use crate::rest::transport::{Effect, Request};
 use crate::{
     Capabilities, Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError,
@@ -121,7 +122,7 @@ impl Forge for Repository {
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {
-        Arc::new(Snapshot::new(self.api.clone(), commit.clone()))
+        Arc::new(Snapshot::new(Files::new(self.api.clone(), commit.clone())))
     }
 
     async fn can_push(&self, user: &Login) -> Result<bool> {

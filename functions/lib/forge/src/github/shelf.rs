@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::trees::Listing;
 use crate::rest::archive::Archive;
+use crate::rest::tree::Listing;
 use crate::{RepoName, Sha};
 
 /// Enough for the default branch, a head and a merge base.

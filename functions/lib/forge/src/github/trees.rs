@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::api::{Api, endpoint};
 use crate::rest::transport::Request;
+use crate::rest::tree::{Entry, Listing, Mode};
 use crate::{ForgeError, Result, Sha};
 
 const TOO_MANY: &str = "a folder holds more than GitHub lists";
@@ -22,33 +23,6 @@ pub(super) struct Trees {
     commit: Sha,
     /// Failures are kept too, so that a hundred reads do not each wait out the same outage.
     listings: Mutex<HashMap<Sha, Arc<Listed>>>,
-}
-
-/// What a commit holds at a path.
-#[derive(Debug, Clone, Deserialize)]
-pub(super) struct Entry {
-    pub(super) mode: Mode,
-    pub(super) sha: Sha,
-    #[serde(default)]
-    pub(super) size: usize,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-pub(super) enum Mode {
-    #[serde(rename = "040000")]
-    Folder,
-    #[serde(rename = "120000")]
-    Link,
-    #[serde(rename = "160000")]
-    Submodule,
-    #[serde(other)]
-    File,
-}
-
-/// The entries of a tree by path: those at every depth, or only its children.
-pub(super) struct Listing {
-    pub(super) entries: HashMap<String, Entry>,
-    pub(super) recursive: bool,
 }
 
 impl Trees {

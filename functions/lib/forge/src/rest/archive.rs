@@ -137,6 +137,16 @@ impl Archive {
         self.places.contains_key(hash)
     }
 
+    /// Git's hash of the content that the archive has at a path.
+    pub(crate) fn hash_at(&self, path: &RepoPath) -> Option<&Sha> {
+        self.paths.get(path)?.as_ref()
+    }
+
+    /// Whether the archive leaves out or alters a source file, which the tree lists with this hash.
+    pub(crate) fn omits_source(&self, path: &RepoPath, hash: &Sha) -> bool {
+        path.is_product_code() && self.hash_at(path) != Some(hash)
+    }
+
     pub(crate) fn get(&self, hash: &Sha) -> io::Result<Option<Vec<u8>>> {
         let Some(&Place { start, length, is_converted }) = self.places.get(hash) else {
             return Ok(None);
