@@ -1,15 +1,15 @@
-//! Reduces one of Gitea's or Forgejo's webhook payloads to the few identifiers that matter.
+//! Reads the identifiers that matter from a webhook payload of Gitea or Forgejo.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::payload::{Numbered, Origin, Reduced, Repository, json_of};
+use crate::payload::{Numbered, Origin, Parsed, Repository, json_of};
 use crate::{About, Action, CHECK_NAME, Cause};
 
-/// Gitea has no installations, so all its repositories count as in this one.
+/// Gitea has no installations, so all its repositories get this installation id.
 const INSTALLATION_ID: u64 = 0;
 
-/// All kinds of payload about a pull request have their fields apart, so one shape reads them.
+/// Any payload about a pull request or a status. The kinds use different fields, so one type reads them all.
 #[derive(Deserialize)]
 struct Payload {
     repository: Repository,
@@ -45,8 +45,9 @@ struct Comment {
     body: String,
 }
 
-/// `event` is the event's type. Its plain name would take a comment on a line for one in the conversation.
-pub(crate) fn reduce(event: &str, body: &[u8]) -> Reduced {
+/// Parses a payload. `event` is the event's type and not its name, because the name is the same for a line
+/// comment and a comment in the conversation.
+pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
     let json = json_of(body);
     if event == "push" {
         let Pushed { repository, r#ref } = serde_json::from_slice(&json)?;
@@ -59,9 +60,8 @@ pub(crate) fn reduce(event: &str, body: &[u8]) -> Reduced {
         serde_json::from_slice(&json)?;
     let origin = Origin { installation_id: INSTALLATION_ID, repository };
     let cause = match (event, action.as_str(), changes, comment) {
-        ("status", ..) => {
-            let is_news = state != "pending" && context != CHECK_NAME;
-            return Ok(sha.filter(|_| is_news).map(|sha| origin.commit(sha, None)));
+        ("status", ..) if state != "pending" && context != CHECK_NAME => {
+            return Ok(sha.map(|sha| origin.commit(sha, None)));
         }
         ("pull_request", "opened", ..) => Cause::Webhook(Action::Opened),
         ("pull_request", "reopened", ..) => Cause::Webhook(Action::Reopened),
@@ -69,7 +69,7 @@ pub(crate) fn reduce(event: &str, body: &[u8]) -> Reduced {
         ("pull_request", "edited", Some(Changes { base: Some(_), .. }), _) => {
             Cause::Webhook(Action::Retargeted)
         }
-        // A title that starts with `WIP:` is what makes a draft, and the pull request tells which it is now.
+        // A title that starts with `WIP:` makes a draft. Control reads the pull request to see whether it is one.
         ("pull_request", "edited", Some(Changes { title: Some(_), .. }), _)
         | ("pull_request_label", ..) => Cause::Labels,
         ("pull_request_sync", ..) => Cause::Webhook(Action::Synchronize),

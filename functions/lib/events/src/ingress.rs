@@ -1,4 +1,4 @@
-//! Answers a webhook delivery: check the signature, reduce the payload, enqueue.
+//! Answers a webhook delivery: checks the signature, parses the payload, and queues the event.
 
 use std::sync::Arc;
 
@@ -8,13 +8,13 @@ use nitless_settings::{Group, Problems, Secret, Sources, declare};
 use tracing::field::Empty;
 use tracing::{Instrument, error, info, info_span, warn};
 
-use crate::payload::{self, PayloadError, Reduced};
-use crate::{About, Event, ForgeKind, PullRef, Queue, QueueError, gitea, signature};
+use crate::payload::{self, Parsed, PayloadError};
+use crate::{About, Event, ForgeKind, PullRef, Queue, QueueError, gitea, github, signature};
 
 /// The largest body that is read. GitHub sends nothing over 25 MB.
 pub const MAX_WEBHOOK_BYTES: usize = 25 * 1024 * 1024;
 
-/// A delivery id is a GUID. The signature does not cover it, and it reaches the logs and the store.
+/// The longest delivery id. A real one is a GUID, but it is not signed, and it reaches the logs and the store.
 const MAX_DELIVERY_ID_BYTES: usize = 128;
 
 declare! {
@@ -28,7 +28,7 @@ declare! {
 }
 
 impl WebhookSettings {
-    /// Reads GitHub's secret, and records its absence: unsigned webhooks are never accepted.
+    /// Reads GitHub's secret. Records a problem if it is not set, because unsigned webhooks are never accepted.
     pub fn required_secret(sources: &Sources, problems: &mut Problems) -> Option<Secret> {
         let settings = Self::read(sources, problems);
         problems.require("GITHUB_WEBHOOK_SECRET", settings.secret)
@@ -41,8 +41,8 @@ impl WebhookSettings {
             .filter_map(|kind| Some(Sender { kind, secret: settings.secret_of(kind)? }));
         let first = senders.next()?;
         for other in senders {
-            let (name, first_name) =
-                (other.dialect().secret_setting, first.dialect().secret_setting);
+            let name = other.webhook_format().secret_setting;
+            let first_name = first.webhook_format().secret_setting;
             problems
                 .add(name, format!("cannot go with {first_name}: a deployment serves one forge"));
         }
@@ -53,7 +53,7 @@ impl WebhookSettings {
     pub fn required_sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
         let kind = ForgeKind::from_settings(sources);
         let sender = Self::sender(sources, problems).filter(|sender| sender.kind == kind);
-        problems.require(kind.dialect().secret_setting, sender)
+        problems.require(kind.webhook_format().secret_setting, sender)
     }
 
     fn secret_of(&self, kind: ForgeKind) -> Option<Secret> {
@@ -82,13 +82,13 @@ impl Sender {
         self.kind.webhook_route()
     }
 
-    fn dialect(&self) -> Dialect {
-        self.kind.dialect()
+    fn webhook_format(&self) -> WebhookFormat {
+        self.kind.webhook_format()
     }
 }
 
 /// How one kind of forge delivers a webhook.
-struct Dialect {
+struct WebhookFormat {
     /// Gitea sends GitHub's headers too, so only the route tells the two apart.
     route: &'static str,
     secret_setting: &'static str,
@@ -99,18 +99,18 @@ struct Dialect {
     /// What error messages call the place on the forge where the secret is set.
     secret_owner: &'static str,
     /// Parses a payload, given the name of its event.
-    parse: fn(&str, &[u8]) -> Reduced,
+    parse: fn(&str, &[u8]) -> Parsed,
 }
 
 impl ForgeKind {
     /// The path that this kind of forge sends its webhooks to.
     pub fn webhook_route(self) -> &'static str {
-        self.dialect().route
+        self.webhook_format().route
     }
 
-    fn dialect(self) -> Dialect {
+    fn webhook_format(self) -> WebhookFormat {
         match self {
-            Self::GitHub => Dialect {
+            Self::GitHub => WebhookFormat {
                 route: "/webhook",
                 secret_setting: "GITHUB_WEBHOOK_SECRET",
                 delivery_header: "X-GitHub-Delivery",
@@ -118,9 +118,9 @@ impl ForgeKind {
                 signature_header: "X-Hub-Signature-256",
                 signature_prefix: "sha256=",
                 secret_owner: "the GitHub App",
-                parse: payload::reduce,
+                parse: github::parse,
             },
-            Self::Gitea => Dialect {
+            Self::Gitea => WebhookFormat {
                 route: "/webhook/gitea",
                 secret_setting: "GITEA_WEBHOOK_SECRET",
                 delivery_header: "X-Gitea-Delivery",
@@ -128,13 +128,13 @@ impl ForgeKind {
                 signature_header: "X-Gitea-Signature",
                 signature_prefix: "",
                 secret_owner: "the hook",
-                parse: gitea::reduce,
+                parse: gitea::parse,
             },
         }
     }
 }
 
-/// The webhook endpoint, apart from any HTTP framework.
+/// The webhook endpoint. It depends on no HTTP framework.
 pub struct Ingress {
     sender: Sender,
     queue: Arc<dyn Queue>,
@@ -142,7 +142,7 @@ pub struct Ingress {
 
 /// Why a delivery failed. The text is the reply, which the forge shows among its deliveries.
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+enum DeliveryError {
     #[error("the body is larger than {MAX_WEBHOOK_BYTES} bytes")]
     TooLarge,
     #[error("{0} is missing: give {1} a webhook secret")]
@@ -157,7 +157,7 @@ enum Failure {
     Queue(#[from] QueueError),
 }
 
-impl Failure {
+impl DeliveryError {
     fn status(&self) -> StatusCode {
         match self {
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -195,7 +195,7 @@ impl Ingress {
     /// Answers one delivery, given its body exactly as it was sent. GitHub does not retry, so an
     /// event that matters gets a 2xx only once the queue has it.
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
-        let delivery = header(headers, self.sender.dialect().delivery_header)
+        let delivery = header(headers, self.sender.webhook_format().delivery_header)
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
         let span = info_span!("webhook", delivery, repository = Empty, pull_request = Empty);
         let outcome = self.enqueue(delivery, headers, body).instrument(span.clone()).await;
@@ -213,7 +213,7 @@ impl Ingress {
             Err(failure) => {
                 let response = reply(failure.status(), &failure.to_string());
                 match failure {
-                    Failure::Queue(cause) => error!("{:#}", anyhow::Error::new(cause)),
+                    DeliveryError::Queue(cause) => error!("{:#}", anyhow::Error::new(cause)),
                     refusal => warn!("{refusal}"),
                 }
                 response
@@ -226,24 +226,25 @@ impl Ingress {
         delivery: Option<&str>,
         headers: &HeaderMap,
         body: &[u8],
-    ) -> Result<Option<Event>, Failure> {
+    ) -> Result<Option<Event>, DeliveryError> {
         if body.len() > MAX_WEBHOOK_BYTES {
-            return Err(Failure::TooLarge);
+            return Err(DeliveryError::TooLarge);
         }
-        let dialect = self.sender.dialect();
-        let Dialect { event_header, signature_header, secret_owner, .. } = dialect;
+        let format = self.sender.webhook_format();
+        let WebhookFormat { event_header, signature_header, secret_owner, .. } = format;
         let claimed = header(headers, signature_header).filter(|it| !it.is_empty());
-        let claimed = claimed.ok_or(Failure::Unsigned(signature_header, secret_owner))?;
-        if !signature::is_signed(&self.sender.secret, body, claimed, dialect.signature_prefix) {
-            return Err(Failure::WronglySigned(signature_header, secret_owner));
+        let claimed = claimed.ok_or(DeliveryError::Unsigned(signature_header, secret_owner))?;
+        if !signature::is_signed(&self.sender.secret, body, claimed, format.signature_prefix) {
+            return Err(DeliveryError::WronglySigned(signature_header, secret_owner));
         }
-        let about = match header(headers, event_header).ok_or(Failure::Header(event_header))? {
-            payload::PROBE_EVENT => payload::probe(body)?,
-            name => (dialect.parse)(name, body)?,
-        };
+        let about =
+            match header(headers, event_header).ok_or(DeliveryError::Header(event_header))? {
+                payload::PROBE_EVENT => payload::probe(body)?,
+                name => (format.parse)(name, body)?,
+            };
         let Some(about) = about else { return Ok(None) };
-        let id = delivery.ok_or(Failure::Header(dialect.delivery_header))?.to_owned();
-        let event = Event { id, push: payload::push_behind(&about, body), about };
+        let id = delivery.ok_or(DeliveryError::Header(format.delivery_header))?.to_owned();
+        let event = Event { id, push: payload::parse_push(&about, body), about };
         self.queue.send_event(&event).await?;
         Ok(Some(event))
     }
@@ -251,9 +252,9 @@ impl Ingress {
 
 /// A webhook that Nitless sends to itself.
 pub struct OwnDelivery {
-    /// Its headers, the signature among them.
+    /// The request's headers, including the signature.
     pub headers: [(&'static str, String); 4],
-    /// What is signed.
+    /// The request's body, which the signature covers.
     pub body: String,
 }
 
@@ -263,25 +264,25 @@ impl OwnDelivery {
         Self::signed(sender, "pull_request", id, payload::rerun(pull))
     }
 
-    /// Asks for nothing, and is answered with 200 if the secret is right.
+    /// A ping, which ingress answers with 200 if the secret is right.
     pub fn ping(sender: &Sender, id: &str) -> Self {
         Self::signed(sender, "ping", id, "{}".into())
     }
 
-    /// Starts the probe with this id on its way. It is answered with 202 once it is queued.
+    /// Starts the probe with this id. Ingress answers with 202 once the probe is queued.
     pub fn probe(sender: &Sender, probe: u64) -> Self {
         let body = serde_json::json!(payload::Probe { nitless_probe: probe }).to_string();
         Self::signed(sender, payload::PROBE_EVENT, &format!("probe {probe}"), body)
     }
 
     fn signed(sender: &Sender, event: &str, id: &str, body: String) -> Self {
-        let dialect = sender.dialect();
-        let signature = signature::sign(&sender.secret, body.as_bytes(), dialect.signature_prefix);
+        let format = sender.webhook_format();
+        let signature = signature::sign(&sender.secret, body.as_bytes(), format.signature_prefix);
         let headers = [
             ("Content-Type", "application/json".to_owned()),
-            (dialect.event_header, event.to_owned()),
-            (dialect.delivery_header, id.to_owned()),
-            (dialect.signature_header, signature),
+            (format.event_header, event.to_owned()),
+            (format.delivery_header, id.to_owned()),
+            (format.signature_header, signature),
         ];
         Self { headers, body }
     }

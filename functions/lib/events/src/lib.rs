@@ -5,6 +5,7 @@
 
 mod forge_kind;
 mod gitea;
+mod github;
 mod ingress;
 mod message;
 mod payload;

@@ -1,4 +1,4 @@
-//! What travels on the queues: identifiers, never content, under a format version.
+//! The messages on the queues. They hold identifiers and never content, and have a format version.
 
 use std::fmt;
 
@@ -41,24 +41,23 @@ impl PullRef {
 /// Asks control to look at something again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
-    /// Tells a repeat from a new event: the delivery id of a webhook, or any text that the sender
-    /// makes up.
+    /// Distinguishes a duplicate from a new event: the delivery id of a webhook, or any text that the sender chooses.
     pub id: String,
     /// What to look at.
     pub about: About,
-    /// The push that a pull request's webhook tells of.
+    /// The push that a pull request's webhook reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub push: Option<Push>,
 }
 
-/// Who gave a pull request a head, by the forge's signed word.
+/// A push to a pull request's branch, as a signed webhook reports it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Push {
-    /// Their login.
+    /// The login of the pusher.
     pub by: String,
-    /// The head that it had before.
+    /// The head before the push.
     pub before: OldHead,
-    /// The head that they gave it.
+    /// The head after the push.
     pub after: String,
 }
 
@@ -70,7 +69,7 @@ pub enum OldHead {
     None,
     /// The webhook names this commit.
     Known(String),
-    /// The webhook names no commit, as Gitea's does not.
+    /// The webhook names no commit. Gitea's never does.
     Unknown,
 }
 
@@ -80,9 +79,9 @@ pub enum OldHead {
 pub enum About {
     /// A pull request.
     Pull {
-        /// Which.
+        /// The pull request.
         pull: PullRef,
-        /// Why. It is a hint: events come late, twice and out of order.
+        /// Why the event was sent. It is only a hint, because events come late, twice and out of order.
         cause: Cause,
     },
     /// A commit, which may be the head of any number of pull requests.
@@ -91,9 +90,9 @@ pub enum About {
         installation_id: u64,
         /// The repository.
         repository_id: u64,
-        /// Its hash.
+        /// The commit's hash.
         commit: String,
-        /// The App whose checks somebody wants run again. With none, CI has reported.
+        /// The App whose checks somebody wants to run again. `None` means that CI has reported.
         rerun_of: Option<u64>,
     },
     /// A commit that a merge queue has made of a pull request, and wants checked.
@@ -109,16 +108,16 @@ pub enum About {
         installation_id: u64,
         /// The repository.
         repository_id: u64,
-        /// Its name.
+        /// The branch's name.
         branch: String,
         /// Whether the forge says that the push was forced. Gitea does not say.
         is_forced: bool,
     },
     /// An installation, which the forge says has lost repositories.
     Removal {
-        /// Which.
+        /// The installation.
         installation_id: u64,
-        /// The repositories. With none, it may be any.
+        /// The lost repositories. If the list is empty, any repository may be lost.
         repository_ids: Vec<u64>,
     },
     /// A repository that its installation may have lost.
@@ -134,13 +133,13 @@ pub enum About {
     Probe {
         /// The probe's id.
         id: u64,
-        /// Whether it comes back from review. Otherwise it comes from ingress.
+        /// Whether the probe comes back from review. Otherwise it comes from ingress.
         is_returning: bool,
     },
 }
 
 impl Event {
-    /// An event that tells of no push.
+    /// An event without a push.
     pub fn new(id: impl Into<String>, about: About) -> Self {
         Self { id: id.into(), about, push: None }
     }
@@ -150,7 +149,7 @@ impl Event {
         Self::new(id, About::Pull { pull, cause })
     }
 
-    /// The group within which events keep their order: one for each thing that they can be about.
+    /// The id of the queue's group, within which events keep their order. Each subject of events has one group.
     pub fn group_id(&self) -> String {
         match &self.about {
             About::Pull { pull, .. } | About::MergeGroup { pull, .. } => {
@@ -165,41 +164,41 @@ impl Event {
         }
     }
 
-    /// What a queue recognises a repeat by. A digest, since SQS takes only short ASCII ids.
+    /// The id by which a queue detects a duplicate. It is a hash, because SQS takes only short ASCII ids.
     pub fn dedup_id(&self) -> String {
         hex::encode(Sha256::digest(format!("{} {}", self.group_id(), self.id)))
     }
 }
 
-/// What gave rise to an event.
+/// The cause of an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// The forge said that something happened to the pull request.
     Webhook(Action),
-    /// A label was put on it or taken off, or its title has changed.
+    /// A label was added to the pull request or removed, or its title has changed.
     Labels,
     /// A person has commented, perhaps to us.
     Comment {
         /// The comment's id.
         id: u64,
-        /// Whether it is on lines, and not in the conversation.
+        /// Whether the comment is on lines of code, and not in the conversation.
         is_on_lines: bool,
     },
-    /// One of its threads was resolved, or opened again.
+    /// A thread of the pull request was resolved or reopened.
     Thread,
-    /// CI has reported on its head.
+    /// CI has reported on the pull request's head.
     Ci,
-    /// Its base branch was pushed to.
+    /// The pull request's base branch was pushed to.
     Base {
         /// Whether the push is known to have been forced.
         is_forced: bool,
     },
     /// Somebody has pressed the button that runs our check again.
     Button,
-    /// Somebody has left an order for it on the dashboard.
+    /// Somebody has given an order for the pull request on the dashboard.
     Dashboard,
-    /// A reviewer has saved its result, or has taken up work that had waited long.
+    /// A worker has saved its result, or has started work that had waited long.
     Worker,
     /// The pull request's `due_at` has passed.
     Timer,
@@ -209,50 +208,50 @@ pub enum Cause {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    /// It was created.
+    /// The pull request was created.
     Opened,
-    /// It was opened again.
+    /// The pull request was reopened.
     Reopened,
-    /// Its head moved.
+    /// The pull request's head moved.
     Synchronize,
-    /// It stopped being a draft.
+    /// The pull request is no longer a draft.
     ReadyForReview,
-    /// It became a draft.
+    /// The pull request became a draft.
     ConvertedToDraft,
-    /// It was given another base branch.
+    /// The pull request got another base branch.
     Retargeted,
-    /// It was merged or closed.
+    /// The pull request was merged or closed.
     Closed,
-    /// The operator wants it reviewed, unless it has a complete review. Only `nitless rerun` says so.
+    /// The operator wants a review, unless there is a complete one. Only `nitless rerun` sends this.
     Rerun,
 }
 
-/// Asks a reviewer to run one generation of a pull request's review, or to read a comment on it.
+/// Asks a worker to run one generation of a pull request's review, or to read a comment on it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
     /// The pull request to review.
     pub pull: PullRef,
     /// The generation that the work is for. Once the state has a later one, the work is stale.
     pub generation: u64,
-    /// The id of the comment to read. Such work is for no generation in particular.
+    /// The id of the comment to read. Such work does not belong to a generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<u64>,
-    /// Which try at it this is.
+    /// The number of this attempt.
     pub attempt: u32,
     /// The id of the event that began the generation, for the log.
     pub delivery: String,
-    /// From when, in seconds since the epoch, its token might not outlast an attempt. Control has
+    /// The time, in seconds since the epoch, after which the token may expire during an attempt. Control has
     /// sent the work again by then.
     pub stale_at: i64,
-    /// Reads this one repository, and can do nothing else.
+    /// A token that can only read this one repository.
     #[serde(with = "exposed")]
     pub token: Secret,
-    /// A token for each other private repository that it may take rules from.
+    /// A token for each other private repository that the review may take rules from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passes: Vec<Pass>,
 }
 
-/// Asks a reviewer to try the forge and its models, for `nitless doctor`.
+/// Asks a worker to try the forge and its models, for `nitless doctor`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProbeWork {
     /// The probe's id.
@@ -271,10 +270,10 @@ pub enum Job {
     Probe(ProbeWork),
 }
 
-/// Reads the code of one repository.
+/// A token that can read the code of one repository.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pass {
-    /// Its `owner/name`, in lower case.
+    /// The repository's `owner/name`, in lower case.
     pub repository: String,
     /// The token.
     #[serde(with = "exposed")]
@@ -295,9 +294,9 @@ mod exposed {
     }
 }
 
-/// Something that travels on a queue, as JSON with a `version`.
+/// A queue message, which is sent as JSON with a `version`.
 pub trait Message: Serialize + DeserializeOwned {
-    /// The text to send.
+    /// Encodes the message as the text to send.
     fn encode(&self) -> String {
         #[derive(Serialize)]
         struct Versioned<'a, M> {
@@ -309,7 +308,7 @@ pub trait Message: Serialize + DeserializeOwned {
             .expect("a message holds only text and numbers")
     }
 
-    /// Reads the text that was received.
+    /// Decodes the text that was received.
     fn decode(text: &str) -> Result<Self, MessageError> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -330,10 +329,10 @@ impl Message for Job {}
 /// Why a message could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum MessageError {
-    /// A later release wrote it. That happens briefly during an upgrade, and after a rollback.
+    /// A later release wrote the message. That happens briefly during an upgrade, and after a rollback.
     #[error("the message has format {0}, and this release of Nitless reads up to {VERSION}")]
     Newer(u32),
-    /// It is no message of ours.
+    /// The text is not one of our messages.
     #[error("the message is malformed")]
     Malformed(#[from] serde_json::Error),
 }
@@ -352,7 +351,7 @@ mod tests {
 
     // Messages outlive the release that wrote them, so this file is never edited.
     #[test]
-    fn every_message_of_format_1_opens_whole() {
+    fn every_message_of_format_1_round_trips() {
         for text in include_str!("../fixtures/v1.jsonl").lines() {
             if text.contains("generation") {
                 let Job::Work(work) = Job::decode(text).unwrap() else { panic!("{text}") };
@@ -365,7 +364,7 @@ mod tests {
     }
 
     #[test]
-    fn a_newer_message_is_refused_for_its_version_and_not_for_its_shape() {
+    fn a_newer_message_fails_with_a_version_error() {
         assert_eq!(
             Event::decode(r#"{"version":2,"commit":"abc"}"#).unwrap_err().to_string(),
             "the message has format 2, and this release of Nitless reads up to 1"
@@ -374,13 +373,13 @@ mod tests {
     }
 
     #[test]
-    fn a_dedup_id_suits_sqs_whatever_the_event_id() {
+    fn a_dedup_id_is_valid_for_sqs_for_any_event_id() {
         let id = event(&"é ".repeat(200), 7).dedup_id();
         assert!(id.len() <= 128 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()));
     }
 
     #[test]
-    fn the_same_id_on_another_pull_request_is_no_repeat() {
+    fn the_same_id_on_another_pull_request_is_not_a_duplicate() {
         assert_ne!(event("timer", 7).group_id(), event("timer", 8).group_id());
         assert_ne!(event("timer", 7).dedup_id(), event("timer", 8).dedup_id());
     }

@@ -6,27 +6,26 @@ use async_trait::async_trait;
 
 use crate::{Event, ProbeWork, Work};
 
-/// The wait before a message that has failed so often is delivered again. Ten tries take 36 minutes.
+/// The wait before a message is delivered again after this many failures. Ten tries take 36 minutes.
 pub fn retry_pause(failures: u32) -> Duration {
     (Duration::from_secs(5) * 2_u32.pow(failures.saturating_sub(1).min(10))).min(MAX_DELAY)
 }
 
-/// The longest that a queue holds work back. A longer wait belongs in the store, as a `due_at`.
+/// The longest delay that a queue allows. A longer wait belongs in the store, as a `due_at`.
 pub const MAX_DELAY: Duration = Duration::from_mins(15);
 
-/// Carries messages to control and to the reviewers. A message that was sent is durable, and is
-/// delivered at least once.
+/// Carries messages to control and to the workers. A sent message is durable, and is delivered at least once.
 #[async_trait]
 pub trait Queue: Send + Sync {
     /// Sends an event to control. One pull request's events are handled one at a time, in order.
     /// An event whose id was sent for that pull request in the last five minutes is dropped.
     async fn send_event(&self, event: &Event) -> Result<(), QueueError>;
 
-    /// Sends work to a reviewer, after `delay` or [`MAX_DELAY`], whichever is shorter. The delay
-    /// counts whole seconds, and a fraction is dropped.
+    /// Sends work to a worker, after `delay` or [`MAX_DELAY`], whichever is shorter. The delay is rounded down
+    /// to whole seconds.
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError>;
 
-    /// Sends a probe to a reviewer, on the same queue as work.
+    /// Sends a probe to a worker, on the same queue as work.
     async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError>;
 }
 

@@ -35,7 +35,7 @@ mod tests {
     }
 
     #[test]
-    fn a_signature_holds_for_its_exact_bytes() {
+    fn a_signature_is_valid_only_for_its_exact_bytes() {
         assert!(check("Hello, World!", &format!("sha256={DIGEST}")));
         assert!(!check("Hello, World!\n", &format!("sha256={DIGEST}")));
     }

@@ -18,57 +18,58 @@ pub trait Host: Send + Sync {
 /// The account that the bot acts as.
 #[async_trait]
 pub trait Account: Send + Sync {
-    /// The number by which the forge's events name the account.
+    /// The account's id, as the forge's events give it.
     fn id(&self) -> u64;
 
-    /// What people write after `@` to mention it.
+    /// The name that people write after `@` to mention the account.
     async fn name(&self) -> Result<String>;
 
-    /// A repository with all that the account may do there. Each write asks `pace` first.
+    /// Opens a repository with all of the account's permissions. Each write waits for `pace` first.
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge>;
 
     /// How fast one installation may write.
     fn write_limits(&self) -> WriteLimits;
 
-    /// A new token that can only read one repository's code and pull requests, and if asked its CI.
+    /// Makes a token that can only read one repository's code and pull requests, and also its CI if `with_ci`.
     async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret>;
 
-    /// A new token that can only read the code of another repository, if one installation has both.
+    /// Makes a token that can only read the code of `other`. `None` if the installation does not have both
+    /// repositories.
     async fn neighbour_token(
         &self,
         repo: &InstalledRepo,
         other: &RepoName,
     ) -> Result<Option<Secret>>;
 
-    /// Whether an installation still has a repository. False is the forge's plain word, never a
-    /// guess from a failure or a suspension.
+    /// Whether an installation still has a repository. It is false only if the forge says so, and never because
+    /// of a failure or a suspension.
     async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool>;
 
-    /// The id and the present name of each repository that it has.
+    /// The id and the current name of each repository that the account can reach.
     async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>>;
 
     /// A page of the webhook deliveries of the last days, newest first.
     async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries>;
 
-    /// Has the forge send a webhook again.
+    /// Asks the forge to send a webhook again.
     async fn redeliver(&self, attempt: u64) -> Result<()>;
 }
 
 /// Decides when a write may be sent.
 #[async_trait]
 pub trait Pace: Send + Sync {
-    /// Returns when it may, or fails with [`ForgeError::Postponed`](crate::ForgeError::Postponed).
+    /// Waits until a write may be sent, or fails with [`Postponed`](crate::ForgeError::Postponed).
     async fn turn(&self) -> Result<()>;
 }
 
 /// A repository that the account is installed on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InstalledRepo {
-    /// The installation that covers it.
+    /// The installation that has the repository.
     pub installation: InstallationId,
-    /// Its id, which tokens are narrowed to.
+    /// The repository's id, to which tokens are limited.
     pub id: RepoId,
-    /// Its name. A former one still works.
+    /// The repository's name. A former name still works.
     pub name: RepoName,
 }
 
@@ -86,22 +87,22 @@ pub struct WriteLimits {
 /// A page of deliveries.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Deliveries {
-    /// Its attempts, newest first.
+    /// The attempts on this page, newest first.
     pub attempts: Vec<DeliveryAttempt>,
-    /// What asks for the page after it.
+    /// The value to give [`Account::deliveries`] for the next page, if there is one.
     pub next: Option<String>,
 }
 
 /// One try at delivering a webhook.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 pub struct DeliveryAttempt {
-    /// What [`Account::redeliver`] takes.
+    /// The attempt's id, for [`Account::redeliver`].
     pub id: u64,
     /// The webhook's id, which all its attempts share.
     pub guid: String,
-    /// When it was made, by the forge's clock.
+    /// When the attempt was made, by the forge's clock.
     pub delivered_at: Timestamp,
-    /// Whether an earlier one was made.
+    /// Whether the webhook had an earlier attempt.
     pub redelivery: bool,
     /// The HTTP status of the answer, or 0 for none.
     pub status_code: u16,
@@ -110,8 +111,8 @@ pub struct DeliveryAttempt {
 }
 
 impl DeliveryAttempt {
-    /// Whether nothing is gained by sending it again. A body that we refused as malformed or too
-    /// large would be refused again.
+    /// Whether the webhook needs no redelivery. That includes a body that we refused as malformed or too large,
+    /// because we would refuse it again.
     pub fn has_arrived(&self) -> bool {
         matches!(self.status_code, 200..300 | 400 | 413)
     }

@@ -1,18 +1,18 @@
-//! Our own check on a commit, and what everybody else's add up to.
+//! Our own check on a commit, and the combined result of all other checks.
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::{CheckId, Sha};
 
-/// What a commit's checks and statuses add up to, leaving ours out.
+/// The combined result of a commit's checks and statuses, without ours.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ci {
     /// Nothing has reported, which is also how CI looks just before it starts.
     None,
-    /// Nothing has failed, and these have not finished, or are required and have not begun.
+    /// Nothing has failed. The named checks have not finished, or are required and have not started.
     Pending(Vec<String>),
-    /// These have failed.
+    /// The named checks have failed.
     Failing(Vec<String>),
     /// Everything that reported has passed.
     Green,
@@ -27,20 +27,20 @@ pub struct NewCheck {
     pub commit: Sha,
     /// Our own key, by which [`Forge::find_check`](crate::Forge::find_check) finds it again.
     pub external_id: String,
-    /// What it shows at first.
+    /// What the check shows at first.
     pub report: CheckReport,
 }
 
 /// What a check shows.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckReport {
-    /// How far it has come.
+    /// The check's status.
     pub status: CheckStatus,
     /// One line of plain text.
     pub title: String,
     /// Markdown, of at most [`Self::MAX_SUMMARY_BYTES`].
     pub summary: String,
-    /// Where its "Details" lead. With none, they lead where they did.
+    /// The target of the "Details" link. `None` keeps the current target.
     pub details: Option<Url>,
 }
 
@@ -49,15 +49,15 @@ impl CheckReport {
     pub const MAX_SUMMARY_BYTES: usize = 65_535;
 }
 
-/// How far a check has come.
+/// The progress of a check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckStatus {
-    /// It has not started.
+    /// The check has not started.
     Queued,
-    /// It is running.
+    /// The check is running.
     InProgress,
-    /// It has ended.
+    /// The check has ended.
     Completed(Conclusion),
 }
 
@@ -65,17 +65,17 @@ pub enum CheckStatus {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
-    /// It passed.
+    /// The check passed.
     Success,
-    /// It neither passed nor failed.
+    /// The check neither passed nor failed.
     Neutral,
-    /// It had nothing to do.
+    /// The check had nothing to do.
     Skipped,
-    /// Somebody has to act before it can pass.
+    /// Somebody has to act before the check can pass.
     ActionRequired,
-    /// It was stopped.
+    /// The check was stopped.
     Cancelled,
-    /// It failed.
+    /// The check failed.
     Failure,
 }
 
@@ -86,11 +86,11 @@ impl Conclusion {
     }
 }
 
-/// A check of ours that the forge holds.
+/// One of our checks, as read from the forge.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Check {
-    /// Its id.
+    /// The check's id.
     pub id: CheckId,
-    /// How far it has come.
+    /// The check's status.
     pub status: CheckStatus,
 }

@@ -1,4 +1,4 @@
-//! What people say on a pull request, and the threads that they say it in.
+//! The comments, threads and labels of a pull request.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -8,35 +8,35 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CommentId, Login, PostedReview, PullNumber, Result};
 
-/// The talk on a repository's pull requests.
+/// The comments, threads and labels of a repository's pull requests.
 #[async_trait]
 pub trait Discussion: Send + Sync {
-    /// One comment, by anyone, unless it has been deleted.
+    /// Reads one comment, by any author. `None` if it has been deleted.
     async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>>;
 
     /// Everybody's comments on a pull request's lines, oldest first.
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>>;
 
-    /// Who has given a comment on lines a thumbs-down.
+    /// The users who have given a line comment a thumbs-down.
     async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>>;
 
     /// Every thread on a pull request's lines.
     async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>>;
 
-    /// Shows that a comment has been seen. Doing so twice shows it once.
+    /// Reacts to a comment, to show that we have seen it. A second call adds no second reaction.
     async fn acknowledge(&self, comment: CommentRef) -> Result<()>;
 
-    /// Adds to the thread that a comment on lines began.
+    /// Replies in the thread that starts with the line comment `thread`.
     async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()>;
 
-    /// Replaces the text of a comment on lines.
+    /// Replaces the text of a line comment.
     async fn edit_line_comment(&self, comment: CommentId, body: &str) -> Result<()>;
 
-    /// Marks a thread as resolved. It is [`Forbidden`](crate::ForgeError::Forbidden) to an App that
-    /// may not write to the repository's contents.
+    /// Marks a thread as resolved. Fails with [`Forbidden`](crate::ForgeError::Forbidden) for an App that may
+    /// not write to the repository's contents.
     async fn resolve_thread(&self, thread: &Thread) -> Result<()>;
 
-    /// Folds a review away as outdated.
+    /// Hides a review as outdated.
     async fn fold_review(&self, review: &PostedReview) -> Result<()>;
 
     /// The names of the repository's labels.
@@ -45,60 +45,60 @@ pub trait Discussion: Send + Sync {
     /// Puts labels on a pull request, and creates any that the repository lacks.
     async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()>;
 
-    /// Takes a label off a pull request. It is no error if it is not there.
+    /// Removes a label from a pull request. Succeeds if the label is not there.
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()>;
 }
 
-/// Names a comment. The two kinds are numbered apart.
+/// Identifies a comment. Line comments and conversation comments have separate ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommentRef {
-    /// Its id.
+    /// The comment's id.
     pub id: CommentId,
-    /// Whether it is on lines, and not in the conversation.
+    /// Whether the comment is on lines of code, and not in the conversation.
     pub is_on_lines: bool,
 }
 
 /// A comment, by anyone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UserComment {
-    /// Its id.
+    /// The comment's id.
     pub id: CommentId,
-    /// Who wrote it, unless the account is gone.
+    /// The author, unless the account has been deleted.
     pub author: Option<Login>,
-    /// Whether that is a bot, ourselves included.
+    /// Whether the author is a bot. We count as one.
     pub is_by_bot: bool,
-    /// When it was written.
+    /// When the comment was written.
     pub at: Timestamp,
-    /// Its text.
+    /// The comment's text.
     pub body: String,
-    /// How many have given it a thumbs-down.
+    /// The number of thumbs-down reactions.
     pub dislikes: u64,
-    /// Its lines, if it is on any.
+    /// The position of a line comment. `None` for a comment in the conversation.
     pub place: Option<ThreadPlace>,
 }
 
-/// Where a comment on lines is.
+/// The position of a line comment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ThreadPlace {
-    /// The comment that began its thread, which may be itself.
+    /// The first comment of the thread. It may be this comment.
     pub thread: CommentId,
     /// The file.
     pub path: RepoPath,
-    /// The version of the file that the line counts in.
+    /// The version of the file that `line` refers to.
     pub side: Side,
-    /// Its last line, unless a later push made it outdated.
+    /// The comment's last line, unless a later push made the comment outdated.
     pub line: Option<u32>,
 }
 
-/// A thread of comments on lines.
+/// A thread of line comments.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Thread {
-    /// What the forge knows it by.
+    /// The forge's own id for the thread.
     pub handle: String,
-    /// The comment that began it.
+    /// The thread's first comment.
     pub first: CommentId,
-    /// Whether it is marked as resolved.
+    /// Whether the thread is marked as resolved.
     pub is_resolved: bool,
-    /// The person who marked it, if it was one.
+    /// Who resolved the thread, if a person did.
     pub resolved_by: Option<Login>,
 }

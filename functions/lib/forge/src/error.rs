@@ -1,4 +1,4 @@
-//! The ways in which a call to a forge fails, told apart by what the caller should do next.
+//! The errors of a call to a forge. Each kind needs a different reaction from the caller.
 
 use std::time::Duration;
 
@@ -10,19 +10,19 @@ pub enum ForgeError {
     /// The forge asks for a pause that is too long to wait out in the call. Nothing was written.
     #[error("the forge's rate limit is reached for another {} s", wait.as_secs())]
     RateLimited {
-        /// How long to stay away.
+        /// How long to wait.
         wait: Duration,
     },
-    /// Our own [`Pace`](crate::Pace) has no room for the write yet. Nothing was sent.
+    /// Our own [`Pace`](crate::Pace) does not allow the write yet. Nothing was sent.
     #[error("the write has to wait another {} s for its turn", wait.as_secs())]
     Postponed {
-        /// When to come back.
+        /// How long to wait.
         wait: Duration,
     },
     /// The key or token is wrong, expired or revoked.
     #[error("{0}")]
     Unauthorized(String),
-    /// The credential is good, but does not allow this.
+    /// The credential is valid, but does not allow the request.
     #[error("{0}")]
     Forbidden(String),
     /// This kind of forge cannot do what was asked, whatever the credential. Nothing was sent.
@@ -31,47 +31,47 @@ pub enum ForgeError {
     /// The thing does not exist, or is hidden from us.
     #[error("{0}")]
     NotFound(String),
-    /// The forge will not take the request as it is. Nothing was written.
+    /// The forge refuses the request as invalid. Nothing was written.
     #[error("{message}")]
     Refused {
-        /// What it objects to.
+        /// The kind of refusal.
         why: Refusal,
-        /// Its own words.
+        /// The forge's message.
         message: String,
     },
     /// The forge gave no usable answer. The call is safe to repeat.
     #[error("{0}")]
     Unavailable(String),
-    /// The forge's certificate is not trusted, so nothing was sent. Another try at once is of no use,
-    /// but the service keeps its work until the certificate has been put right.
+    /// The forge's certificate is not trusted, so nothing was sent. An immediate retry does not help, but the
+    /// service keeps its work until the certificate is fixed.
     #[error("{0}")]
-    Untrusted(String),
+    UntrustedCertificate(String),
     /// A create got no usable answer, so the forge may have stored it, or may still do so.
     #[error("{0}")]
     MaybeApplied(String),
     /// The pull request is no longer at the commit, or on the base, that was being read.
     #[error("the pull request changed while it was read, and is now at {}", now.short())]
     HeadMoved {
-        /// Its head now.
+        /// The pull request's current head.
         now: Sha,
     },
 }
 
 impl ForgeError {
-    /// Whether waiting may be enough to put it right.
+    /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::RateLimited { .. }
                 | Self::Postponed { .. }
                 | Self::Unavailable(_)
-                | Self::Untrusted(_)
+                | Self::UntrustedCertificate(_)
                 | Self::MaybeApplied(_)
         )
     }
 }
 
-/// What a forge objects to in a request.
+/// Why a forge refuses a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     /// An inline comment lies outside the diff. The forge does not say which.
@@ -84,4 +84,12 @@ pub enum Refusal {
     JobMayNotApprove,
     /// Anything else.
     Other,
+}
+
+/// Turns [`ForgeError::NotFound`] into `None`.
+pub(crate) fn if_found<T>(result: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
+    match result {
+        Err(ForgeError::NotFound(_)) => Ok(None),
+        other => other.map(Some),
+    }
 }

@@ -6,9 +6,9 @@ mod bot_user;
 mod diff;
 mod discussion;
 mod files;
+mod permissions;
 mod repository;
 mod reviews;
-mod standing;
 mod statuses;
 mod wire;
 
@@ -20,8 +20,8 @@ use url::Url;
 
 use self::api::Api;
 pub use self::bot_user::BotUser;
+pub use self::permissions::{ScopeMismatch, Token};
 use self::repository::Repository;
-pub use self::standing::{ScopeMismatch, Token};
 use crate::github::GitHubSettings;
 use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;
@@ -51,10 +51,10 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    /// Reads its address, and the limits that it shares with GitHub.
+    /// Reads `GITEA_URL`, and the limits in [`GitHubSettings`], which apply to Gitea too.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
-        let (url, limits) =
-            (GiteaSettings::read(sources, problems).url, GitHubSettings::read(sources, problems));
+        let url = GiteaSettings::read(sources, problems).url;
+        let limits = GitHubSettings::read(sources, problems);
         let site = problems.require("GITEA_URL", url)?;
         if site.url().path().trim_end_matches('/').ends_with("/api/v1") {
             problems.add("GITEA_URL", "names the API; leave out /api/v1");
@@ -66,7 +66,7 @@ impl Gitea {
         Some(Self { site, transport, max_bytes: limits.snapshot_bytes() })
     }
 
-    /// Reads the address of a pull request's page, which must be on this Gitea. The error gives the form.
+    /// Parses the address of a pull request's page on this Gitea. The error shows the expected form.
     pub fn parse_pull_url(&self, address: &str) -> Result<(RepoName, PullNumber), String> {
         let (site, url) = (self.site.url(), Url::parse(address).ok());
         let read = || {
@@ -86,7 +86,7 @@ impl Gitea {
         Api { gitea: self.clone(), token, pace }
     }
 
-    /// Gitea sets no limit on writes.
+    /// A client whose writes never wait, because Gitea has no limit on writes.
     fn unpaced(&self, token: Secret) -> Api {
         self.api(token, Arc::new(Interval::new(Duration::ZERO)))
     }
@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pull_requests_address_has_to_lie_under_the_named_site() {
+    fn a_pull_request_url_must_be_under_the_configured_site() {
         let sources = Sources::default()
             .then(Origin::Environment, [("GITEA_URL", "https://git.example/code/")]);
         let gitea = Gitea::from_settings(&sources, &mut Problems::default()).unwrap();

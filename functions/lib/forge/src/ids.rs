@@ -1,4 +1,4 @@
-//! The names and numbers by which a forge knows things.
+//! The ids and names that a forge uses.
 
 use std::fmt;
 use std::str::FromStr;
@@ -37,7 +37,7 @@ numbers! {
     ArtifactId;
 }
 
-/// Text that is not the kind of name it was read as.
+/// The error for text that is not a valid hash or repository name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{text}` is not {expected}")]
 pub struct InvalidName {
@@ -124,7 +124,7 @@ impl Sha {
     }
 }
 
-/// The name of a user or a bot. Case makes no difference.
+/// The name of a user or a bot. Comparison ignores case.
 #[derive(Debug, Clone, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Login(String);
@@ -159,7 +159,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_hash_is_whole_and_hexadecimal() {
+    fn only_a_full_hexadecimal_hash_is_valid() {
         assert_eq!("0a".repeat(20).parse::<Sha>().unwrap().short(), "0a0a0a0");
         assert!("0a".repeat(32).parse::<Sha>().is_ok());
         assert_eq!("main".parse::<Sha>().unwrap_err().to_string(), "`main` is not a full git hash");

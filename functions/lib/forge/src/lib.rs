@@ -1,9 +1,8 @@
 //! Reads and writes pull requests on GitHub, Gitea and Forgejo.
 //!
-//! Callers work with [`Forge`], which stands for one repository and speaks no forge's dialect.
-//! [`github`] makes one from an App's installation or from a bare token, and [`gitea`] from a
-//! user's token. This crate decides nothing about a review: it reports
-//! what the forge says, and writes what it is told to.
+//! Callers work with [`Forge`], which stands for one repository on any kind of forge. [`github`] makes one from
+//! an App's installation or from a token, and [`gitea`] from a user's token. This crate decides nothing about a
+//! review: it reports what the forge says, and writes what it is given.
 
 pub mod gitea;
 pub mod github;
@@ -12,13 +11,13 @@ mod account;
 mod checks;
 mod discussion;
 mod error;
-mod evidence;
+mod external_repos;
 mod ids;
 mod kind;
-mod neighbours;
 mod posts;
 mod pull_request;
 mod rest;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -27,13 +26,12 @@ use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use discussion::{CommentRef, Discussion, Thread, ThreadPlace, UserComment};
 pub use error::{ForgeError, Refusal};
-pub use evidence::{Upload, Uploads, Workflows};
+pub use external_repos::ExternalRepos;
 pub use ids::{
     ArtifactId, CheckId, CommentId, InstallationId, InvalidName, Login, PullNumber, RepoId,
     RepoName, ReviewId, Sha,
 };
 pub use kind::{Capabilities, Connection, account, has_account_settings, host};
-pub use neighbours::ExternalRepos;
 use nitless_core::change::Background;
 pub use nitless_core::evidence::FailedCheck;
 use nitless_core::{Change, RepoPath, Source};
@@ -44,24 +42,25 @@ pub use posts::{
     ReviewState,
 };
 pub use pull_request::{PullRequest, PullState, Pushers, Totals};
+pub use workflows::{Upload, Uploads, Workflows};
 
-/// What a call to a forge comes to.
+/// The result of a call to a forge.
 pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 
 /// One repository on a forge.
 ///
-/// Reads and edits are retried for a few seconds. A `create_*` call is repeated only when the forge
-/// is known to have stored nothing; otherwise it ends in [`ForgeError::MaybeApplied`], and the
-/// caller looks before trying again.
+/// Reads and edits are retried for a few seconds. A `create_*` call is repeated only when the forge is known to
+/// have stored nothing. Otherwise it fails with [`ForgeError::MaybeApplied`], and the caller checks before it
+/// tries again.
 ///
-/// The `own_*` lists go by author, so a person who copies our text is never taken for us. They are
-/// complete, and oldest first.
+/// The `own_*` lists filter by author, so they never include a person's copy of our text. They are complete,
+/// and oldest first.
 #[async_trait]
 pub trait Forge: Discussion + Workflows {
     /// What this kind of forge can do.
     fn capabilities(&self) -> Capabilities;
 
-    /// A pull request as it stands now.
+    /// Reads the current state of a pull request.
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
     /// All that a pull request changes, from the merge base to `head`. Fails with
@@ -69,8 +68,8 @@ pub trait Forge: Discussion + Workflows {
     /// `base` for as long as it is read.
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
 
-    /// A pull request's commits, and the issues of this repository that it is to close. A review can
-    /// do without them, so a failure is part of the result.
+    /// A pull request's commits, and the issues of this repository that it will close. A review does not need
+    /// them, so a failure is part of the result.
     async fn background(&self, number: PullNumber) -> Background;
 
     /// Who has pushed to a pull request's branch, by the forge's own record. It is empty where the
@@ -80,19 +79,19 @@ pub trait Forge: Discussion + Workflows {
     /// The commit that a pull request's diff starts at, given its [`PullRequest::base_commit`].
     async fn merge_base(&self, base_commit: &Sha, head: &Sha) -> Result<Sha>;
 
-    /// Git's id for the content of each of these files in a commit. None for one that is not there.
+    /// Git's id for the content of each of these files in a commit. `None` for a file that is not there.
     async fn blob_ids(&self, commit: &Sha, paths: &[&RepoPath]) -> Result<Vec<Option<Sha>>>;
 
     /// The newest commit of the default branch.
     async fn default_head(&self) -> Result<Sha>;
 
-    /// The first of some small files that the default branch has, with its text.
+    /// The path and the text of the first of `paths` that the default branch has. The files must be small.
     async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>>;
 
     /// Whether anybody may read the repository.
     async fn is_public(&self) -> Result<bool>;
 
-    /// Another repository, to be read with a token of its own or else with ours.
+    /// Opens another repository with `token`, or else with this one's credential.
     fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge>;
 
     /// The files of one commit. That includes the head of a pull request from a fork.
@@ -101,8 +100,8 @@ pub trait Forge: Discussion + Workflows {
     /// Whether a user may push to the repository.
     async fn can_push(&self, user: &Login) -> Result<bool>;
 
-    /// What checks and statuses say of a commit that would be merged into `base`: those that the
-    /// branch requires, or all if it requires none. Ours, which has the name `own`, is left out.
+    /// The combined CI result of a commit that would be merged into `base`. It counts the checks and statuses
+    /// that the branch requires, or all if it requires none. Ours, which has the name `own`, is left out.
     async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci>;
 
     /// Our reviews of a pull request, pending and dismissed ones included.
@@ -114,8 +113,8 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
-    /// Shows us among a pull request's reviewers for as long as a review is under way, on a forge
-    /// whose checks do not show that well enough.
+    /// Lists us among a pull request's reviewers while a review runs, on a forge whose checks do not show that
+    /// well. On other forges it does nothing.
     async fn show_at_work(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }
@@ -123,16 +122,16 @@ pub trait Forge: Discussion + Workflows {
     /// Submits a review together with its inline comments: all of it, or none.
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
 
-    /// The texts of a pending review's comments, on a forge where a create that is cut short leaves
-    /// them so. On any other it is none, and a pending review was begun by hand.
+    /// The texts of a pending review's comments, on a forge where an interrupted create leaves such a review.
+    /// `None` on other forges, where a pending review was started by hand.
     async fn stranded_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
         Ok(None)
     }
 
-    /// Deletes a review that was never submitted. It is no error if it is already gone.
+    /// Deletes a review that was never submitted. Succeeds if it is already gone.
     async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()>;
 
-    /// Withdraws an approval or a request for changes. It is no error if it is already withdrawn.
+    /// Withdraws an approval or a request for changes. Succeeds if it is already withdrawn.
     async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()>;
 
     /// Replaces the text of a review.
@@ -144,13 +143,12 @@ pub trait Forge: Discussion + Workflows {
     /// Replaces the text of a comment in a conversation.
     async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment>;
 
-    /// The newest of our checks on a commit, or of those that were created with an external id.
+    /// Our newest check on a commit. If `external_id` is given, only checks with that id count.
     async fn find_check(&self, commit: &Sha, external_id: Option<&str>) -> Result<Option<Check>>;
 
     /// Puts a check on a commit. Of our checks with one name, the newest is the one that counts.
     async fn create_check(&self, check: &NewCheck) -> Result<Check>;
 
-    /// Changes what a check shows. A completed check can take another conclusion, but does not go
-    /// back to running: that takes a new check.
+    /// Changes what a check shows. A completed check can get another conclusion. To run again, it needs a new check.
     async fn update_check(&self, check: CheckId, commit: &Sha, report: &CheckReport) -> Result<()>;
 }

@@ -17,9 +17,9 @@ pub struct NewReview {
     pub commit: Sha,
     /// What the review says about merging.
     pub event: ReviewEvent,
-    /// Its text, which only an approval can do without.
+    /// The review's text. Only an approval may have none.
     pub body: String,
-    /// Its comments on lines.
+    /// The review's line comments.
     pub comments: Vec<NewInlineComment>,
 }
 
@@ -27,11 +27,11 @@ pub struct NewReview {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewEvent {
-    /// It may be merged.
+    /// The pull request may be merged.
     Approve,
-    /// It should not be merged yet.
+    /// The pull request should not be merged yet.
     RequestChanges,
-    /// Nothing. An earlier approval or request for changes still stands.
+    /// The review only comments. An earlier approval or request for changes stays in force.
     Comment,
 }
 
@@ -50,62 +50,62 @@ pub struct NewInlineComment {
     pub body: String,
 }
 
-/// A review that the forge holds.
+/// A review, as read from the forge.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PostedReview {
-    /// Its id.
+    /// The review's id.
     pub id: ReviewId,
-    /// What the forge knows it by where the id will not do.
+    /// The forge's other id for the review, where an API needs one, such as GitHub's GraphQL node id.
     pub handle: String,
-    /// Where it stands.
+    /// The review's state.
     pub state: ReviewState,
-    /// The commit it was made on, unless the forge has since dropped that commit.
+    /// The reviewed commit, unless the forge has since dropped it.
     pub commit: Option<Sha>,
-    /// Its text.
+    /// The review's text.
     pub body: String,
-    /// Where people see it.
+    /// The review's page.
     pub url: Url,
 }
 
-/// Where a review stands.
+/// The state of a review.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReviewState {
-    /// It was started and never submitted.
+    /// The review was started and never submitted.
     Pending,
-    /// It only comments.
+    /// The review only comments.
     Commented,
-    /// It approves.
+    /// The review approves.
     Approved,
-    /// It requests changes.
+    /// The review requests changes.
     ChangesRequested,
-    /// Its approval or request was withdrawn.
+    /// The review's approval or request for changes was withdrawn.
     Dismissed,
 }
 
-/// A comment on lines that the forge holds.
+/// A line comment, as read from the forge.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InlineComment {
-    /// Its id.
+    /// The comment's id.
     pub id: CommentId,
-    /// The review that it came with.
+    /// The review that the comment belongs to.
     pub review: Option<ReviewId>,
     /// The file.
     pub path: RepoPath,
-    /// Its last line, unless a later push made it outdated.
+    /// The comment's last line, unless a later push made the comment outdated.
     pub line: Option<u32>,
-    /// Its text.
+    /// The comment's text.
     pub body: String,
-    /// Where people see it.
+    /// The comment's page.
     pub url: Url,
 }
 
 /// A comment in a pull request's conversation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
-    /// Its id.
+    /// The comment's id.
     pub id: CommentId,
-    /// Its text.
+    /// The comment's text.
     pub body: String,
-    /// Where people see it.
+    /// The comment's page.
     pub url: Url,
 }

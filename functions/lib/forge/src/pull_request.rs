@@ -8,43 +8,43 @@ use crate::{Login, RepoId, Sha};
 /// A pull request at the moment it was read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PullRequest {
-    /// Its newest commit.
+    /// The pull request's newest commit.
     pub head: Sha,
-    /// The branch that it would be merged into.
+    /// The branch that the pull request would be merged into.
     pub base_ref: String,
-    /// The commit of that branch that the forge compares the head with, if it has chosen one. The diff
+    /// The commit of the base branch that the forge compares the head with, if it has chosen one. The diff
     /// starts at the [merge base](crate::Forge::merge_base) of the two.
     pub base_commit: Option<Sha>,
-    /// Whether it is still open.
+    /// Whether the pull request is open, closed or merged.
     pub state: PullState,
-    /// Whether its author calls it a draft.
+    /// Whether the author has marked the pull request as a draft.
     pub draft: bool,
     /// The author's title.
     pub title: String,
-    /// The author's description, or nothing.
+    /// The author's description. It may be empty.
     pub body: String,
-    /// Who opened it, unless the account is gone.
+    /// Who opened the pull request, unless the account has been deleted.
     pub author: Option<Login>,
-    /// The names of its labels.
+    /// The names of the pull request's labels.
     pub labels: Vec<String>,
-    /// Whether it comes from another repository, which may since have been deleted.
+    /// Whether the head is in another repository, which may since have been deleted.
     pub fork: bool,
-    /// The repository that it would be merged into.
+    /// The id of the base repository.
     pub repo_id: RepoId,
-    /// Whether anybody may read that repository.
+    /// Whether anybody may read the base repository.
     pub is_public: bool,
-    /// That repository's default branch.
+    /// The base repository's default branch.
     pub default_branch: String,
-    /// Its page.
+    /// The pull request's page.
     pub url: Url,
-    /// The address that, with a commit's hash and a path after it, is the page of a file.
+    /// The start of the address of a file's page. A commit's hash and a path follow it.
     pub files_url: Url,
-    /// Its size.
+    /// The pull request's size.
     pub totals: Totals,
 }
 
-/// An address with more segments.
-pub(crate) fn below(page: &Url, segments: &[&str]) -> Url {
+/// Appends path segments to an address.
+pub(crate) fn with_segments(page: &Url, segments: &[&str]) -> Url {
     let mut url = page.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
@@ -53,16 +53,16 @@ pub(crate) fn below(page: &Url, segments: &[&str]) -> Url {
 }
 
 impl PullRequest {
-    /// The address of its head's files.
+    /// The start of the address of a file's page at the head. A path follows it.
     pub fn head_files(&self) -> Url {
-        below(&self.files_url, &[self.head.as_str()])
+        with_segments(&self.files_url, &[self.head.as_str()])
     }
 }
 
-/// Who has pushed to a pull request's branch. A commit's author is no guide, since anybody can write it.
+/// Who has pushed to a pull request's branch. A commit's author does not show that, because anybody can set it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pushers {
-    /// Each of them, as far as they are known.
+    /// The logins of the known pushers.
     pub logins: Vec<Login>,
     /// The head up to which every push is known, if there is one. There is none after a change of the
     /// base, which can bring anybody's commits into the diff.
@@ -73,7 +73,7 @@ impl Pushers {
     /// Keeps a pull request's stored state small.
     const MAX_LOGINS: usize = 64;
 
-    /// Adds somebody. An account that is gone counts as `ghost`.
+    /// Adds a pusher. A deleted account counts as `ghost`.
     pub fn add(&mut self, login: Option<Login>) {
         let login = login.unwrap_or_else(|| "ghost".into());
         if !self.logins.contains(&login) && !self.is_full() {
@@ -96,11 +96,11 @@ impl Pushers {
 /// Whether a pull request is open, or how it ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PullState {
-    /// It is open.
+    /// The pull request is open.
     Open,
-    /// It was closed without being merged.
+    /// The pull request was closed without being merged.
     Closed,
-    /// It was merged.
+    /// The pull request was merged.
     Merged,
 }
 

@@ -1,7 +1,7 @@
-//! What calling one forge's HTTP API has in common with calling another's.
+//! The code that the clients of all forges share: HTTP requests, archives, trees and snapshots.
 
 pub(crate) mod archive;
-mod failure;
+mod error_reply;
 pub(crate) mod interval;
 pub(crate) mod snapshot;
 pub(crate) mod transport;

@@ -1,13 +1,14 @@
-//! Who may push. Gitea's own answer leaves out the teams that have their access unit by unit, as all
-//! but owners and administrators do since 1.24, so those are asked one by one.
+//! Finds out who may push. Gitea's own answer leaves out teams whose access is set for each unit (code, issues
+//! and so on). Since 1.24 that is every team except owners and administrators, so we ask each team.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::api::{Api, endpoint, if_there};
+use super::api::{Api, endpoint};
 use super::repository::Repository;
+use crate::error::if_found;
 use crate::{ForgeError, Login, Result};
 
 #[derive(Deserialize)]
@@ -18,23 +19,23 @@ pub(super) struct Team {
     units_map: Option<HashMap<String, String>>,
 }
 
-fn writes(level: &str) -> bool {
+fn can_write(level: &str) -> bool {
     matches!(level, "owner" | "admin" | "write")
 }
 
 impl Team {
-    /// Whether a user is seen to be in it. Only its members and the organisation's owners see who is.
-    async fn has(&self, user: &Login, api: &Api) -> Result<bool> {
-        is_shown(api, &[&self.id.to_string(), "members", &user.to_string()]).await
+    /// Whether a user is a member of the team. Only members and the organisation's owners can see that.
+    async fn has_member(&self, user: &Login, api: &Api) -> Result<bool> {
+        is_visible(api, &[&self.id.to_string(), "members", &user.to_string()]).await
     }
 
-    /// Whether the token may see who is in it.
-    pub(super) async fn is_open_to(&self, api: &Api) -> Result<bool> {
-        is_shown(api, &[&self.id.to_string()]).await
+    /// Whether the token may see the team's members.
+    pub(super) async fn is_visible_to(&self, api: &Api) -> Result<bool> {
+        is_visible(api, &[&self.id.to_string()]).await
     }
 }
 
-async fn is_shown(api: &Api, path: &[&str]) -> Result<bool> {
+async fn is_visible(api: &Api, path: &[&str]) -> Result<bool> {
     match api.get::<IgnoredAny>(api.url(["teams"].iter().chain(path).copied())).await {
         Err(ForgeError::NotFound(_) | ForgeError::Forbidden(_)) => Ok(false),
         other => other.map(|_| true),
@@ -42,26 +43,26 @@ async fn is_shown(api: &Api, path: &[&str]) -> Result<bool> {
 }
 
 impl Repository {
-    /// Gitea tells that only to an administrator of the repository.
+    /// Whether a user may push. Gitea tells that only to an administrator of the repository.
     pub(super) async fn has_writer(&self, user: &Login) -> Result<bool> {
         #[derive(Deserialize)]
         struct Access {
             permission: String,
         }
         let access = self.api.get::<Access>(endpoint!(self, "collaborators", user, "permission"));
-        let Some(Access { permission }) = if_there(access.await)? else { return Ok(false) };
-        if writes(&permission) {
+        let Some(Access { permission }) = if_found(access.await)? else { return Ok(false) };
+        if can_write(&permission) {
             return Ok(true);
         }
         for team in self.writing_teams().await? {
-            if team.has(user, &self.api).await? {
+            if team.has_member(user, &self.api).await? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The teams whose members may push, though Gitea does not say so of them.
+    /// The teams whose members may push, although Gitea does not report those members as writers.
     pub(super) async fn writing_teams(&self) -> Result<Vec<Team>> {
         let mut teams = match self.api.get::<Vec<Team>>(endpoint!(self, "teams")).await {
             // The owner is a person.
@@ -70,7 +71,7 @@ impl Repository {
         };
         teams.retain(|team| {
             let code = team.units_map.as_ref().and_then(|units| units.get("repo.code"));
-            !writes(&team.permission) && code.is_some_and(|level| writes(level))
+            !can_write(&team.permission) && code.is_some_and(|level| can_write(level))
         });
         Ok(teams)
     }

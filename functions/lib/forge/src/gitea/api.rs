@@ -23,7 +23,7 @@ pub(super) struct Api {
 }
 
 impl Api {
-    /// Each part is escaped and stays one segment.
+    /// The URL of an endpoint. Each part is escaped and stays one segment.
     pub(super) fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
         self.gitea.transport.root().join(parts)
     }
@@ -37,7 +37,7 @@ impl Api {
         request.parse(&self.send(&request).await?)
     }
 
-    /// Makes something new, and reads what was made.
+    /// Sends a request that creates something, and parses the result.
     pub(super) async fn create<T: DeserializeOwned>(
         &self,
         url: Url,
@@ -47,7 +47,7 @@ impl Api {
         request.parse(&self.send(&request).await?)
     }
 
-    /// Makes a write that comes to the same however often it is sent.
+    /// Sends a write that is safe to repeat.
     pub(super) async fn edit(
         &self,
         method: Method,
@@ -67,9 +67,9 @@ impl Api {
         self.list_in(url, |page: Option<Vec<T>>| page).await
     }
 
-    /// The same where each page has its items inside it. The operator sets a page's size, few lists
-    /// link to the next and some count only the page, so the end is an empty page. A list that knows
-    /// no pages gives its first again.
+    /// Every item of a list, where `items` takes the items out of a page. The operator sets the page size, few
+    /// lists link to the next page, and some give only the page's count, so only an empty page marks the end.
+    /// An endpoint without paging returns its first page again.
     pub(super) async fn list_in<P: DeserializeOwned, T>(
         &self,
         url: Url,
@@ -91,14 +91,6 @@ impl Api {
             "Gitea's list at {} is over {MAX_PAGES} pages",
             url.path()
         )))
-    }
-}
-
-/// None in place of the error for something that is not there.
-pub(super) fn if_there<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(ForgeError::NotFound(_)) => Ok(None),
-        other => other.map(Some),
     }
 }
 

@@ -8,15 +8,16 @@ use nitless_settings::{Group, Problems, Secret, Sources};
 use serde::de::IgnoredAny;
 use tokio::sync::OnceCell;
 
-use super::api::{Api, if_there};
+use super::api::Api;
 use super::repository::Repository;
 use super::{Gitea, GiteaSettings};
+use crate::error::if_found;
 use crate::{
     Account, Deliveries, Forge, ForgeError, InstallationId, InstalledRepo, Login, Pace, RepoId,
     RepoName, Result, WriteLimits,
 };
 
-/// Gitea has none. These only keep a fault of ours from flooding it.
+/// Gitea has no write limits. These only stop a bug of ours from flooding it.
 const WRITE_LIMITS: WriteLimits =
     WriteLimits { interval: Duration::ZERO, per_minute: 300, per_hour: 2_000 };
 
@@ -43,7 +44,7 @@ impl BotUser {
         Some(Self { api, read_token, login: Arc::default() })
     }
 
-    /// The server that it is a user of.
+    /// The Gitea that has this user.
     pub fn gitea(&self) -> &Gitea {
         &self.api.gitea
     }
@@ -51,7 +52,7 @@ impl BotUser {
 
 #[async_trait]
 impl Account for BotUser {
-    /// No event of Gitea's names it.
+    /// Gitea's events never name the account, so the id is 0.
     fn id(&self) -> u64 {
         0
     }
@@ -82,7 +83,7 @@ impl Account for BotUser {
         WRITE_LIMITS
     }
 
-    /// Only a password can make a token, and none is for a single repository.
+    /// Returns the one read token. Making a token needs a password, and no token is limited to one repository.
     async fn read_only_token(&self, _: &InstalledRepo, _: bool) -> Result<Secret> {
         Ok(self.read_token.clone())
     }
@@ -93,10 +94,10 @@ impl Account for BotUser {
 
     async fn covers(&self, _: InstallationId, repo: RepoId) -> Result<bool> {
         let url = self.api.url(["repositories", &repo.to_string()]);
-        Ok(if_there(self.api.get::<IgnoredAny>(url).await)?.is_some())
+        Ok(if_found(self.api.get::<IgnoredAny>(url).await)?.is_some())
     }
 
-    /// Its API does not list them.
+    /// Gitea's API does not list deliveries.
     async fn deliveries(&self, _: Option<&str>) -> Result<Deliveries> {
         Ok(Deliveries::default())
     }

@@ -9,15 +9,16 @@ use nitless_core::source::MAX_FILE_BYTES;
 use nitless_core::{RepoPath, content};
 use serde::Deserialize;
 
-use super::api::{endpoint, if_there};
+use super::api::endpoint;
 use super::repository::Repository;
+use crate::error::if_found;
 use crate::rest::transport::Request;
 use crate::{ForgeError, PullNumber, Refusal, Result, Sha};
 
-/// Each costs up to two requests.
+/// Each compared file costs up to two requests.
 const MAX_COMPARED_FILES: usize = 100;
-const LOOKS: usize = 15;
-const PAUSE: Duration = Duration::from_secs(1);
+const MAX_POLLS: usize = 15;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, PartialEq)]
 struct Object {
@@ -25,13 +26,14 @@ struct Object {
 }
 
 impl Repository {
-    /// The diff ends at a ref that follows the branch, so that ref is read on both sides of it.
+    /// Reads a pull request's diff. The diff ends at a ref that follows the branch, so that ref is checked
+    /// before and after.
     pub(super) async fn diff(&self, number: PullNumber, head: &Sha) -> Result<Vec<FileChange>> {
         #[derive(Deserialize)]
         struct Reference {
             object: Object,
         }
-        let unmoved = async || {
+        let check_unmoved = async || {
             let [it]: [Reference; 1] =
                 self.api.get(endpoint!(self, "git", "refs", "pull", number, "head")).await?;
             if it.object.sha == *head {
@@ -40,10 +42,10 @@ impl Repository {
                 Err(ForgeError::HeadMoved { now: it.object.sha })
             }
         };
-        unmoved().await?;
+        check_unmoved().await?;
         let url = endpoint!(self, "pulls", format!("{number}.diff"));
         let text = self.api.send(&Request::raw(url, MAX_DIFF_BYTES + 1)).await?.body;
-        unmoved().await?;
+        check_unmoved().await?;
         let mut files = diff::parse(&text).map_err(|error| ForgeError::Refused {
             why: Refusal::Other,
             message: format!("Gitea's diff cannot be read: {error}"),
@@ -52,8 +54,8 @@ impl Repository {
         Ok(files)
     }
 
-    /// Compares the versions of the files that git calls binary and that may be text, such as source in
-    /// UTF-16. A file past the limits stays binary, which the engine does not let pass if it is source.
+    /// Compares the versions of each file that git calls binary and that may be text, such as source in UTF-16.
+    /// A file past the limits stays binary. If that file is source code, the engine does not pass the review.
     async fn compare_binaries(
         &self,
         number: PullNumber,
@@ -69,7 +71,7 @@ impl Repository {
         }
         let Pull { merge_base } = self.api.get(endpoint!(self, "pulls", number)).await?;
         let read = async |commit: &Sha, path: &RepoPath| {
-            if_there(self.raw(commit, path.as_str(), MAX_FILE_BYTES + 1).await)
+            if_found(self.raw(commit, path.as_str(), MAX_FILE_BYTES + 1).await)
         };
         for file in
             files.iter_mut().filter(|file| content::may_be_text(file)).take(MAX_COMPARED_FILES)
@@ -85,15 +87,16 @@ impl Repository {
             if let [Some(old), Some(new)] = versions
                 && old.len().max(new.len()) <= MAX_FILE_BYTES
             {
-                (file.content, file.commentable) =
-                    (diff::between_versions(&file.path, &old, &new), false);
+                file.content = diff::between_versions(&file.path, &old, &new);
+                file.commentable = false;
             }
         }
         Ok(())
     }
 
-    /// The diff starts at a stored merge base. Until a queue has renewed that, a rebase shows the base's
-    /// commits as the author's. Gitea may put that off for an idle pull request, so the wait has an end.
+    /// Waits until Gitea has updated the stored merge base, where the diff starts. Until then, a rebase shows
+    /// the base's commits as the author's. Gitea may delay the update for an idle pull request, so the wait is
+    /// limited.
     pub(super) async fn wait_for_merge_base(&self, number: PullNumber, head: &Sha) -> Result<()> {
         #[derive(Deserialize)]
         struct Pull {
@@ -110,18 +113,18 @@ impl Repository {
             url.query_pairs_mut().extend_pairs([("sha", head.as_str()), ("not", base)]);
             self.api.list::<Object>(url).await
         };
-        for _ in 0..LOOKS {
+        for _ in 0..MAX_POLLS {
             let Pull { merge_base, base } = self.api.get(endpoint!(self, "pulls", number)).await?;
             if merge_base == base.sha {
                 break;
             }
             // A fork's commit is not in this repository until the ref has followed it.
-            if let Some(own) = if_there(commits_since(&merge_base).await)?
+            if let Some(own) = if_found(commits_since(&merge_base).await)?
                 && own == commits_since(&base.sha).await?
             {
                 break;
             }
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         Ok(())
     }

@@ -8,9 +8,10 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::api::{endpoint, if_there};
+use super::api::endpoint;
 use super::repository::Repository;
 use super::wire::{Comment, Label, LineComment, User, is_by};
+use crate::error::if_found;
 use crate::rest::transport::Request;
 use crate::{
     CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
@@ -21,8 +22,8 @@ fn unsupported<T>(what: &str) -> Result<T> {
     Err(ForgeError::Unsupported(format!("Gitea's API cannot {what}")))
 }
 
-fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> UserComment {
-    let author = user.and_then(User::if_real);
+fn user_comment(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> UserComment {
+    let author = user.and_then(User::real_login);
     UserComment {
         id,
         is_by_bot: is_ours || author.is_none(),
@@ -35,27 +36,22 @@ fn said(Comment { id, user, body, created_at, .. }: Comment, is_ours: bool) -> U
 }
 
 impl Repository {
-    /// Everybody's, each with the first of its thread.
-    async fn threaded(&self, number: PullNumber) -> Result<Vec<(CommentId, LineComment)>> {
-        let (comments, mut firsts) =
-            (self.comments_of(number, &self.reviews(number).await?).await?, HashMap::new());
-        let threaded = |it: LineComment| {
-            (
-                *firsts
-                    .entry((
-                        it.pull_request_review_id,
-                        it.path.clone(),
-                        it.position,
-                        it.original_position,
-                    ))
-                    .or_insert(it.comment.id),
-                it,
-            )
-        };
-        Ok(comments.into_iter().map(threaded).collect())
+    /// All line comments, each with the id of the first comment in its thread.
+    async fn comments_with_threads(
+        &self,
+        number: PullNumber,
+    ) -> Result<Vec<(CommentId, LineComment)>> {
+        let mut first_comments = HashMap::new();
+        let mut comments = Vec::new();
+        for it in self.comments_of(number, &self.reviews(number).await?).await? {
+            let thread =
+                (it.pull_request_review_id, it.path.clone(), it.position, it.original_position);
+            comments.push((*first_comments.entry(thread).or_insert(it.comment.id), it));
+        }
+        Ok(comments)
     }
 
-    /// The repository's own, and those of an organisation that owns it.
+    /// The repository's labels, and those of the organisation that owns it.
     async fn all_labels(&self) -> Result<Vec<Label>> {
         let mut labels = self.api.list(endpoint!(self, "labels")).await?;
         match self.api.list::<Label>(self.api.url(["orgs", self.name.parts().0, "labels"])).await {
@@ -72,28 +68,28 @@ impl Repository {
 impl Discussion for Repository {
     async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>> {
         let request = Request::get(endpoint!(self, "issues", "comments", comment.id));
-        let reply = if_there(self.api.send(&request).await)?;
-        // It gives nothing for a comment on a line.
+        let reply = if_found(self.api.send(&request).await)?;
+        // Gitea answers 204 for a line comment.
         let Some(reply) = reply.filter(|it| it.status != StatusCode::NO_CONTENT) else {
             return Ok(None);
         };
         let comment: Comment = request.parse(&reply)?;
         let is_ours = is_by(comment.user.as_ref(), self.login().await?);
-        Ok(Some(said(comment, is_ours)))
+        Ok(Some(user_comment(comment, is_ours)))
     }
 
-    /// A token that only reads may not ask whose it is, so ours are told by their markers alone.
+    /// A read-only token cannot ask for its own login, so only their markers identify our comments.
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
-        let placed = |(thread, it): (CommentId, LineComment)| {
+        let with_position = |(thread, it): (CommentId, LineComment)| {
             let (side, line) = if it.position > 0 {
                 (Side::New, it.position)
             } else {
                 (Side::Old, it.original_position)
             };
             let place = Some(ThreadPlace { thread, path: it.path, side, line: Some(line) });
-            UserComment { place, ..said(it.comment, false) }
+            UserComment { place, ..user_comment(it.comment, false) }
         };
-        Ok(self.threaded(number).await?.into_iter().map(placed).collect())
+        Ok(self.comments_with_threads(number).await?.into_iter().map(with_position).collect())
     }
 
     async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>> {
@@ -109,7 +105,7 @@ impl Discussion for Repository {
         Ok(all
             .into_iter()
             .filter(|it| it.content == "-1")
-            .filter_map(|it| it.user.if_real())
+            .filter_map(|it| it.user.real_login())
             .collect())
     }
 
@@ -117,7 +113,8 @@ impl Discussion for Repository {
     async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>> {
         let mut resolutions = HashMap::new();
         let thread = |(first, LineComment { comment, resolver, .. })| {
-            let resolver = resolutions.entry(first).or_insert_with(|| resolver.map(User::if_real));
+            let resolver =
+                resolutions.entry(first).or_insert_with(|| resolver.map(User::real_login));
             Thread {
                 handle: String::new(),
                 first: comment.id,
@@ -125,7 +122,7 @@ impl Discussion for Repository {
                 resolved_by: resolver.clone().flatten(),
             }
         };
-        Ok(self.threaded(number).await?.into_iter().map(thread).collect())
+        Ok(self.comments_with_threads(number).await?.into_iter().map(thread).collect())
     }
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
@@ -154,7 +151,8 @@ impl Discussion for Repository {
     }
 
     async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()> {
-        let (known, mut ids) = (self.all_labels().await?, Vec::new());
+        let known = self.all_labels().await?;
+        let mut ids = Vec::new();
         for name in labels {
             ids.push(if let Some(label) = known.iter().find(|it| it.name == *name) {
                 label.id

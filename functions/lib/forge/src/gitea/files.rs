@@ -12,7 +12,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::api::endpoint;
 use super::repository::Repository;
-use crate::rest::archive::{Archive, Failure};
+use crate::rest::archive::{Archive, DownloadError};
 use crate::rest::snapshot::{
     CONCURRENT_READS, Download, MAX_FETCHED_BYTES, MAX_FETCHED_FILES, RemoteFiles,
 };
@@ -64,11 +64,11 @@ impl Files {
         Ok(Arc::new(Listing { entries, recursive: true }))
     }
 
-    async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, Failure> {
+    async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, DownloadError> {
         let api = &self.repository.api;
         let max_bytes = api.gitea.max_bytes;
         if root.files().map(|(_, entry)| entry.size as u64).sum::<u64>() > max_bytes {
-            return Err(Failure::TooLarge(max_bytes));
+            return Err(DownloadError::TooLarge(max_bytes));
         }
         let url = endpoint!(self.repository, "archive", format!("{}.tar.gz", self.commit));
         let response = api.gitea.transport.stream(url, &api.token).await?;
@@ -138,7 +138,7 @@ impl RemoteFiles for Files {
                 })
                 .count();
             if omitted > 0 && failure.is_none() {
-                failure = Some(Failure::Omitted(omitted));
+                failure = Some(DownloadError::Omitted(omitted));
             }
         }
         Ok(Download { root, archive, fetched, shortfall: failure.map(Shortfall::from) })

@@ -14,9 +14,10 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::api::{Api, endpoint, if_there};
+use super::api::{Api, endpoint};
 use super::files::Files;
 use super::wire::{self, Branch, is_by};
+use crate::error::if_found;
 use crate::rest::snapshot::{RemoteFiles, Snapshot};
 use crate::rest::transport::Request;
 use crate::{
@@ -30,7 +31,7 @@ pub(super) struct Repository {
     pub(super) api: Api,
     pub(super) name: RepoName,
     pub(super) login: Arc<OnceCell<Login>>,
-    /// The owner of the repository under review, which may be another than this.
+    /// The owner of the repository under review. That is another repository if this one is external.
     pub(super) home: Login,
 }
 
@@ -70,7 +71,7 @@ impl Forge for Repository {
     }
 
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change> {
-        let unmoved = async || {
+        let check_unmoved = async || {
             let pull = self.pull_request(number).await?;
             if pull.head == *head && pull.base_ref == base {
                 Ok(pull)
@@ -78,11 +79,11 @@ impl Forge for Repository {
                 Err(ForgeError::HeadMoved { now: pull.head })
             }
         };
-        if unmoved().await?.state == PullState::Open {
+        if check_unmoved().await?.state == PullState::Open {
             self.wait_for_merge_base(number, head).await?;
         }
         let files = self.diff(number, head).await?;
-        let PullRequest { title, body, .. } = unmoved().await?;
+        let PullRequest { title, body, .. } = check_unmoved().await?;
         Ok(Change { title, description: body, files, ..Change::default() })
     }
 
@@ -129,7 +130,9 @@ impl Forge for Repository {
             let push = serde_json::from_str::<Push>(&body).ok();
             pushers.known_up_to = push.and_then(|mut push| push.commit_ids.pop());
         }
-        pushers.known_up_to.take_if(|_| was_retargeted);
+        if was_retargeted {
+            pushers.known_up_to = None;
+        }
         Ok(pushers)
     }
 
@@ -157,14 +160,14 @@ impl Forge for Repository {
     async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>> {
         let head = self.default_head().await?;
         for path in paths {
-            if let Some(bytes) = if_there(self.raw(&head, path, MAX_RULE_BYTES + 1).await)? {
+            if let Some(bytes) = if_found(self.raw(&head, path, MAX_RULE_BYTES + 1).await)? {
                 return Ok(Some(((*path).to_owned(), decode(&bytes).into_owned())));
             }
         }
         Ok(None)
     }
 
-    /// An owner who is hidden from some hides their repositories too, except from readers of their own.
+    /// A hidden owner's repositories are hidden too, so they count as public only for that owner's other repositories.
     async fn is_public(&self) -> Result<bool> {
         let wire::Repo { private, owner, .. } = self.api.get(self.url([])).await?;
         Ok(!private && (owner.visibility == "public" || owner.login == self.home))
@@ -187,7 +190,7 @@ impl Forge for Repository {
     }
 
     async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
-        self.sum_up_statuses(commit, base, own).await
+        self.ci_from_statuses(commit, base, own).await
     }
 
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
@@ -229,7 +232,7 @@ impl Forge for Repository {
 
     async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()> {
         let url = endpoint!(self, "pulls", number, "reviews", review);
-        if_there(self.api.edit(Method::DELETE, url, ()).await).map(drop)
+        if_found(self.api.edit(Method::DELETE, url, ()).await).map(drop)
     }
 
     async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()> {
@@ -237,7 +240,7 @@ impl Forge for Repository {
         self.api.edit(Method::POST, url, json!({"message": why})).await.map(drop)
     }
 
-    /// What people see of a review is a comment. The API goes on listing the review's first text.
+    /// The page shows a review's text as a comment, so this edits that comment. The API still lists the first text.
     async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
         let review: wire::Review =
             self.api.get(endpoint!(self, "pulls", number, "reviews", review)).await?;
@@ -260,7 +263,7 @@ impl Forge for Repository {
         Request::get(url).parse::<wire::Comment>(&reply).map(Into::into)
     }
 
-    /// A status has no key of ours. Only the newest of a name shows, so a second does no harm.
+    /// A status cannot carry our key. Only the newest status of a name shows, so a duplicate does no harm.
     async fn find_check(&self, _: &Sha, _: Option<&str>) -> Result<Option<Check>> {
         Ok(None)
     }

@@ -1,7 +1,7 @@
-//! Submits a review whole or not at all, which Gitea does not see to itself.
+//! Submits a review whole or not at all. Gitea does not guarantee that itself.
 //!
-//! It stores each comment in a pending review first. What a failure leaves there goes out with the
-//! next review, and a comment may name any line of any file.
+//! Gitea first stores each comment in a pending review. What a failure leaves there is published with the next
+//! review. Gitea also accepts a comment on any line of any file.
 
 use nitless_core::change::{FileChange, Side};
 use reqwest::Method;
@@ -16,7 +16,7 @@ use crate::{
 };
 
 impl Repository {
-    /// Everybody's, and the requests for them, oldest first.
+    /// All reviews and review requests of a pull request, oldest first.
     pub(super) async fn reviews(&self, number: PullNumber) -> Result<Vec<Review>> {
         let mut reviews: Vec<Review> =
             self.api.list(endpoint!(self, "pulls", number, "reviews")).await?;
@@ -25,7 +25,8 @@ impl Repository {
     }
 
     pub(super) async fn reviews_by_us(&self, number: PullNumber) -> Result<Vec<Review>> {
-        let (login, mut reviews) = (self.login().await?, self.reviews(number).await?);
+        let login = self.login().await?;
+        let mut reviews = self.reviews(number).await?;
         reviews.retain(|review| is_by(review.user.as_ref(), login));
         Ok(reviews)
     }
@@ -67,7 +68,7 @@ impl Repository {
         }
         if !comments.is_empty() {
             self.check_anchors(number, review).await?;
-            // Such a review leaves the request for it standing, and then nothing can remove that.
+            // A review with comments leaves our review request in place, and nothing can remove it afterwards.
             match self.request_own_review(number, &own, false).await {
                 Err(error) if error.is_transient() => return Err(error),
                 _ => {}
@@ -85,11 +86,8 @@ impl Repository {
         let comments: Vec<_> = comments.iter().map(comment).collect();
         let review =
             json!({"commit_id": commit, "event": event, "body": body, "comments": comments});
-        let refusal = match self
-            .api
-            .create::<Review>(endpoint!(self, "pulls", number, "reviews"), review)
-            .await
-        {
+        let url = endpoint!(self, "pulls", number, "reviews");
+        let refusal = match self.api.create::<Review>(url, review).await {
             Ok(review) => match review.posted().filter(|it| it.state != ReviewState::Pending) {
                 Some(posted) => return Ok(posted),
                 None => ForgeError::Refused {
@@ -100,10 +98,10 @@ impl Repository {
             Err(refusal @ ForgeError::Refused { .. }) => refusal,
             Err(error) => return Err(error),
         };
-        // There was none before, so whatever is pending now is of this try.
-        for left in self.reviews_by_us(number).await? {
-            if left.state() == Some(ReviewState::Pending) {
-                self.delete_pending_review(number, left.id).await?;
+        // No review was pending before, so a pending one is from this attempt.
+        for leftover in self.reviews_by_us(number).await? {
+            if leftover.state() == Some(ReviewState::Pending) {
+                self.delete_pending_review(number, leftover.id).await?;
             }
         }
         Err(refusal)
@@ -111,12 +109,14 @@ impl Repository {
 
     async fn check_anchors(&self, number: PullNumber, review: &NewReview) -> Result<()> {
         let message = match self.diff(number, &review.commit).await {
-            Ok(files) => match review.comments.iter().find(|comment| !is_in(comment, &files)) {
-                Some(NewInlineComment { path, line, .. }) => {
-                    format!("line {line} of {path} is not in the diff")
+            Ok(files) => {
+                match review.comments.iter().find(|comment| !is_in_diff(comment, &files)) {
+                    Some(NewInlineComment { path, line, .. }) => {
+                        format!("line {line} of {path} is not in the diff")
+                    }
+                    None => return Ok(()),
                 }
-                None => return Ok(()),
-            },
+            }
             // Gitea would put the comments on the lines of the new head.
             Err(moved @ ForgeError::HeadMoved { .. }) => moved.to_string(),
             Err(error) => return Err(error),
@@ -124,8 +124,8 @@ impl Repository {
         Err(ForgeError::Refused { why: Refusal::BadAnchor, message })
     }
 
-    /// Asks for our own review, or takes that back. A request would displace a review that we have
-    /// given, and with it a request for changes, so there is one only before the first.
+    /// Requests a review from ourselves, or removes that request. A request would replace a review that we have
+    /// given, even one that requests changes, so we only request before our first review.
     pub(super) async fn request_own_review(
         &self,
         number: PullNumber,
@@ -133,8 +133,8 @@ impl Repository {
         is_wanted: bool,
     ) -> Result<()> {
         let is_requested = own.iter().any(|review| review.state().is_none());
-        let is_due = if is_wanted { own.is_empty() } else { is_requested };
-        if !is_due {
+        let is_needed = if is_wanted { own.is_empty() } else { is_requested };
+        if !is_needed {
             return Ok(());
         }
         let method = if is_wanted { Method::POST } else { Method::DELETE };
@@ -143,7 +143,8 @@ impl Repository {
     }
 }
 
-fn is_in(comment: &NewInlineComment, files: &[FileChange]) -> bool {
-    let hunks = files.iter().filter(|file| file.path == comment.path).flat_map(FileChange::hunks);
-    hunks.flat_map(|hunk| &hunk.lines).any(|line| line.place.on(comment.side) == Some(comment.line))
+fn is_in_diff(comment: &NewInlineComment, files: &[FileChange]) -> bool {
+    let mut lines =
+        files.iter().filter(|file| file.path == comment.path).flat_map(FileChange::lines);
+    lines.any(|line| line.place.on(comment.side) == Some(comment.line))
 }

@@ -1,4 +1,4 @@
-//! Commit statuses: ours in place of a check, and everybody else's as CI.
+//! Commit statuses. Ours takes the place of a check, and the others are the result of CI.
 
 use async_trait::async_trait;
 use globset::Glob;
@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::api::{endpoint, if_there};
+use super::api::endpoint;
 use super::repository::Repository;
+use crate::error::if_found;
 use crate::rest::transport::Request;
 use crate::{
     ArtifactId, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, ForgeError, Result,
@@ -33,7 +34,8 @@ impl Status {
     }
 }
 
-/// Whether `warning` and `skipped` pass a required status differs by version, so neither is used.
+/// Gitea's name for a status. `warning` and `skipped` are not used, because versions differ on whether they
+/// pass a required status.
 fn state(status: CheckStatus) -> &'static str {
     match status {
         CheckStatus::Queued | CheckStatus::InProgress => "pending",
@@ -45,8 +47,8 @@ fn state(status: CheckStatus) -> &'static str {
     }
 }
 
-/// What some statuses add up to. A branch names those that it requires by globs.
-fn sum_up(statuses: &[Status], required: &[String], own: &str) -> Ci {
+/// Combines statuses into one result. `required` has the globs of the statuses that the branch requires.
+fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci {
     let matches = |glob: &str, name: &str| {
         glob == name || Glob::new(glob).is_ok_and(|it| it.compile_matcher().is_match(name))
     };
@@ -54,15 +56,16 @@ fn sum_up(statuses: &[Status], required: &[String], own: &str) -> Ci {
     let counts = |it: &&Status| {
         required.is_empty() || required.iter().any(|glob| matches(glob, &it.context))
     };
-    let named = |is_so: fn(&Status) -> bool| {
+    let named = |predicate: fn(&Status) -> bool| {
         statuses
             .iter()
             .filter(counts)
-            .filter(|it| is_so(it))
+            .filter(|it| predicate(it))
             .map(|it| it.context.clone())
             .collect::<Vec<_>>()
     };
-    let (failing, mut pending) = (named(Status::has_failed), named(|it| it.state == "pending"));
+    let failing = named(Status::has_failed);
+    let mut pending = named(|it| it.state == "pending");
     let is_missing = |glob: &&&String| {
         !matches(glob, own) && !statuses.iter().any(|it| matches(glob, &it.context))
     };
@@ -79,7 +82,7 @@ fn sum_up(statuses: &[Status], required: &[String], own: &str) -> Ci {
 }
 
 impl Repository {
-    /// The newest status of each name but ours.
+    /// The newest status of each name, except ours.
     async fn statuses(&self, commit: &Sha, own: &str) -> Result<Vec<Status>> {
         #[derive(Deserialize)]
         struct Combined {
@@ -91,32 +94,32 @@ impl Repository {
         Ok(all)
     }
 
-    pub(super) async fn sum_up_statuses(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
-        let branch = if_there(self.branch(base).await)?.filter(|it| it.enable_status_check);
+    pub(super) async fn ci_from_statuses(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
+        let branch = if_found(self.branch(base).await)?.filter(|it| it.enable_status_check);
         let required = branch.and_then(|it| it.status_check_contexts).unwrap_or_default();
-        Ok(sum_up(&self.statuses(commit, own).await?, &required, own))
+        Ok(combine(&self.statuses(commit, own).await?, &required, own))
     }
 
-    /// A status has one line, and leads to `otherwise` unless the report says where.
+    /// Posts a status, which shows one line. It links to `default_url` unless the report has a link.
     pub(super) async fn post_status(
         &self,
         commit: &Sha,
         name: &str,
         report: &CheckReport,
-        otherwise: &str,
+        default_url: &str,
     ) -> Result<CheckId> {
         let status = json!({
             "context": name,
             "state": state(report.status),
             "description": report.title.chars().take(MAX_DESCRIPTION_CHARS).collect::<String>(),
-            "target_url": report.details.as_ref().map_or(otherwise, Url::as_str),
+            "target_url": report.details.as_ref().map_or(default_url, Url::as_str),
         });
         let url = endpoint!(self, "statuses", commit);
         let reply = self.api.edit(Method::POST, url.clone(), status).await?;
         Ok(Request::get(url).parse::<Status>(&reply)?.id)
     }
 
-    /// A status cannot be changed, only followed by another of its name.
+    /// Posts a new status with the name of an earlier one, because a status cannot be changed.
     pub(super) async fn replace_status(
         &self,
         id: CheckId,
@@ -159,7 +162,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn required_statuses_decide_and_one_that_has_not_come_is_pending() {
+    fn the_required_statuses_decide_the_result_of_ci() {
         let names = |name: &str| vec![name.to_owned()];
         for (statuses, required, expected) in [
             ("", "", Ci::None),
@@ -180,7 +183,7 @@ mod tests {
             let all: Vec<_> =
                 statuses.split(',').filter_map(|it| it.split_once('=')).map(status).collect();
             let required: Vec<_> = required.split_terminator(',').map(String::from).collect();
-            assert_eq!(sum_up(&all, &required, "Nitless"), expected, "{statuses}");
+            assert_eq!(combine(&all, &required, "Nitless"), expected, "{statuses}");
         }
     }
 }

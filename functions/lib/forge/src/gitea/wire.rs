@@ -12,13 +12,13 @@ use crate::{
 
 #[derive(Deserialize)]
 pub(super) struct User {
-    /// It is below 1 for the stand-ins of a deleted account and of Gitea Actions.
+    /// Below 1 for the placeholder users of a deleted account and of Gitea Actions.
     id: i64,
     pub(super) login: Login,
 }
 
 impl User {
-    pub(super) fn if_real(self) -> Option<Login> {
+    pub(super) fn real_login(self) -> Option<Login> {
         (self.id > 0).then_some(self.login)
     }
 }
@@ -55,7 +55,7 @@ pub(super) struct Pull {
     labels: Option<Vec<Label>>,
     head: Head,
     base: Base,
-    /// Empty until Gitea has worked it out.
+    /// Empty until Gitea has computed the merge base.
     #[serde(default)]
     merge_base: String,
     html_url: Url,
@@ -101,14 +101,14 @@ impl From<Pull> for PullRequest {
             draft: pull.draft,
             title: pull.title,
             body: pull.body,
-            author: pull.user.and_then(User::if_real),
+            author: pull.user.and_then(User::real_login),
             labels: pull.labels.into_iter().flatten().map(|label| label.name).collect(),
             fork: u64::try_from(pull.head.repo_id) != Ok(repo.id.0),
             repo_id: repo.id,
             is_public: !repo.private,
             default_branch: repo.default_branch,
             url: pull.html_url,
-            files_url: crate::pull_request::below(&repo.html_url, &["src", "commit"]),
+            files_url: crate::pull_request::with_segments(&repo.html_url, &["src", "commit"]),
             totals: Totals {
                 files: pull.changed_files,
                 additions: pull.additions,
@@ -128,13 +128,13 @@ pub(super) struct Review {
     body: String,
     commit_id: String,
     pub(super) comments_count: usize,
-    /// Empty for one that has not been submitted.
+    /// Empty for a review that has not been submitted.
     html_url: String,
     pull_request_url: Url,
 }
 
 impl Review {
-    /// None for a request.
+    /// The review's state. `None` for a review request.
     pub(super) fn state(&self) -> Option<ReviewState> {
         Some(match self.state.as_str() {
             "PENDING" => ReviewState::Pending,
@@ -146,7 +146,7 @@ impl Review {
         })
     }
 
-    /// The comment that shows its text. Only its address tells.
+    /// The comment that shows the review's text. Only the review's URL has its id.
     pub(super) fn comment(&self) -> Option<CommentId> {
         self.html_url.rsplit_once("#issuecomment-")?.1.parse().ok().map(CommentId)
     }
@@ -185,9 +185,9 @@ pub(super) struct LineComment {
     pub(super) comment: Comment,
     pub(super) pull_request_review_id: ReviewId,
     pub(super) path: RepoPath,
-    /// Its line in the new version, or 0.
+    /// The line in the new version, or 0.
     pub(super) position: u32,
-    /// Its line in the old version, or 0.
+    /// The line in the old version, or 0.
     pub(super) original_position: u32,
     pub(super) resolver: Option<User>,
 }

@@ -9,9 +9,9 @@ use url::Url;
 
 use super::app::Installation;
 use super::bearer::Bearer;
-use super::shelf::Shelf;
+use super::cache::Cache;
 use super::wire::User;
-use crate::rest::transport::{Reply, Request, Site, Transport, cause_of};
+use crate::rest::transport::{Reply, Request, Site, Transport, root_cause};
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
 pub(super) const PAGE_SIZE: &str = "100";
@@ -20,7 +20,7 @@ pub(super) const MAX_PAGES: usize = 200;
 /// Who is calling.
 #[derive(Debug, Clone)]
 pub(super) enum Credential {
-    /// Whoever a token stands for, until it expires.
+    /// The owner of a fixed token, until it expires.
     Token(Bearer),
     /// An App, which makes new tokens as it needs them.
     App(Installation),
@@ -31,7 +31,7 @@ pub(super) struct Api {
     repo: RepoName,
     credential: Credential,
     pace: Arc<dyn Pace>,
-    pub(super) shelf: Arc<Shelf>,
+    pub(super) cache: Arc<Cache>,
 }
 
 impl Api {
@@ -40,9 +40,9 @@ impl Api {
         repo: RepoName,
         credential: Credential,
         pace: Arc<dyn Pace>,
-        shelf: Arc<Shelf>,
+        cache: Arc<Cache>,
     ) -> Self {
-        Self { transport, repo, credential, pace, shelf }
+        Self { transport, repo, credential, pace, cache }
     }
 
     /// The URL of an endpoint of the repository. Each part is escaped and stays one segment.
@@ -55,7 +55,7 @@ impl Api {
         &self.repo
     }
 
-    /// Enterprise Server has its REST API at `/api/v3`, and this at `/api/graphql`.
+    /// The URL of the GraphQL API. Enterprise Server has REST at `/api/v3` and GraphQL at `/api/graphql`.
     pub(super) fn graphql_url(&self) -> Url {
         let mut url = self.transport.root().join(["graphql"]);
         let path = url.path().replace("/api/v3/graphql", "/api/graphql");
@@ -63,7 +63,7 @@ impl Api {
         url
     }
 
-    /// The App that is calling, unless it is the holder of a bare token.
+    /// The id of the calling App. `None` for a fixed token.
     pub(super) fn app_id(&self) -> Option<u64> {
         match &self.credential {
             Credential::Token(_) => None,
@@ -97,7 +97,7 @@ impl Api {
         };
         let token = installation.token(None).await?;
         match self.send_with(&token, request, &read).await {
-            // A request that was turned away at the door did nothing, so even a create may follow.
+            // An unauthorized request changed nothing, so even a create is safe to repeat.
             Err(ForgeError::Unauthorized(_)) => {
                 let token = installation.token(Some(&token.secret)).await?;
                 self.send_with(&token, request, &read).await
@@ -129,16 +129,16 @@ impl Api {
         let request = Request::redirect(url);
         let response =
             self.transport.download(&request, &self.send(&request).await?, Site::Storage).await?;
-        let broken = |error: reqwest::Error| {
+        let interrupted = |error: reqwest::Error| {
             ForgeError::Unavailable(format!(
                 "the download broke off: {}",
-                cause_of(&error.without_url())
+                root_cause(&error.without_url())
             ))
         };
-        Ok(Reply::read("GitHub", response, limit).await.map_err(broken)?.body)
+        Ok(Reply::read("GitHub", response, limit).await.map_err(interrupted)?.body)
     }
 
-    /// The same for another repository. It has a shelf of its own, so that ours stays warm.
+    /// A client for another repository. It has its own cache, so that this repository's cache is kept.
     pub(super) fn neighbour(&self, repo: RepoName, token: Option<Secret>) -> Self {
         let token = token.map(Bearer::minted);
         let credential = token.map_or_else(|| self.credential.clone(), Credential::Token);
@@ -147,7 +147,7 @@ impl Api {
             repo,
             credential,
             self.pace.clone(),
-            Arc::new(Shelf::new(1 << 20)),
+            Arc::new(Cache::new(1 << 20)),
         )
     }
 
@@ -171,7 +171,7 @@ impl Api {
     }
 }
 
-/// Every page of a list. One that goes on too long is an error, never a shorter list.
+/// Fetches every page of a list. A list over the limits is an error, and is never cut short.
 pub(super) async fn pages<T, F>(mut url: Url, exchange: impl Fn(Request) -> F) -> Result<Vec<T>>
 where
     T: DeserializeOwned,

@@ -41,24 +41,25 @@ struct Shared {
     tokens: Mutex<HashMap<(InstallationId, RepoId), TokenSlot>>,
 }
 
-/// Locked while a token is made, so that concurrent calls share one and other repositories go on.
+/// A cached token. It is locked while a token is made, so that concurrent calls share one token and other
+/// repositories do not wait.
 type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 
 /// An installation token.
 #[derive(Debug, Clone)]
 pub(super) struct Token {
     pub(super) bearer: Bearer,
-    /// When GitHub stops accepting it: an hour after it was made.
+    /// When the token expires: an hour after it was made.
     expires_at: Timestamp,
 }
 
-/// What a token is narrowed to. An absent field means all that the installation has, and naming
-/// what it has not fails the whole request.
+/// The limits of a new token. An absent field means all that the installation has. Naming something that it
+/// lacks fails the whole request.
 #[derive(Default, Serialize)]
 pub(super) struct Scope {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) repository_ids: Option<[RepoId; 1]>,
-    /// By its name, without the owner.
+    /// A repository's name, without the owner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) repositories: Option<[String; 1]>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -95,14 +96,14 @@ impl App {
 
     /// The login that the App writes under, such as `nitless[bot]`. It is fetched once.
     pub async fn login(&self) -> Result<Login> {
-        self.0.login.get_or_try_init(|| self.ask_login()).await.cloned()
+        self.0.login.get_or_try_init(|| self.fetch_login()).await.cloned()
     }
 
-    async fn ask_login(&self) -> Result<Login> {
+    async fn fetch_login(&self) -> Result<Login> {
         Ok(format!("{}[bot]", self.profile().await?.slug).into())
     }
 
-    /// A repository with all that the App may do there, for a process that writes alone.
+    /// Opens a repository with all of the App's permissions, for a process that is the only writer.
     pub fn repository(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
         self.forge(repo, self.0.github.interval.clone())
     }
@@ -144,7 +145,7 @@ impl Account for App {
         Ok(self.login().await?.as_str().trim_end_matches("[bot]").to_owned())
     }
 
-    /// Its token is made on first use, kept, and replaced when it runs out.
+    /// The repository's token is made on first use, cached, and replaced before it expires.
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
         let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = tokens.entry((repo.installation, repo.id)).or_default().clone();
@@ -158,12 +159,10 @@ impl Account for App {
 
     async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret> {
         const NEEDED: [&str; 2] = ["contents", "pull_requests"];
-        // The rest is not worth failing for. Where it has not been granted, it is given up from the end.
-        let mut wanted = [
-            &NEEDED[..],
-            if with_ci { &["checks", "statuses", "issues", "actions"] } else { &["issues"] },
-        ]
-        .concat();
+        // The other permissions are optional. If one has not been granted, they are dropped from the end.
+        let optional: &[&str] =
+            if with_ci { &["checks", "statuses", "issues", "actions"] } else { &["issues"] };
+        let mut wanted = [&NEEDED[..], optional].concat();
         loop {
             let permissions = wanted.iter().map(|name| (*name, "read")).collect();
             match self.mint(repo.installation, &Scope { permissions, ..Scope::of(repo.id) }).await {
@@ -202,8 +201,8 @@ impl Account for App {
     async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool> {
         match self.mint(installation, &Scope::of(repo)).await {
             Ok(_) => Ok(true),
-            // A wrong App ID or API URL gives a 404 too, and must not pass for an uninstall.
-            Err(ForgeError::NotFound(_)) => self.ask_login().await.map(|_| false),
+            // A wrong App ID or API URL gives a 404 too, and must not look like an uninstall.
+            Err(ForgeError::NotFound(_)) => self.fetch_login().await.map(|_| false),
             Err(ForgeError::Refused { message, .. }) if message.contains(NOT_ACCESSIBLE) => {
                 Ok(false)
             }
@@ -211,7 +210,6 @@ impl Account for App {
         }
     }
 
-    /// GitHub's own filter for failures goes by status, and so would miss those with no answer.
     async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>> {
         Ok(self.repositories().await?.into_iter().map(|repo| (repo.id, repo.name)).collect())
     }
@@ -230,7 +228,7 @@ impl Account for App {
     }
 }
 
-/// An App at work in one repository.
+/// An App's access to one repository.
 #[derive(Debug, Clone)]
 pub(super) struct Installation {
     app: App,
@@ -243,7 +241,7 @@ impl Installation {
         &self.app
     }
 
-    /// A token with time left on it, other than the one that GitHub has just `rejected`.
+    /// A token that does not expire soon, and is not the one that GitHub has just `rejected`.
     pub(super) async fn token(&self, rejected: Option<&Secret>) -> Result<Bearer> {
         let mut slot = self.slot.lock().await;
         let usable = slot.take().filter(|token| {

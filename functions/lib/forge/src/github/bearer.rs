@@ -15,7 +15,7 @@ use crate::{ForgeError, Result};
 /// How long a token counts as new. Octokit allows five seconds, which its users have found too short.
 const REPLICATION_TIME: Duration = Duration::from_secs(7);
 
-/// These delays add up to more than [`REPLICATION_TIME`].
+/// The delays between tries. They add up to more than [`REPLICATION_TIME`].
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(5);
 

@@ -1,4 +1,4 @@
-//! Reads all that a pull request changes, making up for what GitHub's file list leaves out.
+//! Reads all that a pull request changes, and fetches what GitHub's file list leaves out.
 //!
 //! The list gives no patch for a binary file, a large diff, a pure rename or a mode change, and does
 //! not say which it was. It gives links and submodules a patch as though they were text.
@@ -19,7 +19,7 @@ use super::wire::Pull;
 use crate::rest::tree::{Entry, Mode};
 use crate::{ForgeError, PullNumber, Result, Sha};
 
-/// Each costs up to two of the 5,000 requests that an installation has in an hour.
+/// Each rebuilt file costs up to two of the 5,000 requests that an installation has in an hour.
 const MAX_REBUILT_FILES: usize = 500;
 const MAX_REBUILT_BYTES: usize = 128 << 20;
 const CONCURRENT_REBUILDS: usize = 8;
@@ -39,22 +39,22 @@ pub(super) async fn read(
     head: &Sha,
     base: &str,
 ) -> Result<Change> {
-    // The list cannot be pinned to a commit, so the pull request is read on both sides of it.
-    let unmoved = async || {
+    // The list cannot be pinned to a commit, so the pull request is checked before and after.
+    let check_unmoved = async || {
         let pull: Pull = api.get(endpoint!(api, "pulls", number)).await?;
         if pull.head.sha != *head || pull.base.branch != base {
             return Err(ForgeError::HeadMoved { now: pull.head.sha });
         }
         Ok(pull)
     };
-    unmoved().await?;
+    check_unmoved().await?;
     let listed: Vec<Listed> = api.list(endpoint!(api, "pulls", number, "files")).await?;
-    let pull = unmoved().await?;
+    let pull = check_unmoved().await?;
 
     let mut files: Vec<_> = listed.into_iter().map(FileChange::from).collect();
-    let doubtful: Vec<_> = files.iter_mut().filter(|file| is_doubtful(file)).collect();
-    if !doubtful.is_empty() {
-        settle(api, &pull, doubtful).await?;
+    let unclear: Vec<_> = files.iter_mut().filter(|file| needs_lookup(file)).collect();
+    if !unclear.is_empty() {
+        look_up_in_trees(api, &pull, unclear).await?;
     }
     Ok(Change {
         title: pull.title,
@@ -81,23 +81,21 @@ impl From<Listed> for FileChange {
                 .unwrap_or(Content::Unchanged),
             commentable: false,
         };
-        // A patch is believed only if it holds every line that GitHub counted.
-        let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
-        let changed = lines.filter(|line| line.place.is_changed()).count();
+        // A patch is used only if it holds every line that GitHub counted.
+        let changed = file.lines().filter(|line| line.place.is_changed()).count();
         file.commentable = changed > 0 && changed >= listed.changes;
         file
     }
 }
 
-/// Whether the file has no patch to go by, or the single line that a link or a submodule shows.
-fn is_doubtful(file: &FileChange) -> bool {
+/// Whether a file has no usable patch, or has the one-line patch that a link or a submodule also has.
+fn needs_lookup(file: &FileChange) -> bool {
     let side = if file.kind == ChangeKind::Deleted { Side::Old } else { Side::New };
-    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
-    !file.commentable || lines.filter_map(|line| line.place.on(side)).eq([1])
+    !file.commentable || file.lines().filter_map(|line| line.place.on(side)).eq([1])
 }
 
 /// Finds out from the two commits what happened to these files.
-async fn settle(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChange>) -> Result<()> {
+async fn look_up_in_trees(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChange>) -> Result<()> {
     let base = Trees::new(api.clone(), merge_base(api, &pull.base.sha, &pull.head.sha).await?);
     let head = Trees::new(api.clone(), pull.head.sha.clone());
     let mut rebuilds = Vec::new();
@@ -139,7 +137,7 @@ struct Rebuild<'a> {
     new: Option<Entry>,
 }
 
-/// Takes the smallest first, so that a few huge files cannot use up the limits.
+/// Rebuilds the patches, smallest first, so that a few huge files cannot use up the limits.
 async fn rebuild_all(api: &Api, mut rebuilds: Vec<Rebuild<'_>>) -> Result<()> {
     rebuilds.sort_by_key(Rebuild::bytes);
     for rebuild in rebuilds.drain(MAX_REBUILT_FILES.min(rebuilds.len())..) {
@@ -165,22 +163,22 @@ impl Rebuild<'_> {
         self.sizes().fold(0, usize::saturating_add)
     }
 
-    async fn run(self, api: &Api, affordable: bool) -> Result<()> {
-        let whole = affordable && self.sizes().all(|size| size <= MAX_FILE_BYTES);
-        let compared = if whole {
+    async fn run(self, api: &Api, is_within_total: bool) -> Result<()> {
+        let is_whole = is_within_total && self.sizes().all(|size| size <= MAX_FILE_BYTES);
+        let compared = if is_whole {
             compare(api, &self.file.path, [self.old, self.new], MAX_FILE_BYTES).await
         } else {
             compare(api, &self.file.path, [None, self.new.or(self.old)], PROBE_BYTES).await
         };
         self.file.content = match compared {
-            Ok(content) if whole || content == Content::Binary => content,
+            Ok(content) if is_whole || content == Content::Binary => content,
             Ok(_) => Content::Unavailable(format!(
                 "GitHub gives no patch for it, and it is too large to fetch (the limits are {} MiB \
                  a file and {} MiB in all)",
                 MAX_FILE_BYTES >> 20,
                 MAX_REBUILT_BYTES >> 20
             )),
-            // These are no fault of the file, and would befall all the others.
+            // These errors are not about this file, and would happen for all the others too.
             Err(error @ (ForgeError::RateLimited { .. } | ForgeError::Unauthorized(_))) => {
                 return Err(error);
             }

@@ -63,7 +63,7 @@ impl Run {
         match self.status.as_str() {
             "completed" => {
                 let word = StrDeserializer::<Error>::new(self.conclusion.as_deref().unwrap_or(""));
-                // The conclusions that we have no name for, such as `timed_out`, are no passes.
+                // A conclusion that we have no name for, such as `timed_out`, counts as a failure.
                 CheckStatus::Completed(Conclusion::deserialize(word).unwrap_or(Conclusion::Failure))
             }
             "in_progress" => CheckStatus::InProgress,
@@ -149,8 +149,8 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
     runs.retain(|run| !run.is_ours(api));
     runs.sort_by_key(|run| run.id);
 
-    // A workflow that starts again cancels its first start, whose runs stay on the commit. Other
-    // namesakes all count, since two workflows may each have a job called `test`.
+    // A workflow that starts again cancels its first start, whose runs stay on the commit. All other runs with
+    // the same name count, because two workflows may each have a job called `test`.
     let newest: HashMap<_, _> = runs.iter().map(|run| ((run.app, &run.name), run.id)).collect();
     let counts = |run: &&Run| {
         run.status() != CheckStatus::Completed(Conclusion::Cancelled)
@@ -161,18 +161,19 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
         runs.iter().filter(counts).map(|run| (&run.name, run.app.map(|it| it.id), run.status()));
     let reports: Vec<_> = runs.chain(statuses.map(|it| (&it.context, None, it.status()))).collect();
     if required.is_empty() {
-        return Ok(add_up(reports.into_iter().map(|(name, _, status)| (name, status))));
+        return Ok(combine(reports.into_iter().map(|(name, _, status)| (name, status))));
     }
-    Ok(add_up(required.iter().flat_map(|check| {
-        let own =
-            reports.iter().filter(|(name, app, _)| **name == check.context && check.admits(*app));
-        let own: Vec<_> = own.map(|(.., status)| *status).collect();
-        let missing = own.is_empty().then_some(CheckStatus::Queued);
-        own.into_iter().chain(missing).map(|status| (&check.context, status))
+    Ok(combine(required.iter().flat_map(|check| {
+        let matching =
+            reports.iter().filter(|(name, app, _)| **name == check.context && check.accepts(*app));
+        let matching: Vec<_> = matching.map(|(.., status)| *status).collect();
+        let missing = matching.is_empty().then_some(CheckStatus::Queued);
+        matching.into_iter().chain(missing).map(|status| (&check.context, status))
     })))
 }
 
-/// A job of GitHub Actions has no summary, and tells of its errors in annotations.
+/// The failed checks and statuses of a commit. A job of GitHub Actions has no summary, and reports its errors
+/// in annotations.
 pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {
     const MAX_ANNOTATED: usize = 10;
     let statuses = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status"));
@@ -182,8 +183,8 @@ pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<Fai
     for Run { id, name, output, .. } in
         runs.into_iter().filter(|run| run.status() == failure && run.name != own)
     {
-        let (words, mut errors): (Vec<_>, _) =
-            (output.title.into_iter().chain(output.summary).collect(), Vec::new());
+        let texts: Vec<_> = output.title.into_iter().chain(output.summary).collect();
+        let mut errors = Vec::new();
         if output.annotations_count > 0 && failed.len() < MAX_ANNOTATED {
             let annotations: Vec<Annotation> =
                 api.get(endpoint!(api, "check-runs", id, "annotations")).await?;
@@ -194,7 +195,7 @@ pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<Fai
                     .filter_map(|it| Some((it.path.into(), it.start_line, it.message?))),
             );
         }
-        failed.push(FailedCheck { name, output: words.join("\n"), errors });
+        failed.push(FailedCheck { name, output: texts.join("\n"), errors });
     }
     let statuses = statuses
         .into_iter()
@@ -208,7 +209,7 @@ pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<Fai
     Ok(failed)
 }
 
-fn add_up<'a>(reports: impl Iterator<Item = (&'a String, CheckStatus)>) -> Ci {
+fn combine<'a>(reports: impl Iterator<Item = (&'a String, CheckStatus)>) -> Ci {
     let (mut failing, mut pending, mut passed) = Default::default();
     for (name, status) in reports {
         let names: &mut BTreeSet<String> = match status {

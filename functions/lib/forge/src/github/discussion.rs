@@ -5,15 +5,17 @@ use jiff::Timestamp;
 use nitless_core::RepoPath;
 use nitless_core::change::Side;
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::api::endpoint;
 use super::graphql;
 use super::repository::Repository;
 use super::wire::{Text, User};
+use crate::error::if_found;
 use crate::rest::transport::{Effect, Request};
 use crate::{
-    CommentId, CommentRef, Discussion, ForgeError, Login, PostedReview, PullNumber, Result, Thread,
+    CommentId, CommentRef, Discussion, Login, PostedReview, PullNumber, Result, Thread,
     ThreadPlace, UserComment,
 };
 
@@ -44,11 +46,6 @@ struct Reactions {
     dislikes: u64,
 }
 
-#[derive(Serialize)]
-struct NewReaction {
-    content: &'static str,
-}
-
 impl From<Comment> for UserComment {
     fn from(comment: Comment) -> Self {
         let Comment { id, user, created_at, body, reactions, path, side, line, in_reply_to_id } =
@@ -67,19 +64,16 @@ impl From<Comment> for UserComment {
     }
 }
 
-/// The endpoints that a comment is under.
-fn family(comment: CommentRef) -> &'static str {
+/// The path segment of the endpoints for this kind of comment.
+fn endpoint_of(comment: CommentRef) -> &'static str {
     if comment.is_on_lines { "pulls" } else { "issues" }
 }
 
 #[async_trait]
 impl Discussion for Repository {
     async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>> {
-        let url = endpoint!(self.api, family(comment), "comments", comment.id);
-        match self.api.get::<Comment>(url).await {
-            Err(ForgeError::NotFound(_)) => Ok(None),
-            other => other.map(|comment| Some(comment.into())),
-        }
+        let url = endpoint!(self.api, endpoint_of(comment), "comments", comment.id);
+        Ok(if_found(self.api.get::<Comment>(url).await)?.map(Into::into))
     }
 
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
@@ -103,9 +97,9 @@ impl Discussion for Repository {
     }
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
-        let url = endpoint!(self.api, family(comment), "comments", comment.id, "reactions");
+        let url = endpoint!(self.api, endpoint_of(comment), "comments", comment.id, "reactions");
         let request = Request::new(Method::POST, url, Effect::Edit);
-        self.api.send(&request.json(&NewReaction { content: "eyes" })).await.map(drop)
+        self.api.send(&request.json(&json!({"content": "eyes"}))).await.map(drop)
     }
 
     async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
@@ -134,23 +128,13 @@ impl Discussion for Repository {
     }
 
     async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()> {
-        #[derive(Serialize)]
-        struct Labels<'a> {
-            labels: &'a [String],
-        }
-        let request = Request::new(
-            Method::POST,
-            endpoint!(self.api, "issues", number, "labels"),
-            Effect::Edit,
-        );
-        self.api.send(&request.json(&Labels { labels })).await.map(drop)
+        let url = endpoint!(self.api, "issues", number, "labels");
+        let request = Request::new(Method::POST, url, Effect::Edit);
+        self.api.send(&request.json(&json!({"labels": labels}))).await.map(drop)
     }
 
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()> {
         let url = endpoint!(self.api, "issues", number, "labels", label);
-        match self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await {
-            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
+        if_found(self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await).map(drop)
     }
 }

@@ -11,7 +11,7 @@ use nitless_core::source::{MAX_FILE_BYTES, MAX_RULE_BYTES, Shortfall, SourceErro
 use super::api::{Api, endpoint};
 use super::graphql;
 use super::trees::Trees;
-use crate::rest::archive::{Archive, Failure};
+use crate::rest::archive::{Archive, DownloadError};
 use crate::rest::snapshot::{
     CONCURRENT_READS, Download, MAX_FETCHED_BYTES, MAX_FETCHED_FILES, RemoteFiles,
 };
@@ -36,7 +36,7 @@ fn missing_from<'a>(
     archive: &'a Archive,
     root: &'a Listing,
 ) -> impl Iterator<Item = (&'a String, &'a Entry)> {
-    let is_new = |sha| !archive.holds(sha) && !archive.passed_over.contains(sha);
+    let is_new = |sha| !archive.holds(sha) && !archive.omitted.contains(sha);
     root.files().filter(move |(_, entry)| entry.is_scannable() && is_new(&entry.sha))
 }
 
@@ -44,7 +44,7 @@ fn missing_from<'a>(
 fn omitted_from(archive: &Archive, root: &Listing) -> Vec<RepoPath> {
     root.entries
         .iter()
-        .filter(|(_, entry)| archive.passed_over.contains(&entry.sha))
+        .filter(|(_, entry)| archive.omitted.contains(&entry.sha))
         .map(|(path, entry)| (RepoPath::from(path), &entry.sha))
         .filter(|(path, hash)| archive.omits_source(path, hash))
         .map(|(path, _)| path)
@@ -56,10 +56,10 @@ impl Files {
         Self { trees: Trees::new(api.clone(), commit.clone()), api, commit }
     }
 
-    async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, Failure> {
-        let (cache, repo) = (&self.api.shelf, self.api.repo());
+    async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, DownloadError> {
+        let (cache, repo) = (&self.api.cache, self.api.repo());
         if root.entries.values().map(|entry| entry.size as u64).sum::<u64>() > cache.max_bytes {
-            return Err(Failure::TooLarge(cache.max_bytes));
+            return Err(DownloadError::TooLarge(cache.max_bytes));
         }
         let is_usable = |archive: &Archive| {
             archive.commit == self.commit
@@ -70,10 +70,10 @@ impl Files {
         }
         let download = self.api.download(endpoint!(self.api, "tarball", self.commit)).await?;
         let mut archive = Archive::receive(download, &self.commit, cache.max_bytes).await?;
-        archive.passed_over =
+        archive.omitted =
             missing_from(&archive, root).map(|(_, entry)| entry.sha.clone()).collect();
         let archive = Arc::new(archive);
-        cache.keep_archive(repo, &archive);
+        cache.put_archive(repo, &archive);
         Ok(archive)
     }
 
@@ -157,7 +157,7 @@ impl RemoteFiles for Files {
             let mut omitted = omitted_from(archive, &root);
             omitted.retain(|path| !wanted.contains(path));
             if omitted.len() > MAX_MISSING_FILES {
-                failure = Some(Failure::Omitted(omitted.len()));
+                failure = Some(DownloadError::Omitted(omitted.len()));
             } else {
                 wanted.extend(omitted);
             }

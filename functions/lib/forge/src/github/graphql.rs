@@ -1,5 +1,4 @@
-//! The few things that only GitHub's GraphQL API can do: threads, linked issues, folding a review
-//! away, and reading many files at once.
+//! The calls that need GitHub's GraphQL API: threads, linked issues, hiding a review, and reading many files at once.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
@@ -9,6 +8,7 @@ use nitless_core::change::Background;
 use reqwest::Method;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::api::{Api, MAX_PAGES};
 use super::wire::User;
@@ -36,11 +36,6 @@ const RESOLVE: &str = "mutation Resolve($id: ID!) {
 const MINIMIZE: &str = "mutation Minimize($id: ID!) {
   minimizeComment(input: {subjectId: $id, classifier: OUTDATED}) { clientMutationId }
 }";
-
-#[derive(Serialize)]
-struct Node<'a> {
-    id: &'a str,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,13 +86,6 @@ impl ThreadNode {
 }
 
 pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>> {
-    #[derive(Serialize)]
-    struct Variables<'a> {
-        owner: &'a str,
-        name: &'a str,
-        number: PullNumber,
-        after: Option<String>,
-    }
     #[derive(Deserialize)]
     struct Data {
         repository: Repository,
@@ -112,9 +100,11 @@ pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>
     struct Pull {
         review_threads: ThreadsPage,
     }
-    let ((owner, name), mut threads, mut after) = (api.repo().parts(), Vec::new(), None);
+    let (owner, name) = api.repo().parts();
+    let mut threads = Vec::new();
+    let mut after = None;
     for _ in 0..MAX_PAGES {
-        let variables = Variables { owner, name, number, after };
+        let variables = json!({"owner": owner, "name": name, "number": number, "after": after});
         let data: Data = query(api, THREADS, variables).await?;
         let ThreadsPage { page_info, nodes } = data.repository.pull_request.review_threads;
         threads.extend(nodes.into_iter().filter_map(|node| node?.into_thread()));
@@ -127,12 +117,6 @@ pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>
 }
 
 pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Background> {
-    #[derive(Serialize)]
-    struct Variables<'a> {
-        owner: &'a str,
-        name: &'a str,
-        number: PullNumber,
-    }
     #[derive(Deserialize)]
     struct Data {
         repository: Repository,
@@ -175,9 +159,10 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
         id: String,
     }
     let (owner, name) = api.repo().parts();
+    let variables = json!({"owner": owner, "name": name, "number": number});
     // An issue that the token may not read is null, with an error beside the rest of the data.
-    let request = request(api, Effect::Invisible, BACKGROUND, Variables { owner, name, number });
-    let (data, fault): (Data, _) =
+    let request = request(api, Effect::Invisible, BACKGROUND, variables);
+    let (data, error): (Data, _) =
         api.send_and_read(&request, |reply| partial_data(&request, &reply)).await?;
     let Repository { id, pull_request: Pull { commits, closing_issues_references: issues } } =
         data.repository;
@@ -187,18 +172,17 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
         .flatten()
         .map(|it| it.commit)
         .filter(|it| it.parents.total_count < 2);
-    // Another repository's issue may be private, and this one's review is not.
+    // An issue of another repository may be private while this review is public.
     let issues = issues.into_iter().flat_map(|it| it.nodes).flatten();
     let issues = issues.filter(|issue| issue.repository.id == id);
     Ok(Background {
         commits: commits.filter_map(|it| Some(it.message.lines().next()?.to_owned())).collect(),
         issues: issues.map(|it| format!("#{}: {}\n\n{}", it.number, it.title, it.body)).collect(),
-        failure: fault.map(|fault| fault.to_string()),
+        failure: error.map(|error| error.to_string()),
     })
 }
 
-/// The text of each of some blobs, named as git names them. None for one that is absent or not text,
-/// or too long to be given whole.
+/// The text of each blob, given its git name. `None` for a blob that is absent, binary or truncated.
 pub(super) async fn texts(
     api: &Api,
     names: impl Iterator<Item = String>,
@@ -216,7 +200,9 @@ pub(super) async fn texts(
     }
     let mut variables: BTreeMap<_, _> =
         names.enumerate().map(|(at, name)| (format!("f{at}"), name)).collect();
-    let (count, mut declared, mut fields) = (variables.len(), String::new(), String::new());
+    let count = variables.len();
+    let mut declared = String::new();
+    let mut fields = String::new();
     for key in variables.keys() {
         let _ = write!(declared, ", ${key}: String!");
         let _ = writeln!(
@@ -248,10 +234,10 @@ async fn query<T: DeserializeOwned>(api: &Api, text: &str, variables: impl Seria
     api.send_and_read(&request, |reply| data(&request, &reply)).await
 }
 
-/// An App without Contents write is always refused one of the mutations, and no review depends on
-/// them. So a refusal in the answer is not tried again, even with a new token.
+/// Runs a mutation. GitHub always refuses one of them to an App without Contents write, and no review depends
+/// on them. So a refusal in the answer is not retried, even with a new token.
 async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
-    let request = request(api, Effect::Edit, text, Node { id });
+    let request = request(api, Effect::Edit, text, json!({"id": id}));
     data::<IgnoredAny>(&request, &api.send(&request).await?).map(drop)
 }
 
@@ -266,8 +252,8 @@ fn request(api: &Api, effect: Effect, query: &str, variables: impl Serialize) ->
 
 /// The data of an answer that has no error.
 fn data<T: DeserializeOwned>(request: &Request, reply: &Reply) -> Result<T> {
-    let (data, fault) = partial_data(request, reply)?;
-    fault.map_or(Ok(data), Err)
+    let (data, error) = partial_data(request, reply)?;
+    error.map_or(Ok(data), Err)
 }
 
 /// Whatever data an answer has, and the first error that came with it.
@@ -276,12 +262,12 @@ fn partial_data<T: DeserializeOwned>(
     reply: &Reply,
 ) -> Result<(T, Option<ForgeError>)> {
     #[derive(Deserialize)]
-    struct Faults {
+    struct Errors {
         #[serde(default)]
-        errors: Vec<Fault>,
+        errors: Vec<Error>,
     }
     #[derive(Deserialize)]
-    struct Fault {
+    struct Error {
         #[serde(default, rename = "type")]
         kind: String,
         message: String,
@@ -292,12 +278,12 @@ fn partial_data<T: DeserializeOwned>(
     }
     // An error comes with status 200.
     let data = request.parse::<Answer<T>>(reply).map(|answer| answer.data);
-    let Some(Fault { kind, message }) = request.parse::<Faults>(reply)?.errors.into_iter().next()
+    let Some(Error { kind, message }) = request.parse::<Errors>(reply)?.errors.into_iter().next()
     else {
         return Ok((data?, None));
     };
     let message = format!("GitHub answered {request} with: {message}");
-    let fault = match kind.as_str() {
+    let error = match kind.as_str() {
         "FORBIDDEN" => ForgeError::Forbidden(message),
         "NOT_FOUND" => ForgeError::NotFound(message),
         "RATE_LIMITED" | "RATE_LIMIT" => ForgeError::RateLimited { wait: Duration::from_mins(1) },
@@ -305,7 +291,7 @@ fn partial_data<T: DeserializeOwned>(
         _ => ForgeError::Unavailable(message),
     };
     match data {
-        Ok(data) => Ok((data, Some(fault))),
-        Err(_) => Err(fault),
+        Ok(data) => Ok((data, Some(error))),
+        Err(_) => Err(error),
     }
 }

@@ -1,4 +1,4 @@
-//! What GitHub knows of a pull request's history: who pushed to it, and where it left its base.
+//! A pull request's history on GitHub: who pushed to it, and its merge base.
 
 use serde::Deserialize;
 
@@ -27,7 +27,7 @@ pub(super) async fn pushers(api: &Api, number: PullNumber) -> Result<Pushers> {
         .append_pair("ref", &format!("refs/heads/{branch}"))
         .append_pair("per_page", PAGE_SIZE);
     let newest_first: Vec<Activity> = match head_api.get(url).await {
-        // A private fork is closed to us, and an older Enterprise Server has no such list.
+        // We cannot read a private fork, and an older Enterprise Server has no such list.
         Err(ForgeError::NotFound(_) | ForgeError::Forbidden(_) | ForgeError::Refused { .. }) => {
             return Ok(pushers);
         }

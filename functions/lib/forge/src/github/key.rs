@@ -15,8 +15,8 @@ const KEY: &str = "GITHUB_PRIVATE_KEY";
 const KEY_PATH: &str = "GITHUB_PRIVATE_KEY_PATH";
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
-/// GitHub refuses a JWT issued in its future, or good for over ten minutes. A minute's room at each
-/// end allows for a clock that runs fast.
+/// GitHub refuses a JWT that is issued in the future, or valid for over ten minutes. A margin of a minute at
+/// each end allows for a clock that runs fast.
 const BACKDATED_SECS: i64 = 60;
 const LIFETIME_SECS: i64 = 9 * 60;
 
@@ -32,7 +32,8 @@ struct Claims {
 }
 
 impl PrivateKey {
-    /// No message quotes either setting, since a key may have been pasted into the wrong one.
+    /// Reads the key from either setting. No message quotes them, because a key may have been pasted into the
+    /// wrong one.
     pub(super) fn from_settings(settings: &AppSettings, problems: &mut Problems) -> Option<Self> {
         let (name, key) = match (&settings.private_key, &settings.private_key_path) {
             (Some(text), None) => (KEY, Self::parse(text.expose())),
@@ -61,7 +62,7 @@ impl PrivateKey {
                 format!(
                     "{}; it takes the .pem file that GitHub gives under \"Private keys\" on the \
                      App's settings page",
-                    mistake(&pem)
+                    describe_mistake(&pem)
                 )
             })
     }
@@ -77,7 +78,7 @@ impl PrivateKey {
     }
 }
 
-fn mistake(text: &str) -> &'static str {
+fn describe_mistake(text: &str) -> &'static str {
     if text.len() == 40 && text.bytes().all(|b| b.is_ascii_hexdigit()) {
         "holds what looks like the App's client secret"
     } else if text.starts_with("SHA256:") {

@@ -7,15 +7,15 @@ use url::Url;
 
 use super::OAuth;
 
-/// How much of something an App may do, from least to most.
+/// The level of one permission, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// It may look.
+    /// Read access.
     Read,
-    /// It may change.
+    /// Read and write access.
     Write,
-    /// That, or a level that GitHub has added since. Nitless asks for none of these.
+    /// Administration, or a level that GitHub has added since. Nitless asks for neither.
     #[serde(other)]
     Admin,
 }
@@ -35,20 +35,20 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// The least that will do.
+    /// The minimum that Nitless needs.
     pub fn least() -> Self {
         serde_json::from_str(include_str!("../../../../../infra/github-app.json"))
             .expect("the file is part of the build")
     }
 
-    /// The same with what it takes to resolve threads, which also lets the App push.
+    /// Adds the permission to resolve threads, which also lets the App push.
     #[must_use]
     pub fn resolving_threads(mut self) -> Self {
         self.permissions.insert("contents".into(), Level::Write);
         self
     }
 
-    /// The same with what lets GitHub tell the App of every member of an organisation.
+    /// Adds the permission to see every member of an organisation.
     #[must_use]
     pub fn seeing_members(mut self) -> Self {
         self.permissions.insert("members".into(), Level::Read);
@@ -57,12 +57,12 @@ impl Needs {
 
     /// Each permission that is needed and not granted, as in `checks: write`.
     pub fn missing_permissions(&self, granted: &Permissions) -> Vec<String> {
-        beyond(&self.permissions, granted)
+        exceeding(&self.permissions, granted)
     }
 
-    /// Each permission that is granted and not needed, likewise.
+    /// Each permission that is granted and not needed, as in `checks: write`.
     pub fn spare_permissions(&self, granted: &Permissions) -> Vec<String> {
-        beyond(granted, &self.permissions)
+        exceeding(granted, &self.permissions)
     }
 
     /// Each event that is needed and not subscribed to. An App that may write checks gets their
@@ -73,12 +73,12 @@ impl Needs {
     }
 }
 
-fn beyond(some: &Permissions, others: &Permissions) -> Vec<String> {
+fn exceeding(some: &Permissions, others: &Permissions) -> Vec<String> {
     let describe = |(name, level): (&String, &Level)| format!("{name}: {level:?}").to_lowercase();
     some.iter().filter(|(name, level)| others.get(*name) < Some(level)).map(describe).collect()
 }
 
-/// What a browser posts to GitHub to have an App made.
+/// The manifest that a browser posts to GitHub to create an App.
 #[derive(Debug, Clone, Serialize)]
 pub struct Manifest {
     name: String,
@@ -98,7 +98,7 @@ struct HookAttributes {
 }
 
 impl Manifest {
-    /// An App whose webhooks go to `webhook`. GitHub sends the browser on to `redirect` with a code.
+    /// Describes an App whose webhooks go to `webhook`. GitHub then sends the browser to `redirect` with a code.
     pub fn new(name: String, needs: Needs, webhook: Url, redirect: Url) -> Self {
         Self {
             name,

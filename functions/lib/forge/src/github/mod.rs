@@ -4,13 +4,14 @@ mod actions;
 mod api;
 mod app;
 mod bearer;
+mod cache;
 mod change;
 mod checks;
 mod discussion;
 mod files;
 mod graphql;
 mod history;
-mod inventory;
+mod installations;
 mod key;
 mod manifest;
 mod oauth;
@@ -19,7 +20,6 @@ mod registration;
 mod repository;
 mod required;
 mod settings;
-mod shelf;
 mod trees;
 mod wire;
 
@@ -32,25 +32,25 @@ use url::Url;
 use self::api::{Api, Credential};
 pub use self::app::App;
 use self::bearer::Bearer;
-pub use self::inventory::{Installed, OpenPull};
+use self::cache::Cache;
+pub use self::installations::{Installed, OpenPull};
 pub use self::manifest::{Level, Manifest, Needs, Permissions};
 pub use self::oauth::{Access, OAuth, Person};
 pub use self::pull_url::PullUrlError;
-pub use self::registration::{Created, Hook, Profile};
+pub use self::registration::{CreatedApp, Hook, Profile};
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
-use self::shelf::Shelf;
 use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;
 use crate::{Forge, Host, Login, Pace, PullNumber, RepoName, Result};
 
-/// A connection to one GitHub. Clones share its sockets, its pacing of writes and its last snapshot.
+/// A connection to one GitHub. Clones share its sockets, its pacing of writes and its cache.
 #[derive(Debug, Clone)]
 pub struct GitHub {
     transport: Arc<Transport>,
     interval: Arc<Interval>,
     bot_logins: Arc<[Login]>,
-    shelf: Arc<Shelf>,
+    cache: Arc<Cache>,
 }
 
 impl GitHub {
@@ -63,10 +63,10 @@ impl GitHub {
             Transport::new("GitHub", settings.api_url.clone(), &settings)
         };
         let transport = transport.map_err(|why| problems.add("GITHUB_API_URL", why)).ok()?;
-        let shelf = Arc::new(Shelf::new(settings.snapshot_bytes()));
+        let cache = Arc::new(Cache::new(settings.snapshot_bytes()));
         let bot_logins = settings.bot_logins.into_iter().map(Login::from).collect();
         let interval = Arc::new(Interval::new(settings.write_interval));
-        Some(Self { transport: Arc::new(transport), interval, bot_logins, shelf })
+        Some(Self { transport: Arc::new(transport), interval, bot_logins, cache })
     }
 
     /// Reads the address of a pull request's page, which must be on this GitHub.
@@ -108,7 +108,7 @@ impl GitHub {
         credential: Credential,
         pace: Arc<dyn Pace>,
     ) -> Arc<dyn Forge> {
-        let api = Api::new(self.transport.clone(), repo, credential, pace, self.shelf.clone());
+        let api = Api::new(self.transport.clone(), repo, credential, pace, self.cache.clone());
         Arc::new(Repository::new(api, self.bot_logins.clone()))
     }
 }

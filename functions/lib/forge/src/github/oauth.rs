@@ -21,16 +21,16 @@ const CONCURRENT_PAGES: usize = 8;
 /// The App, as an OAuth client.
 #[derive(Debug, Clone)]
 pub struct OAuth {
-    /// Its client ID.
+    /// The App's client ID.
     pub id: String,
-    /// Its client secret.
+    /// The App's client secret.
     pub secret: Secret,
     /// Where GitHub sends the browser back to. It must be one of the App's callback URLs.
     pub redirect: Url,
 }
 
 impl OAuth {
-    /// The path of that callback below the service's address, as a manifest registers it.
+    /// The path of the OAuth callback below the service's address, as a manifest registers it.
     pub const CALLBACK: &str = "auth/callback";
 }
 
@@ -44,14 +44,14 @@ pub struct Person {
 /// The repositories that the App is installed on and that someone can read.
 #[derive(Debug, Clone, Default)]
 pub struct Access {
-    /// The App's name, unless they can reach none of its installations.
+    /// The App's name, unless the person can reach none of its installations.
     pub slug: Option<String>,
-    /// Each with whether they can push to it.
+    /// The repositories, each with whether the person can push to it.
     pub repos: Vec<(InstalledRepo, bool)>,
 }
 
 impl GitHub {
-    /// Where a browser goes to sign in. `challenge` is PKCE's, by SHA-256.
+    /// The page where a browser goes to sign in. `challenge` is a PKCE challenge, made with SHA-256.
     pub fn sign_in_page(&self, client: &OAuth, state: &str, challenge: &str) -> Url {
         let mut url = self.page(["login", "oauth", "authorize"]);
         url.query_pairs_mut().extend_pairs([
@@ -93,12 +93,12 @@ impl GitHub {
 }
 
 impl Person {
-    /// Who they are.
+    /// The person's login.
     pub async fn login(&self) -> Result<Login> {
         Ok(self.get::<User>(self.github.transport.root().join(["user"])).await?.login)
     }
 
-    /// The organisations that they have joined, as far as GitHub tells the App.
+    /// The organisations that the person has joined, as far as GitHub tells the App.
     pub async fn organisations(&self) -> Result<Vec<Login>> {
         #[derive(Deserialize)]
         struct Membership {
@@ -110,7 +110,7 @@ impl Person {
         Ok(joined.map(|it| it.organization.login).collect())
     }
 
-    /// What they have been given access to. A public repository is not among it for being public.
+    /// The repositories that the person has been given access to. Being public does not put a repository on the list.
     pub async fn access(&self) -> Result<Access> {
         #[derive(Deserialize)]
         struct Installations {
@@ -127,7 +127,7 @@ impl Person {
         let all = pages.into_iter().flat_map(|page| page.installations);
         for Installation { id, app_slug, .. } in all.filter(|it| it.suspended_at.is_none()) {
             match self.repositories(id).await {
-                // One organisation's sign-on or IP list does not keep them from the others.
+                // One organisation's single sign-on or IP allow list must not hide the other organisations.
                 Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => {}
                 repos => access.repos.extend(repos?),
             }
@@ -136,7 +136,8 @@ impl Person {
         Ok(access)
     }
 
-    /// Somebody waits for this list, which may have thousands, so its pages are read side by side.
+    /// The person's repositories in one installation. They wait for this list, which may have thousands of
+    /// items, so its pages are read concurrently.
     async fn repositories(
         &self,
         installation: InstallationId,
@@ -181,7 +182,7 @@ impl Person {
         Ok(repositories.into_iter().map(granted).collect())
     }
 
-    /// A repository as they see it.
+    /// Opens a repository with the person's token.
     pub fn forge(&self, repo: RepoName) -> Arc<dyn Forge> {
         self.github.user_forge(repo, self.token.clone())
     }

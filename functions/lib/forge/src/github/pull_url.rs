@@ -7,13 +7,13 @@ use crate::{PullNumber, RepoName};
 /// Why an address names no pull request on this GitHub.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum PullUrlError {
-    /// It is not the address of a pull request.
+    /// The text is not the address of a pull request.
     #[error("a pull request's address looks like {site}/OWNER/NAME/pull/NUMBER")]
     Malformed {
         /// The configured site.
         site: String,
     },
-    /// It is on a host that the operator did not name.
+    /// The address is on a host that the operator did not name.
     #[error("the pull request is on {found}, but GITHUB_API_URL is set up for {site}")]
     OtherHost {
         /// The host in the address.
@@ -41,7 +41,7 @@ pub(super) fn parse(api: &Url, address: &str) -> Result<(RepoName, PullNumber), 
     Ok((repo, PullNumber(number.parse().map_err(|_| malformed())?)))
 }
 
-/// GitHub's own clouds serve the API from a subdomain; Enterprise Server serves it from a path.
+/// The host of GitHub's pages. The clouds serve the API from a subdomain, and Enterprise Server from a path.
 pub(super) fn pages_host(api: &Url) -> &str {
     let host = host_and_port(api);
     host.strip_prefix("api.")
@@ -67,7 +67,7 @@ mod tests {
     }
 
     #[test]
-    fn each_kind_of_github_has_its_own_pages() {
+    fn the_host_of_the_pages_follows_from_the_api_url() {
         for (api, address) in [
             (CLOUD, "https://github.com/acme/shop/pull/7"),
             (CLOUD, "https://WWW.GitHub.com/acme/shop/pull/7/files?w=1#diff-0a"),
@@ -80,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn another_host_is_refused_and_named_without_its_password() {
+    fn the_error_for_another_host_names_it_without_the_password() {
         assert_eq!(
             read(CLOUD, "https://github.com:hunter2@git.example/acme/shop/pull/7"),
             "the pull request is on git.example, but GITHUB_API_URL is set up for \
@@ -90,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn anything_else_is_told_the_right_form() {
+    fn the_error_for_a_malformed_url_shows_the_expected_form() {
         for address in ["7", "https://github.com/a/b/issues/7", "https://github.com/a/b/pull/new"] {
             assert_eq!(
                 read(CLOUD, address),

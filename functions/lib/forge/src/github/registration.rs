@@ -1,4 +1,4 @@
-//! How an App is registered: making one, and reading and changing what GitHub has of it.
+//! Creates an App, and reads and changes its registration on GitHub.
 
 use std::collections::BTreeSet;
 
@@ -17,17 +17,17 @@ use crate::{ForgeError, Result};
 pub struct Profile {
     /// The App ID.
     pub id: u64,
-    /// Its name in addresses and mentions.
+    /// The App's name in addresses and mentions.
     pub slug: String,
-    /// What it asks of an installation.
+    /// The permissions that the App asks for.
     pub permissions: Permissions,
-    /// The webhooks that it has subscribed to.
+    /// The events that the App has subscribed to.
     pub events: BTreeSet<String>,
     html_url: Url,
     owner: Owner,
 }
 
-/// An enterprise has neither field.
+/// The owner of an App. An enterprise has neither field.
 #[derive(Debug, Clone, Deserialize)]
 struct Owner {
     login: Option<String>,
@@ -36,43 +36,44 @@ struct Owner {
 }
 
 impl Profile {
-    /// Where someone chooses the repositories to install it on.
+    /// The page where someone installs the App on repositories.
     pub fn install_page(&self) -> String {
         format!("{}/installations/new", self.html_url)
     }
 
-    /// Where its owner changes it.
+    /// The page where the App's owner changes it.
     pub fn settings_page(&self, github: &GitHub) -> Url {
         github.apps_page(self.organisation(), &self.slug)
     }
 
-    /// The organisation that owns it, if one does.
+    /// The organisation that owns the App, if one does.
     pub fn organisation(&self) -> Option<&str> {
-        self.owner.login.as_deref().filter(|_| self.owner.kind.as_deref() == Some("Organization"))
+        let is_organisation = self.owner.kind.as_deref() == Some("Organization");
+        if is_organisation { self.owner.login.as_deref() } else { None }
     }
 }
 
-/// An App that has just been made. GitHub hands out these secrets once.
+/// An App that has just been created. GitHub gives these secrets only once.
 #[derive(Debug)]
-pub struct Created {
+pub struct CreatedApp {
     /// The App.
     pub profile: Profile,
-    /// Its private key, as PEM.
+    /// The App's private key, as PEM.
     pub private_key: Secret,
-    /// What its webhooks are signed with, if GitHub has chosen anything.
+    /// The secret that signs the App's webhooks, if GitHub has made one.
     pub webhook_secret: Option<Secret>,
-    /// The ID and the secret with which it signs people in.
+    /// The App's OAuth client ID and client secret.
     pub client: (String, Secret),
 }
 
 /// How an App's webhooks are sent.
 #[derive(Debug, Clone)]
 pub struct Hook {
-    /// Where to.
+    /// The address that the webhooks go to.
     pub url: Url,
-    /// Whether GitHub has a secret to sign them with.
+    /// Whether GitHub has a secret to sign the webhooks with.
     pub is_signed: bool,
-    /// Whether GitHub checks the certificate of that address.
+    /// Whether GitHub checks the certificate of `url`.
     pub verifies_tls: bool,
 }
 
@@ -91,7 +92,7 @@ impl GitHub {
     }
 
     /// Exchanges the code of a manifest for its App. A code works once, and for an hour.
-    pub async fn create_app(&self, code: &str) -> Result<Created> {
+    pub async fn create_app(&self, code: &str) -> Result<CreatedApp> {
         #[derive(Deserialize)]
         struct Secrets {
             pem: String,
@@ -103,7 +104,7 @@ impl GitHub {
         let request = Request::new(Method::POST, url, Effect::Create);
         let reply = self.transport.send(&request, None, &*self.interval).await?;
         let Secrets { pem, webhook_secret, client_id, client_secret } = request.parse(&reply)?;
-        Ok(Created {
+        Ok(CreatedApp {
             profile: request.parse(&reply)?,
             private_key: Secret::new(pem),
             webhook_secret: webhook_secret.map(Secret::new),
@@ -113,12 +114,12 @@ impl GitHub {
 }
 
 impl App {
-    /// What GitHub has of the App.
+    /// Reads the App's registration.
     pub async fn profile(&self) -> Result<Profile> {
         self.call(&Request::get(self.url(["app"]))).await
     }
 
-    /// How its webhooks are sent, unless it has none.
+    /// Reads how the App's webhooks are sent. `None` if it has no webhook.
     pub async fn hook(&self) -> Result<Option<Hook>> {
         #[derive(Deserialize)]
         struct Config {
@@ -141,7 +142,7 @@ impl App {
         }))
     }
 
-    /// Has its webhooks sent to an address, as JSON that is signed with a secret.
+    /// Sets the App's webhook address and secret. The payloads are sent as JSON.
     pub async fn set_hook(&self, url: &Url, secret: &Secret) -> Result<()> {
         let config = json!({"url": url, "secret": secret.expose(), "content_type": "json"});
         let request =

@@ -17,6 +17,7 @@ use super::files::Files;
 use super::trees::Trees;
 use super::wire::{self, Authored, Dismissal, Text};
 use super::{change, checks, graphql, history};
+use crate::error::if_found;
 use crate::rest::snapshot::Snapshot;
 use crate::rest::transport::{Effect, Request};
 use crate::{
@@ -28,7 +29,7 @@ use crate::{
 pub(super) struct Repository {
     pub(super) api: Arc<Api>,
     bot_logins: Arc<[Login]>,
-    /// Empty inside for a token that cannot tell whose it is.
+    /// Our login. It holds `None` for a token that cannot ask for its own login.
     login: OnceCell<Option<Login>>,
 }
 
@@ -37,7 +38,7 @@ impl Repository {
         Self { api: Arc::new(api), bot_logins, login: OnceCell::new() }
     }
 
-    async fn ask_login(&self) -> Result<Option<Login>> {
+    async fn fetch_login(&self) -> Result<Option<Login>> {
         match self.api.login().await {
             Err(ForgeError::Forbidden(_)) if !self.bot_logins.is_empty() => Ok(None),
             Err(ForgeError::Forbidden(why)) => Err(ForgeError::Forbidden(format!(
@@ -47,9 +48,9 @@ impl Repository {
         }
     }
 
-    /// What we wrote, of all that a list holds.
-    async fn own<Wire: DeserializeOwned, T: From<Wire>>(&self, list: Url) -> Result<Vec<T>> {
-        let login = self.login.get_or_try_init(|| self.ask_login()).await?.as_ref();
+    /// The items of a list that we wrote.
+    async fn list_own<Wire: DeserializeOwned, T: From<Wire>>(&self, list: Url) -> Result<Vec<T>> {
+        let login = self.login.get_or_try_init(|| self.fetch_login()).await?.as_ref();
         let is_ours =
             |user: &wire::User| login == Some(&user.login) || self.bot_logins.contains(&user.login);
         let posts = self.api.list::<Authored<Wire>>(list).await?;
@@ -89,7 +90,8 @@ impl Forge for Repository {
     }
 
     async fn blob_ids(&self, commit: &Sha, paths: &[&RepoPath]) -> Result<Vec<Option<Sha>>> {
-        let (trees, mut ids) = (Trees::new(self.api.clone(), commit.clone()), Vec::new());
+        let trees = Trees::new(self.api.clone(), commit.clone());
+        let mut ids = Vec::new();
         for path in paths {
             ids.push(trees.entry(path).await?.map(|entry| entry.sha));
         }
@@ -130,11 +132,9 @@ impl Forge for Repository {
         struct Access {
             permission: String,
         }
-        match self.api.get(endpoint!(self.api, "collaborators", user, "permission")).await {
-            Ok(Access { permission }) => Ok(matches!(permission.as_str(), "admin" | "write")),
-            Err(ForgeError::NotFound(_)) => Ok(false),
-            Err(error) => Err(error),
-        }
+        let url = endpoint!(self.api, "collaborators", user, "permission");
+        let access = if_found(self.api.get::<Access>(url).await)?;
+        Ok(access.is_some_and(|it| matches!(it.permission.as_str(), "admin" | "write")))
     }
 
     async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
@@ -142,15 +142,16 @@ impl Forge for Repository {
     }
 
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
-        self.own::<wire::Review, _>(endpoint!(self.api, "pulls", number, "reviews")).await
+        self.list_own::<wire::Review, _>(endpoint!(self.api, "pulls", number, "reviews")).await
     }
 
     async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
-        self.own::<wire::InlineComment, _>(endpoint!(self.api, "pulls", number, "comments")).await
+        self.list_own::<wire::InlineComment, _>(endpoint!(self.api, "pulls", number, "comments"))
+            .await
     }
 
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {
-        self.own::<wire::Comment, _>(endpoint!(self.api, "issues", number, "comments")).await
+        self.list_own::<wire::Comment, _>(endpoint!(self.api, "issues", number, "comments")).await
     }
 
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
@@ -162,10 +163,7 @@ impl Forge for Repository {
 
     async fn delete_pending_review(&self, number: PullNumber, review: ReviewId) -> Result<()> {
         let url = endpoint!(self.api, "pulls", number, "reviews", review);
-        match self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await {
-            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
+        if_found(self.api.send(&Request::new(Method::DELETE, url, Effect::Edit)).await).map(drop)
     }
 
     async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()> {
@@ -173,7 +171,7 @@ impl Forge for Repository {
         let request =
             Request::new(Method::PUT, url, Effect::Edit).json(&Dismissal { message: why });
         match self.api.send(&request).await {
-            // GitHub refuses a second dismissal, be the first a maintainer's or our own lost one.
+            // GitHub refuses a second dismissal. The first may be a maintainer's, or ours with a lost answer.
             Err(refusal @ ForgeError::Refused { .. }) => {
                 let url = endpoint!(self.api, "pulls", number, "reviews", review);
                 let now = PostedReview::from(self.api.get::<wire::Review>(url).await?);

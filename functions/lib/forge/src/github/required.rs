@@ -10,14 +10,14 @@ use crate::{ForgeError, Result};
 #[derive(Deserialize)]
 pub(super) struct Required {
     pub(super) context: String,
-    /// The App that has to report it. Classic protection writes -1 for any.
+    /// The App that has to report the check. Classic protection writes -1 for any App.
     #[serde(alias = "app_id")]
     integration_id: Option<i64>,
 }
 
 impl Required {
-    /// Whether a report by this App can meet it. A commit status does not say whose it is.
-    pub(super) fn admits(&self, app: Option<u64>) -> bool {
+    /// Whether a report by this App satisfies the requirement. A commit status names no App.
+    pub(super) fn accepts(&self, app: Option<u64>) -> bool {
         let wanted = self.integration_id.and_then(|id| u64::try_from(id).ok());
         wanted.zip(app).is_none_or(|(wanted, app)| wanted == app)
     }
@@ -54,23 +54,25 @@ struct Classic {
     checks: Vec<Required>,
 }
 
-/// Classic protection is read from the branch, since its own endpoint takes an administrator.
+/// The checks that a branch requires. Classic protection is read from the branch, because its own endpoint
+/// needs an administrator.
 pub(super) async fn of_branch(api: &Api, branch: &str) -> Result<Vec<Required>> {
     let rules =
-        async { or_none(api.list::<Rule>(endpoint!(api, "rules", "branches", branch)).await) };
-    let classic = async { or_none(api.get::<Branch>(endpoint!(api, "branches", branch)).await) };
+        async { or_no_rules(api.list::<Rule>(endpoint!(api, "rules", "branches", branch)).await) };
+    let classic =
+        async { or_no_rules(api.get::<Branch>(endpoint!(api, "branches", branch)).await) };
     let (rules, Branch { protection }) = try_join(rules, classic).await?;
+    let mut required: Vec<_> =
+        rules.into_iter().flat_map(|rule| rule.parameters.required_status_checks).collect();
     let Classic { enforcement_level, checks } = protection.required_status_checks;
-    let classic = checks.into_iter().filter(|_| enforcement_level != "off");
-    Ok(rules
-        .into_iter()
-        .flat_map(|rule| rule.parameters.required_status_checks)
-        .chain(classic)
-        .collect())
+    if enforcement_level != "off" {
+        required.extend(checks);
+    }
+    Ok(required)
 }
 
-/// A plan without branch rules refuses the question, and an older server does not know it.
-fn or_none<T: Default>(answer: Result<T>) -> Result<T> {
+/// Treats a refusal as no rules. A plan without branch rules answers 403, and an older server 404.
+fn or_no_rules<T: Default>(answer: Result<T>) -> Result<T> {
     match answer {
         Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => Ok(T::default()),
         other => other,

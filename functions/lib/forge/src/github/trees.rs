@@ -21,7 +21,7 @@ type Listed = OnceCell<Result<Arc<Listing>>>;
 pub(super) struct Trees {
     api: Arc<Api>,
     commit: Sha,
-    /// Failures are kept too, so that a hundred reads do not each wait out the same outage.
+    /// Failures are kept too, so that a hundred reads do not each wait for the same outage.
     listings: Mutex<HashMap<Sha, Arc<Listed>>>,
 }
 
@@ -31,12 +31,14 @@ impl Trees {
     }
 
     pub(super) async fn entry(&self, path: &RepoPath) -> Result<Option<Entry>> {
-        let (mut tree, mut path) = (self.commit.clone(), path.as_str());
+        let mut tree = self.commit.clone();
+        let mut path = path.as_str();
         loop {
             let listing = self.listing(&tree).await?;
             let Listing { entries, recursive } = &*listing;
-            let Some((folder, rest)) = path.split_once('/').filter(|_| !recursive) else {
-                return Ok(entries.get(path).cloned());
+            let (folder, rest) = match path.split_once('/') {
+                Some(parts) if !recursive => parts,
+                _ => return Ok(entries.get(path).cloned()),
             };
             match entries.get(folder) {
                 Some(Entry { mode: Mode::Folder, sha, .. }) => (tree, path) = (sha.clone(), rest),
@@ -47,7 +49,8 @@ impl Trees {
 
     /// The regular files and the links at any depth in a folder.
     pub(super) async fn files_in(&self, folder: &RepoPath) -> Result<Vec<RepoPath>> {
-        let (mut listing, mut prefix) = (self.listing(&self.commit).await?, String::new());
+        let mut listing = self.listing(&self.commit).await?;
+        let mut prefix = String::new();
         if !listing.recursive && !folder.as_str().is_empty() {
             let Some(Entry { mode: Mode::Folder, sha, .. }) = self.entry(folder).await? else {
                 return Ok(Vec::new());
@@ -72,22 +75,22 @@ impl Trees {
             let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
             listings.entry(tree.clone()).or_default().clone()
         };
-        let (cache, repo) = (&self.api.shelf, self.api.repo());
+        let (cache, repo) = (&self.api.cache, self.api.repo());
         let fetch = async || {
             if let Some(listing) = cache.listing(repo, tree) {
                 return Ok(listing);
             }
             let listing = Arc::new(self.list(tree).await?);
             if listing.recursive && *tree == self.commit {
-                cache.keep_listing(repo, tree, &listing);
+                cache.put_listing(repo, tree, &listing);
             }
             Ok(listing)
         };
         cell.get_or_init(fetch).await.clone()
     }
 
-    /// One request lists most repositories whole. A tree too large for that is cut short, or times
-    /// out, and is then taken a level at a time.
+    /// Lists a tree. One request gives most repositories whole. A larger tree is truncated or times out, and is
+    /// then read one level at a time.
     async fn list(&self, tree: &Sha) -> Result<Listing> {
         match self.fetch(tree, true).await {
             Err(ForgeError::Unavailable(_)) => self.fetch(tree, false).await,

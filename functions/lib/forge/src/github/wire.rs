@@ -15,7 +15,7 @@ pub(super) struct User {
     pub(super) login: Login,
 }
 
-/// Something that was written by `user`, whose account may be gone.
+/// A review or comment with its author, whose account may have been deleted.
 #[derive(Deserialize)]
 pub(super) struct Authored<T> {
     pub(super) user: Option<User>,
@@ -107,7 +107,7 @@ impl From<Pull> for PullRequest {
             is_public: !repo.private,
             default_branch: repo.default_branch,
             url: pull.html_url,
-            files_url: crate::pull_request::below(&repo.html_url, &["blob"]),
+            files_url: crate::pull_request::with_segments(&repo.html_url, &["blob"]),
             totals: Totals {
                 files: pull.changed_files,
                 additions: pull.additions,

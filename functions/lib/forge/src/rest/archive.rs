@@ -17,26 +17,26 @@ use nitless_core::content::is_text;
 use nitless_core::source::{MAX_SCANNED_BYTES, Shortfall};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::transport::cause_of;
+use super::transport::root_cause;
 use crate::{ForgeError, Sha};
 
 const MAX_ENTRIES: usize = 250_000;
-/// What a tarball may take for each entry's header, long name and padding.
+/// The bytes that a tarball may use for each entry's header, long name and padding.
 const ENTRY_OVERHEAD: u64 = 2_048;
 
 pub(crate) struct Archive {
     pub(crate) commit: Sha,
     file: Mutex<File>,
-    /// Where each text file's content lies.
-    places: HashMap<Sha, Place>,
-    /// The content of each regular file, where it was small enough to be hashed.
+    /// Where the content of each text file is in `file`, by git's hash.
+    spans: HashMap<Sha, Span>,
+    /// Git's hash of each regular file. `None` for a file that is too large to be hashed.
     pub(crate) paths: HashMap<RepoPath, Option<Sha>>,
-    /// The files of its commit that it does not hold, and that another download would not bring.
-    pub(crate) passed_over: HashSet<Sha>,
+    /// The hashes of the commit's files that the archive lacks, and that another download would also lack.
+    pub(crate) omitted: HashSet<Sha>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Span {
     start: u64,
     length: usize,
     /// Whether the file's `\r\n` came from an `eol` attribute, and is `\n` in git.
@@ -44,7 +44,7 @@ struct Place {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum DownloadError {
     #[error("the repository is larger than the {} MiB of GITHUB_SNAPSHOT_MAX_MIB", .0 >> 20)]
     TooLarge(u64),
     #[error("the repository has more than {MAX_ENTRIES} files and folders")]
@@ -53,19 +53,19 @@ pub(crate) enum Failure {
     Omitted(usize),
     #[error(transparent)]
     Forge(#[from] ForgeError),
-    #[error("the repository's download broke off: {}", cause_of(.0))]
+    #[error("the repository's download broke off: {}", root_cause(.0))]
     Download(#[from] io::Error),
     #[error("the repository could not be kept in the temporary folder: {0}")]
     Disk(io::Error),
 }
 
-impl From<Failure> for Shortfall {
-    fn from(failure: Failure) -> Self {
+impl From<DownloadError> for Shortfall {
+    fn from(failure: DownloadError) -> Self {
         let is_transient = match &failure {
-            Failure::Forge(error) => {
+            DownloadError::Forge(error) => {
                 error.is_transient() || matches!(error, ForgeError::Unauthorized(_))
             }
-            other => matches!(other, Failure::Download(_)),
+            other => matches!(other, DownloadError::Download(_)),
         };
         Self { why: failure.to_string(), is_transient }
     }
@@ -76,7 +76,7 @@ impl Archive {
         download: reqwest::Response,
         commit: &Sha,
         max_bytes: u64,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, DownloadError> {
         let body = download.bytes_stream();
         let body = body.map_err(|error| io::Error::other(error.without_url()));
         let (body, commit) = (SyncIoBridge::new(StreamReader::new(body)), commit.clone());
@@ -90,24 +90,25 @@ impl Archive {
         commit: Sha,
         max_bytes: u64,
         max_entries: usize,
-    ) -> Result<Self, Failure> {
-        let most = max_bytes.saturating_add(max_entries as u64 * ENTRY_OVERHEAD);
-        let mut tar = tar::Archive::new(GzDecoder::new(tarball).take(most));
+    ) -> Result<Self, DownloadError> {
+        let max_tar_bytes = max_bytes.saturating_add(max_entries as u64 * ENTRY_OVERHEAD);
+        let mut tar = tar::Archive::new(GzDecoder::new(tarball).take(max_tar_bytes));
         let mut file =
-            BufWriter::with_capacity(1 << 16, tempfile::tempfile().map_err(Failure::Disk)?);
-        let (mut places, mut paths) = (HashMap::new(), HashMap::new());
+            BufWriter::with_capacity(1 << 16, tempfile::tempfile().map_err(DownloadError::Disk)?);
+        let (mut spans, mut paths) = (HashMap::new(), HashMap::new());
         let (mut seen, mut end, mut bytes) = (0_u64, 0, Vec::new());
         for (count, entry) in tar.entries()?.enumerate() {
             let mut entry = entry?;
             seen = seen.saturating_add(entry.size());
             if seen > max_bytes {
-                return Err(Failure::TooLarge(max_bytes));
+                return Err(DownloadError::TooLarge(max_bytes));
             } else if count == max_entries {
-                return Err(Failure::TooMany);
+                return Err(DownloadError::TooMany);
             }
-            let path =
-                path_within(&entry.path_bytes()).filter(|_| entry.header().entry_type().is_file());
-            let Some(path) = path else { continue };
+            if !entry.header().entry_type().is_file() {
+                continue;
+            }
+            let Some(path) = path_within(&entry.path_bytes()) else { continue };
             if entry.size() > MAX_SCANNED_BYTES as u64 {
                 paths.insert(path, None);
                 continue;
@@ -115,13 +116,13 @@ impl Archive {
             bytes.clear();
             entry.read_to_end(&mut bytes)?;
             let hash = git_hash(&bytes);
-            if is_text(&bytes) && !places.contains_key(&hash) {
-                file.write_all(&bytes).map_err(Failure::Disk)?;
-                let place = Place { start: end, length: bytes.len(), is_converted: false };
-                places.insert(hash.clone(), place);
+            if is_text(&bytes) && !spans.contains_key(&hash) {
+                file.write_all(&bytes).map_err(DownloadError::Disk)?;
+                let span = Span { start: end, length: bytes.len(), is_converted: false };
+                spans.insert(hash.clone(), span);
                 if bytes.contains(&b'\r') {
-                    let converted = Place { is_converted: true, ..place };
-                    places.entry(git_hash(&with_line_feeds(&bytes))).or_insert(converted);
+                    let converted = Span { is_converted: true, ..span };
+                    spans.entry(git_hash(&with_line_feeds(&bytes))).or_insert(converted);
                 }
                 end += bytes.len() as u64;
             }
@@ -129,12 +130,12 @@ impl Archive {
         }
         // Only the checksum at the very end shows that the download is whole.
         io::copy(&mut tar.into_inner(), &mut io::sink())?;
-        let file = file.into_inner().map_err(|error| Failure::Disk(error.into_error()))?;
-        Ok(Self { commit, file: Mutex::new(file), places, paths, passed_over: HashSet::new() })
+        let file = file.into_inner().map_err(|error| DownloadError::Disk(error.into_error()))?;
+        Ok(Self { commit, file: Mutex::new(file), spans, paths, omitted: HashSet::new() })
     }
 
     pub(crate) fn holds(&self, hash: &Sha) -> bool {
-        self.places.contains_key(hash)
+        self.spans.contains_key(hash)
     }
 
     /// Git's hash of the content that the archive has at a path.
@@ -148,7 +149,7 @@ impl Archive {
     }
 
     pub(crate) fn get(&self, hash: &Sha) -> io::Result<Option<Vec<u8>>> {
-        let Some(&Place { start, length, is_converted }) = self.places.get(hash) else {
+        let Some(&Span { start, length, is_converted }) = self.spans.get(hash) else {
             return Ok(None);
         };
         let (mut file, mut bytes) =
@@ -160,10 +161,14 @@ impl Archive {
 }
 
 fn with_line_feeds(text: &[u8]) -> Vec<u8> {
-    let lines = text.split_inclusive(|byte| *byte == b'\n');
-    let ended =
-        lines.flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |it| [it, b"\n"]));
-    ended.collect::<Vec<_>>().concat()
+    let mut converted = Vec::with_capacity(text.len());
+    for line in text.split_inclusive(|byte| *byte == b'\n') {
+        match line.strip_suffix(b"\r\n") {
+            Some(content) => converted.extend(content.iter().chain(b"\n")),
+            None => converted.extend_from_slice(line),
+        }
+    }
+    converted
 }
 
 /// An entry's path below the one folder that wraps them all, if git could have such a path.
@@ -188,7 +193,7 @@ mod tests {
 
     use super::*;
 
-    /// Names go into the header unchecked, as no honest tool would write them.
+    /// Builds a tarball. Names go into the header unchecked, so they can be malicious.
     fn tarball<'a>(entries: impl IntoIterator<Item = (EntryType, &'a str, &'a [u8])>) -> Vec<u8> {
         let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
         for (kind, name, content) in entries {
@@ -202,7 +207,7 @@ mod tests {
         tar.into_inner().unwrap().finish().unwrap()
     }
 
-    fn unpack(tarball: &[u8], max_bytes: u64) -> Result<Archive, Failure> {
+    fn unpack(tarball: &[u8], max_bytes: u64) -> Result<Archive, DownloadError> {
         Archive::unpack(tarball, git_hash(b""), max_bytes, 8)
     }
 
@@ -222,11 +227,11 @@ mod tests {
     }
 
     #[test]
-    fn a_tarball_that_is_too_large_too_long_or_cut_short_is_refused() {
+    fn an_oversized_or_truncated_tarball_is_refused() {
         let one = tarball([(EntryType::Regular, "top/a", &[b'a'; 101][..])]);
-        assert!(matches!(unpack(&one, 100), Err(Failure::TooLarge(100))));
-        assert!(matches!(unpack(&one[..one.len() - 4], 101), Err(Failure::Download(_))));
+        assert!(matches!(unpack(&one, 100), Err(DownloadError::TooLarge(100))));
+        assert!(matches!(unpack(&one[..one.len() - 4], 101), Err(DownloadError::Download(_))));
         let many = tarball(std::iter::repeat_n((EntryType::Directory, "top/", &b""[..]), 9));
-        assert!(matches!(unpack(&many, 100), Err(Failure::TooMany)));
+        assert!(matches!(unpack(&many, 100), Err(DownloadError::TooMany)));
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::{Pace, Result};
 
-/// The pace of someone who shares no store with other writers.
+/// A fixed interval between writes, for a process that shares no store with other writers.
 #[derive(Debug)]
 pub(crate) struct Interval {
     pub(crate) length: Duration,

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::failure;
+use super::error_reply;
 use crate::github::GitHubSettings;
 use crate::{ForgeError, Pace, Refusal, Result};
 
@@ -22,7 +22,7 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 5;
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// A longer pause is the caller's to arrange, since on Lambda waiting is billed.
+/// The longest rate limit to wait for here. The caller schedules a longer wait, because Lambda bills waiting.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
@@ -34,11 +34,11 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
 /// What sending a request does, which decides whether it is paced and whether it may be repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
-    /// Nothing that anybody sees.
+    /// The request changes nothing that people see.
     Invisible,
-    /// The same, however often it is sent.
+    /// The request has the same result however often it is sent.
     Edit,
-    /// Something new each time.
+    /// The request creates something new each time.
     Create,
 }
 
@@ -46,7 +46,7 @@ pub(crate) enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Site {
     GitHub,
-    /// There, or wherever it keeps artifacts.
+    /// GitHub, or the storage where it keeps artifacts.
     Storage,
 }
 
@@ -100,16 +100,19 @@ impl Request {
         }
     }
 
-    fn broken(&self, forge: &str, error: &reqwest::Error) -> ForgeError {
+    fn transport_error(&self, forge: &str, error: &reqwest::Error) -> ForgeError {
         if error.is_builder() {
             let why = format!(
                 "the {forge} token holds a character that no token has, such as a line break"
             );
             return ForgeError::Unauthorized(why);
         }
-        let cause = cause_of(error);
+        let cause = root_cause(error);
         if error.is_connect() {
-            unreached(&format!("cannot connect to {forge} at {}", self.url.authority()), &cause)
+            connection_error(
+                &format!("cannot connect to {forge} at {}", self.url.authority()),
+                &cause,
+            )
         } else {
             self.unanswered(format!("{forge} did not answer {self}: {cause}"))
         }
@@ -135,7 +138,7 @@ impl fmt::Display for Request {
 }
 
 pub(crate) struct Reply {
-    /// The name of the forge that gave it.
+    /// The name of the forge that replied.
     pub(crate) forge: &'static str,
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
@@ -173,7 +176,7 @@ impl Reply {
 
 #[derive(Debug)]
 pub(crate) struct Transport {
-    /// What errors call it.
+    /// The forge's name in error messages.
     forge: &'static str,
     client: Client,
     root: BaseUrl,
@@ -195,7 +198,7 @@ impl Transport {
             client = client.timeout(settings.request_timeout);
         }
         let client = client.build().map_err(|error| {
-            let cause = cause_of(&error);
+            let cause = root_cause(&error);
             format!("cannot be called: {}", explain_certificate_error(&cause).unwrap_or(cause))
         })?;
         Ok(Self { forge, client, root })
@@ -235,18 +238,19 @@ impl Transport {
         if request.effect != Effect::Invisible {
             pace.turn().await?;
         }
-        let (forge, mut url) = (self.forge, request.url.clone());
+        let forge = self.forge;
+        let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let reply = self
                 .exchange(request, url.clone(), bearer)
                 .await
-                .map_err(|e| request.broken(forge, &e))?;
+                .map_err(|e| request.transport_error(forge, &e))?;
             if reply.status.is_success() || request.wants_link && reply.status == StatusCode::FOUND
             {
                 return Ok(reply);
             }
             if !matches!(reply.status.as_u16(), 301 | 302 | 307 | 308) {
-                return Err(failure::classify(request, &reply, bearer, Timestamp::now()));
+                return Err(error_reply::classify(request, &reply, bearer, Timestamp::now()));
             }
             // Followed here, because an HTTP client would turn a redirected POST into a GET.
             let target = reply.header(LOCATION.as_str()).and_then(|to| url.join(to).ok());
@@ -259,7 +263,7 @@ impl Transport {
         Err(ForgeError::Refused { why: Refusal::Other, message })
     }
 
-    /// Follows the link in a reply. It carries a credential of its own, so ours stays behind.
+    /// Follows the download link in a reply. The link has its own credential, so ours is not sent.
     pub(crate) async fn download(
         &self,
         request: &Request,
@@ -288,14 +292,17 @@ impl Transport {
             Ok(response) => {
                 let status = response.status();
                 let message = format!("{host} answered the download with {status}");
-                let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-                Err(if may_pass {
+                let is_transient =
+                    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+                Err(if is_transient {
                     ForgeError::Unavailable(message)
                 } else {
                     ForgeError::NotFound(message)
                 })
             }
-            Err(error) => Err(unreached(&format!("{host} did not answer"), &cause_of(&error))),
+            Err(error) => {
+                Err(connection_error(&format!("{host} did not answer"), &root_cause(&error)))
+            }
         }
     }
 
@@ -323,15 +330,15 @@ impl Transport {
 }
 
 /// The error for a request that got no answer, and that is safe to repeat.
-fn unreached(what: &str, cause: &str) -> ForgeError {
+fn connection_error(what: &str, cause: &str) -> ForgeError {
     match explain_certificate_error(cause) {
-        Some(explained) => ForgeError::Untrusted(format!("{what}: {explained}")),
+        Some(explained) => ForgeError::UntrustedCertificate(format!("{what}: {explained}")),
         None => ForgeError::Unavailable(format!("{what}: {cause}")),
     }
 }
 
-/// What lies at the bottom of an error.
-pub(crate) fn cause_of(mut error: &dyn std::error::Error) -> String {
+/// The message of an error's innermost cause.
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(deeper) = error.source() {
         error = deeper;
     }
@@ -346,8 +353,8 @@ fn is_download_site(api: &Url, link: &Url) -> bool {
         || is_codeload && (link.scheme(), link.port()) == (api.scheme(), api.port())
 }
 
-/// Artifacts lie with a cloud's storage, whose hosts change, and on Enterprise Server are the owner's
-/// choice. A link there has to be encrypted, and to a host with a name.
+/// Whether a link may be artifact storage: HTTPS, to a host with a name. No list of hosts is possible, because
+/// a cloud's hosts change, and on Enterprise Server the owner chooses them.
 fn is_storage(link: &Url) -> bool {
     link.scheme() == "https" && link.domain().is_some_and(|name| name.contains('.'))
 }

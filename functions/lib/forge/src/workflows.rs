@@ -1,4 +1,4 @@
-//! What a repository's CI has left behind for a review to read.
+//! The artifacts and failed checks of a repository's CI, which a review can read.
 
 use async_trait::async_trait;
 use nitless_core::evidence::FailedCheck;
@@ -8,32 +8,32 @@ use crate::{ArtifactId, Result, Sha};
 /// A repository's CI.
 #[async_trait]
 pub trait Workflows: Send + Sync {
-    /// What the workflows that run for a commit have uploaded so far.
+    /// The artifacts that a commit's workflows have uploaded so far.
     async fn uploads(&self, commit: &Sha) -> Result<Uploads>;
 
     /// An artifact's ZIP archive, up to one byte past [`nitless_core::evidence::MAX_ARCHIVE_BYTES`].
     async fn download(&self, artifact: ArtifactId) -> Result<Vec<u8>>;
 
-    /// The checks and statuses that have failed on a commit, but for ours, which has the name `own`.
+    /// The checks and statuses that have failed on a commit, except ours, which has the name `own`.
     async fn failed_checks(&self, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>>;
 }
 
 /// The artifacts of one commit.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Uploads {
-    /// The newest of each name that has not expired.
+    /// For each name, the newest artifact that has not expired.
     pub artifacts: Vec<Upload>,
-    /// Whether a workflow is still running, and so may add to them.
+    /// Whether a workflow is still running, and so may upload more.
     pub may_grow: bool,
 }
 
 /// One artifact.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Upload {
-    /// Its id.
+    /// The artifact's id.
     pub id: ArtifactId,
-    /// The name that its workflow gave it.
+    /// The artifact's name in the workflow.
     pub name: String,
-    /// The size of its archive.
+    /// The size of the artifact's archive.
     pub bytes: usize,
 }

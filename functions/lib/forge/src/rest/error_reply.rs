@@ -1,4 +1,4 @@
-//! Tells a forge's error answers apart.
+//! Turns a forge's error response into a [`ForgeError`].
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -12,12 +12,12 @@ use crate::{ForgeError, Refusal};
 
 const MAX_QUOTED_CHARS: usize = 500;
 
-/// What GitHub asks for when a limit's answer names no time.
-const UNSTATED_WAIT_SECS: u64 = 60;
+/// The wait that GitHub recommends when a rate limit's response names no time.
+const DEFAULT_WAIT_SECS: u64 = 60;
 /// No limit of GitHub's spans more than an hour.
 const LONGEST_WAIT_SECS: u64 = 3600;
 
-/// No forge gives these causes a code, so its wording is all there is to go by.
+/// Phrases that identify a refusal. No forge gives these causes a code.
 const REFUSALS: [(&str, Refusal); 7] = [
     ("could not be resolved", Refusal::BadAnchor),
     ("must be part of the diff", Refusal::BadAnchor),
@@ -28,8 +28,8 @@ const REFUSALS: [(&str, Refusal); 7] = [
     ("not permitted to approve", Refusal::JobMayNotApprove),
 ];
 
-/// Besides `rate limit` under 403, creating content too fast is reported as a validation error.
-const LIMIT_WORDS: [&str; 2] = ["rate limit", "submitted too quickly"];
+/// Phrases that identify a rate limit. GitHub reports creating content too fast as a validation error.
+const RATE_LIMIT_PHRASES: [&str; 2] = ["rate limit", "submitted too quickly"];
 
 #[derive(Deserialize)]
 struct ErrorBody {
@@ -51,13 +51,16 @@ pub(crate) fn classify(
     bearer: Option<&Secret>,
     now: Timestamp,
 ) -> ForgeError {
-    let words = bearer.iter().fold(words(reply), |words, it| words.replace(it.expose(), "[token]"));
-    let lower = words.to_lowercase();
+    let mut text = explanation(reply);
+    if let Some(token) = bearer {
+        text = text.replace(token.expose(), "[token]");
+    }
+    let lower = text.to_lowercase();
     if let Some(wait) = rate_limit(reply, &lower, now) {
         return ForgeError::RateLimited { wait };
     }
     let status = reply.status.as_u16();
-    let quoted: String = words.chars().take(MAX_QUOTED_CHARS).collect();
+    let quoted: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     let message = format!("{} answered {status} to {request}: {quoted}", reply.forge);
     match status {
         401 => ForgeError::Unauthorized(message),
@@ -71,23 +74,24 @@ pub(crate) fn classify(
     }
 }
 
-/// The forge's explanation. A proxy's page of HTML is not worth quoting.
-fn words(reply: &Reply) -> String {
-    let Ok(ErrorBody { message: mut words, errors }) = serde_json::from_slice(&reply.body) else {
+/// The forge's explanation of an error. For a body that is not JSON, such as a proxy's HTML page, it is the
+/// name of the status.
+fn explanation(reply: &Reply) -> String {
+    let Ok(ErrorBody { mut message, errors }) = serde_json::from_slice(&reply.body) else {
         return reply.status.canonical_reason().unwrap_or("no reason given").into();
     };
     for detail in errors.into_iter().flatten() {
         let _ = match detail {
-            Detail::Text(text) | Detail::Explained { message: text } => write!(words, "; {text}"),
+            Detail::Text(text) | Detail::Explained { message: text } => write!(message, "; {text}"),
             Detail::Coded { field, code } => {
-                write!(words, "; {} {code}", field.as_deref().unwrap_or("request"))
+                write!(message, "; {} {code}", field.as_deref().unwrap_or("request"))
             }
         };
     }
-    words
+    message
 }
 
-fn rate_limit(reply: &Reply, words: &str, now: Timestamp) -> Option<Duration> {
+fn rate_limit(reply: &Reply, text: &str, now: Timestamp) -> Option<Duration> {
     let number = |name| reply.header(name)?.parse::<u64>().ok();
     let until_reset = || {
         let reset = number("x-ratelimit-reset")?;
@@ -95,15 +99,15 @@ fn rate_limit(reply: &Reply, words: &str, now: Timestamp) -> Option<Duration> {
             .then(|| reset.saturating_sub(now.as_second().unsigned_abs()))
     };
     let stated = number("retry-after").or_else(until_reset);
-    let worded = LIMIT_WORDS.iter().any(|phrase| words.contains(phrase));
-    let limited = match reply.status.as_u16() {
+    let has_limit_phrase = RATE_LIMIT_PHRASES.iter().any(|phrase| text.contains(phrase));
+    let is_limited = match reply.status.as_u16() {
         429 => true,
-        403 => worded || stated.is_some(),
-        422 => worded,
+        403 => has_limit_phrase || stated.is_some(),
+        422 => has_limit_phrase,
         _ => false,
     };
-    let seconds = stated.unwrap_or(UNSTATED_WAIT_SECS).clamp(1, LONGEST_WAIT_SECS);
-    limited.then_some(Duration::from_secs(seconds))
+    let seconds = stated.unwrap_or(DEFAULT_WAIT_SECS).clamp(1, LONGEST_WAIT_SECS);
+    is_limited.then_some(Duration::from_secs(seconds))
 }
 
 #[cfg(test)]
@@ -151,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn a_403_with_quota_left_is_no_limit() {
+    fn a_403_with_quota_left_is_not_a_rate_limit() {
         let left = [("x-ratelimit-remaining", "12"), ("x-ratelimit-reset", "1300")];
         assert_eq!(
             answer(403, &left, r#"{"message": "Resource not accessible by integration"}"#),

@@ -1,4 +1,4 @@
-//! What an App has: its installations, their repositories, and their open pull requests.
+//! Lists an App's installations, their repositories, and their open pull requests.
 
 use serde::Deserialize;
 
@@ -11,26 +11,26 @@ use crate::{Account, InstallationId, InstalledRepo, PullNumber, RepoId, RepoName
 /// An open pull request, as a list shows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OpenPull {
-    /// Its number.
+    /// The pull request's number.
     pub number: PullNumber,
-    /// Its newest commit.
+    /// The pull request's newest commit.
     pub head: Sha,
 }
 
 /// One account's installation of an App.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Installed {
-    /// Its id.
+    /// The installation's id.
     pub id: InstallationId,
-    /// Where the account's owner changes it.
+    /// The page where the account's owner changes the installation.
     pub html_url: String,
-    /// What that owner has agreed to. It lags behind what the App asks for until they accept.
+    /// The permissions that the owner has accepted. New permissions of the App are missing until they accept again.
     pub permissions: Permissions,
     suspended_at: Option<String>,
 }
 
 impl Installed {
-    /// Whether it has been stopped for the time being.
+    /// Whether the installation is suspended.
     pub fn is_suspended(&self) -> bool {
         self.suspended_at.is_some()
     }
@@ -81,8 +81,8 @@ impl App {
             head: Object,
         }
         let (owner, name) = repo.name.parts();
-        let (url, token) =
-            (self.url(["repos", owner, name, "pulls"]), self.read_only_token(repo, false).await?);
+        let url = self.url(["repos", owner, name, "pulls"]);
+        let token = self.read_only_token(repo, false).await?;
         let pages: Vec<Vec<Listed>> = self.github().pages(url, &Bearer::minted(token)).await?;
         let open = |Listed { number, head }| OpenPull { number, head: head.sha };
         Ok(pages.into_iter().flatten().map(open).collect())

@@ -10,7 +10,7 @@ use nitless_settings::Secret;
 
 use crate::{Forge, ForgeError, RepoName, Result, Sha};
 
-/// Each is read at one commit, however often it is visited.
+/// The other repositories that a review reads. Each is pinned to one commit, however often it is visited.
 pub struct ExternalRepos<'a> {
     forge: &'a dyn Forge,
     home: String,
@@ -19,19 +19,19 @@ pub struct ExternalRepos<'a> {
 }
 
 impl<'a> ExternalRepos<'a> {
-    /// Around the repository `home`, as its forge's credential sees it.
+    /// Starts from the repository `home`, and reads the others with the credential of `forge`.
     pub fn new(forge: &'a dyn Forge, home: String) -> Self {
         Self { forge, home, tokens: BTreeMap::new(), pins: Mutex::default() }
     }
 
-    /// The same with tokens for some, and the commits that an earlier attempt read. Their names are
-    /// in lower case.
+    /// Sets tokens for some repositories, and the commits that an earlier attempt read. The keys of both maps
+    /// are repository names in lower case.
     #[must_use]
     pub fn with(self, tokens: BTreeMap<String, Secret>, pins: BTreeMap<String, Sha>) -> Self {
         Self { tokens, pins: Mutex::new(pins), ..self }
     }
 
-    /// The commit that each has been read at.
+    /// The commit at which each repository has been read.
     pub fn pins(&self) -> BTreeMap<String, Sha> {
         self.pins.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -43,14 +43,14 @@ impl<'a> ExternalRepos<'a> {
         let other = self.forge.neighbour(repo, self.tokens.get(&name).cloned());
         match other.is_public().await {
             Err(ForgeError::NotFound(_)) => return Ok(None),
-            // What a review reads, it may quote.
+            // A review may quote what it reads, so a public repository must not read a private one.
             Ok(false) if self.forge.is_public().await? => return Ok(None),
             other => other?,
         };
         let head = match self.pins().remove(&name) {
             Some(head) => head,
             None => match other.default_head().await {
-                // It has no commit yet.
+                // The repository has no commit yet.
                 Err(ForgeError::NotFound(_) | ForgeError::Refused { .. }) => return Ok(None),
                 head => head?,
             },

@@ -1,4 +1,4 @@
-//! What the bot user's tokens may do, and where. Finding that out changes nothing.
+//! Checks the permissions of the bot user's tokens, without changing anything.
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -9,8 +9,8 @@ use super::repository::Repository;
 use crate::rest::transport::{Effect, Request};
 use crate::{ForgeError, RepoName, Result};
 
-/// The scopes that matter to us, each with a request that takes it. Gitea checks the scope before it
-/// looks for the repository, and none can be named `-`.
+/// The scopes that matter to us, each with a request that needs it. Gitea checks the scope before it looks for
+/// the repository, and no repository can be named `-`.
 const PROBES: [(&str, Method, &str); 6] = [
     ("read:repository", Method::GET, "repos/-/-"),
     ("write:repository", Method::PATCH, "repos/-/-"),
@@ -32,14 +32,14 @@ pub enum Token {
 /// How a token's scopes differ from those that it should have.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ScopeMismatch {
-    /// Those that it needs and lacks.
+    /// The scopes that the token needs and lacks.
     pub missing: Vec<&'static str>,
-    /// Those that let it write, though it is only to read.
+    /// The write scopes of a token that should only read.
     pub dangerous: Vec<&'static str>,
 }
 
 impl Token {
-    /// The scopes that it is made with.
+    /// The scopes that the token should have.
     pub fn scopes(self) -> &'static [&'static str] {
         match self {
             Self::Writing => &["write:repository", "write:issue", "read:organization", "read:user"],
@@ -49,44 +49,44 @@ impl Token {
 }
 
 impl BotUser {
-    /// Tries a token's scopes. Only a password can list them.
+    /// Compares a token's scopes with the expected ones. It tries each scope, because listing them needs a password.
     pub async fn misfit(&self, token: Token) -> Result<ScopeMismatch> {
         let api = match token {
             Token::Writing => self.api.clone(),
             Token::Reading => Api { token: self.read_token.clone(), ..self.api.clone() },
         };
-        let mut misfit = ScopeMismatch::default();
+        let mut mismatch = ScopeMismatch::default();
         for (scope, method, path) in PROBES {
-            let writes = method != Method::GET;
+            let is_write = method != Method::GET;
             let url = api.url(path.split('/'));
             let request =
-                if writes { Request::new(method, url, Effect::Edit) } else { Request::get(url) };
+                if is_write { Request::new(method, url, Effect::Edit) } else { Request::get(url) };
             let has = match api.send(&request).await {
                 Ok(_) | Err(ForgeError::NotFound(_)) => true,
                 Err(ForgeError::Forbidden(_)) => false,
                 Err(error) => return Err(error),
             };
             match (token.scopes().contains(&scope), has) {
-                (true, false) => misfit.missing.push(scope),
-                (false, true) if writes => misfit.dangerous.push(scope),
+                (true, false) => mismatch.missing.push(scope),
+                (false, true) if is_write => mismatch.dangerous.push(scope),
                 _ => {}
             }
         }
-        Ok(misfit)
+        Ok(mismatch)
     }
 
-    /// The teams of writers in a repository whose members it cannot see, and so takes for readers.
+    /// A repository's teams of writers whose members the bot user cannot see, and so treats as readers.
     pub async fn hidden_teams(&self, repo: &RepoName) -> Result<Vec<String>> {
         let mut hidden = Vec::new();
         for team in Repository::new(self.api.clone(), repo.clone()).writing_teams().await? {
-            if !team.is_open_to(&self.api).await? {
+            if !team.is_visible_to(&self.api).await? {
                 hidden.push(format!("{}/{}", repo.parts().0, team.name));
             }
         }
         Ok(hidden)
     }
 
-    /// The repositories that it has been let into, each with whether it is an administrator there.
+    /// The repositories that the bot user can reach, each with whether it is an administrator there.
     pub async fn repositories(&self) -> Result<Vec<(RepoName, bool)>> {
         #[derive(Deserialize)]
         struct Listed {
