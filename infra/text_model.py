@@ -1,6 +1,6 @@
 """Counts how letters and signs follow each other in code, for the redactor.
 
-Usage: python infra/text_model.py FOLDER... > functions/lib/engine/src/redact/text_model.txt
+Usage: python infra/text_model.py FOLDER... > functions/lib/core/src/redact/text_model.txt
 
 Each row of the output is a context, a space, and one digit in base 36 for each thing that may come
 next. The digit is its cost in half bits. `randomness.rs` describes the rows and their order.
