@@ -20,17 +20,17 @@ impl RepoPath {
         &self.0
     }
 
-    /// The last part.
+    /// The last part of the path.
     pub fn file_name(&self) -> &str {
         self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
     }
 
-    /// Everything before the last part; empty at the root.
+    /// The path without its last part. It is empty at the root.
     pub fn folder(&self) -> &str {
         self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
     }
 
-    /// Whether it lies in a folder, at any depth.
+    /// Whether the path is inside a folder, at any depth.
     pub fn lies_in(&self, folder: &Self) -> bool {
         folder.0.is_empty()
             || self.0.strip_prefix(&folder.0).is_some_and(|rest| rest.starts_with('/'))
@@ -52,15 +52,15 @@ impl fmt::Display for RepoPath {
 /// What an author proposes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Change {
-    /// The author's title, or nothing.
+    /// The author's title. It may be empty.
     pub title: String,
-    /// The author's description, or nothing.
+    /// The author's description. It may be empty.
     pub description: String,
-    /// What else tells of its purpose.
+    /// The change's commits and linked issues.
     pub background: Background,
-    /// What CI has found out about it.
+    /// What CI has reported about the change.
     pub evidence: Evidence,
-    /// The labels that its repository has, if the review is to pick some.
+    /// The repository's labels, if the review should pick some.
     pub known_labels: Vec<String>,
     /// The changed files.
     pub files: Vec<FileChange>,
@@ -68,19 +68,19 @@ pub struct Change {
     pub unlisted_files: usize,
 }
 
-/// What tells of a change's purpose besides its description. None of it is trusted.
+/// The commits and issues that explain a change's purpose. None of this text is trusted.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Background {
     /// The subject of each commit, oldest first.
     pub commits: Vec<String>,
-    /// The number, title and text of each issue that it is to close, as one text.
+    /// For each issue that the change will close: its number, title and body, as one text.
     pub issues: Vec<String>,
-    /// Why some of these could not be read, if so.
+    /// Why some commits or issues could not be read, if that happened.
     pub failure: Option<String>,
 }
 
 impl Background {
-    /// The same with its secrets taken out.
+    /// Redacts the secrets in every text.
     #[must_use]
     pub fn redacted(mut self, redactor: &Redactor) -> Self {
         for text in self.commits.iter_mut().chain(&mut self.issues).chain(&mut self.failure) {
@@ -95,11 +95,11 @@ impl Background {
 pub struct FileChange {
     /// The path after the change; for a deleted file, the path it had.
     pub path: RepoPath,
-    /// The path it was renamed or copied from.
+    /// The path that the file was renamed or copied from.
     pub old_path: Option<RepoPath>,
-    /// How the file came to be at `path`, or left it.
+    /// Whether the file was added, deleted, modified, renamed or copied.
     pub kind: ChangeKind,
-    /// What changed inside it.
+    /// What changed inside the file.
     pub content: Content,
     /// Whether the forge shows these hunks, and so accepts comments on them. A patch that we had
     /// to rebuild is one that it does not show.
@@ -115,25 +115,25 @@ impl FileChange {
         }
     }
 
-    /// The lines of all its hunks.
+    /// The lines of all the file's hunks.
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks().iter().flat_map(|hunk| &hunk.lines)
     }
 }
 
-/// How a file came to be at its path, or left it.
+/// What a change does to a file as a whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum ChangeKind {
-    /// It is new.
+    /// The file is new.
     Added,
-    /// It is gone.
+    /// The file was deleted.
     Deleted,
-    /// It stayed where it was.
+    /// The file kept its path.
     Modified,
-    /// It moved.
+    /// The file moved to another path.
     Renamed,
-    /// It is a copy of another file.
+    /// The file is a copy of another file.
     Copied,
 }
 
@@ -148,7 +148,7 @@ pub enum Content {
     Binary,
     /// The file was text, and the change has made it binary.
     MadeBinary,
-    /// The file on disk is one that Git LFS would store in place of git.
+    /// The file on disk is stored by Git LFS, and not by git.
     Lfs,
     /// Git passes the file through a filter that may encrypt it, so its text is not read.
     Filtered,
@@ -181,14 +181,14 @@ pub struct Line {
     pub text: String,
 }
 
-/// Where a line stands, counting from 1.
+/// The position of a line in the old and new versions of a file, counting from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Place {
     /// In both versions.
     Context {
-        /// Its number before the change.
+        /// The line's number before the change.
         old: u32,
-        /// Its number after the change.
+        /// The line's number after the change.
         new: u32,
     },
     /// Only in the new version.
@@ -216,7 +216,7 @@ impl Place {
         number
     }
 
-    /// What a diff puts before the line.
+    /// The character that a diff puts before the line.
     pub fn marker(self) -> char {
         match self {
             Self::Context { .. } => ' ',

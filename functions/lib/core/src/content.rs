@@ -1,4 +1,4 @@
-//! Tells text from binary data, and shows text as the model may see it.
+//! Distinguishes text from binary data, and shows text as the model may see it.
 
 mod encoded;
 mod invisible;
@@ -45,8 +45,8 @@ pub fn is_text(bytes: &[u8]) -> bool {
     start.starts_with("#!") || start.chars().filter(is_odd).count() * 10 <= start.chars().count()
 }
 
-/// Whether the file at a path can be read as text. One with no extension is also text if its first line
-/// is, since a shell would run it.
+/// Whether the file at a path can be read as text. A file without an extension is also text if its first line
+/// is, because a shell would run it.
 pub(crate) fn is_text_at(path: &RepoPath, bytes: &[u8]) -> bool {
     let is_script = || {
         let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Reads unified diffs, and compares files where there is no diff to read.
 //!
-//! A hunk's counts decide what is content, so a changed line may look like any header. Whatever
-//! cannot be read for certain is an error: a misread diff would pass for a smaller change.
+//! A hunk's counts decide what is content, so a changed line may look like any header. Whatever cannot be read
+//! for certain is an error, because a misread diff would look like a smaller change.
 
 mod compare;
 mod cursor;
@@ -27,14 +27,14 @@ pub const MAX_DIFF_BYTES: usize = 256 << 20;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} of the diff: {why}")]
 pub struct DiffError {
-    /// Where, counting from 1.
+    /// The line of the diff, counting from 1.
     pub line: usize,
     /// What is wrong there.
     pub why: String,
 }
 
-/// Reads a whole diff, as git or another tool prints it. Prose around the files, such as a commit
-/// message, is passed over. Only blank input is an empty change, and each path is listed once.
+/// Reads a whole diff, as git or another tool prints it. Prose around the files, such as a commit message, is
+/// skipped. Only blank input is an empty change, and each path is listed once.
 pub fn parse(diff: &[u8]) -> Result<Vec<FileChange>, DiffError> {
     check_size(diff)?;
     let text = crate::content::decode(diff);
@@ -92,7 +92,7 @@ fn check_size(diff: &[u8]) -> Result<(), DiffError> {
     Ok(())
 }
 
-/// Why a line between files cannot be passed over as prose.
+/// Why a line between files cannot be skipped as prose.
 fn unreadable(line: &str) -> Option<String> {
     if ["diff --cc ", "diff --combined ", "@@@ -"].iter().any(|start| line.starts_with(start)) {
         Some("a merge's combined diff cannot be reviewed; compare it with one parent".into())
@@ -105,8 +105,11 @@ fn unreadable(line: &str) -> Option<String> {
 
 /// Reads the hunks after a file's labels, of which at least one must change a line.
 fn edits(cursor: &mut Cursor<'_>) -> Result<Content, DiffError> {
-    let idle = cursor.error("these hunks change no line; a word diff cannot be reviewed");
-    Some(text_content(hunk::read_some(cursor)?)).filter(|it| *it != Content::Unchanged).ok_or(idle)
+    let no_change = cursor.error("these hunks change no line; a word diff cannot be reviewed");
+    match text_content(hunk::read_some(cursor)?) {
+        Content::Unchanged => Err(no_change),
+        content => Ok(content),
+    }
 }
 
 fn text_content(mut hunks: Vec<Hunk>) -> Content {
@@ -126,8 +129,8 @@ struct Files {
 }
 
 impl Files {
-    /// Git prints a change of type as a deletion and an addition, which become one file. Any other
-    /// repeat comes from a series of patches, whose line numbers count in different versions.
+    /// Adds a file. Git prints a change of type as a deletion and an addition, which become one file. Any other
+    /// repeat is an error: it comes from a series of patches, whose line numbers refer to different versions.
     fn add(&mut self, file: FileChange) -> Result<(), String> {
         let twice = |path: &RepoPath| {
             format!(

@@ -1,43 +1,44 @@
-//! Puts other lines in place of some of a file's, and leaves every other byte as it is.
+//! Replaces some lines of a file, and keeps every other byte.
 
 use std::ops::RangeInclusive;
 
 /// Whole lines that replace others.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit<'a> {
-    /// The lines that go, counted from 1.
+    /// The lines to replace, counted from 1.
     pub lines: RangeInclusive<u32>,
-    /// Those that come, with LF between them and none at the end. It is empty for a deletion.
+    /// The new lines, with LF between them and none at the end. It is empty for a deletion.
     pub text: &'a str,
 }
 
 /// Why edits cannot be made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Conflict {
-    /// Two are of this line.
+    /// Two edits include this line.
     #[error("two edits overlap at line {0}")]
     Overlap(u32),
-    /// One is of this line, which is not there.
+    /// An edit includes this line, which the file does not have.
     #[error("it has no line {0}")]
     NoSuchLine(u32),
 }
 
-/// A text with edits made. New lines end as those that they replace do.
+/// Applies edits to a text. New lines get the line ending of the lines that they replace.
 pub fn apply(text: &str, mut edits: Vec<Edit<'_>>) -> Result<String, Conflict> {
     edits.sort_by_key(|edit| *edit.lines.start());
     edits.dedup();
     let body = text.trim_start_matches('\u{feff}');
     let lines: Vec<_> = body.split_inclusive('\n').collect();
-    let (mut edited, mut done) = (text[..text.len() - body.len()].to_owned(), 0);
+    let mut edited = text[..text.len() - body.len()].to_owned();
+    let mut done = 0;
     for Edit { lines: range, text } in edits {
         let (first, last) = range.into_inner();
         let start = (first as usize).checked_sub(1).ok_or(Conflict::NoSuchLine(first))?;
         let old = lines.get(start..last as usize).and_then(<[_]>::last);
         let old = old.ok_or(Conflict::NoSuchLine(last))?;
         edited.extend(lines.get(done..start).ok_or(Conflict::Overlap(first))?.iter().copied());
-        // A file's last line may have no ending to go by.
+        // A file's last line may have no ending, so an earlier line's is used.
         let between = lines[..=start].iter().map(|line| ending(line)).rfind(|it| !it.is_empty());
-        // A diff shows the mark as a part of the first line, and the file's own has been kept.
+        // A diff shows the byte order mark as part of the first line, and the file's own mark has been kept.
         let text = if start == 0 { text.trim_start_matches('\u{feff}') } else { text };
         if !text.is_empty() {
             edited.extend([&text.replace('\n', between.unwrap_or("\n")), ending(old)]);
@@ -77,9 +78,13 @@ mod tests {
     }
 
     #[test]
-    fn edits_count_the_lines_as_they_were_and_may_not_meet() {
+    fn edits_use_the_original_line_numbers() {
         let edits = [(3, 3, "z"), (1, 1, "x\ny"), (3, 3, "z")];
         assert_eq!(edited("a\nb\nc\n", &edits).as_deref(), Ok("x\ny\nb\nz\n"));
+    }
+
+    #[test]
+    fn conflicting_edits_are_refused() {
         assert_eq!(edited("a\nb\nc\n", &[(2, 3, "x"), (1, 2, "y")]), Err(Conflict::Overlap(2)));
         assert_eq!(edited("a\n", &[(1, 2, "x")]), Err(Conflict::NoSuchLine(2)));
     }

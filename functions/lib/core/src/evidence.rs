@@ -1,4 +1,4 @@
-//! What a review can take from CI: the artifacts that a repository asks for, and what they say.
+//! The CI evidence for a review: the artifacts that a repository asks for, and what they report.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,20 +12,20 @@ use crate::globs::{Glob, Globs};
 /// The largest archive that is downloaded.
 pub const MAX_ARCHIVE_BYTES: usize = 32 << 20;
 
-/// What a repository wants its reviews to take from CI.
+/// The CI evidence that a repository asks for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Wanted {
-    /// These workflow artifacts.
+    /// The workflow artifacts to read.
     pub artifacts: Vec<Artifact>,
-    /// What the checks that have failed say.
+    /// Whether to read the output of failed checks.
     pub failing_checks: bool,
-    /// How long to wait for them, if at all.
+    /// How long to wait for the evidence, if at all.
     pub wait: Option<Duration>,
 }
 
 impl Wanted {
-    /// Whether it wants nothing.
+    /// Whether no evidence is wanted.
     pub fn is_empty(&self) -> bool {
         self.artifacts.is_empty() && !self.failing_checks
     }
@@ -34,23 +34,23 @@ impl Wanted {
 /// One artifact, or all that a glob names.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
-    /// Its name, or the glob.
+    /// The artifact's name, or the glob.
     pub name: String,
-    /// What its files are, where their names and content do not tell.
+    /// The kind of the artifact's files, for when their names and content do not show it.
     pub kind: Option<Kind>,
-    /// Whether a review neither waits for it nor misses it.
+    /// Whether the artifact is optional: a review does not wait for it, or report it as missing.
     pub is_optional: bool,
 }
 
 impl Artifact {
-    /// Whether it stands for the artifact with a name.
+    /// Whether this name or glob matches an artifact's name.
     pub fn names(&self, name: &str) -> bool {
         let globs = Glob::new(&self.name).and_then(|glob| Globs::of_files(&[glob]));
         self.name == name || globs.is_ok_and(|globs| globs.first_match(&name.into()).is_some())
     }
 }
 
-/// What a file of evidence is.
+/// The kind of a file of CI evidence.
 #[derive(
     Debug,
     Clone,
@@ -74,19 +74,19 @@ pub enum Kind {
     Sarif,
     /// A linter's output.
     Lint,
-    /// A compiler's or a type checker's.
+    /// The output of a compiler or a type checker.
     Typecheck,
     /// The requirements.
     PbiInput,
     /// The plan for the work.
     Plan,
-    /// Its list of tasks.
+    /// The list of tasks for the work.
     Todo,
     /// The cases that are to be tested.
     TestCases,
     /// The author's own review.
     ReviewSelf,
-    /// Somebody else's.
+    /// A review by someone other than the author.
     ReviewExternal,
     /// The findings of earlier reviews.
     FindingsPool,
@@ -95,7 +95,7 @@ pub enum Kind {
 choice!(Kind);
 
 impl Kind {
-    /// Whether it is text for people, and not a tool's report.
+    /// Whether this kind is text for people, and not a tool's report.
     pub fn is_document(self) -> bool {
         !matches!(self, Self::Coverage | Self::Junit | Self::Sarif | Self::Lint | Self::Typecheck)
     }
@@ -104,11 +104,11 @@ impl Kind {
 /// A check that has failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FailedCheck {
-    /// Its name.
+    /// The check's name.
     pub name: String,
-    /// What it says, or nothing.
+    /// The check's output. It may be empty.
     pub output: String,
-    /// The file, the line and the words of each error that it has placed.
+    /// The file, the line and the message of each error that has a position.
     pub errors: Vec<(RepoPath, u32, String)>,
 }
 
@@ -116,12 +116,12 @@ pub struct FailedCheck {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
-    /// What is said of the added lines of each file.
+    /// For each file, the messages about its added lines.
     pub by_file: BTreeMap<RepoPath, Vec<String>>,
     /// The checks and tests that fail, and the type errors on other lines.
     pub failures: Vec<String>,
-    /// Each under its kind.
+    /// The documents, each with its kind.
     pub documents: Vec<(Kind, String)>,
-    /// What the summary should say of it, a sentence each.
+    /// Sentences about the evidence, for the summary.
     pub notes: Vec<String>,
 }

@@ -12,17 +12,17 @@ pub struct Glob {
     written: String,
     /// Matches the files that the glob names. A glob that ends in `/` names none.
     file: Option<globset::Glob>,
-    /// Matches whatever lies in the folders that the glob names.
+    /// Matches everything inside the folders that the glob names.
     tree: globset::Glob,
 }
 
 /// Why a glob cannot be used. Each message follows the glob in a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum GlobError {
-    /// It starts with `!`. Lists of exclusions are joined, so none may undo another.
+    /// The glob starts with `!`. Lists of exclusions are joined, so none may undo another.
     #[error("negates, and no glob can bring a file back")]
     Negates,
-    /// It breaks the syntax, in this way.
+    /// The glob's syntax is wrong, for this reason.
     #[error("is not a valid glob ({0})")]
     Invalid(String),
 }
@@ -132,18 +132,18 @@ impl Globs {
         self.matching(path).into_iter().map(|index| self.written[index].as_str())
     }
 
-    /// The first of those.
+    /// The first glob that matches, as it was written.
     pub fn first_match(&self, path: &RepoPath) -> Option<&str> {
         self.matches(path).next()
     }
 
     /// The globs that match none of the paths, as they were written.
     pub fn unmatched<'p>(&self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Vec<&str> {
-        let mut idle: Vec<_> = self.written.iter().map(|glob| Some(glob.as_str())).collect();
+        let mut unmatched: Vec<_> = self.written.iter().map(|glob| Some(glob.as_str())).collect();
         for index in paths.into_iter().flat_map(|path| self.matching(path)) {
-            idle[index] = None;
+            unmatched[index] = None;
         }
-        idle.into_iter().flatten().collect()
+        unmatched.into_iter().flatten().collect()
     }
 }
 
@@ -152,7 +152,7 @@ impl Globs {
 pub struct GlobList {
     /// The globs that apply.
     pub globs: Globs,
-    /// Those that were dropped because they negate.
+    /// The globs that were dropped because they negate.
     pub negating: Vec<String>,
 }
 
@@ -203,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn globs_mean_what_they_mean_to_git() {
+    fn globs_match_the_same_paths_as_in_git() {
         let globs = r"build/, build, /build, /build/, *.lock, generated/**, **/generated/**, **,
             /Makefile, Makefile, docs/*.md, docs/*, docs/**/*.md, **/docs/a.md, src/*/, src/**/,
             *, */, /*, **/, a?c, a[a-c]c, a[!b]c, a**c, src**, \!x, \#x, a\*c, my pic.png, é*, .*,
@@ -230,23 +230,27 @@ mod tests {
     }
 
     #[test]
-    fn braces_and_a_leading_dot_go_beyond_git() {
+    fn globs_extend_gits_syntax_with_braces_and_a_leading_dot() {
         assert!(matches("**/*.{js,ts}", "src/a.ts") && !matches("**/*.{js,ts}", "src/a.rs"));
         assert!(matches("./docs", "docs/a.md") && !matches("./docs", "src/docs/a.md"));
     }
 
     #[test]
-    fn a_glob_that_cannot_work_is_refused() {
+    fn an_invalid_glob_is_refused() {
         for glob in ["[a", "{a", r"a\", "/", "[[:digit:]]", &"a".repeat(MAX_GLOB_BYTES + 1)] {
             assert!(matches!(Glob::new(glob), Err(GlobError::Invalid(_))), "{glob}");
         }
     }
 
     #[test]
-    fn a_setting_keeps_braces_whole_drops_negations_and_refuses_bad_globs() {
+    fn a_setting_lists_its_negating_globs_apart() {
         let list = GlobList::parse("*.{js,ts}, !keep.js ,docs/,").unwrap();
         assert_eq!(list.globs.unmatched([&"keep.js".into()]), ["docs/"]);
         assert_eq!(list.negating, ["!keep.js"]);
+    }
+
+    #[test]
+    fn a_setting_with_an_invalid_glob_is_refused() {
         let error = GlobList::parse("a, [b").unwrap_err();
         assert!(error.starts_with("`[b` is not a valid glob (unclosed"), "{error}");
     }

@@ -20,7 +20,7 @@ impl Key {
         Self(hash.finalize().into())
     }
 
-    /// Its first eight bytes, as a number.
+    /// The key's first eight bytes, as a number.
     pub fn number(self) -> u64 {
         u64::from_be_bytes(*self.0.first_chunk().expect("a key has 32 bytes"))
     }
@@ -47,7 +47,7 @@ pub trait Journal: Send + Sync {
     async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError>;
 }
 
-/// The journal could not be reached. A review goes on without it.
+/// The journal could not be reached. A review continues without it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct JournalError(pub String);

@@ -1,4 +1,4 @@
-//! Tells a file's language by its name.
+//! Detects a file's language by its name.
 
 /// A language that can be parsed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ pub enum Language {
 }
 
 impl Language {
-    /// The language of the file at a path, if it is one of these.
+    /// The language of the file at a path, if it is one that can be parsed.
     pub fn of(path: &str) -> Option<Self> {
         Some(match extension(path) {
             "c" => Self::C,
@@ -51,7 +51,7 @@ impl Language {
     }
 }
 
-/// The files that can use each other's names.
+/// A group of languages whose files can use each other's names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Family<'a>(&'a str);
 
@@ -80,6 +80,7 @@ impl<'a> Family<'a> {
     }
 }
 
+/// The part of a file's name after the last dot. It is empty if there is no dot.
 pub fn extension(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     name.rsplit_once('.').map_or("", |(_, extension)| extension)

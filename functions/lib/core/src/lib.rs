@@ -1,7 +1,6 @@
 //! The types and traits that the engine, the forges and the model providers share.
 //!
-//! It parses no source code and does no I/O. The world is reached through [`Model`], [`Source`] and
-//! [`Journal`].
+//! This crate parses no source code and does no I/O. I/O is behind the traits [`Model`], [`Source`] and [`Journal`].
 
 pub mod change;
 pub mod content;

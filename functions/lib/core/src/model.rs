@@ -26,7 +26,7 @@ pub trait Model: Send + Sync {
     /// The model's name, limits and prices.
     fn profile(&self) -> &Profile;
 
-    /// Asks one question. What it cost comes back whether or not it was answered.
+    /// Sends one request. The spend is returned even if the call fails.
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend);
 }
 
@@ -35,7 +35,7 @@ pub trait Model: Send + Sync {
 pub struct Profile {
     /// The reviewing model's name.
     pub name: String,
-    /// Who serves it, by the name that `AI_PROVIDER` takes.
+    /// The model's provider, by the name that `AI_PROVIDER` takes.
     pub provider: String,
     /// Everything besides the prompt that shapes an answer: host, model, sampling, effort and
     /// output caps. It is part of each journal key, and holds no secret.
@@ -44,44 +44,44 @@ pub struct Profile {
     pub main: LaneLimits,
     /// The limits for verifying, summarising and replying.
     pub concise: LaneLimits,
-    /// What the reviewer's tokens cost, where that is known.
+    /// The price of the reviewing model, if it is known.
     pub price: Option<Price>,
-    /// The most that tokens can cost, whichever model answers. None if any price is unknown.
+    /// The highest price of any model that may answer. `None` if any price is unknown.
     pub dearest: Option<Price>,
-    /// How hard the server may be pressed.
+    /// The limits on concurrent calls and on retries.
     pub manners: RetryPolicy,
-    /// The other models that a specialist may have.
+    /// The other models that a specialist may use.
     pub choices: Vec<Choice>,
 }
 
 /// A model that the operator has listed for specialists.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Choice {
-    /// Its name.
+    /// The model's name.
     pub name: String,
-    /// As for a [`Profile`].
+    /// The model's fingerprint, as in [`Profile::fingerprint`].
     pub fingerprint: String,
 }
 
-/// What sets a specialist's questions apart.
+/// The options of a specialist's calls.
 #[derive(Debug, Clone, Default)]
 pub struct CallOptions {
     /// The model to ask in place of the usual one.
     pub choice: Option<Choice>,
-    /// The time that all of them share.
+    /// The time limit that all of the specialist's calls share.
     pub time_limit: Option<Arc<TimeLimit>>,
 }
 
-/// A time that starts with the first call that it is for. The [`Model`] keeps it, having a clock.
+/// A time limit that starts with the first call under it. The [`Model`] enforces it, because the engine has no clock.
 #[derive(Debug)]
 pub struct TimeLimit {
-    /// How long it is.
+    /// The length of the limit.
     pub length: Duration,
-    /// When it began.
+    /// When the first call started.
     pub start: OnceLock<Instant>,
 }
 
-/// How hard a model's server may be pressed.
+/// The limits on concurrent calls to a model's server, and on retries.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RetryPolicy {
     /// The most calls in flight at once.
@@ -100,7 +100,7 @@ impl Profile {
 }
 
 impl Stage {
-    /// Whether its answers are short, and so held to the limits of the concise lane.
+    /// Whether the stage's answers are short, and so have the limits of the concise lane.
     pub fn is_concise(self) -> bool {
         match self {
             Self::Review | Self::Task(_) | Self::Probe => false,
@@ -109,7 +109,7 @@ impl Stage {
     }
 }
 
-/// How large one call may be.
+/// The size limits of one call in a lane. The main lane is for reviews, and the concise lane for short answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct LaneLimits {
     /// The room for the prompt, with the safety margin and the answer's reserve already taken off.
@@ -122,8 +122,8 @@ pub struct LaneLimits {
 }
 
 impl LaneLimits {
-    /// The part of `answer_tokens` that a call cannot do without. The rest is room for reasoning, which
-    /// few calls fill, so a limit on spend takes that away before it refuses a call.
+    /// The part of `answer_tokens` that a call needs. The rest is room for reasoning, which few calls fill, so
+    /// a spend limit removes that room before it refuses a call.
     pub fn least_answer_tokens(self) -> usize {
         self.answer_tokens.min(PLAIN_ANSWER_TOKENS)
     }
@@ -132,11 +132,11 @@ impl LaneLimits {
 /// US dollars for a million tokens.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Price {
-    /// For input that the provider's cache did not hold.
+    /// The price of input that was not in the provider's cache.
     pub input: f64,
-    /// For input that it did.
+    /// The price of input that was in the provider's cache.
     pub cached_input: f64,
-    /// For output, reasoning included.
+    /// The price of output, reasoning included.
     pub output: f64,
 }
 
@@ -175,35 +175,35 @@ pub enum Stage {
     Task(Task),
 }
 
-/// One question.
+/// One request to a model.
 #[derive(Debug, Clone)]
 pub struct Request {
     /// What the call is for, which also chooses its lane.
     pub stage: Stage,
     /// The instructions, the same for every call of a stage. A review and a verification share theirs.
     pub system: String,
-    /// The material. It can be large, so the copies of a request share it.
+    /// The user message. It can be large, so the copies of a request share it.
     pub user: Arc<str>,
-    /// How many bytes at the start of `user` other questions have too, so that a cache should keep them.
+    /// How many bytes at the start of `user` are the same in other requests, so that a cache should keep them.
     pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
-    /// A wider schema that also fits the other questions with its first bytes, if there are any.
+    /// A wider schema that also fits the other requests with the same start, if there are any.
     pub shared_schema: Option<&'static str>,
     /// The output limit, if it is not the lane's.
     pub output_limit: Option<usize>,
-    /// Whether it may call tools in place of answering.
+    /// Whether the model may call tools instead of answering.
     pub tools: Tools,
-    /// Earlier calls and their results as text, which follows the material. It may be empty.
+    /// Earlier tool calls and their results as text, which follows `user`. It may be empty.
     pub earlier_results: String,
-    /// The calls that it has made since.
+    /// The rounds of tool calls after those in `earlier_results`.
     pub turns: Vec<Turn>,
-    /// Who is asked, and for how long.
+    /// The choice of model and the time limit.
     pub terms: CallOptions,
 }
 
 impl Request {
-    /// A first question, with no tools.
+    /// A first request, with no tools.
     pub fn new(stage: Stage, system: String, user: Arc<str>, schema: &'static str) -> Self {
         Self {
             stage,
@@ -220,8 +220,8 @@ impl Request {
         }
     }
 
-    /// A schema that also fits the other questions with its first bytes, and a name for it. Hosted
-    /// providers put the schema before the prompt, so with two schemas their cache would serve neither.
+    /// The name and the text of a schema that also fits the other requests with the same start. Hosted
+    /// providers put the schema before the prompt, so different schemas would prevent cache hits.
     pub fn shared_schema(&self) -> (&'static str, &'static str) {
         match self.shared_schema {
             Some(schema) => (Stage::Review.into(), schema),
@@ -229,17 +229,17 @@ impl Request {
         }
     }
 
-    /// The same question with its first turns as text, and so without their reasoning.
+    /// Moves the first `count` turns into `earlier_results` as text, which drops their reasoning.
     #[must_use]
     pub fn with_turns_as_text(mut self, count: usize) -> Self {
-        for text in self.turns.drain(..count).flat_map(|turn| turn.retold().collect::<Vec<_>>()) {
+        for text in self.turns.drain(..count).flat_map(|turn| turn.as_text().collect::<Vec<_>>()) {
             self.earlier_results += "\n\n";
             self.earlier_results += &text;
         }
         self
     }
 
-    /// The same question with no word of tools in its form: what they have found joins the material.
+    /// A copy of the request that uses no tool protocol. The tools' results are appended to `user`.
     #[must_use]
     pub fn without_tools(&self) -> Self {
         let mut request = self.clone().with_turns_as_text(self.turns.len());
@@ -250,7 +250,7 @@ impl Request {
         Self { tools: Tools::None, ..request }
     }
 
-    /// What it has used by our own count, once the model has said this much.
+    /// The request's spend by our own token count, given the text of the answer so far.
     pub fn estimate(&self, answer: &str) -> Spend {
         let input_tokens = tokens::count(&self.system)
             + tokens::count(&self.user)
@@ -261,13 +261,13 @@ impl Request {
         Spend { input_tokens, output_tokens, estimated: true, ..Spend::default() }
     }
 
-    /// The most that it can be expected to use.
+    /// The highest spend that the request can be expected to have.
     pub fn most(&self, profile: &Profile) -> Spend {
         let output_tokens = *self.output_range(profile).end();
         Spend { output_tokens, ..self.estimate("") }.at(profile.dearest)
     }
 
-    /// From the lowest output limit that is worth the call to the limit that it asks for.
+    /// The range of output limits, from the lowest that is worth a call to the one that the request asks for.
     pub fn output_range(&self, profile: &Profile) -> RangeInclusive<usize> {
         let lane = profile.limits(self.stage);
         match self.output_limit.unwrap_or(lane.answer_tokens) {
@@ -278,16 +278,16 @@ impl Request {
     }
 }
 
-/// What a model said.
+/// A model's response.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Completion {
-    /// The answer without any reasoning; for a refusal, its words.
+    /// The answer without any reasoning, or the text of a refusal.
     pub text: String,
-    /// Why it stopped.
+    /// Why the model stopped.
     pub finish: Finish,
-    /// The tools that it wants run before it answers.
+    /// The tool calls that the model wants to run before it answers.
     pub lookup: Option<Lookup>,
-    /// Whether tools were on offer, and its server would not take them.
+    /// Whether tools were offered, and the server did not accept them.
     pub lacked_tools: bool,
     /// The model that really answered, as its server names it.
     pub model: Option<String>,
@@ -296,7 +296,7 @@ pub struct Completion {
 }
 
 impl Completion {
-    /// One that calls no tool.
+    /// A completion that calls no tool.
     pub fn new(text: impl Into<String>, finish: Finish) -> Self {
         Self {
             text: text.into(),
@@ -312,11 +312,11 @@ impl Completion {
 /// Why a model stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Finish {
-    /// It was done.
+    /// The model finished its answer.
     Complete,
-    /// It reached the output limit.
+    /// The model reached the output limit.
     Cut,
-    /// It or its provider's filter declined to answer.
+    /// The model or its provider's filter declined to answer.
     Refused,
 }
 
@@ -352,19 +352,19 @@ impl Default for Spend {
 }
 
 impl Spend {
-    /// The same with its cost at a price.
+    /// Sets the cost from a price.
     #[must_use]
     pub fn at(self, price: Option<Price>) -> Self {
         Self { cost_usd: price.map(|price| price.of(self)), ..self }
     }
 
-    /// Input and output together.
+    /// The sum of input and output tokens.
     pub fn tokens(self) -> usize {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 }
 
-// The counts are the provider's word, so they saturate rather than overflow.
+// The counts come from the provider, so they saturate and do not overflow.
 impl AddAssign for Spend {
     fn add_assign(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
@@ -381,9 +381,9 @@ impl AddAssign for Spend {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
-    /// What can be done about it.
+    /// The kind of failure.
     pub kind: ErrorKind,
-    /// The cause, in the provider's own words where it gave any.
+    /// The cause, with the provider's own message if it gave one.
     pub message: String,
 }
 
@@ -395,7 +395,7 @@ pub enum ErrorKind {
     ContextOverflow,
     /// A rate limit, an outage or a timeout; the same call might work later.
     Transient,
-    /// A rate limit that the caller has chosen to wait out itself, for at least this long.
+    /// A rate limit. The caller has chosen to do the waiting itself, for at least this long.
     RateLimited(Duration),
     /// The call was not made, since the operator's allowance for the day or the month is used up.
     Allowance,

@@ -1,9 +1,8 @@
 //! Takes secrets out of text before it leaves the process.
 //!
-//! Each detector reads the whole text once and marks where secrets lie. This module settles
-//! overlaps between their marks and writes the placeholders.
+//! Each detector reads the whole text once and marks where secrets are. This module resolves overlaps between
+//! the marks and writes the placeholders.
 
-mod additions;
 mod armor;
 mod blocks;
 mod calls;
@@ -14,6 +13,7 @@ mod encoded;
 mod entries;
 mod entropy;
 mod escaped;
+mod extra_patterns;
 mod kubernetes;
 mod literals;
 mod long_words;
@@ -23,6 +23,7 @@ mod nearby;
 mod prefixes;
 mod randomness;
 mod roles;
+mod scanner;
 mod shapes;
 mod syntax;
 mod tables;
@@ -30,7 +31,6 @@ mod tables;
 mod tests;
 mod urls;
 mod value_files;
-mod walk;
 mod words;
 
 use std::borrow::Cow;
@@ -41,25 +41,25 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-pub use self::additions::{ExtraPattern, PatternError};
 pub use self::category::Category;
 pub use self::entropy::Entropy;
+pub use self::extra_patterns::{ExtraPattern, PatternError};
 use self::long_words::LongWords;
 pub use self::syntax::Syntax;
 pub use self::tables::SEPARATORS;
 use crate::RepoPath;
 use crate::journal::Key;
 
-/// A placeholder can uncover a secret that was glued to the one it replaced, so text that changed
-/// is read again, up to this many times in all.
+/// The most passes over a text. A placeholder can uncover a secret that touched the one it replaced, so text
+/// that changed is read again.
 const MAX_PASSES: usize = 4;
 
-/// The length of a fingerprint. It is far too short to single out a secret among those of its shape.
+/// The length of a fingerprint. It is far too short to identify a secret among all those of its shape.
 pub const FINGERPRINT_DIGITS: usize = 6;
-/// The same for a generated password in a URL. One guess in 256 fits it, so it confirms none.
+/// The length of the fingerprint of a generated password in a URL. One guess in 256 matches, so it confirms no guess.
 const PASSWORD_FINGERPRINT_DIGITS: usize = 2;
 
-/// No token of a known shape is shorter.
+/// The length of the shortest token of a known shape.
 const MIN_TOKEN_BYTES: usize = 20;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<REDACTED:[\w.-]{1,40}>"));
@@ -68,27 +68,27 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<REDACTED:[
 /// patterns only.
 #[derive(Debug, Clone, Default)]
 pub struct Redactor {
-    /// Categories whose guesses are not wanted. Known shapes are found regardless.
+    /// The categories of guessed secrets that are switched off. Known shapes are found regardless.
     pub switched_off: HashSet<Category>,
     pub extra_patterns: Vec<ExtraPattern>,
-    /// Whole values that are fixtures.
+    /// Whole values that are never redacted, such as test fixtures.
     pub allowlist: HashSet<String>,
     pub entropy: Entropy,
 }
 
-/// A secret that was taken out.
+/// A secret that was redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hit {
-    /// The index of the line where it starts. A key over many lines is one hit.
+    /// The index of the line where the secret starts. A key over many lines is one hit.
     pub index: usize,
-    /// The index of the line where it ends.
+    /// The index of the line where the secret ends.
     pub last_index: usize,
-    /// What it is, to follow the article in "a …": `GitHub token`.
+    /// The kind of secret, as words that follow "a", such as `GitHub token`.
     pub label: String,
-    /// Whether it has the shape of a known credential, and so is no mere guess.
+    /// Whether the secret has the shape of a known credential, and so is more than a guess.
     pub certain: bool,
-    /// A short hash that tells it from other secrets. Only one of a known shape has it, since those
-    /// are random and long. A password could be guessed from its hash.
+    /// A short hash that distinguishes the secret from others. Only a secret of a known shape has one, because
+    /// those are random and long. A password could be guessed from its hash.
     pub fingerprint: Option<String>,
 }
 
@@ -101,13 +101,13 @@ pub struct Redacted {
     pub hits: Vec<Hit>,
 }
 
-/// Part of one line that a detector wants hidden.
+/// A part of one line that a detector marks as secret.
 #[derive(Debug, Clone)]
 struct Mark {
     range: Range<usize>,
     kind: Kind,
     certain: bool,
-    /// Whether it is a further line of the same secret as the mark before it.
+    /// Whether the mark is a further line of the same secret as the previous mark.
     continues: bool,
     /// A hash of the text that has a known shape, which merging with a guess does not change.
     shape_hash: Option<Key>,
@@ -132,7 +132,7 @@ impl Redactor {
         self.redact(text, Syntax::Unknown).0
     }
 
-    /// Redacts the text of a file. Its name tells how values are written in it.
+    /// Redacts the text of a file. The file's name shows how its values are written.
     pub fn file<'t>(&self, path: &RepoPath, text: &'t str) -> Cow<'t, str> {
         self.redact(text, Syntax::of(path)).0
     }
@@ -161,7 +161,8 @@ impl Redactor {
     }
 
     fn redact<'t>(&self, text: &'t str, syntax: Syntax) -> (Cow<'t, str>, Vec<Hit>) {
-        let (mut text, mut hits) = (Cow::Borrowed(text), Vec::new());
+        let mut text = Cow::Borrowed(text);
+        let mut hits = Vec::new();
         for _ in 0..MAX_PASSES {
             let marks = self.marks(&text, syntax);
             if marks.is_empty() {
@@ -173,13 +174,13 @@ impl Redactor {
         (text, hits)
     }
 
-    /// What to hide, in order and without overlaps.
+    /// The ranges to redact, in order and without overlaps.
     fn marks(&self, text: &str, syntax: Syntax) -> Vec<Mark> {
         let armor = armor::scan(text);
         let keys: Vec<_> = armor.private.iter().map(|mark| mark.range.clone()).collect();
         let words = LongWords::of(text, MIN_TOKEN_BYTES);
         let tokens = words.search(shapes::find).chain(words.search(prefixes::find));
-        let tokens = tokens.map(|mark| encoded::unless_by_chance(mark, text));
+        let tokens = tokens.map(|mark| encoded::uncertain_if_in_data(mark, text));
         let known = armor.private.into_iter().chain(tokens).chain(urls::find(text));
         let known = known.map(|mark| Mark {
             shape_hash: mark.certain.then(|| Key::of([&text[mark.range.clone()]])),
@@ -208,7 +209,7 @@ impl Redactor {
         if let Syntax::Values(role) = syntax {
             whole_values.extend(value_files::find(text, role));
         }
-        // A secret of a known shape keeps its own bounds, by which the allowlist knows it.
+        // A secret of a known shape keeps its own range, because the allowlist matches that exact text.
         let shaped: Vec<_> = merge(known.iter().cloned()).into_iter().map(|it| it.range).collect();
         let whole_values = whole_values.into_iter().filter(|range| !overlaps(&shaped, range));
         let inferred = words
@@ -261,7 +262,7 @@ impl Redactor {
         redacted + &text[copied..]
     }
 
-    /// What stands in for a kind of secret, and what a finding calls it.
+    /// The placeholder for a kind of secret, and its label in a finding.
     fn describe(&self, kind: Kind) -> (String, String) {
         match kind {
             Kind::BuiltIn(category) => (placeholder(category.into()), category.label().into()),
@@ -272,7 +273,7 @@ impl Redactor {
         }
     }
 
-    /// Where placeholders already stand: an ordered list for each kind of them.
+    /// The ranges of the placeholders that the text already has: an ordered list for each kind of placeholder.
     fn placeholders(&self, text: &str) -> Vec<Vec<Range<usize>>> {
         let standard = PLACEHOLDER.find_iter(text.as_bytes()).map(|found| found.range()).collect();
         let custom = self.extra_patterns.iter().map(|pattern| {
@@ -282,7 +283,7 @@ impl Redactor {
     }
 }
 
-/// Joins marks that overlap. A certain one names the result, or else the first in `marks`.
+/// Joins marks that overlap. The result takes the kind of a certain mark, or else of the first in `marks`.
 fn merge(marks: impl Iterator<Item = Mark>) -> Vec<Mark> {
     let mut ranked: Vec<_> = marks.enumerate().collect();
     ranked.sort_by_key(|(_, mark)| mark.range.start);
@@ -306,7 +307,7 @@ fn placeholder(name: &str) -> String {
     format!("<REDACTED:{name}>")
 }
 
-/// Whether `range` meets any of `ordered`, which do not overlap each other.
+/// Whether `range` overlaps any of `ordered`, which do not overlap each other.
 fn overlaps(ordered: &[Range<usize>], range: &Range<usize>) -> bool {
     let next = ordered.partition_point(|other| other.end <= range.start);
     ordered.get(next).is_some_and(|other| other.start < range.end)

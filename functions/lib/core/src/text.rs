@@ -1,6 +1,6 @@
 //! Small operations on text that several stages share.
 
-/// Text of at most `max_chars` characters, and an ellipsis if there were more.
+/// Cuts text to `max_chars` characters, and adds an ellipsis if it was longer.
 pub fn shorten(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -8,7 +8,7 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// Text without its white space.
+/// Removes all white space from a text.
 pub fn squeeze(text: &str) -> String {
     text.split_whitespace().collect()
 }

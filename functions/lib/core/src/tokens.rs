@@ -1,15 +1,14 @@
 //! Counts tokens.
 //!
-//! Every model is counted with `cl100k_base`. Other vocabularies differ from it by what the safety
-//! margin absorbs, and a batch that overflows all the same is split.
+//! Every model is counted with `cl100k_base`. The safety margin covers the difference from other vocabularies,
+//! and a batch that still overflows is split.
 
 /// How many tokens a text takes.
 pub fn count(text: &str) -> usize {
     bpe_openai::cl100k_base().count(text)
 }
 
-/// How many words, numbers and runs of signs a text has. Hardly any vocabulary joins two of them into
-/// one token.
+/// How many words, numbers and runs of punctuation a text has. Almost no vocabulary joins two of them into one token.
 pub fn words(text: &str) -> usize {
     bpe_openai::cl100k_base().split(text).count()
 }

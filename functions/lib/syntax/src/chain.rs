@@ -1,14 +1,14 @@
 //! Reads the names that an expression or a type is made of, in any language.
 
-use crate::mention::{JOINTS, last_name};
+use crate::mention::{ACCESSORS, last_name};
 use crate::mentions;
 
 /// How far a chain is read. The limit keeps the time for a file linear.
 const MAX_BYTES: usize = 1_000;
 
-/// The calls and keywords that give back the value which their receiver holds.
+/// The calls and keywords that return the value which their receiver holds.
 const UNWRAPPERS: &str = "as_mut as_ref await borrow borrow_mut clone expect lock map_err unwrap";
-/// The words in a type that stand before the type whose members can be used.
+/// The wrapper types and keywords that come before the type whose members can be used.
 const WRAPPERS: &str = "Arc Awaitable Box Cow Mutex Option Optional Partial Promise Rc Readonly \
     RefCell Result Task const dyn impl mut readonly struct typeof";
 
@@ -35,14 +35,17 @@ impl Chain {
             rest = without_arguments(rest);
             let name = last_name(rest);
             rest = rest[..rest.len() - name.len()].trim_end_matches('$');
-            let joint = JOINTS.iter().find(|joint| rest.ends_with(**joint));
-            let joint = joint.filter(|_| !name.is_empty() && !rest.ends_with(".."));
-            if chain.names.is_empty() || joint.is_none() || !is_listed(UNWRAPPERS, name) {
+            let accessor = if name.is_empty() || rest.ends_with("..") {
+                None
+            } else {
+                ACCESSORS.iter().find(|accessor| rest.ends_with(**accessor))
+            };
+            if chain.names.is_empty() || accessor.is_none() || !is_listed(UNWRAPPERS, name) {
                 chain.names.push(name.to_owned());
             }
-            let Some(joint) = joint else { break };
-            chain.is_path = *joint == "::";
-            rest = &rest[..rest.len() - joint.len()];
+            let Some(accessor) = accessor else { break };
+            chain.is_path = *accessor == "::";
+            rest = &rest[..rest.len() - accessor.len()];
         }
         chain.names.reverse();
         chain
@@ -88,7 +91,7 @@ fn is_listed(list: &str, name: &str) -> bool {
     list.split(' ').any(|it| it == name)
 }
 
-/// A text without the arguments, type arguments and marks that follow its last name.
+/// A text without the arguments, type arguments, `?` and `!` that follow its last name.
 fn without_arguments(mut text: &str) -> &str {
     loop {
         text = text.trim_end().trim_end_matches(['?', '!']).trim_end_matches("::");

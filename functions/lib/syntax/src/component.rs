@@ -7,12 +7,13 @@ pub(crate) fn is_component(path: &str) -> bool {
     matches!(extension(path), "svelte" | "vue")
 }
 
-/// A component with spaces in place of all but its scripts, so each byte and line keeps its number.
+/// Replaces everything in a component except its scripts with spaces, so each byte and line keeps its number.
 pub(crate) fn scripts(text: &str) -> String {
     let blank = |markup: &str| -> String {
         markup.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
     };
-    let (mut scripts, mut rest) = (String::with_capacity(text.len()), text);
+    let mut scripts = String::with_capacity(text.len());
+    let mut rest = text;
     while let Some(start) = script_start(rest) {
         let end = rest[start..].find("</script").map_or(rest.len(), |length| start + length);
         scripts.extend([&blank(&rest[..start]), &rest[start..end]]);
@@ -23,7 +24,8 @@ pub(crate) fn scripts(text: &str) -> String {
 
 /// The byte after the first `<script …>`. A quoted attribute may hold a `>`.
 fn script_start(text: &str) -> Option<usize> {
-    let (tag, mut is_quoted) = (text.find("<script")?, false);
+    let tag = text.find("<script")?;
+    let mut is_quoted = false;
     let length = text[tag..].bytes().position(|byte| {
         is_quoted ^= byte == b'"';
         byte == b'>' && !is_quoted

@@ -51,7 +51,7 @@ pub(crate) fn bases(list: &str) -> Vec<Chain> {
 }
 
 /// The nodes from a definition down to its name.
-fn way_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+fn path_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     std::iter::successors(Some(node), |node| {
         let by_field = NAMING_FIELDS.iter().find_map(|field| node.child_by_field_name(field));
         by_field.or_else(|| {
@@ -67,20 +67,21 @@ fn way_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     })
 }
 
-/// A definition's name and its line. What takes a value apart defines no one name.
+/// A definition's name and its line. `None` for a destructuring pattern, which has no single name.
 fn name_of(node: Node<'_>, text: &str) -> Option<(String, u32)> {
-    if way_to_name(node).any(|it| it.kind().contains("pattern")) {
+    if path_to_name(node).any(|it| it.kind().contains("pattern")) {
         return None;
     }
-    let name = way_to_name(node).last().filter(|it| it.kind() != "block")?;
+    let name = path_to_name(node).last().filter(|it| it.kind() != "block")?;
     Some((mentions(text.get(name.byte_range())?).next()?.name.to_owned(), line_of(name)))
 }
 
-/// The type that a method names as its own, in Go and C++.
+/// The receiver type of a method, in Go and C++.
 fn receiver(node: Node<'_>, text: &str) -> Option<String> {
-    let of_go = node.child_by_field_name("receiver").and_then(|list| list.named_child(0));
-    let of_go = of_go.and_then(|parameter| parameter.child_by_field_name("type"));
-    let owner = of_go.or_else(|| way_to_name(node).find_map(|it| it.child_by_field_name("scope")));
+    let go_receiver = node.child_by_field_name("receiver").and_then(|list| list.named_child(0));
+    let go_receiver = go_receiver.and_then(|parameter| parameter.child_by_field_name("type"));
+    let owner =
+        go_receiver.or_else(|| path_to_name(node).find_map(|it| it.child_by_field_name("scope")));
     Some(name_of(owner?, text)?.0)
 }
 
@@ -90,13 +91,13 @@ fn bound_function<'t>(node: Node<'t>, grammar: &Grammar) -> Option<Node<'t>> {
     let value = value.or_else(|| node.child_by_field_name("type")?.named_child(0))?;
     let is_plain_call =
         value.child_by_field_name("function").is_some_and(|callee| callee.kind() == "identifier");
-    let wrapped = value.child_by_field_name("arguments").filter(|_| is_plain_call);
-    let value = wrapped.and_then(|arguments| arguments.named_child(0)).unwrap_or(value);
+    let first_argument = || value.child_by_field_name("arguments")?.named_child(0);
+    let value = if is_plain_call { first_argument().unwrap_or(value) } else { value };
     (grammar.role(value) == Some(Role::Closure)).then_some(value)
 }
 
 pub(crate) fn binds_function(node: Node<'_>, grammar: &Grammar) -> bool {
-    way_to_name(node).any(|it| it.kind() == "function_declarator")
+    path_to_name(node).any(|it| it.kind() == "function_declarator")
         || bound_function(node, grammar).is_some()
 }
 
@@ -105,7 +106,7 @@ fn signature_end(node: Node<'_>, text: &str) -> Option<u32> {
     let last_part = function.named_children(&mut function.walk()).last();
     let body = function.child_by_field_name("body");
     let Some(body) = body.or(last_part.filter(|it| it.kind().ends_with("_body"))) else {
-        return way_to_name(node)
+        return path_to_name(node)
             .find_map(|it| it.child_by_field_name("parameters"))
             .map(last_line);
     };

@@ -8,13 +8,13 @@ use tree_sitter::Node;
 use crate::grammar::Grammar;
 use crate::tree::{last_line, line_of, nodes, parse};
 
-/// The lines of each error in a text, unless it is too large or too tangled to parse.
+/// The line ranges of the syntax errors in a text. `None` if it is too large or too complex to parse.
 pub fn syntax_errors(language: Language, text: &str) -> Option<Vec<RangeInclusive<u32>>> {
     let tree = parse(Grammar::of(language), text)?;
     let lines_in_error = |node: Node<'_>| {
         let is_wrong = match language {
-            Language::Python => is_askew(node),
-            // The grammar takes a keyword that is out of place for a name.
+            Language::Python => is_invalid_python(node),
+            // The grammar parses a misplaced keyword as a name.
             Language::Ruby => node.kind() == "identifier" && is_stray_end(node, text),
             _ => false,
         };
@@ -30,8 +30,8 @@ fn is_stray_end(node: Node<'_>, text: &str) -> bool {
     text.get(line_start..node.end_byte()).is_some_and(|lead| lead.trim_start() == "end")
 }
 
-/// Whether some Python is wrong in a way that its grammar lets pass.
-fn is_askew(node: Node<'_>) -> bool {
+/// Whether a Python node has an error that the grammar accepts, such as uneven indentation.
+fn is_invalid_python(node: Node<'_>) -> bool {
     let mut cursor = node.walk();
     let parts = node.named_children(&mut cursor).filter(|it| !it.is_extra());
     let column = |node: &Node<'_>| node.start_position().column;

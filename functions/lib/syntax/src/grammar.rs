@@ -1,6 +1,6 @@
 //! What the nodes of each language's syntax tree mean.
 //!
-//! These are tables and not tree-sitter's queries, which take longer to compile than a whole review
+//! The meanings are in tables and not in tree-sitter's queries, which take longer to compile than a whole review
 //! takes to parse.
 
 use std::sync::OnceLock;
@@ -10,21 +10,21 @@ use nitless_core::language::Language;
 use crate::Kind;
 use crate::import::Style;
 
-/// What a kind of node is to an outline.
+/// What a kind of node means for an outline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Defines(Kind),
-    /// It defines a type if it has a name and a body.
+    /// The node defines a type if it has a name and a body.
     TypeWithBody,
-    /// It names a function or a value. A value counts only outside functions.
+    /// The node names a function or a value. A value counts only outside functions.
     Binds,
-    /// It names a function, or nothing that counts.
+    /// The node counts only if it names a function.
     BindsFunction,
     /// A function with no name of its own.
     Closure,
     /// An import, or a statement that may be one.
     Imports(Style),
-    /// The types that the type around it extends or implements.
+    /// The types that the enclosing type extends or implements.
     Bases,
     /// A comment, or the text of a string.
     Prose,
@@ -32,7 +32,7 @@ pub(crate) enum Role {
 
 pub(crate) struct Grammar {
     pub(crate) parser: tree_sitter::Language,
-    /// By the id of a kind of node.
+    /// The role of each kind of node, by its id.
     roles: Vec<Option<Role>>,
     /// Whether a kind of node declares a variable, by its id.
     declarations: Vec<bool>,

@@ -6,7 +6,7 @@ use crate::mention::is_in_name;
 
 /// The most parts that a module's path has. The limit keeps nested groups linear.
 const MAX_PARTS: usize = 32;
-/// The words of an import that name nothing.
+/// The keywords in an import, which are not names.
 const KEYWORDS: [&str; 9] =
     ["const", "export", "function", "import", "let", "static", "type", "use", "var"];
 
@@ -49,7 +49,7 @@ pub(crate) enum Style {
     Script,
 }
 
-/// The imports that one statement has been read to hold so far.
+/// Collects the imports of one statement.
 struct Reader {
     imports: Vec<Import>,
     lines: RangeInclusive<u32>,
@@ -59,7 +59,8 @@ struct Reader {
 pub(crate) fn read(style: Style, text: &str, lines: RangeInclusive<u32>) -> Vec<Import> {
     let mut reader = Reader { imports: Vec::new(), lines };
     let mut quoted = text.split(['"', '\'', '`']);
-    let (before, module) = (quoted.next().unwrap_or_default(), quoted.next().unwrap_or_default());
+    let before = quoted.next().unwrap_or_default();
+    let module = quoted.next().unwrap_or_default();
     let module: Vec<_> = module.split('/').take(MAX_PARTS).collect();
     match style {
         Style::Go => reader.go(before.trim(), &module),
@@ -73,7 +74,7 @@ pub(crate) fn read(style: Style, text: &str, lines: RangeInclusive<u32>) -> Vec<
     reader.imports
 }
 
-/// The names in a text, and the signs that group or rename them.
+/// The names in a text, and the punctuation that groups or renames them.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let start = text.bytes().position(|byte| is_in_name(byte) || b"{},*>".contains(&byte))?;
@@ -104,8 +105,10 @@ impl Reader {
 
     /// Reads paths that commas separate and braces group, each below `root`.
     fn paths<'t>(&mut self, root: Vec<&'t str>, tokens: impl Iterator<Item = &'t str>) {
-        let (mut groups, mut path) = (vec![root.len()], root);
-        let (mut alias, mut tokens) = (None, tokens.chain([","]));
+        let mut groups = vec![root.len()];
+        let mut path = root;
+        let mut alias = None;
+        let mut tokens = tokens.chain([","]);
         while let Some(token) = tokens.next() {
             match token {
                 "{" => groups.push(path.len()),
@@ -200,13 +203,13 @@ mod tests {
     }
 
     #[test]
-    fn python_counts_its_dots() {
+    fn the_dots_of_a_relative_python_import_become_path_parts() {
         let text = "from ..a import (b, c as d)\nimport e.f, g.h as i\n";
         check("a.py", text, "b=./../a#b, d=./../a#c, e=e Module, i=g/h Module");
     }
 
     #[test]
-    fn scripts_import_require_and_export_from() {
+    fn import_require_and_export_from_are_all_imports() {
         check("a.ts", "import a, {type B as C} from './d'", "a=./d Default, C=./d#B");
         check("a.js", "const {a: b} = require('c'), d = 'e'", "b=c#a");
         check("a.ts", "export * from 'a'\nexport const b = 'c'", "=a Everything");

@@ -2,14 +2,14 @@
 
 use crate::Chain;
 
-/// A longer line is data or minified code.
+/// The longest line that is read. A longer one is data or minified code.
 const MAX_LINE_BYTES: usize = 2_000;
-/// No definition has more than this before its name.
+/// The most bytes that a definition has before its name.
 const MAX_LEAD_BYTES: usize = 200;
-/// The signs that join a member to its receiver.
-pub(crate) const JOINTS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", "."];
+/// The operators that join a member to its receiver.
+pub(crate) const ACCESSORS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", "."];
 
-/// A name, where it stands on a line.
+/// One occurrence of a name on a line.
 #[derive(Debug, Clone, Copy)]
 pub struct Mention<'a> {
     /// The name.
@@ -18,12 +18,12 @@ pub struct Mention<'a> {
     after: &'a str,
 }
 
-/// How much a mention looks like the place where its name is defined.
+/// How likely it is that a mention is the definition of its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
-    /// Only parsing can tell it from a call or a local variable.
+    /// Only parsing can distinguish the mention from a call or a local variable.
     Possible,
-    /// A keyword says so, or a type stands before it.
+    /// A keyword such as `fn`, or a type, comes before the name.
     Plain,
 }
 
@@ -63,7 +63,7 @@ pub(crate) fn last_name(text: &str) -> &str {
 }
 
 /// The words that introduce a function or a type, in some language.
-const DEFINERS: &[&str] = &[
+const DEFINITION_KEYWORDS: &[&str] = &[
     "class",
     "def",
     "define",
@@ -89,19 +89,20 @@ const DEFINERS: &[&str] = &[
     "union",
 ];
 /// The words after which a name is being used.
-const USERS: &[&str] = &[
+const USE_KEYWORDS: &[&str] = &[
     "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
     "new", "not", "or", "raise", "return", "throw", "while", "with", "yield",
 ];
 
 impl<'a> Mention<'a> {
-    /// What it is a member of: `a` in `a.b`, `a::b` or `a->b`, and nothing in `f().b`.
+    /// The receiver of the name: `a` in `a.b`, `a::b` or `a->b`. It is empty in `f().b`, and `None` for a name
+    /// that is no member.
     pub fn qualifier(&self) -> Option<&'a str> {
-        let owner = JOINTS.iter().find_map(|joint| self.before.strip_suffix(joint))?;
+        let owner = ACCESSORS.iter().find_map(|accessor| self.before.strip_suffix(accessor))?;
         (!owner.ends_with('.')).then(|| last_name(owner))
     }
 
-    /// How many bytes of its line come before it.
+    /// How many bytes of the line come before the name.
     pub fn column(&self) -> usize {
         self.before.len()
     }
@@ -111,31 +112,31 @@ impl<'a> Mention<'a> {
         Chain::ending(&[self.before, self.name].concat())
     }
 
-    /// Whether it is called.
+    /// Whether the name is called.
     pub fn is_call(&self) -> bool {
         let after = self.after.trim_start_matches(['!', '?', ':']);
         after.starts_with('(') || after.starts_with('<') && after.contains(">(")
     }
 
-    /// Whether a keyword introduces it as a function or a type.
-    pub(crate) fn has_definer(&self) -> bool {
+    /// Whether a keyword introduces the name as a function or a type.
+    pub(crate) fn follows_definition_keyword(&self) -> bool {
         // An extension function of Kotlin has the type that it extends before its name.
         let is_extension = self.before.ends_with('.')
             && self.after.starts_with('(')
             && self.before.contains("fun ")
             && !self.before.contains(['(', '=']);
-        if is_extension || self.is_created() {
+        if is_extension || self.is_sql_definition() {
             return true;
         }
         let before = self.before.trim_end_matches('$');
         let before = before.strip_suffix("self.").unwrap_or(before);
         let lead = before.trim_end_matches([' ', '\t', '*', '&', '!']);
         let is_method = lead.ends_with(')') && lead.starts_with("func (");
-        lead.len() < before.len() && (is_method || DEFINERS.contains(&last_name(lead)))
+        lead.len() < before.len() && (is_method || DEFINITION_KEYWORDS.contains(&last_name(lead)))
     }
 
-    /// Whether a `CREATE` statement of SQL introduces it.
-    pub(crate) fn is_created(&self) -> bool {
+    /// Whether a `CREATE` statement of SQL introduces the name.
+    pub(crate) fn is_sql_definition(&self) -> bool {
         const KINDS: [&str; 6] = ["exists", "function", "procedure", "table", "type", "view"];
         if !self.before.get(..7).is_some_and(|it| it.eq_ignore_ascii_case("create ")) {
             return false;
@@ -146,21 +147,21 @@ impl<'a> Mention<'a> {
             && !self.after.trim_start_matches(['"', '`']).starts_with('.')
     }
 
-    /// Whether it is the last label of a block of HCL.
+    /// Whether the name is the last label of a block of HCL.
     fn is_label(&self) -> bool {
         const BLOCKS: [&str; 5] =
             ["data \"", "module \"", "output \"", "resource \"", "variable \""];
         self.after.starts_with("\" {") && BLOCKS.iter().any(|it| self.before.starts_with(it))
     }
 
-    /// Whether this may be where the name is defined. It errs towards yes.
+    /// How likely it is that the name is defined here. `None` only if it clearly is not.
     pub fn likeness(&self) -> Option<Likeness> {
         let (before, after) = (self.before.trim(), self.after.trim());
         if before.len() > MAX_LEAD_BYTES {
             return None;
         } else if self.is_label() {
             return Some(Likeness::Plain);
-        } else if self.has_definer() {
+        } else if self.follows_definition_keyword() {
             // In C, `struct name` also stands wherever the type is used.
             let is_use = after.starts_with(|c: char| c == '*' || c.is_ascii_lowercase())
                 && matches!(last_name(before), "struct" | "enum" | "union");
@@ -171,7 +172,7 @@ impl<'a> Mention<'a> {
         if before.contains(['=', '"', '\'']) && !before.starts_with(['@', '['])
             || before.ends_with(['.', '(', ',', '!', '{']) && !is_exported
             || self.before.ends_with("->")
-            || has(USERS)
+            || has(USE_KEYWORDS)
         {
             return None;
         }
@@ -205,7 +206,7 @@ impl<'a> Mention<'a> {
         }
     }
 
-    /// Whether it starts with a capital, as types and constants do in most languages.
+    /// Whether the name starts with a capital, as types and constants do in most languages.
     pub fn is_capitalised(&self) -> bool {
         self.name.trim_start_matches('_').starts_with(char::is_uppercase)
     }
@@ -220,14 +221,14 @@ mod tests {
     }
 
     #[test]
-    fn a_line_is_cut_into_names_in_any_script() {
+    fn a_line_is_split_into_names_in_any_script() {
         let names: Vec<_> = mentions("größe = $a_1->b(0x1f, 名前);").map(|it| it.name).collect();
         assert_eq!(names, ["größe", "a_1", "b", "名前"]);
         assert_eq!(mentions(&"a ".repeat(MAX_LINE_BYTES)).count(), 0);
     }
 
     #[test]
-    fn a_member_knows_what_it_is_a_member_of() {
+    fn the_qualifier_of_a_member_is_its_receiver() {
         for (line, qualifier) in [
             ("bank.pay()", Some("bank")),
             ("Bank::pay()", Some("Bank")),
@@ -242,7 +243,7 @@ mod tests {
     }
 
     #[test]
-    fn a_use_is_not_taken_for_a_definition() {
+    fn a_use_is_not_a_definition() {
         for line in [
             "    pay(order);",
             "    return pay(order) {",

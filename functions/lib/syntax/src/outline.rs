@@ -5,22 +5,22 @@ use std::ops::{Range, RangeInclusive};
 
 use nitless_core::language::Language;
 
-use crate::{Chain, Import, Variable, component, is_comment, plain, walk};
+use crate::{Chain, Import, Variable, component, fallback, is_comment, walk};
 
 /// The most lines that count as a definition's comments and attributes, or as its signature.
-const MAX_PREFACE_LINES: u32 = 12;
+const MAX_HEADER_LINES: u32 = 12;
 const MAX_SIGNATURE_LINES: u32 = 12;
 
 /// The definitions of one file. Lines count from 1.
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// In the order in which they start, so each comes after those that hold it.
+    /// The definitions, in the order in which they start. So each comes after those that contain it.
     pub definitions: Vec<Definition>,
-    /// Its imports, in order.
+    /// The file's imports, in order.
     pub imports: Vec<Import>,
     /// The declarations of each variable's name, in order.
     pub variables: HashMap<String, Vec<Variable>>,
-    /// The bytes of its comments and strings, in order.
+    /// The byte ranges of the file's comments and strings, in order.
     pub(crate) prose: Vec<Range<usize>>,
     /// The indices in `definitions` of each name.
     pub(crate) by_name: HashMap<String, Vec<usize>>,
@@ -28,20 +28,20 @@ pub struct Outline {
     pub(crate) parents: Vec<Option<usize>>,
 }
 
-/// A named thing.
+/// A function, type, value or scope that a file defines.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Definition {
-    /// Its name, without any sign such as `$` or `?`.
+    /// The defined name, without any punctuation such as `$` or `?`.
     pub name: String,
-    /// What it is.
+    /// The kind of definition.
     pub kind: Kind,
-    /// The name of the type or scope that it is a member of.
+    /// The name of the type or scope that the definition is a member of.
     pub owner: Option<String>,
-    /// All its lines, with the comments and attributes above it.
+    /// All lines of the definition, with the comments and attributes above it.
     pub lines: RangeInclusive<u32>,
-    /// From the line of its name to the start of its body.
+    /// The lines from the definition's name to the start of its body.
     pub signature: RangeInclusive<u32>,
-    /// Whether it lies inside a function, where no other file can name it.
+    /// Whether the definition is inside a function, where no other file can name it.
     pub is_local: bool,
     /// The types that a type extends, implements or embeds.
     pub bases: Vec<Chain>,
@@ -58,24 +58,25 @@ pub enum Kind {
     Type,
     /// A constant, or a variable outside any function.
     Value,
-    /// What holds members of something that is defined elsewhere, such as Rust's `impl`.
+    /// A block with members of a type that is defined elsewhere, such as Rust's `impl`.
     Scope,
 }
 
 impl Outline {
-    /// Outlines the file at a path. One that cannot be parsed is read by keywords and indentation.
+    /// Outlines the file at a path. A file that cannot be parsed is read by keywords and indentation.
     pub fn of(path: &str, text: &str) -> Self {
         let parsed = if component::is_component(path) {
             walk::outline(Language::TypeScript, &component::scripts(text))
         } else {
             Language::of(path).and_then(|language| walk::outline(language, text))
         };
-        let mut outline = parsed.unwrap_or_else(|| plain::outline(text));
+        let mut outline = parsed.unwrap_or_else(|| fallback::outline(text));
         let texts: Vec<_> = text.lines().collect();
         for Definition { lines, signature, .. } in &mut outline.definitions {
             let above = texts.get(..*lines.start() as usize - 1).unwrap_or_default().iter().rev();
-            let preface = (1..=MAX_PREFACE_LINES).zip(above).take_while(|(_, it)| is_preface(it));
-            *lines = lines.start() - preface.last().map_or(0, |(count, _)| count)..=*lines.end();
+            let header =
+                (1..=MAX_HEADER_LINES).zip(above).take_while(|(_, it)| is_comment_or_attribute(it));
+            *lines = lines.start() - header.last().map_or(0, |(count, _)| count)..=*lines.end();
             let (first, last) = signature.clone().into_inner();
             *signature = first..=last.clamp(first, first + MAX_SIGNATURE_LINES - 1);
         }
@@ -103,7 +104,7 @@ impl Outline {
         outwards.map(|index| &self.definitions[index]).filter(move |it| it.lines.contains(&line))
     }
 
-    /// The definitions of a name. A [`Kind::Scope`] is none.
+    /// The definitions of a name, without any [`Kind::Scope`].
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Definition> {
         self.with_scopes(name).filter(|it| it.kind != Kind::Scope)
     }
@@ -120,7 +121,7 @@ impl Outline {
     }
 }
 
-fn is_preface(line: &str) -> bool {
+fn is_comment_or_attribute(line: &str) -> bool {
     let line = line.trim();
     is_comment(line)
         || line.starts_with(['@', '[']) && !line.ends_with([',', ';']) && !line.contains(" = ")

@@ -15,18 +15,18 @@ pub struct Scoping {
     pub has_open_types: bool,
     /// Whether a free function can be called as a member: of a module's object, or as an extension.
     pub has_loose_members: bool,
-    /// How many leading parts of an imported path may be no folders, being a host or an alias.
+    /// How many leading parts of an imported path may be a host or an alias, and not folders.
     pub virtual_parts: usize,
 }
 
 /// The files whose names a file can use without importing them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Visibility {
-    /// Only its own.
+    /// Only the file itself.
     File,
-    /// Those in its folder, which is a package.
+    /// The files in the same folder, which is a package.
     Folder,
-    /// Any file's. Imports are either absent or name no file.
+    /// Every file. Imports are either absent or name no file.
     Repository,
 }
 

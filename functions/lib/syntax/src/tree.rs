@@ -14,7 +14,10 @@ const BYTES_PER_REPORT: usize = 25;
 const FREE_REPORTS: usize = 200;
 
 pub(crate) fn parse(grammar: &Grammar, text: &str) -> Option<Tree> {
-    let bytes = Some(text.as_bytes()).filter(|bytes| bytes.len() <= MAX_BYTES)?;
+    if text.len() > MAX_BYTES {
+        return None;
+    }
+    let bytes = text.as_bytes();
     let mut parser = Parser::new();
     parser.set_language(&grammar.parser).expect("each grammar suits this tree-sitter");
     let mut reports = 0..FREE_REPORTS + bytes.len() / BYTES_PER_REPORT;

@@ -14,20 +14,20 @@ const NAMING_FIELDS: [&str; 8] =
 /// The declaration of a variable, a parameter or a field, or an assignment to one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Variable {
-    /// The line on which it starts.
+    /// The line on which the declaration starts.
     pub line: u32,
-    /// The lines of the function that it is local to. A field or a global has none.
+    /// The lines of the function that the variable is local to. `None` for a field or a global.
     pub scope: Option<RangeInclusive<u32>>,
-    /// What tells its type.
+    /// Where the variable's type comes from.
     pub origin: Origin,
 }
 
-/// What tells the type of a variable.
+/// Where the type of a variable comes from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
-    /// The type that is written beside it.
+    /// The type that is written in the declaration.
     Type(Chain),
-    /// The expression that gives it its value.
+    /// The expression that is assigned to the variable.
     Value(Chain),
 }
 
@@ -52,12 +52,12 @@ pub(crate) fn read<'t>(
     } else {
         Origin::Value(Chain::of_value(field("value").or_else(|| field("right"))?))
     };
-    let way_down = std::iter::successors(Some(node), |node| {
+    let path_to_name = std::iter::successors(Some(node), |node| {
         let by_field = NAMING_FIELDS.iter().find_map(|field| node.child_by_field_name(field));
         by_field.or_else(|| node.named_child(0))
     });
     let (mut last, mut is_field) = (node, false);
-    for step in way_down {
+    for step in path_to_name {
         if step.kind().ends_with("_pattern") {
             return None;
         }

@@ -12,10 +12,10 @@ use crate::tree::{last_line, line_of, nodes, parse};
 use crate::{Kind, Outline, variable};
 
 /// A definition or a closure that the walk is inside of.
-struct Holder {
+struct Enclosing {
     end: usize,
     lines: RangeInclusive<u32>,
-    /// Its index among the definitions, unless it is a function.
+    /// The index in `definitions`. `None` for a function or a closure.
     owner: Option<usize>,
 }
 
@@ -23,17 +23,17 @@ struct Walk<'t> {
     grammar: &'t Grammar,
     text: &'t str,
     outline: Outline,
-    holders: Vec<Holder>,
+    enclosing: Vec<Enclosing>,
 }
 
 pub(crate) fn outline(language: Language, text: &str) -> Option<Outline> {
     let grammar = Grammar::of(language);
     let tree = parse(grammar, text)?;
-    let mut walk = Walk { grammar, text, outline: Outline::default(), holders: Vec::new() };
+    let mut walk = Walk { grammar, text, outline: Outline::default(), enclosing: Vec::new() };
     for node in nodes(&tree) {
         let (role, is_declaration) = (grammar.role(node), grammar.is_declaration(node));
         if role.is_some() || is_declaration {
-            while walk.holders.pop_if(|holder| holder.end <= node.start_byte()).is_some() {}
+            while walk.enclosing.pop_if(|parent| parent.end <= node.start_byte()).is_some() {}
         }
         if is_declaration && walk.declare(node) {
             continue;
@@ -48,10 +48,10 @@ pub(crate) fn outline(language: Language, text: &str) -> Option<Outline> {
 impl Walk<'_> {
     /// The lines of the function that the walk is directly inside of.
     fn function(&self) -> Option<RangeInclusive<u32>> {
-        self.holders.last().filter(|it| it.owner.is_none()).map(|it| it.lines.clone())
+        self.enclosing.last().filter(|it| it.owner.is_none()).map(|it| it.lines.clone())
     }
 
-    /// Notes a variable. Returns whether it is a `require`, which is an import and defines nothing.
+    /// Records a variable. Returns whether the node is a `require`, which is an import and defines nothing.
     fn declare(&mut self, node: Node<'_>) -> bool {
         let value = node.child_by_field_name("value").and_then(|it| self.text.get(it.byte_range()));
         let is_import = value.is_some_and(|it| it.starts_with("require("));
@@ -89,22 +89,22 @@ impl Walk<'_> {
 
     fn enter(&mut self, node: Node<'_>, owner: Option<usize>) {
         let lines = line_of(node)..=last_line(node);
-        self.holders.push(Holder { end: node.end_byte(), lines, owner });
+        self.enclosing.push(Enclosing { end: node.end_byte(), lines, owner });
     }
 
     fn define(&mut self, node: Node<'_>, kind: Kind) {
         let Some(mut definition) = definition::read(node, kind, self.text) else { return };
         let index = self.outline.definitions.len();
-        let holder = self.holders.last().and_then(|it| it.owner);
-        let holder = holder.map(|index| &self.outline.definitions[index]);
-        definition.owner = definition.owner.or_else(|| Some(holder?.name.clone()));
+        let parent = self.enclosing.last().and_then(|it| it.owner);
+        let parent = parent.map(|index| &self.outline.definitions[index]);
+        definition.owner = definition.owner.or_else(|| Some(parent?.name.clone()));
         definition.is_local = self.function().is_some();
         self.outline.definitions.push(definition);
         self.enter(node, (kind != Kind::Function).then_some(index));
     }
 
     fn inherit(&mut self, node: Node<'_>) {
-        let owner = self.holders.last().and_then(|it| it.owner);
+        let owner = self.enclosing.last().and_then(|it| it.owner);
         if let Some((owner, list)) = owner.zip(self.text.get(node.byte_range())) {
             self.outline.definitions[owner].bases.extend(definition::bases(list));
         }

@@ -3,21 +3,25 @@
 
 use crate::change::{Hunk, Side};
 
-/// The lines that a file had, given those that it has.
+/// The lines of a file before the change, given its current text and its hunks.
 pub fn lines<'t>(now: &'t str, hunks: &'t [Hunk]) -> Vec<&'t str> {
-    let (mut now, mut passed, mut before) = (now.lines(), 0, Vec::new());
+    let mut now = now.lines();
+    let mut consumed = 0;
+    let mut before = Vec::new();
     for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
         let unchanged = match line.place.on(Side::New) {
-            Some(number) => (number as usize).saturating_sub(passed + 1),
+            Some(number) => (number as usize).saturating_sub(consumed + 1),
             None => (line.place.number() as usize).saturating_sub(before.len() + 1),
         };
         before.extend(now.by_ref().take(unchanged));
-        passed += unchanged;
+        consumed += unchanged;
         if line.place.on(Side::New).is_some() {
             now.next();
-            passed += 1;
+            consumed += 1;
         }
-        before.extend(line.place.on(Side::Old).map(|_| line.text.as_str()));
+        if line.place.on(Side::Old).is_some() {
+            before.push(line.text.as_str());
+        }
     }
     before.extend(now);
     before
@@ -39,7 +43,7 @@ mod tests {
         })]
 
         #[test]
-        fn the_old_text_comes_back(lines in prop::collection::vec(("[a-e]\n", 0..20_u8), 0..60)) {
+        fn the_old_text_is_rebuilt_exactly(lines in prop::collection::vec(("[a-e]\n", 0..20_u8), 0..60)) {
             let version = |without| -> String {
                 lines.iter().filter(|(_, kind)| *kind != without).map(|(line, _)| &**line).collect()
             };

@@ -8,13 +8,12 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::Format;
-use super::MAX_LINE_BYTES;
+use super::{Format, MAX_LINE_BYTES};
 use crate::RepoPath;
 
 pub(super) const STUB_START: &str = "<DATA: ";
 
-/// A shorter run is cheap to show, and may be a secret that has to be reported.
+/// The shortest run that gets a stub. A shorter one is cheap to show, and may be a secret that has to be reported.
 const MIN_BYTES: usize = 1_000;
 /// The longest body of a private key.
 const MAX_KEY_BYTES: usize = 16_000;
@@ -23,7 +22,7 @@ static BASE64: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:[[:alnum:]+/_-]|\\/
 static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?:-?(?:0x[[:xdigit:]]+|[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?)[, \[\]]+){8,}")
 });
-/// The outline of a shape in SVG, also where that stands in a component.
+/// The outline of a shape in SVG, including SVG inside a component.
 static OUTLINE: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"\b(d=\\?["'])([0-9 .,+\-MmLlHhVvCcSsQqTtAaZzEe]+)"#));
 static MAPPINGS: LazyLock<Regex> = LazyLock::new(|| regex(r#"("mappings": ?")([[:alnum:]+/,;]+)"#));
@@ -75,12 +74,12 @@ impl Stubs {
     }
 
     fn is_base64(&self, before: &str, run: &str) -> bool {
-        // Two of base64's 64 digits are signs. A run with many more is a sum or a path.
-        let has_few_signs = run.matches(['+', '/', '_', '-']).count() * 8 <= run.len();
-        // Outside a string, a sign in code is an operator.
+        // Only two of base64's 64 digits are punctuation. A run with much more of it is a sum or a path.
+        let has_little_punctuation = run.matches(['+', '/', '_', '-']).count() * 8 <= run.len();
+        // Outside a string, punctuation in code is an operator.
         let starts_string = before.ends_with(['"', '\'', '`']) && !run.starts_with(['+', '-']);
         let is_in_data = !self.is_code || starts_string || before.ends_with("base64,");
-        has_few_signs && is_in_data && !(self.has_key && run.len() <= MAX_KEY_BYTES)
+        has_little_punctuation && is_in_data && !(self.has_key && run.len() <= MAX_KEY_BYTES)
     }
 }
 

@@ -8,7 +8,8 @@ use regex::{Captures, Regex};
 
 pub(super) const ESCAPE_START: &str = "<U+";
 
-/// Tabs, form feeds and line endings are seen by their effect. A carriage return inside a line is not.
+/// Matches invisible characters. Tabs, form feeds and line endings have a visible effect, so they do not count.
+/// A carriage return inside a line does.
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
         r"\r\n|[[\p{Default_Ignorable_Code_Point}\p{Cc}\u{2028}\u{2029}]--[\t\n\f\r]]+|\r";

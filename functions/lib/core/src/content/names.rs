@@ -1,4 +1,4 @@
-//! Tells what a file's name says of its content.
+//! Classifies a file's content by its name.
 
 use crate::RepoPath;
 use crate::language::Family;
@@ -10,7 +10,7 @@ const CODE: &str = "ada adb ads ahk applescript asm asp aspx astro awk bas bash 
     php phtml pl pm pp ps1 psd1 psm1 pug py pyi pyw pyx r rake razor rb rkt rs s scala scm sh sol sv \
     svelte swift tcl tf ts tsx twig v vb vbs vhd vim vue wsf zig zsh";
 
-/// Files of these kinds steer programs, and may also be large data.
+/// The extensions of files that configure programs. Such a file may also be large data.
 const CONFIGURATION: &str = "cfg conf csproj css dockerfile graphql hcl ini json json5 jsonc less \
     properties props proto rc reg sass scss service sql targets tfvars toml vbproj vcxproj xaml xml \
     yaml yml";
@@ -23,14 +23,18 @@ const BINARY: &str = "7z a aar ai apk avi avif bmp bz2 class dll dmg doc docx dy
     otf parquet pdf png ppt pptx psd pyc rar safetensors so sqlite tar tgz tif tiff ttc ttf war wasm wav \
     webm webp whl woff woff2 xls xlsx xz zip zst";
 
-/// These run bytes as ASCII whatever byte order mark comes first, and pass over what they cannot run.
+/// The extensions of languages that run bytes as ASCII despite a byte order mark, and skip what they cannot run.
 const BYTE_ORIENTED: &str = "bash bat cmd erb inc ksh php phtml sh zsh";
 
-/// Whether a file that git calls binary may be decoded and read. Text in UTF-16 would hide what a
-/// byte-oriented language makes of it.
+/// Whether a file that git calls binary may be decoded and read. Decoding UTF-16 would hide what a
+/// byte-oriented language really runs.
 pub(super) fn may_decode(path: &RepoPath) -> bool {
     let extension = path.file_name().rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-    Format::of(path) != Format::Binary && !BYTE_ORIENTED.split(' ').any(|it| it == extension)
+    Format::of(path) != Format::Binary && !is_listed(BYTE_ORIENTED, &extension)
+}
+
+fn is_listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
 /// Whether lines of `origin` could have moved to `path`, going by the two names. Code does not move to
@@ -61,20 +65,22 @@ impl Format {
     pub fn of(path: &RepoPath) -> Self {
         let name = path.file_name().to_ascii_lowercase();
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let lists = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
         // `Dockerfile.prod` is code, and `Makefile.png` is not.
         let is_variant = |extension| {
             name.split_once('.')
-                .is_some_and(|(stem, _)| stem.ends_with("file") && lists(CODE_NAMES, stem))
-                && !lists(BINARY, extension)
+                .is_some_and(|(stem, _)| stem.ends_with("file") && is_listed(CODE_NAMES, stem))
+                && !is_listed(BINARY, extension)
         };
         if extension == "ipynb" {
             Self::Notebook
-        } else if lists(CODE, extension) || lists(CODE_NAMES, &name) || is_variant(extension) {
+        } else if is_listed(CODE, extension)
+            || is_listed(CODE_NAMES, &name)
+            || is_variant(extension)
+        {
             Self::Code
-        } else if lists(CONFIGURATION, extension) {
+        } else if is_listed(CONFIGURATION, extension) {
             Self::Configuration
-        } else if lists(BINARY, extension) {
+        } else if is_listed(BINARY, extension) {
             Self::Binary
         } else {
             Self::Other

@@ -1,7 +1,7 @@
-//! Tells the cells of a Jupyter notebook from its outputs, line by line.
+//! Separates the cells of a Jupyter notebook from its outputs, line by line.
 //!
-//! The whole file is parsed, since indentation alone could make code pass for an output. A file that
-//! does not parse is read as ordinary text.
+//! The whole file is parsed, because indentation alone could make code look like an output. A file that does
+//! not parse is read as ordinary text.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -82,10 +82,10 @@ impl Layout {
             let content = line.trim().trim_end_matches(',');
             let start = offset + line.len() - line.trim_start().len();
             offset += line.len();
-            let holder = spans.get(spans.partition_point(|(span, _)| span.end <= start));
-            let holder =
-                holder.filter(|(span, _)| span.start <= start && start + content.len() <= span.end);
-            let kind = match holder {
+            let enclosing = spans.get(spans.partition_point(|(span, _)| span.end <= start));
+            let enclosing = enclosing
+                .filter(|(span, _)| span.start <= start && start + content.len() <= span.end);
+            let kind = match enclosing {
                 Some((_, None)) => LineKind::Hidden,
                 _ if is_structure(content) => LineKind::Hidden,
                 Some((_, Some(cell_type))) => source_line(content, cell_type),
@@ -142,13 +142,14 @@ pub struct NotebookChange {
 }
 
 impl NotebookChange {
-    /// `head` is the notebook after the change, which is empty if it was deleted. This gives nothing
-    /// where either version cannot be worked out and parsed.
+    /// Reads both versions of a notebook. `head` is the text after the change, which is empty if the file was
+    /// deleted. Returns `None` if either version cannot be rebuilt and parsed.
     pub fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
             |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };
         let head = head.map_or_else(|| new_lines_of(file), str::to_owned);
-        let (old, new) = (layout(&old_version(file, &head)?)?, layout(&head)?);
+        let old = layout(&old_version(file, &head)?)?;
+        let new = layout(&head)?;
         let places: HashSet<_> = file.lines().map(|line| line.place).collect();
         let old_numbers = (1..).filter(|number| !places.contains(&Place::Deleted(*number)));
         let unchanged =
@@ -172,9 +173,9 @@ impl NotebookChange {
         };
         let unchanged_before = count(&this.old) - shown(|it| matches!(it, Place::Deleted(_)));
         let unchanged_after = count(&this.new) - shown(|it| matches!(it, Place::Added(_)));
-        let is_sound = unchanged_before == unchanged_after
+        let is_consistent = unchanged_before == unchanged_after
             && !file.lines().any(|line| is_uncovered(line.place));
-        is_sound.then_some(this)
+        is_consistent.then_some(this)
     }
 
     fn kind(&self, place: Place) -> &LineKind {
@@ -189,8 +190,8 @@ impl NotebookChange {
         self.became_code.contains_key(&new_number)
     }
 
-    /// Adds hunks that show each line which has become code as an added line. A forge takes no comment
-    /// outside its own diff, so a file with such a line there takes none.
+    /// Adds hunks that show each line which has become code as an added line. A forge accepts no comment
+    /// outside its own diff, so a file with such a line outside the diff is no longer commentable.
     pub fn add_new_code(&self, file: &mut FileChange) {
         let in_diff = file.lines().filter_map(|line| line.place.on(Side::New));
         file.commentable &= in_diff.filter(|number| self.has_become_code(*number)).count()
@@ -245,7 +246,7 @@ fn new_lines_of(file: &FileChange) -> String {
     lines.flat_map(|line| [line.text.as_str(), "\n"]).collect()
 }
 
-/// Undoes a change. This gives nothing if the diff does not agree with `head`.
+/// The file's text before the change. `None` if the diff does not agree with `head`.
 fn old_version(file: &FileChange, head: &str) -> Option<String> {
     let mut unread = head.lines();
     let (mut old, mut new_number) = (Vec::new(), 0);

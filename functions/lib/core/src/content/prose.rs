@@ -1,4 +1,4 @@
-//! Takes out of Markdown what a forge does not show to its readers.
+//! Removes the parts of Markdown that a forge does not show to readers.
 
 use std::ops::Range;
 use std::sync::LazyLock;

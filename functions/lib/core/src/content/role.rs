@@ -1,8 +1,7 @@
-//! Tells source from tests and documentation by a file's path.
-
-use crate::language::Family;
+//! Classifies a file as source, test or documentation by its path.
 
 use crate::RepoPath;
+use crate::language::Family;
 
 /// What a file is for, in the order that files are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +30,7 @@ impl Role {
 }
 
 impl RepoPath {
-    /// Whether it names the product's own code: no test, prose or data.
+    /// Whether the path names the product's own code, and not a test, prose or data.
     pub fn is_product_code(&self) -> bool {
         Role::of(self) == Role::Source && Family::of(self.as_str()).is_some()
     }
@@ -42,7 +41,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_tells_what_a_file_is_for() {
+    fn the_role_of_a_file_follows_from_its_path() {
         let check = |role, paths: &[&str]| {
             for path in paths {
                 assert_eq!(Role::of(&(*path).into()), role, "{path}");

@@ -39,8 +39,8 @@ pub fn between(old: &[u8], new: &[u8]) -> Content {
     diff.postprocess_lines(&input);
 
     let edits: Vec<_> = diff.hunks().collect();
-    let neighbours = edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT);
-    Content::Text(neighbours.map(|edits| hunk(&input, edits)).collect())
+    let groups = edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT);
+    Content::Text(groups.map(|edits| hunk(&input, edits)).collect())
 }
 
 fn hunk(input: &InternedInput<&[u8]>, edits: &[imara_diff::Hunk]) -> Hunk {

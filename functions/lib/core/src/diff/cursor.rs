@@ -59,7 +59,7 @@ impl<'a> Cursor<'a> {
         self.line_number
     }
 
-    /// An error at the current line. It names a cause that a reader cannot see there.
+    /// An error at the current line. If the line has an invisible character that may be the cause, the error names it.
     pub(super) fn error(&self, why: impl Into<String>) -> DiffError {
         let hidden = [('\u{a0}', "a no-break space"), ('\x1b', "a colour code")];
         let line = self.peek().unwrap_or_default();

@@ -6,25 +6,25 @@ use crate::change::{ChangeKind, Content, FileChange};
 
 pub(super) const HEADER: &str = "diff --git ";
 
-/// How the id of no file starts, and that of the empty file under SHA-1 and SHA-256.
+/// How the ids of blobs without lines start: an absent file, and the empty file under SHA-1 and SHA-256.
 const NO_LINES: [&str; 3] = ["0000", "e69d", "473a"];
 const SYMLINK_MODE: &str = "120000";
 const SUBMODULE_MODE: &str = "160000";
 
 /// What the lines between `diff --git` and the content say.
 #[derive(Default)]
-struct Extended<'a> {
+struct ExtendedHeader<'a> {
     kind: Option<ChangeKind>,
     from: Option<RepoPath>,
     to: Option<RepoPath>,
     mode: Option<&'a str>,
     /// Whether an `index` line says that the content changed.
     edited: bool,
-    /// Whether it names a version that is neither absent nor empty.
+    /// Whether the `index` line names a version that is neither absent nor empty.
     has_lines: bool,
 }
 
-impl<'a> Extended<'a> {
+impl<'a> ExtendedHeader<'a> {
     fn read(cursor: &mut Cursor<'a>) -> Self {
         // A name may end in a space. The line after `diff --git` has no name, so it shows whether an
         // editor or a terminal has padded the lines.
@@ -62,7 +62,7 @@ impl<'a> Extended<'a> {
 
     /// Whether the header is a whole change with no content after it: an empty file, or a new
     /// name or mode.
-    fn stands_alone(&self) -> bool {
+    fn is_complete(&self) -> bool {
         match self.kind {
             Some(ChangeKind::Added | ChangeKind::Deleted) => true,
             Some(_) => !self.edited && self.to.is_some(),
@@ -75,16 +75,16 @@ impl<'a> Extended<'a> {
 pub(super) fn file(cursor: &mut Cursor<'_>) -> Result<FileChange, DiffError> {
     let unnamed = cursor.error("the file's name cannot be read from this header");
     let pair = cursor.take(HEADER).unwrap_or_default();
-    let header = Extended::read(cursor);
+    let header = ExtendedHeader::read(cursor);
     let labels = names::labels(cursor);
 
     let content = if labels.is_some() {
         edits(cursor)?
     } else if cursor.take("Binary file").or_else(|| cursor.take("GIT binary patch")).is_some() {
         Content::Binary
-    } else if header.stands_alone() && header.has_lines {
+    } else if header.is_complete() && header.has_lines {
         Content::Unavailable("the diff leaves out its lines, as `git diff -D` does".into())
-    } else if header.stands_alone() {
+    } else if header.is_complete() {
         Content::Unchanged
     } else {
         return Err(cursor.error("expected `---` and `+++` lines; the diff may be cut short"));
@@ -109,11 +109,13 @@ pub(super) fn file(cursor: &mut Cursor<'_>) -> Result<FileChange, DiffError> {
 /// Reads `Submodule lib 1234567..89abcde:`, which replaces the header under `diff.submodule`.
 pub(super) fn submodule_notice(line: &str) -> Option<FileChange> {
     let rest = line.strip_prefix("Submodule ")?.trim_end_matches(':');
-    let rest =
-        rest.rsplit_once(" (").filter(|_| rest.ends_with(')')).map_or(rest, |(rest, _)| rest);
+    let rest = match rest.rsplit_once(" (") {
+        Some((before, _)) if rest.ends_with(')') => before,
+        _ => rest,
+    };
     let (name, commits) = rest.rsplit_once(' ')?;
     let is_range =
         commits.contains("..") && commits.chars().all(|c| c == '.' || c.is_ascii_hexdigit());
-    let path = names::path(name).filter(|_| is_range)?;
-    Some(file_change(path, ChangeKind::Modified, Content::Submodule))
+    let path = names::path(name)?;
+    is_range.then(|| file_change(path, ChangeKind::Modified, Content::Submodule))
 }

@@ -8,7 +8,7 @@ use crate::change::{Hunk, Line, Place};
 pub(super) const HEADER: &str = "@@ -";
 pub(super) const EXPECTED: &str = "expected a hunk header such as `@@ -1,3 +1,4 @@`";
 
-/// Starts "No newline at end of file", in whatever language.
+/// The start of "No newline at end of file", in any language.
 const NO_NEWLINE: &str = "\\";
 
 /// Reads the hunks that follow a file's `---` and `+++` lines, of which there must be one.
@@ -91,7 +91,7 @@ fn read(header: Header<'_>, cursor: &mut Cursor<'_>) -> Result<Hunk, DiffError> 
     Ok(Hunk { heading: heading.to_owned(), lines })
 }
 
-/// Whether the line after a hunk looks like more of it, which would be lost as prose.
+/// Whether the line after a hunk looks like part of the hunk. Such a line would otherwise be lost as prose.
 fn is_left_over(cursor: &Cursor<'_>) -> bool {
     cursor.peek().is_some_and(|line| {
         let is_mail_signature = line.trim_end() == "--";

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Cursor;
 use crate::RepoPath;
 
-/// What git puts before paths: by default, and under `diff.mnemonicPrefix`.
+/// The prefixes that git puts before paths: by default, and under `diff.mnemonicPrefix`.
 const PREFIXES: [&str; 8] = ["a", "b", "c", "i", "o", "w", "1", "2"];
 
 /// Four times `PATH_MAX`. It bounds the search for the separator between two names.
@@ -76,7 +76,8 @@ fn shared<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     if old == new {
         return Some(new);
     }
-    let ((_, old), (_, new)) = (old.split_once('/')?, new.split_once('/')?);
+    let (_, old) = old.split_once('/')?;
+    let (_, new) = new.split_once('/')?;
     (old == new).then_some(new)
 }
 

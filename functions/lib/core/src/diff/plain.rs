@@ -14,8 +14,7 @@ pub(super) fn file(
     let mut file = file_change(path, ChangeKind::Modified, edits(cursor)?);
     // Build systems date real files at the epoch too, so the lines have to agree with the label.
     let is_absent = |label: &Label<'_>, side| {
-        let mut lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
-        label.is_absent() && lines.all(|line| line.place.on(side).is_none())
+        label.is_absent() && file.lines().all(|line| line.place.on(side).is_none())
     };
     file.kind = match labels {
         [old, _] if is_absent(old, Side::Old) => ChangeKind::Added,

@@ -35,9 +35,9 @@ fn check(diff: &str, expected: &[&str]) {
 }
 
 #[track_caller]
-fn check_refused(diff: &str, line: usize, words: &str) {
+fn check_refused(diff: &str, line: usize, expected: &str) {
     let error = parse(diff.as_bytes()).unwrap_err();
-    assert!(error.line == line && error.why.contains(words), "{error}");
+    assert!(error.line == line && error.why.contains(expected), "{error}");
 }
 
 fn edit(old: &str, new: &str) -> String {
@@ -77,12 +77,12 @@ fn a_space_at_the_end_of_a_name_is_kept_where_git_marks_it() {
 }
 
 #[test]
-fn an_escape_sequence_in_a_file_is_no_colour() {
+fn an_escape_sequence_in_a_file_is_kept() {
     check("--- f\n+++ f\n@@ -0,0 +1 @@\n+\x1b[31m\n", &["modified f [+1:\x1b[31m]"]);
 }
 
 #[test]
-fn a_refusal_names_a_cause_that_cannot_be_seen() {
+fn an_error_names_an_invisible_cause() {
     check_refused("diff --git a/f b/g\nrename\u{a0}from f\n", 2, "no-break space");
     check_refused("--- f\n+++ f\n@@ -1 +1 @@\n\x1b[31m-a\n+b\n", 4, "colour code");
     check_refused(&edit("a/f", "b/f").replace('\n', "\r"), 1, "end in CR");
@@ -121,7 +121,7 @@ fn counts_decide_what_is_content() {
 }
 
 #[test]
-fn mail_around_a_patch_is_passed_over() {
+fn mail_around_a_patch_is_skipped() {
     let mail = format!(
         "From 1 Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Fix\n\nOnly in tests: a fix\n- item\n\
          ---\n f | 2 +-\n\n{}-- \n2.47.0\n",
@@ -131,7 +131,7 @@ fn mail_around_a_patch_is_passed_over() {
 }
 
 #[test]
-fn other_tools_files_all_get_a_fate() {
+fn every_file_in_a_diff_from_another_tool_is_listed() {
     check(
         "--- old/n\t1970-01-01 01:00:00 +0100\n+++ new/n\t2026-01-01\n@@ -0,0 +1 @@\n+n\n\
          --- old/top\t2026-01-01\n+++ new/top\t2026-01-01\n@@ -0,0 +1 @@\n+t\n\
@@ -166,7 +166,7 @@ fn a_change_of_type_is_one_file() {
 }
 
 #[test]
-fn a_series_that_returns_to_a_file_is_refused() {
+fn a_series_that_changes_a_file_twice_is_refused() {
     let first = edit("a/f", "b/f");
     check_refused(&first.repeat(2), 8, "`f` is changed a second time");
     let renamed = format!("{first}diff --git a/f b/g\nrename from f\nrename to g\n");
@@ -181,7 +181,7 @@ fn what_cannot_be_read_is_never_an_empty_change() {
     check_refused("diff --cc f\nindex 1,2..3\n", 1, "combined diff");
     check_refused("* Unmerged path f\n", 1, "`f` has an unresolved merge conflict");
     check_refused("diff --git a/f b/f\nindex 1..2 100644\n", 3, "cut short");
-    for (hunks, line, words) in [
+    for (hunks, line, expected) in [
         ("", 3, "expected a hunk header"),
         ("@@ -1,2 +1,2 @@\n-a\n+b\n", 6, "the hunk at line 3 has fewer lines"),
         ("@@ -1 +1 @@\n-a\n+b\n+hidden\n", 6, "more lines"),
@@ -191,7 +191,7 @@ fn what_cannot_be_read_is_never_an_empty_change() {
         ("@@ -0,1 +0,1 @@\n-a\n+b\n", 3, "expected a hunk header"),
         (&EDIT.repeat(2), 6, "starts before the last one ends"),
     ] {
-        check_refused(&format!("--- f\n+++ f\n{hunks}"), line, words);
+        check_refused(&format!("--- f\n+++ f\n{hunks}"), line, expected);
     }
     let error = parse(&vec![0; MAX_DIFF_BYTES + 1]).unwrap_err();
     assert_eq!(error.why, "the diff is larger than 256 MiB");
@@ -206,7 +206,7 @@ fn a_file_cut_at_any_line_is_refused() {
 }
 
 #[test]
-fn a_forge_patch_is_hunks_alone() {
+fn a_forge_patch_has_only_hunks() {
     let content = parse_patch("@@ -7,2 +7,2 @@ fn f() {\n a\n-b\n+c").unwrap();
     assert_eq!(outline(&content), "[7=7:a|-8:b|+8:c]");
     assert!(matches!(content, Content::Text(hunks) if hunks[0].heading == "fn f() {"));
@@ -241,14 +241,14 @@ proptest! {
     })]
 
     #[test]
-    fn compared_lines_stand_where_they_say_and_the_rest_is_equal(
+    fn hunks_describe_exactly_the_difference_between_two_texts(
         old in "([abc]\n){0,30}",
         new in "([abc]\n){0,30}",
     ) {
         let file = file_change("f".into(), ChangeKind::Modified, between(old.as_bytes(), new.as_bytes()));
         let unchanged = |text: &str, side| {
             let mut lines: Vec<_> = text.lines().map(|line| Some(line.to_owned())).collect();
-            for line in file.hunks().iter().flat_map(|hunk| &hunk.lines) {
+            for line in file.lines() {
                 if let Some(number) = line.place.on(side) {
                     assert_eq!(lines[number as usize - 1].take().as_ref(), Some(&line.text));
                 }
@@ -260,9 +260,9 @@ proptest! {
 }
 
 #[test]
-fn a_diff_that_hides_its_edits_does_not_pass_for_an_empty_one() {
-    let words = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n    x = [-1-]{+2+}\n";
-    assert!(parse(words.as_bytes()).unwrap_err().why.contains("word diff"));
+fn a_diff_that_hides_its_edits_is_not_read_as_empty() {
+    let word_diff = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n    x = [-1-]{+2+}\n";
+    assert!(parse(word_diff.as_bytes()).unwrap_err().why.contains("word diff"));
     let deleted = "diff --git a/a b/a\ndeleted file mode 100644\nindex 7898192..0000000\n";
     assert!(matches!(parse(deleted.as_bytes()).unwrap()[0].content, Content::Unavailable(_)));
 }

@@ -1,4 +1,4 @@
-//! Puts untrusted text into a prompt so that it cannot pass for an instruction.
+//! Puts untrusted text into a prompt so that it cannot look like an instruction.
 
 use askama::Template;
 
@@ -16,7 +16,7 @@ impl Data {
         self.0.is_empty()
     }
 
-    /// The token is a hash of the text, so the text cannot hold the line that ends its own fence.
+    /// The text between two fence lines. They carry a hash of the text, so the text cannot hold its own closing line.
     pub fn fenced(&self) -> String {
         let text = content::escape_invisible(&self.0);
         let token = Key::of([&*text]).short(16);
@@ -24,6 +24,7 @@ impl Data {
     }
 }
 
+/// Renders the template of a prompt.
 pub fn render(template: &impl Template) -> String {
     template.render().expect("a prompt is made of plain text")
 }

@@ -1,4 +1,4 @@
-//! A model's calls to tools, and their results, in no provider's form.
+//! A model's tool calls and their results, in a form that is the same for every provider.
 
 use std::sync::LazyLock;
 
@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::{Data, render};
 use crate::tokens;
 
-/// What framing adds to each call and its result: a provider's, or that of [`Turn::retold`].
+/// The tokens that a provider, or [`Turn::as_text`], adds around each call and its result.
 const FRAME_TOKENS: usize = 48;
 
 /// Whether a request offers the tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub enum Tools {
-    /// It does not speak of them.
+    /// The request does not mention the tools.
     None,
-    /// The model may call them.
+    /// The model may call the tools.
     Offered,
-    /// They are declared, since earlier turns have used them, and the model has to answer.
+    /// The tools are declared because earlier turns used them, but the model has to answer now.
     Spent,
 }
 
@@ -34,75 +34,78 @@ impl Tools {
     }
 }
 
-/// What a model said in place of an answer.
+/// The tool calls that a model made instead of answering.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lookup {
-    /// Any words that came with the calls.
+    /// Any text that came with the calls.
     pub text: String,
     /// The calls, at least one.
     pub calls: Vec<ToolCall>,
-    /// Its reasoning, in whatever form its provider wants back unchanged. It may be signed, so it
-    /// is never redacted; the model has seen nothing that was not.
+    /// The model's reasoning, in the form that its provider wants back unchanged. It may be signed, so it is
+    /// never redacted. That is safe, because the model has seen only redacted text.
     pub opaque: Option<String>,
-    /// Whose it is, in its client's own terms. No other model can take its reasoning back.
+    /// The model that made the calls, as its client identifies it. No other model can be given this reasoning.
     pub author: String,
-    /// What it was billed at, reasoning included. The engine fills this in.
+    /// The billed output tokens, reasoning included. The engine fills this in.
     pub output_tokens: usize,
 }
 
 impl Lookup {
-    /// The tokens of its calls and its words.
-    fn open_tokens(&self) -> usize {
+    /// The tokens of the calls and the text, without the reasoning.
+    fn visible_tokens(&self) -> usize {
         let asked = self.calls.iter().flat_map(|call| [&call.name, &call.arguments]);
         asked.chain([&self.text]).map(|text| tokens::count(text)).sum()
     }
 
-    /// All that came, by our own count.
+    /// The tokens of the calls, the text and the reasoning, by our own count.
     pub fn counted_tokens(&self) -> usize {
-        self.open_tokens() + self.opaque.as_deref().map_or(0, tokens::count)
+        self.visible_tokens() + self.opaque.as_deref().map_or(0, tokens::count)
     }
 }
 
 /// One call, as the model made it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// What its result is matched to it by.
+    /// The id that matches a result to this call.
     pub id: String,
-    /// The tool, which may not exist.
+    /// The name of the tool, which may not exist.
     pub name: String,
-    /// What ought to be a JSON object.
+    /// The arguments. They should be a JSON object, but are not checked.
     pub arguments: String,
 }
 
-/// One round of tools.
+/// One round of tool calls, with their results.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Turn {
     /// What the model asked for.
     pub lookup: Lookup,
-    /// What it was told, for each call.
+    /// The result of each call.
     pub results: Vec<String>,
 }
 
 impl Turn {
     pub fn tokens(&self) -> usize {
         let Self { lookup, results } = self;
-        // Sealed reasoning takes what it took to write, however long its ciphertext is.
-        lookup.counted_tokens().min(lookup.open_tokens().max(lookup.output_tokens))
+        // Encrypted reasoning counts as the tokens that were billed for it, however long its ciphertext is.
+        lookup.counted_tokens().min(lookup.visible_tokens().max(lookup.output_tokens))
             + results.iter().map(|result| tokens::count(result)).sum::<usize>()
             + lookup.calls.len() * FRAME_TOKENS
     }
 
     /// Each call with its result, as text for a prompt.
-    pub(crate) fn retold(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn as_text(&self) -> impl Iterator<Item = String> {
         self.lookup.calls.iter().zip(&self.results).map(|(call, result)| {
-            render(&Retold { call: Data(format!("{} {}", call.name, call.arguments)), result })
+            render(&EarlierResult {
+                call: Data(format!("{} {}", call.name, call.arguments)),
+                result,
+            })
         })
     }
 }
 
 #[derive(Template)]
 #[template(path = "earlier-result.md")]
-struct Retold<'a> {
+struct EarlierResult<'a> {
     call: Data,
     result: &'a str,
 }

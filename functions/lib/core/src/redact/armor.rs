@@ -1,8 +1,8 @@
 //! Finds private keys in the `-----BEGIN …-----` form of PEM, OpenSSH and PGP.
 //!
-//! Only the base64 body is marked, so the quotes and escapes of the code around it survive, and
-//! code that merely names a header has nothing to lose. A hunk may show one end of a key or
-//! neither, so the search starts from bodies and looks outwards for their headers.
+//! Only the base64 body is marked. So the quotes and escapes of the code around it are kept, and code that only
+//! names a header is unchanged. A hunk may show one end of a key or neither, so the search starts from bodies
+//! and looks outwards for their headers.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -12,10 +12,10 @@ use regex::bytes::Regex;
 use super::long_words::LongWords;
 use super::{Category, Mark, ascii_regex, looks};
 
-/// How much code, white space aside, may stand between two lines of a key: `");\nsb.append("`.
-const MAX_GLUE: usize = 40;
-/// The same, where fields such as `DEK-Info:` follow the header.
-const MAX_FIELDS: usize = 300;
+/// The most bytes of code between two lines of a key, without white space: `");\nsb.append("`.
+const MAX_GAP: usize = 40;
+/// The most bytes between a header and the body, where fields such as `DEK-Info:` follow the header.
+const MAX_GAP_WITH_FIELDS: usize = 300;
 /// The body of the shortest key, which is Ed25519.
 const SHORTEST_KEY: usize = 64;
 /// The widths at which PEM and OpenSSH wrap a body.
@@ -70,12 +70,12 @@ pub(super) fn scan(text: &str) -> Armor {
             range.start += 2;
         }
         // Once a body has begun, a line of it may well look like words by chance.
-        let carries_on = body.private.is_some()
+        let continues = body.private.is_some()
             && !body.runs.is_empty()
             && text[range.end..].starts_with(['\r', '\n', '\\', '"', '\'']);
         let run = &text[range.clone()];
         let is_code = looks::like_hex(run) || run.len() < SHORTEST_KEY && looks::like_words(run);
-        if is_code && !carries_on {
+        if is_code && !continues {
             continue;
         }
         if !body.reaches(text, range.start) {
@@ -94,7 +94,7 @@ impl Body {
         let gap = &text[self.end..next];
         let has_fields = self.runs.is_empty()
             && ["Proc-Type:", "Version:", "Comment:"].iter().any(|field| gap.contains(field));
-        let limit = if has_fields { MAX_FIELDS } else { MAX_GLUE };
+        let limit = if has_fields { MAX_GAP_WITH_FIELDS } else { MAX_GAP };
         gap.bytes().filter(|byte| !byte.is_ascii_whitespace()).nth(limit).is_none()
     }
 
@@ -121,7 +121,7 @@ impl Armor {
                 }
                 joined.len() >= SHORTEST_KEY && looks::entropy(&joined) >= 4.5
             }
-            // With no header in sight, only the wrapping suggests the middle of a key.
+            // Without a header, only the line width suggests the middle of a key.
             None => {
                 runs.retain(|run| WIDTHS.contains(&run.len()) && is_whole_line(text, run));
                 if runs.len() < 2 {

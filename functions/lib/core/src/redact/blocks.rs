@@ -26,7 +26,7 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         // The end of the name, its type and the operator.
         r#"^["']?\[?\]?[ \t]{0,40}(?:: ?[\w&\[][^=\n"{]{0,40})?(?:=>|:=|=|:)[ \t]{0,40}"#,
-        // What makes a list in some language.
+        // The start of a list in some language.
         r"(?:[&@]|&?vec!|(?:map)?\[\w{0,9}\]\w{1,9}|new ?\w{0,9}(?:\[\]|<[\w, ]{1,20}>)? ?",
         r"|\w{3,4}\.of|Arrays\.asList|[a-zA-Z]{3,12}Of|array|dict|set)?[\[({]",
     ))
@@ -47,16 +47,16 @@ const REFERENCES: WordList = WordList::new(
 /// What a heading says of the values under it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Contents {
-    /// All are secret, as in a Kubernetes Secret.
+    /// All values are secret, as in a Kubernetes Secret.
     Data,
-    /// Those in base64 are secret, since the heading may be that of a Kubernetes Secret.
+    /// The values in base64 are secret, since the heading may be that of a Kubernetes Secret.
     PossibleData,
     Passwords,
-    /// They are secrets or the names of secrets, as in a Compose file or a GitHub workflow.
+    /// The values are secrets or the names of secrets, as in a Compose file or a GitHub workflow.
     Secrets,
-    /// A service issued them, so they are not made of plain words.
+    /// A service issued the values, so they are not made of plain words.
     Credentials,
-    /// They describe one secret with this role, as a Terraform variable does. Its default is secret.
+    /// The values describe one secret with this role, as a Terraform variable does. Its default is secret.
     Declaration(Role),
 }
 
@@ -73,7 +73,8 @@ impl Contents {
             "password" | "passphrase" | "passwd" | "pwd" => Some(Self::Passwords),
             "secret" => Some(Self::Secrets),
             "credential" | "key" | "apikey" | "token" => Some(Self::Credentials),
-            _ => Some(Self::Declaration(name.role)).filter(|_| !is_container),
+            _ if is_container => None,
+            _ => Some(Self::Declaration(name.role)),
         }
     }
 }
@@ -162,7 +163,7 @@ struct Block<'b> {
 impl Block<'_> {
     fn hides(&self, entry: &Entry<'_>) -> bool {
         let value = &self.text[entry.value.clone()];
-        // A call must stay in view, whatever stands above it.
+        // A call must stay visible, whatever heading it is under.
         let is_call =
             self.syntax == Syntax::Unknown && value.contains('(') && looks::is_readable(value);
         if is_call || looks::like_no_value(value) {

@@ -1,5 +1,5 @@
-//! Keeps the calls within a string in view when the rest of it is hidden as a possible secret.
-//! Otherwise a name such as `password` would hide code from the reviewer.
+//! Keeps the calls within a string visible when the rest of it is hidden as a possible secret. Otherwise a name
+//! such as `password` would hide code from the reviewer.
 
 use std::ops::Range;
 use std::sync::LazyLock;

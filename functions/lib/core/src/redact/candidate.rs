@@ -13,23 +13,23 @@ use super::words::{self, WordList};
 
 /// The shortest secret that is not given to a password directly.
 const MIN_BYTES: usize = 8;
-/// The shortest secret under a mere key, and a length that no word of a translation has.
+/// The shortest secret for a name with [`Role::Key`]. No word of a translation is this long.
 const LONG_BYTES: usize = 16;
 /// A value with less [`randomness`] may be a name with unusual parts.
 const LABEL_RANDOMNESS: f64 = 15.0;
 
-/// What people add to a password.
+/// The symbols that people add to a password.
 const SYMBOLS: [char; 8] = ['!', '@', '#', '$', '%', '^', '&', '*'];
-/// What expressions and the names of variables are made with.
-const CODE_SIGNS: [char; 11] = ['.', '_', ':', '(', '[', '{', '<', '>', '=', ',', '/'];
+/// The punctuation in expressions and in the names of variables.
+const CODE_PUNCTUATION: [char; 11] = ['.', '_', ':', '(', '[', '{', '<', '>', '=', ',', '/'];
 
-/// Words with which a value names a secret, or says that it stands in for one.
+/// Words which show that a value is the name of a secret, or a placeholder for one.
 const LABELS: WordList = WordList::new(
     "password passwords passwd passphrase pass pwd secret secrets token tokens key keys apikey \
      credential credentials auth bearer test mock fake stub valid invalid expired",
 );
-/// Words with which a made-up credential says what it is.
-const STAND_INS: WordList = WordList::new("test mock fake stub valid invalid expired");
+/// Words which show that a credential is fake.
+const PLACEHOLDER_WORDS: WordList = WordList::new("test mock fake stub valid invalid expired");
 /// Words of messages and schemas. A password seldom has them.
 const MESSAGES: WordList = WordList::new(
     "required optional nullable undefined string boolean enter must should cannot please your \
@@ -39,16 +39,16 @@ const MESSAGES: WordList = WordList::new(
 
 /// How closely a literal belongs to a name, from the loosest to the closest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Tie {
-    /// It is the value of another name.
+pub(super) enum Proximity {
+    /// The literal is the value of another name.
     Other,
-    /// It is on a later line, after the name's own statement has ended.
+    /// The literal is on a later line, after the name's own statement has ended.
     Below,
-    /// It is in the same statement, with other words or literals in between.
+    /// The literal is in the same statement, with other words or literals in between.
     Near,
-    /// It comes next, after a space, a comma or a line break.
+    /// The literal comes next, after a space, a comma or a line break.
     Beside,
-    /// It comes next, after an operator or a bracket.
+    /// The literal comes next, after an operator or a bracket.
     Assigned,
 }
 
@@ -57,8 +57,8 @@ pub(super) struct Candidate<'c> {
     pub(super) text: &'c str,
     pub(super) name: &'c Name<'c>,
     pub(super) literal: Literal,
-    pub(super) tie: Tie,
-    /// Whether it follows a colon, as the entries of schemas and translations do.
+    pub(super) proximity: Proximity,
+    /// Whether the literal follows a colon, as the entries of schemas and translations do.
     pub(super) by_colon: bool,
 }
 
@@ -78,7 +78,7 @@ pub(super) fn is_secret_value(
     let name = Name { text: name, range: value.start..value.start, role, touches_value: false };
     let literal = Literal { end: value.end, range: value, quoted: true };
     let by_colon = syntax == Syntax::Translation;
-    Candidate { text, name: &name, literal, tie: Tie::Assigned, by_colon }.is_secret()
+    Candidate { text, name: &name, literal, proximity: Proximity::Assigned, by_colon }.is_secret()
 }
 
 /// The kinds of secret.
@@ -94,7 +94,7 @@ impl Candidate<'_> {
             return None;
         }
         self.literal.range.start = self.literal.range.end - password.len();
-        self.tie = self.tie.min(Tie::Near);
+        self.proximity = self.proximity.min(Proximity::Near);
         self.is_secret().then_some(self.literal)
     }
 
@@ -113,7 +113,7 @@ impl Candidate<'_> {
 
     fn is_secret(&self) -> bool {
         let value = self.value();
-        if self.tie == Tie::Other || !self.is_long_enough() || is_foreign_text(value) {
+        if self.proximity == Proximity::Other || !self.is_long_enough() || is_foreign_text(value) {
             return false;
         }
         let fits = if value.contains(' ') {
@@ -131,7 +131,11 @@ impl Candidate<'_> {
     fn is_long_enough(&self) -> bool {
         let Literal { range, end, quoted } = &self.literal;
         // Punctuation that was cut from the end of a close value may as well be part of it.
-        let length = if *quoted || self.tie < Tie::Near { range.len() } else { end - range.start };
+        let length = if *quoted || self.proximity < Proximity::Near {
+            range.len()
+        } else {
+            end - range.start
+        };
         range.len() >= literals::MIN_BYTES
             && (length >= MIN_BYTES || self.is_password() && (*quoted || has_digit(self.value())))
     }
@@ -144,50 +148,51 @@ impl Candidate<'_> {
         // Names such as `X-Api-Key` and `PGPASSWORD` look a little random.
         let is_label = || {
             let lower = value.to_ascii_lowercase();
-            let echoes = self.name.text.to_ascii_lowercase().contains(&lower);
-            !has_digit(value) && (echoes || lower.contains("password") || LABELS.has_part_of(value))
+            let repeats_name = self.name.text.to_ascii_lowercase().contains(&lower);
+            !has_digit(value)
+                && (repeats_name || lower.contains("password") || LABELS.has_part_of(value))
         };
         found > needed && looks::entropy(value) > 1.0 && !(found < LABEL_RANDOMNESS && is_label())
     }
 
-    /// How many bits of [`randomness`] make a value a secret here, if any do. A weaker name, a looser
-    /// tie and a place where code may stand each ask for more. `make measure-redaction` shows what a
-    /// change to these numbers does to leaks and to false marks.
+    /// How many bits of [`randomness`] make a value a secret here, if any do. A weaker name, a greater distance
+    /// and a position where code may be each need more. `make measure-redaction` shows what a change to these
+    /// numbers does to leaks and to false marks.
     fn randomness_needed(&self) -> Option<f64> {
         let value = self.value();
         let for_name = match self.name.role {
             Role::Password | Role::Credential => 0.0,
             Role::Related => 3.0,
-            Role::Key if self.tie == Tie::Assigned && value.len() >= LONG_BYTES => 20.0,
+            Role::Key if self.proximity == Proximity::Assigned && value.len() >= LONG_BYTES => 20.0,
             Role::Key => return None,
         };
         // Prose, and code further down, often hold a hash or an ID. A list of secrets has one on each line.
         let is_id = || value.split(['-', ':']).all(looks::like_hex);
-        let for_tie = match self.tie {
-            Tie::Assigned => -5.0,
-            Tie::Beside => -2.0,
+        let for_proximity = match self.proximity {
+            Proximity::Assigned => -5.0,
+            Proximity::Beside => -2.0,
             // A list of environment variables has names in upper case near each other.
-            Tie::Near
+            Proximity::Near
                 if self.name.is_setting() && value.bytes().all(|it| it.is_ascii_uppercase()) =>
             {
                 14.0
             }
-            Tie::Near if self.is_word_in_subscript() => 14.0,
-            Tie::Near => 0.0,
-            Tie::Below if self.starts_line() || self.literal.quoted && !is_id() => 14.0,
-            Tie::Below | Tie::Other => return None,
+            Proximity::Near if self.is_word_in_subscript() => 14.0,
+            Proximity::Near => 0.0,
+            Proximity::Below if self.starts_line() || self.literal.quoted && !is_id() => 14.0,
+            Proximity::Below | Proximity::Other => return None,
         };
-        let for_place = match self.tie {
+        let for_position = match self.proximity {
             _ if self.may_be_translation() => 15.0,
             _ if self.is_data() => 0.0,
-            Tie::Assigned => 8.0,
+            Proximity::Assigned => 8.0,
             _ if self.ends_command() => 6.0,
-            Tie::Near if is_id() => return None,
+            Proximity::Near if is_id() => return None,
             _ => 16.0,
         };
-        // Generated secrets are mostly letters and digits alone, while names and code have signs.
-        // People pair the brackets in a string.
-        let for_signs = if value.bytes().all(|it| it.is_ascii_alphanumeric()) {
+        // Generated secrets are mostly letters and digits alone, while names and code have punctuation. People
+        // pair the brackets in a string.
+        let for_punctuation = if value.bytes().all(|it| it.is_ascii_alphanumeric()) {
             -3.0
         } else if self.literal.quoted && has_unpaired_bracket(value) {
             -8.0
@@ -197,14 +202,14 @@ impl Candidate<'_> {
         // Dense code, such as a regular expression, gains a little with each character.
         let for_each_byte = if value.contains(['(', '[', '{']) { 1.0 } else { 0.5 };
         let for_length = (randomness::length(value) - 8.0).clamp(0.0, 100.0) * for_each_byte;
-        Some(for_name + for_tie + for_place + for_signs + for_length)
+        Some(for_name + for_proximity + for_position + for_punctuation + for_length)
     }
 
     /// Whether digits alone are a secret. A round number is a limit or a size.
     fn is_secret_number(&self) -> bool {
         let weakest = if self.literal.quoted { Role::Related } else { Role::Credential };
         self.name.role >= weakest
-            && self.tie >= Tie::Near
+            && self.proximity >= Proximity::Near
             && (self.is_data() || self.ends_command())
             && !self.value().contains("000")
     }
@@ -213,21 +218,22 @@ impl Candidate<'_> {
     fn is_chosen_password(&self) -> bool {
         let (value, role) = (self.value(), self.name.role);
         if meets_password_policy(value) {
-            return role > Role::Key && (self.tie > Tie::Below || role == Role::Password);
+            return role > Role::Key
+                && (self.proximity > Proximity::Below || role == Role::Password);
         }
-        let has_signs = value.contains(CODE_SIGNS);
+        let has_punctuation = value.contains(CODE_PUNCTUATION);
         let may_be_code = !self.literal.quoted && !self.is_environment_variable();
-        if (role, self.tie) == (Role::Credential, Tie::Assigned)
+        if (role, self.proximity) == (Role::Credential, Proximity::Assigned)
             && !may_be_code
             && has_number(value, 3)
         {
-            return !STAND_INS.has_part_of(value);
+            return !PLACEHOLDER_WORDS.has_part_of(value);
         }
         let fits = if self.is_password() {
-            !(may_be_code && (has_signs || value.starts_with(SYMBOLS)))
+            !(may_be_code && (has_punctuation || value.starts_with(SYMBOLS)))
         } else {
-            let is_one_word = !has_signs && !value.contains(['-', '%', '}']);
-            let is_close = role >= Role::Credential && self.tie >= Tie::Beside
+            let is_one_word = !has_punctuation && !value.contains(['-', '%', '}']);
+            let is_close = role >= Role::Credential && self.proximity >= Proximity::Beside
                 || role > Role::Key && self.is_later_argument();
             is_close && is_one_word && !(may_be_code && value.starts_with(SYMBOLS))
         };
@@ -239,13 +245,13 @@ impl Candidate<'_> {
     /// Whether words alone are a password, and not a label, a variable or a translation.
     fn is_plain_password(&self) -> bool {
         let value = self.value();
-        let may_be_short = self.tie == Tie::Assigned && !LABELS.has_part_of(value);
+        let may_be_short = self.proximity == Proximity::Assigned && !LABELS.has_part_of(value);
         if !self.is_password() || value.len() < MIN_BYTES && !may_be_short {
             return false;
         }
         let is_lower_case = value.bytes().all(|it| it.is_ascii_lowercase() || it == b'-');
-        let fits = match (self.literal.quoted, self.tie) {
-            (true, Tie::Assigned) => !self.may_be_translation(),
+        let fits = match (self.literal.quoted, self.proximity) {
+            (true, Proximity::Assigned) => !self.may_be_translation(),
             (true, _) => is_lower_case && !value.starts_with('-'),
             (false, _) => {
                 self.is_environment_variable() || self.by_colon && is_lower_case && self.is_data()
@@ -259,7 +265,7 @@ impl Candidate<'_> {
         let value = self.value();
         let (count, has_label) = (value.split(' ').count(), LABELS.has_part_of(value));
         let is_lower_case = value.bytes().all(|it| it.is_ascii_lowercase() || it == b' ');
-        let fits = if self.is_password() && self.tie == Tie::Assigned {
+        let fits = if self.is_password() && self.proximity == Proximity::Assigned {
             // A translation is a sentence or a label after a colon.
             let is_title = value.split(' ').all(|it| it.starts_with(char::is_uppercase));
             let is_set = !self.by_colon || self.name.is_setting();
@@ -271,7 +277,7 @@ impl Candidate<'_> {
             // Messages have short words such as "is" and "to".
             let has_long_words = count > 3 && value.split(' ').all(|it| it.len() > 3);
             self.name.role > Role::Key
-                && self.tie > Tie::Below
+                && self.proximity > Proximity::Below
                 && is_lower_case
                 && has_long_words
                 && !has_label
@@ -286,13 +292,13 @@ impl Candidate<'_> {
         let is_constant = value.contains('_') && !value.contains(char::is_lowercase);
         // `password123` is a password, while `password2` may be a variable.
         let has_number = has_number(value, if self.literal.quoted { 1 } else { 3 });
-        let echoes =
+        let repeats_name =
             |part: &str| words::parts(self.name.text).any(|it| it.eq_ignore_ascii_case(part));
         // A person may well choose `my-big-secret`, so only a word of its own name makes a password a label.
         let is_data = self.literal.quoted || self.is_environment_variable();
-        let has_label = if self.is_password() && self.tie == Tie::Assigned && is_data {
+        let has_label = if self.is_password() && self.proximity == Proximity::Assigned && is_data {
             words::parts(value)
-                .any(|it| it.len() > 2 && echoes(it) || it.eq_ignore_ascii_case("password"))
+                .any(|it| it.len() > 2 && repeats_name(it) || it.eq_ignore_ascii_case("password"))
         } else {
             LABELS.has_part_of(value)
         };
@@ -300,7 +306,7 @@ impl Candidate<'_> {
     }
 }
 
-/// Where the literal stands.
+/// The position of the literal.
 impl<'c> Candidate<'c> {
     fn value(&self) -> &'c str {
         &self.text[self.literal.range.clone()]
@@ -326,9 +332,9 @@ impl<'c> Candidate<'c> {
             words.bytes().all(|it| it.is_ascii_alphabetic() || it == b' ')
         };
         self.name.role == Role::Password
-            && match self.tie {
-                Tie::Assigned => true,
-                Tie::Beside => {
+            && match self.proximity {
+                Proximity::Assigned => true,
+                Proximity::Beside => {
                     self.name.is_setting()
                         || self.literal.quoted && self.between().is_some_and(is_spaced)
                 }
@@ -338,7 +344,7 @@ impl<'c> Candidate<'c> {
 
     /// Whether the literal is a later argument of the call that has the name, as in `login("me", "…")`.
     fn is_later_argument(&self) -> bool {
-        self.tie == Tie::Near
+        self.proximity == Proximity::Near
             && self.literal.quoted
             && self.between().is_some_and(|it| it.starts_with('(') && !it.contains(')'))
     }
@@ -350,28 +356,28 @@ impl<'c> Candidate<'c> {
         }
         let before = &self.text[..self.literal.range.start];
         let mut after = &self.text[self.literal.range.end..];
-        if self.tie == Tie::Beside {
+        if self.proximity == Proximity::Beside {
             // After an operator, a comma or a bracket at the end shows code. After a space it does not.
             after = after.trim_start_matches([',', ';', ')', ']']);
         }
         after = after.trim_start_matches([' ', '\t']);
         let ends_field =
             after.is_empty() || after.starts_with(['\r', '\n', '#', '\\', '"', '\'', '|', '}']);
-        match self.tie {
-            Tie::Assigned | Tie::Beside => {
+        match self.proximity {
+            Proximity::Assigned | Proximity::Beside => {
                 ends_field || before.ends_with('=') || self.name.text.starts_with('-')
             }
-            Tie::Near if self.by_colon => ends_field && self.name.covers_entries(self.text),
-            Tie::Near => {
+            Proximity::Near if self.by_colon => ends_field && self.name.covers_entries(self.text),
+            Proximity::Near => {
                 let starts_cell = before.ends_with([',', ';', '|']) || before.ends_with("| ");
                 let ends_cell = ends_field || after.starts_with([',', ';']);
                 starts_cell && ends_cell && self.name.heads_column(self.text)
             }
-            Tie::Below | Tie::Other => false,
+            Proximity::Below | Proximity::Other => false,
         }
     }
 
-    /// Whether this is written as `NAME=value`, where the value is not code.
+    /// Whether the literal is written as `NAME=value`, where the value is not code.
     fn is_environment_variable(&self) -> bool {
         self.name.is_setting()
             && self.between() == Some("=")
@@ -391,7 +397,7 @@ impl<'c> Candidate<'c> {
             && self.between().is_some_and(|it| !it.contains(['\n', '(', '=']))
     }
 
-    /// Whether this is like `"password": "Wachtwoord"` or `"title": "Password attuale"`.
+    /// Whether the text is like `"password": "Wachtwoord"` or `"title": "Password attuale"`.
     fn may_be_translation(&self) -> bool {
         let value = self.value();
         let is_word = value.len() < LONG_BYTES && value.chars().skip(1).all(char::is_lowercase);

@@ -1,6 +1,6 @@
-//! The kinds of secret that are found without being asked for.
+//! The kinds of secret that the built-in detectors find.
 
-/// A kind of secret. Its name stands in placeholders and in the repository file.
+/// A kind of secret. Its name is used in placeholders and in the repository file.
 #[derive(
     Debug,
     Clone,
@@ -31,7 +31,7 @@ pub enum Category {
 }
 
 impl Category {
-    /// Whether it is inferred from context or randomness, so that a repository may switch it off.
+    /// Whether the category is inferred from context or randomness, so that a repository may switch it off.
     pub fn is_guess(self) -> bool {
         matches!(
             self,
@@ -39,7 +39,7 @@ impl Category {
         )
     }
 
-    /// Words that follow "a".
+    /// The category's name in a finding, as words that follow "a".
     pub fn label(self) -> &'static str {
         match self {
             Self::GithubToken => "GitHub token",

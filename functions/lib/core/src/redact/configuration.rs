@@ -1,5 +1,5 @@
-//! Finds the passwords of a configuration file. It has no variables, so a value without quotes is
-//! judged as one in quotes is, and goes on to the end of its line.
+//! Finds the passwords in a configuration file. Such a file has no variables, so a value without quotes is
+//! treated like a quoted one, and runs to the end of its line.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Tells a token from its shape in the middle of encoded data, where it can appear by chance.
+//! Detects a token's shape in the middle of encoded data, where it can appear by chance.
 
 use super::{Mark, looks};
 
@@ -7,8 +7,8 @@ const MIN_AROUND: usize = 32;
 /// How far to look on either side.
 const REACH: usize = 80;
 
-/// Makes a mark uncertain if random base64 runs into it. It is still hidden.
-pub(super) fn unless_by_chance(mark: Mark, text: &str) -> Mark {
+/// Makes a mark uncertain if random base64 touches it. The text is still hidden.
+pub(super) fn uncertain_if_in_data(mark: Mark, text: &str) -> Mark {
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
     let (before, after) = (&text[..mark.range.start], &text[mark.range.end..]);
     let lead = before.bytes().rev().take(REACH).take_while(is_digit).count();

@@ -1,6 +1,6 @@
 //! Reads the entries of a list, a mapping or a section, and keeps where each value stands.
 //!
-//! A parser for each format would not do: the text may be a part of a file, a template, or code.
+//! A parser for each format would not work: the text may be a part of a file, a template, or code.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ const MAX_KEY_BYTES: usize = 256;
 pub(super) struct Entry<'t> {
     pub(super) key: Option<&'t str>,
     pub(super) value: Range<usize>,
-    /// Whether it belongs to a list or a mapping within the one that is read.
+    /// Whether the entry belongs to a list or a mapping inside the one that is read.
     pub(super) is_nested: bool,
 }
 
@@ -30,14 +30,14 @@ impl Line<'_> {
         self.start + self.text.len()
     }
 
-    /// Whether it is a comment or a template's directive, which may have any indentation.
+    /// Whether the line is a comment or a template's directive, which may have any indentation.
     pub(super) fn is_comment(&self) -> bool {
         self.text.starts_with(['#', ';'])
             || self.text.starts_with("{{")
             || self.text.starts_with("{%")
     }
 
-    /// The same line without `prefix` and the space after it, if it starts so.
+    /// The line without `prefix` and the space after it, if it starts with `prefix`.
     pub(super) fn after(&self, prefix: &str) -> Option<Self> {
         let text = self.text.strip_prefix(prefix)?.trim_start();
         let skipped = self.text.len() - text.len();
@@ -56,8 +56,8 @@ pub(super) fn lines(text: &str, mut at: usize) -> impl Iterator<Item = Line<'_>>
     lines.filter(|line| !line.text.is_empty())
 }
 
-/// Splits `key: value` or `key = value` into the key and the rest of the line. `operators` are the
-/// signs that may follow the key.
+/// Splits `key: value` or `key = value` into the key and the rest of the line. `operators` are the characters
+/// that may follow the key.
 pub(super) fn split<'t>(line: &Line<'t>, operators: &[char]) -> Option<(&'t str, Line<'t>)> {
     let start = &line.text[..line.text.floor_char_boundary(MAX_KEY_BYTES)];
     let length = match start.chars().next().filter(|it| QUOTES.contains(it)) {
@@ -70,11 +70,14 @@ pub(super) fn split<'t>(line: &Line<'t>, operators: &[char]) -> Option<(&'t str,
     Some((key.trim_matches(QUOTES), rest.after(operator)?))
 }
 
-/// The string that opens at `at`. One in double quotes may be of any length.
+/// The string that opens at `at`. A string in double quotes may have any length.
 fn string(text: &str, at: usize) -> Option<Literal> {
     text[at..].strip_prefix(QUOTES)?;
     literals::quoted(text, at).or_else(|| {
-        let inside = text[at..].strip_prefix('"').filter(|_| !text[..at].ends_with('\\'))?;
+        if text[..at].ends_with('\\') {
+            return None;
+        }
+        let inside = text[at..].strip_prefix('"')?;
         let mut ends = inside.match_indices(['"', '\n']);
         let (length, end) =
             ends.find(|(at, end)| *end == "\n" || !inside[..*at].ends_with('\\'))?;

@@ -14,7 +14,7 @@ const LEAD_BYTES: usize = 100;
 static RUN: LazyLock<Regex> =
     LazyLock::new(|| ascii_regex(r"(?:\\[nrt]|%[[:xdigit:]]{2})?[\w+/-]{16,}=*"));
 
-/// What comes just before a random string that is no secret, or starts it.
+/// Matches the text just before a random string that is no secret.
 static PUBLIC_LEAD: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         // A name that says so.
@@ -30,10 +30,10 @@ static PUBLIC_LEAD: LazyLock<Regex> = LazyLock::new(|| {
 const PUBLIC_STARTS: [&str; 10] =
     ["sha1-", "sha256-", "sha384-", "sha512-", "_Z", "__Z", "_RN", "iVBORw0KGgo", "R0lGOD", "/9j/"];
 
-/// How random and how long a string must be to be taken for a secret.
+/// How random and how long a string must be to count as a secret.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Entropy {
-    /// Bits for each character.
+    /// The least entropy, in bits for each character.
     pub threshold: f64,
     pub min_length: usize,
 }
@@ -55,7 +55,7 @@ impl Entropy {
 
     fn find_in_span(self, text: &str, span: Range<usize>) -> impl Iterator<Item = Mark> {
         RUN.find_iter(&text.as_bytes()[span.clone()]).filter_map(move |found| {
-            // An escape, or the slashes of a URL, only lead up to the string.
+            // An escape, or the slashes of a URL, are not part of the string.
             let lead = match found.as_bytes() {
                 [b'\\', ..] | [b'/', b'/', ..] => 2,
                 [b'%', ..] => 3,
@@ -86,5 +86,5 @@ fn is_public(text: &str, run: &Range<usize>) -> bool {
     let lead = &text.as_bytes()[run.start.saturating_sub(LEAD_BYTES)..run.start];
     PUBLIC_STARTS.iter().any(|start| text[run.start..].starts_with(start))
         // What stands before the `@` of a URL is no part of its path.
-|| PUBLIC_LEAD.is_match(lead) && !text[run.end..].starts_with(['@', ':'])
+        || PUBLIC_LEAD.is_match(lead) && !text[run.end..].starts_with(['@', ':'])
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 #[derive(Default)]
 pub(super) struct Decoded {
     pub(super) text: String,
-    /// Where each piece of `text` starts, and where it came from. Within a piece, both move in step.
+    /// For each piece, its offset in `text` and its offset in the original. Within a piece, bytes map one to one.
     pieces: Vec<(usize, usize)>,
 }
 

@@ -9,10 +9,10 @@ use super::words::WordList;
 /// How much of a literal is read to judge it. The limit keeps the time linear.
 const MAX_LITERAL_BYTES: usize = 256;
 
-/// Nothing shorter is taken for a secret.
+/// The length of the shortest secret.
 pub(super) const MIN_BYTES: usize = 6;
 
-/// Names of fields that are too short to be told from random letters.
+/// Names of fields that are too short to be distinguished from random letters.
 const SHORT_FIELDS: WordList = WordList::new("ssl tls uid url sig key pwd dbname");
 
 pub(super) const XML_QUOTE: &str = "&quot;";
@@ -24,7 +24,7 @@ pub(super) struct Literal {
     pub(super) range: Range<usize>,
     /// Where the text after the value starts, past its quotes or the punctuation that closes it.
     pub(super) end: usize,
-    /// Whether quotes or tags show that it is data. Anything else may as well be code.
+    /// Whether quotes or tags show that the value is data. Any other value may also be code.
     pub(super) quoted: bool,
 }
 
@@ -190,8 +190,8 @@ pub(super) fn bare(text: &str, at: usize) -> Option<Literal> {
     (!is_call_with_string(word)).then_some(literal)
 }
 
-/// Whether text without spaces is code such as `run(decode("…"))`. Only its string can be a secret, and
-/// the call has to stay in view.
+/// Whether text without spaces is code such as `run(decode("…"))`. Only its string can be a secret, and the
+/// call has to stay visible.
 fn is_call_with_string(word: &str) -> bool {
     let Some((function, arguments)) = word.split_once('(') else { return false };
     let is_name = |c: char| c.is_ascii_alphanumeric() || "_.:!$->".contains(c);

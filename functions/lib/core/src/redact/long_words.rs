@@ -19,7 +19,9 @@ pub(super) struct LongWords<'t> {
 impl<'t> LongWords<'t> {
     /// Finds the words of at least `length` bytes.
     pub(super) fn of(text: &'t str, length: usize) -> Self {
-        let (bytes, mut spans, mut start) = (text.as_bytes(), Vec::<Range<usize>>::new(), 0);
+        let bytes = text.as_bytes();
+        let mut spans = Vec::<Range<usize>>::new();
+        let mut start = 0;
         // Reading each window from its end lets one space rule out all of it.
         while let Some(window) = bytes.get(start..start + length) {
             if let Some(gap) = window.iter().rposition(|byte| !is_word_byte(*byte)) {

@@ -1,4 +1,4 @@
-//! Tells what a person typed from what a random generator made.
+//! Tests of what a value looks like: an example, a template, other data, words or random text.
 
 use std::sync::LazyLock;
 
@@ -8,8 +8,8 @@ use super::ascii_regex;
 use super::randomness::randomness;
 use super::words::WordList;
 
-/// Whether a value says of itself that it is no secret. The words are long enough that a real
-/// token does not hold one by chance.
+/// Whether a value contains a word such as `example`, which shows that it is no secret. The words are long
+/// enough that a real token does not contain one by chance.
 pub(super) fn like_an_example(value: &str) -> bool {
     const WORDS: &[&str] = &[
         "exampl",
@@ -133,7 +133,7 @@ pub(super) fn like_words(value: &str) -> bool {
     value.is_empty() || randomness(value) < 0.0
 }
 
-/// Whether a value is clearly a name, a path or code. A random one hardly ever passes for that.
+/// Whether a value is clearly a name, a path or code. A random value almost never looks like that.
 pub(super) fn is_readable(value: &str) -> bool {
     randomness(value) < -4.0
 }

@@ -62,7 +62,7 @@ impl Name<'_> {
         }
     }
 
-    /// Whether the values of the entries under it are secret too, as under `passwords:` or a comment.
+    /// Whether the values of the entries under the name are secret too, as under `passwords:` or a comment.
     pub(super) fn covers_entries(&self, text: &str) -> bool {
         let last = words::parts(self.text).last().unwrap_or_default();
         let before = window_before(text, self.range.start, MAX_NAME_BYTES);
@@ -73,7 +73,7 @@ impl Name<'_> {
             || is_comment && self.role == Role::Password
     }
 
-    /// Whether a separator or the end of the line follows it, as after the heading of a column.
+    /// Whether a separator or the end of the line follows the name, as after the heading of a column.
     pub(super) fn heads_column(&self, text: &str) -> bool {
         matches!(
             text.as_bytes()[self.range.end..],
@@ -83,7 +83,7 @@ impl Name<'_> {
         )
     }
 
-    /// Whether it means a password as the key of a setting or the heading of a column. There, a short
+    /// Whether the name means a password as the key of a setting or the heading of a column. There, a short
     /// word such as `pwd` does too.
     pub(super) fn means_password_as_key(&self) -> bool {
         let is_short =
@@ -91,7 +91,7 @@ impl Name<'_> {
         self.role == Role::Password || self.role == Role::Credential && is_short
     }
 
-    /// Whether it is written as an environment variable, a constant or a flag is.
+    /// Whether the name is written like an environment variable, a constant or a flag.
     pub(super) fn is_setting(&self) -> bool {
         self.text.starts_with('-')
             || self.text.bytes().all(|it| it.is_ascii() && !it.is_ascii_lowercase())
@@ -118,9 +118,12 @@ pub(super) fn find(text: &str) -> Vec<Name<'_>> {
             start += usize::from(start < keyword.start() && text[..start].ends_with('\\'));
             at = name_after(keyword.end());
             let (name, range) = (&text[start..at], start..at);
-            let role = roles::of(name, &text[..start])
-                .filter(|_| !is_in_encoded_data(text, start..at) && !is_image(text, start..at));
-            names.extend(role.map(|role| Name { text: name, range, role, touches_value: false }));
+            if let Some(role) = roles::of(name, &text[..start])
+                && !is_in_encoded_data(text, start..at)
+                && !is_image(text, start..at)
+            {
+                names.push(Name { text: name, range, role, touches_value: false });
+            }
         } else {
             let flag = flag(text, keyword.start() + 1..keyword.end());
             // A value that touches its flag is no name, but `-password` is one.
@@ -162,9 +165,10 @@ fn flag(text: &str, mut range: Range<usize>) -> Option<Name<'_>> {
     }
     let programs = if USER_FLAGS.contains(&flag) {
         // `--user-agent` is another flag.
-        let argument = Some(&text[range.end..])
-            .filter(|it| !it.starts_with('-'))?
-            .trim_start_matches([' ', '=', '"', '\'', '\\', ',']);
+        if text[range.end..].starts_with('-') {
+            return None;
+        }
+        let argument = text[range.end..].trim_start_matches([' ', '=', '"', '\'', '\\', ',']);
         let ends_user = |byte: u8| byte == b':' || byte.is_ascii_whitespace();
         let colon = argument.bytes().take(MAX_NAME_BYTES).position(ends_user)?;
         range.end = text.len() - argument[colon..].strip_prefix(':')?.len();

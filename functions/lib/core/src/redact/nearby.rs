@@ -1,22 +1,22 @@
 //! Finds the literals near a name that says they are secret.
 //!
-//! There is one rule for all languages. [`names`] finds the names. A [`Walk`] reads the text around
-//! each, and says how closely each literal is tied to the name. The looser the tie, the more a
-//! [`Candidate`] must look like a secret by itself.
+//! There is one rule for all languages. [`names`] finds the names. A [`Scanner`] reads the text around each,
+//! and gives each literal's [`Proximity`] to the name. The more distant a [`Candidate`] is, the more it must
+//! look like a secret by itself.
 
 use std::ops::Range;
 
-use super::candidate::{Candidate, Tie};
+use super::candidate::{Candidate, Proximity};
 use super::literals::{self, QUOTES};
 use super::names::{self, Name};
 use super::roles::Role;
+use super::scanner::{ENTRY_WORDS, Scanner};
 use super::syntax::Syntax;
-use super::walk::{ENTRY_WORDS, Walk};
 use super::{Mark, blocks, configuration, escaped, looks, overlaps, window_before};
 
 /// How far after a name, or after its last secret, a secret may start.
 const REACH_BYTES: usize = 400;
-/// The reach where the value must follow directly: after a mere key, and in minified code.
+/// The reach where the value must follow directly: after a name with [`Role::Key`], and in minified code.
 const SHORT_REACH_BYTES: usize = 24;
 /// How far before a name its secret may start.
 const BACKWARD_REACH_BYTES: usize = 120;
@@ -71,7 +71,7 @@ fn near_names(text: &str, names: &[Name<'_>]) -> Vec<Mark> {
         if overlaps(&hidden, &name.range) {
             continue;
         }
-        // A later name that says as much takes over, so that no text is read many times.
+        // The search stops at a later name that is at least as strong, so that no text is read many times.
         let later = &names[index + 1..];
         let next = later.iter().take(MAX_NAMES_PASSED).find(|next| next.role >= name.role);
         let limit = next.or(later.get(MAX_NAMES_PASSED)).map_or(text.len(), |it| it.range.start);
@@ -97,8 +97,10 @@ fn secrets_after(
 ) -> Vec<Range<usize>> {
     let is_short = is_minified || name.role == Role::Key;
     let reach = if is_short { SHORT_REACH_BYTES } else { REACH_BYTES };
-    let (mut walk, mut secrets, mut from) = (Walk::after(text, name), Vec::new(), name.range.end);
-    while let Some(candidate) = walk.next_candidate(limit.min(from + reach)) {
+    let mut scanner = Scanner::after(text, name);
+    let mut secrets = Vec::new();
+    let mut from = name.range.end;
+    while let Some(candidate) = scanner.next_candidate(limit.min(from + reach)) {
         if is_minified && !candidate.literal.quoted {
             continue;
         }
@@ -106,7 +108,7 @@ fn secrets_after(
             // A list or a table may hold many secrets, so the reach starts again at each.
             let range = literals::whole(text, literal.range);
             from = if literal.quoted { literal.end.max(range.end) } else { range.end };
-            walk.resume(from);
+            scanner.resume(from);
             secrets.push(range);
         }
     }
@@ -130,19 +132,21 @@ fn secret_before(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
         return None;
     }
 
-    let belongs_to_name = |Candidate { literal, tie, .. }: &Candidate<'_>| {
+    let belongs_to_name = |Candidate { literal, proximity, .. }: &Candidate<'_>| {
         let Some(between) = text.get(literal.end..name.range.start) else { return false };
         let in_same_entry = ENTRY_WORDS.has_part_of(between) && !between.contains(['<', '{', '-']);
         let is_commented = between.contains(" # ") || between.contains(" // ");
         let is_beside = literal.quoted && !between.contains('\n');
-        *tie == Tie::Assigned && in_same_entry || is_beside && (*tie >= Tie::Near || is_commented)
+        *proximity == Proximity::Assigned && in_same_entry
+            || is_beside && (*proximity >= Proximity::Near || is_commented)
     };
-    let mut walk = Walk::before(text, name, name.range.start - two_lines.len());
-    let last = std::iter::from_fn(|| walk.next_candidate(name.range.start))
+    let mut scanner = Scanner::before(text, name, name.range.start - two_lines.len());
+    let last = std::iter::from_fn(|| scanner.next_candidate(name.range.start))
         .filter(|it| it.literal.range.len() >= literals::MIN_BYTES && belongs_to_name(it))
         .last()?;
-    let tie = if last.tie == Tie::Assigned { Tie::Beside } else { Tie::Near };
-    Some(Candidate { tie, ..last }.into_secret()?.range)
+    let proximity =
+        if last.proximity == Proximity::Assigned { Proximity::Beside } else { Proximity::Near };
+    Some(Candidate { proximity, ..last }.into_secret()?.range)
 }
 
 /// The word without quotes that a line echoes into a pipe, unless it stands for another value.
@@ -157,8 +161,8 @@ fn piped_word(line: &str) -> Option<Range<usize>> {
     (is_literal && echo.contains("echo")).then_some(echo.len() + 1..command.len())
 }
 
-/// Whether the text around `at` is code with its spaces taken out. There, short names and signs look
-/// random, and unrelated code is near.
+/// Whether the text around `at` is minified code. There, short names and punctuation look random, and unrelated
+/// code is near.
 fn is_minified(text: &str, at: usize) -> bool {
     const SAMPLE_BYTES: usize = 200;
     let around = at.saturating_sub(SAMPLE_BYTES)..text.len().min(at + SAMPLE_BYTES);

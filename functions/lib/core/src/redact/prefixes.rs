@@ -1,17 +1,16 @@
 //! Finds the tokens of services that give them a fixed prefix.
 //!
-//! They are a table and not a regular expression, which would be slow to compile at each start.
+//! The formats are a table and not a regular expression, which would be slow to compile at each start.
 
 use super::randomness::randomness;
 use super::{Category, Mark, looks};
 
 /// How many bits of [`randomness`] a token has at least. Names that share a prefix have fewer.
 const MIN_RANDOMNESS: f64 = 12.0;
-/// How many bytes of a token are weighed.
+/// How many bytes of a token are tested for randomness.
 const SAMPLE_BYTES: usize = 64;
 
-/// A service's prefixes, the least length of what follows, and the signs that it may hold besides
-/// letters and digits.
+/// A service's prefixes, the minimum length of what follows, and the punctuation that it may have.
 struct Format(&'static [&'static str], usize, &'static str);
 
 const FORMATS: &[Format] = &[
@@ -105,11 +104,13 @@ pub(super) fn find(text: &str) -> Vec<Mark> {
             && marks.last().is_none_or(|it| it.range.end <= at)
         {
             let find = |formats: &[Format]| formats.iter().find_map(|it| it.token(&text[at..]));
-            let certain = find(FORMATS).map(|token| (token, !looks::like_a_sequence(token)));
-            if let Some((token, certain)) =
-                certain.or_else(|| Some((find(UNCERTAIN_FORMATS)?, false)))
-            {
-                marks.push(Mark::new(at..at + token.len(), Category::ServiceToken, certain));
+            let mark = |token: &str, certain| {
+                Mark::new(at..at + token.len(), Category::ServiceToken, certain)
+            };
+            if let Some(token) = find(FORMATS) {
+                marks.push(mark(token, !looks::like_a_sequence(token)));
+            } else if let Some(token) = find(UNCERTAIN_FORMATS) {
+                marks.push(mark(token, false));
             }
         }
     }
@@ -127,12 +128,14 @@ fn starts_word(before: &str) -> bool {
 impl Format {
     /// The token of this format that `text` starts with.
     fn token<'t>(&self, text: &'t str) -> Option<&'t str> {
-        let Self(prefixes, least, signs) = *self;
+        let Self(prefixes, min_length, punctuation) = *self;
         let prefix = prefixes.iter().find(|it| text.starts_with(**it))?;
         let body = &text[prefix.len()..];
-        let fits = |byte: &u8| byte.is_ascii_alphanumeric() || signs.as_bytes().contains(byte);
-        let sample = &body[..body.bytes().take(least.max(SAMPLE_BYTES)).take_while(fits).count()];
-        let is_token = sample.len() >= least
+        let fits =
+            |byte: &u8| byte.is_ascii_alphanumeric() || punctuation.as_bytes().contains(byte);
+        let sample =
+            &body[..body.bytes().take(min_length.max(SAMPLE_BYTES)).take_while(fits).count()];
+        let is_token = sample.len() >= min_length
             && randomness(sample) > MIN_RANDOMNESS
             && !looks::like_an_example(sample);
         is_token.then(|| {

@@ -1,4 +1,4 @@
-//! Weighs whether a value was made by a random generator or written by a person.
+//! Estimates whether a value was made by a random generator or written by a person.
 //!
 //! Each explanation has a cost: the bits that it needs to spell out the value. A generator needs the
 //! same number for each character. Readable text needs few for usual sequences and many for rare ones.
@@ -14,7 +14,8 @@ use super::words;
 const MODEL: &[u8] = include_bytes!("text_model.txt");
 /// The edge of a word, and `a` to `z`.
 const LETTERS: usize = 27;
-/// The edge of a value; a word in lower case, with a capital, or in upper case; a number; each sign.
+/// The kinds of token: the edge of a value; a word in lower case, with a capital, or in upper case; a number;
+/// each punctuation mark.
 const KINDS: &[u8] = b"eaAU0!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~";
 const CONTEXT_BYTES: usize = 3;
 const LETTER_ROW_BYTES: usize = CONTEXT_BYTES + LETTERS + 1;
@@ -22,9 +23,9 @@ const KIND_ROW_BYTES: usize = CONTEXT_BYTES + KINDS.len() + 1;
 const _: () =
     assert!(MODEL.len() == LETTERS * LETTERS * LETTER_ROW_BYTES + KINDS.len() * KIND_ROW_BYTES);
 
-/// How much of a value is weighed.
+/// How much of a value is read.
 const SAMPLE_BYTES: usize = 256;
-/// What a generator needs to choose its alphabet and the length.
+/// The bits that a generator needs to choose its alphabet and the length.
 const GENERATOR_BITS: f64 = 8.0;
 
 /// By how many bits a generator explains `value` better than readable text does. Each bit doubles the
@@ -60,7 +61,9 @@ fn cost_as_random(value: &str) -> f64 {
 }
 
 fn cost_as_text(value: &str) -> f64 {
-    let (mut bits, mut previous, mut rest) = (0.0, b'e', value);
+    let mut bits = 0.0;
+    let mut previous = b'e';
+    let mut rest = value;
     while let Some(first) = rest.bytes().next() {
         let (kind, length) = if first.is_ascii_alphanumeric() {
             let part = words::parts(rest).next().unwrap_or(rest);
@@ -91,7 +94,8 @@ fn cost_of_part(part: &str) -> f64 {
         // Each digit is one of ten, and may be the last.
         return length(part) * (LOG2_10 + 1.0);
     }
-    let (mut bits, mut pair) = (0.0, (0, 0));
+    let mut bits = 0.0;
+    let mut pair = (0, 0);
     for next in part.bytes().map(|letter| usize::from(letter & 31)).chain([0]) {
         bits += cost_at((pair.0 * LETTERS + pair.1) * LETTER_ROW_BYTES + CONTEXT_BYTES + next);
         pair = (pair.1, next);

@@ -51,13 +51,13 @@ const TOPICS: WordList = WordList::new(
 /// What a name says of its value, from the least to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// It is more often the key of a map, so only a long random value is a secret.
+    /// The name is more often the key of a map, so only a long random value is a secret.
     Key,
     /// The name is about secrets, and its value may be anything.
     Related,
-    /// A service issued it, so it is not made of plain words.
+    /// A service issued the value, so it is not made of plain words.
     Credential,
-    /// A person may have chosen it.
+    /// A person may have chosen the value.
     Password,
 }
 
@@ -93,7 +93,7 @@ pub(super) fn of(name: &str, before: &str) -> Option<Role> {
     roles.max()
 }
 
-/// What one word of `name` says, in lower case, given the word before it.
+/// The role that one lower-case word of `name` gives it, given the word before.
 fn role_of_word(word: &str, previous: &str, name: &str) -> Option<Role> {
     let is_variable = !name.contains(char::is_lowercase);
     let singular = word.strip_suffix('s').filter(|it| !it.ends_with('s')).unwrap_or(word);

@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 
 use super::{Category, Mark, ascii_regex, looks};
 
-/// Each pattern has one group, around the secret. The first that matches at a place wins.
+/// The known shapes. Each pattern has one group, around the secret. The first that matches at a place wins.
 const SHAPES: &[(Category, &str)] = &[
     // An installation token may be `ghs_<app>_<JWT>`, some 500 characters long.
     (Category::GithubToken, r"(gh[pour]_[[:alnum:]]{30,}|ghs_[\w.-]{29,}[\w-]|github_pat_\w{30,})"),

@@ -1,4 +1,4 @@
-//! Tells from a file's name how its values are written.
+//! Detects from a file's name how its values are written.
 
 use super::roles::Role;
 use super::value_files;
@@ -43,7 +43,7 @@ impl Syntax {
         let is_translation = path.folder().split('/').chain([stem]).any(|it| TRANSLATIONS.has(it));
         // Java keeps its translations in files such as `messages_nl.properties`.
         let is_translation = is_translation || stem.eq_ignore_ascii_case("messages");
-        if let Some(role) = value_files::role_of(path).filter(|_| !is_translation) {
+        if !is_translation && let Some(role) = value_files::role_of(path) {
             Self::Values(role)
         } else if TABLES.has(extension) && Format::of(path) != Format::Code {
             Self::Table

@@ -31,7 +31,7 @@ fn lines(redactor: &Redactor, text: &str) -> Redacted {
     redactor.lines(&text.split('\n').collect::<Vec<_>>())
 }
 
-/// Checks that exactly the secret goes from where `§` stands in `line`, and gives its certainty.
+/// Checks that exactly the secret is hidden when it replaces `§` in `line`. Returns whether the hit is certain.
 #[track_caller]
 fn hides(line: &str, secret: &str, category: &str) -> bool {
     let Redacted { lines, hits } = lines(&Redactor::default(), &line.replace('§', secret));
@@ -41,7 +41,7 @@ fn hides(line: &str, secret: &str, category: &str) -> bool {
 }
 
 #[test]
-fn known_shapes_are_certain_wherever_they_stand() {
+fn known_shapes_are_certain_in_any_context() {
     let jwt = [token("eyJ", 33), token("eyJ", 380), token("-_", 84)].join(".");
     let tokens = [
         (token("ghp_", 36), "github-token"),
@@ -80,7 +80,7 @@ fn a_token_that_is_made_up_or_public_is_hidden_but_not_certain() {
 }
 
 #[test]
-fn only_the_password_goes_from_a_url() {
+fn only_the_password_of_a_url_is_hidden() {
     let generated = token("", 24);
     assert!(hides("postgres://app:§@db.corp.net:5432/app", &generated, "database-url"));
     assert!(!hides("postgres://app:§@localhost/app", &generated, "database-url"));
@@ -204,7 +204,7 @@ fn a_secret_is_hidden_to_its_end_however_long_it_is() {
 }
 
 #[test]
-fn the_value_of_another_name_is_left_alone() {
+fn the_value_of_another_name_is_not_hidden() {
     let id = random(1, 32, "0123456789abcdef");
     for text in [
         format!("- name: DB_PASSWORD\n  valueFrom: vault\n- name: BUILD\n  value: {id}"),
@@ -217,7 +217,7 @@ fn the_value_of_another_name_is_left_alone() {
 }
 
 #[test]
-fn ordinary_code_comes_through_unharmed() {
+fn ordinary_code_is_unchanged() {
     let code = include_str!("ordinary.txt")
         .replace("§hex", &random(1, 64, "0123456789abcdef"))
         .replace("§base64", &token("+/", 62));
@@ -231,16 +231,18 @@ fn ordinary_code_comes_through_unharmed() {
 }
 
 #[test]
-fn a_private_key_loses_its_body_however_it_is_written() {
+fn the_body_of_a_private_key_is_hidden_however_it_is_written() {
     let hidden = placeholder("private-key");
     for what in ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
         let key = armored(what, 1);
         let expected = [&key[0], &hidden, &hidden, &hidden, &hidden, &key[5]].map(String::as_str);
-        for glue in ["\n", "\r\n", "\n    ", "\n# ", r"\n", r"\r\n", r"\\n", " ", "\\n\" +\n  \""] {
-            let text = format!("key = \"{}\"", key.join(glue));
+        for separator in
+            ["\n", "\r\n", "\n    ", "\n# ", r"\n", r"\r\n", r"\\n", " ", "\\n\" +\n  \""]
+        {
+            let text = format!("key = \"{}\"", key.join(separator));
             assert_eq!(
                 Redactor::default().text(&text),
-                format!("key = \"{}\"", expected.join(glue))
+                format!("key = \"{}\"", expected.join(separator))
             );
             let hits = lines(&Redactor::default(), &text).hits;
             assert!(matches!(hits[..], [Hit { certain: true, .. }]), "{text}: {hits:?}");
@@ -325,9 +327,9 @@ proptest! {
     fn redaction_keeps_lines_and_is_idempotent(picks in prop::collection::vec(any::<prop::sample::Index>(), 0..30)) {
         let mut pieces = armored("PRIVATE KEY", 1);
         pieces.extend([token("ghp_", 36), token("sk-", 48), token("", 40), placeholder("acme")]);
-        let glue = "\n|\r\n| |\"|'|\\n|\\|é|…|PASSWORD=|token: |Bearer |://u:|@h.io|hunter22|ACME|<|>|_";
-let glue = format!("{glue}|password|value|,|(|)|=|curl -u a:|Summer2024!|</a>|密码|&quot;|@tcp(");
-        pieces.extend(glue.split('|').map(String::from));
+        let separator = "\n|\r\n| |\"|'|\\n|\\|é|…|PASSWORD=|token: |Bearer |://u:|@h.io|hunter22|ACME|<|>|_";
+        let separator = format!("{separator}|password|value|,|(|)|=|curl -u a:|Summer2024!|</a>|密码|&quot;|@tcp(");
+        pieces.extend(separator.split('|').map(String::from));
         let text: String = picks.iter().map(|pick| pick.get(&pieces).as_str()).collect();
         let redactor = with_pattern("ACME.{0,3}|RED");
         let once = redactor.text(&text);
@@ -338,7 +340,7 @@ let glue = format!("{glue}|password|value|,|(|)|=|curl -u a:|Summer2024!|</a>|�
 }
 
 #[test]
-fn a_call_near_a_secret_stays_in_view() {
+fn a_call_near_a_secret_stays_visible() {
     for (lead, call) in
         [("login(a)\n", "send(\""), ("# password\n", "exec(b64decode(\""), ("token = ", "f(\"")]
     {

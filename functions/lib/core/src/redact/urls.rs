@@ -28,7 +28,7 @@ static ORACLE_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
 const MAX_USERINFO_BYTES: usize = 200;
 
 /// The words of which documentation builds a password, such as `my_db_password`.
-const STAND_INS: WordList = WordList::new(
+const PLACEHOLDER_WORDS: WordList = WordList::new(
     "pass passwd password pwd pw secret token key access api auth oauth basic x my db user app \
      test some",
 );
@@ -36,7 +36,8 @@ const STAND_INS: WordList = WordList::new(
 pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
     let urls = USERINFO.captures_iter(text.as_bytes()).filter_map(|groups| {
         let range = groups.get(2)?.range();
-        let (user, host) = (&text[groups.get(1)?.range()], &text[groups.get(3)?.range()]);
+        let user = &text[groups.get(1)?.range()];
+        let host = &text[groups.get(3)?.range()];
         let password = &text[range.clone()];
         let is_valid = !password.contains(['/', '<', '>']);
         if !is_valid
@@ -74,10 +75,10 @@ fn is_password(value: &str) -> bool {
     let is_port = (2..=5).contains(&(value.len() - after_digits.len()))
         && after_digits.starts_with(['?', '#', ',', '/'])
         && (after_digits.len() < 6 || looks::like_words(after_digits));
-    let is_stand_in = words::parts(value).all(|part| STAND_INS.has(part));
+    let is_placeholder = words::parts(value).all(|part| PLACEHOLDER_WORDS.has(part));
     value.len() > 3
         && !is_port
-        && !is_stand_in
+        && !is_placeholder
         && !looks::like_an_example(value)
         && !looks::like_a_template(value)
 }

@@ -10,7 +10,10 @@ pub(super) struct WordList {
 
 impl WordList {
     pub(super) const fn new(words: &'static str) -> Self {
-        let (bytes, mut filter, mut start, mut end) = (words.as_bytes(), 0, 0, 0);
+        let bytes = words.as_bytes();
+        let mut filter = 0;
+        let mut start = 0;
+        let mut end = 0;
         while end < bytes.len() {
             end += 1;
             if end == bytes.len() || bytes[end] == b' ' {

@@ -1,4 +1,4 @@
-//! What each language's definitions come to.
+//! The outline of a sample file in each language.
 
 use super::*;
 use crate::{mentions, syntax_errors};
@@ -15,7 +15,7 @@ fn check(path: &str, text: &str, expected: &str) {
     let with_crlf = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     assert_eq!(Outline::of(path, &with_crlf).definitions.len(), definitions.len());
 
-    // A search has to turn a definition up before anything parses its file.
+    // A search has to find a definition before anything parses its file.
     for Definition { name, signature, .. } in definitions.iter().filter(|it| it.kind != Kind::Scope)
     {
         let line = text.lines().nth(*signature.start() as usize - 1).unwrap();
@@ -257,7 +257,7 @@ fn another_language_is_read_by_its_keywords() {
 }
 
 #[test]
-fn comments_and_strings_are_prose_and_what_they_interpolate_is_not() {
+fn comments_and_strings_are_prose_except_for_interpolations() {
     let text = "pay(`note ${fee}`); // aside\n";
     let outline = Outline::of("a.js", text);
     let is_prose = |word| outline.is_prose(text.find(word).unwrap());
@@ -269,8 +269,8 @@ fn python_that_is_badly_indented_is_an_error() {
     for text in ["if a:\nb()\n", "def f():\n    a()\n      b()\n", "def f():\n    a()\n  b()\n"] {
         assert_ne!(syntax_errors(Language::Python, text).unwrap(), [], "{text}");
     }
-    let sound = "if a: b(); c()\ndef f():\n    a()\n# Aside.\n    b()\n";
-    assert_eq!(syntax_errors(Language::Python, sound), Some(Vec::new()));
+    let valid = "if a: b(); c()\ndef f():\n    a()\n# Aside.\n    b()\n";
+    assert_eq!(syntax_errors(Language::Python, valid), Some(Vec::new()));
 }
 
 #[test]
@@ -280,8 +280,8 @@ fn deep_nesting_overflows_no_stack() {
 }
 
 #[test]
-fn a_clause_out_of_line_a_bare_try_and_a_stray_end_are_errors() {
-    for (language, wrong, sound) in [
+fn errors_that_the_grammar_accepts_are_still_reported() {
+    for (language, invalid, valid) in [
         (
             Language::Python,
             "if a:\n    b()\n  else:\n    c()\n",
@@ -290,7 +290,7 @@ fn a_clause_out_of_line_a_bare_try_and_a_stray_end_are_errors() {
         (Language::Python, "try:\n    b()\n", "try:\n    b()\nfinally:\n    c()\n"),
         (Language::Ruby, "def a\n  b\nend\nend\n", "def a\n  b\n    .end\nend\n"),
     ] {
-        assert_ne!(syntax_errors(language, wrong).unwrap(), [], "{wrong}");
-        assert_eq!(syntax_errors(language, sound).unwrap(), [], "{sound}");
+        assert_ne!(syntax_errors(language, invalid).unwrap(), [], "{invalid}");
+        assert_eq!(syntax_errors(language, valid).unwrap(), [], "{valid}");
     }
 }

@@ -64,7 +64,9 @@ fn json_string(text: &str) -> String {
 /// Tries `rounds` secrets of each kind in each form. Gives how many were tried, and the redacted
 /// text of each that leaked, by form.
 fn leaks(forms: &str, rounds: u32) -> (usize, Vec<Vec<String>>) {
-    let (redactor, mut tried, mut leaks) = (Redactor::default(), 0, Vec::new());
+    let redactor = Redactor::default();
+    let mut tried = 0;
+    let mut leaks = Vec::new();
     for (number, form) in (0..).zip(forms.lines()) {
         let form = form.replace('⏎', "\n");
         let (before, after) = form.split_once('§').expect("a form has a place for the secret");

@@ -1,4 +1,4 @@
-//! Tells whether two versions of a file differ only in what documents them.
+//! Checks whether two versions of a file differ only in their documentation.
 
 use nitless_core::language::Language;
 use tree_sitter::{Node, Tree};
@@ -6,21 +6,23 @@ use tree_sitter::{Node, Tree};
 use crate::grammar::{Grammar, Role};
 use crate::tree::parse;
 
-/// Whether two texts are the same but for comments, docstrings and layout that means nothing. None if
-/// either is too large or too tangled to parse.
+/// Whether two texts are the same except for comments, docstrings and layout that has no meaning. `None` if
+/// either is too large or too complex to parse.
 pub fn is_same_code(language: Language, before: &str, after: &str) -> Option<bool> {
     let grammar = Grammar::of(language);
-    let (old, new) = (parse(grammar, before)?, parse(grammar, after)?);
+    let old = parse(grammar, before)?;
+    let new = parse(grammar, after)?;
     Some(code(language, &old, before) == code(language, &new, after))
 }
 
 /// The depth and the kind of each node that is no documentation, with the text of those that are tokens.
 fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, Option<&'t str>)> {
-    let (mut code, mut waiting) = (Vec::new(), vec![(0, tree.root_node())]);
-    while let Some((depth, node)) = waiting.pop() {
+    let mut code = Vec::new();
+    let mut stack = vec![(0, tree.root_node())];
+    while let Some((depth, node)) = stack.pop() {
         let is_token =
             node.child_count() == 0 || Grammar::of(language).role(node) == Some(Role::Prose);
-        let own = text.get(node.byte_range()).filter(|_| is_token && depth > 0);
+        let own = if is_token && depth > 0 { text.get(node.byte_range()) } else { None };
         code.push((depth, node.kind_id(), own));
         if !is_token {
             let mut cursor = node.walk();
@@ -41,13 +43,13 @@ fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, 
             {
                 parts.remove(0);
             }
-            waiting.extend(parts.into_iter().rev());
+            stack.extend(parts.into_iter().rev());
         }
     }
     code
 }
 
-/// Whether the first statement of some Python is a docstring. A formatted string is none: it runs code.
+/// Whether the first statement of a Python body is a docstring. A formatted string is not, because it runs code.
 fn is_docstring(first: Node<'_>, body: Node<'_>, text: &str) -> bool {
     let is_body = body.kind() == "module"
         || body.kind() == "block"
@@ -74,7 +76,7 @@ mod tests {
     }
 
     #[test]
-    fn comments_may_change_and_nothing_else() {
+    fn code_is_the_same_if_only_comments_change() {
         check(
             "a.rs",
             "// Old.\nfn a() -> &str { \"x y\" }\n",

@@ -29,7 +29,7 @@ pub struct ExtraPattern {
 /// Why a pattern is not used. Each message follows the pattern's name in a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum PatternError {
-    /// Nobody can tell what it was meant to hide.
+    /// The pattern does not compile, so nobody knows what it was meant to hide.
     #[error("is not a usable regular expression ({0})")]
     Invalid(String),
     #[error("is empty")]
@@ -48,13 +48,14 @@ impl ExtraPattern {
         }
         let regex = RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build();
         let regex = regex.map_err(|error| {
-            // The lines before the last draw the pattern, which may spell out a secret.
+            // The lines before the last quote the pattern, which may contain a secret.
             let message = error.to_string();
             let cause = message.lines().last().unwrap_or_default();
             PatternError::Invalid(cause.trim_start_matches("error: ").trim_end_matches('.').into())
         })?;
-        let tidy = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
-        let id: String = id.chars().take(MAX_ID_CHARS).map(tidy).collect();
+        let sanitise =
+            |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
+        let id: String = id.chars().take(MAX_ID_CHARS).map(sanitise).collect();
         let pattern = Self { placeholder: placeholder(&id), id, regex };
         if pattern.find(ORDINARY_CODE).is_empty() {
             Ok(pattern)
@@ -63,7 +64,8 @@ impl ExtraPattern {
         }
     }
 
-    /// Writes `replacement` in place of a match, if it can be told from code and keeps to its line.
+    /// Uses `replacement` as the placeholder, if it is one line and does not look like code. Returns whether it
+    /// is used.
     pub fn replace_with(&mut self, replacement: &str) -> bool {
         let fits = (3..=100).contains(&replacement.trim().len())
             && !replacement.contains(char::is_control)

@@ -18,8 +18,9 @@ pub(crate) fn outline(text: &str) -> Outline {
             let lines = &mut definitions[*index].lines;
             *lines = *lines.start()..=number;
         }
-        let defined = mentions(line).find(|it| it.has_definer() && !is_comment(line) && !continues);
-        is_sql = defined.map_or(is_sql, |it| it.is_created());
+        let defined = mentions(line)
+            .find(|it| it.follows_definition_keyword() && !is_comment(line) && !continues);
+        is_sql = defined.map_or(is_sql, |it| it.is_sql_definition());
         is_quoted ^= is_sql && line.matches("$$").count() % 2 == 1;
         let Some(defined) = defined else { continue };
         let is_type = defined.is_capitalised() && !defined.is_call();

@@ -1,17 +1,17 @@
-//! Reads the text near a name, and keeps track of how the next literal is tied to that name.
+//! Reads the text near a name, and tracks the proximity of the next literal to that name.
 //!
-//! A tie starts close. An operator makes it closer, an unknown word or the end of the statement makes
-//! it looser, and another name takes the literal for itself. A word such as `value` or `default`
-//! makes the tie close again.
+//! The proximity starts close. An operator makes it closer, an unknown word or the end of the statement makes
+//! it more distant, and another name takes the literal for itself. A word such as `value` or `default` makes it
+//! close again.
 
-use super::candidate::{Candidate, Tie};
+use super::candidate::{Candidate, Proximity};
 use super::literals::{self, Literal, QUOTES};
 use super::names::{Name, name_length};
 use super::words::{self, WordList};
 
 /// How many line breaks may lie between a name and its secret, or between two of its secrets.
 const MAX_LINES: usize = 5;
-/// How many words and literals may lie there.
+/// How many words and literals may lie between a name and its secret, or between two of its secrets.
 const MAX_WORDS: usize = 24;
 /// For how many lines a name such as `passwords` covers the entries under it.
 const MAX_COVERED_LINES: usize = 2;
@@ -28,7 +28,7 @@ const LINK_WORDS: WordList = WordList::new(
 /// What may stand before the quote that opens a string.
 const STRING_PREFIXES: WordList = WordList::new("b r u f n l e br rb u8 @ $ r#");
 
-/// How far a walk has moved on from its name.
+/// How far a scanner has moved from its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     /// The name is still being declared, so a word before `=` is its type.
@@ -39,11 +39,11 @@ enum Stage {
     NextEntry,
 }
 
-pub(super) struct Walk<'w> {
+pub(super) struct Scanner<'w> {
     text: &'w str,
     name: &'w Name<'w>,
     at: usize,
-    tie: Tie,
+    proximity: Proximity,
     stage: Stage,
     /// The last punctuation other than a quote, if no word or literal has come since.
     sign: Option<char>,
@@ -53,14 +53,14 @@ pub(super) struct Walk<'w> {
     words: usize,
 }
 
-impl<'w> Walk<'w> {
+impl<'w> Scanner<'w> {
     /// Starts at the end of the name.
     pub(super) fn after(text: &'w str, name: &'w Name<'w>) -> Self {
         Self {
             text,
             name,
             at: name.range.end,
-            tie: if name.touches_value { Tie::Assigned } else { Tie::Beside },
+            proximity: if name.touches_value { Proximity::Assigned } else { Proximity::Beside },
             stage: Stage::Declaration,
             sign: None,
             may_be_bare: name.touches_value,
@@ -69,27 +69,28 @@ impl<'w> Walk<'w> {
         }
     }
 
-    /// Starts at `at`, before the name. There, only a word such as `value` ties a literal closely.
+    /// Starts at `at`, before the name. There, only a word such as `value` makes a literal close.
     pub(super) fn before(text: &'w str, name: &'w Name<'w>, at: usize) -> Self {
-        Self { at, tie: Tie::Near, stage: Stage::Entry, ..Self::after(text, name) }
+        Self { at, proximity: Proximity::Near, stage: Stage::Entry, ..Self::after(text, name) }
     }
 
-    /// Goes on at the end of a secret, and counts lines and words from there.
+    /// Continues at the end of a secret, and counts lines and words from there.
     pub(super) fn resume(&mut self, at: usize) {
         (self.lines, self.words) = (0, 0);
-        self.pass_value(at);
+        self.consume_value(at);
     }
 
     /// The next literal that starts at or before `limit`. Text without quotes is given as a literal
     /// first, and is then read as code.
     pub(super) fn next_candidate(&mut self, limit: usize) -> Option<Candidate<'w>> {
         while self.at <= limit && self.is_in_reach() {
-            let Self { text, name, at, tie, .. } = *self;
+            let Self { text, name, at, proximity, .. } = *self;
             let by_colon = self.sign == Some(':');
-            let candidate = |literal, tie| Some(Candidate { text, name, literal, tie, by_colon });
+            let candidate =
+                |literal, proximity| Some(Candidate { text, name, literal, proximity, by_colon });
             let next = text[at..].chars().next()?;
             if let Some(length) = literals::line_break(&text[at..]) {
-                self.pass_line_break(length);
+                self.consume_line_break(length);
             } else if next.is_whitespace() {
                 self.at += next.len_utf8();
                 self.may_be_bare = true;
@@ -97,23 +98,23 @@ impl<'w> Walk<'w> {
                 // The element that has the name may have other attributes before its content.
                 let is_own =
                     text.get(name.range.end..at).is_some_and(|it| !it.contains(['<', '\n']));
-                self.pass_value(content.end);
-                return candidate(content, if is_own { Tie::Assigned } else { tie });
+                self.consume_value(content.end);
+                return candidate(content, if is_own { Proximity::Assigned } else { proximity });
             } else if let Some(string) = self.string() {
-                self.pass_string(&string);
+                self.consume_string(&string);
                 let is_key = [":", " =>"].iter().any(|it| text[string.end..].starts_with(it));
-                if !is_key || tie == Tie::Assigned {
-                    return candidate(string, tie);
+                if !is_key || proximity == Proximity::Assigned {
+                    return candidate(string, proximity);
                 }
             } else if std::mem::take(&mut self.may_be_bare) && !self.is_at_other_name() {
                 if let Some(word) = literals::bare(text, at + usize::from(QUOTES.contains(&next))) {
-                    return candidate(word, tie);
+                    return candidate(word, proximity);
                 }
             } else if next.is_ascii_alphanumeric() || next == '_' {
                 let end = at + name_length(text[at..].bytes());
-                self.pass_word(&text[at..end], end);
+                self.consume_word(&text[at..end], end);
             } else {
-                self.pass_sign(next);
+                self.consume_sign(next);
             }
         }
         None
@@ -147,22 +148,22 @@ impl<'w> Walk<'w> {
     /// Whether what starts here belongs to another name, or is one, as `user=` and `admin,` are.
     fn is_at_other_name(&self) -> bool {
         let rest = self.text[self.at..].trim_start_matches("--");
-        self.tie == Tie::Other
-            || self.tie < Tie::Assigned
+        self.proximity == Proximity::Other
+            || self.proximity < Proximity::Assigned
                 && literals::starts_with_name(rest, &['=', ':', ',', ';', '|'])
     }
 
-    fn pass_line_break(&mut self, length: usize) {
+    fn consume_line_break(&mut self, length: usize) {
         let follows_flag = self.words == 0 && self.name.text.starts_with('-');
-        let goes_on = follows_flag || self.sign.is_some_and(|it| "=:(|>[,+\\".contains(it));
-        self.tie = match (self.tie, self.sign) {
-            _ if self.is_before_name() => Tie::Near,
-            (tie, _) if !goes_on => tie.min(Tie::Below),
+        let continues = follows_flag || self.sign.is_some_and(|it| "=:(|>[,+\\".contains(it));
+        self.proximity = match (self.proximity, self.sign) {
+            _ if self.is_before_name() => Proximity::Near,
+            (proximity, _) if !continues => proximity.min(Proximity::Below),
             // The next line is the value of a block or of a bracket.
-            (Tie::Assigned, Some('|' | '(')) => Tie::Assigned,
-            (Tie::Assigned, _) => Tie::Beside,
-            (Tie::Other, _) | (Tie::Near, Some(':')) => Tie::Below,
-            (tie, _) => tie,
+            (Proximity::Assigned, Some('|' | '(')) => Proximity::Assigned,
+            (Proximity::Assigned, _) => Proximity::Beside,
+            (Proximity::Other, _) | (Proximity::Near, Some(':')) => Proximity::Below,
+            (proximity, _) => proximity,
         };
         self.at += length;
         self.lines += 1;
@@ -170,23 +171,27 @@ impl<'w> Walk<'w> {
         self.may_be_bare = true;
     }
 
-    fn pass_string(&mut self, string: &Literal) {
+    fn consume_string(&mut self, string: &Literal) {
         let content = &self.text[string.range.clone()];
         if name_length(content.bytes()) == content.len() && self.has_operator_at(string.end) {
-            self.pass_word(content, string.end);
+            self.consume_word(content, string.end);
         } else {
-            self.pass_value(string.end);
+            self.consume_value(string.end);
         }
     }
 
-    fn pass_value(&mut self, end: usize) {
-        self.tie = if self.tie == Tie::Other { Tie::Below } else { self.tie.min(Tie::Near) };
+    fn consume_value(&mut self, end: usize) {
+        self.proximity = if self.proximity == Proximity::Other {
+            Proximity::Below
+        } else {
+            self.proximity.min(Proximity::Near)
+        };
         (self.at, self.sign, self.may_be_bare) = (end, None, false);
         self.words += 1;
     }
 
-    /// Passes a word, which may bring the name's value, stand in between, or have a value of its own.
-    fn pass_word(&mut self, word: &str, end: usize) {
+    /// Consumes a word, which may introduce the name's value, stand in between, or have a value of its own.
+    fn consume_word(&mut self, word: &str, end: usize) {
         let before = &self.text[..self.at];
         let (is_key, is_tag) = (self.has_operator_at(end), before.ends_with('<'));
         let last = words::parts(word).last().unwrap_or_default();
@@ -200,16 +205,21 @@ impl<'w> Walk<'w> {
             self.sign = Some('|');
         } else if word.eq_ignore_ascii_case("values") && !is_key && self.lines < 2 {
             // The rows of an `INSERT` follow, on this line or the next.
-            (self.tie, self.sign) = (Tie::Near, Some(','));
+            (self.proximity, self.sign) = (Proximity::Near, Some(','));
         } else if is_value && (is_key || is_tag || self.lines == 0) || in_entry && is_link && is_tag
         {
-            self.tie = if is_key || is_tag { Tie::Beside } else { self.tie.max(Tie::Beside) };
+            self.proximity = if is_key || is_tag {
+                Proximity::Beside
+            } else {
+                self.proximity.max(Proximity::Beside)
+            };
         } else if is_tag || is_key && self.stage > Stage::Declaration {
-            self.tie = if is_key && self.is_covered() { Tie::Near } else { Tie::Other };
+            self.proximity =
+                if is_key && self.is_covered() { Proximity::Near } else { Proximity::Other };
         } else if is_key && !matches!(sign, Some('.' | '@' | '/')) {
-            self.tie = self.tie.min(Tie::Beside);
+            self.proximity = self.proximity.min(Proximity::Beside);
         } else if !is_link {
-            self.tie = self.tie.min(Tie::Near);
+            self.proximity = self.proximity.min(Proximity::Near);
         }
         if (is_key || is_tag) && ENTRY_WORDS.has(last) {
             self.leave_entry();
@@ -218,7 +228,7 @@ impl<'w> Walk<'w> {
         self.words += 1;
     }
 
-    /// Whether the name here is an entry under the walk's own name.
+    /// Whether the name here is an entry under the scanner's own name.
     fn is_covered(&self) -> bool {
         !self.is_before_name()
             && self.lines <= MAX_COVERED_LINES
@@ -231,7 +241,7 @@ impl<'w> Walk<'w> {
         }
     }
 
-    fn pass_sign(&mut self, sign: char) {
+    fn consume_sign(&mut self, sign: char) {
         let rest = &self.text[self.at..];
         if rest.strip_prefix("::").is_some_and(|it| it.starts_with(char::is_alphabetic)) {
             // A path such as `String::from` assigns nothing.
@@ -247,12 +257,12 @@ impl<'w> Walk<'w> {
         let assigns = operator.contains(['=', ':', '：']) || matches!(sign, '(' | '>');
         let starts_cell =
             sign == '|' || matches!(sign, ',' | ';') && !after.starts_with(char::is_whitespace);
-        self.tie = match self.tie {
-            Tie::Beside if assigns && self.sign != Some(',') => Tie::Assigned,
-            Tie::Near if matches!(operator, "||" | "??" | "?:") => Tie::Beside,
-            Tie::Below if starts_cell && self.name.heads_column(self.text) => Tie::Near,
-            Tie::Assigned if sign == ',' => Tie::Beside,
-            tie => tie,
+        self.proximity = match self.proximity {
+            Proximity::Beside if assigns && self.sign != Some(',') => Proximity::Assigned,
+            Proximity::Near if matches!(operator, "||" | "??" | "?:") => Proximity::Beside,
+            Proximity::Below if starts_cell && self.name.heads_column(self.text) => Proximity::Near,
+            Proximity::Assigned if sign == ',' => Proximity::Beside,
+            proximity => proximity,
         };
 
         let is_quote = QUOTES.contains(&sign);
