@@ -1,6 +1,7 @@
 //! Read access to one pinned revision of a repository.
 
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,15 +11,15 @@ use crate::RepoPath;
 
 /// The largest file that a [`Source`] reads.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
-/// The largest file that it scans.
+/// The largest file that a [`Source`] scans.
 pub const MAX_SCANNED_BYTES: usize = 1 << 20;
-/// The largest file that it reads among many.
+/// The largest file that [`Source::read_all`] reads.
 pub const MAX_RULE_BYTES: usize = 256 << 10;
 
-/// What reading a file comes to.
+/// The result of reading a file: its text, or none if there is no such file.
 pub type Text = Result<Option<String>, SourceError>;
 
-/// Is given a file's index among those asked for, and its bytes.
+/// The callback of a scan. It gets a file's index among the paths that were asked for, and its bytes.
 pub type Visitor<'a> = dyn FnMut(usize, &[u8]) + Send + 'a;
 
 /// The files of one revision.
@@ -28,7 +29,7 @@ pub trait Source: Send + Sync {
     /// no regular file there: a folder, a submodule or a link is not read.
     async fn read(&self, path: &RepoPath) -> Text;
 
-    /// The same for each of many files of at most [`MAX_RULE_BYTES`], in order.
+    /// Reads each of many files of at most [`MAX_RULE_BYTES`], in order.
     async fn read_all(&self, paths: &[RepoPath]) -> Vec<Text> {
         let bounded = |text: Text| match text {
             Ok(Some(text)) if text.len() > MAX_RULE_BYTES => Err(SourceError::TooLarge),
@@ -52,7 +53,7 @@ pub trait Source: Send + Sync {
     /// `changed` files are then at hand as they were committed, whatever a download holds.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError>;
 
-    /// Visits, in order, those of the files that are at hand and within [`MAX_SCANNED_BYTES`].
+    /// Visits, in order, each of the files that has been downloaded and is within [`MAX_SCANNED_BYTES`].
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError>;
 
     /// The revision's commit, if it is one.
@@ -64,10 +65,10 @@ pub trait Source: Send + Sync {
 /// The other repositories on the forge of the one under review.
 #[async_trait]
 pub trait Neighbours: Send + Sync {
-    /// The one under review, as `owner/name`.
+    /// The repository under review, as `owner/name`.
     fn home(&self) -> &str;
 
-    /// The files of another's default branch. None if it cannot be seen, or is private while the one
+    /// The files of another repository's default branch. None if it cannot be seen, or is private while the one
     /// under review is public.
     async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError>;
 }
@@ -84,8 +85,8 @@ pub struct Inventory {
 /// Why a revision could not be fetched whole.
 #[derive(Debug, Clone)]
 pub struct Shortfall {
-    /// The cause, as a clause.
-    pub why: String,
+    /// The cause. Its message is a clause.
+    pub why: SourceError,
     /// Whether another try may do better.
     pub is_transient: bool,
 }
@@ -96,15 +97,24 @@ pub enum SourceError {
     /// The file is over [`MAX_FILE_BYTES`].
     #[error("it is larger than {} MiB", MAX_FILE_BYTES >> 20)]
     TooLarge,
-    /// Git or the forge failed, in these words.
+    /// Git or the forge failed, with this error.
     #[error("{0}")]
-    Unavailable(String),
+    Unavailable(Arc<dyn Error + Send + Sync>),
 }
 
 impl SourceError {
-    /// That for any other error, in its words.
-    pub fn unavailable(error: impl std::fmt::Display) -> Self {
-        Self::Unavailable(error.to_string())
+    /// Wraps an error or a message.
+    pub fn unavailable(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::Unavailable(error.into().into())
+    }
+
+    /// The wrapped error, if it is an `E`. The engine passes it on without knowing its type, so the code
+    /// that made the source can still tell a rate limit from an outage.
+    pub fn cause<E: Error + 'static>(&self) -> Option<&E> {
+        match self {
+            Self::TooLarge => None,
+            Self::Unavailable(error) => error.downcast_ref(),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use nitless_core::source::{Inventory, Neighbours, Shortfall, SourceError, Text, Visitor};
 use nitless_core::{RepoPath, Source};
-use nitless_forge::{ExternalRepos, PullNumber, Sha};
+use nitless_forge::{ExternalRepos, ForgeError, Sha};
 
 use super::attempt::AttemptContext;
 use crate::state::run::{RetryReason, RunStatus};
@@ -25,43 +25,38 @@ impl<'a> Files<'a> {
         Self { files: context.forge.source(commit), context }
     }
 
-    /// Notes a failure among some texts, and gives them back.
-    async fn watched(&self, texts: Vec<Text>) -> Vec<Text> {
-        if texts.iter().any(|text| matches!(text, Err(SourceError::Unavailable(_)))) {
-            self.note_failure().await;
+    /// Tells the attempt of a failed read. Only a failure that every further request would meet stops it.
+    fn note_failure(&self, error: &SourceError) {
+        match error.cause() {
+            Some(error @ (ForgeError::RateLimited { .. } | ForgeError::Unauthorized(_))) => {
+                self.context.note_failure(error);
+            }
+            _ if matches!(error, SourceError::TooLarge) => {}
+            _ => self.context.note(RetryReason::Outage),
         }
-        texts
     }
 
-    /// A source's error is only words. Another request with the same token tells its kind.
-    async fn note_failure(&self) {
-        let context = self.context;
-        if context.stopped().is_none() {
-            match context.forge.pull_request(PullNumber(context.accounting.work.pull.number)).await
-            {
-                Ok(_) => context.note(RetryReason::Outage),
-                Err(error) => context.note_failure(&error),
-            }
-        }
+    fn note_failures(&self, texts: Vec<Text>) -> Vec<Text> {
+        texts
+            .iter()
+            .filter_map(|text| text.as_ref().err())
+            .for_each(|error| self.note_failure(error));
+        texts
     }
 }
 
 #[async_trait]
 impl Source for Files<'_> {
-    async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
-        let result = self.files.read(path).await;
-        if matches!(result, Err(SourceError::Unavailable(_))) {
-            self.note_failure().await;
-        }
-        result
+    async fn read(&self, path: &RepoPath) -> Text {
+        self.files.read(path).await.inspect_err(|error| self.note_failure(error))
     }
 
     async fn read_all(&self, paths: &[RepoPath]) -> Vec<Text> {
-        self.watched(self.files.read_all(paths).await).await
+        self.note_failures(self.files.read_all(paths).await)
     }
 
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text> {
-        self.watched(self.files.read_links(paths).await).await
+        self.note_failures(self.files.read_links(paths).await)
     }
 
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
@@ -72,12 +67,12 @@ impl Source for Files<'_> {
     /// failure that may pass is waited out first.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
         let result = self.files.open(changed).await;
-        if let Err(SourceError::Unavailable(why))
+        if let Err(why @ SourceError::Unavailable(_))
         | Ok(Inventory { shortfall: Some(Shortfall { why, is_transient: true }), .. }) = &result
         {
-            self.note_failure().await;
+            self.note_failure(why);
             if self.context.failures < PATIENT_ATTEMPTS {
-                self.context.stop(RunStatus::outage(why));
+                self.context.stop(RunStatus::outage(why.to_string()));
             }
         }
         result

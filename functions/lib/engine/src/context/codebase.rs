@@ -81,7 +81,7 @@ impl<'a> Codebase<'a> {
             let Inventory { mut paths, shortfall } =
                 head.open(&self.changed).await.unwrap_or_else(|error| self.fall_short(&error));
             if let Some(shortfall) = shortfall {
-                self.shortfall.get_or_init(|| shortfall.why);
+                self.shortfall.get_or_init(|| shortfall.why.to_string());
             }
             paths.retain(|path| !self.is_excluded(path));
             paths.sort_unstable();

@@ -122,7 +122,7 @@ impl Files {
                         Err(SourceError::unavailable("it is not text"))
                     }
                     Ok(all) => Ok(all[index].clone()),
-                    Err(error) => Err(SourceError::unavailable(error)),
+                    Err(error) => Err(SourceError::unavailable(error.clone())),
                 };
             }
         }

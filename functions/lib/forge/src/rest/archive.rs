@@ -14,7 +14,7 @@ use flate2::read::GzDecoder;
 use futures::TryStreamExt;
 use nitless_core::RepoPath;
 use nitless_core::content::is_text;
-use nitless_core::source::{MAX_SCANNED_BYTES, Shortfall};
+use nitless_core::source::{MAX_SCANNED_BYTES, Shortfall, SourceError};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::transport::root_cause;
@@ -67,7 +67,11 @@ impl From<DownloadError> for Shortfall {
             }
             other => matches!(other, DownloadError::Download(_)),
         };
-        Self { why: failure.to_string(), is_transient }
+        let why = match failure {
+            DownloadError::Forge(error) => SourceError::unavailable(error),
+            other => SourceError::unavailable(other),
+        };
+        Self { why, is_transient }
     }
 }
 

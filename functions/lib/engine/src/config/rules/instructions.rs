@@ -82,5 +82,5 @@ fn usable(
     } else {
         return Ok((real, text));
     };
-    Err(SourceError::Unavailable(why))
+    Err(SourceError::unavailable(why))
 }

@@ -25,7 +25,7 @@ struct Case<'a> {
 impl Source for Case<'_> {
     async fn read(&self, path: &RepoPath) -> Result<Option<String>, SourceError> {
         match self.files.iter().find(|(name, _)| *name == path.as_str()) {
-            Some((_, DOWN)) => Err(SourceError::Unavailable(DOWN.into())),
+            Some((_, DOWN)) => Err(SourceError::unavailable(DOWN)),
             file => Ok(file.map(|(_, text)| (*text).into())),
         }
     }

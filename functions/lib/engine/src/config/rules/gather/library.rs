@@ -232,7 +232,7 @@ impl<'a> Library<'a> {
                         nitless_core::source::MAX_RULE_BYTES >> 10
                     )
                 }
-                SourceError::Unavailable(words) => words.clone(),
+                SourceError::Unavailable(words) => words.to_string(),
             };
             by_cause.entry(cause).or_default().push(path.as_str());
         }

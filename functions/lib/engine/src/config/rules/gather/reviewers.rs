@@ -131,7 +131,7 @@ impl Gatherer<'_> {
         let name = place.path.as_str();
         for path in files_of(name) {
             if let Some(SourceError::Unavailable(cause)) = self.library.failure(&path) {
-                self.found.absentees.push((name.to_owned(), cause.clone()));
+                self.found.absentees.push((name.to_owned(), cause.to_string()));
                 return None;
             }
             if self.library.text(&path).is_some() {
