@@ -77,7 +77,7 @@ lint: $(LINTERS) $(CHECKERS) $(SAM) ## Check formatting, and run the linters and
 	$(CARGO) clippy $(everything) --all-targets -- --deny warnings
 
 docs: ## Rewrite docs/settings.md and .env.example from the settings' declarations
-	UPDATE_DOCS=1 $(CARGO) test $(everything) --bins config::pages
+	UPDATE_DOCS=1 $(CARGO) test $(everything) --bins settings::pages
 
 pictures: tools ## Draw every page of the dashboard into target/pictures, and the README's pictures
 	$(CARGO) build $(everything) --bins --tests

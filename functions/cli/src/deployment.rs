@@ -1,9 +1,11 @@
 //! Where a service keeps its settings: in SSM for a stack, and in a file for `nitless serve`.
 
+pub(crate) mod branch_rules;
 mod changes;
 mod keys;
 mod local;
 mod stack;
+pub(crate) mod webhook;
 
 use std::fmt;
 use std::path::Path;
@@ -18,8 +20,8 @@ pub(crate) use self::changes::Changes;
 use self::keys::Routes;
 use self::local::Local;
 use self::stack::Deployed;
-use crate::config::check::{Checked, Purpose};
-use crate::terminal;
+use crate::output::terminal;
+use crate::settings::check::{Checked, Purpose};
 
 #[derive(Debug, Clone, clap::Args)]
 pub(crate) struct Place {

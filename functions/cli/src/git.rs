@@ -17,11 +17,13 @@ mod repository;
 mod sandbox;
 mod selection;
 mod source;
+mod subject;
 
 pub(crate) use history::Trace;
 pub(crate) use repository::Repository;
 pub(crate) use selection::{Head, Selection};
 pub(crate) use source::read_regular_file;
+pub(crate) use subject::Subject;
 
 /// The full hash of a git object, as git printed it.
 #[derive(Debug, Clone, PartialEq, Eq)]

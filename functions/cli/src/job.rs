@@ -1,6 +1,9 @@
 //! What every command that asks the model about one change begins with.
 
+pub(crate) mod apply;
 mod args;
+pub(crate) mod cache;
+pub(crate) mod ci;
 mod local;
 mod progress;
 mod remote;
@@ -21,15 +24,14 @@ use nitless_settings::{Group, Problems};
 use uuid::Uuid;
 
 pub(crate) use self::args::{RESULT, Target, WHAT};
+use self::cache::{Cache, FileJournal};
+use self::ci::Course;
 use self::progress::Commentary;
 pub(crate) use self::remote::{Posting, Remote};
-use crate::cache::{Cache, FileJournal};
-use crate::calendar::today;
-use crate::ci::{self, Course};
-use crate::exit::Exit;
-use crate::format::counted;
-use crate::sources;
-use crate::subject::Subject;
+use crate::git::Subject;
+use crate::output::{Exit, counted};
+use crate::settings::sources;
+use crate::system::today;
 
 /// Why the work did not start.
 pub(crate) enum Stop {

@@ -1,30 +1,12 @@
 //! Reviews changes from the terminal, or serves webhooks in one process.
 
-mod apply;
-mod branch_rules;
-mod cache;
-mod calendar;
-mod ci;
-mod config;
+mod commands;
 mod deployment;
-mod doctor;
-mod eval;
-mod exit;
-mod format;
 mod git;
 mod job;
-mod publish;
-mod rerun;
-mod review;
-mod serve;
-mod setup;
-mod sources;
-mod subject;
-mod suppress;
-mod task;
-mod terminal;
-mod validate;
-mod webhook;
+mod output;
+mod settings;
+mod system;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,7 +15,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use nitless_core::model::Task;
 
-use crate::exit::Exit;
+use crate::commands::{
+    config, doctor, eval, publish, rerun, review, serve, setup, suppress, task, validate,
+};
+use crate::output::{Exit, exit, terminal};
 
 /// Reviews code changes: few findings, each tied to code that exists and checked twice.
 #[derive(Debug, Parser)]

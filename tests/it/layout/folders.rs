@@ -23,6 +23,9 @@ const ENGINE: &[&str] = &[
     "tasks",
 ];
 
+/// The CLI's folders, under the same rule.
+const CLI: &[&str] = &["system", "output", "settings", "git", "job", "deployment", "commands"];
+
 /// The start of a path that begins at the crate's root or at a parent module, and its first name.
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(crate::|(?:super::)+)(\w+|\{|\*)").unwrap());
@@ -55,16 +58,27 @@ fn wrong_imports(order: &[&str], file: &Path, text: &str) -> BTreeSet<String> {
         .collect()
 }
 
-#[test]
-fn the_engines_folders_import_one_way() {
-    let source = workspace::root().join("functions/lib/engine/src");
+/// Checks every file under a crate's `src` but the crate's root.
+fn assert_imports_follow(order: &[&str], source: &str) {
+    let source = workspace::root().join(source);
     let files = sources(&source);
-    assert!(files.len() > ENGINE.len(), "{files:?}");
-    for path in files.iter().filter(|path| !path.ends_with("lib.rs")) {
+    assert!(files.len() > order.len(), "{files:?}");
+    for path in files.iter().filter(|path| !path.ends_with("lib.rs") && !path.ends_with("main.rs"))
+    {
         let file = path.strip_prefix(&source).unwrap();
-        let wrong = wrong_imports(ENGINE, file, &fs::read_to_string(path).unwrap());
+        let wrong = wrong_imports(order, file, &fs::read_to_string(path).unwrap());
         assert!(wrong.is_empty(), "{} imports {wrong:?}", file.display());
     }
+}
+
+#[test]
+fn the_engines_folders_import_one_way() {
+    assert_imports_follow(ENGINE, "functions/lib/engine/src");
+}
+
+#[test]
+fn the_clis_folders_import_one_way() {
+    assert_imports_follow(CLI, "functions/cli/src");
 }
 
 #[test]

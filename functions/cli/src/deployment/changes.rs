@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 
-use crate::config::catalog;
-use crate::sources::env_file;
+use crate::settings::{catalog, env_file};
 
 /// Values by name, with none for what is to be unset. It holds secrets, so it has no `Debug`.
 #[derive(Default)]

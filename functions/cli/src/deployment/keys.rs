@@ -4,7 +4,7 @@ use nitless_models::ModelConfig;
 use nitless_settings::{BaseUrl, Problems, Sources};
 
 use super::Changes;
-use crate::config::catalog;
+use crate::settings::catalog;
 
 /// Every key of every role and override, with where it is sent. It holds secrets, so it has no `Debug`.
 pub(super) struct Routes(Vec<(String, BaseUrl)>);

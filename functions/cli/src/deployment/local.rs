@@ -12,9 +12,8 @@ use nitless_settings::{Origin, Sources};
 use tempfile::NamedTempFile;
 
 use super::{Changes, Fault};
-use crate::config::catalog;
-use crate::sources::{self, env_file};
-use crate::terminal;
+use crate::output::terminal;
+use crate::settings::{catalog, env_file, sources};
 
 pub(crate) struct Local {
     /// `--env-file`, or else the user's own. There is neither for a user with no home.

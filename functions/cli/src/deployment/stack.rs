@@ -5,7 +5,7 @@ use nitless_aws::{MAX_PARAMETER_BYTES, Parameter, Stack};
 use nitless_settings::{Origin, Problems, Sources};
 
 use super::{Changes, Fault};
-use crate::config::catalog::{self, FOLDERS, folders_of};
+use crate::settings::catalog::{self, FOLDERS, folders_of};
 
 pub(crate) struct Deployed {
     pub(super) stack: Stack,

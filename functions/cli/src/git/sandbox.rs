@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::command::{Git, GitError};
 use super::{ObjectId, Repository};
-use crate::cache::create_private_folder;
+use crate::system::create_private_folder;
 
 /// `autocrlf = input` reads a checkout the same whether or not it was given CRLF endings.
 const CONFIG: &str = "\

@@ -11,8 +11,8 @@ use super::default_branch::DefaultBranch;
 use super::filters::Filters;
 use super::sandbox::Sandbox;
 use super::source::Objects;
+use super::subject::{Base, Subject};
 use super::{ObjectId, Repository};
-use crate::subject::{Base, Subject};
 
 /// The most commit messages that describe a change.
 const MAX_MESSAGES: &str = "--max-count=100";

@@ -9,8 +9,7 @@ use nitless_core::Change;
 use nitless_core::diff::{self, MAX_DIFF_BYTES};
 
 use super::Target;
-use crate::git::Repository;
-use crate::subject::Subject;
+use crate::git::{Repository, Subject};
 
 pub(super) async fn subject(args: &Target) -> anyhow::Result<Subject> {
     match (Repository::holding(args.folder()).await?, args.diff().map(read_diff).transpose()?) {

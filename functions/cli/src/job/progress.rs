@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use nitless_engine::Progress;
 use tracing::Level;
 
-use crate::terminal;
+use crate::output::terminal;
 
 const TICK: Duration = Duration::from_millis(120);
 

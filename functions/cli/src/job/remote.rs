@@ -18,11 +18,9 @@ use nitless_forge::{ExternalRepos, Forge, ForgeError, Host, PullNumber, PullRequ
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
-use crate::ci::{Course, Event};
-use crate::exit::Exit;
-use crate::format::Reviewed;
-use crate::subject::Subject;
-use crate::terminal;
+use crate::git::Subject;
+use crate::job::ci::{Course, Event};
+use crate::output::{Exit, Reviewed, terminal};
 
 /// A pull request on the configured forge.
 pub(crate) struct Remote {

@@ -1,0 +1,87 @@
+//! Every setting's value, where it came from, and what is wrong with it.
+
+use nitless_core::model::{LaneLimits, Price};
+use nitless_core::redact::Redactor;
+use nitless_models::ModelConfig;
+use nitless_settings::{BaseUrl, Declaration, Sources, Value};
+
+use crate::deployment::Deployment;
+use crate::output::terminal;
+use crate::settings::catalog::{self, SECTIONS};
+use crate::settings::check::Checked;
+
+const MASK: &str = "********";
+
+/// Prints the settings, and then fails if any is wrong.
+pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
+    let sources = deployment.sources();
+    let Checked { problems, warnings, plans } = Checked::of(&sources, deployment.purpose());
+
+    // The redactor catches a key that was pasted into a setting that is no secret.
+    let redactor = Redactor::default();
+    let mut blocks: Vec<_> = SECTIONS
+        .iter()
+        .map(|section| {
+            let row =
+                |setting: &Declaration| (setting.name, describe(setting, &sources, &redactor));
+            block(section.title, section.settings.iter().map(row))
+        })
+        .collect();
+    blocks.extend(plans.map(|plans| in_effect(plans.general().model())));
+    terminal::print(&terminal::inert(&blocks.join("\n")))?;
+    let hazards = deployment.hazards().into_iter().map(|hazard| hazard.cause);
+    warnings.into_iter().chain(hazards).for_each(|warning| terminal::warn(&warning));
+    Ok(problems.check()?)
+}
+
+fn block(title: &str, rows: impl IntoIterator<Item = (&'static str, String)>) -> String {
+    let width = catalog::settings().map(|setting| setting.name.len()).max().unwrap_or_default();
+    let rows = rows.into_iter().map(|(name, value)| format!("  {name:width$}  {value}\n"));
+    std::iter::once(format!("{title}\n")).chain(rows).collect()
+}
+
+/// A setting's value and origin, on one line.
+fn describe(setting: &Declaration, sources: &Sources, redactor: &Redactor) -> String {
+    let Some((text, origin)) = sources.get(setting.name) else {
+        return setting.default.map_or("(unset)".into(), |default| format!("{default}  (default)"));
+    };
+    let shown = if setting.secret {
+        MASK.to_owned()
+    } else if (setting.kind)() == BaseUrl::kind() {
+        without_credentials(text)
+    } else {
+        redactor.text(text).replace('\n', "\\n")
+    };
+    format!("{shown}  (from {origin})")
+}
+
+/// A query can hold a token, and a URL that was refused can hold a password.
+fn without_credentials(url: &str) -> String {
+    match (BaseUrl::parse(url), url.split_once('?')) {
+        (Err(_), _) => MASK.to_owned(),
+        (Ok(_), Some((address, _))) => format!("{address}?{MASK}"),
+        (Ok(_), None) => url.to_owned(),
+    }
+}
+
+/// What the model settings come to, once defaults have given way to declared limits.
+fn in_effect(model: &ModelConfig) -> String {
+    let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
+        let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());
+        format!("{prompt} tokens for the prompt, {answer_tokens} for the answer")
+    };
+    let price = |Price { input, cached_input, output }| {
+        format!("${input} in, ${cached_input} cached, ${output} out, per million tokens")
+    };
+    let mut rows = model.servers();
+    if model.asks_ollama() {
+        rows.push(("Limits", "fitted to Ollama's context when a review starts".into()));
+    } else if let Some(profile) = model.profile() {
+        rows.extend([
+            ("Reviewing", lane(profile.main)),
+            ("Verifying and summarising", lane(profile.concise)),
+            ("Reviewer's price", profile.price.map_or("unknown".into(), price)),
+        ]);
+    }
+    block("In effect", rows)
+}

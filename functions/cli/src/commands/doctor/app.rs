@@ -1,0 +1,159 @@
+//! Whether GitHub takes the App's key, and lets the App do what a review needs.
+
+use nitless_forge::ForgeError;
+use nitless_forge::github::{App, Installed, Needs, Profile};
+use nitless_settings::Problems;
+use url::Url;
+
+use super::{Chart, Diagnosis, doubtful, faulty};
+use crate::deployment::Deployment;
+use crate::deployment::branch_rules::{approves, describe, reviews_count};
+use crate::output::counted;
+
+/// An App that GitHub knows, with the page where its owner changes it.
+pub(super) type Known = (App, Url);
+
+pub(super) async fn check(
+    deployment: &Deployment,
+    chart: &mut Chart,
+) -> anyhow::Result<Option<Known>> {
+    let (diagnosis, found) =
+        match App::from_settings(&deployment.sources(), &mut Problems::default()) {
+            None => (Diagnosis::Unchecked, None),
+            Some(app) => match app.profile().await {
+                Err(error) => (refusal(&error, deployment), None),
+                Ok(profile) => {
+                    let sound = format!("GitHub takes the key of {}", profile.slug);
+                    (Diagnosis::Sound(sound), Some((app, profile)))
+                }
+            },
+        };
+    chart.note("App", diagnosis)?;
+    let Some((app, profile)) = found else {
+        for topic in ["Permissions", "Events", "Installation", "Branch rules"] {
+            chart.note(topic, Diagnosis::Unchecked)?;
+        }
+        return Ok(None);
+    };
+
+    let page = profile.settings_page(app.github());
+    let lists_members = deployment.sources().get("DASHBOARD_ALLOWED_ORGS").is_some();
+    chart.note("Permissions", permissions(&profile, &page, lists_members))?;
+    chart.note("Events", events(&profile, &page))?;
+    let installations = app.installations().await;
+    for diagnosis in
+        installations.as_ref().map_or_else(|it| vec![unanswered(it)], |it| installed(it, &profile))
+    {
+        chart.note("Installation", diagnosis)?;
+    }
+    let approves = approves(&deployment.sources());
+    let rules = installations.map(|all| branch_rules(&all, &profile, &page, approves));
+    chart.note("Branch rules", rules.unwrap_or(Diagnosis::Unchecked))?;
+    Ok(Some((app, page)))
+}
+
+fn refusal(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
+    let fix = match error {
+        ForgeError::Unauthorized(why) if why.contains("claim ('") => {
+            "set this machine's clock".into()
+        }
+        ForgeError::Unauthorized(_) => format!(
+            "the key is not this App's, or was deleted; generate one on the App's page, and pipe it to {}",
+            deployment.command("config set GITHUB_PRIVATE_KEY")
+        ),
+        ForgeError::NotFound(_) => format!(
+            "correct GITHUB_APP_ID or GITHUB_API_URL; if the App was deleted, run {}",
+            deployment.command("setup --new-app")
+        ),
+        _ => return unanswered(error),
+    };
+    faulty(error.to_string(), fix)
+}
+
+pub(super) fn unanswered(error: &ForgeError) -> Diagnosis {
+    faulty(error.to_string(), "look at GITHUB_API_URL and at GitHub's status, and try again")
+}
+
+fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis {
+    let needs = if lists_members { Needs::least().seeing_members() } else { Needs::least() };
+    let missing = needs.missing_permissions(&profile.permissions).join(", ");
+    let most = Needs::least().resolving_threads();
+    let spare = most.clone().seeing_members().spare_permissions(&profile.permissions).join(", ");
+    if !missing.is_empty() {
+        faulty(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
+    } else if !spare.is_empty() {
+        doubtful(
+            format!("the App has no use for {spare}"),
+            format!("remove that at {page}/permissions"),
+        )
+    } else if most.missing_permissions(&profile.permissions).is_empty() {
+        Diagnosis::Sound("are enough to review, and to resolve threads".into())
+    } else {
+        Diagnosis::Sound("are enough to review".into())
+    }
+}
+
+fn events(profile: &Profile, page: &Url) -> Diagnosis {
+    match Needs::least().missing_events(&profile.events).join(", ") {
+        missing if missing.is_empty() => Diagnosis::Sound("are all subscribed to".into()),
+        missing => faulty(
+            format!("the App is not sent {missing}"),
+            format!("subscribe at {page}/permissions"),
+        ),
+    }
+}
+
+fn branch_rules(
+    installations: &[Installed],
+    profile: &Profile,
+    page: &Url,
+    approves: bool,
+) -> Diagnosis {
+    let is_asked_for = reviews_count(&profile.permissions);
+    let unaccepted =
+        installations.iter().find(|it| is_asked_for && !reviews_count(&it.permissions));
+    let state = |counts| format!("the App's {}", describe(approves, counts));
+    match unaccepted {
+        Some(Installed { id, html_url, .. }) => doubtful(
+            format!("{} in installation {id}", state(false)),
+            format!("accept the request for contents: write at {html_url}"),
+        ),
+        None if is_asked_for => Diagnosis::Sound(state(true)),
+        None if approves => doubtful(
+            state(false),
+            format!("grant contents: write at {page}/permissions, which also lets the App push"),
+        ),
+        None => Diagnosis::Sound(format!("{}; require its check to block a merge", state(false))),
+    }
+}
+
+fn installed(installations: &[Installed], profile: &Profile) -> Vec<Diagnosis> {
+    if installations.is_empty() {
+        let fix = format!("install it at {}", profile.install_page());
+        return vec![faulty("the App is installed nowhere", fix)];
+    }
+    let needs = Needs::least();
+    let never_asked_for = needs.missing_permissions(&profile.permissions);
+    let fault = |installation: &Installed| {
+        let Installed { id, html_url, permissions, .. } = installation;
+        let mut missing = needs.missing_permissions(permissions);
+        missing.retain(|permission| !never_asked_for.contains(permission));
+        if installation.is_suspended() {
+            return Some(faulty(
+                format!("{id} is suspended"),
+                format!("unsuspend it at {html_url}"),
+            ));
+        }
+        let cause = format!("{id} has not accepted {}", missing.join(", "));
+        (!missing.is_empty()).then(|| faulty(cause, format!("accept the request at {html_url}")))
+    };
+    match installations.iter().filter_map(fault).collect::<Vec<_>>() {
+        faults if faults.is_empty() => {
+            vec![Diagnosis::Sound(format!(
+                "is active on {}",
+                counted(installations.len(), "account")
+            ))]
+        }
+        faults => faults,
+    }
+}

@@ -1,0 +1,205 @@
+//! Sends a probe through a stack, and names the hop where it fails. Each function tries the forge and
+//! the models under its own role and from its own address.
+
+use std::time::Duration;
+
+use nitless_aws::Stack;
+use nitless_bot::probe::{Hop, Probe};
+use nitless_events::{Sender, WebhookSettings};
+use nitless_forge::InstalledRepo;
+use nitless_settings::Problems;
+use reqwest::StatusCode;
+use tokio::time::{sleep, timeout};
+use uuid::Uuid;
+
+use super::{Chart, Diagnosis, faulty, model};
+use crate::deployment::Deployment;
+use crate::deployment::webhook::Endpoint;
+
+const TOPICS: [&str; 5] = ["Ingress", "Control", "Review", "Model", "Return"];
+/// Enough for a cold start, and for a forge's retries.
+const HOP_TIMEOUT: Duration = Duration::from_mins(1);
+const MODELS_TIMEOUT: Duration = Duration::from_mins(10);
+const POLL: Duration = Duration::from_millis(250);
+const DEPLOY_AGAIN: &str = "deploy again with this release's template, and see that no boundary or \
+    organisation policy denies it";
+
+/// Prints each topic from `first` on as not checked.
+pub(super) fn skip(chart: &mut Chart, first: &str) -> anyhow::Result<()> {
+    let mut rest = TOPICS.into_iter().skip_while(|topic| *topic != first);
+    rest.try_for_each(|topic| chart.note(topic, Diagnosis::Unchecked))
+}
+
+/// With no `repo`, the probe leaves out the forge.
+pub(super) async fn check(
+    stack: &Stack,
+    repo: Option<&InstalledRepo>,
+    deployment: &Deployment,
+    chart: &mut Chart,
+) -> anyhow::Result<()> {
+    let Some(sender) = WebhookSettings::sender(&deployment.sources(), &mut Problems::default())
+    else {
+        return skip(chart, "Ingress");
+    };
+    let store = stack.store();
+    let probe = Probe { store: &store, id: Uuid::new_v4().as_u64_pair().1 };
+    let mut trip = Trip { probe, stack, repo };
+
+    if let Err(fault) = trip.start(sender).await {
+        chart.note("Ingress", fault)?;
+        return skip(chart, "Control");
+    }
+    chart.note("Ingress", Diagnosis::Sound("queued a signed probe".into()))?;
+
+    let control = [Hop::EventsToControl, Hop::ControlToForge, Hop::ControlToWork];
+    if !trip.follow("Control", &control, chart).await? {
+        return skip(chart, "Review");
+    }
+    // Review has a token for the forge only if control could make one.
+    if trip.probe.result(Hop::ControlToForge).await? != Some(Ok(())) {
+        trip.repo = None;
+    }
+    if !trip.follow("Review", &[Hop::WorkToReview, Hop::ReviewToForge], chart).await? {
+        return skip(chart, "Model");
+    }
+    let Some(checks) = poll(MODELS_TIMEOUT, async || trip.probe.models().await).await? else {
+        let cause = format!("review had no answer after {} minutes", MODELS_TIMEOUT.as_secs() / 60);
+        chart.note("Model", faulty(cause, trip.read_log("review")))?;
+        return skip(chart, "Return");
+    };
+    for check in &checks {
+        chart.note("Model", model::diagnose(check, deployment))?;
+    }
+    trip.follow("Return", &[Hop::ReviewToEvents, Hop::BackToControl], chart).await.map(drop)
+}
+
+/// A probe on its way through a stack.
+struct Trip<'a> {
+    probe: Probe<'a>,
+    stack: &'a Stack,
+    repo: Option<&'a InstalledRepo>,
+}
+
+/// The words for one hop.
+struct Wording {
+    /// The function that stores its result.
+    function: &'static str,
+    done: String,
+    to_do: String,
+}
+
+impl Trip<'_> {
+    async fn start(&self, sender: Sender) -> Result<(), Diagnosis> {
+        if let Err(error) = self.probe.create(self.repo).await {
+            let cause = anyhow::Error::new(error).root_cause().to_string();
+            let fix = "see that your credentials may write to the table";
+            return Err(faulty(format!("the probe could not be stored: {cause}"), fix));
+        }
+        let mut url = self.stack.parts.url.clone();
+        url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), sender.route()));
+        let sent = async { Endpoint::new(url.clone(), sender)?.probe(self.probe.id).await };
+        let read_log = self.read_log("ingress");
+        Err(match sent.await {
+            Ok(StatusCode::ACCEPTED) => return Ok(()),
+            Ok(StatusCode::OK) => faulty("is too old to know probes", "deploy this release"),
+            Ok(StatusCode::UNAUTHORIZED) => faulty(
+                "has another webhook secret",
+                format!("a change takes a minute to reach it; after that, {read_log}"),
+            ),
+            Ok(status) => {
+                faulty(format!("did not queue the probe, and answered {status}"), read_log)
+            }
+            Err(error) => faulty(
+                format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause()),
+                "see that this machine can reach the stack's address",
+            ),
+        })
+    }
+
+    /// Prints one line for a function's hops, and says whether the probe went on from there.
+    async fn follow(&self, topic: &str, hops: &[Hop], chart: &mut Chart) -> anyhow::Result<bool> {
+        let (mut done, mut has_failed) = (Vec::new(), false);
+        for &hop in hops {
+            let Some(wording) = self.wording(hop) else { continue };
+            let Wording { function, to_do, .. } = &wording;
+            let result = poll(HOP_TIMEOUT, async || self.probe.result(hop).await).await?;
+            let is_forge = matches!(hop, Hop::ControlToForge | Hop::ReviewToForge);
+            let (cause, fix) = match result {
+                Some(Ok(())) => {
+                    done.push(wording.done);
+                    continue;
+                }
+                Some(Err(why)) if is_forge => (
+                    format!("{function} could not {to_do}: {why}"),
+                    "see that the forge takes requests from AWS, whose addresses change".into(),
+                ),
+                Some(Err(why)) => {
+                    (format!("{function} could not {to_do}: {why}"), DEPLOY_AGAIN.into())
+                }
+                None => (
+                    format!("{function} did not {to_do} in {} seconds", HOP_TIMEOUT.as_secs()),
+                    format!(
+                        "unless it is busy with a backlog, see that its trigger is on, and {}",
+                        self.read_log(function)
+                    ),
+                ),
+            };
+            chart.note(topic, faulty(cause, fix))?;
+            if !is_forge {
+                return Ok(false);
+            }
+            has_failed = true;
+        }
+        if !has_failed {
+            chart.note(topic, Diagnosis::Sound(done.join(", ")))?;
+        }
+        Ok(true)
+    }
+
+    /// None for a hop that this probe leaves out.
+    fn wording(&self, hop: Hop) -> Option<Wording> {
+        let read = self.repo.map(|repo| format!("read {}", repo.name));
+        let (function, done, to_do) = match hop {
+            Hop::ControlToForge => ("control", read.clone()?, read?),
+            Hop::ReviewToForge => ("review", read.clone()?, read?),
+            Hop::EventsToControl => (
+                "control",
+                "took it from the events queue".into(),
+                "take the probe from the events queue".into(),
+            ),
+            Hop::ControlToWork => ("control", "sent it on".into(), "send to the work queue".into()),
+            Hop::WorkToReview => (
+                "review",
+                "took it from the work queue".into(),
+                "take the probe from the work queue".into(),
+            ),
+            Hop::ReviewToEvents => {
+                ("review", "review sent it back".into(), "send to the events queue".into())
+            }
+            Hop::BackToControl => {
+                ("control", "control took it".into(), "take the probe back".into())
+            }
+        };
+        Some(Wording { function, done, to_do })
+    }
+
+    fn read_log(&self, function: &str) -> String {
+        format!("read the log group {}", self.stack.path(function))
+    }
+}
+
+/// Reads until there is a value. Gives none if the time runs out first.
+async fn poll<T>(
+    limit: Duration,
+    read: impl AsyncFn() -> Result<Option<T>, nitless_bot::Error>,
+) -> anyhow::Result<Option<T>> {
+    let reading = async {
+        loop {
+            if let Some(value) = read().await? {
+                return anyhow::Ok(value);
+            }
+            sleep(POLL).await;
+        }
+    };
+    timeout(limit, reading).await.ok().transpose()
+}

@@ -1,0 +1,111 @@
+//! Whether the store and the queues answer, and nothing is stuck in them.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use nitless_aws::Stack;
+use nitless_bot::OVERDUE;
+use nitless_sqlite::Database;
+use nitless_store::Store;
+
+use super::{Chart, Diagnosis, doubtful, faulty};
+use crate::commands::serve::data;
+use crate::output::counted;
+
+/// Control takes an event within seconds, and the sweep alone sends one a minute.
+const BACKLOG: usize = 10;
+
+/// Says whether the table and both queues answer.
+pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<bool> {
+    let logs = |function| format!("the log group {}", stack.path(function));
+    let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
+    let table = timers(&stack.store(), stalled).await;
+    let has_table = table.is_ok();
+    chart.note("Table", table.unwrap_or_else(|error| unreadable(&error)))?;
+
+    let parts = &stack.parts;
+    let counts = async |queues: [&str; 2]| {
+        anyhow::Ok([stack.waiting(queues[0]).await?, stack.waiting(queues[1]).await?])
+    };
+    let queues = match counts([&parts.events_queue, &parts.work_queue]).await {
+        Ok([events, _]) if events >= BACKLOG => doubtful(
+            format!("{events} events are waiting"),
+            format!("unless that falls, read {} and see that its trigger is on", logs("control")),
+        ),
+        Ok([events, work]) => Diagnosis::Sound(format!(
+            "answer, with {} and {} waiting",
+            counted(events, "event"),
+            counted(work, "review")
+        )),
+        Err(error) => unreadable(&error),
+    };
+    let has_queues = !matches!(queues, Diagnosis::Faulty(_));
+    chart.note("Queues", queues)?;
+
+    let dead = match counts([&parts.events_dead_letters, &parts.work_dead_letters]).await {
+        Ok([0, 0]) => Diagnosis::Sound("there are none".into()),
+        Ok([0, work]) => faulty(
+            format!("review gave up on {}", counted(work, "message")),
+            format!("mend what {} shows, and purge {}", logs("review"), parts.work_dead_letters),
+        ),
+        Ok([events, _]) => faulty(
+            format!("control gave up on {}", counted(events, "event")),
+            format!(
+                "mend what {} shows, and redrive {}",
+                logs("control"),
+                parts.events_dead_letters
+            ),
+        ),
+        Err(error) => unreadable(&error),
+    };
+    chart.note("Dead letters", dead)?;
+    Ok(has_table && has_queues)
+}
+
+fn unreadable(error: &anyhow::Error) -> Diagnosis {
+    // The SDK puts several causes in between that say nothing.
+    let cause = format!("{error}: {}", error.root_cause());
+    if ["ResourceNotFound", "QueueDoesNotExist"].iter().any(|code| cause.contains(code)) {
+        faulty(
+            cause,
+            "it has been deleted; delete the stack, deploy again, and run `nitless setup`",
+        )
+    } else {
+        faulty(cause, "see that your credentials may read it, and try again")
+    }
+}
+
+pub(super) async fn check_file(folder: Option<PathBuf>, chart: &mut Chart) -> anyhow::Result<()> {
+    let path = data::folder(folder)?.join(data::FILE);
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        let fix = "start `nitless serve`, or name its folder with --data";
+        return chart.note("Database", doubtful(format!("there is no {}", path.display()), fix));
+    }
+    let read = async {
+        let database = Database::open(&path)?;
+        let stalled = "start `nitless serve`, or read its log".into();
+        anyhow::Ok((timers(&database, stalled).await?, database.dead_letters().await?))
+    };
+    let (database, dead) = match read.await {
+        Ok((timers, 0)) => (timers, Diagnosis::Sound("there are none".into())),
+        Ok((timers, dead)) => {
+            let cause = format!("the server gave up on {}", counted(dead as usize, "message"));
+            (timers, doubtful(cause, "mend what its log shows, and run `nitless rerun`"))
+        }
+        Err(error) => {
+            let fix = "run this as the server's user and with its release, or restore the file";
+            (faulty(format!("{}: {error:#}", path.display()), fix), Diagnosis::Unchecked)
+        }
+    };
+    chart.note("Database", database)?;
+    chart.note("Dead letters", dead)
+}
+
+/// A timer that ran out long ago shows that nothing is working through the store.
+async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
+    let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
+    Ok(match overdue.first().and_then(|item| item.content.due_at) {
+        None => Diagnosis::Sound("answers, and nothing is overdue".into()),
+        Some(since) => faulty(format!("work has been waiting since {since:.0}"), fix),
+    })
+}

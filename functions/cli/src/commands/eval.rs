@@ -1,0 +1,239 @@
+//! `nitless eval`: reviews changes whose defects are known, and scores what it finds.
+
+mod built_in;
+mod cases;
+mod interval;
+mod matching;
+mod repeats;
+mod results;
+mod scores;
+mod scoring;
+mod table;
+mod trial;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure};
+use nitless_settings::Sources;
+
+use self::cases::Case;
+use self::scores::{Evaluation, Origin};
+use self::scoring::Trial;
+use self::trial::{Configuration, Connected};
+use crate::output::{self, Exit, counted, terminal};
+use crate::settings::sources;
+
+/// How many fixes are traced unless `--limit` says.
+const HISTORY_LIMIT: usize = 20;
+/// After so many cases in a row that measured nothing, the rest would only cost money.
+const MAX_VOID_CASES: usize = 3;
+/// How many ids of cases a message lists.
+const MAX_IDS_NAMED: usize = 30;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A JSON file of labelled changes [default: 24 built-in cases, which a model wrote]
+    ///
+    /// It is a list. Each case has `id`, `base_sha`, `head_sha`, `issues` and perhaps `repo`, and each
+    /// issue `path`, `line` and perhaps `end_line` and `description`. `--print-cases` writes one.
+    cases: Option<PathBuf>,
+
+    /// Where the file's repositories are: DIR/OWNER/NAME, DIR/NAME or DIR itself
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "cases")]
+    repos: PathBuf,
+
+    /// Make the cases from a repository's own fixes [default: the current one]
+    #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = ".", conflicts_with = "cases")]
+    from_history: Option<PathBuf>,
+
+    /// Print those cases as JSON, to check and keep, and ask the model nothing
+    #[arg(long, requires = "from_history", conflicts_with_all = ["cases", "compare", "results", "judge", "case"])]
+    print_cases: bool,
+
+    /// Run only the case with this id; may be repeated
+    #[arg(long, value_name = "ID")]
+    case: Vec<String>,
+
+    /// Run at most this many cases [default: all, or 20 from history]
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+
+    /// Also run with this file's settings laid over the others, and set both side by side
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+
+    /// Review nothing, and score the findings in this output of `--format json`; give two to compare them
+    #[arg(long, value_name = "FILE", conflicts_with = "compare")]
+    results: Vec<PathBuf>,
+
+    /// Have the model that this file's settings choose match findings with defects, and grade the rest
+    #[arg(long, value_name = "FILE")]
+    judge: Option<PathBuf>,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+
+    /// Print no progress, only the result and errors
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A table
+    Text,
+    /// The same figures, with the result of each case
+    Json,
+}
+
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let limit = args.limit.map(NonZeroUsize::get);
+    let (origin, mut labelled, repos) = match (&args.cases, &args.from_history) {
+        (Some(file), _) => (Origin::File, cases::read(file)?, &args.repos),
+        (_, Some(repo)) => (
+            Origin::History,
+            cases::from_history(repo, limit.unwrap_or(HISTORY_LIMIT)).await?,
+            repo,
+        ),
+        (None, None) => (Origin::ModelWritten, Vec::new(), &args.repos),
+    };
+    if args.print_cases {
+        terminal::print(&output::json(&labelled))?;
+        return Ok(Exit::Passed);
+    }
+    let mut recorded = Vec::new();
+    for file in &args.results {
+        recorded.extend(results::read(file)?);
+    }
+    ensure!(recorded.len() <= 2, "--results: at most two configurations can be compared");
+    // Every case is opened before the first is paid for.
+    let mut cases = Vec::new();
+    if labelled.is_empty() {
+        cases = built_in::all();
+        args.choose(&mut cases, &recorded, |case| &case.id)?;
+    } else {
+        args.choose(&mut labelled, &recorded, |case| &case.id)?;
+    }
+    for case in labelled {
+        let case = case.open(repos).await?;
+        for flaw in case.flaws().await {
+            terminal::warn(&format!("in the case `{}`, {flaw}", case.id));
+        }
+        cases.push(case);
+    }
+
+    let base = sources::gather(env_file)?;
+    let configurations = if recorded.is_empty() { args.connect(&base).await? } else { recorded };
+    let judge = match &args.judge {
+        Some(file) => Some(Connected::laid_over(&base, file).await?),
+        None => None,
+    };
+
+    let mut trials = Vec::new();
+    let was_interrupted = tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => true,
+        () = args.try_all(cases, &configurations, judge.as_ref(), &mut trials) => false,
+    };
+    let evaluation = Evaluation::of(origin, &configurations, judge.as_ref(), trials);
+    terminal::print(&match args.format {
+        Format::Text => table::show(&evaluation),
+        Format::Json => output::json(&evaluation),
+    })?;
+    Ok(match (was_interrupted, evaluation.is_complete()) {
+        (true, _) => Exit::Interrupted,
+        (_, true) => Exit::Passed,
+        (_, false) => Exit::Incomplete,
+    })
+}
+
+impl Args {
+    async fn connect(&self, base: &Sources) -> anyhow::Result<Vec<Configuration>> {
+        let mut configurations =
+            vec![Configuration::new("current".into(), Connected::new(base).await?)];
+        if let Some(file) = &self.compare {
+            let name = file.display().to_string();
+            configurations.push(Configuration::new(name, Connected::laid_over(base, file).await?));
+        }
+        Ok(configurations)
+    }
+
+    /// Keeps the cases that the flags choose, and that each of the `recorded` configurations has.
+    fn choose<T>(
+        &self,
+        cases: &mut Vec<T>,
+        recorded: &[Configuration],
+        id: impl Fn(&T) -> &String,
+    ) -> anyhow::Result<()> {
+        if let Some(unknown) =
+            self.case.iter().find(|wanted| cases.iter().all(|it| id(it) != *wanted))
+        {
+            bail!(
+                "--case: there is no case `{unknown}`; there are {}",
+                named(cases.iter().map(&id))
+            );
+        }
+        cases.retain(|case| self.case.is_empty() || self.case.contains(id(case)));
+        let is_missing = |case: &mut T| !recorded.iter().all(|it| it.can_run(id(case)));
+        let missing: Vec<_> = cases.extract_if(.., is_missing).collect();
+        ensure!(
+            !cases.is_empty() || recorded.is_empty(),
+            "--results: they have none of these cases"
+        );
+        if !missing.is_empty() {
+            let (count, ids) = (counted(missing.len(), "case"), named(missing.iter().map(&id)));
+            terminal::warn(&format!("the results lack {count}: {ids}"));
+        }
+        cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
+        ensure!(!cases.is_empty(), "there are no cases");
+        Ok(())
+    }
+
+    /// Adds a trial of each configuration for one case after another, so that what has been paid for
+    /// can be compared whenever the run stops.
+    async fn try_all(
+        &self,
+        cases: Vec<Case>,
+        configurations: &[Configuration],
+        judge: Option<&Connected>,
+        done: &mut Vec<Vec<Trial>>,
+    ) {
+        let total = cases.len();
+        for (number, case) in (1..).zip(cases) {
+            let mut trials = Vec::new();
+            for configuration in configurations {
+                let trial = Trial::of(configuration.run(&case).await, &case, judge).await;
+                if !self.quiet {
+                    let (id, findings) = (&case.id, counted(trial.findings.len(), "finding"));
+                    let Trial { found, defects, outcome, .. } = &trial;
+                    let name = &configuration.name;
+                    let trouble =
+                        trial.trouble.as_ref().map(|it| format!(". {it}")).unwrap_or_default();
+                    let score = if trial.is_scored {
+                        format!("{found} of {defects} known")
+                    } else {
+                        "not scored".into()
+                    };
+                    terminal::tell(&format!(
+                        "{number}/{total} {id}, {name}: {outcome}, {findings}, {score}{trouble}"
+                    ));
+                }
+                trials.push(trial);
+            }
+            done.push(trials);
+            let void = done.iter().rev().take_while(|trials| trials.iter().any(Trial::is_void));
+            if void.count() == MAX_VOID_CASES && number < total {
+                terminal::tell(&format!("Stopped: {MAX_VOID_CASES} cases in a row have failed."));
+                return;
+            }
+        }
+    }
+}
+
+/// The first of some ids, as a list for a message.
+fn named<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
+    let first: Vec<_> = ids.by_ref().take(MAX_IDS_NAMED).map(String::as_str).collect();
+    first.join(", ") + if ids.next().is_some() { " and more" } else { "" }
+}

@@ -1,0 +1,95 @@
+//! The cases that come with the program: small repositories in `cases/`, written and labelled by a
+//! model.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nitless_core::change::{ChangeKind, FileChange};
+use nitless_core::source::InMemory;
+use nitless_core::{Change, RepoPath, diff};
+use serde::Deserialize;
+
+use super::cases::{Case, Label, Side, Site};
+use crate::git::Subject;
+
+const FILES: [&str; 6] = [
+    include_str!("../../../cases/go.yml"),
+    include_str!("../../../cases/java.yml"),
+    include_str!("../../../cases/python.yml"),
+    include_str!("../../../cases/ruby.yml"),
+    include_str!("../../../cases/rust.yml"),
+    include_str!("../../../cases/typescript.yml"),
+];
+
+#[derive(Deserialize)]
+struct Written {
+    id: String,
+    title: String,
+    /// What the edit breaks, unless it is sound.
+    defect: Option<String>,
+    deciding: Deciding,
+    edit: Edit,
+    /// The repository before the edit.
+    files: BTreeMap<RepoPath, String>,
+}
+
+/// The line of another file that shows whether the edit is sound.
+#[derive(Deserialize)]
+struct Deciding {
+    path: RepoPath,
+    line: String,
+}
+
+#[derive(Deserialize)]
+struct Edit {
+    path: RepoPath,
+    old: String,
+    new: String,
+}
+
+pub(super) fn all() -> Vec<Case> {
+    let parse = |file| serde_saphyr::from_str::<Vec<Written>>(file).expect("the cases are valid");
+    FILES.into_iter().flat_map(parse).map(Written::into_case).collect()
+}
+
+impl Written {
+    fn into_case(self) -> Case {
+        let Self { id, title, defect, deciding, edit: Edit { path, old, new }, files } = self;
+        let before = &files[&path];
+        let (above, below) = before.split_once(&old).expect("an edit's old text is in its file");
+        let after = [above, &new, below].concat();
+        let line_after = |text: &str| text.matches('\n').fold(1, |line, _| line + 1);
+        let (line, end_line) =
+            (line_after(above), Some(line_after(&[above, new.trim_end()].concat())));
+        let above = files[&deciding.path].split_once(&deciding.line);
+        let symptom = line_after(above.expect("a deciding line is in its file").0);
+        let label = |description| Label {
+            path: path.clone(),
+            line,
+            end_line,
+            side: Side::Right,
+            description,
+            severity: serde_json::Value::Null,
+            other_sites: vec![Site { path: deciding.path, line: symptom, end_line: None }],
+        };
+        let defects = Vec::from_iter(defect.map(label));
+
+        let content = diff::between(before.as_bytes(), after.as_bytes());
+        let mut head = files.clone();
+        head.insert(path.clone(), after);
+        let file = FileChange {
+            path,
+            old_path: None,
+            kind: ChangeKind::Modified,
+            content,
+            commentable: true,
+        };
+        let subject = Subject {
+            change: Change { title, files: vec![file], ..Change::default() },
+            default_branch: Some(Arc::new(InMemory(files))),
+            head: Some(Arc::new(InMemory(head))),
+            ..Subject::default()
+        };
+        Case { id, subject, defects, false_alarms: Vec::new() }
+    }
+}

@@ -1,0 +1,216 @@
+//! Labelled changes: their file format, and how one is opened in its repository.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, ensure};
+use nitless_core::RepoPath;
+use nitless_engine::report::Risk;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::git::{Head, Repository, Selection, Subject, Trace};
+
+const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// A change that is ready to be reviewed.
+pub(super) struct Case {
+    pub(super) id: String,
+    pub(super) subject: Subject,
+    pub(super) defects: Vec<Label>,
+    /// What somebody has said of it and should not have.
+    pub(super) false_alarms: Vec<Label>,
+}
+
+/// A case as a file has it. Other fields are passed over.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Labelled {
+    pub(super) id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repo: Option<String>,
+    base_sha: String,
+    head_sha: String,
+    issues: Vec<Label>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rejected_comments: Vec<Label>,
+}
+
+/// Something that is known of some lines.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Label {
+    pub(super) path: RepoPath,
+    pub(super) line: u32,
+    pub(super) end_line: Option<u32>,
+    #[serde(default)]
+    pub(super) side: Side,
+    #[serde(default)]
+    pub(super) description: String,
+    /// `critical`, `high`, `medium` or `low`. Any other value counts as none.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(super) severity: Value,
+    /// Other lines at which the same defect shows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) other_sites: Vec<Site>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Site {
+    pub(super) path: RepoPath,
+    pub(super) line: u32,
+    pub(super) end_line: Option<u32>,
+}
+
+impl Case {
+    /// What is wrong with its defects' labels, a sentence for each. Such a label may count as a miss.
+    pub(super) async fn flaws(&self) -> Vec<String> {
+        let mut flaws = Vec::new();
+        for label in &self.defects {
+            if let Some(flaw) = self.flaw(label).await {
+                flaws.push(format!("the label at {}:{} {flaw}", label.path, label.line));
+            }
+        }
+        flaws
+    }
+
+    async fn flaw(&self, label: &Label) -> Option<&'static str> {
+        let Subject { change, head, .. } = &self.subject;
+        match head.as_ref()?.read(&label.path).await {
+            Ok(None) if change.files.iter().all(|file| file.path != label.path) => {
+                Some("names no file of the case")
+            }
+            Ok(Some(text))
+                if label.side == Side::Right
+                    && !(1..=text.lines().count()).contains(&(label.line as usize)) =>
+            {
+                Some("names no line of its file")
+            }
+            _ if !label.severity.is_null() && label.severity().is_none() => {
+                Some("has a severity other than critical, high, medium or low")
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Label {
+    pub(super) fn severity(&self) -> Option<Risk> {
+        self.severity.as_str()?.to_lowercase().parse().ok()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Side {
+    #[serde(alias = "LEFT", alias = "old")]
+    Left,
+    #[default]
+    #[serde(alias = "RIGHT", alias = "new")]
+    Right,
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    let text = io::read_to_string(File::open(file)?.take(MAX_FILE_BYTES as u64 + 1))?;
+    ensure!(text.len() <= MAX_FILE_BYTES, "it is larger than {} MiB", MAX_FILE_BYTES >> 20);
+    Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+}
+
+pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
+    let parse = || {
+        let cases: Vec<Labelled> = read_json(file)?;
+        ensure!(!cases.is_empty(), "it holds no case");
+        let mut ids = HashSet::new();
+        for Labelled { id, .. } in &cases {
+            ensure!(ids.insert(id), "two cases have the id `{id}`");
+        }
+        Ok(cases)
+    };
+    parse().with_context(|| format!("cannot read cases from `{}`", file.display()))
+}
+
+/// A case for each commit that one of the newest fixes leads back to.
+pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
+    let mut cases = Vec::<Labelled>::new();
+    for Trace { parent, culprit, path, lines, fix, message } in
+        repository(folder).await?.traces(limit).await?
+    {
+        let description = format!("Fixed by {fix:.12}: {message}");
+        let (line, end_line) = (lines.0, Some(lines.1));
+        let label = Label {
+            path,
+            line,
+            end_line,
+            side: Side::Right,
+            description,
+            severity: Value::Null,
+            other_sites: Vec::new(),
+        };
+        let overlaps = |it: &Label| {
+            it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
+        };
+        match cases.iter_mut().find(|case| case.head_sha == culprit) {
+            // Two fixes of the same lines are taken for one bug, which one finding can match.
+            Some(case) if case.issues.iter().any(overlaps) => {}
+            Some(case) => case.issues.push(label),
+            None => cases.push(Labelled {
+                id: format!("{culprit:.12}"),
+                repo: None,
+                base_sha: parent,
+                head_sha: culprit,
+                issues: vec![label],
+                rejected_comments: Vec::new(),
+            }),
+        }
+    }
+    ensure!(
+        !cases.is_empty(),
+        "no fix could be traced. It takes a small commit with `fix` or `bug` in its subject that \
+         changes lines of code, and the history from before those lines"
+    );
+    Ok(cases)
+}
+
+async fn repository(folder: &Path) -> Result<Repository> {
+    Repository::holding(folder)
+        .await?
+        .with_context(|| format!("`{}` is not in a git repository", folder.display()))
+}
+
+impl Labelled {
+    /// Reads the change, with the files at its head and the rules at its base. Nothing later is seen.
+    pub(super) async fn open(self, repos: &Path) -> Result<Case> {
+        let name = Path::new(self.repo.as_deref().unwrap_or_default());
+        let open = async || {
+            ensure!(
+                name.components().all(|it| matches!(it, Component::Normal(_))),
+                "`repo` must be OWNER/NAME"
+            );
+            let mut folders =
+                [name.as_os_str()].into_iter().chain(name.file_name()).map(|it| repos.join(it));
+            let folder = folders.find(|it| it.is_dir()).unwrap_or_else(|| repos.to_owned());
+            let (base, head) = (Some(&*self.base_sha), Head::Commit(&self.head_sha));
+            repository(&folder).await?.select(Selection { base, head, is_replay: true }).await
+        };
+        let subject = open().await.with_context(|| {
+            let clone = repos.join(name);
+            format!(
+                "the case `{}` needs a clone with its two commits at `{}`",
+                self.id,
+                clone.display()
+            )
+        })?;
+        ensure!(
+            !subject.change.files.is_empty(),
+            "the case `{}` changes no file: `base_sha` must come before `head_sha`",
+            self.id
+        );
+        Ok(Case {
+            id: self.id,
+            subject,
+            defects: self.issues,
+            false_alarms: self.rejected_comments,
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! One configuration's review of one case.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use nitless_core::journal::{JournalError, Key};
+use nitless_core::model::Spend;
+use nitless_core::{Journal, Model};
+use nitless_engine::config::rules::LastValid;
+use nitless_engine::report::{Finding, Outcome};
+use nitless_engine::{Engine, ReviewSettings, Rules};
+use nitless_models::{ModelConfig, Waiting};
+use nitless_settings::{Group, Problems, Sources};
+use serde::Deserialize;
+
+use super::cases::Case;
+use super::repeats::{Recording, Repeats};
+use crate::settings::sources;
+use crate::system::today;
+
+/// One side of an evaluation.
+pub(super) struct Configuration {
+    pub(super) name: String,
+    /// The model's name.
+    pub(super) model: String,
+    pub(super) reviewer: Reviewer,
+}
+
+pub(super) enum Reviewer {
+    Connected(Box<Connected>),
+    /// The runs of an earlier evaluation, by the ids of their cases.
+    Recorded(HashMap<String, Run>),
+}
+
+/// A model with its settings.
+pub(super) struct Connected {
+    pub(super) model: Arc<dyn Model>,
+    settings: ReviewSettings,
+}
+
+/// What the review of one case found and took.
+#[derive(Clone, Deserialize)]
+pub(super) struct Run {
+    pub(super) id: String,
+    pub(super) outcome: Outcome,
+    /// Why the review fell short.
+    pub(super) trouble: Option<String>,
+    pub(super) findings: Vec<Finding>,
+    pub(super) usage: Spend,
+    pub(super) repeats: Option<Repeats>,
+    pub(super) seconds: f64,
+}
+
+/// An answer from a cache would take no tokens and no time, and both are being measured.
+struct Forgetful;
+
+#[async_trait]
+impl Journal for Forgetful {
+    async fn get(&self, _: Key) -> Result<Option<String>, JournalError> {
+        Ok(None)
+    }
+
+    async fn put(&self, _: Key, _: &str) -> Result<(), JournalError> {
+        Ok(())
+    }
+}
+
+impl Configuration {
+    pub(super) fn new(name: String, connected: Connected) -> Self {
+        let model = connected.model.profile().name.clone();
+        Self { name, model, reviewer: Reviewer::Connected(Box::new(connected)) }
+    }
+
+    pub(super) fn can_run(&self, id: &str) -> bool {
+        match &self.reviewer {
+            Reviewer::Connected(_) => true,
+            Reviewer::Recorded(runs) => runs.contains_key(id),
+        }
+    }
+
+    /// Reviews a case that it [can run](Self::can_run).
+    pub(super) async fn run(&self, case: &Case) -> Run {
+        match &self.reviewer {
+            Reviewer::Connected(connected) => connected.run(case).await,
+            Reviewer::Recorded(runs) => {
+                let run = runs[&case.id].clone();
+                // An earlier judge's failure says nothing of the review.
+                Run { trouble: run.trouble.filter(|_| run.outcome != Outcome::Reviewed), ..run }
+            }
+        }
+    }
+}
+
+impl Connected {
+    pub(super) async fn new(sources: &Sources) -> Result<Self> {
+        let mut problems = Problems::default();
+        let settings = ReviewSettings::read(sources, &mut problems);
+        let model = ModelConfig::read(sources, &mut problems);
+        let model = problems.finish(model)?.connect(Waiting::InCall).await?;
+        Ok(Self { model, settings })
+    }
+
+    pub(super) async fn laid_over(base: &Sources, file: &Path) -> Result<Self> {
+        let sources = sources::overlay(base, file)?;
+        Self::new(&sources).await.with_context(|| format!("with `{}`", file.display()))
+    }
+
+    pub(super) async fn rules(&self, case: &Case) -> Rules {
+        let origins = case.subject.default_branch.as_deref().into();
+        Rules::load(&self.settings, origins, &case.subject.change, &LastValid::default()).await
+    }
+
+    pub(super) fn review<'a>(&'a self, rules: &'a Rules, case: &'a Case) -> Engine<'a> {
+        Engine {
+            settings: &self.settings,
+            rules,
+            head: case.subject.head.as_deref(),
+            model: self.model.as_ref(),
+            journal: &Forgetful,
+            salt: "",
+            run: None,
+            tokens_used: 0,
+            today: today(),
+            progress: &|_| {},
+        }
+    }
+
+    async fn run(&self, case: &Case) -> Run {
+        let (started, model) = (Instant::now(), Recording::new(self.model.as_ref()));
+        let rules = self.rules(case).await;
+        let review = Engine { model: &model, ..self.review(&rules, case) };
+        let report = review.run(case.subject.change.clone()).await;
+        Run {
+            id: case.id.clone(),
+            outcome: report.outcome,
+            trouble: report.cause.filter(|_| report.outcome != Outcome::Reviewed),
+            findings: report.findings,
+            usage: report.usage,
+            repeats: Some(model.repeats()),
+            seconds: started.elapsed().as_secs_f64(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! `nitless rerun`: asks a running service to review pull requests that lack a complete review.
+//!
+//! It lists them as the App, and sends the service a signed webhook for each. So it works alike for
+//! the stack and for `nitless serve`, and needs no access to either's store.
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use nitless_events::{PullRef, Sender, WebhookSettings};
+use nitless_forge::github::App;
+use nitless_forge::{CheckStatus, Conclusion, InstalledRepo, RepoName};
+use nitless_settings::Problems;
+use reqwest::StatusCode;
+use url::Url;
+
+use crate::deployment::webhook::Endpoint;
+use crate::deployment::{Deployment, Place};
+use crate::output::{Exit, counted, terminal};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The repositories [default: all that the App is installed on]
+    #[arg(value_name = "OWNER/NAME")]
+    repositories: Vec<RepoName>,
+
+    /// Also the pull requests that were never reviewed, such as those from before the install
+    #[arg(long)]
+    unreviewed: bool,
+
+    /// List the pull requests, and ask for nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Where the service takes webhooks [default: the App's webhook URL]
+    #[arg(long)]
+    url: Option<Url>,
+
+    #[command(flatten)]
+    place: Place,
+}
+
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let deployment = Deployment::open(&args.place, env_file).await?;
+    deployment.require_github("rerun")?;
+    let sources = deployment.sources();
+    let mut problems = Problems::default();
+    let secret = WebhookSettings::required_secret(&sources, &mut problems);
+    let app = App::from_settings(&sources, &mut problems);
+    let (secret, app) = problems.finish(secret.zip(app))?;
+
+    let repos =
+        choose(app.repositories().await.context("cannot list the App's repositories")?, &args)?;
+    let url = match args.url.clone() {
+        Some(url) => url,
+        None => app.hook().await?.context("the App has no webhook URL; give --url")?.url,
+    };
+    let service = Endpoint::new(url, Sender::GitHub(secret))?;
+
+    let (mut count, mut exit) = (0, Exit::Passed);
+    for repo in &repos {
+        if let Err(error) = rerun(&app, repo, &service, &args, &mut count).await {
+            terminal::complain(&error.context(repo.name.clone()));
+            exit = Exit::Incomplete;
+        }
+    }
+    let verb = if args.dry_run { "Would ask" } else { "Asked" };
+    terminal::tell(&format!("{verb} for {}.", counted(count, "pull request")));
+    Ok(exit)
+}
+
+fn choose(mut repos: Vec<InstalledRepo>, args: &Args) -> anyhow::Result<Vec<InstalledRepo>> {
+    let is = |repo: &InstalledRepo, name: &RepoName| {
+        repo.name.as_str().eq_ignore_ascii_case(name.as_str())
+    };
+    for name in &args.repositories {
+        ensure!(repos.iter().any(|repo| is(repo, name)), "the App is not installed on {name}");
+    }
+    let names = &args.repositories;
+    repos.retain(|repo| names.is_empty() || names.iter().any(|name| is(repo, name)));
+    Ok(repos)
+}
+
+async fn rerun(
+    app: &App,
+    repo: &InstalledRepo,
+    service: &Endpoint,
+    args: &Args,
+    count: &mut usize,
+) -> anyhow::Result<()> {
+    let forge = app.repository(repo);
+    for open in app.open_pulls(repo).await? {
+        let why = match forge.find_check(&open.head, None).await?.map(|check| check.status) {
+            None if args.unreviewed => "never reviewed",
+            None | Some(CheckStatus::Completed(Conclusion::Success | Conclusion::Skipped)) => {
+                continue;
+            }
+            // Under `REVIEW_EVENT=comment`, a review that failed is neutral too.
+            Some(CheckStatus::Completed(_)) => "did not succeed",
+            Some(CheckStatus::Queued | CheckStatus::InProgress) => "has not ended",
+        };
+        let pull = nitless_bot::pull_ref(repo, open.number.0);
+        if !args.dry_run {
+            ask(service, &pull).await?;
+        }
+        terminal::print(&format!("{pull}\t{why}\n"))?;
+        *count += 1;
+    }
+    Ok(())
+}
+
+async fn ask(service: &Endpoint, pull: &PullRef) -> anyhow::Result<()> {
+    let status = service.rerun(pull).await.context("cannot reach the service")?;
+    ensure!(status != StatusCode::UNAUTHORIZED, "the service has another GITHUB_WEBHOOK_SECRET");
+    ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! The flags of `nitless review`.
+
+use nitless_engine::Report;
+use nitless_engine::report::{Finding, Risk};
+
+use super::exhibits::Exhibit;
+use crate::job::{RESULT, Target, WHAT, ci};
+use crate::output::{self, Exit, Format};
+
+#[derive(Debug, clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    pub(super) target: Target,
+
+    /// Also read a report, a document, or a folder or ZIP archive of them; may be repeated
+    #[arg(long, value_name = "[KIND=]PATH", help_heading = WHAT)]
+    pub(super) evidence: Vec<Exhibit>,
+
+    /// Post the review on the pull request
+    // Clap waives `requires` for a flag that conflicts with one that is present.
+    #[arg(
+        long,
+        requires = "pr",
+        conflicts_with_all = ["path", "base", "head", "staged", "diff", "estimate", "explain"],
+        help_heading = RESULT
+    )]
+    pub(super) post: bool,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text", ignore_case = true, help_heading = RESULT)]
+    pub(super) format: Format,
+
+    /// The least finding that gives exit status 1
+    #[arg(
+        long,
+        value_enum,
+        value_name = "LEVEL",
+        default_value = "blocking",
+        ignore_case = true,
+        help_heading = RESULT
+    )]
+    pub(super) fail_on: FailOn,
+
+    /// Print what the review would take, and ask the model nothing
+    #[arg(long, help_heading = RESULT)]
+    pub(super) estimate: bool,
+
+    /// Print the rules, context and reviewers of each file and the exact prompts, and ask the model nothing
+    #[arg(long, conflicts_with = "estimate", help_heading = RESULT)]
+    pub(super) explain: bool,
+
+    /// Write the findings' fixes to the working tree
+    #[arg(long, conflicts_with_all = ["diff", "pr", "estimate", "explain"], help_heading = RESULT)]
+    pub(super) apply: bool,
+
+    #[command(flatten)]
+    pub(super) ci: ci::Flags,
+}
+
+impl Args {
+    /// Triggers are for what is posted or gates a merge. Anybody may read a pull request for themselves.
+    pub(super) fn follows_triggers(&self) -> bool {
+        self.target.pr.is_some() && (self.post || self.ci.is_step())
+    }
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub(crate) enum FailOn {
+    Blocking,
+    Critical,
+    High,
+    Medium,
+    Low,
+    Never,
+}
+
+impl FailOn {
+    /// A finding outranks an incomplete review: it stands whatever else went unread.
+    pub(crate) fn judge(self, report: &Report) -> Exit {
+        if report.findings.iter().any(|finding| self.is_met_by(finding)) {
+            Exit::Findings
+        } else if output::is_incomplete(report.outcome, &report.files) {
+            Exit::Incomplete
+        } else {
+            Exit::Passed
+        }
+    }
+
+    fn is_met_by(self, finding: &Finding) -> bool {
+        match self {
+            Self::Blocking => finding.blocking,
+            Self::Critical => finding.risk >= Risk::Critical,
+            Self::High => finding.risk >= Risk::High,
+            Self::Medium => finding.risk >= Risk::Medium,
+            Self::Low => true,
+            Self::Never => false,
+        }
+    }
+}

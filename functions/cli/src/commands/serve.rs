@@ -1,0 +1,85 @@
+//! `nitless serve`: the stack's handlers in one process, over one SQLite file.
+
+pub(crate) mod data;
+mod health;
+mod http;
+mod loops;
+mod service;
+mod shutdown;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use nitless_bot::Platform;
+use nitless_telemetry::logs;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tracing::{info, warn};
+
+use self::data::DataFolder;
+use self::health::Probe;
+use self::service::{Plan, Source};
+use self::shutdown::{Signals, Stop};
+use crate::output::Exit;
+
+/// How long the messages in hand may take once a stop is asked for. Kubernetes waits 30 seconds.
+const GRACE: Duration = Duration::from_secs(25);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The address for webhooks and the dashboard; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    listen: String,
+
+    /// The folder for the database [default: nitless in the user's data folder]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    logs::start(io::stderr);
+    let source = Source::read(env_file)?;
+    let plan =
+        Plan::check(&source).context("cannot start; `nitless setup` stores what it needs")?;
+    let folder = DataFolder::open(args.data).await?;
+    let database = Arc::new(folder.database.clone());
+    let platform = Platform {
+        alone_since: Some(Timestamp::now()),
+        ..Platform::new(database.clone(), database)
+    };
+    let listener = TcpListener::bind(&args.listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let address = listener.local_addr()?;
+    let (latest, service) = watch::channel(Arc::new(plan.build(&platform, address).await?));
+
+    let mut signals = Signals::listen().context("cannot listen for signals")?;
+    info!("listening on http://{address}");
+
+    let stop = Stop::default();
+    let mut tasks = loops::spawn(&folder.database, &service, &stop);
+    let probe = Probe::new(folder.path.clone(), folder.database.clone());
+    tasks.spawn(http::serve(listener, service.clone(), probe, stop.clone()));
+
+    tokio::select! {
+        () = signals.next() => {}
+        () = service::follow(source, &platform, address, &latest) => {}
+    }
+    stop.request();
+    info!("stopping once the messages in hand are done; a second signal stops at once");
+    let finished = tokio::select! {
+        () = async { while tasks.join_next().await.is_some() {} } => true,
+        () = tokio::time::sleep(GRACE) => false,
+        () = signals.next() => false,
+    };
+    if !finished {
+        tasks.shutdown().await;
+        warn!("stopped in the middle of a message, which the next start takes up again");
+    }
+    let last = Arc::clone(&service.borrow());
+    last.control.general().platform.metrics.flush().await;
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,162 @@
+//! Builds the handlers from the settings, and builds them again when those change.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nitless_bot::{Control, ControlSettings, HistorySettings, Platform};
+use nitless_core::redact::Redactor;
+use nitless_events::{Ingress, Sender, WebhookSettings};
+use nitless_forge::gitea::{BotUser, Gitea};
+use nitless_forge::github::{App, AppSettings};
+use nitless_forge::{Account, Host};
+use nitless_service::{ByRepository, Workers};
+use nitless_settings::{Group, Problems, Sources};
+use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
+use nitless_web::{Dashboard, Operator};
+use tokio::sync::watch;
+use tracing::{error, info};
+
+use crate::output::terminal;
+use crate::settings::sources;
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// The wait after settings that could not be used. A file may have been caught half-written, or the
+/// model's server down.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
+
+/// The handlers, under one set of settings.
+pub(super) struct Service {
+    pub ingress: Ingress,
+    pub control: ByRepository<Control>,
+    pub worker: Workers,
+    pub dashboard: Dashboard,
+}
+
+/// Gives the newest [`Service`]. A message in hand is finished by the one that took it.
+pub(super) type Latest = watch::Receiver<Arc<Service>>;
+
+/// All that the service is built from.
+#[derive(PartialEq)]
+pub(super) struct Source<'a> {
+    env_file: Option<&'a Path>,
+    sources: Sources,
+    key_file: Option<Vec<u8>>,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn read(env_file: Option<&'a Path>) -> anyhow::Result<Self> {
+        let sources = sources::gather(env_file)?;
+        // Whatever is wrong with these is reported when they are checked.
+        let key_path = AppSettings::read(&sources, &mut Problems::default()).private_key_path;
+        let key_file = key_path.filter(|path| path.is_file()).and_then(|path| fs::read(path).ok());
+        Ok(Self { env_file, sources, key_file })
+    }
+}
+
+/// Settings that have been checked.
+pub(super) struct Plan {
+    sender: Sender,
+    host: Arc<dyn Host>,
+    account: Arc<dyn Account>,
+    /// The dashboard needs one.
+    app: Option<App>,
+    control: ByRepository<ControlSettings>,
+    worker: ByRepository<nitless_service::Plan>,
+    dashboard: nitless_web::Plan,
+    history: HistorySettings,
+    telemetry: TelemetrySettings,
+    metrics: Metrics,
+}
+
+impl Plan {
+    pub(super) fn check(Source { sources, .. }: &Source<'_>) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        let sender = WebhookSettings::required_sender(sources, &mut problems);
+        let is_gitea = Gitea::is_chosen(sources);
+        let app = if is_gitea { None } else { App::from_settings(sources, &mut problems) };
+        // The account's connection is shared, with whatever it keeps warm.
+        let forge: Option<(Arc<dyn Host>, Arc<dyn Account>)> = if is_gitea {
+            let user = BotUser::from_settings(sources, &mut problems);
+            user.map(|user| (Arc::new(user.gitea().clone()) as _, Arc::new(user) as _))
+        } else {
+            app.clone().map(|app| (Arc::new(app.github().clone()) as _, Arc::new(app) as _))
+        };
+        let control = nitless_service::control_settings(sources, &mut problems);
+        let worker = nitless_service::Plan::read(sources, &mut problems);
+        let telemetry = TelemetrySettings::read(sources, &mut problems);
+        let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
+        let dashboard = nitless_web::Plan::read(sources, &mut problems);
+        let history = HistorySettings::read(sources, &mut problems);
+        let (((sender, (host, account)), (control, worker)), dashboard) =
+            problems.finish(sender.zip(forge).zip(control.zip(worker)).zip(dashboard))?;
+        Ok(Self {
+            sender,
+            host,
+            account,
+            app,
+            control,
+            worker,
+            dashboard,
+            history,
+            telemetry,
+            metrics,
+        })
+    }
+
+    /// `address` is where the server listens.
+    pub(super) async fn build(
+        self,
+        platform: &Platform,
+        address: SocketAddr,
+    ) -> anyhow::Result<Service> {
+        let root =
+            self.history.url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
+        let platform =
+            Platform { metrics: self.metrics, history: self.history, ..platform.clone() };
+        let worker = self.worker.start(&self.host, &platform).await?;
+
+        // The link is a credential, so it stays out of the log.
+        let announce = Box::new(move |path: &str| {
+            terminal::print(&format!("Sign in to the dashboard, once, at {root}{path}\n")).ok();
+        });
+        let dashboard =
+            self.dashboard.start(platform.clone(), self.app.map(|app| Operator { app, announce }));
+        dashboard.invite().await?;
+        logs::set_level(self.telemetry.log_level);
+        Ok(Service {
+            ingress: Ingress::new(self.sender, platform.queue.clone()),
+            control: self.control.start(&self.account, &platform),
+            worker,
+            dashboard,
+        })
+    }
+}
+
+/// Replaces the service whenever its settings change. It never returns.
+pub(super) async fn follow(
+    mut source: Source<'_>,
+    platform: &Platform,
+    address: SocketAddr,
+    latest: &watch::Sender<Arc<Service>>,
+) {
+    loop {
+        tokio::time::sleep(LOOK_EVERY).await;
+        let refresh = async {
+            let newer = Source::read(source.env_file)?;
+            if newer != source {
+                latest.send_replace(Arc::new(Plan::check(&newer)?.build(platform, address).await?));
+                source = newer;
+                info!("changed settings are in force");
+            }
+            anyhow::Ok(())
+        };
+        if let Err(cause) = refresh.await {
+            let cause = format!("{cause:#}");
+            error!("the earlier settings stay in force: {}", Redactor::default().text(&cause));
+            tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! `nitless setup`: chooses the model, has GitHub make the App, and stores both.
+//!
+//! Each step looks at what is there first, so a run that was cut short is finished by the next.
+
+mod args;
+mod browser;
+mod dashboard;
+mod questions;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use nitless_events::WebhookSettings;
+use nitless_forge::ForgeError;
+use nitless_forge::github::{App, GitHub, Manifest, Needs, Profile};
+use nitless_models::ModelSettings;
+use nitless_settings::{Group, Origin, Problems, Secret, Sources};
+use url::{Host, Url};
+use uuid::Uuid;
+
+pub(crate) use self::args::Args;
+use self::browser::Visit;
+use crate::deployment::webhook::Endpoint;
+use crate::deployment::{Changes, Deployment, Fault, branch_rules};
+use crate::output::{Exit, terminal};
+use crate::settings::check::{Checked, Purpose};
+use crate::settings::env_file;
+
+/// The settings that GitHub's answer fills in.
+const OF_APP: [&str; 4] =
+    ["GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET"];
+
+pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let asks = terminal::is_attended() && !args.no_input;
+    if asks && args.place.stack.is_none() && args.url.is_none() && env_file.is_none() {
+        args.place.stack = questions::stack()?;
+    }
+    let mut deployment = Deployment::open_or_begin(&args.place, env_file).await?;
+    deployment.require_github("setup")?;
+    let mut changes = args.changes(&deployment)?;
+    let replaces = args.new_app || args.code.is_some();
+    check_ownership(&deployment, replaces)?;
+    let is_new = replaces || deployment.after(&changes).get("GITHUB_APP_ID").is_none();
+    if asks {
+        questions::ask(&mut args, &mut changes, &deployment, is_new)?;
+    }
+
+    // All that can be refused is refused before anything is written, and a write has worked before
+    // GitHub hands out a key that it will not hand out again.
+    let sources = deployment.after(&changes);
+    let github = check(&sources, is_new)?;
+    let address = args.url.clone().map(|it| it.url().clone());
+    let address = address.or_else(|| Some(deployment.stack()?.parts.url.clone()));
+    let webhook = address.map(Endpoint::below);
+    ensure!(
+        webhook.is_some() || !is_new,
+        "give --stack NAME after `make deploy`, or --url with the public address of `nitless serve`"
+    );
+    webhook.iter().try_for_each(|webhook| check_reach(webhook, &github))?;
+    args.dashboard =
+        Some(dashboard::choose(args.dashboard, webhook.as_ref(), &sources, &mut changes)?);
+    deployment.check(&changes)?;
+
+    let finished = async {
+        store(&changes, &mut deployment).await?;
+        if let Some(webhook) = webhook.clone().filter(|_| is_new) {
+            register(&args, &github, webhook, &mut deployment).await?;
+        }
+        connect(webhook, args.url.is_some(), &mut deployment).await
+    };
+    match finished.await {
+        Ok(profile) => conclude(&profile, &args, &github, &deployment),
+        Err(error) => {
+            terminal::complain(&error);
+            Ok(Exit::Incomplete)
+        }
+    }
+}
+
+/// Refuses to touch an App that some other set of settings owns, or to store one that it would hide.
+fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
+    for name in OF_APP {
+        match deployment.foreign(name) {
+            Some(Origin::File(_)) if replaces => {}
+            Some(origin @ Origin::File(_)) => {
+                bail!("{name} is set in {origin}; --new-app makes {deployment} an App of its own")
+            }
+            Some(origin) => bail!("{name} is set in {origin}, which would hide what is stored"),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Stores the answers, and says what that drops or leaves out.
+async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result<()> {
+    let is_dropped = |(name, value): &(&str, Option<_>)| value.is_none() && deployment.holds(name);
+    let dropped: Vec<_> = changes.iter().filter(is_dropped).map(|(name, _)| name).collect();
+    deployment.store(changes).await?;
+    for name in dropped {
+        terminal::warn(&format!("{name} is no longer set"));
+    }
+    for name in ModelSettings::SETTINGS.iter().map(|setting| setting.name) {
+        if deployment.foreign(name) == Some(Origin::Environment) && !deployment.holds(name) {
+            terminal::warn(&format!(
+                "{name} is only in the environment, so the server needs it there"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses settings that the service could not start with, but for those that are still to come.
+fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
+    let mut problems = Problems::default();
+    let is_to_come = |name: &str| name == OF_APP[3] || is_new && OF_APP.contains(&name);
+    for (name, why) in Checked::of(sources, Purpose::Service).problems.iter() {
+        if !is_to_come(name) {
+            problems.add(name, why);
+        }
+    }
+    let github = GitHub::from_settings(sources, &mut problems);
+    problems.finish(github).context("nothing was changed; `nitless setup --help` has the flags")
+}
+
+/// GitHub would refuse this only at the end of its own form.
+fn check_reach(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
+    let is_private = match webhook.host() {
+        Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_unspecified(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback() || ip.is_unique_local(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    ensure!(
+        !is_private || github.page([]).domain() != Some("github.com"),
+        "GitHub cannot reach {webhook}; give --url the address of a tunnel or a proxy in front of it"
+    );
+    Ok(())
+}
+
+/// A stored address at API Gateway may be that of a former stack, and is no domain of the operator's.
+fn is_gateway(url: &str) -> bool {
+    Url::parse(url)
+        .is_ok_and(|url| url.host_str().is_some_and(|host| host.contains(".execute-api.")))
+}
+
+fn needs(args: &Args) -> Needs {
+    let least = Needs::least();
+    if args.resolve_threads == Some(true) { least.resolving_threads() } else { least }
+}
+
+/// Has GitHub make the App, and stores it.
+async fn register(
+    args: &Args,
+    github: &GitHub,
+    webhook: Url,
+    deployment: &mut Deployment,
+) -> anyhow::Result<()> {
+    if let Some(code) = &args.code {
+        return convert(code, args, github, deployment).await.map(drop);
+    }
+    let visit = Visit::listen(args.port).await?;
+    let manifest = Manifest::new(args.app_name(), needs(args), webhook, visit.redirect());
+    let action = github.new_app_page(args.org.as_deref(), visit.state());
+    let page = visit.page();
+    terminal::print(&format!("Open this page to create the GitHub App: {page}\n"))?;
+    if terminal::is_attended() && !args.no_input {
+        // The address is printed, so nothing is lost where there is no browser.
+        std::thread::spawn(move || webbrowser::open(page.as_str()));
+    }
+    let finish =
+        async |code: String| Ok(convert(&code, args, github, deployment).await?.install_page());
+    visit.serve(&action, &manifest, finish).await
+}
+
+async fn convert(
+    code: &str,
+    args: &Args,
+    github: &GitHub,
+    deployment: &mut Deployment,
+) -> anyhow::Result<Profile> {
+    let created = github.create_app(code).await.map_err(|error| match error {
+        ForgeError::NotFound(_) => {
+            anyhow!("GitHub knows no such code; one works once, for an hour")
+        }
+        error => anyhow!(error).context(format!("to try again within the hour, add --code {code}")),
+    })?;
+    let mut changes = Changes::default();
+    let (id, secret) = (created.profile.id.to_string(), created.webhook_secret.as_ref());
+    let values = [id.as_str(), created.private_key.expose(), "", secret.map_or("", Secret::expose)];
+    let client =
+        dashboard::CLIENT.into_iter().zip([created.client.0.as_str(), created.client.1.expose()]);
+    let client = client.filter(|_| args.dashboard == Some(true));
+    let values: Vec<_> = OF_APP.into_iter().zip(values).chain(client).collect();
+    for (name, value) in &values {
+        changes.set(name, value);
+    }
+
+    if let Err(error) = deployment.store(&changes).await {
+        let mut rescue =
+            tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
+        rescue.write_all(
+            env_file::edit("", values.into_iter().map(|(name, value)| (name, Some(value))))?
+                .as_bytes(),
+        )?;
+        let path = rescue.keep()?.1;
+        let store = deployment.command(&format!("config set --from {}", path.display()));
+        let setup = deployment.command("setup");
+        return Err(error.context(format!(
+            "the App was made but is not stored; run {store}, delete that file, and run {setup}"
+        )));
+    }
+    Ok(created.profile)
+}
+
+/// Points the App's webhook at the service, and gives both the same secret.
+async fn connect(
+    webhook: Option<Url>,
+    is_named: bool,
+    deployment: &mut Deployment,
+) -> anyhow::Result<Profile> {
+    let (sources, mut problems) = (deployment.sources(), Problems::default());
+    let secret = WebhookSettings::read(&sources, &mut problems).secret;
+    let app = App::from_settings(&sources, &mut problems);
+    let app = problems.finish(app)?;
+    let profile = match app.profile().await {
+        Err(error @ (ForgeError::Unauthorized(_) | ForgeError::NotFound(_))) => {
+            bail!("the stored App is of no use, and --new-app replaces it: {error}")
+        }
+        profile => profile?,
+    };
+
+    let secret = secret.unwrap_or_else(|| {
+        Secret::new(format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()))
+    });
+    if sources.get("GITHUB_WEBHOOK_SECRET").is_none() {
+        let mut changes = Changes::default();
+        changes.set("GITHUB_WEBHOOK_SECRET", secret.expose());
+        deployment.store(&changes).await?;
+    }
+    let former = app.hook().await?.map(|hook| hook.url);
+    let kept = former.clone().filter(|former| !is_named && !is_gateway(former.as_str()));
+    let url =
+        kept.or(webhook).or(former.clone()).context("the App has no webhook URL; give --url")?;
+    app.set_hook(&url, &secret).await.with_context(|| {
+        format!(
+            "cannot set the App's webhook; is it active at {}?",
+            profile.settings_page(app.github())
+        )
+    })?;
+    if let Some(former) = former.filter(|former| *former != url) {
+        terminal::warn(&format!("the App's webhooks no longer go to {former}"));
+    }
+    terminal::print(&format!("The App {} sends its webhooks to {url}.\n", profile.slug))?;
+    Ok(profile)
+}
+
+fn branch_rules_note(profile: &Profile, sources: &Sources) -> String {
+    let counts = branch_rules::reviews_count(&profile.permissions);
+    let state = branch_rules::describe(branch_rules::approves(sources), counts);
+    if counts {
+        format!("The App's {state} toward branch rules, since it has Contents write.")
+    } else {
+        format!(
+            "The App's {state} toward branch rules: that takes Contents write (--resolve-threads). \
+             Require its check to block a merge."
+        )
+    }
+}
+
+/// Says what is left for a person to do.
+fn conclude(
+    profile: &Profile,
+    args: &Args,
+    github: &GitHub,
+    deployment: &Deployment,
+) -> anyhow::Result<Exit> {
+    let mut steps = Vec::new();
+    // GitHub has no call that changes an App's permissions.
+    let (needs, page) = (needs(args), profile.settings_page(github));
+    let missing = needs.missing_permissions(&profile.permissions).join(", ");
+    let spare = needs.spare_permissions(&profile.permissions).join(", ");
+    if !missing.is_empty() {
+        steps.push(format!("Grant it {missing} at {page}/permissions"));
+    }
+    if !spare.is_empty() && args.resolve_threads.is_some() {
+        steps.push(format!("Take {spare} from it at {page}/permissions"));
+    }
+    let plans = Checked::of(&deployment.sources(), Purpose::Service).plans;
+    if let Some(Fault { cause, fix }) = deployment.bedrock_fault(plans.as_ref()) {
+        steps.push(format!("Since {cause}, {fix}"));
+    }
+    steps.push(format!("Install it: {}", profile.install_page()));
+    if deployment.stack().is_none() {
+        steps.push(format!("Start {}", deployment.command("serve")));
+    }
+    steps.push(format!("Run {}", deployment.command("doctor")));
+    let set = deployment.command(&format!("config set {}", dashboard::CLIENT.join(" ")));
+    steps.extend(dashboard::step(args.dashboard == Some(true), &deployment.sources(), &page, &set));
+    let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
+    let mut notes = vec![branch_rules_note(profile, &deployment.sources())];
+    notes.extend((args.dashboard == Some(true)).then(|| dashboard::who_can_sign_in(profile)));
+    let text = format!(
+        "Its key and the settings are in {deployment}.\n{}\n\nNext:\n{}",
+        notes.join("\n"),
+        steps.concat()
+    );
+    terminal::print(&terminal::inert(&text))?;
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,104 @@
+//! `nitless validate`: checks what configures a repository's reviews, as it stands in the work tree.
+
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anyhow::Context;
+use nitless_core::Source;
+use nitless_core::redact::Redactor;
+use nitless_engine::ReviewSettings;
+use nitless_engine::config::rules::{self, Audit, Mistake};
+use nitless_settings::{Group as _, Problems};
+
+use crate::git::Repository;
+use crate::output::terminal::{self, inert_line};
+use crate::output::{Exit, counted, json};
+use crate::settings::sources;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Exit status:\n  0  nothing is wrong\n  1  there are mistakes\n  2  bad usage or settings"
+)]
+pub(crate) struct Args {
+    /// Any folder of the repository [default: the current one]
+    path: Option<PathBuf>,
+
+    /// The doc map has to cover what has changed since the merge base with this revision
+    /// [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+
+    /// Print the JSON Schema of the repository file, and check nothing
+    #[arg(long, conflicts_with_all = ["path", "base"])]
+    schema: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    if args.schema {
+        return terminal::print(rules::SCHEMA).map(|()| Exit::Passed);
+    }
+    let mut problems = Problems::default();
+    let settings = ReviewSettings::read(&sources::gather(env_file)?, &mut problems);
+    problems.check()?;
+    let folder = args.path.as_deref().unwrap_or(Path::new("."));
+    let repository = Repository::holding(folder)
+        .await?
+        .with_context(|| format!("`{}` is not in a git repository", folder.display()))?;
+    let subject = repository.select_work_tree(args.base.as_deref()).await?;
+    let files = subject.head.context("there is no work tree here")?;
+
+    let audit = rules::audit(&settings, &*files, &subject.change).await;
+    terminal::print(&match args.format {
+        Format::Text => text(&audit, &*files).await,
+        Format::Json => json(&audit),
+    })?;
+    Ok(if audit.mistakes.is_empty() { Exit::Passed } else { Exit::Findings })
+}
+
+async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> String {
+    let renderer = if terminal::wants_colour() { Renderer::styled() } else { Renderer::plain() };
+    let mut blocks = Vec::new();
+    for mistake in mistakes {
+        let text = files.read(&mistake.path).await.ok().flatten().unwrap_or_default();
+        blocks.push(renderer.render(&[drawn(mistake, &text)]));
+    }
+    blocks.extend(notes.iter().map(|note| {
+        renderer.render(&[Group::with_title(Level::NOTE.primary_title(inert_line(note)))])
+    }));
+    blocks.push(match (file, mistakes.len()) {
+        (Some(file), 0) => format!("No mistakes in {file}, or in the rules that go with it."),
+        (None, 0) => "There is no .github/nitless.yml, and no mistake in any rule file.".into(),
+        (_, count) => format!("{}.", counted(count, "mistake")),
+    });
+    blocks.join("\n\n") + "\n"
+}
+
+/// A mistake over its line in a file's text.
+fn drawn(Mistake { path, line, why }: &Mistake, text: &str) -> Group<'static> {
+    let (title, path) = (Level::ERROR.primary_title(inert_line(why)), inert_line(path.as_str()));
+    let found = line.and_then(|line| {
+        Some((
+            line as usize,
+            text.trim_start_matches('\u{feff}').lines().nth(line.checked_sub(1)? as usize)?,
+        ))
+    });
+    let Some((number, line)) = found else { return title.element(Origin::path(path)) };
+    let line = inert_line(Redactor::default().text(line).trim_end());
+    let span = line.len() - line.trim_start().len()..line.len();
+    title.element(
+        Snippet::source(line)
+            .line_start(number)
+            .path(path)
+            .annotation(AnnotationKind::Primary.span(span)),
+    )
+}

@@ -1,0 +1,187 @@
+//! `--apply`: writes what is proposed to the working tree, each fix whole or not at all.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, bail, ensure};
+use nitless_core::change::{FileChange, Side};
+use nitless_core::edit::{self, Edit};
+use nitless_core::journal::Key;
+use nitless_core::source::MAX_FILE_BYTES;
+use nitless_core::{RepoPath, content};
+use nitless_engine::report::proposal::TestFile;
+use tempfile::NamedTempFile;
+
+use crate::git::{Repository, Subject, read_regular_file};
+use crate::job::Job;
+use crate::output::{Exit, counted, terminal};
+
+/// Edits that are made together or not at all, each with its file.
+pub(crate) type Fix<'a> = Vec<(&'a RepoPath, Edit<'a>)>;
+
+/// A file's text, and the edits that have been accepted for it.
+#[derive(Clone)]
+struct Pending<'a> {
+    text: Rc<str>,
+    edits: Vec<Edit<'a>>,
+}
+
+/// The changed files as they were before the model was asked.
+pub(crate) struct Originals {
+    root: PathBuf,
+    changed: HashSet<RepoPath>,
+    hashes: HashMap<RepoPath, Key>,
+}
+
+impl Originals {
+    pub(crate) async fn note_if(
+        is_wanted: bool,
+        folder: &Path,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Self>> {
+        if !is_wanted {
+            return Ok(None);
+        }
+        let root = Repository::holding(folder).await?.and_then(|repository| repository.work_tree);
+        let (root, head) =
+            root.zip(subject.head.as_ref()).context("--apply needs a working tree")?;
+        let mut hashes = HashMap::new();
+        for file in subject.change.files.iter().filter(|file| !file.hunks().is_empty()) {
+            if let Ok(Some(text)) = head.read(&file.path).await
+                && is_as_in_diff(&text, file)
+            {
+                hashes.insert(file.path.clone(), Key::of([&*text]));
+            }
+        }
+        let changed = subject.change.files.iter().map(|file| file.path.clone()).collect();
+        Ok(Some(Self { root, changed, hashes }))
+    }
+
+    /// Makes fixes and new files, and says what became of each. Of two fixes that overlap, the first is made.
+    pub(crate) fn apply<'a>(
+        &self,
+        fixes: impl Iterator<Item = Fix<'a>>,
+        tests: &[TestFile],
+        job: &Job<'_>,
+    ) -> Exit {
+        let (mut accepted, mut exit) = (BTreeMap::new(), Exit::Passed);
+        for fix in fixes {
+            let Some((path, Edit { lines, .. })) = fix.first() else { continue };
+            match self.with_fix(&accepted, &fix) {
+                Ok(edited) => accepted.extend(edited),
+                Err(error) => {
+                    let refusal = format!("the fix for {path}:{} was not applied", lines.end());
+                    terminal::complain(&error.context(refusal));
+                    exit = Exit::Incomplete;
+                }
+            }
+        }
+        if accepted.is_empty() && tests.is_empty() && exit == Exit::Passed {
+            job.commentary.say("There is nothing to apply.");
+        }
+        let edited = accepted.into_iter().map(|(path, file)| (path, self.write(path, file)));
+        for (path, result) in edited.chain(tests.iter().map(|it| (&it.path, self.create(it)))) {
+            match result {
+                Ok(done) => job.commentary.say(&format!("{done} {path}")),
+                Err(error) => {
+                    terminal::complain(&error.context(format!("nothing was written to {path}")));
+                    exit = Exit::Incomplete;
+                }
+            }
+        }
+        exit
+    }
+
+    /// The files of a fix, each with the fix's edits added to those that are already accepted.
+    fn with_fix<'a>(
+        &self,
+        accepted: &BTreeMap<&'a RepoPath, Pending<'a>>,
+        fix: &Fix<'a>,
+    ) -> anyhow::Result<BTreeMap<&'a RepoPath, Pending<'a>>> {
+        let mut files = BTreeMap::new();
+        for (path, edit) in fix {
+            let file = match (files.entry(*path), accepted.get(path)) {
+                (Entry::Occupied(entry), _) => entry.into_mut(),
+                (Entry::Vacant(entry), Some(file)) => entry.insert(file.clone()),
+                (Entry::Vacant(entry), None) => {
+                    let text = self.read(path).with_context(|| path.to_string())?;
+                    entry.insert(Pending { text: text.into(), edits: Vec::new() })
+                }
+            };
+            file.edits.push(edit.clone());
+            edit::apply(&file.text, file.edits.clone()).with_context(|| path.to_string())?;
+        }
+        Ok(files)
+    }
+
+    /// A file's text, if it is still the one that was reviewed.
+    fn read(&self, path: &RepoPath) -> anyhow::Result<String> {
+        // Only the changed files were noted, so another one may have been saved since it was read.
+        ensure!(self.changed.contains(path), "it is outside the change");
+        let bytes = read_regular_file(&self.root, path, MAX_FILE_BYTES, &mut None)?;
+        let text = String::from_utf8(bytes.context("it is no longer a regular file")?).ok();
+        let text = text.context("it is not UTF-8")?;
+        ensure!(
+            self.hashes.get(path) == Some(&Key::of([&*content::decode(text.as_bytes())])),
+            "it has changed since it was read"
+        );
+        Ok(text)
+    }
+
+    fn write(
+        &self,
+        path: &RepoPath,
+        Pending { text, edits }: Pending<'_>,
+    ) -> anyhow::Result<String> {
+        let done = format!("Made {} in", counted(edits.len(), "edit"));
+        let file = self.root.join(path.as_str());
+        let mut new = NamedTempFile::new_in(self.root.join(path.folder()))?;
+        new.write_all(edit::apply(&text, edits)?.as_bytes())?;
+        new.as_file().set_permissions(fs::metadata(&file)?.permissions())?;
+        new.persist(file)?;
+        Ok(done)
+    }
+
+    fn create(&self, TestFile { path, code, .. }: &TestFile) -> anyhow::Result<String> {
+        for folder in Path::new(path.folder()).ancestors().filter(|it| *it != Path::new("")) {
+            ensure!(!self.root.join(folder).is_symlink(), "{} is a link", folder.display());
+        }
+        fs::create_dir_all(self.root.join(path.folder()))?;
+        match File::create_new(self.root.join(path.as_str())) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                bail!("it exists, so add the tests to it yourself")
+            }
+            file => file?.write_all(code.as_bytes())?,
+        }
+        Ok("Wrote".into())
+    }
+}
+
+/// Whether a text has the lines that its diff shows. It may have been saved since that was made.
+fn is_as_in_diff(text: &str, file: &FileChange) -> bool {
+    let lines: Vec<_> = text.lines().collect();
+    let bare = |line: &str| line.trim_matches(['\u{feff}', '\r']).to_owned();
+    file.hunks().iter().flat_map(|hunk| &hunk.lines).all(|line| {
+        let Some(number) = line.place.on(Side::New) else { return true };
+        lines
+            .get((number as usize).wrapping_sub(1))
+            .is_some_and(|own| bare(own) == bare(&line.text))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_whose_lines_have_moved_is_not_that_of_its_diff() {
+        let diff =
+            nitless_core::diff::parse(b"--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n").unwrap();
+        let texts = ["a\nc\n", "\u{feff}a\r\nc", "x\na\nc\n", "a\n"];
+        assert_eq!(texts.map(|text| is_as_in_diff(text, &diff[0])), [true, true, false, false]);
+    }
+}

@@ -1,0 +1,205 @@
+//! Keeps model answers on disk, so that a repeated review costs no call.
+//!
+//! ```text
+//! NITLESS_CACHE_DIR/journal/<repository's hash>/<request's hash>
+//!                                              /repository-file
+//! ```
+
+use std::fs::{self, DirEntry};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use etcetera::BaseStrategy;
+use nitless_core::Journal;
+use nitless_core::journal::{JournalError, Key};
+use nitless_engine::config::rules::LastValid;
+use nitless_engine::report::Finding;
+use nitless_settings::{Group, Problems, Sources, declare};
+use tempfile::NamedTempFile;
+
+use crate::output::json;
+use crate::system::create_private_folder;
+
+const ANSWER_LIFETIME: Duration = Duration::from_hours(7 * 24);
+const PRUNE_INTERVAL: Duration = Duration::from_hours(24);
+
+/// The last valid repository file. It is never pruned: a broken one may stay broken for long.
+const REPOSITORY_FILE: &str = "last-valid.json";
+
+/// Stands for a repository's name in the folder of recent findings, which is pruned like a journal.
+const FINDINGS: &str = "recent findings";
+
+declare! {
+    /// What `nitless review` keeps between runs.
+    pub(crate) struct CacheSettings: "Command line" {
+        /// Where `nitless review` keeps model answers, for a week. By default, `nitless` in the
+        /// user's cache folder.
+        folder: Option<PathBuf> = "NITLESS_CACHE_DIR";
+    }
+}
+
+/// The journals of all repositories.
+#[derive(Debug)]
+pub(crate) struct Cache(PathBuf);
+
+impl Cache {
+    pub(crate) fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
+        let default = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("nitless"));
+        let folder = CacheSettings::read(sources, problems).folder.or_else(default);
+        problems.require("NITLESS_CACHE_DIR", folder).map(|folder| Self(folder.join("journal")))
+    }
+
+    /// One repository's journal. Nothing is created until something is put in it.
+    pub(crate) fn journal(&self, repository: &str) -> FileJournal {
+        FileJournal(self.0.join(Key::of([repository]).to_string()))
+    }
+
+    /// Keeps a report's findings, so that `nitless suppress add --finding` can tell which defect an id
+    /// means. A finding that cannot be kept only leaves that to the verifier.
+    pub(crate) fn keep_findings(&self, findings: &[Finding]) {
+        for finding in findings {
+            let name = Key::of([finding.id.as_str()]).to_string();
+            self.journal(FINDINGS).write(&name, &json(finding)).ok();
+        }
+    }
+
+    /// The finding that last had an id in a report.
+    pub(crate) fn finding(&self, id: &str) -> Option<Finding> {
+        serde_json::from_str(&self.journal(FINDINGS).read(&Key::of([id]).to_string()).ok()??).ok()
+    }
+
+    /// Deletes old answers, unless that was done in the last day. It is housekeeping, so what
+    /// cannot be deleted is left.
+    pub(crate) fn prune(&self) {
+        // The stamp also keeps git from listing a cache that lies inside a work tree.
+        let stamp = self.0.join(".gitignore");
+        if age(&stamp).is_some_and(|age| age < PRUNE_INTERVAL) || fs::write(stamp, "*\n").is_err() {
+            return;
+        }
+        for journal in named_by_hash(&self.0) {
+            for answer in named_by_hash(&journal) {
+                if age(&answer).is_some_and(|age| age > ANSWER_LIFETIME) {
+                    let _ = fs::remove_file(answer);
+                }
+            }
+            // This fails unless it is empty.
+            let _ = fs::remove_dir(journal);
+        }
+    }
+}
+
+fn age(path: &Path) -> Option<Duration> {
+    fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
+}
+
+/// The entries of a folder that are ours to delete, whatever else the user keeps there.
+fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_hash = |entry: &DirEntry| {
+        let name = entry.file_name();
+        name.len() == 64 && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().filter(is_hash).map(|entry| entry.path())
+}
+
+/// One repository's answers, a file each. They quote its code, so only the user can read them.
+#[derive(Debug)]
+pub(crate) struct FileJournal(PathBuf);
+
+impl FileJournal {
+    /// The last valid copies of the repository's files that a review saw.
+    pub(crate) fn last_valid(&self) -> LastValid {
+        self.read(REPOSITORY_FILE)
+            .ok()
+            .flatten()
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn keep_last_valid(&self, copies: &LastValid) -> Result<(), JournalError> {
+        self.write(REPOSITORY_FILE, &json(copies))
+    }
+
+    fn read(&self, name: &str) -> Result<Option<String>, JournalError> {
+        match fs::read_to_string(self.0.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            text => text.map(Some).map_err(|error| self.failure(&error)),
+        }
+    }
+
+    /// The file appears whole or not at all, also to another review that is running.
+    fn write(&self, name: &str, text: &str) -> Result<(), JournalError> {
+        let write = || {
+            create_private_folder(&self.0)?;
+            let mut file = NamedTempFile::new_in(&self.0)?;
+            file.write_all(text.as_bytes())?;
+            file.persist(self.0.join(name))?;
+            Ok(())
+        };
+        write().map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &io::Error) -> JournalError {
+        JournalError(format!("cannot use the cache in {}: {error}", self.0.display()))
+    }
+}
+
+#[async_trait]
+impl Journal for FileJournal {
+    async fn get(&self, key: Key) -> Result<Option<String>, JournalError> {
+        self.read(&key.to_string())
+    }
+
+    async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError> {
+        self.write(&key.to_string(), entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    fn backdate(path: &Path, days: u64) {
+        let then = SystemTime::now() - Duration::from_hours(24 * days);
+        File::open(path).unwrap().set_modified(then).unwrap();
+    }
+
+    #[tokio::test]
+    async fn repositories_do_not_share_answers() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, key) = (Cache(folder.path().into()), Key::of(["question"]));
+        cache.journal("one").put(key, "answer").await.unwrap();
+        assert_eq!(cache.journal("one").get(key).await.unwrap().as_deref(), Some("answer"));
+        assert_eq!(cache.journal("two").get(key).await.unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn pruning_takes_only_old_answers_and_runs_once_a_day() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache(folder.path().into());
+        let journal = cache.journal("one");
+        cache.prune();
+
+        let [old, recent] = ["old", "recent"].map(|question| Key::of([question]));
+        for (name, days) in [
+            (old.to_string(), 8),
+            (recent.to_string(), 6),
+            (REPOSITORY_FILE.into(), 99),
+            ("notes.txt".into(), 99),
+        ] {
+            journal.write(&name, "text").unwrap();
+            backdate(&journal.0.join(name), days);
+        }
+        cache.prune();
+        assert!(journal.get(old).await.unwrap().is_some());
+
+        backdate(&folder.path().join(".gitignore"), 2);
+        cache.prune();
+        assert!(journal.get(old).await.unwrap().is_none());
+        assert_eq!(fs::read_dir(&journal.0).unwrap().count(), 3);
+    }
+}

@@ -1,0 +1,116 @@
+//! What a CI job gives a command, and what it wants back.
+
+mod event;
+
+use std::fs;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use nitless_engine::report::Outcome;
+use url::Url;
+
+pub(crate) use self::event::Event;
+use crate::job::RESULT;
+use crate::output::{Exit, Format, Reviewed};
+
+const MAX_NAME_CHARS: usize = 32;
+
+/// The flags of a command that can post a review.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Flags {
+    /// Keep a summary and findings of this reviewer's own, beside others on the same account
+    #[arg(long, value_parser = name, help_heading = RESULT)]
+    pub(crate) name: Option<String>,
+
+    /// Also write the result to a file, in a format; may be repeated
+    #[arg(long, value_name = "FORMAT=FILE", help_heading = RESULT)]
+    output: Vec<Output>,
+
+    /// Write how it ended to this file, as the name=value lines of a step's outputs
+    #[arg(long, value_name = "FILE", help_heading = RESULT)]
+    step_outputs: Option<PathBuf>,
+}
+
+fn name(text: &str) -> anyhow::Result<String> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    ensure!(
+        is_plain && (1..=MAX_NAME_CHARS).contains(&text.len()),
+        "a name has up to {MAX_NAME_CHARS} letters, digits, - and _"
+    );
+    Ok(text.to_ascii_lowercase())
+}
+
+#[derive(Debug, Clone)]
+struct Output(Format, PathBuf);
+
+impl FromStr for Output {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (format, file) =
+            text.split_once('=').ok_or("give a format and a file, as in sarif=out.sarif")?;
+        Ok(Self(ValueEnum::from_str(format, true)?, file.into()))
+    }
+}
+
+/// How a run went, apart from what its review says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Course {
+    /// All that was asked was done. A summary may have been posted.
+    Done(Option<Url>),
+    /// The pull request has moved on, or the user has stopped it.
+    Cancelled(Exit),
+    /// This stage broke: `read`, `model`, `post` or `apply`.
+    Broke(&'static str),
+}
+
+impl Course {
+    pub(crate) fn exit(&self) -> Exit {
+        match self {
+            Self::Done(_) => Exit::Passed,
+            Self::Cancelled(exit) => *exit,
+            Self::Broke(_) => Exit::Incomplete,
+        }
+    }
+}
+
+impl Flags {
+    /// Whether the command runs as a step of a CI job.
+    pub(crate) fn is_step(&self) -> bool {
+        self.step_outputs.is_some()
+    }
+
+    /// Writes the files that were asked for.
+    pub(crate) fn write(&self, reviewed: &Reviewed, course: &Course) -> anyhow::Result<()> {
+        let reports =
+            self.output.iter().map(|Output(format, file)| (file, format.plain_report(reviewed)));
+        let steps = self.step_outputs.iter().map(|file| (file, step_outputs(reviewed, course)));
+        for (file, text) in reports.chain(steps) {
+            fs::write(file, text).with_context(|| format!("cannot write `{}`", file.display()))?;
+        }
+        Ok(())
+    }
+}
+
+/// No value holds anybody's free text, so none can start another line.
+fn step_outputs(Reviewed { report, .. }: &Reviewed, course: &Course) -> String {
+    let outcome = if let Course::Cancelled(_) = course {
+        "cancelled".into()
+    } else {
+        report.outcome.to_string()
+    };
+    let broken = match course {
+        Course::Broke(stage) => stage,
+        Course::Done(_) if matches!(report.outcome, Outcome::Failed | Outcome::Partial) => "review",
+        Course::Done(_) | Course::Cancelled(_) => "",
+    };
+    let summary = if let Course::Done(Some(url)) = course { url.as_str() } else { "" };
+    let (all, blocking) =
+        (report.findings.len(), report.findings.iter().filter(|it| it.blocking).count());
+    format!(
+        "outcome={outcome}\nverdict={}\nfindings={all}\nblocking={blocking}\nbroken-stage={broken}\nsummary-url={summary}\n",
+        report.verdict
+    )
+}

@@ -1,0 +1,132 @@
+//! The forms in which a result is printed.
+
+pub(crate) mod exit;
+mod proposal;
+mod sarif;
+pub(crate) mod terminal;
+mod text;
+
+use std::time::Duration;
+
+use annotate_snippets::Renderer;
+use nitless_bot::render::Round;
+use nitless_engine::ledger::Entry;
+use nitless_engine::report::{FileReport, Outcome};
+use nitless_engine::{Baseline, Estimate, Explanation, Report};
+use nitless_forge::Sha;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+pub(crate) use self::exit::Exit;
+pub(crate) use self::proposal::ProposalFormat;
+
+/// A finished review.
+pub(crate) struct Reviewed {
+    pub(crate) report: Report,
+    /// The commit that was read; none for uncommitted work or a diff.
+    pub(crate) commit: Option<String>,
+    pub(crate) elapsed: Duration,
+    /// That of a pull request has one.
+    pub(crate) provenance: Option<Provenance>,
+}
+
+/// What it takes, besides its report, to post a review.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    pub(crate) pull_request: Pinned,
+    #[serde(default)]
+    pub(crate) seconds: u64,
+    #[serde(default)]
+    pub(crate) ledger: Vec<Entry>,
+    #[serde(default)]
+    pub(crate) baseline: Baseline,
+}
+
+/// A pull request as it was when it was read.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Pinned {
+    pub(crate) url: Url,
+    pub(crate) head: Sha,
+    pub(crate) base: String,
+}
+
+/// The two in one object.
+#[derive(Serialize)]
+struct Whole<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(flatten)]
+    provenance: &'a Option<Provenance>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Findings drawn over the source
+    Text,
+    /// The whole report, for scripts
+    Json,
+    /// The summary that a pull request would get
+    Markdown,
+    /// SARIF 2.1.0, for code scanning and editors
+    Sarif,
+}
+
+impl Format {
+    /// For standard output.
+    pub(crate) fn report(self, reviewed: &Reviewed) -> String {
+        if self == Self::Text && terminal::wants_colour() {
+            text::report(reviewed, &Renderer::styled())
+        } else {
+            self.plain_report(reviewed)
+        }
+    }
+
+    pub(crate) fn plain_report(self, reviewed: &Reviewed) -> String {
+        let Reviewed { report, commit, elapsed, provenance } = reviewed;
+        match self {
+            Self::Text => text::report(reviewed, &Renderer::plain()),
+            Self::Json => json(&Whole { report, provenance }),
+            Self::Markdown => {
+                let round = Round { commit: commit.as_deref(), ..Round::new(report, *elapsed) };
+                terminal::inert(&round.markdown())
+            }
+            Self::Sarif => json(&sarif::log(report)),
+        }
+    }
+
+    /// Any format but JSON gives text.
+    pub(crate) fn estimate(self, estimate: &Estimate) -> String {
+        if self == Self::Json { json(estimate) } else { text::estimate(estimate) }
+    }
+
+    /// Likewise.
+    pub(crate) fn explanation(self, explanation: &Explanation) -> String {
+        if self == Self::Json { json(explanation) } else { text::explanation(explanation) }
+    }
+}
+
+/// Whether something was left undone that was meant to be done.
+pub(crate) fn is_incomplete(outcome: Outcome, files: &[FileReport]) -> bool {
+    matches!(outcome, Outcome::Partial | Outcome::Failed)
+        || files.iter().any(|file| file.status.is_unread())
+}
+
+/// A number with its noun: `1 file`, `2 files`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// What became of a file, and why.
+fn fate(file: &FileReport) -> String {
+    let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{} ({}{reason})", file.path, file.status)
+}
+
+/// Something that cost money never shows as nothing.
+pub(crate) fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.0001 { "under $0.0001".into() } else { format!("${amount:.4}") }
+}
+
+pub(crate) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("every key is a string") + "\n"
+}

@@ -1,0 +1,97 @@
+//! A proposal for the terminal. What is to be copied stands apart from what is said of it.
+
+use nitless_bot::render::Answer;
+use nitless_engine::report::proposal::{Suggestion, TestFile};
+
+use super::json;
+use super::text::{list, not_read, paragraphs, receipt};
+use crate::output::terminal::{inert, inert_line};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum ProposalFormat {
+    /// What is proposed; all else goes to standard error
+    Text,
+    /// The whole result, for scripts
+    Json,
+    /// The answer that a pull request would get
+    Markdown,
+}
+
+impl ProposalFormat {
+    /// What goes to standard output.
+    pub(crate) fn proposal(self, answer: Answer<'_>) -> String {
+        let proposal = answer.proposal;
+        match self {
+            Self::Json => json(proposal),
+            Self::Markdown => inert(&answer.markdown()),
+            Self::Text if proposal.is_empty() => String::new(),
+            Self::Text => {
+                let prose = proposal.title.iter().chain(&proposal.text).map(|text| inert(text));
+                let edits = proposal.suggestions.iter().map(drawn);
+                paragraphs(prose.chain(edits).chain(proposal.tests.iter().map(listed)).collect())
+            }
+        }
+    }
+
+    /// What a reader has to know that the output does not hold.
+    pub(crate) fn aside(
+        self,
+        Answer { proposal, commit, elapsed, .. }: Answer<'_>,
+    ) -> Option<String> {
+        let remark = match &proposal.tests[..] {
+            _ if proposal.is_empty() && proposal.is_an_answer() => "There is nothing to propose.",
+            [] => "",
+            _ => "These tests have not been run.",
+        };
+        let blocks = vec![
+            not_read(&proposal.files),
+            list("Notes", proposal.notes.iter().cloned()),
+            remark.to_owned(),
+            proposal
+                .cause
+                .as_ref()
+                .map(|it| format!("{}: {it}", proposal.outcome))
+                .unwrap_or_default(),
+            receipt(commit, &proposal.files, &proposal.model, proposal.usage, elapsed),
+        ];
+        (self == Self::Text).then(|| format!("\n{}", paragraphs(blocks).trim_end()))
+    }
+}
+
+/// A suggestion as the lines that go and those that come.
+fn drawn(suggestion: &Suggestion) -> String {
+    let Suggestion { path, start_line, title, body, original, replacement, parsed, .. } =
+        suggestion;
+    let (old, new): (Vec<_>, Vec<_>) = (original.lines().collect(), replacement.lines().collect());
+    let above = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let below = old[above..]
+        .iter()
+        .rev()
+        .zip(new[above..].iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let runs = [
+        (' ', &old[..above]),
+        ('-', &old[above..old.len() - below]),
+        ('+', &new[above..new.len() - below]),
+        (' ', &old[old.len() - below..]),
+    ];
+    let lines = runs
+        .into_iter()
+        .flat_map(|(mark, lines)| lines.iter().map(move |line| format!("{mark} {line}")));
+    let remarks = [Some(&**body).filter(|it| !it.is_empty()), unparsed(*parsed)];
+    let heading = inert_line(&format!("{path}:{start_line}: {title}"));
+    let all =
+        [heading].into_iter().chain(remarks.into_iter().flatten().map(str::to_owned)).chain(lines);
+    inert(&all.collect::<Vec<_>>().join("\n"))
+}
+
+fn listed(TestFile { path, is_new, covers, code, parsed }: &TestFile) -> String {
+    let how = if *is_new { "New file" } else { "To add to" };
+    let heading = format!("==== {how} {path}. {covers} {}", unparsed(*parsed).unwrap_or_default());
+    format!("{}\n\n{}", inert_line(heading.trim_end()), inert(code.trim_end()))
+}
+
+fn unparsed(parsed: bool) -> Option<&'static str> {
+    (!parsed).then_some("Its syntax could not be checked.")
+}

@@ -1,0 +1,73 @@
+//! Writes to standard output and standard error.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anyhow::Context;
+use nitless_core::redact::Redactor;
+
+/// Whether the result goes to a terminal that shows colour, and `NO_COLOR` does not forbid it.
+pub(crate) fn wants_colour() -> bool {
+    AutoStream::choice(&io::stdout()) != ColorChoice::Never
+}
+
+/// Prints a command's result. A reader that has seen enough, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the result"),
+    }
+}
+
+/// Prints an error with its causes. It may quote a key that was pasted into the wrong setting.
+pub(crate) fn complain(error: &anyhow::Error) {
+    tell(&Redactor::default().text(&format!("error: {error:#}")));
+}
+
+/// Prints a warning, which may quote a key as an error may.
+pub(crate) fn warn(warning: &str) {
+    tell(&Redactor::default().text(&format!("warning: {warning}")));
+}
+
+/// Whether there is a person to answer questions.
+pub(crate) fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Prints a line that is no part of the result.
+pub(crate) fn tell(message: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = writeln!(io::stderr(), "{}", inert(message));
+}
+
+/// Replaces what could drive a terminal, or reorder the text on it, with a visible stand-in. Line
+/// feeds and tabs stay.
+pub(crate) fn inert(text: &str) -> String {
+    const CONTROL_PICTURES: u32 = 0x2400;
+    let visible = |c| match c {
+        '\n' | '\t' => c,
+        '\0'..='\x1f' => char::from_u32(CONTROL_PICTURES + u32::from(c)).unwrap_or(' '),
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        _ => c,
+    };
+    text.chars().map(visible).collect()
+}
+
+/// [`inert`] for text that must stay on its line, such as a path or a title.
+pub(crate) fn inert_line(text: &str) -> String {
+    inert(text).replace('\n', "␊")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_visible() {
+        assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}\té\n"), "a␛[2J␍\u{fffd}\u{fffd}\té\n");
+        assert_eq!(inert_line("a\nb"), "a␊b");
+    }
+}

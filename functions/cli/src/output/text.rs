@@ -1,0 +1,362 @@
+//! A report for the terminal: findings drawn over the source, as a compiler draws errors.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
+use nitless_core::change::Side;
+use nitless_core::model::Spend;
+use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
+use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
+
+use super::{Reviewed, counted, dollars, fate};
+use crate::output::terminal::{inert, inert_line};
+
+pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
+    let Reviewed { report, commit, elapsed, .. } = reviewed;
+    let receipt = receipt(commit.as_deref(), &report.files, &report.model, report.usage, *elapsed);
+    let rejected = report.rejected.iter().map(|candidate| {
+        format!("{}:{}: {} ({})", candidate.path, candidate.line, candidate.title, candidate.reason)
+    });
+    let below_min_risk = (report.below_min_risk > 0)
+        .then(|| format!("{} below REVIEW_MIN_RISK.", counted(report.below_min_risk, "finding")));
+    let suppressed = (report.suppressed > 0)
+        .then(|| format!("{} hidden by suppressions.", counted(report.suppressed, "finding")));
+
+    let mut blocks = vec![
+        inert_line(report.presentation.header.as_deref().unwrap_or_default()),
+        inert(report.summary.trim()),
+    ];
+    blocks.extend(report.mismatch.iter().map(|it| format!("Not as described: {}", inert_line(it))));
+    let overview = &report.presentation.overview;
+    blocks.push(list("Labels that fit", overview.labels.iter().cloned()));
+    blocks.push(list("Reading order", overview.reading_order.iter().map(ToString::to_string)));
+    blocks.push(list(
+        "Flow",
+        overview.diagram.iter().map(|it| {
+            format!(
+                "{} → {}{}",
+                it.from,
+                it.to,
+                it.label.as_ref().map(|it| format!(" ({it})")).unwrap_or_default()
+            )
+        }),
+    ));
+    let main = report.shown_as(Prominence::Main);
+    blocks.extend(main.into_iter().map(|finding| renderer.render(&drawn(finding))));
+    blocks.extend([
+        listed("Minor findings", &report.shown_as(Prominence::Minor)),
+        listed(
+            "Unconfirmed, since the code that they quote was not found",
+            &report.shown_as(Prominence::Unconfirmed),
+        ),
+        list("Rejected by the verifier", rejected),
+        not_read(&report.files),
+        list("Rules used", report.rules.iter().cloned()),
+        list("Notes", report.notes.iter().cloned().chain(below_min_risk).chain(suppressed)),
+        format!("{}\n{receipt}", conclusion(report, renderer)),
+    ]);
+    paragraphs(blocks)
+}
+
+pub(super) fn estimate(estimate: &Estimate) -> String {
+    let Estimate { calls, max_calls, input_tokens, batches, .. } = estimate;
+    let cost = match estimate.min_cost_usd.zip(estimate.max_cost_usd) {
+        Some((min, max)) => format!("{} to {}", dollars(min), dollars(max)),
+        None => "unknown".into(),
+    };
+    let figures = [
+        format!("Model:    {}", inert_line(&estimate.model)),
+        format!("Files:    {} to read", read_of_all(&estimate.files)),
+        format!("Batches:  {batches}"),
+        format!("Calls:    {calls} to {max_calls}"),
+        format!("Input:    {input_tokens} tokens"),
+        format!("Cost:     {cost}"),
+    ];
+    let notes = list("Notes", estimate.notes.iter().cloned());
+    paragraphs(vec![not_read(&estimate.files), notes, figures.join("\n")])
+}
+
+pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -> String {
+    fn row(name: &str, items: &[impl ToString]) -> String {
+        let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+        format!("{name:<12}{}", if items.is_empty() { "none".into() } else { items.join(", ") })
+    }
+    let treated =
+        |Treatment { file, strictness, reviewers, rules, context, prompts }: &Treatment| {
+            if prompts.is_empty() {
+                return inert_line(&fate(file));
+            }
+            let rows = [
+                row("reviewers", reviewers),
+                row("rules", rules),
+                row("context", context),
+                row("strictness", &[strictness]),
+                row("prompts", prompts),
+            ];
+            let name = if file.reason.is_some() { fate(file) } else { file.path.to_string() };
+            list(&inert_line(&name), rows.into_iter())
+        };
+    let sent = |(number, Sent { reviewer, model, tokens, system, user }): (usize, &Sent)| {
+        inert(&format!(
+            "======== Prompt {number}: {reviewer}, to {model}, {tokens} tokens\n\n-------- system\n{system}\n\n-------- user\n{user}"
+        ))
+    };
+    let mut blocks: Vec<_> = files.iter().map(treated).collect();
+    blocks.extend(files.is_empty().then(|| "Nothing has changed.".into()));
+    blocks.push(list("Notes", notes.iter().cloned()));
+    blocks.extend((1..).zip(prompts).map(sent));
+    paragraphs(blocks)
+}
+
+pub(super) fn paragraphs(mut blocks: Vec<String>) -> String {
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
+}
+
+pub(super) fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+    let items: Vec<_> = items.map(|item| format!("\n  {}", inert_line(&item))).collect();
+    if items.is_empty() { String::new() } else { format!("{heading}:{}", items.concat()) }
+}
+
+pub(super) fn not_read(files: &[FileReport]) -> String {
+    list("Not read", files.iter().filter(|file| file.status != FileStatus::Reviewed).map(fate))
+}
+
+fn read_of_all(files: &[FileReport]) -> String {
+    let read = files.iter().filter(|file| file.status == FileStatus::Reviewed).count();
+    format!("{read} of {}", counted(files.len(), "file"))
+}
+
+/// Findings that are not drawn on their code: a line for each, and its text below.
+fn listed(heading: &str, findings: &[&Finding]) -> String {
+    let rows = findings.iter().flat_map(|finding| {
+        let Finding { path, start_line, risk, title, body, other_places, .. } = finding;
+        let line = if finding.grounded { format!(":{start_line}") } else { String::new() };
+        let others =
+            other_places.iter().map(|it| format!("  Also at {}:{}", it.path, it.start_line));
+        let body = body.split_whitespace().collect::<Vec<_>>().join(" ");
+        let fix = if finding.edits().next().is_some() { " (has a fix)" } else { "" };
+        [format!("{path}{line}: [{risk}] {title}{fix}"), format!("  {body}")]
+            .into_iter()
+            .chain(others)
+    });
+    list(heading, rows)
+}
+
+fn drawn(finding: &Finding) -> Vec<Group<'static>> {
+    let level = if finding.blocking { Level::ERROR } else { Level::WARNING };
+    let title = level.primary_title(inert_line(&finding.title)).id(finding.risk.to_string());
+    let path = inert_line(finding.path.as_str());
+    let quoted = Quoted::of(finding);
+
+    let place = match &quoted {
+        Some(quoted) => {
+            let label = (finding.side == Side::Old).then_some("before the change");
+            let underline = AnnotationKind::Primary.span(quoted.code()).label(label);
+            title.element(quoted.snippet().path(path).fold(false).annotation(underline))
+        }
+        None if finding.grounded => title.element(Origin::path(path).line(finding.line as usize)),
+        None => title.element(Origin::path(path)),
+    };
+    let checked = match (finding.grounded, finding.verified) {
+        (false, _) => "the quoted code is not in the file",
+        (true, false) => "not verified",
+        (true, true) => "verified",
+    };
+    let evidence = finding.evidence.iter().map(|citation| {
+        Level::NOTE
+            .with_name("evidence")
+            .message(inert_line(&format!("{}:{}", citation.path, citation.start_line)))
+    });
+    let others = finding.other_places.iter().map(|place| {
+        let title = place.title.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        Level::NOTE
+            .with_name("also at")
+            .message(inert_line(&format!("{}:{}{title}", place.path, place.start_line)))
+    });
+    let rule = finding.rule.iter().map(|rule| {
+        let section = rule.section.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
+        Level::NOTE
+            .with_name("rule")
+            .message(inert_line(&format!("{}{section}: {}", rule.source, rule.quote)))
+    });
+    let by = finding
+        .specialist()
+        .map(|name| format!(", found by {}", inert_line(name)))
+        .unwrap_or_default();
+    let place = place
+        .element(Level::NOTE.no_name().message(inert(finding.body.trim())))
+        .elements(others.chain(evidence).chain(rule));
+    let mut groups =
+        vec![place.element(
+            Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)),
+        )];
+
+    groups.extend(drawn_fix(finding, "a possible fix", "delete the marked lines"));
+    for place in &finding.other_places {
+        let name = inert_line(&format!("{}:{}", place.path, place.start_line));
+        let (title, deletion) = (
+            format!("the fix at {name}"),
+            format!("delete the lines from {name} to {}", place.line),
+        );
+        groups.extend(drawn_fix(&finding.at(place), &title, &deletion));
+    }
+    groups
+}
+
+/// A finding's own edit as a patch under a `title`, or the words for a `deletion`.
+fn drawn_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'static>> {
+    let (quoted, suggestion) = Quoted::of(finding).zip(finding.suggestion.as_ref())?;
+    Some(if suggestion.is_empty() {
+        Group::with_title(Level::HELP.secondary_title(deletion.to_owned()))
+    } else {
+        let fix = Patch::new(quoted.lines.clone(), inert(suggestion));
+        Level::HELP.secondary_title(title.to_owned()).element(quoted.snippet().patch(fix))
+    })
+}
+
+/// A finding's excerpt as one text.
+struct Quoted {
+    text: String,
+    first_line: usize,
+    /// The bytes of the finding's own lines, up to the last line ending.
+    lines: Range<usize>,
+}
+
+impl Quoted {
+    fn of(finding: &Finding) -> Option<Self> {
+        let excerpt = finding.excerpt.as_ref()?;
+        let lines: Vec<_> = excerpt.lines.iter().map(|line| inert_line(line) + "\n").collect();
+        let offset = |number: u32| {
+            let before = lines.get(..number.checked_sub(excerpt.first_line)? as usize)?;
+            Some(before.iter().map(String::len).sum::<usize>())
+        };
+        let (start, end) = (offset(finding.start_line)?, offset(finding.line.checked_add(1)?)?);
+        (start < end).then(|| Self {
+            text: lines.concat(),
+            first_line: excerpt.first_line as usize,
+            lines: start..end - 1,
+        })
+    }
+
+    /// The finding's lines without the space around them.
+    fn code(&self) -> Range<usize> {
+        let lines = &self.text[self.lines.clone()];
+        let start = self.lines.end - lines.trim_start().len();
+        start..start + lines.trim().len()
+    }
+
+    fn snippet<T: Clone>(&self) -> Snippet<'static, T> {
+        Snippet::source(self.text.clone()).line_start(self.first_line)
+    }
+}
+
+/// The outcome, and what it amounts to.
+fn conclusion(report: &Report, renderer: &Renderer) -> String {
+    let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
+    let main = report.shown_as(Prominence::Main).len();
+    let findings = counted(main, "finding");
+    let (level, mut words) = match report.standing() {
+        Standing::Blocked => (Level::ERROR, format!("{findings}, {blocking} blocking")),
+        Standing::NothingToReview => (Level::NOTE, "nothing to review".into()),
+        Standing::Failed => (Level::ERROR, "the change was not reviewed".into()),
+        Standing::Incomplete if report.outcome == Outcome::Declined => {
+            (Level::ERROR, "the change was not reviewed".into())
+        }
+        Standing::Incomplete => (Level::WARNING, format!("{findings} in an incomplete review")),
+        Standing::Findings if main == 0 => (Level::NOTE, "no confirmed findings".into()),
+        Standing::Findings => (Level::WARNING, format!("{findings}, none blocking")),
+        Standing::Clean if report.findings.is_empty() => (Level::NOTE, "no findings".into()),
+        Standing::Clean => (Level::NOTE, "no major findings".into()),
+    };
+    for (prominence, noun) in
+        [(Prominence::Minor, "minor finding"), (Prominence::Unconfirmed, "unconfirmed claim")]
+    {
+        let count = report.shown_as(prominence).len();
+        words.extend((count > 0).then(|| format!("; {}", counted(count, noun))));
+    }
+    let title = level.with_name(report.outcome.to_string()).primary_title(words);
+    let mut text = renderer.render(&[Group::with_title(title)]);
+    text.extend(report.cause.iter().map(|cause| format!("\n{}", inert(cause))));
+    text
+}
+
+pub(super) fn receipt(
+    commit: Option<&str>,
+    files: &[FileReport],
+    model: &str,
+    spend: Spend,
+    elapsed: Duration,
+) -> String {
+    let (about, estimated) = if spend.estimated { ("about ", " (estimated)") } else { ("", "") };
+    let cost = spend.cost_usd.map_or("unknown".into(), |cost| dollars(cost) + estimated);
+    let parts = [
+        commit.map(|commit| format!("commit {commit:.7}")),
+        Some(format!("{} read", read_of_all(files))),
+        (!model.is_empty()).then(|| inert_line(model)),
+        Some(counted(spend.calls, "call")),
+        Some(format!("{about}{} tokens in, {} out", spend.input_tokens, spend.output_tokens)),
+        Some(format!("cost {cost}")),
+        Some(format!("{:.1} s", elapsed.as_secs_f64())),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+#[cfg(test)]
+mod tests {
+    use nitless_engine::report::{Confidence, Excerpt, Risk};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const AWKWARD: &str = "([a \t\r\x1b\u{9b}\u{202e}\u{200d}\u{301}é日🦀]{0,4}|(a日 ){60})";
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_is_drawn_and_none_reaches_the_terminal_as_a_command(
+            lines in prop::collection::vec(AWKWARD, 0..5),
+            suggestion in prop::collection::vec(AWKWARD, 0..4),
+            prose in AWKWARD,
+            (start_line, more) in (1..4_u32, 0..3_u32),
+        ) {
+            let finding = Finding {
+                evidence: Vec::new(),
+                reviewer: prose.clone(),
+                rule: None,
+                id: String::new(),
+                path: prose.as_str().into(),
+                start_line,
+                line: start_line + more,
+                side: Side::New,
+                inline: true,
+                grounded: true,
+                title: prose.clone(),
+                body: prose,
+                risk: Risk::High,
+                confidence: Confidence::High,
+                verified: true,
+                blocking: true,
+                minor: false,
+                other_places: Vec::new(),
+                suggestion: Some(suggestion.join("\n")),
+                excerpt: Some(Excerpt { first_line: 1, lines }),
+            };
+            let text = Renderer::plain().render(&drawn(&finding));
+            prop_assert!(text.starts_with("error[high]"));
+            prop_assert_eq!(inert(&text), text);
+        }
+    }
+
+    #[test]
+    fn a_tiny_cost_is_not_rounded_to_nothing() {
+        assert_eq!([0.0, 0.000_02, 0.25].map(dollars), ["$0.0000", "under $0.0001", "$0.2500"]);
+    }
+}

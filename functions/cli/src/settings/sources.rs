@@ -1,0 +1,81 @@
+//! Gathers the settings of a command: the environment, `--env-file`, then the user's own file.
+//!
+//! No file is looked for in the working directory. That may be the checkout under review, and its
+//! author must not choose where the code and the key are sent.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use dialoguer::{Input, Password};
+use etcetera::BaseStrategy;
+use nitless_settings::{Declaration, Origin, Sources};
+
+use super::{catalog, env_file};
+use crate::output::terminal;
+
+const LARGEST_FILE: usize = 1 << 20;
+
+/// Reads every source, in order of precedence. An error is the user's to fix.
+pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
+    let mut sources = environment();
+    let user_file = user_file().filter(|path| path.exists());
+    for path in env_file.into_iter().chain(user_file.as_deref()) {
+        sources = then_file(sources, path)?;
+    }
+    Ok(sources)
+}
+
+/// The process's own environment.
+pub(crate) fn environment() -> Sources {
+    let variables = std::env::vars_os().map(|(name, value)| {
+        (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
+    });
+    Sources::default().then(Origin::Environment, variables)
+}
+
+/// A file's settings, with those of `base` for what it leaves out.
+pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
+    let own = then_file(Sources::default(), path)?;
+    // A misspelt name would have two like configurations compared, at full price.
+    if let Some(unknown) = catalog::unknown_names(&own).first() {
+        bail!("{unknown}");
+    }
+    Ok(nitless_models::lay_over(own, base))
+}
+
+pub(crate) fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
+    Ok(sources.then(Origin::File(path.to_owned()), read(path)?))
+}
+
+/// Where the user's own settings are, whether or not the file exists.
+pub(crate) fn user_file() -> Option<PathBuf> {
+    let folder = etcetera::choose_base_strategy().ok()?.config_dir();
+    folder.is_absolute().then(|| folder.join("nitless").join("settings.env"))
+}
+
+/// What an env file sets.
+pub(crate) fn read(path: &Path) -> Result<env_file::Values> {
+    let values = || Ok::<_, anyhow::Error>(env_file::parse(&text_of(File::open(path)?)?)?);
+    values().with_context(|| format!("cannot read settings from {}", path.display()))
+}
+
+/// All of a file or a stream that holds settings, or the value of one.
+pub(crate) fn text_of(input: impl Read) -> Result<String> {
+    let text = io::read_to_string(input.take(LARGEST_FILE as u64 + 1))?;
+    ensure!(text.len() <= LARGEST_FILE, "it is larger than 1 MiB");
+    Ok(text)
+}
+
+/// A setting's value, from the person at the terminal or else from standard input.
+pub(crate) fn ask_for(setting: &Declaration) -> Result<String> {
+    let Declaration { name, secret, .. } = *setting;
+    let value = match (terminal::is_attended(), secret) {
+        (false, _) => text_of(io::stdin()).context("cannot read standard input")?,
+        (true, false) => Input::new().with_prompt(name).interact_text()?,
+        (true, true) => Password::new().with_prompt(name).interact()?,
+    };
+    ensure!(!value.trim().is_empty(), "no value was given for {name}");
+    Ok(value)
+}
