@@ -5,11 +5,8 @@ use std::sync::Arc;
 
 use nitless_aws::{Function, Inbox};
 use nitless_bot::{Control, Platform};
-use nitless_events::WebhookSettings;
-use nitless_forge::gitea::GiteaSettings;
-use nitless_forge::github::AppSettings;
-use nitless_models::{AiCoreSettings, ChoiceSettings, ModelSettings};
-use nitless_service::{ByRepository, OverrideSettings, Plan, Workers};
+use nitless_service::groups::{GROUPS, folder};
+use nitless_service::{ByRepository, Plan, Workers};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
@@ -49,16 +46,11 @@ pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {
 }
 
 fn platform(function: &Function, problems: &mut Problems) -> Option<Platform> {
-    for settings in [
-        WebhookSettings::SETTINGS,
-        AppSettings::SETTINGS,
-        GiteaSettings::SETTINGS,
-        ModelSettings::SETTINGS,
-        ChoiceSettings::SETTINGS,
-        AiCoreSettings::SETTINGS,
-        OverrideSettings::SETTINGS,
-    ] {
-        function.refuse_shared_secrets(settings, problems);
+    // The dashboard checks its own secret.
+    for folder in [folder::INGRESS, folder::CONTROL, folder::REVIEW] {
+        for group in GROUPS.iter().filter(|group| group.secrets_folder == Some(folder)) {
+            function.refuse_shared_secrets(group.settings, problems);
+        }
     }
     let telemetry = TelemetrySettings::read(&function.sources, problems);
     logs::set_level(telemetry.log_level);

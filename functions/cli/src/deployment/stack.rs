@@ -2,10 +2,11 @@
 
 use futures::future::try_join_all;
 use nitless_aws::{MAX_PARAMETER_BYTES, Parameter, Stack};
+use nitless_service::groups::folder;
 use nitless_settings::{Origin, Problems, Sources};
 
 use super::{Changes, Fault};
-use crate::settings::catalog::{self, FOLDERS, folders_of};
+use crate::settings::catalog::{self, folders_of};
 
 pub(crate) struct Deployed {
     pub(super) stack: Stack,
@@ -32,8 +33,8 @@ pub(super) fn check(changes: &Changes, problems: &mut Problems) {
 
 impl Deployed {
     pub(super) async fn read(stack: Stack) -> anyhow::Result<Self> {
-        let folders = try_join_all(FOLDERS.map(|folder| stack.read(folder))).await?;
-        let stored = FOLDERS.into_iter().zip(folders);
+        let folders = try_join_all(folder::ALL.map(|folder| stack.read(folder))).await?;
+        let stored = folder::ALL.into_iter().zip(folders);
         let stored = stored.flat_map(|(folder, all)| all.into_iter().map(move |it| (folder, it)));
         Ok(Self { stored: stored.collect(), stack })
     }
@@ -86,7 +87,7 @@ impl Deployed {
     /// to another server, its former key goes first. Secrets come last.
     pub(super) async fn store(&mut self, changes: &Changes, moves: bool) -> anyhow::Result<()> {
         for (name, _) in changes.iter().filter(|_| moves) {
-            self.remove(name, |folder, _| folder == "review").await?;
+            self.remove(name, |folder, _| folder == folder::REVIEW).await?;
         }
         let mut ordered: Vec<_> = changes.iter().collect();
         ordered.sort_by_key(|(name, _)| is_secret(name));

@@ -16,7 +16,8 @@ use nitless_core::Journal;
 use nitless_core::journal::{JournalError, Key};
 use nitless_engine::config::rules::LastValid;
 use nitless_engine::report::Finding;
-use nitless_settings::{Group, Problems, Sources, declare};
+use nitless_service::groups::CacheSettings;
+use nitless_settings::{Group, Problems, Sources};
 use tempfile::NamedTempFile;
 
 use crate::output::json;
@@ -30,15 +31,6 @@ const REPOSITORY_FILE: &str = "last-valid.json";
 
 /// Stands for a repository's name in the folder of recent findings, which is pruned like a journal.
 const FINDINGS: &str = "recent findings";
-
-declare! {
-    /// What `nitless review` keeps between runs.
-    pub(crate) struct CacheSettings: "Command line" {
-        /// Where `nitless review` keeps model answers, for a week. By default, `nitless` in the
-        /// user's cache folder.
-        folder: Option<PathBuf> = "NITLESS_CACHE_DIR";
-    }
-}
 
 /// The journals of all repositories.
 #[derive(Debug)]

@@ -1,73 +1,14 @@
-//! Every setting of the workspace, in the order that users see them.
+//! Looks up a setting by its name.
 
 use anyhow::anyhow;
-use nitless_bot::{
-    CommandSettings, HistorySettings, LimitSettings, TriggerSettings, VerdictSettings,
-};
-use nitless_engine::ReviewSettings;
-use nitless_events::WebhookSettings;
-use nitless_forge::gitea::GiteaSettings;
-use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
-use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings};
-use nitless_service::OverrideSettings;
-use nitless_settings::{Declaration, Group, Origin, Problems, Sources};
-use nitless_telemetry::TelemetrySettings;
-use nitless_web::DashboardSettings;
-
-use crate::job::cache::CacheSettings;
-
-/// The SSM folder that control, review and the dashboard share. All that is no secret lies there.
-const SHARED: &str = "settings";
-
-/// A [`Group`] without its type.
-pub(super) struct Section {
-    pub(super) title: &'static str,
-    pub(super) settings: &'static [Declaration],
-    /// Records the values that do not parse.
-    pub(super) check: fn(&Sources, &mut Problems),
-    /// The SSM folder of its secrets. None if a stack has no use for the group.
-    folder: Option<&'static str>,
-}
-
-const fn section<G: Group>(folder: Option<&'static str>) -> Section {
-    Section {
-        title: G::TITLE,
-        settings: G::SETTINGS,
-        check: |sources, problems| drop(G::read(sources, problems)),
-        folder,
-    }
-}
-
-pub(super) const SECTIONS: &[Section] = &[
-    section::<ModelSettings>(Some("review")),
-    section::<ChoiceSettings>(Some("review")),
-    section::<AiCoreSettings>(Some("review")),
-    section::<BudgetSettings>(Some(SHARED)),
-    section::<ReviewSettings>(Some(SHARED)),
-    section::<LimitSettings>(Some(SHARED)),
-    section::<TriggerSettings>(Some(SHARED)),
-    section::<VerdictSettings>(Some(SHARED)),
-    section::<CommandSettings>(Some(SHARED)),
-    section::<OverrideSettings>(Some("review")),
-    section::<GitHubSettings>(Some(SHARED)),
-    section::<AppSettings>(Some("control")),
-    section::<GiteaSettings>(Some("control")),
-    section::<WebhookSettings>(Some("ingress")),
-    section::<DashboardSettings>(Some("dashboard")),
-    section::<HistorySettings>(Some(SHARED)),
-    section::<TelemetrySettings>(Some(SHARED)),
-    section::<TokenSettings>(None),
-    section::<CacheSettings>(None),
-];
-
-/// Every SSM folder that a function reads.
-pub(crate) const FOLDERS: [&str; 5] = ["ingress", "control", "review", "dashboard", SHARED];
+use nitless_service::groups::{GROUPS, GroupInfo, folder};
+use nitless_settings::{Declaration, Origin, Sources};
 
 /// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
 const ALIKE: f64 = 0.8;
 
 pub(crate) fn settings() -> impl Iterator<Item = &'static Declaration> {
-    SECTIONS.iter().flat_map(|section| section.settings)
+    GROUPS.iter().flat_map(|group| group.settings)
 }
 
 /// The setting with a name. The error does not repeat a text that may be a value.
@@ -82,14 +23,14 @@ pub(crate) fn find(name: &str) -> anyhow::Result<&'static Declaration> {
 
 /// The SSM folders that a setting belongs in. There are none for one that a stack cannot use.
 pub(crate) fn folders_of(name: &str) -> Vec<&'static str> {
-    let of_section = |section: &Section| {
-        let setting = section.settings.iter().find(|setting| setting.name == name)?;
-        section.folder.map(|folder| if setting.secret { folder } else { SHARED })
+    let of_group = |group: &GroupInfo| {
+        let setting = group.settings.iter().find(|setting| setting.name == name)?;
+        group.secrets_folder.map(|own| if setting.secret { own } else { folder::SHARED })
     };
     match name {
         "GITHUB_PRIVATE_KEY_PATH" => Vec::new(),
-        "LOG_LEVEL" => vec!["ingress", SHARED],
-        _ => SECTIONS.iter().filter_map(of_section).collect(),
+        "LOG_LEVEL" => vec![folder::INGRESS, folder::SHARED],
+        _ => GROUPS.iter().filter_map(of_group).collect(),
     }
 }
 
@@ -132,7 +73,8 @@ mod tests {
 
     #[test]
     fn no_secret_that_opens_github_or_a_model_lies_in_the_shared_folder() {
-        let shared = settings().filter(|it| it.secret && folders_of(it.name).contains(&SHARED));
+        let shared =
+            settings().filter(|it| it.secret && folders_of(it.name).contains(&folder::SHARED));
         assert_eq!(shared.map(|it| it.name).collect::<Vec<_>>(), ["OTEL_EXPORTER_OTLP_HEADERS"]);
     }
 

@@ -4,10 +4,11 @@ use nitless_events::WebhookSettings;
 use nitless_forge::gitea::Gitea;
 use nitless_forge::github::AppSettings;
 use nitless_models::ModelConfig;
+use nitless_service::groups::GROUPS;
 use nitless_service::{ByRepository, Plan};
 use nitless_settings::{Group, Problems, Sources};
 
-use super::catalog::{SECTIONS, unknown_names};
+use super::catalog::unknown_names;
 
 /// What the settings have to be enough for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,8 +47,8 @@ impl Checked {
 
         nitless_service::control_settings(sources, &mut problems);
         nitless_web::Plan::read(sources, &mut problems);
-        for section in SECTIONS {
-            (section.check)(sources, &mut problems);
+        for group in GROUPS {
+            (group.check)(sources, &mut problems);
         }
         let is_gitea = Gitea::is_chosen(sources);
         if is_gitea && purpose == Purpose::Any {

@@ -5,9 +5,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use nitless_service::groups::GROUPS;
 use nitless_settings::Declaration;
 
-use super::catalog::{self, SECTIONS};
+use super::catalog;
 
 const PAGE_HEAD: &str = include_str!("settings.head.md");
 const EXAMPLE_HEAD: &str = "\
@@ -31,10 +32,10 @@ fn page() -> String {
             [format!("`{}`", setting.name), (setting.kind)(), default, setting.help().into()];
         format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
     };
-    let tables = SECTIONS.iter().map(|section| {
-        let rows: String = section.settings.iter().map(row).collect();
+    let tables = GROUPS.iter().map(|group| {
+        let rows: String = group.settings.iter().map(row).collect();
         let head = "| Setting | Value | Default | Meaning |\n|---|---|---|---|";
-        format!("\n## {}\n\n{head}\n{rows}", section.title)
+        format!("\n## {}\n\n{head}\n{rows}", group.title)
     });
     std::iter::once(PAGE_HEAD.to_owned()).chain(tables).collect()
 }
@@ -44,11 +45,11 @@ fn example() -> String {
         let help = comment(&format!("{} Takes {}.", setting.help(), (setting.kind)()));
         format!("\n{help}\n#{}={}\n", setting.name, setting.default.unwrap_or_default())
     };
-    let sections = SECTIONS.iter().map(|section| {
-        let entries: String = section.settings.iter().map(entry).collect();
-        format!("\n\n### {}\n{entries}", section.title)
+    let groups = GROUPS.iter().map(|group| {
+        let entries: String = group.settings.iter().map(entry).collect();
+        format!("\n\n### {}\n{entries}", group.title)
     });
-    std::iter::once(EXAMPLE_HEAD.to_owned()).chain(sections).collect()
+    std::iter::once(EXAMPLE_HEAD.to_owned()).chain(groups).collect()
 }
 
 fn comment(text: &str) -> String {
@@ -100,7 +101,7 @@ fn every_declared_setting_is_listed_once() {
     declared.sort();
     listed.sort_unstable();
     listed.dedup();
-    assert_eq!(declared, listed, "each `declare!` belongs in `SECTIONS`");
+    assert_eq!(declared, listed, "each `declare!` belongs in `GROUPS`");
     for name in SET_BY_TEMPLATE {
         assert!(PAGE_HEAD.contains(name), "{name}");
     }

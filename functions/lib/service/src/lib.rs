@@ -4,6 +4,7 @@
 //! for each set, and a message goes to that of its repository.
 
 mod by_repository;
+pub mod groups;
 mod models;
 mod overrides;
 mod renames;
@@ -22,7 +23,7 @@ use nitless_settings::{Group, Problems, Sources};
 
 pub use self::by_repository::ByRepository;
 pub use self::models::Models;
-pub use self::overrides::{OverrideSettings, sources_by_repository};
+pub use self::overrides::sources_by_repository;
 
 /// Control's settings.
 pub fn control_settings(

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use nitless_bot::{CommandSettings, LimitSettings, TriggerSettings, VerdictSettings};
-use nitless_engine::ReviewSettings;
-use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings, lay_over};
+use nitless_bot::TriggerSettings;
+use nitless_models::lay_over;
 use nitless_settings::{Declaration, Group, Origin, Problems, Secret, Sources, declare};
 use serde_json::Value;
 
 use crate::ByRepository;
 use crate::by_repository::all_of_owner;
+use crate::groups::GROUPS;
 
 const PLAIN: &str = "REVIEW_OVERRIDES";
 const SECRET: &str = "REVIEW_OVERRIDE_KEYS";
 
 declare! {
     /// What some repositories have in place of the general settings.
-    pub struct OverrideSettings: "Overrides" {
+    pub(crate) struct OverrideSettings: "Overrides" {
         /// YAML that gives settings by `owner/repo` or `owner/*`, such as
         /// `{acme/*: {AI_MODEL: small}, acme/bank: {REVIEW_BLOCKING_STRICTNESS: strict}}`.
         plain: Option<String> = "REVIEW_OVERRIDES";
@@ -25,17 +25,6 @@ declare! {
     }
 }
 
-const GROUPS: [&[Declaration]; 9] = [
-    ModelSettings::SETTINGS,
-    ChoiceSettings::SETTINGS,
-    AiCoreSettings::SETTINGS,
-    BudgetSettings::SETTINGS,
-    ReviewSettings::SETTINGS,
-    LimitSettings::SETTINGS,
-    TriggerSettings::SETTINGS,
-    VerdictSettings::SETTINGS,
-    CommandSettings::SETTINGS,
-];
 /// These choose the server that a repository's code goes to.
 const SERVER: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
 /// These are counted over the whole deployment.
@@ -88,8 +77,7 @@ fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> R
         }
         let layer = layers.entry(pattern.to_lowercase()).or_default();
         for (name, value) in settings {
-            let declared = GROUPS.into_iter().flatten().find(|setting| setting.name == name);
-            let Some(declared) = declared.filter(|_| !SHARED.contains(&name.as_str())) else {
+            let Some(declared) = overridable_setting(&name) else {
                 return Err(format!(
                     "{} is no setting that {pattern} can have of its own",
                     hidden(name)
@@ -111,6 +99,14 @@ fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> R
         }
     }
     Ok(())
+}
+
+fn overridable_setting(name: &str) -> Option<&'static Declaration> {
+    if SHARED.contains(&name) {
+        return None;
+    }
+    let groups = GROUPS.iter().filter(|group| group.can_be_overridden);
+    groups.flat_map(|group| group.settings).find(|setting| setting.name == name)
 }
 
 fn is_pattern(text: &str) -> bool {

@@ -3,11 +3,12 @@
 use nitless_core::model::{LaneLimits, Price};
 use nitless_core::redact::Redactor;
 use nitless_models::ModelConfig;
+use nitless_service::groups::GROUPS;
 use nitless_settings::{BaseUrl, Declaration, Sources, Value};
 
 use crate::deployment::Deployment;
 use crate::output::terminal;
-use crate::settings::catalog::{self, SECTIONS};
+use crate::settings::catalog;
 use crate::settings::check::Checked;
 
 const MASK: &str = "********";
@@ -19,12 +20,12 @@ pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
 
     // The redactor catches a key that was pasted into a setting that is no secret.
     let redactor = Redactor::default();
-    let mut blocks: Vec<_> = SECTIONS
+    let mut blocks: Vec<_> = GROUPS
         .iter()
-        .map(|section| {
+        .map(|group| {
             let row =
                 |setting: &Declaration| (setting.name, describe(setting, &sources, &redactor));
-            block(section.title, section.settings.iter().map(row))
+            block(group.title, group.settings.iter().map(row))
         })
         .collect();
     blocks.extend(plans.map(|plans| in_effect(plans.general().model())));
