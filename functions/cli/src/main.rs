@@ -13,7 +13,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use nitless_core::model::Task;
 
 use crate::commands::{
     config, doctor, eval, publish, rerun, review, serve, setup, suppress, task, validate,
@@ -39,16 +38,8 @@ enum Command {
     Review(review::Args),
     /// Check the report of a pull request that another job has made, and post it
     Publish(publish::Args),
-    /// Propose a title and a description for a change
-    Describe(task::Args),
-    /// Propose a change's entry for the changelog
-    Changelog(task::Args),
-    /// Suggest edits that make the changed code better
-    Improve(task::CodeArgs),
-    /// Suggest doc comments for the changed code
-    AddDocs(task::CodeArgs),
-    /// Propose tests of the changed code, without running them
-    GenerateTests(task::CodeArgs),
+    #[command(flatten)]
+    Task(task::TaskCommand),
     /// Check the repository file, and the rules, personas and doc map that go with it
     Validate(validate::Args),
     /// Measure a model and its settings on changes whose defects are known
@@ -76,11 +67,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     match cli.command {
         Command::Review(args) => review::run(args, env_file).await,
         Command::Publish(args) => Box::pin(publish::run(args, env_file)).await,
-        Command::Describe(args) => task::run(Task::Describe, args.into(), env_file).await,
-        Command::Changelog(args) => task::run(Task::Changelog, args.into(), env_file).await,
-        Command::Improve(args) => task::run(Task::Improve, args, env_file).await,
-        Command::AddDocs(args) => task::run(Task::AddDocs, args, env_file).await,
-        Command::GenerateTests(args) => task::run(Task::GenerateTests, args, env_file).await,
+        Command::Task(command) => task::run(command, env_file).await,
         Command::Validate(args) => validate::run(args, env_file).await,
         Command::Eval(args) => eval::run(args, env_file).await,
         Command::Serve(args) => serve::run(args, env_file).await,
@@ -107,4 +94,16 @@ async fn main() -> ExitCode {
         Exit::BadInput
     });
     exit.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_task_that_proposes_code_takes_apply() {
+        let parses = |line: &str| Cli::try_parse_from(line.split(' ')).is_ok();
+        assert!(parses("nitless describe") && parses("nitless add-docs --apply"));
+        assert!(!parses("nitless describe --apply"));
+    }
 }

@@ -1,7 +1,8 @@
-//! `nitless describe`, `changelog`, `improve`, `add-docs` and `generate-tests`.
+//! The subcommands that run a task, such as `nitless describe`.
 
 use std::path::Path;
 
+use clap::{Arg, ArgAction, ArgMatches, Args as _, Command, FromArgMatches};
 use nitless_bot::render::Answer;
 use nitless_core::model::Task;
 use nitless_engine::{Past, Proposal};
@@ -10,9 +11,18 @@ use crate::job::apply::Originals;
 use crate::job::{Job, RESULT, Stop, Target};
 use crate::output::{self, Exit, ProposalFormat, terminal};
 
+/// The tasks that are subcommands, each with its line in `--help`. A task that proposes code also gets `--apply`.
+const TASKS: &[(Task, &str)] = &[
+    (Task::Describe, "Propose a title and a description for a change"),
+    (Task::Changelog, "Propose a change's entry for the changelog"),
+    (Task::Improve, "Suggest edits that make the changed code better"),
+    (Task::AddDocs, "Suggest doc comments for the changed code"),
+    (Task::GenerateTests, "Propose tests of the changed code, without running them"),
+];
+
 #[derive(Debug, clap::Args)]
 #[group(id = "task")]
-pub(crate) struct Args {
+struct Args {
     #[command(flatten)]
     target: Target,
 
@@ -21,28 +31,53 @@ pub(crate) struct Args {
     format: ProposalFormat,
 }
 
-/// Those of a task that proposes code.
-#[derive(Debug, clap::Args)]
-pub(crate) struct CodeArgs {
-    #[command(flatten)]
+/// The subcommand of a task, with its flags.
+#[derive(Debug)]
+pub(crate) struct TaskCommand {
+    task: Task,
     args: Args,
-
-    /// Write what is proposed to the working tree
-    #[arg(long, conflicts_with_all = ["diff", "pr"], help_heading = RESULT)]
     apply: bool,
 }
 
-impl From<Args> for CodeArgs {
-    fn from(args: Args) -> Self {
-        Self { args, apply: false }
+impl clap::Subcommand for TaskCommand {
+    fn augment_subcommands(parent: Command) -> Command {
+        let apply = Arg::new("apply")
+            .long("apply")
+            .action(ArgAction::SetTrue)
+            .conflicts_with_all(["diff", "pr"])
+            .help("Write what is proposed to the working tree")
+            .help_heading(RESULT);
+        parent.subcommands(TASKS.iter().map(|&(task, help)| {
+            let command = Args::augment_args(Command::new(<&str>::from(task))).about(help);
+            if task.is_prose() { command } else { command.arg(&apply) }
+        }))
+    }
+
+    fn augment_subcommands_for_update(parent: Command) -> Command {
+        Self::augment_subcommands(parent)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        name.parse::<Task>().is_ok()
     }
 }
 
-pub(crate) async fn run(
-    task: Task,
-    CodeArgs { args, apply }: CodeArgs,
-    env_file: Option<&Path>,
-) -> anyhow::Result<Exit> {
+impl FromArgMatches for TaskCommand {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let (name, flags) = matches.subcommand().expect("clap has matched a subcommand");
+        let task: Task = name.parse().expect("the subcommand is named after a task");
+        let apply = !task.is_prose() && flags.get_flag("apply");
+        Ok(Self { task, args: Args::from_arg_matches(flags)?, apply })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+pub(crate) async fn run(command: TaskCommand, env_file: Option<&Path>) -> anyhow::Result<Exit> {
+    let TaskCommand { task, args, apply } = command;
     let job = Job::new(&args.target, env_file, false)?;
     let start = async { Ok((job.prepare().await?, job.connect().await?)) };
     let (mut bench, model) = match start.await {
