@@ -30,7 +30,7 @@ pub(crate) struct Place {
     pub(crate) stack: Option<String>,
 }
 
-/// Something that is wrong, and what to do about it.
+/// A problem with a deployment, and how to fix it.
 pub(crate) struct Fault {
     pub(crate) cause: String,
     pub(crate) fix: String,
@@ -43,7 +43,7 @@ pub(crate) enum Deployment {
 }
 
 impl Deployment {
-    /// Reads settings that exist.
+    /// Reads a deployment's settings. Fails if the env file does not exist.
     pub(crate) async fn open(place: &Place, env_file: Option<&Path>) -> anyhow::Result<Self> {
         if let Some(path) = env_file {
             path.metadata()
@@ -52,7 +52,7 @@ impl Deployment {
         Self::open_or_begin(place, env_file).await
     }
 
-    /// The same, where the env file may be still to be written.
+    /// Reads a deployment's settings. An env file that does not exist yet counts as empty.
     pub(crate) async fn open_or_begin(
         place: &Place,
         env_file: Option<&Path>,
@@ -72,12 +72,12 @@ impl Deployment {
         }
     }
 
-    /// The settings in force.
+    /// The current settings.
     pub(crate) fn sources(&self) -> Sources {
         self.after(&Changes::default())
     }
 
-    /// The settings that some changes would lead to.
+    /// The settings as they would be after `changes`.
     pub(crate) fn after(&self, changes: &Changes) -> Sources {
         match self {
             Self::Stack(deployed) => deployed.after(changes),
@@ -85,7 +85,7 @@ impl Deployment {
         }
     }
 
-    /// Whether a name is stored in the place that changes go to.
+    /// Whether a setting is stored in the file or the stack that changes are written to.
     pub(crate) fn holds(&self, name: &str) -> bool {
         match self {
             Self::Stack(deployed) => deployed.holds(name),
@@ -93,13 +93,13 @@ impl Deployment {
         }
     }
 
-    /// Where a setting comes from, if that is not the place that changes go to.
+    /// A setting's origin, unless that is the file or the stack that changes are written to.
     pub(crate) fn foreign(&self, name: &str) -> Option<Origin> {
         let Self::Local(local) = self else { return None };
         Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())
     }
 
-    /// Refuses a command that works on a GitHub App, if the forge is another.
+    /// Fails unless the forge is GitHub, for a command that needs a GitHub App.
     pub(crate) fn require_github(&self, command: &str) -> anyhow::Result<()> {
         ensure!(
             !Gitea::is_chosen(&self.sources()),
@@ -108,12 +108,12 @@ impl Deployment {
         Ok(())
     }
 
-    /// What its settings are for. Those on this machine may serve the command line alone.
+    /// What the settings must be enough for. Local settings may be for the command line alone.
     pub(crate) fn purpose(&self) -> Purpose {
         if self.stack().is_some() { Purpose::Service } else { Purpose::Any }
     }
 
-    /// What is wrong with the way that its settings are kept, whatever their values.
+    /// The problems with how the settings are stored, such as a secret that every user can read.
     pub(crate) fn hazards(&self) -> Vec<Fault> {
         match self {
             Self::Stack(deployed) => deployed.hazards(),
@@ -121,7 +121,7 @@ impl Deployment {
         }
     }
 
-    /// What to do about a stack whose models need a permission that it was deployed without.
+    /// A problem if a model is on Bedrock and the stack was deployed without permission to call it.
     pub(crate) fn bedrock_fault(&self, plans: Option<&ByRepository<Plan>>) -> Option<Fault> {
         let is_needed = plans?.iter().any(|(_, plan)| plan.model().needs_aws());
         (is_needed && !self.stack()?.parts.bedrock).then(|| Fault {
@@ -139,8 +139,8 @@ impl Deployment {
         format!("`nitless {arguments}{flag}`")
     }
 
-    /// Refuses changes that make anything wrong. What was wrong before may stay so, or it could not be
-    /// mended a step at a time.
+    /// Fails if the changes cause a new problem. An existing problem may stay, so that settings can be fixed one at a
+    /// time.
     pub(crate) fn check(&self, changes: &Changes) -> anyhow::Result<()> {
         let mut problems = Problems::default();
         if let Self::Stack(_) = self {
@@ -161,7 +161,7 @@ impl Deployment {
         Ok(())
     }
 
-    /// Writes changes, unchecked.
+    /// Writes changes without checking them.
     pub(crate) async fn store(&mut self, changes: &Changes) -> anyhow::Result<()> {
         let moves = Routes::of(&self.after(changes)).have_new_address(&Routes::of(&self.sources()));
         match self {

@@ -1,4 +1,4 @@
-//! What every command that asks the model about one change begins with.
+//! The steps that `nitless review` and the tasks share: check the settings, read the change, and run the engine.
 
 pub(crate) mod apply;
 mod args;
@@ -33,11 +33,11 @@ use crate::output::{Exit, counted};
 use crate::settings::sources;
 use crate::system::today;
 
-/// Why the work did not start.
+/// Why a job did not start.
 pub(crate) enum Stop {
-    /// The user has something to put right.
+    /// The usage, the settings or the input is wrong.
     BadInput(anyhow::Error),
-    /// The forge or the model let us down, which is an outcome and gets a report.
+    /// The forge or the model failed, for this reason. The command still prints a report.
     Failed(Course, String),
 }
 
@@ -65,7 +65,7 @@ impl From<ForgeError> for Stop {
     }
 }
 
-/// One run of such a command, with its settings checked.
+/// One run of a review or a task, with its settings checked.
 pub(crate) struct Job<'a> {
     target: &'a Target,
     pub(crate) settings: ReviewSettings,
@@ -77,7 +77,7 @@ pub(crate) struct Job<'a> {
     pub(crate) started: Instant,
 }
 
-/// A change that has been read, with all that the engine needs for it but the model.
+/// A job whose change and rules have been read. The engine needs only a model besides.
 pub(crate) struct Bench<'a> {
     job: &'a Job<'a>,
     pub(crate) subject: Subject,
@@ -88,7 +88,7 @@ pub(crate) struct Bench<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// With `may_skip`, the model's settings have to be right only once the model is needed.
+    /// Reads and checks the settings. With `may_skip`, wrong model settings are an error only once the model is needed.
     pub(crate) fn new(
         target: &'a Target,
         env_file: Option<&Path>,
@@ -121,6 +121,7 @@ impl<'a> Job<'a> {
         Ok(Self { target, settings, model, cache, remote, commentary, started })
     }
 
+    /// Reads the change and its rules.
     pub(crate) async fn prepare(&self) -> Result<Bench<'_>, Stop> {
         let (subject, pull) = self.subject().await?;
         let journal = self.cache.journal(&subject.repository);
@@ -133,14 +134,14 @@ impl<'a> Job<'a> {
     }
 
     pub(crate) async fn connect(&self) -> Result<Arc<dyn Model>, Stop> {
-        // GitHub's docs, "Troubleshooting Dependabot on GitHub Actions".
+        // See GitHub's docs, "Troubleshooting Dependabot on GitHub Actions".
         let hint = "In CI, a run for a fork has no secrets, and one that Dependabot starts has only the \
                     Dependabot secrets.";
         let config = self.model.as_ref().map_err(|problems| anyhow!("{problems}\n{hint}"))?;
         Ok(config.connect(Waiting::InCall).await?)
     }
 
-    /// The model's name, as far as it is known, and a cause that is fit to show.
+    /// The model's name, if it is known, and the redacted `cause`, for the report of a failure.
     pub(crate) fn failure(&self, cause: &str) -> (&str, String) {
         let profile = self.model.as_ref().ok().and_then(ModelConfig::profile);
         let model = profile.map_or("", |profile| &profile.name);
@@ -194,7 +195,7 @@ impl Bench<'_> {
         }
     }
 
-    /// Has the engine work on the change under a progress bar, unless the user interrupts it.
+    /// Runs `work` on the change while a progress bar is shown. None if the user presses Ctrl-C.
     pub(crate) async fn watch<T>(
         &mut self,
         model: &dyn Model,
@@ -207,7 +208,7 @@ impl Bench<'_> {
             self.subject.base.as_ref().map(|it| format!(", against {it}")).unwrap_or_default();
         commentary.say(&format!("{doing} {files} with {}{base}", model.profile().name));
         let progress = commentary.progress_bar();
-        // Returning, rather than dying, wipes the bar and deletes the temporary git folder.
+        // Ctrl-C is caught so that the bar is cleared and the temporary git folder is deleted.
         let result = tokio::select! {
             biased;
             Ok(()) = tokio::signal::ctrl_c() => return None,

@@ -61,7 +61,7 @@ enum Command {
     Completions { shell: Shell },
 }
 
-/// An error that reaches this far is one of usage, settings or input.
+/// Runs the chosen subcommand. An error that it returns is one of usage, settings or input.
 async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {

@@ -1,4 +1,4 @@
-//! The forms in which a result is printed.
+//! What the CLI prints: the formats of a result, the terminal, and the exit status.
 
 pub(crate) mod exit;
 mod proposal;
@@ -26,11 +26,11 @@ pub(crate) struct Reviewed {
     /// The commit that was read; none for uncommitted work or a diff.
     pub(crate) commit: Option<String>,
     pub(crate) elapsed: Duration,
-    /// That of a pull request has one.
+    /// Present only for the review of a pull request.
     pub(crate) provenance: Option<Provenance>,
 }
 
-/// What it takes, besides its report, to post a review.
+/// The data, besides the report, that is needed to post a review.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Provenance {
     pub(crate) pull_request: Pinned,
@@ -50,7 +50,7 @@ pub(crate) struct Pinned {
     pub(crate) base: String,
 }
 
-/// The two in one object.
+/// The output of `--format json`: the fields of a report and of its posting data, in one object.
 #[derive(Serialize)]
 struct Whole<'a> {
     #[serde(flatten)]
@@ -72,7 +72,7 @@ pub(crate) enum Format {
 }
 
 impl Format {
-    /// For standard output.
+    /// Formats a review for standard output, in colour if the terminal shows it.
     pub(crate) fn report(self, reviewed: &Reviewed) -> String {
         if self == Self::Text && terminal::wants_colour() {
             text::report(reviewed, &Renderer::styled())
@@ -81,6 +81,7 @@ impl Format {
         }
     }
 
+    /// Formats a review without colour.
     pub(crate) fn plain_report(self, reviewed: &Reviewed) -> String {
         let Reviewed { report, commit, elapsed, provenance } = reviewed;
         match self {
@@ -94,18 +95,18 @@ impl Format {
         }
     }
 
-    /// Any format but JSON gives text.
+    /// Formats the result of `--estimate`, as JSON or else as text.
     pub(crate) fn estimate(self, estimate: &Estimate) -> String {
         if self == Self::Json { json(estimate) } else { text::estimate(estimate) }
     }
 
-    /// Likewise.
+    /// Formats the result of `--explain`, as JSON or else as text.
     pub(crate) fn explanation(self, explanation: &Explanation) -> String {
         if self == Self::Json { json(explanation) } else { text::explanation(explanation) }
     }
 }
 
-/// Whether something was left undone that was meant to be done.
+/// Whether a review or a task failed, or did not read a file that it should have read.
 pub(crate) fn is_incomplete(outcome: Outcome, files: &[FileReport]) -> bool {
     matches!(outcome, Outcome::Partial | Outcome::Failed)
         || files.iter().any(|file| file.status.is_unread())
@@ -116,13 +117,13 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// What became of a file, and why.
+/// A file's path with its status and the reason.
 fn fate(file: &FileReport) -> String {
     let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     format!("{} ({}{reason})", file.path, file.status)
 }
 
-/// Something that cost money never shows as nothing.
+/// Formats a cost. A cost above zero is never rounded to zero.
 pub(crate) fn dollars(amount: f64) -> String {
     if amount > 0.0 && amount < 0.0001 { "under $0.0001".into() } else { format!("${amount:.4}") }
 }

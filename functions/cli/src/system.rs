@@ -13,7 +13,7 @@ pub(crate) fn today() -> Date {
     TimeZone::UTC.to_datetime(Timestamp::now()).date()
 }
 
-/// Creates a folder, and any missing one above it, for this user alone.
+/// Creates a folder and its missing parents, which only this user can open.
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -7,7 +7,7 @@ use nitless_aws::Inbox;
 use nitless_events::{Message, retry_pause};
 use tracing::{error, warn};
 
-/// Whether any message of a batch is of some kind.
+/// Whether any message of a batch matches a predicate.
 pub(crate) fn holds<M: Message>(batch: &SqsEvent, is_of_kind: impl Fn(M) -> bool) -> bool {
     let mut bodies = batch.records.iter().filter_map(|record| record.body.as_deref());
     bodies.any(|body| M::decode(body).is_ok_and(&is_of_kind))
@@ -32,7 +32,7 @@ where
     Vec::new()
 }
 
-/// Has the messages that failed come again soon.
+/// Asks SQS to deliver the failed messages again soon, and returns the response that lists them.
 pub(crate) async fn report(failures: Vec<SqsMessage>, inbox: &Inbox) -> SqsBatchResponse {
     let mut response = SqsBatchResponse::default();
     for record in failures {

@@ -1,6 +1,6 @@
 //! The Lambda that runs control, review and sweep.
 //!
-//! One binary is deployed three times, and each function's `Handler` says which part it plays.
+//! One binary is deployed three times, and each function's `Handler` says which part it runs.
 
 mod batch;
 mod parts;
@@ -49,8 +49,8 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
                 control.general().platform.metrics.flush().await;
                 failures
             }
-            // The sweep asks for this look from the first minute on. With no App there is nothing to
-            // look at, and failing would end in dead letters and an alarm.
+            // The sweep sends `Deliveries` events from the first minute on. With no App there is nothing to check, and
+            // failing would end in dead letters and an alarm.
             Err(why) => {
                 let handle = |event: Event| match event.about {
                     About::Deliveries => ready(Ok(())),

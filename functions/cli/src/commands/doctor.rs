@@ -1,6 +1,6 @@
 //! `nitless doctor`: checks a deployment from end to end, and says how to fix what is wrong.
 //!
-//! It stores nothing but a probe, which expires. A check whose ground is missing says so, and never passes.
+//! It stores only a probe, which expires. A check that depends on a failed one is shown as not checked.
 
 mod app;
 mod dashboard;
@@ -34,14 +34,14 @@ pub(crate) struct Args {
     data: Option<PathBuf>,
 }
 
-/// What a check has found.
+/// The result of one check.
 enum Diagnosis {
     Sound(String),
-    /// Reviews are made, but probably not as they were meant to be.
+    /// Reviews work, but probably not as intended.
     Doubtful(Fault),
-    /// Reviews are not made, or a secret is at risk.
+    /// Reviews do not work, or a secret is at risk.
     Faulty(Fault),
-    /// An earlier fault stands in the way.
+    /// The check could not run, because an earlier one failed.
     Unchecked,
 }
 
@@ -53,7 +53,7 @@ fn faulty(cause: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
     Diagnosis::Faulty(Fault { cause: cause.into(), fix: fix.into() })
 }
 
-/// Prints each line as it is found, since some checks take a while.
+/// Prints each result at once, since some checks take a while, and counts the failures.
 #[derive(Default)]
 struct Chart {
     faults: usize,

@@ -24,9 +24,9 @@ use self::trial::{Configuration, Connected};
 use crate::output::{self, Exit, counted, terminal};
 use crate::settings::sources;
 
-/// How many fixes are traced unless `--limit` says.
+/// How many fixes are traced if `--limit` is not given.
 const HISTORY_LIMIT: usize = 20;
-/// After so many cases in a row that measured nothing, the rest would only cost money.
+/// The run stops after so many cases in a row have measured nothing, since the rest would only cost money.
 const MAX_VOID_CASES: usize = 3;
 /// How many ids of cases a message lists.
 const MAX_IDS_NAMED: usize = 30;
@@ -191,8 +191,8 @@ impl Args {
         Ok(())
     }
 
-    /// Adds a trial of each configuration for one case after another, so that what has been paid for
-    /// can be compared whenever the run stops.
+    /// Runs every configuration on one case after another, and adds the trials to `done`. In this order, the
+    /// configurations can be compared whenever the run stops.
     async fn try_all(
         &self,
         cases: Vec<Case>,
@@ -232,7 +232,7 @@ impl Args {
     }
 }
 
-/// The first of some ids, as a list for a message.
+/// Joins the first ids into a list for a message.
 fn named<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
     let first: Vec<_> = ids.by_ref().take(MAX_IDS_NAMED).map(String::as_str).collect();
     first.join(", ") + if ids.next().is_some() { " and more" } else { "" }

@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let json = read(&args.report).with_context(unreadable)?;
     let Heading { pull_request: claimed } = Heading::deserialize(&json).with_context(unreadable)?;
 
-    // A filter saves the cost of a review. It does not discard one that has been made.
+    // A trigger's filter is there to save the cost of a review, so it does not discard a finished one.
     let is_made = json["outcome"] == "reviewed" || json["outcome"] == "partial";
     let name = args.ci.name.as_deref();
     let ground = Box::pin(Ground::survey(&remote, &settings, name, is_made)).await;
@@ -97,20 +97,20 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     Ok(exit.or(course.exit()))
 }
 
-/// What a report says that it is of.
+/// The part of a report that names its pull request.
 #[derive(Deserialize)]
 struct Heading {
     pull_request: Pinned,
 }
 
-/// All that a report is checked against, as the forge has it.
+/// The pull request as the forge has it now, with all else that a report is checked against.
 struct Ground<'a> {
     pull: PullRequest,
     subject: Subject,
     rules: Rules,
     memo: EmbeddedState,
     name: Option<&'a str>,
-    /// The report that stands in for the job's, if the pause or the triggers skip the pull request.
+    /// The report that replaces the given one, if the pause or the triggers skip the pull request.
     skipped: Option<Report>,
 }
 
@@ -185,7 +185,7 @@ fn parse(mut json: Value, redactor: &Redactor) -> anyhow::Result<Reviewed> {
     })
 }
 
-/// A report's maker has redacted it, if it is honest.
+/// Redacts every string of a report. The job that made the report is not trusted to have done so.
 fn redact(json: &mut Value, redactor: &Redactor) {
     match json {
         Value::String(text) => *text = redactor.text(text).into_owned(),
@@ -198,7 +198,8 @@ fn redact(json: &mut Value, redactor: &Redactor) {
     }
 }
 
-/// A hash may look like a secret. Vetting cuts an id short, and none of the others is posted as it came.
+/// Whether a field holds a hash, which may look like a secret but must not be redacted. That is safe: vetting shortens
+/// an id, and the other fields are never posted as they came.
 fn is_hash(field: &str, value: &Value) -> bool {
     matches!(field, "id" | "head" | "commit" | "lines")
         && value.as_str().is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))

@@ -106,7 +106,7 @@ async fn carry_out(job: &Job<'_>, args: &Args) -> Result<Exit, Stop> {
     Ok(conclude(args, &reviewed, &course)?)
 }
 
-/// What earlier reviews of a pull request have left. One that is not to be posted can do without.
+/// Reads what earlier reviews of the pull request left. A review that is not posted goes on if it may not read that.
 async fn recall(
     job: &Job<'_>,
     args: &Args,
@@ -130,7 +130,7 @@ async fn recall(
     Ok((memo, past))
 }
 
-/// Gives the change what the user has named, and what a pull request's forge has.
+/// Adds the `--evidence` files to the change, and for a pull request the repository's labels and CI's evidence.
 async fn add_evidence(job: &Job<'_>, args: &Args, bench: &mut Bench<'_>) -> anyhow::Result<()> {
     let reads_coverage = job.settings.patch_coverage_enabled || !args.evidence.is_empty();
     let Bench { subject, rules, pull, .. } = bench;
@@ -157,7 +157,7 @@ fn conclude(args: &Args, reviewed: &Reviewed, course: &Course) -> anyhow::Result
     Ok(args.fail_on.judge(&reviewed.report).or(course.exit()))
 }
 
-/// Reports a review that could not start.
+/// Prints the report of a review that could not start.
 fn fail(job: &Job<'_>, args: &Args, course: &Course, cause: &str) -> anyhow::Result<Exit> {
     let (model, cause) = job.failure(cause);
     if args.estimate || args.explain {

@@ -26,7 +26,7 @@ use self::service::{Plan, Source};
 use self::shutdown::{Signals, Stop};
 use crate::output::Exit;
 
-/// How long the messages in hand may take once a stop is asked for. Kubernetes waits 30 seconds.
+/// How long the messages in progress may take after a request to stop. Kubernetes waits 30 seconds.
 const GRACE: Duration = Duration::from_secs(25);
 
 #[derive(Debug, clap::Args)]

@@ -1,6 +1,6 @@
 //! `nitless setup`: chooses the model, has GitHub make the App, and stores both.
 //!
-//! Each step looks at what is there first, so a run that was cut short is finished by the next.
+//! Each step first looks at what is already stored, so the next run finishes a run that was interrupted.
 
 mod args;
 mod browser;
@@ -46,8 +46,8 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
         questions::ask(&mut args, &mut changes, &deployment, is_new)?;
     }
 
-    // All that can be refused is refused before anything is written, and a write has worked before
-    // GitHub hands out a key that it will not hand out again.
+    // Every check comes before the first write. And one write must succeed before the App is created, because GitHub
+    // returns the App's key only once.
     let sources = deployment.after(&changes);
     let github = check(&sources, is_new)?;
     let address = args.url.clone().map(|it| it.url().clone());
@@ -78,7 +78,7 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
     }
 }
 
-/// Refuses to touch an App that some other set of settings owns, or to store one that it would hide.
+/// Fails if the App's settings come from another file, or from the environment, which would hide the stored ones.
 fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
     for name in OF_APP {
         match deployment.foreign(name) {
@@ -93,7 +93,7 @@ fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()
     Ok(())
 }
 
-/// Stores the answers, and says what that drops or leaves out.
+/// Stores the changes, and warns of each setting that is removed or is only in the environment.
 async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result<()> {
     let is_dropped = |(name, value): &(&str, Option<_>)| value.is_none() && deployment.holds(name);
     let dropped: Vec<_> = changes.iter().filter(is_dropped).map(|(name, _)| name).collect();
@@ -111,7 +111,7 @@ async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result
     Ok(())
 }
 
-/// Refuses settings that the service could not start with, but for those that are still to come.
+/// Fails if the service could not start with these settings. Those that a later step fills in may be missing.
 fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
     let mut problems = Problems::default();
     let is_to_come = |name: &str| name == OF_APP[3] || is_new && OF_APP.contains(&name);
@@ -124,7 +124,7 @@ fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
     problems.finish(github).context("nothing was changed; `nitless setup --help` has the flags")
 }
 
-/// GitHub would refuse this only at the end of its own form.
+/// Fails if github.com cannot reach the webhook's address. GitHub would say so only at the end of its own form.
 fn check_reach(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
     let is_private = match webhook.host() {
         Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_unspecified(),
@@ -138,7 +138,7 @@ fn check_reach(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A stored address at API Gateway may be that of a former stack, and is no domain of the operator's.
+/// Whether a URL is at API Gateway. Such a URL is not the operator's own domain, and may belong to a former stack.
 fn is_gateway(url: &str) -> bool {
     Url::parse(url)
         .is_ok_and(|url| url.host_str().is_some_and(|host| host.contains(".execute-api.")))
@@ -149,7 +149,7 @@ fn needs(args: &Args) -> Needs {
     if args.resolve_threads == Some(true) { least.resolving_threads() } else { least }
 }
 
-/// Has GitHub make the App, and stores it.
+/// Creates the App on GitHub, through the browser or from `--code`, and stores it.
 async fn register(
     args: &Args,
     github: &GitHub,
@@ -173,6 +173,7 @@ async fn register(
     visit.serve(&action, &manifest, finish).await
 }
 
+/// Exchanges GitHub's code for the new App's credentials, and stores them. If that fails, they go to a temporary file.
 async fn convert(
     code: &str,
     args: &Args,
@@ -268,7 +269,7 @@ fn branch_rules_note(profile: &Profile, sources: &Sources) -> String {
     }
 }
 
-/// Says what is left for a person to do.
+/// Prints the steps that are left for the user.
 fn conclude(
     profile: &Profile,
     args: &Args,

@@ -124,7 +124,7 @@ async fn locate() -> anyhow::Result<PathBuf> {
     Ok(work_tree.context("this folder is in no git work tree")?.join(SUPPRESSIONS_FILE))
 }
 
-/// Replaces the file in one step, and only with one that reads back.
+/// Replaces the suppressions file atomically. Fails if the new text would not parse.
 fn save(path: &Path, file: &SuppressionsFile) -> anyhow::Result<()> {
     let text = file.text();
     SuppressionsFile::parse(&text)

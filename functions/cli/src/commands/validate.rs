@@ -83,7 +83,7 @@ async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> St
     blocks.join("\n\n") + "\n"
 }
 
-/// A mistake over its line in a file's text.
+/// Draws a mistake over its line of the file's `text`.
 fn drawn(Mistake { path, line, why }: &Mistake, text: &str) -> Group<'static> {
     let (title, path) = (Level::ERROR.primary_title(inert_line(why)), inert_line(path.as_str()));
     let found = line.and_then(|line| {

@@ -6,12 +6,12 @@ use anyhow::Context;
 
 use crate::settings::{catalog, env_file};
 
-/// Values by name, with none for what is to be unset. It holds secrets, so it has no `Debug`.
+/// New values by name, with `None` for a setting to unset. It holds secrets, so it has no `Debug`.
 #[derive(Default)]
 pub(crate) struct Changes(BTreeMap<String, Option<String>>);
 
 impl Changes {
-    /// An empty value unsets, as it does wherever settings are read.
+    /// Sets a setting. An empty value unsets it, as it does wherever settings are read.
     pub(crate) fn set(&mut self, name: &str, value: &str) {
         let value = env_file::plain(value).trim().to_owned();
         self.0.insert(name.to_owned(), Some(value).filter(|value| !value.is_empty()));
@@ -21,19 +21,19 @@ impl Changes {
         self.set(name, "");
     }
 
-    /// Takes in an argument of the form `NAME=value`.
+    /// Sets a setting from an argument of the form `NAME=value`.
     pub(crate) fn assign(&mut self, argument: &str) -> anyhow::Result<()> {
         let (name, value) = argument.split_once('=').context("an argument is not NAME=value")?;
         self.set(catalog::find(name)?.name, value);
         Ok(())
     }
 
-    /// Whether a setting is set or unset.
+    /// Whether these changes set or unset a setting.
     pub(crate) fn names(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 
-    /// What a setting is set to.
+    /// The new value of a setting, if these changes set it.
     pub(crate) fn value(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.as_deref()
     }
@@ -42,7 +42,7 @@ impl Changes {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_deref()))
     }
 
-    /// Those that are set.
+    /// The settings that are set, with their new values.
     pub(crate) fn values(&self) -> impl Iterator<Item = (&str, &str)> {
         self.iter().filter_map(|(name, value)| Some((name, value?)))
     }

@@ -6,11 +6,12 @@ use nitless_settings::{BaseUrl, Problems, Sources};
 use super::Changes;
 use crate::settings::catalog;
 
-/// Every key of every role and override, with where it is sent. It holds secrets, so it has no `Debug`.
+/// Every model key, of every role and override, with the URL that it is sent to. It holds secrets, so it has no
+/// `Debug`.
 pub(super) struct Routes(Vec<(String, BaseUrl)>);
 
 impl Routes {
-    /// Whatever else is wrong with the settings does not matter here.
+    /// Collects the keys of these settings, and ignores any problem with them.
     pub(super) fn of(sources: &Sources) -> Self {
         let all = nitless_service::sources_by_repository(sources, &mut Problems::default());
         let models =
@@ -29,7 +30,7 @@ impl Routes {
         self.0.iter().any(|(_, to)| before.0.iter().all(|(_, known)| known != to))
     }
 
-    /// Records each setting whose key went to one server `before`, and now goes to another unasked.
+    /// Records a problem for each key that would go to another server than `before`, unless `changes` set that key.
     pub(super) fn check(
         &self,
         before: &Self,

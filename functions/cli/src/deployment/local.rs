@@ -1,4 +1,4 @@
-//! The settings of this machine, and the one file of them that changes go to.
+//! The settings on this machine, and the one file that changes are written to.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -16,11 +16,13 @@ use crate::output::terminal;
 use crate::settings::{catalog, env_file, sources};
 
 pub(crate) struct Local {
-    /// `--env-file`, or else the user's own. There is neither for a user with no home.
+    /// The file to write: `--env-file`, or else the user's own. None if there is neither that flag nor a home folder.
     path: Option<PathBuf>,
+    /// Whether `path` comes from `--env-file`.
     is_named: bool,
+    /// The values in `path`.
     own: env_file::Values,
-    /// The user's own file, where another is named.
+    /// The settings in the user's own file, if `--env-file` names another.
     below: Sources,
 }
 
@@ -36,7 +38,7 @@ impl Local {
         Ok(Self { path, is_named: env_file.is_some(), own: own.unwrap_or_default(), below })
     }
 
-    /// A changed value comes before the environment's, so that it is the one that is checked.
+    /// The settings after `changes`. A changed value wins over the environment, so that it is the one that is checked.
     pub(super) fn after(&self, changes: &Changes) -> Sources {
         let kept = self.own.iter().filter(|(name, _)| !changes.names(name));
         let given = Sources::default().then(self.origin(), changes.values());
@@ -98,7 +100,7 @@ impl fmt::Display for Local {
     }
 }
 
-/// Replaces the file in one step, with one that only its owner can read. A link to it stays a link.
+/// Replaces the file atomically with one that only its owner can read. A link to the file stays a link.
 fn rewrite(path: &Path, changes: &Changes) -> anyhow::Result<()> {
     let (path, old) = match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => (path::absolute(path)?, None),

@@ -10,7 +10,7 @@ use crate::settings::catalog::{self, folders_of};
 
 pub(crate) struct Deployed {
     pub(super) stack: Stack,
-    /// Each with its folder.
+    /// The stack's parameters, each with its folder.
     stored: Vec<(&'static str, Parameter)>,
 }
 
@@ -18,7 +18,7 @@ fn is_secret(name: &str) -> bool {
     catalog::find(name).is_ok_and(|setting| setting.secret)
 }
 
-/// Records the changes that no stack can take.
+/// Records a problem for each change that a stack cannot store.
 pub(super) fn check(changes: &Changes, problems: &mut Problems) {
     for (name, value) in changes.values() {
         if folders_of(name).is_empty() {
@@ -39,14 +39,15 @@ impl Deployed {
         Ok(Self { stored: stored.collect(), stack })
     }
 
-    /// What lies in a wrong folder is left out here, and is one of the [`Self::hazards`].
+    /// The settings after `changes`. A parameter in a wrong folder is left out, and [`Self::storage_problems`] reports
+    /// it.
     pub(super) fn after(&self, changes: &Changes) -> Sources {
         let kept = self.stored.iter().filter(|(_, it)| !changes.names(&it.name));
         let kept = kept.map(|(folder, it)| (*folder, it.name.as_str(), it.value.as_str()));
         let given = changes.values().flat_map(|(name, value)| {
             folders_of(name).into_iter().map(move |folder| (folder, name, value))
         });
-        // Of this machine's environment a function has nothing, and Lambda tells it only its region.
+        // A function does not see this machine's environment. Lambda gives it only its region.
         let lambda =
             Sources::default().then(Origin::Environment, [("AWS_REGION", &self.stack.region)]);
         let placed =
@@ -83,8 +84,8 @@ impl Deployed {
         self.stored.iter().filter_map(hazard).collect()
     }
 
-    /// SSM changes one parameter at a time, and a function may read in between. So where a model `moves`
-    /// to another server, its former key goes first. Secrets come last.
+    /// Writes changes to SSM. It changes one parameter at a time, and a function may read in between. So if a model has
+    /// a new server, its former key is deleted first. Secrets are written last.
     pub(super) async fn store(&mut self, changes: &Changes, moves: bool) -> anyhow::Result<()> {
         for (name, _) in changes.iter().filter(|_| moves) {
             self.remove(name, |folder, _| folder == folder::REVIEW).await?;

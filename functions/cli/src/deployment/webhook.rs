@@ -26,7 +26,7 @@ impl Endpoint {
         Ok(Self { client, url, sender })
     }
 
-    /// The endpoint of the service at an address, which may name that route already.
+    /// The webhook URL of the service at an address. The address may already end in `/webhook`.
     pub(crate) fn below(mut service: Url) -> Url {
         let root = service.path().trim_end_matches('/').trim_end_matches("/webhook").to_owned();
         service.set_path(&format!("{root}/webhook"));

@@ -69,8 +69,8 @@ pub(super) async fn since(
     Ok(Changes { files, head })
 }
 
-/// Compares the versions of the files that git calls binary and that may be text, such as source in
-/// UTF-16. A file that cannot be read stays binary, which the engine does not let pass if it is source.
+/// Makes a diff of each file that git calls binary but that may be text, such as source in UTF-16. A file that cannot
+/// be read stays binary, and the engine then reports it as unread if it is source code.
 async fn compare_binaries(
     sandbox: &Arc<Sandbox>,
     start: &ObjectId,

@@ -9,7 +9,7 @@ use nitless_core::diff::MAX_DIFF_BYTES;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-/// Why git gave no answer.
+/// Why a git command failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum GitError {
     #[error("cannot run git: {0}")]
@@ -21,7 +21,7 @@ pub(super) enum GitError {
 }
 
 impl GitError {
-    /// Whether git failed with these words, which are in English since it has no locale.
+    /// Whether git's error message contains `text`. The message is in English, since git runs with no locale.
     pub(super) fn says(&self, words: &str) -> bool {
         matches!(self, Self::Failed { message, .. } if message.contains(words))
     }
@@ -31,7 +31,7 @@ impl GitError {
 pub(super) struct Git(Command);
 
 impl Git {
-    /// Git in a folder. With no `HOME` it finds none of the user's configuration, attributes or
+    /// Prepares git to run in a folder. With no `HOME` it finds none of the user's configuration, attributes or
     /// excludes.
     pub(super) fn new(folder: &Path) -> Self {
         let mut command = Command::new("git");
@@ -79,17 +79,17 @@ impl Git {
         self
     }
 
-    /// Starts a git to converse with. Nobody would read its complaints, so they are dropped.
+    /// Starts a git that takes requests on standard input. Its standard error is dropped, since nothing reads it.
     pub(super) fn spawn(mut self) -> io::Result<Child> {
         self.0.stderr(Stdio::null()).spawn()
     }
 
-    /// Runs to the end, and gives standard output.
+    /// Runs git to the end, and returns its standard output.
     pub(super) async fn output(self) -> Result<Vec<u8>, GitError> {
         self.output_for(b"").await
     }
 
-    /// Runs to the end on some input, and gives standard output.
+    /// Runs git to the end with `input` on standard input, and returns its standard output.
     pub(super) async fn output_for(mut self, input: &[u8]) -> Result<Vec<u8>, GitError> {
         let mut child = self.0.spawn()?;
         let stdin = child.stdin.take();

@@ -1,6 +1,6 @@
 //! Git's configuration for one repository, as the user's own git sees it.
 //!
-//! It is only read here. The few values that a review needs are handed to the sandbox one by one.
+//! The configuration is only read here. The few values that a review needs are passed to the sandbox one by one.
 
 use std::collections::HashMap;
 use std::env;

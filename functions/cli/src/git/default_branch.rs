@@ -1,6 +1,6 @@
 //! Chooses among the copies of the default branch: the local one, and each remote's.
 //!
-//! Any of them may lag. A change that started at a lagging copy would hold other people's commits.
+//! Any copy may be out of date. A change that started at such a copy would include other people's commits.
 
 use super::command::GitError;
 use super::sandbox::Sandbox;
@@ -23,7 +23,7 @@ impl Branch {
         self.full_name.splitn(3, '/').last().unwrap_or_default()
     }
 
-    /// Whether it is on a remote other than the two usual ones, such as one that is deployed to.
+    /// Whether the branch is on a remote other than `origin` and `upstream`, such as a remote for deployment.
     fn is_on_other_remote(&self) -> bool {
         !self.is_local() && !["origin/", "upstream/"].iter().any(|it| self.name().starts_with(it))
     }
@@ -141,8 +141,8 @@ impl DefaultBranch {
         Ok(self.main_copy())
     }
 
-    /// The commit whose rules govern a change that is based on `base`. That is the base, if it is a
-    /// copy that has all of the main copy's commits. So no exclusion of the main copy is missed.
+    /// The commit to read the rules from, for a change that is based on `base`. That is `base` if it is a copy with all
+    /// of the main copy's commits, and else the main copy. So no exclusion of the main copy is missed.
     pub(super) async fn rules_for<'a>(
         &'a self,
         sandbox: &Sandbox,

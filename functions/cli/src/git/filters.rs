@@ -31,7 +31,7 @@ const NEW_ATTRIBUTE: &str = "it is marked as encrypted, but not on the default b
 enum Filter {
     /// Git LFS, whose files count as binary.
     Lfs,
-    /// A filter that is known to keep no source secret.
+    /// A filter that is known not to hide source code.
     Harmless,
     /// A filter whose name says that it encrypts.
     Private,
@@ -52,7 +52,7 @@ impl Filter {
         }
     }
 
-    /// An edit to a file under this filter, unless git can be left to read the file.
+    /// The change, without text, of a file under this filter. None if git may read the file itself.
     fn edit(self, path: &RepoPath, kind: ChangeKind) -> Option<FileChange> {
         let content = match self {
             Self::Lfs => Content::Lfs,
@@ -68,8 +68,8 @@ impl Filter {
 pub(super) struct Filters(HashMap<RepoPath, Filter>);
 
 impl Filters {
-    /// For the files of a commit, which git has already filtered. Only an encrypting filter that the
-    /// user has set up counts, since a file may have been committed before it was put under one.
+    /// Finds the filtered files of a commit. Git has already filtered them, so only an encrypting filter that the user
+    /// has set up counts: a file may have been committed before it was put under that filter.
     pub(super) async fn of_commit(
         sandbox: &Sandbox,
         paths: impl Iterator<Item = &RepoPath>,
@@ -83,7 +83,7 @@ impl Filters {
         Ok(Self(names.into_keys().map(|path| (path, Filter::Private)).collect()))
     }
 
-    /// For text that may not have been through its filter yet: in the work tree, the index or a diff.
+    /// Finds the filtered files in the work tree, the index or a diff, whose text may not have been filtered yet.
     ///
     /// An encrypting filter counts even before it is set up, but not for a file that is just as the
     /// commit `head` has it. So a branch cannot hide its source behind an attribute alone.
@@ -110,8 +110,8 @@ impl Filters {
         Ok(Self(filters))
     }
 
-    /// For a diff that git has printed. A diff driver may have decrypted a file that has no filter,
-    /// as is usual with SOPS and Ansible Vault.
+    /// Finds the filtered files of a diff that git has printed. A diff driver may have decrypted a file that has no
+    /// filter, as is usual with SOPS and Ansible Vault.
     pub(super) async fn of_diff(sandbox: &Sandbox, paths: &[RepoPath]) -> Result<Self, GitError> {
         let mut filters = Self::of_uncommitted(sandbox, paths.iter(), None).await?;
         let drivers = values_of(sandbox, "diff", paths.iter()).await?;
@@ -128,7 +128,7 @@ impl Filters {
         matches!(self.0.get(path), Some(Filter::Private | Filter::Unknown))
     }
 
-    /// Takes the text out of each changed file that it hides, under its new or its old name.
+    /// Removes the text of each changed file that must not be read, under its new or its old name.
     pub(super) fn hide_text(&self, files: &mut [FileChange]) {
         let attributes = files.iter().filter(|file| file.path.file_name() == ".gitattributes");
         let edited: HashSet<_> = attributes.map(|file| file.path.folder().to_owned()).collect();

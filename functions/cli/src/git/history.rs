@@ -13,30 +13,32 @@ use super::sandbox::Sandbox;
 use super::selection::sandbox;
 
 const MAX_COMMITS: &str = "--max-count=20000";
-/// A larger fix changes too much besides the fault for its lines to tell where that was.
+/// The limits on a fix. A larger fix changes too much else, so its lines do not show where the bug was.
 const MAX_FIXED_FILES: usize = 3;
 const MAX_FIXED_LINES: usize = 20;
-/// A larger commit is an import or a sweep, and no change that anyone reviewed.
+/// The limit on a commit that brought a bug. A larger one is an import or a bulk edit, which nobody reviewed.
 const MAX_CULPRIT_LINES: usize = 2_000;
 
 const FIX_WORDS: [&str; 7] = ["fix", "fixes", "fixed", "bugfix", "hotfix", "bug", "regression"];
 const CHORE_WORDS: &str = "build chore ci clippy comment comments doc docs format formatting lint \
     linter linting spelling style test tests typo typos warning warnings";
 
-/// A commit that brought a bug, as a later one shows.
+/// A commit that brought a bug, as a later fix shows. This may be wrong: a line may have been right when it was
+/// written.
 #[derive(Debug)]
 pub(crate) struct Trace {
     pub(crate) parent: String,
     pub(crate) culprit: String,
-    /// The file and the first and last of its lines, as they were in the culprit.
+    /// The file with the bug, as it was named in `bug_commit`.
     pub(crate) path: RepoPath,
+    /// The first and the last line of the bug in `bug_commit`.
     pub(crate) lines: (u32, u32),
     pub(crate) fix: String,
     pub(crate) message: String,
 }
 
 impl Repository {
-    /// The newest fixes on `HEAD` that can be traced, up to a number.
+    /// Traces the newest fixes on `HEAD`, and returns at most `limit` traces.
     pub(crate) async fn traces(self, limit: usize) -> anyhow::Result<Vec<Trace>> {
         let head = self.revisions(None, None).await?.head.context("this branch has no commit")?;
         let sandbox = sandbox(self)?;
@@ -75,7 +77,7 @@ fn is_fix(message: &str) -> bool {
         && !words().any(|word| CHORE_WORDS.split(' ').any(|chore| chore == word))
 }
 
-/// What a commit changed, which is nothing if that is too much to read.
+/// The files that a commit changed. Empty if the diff is too large to read.
 async fn changes(sandbox: &Sandbox, parent: &str, commit: &str) -> anyhow::Result<Vec<FileChange>> {
     let diff =
         ["diff-tree", "-r", "--patch", "--find-renames", "--unified=0", parent, commit, "--"];
@@ -85,7 +87,7 @@ async fn changes(sandbox: &Sandbox, parent: &str, commit: &str) -> anyhow::Resul
     }
 }
 
-/// The numbers that the lines of code which a change deletes had.
+/// The old line numbers of the code that a change deletes.
 fn deleted_code(file: &FileChange) -> Vec<u32> {
     let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
     // A name or a string alone is most often one of a list of imports.
@@ -100,6 +102,7 @@ fn deleted_code(file: &FileChange) -> Vec<u32> {
     deleted.map(|line| line.place.number()).collect()
 }
 
+/// Finds the commit that wrote most of the lines that `fix` deletes. None if it is a merge, or either is too large.
 async fn trace(
     sandbox: &Sandbox,
     before: &str,
@@ -136,7 +139,7 @@ async fn trace(
     let [parent] = parents.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
     let written = changes(sandbox, parent, &culprit).await?;
     let size = written.iter().flat_map(FileChange::hunks).map(|hunk| hunk.lines.len()).sum();
-    // Of lines that lie far apart, the first run stands for the bug.
+    // If the lines are far apart, the first group of them is taken as the bug.
     lines.sort_unstable();
     let run = lines.chunk_by(|a, b| b - a <= 3).next().unwrap_or_default();
     let is_usable =

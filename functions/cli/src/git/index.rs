@@ -15,7 +15,7 @@ pub(super) struct Entry {
     pub(super) path: RepoPath,
     /// False for a side of an unresolved conflict.
     pub(super) is_merged: bool,
-    /// What the file on disk had when it was staged. The index keeps 32 bits of each.
+    /// The size and the date of the file when it was staged. The index keeps 32 bits of each.
     size: u32,
     seconds: u32,
     nanoseconds: u32,
@@ -50,8 +50,8 @@ impl Entry {
     }
 }
 
-/// The regular files, in the order of their paths. This has to come before any edit of the index,
-/// since git then clears the size of a recent entry that differs from its file on disk.
+/// Lists the regular files in the index, sorted by path. Call this before any edit of the index, since git then clears
+/// the size of a recent entry that differs from its file on disk.
 pub(super) async fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>, GitError> {
     let output = sandbox.git().args(["ls-files", "--stage", "--debug", "-z"]).output().await?;
     let output = String::from_utf8_lossy(&output);
@@ -72,7 +72,7 @@ pub(super) async fn paths(sandbox: &Sandbox) -> Result<HashSet<RepoPath>, GitErr
     Ok(paths_in(&sandbox.git().args(["ls-files", "-z"]).output().await?))
 }
 
-/// The paths that a commit has, and the index has not.
+/// The paths that are in a commit, but not in the index.
 pub(super) async fn removed_since(
     sandbox: &Sandbox,
     commit: &ObjectId,
@@ -91,7 +91,7 @@ pub(super) async fn differing_from(
     Ok(paths_in(&sandbox.git().args(diff).output().await?))
 }
 
-/// What is in the work tree, and is neither in the index nor ignored.
+/// The files and nested repositories in the work tree that are neither in the index nor ignored.
 #[derive(Default)]
 pub(super) struct Untracked {
     /// Each file, with the bytes of its name, which may not be UTF-8.
@@ -112,7 +112,7 @@ impl Untracked {
         Ok(untracked)
     }
 
-    /// Enters the files in the index.
+    /// Adds the untracked files to the sandbox's index.
     ///
     /// `git add` would write objects. These entries match no file's size or date, so git reads each
     /// from the work tree and never looks at the `placeholder` that stands for its content.

@@ -10,28 +10,28 @@ use super::ObjectId;
 use super::command::{Git, GitError};
 use super::config::Config;
 
-/// A repository on this machine. Git never writes to it for us.
+/// A repository on this machine. No git command that we run writes to it.
 #[derive(Debug)]
 pub(crate) struct Repository {
     /// Holds `HEAD` and the index.
     pub(super) git_dir: PathBuf,
     /// Holds what all work trees share: objects, refs and configuration.
     pub(super) common_dir: PathBuf,
-    /// A bare repository has none.
+    /// The root of the work tree. None in a bare repository.
     pub(crate) work_tree: Option<PathBuf>,
     pub(super) config: Config,
 }
 
 /// The commits that a review starts from.
 pub(super) struct Revisions {
-    /// What `--head` names, or `HEAD` unless it has no commit yet.
+    /// The commit that `--head` names, or else `HEAD`. None on a branch with no commit yet.
     pub(super) head: Option<ObjectId>,
-    /// What `--base` names.
+    /// The commit that `--base` names.
     pub(super) base: Option<ObjectId>,
 }
 
 impl Repository {
-    /// The repository that holds a folder, if one does.
+    /// Finds the repository that contains a folder, if there is one.
     pub(crate) async fn holding(folder: &Path) -> anyhow::Result<Option<Self>> {
         let shown = folder.display();
         let folder = folder.canonicalize().with_context(|| format!("cannot open `{shown}`"))?;
@@ -46,7 +46,7 @@ impl Repository {
         };
         let output = match locate(git()).await {
             Ok(output) => output,
-            // Whether to trust somebody else's repository is for the user's configuration to say.
+            // The user's configuration decides whether another user's repository is trusted.
             Err(error) if error.says("safe.directory") => {
                 locate(git().with_user_configuration()).await?
             }
@@ -67,7 +67,7 @@ impl Repository {
         }))
     }
 
-    /// Git in the repository itself, for commands that only read refs.
+    /// Prepares git to run in the repository itself, for commands that only read refs.
     pub(super) fn git(&self) -> Git {
         Git::new(&self.git_dir).env("GIT_DIR", &self.git_dir)
     }
@@ -92,7 +92,7 @@ impl Repository {
         is_ours.then_some(file)
     }
 
-    /// Where it was cloned from, without any credential: CI jobs get a new one each time.
+    /// The URL of `origin` without its credentials, which change with each CI job.
     pub(super) fn origin(&self) -> Option<String> {
         let origin = self.config.get("remote.origin.url")?;
         Some(
@@ -128,7 +128,7 @@ impl Repository {
         String::from_utf8_lossy(&output).lines().next().map(str::to_owned)
     }
 
-    /// The names go to git as input, a line each, where none can be taken for an option.
+    /// Resolves revisions to commits. The names go to git's standard input, where none can be taken for an option.
     async fn commits<const N: usize>(
         &self,
         names: [&str; N],
@@ -141,7 +141,7 @@ impl Repository {
             .output_for(questions.as_bytes())
             .await?;
         let answers = String::from_utf8_lossy(&answers);
-        // Any other answer is the name and a word for what is wrong with it.
+        // For an unknown name, git prints the name, a space and what is wrong.
         let mut commits =
             answers.lines().map(|id| (!id.contains(' ')).then(|| ObjectId(id.into())));
         Ok(names.map(|_| commits.next().flatten()))
@@ -158,8 +158,8 @@ fn is_outside(folder: &Path, error: &GitError) -> bool {
     }
 }
 
-/// `GIT_DIR` and `GIT_WORK_TREE`, if both are set and `folder` is the current one. A work tree
-/// whose git folder lies elsewhere can be found in no other way.
+/// The values of `GIT_DIR` and `GIT_WORK_TREE`, if both are set and `folder` is the current folder. There is no other
+/// way to find a work tree whose git folder is elsewhere.
 fn named_by_environment(folder: &Path) -> Vec<(&'static str, PathBuf)> {
     let variable = |name| Some((name, Path::new(&env::var_os(name)?).canonicalize().ok()?));
     match (variable("GIT_DIR"), variable("GIT_WORK_TREE")) {

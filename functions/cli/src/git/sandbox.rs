@@ -10,7 +10,7 @@ use super::command::{Git, GitError};
 use super::{ObjectId, Repository};
 use crate::system::create_private_folder;
 
-/// `autocrlf = input` reads a checkout the same whether or not it was given CRLF endings.
+/// The sandbox's configuration. With `autocrlf = input`, a checkout reads the same with or without CRLF endings.
 const CONFIG: &str = "\
 [core]
 repositoryformatversion = 1
@@ -20,8 +20,8 @@ splitindex = false
 untrackedcache = false
 ";
 
-/// Outranks every other attribute, so that content alone decides whether a file is binary, and
-/// no part of a line is hidden. `filter` stays: it does nothing here, where no filter has a program.
+/// Attributes that override all others, so that content alone decides whether a file is binary, and no part of a line
+/// is hidden. `filter` is not overridden: it does nothing in the sandbox, where no filter has a program.
 const ATTRIBUTES: &str = "\n* !diff !ident\n";
 
 /// The only settings that the sandbox takes over. None names a program. The first four describe
@@ -69,7 +69,7 @@ impl Sandbox {
         self.folder.path().join("git")
     }
 
-    /// Git at the root of the work tree.
+    /// Prepares git to run in the sandbox, at the root of the work tree.
     pub(super) fn git(&self) -> Git {
         let root = self.repository.work_tree.as_deref().unwrap_or(self.folder.path());
         let git = Git::new(root)
@@ -132,8 +132,8 @@ impl Sandbox {
     }
 }
 
-/// The copy keeps the file's date. Git compares an index's date with those of its entries to
-/// notice an edit that was made in the same instant as the index.
+/// Copies a file, if it exists, with its date. Git compares an index's date with those of its entries to notice an edit
+/// that was made in the same instant as the index.
 fn copy_if_present(from: &Path, to: &Path) -> io::Result<()> {
     let mut from = match File::open(from) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),

@@ -25,7 +25,7 @@ pub(crate) struct Selection<'a> {
     /// The change starts at the merge base with this revision.
     pub(crate) base: Option<&'a str>,
     pub(crate) head: Head<'a>,
-    /// Whether the rules are those of the time, and not the default branch's of today.
+    /// Whether the rules are read at the start of the change, and not from today's default branch.
     pub(crate) is_replay: bool,
 }
 
@@ -41,7 +41,7 @@ pub(crate) enum Head<'a> {
 }
 
 impl Repository {
-    /// The selected change, under this repository's rules.
+    /// Reads the selected change, with this repository's rules.
     pub(crate) async fn select(self, selection: Selection<'_>) -> anyhow::Result<Subject> {
         let named_head = if let Head::Commit(name) = selection.head { Some(name) } else { None };
         let revisions = self.revisions(selection.base, named_head).await?;
@@ -94,8 +94,8 @@ impl Repository {
         })
     }
 
-    /// The work tree, with what has changed in it since `base`, the default branch or else `HEAD`. In
-    /// a repository with no commit, nothing counts as changed.
+    /// Reads the work tree, with what has changed in it since `base`, the default branch or else `HEAD`. In a
+    /// repository with no commit, nothing counts as changed.
     pub(crate) async fn select_work_tree(self, base: Option<&str>) -> anyhow::Result<Subject> {
         if self.revisions(base, None).await?.head.is_none() {
             let subject = before_first_commit(&sandbox(self)?, Head::WorkTree, None).await?;
@@ -105,8 +105,8 @@ impl Repository {
         self.select(Selection { base, head: Head::WorkTree, is_replay: false }).await
     }
 
-    /// A change from elsewhere, under the rules of this repository's default branch, or else of its
-    /// `HEAD`. `git diff` prints an encrypted file as plain text, which is taken out here.
+    /// Takes a change that was given as a diff, and adds the rules of this repository's default branch, or else of its
+    /// `HEAD`. `git diff` prints an encrypted file as plain text, which is removed here.
     pub(crate) async fn govern(self, mut change: Change) -> anyhow::Result<Subject> {
         let default_branch = self.default_branch().await?;
         let head = self.revisions(None, None).await?.head;
@@ -124,7 +124,7 @@ impl Repository {
     }
 }
 
-/// All files as added, for a branch that has no commit yet.
+/// A change in which every file is added, for a branch that has no commit yet.
 async fn before_first_commit(
     sandbox: &Arc<Sandbox>,
     head: Head<'_>,
@@ -145,8 +145,8 @@ pub(super) fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
     Ok(Arc::new(sandbox))
 }
 
-/// A subject with no change yet. A repository goes by its origin, or else by its first commit, so
-/// that it stays the same one when it is moved or cloned again.
+/// A subject with the rules of `commit`, and no change yet. The repository is identified by its origin, or else by its
+/// first commit, so it keeps its cache when it is moved or cloned again.
 async fn under_rules_of(sandbox: &Arc<Sandbox>, commit: &ObjectId) -> anyhow::Result<Subject> {
     let repository = if let Some(origin) = sandbox.repository.origin() {
         origin
@@ -189,7 +189,7 @@ async fn messages(
     Ok(records(&log).map(|message| String::from_utf8_lossy(message).trim().to_owned()).collect())
 }
 
-/// The first subject line is the title, and all that follows it is the description.
+/// A change with no files, whose title is the first line of the messages and whose description is the rest.
 fn described_by(messages: &[String]) -> Change {
     let text = messages.join("\n\n");
     let (title, description) = text.split_once('\n').unwrap_or((&text, ""));

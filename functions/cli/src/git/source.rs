@@ -1,7 +1,7 @@
 //! Reads the files of a commit, of the index and of the work tree.
 //!
-//! Each reads only the regular files that git lists, so no path leads through a link, out of the
-//! repository, or to a file that git ignores or may encrypt. None starts git before it is first asked.
+//! Each source reads only the regular files that git lists. So no path leads through a link, out of the repository, or
+//! to a file that git ignores or may encrypt. A source starts git only when it is first used.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -132,8 +132,8 @@ impl Objects {
     }
 
     async fn text(&self, id: &ObjectId) -> Text {
-        // The reader goes back only after a whole answer. One that failed or was cancelled half-way
-        // is dropped, so the rest of its answer is never taken for the next file.
+        // The reader is kept only after a whole response. A reader that failed or was cancelled half-way is dropped, so
+        // the rest of its response is never taken for the next file.
         let mut idle = self.idle.lock().await;
         let mut reader = match idle.take() {
             Some(reader) => reader,
@@ -230,7 +230,7 @@ impl Reader {
 enum Blob {
     Read(Vec<u8>),
     TooLarge,
-    /// A partial clone does not have it.
+    /// The object is not in this partial clone.
     Missing,
 }
 
@@ -242,7 +242,7 @@ async fn ask(
     questions.write_all(lines.as_bytes()).await
 }
 
-/// Reads the whole of the next answer, and keeps it if it has at most `limit` bytes.
+/// Reads the next object to its end, and keeps it if it has at most `limit` bytes.
 async fn answer(answers: &mut BufReader<ChildStdout>, limit: usize) -> io::Result<Blob> {
     let mut header = String::new();
     if answers.read_line(&mut header).await? == 0 {
@@ -268,7 +268,7 @@ pub(super) struct WorkTree {
 }
 
 impl WorkTree {
-    /// The sandbox's index must already list the untracked files.
+    /// The work tree at `root`. The sandbox's index must already list the untracked files.
     pub(super) fn of(root: PathBuf, staged: Objects) -> Self {
         Self { root, staged }
     }
@@ -331,8 +331,8 @@ impl Source for WorkTree {
     }
 }
 
-/// Reads up to one byte past `limit`. Since the index was written, the file or any folder above it
-/// may have become a link. `sound_folder` is the last that was found not to have.
+/// Reads a file, up to one byte past `limit`. None if the file or a folder above it has become a link since the index
+/// was written. `checked_folder` remembers the last folder that was found to have no link in its path.
 pub(crate) fn read_regular_file<'p>(
     root: &Path,
     path: &'p RepoPath,

@@ -1,21 +1,21 @@
-//! What is reviewed, wherever it came from.
+//! The input of a review or a task. It is made from git, a diff, a pull request or a case of `nitless eval`.
 
 use std::fmt;
 use std::sync::Arc;
 
 use nitless_core::{Change, Source};
 
-/// A change, with as much of its repository as is at hand. The default has none.
+/// A change, with the versions of its repository that are available. The default has none.
 #[derive(Default)]
 pub(crate) struct Subject {
     pub(crate) change: Change,
-    /// Tells the repository from others in the cache.
+    /// Identifies the repository in the cache.
     pub(crate) repository: String,
-    /// Where the rules are read.
+    /// The files that the rules are read from.
     pub(crate) default_branch: Option<Arc<dyn Source>>,
     /// The files after the change.
     pub(crate) head: Option<Arc<dyn Source>>,
-    /// The commit that holds exactly those files, if one does.
+    /// The commit of `head`. None for uncommitted work or a diff.
     pub(crate) commit: Option<String>,
     /// Where the change starts, if that was chosen among copies of the default branch that differ.
     pub(crate) base: Option<Base>,

@@ -38,6 +38,7 @@ pub(crate) struct Originals {
 }
 
 impl Originals {
+    /// Records a hash of each changed file, so that a fix is never written to a file that was edited since.
     pub(crate) async fn note_if(
         is_wanted: bool,
         folder: &Path,
@@ -61,7 +62,7 @@ impl Originals {
         Ok(Some(Self { root, changed, hashes }))
     }
 
-    /// Makes fixes and new files, and says what became of each. Of two fixes that overlap, the first is made.
+    /// Writes fixes and new test files, and prints the result of each. If two fixes overlap, the first is applied.
     pub(crate) fn apply<'a>(
         &self,
         fixes: impl Iterator<Item = Fix<'a>>,
@@ -96,7 +97,7 @@ impl Originals {
         exit
     }
 
-    /// The files of a fix, each with the fix's edits added to those that are already accepted.
+    /// Returns each file that `fix` edits, with the fix's edits added to those that are already accepted.
     fn with_fix<'a>(
         &self,
         accepted: &BTreeMap<&'a RepoPath, Pending<'a>>,
@@ -118,9 +119,9 @@ impl Originals {
         Ok(files)
     }
 
-    /// A file's text, if it is still the one that was reviewed.
+    /// Reads a file, and fails unless it still has the text that was reviewed.
     fn read(&self, path: &RepoPath) -> anyhow::Result<String> {
-        // Only the changed files were noted, so another one may have been saved since it was read.
+        // Only the changed files have a hash, so an edit to any other file could not be noticed.
         ensure!(self.changed.contains(path), "it is outside the change");
         let bytes = read_regular_file(&self.root, path, MAX_FILE_BYTES, &mut None)?;
         let text = String::from_utf8(bytes.context("it is no longer a regular file")?).ok();
@@ -161,7 +162,7 @@ impl Originals {
     }
 }
 
-/// Whether a text has the lines that its diff shows. It may have been saved since that was made.
+/// Whether a file's text has the lines that its diff shows. The file may have been saved after the diff was made.
 fn is_as_in_diff(text: &str, file: &FileChange) -> bool {
     let lines: Vec<_> = text.lines().collect();
     let bare = |line: &str| line.trim_matches(['\u{feff}', '\r']).to_owned();

@@ -26,10 +26,10 @@ use crate::system::create_private_folder;
 const ANSWER_LIFETIME: Duration = Duration::from_hours(7 * 24);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(24);
 
-/// The last valid repository file. It is never pruned: a broken one may stay broken for long.
+/// The name of the last valid repository file. It is never pruned, since a broken file may stay broken for long.
 const REPOSITORY_FILE: &str = "last-valid.json";
 
-/// Stands for a repository's name in the folder of recent findings, which is pruned like a journal.
+/// The name of the journal that holds recent findings. It is pruned like the journal of a repository.
 const FINDINGS: &str = "recent findings";
 
 /// The journals of all repositories.
@@ -48,8 +48,8 @@ impl Cache {
         FileJournal(self.0.join(Key::of([repository]).to_string()))
     }
 
-    /// Keeps a report's findings, so that `nitless suppress add --finding` can tell which defect an id
-    /// means. A finding that cannot be kept only leaves that to the verifier.
+    /// Keeps a report's findings, so that `nitless suppress add --finding` can look one up by its id. A failed write is
+    /// ignored, since the verifier can decide later which finding is meant.
     pub(crate) fn keep_findings(&self, findings: &[Finding]) {
         for finding in findings {
             let name = Key::of([finding.id.as_str()]).to_string();
@@ -57,13 +57,12 @@ impl Cache {
         }
     }
 
-    /// The finding that last had an id in a report.
+    /// The most recent finding with this id.
     pub(crate) fn finding(&self, id: &str) -> Option<Finding> {
         serde_json::from_str(&self.journal(FINDINGS).read(&Key::of([id]).to_string()).ok()??).ok()
     }
 
-    /// Deletes old answers, unless that was done in the last day. It is housekeeping, so what
-    /// cannot be deleted is left.
+    /// Deletes old answers, at most once a day. A file that cannot be deleted is left.
     pub(crate) fn prune(&self) {
         // The stamp also keeps git from listing a cache that lies inside a work tree.
         let stamp = self.0.join(".gitignore");
@@ -76,7 +75,7 @@ impl Cache {
                     let _ = fs::remove_file(answer);
                 }
             }
-            // This fails unless it is empty.
+            // This removes the folder only if it is empty.
             let _ = fs::remove_dir(journal);
         }
     }
@@ -86,7 +85,7 @@ fn age(path: &Path) -> Option<Duration> {
     fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
 }
 
-/// The entries of a folder that are ours to delete, whatever else the user keeps there.
+/// The entries of a folder that are named by a hash. Any other entry is the user's, and must not be deleted.
 fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_hash = |entry: &DirEntry| {
         let name = entry.file_name();
@@ -95,7 +94,7 @@ fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().filter(is_hash).map(|entry| entry.path())
 }
 
-/// One repository's answers, a file each. They quote its code, so only the user can read them.
+/// One repository's model answers, one in each file. They quote its code, so only the user can read them.
 #[derive(Debug)]
 pub(crate) struct FileJournal(PathBuf);
 
@@ -120,7 +119,7 @@ impl FileJournal {
         }
     }
 
-    /// The file appears whole or not at all, also to another review that is running.
+    /// Writes a file atomically, so that another running review never reads half of it.
     fn write(&self, name: &str, text: &str) -> Result<(), JournalError> {
         let write = || {
             create_private_folder(&self.0)?;

@@ -1,4 +1,4 @@
-//! What a CI job gives a command, and what it wants back.
+//! The inputs and outputs of a command that runs in a CI job.
 
 mod event;
 
@@ -55,14 +55,13 @@ impl FromStr for Output {
     }
 }
 
-/// How a run went, apart from what its review says.
+/// How a run ended, whatever its review found.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Course {
-    /// All that was asked was done. A summary may have been posted.
+    /// The run did all that was asked. The URL is that of the summary, if one was posted.
     Done(Option<Url>),
-    /// The pull request has moved on, or the user has stopped it.
+    /// The pull request has a new head or base, or the user pressed Ctrl-C.
     Cancelled(Exit),
-    /// This stage broke: `read`, `model`, `post` or `apply`.
     Broke(&'static str),
 }
 
@@ -94,7 +93,7 @@ impl Flags {
     }
 }
 
-/// No value holds anybody's free text, so none can start another line.
+/// The `name=value` lines of a step's outputs. No value holds free text, so none can add a line.
 fn step_outputs(Reviewed { report, .. }: &Reviewed, course: &Course) -> String {
     let outcome = if let Course::Cancelled(_) = course {
         "cancelled".into()

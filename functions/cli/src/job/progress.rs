@@ -11,14 +11,14 @@ use crate::output::terminal;
 
 const TICK: Duration = Duration::from_millis(120);
 
-/// What the user is told along the way: nothing under `--quiet`.
+/// Prints progress to standard error, unless `--quiet` is given.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Commentary {
     quiet: bool,
 }
 
 impl Commentary {
-    /// Also shows the libraries' warnings, such as a retried call.
+    /// Starts the output of progress, and of the libraries' warnings, such as a retried call.
     pub(crate) fn start(quiet: bool) -> Self {
         if !quiet {
             let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(Level::WARN);
@@ -33,7 +33,7 @@ impl Commentary {
         }
     }
 
-    /// A bar that is drawn only on a terminal, and wiped when the result is dropped.
+    /// Returns a function that updates a progress bar. The bar is drawn only on a terminal, and is cleared on drop.
     pub(crate) fn progress_bar(self) -> impl Fn(Progress) + Sync + use<> {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {pos}/{len} steps, {elapsed}")
             .expect("the template is valid");

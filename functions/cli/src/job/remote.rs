@@ -27,25 +27,25 @@ pub(crate) struct Remote {
     forge: Arc<dyn Forge>,
     repository: String,
     number: PullNumber,
-    /// What started the CI job that this runs in.
+    /// The event that started this CI job. Empty outside CI.
     event: Event,
     verdict: VerdictSettings,
     triggers: TriggerSettings,
 }
 
-/// How a review is posted.
+/// The inputs for posting a review.
 pub(crate) struct Posting<'a> {
     pub(crate) pull: &'a PullRequest,
     pub(crate) rules: &'a Rules,
-    /// What was known before it.
+    /// The state that earlier reviews left.
     pub(crate) memo: &'a EmbeddedState,
     pub(crate) name: Option<&'a str>,
     pub(crate) may_approve: bool,
 }
 
 impl Remote {
-    /// Makes no request, so an address on another host never gets the token. `sources` becomes the
-    /// settings of the pull request's repository, with its overrides.
+    /// Finds the pull request at `url`, and replaces `sources` with its repository's settings, overrides included. It
+    /// makes no request, so an address on another host never gets the token.
     pub(crate) fn from_settings(
         url: &str,
         event: Event,
@@ -83,7 +83,7 @@ impl Remote {
         })
     }
 
-    /// Refuses the settings that a command which posts cannot honour.
+    /// Fails if the settings ask for something that only the service can do when it posts.
     pub(crate) fn check_posting(&self) -> anyhow::Result<()> {
         ensure!(
             !self.verdict.hold,
@@ -93,7 +93,7 @@ impl Remote {
         Ok(())
     }
 
-    /// The report of a run that the operator's pause or the triggers skip, if they do.
+    /// The report of a skipped review, if the operator's pause or the triggers skip this pull request.
     pub(crate) async fn skipped(
         &self,
         pull: &PullRequest,
@@ -105,7 +105,7 @@ impl Remote {
         Screening { forge, number: self.number, pull, triggers, memo, is_requested }.skipped().await
     }
 
-    /// Says which trigger a run refuses, if one is set. No run follows it, so it cannot put a review off.
+    /// A note that the minimum interval is ignored, if one is set. No later run would make a postponed review.
     pub(crate) fn refused_trigger(&self, rules: &Rules) -> Option<String> {
         let note = "AUTO_REVIEW_MIN_INTERVAL and the trigger min-interval need the service, so this \
                     review did not wait.";
@@ -135,19 +135,19 @@ impl Remote {
         ExternalRepos::new(&*self.forge, self.repository.clone())
     }
 
-    /// With none, the review picks none.
+    /// The repository's labels. Empty if they cannot be read, and the review then proposes none.
     pub(crate) async fn labels(&self) -> Vec<String> {
         self.forge.labels().await.unwrap_or_default()
     }
 
-    /// Takes what CI has by now. The collector is told what could not be had.
+    /// Adds the evidence that CI has uploaded so far. The collector records what could not be read.
     pub(crate) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
         ci_evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
             .await
             .ok();
     }
 
-    /// What this account's earlier reviews under a name have left.
+    /// Reads the state that this account's earlier reviews under `name` left in the summary comment.
     pub(crate) async fn recall(
         &self,
         pull: &PullRequest,
@@ -160,7 +160,7 @@ impl Remote {
         memo.past(&*self.forge, self.number, rules.redactor()).await
     }
 
-    /// Takes back an approval, and tells the user if that fails.
+    /// Withdraws an earlier approval, and warns the user if that fails.
     pub(crate) async fn withdraw(&self, name: Option<&str>) {
         if let Err(error) =
             StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await
@@ -170,7 +170,7 @@ impl Remote {
         }
     }
 
-    /// Ends a run that is skipped. It posts nothing, and an approval of an earlier head must not stand.
+    /// Ends a skipped run. It posts nothing, but withdraws an approval of an earlier head.
     pub(crate) async fn skip(&self, posting: &Posting<'_>) -> Course {
         if !posting.memo.is_of(posting.pull) {
             self.withdraw(posting.name).await;

@@ -13,20 +13,20 @@ Exit status:
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
-    /// It did its job, and found nothing to fail on.
+    /// The command did its job, and found nothing to fail on.
     Passed = 0,
     /// A finding is at or above `--fail-on`, or a check has found a mistake.
     Findings = 1,
     /// The usage, the settings or the input is wrong. Clap exits with the same status.
     BadInput = 2,
-    /// The job was left undone, or partly so.
+    /// The command failed, or did only part of its job.
     Incomplete = 3,
     /// The user pressed Ctrl-C. Shells report the same status for a program that this kills.
     Interrupted = 130,
 }
 
 impl Exit {
-    /// The status of a command that went on to a further step. A finding stands whatever came of that.
+    /// Combines this status with that of a later step. The first failure wins, unless the user interrupted.
     pub(crate) fn or(self, later: Self) -> Self {
         if self == Self::Passed || later == Self::Interrupted { later } else { self }
     }

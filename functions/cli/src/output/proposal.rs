@@ -1,4 +1,4 @@
-//! A proposal for the terminal. What is to be copied stands apart from what is said of it.
+//! Formats a task's proposal. The text to copy goes to standard output, and remarks go to standard error.
 
 use nitless_bot::render::Answer;
 use nitless_engine::report::proposal::{Suggestion, TestFile};
@@ -18,7 +18,7 @@ pub(crate) enum ProposalFormat {
 }
 
 impl ProposalFormat {
-    /// What goes to standard output.
+    /// Formats a proposal for standard output.
     pub(crate) fn proposal(self, answer: Answer<'_>) -> String {
         let proposal = answer.proposal;
         match self {
@@ -33,7 +33,7 @@ impl ProposalFormat {
         }
     }
 
-    /// What a reader has to know that the output does not hold.
+    /// The remarks for standard error: unread files, notes and usage. None if the format already includes them.
     pub(crate) fn aside(
         self,
         Answer { proposal, commit, elapsed, .. }: Answer<'_>,
@@ -58,7 +58,7 @@ impl ProposalFormat {
     }
 }
 
-/// A suggestion as the lines that go and those that come.
+/// Draws a suggestion as a diff.
 fn drawn(suggestion: &Suggestion) -> String {
     let Suggestion { path, start_line, title, body, original, replacement, parsed, .. } =
         suggestion;

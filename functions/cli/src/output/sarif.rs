@@ -32,7 +32,7 @@ pub(super) fn log(report: &Report) -> Value {
                     "shortDescription": {"text": "A defect that the change introduces"},
                 }],
             }},
-            // With no results, this is all that tells a clean review from one that read nothing.
+            // When there are no results, only this shows the difference between a clean review and a failed one.
             "invocations": [{
                 "executionSuccessful": !super::is_incomplete(report.outcome, &report.files),
                 "toolExecutionNotifications": notifications(report),
@@ -61,7 +61,7 @@ fn result(finding: &Finding) -> Value {
     let Finding { start_line, line, .. } = *finding;
     let mut text = format!("{}\n\n{}", finding.title, finding.body);
     let mut location = json!({"artifactLocation": artifact(&finding.path)});
-    // A region counts in the file as it is now, so only lines that are there can have one.
+    // A region refers to the new version of the file, so a deleted line cannot have one.
     match (finding.grounded, finding.side) {
         (true, Side::New) => location["region"] = json!({"startLine": start_line, "endLine": line}),
         (true, Side::Old) => text = format!("{text}\n\nAt line {start_line} before the change."),
@@ -115,7 +115,7 @@ fn result(finding: &Finding) -> Value {
 
 fn replacement(Edit { lines, text }: Edit<'_>) -> Value {
     let (first, last) = lines.into_inner();
-    // A region of whole lines leaves out the last line ending, which a deletion has to take.
+    // A region of whole lines leaves out the last line ending, but a deletion must remove it too.
     let deleted = if text.is_empty() {
         json!({"startLine": first, "endLine": u64::from(last) + 1, "endColumn": 1})
     } else {
@@ -124,7 +124,7 @@ fn replacement(Edit { lines, text }: Edit<'_>) -> Value {
     json!({"deletedRegion": deleted, "insertedContent": {"text": text}})
 }
 
-/// An ungrounded finding's path is a model's word, and must not lead out of the repository.
+/// A file's location. The path of an ungrounded finding comes from the model, so `..` is removed.
 fn artifact(path: &RepoPath) -> Value {
     let parts: Vec<_> =
         path.as_str().split('/').filter(|part| !matches!(*part, "" | "..")).collect();
@@ -132,7 +132,7 @@ fn artifact(path: &RepoPath) -> Value {
     json!({"uri": uri, "uriBaseId": "%SRCROOT%"})
 }
 
-/// Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
+/// An escaped message. Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
 fn message(text: &str) -> Value {
     json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
 }

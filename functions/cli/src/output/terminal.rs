@@ -11,7 +11,7 @@ pub(crate) fn wants_colour() -> bool {
     AutoStream::choice(&io::stdout()) != ColorChoice::Never
 }
 
-/// Prints a command's result. A reader that has seen enough, as `head` does, is no error.
+/// Prints a command's result. It is not an error if the reader closes the pipe, as `head` does.
 pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -20,12 +20,12 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Prints an error with its causes. It may quote a key that was pasted into the wrong setting.
+/// Prints an error with its causes, redacted: it may quote a key that was pasted into the wrong setting.
 pub(crate) fn complain(error: &anyhow::Error) {
     tell(&Redactor::default().text(&format!("error: {error:#}")));
 }
 
-/// Prints a warning, which may quote a key as an error may.
+/// Prints a warning, redacted like an error.
 pub(crate) fn warn(warning: &str) {
     tell(&Redactor::default().text(&format!("warning: {warning}")));
 }
@@ -35,14 +35,14 @@ pub(crate) fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Prints a line that is no part of the result.
+/// Prints a line to standard error.
 pub(crate) fn tell(message: &str) {
     // There is nowhere left to report a failure of standard error.
     let _ = writeln!(io::stderr(), "{}", inert(message));
 }
 
-/// Replaces what could drive a terminal, or reorder the text on it, with a visible stand-in. Line
-/// feeds and tabs stay.
+/// Replaces each character that could control a terminal, or reorder its text, with a visible one. Line feeds and tabs
+/// stay.
 pub(crate) fn inert(text: &str) -> String {
     const CONTROL_PICTURES: u32 = 0x2400;
     let visible = |c| match c {

@@ -128,7 +128,7 @@ fn read_of_all(files: &[FileReport]) -> String {
     format!("{read} of {}", counted(files.len(), "file"))
 }
 
-/// Findings that are not drawn on their code: a line for each, and its text below.
+/// Lists findings without their code: a line for each, and its text below.
 fn listed(heading: &str, findings: &[&Finding]) -> String {
     let rows = findings.iter().flat_map(|finding| {
         let Finding { path, start_line, risk, title, body, other_places, .. } = finding;
@@ -205,7 +205,7 @@ fn drawn(finding: &Finding) -> Vec<Group<'static>> {
     groups
 }
 
-/// A finding's own edit as a patch under a `title`, or the words for a `deletion`.
+/// Draws a finding's fix as a patch under `title`. A fix that only deletes is shown as the text `deletion`.
 fn drawn_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'static>> {
     let (quoted, suggestion) = Quoted::of(finding).zip(finding.suggestion.as_ref())?;
     Some(if suggestion.is_empty() {
@@ -220,7 +220,7 @@ fn drawn_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'st
 struct Quoted {
     text: String,
     first_line: usize,
-    /// The bytes of the finding's own lines, up to the last line ending.
+    /// The byte range of the finding's own lines in `text`, without the last line ending.
     lines: Range<usize>,
 }
 
@@ -240,7 +240,7 @@ impl Quoted {
         })
     }
 
-    /// The finding's lines without the space around them.
+    /// The byte range of the finding's lines, without the white space around them.
     fn code(&self) -> Range<usize> {
         let lines = &self.text[self.lines.clone()];
         let start = self.lines.end - lines.trim_start().len();
@@ -252,7 +252,7 @@ impl Quoted {
     }
 }
 
-/// The outcome, and what it amounts to.
+/// The line that ends a report: the outcome and the number of findings.
 fn conclusion(report: &Report, renderer: &Renderer) -> String {
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
     let main = report.shown_as(Prominence::Main).len();
@@ -282,6 +282,7 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
     text
 }
 
+/// One line with the commit, the files read, the model, the tokens, the cost and the time.
 pub(super) fn receipt(
     commit: Option<&str>,
     files: &[FileReport],

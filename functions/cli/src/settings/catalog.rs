@@ -11,7 +11,7 @@ pub(crate) fn settings() -> impl Iterator<Item = &'static Declaration> {
     GROUPS.iter().flat_map(|group| group.settings)
 }
 
-/// The setting with a name. The error does not repeat a text that may be a value.
+/// Finds a setting by name. The error does not repeat an argument that may be a secret value.
 pub(crate) fn find(name: &str) -> anyhow::Result<&'static Declaration> {
     let is_like_a_name = name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
     settings().find(|setting| setting.name == name).ok_or_else(|| match nearest(name) {
@@ -21,7 +21,7 @@ pub(crate) fn find(name: &str) -> anyhow::Result<&'static Declaration> {
     })
 }
 
-/// The SSM folders that a setting belongs in. There are none for one that a stack cannot use.
+/// The SSM folders that a setting belongs in. Empty for a setting that a stack cannot use.
 pub(crate) fn folders_of(name: &str) -> Vec<&'static str> {
     let of_group = |group: &GroupInfo| {
         let setting = group.settings.iter().find(|setting| setting.name == name)?;
@@ -34,7 +34,8 @@ pub(crate) fn folders_of(name: &str) -> Vec<&'static str> {
     }
 }
 
-/// A warning for each name in a file that is no setting. The environment is not ours to judge.
+/// A warning for each name in a file that is not a setting. The environment is not checked, since other programs use it
+/// too.
 pub(crate) fn unknown_names(sources: &Sources) -> Vec<String> {
     let mut warnings: Vec<_> = sources
         .names()
@@ -52,7 +53,7 @@ pub(crate) fn unknown_names(sources: &Sources) -> Vec<String> {
     warnings
 }
 
-/// The setting that a name misspells, or merely puts a prefix on.
+/// The setting that `name` probably means: one that it misspells, or adds a prefix to.
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_uppercase();
     let likeness = |known: &str| {

@@ -1,4 +1,4 @@
-//! Finds all that is wrong with a whole set of settings. It makes no request.
+//! Checks a whole set of settings, without any network request.
 
 use nitless_events::WebhookSettings;
 use nitless_forge::gitea::Gitea;
@@ -15,15 +15,16 @@ use super::catalog::unknown_names;
 pub(crate) enum Purpose {
     /// Reviewing pull requests as a service.
     Service,
-    /// Some command. Not each needs an App or a model, so those must be whole only once begun.
+    /// Any command. Not every command needs an App or a model, so each is checked only if it is partly set up.
     Any,
 }
 
+/// The result of checking a whole set of settings.
 pub(crate) struct Checked {
     pub(crate) problems: Problems,
-    /// What is allowed, but probably not meant.
+    /// Warnings about settings that are allowed, but probably not meant.
     pub(crate) warnings: Vec<String>,
-    /// How each repository is reviewed, if the settings for that much are right.
+    /// The worker's settings for each repository. None if they are wrong or missing.
     pub(crate) plans: Option<ByRepository<Plan>>,
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 /// The values by name. As in a shell, the last assignment counts.
 pub(crate) type Values = HashMap<String, String>;
 
-/// A line that cannot be read. It is not quoted, as it may hold a secret.
+/// A line that cannot be parsed. The error does not quote the line, which may hold a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} {why}")]
 pub(crate) struct Mistake {
@@ -50,7 +50,7 @@ pub(crate) fn edit<'a>(
     Ok(if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
 }
 
-/// A value in a form that reads back the same, here and in a shell.
+/// Quotes a value, so that both this parser and a shell read it back unchanged.
 fn written(value: &str) -> String {
     if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,@+=".contains(c)) {
         value.to_owned()
@@ -61,7 +61,7 @@ fn written(value: &str) -> String {
     }
 }
 
-/// Text without what editors add: a byte order mark, and other ends of lines.
+/// Removes a byte order mark, and turns every line ending into a line feed.
 pub(crate) fn plain(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
@@ -124,7 +124,8 @@ fn unquoted(text: &str) -> Result<(&str, &str), &'static str> {
     Ok((&text[..last_line + last.len()], after))
 }
 
-/// Any other backslash stays, so that a regular expression can be written as it is.
+/// Parses a value up to its closing double quote, and returns the text after it too. A backslash that starts no escape
+/// stays, so that a regular expression can be written as it is.
 fn double_quoted(text: &str) -> Option<(String, &str)> {
     let mut value = String::new();
     let mut chars = text.chars();
@@ -141,7 +142,7 @@ fn double_quoted(text: &str) -> Option<(String, &str)> {
     }
 }
 
-/// A `#` begins a comment only after a blank.
+/// Removes a comment from the end of a value. A `#` begins a comment only after a blank.
 fn without_comment(text: &str) -> &str {
     let comment = text.match_indices('#').find(|&(at, _)| text[..at].ends_with(BLANKS));
     comment.map_or(text, |(at, _)| &text[..at])
@@ -155,7 +156,7 @@ fn first_line(text: &str) -> (&str, &str) {
 mod tests {
     use super::*;
 
-    /// Checks a value as it stands, and again between neighbours in a file saved on Windows.
+    /// Checks an assignment alone, and again among other lines in a file saved on Windows.
     #[track_caller]
     fn check(assignment: &str, expected: &str) {
         assert_eq!(parse(assignment).unwrap()["A"], expected);

@@ -35,16 +35,17 @@ pub(crate) fn environment() -> Sources {
     Sources::default().then(Origin::Environment, variables)
 }
 
-/// A file's settings, with those of `base` for what it leaves out.
+/// Reads a file's settings, and takes those that it leaves out from `base`.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     let own = then_file(Sources::default(), path)?;
-    // A misspelt name would have two like configurations compared, at full price.
+    // With a misspelt name, `nitless eval` would pay to compare two equal configurations.
     if let Some(unknown) = catalog::unknown_names(&own).first() {
         bail!("{unknown}");
     }
     Ok(nitless_models::lay_over(own, base))
 }
 
+/// Adds a file's settings to `sources`, at a lower precedence.
 pub(crate) fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
     Ok(sources.then(Origin::File(path.to_owned()), read(path)?))
 }
@@ -55,20 +56,20 @@ pub(crate) fn user_file() -> Option<PathBuf> {
     folder.is_absolute().then(|| folder.join("nitless").join("settings.env"))
 }
 
-/// What an env file sets.
+/// Reads the values in an env file.
 pub(crate) fn read(path: &Path) -> Result<env_file::Values> {
     let values = || Ok::<_, anyhow::Error>(env_file::parse(&text_of(File::open(path)?)?)?);
     values().with_context(|| format!("cannot read settings from {}", path.display()))
 }
 
-/// All of a file or a stream that holds settings, or the value of one.
+/// Reads a whole file or stream of settings, or of one value. Fails if it is larger than 1 MiB.
 pub(crate) fn text_of(input: impl Read) -> Result<String> {
     let text = io::read_to_string(input.take(LARGEST_FILE as u64 + 1))?;
     ensure!(text.len() <= LARGEST_FILE, "it is larger than 1 MiB");
     Ok(text)
 }
 
-/// A setting's value, from the person at the terminal or else from standard input.
+/// Asks for a setting's value at the terminal, or else reads it from standard input.
 pub(crate) fn ask_for(setting: &Declaration) -> Result<String> {
     let Declaration { name, secret, .. } = *setting;
     let value = match (terminal::is_attended(), secret) {

@@ -1,10 +1,11 @@
-//! Something that some repositories have another of.
+//! A value that can differ by repository, such as settings or a handler.
 
 use std::collections::HashSet;
 
 use nitless_settings::Problems;
 
-/// How a pattern matches a repository. The match that says more of the repository is the greater.
+/// How specifically a pattern matches a repository. The more specific match is the greater: naming a model's server
+/// counts most, and then a repository counts more than an owner.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
     /// Whether the pattern's settings name a model's server.
@@ -15,29 +16,29 @@ pub(crate) struct Match {
 
 /// One value for the repositories of each pattern, and a general one for the rest.
 pub struct ByRepository<T> {
-    /// The general one comes first, under no pattern. The patterns are in lower case.
+    /// Each pattern, in lower case, with its value. The general value comes first, with an empty pattern.
     pub(crate) each: Vec<(String, T)>,
     /// The patterns whose settings name a model's server.
     pub(crate) with_server: Vec<String>,
 }
 
 impl<T> ByRepository<T> {
-    /// That of a repository which has none of its own.
+    /// The value for a repository that has no overrides.
     pub fn general(&self) -> &T {
         &self.each[0].1
     }
 
-    /// That of `owner/name`.
+    /// The value for the repository `owner/name`. Names are compared without case.
     pub fn of(&self, repository: &str) -> &T {
         self.find(repository).map_or(self.general(), |(_, own)| own)
     }
 
-    /// How a pattern gives `owner/name` its overrides, if any does.
+    /// How specifically the best pattern matches `owner/name`. None if no pattern does.
     pub(crate) fn matched(&self, repository: &str) -> Option<Match> {
         self.find(repository).map(|(found, _)| found)
     }
 
-    /// Whether any repository has its own.
+    /// Whether any repository has overrides.
     pub fn has_overrides(&self) -> bool {
         self.each.len() > 1
     }
@@ -62,7 +63,7 @@ impl<T> ByRepository<T> {
         under(true, &repository).or_else(|| under(false, &all_of_owner(&repository)))
     }
 
-    /// Each with its pattern, which is empty for the general one.
+    /// Each value with its pattern. The pattern of the general value is empty.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
         self.each.iter().map(|(pattern, own)| (pattern.as_str(), own))
     }
@@ -72,8 +73,8 @@ impl<T> ByRepository<T> {
         ByRepository { each, with_server: self.with_server }
     }
 
-    /// Makes something of each. An override's mistakes are named only once the general settings have
-    /// none, since it would repeat theirs.
+    /// Maps each value with `read`, which may record problems. An override's problems are recorded only if the general
+    /// settings have none, since it would repeat theirs.
     pub(crate) fn read<U>(
         &self,
         read: impl Fn(&T, &mut Problems) -> Option<U>,

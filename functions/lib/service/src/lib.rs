@@ -25,7 +25,7 @@ pub use self::by_repository::ByRepository;
 pub use self::models::Models;
 pub use self::overrides::sources_by_repository;
 
-/// Control's settings.
+/// Reads control's settings for each repository.
 pub fn control_settings(
     sources: &Sources,
     problems: &mut Problems,
@@ -35,7 +35,7 @@ pub fn control_settings(
 }
 
 impl ByRepository<ControlSettings> {
-    /// Control, as each repository has it.
+    /// Builds a control handler for each set of settings.
     pub fn start(self, account: &Arc<dyn Account>, platform: &Platform) -> ByRepository<Control> {
         self.map(|settings| Control {
             settings,
@@ -49,7 +49,7 @@ impl ByRepository<Control> {
     /// Handles an event with its repository's settings. An event that names no pull request only leads
     /// to others that do, and gets the general settings.
     pub async fn handle(&self, event: &Event) -> Result<(), Error> {
-        // The look for failed webhooks is the one event that comes every few minutes.
+        // `Deliveries` is the only event that comes every few minutes, so it serves as a timer.
         if event.about == About::Deliveries {
             self.learn_names().await?;
         }
@@ -72,7 +72,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads them for each repository.
+    /// Reads the worker's settings for each repository.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<ByRepository<Self>> {
         let read = |sources: &_, problems: &mut _| {
             let plan = Self {
@@ -90,14 +90,14 @@ impl Plan {
         sources_by_repository(sources, problems).read(read, problems)
     }
 
-    /// The models that it asks.
+    /// The settings of the models that the worker calls.
     pub fn model(&self) -> &ModelConfig {
         &self.model
     }
 }
 
 impl ByRepository<Plan> {
-    /// The worker, as each repository has it.
+    /// Connects to the models, and builds a worker for each set of settings.
     pub async fn start(
         self,
         host: &Arc<dyn Host>,
@@ -115,7 +115,7 @@ impl ByRepository<Plan> {
                 }
             }
             let model = model.connect(Waiting::ByCaller).await?;
-            // Only now is a model known whose name its server had to tell.
+            // Prices are checked again, since some models get their name from the server.
             limits.check_prices(model.profile())?;
             let (host, platform) = (Arc::clone(host), platform.clone());
             let worker = Worker { settings, limits, is_paused, host, model, model_group, platform };
@@ -125,7 +125,7 @@ impl ByRepository<Plan> {
         Ok(Workers { by_repository, models })
     }
 
-    /// The first pattern whose plan has the same models and keys. None if the general plan has.
+    /// The first pattern that has the same models and keys as `worker`. None if the general settings have them.
     fn model_group(&self, plan: &Plan) -> Option<String> {
         let own = plan.model.each();
         let has_same_models = |other: &Plan| {

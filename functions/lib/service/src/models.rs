@@ -5,11 +5,11 @@ use nitless_models::{ConnectError, ModelConfig, Waiting};
 
 use crate::{ByRepository, Plan};
 
-/// Each model of each role and override, once, with the name that it is shown under.
+/// The distinct models of all roles and overrides, each with the name to show for it.
 pub struct Models(Vec<(String, ModelConfig)>);
 
 impl Models {
-    /// The models of these plans.
+    /// Collects the models that these settings use.
     pub fn of(plans: &ByRepository<Plan>) -> Self {
         let mut all: Vec<(String, ModelConfig)> = Vec::new();
         for (pattern, plan) in plans.iter() {
@@ -24,7 +24,7 @@ impl Models {
         Self(all)
     }
 
-    /// Tries them one after another, since a small server takes one call at a time.
+    /// Tries the models one after another, since a small server takes one call at a time.
     pub async fn check(&self) -> Vec<ModelCheck> {
         let mut checks = Vec::new();
         for (name, model) in &self.0 {

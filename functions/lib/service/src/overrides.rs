@@ -25,9 +25,9 @@ declare! {
     }
 }
 
-/// These choose the server that a repository's code goes to.
+/// The settings that choose the server that a repository's code goes to.
 const SERVER: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
-/// These are counted over the whole deployment.
+/// The settings that apply to the whole deployment, although their groups can be overridden.
 const SHARED: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
 
@@ -44,7 +44,7 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
     let mut all =
         ByRepository { each: vec![(String::new(), sources.clone())], with_server: Vec::new() };
     for (pattern, mut own) in layers {
-        // The switch that stops everything has to stop everything.
+        // An override must not undo the general pause.
         if TriggerSettings::read(sources, &mut Problems::default()).paused {
             own = lay_over(
                 Sources::default().then(Origin::Override, [("REVIEW_PAUSED", "true")]),
@@ -60,7 +60,7 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
     all
 }
 
-/// A mistake in the secret YAML is told without its words, any of which may be a key.
+/// Adds the overrides in `yaml` to `layers`. An error does not quote secret YAML, since any word of it may be a key.
 fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> Result<(), String> {
     const FORM: &str = "is not YAML that maps `owner/repo` or `owner/*` to settings";
     let hidden = |words: String| if is_secret { "a name".to_owned() } else { words };
@@ -117,7 +117,7 @@ fn is_pattern(text: &str) -> bool {
         .is_some_and(|(owner, name)| is_name(owner) && (name == "*" || is_name(name)))
 }
 
-/// A value as it would be written in the environment. JSON is YAML, so a map suits `AI_MODELS`.
+/// A value as it would be written in the environment. A map becomes JSON, which `AI_MODELS` reads as YAML.
 fn as_text(value: Value) -> String {
     match value {
         Value::Null => String::new(),

@@ -19,7 +19,7 @@ fn key(repository_id: u64) -> Key {
     Key::new(format!("overrides#{repository_id}"), "name")
 }
 
-/// The name that a repository's overrides go by.
+/// The name under which a repository's overrides are looked up: its current name, or a former one.
 pub(crate) struct OverrideName {
     pub name: String,
     repository_id: u64,
@@ -28,7 +28,7 @@ pub(crate) struct OverrideName {
 }
 
 impl<T> ByRepository<T> {
-    /// The name that the overrides of a pull request's repository go by.
+    /// Finds the name under which the overrides of a pull request's repository are looked up.
     pub(crate) async fn override_name(
         &self,
         store: &dyn Store,
@@ -37,7 +37,8 @@ impl<T> ByRepository<T> {
         self.choose_name(store, pull.repository_id, pull.repository()).await
     }
 
-    /// Gives the repository's current name, unless the settings say more of its stored name.
+    /// Chooses the repository's current name, unless its stored name has a more specific
+    /// [`Match`](crate::by_repository::Match).
     async fn choose_name(
         &self,
         store: &dyn Store,

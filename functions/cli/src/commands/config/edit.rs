@@ -8,7 +8,7 @@ use crate::deployment::{Changes, Deployment};
 use crate::output::{Exit, terminal};
 use crate::settings::{catalog, sources};
 
-/// The changes that some arguments and an env file ask for.
+/// The changes that the arguments and the `--from` file of `config set` ask for.
 pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Result<Changes> {
     let mut changes = Changes::default();
     for (name, value) in file.map(sources::read).transpose()?.unwrap_or_default() {
@@ -20,7 +20,7 @@ pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Res
         name.contains('_') && name == name.to_uppercase()
     };
     match arguments {
-        // As `git config` and `aws configure set` take it. A slip must not replace a secret.
+        // `NAME value`, as in `git config`. Not for a secret, which a typing mistake must not replace.
         [name, value] if is_plain(name) && !is_like_a_name(value) => {
             changes.set(name, value);
         }
@@ -37,7 +37,7 @@ pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Res
     Ok(changes)
 }
 
-/// A name that is no setting can be removed too, if it is there.
+/// The changes that `config unset` asks for. A name that is not a setting can be removed too, if it is stored.
 pub(super) fn removed(names: Vec<String>, deployment: &Deployment) -> anyhow::Result<Changes> {
     let mut changes = Changes::default();
     for name in names {

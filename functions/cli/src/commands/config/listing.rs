@@ -18,7 +18,7 @@ pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
     let sources = deployment.sources();
     let Checked { problems, warnings, plans } = Checked::of(&sources, deployment.purpose());
 
-    // The redactor catches a key that was pasted into a setting that is no secret.
+    // The redactor hides a key that was pasted into a setting that is not a secret.
     let redactor = Redactor::default();
     let mut blocks: Vec<_> = GROUPS
         .iter()
@@ -56,7 +56,7 @@ fn describe(setting: &Declaration, sources: &Sources, redactor: &Redactor) -> St
     format!("{shown}  (from {origin})")
 }
 
-/// A query can hold a token, and a URL that was refused can hold a password.
+/// Masks a URL's query, which can hold a token. An invalid URL can hold a password, so all of it is masked.
 fn without_credentials(url: &str) -> String {
     match (BaseUrl::parse(url), url.split_once('?')) {
         (Err(_), _) => MASK.to_owned(),
@@ -65,7 +65,7 @@ fn without_credentials(url: &str) -> String {
     }
 }
 
-/// What the model settings come to, once defaults have given way to declared limits.
+/// The block that shows the servers, token limits and price that result from the model settings.
 fn in_effect(model: &ModelConfig) -> String {
     let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
         let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());

@@ -1,4 +1,4 @@
-//! Whether GitHub takes the App's key, and lets the App do what a review needs.
+//! Checks that GitHub accepts the App's key, and that the App has the permissions and events that a review needs.
 
 use nitless_forge::ForgeError;
 use nitless_forge::github::{App, Installed, Needs, Profile};
@@ -10,7 +10,7 @@ use crate::deployment::Deployment;
 use crate::deployment::branch_rules::{approves, describe, reviews_count};
 use crate::output::counted;
 
-/// An App that GitHub knows, with the page where its owner changes it.
+/// An App that GitHub has accepted, and the URL of its settings page.
 pub(super) type Known = (App, Url);
 
 pub(super) async fn check(

@@ -1,4 +1,4 @@
-//! Whether people can reach the dashboard, where it is on or needed.
+//! Checks that the dashboard can be reached, if it is on or needed.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Whether Gitea takes the bot user's tokens, and lets it do what a review needs.
+//! Checks that Gitea accepts the bot user's tokens, and that the bot has the access that a review needs.
 
 use std::collections::BTreeSet;
 

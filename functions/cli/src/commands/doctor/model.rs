@@ -1,4 +1,4 @@
-//! Whether each model answers, calls a tool and keeps to a schema.
+//! Checks that each model answers, calls a tool and follows a schema.
 
 use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit};
 use nitless_service::{ByRepository, Models, Plan};

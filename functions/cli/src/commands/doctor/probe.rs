@@ -1,5 +1,8 @@
-//! Sends a probe through a stack, and names the hop where it fails. Each function tries the forge and
-//! the models under its own role and from its own address.
+//! Sends a probe through a stack, and names the hop where it fails. Each function tries the forge and the models under
+//! its own role and from its own address.
+//!
+//! The hops: ingress accepts the signature; control reads the App's first repository and makes a read-only token;
+//! review reads with that token and calls the models; the result returns to control through the events queue.
 
 use std::time::Duration;
 
@@ -17,7 +20,7 @@ use crate::deployment::Deployment;
 use crate::deployment::webhook::Endpoint;
 
 const TOPICS: [&str; 5] = ["Ingress", "Control", "Review", "Model", "Return"];
-/// Enough for a cold start, and for a forge's retries.
+/// The time for one hop: enough for a cold start and for the forge's retries.
 const HOP_TIMEOUT: Duration = Duration::from_mins(1);
 const MODELS_TIMEOUT: Duration = Duration::from_mins(10);
 const POLL: Duration = Duration::from_millis(250);
@@ -30,7 +33,7 @@ pub(super) fn skip(chart: &mut Chart, first: &str) -> anyhow::Result<()> {
     rest.try_for_each(|topic| chart.note(topic, Diagnosis::Unchecked))
 }
 
-/// With no `repo`, the probe leaves out the forge.
+/// Sends a probe and prints the result of each hop. With no `repo`, the probe skips the forge.
 pub(super) async fn check(
     stack: &Stack,
     repo: Option<&InstalledRepo>,
@@ -80,9 +83,9 @@ struct Trip<'a> {
     repo: Option<&'a InstalledRepo>,
 }
 
-/// The words for one hop.
+/// The text that describes one hop.
 struct Wording {
-    /// The function that stores its result.
+    /// The function that stores the hop's result.
     function: &'static str,
     done: String,
     to_do: String,
@@ -116,7 +119,7 @@ impl Trip<'_> {
         })
     }
 
-    /// Prints one line for a function's hops, and says whether the probe went on from there.
+    /// Waits for a function's hops and prints their result. Returns whether the probe went on from there.
     async fn follow(&self, topic: &str, hops: &[Hop], chart: &mut Chart) -> anyhow::Result<bool> {
         let (mut done, mut has_failed) = (Vec::new(), false);
         for &hop in hops {
@@ -156,7 +159,7 @@ impl Trip<'_> {
         Ok(true)
     }
 
-    /// None for a hop that this probe leaves out.
+    /// The text for a hop. None if this probe skips the hop.
     fn wording(&self, hop: Hop) -> Option<Wording> {
         let read = self.repo.map(|repo| format!("read {}", repo.name));
         let (function, done, to_do) = match hop {
@@ -188,7 +191,7 @@ impl Trip<'_> {
     }
 }
 
-/// Reads until there is a value. Gives none if the time runs out first.
+/// Calls `read` until it returns a value. None if the time runs out first.
 async fn poll<T>(
     limit: Duration,
     read: impl AsyncFn() -> Result<Option<T>, nitless_bot::Error>,

@@ -9,7 +9,7 @@ use nitless_settings::Problems;
 use super::{Diagnosis, doubtful};
 use crate::deployment::Deployment;
 
-/// None if the forge does not list them. An earlier check has said why.
+/// Lists the deployment's repositories. None if that fails; an earlier check has then said why.
 pub(super) async fn list(deployment: &Deployment) -> Option<Vec<InstalledRepo>> {
     let (sources, problems) = (&deployment.sources(), &mut Problems::default());
     if !Gitea::is_chosen(sources) {

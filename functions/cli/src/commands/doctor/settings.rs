@@ -1,4 +1,4 @@
-//! Whether the service can start with its settings, and keeps its secrets as it should.
+//! Checks that the service can start with its settings, and that its secrets are stored safely.
 
 use nitless_bot::TriggerSettings;
 use nitless_forge::gitea::Gitea;
@@ -35,7 +35,7 @@ pub(super) fn check(deployment: &Deployment, checked: &Checked) -> Vec<Diagnosis
     if !found.iter().any(|it| matches!(it, Diagnosis::Faulty(_))) {
         found.insert(0, Diagnosis::Sound(format!("are complete in {deployment}")));
     }
-    // Each of these says itself what to do.
+    // Each warning already says what to do, so it needs no separate fix.
     found.extend(checked.warnings.iter().map(|warning| doubtful(warning, "")));
     found
 }

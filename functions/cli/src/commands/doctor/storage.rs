@@ -1,4 +1,4 @@
-//! Whether the store and the queues answer, and nothing is stuck in them.
+//! Checks that the store and the queues answer, and that nothing is stuck in them.
 
 use std::path::PathBuf;
 
@@ -12,10 +12,10 @@ use super::{Chart, Diagnosis, doubtful, faulty};
 use crate::commands::serve::data;
 use crate::output::counted;
 
-/// Control takes an event within seconds, and the sweep alone sends one a minute.
+/// So many waiting events are a backlog. Control takes an event within seconds, and the sweep sends one a minute.
 const BACKLOG: usize = 10;
 
-/// Says whether the table and both queues answer.
+/// Checks a stack's table and queues. Returns whether the table and both queues answer.
 pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<bool> {
     let logs = |function| format!("the log group {}", stack.path(function));
     let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
@@ -63,7 +63,7 @@ pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Res
 }
 
 fn unreadable(error: &anyhow::Error) -> Diagnosis {
-    // The SDK puts several causes in between that say nothing.
+    // The causes between the first and the last, which the SDK adds, say nothing useful.
     let cause = format!("{error}: {}", error.root_cause());
     if ["ResourceNotFound", "QueueDoesNotExist"].iter().any(|code| cause.contains(code)) {
         faulty(
@@ -101,7 +101,7 @@ pub(super) async fn check_file(folder: Option<PathBuf>, chart: &mut Chart) -> an
     chart.note("Dead letters", dead)
 }
 
-/// A timer that ran out long ago shows that nothing is working through the store.
+/// Fails with `fix` if a timer ran out long ago, which shows that nothing is handling the store's work.
 async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
     let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
     Ok(match overdue.first().and_then(|item| item.content.due_at) {

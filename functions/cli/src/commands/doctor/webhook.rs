@@ -1,4 +1,4 @@
-//! Whether GitHub's webhooks get through to the service.
+//! Checks that GitHub's webhooks reach the service.
 
 use std::collections::HashSet;
 
@@ -89,8 +89,8 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
     faulty(cause, fix)
 }
 
-/// The attempts of the last day, newest first. The ping that GitHub sends as it makes an App is left
-/// out: nobody else has the secret by then.
+/// The delivery attempts of the last day, newest first. Pings are left out: GitHub sends one when it creates an App,
+/// before the service has the secret.
 async fn recent(app: &App) -> Result<Vec<DeliveryAttempt>, ForgeError> {
     let (since, mut attempts, mut page) = (Timestamp::now() - RECENT, Vec::new(), None);
     for _ in 0..MAX_PAGES {

@@ -25,7 +25,7 @@ const FILES: [&str; 6] = [
 struct Written {
     id: String,
     title: String,
-    /// What the edit breaks, unless it is sound.
+    /// What the edit breaks. None if the edit is correct.
     defect: Option<String>,
     deciding: Deciding,
     edit: Edit,
@@ -33,7 +33,7 @@ struct Written {
     files: BTreeMap<RepoPath, String>,
 }
 
-/// The line of another file that shows whether the edit is sound.
+/// The line of another file that shows whether the edit is correct.
 #[derive(Deserialize)]
 struct Deciding {
     path: RepoPath,

@@ -21,11 +21,11 @@ pub(super) struct Case {
     pub(super) id: String,
     pub(super) subject: Subject,
     pub(super) defects: Vec<Label>,
-    /// What somebody has said of it and should not have.
+    /// Comments on the change that are known to be wrong.
     pub(super) false_alarms: Vec<Label>,
 }
 
-/// A case as a file has it. Other fields are passed over.
+/// A case as it is written in a file of cases. Unknown fields are ignored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Labelled {
     pub(super) id: String,
@@ -38,7 +38,7 @@ pub(super) struct Labelled {
     rejected_comments: Vec<Label>,
 }
 
-/// Something that is known of some lines.
+/// A known defect, or a known wrong comment, and its lines.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Label {
     pub(super) path: RepoPath,
@@ -64,7 +64,7 @@ pub(super) struct Site {
 }
 
 impl Case {
-    /// What is wrong with its defects' labels, a sentence for each. Such a label may count as a miss.
+    /// A sentence for each label of a defect that is wrong. Such a label may count as a missed defect.
     pub(super) async fn flaws(&self) -> Vec<String> {
         let mut flaws = Vec::new();
         for label in &self.defects {
@@ -130,7 +130,7 @@ pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
     parse().with_context(|| format!("cannot read cases from `{}`", file.display()))
 }
 
-/// A case for each commit that one of the newest fixes leads back to.
+/// Makes a case of each commit that one of the newest fixes is traced back to.
 pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
     let mut cases = Vec::<Labelled>::new();
     for Trace { parent, culprit, path, lines, fix, message } in
@@ -179,7 +179,7 @@ async fn repository(folder: &Path) -> Result<Repository> {
 }
 
 impl Labelled {
-    /// Reads the change, with the files at its head and the rules at its base. Nothing later is seen.
+    /// Reads the case's change, with the files at its head and the rules at its base. No later commit is read.
     pub(super) async fn open(self, repos: &Path) -> Result<Case> {
         let name = Path::new(self.repo.as_deref().unwrap_or_default());
         let open = async || {

@@ -4,18 +4,18 @@
 use serde::Serialize;
 
 const RESAMPLES: usize = 2_000;
-/// The same results always get the same interval.
+/// A fixed seed, so that the same results always get the same interval.
 const SEED: u64 = 1;
 const Z: f64 = 1.96;
 const ROUNDING: f64 = 1e-12;
 
-/// What one case adds to the top and the bottom of a ratio.
+/// What one case adds to the numerator and to the denominator of a ratio.
 pub(super) type Part = (f64, f64);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub(super) struct Figure {
     pub(super) value: f64,
-    /// None where the cases are all alike, and give nothing to go by.
+    /// The 95% interval. None if all cases have the same value.
     pub(super) interval: Option<(f64, f64)>,
 }
 
@@ -36,12 +36,12 @@ fn bootstrap(cases: usize, measure: impl Fn(&[usize]) -> Option<f64>) -> Option<
     Some(Figure { value, interval: ends.filter(|(low, high)| high - low > ROUNDING) })
 }
 
-/// An amount for each case.
+/// The mean of an amount over the cases, such as findings per change.
 pub(super) fn mean(parts: &[Part]) -> Option<Figure> {
     bootstrap(parts.len(), |cases| ratio(parts, cases))
 }
 
-/// A share. Resampling would call 3 of 3 certain, so the interval covers Wilson's too.
+/// A proportion, such as recall. Resampling would call 3 of 3 certain, so the interval covers Wilson's interval too.
 pub(super) fn share(parts: &[Part]) -> Option<Figure> {
     let Figure { value, interval } = mean(parts)?;
     let n: f64 = parts.iter().map(|part| part.1).sum();
@@ -54,13 +54,13 @@ pub(super) fn share(parts: &[Part]) -> Option<Figure> {
     })
 }
 
-/// The second less the first, with the same cases drawn for both.
+/// The second mean minus the first, with the same cases drawn for both.
 pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
     bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
 }
 
-/// The same for two shares. A few cases that agree prove nothing, so the interval covers Newcombe's
-/// too, which is made from those of the shares.
+/// The second proportion minus the first. A few cases that agree prove nothing, so the interval covers Newcombe's
+/// interval too, which is made from the intervals of the two proportions.
 pub(super) fn difference_of_shares(first: &[Part], second: &[Part]) -> Option<Figure> {
     let Figure { value, interval } = difference(first, second)?;
     let reach = |parts| {

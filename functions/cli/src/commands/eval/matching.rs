@@ -1,4 +1,4 @@
-//! Pairs findings with labels, one with one.
+//! Matches findings with labels, one to one.
 
 use nitless_core::change::{self, Line};
 use nitless_core::{Change, RepoPath};
@@ -9,7 +9,8 @@ use super::cases::{Label, Side};
 /// How many lines from a label a finding may be.
 pub(super) const MARGIN: u32 = 3;
 
-/// The indices of each label and finding that are in the same place.
+/// The index pairs (label, finding) that are at the same lines. An unconfirmed finding has no lines, so only a judge
+/// can match it.
 pub(super) fn by_place(
     labels: &[&Label],
     findings: &[Finding],
@@ -40,7 +41,7 @@ pub(super) fn by_place(
         .collect()
 }
 
-/// A finding's lines in one version of its file. In the other, they are where the diff puts them.
+/// A finding's first and last line on one side of the diff. If it is on the other side, the nearest line is used.
 fn lines_on(side: change::Side, finding: &Finding, change: &Change) -> Option<(u32, u32)> {
     if side == finding.side {
         return Some((finding.start_line, finding.line));
@@ -54,8 +55,8 @@ fn lines_on(side: change::Side, finding: &Finding, change: &Change) -> Option<(u
     })
 }
 
-/// The label of each of so many findings, in the largest choice of the pairs that uses none twice.
-/// Otherwise one wide finding would score for every label under it.
+/// The label of each finding, in the largest set of `pairs` that uses no label or finding twice. Otherwise one wide
+/// finding would score for every label under it.
 pub(super) fn one_to_one(pairs: &[(usize, usize)], findings: usize) -> Vec<Option<usize>> {
     fn place(
         label: usize,

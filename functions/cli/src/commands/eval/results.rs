@@ -24,7 +24,7 @@ struct Recorded {
     cases: Vec<Run>,
 }
 
-/// The configurations in a file. Each is named for the file, since most were named `current`.
+/// Reads the configurations in a file of results. Each is named after the file, since most were named `current`.
 pub(super) fn read(file: &Path) -> Result<Vec<Configuration>> {
     let parse = || {
         let output: Output = cases::read_json(file)?;

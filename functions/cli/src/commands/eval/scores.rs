@@ -1,4 +1,4 @@
-//! What the trials add up to. Its JSON form is the output of `nitless eval --format json`.
+//! The figures of an evaluation. Their JSON form is the output of `nitless eval --format json`.
 
 use std::collections::BTreeMap;
 
@@ -18,10 +18,10 @@ pub(super) struct Evaluation {
     version: u32,
     /// Where the labels come from.
     pub(super) labels: Origin,
-    /// The model that matched findings with defects, unless their places did.
+    /// The model that matched findings with defects. None if they were matched by their lines.
     pub(super) judge: Option<String>,
     pub(super) configurations: Vec<Scores>,
-    /// The second configuration's figures less the first's.
+    /// The second configuration's figures minus the first's.
     pub(super) difference: Option<Figures>,
 }
 
@@ -41,9 +41,10 @@ pub(super) struct Scores {
     pub(super) cases: Vec<Trial>,
 }
 
-/// A figure is none where there is nothing to divide by, or no price.
+/// The figure of each measure. It is `None` if there is nothing to divide by, or no price.
 pub(super) type Figures = BTreeMap<Measure, Option<Figure>>;
 
+/// Something that an evaluation measures. Every finding that is neither minor nor unconfirmed counts as inline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Measure {
@@ -73,12 +74,12 @@ impl Measure {
         self.is_share_of_cases() || matches!(self, Self::RepeatedInput | Self::CachedInput)
     }
 
-    /// Whether it is a share of defects or of findings, of which there are few.
+    /// Whether the measure is a share of defects or of findings, so that its sample is small.
     fn is_share_of_cases(self) -> bool {
         self <= Self::MinorRight
     }
 
-    /// What a trial adds to the top and the bottom of the figure. None if that is not known.
+    /// What a trial adds to the numerator and the denominator of this measure. None if that is not known.
     #[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
     fn part(self, trial: &Trial, is_judged: bool) -> Option<Part> {
         let shown = |prominence| {
@@ -135,7 +136,7 @@ impl Measure {
 }
 
 impl Evaluation {
-    /// `trials` has, for each case, one of each configuration.
+    /// Computes the figures. `trials` has a row for each case, with one trial of each configuration.
     pub(super) fn of(
         labels: Origin,
         configurations: &[Configuration],

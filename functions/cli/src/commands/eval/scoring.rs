@@ -15,7 +15,7 @@ use super::trial::{Connected, Run};
 pub(super) struct Trial {
     pub(super) id: String,
     pub(super) outcome: Outcome,
-    /// Why the review or the judge fell short.
+    /// Why the review or the judge failed, or did only part of its work.
     pub(super) trouble: Option<String>,
     /// False where the judge failed. The case then counts toward no share of defects or findings.
     pub(super) is_scored: bool,
@@ -24,7 +24,8 @@ pub(super) struct Trial {
     pub(super) found: usize,
     /// The severity of each known defect, where its label gives one.
     pub(super) severities: Vec<Option<Risk>>,
-    /// How many findings are what the case lists as rejected. If it has no defect, all but minor ones.
+    /// How many findings match a rejected comment. In a case with no defect, every finding that is not minor counts
+    /// too.
     pub(super) false_alarms: usize,
     pub(super) findings: Vec<Scored>,
     pub(super) usage: Spend,
@@ -32,18 +33,19 @@ pub(super) struct Trial {
     pub(super) seconds: f64,
 }
 
+/// A finding with its match and its grade.
 #[derive(Serialize)]
 pub(super) struct Scored {
     #[serde(flatten)]
     pub(super) finding: Finding,
-    /// The index of the case's defect that it is.
+    /// The index of the known defect that the finding matches.
     pub(super) defect: Option<usize>,
-    /// What a judge made of it, if it is no known defect.
+    /// The judge's grade, if the finding matches no known defect.
     graded: Option<Graded>,
 }
 
 impl Scored {
-    /// Whether it is a known defect, or a judge has graded it as right.
+    /// Whether the finding matches a known defect, or the judge graded it as right.
     pub(super) fn is_right(&self) -> bool {
         self.defect.is_some() || self.graded.as_ref().is_some_and(|it| it.grade == Grade::Right)
     }
@@ -83,14 +85,14 @@ impl Trial {
         }
     }
 
-    /// Whether it has measured nothing.
+    /// Whether the review or the judge failed completely.
     pub(super) fn is_void(&self) -> bool {
         self.outcome == Outcome::Failed || !self.is_scored
     }
 }
 
-/// For each finding, the index of its label, and with a judge its grade if it is no known defect. The
-/// defects come first among the labels, and a label that has been given a finding always keeps one.
+/// Returns for each finding the index of its label, and the judge's grade if it matches no known defect. Defects come
+/// first among the labels and never lose a match, so they win over rejected comments.
 async fn judge_all(
     findings: &[Finding],
     case: &Case,

@@ -1,4 +1,4 @@
-//! An evaluation for the terminal.
+//! Formats an evaluation as a table for the terminal.
 
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;

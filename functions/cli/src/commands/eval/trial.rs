@@ -22,7 +22,7 @@ use super::repeats::{Recording, Repeats};
 use crate::settings::sources;
 use crate::system::today;
 
-/// One side of an evaluation.
+/// A model and its settings, or recorded results, that an evaluation measures.
 pub(super) struct Configuration {
     pub(super) name: String,
     /// The model's name.
@@ -42,12 +42,12 @@ pub(super) struct Connected {
     settings: ReviewSettings,
 }
 
-/// What the review of one case found and took.
+/// The findings and the cost of the review of one case.
 #[derive(Clone, Deserialize)]
 pub(super) struct Run {
     pub(super) id: String,
     pub(super) outcome: Outcome,
-    /// Why the review fell short.
+    /// Why the review failed, or did only part of its work.
     pub(super) trouble: Option<String>,
     pub(super) findings: Vec<Finding>,
     pub(super) usage: Spend,
@@ -55,7 +55,7 @@ pub(super) struct Run {
     pub(super) seconds: f64,
 }
 
-/// An answer from a cache would take no tokens and no time, and both are being measured.
+/// A journal that keeps nothing. A cached answer would take no tokens and no time, and both are being measured.
 struct Forgetful;
 
 #[async_trait]
@@ -82,13 +82,13 @@ impl Configuration {
         }
     }
 
-    /// Reviews a case that it [can run](Self::can_run).
+    /// Reviews a case, or returns its recorded run. [`Self::can_run`] must be true of the case.
     pub(super) async fn run(&self, case: &Case) -> Run {
         match &self.reviewer {
             Reviewer::Connected(connected) => connected.run(case).await,
             Reviewer::Recorded(runs) => {
                 let run = runs[&case.id].clone();
-                // An earlier judge's failure says nothing of the review.
+                // If the review was complete, the trouble was an earlier judge's, and no longer applies.
                 Run { trouble: run.trouble.filter(|_| run.outcome != Outcome::Reviewed), ..run }
             }
         }

@@ -59,7 +59,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// Triggers are for what is posted or gates a merge. Anybody may read a pull request for themselves.
+    /// Whether the triggers apply: only to a review that is posted or gates a merge. Anybody may review for themselves.
     pub(super) fn follows_triggers(&self) -> bool {
         self.target.pr.is_some() && (self.post || self.ci.is_step())
     }
@@ -76,7 +76,7 @@ pub(crate) enum FailOn {
 }
 
 impl FailOn {
-    /// A finding outranks an incomplete review: it stands whatever else went unread.
+    /// The exit status for a report. A finding at this level wins over an incomplete review.
     pub(crate) fn judge(self, report: &Report) -> Exit {
         if report.findings.iter().any(|finding| self.is_met_by(finding)) {
             Exit::Findings

@@ -10,7 +10,7 @@ use nitless_core::evidence::Kind;
 use nitless_engine::ci_reports::{Collector, MAX_REPORT_BYTES};
 use nitless_settings::Value;
 
-/// A file, or a folder of them.
+/// The value of one `--evidence` flag: a file or a folder of files, and perhaps their kind.
 #[derive(Debug, Clone)]
 pub(crate) struct Exhibit {
     kind: Option<Kind>,
@@ -29,7 +29,7 @@ impl FromStr for Exhibit {
 }
 
 impl Exhibit {
-    /// The user has named it, so one that cannot be used is an error. A folder may hold other files too.
+    /// Adds the evidence to `collector`. A file that cannot be used is an error, but a folder may hold other files too.
     pub(super) fn hand_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
         let mut read = || {
             if !self.path.is_dir() {
@@ -56,7 +56,7 @@ impl Exhibit {
     }
 }
 
-/// A file, or enough of it to be known for too large.
+/// Reads a file up to one byte past the limit, which is enough for the collector to refuse it.
 fn load(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_REPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;

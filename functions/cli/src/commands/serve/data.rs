@@ -21,7 +21,7 @@ pub(crate) fn folder(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
         .context("there is no home folder for the data; name a folder with --data")
 }
 
-/// A data folder that this process has to itself for as long as it keeps this.
+/// A data folder that is locked for this process until the value is dropped.
 pub(super) struct DataFolder {
     pub(super) path: PathBuf,
     pub(super) database: Database,

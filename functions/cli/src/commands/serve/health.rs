@@ -15,7 +15,7 @@ const ROOM_BYTES: usize = 256 << 10;
 /// Writes to the data folder, to see whether that works.
 pub(super) struct Probe {
     folder: PathBuf,
-    /// Anybody can ask for a probe, so they take turns and cannot crowd out the other writes.
+    /// Anybody can request a check, so checks run one at a time and cannot delay other writes for long.
     database: Mutex<Database>,
 }
 

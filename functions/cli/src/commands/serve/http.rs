@@ -27,8 +27,8 @@ async fn webhook(
     service.ingress.receive_at(uri.path(), &headers, &body).await
 }
 
-/// Healthy means that the store can be written. An outage of the forge or the model is no reason for a
-/// supervisor to restart the server.
+/// Answers OK if the store can be written. An outage of the forge or the model is no reason for a supervisor to restart
+/// the server.
 async fn health(State(probe): State<Arc<Probe>>) -> (StatusCode, &'static str) {
     match probe.run().await {
         Ok(()) => (StatusCode::OK, "ok\n"),

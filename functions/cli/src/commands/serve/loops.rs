@@ -40,8 +40,8 @@ pub(super) fn spawn(database: &Database, latest: &Latest, stop: &Stop) -> JoinSe
     loops
 }
 
-/// How long a message stays with its receiver. A failure gives it back at once, and a restart
-/// reclaims it, so this is only for a receiver that hangs or cannot reach the database.
+/// How long a received message is hidden from other receivers. A failure returns it at once, and so does a restart. So
+/// this matters only for a receiver that hangs or cannot reach the database.
 fn visibility(lane: Lane) -> Duration {
     match lane {
         Lane::Events => Duration::from_mins(15),
@@ -71,7 +71,7 @@ where
     M: Message,
     F: Future<Output = Result<(), nitless_bot::Error>>,
 {
-    // A bug costs one message one try, as it would on Lambda. The handlers' state is in the store.
+    // A panic only fails this try of the message, as on Lambda. That is safe, since handlers keep state in the store.
     let outcome = AssertUnwindSafe(async { Ok(handler(M::decode(&delivery.body)?).await?) });
     match outcome.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
         Ok(()) => database.acknowledge(delivery).await,

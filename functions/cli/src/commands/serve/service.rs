@@ -35,10 +35,10 @@ pub(super) struct Service {
     pub dashboard: Dashboard,
 }
 
-/// Gives the newest [`Service`]. A message in hand is finished by the one that took it.
+/// A handle to the newest [`Service`]. A message in progress is finished by the service that took it.
 pub(super) type Latest = watch::Receiver<Arc<Service>>;
 
-/// All that the service is built from.
+/// The unchecked settings and the App's key file. The service is built again when they change.
 #[derive(PartialEq)]
 pub(super) struct Source<'a> {
     env_file: Option<&'a Path>,
@@ -49,19 +49,19 @@ pub(super) struct Source<'a> {
 impl<'a> Source<'a> {
     pub(super) fn read(env_file: Option<&'a Path>) -> anyhow::Result<Self> {
         let sources = sources::gather(env_file)?;
-        // Whatever is wrong with these is reported when they are checked.
+        // `CheckedSettings::check` reports any problem with these settings.
         let key_path = AppSettings::read(&sources, &mut Problems::default()).private_key_path;
         let key_file = key_path.filter(|path| path.is_file()).and_then(|path| fs::read(path).ok());
         Ok(Self { env_file, sources, key_file })
     }
 }
 
-/// Settings that have been checked.
+/// Everything that the service is built from, read from settings that have no problem.
 pub(super) struct Plan {
     sender: Sender,
     host: Arc<dyn Host>,
     account: Arc<dyn Account>,
-    /// The dashboard needs one.
+    /// The GitHub App, which the dashboard needs. None on another forge.
     app: Option<App>,
     control: ByRepository<ControlSettings>,
     worker: ByRepository<nitless_service::Plan>,
@@ -77,7 +77,7 @@ impl Plan {
         let sender = WebhookSettings::required_sender(sources, &mut problems);
         let is_gitea = Gitea::is_chosen(sources);
         let app = if is_gitea { None } else { App::from_settings(sources, &mut problems) };
-        // The account's connection is shared, with whatever it keeps warm.
+        // The host is taken from the account, so that they share one pool of connections.
         let forge: Option<(Arc<dyn Host>, Arc<dyn Account>)> = if is_gitea {
             let user = BotUser::from_settings(sources, &mut problems);
             user.map(|user| (Arc::new(user.gitea().clone()) as _, Arc::new(user) as _))
@@ -106,7 +106,7 @@ impl Plan {
         })
     }
 
-    /// `address` is where the server listens.
+    /// Builds the handlers. `address` is where the server listens.
     pub(super) async fn build(
         self,
         platform: &Platform,

@@ -15,7 +15,7 @@ pub(super) struct Signals(Signal, Signal);
 pub(super) struct Signals(CtrlC, CtrlBreak);
 
 impl Signals {
-    /// From here on, a signal no longer kills the process.
+    /// Starts to catch the signals, so that they no longer kill the process.
     pub(super) fn listen() -> io::Result<Self> {
         #[cfg(unix)]
         let signals = Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -32,7 +32,7 @@ impl Signals {
     }
 }
 
-/// A request that every task finish what it has in hand, and take nothing new.
+/// A request that every task finish its current message, and take no new one.
 #[derive(Clone, Default)]
 pub(super) struct Stop(watch::Sender<bool>);
 

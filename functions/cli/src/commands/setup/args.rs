@@ -12,7 +12,7 @@ use nitless_settings::{BaseUrl, Problems, Sources, Value};
 use crate::deployment::{Changes, Deployment, Place};
 use crate::settings::sources;
 
-/// GitHub's limit.
+/// GitHub's limit on the name of an App.
 const MAX_NAME_CHARS: usize = 34;
 
 /// The values of `REVIEW_APPROVE`.
@@ -92,7 +92,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// What the flags change.
+    /// The changes of settings that the flags ask for.
     pub(super) fn changes(&self, deployment: &Deployment) -> anyhow::Result<Changes> {
         let mut changes = Changes::default();
         if self.provider.is_some() || self.base_url.is_some() {
@@ -125,7 +125,7 @@ impl Args {
         Ok(Some(key))
     }
 
-    /// No two Apps on a GitHub share a name, and none is named like an account.
+    /// The App's name. The default has a suffix, because GitHub refuses a name that another App or an account has.
     pub(super) fn app_name(&self) -> String {
         let own = self.org.clone().unwrap_or_else(|| format!("{:04x}", fastrand::u16(..)));
         let usual = || format!("nitless-{own}").chars().take(MAX_NAME_CHARS).collect();
@@ -133,7 +133,7 @@ impl Args {
     }
 }
 
-/// Names the model's server. If that is another than before, nothing of the former one is kept.
+/// Sets the model's server. If it is a new server, the key, the model and the options of the former one are unset.
 pub(super) fn move_model(
     changes: &mut Changes,
     deployment: &Deployment,

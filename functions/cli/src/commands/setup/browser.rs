@@ -18,9 +18,9 @@ use tokio::time::timeout;
 use url::Url;
 use uuid::Uuid;
 
-/// GitHub gives the whole flow as long.
+/// How long to wait for the browser. GitHub allows the same time for the whole flow.
 const PATIENCE: Duration = Duration::from_hours(1);
-/// How long the browser has to take its last answer.
+/// How long the server stays up so that the browser can get its last response.
 const FAREWELL: Duration = Duration::from_secs(3);
 
 #[derive(Template)]
@@ -34,7 +34,7 @@ struct Page<'a> {
 pub(super) struct Visit {
     listener: TcpListener,
     address: SocketAddr,
-    /// Any site can send a browser here with the code of an App of its own. It cannot know this.
+    /// A random token that GitHub sends back. Without it, any site could send the browser here with its own App's code.
     state: String,
 }
 
@@ -53,12 +53,12 @@ impl Visit {
         &self.state
     }
 
-    /// Where the person starts.
+    /// The page that the user opens first.
     pub(super) fn page(&self) -> Url {
         self.url(&self.state)
     }
 
-    /// Where GitHub sends them back to.
+    /// The page that GitHub sends the browser back to.
     pub(super) fn redirect(&self) -> Url {
         self.url("created")
     }
@@ -67,7 +67,7 @@ impl Visit {
         format!("http://{}/{path}", self.address).parse().expect("an address and a word are a URL")
     }
 
-    /// Serves until a code has come. `finish` takes it, and says where the browser goes next.
+    /// Serves until the browser brings GitHub's code. `finish` takes the code, and returns the browser's next URL.
     pub(super) async fn serve(
         self,
         action: &Url,
@@ -88,7 +88,7 @@ impl Visit {
         let code = timeout(PATIENCE, arrived.recv()).await.ok().flatten();
         let (code, reply) = code.context("no browser came back from GitHub within an hour")?;
         let outcome = finish(code).await;
-        // The browser may have left, and the App is stored all the same.
+        // The App is stored even if the browser has gone.
         let _ = reply.send(match &outcome {
             Ok(next) => Redirect::to(next).into_response(),
             Err(_) => refusal(StatusCode::BAD_GATEWAY, "The terminal says what went wrong."),

@@ -7,11 +7,12 @@ use url::Url;
 
 use crate::deployment::Changes;
 
-/// What GitHub gives with a new App, and never again.
+/// The settings of the OAuth client. GitHub returns the secret only when it creates the App.
 pub(super) const CLIENT: [&str; 2] = ["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
 const URL: &str = "DASHBOARD_URL";
 
-/// Adds what switches it on or off, and says whether it is to be on. With no `choice` it stays as it is.
+/// Adds the changes that switch the dashboard on or off, and returns whether it will be on. With no `choice` it stays
+/// as it is.
 pub(super) fn choose(
     choice: Option<bool>,
     webhook: Option<&Url>,
@@ -35,14 +36,15 @@ pub(super) fn choose(
     Ok(choice.unwrap_or(stored.get(CLIENT[0]).is_some()))
 }
 
-/// GitHub lets nobody else authorize a private App, by its docs, "Making a GitHub App public or private".
+/// Says who can sign in. Nobody else can authorize a private App; see GitHub's docs, "Making a GitHub App public or
+/// private".
 pub(super) fn who_can_sign_in(profile: &Profile) -> String {
     let who =
         profile.organisation().map_or("its owner".into(), |name| format!("members of {name}"));
     format!("While the App is private, only {who} can sign in to the dashboard.")
 }
 
-/// What is left for a person to do. `page` is the App's, and `set` the command that stores its client.
+/// The user's last step for the dashboard. `page` is the App's settings page, and the command `set` stores its client.
 pub(super) fn step(is_wanted: bool, stored: &Sources, page: &Url, set: &str) -> Option<String> {
     let (url, _) = stored.get(URL).filter(|_| is_wanted)?;
     Some(if stored.get(CLIENT[0]).is_some() {

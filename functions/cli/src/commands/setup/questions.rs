@@ -12,7 +12,7 @@ use crate::settings::{catalog, sources};
 
 const OTHER_SERVER: &str = "another server that is compatible with OpenAI's";
 
-/// The name of the stack, or none for `nitless serve`.
+/// Asks what is to be set up. Returns the name of the stack, or `None` for `nitless serve`.
 pub(super) fn stack() -> anyhow::Result<Option<String>> {
     let places = ["an AWS stack from `make deploy`", "`nitless serve` on this machine"];
     let place =
@@ -53,7 +53,7 @@ fn model(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
         server(changes, deployment)?;
     }
 
-    // Which settings a provider needs is for the check of the settings to say.
+    // The check of the settings knows what each provider needs, so ask for whatever it reports.
     while let Err(problems) = read(changes) {
         let Some((name, why)) = problems.iter().next() else { break };
         let Ok(setting) = catalog::find(name) else { break };

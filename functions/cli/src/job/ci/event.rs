@@ -31,7 +31,7 @@ struct Label {
     name: String,
 }
 
-/// An issue's `pull_request` has only the address.
+/// The pull request of an event. In an issue's event it has only the address.
 #[derive(Deserialize)]
 struct Pull {
     html_url: Option<String>,
@@ -50,7 +50,7 @@ struct Base {
 }
 
 impl Event {
-    /// The address that `--pr` gives, or with none that of the event's pull request, and the event.
+    /// Returns the pull request's address and the CI job's event. If `given` is empty, the address is the event's.
     /// Outside a CI job the event is empty.
     pub(crate) fn with_address(given: &str) -> anyhow::Result<(String, Self)> {
         if !given.is_empty() {
@@ -72,8 +72,8 @@ impl Event {
         read().context("cannot read the event in GITHUB_EVENT_PATH")
     }
 
-    /// Reads a pull request until it shows this event. Fails unless it then has the event's head and
-    /// base. An event of another pull request, or of none, changes nothing.
+    /// Reads a pull request again and again until it shows this event. Fails unless it then has the event's head and
+    /// base. If the event is not of this pull request, the first read is returned.
     pub(crate) async fn read_pull<F>(&self, read: impl Fn() -> F) -> Result<PullRequest, ForgeError>
     where
         F: Future<Output = Result<PullRequest, ForgeError>>,
