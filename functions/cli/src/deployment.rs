@@ -13,88 +13,91 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use nitless_aws::Stack;
 use nitless_forge::gitea::Gitea;
-use nitless_service::{ByRepository, Plan};
+use nitless_service::{ByRepository, WorkerSettings};
 use nitless_settings::{Origin, Problems, Sources};
 
 pub(crate) use self::changes::Changes;
-use self::keys::Routes;
-use self::local::Local;
-use self::stack::Deployed;
+use self::keys::KeyRoutes;
+use self::local::LocalSettings;
+use self::stack::StackSettings;
 use crate::output::terminal;
-use crate::settings::check::{Checked, Purpose};
+use crate::settings::check::{Purpose, SettingsCheck};
 
 #[derive(Debug, Clone, clap::Args)]
-pub(crate) struct Place {
+pub(crate) struct DeploymentArgs {
     /// Work on this AWS stack, and not on this machine's settings
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) stack: Option<String>,
 }
 
 /// A problem with a deployment, and how to fix it.
-pub(crate) struct Fault {
+pub(crate) struct Advice {
     pub(crate) cause: String,
     pub(crate) fix: String,
 }
 
 /// A service's settings, as they were when they were last read or written.
 pub(crate) enum Deployment {
-    Stack(Box<Deployed>),
-    Local(Local),
+    Stack(Box<StackSettings>),
+    Local(LocalSettings),
 }
 
 impl Deployment {
     /// Reads a deployment's settings. Fails if the env file does not exist.
-    pub(crate) async fn open(place: &Place, env_file: Option<&Path>) -> anyhow::Result<Self> {
+    pub(crate) async fn open(
+        args: &DeploymentArgs,
+        env_file: Option<&Path>,
+    ) -> anyhow::Result<Self> {
         if let Some(path) = env_file {
             path.metadata()
                 .with_context(|| format!("cannot read settings from {}", path.display()))?;
         }
-        Self::open_or_begin(place, env_file).await
+        Self::open_or_new(args, env_file).await
     }
 
     /// Reads a deployment's settings. An env file that does not exist yet counts as empty.
-    pub(crate) async fn open_or_begin(
-        place: &Place,
+    pub(crate) async fn open_or_new(
+        args: &DeploymentArgs,
         env_file: Option<&Path>,
     ) -> anyhow::Result<Self> {
-        let Some(name) = &place.stack else { return Local::read(env_file).map(Self::Local) };
+        let Some(name) = &args.stack else { return LocalSettings::read(env_file).map(Self::Local) };
         ensure!(
             env_file.is_none(),
             "a stack reads no env file; `nitless config set --stack {name} --from FILE` copies one"
         );
-        Ok(Self::Stack(Box::new(Deployed::read(Stack::find(name).await?).await?)))
+        Ok(Self::Stack(Box::new(StackSettings::read(Stack::find(name).await?).await?)))
     }
 
     pub(crate) fn stack(&self) -> Option<&Stack> {
         match self {
-            Self::Stack(deployed) => Some(&deployed.stack),
+            Self::Stack(settings) => Some(&settings.stack),
             Self::Local(_) => None,
         }
     }
 
     /// The current settings.
     pub(crate) fn sources(&self) -> Sources {
-        self.after(&Changes::default())
+        self.sources_after(&Changes::default())
     }
 
     /// The settings as they would be after `changes`.
-    pub(crate) fn after(&self, changes: &Changes) -> Sources {
+    pub(crate) fn sources_after(&self, changes: &Changes) -> Sources {
         match self {
-            Self::Stack(deployed) => deployed.after(changes),
-            Self::Local(local) => local.after(changes),
+            Self::Stack(settings) => settings.sources_after(changes),
+            Self::Local(local) => local.sources_after(changes),
         }
     }
 
     /// Whether a setting is stored in the file or the stack that changes are written to.
-    pub(crate) fn holds(&self, name: &str) -> bool {
+    pub(crate) fn is_stored(&self, name: &str) -> bool {
         match self {
-            Self::Stack(deployed) => deployed.holds(name),
-            Self::Local(local) => local.holds(name),
+            Self::Stack(settings) => settings.is_stored(name),
+            Self::Local(local) => local.is_stored(name),
         }
     }
 
     /// A setting's origin, unless that is the file or the stack that changes are written to.
-    pub(crate) fn foreign(&self, name: &str) -> Option<Origin> {
+    pub(crate) fn other_origin(&self, name: &str) -> Option<Origin> {
         let Self::Local(local) = self else { return None };
         Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())
     }
@@ -108,23 +111,26 @@ impl Deployment {
         Ok(())
     }
 
-    /// What the settings must be enough for. Local settings may be for the command line alone.
+    /// The purpose to check the settings for. Local settings may be for the command line alone.
     pub(crate) fn purpose(&self) -> Purpose {
         if self.stack().is_some() { Purpose::Service } else { Purpose::Any }
     }
 
     /// The problems with how the settings are stored, such as a secret that every user can read.
-    pub(crate) fn hazards(&self) -> Vec<Fault> {
+    pub(crate) fn storage_problems(&self) -> Vec<Advice> {
         match self {
-            Self::Stack(deployed) => deployed.hazards(),
-            Self::Local(local) => local.hazards(),
+            Self::Stack(settings) => settings.storage_problems(),
+            Self::Local(local) => local.storage_problems(),
         }
     }
 
     /// A problem if a model is on Bedrock and the stack was deployed without permission to call it.
-    pub(crate) fn bedrock_fault(&self, plans: Option<&ByRepository<Plan>>) -> Option<Fault> {
-        let is_needed = plans?.iter().any(|(_, plan)| plan.model().needs_aws());
-        (is_needed && !self.stack()?.parts.bedrock).then(|| Fault {
+    pub(crate) fn missing_bedrock_permission(
+        &self,
+        settings: Option<&ByRepository<WorkerSettings>>,
+    ) -> Option<Advice> {
+        let is_needed = settings?.iter().any(|(_, own)| own.model().needs_aws());
+        (is_needed && !self.stack()?.parts.bedrock).then(|| Advice {
             cause: "the review function may not call Bedrock".into(),
             fix: "deploy again with Bedrock=true, in make's PARAMETERS or SAM's --parameter-overrides".into(),
         })
@@ -133,7 +139,7 @@ impl Deployment {
     /// A command line that works on this deployment, in backticks.
     pub(crate) fn command(&self, arguments: &str) -> String {
         let flag = match self {
-            Self::Stack(deployed) => deployed.flag(),
+            Self::Stack(settings) => settings.flag(),
             Self::Local(local) => local.flag(),
         };
         format!("`nitless {arguments}{flag}`")
@@ -146,9 +152,9 @@ impl Deployment {
         if let Self::Stack(_) = self {
             stack::check(changes, &mut problems);
         }
-        let (before, after) = (self.sources(), self.after(changes));
-        Routes::of(&after).check(&Routes::of(&before), &after, changes, &mut problems);
-        let [before, after] = [before, after].map(|it| Checked::of(&it, self.purpose()));
+        let (before, after) = (self.sources(), self.sources_after(changes));
+        KeyRoutes::of(&after).check(&KeyRoutes::of(&before), &after, changes, &mut problems);
+        let [before, after] = [before, after].map(|it| SettingsCheck::of(&it, self.purpose()));
         for (name, why) in after.problems.iter() {
             if changes.value(name).is_some() || !before.problems.iter().any(|it| it == (name, why))
             {
@@ -163,9 +169,10 @@ impl Deployment {
 
     /// Writes changes without checking them.
     pub(crate) async fn store(&mut self, changes: &Changes) -> anyhow::Result<()> {
-        let moves = Routes::of(&self.after(changes)).have_new_address(&Routes::of(&self.sources()));
+        let has_new_server = KeyRoutes::of(&self.sources_after(changes))
+            .have_new_address(&KeyRoutes::of(&self.sources()));
         match self {
-            Self::Stack(deployed) => (deployed.store(changes, moves).await)
+            Self::Stack(settings) => (settings.store(changes, has_new_server).await)
                 .context("some of the changes may have been made, so make them all again"),
             Self::Local(local) => local.store(changes),
         }

@@ -25,8 +25,8 @@ use uuid::Uuid;
 
 pub(crate) use self::args::{RESULT, Target, WHAT};
 use self::cache::{Cache, FileJournal};
-use self::ci::Course;
-use self::progress::Commentary;
+use self::ci::{RunStatus, Stage};
+use self::progress::ProgressOutput;
 pub(crate) use self::remote::{Posting, Remote};
 use crate::git::Subject;
 use crate::output::{Exit, counted};
@@ -34,34 +34,39 @@ use crate::settings::sources;
 use crate::system::today;
 
 /// Why a job did not start.
-pub(crate) enum Stop {
+pub(crate) enum JobError {
     /// The usage, the settings or the input is wrong.
     BadInput(anyhow::Error),
     /// The forge or the model failed, for this reason. The command still prints a report.
-    Failed(Course, String),
+    Failed(RunStatus, String),
 }
 
-impl From<anyhow::Error> for Stop {
+impl From<anyhow::Error> for JobError {
     fn from(error: anyhow::Error) -> Self {
         Self::BadInput(error)
     }
 }
 
-impl From<ConnectError> for Stop {
+impl From<ConnectError> for JobError {
     fn from(error: ConnectError) -> Self {
         match error {
             ConnectError::Settings(problems) => Self::BadInput(problems.into()),
-            ConnectError::Server(error) => Self::Failed(Course::Broke("model"), error.to_string()),
+            ConnectError::Server(error) => {
+                Self::Failed(RunStatus::Failed(Stage::Model), error.to_string())
+            }
         }
     }
 }
 
-impl From<ForgeError> for Stop {
+impl From<ForgeError> for JobError {
     fn from(error: ForgeError) -> Self {
         let has_moved = matches!(error, ForgeError::HeadMoved { .. });
-        let course =
-            if has_moved { Course::Cancelled(Exit::Incomplete) } else { Course::Broke("read") };
-        Self::Failed(course, format!("The pull request could not be read: {error}"))
+        let status = if has_moved {
+            RunStatus::Cancelled(Exit::Incomplete)
+        } else {
+            RunStatus::Failed(Stage::Read)
+        };
+        Self::Failed(status, format!("The pull request could not be read: {error}"))
     }
 }
 
@@ -73,12 +78,12 @@ pub(crate) struct Job<'a> {
     model: Result<ModelConfig, String>,
     pub(crate) cache: Cache,
     pub(crate) remote: Option<Remote>,
-    pub(crate) commentary: Commentary,
+    pub(crate) progress: ProgressOutput,
     pub(crate) started: Instant,
 }
 
 /// A job whose change and rules have been read. The engine needs only a model besides.
-pub(crate) struct Bench<'a> {
+pub(crate) struct PreparedJob<'a> {
     job: &'a Job<'a>,
     pub(crate) subject: Subject,
     pub(crate) pull: Option<PullRequest>,
@@ -114,15 +119,15 @@ impl<'a> Job<'a> {
         };
         let (cache, remote) = cache.zip(remote).expect("a setting that is wrong is a problem");
 
-        let commentary = Commentary::start(target.quiet);
+        let progress = ProgressOutput::start(target.quiet);
         for warning in model.iter().flat_map(ModelConfig::warnings) {
-            commentary.say(&format!("warning: {warning}"));
+            progress.note(&format!("warning: {warning}"));
         }
-        Ok(Self { target, settings, model, cache, remote, commentary, started })
+        Ok(Self { target, settings, model, cache, remote, progress, started })
     }
 
     /// Reads the change and its rules.
-    pub(crate) async fn prepare(&self) -> Result<Bench<'_>, Stop> {
+    pub(crate) async fn prepare(&self) -> Result<PreparedJob<'_>, JobError> {
         let (subject, pull) = self.subject().await?;
         let journal = self.cache.journal(&subject.repository);
         let mut rules = self.rules(&subject, &journal).await;
@@ -130,10 +135,10 @@ impl<'a> Job<'a> {
             rules.add_note(&format!("The base is {base}, the nearest copy of the default branch."));
         }
         let salt = if self.target.no_cache { Uuid::new_v4().to_string() } else { String::new() };
-        Ok(Bench { job: self, subject, pull, rules, journal, salt })
+        Ok(PreparedJob { job: self, subject, pull, rules, journal, salt })
     }
 
-    pub(crate) async fn connect(&self) -> Result<Arc<dyn Model>, Stop> {
+    pub(crate) async fn connect(&self) -> Result<Arc<dyn Model>, JobError> {
         // See GitHub's docs, "Troubleshooting Dependabot on GitHub Actions".
         let hint = "In CI, a run for a fork has no secrets, and one that Dependabot starts has only the \
                     Dependabot secrets.";
@@ -148,14 +153,14 @@ impl<'a> Job<'a> {
         (model, Redactor::default().text(cause).into_owned())
     }
 
-    async fn subject(&self) -> Result<(Subject, Option<PullRequest>), Stop> {
+    async fn subject(&self) -> Result<(Subject, Option<PullRequest>), JobError> {
         let Some(remote) = &self.remote else {
             return Ok((local::subject(self.target).await?, None));
         };
         let pull = remote.pull_request().await.map_err(|error| match error {
             ForgeError::NotFound(_) | ForgeError::Unauthorized(_) | ForgeError::Forbidden(_) => {
                 let why = "cannot open the pull request; check its address, and GITHUB_TOKEN or GITEA_TOKEN";
-                Stop::BadInput(anyhow::Error::new(error).context(why))
+                JobError::BadInput(anyhow::Error::new(error).context(why))
             }
             _ => error.into(),
         })?;
@@ -163,23 +168,23 @@ impl<'a> Job<'a> {
     }
 
     async fn rules(&self, subject: &Subject, journal: &FileJournal) -> Rules {
-        let (kept, neighbourhood) =
-            (journal.last_valid(), self.remote.as_ref().map(Remote::neighbourhood));
+        let kept = journal.last_valid();
+        let external_repos = self.remote.as_ref().map(Remote::external_repos);
         let origins = Origins {
             default_branch: subject.default_branch.as_deref(),
-            neighbours: neighbourhood.as_ref().map(|it| it as &dyn Neighbours),
+            neighbours: external_repos.as_ref().map(|it| it as &dyn Neighbours),
         };
         let rules = Rules::load(&self.settings, origins, &subject.change, &kept).await;
         if *rules.last_valid() != kept
             && let Err(error) = journal.keep_last_valid(rules.last_valid())
         {
-            self.commentary.say(&format!("warning: {error}"));
+            self.progress.note(&format!("warning: {error}"));
         }
         rules
     }
 }
 
-impl Bench<'_> {
+impl PreparedJob<'_> {
     pub(crate) fn engine<'a>(&'a self, model: &'a dyn Model) -> Engine<'a> {
         Engine {
             settings: &self.job.settings,
@@ -196,23 +201,24 @@ impl Bench<'_> {
     }
 
     /// Runs `work` on the change while a progress bar is shown. None if the user presses Ctrl-C.
-    pub(crate) async fn watch<T>(
+    pub(crate) async fn run_with_progress<T>(
         &mut self,
         model: &dyn Model,
         doing: &str,
         work: impl AsyncFnOnce(Engine<'_>, Change) -> T,
     ) -> Option<T> {
-        let (change, commentary) = (std::mem::take(&mut self.subject.change), self.job.commentary);
+        let change = std::mem::take(&mut self.subject.change);
+        let progress = self.job.progress;
         let files = counted(change.files.len(), "changed file");
         let base =
             self.subject.base.as_ref().map(|it| format!(", against {it}")).unwrap_or_default();
-        commentary.say(&format!("{doing} {files} with {}{base}", model.profile().name));
-        let progress = commentary.progress_bar();
+        progress.note(&format!("{doing} {files} with {}{base}", model.profile().name));
+        let bar = progress.progress_bar();
         // Ctrl-C is caught so that the bar is cleared and the temporary git folder is deleted.
         let result = tokio::select! {
             biased;
             Ok(()) = tokio::signal::ctrl_c() => return None,
-            result = work(Engine { progress: &progress, ..self.engine(model) }, change) => result,
+            result = work(Engine { progress: &bar, ..self.engine(model) }, change) => result,
         };
         self.job.cache.prune();
         Some(result)

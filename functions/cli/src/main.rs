@@ -90,7 +90,7 @@ fn complete(shell: Shell) -> anyhow::Result<Exit> {
 #[tokio::main]
 async fn main() -> ExitCode {
     let exit = Box::pin(run(Cli::parse())).await.unwrap_or_else(|error| {
-        terminal::complain(&error);
+        terminal::print_error(&error);
         Exit::BadInput
     });
     exit.into()

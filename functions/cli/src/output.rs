@@ -27,12 +27,12 @@ pub(crate) struct Reviewed {
     pub(crate) commit: Option<String>,
     pub(crate) elapsed: Duration,
     /// Present only for the review of a pull request.
-    pub(crate) provenance: Option<Provenance>,
+    pub(crate) posting_data: Option<PostingData>,
 }
 
 /// The data, besides the report, that is needed to post a review.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Provenance {
+pub(crate) struct PostingData {
     pub(crate) pull_request: Pinned,
     #[serde(default)]
     pub(crate) seconds: u64,
@@ -52,11 +52,11 @@ pub(crate) struct Pinned {
 
 /// The output of `--format json`: the fields of a report and of its posting data, in one object.
 #[derive(Serialize)]
-struct Whole<'a> {
+struct JsonReport<'a> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(flatten)]
-    provenance: &'a Option<Provenance>,
+    posting_data: &'a Option<PostingData>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -83,13 +83,13 @@ impl Format {
 
     /// Formats a review without colour.
     pub(crate) fn plain_report(self, reviewed: &Reviewed) -> String {
-        let Reviewed { report, commit, elapsed, provenance } = reviewed;
+        let Reviewed { report, commit, elapsed, posting_data } = reviewed;
         match self {
             Self::Text => text::report(reviewed, &Renderer::plain()),
-            Self::Json => json(&Whole { report, provenance }),
+            Self::Json => json(&JsonReport { report, posting_data }),
             Self::Markdown => {
                 let round = Round { commit: commit.as_deref(), ..Round::new(report, *elapsed) };
-                terminal::inert(&round.markdown())
+                terminal::sanitize(&round.markdown())
             }
             Self::Sarif => json(&sarif::log(report)),
         }
@@ -118,7 +118,7 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 }
 
 /// A file's path with its status and the reason.
-fn fate(file: &FileReport) -> String {
+fn file_status(file: &FileReport) -> String {
     let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     format!("{} ({}{reason})", file.path, file.status)
 }

@@ -8,9 +8,9 @@ use nitless_events::{Message, retry_pause};
 use tracing::{error, warn};
 
 /// Whether any message of a batch matches a predicate.
-pub(crate) fn holds<M: Message>(batch: &SqsEvent, is_of_kind: impl Fn(M) -> bool) -> bool {
+pub(crate) fn contains<M: Message>(batch: &SqsEvent, predicate: impl Fn(M) -> bool) -> bool {
     let mut bodies = batch.records.iter().filter_map(|record| record.body.as_deref());
-    bodies.any(|body| M::decode(body).is_ok_and(&is_of_kind))
+    bodies.any(|body| M::decode(body).is_ok_and(&predicate))
 }
 
 /// Handles the messages in order, and stops at the first that fails. That one is returned together

@@ -38,7 +38,7 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, |function| ready(parts::control(&function))).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
         let is_probe = |event: Event| matches!(event.about, About::Probe { .. });
-        if batch::holds(&invocation.payload, is_probe) {
+        if batch::contains(&invocation.payload, is_probe) {
             live.reload().await;
         }
         let (control, inbox) = &*live.get_once_set_up(|(control, _)| control.is_ok()).await;
@@ -67,7 +67,7 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
 async fn review(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, parts::review).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
-        if batch::holds(&invocation.payload, |job| matches!(job, Job::Probe(_))) {
+        if batch::contains(&invocation.payload, |job| matches!(job, Job::Probe(_))) {
             live.reload().await;
         }
         let (worker, inbox) = &*live.get().await;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nitless_aws::{Function, Inbox};
 use nitless_bot::{Control, Platform};
 use nitless_service::groups::{GROUPS, folder};
-use nitless_service::{ByRepository, Plan, Workers};
+use nitless_service::{ByRepository, WorkerSettings, Workers};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
@@ -32,11 +32,11 @@ pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> 
 
 pub(crate) async fn review(function: Function) -> anyhow::Result<(Workers, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
-    let plan = Plan::read(sources, &mut problems);
+    let settings = WorkerSettings::read(sources, &mut problems);
     let host = nitless_forge::host(sources, &mut problems);
     let aws = platform(&function, &mut problems).zip(function.work_inbox(&mut problems));
-    let ((plan, host), (platform, inbox)) = problems.finish(plan.zip(host).zip(aws))?;
-    Ok((plan.start(&host, &platform).await?, inbox))
+    let ((settings, host), (platform, inbox)) = problems.finish(settings.zip(host).zip(aws))?;
+    Ok((settings.start(&host, &platform).await?, inbox))
 }
 
 pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {

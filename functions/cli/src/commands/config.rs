@@ -5,13 +5,13 @@ mod listing;
 
 use std::path::{Path, PathBuf};
 
-use crate::deployment::{Deployment, Place};
+use crate::deployment::{Deployment, DeploymentArgs};
 use crate::output::Exit;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    place: Place,
+    deployment: DeploymentArgs,
 
     #[command(subcommand)]
     edit: Option<Edit>,
@@ -39,10 +39,10 @@ enum Edit {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let Some(edit) = args.edit else {
-        listing::print(&Deployment::open(&args.place, env_file).await?)?;
+        listing::print(&Deployment::open(&args.deployment, env_file).await?)?;
         return Ok(Exit::Passed);
     };
-    let deployment = Deployment::open_or_begin(&args.place, env_file).await?;
+    let deployment = Deployment::open_or_new(&args.deployment, env_file).await?;
     let changes = match edit {
         Edit::Set { assignments, from } => edit::assigned(&assignments, from.as_deref())?,
         Edit::Unset { names } => edit::removed(names, &deployment)?,

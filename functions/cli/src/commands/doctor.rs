@@ -1,6 +1,6 @@
 //! `nitless doctor`: checks a deployment from end to end, and says how to fix what is wrong.
 //!
-//! It stores only a probe, which expires. A check that depends on a failed one is shown as not checked.
+//! The command stores only a probe, which expires. A check that depends on a failed one is shown as not checked.
 
 mod app;
 mod dashboard;
@@ -18,16 +18,16 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use nitless_core::redact::Redactor;
 use nitless_forge::gitea::Gitea;
 
-use crate::deployment::{Deployment, Fault, Place};
+use crate::deployment::{Advice, Deployment, DeploymentArgs};
 use crate::output::{Exit, counted, terminal};
-use crate::settings::check::{Checked, Purpose};
+use crate::settings::check::{Purpose, SettingsCheck};
 
 const TOPIC_WIDTH: usize = 13;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    place: Place,
+    deployment: DeploymentArgs,
 
     /// The data folder of `nitless serve`, if it is not the default one
     #[arg(long, value_name = "DIR", conflicts_with = "stack")]
@@ -36,99 +36,102 @@ pub(crate) struct Args {
 
 /// The result of one check.
 enum Diagnosis {
-    Sound(String),
+    Pass(String),
     /// Reviews work, but probably not as intended.
-    Doubtful(Fault),
+    Warn(Advice),
     /// Reviews do not work, or a secret is at risk.
-    Faulty(Fault),
+    Fail(Advice),
     /// The check could not run, because an earlier one failed.
     Unchecked,
 }
 
-fn doubtful(cause: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
-    Diagnosis::Doubtful(Fault { cause: cause.into(), fix: fix.into() })
+fn warn(cause: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
+    Diagnosis::Warn(Advice { cause: cause.into(), fix: fix.into() })
 }
 
-fn faulty(cause: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
-    Diagnosis::Faulty(Fault { cause: cause.into(), fix: fix.into() })
+fn fail(cause: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
+    Diagnosis::Fail(Advice { cause: cause.into(), fix: fix.into() })
 }
 
 /// Prints each result at once, since some checks take a while, and counts the failures.
 #[derive(Default)]
-struct Chart {
-    faults: usize,
+struct DoctorReport {
+    failures: usize,
     redactor: Redactor,
 }
 
-impl Chart {
-    fn note(&mut self, topic: &str, diagnosis: Diagnosis) -> anyhow::Result<()> {
-        self.faults += usize::from(matches!(diagnosis, Diagnosis::Faulty(_)));
-        let with_fix = |Fault { cause, fix }| (cause, Some(fix));
-        let (mark, colour, (text, fix)) = match diagnosis {
-            Diagnosis::Sound(text) => ('✓', AnsiColor::Green, (text, None)),
-            Diagnosis::Doubtful(fault) => ('!', AnsiColor::Yellow, with_fix(fault)),
-            Diagnosis::Faulty(fault) => ('✗', AnsiColor::Red, with_fix(fault)),
-            Diagnosis::Unchecked => {
-                ('-', AnsiColor::BrightBlack, ("not checked, for a fault above".into(), None))
-            }
+impl DoctorReport {
+    fn add(&mut self, topic: &str, diagnosis: Diagnosis) -> anyhow::Result<()> {
+        self.failures += usize::from(matches!(diagnosis, Diagnosis::Fail(_)));
+        let (mark, colour, text, fix) = match diagnosis {
+            Diagnosis::Pass(text) => ('✓', AnsiColor::Green, text, String::new()),
+            Diagnosis::Warn(it) => ('!', AnsiColor::Yellow, it.cause, it.fix),
+            Diagnosis::Fail(it) => ('✗', AnsiColor::Red, it.cause, it.fix),
+            Diagnosis::Unchecked => (
+                '-',
+                AnsiColor::BrightBlack,
+                "not checked, for a fault above".into(),
+                String::new(),
+            ),
         };
         let style = if terminal::wants_colour() { colour.on_default() } else { Style::new() };
-        let shown = |text: &str| terminal::inert_line(&self.redactor.text(text));
-        let fix = fix.filter(|fix| !fix.is_empty());
-        let fix = fix.map(|fix| format!("  {:TOPIC_WIDTH$}Fix: {}\n", "", shown(&fix)));
-        let (text, fix) = (shown(&text), fix.unwrap_or_default());
-        terminal::print(&format!("{style}{mark}{style:#} {topic:TOPIC_WIDTH$}{text}\n{fix}"))
+        let shown = |text: &str| terminal::sanitize_line(&self.redactor.text(text));
+        let mut lines = format!("{style}{mark}{style:#} {topic:TOPIC_WIDTH$}{}\n", shown(&text));
+        if !fix.is_empty() {
+            lines = format!("{lines}  {:TOPIC_WIDTH$}Fix: {}\n", "", shown(&fix));
+        }
+        terminal::print(&lines)
     }
 }
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    let deployment = Deployment::open(&args.place, env_file).await?;
-    let checked = Checked::of(&deployment.sources(), Purpose::Service);
-    let mut chart = Chart::default();
+    let deployment = Deployment::open(&args.deployment, env_file).await?;
+    let checked = SettingsCheck::of(&deployment.sources(), Purpose::Service);
+    let mut report = DoctorReport::default();
 
     for diagnosis in settings::check(&deployment, &checked) {
-        chart.note("Settings", diagnosis)?;
+        report.add("Settings", diagnosis)?;
     }
-    let mut may_probe = chart.faults == 0;
+    let mut may_probe = report.failures == 0;
     let is_gitea = Gitea::is_chosen(&deployment.sources());
     if is_gitea {
-        gitea::check(&deployment, &mut chart).await?;
+        gitea::check(&deployment, &mut report).await?;
     } else {
-        let app = app::check(&deployment, &mut chart).await?;
-        webhook::check(app.as_ref(), &deployment, &mut chart).await?;
+        let app = app::check(&deployment, &mut report).await?;
+        webhook::check(app.as_ref(), &deployment, &mut report).await?;
     }
-    let overrides = checked.plans.as_ref().filter(|plans| plans.has_overrides());
+    let overrides = checked.worker_settings.as_ref().filter(|it| it.has_overrides());
     let mut repos = None;
     if overrides.is_some() || deployment.stack().is_some() {
         repos = repositories::list(&deployment).await;
     }
-    if let Some(plans) = overrides {
-        let diagnosis = repositories::check_overrides(plans, repos.as_deref(), &deployment);
-        chart.note("Overrides", diagnosis)?;
+    if let Some(overrides) = overrides {
+        let diagnosis = repositories::check_overrides(overrides, repos.as_deref(), &deployment);
+        report.add("Overrides", diagnosis)?;
     }
     match deployment.stack() {
-        Some(stack) => may_probe &= storage::check_stack(stack, &mut chart).await?,
-        None => storage::check_file(args.data, &mut chart).await?,
+        Some(stack) => may_probe &= storage::check_stack(stack, &mut report).await?,
+        None => storage::check_file(args.data, &mut report).await?,
     }
     if !is_gitea {
-        chart.note("Dashboard", dashboard::check(&deployment).await)?;
+        report.add("Dashboard", dashboard::check(&deployment).await)?;
     }
     match deployment.stack() {
         Some(stack) if may_probe => {
-            probe::check(stack, repos.iter().flatten().next(), &deployment, &mut chart).await?;
+            probe::check(stack, repos.iter().flatten().next(), &deployment, &mut report).await?;
         }
-        Some(_) => probe::skip(&mut chart, "Ingress")?,
-        None => model::check(checked.plans.as_ref(), &deployment, &mut chart).await?,
+        Some(_) => probe::skip(&mut report, "Ingress")?,
+        None => model::check(checked.worker_settings.as_ref(), &deployment, &mut report).await?,
     }
 
-    if chart.faults == 0 {
-        terminal::tell(if is_gitea {
+    if report.failures == 0 {
+        terminal::print_note(if is_gitea {
             "Nitless is ready. Gitea's webhook is not checked: try Test Delivery on its page."
         } else {
             "Nitless is ready: open a pull request."
         });
         return Ok(Exit::Passed);
     }
-    terminal::tell(&format!("{} to fix.", counted(chart.faults, "fault")));
+    terminal::print_note(&format!("{} to fix.", counted(report.failures, "fault")));
     Ok(Exit::Incomplete)
 }

@@ -6,10 +6,10 @@ mod interval;
 mod matching;
 mod repeats;
 mod results;
+mod run;
 mod scores;
 mod scoring;
 mod table;
-mod trial;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -18,16 +18,16 @@ use anyhow::{bail, ensure};
 use nitless_settings::Sources;
 
 use self::cases::Case;
-use self::scores::{Evaluation, Origin};
+use self::run::{Configuration, ConnectedModel};
+use self::scores::{Evaluation, LabelSource};
 use self::scoring::Trial;
-use self::trial::{Configuration, Connected};
 use crate::output::{self, Exit, counted, terminal};
 use crate::settings::sources;
 
 /// How many fixes are traced if `--limit` is not given.
 const HISTORY_LIMIT: usize = 20;
 /// The run stops after so many cases in a row have measured nothing, since the rest would only cost money.
-const MAX_VOID_CASES: usize = 3;
+const MAX_FAILED_CASES: usize = 3;
 /// How many ids of cases a message lists.
 const MAX_IDS_NAMED: usize = 30;
 
@@ -90,14 +90,14 @@ enum Format {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let limit = args.limit.map(NonZeroUsize::get);
-    let (origin, mut labelled, repos) = match (&args.cases, &args.from_history) {
-        (Some(file), _) => (Origin::File, cases::read(file)?, &args.repos),
+    let (label_source, mut labelled, repos) = match (&args.cases, &args.from_history) {
+        (Some(file), _) => (LabelSource::File, cases::read(file)?, &args.repos),
         (_, Some(repo)) => (
-            Origin::History,
+            LabelSource::History,
             cases::from_history(repo, limit.unwrap_or(HISTORY_LIMIT)).await?,
             repo,
         ),
-        (None, None) => (Origin::ModelWritten, Vec::new(), &args.repos),
+        (None, None) => (LabelSource::ModelWritten, Vec::new(), &args.repos),
     };
     if args.print_cases {
         terminal::print(&output::json(&labelled))?;
@@ -118,8 +118,8 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     }
     for case in labelled {
         let case = case.open(repos).await?;
-        for flaw in case.flaws().await {
-            terminal::warn(&format!("in the case `{}`, {flaw}", case.id));
+        for label_error in case.label_errors().await {
+            terminal::warn(&format!("in the case `{}`, {label_error}", case.id));
         }
         cases.push(case);
     }
@@ -127,7 +127,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let base = sources::gather(env_file)?;
     let configurations = if recorded.is_empty() { args.connect(&base).await? } else { recorded };
     let judge = match &args.judge {
-        Some(file) => Some(Connected::laid_over(&base, file).await?),
+        Some(file) => Some(ConnectedModel::with_overlay(&base, file).await?),
         None => None,
     };
 
@@ -137,7 +137,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Ok(()) = tokio::signal::ctrl_c() => true,
         () = args.try_all(cases, &configurations, judge.as_ref(), &mut trials) => false,
     };
-    let evaluation = Evaluation::of(origin, &configurations, judge.as_ref(), trials);
+    let evaluation = Evaluation::of(label_source, &configurations, judge.as_ref(), trials);
     terminal::print(&match args.format {
         Format::Text => table::show(&evaluation),
         Format::Json => output::json(&evaluation),
@@ -152,10 +152,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
 impl Args {
     async fn connect(&self, base: &Sources) -> anyhow::Result<Vec<Configuration>> {
         let mut configurations =
-            vec![Configuration::new("current".into(), Connected::new(base).await?)];
+            vec![Configuration::new("current".into(), ConnectedModel::new(base).await?)];
         if let Some(file) = &self.compare {
             let name = file.display().to_string();
-            configurations.push(Configuration::new(name, Connected::laid_over(base, file).await?));
+            configurations
+                .push(Configuration::new(name, ConnectedModel::with_overlay(base, file).await?));
         }
         Ok(configurations)
     }
@@ -172,7 +173,7 @@ impl Args {
         {
             bail!(
                 "--case: there is no case `{unknown}`; there are {}",
-                named(cases.iter().map(&id))
+                short_list(cases.iter().map(&id))
             );
         }
         cases.retain(|case| self.case.is_empty() || self.case.contains(id(case)));
@@ -183,7 +184,8 @@ impl Args {
             "--results: they have none of these cases"
         );
         if !missing.is_empty() {
-            let (count, ids) = (counted(missing.len(), "case"), named(missing.iter().map(&id)));
+            let count = counted(missing.len(), "case");
+            let ids = short_list(missing.iter().map(&id));
             terminal::warn(&format!("the results lack {count}: {ids}"));
         }
         cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
@@ -197,7 +199,7 @@ impl Args {
         &self,
         cases: Vec<Case>,
         configurations: &[Configuration],
-        judge: Option<&Connected>,
+        judge: Option<&ConnectedModel>,
         done: &mut Vec<Vec<Trial>>,
     ) {
         let total = cases.len();
@@ -206,7 +208,8 @@ impl Args {
             for configuration in configurations {
                 let trial = Trial::of(configuration.run(&case).await, &case, judge).await;
                 if !self.quiet {
-                    let (id, findings) = (&case.id, counted(trial.findings.len(), "finding"));
+                    let id = &case.id;
+                    let findings = counted(trial.findings.len(), "finding");
                     let Trial { found, defects, outcome, .. } = &trial;
                     let name = &configuration.name;
                     let trouble =
@@ -216,16 +219,19 @@ impl Args {
                     } else {
                         "not scored".into()
                     };
-                    terminal::tell(&format!(
+                    terminal::print_note(&format!(
                         "{number}/{total} {id}, {name}: {outcome}, {findings}, {score}{trouble}"
                     ));
                 }
                 trials.push(trial);
             }
             done.push(trials);
-            let void = done.iter().rev().take_while(|trials| trials.iter().any(Trial::is_void));
-            if void.count() == MAX_VOID_CASES && number < total {
-                terminal::tell(&format!("Stopped: {MAX_VOID_CASES} cases in a row have failed."));
+            let failed =
+                done.iter().rev().take_while(|trials| trials.iter().any(Trial::measured_nothing));
+            if failed.count() == MAX_FAILED_CASES && number < total {
+                terminal::print_note(&format!(
+                    "Stopped: {MAX_FAILED_CASES} cases in a row have failed."
+                ));
                 return;
             }
         }
@@ -233,7 +239,7 @@ impl Args {
 }
 
 /// Joins the first ids into a list for a message.
-fn named<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
+fn short_list<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
     let first: Vec<_> = ids.by_ref().take(MAX_IDS_NAMED).map(String::as_str).collect();
     first.join(", ") + if ids.next().is_some() { " and more" } else { "" }
 }

@@ -1,7 +1,6 @@
 //! `nitless publish`: posts a report that another job has made, and trusts none of it.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,11 +18,11 @@ use serde_json::Value;
 
 use crate::commands::review::FailOn;
 use crate::git::Subject;
-use crate::job::ci::{self, Course};
+use crate::job::ci::{self, RunStatus, Stage};
 use crate::job::{Posting, Remote};
-use crate::output::{Exit, Pinned, Provenance, Reviewed, terminal};
+use crate::output::{Exit, Pinned, PostingData, Reviewed, terminal};
 use crate::settings::sources;
-use crate::system::today;
+use crate::system::{read_up_to, today};
 
 const MAX_REPORT_BYTES: usize = 32 << 20;
 
@@ -54,57 +53,58 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let unreadable =
         || format!("cannot read `{}` as the report of a pull request", args.report.display());
     let json = read(&args.report).with_context(unreadable)?;
-    let Heading { pull_request: claimed } = Heading::deserialize(&json).with_context(unreadable)?;
+    let ReportHeader { pull_request: claimed } =
+        ReportHeader::deserialize(&json).with_context(unreadable)?;
 
     // A trigger's filter is there to save the cost of a review, so it does not discard a finished one.
-    let is_made = json["outcome"] == "reviewed" || json["outcome"] == "partial";
+    let is_finished = json["outcome"] == "reviewed" || json["outcome"] == "partial";
     let name = args.ci.name.as_deref();
-    let ground = Box::pin(Ground::survey(&remote, &settings, name, is_made)).await;
-    if let Ok(Ground { pull, .. }) = &ground {
+    let context = Box::pin(PullContext::load(&remote, &settings, name, is_finished)).await;
+    if let Ok(PullContext { pull, .. }) = &context {
         ensure!(claimed.url == pull.url, "the report is not of {}", pull.url);
     }
     let built_in = Redactor::default();
-    let redactor = ground.as_ref().map_or(&built_in, |it| it.rules.redactor());
+    let redactor = context.as_ref().map_or(&built_in, |it| it.rules.redactor());
     let mut reviewed = parse(json, redactor).with_context(unreadable)?;
-    let course = match ground {
-        Ok(ground)
-            if (&claimed.head, &claimed.base) == (&ground.pull.head, &ground.pull.base_ref) =>
+    let status = match context {
+        Ok(context)
+            if (&claimed.head, &claimed.base) == (&context.pull.head, &context.pull.base_ref) =>
         {
-            Box::pin(ground.publish(&remote, &settings, &mut reviewed)).await
+            Box::pin(context.publish(&remote, &settings, &mut reviewed)).await
         }
-        Ok(Ground { pull: PullRequest { head: now, .. }, .. })
+        Ok(PullContext { pull: PullRequest { head: now, .. }, .. })
         | Err(ForgeError::HeadMoved { now }) => {
-            terminal::tell(&format!(
+            terminal::print_note(&format!(
                 "Nothing was posted: the pull request is now at {}, or has another base.",
                 now.short()
             ));
-            Course::Cancelled(Exit::Incomplete)
+            RunStatus::Cancelled(Exit::Incomplete)
         }
         Err(error) => {
-            terminal::complain(
+            terminal::print_error(
                 &anyhow::Error::new(error).context("the pull request could not be read"),
             );
-            remote.withdraw(name).await;
-            Course::Broke("read")
+            remote.withdraw_approval(name).await;
+            RunStatus::Failed(Stage::Read)
         }
     };
-    args.ci.write(&reviewed, &course)?;
-    let exit = if let Course::Done(_) = course {
-        args.fail_on.judge(&reviewed.report)
+    args.ci.write(&reviewed, &status)?;
+    let exit = if let RunStatus::Done(_) = status {
+        args.fail_on.exit_status(&reviewed.report)
     } else {
         Exit::Passed
     };
-    Ok(exit.or(course.exit()))
+    Ok(exit.or(status.exit()))
 }
 
 /// The part of a report that names its pull request.
 #[derive(Deserialize)]
-struct Heading {
+struct ReportHeader {
     pull_request: Pinned,
 }
 
 /// The pull request as the forge has it now, with all else that a report is checked against.
-struct Ground<'a> {
+struct PullContext<'a> {
     pull: PullRequest,
     subject: Subject,
     rules: Rules,
@@ -114,22 +114,23 @@ struct Ground<'a> {
     skipped: Option<Report>,
 }
 
-impl<'a> Ground<'a> {
-    async fn survey(
+impl<'a> PullContext<'a> {
+    async fn load(
         remote: &Remote,
         settings: &ReviewSettings,
         name: Option<&'a str>,
-        is_made: bool,
+        is_finished: bool,
     ) -> Result<Self, ForgeError> {
         let pull = remote.pull_request().await?;
-        let (subject, memo) = (remote.subject(&pull).await?, remote.recall(&pull, name).await?);
-        let neighbourhood = remote.neighbourhood();
+        let subject = remote.subject(&pull).await?;
+        let memo = remote.read_state(&pull, name).await?;
+        let external_repos = remote.external_repos();
         let origins = Origins {
             default_branch: subject.default_branch.as_deref(),
-            neighbours: Some(&neighbourhood),
+            neighbours: Some(&external_repos),
         };
         let rules = Rules::load(settings, origins, &subject.change, &LastValid::default()).await;
-        let skipped = remote.skipped(&pull, &rules, &memo, is_made).await?;
+        let skipped = remote.skip_report(&pull, &rules, &memo, is_finished).await?;
         Ok(Self { pull, subject, rules, memo, name, skipped })
     }
 
@@ -138,11 +139,11 @@ impl<'a> Ground<'a> {
         remote: &Remote,
         settings: &ReviewSettings,
         reviewed: &mut Reviewed,
-    ) -> Course {
+    ) -> RunStatus {
         let Self { pull, subject, rules, memo, name, skipped } = self;
         let posting = Posting { pull: &pull, rules: &rules, memo: &memo, name, may_approve: false };
         if let Some(report) = skipped {
-            terminal::tell(report.cause.as_deref().unwrap_or_default());
+            terminal::print_note(report.cause.as_deref().unwrap_or_default());
             reviewed.report = report;
             return remote.skip(&posting).await;
         }
@@ -154,20 +155,19 @@ impl<'a> Ground<'a> {
             known: &memo.ledger(),
             has_changed: !memo.is_of(&pull),
         };
-        let Provenance { ledger, .. } =
-            reviewed.provenance.as_mut().expect("it was parsed with one");
+        let PostingData { ledger, .. } =
+            reviewed.posting_data.as_mut().expect("it was parsed with one");
         *ledger = vetting.vet(subject.change, &mut reviewed.report, std::mem::take(ledger)).await;
-        let course = remote.post(&posting, reviewed).await;
-        if let Course::Done(Some(summary)) = &course {
-            terminal::tell(&format!("Posted: {summary}"));
+        let status = remote.post(&posting, reviewed).await;
+        if let RunStatus::Done(Some(summary)) = &status {
+            terminal::print_note(&format!("Posted: {summary}"));
         }
-        course
+        status
     }
 }
 
 fn read(path: &Path) -> anyhow::Result<Value> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_REPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let bytes = read_up_to(File::open(path)?, MAX_REPORT_BYTES)?;
     ensure!(bytes.len() <= MAX_REPORT_BYTES, "it is larger than {} MiB", MAX_REPORT_BYTES >> 20);
     let json: Value = serde_json::from_str(str::from_utf8(&bytes)?.trim_start_matches('\u{feff}'))?;
     ensure!(json["version"] == VERSION, "its version is not {VERSION}");
@@ -176,12 +176,12 @@ fn read(path: &Path) -> anyhow::Result<Value> {
 
 fn parse(mut json: Value, redactor: &Redactor) -> anyhow::Result<Reviewed> {
     redact(&mut json, redactor);
-    let provenance = Provenance::deserialize(&json)?;
+    let posting_data = PostingData::deserialize(&json)?;
     Ok(Reviewed {
         report: serde_json::from_value(json)?,
-        commit: Some(provenance.pull_request.head.to_string()),
-        elapsed: Duration::from_secs(provenance.seconds),
-        provenance: Some(provenance),
+        commit: Some(posting_data.pull_request.head.to_string()),
+        elapsed: Duration::from_secs(posting_data.seconds),
+        posting_data: Some(posting_data),
     })
 }
 

@@ -1,7 +1,7 @@
 //! `nitless rerun`: asks a running service to review pull requests that lack a complete review.
 //!
-//! It lists them as the App, and sends the service a signed webhook for each. So it works alike for
-//! the stack and for `nitless serve`, and needs no access to either's store.
+//! The command lists the pull requests as the App, and sends the service a signed webhook for each. So it works alike
+//! for the stack and for `nitless serve`, and needs no access to either's store.
 
 use std::path::Path;
 
@@ -14,7 +14,7 @@ use reqwest::StatusCode;
 use url::Url;
 
 use crate::deployment::webhook::Endpoint;
-use crate::deployment::{Deployment, Place};
+use crate::deployment::{Deployment, DeploymentArgs};
 use crate::output::{Exit, counted, terminal};
 
 #[derive(Debug, clap::Args)]
@@ -36,11 +36,11 @@ pub(crate) struct Args {
     url: Option<Url>,
 
     #[command(flatten)]
-    place: Place,
+    deployment: DeploymentArgs,
 }
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    let deployment = Deployment::open(&args.place, env_file).await?;
+    let deployment = Deployment::open(&args.deployment, env_file).await?;
     deployment.require_github("rerun")?;
     let sources = deployment.sources();
     let mut problems = Problems::default();
@@ -59,12 +59,12 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let (mut count, mut exit) = (0, Exit::Passed);
     for repo in &repos {
         if let Err(error) = rerun(&app, repo, &service, &args, &mut count).await {
-            terminal::complain(&error.context(repo.name.clone()));
+            terminal::print_error(&error.context(repo.name.clone()));
             exit = Exit::Incomplete;
         }
     }
     let verb = if args.dry_run { "Would ask" } else { "Asked" };
-    terminal::tell(&format!("{verb} for {}.", counted(count, "pull request")));
+    terminal::print_note(&format!("{verb} for {}.", counted(count, "pull request")));
     Ok(exit)
 }
 

@@ -21,9 +21,9 @@ use tokio::sync::watch;
 use tracing::{info, warn};
 
 use self::data::DataFolder;
-use self::health::Probe;
-use self::service::{Plan, Source};
-use self::shutdown::{Signals, Stop};
+use self::health::HealthCheck;
+use self::service::{CheckedSettings, RawSettings};
+use self::shutdown::{Shutdown, Signals};
 use crate::output::Exit;
 
 /// How long the messages in progress may take after a request to stop. Kubernetes waits 30 seconds.
@@ -42,9 +42,9 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     logs::start(io::stderr);
-    let source = Source::read(env_file)?;
-    let plan =
-        Plan::check(&source).context("cannot start; `nitless setup` stores what it needs")?;
+    let raw = RawSettings::read(env_file)?;
+    let settings = CheckedSettings::check(&raw)
+        .context("cannot start; `nitless setup` stores what it needs")?;
     let folder = DataFolder::open(args.data).await?;
     let database = Arc::new(folder.database.clone());
     let platform = Platform {
@@ -54,21 +54,21 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let listener = TcpListener::bind(&args.listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
     let address = listener.local_addr()?;
-    let (latest, service) = watch::channel(Arc::new(plan.build(&platform, address).await?));
+    let (latest, service) = watch::channel(Arc::new(settings.build(&platform, address).await?));
 
     let mut signals = Signals::listen().context("cannot listen for signals")?;
     info!("listening on http://{address}");
 
-    let stop = Stop::default();
-    let mut tasks = loops::spawn(&folder.database, &service, &stop);
-    let probe = Probe::new(folder.path.clone(), folder.database.clone());
-    tasks.spawn(http::serve(listener, service.clone(), probe, stop.clone()));
+    let shutdown = Shutdown::default();
+    let mut tasks = loops::spawn(&folder.database, &service, &shutdown);
+    let health_check = HealthCheck::new(folder.path.clone(), folder.database.clone());
+    tasks.spawn(http::serve(listener, service.clone(), health_check, shutdown.clone()));
 
     tokio::select! {
         () = signals.next() => {}
-        () = service::follow(source, &platform, address, &latest) => {}
+        () = service::reload_on_change(raw, &platform, address, &latest) => {}
     }
-    stop.request();
+    shutdown.request();
     info!("stopping once the messages in hand are done; a second signal stops at once");
     let finished = tokio::select! {
         () = async { while tasks.join_next().await.is_some() {} } => true,

@@ -20,59 +20,59 @@ use url::{Host, Url};
 use uuid::Uuid;
 
 pub(crate) use self::args::Args;
-use self::browser::Visit;
+use self::browser::BrowserFlow;
 use crate::deployment::webhook::Endpoint;
-use crate::deployment::{Changes, Deployment, Fault, branch_rules};
+use crate::deployment::{Advice, Changes, Deployment, branch_rules};
 use crate::output::{Exit, terminal};
-use crate::settings::check::{Checked, Purpose};
+use crate::settings::check::{Purpose, SettingsCheck};
 use crate::settings::env_file;
 
 /// The settings that GitHub's answer fills in.
-const OF_APP: [&str; 4] =
+const APP_SETTINGS: [&str; 4] =
     ["GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET"];
 
 pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    let asks = terminal::is_attended() && !args.no_input;
-    if asks && args.place.stack.is_none() && args.url.is_none() && env_file.is_none() {
-        args.place.stack = questions::stack()?;
+    let asks = terminal::is_interactive() && !args.no_input;
+    if asks && args.deployment.stack.is_none() && args.url.is_none() && env_file.is_none() {
+        args.deployment.stack = questions::stack()?;
     }
-    let mut deployment = Deployment::open_or_begin(&args.place, env_file).await?;
+    let mut deployment = Deployment::open_or_new(&args.deployment, env_file).await?;
     deployment.require_github("setup")?;
     let mut changes = args.changes(&deployment)?;
     let replaces = args.new_app || args.code.is_some();
     check_ownership(&deployment, replaces)?;
-    let is_new = replaces || deployment.after(&changes).get("GITHUB_APP_ID").is_none();
+    let is_new = replaces || deployment.sources_after(&changes).get("GITHUB_APP_ID").is_none();
     if asks {
         questions::ask(&mut args, &mut changes, &deployment, is_new)?;
     }
 
     // Every check comes before the first write. And one write must succeed before the App is created, because GitHub
     // returns the App's key only once.
-    let sources = deployment.after(&changes);
+    let sources = deployment.sources_after(&changes);
     let github = check(&sources, is_new)?;
     let address = args.url.clone().map(|it| it.url().clone());
     let address = address.or_else(|| Some(deployment.stack()?.parts.url.clone()));
-    let webhook = address.map(Endpoint::below);
+    let webhook = address.map(Endpoint::url_for);
     ensure!(
         webhook.is_some() || !is_new,
         "give --stack NAME after `make deploy`, or --url with the public address of `nitless serve`"
     );
-    webhook.iter().try_for_each(|webhook| check_reach(webhook, &github))?;
+    webhook.iter().try_for_each(|webhook| check_reachable(webhook, &github))?;
     args.dashboard =
         Some(dashboard::choose(args.dashboard, webhook.as_ref(), &sources, &mut changes)?);
     deployment.check(&changes)?;
 
     let finished = async {
         store(&changes, &mut deployment).await?;
-        if let Some(webhook) = webhook.clone().filter(|_| is_new) {
+        if is_new && let Some(webhook) = webhook.clone() {
             register(&args, &github, webhook, &mut deployment).await?;
         }
-        connect(webhook, args.url.is_some(), &mut deployment).await
+        set_webhook(webhook, args.url.is_some(), &mut deployment).await
     };
     match finished.await {
-        Ok(profile) => conclude(&profile, &args, &github, &deployment),
+        Ok(profile) => print_next_steps(&profile, &args, &github, &deployment),
         Err(error) => {
-            terminal::complain(&error);
+            terminal::print_error(&error);
             Ok(Exit::Incomplete)
         }
     }
@@ -80,8 +80,8 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
 
 /// Fails if the App's settings come from another file, or from the environment, which would hide the stored ones.
 fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
-    for name in OF_APP {
-        match deployment.foreign(name) {
+    for name in APP_SETTINGS {
+        match deployment.other_origin(name) {
             Some(Origin::File(_)) if replaces => {}
             Some(origin @ Origin::File(_)) => {
                 bail!("{name} is set in {origin}; --new-app makes {deployment} an App of its own")
@@ -95,14 +95,16 @@ fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()
 
 /// Stores the changes, and warns of each setting that is removed or is only in the environment.
 async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result<()> {
-    let is_dropped = |(name, value): &(&str, Option<_>)| value.is_none() && deployment.holds(name);
+    let is_dropped =
+        |(name, value): &(&str, Option<_>)| value.is_none() && deployment.is_stored(name);
     let dropped: Vec<_> = changes.iter().filter(is_dropped).map(|(name, _)| name).collect();
     deployment.store(changes).await?;
     for name in dropped {
         terminal::warn(&format!("{name} is no longer set"));
     }
     for name in ModelSettings::SETTINGS.iter().map(|setting| setting.name) {
-        if deployment.foreign(name) == Some(Origin::Environment) && !deployment.holds(name) {
+        if deployment.other_origin(name) == Some(Origin::Environment) && !deployment.is_stored(name)
+        {
             terminal::warn(&format!(
                 "{name} is only in the environment, so the server needs it there"
             ));
@@ -114,8 +116,9 @@ async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result
 /// Fails if the service could not start with these settings. Those that a later step fills in may be missing.
 fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
     let mut problems = Problems::default();
-    let is_to_come = |name: &str| name == OF_APP[3] || is_new && OF_APP.contains(&name);
-    for (name, why) in Checked::of(sources, Purpose::Service).problems.iter() {
+    let is_to_come =
+        |name: &str| name == "GITHUB_WEBHOOK_SECRET" || is_new && APP_SETTINGS.contains(&name);
+    for (name, why) in SettingsCheck::of(sources, Purpose::Service).problems.iter() {
         if !is_to_come(name) {
             problems.add(name, why);
         }
@@ -125,7 +128,7 @@ fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
 }
 
 /// Fails if github.com cannot reach the webhook's address. GitHub would say so only at the end of its own form.
-fn check_reach(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
+fn check_reachable(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
     let is_private = match webhook.host() {
         Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_unspecified(),
         Some(Host::Ipv6(ip)) => ip.is_loopback() || ip.is_unique_local(),
@@ -157,24 +160,25 @@ async fn register(
     deployment: &mut Deployment,
 ) -> anyhow::Result<()> {
     if let Some(code) = &args.code {
-        return convert(code, args, github, deployment).await.map(drop);
+        return exchange_code(code, args, github, deployment).await.map(drop);
     }
-    let visit = Visit::listen(args.port).await?;
-    let manifest = Manifest::new(args.app_name(), needs(args), webhook, visit.redirect());
-    let action = github.new_app_page(args.org.as_deref(), visit.state());
-    let page = visit.page();
+    let flow = BrowserFlow::listen(args.port).await?;
+    let manifest = Manifest::new(args.app_name(), needs(args), webhook, flow.redirect());
+    let action = github.new_app_page(args.org.as_deref(), flow.state());
+    let page = flow.page();
     terminal::print(&format!("Open this page to create the GitHub App: {page}\n"))?;
-    if terminal::is_attended() && !args.no_input {
+    if terminal::is_interactive() && !args.no_input {
         // The address is printed, so nothing is lost where there is no browser.
         std::thread::spawn(move || webbrowser::open(page.as_str()));
     }
-    let finish =
-        async |code: String| Ok(convert(&code, args, github, deployment).await?.install_page());
-    visit.serve(&action, &manifest, finish).await
+    let finish = async |code: String| {
+        Ok(exchange_code(&code, args, github, deployment).await?.install_page())
+    };
+    flow.serve(&action, &manifest, finish).await
 }
 
 /// Exchanges GitHub's code for the new App's credentials, and stores them. If that fails, they go to a temporary file.
-async fn convert(
+async fn exchange_code(
     code: &str,
     args: &Args,
     github: &GitHub,
@@ -187,24 +191,27 @@ async fn convert(
         error => anyhow!(error).context(format!("to try again within the hour, add --code {code}")),
     })?;
     let mut changes = Changes::default();
-    let (id, secret) = (created.profile.id.to_string(), created.webhook_secret.as_ref());
-    let values = [id.as_str(), created.private_key.expose(), "", secret.map_or("", Secret::expose)];
-    let client =
-        dashboard::CLIENT.into_iter().zip([created.client.0.as_str(), created.client.1.expose()]);
-    let client = client.filter(|_| args.dashboard == Some(true));
-    let values: Vec<_> = OF_APP.into_iter().zip(values).chain(client).collect();
+    let id = created.profile.id.to_string();
+    let mut values = vec![
+        ("GITHUB_APP_ID", id.as_str()),
+        ("GITHUB_PRIVATE_KEY", created.private_key.expose()),
+        ("GITHUB_PRIVATE_KEY_PATH", ""),
+        ("GITHUB_WEBHOOK_SECRET", created.webhook_secret.as_ref().map_or("", Secret::expose)),
+    ];
+    if args.dashboard == Some(true) {
+        let (id, secret) = &created.client;
+        values.extend(dashboard::CLIENT.into_iter().zip([id.as_str(), secret.expose()]));
+    }
     for (name, value) in &values {
         changes.set(name, value);
     }
 
     if let Err(error) = deployment.store(&changes).await {
-        let mut rescue =
+        let mut backup =
             tempfile::Builder::new().prefix("nitless-app-").suffix(".env").tempfile()?;
-        rescue.write_all(
-            env_file::edit("", values.into_iter().map(|(name, value)| (name, Some(value))))?
-                .as_bytes(),
-        )?;
-        let path = rescue.keep()?.1;
+        let values = values.into_iter().map(|(name, value)| (name, Some(value)));
+        backup.write_all(env_file::edit("", values)?.as_bytes())?;
+        let path = backup.keep()?.1;
         let store = deployment.command(&format!("config set --from {}", path.display()));
         let setup = deployment.command("setup");
         return Err(error.context(format!(
@@ -215,7 +222,7 @@ async fn convert(
 }
 
 /// Points the App's webhook at the service, and gives both the same secret.
-async fn connect(
+async fn set_webhook(
     webhook: Option<Url>,
     is_named: bool,
     deployment: &mut Deployment,
@@ -270,7 +277,7 @@ fn branch_rules_note(profile: &Profile, sources: &Sources) -> String {
 }
 
 /// Prints the steps that are left for the user.
-fn conclude(
+fn print_next_steps(
     profile: &Profile,
     args: &Args,
     github: &GitHub,
@@ -287,8 +294,11 @@ fn conclude(
     if !spare.is_empty() && args.resolve_threads.is_some() {
         steps.push(format!("Take {spare} from it at {page}/permissions"));
     }
-    let plans = Checked::of(&deployment.sources(), Purpose::Service).plans;
-    if let Some(Fault { cause, fix }) = deployment.bedrock_fault(plans.as_ref()) {
+    let worker_settings =
+        SettingsCheck::of(&deployment.sources(), Purpose::Service).worker_settings;
+    if let Some(Advice { cause, fix }) =
+        deployment.missing_bedrock_permission(worker_settings.as_ref())
+    {
         steps.push(format!("Since {cause}, {fix}"));
     }
     steps.push(format!("Install it: {}", profile.install_page()));
@@ -297,15 +307,17 @@ fn conclude(
     }
     steps.push(format!("Run {}", deployment.command("doctor")));
     let set = deployment.command(&format!("config set {}", dashboard::CLIENT.join(" ")));
-    steps.extend(dashboard::step(args.dashboard == Some(true), &deployment.sources(), &page, &set));
-    let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
     let mut notes = vec![branch_rules_note(profile, &deployment.sources())];
-    notes.extend((args.dashboard == Some(true)).then(|| dashboard::who_can_sign_in(profile)));
+    if args.dashboard == Some(true) {
+        steps.extend(dashboard::step(&deployment.sources(), &page, &set));
+        notes.push(dashboard::who_can_sign_in(profile));
+    }
+    let steps: Vec<_> = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n")).collect();
     let text = format!(
         "Its key and the settings are in {deployment}.\n{}\n\nNext:\n{}",
         notes.join("\n"),
         steps.concat()
     );
-    terminal::print(&terminal::inert(&text))?;
+    terminal::print(&terminal::sanitize(&text))?;
     Ok(Exit::Passed)
 }

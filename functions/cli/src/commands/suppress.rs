@@ -14,7 +14,7 @@ use nitless_settings::Problems;
 use crate::git::Repository;
 use crate::job::cache::Cache;
 use crate::output::Exit;
-use crate::output::terminal::{self, inert_line};
+use crate::output::terminal::{self, sanitize_line};
 use crate::settings::sources;
 use crate::system::today;
 
@@ -83,28 +83,28 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
                     Cache::from_settings(&sources::gather(env_file)?, &mut Problems::default());
                 match cache.and_then(|cache| cache.finding(id)) {
                     Some(finding) => rule.name(&finding),
-                    None => terminal::tell(
+                    None => terminal::print_note(
                         "No recent review here has that id, so the verifier will decide which finding is meant. Give --title to say it yourself.",
                     ),
                 }
             }
             let rule = rule.checked().map_err(|why| anyhow!(why))?;
             ensure!(!rule.has_expired(today), "the date after --expires has passed");
-            let listed = line(&rule, today);
+            let listed = describe(&rule, today);
             file.suppressions.retain(|known| known.id != rule.id);
             file.suppressions.push(rule);
             save(&path, &file)?;
             terminal::print(&listed)?;
-            terminal::tell(&format!(
+            terminal::print_note(&format!(
                 "Commit {SUPPRESSIONS_FILE}: reviews read it from the default branch."
             ));
         }
         Args::List => {
             if !file.enabled {
-                terminal::tell("`enabled` is false, so none of these applies.");
+                terminal::print_note("`enabled` is false, so none of these applies.");
             }
             terminal::print(
-                &file.suppressions.iter().map(|it| line(it, today)).collect::<String>(),
+                &file.suppressions.iter().map(|it| describe(it, today)).collect::<String>(),
             )?;
         }
         Args::Remove { id } => {
@@ -120,7 +120,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
 }
 
 async fn locate() -> anyhow::Result<PathBuf> {
-    let work_tree = Repository::holding(Path::new(".")).await?.and_then(|it| it.work_tree);
+    let work_tree = Repository::find(Path::new(".")).await?.and_then(|it| it.work_tree);
     Ok(work_tree.context("this folder is in no git work tree")?.join(SUPPRESSIONS_FILE))
 }
 
@@ -130,21 +130,21 @@ fn save(path: &Path, file: &SuppressionsFile) -> anyhow::Result<()> {
     SuppressionsFile::parse(&text)
         .map_err(|why| anyhow!("{SUPPRESSIONS_FILE} would be invalid: {why}"))?;
     let write = || {
-        let (folder, draft) =
-            (path.parent().expect("the file is in a folder"), path.with_extension("new"));
+        let folder = path.parent().expect("the file is in a folder");
+        let temporary = path.with_extension("new");
         fs::create_dir_all(folder)?;
-        fs::File::create_new(&draft)?.write_all(text.as_bytes())?;
-        fs::rename(draft, path)
+        fs::File::create_new(&temporary)?.write_all(text.as_bytes())?;
+        fs::rename(temporary, path)
     };
     write().with_context(|| format!("cannot write {SUPPRESSIONS_FILE}"))
 }
 
-fn line(rule: &Suppression, today: Date) -> String {
+fn describe(rule: &Suppression, today: Date) -> String {
     let Suppression { id, feedback, scope, rationale, .. } = rule;
     let until = match rule.expires {
         Some(last) if rule.has_expired(today) => format!("  expired {last}"),
         Some(last) => format!("  until {last}"),
         None => String::new(),
     };
-    inert_line(&format!("{id}  {feedback}  {scope}{until}  {rationale}")) + "\n"
+    sanitize_line(&format!("{id}  {feedback}  {scope}{until}  {rationale}")) + "\n"
 }

@@ -8,7 +8,7 @@ use nitless_core::model::Task;
 use nitless_engine::{Past, Proposal};
 
 use crate::job::apply::Originals;
-use crate::job::{Job, RESULT, Stop, Target};
+use crate::job::{Job, JobError, RESULT, Target};
 use crate::output::{self, Exit, ProposalFormat, terminal};
 
 /// The tasks that are subcommands, each with its line in `--help`. A task that proposes code also gets `--apply`.
@@ -80,20 +80,23 @@ pub(crate) async fn run(command: TaskCommand, env_file: Option<&Path>) -> anyhow
     let TaskCommand { task, args, apply } = command;
     let job = Job::new(&args.target, env_file, false)?;
     let start = async { Ok((job.prepare().await?, job.connect().await?)) };
-    let (mut bench, model) = match start.await {
+    let (mut prepared, model) = match start.await {
         Ok(started) => started,
-        Err(Stop::BadInput(error)) => return Err(error),
-        Err(Stop::Failed(_, cause)) => {
+        Err(JobError::BadInput(error)) => return Err(error),
+        Err(JobError::Failed(_, cause)) => {
             let (model, cause) = job.failure(&cause);
             return print(&job, args.format, &Proposal::failed(task, model, &cause), None);
         }
     };
-    let originals = Originals::note_if(apply, args.target.folder(), &bench.subject).await?;
-    let proposal = bench.watch(&*model, "Reading", async |it, change| {
-        it.perform(task, change, &Past::default()).await
+    let mut originals = None;
+    if apply {
+        originals = Some(Originals::record(args.target.folder(), &prepared.subject).await?);
+    }
+    let proposal = prepared.run_with_progress(&*model, "Reading", async |engine, change| {
+        engine.perform(task, change, &Past::default()).await
     });
     let Some(proposal) = proposal.await else { return Ok(Exit::Interrupted) };
-    let exit = print(&job, args.format, &proposal, bench.subject.commit.as_deref())?;
+    let exit = print(&job, args.format, &proposal, prepared.subject.commit.as_deref())?;
     let fixes = proposal.suggestions.iter().map(|it| vec![(&it.path, it.edit())]);
     Ok(originals.map_or(exit, |it| exit.or(it.apply(fixes, &proposal.tests, &job))))
 }
@@ -109,9 +112,9 @@ fn print(
         Answer { proposal, commit, elapsed, is_stale: false, raised: 0, has_comments: false };
     terminal::print(&format.proposal(answer))?;
     let is_incomplete = output::is_incomplete(proposal.outcome, &proposal.files);
-    match format.aside(answer) {
-        Some(aside) if is_incomplete => terminal::tell(&aside),
-        Some(aside) => job.commentary.say(&aside),
+    match format.remarks(answer) {
+        Some(remarks) if is_incomplete => terminal::print_note(&remarks),
+        Some(remarks) => job.progress.note(&remarks),
         None => {}
     }
     Ok(if is_incomplete { Exit::Incomplete } else { Exit::Passed })

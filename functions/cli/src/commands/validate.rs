@@ -11,7 +11,7 @@ use nitless_engine::config::rules::{self, Audit, Mistake};
 use nitless_settings::{Group as _, Problems};
 
 use crate::git::Repository;
-use crate::output::terminal::{self, inert_line};
+use crate::output::terminal::{self, sanitize_line};
 use crate::output::{Exit, counted, json};
 use crate::settings::sources;
 
@@ -51,9 +51,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let settings = ReviewSettings::read(&sources::gather(env_file)?, &mut problems);
     problems.check()?;
     let folder = args.path.as_deref().unwrap_or(Path::new("."));
-    let repository = Repository::holding(folder)
-        .await?
-        .with_context(|| format!("`{}` is not in a git repository", folder.display()))?;
+    let repository = Repository::open(folder).await?;
     let subject = repository.select_work_tree(args.base.as_deref()).await?;
     let files = subject.head.context("there is no work tree here")?;
 
@@ -70,10 +68,10 @@ async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> St
     let mut blocks = Vec::new();
     for mistake in mistakes {
         let text = files.read(&mistake.path).await.ok().flatten().unwrap_or_default();
-        blocks.push(renderer.render(&[drawn(mistake, &text)]));
+        blocks.push(renderer.render(&[draw(mistake, &text)]));
     }
     blocks.extend(notes.iter().map(|note| {
-        renderer.render(&[Group::with_title(Level::NOTE.primary_title(inert_line(note)))])
+        renderer.render(&[Group::with_title(Level::NOTE.primary_title(sanitize_line(note)))])
     }));
     blocks.push(match (file, mistakes.len()) {
         (Some(file), 0) => format!("No mistakes in {file}, or in the rules that go with it."),
@@ -84,16 +82,15 @@ async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> St
 }
 
 /// Draws a mistake over its line of the file's `text`.
-fn drawn(Mistake { path, line, why }: &Mistake, text: &str) -> Group<'static> {
-    let (title, path) = (Level::ERROR.primary_title(inert_line(why)), inert_line(path.as_str()));
-    let found = line.and_then(|line| {
-        Some((
-            line as usize,
-            text.trim_start_matches('\u{feff}').lines().nth(line.checked_sub(1)? as usize)?,
-        ))
-    });
-    let Some((number, line)) = found else { return title.element(Origin::path(path)) };
-    let line = inert_line(Redactor::default().text(line).trim_end());
+fn draw(Mistake { path, line, why }: &Mistake, text: &str) -> Group<'static> {
+    let title = Level::ERROR.primary_title(sanitize_line(why));
+    let path = sanitize_line(path.as_str());
+    let number = line.unwrap_or(0) as usize;
+    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    let Some(line) = number.checked_sub(1).and_then(|index| lines.nth(index)) else {
+        return title.element(Origin::path(path));
+    };
+    let line = sanitize_line(Redactor::default().text(line).trim_end());
     let span = line.len() - line.trim_start().len()..line.len();
     title.element(
         Snippet::source(line)

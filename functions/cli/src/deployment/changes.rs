@@ -13,7 +13,7 @@ pub(crate) struct Changes(BTreeMap<String, Option<String>>);
 impl Changes {
     /// Sets a setting. An empty value unsets it, as it does wherever settings are read.
     pub(crate) fn set(&mut self, name: &str, value: &str) {
-        let value = env_file::plain(value).trim().to_owned();
+        let value = env_file::normalize(value).trim().to_owned();
         self.0.insert(name.to_owned(), Some(value).filter(|value| !value.is_empty()));
     }
 
@@ -29,7 +29,7 @@ impl Changes {
     }
 
     /// Whether these changes set or unset a setting.
-    pub(crate) fn names(&self, name: &str) -> bool {
+    pub(crate) fn contains(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 

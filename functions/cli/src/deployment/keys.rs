@@ -8,9 +8,9 @@ use crate::settings::catalog;
 
 /// Every model key, of every role and override, with the URL that it is sent to. It holds secrets, so it has no
 /// `Debug`.
-pub(super) struct Routes(Vec<(String, BaseUrl)>);
+pub(super) struct KeyRoutes(Vec<(String, BaseUrl)>);
 
-impl Routes {
+impl KeyRoutes {
     /// Collects the keys of these settings, and ignores any problem with them.
     pub(super) fn of(sources: &Sources) -> Self {
         let all = nitless_service::sources_by_repository(sources, &mut Problems::default());
@@ -44,7 +44,8 @@ impl Routes {
             let holds_it = |name: &&str| sources.get(name).is_some_and(|(it, _)| it.contains(key));
             let secrets = catalog::settings().filter(|it| it.secret).map(|it| it.name);
             let holders: Vec<_> = secrets.filter(holds_it).collect();
-            if let Some(name) = holders.first().filter(|_| is_moved)
+            if is_moved
+                && let Some(name) = holders.first()
                 && holders.iter().all(|name| changes.value(name).is_none())
             {
                 problems

@@ -11,11 +11,11 @@ use anyhow::Context;
 use nitless_settings::{Origin, Sources};
 use tempfile::NamedTempFile;
 
-use super::{Changes, Fault};
+use super::{Advice, Changes};
 use crate::output::terminal;
 use crate::settings::{catalog, env_file, sources};
 
-pub(crate) struct Local {
+pub(crate) struct LocalSettings {
     /// The file to write: `--env-file`, or else the user's own. None if there is neither that flag nor a home folder.
     path: Option<PathBuf>,
     /// Whether `path` comes from `--env-file`.
@@ -23,33 +23,33 @@ pub(crate) struct Local {
     /// The values in `path`.
     own: env_file::Values,
     /// The settings in the user's own file, if `--env-file` names another.
-    below: Sources,
+    user_settings: Sources,
 }
 
-impl Local {
+impl LocalSettings {
     pub(super) fn read(env_file: Option<&Path>) -> anyhow::Result<Self> {
         let mut paths = env_file.map(Path::to_owned).into_iter().chain(sources::user_file());
         let path = paths.next();
         let own = path.as_deref().filter(|path| path.exists()).map(sources::read).transpose()?;
-        let below = match paths.find(|path| path.exists()) {
+        let user_settings = match paths.find(|path| path.exists()) {
             Some(path) => sources::then_file(Sources::default(), &path)?,
             None => Sources::default(),
         };
-        Ok(Self { path, is_named: env_file.is_some(), own: own.unwrap_or_default(), below })
+        Ok(Self { path, is_named: env_file.is_some(), own: own.unwrap_or_default(), user_settings })
     }
 
     /// The settings after `changes`. A changed value wins over the environment, so that it is the one that is checked.
-    pub(super) fn after(&self, changes: &Changes) -> Sources {
-        let kept = self.own.iter().filter(|(name, _)| !changes.names(name));
+    pub(super) fn sources_after(&self, changes: &Changes) -> Sources {
+        let kept = self.own.iter().filter(|(name, _)| !changes.contains(name));
         let given = Sources::default().then(self.origin(), changes.values());
-        given.over(&sources::environment()).then(self.origin(), kept).over(&self.below)
+        given.over(&sources::environment()).then(self.origin(), kept).over(&self.user_settings)
     }
 
     pub(super) fn origin(&self) -> Origin {
         Origin::File(self.path.clone().unwrap_or_default())
     }
 
-    pub(super) fn holds(&self, name: &str) -> bool {
+    pub(super) fn is_stored(&self, name: &str) -> bool {
         self.own.get(name).is_some_and(|value| !value.trim().is_empty())
     }
 
@@ -57,8 +57,8 @@ impl Local {
         if self.is_named { format!(" --env-file {self}") } else { String::new() }
     }
 
-    pub(super) fn hazards(&self) -> Vec<Fault> {
-        let sources = self.after(&Changes::default());
+    pub(super) fn storage_problems(&self) -> Vec<Advice> {
+        let sources = self.sources_after(&Changes::default());
         let secrets = catalog::settings().filter(|setting| setting.secret);
         let mut files: Vec<_> = secrets
             .filter_map(|secret| match sources.get(secret.name)? {
@@ -69,7 +69,7 @@ impl Local {
             .collect();
         files.sort();
         files.dedup();
-        let exposed = |path: &Path| Fault {
+        let exposed = |path: &Path| Advice {
             cause: format!("{} holds a secret, and every user can read it", path.display()),
             fix: format!("run `chmod 600 {}`", path.display()),
         };
@@ -81,7 +81,7 @@ impl Local {
         rewrite(path, changes).with_context(|| format!("cannot write {}", path.display()))?;
         self.own = sources::read(path)?;
 
-        let sources = self.after(&Changes::default());
+        let sources = self.sources_after(&Changes::default());
         for (name, wanted) in changes.iter() {
             if let Some((_, origin)) = sources.get(name).filter(|(it, _)| Some(*it) != wanted) {
                 terminal::warn(&format!("{name} is set in {origin} too, and that value counts"));
@@ -91,7 +91,7 @@ impl Local {
     }
 }
 
-impl fmt::Display for Local {
+impl fmt::Display for LocalSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.path {
             Some(path) => path.display().fmt(f),
@@ -106,7 +106,7 @@ fn rewrite(path: &Path, changes: &Changes) -> anyhow::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => (path::absolute(path)?, None),
         opened => (fs::canonicalize(path)?, Some(opened?)),
     };
-    let text = old.as_ref().map(sources::text_of).transpose()?.unwrap_or_default();
+    let text = old.as_ref().map(sources::read_text).transpose()?.unwrap_or_default();
     let folder = path.parent().context("it is no file")?;
     fs::create_dir_all(folder)?;
     let mut new = NamedTempFile::new_in(folder)?;

@@ -5,10 +5,10 @@ use nitless_aws::{MAX_PARAMETER_BYTES, Parameter, Stack};
 use nitless_service::groups::folder;
 use nitless_settings::{Origin, Problems, Sources};
 
-use super::{Changes, Fault};
+use super::{Advice, Changes};
 use crate::settings::catalog::{self, folders_of};
 
-pub(crate) struct Deployed {
+pub(crate) struct StackSettings {
     pub(super) stack: Stack,
     /// The stack's parameters, each with its folder.
     stored: Vec<(&'static str, Parameter)>,
@@ -31,7 +31,7 @@ pub(super) fn check(changes: &Changes, problems: &mut Problems) {
     }
 }
 
-impl Deployed {
+impl StackSettings {
     pub(super) async fn read(stack: Stack) -> anyhow::Result<Self> {
         let folders = try_join_all(folder::ALL.map(|folder| stack.read(folder))).await?;
         let stored = folder::ALL.into_iter().zip(folders);
@@ -41,8 +41,8 @@ impl Deployed {
 
     /// The settings after `changes`. A parameter in a wrong folder is left out, and [`Self::storage_problems`] reports
     /// it.
-    pub(super) fn after(&self, changes: &Changes) -> Sources {
-        let kept = self.stored.iter().filter(|(_, it)| !changes.names(&it.name));
+    pub(super) fn sources_after(&self, changes: &Changes) -> Sources {
+        let kept = self.stored.iter().filter(|(_, it)| !changes.contains(&it.name));
         let kept = kept.map(|(folder, it)| (*folder, it.name.as_str(), it.value.as_str()));
         let given = changes.values().flat_map(|(name, value)| {
             folders_of(name).into_iter().map(move |folder| (folder, name, value))
@@ -57,7 +57,7 @@ impl Deployed {
         })
     }
 
-    pub(super) fn holds(&self, name: &str) -> bool {
+    pub(super) fn is_stored(&self, name: &str) -> bool {
         self.stored.iter().any(|(_, parameter)| parameter.name == name)
     }
 
@@ -65,13 +65,13 @@ impl Deployed {
         format!(" --stack {}", self.stack.name)
     }
 
-    pub(super) fn hazards(&self) -> Vec<Fault> {
-        let hazard = |(folder, Parameter { name, is_encrypted, .. }): &(&str, Parameter)| {
-            let (path, homes) = (self.stack.path(folder), folders_of(name));
-            let (cause, verb) = match homes.last() {
+    pub(super) fn storage_problems(&self) -> Vec<Advice> {
+        let problem = |(folder, Parameter { name, is_encrypted, .. }): &(&str, Parameter)| {
+            let (path, folders) = (self.stack.path(folder), folders_of(name));
+            let (cause, verb) = match folders.last() {
                 None => (format!("{name} in {path} is no setting of a stack"), "unset"),
-                Some(home) if !homes.contains(folder) => (
-                    format!("{name} is in {path}, and belongs in {}", self.stack.path(home)),
+                Some(right) if !folders.contains(folder) => (
+                    format!("{name} is in {path}, and belongs in {}", self.stack.path(right)),
                     "set",
                 ),
                 Some(_) if is_secret(name) && !is_encrypted => {
@@ -79,32 +79,41 @@ impl Deployed {
                 }
                 Some(_) => return None,
             };
-            Some(Fault { cause, fix: format!("run `nitless config {verb} {name}{}`", self.flag()) })
+            Some(Advice {
+                cause,
+                fix: format!("run `nitless config {verb} {name}{}`", self.flag()),
+            })
         };
-        self.stored.iter().filter_map(hazard).collect()
+        self.stored.iter().filter_map(problem).collect()
     }
 
     /// Writes changes to SSM. It changes one parameter at a time, and a function may read in between. So if a model has
     /// a new server, its former key is deleted first. Secrets are written last.
-    pub(super) async fn store(&mut self, changes: &Changes, moves: bool) -> anyhow::Result<()> {
-        for (name, _) in changes.iter().filter(|_| moves) {
-            self.remove(name, |folder, _| folder == folder::REVIEW).await?;
+    pub(super) async fn store(
+        &mut self,
+        changes: &Changes,
+        has_new_server: bool,
+    ) -> anyhow::Result<()> {
+        if has_new_server {
+            for (name, _) in changes.iter() {
+                self.remove(name, |folder, _| folder == folder::REVIEW).await?;
+            }
         }
         let mut ordered: Vec<_> = changes.iter().collect();
         ordered.sort_by_key(|(name, _)| is_secret(name));
         for (name, value) in ordered {
-            let homes = value.map(|_| folders_of(name)).unwrap_or_default();
+            let folders = if value.is_some() { folders_of(name) } else { Vec::new() };
             let is_encrypted = is_secret(name);
             // SSM does not promise to change a parameter's type in place.
             self.remove(name, |_, old| old.is_encrypted != is_encrypted).await?;
-            for folder in &homes {
+            for folder in &folders {
                 let value = value.unwrap_or_default().to_owned();
                 let parameter = Parameter { name: name.to_owned(), value, is_encrypted };
                 self.stack.put(folder, &parameter).await?;
                 self.stored.retain(|(at, old)| (at, &*old.name) != (folder, name));
                 self.stored.push((folder, parameter));
             }
-            self.remove(name, |folder, _| !homes.contains(&folder)).await?;
+            self.remove(name, |folder, _| !folders.contains(&folder)).await?;
         }
         Ok(())
     }
@@ -114,9 +123,9 @@ impl Deployed {
         name: &str,
         is_unwanted: impl Fn(&'static str, &Parameter) -> bool,
     ) -> anyhow::Result<()> {
-        let goes =
+        let should_remove =
             |(folder, it): &(&'static str, Parameter)| it.name == name && is_unwanted(folder, it);
-        while let Some(at) = self.stored.iter().position(goes) {
+        while let Some(at) = self.stored.iter().position(should_remove) {
             self.stack.delete(self.stored[at].0, name).await?;
             self.stored.remove(at);
         }

@@ -27,7 +27,7 @@ impl Endpoint {
     }
 
     /// The webhook URL of the service at an address. The address may already end in `/webhook`.
-    pub(crate) fn below(mut service: Url) -> Url {
+    pub(crate) fn url_for(mut service: Url) -> Url {
         let root = service.path().trim_end_matches('/').trim_end_matches("/webhook").to_owned();
         service.set_path(&format!("{root}/webhook"));
         service

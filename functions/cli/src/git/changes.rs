@@ -13,7 +13,7 @@ use super::sandbox::Sandbox;
 use super::source::{Objects, WorkTree};
 use super::{Head, ObjectId};
 
-/// What changed, and the files after the change.
+/// The changed files, and the whole repository after the change.
 pub(super) struct Changes {
     pub(super) files: Vec<FileChange>,
     pub(super) head: Arc<dyn Source>,

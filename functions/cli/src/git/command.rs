@@ -22,8 +22,8 @@ pub(super) enum GitError {
 
 impl GitError {
     /// Whether git's error message contains `text`. The message is in English, since git runs with no locale.
-    pub(super) fn says(&self, words: &str) -> bool {
-        matches!(self, Self::Failed { message, .. } if message.contains(words))
+    pub(super) fn mentions(&self, text: &str) -> bool {
+        matches!(self, Self::Failed { message, .. } if message.contains(text))
     }
 }
 

@@ -34,7 +34,7 @@ enum Filter {
     /// A filter that is known not to hide source code.
     Harmless,
     /// A filter whose name says that it encrypts.
-    Private,
+    Encrypting,
     /// Any other filter. It may encrypt.
     Unknown,
 }
@@ -44,7 +44,7 @@ impl Filter {
         let is_notebook = Path::new(path.as_str()).extension().is_some_and(|it| it == "ipynb");
         match name {
             "lfs" => Self::Lfs,
-            _ if is_encrypting_filter(name) => Self::Private,
+            _ if is_encrypting_filter(name) => Self::Encrypting,
             // git-annex puts every file under its filter, which passes ordinary files unchanged.
             "annex" | "nbstripout" => Self::Harmless,
             _ if is_notebook && NOTEBOOK_WORDS.iter().any(|it| name.contains(it)) => Self::Harmless,
@@ -56,7 +56,7 @@ impl Filter {
     fn edit(self, path: &RepoPath, kind: ChangeKind) -> Option<FileChange> {
         let content = match self {
             Self::Lfs => Content::Lfs,
-            Self::Private | Self::Unknown => Content::Filtered,
+            Self::Encrypting | Self::Unknown => Content::Filtered,
             Self::Harmless => return None,
         };
         Some(FileChange { path: path.clone(), old_path: None, kind, content, commentable: true })
@@ -80,7 +80,7 @@ impl Filters {
         }
         let mut names = values_of(sandbox, "filter", paths).await?;
         names.retain(|_, name| is_encrypting_filter(name) && config.has_filter(name));
-        Ok(Self(names.into_keys().map(|path| (path, Filter::Private)).collect()))
+        Ok(Self(names.into_keys().map(|path| (path, Filter::Encrypting)).collect()))
     }
 
     /// Finds the filtered files in the work tree, the index or a diff, whose text may not have been filtered yet.
@@ -101,12 +101,14 @@ impl Filters {
                 not_set_up.push(path);
             }
         }
-        if let Some(head) = head.filter(|_| !not_set_up.is_empty()) {
-            let (tracked, edited) =
-                (index::paths(sandbox).await?, index::differing_from(sandbox, head).await?);
+        if !not_set_up.is_empty()
+            && let Some(head) = head
+        {
+            let tracked = index::paths(sandbox).await?;
+            let edited = index::differing_from(sandbox, head).await?;
             not_set_up.retain(|path| edited.contains(path) || !tracked.contains(path));
         }
-        filters.extend(not_set_up.into_iter().map(|path| (path, Filter::Private)));
+        filters.extend(not_set_up.into_iter().map(|path| (path, Filter::Encrypting)));
         Ok(Self(filters))
     }
 
@@ -119,13 +121,13 @@ impl Filters {
             is_encrypting_filter(name)
                 && sandbox.repository.config.get(&format!("diff.{name}.textconv")).is_some()
         });
-        filters.0.extend(decrypted.map(|(path, _)| (path, Filter::Private)));
+        filters.0.extend(decrypted.map(|(path, _)| (path, Filter::Encrypting)));
         Ok(filters)
     }
 
     /// Whether a file's text must not be read.
     pub(super) fn hides(&self, path: &RepoPath) -> bool {
-        matches!(self.0.get(path), Some(Filter::Private | Filter::Unknown))
+        matches!(self.0.get(path), Some(Filter::Encrypting | Filter::Unknown))
     }
 
     /// Removes the text of each changed file that must not be read, under its new or its old name.
@@ -169,9 +171,9 @@ impl Filters {
         for entry in &entries {
             let (path, filter) = (&entry.path, self.0[&entry.path]);
             // Git needs no filter to tell that a file is gone, or has become a link.
-            let about = fs::symlink_metadata(root.join(path.as_str())).ok();
-            let Some(about) = about.filter(fs::Metadata::is_file) else { continue };
-            let is_edited = !entry.matches(&about);
+            let metadata = fs::symlink_metadata(root.join(path.as_str())).ok();
+            let Some(metadata) = metadata.filter(fs::Metadata::is_file) else { continue };
+            let is_edited = !entry.matches(&metadata);
             if is_edited && filter == Filter::Harmless {
                 continue;
             }
@@ -185,7 +187,9 @@ impl Filters {
         index::pin(sandbox, pinned).await?;
         untracked.files.retain(|(path, _)| {
             let edit = self.0.get(path).and_then(|filter| filter.edit(path, ChangeKind::Added));
-            edit.map(|edit| edits.push(edit)).is_none()
+            let is_left_to_git = edit.is_none();
+            edits.extend(edit);
+            is_left_to_git
         });
         Ok(edits)
     }
@@ -222,7 +226,7 @@ async fn is_as_staged(staged: &Objects, root: &Path, path: &RepoPath) -> bool {
     let Ok(Some(pointer)) = staged.read(path).await else { return false };
     let file = root.join(path.as_str());
     let has_line = |line: String| pointer.lines().any(|own| own == line);
-    if file.metadata().is_ok_and(|about| has_line(format!("size {}", about.len())))
+    if file.metadata().is_ok_and(|metadata| has_line(format!("size {}", metadata.len())))
         && sha256(&file).is_ok_and(|hash| has_line(format!("oid sha256:{hash}")))
     {
         return true;

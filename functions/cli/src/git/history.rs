@@ -17,7 +17,7 @@ const MAX_COMMITS: &str = "--max-count=20000";
 const MAX_FIXED_FILES: usize = 3;
 const MAX_FIXED_LINES: usize = 20;
 /// The limit on a commit that brought a bug. A larger one is an import or a bulk edit, which nobody reviewed.
-const MAX_CULPRIT_LINES: usize = 2_000;
+const MAX_BUG_COMMIT_LINES: usize = 2_000;
 
 const FIX_WORDS: [&str; 7] = ["fix", "fixes", "fixed", "bugfix", "hotfix", "bug", "regression"];
 const CHORE_WORDS: &str = "build chore ci clippy comment comments doc docs format formatting lint \
@@ -28,7 +28,7 @@ const CHORE_WORDS: &str = "build chore ci clippy comment comments doc docs forma
 #[derive(Debug)]
 pub(crate) struct Trace {
     pub(crate) parent: String,
-    pub(crate) culprit: String,
+    pub(crate) bug_commit: String,
     /// The file with the bug, as it was named in `bug_commit`.
     pub(crate) path: RepoPath,
     /// The first and the last line of the bug in `bug_commit`.
@@ -126,29 +126,26 @@ async fn trace(
             authors.entry((commit, path)).or_default().push(line);
         }
     }
-    let Some(((culprit, path), mut lines)) = authors.into_iter().max_by_key(|(_, it)| it.len())
+    let Some(((bug_commit, path), mut lines)) = authors.into_iter().max_by_key(|(_, it)| it.len())
     else {
         return Ok(None);
     };
-    let parents = sandbox
-        .git()
-        .args(["log", "--format=%P", "--max-count=1", &culprit, "--"])
-        .output()
-        .await?;
+    let log = ["log", "--format=%P", "--max-count=1", &bug_commit, "--"];
+    let parents = sandbox.git().args(log).output().await?;
     let parents = String::from_utf8_lossy(&parents);
     let [parent] = parents.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
-    let written = changes(sandbox, parent, &culprit).await?;
+    let written = changes(sandbox, parent, &bug_commit).await?;
     let size = written.iter().flat_map(FileChange::hunks).map(|hunk| hunk.lines.len()).sum();
     // If the lines are far apart, the first group of them is taken as the bug.
     lines.sort_unstable();
-    let run = lines.chunk_by(|a, b| b - a <= 3).next().unwrap_or_default();
+    let Some(group) = lines.chunk_by(|a, b| b - a <= 3).next() else { return Ok(None) };
     let is_usable =
-        (1..=MAX_CULPRIT_LINES).contains(&size) && written.iter().any(|it| it.path == path);
-    Ok(run.first().zip(run.last()).filter(|_| is_usable).map(|(first, last)| Trace {
+        (1..=MAX_BUG_COMMIT_LINES).contains(&size) && written.iter().any(|it| it.path == path);
+    Ok(is_usable.then(|| Trace {
         parent: parent.to_owned(),
-        culprit,
+        bug_commit,
         path,
-        lines: (*first, *last),
+        lines: (group[0], group[group.len() - 1]),
         fix: fix.to_owned(),
         message: message.trim().to_owned(),
     }))
@@ -161,25 +158,16 @@ async fn blame(
     path: &RepoPath,
     lines: &[u32],
 ) -> anyhow::Result<Vec<(String, RepoPath, u32)>> {
-    let output = (sandbox.git().args([
-        "-c",
-        "core.quotepath=false",
-        "blame",
-        "--line-porcelain",
-        "-w",
-        "-M",
-        "-C",
-    ]))
-    .args(lines.iter().map(|line| format!("-L{line},{line}")))
-    .args([commit, "--", path.as_str()])
-    .output()
-    .await?;
+    let blame = ["-c", "core.quotepath=false", "blame", "--line-porcelain", "-w", "-M", "-C"];
+    let git = sandbox.git().args(blame).args(lines.iter().map(|line| format!("-L{line},{line}")));
+    let output = git.args([commit, "--", path.as_str()]).output().await?;
     let output = String::from_utf8_lossy(&output);
     let output: Vec<_> = output.lines().collect();
     // Each record ends with the line itself, after a tab.
     let origin = |record: &[&str]| {
         let mut header = record.first()?.split(' ');
-        let (commit, line) = (header.next()?.to_owned(), header.next()?.parse().ok()?);
+        let commit = header.next()?.to_owned();
+        let line = header.next()?.parse().ok()?;
         Some((commit, record.iter().find_map(|it| it.strip_prefix("filename "))?.into(), line))
     };
     Ok(output.split_inclusive(|line| line.starts_with('\t')).filter_map(origin).collect())

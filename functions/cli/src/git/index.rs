@@ -24,7 +24,8 @@ pub(super) struct Entry {
 impl Entry {
     /// Reads `MODE ID STAGE\tPATH`, and the lines that `git ls-files --debug` prints after it.
     fn parse(header: &str, details: &str) -> Option<Self> {
-        let (columns, path) = header.split_once('\t').filter(|_| header.starts_with("100"))?;
+        // The mode of a regular file starts with 100.
+        let (columns, path) = header.strip_prefix("100")?.split_once('\t')?;
         let [_, _, stage] = columns.split(' ').collect::<Vec<_>>()[..] else { return None };
         let field = |name| details.split_once(name)?.1.split_whitespace().next();
         let (seconds, nanoseconds) = field("mtime: ")?.split_once(':')?;

@@ -32,7 +32,7 @@ pub(super) struct Revisions {
 
 impl Repository {
     /// Finds the repository that contains a folder, if there is one.
-    pub(crate) async fn holding(folder: &Path) -> anyhow::Result<Option<Self>> {
+    pub(crate) async fn find(folder: &Path) -> anyhow::Result<Option<Self>> {
         let shown = folder.display();
         let folder = folder.canonicalize().with_context(|| format!("cannot open `{shown}`"))?;
         ensure!(folder.is_dir(), "`{shown}` is not a folder; a diff file goes after --diff");
@@ -47,7 +47,7 @@ impl Repository {
         let output = match locate(git()).await {
             Ok(output) => output,
             // The user's configuration decides whether another user's repository is trusted.
-            Err(error) if error.says("safe.directory") => {
+            Err(error) if error.mentions("safe.directory") => {
                 locate(git().with_user_configuration()).await?
             }
             Err(error) if is_outside(&folder, &error) => return Ok(None),
@@ -67,6 +67,12 @@ impl Repository {
         }))
     }
 
+    /// Finds the repository that contains a folder, and fails if there is none.
+    pub(crate) async fn open(folder: &Path) -> anyhow::Result<Self> {
+        let found = Self::find(folder).await?;
+        found.with_context(|| format!("`{}` is not in a git repository", folder.display()))
+    }
+
     /// Prepares git to run in the repository itself, for commands that only read refs.
     pub(super) fn git(&self) -> Git {
         Git::new(&self.git_dir).env("GIT_DIR", &self.git_dir)
@@ -83,13 +89,13 @@ impl Repository {
     fn named_index_file(&self) -> Option<PathBuf> {
         let root = self.work_tree.as_ref()?.canonicalize().ok()?;
         let file = root.join(env::var_os("GIT_INDEX_FILE")?).canonicalize().ok()?;
-        let folder = file.parent().filter(|_| file.is_file())?;
+        let folder = file.parent()?;
         let is_ours = if folder.join("HEAD").exists() {
             folder == self.git_dir.canonicalize().ok()?
         } else {
             env::current_dir().ok()?.starts_with(root)
         };
-        is_ours.then_some(file)
+        (is_ours && file.is_file()).then_some(file)
     }
 
     /// The URL of `origin` without its credentials, which change with each CI job.
@@ -154,7 +160,7 @@ fn is_outside(folder: &Path, error: &GitError) -> bool {
         GitError::Io(error) if error.kind() == io::ErrorKind::NotFound => {
             !folder.ancestors().any(|folder| folder.join(".git").exists())
         }
-        _ => error.says("not a git repository (or any"),
+        _ => error.mentions("not a git repository (or any"),
     }
 }
 

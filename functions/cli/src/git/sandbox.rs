@@ -44,7 +44,7 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(super) fn around(repository: Repository) -> io::Result<Self> {
+    pub(super) fn new(repository: Repository) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("nitless-").tempdir()?;
         // The temporary folder may lie inside the work tree.
         fs::write(folder.path().join(".gitignore"), "*")?;

@@ -34,7 +34,7 @@ pub(crate) struct Selection<'a> {
 pub(crate) enum Head<'a> {
     /// The files as they are, untracked ones included.
     WorkTree,
-    /// What is staged.
+    /// The staged files.
     Index,
     /// A revision, as the user wrote it.
     Commit(&'a str),
@@ -46,7 +46,8 @@ impl Repository {
         let named_head = if let Head::Commit(name) = selection.head { Some(name) } else { None };
         let revisions = self.revisions(selection.base, named_head).await?;
         let mut default_branch = self.default_branch().await?;
-        let (sandbox, is_staged) = (sandbox(self)?, matches!(selection.head, Head::Index));
+        let sandbox = sandbox(self)?;
+        let is_staged = matches!(selection.head, Head::Index);
         let Some(tip) = revisions.head else {
             ensure!(
                 is_staged,
@@ -84,7 +85,7 @@ impl Repository {
             messages(&sandbox, &start, &tip),
             under_rules_of(&sandbox, rules),
         )?;
-        let chosen = nearest.as_ref().filter(|_| had_choice && !is_from_head);
+        let chosen = if had_choice && !is_from_head { nearest.as_ref() } else { None };
         Ok(Subject {
             change: Change { files, ..described_by(&messages) },
             head: Some(head),
@@ -107,11 +108,11 @@ impl Repository {
 
     /// Takes a change that was given as a diff, and adds the rules of this repository's default branch, or else of its
     /// `HEAD`. `git diff` prints an encrypted file as plain text, which is removed here.
-    pub(crate) async fn govern(self, mut change: Change) -> anyhow::Result<Subject> {
+    pub(crate) async fn select_diff(self, mut change: Change) -> anyhow::Result<Subject> {
         let default_branch = self.default_branch().await?;
         let head = self.revisions(None, None).await?.head;
         // This sandbox makes no diff, and has to see the attributes as the user's git did.
-        let sandbox = Arc::new(Sandbox::around(self).context(NO_SANDBOX)?);
+        let sandbox = Arc::new(Sandbox::new(self).context(NO_SANDBOX)?);
         sandbox.copy_index().context(NO_SANDBOX)?;
         let filters = Filters::of_diff(&sandbox, &changes::all_paths(&change.files)).await?;
         filters.hide_text(&mut change.files);
@@ -140,7 +141,7 @@ async fn before_first_commit(
 }
 
 pub(super) fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
-    let sandbox = Sandbox::around(repository).context(NO_SANDBOX)?;
+    let sandbox = Sandbox::new(repository).context(NO_SANDBOX)?;
     sandbox.override_attributes().context(NO_SANDBOX)?;
     Ok(Arc::new(sandbox))
 }

@@ -139,9 +139,10 @@ impl Objects {
             Some(reader) => reader,
             None => Reader::start(&self.listing.sandbox).map_err(SourceError::unavailable)?,
         };
-        ask(&mut reader.questions, [id]).await.map_err(SourceError::unavailable)?;
-        let blob =
-            answer(&mut reader.answers, MAX_FILE_BYTES).await.map_err(SourceError::unavailable)?;
+        request(&mut reader.requests, [id]).await.map_err(SourceError::unavailable)?;
+        let blob = read_response(&mut reader.responses, MAX_FILE_BYTES)
+            .await
+            .map_err(SourceError::unavailable)?;
         *idle = Some(reader);
         match blob {
             Blob::Read(bytes) => Ok(Some(decode(&bytes).into_owned())),
@@ -188,16 +189,16 @@ impl Source for Objects {
         let (indices, ids): (Vec<_>, Vec<_>) =
             paths.iter().enumerate().filter_map(|(at, path)| Some((at, id(*path)?))).unzip();
         let mut reader = Reader::start(&self.listing.sandbox).map_err(SourceError::unavailable)?;
-        let Reader { questions, answers, .. } = &mut reader;
+        let Reader { requests, responses, .. } = &mut reader;
         let listen = async {
             for at in indices {
-                if let Blob::Read(bytes) = answer(answers, MAX_SCANNED_BYTES).await? {
+                if let Blob::Read(bytes) = read_response(responses, MAX_SCANNED_BYTES).await? {
                     visit(at, &bytes);
                 }
             }
             Ok(())
         };
-        tokio::try_join!(ask(questions, ids), listen).map(drop).map_err(SourceError::unavailable)
+        tokio::try_join!(request(requests, ids), listen).map(drop).map_err(SourceError::unavailable)
     }
 
     fn commit(&self) -> Option<&str> {
@@ -210,20 +211,20 @@ impl Source for Objects {
 
 /// A running `git cat-file --batch`.
 struct Reader {
-    questions: ChildStdin,
-    answers: BufReader<ChildStdout>,
+    requests: ChildStdin,
+    responses: BufReader<ChildStdout>,
     _process: Child,
 }
 
 impl Reader {
     fn start(sandbox: &Sandbox) -> io::Result<Self> {
         let mut process = sandbox.git().args(["cat-file", "--batch=%(objectsize)"]).spawn()?;
-        let questions = process.stdin.take().expect("git's input is piped");
-        let answers = BufReader::with_capacity(
+        let requests = process.stdin.take().expect("git's input is piped");
+        let responses = BufReader::with_capacity(
             1 << 16,
             process.stdout.take().expect("git's output is piped"),
         );
-        Ok(Self { questions, answers, _process: process })
+        Ok(Self { requests, responses, _process: process })
     }
 }
 
@@ -234,30 +235,30 @@ enum Blob {
     Missing,
 }
 
-async fn ask(
-    questions: &mut ChildStdin,
+async fn request(
+    requests: &mut ChildStdin,
     ids: impl IntoIterator<Item = &ObjectId>,
 ) -> io::Result<()> {
     let lines: String = ids.into_iter().flat_map(|id| [id.as_str(), "\n"]).collect();
-    questions.write_all(lines.as_bytes()).await
+    requests.write_all(lines.as_bytes()).await
 }
 
 /// Reads the next object to its end, and keeps it if it has at most `limit` bytes.
-async fn answer(answers: &mut BufReader<ChildStdout>, limit: usize) -> io::Result<Blob> {
+async fn read_response(responses: &mut BufReader<ChildStdout>, limit: usize) -> io::Result<Blob> {
     let mut header = String::new();
-    if answers.read_line(&mut header).await? == 0 {
+    if responses.read_line(&mut header).await? == 0 {
         return Err(io::Error::other("git stopped before it had given every file"));
     }
     let Ok(size) = header.trim_end().parse::<usize>() else { return Ok(Blob::Missing) };
     let blob = if size > limit {
-        tokio::io::copy(&mut answers.take(size as u64), &mut tokio::io::sink()).await?;
+        tokio::io::copy(&mut responses.take(size as u64), &mut tokio::io::sink()).await?;
         Blob::TooLarge
     } else {
         let mut bytes = vec![0; size];
-        answers.read_exact(&mut bytes).await?;
+        responses.read_exact(&mut bytes).await?;
         Blob::Read(bytes)
     };
-    let _line_feed = answers.read_u8().await?;
+    let _line_feed = responses.read_u8().await?;
     Ok(blob)
 }
 
@@ -307,11 +308,11 @@ impl Source for WorkTree {
     }
 
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
-        let (entries, mut sound_folder) = (self.staged.listing.entries().await?, None);
+        let (entries, mut checked_folder) = (self.staged.listing.entries().await?, None);
         for (at, path) in paths.iter().enumerate() {
             let bytes = match entries.get(path) {
                 Some(Entry { kind: Kind::File, .. }) => {
-                    read_regular_file(&self.root, path, MAX_SCANNED_BYTES, &mut sound_folder)
+                    read_regular_file(&self.root, path, MAX_SCANNED_BYTES, &mut checked_folder)
                         .ok()
                         .flatten()
                 }
@@ -337,18 +338,19 @@ pub(crate) fn read_regular_file<'p>(
     root: &Path,
     path: &'p RepoPath,
     limit: usize,
-    sound_folder: &mut Option<&'p str>,
+    checked_folder: &mut Option<&'p str>,
 ) -> io::Result<Option<Vec<u8>>> {
-    let about = |path: &Path| fs::symlink_metadata(root.join(path)).ok();
-    let is_folder = |path| about(path).is_some_and(|it| it.is_dir());
-    if *sound_folder != Some(path.folder()) && !Path::new(path.folder()).ancestors().all(is_folder)
+    let metadata_of = |path: &Path| fs::symlink_metadata(root.join(path)).ok();
+    let is_folder = |path| metadata_of(path).is_some_and(|it| it.is_dir());
+    if *checked_folder != Some(path.folder())
+        && !Path::new(path.folder()).ancestors().all(is_folder)
     {
         return Ok(None);
     }
-    *sound_folder = Some(path.folder());
+    *checked_folder = Some(path.folder());
     let path = Path::new(path.as_str());
-    let Some(about) = about(path).filter(fs::Metadata::is_file) else { return Ok(None) };
-    let mut bytes = Vec::with_capacity(about.len().try_into().unwrap_or(limit).min(limit) + 1);
+    let Some(metadata) = metadata_of(path).filter(fs::Metadata::is_file) else { return Ok(None) };
+    let mut bytes = Vec::with_capacity(metadata.len().try_into().unwrap_or(limit).min(limit) + 1);
     File::open(root.join(path))?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(Some(bytes))
 }

@@ -39,27 +39,20 @@ pub(crate) struct Originals {
 
 impl Originals {
     /// Records a hash of each changed file, so that a fix is never written to a file that was edited since.
-    pub(crate) async fn note_if(
-        is_wanted: bool,
-        folder: &Path,
-        subject: &Subject,
-    ) -> anyhow::Result<Option<Self>> {
-        if !is_wanted {
-            return Ok(None);
-        }
-        let root = Repository::holding(folder).await?.and_then(|repository| repository.work_tree);
+    pub(crate) async fn record(folder: &Path, subject: &Subject) -> anyhow::Result<Self> {
+        let root = Repository::find(folder).await?.and_then(|repository| repository.work_tree);
         let (root, head) =
             root.zip(subject.head.as_ref()).context("--apply needs a working tree")?;
         let mut hashes = HashMap::new();
         for file in subject.change.files.iter().filter(|file| !file.hunks().is_empty()) {
             if let Ok(Some(text)) = head.read(&file.path).await
-                && is_as_in_diff(&text, file)
+                && matches_diff(&text, file)
             {
                 hashes.insert(file.path.clone(), Key::of([&*text]));
             }
         }
         let changed = subject.change.files.iter().map(|file| file.path.clone()).collect();
-        Ok(Some(Self { root, changed, hashes }))
+        Ok(Self { root, changed, hashes })
     }
 
     /// Writes fixes and new test files, and prints the result of each. If two fixes overlap, the first is applied.
@@ -76,20 +69,20 @@ impl Originals {
                 Ok(edited) => accepted.extend(edited),
                 Err(error) => {
                     let refusal = format!("the fix for {path}:{} was not applied", lines.end());
-                    terminal::complain(&error.context(refusal));
+                    terminal::print_error(&error.context(refusal));
                     exit = Exit::Incomplete;
                 }
             }
         }
         if accepted.is_empty() && tests.is_empty() && exit == Exit::Passed {
-            job.commentary.say("There is nothing to apply.");
+            job.progress.note("There is nothing to apply.");
         }
         let edited = accepted.into_iter().map(|(path, file)| (path, self.write(path, file)));
         for (path, result) in edited.chain(tests.iter().map(|it| (&it.path, self.create(it)))) {
             match result {
-                Ok(done) => job.commentary.say(&format!("{done} {path}")),
+                Ok(done) => job.progress.note(&format!("{done} {path}")),
                 Err(error) => {
-                    terminal::complain(&error.context(format!("nothing was written to {path}")));
+                    terminal::print_error(&error.context(format!("nothing was written to {path}")));
                     exit = Exit::Incomplete;
                 }
             }
@@ -163,7 +156,7 @@ impl Originals {
 }
 
 /// Whether a file's text has the lines that its diff shows. The file may have been saved after the diff was made.
-fn is_as_in_diff(text: &str, file: &FileChange) -> bool {
+fn matches_diff(text: &str, file: &FileChange) -> bool {
     let lines: Vec<_> = text.lines().collect();
     let bare = |line: &str| line.trim_matches(['\u{feff}', '\r']).to_owned();
     file.hunks().iter().flat_map(|hunk| &hunk.lines).all(|line| {
@@ -179,10 +172,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_whose_lines_have_moved_is_not_that_of_its_diff() {
+    fn a_file_whose_lines_have_moved_does_not_match_its_diff() {
         let diff =
             nitless_core::diff::parse(b"--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n").unwrap();
         let texts = ["a\nc\n", "\u{feff}a\r\nc", "x\na\nc\n", "a\n"];
-        assert_eq!(texts.map(|text| is_as_in_diff(text, &diff[0])), [true, true, false, false]);
+        assert_eq!(texts.map(|text| matches_diff(text, &diff[0])), [true, true, false, false]);
     }
 }

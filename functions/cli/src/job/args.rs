@@ -26,7 +26,7 @@ pub(crate) struct Target {
 
     /// Read a unified diff; - reads standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "head", "staged"], help_heading = WHAT)]
-    diff: Option<PathBuf>,
+    pub(super) diff: Option<PathBuf>,
 
     /// Read a pull request, by the address of its page; with none, that of the CI job's event
     #[arg(
@@ -51,10 +51,6 @@ pub(crate) struct Target {
 impl Target {
     pub(crate) fn folder(&self) -> &Path {
         self.path.as_deref().unwrap_or(Path::new("."))
-    }
-
-    pub(super) fn diff(&self) -> Option<&Path> {
-        self.diff.as_deref()
     }
 
     pub(super) fn selection(&self) -> Selection<'_> {

@@ -162,14 +162,15 @@ mod tests {
     #[tokio::test]
     async fn repositories_do_not_share_answers() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, key) = (Cache(folder.path().into()), Key::of(["question"]));
+        let cache = Cache(folder.path().into());
+        let key = Key::of(["question"]);
         cache.journal("one").put(key, "answer").await.unwrap();
         assert_eq!(cache.journal("one").get(key).await.unwrap().as_deref(), Some("answer"));
         assert_eq!(cache.journal("two").get(key).await.unwrap(), None);
     }
 
     #[tokio::test]
-    async fn pruning_takes_only_old_answers_and_runs_once_a_day() {
+    async fn the_daily_pruning_deletes_only_old_answers() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache(folder.path().into());
         let journal = cache.journal("one");

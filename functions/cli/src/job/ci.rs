@@ -57,20 +57,30 @@ impl FromStr for Output {
 
 /// How a run ended, whatever its review found.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Course {
+pub(crate) enum RunStatus {
     /// The run did all that was asked. The URL is that of the summary, if one was posted.
     Done(Option<Url>),
     /// The pull request has a new head or base, or the user pressed Ctrl-C.
     Cancelled(Exit),
-    Broke(&'static str),
+    Failed(Stage),
 }
 
-impl Course {
+/// The stage at which a run failed. Its name is the step output `broken-stage`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Stage {
+    Read,
+    Model,
+    Post,
+    Apply,
+}
+
+impl RunStatus {
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Self::Done(_) => Exit::Passed,
             Self::Cancelled(exit) => *exit,
-            Self::Broke(_) => Exit::Incomplete,
+            Self::Failed(_) => Exit::Incomplete,
         }
     }
 }
@@ -82,10 +92,10 @@ impl Flags {
     }
 
     /// Writes the files that were asked for.
-    pub(crate) fn write(&self, reviewed: &Reviewed, course: &Course) -> anyhow::Result<()> {
+    pub(crate) fn write(&self, reviewed: &Reviewed, status: &RunStatus) -> anyhow::Result<()> {
         let reports =
             self.output.iter().map(|Output(format, file)| (file, format.plain_report(reviewed)));
-        let steps = self.step_outputs.iter().map(|file| (file, step_outputs(reviewed, course)));
+        let steps = self.step_outputs.iter().map(|file| (file, step_outputs(reviewed, status)));
         for (file, text) in reports.chain(steps) {
             fs::write(file, text).with_context(|| format!("cannot write `{}`", file.display()))?;
         }
@@ -94,20 +104,22 @@ impl Flags {
 }
 
 /// The `name=value` lines of a step's outputs. No value holds free text, so none can add a line.
-fn step_outputs(Reviewed { report, .. }: &Reviewed, course: &Course) -> String {
-    let outcome = if let Course::Cancelled(_) = course {
+fn step_outputs(Reviewed { report, .. }: &Reviewed, status: &RunStatus) -> String {
+    let outcome = if let RunStatus::Cancelled(_) = status {
         "cancelled".into()
     } else {
         report.outcome.to_string()
     };
-    let broken = match course {
-        Course::Broke(stage) => stage,
-        Course::Done(_) if matches!(report.outcome, Outcome::Failed | Outcome::Partial) => "review",
-        Course::Done(_) | Course::Cancelled(_) => "",
+    let broken = match status {
+        RunStatus::Failed(stage) => stage.into(),
+        RunStatus::Done(_) if matches!(report.outcome, Outcome::Failed | Outcome::Partial) => {
+            "review"
+        }
+        RunStatus::Done(_) | RunStatus::Cancelled(_) => "",
     };
-    let summary = if let Course::Done(Some(url)) = course { url.as_str() } else { "" };
-    let (all, blocking) =
-        (report.findings.len(), report.findings.iter().filter(|it| it.blocking).count());
+    let summary = if let RunStatus::Done(Some(url)) = status { url.as_str() } else { "" };
+    let all = report.findings.len();
+    let blocking = report.findings.iter().filter(|it| it.blocking).count();
     format!(
         "outcome={outcome}\nverdict={}\nfindings={all}\nblocking={blocking}\nbroken-stage={broken}\nsummary-url={summary}\n",
         report.verdict

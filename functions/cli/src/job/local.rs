@@ -10,11 +10,13 @@ use nitless_core::diff::{self, MAX_DIFF_BYTES};
 
 use super::Target;
 use crate::git::{Repository, Subject};
+use crate::system::read_up_to;
 
 pub(super) async fn subject(args: &Target) -> anyhow::Result<Subject> {
-    match (Repository::holding(args.folder()).await?, args.diff().map(read_diff).transpose()?) {
+    match (Repository::find(args.folder()).await?, args.diff.as_deref().map(read_diff).transpose()?)
+    {
         (Some(repository), None) => repository.select(args.selection()).await,
-        (Some(repository), Some(change)) => repository.govern(change).await,
+        (Some(repository), Some(change)) => repository.select_diff(change).await,
         (None, Some(change)) => Ok(Subject { change, ..Subject::default() }),
         (None, None) => anyhow::bail!(
             "`{}` is not in a git repository; name one, or use --diff or --pr",
@@ -32,8 +34,6 @@ fn read_diff(path: &Path) -> anyhow::Result<Change> {
 }
 
 fn parse(input: impl Read) -> anyhow::Result<Change> {
-    let mut bytes = Vec::new();
-    // One byte past the limit is enough for the diff to be refused.
-    input.take(MAX_DIFF_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let bytes = read_up_to(input, MAX_DIFF_BYTES)?;
     Ok(Change { files: diff::parse(&bytes)?, ..Change::default() })
 }

@@ -13,11 +13,11 @@ const TICK: Duration = Duration::from_millis(120);
 
 /// Prints progress to standard error, unless `--quiet` is given.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Commentary {
+pub(crate) struct ProgressOutput {
     quiet: bool,
 }
 
-impl Commentary {
+impl ProgressOutput {
     /// Starts the output of progress, and of the libraries' warnings, such as a retried call.
     pub(crate) fn start(quiet: bool) -> Self {
         if !quiet {
@@ -27,9 +27,9 @@ impl Commentary {
         Self { quiet }
     }
 
-    pub(crate) fn say(self, message: &str) {
+    pub(crate) fn note(self, message: &str) {
         if !self.quiet {
-            terminal::tell(message);
+            terminal::print_note(message);
         }
     }
 

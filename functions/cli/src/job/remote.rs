@@ -19,7 +19,7 @@ use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
 use crate::git::Subject;
-use crate::job::ci::{Course, Event};
+use crate::job::ci::{Event, RunStatus, Stage};
 use crate::output::{Exit, Reviewed, terminal};
 
 /// A pull request on the configured forge.
@@ -94,19 +94,20 @@ impl Remote {
     }
 
     /// The report of a skipped review, if the operator's pause or the triggers skip this pull request.
-    pub(crate) async fn skipped(
+    pub(crate) async fn skip_report(
         &self,
         pull: &PullRequest,
         rules: &Rules,
         memo: &EmbeddedState,
         is_requested: bool,
     ) -> Result<Option<Report>, ForgeError> {
-        let (forge, triggers) = (&*self.forge, &self.triggers.under(rules.policy()));
+        let forge = &*self.forge;
+        let triggers = &self.triggers.under(rules.policy());
         Screening { forge, number: self.number, pull, triggers, memo, is_requested }.skipped().await
     }
 
     /// A note that the minimum interval is ignored, if one is set. No later run would make a postponed review.
-    pub(crate) fn refused_trigger(&self, rules: &Rules) -> Option<String> {
+    pub(crate) fn ignored_trigger_note(&self, rules: &Rules) -> Option<String> {
         let note = "AUTO_REVIEW_MIN_INTERVAL and the trigger min-interval need the service, so this \
                     review did not wait.";
         (!self.triggers.under(rules.policy()).min_interval.is_zero()).then(|| note.to_owned())
@@ -131,7 +132,7 @@ impl Remote {
         })
     }
 
-    pub(crate) fn neighbourhood(&self) -> ExternalRepos<'_> {
+    pub(crate) fn external_repos(&self) -> ExternalRepos<'_> {
         ExternalRepos::new(&*self.forge, self.repository.clone())
     }
 
@@ -141,14 +142,19 @@ impl Remote {
     }
 
     /// Adds the evidence that CI has uploaded so far. The collector records what could not be read.
-    pub(crate) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
+    pub(crate) async fn gather_evidence(
+        &self,
+        pull: &PullRequest,
+        rules: &Rules,
+        into: &mut Collector<'_>,
+    ) {
         ci_evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
             .await
             .ok();
     }
 
     /// Reads the state that this account's earlier reviews under `name` left in the summary comment.
-    pub(crate) async fn recall(
+    pub(crate) async fn read_state(
         &self,
         pull: &PullRequest,
         name: Option<&str>,
@@ -161,7 +167,7 @@ impl Remote {
     }
 
     /// Withdraws an earlier approval, and warns the user if that fails.
-    pub(crate) async fn withdraw(&self, name: Option<&str>) {
+    pub(crate) async fn withdraw_approval(&self, name: Option<&str>) {
         if let Err(error) =
             StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await
         {
@@ -171,17 +177,17 @@ impl Remote {
     }
 
     /// Ends a skipped run. It posts nothing, but withdraws an approval of an earlier head.
-    pub(crate) async fn skip(&self, posting: &Posting<'_>) -> Course {
+    pub(crate) async fn skip(&self, posting: &Posting<'_>) -> RunStatus {
         if !posting.memo.is_of(posting.pull) {
-            self.withdraw(posting.name).await;
+            self.withdraw_approval(posting.name).await;
         }
-        Course::Done(None)
+        RunStatus::Done(None)
     }
 
     /// Posts a review, and tells the user if that fails.
-    pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> Course {
+    pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> RunStatus {
         let Posting { pull, rules, memo, name, may_approve } = *posting;
-        let round = reviewed.provenance.clone().expect("the review is of a pull request");
+        let round = reviewed.posting_data.clone().expect("the review is of a pull request");
         let post = StatelessPublisher {
             forge: self.forge.as_ref(),
             number: self.number,
@@ -201,20 +207,20 @@ impl Remote {
         };
         let error = tokio::select! {
             posted = post.publish() => match posted {
-                Ok(Posted { summary, refusal: None }) => return Course::Done(summary),
+                Ok(Posted { summary, refusal: None }) => return RunStatus::Done(summary),
                 Ok(Posted { refusal: Some(message), .. }) => ForgeError::Refused { why: Refusal::Other, message },
                 Err(error) => error,
             },
-            Ok(()) = tokio::signal::ctrl_c() => return Course::Cancelled(Exit::Interrupted),
+            Ok(()) = tokio::signal::ctrl_c() => return RunStatus::Cancelled(Exit::Interrupted),
         };
-        terminal::tell(
+        terminal::print_note(
             &rules.redactor().text(&format!("error: posting the review failed: {error}")),
         );
         if let ForgeError::HeadMoved { .. } = error {
-            Course::Cancelled(Exit::Incomplete)
+            RunStatus::Cancelled(Exit::Incomplete)
         } else {
-            self.withdraw(name).await;
-            Course::Broke("post")
+            self.withdraw_approval(name).await;
+            RunStatus::Failed(Stage::Post)
         }
     }
 }

@@ -4,8 +4,8 @@ use nitless_bot::render::Answer;
 use nitless_engine::report::proposal::{Suggestion, TestFile};
 
 use super::json;
-use super::text::{list, not_read, paragraphs, receipt};
-use crate::output::terminal::{inert, inert_line};
+use super::text::{list, not_read, paragraphs, usage_line};
+use crate::output::terminal::{sanitize, sanitize_line};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum ProposalFormat {
@@ -23,18 +23,18 @@ impl ProposalFormat {
         let proposal = answer.proposal;
         match self {
             Self::Json => json(proposal),
-            Self::Markdown => inert(&answer.markdown()),
+            Self::Markdown => sanitize(&answer.markdown()),
             Self::Text if proposal.is_empty() => String::new(),
             Self::Text => {
-                let prose = proposal.title.iter().chain(&proposal.text).map(|text| inert(text));
-                let edits = proposal.suggestions.iter().map(drawn);
-                paragraphs(prose.chain(edits).chain(proposal.tests.iter().map(listed)).collect())
+                let prose = proposal.title.iter().chain(&proposal.text).map(|text| sanitize(text));
+                let edits = proposal.suggestions.iter().map(draw);
+                paragraphs(prose.chain(edits).chain(proposal.tests.iter().map(draw_test)).collect())
             }
         }
     }
 
     /// The remarks for standard error: unread files, notes and usage. None if the format already includes them.
-    pub(crate) fn aside(
+    pub(crate) fn remarks(
         self,
         Answer { proposal, commit, elapsed, .. }: Answer<'_>,
     ) -> Option<String> {
@@ -43,33 +43,26 @@ impl ProposalFormat {
             [] => "",
             _ => "These tests have not been run.",
         };
+        let cause = proposal.cause.as_ref().map(|cause| format!("{}: {cause}", proposal.outcome));
         let blocks = vec![
             not_read(&proposal.files),
             list("Notes", proposal.notes.iter().cloned()),
             remark.to_owned(),
-            proposal
-                .cause
-                .as_ref()
-                .map(|it| format!("{}: {it}", proposal.outcome))
-                .unwrap_or_default(),
-            receipt(commit, &proposal.files, &proposal.model, proposal.usage, elapsed),
+            cause.unwrap_or_default(),
+            usage_line(commit, &proposal.files, &proposal.model, proposal.usage, elapsed),
         ];
         (self == Self::Text).then(|| format!("\n{}", paragraphs(blocks).trim_end()))
     }
 }
 
 /// Draws a suggestion as a diff.
-fn drawn(suggestion: &Suggestion) -> String {
+fn draw(suggestion: &Suggestion) -> String {
     let Suggestion { path, start_line, title, body, original, replacement, parsed, .. } =
         suggestion;
     let (old, new): (Vec<_>, Vec<_>) = (original.lines().collect(), replacement.lines().collect());
     let above = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-    let below = old[above..]
-        .iter()
-        .rev()
-        .zip(new[above..].iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
+    let from_end = old[above..].iter().rev().zip(new[above..].iter().rev());
+    let below = from_end.take_while(|(a, b)| a == b).count();
     let runs = [
         (' ', &old[..above]),
         ('-', &old[above..old.len() - below]),
@@ -79,19 +72,20 @@ fn drawn(suggestion: &Suggestion) -> String {
     let lines = runs
         .into_iter()
         .flat_map(|(mark, lines)| lines.iter().map(move |line| format!("{mark} {line}")));
-    let remarks = [Some(&**body).filter(|it| !it.is_empty()), unparsed(*parsed)];
-    let heading = inert_line(&format!("{path}:{start_line}: {title}"));
+    let remarks = [Some(&**body).filter(|it| !it.is_empty()), syntax_note(*parsed)];
+    let heading = sanitize_line(&format!("{path}:{start_line}: {title}"));
     let all =
         [heading].into_iter().chain(remarks.into_iter().flatten().map(str::to_owned)).chain(lines);
-    inert(&all.collect::<Vec<_>>().join("\n"))
+    sanitize(&all.collect::<Vec<_>>().join("\n"))
 }
 
-fn listed(TestFile { path, is_new, covers, code, parsed }: &TestFile) -> String {
+fn draw_test(TestFile { path, is_new, covers, code, parsed }: &TestFile) -> String {
     let how = if *is_new { "New file" } else { "To add to" };
-    let heading = format!("==== {how} {path}. {covers} {}", unparsed(*parsed).unwrap_or_default());
-    format!("{}\n\n{}", inert_line(heading.trim_end()), inert(code.trim_end()))
+    let heading =
+        format!("==== {how} {path}. {covers} {}", syntax_note(*parsed).unwrap_or_default());
+    format!("{}\n\n{}", sanitize_line(heading.trim_end()), sanitize(code.trim_end()))
 }
 
-fn unparsed(parsed: bool) -> Option<&'static str> {
+fn syntax_note(parsed: bool) -> Option<&'static str> {
     (!parsed).then_some("Its syntax could not be checked.")
 }

@@ -49,7 +49,7 @@ fn notifications(report: &Report) -> Value {
     let unread = report.files.iter().filter(|file| file.status.is_unread()).map(|file| {
         json!({
             "level": "error",
-            "message": message(&super::fate(file)),
+            "message": message(&super::file_status(file)),
             "locations": [{"physicalLocation": {"artifactLocation": artifact(&file.path)}}],
         })
     });

@@ -21,29 +21,29 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
 }
 
 /// Prints an error with its causes, redacted: it may quote a key that was pasted into the wrong setting.
-pub(crate) fn complain(error: &anyhow::Error) {
-    tell(&Redactor::default().text(&format!("error: {error:#}")));
+pub(crate) fn print_error(error: &anyhow::Error) {
+    print_note(&Redactor::default().text(&format!("error: {error:#}")));
 }
 
 /// Prints a warning, redacted like an error.
 pub(crate) fn warn(warning: &str) {
-    tell(&Redactor::default().text(&format!("warning: {warning}")));
+    print_note(&Redactor::default().text(&format!("warning: {warning}")));
 }
 
 /// Whether there is a person to answer questions.
-pub(crate) fn is_attended() -> bool {
+pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// Prints a line to standard error.
-pub(crate) fn tell(message: &str) {
+pub(crate) fn print_note(message: &str) {
     // There is nowhere left to report a failure of standard error.
-    let _ = writeln!(io::stderr(), "{}", inert(message));
+    let _ = writeln!(io::stderr(), "{}", sanitize(message));
 }
 
 /// Replaces each character that could control a terminal, or reorder its text, with a visible one. Line feeds and tabs
 /// stay.
-pub(crate) fn inert(text: &str) -> String {
+pub(crate) fn sanitize(text: &str) -> String {
     const CONTROL_PICTURES: u32 = 0x2400;
     let visible = |c| match c {
         '\n' | '\t' => c,
@@ -56,9 +56,9 @@ pub(crate) fn inert(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
-/// [`inert`] for text that must stay on its line, such as a path or a title.
-pub(crate) fn inert_line(text: &str) -> String {
-    inert(text).replace('\n', "␊")
+/// [`sanitize`] for text that must stay on its line, such as a path or a title.
+pub(crate) fn sanitize_line(text: &str) -> String {
+    sanitize(text).replace('\n', "␊")
 }
 
 #[cfg(test)]
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn control_characters_become_visible() {
-        assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}\té\n"), "a␛[2J␍\u{fffd}\u{fffd}\té\n");
-        assert_eq!(inert_line("a\nb"), "a␊b");
+        assert_eq!(sanitize("a\x1b[2J\r\u{9b}\u{202e}\té\n"), "a␛[2J␍\u{fffd}\u{fffd}\té\n");
+        assert_eq!(sanitize_line("a\nb"), "a␊b");
     }
 }

@@ -9,12 +9,13 @@ use nitless_core::model::Spend;
 use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
 use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
 
-use super::{Reviewed, counted, dollars, fate};
-use crate::output::terminal::{inert, inert_line};
+use super::{Reviewed, counted, dollars, file_status};
+use crate::output::terminal::{sanitize, sanitize_line};
 
 pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
     let Reviewed { report, commit, elapsed, .. } = reviewed;
-    let receipt = receipt(commit.as_deref(), &report.files, &report.model, report.usage, *elapsed);
+    let usage_line =
+        usage_line(commit.as_deref(), &report.files, &report.model, report.usage, *elapsed);
     let rejected = report.rejected.iter().map(|candidate| {
         format!("{}:{}: {} ({})", candidate.path, candidate.line, candidate.title, candidate.reason)
     });
@@ -24,29 +25,25 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
         .then(|| format!("{} hidden by suppressions.", counted(report.suppressed, "finding")));
 
     let mut blocks = vec![
-        inert_line(report.presentation.header.as_deref().unwrap_or_default()),
-        inert(report.summary.trim()),
+        sanitize_line(report.presentation.header.as_deref().unwrap_or_default()),
+        sanitize(report.summary.trim()),
     ];
-    blocks.extend(report.mismatch.iter().map(|it| format!("Not as described: {}", inert_line(it))));
+    blocks.extend(
+        report.mismatch.iter().map(|it| format!("Not as described: {}", sanitize_line(it))),
+    );
     let overview = &report.presentation.overview;
     blocks.push(list("Labels that fit", overview.labels.iter().cloned()));
     blocks.push(list("Reading order", overview.reading_order.iter().map(ToString::to_string)));
-    blocks.push(list(
-        "Flow",
-        overview.diagram.iter().map(|it| {
-            format!(
-                "{} → {}{}",
-                it.from,
-                it.to,
-                it.label.as_ref().map(|it| format!(" ({it})")).unwrap_or_default()
-            )
-        }),
-    ));
+    let arrows = overview.diagram.iter().map(|arrow| match &arrow.label {
+        Some(label) => format!("{} → {} ({label})", arrow.from, arrow.to),
+        None => format!("{} → {}", arrow.from, arrow.to),
+    });
+    blocks.push(list("Flow", arrows));
     let main = report.shown_as(Prominence::Main);
-    blocks.extend(main.into_iter().map(|finding| renderer.render(&drawn(finding))));
+    blocks.extend(main.into_iter().map(|finding| renderer.render(&draw(finding))));
     blocks.extend([
-        listed("Minor findings", &report.shown_as(Prominence::Minor)),
-        listed(
+        list_findings("Minor findings", &report.shown_as(Prominence::Minor)),
+        list_findings(
             "Unconfirmed, since the code that they quote was not found",
             &report.shown_as(Prominence::Unconfirmed),
         ),
@@ -54,7 +51,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
         not_read(&report.files),
         list("Rules used", report.rules.iter().cloned()),
         list("Notes", report.notes.iter().cloned().chain(below_min_risk).chain(suppressed)),
-        format!("{}\n{receipt}", conclusion(report, renderer)),
+        format!("{}\n{usage_line}", conclusion(report, renderer)),
     ]);
     paragraphs(blocks)
 }
@@ -66,7 +63,7 @@ pub(super) fn estimate(estimate: &Estimate) -> String {
         None => "unknown".into(),
     };
     let figures = [
-        format!("Model:    {}", inert_line(&estimate.model)),
+        format!("Model:    {}", sanitize_line(&estimate.model)),
         format!("Files:    {} to read", read_of_all(&estimate.files)),
         format!("Batches:  {batches}"),
         format!("Calls:    {calls} to {max_calls}"),
@@ -82,10 +79,10 @@ pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -
         let items: Vec<_> = items.iter().map(ToString::to_string).collect();
         format!("{name:<12}{}", if items.is_empty() { "none".into() } else { items.join(", ") })
     }
-    let treated =
+    let describe_file =
         |Treatment { file, strictness, reviewers, rules, context, prompts }: &Treatment| {
             if prompts.is_empty() {
-                return inert_line(&fate(file));
+                return sanitize_line(&file_status(file));
             }
             let rows = [
                 row("reviewers", reviewers),
@@ -94,15 +91,16 @@ pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -
                 row("strictness", &[strictness]),
                 row("prompts", prompts),
             ];
-            let name = if file.reason.is_some() { fate(file) } else { file.path.to_string() };
-            list(&inert_line(&name), rows.into_iter())
+            let name =
+                if file.reason.is_some() { file_status(file) } else { file.path.to_string() };
+            list(&sanitize_line(&name), rows.into_iter())
         };
     let sent = |(number, Sent { reviewer, model, tokens, system, user }): (usize, &Sent)| {
-        inert(&format!(
+        sanitize(&format!(
             "======== Prompt {number}: {reviewer}, to {model}, {tokens} tokens\n\n-------- system\n{system}\n\n-------- user\n{user}"
         ))
     };
-    let mut blocks: Vec<_> = files.iter().map(treated).collect();
+    let mut blocks: Vec<_> = files.iter().map(describe_file).collect();
     blocks.extend(files.is_empty().then(|| "Nothing has changed.".into()));
     blocks.push(list("Notes", notes.iter().cloned()));
     blocks.extend((1..).zip(prompts).map(sent));
@@ -115,12 +113,15 @@ pub(super) fn paragraphs(mut blocks: Vec<String>) -> String {
 }
 
 pub(super) fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
-    let items: Vec<_> = items.map(|item| format!("\n  {}", inert_line(&item))).collect();
+    let items: Vec<_> = items.map(|item| format!("\n  {}", sanitize_line(&item))).collect();
     if items.is_empty() { String::new() } else { format!("{heading}:{}", items.concat()) }
 }
 
 pub(super) fn not_read(files: &[FileReport]) -> String {
-    list("Not read", files.iter().filter(|file| file.status != FileStatus::Reviewed).map(fate))
+    list(
+        "Not read",
+        files.iter().filter(|file| file.status != FileStatus::Reviewed).map(file_status),
+    )
 }
 
 fn read_of_all(files: &[FileReport]) -> String {
@@ -129,7 +130,7 @@ fn read_of_all(files: &[FileReport]) -> String {
 }
 
 /// Lists findings without their code: a line for each, and its text below.
-fn listed(heading: &str, findings: &[&Finding]) -> String {
+fn list_findings(heading: &str, findings: &[&Finding]) -> String {
     let rows = findings.iter().flat_map(|finding| {
         let Finding { path, start_line, risk, title, body, other_places, .. } = finding;
         let line = if finding.grounded { format!(":{start_line}") } else { String::new() };
@@ -144,17 +145,17 @@ fn listed(heading: &str, findings: &[&Finding]) -> String {
     list(heading, rows)
 }
 
-fn drawn(finding: &Finding) -> Vec<Group<'static>> {
+fn draw(finding: &Finding) -> Vec<Group<'static>> {
     let level = if finding.blocking { Level::ERROR } else { Level::WARNING };
-    let title = level.primary_title(inert_line(&finding.title)).id(finding.risk.to_string());
-    let path = inert_line(finding.path.as_str());
-    let quoted = Quoted::of(finding);
+    let title = level.primary_title(sanitize_line(&finding.title)).id(finding.risk.to_string());
+    let path = sanitize_line(finding.path.as_str());
+    let excerpt = ExcerptText::of(finding);
 
-    let place = match &quoted {
-        Some(quoted) => {
+    let place = match &excerpt {
+        Some(excerpt) => {
             let label = (finding.side == Side::Old).then_some("before the change");
-            let underline = AnnotationKind::Primary.span(quoted.code()).label(label);
-            title.element(quoted.snippet().path(path).fold(false).annotation(underline))
+            let underline = AnnotationKind::Primary.span(excerpt.code()).label(label);
+            title.element(excerpt.snippet().path(path).fold(false).annotation(underline))
         }
         None if finding.grounded => title.element(Origin::path(path).line(finding.line as usize)),
         None => title.element(Origin::path(path)),
@@ -167,72 +168,71 @@ fn drawn(finding: &Finding) -> Vec<Group<'static>> {
     let evidence = finding.evidence.iter().map(|citation| {
         Level::NOTE
             .with_name("evidence")
-            .message(inert_line(&format!("{}:{}", citation.path, citation.start_line)))
+            .message(sanitize_line(&format!("{}:{}", citation.path, citation.start_line)))
     });
     let others = finding.other_places.iter().map(|place| {
         let title = place.title.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
         Level::NOTE
             .with_name("also at")
-            .message(inert_line(&format!("{}:{}{title}", place.path, place.start_line)))
+            .message(sanitize_line(&format!("{}:{}{title}", place.path, place.start_line)))
     });
     let rule = finding.rule.iter().map(|rule| {
         let section = rule.section.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
         Level::NOTE
             .with_name("rule")
-            .message(inert_line(&format!("{}{section}: {}", rule.source, rule.quote)))
+            .message(sanitize_line(&format!("{}{section}: {}", rule.source, rule.quote)))
     });
     let by = finding
         .specialist()
-        .map(|name| format!(", found by {}", inert_line(name)))
+        .map(|name| format!(", found by {}", sanitize_line(name)))
         .unwrap_or_default();
     let place = place
-        .element(Level::NOTE.no_name().message(inert(finding.body.trim())))
+        .element(Level::NOTE.no_name().message(sanitize(finding.body.trim())))
         .elements(others.chain(evidence).chain(rule));
     let mut groups =
         vec![place.element(
             Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)),
         )];
 
-    groups.extend(drawn_fix(finding, "a possible fix", "delete the marked lines"));
+    groups.extend(draw_fix(finding, "a possible fix", "delete the marked lines"));
     for place in &finding.other_places {
-        let name = inert_line(&format!("{}:{}", place.path, place.start_line));
-        let (title, deletion) = (
-            format!("the fix at {name}"),
-            format!("delete the lines from {name} to {}", place.line),
-        );
-        groups.extend(drawn_fix(&finding.at(place), &title, &deletion));
+        let name = sanitize_line(&format!("{}:{}", place.path, place.start_line));
+        let title = format!("the fix at {name}");
+        let deletion = format!("delete the lines from {name} to {}", place.line);
+        groups.extend(draw_fix(&finding.at(place), &title, &deletion));
     }
     groups
 }
 
 /// Draws a finding's fix as a patch under `title`. A fix that only deletes is shown as the text `deletion`.
-fn drawn_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'static>> {
-    let (quoted, suggestion) = Quoted::of(finding).zip(finding.suggestion.as_ref())?;
+fn draw_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'static>> {
+    let (excerpt, suggestion) = ExcerptText::of(finding).zip(finding.suggestion.as_ref())?;
     Some(if suggestion.is_empty() {
         Group::with_title(Level::HELP.secondary_title(deletion.to_owned()))
     } else {
-        let fix = Patch::new(quoted.lines.clone(), inert(suggestion));
-        Level::HELP.secondary_title(title.to_owned()).element(quoted.snippet().patch(fix))
+        let fix = Patch::new(excerpt.lines.clone(), sanitize(suggestion));
+        Level::HELP.secondary_title(title.to_owned()).element(excerpt.snippet().patch(fix))
     })
 }
 
 /// A finding's excerpt as one text.
-struct Quoted {
+struct ExcerptText {
     text: String,
     first_line: usize,
     /// The byte range of the finding's own lines in `text`, without the last line ending.
     lines: Range<usize>,
 }
 
-impl Quoted {
+impl ExcerptText {
     fn of(finding: &Finding) -> Option<Self> {
         let excerpt = finding.excerpt.as_ref()?;
-        let lines: Vec<_> = excerpt.lines.iter().map(|line| inert_line(line) + "\n").collect();
+        let lines: Vec<_> = excerpt.lines.iter().map(|line| sanitize_line(line) + "\n").collect();
         let offset = |number: u32| {
             let before = lines.get(..number.checked_sub(excerpt.first_line)? as usize)?;
             Some(before.iter().map(String::len).sum::<usize>())
         };
-        let (start, end) = (offset(finding.start_line)?, offset(finding.line.checked_add(1)?)?);
+        let start = offset(finding.start_line)?;
+        let end = offset(finding.line.checked_add(1)?)?;
         (start < end).then(|| Self {
             text: lines.concat(),
             first_line: excerpt.first_line as usize,
@@ -257,7 +257,7 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
     let main = report.shown_as(Prominence::Main).len();
     let findings = counted(main, "finding");
-    let (level, mut words) = match report.standing() {
+    let (level, mut summary) = match report.standing() {
         Standing::Blocked => (Level::ERROR, format!("{findings}, {blocking} blocking")),
         Standing::NothingToReview => (Level::NOTE, "nothing to review".into()),
         Standing::Failed => (Level::ERROR, "the change was not reviewed".into()),
@@ -274,16 +274,18 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
         [(Prominence::Minor, "minor finding"), (Prominence::Unconfirmed, "unconfirmed claim")]
     {
         let count = report.shown_as(prominence).len();
-        words.extend((count > 0).then(|| format!("; {}", counted(count, noun))));
+        if count > 0 {
+            summary = format!("{summary}; {}", counted(count, noun));
+        }
     }
-    let title = level.with_name(report.outcome.to_string()).primary_title(words);
+    let title = level.with_name(report.outcome.to_string()).primary_title(summary);
     let mut text = renderer.render(&[Group::with_title(title)]);
-    text.extend(report.cause.iter().map(|cause| format!("\n{}", inert(cause))));
+    text.extend(report.cause.iter().map(|cause| format!("\n{}", sanitize(cause))));
     text
 }
 
 /// One line with the commit, the files read, the model, the tokens, the cost and the time.
-pub(super) fn receipt(
+pub(super) fn usage_line(
     commit: Option<&str>,
     files: &[FileReport],
     model: &str,
@@ -295,7 +297,7 @@ pub(super) fn receipt(
     let parts = [
         commit.map(|commit| format!("commit {commit:.7}")),
         Some(format!("{} read", read_of_all(files))),
-        (!model.is_empty()).then(|| inert_line(model)),
+        (!model.is_empty()).then(|| sanitize_line(model)),
         Some(counted(spend.calls, "call")),
         Some(format!("{about}{} tokens in, {} out", spend.input_tokens, spend.output_tokens)),
         Some(format!("cost {cost}")),
@@ -312,7 +314,7 @@ mod tests {
 
     use super::*;
 
-    const AWKWARD: &str = "([a \t\r\x1b\u{9b}\u{202e}\u{200d}\u{301}é日🦀]{0,4}|(a日 ){60})";
+    const DIFFICULT_TEXT: &str = "([a \t\r\x1b\u{9b}\u{202e}\u{200d}\u{301}é日🦀]{0,4}|(a日 ){60})";
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -322,10 +324,10 @@ mod tests {
         })]
 
         #[test]
-        fn any_text_is_drawn_and_none_reaches_the_terminal_as_a_command(
-            lines in prop::collection::vec(AWKWARD, 0..5),
-            suggestion in prop::collection::vec(AWKWARD, 0..4),
-            prose in AWKWARD,
+        fn no_text_of_a_finding_can_control_the_terminal(
+            lines in prop::collection::vec(DIFFICULT_TEXT, 0..5),
+            suggestion in prop::collection::vec(DIFFICULT_TEXT, 0..4),
+            prose in DIFFICULT_TEXT,
             (start_line, more) in (1..4_u32, 0..3_u32),
         ) {
             let finding = Finding {
@@ -350,9 +352,9 @@ mod tests {
                 suggestion: Some(suggestion.join("\n")),
                 excerpt: Some(Excerpt { first_line: 1, lines }),
             };
-            let text = Renderer::plain().render(&drawn(&finding));
+            let text = Renderer::plain().render(&draw(&finding));
             prop_assert!(text.starts_with("error[high]"));
-            prop_assert_eq!(inert(&text), text);
+            prop_assert_eq!(sanitize(&text), text);
         }
     }
 

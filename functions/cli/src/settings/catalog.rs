@@ -5,7 +5,7 @@ use nitless_service::groups::{GROUPS, GroupInfo, folder};
 use nitless_settings::{Declaration, Origin, Sources};
 
 /// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
-const ALIKE: f64 = 0.8;
+const MIN_SIMILARITY: f64 = 0.8;
 
 pub(crate) fn settings() -> impl Iterator<Item = &'static Declaration> {
     GROUPS.iter().flat_map(|group| group.settings)
@@ -56,16 +56,16 @@ pub(crate) fn unknown_names(sources: &Sources) -> Vec<String> {
 /// The setting that `name` probably means: one that it misspells, or adds a prefix to.
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_uppercase();
-    let likeness = |known: &str| {
+    let similarity = |known: &str| {
         if name.ends_with(known) {
             1.0
         } else {
             strsim::normalized_damerau_levenshtein(&name, known)
         }
     };
-    let rated = settings().map(|setting| (setting.name, likeness(setting.name)));
-    let (nearest, likeness) = rated.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-    (likeness >= ALIKE).then_some(nearest)
+    let rated = settings().map(|setting| (setting.name, similarity(setting.name)));
+    let (nearest, similarity) = rated.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    (similarity >= MIN_SIMILARITY).then_some(nearest)
 }
 
 #[cfg(test)]

@@ -5,12 +5,12 @@ use nitless_forge::gitea::Gitea;
 use nitless_forge::github::AppSettings;
 use nitless_models::ModelConfig;
 use nitless_service::groups::GROUPS;
-use nitless_service::{ByRepository, Plan};
+use nitless_service::{ByRepository, WorkerSettings};
 use nitless_settings::{Group, Problems, Sources};
 
 use super::catalog::unknown_names;
 
-/// What the settings have to be enough for.
+/// The use that the settings must be enough for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// Reviewing pull requests as a service.
@@ -20,26 +20,27 @@ pub(crate) enum Purpose {
 }
 
 /// The result of checking a whole set of settings.
-pub(crate) struct Checked {
+pub(crate) struct SettingsCheck {
     pub(crate) problems: Problems,
     /// Warnings about settings that are allowed, but probably not meant.
     pub(crate) warnings: Vec<String>,
     /// The worker's settings for each repository. None if they are wrong or missing.
-    pub(crate) plans: Option<ByRepository<Plan>>,
+    pub(crate) worker_settings: Option<ByRepository<WorkerSettings>>,
 }
 
-impl Checked {
+impl SettingsCheck {
     pub(crate) fn of(sources: &Sources, purpose: Purpose) -> Self {
         let (mut problems, mut warnings) = (Problems::default(), unknown_names(sources));
         let is_wanted = |name| purpose == Purpose::Service || sources.get(name).is_some();
 
-        let plans = if is_wanted("AI_PROVIDER") || is_wanted("AI_BASE_URL") {
-            Plan::read(sources, &mut problems)
+        let worker_settings = if is_wanted("AI_PROVIDER") || is_wanted("AI_BASE_URL") {
+            WorkerSettings::read(sources, &mut problems)
         } else {
             warnings.push("no model is chosen; a review needs AI_PROVIDER or AI_BASE_URL".into());
             None
         };
-        let models = plans.iter().flat_map(ByRepository::iter).map(|(_, plan)| plan.model());
+        let models =
+            worker_settings.iter().flat_map(ByRepository::iter).map(|(_, own)| own.model());
         for warning in models.flat_map(ModelConfig::warnings) {
             if !warnings.contains(warning) {
                 warnings.push(warning.clone());
@@ -60,6 +61,6 @@ impl Checked {
         if purpose == Purpose::Service {
             WebhookSettings::required_sender(sources, &mut problems);
         }
-        Self { problems, warnings, plans }
+        Self { problems, warnings, worker_settings }
     }
 }

@@ -12,7 +12,7 @@ pub(crate) type Values = HashMap<String, String>;
 /// A line that cannot be parsed. The error does not quote the line, which may hold a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} {why}")]
-pub(crate) struct Mistake {
+pub(crate) struct ParseError {
     line: usize,
     why: &'static str,
 }
@@ -26,8 +26,8 @@ struct Entry<'a> {
     span: Range<usize>,
 }
 
-pub(crate) fn parse(text: &str) -> Result<Values, Mistake> {
-    let text = plain(text);
+pub(crate) fn parse(text: &str) -> Result<Values, ParseError> {
+    let text = normalize(text);
     Ok(entries(&text)?.into_iter().map(|entry| (entry.name.to_owned(), entry.value)).collect())
 }
 
@@ -35,15 +35,15 @@ pub(crate) fn parse(text: &str) -> Result<Values, Mistake> {
 pub(crate) fn edit<'a>(
     original: &str,
     changes: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
-) -> Result<String, Mistake> {
-    let mut text = plain(original);
+) -> Result<String, ParseError> {
+    let mut text = normalize(original);
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
     for (name, value) in changes {
         let of_name = entries(&text)?.into_iter().filter(|entry| entry.name == name);
         let mut spans: Vec<_> = of_name.map(|entry| entry.span).collect();
-        let line = value.map(|value| format!("{name}={}\n", written(value))).unwrap_or_default();
+        let line = value.map(|value| format!("{name}={}\n", quote(value))).unwrap_or_default();
         text.replace_range(spans.pop().unwrap_or(text.len()..text.len()), &line);
         spans.into_iter().rev().for_each(|span| text.replace_range(span, ""));
     }
@@ -51,7 +51,7 @@ pub(crate) fn edit<'a>(
 }
 
 /// Quotes a value, so that both this parser and a shell read it back unchanged.
-fn written(value: &str) -> String {
+fn quote(value: &str) -> String {
     if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,@+=".contains(c)) {
         value.to_owned()
     } else if !value.contains('\'') {
@@ -62,11 +62,11 @@ fn written(value: &str) -> String {
 }
 
 /// Removes a byte order mark, and turns every line ending into a line feed.
-pub(crate) fn plain(text: &str) -> String {
+pub(crate) fn normalize(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
-fn entries(text: &str) -> Result<Vec<Entry<'_>>, Mistake> {
+fn entries(text: &str) -> Result<Vec<Entry<'_>>, ParseError> {
     let mut entries = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {
@@ -75,7 +75,7 @@ fn entries(text: &str) -> Result<Vec<Entry<'_>>, Mistake> {
             first_line(rest).1
         } else {
             let (name, value, after) = assignment(rest)
-                .map_err(|why| Mistake { line: text[..start].matches('\n').count() + 1, why })?;
+                .map_err(|why| ParseError { line: text[..start].matches('\n').count() + 1, why })?;
             let start = text[..start].trim_end_matches(BLANKS).len();
             entries.push(Entry { name, value, span: start..text.len() - after.len() });
             after
@@ -87,12 +87,12 @@ fn entries(text: &str) -> Result<Vec<Entry<'_>>, Mistake> {
 
 /// The name and value at the start of the text, and the text after them.
 fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
-    let not_one = "is not NAME=value; a value of several lines needs quotes";
-    let (name, written) = text.split_once('=').ok_or(not_one)?;
+    let not_an_assignment = "is not NAME=value; a value of several lines needs quotes";
+    let (name, written) = text.split_once('=').ok_or(not_an_assignment)?;
     let exported = name.strip_prefix("export").filter(|name| name.starts_with(BLANKS));
     let name = exported.unwrap_or(name).trim_matches(BLANKS);
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) {
-        return Err(not_one);
+        return Err(not_an_assignment);
     }
 
     let start = written.trim_start_matches(BLANKS);
@@ -137,7 +137,7 @@ fn double_quoted(text: &str) -> Option<(String, &str)> {
                 escaped @ ('"' | '\\' | '$') => value.push(escaped),
                 other => value.extend(['\\', other]),
             },
-            plain => value.push(plain),
+            other => value.push(other),
         }
     }
 }
@@ -174,7 +174,7 @@ mod tests {
     }
 
     #[test]
-    fn export_blanks_and_comments_are_not_part_of_it() {
+    fn the_text_around_a_value_is_ignored() {
         check("  export A = b c  # why", "b c");
         check("A= # to be filled in", "");
         check("A='b # c' # why", "b # c");
@@ -203,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn any_value_that_is_written_reads_back_and_sets_nothing_else() {
+    fn an_edit_reads_back_exactly_whatever_the_value() {
         let mut random = fastrand::Rng::with_seed(1);
         let pieces =
             ["a", " ", "\n", "'", "\"", "\\", "n", "$", "#", "=", "B=", "é", "-----BEGIN "];
@@ -215,7 +215,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_named_by_its_line_and_not_quoted() {
+    fn an_error_gives_the_line_number_instead_of_the_text() {
         for (text, expected) in [
             ("A=1\n\nhunter2\nB=2", "line 3 is not NAME=value"),
             ("A: hunter2", "line 1 is not NAME=value"),

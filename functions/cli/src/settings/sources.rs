@@ -15,7 +15,7 @@ use nitless_settings::{Declaration, Origin, Sources};
 use super::{catalog, env_file};
 use crate::output::terminal;
 
-const LARGEST_FILE: usize = 1 << 20;
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Reads every source, in order of precedence. An error is the user's to fix.
 pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
@@ -58,22 +58,22 @@ pub(crate) fn user_file() -> Option<PathBuf> {
 
 /// Reads the values in an env file.
 pub(crate) fn read(path: &Path) -> Result<env_file::Values> {
-    let values = || Ok::<_, anyhow::Error>(env_file::parse(&text_of(File::open(path)?)?)?);
+    let values = || Ok::<_, anyhow::Error>(env_file::parse(&read_text(File::open(path)?)?)?);
     values().with_context(|| format!("cannot read settings from {}", path.display()))
 }
 
 /// Reads a whole file or stream of settings, or of one value. Fails if it is larger than 1 MiB.
-pub(crate) fn text_of(input: impl Read) -> Result<String> {
-    let text = io::read_to_string(input.take(LARGEST_FILE as u64 + 1))?;
-    ensure!(text.len() <= LARGEST_FILE, "it is larger than 1 MiB");
+pub(crate) fn read_text(input: impl Read) -> Result<String> {
+    let text = io::read_to_string(input.take(MAX_FILE_BYTES as u64 + 1))?;
+    ensure!(text.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
     Ok(text)
 }
 
 /// Asks for a setting's value at the terminal, or else reads it from standard input.
 pub(crate) fn ask_for(setting: &Declaration) -> Result<String> {
     let Declaration { name, secret, .. } = *setting;
-    let value = match (terminal::is_attended(), secret) {
-        (false, _) => text_of(io::stdin()).context("cannot read standard input")?,
+    let value = match (terminal::is_interactive(), secret) {
+        (false, _) => read_text(io::stdin()).context("cannot read standard input")?,
         (true, false) => Input::new().with_prompt(name).interact_text()?,
         (true, true) => Password::new().with_prompt(name).interact()?,
     };

@@ -17,7 +17,7 @@ pub(crate) struct Match {
 /// One value for the repositories of each pattern, and a general one for the rest.
 pub struct ByRepository<T> {
     /// Each pattern, in lower case, with its value. The general value comes first, with an empty pattern.
-    pub(crate) each: Vec<(String, T)>,
+    pub(crate) values: Vec<(String, T)>,
     /// The patterns whose settings name a model's server.
     pub(crate) with_server: Vec<String>,
 }
@@ -25,22 +25,22 @@ pub struct ByRepository<T> {
 impl<T> ByRepository<T> {
     /// The value for a repository that has no overrides.
     pub fn general(&self) -> &T {
-        &self.each[0].1
+        &self.values[0].1
     }
 
     /// The value for the repository `owner/name`. Names are compared without case.
     pub fn of(&self, repository: &str) -> &T {
-        self.find(repository).map_or(self.general(), |(_, own)| own)
+        self.find(repository).map_or(self.general(), |(_, value)| value)
     }
 
     /// How specifically the best pattern matches `owner/name`. None if no pattern does.
-    pub(crate) fn matched(&self, repository: &str) -> Option<Match> {
+    pub(crate) fn best_match(&self, repository: &str) -> Option<Match> {
         self.find(repository).map(|(found, _)| found)
     }
 
     /// Whether any repository has overrides.
     pub fn has_overrides(&self) -> bool {
-        self.each.len() > 1
+        self.values.len() > 1
     }
 
     /// The patterns that match none of these repositories.
@@ -57,20 +57,21 @@ impl<T> ByRepository<T> {
     fn find(&self, repository: &str) -> Option<(Match, &T)> {
         let repository = repository.to_lowercase();
         let under = |is_by_name, wanted: &str| {
-            let (pattern, own) = self.each.iter().find(|(pattern, _)| pattern == wanted)?;
-            Some((Match { has_server: self.with_server.contains(pattern), is_by_name }, own))
+            let (pattern, value) = self.values.iter().find(|(pattern, _)| pattern == wanted)?;
+            Some((Match { has_server: self.with_server.contains(pattern), is_by_name }, value))
         };
         under(true, &repository).or_else(|| under(false, &all_of_owner(&repository)))
     }
 
     /// Each value with its pattern. The pattern of the general value is empty.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
-        self.each.iter().map(|(pattern, own)| (pattern.as_str(), own))
+        self.values.iter().map(|(pattern, value)| (pattern.as_str(), value))
     }
 
     pub(crate) fn map<U>(self, map: impl Fn(T) -> U) -> ByRepository<U> {
-        let each = self.each.into_iter().map(|(pattern, own)| (pattern, map(own))).collect();
-        ByRepository { each, with_server: self.with_server }
+        let values =
+            self.values.into_iter().map(|(pattern, value)| (pattern, map(value))).collect();
+        ByRepository { values, with_server: self.with_server }
     }
 
     /// Maps each value with `read`, which may record problems. An override's problems are recorded only if the general
@@ -84,14 +85,14 @@ impl<T> ByRepository<T> {
         if !problems.is_empty() {
             return None;
         }
-        for (pattern, own) in &self.each[1..] {
-            let mut its = Problems::default();
-            all.extend(read(own, &mut its).map(|read| (pattern.clone(), read)));
-            problems.add_all(its, &format!(" for {pattern}"));
+        for (pattern, value) in &self.values[1..] {
+            let mut own_problems = Problems::default();
+            all.extend(read(value, &mut own_problems).map(|read| (pattern.clone(), read)));
+            problems.add_all(own_problems, &format!(" for {pattern}"));
         }
         problems
             .is_empty()
-            .then(|| ByRepository { each: all, with_server: self.with_server.clone() })
+            .then(|| ByRepository { values: all, with_server: self.with_server.clone() })
     }
 }
 

@@ -64,28 +64,32 @@ impl ByRepository<Control> {
 }
 
 /// A worker's settings, once they have been checked.
-pub struct Plan {
+pub struct WorkerSettings {
     settings: ReviewSettings,
     limits: LimitSettings,
     is_paused: bool,
     model: ModelConfig,
 }
 
-impl Plan {
+/// The former name of [`WorkerSettings`].
+pub type Plan = WorkerSettings;
+
+impl WorkerSettings {
     /// Reads the worker's settings for each repository.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<ByRepository<Self>> {
-        let read = |sources: &_, problems: &mut _| {
-            let plan = Self {
+        let read = |sources: &Sources, problems: &mut Problems| {
+            let worker = Self {
                 settings: Group::read(sources, problems),
                 limits: Group::read(sources, problems),
                 is_paused: TriggerSettings::read(sources, problems).paused,
                 model: ModelConfig::read(sources, problems)?,
             };
-            if let Some(Err(unpriced)) = plan.model.profile().map(|it| plan.limits.check_prices(it))
+            if let Some(profile) = worker.model.profile()
+                && let Err(unpriced) = worker.limits.check_prices(profile)
             {
-                Problems::add_all(problems, unpriced, "");
+                problems.add_all(unpriced, "");
             }
-            Some(plan)
+            Some(worker)
         };
         sources_by_repository(sources, problems).read(read, problems)
     }
@@ -96,7 +100,7 @@ impl Plan {
     }
 }
 
-impl ByRepository<Plan> {
+impl ByRepository<WorkerSettings> {
     /// Connects to the models, and builds a worker for each set of settings.
     pub async fn start(
         self,
@@ -105,9 +109,9 @@ impl ByRepository<Plan> {
     ) -> Result<Workers, ConnectError> {
         let (mut workers, mut warned) = (Vec::new(), Vec::new());
         let models = Models::of(&self);
-        let groups: Vec<_> = self.iter().map(|(_, plan)| self.model_group(plan)).collect();
-        for ((pattern, plan), model_group) in self.each.into_iter().zip(groups) {
-            let Plan { settings, limits, is_paused, model } = plan;
+        let groups: Vec<_> = self.iter().map(|(_, worker)| self.model_group(worker)).collect();
+        for ((pattern, own), model_group) in self.values.into_iter().zip(groups) {
+            let WorkerSettings { settings, limits, is_paused, model } = own;
             for warning in model.warnings() {
                 if !warned.contains(warning) {
                     tracing::warn!("{warning}");
@@ -121,14 +125,14 @@ impl ByRepository<Plan> {
             let worker = Worker { settings, limits, is_paused, host, model, model_group, platform };
             workers.push((pattern, worker));
         }
-        let by_repository = ByRepository { each: workers, with_server: self.with_server };
+        let by_repository = ByRepository { values: workers, with_server: self.with_server };
         Ok(Workers { by_repository, models })
     }
 
     /// The first pattern that has the same models and keys as `worker`. None if the general settings have them.
-    fn model_group(&self, plan: &Plan) -> Option<String> {
-        let own = plan.model.each();
-        let has_same_models = |other: &Plan| {
+    fn model_group(&self, worker: &WorkerSettings) -> Option<String> {
+        let own = worker.model.each();
+        let has_same_models = |other: &WorkerSettings| {
             let other = other.model.each();
             own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| a.1.is_same_model(&b.1))
         };

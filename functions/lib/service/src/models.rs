@@ -3,18 +3,18 @@
 use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit, probe};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 
-use crate::{ByRepository, Plan};
+use crate::{ByRepository, WorkerSettings};
 
 /// The distinct models of all roles and overrides, each with the name to show for it.
 pub struct Models(Vec<(String, ModelConfig)>);
 
 impl Models {
     /// Collects the models that these settings use.
-    pub fn of(plans: &ByRepository<Plan>) -> Self {
+    pub fn of(settings: &ByRepository<WorkerSettings>) -> Self {
         let mut all: Vec<(String, ModelConfig)> = Vec::new();
-        for (pattern, plan) in plans.iter() {
+        for (pattern, own) in settings.iter() {
             let whose = if pattern.is_empty() { String::new() } else { format!(" for {pattern}") };
-            for (role, model) in plan.model().each() {
+            for (role, model) in own.model().each() {
                 if !all.iter().any(|(_, earlier)| earlier.is_same_model(&model)) {
                     let name = format!("{}{whose}, {},", role.to_lowercase(), model.servers()[0].1);
                     all.push((name, model));

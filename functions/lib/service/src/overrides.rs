@@ -26,9 +26,9 @@ declare! {
 }
 
 /// The settings that choose the server that a repository's code goes to.
-const SERVER: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
+const SERVER_SETTINGS: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
 /// The settings that apply to the whole deployment, although their groups can be overridden.
-const SHARED: [&str; 3] =
+const NOT_OVERRIDABLE: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
 
 /// Each repository's settings: its own, then its owner's, then the general ones.
@@ -42,20 +42,21 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
     }
     // In order of their bytes, `owner/*` comes before each of that owner's repositories.
     let mut all =
-        ByRepository { each: vec![(String::new(), sources.clone())], with_server: Vec::new() };
+        ByRepository { values: vec![(String::new(), sources.clone())], with_server: Vec::new() };
     for (pattern, mut own) in layers {
         // An override must not undo the general pause.
         if TriggerSettings::read(sources, &mut Problems::default()).paused {
-            own = lay_over(
-                Sources::default().then(Origin::Override, [("REVIEW_PAUSED", "true")]),
-                &own,
-            );
+            let paused = Sources::default().then(Origin::Override, [("REVIEW_PAUSED", "true")]);
+            own = lay_over(paused, &own);
         }
-        let laid = lay_over(own, all.of(&all_of_owner(&pattern)));
-        if SERVER.iter().any(|name| matches!(laid.get(name), Some((_, Origin::Override)))) {
+        let merged = lay_over(own, all.of(&all_of_owner(&pattern)));
+        if SERVER_SETTINGS
+            .iter()
+            .any(|name| matches!(merged.get(name), Some((_, Origin::Override))))
+        {
             all.with_server.push(pattern.clone());
         }
-        all.each.push((pattern, laid));
+        all.values.push((pattern, merged));
     }
     all
 }
@@ -63,31 +64,25 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
 /// Adds the overrides in `yaml` to `layers`. An error does not quote secret YAML, since any word of it may be a key.
 fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> Result<(), String> {
     const FORM: &str = "is not YAML that maps `owner/repo` or `owner/*` to settings";
-    let hidden = |words: String| if is_secret { "a name".to_owned() } else { words };
+    let hidden = |text: String| if is_secret { "a name".to_owned() } else { text };
     let parsed: BTreeMap<String, BTreeMap<String, Value>> =
         serde_saphyr::from_str(yaml).map_err(|error| {
             if is_secret { FORM.into() } else { format!("{FORM}: {}", error.without_snippet()) }
         })?;
     for (pattern, settings) in parsed {
         if !is_pattern(&pattern) {
-            return Err(format!(
-                "{} is not `owner/repo` or `owner/*`",
-                hidden(format!("`{pattern}`"))
-            ));
+            let shown = hidden(format!("`{pattern}`"));
+            return Err(format!("{shown} is not `owner/repo` or `owner/*`"));
         }
         let layer = layers.entry(pattern.to_lowercase()).or_default();
         for (name, value) in settings {
             let Some(declared) = overridable_setting(&name) else {
-                return Err(format!(
-                    "{} is no setting that {pattern} can have of its own",
-                    hidden(name)
-                ));
+                let shown = hidden(name);
+                return Err(format!("{shown} is no setting that {pattern} can have of its own"));
             };
             if declared.secret != is_secret {
-                return Err(format!(
-                    "{name} belongs in {}",
-                    if is_secret { PLAIN } else { SECRET }
-                ));
+                let other = if is_secret { PLAIN } else { SECRET };
+                return Err(format!("{name} belongs in {other}"));
             }
             let text = as_text(value);
             if text.trim().is_empty() {
@@ -102,7 +97,7 @@ fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> R
 }
 
 fn overridable_setting(name: &str) -> Option<&'static Declaration> {
-    if SHARED.contains(&name) {
+    if NOT_OVERRIDABLE.contains(&name) {
         return None;
     }
     let groups = GROUPS.iter().filter(|group| group.can_be_overridden);
@@ -130,7 +125,7 @@ fn as_text(value: Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Plan;
+    use crate::WorkerSettings;
 
     fn general(values: &[(&str, &str)]) -> Sources {
         let model = [("AI_PROVIDER", "openai"), ("AI_MODEL", "large"), ("AI_API_KEY", "general")];
@@ -138,7 +133,7 @@ mod tests {
     }
 
     #[test]
-    fn a_repository_has_its_own_settings_then_its_owners_and_never_anothers_key() {
+    fn each_setting_comes_from_the_most_specific_override() {
         let plain = "\
             Acme/*: {AI_MODEL: small, WEBHOOK_BASE_BRANCHES: [main, next], REVIEW_PAUSED: false}\n\
             acme/bank: {AI_BASE_URL: 'http://vault/v1', REVIEW_MAX_AI_CALLS: 2}\n\
@@ -166,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_named_with_its_repository_and_without_any_key() {
+    fn an_error_in_an_override_is_explained_without_showing_a_key() {
         for (name, yaml, why) in [
             (PLAIN, "acme: {AI_MODEL: m}", "`acme` is not `owner/repo`"),
             (PLAIN, "acme/s*: {AI_MODEL: m}", "`acme/s*` is not"),
@@ -185,7 +180,7 @@ mod tests {
             (SECRET, "acme/*: {hunter2}", "a name is no setting"),
         ] {
             let mut problems = Problems::default();
-            Plan::read(&general(&[(name, yaml)]), &mut problems);
+            WorkerSettings::read(&general(&[(name, yaml)]), &mut problems);
             let message = problems.to_string();
             assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
         }

@@ -49,12 +49,13 @@ impl<T> ByRepository<T> {
             return Ok(OverrideName { name: current, repository_id, is_new: false });
         }
         Ok(match store.get(&key(repository_id)).await?.map(|item| item.content.body) {
-            Some(former) if self.matched(&former) > self.matched(&current) => {
+            Some(former) if self.best_match(&former) > self.best_match(&current) => {
                 tracing::warn!(former, current, "REVIEW_OVERRIDES has a repository's former name");
                 OverrideName { name: former, repository_id, is_new: false }
             }
             stored => {
-                let is_new = self.matched(&current).is_some() && stored.as_ref() != Some(&current);
+                let is_new =
+                    self.best_match(&current).is_some() && stored.as_ref() != Some(&current);
                 OverrideName { name: current, repository_id, is_new }
             }
         })
@@ -67,7 +68,8 @@ impl ByRepository<Control> {
     pub(crate) async fn learn_names(&self) -> Result<(), StoreError> {
         let patterns = self.with_server.join(" ");
         let Control { account, platform, .. } = self.general();
-        let (store, listed) = (&*platform.store, Key::new("overrides#all", "listed"));
+        let store = &*platform.store;
+        let listed = Key::new("overrides#all", "listed");
         if patterns.is_empty()
             || store.get(&listed).await?.is_some_and(|it| it.content.body == patterns)
         {
@@ -81,7 +83,7 @@ impl ByRepository<Control> {
             }
         };
         for (id, name) in names {
-            if self.matched(name.as_str()).is_some_and(|it| it.has_server) {
+            if self.best_match(name.as_str()).is_some_and(|it| it.has_server) {
                 self.choose_name(store, id.0, name.as_str().to_owned()).await?.save(store).await?;
             }
         }

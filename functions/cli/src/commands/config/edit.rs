@@ -41,7 +41,7 @@ pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Res
 pub(super) fn removed(names: Vec<String>, deployment: &Deployment) -> anyhow::Result<Changes> {
     let mut changes = Changes::default();
     for name in names {
-        if !deployment.holds(&name) {
+        if !deployment.is_stored(&name) {
             catalog::find(&name)?;
         }
         changes.unset(&name);
@@ -53,12 +53,12 @@ pub(super) async fn apply(mut deployment: Deployment, changes: &Changes) -> anyh
     ensure!(changes.iter().next().is_some(), "no setting is named");
     deployment.check(changes)?;
     if let Err(error) = deployment.store(changes).await {
-        terminal::complain(&error);
+        terminal::print_error(&error);
         return Ok(Exit::Incomplete);
     }
     for (name, value) in changes.iter() {
         let done = if value.is_some() { "set" } else { "unset" };
-        terminal::print(&format!("{} is {done} in {deployment}.\n", terminal::inert(name)))?;
+        terminal::print(&format!("{} is {done} in {deployment}.\n", terminal::sanitize(name)))?;
     }
     Ok(Exit::Passed)
 }

@@ -9,14 +9,15 @@ use nitless_settings::{BaseUrl, Declaration, Sources, Value};
 use crate::deployment::Deployment;
 use crate::output::terminal;
 use crate::settings::catalog;
-use crate::settings::check::Checked;
+use crate::settings::check::SettingsCheck;
 
 const MASK: &str = "********";
 
 /// Prints the settings, and then fails if any is wrong.
 pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
     let sources = deployment.sources();
-    let Checked { problems, warnings, plans } = Checked::of(&sources, deployment.purpose());
+    let SettingsCheck { problems, warnings, worker_settings } =
+        SettingsCheck::of(&sources, deployment.purpose());
 
     // The redactor hides a key that was pasted into a setting that is not a secret.
     let redactor = Redactor::default();
@@ -28,10 +29,10 @@ pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
             block(group.title, group.settings.iter().map(row))
         })
         .collect();
-    blocks.extend(plans.map(|plans| in_effect(plans.general().model())));
-    terminal::print(&terminal::inert(&blocks.join("\n")))?;
-    let hazards = deployment.hazards().into_iter().map(|hazard| hazard.cause);
-    warnings.into_iter().chain(hazards).for_each(|warning| terminal::warn(&warning));
+    blocks.extend(worker_settings.map(|it| in_effect(it.general().model())));
+    terminal::print(&terminal::sanitize(&blocks.join("\n")))?;
+    let causes = deployment.storage_problems().into_iter().map(|problem| problem.cause);
+    warnings.into_iter().chain(causes).for_each(|warning| terminal::warn(&warning));
     Ok(problems.check()?)
 }
 

@@ -5,54 +5,56 @@ use nitless_forge::github::{App, Installed, Needs, Profile};
 use nitless_settings::Problems;
 use url::Url;
 
-use super::{Chart, Diagnosis, doubtful, faulty};
+use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::deployment::Deployment;
 use crate::deployment::branch_rules::{approves, describe, reviews_count};
 use crate::output::counted;
 
 /// An App that GitHub has accepted, and the URL of its settings page.
-pub(super) type Known = (App, Url);
+pub(super) type AcceptedApp = (App, Url);
 
 pub(super) async fn check(
     deployment: &Deployment,
-    chart: &mut Chart,
-) -> anyhow::Result<Option<Known>> {
+    report: &mut DoctorReport,
+) -> anyhow::Result<Option<AcceptedApp>> {
     let (diagnosis, found) =
         match App::from_settings(&deployment.sources(), &mut Problems::default()) {
             None => (Diagnosis::Unchecked, None),
             Some(app) => match app.profile().await {
-                Err(error) => (refusal(&error, deployment), None),
+                Err(error) => (key_refused(&error, deployment), None),
                 Ok(profile) => {
-                    let sound = format!("GitHub takes the key of {}", profile.slug);
-                    (Diagnosis::Sound(sound), Some((app, profile)))
+                    let accepted = format!("GitHub takes the key of {}", profile.slug);
+                    (Diagnosis::Pass(accepted), Some((app, profile)))
                 }
             },
         };
-    chart.note("App", diagnosis)?;
+    report.add("App", diagnosis)?;
     let Some((app, profile)) = found else {
         for topic in ["Permissions", "Events", "Installation", "Branch rules"] {
-            chart.note(topic, Diagnosis::Unchecked)?;
+            report.add(topic, Diagnosis::Unchecked)?;
         }
         return Ok(None);
     };
 
     let page = profile.settings_page(app.github());
     let lists_members = deployment.sources().get("DASHBOARD_ALLOWED_ORGS").is_some();
-    chart.note("Permissions", permissions(&profile, &page, lists_members))?;
-    chart.note("Events", events(&profile, &page))?;
+    report.add("Permissions", permissions(&profile, &page, lists_members))?;
+    report.add("Events", events(&profile, &page))?;
     let installations = app.installations().await;
-    for diagnosis in
-        installations.as_ref().map_or_else(|it| vec![unanswered(it)], |it| installed(it, &profile))
-    {
-        chart.note("Installation", diagnosis)?;
+    let results = match &installations {
+        Ok(installations) => installed(installations, &profile),
+        Err(error) => vec![request_failed(error)],
+    };
+    for diagnosis in results {
+        report.add("Installation", diagnosis)?;
     }
     let approves = approves(&deployment.sources());
     let rules = installations.map(|all| branch_rules(&all, &profile, &page, approves));
-    chart.note("Branch rules", rules.unwrap_or(Diagnosis::Unchecked))?;
+    report.add("Branch rules", rules.unwrap_or(Diagnosis::Unchecked))?;
     Ok(Some((app, page)))
 }
 
-fn refusal(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
+fn key_refused(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
     let fix = match error {
         ForgeError::Unauthorized(why) if why.contains("claim ('") => {
             "set this machine's clock".into()
@@ -65,13 +67,13 @@ fn refusal(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
             "correct GITHUB_APP_ID or GITHUB_API_URL; if the App was deleted, run {}",
             deployment.command("setup --new-app")
         ),
-        _ => return unanswered(error),
+        _ => return request_failed(error),
     };
-    faulty(error.to_string(), fix)
+    fail(error.to_string(), fix)
 }
 
-pub(super) fn unanswered(error: &ForgeError) -> Diagnosis {
-    faulty(error.to_string(), "look at GITHUB_API_URL and at GitHub's status, and try again")
+pub(super) fn request_failed(error: &ForgeError) -> Diagnosis {
+    fail(error.to_string(), "look at GITHUB_API_URL and at GitHub's status, and try again")
 }
 
 fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis {
@@ -80,23 +82,23 @@ fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis 
     let most = Needs::least().resolving_threads();
     let spare = most.clone().seeing_members().spare_permissions(&profile.permissions).join(", ");
     if !missing.is_empty() {
-        faulty(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
+        fail(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
     } else if !spare.is_empty() {
-        doubtful(
+        warn(
             format!("the App has no use for {spare}"),
             format!("remove that at {page}/permissions"),
         )
     } else if most.missing_permissions(&profile.permissions).is_empty() {
-        Diagnosis::Sound("are enough to review, and to resolve threads".into())
+        Diagnosis::Pass("are enough to review, and to resolve threads".into())
     } else {
-        Diagnosis::Sound("are enough to review".into())
+        Diagnosis::Pass("are enough to review".into())
     }
 }
 
 fn events(profile: &Profile, page: &Url) -> Diagnosis {
     match Needs::least().missing_events(&profile.events).join(", ") {
-        missing if missing.is_empty() => Diagnosis::Sound("are all subscribed to".into()),
-        missing => faulty(
+        missing if missing.is_empty() => Diagnosis::Pass("are all subscribed to".into()),
+        missing => fail(
             format!("the App is not sent {missing}"),
             format!("subscribe at {page}/permissions"),
         ),
@@ -114,46 +116,37 @@ fn branch_rules(
         installations.iter().find(|it| is_asked_for && !reviews_count(&it.permissions));
     let state = |counts| format!("the App's {}", describe(approves, counts));
     match unaccepted {
-        Some(Installed { id, html_url, .. }) => doubtful(
+        Some(Installed { id, html_url, .. }) => warn(
             format!("{} in installation {id}", state(false)),
             format!("accept the request for contents: write at {html_url}"),
         ),
-        None if is_asked_for => Diagnosis::Sound(state(true)),
-        None if approves => doubtful(
+        None if is_asked_for => Diagnosis::Pass(state(true)),
+        None if approves => warn(
             state(false),
             format!("grant contents: write at {page}/permissions, which also lets the App push"),
         ),
-        None => Diagnosis::Sound(format!("{}; require its check to block a merge", state(false))),
+        None => Diagnosis::Pass(format!("{}; require its check to block a merge", state(false))),
     }
 }
 
 fn installed(installations: &[Installed], profile: &Profile) -> Vec<Diagnosis> {
     if installations.is_empty() {
         let fix = format!("install it at {}", profile.install_page());
-        return vec![faulty("the App is installed nowhere", fix)];
+        return vec![fail("the App is installed nowhere", fix)];
     }
     let needs = Needs::least();
     let never_asked_for = needs.missing_permissions(&profile.permissions);
-    let fault = |installation: &Installed| {
+    let failure = |installation: &Installed| {
         let Installed { id, html_url, permissions, .. } = installation;
         let mut missing = needs.missing_permissions(permissions);
         missing.retain(|permission| !never_asked_for.contains(permission));
         if installation.is_suspended() {
-            return Some(faulty(
-                format!("{id} is suspended"),
-                format!("unsuspend it at {html_url}"),
-            ));
+            return Some(fail(format!("{id} is suspended"), format!("unsuspend it at {html_url}")));
         }
         let cause = format!("{id} has not accepted {}", missing.join(", "));
-        (!missing.is_empty()).then(|| faulty(cause, format!("accept the request at {html_url}")))
+        (!missing.is_empty()).then(|| fail(cause, format!("accept the request at {html_url}")))
     };
-    match installations.iter().filter_map(fault).collect::<Vec<_>>() {
-        faults if faults.is_empty() => {
-            vec![Diagnosis::Sound(format!(
-                "is active on {}",
-                counted(installations.len(), "account")
-            ))]
-        }
-        faults => faults,
-    }
+    let failures: Vec<_> = installations.iter().filter_map(failure).collect();
+    let active = format!("is active on {}", counted(installations.len(), "account"));
+    if failures.is_empty() { vec![Diagnosis::Pass(active)] } else { failures }
 }

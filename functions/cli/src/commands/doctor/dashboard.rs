@@ -7,7 +7,7 @@ use nitless_service::control_settings;
 use nitless_settings::{Group, Problems};
 use nitless_web::Plan;
 
-use super::{Diagnosis, faulty};
+use super::{Diagnosis, fail};
 use crate::deployment::Deployment;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,24 +20,24 @@ pub(super) async fn check(deployment: &Deployment) -> Diagnosis {
     let url = match HistorySettings::read(sources, ignored).url {
         Some(url) if plan.has_oauth() => url,
         _ if deployment.stack().is_none() => {
-            return Diagnosis::Sound("takes the link that the server prints".into());
+            return Diagnosis::Pass("takes the link that the server prints".into());
         }
         _ if holds => {
             let fix = format!("run {}", deployment.command("setup --dashboard"));
-            return faulty("it is off, so nobody can publish what REVIEW_HOLD holds", fix);
+            return fail("it is off, so nobody can publish what REVIEW_HOLD holds", fix);
         }
-        _ => return Diagnosis::Sound("is off".into()),
+        _ => return Diagnosis::Pass("is off".into()),
     };
     let answer = async {
         let client = reqwest::Client::builder().user_agent("nitless").timeout(TIMEOUT).build()?;
         client.get(url.join(["signin"])).send().await?.error_for_status()
     };
     match answer.await {
-        Ok(_) => Diagnosis::Sound(format!("is at {url}")),
+        Ok(_) => Diagnosis::Pass(format!("is at {url}")),
         Err(error) => {
             let cause =
                 format!("{url} has no sign-in page: {}", anyhow::Error::new(error).root_cause());
-            faulty(cause, format!("run {}", deployment.command("config set DASHBOARD_URL")))
+            fail(cause, format!("run {}", deployment.command("config set DASHBOARD_URL")))
         }
     }
 }

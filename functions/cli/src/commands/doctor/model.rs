@@ -1,20 +1,20 @@
 //! Checks that each model answers, calls a tool and follows a schema.
 
 use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit};
-use nitless_service::{ByRepository, Models, Plan};
+use nitless_service::{ByRepository, Models, WorkerSettings};
 
-use super::{Chart, Diagnosis, doubtful, faulty};
+use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::deployment::Deployment;
 
 /// Tries the models from this machine.
 pub(super) async fn check(
-    plans: Option<&ByRepository<Plan>>,
+    settings: Option<&ByRepository<WorkerSettings>>,
     deployment: &Deployment,
-    chart: &mut Chart,
+    report: &mut DoctorReport,
 ) -> anyhow::Result<()> {
-    let Some(plans) = plans else { return chart.note("Model", Diagnosis::Unchecked) };
-    let checks = Models::of(plans).check().await;
-    checks.iter().try_for_each(|check| chart.note("Model", diagnose(check, deployment)))
+    let Some(settings) = settings else { return report.add("Model", Diagnosis::Unchecked) };
+    let checks = Models::of(settings).check().await;
+    checks.iter().try_for_each(|check| report.add("Model", diagnose(check, deployment)))
 }
 
 pub(super) fn diagnose(
@@ -25,19 +25,19 @@ pub(super) fn diagnose(
         "reviews go without looking code up, until it is a model and a server that take tools";
     let unfit = match result {
         Ok(ToolUse::Works) => {
-            return Diagnosis::Sound(format!("the {name} called a tool and answered in JSON"));
+            return Diagnosis::Pass(format!("the {name} called a tool and answered in JSON"));
         }
         Ok(ToolUse::Refused) => {
-            return doubtful(format!("the {name} is served without tools"), without_tools);
+            return warn(format!("the {name} is served without tools"), without_tools);
         }
         Ok(ToolUse::Ignored) => {
-            return doubtful(format!("the {name} made no use of a tool"), without_tools);
+            return warn(format!("the {name} made no use of a tool"), without_tools);
         }
         Err(unfit) => unfit,
     };
     let set = deployment.command("config set");
     let fix = match unfit {
-        Unfit::Settings(why) => return faulty(why, format!("change that with {set}")),
+        Unfit::Settings(why) => return fail(why, format!("change that with {set}")),
         Unfit::Cut => {
             "raise its max-output-tokens in AI_MODELS, or lower AI_REASONING_EFFORT".into()
         }
@@ -49,5 +49,5 @@ pub(super) fn diagnose(
         }
         Unfit::Rejected(_) => format!("correct its key or its name with {set}"),
     };
-    faulty(format!("the {name} failed: {unfit}"), fix)
+    fail(format!("the {name} failed: {unfit}"), fix)
 }

@@ -15,7 +15,7 @@ use reqwest::StatusCode;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use super::{Chart, Diagnosis, faulty, model};
+use super::{Diagnosis, DoctorReport, fail, model};
 use crate::deployment::Deployment;
 use crate::deployment::webhook::Endpoint;
 
@@ -28,9 +28,9 @@ const DEPLOY_AGAIN: &str = "deploy again with this release's template, and see t
     organisation policy denies it";
 
 /// Prints each topic from `first` on as not checked.
-pub(super) fn skip(chart: &mut Chart, first: &str) -> anyhow::Result<()> {
+pub(super) fn skip(report: &mut DoctorReport, first: &str) -> anyhow::Result<()> {
     let mut rest = TOPICS.into_iter().skip_while(|topic| *topic != first);
-    rest.try_for_each(|topic| chart.note(topic, Diagnosis::Unchecked))
+    rest.try_for_each(|topic| report.add(topic, Diagnosis::Unchecked))
 }
 
 /// Sends a probe and prints the result of each hop. With no `repo`, the probe skips the forge.
@@ -38,65 +38,65 @@ pub(super) async fn check(
     stack: &Stack,
     repo: Option<&InstalledRepo>,
     deployment: &Deployment,
-    chart: &mut Chart,
+    report: &mut DoctorReport,
 ) -> anyhow::Result<()> {
     let Some(sender) = WebhookSettings::sender(&deployment.sources(), &mut Problems::default())
     else {
-        return skip(chart, "Ingress");
+        return skip(report, "Ingress");
     };
     let store = stack.store();
     let probe = Probe { store: &store, id: Uuid::new_v4().as_u64_pair().1 };
-    let mut trip = Trip { probe, stack, repo };
+    let mut run = ProbeRun { probe, stack, repo };
 
-    if let Err(fault) = trip.start(sender).await {
-        chart.note("Ingress", fault)?;
-        return skip(chart, "Control");
+    if let Err(failure) = run.start(sender).await {
+        report.add("Ingress", failure)?;
+        return skip(report, "Control");
     }
-    chart.note("Ingress", Diagnosis::Sound("queued a signed probe".into()))?;
+    report.add("Ingress", Diagnosis::Pass("queued a signed probe".into()))?;
 
     let control = [Hop::EventsToControl, Hop::ControlToForge, Hop::ControlToWork];
-    if !trip.follow("Control", &control, chart).await? {
-        return skip(chart, "Review");
+    if !run.follow("Control", &control, report).await? {
+        return skip(report, "Review");
     }
     // Review has a token for the forge only if control could make one.
-    if trip.probe.result(Hop::ControlToForge).await? != Some(Ok(())) {
-        trip.repo = None;
+    if run.probe.result(Hop::ControlToForge).await? != Some(Ok(())) {
+        run.repo = None;
     }
-    if !trip.follow("Review", &[Hop::WorkToReview, Hop::ReviewToForge], chart).await? {
-        return skip(chart, "Model");
+    if !run.follow("Review", &[Hop::WorkToReview, Hop::ReviewToForge], report).await? {
+        return skip(report, "Model");
     }
-    let Some(checks) = poll(MODELS_TIMEOUT, async || trip.probe.models().await).await? else {
+    let Some(checks) = poll(MODELS_TIMEOUT, async || run.probe.models().await).await? else {
         let cause = format!("review had no answer after {} minutes", MODELS_TIMEOUT.as_secs() / 60);
-        chart.note("Model", faulty(cause, trip.read_log("review")))?;
-        return skip(chart, "Return");
+        report.add("Model", fail(cause, run.read_log("review")))?;
+        return skip(report, "Return");
     };
     for check in &checks {
-        chart.note("Model", model::diagnose(check, deployment))?;
+        report.add("Model", model::diagnose(check, deployment))?;
     }
-    trip.follow("Return", &[Hop::ReviewToEvents, Hop::BackToControl], chart).await.map(drop)
+    run.follow("Return", &[Hop::ReviewToEvents, Hop::BackToControl], report).await.map(drop)
 }
 
 /// A probe on its way through a stack.
-struct Trip<'a> {
+struct ProbeRun<'a> {
     probe: Probe<'a>,
     stack: &'a Stack,
     repo: Option<&'a InstalledRepo>,
 }
 
 /// The text that describes one hop.
-struct Wording {
+struct HopText {
     /// The function that stores the hop's result.
     function: &'static str,
     done: String,
     to_do: String,
 }
 
-impl Trip<'_> {
+impl ProbeRun<'_> {
     async fn start(&self, sender: Sender) -> Result<(), Diagnosis> {
         if let Err(error) = self.probe.create(self.repo).await {
             let cause = anyhow::Error::new(error).root_cause().to_string();
             let fix = "see that your credentials may write to the table";
-            return Err(faulty(format!("the probe could not be stored: {cause}"), fix));
+            return Err(fail(format!("the probe could not be stored: {cause}"), fix));
         }
         let mut url = self.stack.parts.url.clone();
         url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), sender.route()));
@@ -104,15 +104,13 @@ impl Trip<'_> {
         let read_log = self.read_log("ingress");
         Err(match sent.await {
             Ok(StatusCode::ACCEPTED) => return Ok(()),
-            Ok(StatusCode::OK) => faulty("is too old to know probes", "deploy this release"),
-            Ok(StatusCode::UNAUTHORIZED) => faulty(
+            Ok(StatusCode::OK) => fail("is too old to know probes", "deploy this release"),
+            Ok(StatusCode::UNAUTHORIZED) => fail(
                 "has another webhook secret",
                 format!("a change takes a minute to reach it; after that, {read_log}"),
             ),
-            Ok(status) => {
-                faulty(format!("did not queue the probe, and answered {status}"), read_log)
-            }
-            Err(error) => faulty(
+            Ok(status) => fail(format!("did not queue the probe, and answered {status}"), read_log),
+            Err(error) => fail(
                 format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause()),
                 "see that this machine can reach the stack's address",
             ),
@@ -120,16 +118,21 @@ impl Trip<'_> {
     }
 
     /// Waits for a function's hops and prints their result. Returns whether the probe went on from there.
-    async fn follow(&self, topic: &str, hops: &[Hop], chart: &mut Chart) -> anyhow::Result<bool> {
+    async fn follow(
+        &self,
+        topic: &str,
+        hops: &[Hop],
+        report: &mut DoctorReport,
+    ) -> anyhow::Result<bool> {
         let (mut done, mut has_failed) = (Vec::new(), false);
         for &hop in hops {
-            let Some(wording) = self.wording(hop) else { continue };
-            let Wording { function, to_do, .. } = &wording;
+            let Some(hop_text) = self.hop_text(hop) else { continue };
+            let HopText { function, to_do, .. } = &hop_text;
             let result = poll(HOP_TIMEOUT, async || self.probe.result(hop).await).await?;
             let is_forge = matches!(hop, Hop::ControlToForge | Hop::ReviewToForge);
             let (cause, fix) = match result {
                 Some(Ok(())) => {
-                    done.push(wording.done);
+                    done.push(hop_text.done);
                     continue;
                 }
                 Some(Err(why)) if is_forge => (
@@ -147,20 +150,20 @@ impl Trip<'_> {
                     ),
                 ),
             };
-            chart.note(topic, faulty(cause, fix))?;
+            report.add(topic, fail(cause, fix))?;
             if !is_forge {
                 return Ok(false);
             }
             has_failed = true;
         }
         if !has_failed {
-            chart.note(topic, Diagnosis::Sound(done.join(", ")))?;
+            report.add(topic, Diagnosis::Pass(done.join(", ")))?;
         }
         Ok(true)
     }
 
     /// The text for a hop. None if this probe skips the hop.
-    fn wording(&self, hop: Hop) -> Option<Wording> {
+    fn hop_text(&self, hop: Hop) -> Option<HopText> {
         let read = self.repo.map(|repo| format!("read {}", repo.name));
         let (function, done, to_do) = match hop {
             Hop::ControlToForge => ("control", read.clone()?, read?),
@@ -183,7 +186,7 @@ impl Trip<'_> {
                 ("control", "control took it".into(), "take the probe back".into())
             }
         };
-        Some(Wording { function, done, to_do })
+        Some(HopText { function, done, to_do })
     }
 
     fn read_log(&self, function: &str) -> String {

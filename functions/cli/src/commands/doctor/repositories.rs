@@ -3,10 +3,10 @@
 use nitless_forge::gitea::{BotUser, Gitea};
 use nitless_forge::github::App;
 use nitless_forge::{InstallationId, InstalledRepo, RepoId};
-use nitless_service::{ByRepository, Plan};
+use nitless_service::{ByRepository, WorkerSettings};
 use nitless_settings::Problems;
 
-use super::{Diagnosis, doubtful};
+use super::{Diagnosis, warn};
 use crate::deployment::Deployment;
 
 /// Lists the deployment's repositories. None if that fails; an earlier check has then said why.
@@ -22,15 +22,15 @@ pub(super) async fn list(deployment: &Deployment) -> Option<Vec<InstalledRepo>> 
 }
 
 pub(super) fn check_overrides(
-    plans: &ByRepository<Plan>,
+    settings: &ByRepository<WorkerSettings>,
     repositories: Option<&[InstalledRepo]>,
     deployment: &Deployment,
 ) -> Diagnosis {
     let Some(repositories) = repositories else { return Diagnosis::Unchecked };
     let names: Vec<_> = repositories.iter().map(|repo| repo.name.as_str()).collect();
-    match plans.unmatched(&names).join(", ") {
-        unmatched if unmatched.is_empty() => Diagnosis::Sound("each match a repository".into()),
-        unmatched => doubtful(
+    match settings.unmatched(&names).join(", ") {
+        unmatched if unmatched.is_empty() => Diagnosis::Pass("each match a repository".into()),
+        unmatched => warn(
             format!("no repository matches {unmatched}"),
             format!(
                 "if the name is misspelt or has changed, correct it with {}",

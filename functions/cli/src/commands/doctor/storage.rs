@@ -8,7 +8,7 @@ use nitless_bot::OVERDUE;
 use nitless_sqlite::Database;
 use nitless_store::Store;
 
-use super::{Chart, Diagnosis, doubtful, faulty};
+use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::commands::serve::data;
 use crate::output::counted;
 
@@ -16,39 +16,39 @@ use crate::output::counted;
 const BACKLOG: usize = 10;
 
 /// Checks a stack's table and queues. Returns whether the table and both queues answer.
-pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Result<bool> {
+pub(super) async fn check_stack(stack: &Stack, report: &mut DoctorReport) -> anyhow::Result<bool> {
     let logs = |function| format!("the log group {}", stack.path(function));
     let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
     let table = timers(&stack.store(), stalled).await;
     let has_table = table.is_ok();
-    chart.note("Table", table.unwrap_or_else(|error| unreadable(&error)))?;
+    report.add("Table", table.unwrap_or_else(|error| unreadable(&error)))?;
 
     let parts = &stack.parts;
     let counts = async |queues: [&str; 2]| {
         anyhow::Ok([stack.waiting(queues[0]).await?, stack.waiting(queues[1]).await?])
     };
     let queues = match counts([&parts.events_queue, &parts.work_queue]).await {
-        Ok([events, _]) if events >= BACKLOG => doubtful(
+        Ok([events, _]) if events >= BACKLOG => warn(
             format!("{events} events are waiting"),
             format!("unless that falls, read {} and see that its trigger is on", logs("control")),
         ),
-        Ok([events, work]) => Diagnosis::Sound(format!(
+        Ok([events, work]) => Diagnosis::Pass(format!(
             "answer, with {} and {} waiting",
             counted(events, "event"),
             counted(work, "review")
         )),
         Err(error) => unreadable(&error),
     };
-    let has_queues = !matches!(queues, Diagnosis::Faulty(_));
-    chart.note("Queues", queues)?;
+    let has_queues = !matches!(queues, Diagnosis::Fail(_));
+    report.add("Queues", queues)?;
 
     let dead = match counts([&parts.events_dead_letters, &parts.work_dead_letters]).await {
-        Ok([0, 0]) => Diagnosis::Sound("there are none".into()),
-        Ok([0, work]) => faulty(
+        Ok([0, 0]) => Diagnosis::Pass("there are none".into()),
+        Ok([0, work]) => fail(
             format!("review gave up on {}", counted(work, "message")),
             format!("mend what {} shows, and purge {}", logs("review"), parts.work_dead_letters),
         ),
-        Ok([events, _]) => faulty(
+        Ok([events, _]) => fail(
             format!("control gave up on {}", counted(events, "event")),
             format!(
                 "mend what {} shows, and redrive {}",
@@ -58,7 +58,7 @@ pub(super) async fn check_stack(stack: &Stack, chart: &mut Chart) -> anyhow::Res
         ),
         Err(error) => unreadable(&error),
     };
-    chart.note("Dead letters", dead)?;
+    report.add("Dead letters", dead)?;
     Ok(has_table && has_queues)
 }
 
@@ -66,20 +66,20 @@ fn unreadable(error: &anyhow::Error) -> Diagnosis {
     // The causes between the first and the last, which the SDK adds, say nothing useful.
     let cause = format!("{error}: {}", error.root_cause());
     if ["ResourceNotFound", "QueueDoesNotExist"].iter().any(|code| cause.contains(code)) {
-        faulty(
-            cause,
-            "it has been deleted; delete the stack, deploy again, and run `nitless setup`",
-        )
+        fail(cause, "it has been deleted; delete the stack, deploy again, and run `nitless setup`")
     } else {
-        faulty(cause, "see that your credentials may read it, and try again")
+        fail(cause, "see that your credentials may read it, and try again")
     }
 }
 
-pub(super) async fn check_file(folder: Option<PathBuf>, chart: &mut Chart) -> anyhow::Result<()> {
+pub(super) async fn check_file(
+    folder: Option<PathBuf>,
+    report: &mut DoctorReport,
+) -> anyhow::Result<()> {
     let path = data::folder(folder)?.join(data::FILE);
     if path.try_exists().is_ok_and(|exists| !exists) {
         let fix = "start `nitless serve`, or name its folder with --data";
-        return chart.note("Database", doubtful(format!("there is no {}", path.display()), fix));
+        return report.add("Database", warn(format!("there is no {}", path.display()), fix));
     }
     let read = async {
         let database = Database::open(&path)?;
@@ -87,25 +87,25 @@ pub(super) async fn check_file(folder: Option<PathBuf>, chart: &mut Chart) -> an
         anyhow::Ok((timers(&database, stalled).await?, database.dead_letters().await?))
     };
     let (database, dead) = match read.await {
-        Ok((timers, 0)) => (timers, Diagnosis::Sound("there are none".into())),
+        Ok((timers, 0)) => (timers, Diagnosis::Pass("there are none".into())),
         Ok((timers, dead)) => {
             let cause = format!("the server gave up on {}", counted(dead as usize, "message"));
-            (timers, doubtful(cause, "mend what its log shows, and run `nitless rerun`"))
+            (timers, warn(cause, "mend what its log shows, and run `nitless rerun`"))
         }
         Err(error) => {
             let fix = "run this as the server's user and with its release, or restore the file";
-            (faulty(format!("{}: {error:#}", path.display()), fix), Diagnosis::Unchecked)
+            (fail(format!("{}: {error:#}", path.display()), fix), Diagnosis::Unchecked)
         }
     };
-    chart.note("Database", database)?;
-    chart.note("Dead letters", dead)
+    report.add("Database", database)?;
+    report.add("Dead letters", dead)
 }
 
 /// Fails with `fix` if a timer ran out long ago, which shows that nothing is handling the store's work.
 async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
     let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
     Ok(match overdue.first().and_then(|item| item.content.due_at) {
-        None => Diagnosis::Sound("answers, and nothing is overdue".into()),
-        Some(since) => faulty(format!("work has been waiting since {since:.0}"), fix),
+        None => Diagnosis::Pass("answers, and nothing is overdue".into()),
+        Some(since) => fail(format!("work has been waiting since {since:.0}"), fix),
     })
 }

@@ -9,8 +9,8 @@ use nitless_forge::{Account, DeliveryAttempt, ForgeError};
 use nitless_settings::{Group, Problems};
 use url::Url;
 
-use super::app::{Known, unanswered};
-use super::{Chart, Diagnosis, doubtful, faulty};
+use super::app::{AcceptedApp, request_failed};
+use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::deployment::Deployment;
 use crate::deployment::webhook::Endpoint;
 use crate::output::counted;
@@ -20,27 +20,27 @@ const RECENT: SignedDuration = SignedDuration::from_hours(24);
 const MAX_PAGES: usize = 5;
 
 pub(super) async fn check(
-    known: Option<&Known>,
+    app: Option<&AcceptedApp>,
     deployment: &Deployment,
-    chart: &mut Chart,
+    report: &mut DoctorReport,
 ) -> anyhow::Result<()> {
-    let Some((app, page)) = known else {
-        chart.note("Webhook", Diagnosis::Unchecked)?;
-        return chart.note("Deliveries", Diagnosis::Unchecked);
+    let Some((app, page)) = app else {
+        report.add("Webhook", Diagnosis::Unchecked)?;
+        return report.add("Deliveries", Diagnosis::Unchecked);
     };
     let hook = match app.hook().await {
         Ok(Some(hook)) => endpoint(hook, page, deployment).await,
         Ok(None) => {
             let fix = format!("make it active at {page}, and run {}", deployment.command("setup"));
-            faulty("the App has no webhook", fix)
+            fail("the App has no webhook", fix)
         }
-        Err(error) => unanswered(&error),
+        Err(error) => request_failed(&error),
     };
-    chart.note("Webhook", hook)?;
+    report.add("Webhook", hook)?;
     let recent = recent(app).await;
-    chart.note(
+    report.add(
         "Deliveries",
-        recent.map_or_else(|it| unanswered(&it), |it| deliveries(&it, page, deployment)),
+        recent.map_or_else(|it| request_failed(&it), |it| deliveries(&it, page, deployment)),
     )
 }
 
@@ -48,32 +48,32 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
     let Hook { url, is_signed, verifies_tls } = hook;
     if !is_signed {
         let fix = format!("run {}", deployment.command("setup"));
-        return faulty("the App does not sign its webhooks", fix);
+        return fail("the App does not sign its webhooks", fix);
     }
     let settings = WebhookSettings::read(&deployment.sources(), &mut Problems::default());
     let Some(secret) = settings.secret else { return Diagnosis::Unchecked };
-    let own = deployment.stack().map(|stack| Endpoint::below(stack.parts.url.clone()));
+    let own = deployment.stack().map(|stack| Endpoint::url_for(stack.parts.url.clone()));
     let is_elsewhere = own.as_ref().is_some_and(|own| *own != url);
     let setup = own.map(|own| format!("run {}", deployment.command(&format!("setup --url {own}"))));
     let setup = setup.unwrap_or_default();
 
-    let cause =
-        match async { Endpoint::new(url.clone(), Sender::GitHub(secret))?.ping().await }.await {
-            Err(error) => {
-                format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
-            }
-            Ok(status) if status == 401 => format!("the service at {url} has another secret"),
-            Ok(status) if status != 200 => format!("{url} answers {status}"),
-            Ok(_) if !verifies_tls => {
-                let cause = "GitHub does not check the certificate of the App's webhook";
-                return doubtful(cause, format!("enable SSL verification at {page}"));
-            }
-            Ok(_) if is_elsewhere => {
-                let cause = format!("{url} answers, but is not the stack's own address");
-                return doubtful(cause, format!("unless it leads to the stack, {setup}"));
-            }
-            Ok(_) => return Diagnosis::Sound(format!("{url} takes our signature")),
-        };
+    let ping = async { Endpoint::new(url.clone(), Sender::GitHub(secret))?.ping().await };
+    let cause = match ping.await {
+        Err(error) => {
+            format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
+        }
+        Ok(status) if status == 401 => format!("the service at {url} has another secret"),
+        Ok(status) if status != 200 => format!("{url} answers {status}"),
+        Ok(_) if !verifies_tls => {
+            let cause = "GitHub does not check the certificate of the App's webhook";
+            return warn(cause, format!("enable SSL verification at {page}"));
+        }
+        Ok(_) if is_elsewhere => {
+            let cause = format!("{url} answers, but is not the stack's own address");
+            return warn(cause, format!("unless it leads to the stack, {setup}"));
+        }
+        Ok(_) => return Diagnosis::Pass(format!("{url} takes our signature")),
+    };
     let fix = match deployment.stack() {
         Some(_) if is_elsewhere => format!("that is not the stack's address; {setup}"),
         Some(stack) => format!(
@@ -86,7 +86,7 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
             deployment.command("setup --url URL")
         ),
     };
-    faulty(cause, fix)
+    fail(cause, fix)
 }
 
 /// The delivery attempts of the last day, newest first. Pings are left out: GitHub sends one when it creates an App,
@@ -96,8 +96,8 @@ async fn recent(app: &App) -> Result<Vec<DeliveryAttempt>, ForgeError> {
     for _ in 0..MAX_PAGES {
         let listed = app.deliveries(page.as_deref()).await?;
         attempts.extend(listed.attempts);
-        page = listed.next.filter(|_| attempts.last().is_some_and(|it| it.delivered_at > since));
-        if page.is_none() {
+        page = listed.next;
+        if page.is_none() || attempts.last().is_none_or(|it| it.delivered_at <= since) {
             break;
         }
     }
@@ -111,7 +111,7 @@ fn deliveries(attempts: &[DeliveryAttempt], page: &Url, deployment: &Deployment)
     let count = seen.len();
     failed.retain(|attempt| seen.insert(&attempt.guid));
     let Some(last) = failed.first() else {
-        return Diagnosis::Sound(format!("none has failed in the last day, and {count} arrived"));
+        return Diagnosis::Pass(format!("none has failed in the last day, and {count} arrived"));
     };
 
     let answer = match last.status_code {
@@ -121,10 +121,10 @@ fn deliveries(attempts: &[DeliveryAttempt], page: &Url, deployment: &Deployment)
     let cause =
         format!("{} did not arrive; the last got {answer}", counted(failed.len(), "webhook"));
     if attempts[0].has_arrived() {
-        doubtful(cause, "later ones have arrived, and Nitless asks for these again by itself")
+        warn(cause, "later ones have arrived, and Nitless asks for these again by itself")
     } else if last.status_code == 401 {
-        faulty(cause, format!("the App has another secret; run {}", deployment.command("setup")))
+        fail(cause, format!("the App has another secret; run {}", deployment.command("setup")))
     } else {
-        faulty(cause, format!("read the answers at {page}/advanced; Nitless asks for them again"))
+        fail(cause, format!("read the answers at {page}/advanced; Nitless asks for them again"))
     }
 }

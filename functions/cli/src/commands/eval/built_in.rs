@@ -22,10 +22,10 @@ const FILES: [&str; 6] = [
 ];
 
 #[derive(Deserialize)]
-struct Written {
+struct BuiltInCase {
     id: String,
     title: String,
-    /// What the edit breaks. None if the edit is correct.
+    /// The defect that the edit brings. None if the edit is correct.
     defect: Option<String>,
     deciding: Deciding,
     edit: Edit,
@@ -48,19 +48,20 @@ struct Edit {
 }
 
 pub(super) fn all() -> Vec<Case> {
-    let parse = |file| serde_saphyr::from_str::<Vec<Written>>(file).expect("the cases are valid");
-    FILES.into_iter().flat_map(parse).map(Written::into_case).collect()
+    let parse =
+        |file| serde_saphyr::from_str::<Vec<BuiltInCase>>(file).expect("the cases are valid");
+    FILES.into_iter().flat_map(parse).map(BuiltInCase::into_case).collect()
 }
 
-impl Written {
+impl BuiltInCase {
     fn into_case(self) -> Case {
         let Self { id, title, defect, deciding, edit: Edit { path, old, new }, files } = self;
         let before = &files[&path];
         let (above, below) = before.split_once(&old).expect("an edit's old text is in its file");
         let after = [above, &new, below].concat();
         let line_after = |text: &str| text.matches('\n').fold(1, |line, _| line + 1);
-        let (line, end_line) =
-            (line_after(above), Some(line_after(&[above, new.trim_end()].concat())));
+        let line = line_after(above);
+        let end_line = Some(line_after(&[above, new.trim_end()].concat()));
         let above = files[&deciding.path].split_once(&deciding.line);
         let symptom = line_after(above.expect("a deciding line is in its file").0);
         let label = |description| Label {

@@ -65,17 +65,18 @@ pub(super) struct Site {
 
 impl Case {
     /// A sentence for each label of a defect that is wrong. Such a label may count as a missed defect.
-    pub(super) async fn flaws(&self) -> Vec<String> {
-        let mut flaws = Vec::new();
+    pub(super) async fn label_errors(&self) -> Vec<String> {
+        let mut label_errors = Vec::new();
         for label in &self.defects {
-            if let Some(flaw) = self.flaw(label).await {
-                flaws.push(format!("the label at {}:{} {flaw}", label.path, label.line));
+            if let Some(label_error) = self.label_error(label).await {
+                label_errors
+                    .push(format!("the label at {}:{} {label_error}", label.path, label.line));
             }
         }
-        flaws
+        label_errors
     }
 
-    async fn flaw(&self, label: &Label) -> Option<&'static str> {
+    async fn label_error(&self, label: &Label) -> Option<&'static str> {
         let Subject { change, head, .. } = &self.subject;
         match head.as_ref()?.read(&label.path).await {
             Ok(None) if change.files.iter().all(|file| file.path != label.path) => {
@@ -133,8 +134,8 @@ pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
 /// Makes a case of each commit that one of the newest fixes is traced back to.
 pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
     let mut cases = Vec::<Labelled>::new();
-    for Trace { parent, culprit, path, lines, fix, message } in
-        repository(folder).await?.traces(limit).await?
+    for Trace { parent, bug_commit, path, lines, fix, message } in
+        Repository::open(folder).await?.traces(limit).await?
     {
         let description = format!("Fixed by {fix:.12}: {message}");
         let (line, end_line) = (lines.0, Some(lines.1));
@@ -150,15 +151,15 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
         let overlaps = |it: &Label| {
             it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
         };
-        match cases.iter_mut().find(|case| case.head_sha == culprit) {
+        match cases.iter_mut().find(|case| case.head_sha == bug_commit) {
             // Two fixes of the same lines are taken for one bug, which one finding can match.
             Some(case) if case.issues.iter().any(overlaps) => {}
             Some(case) => case.issues.push(label),
             None => cases.push(Labelled {
-                id: format!("{culprit:.12}"),
+                id: format!("{bug_commit:.12}"),
                 repo: None,
                 base_sha: parent,
-                head_sha: culprit,
+                head_sha: bug_commit,
                 issues: vec![label],
                 rejected_comments: Vec::new(),
             }),
@@ -170,12 +171,6 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
          changes lines of code, and the history from before those lines"
     );
     Ok(cases)
-}
-
-async fn repository(folder: &Path) -> Result<Repository> {
-    Repository::holding(folder)
-        .await?
-        .with_context(|| format!("`{}` is not in a git repository", folder.display()))
 }
 
 impl Labelled {
@@ -190,8 +185,9 @@ impl Labelled {
             let mut folders =
                 [name.as_os_str()].into_iter().chain(name.file_name()).map(|it| repos.join(it));
             let folder = folders.find(|it| it.is_dir()).unwrap_or_else(|| repos.to_owned());
-            let (base, head) = (Some(&*self.base_sha), Head::Commit(&self.head_sha));
-            repository(&folder).await?.select(Selection { base, head, is_replay: true }).await
+            let base = Some(&*self.base_sha);
+            let head = Head::Commit(&self.head_sha);
+            Repository::open(&folder).await?.select(Selection { base, head, is_replay: true }).await
         };
         let subject = open().await.with_context(|| {
             let clone = repos.join(name);

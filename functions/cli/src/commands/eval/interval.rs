@@ -9,7 +9,7 @@ const SEED: u64 = 1;
 const Z: f64 = 1.96;
 const ROUNDING: f64 = 1e-12;
 
-/// What one case adds to the numerator and to the denominator of a ratio.
+/// One case's contribution to the numerator and to the denominator of a ratio.
 pub(super) type Part = (f64, f64);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn a_few_successes_are_not_certainty() {
+    fn a_few_successes_give_a_wide_interval() {
         assert_eq!(percent(share(&[(1.0, 1.0); 3])), "100 44 100");
         assert_eq!(percent(share(&[(0.0, 1.0); 10])), "0 0 28");
         assert_eq!(share(&[(0.0, 0.0); 3]), None);

@@ -86,9 +86,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_is_used_twice_and_no_pair_is_lost_to_an_early_choice() {
+    fn no_label_or_finding_is_used_twice() {
         assert_eq!(one_to_one(&[(0, 0), (1, 0)], 1), [Some(0)]);
         assert_eq!(one_to_one(&[(0, 0), (0, 1)], 2), [Some(0), None]);
+    }
+
+    #[test]
+    fn no_pair_is_lost_to_an_early_choice() {
         assert_eq!(one_to_one(&[(0, 0), (0, 1), (1, 0)], 2), [Some(1), Some(0)]);
     }
 }

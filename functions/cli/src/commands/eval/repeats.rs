@@ -47,15 +47,15 @@ impl Model for Recording<'_> {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        self.sent.lock().expect("no holder of the lock panics").push(text_of(request));
+        self.sent.lock().expect("no holder of the lock panics").push(request_text(request));
         self.model.complete(request).await
     }
 }
 
 /// A request's parts in the order in which providers read them.
-fn text_of(Request { tools, system, user, earlier_results, turns, .. }: &Request) -> String {
-    let tools: String =
-        Tools::DECLARED.lines().map(str::trim).filter(|_| *tools != Tools::None).collect();
+fn request_text(Request { tools, system, user, earlier_results, turns, .. }: &Request) -> String {
+    let declared = if *tools == Tools::None { "" } else { Tools::DECLARED };
+    let tools: String = declared.lines().map(str::trim).collect();
     let turns = turns
         .iter()
         .flat_map(|turn| turn.lookup.calls.iter().map(|it| &it.arguments).chain(&turn.results));

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::cases;
+use super::run::{Configuration, Reviewer, Run};
 use super::scores::VERSION;
-use super::trial::{Configuration, Reviewer, Run};
 
 #[derive(Deserialize)]
 struct Output {

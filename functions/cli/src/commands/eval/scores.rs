@@ -7,8 +7,8 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::interval::{self, Figure, Part};
+use super::run::{Configuration, ConnectedModel};
 use super::scoring::{Scored, Trial};
-use super::trial::{Configuration, Connected};
 
 /// The version of the JSON output.
 pub(super) const VERSION: u32 = 1;
@@ -17,7 +17,7 @@ pub(super) const VERSION: u32 = 1;
 pub(super) struct Evaluation {
     version: u32,
     /// Where the labels come from.
-    pub(super) labels: Origin,
+    pub(super) labels: LabelSource,
     /// The model that matched findings with defects. None if they were matched by their lines.
     pub(super) judge: Option<String>,
     pub(super) configurations: Vec<Scores>,
@@ -27,7 +27,7 @@ pub(super) struct Evaluation {
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Origin {
+pub(super) enum LabelSource {
     ModelWritten,
     History,
     File,
@@ -79,7 +79,7 @@ impl Measure {
         self <= Self::MinorRight
     }
 
-    /// What a trial adds to the numerator and the denominator of this measure. None if that is not known.
+    /// A trial's contribution to the numerator and the denominator of this measure. None if it is not known.
     #[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
     fn part(self, trial: &Trial, is_judged: bool) -> Option<Part> {
         let shown = |prominence| {
@@ -138,9 +138,9 @@ impl Measure {
 impl Evaluation {
     /// Computes the figures. `trials` has a row for each case, with one trial of each configuration.
     pub(super) fn of(
-        labels: Origin,
+        labels: LabelSource,
         configurations: &[Configuration],
-        judge: Option<&Connected>,
+        judge: Option<&ConnectedModel>,
         trials: Vec<Vec<Trial>>,
     ) -> Self {
         let is_judged = judge.is_some();

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::cases::{Case, Label};
 use super::matching;
 use super::repeats::Repeats;
-use super::trial::{Connected, Run};
+use super::run::{ConnectedModel, Run};
 
 /// A run with its scores.
 #[derive(Serialize)]
@@ -52,33 +52,31 @@ impl Scored {
 }
 
 impl Trial {
-    pub(super) async fn of(run: Run, case: &Case, judge: Option<&Connected>) -> Self {
+    pub(super) async fn of(run: Run, case: &Case, judge: Option<&ConnectedModel>) -> Self {
         let Run { id, outcome, mut trouble, findings, usage, repeats, seconds } = run;
         let judged = judge_all(&findings, case, judge).await;
-        let judged = judged.map_err(|why| trouble = Some(format!("The judge failed: {why}."))).ok();
-        let is_scored = judged.is_some();
-        let judged = judged.unwrap_or_else(|| vec![(None, None); findings.len()]);
-        let is_false_alarm = |(finding, (label, _)): &(&Finding, &(Option<usize>, _))| {
-            label.is_some_and(|at| at >= case.defects.len())
-                || case.defects.is_empty() && !finding.minor
-        };
-        let false_alarms = findings.iter().zip(&judged).filter(is_false_alarm).count();
-        let scored = |(finding, (label, graded)): (Finding, (Option<usize>, _))| Scored {
-            finding,
-            defect: label.filter(|at| *at < case.defects.len()),
-            graded,
-        };
-        let findings: Vec<_> = findings.into_iter().zip(judged).map(scored).collect();
+        let is_scored = judged.is_ok();
+        let judged = judged.unwrap_or_else(|why| {
+            trouble = Some(format!("The judge failed: {why}."));
+            vec![(None, None); findings.len()]
+        });
+        let (mut scored, mut false_alarms) = (Vec::new(), 0);
+        for (finding, (label, graded)) in findings.into_iter().zip(judged) {
+            let defect = label.filter(|at| *at < case.defects.len());
+            let is_rejected = label.is_some() && defect.is_none();
+            false_alarms += usize::from(is_rejected || case.defects.is_empty() && !finding.minor);
+            scored.push(Scored { finding, defect, graded });
+        }
         Self {
             id,
             outcome,
             trouble,
             is_scored,
             defects: case.defects.len(),
-            found: findings.iter().filter(|it| it.defect.is_some()).count(),
+            found: scored.iter().filter(|it| it.defect.is_some()).count(),
             severities: case.defects.iter().map(Label::severity).collect(),
             false_alarms,
-            findings,
+            findings: scored,
             usage,
             repeats,
             seconds,
@@ -86,7 +84,7 @@ impl Trial {
     }
 
     /// Whether the review or the judge failed completely.
-    pub(super) fn is_void(&self) -> bool {
+    pub(super) fn measured_nothing(&self) -> bool {
         self.outcome == Outcome::Failed || !self.is_scored
     }
 }
@@ -96,19 +94,17 @@ impl Trial {
 async fn judge_all(
     findings: &[Finding],
     case: &Case,
-    judge: Option<&Connected>,
+    judge: Option<&ConnectedModel>,
 ) -> Result<Vec<(Option<usize>, Option<Graded>)>, String> {
-    let (labels, change): (Vec<&Label>, _) =
-        (case.defects.iter().chain(&case.false_alarms).collect(), &case.subject.change);
+    let labels: Vec<_> = case.defects.iter().chain(&case.false_alarms).collect();
+    let change = &case.subject.change;
     let Some(judge) = judge else {
         let pairs = matching::by_place(&labels, findings, change);
-        return Ok(matching::one_to_one(&pairs, findings.len())
-            .into_iter()
-            .map(|it| (it, None))
-            .collect());
+        let matched = matching::one_to_one(&pairs, findings.len());
+        return Ok(matched.into_iter().map(|label| (label, None)).collect());
     };
     let rules = judge.rules(case).await;
-    let judge = judge.review(&rules, case);
+    let judge = judge.engine(&rules, case);
     let known = labels.iter().map(|Label { path, line, description, .. }| Known {
         path,
         line: *line,

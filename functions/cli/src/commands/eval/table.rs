@@ -5,8 +5,8 @@ use comfy_table::presets::NOTHING;
 
 use super::interval::Figure;
 use super::matching::MARGIN;
-use super::scores::{Evaluation, Measure, Origin, Scores};
-use crate::output::terminal::inert_line;
+use super::scores::{Evaluation, LabelSource, Measure, Scores};
+use crate::output::terminal::sanitize_line;
 use crate::output::{counted, dollars};
 
 pub(super) fn show(evaluation: &Evaluation) -> String {
@@ -14,7 +14,7 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
     let across = |first: &str, cell: fn(&Scores) -> String| {
         [first.to_owned()]
             .into_iter()
-            .chain(configurations.iter().map(move |it| inert_line(&cell(it))))
+            .chain(configurations.iter().map(move |it| sanitize_line(&cell(it))))
     };
     let mut table = Table::new();
     table.load_style(NOTHING);
@@ -38,7 +38,10 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
     let defects = counted(cases.iter().map(|trial| trial.defects).sum(), "known defect");
     let matching = match judge {
         Some(judge) => {
-            format!("Findings were matched and graded by a model as judge: {}.", inert_line(judge))
+            format!(
+                "Findings were matched and graded by a model as judge: {}.",
+                sanitize_line(judge)
+            )
         }
         None => {
             format!("A finding matches a defect within {MARGIN} lines of it, whatever it says.")
@@ -55,16 +58,16 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
         lines.push("Tokens and cost are estimated, since some calls reported no usage.".into());
     }
     lines.extend(match labels {
-        Origin::ModelWritten => Some("The cases were written and labelled by a model.".into()),
-        Origin::History => {
+        LabelSource::ModelWritten => Some("The cases were written and labelled by a model.".into()),
+        LabelSource::History => {
             Some("The labels come from git blame, and nobody has checked them.".into())
         }
-        Origin::File => None,
+        LabelSource::File => None,
     });
     for Scores { name, cases, .. } in configurations {
         let troubles = cases.iter().filter_map(|trial| Some((&trial.id, trial.trouble.as_ref()?)));
         lines.extend(
-            troubles.map(|(id, why)| inert_line(&format!("Incomplete: {id}, {name}: {why}"))),
+            troubles.map(|(id, why)| sanitize_line(&format!("Incomplete: {id}, {name}: {why}"))),
         );
     }
     lines.join("\n") + "\n"

@@ -3,7 +3,7 @@
 use nitless_engine::Report;
 use nitless_engine::report::{Finding, Risk};
 
-use super::exhibits::Exhibit;
+use super::evidence::EvidenceArg;
 use crate::job::{RESULT, Target, WHAT, ci};
 use crate::output::{self, Exit, Format};
 
@@ -15,7 +15,7 @@ pub(crate) struct Args {
 
     /// Also read a report, a document, or a folder or ZIP archive of them; may be repeated
     #[arg(long, value_name = "[KIND=]PATH", help_heading = WHAT)]
-    pub(super) evidence: Vec<Exhibit>,
+    pub(super) evidence: Vec<EvidenceArg>,
 
     /// Post the review on the pull request
     // Clap waives `requires` for a flag that conflicts with one that is present.
@@ -77,7 +77,7 @@ pub(crate) enum FailOn {
 
 impl FailOn {
     /// The exit status for a report. A finding at this level wins over an incomplete review.
-    pub(crate) fn judge(self, report: &Report) -> Exit {
+    pub(crate) fn exit_status(self, report: &Report) -> Exit {
         if report.findings.iter().any(|finding| self.is_met_by(finding)) {
             Exit::Findings
         } else if output::is_incomplete(report.outcome, &report.files) {

@@ -1,14 +1,16 @@
 //! The data folder: private to its owner, and used by one process at a time.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use etcetera::BaseStrategy;
 use nitless_sqlite::Database;
+
+use crate::system::create_private_folder;
 
 /// The database's name in the folder.
 pub(crate) const FILE: &str = "nitless.db";
@@ -37,11 +39,7 @@ impl DataFolder {
     }
 
     async fn at(path: &Path) -> anyhow::Result<Self> {
-        let mut folder = DirBuilder::new();
-        #[cfg(unix)]
-        folder.mode(0o700);
-        folder.recursive(true).create(path)?;
-
+        create_private_folder(path)?;
         let lock = private_file(&path.join("nitless.lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => bail!("another `nitless serve` is using it"),

@@ -10,16 +10,16 @@ use tokio::sync::Mutex;
 
 /// The free space that the data folder needs. SQLite reuses its log file, so a small write can
 /// succeed on a disk that is full.
-const ROOM_BYTES: usize = 256 << 10;
+const MIN_FREE_BYTES: usize = 256 << 10;
 
 /// Writes to the data folder, to see whether that works.
-pub(super) struct Probe {
+pub(super) struct HealthCheck {
     folder: PathBuf,
     /// Anybody can request a check, so checks run one at a time and cannot delay other writes for long.
     database: Mutex<Database>,
 }
 
-impl Probe {
+impl HealthCheck {
     pub(super) fn new(folder: PathBuf, database: Database) -> Self {
         Self { folder, database: Mutex::new(database) }
     }
@@ -27,7 +27,7 @@ impl Probe {
     /// Fails unless the disk has room, and the database takes a write.
     pub(super) async fn run(&self) -> anyhow::Result<()> {
         let (database, folder) = (self.database.lock().await, self.folder.clone());
-        let fill = move || tempfile::tempfile_in(folder)?.write_all(&vec![1; ROOM_BYTES]);
+        let fill = move || tempfile::tempfile_in(folder)?.write_all(&vec![1; MIN_FREE_BYTES]);
         tokio::task::spawn_blocking(fill).await?.context("the data folder cannot be written")?;
         // This takes more pages than an event does, so it fails wherever a webhook would.
         let content = Content::new(" ".repeat(32 << 10));

@@ -13,12 +13,12 @@ use tokio::net::TcpListener;
 use tower::ServiceExt;
 use tracing::error;
 
-use super::health::Probe;
-use super::service::Latest;
-use super::shutdown::Stop;
+use super::health::HealthCheck;
+use super::service::LatestService;
+use super::shutdown::Shutdown;
 
 async fn webhook(
-    State(latest): State<Latest>,
+    State(latest): State<LatestService>,
     uri: Uri,
     headers: HeaderMap,
     body: Bytes,
@@ -29,8 +29,8 @@ async fn webhook(
 
 /// Answers OK if the store can be written. An outage of the forge or the model is no reason for a supervisor to restart
 /// the server.
-async fn health(State(probe): State<Arc<Probe>>) -> (StatusCode, &'static str) {
-    match probe.run().await {
+async fn health(State(health_check): State<Arc<HealthCheck>>) -> (StatusCode, &'static str) {
+    match health_check.run().await {
         Ok(()) => (StatusCode::OK, "ok\n"),
         Err(cause) => {
             error!("{cause:#}");
@@ -39,21 +39,26 @@ async fn health(State(probe): State<Arc<Probe>>) -> (StatusCode, &'static str) {
     }
 }
 
-async fn dashboard(State(latest): State<Latest>, request: Request) -> impl IntoResponse {
+async fn dashboard(State(latest): State<LatestService>, request: Request) -> impl IntoResponse {
     let routes = latest.borrow().dashboard.routes();
     routes.oneshot(request).await
 }
 
 /// Serves until a stop is requested, and then finishes the requests that have begun.
-pub(super) async fn serve(listener: TcpListener, latest: Latest, probe: Probe, stop: Stop) {
+pub(super) async fn serve(
+    listener: TcpListener,
+    latest: LatestService,
+    health_check: HealthCheck,
+    shutdown: Shutdown,
+) {
     let webhook = post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES));
     let routes = Router::new()
         .route("/webhook", webhook.clone())
         .route("/webhook/gitea", webhook)
-        .route("/health", get(health).with_state(Arc::new(probe)))
+        .route("/health", get(health).with_state(Arc::new(health_check)))
         .fallback(dashboard)
         .with_state(latest);
-    let stopped = async move { stop.requested().await };
+    let stopped = async move { shutdown.requested().await };
     if let Err(cause) = axum::serve(listener, routes).with_graceful_shutdown(stopped).await {
         error!("the HTTP server failed: {cause}");
     }

@@ -12,31 +12,40 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::error;
 
-use super::service::Latest;
-use super::shutdown::Stop;
+use super::service::LatestService;
+use super::shutdown::Shutdown;
 
 /// How many messages of each queue are handled at once.
 const RECEIVERS: usize = 4;
-const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// The wait after a failure of the database.
 const PAUSE: Duration = Duration::from_secs(5);
 
 /// Starts the loops. Each ends once a stop is requested and its message is done.
-pub(super) fn spawn(database: &Database, latest: &Latest, stop: &Stop) -> JoinSet<()> {
+pub(super) fn spawn(
+    database: &Database,
+    latest: &LatestService,
+    shutdown: &Shutdown,
+) -> JoinSet<()> {
     let mut loops = JoinSet::new();
     for _ in 0..RECEIVERS {
         let (for_events, for_work) = (latest.clone(), latest.clone());
-        loops.spawn(receive(database.clone(), Lane::Events, stop.clone(), move |event: Event| {
-            let service = Arc::clone(&for_events.borrow());
-            async move { service.control.handle(&event).await }
-        }));
+        loops.spawn(receive(
+            database.clone(),
+            Lane::Events,
+            shutdown.clone(),
+            move |event: Event| {
+                let service = Arc::clone(&for_events.borrow());
+                async move { service.control.handle(&event).await }
+            },
+        ));
         // No deadline: nothing here ends the process, and a local model can be very slow.
-        loops.spawn(receive(database.clone(), Lane::Work, stop.clone(), move |job: Job| {
+        loops.spawn(receive(database.clone(), Lane::Work, shutdown.clone(), move |job: Job| {
             let service = Arc::clone(&for_work.borrow());
             async move { service.worker.handle_job(&job, None).await }
         }));
     }
-    loops.spawn(sweep(database.clone(), latest.clone(), stop.clone()));
+    loops.spawn(sweep(database.clone(), latest.clone(), shutdown.clone()));
     loops
 }
 
@@ -49,15 +58,15 @@ fn visibility(lane: Lane) -> Duration {
     }
 }
 
-async fn receive<M, F>(database: Database, lane: Lane, stop: Stop, handler: impl Fn(M) -> F)
+async fn receive<M, F>(database: Database, lane: Lane, shutdown: Shutdown, handler: impl Fn(M) -> F)
 where
     M: Message,
     F: Future<Output = Result<(), nitless_bot::Error>>,
 {
-    while let Some(received) = stop.unless(database.receive(lane, visibility(lane))).await {
+    while let Some(received) = shutdown.unless(database.receive(lane, visibility(lane))).await {
         if let Err(cause) = async { deliver(&database, received?, &handler).await }.await {
             error!(?lane, "the queue failed: {cause}");
-            stop.unless(sleep(PAUSE)).await;
+            shutdown.unless(sleep(PAUSE)).await;
         }
     }
 }
@@ -83,15 +92,15 @@ where
     }
 }
 
-async fn sweep(database: Database, latest: Latest, stop: Stop) {
+async fn sweep(database: Database, latest: LatestService, shutdown: Shutdown) {
     let mut pause = Duration::ZERO;
-    while stop.unless(sleep(pause)).await.is_some() {
+    while shutdown.unless(sleep(pause)).await.is_some() {
         let service = Arc::clone(&latest.borrow());
         let swept = async {
             database.purge().await?;
             anyhow::Ok(nitless_bot::sweep(&service.control.general().platform).await?)
         };
-        pause = SWEEP_EVERY;
+        pause = SWEEP_INTERVAL;
         if let Err(cause) = swept.await {
             error!("the sweep failed: {cause:#}");
             pause = PAUSE;

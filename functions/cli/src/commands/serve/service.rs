@@ -22,10 +22,10 @@ use tracing::{error, info};
 use crate::output::terminal;
 use crate::settings::sources;
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 /// The wait after settings that could not be used. A file may have been caught half-written, or the
 /// model's server down.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
+const RELOAD_RETRY_DELAY: Duration = Duration::from_secs(30);
 
 /// The handlers, under one set of settings.
 pub(super) struct Service {
@@ -36,17 +36,17 @@ pub(super) struct Service {
 }
 
 /// A handle to the newest [`Service`]. A message in progress is finished by the service that took it.
-pub(super) type Latest = watch::Receiver<Arc<Service>>;
+pub(super) type LatestService = watch::Receiver<Arc<Service>>;
 
 /// The unchecked settings and the App's key file. The service is built again when they change.
 #[derive(PartialEq)]
-pub(super) struct Source<'a> {
+pub(super) struct RawSettings<'a> {
     env_file: Option<&'a Path>,
     sources: Sources,
     key_file: Option<Vec<u8>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> RawSettings<'a> {
     pub(super) fn read(env_file: Option<&'a Path>) -> anyhow::Result<Self> {
         let sources = sources::gather(env_file)?;
         // `CheckedSettings::check` reports any problem with these settings.
@@ -57,22 +57,22 @@ impl<'a> Source<'a> {
 }
 
 /// Everything that the service is built from, read from settings that have no problem.
-pub(super) struct Plan {
+pub(super) struct CheckedSettings {
     sender: Sender,
     host: Arc<dyn Host>,
     account: Arc<dyn Account>,
     /// The GitHub App, which the dashboard needs. None on another forge.
     app: Option<App>,
     control: ByRepository<ControlSettings>,
-    worker: ByRepository<nitless_service::Plan>,
+    worker: ByRepository<nitless_service::WorkerSettings>,
     dashboard: nitless_web::Plan,
     history: HistorySettings,
     telemetry: TelemetrySettings,
     metrics: Metrics,
 }
 
-impl Plan {
-    pub(super) fn check(Source { sources, .. }: &Source<'_>) -> Result<Self, Problems> {
+impl CheckedSettings {
+    pub(super) fn check(RawSettings { sources, .. }: &RawSettings<'_>) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let sender = WebhookSettings::required_sender(sources, &mut problems);
         let is_gitea = Gitea::is_chosen(sources);
@@ -85,25 +85,25 @@ impl Plan {
             app.clone().map(|app| (Arc::new(app.github().clone()) as _, Arc::new(app) as _))
         };
         let control = nitless_service::control_settings(sources, &mut problems);
-        let worker = nitless_service::Plan::read(sources, &mut problems);
+        let worker = nitless_service::WorkerSettings::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
         let dashboard = nitless_web::Plan::read(sources, &mut problems);
         let history = HistorySettings::read(sources, &mut problems);
-        let (((sender, (host, account)), (control, worker)), dashboard) =
-            problems.finish(sender.zip(forge).zip(control.zip(worker)).zip(dashboard))?;
-        Ok(Self {
-            sender,
-            host,
-            account,
-            app,
-            control,
-            worker,
-            dashboard,
-            history,
-            telemetry,
-            metrics,
-        })
+        problems.finish(forge.and_then(|(host, account)| {
+            Some(Self {
+                sender: sender?,
+                host,
+                account,
+                app,
+                control: control?,
+                worker: worker?,
+                dashboard: dashboard?,
+                history,
+                telemetry,
+                metrics,
+            })
+        }))
     }
 
     /// Builds the handlers. `address` is where the server listens.
@@ -136,19 +136,21 @@ impl Plan {
 }
 
 /// Replaces the service whenever its settings change. It never returns.
-pub(super) async fn follow(
-    mut source: Source<'_>,
+pub(super) async fn reload_on_change(
+    mut raw: RawSettings<'_>,
     platform: &Platform,
     address: SocketAddr,
     latest: &watch::Sender<Arc<Service>>,
 ) {
     loop {
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(RELOAD_INTERVAL).await;
         let refresh = async {
-            let newer = Source::read(source.env_file)?;
-            if newer != source {
-                latest.send_replace(Arc::new(Plan::check(&newer)?.build(platform, address).await?));
-                source = newer;
+            let newer = RawSettings::read(raw.env_file)?;
+            if newer != raw {
+                latest.send_replace(Arc::new(
+                    CheckedSettings::check(&newer)?.build(platform, address).await?,
+                ));
+                raw = newer;
                 info!("changed settings are in force");
             }
             anyhow::Ok(())
@@ -156,7 +158,7 @@ pub(super) async fn follow(
         if let Err(cause) = refresh.await {
             let cause = format!("{cause:#}");
             error!("the earlier settings stay in force: {}", Redactor::default().text(&cause));
-            tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+            tokio::time::sleep(RELOAD_RETRY_DELAY).await;
         }
     }
 }

@@ -34,9 +34,9 @@ impl Signals {
 
 /// A request that every task finish its current message, and take no new one.
 #[derive(Clone, Default)]
-pub(super) struct Stop(watch::Sender<bool>);
+pub(super) struct Shutdown(watch::Sender<bool>);
 
-impl Stop {
+impl Shutdown {
     pub(super) fn request(&self) {
         self.0.send_replace(true);
     }

@@ -9,7 +9,7 @@ use clap::builder::PossibleValuesParser;
 use nitless_models::{ModelConfig, PROVIDERS};
 use nitless_settings::{BaseUrl, Problems, Sources, Value};
 
-use crate::deployment::{Changes, Deployment, Place};
+use crate::deployment::{Changes, Deployment, DeploymentArgs};
 use crate::settings::sources;
 
 /// GitHub's limit on the name of an App.
@@ -21,7 +21,7 @@ pub(super) const APPROVALS: [&str; 3] = ["never", "writers", "always"];
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    pub(super) place: Place,
+    pub(super) deployment: DeploymentArgs,
 
     /// The public address of `nitless serve`, or a domain of your own for the stack
     #[arg(long, value_parser = BaseUrl::parse)]
@@ -97,7 +97,7 @@ impl Args {
         let mut changes = Changes::default();
         if self.provider.is_some() || self.base_url.is_some() {
             let [provider, url] = [&self.provider, &self.base_url].map(Option::as_deref);
-            move_model(&mut changes, deployment, provider, url);
+            set_model_server(&mut changes, deployment, provider, url);
         }
         for (name, value) in [
             ("AI_MODEL", &self.model),
@@ -116,8 +116,8 @@ impl Args {
     fn key(&self) -> anyhow::Result<Option<String>> {
         let Some(path) = &self.key_file else { return Ok(None) };
         let read = || match path.to_str() {
-            Some("-") => sources::text_of(io::stdin()),
-            _ => sources::text_of(File::open(path)?),
+            Some("-") => sources::read_text(io::stdin()),
+            _ => sources::read_text(File::open(path)?),
         };
         // The path is not repeated, since it may be the key itself.
         let key = read().context("cannot read the file that --key-file names")?;
@@ -134,7 +134,7 @@ impl Args {
 }
 
 /// Sets the model's server. If it is a new server, the key, the model and the options of the former one are unset.
-pub(super) fn move_model(
+pub(super) fn set_model_server(
     changes: &mut Changes,
     deployment: &Deployment,
     provider: Option<&str>,
@@ -146,9 +146,9 @@ pub(super) fn move_model(
     changes.set("AI_PROVIDER", provider.unwrap_or_default());
     changes.set("AI_BASE_URL", url.unwrap_or_default());
     let former = root(deployment.sources());
-    if former.is_some() && former != root(deployment.after(changes)) {
+    if former.is_some() && former != root(deployment.sources_after(changes)) {
         for name in ["AI_API_KEY", "AI_MODEL", "AI_PROTOCOL", "AI_BILL_TO"] {
-            if deployment.holds(name) && !changes.names(name) {
+            if deployment.is_stored(name) && !changes.contains(name) {
                 changes.unset(name);
             }
         }

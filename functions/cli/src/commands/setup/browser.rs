@@ -19,9 +19,9 @@ use url::Url;
 use uuid::Uuid;
 
 /// How long to wait for the browser. GitHub allows the same time for the whole flow.
-const PATIENCE: Duration = Duration::from_hours(1);
+const FLOW_TIMEOUT: Duration = Duration::from_hours(1);
 /// How long the server stays up so that the browser can get its last response.
-const FAREWELL: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Template)]
 #[template(path = "setup.html")]
@@ -31,14 +31,14 @@ struct Page<'a> {
 }
 
 /// A server on loopback that waits for one person's browser.
-pub(super) struct Visit {
+pub(super) struct BrowserFlow {
     listener: TcpListener,
     address: SocketAddr,
     /// A random token that GitHub sends back. Without it, any site could send the browser here with its own App's code.
     state: String,
 }
 
-impl Visit {
+impl BrowserFlow {
     pub(super) async fn listen(port: u16) -> anyhow::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
@@ -78,14 +78,14 @@ impl Visit {
         let (codes, mut arrived) = mpsc::channel(1);
         let routes = Router::new().route(self.page().path(), get(page)).route(
             self.redirect().path(),
-            get(async move |Query(query)| returned(query, &self.state, &codes).await),
+            get(async move |Query(query)| callback(query, &self.state, &codes).await),
         );
         let (stop, stopped) = oneshot::channel::<()>();
         let server = axum::serve(self.listener, routes)
             .with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
         let server = tokio::spawn(server.into_future());
 
-        let code = timeout(PATIENCE, arrived.recv()).await.ok().flatten();
+        let code = timeout(FLOW_TIMEOUT, arrived.recv()).await.ok().flatten();
         let (code, reply) = code.context("no browser came back from GitHub within an hour")?;
         let outcome = finish(code).await;
         // The App is stored even if the browser has gone.
@@ -94,18 +94,19 @@ impl Visit {
             Err(_) => refusal(StatusCode::BAD_GATEWAY, "The terminal says what went wrong."),
         });
         drop((stop, arrived));
-        let _ = timeout(FAREWELL, server).await;
+        let _ = timeout(SHUTDOWN_TIMEOUT, server).await;
         outcome.map(drop)
     }
 }
 
-async fn returned(
+async fn callback(
     mut query: HashMap<String, String>,
     state: &str,
     codes: &mpsc::Sender<(String, oneshot::Sender<Response>)>,
 ) -> Response {
     let is_ours = query.get("state").is_some_and(|it| it == state);
-    let Some(code) = query.remove("code").filter(|_| is_ours) else {
+    let code = if is_ours { query.remove("code") } else { None };
+    let Some(code) = code else {
         return refusal(StatusCode::FORBIDDEN, "This is not the set-up that the terminal began.");
     };
     let (reply, replied) = oneshot::channel();

@@ -5,6 +5,7 @@ use nitless_forge::github::{OAuth, Profile};
 use nitless_settings::Sources;
 use url::Url;
 
+use super::is_gateway;
 use crate::deployment::Changes;
 
 /// The settings of the OAuth client. GitHub returns the secret only when it creates the App.
@@ -19,14 +20,10 @@ pub(super) fn choose(
     stored: &Sources,
     changes: &mut Changes,
 ) -> anyhow::Result<bool> {
+    let needs_url = stored.get(URL).is_none_or(|(url, _)| webhook.is_some() && is_gateway(url));
     match choice {
         Some(false) => CLIENT.into_iter().chain([URL]).for_each(|name| changes.unset(name)),
-        Some(true)
-            if !changes.names(URL)
-                && stored
-                    .get(URL)
-                    .is_none_or(|(url, _)| webhook.is_some() && super::is_gateway(url)) =>
-        {
+        Some(true) if needs_url && !changes.contains(URL) => {
             let webhook =
                 webhook.context("--dashboard needs --url, the server's public address")?;
             changes.set(URL, webhook.join(".")?.as_str().trim_end_matches('/'));
@@ -45,8 +42,8 @@ pub(super) fn who_can_sign_in(profile: &Profile) -> String {
 }
 
 /// The user's last step for the dashboard. `page` is the App's settings page, and the command `set` stores its client.
-pub(super) fn step(is_wanted: bool, stored: &Sources, page: &Url, set: &str) -> Option<String> {
-    let (url, _) = stored.get(URL).filter(|_| is_wanted)?;
+pub(super) fn step(stored: &Sources, page: &Url, set: &str) -> Option<String> {
+    let (url, _) = stored.get(URL)?;
     Some(if stored.get(CLIENT[0]).is_some() {
         format!("Open the dashboard: {url}")
     } else {

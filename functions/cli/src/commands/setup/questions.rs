@@ -5,7 +5,7 @@ use nitless_forge::github::GitHubSettings;
 use nitless_models::{ModelConfig, PROVIDERS};
 use nitless_settings::{BaseUrl, Group, Problems, Value};
 
-use super::args::{APPROVALS, Args, move_model};
+use super::args::{APPROVALS, Args, set_model_server};
 use crate::deployment::{Changes, Deployment};
 use crate::output::terminal;
 use crate::settings::{catalog, sources};
@@ -29,7 +29,7 @@ pub(super) fn ask(
     is_new: bool,
 ) -> anyhow::Result<()> {
     model(changes, deployment)?;
-    if !changes.names("REVIEW_APPROVE") {
+    if !changes.contains("REVIEW_APPROVE") {
         approvals(changes, deployment)?;
     }
     if is_new {
@@ -41,14 +41,14 @@ pub(super) fn ask(
 fn model(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     let read = |changes: &Changes| {
         let mut problems = Problems::default();
-        let model = ModelConfig::read(&deployment.after(changes), &mut problems);
+        let model = ModelConfig::read(&deployment.sources_after(changes), &mut problems);
         problems.finish(model)
     };
     let is_kept = |model: ModelConfig| {
-        let reviewer = terminal::inert(&model.servers()[0].1);
+        let reviewer = terminal::sanitize(&model.servers()[0].1);
         Confirm::new().with_prompt(format!("Keep {reviewer}?")).default(true).interact()
     };
-    let is_named = ["AI_PROVIDER", "AI_BASE_URL", "AI_MODEL"].iter().any(|it| changes.names(it));
+    let is_named = ["AI_PROVIDER", "AI_BASE_URL", "AI_MODEL"].iter().any(|it| changes.contains(it));
     if !is_named && !read(changes).map_or(Ok(false), is_kept)? {
         server(changes, deployment)?;
     }
@@ -57,7 +57,7 @@ fn model(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     while let Err(problems) = read(changes) {
         let Some((name, why)) = problems.iter().next() else { break };
         let Ok(setting) = catalog::find(name) else { break };
-        terminal::tell(&format!("{name} {why}."));
+        terminal::print_note(&format!("{name} {why}."));
         changes.set(name, &sources::ask_for(setting)?);
     }
     Ok(())
@@ -69,7 +69,7 @@ fn server(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> 
         Select::new().with_prompt("Who serves the model").items(choices).default(0).interact()?;
     let provider = PROVIDERS.get(choice).copied();
     let url = provider.is_none().then(|| url("The root of its API", None)).transpose()?;
-    move_model(changes, deployment, provider, url.map(|url| url.to_string()).as_deref());
+    set_model_server(changes, deployment, provider, url.map(|url| url.to_string()).as_deref());
 
     let name: String = Input::new().with_prompt("The model's name").interact_text()?;
     changes.set("AI_MODEL", &name);
@@ -109,7 +109,7 @@ fn app(args: &mut Args, changes: &mut Changes, deployment: &Deployment) -> anyho
             "Switch on the dashboard? The App's owner, or its organisation's members, can sign in";
         args.dashboard = Some(Confirm::new().with_prompt(question).default(true).interact()?);
     }
-    if !changes.names("GITHUB_API_URL") {
+    if !changes.contains("GITHUB_API_URL") {
         let usual = GitHubSettings::read(&deployment.sources(), &mut Problems::default()).api_url;
         let answer = url("GitHub's API (https://HOST/api/v3 for Enterprise Server)", Some(&usual))?;
         if answer != usual {

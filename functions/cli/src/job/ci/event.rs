@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio::time::sleep;
 
 /// The seconds before each further read of a pull request that does not show its event yet.
-const WAITS: [u64; 4] = [1, 2, 4, 8];
+const RETRY_SECONDS: [u64; 4] = [1, 2, 4, 8];
 
 /// The fields of GitHub's and Gitea's payloads that matter here.
 #[derive(Default, Deserialize)]
@@ -87,7 +87,7 @@ impl Event {
         if pull.url.as_str() != url {
             return Ok(pull);
         }
-        for seconds in WAITS {
+        for seconds in RETRY_SECONDS {
             if !self.is_missing_from(&pull, &head.sha, &base.r#ref) {
                 break;
             }

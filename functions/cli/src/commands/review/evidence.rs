@@ -1,7 +1,7 @@
 //! Reads the evidence that `--evidence` names.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -10,27 +10,31 @@ use nitless_core::evidence::Kind;
 use nitless_engine::ci_reports::{Collector, MAX_REPORT_BYTES};
 use nitless_settings::Value;
 
+use crate::system::read_up_to;
+
 /// The value of one `--evidence` flag: a file or a folder of files, and perhaps their kind.
 #[derive(Debug, Clone)]
-pub(crate) struct Exhibit {
+pub(crate) struct EvidenceArg {
     kind: Option<Kind>,
     path: PathBuf,
 }
 
-impl FromStr for Exhibit {
+impl FromStr for EvidenceArg {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Ok(match text.split_once('=').filter(|_| !Path::new(text).exists()) {
-            Some((kind, path)) => Self { kind: Some(Kind::parse(kind)?), path: path.into() },
-            None => Self { kind: None, path: text.into() },
-        })
+        match text.split_once('=') {
+            Some((kind, path)) if !Path::new(text).exists() => {
+                Ok(Self { kind: Some(Kind::parse(kind)?), path: path.into() })
+            }
+            _ => Ok(Self { kind: None, path: text.into() }),
+        }
     }
 }
 
-impl Exhibit {
+impl EvidenceArg {
     /// Adds the evidence to `collector`. A file that cannot be used is an error, but a folder may hold other files too.
-    pub(super) fn hand_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
+    pub(super) fn add_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
         let mut read = || {
             if !self.path.is_dir() {
                 let added =
@@ -41,15 +45,15 @@ impl Exhibit {
                 .map(|entry| Ok(entry?.path()))
                 .collect::<anyhow::Result<Vec<_>>>()?;
             files.sort();
-            let mut is_of_note = false;
+            let mut has_report = false;
             for path in files.iter().filter(|path| path.is_file()) {
                 let name = path.to_string_lossy();
                 match load(path) {
-                    Ok(bytes) => is_of_note |= collector.offer(&name, self.kind, &bytes),
+                    Ok(bytes) => has_report |= collector.offer(&name, self.kind, &bytes),
                     Err(error) => collector.miss(&name, &error.to_string()),
                 }
             }
-            ensure!(is_of_note, "none of the files in it is a report");
+            ensure!(has_report, "none of the files in it is a report");
             Ok(())
         };
         read().with_context(|| format!("cannot use `{}` as evidence", self.path.display()))
@@ -58,7 +62,5 @@ impl Exhibit {
 
 /// Reads a file up to one byte past the limit, which is enough for the collector to refuse it.
 fn load(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_REPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    read_up_to(File::open(path)?, MAX_REPORT_BYTES)
 }

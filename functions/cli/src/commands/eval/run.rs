@@ -31,13 +31,13 @@ pub(super) struct Configuration {
 }
 
 pub(super) enum Reviewer {
-    Connected(Box<Connected>),
+    Connected(Box<ConnectedModel>),
     /// The runs of an earlier evaluation, by the ids of their cases.
     Recorded(HashMap<String, Run>),
 }
 
 /// A model with its settings.
-pub(super) struct Connected {
+pub(super) struct ConnectedModel {
     pub(super) model: Arc<dyn Model>,
     settings: ReviewSettings,
 }
@@ -56,10 +56,10 @@ pub(super) struct Run {
 }
 
 /// A journal that keeps nothing. A cached answer would take no tokens and no time, and both are being measured.
-struct Forgetful;
+struct NoJournal;
 
 #[async_trait]
-impl Journal for Forgetful {
+impl Journal for NoJournal {
     async fn get(&self, _: Key) -> Result<Option<String>, JournalError> {
         Ok(None)
     }
@@ -70,7 +70,7 @@ impl Journal for Forgetful {
 }
 
 impl Configuration {
-    pub(super) fn new(name: String, connected: Connected) -> Self {
+    pub(super) fn new(name: String, connected: ConnectedModel) -> Self {
         let model = connected.model.profile().name.clone();
         Self { name, model, reviewer: Reviewer::Connected(Box::new(connected)) }
     }
@@ -87,15 +87,18 @@ impl Configuration {
         match &self.reviewer {
             Reviewer::Connected(connected) => connected.run(case).await,
             Reviewer::Recorded(runs) => {
-                let run = runs[&case.id].clone();
+                let mut run = runs[&case.id].clone();
                 // If the review was complete, the trouble was an earlier judge's, and no longer applies.
-                Run { trouble: run.trouble.filter(|_| run.outcome != Outcome::Reviewed), ..run }
+                if run.outcome == Outcome::Reviewed {
+                    run.trouble = None;
+                }
+                run
             }
         }
     }
 }
 
-impl Connected {
+impl ConnectedModel {
     pub(super) async fn new(sources: &Sources) -> Result<Self> {
         let mut problems = Problems::default();
         let settings = ReviewSettings::read(sources, &mut problems);
@@ -104,7 +107,7 @@ impl Connected {
         Ok(Self { model, settings })
     }
 
-    pub(super) async fn laid_over(base: &Sources, file: &Path) -> Result<Self> {
+    pub(super) async fn with_overlay(base: &Sources, file: &Path) -> Result<Self> {
         let sources = sources::overlay(base, file)?;
         Self::new(&sources).await.with_context(|| format!("with `{}`", file.display()))
     }
@@ -114,13 +117,13 @@ impl Connected {
         Rules::load(&self.settings, origins, &case.subject.change, &LastValid::default()).await
     }
 
-    pub(super) fn review<'a>(&'a self, rules: &'a Rules, case: &'a Case) -> Engine<'a> {
+    pub(super) fn engine<'a>(&'a self, rules: &'a Rules, case: &'a Case) -> Engine<'a> {
         Engine {
             settings: &self.settings,
             rules,
             head: case.subject.head.as_deref(),
             model: self.model.as_ref(),
-            journal: &Forgetful,
+            journal: &NoJournal,
             salt: "",
             run: None,
             tokens_used: 0,
@@ -130,14 +133,15 @@ impl Connected {
     }
 
     async fn run(&self, case: &Case) -> Run {
-        let (started, model) = (Instant::now(), Recording::new(self.model.as_ref()));
+        let started = Instant::now();
+        let model = Recording::new(self.model.as_ref());
         let rules = self.rules(case).await;
-        let review = Engine { model: &model, ..self.review(&rules, case) };
-        let report = review.run(case.subject.change.clone()).await;
+        let engine = Engine { model: &model, ..self.engine(&rules, case) };
+        let report = engine.run(case.subject.change.clone()).await;
         Run {
             id: case.id.clone(),
             outcome: report.outcome,
-            trouble: report.cause.filter(|_| report.outcome != Outcome::Reviewed),
+            trouble: if report.outcome == Outcome::Reviewed { None } else { report.cause },
             findings: report.findings,
             usage: report.usage,
             repeats: Some(model.repeats()),
