@@ -1,6 +1,6 @@
 //! The Lambda that runs control, review and sweep.
 //!
-//! One binary is deployed three times, and each function's `Handler` says which part it plays.
+//! One binary is deployed three times, and each function's `Handler` says which part it runs.
 
 mod batch;
 mod parts;
@@ -38,7 +38,7 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, |function| ready(parts::control(&function))).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
         let is_probe = |event: Event| matches!(event.about, About::Probe { .. });
-        if batch::holds(&invocation.payload, is_probe) {
+        if batch::contains(&invocation.payload, is_probe) {
             live.reload().await;
         }
         let (control, inbox) = &*live.get_once_set_up(|(control, _)| control.is_ok()).await;
@@ -49,8 +49,8 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
                 control.general().platform.metrics.flush().await;
                 failures
             }
-            // The sweep asks for this look from the first minute on. With no App there is nothing to
-            // look at, and failing would end in dead letters and an alarm.
+            // The sweep sends `Deliveries` events from the first minute on. With no App there is nothing to check, and
+            // failing would end in dead letters and an alarm.
             Err(why) => {
                 let handle = |event: Event| match event.about {
                     About::Deliveries => ready(Ok(())),
@@ -67,7 +67,7 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
 async fn review(function: Function) -> Result<(), lambda_runtime::Error> {
     let live = &Live::start(function, parts::review).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
-        if batch::holds(&invocation.payload, |job| matches!(job, Job::Probe(_))) {
+        if batch::contains(&invocation.payload, |job| matches!(job, Job::Probe(_))) {
             live.reload().await;
         }
         let (worker, inbox) = &*live.get().await;

@@ -5,15 +5,12 @@ use std::sync::Arc;
 
 use nitless_aws::{Function, Inbox};
 use nitless_bot::{Control, Platform};
-use nitless_events::WebhookSettings;
-use nitless_forge::gitea::GiteaSettings;
-use nitless_forge::github::AppSettings;
-use nitless_models::{AiCoreSettings, ChoiceSettings, ModelSettings};
-use nitless_service::{ByRepository, OverrideSettings, Plan, Workers};
+use nitless_service::groups::{GROUPS, folder};
+use nitless_service::{ByRepository, WorkerSettings, Workers};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
-/// The handler of events, which may not have been given an account yet.
+/// The handler of events, or an error if no forge account has been set up yet.
 pub(crate) type Controls = Result<ByRepository<Control>, NotSetUp>;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -36,11 +33,11 @@ pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> 
 
 pub(crate) async fn review(function: Function) -> anyhow::Result<(Workers, Inbox)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
-    let plan = Plan::read(sources, &mut problems);
+    let settings = WorkerSettings::read(sources, &mut problems);
     let host = nitless_forge::host(sources, &mut problems);
     let aws = platform(&function, &mut problems).zip(function.work_inbox(&mut problems));
-    let ((plan, host), (platform, inbox)) = problems.finish(plan.zip(host).zip(aws))?;
-    Ok((plan.start(&host, &platform).await?, inbox))
+    let ((settings, host), (platform, inbox)) = problems.finish(settings.zip(host).zip(aws))?;
+    Ok((settings.start(&host, &platform).await?, inbox))
 }
 
 pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {
@@ -50,16 +47,11 @@ pub(crate) fn sweep(function: &Function) -> anyhow::Result<Platform> {
 }
 
 fn platform(function: &Function, problems: &mut Problems) -> Option<Platform> {
-    for settings in [
-        WebhookSettings::SETTINGS,
-        AppSettings::SETTINGS,
-        GiteaSettings::SETTINGS,
-        ModelSettings::SETTINGS,
-        ChoiceSettings::SETTINGS,
-        AiCoreSettings::SETTINGS,
-        OverrideSettings::SETTINGS,
-    ] {
-        function.refuse_shared_secrets(settings, problems);
+    // The dashboard checks its own secret.
+    for folder in [folder::INGRESS, folder::CONTROL, folder::REVIEW] {
+        for group in GROUPS.iter().filter(|group| group.secrets_folder == Some(folder)) {
+            function.refuse_shared_secrets(group.settings, problems);
+        }
     }
     let telemetry = TelemetrySettings::read(&function.sources, problems);
     logs::set_level(telemetry.log_level);

@@ -6,11 +6,12 @@ use nitless_settings::{BaseUrl, Problems, Sources};
 use super::Changes;
 use crate::settings::catalog;
 
-/// Every key of every role and override, with where it is sent. It holds secrets, so it has no `Debug`.
-pub(super) struct Routes(Vec<(String, BaseUrl)>);
+/// Every model key, of every role and override, with the URL that it is sent to. It holds secrets, so it has no
+/// `Debug`.
+pub(super) struct KeyRoutes(Vec<(String, BaseUrl)>);
 
-impl Routes {
-    /// Whatever else is wrong with the settings does not matter here.
+impl KeyRoutes {
+    /// Collects the keys of these settings, and ignores any problem with them.
     pub(super) fn of(sources: &Sources) -> Self {
         let all = nitless_service::sources_by_repository(sources, &mut Problems::default());
         let models =
@@ -29,7 +30,7 @@ impl Routes {
         self.0.iter().any(|(_, to)| before.0.iter().all(|(_, known)| known != to))
     }
 
-    /// Records each setting whose key went to one server `before`, and now goes to another unasked.
+    /// Records a problem for each key that would go to another server than `before`, unless `changes` set that key.
     pub(super) fn check(
         &self,
         before: &Self,
@@ -43,7 +44,8 @@ impl Routes {
             let holds_it = |name: &&str| sources.get(name).is_some_and(|(it, _)| it.contains(key));
             let secrets = catalog::settings().filter(|it| it.secret).map(|it| it.name);
             let holders: Vec<_> = secrets.filter(holds_it).collect();
-            if let Some(name) = holders.first().filter(|_| is_moved)
+            if is_moved
+                && let Some(name) = holders.first()
                 && holders.iter().all(|name| changes.value(name).is_none())
             {
                 problems

@@ -25,7 +25,7 @@ pub(crate) struct Selection<'a> {
     /// The change starts at the merge base with this revision.
     pub(crate) base: Option<&'a str>,
     pub(crate) head: Head<'a>,
-    /// Whether the rules are those of the time, and not the default branch's of today.
+    /// Whether the rules are read at the start of the change, and not from today's default branch.
     pub(crate) is_replay: bool,
 }
 
@@ -34,19 +34,20 @@ pub(crate) struct Selection<'a> {
 pub(crate) enum Head<'a> {
     /// The files as they are, untracked ones included.
     WorkTree,
-    /// What is staged.
+    /// The staged files.
     Index,
     /// A revision, as the user wrote it.
     Commit(&'a str),
 }
 
 impl Repository {
-    /// The selected change, under this repository's rules.
+    /// Reads the selected change, with this repository's rules.
     pub(crate) async fn select(self, selection: Selection<'_>) -> anyhow::Result<Subject> {
         let named_head = if let Head::Commit(name) = selection.head { Some(name) } else { None };
         let revisions = self.revisions(selection.base, named_head).await?;
         let mut default_branch = self.default_branch().await?;
-        let (sandbox, is_staged) = (sandbox(self)?, matches!(selection.head, Head::Index));
+        let sandbox = sandbox(self)?;
+        let is_staged = matches!(selection.head, Head::Index);
         let Some(tip) = revisions.head else {
             ensure!(
                 is_staged,
@@ -84,7 +85,7 @@ impl Repository {
             messages(&sandbox, &start, &tip),
             under_rules_of(&sandbox, rules),
         )?;
-        let chosen = nearest.as_ref().filter(|_| had_choice && !is_from_head);
+        let chosen = if had_choice && !is_from_head { nearest.as_ref() } else { None };
         Ok(Subject {
             change: Change { files, ..described_by(&messages) },
             head: Some(head),
@@ -94,8 +95,8 @@ impl Repository {
         })
     }
 
-    /// The work tree, with what has changed in it since `base`, the default branch or else `HEAD`. In
-    /// a repository with no commit, nothing counts as changed.
+    /// Reads the work tree, with what has changed in it since `base`, the default branch or else `HEAD`. In a
+    /// repository with no commit, nothing counts as changed.
     pub(crate) async fn select_work_tree(self, base: Option<&str>) -> anyhow::Result<Subject> {
         if self.revisions(base, None).await?.head.is_none() {
             let subject = before_first_commit(&sandbox(self)?, Head::WorkTree, None).await?;
@@ -105,13 +106,13 @@ impl Repository {
         self.select(Selection { base, head: Head::WorkTree, is_replay: false }).await
     }
 
-    /// A change from elsewhere, under the rules of this repository's default branch, or else of its
-    /// `HEAD`. `git diff` prints an encrypted file as plain text, which is taken out here.
-    pub(crate) async fn govern(self, mut change: Change) -> anyhow::Result<Subject> {
+    /// Takes a change that was given as a diff, and adds the rules of this repository's default branch, or else of its
+    /// `HEAD`. `git diff` prints an encrypted file as plain text, which is removed here.
+    pub(crate) async fn select_diff(self, mut change: Change) -> anyhow::Result<Subject> {
         let default_branch = self.default_branch().await?;
         let head = self.revisions(None, None).await?.head;
         // This sandbox makes no diff, and has to see the attributes as the user's git did.
-        let sandbox = Arc::new(Sandbox::around(self).context(NO_SANDBOX)?);
+        let sandbox = Arc::new(Sandbox::new(self).context(NO_SANDBOX)?);
         sandbox.copy_index().context(NO_SANDBOX)?;
         let filters = Filters::of_diff(&sandbox, &changes::all_paths(&change.files)).await?;
         filters.hide_text(&mut change.files);
@@ -124,7 +125,7 @@ impl Repository {
     }
 }
 
-/// All files as added, for a branch that has no commit yet.
+/// A change in which every file is added, for a branch that has no commit yet.
 async fn before_first_commit(
     sandbox: &Arc<Sandbox>,
     head: Head<'_>,
@@ -140,13 +141,13 @@ async fn before_first_commit(
 }
 
 pub(super) fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
-    let sandbox = Sandbox::around(repository).context(NO_SANDBOX)?;
+    let sandbox = Sandbox::new(repository).context(NO_SANDBOX)?;
     sandbox.override_attributes().context(NO_SANDBOX)?;
     Ok(Arc::new(sandbox))
 }
 
-/// A subject with no change yet. A repository goes by its origin, or else by its first commit, so
-/// that it stays the same one when it is moved or cloned again.
+/// A subject with the rules of `commit`, and no change yet. The repository is identified by its origin, or else by its
+/// first commit, so it keeps its cache when it is moved or cloned again.
 async fn under_rules_of(sandbox: &Arc<Sandbox>, commit: &ObjectId) -> anyhow::Result<Subject> {
     let repository = if let Some(origin) = sandbox.repository.origin() {
         origin
@@ -189,7 +190,7 @@ async fn messages(
     Ok(records(&log).map(|message| String::from_utf8_lossy(message).trim().to_owned()).collect())
 }
 
-/// The first subject line is the title, and all that follows it is the description.
+/// A change with no files, whose title is the first line of the messages and whose description is the rest.
 fn described_by(messages: &[String]) -> Change {
     let text = messages.join("\n\n");
     let (title, description) = text.split_once('\n').unwrap_or((&text, ""));

@@ -38,30 +38,24 @@ pub(crate) struct Originals {
 }
 
 impl Originals {
-    pub(crate) async fn note_if(
-        is_wanted: bool,
-        folder: &Path,
-        subject: &Subject,
-    ) -> anyhow::Result<Option<Self>> {
-        if !is_wanted {
-            return Ok(None);
-        }
-        let root = Repository::holding(folder).await?.and_then(|repository| repository.work_tree);
+    /// Records a hash of each changed file, so that a fix is never written to a file that was edited since.
+    pub(crate) async fn record(folder: &Path, subject: &Subject) -> anyhow::Result<Self> {
+        let root = Repository::find(folder).await?.and_then(|repository| repository.work_tree);
         let (root, head) =
             root.zip(subject.head.as_ref()).context("--apply needs a working tree")?;
         let mut hashes = HashMap::new();
         for file in subject.change.files.iter().filter(|file| !file.hunks().is_empty()) {
             if let Ok(Some(text)) = head.read(&file.path).await
-                && is_as_in_diff(&text, file)
+                && matches_diff(&text, file)
             {
                 hashes.insert(file.path.clone(), Key::of([&*text]));
             }
         }
         let changed = subject.change.files.iter().map(|file| file.path.clone()).collect();
-        Ok(Some(Self { root, changed, hashes }))
+        Ok(Self { root, changed, hashes })
     }
 
-    /// Makes fixes and new files, and says what became of each. Of two fixes that overlap, the first is made.
+    /// Writes fixes and new test files, and prints the result of each. If two fixes overlap, the first is applied.
     pub(crate) fn apply<'a>(
         &self,
         fixes: impl Iterator<Item = Fix<'a>>,
@@ -75,20 +69,20 @@ impl Originals {
                 Ok(edited) => accepted.extend(edited),
                 Err(error) => {
                     let refusal = format!("the fix for {path}:{} was not applied", lines.end());
-                    terminal::complain(&error.context(refusal));
+                    terminal::print_error(&error.context(refusal));
                     exit = Exit::Incomplete;
                 }
             }
         }
         if accepted.is_empty() && tests.is_empty() && exit == Exit::Passed {
-            job.commentary.say("There is nothing to apply.");
+            job.progress.note("There is nothing to apply.");
         }
         let edited = accepted.into_iter().map(|(path, file)| (path, self.write(path, file)));
         for (path, result) in edited.chain(tests.iter().map(|it| (&it.path, self.create(it)))) {
             match result {
-                Ok(done) => job.commentary.say(&format!("{done} {path}")),
+                Ok(done) => job.progress.note(&format!("{done} {path}")),
                 Err(error) => {
-                    terminal::complain(&error.context(format!("nothing was written to {path}")));
+                    terminal::print_error(&error.context(format!("nothing was written to {path}")));
                     exit = Exit::Incomplete;
                 }
             }
@@ -96,7 +90,7 @@ impl Originals {
         exit
     }
 
-    /// The files of a fix, each with the fix's edits added to those that are already accepted.
+    /// Returns each file that `fix` edits, with the fix's edits added to those that are already accepted.
     fn with_fix<'a>(
         &self,
         accepted: &BTreeMap<&'a RepoPath, Pending<'a>>,
@@ -118,9 +112,9 @@ impl Originals {
         Ok(files)
     }
 
-    /// A file's text, if it is still the one that was reviewed.
+    /// Reads a file, and fails unless it still has the text that was reviewed.
     fn read(&self, path: &RepoPath) -> anyhow::Result<String> {
-        // Only the changed files were noted, so another one may have been saved since it was read.
+        // Only the changed files have a hash, so an edit to any other file could not be noticed.
         ensure!(self.changed.contains(path), "it is outside the change");
         let bytes = read_regular_file(&self.root, path, MAX_FILE_BYTES, &mut None)?;
         let text = String::from_utf8(bytes.context("it is no longer a regular file")?).ok();
@@ -161,8 +155,8 @@ impl Originals {
     }
 }
 
-/// Whether a text has the lines that its diff shows. It may have been saved since that was made.
-fn is_as_in_diff(text: &str, file: &FileChange) -> bool {
+/// Whether a file's text has the lines that its diff shows. The file may have been saved after the diff was made.
+fn matches_diff(text: &str, file: &FileChange) -> bool {
     let lines: Vec<_> = text.lines().collect();
     let bare = |line: &str| line.trim_matches(['\u{feff}', '\r']).to_owned();
     file.hunks().iter().flat_map(|hunk| &hunk.lines).all(|line| {
@@ -178,10 +172,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_whose_lines_have_moved_is_not_that_of_its_diff() {
+    fn a_file_whose_lines_have_moved_does_not_match_its_diff() {
         let diff =
             nitless_core::diff::parse(b"--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n").unwrap();
         let texts = ["a\nc\n", "\u{feff}a\r\nc", "x\na\nc\n", "a\n"];
-        assert_eq!(texts.map(|text| is_as_in_diff(text, &diff[0])), [true, true, false, false]);
+        assert_eq!(texts.map(|text| matches_diff(text, &diff[0])), [true, true, false, false]);
     }
 }

@@ -21,7 +21,7 @@ use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
 use crate::git::Subject;
-use crate::job::ci::{Course, Event};
+use crate::job::ci::{Event, RunStatus, Stage};
 use crate::output::{Exit, Reviewed, terminal};
 
 /// A pull request on the configured forge.
@@ -29,25 +29,25 @@ pub(crate) struct Remote {
     forge: Arc<dyn Forge>,
     repository: String,
     number: PullNumber,
-    /// What started the CI job that this runs in.
+    /// The event that started this CI job. Empty outside CI.
     event: Event,
     verdict: VerdictSettings,
     triggers: TriggerSettings,
 }
 
-/// How a review is posted.
+/// The inputs for posting a review.
 pub(crate) struct Posting<'a> {
     pub(crate) pull: &'a PullRequest,
     pub(crate) rules: &'a Rules,
-    /// What was known before it.
-    pub(crate) memo: &'a EmbeddedState,
+    /// The state that earlier reviews left.
+    pub(crate) embedded: &'a EmbeddedState,
     pub(crate) name: Option<&'a str>,
     pub(crate) may_approve: bool,
 }
 
 impl Remote {
-    /// Makes no request, so an address on another host never gets the token. `sources` becomes the
-    /// settings of the pull request's repository, with its overrides.
+    /// Finds the pull request at `url`, and replaces `sources` with its repository's settings, overrides included. It
+    /// makes no request, so an address on another host never gets the token.
     pub(crate) fn from_settings(
         url: &str,
         event: Event,
@@ -90,7 +90,7 @@ impl Remote {
         })
     }
 
-    /// Refuses the settings that a command which posts cannot honour.
+    /// Fails if the settings ask for something that only the service can do when it posts.
     pub(crate) fn check_posting(&self) -> anyhow::Result<()> {
         ensure!(
             !self.verdict.hold,
@@ -100,22 +100,21 @@ impl Remote {
         Ok(())
     }
 
-    /// The report of a run that the operator's pause or the triggers skip, if they do.
-    pub(crate) async fn skipped(
+    /// The report of a skipped review, if the operator's pause or the triggers skip this pull request.
+    pub(crate) async fn skip_report(
         &self,
         pull: &PullRequest,
         rules: &Rules,
-        memo: &EmbeddedState,
+        embedded: &EmbeddedState,
         is_requested: bool,
     ) -> Result<Option<Report>, ForgeError> {
-        let (forge, triggers) = (&*self.forge, &self.triggers.under(rules.policy()));
-        Screening { forge, number: self.number, pull, triggers, embedded: memo, is_requested }
-            .skipped()
-            .await
+        let forge = &*self.forge;
+        let triggers = &self.triggers.under(rules.policy());
+        Screening { forge, number: self.number, pull, triggers, embedded, is_requested }.skipped().await
     }
 
-    /// Says which trigger a run refuses, if one is set. No run follows it, so it cannot put a review off.
-    pub(crate) fn refused_trigger(&self, rules: &Rules) -> Option<String> {
+    /// A note that the minimum interval is ignored, if one is set. No later run would make a postponed review.
+    pub(crate) fn ignored_trigger_note(&self, rules: &Rules) -> Option<String> {
         let note = "AUTO_REVIEW_MIN_INTERVAL and the trigger min-interval need the service, so this \
                     review did not wait.";
         (!self.triggers.under(rules.policy()).min_interval.is_zero()).then(|| note.to_owned())
@@ -140,24 +139,29 @@ impl Remote {
         })
     }
 
-    pub(crate) fn neighbourhood(&self) -> ExternalRepos<'_> {
+    pub(crate) fn external_repos(&self) -> ExternalRepos<'_> {
         ExternalRepos::new(&*self.forge, self.repository.clone())
     }
 
-    /// With none, the review picks none.
+    /// The repository's labels. Empty if they cannot be read, and the review then proposes none.
     pub(crate) async fn labels(&self) -> Vec<String> {
         self.forge.labels().await.unwrap_or_default()
     }
 
-    /// Takes what CI has by now. The collector is told what could not be had.
-    pub(crate) async fn gather(&self, pull: &PullRequest, rules: &Rules, into: &mut Collector<'_>) {
-        evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
+    /// Adds the evidence that CI has uploaded so far. The collector records what could not be read.
+    pub(crate) async fn gather_evidence(
+        &self,
+        pull: &PullRequest,
+        rules: &Rules,
+        into: &mut Collector<'_>,
+    ) {
+        ci_evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
             .await
             .ok();
     }
 
-    /// What this account's earlier reviews under a name have left.
-    pub(crate) async fn recall(
+    /// Reads the state that this account's earlier reviews under `name` left in the summary comment.
+    pub(crate) async fn read_state(
         &self,
         pull: &PullRequest,
         name: Option<&str>,
@@ -165,12 +169,12 @@ impl Remote {
         EmbeddedState::recall(&*self.forge, self.number, pull, name).await
     }
 
-    pub(crate) async fn past(&self, memo: &EmbeddedState, rules: &Rules) -> Past {
-        memo.past(&*self.forge, self.number, rules.redactor()).await
+    pub(crate) async fn past(&self, embedded: &EmbeddedState, rules: &Rules) -> Past {
+        embedded.past(&*self.forge, self.number, rules.redactor()).await
     }
 
-    /// Takes back an approval, and tells the user if that fails.
-    pub(crate) async fn withdraw(&self, name: Option<&str>) {
+    /// Withdraws an earlier approval, and warns the user if that fails.
+    pub(crate) async fn withdraw_approval(&self, name: Option<&str>) {
         if let Err(error) =
             StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await
         {
@@ -179,18 +183,18 @@ impl Remote {
         }
     }
 
-    /// Ends a run that is skipped. It posts nothing, and an approval of an earlier head must not stand.
-    pub(crate) async fn skip(&self, posting: &Posting<'_>) -> Course {
-        if !posting.memo.is_of(posting.pull) {
-            self.withdraw(posting.name).await;
+    /// Ends a skipped run. It posts nothing, but withdraws an approval of an earlier head.
+    pub(crate) async fn skip(&self, posting: &Posting<'_>) -> RunStatus {
+        if !posting.embedded.is_of(posting.pull) {
+            self.withdraw_approval(posting.name).await;
         }
-        Course::Done(None)
+        RunStatus::Done(None)
     }
 
     /// Posts a review, and tells the user if that fails.
-    pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> Course {
-        let Posting { pull, rules, memo, name, may_approve } = *posting;
-        let round = reviewed.provenance.clone().expect("the review is of a pull request");
+    pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> RunStatus {
+        let Posting { pull, rules, embedded, name, may_approve } = *posting;
+        let round = reviewed.posting_data.clone().expect("the review is of a pull request");
         let post = StatelessPublisher {
             forge: self.forge.as_ref(),
             number: self.number,
@@ -199,7 +203,7 @@ impl Remote {
             elapsed: reviewed.elapsed,
             settings: &self.verdict.under(rules.policy()),
             redactor: rules.redactor(),
-            embedded: &memo.after(
+            embedded: &embedded.after(
                 (&pull.head, &pull.base_ref),
                 round.ledger,
                 round.baseline,
@@ -210,20 +214,20 @@ impl Remote {
         };
         let error = tokio::select! {
             posted = post.publish() => match posted {
-                Ok(Posted { summary, refusal: None }) => return Course::Done(summary),
+                Ok(Posted { summary, refusal: None }) => return RunStatus::Done(summary),
                 Ok(Posted { refusal: Some(message), .. }) => ForgeError::Refused { why: Refusal::Other, message },
                 Err(error) => error,
             },
-            Ok(()) = tokio::signal::ctrl_c() => return Course::Cancelled(Exit::Interrupted),
+            Ok(()) = tokio::signal::ctrl_c() => return RunStatus::Cancelled(Exit::Interrupted),
         };
-        terminal::tell(
+        terminal::print_note(
             &rules.redactor().text(&format!("error: posting the review failed: {error}")),
         );
         if let ForgeError::HeadMoved { .. } = error {
-            Course::Cancelled(Exit::Incomplete)
+            RunStatus::Cancelled(Exit::Incomplete)
         } else {
-            self.withdraw(name).await;
-            Course::Broke("post")
+            self.withdraw_approval(name).await;
+            RunStatus::Failed(Stage::Post)
         }
     }
 }

@@ -1,43 +1,46 @@
-//! Finds all that is wrong with a whole set of settings. It makes no request.
+//! Checks a whole set of settings, without any network request.
 
 use nitless_events::WebhookSettings;
 use nitless_forge::github::AppSettings;
 use nitless_forge::{Capabilities, ForgeKind};
 use nitless_models::ModelConfig;
-use nitless_service::{ByRepository, Plan};
+use nitless_service::groups::GROUPS;
+use nitless_service::{ByRepository, WorkerSettings};
 use nitless_settings::{Group, Problems, Sources};
 
-use super::catalog::{SECTIONS, unknown_names};
+use super::catalog::unknown_names;
 
-/// What the settings have to be enough for.
+/// The use that the settings must be enough for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// Reviewing pull requests as a service.
     Service,
-    /// Some command. Not each needs an App or a model, so those must be whole only once begun.
+    /// Any command. Not every command needs an App or a model, so each is checked only if it is partly set up.
     Any,
 }
 
-pub(crate) struct Checked {
+/// The result of checking a whole set of settings.
+pub(crate) struct SettingsCheck {
     pub(crate) problems: Problems,
-    /// What is allowed, but probably not meant.
+    /// Warnings about settings that are allowed, but probably not meant.
     pub(crate) warnings: Vec<String>,
-    /// How each repository is reviewed, if the settings for that much are right.
-    pub(crate) plans: Option<ByRepository<Plan>>,
+    /// The worker's settings for each repository. None if they are wrong or missing.
+    pub(crate) worker_settings: Option<ByRepository<WorkerSettings>>,
 }
 
-impl Checked {
+impl SettingsCheck {
     pub(crate) fn of(sources: &Sources, purpose: Purpose) -> Self {
         let (mut problems, mut warnings) = (Problems::default(), unknown_names(sources));
         let is_wanted = |name| purpose == Purpose::Service || sources.get(name).is_some();
 
-        let plans = if is_wanted("AI_PROVIDER") || is_wanted("AI_BASE_URL") {
-            Plan::read(sources, &mut problems)
+        let worker_settings = if is_wanted("AI_PROVIDER") || is_wanted("AI_BASE_URL") {
+            WorkerSettings::read(sources, &mut problems)
         } else {
             warnings.push("no model is chosen; a review needs AI_PROVIDER or AI_BASE_URL".into());
             None
         };
-        let models = plans.iter().flat_map(ByRepository::iter).map(|(_, plan)| plan.model());
+        let models =
+            worker_settings.iter().flat_map(ByRepository::iter).map(|(_, own)| own.model());
         for warning in models.flat_map(ModelConfig::warnings) {
             if !warnings.contains(warning) {
                 warnings.push(warning.clone());
@@ -46,8 +49,8 @@ impl Checked {
 
         nitless_service::control_settings(sources, &mut problems);
         nitless_web::Plan::read(sources, &mut problems);
-        for section in SECTIONS {
-            (section.check)(sources, &mut problems);
+        for group in GROUPS {
+            (group.check)(sources, &mut problems);
         }
         let has_app = Capabilities::of(ForgeKind::from_settings(sources)).has_app;
         if !has_app && purpose == Purpose::Any {
@@ -58,6 +61,6 @@ impl Checked {
         if purpose == Purpose::Service {
             WebhookSettings::required_sender(sources, &mut problems);
         }
-        Self { problems, warnings, plans }
+        Self { problems, warnings, worker_settings }
     }
 }

@@ -15,7 +15,7 @@ use nitless_settings::{Declaration, Origin, Sources};
 use super::{catalog, env_file};
 use crate::output::terminal;
 
-const LARGEST_FILE: usize = 1 << 20;
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Reads every source, in order of precedence. An error is the user's to fix.
 pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
@@ -35,16 +35,17 @@ pub(crate) fn environment() -> Sources {
     Sources::default().then(Origin::Environment, variables)
 }
 
-/// A file's settings, with those of `base` for what it leaves out.
+/// Reads a file's settings, and takes those that it leaves out from `base`.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     let own = then_file(Sources::default(), path)?;
-    // A misspelt name would have two like configurations compared, at full price.
+    // With a misspelt name, `nitless eval` would pay to compare two equal configurations.
     if let Some(unknown) = catalog::unknown_names(&own).first() {
         bail!("{unknown}");
     }
     Ok(nitless_models::lay_over(own, base))
 }
 
+/// Adds a file's settings to `sources`, at a lower precedence.
 pub(crate) fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
     Ok(sources.then(Origin::File(path.to_owned()), read(path)?))
 }
@@ -55,24 +56,24 @@ pub(crate) fn user_file() -> Option<PathBuf> {
     folder.is_absolute().then(|| folder.join("nitless").join("settings.env"))
 }
 
-/// What an env file sets.
+/// Reads the values in an env file.
 pub(crate) fn read(path: &Path) -> Result<env_file::Values> {
-    let values = || Ok::<_, anyhow::Error>(env_file::parse(&text_of(File::open(path)?)?)?);
+    let values = || Ok::<_, anyhow::Error>(env_file::parse(&read_text(File::open(path)?)?)?);
     values().with_context(|| format!("cannot read settings from {}", path.display()))
 }
 
-/// All of a file or a stream that holds settings, or the value of one.
-pub(crate) fn text_of(input: impl Read) -> Result<String> {
-    let text = io::read_to_string(input.take(LARGEST_FILE as u64 + 1))?;
-    ensure!(text.len() <= LARGEST_FILE, "it is larger than 1 MiB");
+/// Reads a whole file or stream of settings, or of one value. Fails if it is larger than 1 MiB.
+pub(crate) fn read_text(input: impl Read) -> Result<String> {
+    let text = io::read_to_string(input.take(MAX_FILE_BYTES as u64 + 1))?;
+    ensure!(text.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
     Ok(text)
 }
 
-/// A setting's value, from the person at the terminal or else from standard input.
+/// Asks for a setting's value at the terminal, or else reads it from standard input.
 pub(crate) fn ask_for(setting: &Declaration) -> Result<String> {
     let Declaration { name, secret, .. } = *setting;
-    let value = match (terminal::is_attended(), secret) {
-        (false, _) => text_of(io::stdin()).context("cannot read standard input")?,
+    let value = match (terminal::is_interactive(), secret) {
+        (false, _) => read_text(io::stdin()).context("cannot read standard input")?,
         (true, false) => Input::new().with_prompt(name).interact_text()?,
         (true, true) => Password::new().with_prompt(name).interact()?,
     };

@@ -4,6 +4,7 @@
 //! for each set, and a message goes to that of its repository.
 
 mod by_repository;
+pub mod groups;
 mod models;
 mod overrides;
 mod renames;
@@ -22,9 +23,9 @@ use nitless_settings::{Group, Problems, Sources};
 
 pub use self::by_repository::ByRepository;
 pub use self::models::Models;
-pub use self::overrides::{OverrideSettings, sources_by_repository};
+pub use self::overrides::sources_by_repository;
 
-/// Control's settings.
+/// Reads control's settings for each repository.
 pub fn control_settings(
     sources: &Sources,
     problems: &mut Problems,
@@ -34,7 +35,7 @@ pub fn control_settings(
 }
 
 impl ByRepository<ControlSettings> {
-    /// Control, as each repository has it.
+    /// Builds a control handler for each set of settings.
     pub fn start(self, account: &Arc<dyn Account>, platform: &Platform) -> ByRepository<Control> {
         self.map(|settings| Control {
             settings,
@@ -48,7 +49,7 @@ impl ByRepository<Control> {
     /// Handles an event with its repository's settings. An event that names no pull request only leads
     /// to others that do, and gets the general settings.
     pub async fn handle(&self, event: &Event) -> Result<(), Error> {
-        // The look for failed webhooks is the one event that comes every few minutes.
+        // `Deliveries` is the only event that comes every few minutes, so it serves as a timer.
         if event.about == About::Deliveries {
             self.learn_names().await?;
         }
@@ -63,40 +64,44 @@ impl ByRepository<Control> {
 }
 
 /// A worker's settings, once they have been checked.
-pub struct Plan {
+pub struct WorkerSettings {
     settings: ReviewSettings,
     limits: LimitSettings,
     is_paused: bool,
     model: ModelConfig,
 }
 
-impl Plan {
-    /// Reads them for each repository.
+/// The former name of [`WorkerSettings`].
+pub type Plan = WorkerSettings;
+
+impl WorkerSettings {
+    /// Reads the worker's settings for each repository.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<ByRepository<Self>> {
-        let read = |sources: &_, problems: &mut _| {
-            let plan = Self {
+        let read = |sources: &Sources, problems: &mut Problems| {
+            let worker = Self {
                 settings: Group::read(sources, problems),
                 limits: Group::read(sources, problems),
                 is_paused: TriggerSettings::read(sources, problems).paused,
                 model: ModelConfig::read(sources, problems)?,
             };
-            if let Some(Err(unpriced)) = plan.model.profile().map(|it| plan.limits.check_prices(it))
+            if let Some(profile) = worker.model.profile()
+                && let Err(unpriced) = worker.limits.check_prices(profile)
             {
-                Problems::add_all(problems, unpriced, "");
+                problems.add_all(unpriced, "");
             }
-            Some(plan)
+            Some(worker)
         };
         sources_by_repository(sources, problems).read(read, problems)
     }
 
-    /// The models that it asks.
+    /// The settings of the models that the worker calls.
     pub fn model(&self) -> &ModelConfig {
         &self.model
     }
 }
 
-impl ByRepository<Plan> {
-    /// The worker, as each repository has it.
+impl ByRepository<WorkerSettings> {
+    /// Connects to the models, and builds a worker for each set of settings.
     pub async fn start(
         self,
         host: &Arc<dyn Host>,
@@ -104,9 +109,9 @@ impl ByRepository<Plan> {
     ) -> Result<Workers, ConnectError> {
         let (mut workers, mut warned) = (Vec::new(), Vec::new());
         let models = Models::of(&self);
-        let groups: Vec<_> = self.iter().map(|(_, plan)| self.model_group(plan)).collect();
-        for ((pattern, plan), model_group) in self.each.into_iter().zip(groups) {
-            let Plan { settings, limits, is_paused, model } = plan;
+        let groups: Vec<_> = self.iter().map(|(_, worker)| self.model_group(worker)).collect();
+        for ((pattern, own), model_group) in self.values.into_iter().zip(groups) {
+            let WorkerSettings { settings, limits, is_paused, model } = own;
             for warning in model.warnings() {
                 if !warned.contains(warning) {
                     tracing::warn!("{warning}");
@@ -114,20 +119,20 @@ impl ByRepository<Plan> {
                 }
             }
             let model = model.connect(Waiting::ByCaller).await?;
-            // Only now is a model known whose name its server had to tell.
+            // Prices are checked again, since some models get their name from the server.
             limits.check_prices(model.profile())?;
             let (host, platform) = (Arc::clone(host), platform.clone());
             let worker = Worker { settings, limits, is_paused, host, model, model_group, platform };
             workers.push((pattern, worker));
         }
-        let by_repository = ByRepository { each: workers, with_server: self.with_server };
+        let by_repository = ByRepository { values: workers, with_server: self.with_server };
         Ok(Workers { by_repository, models })
     }
 
-    /// The first pattern whose plan has the same models and keys. None if the general plan has.
-    fn model_group(&self, plan: &Plan) -> Option<String> {
-        let own = plan.model.each();
-        let has_same_models = |other: &Plan| {
+    /// The first pattern that has the same models and keys as `worker`. None if the general settings have them.
+    fn model_group(&self, worker: &WorkerSettings) -> Option<String> {
+        let own = worker.model.each();
+        let has_same_models = |other: &WorkerSettings| {
             let other = other.model.each();
             own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| a.1.is_same_model(&b.1))
         };

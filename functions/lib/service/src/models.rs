@@ -3,18 +3,18 @@
 use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit, probe};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 
-use crate::{ByRepository, Plan};
+use crate::{ByRepository, WorkerSettings};
 
-/// Each model of each role and override, once, with the name that it is shown under.
+/// The distinct models of all roles and overrides, each with the name to show for it.
 pub struct Models(Vec<(String, ModelConfig)>);
 
 impl Models {
-    /// The models of these plans.
-    pub fn of(plans: &ByRepository<Plan>) -> Self {
+    /// Collects the models that these settings use.
+    pub fn of(settings: &ByRepository<WorkerSettings>) -> Self {
         let mut all: Vec<(String, ModelConfig)> = Vec::new();
-        for (pattern, plan) in plans.iter() {
+        for (pattern, own) in settings.iter() {
             let whose = if pattern.is_empty() { String::new() } else { format!(" for {pattern}") };
-            for (role, model) in plan.model().each() {
+            for (role, model) in own.model().each() {
                 if !all.iter().any(|(_, earlier)| earlier.is_same_model(&model)) {
                     let name = format!("{}{whose}, {},", role.to_lowercase(), model.servers()[0].1);
                     all.push((name, model));
@@ -24,7 +24,7 @@ impl Models {
         Self(all)
     }
 
-    /// Tries them one after another, since a small server takes one call at a time.
+    /// Tries the models one after another, since a small server takes one call at a time.
     pub async fn check(&self) -> Vec<ModelCheck> {
         let mut checks = Vec::new();
         for (name, model) in &self.0 {

@@ -8,7 +8,7 @@ use crate::deployment::{Changes, Deployment};
 use crate::output::{Exit, terminal};
 use crate::settings::{catalog, sources};
 
-/// The changes that some arguments and an env file ask for.
+/// The changes that the arguments and the `--from` file of `config set` ask for.
 pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Result<Changes> {
     let mut changes = Changes::default();
     for (name, value) in file.map(sources::read).transpose()?.unwrap_or_default() {
@@ -20,7 +20,7 @@ pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Res
         name.contains('_') && name == name.to_uppercase()
     };
     match arguments {
-        // As `git config` and `aws configure set` take it. A slip must not replace a secret.
+        // `NAME value`, as in `git config`. Not for a secret, which a typing mistake must not replace.
         [name, value] if is_plain(name) && !is_like_a_name(value) => {
             changes.set(name, value);
         }
@@ -37,11 +37,11 @@ pub(super) fn assigned(arguments: &[String], file: Option<&Path>) -> anyhow::Res
     Ok(changes)
 }
 
-/// A name that is no setting can be removed too, if it is there.
+/// The changes that `config unset` asks for. A name that is not a setting can be removed too, if it is stored.
 pub(super) fn removed(names: Vec<String>, deployment: &Deployment) -> anyhow::Result<Changes> {
     let mut changes = Changes::default();
     for name in names {
-        if !deployment.holds(&name) {
+        if !deployment.is_stored(&name) {
             catalog::find(&name)?;
         }
         changes.unset(&name);
@@ -53,12 +53,12 @@ pub(super) async fn apply(mut deployment: Deployment, changes: &Changes) -> anyh
     ensure!(changes.iter().next().is_some(), "no setting is named");
     deployment.check(changes)?;
     if let Err(error) = deployment.store(changes).await {
-        terminal::complain(&error);
+        terminal::print_error(&error);
         return Ok(Exit::Incomplete);
     }
     for (name, value) in changes.iter() {
         let done = if value.is_some() { "set" } else { "unset" };
-        terminal::print(&format!("{} is {done} in {deployment}.\n", terminal::inert(name)))?;
+        terminal::print(&format!("{} is {done} in {deployment}.\n", terminal::sanitize(name)))?;
     }
     Ok(Exit::Passed)
 }

@@ -3,34 +3,36 @@
 use nitless_core::model::{LaneLimits, Price};
 use nitless_core::redact::Redactor;
 use nitless_models::ModelConfig;
+use nitless_service::groups::GROUPS;
 use nitless_settings::{BaseUrl, Declaration, Sources, Value};
 
 use crate::deployment::Deployment;
 use crate::output::terminal;
-use crate::settings::catalog::{self, SECTIONS};
-use crate::settings::check::Checked;
+use crate::settings::catalog;
+use crate::settings::check::SettingsCheck;
 
 const MASK: &str = "********";
 
 /// Prints the settings, and then fails if any is wrong.
 pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
     let sources = deployment.sources();
-    let Checked { problems, warnings, plans } = Checked::of(&sources, deployment.purpose());
+    let SettingsCheck { problems, warnings, worker_settings } =
+        SettingsCheck::of(&sources, deployment.purpose());
 
-    // The redactor catches a key that was pasted into a setting that is no secret.
+    // The redactor hides a key that was pasted into a setting that is not a secret.
     let redactor = Redactor::default();
-    let mut blocks: Vec<_> = SECTIONS
+    let mut blocks: Vec<_> = GROUPS
         .iter()
-        .map(|section| {
+        .map(|group| {
             let row =
                 |setting: &Declaration| (setting.name, describe(setting, &sources, &redactor));
-            block(section.title, section.settings.iter().map(row))
+            block(group.title, group.settings.iter().map(row))
         })
         .collect();
-    blocks.extend(plans.map(|plans| in_effect(plans.general().model())));
-    terminal::print(&terminal::inert(&blocks.join("\n")))?;
-    let hazards = deployment.hazards().into_iter().map(|hazard| hazard.cause);
-    warnings.into_iter().chain(hazards).for_each(|warning| terminal::warn(&warning));
+    blocks.extend(worker_settings.map(|it| in_effect(it.general().model())));
+    terminal::print(&terminal::sanitize(&blocks.join("\n")))?;
+    let causes = deployment.storage_problems().into_iter().map(|problem| problem.cause);
+    warnings.into_iter().chain(causes).for_each(|warning| terminal::warn(&warning));
     Ok(problems.check()?)
 }
 
@@ -55,7 +57,7 @@ fn describe(setting: &Declaration, sources: &Sources, redactor: &Redactor) -> St
     format!("{shown}  (from {origin})")
 }
 
-/// A query can hold a token, and a URL that was refused can hold a password.
+/// Masks a URL's query, which can hold a token. An invalid URL can hold a password, so all of it is masked.
 fn without_credentials(url: &str) -> String {
     match (BaseUrl::parse(url), url.split_once('?')) {
         (Err(_), _) => MASK.to_owned(),
@@ -64,7 +66,7 @@ fn without_credentials(url: &str) -> String {
     }
 }
 
-/// What the model settings come to, once defaults have given way to declared limits.
+/// The block that shows the servers, token limits and price that result from the model settings.
 fn in_effect(model: &ModelConfig) -> String {
     let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
         let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());

@@ -21,11 +21,11 @@ pub(super) struct Case {
     pub(super) id: String,
     pub(super) subject: Subject,
     pub(super) defects: Vec<Label>,
-    /// What somebody has said of it and should not have.
+    /// Comments on the change that are known to be wrong.
     pub(super) false_alarms: Vec<Label>,
 }
 
-/// A case as a file has it. Other fields are passed over.
+/// A case as it is written in a file of cases. Unknown fields are ignored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Labelled {
     pub(super) id: String,
@@ -38,7 +38,7 @@ pub(super) struct Labelled {
     rejected_comments: Vec<Label>,
 }
 
-/// Something that is known of some lines.
+/// A known defect, or a known wrong comment, and its lines.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Label {
     pub(super) path: RepoPath,
@@ -64,18 +64,19 @@ pub(super) struct Site {
 }
 
 impl Case {
-    /// What is wrong with its defects' labels, a sentence for each. Such a label may count as a miss.
-    pub(super) async fn flaws(&self) -> Vec<String> {
-        let mut flaws = Vec::new();
+    /// A sentence for each label of a defect that is wrong. Such a label may count as a missed defect.
+    pub(super) async fn label_errors(&self) -> Vec<String> {
+        let mut label_errors = Vec::new();
         for label in &self.defects {
-            if let Some(flaw) = self.flaw(label).await {
-                flaws.push(format!("the label at {}:{} {flaw}", label.path, label.line));
+            if let Some(label_error) = self.label_error(label).await {
+                label_errors
+                    .push(format!("the label at {}:{} {label_error}", label.path, label.line));
             }
         }
-        flaws
+        label_errors
     }
 
-    async fn flaw(&self, label: &Label) -> Option<&'static str> {
+    async fn label_error(&self, label: &Label) -> Option<&'static str> {
         let Subject { change, head, .. } = &self.subject;
         match head.as_ref()?.read(&label.path).await {
             Ok(None) if change.files.iter().all(|file| file.path != label.path) => {
@@ -130,11 +131,11 @@ pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
     parse().with_context(|| format!("cannot read cases from `{}`", file.display()))
 }
 
-/// A case for each commit that one of the newest fixes leads back to.
+/// Makes a case of each commit that one of the newest fixes is traced back to.
 pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
     let mut cases = Vec::<Labelled>::new();
-    for Trace { parent, culprit, path, lines, fix, message } in
-        repository(folder).await?.traces(limit).await?
+    for Trace { parent, bug_commit, path, lines, fix, message } in
+        Repository::open(folder).await?.traces(limit).await?
     {
         let description = format!("Fixed by {fix:.12}: {message}");
         let (line, end_line) = (lines.0, Some(lines.1));
@@ -150,15 +151,15 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
         let overlaps = |it: &Label| {
             it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
         };
-        match cases.iter_mut().find(|case| case.head_sha == culprit) {
+        match cases.iter_mut().find(|case| case.head_sha == bug_commit) {
             // Two fixes of the same lines are taken for one bug, which one finding can match.
             Some(case) if case.issues.iter().any(overlaps) => {}
             Some(case) => case.issues.push(label),
             None => cases.push(Labelled {
-                id: format!("{culprit:.12}"),
+                id: format!("{bug_commit:.12}"),
                 repo: None,
                 base_sha: parent,
-                head_sha: culprit,
+                head_sha: bug_commit,
                 issues: vec![label],
                 rejected_comments: Vec::new(),
             }),
@@ -172,14 +173,8 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
     Ok(cases)
 }
 
-async fn repository(folder: &Path) -> Result<Repository> {
-    Repository::holding(folder)
-        .await?
-        .with_context(|| format!("`{}` is not in a git repository", folder.display()))
-}
-
 impl Labelled {
-    /// Reads the change, with the files at its head and the rules at its base. Nothing later is seen.
+    /// Reads the case's change, with the files at its head and the rules at its base. No later commit is read.
     pub(super) async fn open(self, repos: &Path) -> Result<Case> {
         let name = Path::new(self.repo.as_deref().unwrap_or_default());
         let open = async || {
@@ -190,8 +185,9 @@ impl Labelled {
             let mut folders =
                 [name.as_os_str()].into_iter().chain(name.file_name()).map(|it| repos.join(it));
             let folder = folders.find(|it| it.is_dir()).unwrap_or_else(|| repos.to_owned());
-            let (base, head) = (Some(&*self.base_sha), Head::Commit(&self.head_sha));
-            repository(&folder).await?.select(Selection { base, head, is_replay: true }).await
+            let base = Some(&*self.base_sha);
+            let head = Head::Commit(&self.head_sha);
+            Repository::open(&folder).await?.select(Selection { base, head, is_replay: true }).await
         };
         let subject = open().await.with_context(|| {
             let clone = repos.join(name);

@@ -21,10 +21,10 @@ use tracing::{error, info};
 use crate::output::terminal;
 use crate::settings::sources;
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 /// The wait after settings that could not be used. A file may have been caught half-written, or the
 /// model's server down.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
+const RELOAD_RETRY_DELAY: Duration = Duration::from_secs(30);
 
 /// The handlers, under one set of settings.
 pub(super) struct Service {
@@ -34,70 +34,59 @@ pub(super) struct Service {
     pub dashboard: Dashboard,
 }
 
-/// Gives the newest [`Service`]. A message in hand is finished by the one that took it.
-pub(super) type Latest = watch::Receiver<Arc<Service>>;
+/// A handle to the newest [`Service`]. A message in progress is finished by the service that took it.
+pub(super) type LatestService = watch::Receiver<Arc<Service>>;
 
-/// All that the service is built from.
+/// The unchecked settings and the App's key file. The service is built again when they change.
 #[derive(PartialEq)]
-pub(super) struct Source<'a> {
+pub(super) struct RawSettings<'a> {
     env_file: Option<&'a Path>,
     sources: Sources,
     key_file: Option<Vec<u8>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> RawSettings<'a> {
     pub(super) fn read(env_file: Option<&'a Path>) -> anyhow::Result<Self> {
         let sources = sources::gather(env_file)?;
-        // Whatever is wrong with these is reported when they are checked.
+        // `CheckedSettings::check` reports any problem with these settings.
         let key_path = AppSettings::read(&sources, &mut Problems::default()).private_key_path;
         let key_file = key_path.filter(|path| path.is_file()).and_then(|path| fs::read(path).ok());
         Ok(Self { env_file, sources, key_file })
     }
 }
 
-/// Settings that have been checked.
-pub(super) struct Plan {
+/// Everything that the service is built from, read from settings that have no problem.
+pub(super) struct CheckedSettings {
     sender: Sender,
     host: Arc<dyn Host>,
     account: Arc<dyn Account>,
-    /// The dashboard needs one.
+    /// The GitHub App, which the dashboard needs. None on another forge.
     app: Option<App>,
     control: ByRepository<ControlSettings>,
-    worker: ByRepository<nitless_service::Plan>,
+    worker: ByRepository<nitless_service::WorkerSettings>,
     dashboard: nitless_web::Plan,
     history: HistorySettings,
     telemetry: TelemetrySettings,
     metrics: Metrics,
 }
 
-impl Plan {
-    pub(super) fn check(Source { sources, .. }: &Source<'_>) -> Result<Self, Problems> {
+impl CheckedSettings {
+    pub(super) fn check(RawSettings { sources, .. }: &RawSettings<'_>) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let sender = WebhookSettings::required_sender(sources, &mut problems);
         let forge = Connection::from_settings(sources, &mut problems);
         let control = nitless_service::control_settings(sources, &mut problems);
-        let worker = nitless_service::Plan::read(sources, &mut problems);
+        let worker = nitless_service::WorkerSettings::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
         let dashboard = nitless_web::Plan::read(sources, &mut problems);
         let history = HistorySettings::read(sources, &mut problems);
-        let (((sender, Connection { host, account, app }), (control, worker)), dashboard) =
-            problems.finish(sender.zip(forge).zip(control.zip(worker)).zip(dashboard))?;
-        Ok(Self {
-            sender,
-            host,
-            account,
-            app,
-            control,
-            worker,
-            dashboard,
-            history,
-            telemetry,
-            metrics,
-        })
+        problems.finish(forge.and_then(|Connection { host, account, app }| {
+            Some(Self { sender: sender?, host, account, app, control: control?, worker: worker?, dashboard: dashboard?, history, telemetry, metrics })
+        }))
     }
 
-    /// `address` is where the server listens.
+    /// Builds the handlers. `address` is where the server listens.
     pub(super) async fn build(
         self,
         platform: &Platform,
@@ -127,19 +116,21 @@ impl Plan {
 }
 
 /// Replaces the service whenever its settings change. It never returns.
-pub(super) async fn follow(
-    mut source: Source<'_>,
+pub(super) async fn reload_on_change(
+    mut raw: RawSettings<'_>,
     platform: &Platform,
     address: SocketAddr,
     latest: &watch::Sender<Arc<Service>>,
 ) {
     loop {
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(RELOAD_INTERVAL).await;
         let refresh = async {
-            let newer = Source::read(source.env_file)?;
-            if newer != source {
-                latest.send_replace(Arc::new(Plan::check(&newer)?.build(platform, address).await?));
-                source = newer;
+            let newer = RawSettings::read(raw.env_file)?;
+            if newer != raw {
+                latest.send_replace(Arc::new(
+                    CheckedSettings::check(&newer)?.build(platform, address).await?,
+                ));
+                raw = newer;
                 info!("changed settings are in force");
             }
             anyhow::Ok(())
@@ -147,7 +138,7 @@ pub(super) async fn follow(
         if let Err(cause) = refresh.await {
             let cause = format!("{cause:#}");
             error!("the earlier settings stay in force: {}", Redactor::default().text(&cause));
-            tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+            tokio::time::sleep(RELOAD_RETRY_DELAY).await;
         }
     }
 }
