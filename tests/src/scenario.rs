@@ -20,7 +20,7 @@ use nitless_service::{ByRepository, Workers, control_settings};
 use nitless_settings::{Group, Origin, Problems, Secret};
 use nitless_sqlite::Database;
 use nitless_store::Store;
-use nitless_web::{Dashboard, Plan};
+use nitless_web::{Dashboard, DashboardConfig};
 
 use crate::aws::Roles;
 use crate::aws::role::Role;
@@ -121,7 +121,7 @@ impl Scenario {
         let sources = model.sources(settings).then(Origin::Environment, github.settings());
         let mut problems = Problems::default();
         let control = control_settings(&sources, &mut problems);
-        let plans = nitless_service::Plan::read(&sources, &mut problems);
+        let plans = nitless_service::WorkerSettings::read(&sources, &mut problems);
         let app = App::from_settings(&sources, &mut problems);
         let platform = Platform { history: Group::read(&sources, &mut problems), ..platform };
         let ((control, plans), app) =
@@ -163,7 +163,7 @@ impl Scenario {
             self.github.sources(settings).then(Origin::Environment, self.github.allow_sign_in(url));
         let mut problems = Problems::default();
         let (plan, history) =
-            (Plan::read(&sources, &mut problems), Group::read(&sources, &mut problems));
+            (DashboardConfig::read(&sources, &mut problems), Group::read(&sources, &mut problems));
         let platform = Platform { history, ..self.platform_of(|roles| &roles.dashboard) };
         problems.finish(plan).expect("valid settings").start(platform, None)
     }

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use lambda_http::{Request, service_fn};
-use nitless_aws::{Function, Live};
+use nitless_aws::{Function, ReloadingHandler};
 use nitless_bot::Platform;
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{TelemetrySettings, logs};
-use nitless_web::{Dashboard, DashboardSettings, Plan};
+use nitless_web::{Dashboard, DashboardConfig, DashboardSettings};
 use tower::ServiceExt;
 
 #[tokio::main(flavor = "current_thread")]
@@ -18,7 +18,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(function: Function) -> anyhow::Result<()> {
-    let live = &Live::start(function, |function| ready(dashboard(&function))).await?;
+    let live = &ReloadingHandler::start(function, |function| ready(dashboard(&function))).await?;
     let handler = service_fn(|request: Request| async move {
         live.get_once_set_up(Dashboard::is_on).await.routes().oneshot(request).await
     });
@@ -30,7 +30,7 @@ fn dashboard(function: &Function) -> anyhow::Result<Dashboard> {
     let mut problems = Problems::default();
     function.refuse_shared_secrets(DashboardSettings::SETTINGS, &mut problems);
     let log_level = TelemetrySettings::read(sources, &mut problems).log_level;
-    let config = Plan::read(sources, &mut problems);
+    let config = DashboardConfig::read(sources, &mut problems);
     let aws = function.store(&mut problems).zip(function.queues(&mut problems));
     let history = Group::read(sources, &mut problems);
     let (config, (store, queue)) = problems.finish(config.zip(aws))?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use lambda_http::{Request, service_fn};
-use nitless_aws::{Function, Live};
+use nitless_aws::{Function, ReloadingHandler};
 use nitless_events::{Ingress, WebhookSettings, unavailable};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{TelemetrySettings, logs};
@@ -17,7 +17,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(function: Function) -> anyhow::Result<()> {
-    let ingress = &Live::start(function, |function| ready(ingress(&function))).await?;
+    let ingress = &ReloadingHandler::start(function, |function| ready(ingress(&function))).await?;
     // The runtime has already undone the gateway's base64, so the body is what the forge signed.
     let handler = service_fn(|request: Request| async move {
         Ok::<_, Infallible>(match &*ingress.get_once_set_up(Result::is_ok).await {

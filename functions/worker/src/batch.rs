@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use nitless_aws::Inbox;
+use nitless_aws::SqsReceiver;
 use nitless_events::{Message, retry_pause};
 use tracing::{error, warn};
 
@@ -33,7 +33,7 @@ where
 }
 
 /// Asks SQS to deliver the failed messages again soon, and returns the response that lists them.
-pub(crate) async fn report(failures: Vec<SqsMessage>, inbox: &Inbox) -> SqsBatchResponse {
+pub(crate) async fn report(failures: Vec<SqsMessage>, inbox: &SqsReceiver) -> SqsBatchResponse {
     let mut response = SqsBatchResponse::default();
     for record in failures {
         let receives = record.attributes.get("ApproximateReceiveCount");

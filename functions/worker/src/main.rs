@@ -14,7 +14,7 @@ use anyhow::bail;
 use aws_lambda_events::sqs::SqsEvent;
 use jiff::Timestamp;
 use lambda_runtime::{LambdaEvent, service_fn};
-use nitless_aws::{Function, Live};
+use nitless_aws::{Function, ReloadingHandler};
 use nitless_events::{About, Event, Job};
 use serde::de::IgnoredAny;
 
@@ -35,7 +35,8 @@ async fn run(function: Function) -> anyhow::Result<()> {
 }
 
 async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
-    let live = &Live::start(function, |function| ready(parts::control(&function))).await?;
+    let live =
+        &ReloadingHandler::start(function, |function| ready(parts::control(&function))).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
         let is_probe = |event: Event| matches!(event.about, About::Probe { .. });
         if batch::contains(&invocation.payload, is_probe) {
@@ -65,7 +66,7 @@ async fn control(function: Function) -> Result<(), lambda_runtime::Error> {
 }
 
 async fn review(function: Function) -> Result<(), lambda_runtime::Error> {
-    let live = &Live::start(function, parts::review).await?;
+    let live = &ReloadingHandler::start(function, parts::review).await?;
     lambda_runtime::run(service_fn(|invocation: LambdaEvent<SqsEvent>| async move {
         if batch::contains(&invocation.payload, |job| matches!(job, Job::Probe(_))) {
             live.reload().await;

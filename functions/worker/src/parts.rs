@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use nitless_aws::{Function, Inbox};
+use nitless_aws::{Function, SqsReceiver};
 use nitless_bot::{Control, Platform};
 use nitless_service::groups::{GROUPS, folder};
 use nitless_service::{ByRepository, WorkerSettings, Workers};
@@ -17,7 +17,7 @@ pub(crate) type Controls = Result<ByRepository<Control>, NotSetUp>;
 #[error("{0}")]
 pub(crate) struct NotSetUp(String);
 
-pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> {
+pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, SqsReceiver)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let settings = nitless_service::control_settings(sources, &mut problems);
     let account = if nitless_forge::has_account_settings(sources) {
@@ -31,7 +31,7 @@ pub(crate) fn control(function: &Function) -> anyhow::Result<(Controls, Inbox)> 
     Ok((account.map(|account| settings.start(&account, &platform)), inbox))
 }
 
-pub(crate) async fn review(function: Function) -> anyhow::Result<(Workers, Inbox)> {
+pub(crate) async fn review(function: Function) -> anyhow::Result<(Workers, SqsReceiver)> {
     let (sources, mut problems) = (&function.sources, Problems::default());
     let settings = WorkerSettings::read(sources, &mut problems);
     let host = nitless_forge::host(sources, &mut problems);

@@ -313,7 +313,7 @@ async fn a_hidden_owners_repository_is_public_only_to_its_own() {
     gitea.call(OWNER, Method::PATCH, "/orgs/acme", json!({"visibility": "limited"})).await;
     for (name, expected) in [("club/rules", false), ("acme/rules", true)] {
         assert_eq!(
-            forge(&gitea).neighbour(name.parse().unwrap(), None).is_public().await,
+            forge(&gitea).external_repo(name.parse().unwrap(), None).is_public().await,
             Ok(expected)
         );
     }

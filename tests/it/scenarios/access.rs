@@ -2,7 +2,7 @@
 
 use nitless_store::{Action, Condition, Content, Key};
 use nitless_tests::visitor::Page;
-use nitless_web::Plan;
+use nitless_web::DashboardConfig;
 
 use super::*;
 
@@ -47,7 +47,8 @@ async fn a_visitor_who_is_signed_out_is_shown_nothing_and_every_answer_has_the_p
 #[tokio::test]
 async fn with_no_way_to_sign_in_it_is_off() {
     let (bot, _) = shop(&[]).await;
-    let plan = Plan::read(&bot.github.sources(&[]), &mut nitless_settings::Problems::default());
+    let plan =
+        DashboardConfig::read(&bot.github.sources(&[]), &mut nitless_settings::Problems::default());
     let visitor =
         Visitor::new(&plan.unwrap().start(bot.platform_of(|roles| &roles.dashboard), None));
     for path in ["/", "/signin", "/auth/link", "/api/usage.json"] {

@@ -187,7 +187,7 @@ impl Account for SimForge {
         self.reach(|_| Secret::new((self.sim.now() + Duration::from_hours(1)).to_string())).await
     }
 
-    async fn neighbour_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
+    async fn external_repo_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
         Ok(None)
     }
 
@@ -317,7 +317,7 @@ impl Forge for SimForge {
     }
 
     /// It has no rules either.
-    fn neighbour(&self, _: RepoName, _: Option<Secret>) -> Arc<dyn Forge> {
+    fn external_repo(&self, _: RepoName, _: Option<Secret>) -> Arc<dyn Forge> {
         Arc::new(self.clone())
     }
 

@@ -10,7 +10,7 @@ use nitless_forge::DeliveryAttempt;
 use nitless_forge::github::GitHubSettings;
 use nitless_models::ModelConfig;
 use nitless_settings::{Group, Origin, Problems, Secret, Sources};
-use nitless_telemetry::{Measure, Metrics, Sink};
+use nitless_telemetry::{Measurement, Metrics, Sink};
 use serde_json::json;
 use tokio::time::{Instant, interval, sleep};
 
@@ -69,13 +69,13 @@ impl Service {
 struct Recorder(Arc<Mutex<Vec<String>>>);
 
 impl Sink for Recorder {
-    fn record(&self, measure: Measure<'_>) {
+    fn record(&self, measure: Measurement<'_>) {
         lock(&self.0).push(match measure {
-            Measure::Call(_) => return,
-            Measure::Review { outcome, .. } => outcome.to_owned(),
-            Measure::Skip { reason, .. } => reason.to_owned(),
-            Measure::Overdue(count) => format!("{count} overdue"),
-            Measure::BudgetUsed(percent) => format!("{percent:.0}%"),
+            Measurement::Call(_) => return,
+            Measurement::Review { outcome, .. } => outcome.to_owned(),
+            Measurement::Skip { reason, .. } => reason.to_owned(),
+            Measurement::Overdue(count) => format!("{count} overdue"),
+            Measurement::BudgetUsed(percent) => format!("{percent:.0}%"),
         });
     }
 }

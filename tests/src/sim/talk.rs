@@ -7,7 +7,7 @@ use nitless_bot::render::Marker;
 use nitless_core::change::Side;
 use nitless_forge::{
     ArtifactId, CommentId, CommentRef, Discussion, FailedCheck, ForgeError, InlineComment, Login,
-    PostedReview, PullNumber, Result, ReviewId, Sha, Thread, ThreadPlace, Uploads, UserComment,
+    PostedReview, PullNumber, Result, ReviewId, Sha, Thread, ThreadPosition, Uploads, UserComment,
     Workflows,
 };
 use serde_json::json;
@@ -150,7 +150,8 @@ pub(super) fn own_inline_comments(pull: &Pull) -> Vec<InlineComment> {
 
 fn said(pull: &Pull, position: usize) -> UserComment {
     let Remark { by, at, body, thread } = pull.said[position].clone();
-    let place = |thread| ThreadPlace { thread, path: PAY.into(), side: Side::New, line: Some(1) };
+    let place =
+        |thread| ThreadPosition { thread, path: PAY.into(), side: Side::New, line: Some(1) };
     UserComment {
         id: CommentId(pull.number * IDS + PEOPLE + position as u64),
         author: Some(by.into()),
@@ -206,7 +207,7 @@ impl Discussion for SimForge {
         unreachable!("no thread here can be read")
     }
 
-    async fn fold_review(&self, _: &PostedReview) -> Result<()> {
+    async fn hide_review(&self, _: &PostedReview) -> Result<()> {
         Err(ForgeError::Forbidden("403".into()))
     }
 

@@ -141,7 +141,8 @@ impl<'a> PullContext<'a> {
         reviewed: &mut Reviewed,
     ) -> RunStatus {
         let Self { pull, subject, rules, embedded, name, skipped } = self;
-        let posting = Posting { pull: &pull, rules: &rules, embedded: &embedded, name, may_approve: false };
+        let posting =
+            Posting { pull: &pull, rules: &rules, embedded: &embedded, name, may_approve: false };
         if let Some(report) = skipped {
             terminal::print_note(report.cause.as_deref().unwrap_or_default());
             reviewed.report = report;

@@ -67,7 +67,8 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     let with_triggers = if args.follows_triggers() { job.remote.as_ref() } else { None };
     let mut skipped = None;
     if let Some((remote, pull)) = with_triggers.zip(prepared.pull.as_ref()) {
-        skipped = remote.skip_report(pull, &prepared.rules, &embedded, args.target.no_cache).await?;
+        skipped =
+            remote.skip_report(pull, &prepared.rules, &embedded, args.target.no_cache).await?;
     }
     let is_skipped = skipped.is_some();
     let round = if let Some(report) = skipped {
@@ -142,7 +143,7 @@ async fn read_past(
     };
     let past = Past {
         request: args.target.no_cache.then(String::new),
-        ..remote.past(&embedded, &prepared.rules).await
+        ..embedded.past(remote.reader(pull), prepared.rules.redactor()).await
     };
     Ok((embedded, past))
 }
@@ -155,21 +156,19 @@ async fn add_evidence(
 ) -> anyhow::Result<()> {
     let reads_coverage = job.settings.patch_coverage_enabled || !args.evidence.is_empty();
     let PreparedJob { subject, rules, pull, .. } = prepared;
-    let remote = job.remote.as_ref().zip(pull.as_ref());
-    if rules.wants_labels()
-        && let Some((remote, _)) = remote
-    {
-        subject.change.known_labels = remote.labels().await;
+    let reader = job.remote.as_ref().zip(pull.as_ref()).map(|(remote, pull)| remote.reader(pull));
+    if let Some(reader) = reader {
+        subject.change.known_labels = reader.labels(rules).await;
     }
-    let remote = if rules.policy().evidence.is_empty() { None } else { remote };
-    if args.evidence.is_empty() && remote.is_none() {
+    if args.evidence.is_empty() && (reader.is_none() || rules.policy().evidence.is_empty()) {
         return Ok(());
     }
     let mut collector =
         Collector::new(&subject.change, rules, subject.head.as_deref(), reads_coverage).await;
     args.evidence.iter().try_for_each(|evidence| evidence.add_to(&mut collector))?;
-    if let Some((remote, pull)) = remote {
-        remote.gather_evidence(pull, rules, &mut collector).await;
+    if let Some(reader) = reader {
+        // A run in CI cannot come back later, so it goes on with what could be read.
+        reader.evidence(rules, &mut collector).await.ok();
     }
     subject.change.evidence = collector.finish();
     Ok(())

@@ -13,7 +13,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use nitless_events::WebhookSettings;
 use nitless_forge::ForgeError;
-use nitless_forge::github::{App, GitHub, Manifest, Needs, Profile};
+use nitless_forge::github::{App, AppRequirements, GitHub, Manifest, Profile};
 use nitless_models::ModelSettings;
 use nitless_settings::{Group, Origin, Problems, Secret, Sources};
 use url::{Host, Url};
@@ -147,9 +147,9 @@ fn is_gateway(url: &str) -> bool {
         .is_ok_and(|url| url.host_str().is_some_and(|host| host.contains(".execute-api.")))
 }
 
-fn needs(args: &Args) -> Needs {
-    let least = Needs::least();
-    if args.resolve_threads == Some(true) { least.resolving_threads() } else { least }
+fn needs(args: &Args) -> AppRequirements {
+    let least = AppRequirements::least();
+    if args.resolve_threads == Some(true) { least.with_thread_resolution() } else { least }
 }
 
 /// Creates the App on GitHub, through the browser or from `--code`, and stores it.
@@ -287,7 +287,7 @@ fn print_next_steps(
     // GitHub has no call that changes an App's permissions.
     let (needs, page) = (needs(args), profile.settings_page(github));
     let missing = needs.missing_permissions(&profile.permissions).join(", ");
-    let spare = needs.spare_permissions(&profile.permissions).join(", ");
+    let spare = needs.extra_permissions(&profile.permissions).join(", ");
     if !missing.is_empty() {
         steps.push(format!("Grant it {missing} at {page}/permissions"));
     }

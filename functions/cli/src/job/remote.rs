@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use nitless_bot::{
-    EmbeddedState, Posted, Screening, StatelessPublisher, TriggerSettings, VerdictSettings,
-    inputs::evidence,
+    EmbeddedState, Posted, PullReader, Screening, StatelessPublisher, TriggerSettings,
+    VerdictSettings,
 };
 use nitless_core::Change;
 use nitless_core::redact::Redactor;
-use nitless_engine::ci_reports::Collector;
-use nitless_engine::{Past, Report, Rules};
-use nitless_events::CHECK_NAME;
+use nitless_engine::{Report, Rules};
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
 use nitless_forge::{
@@ -110,7 +108,9 @@ impl Remote {
     ) -> Result<Option<Report>, ForgeError> {
         let forge = &*self.forge;
         let triggers = &self.triggers.under(rules.policy());
-        Screening { forge, number: self.number, pull, triggers, embedded, is_requested }.skipped().await
+        Screening { forge, number: self.number, pull, triggers, embedded, is_requested }
+            .skipped()
+            .await
     }
 
     /// A note that the minimum interval is ignored, if one is set. No later run would make a postponed review.
@@ -124,11 +124,18 @@ impl Remote {
         self.event.read_pull(|| self.forge.pull_request(self.number)).await
     }
 
+    /// Reads the pull request at the revision in `pull`.
+    pub(crate) fn reader<'a>(&'a self, pull: &'a PullRequest) -> PullReader<'a> {
+        PullReader {
+            forge: &*self.forge,
+            number: self.number,
+            head: &pull.head,
+            base_ref: &pull.base_ref,
+        }
+    }
+
     pub(crate) async fn subject(&self, pull: &PullRequest) -> Result<Subject, ForgeError> {
-        let (change, default_head) = tokio::try_join!(
-            self.forge.change(self.number, &pull.head, &pull.base_ref),
-            self.forge.default_head()
-        )?;
+        let (change, default_head) = self.reader(pull).change(None).await?;
         Ok(Subject {
             change: Change { background: self.forge.background(self.number).await, ..change },
             repository: format!("{} {}", pull.url.authority(), pull.repo_id),
@@ -143,23 +150,6 @@ impl Remote {
         ExternalRepos::new(&*self.forge, self.repository.clone())
     }
 
-    /// The repository's labels. Empty if they cannot be read, and the review then proposes none.
-    pub(crate) async fn labels(&self) -> Vec<String> {
-        self.forge.labels().await.unwrap_or_default()
-    }
-
-    /// Adds the evidence that CI has uploaded so far. The collector records what could not be read.
-    pub(crate) async fn gather_evidence(
-        &self,
-        pull: &PullRequest,
-        rules: &Rules,
-        into: &mut Collector<'_>,
-    ) {
-        ci_evidence::gather(&*self.forge, &pull.head, &rules.policy().evidence, CHECK_NAME, into)
-            .await
-            .ok();
-    }
-
     /// Reads the state that this account's earlier reviews under `name` left in the summary comment.
     pub(crate) async fn read_state(
         &self,
@@ -167,10 +157,6 @@ impl Remote {
         name: Option<&str>,
     ) -> Result<EmbeddedState, ForgeError> {
         EmbeddedState::recall(&*self.forge, self.number, pull, name).await
-    }
-
-    pub(crate) async fn past(&self, embedded: &EmbeddedState, rules: &Rules) -> Past {
-        embedded.past(&*self.forge, self.number, rules.redactor()).await
     }
 
     /// Withdraws an earlier approval, and warns the user if that fails.

@@ -48,7 +48,7 @@ impl SettingsCheck {
         }
 
         nitless_service::control_settings(sources, &mut problems);
-        nitless_web::Plan::read(sources, &mut problems);
+        nitless_web::DashboardConfig::read(sources, &mut problems);
         for group in GROUPS {
             (group.check)(sources, &mut problems);
         }

@@ -42,7 +42,7 @@ pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     if let Some(unknown) = catalog::unknown_names(&own).first() {
         bail!("{unknown}");
     }
-    Ok(nitless_models::lay_over(own, base))
+    Ok(nitless_models::inherit_settings(own, base))
 }
 
 /// Adds a file's settings to `sources`, at a lower precedence.

@@ -8,7 +8,7 @@ use aws_config::timeout::TimeoutConfig;
 use nitless_settings::{Declaration, Group, Origin, Problems, Sources, declare};
 use nitless_telemetry::{CloudWatch, logs};
 
-use crate::{DynamoStore, Inbox, SqsQueue, ssm};
+use crate::{DynamoStore, SqsQueue, SqsReceiver, ssm};
 
 /// The time limit for one attempt at an AWS request. Without it, the SDK waits for ever on a silent connection instead
 /// of trying another.
@@ -89,15 +89,15 @@ impl Function {
     }
 
     /// The receiving side of the events queue, which control reads.
-    pub fn events_inbox(&self, problems: &mut Problems) -> Option<Inbox> {
+    pub fn events_inbox(&self, problems: &mut Problems) -> Option<SqsReceiver> {
         let url = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
-        Some(Inbox::new(&self.config, url))
+        Some(SqsReceiver::new(&self.config, url))
     }
 
     /// The receiving side of the work queue, which review reads.
-    pub fn work_inbox(&self, problems: &mut Problems) -> Option<Inbox> {
+    pub fn work_inbox(&self, problems: &mut Problems) -> Option<SqsReceiver> {
         let url = problems.require("WORK_QUEUE_URL", self.stack.work_queue.clone())?;
-        Some(Inbox::new(&self.config, url))
+        Some(SqsReceiver::new(&self.config, url))
     }
 
     /// The sink for the metrics that the stack's alarms watch.

@@ -9,7 +9,7 @@ mod stack;
 
 pub use dynamo::DynamoStore;
 pub use function::{Function, start};
-pub use reload::Live;
-pub use sqs::{Inbox, SqsQueue};
+pub use reload::ReloadingHandler;
+pub use sqs::{SqsQueue, SqsReceiver};
 pub use ssm::Parameter;
 pub use stack::{MAX_PARAMETER_BYTES, Stack, StackResources};

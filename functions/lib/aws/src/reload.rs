@@ -14,7 +14,7 @@ const MAX_AGE: Duration = Duration::from_mins(1);
 const MAX_AGE_BEFORE_SETUP: Duration = Duration::from_secs(1);
 
 /// A handler of type `T`, which `build` makes again whenever the settings have changed and are valid.
-pub struct Live<T, B> {
+pub struct ReloadingHandler<T, B> {
     build: B,
     current: Mutex<Current<T>>,
 }
@@ -26,7 +26,7 @@ struct Current<T> {
     handler: Arc<T>,
 }
 
-impl<T, B, F> Live<T, B>
+impl<T, B, F> ReloadingHandler<T, B>
 where
     B: Fn(Function) -> F,
     F: Future<Output = anyhow::Result<T>>,

@@ -69,12 +69,12 @@ impl Queue for SqsQueue {
 }
 
 /// The receiving side of the SQS queue that invokes a function.
-pub struct Inbox {
+pub struct SqsReceiver {
     client: Client,
     url: String,
 }
 
-impl Inbox {
+impl SqsReceiver {
     pub(crate) fn new(config: &SdkConfig, url: String) -> Self {
         Self { client: Client::new(config), url }
     }

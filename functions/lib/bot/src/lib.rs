@@ -8,13 +8,13 @@
 
 pub mod dashboard;
 pub mod history;
-pub mod inputs;
 pub mod probe;
 pub mod render;
 
 mod clock;
 mod control;
 mod error;
+mod inputs;
 mod plan;
 mod platform;
 mod publish;
@@ -28,6 +28,7 @@ pub use clock::Clock;
 pub use control::Control;
 pub use control::sweep::{OVERDUE, sweep, wake_due};
 pub use error::Error;
+pub use inputs::PullReader;
 pub use platform::Platform;
 pub use publish::{EmbeddedState, Posted, Screening, StatelessPublisher};
 pub use settings::{

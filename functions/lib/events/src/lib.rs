@@ -15,8 +15,8 @@ mod signature;
 pub use forge_kind::ForgeKind;
 pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, Sender, WebhookSettings, unavailable};
 pub use message::{
-    About, Action, Cause, Event, Job, Message, MessageError, OldHead, Pass, ProbeWork, PullRef,
-    Push, Work,
+    About, Action, Cause, Event, Job, Message, MessageError, OldHead, ProbeWork, PullRef, Push,
+    RepoToken, Work,
 };
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 

@@ -248,7 +248,7 @@ pub struct Work {
     pub token: Secret,
     /// A token for each other private repository that the review may take rules from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub passes: Vec<Pass>,
+    pub passes: Vec<RepoToken>,
 }
 
 /// Asks a worker to try the forge and its models, for `nitless doctor`.
@@ -257,7 +257,7 @@ pub struct ProbeWork {
     /// The probe's id.
     pub probe: u64,
     /// The repository to read, if control could make a token for one.
-    pub pass: Option<Pass>,
+    pub pass: Option<RepoToken>,
 }
 
 /// Any message on the work queue.
@@ -272,7 +272,7 @@ pub enum Job {
 
 /// A token that can read the code of one repository.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Pass {
+pub struct RepoToken {
     /// The repository's `owner/name`, in lower case.
     pub repository: String,
     /// The token.

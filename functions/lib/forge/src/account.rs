@@ -35,7 +35,7 @@ pub trait Account: Send + Sync {
 
     /// Makes a token that can only read the code of `other`. `None` if the installation does not have both
     /// repositories.
-    async fn neighbour_token(
+    async fn external_repo_token(
         &self,
         repo: &InstalledRepo,
         other: &RepoName,

@@ -37,7 +37,7 @@ pub trait Discussion: Send + Sync {
     async fn resolve_thread(&self, thread: &Thread) -> Result<()>;
 
     /// Hides a review as outdated.
-    async fn fold_review(&self, review: &PostedReview) -> Result<()>;
+    async fn hide_review(&self, review: &PostedReview) -> Result<()>;
 
     /// The names of the repository's labels.
     async fn labels(&self) -> Result<Vec<String>>;
@@ -74,12 +74,12 @@ pub struct UserComment {
     /// The number of thumbs-down reactions.
     pub dislikes: u64,
     /// The position of a line comment. `None` for a comment in the conversation.
-    pub place: Option<ThreadPlace>,
+    pub place: Option<ThreadPosition>,
 }
 
 /// The position of a line comment.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ThreadPlace {
+pub struct ThreadPosition {
     /// The first comment of the thread. It may be this comment.
     pub thread: CommentId,
     /// The file.

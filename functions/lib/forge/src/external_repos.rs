@@ -40,7 +40,7 @@ impl<'a> ExternalRepos<'a> {
     pub async fn files_of(&self, name: &str) -> Result<Option<Arc<dyn Source>>> {
         let Ok(repo) = name.parse::<RepoName>() else { return Ok(None) };
         let name = name.to_lowercase();
-        let other = self.forge.neighbour(repo, self.tokens.get(&name).cloned());
+        let other = self.forge.external_repo(repo, self.tokens.get(&name).cloned());
         match other.is_public().await {
             Err(ForgeError::NotFound(_)) => return Ok(None),
             // A review may quote what it reads, so a public repository must not read a private one.

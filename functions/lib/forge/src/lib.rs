@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
 use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
-pub use discussion::{CommentRef, Discussion, Thread, ThreadPlace, UserComment};
+pub use discussion::{CommentRef, Discussion, Thread, ThreadPosition, UserComment};
 pub use error::{ForgeError, Refusal};
 pub use external_repos::ExternalRepos;
 pub use ids::{
@@ -92,7 +92,7 @@ pub trait Forge: Discussion + Workflows {
     async fn is_public(&self) -> Result<bool>;
 
     /// Opens another repository with `token`, or else with this one's credential.
-    fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge>;
+    fn external_repo(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge>;
 
     /// The files of one commit. That includes the head of a pull request from a fork.
     fn source(&self, commit: &Sha) -> Arc<dyn Source>;
@@ -115,7 +115,7 @@ pub trait Forge: Discussion + Workflows {
 
     /// Lists us among a pull request's reviewers while a review runs, on a forge whose checks do not show that
     /// well. On other forges it does nothing.
-    async fn show_at_work(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
+    async fn show_reviewing(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }
 
@@ -124,7 +124,7 @@ pub trait Forge: Discussion + Workflows {
 
     /// The texts of a pending review's comments, on a forge where an interrupted create leaves such a review.
     /// `None` on other forges, where a pending review was started by hand.
-    async fn stranded_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
+    async fn pending_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
         Ok(None)
     }
 

@@ -18,7 +18,7 @@ use crate::provider::Provider;
 use crate::router::{ModelRouter, Roles, RoutedModel};
 use crate::runner::{CallRunner, Waiting};
 use crate::server::{AwsKeys, Credentials, Server};
-use crate::{ChoiceSettings, ModelSettings};
+use crate::{ExtraModelSettings, ModelSettings};
 
 /// The most model names that an error message lists.
 const MAX_MODELS_NAMED: usize = 10;
@@ -60,7 +60,7 @@ impl ModelConfig {
         let budget = Budget::read(sources, problems);
         let main = settings.endpoint();
         let shared = SharedSettings { settings, budget, credentials, is_effort_set };
-        let extra = ChoiceSettings::read(sources, problems);
+        let extra = ExtraModelSettings::read(sources, problems);
 
         let mut warnings = Vec::new();
         let reviewer = shared.configure(&main, &mut warnings, problems)?;
@@ -237,7 +237,7 @@ impl ModelConfig {
 ///
 /// If `own` names a server, the code must go there and nowhere else. So `own` then inherits no other server, for any
 /// role, and no key that was meant for another server.
-pub fn lay_over(own: Sources, base: &Sources) -> Sources {
+pub fn inherit_settings(own: Sources, base: &Sources) -> Sources {
     const EXTRA_MODELS: [&str; 4] =
         ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_", "AI_SPECIALIST_"];
     const SUFFIXES: [&str; 5] = ["PROVIDER", "BASE_URL", "API_KEY", "PROTOCOL", "BILL_TO"];
@@ -339,7 +339,7 @@ mod tests {
             ("AI_REGION", &["AI_API_KEY", "AI_PROVIDER"]),
             ("AICORE_API_URL", &["AI_API_KEY", "AI_PROVIDER"]),
         ] {
-            let all = lay_over(sources(&[own]), &sources(&base));
+            let all = inherit_settings(sources(&[own]), &sources(&base));
             assert_eq!(
                 base.into_iter().filter(|it| all.get(it).is_some()).collect::<Vec<_>>(),
                 inherited

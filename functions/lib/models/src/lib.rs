@@ -26,8 +26,8 @@ mod server;
 mod settings;
 mod transport;
 
-pub use config::{ConnectError, ModelConfig, lay_over};
+pub use config::{ConnectError, ModelConfig, inherit_settings};
 pub use provider::PROVIDERS;
 pub use runner::Waiting;
 pub use server::aicore::AiCoreSettings;
-pub use settings::{BudgetSettings, ChoiceSettings, ModelSettings};
+pub use settings::{BudgetSettings, ExtraModelSettings, ModelSettings};

@@ -78,7 +78,7 @@ impl ModelSettings {
 
 declare! {
     /// The models that stand beside the one that reviews.
-    pub struct ChoiceSettings: "Further models" {
+    pub struct ExtraModelSettings: "Further models" {
         /// The model that verifies, summarises and replies, if it is not `AI_MODEL`.
         concise_model: Option<String> = "AI_CONCISE_MODEL";
         /// Who serves that model, if it is not on the first one's server.
@@ -108,7 +108,7 @@ declare! {
     }
 }
 
-impl ChoiceSettings {
+impl ExtraModelSettings {
     /// The settings of the concise model, the verifier and the fallback, in that order.
     pub(crate) fn endpoints(self) -> [EndpointSettings; 3] {
         [

@@ -11,7 +11,7 @@ use nitless_engine::ReviewSettings;
 use nitless_events::WebhookSettings;
 use nitless_forge::gitea::GiteaSettings;
 use nitless_forge::github::{AppSettings, GitHubSettings, TokenSettings};
-use nitless_models::{AiCoreSettings, BudgetSettings, ChoiceSettings, ModelSettings};
+use nitless_models::{AiCoreSettings, BudgetSettings, ExtraModelSettings, ModelSettings};
 use nitless_settings::{Declaration, Group, Problems, Sources, declare};
 use nitless_telemetry::TelemetrySettings;
 use nitless_web::DashboardSettings;
@@ -34,7 +34,7 @@ pub mod folder {
 /// Every group of settings, in the order that users see them, with the folder of its secrets.
 pub const GROUPS: &[GroupInfo] = &[
     per_repository::<ModelSettings>(REVIEW),
-    per_repository::<ChoiceSettings>(REVIEW),
+    per_repository::<ExtraModelSettings>(REVIEW),
     per_repository::<AiCoreSettings>(REVIEW),
     per_repository::<BudgetSettings>(SHARED),
     per_repository::<ReviewSettings>(SHARED),

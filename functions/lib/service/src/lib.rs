@@ -71,9 +71,6 @@ pub struct WorkerSettings {
     model: ModelConfig,
 }
 
-/// The former name of [`WorkerSettings`].
-pub type Plan = WorkerSettings;
-
 impl WorkerSettings {
     /// Reads the worker's settings for each repository.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<ByRepository<Self>> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nitless_bot::TriggerSettings;
-use nitless_models::lay_over;
+use nitless_models::inherit_settings;
 use nitless_settings::{Declaration, Group, Origin, Problems, Secret, Sources, declare};
 use serde_json::Value;
 
@@ -47,9 +47,9 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
         // An override must not undo the general pause.
         if TriggerSettings::read(sources, &mut Problems::default()).paused {
             let paused = Sources::default().then(Origin::Override, [("REVIEW_PAUSED", "true")]);
-            own = lay_over(paused, &own);
+            own = inherit_settings(paused, &own);
         }
-        let merged = lay_over(own, all.of(&all_of_owner(&pattern)));
+        let merged = inherit_settings(own, all.of(&all_of_owner(&pattern)));
         if SERVER_SETTINGS
             .iter()
             .any(|name| matches!(merged.get(name), Some((_, Origin::Override))))

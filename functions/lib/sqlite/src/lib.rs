@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
-pub use queue::{Delivery, Lane, MAX_RECEIVES};
+pub use queue::{Delivery, MAX_RECEIVES, QueueKind};
 use rusqlite::{Connection, Transaction};
 use tokio::sync::watch;
 

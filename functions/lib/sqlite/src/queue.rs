@@ -22,14 +22,14 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// One of the two queues.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lane {
+pub enum QueueKind {
     /// Holds [`Event`]s, in order for each pull request.
     Events,
     /// Holds [`Job`](nitless_events::Job)s.
     Work,
 }
 
-impl Lane {
+impl QueueKind {
     fn name(self) -> &'static str {
         match self {
             Self::Events => "events",
@@ -72,7 +72,7 @@ impl Database {
     /// Waits for a message, and hides it from other receivers for the time of `visibility`.
     pub async fn receive(
         &self,
-        lane: Lane,
+        lane: QueueKind,
         visibility: Duration,
     ) -> Result<Delivery, DatabaseError> {
         let mut changes = self.queues_changed.subscribe();
@@ -125,7 +125,7 @@ fn send_event(db: &Transaction, now: i64, event: &Event) -> rusqlite::Result<()>
     if is_new {
         db.execute(
             "INSERT INTO messages (lane, group_id, body, visible_at) VALUES (?, ?, ?, ?)",
-            params![Lane::Events.name(), event.group_id(), event.encode(), now],
+            params![QueueKind::Events.name(), event.group_id(), event.encode(), now],
         )?;
     }
     Ok(())
@@ -140,7 +140,7 @@ fn send_work(
     let delay = Duration::from_secs(delay.min(MAX_DELAY).as_secs());
     db.execute(
         "INSERT INTO messages (lane, body, visible_at) VALUES (?, ?, ?)",
-        params![Lane::Work.name(), work.encode(), after(now, delay)],
+        params![QueueKind::Work.name(), work.encode(), after(now, delay)],
     )?;
     Ok(())
 }
@@ -148,7 +148,7 @@ fn send_work(
 fn receive(
     db: &Transaction,
     now: i64,
-    lane: Lane,
+    lane: QueueKind,
     visibility: Duration,
 ) -> rusqlite::Result<Option<Delivery>> {
     let mut oldest_deliverable = db.prepare_cached(

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{Measure, Sink};
+use crate::{Measurement, Sink};
 
 /// A [`Sink`] that writes metrics to standard output, which Lambda sends to CloudWatch.
 pub struct CloudWatch {
@@ -29,14 +29,14 @@ fn metric<'a>(name: &'static str, unit: &'static str, value: impl Into<Value>) -
 }
 
 impl Sink for CloudWatch {
-    fn record(&self, measurement: Measure<'_>) {
+    fn record(&self, measurement: Measurement<'_>) {
         // There is nowhere left to report a failure of the log.
         let _ = writeln!(io::stdout(), "{}", self.line(measurement, Timestamp::now()));
     }
 }
 
 impl CloudWatch {
-    fn line(&self, measurement: Measure<'_>, now: Timestamp) -> Value {
+    fn line(&self, measurement: Measurement<'_>, now: Timestamp) -> Value {
         let (repository, metrics) = metrics(measurement);
         let mut line = json!({"Stack": self.stack, "repository": repository});
         let mut directives = Vec::new();
@@ -59,18 +59,18 @@ impl CloudWatch {
 }
 
 /// The repository that a measurement is about, if any, and its metrics.
-fn metrics(measurement: Measure<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
+fn metrics(measurement: Measurement<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
     let count_by =
         |name, dimension| Metric { dimension: Some(dimension), ..metric(name, "Count", 1) };
     match measurement {
-        Measure::Review { repository, outcome, latency } => {
+        Measurement::Review { repository, outcome, latency } => {
             let latency = metric("ReviewLatency", "Seconds", latency.as_secs_f64());
             (Some(repository), vec![count_by("Reviews", ("Outcome", outcome)), latency])
         }
-        Measure::Skip { repository, reason } => {
+        Measurement::Skip { repository, reason } => {
             (Some(repository), vec![count_by("Skips", ("Reason", reason))])
         }
-        Measure::Call(call) => {
+        Measurement::Call(call) => {
             let mut metrics = vec![
                 metric("InputTokens", "Count", call.input_tokens),
                 metric("OutputTokens", "Count", call.output_tokens),
@@ -83,8 +83,8 @@ fn metrics(measurement: Measure<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
             }
             (Some(call.repository), metrics)
         }
-        Measure::Overdue(count) => (None, vec![metric("Overdue", "Count", count)]),
-        Measure::BudgetUsed(share) => (None, vec![metric("BudgetUsed", "Percent", share)]),
+        Measurement::Overdue(count) => (None, vec![metric("Overdue", "Count", count)]),
+        Measurement::BudgetUsed(share) => (None, vec![metric("BudgetUsed", "Percent", share)]),
     }
 }
 
@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_line_holds_each_metric_and_dimension_that_it_declares() {
-        let skip = Measure::Skip { repository: "acme/shop", reason: "draft" };
+        let skip = Measurement::Skip { repository: "acme/shop", reason: "draft" };
         let line = CloudWatch { stack: "prod".into() }.line(skip, Timestamp::UNIX_EPOCH);
         let expected = json!({
             "Stack": "prod", "Reason": "draft", "Skips": 1, "repository": "acme/shop",
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn only_an_estimated_cost_has_a_second_metric() {
         for (is_estimated, expected) in [(true, json!(0.5)), (false, json!(null))] {
-            let call = Measure::Call(Call {
+            let call = Measurement::Call(Call {
                 repository: "acme/shop",
                 stage: "review",
                 provider: "openai",

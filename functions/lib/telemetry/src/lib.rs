@@ -1,6 +1,6 @@
 //! Logs and metrics.
 //!
-//! The service reports each [`Measure`] to its [`Metrics`], and does not know where they go: to
+//! The service reports each [`Measurement`] to its [`Metrics`], and does not know where they go: to
 //! CloudWatch through the log, to an OpenTelemetry collector, or nowhere.
 
 pub mod logs;
@@ -11,6 +11,6 @@ mod otlp;
 mod settings;
 
 pub use emf::CloudWatch;
-pub use measurement::{Call, Measure, Metrics, Sink};
+pub use measurement::{Call, Measurement, Metrics, Sink};
 pub use otlp::Otlp;
 pub use settings::TelemetrySettings;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 /// An event or a level that the service reports as a metric.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Measure<'a> {
+pub enum Measurement<'a> {
     /// A review was published.
     Review {
         /// The repository, as `owner/name`.
@@ -61,7 +61,7 @@ pub struct Call<'a> {
 #[async_trait]
 pub trait Sink: Send + Sync {
     /// Records a measurement, without waiting for anything.
-    fn record(&self, measurement: Measure<'_>);
+    fn record(&self, measurement: Measurement<'_>);
 
     /// Sends the measurements that the sink has buffered.
     async fn flush(&self) {}
@@ -80,7 +80,7 @@ impl Metrics {
     }
 
     /// Gives a measurement to each sink.
-    pub fn record(&self, measurement: Measure<'_>) {
+    pub fn record(&self, measurement: Measurement<'_>) {
         for sink in &self.0 {
             sink.record(measurement);
         }

@@ -18,7 +18,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::blocking::Client;
 use reqwest::redirect;
 
-use crate::{Call, Measure, Sink, TelemetrySettings};
+use crate::{Call, Measurement, Sink, TelemetrySettings};
 
 const NAME: &str = "nitless";
 /// How long to wait for the collector. It is short, because Lambda bills the wait.
@@ -119,11 +119,11 @@ impl Otlp {
 
 #[async_trait]
 impl Sink for Otlp {
-    fn record(&self, measurement: Measure<'_>) {
+    fn record(&self, measurement: Measurement<'_>) {
         let meter = &self.meter;
         match measurement {
-            Measure::Call(call) => self.record_call(call),
-            Measure::Review { repository, outcome, latency } => {
+            Measurement::Call(call) => self.record_call(call),
+            Measurement::Review { repository, outcome, latency } => {
                 let attributes = [
                     attribute("nitless.repository", repository),
                     attribute("nitless.outcome", outcome),
@@ -132,17 +132,17 @@ impl Sink for Otlp {
                 let seconds = meter.f64_histogram("nitless.review.latency").with_unit("s");
                 seconds.build().record(latency.as_secs_f64(), &attributes);
             }
-            Measure::Skip { repository, reason } => {
+            Measurement::Skip { repository, reason } => {
                 let attributes = [
                     attribute("nitless.repository", repository),
                     attribute("nitless.reason", reason),
                 ];
                 meter.u64_counter("nitless.skips").build().add(1, &attributes);
             }
-            Measure::Overdue(count) => {
+            Measurement::Overdue(count) => {
                 meter.u64_gauge("nitless.overdue").build().record(count.into(), &[]);
             }
-            Measure::BudgetUsed(percent) => {
+            Measurement::BudgetUsed(percent) => {
                 meter.f64_gauge("nitless.budget.used").with_unit("%").build().record(percent, &[]);
             }
         }

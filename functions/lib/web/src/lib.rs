@@ -28,7 +28,7 @@ use nitless_store::StoreError;
 use self::auth::SignInMethod;
 use self::error::PageError;
 use self::pages::{draft, findings, help, overview, pull, review, reviews, usage};
-pub use self::settings::{DashboardSettings, Plan};
+pub use self::settings::{DashboardConfig, DashboardSettings};
 use self::viewer::AccessCache;
 
 /// The dashboard's HTTP routes, built from one set of settings.
@@ -82,7 +82,7 @@ impl Dashboard {
     }
 
     /// Announces a new sign-in link in place of any earlier one. Does nothing unless the operator signs in by a link.
-    pub async fn invite(&self) -> Result<(), StoreError> {
+    pub async fn announce_link(&self) -> Result<(), StoreError> {
         match &self.site {
             Some(site) => auth::replace_link(site, nitless_store::Condition::Any).await,
             None => Ok(()),

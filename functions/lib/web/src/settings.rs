@@ -25,14 +25,14 @@ declare! {
 }
 
 /// The dashboard's settings, once they have been checked.
-pub struct Plan {
+pub struct DashboardConfig {
     github: GitHub,
     oauth: Option<GitHubSignIn>,
     budget: Option<f64>,
     mention: Option<String>,
 }
 
-impl Plan {
+impl DashboardConfig {
     /// Reads and checks the dashboard's settings, and records each mistake in `problems`.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let DashboardSettings { client_id, client_secret, users, organisations } =

@@ -1,7 +1,7 @@
 //! Checks that GitHub accepts the App's key, and that the App has the permissions and events that a review needs.
 
 use nitless_forge::ForgeError;
-use nitless_forge::github::{App, Installed, Needs, Profile};
+use nitless_forge::github::{App, AppRequirements, InstallationDetails, Profile};
 use nitless_settings::Problems;
 use url::Url;
 
@@ -77,10 +77,15 @@ pub(super) fn request_failed(error: &ForgeError) -> Diagnosis {
 }
 
 fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis {
-    let needs = if lists_members { Needs::least().seeing_members() } else { Needs::least() };
+    let needs = if lists_members {
+        AppRequirements::least().with_members_access()
+    } else {
+        AppRequirements::least()
+    };
     let missing = needs.missing_permissions(&profile.permissions).join(", ");
-    let most = Needs::least().resolving_threads();
-    let spare = most.clone().seeing_members().spare_permissions(&profile.permissions).join(", ");
+    let most = AppRequirements::least().with_thread_resolution();
+    let spare =
+        most.clone().with_members_access().extra_permissions(&profile.permissions).join(", ");
     if !missing.is_empty() {
         fail(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
     } else if !spare.is_empty() {
@@ -96,7 +101,7 @@ fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis 
 }
 
 fn events(profile: &Profile, page: &Url) -> Diagnosis {
-    match Needs::least().missing_events(&profile.events).join(", ") {
+    match AppRequirements::least().missing_events(&profile.events).join(", ") {
         missing if missing.is_empty() => Diagnosis::Pass("are all subscribed to".into()),
         missing => fail(
             format!("the App is not sent {missing}"),
@@ -106,7 +111,7 @@ fn events(profile: &Profile, page: &Url) -> Diagnosis {
 }
 
 fn branch_rules(
-    installations: &[Installed],
+    installations: &[InstallationDetails],
     profile: &Profile,
     page: &Url,
     approves: bool,
@@ -116,7 +121,7 @@ fn branch_rules(
         installations.iter().find(|it| is_asked_for && !reviews_count(&it.permissions));
     let state = |counts| format!("the App's {}", describe(approves, counts));
     match unaccepted {
-        Some(Installed { id, html_url, .. }) => warn(
+        Some(InstallationDetails { id, html_url, .. }) => warn(
             format!("{} in installation {id}", state(false)),
             format!("accept the request for contents: write at {html_url}"),
         ),
@@ -129,15 +134,15 @@ fn branch_rules(
     }
 }
 
-fn installed(installations: &[Installed], profile: &Profile) -> Vec<Diagnosis> {
+fn installed(installations: &[InstallationDetails], profile: &Profile) -> Vec<Diagnosis> {
     if installations.is_empty() {
         let fix = format!("install it at {}", profile.install_page());
         return vec![fail("the App is installed nowhere", fix)];
     }
-    let needs = Needs::least();
+    let needs = AppRequirements::least();
     let never_asked_for = needs.missing_permissions(&profile.permissions);
-    let failure = |installation: &Installed| {
-        let Installed { id, html_url, permissions, .. } = installation;
+    let failure = |installation: &InstallationDetails| {
+        let InstallationDetails { id, html_url, permissions, .. } = installation;
         let mut missing = needs.missing_permissions(permissions);
         missing.retain(|permission| !never_asked_for.contains(permission));
         if installation.is_suspended() {

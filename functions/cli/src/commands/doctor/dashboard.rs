@@ -5,7 +5,7 @@ use std::time::Duration;
 use nitless_bot::HistorySettings;
 use nitless_service::control_settings;
 use nitless_settings::{Group, Problems};
-use nitless_web::Plan;
+use nitless_web::DashboardConfig;
 
 use super::{Diagnosis, fail};
 use crate::deployment::Deployment;
@@ -16,7 +16,7 @@ pub(super) async fn check(deployment: &Deployment) -> Diagnosis {
     let (sources, ignored) = (&deployment.sources(), &mut Problems::default());
     let holds = control_settings(sources, ignored)
         .is_some_and(|all| all.iter().any(|(_, it)| it.verdicts.hold));
-    let Some(plan) = Plan::read(sources, ignored) else { return Diagnosis::Unchecked };
+    let Some(plan) = DashboardConfig::read(sources, ignored) else { return Diagnosis::Unchecked };
     let url = match HistorySettings::read(sources, ignored).url {
         Some(url) if plan.has_oauth() => url,
         _ if deployment.stack().is_none() => {

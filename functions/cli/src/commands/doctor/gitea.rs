@@ -39,7 +39,7 @@ pub(super) async fn check(
 
 async fn token(user: &BotUser, token: Token, name: &str, deployment: &Deployment) -> Diagnosis {
     let scopes = token.scopes().join(", ");
-    let cause = match user.misfit(token).await {
+    let cause = match user.scope_mismatch(token).await {
         Ok(ScopeMismatch { missing, .. }) if !missing.is_empty() => {
             format!("it lacks {}", missing.join(", "))
         }

@@ -15,8 +15,7 @@ pub(super) fn check(deployment: &Deployment, checked: &SettingsCheck) -> Vec<Dia
         // A problem in an override is named like `AI_MODEL for acme/*`.
         let is_override = name.contains(' ');
         let setting = if is_override { "REVIEW_OVERRIDES" } else { name };
-        let is_of_setup =
-            has_app && (setting.starts_with("GITHUB_") || setting.starts_with("AI_"));
+        let is_of_setup = has_app && (setting.starts_with("GITHUB_") || setting.starts_with("AI_"));
         let is_missing = why.starts_with("is required") && is_of_setup && !is_override;
         let command = if is_missing { "setup".into() } else { format!("config set {setting}") };
         fail(format!("{name} {why}"), format!("run {}", deployment.command(&command)))

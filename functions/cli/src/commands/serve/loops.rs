@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use futures::FutureExt;
 use nitless_events::{Event, Job, Message, retry_pause};
-use nitless_sqlite::{Database, DatabaseError, Delivery, Lane};
+use nitless_sqlite::{Database, DatabaseError, Delivery, QueueKind};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::error;
@@ -32,7 +32,7 @@ pub(super) fn spawn(
         let (for_events, for_work) = (latest.clone(), latest.clone());
         loops.spawn(receive(
             database.clone(),
-            Lane::Events,
+            QueueKind::Events,
             shutdown.clone(),
             move |event: Event| {
                 let service = Arc::clone(&for_events.borrow());
@@ -40,10 +40,15 @@ pub(super) fn spawn(
             },
         ));
         // No deadline: nothing here ends the process, and a local model can be very slow.
-        loops.spawn(receive(database.clone(), Lane::Work, shutdown.clone(), move |job: Job| {
-            let service = Arc::clone(&for_work.borrow());
-            async move { service.worker.handle_job(&job, None).await }
-        }));
+        loops.spawn(receive(
+            database.clone(),
+            QueueKind::Work,
+            shutdown.clone(),
+            move |job: Job| {
+                let service = Arc::clone(&for_work.borrow());
+                async move { service.worker.handle_job(&job, None).await }
+            },
+        ));
     }
     loops.spawn(sweep(database.clone(), latest.clone(), shutdown.clone()));
     loops
@@ -51,15 +56,19 @@ pub(super) fn spawn(
 
 /// How long a received message is hidden from other receivers. A failure returns it at once, and so does a restart. So
 /// this matters only for a receiver that hangs or cannot reach the database.
-fn visibility(lane: Lane) -> Duration {
+fn visibility(lane: QueueKind) -> Duration {
     match lane {
-        Lane::Events => Duration::from_mins(15),
-        Lane::Work => Duration::from_hours(12),
+        QueueKind::Events => Duration::from_mins(15),
+        QueueKind::Work => Duration::from_hours(12),
     }
 }
 
-async fn receive<M, F>(database: Database, lane: Lane, shutdown: Shutdown, handler: impl Fn(M) -> F)
-where
+async fn receive<M, F>(
+    database: Database,
+    lane: QueueKind,
+    shutdown: Shutdown,
+    handler: impl Fn(M) -> F,
+) where
     M: Message,
     F: Future<Output = Result<(), nitless_bot::Error>>,
 {

@@ -64,7 +64,7 @@ pub(super) struct CheckedSettings {
     app: Option<App>,
     control: ByRepository<ControlSettings>,
     worker: ByRepository<nitless_service::WorkerSettings>,
-    dashboard: nitless_web::Plan,
+    dashboard: nitless_web::DashboardConfig,
     history: HistorySettings,
     telemetry: TelemetrySettings,
     metrics: Metrics,
@@ -79,10 +79,21 @@ impl CheckedSettings {
         let worker = nitless_service::WorkerSettings::read(sources, &mut problems);
         let telemetry = TelemetrySettings::read(sources, &mut problems);
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
-        let dashboard = nitless_web::Plan::read(sources, &mut problems);
+        let dashboard = nitless_web::DashboardConfig::read(sources, &mut problems);
         let history = HistorySettings::read(sources, &mut problems);
         problems.finish(forge.and_then(|Connection { host, account, app }| {
-            Some(Self { sender: sender?, host, account, app, control: control?, worker: worker?, dashboard: dashboard?, history, telemetry, metrics })
+            Some(Self {
+                sender: sender?,
+                host,
+                account,
+                app,
+                control: control?,
+                worker: worker?,
+                dashboard: dashboard?,
+                history,
+                telemetry,
+                metrics,
+            })
         }))
     }
 
@@ -104,7 +115,7 @@ impl CheckedSettings {
         });
         let dashboard =
             self.dashboard.start(platform.clone(), self.app.map(|app| Operator { app, announce }));
-        dashboard.invite().await?;
+        dashboard.announce_link().await?;
         logs::set_level(self.telemetry.log_level);
         Ok(Service {
             ingress: Ingress::new(self.sender, platform.queue.clone()),

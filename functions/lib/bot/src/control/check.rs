@@ -61,14 +61,14 @@ impl Actor<'_> {
                 ..self.agreed_report(&self.pull.head, check_state).await?
             },
         };
-        self.show_at_work(check_state).await?;
+        self.show_reviewing(check_state).await?;
         Ok(self.posts.forge.create_check(&check).await?.id)
     }
 
     /// It is a courtesy, so a refusal stops nothing. One round that follows another keeps it up.
-    async fn show_at_work(&self, check_state: &CheckState) -> Result<(), ForgeError> {
-        let is_at_work = check_state.is_pending() || *check_state == CheckState::Superseded;
-        match self.posts.forge.show_at_work(self.posts.number, is_at_work).await {
+    async fn show_reviewing(&self, check_state: &CheckState) -> Result<(), ForgeError> {
+        let is_reviewing = check_state.is_pending() || *check_state == CheckState::Superseded;
+        match self.posts.forge.show_reviewing(self.posts.number, is_reviewing).await {
             Err(error) if !is_permanent(&error) => Err(error),
             _ => Ok(()),
         }
@@ -87,7 +87,7 @@ impl Actor<'_> {
     ) -> Result<(), ActionError> {
         let head = self.state.check.as_ref().map_or(&self.pull.head, |check| &check.head);
         let report = self.agreed_report(head, check_state).await?;
-        self.show_at_work(check_state).await?;
+        self.show_reviewing(check_state).await?;
         Ok(self.posts.forge.update_check(id, head, &report).await?)
     }
 

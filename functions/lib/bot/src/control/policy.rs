@@ -5,7 +5,7 @@ use nitless_engine::config::policy::Policy;
 use nitless_engine::config::rules::{
     DEFAULTS_FILES, Lookup, REPOSITORY_FILES, defaults_repository,
 };
-use nitless_events::{CHECK_NAME, Pass, PullRef};
+use nitless_events::{CHECK_NAME, PullRef, RepoToken};
 use nitless_forge::{Ci, Forge, ForgeError, InstalledRepo, PullRequest, RepoName};
 use nitless_settings::Secret;
 
@@ -23,7 +23,7 @@ impl Control {
         pull: &PullRequest,
         other: &RepoName,
     ) -> Result<Option<Secret>, ForgeError> {
-        if pull.is_public { Ok(None) } else { self.account.neighbour_token(repo, other).await }
+        if pull.is_public { Ok(None) } else { self.account.external_repo_token(repo, other).await }
     }
 
     /// The repository's policy. A file that cannot be read gives way to its last valid copy, and is
@@ -44,7 +44,7 @@ impl Control {
                 return Ok(Lookup::Absent);
             };
             let token = self.pass(repo, pull, &name).await?;
-            let other = forge.neighbour(name, token);
+            let other = forge.external_repo(name, token);
             match look_up(&*other, &DEFAULTS_FILES).await {
                 Ok(Lookup::Absent) | Err(ForgeError::NotFound(_)) => Ok(Lookup::Absent),
                 // Not every forge can narrow a token, and the review will not read a private one.
@@ -85,7 +85,7 @@ async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError
 
 impl Actor<'_> {
     /// The tokens for the other repositories that the operator lets this one read.
-    pub(super) async fn passes(&self) -> Result<Vec<Pass>, ForgeError> {
+    pub(super) async fn passes(&self) -> Result<Vec<RepoToken>, ForgeError> {
         let settings = &self.settings.review;
         let (defaults, mut passes) = (defaults_repository(self.repo.name.as_str()), Vec::new());
         let names =
@@ -94,7 +94,7 @@ impl Actor<'_> {
         for name in names {
             let token = self.control.pass(self.repo, self.pull, &name).await?;
             passes.extend(
-                token.map(|token| Pass { repository: name.as_str().to_lowercase(), token }),
+                token.map(|token| RepoToken { repository: name.as_str().to_lowercase(), token }),
             );
         }
         Ok(passes)

@@ -1,6 +1,6 @@
 //! Control's part of the probe of `nitless doctor --stack`.
 
-use nitless_events::{Pass, ProbeWork, PullRef};
+use nitless_events::{ProbeWork, PullRef, RepoToken};
 use nitless_forge::{ForgeError, InstalledRepo};
 
 use super::Control;
@@ -30,9 +30,9 @@ impl Control {
         probe.record(Hop::ControlToWork, sent).await.map(drop)
     }
 
-    async fn try_forge(&self, repo: &InstalledRepo) -> Result<Pass, ForgeError> {
+    async fn try_forge(&self, repo: &InstalledRepo) -> Result<RepoToken, ForgeError> {
         self.forge(repo).is_public().await?;
         let token = self.account.read_only_token(repo, false).await?;
-        Ok(Pass { repository: repo.name.as_str().to_lowercase(), token })
+        Ok(RepoToken { repository: repo.name.as_str().to_lowercase(), token })
     }
 }

@@ -8,7 +8,7 @@ use nitless_engine::report::Outcome;
 use nitless_events::{Event, PullRef};
 use nitless_forge::CommentRef;
 use nitless_store::{Action, Condition, Item};
-use nitless_telemetry::Measure;
+use nitless_telemetry::Measurement;
 
 use super::removal;
 use crate::clock::{between, next_millisecond};
@@ -156,12 +156,12 @@ impl<'a> Saved<'a> {
         match end(&self.state) {
             Some(End::Skipped(reason)) => {
                 tracing::info!(reason, "skipped");
-                self.platform.metrics.record(Measure::Skip { repository, reason });
+                self.platform.metrics.record(Measurement::Skip { repository, reason });
             }
             Some(End::Reviewed(outcome)) => {
                 let outcome = &outcome.to_string();
                 tracing::info!(outcome, seconds = latency.as_secs(), "the review has ended");
-                self.platform.metrics.record(Measure::Review { repository, outcome, latency });
+                self.platform.metrics.record(Measurement::Review { repository, outcome, latency });
             }
             None => {}
         }

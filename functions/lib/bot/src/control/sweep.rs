@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use nitless_events::{About, Cause, Event};
 use nitless_store::Item;
-use nitless_telemetry::Measure;
+use nitless_telemetry::Measurement;
 
 use super::redelivery::Cursor;
 use crate::error::Error;
@@ -37,7 +37,7 @@ pub async fn wake_due(platform: &Platform) -> Result<(), Error> {
     let due = platform.store.due(now, MAX_WAKES).await?;
     let overdue = due.iter().filter(|item| item.content.due_at <= Some(now - OVERDUE)).count();
     if overdue > 0 {
-        platform.metrics.record(Measure::Overdue(overdue.try_into().unwrap_or(u32::MAX)));
+        platform.metrics.record(Measurement::Overdue(overdue.try_into().unwrap_or(u32::MAX)));
     }
     let wakes = stream::iter(due).map(|item| wake(platform, item, now));
     let results: Vec<_> = wakes.buffer_unordered(CONCURRENT_SENDS).collect().await;

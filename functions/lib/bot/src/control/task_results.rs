@@ -107,7 +107,7 @@ impl Actor<'_> {
                     forge.edit_line_comment(own.id, &body).await?;
                 }
             }
-            unless_forbidden(forge.fold_review(&review).await)?;
+            unless_forbidden(forge.hide_review(&review).await)?;
             forge.edit_review(number, review.id, &body).await?;
         }
         Ok(())

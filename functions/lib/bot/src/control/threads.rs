@@ -52,7 +52,7 @@ impl Actor<'_> {
                 matches!(review.state, ReviewState::Approved | ReviewState::ChangesRequested);
             let body = render::outdated(&review.body);
             if !counts && !needed.contains(&review.id) && body != review.body {
-                unless_forbidden(forge.fold_review(&review).await)?;
+                unless_forbidden(forge.hide_review(&review).await)?;
                 forge.edit_review(number, review.id, &body).await?;
             }
         }

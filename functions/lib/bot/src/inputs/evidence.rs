@@ -2,6 +2,7 @@
 
 use nitless_core::evidence::{MAX_ARCHIVE_BYTES, Wanted};
 use nitless_engine::ci_reports::Collector;
+use nitless_events::CHECK_NAME;
 use nitless_forge::{ForgeError, Result, Sha, Upload, Uploads, Workflows};
 
 /// The most artifacts that one review downloads.
@@ -9,11 +10,10 @@ const MAX_DOWNLOADS: usize = 20;
 
 /// Hands a collector what is `wanted` of a commit. What cannot be had is noted there. The error is one
 /// that may pass, and comes once all else has been tried.
-pub async fn gather(
+pub(super) async fn gather(
     ci: &(impl Workflows + ?Sized),
     commit: &Sha,
     wanted: &Wanted,
-    own_check: &str,
     into: &mut Collector<'_>,
 ) -> Result<()> {
     let mut passing = Ok(());
@@ -30,7 +30,7 @@ pub async fn gather(
         why
     };
     if wanted.failing_checks {
-        match ci.failed_checks(commit, own_check).await {
+        match ci.failed_checks(commit, CHECK_NAME).await {
             Ok(checks) => {
                 for check in checks {
                     into.add_failure(&check);

@@ -12,7 +12,7 @@ use crate::render::Marker;
 const MAX_REMARKS: usize = 500;
 const MAX_REMARK_CHARS: usize = 1_000;
 
-pub(crate) async fn gather(
+pub(super) async fn gather(
     forge: &dyn Forge,
     number: PullNumber,
     redactor: &Redactor,

@@ -16,7 +16,7 @@ use nitless_engine::{Baseline, Past};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::remarks;
+use crate::inputs::PullReader;
 use crate::publish::{OwnPosts, is_permanent};
 use crate::records::ledger::Record;
 
@@ -93,9 +93,8 @@ impl EmbeddedState {
     }
 
     /// What the next round has to know, with what others have said on the lines.
-    pub async fn past(&self, forge: &dyn Forge, number: PullNumber, redactor: &Redactor) -> Past {
-        let remarks = remarks::gather(forge, number, redactor).await;
-        Past { baseline: self.baseline.clone(), ledger: self.ledger(), remarks, ..Past::default() }
+    pub async fn past(&self, reader: PullReader<'_>, redactor: &Redactor) -> Past {
+        Past { baseline: self.baseline.clone(), ..reader.past(self.ledger(), redactor).await }
     }
 
     /// What it is once a round of `head` against `base` has left a ledger and a baseline.

@@ -171,7 +171,7 @@ impl OwnPosts<'_> {
         let is_ours = |body: &String| matches!(Marker::read(body), Some(Marker::Finding(mark)) if self.id_in(mark).is_some());
         let has_our_body = review.body.is_empty()
             || (Marker::read(&review.body).is_some() && self.has_signed(&review.body));
-        let comments = self.forge.stranded_comments(self.number, review.id).await?;
+        let comments = self.forge.pending_comments(self.number, review.id).await?;
         Ok(has_our_body && comments.is_some_and(|all| all.iter().all(is_ours)))
     }
 }

@@ -12,9 +12,9 @@ use jiff::civil::Date;
 use nitless_core::Model;
 use nitless_core::model::{Completion, ErrorKind, ModelError, Profile, Request, Spend};
 use nitless_engine::{Engine, Rules};
-use nitless_forge::{Forge, ForgeError};
+use nitless_forge::{Forge, ForgeError, PullNumber};
 use nitless_settings::Cap;
-use nitless_telemetry::{Call, Measure};
+use nitless_telemetry::{Call, Measurement};
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 use tokio::time::{sleep, timeout};
 
@@ -26,9 +26,10 @@ use super::semaphore::Wait;
 use crate::clock::between;
 use crate::error::{Error, redacted_message};
 use crate::history::LoggedCall;
+use crate::inputs::PullReader;
 use crate::records::{self, RETENTION, keys};
 use crate::state::run::{RetryReason, RunStatus};
-use crate::state::{Generation, RoundRef, State, SupersededAttempt};
+use crate::state::{Generation, RoundRef, State, Subject, SupersededAttempt};
 
 /// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it
 /// goes to the back of the queue, which lets smaller reviews by.
@@ -114,6 +115,17 @@ impl<'a> AttemptContext<'a> {
             tokens_used: opening.tokens(),
             today,
             progress: &|_| (),
+        }
+    }
+
+    /// Reads the revision under review from the forge.
+    pub(super) fn reader(&self) -> PullReader<'_> {
+        let Subject { head, base_ref, .. } = &self.current.subject;
+        PullReader {
+            forge: self.forge,
+            number: PullNumber(self.accounting.work.pull.number),
+            head,
+            base_ref,
         }
     }
 
@@ -331,7 +343,7 @@ impl<'a> AttemptContext<'a> {
         call.end(name, duration, spend, answer.as_ref().err());
         let call = Some(call);
         self.accounting.end(Ended { reservation, call, spend, is_unreported, throttled, duration });
-        worker.platform.metrics.record(Measure::Call(Call {
+        worker.platform.metrics.record(Measurement::Call(Call {
             repository: &self.accounting.work.pull.repository(),
             stage: request.stage.into(),
             provider,

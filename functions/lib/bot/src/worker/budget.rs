@@ -11,7 +11,7 @@ use jiff::{Timestamp, ToSpan};
 use nitless_core::model::Spend;
 use nitless_events::PullRef;
 use nitless_settings::Cap;
-use nitless_telemetry::Measure;
+use nitless_telemetry::Measurement;
 use serde::{Deserialize, Serialize};
 
 use super::Worker;
@@ -134,7 +134,7 @@ impl Budget<'_> {
         let total = self.month(reservation.day, settle).await?;
         if let Some(budget) = Cap::at(self.worker.limits.monthly_budget.micros).get() {
             let (before, now) = (percent(total - cost, budget), percent(total, budget));
-            self.worker.platform.metrics.record(Measure::BudgetUsed(now));
+            self.worker.platform.metrics.record(Measurement::BudgetUsed(now));
             if before < ALERT_PERCENT && now >= ALERT_PERCENT {
                 tracing::error!("{now:.0}% of REVIEW_MONTHLY_BUDGET_USD is spent");
             }

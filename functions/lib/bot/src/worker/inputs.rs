@@ -9,8 +9,7 @@ use nitless_core::evidence::Evidence;
 use nitless_engine::ci_reports::Collector;
 use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::{Past, Rules};
-use nitless_events::CHECK_NAME;
-use nitless_forge::{CommentId, ExternalRepos, ForgeError, PullNumber, Sha};
+use nitless_forge::{CommentId, ExternalRepos, ForgeError, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::accounting::Accounting;
@@ -19,9 +18,7 @@ use super::files::{Files, PATIENT_ATTEMPTS, WatchedRepos};
 use super::past;
 use crate::clock::day_of;
 use crate::error::{Error, redacted_message};
-use crate::inputs::evidence;
 use crate::records::{self, RETENTION, keys, pages};
-use crate::state::Subject;
 use crate::state::run::RunStatus;
 
 type Pins = BTreeMap<String, Sha>;
@@ -64,13 +61,15 @@ pub(super) async fn gather(
         None => keys::inputs(&work.pull, work.generation),
     };
     let frozen: Option<Inputs> = pages::read(store, &key).await?.pop();
-    let (change, default_head) = match fetch(context, frozen.as_ref()).await {
-        Ok(fetched) => fetched,
-        Err(error) => {
-            context.note_failure(&error);
-            return Ok(Err(error));
-        }
-    };
+    let reader = context.reader();
+    let (change, default_head) =
+        match reader.change(frozen.as_ref().map(|it| &it.default_head)).await {
+            Ok(fetched) => fetched,
+            Err(error) => {
+                context.note_failure(&error);
+                return Ok(Err(error));
+            }
+        };
 
     let pins = frozen.as_ref().map(|it| it.pins.clone()).unwrap_or_default();
     let (rules, pins, last_valid) = rules(context, &default_head, pins, &change).await?;
@@ -87,18 +86,14 @@ pub(super) async fn gather(
             default_head,
             pins,
             evidence: evidence_on(context, &change, &rules).await,
-            known_labels: if rules.wants_labels() && work.comment.is_none() {
-                context.forge.labels().await.unwrap_or_default()
+            known_labels: if work.comment.is_none() {
+                reader.labels(&rules).await
             } else {
                 Vec::new()
             },
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
-            background: context
-                .forge
-                .background(PullNumber(work.pull.number))
-                .await
-                .redacted(rules.redactor()),
+            background: context.forge.background(reader.number).await.redacted(rules.redactor()),
             today: day_of(now),
             past: past::gather(context, rules.redactor()).await?,
         };
@@ -113,23 +108,6 @@ pub(super) async fn gather(
     let Inputs { title, description, background, evidence, known_labels, today, .. } = inputs;
     let change = Change { title, description, background, evidence, known_labels, ..change };
     Ok(Ok(Material { change, rules, past, today }))
-}
-
-/// The change, and the commit that its rules are read from.
-pub(super) async fn fetch(
-    context: &AttemptContext<'_>,
-    frozen: Option<&Inputs>,
-) -> Result<(Change, Sha), ForgeError> {
-    let Subject { head, base_ref, .. } = &context.current.subject;
-    let change = context
-        .forge
-        .change(PullNumber(context.accounting.work.pull.number), head, base_ref)
-        .await?;
-    let default_head = match frozen {
-        Some(inputs) => inputs.default_head.clone(),
-        None => context.forge.default_head().await?,
-    };
-    Ok((change, default_head))
 }
 
 /// The rules at a commit, and at these of other repositories. They come with the commits that they
@@ -157,15 +135,15 @@ pub(super) async fn rules(
 /// What CI has found, for a review. A failure that may pass stops the first attempts, since the
 /// evidence is frozen.
 async fn evidence_on(context: &AttemptContext<'_>, change: &Change, rules: &Rules) -> Evidence {
-    let (wanted, head) = (&rules.policy().evidence, &context.current.subject.head);
-    if wanted.is_empty() || context.accounting.work.comment.is_some() || rules.broken().is_some() {
+    if rules.policy().evidence.is_empty()
+        || context.accounting.work.comment.is_some()
+        || rules.broken().is_some()
+    {
         return Evidence::default();
     }
     let reads_coverage = context.accounting.worker.settings.patch_coverage_enabled;
-    let mut collector =
-        Collector::new(change, rules, Some(&Files::of(head, context)), reads_coverage).await;
-    if let Err(error) =
-        evidence::gather(context.forge, head, wanted, CHECK_NAME, &mut collector).await
+    let mut collector = Collector::new(change, rules, Some(&context.head()), reads_coverage).await;
+    if let Err(error) = context.reader().evidence(rules, &mut collector).await
         && context.failures < PATIENT_ATTEMPTS
     {
         context.note_failure(&error);

@@ -3,11 +3,9 @@
 use nitless_core::redact::Redactor;
 use nitless_engine::ledger::Entry;
 use nitless_engine::{Baseline, Past};
-use nitless_forge::PullNumber;
 
 use super::attempt::AttemptContext;
 use crate::error::Error;
-use crate::inputs::remarks;
 use crate::records::edits::Edits;
 use crate::records::ledger::{Ledger, Update};
 use crate::records::{self, RETENTION, keys, pages, suppressions};
@@ -19,16 +17,16 @@ pub(super) async fn gather(
     redactor: &Redactor,
 ) -> Result<Past, Error> {
     let (store, pull) = (&*context.accounting.worker.platform.store, &context.accounting.work.pull);
+    let ledger = Ledger::load(store, pull).await?.records.into_iter().map(|it| it.entry).collect();
+    let past = context.reader().past(ledger, redactor).await;
     Ok(Past {
-        baseline: Baseline::default(),
-        ledger: Ledger::load(store, pull).await?.records.into_iter().map(|it| it.entry).collect(),
-        remarks: remarks::gather(context.forge, PullNumber(pull.number), redactor).await,
         lessons: suppressions::all(store, pull, context.now())
             .await?
             .into_iter()
             .map(|it| it.rule)
             .collect(),
         request: context.current.request.as_ref().and_then(|request| request.focus.clone()),
+        ..past
     })
 }
 

@@ -1,7 +1,7 @@
 //! The worker's part of the probe of `nitless doctor --stack`.
 
 use nitless_engine::tasks::probe::ModelCheck;
-use nitless_events::{About, Event, Pass, ProbeWork};
+use nitless_events::{About, Event, ProbeWork, RepoToken};
 
 use super::Worker;
 use crate::error::Error;
@@ -18,7 +18,7 @@ impl Worker {
         if !probe.arrive(Hop::WorkToReview).await? {
             return Ok(());
         }
-        if let Some(Pass { repository, token }) = &work.pass {
+        if let Some(RepoToken { repository, token }) = &work.pass {
             let forge = self.host.forge(repository.parse()?, token.clone());
             probe.record(Hop::ReviewToForge, forge.is_public().await).await?;
         }

@@ -7,7 +7,7 @@ use nitless_forge::CommentId;
 
 use super::accounting::Accounting;
 use super::attempt::AttemptContext;
-use super::inputs::{fetch, rules};
+use super::inputs::rules;
 use crate::clock::day_of;
 use crate::error::{Error, redacted_message};
 use crate::records::{keys, pages};
@@ -22,7 +22,7 @@ pub(super) async fn run(
     let (store, key) = (&*worker.platform.store, keys::question(&work.pull, comment));
     let messages: Vec<Message> =
         pages::read(store, &key).await?.pop().ok_or(Error::BadRecord(key))?;
-    let (change, default_head) = match fetch(context, None).await {
+    let (change, default_head) = match context.reader().change(None).await {
         Ok(fetched) => fetched,
         Err(error) => {
             context.note_failure(&error);

@@ -88,7 +88,7 @@ impl Account for BotUser {
         Ok(self.read_token.clone())
     }
 
-    async fn neighbour_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
+    async fn external_repo_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
         Ok(None)
     }
 

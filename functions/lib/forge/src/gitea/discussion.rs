@@ -15,7 +15,7 @@ use crate::error::if_found;
 use crate::rest::transport::Request;
 use crate::{
     CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
-    Thread, ThreadPlace, UserComment,
+    Thread, ThreadPosition, UserComment,
 };
 
 fn unsupported<T>(what: &str) -> Result<T> {
@@ -86,7 +86,7 @@ impl Discussion for Repository {
             } else {
                 (Side::Old, it.original_position)
             };
-            let place = Some(ThreadPlace { thread, path: it.path, side, line: Some(line) });
+            let place = Some(ThreadPosition { thread, path: it.path, side, line: Some(line) });
             UserComment { place, ..user_comment(it.comment, false) }
         };
         Ok(self.comments_with_threads(number).await?.into_iter().map(with_position).collect())
@@ -142,7 +142,7 @@ impl Discussion for Repository {
         unsupported("resolve a thread")
     }
 
-    async fn fold_review(&self, _: &PostedReview) -> Result<()> {
+    async fn hide_review(&self, _: &PostedReview) -> Result<()> {
         unsupported("fold a review away")
     }
 

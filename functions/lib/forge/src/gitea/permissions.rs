@@ -50,7 +50,7 @@ impl Token {
 
 impl BotUser {
     /// Compares a token's scopes with the expected ones. It tries each scope, because listing them needs a password.
-    pub async fn misfit(&self, token: Token) -> Result<ScopeMismatch> {
+    pub async fn scope_mismatch(&self, token: Token) -> Result<ScopeMismatch> {
         let api = match token {
             Token::Writing => self.api.clone(),
             Token::Reading => Api { token: self.read_token.clone(), ..self.api.clone() },

@@ -173,7 +173,7 @@ impl Forge for Repository {
         Ok(!private && (owner.visibility == "public" || owner.login == self.home))
     }
 
-    fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
+    fn external_repo(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
         let token = token.unwrap_or_else(|| self.api.token.clone());
         Arc::new(Self {
             home: self.home.clone(),
@@ -221,7 +221,7 @@ impl Forge for Repository {
         self.submit(number, review).await
     }
 
-    async fn stranded_comments(
+    async fn pending_comments(
         &self,
         number: PullNumber,
         review: ReviewId,
@@ -248,8 +248,8 @@ impl Forge for Repository {
         self.edit_comment(comment, body).await.map(drop)
     }
 
-    async fn show_at_work(&self, number: PullNumber, is_at_work: bool) -> Result<()> {
-        self.request_own_review(number, &self.reviews_by_us(number).await?, is_at_work).await
+    async fn show_reviewing(&self, number: PullNumber, is_reviewing: bool) -> Result<()> {
+        self.request_own_review(number, &self.reviews_by_us(number).await?, is_reviewing).await
     }
 
     async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {

@@ -139,7 +139,7 @@ impl Api {
     }
 
     /// A client for another repository. It has its own cache, so that this repository's cache is kept.
-    pub(super) fn neighbour(&self, repo: RepoName, token: Option<Secret>) -> Self {
+    pub(super) fn external_repo(&self, repo: RepoName, token: Option<Secret>) -> Self {
         let token = token.map(Bearer::minted);
         let credential = token.map_or_else(|| self.credential.clone(), Credential::Token);
         Self::new(

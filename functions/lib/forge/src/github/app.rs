@@ -176,7 +176,7 @@ impl Account for App {
         }
     }
 
-    async fn neighbour_token(
+    async fn external_repo_token(
         &self,
         repo: &InstalledRepo,
         other: &RepoName,

@@ -16,7 +16,7 @@ use crate::error::if_found;
 use crate::rest::transport::{Effect, Request};
 use crate::{
     CommentId, CommentRef, Discussion, Login, PostedReview, PullNumber, Result, Thread,
-    ThreadPlace, UserComment,
+    ThreadPosition, UserComment,
 };
 
 #[derive(Deserialize)]
@@ -59,7 +59,7 @@ impl From<Comment> for UserComment {
             at: created_at,
             body: body.unwrap_or_default(),
             dislikes: reactions.dislikes,
-            place: path.map(|path| ThreadPlace { thread, path, side, line }),
+            place: path.map(|path| ThreadPosition { thread, path, side, line }),
         }
     }
 }
@@ -118,7 +118,7 @@ impl Discussion for Repository {
         graphql::resolve_thread(&self.api, &thread.handle).await
     }
 
-    async fn fold_review(&self, review: &PostedReview) -> Result<()> {
+    async fn hide_review(&self, review: &PostedReview) -> Result<()> {
         graphql::minimize(&self.api, &review.handle).await
     }
 

@@ -21,7 +21,7 @@ pub(super) async fn pushers(api: &Api, number: PullNumber) -> Result<Pushers> {
         api.get(endpoint!(api, "pulls", number)).await?;
     let mut pushers = Pushers::default();
     let Some(name) = repo.and_then(|repo| repo.full_name) else { return Ok(pushers) };
-    let head_api = api.neighbour(name, None);
+    let head_api = api.external_repo(name, None);
     let mut url = endpoint!(head_api, "activity");
     url.query_pairs_mut()
         .append_pair("ref", &format!("refs/heads/{branch}"))

@@ -19,7 +19,7 @@ pub struct OpenPull {
 
 /// One account's installation of an App.
 #[derive(Debug, Clone, Deserialize)]
-pub struct Installed {
+pub struct InstallationDetails {
     /// The installation's id.
     pub id: InstallationId,
     /// The page where the account's owner changes the installation.
@@ -29,7 +29,7 @@ pub struct Installed {
     suspended_at: Option<String>,
 }
 
-impl Installed {
+impl InstallationDetails {
     /// Whether the installation is suspended.
     pub fn is_suspended(&self) -> bool {
         self.suspended_at.is_some()
@@ -38,7 +38,7 @@ impl Installed {
 
 impl App {
     /// Every installation.
-    pub async fn installations(&self) -> Result<Vec<Installed>> {
+    pub async fn installations(&self) -> Result<Vec<InstallationDetails>> {
         let exchange =
             |request| async move { self.send(&request, None).await.map(|it| (request, it)) };
         let pages: Vec<Vec<_>> =

@@ -25,7 +25,7 @@ pub type Permissions = BTreeMap<String, Level>;
 
 /// The permissions and the events that Nitless works with.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Needs {
+pub struct AppRequirements {
     /// Whoever installs the App spends its operator's budget, so this is false.
     public: bool,
     #[serde(rename = "default_permissions")]
@@ -34,7 +34,7 @@ pub struct Needs {
     events: BTreeSet<String>,
 }
 
-impl Needs {
+impl AppRequirements {
     /// The minimum that Nitless needs.
     pub fn least() -> Self {
         serde_json::from_str(include_str!("../../../../../infra/github-app.json"))
@@ -43,14 +43,14 @@ impl Needs {
 
     /// Adds the permission to resolve threads, which also lets the App push.
     #[must_use]
-    pub fn resolving_threads(mut self) -> Self {
+    pub fn with_thread_resolution(mut self) -> Self {
         self.permissions.insert("contents".into(), Level::Write);
         self
     }
 
     /// Adds the permission to see every member of an organisation.
     #[must_use]
-    pub fn seeing_members(mut self) -> Self {
+    pub fn with_members_access(mut self) -> Self {
         self.permissions.insert("members".into(), Level::Read);
         self
     }
@@ -61,7 +61,7 @@ impl Needs {
     }
 
     /// Each permission that is granted and not needed, as in `checks: write`.
-    pub fn spare_permissions(&self, granted: &Permissions) -> Vec<String> {
+    pub fn extra_permissions(&self, granted: &Permissions) -> Vec<String> {
         exceeding(granted, &self.permissions)
     }
 
@@ -88,7 +88,7 @@ pub struct Manifest {
     redirect_url: Url,
     callback_urls: [Url; 1],
     #[serde(flatten)]
-    needs: Needs,
+    needs: AppRequirements,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -99,7 +99,7 @@ struct HookAttributes {
 
 impl Manifest {
     /// Describes an App whose webhooks go to `webhook`. GitHub then sends the browser to `redirect` with a code.
-    pub fn new(name: String, needs: Needs, webhook: Url, redirect: Url) -> Self {
+    pub fn new(name: String, needs: AppRequirements, webhook: Url, redirect: Url) -> Self {
         Self {
             name,
             url: webhook.join(".").expect("an HTTP URL is a base"),

@@ -119,8 +119,8 @@ impl Forge for Repository {
         Ok(!self.api.get::<wire::Repo>(self.api.url([])).await?.private)
     }
 
-    fn neighbour(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
-        Arc::new(Self::new(self.api.neighbour(name, token), self.bot_logins.clone()))
+    fn external_repo(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
+        Arc::new(Self::new(self.api.external_repo(name, token), self.bot_logins.clone()))
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {
