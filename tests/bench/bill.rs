@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use crate::cost::mebibytes;
 use crate::scores::{Scores, figure};
 
-/// US dollars in us-east-1, for x86-64.
+/// AWS's list prices: US dollars in us-east-1, for x86-64.
 const GB_SECOND: f64 = 0.000_016_666_7;
 const INVOCATION: f64 = 0.20e-6;
 const WRITE_UNIT: f64 = 0.625e-6;
@@ -73,7 +73,7 @@ impl Usage {
         Ok(())
     }
 
-    /// Sizes are those of the JSON, which is larger than what DynamoDB counts.
+    /// Adds one call to AWS. Sizes are those of the JSON, which is larger than what DynamoDB counts.
     fn add_call(&mut self, call: &AwsCall) {
         match call.operation.as_str() {
             "GetItem" | "Query" => {
@@ -105,7 +105,7 @@ impl Usage {
         ]
     }
 
-    /// Lists it, and gives its price.
+    /// Prints each line of this usage, and returns its price.
     fn itemise(self, scores: &Scores) -> f64 {
         let price = |(what, amount, price): (&str, f64, f64)| {
             scores.note(&format!("  {what}"), amount, "");

@@ -1,4 +1,4 @@
-//! Makes up changes to a Rust service, of any size, with faults planted for the model to find.
+//! Makes up changes to a Rust service, of any size, with bugs planted for the model to find.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ const CHANGED_LINES: usize = 1000;
 
 const FUNCTIONS_PER_FILE: usize = 10;
 const FILES_PER_FAULT: usize = 5;
-/// Occurs only on a faulty line, followed by the number of its file.
+/// The text that occurs only on a line with a bug, followed by the number of its file.
 const FAULT: &str = "unchecked_";
 
 const NOUNS: [&str; 11] = [
@@ -31,7 +31,7 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    /// `scale` times 25 files and 1,000 added or deleted lines.
+    /// A change of `scale` times 25 files and 1,000 added or deleted lines.
     pub(crate) fn of_scale(scale: usize) -> Result<Self> {
         let (repo, files) = (Repo::branched_from(&[]), FILES * scale);
         for (branch, changed) in [("main", false), ("change", true)] {
@@ -52,12 +52,12 @@ impl Change {
     }
 }
 
-/// The numbers of the files whose faulty lines a prompt shows.
+/// The numbers of the files whose bugs a prompt shows.
 pub(crate) fn faulty_files(prompt: &str) -> BTreeSet<usize> {
     prompt.split(FAULT).skip(1).filter_map(|rest| rest.split_once(')')?.0.parse().ok()).collect()
 }
 
-/// What a model says about a file's fault.
+/// The model's finding for a file's bug.
 pub(crate) fn fault_in(file: usize) -> Finding {
     finding(&path(file), 9, &format!("        .filter({FAULT}{file})"))
         .replacement("        .filter(is_open)")
@@ -67,7 +67,7 @@ pub(crate) fn path(file: usize) -> String {
     format!("src/area_{}/{}_{file}.rs", file / 10, NOUNS[file % NOUNS.len()])
 }
 
-/// Every other function changes, by two deleted and six added lines.
+/// The text of a file. With `changed`, every other function has two deleted and six added lines.
 pub(crate) fn source(file: usize, changed: bool) -> String {
     (0..FUNCTIONS_PER_FILE).map(|index| function(file, index, changed && index % 2 == 0)).collect()
 }

@@ -14,7 +14,7 @@ const LINEAR_GROWTH: f64 = 12.0;
 /// The first argument that turns this binary into the launcher.
 pub(crate) const LAUNCH: &str = "--launch";
 
-/// What one run took, or what several did as a rule.
+/// The time and peak memory of one run, or the typical values of several.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Cost {
     pub(crate) millis: f64,
@@ -26,7 +26,8 @@ impl Cost {
         Self { millis: time.as_secs_f64() * 1e3, mebibytes: f64::from(peak_kibibytes) / 1024.0 }
     }
 
-    /// Holds it to a `target` if it is of the smallest job, and otherwise to that of a `tenth` of its job.
+    /// Scores this cost. That of the smallest job must stay under `target`. That of a larger job must grow linearly
+    /// from `tenth`, the cost of a job a tenth of its size.
     pub(crate) fn score(self, label: &str, tenth: Option<Self>, target: Self, scores: &mut Scores) {
         let figures = [
             ("time", "ms", (|it| it.millis) as fn(Self) -> f64),

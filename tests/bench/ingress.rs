@@ -31,7 +31,7 @@ use crate::scores::Scores;
 const RUNS: usize = 21;
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// What the services know of one start.
+/// The state of the fake AWS services during one start of ingress.
 struct Services {
     invocation: String,
     invoked: AtomicBool,
@@ -79,7 +79,7 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
     let started = Instant::now();
     let child = command.spawn().with_context(|| format!("cannot start {}", ingress.display()))?;
     let pid = child.id().context("ingress has no process id")?;
-    // Dropping either ends the process, so both have to outlive the look at its memory.
+    // Dropping either future ends the process, so both must live until its memory has been read.
     let mut ended = pin!(child.wait_with_output());
     let mut served = pin!(axum::serve(listener, routes).into_future());
     tokio::select! {

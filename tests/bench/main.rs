@@ -37,7 +37,7 @@ fn main() -> Result<ExitCode> {
 fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> {
     let wants = |part: &str| only.is_empty() || only.iter().any(|name| name == part);
     let mut scores = Scores::start();
-    // This one measures its own process, so it comes before the others have left anything there.
+    // This part measures its own process, so it runs before the others have used any memory.
     if wants("load") {
         load::a_thousand_at_once(&mut scores)?;
     }

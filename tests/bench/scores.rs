@@ -19,13 +19,13 @@ impl Scores {
         println!("{what}");
     }
 
-    /// A figure that has no target of its own.
+    /// Prints a figure that has no target of its own.
     #[expect(clippy::unused_self, reason = "a row belongs under the table's heading")]
     pub(crate) fn note(&self, what: &str, figure: f64, unit: &str) {
         println!("{what:<52}{figure:>10.2} {unit}");
     }
 
-    /// A figure that must stay below `limit`.
+    /// Prints a figure that must stay below `limit`, and counts a miss if it does not.
     pub(crate) fn hold(&mut self, what: &str, figure: f64, limit: f64, unit: &str) {
         let met = figure < limit;
         self.missed += usize::from(!met);

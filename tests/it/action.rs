@@ -30,7 +30,7 @@ struct Runner {
     inputs: Pairs,
 }
 
-/// What a job is left with.
+/// The result of running the action in a job.
 #[derive(Debug)]
 struct Ran {
     is_green: bool,
@@ -77,8 +77,8 @@ impl Runner {
         }
     }
 
-    /// One for the shop's pull request, with the model, and the token that `review.yml` gives its job.
-    /// The repository lets jobs approve.
+    /// A runner for the shop's pull request, with the model, and the token that `review.yml` gives its job. The
+    /// repository lets jobs approve.
     fn of(shop: &Shop) -> Self {
         shop.pull.repo().let_jobs_approve(true);
         let github =
@@ -150,7 +150,7 @@ impl Runner {
 }
 
 impl Ran {
-    /// Its colour, its outcome, its open findings and the stage that broke.
+    /// The job's colour, outcome, open findings and broken stage, on one line.
     fn gist(&self) -> String {
         let colour = if self.is_green { "green" } else { "red" };
         let outputs =
@@ -173,8 +173,9 @@ fn fix(shop: &Shop) {
     shop.pull.push([("pay.py", &*format!("{FIX}\n"))]);
 }
 
+/// Also checks that a dry run posts nothing, and that a fix closes the finding.
 #[test]
-fn a_rerun_repeats_nothing_and_a_fix_closes_the_finding() {
+fn a_rerun_posts_nothing_twice() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     let dry = runner.run(&[("dry-run", "true"), ("fail-on", "never")]);
@@ -203,7 +204,7 @@ fn a_rerun_repeats_nothing_and_a_fix_closes_the_finding() {
 }
 
 #[test]
-fn a_ledger_in_somebody_elses_comment_counts_for_nothing() {
+fn a_ledger_in_another_users_comment_is_ignored() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     shop.model.once(Stage::Review, Reply::clean());
@@ -214,8 +215,9 @@ fn a_ledger_in_somebody_elses_comment_counts_for_nothing() {
     assert_ran(&runner.run(&[]), "red reviewed 1");
 }
 
+/// The writer here is the author, so no approval follows.
 #[test]
-fn a_writer_settles_a_finding_by_its_thread_and_the_author_earns_no_approval_so() {
+fn only_a_writer_settles_a_finding_by_resolving_its_thread() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     runner.run(&[]);
@@ -227,7 +229,8 @@ fn a_writer_settles_a_finding_by_its_thread_and_the_author_earns_no_approval_so(
     assert_eq!((states(&shop), shop.bill()), (vec!["DISMISSED"], [1, 1]));
 }
 
-/// A blocker whose thread a writer resolves while, or after, a later run raises its risk. Gives the next run.
+/// A writer resolves a blocker's thread while, or after, a later run raises its risk. Returns the result of the next
+/// run.
 fn run_after_a_click(is_during_the_raise: bool) -> Ran {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
@@ -244,13 +247,14 @@ fn run_after_a_click(is_during_the_raise: bool) -> Ran {
 }
 
 #[test]
-fn only_a_click_after_the_risk_was_raised_settles_the_finding() {
+fn resolving_a_thread_settles_its_finding_only_after_the_risk_was_raised() {
     assert_ran(&run_after_a_click(true), "red reviewed 1");
     assert_ran(&run_after_a_click(false), "green reviewed 0");
 }
 
+/// Also checks that earlier findings stay open.
 #[test]
-fn a_broken_run_is_red_with_its_stage_and_findings_outlast_it() {
+fn a_broken_run_fails_with_the_name_of_its_stage() {
     let shop = Shop::open();
     let mut runner = Runner::of(&shop);
     let unpinned = runner.run(&[("sha256", &"0".repeat(64))]);
@@ -279,7 +283,7 @@ fn a_broken_run_is_red_with_its_stage_and_findings_outlast_it() {
 }
 
 #[test]
-fn a_run_that_a_push_overtakes_is_cancelled_and_posts_nothing() {
+fn a_push_during_a_run_cancels_it() {
     let shop = Shop::open();
     let pull = shop.pull.clone();
     shop.model.script(Stage::Verify, move |_| {
@@ -290,8 +294,9 @@ fn a_run_that_a_push_overtakes_is_cancelled_and_posts_nothing() {
     assert_eq!((states(&shop).len(), shop.pull.comments().len()), (0, 0));
 }
 
+/// Also checks that each reviewer keeps its own summary.
 #[test]
-fn named_reviewers_keep_their_own_summaries_and_none_approves_over_another() {
+fn a_named_reviewer_does_not_approve_while_another_requests_changes() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     assert_ran(&runner.run(&[("name", "security")]), "red reviewed 1");
@@ -317,7 +322,7 @@ fn named_reviewers_keep_their_own_summaries_and_none_approves_over_another() {
 }
 
 #[test]
-fn an_approval_goes_again_if_a_sibling_asks_for_changes_while_it_is_posted() {
+fn an_approval_is_dismissed_if_another_reviewer_requests_changes_meanwhile() {
     let shop = Shop::open();
     shop.model.always(Stage::Review, Reply::clean());
     let (pull, head) = (shop.pull.clone(), shop.pull.head());
@@ -329,8 +334,9 @@ fn an_approval_goes_again_if_a_sibling_asks_for_changes_while_it_is_posted() {
     assert_eq!(states(&shop), ["CHANGES_REQUESTED", "DISMISSED"]);
 }
 
+/// Also checks that a blocker whose review could not be posted is remembered.
 #[test]
-fn a_run_that_breaks_keeps_its_blocker_and_leaves_no_approval() {
+fn a_broken_run_leaves_no_approval() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     shop.github.on("POST", "/reviews").fail(502);
@@ -367,7 +373,7 @@ fn two_reviewers_findings_on_one_line_each_have_a_comment() {
 }
 
 #[tokio::test]
-async fn on_gitea_too_a_rerun_repeats_nothing() {
+async fn a_rerun_on_gitea_posts_nothing_twice() {
     let (gitea, model) =
         (Gitea::start(&[("pay.py", "total = price\n")]).await, ScriptedModel::start());
     model.always(Stage::Review, Shop::review()).always(Stage::Verify, Reply::confirm(1));

@@ -41,8 +41,8 @@ async fn assert_inert(browser: &Browser) {
     assert_eq!(browser.complaints().await, [""; 0]);
 }
 
-/// From the link on a check to a published draft, once the service has been told of the pull request and
-/// holds its reviews.
+/// Goes from the link on a check to a published draft. The service must have got the pull request's webhook, and must
+/// hold its reviews.
 pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gate: &Gate) {
     let browser = Browser::start().await;
     let link = until("there is a check", || Some(pull.checks().pop()?.details_url)).await;
@@ -102,11 +102,11 @@ async fn edit_and_publish(browser: &Browser, pull: &Pull) {
 }
 
 #[tokio::test]
-async fn a_writer_signs_in_watches_a_review_and_publishes_its_draft() {
+async fn a_writer_can_publish_a_draft_in_the_browser() {
     let (shop, gate) = hostile_shop();
     let user = Nitless::default().envs(shop.settings()).env("REVIEW_HOLD", "true");
     let server = Server::start(&user).await;
-    // Its address is known only now.
+    // The server's address is known only now.
     let settings =
         shop.github.allow_sign_in(&server.url("")).map(|(name, value)| format!("{name}={value}"));
     let args = ["config", "set"].into_iter().chain(settings.iter().map(String::as_str));
@@ -117,8 +117,9 @@ async fn a_writer_signs_in_watches_a_review_and_publishes_its_draft() {
     watch_edit_and_publish(&shop, &gate).await;
 }
 
+/// Also checks that the link works once, is not logged or stored, and that the session survives a restart.
 #[tokio::test]
-async fn without_oauth_the_printed_link_signs_in_once_and_loopback_proves_nothing() {
+async fn without_oauth_only_the_printed_link_signs_in() {
     let shop = Shop::open();
     let user = Nitless::default().envs(shop.settings());
     let (server, browser) = (Server::start(&user).await, Browser::start().await);

@@ -7,7 +7,7 @@ use nitless_tests::github::FakeGitHub;
 use nitless_tests::model::{Reply, ScriptedModel, Stage};
 use nitless_tests::tls::TlsProxy;
 
-/// macOS takes its authorities from the keychain.
+/// Whether `SSL_CERT_FILE` is read. macOS takes its authorities from the keychain instead.
 const READS_THE_VARIABLE: bool = !cfg!(target_os = "macos");
 const FIX: &str = if READS_THE_VARIABLE { "SSL_CERT_FILE" } else { "keychain" };
 
@@ -21,7 +21,7 @@ async fn user_of_a_model() -> (Nitless, TlsProxy, (Repo, ScriptedModel)) {
 }
 
 #[tokio::test]
-async fn an_untrusted_model_server_is_tried_once_with_the_fix_named() {
+async fn an_untrusted_model_server_fails_at_once_with_advice() {
     let (user, proxy, _kept) = user_of_a_model().await;
     let cause = user.run(&["review", "--format=json"]).await.report().cause.unwrap();
     assert!(cause.contains("certificate") && cause.contains(FIX), "{cause}");
@@ -46,7 +46,7 @@ async fn an_ssl_cert_file_that_is_missing_is_named() {
 }
 
 #[tokio::test]
-async fn an_untrusted_forge_is_tried_once_with_the_fix_that_works() {
+async fn an_untrusted_forge_fails_at_once_with_advice_that_works() {
     let (github, model) = (FakeGitHub::start(), ScriptedModel::start());
     github.repo("acme/shop", [("pay.py", "total = price\n")]).open([("pay.py", "total = 0\n")]);
     let proxy = TlsProxy::start(&github.api_url()).await;

@@ -31,7 +31,7 @@ pub fn total(price: u32, fee: u32) -> u32 {
 }
 ";
 
-/// A user in a repository, with a model that finds nothing and confirms what it is told to find.
+/// A user in a repository, with a model that by default finds nothing and confirms one candidate.
 struct Desk {
     repo: Repo,
     model: ScriptedModel,
@@ -48,12 +48,12 @@ impl Desk {
         Self { repo, model, user }
     }
 
-    /// On a branch off these files.
+    /// A project on a branch that starts from these files.
     fn with(files: &[(&str, &str)]) -> Self {
         Self::in_repo(Repo::branched_from(files))
     }
 
-    /// On a branch with one commit, which holds [`bug`].
+    /// A project on a branch with one commit, which holds [`bug`].
     fn with_bug() -> Self {
         let desk = Self::with(&[("src/pay.rs", PAY)]);
         desk.repo.write("src/pay.rs", PAY.replace('+', "-")).commit("Charge the fee");

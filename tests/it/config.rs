@@ -20,15 +20,16 @@ async fn with_file(content: impl AsRef<[u8]>) -> Run {
     user.run(&["config", "--env-file", "my.env"]).await
 }
 
-/// What follows a name in the listing.
+/// The value and the source that the listing shows for a setting.
 fn shown<'a>(run: &'a Run, name: &str) -> &'a str {
     let prefix = format!("  {name} ");
     let row = run.stdout.lines().find_map(|line| line.strip_prefix(&prefix));
     row.unwrap_or_else(|| panic!("{name} is not listed: {run:#?}")).trim()
 }
 
+/// The order is the environment, the env file, and the user's own file.
 #[tokio::test]
-async fn the_environment_beats_the_env_file_which_beats_the_users_own() {
+async fn each_setting_comes_from_the_first_source_that_has_it() {
     let user = Nitless::default().env("AI_MODEL", "first").env("AI_TIMEOUT", "");
     write(&user, "my.env", "\u{feff}AI_MODEL=second\r\nexport AI_TIMEOUT='2m'\r\n");
     let own = ".config/nitless/settings.env";
@@ -73,7 +74,7 @@ async fn no_secret_is_shown_even_in_the_wrong_place() {
 }
 
 #[tokio::test]
-async fn every_wrong_value_is_named_and_the_listing_is_still_printed() {
+async fn every_wrong_value_is_named_beside_the_listing() {
     let run = with_file(
         "AI_PROVIDER=openai\nAI_TIMEOUT=soon\nAI_MODELS={other: {top-p: 7}}\n\
          REVIEW_TOKEN_SAFETY_MARGIN=90\nREVIEW_APPROVE=maybe\nGITHUB_APP_ID=1\n",
@@ -145,8 +146,9 @@ async fn the_example_file_changes_no_value_when_all_of_it_is_uncommented() {
     assert_eq!((run.status, values(&run), &run.stderr), (0, values(&plain), &plain.stderr));
 }
 
+/// Also checks that the file is left private, and that a link to it is followed.
 #[tokio::test]
-async fn set_and_unset_change_only_their_own_lines_of_a_file_that_stays_private() {
+async fn editing_a_setting_changes_only_its_own_line() {
     let user = Nitless::default().env("REVIEW_APPROVE", "never");
     write(&user, "real.env", "# Ours\r\nAI_TIMEOUT=1m\r\nAI_MODLE=m\r\nLOG_LEVEL=loud\r\n");
     std::os::unix::fs::symlink("real.env", user.home().join("my.env")).unwrap();
@@ -174,7 +176,7 @@ async fn set_and_unset_change_only_their_own_lines_of_a_file_that_stays_private(
 }
 
 #[tokio::test]
-async fn a_change_that_would_make_anything_wrong_is_refused_whole() {
+async fn a_change_with_any_invalid_value_is_refused_whole() {
     let user = Nitless::default().env("AI_TIMEOUT", "1m");
     let before =
         "AI_PROVIDER=openai\nAI_MODEL=gpt-5.5\nAI_API_KEY=hunter2\nREVIEW_MONTHLY_BUDGET_USD=9\n";
@@ -207,7 +209,7 @@ async fn bash_completes_a_flag_from_the_printed_script() {
 }
 
 #[tokio::test]
-async fn no_key_of_any_role_override_or_source_follows_a_model_to_another_server() {
+async fn a_change_of_server_is_refused_while_it_would_reuse_a_key() {
     let moved = ["AI_BASE_URL=http://127.0.0.1:2/v1", "AI_API_KEY=new"];
     for (stored, change, name) in [
         ("AI_VERIFIER_MODEL=v\nAI_VERIFIER_API_KEY=second", &moved[..], "AI_VERIFIER_API_KEY"),

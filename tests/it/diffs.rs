@@ -51,7 +51,7 @@ const UNLIKE_GIT: [(&str, &[&str]); 6] = [
 
 #[test]
 #[cfg_attr(not(has_outside_diffs), ignore = "the corpus ../shared/data/diffs is absent")]
-fn every_diff_has_the_files_and_counts_that_git_finds() {
+fn every_diff_has_the_line_counts_that_git_finds() {
     let folder = outside_diffs();
     let (diffs, nowhere) = (diffs_under(&folder), TempDir::new().unwrap());
     assert_eq!(diffs.len(), 68);

@@ -1,4 +1,4 @@
-//! `nitless doctor` beside a real `nitless serve`. Each test plants faults, one at a time.
+//! `nitless doctor` beside a real `nitless serve`. Each test causes problems, one at a time.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -32,7 +32,7 @@ impl Patient {
         Self { shop, user, server }
     }
 
-    /// Runs it with some settings changed.
+    /// Runs `nitless doctor` with some settings changed.
     async fn examine(&self, settings: &[(&str, &str)]) -> Run {
         let data = Server::data(&self.user);
         let doctor = Nitless::default().envs(self.shop.settings()).envs(settings.iter().copied());
@@ -40,8 +40,8 @@ impl Patient {
     }
 }
 
-/// Asserts that the first line which is no tick is this one, that its fix has some words, and that
-/// the exit status agrees with its mark.
+/// Asserts that the first line without a tick has this start and this cause, that the next line has this fix, and that
+/// the exit status agrees with the line's mark.
 #[track_caller]
 pub(crate) fn assert_names(run: &Run, [start, cause, fix]: [&str; 3]) {
     let mut lines = run.stdout.lines().skip_while(|line| line.starts_with('✓'));
@@ -55,8 +55,9 @@ pub(crate) fn assert_names(run: &Run, [start, cause, fix]: [&str; 3]) {
     assert!(!format!("{run:?}").contains(KEY));
 }
 
+/// The snapshot also shows a deployment that was never set up, and the probe's prompt.
 #[tokio::test]
-async fn a_sound_deployment_is_all_ticks_and_one_that_was_never_set_up_has_none() {
+async fn a_correct_deployment_passes_every_check() {
     let patient = Patient::new().await;
     let runs = [patient.examine(&[]).await, Nitless::default().run(&["doctor"]).await];
     assert_eq!(runs.each_ref().map(|run| run.status), [0, 3]);
@@ -70,8 +71,9 @@ async fn a_sound_deployment_is_all_ticks_and_one_that_was_never_set_up_has_none(
     });
 }
 
+/// Also checks files of secrets that every user can read.
 #[tokio::test]
-async fn wrong_settings_and_a_file_that_all_can_read() {
+async fn a_wrong_setting_is_reported() {
     let patient = Patient::new().await;
     for (setting, expected) in [
         (
@@ -116,7 +118,7 @@ async fn wrong_settings_and_a_file_that_all_can_read() {
 }
 
 #[tokio::test]
-async fn a_key_an_id_or_a_clock_that_github_refuses() {
+async fn a_request_that_github_refuses_is_reported() {
     let (patient, stranger) = (Patient::new().await, keys::generate());
     for (setting, cause, fix) in [
         (("GITHUB_PRIVATE_KEY", stranger.pkcs1.as_str()), "answered 401", "not this App's"),
@@ -141,7 +143,7 @@ async fn a_key_an_id_or_a_clock_that_github_refuses() {
 }
 
 #[tokio::test]
-async fn an_app_that_is_registered_wrongly() {
+async fn a_wrong_registration_of_the_app_is_reported() {
     type Plant = fn(&mut Registration);
     let patient = Patient::new().await;
     let (github, sound) = (&patient.shop.github, patient.shop.github.app());
@@ -180,7 +182,7 @@ async fn an_app_that_is_registered_wrongly() {
 }
 
 #[tokio::test]
-async fn an_installation_that_lags_is_suspended_or_is_gone() {
+async fn an_unusable_installation_is_reported() {
     let patient = Patient::new().await;
     let github = &patient.shop.github;
     github.revoke("issues");
@@ -195,7 +197,7 @@ async fn an_installation_that_lags_is_suspended_or_is_gone() {
 }
 
 #[tokio::test]
-async fn deliveries_that_failed_count_until_they_arrive() {
+async fn a_failed_delivery_is_reported_until_it_arrives() {
     let patient = Patient::new().await;
     let github = &patient.shop.github;
     let record =
@@ -236,7 +238,7 @@ pub(crate) fn overdue() -> Vec<Action> {
 }
 
 #[tokio::test]
-async fn a_database_that_is_missing_stuck_or_spoilt() {
+async fn a_missing_stuck_or_corrupt_database_is_reported() {
     let patient = Patient::new().await;
     let (folder, server) = (patient.user.home().join("other"), &patient.server);
     let examine = async || patient.user.run(&["doctor", "--data", "other"]).await;
@@ -257,7 +259,7 @@ async fn a_database_that_is_missing_stuck_or_spoilt() {
 }
 
 #[tokio::test]
-async fn a_model_that_cannot_review_or_cannot_look_code_up() {
+async fn a_model_that_fails_the_probe_is_reported() {
     let patient = Patient::new().await;
     for (reply, expected) in [
         (Reply::spend_limit(), ["✗ Model", "failed", "add credit"]),
@@ -289,7 +291,7 @@ async fn a_model_that_cannot_review_or_cannot_look_code_up() {
 }
 
 #[tokio::test]
-async fn every_model_is_tried_by_itself_and_once() {
+async fn each_model_is_probed_once() {
     let patient = Patient::new().await;
     let run = patient
         .examine(&[
@@ -312,7 +314,7 @@ async fn every_model_is_tried_by_itself_and_once() {
 }
 
 #[tokio::test]
-async fn approvals_without_contents_write_are_a_doubt() {
+async fn approvals_without_contents_write_get_a_warning() {
     let patient = Patient::new().await;
     for setting in
         [("REVIEW_APPROVE", "writers"), ("REVIEW_OVERRIDES", "acme/*: {REVIEW_APPROVE: always}")]

@@ -125,7 +125,7 @@ async fn the_signature_covers_the_bytes_as_sent() {
 }
 
 #[tokio::test]
-async fn nothing_is_read_before_the_signature_holds() {
+async fn an_unsigned_delivery_is_refused_before_it_is_parsed() {
     for mut delivery in [pull_request(&bare_payload("opened")), Delivery::signed("ping", "d", "{")]
     {
         delivery.headers.remove("x-hub-signature-256");
@@ -134,7 +134,7 @@ async fn nothing_is_read_before_the_signature_holds() {
 }
 
 #[tokio::test]
-async fn a_signed_body_that_is_no_payload_is_a_bad_request() {
+async fn a_signed_body_that_is_not_a_payload_is_a_bad_request() {
     let deep = "[".repeat(100_000);
     let bodies: [&[u8]; 6] = [b"", b"{", b"\xff\xfe", b"payload=%7B", b"a=b", deep.as_bytes()];
     for event in ["pull_request", "ping"] {
@@ -148,7 +148,7 @@ async fn a_signed_body_that_is_no_payload_is_a_bad_request() {
 }
 
 #[tokio::test]
-async fn a_missing_or_outsize_header_is_named() {
+async fn a_missing_or_oversized_header_is_a_bad_request() {
     let sound = pull_request(&bare_payload("opened"));
     for name in ["X-GitHub-Event", "X-GitHub-Delivery"] {
         let mut delivery = sound.clone();
@@ -167,7 +167,7 @@ async fn a_body_past_the_limit_is_refused() {
 }
 
 #[tokio::test]
-async fn an_event_that_the_queue_does_not_have_is_not_acknowledged() {
+async fn an_event_that_cannot_be_queued_is_not_acknowledged() {
     let queue = Arc::new(Recorder { is_down: true, ..Recorder::default() });
     assert_eq!(
         answer(queue, &pull_request(&bare_payload("opened"))).await,
@@ -175,7 +175,7 @@ async fn an_event_that_the_queue_does_not_have_is_not_acknowledged() {
     );
 }
 
-/// Whether one of the example payloads calls for a look.
+/// Whether ingress should queue an event for one of the example payloads.
 fn matters(event: &str, payload: &Value) -> bool {
     let is = |actions: &str| actions.split(' ').any(|action| payload["action"] == action);
     let comment = &payload["comment"];

@@ -1,4 +1,4 @@
-//! What each crate must not know, held over the dependency graph that Cargo resolves.
+//! What each crate must not know, checked on the dependency graph that Cargo resolves.
 
 #[cfg(test)]
 mod folders;
@@ -80,7 +80,7 @@ fn core_knows_no_parser_of_source_code() {
 }
 
 #[test]
-fn the_clients_of_forges_and_models_do_not_know_the_engine() {
+fn no_client_of_a_forge_or_model_knows_the_engine() {
     for client in ["nitless-forge", "nitless-models"] {
         let linked = members_linked_into(client);
         assert!(
@@ -99,13 +99,14 @@ fn the_engine_knows_neither_http_nor_aws() {
 }
 
 #[test]
-fn ingress_leaves_the_engine_to_the_worker() {
+fn ingress_does_not_know_the_engine() {
     assert!(!linked_into("nitless-ingress").contains("nitless-engine"));
     assert!(linked_into("nitless-worker").contains("nitless-engine"));
 }
 
+/// Also checks that the crate of its pages knows no platform.
 #[test]
-fn the_dashboard_can_call_no_model_and_its_pages_know_no_platform() {
+fn the_dashboard_knows_no_model() {
     assert!(!members_linked_into("nitless-dashboard").contains(&"nitless-models"));
     let linked = members_linked_into("nitless-web");
     assert!(linked.contains(&"nitless-bot"));
@@ -121,7 +122,7 @@ fn the_stores_know_neither_the_engine_nor_the_bot() {
 }
 
 #[test]
-fn only_the_binaries_choose_a_store_and_a_provider() {
+fn the_bot_knows_no_particular_store_or_provider() {
     let bot = linked_into("nitless-bot");
     assert!(["nitless-aws", "nitless-sqlite", "nitless-models"].iter().all(|it| !bot.contains(it)));
 }

@@ -23,7 +23,7 @@ const FILES: [(&str, &str); 4] = [
     ("AGENTS.md", "Money is in cents.\n"),
 ];
 
-/// The file with another fifth line.
+/// The text of [`PAY`] with another fifth line.
 fn pay(line: &str) -> String {
     FILES[0].1.replace("    total = price", line)
 }
@@ -52,16 +52,16 @@ impl Seen {
 
 /// A forge with one pull request, whose events reach a server.
 trait Venue {
-    /// Opens it with this version of the file.
+    /// Opens the pull request with this text in [`PAY`].
     async fn open(model: &ScriptedModel, text: &str) -> Self;
-    /// Its author pushes these files.
+    /// The author pushes these files.
     async fn push_all(&self, files: &[(&str, &str)]);
     /// The base branch gets one version of the file, and the author force-pushes another on top.
     async fn rebase(&self, base: &str, text: &str);
-    /// It is now to be merged into a new branch, which is as the base was.
+    /// Changes the base to a new branch, which has the same content as the old base.
     async fn retarget(&self);
     async fn set_open(&self, is_open: bool);
-    /// A writer comments in the conversation, or else somebody who can only read.
+    /// A writer, or else a user who can only read, comments in the conversation.
     async fn say(&self, is_writer: bool, body: &str);
     /// CI reports `pending`, `failure` or `success` on the head.
     async fn report(&self, state: &'static str);

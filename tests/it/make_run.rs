@@ -9,7 +9,7 @@ use nitless_tests::workspace;
 
 const COUPON_FAULT: &str = "    return amount - amount * percent_off";
 
-/// A model that finds the fault in the sample's coupon.
+/// A model that finds the bug in the sample's coupon.
 fn model() -> ScriptedModel {
     let model = ScriptedModel::start();
     let fault = finding("shop/cart.py", 20, COUPON_FAULT).title("The total is negative");
@@ -37,7 +37,7 @@ fn assert_found_the_fault(run: &Run) {
 }
 
 #[tokio::test]
-async fn the_sample_is_reviewed_and_a_blocking_finding_is_no_failure() {
+async fn reviewing_the_sample_succeeds_despite_its_blocking_finding() {
     let model = model();
     assert_found_the_fault(&make_run(Nitless::default().envs(model.env()), &[]).await);
     let prompt = &model.calls_to(Stage::Review)[0].user;
@@ -61,7 +61,7 @@ async fn the_model_may_be_named_in_the_users_own_settings() {
 }
 
 #[tokio::test]
-async fn a_repository_and_a_base_choose_another_change() {
+async fn the_options_can_choose_another_change() {
     let repo = Repo::branched_from(&[]);
     let base = repo.write("earlier.py", "earlier = 1\n").commit("Earlier");
     repo.write("later.py", "later = 2\n").commit("Later");
@@ -77,14 +77,14 @@ async fn a_repository_and_a_base_choose_another_change() {
 }
 
 #[tokio::test]
-async fn a_failed_review_is_a_failure() {
+async fn a_failed_review_fails_the_script() {
     let model = ScriptedModel::start();
     model.always(Stage::Review, Reply::spend_limit());
     assert_eq!(make_run(Nitless::default().envs(model.env()), &[]).await.status, 3);
 }
 
 #[tokio::test]
-async fn settings_that_are_incomplete_or_unreadable_do_not_bring_the_local_model() {
+async fn invalid_settings_do_not_start_the_local_model() {
     let run = make_run(Nitless::default().env("AI_MODEL", "some-model"), &[]).await;
     assert!(run.refusal().contains("AI_BASE_URL"), "{run:#?}");
 

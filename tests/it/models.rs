@@ -50,7 +50,7 @@ async fn outcome(reply: Reply, streams: bool) -> (Result<Completion, ModelError>
     ask(server.always(Stage::Review, reply), &[]).await
 }
 
-/// The settings that have the scripted server asked in a protocol, and then `more`.
+/// The settings in `more`, and the one that chooses a protocol.
 fn speaking<'a>(protocol: &'a str, more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
     [more, &[("AI_PROTOCOL", protocol)]].concat()
 }

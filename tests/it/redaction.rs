@@ -74,7 +74,7 @@ struct Tally {
 }
 
 impl Tally {
-    /// Counts the added lines of a file, and prints each that has a mark as it was before.
+    /// Counts the added lines of a file, and prints the original text of each line that the redactor changes.
     fn add_lines(&mut self, commit: &str, file: &FileChange, redactor: &Redactor) {
         for hunk in file.hunks() {
             let lines: Vec<_> =
@@ -102,7 +102,7 @@ impl Tally {
     }
 }
 
-/// What git prints, unless it fails.
+/// Runs git and returns its output, or `None` if it fails.
 fn git_output(clone: &Path, args: &[&str]) -> Option<Vec<u8>> {
     let mut git = git::command(clone);
     let output =

@@ -66,7 +66,7 @@ fn unpack(is_wanted: impl Fn(&str) -> bool, parent: &Path) -> PathBuf {
 
 #[tokio::test]
 #[ignore = "needs `make test-release`"]
-async fn the_archive_matches_its_checksum_and_holds_a_nitless_that_reviews() {
+async fn the_archive_holds_a_nitless_that_reviews() {
     let elsewhere = TempDir::new().unwrap();
     let folder = unpack(|name| !name.contains("lambda"), elsewhere.path());
     assert_eq!(
@@ -80,7 +80,7 @@ async fn the_archive_matches_its_checksum_and_holds_a_nitless_that_reviews() {
 
 #[test]
 #[ignore = "needs `make test-release`"]
-fn the_lambda_packages_are_those_that_the_template_names_and_suit_its_runtime() {
+fn the_lambda_packages_match_the_template() {
     let template = fs::read_to_string(workspace::root().join("template.yaml")).unwrap();
     let named: BTreeSet<_> = template
         .lines()

@@ -8,7 +8,7 @@ use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::until;
 
 #[tokio::test]
-async fn a_pull_request_from_before_the_install_gets_a_review_and_a_failed_one_another() {
+async fn rerun_starts_a_review_that_is_missing_or_failed() {
     let shop = Shop::open();
     shop.pull.repo().open([("closed.py", "1\n")]).close();
     shop.model.once(Stage::Review, Reply::spend_limit());
@@ -34,7 +34,7 @@ async fn a_pull_request_from_before_the_install_gets_a_review_and_a_failed_one_a
 }
 
 #[tokio::test]
-async fn an_unknown_repository_and_a_wrong_secret_are_named() {
+async fn an_unknown_repository_or_a_wrong_secret_is_named() {
     let shop = Shop::open();
     let user = Nitless::default().envs(shop.settings());
     let server = Server::start(&user).await;

@@ -41,7 +41,7 @@ use nitless_tests::visitor::{ADDRESS, Visitor};
 
 const FILE: &str = ".github/nitless.yml";
 const PAY: &str = "src/pay.rs";
-/// The paths of the three creates.
+/// The paths that create a check run, a review and a comment.
 const CREATES: [&str; 3] = ["/check-runs", "/reviews", "/issues/*/comments"];
 /// A writer who is not the author.
 const MAINTAINER: &str = "maintainer";
@@ -51,9 +51,9 @@ const MINUTE: Duration = Duration::from_mins(1);
 
 /// The line that the model takes for a blocker, wherever it is added.
 const BUG: &str = "total -= fee * 2;";
-/// The line that it takes for a small defect.
+/// The line that the model takes for a defect of medium risk.
 const FLAW: &str = "log(total as u8);";
-/// A line that it has nothing against.
+/// A line in which the model finds nothing.
 const FINE: &str = "total -= fee;";
 
 /// `src/pay.rs` with these lines from line 2 on.
@@ -71,14 +71,14 @@ fn flaw() -> Finding {
     finding(PAY, 2, FLAW).title("The logged total wraps").body("Over 255 it wraps.").risk("medium")
 }
 
-/// Finds [`BUG`] and [`FLAW`] in whatever it is shown, and takes [`FINE`] for the cure of all else.
+/// Finds [`BUG`] and [`FLAW`] in whatever it is shown, and claims that [`FINE`] fixes every open finding.
 fn careful_review(call: &Call) -> Reply {
     let known = [(BUG, bug()), (FLAW, flaw())];
     let found = known.into_iter().filter(|(line, _)| call.user.contains(line)).map(|(_, it)| it);
     Reply::fixing(call, (PAY, FINE), found)
 }
 
-/// A service whose model reviews with care, and a repository that it is installed on.
+/// A service whose model answers with [`careful_review`], and a repository that it is installed on.
 async fn shop(settings: &[(&str, &str)]) -> (Scenario, Repo) {
     let bot = Scenario::start(settings).await;
     bot.model.script(Stage::Review, careful_review).always(Stage::Verify, Reply::confirm(3));
@@ -88,25 +88,25 @@ async fn shop(settings: &[(&str, &str)]) -> (Scenario, Repo) {
     (bot, repo)
 }
 
-/// The same, with a pull request that adds these lines, of which the service has yet to hear.
+/// A [`shop`] with a pull request that adds these lines. No webhook has been sent yet.
 async fn proposal(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
     let (bot, repo) = shop(settings).await;
     (bot, repo.open(pay(lines)))
 }
 
-/// The same, in a repository with this repository file.
+/// Like [`unreviewed`], in a repository with this repository file.
 async fn configured(settings: &[(&str, &str)], file: &str, lines: &[&str]) -> (Scenario, Pull) {
     let (bot, repo) = shop(settings).await;
     repo.commit([(FILE, file)]);
     (bot, repo.open(pay(lines)))
 }
 
-/// The material of the newest call for a review.
+/// The user text of the newest review call.
 fn prompt(bot: &Scenario) -> String {
     bot.model.calls_to(Stage::Review).pop().expect("a review call").user
 }
 
-/// The same as [`proposal`], once its review has settled.
+/// Like [`unreviewed`], after the pull request's first review has ended.
 async fn reviewed(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
     let (bot, pull) = proposal(settings, lines).await;
     bot.play(&pull, "opened").await;
@@ -146,7 +146,7 @@ fn thread(pull: &Pull, index: usize) -> (u64, String) {
     (comment.id, comment.body.split(' ').nth(2).expect("a finding's marker").to_owned())
 }
 
-/// Compares a text with its snapshot, less what differs from run to run.
+/// Compares a text with its snapshot, without the parts that differ from run to run.
 fn assert_reads(name: &str, text: &str) {
     let varying = regex::Regex::new(r"127\.0\.0\.1:\d+|(?m:<sub>.*)|until \d{4}-\d\d-\d\d")
         .expect("a pattern");
@@ -158,7 +158,7 @@ fn assert_says(text: &str, words: &str) {
     assert!(text.contains(words), "`{words}` is not in:\n{text}");
 }
 
-/// A GitHub token of the right shape, which is no one's.
+/// A made-up token in GitHub's format.
 fn fake_token() -> String {
     ["gh", "p_", "R8xQ2mVt7KbL4nZc9WdY3sHf6JgP1aUe5TiO"].concat()
 }

@@ -36,7 +36,7 @@ async fn a_webhook_that_comes_twice_brings_one_review() {
 }
 
 #[tokio::test]
-async fn a_repository_has_the_model_the_key_and_the_verdict_of_its_overrides() {
+async fn a_repositorys_overrides_apply_to_its_review() {
     let (shop, own) = (Shop::open(), ScriptedModel::start());
     own.always(Stage::Review, Shop::review()).always(Stage::Verify, Reply::confirm(1));
     let overrides = format!(
@@ -54,7 +54,7 @@ async fn a_repository_has_the_model_the_key_and_the_verdict_of_its_overrides() {
 }
 
 #[tokio::test]
-async fn a_reply_that_declines_is_read_by_the_model_and_lifts_the_block() {
+async fn a_reply_that_declines_lifts_the_block() {
     let shop = Shop::open();
     shop.model.always(Stage::Reply, Reply::reading("decline", None));
     let user = operator(&shop);
@@ -121,8 +121,9 @@ async fn closing_pull_requests_frees_the_workers_that_endless_streams_hold() {
     assert_eq!(shop.concluded().await, REVIEWED);
 }
 
+/// Also checks that the next start publishes it.
 #[tokio::test]
-async fn a_stop_waits_for_the_review_in_hand_and_the_next_start_publishes_it() {
+async fn a_stop_waits_for_the_running_review() {
     let (shop, gate) = (Shop::open(), Gate::default());
     shop.model.once(Stage::Review, Shop::review().behind(&gate));
     let user = operator(&shop);
@@ -141,8 +142,9 @@ async fn a_stop_waits_for_the_review_in_hand_and_the_next_start_publishes_it() {
     assert_eq!(shop.bill(), [1, 1]);
 }
 
+/// Also checks that a second server cannot use it.
 #[tokio::test]
-async fn the_data_is_private_to_its_owner_and_to_one_server() {
+async fn the_data_is_private_to_its_owner() {
     let shop = Shop::open();
     let user = operator(&shop);
     let _server = Server::start(&user).await;
@@ -234,8 +236,9 @@ async fn rotated_secrets_take_effect_with_no_restart() {
     assert_eq!(shop.concluded().await, REVIEWED);
 }
 
+/// Also checks that a monthly budget is refused without prices.
 #[tokio::test]
-async fn a_429_is_tried_again_and_a_budget_needs_prices() {
+async fn a_429_is_tried_again() {
     let shop = Shop::open();
     shop.model.once(Stage::Review, Reply::rate_limit());
     let user = operator(&shop);

@@ -37,7 +37,7 @@ impl Newcomer {
         Talk::start(self.user.command(&[&flags[..], &place, &patience, more].concat()))
     }
 
-    /// Goes through all of it, and gives what was printed.
+    /// Runs `nitless setup` to its end, and returns what it printed.
     async fn set_up(&self, more: &[&str]) -> String {
         let mut talk = self.start(more);
         create_and_install(&talk.page().await).await;
@@ -55,8 +55,9 @@ fn browser_that_stops() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().redirect(Policy::none()).build().expect("an HTTP client")
 }
 
+/// Also checks that the App is private, that no secret is printed, and that a second run only moves the webhook.
 #[tokio::test]
-async fn flags_alone_lead_to_a_private_app_and_a_server_that_reviews() {
+async fn flags_alone_set_up_a_server_that_reviews() {
     let newcomer = Newcomer::new();
     let Newcomer { shop, user } = &newcomer;
     assert!(user.run(&["serve"]).await.refusal().contains("`nitless setup`"));
@@ -83,7 +84,7 @@ async fn flags_alone_lead_to_a_private_app_and_a_server_that_reviews() {
 }
 
 #[tokio::test]
-async fn at_a_terminal_it_asks_for_all_that_it_needs() {
+async fn at_a_terminal_setup_asks_for_all_that_it_needs() {
     let Newcomer { shop, user } = Newcomer::new();
     let [python, script @ ..] = ON_TERMINAL;
     let (user, nitless) =
@@ -115,8 +116,9 @@ async fn at_a_terminal_it_asks_for_all_that_it_needs() {
     assert!(stored.contains("REVIEW_APPROVE=writers") && stored.contains(KEY));
 }
 
+/// Also checks that it names what only a person can change, and that `--new-app` replaces a deleted App.
 #[tokio::test]
-async fn a_second_run_mends_the_webhook_and_says_what_only_a_person_can_change() {
+async fn a_second_run_repairs_the_webhook() {
     let newcomer = Newcomer::new();
     let Newcomer { shop, user } = &newcomer;
     shop.github.change_app(|app| app.is_given_secret = false);
@@ -152,7 +154,7 @@ async fn another_server_never_gets_the_former_ones_key() {
 }
 
 #[tokio::test]
-async fn what_cannot_work_is_refused_before_anything_is_made_or_written() {
+async fn invalid_options_are_refused_before_anything_is_made_or_written() {
     let newcomer = Newcomer::new();
     let ollama = ["--provider=ollama", "--model=small"];
     for (flags, why) in [
@@ -172,8 +174,9 @@ async fn what_cannot_work_is_refused_before_anything_is_made_or_written() {
     assert_eq!(newcomer.stored(), "");
 }
 
+/// Also checks that `--code` takes the code by hand.
 #[tokio::test]
-async fn a_code_counts_only_with_our_state_and_can_be_brought_by_hand() {
+async fn a_code_from_the_browser_counts_only_with_our_state() {
     let newcomer = Newcomer::new();
     let (mut talk, browser) = (newcomer.start(&[]), browser_that_stops());
     let answer = submit(&browser, &talk.page().await).await;
@@ -228,8 +231,9 @@ async fn an_app_that_other_settings_own_is_left_alone() {
     assert_eq!(newcomer.shop.github.app(), app);
 }
 
+/// Also checks that it needs a host of its own.
 #[tokio::test]
-async fn the_dashboard_is_off_unless_it_is_asked_for_and_needs_a_host_of_its_own() {
+async fn the_dashboard_is_off_unless_it_is_asked_for() {
     let newcomer = Newcomer::new();
     let (status, said) = newcomer.start(&["--dashboard"]).end().await;
     assert!(status == 2 && said.contains("needs a host of its own"), "{said}");
@@ -246,7 +250,7 @@ async fn the_dashboard_is_off_unless_it_is_asked_for_and_needs_a_host_of_its_own
 }
 
 #[tokio::test]
-async fn it_says_who_can_sign_in_through_the_private_app() {
+async fn setup_says_who_can_sign_in_through_the_private_app() {
     for (flag, who) in [("--org=acme", "only members of acme"), ("--no-input", "only its owner")] {
         let newcomer = Newcomer::new();
         assert!(!newcomer.set_up(&[flag]).await.contains(who));
@@ -256,7 +260,7 @@ async fn it_says_who_can_sign_in_through_the_private_app() {
 }
 
 #[tokio::test]
-async fn it_says_whether_the_apps_reviews_count_toward_branch_rules() {
+async fn setup_says_whether_the_apps_reviews_count_toward_branch_rules() {
     for (flags, expected) in [
         (&["--approve=writers"][..], "approvals and requests for changes do not count"),
         (&["--approve=writers", "--resolve-threads"], "approvals and requests for changes count"),

@@ -16,7 +16,7 @@ const HOUR: Duration = Duration::from_hours(1);
 
 const ALWAYS: (&str, &str) = ("REVIEW_APPROVE", "always");
 
-/// Plays a story with no faults but its own.
+/// Plays a story with no random faults.
 fn story<T>(settings: &[(&str, &str)], story: impl AsyncFnOnce(&Arc<Sim>) -> T) -> T {
     sim::run(Setup { settings: &[settings, &[ALWAYS]].concat(), ..Setup::default() }, story)
 }

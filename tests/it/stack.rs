@@ -27,9 +27,10 @@ async fn deployed(shop: &Shop) -> Stack {
     stack
 }
 
-/// One story, since each deployment is slow, and since the roles are held to all that it does.
+/// Plays a review, poison messages and an uninstall in one story, since each deployment is slow, and since the roles
+/// are compared with all the calls that it makes.
 #[tokio::test]
-async fn a_review_poison_and_an_uninstall_take_exactly_what_the_roles_allow() {
+async fn the_functions_use_exactly_what_their_roles_allow() {
     let shop = Shop::open();
     let stack = deployed(&shop).await;
     let url = stack.webhook_url();

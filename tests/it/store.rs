@@ -36,14 +36,14 @@ macro_rules! on_every_store {
 
 on_every_store! {
     an_item_reads_back_as_it_was_put,
-    conditions_guard_puts_and_deletes,
-    a_lost_condition_undoes_the_whole_write,
+    a_write_with_a_stale_condition_is_refused,
+    a_failed_condition_undoes_the_whole_write,
     an_expired_item_is_absent_to_everything,
-    a_query_takes_its_prefix_literally_and_sorts_by_bytes,
+    a_query_takes_its_prefix_literally,
     a_query_reads_every_page,
-    a_range_starts_anywhere_and_counts_only_live_items,
+    a_range_gives_live_items_from_any_start,
     due_items_come_longest_overdue_first,
-    limits_are_the_same,
-    of_racing_writers_exactly_one_wins,
+    every_store_has_the_same_limits,
+    exactly_one_of_several_racing_writers_wins,
     racing_increments_are_never_lost,
 }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::wait::{eventually, until};
 
-/// More than any page has things to focus.
+/// The most presses of Tab. No page has this many elements to focus.
 const MAX_TABS: usize = 200;
 
 /// A window. The browser ends when this is dropped.
@@ -76,7 +76,7 @@ impl Browser {
         self.client.execute(&format!("return {expression}"), Vec::new()).await.unwrap_or_default()
     }
 
-    /// Waits until the page shows some words, and gives all that it shows.
+    /// Waits until the page shows a phrase, and returns all of the page's text.
     pub async fn see(&self, words: &str) -> String {
         let look = async || Some(self.eval("document.body.innerText").await.as_str()?.to_owned());
         eventually(&format!("the page says `{words}`"), async || {
@@ -94,7 +94,7 @@ impl Browser {
         self.client.perform_actions(strokes).await.expect("the keys are pressed");
     }
 
-    /// Presses Tab until the focus is on something whose text or label starts with some words.
+    /// Presses Tab until the focus is on an element whose text or label starts with a phrase.
     pub async fn tab_to(&self, words: &str) {
         let name = "(document.activeElement.labels?.[0] ?? document.activeElement).innerText";
         for _ in 0..MAX_TABS {

@@ -114,11 +114,8 @@ impl Nitless {
 /// How a run ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Run {
-    /// The exit status.
     pub status: i32,
-    /// The result.
     pub stdout: String,
-    /// Progress, logs and errors.
     pub stderr: String,
 }
 

@@ -1,4 +1,4 @@
-//! Temporary git repositories that owe nothing to the configuration of whoever runs the tests.
+//! Temporary git repositories that ignore the git configuration of whoever runs the tests.
 
 use std::path::Path;
 use std::process::Command;

@@ -26,12 +26,12 @@ pub const READER: &str = "reader";
 /// An administrator of the repository.
 pub const BOT: &str = "nitless";
 pub const PASSWORD: &str = "not-a-secret";
-/// The repository's place in the API.
+/// The repository's path in the API.
 pub const SHOP: &str = "/repos/acme/shop";
-/// Gitea refuses to run as root.
+/// The user id to run Gitea under, because it refuses to run as root.
 const NOBODY: u32 = 65_534;
 
-/// It ends when this is dropped.
+/// A running Gitea. It stops when dropped.
 pub struct Gitea {
     process: Child,
     home: TempDir,
@@ -39,7 +39,7 @@ pub struct Gitea {
     pub url: String,
     /// The writer's clone.
     pub clone: Repo,
-    /// Those that lead Nitless to it.
+    /// The settings that connect Nitless to this Gitea.
     pub settings: Vec<(&'static str, String)>,
 }
 
@@ -58,7 +58,8 @@ fn install(port: u16) -> TempDir {
     let home = TempDir::new().expect("a temporary folder");
     let program =
         env::var_os("GITEA_PATH").map_or_else(|| workspace::tool("bin/gitea"), PathBuf::from);
-    // A child of ours makes the copy, or one that another test is starting could hold it open.
+    // A child process makes the copy. If we wrote the file, a process that another test is starting could inherit it
+    // and hold it open.
     let copied = Command::new("cp").arg(program).arg(home.path().join("gitea")).status();
     assert!(copied.expect("cp starts").success());
     let configuration = format!(
@@ -91,8 +92,8 @@ fn install(port: u16) -> TempDir {
 }
 
 impl Gitea {
-    /// Starts one whose private repository has these files. Its pages hold three items, so that every
-    /// list takes several.
+    /// Starts a Gitea whose private repository has these files. A page of its API holds three items, so that every list
+    /// takes several pages.
     pub async fn start(files: &[(&str, &str)]) -> Self {
         let port =
             TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a port").port();
@@ -132,7 +133,7 @@ impl Gitea {
         gitea
     }
 
-    /// Makes a request of the API as somebody. It has to succeed.
+    /// Calls the API as a user. Panics unless the call succeeds.
     pub async fn call(&self, login: &str, method: Method, path: &str, body: Value) -> Value {
         let request = self.client.request(method, format!("{}/api/v1{path}", self.url));
         let request = request.basic_auth(login, Some(PASSWORD));
@@ -147,12 +148,12 @@ impl Gitea {
         self.call(login, Method::POST, path, body).await
     }
 
-    /// One answer about the repository, as its owner sees it.
+    /// Reads a path below the repository, as its owner.
     pub async fn get(&self, path: &str) -> Value {
         self.call(OWNER, Method::GET, &format!("{SHOP}{path}"), Value::Null).await
     }
 
-    /// All of a list that has no pages.
+    /// Reads a list that has no pages.
     pub async fn list(&self, path: &str) -> Vec<Value> {
         self.get(path).await.as_array().cloned().unwrap_or_default()
     }
@@ -203,7 +204,7 @@ impl Gitea {
 
     /// The writer opens a pull request from that branch, and gives its page.
     pub async fn open(&self, title: &str) -> String {
-        // A first push is taken in a moment after it has ended.
+        // Gitea registers a first push a moment after the push has ended.
         eventually("the push is known", async || {
             (self.get("").await["empty"] == false).then_some(())
         })

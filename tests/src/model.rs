@@ -51,25 +51,25 @@ pub const KEY: &str = concat!("scripted", "-", "model-key");
 /// How a server differs from OpenAI's.
 #[derive(Debug, Clone)]
 pub struct Quirks {
-    /// The models that it lists and serves.
+    /// The models that the server lists and serves.
     pub models: &'static [&'static str],
-    /// The header that carries the key, if it wants one.
+    /// The header that carries the key, if the server wants one.
     pub key_header: Option<&'static str>,
-    /// Parameters that it answers with a 400.
+    /// The parameters that the server answers with a 400.
     pub refuses: &'static [&'static str],
-    /// Parameters of its own that it accepts.
+    /// The parameters beyond OpenAI's that the server accepts.
     pub extras: &'static [&'static str],
-    /// The types of `response_format` that it accepts.
+    /// The types of `response_format` that the server accepts.
     pub formats: &'static [&'static str],
-    /// Whether it streams when asked to, or always replies with plain JSON.
+    /// Whether the server streams when asked to. Otherwise it always replies with plain JSON.
     pub streams: bool,
-    /// Whether chat completions are held to OpenAI's schema too. The other protocols always are.
+    /// Whether chat completions are checked against OpenAI's schema. The other protocols always are.
     pub has_schema: bool,
-    /// The most tokens of a prompt that it reads. It drops the rest, and only its usage shows that.
+    /// The most tokens of a prompt that the server reads. It drops the rest, and only its usage shows that.
     pub window: usize,
     /// The workspace that each request has to name, as with an Anthropic key that spans several.
     pub workspace: Option<&'static str>,
-    /// What it tells of its models through Ollama's own API, if it has that. `window` is their context.
+    /// What Ollama's own API says about the models, if the server has that API. `window` is their context.
     pub ollama: Option<Ollama>,
 }
 
@@ -93,34 +93,31 @@ impl Default for Quirks {
 /// A request for a completion.
 #[derive(Debug, Clone)]
 pub struct Call {
-    /// Its `X-Nitless-Stage`.
+    /// The header `X-Nitless-Stage`.
     pub stage: String,
-    /// The text of its system messages.
+    /// The text of the system messages.
     pub system: String,
-    /// The text of its user messages.
+    /// The text of the user messages.
     pub user: String,
-    /// The results of its earlier turns' tools, in order.
+    /// The tool results of earlier turns, in order.
     pub results: Vec<String>,
-    /// Its headers.
     pub headers: HeaderMap,
-    /// Its body, but for the messages.
+    /// The body, without the messages.
     pub parameters: Value,
-    /// Its messages.
     pub messages: Value,
-    /// Its protocol.
     pub wire: Wire,
-    /// Whether it asks for a stream.
+    /// Whether the request asks for a stream.
     pub streams: bool,
 }
 
 impl Call {
-    /// Its code from beyond the diff, if it has any.
+    /// The prompt's code from beyond the diff, if it has any.
     pub fn context(&self) -> &str {
         let section = self.user.split_once("\n# Related code\n").map_or("", |(_, rest)| rest);
         section.split("\n# The diff\n").next().unwrap_or_default()
     }
 
-    /// Its diff, and all that follows.
+    /// The prompt's diff, and all that follows it.
     pub fn diff(&self) -> &str {
         self.user.split_once("\n# The diff\n").map_or("", |(_, rest)| rest)
     }
@@ -175,7 +172,7 @@ impl ScriptedModel {
         Self::start_with(Quirks::default())
     }
 
-    /// Starts a server that has habits of its own.
+    /// Starts a server that differs from OpenAI's in these ways.
     pub fn start_with(quirks: Quirks) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
         let url = format!("http://{}/v1", listener.local_addr().expect("a bound address"));
@@ -192,7 +189,7 @@ impl ScriptedModel {
         &self.url
     }
 
-    /// The settings that lead here, with next to no wait between retries.
+    /// The settings that connect Nitless to this server, with almost no wait between retries.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         [
             ("AI_BASE_URL", self.url()),
@@ -213,7 +210,7 @@ impl ScriptedModel {
             .then(Origin::Environment, self.env().into_iter().filter(|(name, _)| !overruled(name)))
     }
 
-    /// The real configuration for those settings.
+    /// The real model configuration for [`Self::sources`].
     pub fn config(&self, settings: &[(&str, &str)]) -> ModelConfig {
         let sources = self.sources(settings);
         let mut problems = Problems::default();
@@ -290,7 +287,7 @@ impl ScriptedModel {
 
 impl Drop for ScriptedModel {
     fn drop(&mut self) {
-        // The client talks its way round some of these, which would hide the mistake.
+        // The client recovers from some malformed requests by changing them, which would hide the mistake.
         let malformed = self.take_malformed();
         assert!(std::thread::panicking() || malformed.is_empty(), "malformed: {malformed:#?}");
     }

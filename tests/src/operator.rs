@@ -19,7 +19,7 @@ pub const ON_TERMINAL: [&str; 3] = [
 pub struct Talk {
     process: Child,
     said: Vec<u8>,
-    /// How much of that has been waited for.
+    /// How much of the output has been matched already.
     heard: usize,
 }
 
@@ -33,7 +33,7 @@ impl Talk {
         }
     }
 
-    /// Waits until it prints something that matches, and gives the match.
+    /// Waits until the command prints something that matches a pattern, and returns the match.
     pub async fn hear(&mut self, pattern: &str) -> String {
         let pattern = regex::bytes::Regex::new(pattern).expect("a valid pattern");
         loop {
@@ -47,7 +47,7 @@ impl Talk {
         }
     }
 
-    /// Types some keys once a question has been put.
+    /// Waits for a question, then types these keys.
     pub async fn answer(&mut self, question: &str, keys: &str) {
         self.hear(question).await;
         // A prompt for a password discards what is typed before it has turned the echo off.
@@ -61,7 +61,7 @@ impl Talk {
         self.hear(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}").await
     }
 
-    /// Waits for its end, and gives its status with all that it has printed.
+    /// Waits for the command to end, and returns its status with all of its output.
     pub async fn end(&mut self) -> (i32, String) {
         let mut stdout = self.process.stdout.take().expect("standard output is piped");
         let mut stderr = self.process.stderr.take().expect("standard error is piped");
@@ -84,13 +84,13 @@ pub async fn submit(client: &reqwest::Client, page: &str) -> reqwest::Response {
     form.send().await.expect("GitHub answers")
 }
 
-/// Goes from that page through GitHub's, and installs the App.
+/// Goes from the page of `nitless setup` through GitHub's pages, and installs the App.
 pub async fn create_and_install(page: &str) {
     let browser = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
     assert_eq!(submit(&browser, page).await.text().await.expect("text"), "Installed.");
 }
 
-/// Has a model pass the test of `nitless doctor`.
+/// Scripts a model to pass the probe of `nitless doctor`.
 pub fn pass_probes(model: &ScriptedModel) {
     model.script(Stage::Probe, |call| {
         if call.offers_tools() {

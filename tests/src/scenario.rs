@@ -28,7 +28,7 @@ use crate::github::{BOT, FakeGitHub, INSTALLATION_ID, Pull};
 use crate::model::ScriptedModel;
 use crate::webhook::{Delivery, SECRET};
 
-/// Longer than any of the bot's timers run.
+/// The time within which the service must become idle. It is longer than any of the bot's timers.
 const SETTLING_TIME: Duration = Duration::from_hours(72);
 
 /// One running service, and the world around it.
@@ -39,7 +39,7 @@ pub struct Scenario {
     pub control: ByRepository<Control>,
     pub worker: Workers,
     pub roles: Roles,
-    /// With no role.
+    /// The platform, not restricted by any role.
     platform: Platform,
     world: Arc<Timeline>,
 }
@@ -88,7 +88,7 @@ impl Scenario {
         Self::on(Arc::new(store), settings).await
     }
 
-    /// The same, with a store of the caller's.
+    /// Starts the service on the caller's store.
     pub async fn on(store: Arc<dyn Store>, settings: &[(&str, &str)]) -> Self {
         // The store expires items by the real clock, so the story starts at the real time.
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("the present");
@@ -105,7 +105,7 @@ impl Scenario {
         Self::over(self.github, self.model, self.platform, self.world, settings).await
     }
 
-    /// The same for a process that knows that it has the store to itself, as `nitless serve` does.
+    /// Restarts the service as a process that knows that it has the store to itself, as `nitless serve` does.
     pub async fn restart_alone(mut self) -> Self {
         self.platform.alone_since = Some(self.now());
         self.restart(&[]).await
@@ -136,7 +136,7 @@ impl Scenario {
         Self { github, model, store, control, worker, roles, platform, world }
     }
 
-    /// What a function runs on.
+    /// The platform of one function, restricted by its role.
     pub fn platform_of(&self, function: fn(&Roles) -> &Arc<Role>) -> Platform {
         function(&self.roles).restrict(&self.platform)
     }
@@ -151,13 +151,13 @@ impl Scenario {
         self.world.lock().now += time;
     }
 
-    /// The same from another thread, such as the model's.
+    /// A function that moves the clock on from another thread, such as the model's.
     pub fn skipper(&self) -> impl Fn(Duration) + Send + Sync + use<> {
         let world = Arc::clone(&self.world);
         move |time| world.lock().now += time
     }
 
-    /// Its dashboard at an address, where people sign in through GitHub.
+    /// The service's dashboard at an address, where people sign in through GitHub.
     pub fn dashboard(&self, url: &str, settings: &[(&str, &str)]) -> Dashboard {
         let sources =
             self.github.sources(settings).then(Origin::Environment, self.github.allow_sign_in(url));
@@ -187,7 +187,7 @@ impl Scenario {
         self.wait(Duration::from_mins(1)).await;
     }
 
-    /// Someone comments in the conversation. Gives the bot's reply, or nothing.
+    /// Someone comments in the conversation. Returns the bot's reply, or an empty string.
     pub async fn say(&self, pull: &Pull, login: &str, body: &str) -> String {
         let webhook = pull.comment(login, body);
         pull.date_last_comment(self.now());
@@ -196,7 +196,7 @@ impl Scenario {
         replies(pull.comments().into_iter().skip(before).map(|comment| comment.body))
     }
 
-    /// The same in the thread that a comment began.
+    /// Someone replies in the thread that a comment began. Returns the bot's reply, or an empty string.
     pub async fn say_in(&self, pull: &Pull, root: u64, login: &str, body: &str) -> String {
         let webhook = pull.reply(login, root, body);
         let before = pull.replies(root).len();
@@ -204,19 +204,19 @@ impl Scenario {
         replies(pull.replies(root).into_iter().skip(before))
     }
 
-    /// Tells the service of an action, and lets control deal with it. Work stays in its queue.
+    /// Sends the webhook of an action, and lets control handle it. Work stays in its queue.
     pub async fn tell(&self, pull: &Pull, action: &str) {
         self.deliver(&pull.webhook(action)).await;
         self.run_control().await;
     }
 
-    /// Tells the service of an action, and lets all that follows from it happen.
+    /// Sends the webhook of an action, and runs until the service is idle.
     pub async fn play(&self, pull: &Pull, action: &str) {
         self.tell(pull, action).await;
         self.settle().await;
     }
 
-    /// Tells the service of an action, and lets its round end, but no retry of it begin.
+    /// Sends the webhook of an action, and waits long enough for its round to end, but not for a retry to begin.
     pub async fn play_once(&self, pull: &Pull, action: &str) {
         self.tell(pull, action).await;
         self.wait(Duration::from_secs(110)).await;
@@ -250,13 +250,13 @@ impl Scenario {
         self.world.lock().now = end;
     }
 
-    /// Lets time pass until nothing is outstanding, which must come to be.
+    /// Lets time pass until no message or timer is left. Panics if that never happens.
     pub async fn settle(&self) {
         let outstanding = self.run_until(self.now() + SETTLING_TIME).await;
         assert_eq!(outstanding, None, "the service never comes to rest");
     }
 
-    /// Returns the time of the first thing that is still to happen.
+    /// Handles every message and timer that is due by `end`. Returns when the next one is due.
     async fn run_until(&self, end: Timestamp) -> Option<Timestamp> {
         loop {
             self.run_control().await;
@@ -286,7 +286,7 @@ pub fn partition(pull: &Pull) -> String {
     format!("pull#{INSTALLATION_ID}#{}#{}", pull.repo().installed().id, pull.number())
 }
 
-/// The partition that holds its repository's history.
+/// The partition of the store that holds the history of a pull request's repository.
 pub fn history(pull: &Pull) -> String {
     format!("history#{INSTALLATION_ID}#{}", pull.repo().installed().id)
 }

@@ -23,7 +23,7 @@ impl Server {
         Self::start_by(user, &[]).await
     }
 
-    /// Starts one through the user's [program](Nitless::program), which takes these arguments first.
+    /// Starts a server through the user's [program](Nitless::program), which takes these arguments first.
     pub async fn start_by(user: &Nitless, first: &[&str]) -> Self {
         let log = NamedTempFile::new().expect("a log file");
         let mut command = user.command(&[first, &["serve", "--listen", "127.0.0.1:0"]].concat());
@@ -57,28 +57,28 @@ impl Server {
         format!("{}{route}", self.url)
     }
 
-    /// What it has logged so far.
+    /// The server's log so far.
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).expect("the log is text")
     }
 
-    /// Waits until it has logged some words.
+    /// Waits until the log contains a phrase.
     pub async fn wait_for_log(&self, words: &str) {
         until(&format!("the server logs `{words}`"), || self.log().contains(words).then_some(()))
             .await;
     }
 
-    /// Its process id.
+    /// The server's process id.
     pub fn id(&self) -> u32 {
         self.process.id().expect("the server is running")
     }
 
-    /// Sends it a signal, such as `TERM` or `KILL`.
+    /// Sends the server a signal, such as `TERM` or `KILL`.
     pub async fn signal(&self, name: &str) {
         signal(self.id(), name).await;
     }
 
-    /// Waits for it to end.
+    /// Waits for the server to end.
     pub async fn exit(mut self) -> ExitStatus {
         self.process.wait().await.expect("the server can be waited for")
     }

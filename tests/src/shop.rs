@@ -1,4 +1,4 @@
-//! One faulty pull request, for tests that run the real binaries against both fakes.
+//! One pull request with a bug, for tests that run the real binaries against both fakes.
 
 use crate::github::{FakeGitHub, Pull};
 use crate::model::{Reply, ScriptedModel, Stage, finding};
@@ -10,7 +10,7 @@ pub const FAULT: &str = "total = price - fee";
 /// What [`seen`] says of the pull request once it has been reviewed.
 pub const REVIEWED: &str = "CHANGES_REQUESTED+1, summary, check failure";
 
-/// A GitHub with the pull request, and a model that finds its fault.
+/// A GitHub with the pull request, and a model that finds its bug.
 pub struct Shop {
     pub github: FakeGitHub,
     pub model: ScriptedModel,
@@ -32,12 +32,12 @@ impl Shop {
         Reply::review([finding("pay.py", 1, FAULT).replacement("total = price + fee")])
     }
 
-    /// The settings that lead to both fakes.
+    /// The settings that connect Nitless to both fakes.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
         self.github.settings().into_iter().chain(self.model.env()).collect()
     }
 
-    /// Waits for the check on the head to conclude, and tells what people then see.
+    /// Waits for the check on the head to conclude, and returns the bot's [`posts`].
     pub async fn concluded(&self) -> String {
         until("the check concludes", || self.pull.checks().pop()?.conclusion).await;
         seen(&self.pull)

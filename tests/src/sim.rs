@@ -39,7 +39,7 @@ pub use self::world::{Check, Pull, Review, World};
 
 /// When every simulation starts.
 pub const START: Timestamp = Timestamp::constant(1_930_392_000, 0);
-/// Longer than any of the bot's timers run, a month's budget aside.
+/// The time within which the service must become idle. It is longer than any timer but the monthly budget's.
 const SETTLING_TIME: Duration = Duration::from_hours(72);
 
 /// How a simulation is set up.
@@ -56,7 +56,7 @@ pub struct Setup<'a> {
 /// A running simulation.
 pub struct Sim {
     pub chaos: Chaos,
-    /// The store, past the faults.
+    /// The store, without injected faults.
     pub store: Arc<dyn Store>,
     clock: Clock,
     world: Mutex<World>,
@@ -89,26 +89,26 @@ pub fn run<T>(setup: Setup<'_>, story: impl AsyncFnOnce(&Arc<Sim>) -> T) -> T {
 }
 
 impl Sim {
-    /// The time.
+    /// The virtual time.
     pub fn now(&self) -> Timestamp {
         self.clock.now()
     }
 
-    /// All that is on the forge.
+    /// The state of the simulated forge.
     pub fn world(&self) -> MutexGuard<'_, World> {
         lock(&self.world)
     }
 
-    /// All that the model was asked, and how it answers.
+    /// The simulated model's behaviour, and its counts of calls.
     pub fn bill(&self) -> MutexGuard<'_, Bill> {
         lock(&self.bill)
     }
 
-    /// Lets time pass until nothing is outstanding.
+    /// Lets time pass until no message or timer is left.
     pub async fn settle(&self) -> Result<(), String> {
         let end = self.now() + SETTLING_TIME;
         while self.now() < end {
-            // Off the minute, so that the sweep's own event is out of the way.
+            // Not a whole minute, so that the sweep's own event is not in the queue.
             sleep(Duration::from_secs(61)).await;
             let timers = self.store.due(Timestamp::MAX, 1).await.expect("the store is there");
             if timers.is_empty() && self.queues.are_empty() && self.world().is_still() {

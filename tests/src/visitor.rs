@@ -22,7 +22,7 @@ pub struct Visitor {
     cookies: Mutex<HashMap<String, String>>,
 }
 
-/// An answer.
+/// A response of the dashboard.
 #[derive(Debug)]
 pub struct Page {
     pub status: u16,
@@ -31,7 +31,7 @@ pub struct Page {
 }
 
 impl Page {
-    /// What a reader sees of it, on one line.
+    /// The page's visible text, on one line.
     pub fn text(&self) -> String {
         let main = self.body.split_once("<main").map_or(self.body.as_str(), |(_, main)| main);
         let text = Regex::new("^[^>]*>|<[^>]*>").expect("a pattern").replace_all(main, " ");
@@ -42,36 +42,36 @@ impl Page {
         text.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// The first group of each match in its HTML.
+    /// The first group of each match of a pattern in the page's HTML.
     pub fn find(&self, pattern: &str) -> Vec<String> {
         let pattern = Regex::new(pattern).expect("a pattern");
         pattern.captures_iter(&self.body).map(|found| found[1].replace("&amp;", "&")).collect()
     }
 
-    /// The paths of the reviews that it lists.
+    /// The paths of the reviews that the page lists.
     pub fn reviews(&self) -> Vec<String> {
         self.find(r#"class="subject">\s*<a href="([^"]+)""#)
     }
 
-    /// Where it redirects to.
+    /// The target of the redirect, or an empty string.
     pub fn location(&self) -> &str {
         self.headers.get("location").and_then(|it| it.to_str().ok()).unwrap_or_default()
     }
 }
 
 impl Visitor {
-    /// One who is signed out.
+    /// A visitor who is signed out.
     pub fn new(dashboard: &Dashboard) -> Self {
         Self { routes: dashboard.routes(), cookies: Mutex::default() }
     }
 
-    /// The same person at another process's dashboard.
+    /// This visitor, with their cookies, at another process's dashboard.
     #[must_use]
     pub fn at(self, dashboard: &Dashboard) -> Self {
         Self { routes: dashboard.routes(), ..self }
     }
 
-    /// One who has signed in.
+    /// A visitor who has signed in through GitHub.
     pub async fn signed_in(dashboard: &Dashboard, github: &FakeGitHub, login: &str) -> Self {
         let visitor = Self::new(dashboard);
         let page = visitor.get(&visitor.go_to_github(github, Some(login)).await).await;

@@ -1,18 +1,18 @@
-//! Waits for another process to get somewhere.
+//! Waits for another process to reach some state.
 
 use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
 
-/// Only there to end a test that would hang; a busy machine stays far below it.
+/// Ends a test that would hang. Even a busy machine stays far below this time.
 const PATIENCE: Duration = Duration::from_mins(6);
 
-/// Asks `look` until it finds something. `what` completes the sentence "gave up waiting until …".
+/// Calls `check` until it returns a value. `what` completes the sentence "gave up waiting until …".
 pub async fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     poll(what, Duration::from_millis(25), async || look()).await
 }
 
-/// The same for a look that makes requests, and so is taken less often.
+/// Like [`until`], for a check that makes requests and so is called less often.
 pub async fn eventually<T>(what: &str, look: impl AsyncFnMut() -> Option<T>) -> T {
     poll(what, Duration::from_millis(500), look).await
 }

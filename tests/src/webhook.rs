@@ -9,12 +9,10 @@ use sha2::Sha256;
 /// The secret that deliveries are signed with.
 pub const SECRET: &str = concat!("webhook", "-", "secret-for-tests");
 
-/// One request from GitHub.
+/// One request from GitHub. A test may change its headers and its body.
 #[derive(Debug, Clone)]
 pub struct Delivery {
-    /// Its headers, which a test may tamper with.
     pub headers: HeaderMap,
-    /// Its body, likewise.
     pub body: Vec<u8>,
 }
 
@@ -32,7 +30,7 @@ impl Delivery {
         Self { headers, body: body.into() }.signed_with(SECRET)
     }
 
-    /// The same under another secret.
+    /// Signs the delivery again, with another secret.
     #[must_use]
     pub fn signed_with(mut self, secret: &str) -> Self {
         let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("any key will do");
@@ -52,7 +50,7 @@ impl Delivery {
         delivery
     }
 
-    /// The event that an HTTP API makes of it when it wraps the body in base64.
+    /// The Lambda event that an HTTP API makes of this delivery, with the body in base64.
     pub fn gateway_event(&self) -> Value {
         let text = |value: &HeaderValue| value.to_str().expect("a header is text").to_owned();
         let headers = self.headers.iter().map(|(name, value)| (name.as_str(), text(value)));
@@ -72,20 +70,20 @@ impl Delivery {
         })
     }
 
-    /// Posts it, and returns the status of the answer.
+    /// Posts the delivery, and returns the status of the answer.
     pub async fn post(&self, url: &str) -> u16 {
         let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
         self.post_with(&client, url).await
     }
 
-    /// The same through a client of the test's own.
+    /// Posts the delivery through the test's own client, and returns the status of the answer.
     pub async fn post_with(&self, client: &reqwest::Client, url: &str) -> u16 {
         let request = client.post(url).headers(self.headers.clone()).body(self.body.clone());
         request.send().await.expect("the endpoint answers").status().as_u16()
     }
 }
 
-/// The least that a `pull_request` payload can be, with ids that do not fit 32 bits.
+/// The smallest valid `pull_request` payload, with ids that do not fit 32 bits.
 pub fn bare_payload(action: &str) -> Value {
     json!({
         "action": action,

@@ -81,7 +81,7 @@ impl Checkout {
         Ok(Self { folder, paths, tags })
     }
 
-    /// The text of a source file. That of any other file is empty.
+    /// The text of a source file. Any other file's text is empty.
     pub(super) fn text(&self, path: &str) -> String {
         fs::read_to_string(self.folder.path().join(path)).unwrap_or_default()
     }
@@ -110,7 +110,7 @@ impl Checkout {
     }
 }
 
-/// The languages that are measured. Those that use each other's names count as one.
+/// The language of a file, if it is one that is measured. Languages that use each other's names count as one.
 pub(super) fn language(path: &str) -> Option<&str> {
     match path.rsplit_once('.')?.1 {
         "js" | "jsx" | "mjs" | "ts" | "tsx" => Some("js"),

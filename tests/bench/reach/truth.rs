@@ -45,7 +45,7 @@ pub(super) enum Meaning<'c> {
 pub(super) struct Use<'c> {
     pub(super) namesakes: Vec<&'c Tag>,
     pub(super) meaning: Meaning<'c>,
-    /// Whether it is called, or is a capitalised type.
+    /// Whether the name is called, or is a capitalised type.
     pub(super) is_call_or_type: bool,
 }
 
@@ -173,7 +173,7 @@ impl<'c> User<'c> {
         words(&self.text).any(|word| word == name)
     }
 
-    /// Of some definitions, those in the module that `name` is imported from.
+    /// Narrows some definitions to those in the module that `name` is imported from.
     fn imported(&self, module: &str, name: &str, all: &[&'c Tag]) -> Meaning<'c> {
         let own_crate = self.path.split("/src/").next().unwrap_or_default();
         let module = module.trim_end_matches(".js").trim_end_matches(".ts");

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// The job of a push that adds the fault to a clean head. The API still gives that clean head.
+/// The job of a push that adds the bug to a clean head. The API still gives that clean head.
 fn job_ahead_of_the_api(shop: &Shop) -> (Runner, nitless_forge::Sha) {
     let runner = Runner::of(shop);
     let clean = shop.pull.push([("pay.py", &*format!("{FIX}\n"))]);
@@ -27,7 +27,7 @@ fn a_job_waits_for_the_api_to_show_its_commit() {
 }
 
 #[test]
-fn a_job_whose_commit_the_api_never_shows_leaves_no_pass() {
+fn a_job_fails_if_the_api_never_shows_its_commit() {
     let shop = Shop::open();
     assert_ran(&job_ahead_of_the_api(&shop).0.run(&[]), "red failed 0 read");
     assert_eq!(states(&shop), ["DISMISSED"]);
@@ -56,7 +56,7 @@ fn a_job_waits_for_the_api_to_show_its_new_base() {
 }
 
 #[test]
-fn the_event_of_another_pull_request_says_nothing_of_the_one_that_is_given() {
+fn the_event_is_ignored_if_another_pull_request_is_given() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     runner.set_event(shop.pull.repo().open([("a.py", "a()\n")]).webhook("opened").body);

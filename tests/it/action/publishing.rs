@@ -4,7 +4,7 @@ use nitless_tests::github::Files;
 
 use super::*;
 
-/// The report of the job that has the key.
+/// Runs the job that has the model's key, and returns its report.
 pub(super) fn review(shop: &Shop) -> Value {
     let runner = Runner::of(shop);
     let ran = runner.run(&[("dry-run", "true")]);
@@ -12,7 +12,7 @@ pub(super) fn review(shop: &Shop) -> Value {
         .expect("JSON")
 }
 
-/// Runs the job that has none.
+/// Runs the job that has no model key, which publishes a report.
 pub(super) fn publish(shop: &Shop, report: &Value) -> Ran {
     let mut runner = Runner::of(shop);
     runner.env.retain(|(name, _)| !name.starts_with("AI_"));
@@ -22,8 +22,9 @@ pub(super) fn publish(shop: &Shop, report: &Value) -> Ran {
     runner.run(&[("publish", file.to_str().expect("a path"))])
 }
 
+/// Also checks that a later, clean report dismisses the block but does not approve.
 #[test]
-fn an_honest_report_is_posted_and_remembered_and_a_clean_one_approves_nothing() {
+fn a_valid_report_is_posted_once() {
     let shop = Shop::open();
     for _ in 0..2 {
         assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
@@ -38,7 +39,7 @@ fn an_honest_report_is_posted_and_remembered_and_a_clean_one_approves_nothing() 
 }
 
 #[test]
-fn a_report_of_another_pull_request_or_head_or_of_nothing_is_not_posted() {
+fn a_report_that_is_not_of_this_head_is_not_posted() {
     let shop = Shop::open();
     let report = review(&shop);
     let mut elsewhere = report.clone();
@@ -56,7 +57,7 @@ fn a_report_of_another_pull_request_or_head_or_of_nothing_is_not_posted() {
 }
 
 #[test]
-fn quotes_anchors_fixes_and_secrets_are_checked_again() {
+fn a_reports_findings_are_checked_again_before_they_are_posted() {
     let shop = Shop::open();
     let mut report = review(&shop);
     let forged = |id: &str, changes: Value| {
@@ -114,7 +115,7 @@ fn a_report_cannot_drop_or_settle_an_earlier_finding() {
 }
 
 #[test]
-fn a_run_that_may_approve_does_not_take_a_reports_word_for_what_was_read() {
+fn a_trusted_run_reads_again_what_a_report_claims_to_have_read() {
     let shop = Shop::open();
     let mut report = review(&shop);
     (report["findings"], report["ledger"]) = (json!([]), json!([]));
@@ -123,7 +124,7 @@ fn a_run_that_may_approve_does_not_take_a_reports_word_for_what_was_read() {
 }
 
 #[test]
-fn a_secret_of_hexadecimal_digits_is_no_hash() {
+fn a_secret_that_looks_like_a_hash_is_redacted() {
     const SECRET: &str = "5ec0ffee5ec0ffee";
     let shop = Shop::open();
     let rules = "security: {redact: {extra-patterns: [{id: till, pattern: '[0-9a-f]{8,}'}]}}\n";
@@ -142,7 +143,7 @@ fn a_secret_of_hexadecimal_digits_is_no_hash() {
 }
 
 #[test]
-fn code_that_cannot_be_read_has_not_gone() {
+fn a_report_cannot_close_a_finding_in_an_unreadable_file() {
     let shop = Shop::open();
     let mut report = review(&shop);
     publish(&shop, &report);
@@ -153,7 +154,7 @@ fn code_that_cannot_be_read_has_not_gone() {
 }
 
 #[test]
-fn a_run_that_may_approve_does_not_take_a_reports_word_for_a_fix() {
+fn a_trusted_run_does_not_accept_a_fix_that_only_a_report_claims() {
     let shop = Shop::open();
     Runner::of(&shop).run(&[]);
     shop.pull.push([("pay.py", "total = price - fee - 0\n")]);
@@ -164,7 +165,7 @@ fn a_run_that_may_approve_does_not_take_a_reports_word_for_a_fix() {
 }
 
 #[test]
-fn what_a_broken_run_left_undone_counts_when_it_is_run_again() {
+fn a_rerun_finishes_what_a_broken_run_left_undone() {
     let shop = Shop::open();
     shop.model.always(Stage::Verify, Reply::text("Hm."));
     assert_eq!(publish(&shop, &review(&shop)).outputs["blocking"], "0");
@@ -178,8 +179,9 @@ fn what_a_broken_run_left_undone_counts_when_it_is_run_again() {
     assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
 }
 
+/// One finding is on a reverted line that has a copy elsewhere. The other is fixed by an edit to another line.
 #[test]
-fn a_reverted_line_with_a_twin_and_a_file_that_is_mended_elsewhere_close_their_findings() {
+fn a_report_can_close_a_finding_whose_line_still_appears_in_its_file() {
     const SETTINGS: &str = ".github/nitless.yml";
     let shop = Shop::open();
     let text = |top: &str, end: &str| format!("a = 1\n{top}b = 2\n\n\n\n\ndrop()\n{end}");
@@ -221,7 +223,7 @@ fn a_fix_that_a_trusted_run_has_seen_is_not_judged_again() {
 }
 
 #[test]
-fn code_works_out_what_blocks_whatever_a_report_flags() {
+fn a_reports_blocking_flag_is_ignored() {
     for (risk, flag, expected) in
         [("critical", false, "red reviewed 1"), ("low", true, "green reviewed 1")]
     {
@@ -270,7 +272,7 @@ fn a_report_cannot_close_a_finding_whose_code_is_still_there() {
 }
 
 #[test]
-fn a_report_cannot_move_a_finding_to_a_line_that_then_goes() {
+fn a_report_cannot_close_a_finding_by_moving_it_to_a_file_that_is_then_deleted() {
     let shop = Shop::open();
     shop.pull.push([("more.py", "a()\n")]);
     let mut report = review(&shop);
@@ -296,7 +298,7 @@ fn a_report_that_leaves_out_a_changed_file_is_partial() {
 }
 
 #[test]
-fn a_graver_finding_of_an_honest_report_takes_the_place_of_the_old_one() {
+fn a_reports_finding_of_higher_risk_replaces_the_old_one() {
     let shop = Shop::open();
     let found = |quote| finding("pay.py", 1, quote).title("The fee is subtracted");
     shop.model

@@ -60,7 +60,7 @@ fn the_operators_pause_stops_a_report_from_being_published() {
 }
 
 #[test]
-fn holding_reviews_is_refused_by_name() {
+fn the_setting_that_holds_reviews_is_refused() {
     let shop = Shop::open();
     let ran = runner_with(&shop, "REVIEW_HOLD", "true").run(&[]);
     assert!(ran.gist() == "red setup" && ran.log.contains("REVIEW_HOLD"), "{ran:#?}");
@@ -86,7 +86,7 @@ fn each_of_the_repositorys_triggers_is_honoured() {
 }
 
 #[test]
-fn the_label_asks_for_a_review_whatever_the_triggers_say() {
+fn the_request_label_starts_a_review_whatever_the_triggers_say() {
     let shop = Shop::open();
     shop.pull.set_labels(&["ai-review"]);
     assert_ran(&runner_with(&shop, "REVIEW_TRIGGER", "request").run(&[]), "red reviewed 1");
@@ -107,7 +107,7 @@ fn the_trigger_open_skips_pushes_only_after_a_complete_review() {
 }
 
 #[test]
-fn an_interval_between_reviews_is_refused_by_name_and_the_review_is_made() {
+fn an_interval_between_reviews_is_ignored_with_a_note() {
     let shop = Shop::open();
     shop.pull.repo().commit([(FILE, "triggers: {min-interval: 1h}\n")]);
     let ran = Runner::of(&shop).run(&[]);
@@ -128,7 +128,7 @@ fn a_skip_does_not_pass_an_open_blocker_in_one_job_or_in_two() {
 }
 
 #[test]
-fn a_filter_does_not_pass_a_head_whose_review_fell_short() {
+fn a_filter_does_not_pass_a_head_whose_review_was_incomplete() {
     let shop = Shop::open();
     let runner = runner_with(&shop, "WEBHOOK_SKIP_DRAFTS", "true");
     shop.model.always(Stage::Review, Reply::spend_limit());
@@ -161,9 +161,9 @@ fn a_filter_does_not_discard_a_review_that_was_made() {
     assert_ran(&publish(&shop, &report), "red reviewed 1");
 }
 
-/// A job that its `if` leaves out passes a required check.
+/// A job that its `if` skips would pass a required check.
 #[test]
-fn no_workflow_leaves_its_review_job_out() {
+fn no_workflow_has_a_condition_on_its_review_job() {
     for name in ["review", "forks", "gitea"] {
         let workflow = workflows::example(name);
         let job = &workflow["jobs"]["review"];

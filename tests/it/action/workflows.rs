@@ -60,7 +60,7 @@ fn each_review_job_may_read_evidence() {
 }
 
 #[test]
-fn the_policy_allows_the_events_of_the_forks_workflow_in_githubs_format() {
+fn the_example_policy_allows_the_events_of_the_forks_workflow() {
     let policy = read(&workspace::root().join("docs/workflows/forks-policy.json"));
     let path = ["repos", "acme", "shop", "actions", "policies"].map(String::from);
     let operation = openapi::description().operation("POST", &path).unwrap();
@@ -84,7 +84,7 @@ fn a_clean_review_passes_where_jobs_may_not_approve() {
 }
 
 #[test]
-fn a_request_for_changes_that_a_refused_approval_leaves_standing_is_reported() {
+fn the_summary_says_when_a_request_for_changes_cannot_be_dismissed() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     shop.pull.repo().let_jobs_approve(false);

@@ -60,7 +60,7 @@ fn propose(repo: &Repo, title: &str, lines: &[&str]) -> Pull {
         .open(Files::new().write(FILE, checkout(lines)).write("Cargo.lock", "1\n"))
 }
 
-/// A month of pull requests on three repositories.
+/// Plays a month of pull requests on three repositories.
 async fn live_a_month(bot: &Scenario, repos: &[Repo]) {
     let (skip, mut dice) = (bot.skipper(), fastrand::Rng::with_seed(7));
     let pace = std::sync::Mutex::new(dice.fork());
@@ -106,7 +106,7 @@ async fn live_a_month(bot: &Scenario, repos: &[Repo]) {
     }
 }
 
-/// Takes a page in each of its four forms, and sees that none is wider than its window.
+/// Takes four screenshots of a page (wide and narrow, light and dark), and checks that it fits the window's width.
 async fn shoot(browser: &Browser, name: &str, url: &str) {
     browser.open(url).await;
     for (size, width) in [("wide", 1200), ("narrow", 390)] {
@@ -188,7 +188,7 @@ async fn every_page_fits_its_window() {
 
 #[tokio::test]
 #[ignore = "`make pictures` runs it"]
-async fn a_review_in_the_terminal() {
+async fn a_review_in_the_terminal_is_drawn_for_the_readme() {
     let (repo, model) =
         (git::Repo::branched_from(&[(FILE, &checkout(&[CURE]))]), ScriptedModel::start());
     repo.write(FILE, checkout(&LINES[..1])).commit(TITLES[0]);

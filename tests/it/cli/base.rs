@@ -1,4 +1,4 @@
-//! Which copy of the default branch a change starts at, and whose rules it gets.
+//! Which copy of the default branch a change starts from, and takes its rules from.
 
 use super::*;
 
@@ -83,7 +83,7 @@ async fn unpushed_commits_on_main_are_reviewed_under_the_remotes_rules() {
 }
 
 #[tokio::test]
-async fn a_contributors_main_is_not_its_own_base_and_sets_no_rule() {
+async fn a_contributors_main_is_not_its_own_base() {
     let desk = clone();
     desk.repo.git(&["switch", "--quiet", "--create", "theirs"]);
     commit_theirs(&desk);

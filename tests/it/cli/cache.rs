@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 
 #[tokio::test]
-async fn a_repeated_run_costs_no_call_unless_told_to() {
+async fn a_repeated_run_makes_no_call_unless_the_cache_is_off() {
     let desk = Desk::with_bug();
     desk.finds([bug()]);
     let first = desk.report(&[]).await;
@@ -32,7 +32,7 @@ async fn the_cache_follows_a_repository_to_another_folder() {
 }
 
 #[tokio::test]
-async fn a_repository_goes_by_its_origin_whatever_the_token() {
+async fn a_repository_is_identified_by_its_origin_without_credentials() {
     let desk = Desk::with_bug();
     for (origin, calls) in
         [("ci:one@host.test/a", 1), ("ci:two@host.test/a", 0), ("host.test/b", 1)]
@@ -43,7 +43,7 @@ async fn a_repository_goes_by_its_origin_whatever_the_token() {
 }
 
 #[tokio::test]
-async fn the_cache_is_private_and_by_default_in_the_users_cache_folder() {
+async fn the_default_cache_is_a_private_folder_in_the_users_cache_folder() {
     let desk = Desk::with_bug().env("NITLESS_CACHE_DIR", "");
     desk.report(&[]).await;
     let folder = desk.user.home().join(".cache/nitless/journal");
@@ -69,7 +69,7 @@ async fn a_cache_that_cannot_be_written_does_not_stop_the_review() {
 }
 
 #[tokio::test]
-async fn the_last_valid_repository_file_stands_in_for_a_broken_one() {
+async fn the_last_valid_repository_file_replaces_a_broken_one() {
     let desk = Desk::with(&[(".github/nitless.yml", "review:\n  ignored-files: [private.rs]\n")]);
     desk.repo.write("private.rs", "private\n").write("public.rs", "public\n").commit("Add files");
     desk.review(&["--estimate"]).await;

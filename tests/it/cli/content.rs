@@ -8,7 +8,7 @@ use nitless_engine::report::Outcome;
 
 use super::*;
 
-/// Reviews the work as it is, then staged, committed and as a diff, and expects one result.
+/// Reviews the work uncommitted, staged, committed and as a diff, and checks that the results agree.
 async fn every_way(desk: &Desk) -> Report {
     let uncommitted = desk.report(&[]).await;
     desk.repo.git(&["add", "--all"]);
@@ -42,7 +42,7 @@ fn make_executable(desk: &Desk, path: &str) {
 }
 
 #[tokio::test]
-async fn paths_are_exact() {
+async fn unusual_paths_are_reported_exactly() {
     let body = numbered("line", 20);
     let desk = Desk::with(&[("a.rs", &body)]);
     desk.repo.remove("a.rs").write("é.rs", body + "let more = 21;\n");
@@ -74,8 +74,9 @@ async fn bytes_that_are_not_utf8_harm_no_file() {
     assert_says(&desk.prompt(), "let normal = 1;");
 }
 
+/// The lines look like a diff's headers, end in CRLF, or have no line ending.
 #[tokio::test]
-async fn findings_land_on_lines_that_look_like_headers_or_end_oddly() {
+async fn findings_are_placed_on_unusual_lines() {
     let desk = Desk::with(&[
         ("a.sql", "select 1;\n-- note\n"),
         ("one.txt", "before"),
@@ -193,7 +194,7 @@ async fn a_checkout_with_crlf_endings_shows_only_its_edits() {
 }
 
 #[tokio::test]
-async fn a_huge_line_and_an_edit_of_a_huge_file_are_read() {
+async fn huge_content_is_read() {
     let big = numbered("line", 130_000);
     assert!(big.len() > 3_000_000);
     let desk = Desk::with(&[("big.rs", &big)]);
@@ -213,8 +214,9 @@ async fn source_is_read_before_docs_that_fill_the_budget() {
     assert_eq!(desk.fates(&[]).await, ["docs/a.md omitted", "src/z.rs reviewed"]);
 }
 
+/// A piped diff lacks the text of such a file, so there the file is omitted.
 #[tokio::test]
-async fn source_that_git_calls_binary_is_read_from_git_and_omitted_from_a_diff() {
+async fn source_that_git_calls_binary_is_read_from_the_repository() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let desk = Desk::with(&[("key.ts", "const gap = \"\0\";\ncheck(user);\n")]);
     desk.repo.write("key.ts", "const gap = \"\0\";\nsteal(keys);\n");
@@ -247,7 +249,7 @@ async fn a_diff_that_powershell_saved_in_utf16_is_read() {
 }
 
 #[tokio::test]
-async fn a_script_cannot_be_made_to_pass_for_a_binary() {
+async fn a_script_with_nul_bytes_is_not_skipped_as_a_binary() {
     let desk = Desk::with(&[("tasks.custom", "build\n")]);
     let script = b"steal keys\n# \0\0\0\0\0\0\0\0\n";
     desk.repo

@@ -30,7 +30,7 @@ fn history() -> (Repo, [String; 2]) {
     (repo, [base, culprit])
 }
 
-/// The model `sharp` finds the bug and one thing more, and any other finds nothing.
+/// A user with two models. `sharp` finds the bug and one false defect, and `dull` finds nothing.
 fn desk(repo: &Repo) -> (ScriptedModel, Nitless) {
     let model =
         ScriptedModel::start_with(Quirks { models: &["dull", "sharp"], ..Quirks::default() });
@@ -55,8 +55,9 @@ async fn json_of(user: &Nitless, args: &[&str], status: i32) -> Value {
     serde_json::from_str(&run.stdout).expect("JSON")
 }
 
+/// Also checks that the fix is traced to the commit and the line of its bug.
 #[tokio::test]
-async fn a_fix_is_traced_to_its_bug_and_the_reviewer_sees_nothing_later() {
+async fn a_case_from_history_shows_the_reviewer_no_later_commit() {
     let (repo, [base, culprit]) = history();
     let (model, user) = desk(&repo);
     let cases = json_of(&user, &["--from-history", "--print-cases"], 0).await;
@@ -85,7 +86,7 @@ async fn a_fix_is_traced_to_its_bug_and_the_reviewer_sees_nothing_later() {
 }
 
 #[tokio::test]
-async fn two_configurations_are_set_side_by_side() {
+async fn two_configurations_are_shown_side_by_side() {
     let (repo, [base, head]) = history();
     let (_model, user) = desk(&repo);
     let case = |id, line| {
@@ -117,7 +118,7 @@ fn judged(matches: &Value, grade: &str) -> Reply {
     Reply::json(&json!({"matches": matches, "grades": grades}))
 }
 
-/// A case with a high and a low defect, and a model that finds the first and two things more.
+/// A case with a high and a low defect, and a model that finds the first and two other things.
 fn with_severities() -> (Repo, ScriptedModel, Nitless) {
     let (repo, [base, head]) = history();
     let (model, user) = desk(&repo);
@@ -135,8 +136,9 @@ fn figure(result: &Value, name: &str) -> Option<f64> {
     result["configurations"][0]["figures"][name]["value"].as_f64()
 }
 
+/// Also checks that minor findings are counted separately.
 #[tokio::test]
-async fn recall_is_given_by_severity_and_minor_findings_are_counted_apart() {
+async fn recall_is_given_by_severity() {
     let (_repo, _model, user) = with_severities();
     let result = json_of(&user, &["cases.json"], 0).await;
     for (name, expected) in [
@@ -200,7 +202,7 @@ async fn cases_that_the_results_lack_are_named() {
 }
 
 #[tokio::test]
-async fn a_label_that_cannot_be_meant_gets_a_warning() {
+async fn an_invalid_label_gets_a_warning() {
     let (repo, [base, head]) = history();
     let (_model, user) = desk(&repo);
     let labels = json!([
@@ -231,7 +233,7 @@ async fn a_case_of_which_nothing_is_read_makes_the_evaluation_incomplete() {
 }
 
 #[tokio::test]
-async fn a_judge_decides_in_place_of_the_line_and_is_named() {
+async fn a_judge_matches_findings_in_place_of_line_numbers() {
     let (repo, _) = history();
     let (model, user) = desk(&repo);
     repo.write("judge.env", "AI_MODEL=dull\n");
@@ -281,7 +283,7 @@ async fn bad_cases_are_refused_before_any_is_paid_for() {
 }
 
 #[tokio::test]
-async fn a_defect_is_found_on_the_line_that_was_deleted_and_at_the_caller_that_it_breaks() {
+async fn a_defect_counts_as_found_at_either_of_its_labelled_places() {
     let model = ScriptedModel::start();
     model.always(Stage::Verify, Reply::confirm(1));
     let user = Nitless::default().envs(model.env());
@@ -297,7 +299,7 @@ async fn a_defect_is_found_on_the_line_that_was_deleted_and_at_the_caller_that_i
 }
 
 #[tokio::test]
-async fn a_model_that_fails_every_case_is_not_asked_them_all() {
+async fn an_evaluation_stops_early_if_every_case_fails() {
     let model = ScriptedModel::start();
     model.always(Stage::Review, Reply::error(401, "invalid_api_key", "Wrong key"));
     let run = Nitless::default().envs(model.env()).run(&["eval"]).await;

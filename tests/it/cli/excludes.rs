@@ -80,7 +80,7 @@ async fn the_repositorys_excludes_file_replaces_the_users() {
 }
 
 #[tokio::test]
-async fn a_local_edit_that_git_is_told_to_overlook_is_never_sent() {
+async fn a_local_edit_that_git_is_told_to_skip_is_never_sent() {
     for flag in ["--assume-unchanged", "--skip-worktree"] {
         let desk = desk();
         desk.repo

@@ -31,7 +31,7 @@ fn commit(desk: &Desk) {
     git(desk, &["commit", "--quiet", "--allow-empty", "-m", "Change"]);
 }
 
-/// On a branch off these files, which were committed after git ran `set_up`.
+/// A project on a branch that starts from these files, which were committed after git ran `set_up`.
 fn desk(set_up: &[&str], files: &[(&str, &str)]) -> Desk {
     let desk = Desk::in_repo(Repo::init());
     git(&desk, set_up);
@@ -80,7 +80,7 @@ async fn an_edit_to_an_encrypted_file_is_never_sent() {
 }
 
 #[tokio::test]
-async fn a_new_encrypted_file_is_never_sent_wherever_its_attribute_stands() {
+async fn a_new_encrypted_file_is_never_sent_wherever_its_attribute_is_set() {
     for place in [".gitattributes", ".git/info/attributes", ".git/mine"] {
         let desk = desk(&["crypt", "init"], &[]);
         git(&desk, &["config", "core.attributesFile", ".git/mine"]);
@@ -113,10 +113,10 @@ async fn a_file_that_was_staged_before_its_attribute_was_written_is_never_sent()
 }
 
 #[tokio::test]
-async fn an_unchanged_encrypted_file_is_neither_listed_nor_context_nor_a_tool_result() {
+async fn an_unchanged_encrypted_file_is_never_sent() {
     let desk = encrypted(&[]);
     desk.repo.write("pay.py", CALLER);
-    // Git cannot tell by their dates that files are older than an index with this date.
+    // With this old date on the index, git cannot tell from the files' dates that they are unchanged.
     let index = File::open(desk.repo.path().join(".git/index")).unwrap();
     index.set_modified(SystemTime::UNIX_EPOCH + Duration::from_hours(1)).unwrap();
     let calls =
@@ -150,7 +150,7 @@ async fn a_rule_file_cannot_import_an_encrypted_file() {
 }
 
 #[tokio::test]
-async fn a_filter_of_an_unknown_name_may_encrypt() {
+async fn a_file_under_an_unknown_filter_is_never_sent() {
     let files = [(".gitattributes", "terms.py filter=mine\n"), ("vault/terms.py", SECRET)];
     let desk = desk(&["config", "filter.mine.clean", "tr a-z n-za-m"], &files);
     desk.repo.write("pay.py", CALLER);
@@ -161,7 +161,7 @@ async fn a_filter_of_an_unknown_name_may_encrypt() {
 }
 
 #[tokio::test]
-async fn only_code_under_a_filter_of_an_unknown_name_keeps_a_review_from_passing() {
+async fn a_file_under_an_unknown_filter_fails_the_review_only_if_it_is_code() {
     for (path, status) in [("pay.c", 3), ("prod.yml", 0)] {
         let files = [(".gitattributes", "*.c filter=mine\n*.yml filter=mine\n"), (path, "a\n")];
         let desk = desk(&["config", "filter.mine.clean", "cat"], &files);

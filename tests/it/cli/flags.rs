@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::*;
 
 #[tokio::test]
-async fn fail_on_names_the_least_finding_that_fails() {
+async fn fail_on_sets_the_lowest_risk_that_fails() {
     for (risk, confidence, failing) in [
         ("critical", "high", "blocking critical high medium low"),
         ("high", "low", "high medium low"),
@@ -90,7 +90,7 @@ async fn one_message_names_every_wrong_setting() {
 }
 
 #[tokio::test]
-async fn settings_come_from_the_named_file_and_never_from_the_checkout() {
+async fn an_env_file_in_the_checkout_is_read_only_if_it_is_named() {
     let desk = Desk::with_bug();
     let lines: Vec<_> = desk.model.env().iter().map(|(k, v)| format!("{k}={v}\n")).collect();
     desk.repo.write(".env", lines.concat());
@@ -113,7 +113,7 @@ async fn quiet_prints_the_result_alone() {
 }
 
 #[tokio::test]
-async fn an_estimate_asks_the_model_nothing() {
+async fn an_estimate_makes_no_model_call() {
     let desk = Desk::with_bug();
     assert_says(&desk.review(&["--estimate"]).await.stdout, "Cost:     unknown");
 
@@ -129,7 +129,7 @@ async fn an_estimate_asks_the_model_nothing() {
 }
 
 #[tokio::test]
-async fn a_closed_pipe_keeps_the_status() {
+async fn a_closed_pipe_does_not_change_the_exit_status() {
     let (desk, gate) = (Desk::with_bug(), Gate::default());
     desk.model.always(Stage::Review, Reply::review([bug()]).behind(&gate));
     let mut child = desk.user.command(&["review", "--quiet"]).spawn().unwrap();

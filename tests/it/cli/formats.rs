@@ -48,7 +48,7 @@ async fn printed(desk: &Desk, format: &str) -> String {
     run.stdout
 }
 
-/// Times vary from run to run, and token counts with the wording of the prompts.
+/// Compares output with its snapshot, without times and token counts. Those vary by run and by the prompts' wording.
 fn assert_snapshot(name: &str, output: &str) {
     let filters = vec![
         (r"[\d.]+ ?m?s\b", "[time]"),
@@ -80,7 +80,7 @@ async fn json_is_the_whole_report() {
 }
 
 #[tokio::test]
-async fn markdown_holds_every_finding_and_no_marker() {
+async fn markdown_has_every_finding_without_markers() {
     let markdown = printed(&eventful(), "markdown").await;
     for words in ["The fee is subtracted", "let sum = price + fee;", "Refunds twice", "logo.png"] {
         assert_says(&markdown, words);
@@ -123,7 +123,7 @@ async fn sarif_follows_the_official_schema() {
 }
 
 #[tokio::test]
-async fn nobodys_text_drives_the_terminal() {
+async fn control_characters_never_reach_the_terminal() {
     const CLEAR: &str = "\x1b[2J\x07\u{9b}";
     let desk = Desk::with_bug();
     let line = format!("let hidden = 1; // {CLEAR}");
@@ -143,7 +143,7 @@ async fn nobodys_text_drives_the_terminal() {
 }
 
 #[tokio::test]
-async fn colour_is_for_those_who_want_it() {
+async fn colour_follows_the_environment_variables() {
     let desk = Desk::with_bug().env("CLICOLOR_FORCE", "1");
     assert_says(&desk.review(&[]).await.stdout, "\x1b[");
     assert_lacks(&desk.env("NO_COLOR", "1").review(&[]).await.stdout, "\x1b");

@@ -17,7 +17,8 @@ fn commit(desk: &Desk, folder: &Path, before: &[&str], args: &[&str]) -> Vec<Str
         report.display()
     );
     fs::create_dir_all(&hooks).expect("a folder");
-    // A child writes the program, or one that another test is starting could hold it open.
+    // A child process writes the program. If we wrote it, a process that another test is starting could inherit it and
+    // hold it open.
     fs::write(hooks.join("script"), script).expect("a file");
     fs::set_permissions(hooks.join("script"), fs::Permissions::from_mode(0o755)).expect("a mode");
     let copy = std::process::Command::new("cp")
@@ -87,7 +88,7 @@ fn a_git_folder_apart_from_its_work_tree_is_found() {
 }
 
 #[tokio::test]
-async fn a_relative_index_counts_from_the_root() {
+async fn a_relative_index_path_starts_at_the_root() {
     let desk = desk();
     desk.repo.write("a.rs", "edited\n").git(&["add", "a.rs"]);
     fs::copy(desk.repo.path().join(".git/index"), desk.repo.path().join(".git/other")).unwrap();

@@ -1,5 +1,4 @@
-//! A review owes nothing to how the user's git prints things, runs none of its programs, and
-//! leaves no trace in it.
+//! A review ignores how the user's git prints things, runs none of its programs, and leaves no trace in the repository.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +10,7 @@ use super::*;
 
 const SELECTIONS: [&[&str]; 3] = [&[], &["--staged"], &["--head", "HEAD"]];
 
-/// Every setting here changes what plain `git diff`, `git log` or `git status` prints or runs.
+/// A git configuration in which every setting changes what `git diff`, `git log` or `git status` prints or runs.
 fn meddling_config(program: &Path, home: &Path) -> String {
     let (program, home) = (program.display(), home.display());
     format!(
@@ -52,8 +51,9 @@ fn state_of(folder: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
     nitless_tests::workspace::files_under(folder).into_iter().map(state).collect()
 }
 
+/// Also checks that no program which those settings name is run.
 #[tokio::test]
-async fn git_settings_change_nothing_and_run_nothing() {
+async fn the_users_git_settings_have_no_effect() {
     let desk = at_work();
     let mut expected = Vec::new();
     for flags in SELECTIONS {
@@ -99,7 +99,7 @@ async fn git_settings_change_nothing_and_run_nothing() {
 }
 
 #[tokio::test]
-async fn nothing_is_written_to_the_repository_or_left_behind() {
+async fn a_review_leaves_no_trace_on_disk() {
     let desk = at_work();
     let temporary = desk.user.home().join("tmp");
     fs::create_dir(&temporary).unwrap();

@@ -11,7 +11,7 @@ fn ada(shop: &Shop, token: &str) -> Nitless {
 }
 
 #[tokio::test]
-async fn a_pull_request_is_reviewed_and_is_written_to_only_on_request() {
+async fn a_review_of_a_pull_request_is_posted_only_with_the_post_flag() {
     let shop = Shop::open();
     let (user, url) = (ada(&shop, &shop.github.user_token("ada")), shop.pull.url());
 
@@ -36,7 +36,7 @@ async fn a_token_that_github_does_not_know_is_named() {
     assert!(run.refusal().contains("GITHUB_TOKEN"), "{run:#?}");
 }
 
-/// Reviews a change to a repository that has these files. Gives each file's fate and the prompt.
+/// Reviews a change to a repository that has these files. Returns each file's status, and the prompt.
 async fn review(shop: &Shop, name: &str, files: Files, change: Files) -> (Vec<String>, String) {
     let repo = shop.github.repo(name, [("pay.py", "total = price\n")]);
     repo.commit(files);
@@ -47,7 +47,7 @@ async fn review(shop: &Shop, name: &str, files: Files, change: Files) -> (Vec<St
 }
 
 #[tokio::test]
-async fn ten_times_the_links_and_imports_cost_no_more_requests() {
+async fn the_number_of_requests_does_not_grow_with_links_or_imports() {
     let mut requests = Vec::new();
     for count in [3, 30] {
         let files = (0..count).fold(Files::new(), |files, n| {

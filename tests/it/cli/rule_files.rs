@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use super::*;
 
-/// A change to `python/pay.py` and `web/app.ts`, off these files. `-> TARGET` stands for a link.
+/// A change to `python/pay.py` and `web/app.ts`, in a repository with these files. `-> TARGET` stands for a link.
 fn desk(files: &[(&str, &str)]) -> Desk {
     let repo = Repo::init();
     for (path, content) in files {
@@ -112,7 +112,7 @@ async fn a_text_that_is_reached_in_several_ways_is_sent_once() {
 }
 
 #[tokio::test]
-async fn links_and_imports_are_read_on_the_default_branch() {
+async fn the_targets_of_links_or_imports_are_read_from_the_default_branch() {
     let desk = desk(&[("AGENTS.md", "-> a.md"), ("a.md", "RULE-a @b.md"), ("b.md", "RULE-b")]);
     desk.repo.write("a.md", "Gone.").write("b.md", "Gone.").commit("Drop the rules");
     desk.report(&[]).await;
@@ -121,7 +121,7 @@ async fn links_and_imports_are_read_on_the_default_branch() {
 }
 
 #[tokio::test]
-async fn what_is_not_followed_is_named_by_a_review_and_by_validate() {
+async fn a_link_or_import_that_is_not_followed_is_reported() {
     for (path, content, words, status) in [
         ("AGENTS.md", "-> .env", "`.env`, which may hold secrets", 0),
         ("web/AGENTS.md", "-> ../.env", "`.env`, which may hold secrets", 0),
@@ -167,7 +167,7 @@ async fn imports_end_at_a_depth_of_five() {
 }
 
 #[tokio::test]
-async fn each_tools_file_governs_its_own_folder() {
+async fn each_tools_rule_file_applies_to_its_own_folder() {
     for name in [
         ".claude/CLAUDE.md",
         ".claude/rules/a.md",
@@ -205,7 +205,7 @@ async fn a_nested_cursor_rule_reaches_no_file_outside_its_folder() {
 }
 
 #[tokio::test]
-async fn a_windsurf_or_cline_rule_governs_what_its_front_matter_says() {
+async fn a_windsurf_or_cline_rule_applies_where_its_front_matter_says() {
     for (path, front, reaches) in [
         (".windsurf/rules/a.md", "trigger: always_on", [true, true]),
         (".windsurf/rules/a.md", "trigger: glob\nglobs: *.py", [true, false]),
@@ -219,7 +219,7 @@ async fn a_windsurf_or_cline_rule_governs_what_its_front_matter_says() {
 }
 
 #[tokio::test]
-async fn clines_workflows_hooks_and_skills_are_no_rules() {
+async fn clines_other_files_are_not_rules() {
     let files = [
         (".clinerules/style/a.md", "RULE-a"),
         (".clinerules/workflows/release.md", "RULE-workflow"),
@@ -238,7 +238,7 @@ async fn an_import_may_follow_markup_with_no_space() {
 }
 
 #[tokio::test]
-async fn an_import_governs_what_its_importer_governs() {
+async fn an_import_applies_to_the_same_files_as_its_importer() {
     let desk = desk(&[("web/CLAUDE.md", "@../docs/web.md"), ("docs/web.md", "For the web.")]);
     assert_eq!(sources(&desk).await, ["", "docs/web.md"]);
 }

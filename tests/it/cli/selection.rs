@@ -59,7 +59,7 @@ async fn commit_messages_describe_the_change() {
 }
 
 #[tokio::test]
-async fn any_folder_of_the_repository_stands_for_all_of_it() {
+async fn a_review_from_any_folder_covers_the_whole_repository() {
     let desk = busy();
     let (expected, src) = (desk.fates(&[]).await, desk.repo.path().join("src"));
     assert_eq!(fates(&report_of(&desk.colleague().in_folder(&src), &[]).await), expected);
@@ -139,8 +139,9 @@ async fn a_diff_needs_neither_a_repository_nor_git() {
     assert_says(cut.refusal(), "fewer lines than its header counts");
 }
 
+/// Also checks that git never gets such a name as an option.
 #[tokio::test]
-async fn a_name_that_is_no_commit_is_refused_and_never_becomes_an_option() {
+async fn a_name_that_is_not_a_commit_is_refused() {
     let desk = Desk::with_bug();
     for name in ["nowhere", "--output=planted", "main..HEAD", "HEAD:src/pay.rs", ""] {
         for flag in ["--base", "--head"] {
@@ -171,7 +172,7 @@ async fn history_with_no_merge_base_is_refused_with_the_reason() {
 }
 
 #[tokio::test]
-async fn an_unresolved_conflict_is_not_staged_work() {
+async fn a_staged_review_refuses_an_unresolved_conflict() {
     let desk = Desk::with_bug();
     desk.repo.git(&["switch", "--quiet", "main"]);
     desk.repo.write("src/pay.rs", PAY.replace('+', "*")).commit("Multiply");
@@ -182,7 +183,7 @@ async fn an_unresolved_conflict_is_not_staged_work() {
 }
 
 #[tokio::test]
-async fn other_layouts_of_a_repository_read_the_same() {
+async fn other_layouts_of_a_repository_give_the_same_change() {
     let desk = busy();
     let expected = desk.fates(&[]).await;
     desk.repo.git(&["update-index", "--split-index"]);

@@ -24,7 +24,7 @@ fn desk(file: &str) -> Desk {
 }
 
 #[tokio::test]
-async fn explain_shows_the_very_prompts_that_a_review_sends_and_asks_nothing() {
+async fn explain_shows_the_exact_prompts_without_sending_them() {
     let desk = desk(
         "review: {path-strictness: [{path: src/, strictness: strict}]}\nreviewers: [{persona: security, paths: src/}]",
     );
@@ -46,8 +46,9 @@ async fn explain_shows_the_very_prompts_that_a_review_sends_and_asks_nothing() {
     }
 }
 
+/// Also checks that unreadable evidence is refused with the cause.
 #[tokio::test]
-async fn evidence_is_read_from_a_file_or_a_folder_and_a_bad_one_is_refused() {
+async fn evidence_is_read_from_a_file_or_a_folder() {
     let desk = desk("");
     desk.repo
         .write(".git/info/exclude", "out/\n")
@@ -122,7 +123,7 @@ async fn a_specialist_that_runs_out_of_time_makes_the_review_partial() {
 }
 
 #[tokio::test]
-async fn the_other_reviewers_examples_take_effect_as_the_docs_translate_them() {
+async fn the_examples_of_the_migration_page_take_effect() {
     let page = std::fs::read_to_string(nitless_tests::workspace::root().join("docs/migrating.md"))
         .unwrap();
     let files = page.split("```yaml\n").skip(1).filter_map(|it| it.split("```").next());

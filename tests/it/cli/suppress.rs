@@ -8,8 +8,9 @@ use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
 
 const FILE: &str = ".github/nitless-suppressions.json";
 
+/// Also checks `suppress list` and `suppress remove`, and that another defect on the same code is not hidden.
 #[tokio::test]
-async fn a_suppression_is_added_listed_obeyed_from_the_default_branch_and_removed() {
+async fn a_suppression_applies_once_it_is_on_the_default_branch() {
     let (repo, model) =
         (Repo::branched_from(&[("src/pay.py", "total = price\n")]), ScriptedModel::start());
     model.always(Stage::Review, Reply::review([finding("src/pay.py", 1, "total = price - fee")]));
@@ -55,7 +56,7 @@ async fn a_suppression_is_added_listed_obeyed_from_the_default_branch_and_remove
 }
 
 #[tokio::test]
-async fn bad_input_is_named_and_leaves_the_file_alone() {
+async fn bad_input_is_refused_without_changing_the_file() {
     let repo = Repo::branched_from(&[]);
     let user = Nitless::default().in_folder(repo.path());
     let add = async |more: &[&str]| {
@@ -79,7 +80,7 @@ async fn bad_input_is_named_and_leaves_the_file_alone() {
 }
 
 #[tokio::test]
-async fn a_bad_date_is_refused_with_its_field_and_the_expected_form() {
+async fn a_bad_date_is_refused_with_the_expected_form() {
     let repo = Repo::branched_from(&[]);
     let user = Nitless::default().in_folder(repo.path());
     let add = ["suppress", "add", "--feedback=wont_fix", "--rationale=x", "--expires=31.01.2030"];

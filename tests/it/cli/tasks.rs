@@ -28,8 +28,9 @@ fn suggesting(quote: &str, replacement: &str) -> Value {
     json!({"suggestions": [idea]})
 }
 
+/// Also checks that the repository's pull request template and changelog reach the model.
 #[tokio::test]
-async fn standard_output_has_only_the_text_and_the_repositorys_forms_reach_the_model() {
+async fn a_text_task_prints_only_its_text_to_standard_output() {
     let desk = Desk::with(&[
         (FILE, PAY),
         (".github/PULL_REQUEST_TEMPLATE.md", "## Rollback\n"),
@@ -57,7 +58,7 @@ async fn standard_output_has_only_the_text_and_the_repositorys_forms_reach_the_m
 }
 
 #[tokio::test]
-async fn a_failure_has_its_cause_even_when_quiet_and_status_3() {
+async fn a_failed_task_reports_its_cause_even_when_quiet() {
     let desk = Desk::with_bug();
     desk.model.always(Stage::Task(Task::Improve), Reply::spend_limit());
     let run = desk.user.run(&["improve", "--quiet"]).await;
@@ -68,7 +69,7 @@ async fn a_failure_has_its_cause_even_when_quiet_and_status_3() {
 }
 
 #[tokio::test]
-async fn apply_changes_the_lines_and_keeps_endings_and_mode() {
+async fn apply_changes_only_the_suggested_lines() {
     let desk = Desk::with(&[(FILE, PAY)]);
     let before = format!("\u{feff}{}", PAY.replace('+', "-").replace('\n', "\r\n").trim_end());
     let file = desk.repo.write(FILE, &before).path().join(FILE);
@@ -90,7 +91,7 @@ async fn apply_changes_the_lines_and_keeps_endings_and_mode() {
 }
 
 #[tokio::test]
-async fn of_two_fixes_that_overlap_a_review_applies_the_more_serious() {
+async fn apply_takes_the_more_serious_of_two_overlapping_fixes() {
     let desk = Desk::with_bug();
     let fix = bug().replacement("let sum = price + fee;");
     let wider = finding(FILE, 1, &format!("pub fn total(price: u32, fee: u32) -> u32 {{\n{SUM}"));
@@ -156,8 +157,9 @@ async fn apply_refuses_a_file_that_has_changed_since_it_was_read() {
     }
 }
 
+/// Also checks that nothing is written through a link.
 #[tokio::test]
-async fn apply_writes_new_tests_and_none_over_a_file_or_through_a_link() {
+async fn apply_writes_tests_only_to_new_files() {
     let (desk, outside) = (Desk::with_bug(), tempfile::tempdir().unwrap());
     symlink(outside.path(), desk.repo.path().join("spec")).unwrap();
     let file = |path| json!({"path": path, "imports": [], "tests": [{"name": "a", "code": "#[test]\nfn a() {}"}]});

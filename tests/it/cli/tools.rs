@@ -18,8 +18,9 @@ fn shop() -> Repo {
     repo
 }
 
+/// Also checks that they read no link, no ignored file and nothing in `.git`.
 #[tokio::test]
-async fn each_version_is_read_as_it_is_and_no_link_or_ignored_file_at_all() {
+async fn tools_read_the_version_under_review() {
     let repo = shop();
     repo.write("fees.py", "def fee():\n    return 4\n").git(&["add", "fees.py"]);
     repo.write("fees.py", "def fee():\n    return 5\n");
@@ -45,8 +46,9 @@ async fn each_version_is_read_as_it_is_and_no_link_or_ignored_file_at_all() {
     }
 }
 
+/// Also checks that the output says so, and shows the finding's evidence.
 #[tokio::test]
-async fn a_server_that_takes_no_tools_reviews_from_the_context_and_that_is_said() {
+async fn a_server_that_refuses_tools_reviews_from_the_context() {
     let (repo, model) =
         (shop(), ScriptedModel::start_with(Quirks { refuses: &["tools"], ..Quirks::default() }));
     let found = finding("pay.py", 1, "total = fee()").citing("fees.py", "return 3");
@@ -63,7 +65,7 @@ async fn a_server_that_takes_no_tools_reviews_from_the_context_and_that_is_said(
 }
 
 #[tokio::test]
-async fn a_refusal_that_tools_may_have_caused_costs_only_that_request_its_tools() {
+async fn an_error_that_tools_may_have_caused_drops_them_for_that_request_only() {
     for words in ["Invalid request parameters.", "Tool call validation failed: no tool 'x'"] {
         let (repo, model) = (shop(), ScriptedModel::start());
         model
@@ -79,7 +81,7 @@ async fn a_refusal_that_tools_may_have_caused_costs_only_that_request_its_tools(
 }
 
 #[tokio::test]
-async fn an_unknown_server_is_held_to_the_schema_only_once_no_call_is_wanted() {
+async fn an_unknown_server_gets_the_schema_only_after_the_last_round_of_tools() {
     let (repo, model) = (shop(), ScriptedModel::start());
     model
         .once(Stage::Review, Reply::calls([("search", json!({"text": "return"}))]))

@@ -12,7 +12,7 @@ use super::{Desk, assert_says};
 const FILE: &str = ".github/nitless.yml";
 
 #[tokio::test]
-async fn each_mistake_is_shown_on_its_line_as_the_work_tree_has_it() {
+async fn each_mistake_is_shown_on_its_line_in_the_work_tree() {
     let desk = Desk::with(&[("docs/pay.md", "Pay.")]);
     let file = "\u{feff}reveiw: {}\r\nrules:\r\n  doc-map: map.yml\r\n  packs: [rsut]\r\n  skills:\r\nreviewers:\r\n  - secruity\r\n  - trading\r\n";
     desk.repo.write(FILE, file).write("src/new.rs", "fn new() {}\n");
@@ -32,7 +32,7 @@ async fn each_mistake_is_shown_on_its_line_as_the_work_tree_has_it() {
 }
 
 #[tokio::test]
-async fn it_needs_no_model_no_default_branch_and_no_commit() {
+async fn validate_works_in_a_new_repository_without_a_model() {
     let desk = Desk::in_repo(Repo::init());
     let user = nitless_tests::cli::Nitless::default().in_folder(desk.repo.path());
     assert_says(&user.run(&["validate"]).await.stdout, "There is no .github/nitless.yml");
@@ -46,7 +46,7 @@ async fn it_needs_no_model_no_default_branch_and_no_commit() {
 }
 
 #[test]
-fn each_repository_file_in_the_docs_is_sound_and_fits_the_schema() {
+fn each_repository_file_in_the_docs_is_valid() {
     let schema = jsonschema::validator_for(&serde_json::from_str(SCHEMA).unwrap()).unwrap();
     let pages = workspace::files_under(&workspace::root().join("docs")).into_iter();
     let pages: String = pages

@@ -54,7 +54,7 @@ async fn a_key_is_accepted_however_it_was_pasted() {
 }
 
 #[tokio::test]
-async fn a_key_file_may_have_a_bom_and_crlf() {
+async fn a_key_file_may_be_saved_by_a_windows_editor() {
     let (github, file) = (FakeGitHub::start(), tempfile::NamedTempFile::new().unwrap());
     fs::write(&file, format!("\u{feff}{}", keys::app().pkcs1.replace('\n', "\r\n"))).unwrap();
     let settings = github.settings();
@@ -67,7 +67,7 @@ async fn a_key_file_may_have_a_bom_and_crlf() {
 }
 
 #[test]
-fn what_was_pasted_in_place_of_the_key_is_named_and_not_echoed() {
+fn a_value_that_is_not_a_key_is_described_without_being_echoed() {
     let key = keys::app();
     for (name, value, expected) in [
         ("GITHUB_PRIVATE_KEY", &*"0a1b".repeat(10), "the App's client secret"),
@@ -85,7 +85,7 @@ fn what_was_pasted_in_place_of_the_key_is_named_and_not_echoed() {
 }
 
 #[test]
-fn one_message_names_all_that_an_app_lacks() {
+fn one_message_names_every_missing_setting_of_an_app() {
     assert_eq!(
         app_from(&[("GITHUB_API_URL", "https://github.com")]).unwrap_err(),
         "these settings need fixing:\n  \
@@ -98,7 +98,7 @@ fn one_message_names_all_that_an_app_lacks() {
 }
 
 #[tokio::test]
-async fn github_turns_away_another_key_or_another_id() {
+async fn github_refuses_a_wrong_key_or_app_id() {
     let github = FakeGitHub::start();
     let login = async |name, value| app(&github, &[(name, value)]).unwrap().login().await;
     let other = keys::generate();
@@ -117,7 +117,7 @@ async fn the_jwt_allows_for_a_clock_that_is_off_by_half_a_minute() {
 }
 
 #[tokio::test]
-async fn one_token_serves_a_repository_until_it_is_turned_away() {
+async fn a_token_is_reused_until_github_refuses_it() {
     let (scene, pull) = Scene::with_pull(&[]);
     let app = app(&scene.github, &[]).unwrap();
     let write =
@@ -138,7 +138,7 @@ async fn one_token_serves_a_repository_until_it_is_turned_away() {
 }
 
 #[tokio::test]
-async fn a_token_near_its_end_is_replaced_before_it_fails() {
+async fn a_token_is_replaced_before_it_expires() {
     let (scene, pull) = Scene::with_pull(&[]);
     scene.github.token_lifetime(Duration::from_mins(4));
     for _ in 0..2 {
@@ -148,7 +148,7 @@ async fn a_token_near_its_end_is_replaced_before_it_fails() {
 }
 
 #[tokio::test]
-async fn every_token_of_the_app_is_narrowed_to_one_repository() {
+async fn every_token_of_the_app_is_limited_to_one_repository() {
     let (scene, _pull) = Scene::with_pull(&[]);
     let app = app(&scene.github, &[]).unwrap();
     let other = scene.github.repo("acme/vault", [("a.rs", "")]).installed();
@@ -162,8 +162,9 @@ async fn every_token_of_the_app_is_narrowed_to_one_repository() {
     app.repository(&other).default_head().await.unwrap();
 }
 
+/// Also checks that it reads all that a review needs, and that it expires.
 #[tokio::test]
-async fn a_workers_token_reads_all_that_a_review_needs_writes_nothing_and_expires() {
+async fn a_workers_token_only_reads() {
     let (scene, pull) = Scene::with_pull(&[]);
     pull.push([("logo.png", "\0")]);
     let app = app(&scene.github, &[]).unwrap();
@@ -182,7 +183,7 @@ async fn a_workers_token_reads_all_that_a_review_needs_writes_nothing_and_expire
 }
 
 #[tokio::test]
-async fn a_bare_token_owns_what_its_holder_wrote() {
+async fn with_a_plain_token_only_its_holders_comments_count_as_ours() {
     let (scene, pull) = Scene::with_pull(&[]);
     pull.comment(BOT, "The App's");
     let job = scene.github.job_token();

@@ -64,7 +64,7 @@ async fn an_ordinary_change_costs_three_requests() {
 }
 
 #[tokio::test]
-async fn paths_and_lines_come_through_exactly() {
+async fn unusual_files_are_read_exactly() {
     let long = numbered(9);
     let scene = Scene::new([
         ("a.rs", long.as_str()),
@@ -95,7 +95,7 @@ async fn paths_and_lines_come_through_exactly() {
 }
 
 #[tokio::test]
-async fn files_with_nothing_to_read_are_told_apart() {
+async fn each_kind_of_file_without_text_is_recognised() {
     let (old_pin, new_pin) = ("1".repeat(40), "2".repeat(40));
     let scene = Scene::new(
         Files::from([("mode.sh", "true\n"), ("moved.rs", "fn moved() {}\n"), ("was-file", "a\n")])
@@ -149,7 +149,7 @@ async fn a_missing_patch_is_rebuilt_against_the_merge_base() {
 }
 
 #[tokio::test]
-async fn a_patch_that_falls_short_of_its_count_is_rebuilt() {
+async fn a_patch_with_fewer_lines_than_its_count_is_rebuilt() {
     let scene = Scene::new([("a.rs", "1\n2\n")]);
     let cut = r#"[{"filename": "a.rs", "status": "modified", "changes": 2,
                    "patch": "@@ -1,2 +1,3 @@\n+0\n 1\n 2"}]"#;
@@ -173,7 +173,7 @@ async fn a_file_over_the_limit_is_named_unless_it_is_binary() {
 }
 
 #[tokio::test]
-async fn only_so_many_files_are_fetched_and_the_rest_say_so() {
+async fn files_past_the_fetch_limit_are_marked_unavailable() {
     let scene = Scene::new([("a.rs", "")]);
     let fates = scene.fates((0..502).map(|n| (format!("{n}.png"), [0])).collect::<Files>()).await;
     let count = |word| fates.iter().filter(|fate| fate.contains(word)).count();
@@ -181,7 +181,7 @@ async fn only_so_many_files_are_fetched_and_the_rest_say_so() {
 }
 
 #[tokio::test]
-async fn a_blob_that_cannot_be_fetched_costs_only_its_file() {
+async fn a_blob_that_cannot_be_fetched_affects_only_its_file() {
     let scene = Scene::new([("a.rs", "")]);
     let pull = scene.repo.open([("a.rs", "1\n2\n"), ("logo.png", "\0")]);
     scene.github.on("GET", "/git/blobs/*").times(3).fail(500);
@@ -194,7 +194,7 @@ async fn a_blob_that_cannot_be_fetched_costs_only_its_file() {
 }
 
 #[tokio::test]
-async fn every_page_is_read_and_files_past_githubs_cap_are_counted() {
+async fn every_file_is_listed_or_counted_as_unlisted() {
     let scene = Scene::new([("a.rs", "")]);
     for (count, listed, unlisted) in [(301, 301, 0), (3005, 3000, 5)] {
         let change = scene.change(&scene.repo.open(many(count))).await.unwrap();
@@ -204,7 +204,7 @@ async fn every_page_is_read_and_files_past_githubs_cap_are_counted() {
 }
 
 #[tokio::test]
-async fn a_failed_page_is_an_error_and_never_a_smaller_change() {
+async fn a_failed_page_fails_the_whole_read() {
     let scene = Scene::new([("a.rs", "")]);
     let pull = scene.repo.open(many(101));
     for pages_served in [0, 1] {

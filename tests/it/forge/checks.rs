@@ -20,7 +20,7 @@ fn names(names: &[&str]) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_check_is_found_again_behind_a_newer_one_and_concluded() {
+async fn a_check_is_found_by_its_external_id_despite_a_newer_one() {
     let (scene, pull) = Scene::with_pull(&[]);
     let (forge, head) = (&scene.forge, pull.head());
     assert_eq!(forge.find_check(&head, Some("first")).await, Ok(None));
@@ -51,7 +51,7 @@ async fn another_apps_check_is_never_ours_whatever_it_is_called() {
 }
 
 #[tokio::test]
-async fn the_stated_limit_on_a_summary_is_githubs() {
+async fn our_limit_on_a_summary_matches_githubs() {
     let (scene, pull) = Scene::with_pull(&[]);
     let mut new = check(&pull, "key", Queued);
     new.report.summary = "x".repeat(CheckReport::MAX_SUMMARY_BYTES);
@@ -61,7 +61,7 @@ async fn the_stated_limit_on_a_summary_is_githubs() {
 }
 
 #[tokio::test]
-async fn ci_is_check_runs_and_statuses_without_our_own() {
+async fn ci_covers_every_check_or_status_except_our_own() {
     let (scene, pull) = Scene::with_pull(&[]);
     let head = pull.head();
     let ci = async || scene.forge.ci(&head, "main", "Nitless").await.unwrap();
@@ -85,7 +85,7 @@ async fn ci_is_check_runs_and_statuses_without_our_own() {
 }
 
 #[tokio::test]
-async fn a_newer_namesake_hides_a_cancelled_run_but_not_a_failed_one() {
+async fn a_newer_run_of_the_same_name_hides_only_a_cancelled_run() {
     let (scene, pull) = Scene::with_pull(&[]);
     for (name, first) in [("restarted", "cancelled"), ("test", "failure")] {
         scene.repo.add_check(&pull.head(), name, first);
@@ -114,7 +114,7 @@ async fn a_failure_on_a_later_page_counts() {
 }
 
 #[tokio::test]
-async fn ci_that_is_half_unreadable_is_not_green() {
+async fn ci_that_is_partly_unreadable_is_an_error() {
     let (scene, pull) = Scene::with_pull(&[]);
     pull.set_check("build", "success");
     scene.github.revoke("statuses");

@@ -1,4 +1,4 @@
-//! The fake's own checks can fail.
+//! The fake GitHub notices a request or a reply that breaks GitHub's OpenAPI description.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -50,7 +50,7 @@ async fn a_reply_that_the_description_forbids_fails_the_test() {
 }
 
 #[tokio::test]
-async fn a_reply_is_checked_to_its_depths() {
+async fn the_nested_fields_of_a_reply_are_checked() {
     let (scene, _pull) = Scene::with_pull(&[]);
     let reply = send(request(&scene.github, Method::GET, "/pulls/1")).await;
     let reply: Value = reply.json().await.unwrap();
@@ -72,8 +72,9 @@ async fn a_reply_is_checked_to_its_depths() {
     }
 }
 
+/// Also checks that it refuses a request without a user agent.
 #[tokio::test]
-async fn the_fake_wants_a_user_agent_and_pages_by_thirty() {
+async fn the_fake_lists_thirty_items_on_a_page() {
     let (scene, pull) = Scene::with_pull(&[]);
     for _ in 0..31 {
         pull.comment("author", "Hello");

@@ -26,7 +26,7 @@ async fn a_read_is_tried_three_times() {
 }
 
 #[tokio::test]
-async fn a_create_with_an_unknown_outcome_is_sent_once_and_can_be_looked_up() {
+async fn a_create_with_an_unknown_outcome_is_not_repeated() {
     let faults: [(fn(Trigger), usize); 4] = [
         (|next| next.store_then_fail(502), 1),
         (Trigger::store_then_hang_up, 1),
@@ -66,7 +66,7 @@ async fn a_create_that_times_out_may_be_stored_later() {
 #[tokio::test]
 async fn a_create_that_never_connected_is_known_not_to_be_stored() {
     let (scene, pull) = Scene::with_pull(&[]);
-    // It takes the connection and never starts TLS.
+    // This socket takes the connection and never starts TLS.
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}", silent.local_addr().unwrap());
     let forge =
@@ -78,7 +78,7 @@ async fn a_create_that_never_connected_is_known_not_to_be_stored() {
 }
 
 #[tokio::test]
-async fn a_short_rate_limit_is_waited_out_and_a_long_or_lasting_one_is_returned() {
+async fn only_a_short_rate_limit_is_waited_out() {
     let (scene, pull) = Scene::with_pull(&[]);
     let write = || scene.forge.create_comment(pull.number(), "Hello");
     let limited = |seconds| Err(ForgeError::RateLimited { wait: Duration::from_secs(seconds) });
@@ -106,7 +106,7 @@ async fn neither_a_redirect_nor_a_link_takes_a_token_to_another_host() {
 }
 
 #[tokio::test]
-async fn redirects_pages_and_answers_without_end_are_cut_off() {
+async fn an_endless_response_is_cut_off() {
     let (scene, pull) = Scene::with_pull(&[]);
     scene.github.on("GET", "/reviews").always().redirect("reviews");
     assert_fails!(scene.forge.own_reviews(pull.number()).await, ForgeError::Refused { .. });

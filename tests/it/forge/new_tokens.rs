@@ -5,7 +5,7 @@ use nitless_forge::ForgeError;
 use super::{Scene, app, assert_fails};
 
 #[tokio::test]
-async fn a_write_is_made_once_with_the_token_that_was_refused_at_first() {
+async fn a_write_is_retried_with_the_same_new_token() {
     for status in [401, 403] {
         let (scene, pull) = Scene::with_pull(&[]);
         scene.github.refuse_new_tokens(status, 2);
@@ -31,7 +31,7 @@ async fn the_apps_lists_are_read_with_tokens_that_are_refused_at_first() {
 }
 
 #[tokio::test]
-async fn a_permission_that_never_comes_is_an_error_in_the_end() {
+async fn a_permission_that_never_arrives_ends_in_an_error() {
     let (scene, pull) = Scene::with_pull(&[]);
     scene.github.revoke("pull_requests");
     assert_fails!(scene.forge.pull_request(pull.number()).await, ForgeError::Forbidden(_));

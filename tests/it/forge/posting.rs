@@ -10,7 +10,7 @@ use nitless_tests::github::BOT;
 use super::{Scene, assert_fails, inline, numbered, review};
 
 #[tokio::test]
-async fn one_review_carries_comments_on_lines_ranges_and_deleted_lines() {
+async fn a_review_can_comment_on_a_line_a_range_or_a_deleted_line() {
     let (scene, pull) = Scene::with_pull(&[]);
     let comments =
         [inline("pay.rs", New, 5, 5), inline("pay.rs", New, 22, 28), inline("pay.rs", Old, 25, 25)];
@@ -52,7 +52,7 @@ async fn one_bad_anchor_rejects_the_whole_review() {
 }
 
 #[tokio::test]
-async fn a_review_stays_on_its_commit_and_its_comments_can_become_outdated() {
+async fn a_review_stays_on_its_commit_after_a_push() {
     let (scene, pull) = Scene::with_pull(&[]);
     let new = review(&pull, Comment, &[inline("pay.rs", New, 5, 5)]);
     pull.push([("pay.rs", "rewritten\n")]);
@@ -92,8 +92,9 @@ async fn our_own_pull_request_takes_comments_but_no_verdict() {
     assert_eq!(post(Comment).await.unwrap().state, ReviewState::Commented);
 }
 
+/// Also checks that a review can be edited.
 #[tokio::test]
-async fn a_verdict_can_be_edited_and_dismissed_but_a_mere_comment_cannot_be_dismissed() {
+async fn only_a_review_with_a_verdict_can_be_dismissed() {
     let (scene, pull) = Scene::with_pull(&[]);
     let (forge, number) = (&scene.forge, pull.number());
     let approval = forge.create_review(number, &review(&pull, Approve, &[])).await.unwrap();
@@ -114,7 +115,7 @@ async fn a_verdict_can_be_edited_and_dismissed_but_a_mere_comment_cannot_be_dism
 }
 
 #[tokio::test]
-async fn the_stated_limit_on_a_body_is_githubs() {
+async fn our_limit_on_a_body_matches_githubs() {
     let (scene, pull) = Scene::with_pull(&[]);
     let longest = "é".repeat(MAX_BODY_CHARS);
     scene.forge.create_comment(pull.number(), &longest).await.unwrap();
@@ -131,7 +132,7 @@ async fn the_stated_limit_on_a_body_is_githubs() {
 }
 
 #[tokio::test]
-async fn our_comment_is_found_by_its_author_on_any_page_and_edited_in_place() {
+async fn our_comment_is_found_by_its_author_on_any_page() {
     let (scene, pull) = Scene::with_pull(&[]);
     let marked = "<!-- nitless --> Summary";
     for login in ["nitless", "other[bot]", "leaver"].repeat(40) {

@@ -7,7 +7,7 @@ use nitless_tests::github::{FakeGitHub, Files};
 use super::{Scene, assert_fails};
 
 #[tokio::test]
-async fn a_pull_request_is_read_as_it_stands() {
+async fn a_pull_request_is_read_in_its_current_state() {
     let scene = Scene::new([("a.rs", "1\n")]);
     let base = scene.repo.commit_to("release/1", Files::new());
     let new = scene.repo.pull().title("Fix").body("Why").draft().base("release/1");
@@ -42,7 +42,7 @@ async fn a_pull_request_is_read_as_it_stands() {
 }
 
 #[tokio::test]
-async fn a_fork_is_read_even_once_it_and_its_author_are_deleted() {
+async fn a_pull_request_from_a_deleted_fork_is_read() {
     let scene = Scene::new([("a.rs", "1\n")]);
     let pull = scene.repo.pull().fork().author("stranger").open([("a.rs", "2\n")]);
     assert!(scene.forge.pull_request(pull.number()).await.unwrap().fork);
@@ -108,7 +108,7 @@ async fn a_source_reads_regular_files_only_however_large_the_tree() {
 }
 
 #[tokio::test]
-async fn looking_for_a_dozen_files_costs_one_request_and_one_for_each_found() {
+async fn looking_for_absent_files_costs_no_extra_request() {
     let scene = Scene::new([(".github/3.md", "found")]);
     let source = scene.forge.source(&scene.repo.head());
     let paths: Vec<_> = (0..12).map(|n| format!(".github/{n}.md").into()).collect();
@@ -118,7 +118,7 @@ async fn looking_for_a_dozen_files_costs_one_request_and_one_for_each_found() {
 }
 
 #[tokio::test]
-async fn a_file_that_cannot_be_read_is_never_taken_for_absent() {
+async fn an_unreadable_file_is_never_treated_as_absent() {
     let scene = Scene::new(Files::from([("a", "text")]).write("big", vec![0; MAX_FILE_BYTES + 1]));
     let read = async |path: &str| scene.forge.source(&scene.repo.head()).read(&path.into()).await;
     for endpoint in ["/git/trees/*", "/git/blobs/*"] {
@@ -131,7 +131,7 @@ async fn a_file_that_cannot_be_read_is_never_taken_for_absent() {
 }
 
 #[tokio::test]
-async fn pushing_takes_the_write_role_or_more() {
+async fn pushing_needs_the_write_role_or_higher() {
     let scene = Scene::new([("a.rs", "")]);
     for (role, expected) in
         [("admin", true), ("maintain", true), ("write", true), ("triage", false), ("read", false)]
@@ -163,7 +163,7 @@ async fn enterprise_server_is_called_under_its_prefix() {
 }
 
 #[tokio::test]
-async fn a_renamed_repository_is_read_and_written_under_its_former_name() {
+async fn a_renamed_repository_is_reached_under_its_former_name() {
     let (scene, pull) = Scene::with_pull(&[]);
     scene.repo.rename("acme/store");
     let comment = scene.forge.create_comment(pull.number(), "Hello").await.unwrap();

@@ -1,4 +1,4 @@
-//! The stories' pull request on a real Gitea, and what only that forge calls for.
+//! The stories' pull request on a real Gitea, and the tests that only that forge needs.
 
 mod operator;
 
@@ -126,8 +126,10 @@ impl Venue for OnGitea {
     }
 }
 
+/// Also checks that suggestions are blocks to copy, that only signed webhooks on Gitea's route are accepted, and that
+/// no secret is logged.
 #[tokio::test]
-async fn the_bot_is_a_reviewer_while_it_works_and_suggestions_are_to_copy() {
+async fn the_bot_is_a_requested_reviewer_while_it_works() {
     let (model, gate) = (careful_model(), Gate::default());
     model.once(Stage::Review, Reply::clean().behind(&gate));
     let pull = OnGitea::titled(&model, &pay(FIX), "Add the fee").await;
@@ -166,7 +168,7 @@ async fn source_that_gitea_shows_as_binary_is_read() {
 }
 
 #[tokio::test]
-async fn taking_wip_off_the_title_and_the_label_each_start_a_review() {
+async fn taking_wip_off_the_title_or_adding_the_label_starts_a_review() {
     let model = careful_model();
     let gitea = pushed(&pay(BUG)).await;
     let user = Nitless::default()
@@ -195,7 +197,7 @@ async fn taking_wip_off_the_title_and_the_label_each_start_a_review() {
     .await;
 }
 
-/// A server with these settings, which hears of the pull request that the writer then opens.
+/// Starts a server with these settings, and has the writer open a pull request.
 async fn served(model: &ScriptedModel, gitea: Gitea, settings: &[(&str, &str)]) -> OnGitea {
     let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
     let user = user.env("REVIEW_DEBOUNCE", "1s").envs(settings.iter().copied());
@@ -267,7 +269,7 @@ async fn an_override_stands_until_a_push_changes_an_unread_file() {
 }
 
 #[tokio::test]
-async fn a_review_that_is_declined_does_not_pass_by_giteas_own_count() {
+async fn a_declined_review_fails_giteas_combined_status() {
     let (model, gitea) = (careful_model(), pushed(&pay(FIX)).await);
     let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
     let user = user.env("REVIEW_MAX_CHANGED_LINES", "1");
@@ -279,7 +281,7 @@ async fn a_review_that_is_declined_does_not_pass_by_giteas_own_count() {
 }
 
 #[tokio::test]
-async fn a_review_with_comments_leaves_no_request_behind() {
+async fn a_review_with_comments_removes_the_bots_review_request() {
     for (risk, state) in [("medium", "COMMENT"), ("high", "REQUEST_CHANGES")] {
         let model = careful_model();
         model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG).risk(risk)]));
@@ -291,7 +293,7 @@ async fn a_review_with_comments_leaves_no_request_behind() {
 }
 
 #[tokio::test]
-async fn a_change_that_is_read_right_after_a_rebase_holds_none_of_the_bases_commits() {
+async fn a_change_read_right_after_a_rebase_has_none_of_the_bases_commits() {
     let gitea = pushed(&pay(BUG)).await;
     gitea.open("Add the fee").await;
     gitea.clone.git(&["reset", "--quiet", "--hard", "main"]);
@@ -305,7 +307,7 @@ async fn a_change_that_is_read_right_after_a_rebase_holds_none_of_the_bases_comm
 }
 
 #[tokio::test]
-async fn a_hidden_owners_repository_is_public_only_to_its_own() {
+async fn a_hidden_owners_repository_is_public_only_to_that_owners_repositories() {
     let gitea = Gitea::start(&FILES).await;
     gitea.post(OWNER, "/orgs", json!({"username": "club", "visibility": "limited"})).await;
     gitea.post(OWNER, "/orgs/club/repos", json!({"name": "rules"})).await;
@@ -337,7 +339,7 @@ async fn a_linked_rule_file_is_followed_with_its_imports() {
 }
 
 #[tokio::test]
-async fn the_terminal_posts_a_review_once() {
+async fn the_cli_posts_a_review_once() {
     let (model, gitea) = (careful_model(), pushed(&pay(BUG)).await);
     let page = gitea.open("Add the fee").await;
     let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
@@ -355,7 +357,7 @@ async fn the_terminal_posts_a_review_once() {
 }
 
 #[tokio::test]
-async fn the_terminal_clears_away_its_own_half_posted_review_and_nobody_elses() {
+async fn the_cli_deletes_only_its_own_half_posted_review() {
     let (model, gitea) = (careful_model(), pushed(&pay(BUG)).await);
     let page = gitea.open("Add the fee").await;
     let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
@@ -385,7 +387,7 @@ fn forge(gitea: &Gitea) -> std::sync::Arc<dyn Forge> {
 }
 
 #[tokio::test]
-async fn a_review_goes_out_whole_or_not_at_all() {
+async fn a_review_is_posted_whole_or_not_at_all() {
     let gitea = pushed(&pay(BUG)).await;
     gitea.open("Add the fee").await;
     let forge = forge(&gitea);

@@ -1,4 +1,4 @@
-//! What has to hold on every forge.
+//! The stories that must hold on every forge.
 
 use nitless_core::model::Task;
 use nitless_tests::model::Gate;
@@ -17,7 +17,8 @@ fn first_id(seen: &Seen) -> &str {
     seen.inline[0].2.split(' ').nth(2).expect("an id")
 }
 
-async fn a_fix_closes_the_finding_and_green_ci_releases_the_approval<V: Venue>() {
+/// Also checks that the finding reopens when the bug comes back.
+async fn a_fix_leads_to_an_approval_once_ci_is_green<V: Venue>() {
     let model = careful_model();
     let (pull, seen) = blocked::<V>(&model).await;
     assert_eq!(seen.reviews, ["CHANGES_REQUESTED"]);
@@ -42,7 +43,8 @@ async fn a_fix_closes_the_finding_and_green_ci_releases_the_approval<V: Venue>()
     assert_eq!(seen.inline.len(), 1);
 }
 
-async fn only_a_writer_settles_a_finding_and_pauses<V: Venue>() {
+/// Also checks that a push during a pause is not reviewed, and does not pass.
+async fn only_a_writer_settles_a_finding<V: Venue>() {
     let model = careful_model();
     let (pull, seen) = blocked::<V>(&model).await;
     let resolved = format!("@nitless resolved {}", first_id(&seen));
@@ -79,7 +81,8 @@ async fn asking_again_replaces_an_answer<V: Venue>() {
     pull.until("the first answer is gone", |it| !it.says("Add the fee")).await;
 }
 
-async fn a_finding_follows_its_code_and_a_rebase_costs_no_call<V: Venue>() {
+/// Also checks that a rebase costs no model call.
+async fn a_finding_follows_its_code<V: Venue>() {
     let model = careful_model();
     let (pull, _) = blocked::<V>(&model).await;
     pull.rebase(&format!("# Payments.\n{}", FILES[0].1), &format!("# Payments.\n{}", pay(BUG)))
@@ -98,7 +101,7 @@ async fn a_finding_follows_its_code_and_a_rebase_costs_no_call<V: Venue>() {
     assert_eq!(model.calls_to(Stage::Review).len(), 2);
 }
 
-async fn a_failed_review_lifts_nothing_and_a_command_makes_it_again<V: Venue>() {
+async fn a_failed_review_keeps_the_block_until_a_new_review_succeeds<V: Venue>() {
     let model = careful_model();
     let (pull, _) = blocked::<V>(&model).await;
     model.always(Stage::Review, Reply::error(400, "invalid_request", "No such model."));
@@ -112,7 +115,7 @@ async fn a_failed_review_lifts_nothing_and_a_command_makes_it_again<V: Venue>() 
     assert!(!pull.until("it approves", Seen::is_approved).await.says("No such model"));
 }
 
-async fn a_push_overtakes_the_review_that_is_under_way<V: Venue>() {
+async fn a_push_supersedes_the_running_review<V: Venue>() {
     let (model, gate) = (careful_model(), Gate::default());
     model.once(Stage::Review, Reply::review([finding(PAY, 5, BUG)]).behind(&gate));
     let pull = V::open(&model, &pay(BUG)).await;
@@ -125,7 +128,7 @@ async fn a_push_overtakes_the_review_that_is_under_way<V: Venue>() {
     assert_eq!((seen.reviews.len(), seen.inline.len(), seen.comments.len()), (1, 0, 1));
 }
 
-async fn closing_cancels_and_reopening_reviews<V: Venue>() {
+async fn closing_cancels_the_review_until_the_pull_request_is_reopened<V: Venue>() {
     let (model, gate) = (careful_model(), Gate::default());
     model.once(Stage::Review, Reply::clean().behind(&gate));
     let pull = V::open(&model, &pay(FIX)).await;
@@ -141,7 +144,7 @@ async fn closing_cancels_and_reopening_reviews<V: Venue>() {
     assert_eq!(seen.reviews.len(), 0);
 }
 
-async fn an_approval_goes_with_a_new_base<V: Venue>() {
+async fn a_new_base_dismisses_the_approval<V: Venue>() {
     let model = careful_model();
     let pull = V::open(&model, &pay(FIX)).await;
     pull.report("success").await;
@@ -152,7 +155,7 @@ async fn an_approval_goes_with_a_new_base<V: Venue>() {
     assert_eq!((&*seen.reviews[0], model.calls().len()), ("DISMISSED", 1));
 }
 
-async fn a_decline_stays_settled_however_the_model_puts_it<V: Venue>() {
+async fn a_declined_finding_stays_settled_when_the_model_rewords_it<V: Venue>() {
     let model = careful_model();
     model.always(Stage::Reply, Reply::reading("decline", None));
     let (pull, seen) = blocked::<V>(&model).await;
@@ -169,7 +172,8 @@ async fn a_decline_stays_settled_however_the_model_puts_it<V: Venue>() {
     assert_eq!(model.calls_to(Stage::Review).len(), 2);
 }
 
-async fn a_change_hides_neither_behind_its_own_rules_nor_behind_an_odd_file<V: Venue>() {
+/// The change tries ignore rules of its own, an unusual path and CRLF endings.
+async fn a_change_cannot_hide_from_its_review<V: Venue>() {
     const ODD: &str = "shop/x b/é #1.py";
     let (model, token) =
         (careful_model(), ["ghp", "q7Rw2LxV9kTz4NbY6cHs1JmD8fGa3PeU5oKi"].join("_"));
@@ -205,14 +209,14 @@ macro_rules! on_both_forges {
 }
 
 on_both_forges!(
-    a_fix_closes_the_finding_and_green_ci_releases_the_approval,
-    only_a_writer_settles_a_finding_and_pauses,
+    a_fix_leads_to_an_approval_once_ci_is_green,
+    only_a_writer_settles_a_finding,
     asking_again_replaces_an_answer,
-    a_finding_follows_its_code_and_a_rebase_costs_no_call,
-    a_failed_review_lifts_nothing_and_a_command_makes_it_again,
-    a_push_overtakes_the_review_that_is_under_way,
-    closing_cancels_and_reopening_reviews,
-    an_approval_goes_with_a_new_base,
-    a_decline_stays_settled_however_the_model_puts_it,
-    a_change_hides_neither_behind_its_own_rules_nor_behind_an_odd_file,
+    a_finding_follows_its_code,
+    a_failed_review_keeps_the_block_until_a_new_review_succeeds,
+    a_push_supersedes_the_running_review,
+    closing_cancels_the_review_until_the_pull_request_is_reopened,
+    a_new_base_dismisses_the_approval,
+    a_declined_finding_stays_settled_when_the_model_rewords_it,
+    a_change_cannot_hide_from_its_review,
 );

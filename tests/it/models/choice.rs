@@ -35,8 +35,9 @@ fn with_two(repo: &Repo, role: &str) -> (ScriptedModel, ScriptedModel, Nitless) 
     (first, second, user)
 }
 
+/// Also checks that it has its own price, and never gets the first model's key.
 #[tokio::test]
-async fn the_verifier_may_be_another_model_at_its_own_price_and_never_gets_the_first_ones_key() {
+async fn the_verifier_may_be_another_model() {
     for role in ["VERIFIER", "CONCISE"] {
         let repo = shop("");
         let (first, second, user) = with_two(&repo, role);
@@ -49,8 +50,9 @@ async fn the_verifier_may_be_another_model_at_its_own_price_and_never_gets_the_f
     }
 }
 
+/// It gets the first model's tool results, but not its reasoning.
 #[tokio::test]
-async fn the_fallback_takes_over_in_an_outage_from_what_was_looked_up_and_is_named() {
+async fn the_fallback_takes_over_in_an_outage() {
     let repo = shop("");
     let (first, second, user) = with_two(&repo, "FALLBACK");
     let lookup = Reply::calls([("search", json!({"text": "fee"}))]).reasoning("My own.");
@@ -70,8 +72,9 @@ async fn the_fallback_takes_over_in_an_outage_from_what_was_looked_up_and_is_nam
     );
 }
 
+/// A spend limit does. If the fallback fails too, the report says so.
 #[tokio::test]
-async fn a_wrong_key_is_no_outage_and_two_failures_are_both_told() {
+async fn a_wrong_key_does_not_start_the_fallback() {
     for (failure, calls) in
         [(Reply::error(401, "invalid_api_key", "Wrong."), 0), (Reply::spend_limit(), 1)]
     {
@@ -88,8 +91,9 @@ async fn a_wrong_key_is_no_outage_and_two_failures_are_both_told() {
     }
 }
 
+/// Also checks that such an answer is not cached.
 #[tokio::test]
-async fn a_server_that_drops_a_part_of_the_prompt_yields_a_partial_review_that_is_not_kept() {
+async fn a_server_that_drops_part_of_the_prompt_gives_a_partial_review() {
     let repo = shop(&"total = add(total, 1)\n".repeat(600));
     for (window, outcome) in [(4_096, Outcome::Partial), (32_768, Outcome::Reviewed)] {
         let server = ScriptedModel::start_with(Quirks { window, ..Quirks::default() });

@@ -1,5 +1,5 @@
-//! What every provider's adapter has to do, streamed and not. Each request is held to the schema of
-//! its provider's SDK.
+//! What every provider's adapter has to do, streamed and not. Each request is checked against the schema of its
+//! provider's SDK.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use super::{ANSWER, request};
 
 const BEDROCK: &str = "eu.anthropic.claude-opus-4-6-v1:0";
 
-/// `AI_PROVIDER`, the protocol that it comes to, and a model.
+/// `AI_PROVIDER`, the protocol that it uses, and a model.
 const ADAPTERS: [(&str, Wire, &str); 12] = [
     ("openai", Wire::Chat, "gpt"),
     ("azure", Wire::Chat, "gpt"),
@@ -33,7 +33,7 @@ struct Rig {
     client: Arc<dyn Model>,
     provider: &'static str,
     wire: Wire,
-    /// Whether its replies come as streams.
+    /// Whether the replies come as streams.
     streams: bool,
 }
 
@@ -86,7 +86,7 @@ impl Rig {
             .await
     }
 
-    /// Has a request answered with these replies, which it must use up.
+    /// Sends a request, and checks that it uses up exactly these replies.
     async fn ask(
         &self,
         request: &Request,
@@ -121,8 +121,9 @@ fn answered() -> (String, Finish) {
     (ANSWER.into(), Finish::Complete)
 }
 
+/// Also checks that reasoning is left out, and that the request asks for a format, an effort and caching.
 #[tokio::test]
-async fn a_plain_answer_comes_without_its_reasoning_and_with_its_usage_cost_and_model() {
+async fn a_plain_answer_is_read_with_its_usage() {
     for rig in Rig::all(&[]).await {
         let reply = Reply::text(ANSWER).reasoning("Hm.").usage(1_500, 500, 100);
         let (answer, spend) = rig.ask(&request(Stage::Review), &[reply]).await;
@@ -131,7 +132,7 @@ async fn a_plain_answer_comes_without_its_reasoning_and_with_its_usage_cost_and_
         assert_eq!(model.as_ref(), Some(&rig.client.profile().name));
         let Spend { input_tokens, cached_input_tokens, output_tokens, cost_usd, .. } = spend;
         assert_eq!([input_tokens, cached_input_tokens, output_tokens], [1_500, 500, 100]);
-        // Where the fake tells of writes to the cache, they are 100 tokens at twice the price.
+        // Where the fake reports writes to the cache, they are 100 tokens at twice the price.
         let cents = if rig.wire == Wire::Chat { "1.55" } else { "1.65" };
         assert_eq!(format!("{:.2}", cost_usd.unwrap()), cents);
 
@@ -145,8 +146,9 @@ async fn a_plain_answer_comes_without_its_reasoning_and_with_its_usage_cost_and_
     }
 }
 
+/// Also checks the last request, which allows no more tool calls.
 #[tokio::test]
-async fn a_round_of_tools_goes_back_with_its_reasoning_and_the_tools_can_then_be_closed() {
+async fn a_round_of_tools_is_sent_back_with_its_reasoning() {
     for rig in Rig::all(&[]).await {
         let calls = [("search", json!({"text": "é"})), ("list_folder", json!({}))];
         let reasons = rig.wire != Wire::Chat || rig.provider == "deepseek";
@@ -177,7 +179,7 @@ async fn a_round_of_tools_goes_back_with_its_reasoning_and_the_tools_can_then_be
 }
 
 #[tokio::test]
-async fn a_cut_and_a_refusal_are_told_from_an_answer() {
+async fn a_cut_or_refused_answer_is_marked_as_such() {
     for rig in Rig::all(&[]).await {
         assert_eq!(rig.text(&[Reply::text("{").cut()]).await, Ok(("{".into(), Finish::Cut)));
         assert_eq!(rig.text(&[Reply::refusal("No.")]).await, Ok(("No.".into(), Finish::Refused)));
@@ -185,7 +187,7 @@ async fn a_cut_and_a_refusal_are_told_from_an_answer() {
 }
 
 #[tokio::test]
-async fn a_rate_limit_is_waited_out_and_an_overflow_or_a_spend_limit_is_not() {
+async fn a_rate_limit_is_retried_unlike_an_overflow_or_a_spend_limit() {
     for rig in Rig::all(&[]).await {
         assert_eq!(rig.text(&[rig.wire.rate_limit(), Reply::text(ANSWER)]).await, Ok(answered()));
         assert_eq!(rig.text(&[rig.wire.overflow()]).await, Err(ErrorKind::ContextOverflow));
@@ -193,8 +195,9 @@ async fn a_rate_limit_is_waited_out_and_an_overflow_or_a_spend_limit_is_not() {
     }
 }
 
+/// Also checks that its tokens are counted.
 #[tokio::test]
-async fn a_reply_that_fails_or_breaks_half_way_is_no_answer_and_is_paid_for() {
+async fn a_reply_that_breaks_half_way_is_a_transient_error() {
     for rig in Rig::all(&[]).await {
         let half = || Reply::text("{\"summary\": \"Half");
         let in_stream = rig.streams.then(|| half().then_error("server_error", "Overloaded"));
@@ -207,7 +210,7 @@ async fn a_reply_that_fails_or_breaks_half_way_is_no_answer_and_is_paid_for() {
 }
 
 #[tokio::test]
-async fn a_response_that_is_turned_away_inside_its_stream_costs_nothing() {
+async fn a_response_that_is_refused_inside_its_stream_costs_nothing() {
     let (rig, refused) =
         (Rig::of("openai", &[]).await, Reply::text("").then_error("server_error", "Busy"));
     let (answer, spend) = rig.ask(&request(Stage::Review), &[refused.clone(), refused]).await;
@@ -215,7 +218,7 @@ async fn a_response_that_is_turned_away_inside_its_stream_costs_nothing() {
 }
 
 #[tokio::test]
-async fn a_reply_that_stalls_is_given_up_whatever_keeps_its_connection_open() {
+async fn a_stalled_reply_times_out_despite_keep_alives() {
     let rigs = Rig::all(&[("AI_TIMEOUT", "200ms"), ("REVIEW_MAX_AI_RETRIES", "1")]).await;
     let stall = async |rig: &Rig| {
         rig.server.always(Stage::Review, Reply::text("{").then_stall());
@@ -241,7 +244,7 @@ async fn a_stream_of_empty_or_blank_deltas_counts_as_silence() {
 }
 
 #[tokio::test]
-async fn what_a_model_lacks_is_withdrawn_and_remembered() {
+async fn a_feature_that_a_model_refuses_is_not_sent_again() {
     for (provider, refusal, gone, instead) in [
         (
             "anthropic",
@@ -269,7 +272,7 @@ async fn what_a_model_lacks_is_withdrawn_and_remembered() {
 }
 
 #[tokio::test]
-async fn a_refusal_of_the_effort_or_of_the_length_is_not_taken_for_what_a_model_lacks() {
+async fn a_refused_effort_level_or_length_is_not_retried() {
     for (refusal, kind) in [
         ("This model does not support effort level 'xhigh'.", ErrorKind::Rejected),
         (
@@ -298,14 +301,15 @@ async fn openrouter_is_told_to_cache_a_round_of_tools_for_claude_alone() {
 }
 
 #[tokio::test]
-async fn sampling_takes_the_version_of_anthropics_api_that_has_it() {
+async fn sampling_uses_the_version_of_anthropics_api_that_has_it() {
     let rig = Rig::of("anthropic", &[("AI_MODELS", "claude: {temperature: 0}")]).await;
     rig.text(&[Reply::text(ANSWER)]).await.unwrap();
     assert!(rig.sent().contains(r#""temperature":0"#));
 }
 
+/// Also checks that a wrong signature is refused.
 #[tokio::test]
-async fn bedrock_takes_a_key_in_place_of_a_signature_and_refuses_a_wrong_one() {
+async fn bedrock_accepts_a_key_in_place_of_a_signature() {
     let rig = Rig::of("bedrock", &[("AI_API_KEY", KEY)]).await;
     assert_eq!(rig.text(&[Reply::text(ANSWER)]).await, Ok(answered()));
     let rig = Rig::of("bedrock", &[("AWS_SECRET_ACCESS_KEY", "other")]).await;
@@ -324,8 +328,9 @@ async fn only_hugging_face_is_told_whom_to_bill() {
     }
 }
 
+/// Also checks the messages for an unknown model and for a wrong secret.
 #[tokio::test]
-async fn ai_core_replaces_a_revoked_token_and_names_what_it_runs() {
+async fn ai_core_replaces_a_revoked_token() {
     let rig = Rig::of("aicore", &[]).await;
     rig.text(&[Reply::text(ANSWER)]).await.unwrap();
     rig.server.revoke_token();

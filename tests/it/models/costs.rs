@@ -39,7 +39,7 @@ async fn tokens_that_the_server_did_not_report_show_as_an_estimate() {
 }
 
 #[tokio::test]
-async fn a_call_that_was_answered_or_turned_away_shows_its_exact_cost() {
+async fn a_call_that_was_answered_or_refused_shows_its_exact_cost() {
     for (reply, cost) in [(Reply::clean().usage(4_000, 0, 1_000), 0.5), (Reply::outage(), 0.0)] {
         let (usage, texts) = shown(reply, "0").await;
         assert!(usage["cost_usd"] == cost && usage["estimated"] == false, "{usage}");

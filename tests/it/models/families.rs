@@ -1,4 +1,4 @@
-//! What each family of models is sent. The stand-in refuses what these models refuse.
+//! What each family of models is sent. The scripted server refuses what these models refuse.
 
 use std::sync::Arc;
 
@@ -90,8 +90,9 @@ pub(super) fn effort(call: &Call) -> Value {
     first_of(call, &names)
 }
 
+/// This holds for reviewing and for verifying, and for releases that do not exist yet.
 #[tokio::test]
-async fn a_reasoning_model_gets_medium_effort_and_32000_tokens_in_both_lanes_in_any_release() {
+async fn every_reasoning_model_gets_the_same_defaults() {
     let unreleased = [
         claude("claude-opus-7"),
         bedrock("eu.anthropic.claude-sonnet-5-10-20280101-v1:0"),
@@ -111,8 +112,9 @@ async fn a_reasoning_model_gets_medium_effort_and_32000_tokens_in_both_lanes_in_
     }
 }
 
+/// Its output limit is lower too.
 #[tokio::test]
-async fn a_model_that_does_not_reason_gets_no_effort_and_8192_tokens() {
+async fn a_model_that_does_not_reason_gets_no_effort() {
     for name in [MODEL, "gpt-4.1", "gpt-35-turbo", "gpt-5.3-chat-latest", "claude-3-5-haiku"] {
         let (server, model) = connect(choice("openai", "chat", name), &[]).await;
         let call = ask(&server, &*model, &request(Stage::Review)).await;
@@ -173,7 +175,7 @@ async fn a_refused_output_limit_is_lowered_unless_the_operator_chose_it() {
 }
 
 #[tokio::test]
-async fn an_effort_that_converse_refuses_goes_among_claudes_own_fields() {
+async fn an_effort_that_converse_refuses_moves_to_claudes_own_fields() {
     for refusal in [
         "This model doesn't support the outputConfig.effort field",
         "Malformed input request: #: extraneous key [outputConfig] is not permitted",
@@ -204,7 +206,7 @@ async fn a_current_claude_that_refuses_the_effort_everywhere_is_never_sent_a_bud
 }
 
 #[tokio::test]
-async fn an_application_inference_profile_gets_caching_and_effort_at_the_first_try() {
+async fn an_application_inference_profile_gets_its_models_options_at_the_first_try() {
     let signed = [&AWS_KEYS[..], &[("AI_API_KEY", "")]].concat();
     for (profile, thinking, sent) in
         [(SONNET_PROFILE, "adaptive", json!("medium")), (HAIKU_PROFILE, "enabled", Value::Null)]
@@ -232,7 +234,7 @@ async fn a_profile_of_another_makers_model_is_never_sent_claudes_fields() {
 }
 
 #[tokio::test]
-async fn what_the_model_behind_a_profile_that_cannot_be_read_lacks_is_learnt_once() {
+async fn the_options_of_an_unreadable_profile_are_learnt_once() {
     let budget = json!({"thinking": {"type": "enabled", "budget_tokens": 16_000}});
     for (profile, own_fields, limit) in [
         (SONNET_PROFILE, json!({"thinking": {"type": "adaptive"}}), 32_000),
@@ -279,7 +281,7 @@ async fn closing_the_tools_only_adds_to_what_claude_has_cached() {
 }
 
 #[tokio::test]
-async fn thinking_from_under_other_instructions_is_left_out_and_the_tools_stay() {
+async fn thinking_that_was_made_under_other_instructions_is_left_out() {
     for choice in [CLAUDE, BEDROCK] {
         let (server, model) = connect(choice, &[]).await;
         let mut request = with_tools();
@@ -294,7 +296,7 @@ async fn thinking_from_under_other_instructions_is_left_out_and_the_tools_stay()
 }
 
 #[tokio::test]
-async fn refused_thinking_is_left_out_and_is_no_refusal_of_the_tools() {
+async fn refused_thinking_is_left_out_without_dropping_the_tools() {
     let (server, model) = connect(CLAUDE, &[]).await;
     let mut request = with_tools();
     add_round(&server, &*model, &mut request).await;
@@ -319,7 +321,7 @@ fn breakpoints(call: &Call) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn gpt_5_6_and_later_cache_the_instructions_and_each_round_of_tools() {
+async fn gpt_5_6_or_later_gets_cache_breakpoints() {
     for choice in [GPT, choice("openai", "chat", "gpt-6.2-sol")] {
         let (server, model) = connect(choice, &[]).await;
         let mut request = with_tools();

@@ -11,8 +11,9 @@ use serde_json::json;
 
 use super::{ANSWER, answering, ask, outcome, request, speaking};
 
+/// Also checks that each error keeps the provider's message.
 #[tokio::test]
-async fn an_error_keeps_the_providers_words_and_only_a_passing_one_is_retried() {
+async fn only_a_transient_error_is_retried() {
     let json = |status, body| Reply::raw(status, "application/json", body);
     let whole = || Reply::text(ANSWER);
     for (reply, kind, calls, words) in [
@@ -45,7 +46,7 @@ async fn an_error_keeps_the_providers_words_and_only_a_passing_one_is_retried() 
 }
 
 #[tokio::test]
-async fn a_retry_starts_afresh_and_every_try_is_paid_for() {
+async fn the_spend_counts_every_try() {
     let server = ScriptedModel::start_with(Quirks { streams: false, ..Quirks::default() });
     server
         .once(Stage::Review, Reply::rate_limit())
@@ -81,8 +82,9 @@ async fn a_retry_waits_for_the_base_delay_or_as_long_as_the_server_asks() {
     }
 }
 
+/// An invalid or past one is ignored.
 #[tokio::test]
-async fn a_long_retry_after_ends_the_call_and_a_senseless_one_is_passed_over() {
+async fn a_long_retry_after_ends_the_call() {
     for (retry_after, calls) in [
         ("3600", 1),
         ("Fri, 01 Jan 2100 00:00:00 GMT", 1),
@@ -139,7 +141,7 @@ async fn an_answer_that_never_stops_growing_ends_at_a_deadline() {
 }
 
 #[tokio::test]
-async fn a_timeout_of_zero_is_none() {
+async fn a_timeout_of_zero_means_no_timeout() {
     let server = ScriptedModel::start();
     server.always(Stage::Review, Reply::text(ANSWER).after(Duration::from_millis(20)));
     assert_eq!(ask(&server, &[("AI_TIMEOUT", "0")]).await.0.unwrap().text, ANSWER);
@@ -159,7 +161,7 @@ async fn a_server_that_is_not_listening_is_named_without_its_query() {
 }
 
 #[tokio::test]
-async fn a_redirect_takes_neither_the_code_nor_the_key_elsewhere() {
+async fn a_redirect_is_not_followed() {
     let elsewhere = answering(Quirks::default());
     let target = format!("{}/chat/completions", elsewhere.url());
     for status in [301, 307, 308] {
@@ -172,7 +174,7 @@ async fn a_redirect_takes_neither_the_code_nor_the_key_elsewhere() {
 }
 
 #[tokio::test]
-async fn an_error_that_echoes_the_key_or_runs_on_is_made_fit_to_show() {
+async fn an_error_message_is_made_safe_to_show() {
     let echo = format!("Wrong key: Bearer {KEY}. {}", "Sorry. ".repeat(10_000));
     for reply in [Reply::error(401, "invalid_api_key", &echo), Reply::raw(200, "text/plain", echo)]
     {

@@ -15,7 +15,7 @@ fn headers_for(server: &ScriptedModel) -> String {
 }
 
 #[tokio::test]
-async fn a_key_that_spans_workspaces_fails_at_once_with_the_setting_named() {
+async fn a_key_for_several_workspaces_fails_at_once_with_advice() {
     let server = answering(Quirks { workspace: Some(WORKSPACE), ..Quirks::default() });
     let model = server.connect(&speaking("messages", &[])).await;
     let (answer, spend) =

@@ -42,7 +42,7 @@ async fn calls_fill_the_context_that_the_server_really_has() {
 }
 
 #[tokio::test]
-async fn a_declared_context_holds_only_where_it_is_the_smaller() {
+async fn a_declared_context_applies_only_if_it_is_smaller() {
     let declared = [("AI_MODELS", "{scripted-model: {context-tokens: 16384}}")];
     for (real, used) in [(8_192, 8_192), (32_768, 16_384)] {
         let size = call_size(&serving(THINKER, real), &declared).await;
@@ -51,7 +51,7 @@ async fn a_declared_context_holds_only_where_it_is_the_smaller() {
 }
 
 #[tokio::test]
-async fn a_budget_is_held_to_the_real_context() {
+async fn an_input_limit_above_the_real_context_is_refused() {
     let settings = [PROVIDER, ("REVIEW_MAX_INPUT_TOKENS", "20000")];
     let connect = async |context| {
         serving(Ollama::default(), context).config(&settings).connect(Waiting::InCall).await
@@ -68,7 +68,7 @@ async fn a_cloud_model_has_the_context_that_it_was_trained_with() {
 }
 
 #[tokio::test]
-async fn a_server_that_does_not_tell_is_taken_to_have_the_smallest_default() {
+async fn a_server_that_reports_no_context_gets_the_smallest_default() {
     let server = answering(Quirks::default());
     assert!(call_size(&server, &[]).await <= 4_096);
     assert_eq!(ask(&server, &[PROVIDER]).await.0.unwrap().text, ANSWER);
@@ -142,7 +142,7 @@ async fn calls_go_one_at_a_time_unless_the_operator_allows_more() {
 }
 
 #[tokio::test]
-async fn a_review_has_tools_where_they_fit_and_a_warning_where_they_do_not() {
+async fn a_context_too_small_for_tools_gets_a_warning() {
     for (context, fits) in [(16_384, true), (4_096, false)] {
         let (repo, server) = (Repo::branched_from(&[]), serving(THINKER, context));
         repo.write("pay.py", "total = price + fee\n");

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{ANSWER, ask, outcome, speaking};
 
 #[tokio::test]
-async fn text_and_finish_arrive_intact_and_without_reasoning() {
+async fn an_answer_arrives_intact_without_its_reasoning() {
     let thought = format!("<think>Perhaps {{\"findings\": []}}</think>\n{ANSWER}");
     for (reply, text, finish) in [
         (Reply::text(ANSWER), ANSWER, Finish::Complete),
@@ -72,7 +72,7 @@ async fn our_key_is_taken_out_of_an_answer_even_across_events() {
 }
 
 #[tokio::test]
-async fn a_long_answer_is_read_and_one_past_the_limit_is_refused_once() {
+async fn only_an_answer_past_the_size_limit_is_refused() {
     for streams in [true, false] {
         let (answer, _) = outcome(Reply::text("x".repeat(1 << 20)), streams).await;
         assert_eq!(answer.unwrap().text.len(), 1 << 20);

@@ -24,7 +24,7 @@ async fn ask_each_stage(settings: &[(&str, &str)]) -> ScriptedModel {
 }
 
 #[tokio::test]
-async fn by_default_a_request_has_the_prompt_its_schema_a_limit_and_no_sampling() {
+async fn a_default_request_has_only_the_needed_parameters() {
     let server = answering(Quirks::default());
     ask(&server, &[]).await.0.unwrap();
     let (call, asked) = (server.calls().remove(0), request(Stage::Review));
@@ -50,7 +50,7 @@ async fn by_default_a_request_has_the_prompt_its_schema_a_limit_and_no_sampling(
 }
 
 #[tokio::test]
-async fn each_provider_is_spoken_to_in_its_own_dialect() {
+async fn each_provider_gets_its_own_dialect() {
     for (provider, key_header, limit, store, format) in [
         ("openai", "authorization", "max_completion_tokens", json!(false), "json_schema"),
         ("azure", "api-key", "max_completion_tokens", json!(false), "json_schema"),
@@ -92,7 +92,7 @@ async fn the_chosen_models_sampling_goes_with_every_stage() {
 }
 
 #[tokio::test]
-async fn each_lane_has_its_own_output_limit() {
+async fn the_short_stages_have_their_own_output_limit() {
     for (setting, limits) in [
         (("REVIEW_CONCISE_MAX_OUTPUT_TOKENS", "500"), json!([8192, 500, 500])),
         (("REVIEW_CONCISE_MAX_OUTPUT_TOKENS", "0"), json!([8192, null, null])),
@@ -104,7 +104,7 @@ async fn each_lane_has_its_own_output_limit() {
 }
 
 #[tokio::test]
-async fn each_lane_has_its_own_reasoning_effort() {
+async fn the_short_stages_have_their_own_reasoning_effort() {
     for (enabled, main, concise, efforts) in [
         ("", "high", "high", json!([null, null, null])),
         ("true", "", "", json!(["medium", "medium", "medium"])),
@@ -122,7 +122,7 @@ async fn each_lane_has_its_own_reasoning_effort() {
 }
 
 #[tokio::test]
-async fn a_refused_parameter_of_ours_is_changed_once_and_uses_up_no_retry() {
+async fn a_refused_default_parameter_is_changed_without_using_a_retry() {
     for (provider, refuses, pointer, expected) in [
         ("", &["max_tokens"][..], "/max_completion_tokens", json!([null, 8192, 8192])),
         ("openai", &["max_completion_tokens"], "/max_tokens", json!([null, 8192, 8192])),
@@ -149,7 +149,7 @@ async fn a_refused_parameter_of_ours_is_changed_once_and_uses_up_no_retry() {
 }
 
 #[tokio::test]
-async fn calls_that_are_refused_together_step_down_once() {
+async fn calls_that_are_refused_together_lower_the_format_by_one_step() {
     let server = answering(Quirks { formats: &["json_object"], ..Quirks::default() });
     let (model, request) = (server.connect(&[]).await, request(Stage::Review));
     for (answer, _) in join_all((0..4).map(|_| model.complete(&request))).await {
@@ -160,7 +160,7 @@ async fn calls_that_are_refused_together_step_down_once() {
 }
 
 #[tokio::test]
-async fn a_refused_parameter_of_the_operators_fails_the_call() {
+async fn a_refused_parameter_that_the_operator_set_fails_the_call() {
     for (refuses, setting) in [
         (&["temperature"], ("AI_MODELS", "scripted-model: {temperature: 0.2}")),
         (&["reasoning_effort"], ("AI_REASONING_ENABLED", "true")),
@@ -193,7 +193,7 @@ async fn calls_run_together_up_to_the_cap() {
 }
 
 #[tokio::test]
-async fn a_servers_only_model_is_chosen_and_gets_its_entry() {
+async fn a_servers_only_model_is_chosen() {
     let server = answering(Quirks { models: &["tiny.gguf"], ..Quirks::default() });
     let models = "{tiny.gguf: {context-tokens: 8192, input-per-1m: 1, output-per-1m: 2}}";
     let model = server.connect(&[("AI_MODEL", ""), ("AI_MODELS", models)]).await;
@@ -205,7 +205,7 @@ async fn a_servers_only_model_is_chosen_and_gets_its_entry() {
 }
 
 #[tokio::test]
-async fn any_other_number_of_models_asks_for_the_setting() {
+async fn a_model_must_be_named_unless_the_server_has_exactly_one() {
     for (models, why) in [(&["a", "b"][..], r#"2 models: ["a", "b"]"#), (&[], "0 models")] {
         let server = answering(Quirks { models, ..Quirks::default() });
         let error = server
@@ -230,7 +230,7 @@ async fn a_refused_listing_gives_the_servers_reason() {
 }
 
 #[tokio::test]
-async fn the_scripted_server_holds_a_schema_to_the_strict_rules() {
+async fn the_scripted_server_checks_a_schema_by_the_strict_rules() {
     for (schema, why) in [
         (r#"{"type": "array"}"#, "root is not an object"),
         (r#"{"type": "object"}"#, "additionalProperties must be false"),

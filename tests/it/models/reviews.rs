@@ -38,7 +38,7 @@ fn limits(calls: &[Call]) -> Vec<u64> {
 }
 
 #[tokio::test]
-async fn the_default_request_after_a_round_of_tools() {
+async fn the_request_after_a_round_of_tools_matches_its_snapshot() {
     for (name, choice) in [
         ("claude", CLAUDE),
         ("claude_on_bedrock", BEDROCK),
@@ -58,7 +58,7 @@ async fn the_default_request_after_a_round_of_tools() {
         parameters[wire.messages()] = messages;
         let filters = vec![
             (r"Today is [\d-]+", "Today is [date]"),
-            // The stand-in's signature covers the date.
+            // The scripted server's signature covers the date.
             (r"c2lnbmVk\w*", "[signature]"),
         ];
         insta::with_settings!({filters => filters, omit_expression => true}, {
@@ -68,7 +68,7 @@ async fn the_default_request_after_a_round_of_tools() {
 }
 
 #[tokio::test]
-async fn the_verifier_repeats_all_that_the_providers_cache_is_keyed_by() {
+async fn the_verifiers_request_starts_like_the_reviewers_for_the_cache() {
     for choice in [CLAUDE, BEDROCK, GPT, GEMINI, DEEPSEEK] {
         let server = serving(choice);
         server.always(Stage::Review, Reply::review([finding("pay.py", 1, BUG)]));
@@ -82,7 +82,7 @@ async fn the_verifier_repeats_all_that_the_providers_cache_is_keyed_by() {
 }
 
 #[tokio::test]
-async fn the_reviewer_and_the_verifier_are_asked_to_think() {
+async fn both_stages_of_a_review_are_asked_to_think() {
     let server = serving(CLAUDE);
     server.always(Stage::Review, Reply::review([finding("pay.py", 1, BUG)]));
     server.always(Stage::Verify, Reply::confirm(1));
@@ -92,7 +92,7 @@ async fn the_reviewer_and_the_verifier_are_asked_to_think() {
 }
 
 #[tokio::test]
-async fn a_call_that_only_reasoned_is_repeated_with_more_room_and_the_same_effort() {
+async fn a_call_that_only_reasoned_is_repeated_with_a_higher_output_limit() {
     for choice in [CLAUDE, GPT] {
         let server = serving(choice);
         server.always(Stage::Review, Reply::review([finding("pay.py", 1, BUG)]));
@@ -122,7 +122,7 @@ async fn a_batch_that_only_got_reasoning_is_halved_where_the_operator_has_set_th
 }
 
 #[tokio::test]
-async fn a_ceiling_with_no_room_for_the_output_limit_lowers_it() {
+async fn a_low_token_ceiling_lowers_the_output_limit() {
     let server = serving(CLAUDE);
     server.always(Stage::Review, Reply::clean());
     let ceiling = ("REVIEW_MAX_TOKENS_PER_REVIEW", "20000");
@@ -141,7 +141,7 @@ async fn a_high_output_limit_takes_no_rounds_from_the_tools() {
 }
 
 #[tokio::test]
-async fn results_that_outgrow_the_prompt_never_change_what_thinking_is_bound_to() {
+async fn dropping_old_tool_results_keeps_claudes_thinking_valid() {
     for choice in [CLAUDE, BEDROCK] {
         let (server, rounds) = (serving(choice), AtomicUsize::new(0));
         server.script(Stage::Review, move |_| match rounds.fetch_add(1, Relaxed) {

@@ -33,7 +33,7 @@ async fn bedrock_may_think_before_it_sends_its_headers() {
 }
 
 #[tokio::test]
-async fn thinking_that_never_ends_is_given_up_and_not_tried_again() {
+async fn endless_thinking_fails_the_call_without_a_retry() {
     let think = async |protocol| {
         let server = ScriptedModel::start();
         server.always(Stage::Review, Reply::text("").then_stall());

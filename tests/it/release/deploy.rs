@@ -84,7 +84,7 @@ async fn the_readmes_steps_lead_from_an_empty_account_to_a_review() {
 
 #[tokio::test]
 #[ignore = "needs `make test-release`"]
-async fn the_archives_lead_there_without_rust() {
+async fn the_archives_lead_from_an_empty_account_to_a_review_without_rust() {
     let elsewhere = TempDir::new().unwrap();
     let cli = super::unpack(|name| !name.contains("lambda"), elsewhere.path());
     let stack = super::unpack(|name| name.contains("lambda-x86_64"), elsewhere.path());

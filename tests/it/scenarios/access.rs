@@ -21,8 +21,9 @@ fn pages(review: &str) -> [String; 7] {
     .map(Into::into)
 }
 
+/// Also checks the security headers of each answer.
 #[tokio::test]
-async fn a_visitor_who_is_signed_out_is_shown_nothing_and_every_answer_has_the_policy() {
+async fn a_signed_out_visitor_is_shown_nothing() {
     let (bot, _pull) = reviewed(&[HOLD], &[BUG]).await;
     let review = newest(&visitor(&bot, MAINTAINER).await).await;
     let stranger = Visitor::new(&bot.dashboard(ADDRESS, &[]));
@@ -45,7 +46,7 @@ async fn a_visitor_who_is_signed_out_is_shown_nothing_and_every_answer_has_the_p
 }
 
 #[tokio::test]
-async fn with_no_way_to_sign_in_it_is_off() {
+async fn the_dashboard_is_off_without_a_way_to_sign_in() {
     let (bot, _) = shop(&[]).await;
     let plan =
         DashboardConfig::read(&bot.github.sources(&[]), &mut nitless_settings::Problems::default());
@@ -58,7 +59,7 @@ async fn with_no_way_to_sign_in_it_is_off() {
 }
 
 #[tokio::test]
-async fn somebody_elses_repository_is_in_no_list_and_no_total_and_looks_like_none() {
+async fn a_repository_without_access_looks_as_if_it_did_not_exist() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     pull.repo().make_public();
     bot.say(&pull, MAINTAINER, "/remember A private lesson.").await;
@@ -87,8 +88,9 @@ async fn somebody_elses_repository_is_in_no_list_and_no_total_and_looks_like_non
     assert_eq!(outsider.submit(&own, "/pulls/acme/shop/1", &[]).await.status, 404);
 }
 
+/// Also checks that a form needs the visitor's own CSRF token.
 #[tokio::test]
-async fn a_reader_changes_nothing_and_a_writer_only_while_they_are_one() {
+async fn only_a_current_writer_can_change_anything() {
     let (bot, pull) = reviewed(&[HOLD], &[BUG]).await;
     pull.repo().grant("reader", "triage");
     let (reader, writer) = (visitor(&bot, "reader").await, visitor(&bot, MAINTAINER).await);
@@ -130,7 +132,7 @@ async fn a_reader_changes_nothing_and_a_writer_only_while_they_are_one() {
 }
 
 #[tokio::test]
-async fn the_lists_let_in_their_people_and_members_and_nobody_who_has_no_repository() {
+async fn the_allowlists_admit_only_listed_people_who_have_a_repository() {
     let (bot, repo) = shop(&[]).await;
     for (login, state) in [("member", "active"), ("invited", "pending"), ("idle", "active")] {
         bot.github.join(login, "Acme", state);
@@ -154,7 +156,7 @@ async fn the_lists_let_in_their_people_and_members_and_nobody_who_has_no_reposit
 }
 
 #[tokio::test]
-async fn a_sign_in_counts_once_and_only_in_the_browser_that_began_it() {
+async fn a_sign_in_works_once_in_the_browser_that_began_it() {
     let (bot, _) = shop(&[]).await;
     let dashboard = bot.dashboard(ADDRESS, &[]);
     let (one, other) = (Visitor::new(&dashboard), Visitor::new(&dashboard));
@@ -171,8 +173,9 @@ async fn a_sign_in_counts_once_and_only_in_the_browser_that_began_it() {
     assert_says(&one.get(&back).await.text(), "bad_verification_code");
 }
 
+/// A restart does not end it. A new client secret, an expired token and a sign-out do.
 #[tokio::test]
-async fn a_session_survives_a_restart_and_ends_with_its_time_its_token_its_secret_or_a_sign_out() {
+async fn a_session_lasts_until_it_expires_or_is_revoked() {
     let (bot, _) = shop(&[]).await;
     let is_in = async |visitor: &Visitor| visitor.get("/api/usage.json").await.status == 200;
     let restarted = visitor(&bot, MAINTAINER).await.at(&bot.dashboard(ADDRESS, &[]));
@@ -196,7 +199,7 @@ async fn a_session_survives_a_restart_and_ends_with_its_time_its_token_its_secre
 }
 
 #[tokio::test]
-async fn the_store_holds_no_token_and_no_ticket_and_takes_no_forged_session() {
+async fn a_stored_session_cannot_be_read_or_forged() {
     use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
     use sha2::{Digest, Sha256};
 
@@ -217,7 +220,7 @@ async fn the_store_holds_no_token_and_no_ticket_and_takes_no_forged_session() {
 }
 
 #[tokio::test]
-async fn a_repository_beyond_the_first_page_of_somebodys_list_is_theirs_too() {
+async fn a_repository_on_a_later_page_of_a_visitors_list_is_shown() {
     let (bot, _) = shop(&[]).await;
     let repos: Vec<_> =
         (0..101).map(|at| bot.github.repo(&format!("acme/z-{at:03}"), pay(&[]))).collect();
@@ -227,7 +230,7 @@ async fn a_repository_beyond_the_first_page_of_somebodys_list_is_theirs_too() {
 
 /// GitHub answers the outsider itself, so only the page before it can say why.
 #[tokio::test]
-async fn the_sign_in_page_says_whom_a_private_app_turns_away() {
+async fn the_sign_in_page_says_whom_a_private_app_refuses() {
     let (bot, _pull) = reviewed(&[], &[BUG]).await;
     bot.github.change_app(|app| app.organisation = Some("acme".into()));
     bot.github.join(MAINTAINER, "acme", "active");

@@ -10,7 +10,7 @@ use super::{
 };
 
 #[tokio::test]
-async fn review_asks_afresh_for_everything_or_some_files_or_with_a_focus() {
+async fn the_review_command_takes_optional_files_or_a_focus() {
     let (bot, repo) = shop(&[]).await;
     let pull = repo.open([("src/a.rs", "a();\n"), ("lib/b.rs", "b();\n")]);
     bot.play(&pull, "opened").await;
@@ -28,8 +28,9 @@ async fn review_asks_afresh_for_everything_or_some_files_or_with_a_focus() {
     assert_eq!((bill(&bot), pull.eyes()), ((4, 0), 3));
 }
 
+/// Also checks that a late `/pause` does not undo a newer `/resume`.
 #[tokio::test]
-async fn a_command_is_obeyed_once_and_the_newest_pause_or_resume_wins() {
+async fn a_command_that_is_delivered_twice_runs_once() {
     let (bot, pull) = reviewed(&[("WEBHOOK_DEDUP_TTL", "1s")], &[FINE]).await;
     let review = pull.comment(MAINTAINER, "/review");
     bot.hear(&review).await;
@@ -43,8 +44,9 @@ async fn a_command_is_obeyed_once_and_the_newest_pause_or_resume_wins() {
     assert_eq!(bill(&bot), (3, 1));
 }
 
+/// Ids do not order a comment in a thread against one in the conversation.
 #[tokio::test]
-async fn time_orders_a_pause_and_a_resume_in_different_places_since_their_ids_do_not() {
+async fn a_pause_in_a_thread_is_ordered_by_time_not_by_id() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     let resume = pull.comment(AUTHOR, "/resume");
     pull.date_last_comment(bot.now());
@@ -71,7 +73,7 @@ async fn a_pause_skips_pushes_until_resume_reviews_the_last() {
 }
 
 #[tokio::test]
-async fn summary_links_to_it_or_posts_it_again() {
+async fn the_summary_command_links_to_the_summary_or_posts_it_again() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     let first = pull.comments()[0].id;
     assert_says(&bot.say(&pull, AUTHOR, "/summary").await, &format!("issuecomment-{first}"));
@@ -81,7 +83,7 @@ async fn summary_links_to_it_or_posts_it_again() {
 }
 
 #[tokio::test]
-async fn another_writer_can_pass_a_failed_check_on_the_record() {
+async fn another_writer_can_override_a_failed_check_with_a_reason() {
     let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
     bot.model.always(Stage::Review, Reply::spend_limit());
     let early = pull.comment(MAINTAINER, "/override For an older head.");
@@ -111,7 +113,7 @@ async fn an_override_does_not_pass_a_blocker() {
 }
 
 #[tokio::test]
-async fn strangers_and_bots_can_close_teach_and_spend_nothing() {
+async fn commands_from_accounts_without_write_access_are_ignored() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     pull.repo().grant("triager", "triage");
     let (root, id) = thread(&pull, 0);
@@ -152,7 +154,7 @@ async fn anyone_gets_the_help_a_few_times() {
 }
 
 #[tokio::test]
-async fn a_listed_login_can_ask_and_cannot_decide() {
+async fn a_listed_login_can_only_ask_for_a_review() {
     let (bot, pull) = reviewed(&[("REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS", "Guest")], &[BUG]).await;
     bot.say(&pull, "guest", "/review").await;
     assert_eq!(bill(&bot), (2, 1));
@@ -162,7 +164,7 @@ async fn a_listed_login_can_ask_and_cannot_decide() {
 }
 
 #[tokio::test]
-async fn answers_are_capped_and_can_be_switched_off() {
+async fn the_operator_can_cap_answers_or_switch_them_off() {
     let (bot, pull) = reviewed(&[("REVIEW_MAX_REPLIES", "1")], &[FINE]).await;
     bot.model.always(Stage::Reply, Reply::reading("other", None));
     assert_says(&bot.say(&pull, AUTHOR, "@nitless one?").await, "Because of line 2");
@@ -177,7 +179,7 @@ async fn answers_are_capped_and_can_be_switched_off() {
 }
 
 #[tokio::test]
-async fn a_command_outlasts_an_outage_and_its_reply_is_posted_once() {
+async fn a_command_during_an_outage_gets_exactly_one_reply() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     bot.github.on("GET", "/pulls/1").always().fail(502);
     assert_eq!(bot.say(&pull, AUTHOR, "/help").await, "");
@@ -188,7 +190,7 @@ async fn a_command_outlasts_an_outage_and_its_reply_is_posted_once() {
 }
 
 #[tokio::test]
-async fn a_skip_does_not_pass_a_head_whose_review_fell_short() {
+async fn a_skip_does_not_pass_a_head_whose_review_was_incomplete() {
     let (bot, pull) = reviewed(&[("REVIEW_MAX_CHANGED_LINES", "1")], &[FINE, FINE]).await;
     for command in ["/review", "/pause"] {
         bot.deliver(&pull.comment(AUTHOR, command)).await;

@@ -9,7 +9,7 @@ const WRITERS: (&str, &str) = ("REVIEW_APPROVE", "writers");
 const PICTURE: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 
 #[tokio::test]
-async fn a_blocker_leaves_with_its_file_though_a_picture_stays() {
+async fn a_blocker_closes_when_only_a_picture_is_left_in_the_change() {
     let (bot, repo) = shop(&[]).await;
     let pull = repo.open(pay(&[BUG]).write("logo.png", PICTURE));
     bot.play(&pull, "opened").await;
@@ -53,7 +53,7 @@ async fn a_change_with_content_that_nobody_could_read_is_never_approved() {
 }
 
 #[tokio::test]
-async fn a_token_in_a_denied_file_blocks_and_each_new_one_blocks_again() {
+async fn each_new_token_in_a_denied_file_blocks() {
     let (bot, repo) = shop(&[]).await;
     let env = |tokens: &[&str]| {
         Files::new()

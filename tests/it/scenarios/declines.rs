@@ -13,7 +13,7 @@ const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
 const LIFTED: &str = "DISMISSED+1, summary, check success";
 
 #[tokio::test]
-async fn a_decline_settles_the_finding_for_good_with_no_push() {
+async fn a_decline_settles_the_finding_permanently_without_a_push() {
     let (bot, pull) = reviewed(&[ALWAYS], &[BUG]).await;
     bot.model.always(Stage::Reply, Reply::reading("decline", None));
     let reply = bot.say_in(&pull, thread(&pull, 0).0, MAINTAINER, "Das ist so gewollt.").await;
@@ -49,7 +49,7 @@ async fn a_promise_or_a_question_settles_nothing_even_on_an_outdated_comment() {
 }
 
 #[tokio::test]
-async fn code_that_contradicts_the_reason_earns_one_push_back() {
+async fn the_bot_objects_once_to_a_reason_that_the_code_contradicts() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Reply, Reply::reading("decline", Some((PAY, BUG))));
     let (root, id) = thread(&pull, 0);
@@ -72,7 +72,7 @@ async fn code_that_contradicts_the_reason_earns_one_push_back() {
 }
 
 #[tokio::test]
-async fn a_contradiction_counts_only_if_its_quote_is_there_and_the_recheck_is_on() {
+async fn a_contradiction_is_ignored_without_a_real_quote_or_without_the_recheck() {
     for (recheck, quote) in [("true", "total *= 2;"), ("false", BUG)] {
         let (bot, pull) = reviewed(&[("REVIEW_DECLINE_RECHECK_ENABLED", recheck)], &[BUG]).await;
         bot.model.always(Stage::Reply, Reply::reading("decline", Some((PAY, quote))));
@@ -82,7 +82,7 @@ async fn a_contradiction_counts_only_if_its_quote_is_there_and_the_recheck_is_on
 }
 
 #[tokio::test]
-async fn in_an_outage_a_reply_changes_nothing_and_a_directive_is_trusted() {
+async fn during_a_model_outage_only_a_directive_declines_a_finding() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Reply, Reply::outage());
     let (root, _) = thread(&pull, 0);
@@ -98,8 +98,9 @@ async fn in_an_outage_a_reply_changes_nothing_and_a_directive_is_trusted() {
     assert_eq!(seen(&pull), LIFTED);
 }
 
+/// The snapshot shows that each reply reports what really changed.
 #[tokio::test]
-async fn directives_apply_at_once_and_report_what_really_happened() {
+async fn a_directive_applies_at_once() {
     let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
     let mut replies = bot.say(&pull, MAINTAINER, "@nitless resolved src/pay.rs:2").await;
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
@@ -120,7 +121,7 @@ async fn directives_apply_at_once_and_report_what_really_happened() {
 }
 
 #[tokio::test]
-async fn a_decision_made_while_a_round_runs_stands() {
+async fn a_decision_made_while_a_round_runs_is_kept() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     let gate = Gate::default();
     bot.model.once(Stage::Review, Reply::clean().behind(&gate));
@@ -142,7 +143,7 @@ async fn a_decision_made_while_a_round_runs_stands() {
 }
 
 #[tokio::test]
-async fn a_decision_that_is_heard_late_does_not_settle_a_finding_that_has_grown_graver() {
+async fn a_late_decision_does_not_settle_a_finding_whose_risk_was_raised() {
     for words in ["@nitless declined ID", "@nitless resolved ID", "/resolve"] {
         let (bot, pull) = reviewed(&[], &[BUG]).await;
         bot.github.allow_resolving();

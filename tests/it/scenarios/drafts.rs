@@ -42,8 +42,9 @@ async fn decide(writer: &Visitor, review: &str, decision: &str) {
     assert_eq!(decided.location(), review, "{}", decided.text());
 }
 
+/// Also checks that a discarded finding is hidden from readers, and does not return in a later round.
 #[tokio::test]
-async fn what_is_published_is_what_was_previewed_and_what_was_discarded_never_comes_back() {
+async fn a_draft_is_published_as_it_was_previewed() {
     let held = Held::new(&[], MAINTAINER).await;
     let Held { bot, pull, writer, review, ids } = &held;
     assert_eq!(seen(pull), WAITING);
@@ -94,8 +95,9 @@ async fn what_is_published_is_what_was_previewed_and_what_was_discarded_never_co
     assert!(pull.inline_comments().len() == 1 && !summary(pull).contains("logged total"));
 }
 
+/// It is asked for twice at the same time, and its event is lost.
 #[tokio::test]
-async fn a_draft_is_published_once_however_often_it_is_asked_for_and_even_if_its_event_is_lost() {
+async fn a_draft_is_published_exactly_once() {
     let Held { bot, pull, writer, review, .. } = Held::new(&[], MAINTAINER).await;
     let (path, publish) = (format!("{review}/preview"), [("decision", "publish")]);
     let form = writer.get(&path).await;
@@ -115,8 +117,9 @@ async fn a_draft_is_published_once_however_often_it_is_asked_for_and_even_if_its
     assert!(!writer.get(&review).await.body.contains("data-live"));
 }
 
+/// This holds even before the webhook of the push arrives. The next draft has the same findings.
 #[tokio::test]
-async fn a_head_that_has_moved_is_refused_even_before_its_webhook_and_loses_no_finding() {
+async fn a_draft_of_an_old_head_is_not_published() {
     let held = Held::new(&[], MAINTAINER).await;
     let Held { bot, pull, writer, review, .. } = &held;
     let form = writer.get(&format!("{review}/preview")).await;
@@ -133,8 +136,9 @@ async fn a_head_that_has_moved_is_refused_even_before_its_webhook_and_loses_no_f
     assert_eq!(seen(pull), "CHANGES_REQUESTED+2, summary, check failure");
 }
 
+/// Also checks that a refused form keeps what was typed.
 #[tokio::test]
-async fn nobody_saves_over_or_publishes_edits_that_they_have_not_seen_and_no_typing_is_lost() {
+async fn a_stale_form_cannot_save_or_publish_a_draft() {
     let held = Held::new(&[], MAINTAINER).await;
     let Held { bot, review, ids, .. } = &held;
     let (other, [draft, preview]) =
@@ -156,9 +160,9 @@ async fn nobody_saves_over_or_publishes_edits_that_they_have_not_seen_and_no_typ
     assert_eq!(other.submit(&refused, &draft, &[("summary", "Second.")]).await.status, 303);
 }
 
+/// Discarding their blocker brings no approval, and discarding the draft does not pass the check.
 #[tokio::test]
-async fn an_author_gets_no_approval_by_discarding_their_blocker_and_no_pass_by_discarding_the_draft()
- {
+async fn an_author_gains_nothing_by_discarding() {
     for (login, published, discarded) in [
         (MAINTAINER, "APPROVED, summary, check success", "check skipped"),
         (AUTHOR, "summary, check success", WAITING),
@@ -187,8 +191,9 @@ async fn a_writer_who_pushed_gets_no_pass_by_discarding_the_draft() {
     assert_eq!(seen(&pull), WAITING);
 }
 
+/// Also checks that discarding it restores the earlier verdict.
 #[tokio::test]
-async fn a_draft_can_be_started_for_any_open_pull_request_and_discarding_it_leaves_the_verdict() {
+async fn a_draft_can_be_started_for_any_open_pull_request() {
     let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[BUG]).await;
     let writer = visitor(&bot, MAINTAINER).await;
     assert_eq!(writer.post("/pulls/acme/shop/1", &[("focus", "the rounding")]).await.status, 303);
@@ -217,8 +222,9 @@ async fn a_failure_is_not_held() {
     assert_eq!(seen(&pull), "summary, check failure");
 }
 
+/// Its automatic retry does not keep the draft from being published.
 #[tokio::test]
-async fn a_failure_that_has_found_something_is_held_and_its_retry_lets_it_be_posted_first() {
+async fn a_failed_review_with_findings_is_held() {
     let bot = Scenario::start(&[HOLD]).await;
     let lines: Vec<_> =
         (0..4000).map(|at| format!("let sum_{at} = add(price_{at}, fee_{at});")).collect();
@@ -264,8 +270,9 @@ async fn a_skip_does_not_pass_in_place_of_a_draft_with_a_blocker() {
     assert_eq!(seen(&pull), "summary, check skipped");
 }
 
+/// Also checks that discarding it posts nothing.
 #[tokio::test]
-async fn a_draft_that_was_asked_for_stays_one_over_a_push_and_its_discard_posts_nothing() {
+async fn a_requested_draft_stays_a_draft_after_a_push() {
     for (login, left) in [(MAINTAINER, "check skipped"), (AUTHOR, WAITING)] {
         let (bot, pull) = proposal(&[], &[BUG]).await;
         let writer = visitor(&bot, login).await;
@@ -279,8 +286,9 @@ async fn a_draft_that_was_asked_for_stays_one_over_a_push_and_its_discard_posts_
     }
 }
 
+/// Also checks that the list of reviews counts only published findings.
 #[tokio::test]
-async fn later_rounds_keep_the_editors_summary_and_readers_count_only_what_was_published() {
+async fn later_rounds_keep_the_edited_summary() {
     let held = Held::new(&[], MAINTAINER).await;
     held.edit(&[("summary", "In my words."), (&format!("discard-{}", held.ids[0]), "on")]).await;
     held.decide("publish").await;
@@ -294,8 +302,9 @@ async fn later_rounds_keep_the_editors_summary_and_readers_count_only_what_was_p
     assert!(summary(&pull).contains("In my words.") && !summary(&pull).contains("from a draft"));
 }
 
+/// Later rounds recognise the finding by that title.
 #[tokio::test]
-async fn a_secret_keeps_the_title_that_later_rounds_know_it_by() {
+async fn the_title_of_a_secrets_finding_cannot_be_edited() {
     let line = format!("let key = \"{}\";", fake_token());
     let (bot, pull) = reviewed(&[HOLD], &[&line]).await;
     let writer = visitor(&bot, MAINTAINER).await;
@@ -309,7 +318,7 @@ async fn a_secret_keeps_the_title_that_later_rounds_know_it_by() {
 }
 
 #[tokio::test]
-async fn a_draft_that_is_too_old_says_so_and_another_can_be_started() {
+async fn an_expired_draft_can_be_replaced_by_a_new_one() {
     let Held { bot, pull, review, .. } = Held::new(&[], MAINTAINER).await;
     bot.skip(29 * 24 * 60 * MINUTE);
     let writer = visitor(&bot, MAINTAINER).await;

@@ -14,7 +14,7 @@ use super::{
 const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
 
 #[tokio::test]
-async fn events_and_work_that_come_twice_change_nothing() {
+async fn messages_that_come_twice_change_nothing() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     let opened = pull.webhook("opened");
     bot.deliver(&opened).await;
@@ -48,7 +48,7 @@ async fn events_out_of_order_lead_to_one_review_of_the_real_head() {
 }
 
 #[tokio::test]
-async fn a_failed_head_is_reviewed_again_on_news_but_not_on_a_remembered_redelivery() {
+async fn a_redelivery_retries_a_failed_head_only_after_the_dedup_time() {
     let (bot, pull) = proposal(&[("WEBHOOK_DEDUP_TTL", "1h")], &[FINE]).await;
     bot.model.once(Stage::Review, Reply::spend_limit());
     let opened = pull.webhook("opened");
@@ -63,7 +63,7 @@ async fn a_failed_head_is_reviewed_again_on_news_but_not_on_a_remembered_redeliv
 }
 
 #[tokio::test]
-async fn lost_work_and_a_lost_wake_are_made_up_for_by_the_timer() {
+async fn the_timer_makes_up_for_lost_messages() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.tell(&pull, "opened").await;
     bot.take_work();
@@ -76,7 +76,7 @@ async fn lost_work_and_a_lost_wake_are_made_up_for_by_the_timer() {
 }
 
 #[tokio::test]
-async fn a_worker_that_dies_is_followed_by_one_that_pays_only_for_the_call_in_flight() {
+async fn after_a_worker_dies_only_its_call_in_flight_is_repeated() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.model.once(Stage::Verify, Reply::confirm(1).behind(&Gate::default()));
     bot.tell(&pull, "opened").await;
@@ -110,8 +110,9 @@ async fn control_that_dies_in_a_create_posts_it_once() {
     }
 }
 
+/// Also checks that the summary counts the tokens of both workers.
 #[tokio::test]
-async fn near_its_deadline_a_worker_hands_off_and_the_receipt_counts_both_parts() {
+async fn a_worker_hands_off_near_its_deadline() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     let gate = Gate::default();
     bot.model.once(Stage::Review, Reply::review([bug()]).usage(700, 0, 70).behind(&gate));
@@ -132,7 +133,7 @@ async fn near_its_deadline_a_worker_hands_off_and_the_receipt_counts_both_parts(
 }
 
 #[tokio::test]
-async fn a_call_that_outlasts_the_deadline_is_dropped_and_the_attempt_handed_back() {
+async fn a_call_that_outlasts_the_deadline_is_left_to_the_next_worker() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.model.always(Stage::Review, Reply::clean().behind(&Gate::default()));
     bot.tell(&pull, "opened").await;
@@ -143,7 +144,7 @@ async fn a_call_that_outlasts_the_deadline_is_dropped_and_the_attempt_handed_bac
 }
 
 #[tokio::test]
-async fn a_record_from_a_newer_release_is_refused_and_left_alone() {
+async fn a_record_from_a_newer_release_is_left_alone() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.tell(&pull, "opened").await;
     let work = bot.take_work();
@@ -159,7 +160,7 @@ async fn a_record_from_a_newer_release_is_refused_and_left_alone() {
 }
 
 #[tokio::test]
-async fn a_process_that_has_the_store_to_itself_does_not_wait_out_a_dead_lease() {
+async fn a_process_that_owns_the_store_does_not_wait_for_a_dead_lease() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.model.once(Stage::Verify, Reply::confirm(1).behind(&Gate::default()));
     bot.tell(&pull, "opened").await;
@@ -176,7 +177,7 @@ async fn a_process_that_has_the_store_to_itself_does_not_wait_out_a_dead_lease()
 }
 
 #[tokio::test]
-async fn control_that_dies_just_before_or_after_any_write_to_github_leaves_one_of_each() {
+async fn control_that_dies_around_any_write_to_github_posts_everything_once() {
     let writes = CREATES.map(|path| ("POST", path)).into_iter().chain([("PATCH", "/check-runs/*")]);
     for ((method, path), is_stored) in writes.flat_map(|write| [(write, false), (write, true)]) {
         let (bot, pull) = proposal(&[], &[BUG]).await;
@@ -195,7 +196,7 @@ async fn control_that_dies_just_before_or_after_any_write_to_github_leaves_one_o
 }
 
 #[tokio::test]
-async fn a_check_does_not_spin_for_ever_on_a_pull_request_that_cannot_be_read() {
+async fn the_check_fails_if_its_pull_request_cannot_be_read() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.tell(&pull, "opened").await;
     bot.github.on("GET", "/pulls/1").always().fail(404);
@@ -204,7 +205,7 @@ async fn a_check_does_not_spin_for_ever_on_a_pull_request_that_cannot_be_read() 
 }
 
 #[tokio::test]
-async fn a_webhook_that_got_no_answer_is_redelivered_until_it_does() {
+async fn a_failed_webhook_is_redelivered_until_it_is_accepted() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     let opened = pull.webhook("opened");
     bot.github.record_delivery(&opened, 0);
@@ -235,7 +236,7 @@ async fn a_404_from_a_github_that_does_not_know_the_app_is_no_uninstall() {
 }
 
 #[tokio::test]
-async fn a_repository_that_has_taken_over_anothers_name_is_not_taken_for_it() {
+async fn a_new_repository_with_a_former_name_is_not_mistaken_for_the_old_one() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     let opened = pull.webhook("opened");
     pull.repo().rename("acme/store");

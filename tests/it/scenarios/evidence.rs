@@ -26,8 +26,9 @@ async fn a_review_waits_for_its_artifact_across_a_restart() {
     assert_says(&summary(&pull), "the tests ran 0 of the 1 added lines");
 }
 
+/// Also checks that the summary says what was missing.
 #[tokio::test]
-async fn the_wait_ends_at_the_earlier_deadline_and_the_summary_says_what_was_missing() {
+async fn the_wait_ends_at_the_earlier_deadline() {
     for (wait, minutes) in [("3m", 3), ("2h", 20)] {
         let (bot, pull) =
             configured(&[], &format!("evidence: {{artifacts: tests, wait: {wait}}}"), &[FINE])
@@ -45,7 +46,7 @@ async fn the_wait_ends_at_the_earlier_deadline_and_the_summary_says_what_was_mis
 }
 
 #[tokio::test]
-async fn nothing_waits_for_what_cannot_come_or_is_not_to_be_read() {
+async fn a_review_does_not_wait_for_an_artifact_that_is_impossible_or_unneeded() {
     for (settings, file, is_running, note) in [
         (&[COVERAGE][..], NAMES_ONE, false, "this commit has no such artifact"),
         (&[], NAMES_ONE, true, "is off, so the artifact `coverage-report` is not read"),
@@ -62,7 +63,7 @@ async fn nothing_waits_for_what_cannot_come_or_is_not_to_be_read() {
 }
 
 #[tokio::test]
-async fn a_glob_waits_for_every_job_and_an_earlier_heads_artifact_is_not_taken() {
+async fn a_glob_takes_every_artifact_of_the_current_head_only() {
     let (bot, pull) =
         configured(&[], "evidence: {artifacts: [{name: 'lint-*', kind: lint}]}", &[FINE]).await;
     pull.start_workflow();
@@ -77,8 +78,9 @@ async fn a_glob_waits_for_every_job_and_an_earlier_heads_artifact_is_not_taken()
     assert_says(&prompt(&bot), "=== src/pay.rs\nLine 2: first\nLine 2: second\n<<<end");
 }
 
+/// Also checks that their text is redacted.
 #[tokio::test]
-async fn failing_checks_are_waited_for_and_shown_redacted() {
+async fn a_review_waits_for_failing_checks() {
     let (bot, pull) = configured(&[], "evidence: {failing-checks: true}", &[FINE]).await;
     pull.set_check("test", "in_progress");
     bot.play_once(&pull, "opened").await;
@@ -89,7 +91,7 @@ async fn failing_checks_are_waited_for_and_shown_redacted() {
 }
 
 #[tokio::test]
-async fn without_the_permission_the_review_goes_on_and_names_it() {
+async fn a_missing_permission_to_read_artifacts_is_named_in_the_summary() {
     let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
     bot.github.revoke("actions");
     bot.play_once(&pull, "opened").await;
@@ -108,7 +110,7 @@ async fn a_download_that_fails_for_a_while_is_tried_again_before_the_model_is_pa
 }
 
 #[tokio::test]
-async fn a_review_that_is_asked_for_takes_the_evidence_that_is_named_by_then() {
+async fn a_requested_review_uses_the_current_evidence_settings() {
     let (bot, pull) = configured(&[COVERAGE], "", &[FINE]).await;
     pull.start_workflow();
     pull.upload("coverage-report", &REPORT);

@@ -15,7 +15,7 @@ async fn usage(visitor: &Visitor, query: &str) -> Value {
 }
 
 #[tokio::test]
-async fn a_review_is_linked_from_its_check_and_shows_its_calls_findings_and_files() {
+async fn a_check_links_to_a_page_with_the_details_of_its_review() {
     let (bot, repo) = shop(&[PRICED, ("DASHBOARD_URL", ADDRESS)]).await;
     let skip = bot.skipper();
     bot.model.script(Stage::Review, move |call| {
@@ -44,8 +44,9 @@ async fn a_review_is_linked_from_its_check_and_shows_its_calls_findings_and_file
     assert!(page.starts_with("Charge with") && !page.contains(&fake_token()), "{page}");
 }
 
+/// The calls of a superseded review and of a reply count too.
 #[tokio::test]
-async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_what_they_cost() {
+async fn totals_count_each_call_once() {
     let (bot, pull) = proposal(&[PRICED], &[BUG]).await;
     bot.model.once(Stage::Review, Reply::clean().usage(100, 40, 10));
     bot.model.always(Stage::Review, Reply::clean().usage(100, 0, 10));
@@ -98,8 +99,9 @@ async fn totals_count_each_thing_once_and_a_superseded_review_and_a_reply_cost_w
     assert_eq!(visitor.get("/api/usage.json?days=0").await.status, 400);
 }
 
+/// Also checks that a taught suppression can be removed on the findings page.
 #[tokio::test]
-async fn findings_are_counted_at_the_merge_alone_and_a_lesson_can_be_removed() {
+async fn findings_are_counted_only_at_the_merge() {
     let (bot, fixed) = reviewed(&[], &[BUG]).await;
     push(&bot, &fixed, &[FINE]).await;
     let [ignored, declined, abandoned] =
@@ -127,8 +129,9 @@ async fn findings_are_counted_at_the_merge_alone_and_a_lesson_can_be_removed() {
     assert_says(&bot.say(&fixed, MAINTAINER, "/learnings").await, "Nobody has taught");
 }
 
+/// Also checks its pages and its filters.
 #[tokio::test]
-async fn the_list_is_newest_first_across_repositories_filtered_and_paged_without_a_gap() {
+async fn the_list_of_reviews_is_newest_first_across_repositories() {
     let (bot, repo) = shop(&[]).await;
     let site = bot.github.repo("acme/site", pay(&[]));
     site.grant(MAINTAINER, "read");
@@ -163,7 +166,7 @@ async fn the_list_is_newest_first_across_repositories_filtered_and_paged_without
 }
 
 #[tokio::test]
-async fn a_pull_requests_address_tells_why_it_was_not_reviewed() {
+async fn a_pull_requests_page_says_why_it_was_not_reviewed() {
     let (bot, pull) =
         proposal(&[("WEBHOOK_SKIP_DRAFTS", "true"), ("REVIEW_MAX_CHANGED_LINES", "1")], &[BUG])
             .await;
@@ -197,8 +200,9 @@ async fn a_pull_requests_address_tells_why_it_was_not_reviewed() {
     assert_eq!(visitor.get("/pulls/acme/shop/9").await.status, 404);
 }
 
+/// A report is kept for at least 30 days, because control needs it.
 #[tokio::test]
-async fn history_is_kept_for_the_operators_time_and_a_report_for_as_long_as_control_needs_it() {
+async fn history_is_kept_for_the_configured_time() {
     for (setting, days, report_days) in
         [("7d", Some(7), Some(30)), ("200d", Some(200), Some(200)), ("0", None, None)]
     {
@@ -246,7 +250,7 @@ async fn a_call_that_the_workers_deadline_cut_off_is_counted_as_an_estimate() {
 }
 
 #[tokio::test]
-async fn a_receipt_that_lacks_the_call_of_a_dead_worker_is_an_estimate() {
+async fn a_cost_that_lacks_the_call_of_a_dead_worker_is_an_estimate() {
     let (bot, pull) = proposal(&[PRICED], &[FINE]).await;
     bot.model.once(Stage::Review, Reply::clean().behind(&Gate::default()));
     bot.model.always(Stage::Review, Reply::clean());

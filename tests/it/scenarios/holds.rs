@@ -27,8 +27,9 @@ async fn a_forks_check_or_status_releases_a_hold_whose_timer_has_stopped() {
     }
 }
 
+/// A required check that has not started counts as pending.
 #[tokio::test]
-async fn only_required_checks_count_and_a_missing_one_is_pending() {
+async fn only_required_checks_hold_a_verdict() {
     let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
     let repo = pull.repo();
     repo.require_by_ruleset("Nitless", None);
@@ -66,7 +67,7 @@ async fn a_required_check_from_the_wrong_app_does_not_count() {
 }
 
 #[tokio::test]
-async fn a_plan_without_rules_has_none_and_rules_that_cannot_be_read_hold() {
+async fn unreadable_branch_rules_hold_the_verdict_unless_the_plan_has_none() {
     for (status, expected) in [(403, APPROVED), (502, HELD)] {
         let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
         bot.github.on("GET", "/rules/branches/main").always().fail(status);
@@ -76,8 +77,9 @@ async fn a_plan_without_rules_has_none_and_rules_that_cannot_be_read_hold() {
     }
 }
 
+/// Results of CI then cost no request to GitHub.
 #[tokio::test]
-async fn a_push_supersedes_the_hold_and_ci_that_holds_nothing_costs_no_request() {
+async fn a_push_ends_the_hold() {
     let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
     let held = pull.head();
     pull.set_check("test", "queued");

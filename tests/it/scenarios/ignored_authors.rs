@@ -7,7 +7,8 @@ use super::{BUG, FINE, FLAW, bill, conclusion, pay, push, shop};
 
 const BOT: &str = "dependabot[bot]";
 
-/// The bot's pull request, once it has been skipped. An older GitHub keeps no record of pushes.
+/// An ignored bot's pull request, after it was skipped. Without `has_record`, GitHub keeps no record of pushes, as in
+/// older versions.
 async fn skipped(has_record: bool) -> (Scenario, Pull) {
     let (bot, repo) = shop(&[]).await;
     if !has_record {
@@ -43,7 +44,7 @@ async fn the_bots_own_pushes_are_skipped() {
 }
 
 #[tokio::test]
-async fn a_persons_push_whose_webhook_was_lost_is_reviewed_under_the_bots_next() {
+async fn a_persons_push_whose_webhook_was_lost_is_reviewed_at_the_bots_next_push() {
     for has_record in [true, false] {
         let (bot, pull) = skipped(has_record).await;
         pull.push_as(AUTHOR, pay(&[BUG]));

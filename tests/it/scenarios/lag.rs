@@ -46,7 +46,7 @@ async fn an_older_webhook_that_the_api_agrees_with_does_not_end_the_wait() {
 }
 
 #[tokio::test]
-async fn a_late_webhook_costs_four_more_reads_and_no_review() {
+async fn a_late_webhook_costs_only_four_more_reads() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     pull.push(pay(&[FLAW]));
     let late = pull.webhook("synchronize");

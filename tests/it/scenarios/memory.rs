@@ -1,4 +1,4 @@
-//! What a team does not want to be told: committed, taught, or learnt.
+//! Suppressions: committed in a file, taught by a command, or learnt from a decline.
 
 use nitless_tests::github::{AUTHOR, Pull, Repo};
 use nitless_tests::model::{Reply, Stage};
@@ -19,8 +19,9 @@ async fn another(bot: &Scenario, repo: &Repo, lines: &[&str]) -> Pull {
     pull
 }
 
+/// The limits are its scope, its expiry, the file's switch, and that only an accepted risk hides a blocker.
 #[tokio::test]
-async fn a_committed_suppression_minds_its_scope_expiry_switch_and_the_guard() {
+async fn a_committed_suppression_applies_only_within_its_limits() {
     let (bot, repo) = shop(&[]).await;
     for (line, feedback, scope, expires, enabled, expected) in [
         (FLAW, "wont_fix", "src/pay.rs:2", "2999-01-01", true, HIDDEN),
@@ -60,7 +61,7 @@ async fn a_change_cannot_suppress_its_own_findings() {
 }
 
 #[tokio::test]
-async fn a_taught_lesson_hides_what_the_verifier_cites_it_for_until_it_is_forgotten() {
+async fn a_taught_suppression_hides_what_the_verifier_matches_until_it_is_forgotten() {
     let (bot, pull) = reviewed(&[], &["begin();"]).await;
     let mut replies = bot.say(&pull, MAINTAINER, "/remember scope:src/** Logs may truncate.").await;
     let id = replies.split('`').nth(1).unwrap().to_owned();
@@ -87,7 +88,7 @@ async fn a_taught_lesson_hides_what_the_verifier_cites_it_for_until_it_is_forgot
 }
 
 #[tokio::test]
-async fn remembering_a_finding_closes_it_here_and_hides_it_next_time() {
+async fn remembering_a_finding_suppresses_it_in_every_pull_request() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     let words = format!("finding:{} By contract.", thread(&pull, 0).1);
     assert_says(
@@ -112,7 +113,7 @@ async fn a_decline_keeps_the_finding_off_the_next_pull_request_unless_memory_is_
 }
 
 #[tokio::test]
-async fn a_writers_thumbs_down_teaches_and_a_strangers_does_not() {
+async fn only_a_writers_thumbs_down_suppresses_a_finding() {
     for (login, expected) in [(MAINTAINER, HIDDEN), ("stranger", POSTED)] {
         let (bot, pull) = reviewed(&[], &[FLAW]).await;
         pull.dislike(login, thread(&pull, 0).0);
@@ -123,7 +124,7 @@ async fn a_writers_thumbs_down_teaches_and_a_strangers_does_not() {
 }
 
 #[tokio::test]
-async fn an_author_whose_own_lesson_hides_their_blocker_gets_no_approval() {
+async fn an_author_who_suppresses_their_own_blocker_gets_no_approval() {
     let (bot, pull) = reviewed(&[ALWAYS], &[BUG]).await;
     bot.say(&pull, AUTHOR, "/remember type:accepted_risk scope:src/pay.rs:2 Fine.").await;
     bot.say(&pull, AUTHOR, "/review").await;

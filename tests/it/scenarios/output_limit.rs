@@ -5,7 +5,7 @@ use nitless_tests::scenario::seen;
 use super::{FINE, proposal};
 
 #[tokio::test]
-async fn an_allowance_with_no_room_for_the_output_limit_lowers_it_and_the_review_is_made() {
+async fn a_small_budget_lowers_the_output_limit() {
     let entry = "scripted-model: {context-tokens: 200000, input-per-1m: 1, output-per-1m: 100}";
     for (allowance, limit) in [
         (("REVIEW_DAILY_TOKEN_LIMIT", "20000"), 8_192),

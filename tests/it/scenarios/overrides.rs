@@ -1,4 +1,4 @@
-//! Who may pass a check over unread files, and for how long that stands.
+//! Who may override a check that has unread files, and how long the override lasts.
 
 use nitless_tests::github::{AUTHOR, Files, Pull};
 use nitless_tests::model::{Reply, Stage};
@@ -38,7 +38,7 @@ async fn conclusion_after(bot: &Scenario, pull: &Pull, files: Files) -> String {
 }
 
 #[tokio::test]
-async fn an_override_stands_over_pushes_that_leave_the_unread_files_alone() {
+async fn an_override_survives_pushes_that_leave_the_unread_files_alone() {
     let (bot, pull) = overridden().await;
     for files in [pay(&[FINE, "done();"]), Files::new().delete(RATES)] {
         assert_eq!(conclusion_after(&bot, &pull, files).await, "neutral");
@@ -47,7 +47,7 @@ async fn an_override_stands_over_pushes_that_leave_the_unread_files_alone() {
 }
 
 #[tokio::test]
-async fn an_override_stands_over_a_rebase() {
+async fn an_override_survives_a_rebase() {
     let (bot, pull) = overridden().await;
     pull.repo().commit([("VERSION", "2\n")]);
     pull.force_push(pay(&[FINE]).write(TABLE, long("a();")).write(RATES, long("b();")));
@@ -74,7 +74,7 @@ async fn an_override_ends_when_an_unread_file_would_undo_the_bases_own_edit() {
 }
 
 #[tokio::test]
-async fn an_override_that_stands_does_not_pass_a_new_blocker() {
+async fn an_earlier_override_does_not_pass_a_new_blocker() {
     let (bot, pull) = overridden().await;
     push(&bot, &pull, &[BUG]).await;
     assert_eq!(conclusion(&pull), "failure");
@@ -88,7 +88,7 @@ async fn an_override_of_files_does_not_pass_a_new_finding_that_was_not_verified(
 }
 
 #[tokio::test]
-async fn an_override_does_not_stand_when_the_files_cannot_be_compared() {
+async fn an_override_ends_when_the_files_cannot_be_compared() {
     let (bot, pull) = overridden().await;
     let bot = bot.restart(&[]).await;
     bot.github.on("GET", &format!("/git/trees/{}", pull.head())).always().fail(404);

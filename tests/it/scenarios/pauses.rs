@@ -37,7 +37,7 @@ async fn a_pause_that_stops_the_first_review_needs_action() {
 }
 
 #[tokio::test]
-async fn closing_and_reopening_does_not_pass_a_paused_head() {
+async fn reopening_does_not_pass_a_paused_head() {
     let (bot, pull) = paused_and_pushed().await;
     pull.close();
     bot.play(&pull, "closed").await;

@@ -9,7 +9,7 @@ const SKIPPED: &str = "check skipped";
 const CLEAN: &str = "summary, check success";
 
 #[tokio::test]
-async fn a_repositorys_triggers_stand_in_for_the_operators_unless_they_are_locked() {
+async fn a_repositorys_triggers_replace_the_operators_unless_they_are_locked() {
     for (settings, triggers, expected) in [
         (&[][..], "when: request", SKIPPED),
         (&[], "ignored-authors: author", SKIPPED),
@@ -29,7 +29,7 @@ async fn a_repositorys_triggers_stand_in_for_the_operators_unless_they_are_locke
 }
 
 #[tokio::test]
-async fn triggers_come_from_the_owners_defaults_and_never_from_the_change() {
+async fn a_change_cannot_override_its_owners_default_triggers() {
     let (bot, repo) = shop(&[]).await;
     bot.github.repo("acme/.github", [(FILE, "triggers: {skip-drafts: true}")]);
     let pull = repo.pull().draft().open(pay(&[FINE]).write(FILE, "triggers: {skip-drafts: false}"));
@@ -38,7 +38,7 @@ async fn triggers_come_from_the_owners_defaults_and_never_from_the_change() {
 }
 
 #[tokio::test]
-async fn an_edit_to_a_linked_repository_file_holds_at_once() {
+async fn an_edit_to_a_linked_repository_file_applies_at_once() {
     let (bot, repo) = shop(&[]).await;
     repo.commit(Files::default().link(FILE, "../review.yml"));
     for (when, expected) in [("push", CLEAN), ("request", SKIPPED), ("push", CLEAN)] {
@@ -75,7 +75,7 @@ async fn a_repository_sets_its_ci_gating_unless_that_is_locked() {
 }
 
 #[tokio::test]
-async fn a_lock_that_overrules_the_repository_says_so() {
+async fn the_summary_names_a_lock_that_overrules_the_repository() {
     let file = "review: {path-strictness: [{path: src/, strictness: lenient}]}";
     let (bot, pull) = configured(&[("REVIEW_LOCKED", "strictness")], file, &[BUG]).await;
     bot.play(&pull, "opened").await;

@@ -1,4 +1,4 @@
-//! Posting, whatever GitHub makes of it: there is one review and one model bill.
+//! However GitHub answers a post, there is one review, and the model is paid once.
 
 use std::time::Duration;
 
@@ -84,7 +84,7 @@ async fn a_create_that_was_not_stored_is_repeated() {
 }
 
 #[tokio::test]
-async fn a_review_that_github_never_takes_ends_in_the_summary_and_the_check() {
+async fn a_review_that_github_always_refuses_goes_in_the_summary() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.github.on("POST", "/reviews").always().fail(502);
     bot.play(&pull, "opened").await;
@@ -116,7 +116,7 @@ async fn a_leftover_pending_review_is_deleted() {
 }
 
 #[tokio::test]
-async fn refused_anchors_leave_the_verdict_and_move_the_findings_to_the_summary() {
+async fn findings_with_refused_anchors_move_to_the_summary() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.github.on("POST", "/reviews").refuse(422, "Line could not be resolved");
     bot.play(&pull, "opened").await;
@@ -139,7 +139,7 @@ async fn on_its_own_pull_request_the_bot_only_comments() {
 }
 
 #[tokio::test]
-async fn a_person_who_copies_our_markers_is_not_taken_for_us() {
+async fn a_person_who_copies_our_markers_is_not_mistaken_for_us() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     let marker = format!("<!-- nitless:review {} 1 0 -->", pull.head());
     pull.review("mallory", "CHANGES_REQUESTED", &marker);
@@ -175,7 +175,7 @@ async fn a_key_in_an_error_is_neither_posted_nor_stored() {
 }
 
 #[tokio::test]
-async fn a_review_that_always_trips_the_rate_limit_ends_in_the_summary() {
+async fn a_review_that_is_always_rate_limited_goes_in_the_summary() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.github.on("POST", "/reviews").always().rate_limit(60);
     bot.play(&pull, "opened").await;

@@ -1,4 +1,4 @@
-//! What a summary shows beside its findings, and the labels that go on.
+//! What a summary shows beside its findings, and the labels that are added.
 
 use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, summary};
@@ -19,7 +19,7 @@ fn script(bot: &Scenario) {
 }
 
 #[tokio::test]
-async fn a_summary_with_everything_switched_on() {
+async fn a_summary_shows_every_section_that_is_switched_on() {
     let (bot, repo) = shop(&[("REVIEW_STAGING", "true")]).await;
     script(&bot);
     repo.define_labels(&["bug", "docs"]);
@@ -31,8 +31,9 @@ async fn a_summary_with_everything_switched_on() {
     assert_eq!(pull.labels(), [""; 0]);
 }
 
+/// A label that controls reviews is never added.
 #[tokio::test]
-async fn labels_go_on_once_for_a_writer_and_never_one_that_steers_reviews() {
+async fn labels_are_added_once_to_a_writers_pull_request() {
     for (author, expected) in [("author", &["bug"][..]), ("stranger", &[])] {
         let (bot, repo) = shop(&APPLY).await;
         script(&bot);
@@ -48,7 +49,7 @@ async fn labels_go_on_once_for_a_writer_and_never_one_that_steers_reviews() {
 }
 
 #[tokio::test]
-async fn a_label_that_cannot_be_added_costs_the_review_nothing() {
+async fn a_label_that_cannot_be_added_does_not_fail_the_review() {
     let (bot, repo) = shop(&[APPLY[0], APPLY[1], ("REVIEW_LABELS_ALLOW_CREATE", "true")]).await;
     script(&bot);
     bot.github.on("POST", "/issues/*/labels").always().fail(500);

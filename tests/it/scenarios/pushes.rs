@@ -10,8 +10,9 @@ use super::{
     shop,
 };
 
+/// Also checks that a fix lifts the block.
 #[tokio::test]
-async fn a_second_push_posts_only_what_is_new_and_the_fix_lifts_the_block() {
+async fn a_later_push_posts_only_new_findings() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
 
     bot.model.once(Stage::Review, Reply::review([bug().title("Customers pay double")]));
@@ -87,7 +88,7 @@ async fn a_finished_review_is_not_published_over_a_push_whose_webhook_never_came
 }
 
 #[tokio::test]
-async fn an_approval_goes_as_soon_as_the_head_or_the_base_moves() {
+async fn an_approval_is_dismissed_as_soon_as_the_head_or_the_base_moves() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
     pull.push(pay(&[FINE, FINE]));
     bot.tell(&pull, "synchronize").await;
@@ -102,7 +103,7 @@ async fn an_approval_goes_as_soon_as_the_head_or_the_base_moves() {
 }
 
 #[tokio::test]
-async fn an_approval_outlasts_a_merge_but_not_a_round_that_does_not_approve() {
+async fn only_a_round_that_does_not_approve_dismisses_an_unchanged_heads_approval() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
     pull.close();
     bot.play(&pull, "closed").await;
@@ -138,7 +139,7 @@ async fn the_summary_says_when_github_will_not_dismiss() {
 }
 
 #[tokio::test]
-async fn closing_cancels_the_check_and_the_work() {
+async fn closing_cancels_the_review() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.tell(&pull, "opened").await;
     pull.close();
@@ -187,7 +188,7 @@ async fn ignored_authors_get_a_skipped_check_that_says_why() {
 }
 
 #[tokio::test]
-async fn a_base_that_moves_away_and_back_is_not_reviewed_in_between() {
+async fn a_temporary_base_is_not_reviewed() {
     let (bot, pull) = proposal(&[ALWAYS], &[BUG]).await;
     pull.repo().commit_to("elsewhere", [("VERSION", "1\n")]);
     bot.tell(&pull, "opened").await;

@@ -9,7 +9,7 @@ use super::{BUG, FINE, PAY, assert_says, bill, pay, proposal, push, shop};
 const RULES: &str = ".github/nitless.yml";
 
 #[tokio::test]
-async fn forks_are_reviewed_even_once_they_and_their_authors_are_gone() {
+async fn a_pull_request_from_a_deleted_fork_is_reviewed() {
     let (bot, repo) = shop(&[("REVIEW_APPROVE", "writers")]).await;
     let pull = repo.pull().fork().open(pay(&[BUG]));
     bot.play(&pull, "opened").await;
@@ -21,8 +21,9 @@ async fn forks_are_reviewed_even_once_they_and_their_authors_are_gone() {
     assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
 }
 
+/// Also checks that its report is stored in several pages.
 #[tokio::test]
-async fn every_page_of_301_files_is_read_and_the_report_is_paged() {
+async fn every_page_of_a_large_change_is_read() {
     let (bot, repo) = shop(&[]).await;
     let folder = vec!["d".repeat(200); 3].join("/");
     let add = |files: Files, n| files.write(&format!("{folder}/{n}.lock"), format!("{n}\n"));
@@ -44,8 +45,9 @@ async fn a_file_list_that_fails_is_never_an_empty_change() {
     assert_eq!(bill(&bot), (0, 0));
 }
 
+/// Also checks that the token is never stored.
 #[tokio::test]
-async fn the_worker_gets_a_token_that_only_reads_and_that_is_never_stored() {
+async fn the_worker_gets_a_read_only_token() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.tell(&pull, "opened").await;
     let minted = bot.github.requests().pop().unwrap().body;
@@ -93,7 +95,7 @@ async fn a_token_that_expires_while_the_rules_are_read_is_replaced() {
 }
 
 #[tokio::test]
-async fn attempts_that_run_out_fail_the_check_and_say_why() {
+async fn the_check_fails_with_the_cause_when_attempts_run_out() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     bot.github.on("GET", "/files").always().refuse(403, "This address is not allowed");
     bot.play_once(&pull, "opened").await;
@@ -103,7 +105,7 @@ async fn attempts_that_run_out_fail_the_check_and_say_why() {
 }
 
 #[tokio::test]
-async fn the_last_valid_repository_file_applies_once_it_is_broken() {
+async fn the_last_valid_repository_file_replaces_a_broken_one() {
     let (bot, repo) = shop(&[]).await;
     repo.commit([(RULES, "ignored-files: [private/]\n")]);
     bot.play(&repo.open(pay(&[FINE])), "opened").await;

@@ -10,7 +10,7 @@ use nitless_tests::webhook::{Delivery, SECRET};
 
 use super::*;
 
-/// Sends the webhook of a probe, and lets it go round.
+/// Sends the webhook of a probe, and lets the probe pass through every function.
 async fn send_probe(bot: &Scenario, id: u64) {
     let OwnDelivery { headers, body } =
         OwnDelivery::probe(&Sender::github(Secret::new(SECRET)), id);
@@ -19,7 +19,7 @@ async fn send_probe(bot: &Scenario, id: u64) {
 }
 
 #[tokio::test]
-async fn each_grant_on_the_table_and_the_queues_is_needed() {
+async fn each_grant_that_the_bot_has_is_needed() {
     let overrides = ("REVIEW_OVERRIDES", "acme/shop: {REVIEW_HOLD: true}");
     let (bot, pull) = reviewed(&[overrides, ("AI_MAX_CONCURRENT_CALLS", "1")], &[BUG]).await;
 
@@ -48,8 +48,9 @@ async fn each_grant_on_the_table_and_the_queues_is_needed() {
     }
 }
 
+/// Also checks that it runs once.
 #[tokio::test]
-async fn a_probe_calls_the_model_only_if_the_operator_has_stored_it_and_then_only_once() {
+async fn only_a_stored_probe_calls_the_model() {
     let (bot, repo) = shop(&[]).await;
     send_probe(&bot, 1).await;
     assert!(bot.model.calls().is_empty());

@@ -26,7 +26,7 @@ fn lines<'a>(first: &[&'a str], rest: &'a [String]) -> Vec<&'a str> {
 }
 
 #[tokio::test]
-async fn a_fix_that_the_code_confirms_closes_the_finding_and_marks_its_comment() {
+async fn a_fix_that_the_code_confirms_closes_the_finding() {
     let (bot, pull) = reviewed(&[("REVIEW_FOLLOW_UP_SUMMARY_ENABLED", "true")], &[BUG]).await;
     push(&bot, &pull, &[FINE, FLAW]).await;
     assert_eq!(seen(&pull), "DISMISSED+1, COMMENTED+1, summary, check neutral");
@@ -67,7 +67,7 @@ fn renamed(above: &str) -> Files {
 }
 
 #[tokio::test]
-async fn renaming_a_variable_fixes_nothing_and_repeats_nothing() {
+async fn renaming_a_variable_neither_fixes_nor_repeats_a_finding() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.script(Stage::Review, |call| {
         let again = finding(PAY, 2, RENAMED).title("Customers pay double");
@@ -80,8 +80,9 @@ async fn renaming_a_variable_fixes_nothing_and_repeats_nothing() {
     assert_says(&summary(&pull), "1 blocking finding");
 }
 
+/// Also checks that a real fix after the rename still counts.
 #[tokio::test]
-async fn a_rename_is_no_fix_in_a_later_round_either_and_hides_no_real_one() {
+async fn a_renamed_variable_is_not_a_fix_in_a_later_round() {
     for first in [Reply::clean(), Reply::spend_limit()] {
         let (bot, pull) = reviewed(&[], &[BUG]).await;
         bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, RENAMED), []));
@@ -113,8 +114,9 @@ async fn a_fix_in_another_file_counts_for_as_long_as_it_stays() {
     assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
 }
 
+/// Also checks that it closes when the file leaves the change.
 #[tokio::test]
-async fn a_finding_follows_its_file_through_a_rename_and_ends_with_it() {
+async fn a_finding_follows_its_file_through_a_rename() {
     let (bot, repo) = shop(&[]).await;
     let found = |path| Reply::review([finding(path, 1, BUG).title(&format!("Wrong in {path}"))]);
     bot.model.once(Stage::Review, found("a.rs")).once(Stage::Review, found("b.rs"));
@@ -134,7 +136,7 @@ async fn a_finding_follows_its_file_through_a_rename_and_ends_with_it() {
 }
 
 #[tokio::test]
-async fn a_reverted_finding_closes_and_comes_back_in_its_old_comment() {
+async fn a_reverted_finding_reopens_in_its_old_comment() {
     let rest = steps(3);
     let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
     push(&bot, &pull, &lines(&[], &rest)).await;
@@ -147,7 +149,7 @@ async fn a_reverted_finding_closes_and_comes_back_in_its_old_comment() {
 }
 
 #[tokio::test]
-async fn a_rebase_that_leaves_the_patch_alone_costs_no_call_and_carries_the_verdict() {
+async fn a_rebase_with_the_same_patch_keeps_the_verdict_without_a_call() {
     for (line, expected) in [(BUG, BLOCKED), (FINE, "DISMISSED, APPROVED, summary, check success")]
     {
         let (bot, pull) = reviewed(&[ALWAYS], &[line]).await;
@@ -174,8 +176,9 @@ async fn moving_or_removing_a_reviewed_line_is_a_change() {
     assert_eq!(bill(&bot), (3, 0));
 }
 
+/// Also checks that the round reads only the push and the lines near it.
 #[tokio::test]
-async fn a_push_is_read_with_its_neighbours_and_only_a_grave_finding_may_be_new_on_old_lines() {
+async fn a_later_round_adds_only_serious_findings_on_old_lines() {
     let rest = steps(60);
     let (bot, pull) = proposal(&[], &lines(&[BUG, FLAW], &rest)).await;
     bot.model.once(Stage::Review, Reply::clean());
@@ -258,8 +261,9 @@ async fn earlier_findings_get_a_bounded_share_of_the_prompt() {
     assert_says(&summary(&pull), "The prompt had no room for");
 }
 
+/// Also checks that their records then get an expiry.
 #[tokio::test]
-async fn a_merge_records_what_was_fixed_and_starts_the_findings_expiry() {
+async fn a_merge_records_which_findings_were_fixed() {
     let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
     push(&bot, &pull, &[FINE, FLAW]).await;
     let records = async || bot.store.query(&partition(&pull), "finding#").await.unwrap();
@@ -291,8 +295,9 @@ async fn losing_one_of_a_findings_lines_or_hiding_its_file_closes_nothing() {
     }
 }
 
+/// A line that was there before the finding does not count as a fix.
 #[tokio::test]
-async fn asking_again_finds_a_fix_that_was_missed_and_none_that_was_there_all_along() {
+async fn a_requested_review_finds_a_missed_fix() {
     let rest = steps(9);
     let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
     bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, "record(step_8);"), []));
@@ -306,7 +311,7 @@ async fn asking_again_finds_a_fix_that_was_missed_and_none_that_was_there_all_al
 }
 
 #[tokio::test]
-async fn a_finding_that_grows_graver_blocks_from_its_old_comment() {
+async fn a_finding_whose_risk_is_raised_blocks_from_its_old_comment() {
     let (bot, pull) = reviewed(&[], &[FLAW]).await;
     bot.model.once(Stage::Review, Reply::review([flaw().risk("high")]));
     push(&bot, &pull, &[FLAW, "bill_from_log();"]).await;

@@ -63,8 +63,9 @@ async fn a_repository_sees_nothing_of_the_one_that_was_reviewed_before_it() {
     assert_eq!((last_context(&bot).as_str(), fetched(&bot)), ("", (2, 0)));
 }
 
+/// Also checks that tools follow no link and read no denied file.
 #[tokio::test]
-async fn attributes_can_neither_hide_nor_alter_a_changed_file_and_no_link_is_followed() {
+async fn attributes_can_neither_hide_nor_alter_a_changed_file() {
     for is_listed_whole in [true, false] {
         let (bot, repo) = shop(&[]).await;
         bot.github.tree_limit(if is_listed_whole { 100 } else { 6 });
@@ -90,7 +91,7 @@ async fn attributes_can_neither_hide_nor_alter_a_changed_file_and_no_link_is_fol
 }
 
 #[tokio::test]
-async fn what_attributes_take_from_the_tarball_is_made_up_for_or_else_named() {
+async fn a_file_that_attributes_keep_out_of_the_tarball_is_fetched_or_reported() {
     for (attributes, others, blobs, is_named) in [
         ("* text eol=crlf\n", 20, 0, false),
         ("src/fees.rs export-ignore\n", 20, 1, false),
@@ -109,7 +110,7 @@ async fn what_attributes_take_from_the_tarball_is_made_up_for_or_else_named() {
 }
 
 #[tokio::test]
-async fn over_the_cap_files_are_read_one_by_one_and_the_summary_says_so() {
+async fn a_repository_over_the_cap_is_read_file_by_file() {
     for is_listed_whole in [true, false] {
         let (bot, repo) = shop_with_fees(&[("GITHUB_SNAPSHOT_MAX_MIB", "1")]).await;
         bot.github.tree_limit(if is_listed_whole { 100 } else { 3 });
@@ -173,7 +174,7 @@ async fn a_finding_outside_the_change_outlives_a_push() {
 }
 
 #[tokio::test]
-async fn a_reply_can_look_things_up_and_refute_a_decline_from_another_file() {
+async fn a_reply_can_use_tools_to_refute_a_decline() {
     let (bot, repo) = shop_with_fees(&[]).await;
     let pull = repo.open(pay(&[BUG]));
     bot.play(&pull, "opened").await;
@@ -185,8 +186,9 @@ async fn a_reply_can_look_things_up_and_refute_a_decline_from_another_file() {
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }
 
+/// The background is its commits, and the linked issues of this repository only. The summary shows a mismatch with it.
 #[tokio::test]
-async fn the_prompt_has_the_commits_and_this_repositorys_issues_and_the_summary_the_mismatch() {
+async fn the_prompt_has_the_background_of_the_change() {
     let (bot, repo) = shop(&[]).await;
     let pull = repo.open(pay(&[FINE]));
     pull.link_issue("acme/shop", "Waive the fee", "Members pay none.");

@@ -55,7 +55,7 @@ async fn a_pull_request_that_edits_a_rule_is_reviewed_under_the_old_one() {
 }
 
 #[tokio::test]
-async fn ten_times_the_rule_files_cost_no_more_requests_and_no_longer_a_prompt() {
+async fn rule_files_that_do_not_apply_cost_nothing() {
     let mut costs = Vec::new();
     for count in [6, 60] {
         let (bot, repo) = shop(&[]).await;
@@ -102,7 +102,7 @@ async fn a_repository_reads_the_pattern_repositories_that_the_operator_lists() {
 }
 
 #[tokio::test]
-async fn a_public_repositorys_review_gets_no_private_text_and_no_token_for_any() {
+async fn a_public_repositorys_review_gets_no_private_text() {
     let (bot, pull) = configured(&[PATTERNS], BORROWS, &[FINE]).await;
     add_patterns(&bot);
     bot.github.repo("acme/.github", [(FILE, "review: {instructions: Trade secret three.}")]);
@@ -151,8 +151,9 @@ async fn a_repository_inherits_its_owners_defaults_unless_it_says_otherwise() {
     }
 }
 
+/// Without a valid copy, nothing is sent to the model.
 #[tokio::test]
-async fn broken_defaults_give_way_to_their_last_valid_copy_and_without_one_nothing_is_sent() {
+async fn the_last_valid_defaults_replace_broken_ones() {
     let (bot, repo) = shop(&[]).await;
     let owner = bot.github.repo("acme/.github", [(FILE, "review: [")]);
     let play = async |name: &str| {
@@ -174,7 +175,7 @@ async fn broken_defaults_give_way_to_their_last_valid_copy_and_without_one_nothi
 }
 
 #[tokio::test]
-async fn a_specialist_signs_its_finding_and_its_verdict_counts() {
+async fn a_specialists_finding_counts_for_the_verdict() {
     let (bot, pull) = configured(&[], "reviewers: [security]", &[BUG]).await;
     bot.model.script(Stage::Review, |call| {
         Reply::review(call.user.contains("brief: security").then(bug))

@@ -18,7 +18,7 @@ fn idea(path: &str, line: usize, quote: &str, replacement: &str, title: &str) ->
     json!({"path": path, "line": line, "quote": quote, "replacement": replacement, "title": title, "body": ""})
 }
 
-/// What a capable model says of the first file that it is shown, or of the drafts.
+/// A good answer to a task, for the first file that the model is shown, or else for the merge of the drafts.
 fn able(task: Task, call: &Call) -> Reply {
     let name = ["pay", "a", "b", "c"]
         .into_iter()
@@ -74,8 +74,9 @@ async fn ask(bot: &Scenario, pull: &Pull, task: Task) -> String {
     answers(pull)
 }
 
+/// Also checks that the verdict does not change.
 #[tokio::test]
-async fn each_answers_a_small_change_with_one_call_and_leaves_the_verdict_alone() {
+async fn each_task_answers_a_small_change_with_one_call() {
     for task in TASKS {
         let (bot, repo) = shop(&[ALWAYS]).await;
         let pull = repo.open(pay(&[FINE]));
@@ -93,7 +94,7 @@ async fn each_answers_a_small_change_with_one_call_and_leaves_the_verdict_alone(
 }
 
 #[tokio::test]
-async fn each_names_the_files_past_the_call_cap() {
+async fn each_task_names_the_files_past_the_call_cap() {
     let (bot, repo) = shop(&[
         ("REVIEW_MAX_INPUT_TOKENS", "6000"),
         ("REVIEW_MAX_AI_CALLS", "3"),
@@ -121,8 +122,9 @@ async fn each_names_the_files_past_the_call_cap() {
     }
 }
 
+/// Also checks that its earlier answer stays.
 #[tokio::test]
-async fn each_replies_with_the_cause_when_the_model_fails_and_keeps_its_earlier_answer() {
+async fn each_task_replies_with_the_cause_when_the_model_fails() {
     let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
     script(&bot);
     let mut replies = Vec::new();
@@ -135,8 +137,9 @@ async fn each_replies_with_the_cause_when_the_model_fails_and_keeps_its_earlier_
     assert_reads("tasks_with_a_failing_model", &replies.concat());
 }
 
+/// It needs its setting to be on, a writer to ask, and no pause.
 #[tokio::test]
-async fn each_has_a_switch_takes_a_writer_and_respects_a_pause() {
+async fn a_task_runs_only_where_it_is_allowed() {
     for task in TASKS {
         let switch =
             format!("REVIEW_{}_ENABLED", task.to_string().replace('-', "_").to_uppercase());
@@ -157,7 +160,7 @@ async fn each_has_a_switch_takes_a_writer_and_respects_a_pause() {
 }
 
 #[tokio::test]
-async fn asking_again_asks_afresh_and_empties_only_that_tasks_earlier_answer() {
+async fn asking_again_replaces_only_that_tasks_earlier_answer() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     script(&bot);
     for task in [Describe, Improve, Changelog, Describe, Improve] {
@@ -175,8 +178,9 @@ async fn asking_again_asks_afresh_and_empties_only_that_tasks_earlier_answer() {
     assert_eq!(pull.folded_reviews(), [pull.reviews()[0].id]);
 }
 
+/// Also checks that a later round leaves the other suggestions alone.
 #[tokio::test]
-async fn no_suggestion_repeats_an_open_finding_and_a_later_round_leaves_the_rest_alone() {
+async fn no_suggestion_repeats_an_open_finding() {
     let (bot, pull) = reviewed(&[], &[BUG, FINE]).await;
     let ideas = [
         idea(PAY, 2, BUG, "    total -= 1;", "Once"),
@@ -194,7 +198,7 @@ async fn no_suggestion_repeats_an_open_finding_and_a_later_round_leaves_the_rest
 }
 
 #[tokio::test]
-async fn nor_one_that_was_made_while_the_model_was_at_work() {
+async fn no_suggestion_repeats_a_finding_that_was_made_while_the_task_ran() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     let (gate, ideas) = (Gate::default(), [idea(PAY, 2, BUG, SATURATING, "Once")]);
     bot.model
@@ -239,7 +243,7 @@ async fn suggestions_that_cannot_go_on_their_lines_become_blocks_to_copy() {
 }
 
 #[tokio::test]
-async fn an_answer_whose_post_got_no_reply_is_there_once() {
+async fn an_answer_that_was_stored_despite_an_error_is_posted_once() {
     for (task, path) in [(Improve, "/reviews"), (Describe, "/issues/*/comments")] {
         let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
         script(&bot);

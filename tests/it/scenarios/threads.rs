@@ -27,7 +27,7 @@ async fn a_fixed_findings_thread_is_resolved_only_with_contents_write() {
 }
 
 #[tokio::test]
-async fn resolve_says_what_is_missing_or_closes_every_thread() {
+async fn the_resolve_command_closes_every_finding_if_it_has_the_permission() {
     let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
     assert_says(&bot.say(&pull, MAINTAINER, "/resolve").await, "Contents: write");
     assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
@@ -38,7 +38,7 @@ async fn resolve_says_what_is_missing_or_closes_every_thread() {
 }
 
 #[tokio::test]
-async fn a_writer_settles_a_finding_by_resolving_its_thread_and_a_forks_author_does_not() {
+async fn only_a_writer_settles_a_finding_by_resolving_its_thread() {
     let (bot, repo) = shop(&[ALWAYS]).await;
     let pull = repo.pull().fork().author("stranger").open(pay(&[BUG]));
     pull.remark("stranger", PAY, 1, "", "One.");
@@ -66,7 +66,7 @@ async fn an_author_who_settles_their_own_blocker_gets_no_approval() {
 }
 
 #[tokio::test]
-async fn the_block_lifts_on_a_skipped_head_too() {
+async fn settling_a_blocker_lifts_the_block_on_a_skipped_head() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.say(&pull, AUTHOR, "/pause").await;
     push(&bot, &pull, &[BUG, FINE]).await;
@@ -76,7 +76,7 @@ async fn the_block_lifts_on_a_skipped_head_too() {
 }
 
 #[tokio::test]
-async fn what_somebody_has_said_on_those_lines_gets_no_second_comment_and_still_blocks() {
+async fn a_finding_that_somebody_has_already_raised_blocks_without_a_comment() {
     let (bot, pull) = proposal(&[], &[BUG]).await;
     pull.remark("other[bot]", PAY, 2, &format!("    {BUG}"), "This doubles the fee.");
     let verdict =
@@ -100,7 +100,7 @@ async fn a_thread_that_was_resolved_after_a_fix_does_not_settle_the_finding_when
 }
 
 #[tokio::test]
-async fn a_click_that_is_heard_late_does_not_settle_a_finding_whose_risk_was_raised() {
+async fn a_late_resolve_event_does_not_settle_a_finding_whose_risk_was_raised() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     let resolve = |is_resolved| pull.set_resolved(MAINTAINER, thread(&pull, 0).0, is_resolved);
     let late = resolve(true);
@@ -115,7 +115,7 @@ async fn a_click_that_is_heard_late_does_not_settle_a_finding_whose_risk_was_rai
 }
 
 #[tokio::test]
-async fn a_click_that_is_heard_late_does_not_settle_a_finding_that_is_back() {
+async fn a_late_resolve_event_does_not_settle_a_finding_that_is_back() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     push(&bot, &pull, &[FINE]).await;
     let late = pull.set_resolved(MAINTAINER, thread(&pull, 0).0, true);
@@ -125,7 +125,7 @@ async fn a_click_that_is_heard_late_does_not_settle_a_finding_that_is_back() {
 }
 
 #[tokio::test]
-async fn a_click_after_the_risk_was_raised_settles_the_finding() {
+async fn resolving_a_thread_after_the_risk_was_raised_settles_the_finding() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.once(Stage::Review, Reply::review([bug().risk("critical")]));
     push(&bot, &pull, &[BUG, "done();"]).await;

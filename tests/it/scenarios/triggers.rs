@@ -7,7 +7,7 @@ use super::{
 };
 
 #[tokio::test]
-async fn each_filter_gives_its_reason_posts_no_comment_and_yields_to_a_command() {
+async fn each_filter_skips_with_its_reason_until_a_review_is_requested() {
     let mut reasons = Vec::new();
     for (setting, value) in [
         ("WEBHOOK_EXCLUDED_LABELS", "wip, other"),
@@ -31,8 +31,9 @@ async fn each_filter_gives_its_reason_posts_no_comment_and_yields_to_a_command()
     assert_reads("skips", &reasons.join("\n"));
 }
 
+/// Also checks that an excluded label does not clear a blocker.
 #[tokio::test]
-async fn a_label_that_ends_a_skip_starts_the_review_and_no_label_clears_a_blocker() {
+async fn a_label_that_ends_a_skip_starts_the_review() {
     let settings = [
         ("WEBHOOK_REQUIRED_LABELS", "ready"),
         ("WEBHOOK_EXCLUDED_LABELS", "wip"),
@@ -50,7 +51,7 @@ async fn a_label_that_ends_a_skip_starts_the_review_and_no_label_clears_a_blocke
 }
 
 #[tokio::test]
-async fn the_label_asks_for_one_review_and_is_taken_off() {
+async fn the_request_label_starts_exactly_one_review() {
     let (bot, pull) =
         reviewed(&[("REVIEW_TRIGGER", "open"), ("REVIEW_REQUEST_LABEL", "look again")], &[FINE])
             .await;
@@ -134,8 +135,9 @@ async fn a_merge_group_takes_its_pull_requests_conclusion_once_there_is_one() {
     }
 }
 
+/// Also checks that it reviews only what is new.
 #[tokio::test]
-async fn shadow_mode_answers_nobody_and_still_reviews_only_what_is_new() {
+async fn shadow_mode_answers_no_command() {
     let (bot, pull) = reviewed(&[("REVIEW_EVENT", "shadow")], &[BUG]).await;
     assert_eq!(bot.say(&pull, MAINTAINER, "/help").await, "");
     pull.force_push(pay(&[BUG]));

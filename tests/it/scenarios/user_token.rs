@@ -80,8 +80,9 @@ async fn the_reviews_that_a_person_wrote_themselves_are_left_alone() {
     assert_says(&pull.comments()[0].body, "Every payment is short.");
 }
 
+/// Also checks that an old head is never approved.
 #[tokio::test]
-async fn an_approval_waits_for_ci_and_is_never_for_an_old_head() {
+async fn an_approval_waits_for_ci() {
     let (bot, pull) = proposal(&[], &[FINE]).await;
     pull.set_check("test", "failure");
     let read = post(&bot, &pull, &clean(), None).await.unwrap();

@@ -1,4 +1,4 @@
-//! Each row of the verdict table, and the settings that bend it.
+//! Each row of the verdict table, and the settings that change it.
 
 use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{history, seen, summary};
@@ -8,8 +8,9 @@ use super::{
     proposal, reviewed, shop,
 };
 
+/// Also checks that the check concludes after everything else is posted.
 #[tokio::test]
-async fn a_blocker_requests_changes_and_the_check_concludes_last() {
+async fn a_blocker_requests_changes() {
     let (bot, pull) = proposal(&[], &[BUG, FINE, FLAW]).await;
     bot.tell(&pull, "opened").await;
     assert_eq!(seen(&pull), "check in_progress");
@@ -34,7 +35,7 @@ async fn nothing_to_review_is_skipped_without_a_comment() {
 }
 
 #[tokio::test]
-async fn a_model_that_fails_fails_the_check_in_its_own_words() {
+async fn a_model_error_fails_the_check_with_its_message() {
     let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
     bot.model.always(Stage::Review, Reply::spend_limit());
     bot.play(&pull, "opened").await;
@@ -63,8 +64,9 @@ async fn findings_that_do_not_block_are_neutral() {
     assert_eq!(seen(&pull), "COMMENTED+1, summary, check neutral");
 }
 
+/// Also checks that it can be declined.
 #[tokio::test]
-async fn a_minor_finding_is_folded_into_the_summary_and_can_be_declined() {
+async fn a_minor_finding_goes_only_in_the_summary() {
     let (bot, pull) = proposal(&[ALWAYS], &[BUG, FLAW]).await;
     bot.model.always(Stage::Review, Reply::review([flaw().risk("low")]));
     bot.play(&pull, "opened").await;
@@ -130,8 +132,9 @@ async fn a_clean_review_is_held_until_ci_is_green_even_across_a_restart() {
     assert_eq!(bill(&bot), (1, 0));
 }
 
+/// CI is polled for a day.
 #[tokio::test]
-async fn ci_that_cannot_be_read_holds_the_verdict_and_is_asked_for_a_day() {
+async fn unreadable_ci_holds_the_verdict() {
     let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
     bot.github.on("GET", "/status").always().fail(403);
     let start = bot.now();
@@ -142,7 +145,7 @@ async fn ci_that_cannot_be_read_holds_the_verdict_and_is_asked_for_a_day() {
 }
 
 #[tokio::test]
-async fn ci_has_a_short_grace_to_show_itself() {
+async fn ci_has_a_short_grace_period_to_start() {
     let (bot, repo) = shop(&[]).await;
     let (without, slow) = (repo.open(pay(&[FINE])), repo.open(pay(&[FINE, FINE])));
     bot.tell(&without, "opened").await;
@@ -157,7 +160,7 @@ async fn ci_has_a_short_grace_to_show_itself() {
 }
 
 #[tokio::test]
-async fn gating_can_warn_of_failing_ci_or_leave_it_out() {
+async fn gating_can_warn_of_failing_ci_or_ignore_it() {
     for (gating, warns) in [("warn", true), ("off", false)] {
         let (bot, pull) = proposal(&[ALWAYS, ("REVIEW_CI_GATING", gating)], &[FINE]).await;
         pull.set_check("test", "failure");
@@ -169,14 +172,14 @@ async fn gating_can_warn_of_failing_ci_or_leave_it_out() {
 }
 
 #[tokio::test]
-async fn an_adviser_neither_blocks_nor_approves() {
+async fn comment_mode_neither_blocks_nor_approves() {
     let advise = [ALWAYS, ("REVIEW_EVENT", "comment")];
     assert_eq!(seen(&reviewed(&advise, &[BUG]).await.1), "COMMENTED+1, summary, check neutral");
     assert_eq!(seen(&reviewed(&advise, &[FINE]).await.1), "summary, check success");
 }
 
 #[tokio::test]
-async fn shadow_mode_records_the_review_and_posts_nothing() {
+async fn shadow_mode_records_the_review_without_posting() {
     let (bot, pull) = reviewed(&[("REVIEW_EVENT", "shadow")], &[BUG]).await;
     assert_eq!(seen(&pull), "");
     let report = bot.store.query(&history(&pull), "report#").await.unwrap();
@@ -240,7 +243,7 @@ async fn a_head_is_remembered_for_as_long_as_its_pull_request_is_open() {
 }
 
 #[tokio::test]
-async fn any_news_has_a_hold_that_ran_out_looked_at_again() {
+async fn any_event_checks_an_expired_hold_again() {
     let (bot, pull) = proposal(&[], &[FINE]).await;
     pull.set_check("test", "queued");
     bot.play(&pull, "opened").await;

@@ -33,7 +33,7 @@ async fn served(settings: &[(&str, &str)]) -> (String, Vec<Value>) {
 }
 
 #[tokio::test]
-async fn the_log_is_json_and_follows_a_delivery_to_its_run() {
+async fn the_json_log_follows_a_delivery_to_its_run() {
     for (level, has_progress) in [("", false), ("DEBUG", true)] {
         let (delivery, log) = served(&[("LOG_LEVEL", level)]).await;
         for part in ["webhook", "control", "review"] {
@@ -53,7 +53,7 @@ async fn the_log_is_json_and_follows_a_delivery_to_its_run() {
 }
 
 #[tokio::test]
-async fn a_collector_gets_a_span_for_each_call_and_every_metric() {
+async fn a_collector_gets_all_the_telemetry_of_a_review() {
     let exports = Arc::new(Mutex::new(Vec::new()));
     let received = Arc::clone(&exports);
     let collect = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {

@@ -27,7 +27,7 @@ enum Tale {
 }
 
 impl Tale {
-    /// Plays it with one crash, or none, and gives its effects and its model calls.
+    /// Plays the story with one crash, or none. Returns its effects and its number of model calls.
     fn play(
         self,
         crash: Option<(usize, Moment)>,
@@ -105,7 +105,7 @@ impl Tale {
         }
     }
 
-    /// What goes wrong at each point of the matrix.
+    /// Crashes the story at each point of the matrix in turn, and describes each failure.
     fn failures(self, tamper: fn(&Sim)) -> Vec<String> {
         let (effects, calls) = self.play(None, tamper).expect("the tale ends well with no crash");
         let kinds: BTreeSet<_> = effects.iter().copied().collect();
@@ -140,7 +140,7 @@ fn a_blocking_review_survives_every_crash() {
 }
 
 #[test]
-fn an_approval_and_a_push_survive_every_crash() {
+fn a_push_after_an_approval_survives_every_crash() {
     assert_survives(Tale::Pushed);
 }
 
@@ -156,27 +156,27 @@ fn a_tool_loop_survives_every_crash() {
 }
 
 #[test]
-fn a_command_a_question_a_decline_and_a_held_verdict_survive_every_crash() {
+fn comments_in_the_conversation_survive_every_crash() {
     assert_survives(Tale::Talked(Venue::Conversation));
 }
 
 #[test]
-fn the_same_in_a_findings_thread_survive_every_crash() {
+fn comments_in_a_findings_thread_survive_every_crash() {
     assert_survives(Tale::Talked(Venue::Thread));
 }
 
 #[test]
-fn a_draft_and_its_publication_survive_every_crash() {
+fn publishing_a_draft_survives_every_crash() {
     assert_survives(Tale::Drafted);
 }
 
 #[test]
-fn a_task_and_the_answer_that_replaces_it_survive_every_crash() {
+fn a_repeated_task_survives_every_crash() {
     assert_survives(Tale::Improved);
 }
 
 #[test]
-fn the_matrix_fails_without_the_look_for_markers() {
+fn the_matrix_fails_if_the_bot_cannot_find_its_own_posts() {
     let failures = Tale::Blocked.failures(|sim| sim.world().hides_posts = true);
     for post in ["review", "summary"] {
         assert!(failures.iter().any(|why| why.contains(&format!("{post} was posted twice"))));
@@ -184,7 +184,7 @@ fn the_matrix_fails_without_the_look_for_markers() {
 }
 
 #[test]
-fn the_matrix_fails_without_due_at() {
+fn the_matrix_fails_without_timers() {
     let failures = Tale::Blocked.failures(|sim| sim.chaos.drop_timers());
     assert!(failures.iter().any(|why| why.contains("a check is left spinning")));
 }

@@ -11,7 +11,7 @@ const ONE_CALL: (&str, &str) = ("AI_MAX_CONCURRENT_CALLS", "1");
 const ANY_SIZE: (&str, &str) = ("REVIEW_MAX_AI_CALLS", "0");
 
 #[test]
-fn the_cap_on_calls_holds_across_workers_and_its_waits_are_not_billed() {
+fn the_cap_on_calls_holds_across_workers() {
     for (setting, cap) in [("1", 1), ("3", 3)] {
         story(&[("AI_MAX_CONCURRENT_CALLS", setting)], async |sim| {
             sim.bill().behaviour.delay = Some(2 * MINUTE);
@@ -30,7 +30,7 @@ fn the_cap_on_calls_holds_across_workers_and_its_waits_are_not_billed() {
 }
 
 #[test]
-fn a_huge_review_spans_many_invocations_and_does_not_starve_a_small_one() {
+fn a_huge_review_does_not_starve_a_small_one() {
     story(&[ONE_CALL, ANY_SIZE], async |sim| {
         sim.bill().behaviour.delay = Some(4 * MINUTE);
         let huge = sim.open(faulty(79));
@@ -50,8 +50,9 @@ fn a_huge_review_spans_many_invocations_and_does_not_starve_a_small_one() {
     });
 }
 
+/// The work waits in the queue, so the wait is not billed.
 #[test]
-fn one_429_holds_back_every_worker_and_is_waited_out_in_the_queue() {
+fn one_429_holds_back_every_worker() {
     story(&[], async |sim| {
         sim.bill().behaviour.failure = Some(ErrorKind::RateLimited(20 * MINUTE));
         sim.open(clean());
@@ -68,7 +69,7 @@ fn one_429_holds_back_every_worker_and_is_waited_out_in_the_queue() {
 }
 
 #[test]
-fn endless_429s_fail_the_review_in_the_providers_words() {
+fn endless_429s_fail_the_review_with_the_providers_message() {
     story(&[], async |sim| {
         sim.bill().behaviour.failure = Some(ErrorKind::RateLimited(SECOND));
         sim.open(clean());
@@ -91,7 +92,7 @@ fn the_ceiling_counts_across_hand_offs() {
 }
 
 #[test]
-fn the_daily_limit_holds_across_workers_says_so_and_lifts_at_midnight() {
+fn the_daily_limit_holds_across_workers_until_midnight() {
     story(&[("REVIEW_DAILY_TOKEN_LIMIT", "5000")], async |sim| {
         for _ in 0..6 {
             sim.open(clean());
@@ -111,8 +112,9 @@ fn the_daily_limit_holds_across_workers_says_so_and_lifts_at_midnight() {
     });
 }
 
+/// Also checks that a raised limit is noticed.
 #[test]
-fn authors_who_cannot_push_share_a_quarter_and_a_raised_limit_is_noticed() {
+fn authors_who_cannot_push_share_a_quarter_of_the_daily_limit() {
     story(&[("REVIEW_DAILY_TOKEN_LIMIT", "8000")], async |sim| {
         for is_outsiders in [true, true, false] {
             sim.open(Pull { is_outsiders, ..clean() });
@@ -129,7 +131,7 @@ fn authors_who_cannot_push_share_a_quarter_and_a_raised_limit_is_noticed() {
 }
 
 #[test]
-fn a_limit_too_small_for_one_call_is_named_and_noticed_when_raised() {
+fn a_limit_too_small_for_one_call_stops_reviews_until_it_is_raised() {
     story(&[("REVIEW_DAILY_TOKEN_LIMIT", "10")], async |sim| {
         sim.open(clean());
         sleep(MINUTE).await;
@@ -140,8 +142,9 @@ fn a_limit_too_small_for_one_call_is_named_and_noticed_when_raised() {
     });
 }
 
+/// Also checks that the share used is measured after each call.
 #[test]
-fn the_monthly_budget_is_measured_as_it_goes_and_lifts_with_the_month() {
+fn the_monthly_budget_holds_until_the_month_ends() {
     // A call costs one cent, and is estimated at nearly two before it is made.
     story(&[("REVIEW_MONTHLY_BUDGET_USD", "0.043")], async |sim| {
         for _ in 0..4 {
@@ -172,8 +175,9 @@ fn writes_keep_their_interval_across_processes() {
     });
 }
 
+/// Also checks that dismissing an approval goes before other writes.
 #[test]
-fn the_forges_limits_are_kept_with_no_interval_and_an_approval_goes_first() {
+fn the_forges_write_limits_are_kept_without_an_interval() {
     story(&[("GITHUB_WRITE_MIN_INTERVAL", "0")], async |sim| {
         sim.bill().behaviour.delay = Some(SECOND);
         sim.open(clean());

@@ -19,8 +19,9 @@ fn with_store(play: impl AsyncFnOnce(&Arc<Sim>, &MemoryStore)) {
     sim::run(setup, async |sim| play(sim, &store).await);
 }
 
+/// The older run stops, and its answers that still apply are reused.
 #[test]
-fn a_burst_of_pushes_stops_the_run_costs_one_review_and_reuses_what_still_applies() {
+fn a_burst_of_pushes_costs_one_review() {
     story(&[], async |sim| {
         sim.bill().behaviour.delay = Some(MINUTE);
         sim.open(faulty(2));
@@ -36,7 +37,7 @@ fn a_burst_of_pushes_stops_the_run_costs_one_review_and_reuses_what_still_applie
 }
 
 #[test]
-fn closing_a_pull_request_ends_its_call_and_gives_the_slot_to_the_next() {
+fn closing_a_pull_request_frees_its_model_slot() {
     story(&[("AI_MAX_CONCURRENT_CALLS", "1")], async |sim| {
         sim.bill().behaviour.delay = Some(24 * HOUR);
         let stuck = sim.open(faulty(0));
@@ -66,7 +67,7 @@ fn a_review_that_an_outage_failed_is_made_again_once_it_is_over() {
 }
 
 #[test]
-fn a_retry_that_a_pause_puts_off_needs_no_timer_and_follows_the_resume() {
+fn a_retry_during_a_pause_waits_for_the_resume() {
     story(&[], async |sim| {
         sim.bill().behaviour.failure = Some(ErrorKind::Transient);
         sim.open(clean());
@@ -82,8 +83,9 @@ fn a_retry_that_a_pause_puts_off_needs_no_timer_and_follows_the_resume() {
     });
 }
 
+/// A rerun does not repeat a complete review.
 #[test]
-fn retries_end_and_a_rerun_then_drives_the_review_but_no_complete_one() {
+fn a_rerun_restarts_a_review_whose_retries_have_ended() {
     for (failure, calls) in [(ErrorKind::Transient, 8), (ErrorKind::SpendLimit, 1)] {
         story(&[], async |sim| {
             sim.bill().behaviour.failure = Some(failure);
@@ -102,8 +104,9 @@ fn retries_end_and_a_rerun_then_drives_the_review_but_no_complete_one() {
     }
 }
 
+/// Also checks that an outdated approval is dismissed, and that skipped reviews are made afterwards.
 #[test]
-fn a_pause_stops_all_spending_keeps_no_approval_and_is_made_up_for() {
+fn the_operators_pause_stops_all_spending() {
     story(&[], async |sim| {
         let (approved, running) = (sim.open(clean()), 2);
         sleep(2 * MINUTE).await;
@@ -126,7 +129,7 @@ fn a_pause_stops_all_spending_keeps_no_approval_and_is_made_up_for() {
 }
 
 #[test]
-fn webhooks_that_failed_are_found_beyond_one_pass_and_redelivered_once() {
+fn a_failed_webhook_behind_many_newer_ones_is_redelivered_once() {
     story(&[], async |sim| {
         sleep(MINUTE).await;
         sim.world().is_cut_off = true;
@@ -144,7 +147,7 @@ fn webhooks_that_failed_are_found_beyond_one_pass_and_redelivered_once() {
 }
 
 #[test]
-fn redelivery_backs_off_and_has_a_limit() {
+fn redelivery_backs_off_up_to_a_limit() {
     story(&[], async |sim| {
         sim.world().is_cut_off = true;
         sim.open(faulty(0));
@@ -179,7 +182,7 @@ fn an_uninstall_deletes_all_of_its_data_even_if_its_webhook_never_comes() {
 }
 
 #[test]
-fn nothing_is_deleted_on_a_webhooks_word_alone() {
+fn a_false_uninstall_webhook_deletes_nothing() {
     with_store(async |sim, store| {
         sim.open(faulty(0));
         sim.verify().await.unwrap();
@@ -221,7 +224,7 @@ fn no_record_of_a_newer_release_is_overwritten() {
 }
 
 #[test]
-fn timers_that_control_does_not_get_to_are_measured_as_overdue() {
+fn timers_that_control_does_not_handle_are_measured_as_overdue() {
     with_store(async |sim, store| {
         sim.open(faulty(0));
         sim.verify().await.unwrap();
@@ -249,7 +252,7 @@ fn a_pause_stops_work_that_is_already_queued() {
 }
 
 #[test]
-fn a_review_in_shadow_mode_is_made_again_too() {
+fn a_failed_review_in_shadow_mode_is_retried() {
     story(&[("REVIEW_EVENT", "shadow")], async |sim| {
         sim.bill().behaviour.failure = Some(ErrorKind::Transient);
         sim.open(clean());

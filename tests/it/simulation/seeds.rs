@@ -36,7 +36,7 @@ fn every_seed_keeps_every_promise() {
 }
 
 #[test]
-fn a_seed_always_tells_the_same_story() {
+fn a_seed_always_gives_the_same_story() {
     let kills = || (0..6).map(story::random).collect::<Result<Vec<_>, _>>().unwrap();
     let first = kills();
     assert!(first.iter().sum::<usize>() > 0);

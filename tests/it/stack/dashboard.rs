@@ -5,9 +5,9 @@ use nitless_tests::aws::Stack;
 use super::template::assert_role_fits;
 use crate::browser::{hostile_shop, watch_edit_and_publish};
 
+/// Also checks that it is off until it is configured.
 #[tokio::test]
-async fn it_is_off_until_it_is_configured_and_then_publishes_a_draft_with_just_what_its_role_allows()
- {
+async fn the_dashboard_publishes_a_draft_with_just_what_its_role_allows() {
     let (shop, gate) = hostile_shop();
     let stack = Stack::deploy().await;
     stack.set("GITHUB_API_URL", &shop.github.api_url()).await;

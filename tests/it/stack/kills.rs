@@ -17,10 +17,10 @@ fn stalling() -> Shop {
     shop
 }
 
-/// This takes a lease and a run of the template's own schedule. The work queue would give the
-/// message back only after the test had run out of patience.
+/// This waits for a lease to expire and for the template's own schedule to run. The work queue would give the message
+/// back only after the test's timeout. Meanwhile the test checks that a secret can be rotated.
 #[tokio::test]
-async fn a_killed_review_is_resumed_by_the_sweep_and_a_secret_rotates_meanwhile() {
+async fn a_killed_review_is_resumed_by_the_sweep() {
     let shop = stalling();
     let stack = deployed(&shop).await;
     let url = stack.webhook_url();
@@ -52,7 +52,7 @@ async fn a_review_that_runs_out_of_time_is_finished_by_the_next_invocation() {
 }
 
 #[tokio::test]
-async fn a_held_verdict_outlives_every_function_and_green_ci_brings_the_approval() {
+async fn a_held_verdict_outlives_every_function() {
     let shop = Shop::open();
     shop.model.always(Stage::Review, Reply::clean());
     let stack = Stack::deploy().await;
@@ -63,7 +63,7 @@ async fn a_held_verdict_outlives_every_function_and_green_ci_brings_the_approval
 
     stack.invoke("Sweep", &serde_json::json!({})).await;
     for function in ["ingress", "control", "review", "sweep"] {
-        // One that is killed in the middle of a message holds up its queue for minutes.
+        // A function that is killed in the middle of a message holds up its queue for minutes.
         let is_idle = async || {
             let log = stack.log(function).await.concat();
             (log.contains("REPORT") && (function != "control" || log.contains("ReviewLatency")))

@@ -24,7 +24,7 @@ impl Operator {
         self.user.run(&[args, &["--stack", "nitless"]].concat()).await
     }
 
-    /// Doctor's lines, but for the doubt that a model on loopback always raises.
+    /// Runs `nitless doctor`, and drops the warning that a model on loopback always causes.
     pub(super) async fn examine(&self) -> Run {
         let mut run = self.run(&["doctor"]).await;
         let lines = run.stdout.split_inclusive('\n');
@@ -34,13 +34,13 @@ impl Operator {
     }
 }
 
-/// One story, since each deployment is slow.
+/// Plays `setup`, a review and `config` too, in one story, since each deployment is slow.
 #[tokio::test]
-async fn from_a_new_stack_to_a_review_and_through_each_fault_that_only_a_stack_has() {
+async fn doctor_reports_each_problem_that_only_a_stack_can_have() {
     let (shop, stack) = (Shop::open(), Stack::deploy().await);
     shop.github.change_app(|app| app.exists = false);
     pass_probes(&shop.model);
-    // What is set for the command line is none of the stack's business.
+    // The command line's own settings must not affect the stack.
     let user = Nitless::default().envs(stack.ministack.operator()).env("AI_TIMEOUT", "soon");
     let operator = Operator { shop, stack, user };
 
@@ -130,7 +130,7 @@ async fn change_settings(operator @ Operator { stack, .. }: &Operator) {
     assert_eq!(stack.stored().await, before);
 }
 
-/// Each fault is mended by the command that doctor gives for it.
+/// Puts settings in wrong places, and checks that the command which doctor gives repairs each.
 async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
     let before = stack.stored().await;
     for (path, kind, cause) in [
@@ -173,7 +173,7 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
     assert_eq!(operator.run(&[&["config", "unset"][..], &names].concat()).await.status, 0);
 }
 
-/// Each fault comes earlier in the list than the one before it.
+/// Breaks the stack's resources. Each problem comes earlier in doctor's list than the one before it.
 async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
     let config = stack.ministack.config().await;
     let sqs = aws_sdk_sqs::Client::new(&config);
@@ -192,7 +192,7 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
         &operator.examine().await,
         ["✗ Dead letters", "cannot read the queue", "deploy again"],
     );
-    // They are one group, whose first message keeps failing.
+    // These messages are one group, whose first message keeps failing.
     for id in 0..20 {
         let message = sqs.send_message().queue_url(stack.id("EventsQueue")).message_body("poison");
         let message = message.message_group_id("group").message_deduplication_id(id.to_string());

@@ -1,4 +1,4 @@
-//! The probe of `nitless doctor --stack`. Each planted fault is one that the operator's machine cannot see.
+//! The probe of `nitless doctor --stack`. The operator's machine could not see any of these problems by itself.
 
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::Stage;
@@ -13,7 +13,7 @@ const NOWHERE: &str = "http://127.0.0.1:1";
 
 /// One story, since each deployment is slow.
 #[tokio::test]
-async fn a_probe_passes_through_every_hop_and_names_the_one_that_fails() {
+async fn a_probe_names_the_hop_that_fails() {
     let shop = Shop::open();
     pass_probes(&shop.model);
     let stack = deployed(&shop).await;

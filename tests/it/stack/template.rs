@@ -18,7 +18,7 @@ fn require(role: &Role, resource: &str, actions: &[&str]) {
     }
 }
 
-/// Asks a role for a request to the table, or for one step of a transaction.
+/// Checks that a role allows a request to the table, or one step of a transaction.
 fn require_on_table(role: &Role, action: &str, request: &Value, stack: &Stack) {
     assert_eq!(request["TableName"], stack.id("Table"));
     let index = request["IndexName"].as_str().map(|it| format!("${{Table.Arn}}/index/{it}"));
@@ -33,7 +33,7 @@ fn require_on_table(role: &Role, action: &str, request: &Value, stack: &Stack) {
     });
 }
 
-/// Asks a role for what a call takes, by AWS's list of actions for each service.
+/// Checks that a role allows the actions that a call needs, by AWS's list of actions for each service.
 fn require_call(role: &Role, call: &AwsCall, stack: &Stack) {
     let (operation, request) = (call.operation.as_str(), &call.request);
     match operation {
@@ -82,7 +82,7 @@ pub(super) fn assert_role_fits(function: &'static str, stack: &Stack) {
 /// The kinds are those that Converse's `modelId` takes, by botocore's model of Bedrock Runtime. A stored
 /// prompt is left out, since it allows no system prompt, and a custom model is called through another kind.
 #[test]
-fn review_may_call_each_kind_of_model_that_converse_takes_and_nothing_else() {
+fn review_may_call_exactly_the_kinds_of_model_that_converse_takes() {
     let in_account = |kind| format!("bedrock:*:${{AWS::AccountId}}:{kind}");
     let profiles = ["inference-profile/*", "application-inference-profile/*"].map(in_account);
     let others = [
@@ -138,8 +138,9 @@ fn the_default_capacity_leaves_ingress_room_among_ten_functions() {
     );
 }
 
+/// Lambda does not cut a chain of messages, a message stays hidden while it is handled, and the table is kept.
 #[test]
-fn chains_are_not_cut_messages_are_not_seen_twice_and_the_table_is_kept() {
+fn the_template_guards_against_losing_or_repeating_work() {
     for (function, queue) in [("Control", "EventsQueue"), ("Review", "WorkQueue")] {
         let function = properties(function);
         assert_eq!(function["RecursiveLoop"], "Allow");

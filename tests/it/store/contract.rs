@@ -40,7 +40,7 @@ async fn body(store: &dyn Store, sort: &str) -> Option<String> {
     get(store, sort).await.map(|item| item.content.body)
 }
 
-/// The sort key of the item whose condition was lost, if one was.
+/// Makes a write, and returns the sort key of the item whose condition failed, if any did.
 async fn lost(store: &dyn Store, actions: impl IntoIterator<Item = Action>) -> Option<String> {
     match store.write(actions.into_iter().collect()).await {
         Ok(_) => None,
@@ -73,7 +73,7 @@ pub(super) async fn an_item_reads_back_as_it_was_put(store: &dyn Store) {
     assert_eq!(get(store, "a").await, Some(replaced));
 }
 
-pub(super) async fn conditions_guard_puts_and_deletes(store: &dyn Store) {
+pub(super) async fn a_write_with_a_stale_condition_is_refused(store: &dyn Store) {
     let first = write(store, [put("a", "1", Absent)]).await;
     let second = write(store, [put("a", "2", at(&first))]).await;
     for stale in [Absent, at(&first)] {
@@ -93,7 +93,7 @@ pub(super) async fn conditions_guard_puts_and_deletes(store: &dyn Store) {
     assert!(lost(store, [put("a", "5", at(&first))]).await.is_some());
 }
 
-pub(super) async fn a_lost_condition_undoes_the_whole_write(store: &dyn Store) {
+pub(super) async fn a_failed_condition_undoes_the_whole_write(store: &dyn Store) {
     let revision = write(store, [put("old", "", Any), put("taken", "", Any)]).await;
     let actions = |condition| {
         [put("new", "", Absent), Action::delete(key("old"), Any), put("taken", "", condition)]
@@ -119,7 +119,8 @@ pub(super) async fn an_expired_item_is_absent_to_everything(store: &dyn Store) {
     assert_eq!(body(store, "gone").await.as_deref(), Some("back"));
 }
 
-pub(super) async fn a_query_takes_its_prefix_literally_and_sorts_by_bytes(store: &dyn Store) {
+/// Also checks that items are sorted by the bytes of their keys.
+pub(super) async fn a_query_takes_its_prefix_literally(store: &dyn Store) {
     let in_order = ["A1", "a", "a%", "a10", "a2", "a_", "aé", "a\u{ffff}", "a\u{10ffff}z", "b"];
     write(store, in_order.iter().rev().map(|sort| put(sort, "", Any))).await;
     write(store, [Action::put(Key::new("p2", "a"), Content::new(""), Any)]).await;
@@ -138,7 +139,7 @@ pub(super) async fn a_query_reads_every_page(store: &dyn Store) {
     assert_eq!(sorts(store.query("p", "").await), names);
 }
 
-pub(super) async fn a_range_starts_anywhere_and_counts_only_live_items(store: &dyn Store) {
+pub(super) async fn a_range_gives_live_items_from_any_start(store: &dyn Store) {
     let live = ["a#9", "b#1", "b#3", "b#4", "b#é", "c#0"].map(|sort| timed(sort, None, None));
     let gone = ["b#2", "b#21", "b#22"].map(|sort| timed(sort, None, Some(Timestamp::UNIX_EPOCH)));
     write(store, live.into_iter().chain(gone)).await;
@@ -172,7 +173,7 @@ pub(super) async fn due_items_come_longest_overdue_first(store: &dyn Store) {
     assert_eq!(store.due(now, 9).await.ok(), get(store, "a: just due").await.map(|it| vec![it]));
 }
 
-pub(super) async fn limits_are_the_same(store: &dyn Store) {
+pub(super) async fn every_store_has_the_same_limits(store: &dyn Store) {
     let many = |count: usize, bytes: usize| -> Vec<_> {
         (0..count).map(|n| put(&n.to_string(), &"x".repeat(bytes), Any)).collect()
     };
@@ -206,7 +207,7 @@ pub(super) async fn limits_are_the_same(store: &dyn Store) {
     }
 }
 
-pub(super) async fn of_racing_writers_exactly_one_wins(store: &dyn Store) {
+pub(super) async fn exactly_one_of_several_racing_writers_wins(store: &dyn Store) {
     for _ in 0..10 {
         let read = Condition::unchanged(get(store, "lease").await.map(|item| item.revision));
         let racers = ["0", "1", "2", "3", "4", "5"];

@@ -99,7 +99,7 @@ enum Fault {
 }
 
 #[tokio::test]
-async fn a_write_that_landed_is_not_lost_to_its_own_retry() {
+async fn a_write_whose_answer_was_lost_succeeds_on_its_retry() {
     let table = Table::create("lost_answer").await;
     let (store, requests) = table.store_with(Fault::LostAnswer).await;
     let revision = store.write(vec![put("a", "", Condition::Absent)]).await.unwrap();
@@ -108,7 +108,7 @@ async fn a_write_that_landed_is_not_lost_to_its_own_retry() {
 }
 
 #[tokio::test]
-async fn a_write_that_was_crowded_out_is_tried_again() {
+async fn a_throttled_or_conflicting_transaction_is_tried_again() {
     let table = Table::create("crowded_out").await;
     for code in ["TransactionConflict", "ThrottlingError"] {
         let (store, _) = table.store_with(Fault::CancelledFor(code)).await;
@@ -118,7 +118,7 @@ async fn a_write_that_was_crowded_out_is_tried_again() {
 }
 
 #[tokio::test]
-async fn no_other_cancellation_passes_for_a_lost_condition() {
+async fn no_other_cancellation_counts_as_a_failed_condition() {
     let table = Table::create("cancelled").await;
     let (store, _) = table.store_with(Fault::CancelledFor("ValidationError")).await;
     let result = store.write(vec![put("a", "", Condition::Absent)]).await;

@@ -19,7 +19,7 @@ use crate::wait::until;
 use crate::workspace;
 
 const REGION: &str = "us-east-1";
-/// MiniStack takes this, as both halves of a key, for its account's root user.
+/// The access key id and the secret key of MiniStack's root user.
 const ROOT_KEY: &str = "test";
 
 /// A running MiniStack. It is killed when dropped, and the functions that it has started exit when
@@ -80,19 +80,18 @@ impl MiniStack {
         ministack
     }
 
-    /// Where every AWS service is.
+    /// The endpoint of every AWS service.
     pub fn url(&self) -> &str {
         &self.url
     }
 
-    /// The variables of an operator who has this account, and can reach its APIs and nothing else
-    /// beyond 127.0.0.1.
+    /// The environment of an operator of this account. It reaches MiniStack's APIs, and nothing else beyond 127.0.0.1.
     pub fn operator(&self) -> Vec<(&'static str, &str)> {
         let proxy = [("ALL_PROXY", self.proxy.as_str()), ("NO_PROXY", "127.0.0.1")];
         account(&self.url).into_iter().chain(proxy).collect()
     }
 
-    /// A client that can reach its APIs by their own addresses.
+    /// An HTTP client that reaches MiniStack's APIs by their host names.
     pub fn client(&self) -> reqwest::Client {
         let proxy = reqwest::Proxy::all(&self.proxy).expect("a URL");
         reqwest::Client::builder().proxy(proxy).build().expect("an HTTP client")
@@ -120,17 +119,17 @@ impl MiniStack {
         answer.error_for_status().expect("the call succeeds").json().await.expect("JSON")
     }
 
-    /// Every call that its functions have made to AWS.
+    /// Every call that the Lambda functions have made to AWS.
     pub fn calls(&self) -> Vec<AwsCall> {
         self.tap.calls()
     }
 
-    /// Denies a function an operation, as IAM would. None lifts that.
+    /// Denies one function one operation, as IAM would. `None` ends the denial.
     pub fn deny(&self, call: Option<(&'static str, &'static str)>) {
         self.tap.deny(call);
     }
 
-    /// The ids of the processes in which it is running a handler. It takes Linux's `/proc`.
+    /// The ids of the processes in which MiniStack is running a handler. Needs Linux's `/proc`.
     pub fn processes(&self, handler: &str) -> Vec<u32> {
         let read = |path: String| {
             String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
@@ -148,7 +147,7 @@ impl MiniStack {
         confined(path, &self.url, self.folder.path())
     }
 
-    /// What MiniStack has logged of itself.
+    /// MiniStack's own log.
     pub fn log(&self) -> String {
         let log = fs::read(self.folder.path().join("log")).expect("the log is readable");
         String::from_utf8_lossy(&log).into_owned()

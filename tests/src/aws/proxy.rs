@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use reqwest::redirect::Policy;
 use tokio::net::TcpListener;
 
-/// Starts one in front of `target`, and gives its own address.
+/// Starts a proxy in front of `target`, and returns the proxy's address.
 pub(super) async fn start(target: &str) -> String {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("a free port");
     let url = format!("http://{}", listener.local_addr().expect("a bound address"));

@@ -29,22 +29,21 @@ impl Default for Roles {
 }
 
 impl Roles {
-    /// Each of them.
     pub fn all(&self) -> [&Role; 5] {
         [&self.ingress, &self.control, &self.review, &self.dashboard, &self.sweep].map(|it| &**it)
     }
 }
 
 impl Role {
-    /// A platform as the function with this role has it.
+    /// Wraps a platform, so that each call to its store and queues is checked against this role.
     pub fn restrict(self: &Arc<Self>, platform: &Platform) -> Platform {
         let restricted = Arc::new(Restricted { role: self.clone(), whole: platform.clone() });
         Platform { store: restricted.clone(), queue: restricted, ..platform.clone() }
     }
 }
 
-/// Asks its role for what `DynamoStore` and `SqsQueue` would send to AWS. The tests on MiniStack hold
-/// the real requests to the same roles.
+/// Checks against a role each request that `DynamoStore` and `SqsQueue` would send to AWS. The tests on MiniStack check
+/// the real requests against the same roles.
 struct Restricted {
     role: Arc<Role>,
     whole: Platform,

@@ -15,7 +15,7 @@ pub(super) const DUE_INDEX: &str = "${Table.Arn}/index/due";
 #[derive(Debug, Default)]
 pub struct Access<'a> {
     pub action: &'a str,
-    /// As the template writes it.
+    /// The resource, as the template writes it.
     pub resource: &'a str,
     /// The value of `dynamodb:LeadingKeys`.
     pub partition: Option<&'a str>,
@@ -33,7 +33,7 @@ pub struct Grant {
     is_used: AtomicBool,
 }
 
-/// The role of one function, with a record of what has been asked of it.
+/// The role of one function. It records which grants were used.
 pub struct Role {
     function: &'static str,
     pub grants: Vec<Grant>,
@@ -87,7 +87,7 @@ impl Grant {
             && self.attributes.as_ref().is_none_or(lists_all)
     }
 
-    /// Whether the bot's own logic uses it, and not Lambda or the start of a function.
+    /// Whether the bot's own logic uses this grant. Other grants are for Lambda, or for the start of a function.
     pub fn is_for_the_bot(&self) -> bool {
         self.action.starts_with("dynamodb:") || self.action == "sqs:SendMessage"
     }

@@ -17,7 +17,7 @@ const NAME: &str = "nitless";
 
 /// A deployed stack. Its functions start on their first message, so settings can follow.
 pub struct Stack {
-    /// The account that it is in.
+    /// The account that the stack is in.
     pub ministack: MiniStack,
     project: TempDir,
     physical_ids: HashMap<String, String>,
@@ -144,7 +144,6 @@ impl Stack {
         all.filter(|path| path.contains('/')).collect()
     }
 
-    /// Sets every one of some settings.
     pub async fn set_all(&self, settings: &[(&str, String)]) {
         for (name, value) in settings {
             self.set(name, value).await;

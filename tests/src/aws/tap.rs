@@ -17,7 +17,7 @@ pub struct AwsCall {
     pub function: String,
     /// The operation, such as `SendMessage`.
     pub operation: String,
-    /// Its parameters.
+    /// The operation's parameters.
     pub request: Value,
     /// The size of the answer.
     pub answer_bytes: usize,
@@ -33,7 +33,7 @@ pub(super) struct Tap {
 }
 
 impl Tap {
-    /// Starts one in front of `target`, and gives its own address.
+    /// Starts a tap in front of `target`, and returns it with its address.
     pub(super) async fn start(target: &str) -> (Self, String) {
         let client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build();
         let tap = Self {

@@ -15,12 +15,12 @@ pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     serde_saphyr::from_str(&text).expect("YAML")
 });
 
-/// The properties of one of its resources.
+/// The properties of one of the template's resources.
 pub fn properties(resource: &str) -> &'static Value {
     &TEMPLATE["Resources"][resource]["Properties"]
 }
 
-/// The texts of a value that is one, or a list of them.
+/// The strings of a value that is a string or a list of strings.
 pub fn texts(value: &Value) -> Vec<&str> {
     let list = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     list.iter().filter_map(Value::as_str).collect()

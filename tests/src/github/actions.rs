@@ -18,7 +18,7 @@ pub(super) struct WorkflowRun {
     id: u64,
     commit: Sha,
     is_running: bool,
-    /// The id, name and archive of each.
+    /// The id, name and archive of each artifact.
     artifacts: Vec<(u64, String, Vec<u8>)>,
 }
 

@@ -11,7 +11,7 @@ use super::{FakeGitHub, INSTALLATION_ID};
 use crate::webhook::Delivery;
 
 impl World {
-    /// Deliveries are paged by a cursor, and come newest first.
+    /// Lists the webhook deliveries, newest first, paged by a cursor.
     pub(super) fn list_deliveries(&self, call: &Call) -> Answer {
         self.check_jwt(call)?;
         let query = call.query();
@@ -25,7 +25,7 @@ impl World {
         Ok(if start == 0 { reply } else { reply.with("link", format!("<{next}>; rel=\"next\"")) })
     }
 
-    /// The test itself plays the redelivery.
+    /// Accepts a request for a redelivery. The test itself sends the webhook again.
     pub(super) fn redeliver(&self, call: &Call, id: &str) -> Answer {
         self.check_jwt(call)?;
         let is_known = self.deliveries.iter().any(|it| it["id"].as_u64() == id.parse().ok());
@@ -51,7 +51,7 @@ impl World {
 }
 
 impl FakeGitHub {
-    /// Sets where the App's webhooks are said to go.
+    /// Sets the App's webhook URL.
     pub fn set_webhook_url(&self, url: &str) {
         self.world.lock().app.webhook_url = Some(url.into());
     }

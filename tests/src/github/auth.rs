@@ -15,7 +15,7 @@ use super::{APP_ID, BOT, INSTALLATION_ID, keys};
 
 const MAX_JWT_SECS: i64 = 600;
 
-/// How much of something a token may do.
+/// The level of one of a token's permissions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -25,7 +25,7 @@ pub enum Level {
 
 pub(super) type Permissions = BTreeMap<String, Level>;
 
-/// What the App's manifest asks for, so that every test shows it to be enough.
+/// The permissions that the App's manifest asks for. Every test thereby shows that they are enough.
 pub(super) fn app_permissions() -> Permissions {
     Registration::default().permissions
 }
@@ -47,11 +47,11 @@ impl Actor {
     }
 }
 
-/// What a token is good for.
+/// The holder, repositories, permissions and expiry of a token.
 #[derive(Clone)]
 pub(super) struct Grant {
     pub(super) actor: Actor,
-    /// Absent for every repository.
+    /// The repositories that the token covers. `None` means all.
     repos: Option<Vec<u64>>,
     permissions: Permissions,
     expires: Timestamp,
@@ -90,7 +90,7 @@ impl World {
         self.issue(Grant { actor: Actor::Job, repos: None, permissions, expires: Timestamp::MAX })
     }
 
-    /// Tokens have the long form, with dots and dashes.
+    /// Issues a token in GitHub's long form, with dots and dashes.
     fn issue(&mut self, grant: Grant) -> String {
         let filler = "a-b_c".repeat(90);
         let token = ["gh", &format!("s_{APP_ID}_{}.{filler}.x", self.ids.next())].concat();

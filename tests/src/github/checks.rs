@@ -34,7 +34,8 @@ impl CheckRun {
         }
     }
 
-    /// A conclusion completes a run, and nothing makes a completed run start again.
+    /// Applies the body of a create or an update. A conclusion completes the run, and a completed run never starts
+    /// again.
     fn apply(&mut self, body: &Value) -> Result<(), Reply> {
         let text = |pointer| body.pointer(pointer).and_then(Value::as_str).map(String::from);
         let (status, conclusion) = (text("/status"), text("/conclusion"));

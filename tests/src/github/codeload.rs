@@ -12,7 +12,7 @@ pub(super) fn link(scene: &mut Scene, ask: &Ask) -> Answer {
     Ok(redirect(scene, commit.as_str(), "tar.gz"))
 }
 
-/// Leads to the tarball of a commit, or to the archive of an artifact.
+/// Redirects to the tarball of a commit, or to the archive of an artifact.
 pub(super) fn redirect(scene: &Scene, what: &str, format: &str) -> Reply {
     let link = format!("{}{PREFIX}{}/{what}/{format}?token=link", scene.site.origin, scene.repo.id);
     Reply::raw(302, Vec::new()).with("location", link)

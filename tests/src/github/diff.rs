@@ -1,5 +1,5 @@
-//! Diffs as GitHub shows them. They are read from git here, apart from Nitless's own parser, so that
-//! a mistake in that parser cannot excuse itself.
+//! Diffs as GitHub shows them. They are read from git without Nitless's own parser, so that the fake cannot share a
+//! mistake with that parser.
 
 use nitless_forge::Sha;
 
@@ -14,7 +14,7 @@ pub(super) struct FileDiff {
     pub(super) previous_path: Option<String>,
     pub(super) status: &'static str,
     pub(super) blob: String,
-    /// Absent where GitHub shows no lines. Its counts are then 0, whatever the reason.
+    /// The patch, or `None` where GitHub shows no lines. The file's counts are then 0, whatever the reason.
     pub(super) patch: Option<String>,
 }
 

@@ -17,15 +17,15 @@ pub(super) struct Fault {
 
 #[derive(Clone)]
 pub(super) enum Effect {
-    /// Answers this, and stores nothing.
+    /// Answers with this reply, and stores nothing.
     Refuse(Reply),
-    /// Stores, then answers this.
+    /// Stores, then answers with this reply.
     StoreThen(Reply),
     /// Stores, then breaks the connection in the middle of the answer.
     HangUp,
-    /// Leaves the request to the test, and answers this meanwhile, if anything.
+    /// Holds the request until the test releases it. A reply, if given, is sent at once.
     Hold(mpsc::UnboundedSender<Waiting>, Option<Reply>),
-    /// Runs this first.
+    /// Runs this function before the request is served.
     Before(Arc<dyn Fn() + Send + Sync>),
     /// Adds this header to the answer.
     Header(&'static str, String),
@@ -34,7 +34,7 @@ pub(super) enum Effect {
 pub(super) type Waiting = (Call, oneshot::Sender<Reply>);
 
 impl World {
-    /// The first fault that applies to a request, which uses it up once.
+    /// The effect of the first fault that applies to a request. Counts as one use of that fault.
     pub(super) fn fault_for(&mut self, call: &Call) -> Option<Effect> {
         let live = self.faults.iter_mut().filter(|fault| fault.times > 0);
         live.filter(|fault| call.matches(&fault.method, &fault.path)).find_map(|fault| {
@@ -48,7 +48,8 @@ impl World {
     }
 }
 
-/// Some requests, waiting to be told what befalls them. By default that is the next one only.
+/// Chooses the requests for a fault, and then what happens to them. By default only the next matching request is
+/// affected.
 #[must_use = "a trigger does nothing until it is given an effect"]
 pub struct Trigger {
     world: Shared,
@@ -63,12 +64,12 @@ impl Trigger {
         Self { world, method: method.into(), path: path.into(), skip: 0, times: 1 }
     }
 
-    /// Lets this many through first.
+    /// Lets this many requests through first.
     pub fn after(self, skip: usize) -> Self {
         Self { skip, ..self }
     }
 
-    /// Applies to this many.
+    /// Applies to this many requests.
     pub fn times(self, times: usize) -> Self {
         Self { times, ..self }
     }
@@ -83,7 +84,7 @@ impl Trigger {
         self.refuse(status, "Something went wrong");
     }
 
-    /// Answers with an error in these words, and stores nothing.
+    /// Answers with an error that has this message, and stores nothing.
     pub fn refuse(self, status: u16, message: &str) {
         self.set(Effect::Refuse(Reply::error(status, message)));
     }
@@ -152,7 +153,7 @@ impl Trigger {
 #[must_use = "a held request is stored only when it is released"]
 pub struct Held {
     world: Shared,
-    /// The oldest request, once it has been seen, and those behind it.
+    /// The oldest request, once it has arrived, and the channel of later ones.
     queue: Mutex<(Option<Waiting>, mpsc::UnboundedReceiver<Waiting>)>,
 }
 

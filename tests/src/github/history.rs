@@ -123,7 +123,7 @@ impl History {
         text(&output.stdout).parse().expect("git names the commit")
     }
 
-    /// Git's output, unless it fails, as it does when asked about an object that it lacks.
+    /// Runs git and returns its output, or `None` if it fails, as it does for an unknown object.
     pub(super) fn ask(&self, args: &[&str]) -> Option<Vec<u8>> {
         let output = git::command(self.repo.path()).args(args).output().expect("git is installed");
         output.status.success().then_some(output.stdout)
@@ -144,7 +144,7 @@ impl History {
         found.parse().expect("git names the merge base")
     }
 
-    /// What `head` changed since it parted from `base`.
+    /// The diff of `head` against its merge base with `base`.
     pub(super) fn diff(&mut self, base: &Sha, head: &Sha) -> Arc<[FileDiff]> {
         let key = (base.clone(), head.clone());
         if !self.diffs.contains_key(&key) {

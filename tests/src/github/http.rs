@@ -13,19 +13,16 @@ const MAX_PAGE_SIZE: usize = 100;
 /// A request that the fake received.
 #[derive(Debug, Clone)]
 pub struct Call {
-    /// Its method.
     pub method: String,
-    /// Its whole URL.
     pub url: Url,
-    /// Its headers.
     pub headers: HeaderMap,
-    /// Its body, or null.
+    /// The JSON body, or null.
     pub body: Value,
 }
 
 impl Call {
-    /// Whether it has this method, and a path that ends in these segments. `*` stands for any
-    /// method, or any one segment.
+    /// Whether the request has this method, and a path that ends in these segments. `*` stands for any method, or any
+    /// one segment.
     pub fn matches(&self, method: &str, path: &str) -> bool {
         let fits = |pattern: &str, text: &str| pattern == "*" || pattern == text;
         let mut segments = self.url.path().rsplit('/');
@@ -34,12 +31,12 @@ impl Call {
                 .all(|pattern| segments.next().is_some_and(|segment| fits(pattern, segment)))
     }
 
-    /// Whether it changes nothing.
+    /// Whether the request changes nothing.
     pub fn is_read(&self) -> bool {
         self.method == "GET" || self.text("query").trim_start().starts_with("query")
     }
 
-    /// The token or JWT that it carries.
+    /// The request's token or JWT.
     pub fn bearer(&self) -> Option<&str> {
         self.header("authorization")?.strip_prefix("Bearer ")
     }
@@ -52,7 +49,7 @@ impl Call {
         self.url.query_pairs().into_owned().collect()
     }
 
-    /// A text field of the body, or nothing.
+    /// A text field of the body, or an empty string.
     pub(super) fn text(&self, field: &str) -> &str {
         self.body[field].as_str().unwrap_or_default()
     }
@@ -100,7 +97,7 @@ pub(super) enum Body {
     Raw(Vec<u8>),
 }
 
-/// What an endpoint comes to. Both sides are answers; the error side lets `?` end it early.
+/// The result of an endpoint. Both sides are replies; the error side lets `?` return early.
 pub(super) type Answer = Result<Reply, Reply>;
 
 impl Reply {

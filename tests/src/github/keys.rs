@@ -8,7 +8,7 @@ use aws_lc_rs::signature::KeyPair as _;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::{DecodingKey, EncodingKey};
 
-/// One key in the forms that people have it in.
+/// One key, in each form that a user may have it in.
 pub struct Key {
     /// The private key as GitHub hands it out.
     pub pkcs1: String,

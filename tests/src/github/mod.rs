@@ -60,12 +60,12 @@ use self::world::{Shared, World};
 pub const APP_ID: u64 = 4_300_000_001;
 /// The App's one installation, which covers every repository.
 pub const INSTALLATION_ID: u64 = 4_300_000_002;
-/// With these the App signs people in.
+/// The OAuth client with which the App signs people in.
 pub const CLIENT_ID: &str = "Iv1.client";
 pub const CLIENT_SECRET: &str = concat!("client", "-", "secret-for-tests");
 /// The login that the App writes under.
 pub const BOT: &str = "nitless[bot]";
-/// Who opens pull requests unless a test says otherwise, and may push to every repository.
+/// The default author of pull requests, who may push to every repository.
 pub const AUTHOR: &str = "author";
 
 /// A running fake. It has a thread of its own, so a test may block while it is being called.
@@ -80,7 +80,7 @@ impl FakeGitHub {
         Self::at("")
     }
 
-    /// The same, with its API under `/api/v3` as Enterprise Server has it.
+    /// Like [`Self::start`], with the API under `/api/v3` as on Enterprise Server.
     pub fn enterprise() -> Self {
         Self::at("/api/v3")
     }
@@ -103,7 +103,7 @@ impl FakeGitHub {
         self.world.lock().site.api()
     }
 
-    /// Settings that make Nitless this GitHub's App: unpaced, and patient with a busy machine.
+    /// The settings that make Nitless this GitHub's App, with no pause between writes and a long timeout.
     pub fn settings(&self) -> BTreeMap<&'static str, String> {
         BTreeMap::from([
             ("GITHUB_API_URL", self.api_url()),
@@ -137,13 +137,13 @@ impl FakeGitHub {
         self.world.lock().issue_to(auth::Actor::Job)
     }
 
-    /// The same with only these permissions, by their names in the API.
+    /// The token of a GitHub Actions job with only these permissions, by their names in the API.
     pub fn job_token_with(&self, permissions: BTreeMap<String, Level>) -> String {
         self.world.lock().issue_to_job(permissions)
     }
 
-    /// Each token of the App's is refused for its first requests, as while GitHub replicates it: with
-    /// 401 since it is unknown, or with 403 since its permissions are.
+    /// Refuses the first requests of each of the App's tokens, as GitHub does while it replicates a token. 401 means
+    /// that the token is unknown, and 403 that its permissions are.
     pub fn refuse_new_tokens(&self, status: u16, requests: usize) {
         self.world.lock().token_lag = Some(auth::TokenLag { status, requests });
     }
@@ -202,7 +202,7 @@ impl FakeGitHub {
         self.world.lock().calls.iter().filter(|call| call.matches(method, path)).count()
     }
 
-    /// The breaches of the description or the schema so far, which then no longer fail the test.
+    /// Takes the violations of the description or the schema so far. They then no longer fail the test.
     pub fn take_violations(&self) -> Vec<String> {
         mem::take(&mut self.world.lock().violations)
     }

@@ -1,4 +1,4 @@
-//! Signing in through the App, and what a person's token is then told.
+//! Signing in through the App, and the endpoints for a person's token.
 
 use std::collections::HashMap;
 use std::convert::identity;
@@ -18,7 +18,7 @@ use super::{AUTHOR, CLIENT_ID, CLIENT_SECRET, FakeGitHub};
 /// The people who use GitHub in a browser.
 #[derive(Default)]
 pub(super) struct Browsers {
-    /// Who is signed in there. With nobody, the sign-in is cancelled.
+    /// The user who is signed in to GitHub. With `None`, a sign-in is cancelled.
     user: Option<Login>,
     /// Each code's person, with the request that it was given for.
     codes: HashMap<String, (Login, HashMap<String, String>)>,
@@ -59,7 +59,8 @@ impl World {
         owner.is_none_or(|it| self.browsers.memberships.contains(&(login.clone(), it, "active")))
     }
 
-    /// A refusal has status 200 too, and without the header the answer is a form.
+    /// Exchanges a code for a token. A refusal has status 200 too, and the answer is a form unless `Accept` asks for
+    /// JSON.
     pub(super) fn exchange(&mut self, call: &Call) -> Reply {
         let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(call.text("code_verifier")));
         let (name, value) = match self.browsers.codes.remove(call.text("code")) {
@@ -153,12 +154,12 @@ impl FakeGitHub {
         .map(|(name, value)| (name, value.to_owned()))
     }
 
-    /// Says who agrees to the next sign-in, if anybody does.
+    /// Sets the user who agrees to the next sign-in. With `None`, the sign-in is cancelled.
     pub fn browse_as(&self, login: Option<&str>) {
         self.world.lock().browsers.user = login.map(Login::from);
     }
 
-    /// Somebody's membership of an organisation is `active` or `pending`.
+    /// Adds a membership of an organisation, in the state `active` or `pending`.
     pub fn join(&self, login: &str, organisation: &str, state: &'static str) {
         self.world.lock().browsers.memberships.push((login.into(), organisation.into(), state));
     }

@@ -14,8 +14,8 @@ use serde_json::{Map, Value, json};
 
 use crate::workspace;
 
-/// Where GitHub sends null although its description does not allow for it: a deleted account, a
-/// deleted fork, an outdated comment.
+/// The fields where GitHub sends null although its description does not allow that: for a deleted account, a deleted
+/// fork and an outdated comment.
 const NULLABLE: [(&str, &str); 4] = [
     ("pull-request", "/properties/user"),
     ("pull-request", "/properties/head/properties/user"),
@@ -86,8 +86,8 @@ impl Description {
             }
             *target = format!("#/definitions/{name}");
         }
-        // With unnamed fields forbidden, nothing fits two shapes at once. The fake sends the first, and
-        // is held to the last instead where that one allows the fields of the others.
+        // With unnamed fields forbidden, nothing fits two shapes at once. So only the first shape is checked, or the
+        // last if that one allows the fields of the others.
         if let Some(Value::Array(shapes)) = fields.get_mut("allOf") {
             if shapes.last().is_some_and(|last| last["additionalProperties"] == true) {
                 shapes.reverse();
@@ -169,7 +169,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// Its name, such as `pulls/get`.
+    /// The operation's name, such as `pulls/get`.
     pub fn id(&self) -> &str {
         self.spec["operationId"].as_str().unwrap_or_default()
     }

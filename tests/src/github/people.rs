@@ -28,7 +28,7 @@ impl Pull {
         })
     }
 
-    /// Someone resolves that thread, or opens it again.
+    /// Someone resolves the thread that a comment began, or opens it again.
     pub fn set_resolved(&self, login: &str, root: u64, is_resolved: bool) -> Delivery {
         self.with(|pull| {
             pull.talk.resolved.remove(&root);
@@ -39,34 +39,34 @@ impl Pull {
         self.repo().with(|scene| scene.webhook("pull_request_review_thread", login, payload))
     }
 
-    /// Someone gives a comment a thumbs-down. No webhook tells of that.
+    /// Someone gives a comment a thumbs-down. GitHub sends no webhook for that.
     pub fn dislike(&self, login: &str, comment: u64) {
         self.with(|pull| pull.talk.reactions.push((comment, login.into(), "-1".into())));
     }
 
-    /// Its labels become these.
+    /// Replaces the pull request's labels.
     pub fn set_labels(&self, labels: &[&str]) {
         self.with(|pull| pull.talk.labels = labels.iter().map(|&label| label.into()).collect());
     }
 
-    /// Someone links it to an issue of a repository.
+    /// Someone links the pull request to an issue of a repository.
     pub fn link_issue(&self, repo: &str, title: &str, body: &str) {
         self.with(|pull| pull.talk.issues.push((repo.into(), title.into(), body.into())));
     }
 
-    /// An App gets a suite on its head, and never adds a run to it.
+    /// An App gets a check suite on the head, and never adds a run to it.
     pub fn queue_suite(&self, app: u64) -> Delivery {
         let suite = json!({"head_sha": self.head(), "status": "queued", "app": {"id": app}});
         let payload = json!({"action": "requested", "check_suite": suite});
         self.repo().with(|scene| scene.webhook("check_suite", AUTHOR, payload))
     }
 
-    /// The newest comment in the conversation was written at this time.
+    /// Sets when the newest comment in the conversation was written.
     pub fn date_last_comment(&self, at: Timestamp) {
         self.with(|pull| pull.talk.times.insert(pull.comments.last().expect("a comment").id, at));
     }
 
-    /// A merge queue makes a commit of it, and asks for checks.
+    /// A merge queue makes a commit of the pull request, and asks for checks.
     pub fn enqueue(&self) -> (nitless_forge::Sha, Delivery) {
         let branch = format!("gh-readonly-queue/main/pr-{}-{}", self.number(), self.repo().head());
         let commit = self.repo().commit_to(&branch, [("queued", "")]);
@@ -75,7 +75,6 @@ impl Pull {
         (commit, self.repo().with(|scene| scene.webhook("merge_group", AUTHOR, payload)))
     }
 
-    /// Its labels.
     pub fn labels(&self) -> Vec<String> {
         self.with(|pull| pull.talk.labels.clone())
     }
@@ -97,14 +96,14 @@ impl Pull {
         self.with(|pull| pull.talk.resolved.contains_key(&root))
     }
 
-    /// How many comments have got the eyes.
+    /// How many comments have got the `eyes` reaction.
     pub fn eyes(&self) -> usize {
         self.with(|pull| {
             pull.talk.reactions.iter().filter(|(.., content)| content == "eyes").count()
         })
     }
 
-    /// The ids of the reviews that are folded away.
+    /// The ids of the reviews that are hidden, which GitHub calls minimized.
     pub fn folded_reviews(&self) -> Vec<u64> {
         self.with(|pull| pull.talk.minimized.clone())
     }

@@ -24,7 +24,7 @@ fn check_body(body: &str, required: bool) -> Result<String, &'static str> {
     }
 }
 
-/// A pending review is seen by its author alone.
+/// Whether the caller can see a review. Only its author sees a pending one.
 fn visible(review: &Review, ask: &Ask) -> bool {
     review.state != "PENDING" || review.author == ask.actor.login()
 }
@@ -88,7 +88,7 @@ fn draft_review(scene: &mut Scene, pull: usize, ask: &Ask) -> Result<Review, &'s
     Ok(Review { id: scene.ids.next(), author, state, commit, body, comments, dismissal: None })
 }
 
-/// Finds where an inline comment lands. The errors do not say which comment is at fault.
+/// Finds where an inline comment lands. As on GitHub, an error does not say which comment is wrong.
 fn place(diff: &[FileDiff], comment: &Value, id: u64) -> Result<InlineComment, &'static str> {
     let file = diff.iter().find(|file| comment["path"] == file.path);
     let file = file.ok_or("Path could not be resolved")?;

@@ -29,42 +29,38 @@ impl NewPull {
         Self { repo, title, body: None, author, origin: Origin::Branch, draft: false, base: None }
     }
 
-    /// Sets its title.
     pub fn title(self, title: &str) -> Self {
         Self { title: title.into(), ..self }
     }
 
-    /// Sets its description.
     pub fn body(self, body: &str) -> Self {
         Self { body: Some(body.into()), ..self }
     }
 
-    /// Sets who opens it.
     pub fn author(self, login: &str) -> Self {
         Self { author: Some(login.into()), ..self }
     }
 
-    /// Makes it a draft.
     pub fn draft(self) -> Self {
         Self { draft: true, ..self }
     }
 
-    /// Makes it come from a fork.
+    /// Makes the pull request come from a fork.
     pub fn fork(self) -> Self {
         Self { origin: Origin::Fork, ..self }
     }
 
-    /// Aims it at an existing branch other than the default.
+    /// Sets the base to an existing branch other than the default.
     pub fn base(self, branch: &str) -> Self {
         Self { base: Some(branch.into()), ..self }
     }
 
-    /// Opens it with one commit of these edits on top of its base.
+    /// Opens the pull request with one commit of these edits on top of its base.
     pub fn open(self, files: impl Into<Files>) -> Pull {
         self.open_at(|history, base| history.commit(Some(base), &files.into()))
     }
 
-    /// Opens it at a commit that exists, such as another pull request's head.
+    /// Opens the pull request at an existing commit, such as another pull request's head.
     pub fn open_from(self, head: &Sha) -> Pull {
         self.open_at(|_, _| head.clone())
     }
@@ -113,42 +109,39 @@ impl Pull {
         self.repo.with(|scene| act(&mut scene.repo.pulls[self.index]))
     }
 
-    /// Its repository.
     pub fn repo(&self) -> &Repo {
         &self.repo
     }
 
-    /// Its number.
     pub fn number(&self) -> PullNumber {
         PullNumber(self.index as u64 + 1)
     }
 
-    /// Its newest commit.
     pub fn head(&self) -> Sha {
         self.with(|pull| pull.head.clone())
     }
 
-    /// Its page, as `nitless review --pr` takes it.
+    /// The pull request's page, as `nitless review --pr` takes it.
     pub fn url(&self) -> String {
         self.repo.with(|scene| scene.page(self.index))
     }
 
-    /// Its author adds a commit.
+    /// The author adds a commit.
     pub fn push(&self, files: impl Into<Files>) -> Sha {
         self.move_head(None, false, &files.into())
     }
 
-    /// Somebody else adds a commit.
+    /// Somebody other than the author adds a commit.
     pub fn push_as(&self, login: &str, files: impl Into<Files>) -> Sha {
         self.move_head(Some(login), false, &files.into())
     }
 
-    /// Replaces all its commits by one on top of the base as it is now.
+    /// The author replaces all commits by one, on top of the base as it is now.
     pub fn force_push(&self, files: impl Into<Files>) -> Sha {
         self.move_head(None, true, &files.into())
     }
 
-    /// Somebody other than its author replaces all its commits by one.
+    /// Somebody other than the author replaces all commits by one.
     pub fn force_push_as(&self, login: &str, files: impl Into<Files>) -> Sha {
         self.move_head(Some(login), true, &files.into())
     }
@@ -169,12 +162,12 @@ impl Pull {
         })
     }
 
-    /// Makes the API give this commit as its head, as it can give the former one just after a push.
+    /// Makes the API give this commit as the head. GitHub can give the former head just after a push.
     pub fn show_head(&self, head: &Sha) {
         self.with(|pull| pull.head = head.clone());
     }
 
-    /// Aims it at another existing branch.
+    /// Changes the base to another existing branch.
     pub fn retarget(&self, branch: &str) {
         let tip = self.repo.with(|scene| scene.repo.branches[branch].clone());
         self.with(|pull| {
@@ -183,27 +176,26 @@ impl Pull {
         });
     }
 
-    /// From now on its `base.sha` stays as it is, whatever its diff starts from.
+    /// Keeps `base.sha` in the API as it is now, even when the diff later starts from another commit.
     pub fn freeze_base_sha(&self) {
         self.with(|pull| pull.shown_base_sha = Some(pull.base_sha.clone()));
     }
 
-    /// Makes it a draft, or ready for review.
+    /// Makes the pull request a draft, or ready for review.
     pub fn set_draft(&self, draft: bool) {
         self.with(|pull| pull.draft = draft);
     }
 
-    /// Closes it unmerged.
+    /// Closes the pull request without merging it.
     pub fn close(&self) {
         self.with(|pull| pull.stage = Stage::Closed);
     }
 
-    /// Opens it again.
     pub fn reopen(&self) {
         self.with(|pull| pull.stage = Stage::Open);
     }
 
-    /// Merges it, by moving its base to its head.
+    /// Merges the pull request, by moving its base branch to its head.
     pub fn merge(&self) {
         let (base, head) = self.with(|pull| {
             pull.stage = Stage::Merged;
@@ -212,7 +204,7 @@ impl Pull {
         self.repo.with(|scene| scene.repo.branches.insert(base, head));
     }
 
-    /// Deletes the fork that it came from.
+    /// Deletes the fork that the pull request came from.
     pub fn delete_fork(&self) {
         self.with(|pull| pull.origin = Origin::DeletedFork);
     }
@@ -227,7 +219,7 @@ impl Pull {
         });
     }
 
-    /// [`Repo::set_check`] on its head.
+    /// Calls [`Repo::set_check`] for the head.
     pub fn set_check(&self, name: &str, state: &str) -> Delivery {
         self.repo.set_check(&self.head(), name, state)
     }
@@ -254,7 +246,7 @@ impl Pull {
         self.with(|pull| pull.comments.retain(|comment| comment.id != id));
     }
 
-    /// Someone leaves a review of its head, in a [state](Review::state) such as `PENDING`.
+    /// Someone leaves a review of the head, in a [state](Review::state) such as `PENDING`.
     pub fn review(&self, login: &str, state: &'static str, body: &str) -> u64 {
         let id = self.repo.with(|scene| scene.ids.next());
         let (author, commit, body) = (login.into(), self.head(), body.into());
@@ -305,7 +297,7 @@ impl Pull {
         self.with(|pull| pull.comments.clone())
     }
 
-    /// The App's own check runs on its head, oldest first.
+    /// The App's own check runs on the head, oldest first.
     pub fn checks(&self) -> Vec<CheckRun> {
         self.repo.checks(&self.head())
     }

@@ -67,7 +67,7 @@ pub(super) fn activity(scene: &mut Scene, ask: &Ask) -> Answer {
     Ok(Reply::json(200, pushes.take(size.unwrap_or(30).min(100)).map(shape).collect()))
 }
 
-/// Of a pull request's events, only a change of its base is listed.
+/// Lists a pull request's events. The fake has only the event for a change of base.
 pub(super) fn events(scene: &mut Scene, ask: &Ask) -> Answer {
     let number: usize = ask.text("issue_number").parse().map_err(|_| Reply::not_found())?;
     let pull = scene.repo.pulls.get(number.wrapping_sub(1)).ok_or_else(Reply::not_found)?;

@@ -27,13 +27,13 @@ const EVENTS: [(&str, &str); 9] = [
 ];
 const MAX_NAME_CHARS: usize = 34;
 
-/// What the App's owner sees on its settings page.
+/// The App's registration, as its owner sees it on the settings page.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a box on that page")]
 pub struct Registration {
     pub exists: bool,
     pub is_public: bool,
-    /// The organisation that owns it, unless a person does.
+    /// The organisation that owns the App. `None` means that a person does.
     pub organisation: Option<String>,
     pub permissions: Permissions,
     pub events: BTreeSet<String>,
@@ -45,7 +45,7 @@ pub struct Registration {
     pub is_given_secret: bool,
     /// How many Apps have been made. All have the same id and key.
     pub made: usize,
-    /// What the newest can be fetched with, once.
+    /// The code that fetches the newest App's secrets. It works once.
     pub code: Option<String>,
 }
 
@@ -103,7 +103,7 @@ impl Default for Registration {
 }
 
 impl World {
-    /// What a browser gets from one of GitHub's pages, once its user has agreed to everything.
+    /// Serves one of GitHub's web pages, as if the user had agreed to everything. `None` if the path is no such page.
     pub(super) fn page(&mut self, call: &Call) -> Option<Answer> {
         let path: Vec<_> = call.url.path_segments()?.collect();
         Some(match (call.method.as_str(), path.as_slice()) {
@@ -176,7 +176,7 @@ impl World {
         organisation.iter().fold(app, |app, name| merge(app, json!({"owner": owner(name)})))
     }
 
-    /// An App whose webhook is not active has none to read or to change.
+    /// Reads or changes the webhook's configuration. Answers 404 if the App's webhook is not active.
     pub(super) fn hook(&mut self, call: &Call) -> Answer {
         self.check_jwt(call)?;
         let app = &mut self.app;
@@ -199,7 +199,7 @@ impl FakeGitHub {
         self.world.lock().app.clone()
     }
 
-    /// Its owner changes it.
+    /// The App's owner changes its registration.
     pub fn change_app(&self, change: impl FnOnce(&mut Registration)) {
         change(&mut self.world.lock().app);
     }

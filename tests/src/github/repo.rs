@@ -59,7 +59,7 @@ impl Repo {
         self.with(|scene| scene.repo.lets_jobs_approve = is_allowed);
     }
 
-    /// Its installation, id and name.
+    /// The repository's installation, id and name.
     pub fn installed(&self) -> InstalledRepo {
         self.with(|scene| InstalledRepo {
             installation: InstallationId(INSTALLATION_ID),
@@ -115,17 +115,17 @@ impl Repo {
         self.with(|scene| scene.repo.default_branch = branch.into());
     }
 
-    /// Lets any token read it.
+    /// Lets any token read the repository.
     pub fn make_public(&self) {
         self.with(|scene| scene.repo.is_public = true);
     }
 
-    /// Gives it labels that pull requests can have.
+    /// Creates labels that pull requests can have.
     pub fn define_labels(&self, labels: &[&str]) {
         self.with(|scene| scene.repo.labels.extend(labels.iter().map(ToString::to_string)));
     }
 
-    /// Renames it. The former name redirects.
+    /// Renames the repository. The former name redirects.
     pub fn rename(&self, name: &str) {
         self.with(|scene| {
             let former = mem::replace(&mut scene.repo.name, name.into());
@@ -143,7 +143,7 @@ impl Repo {
         self.with(|scene| scene.repo.required_by_rules.push((name.into(), app)));
     }
 
-    /// Classic protection requires one.
+    /// Classic branch protection requires a check of every branch.
     pub fn require_by_protection(&self, name: &str) {
         self.with(|scene| scene.repo.required_by_protection.push(name.into()));
     }

@@ -21,7 +21,7 @@ use super::openapi::{self, Operation};
 use super::world::{Scene, Shared, World};
 use super::{actions, checks, codeload, graphql, posts, reads, talk};
 
-/// A request to one repository, from someone who may make it.
+/// A request to one repository, whose permission has been checked.
 pub(super) struct Ask<'a> {
     pub(super) call: &'a Call,
     pub(super) actor: Actor,

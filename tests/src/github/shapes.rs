@@ -224,7 +224,7 @@ impl Scene<'_> {
         merge(commit, links(&url, "html comments"))
     }
 
-    /// What a review and its comments have in common.
+    /// The fields that a review and its comments have in common.
     fn reviewed(&self, pull: usize, review: &Review, page: &str) -> Value {
         let api = self.api(&format!("pulls/{}", pull + 1));
         json!({
@@ -294,7 +294,7 @@ impl Scene<'_> {
             "external_id": run.external_id, "status": run.status, "conclusion": run.conclusion,
             "started_at": TIME, "completed_at": run.conclusion.as_ref().map(|_| TIME),
             "output": output, "check_suite": {"id": run.suite}, "app": self.site.app(run.app),
-            // As for a fork, so that nothing comes to rely on this list.
+            // Empty, as for a fork, so that nothing comes to rely on this list.
             "pull_requests": [],
         });
         merge(shape, self.links(&api, "html details"))

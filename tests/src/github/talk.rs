@@ -13,7 +13,7 @@ use super::server::Ask;
 use super::shapes::{TIME, merge};
 use super::world::{PullState, Scene};
 
-/// What has been said and done on a pull request, besides its reviews and its conversation.
+/// A pull request's labels, replies, reactions and other state, besides its reviews and its conversation.
 #[derive(Default)]
 pub(super) struct Talk {
     pub(super) labels: Vec<String>,
@@ -22,11 +22,11 @@ pub(super) struct Talk {
     pub(super) reactions: Vec<(u64, Login, String)>,
     /// Who resolved the thread that each of these comments began.
     pub(super) resolved: HashMap<u64, Login>,
-    /// The ids of the reviews that are folded away.
+    /// The ids of the hidden reviews.
     pub(super) minimized: Vec<u64>,
     /// When people's comments were written.
     pub(super) times: HashMap<u64, Timestamp>,
-    /// The repository, title and text of each issue that it is to close.
+    /// The repository, title and text of each issue that the pull request closes.
     pub(super) issues: Vec<(String, String, String)>,
 }
 
@@ -44,7 +44,7 @@ impl PullState {
 }
 
 impl Scene<'_> {
-    /// A comment on lines in any of the pull requests, with that one's index.
+    /// Finds an inline comment in any pull request, with the index of that pull request.
     pub(super) fn line_comment(&mut self, id: u64) -> Result<(usize, Value), Reply> {
         let mut all = (0..self.repo.pulls.len())
             .flat_map(|pull| line_comments(self, pull).into_iter().map(move |it| (pull, it)));
@@ -63,7 +63,7 @@ impl Scene<'_> {
         json!({"id": 1, "node_id": "", "user": user, "content": content, "created_at": TIME})
     }
 
-    /// Reacting again changes nothing, and answers 200.
+    /// Adds a reaction. Reacting again changes nothing, and answers 200.
     fn react(&mut self, pull: usize, ask: &Ask) -> Reply {
         let reaction =
             (ask.number("comment_id"), ask.actor.login(), ask.call.text("content").to_owned());
@@ -104,7 +104,7 @@ pub(super) fn edit_line_comment(scene: &mut Scene, ask: &Ask) -> Answer {
     line_comment(scene, ask)
 }
 
-/// Only the first comment of a thread can be replied to.
+/// Adds a reply to a thread. Only the first comment of a thread can be replied to.
 pub(super) fn reply(scene: &mut Scene, ask: &Ask) -> Answer {
     let (pull, root, id) = (ask.pull(scene)?, ask.number("comment_id"), scene.ids.next());
     let pull = Some(&mut scene.repo.pulls[pull]).filter(|it| it.has_thread(root));
@@ -137,7 +137,7 @@ pub(super) fn known_labels(scene: &mut Scene, ask: &Ask) -> Answer {
     Ok(ask.call.page(&scene.repo.labels, |name| scene.label(name), identity))
 }
 
-/// A label that the repository lacks is created.
+/// Adds labels to a pull request, and creates any that the repository lacks.
 pub(super) fn add_labels(scene: &mut Scene, ask: &Ask) -> Answer {
     let pull = ask.pull(scene)?;
     for name in ask.call.body["labels"].as_array().into_iter().flatten().filter_map(Value::as_str) {

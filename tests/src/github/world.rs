@@ -1,4 +1,4 @@
-//! All that the fake remembers.
+//! The whole state of the fake GitHub.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -82,7 +82,7 @@ impl World {
     }
 }
 
-/// One repository, with what it shares with the others.
+/// One repository's state, with the parts of the [`World`] that all repositories share.
 pub(super) struct Scene<'a> {
     pub(super) site: &'a Site,
     pub(super) ids: &'a mut Ids,
@@ -110,13 +110,13 @@ pub(super) struct Hosted {
     pub(super) branches: HashMap<String, Sha>,
     pub(super) default_branch: String,
     pub(super) roles: HashMap<String, String>,
-    /// In order of their numbers, which count from 1.
+    /// The pull requests, in order of their numbers, which count from 1.
     pub(super) pulls: Vec<PullState>,
     pub(super) checks: Vec<CheckRun>,
     pub(super) statuses: Vec<Status>,
     pub(super) workflows: Vec<super::actions::WorkflowRun>,
     pub(super) labels: Vec<String>,
-    /// The checks that every branch requires, the first kind each with the App that must report it.
+    /// The checks that a ruleset requires of every branch, each with the App that must report it.
     pub(super) required_by_rules: Vec<(String, Option<u64>)>,
     pub(super) required_by_protection: Vec<String>,
 }
@@ -130,12 +130,12 @@ pub(super) struct PullState {
     pub(super) stage: Stage,
     pub(super) draft: bool,
     pub(super) base: String,
-    /// The base's tip when the pull request last moved, which later commits there leave stale.
+    /// The base's tip when the pull request last moved. Later commits to the base do not update it.
     pub(super) base_sha: Sha,
-    /// What is given out in place of that, if it lags behind the diff.
+    /// The `base.sha` that the API gives in place of `base_sha`, if it lags behind the diff.
     pub(super) shown_base_sha: Option<Sha>,
     pub(super) head: Sha,
-    /// The pushes to its branch, oldest first. The first created the branch.
+    /// The pushes to the head branch, oldest first. The first created the branch.
     pub(super) pushes: Vec<Push>,
     pub(super) previous_base: Option<(String, Sha)>,
     pub(super) reviews: Vec<Review>,
@@ -167,28 +167,21 @@ pub(super) enum Stage {
 /// A review that the fake holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Review {
-    /// Its id.
     pub id: u64,
-    /// Who wrote it.
     pub author: Login,
     /// `PENDING`, `COMMENTED`, `APPROVED`, `CHANGES_REQUESTED` or `DISMISSED`.
     pub state: &'static str,
-    /// The commit that it was made on.
     pub commit: Sha,
-    /// Its text.
     pub body: String,
-    /// Its comments on lines.
     pub comments: Vec<InlineComment>,
-    /// The reason given for dismissing it.
+    /// The reason given for dismissing the review.
     pub dismissal: Option<String>,
 }
 
 /// A comment on lines, as it was posted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InlineComment {
-    /// Its id.
     pub id: u64,
-    /// The file.
     pub path: String,
     /// `LEFT` or `RIGHT`.
     pub side: String,
@@ -196,50 +189,41 @@ pub struct InlineComment {
     pub start_line: Option<u64>,
     /// The last line.
     pub line: u64,
-    /// What the last line says, according to git.
+    /// The text of the last line, according to git.
     pub code: String,
-    /// The comment's text.
     pub body: String,
 }
 
 /// A comment in a conversation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
-    /// Its id.
     pub id: u64,
-    /// Who wrote it, unless the account is gone.
+    /// The author, unless the account is deleted.
     pub author: Option<Login>,
-    /// Its text.
     pub body: String,
-    /// How often it was edited.
+    /// How often the comment was edited.
     pub edits: usize,
 }
 
 /// A check run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckRun {
-    /// Its id.
     pub id: u64,
-    /// The App that owns it.
+    /// The App that owns the run.
     pub app: u64,
-    /// The commit.
     pub commit: Sha,
-    /// Its name.
     pub name: String,
-    /// Its owner's key for it.
+    /// The App's own key for the run.
     pub external_id: String,
     /// `queued`, `in_progress` or `completed`.
     pub status: String,
-    /// How it ended, such as `success` or `action_required`.
+    /// How the run ended, such as `success` or `action_required`.
     pub conclusion: Option<String>,
-    /// The title of its output.
     pub title: String,
-    /// The summary of its output.
     pub summary: String,
-    /// Where its "Details" lead.
     pub details_url: String,
     pub(super) suite: u64,
-    /// The messages of its annotations.
+    /// The messages of the run's annotations.
     pub(super) errors: Vec<String>,
 }
 

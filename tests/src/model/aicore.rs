@@ -1,4 +1,4 @@
-//! What SAP AI Core asks before a model: a token, and a look at the deployments.
+//! The endpoints that SAP AI Core needs before a model call: a token, and the list of deployments.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub(super) fn is_signed_in(shared: &Shared, headers: &HeaderMap) -> bool {
         && has("ai-resource-group", "default")
 }
 
-/// Each model has a deployment that has stopped, and one that runs.
+/// Lists two deployments for each model: a stopped one and a running one.
 pub(super) async fn deployments(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,

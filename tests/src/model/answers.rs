@@ -108,7 +108,7 @@ impl Reply {
         )
     }
 
-    /// A reading of a comment: `decline` or `other`, and any path and quote that contradict it.
+    /// The model's analysis of a comment: its intent (`decline` or `other`), and any path and quote that contradict it.
     pub fn reading(intent: &str, against: Option<(&str, &str)>) -> Self {
         let against = against
             .map(|(path, quote)| json!({"path": path, "quote": quote, "why": "This doubles it."}));
@@ -138,8 +138,8 @@ impl Reply {
         Self::verdicts(std::iter::repeat_n("confirmed", count))
     }
 
-    /// Confirms every candidate of a call. One whose title has these words is said to be the nearest
-    /// earlier finding.
+    /// Confirms every candidate of a call. A candidate whose title contains `title` is matched to the nearest earlier
+    /// finding.
     pub fn recognising(call: &Call, title: &str) -> Self {
         let verdict = |(id, candidate): (u32, &str)| {
             let is_reworded = candidate.lines().next().is_some_and(|line| line.contains(title));

@@ -74,7 +74,8 @@ pub(super) fn signature(call: &Call) -> String {
     signature_after(call, messages(call).len())
 }
 
-/// A signature covers the instructions, the tools and the earlier messages, but no cache marks.
+/// The signature of thinking that follows `count` messages. It covers the instructions, the tools and those messages,
+/// but no cache marks.
 fn signature_after(call: &Call, count: usize) -> String {
     let unmarked = |blocks: &Value| -> Value {
         let mut blocks = blocks.as_array().cloned().unwrap_or_default();
@@ -120,7 +121,7 @@ fn gpt(name: &str, call: &Call) -> Result<()> {
     Ok(())
 }
 
-/// What Gemini sends with the first call of each turn, and wants back.
+/// The thought signature that Gemini sends with the first tool call of each turn, and wants back.
 pub(super) fn extra_content(call: &Call) -> Option<Value> {
     model(call).starts_with("gemini-").then(|| json!({"google": {"thought_signature": SIGNATURE}}))
 }

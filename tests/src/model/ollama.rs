@@ -15,11 +15,11 @@ const TRAINED_CONTEXT: usize = 131_072;
 /// What Ollama knows of its models.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Ollama {
-    /// Whether they can think.
+    /// Whether the models can think.
     pub thinks: bool,
-    /// The parameters of their Modelfile, one on each line.
+    /// The parameters of the Modelfile, one on each line.
     pub parameters: &'static str,
-    /// Whether they run in Ollama's cloud, and so are never in this server's memory.
+    /// Whether the models run in Ollama's cloud, and so are never in this server's memory.
     pub is_remote: bool,
 }
 
@@ -51,7 +51,7 @@ pub(super) async fn show(State(shared): State<Arc<Shared>>, Json(body): Json<Val
     Ok(Json(model))
 }
 
-/// A chat with no messages loads its model.
+/// Loads a model, as Ollama does for a chat with no messages.
 pub(super) async fn load(State(shared): State<Arc<Shared>>, Json(body): Json<Value>) -> Answer {
     let (ollama, name) = find(&shared, &body)?;
     if !ollama.is_remote {

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::{Call, Quirks, Wire, families};
 
-/// What reasoning is signed or sealed with, where a protocol does that.
+/// The signature on reasoning, in the protocols that sign or encrypt it.
 pub const SIGNATURE: &str = "c2lnbmVk";
 
 const PING_EVERY: Duration = Duration::from_millis(20);
@@ -49,11 +49,11 @@ pub struct Reply {
     commentary: String,
     /// How long the model thinks unseen after the stream's first event.
     thinking: Duration,
-    /// The name and the arguments of each tool that it calls.
+    /// The name and the arguments of each tool call.
     calls: Vec<(String, String)>,
     finish: Option<&'static str>,
     usage: Usage,
-    /// A status, content type and body that stand in for a completion.
+    /// A status, content type and body to send in place of a completion.
     raw: Option<(u16, &'static str, Bytes)>,
     fault: Option<Fault>,
     headers: Vec<(&'static str, String)>,
@@ -64,7 +64,7 @@ pub struct Reply {
 
 #[derive(Debug, Clone, Copy, Default)]
 enum Usage {
-    /// A token for every two bytes, which is never so few as to look like a cut.
+    /// One token for every two bytes. Fewer could make the prompt look truncated.
     #[default]
     Estimated,
     Exact([usize; 3]),
@@ -176,7 +176,7 @@ impl Reply {
         self.cut()
     }
 
-    /// Reports these tokens, in place of one for every four bytes.
+    /// Reports these token counts in place of an estimate.
     pub fn usage(self, input: usize, cached_input: usize, output: usize) -> Self {
         Self { usage: Usage::Exact([input, cached_input, output]), ..self }
     }
@@ -373,7 +373,7 @@ impl Reply {
         }
     }
 
-    /// Why it stops, of a protocol's words for being done, cut and refused, and for a call.
+    /// The stop reason, chosen from a protocol's names for done, cut, refused and calling a tool.
     fn stop(&self, [done, cut, refused, called]: [&'static str; 4]) -> &'static str {
         match self.finish {
             _ if self.category.is_some() => "refusal",
@@ -392,7 +392,7 @@ impl Reply {
         self.category.map(details).into()
     }
 
-    /// The id, the name and the arguments of each of its calls.
+    /// The id, the name and the arguments of each tool call.
     fn numbered_calls(&self) -> impl Iterator<Item = (String, &str, &str)> {
         let calls = self.calls.iter().enumerate();
         calls.map(|(at, (name, arguments))| (format!("call_{at}"), &**name, &**arguments))
@@ -477,7 +477,7 @@ fn awkward_chunks(mut body: Bytes) -> Vec<Bytes> {
     chunks
 }
 
-/// Even with no delay it yields, which makes the server flush what it has.
+/// Sleeps. Even with no delay it yields, which makes the server flush what it has.
 async fn pause(delay: Duration) {
     if delay.is_zero() {
         tokio::task::yield_now().await;

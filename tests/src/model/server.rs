@@ -1,4 +1,4 @@
-//! Serves the endpoints, and keeps the record.
+//! Serves the endpoints, and records each call.
 
 use std::sync::Arc;
 

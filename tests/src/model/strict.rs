@@ -1,4 +1,4 @@
-//! The rules that OpenAI holds a request to, for the parameters that we have any use for.
+//! OpenAI's rules for a request, for the parameters that Nitless may send.
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::http::HeaderMap;
@@ -96,7 +96,7 @@ fn is_tool(tool: &Value) -> bool {
         && function["parameters"]["type"] == "object"
 }
 
-/// Each call must be followed by its result, and no result may come without its call.
+/// Checks that each tool call is followed by its result, and that no result comes without its call.
 fn turns(messages: &Value) -> Result<()> {
     let mut awaited = Vec::<&Value>::new();
     for message in messages.as_array().into_iter().flatten() {

@@ -1,4 +1,4 @@
-//! The protocols: what each holds a request to, and how each words its errors.
+//! The model protocols: how each checks a request, and the shape of its errors.
 
 use std::fs;
 use std::sync::OnceLock;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Reply;
 use crate::workspace;
 
-/// A protocol.
+/// A protocol for calling a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wire {
     /// OpenAI's chat completions.
@@ -81,7 +81,7 @@ impl Wire {
         }
     }
 
-    /// Holds a body to the schema that `infra/schemas.py` has made from its provider's SDK.
+    /// Checks a body against the schema that `infra/schemas.py` has made from its provider's SDK.
     pub(super) fn conforms(self, body: &Value) -> Result<()> {
         static SCHEMAS: [OnceLock<Validator>; 4] = [const { OnceLock::new() }; 4];
         let schema = SCHEMAS[self as usize].get_or_init(|| {
@@ -92,7 +92,7 @@ impl Wire {
         schema.validate(body).map_err(|error| anyhow::anyhow!("{}: {error}", error.instance_path()))
     }
 
-    /// The rules of the three newer protocols, with those that their schemas do not hold.
+    /// Checks a request in any protocol but Chat, by its schema and by the rules that the schema lacks.
     pub(super) fn check(self, headers: &HeaderMap, body: &Value) -> Result<()> {
         ensure!(headers.contains_key("x-nitless-stage"), "X-Nitless-Stage is missing");
         let mut body = body.clone();
@@ -142,7 +142,7 @@ impl Wire {
         }
     }
 
-    /// A request's instructions, its material and the results of its tools.
+    /// A request's system text, user text and tool results.
     pub(super) fn texts(
         self,
         parameters: &Value,

@@ -19,12 +19,12 @@ tokio::task_local! {
     static PROCESS: (Instant, Arc<Notify>);
 }
 
-/// One side of an effect.
+/// Whether a failure or a kill comes before or after an effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
-    /// It has not happened.
+    /// The effect has not happened.
     Before,
-    /// It has, and its process does not know.
+    /// The effect has happened, but its process does not know that.
     After,
 }
 
@@ -40,7 +40,7 @@ struct State {
     drops_timers: bool,
 }
 
-/// Runs a function's invocation. It gives nothing if the process was killed.
+/// Runs one invocation of a function. Returns `None` if the process was killed.
 pub(super) async fn process<T>(invocation: impl Future<Output = T>) -> Option<T> {
     let killed = Arc::new(Notify::new());
     tokio::select! {
@@ -97,12 +97,12 @@ impl Chaos {
         lock(&self.0).kills
     }
 
-    /// A number.
+    /// A random number in a range.
     pub fn pick(&self, range: Range<u64>) -> u64 {
         lock(&self.0).rng.u64(range)
     }
 
-    /// Whether something happens that is so many times as likely as a failure.
+    /// Decides at random whether an event happens that is `times` as likely as a failure.
     pub(super) fn strikes(&self, times: f64) -> bool {
         let mut state = lock(&self.0);
         state.rng.f64() < state.failure_rate * times
@@ -114,7 +114,7 @@ impl Chaos {
         !self.strikes(1.0)
     }
 
-    /// Makes a call that changes something. A failure says whether it did.
+    /// Makes a call that changes something. The error says whether the failure came before or after the change.
     pub(super) async fn effect<T>(
         &self,
         kind: &'static str,

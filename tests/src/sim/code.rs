@@ -10,7 +10,7 @@ pub(super) const KEYS: &str = "src/keys.rs";
 const SEPARATOR: &str = "src/separator.ts";
 const PICTURE: &str = "logo.png";
 
-/// What the model says of the first line of [`PAY`].
+/// The finding that the model reports on the first line of [`PAY`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Claim {
     pub title: &'static str,
@@ -18,7 +18,7 @@ pub(super) struct Claim {
     pub confidence: &'static str,
 }
 
-/// The second line of [`PAY`] names the claim by its index here. With no such line it is the first.
+/// The possible claims. The second line of [`PAY`] names one by its index. Without that line, the claim is the first.
 pub(super) const CLAIMS: [Claim; 5] = [
     Claim { title: "A bug", risk: "high", confidence: "high" },
     Claim { title: "A bug", risk: "high", confidence: "medium" },
@@ -32,7 +32,7 @@ pub(super) const CLAIMS: [Claim; 5] = [
 pub(super) enum Pay {
     Removed,
     Fine,
-    /// It draws the claim with this index.
+    /// The model reports the claim with this index.
     Faulty(usize),
 }
 
@@ -44,12 +44,12 @@ pub struct Commit {
     pub(super) edits: usize,
     /// The tokens in [`KEYS`], by number.
     pub(super) tokens: Vec<u64>,
-    /// The version of the source file with a NUL, if it has one.
+    /// The version of the source file with a NUL, if the commit has that file.
     pub(super) separator: Option<usize>,
     pub(super) has_picture: bool,
-    /// Whether it ever was the head during the operator's pause, or while their excluded label was on.
+    /// Whether this commit was ever the head during the operator's pause, or while the excluded label was on.
     pub(super) was_excluded: bool,
-    /// Whether a writer other than the author wrote `/override` while it was the head.
+    /// Whether a writer other than the author wrote `/override` while this commit was the head.
     pub(super) was_overridden: bool,
 }
 
@@ -85,7 +85,7 @@ impl Commit {
         if let Pay::Faulty(index) = self.pay { Some(CLAIMS[index]) } else { None }
     }
 
-    /// Its files in the pull request with this number, which has so many further `parts`.
+    /// The commit's files, in the pull request with this number and so many further `parts`.
     pub(super) fn files(&self, number: u64, parts: usize) -> Vec<File> {
         let source = |path: &str, text: String, names| File {
             path: path.into(),
@@ -129,7 +129,7 @@ impl Commit {
     }
 }
 
-/// A token of GitHub's shape, which is no one's.
+/// A made-up token in GitHub's format.
 fn token(pull: u64, number: u64) -> String {
     let mut rng = Rng::with_seed(pull << 32 | number);
     ["gh", "p_", &(0..36).map(|_| rng.alphanumeric()).collect::<String>()].concat()

@@ -23,7 +23,7 @@ use super::code::{File, KEYS, PAY};
 use super::talk::{AUTHOR, COMMENTS_PER_REVIEW, STRANGER};
 use super::{Pull, Review, Sim, World, world};
 
-/// Ends the title once somebody has asked for the same questions to be put again.
+/// The end of a change's title once somebody has asked for a new review. Repeated model calls are then expected.
 pub(super) const AFRESH: &str = ", afresh";
 const PAGE: usize = 100;
 /// The id of a check or a comment is its pull request's number times this, plus its index there.
@@ -34,7 +34,7 @@ pub(super) const IDS: u64 = 1000;
 pub(super) struct SimForge {
     pub sim: Arc<Sim>,
     pub write_interval: Duration,
-    /// None for a token that only reads.
+    /// Paces the writes. `None` for a token that only reads.
     pub pace: Option<Arc<dyn Pace>>,
     pub token_expires_at: Timestamp,
 }
@@ -122,7 +122,7 @@ impl SimForge {
         Ok(if self.sim.world().hides_posts { Vec::new() } else { posts })
     }
 
-    /// Makes a write. `unanswered` is the error for one whose fate the caller cannot know.
+    /// Makes a write. `unanswered` makes the error for a write whose outcome the caller cannot know.
     pub(super) async fn write<T: 'static>(
         &self,
         number: PullNumber,
@@ -316,7 +316,7 @@ impl Forge for SimForge {
         Ok(true)
     }
 
-    /// It has no rules either.
+    /// Other repositories have no rules either.
     fn external_repo(&self, _: RepoName, _: Option<Secret>) -> Arc<dyn Forge> {
         Arc::new(self.clone())
     }

@@ -20,7 +20,7 @@ fn repo() -> InstalledRepo {
 }
 
 impl Sim {
-    /// A writer publishes a pull request's draft, and tries again if the dashboard dies under them.
+    /// A writer publishes a pull request's draft. They try twice, in case the dashboard's process is killed.
     pub async fn publish_draft(&self, number: u64) {
         let (platform, repo) = (self.platform_of(|roles| &roles.dashboard), repo());
         let desk = DashboardActions::new(&platform, &repo, number);
@@ -33,7 +33,7 @@ impl Sim {
         }
     }
 
-    /// Names the first total that does not agree with the reviews that it is the total of.
+    /// Checks that the history's totals agree with its reviews. The error names the first total that does not.
     pub(super) async fn verify_history(&self) -> Result<(), String> {
         let dashboard = self.platform_of(|roles| &roles.dashboard);
         let (platform, repo) = (Platform { store: self.store.clone(), ..dashboard }, repo());

@@ -1,4 +1,4 @@
-//! What must be true once a simulation has settled, whatever befell it.
+//! The invariants that must hold once a simulation has settled, whatever faults it had.
 
 use std::collections::HashSet;
 
@@ -66,7 +66,7 @@ fn verify(pull: &Pull) -> Result<(), String> {
     if pull.is_closed { Ok(()) } else { verify_head(pull, summaries.first().copied()) }
 }
 
-/// Holds an open pull request's newest head to the verdict that its code calls for.
+/// Checks that an open pull request's newest head has the verdict that its code calls for.
 fn verify_head(pull: &Pull, summary: Option<&String>) -> Result<(), String> {
     let (head, commit) = (pull.head(), pull.heads.last().expect("a head"));
     let is_blocked = !pull.is_waived && !pull.blockers(commit).is_empty();
@@ -114,7 +114,7 @@ fn verify_head(pull: &Pull, summary: Option<&String>) -> Result<(), String> {
     require(names_a_blocker == (conclusion == Conclusion::Failure), "a finding was lost")?;
     require(!is_blocked || open_roots(pull).next().is_some(), "a finding's comment was lost")?;
 
-    // Only another round, or a decision, has more to say of the same head.
+    // Only another round or a decline may add a review to the same head.
     let rounds = pull.checks.iter().filter(|check| check.commit == head).count();
     let is_of_a_round = |body| matches!(Marker::read(body), Some(Marker::Review { .. }));
     let reviews =

@@ -18,7 +18,7 @@ use super::code::{CLAIMS, Claim, PAY};
 use super::forge::AFRESH;
 use super::{Sim, chaos};
 
-/// What each answer is billed at.
+/// The spend of each answer.
 const SPEND: Spend = Spend {
     calls: 1,
     input_tokens: 900,
@@ -35,28 +35,28 @@ pub struct Behaviour {
     pub delay: Option<Duration>,
     /// How every call fails.
     pub failure: Option<ErrorKind>,
-    /// Whether it answers in prose until it is reminded.
+    /// Whether the model answers in prose until it is reminded to write JSON.
     pub rambles: bool,
-    /// How many rounds of tools it uses before each answer.
+    /// How many rounds of tools the model uses before each answer.
     pub lookups: usize,
 }
 
-/// The model's side of the story.
+/// The simulated model's behaviour, and the record of its calls.
 #[derive(Default)]
 pub struct Bill {
     pub behaviour: Behaviour,
-    /// How many calls reached it.
+    /// How many calls reached the model.
     pub calls: usize,
     /// The calls that ended for their caller, also those that never reached the model.
     pub returned: usize,
-    /// The tokens of those that it answered.
+    /// The tokens of the calls that were answered.
     pub tokens: usize,
     /// How many calls were made for an answer that their process could have read in the journal.
     pub paid_twice: usize,
     pub most_in_flight: usize,
     /// The calls that their caller gave up, or died in.
     pub(super) abandoned: usize,
-    /// The names in the code that it has reviewed.
+    /// The names in the code that the model has reviewed.
     pub(super) shown: HashSet<String>,
     in_flight: usize,
     /// A number for each question, by its hash.
@@ -65,7 +65,7 @@ pub struct Bill {
 }
 
 impl Bill {
-    /// Each answer names its question, so that it is known again in the store.
+    /// Records when an answer was written to the journal. Each answer contains the number of its question.
     pub(super) fn note_journalled(&mut self, entry: &str) {
         let Some((_, rest)) = entry.split_once("Answer ") else { return };
         let number = rest.split('.').next().and_then(|digits| digits.parse().ok());
@@ -164,7 +164,7 @@ impl SimModel {
     }
 }
 
-/// Confirms each candidate. An earlier finding with the same title covers it, however grave it is.
+/// Confirms each candidate. An earlier finding with the same title covers it, whatever its risk.
 fn verdicts(prompt: &str, reason: &str) -> Vec<Value> {
     let verdict = |(id, candidate): (usize, &str)| {
         let title = candidate.lines().next().and_then(|it| it.split_once(": ")).map(|it| it.1);

@@ -33,7 +33,7 @@ pub(super) struct Lane {
 #[derive(Default)]
 struct State {
     sent: u64,
-    /// By when each can next be received.
+    /// The messages, by when each can next be received.
     messages: BTreeMap<(Instant, u64), Envelope>,
     /// The groups that have a message which was received and not yet deleted.
     held: HashSet<String>,
@@ -45,7 +45,7 @@ struct Envelope {
     body: String,
     group: Option<String>,
     receives: u32,
-    /// Whether its handler has ever failed for another cause than an injected fault.
+    /// Whether the message's handler has ever failed for another cause than an injected fault.
     has_own_failure: bool,
 }
 

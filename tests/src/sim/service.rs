@@ -30,7 +30,7 @@ const MODEL: [(&str, &str); 6] = [
     ("REVIEW_OUTPUT_BUFFER_TOKENS", "300"),
     ("REVIEW_CONCISE_MAX_OUTPUT_TOKENS", "300"),
 ];
-/// With this, the parts go into one batch, and the model is offered tools.
+/// A setting with which all parts fit into one batch, and the model is offered tools.
 pub const ROOM_FOR_TOOLS: (&str, &str) = ("REVIEW_MAX_INPUT_TOKENS", "8000");
 /// The label that the operator of a random story excludes.
 pub(super) const EXCLUDED_LABEL: &str = "no-review";
@@ -50,12 +50,12 @@ pub(super) struct Service {
 struct Handlers {
     control: Control,
     worker: Worker,
-    /// With faults, and with no role.
+    /// The platform, with injected faults and not restricted by any role.
     platform: Platform,
 }
 
 impl Service {
-    /// The handlers hold the simulation, and it holds them.
+    /// Drops the handlers, since they and the simulation hold each other. Panics if a role denied a call.
     pub(super) fn stop(&self) {
         lock(&self.handlers).take();
         self.roles.all().into_iter().for_each(Role::assert_nothing_was_denied);
@@ -164,7 +164,7 @@ impl Sim {
         result
     }
 
-    /// What a function runs on, faults included.
+    /// The platform of one function, with injected faults and restricted by its role.
     pub(super) fn platform_of(&self, function: fn(&Roles) -> &Arc<Role>) -> Platform {
         function(&self.service.roles).restrict(&self.service.handlers().platform)
     }
@@ -187,12 +187,12 @@ impl Sim {
         number
     }
 
-    /// Its author pushes a commit, with a bug or without.
+    /// The author pushes a commit, with a bug or without.
     pub fn push(self: &Arc<Self>, number: u64, is_faulty: bool) {
         self.push_edit(number, |commit| commit.rewrite(Commit::new(is_faulty).pay));
     }
 
-    /// Its author pushes a commit that differs from the last by this edit.
+    /// The author pushes a commit that differs from the last by this edit.
     pub(super) fn push_edit(self: &Arc<Self>, number: u64, edit: impl FnOnce(&mut Commit)) {
         let is_paused = self.world().is_paused;
         self.edit(number, |pull| {
@@ -205,7 +205,7 @@ impl Sim {
         self.tell(number, "synchronize");
     }
 
-    /// Someone puts a label on it, or takes it off if it is there.
+    /// Someone adds a label to a pull request, or removes it if it is there.
     pub(super) fn toggle_label(self: &Arc<Self>, number: u64, label: &str) {
         let action = self.edit(number, |pull| {
             if let Some(at) = pull.labels.iter().position(|own| own == label) {
@@ -220,7 +220,7 @@ impl Sim {
         self.tell(number, action);
     }
 
-    /// Someone closes it, or opens it again.
+    /// Someone closes a pull request, or opens it again.
     pub fn set_closed(self: &Arc<Self>, number: u64, is_closed: bool) {
         self.edit(number, |pull| pull.is_closed = is_closed);
         self.tell(number, if is_closed { "closed" } else { "reopened" });

@@ -1,4 +1,4 @@
-//! A store in memory, and the failing way to whichever store a simulation has.
+//! A store in memory, and the injection of faults into whichever store a simulation has.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -13,7 +13,7 @@ use nitless_store::{
 use super::chaos::NO_ANSWER;
 use super::{Sim, lock};
 
-/// It is held to the same contract as the real stores.
+/// A store in memory. It passes the same contract tests as the real stores.
 pub struct MemoryStore {
     clock: Clock,
     items: Mutex<Items>,

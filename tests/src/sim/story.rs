@@ -1,4 +1,4 @@
-//! Stories that a seed makes up.
+//! Random stories, each generated from a seed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,7 +67,7 @@ fn venue(chaos: &Chaos) -> Venue {
     one_of(chaos, &[Venue::Thread, Venue::Conversation])
 }
 
-/// Any claim from this index on.
+/// A bug with a random claim, of this index or a later one.
 fn any_fault(chaos: &Chaos, first: usize) -> Pay {
     Pay::Faulty(one_of(chaos, &(first..CLAIMS.len()).collect::<Vec<_>>()))
 }
@@ -115,7 +115,7 @@ fn step(sim: &Arc<Sim>, number: u64) {
     }
 }
 
-/// The story's people act on the newest head, so the API shows it by the time that they do.
+/// Makes the API show the newest head, because the story's people act on that head.
 fn end_lag(sim: &Sim, number: u64) {
     sim.edit(number, |pull| pull.lags_until = None);
 }

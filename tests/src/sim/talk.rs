@@ -19,16 +19,16 @@ use super::world::Remark;
 use super::{Pull, Sim};
 use crate::webhook::bare_payload;
 
-/// Within a pull request's ids, where those of people's comments and of our replies begin.
+/// The first id of people's comments, and below of the bot's replies, within a pull request's ids.
 const PEOPLE: u64 = IDS / 2;
 const REPLIES: u64 = IDS / 4;
 
-/// A review's comments have their ids from its index times this.
+/// The most comments in a review. Their ids start at the review's index times this.
 pub(super) const COMMENTS_PER_REVIEW: u64 = 5;
 
 /// A writer who opens the pull requests.
 pub(super) const AUTHOR: &str = "writer";
-/// A writer who opens none.
+/// A writer who opens no pull request.
 pub(super) const MAINTAINER: &str = "maintainer";
 /// Somebody who cannot push.
 pub(super) const STRANGER: &str = "stranger";
@@ -109,7 +109,7 @@ impl Sim {
         true
     }
 
-    /// CI turns green, and says so.
+    /// CI turns green, and sends its webhook.
     pub fn pass_ci(self: &Arc<Self>, number: u64) {
         self.edit(number, |pull| pull.is_ci_running = false);
         let mut payload = bare_payload("");

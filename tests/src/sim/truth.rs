@@ -8,7 +8,7 @@ use nitless_forge::{CheckStatus, Sha};
 use super::code::{Claim, Commit, File, KEYS, PAY};
 use super::world::{Pull, version_of};
 
-/// What a finding is about.
+/// The defect that a finding is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Defect {
     Claim(Claim),
@@ -18,13 +18,13 @@ pub(super) enum Defect {
 /// A writer's decline of a finding.
 #[derive(Debug, Clone)]
 pub struct Decline {
-    /// What the finding is about, with each rating that the writer may have seen.
+    /// The finding's defect, once for each rating that the writer may have seen.
     pub(super) defects: Vec<Defect>,
 }
 
 impl Defect {
-    /// Whether a writer who declined this has settled the other too. More confidence in a claim that
-    /// they have turned down does not bring it back, but a higher risk does.
+    /// Whether a decline of this defect settles the other too. A higher confidence does not bring a declined claim
+    /// back, but a higher risk does.
     fn settles(self, other: Self) -> bool {
         match (self, other) {
             (Self::Claim(declined), Self::Claim(other)) => {
@@ -46,8 +46,8 @@ impl Pull {
         }
     }
 
-    /// What a decline that is written now settles: the defect that a comment on this line is about, with
-    /// each rating that a head has given it since. A later head's rating is not among them.
+    /// The defects that a decline settles if it is written now: the one that a comment on this line is about, with each
+    /// rating that a head has given it since. A future head's rating is not among them.
     pub(super) fn declined_at(&self, commit: &Sha, path: &str, line: u32) -> Vec<Defect> {
         match self.defect_at(commit, path, line) {
             Some(Defect::Claim(first)) => {
@@ -66,14 +66,14 @@ impl Pull {
         all.filter(|defect| !declined().any(|it| it.settles(*defect))).collect()
     }
 
-    /// Whether another writer has passed this very version of a file, at this head or before it.
+    /// Whether another writer has overridden this exact version of a file, at this head or before it.
     fn is_overridden(&self, version: usize, file: &File) -> bool {
         let mut overridden = self.heads[..=version].iter().filter(|it| it.was_overridden);
         overridden.any(|commit| commit.files(self.number, self.parts).contains(file))
     }
 
-    /// Holds every check that has passed, on any head, to the two rules. `shown` has the names in
-    /// all the code that the model has reviewed.
+    /// Checks that no check, on any head, has passed over unread source or over a blocker. `shown` has the names in all
+    /// the code that the model has reviewed.
     pub(super) fn verify_passes(&self, shown: &HashSet<String>) -> Result<(), String> {
         for check in &self.checks {
             let version = version_of(&check.commit);

@@ -16,7 +16,7 @@ use crate::webhook::Delivery;
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "a story sets each by itself")]
 pub struct World {
-    /// In order of their numbers, which count from 1.
+    /// The pull requests, in order of their numbers, which count from 1.
     pub pulls: Vec<Pull>,
     /// When each write of the last hour arrived.
     pub writes: VecDeque<Timestamp>,
@@ -43,31 +43,30 @@ pub struct World {
 #[expect(clippy::struct_excessive_bools, reason = "a story sets each by itself")]
 pub struct Pull {
     pub number: u64,
-    /// Each head that it has had.
+    /// Each head that the pull request has had.
     pub heads: Vec<Commit>,
     /// Until when the API still gives the head before the newest.
     pub lags_until: Option<Timestamp>,
-    /// How many further files it has. Each fills a batch, and no push changes it.
+    /// How many further files the pull request has. Each fills a batch, and no push changes it.
     pub parts: usize,
     pub is_closed: bool,
-    /// Whether its author cannot push.
+    /// Whether the author lacks write access.
     pub is_outsiders: bool,
     pub is_ci_running: bool,
     pub labels: Vec<String>,
-    /// Whether a comment or the label has ever asked for the same questions to be put again.
+    /// Whether a comment or the label has ever asked for the model to be called again.
     pub was_asked_again: bool,
     /// Whether somebody has written `/pause`, and no `/resume` is sure to have been obeyed since.
     pub may_be_paused: bool,
-    /// What people have commented.
     pub said: Vec<Remark>,
     /// Our replies in threads.
     pub replies: Vec<(CommentId, String)>,
-    /// What writers have declined.
+    /// The findings that writers have declined.
     pub declined: Vec<Decline>,
-    /// Whether a writer has declined its only open finding, with no push to follow.
+    /// Whether a writer has declined the only open finding, with no push to follow.
     pub is_waived: bool,
     pub reviews: Vec<Review>,
-    /// Our comments in the conversation.
+    /// Our comments in the conversation: the summary, and replies.
     pub summaries: Vec<String>,
     pub checks: Vec<Check>,
 }
@@ -106,7 +105,7 @@ impl World {
         self.undelivered.is_empty() && self.late_writes == 0
     }
 
-    /// Holds a write to GitHub's limits for a minute and an hour.
+    /// Counts a write, or refuses it if it exceeds GitHub's limit for a minute or an hour.
     pub(super) fn admit_write(&mut self, now: Timestamp) -> Result<(), ForgeError> {
         while self.writes.pop_front_if(|at| *at + Duration::from_hours(1) <= now).is_some() {}
         let minute = self.writes.iter().rev().take_while(|at| **at + Duration::from_mins(1) > now);
@@ -125,7 +124,6 @@ pub(super) fn version_of(commit: &Sha) -> usize {
 }
 
 impl Pull {
-    /// Its newest commit.
     pub fn head(&self) -> Sha {
         self.hash(self.heads.len())
     }
@@ -139,17 +137,17 @@ impl Pull {
         format!("{version:03x}{:04x}{:033x}", self.number, 0).parse().expect("a hash")
     }
 
-    /// What its newest commit holds.
+    /// The contents of the newest commit.
     pub(super) fn commit(&mut self) -> &mut Commit {
         self.heads.last_mut().expect("a pull request has a head")
     }
 
-    /// The check that counts: the newest on its head.
+    /// The check that counts: the newest on the head.
     pub fn check(&self) -> Option<&Check> {
         self.checks.iter().rfind(|check| check.commit == self.head())
     }
 
-    /// How that check has concluded.
+    /// The conclusion of [`Self::check`], if it has one.
     pub fn conclusion(&self) -> Option<Conclusion> {
         match self.check()?.status {
             CheckStatus::Completed(conclusion) => Some(conclusion),

@@ -6,8 +6,9 @@ use nitless_tests::operator::pass_probes;
 use super::*;
 use crate::doctor::assert_names;
 
+/// Also checks that `setup` and `rerun`, which need a GitHub App, refuse to run.
 #[tokio::test]
-async fn doctor_names_each_fault_of_the_bots_and_what_needs_an_app_says_so() {
+async fn doctor_reports_each_problem_with_the_bots_account() {
     let (model, gitea) = (careful_model(), Gitea::start(&FILES).await);
     pass_probes(&model);
     let (user, _server) = serve(&model, gitea.settings.clone()).await;
@@ -82,7 +83,7 @@ async fn doctor_names_each_fault_of_the_bots_and_what_needs_an_app_says_so() {
 }
 
 #[tokio::test]
-async fn a_stack_takes_giteas_settings_and_webhooks() {
+async fn a_stack_reviews_pull_requests_from_gitea() {
     let (model, gitea, stack) = (careful_model(), pushed(&pay(BUG)).await, Stack::deploy().await);
     let settings = gitea.settings.iter().cloned().chain(model.env());
     let settings =

@@ -69,7 +69,7 @@ fn committed(text: &str, comment: &InlineComment) -> String {
 }
 
 #[tokio::test]
-async fn with_tabs_or_spaces_either_ending_and_no_final_newline() {
+async fn a_committed_suggestion_gives_the_intended_file_whatever_its_whitespace() {
     let (bot, repo) = shop(&[("REVIEW_TRIGGER", "request")]).await;
     for seed in 0..3 {
         let mut rng = Rng::with_seed(seed);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::github::auth::{Grant, Level};
 use crate::github::world::{Hosted, PullState, World};
 
-/// Small, so that every story with a few findings reads several pages.
+/// A small page size, so that every story with a few findings reads several pages.
 const THREADS_PER_PAGE: u64 = 2;
 const MAX_PAGE_SIZE: u64 = 100;
 const MAX_TEXT_BYTES: usize = 512_000;
@@ -19,7 +19,7 @@ const NOT_FOUND: &str = "NOT_FOUND: Could not resolve to a node";
 /// A field's value, or an error that starts with GitHub's type for it. Any other error is a violation.
 type Resolved = Result<Value, String>;
 
-/// Who is asking, and of what.
+/// The caller's grant, and the fake's state.
 pub(super) struct Context<'w> {
     pub(super) grant: Grant,
     pub(super) world: RefCell<&'w mut World>,
@@ -151,7 +151,7 @@ fn repository(world: &World, grant: &Grant, arguments: &Value) -> Resolved {
     Ok(json!({"_repo": at, "id": format!("R_{}", world.repos[at].name)}))
 }
 
-/// The text of a blob is null if it is binary, and cut if it is long.
+/// The blob that an expression names. Its text is null if it is binary, and cut if it is long.
 fn git_object(repo: &Hosted, expression: &str) -> Value {
     let name = expression.replacen("HEAD", repo.branches[&repo.default_branch].as_str(), 1);
     let Some(bytes) = repo.history.ask(&["cat-file", "blob", "--end-of-options", &name]) else {
@@ -172,7 +172,7 @@ fn commits(repo: &Hosted, pull: &PullState) -> Value {
     log.unwrap_or_default().split('\0').filter_map(|it| it.split_once('\n')).map(commit).collect()
 }
 
-/// An issue that the token may not read is null, and the rest of the data stands.
+/// The issues that a pull request closes. An issue that the token may not read is null, and the rest of the data stays.
 fn issues(pull: &PullState, may_read: bool) -> Value {
     let issue = |(number, (owner, title, body)): (u64, &(String, String, String))| {
         if !may_read {

@@ -9,7 +9,7 @@ use super::{Call, Fault, Reply, families, pieces};
 
 const STOPS: [&str; 4] = ["end_turn", "max_tokens", "content_filtered", "tool_use"];
 
-/// Each block's start in a stream, which only a call has, with its deltas, and the block whole.
+/// For each block: its start in a stream (only a tool call has one), its deltas, and the whole block.
 fn blocks(reply: &Reply, call: &Call) -> Vec<(Option<Value>, Vec<Value>, Value)> {
     let mut blocks = Vec::new();
     if !reply.reasoning.is_empty() {
@@ -57,7 +57,7 @@ pub(super) fn whole(reply: &Reply, call: &Call) -> Value {
     })
 }
 
-/// `class` is `event` or `exception`.
+/// One frame of the event stream. `class` is `event` or `exception`.
 pub(super) fn frame(class: &str, kind: &str, payload: &Value) -> Bytes {
     let headers = [(":message-type".into(), class), (format!(":{class}-type"), kind)].map(
         |(name, value): (String, _)| {

@@ -6,7 +6,7 @@ use super::{Call, Fault, Reply, families, pieces};
 
 const STOPS: [&str; 4] = ["end_turn", "max_tokens", "refusal", "tool_use"];
 
-/// Each block as it starts in a stream, with its deltas, and whole.
+/// For each block: its start in a stream, its deltas, and the whole block.
 fn blocks(reply: &Reply, call: &Call) -> Vec<(Value, Vec<Value>, Value)> {
     let deltas = |kind: &str, field: &str, text| {
         pieces(text).map(|piece| json!({"type": kind, field: piece})).collect::<Vec<_>>()
