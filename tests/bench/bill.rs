@@ -1,6 +1,9 @@
 //! What AWS would charge, from the requests that the real functions make on MiniStack.
 //!
-//! `docs/operations.md` explains the method, and what cannot be measured here.
+//! `docs/operations.md` explains the method, and what cannot be measured here. Durations and log sizes come from the
+//! emulator's `REPORT` lines. Metrics are not counted: each costs $0.30 a month, prorated by the hours that have data,
+//! and a review writes five. One measured review cost $0.000120 for DynamoDB writes, $0.000013 for reads, $0.000015
+//! for decryption, $0.000006 for SQS, $0.000003 for logs and $0.000002 for requests.
 
 use std::path::Path;
 use std::time::Duration;
@@ -145,7 +148,7 @@ pub(crate) async fn of_a_review_and_an_idle_month(
     let alarms =
         figure(include_str!("../../template.yaml").matches("AWS::CloudWatch::Alarm").count());
     let month = MINUTES_A_MONTH * (sweep + pass / 5.0 + polls) + alarms * ALARM;
-    scores.hold("An idle month", month * 100.0, 200.0, "¢");
+    scores.check("An idle month", month * 100.0, 200.0, "¢");
 
     let before = Usage::of(&stack, &FUNCTIONS).await?.lines();
     shop.pull.webhook("opened").post(&stack.webhook_url()).await;
@@ -163,6 +166,6 @@ pub(crate) async fn of_a_review_and_an_idle_month(
         let process = *stack.ministack.processes(function).first().context("a warm function")?;
         scores.note(&format!("  peak memory of {function}"), mebibytes(process, "VmHWM")?, "MiB");
     }
-    scores.hold("A thousand such reviews", review * 1e5, 200.0, "¢");
+    scores.check("A thousand such reviews", review * 1e5, 200.0, "¢");
     Ok(())
 }

@@ -11,9 +11,9 @@ pub(crate) const FILES: usize = 25;
 const CHANGED_LINES: usize = 1000;
 
 const FUNCTIONS_PER_FILE: usize = 10;
-const FILES_PER_FAULT: usize = 5;
+const FILES_PER_BUG: usize = 5;
 /// The text that occurs only on a line with a bug, followed by the number of its file.
-const FAULT: &str = "unchecked_";
+const BUG: &str = "unchecked_";
 
 const NOUNS: [&str; 11] = [
     "invoice", "shipment", "account", "voucher", "refund", "parcel", "booking", "payout", "ledger",
@@ -47,19 +47,19 @@ impl Change {
         Ok(Self { repo, files })
     }
 
-    pub(crate) fn faults(&self) -> usize {
-        self.files / FILES_PER_FAULT
+    pub(crate) fn bugs(&self) -> usize {
+        self.files / FILES_PER_BUG
     }
 }
 
 /// The numbers of the files whose bugs a prompt shows.
-pub(crate) fn faulty_files(prompt: &str) -> BTreeSet<usize> {
-    prompt.split(FAULT).skip(1).filter_map(|rest| rest.split_once(')')?.0.parse().ok()).collect()
+pub(crate) fn buggy_files(prompt: &str) -> BTreeSet<usize> {
+    prompt.split(BUG).skip(1).filter_map(|rest| rest.split_once(')')?.0.parse().ok()).collect()
 }
 
 /// The model's finding for a file's bug.
-pub(crate) fn fault_in(file: usize) -> Finding {
-    finding(&path(file), 9, &format!("        .filter({FAULT}{file})"))
+pub(crate) fn bug_in(file: usize) -> Finding {
+    finding(&path(file), 9, &format!("        .filter({BUG}{file})"))
         .replacement("        .filter(is_open)")
 }
 
@@ -75,8 +75,8 @@ pub(crate) fn source(file: usize, changed: bool) -> String {
 fn function(file: usize, index: usize, changed: bool) -> String {
     let (noun, verb) = (NOUNS[(file + index) % NOUNS.len()], VERBS[index]);
     let number = file * FUNCTIONS_PER_FILE + index;
-    let is_faulty = index == 0 && file.is_multiple_of(FILES_PER_FAULT);
-    let filter = if is_faulty { format!("{FAULT}{file}") } else { format!("may_{verb}_{noun}") };
+    let has_bug = index == 0 && file.is_multiple_of(FILES_PER_BUG);
+    let filter = if has_bug { format!("{BUG}{file}") } else { format!("may_{verb}_{noun}") };
     let steps = if changed {
         format!(
             "        .filter({filter})

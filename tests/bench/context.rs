@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use nitless_tests::cli::Nitless;
 use nitless_tests::github::{AUTHOR, FakeGitHub, Files};
 use nitless_tests::model::{Reply, ScriptedModel, Stage};
-use nitless_tests::scenario::{Scenario, seen};
+use nitless_tests::scenario::{Scenario, posts};
 
 use crate::change::{FILES, path, source};
 use crate::cost::{Cost, LAUNCH};
@@ -105,18 +105,18 @@ pub(crate) async fn reads_of_a_review(scores: &mut Scores) -> Result<()> {
         ]);
         let pull = repo.open(modules(files, TOTAL, true));
         pull.set_check("test", "success");
-        bot.play(&pull, "opened").await;
-        ensure!(seen(&pull) == "summary, check success", "{}", seen(&pull));
+        bot.notify_and_settle(&pull, "opened").await;
+        ensure!(posts(&pull) == "summary, check success", "{}", posts(&pull));
         let requests = bot.github.requests();
         let reads = requests.iter().filter(|call| call.is_read());
         counts.push(figure(reads.count()));
-        scores.hold(
+        scores.check(
             &format!("GitHub reads for a review of {files} changed"),
             counts[counts.len() - 1],
             30.0,
             "",
         );
     }
-    scores.hold("  more for 100 than for 1", counts[2] - counts[0], 1.0, "");
+    scores.check("  more for 100 than for 1", counts[2] - counts[0], 1.0, "");
     Ok(())
 }

@@ -37,9 +37,9 @@ impl Cost {
             let name = format!("{label}{name}");
             if let Some(tenth) = tenth {
                 scores.note(&name, of(self), unit);
-                scores.hold("  against a tenth", of(self) / of(tenth), LINEAR_GROWTH, "x");
+                scores.check("  against a tenth", of(self) / of(tenth), LINEAR_GROWTH, "x");
             } else {
-                scores.hold(&name, of(self), of(target), unit);
+                scores.check(&name, of(self), of(target), unit);
             }
         }
     }

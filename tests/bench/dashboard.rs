@@ -69,7 +69,7 @@ pub(crate) async fn with_a_long_history(nitless: &Path, scores: &mut Scores) -> 
         fs::create_dir_all(Server::data(&user))?;
         let inner = Database::open(&Server::data(&user).join("nitless.db"))?;
         let store = Arc::new(Counted { inner, reads: AtomicUsize::new(0) });
-        let bot = Scenario::on(store.clone(), &[]).await;
+        let bot = Scenario::start_on(store.clone(), &[]).await;
         let pages = past::store(&bot, size).await?;
 
         let visitor = Visitor::signed_in(&bot.dashboard(ADDRESS, &[]), &bot.github, "author").await;
@@ -85,9 +85,9 @@ pub(crate) async fn with_a_long_history(nitless: &Path, scores: &mut Scores) -> 
             let user = user.envs(bot.github.settings()).envs(bot.model.env());
             scores.heading("the dashboard, with 100,000 reviews and with 1,000");
             for (at, time) in times(&user, &pages).await?.into_iter().enumerate() {
-                scores.hold(&format!("  {}", pages[at].0), time, 100.0, "ms");
+                scores.check(&format!("  {}", pages[at].0), time, 100.0, "ms");
                 scores.note("    store reads", figure(many[at]), "");
-                scores.hold(
+                scores.check(
                     "    difference from 1,000",
                     figure(many[at].abs_diff(few[at])),
                     1.0,

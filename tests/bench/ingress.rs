@@ -29,7 +29,7 @@ use crate::cost::{Cost, mebibytes};
 use crate::scores::Scores;
 
 const RUNS: usize = 21;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The state of the fake AWS services during one start of ingress.
 struct Services {
@@ -44,8 +44,8 @@ pub(crate) async fn from_a_cold_start(ingress: &Path, scores: &mut Scores) -> Re
         .gateway_event()
         .to_string();
     let cost = Cost::typical(RUNS, async || start(ingress, &invocation).await).await?;
-    scores.hold("Ingress, from exec to first answer: time", cost.millis, 30.0, "ms");
-    scores.hold("Ingress, from exec to first answer: peak memory", cost.mebibytes, 20.0, "MiB");
+    scores.check("Ingress, from exec to first answer: time", cost.millis, 30.0, "ms");
+    scores.check("Ingress, from exec to first answer: peak memory", cost.mebibytes, 20.0, "MiB");
     Ok(())
 }
 
@@ -92,7 +92,7 @@ async fn start(ingress: &Path, invocation: &str) -> Result<Cost> {
             bail!("ingress ended: {}", String::from_utf8_lossy(&output?.stdout))
         }
         served = &mut served => bail!("the services ended: {served:?}"),
-        () = tokio::time::sleep(PATIENCE) => bail!("ingress did not answer"),
+        () = tokio::time::sleep(TIMEOUT) => bail!("ingress did not answer"),
     }
 }
 
@@ -101,7 +101,7 @@ async fn next(State(services): State<Arc<Services>>) -> impl IntoResponse {
     if services.invoked.swap(true, Ordering::SeqCst) {
         pending::<()>().await;
     }
-    let deadline = (jiff::Timestamp::now() + PATIENCE).as_millisecond();
+    let deadline = (jiff::Timestamp::now() + TIMEOUT).as_millisecond();
     let arn = "arn:aws:lambda:us-east-1:000000000000:function:ingress";
     let headers = [
         ("lambda-runtime-aws-request-id", "first".to_owned()),

@@ -46,7 +46,7 @@ pub(crate) fn a_thousand_at_once(scores: &mut Scores) -> Result<()> {
         let hours = sim.now().duration_since(START).as_secs_f64() / 3600.0;
         sim.verify().await.map_err(|why| anyhow!(why))?;
         let reviews: usize = sim.world().pulls.iter().map(|pull| pull.reviews.len()).sum();
-        let (calls, webhooks) = (sim.bill().calls, sim.world().attempts.len());
+        let (calls, webhooks) = (sim.model().calls, sim.world().attempts.len());
         ensure!(
             (reviews, calls, webhooks) == (PULLS, 2 * PULLS, 2 * PULLS),
             "{reviews} reviews, {calls} calls"
@@ -57,7 +57,7 @@ pub(crate) fn a_thousand_at_once(scores: &mut Scores) -> Result<()> {
         let most = memory.iter().copied().fold(0.0, f64::max);
         scores.note("  heap after 100 reviews", memory[0], "MiB");
         scores.note("  heap after 1,000", memory[9], "MiB");
-        scores.hold("  most growth, at any hundred", most - memory[0], 5.0, "MiB");
+        scores.check("  most growth, at any hundred", most - memory[0], 5.0, "MiB");
         Ok(())
     })
 }
@@ -81,19 +81,19 @@ pub(crate) async fn three_thousand_files(nitless: &Path, scores: &mut Scores) ->
     let user = Nitless::default().program(nitless).envs(shop.settings()).envs(caps);
     let server = Server::start(&user).await;
     shop.pull.webhook("opened").post(&server.url("/webhook")).await;
-    let seen = shop.concluded().await;
-    ensure!(seen == "summary, check success", "{seen}");
+    let posts = shop.concluded().await;
+    ensure!(posts == "summary, check success", "{posts}");
     ensure!(shop.pull.comments()[0].body.contains("Read 3,000 of 3,000"), "not all was read");
 
     let database = rusqlite::Connection::open(Server::data(&user).join("nitless.db"))?;
     let largest = "SELECT max(octet_length(partition || sort || revision || body)) FROM items";
     let largest: u32 = database.query_one(largest, [], |row| row.get(0))?;
-    scores.hold(
+    scores.check(
         "3,000 files, 120,000 lines: peak memory",
         mebibytes(server.id(), "VmHWM")?,
         256.0,
         "MiB",
     );
-    scores.hold("  the largest stored item", f64::from(largest) / 1000.0, 400.0, "KB");
+    scores.check("  the largest stored item", f64::from(largest) / 1000.0, 400.0, "KB");
     Ok(())
 }

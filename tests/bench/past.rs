@@ -31,10 +31,10 @@ pub(crate) async fn store(bot: &Scenario, reviews: usize) -> Result<Pages> {
     for at in 0..REPOSITORIES {
         let repo = bot.github.repo(&format!("acme/shop-{at}"), [("README.md", "A shop.\n")]);
         let pull = repo.open([("a.py", (LINES.join("\n") + "\n").as_str())]);
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         if at > 0 {
             pull.merge();
-            bot.play(&pull, "closed").await;
+            bot.notify_and_settle(&pull, "closed").await;
         }
         multiply(bot, &pull, reviews / REPOSITORIES).await?;
     }
@@ -79,7 +79,7 @@ async fn multiply(bot: &Scenario, pull: &Pull, count: usize) -> Result<()> {
     let review =
         records.iter().find(|it| it.key.sort.starts_with("review#")).context("a review")?;
     let review: Value = serde_json::from_str(&review.content.body)?;
-    let born = review["data"]["id"]["millisecond"].as_i64().context("its time")?;
+    let created = review["data"]["id"]["millisecond"].as_i64().context("its time")?;
     let mut day: Value = serde_json::from_str(&days.first().context("its totals")?.content.body)?;
 
     let put = |sort, content| Action::put(Key::new(&partition, sort), content, Condition::Any);
@@ -88,8 +88,8 @@ async fn multiply(bot: &Scenario, pull: &Pull, count: usize) -> Result<()> {
     for copy in 0..count {
         let age = SignedDuration::from_hours(i64::try_from(copy % DAYS)? * 24)
             + SignedDuration::from_millis(copy.try_into()?);
-        let time = Timestamp::from_millisecond(born)? - age;
-        let (old, new) = (born, time.as_millisecond());
+        let time = Timestamp::from_millisecond(created)? - age;
+        let (old, new) = (created, time.as_millisecond());
         puts.extend(records.iter().map(|item| {
             let sort = item.key.sort.replace(&format!("{:016x}", !old), &format!("{:016x}", !new));
             let body = item.content.body.replace(&old.to_string(), &new.to_string());

@@ -21,7 +21,7 @@ use nitless_tests::model::{Call, Reply, ScriptedModel, Stage};
 use serde::Deserialize;
 
 use self::tags::{Checkout, Tag, language, output_of};
-use self::truth::{Meaning, Use, User};
+use self::truth::{Meaning, Resolver, Use};
 use crate::scores::{Scores, figure};
 
 #[derive(Deserialize)]
@@ -102,13 +102,13 @@ pub(crate) async fn on_public_pull_requests(nitless: &Path, scores: &mut Scores)
 impl<'c> Changed<'c> {
     fn new(file: &'c FileChange, checkout: &'c Checkout) -> Self {
         let path = file.path.as_str();
-        let user = User::new(checkout, path);
+        let resolver = Resolver::new(checkout, path);
         let (mut on_added_lines, mut on_other_lines) = (Vec::new(), Vec::new());
         for line in file.hunks().iter().flat_map(|hunk| &hunk.lines) {
             let number = line.place.on(Side::New);
             let is_added = number.is_some() && line.place.is_changed();
             let found = if is_added { &mut on_added_lines } else { &mut on_other_lines };
-            found.extend(user.uses(&line.text, number.unwrap_or_default()));
+            found.extend(resolver.uses(&line.text, number.unwrap_or_default()));
         }
         Self { path, header: format!("=== {path} ("), on_added_lines, on_other_lines }
     }
@@ -147,14 +147,17 @@ impl Totals {
                     rows.push(("decided, not in the diff".to_owned(), tags));
                 }
                 if !has(tags, &shown) && !counted.contains(&(group.to_owned(), tags[0])) {
-                    list(&format!("{case} {}: missed", file.path), tags[0]);
+                    print_miss(&format!("{case} {}: missed", file.path), tags[0]);
                 }
             }
             if matches!(it.meaning, Meaning::Undecided)
                 && !has(tags, &shown)
                 && !counted.contains(&(group.to_owned(), tags[0]))
             {
-                list(&format!("{case} {}: undecided, 1 of {}", file.path, tags.len()), tags[0]);
+                print_miss(
+                    &format!("{case} {}: undecided, 1 of {}", file.path, tags.len()),
+                    tags[0],
+                );
             }
             for (group, tags) in rows {
                 if counted.insert((group.clone(), tags[0])) {
@@ -201,7 +204,7 @@ impl Totals {
                 self.undecided_tokens += tokens;
             } else {
                 self.namesake_tokens += tokens;
-                list(&format!("{case}: {tokens} tokens on the namesake"), tag);
+                print_miss(&format!("{case}: {tokens} tokens on the namesake"), tag);
             }
         }
     }
@@ -217,7 +220,7 @@ impl Totals {
         for (group, reach) in &self.reach {
             if let Some(language) = group.strip_prefix("decided, in ") {
                 let missed = share(reach.uses - reach.in_prompt, reach.uses);
-                scores.hold(&format!("  missed in {language}"), missed, 10.0, "%");
+                scores.check(&format!("  missed in {language}"), missed, 10.0, "%");
             }
         }
         scores.note("  tokens of diff", figure(self.diff_tokens), "");
@@ -225,12 +228,12 @@ impl Totals {
         let of_context = |tokens| share(tokens, self.context_tokens);
         scores.note("  context on namesakes", of_context(self.namesake_tokens), "%");
         let most = of_context(self.namesake_tokens + self.undecided_tokens);
-        scores.hold("  context on namesakes and undecided names", most, 20.0, "%");
+        scores.check("  context on namesakes and undecided names", most, 20.0, "%");
     }
 }
 
 /// Prints one miss or namesake, if `MISSES` is set.
-fn list(what: &str, Tag { name, path, line, .. }: &Tag) {
+fn print_miss(what: &str, Tag { name, path, line, .. }: &Tag) {
     if env::var_os("MISSES").is_some() {
         println!("{what} {name} at {path}:{line}");
     }

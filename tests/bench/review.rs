@@ -9,7 +9,7 @@ use nitless_engine::report::Outcome;
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{Call, Reply, ScriptedModel, Stage};
 
-use crate::change::{Change, fault_in, faulty_files};
+use crate::change::{Change, bug_in, buggy_files};
 use crate::cost::{Cost, LAUNCH};
 use crate::scores::Scores;
 
@@ -40,7 +40,7 @@ pub(crate) async fn with_an_instant_model(nitless: &Path, scores: &mut Scores) -
 /// waiting shows. The summary is quick. It comes last, since it compares the verified findings.
 pub(crate) async fn with_a_slow_model(nitless: &Path, scores: &mut Scores) -> Result<()> {
     let change = Change::of_scale(10)?;
-    let model = model(|stage, call| match (stage, faulty_files(call.diff()).contains(&0)) {
+    let model = model(|stage, call| match (stage, buggy_files(call.diff()).contains(&0)) {
         (Stage::Review, true) | (Stage::Verify, false) => SLOW_CALL,
         _ => QUICK_CALL,
     });
@@ -51,7 +51,7 @@ pub(crate) async fn with_a_slow_model(nitless: &Path, scores: &mut Scores) -> Re
     let calls = model.calls().len();
     scores.note(&format!("Review with a slow model, {calls} calls: time"), cost.millis, "ms");
     scores.note("  the longest chain of calls", chain, "ms");
-    scores.hold("  beyond that chain", (cost.millis / chain - 1.0) * 100.0, 15.0, "%");
+    scores.check("  beyond that chain", (cost.millis / chain - 1.0) * 100.0, 15.0, "%");
     Ok(())
 }
 
@@ -61,10 +61,8 @@ fn model(delay: fn(Stage, &Call) -> Duration) -> ScriptedModel {
     let script = |stage, reply: fn(&Call) -> Reply| {
         model.script(stage, move |call| reply(call).after(delay(stage, call)));
     };
-    script(Stage::Review, |call| {
-        Reply::review(faulty_files(call.diff()).into_iter().map(fault_in))
-    });
-    script(Stage::Verify, |call| Reply::confirm(faulty_files(call.diff()).len()));
+    script(Stage::Review, |call| Reply::review(buggy_files(call.diff()).into_iter().map(bug_in)));
+    script(Stage::Verify, |call| Reply::confirm(buggy_files(call.diff()).len()));
     script(Stage::Summary, |_| Reply::summary("Guards the totals against overflow."));
     model
 }
@@ -84,6 +82,6 @@ async fn review(nitless: &Path, change: &Change, model: &ScriptedModel) -> Resul
     ensure!(report.outcome == Outcome::Reviewed, "{}: {:?}", report.outcome, report.cause);
     ensure!(report.files.len() == change.files, "{} files were reported", report.files.len());
     let found = report.findings.iter().filter(|finding| finding.verified && finding.inline).count();
-    ensure!(found == change.faults(), "{found} of {} faults were reported", change.faults());
+    ensure!(found == change.bugs(), "{found} of {} faults were reported", change.bugs());
     Cost::from_launcher(&run.stderr)
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use nitless_core::model::Request;
 use nitless_tests::github::Files;
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{Scenario, seen};
+use nitless_tests::scenario::{Scenario, posts};
 
 use crate::change::{FILES, path, source};
 use crate::scores::{Scores, figure};
@@ -29,27 +29,30 @@ pub(crate) async fn after_a_push_a_rebase_and_ci(scores: &mut Scores) -> Result<
         });
         figure(tokens.sum())
     };
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     let first = sent();
     scores.note("25 files, 1,000 lines: the first round sends", first, "tokens");
 
     pull.push(edited());
-    bot.play(&pull, "synchronize").await;
+    bot.notify_and_settle(&pull, "synchronize").await;
     let second = sent();
     ensure!(second > first, "the push was not read");
     scores.note("  a one-line push", second - first, "tokens");
-    scores.hold("  as a share of the first round", (second - first) / first * 100.0, 15.0, "%");
+    scores.check("  as a share of the first round", (second - first) / first * 100.0, 15.0, "%");
 
     pull.repo().commit([("README.md", "A shop.\n")]);
     pull.force_push(edited());
     pull.set_check("test", "queued");
-    bot.play_once(&pull, "synchronize").await;
-    ensure!(seen(&pull).ends_with("check neutral"), "the verdict is not held");
+    bot.notify_and_wait(&pull, "synchronize").await;
+    ensure!(posts(&pull).ends_with("check neutral"), "the verdict is not held");
     let third = sent();
-    scores.hold("  a rebase, in tokens", third - second, 1.0, "");
+    scores.check("  a rebase, in tokens", third - second, 1.0, "");
 
-    bot.hear(&pull.set_check("test", "success")).await;
-    ensure!(seen(&pull).ends_with("APPROVED, summary, check success"), "the verdict is still held");
-    scores.hold("  CI releasing the verdict, in tokens", sent() - third, 1.0, "");
+    bot.deliver_and_wait(&pull.set_check("test", "success")).await;
+    ensure!(
+        posts(&pull).ends_with("APPROVED, summary, check success"),
+        "the verdict is still held"
+    );
+    scores.check("  CI releasing the verdict, in tokens", sent() - third, 1.0, "");
     Ok(())
 }

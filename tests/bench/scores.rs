@@ -26,7 +26,7 @@ impl Scores {
     }
 
     /// Prints a figure that must stay below `limit`, and counts a miss if it does not.
-    pub(crate) fn hold(&mut self, what: &str, figure: f64, limit: f64, unit: &str) {
+    pub(crate) fn check(&mut self, what: &str, figure: f64, limit: f64, unit: &str) {
         let met = figure < limit;
         self.missed += usize::from(!met);
         let (target, mark) = (format!("under {limit}"), if met { "ok" } else { "MISSED" });

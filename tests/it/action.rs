@@ -13,7 +13,7 @@ use std::process::Command;
 use nitless_tests::gitea::Gitea;
 use nitless_tests::github::AUTHOR;
 use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
-use nitless_tests::shop::{FAULT, Shop};
+use nitless_tests::shop::{BUG, Shop};
 use nitless_tests::workspace;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -32,7 +32,7 @@ struct Runner {
 
 /// The result of running the action in a job.
 #[derive(Debug)]
-struct Ran {
+struct JobResult {
     is_green: bool,
     log: String,
     outputs: Pairs,
@@ -94,7 +94,7 @@ impl Runner {
     }
 
     /// Runs the action on a new machine.
-    fn run(&self, with: &[(&str, &str)]) -> Ran {
+    fn run(&self, with: &[(&str, &str)]) -> JobResult {
         let action = fs::read_to_string(workspace::root().join("action.yml")).expect("the action");
         let action: Value = serde_saphyr::from_str(&action).expect("YAML");
         let each = |value: &Value| value.as_object().cloned().expect("a map").into_iter();
@@ -140,7 +140,7 @@ impl Runner {
         let outputs = each(&action["outputs"])
             .map(|(name, it)| (name, evaluate(&context, &it["value"])))
             .collect();
-        Ran {
+        JobResult {
             is_green,
             log,
             outputs,
@@ -149,9 +149,9 @@ impl Runner {
     }
 }
 
-impl Ran {
+impl JobResult {
     /// The job's colour, outcome, open findings and broken stage, on one line.
-    fn gist(&self) -> String {
+    fn outline(&self) -> String {
         let colour = if self.is_green { "green" } else { "red" };
         let outputs =
             ["outcome", "findings", "broken-stage"].map(|name| self.outputs[name].as_str());
@@ -160,8 +160,8 @@ impl Ran {
 }
 
 #[track_caller]
-fn assert_ran(ran: &Ran, gist: &str) {
-    assert_eq!(ran.gist(), gist, "{}", ran.log);
+fn assert_job(job: &JobResult, outline: &str) {
+    assert_eq!(job.outline(), outline, "{}", job.log);
 }
 
 fn states(shop: &Shop) -> Vec<&'static str> {
@@ -179,26 +179,26 @@ fn a_rerun_posts_nothing_twice() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     let dry = runner.run(&[("dry-run", "true"), ("fail-on", "never")]);
-    assert_ran(&dry, "green reviewed 1");
+    assert_job(&dry, "green reviewed 1");
     assert!(dry.summary.contains("1 blocking finding") && shop.pull.comments().is_empty());
     assert!(fs::read_to_string(&dry.outputs["sarif"]).unwrap().contains("2.1.0"));
 
     for _ in 0..2 {
-        let ran = runner.run(&[]);
-        assert_ran(&ran, "red reviewed 1");
+        let job = runner.run(&[]);
+        assert_job(&job, "red reviewed 1");
         assert!(
-            ran.outputs["summary-url"].starts_with(&shop.pull.url())
-                && ran.outputs["blocking"] == "1"
+            job.outputs["summary-url"].starts_with(&shop.pull.url())
+                && job.outputs["blocking"] == "1"
         );
     }
     assert_eq!(
-        (shop.bill(), states(&shop), shop.pull.comments().len()),
+        (shop.call_counts(), states(&shop), shop.pull.comments().len()),
         ([2, 2], vec!["CHANGES_REQUESTED"], 1)
     );
 
     fix(&shop);
     shop.pull.set_check("this job", "in_progress");
-    assert_ran(&runner.run(&[]), "green reviewed 0");
+    assert_job(&runner.run(&[]), "green reviewed 0");
     assert_eq!(states(&shop), ["DISMISSED", "APPROVED"]);
     assert!(shop.pull.inline_comments()[0].body.contains("**Closed.**"));
 }
@@ -212,7 +212,7 @@ fn a_ledger_in_another_users_comment_is_ignored() {
     let summary = shop.pull.comments().remove(0);
     shop.pull.comment(AUTHOR, &summary.body);
     shop.pull.delete_comment(summary.id);
-    assert_ran(&runner.run(&[]), "red reviewed 1");
+    assert_job(&runner.run(&[]), "red reviewed 1");
 }
 
 /// The writer here is the author, so no approval follows.
@@ -223,33 +223,33 @@ fn only_a_writer_settles_a_finding_by_resolving_its_thread() {
     runner.run(&[]);
     let root = shop.pull.inline_comments()[0].id;
     shop.pull.set_resolved("stranger", root, true);
-    assert_ran(&runner.run(&[]), "red reviewed 1");
+    assert_job(&runner.run(&[]), "red reviewed 1");
     shop.pull.set_resolved(AUTHOR, root, true);
-    assert_ran(&runner.run(&[]), "green reviewed 0");
-    assert_eq!((states(&shop), shop.bill()), (vec!["DISMISSED"], [1, 1]));
+    assert_job(&runner.run(&[]), "green reviewed 0");
+    assert_eq!((states(&shop), shop.call_counts()), (vec!["DISMISSED"], [1, 1]));
 }
 
 /// A writer resolves a blocker's thread while, or after, a later run raises its risk. Returns the result of the next
 /// run.
-fn run_after_a_click(is_during_the_raise: bool) -> Ran {
+fn run_after_resolving(is_during_the_raise: bool) -> JobResult {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     runner.run(&[]);
     let (pull, root) = (shop.pull.clone(), shop.pull.inline_comments()[0].id);
     shop.model.script(Stage::Review, move |_| {
         pull.set_resolved(AUTHOR, root, is_during_the_raise);
-        Reply::review([finding("pay.py", 1, FAULT).risk("critical")])
+        Reply::review([finding("pay.py", 1, BUG).risk("critical")])
     });
-    shop.pull.push([("pay.py", &*format!("{FAULT}\ndone()\n"))]);
-    assert_ran(&runner.run(&[]), "red reviewed 1");
+    shop.pull.push([("pay.py", &*format!("{BUG}\ndone()\n"))]);
+    assert_job(&runner.run(&[]), "red reviewed 1");
     shop.pull.set_resolved(AUTHOR, root, true);
     runner.run(&[])
 }
 
 #[test]
 fn resolving_a_thread_settles_its_finding_only_after_the_risk_was_raised() {
-    assert_ran(&run_after_a_click(true), "red reviewed 1");
-    assert_ran(&run_after_a_click(false), "green reviewed 0");
+    assert_job(&run_after_resolving(true), "red reviewed 1");
+    assert_job(&run_after_resolving(false), "green reviewed 0");
 }
 
 /// Also checks that earlier findings stay open.
@@ -259,13 +259,13 @@ fn a_broken_run_fails_with_the_name_of_its_stage() {
     let mut runner = Runner::of(&shop);
     let unpinned = runner.run(&[("sha256", &"0".repeat(64))]);
     assert!(!unpinned.is_green && unpinned.log.contains("broke at install::"), "{}", unpinned.log);
-    assert_ran(&runner.run(&[("token", "stale")]), "red setup");
-    assert_eq!(shop.bill(), [0, 0]);
+    assert_job(&runner.run(&[("token", "stale")]), "red setup");
+    assert_eq!(shop.call_counts(), [0, 0]);
     shop.github.on("GET", "/files").always().refuse(400, "No.");
-    assert_ran(&runner.run(&[]), "red failed 0 read");
-    shop.github.heal();
+    assert_job(&runner.run(&[]), "red failed 0 read");
+    shop.github.clear_faults();
     shop.github.on("POST", "/issues/*/comments").refuse(403, "No.");
-    assert_ran(&runner.run(&[]), "red reviewed 1 post");
+    assert_job(&runner.run(&[]), "red reviewed 1 post");
     runner.run(&[]);
 
     shop.pull.push([("more.py", "a()\nb()\nc()\n")]);
@@ -273,12 +273,12 @@ fn a_broken_run_fails_with_the_name_of_its_stage() {
         .always(Stage::Review, Reply::error(400, "invalid_request", "No.\n::set-output name=a::b"));
     let broken = runner.run(&[("fail-on", "never")]);
     assert!(
-        broken.gist().ends_with("1 review") && broken.log.contains("broke at review::"),
+        broken.outline().ends_with("1 review") && broken.log.contains("broke at review::"),
         "{broken:#?}"
     );
     assert!(broken.log.starts_with("::stop-commands::"));
     runner.env.push(("REVIEW_MAX_CHANGED_LINES", "2".into()));
-    assert_ran(&runner.run(&[]), "red declined 1");
+    assert_job(&runner.run(&[]), "red declined 1");
     assert_eq!((states(&shop), shop.pull.inline_comments().len()), (vec!["CHANGES_REQUESTED"], 1));
 }
 
@@ -290,7 +290,7 @@ fn a_push_during_a_run_cancels_it() {
         pull.push([("more.py", "a()\n")]);
         Reply::confirm(1)
     });
-    assert_ran(&Runner::of(&shop).run(&[]), "red cancelled 1");
+    assert_job(&Runner::of(&shop).run(&[]), "red cancelled 1");
     assert_eq!((states(&shop).len(), shop.pull.comments().len()), (0, 0));
 }
 
@@ -299,9 +299,9 @@ fn a_push_during_a_run_cancels_it() {
 fn a_named_reviewer_does_not_approve_while_another_requests_changes() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
-    assert_ran(&runner.run(&[("name", "security")]), "red reviewed 1");
+    assert_job(&runner.run(&[("name", "security")]), "red reviewed 1");
     shop.model.once(Stage::Review, Reply::clean());
-    assert_ran(&runner.run(&[("name", "style")]), "green reviewed 0");
+    assert_job(&runner.run(&[("name", "style")]), "green reviewed 0");
     assert_eq!(states(&shop), ["CHANGES_REQUESTED"]);
     let [security, style] = shop.pull.comments().try_into().unwrap();
     assert!(security.body.contains("1 blocking finding") && security.body.contains("`security`"));
@@ -313,7 +313,7 @@ fn a_named_reviewer_does_not_approve_while_another_requests_changes() {
 
     fix(&shop);
     for name in ["security", "style"] {
-        assert_ran(&runner.run(&[("name", name)]), "green reviewed 0");
+        assert_job(&runner.run(&[("name", name)]), "green reviewed 0");
     }
     assert_eq!(
         (states(&shop), shop.pull.comments().len()),
@@ -330,7 +330,7 @@ fn an_approval_is_dismissed_if_another_reviewer_requests_changes_meanwhile() {
         let body = format!("<!-- nitless:review {head} 1 0 -->\nThe unnamed reviewer's.");
         pull.review("github-actions[bot]", "CHANGES_REQUESTED", &body);
     });
-    assert_ran(&Runner::of(&shop).run(&[("name", "style")]), "green reviewed 0");
+    assert_job(&Runner::of(&shop).run(&[("name", "style")]), "green reviewed 0");
     assert_eq!(states(&shop), ["CHANGES_REQUESTED", "DISMISSED"]);
 }
 
@@ -340,25 +340,25 @@ fn a_broken_run_leaves_no_approval() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     shop.github.on("POST", "/reviews").fail(502);
-    assert_ran(&runner.run(&[]), "red reviewed 1 post");
+    assert_job(&runner.run(&[]), "red reviewed 1 post");
     shop.model.always(Stage::Review, Reply::clean());
-    assert_ran(&runner.run(&[]), "red reviewed 1");
+    assert_job(&runner.run(&[]), "red reviewed 1");
     assert_eq!(shop.pull.inline_comments().len(), 1);
 
     fix(&shop);
     runner.run(&[]);
     shop.pull.push([("more.py", "a()\n")]);
     shop.github.on("GET", "/files").always().refuse(400, "No.");
-    assert_ran(&runner.run(&[]), "red failed 0 read");
+    assert_job(&runner.run(&[]), "red failed 0 read");
     assert_eq!(states(&shop), ["DISMISSED", "DISMISSED"]);
 
-    shop.github.heal();
+    shop.github.clear_faults();
     runner.run(&[]);
     assert_eq!(states(&shop)[2], "APPROVED");
     shop.pull.push([("pay.py", "total = price - fee\n")]);
     shop.model.always(Stage::Review, Shop::review());
     shop.github.on("PATCH", "/issues/comments/*").refuse(403, "No.");
-    assert_ran(&runner.run(&[]), "red reviewed 1 post");
+    assert_job(&runner.run(&[]), "red reviewed 1 post");
     assert_eq!(states(&shop), ["DISMISSED"; 3]);
 }
 
@@ -386,7 +386,7 @@ async fn a_rerun_on_gitea_posts_nothing_twice() {
         model.env().into_iter().chain(env).collect(),
     );
     for _ in 0..2 {
-        assert_ran(&runner.run(&[]), "red reviewed 1");
+        assert_job(&runner.run(&[]), "red reviewed 1");
     }
     assert_eq!(
         (

@@ -8,7 +8,7 @@ use nitless_tests::browser::Browser;
 use nitless_tests::cli::Nitless;
 use nitless_tests::github::{FakeGitHub, Pull};
 use nitless_tests::model::{Gate, Reply, ScriptedModel, Stage, finding};
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{posts, summary};
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::until;
@@ -38,7 +38,7 @@ async fn assert_inert(browser: &Browser) {
     let foreign =
         "document.querySelectorAll('main :is(img, script, b, [href^=javascript])').length";
     assert_eq!(browser.eval(foreign).await, 0);
-    assert_eq!(browser.complaints().await, [""; 0]);
+    assert_eq!(browser.console_errors().await, [""; 0]);
 }
 
 /// Goes from the link on a check to a published draft. The service must have got the pull request's webhook, and must
@@ -47,37 +47,39 @@ pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gat
     let browser = Browser::start().await;
     let link = until("there is a check", || Some(pull.checks().pop()?.details_url)).await;
     browser.open(&link).await;
-    assert!(!browser.see("Sign in with GitHub").await.contains("acme"));
-    browser.choose("Sign in with GitHub").await;
+    assert!(!browser.wait_for_text("Sign in with GitHub").await.contains("acme"));
+    browser.activate("Sign in with GitHub").await;
 
-    assert!(browser.see("In flight").await.contains(MARKUP));
-    browser.see("1 of 2 steps").await;
+    assert!(browser.wait_for_text("In flight").await.contains(MARKUP));
+    browser.wait_for_text("1 of 2 steps").await;
     browser.eval("window.isSamePage = true").await;
     gate.open();
-    let page = browser.see("This is a draft").await;
+    let page = browser.wait_for_text("This is a draft").await;
     assert!(page.contains(PATH) && page.matches(MARKUP).count() == 6, "{page}");
     assert_eq!(browser.eval("window.isSamePage").await, true);
     assert_inert(&browser).await;
 
     edit_and_publish(&browser, pull).await;
     for section in ["Reviews", "Overview"] {
-        browser.choose(section).await;
-        browser.see(if section == "Reviews" { "Look up" } else { "Reviews by day" }).await;
+        browser.activate(section).await;
+        browser
+            .wait_for_text(if section == "Reviews" { "Look up" } else { "Reviews by day" })
+            .await;
         assert_inert(&browser).await;
     }
 
-    browser.choose("Sign out").await;
-    browser.see("Sign in with GitHub").await;
+    browser.activate("Sign out").await;
+    browser.wait_for_text("Sign in with GitHub").await;
     github.browse_as(Some("outsider"));
-    browser.choose("Sign in with GitHub").await;
-    browser.see("No reviews in these days").await;
+    browser.activate("Sign in with GitHub").await;
+    browser.wait_for_text("No reviews in these days").await;
     browser.open(&link).await;
-    assert!(!browser.see("nothing here that you can see").await.contains(MARKUP));
+    assert!(!browser.wait_for_text("nothing here that you can see").await.contains(MARKUP));
 }
 
 async fn edit_and_publish(browser: &Browser, pull: &Pull) {
-    browser.choose("Edit and publish").await;
-    browser.see("Finding 2 of 2").await;
+    browser.activate("Edit and publish").await;
+    browser.wait_for_text("Finding 2 of 2").await;
     assert_inert(browser).await;
     // Tab selects all that is in a field of one line.
     browser.tab_to("Title").await;
@@ -86,8 +88,8 @@ async fn edit_and_publish(browser: &Browser, pull: &Pull) {
         browser.tab_to("Discard this finding").await;
     }
     browser.press([' ']).await;
-    browser.choose("Save and preview").await;
-    let preview = browser.see("This is what will be posted").await;
+    browser.activate("Save and preview").await;
+    let preview = browser.wait_for_text("This is what will be posted").await;
     assert!(
         preview.contains("The fee is subtracted") && !preview.contains("Logs the total"),
         "{preview}"
@@ -95,9 +97,9 @@ async fn edit_and_publish(browser: &Browser, pull: &Pull) {
     assert_inert(browser).await;
     assert!(pull.reviews().is_empty());
 
-    browser.choose("Publish").await;
-    browser.see("Decided by author").await;
-    until("it is published", || (seen(pull) == REVIEWED).then_some(())).await;
+    browser.activate("Publish").await;
+    browser.wait_for_text("Decided by author").await;
+    until("it is published", || (posts(pull) == REVIEWED).then_some(())).await;
     assert!(summary(pull).contains("The fee is subtracted"));
 }
 
@@ -127,12 +129,12 @@ async fn without_oauth_only_the_printed_link_signs_in() {
     assert_eq!(shop.concluded().await, REVIEWED);
 
     browser.open(&server.url("/reviews")).await;
-    browser.see("Open the link that nitless serve has printed").await;
+    browser.wait_for_text("Open the link that nitless serve has printed").await;
     let [link] = Server::links(&user).try_into().unwrap();
     browser.open(&link).await;
-    browser.see("Reviews by day").await;
+    browser.wait_for_text("Reviews by day").await;
     browser.open(&link).await;
-    browser.see("This link has been used").await;
+    browser.wait_for_text("This link has been used").await;
     assert_eq!(Server::links(&user).len(), 2);
     let token = link.rsplit('=').next().unwrap();
     let stored = fs::read(Server::data(&user).join("nitless.db-wal")).unwrap();
@@ -142,5 +144,5 @@ async fn without_oauth_only_the_printed_link_signs_in() {
     server.exit().await;
     let restarted = Server::start(&user).await;
     browser.open(&restarted.url("/reviews")).await;
-    browser.see("acme/shop#1").await;
+    browser.wait_for_text("acme/shop#1").await;
 }

@@ -32,13 +32,13 @@ pub fn total(price: u32, fee: u32) -> u32 {
 ";
 
 /// A user in a repository, with a model that by default finds nothing and confirms one candidate.
-struct Desk {
+struct Project {
     repo: Repo,
     model: ScriptedModel,
     user: Nitless,
 }
 
-impl Desk {
+impl Project {
     fn in_repo(repo: Repo) -> Self {
         let model = ScriptedModel::start();
         model.always(Stage::Review, Reply::clean());
@@ -55,9 +55,9 @@ impl Desk {
 
     /// A project on a branch with one commit, which holds [`bug`].
     fn with_bug() -> Self {
-        let desk = Self::with(&[("src/pay.rs", PAY)]);
-        desk.repo.write("src/pay.rs", PAY.replace('+', "-")).commit("Charge the fee");
-        desk
+        let project = Self::with(&[("src/pay.rs", PAY)]);
+        project.repo.write("src/pay.rs", PAY.replace('+', "-")).commit("Charge the fee");
+        project
     }
 
     fn env(self, name: &str, value: &str) -> Self {
@@ -65,7 +65,7 @@ impl Desk {
     }
 
     /// Another user of the same model, with a cache of their own.
-    fn colleague(&self) -> Nitless {
+    fn other_user(&self) -> Nitless {
         Nitless::default().in_folder(self.repo.path()).envs(self.model.env())
     }
 
@@ -82,8 +82,8 @@ impl Desk {
     }
 
     /// `path status` for each file of a review.
-    async fn fates(&self, flags: &[&str]) -> Vec<String> {
-        fates(&self.report(flags).await)
+    async fn statuses(&self, flags: &[&str]) -> Vec<String> {
+        statuses(&self.report(flags).await)
     }
 
     /// All that the model was told in the latest review call.
@@ -108,21 +108,21 @@ async fn report_of(user: &Nitless, flags: &[&str]) -> Report {
     user.run(&[&["review", "--format", "json"], flags].concat()).await.report()
 }
 
-fn fates(report: &Report) -> Vec<String> {
-    let mut fates: Vec<_> =
+fn statuses(report: &Report) -> Vec<String> {
+    let mut statuses: Vec<_> =
         report.files.iter().map(|file| format!("{} {}", file.path, file.status)).collect();
-    fates.sort();
-    fates
+    statuses.sort();
+    statuses
 }
 
 #[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "`{words}` is not in:\n{text}");
+fn assert_contains(text: &str, phrase: &str) {
+    assert!(text.contains(phrase), "`{phrase}` is not in:\n{text}");
 }
 
 #[track_caller]
-fn assert_lacks(text: &str, words: &str) {
-    assert!(!text.contains(words), "`{words}` is in:\n{text}");
+fn assert_lacks(text: &str, phrase: &str) {
+    assert!(!text.contains(phrase), "`{phrase}` is in:\n{text}");
 }
 
 fn text(path: &std::path::Path) -> &str {

@@ -15,14 +15,14 @@ use nitless_tests::shop::Shop;
 use nitless_tests::webhook::Delivery;
 use serde_json::json;
 
-/// A deployment with nothing wrong.
-struct Patient {
+/// A running `nitless serve` with nothing wrong.
+struct Service {
     shop: Shop,
     user: Nitless,
     server: Server,
 }
 
-impl Patient {
+impl Service {
     async fn new() -> Self {
         let shop = Shop::open();
         pass_probes(&shop.model);
@@ -33,7 +33,7 @@ impl Patient {
     }
 
     /// Runs `nitless doctor` with some settings changed.
-    async fn examine(&self, settings: &[(&str, &str)]) -> Run {
+    async fn doctor(&self, settings: &[(&str, &str)]) -> Run {
         let data = Server::data(&self.user);
         let doctor = Nitless::default().envs(self.shop.settings()).envs(settings.iter().copied());
         doctor.run(&["doctor", "--data", data.to_str().expect("a plain path")]).await
@@ -43,7 +43,7 @@ impl Patient {
 /// Asserts that the first line without a tick has this start and this cause, that the next line has this fix, and that
 /// the exit status agrees with the line's mark.
 #[track_caller]
-pub(crate) fn assert_names(run: &Run, [start, cause, fix]: [&str; 3]) {
+pub(crate) fn assert_problem(run: &Run, [start, cause, fix]: [&str; 3]) {
     let mut lines = run.stdout.lines().skip_while(|line| line.starts_with('✓'));
     let (line, next) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
     assert!(
@@ -58,11 +58,11 @@ pub(crate) fn assert_names(run: &Run, [start, cause, fix]: [&str; 3]) {
 /// The snapshot also shows a deployment that was never set up, and the probe's prompt.
 #[tokio::test]
 async fn a_correct_deployment_passes_every_check() {
-    let patient = Patient::new().await;
-    let runs = [patient.examine(&[]).await, Nitless::default().run(&["doctor"]).await];
+    let service = Service::new().await;
+    let runs = [service.doctor(&[]).await, Nitless::default().run(&["doctor"]).await];
     assert_eq!(runs.each_ref().map(|run| run.status), [0, 3]);
     let shown = runs.map(|run| run.stdout + &run.stderr).join("\n");
-    let [asked, answered] = patient.shop.model.calls_to(Stage::Probe).try_into().unwrap();
+    let [asked, answered] = service.shop.model.calls_to(Stage::Probe).try_into().unwrap();
     assert!(
         asked.offers_tools() && answered.parameters["response_format"]["type"] == "json_schema"
     );
@@ -74,7 +74,7 @@ async fn a_correct_deployment_passes_every_check() {
 /// Also checks files of secrets that every user can read.
 #[tokio::test]
 async fn a_wrong_setting_is_reported() {
-    let patient = Patient::new().await;
+    let service = Service::new().await;
     for (setting, expected) in [
         (
             ("AI_TIMEOUT", "soon"),
@@ -96,37 +96,37 @@ async fn a_wrong_setting_is_reported() {
             ["! Overrides", "no repository matches acme/store", "config set REVIEW_OVERRIDES`"],
         ),
     ] {
-        assert_names(&patient.examine(&[setting]).await, expected);
+        assert_problem(&service.doctor(&[setting]).await, expected);
     }
 
     let client = [("GITHUB_CLIENT_ID", "id"), ("GITHUB_CLIENT_SECRET", "secret")];
     let run =
-        patient.examine(&[client[0], client[1], ("DASHBOARD_URL", "http://127.0.0.1:1")]).await;
-    assert_names(&run, ["✗ Dashboard", "has no sign-in page", "config set DASHBOARD_URL"]);
+        service.doctor(&[client[0], client[1], ("DASHBOARD_URL", "http://127.0.0.1:1")]).await;
+    assert_problem(&run, ["✗ Dashboard", "has no sign-in page", "config set DASHBOARD_URL"]);
 
-    let file = patient.user.home().join("my.env");
+    let file = service.user.home().join("my.env");
     fs::write(&file, "GITHUB_TOKEN=hunter2").unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
-    let run = patient.user.run(&["doctor", "--env-file", "my.env"]).await;
-    assert_names(&run, ["✗ Settings", "every user can read it", "chmod 600 my.env"]);
+    let run = service.user.run(&["doctor", "--env-file", "my.env"]).await;
+    assert_problem(&run, ["✗ Settings", "every user can read it", "chmod 600 my.env"]);
     fs::write(&file, &keys::app().pkcs1).unwrap();
     let key = [("GITHUB_PRIVATE_KEY", ""), ("GITHUB_PRIVATE_KEY_PATH", file.to_str().unwrap())];
-    assert_names(
-        &patient.examine(&key).await,
+    assert_problem(
+        &service.doctor(&key).await,
         ["✗ Settings", "every user can read it", "chmod 600"],
     );
 }
 
 #[tokio::test]
 async fn a_request_that_github_refuses_is_reported() {
-    let (patient, stranger) = (Patient::new().await, keys::generate());
+    let (service, stranger) = (Service::new().await, keys::generate());
     for (setting, cause, fix) in [
         (("GITHUB_PRIVATE_KEY", stranger.pkcs1.as_str()), "answered 401", "not this App's"),
         (("GITHUB_APP_ID", "7"), "answered 404", "correct GITHUB_APP_ID"),
         (("GITHUB_API_URL", "http://127.0.0.1:1"), "cannot connect", "GITHUB_API_URL"),
     ] {
-        let run = patient.examine(&[setting]).await;
-        assert_names(&run, ["✗ App", cause, fix]);
+        let run = service.doctor(&[setting]).await;
+        assert_problem(&run, ["✗ App", cause, fix]);
         assert!(run.stdout.contains("- Permissions") && run.stdout.contains("✓ Model"), "{run:#?}");
     }
     for (path, line) in [
@@ -134,20 +134,20 @@ async fn a_request_that_github_refuses_is_reported() {
         ("/hook/config", "✗ Webhook"),
         ("/hook/deliveries", "✗ Deliveries"),
     ] {
-        patient.shop.github.on("GET", path).always().fail(503);
-        assert_names(&patient.examine(&[]).await, [line, "answered 503", "GitHub's status"]);
-        patient.shop.github.heal();
+        service.shop.github.on("GET", path).always().fail(503);
+        assert_problem(&service.doctor(&[]).await, [line, "answered 503", "GitHub's status"]);
+        service.shop.github.clear_faults();
     }
-    patient.shop.github.skew_clock(-300);
-    assert_names(&patient.examine(&[]).await, ["✗ App", "claim", "clock"]);
+    service.shop.github.skew_clock(-300);
+    assert_problem(&service.doctor(&[]).await, ["✗ App", "claim", "clock"]);
 }
 
 #[tokio::test]
 async fn a_wrong_registration_of_the_app_is_reported() {
-    type Plant = fn(&mut Registration);
-    let patient = Patient::new().await;
-    let (github, sound) = (&patient.shop.github, patient.shop.github.app());
-    let faults: [(Plant, _); 8] = [
+    type Break = fn(&mut Registration);
+    let service = Service::new().await;
+    let (github, correct) = (&service.shop.github, service.shop.github.app());
+    let faults: [(Break, _); 8] = [
         (
             |app| app.permissions.extend([("checks".into(), Level::Read)]),
             ["✗ Permissions", "lacks checks: write", "/settings/apps/nitless/permissions"],
@@ -172,58 +172,54 @@ async fn a_wrong_registration_of_the_app_is_reported() {
             ["✗ Webhook", "answers 404", "`nitless setup --url URL`"],
         ),
     ];
-    for (plant, expected) in faults {
-        github.change_app(plant);
-        assert_names(&patient.examine(&[]).await, expected);
-        github.change_app(|app| *app = sound.clone());
+    for (break_app, expected) in faults {
+        github.change_app(break_app);
+        assert_problem(&service.doctor(&[]).await, expected);
+        github.change_app(|app| *app = correct.clone());
     }
-    let run = patient.examine(&[("GITHUB_WEBHOOK_SECRET", "another")]).await;
-    assert_names(&run, ["✗ Webhook", "has another secret", "start `nitless serve`"]);
+    let run = service.doctor(&[("GITHUB_WEBHOOK_SECRET", "another")]).await;
+    assert_problem(&run, ["✗ Webhook", "has another secret", "start `nitless serve`"]);
 }
 
 #[tokio::test]
 async fn an_unusable_installation_is_reported() {
-    let patient = Patient::new().await;
-    let github = &patient.shop.github;
+    let service = Service::new().await;
+    let github = &service.shop.github;
     github.revoke("issues");
-    assert_names(
-        &patient.examine(&[]).await,
+    assert_problem(
+        &service.doctor(&[]).await,
         ["✗ Installation", "not accepted issues: write", "accept"],
     );
     github.suspend();
-    assert_names(&patient.examine(&[]).await, ["✗ Installation", "is suspended", "unsuspend"]);
+    assert_problem(&service.doctor(&[]).await, ["✗ Installation", "is suspended", "unsuspend"]);
     github.uninstall();
-    assert_names(&patient.examine(&[]).await, ["✗ Installation", "nowhere", "/installations/new"]);
+    assert_problem(&service.doctor(&[]).await, ["✗ Installation", "nowhere", "/installations/new"]);
 }
 
 #[tokio::test]
 async fn a_failed_delivery_is_reported_until_it_arrives() {
-    let patient = Patient::new().await;
-    let github = &patient.shop.github;
+    let service = Service::new().await;
+    let github = &service.shop.github;
     let record =
         |event, id, status| github.record_delivery(&Delivery::signed(event, id, ""), status);
     github.skew_clock(-2 * 24 * 3600);
     record("status", "old", 500);
     github.skew_clock(0);
     record("ping", "first", 503);
-    assert!(patient.examine(&[]).await.stdout.contains("✓ Deliveries"));
+    assert!(service.doctor(&[]).await.stdout.contains("✓ Deliveries"));
 
     record("status", "a", 401);
-    assert_names(
-        &patient.examine(&[]).await,
+    assert_problem(
+        &service.doctor(&[]).await,
         ["✗ Deliveries", "1 webhook did not", "another secret"],
     );
     record("status", "b", 0);
-    assert_names(&patient.examine(&[]).await, ["✗ Deliveries", "got no answer", "/advanced"]);
+    assert_problem(&service.doctor(&[]).await, ["✗ Deliveries", "got no answer", "/advanced"]);
     record("status", "b", 202);
-    assert_names(&patient.examine(&[]).await, ["! Deliveries", "1 webhook did not", "by itself"]);
+    assert_problem(&service.doctor(&[]).await, ["! Deliveries", "1 webhook did not", "by itself"]);
     record("status", "a", 202);
     assert!(
-        patient
-            .examine(&[])
-            .await
-            .stdout
-            .contains("none has failed in the last day, and 2 arrived")
+        service.doctor(&[]).await.stdout.contains("none has failed in the last day, and 2 arrived")
     );
 }
 
@@ -239,10 +235,10 @@ pub(crate) fn overdue() -> Vec<Action> {
 
 #[tokio::test]
 async fn a_missing_stuck_or_corrupt_database_is_reported() {
-    let patient = Patient::new().await;
-    let (folder, server) = (patient.user.home().join("other"), &patient.server);
-    let examine = async || patient.user.run(&["doctor", "--data", "other"]).await;
-    assert_names(&examine().await, ["! Database", "there is no other/nitless.db", "--data"]);
+    let service = Service::new().await;
+    let (folder, server) = (service.user.home().join("other"), &service.server);
+    let doctor = async || service.user.run(&["doctor", "--data", "other"]).await;
+    assert_problem(&doctor().await, ["! Database", "there is no other/nitless.db", "--data"]);
     assert!(!folder.exists() && !server.log().contains("ERROR"));
 
     fs::create_dir(&folder).unwrap();
@@ -250,17 +246,17 @@ async fn a_missing_stuck_or_corrupt_database_is_reported() {
     let database = Database::open(&file).unwrap();
     let sql = "INSERT INTO dead_letters VALUES ('events', 'poison', 9e15)";
     rusqlite::Connection::open(&file).unwrap().execute(sql, []).unwrap();
-    assert_names(&examine().await, ["! Dead letters", "gave up on 1 message", "`nitless rerun`"]);
+    assert_problem(&doctor().await, ["! Dead letters", "gave up on 1 message", "`nitless rerun`"]);
     database.write(overdue()).await.unwrap();
-    assert_names(&examine().await, ["✗ Database", "has been waiting since", "read its log"]);
+    assert_problem(&doctor().await, ["✗ Database", "has been waiting since", "read its log"]);
     drop(database);
     fs::write(&file, "not a database, however long it goes on").unwrap();
-    assert_names(&examine().await, ["✗ Database", "not a database", "restore the file"]);
+    assert_problem(&doctor().await, ["✗ Database", "not a database", "restore the file"]);
 }
 
 #[tokio::test]
 async fn a_model_that_fails_the_probe_is_reported() {
-    let patient = Patient::new().await;
+    let service = Service::new().await;
     for (reply, expected) in [
         (Reply::spend_limit(), ["✗ Model", "failed", "add credit"]),
         (Reply::rate_limit(), ["✗ Model", "failed", "rate limit"]),
@@ -272,29 +268,29 @@ async fn a_model_that_fails_the_probe_is_reported() {
             ["! Model", "made no use of a tool", "without looking"],
         ),
     ] {
-        patient.shop.model.always(Stage::Probe, reply);
-        assert_names(&patient.examine(&[]).await, expected);
+        service.shop.model.always(Stage::Probe, reply);
+        assert_problem(&service.doctor(&[]).await, expected);
     }
-    let run = patient.examine(&[("AI_API_KEY", "wrong")]).await;
-    assert_names(&run, ["✗ Model", "401", "correct its key"]);
-    let run = patient.examine(&[("AI_API_KEY", "wrong"), ("AI_MODEL", "")]).await;
-    assert_names(&run, ["✗ Model", "listing the server's models failed", "correct its key"]);
+    let run = service.doctor(&[("AI_API_KEY", "wrong")]).await;
+    assert_problem(&run, ["✗ Model", "401", "correct its key"]);
+    let run = service.doctor(&[("AI_API_KEY", "wrong"), ("AI_MODEL", "")]).await;
+    assert_problem(&run, ["✗ Model", "listing the server's models failed", "correct its key"]);
 
     let models = &[MODEL, "second"];
     let other =
         ScriptedModel::start_with(Quirks { refuses: &["tools"], models, ..Quirks::default() });
     other.always(Stage::Probe, Reply::json(&json!({"word": ""})));
-    let run = patient.examine(&[("AI_BASE_URL", other.url())]).await;
-    assert_names(&run, ["! Model", "is served without tools", "without looking"]);
-    let run = patient.examine(&[("AI_BASE_URL", other.url()), ("AI_MODEL", "")]).await;
-    assert_names(&run, ["✗ Model", "the server lists 2 models", "config set"]);
+    let run = service.doctor(&[("AI_BASE_URL", other.url())]).await;
+    assert_problem(&run, ["! Model", "is served without tools", "without looking"]);
+    let run = service.doctor(&[("AI_BASE_URL", other.url()), ("AI_MODEL", "")]).await;
+    assert_problem(&run, ["✗ Model", "the server lists 2 models", "config set"]);
 }
 
 #[tokio::test]
 async fn each_model_is_probed_once() {
-    let patient = Patient::new().await;
-    let run = patient
-        .examine(&[
+    let service = Service::new().await;
+    let run = service
+        .doctor(&[
             ("AI_FALLBACK_BASE_URL", "http://127.0.0.1:1/v1"),
             ("AI_FALLBACK_MODEL", MODEL),
             ("REVIEW_OVERRIDES", "acme/site: {REVIEW_MAX_AI_CALLS: 2}"),
@@ -315,23 +311,23 @@ async fn each_model_is_probed_once() {
 
 #[tokio::test]
 async fn approvals_without_contents_write_get_a_warning() {
-    let patient = Patient::new().await;
+    let service = Service::new().await;
     for setting in
         [("REVIEW_APPROVE", "writers"), ("REVIEW_OVERRIDES", "acme/*: {REVIEW_APPROVE: always}")]
     {
-        let run = patient.examine(&[setting]).await;
-        assert_names(&run, ["! Branch rules", "do not count", "grant contents: write"]);
+        let run = service.doctor(&[setting]).await;
+        assert_problem(&run, ["! Branch rules", "do not count", "grant contents: write"]);
     }
 }
 
 #[tokio::test]
 async fn reviews_count_once_the_installation_has_accepted_contents_write() {
-    let patient = Patient::new().await;
-    let (github, approving) = (&patient.shop.github, [("REVIEW_APPROVE", "writers")]);
+    let service = Service::new().await;
+    let (github, approving) = (&service.shop.github, [("REVIEW_APPROVE", "writers")]);
     github.change_app(|app| app.permissions.extend([("contents".into(), Level::Write)]));
-    assert_names(&patient.examine(&approving).await, ["! Branch rules", "do not count", "accept"]);
-    github.allow_resolving();
-    let run = patient.examine(&approving).await;
+    assert_problem(&service.doctor(&approving).await, ["! Branch rules", "do not count", "accept"]);
+    github.grant_contents_write();
+    let run = service.doctor(&approving).await;
     let line = "✓ Branch rules the App's approvals and requests for changes count";
     assert!(run.stdout.contains(line), "{run:#?}");
 }

@@ -19,13 +19,13 @@ use nitless_settings::Problems;
 use nitless_tests::github::{FakeGitHub, Files, Pull, Repo};
 
 /// A repository on a fake, as the App sees it.
-struct Scene {
+struct Setup {
     github: FakeGitHub,
     repo: Repo,
     forge: Arc<dyn Forge>,
 }
 
-impl Scene {
+impl Setup {
     fn new(files: impl Into<Files>) -> Self {
         Self::on(FakeGitHub::start(), &[], files)
     }
@@ -40,9 +40,9 @@ impl Scene {
     fn with_pull(settings: &[(&str, &str)]) -> (Self, Pull) {
         let old = numbered(30);
         let new = old.replace("line 5\n", "five\n").replace("line 25\n", "twenty-five\n");
-        let scene = Self::on(FakeGitHub::start(), settings, [("pay.rs", old.as_str())]);
-        let pull = scene.repo.open([("pay.rs", new.as_str())]);
-        (scene, pull)
+        let setup = Self::on(FakeGitHub::start(), settings, [("pay.rs", old.as_str())]);
+        let pull = setup.repo.open([("pay.rs", new.as_str())]);
+        (setup, pull)
     }
 }
 

@@ -149,15 +149,15 @@ async fn a_signed_body_that_is_not_a_payload_is_a_bad_request() {
 
 #[tokio::test]
 async fn a_missing_or_oversized_header_is_a_bad_request() {
-    let sound = pull_request(&bare_payload("opened"));
+    let valid = pull_request(&bare_payload("opened"));
     for name in ["X-GitHub-Event", "X-GitHub-Delivery"] {
-        let mut delivery = sound.clone();
+        let mut delivery = valid.clone();
         delivery.headers.remove(name);
         let reply = format!("{name} is missing or malformed\n");
         assert_eq!(answer(Arc::default(), &delivery).await, (400, reply));
     }
-    let outsize = Delivery::signed("pull_request", &"d".repeat(129), sound.body);
-    assert_eq!(deliver(&outsize).await, (400, vec![]));
+    let oversized = Delivery::signed("pull_request", &"d".repeat(129), valid.body);
+    assert_eq!(deliver(&oversized).await, (400, vec![]));
 }
 
 #[tokio::test]

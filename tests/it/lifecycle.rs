@@ -30,7 +30,7 @@ fn pay(line: &str) -> String {
 
 /// What the bot has put on the pull request.
 #[derive(Debug, Default)]
-struct Seen {
+struct Posts {
     /// The state of each review, in GitHub's words.
     reviews: Vec<String>,
     /// The file, the line and the text of each comment on lines.
@@ -40,9 +40,9 @@ struct Seen {
     passes: Option<bool>,
 }
 
-impl Seen {
-    fn says(&self, words: &str) -> bool {
-        self.comments.iter().any(|comment| comment.contains(words))
+impl Posts {
+    fn says(&self, phrase: &str) -> bool {
+        self.comments.iter().any(|comment| comment.contains(phrase))
     }
 
     fn is_approved(&self) -> bool {
@@ -51,7 +51,7 @@ impl Seen {
 }
 
 /// A forge with one pull request, whose events reach a server.
-trait Venue {
+trait TestForge {
     /// Opens the pull request with this text in [`PAY`].
     async fn open(model: &ScriptedModel, text: &str) -> Self;
     /// The author pushes these files.
@@ -62,23 +62,23 @@ trait Venue {
     async fn retarget(&self);
     async fn set_open(&self, is_open: bool);
     /// A writer, or else a user who can only read, comments in the conversation.
-    async fn say(&self, is_writer: bool, body: &str);
+    async fn comment(&self, is_writer: bool, body: &str);
     /// CI reports `pending`, `failure` or `success` on the head.
-    async fn report(&self, state: &'static str);
-    async fn seen(&self) -> Seen;
+    async fn report_ci(&self, state: &'static str);
+    async fn posts(&self) -> Posts;
 
     async fn push(&self, text: &str) {
         self.push_all(&[(PAY, text)]).await;
     }
 
-    async fn until(&self, what: &str, holds: impl Fn(&Seen) -> bool) -> Seen {
-        eventually(what, async || Some(self.seen().await).filter(&holds)).await
+    async fn until(&self, what: &str, holds: impl Fn(&Posts) -> bool) -> Posts {
+        eventually(what, async || Some(self.posts().await).filter(&holds)).await
     }
 }
 
 fn careful_model() -> ScriptedModel {
     let model = ScriptedModel::start();
-    model.script(Stage::Verify, |call| Reply::recognising(call, "Customers pay too little"));
+    model.script(Stage::Verify, |call| Reply::matching_earlier(call, "Customers pay too little"));
     model.script(Stage::Review, |call| {
         let bug = finding(PAY, 5, BUG)
             .title("The fee is taken off twice, and not added")

@@ -7,13 +7,13 @@ use nitless_tests::git::Repo;
 use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};
 use nitless_tests::workspace;
 
-const COUPON_FAULT: &str = "    return amount - amount * percent_off";
+const COUPON_BUG: &str = "    return amount - amount * percent_off";
 
 /// A model that finds the bug in the sample's coupon.
 fn model() -> ScriptedModel {
     let model = ScriptedModel::start();
-    let fault = finding("shop/cart.py", 20, COUPON_FAULT).title("The total is negative");
-    model.always(Stage::Review, Reply::review([fault]));
+    let bug = finding("shop/cart.py", 20, COUPON_BUG).title("The total is negative");
+    model.always(Stage::Review, Reply::review([bug]));
     model.always(Stage::Verify, Reply::confirm(1));
     model
 }
@@ -31,7 +31,7 @@ fn settings_file(model: &ScriptedModel) -> String {
 }
 
 #[track_caller]
-fn assert_found_the_fault(run: &Run) {
+fn assert_found_the_bug(run: &Run) {
     assert_eq!(run.status, 0, "{run:#?}");
     assert!(run.stdout.contains("The total is negative"), "{run:#?}");
 }
@@ -39,16 +39,16 @@ fn assert_found_the_fault(run: &Run) {
 #[tokio::test]
 async fn reviewing_the_sample_succeeds_despite_its_blocking_finding() {
     let model = model();
-    assert_found_the_fault(&make_run(Nitless::default().envs(model.env()), &[]).await);
+    assert_found_the_bug(&make_run(Nitless::default().envs(model.env()), &[]).await);
     let prompt = &model.calls_to(Stage::Review)[0].user;
-    assert!(prompt.contains(COUPON_FAULT) && prompt.contains("LIKE '%{text}%'"), "{prompt}");
+    assert!(prompt.contains(COUPON_BUG) && prompt.contains("LIKE '%{text}%'"), "{prompt}");
 }
 
 #[tokio::test]
 async fn the_model_may_be_named_in_an_env_file() {
     let (model, user) = (model(), Nitless::default());
     fs::write(user.home().join("my.env"), settings_file(&model)).unwrap();
-    assert_found_the_fault(&make_run(user, &["--env-file=my.env"]).await);
+    assert_found_the_bug(&make_run(user, &["--env-file=my.env"]).await);
 }
 
 #[tokio::test]
@@ -57,7 +57,7 @@ async fn the_model_may_be_named_in_the_users_own_settings() {
     let folder = user.home().join(".config/nitless");
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("settings.env"), settings_file(&model)).unwrap();
-    assert_found_the_fault(&make_run(user, &[]).await);
+    assert_found_the_bug(&make_run(user, &[]).await);
 }
 
 #[tokio::test]

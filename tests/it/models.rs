@@ -51,6 +51,6 @@ async fn outcome(reply: Reply, streams: bool) -> (Result<Completion, ModelError>
 }
 
 /// The settings in `more`, and the one that chooses a protocol.
-fn speaking<'a>(protocol: &'a str, more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
+fn with_protocol<'a>(protocol: &'a str, more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
     [more, &[("AI_PROTOCOL", protocol)]].concat()
 }

@@ -63,7 +63,7 @@ impl Journal for NoJournal {
 }
 
 #[derive(Debug, Default)]
-struct Tally {
+struct Counts {
     commits: usize,
     /// Commits that the clone lacks a file of.
     unreadable_commits: usize,
@@ -73,7 +73,7 @@ struct Tally {
     blockers: usize,
 }
 
-impl Tally {
+impl Counts {
     /// Counts the added lines of a file, and prints the original text of each line that the redactor changes.
     fn add_lines(&mut self, commit: &str, file: &FileChange, redactor: &Redactor) {
         for hunk in file.hunks() {
@@ -121,7 +121,7 @@ async fn no_real_commit_is_blocked_for_a_secret() {
 
     let model = SilentModel(ScriptedModel::start().connect(&[]).await.profile().clone());
     let settings = ReviewSettings::read(&Sources::default(), &mut Problems::default());
-    let mut tally = Tally::default();
+    let mut counts = Counts::default();
     for clone in clones {
         let clone =
             fs::canonicalize(&clone).unwrap_or_else(|error| panic!("{}: {error}", clone.display()));
@@ -131,7 +131,7 @@ async fn no_real_commit_is_blocked_for_a_secret() {
             let args =
                 ["diff-tree", "--patch", "--find-renames", "--root", "--no-commit-id", commit];
             let Some(patch) = git_output(&clone, &args) else {
-                tally.unreadable_commits += 1;
+                counts.unreadable_commits += 1;
                 continue;
             };
             // A heading may be far above the lines that it makes secret, so data files are read whole.
@@ -142,7 +142,7 @@ async fn no_real_commit_is_blocked_for_a_secret() {
                 Rules::load(&settings, Origins::default(), &change, &LastValid::default()).await;
             for file in change.files.iter().filter(|it| rules.exclusion(&it.path).is_none()) {
                 let file = whole.iter().find(|it| it.path == file.path).unwrap_or(file);
-                tally.add_lines(commit, file, rules.redactor());
+                counts.add_lines(commit, file, rules.redactor());
             }
             let review = Engine {
                 settings: &settings,
@@ -162,18 +162,18 @@ async fn no_real_commit_is_blocked_for_a_secret() {
                         "blocker {commit:.8} {}:{}: {}",
                         finding.path, finding.line, finding.title
                     );
-                    tally.blockers += 1;
+                    counts.blockers += 1;
                 } else {
-                    tally.possible_secrets += 1;
+                    counts.possible_secrets += 1;
                 }
             }
-            tally.commits += 1;
+            counts.commits += 1;
         }
-        println!("after {}: {tally:?}", clone.display());
+        println!("after {}: {counts:?}", clone.display());
     }
     println!(
         "{} marked lines in 100,000 added lines",
-        tally.marked_lines * 100_000 / tally.added_lines
+        counts.marked_lines * 100_000 / counts.added_lines
     );
-    assert_eq!(tally.blockers, 0, "check whether each blocker above is a real secret");
+    assert_eq!(counts.blockers, 0, "check whether each blocker above is a real secret");
 }

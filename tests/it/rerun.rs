@@ -2,7 +2,7 @@
 
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::seen;
+use nitless_tests::scenario::posts;
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::until;
@@ -30,7 +30,7 @@ async fn rerun_starts_a_review_that_is_missing_or_failed() {
 
     assert_eq!(rerun(&[]).await, "acme/shop#1\tdid not succeed\n");
     let again = format!("{REVIEWED}, check failure");
-    until("it is reviewed", || (seen(&shop.pull) == again).then_some(())).await;
+    until("it is reviewed", || (posts(&shop.pull) == again).then_some(())).await;
 }
 
 #[tokio::test]

@@ -89,7 +89,7 @@ async fn shop(settings: &[(&str, &str)]) -> (Scenario, Repo) {
 }
 
 /// A [`shop`] with a pull request that adds these lines. No webhook has been sent yet.
-async fn proposal(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
+async fn unreviewed(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
     let (bot, repo) = shop(settings).await;
     (bot, repo.open(pay(lines)))
 }
@@ -108,15 +108,15 @@ fn prompt(bot: &Scenario) -> String {
 
 /// Like [`unreviewed`], after the pull request's first review has ended.
 async fn reviewed(settings: &[(&str, &str)], lines: &[&str]) -> (Scenario, Pull) {
-    let (bot, pull) = proposal(settings, lines).await;
-    bot.play(&pull, "opened").await;
+    let (bot, pull) = unreviewed(settings, lines).await;
+    bot.notify_and_settle(&pull, "opened").await;
     (bot, pull)
 }
 
 /// The author rewrites the function, and the service deals with the push.
 async fn push(bot: &Scenario, pull: &Pull, lines: &[&str]) {
     pull.push(pay(lines));
-    bot.play(pull, "synchronize").await;
+    bot.notify_and_settle(pull, "synchronize").await;
 }
 
 /// Somebody who has signed in to the dashboard.
@@ -136,7 +136,7 @@ fn conclusion(pull: &Pull) -> String {
 }
 
 /// How many reviews and verifications the model was asked for.
-fn bill(bot: &Scenario) -> (usize, usize) {
+fn call_counts(bot: &Scenario) -> (usize, usize) {
     (bot.model.calls_to(Stage::Review).len(), bot.model.calls_to(Stage::Verify).len())
 }
 
@@ -147,15 +147,15 @@ fn thread(pull: &Pull, index: usize) -> (u64, String) {
 }
 
 /// Compares a text with its snapshot, without the parts that differ from run to run.
-fn assert_reads(name: &str, text: &str) {
+fn assert_snapshot(name: &str, text: &str) {
     let varying = regex::Regex::new(r"127\.0\.0\.1:\d+|(?m:<sub>.*)|until \d{4}-\d\d-\d\d")
         .expect("a pattern");
     insta::assert_snapshot!(name, varying.replace_all(text, "…"));
 }
 
 #[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "`{words}` is not in:\n{text}");
+fn assert_contains(text: &str, phrase: &str) {
+    assert!(text.contains(phrase), "`{phrase}` is not in:\n{text}");
 }
 
 /// A made-up token in GitHub's format.

@@ -30,7 +30,7 @@ async fn a_webhook_that_comes_twice_brings_one_review() {
     }
 
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(shop.bill(), [1, 1]);
+    assert_eq!(shop.call_counts(), [1, 1]);
     let log = server.log();
     assert!(!log.contains(KEY) && !log.contains(SECRET) && !log.contains("ghs_"), "{log}");
 }
@@ -50,13 +50,13 @@ async fn a_repositorys_overrides_apply_to_its_review() {
     let server = Server::start(&user).await;
     shop.pull.webhook("opened").post(&server.url("/webhook")).await;
     assert!(shop.concluded().await.starts_with("COMMENTED+1"));
-    assert_eq!((shop.bill(), own.calls().len()), ([0, 0], 2));
+    assert_eq!((shop.call_counts(), own.calls().len()), ([0, 0], 2));
 }
 
 #[tokio::test]
 async fn a_reply_that_declines_lifts_the_block() {
     let shop = Shop::open();
-    shop.model.always(Stage::Reply, Reply::reading("decline", None));
+    shop.model.always(Stage::Reply, Reply::intent("decline", None));
     let user = operator(&shop);
     let server = Server::start(&user).await;
     shop.pull.webhook("opened").post(&server.url("/webhook")).await;
@@ -139,7 +139,7 @@ async fn a_stop_waits_for_the_running_review() {
 
     let _server = Server::start(&user).await;
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(shop.bill(), [1, 1]);
+    assert_eq!(shop.call_counts(), [1, 1]);
 }
 
 /// Also checks that a second server cannot use it.
@@ -185,7 +185,7 @@ async fn after_kill_9_the_review_goes_on_from_its_journal() {
 
     let server = Server::start(&user).await;
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(shop.bill(), [1, 2]);
+    assert_eq!(shop.call_counts(), [1, 2]);
     assert!(!server.log().contains("the work is a repeat"), "the dead lease was waited out");
 }
 
@@ -244,7 +244,7 @@ async fn a_429_is_tried_again() {
     let user = operator(&shop);
     let server = Server::start(&user).await;
     shop.pull.webhook("opened").post(&server.url("/webhook")).await;
-    assert_eq!((shop.concluded().await.as_str(), shop.bill()), (REVIEWED, [2, 1]));
+    assert_eq!((shop.concluded().await.as_str(), shop.call_counts()), (REVIEWED, [2, 1]));
 
     let user = operator(&shop).env("REVIEW_MONTHLY_BUDGET_USD", "$50");
     for command in ["serve", "config"] {

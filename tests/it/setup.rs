@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use nitless_tests::cli::Nitless;
 use nitless_tests::github::{CLIENT_SECRET, Level, keys};
 use nitless_tests::model::{KEY, MODEL};
-use nitless_tests::operator::{ON_TERMINAL, Talk, create_and_install, submit};
+use nitless_tests::operator::{ON_TERMINAL, Process, create_and_install, submit};
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::workspace;
@@ -29,21 +29,21 @@ impl Newcomer {
         Self { shop, user }
     }
 
-    fn start(&self, more: &[&str]) -> Talk {
+    fn start(&self, more: &[&str]) -> Process {
         let (model, github) = (self.shop.model.url(), self.shop.github.api_url());
         let flags = ["setup", "--base-url", model, "--model", MODEL, "--key-file", "key"];
         let place = ["--github-api-url", &github, "--url", ADDRESS];
         let patience = ["--set=GITHUB_WRITE_MIN_INTERVAL=0", "--set=HTTP_REQUEST_TIMEOUT=2m"];
-        Talk::start(self.user.command(&[&flags[..], &place, &patience, more].concat()))
+        Process::start(self.user.command(&[&flags[..], &place, &patience, more].concat()))
     }
 
     /// Runs `nitless setup` to its end, and returns what it printed.
     async fn set_up(&self, more: &[&str]) -> String {
-        let mut talk = self.start(more);
-        create_and_install(&talk.page().await).await;
-        let (status, said) = talk.end().await;
-        assert_eq!(status, 0, "{said}");
-        said
+        let mut process = self.start(more);
+        create_and_install(&process.page().await).await;
+        let (status, output) = process.end().await;
+        assert_eq!(status, 0, "{output}");
+        output
     }
 
     fn stored(&self) -> String {
@@ -61,15 +61,15 @@ async fn flags_alone_set_up_a_server_that_reviews() {
     let newcomer = Newcomer::new();
     let Newcomer { shop, user } = &newcomer;
     assert!(user.run(&["serve"]).await.refusal().contains("`nitless setup`"));
-    let said = newcomer.set_up(&["--org", "acme", "--approve", "writers"]).await;
+    let output = newcomer.set_up(&["--org", "acme", "--approve", "writers"]).await;
 
     let app = shop.github.app();
     assert_eq!((app.is_public, app.organisation.as_deref()), (false, Some("acme")));
     assert_eq!(app.webhook_url, Some(format!("{ADDRESS}/webhook")));
     assert_eq!(app.permissions["contents"], Level::Read);
-    assert!(said.contains("/apps/nitless/installations/new"), "{said}");
+    assert!(output.contains("/apps/nitless/installations/new"), "{output}");
     for secret in [KEY, &app.webhook_secret.unwrap(), "PRIVATE KEY"] {
-        assert!(!said.contains(secret) && newcomer.stored().contains(secret), "{said}");
+        assert!(!output.contains(secret) && newcomer.stored().contains(secret), "{output}");
     }
     assert!(newcomer.stored().contains("REVIEW_APPROVE=writers\n"));
     assert_eq!(fs::metadata(user.home().join(FILE)).unwrap().permissions().mode() & 0o777, 0o600);
@@ -89,8 +89,9 @@ async fn at_a_terminal_setup_asks_for_all_that_it_needs() {
     let [python, script @ ..] = ON_TERMINAL;
     let (user, nitless) =
         (user.program(python).env("BROWSER", "true"), workspace::binary("nitless"));
-    let mut talk =
-        Talk::start(user.command(&[&script[..], &[nitless.to_str().unwrap(), "setup"]].concat()));
+    let mut process = Process::start(
+        user.command(&[&script[..], &[nitless.to_str().unwrap(), "setup"]].concat()),
+    );
     for (question, keys) in [
         ("What is to be set up", "j\n"),
         ("Who serves the model", "k\n"),
@@ -104,12 +105,12 @@ async fn at_a_terminal_setup_asks_for_all_that_it_needs() {
         ("The organisation", "\n"),
         ("The public address", &format!("{ADDRESS}\n")),
     ] {
-        talk.answer(question, keys).await;
+        process.answer(question, keys).await;
     }
-    create_and_install(&talk.page().await).await;
-    let (status, said) = talk.end().await;
+    create_and_install(&process.page().await).await;
+    let (status, output) = process.end().await;
 
-    assert!(status == 0 && !said.contains(KEY), "{said}");
+    assert!(status == 0 && !output.contains(KEY), "{output}");
     let app = shop.github.app();
     assert_eq!((app.organisation, app.permissions["contents"]), (None, Level::Write));
     let stored = fs::read_to_string(user.home().join(FILE)).unwrap();
@@ -178,18 +179,18 @@ async fn invalid_options_are_refused_before_anything_is_made_or_written() {
 #[tokio::test]
 async fn a_code_from_the_browser_counts_only_with_our_state() {
     let newcomer = Newcomer::new();
-    let (mut talk, browser) = (newcomer.start(&[]), browser_that_stops());
-    let answer = submit(&browser, &talk.page().await).await;
+    let (mut process, browser) = (newcomer.start(&[]), browser_that_stops());
+    let answer = submit(&browser, &process.page().await).await;
     let back = answer.headers()["location"].to_str().unwrap().replace("state=", "state=0");
     assert_eq!(browser.get(back).send().await.unwrap().status(), 403);
-    drop(talk);
+    drop(process);
     assert!(!newcomer.stored().contains("GITHUB_APP_ID"));
 
-    let (status, said) = newcomer.start(&["--code=0000"]).end().await;
-    assert!(status == 3 && said.contains("no such code"), "{said}");
+    let (status, output) = newcomer.start(&["--code=0000"]).end().await;
+    assert!(status == 3 && output.contains("no such code"), "{output}");
     let code = newcomer.shop.github.app().code.unwrap();
-    let (status, said) = newcomer.start(&["--code", &code]).end().await;
-    assert!(status == 0 && newcomer.stored().contains("GITHUB_APP_ID"), "{said}");
+    let (status, output) = newcomer.start(&["--code", &code]).end().await;
+    assert!(status == 0 && newcomer.stored().contains("GITHUB_APP_ID"), "{output}");
 }
 
 #[tokio::test]
@@ -197,18 +198,18 @@ async fn a_key_that_cannot_be_stored_is_not_lost() {
     let Newcomer { shop, user } = Newcomer::new();
     let home = user.home().to_owned();
     let newcomer = Newcomer { shop, user: user.env("TMPDIR", &home) };
-    let mut talk = newcomer.start(&[]);
-    let (page, settings) = (talk.page().await, newcomer.stored());
+    let mut process = newcomer.start(&[]);
+    let (page, settings) = (process.page().await, newcomer.stored());
     fs::write(home.join(FILE), "an editor has spoilt this").unwrap();
     let browser = reqwest::Client::builder().no_proxy().build().unwrap();
     assert_eq!(submit(&browser, &page).await.status(), 502);
-    let (status, said) = talk.end().await;
-    assert_eq!(status, 3, "{said}");
+    let (status, output) = process.end().await;
+    assert_eq!(status, 3, "{output}");
 
     fs::write(home.join(FILE), settings).unwrap();
     let advice: Vec<_> =
-        said.split_once("run `nitless ").unwrap().1.split([' ', '`']).take(4).collect();
-    assert_eq!(newcomer.user.run(&advice).await.status, 0, "{said}");
+        output.split_once("run `nitless ").unwrap().1.split([' ', '`']).take(4).collect();
+    assert_eq!(newcomer.user.run(&advice).await.status, 0, "{output}");
     assert!(newcomer.stored().contains(keys::app().pkcs1.trim()));
     assert_eq!(newcomer.user.run(&["setup"]).await.status, 0);
 }
@@ -235,16 +236,16 @@ async fn an_app_that_other_settings_own_is_left_alone() {
 #[tokio::test]
 async fn the_dashboard_is_off_unless_it_is_asked_for() {
     let newcomer = Newcomer::new();
-    let (status, said) = newcomer.start(&["--dashboard"]).end().await;
-    assert!(status == 2 && said.contains("needs a host of its own"), "{said}");
+    let (status, output) = newcomer.start(&["--dashboard"]).end().await;
+    assert!(status == 2 && output.contains("needs a host of its own"), "{output}");
     newcomer.set_up(&[]).await;
     assert!(!newcomer.stored().contains("CLIENT"));
 
     let run = newcomer.user.run(&["setup", "--dashboard", "--url=http://127.0.0.1:1"]).await;
     assert!(run.stdout.contains("generate a client secret"), "{run:#?}");
-    let said = newcomer.set_up(&["--dashboard", "--new-app"]).await;
-    assert!(said.contains("Open the dashboard: http://127.0.0.1:1\n"), "{said}");
-    assert!(newcomer.stored().contains(CLIENT_SECRET) && !said.contains(CLIENT_SECRET));
+    let output = newcomer.set_up(&["--dashboard", "--new-app"]).await;
+    assert!(output.contains("Open the dashboard: http://127.0.0.1:1\n"), "{output}");
+    assert!(newcomer.stored().contains(CLIENT_SECRET) && !output.contains(CLIENT_SECRET));
     assert_eq!(newcomer.user.run(&["setup", "--dashboard=false"]).await.status, 0);
     assert!(!newcomer.stored().contains("CLIENT") && !newcomer.stored().contains("DASHBOARD"));
 }
@@ -266,7 +267,7 @@ async fn setup_says_whether_the_apps_reviews_count_toward_branch_rules() {
         (&["--approve=writers", "--resolve-threads"], "approvals and requests for changes count"),
         (&["--resolve-threads"], "App's requests for changes count"),
     ] {
-        let said = Newcomer::new().set_up(flags).await;
-        assert!(said.contains(expected), "{said}");
+        let output = Newcomer::new().set_up(flags).await;
+        assert!(output.contains(expected), "{output}");
     }
 }

@@ -22,7 +22,7 @@ fn story<T>(settings: &[(&str, &str)], story: impl AsyncFnOnce(&Arc<Sim>) -> T) 
 }
 
 /// A pull request with a bug, and so many further batches.
-fn faulty(parts: usize) -> Pull {
+fn buggy(parts: usize) -> Pull {
     Pull { heads: vec![Commit::new(true)], parts, ..Pull::default() }
 }
 

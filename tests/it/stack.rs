@@ -45,7 +45,7 @@ async fn the_functions_use_exactly_what_their_roles_allow() {
     assert_eq!(stack.invoke("Ingress", &form.gateway_event()).await["statusCode"], 202);
 
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(shop.bill(), [1, 1]);
+    assert_eq!(shop.call_counts(), [1, 1]);
     let [comment] = shop.pull.inline_comments().try_into().unwrap();
     assert!(comment.body.contains("```suggestion\ntotal = price + fee\n```"), "{}", comment.body);
     assert_poison_is_set_aside(&stack).await;

@@ -77,10 +77,11 @@ impl Browser {
     }
 
     /// Waits until the page shows a phrase, and returns all of the page's text.
-    pub async fn see(&self, words: &str) -> String {
-        let look = async || Some(self.eval("document.body.innerText").await.as_str()?.to_owned());
-        eventually(&format!("the page says `{words}`"), async || {
-            look().await.filter(|it| it.contains(words))
+    pub async fn wait_for_text(&self, phrase: &str) -> String {
+        let page_text =
+            async || Some(self.eval("document.body.innerText").await.as_str()?.to_owned());
+        eventually(&format!("the page says `{phrase}`"), async || {
+            page_text().await.filter(|it| it.contains(phrase))
         })
         .await
     }
@@ -95,28 +96,28 @@ impl Browser {
     }
 
     /// Presses Tab until the focus is on an element whose text or label starts with a phrase.
-    pub async fn tab_to(&self, words: &str) {
+    pub async fn tab_to(&self, phrase: &str) {
         let name = "(document.activeElement.labels?.[0] ?? document.activeElement).innerText";
         for _ in 0..MAX_TABS {
             self.press([Key::Tab.into()]).await;
-            if self.eval(name).await.as_str().is_some_and(|name| name.starts_with(words)) {
+            if self.eval(name).await.as_str().is_some_and(|name| name.starts_with(phrase)) {
                 return;
             }
         }
         panic!(
-            "the keyboard does not reach `{words}` in: {}",
+            "the keyboard does not reach `{phrase}` in: {}",
             self.eval("document.body.innerText").await
         );
     }
 
     /// Follows a link or presses a button, by the keyboard alone.
-    pub async fn choose(&self, words: &str) {
-        self.tab_to(words).await;
+    pub async fn activate(&self, phrase: &str) {
+        self.tab_to(phrase).await;
         self.press([Key::Enter.into()]).await;
     }
 
     /// The warnings and errors in the console since this was last asked.
-    pub async fn complaints(&self) -> Vec<String> {
+    pub async fn console_errors(&self) -> Vec<String> {
         let log = self.call("se/log", json!({"type": "browser"})).await;
         log.as_array().into_iter().flatten().map(|entry| entry["message"].to_string()).collect()
     }

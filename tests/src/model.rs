@@ -1,4 +1,4 @@
-//! A scripted model on loopback, one for each test. It speaks each [`Wire`], and is AI Core too.
+//! A scripted model on loopback, one for each test. It speaks each [`Protocol`], and is AI Core too.
 //!
 //! ```ignore
 //! let model = ScriptedModel::start();
@@ -41,7 +41,7 @@ pub use self::ollama::Ollama;
 pub use self::profiles::{HAIKU_PROFILE, NOVA_PROFILE, SONNET_PROFILE};
 pub use self::reply::{Gate, Reply, SIGNATURE};
 pub use self::sigv4::AWS_KEYS;
-pub use self::wire::Wire;
+pub use self::wire::Protocol;
 
 /// The one model that the server offers by default.
 pub const MODEL: &str = "scripted-model";
@@ -105,7 +105,7 @@ pub struct Call {
     /// The body, without the messages.
     pub parameters: Value,
     pub messages: Value,
-    pub wire: Wire,
+    pub protocol: Protocol,
     /// Whether the request asks for a stream.
     pub streams: bool,
 }
@@ -135,7 +135,7 @@ type Script = Arc<dyn Fn(&Call) -> Reply + Send + Sync>;
 #[derive(Default)]
 struct State {
     queued: HashMap<String, VecDeque<Reply>>,
-    standing: HashMap<String, Script>,
+    scripts: HashMap<String, Script>,
     calls: Vec<Call>,
     listings: usize,
     /// How many tokens AI Core has given out. Only the last is good, unless it has been revoked.
@@ -243,7 +243,7 @@ impl ScriptedModel {
         stage: Stage,
         script: impl Fn(&Call) -> Reply + Send + Sync + 'static,
     ) -> &Self {
-        self.shared.state().standing.insert(stage.to_string(), Arc::new(script));
+        self.shared.state().scripts.insert(stage.to_string(), Arc::new(script));
         self
     }
 

@@ -16,59 +16,59 @@ pub const ON_TERMINAL: [&str; 3] = [
 ];
 
 /// A running command whose output is read as it comes.
-pub struct Talk {
-    process: Child,
-    said: Vec<u8>,
+pub struct Process {
+    child: Child,
+    output: Vec<u8>,
     /// How much of the output has been matched already.
-    heard: usize,
+    matched_len: usize,
 }
 
-impl Talk {
+impl Process {
     pub fn start(mut command: Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self {
-            process: command.kill_on_drop(true).spawn().expect("it starts"),
-            said: Vec::new(),
-            heard: 0,
+            child: command.kill_on_drop(true).spawn().expect("it starts"),
+            output: Vec::new(),
+            matched_len: 0,
         }
     }
 
     /// Waits until the command prints something that matches a pattern, and returns the match.
-    pub async fn hear(&mut self, pattern: &str) -> String {
+    pub async fn wait_for(&mut self, pattern: &str) -> String {
         let pattern = regex::bytes::Regex::new(pattern).expect("a valid pattern");
         loop {
-            if let Some(found) = pattern.find_at(&self.said, self.heard) {
-                self.heard = found.end();
+            if let Some(found) = pattern.find_at(&self.output, self.matched_len) {
+                self.matched_len = found.end();
                 return String::from_utf8_lossy(found.as_bytes()).trim().to_owned();
             }
-            let stdout = self.process.stdout.as_mut().expect("standard output is piped");
-            let read = stdout.read_buf(&mut self.said).await.expect("the pipe is open");
+            let stdout = self.child.stdout.as_mut().expect("standard output is piped");
+            let read = stdout.read_buf(&mut self.output).await.expect("the pipe is open");
             assert!(read > 0, "it ended before it said `{pattern}`: {:?}", self.end().await);
         }
     }
 
     /// Waits for a question, then types these keys.
     pub async fn answer(&mut self, question: &str, keys: &str) {
-        self.hear(question).await;
+        self.wait_for(question).await;
         // A prompt for a password discards what is typed before it has turned the echo off.
         tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-        let stdin = self.process.stdin.as_mut().expect("standard input is piped");
+        let stdin = self.child.stdin.as_mut().expect("standard input is piped");
         stdin.write_all(keys.as_bytes()).await.expect("it is listening");
     }
 
     /// Waits for the address of the page that `nitless setup` serves.
     pub async fn page(&mut self) -> String {
-        self.hear(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}").await
+        self.wait_for(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}").await
     }
 
     /// Waits for the command to end, and returns its status with all of its output.
     pub async fn end(&mut self) -> (i32, String) {
-        let mut stdout = self.process.stdout.take().expect("standard output is piped");
-        let mut stderr = self.process.stderr.take().expect("standard error is piped");
-        stdout.read_to_end(&mut self.said).await.expect("the pipe is open");
-        stderr.read_to_end(&mut self.said).await.expect("the pipe is open");
-        let status = self.process.wait().await.expect("it can be waited for");
-        (status.code().expect("no signal"), String::from_utf8_lossy(&self.said).into_owned())
+        let mut stdout = self.child.stdout.take().expect("standard output is piped");
+        let mut stderr = self.child.stderr.take().expect("standard error is piped");
+        stdout.read_to_end(&mut self.output).await.expect("the pipe is open");
+        stderr.read_to_end(&mut self.output).await.expect("the pipe is open");
+        let status = self.child.wait().await.expect("it can be waited for");
+        (status.code().expect("no signal"), String::from_utf8_lossy(&self.output).into_owned())
     }
 }
 
@@ -97,7 +97,7 @@ pub fn pass_probes(model: &ScriptedModel) {
             return Reply::calls([("read_file", r#"{"path": "probe.txt"}"#)]);
         }
         // Where a server takes tools only without a format, the result comes as the prompt's last line.
-        let told = call.results.first().map(String::as_str).or(call.user.lines().last());
-        Reply::json(&serde_json::json!({"word": told}))
+        let result = call.results.first().map(String::as_str).or(call.user.lines().last());
+        Reply::json(&serde_json::json!({"word": result}))
     });
 }

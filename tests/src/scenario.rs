@@ -41,7 +41,7 @@ pub struct Scenario {
     pub roles: Roles,
     /// The platform, not restricted by any role.
     platform: Platform,
-    world: Arc<Timeline>,
+    timeline: Arc<Timeline>,
 }
 
 /// The time, and the messages that are waiting.
@@ -85,24 +85,25 @@ impl Scenario {
     /// Starts the service with these settings, and defaults for the rest.
     pub async fn start(settings: &[(&str, &str)]) -> Self {
         let store = Database::open(Path::new(":memory:")).expect("an empty database");
-        Self::on(Arc::new(store), settings).await
+        Self::start_on(Arc::new(store), settings).await
     }
 
     /// Starts the service on the caller's store.
-    pub async fn on(store: Arc<dyn Store>, settings: &[(&str, &str)]) -> Self {
+    pub async fn start_on(store: Arc<dyn Store>, settings: &[(&str, &str)]) -> Self {
         // The store expires items by the real clock, so the story starts at the real time.
         let now = Timestamp::from_second(Timestamp::now().as_second()).expect("the present");
         let pending = Pending { now, events: VecDeque::new(), work: Vec::new() };
-        let world = Arc::new(Timeline(Mutex::new(pending)));
-        let timeline = Arc::clone(&world);
-        let clock = Clock::new(move || timeline.lock().now);
-        let platform = Platform { clock, ..Platform::new(store, world.clone()) };
-        Self::over(FakeGitHub::start(), ScriptedModel::start(), platform, world, settings).await
+        let timeline = Arc::new(Timeline(Mutex::new(pending)));
+        let shared = Arc::clone(&timeline);
+        let clock = Clock::new(move || shared.lock().now);
+        let platform = Platform { clock, ..Platform::new(store, timeline.clone()) };
+        Self::assemble(FakeGitHub::start(), ScriptedModel::start(), platform, timeline, settings)
+            .await
     }
 
     /// Starts the service again. Only the store and the queues remember anything.
     pub async fn restart(self, settings: &[(&str, &str)]) -> Self {
-        Self::over(self.github, self.model, self.platform, self.world, settings).await
+        Self::assemble(self.github, self.model, self.platform, self.timeline, settings).await
     }
 
     /// Restarts the service as a process that knows that it has the store to itself, as `nitless serve` does.
@@ -111,29 +112,30 @@ impl Scenario {
         self.restart(&[]).await
     }
 
-    async fn over(
+    async fn assemble(
         github: FakeGitHub,
         model: ScriptedModel,
         platform: Platform,
-        world: Arc<Timeline>,
+        timeline: Arc<Timeline>,
         settings: &[(&str, &str)],
     ) -> Self {
         let sources = model.sources(settings).then(Origin::Environment, github.settings());
         let mut problems = Problems::default();
         let control = control_settings(&sources, &mut problems);
-        let plans = nitless_service::WorkerSettings::read(&sources, &mut problems);
+        let worker_settings = nitless_service::WorkerSettings::read(&sources, &mut problems);
         let app = App::from_settings(&sources, &mut problems);
         let platform = Platform { history: Group::read(&sources, &mut problems), ..platform };
-        let ((control, plans), app) =
-            problems.finish(control.zip(plans).zip(app)).expect("valid settings");
+        let ((control, worker_settings), app) =
+            problems.finish(control.zip(worker_settings).zip(app)).expect("valid settings");
 
         let roles = Roles::default();
         let host: Arc<dyn Host> = Arc::new(app.github().clone());
-        let worker = plans.start(&host, &roles.review.restrict(&platform)).await.expect("a model");
+        let worker =
+            worker_settings.start(&host, &roles.review.restrict(&platform)).await.expect("a model");
         let account: Arc<dyn Account> = Arc::new(app);
         let control = control.start(&account, &roles.control.restrict(&platform));
         let store = platform.store.clone();
-        Self { github, model, store, control, worker, roles, platform, world }
+        Self { github, model, store, control, worker, roles, platform, timeline }
     }
 
     /// The platform of one function, restricted by its role.
@@ -143,18 +145,18 @@ impl Scenario {
 
     /// The story's time.
     pub fn now(&self) -> Timestamp {
-        self.world.lock().now
+        self.timeline.lock().now
     }
 
     /// Moves the clock on while nothing runs.
-    pub fn skip(&self, time: Duration) {
-        self.world.lock().now += time;
+    pub fn advance_clock(&self, time: Duration) {
+        self.timeline.lock().now += time;
     }
 
     /// A function that moves the clock on from another thread, such as the model's.
-    pub fn skipper(&self) -> impl Fn(Duration) + Send + Sync + use<> {
-        let world = Arc::clone(&self.world);
-        move |time| world.lock().now += time
+    pub fn clock_advancer(&self) -> impl Fn(Duration) + Send + Sync + use<> {
+        let timeline = Arc::clone(&self.timeline);
+        move |time| timeline.lock().now += time
     }
 
     /// The service's dashboard at an address, where people sign in through GitHub.
@@ -162,10 +164,10 @@ impl Scenario {
         let sources =
             self.github.sources(settings).then(Origin::Environment, self.github.allow_sign_in(url));
         let mut problems = Problems::default();
-        let (plan, history) =
+        let (config, history) =
             (DashboardConfig::read(&sources, &mut problems), Group::read(&sources, &mut problems));
         let platform = Platform { history, ..self.platform_of(|roles| &roles.dashboard) };
-        problems.finish(plan).expect("valid settings").start(platform, None)
+        problems.finish(config).expect("valid settings").start(platform, None)
     }
 
     /// The webhook endpoint.
@@ -181,58 +183,64 @@ impl Scenario {
     }
 
     /// Hands a webhook to ingress, which may ignore it, and lets a minute pass.
-    pub async fn hear(&self, webhook: &Delivery) {
+    pub async fn deliver_and_wait(&self, webhook: &Delivery) {
         let answer = self.ingress().receive(&webhook.headers, &webhook.body).await;
         assert!(answer.status().is_success(), "{}", answer.body());
         self.wait(Duration::from_mins(1)).await;
     }
 
     /// Someone comments in the conversation. Returns the bot's reply, or an empty string.
-    pub async fn say(&self, pull: &Pull, login: &str, body: &str) -> String {
+    pub async fn comment(&self, pull: &Pull, login: &str, body: &str) -> String {
         let webhook = pull.comment(login, body);
-        pull.date_last_comment(self.now());
+        pull.set_last_comment_time(self.now());
         let before = pull.comments().len();
-        self.hear(&webhook).await;
+        self.deliver_and_wait(&webhook).await;
         replies(pull.comments().into_iter().skip(before).map(|comment| comment.body))
     }
 
     /// Someone replies in the thread that a comment began. Returns the bot's reply, or an empty string.
-    pub async fn say_in(&self, pull: &Pull, root: u64, login: &str, body: &str) -> String {
+    pub async fn comment_in_thread(
+        &self,
+        pull: &Pull,
+        root: u64,
+        login: &str,
+        body: &str,
+    ) -> String {
         let webhook = pull.reply(login, root, body);
         let before = pull.replies(root).len();
-        self.hear(&webhook).await;
+        self.deliver_and_wait(&webhook).await;
         replies(pull.replies(root).into_iter().skip(before))
     }
 
     /// Sends the webhook of an action, and lets control handle it. Work stays in its queue.
-    pub async fn tell(&self, pull: &Pull, action: &str) {
+    pub async fn notify(&self, pull: &Pull, action: &str) {
         self.deliver(&pull.webhook(action)).await;
         self.run_control().await;
     }
 
     /// Sends the webhook of an action, and runs until the service is idle.
-    pub async fn play(&self, pull: &Pull, action: &str) {
-        self.tell(pull, action).await;
+    pub async fn notify_and_settle(&self, pull: &Pull, action: &str) {
+        self.notify(pull, action).await;
         self.settle().await;
     }
 
     /// Sends the webhook of an action, and waits long enough for its round to end, but not for a retry to begin.
-    pub async fn play_once(&self, pull: &Pull, action: &str) {
-        self.tell(pull, action).await;
+    pub async fn notify_and_wait(&self, pull: &Pull, action: &str) {
+        self.notify(pull, action).await;
         self.wait(Duration::from_secs(110)).await;
     }
 
     /// Lets control handle every event that is waiting.
     pub async fn run_control(&self) {
         loop {
-            let Some(event) = self.world.lock().events.pop_front() else { return };
+            let Some(event) = self.timeline.lock().events.pop_front() else { return };
             self.control.handle(&event).await.expect("control handles its event");
         }
     }
 
     /// Takes the oldest work out of its queue, for a story that runs the worker itself.
     pub fn take_work(&self) -> Work {
-        match self.world.lock().work.remove(0).1 {
+        match self.timeline.lock().work.remove(0).1 {
             Job::Work(work) => work,
             Job::Probe(_) => panic!("the oldest message is a probe"),
         }
@@ -240,14 +248,14 @@ impl Scenario {
 
     /// Loses every event that is waiting.
     pub fn lose_events(&self) {
-        self.world.lock().events.clear();
+        self.timeline.lock().events.clear();
     }
 
     /// Lets so much time pass, with every message and timer handled when it is due.
     pub async fn wait(&self, time: Duration) {
         let end = self.now() + time;
         self.run_until(end).await;
-        self.world.lock().now = end;
+        self.timeline.lock().now = end;
     }
 
     /// Lets time pass until no message or timer is left. Panics if that never happens.
@@ -262,15 +270,15 @@ impl Scenario {
             self.run_control().await;
             let timer = self.store.due(Timestamp::MAX, 1).await.expect("the store is there").pop();
             let timer = timer.and_then(|item| item.content.due_at);
-            let work = self.world.lock().work.iter().map(|(at, _)| *at).zip(0..).min();
+            let work = self.timeline.lock().work.iter().map(|(at, _)| *at).zip(0..).min();
             let next = timer.into_iter().chain(work.map(|(at, _)| at)).min()?;
             if next > end {
                 return Some(next);
             }
             let now = self.now().max(next);
-            self.world.lock().now = now;
+            self.timeline.lock().now = now;
             if let Some((_, index)) = work.filter(|(at, _)| *at <= now) {
-                let (_, job) = self.world.lock().work.remove(index);
+                let (_, job) = self.timeline.lock().work.remove(index);
                 self.worker.handle_job(&job, None).await.expect("the worker handles its work");
             } else {
                 wake_due(&self.platform_of(|roles| &roles.sweep))
@@ -293,7 +301,7 @@ pub fn history(pull: &Pull) -> String {
 
 /// The bot's posts on a pull request in one line: its reviews with their inline comments, its
 /// summaries, and the checks on the head, as in `CHANGES_REQUESTED+2, summary, check failure`.
-pub fn seen(pull: &Pull) -> String {
+pub fn posts(pull: &Pull) -> String {
     let reviews = pull.reviews().into_iter().filter(|review| review.author == BOT.into());
     let reviews = reviews.map(|review| match review.comments.len() {
         0 => review.state.to_owned(),

@@ -63,8 +63,8 @@ impl Server {
     }
 
     /// Waits until the log contains a phrase.
-    pub async fn wait_for_log(&self, words: &str) {
-        until(&format!("the server logs `{words}`"), || self.log().contains(words).then_some(()))
+    pub async fn wait_for_log(&self, phrase: &str) {
+        until(&format!("the server logs `{phrase}`"), || self.log().contains(phrase).then_some(()))
             .await;
     }
 

@@ -2,12 +2,12 @@
 
 use crate::github::{FakeGitHub, Pull};
 use crate::model::{Reply, ScriptedModel, Stage, finding};
-use crate::scenario::seen;
+use crate::scenario::posts;
 use crate::wait::until;
 
 /// The line that the pull request gets wrong.
-pub const FAULT: &str = "total = price - fee";
-/// What [`seen`] says of the pull request once it has been reviewed.
+pub const BUG: &str = "total = price - fee";
+/// What [`posts`] says of the pull request once it has been reviewed.
 pub const REVIEWED: &str = "CHANGES_REQUESTED+1, summary, check failure";
 
 /// A GitHub with the pull request, and a model that finds its bug.
@@ -29,7 +29,7 @@ impl Shop {
 
     /// The model's review.
     pub fn review() -> Reply {
-        Reply::review([finding("pay.py", 1, FAULT).replacement("total = price + fee")])
+        Reply::review([finding("pay.py", 1, BUG).replacement("total = price + fee")])
     }
 
     /// The settings that connect Nitless to both fakes.
@@ -40,11 +40,11 @@ impl Shop {
     /// Waits for the check on the head to conclude, and returns the bot's [`posts`].
     pub async fn concluded(&self) -> String {
         until("the check concludes", || self.pull.checks().pop()?.conclusion).await;
-        seen(&self.pull)
+        posts(&self.pull)
     }
 
     /// How many reviews and verifications the model was asked for.
-    pub fn bill(&self) -> [usize; 2] {
+    pub fn call_counts(&self) -> [usize; 2] {
         [Stage::Review, Stage::Verify].map(|stage| self.model.calls_to(stage).len())
     }
 }

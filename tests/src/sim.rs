@@ -29,12 +29,12 @@ use tokio::time::{Instant, sleep};
 
 pub use self::chaos::{Chaos, Moment};
 pub use self::code::Commit;
-pub use self::model::{Behaviour, Bill};
+pub use self::model::{Behaviour, ModelState};
 use self::queue::Queues;
 pub use self::service::ROOM_FOR_TOOLS;
 use self::service::Service;
 pub use self::store::MemoryStore;
-pub use self::talk::Venue;
+pub use self::talk::CommentPlace;
 pub use self::world::{Check, Pull, Review, World};
 
 /// When every simulation starts.
@@ -61,7 +61,7 @@ pub struct Sim {
     clock: Clock,
     world: Mutex<World>,
     queues: Queues,
-    bill: Mutex<Bill>,
+    model: Mutex<ModelState>,
     service: Service,
 }
 
@@ -77,7 +77,7 @@ pub fn run<T>(setup: Setup<'_>, story: impl AsyncFnOnce(&Arc<Sim>) -> T) -> T {
             clock,
             world: Mutex::default(),
             queues: Queues::default(),
-            bill: Mutex::default(),
+            model: Mutex::default(),
             service: Service::default(),
         });
         sim.configure(setup.settings);
@@ -100,8 +100,8 @@ impl Sim {
     }
 
     /// The simulated model's behaviour, and its counts of calls.
-    pub fn bill(&self) -> MutexGuard<'_, Bill> {
-        lock(&self.bill)
+    pub fn model(&self) -> MutexGuard<'_, ModelState> {
+        lock(&self.model)
     }
 
     /// Lets time pass until no message or timer is left.
@@ -111,7 +111,7 @@ impl Sim {
             // Not a whole minute, so that the sweep's own event is not in the queue.
             sleep(Duration::from_secs(61)).await;
             let timers = self.store.due(Timestamp::MAX, 1).await.expect("the store is there");
-            if timers.is_empty() && self.queues.are_empty() && self.world().is_still() {
+            if timers.is_empty() && self.queues.are_empty() && self.world().is_idle() {
                 return Ok(());
             }
         }

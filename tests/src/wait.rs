@@ -5,25 +5,25 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 /// Ends a test that would hang. Even a busy machine stays far below this time.
-const PATIENCE: Duration = Duration::from_mins(6);
+const TIMEOUT: Duration = Duration::from_mins(6);
 
 /// Calls `check` until it returns a value. `what` completes the sentence "gave up waiting until …".
-pub async fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    poll(what, Duration::from_millis(25), async || look()).await
+pub async fn until<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    poll(what, Duration::from_millis(25), async || check()).await
 }
 
 /// Like [`until`], for a check that makes requests and so is called less often.
-pub async fn eventually<T>(what: &str, look: impl AsyncFnMut() -> Option<T>) -> T {
-    poll(what, Duration::from_millis(500), look).await
+pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> T {
+    poll(what, Duration::from_millis(500), check).await
 }
 
-async fn poll<T>(what: &str, pause: Duration, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+async fn poll<T>(what: &str, pause: Duration, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
-        if let Some(found) = look().await {
+        if let Some(found) = check().await {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         sleep(pause).await;
     }
 }

@@ -50,14 +50,14 @@ pub(super) struct Use<'c> {
 }
 
 /// A changed file, with the module that each of its imported names comes from.
-pub(super) struct User<'c> {
+pub(super) struct Resolver<'c> {
     checkout: &'c Checkout,
     path: &'c str,
     text: String,
     imports: HashMap<String, String>,
 }
 
-impl<'c> User<'c> {
+impl<'c> Resolver<'c> {
     pub(super) fn new(checkout: &'c Checkout, path: &'c str) -> Self {
         let (text, mut imports) = (checkout.text(path), HashMap::new());
         for (_, import) in IMPORTS.iter().filter(|(own, _)| Some(*own) == language(path)) {
@@ -105,39 +105,39 @@ impl<'c> User<'c> {
         let language = language(self.path);
         let is_free = |tag: &Tag| tag.owner().is_none() || language == Some("java");
         let shares_folder = matches!(language, Some("go" | "java" | "php"));
-        let free = those(all, is_free);
-        let own = those(&free, |tag| tag.path == self.path);
-        let near = those(&free, |tag| shares_folder && folder(&tag.path) == folder(self.path));
+        let free = select(all, is_free);
+        let own = select(&free, |tag| tag.path == self.path);
+        let near = select(&free, |tag| shares_folder && folder(&tag.path) == folder(self.path));
         match self.imports.get(name) {
             _ if !own.is_empty() => Meaning::Defined(own),
             Some(module) => self.imported(module, name, &free),
             None if !near.is_empty() => one_owner(near),
             None if free.is_empty() || language == Some("go") => Meaning::Library,
             None if language == Some("php") => one_file(free),
-            None => one_file(those(&free, |tag| tag.path.ends_with(".d.ts"))),
+            None => one_file(select(&free, |tag| tag.path.ends_with(".d.ts"))),
         }
     }
 
     /// The meaning of a name that stands after a receiver, a type or a module.
     fn member(&self, receiver: &str, all: &[&'c Tag]) -> Meaning<'c> {
         if SELVES.contains(&receiver) {
-            let members = those(all, |tag| tag.owner().is_some());
-            let own = those(&members, |tag| tag.path == self.path);
-            let inherited = those(&members, |tag| tag.owner().is_some_and(|it| self.names(it)));
+            let members = select(all, |tag| tag.owner().is_some());
+            let own = select(&members, |tag| tag.path == self.path);
+            let inherited = select(&members, |tag| tag.owner().is_some_and(|it| self.names(it)));
             return one_owner(if own.is_empty() { inherited } else { own });
         }
         let types = self.types_of(receiver);
-        let members = those(all, |tag| tag.owner().is_some_and(|it| types.contains(it)));
+        let members = select(all, |tag| tag.owner().is_some_and(|it| types.contains(it)));
         match self.imports.get(receiver) {
             Some(module) if members.is_empty() => {
-                self.imported(module, receiver, &those(all, |tag| tag.owner().is_none()))
+                self.imported(module, receiver, &select(all, |tag| tag.owner().is_none()))
             }
             Some(module) => self.imported(module, receiver, &members),
             None if members.is_empty() => {
                 // A name of three words or more is too rare for a library to have it too.
                 let name = &all[0].name;
-                let joints = name.chars().skip(1).filter(|c| *c == '_' || c.is_uppercase());
-                if joints.count() > 1 { one_file(all.to_vec()) } else { Meaning::Undecided }
+                let word_breaks = name.chars().skip(1).filter(|c| *c == '_' || c.is_uppercase());
+                if word_breaks.count() > 1 { one_file(all.to_vec()) } else { Meaning::Undecided }
             }
             None => one_file(members),
         }
@@ -191,8 +191,8 @@ impl<'c> User<'c> {
             !parts.is_empty() && self::parts(path).windows(parts.len()).any(|it| it == parts)
         };
         let is_package = language(self.path) == Some("js") && !module.contains('/');
-        let inside = those(all, |tag| holds(&tag.path));
-        let named = those(&inside, |tag| self::parts(&tag.path).contains(&name.to_lowercase()));
+        let inside = select(all, |tag| holds(&tag.path));
+        let named = select(&inside, |tag| self::parts(&tag.path).contains(&name.to_lowercase()));
         if module.starts_with(['.', '#']) && inside.is_empty() {
             Meaning::Undecided
         } else if is_package || !self.checkout.paths.iter().any(|path| holds(path)) {
@@ -216,7 +216,7 @@ fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-fn those<'c>(tags: &[&'c Tag], is_wanted: impl Fn(&Tag) -> bool) -> Vec<&'c Tag> {
+fn select<'c>(tags: &[&'c Tag], is_wanted: impl Fn(&Tag) -> bool) -> Vec<&'c Tag> {
     tags.iter().copied().filter(|tag| is_wanted(tag)).collect()
 }
 

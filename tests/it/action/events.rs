@@ -7,19 +7,19 @@ fn job_ahead_of_the_api(shop: &Shop) -> (Runner, nitless_forge::Sha) {
     let runner = Runner::of(shop);
     let clean = shop.pull.push([("pay.py", &*format!("{FIX}\n"))]);
     shop.model.once(Stage::Review, Reply::clean());
-    assert_ran(&runner.run(&[]), "green reviewed 0");
-    let faulty = shop.pull.push([("pay.py", &*format!("{FAULT}\n"))]);
+    assert_job(&runner.run(&[]), "green reviewed 0");
+    let buggy = shop.pull.push([("pay.py", &*format!("{BUG}\n"))]);
     runner.set_event(shop.pull.webhook("synchronize").body);
     shop.pull.show_head(&clean);
-    (runner, faulty)
+    (runner, buggy)
 }
 
 #[test]
 fn a_job_waits_for_the_api_to_show_its_commit() {
     for is_address_given in [false, true] {
         let shop = Shop::open();
-        let ((runner, faulty), pull) = (job_ahead_of_the_api(&shop), shop.pull.clone());
-        shop.github.on("GET", "/pulls/1").after(1).before(move || pull.show_head(&faulty));
+        let ((runner, buggy), pull) = (job_ahead_of_the_api(&shop), shop.pull.clone());
+        shop.github.on("GET", "/pulls/1").after(1).before(move || pull.show_head(&buggy));
         let address = if is_address_given { shop.pull.url() } else { String::new() };
         runner.run(&[("pull-request", &address)]);
         assert_eq!(states(&shop), ["DISMISSED", "CHANGES_REQUESTED"]);
@@ -29,7 +29,7 @@ fn a_job_waits_for_the_api_to_show_its_commit() {
 #[test]
 fn a_job_fails_if_the_api_never_shows_its_commit() {
     let shop = Shop::open();
-    assert_ran(&job_ahead_of_the_api(&shop).0.run(&[]), "red failed 0 read");
+    assert_job(&job_ahead_of_the_api(&shop).0.run(&[]), "red failed 0 read");
     assert_eq!(states(&shop), ["DISMISSED"]);
 }
 
@@ -39,8 +39,8 @@ fn an_older_commits_job_does_not_pass_on_the_review_of_a_newer_one() {
     let runner = Runner::of(&shop);
     runner.set_event(shop.pull.webhook("opened").body);
     fix(&shop);
-    assert_ran(&runner.run(&[]), "red cancelled 0");
-    assert_eq!(shop.bill(), [0, 0]);
+    assert_job(&runner.run(&[]), "red cancelled 0");
+    assert_eq!(shop.call_counts(), [0, 0]);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_job_waits_for_the_api_to_show_its_new_base() {
     runner.set_event(pull.webhook("edited").body);
     pull.retarget("main");
     shop.github.on("GET", "/pulls/1").after(1).before(move || pull.retarget("release"));
-    assert_ran(&runner.run(&[]), "red reviewed 1");
+    assert_job(&runner.run(&[]), "red reviewed 1");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_event_is_ignored_if_another_pull_request_is_given() {
     let shop = Shop::open();
     let runner = Runner::of(&shop);
     runner.set_event(shop.pull.repo().open([("a.py", "a()\n")]).webhook("opened").body);
-    assert_ran(&runner.run(&[("pull-request", &shop.pull.url())]), "red reviewed 1");
+    assert_job(&runner.run(&[("pull-request", &shop.pull.url())]), "red reviewed 1");
 }
 
 #[test]
@@ -82,6 +82,6 @@ fn a_job_waits_for_the_api_to_show_that_a_skip_has_ended() {
             pull.set_draft(false);
             pull.set_labels(&[]);
         });
-        assert_ran(&runner.run(&[]), "red reviewed 1");
+        assert_job(&runner.run(&[]), "red reviewed 1");
     }
 }

@@ -7,13 +7,13 @@ use super::*;
 /// Runs the job that has the model's key, and returns its report.
 pub(super) fn review(shop: &Shop) -> Value {
     let runner = Runner::of(shop);
-    let ran = runner.run(&[("dry-run", "true")]);
-    serde_json::from_str(&fs::read_to_string(&ran.outputs["report"]).expect("a report"))
+    let job = runner.run(&[("dry-run", "true")]);
+    serde_json::from_str(&fs::read_to_string(&job.outputs["report"]).expect("a report"))
         .expect("JSON")
 }
 
 /// Runs the job that has no model key, which publishes a report.
-pub(super) fn publish(shop: &Shop, report: &Value) -> Ran {
+pub(super) fn publish(shop: &Shop, report: &Value) -> JobResult {
     let mut runner = Runner::of(shop);
     runner.env.retain(|(name, _)| !name.starts_with("AI_"));
     runner.inputs.insert("token".into(), workflows::token(shop, "forks", "publish"));
@@ -27,13 +27,16 @@ pub(super) fn publish(shop: &Shop, report: &Value) -> Ran {
 fn a_valid_report_is_posted_once() {
     let shop = Shop::open();
     for _ in 0..2 {
-        assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
+        assert_job(&publish(&shop, &review(&shop)), "red reviewed 1");
     }
     let [comment] = shop.pull.inline_comments().try_into().unwrap();
-    assert!(comment.body.contains(&format!("```suggestion\n{FIX}\n```")) && shop.bill() == [1, 1]);
+    assert!(
+        comment.body.contains(&format!("```suggestion\n{FIX}\n```"))
+            && shop.call_counts() == [1, 1]
+    );
 
     fix(&shop);
-    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    assert_job(&publish(&shop, &review(&shop)), "green reviewed 0");
     assert_eq!(states(&shop), ["DISMISSED"]);
     assert!(shop.pull.comments()[0].body.contains("a report that another job has made"));
 }
@@ -48,11 +51,11 @@ fn a_report_that_is_not_of_this_head_is_not_posted() {
         (elsewhere, "the report is not of"),
         (json!({"version": 1}), "missing field `pull_request`"),
     ] {
-        let ran = publish(&shop, &unfit);
-        assert!(ran.gist() == "red setup" && ran.log.contains(why), "{ran:#?}");
+        let job = publish(&shop, &unfit);
+        assert!(job.outline() == "red setup" && job.log.contains(why), "{job:#?}");
     }
     shop.pull.push([("more.py", "a()\n")]);
-    assert_ran(&publish(&shop, &report), "red cancelled 1");
+    assert_job(&publish(&shop, &report), "red cancelled 1");
     assert_eq!((states(&shop).len(), shop.pull.comments().len()), (0, 0));
 }
 
@@ -77,8 +80,13 @@ fn a_reports_findings_are_checked_again_before_they_are_posted() {
             json!({"suggestion": "total = (", "body": format!("Use {token}, @everybody.")})
         ),
     ]);
-    let ran = publish(&shop, &report);
-    assert_eq!((&*ran.gist(), &*ran.outputs["blocking"]), ("red reviewed 5", "1"), "{}", ran.log);
+    let job = publish(&shop, &report);
+    assert_eq!(
+        (&*job.outline(), &*job.outputs["blocking"]),
+        ("red reviewed 5", "1"),
+        "{}",
+        job.log
+    );
     let [comment] = shop.pull.inline_comments().try_into().unwrap();
     assert!(!comment.body.contains("```suggestion") && comment.body.contains("`@everybody`"));
     let summary = shop.pull.comments().remove(0).body;
@@ -98,7 +106,7 @@ fn a_report_cannot_drop_or_settle_an_earlier_finding() {
     let claim = |mut report: Value, status: Value| {
         (report["findings"], report["ledger"][0]["status"]) = (json!([]), status);
         report["ledger"][0]["cure"] = json!("+total=price-fee");
-        assert_ran(&publish(&shop, &report), "red reviewed 1");
+        assert_job(&publish(&shop, &report), "red reviewed 1");
     };
     claim(first.clone(), json!("open"));
     claim(first, json!({"resolved": "fixed"}));
@@ -119,8 +127,8 @@ fn a_trusted_run_reads_again_what_a_report_claims_to_have_read() {
     let shop = Shop::open();
     let mut report = review(&shop);
     (report["findings"], report["ledger"]) = (json!([]), json!([]));
-    assert_ran(&publish(&shop, &report), "green reviewed 0");
-    assert_ran(&Runner::of(&shop).run(&[]), "red reviewed 1");
+    assert_job(&publish(&shop, &report), "green reviewed 0");
+    assert_job(&Runner::of(&shop).run(&[]), "red reviewed 1");
 }
 
 #[test]
@@ -132,7 +140,7 @@ fn a_secret_that_looks_like_a_hash_is_redacted() {
     let mut report = review(&shop);
     report["findings"][0]["body"] = json!(SECRET);
     for _ in 0..2 {
-        assert_ran(&publish(&shop, &report), "red reviewed 1");
+        assert_job(&publish(&shop, &report), "red reviewed 1");
     }
     let [comment] = shop.pull.inline_comments().try_into().unwrap();
     assert!(
@@ -150,7 +158,7 @@ fn a_report_cannot_close_a_finding_in_an_unreadable_file() {
     let head = shop.pull.push([("pay.py", "total = price - fee\n\0")]);
     (report["findings"], report["pull_request"]["head"]) = (json!([]), json!(head));
     report["ledger"][0]["status"] = json!({"resolved": "fixed"});
-    assert_ran(&publish(&shop, &report), "red reviewed 1");
+    assert_job(&publish(&shop, &report), "red reviewed 1");
 }
 
 #[test]
@@ -159,9 +167,9 @@ fn a_trusted_run_does_not_accept_a_fix_that_only_a_report_claims() {
     Runner::of(&shop).run(&[]);
     shop.pull.push([("pay.py", "total = price - fee - 0\n")]);
     shop.model.script(Stage::Review, |call| Reply::fixing(call, ("pay.py", "fee - 0"), []));
-    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    assert_job(&publish(&shop, &review(&shop)), "green reviewed 0");
     shop.model.always(Stage::Review, Reply::clean());
-    assert_ran(&Runner::of(&shop).run(&[]), "red reviewed 1");
+    assert_job(&Runner::of(&shop).run(&[]), "red reviewed 1");
 }
 
 #[test]
@@ -170,13 +178,13 @@ fn a_rerun_finishes_what_a_broken_run_left_undone() {
     shop.model.always(Stage::Verify, Reply::text("Hm."));
     assert_eq!(publish(&shop, &review(&shop)).outputs["blocking"], "0");
     shop.model.always(Stage::Verify, Reply::confirm(1));
-    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
+    assert_job(&publish(&shop, &review(&shop)), "red reviewed 1");
 
     fix(&shop);
     shop.model.always(Stage::Review, Reply::text("Hm."));
-    assert_ran(&publish(&shop, &review(&shop)), "red failed 1 review");
+    assert_job(&publish(&shop, &review(&shop)), "red failed 1 review");
     shop.model.script(Stage::Review, |call| Reply::fixing(call, ("pay.py", FIX), []));
-    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    assert_job(&publish(&shop, &review(&shop)), "green reviewed 0");
 }
 
 /// One finding is on a reverted line that has a copy elsewhere. The other is fixed by an edit to another line.
@@ -189,12 +197,12 @@ fn a_report_can_close_a_finding_whose_line_still_appears_in_its_file() {
     let broken = "ignored-files: [a,\n  b\nreview: {}\n";
     shop.pull.force_push([("till.py", &*text("drop()\n", "c = 3\n")), (SETTINGS, broken)]);
     shop.model.always(Stage::Review, Reply::review([finding("till.py", 2, "drop()")]));
-    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 2");
+    assert_job(&publish(&shop, &review(&shop)), "red reviewed 2");
 
     shop.pull
         .push([("till.py", &*text("", "c = 3\n")), (SETTINGS, &*broken.replace("b\n", "b]\n"))]);
     shop.model.always(Stage::Review, Reply::clean());
-    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    assert_job(&publish(&shop, &review(&shop)), "green reviewed 0");
 }
 
 #[test]
@@ -204,11 +212,11 @@ fn a_fix_that_only_indents_counts() {
     shop.pull.push([("cart.py", &*text("    "))]);
     let early = finding("cart.py", 3, "    return total").title("It returns after one item");
     shop.model.always(Stage::Review, Reply::review([early]));
-    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
+    assert_job(&publish(&shop, &review(&shop)), "red reviewed 1");
 
     shop.pull.push([("cart.py", &*text(""))]);
     shop.model.script(Stage::Review, |call| Reply::fixing(call, ("cart.py", "return total"), []));
-    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 0");
+    assert_job(&publish(&shop, &review(&shop)), "green reviewed 0");
 }
 
 #[test]
@@ -219,7 +227,7 @@ fn a_fix_that_a_trusted_run_has_seen_is_not_judged_again() {
     Runner::of(&shop).run(&[]);
     publish(&shop, &review(&shop));
     shop.model.always(Stage::Review, Reply::clean());
-    assert_ran(&Runner::of(&shop).run(&[]), "green reviewed 0");
+    assert_job(&Runner::of(&shop).run(&[]), "green reviewed 0");
 }
 
 #[test]
@@ -231,7 +239,7 @@ fn a_reports_blocking_flag_is_ignored() {
         let mut report = review(&shop);
         (report["findings"][0]["risk"], report["findings"][0]["blocking"]) =
             (json!(risk), json!(flag));
-        assert_ran(&publish(&shop, &report), expected);
+        assert_job(&publish(&shop, &report), expected);
     }
 }
 
@@ -248,7 +256,7 @@ fn a_secret_is_reported_once_whether_or_not_the_report_has_it() {
         if is_left_out {
             (report["findings"], report["ledger"]) = (json!([]), json!([]));
         }
-        assert_ran(&publish(&shop, &report), "red reviewed 1");
+        assert_job(&publish(&shop, &report), "red reviewed 1");
         assert_eq!(shop.pull.inline_comments().len(), 1);
     }
 }
@@ -285,7 +293,7 @@ fn a_report_cannot_close_a_finding_by_moving_it_to_a_file_that_is_then_deleted()
     let head = shop.pull.push(Files::new().delete("more.py"));
     (report["findings"], report["pull_request"]["head"]) = (json!([]), json!(head));
     report["ledger"][0]["status"] = json!({"superseded": "file"});
-    assert_ran(&publish(&shop, &report), "red reviewed 1");
+    assert_job(&publish(&shop, &report), "red reviewed 1");
 }
 
 #[test]
@@ -294,7 +302,7 @@ fn a_report_that_leaves_out_a_changed_file_is_partial() {
     let mut report = review(&shop);
     (report["findings"], report["ledger"], report["files"]) = (json!([]), json!([]), json!([]));
     report["outcome"] = json!("declined");
-    assert_ran(&publish(&shop, &report), "red partial 0 review");
+    assert_job(&publish(&shop, &report), "red partial 0 review");
 }
 
 #[test]
@@ -303,11 +311,11 @@ fn a_reports_finding_of_higher_risk_replaces_the_old_one() {
     let found = |quote| finding("pay.py", 1, quote).title("The fee is subtracted");
     shop.model
         .always(Stage::Review, Reply::review([found("total = price - fee").confidence("medium")]));
-    assert_ran(&publish(&shop, &review(&shop)), "green reviewed 1");
+    assert_job(&publish(&shop, &review(&shop)), "green reviewed 1");
     shop.pull.push([("pay.py", "total = price - fee * 2\n")]);
     shop.model
         .always(Stage::Review, Reply::review([found("total = price - fee * 2").risk("critical")]));
-    assert_ran(&publish(&shop, &review(&shop)), "red reviewed 1");
+    assert_job(&publish(&shop, &review(&shop)), "red reviewed 1");
     assert_eq!(shop.pull.inline_comments().len(), 2);
 }
 
@@ -325,5 +333,5 @@ fn a_report_cannot_replace_a_blocker_by_a_finding_that_is_settled() {
 
     report["findings"].as_array_mut().unwrap().remove(0);
     report["ledger"][0]["status"] = json!({"superseded": "replaced"});
-    assert_ran(&publish(&shop, &report), "red reviewed 1");
+    assert_job(&publish(&shop, &report), "red reviewed 1");
 }

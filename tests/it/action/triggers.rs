@@ -12,17 +12,17 @@ fn runner_with(shop: &Shop, name: &'static str, value: &str) -> Runner {
 }
 
 #[track_caller]
-fn assert_skipped(shop: &Shop, ran: &Ran, why: &str) {
-    assert_ran(ran, "green declined 0");
-    assert!(ran.summary.contains(why), "{}", ran.summary);
-    assert_eq!((shop.bill(), shop.pull.comments().len()), ([0, 0], 0));
+fn assert_skipped(shop: &Shop, job: &JobResult, why: &str) {
+    assert_job(job, "green declined 0");
+    assert!(job.summary.contains(why), "{}", job.summary);
+    assert_eq!((shop.call_counts(), shop.pull.comments().len()), ([0, 0], 0));
 }
 
 #[test]
 fn a_run_that_is_declined_for_its_size_is_red() {
     let shop = Shop::open();
     let runner = runner_with(&shop, "REVIEW_MAX_CHANGED_LINES", "1");
-    assert_ran(&runner.run(&[("fail-on", "never")]), "red declined 0");
+    assert_job(&runner.run(&[("fail-on", "never")]), "red declined 0");
 }
 
 #[test]
@@ -30,14 +30,14 @@ fn a_run_that_is_declined_while_a_blocker_is_open_is_red() {
     let shop = Shop::open();
     Runner::of(&shop).run(&[]);
     shop.pull.push([("more.py", "a()\nb()\nc()\n")]);
-    assert_ran(&runner_with(&shop, "REVIEW_MAX_CHANGED_LINES", "2").run(&[]), "red declined 1");
+    assert_job(&runner_with(&shop, "REVIEW_MAX_CHANGED_LINES", "2").run(&[]), "red declined 1");
 }
 
 #[test]
 fn a_change_with_nothing_to_read_is_green() {
     let shop = Shop::open();
     shop.pull.force_push([("Cargo.lock", "version = 4\n")]);
-    assert_ran(&Runner::of(&shop).run(&[]), "green declined 0");
+    assert_job(&Runner::of(&shop).run(&[]), "green declined 0");
 }
 
 #[test]
@@ -55,16 +55,16 @@ fn the_operators_pause_stops_a_report_from_being_published() {
     let runner = runner_with(&shop, "REVIEW_PAUSED", "true");
     let file = runner.home.path().join("report.json");
     fs::write(&file, review(&shop).to_string()).unwrap();
-    assert_ran(&runner.run(&[("publish", file.to_str().unwrap())]), "green declined 0");
+    assert_job(&runner.run(&[("publish", file.to_str().unwrap())]), "green declined 0");
     assert_eq!((states(&shop).len(), shop.pull.comments().len()), (0, 0));
 }
 
 #[test]
 fn the_setting_that_holds_reviews_is_refused() {
     let shop = Shop::open();
-    let ran = runner_with(&shop, "REVIEW_HOLD", "true").run(&[]);
-    assert!(ran.gist() == "red setup" && ran.log.contains("REVIEW_HOLD"), "{ran:#?}");
-    assert_eq!((shop.bill(), shop.pull.comments().len()), ([0, 0], 0));
+    let job = runner_with(&shop, "REVIEW_HOLD", "true").run(&[]);
+    assert!(job.outline() == "red setup" && job.log.contains("REVIEW_HOLD"), "{job:#?}");
+    assert_eq!((shop.call_counts(), shop.pull.comments().len()), ([0, 0], 0));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn each_of_the_repositorys_triggers_is_honoured() {
 fn the_request_label_starts_a_review_whatever_the_triggers_say() {
     let shop = Shop::open();
     shop.pull.set_labels(&["ai-review"]);
-    assert_ran(&runner_with(&shop, "REVIEW_TRIGGER", "request").run(&[]), "red reviewed 1");
+    assert_job(&runner_with(&shop, "REVIEW_TRIGGER", "request").run(&[]), "red reviewed 1");
 }
 
 #[test]
@@ -97,11 +97,11 @@ fn the_trigger_open_skips_pushes_only_after_a_complete_review() {
     let shop = Shop::open();
     let runner = runner_with(&shop, "REVIEW_TRIGGER", "open");
     shop.model.always(Stage::Review, Reply::spend_limit());
-    assert_ran(&runner.run(&[]), "red failed 0 review");
+    assert_job(&runner.run(&[]), "red failed 0 review");
     shop.model.always(Stage::Review, Reply::clean());
-    for (file, gist) in [("a.py", "green reviewed 0"), ("b.py", "green declined 0")] {
+    for (file, outline) in [("a.py", "green reviewed 0"), ("b.py", "green declined 0")] {
         shop.pull.push([(file, "a()\n")]);
-        assert_ran(&runner.run(&[]), gist);
+        assert_job(&runner.run(&[]), outline);
     }
     assert_eq!(states(&shop), ["DISMISSED"]);
 }
@@ -110,9 +110,9 @@ fn the_trigger_open_skips_pushes_only_after_a_complete_review() {
 fn an_interval_between_reviews_is_ignored_with_a_note() {
     let shop = Shop::open();
     shop.pull.repo().commit([(FILE, "triggers: {min-interval: 1h}\n")]);
-    let ran = Runner::of(&shop).run(&[]);
-    assert_ran(&ran, "red reviewed 1");
-    assert!(ran.summary.contains("min-interval"), "{}", ran.summary);
+    let job = Runner::of(&shop).run(&[]);
+    assert_job(&job, "red reviewed 1");
+    assert!(job.summary.contains("min-interval"), "{}", job.summary);
 }
 
 #[test]
@@ -122,9 +122,9 @@ fn a_skip_does_not_pass_an_open_blocker_in_one_job_or_in_two() {
     Runner::of(&shop).run(&[]);
     shop.pull.set_draft(true);
     shop.pull.push([("more.py", "a()\n")]);
-    assert_ran(&Runner::of(&shop).run(&[]), "red declined 1");
-    assert_ran(&publish(&shop, &review(&shop)), "red declined 1");
-    assert_eq!((shop.bill(), states(&shop)), ([1, 1], vec!["CHANGES_REQUESTED"]));
+    assert_job(&Runner::of(&shop).run(&[]), "red declined 1");
+    assert_job(&publish(&shop, &review(&shop)), "red declined 1");
+    assert_eq!((shop.call_counts(), states(&shop)), ([1, 1], vec!["CHANGES_REQUESTED"]));
 }
 
 #[test]
@@ -134,14 +134,14 @@ fn a_filter_does_not_pass_a_head_whose_review_was_incomplete() {
     shop.model.always(Stage::Review, Reply::spend_limit());
     runner.run(&[]);
     shop.pull.set_draft(true);
-    assert_ran(&runner.run(&[]), "red failed 0 review");
+    assert_job(&runner.run(&[]), "red failed 0 review");
 }
 
 #[test]
 fn a_persons_push_to_an_ignored_authors_pull_request_is_reviewed() {
     let shop = Shop::open();
     shop.pull.push_as("ada", [("more.py", "a()\n")]);
-    assert_ran(&runner_with(&shop, "WEBHOOK_IGNORED_AUTHORS", AUTHOR).run(&[]), "red reviewed 1");
+    assert_job(&runner_with(&shop, "WEBHOOK_IGNORED_AUTHORS", AUTHOR).run(&[]), "red reviewed 1");
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn an_ignored_authors_pull_request_is_reviewed_once_it_has_another_base() {
     let shop = Shop::open();
     shop.pull.repo().commit_to("release", [("notes.py", "a()\n")]);
     shop.pull.retarget("release");
-    assert_ran(&runner_with(&shop, "WEBHOOK_IGNORED_AUTHORS", AUTHOR).run(&[]), "red reviewed 1");
+    assert_job(&runner_with(&shop, "WEBHOOK_IGNORED_AUTHORS", AUTHOR).run(&[]), "red reviewed 1");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_filter_does_not_discard_a_review_that_was_made() {
     shop.pull.repo().commit([(FILE, "triggers: {skip-drafts: true}\n")]);
     let report = review(&shop);
     shop.pull.set_draft(true);
-    assert_ran(&publish(&shop, &report), "red reviewed 1");
+    assert_job(&publish(&shop, &report), "red reviewed 1");
 }
 
 /// A job that its `if` skips would pass a required check.

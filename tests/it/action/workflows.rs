@@ -51,10 +51,10 @@ fn each_review_job_may_read_evidence() {
         shop.pull.upload("lint", &[("lint.txt", "pay.py:1:1: fee is undefined")]);
         shop.pull.fail_job("tests", "the total is wrong");
         let token = token(&shop, workflow, "review");
-        let ran = Runner::of(&shop).run(&[("token", &token), ("dry-run", "true")]);
+        let job = Runner::of(&shop).run(&[("token", &token), ("dry-run", "true")]);
         let prompt = shop.model.calls_to(Stage::Review).remove(0).user;
         for evidence in ["fee is undefined", "the total is wrong"] {
-            assert!(prompt.contains(evidence), "{workflow}: {}", ran.summary);
+            assert!(prompt.contains(evidence), "{workflow}: {}", job.summary);
         }
     }
 }
@@ -76,7 +76,7 @@ fn a_clean_review_passes_where_jobs_may_not_approve() {
     shop.pull.repo().let_jobs_approve(false);
     shop.model.always(Stage::Review, Reply::clean());
     for _ in 0..2 {
-        assert_ran(&runner.run(&[]), "green reviewed 0");
+        assert_job(&runner.run(&[]), "green reviewed 0");
     }
     let summary = shop.pull.comments().remove(0).body;
     assert!(summary.contains("Allow GitHub Actions to create and approve"), "{summary}");
@@ -91,7 +91,7 @@ fn the_summary_says_when_a_request_for_changes_cannot_be_dismissed() {
     runner.run(&[]);
     fix(&shop);
     shop.github.on("PUT", "/dismissals").always().refuse(403, "Dismissals are restricted");
-    assert_ran(&runner.run(&[]), "green reviewed 0");
+    assert_job(&runner.run(&[]), "green reviewed 0");
     assert!(shop.pull.comments()[0].body.contains("request for changes by Nitless still stands"));
 }
 
@@ -111,12 +111,12 @@ fn without_secrets() -> (Shop, Runner) {
 #[test]
 fn dependabots_own_change_is_skipped_without_secrets() {
     let (shop, runner) = without_secrets();
-    assert_ran(&runner.run(&[]), "green declined 0");
+    assert_job(&runner.run(&[]), "green declined 0");
 
     let reviewed = runner.run(&[("dry-run", "true")]);
-    assert_ran(&reviewed, "green declined 0");
+    assert_job(&reviewed, "green declined 0");
     let report = read(Path::new(&reviewed.outputs["report"]));
-    assert_ran(&publish(&shop, &report), "green declined 0");
+    assert_job(&publish(&shop, &report), "green declined 0");
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn a_run_without_secrets_does_not_pass_a_persons_push() {
     let (shop, runner) = without_secrets();
     shop.pull.push_as(AUTHOR, [("pay.py", "total = 0\n")]);
     shop.pull.push([("needs.txt", "left==3\n")]);
-    let ran = runner.run(&[]);
-    assert_ran(&ran, "red setup");
-    assert!(ran.log.contains("AI_PROVIDER") && ran.log.contains("Dependabot"), "{}", ran.log);
+    let job = runner.run(&[]);
+    assert_job(&job, "red setup");
+    assert!(job.log.contains("AI_PROVIDER") && job.log.contains("Dependabot"), "{}", job.log);
 }

@@ -29,7 +29,7 @@ const SETTINGS: [(&str, &str); 3] = [
 ];
 const LINES: [&str; 3] =
     ["let total = order.net() - fee;", "log::info!(\"{}\", total as u16);", "card.hold(total)?;"];
-const CURE: &str = "let total = order.net() + fee;";
+const FIX: &str = "let total = order.net() + fee;";
 
 fn checkout(lines: &[&str]) -> String {
     let body = lines.iter().flat_map(|line| ["    ", line, "\n"]).collect::<String>();
@@ -43,7 +43,7 @@ fn findings() -> [Finding; 3] {
         finding(FILE, 3, LINES[0])
             .title("The fee is subtracted from the total")
             .body("Every order is charged twice its fee too little, and one whose `fee` is above `net()` underflows.")
-            .replacement(CURE),
+            .replacement(FIX),
         finding(FILE, 4, LINES[1]).title("The logged total wraps").body("A total over 65,535 cents is logged as its remainder.").risk("low").confidence("medium"),
         finding(FILE, 5, LINES[2]).title("The hold is never released").body("If `debit` fails, the money stays held.").risk("medium"),
     ]
@@ -51,7 +51,7 @@ fn findings() -> [Finding; 3] {
 
 fn review(call: &Call) -> Reply {
     let found = findings().into_iter().zip(LINES).filter(|(_, line)| call.diff().contains(line));
-    Reply::fixing(call, (FILE, CURE), found.map(|(finding, _)| finding))
+    Reply::fixing(call, (FILE, FIX), found.map(|(finding, _)| finding))
 }
 
 fn propose(repo: &Repo, title: &str, lines: &[&str]) -> Pull {
@@ -61,53 +61,53 @@ fn propose(repo: &Repo, title: &str, lines: &[&str]) -> Pull {
 }
 
 /// Plays a month of pull requests on three repositories.
-async fn live_a_month(bot: &Scenario, repos: &[Repo]) {
-    let (skip, mut dice) = (bot.skipper(), fastrand::Rng::with_seed(7));
-    let pace = std::sync::Mutex::new(dice.fork());
+async fn play_a_month(bot: &Scenario, repos: &[Repo]) {
+    let (advance, mut rng) = (bot.clock_advancer(), fastrand::Rng::with_seed(7));
+    let pace = std::sync::Mutex::new(rng.fork());
     bot.model.script(Stage::Review, move |call| {
         let size = pace.lock().expect("no panic").usize(8..40);
-        skip(Duration::from_secs(size as u64));
+        advance(Duration::from_secs(size as u64));
         review(call).usage(size * 913, 0, size * 61)
     });
-    let skip = bot.skipper();
+    let advance = bot.clock_advancer();
     bot.model.script(Stage::Verify, move |_| {
-        skip(Duration::from_millis(9400));
+        advance(Duration::from_millis(9400));
         Reply::confirm(3).usage(6120, 0, 410)
     });
     for day in 0..29 {
-        for _ in 0..if day % 7 > 4 { dice.usize(..2) } else { dice.usize(1..6) } {
+        for _ in 0..if day % 7 > 4 { rng.usize(..2) } else { rng.usize(1..6) } {
             let lines: Vec<_> =
-                LINES.into_iter().filter(|_| dice.bool()).chain(["audit(order);"]).collect();
-            let pull = propose(&repos[dice.usize(..5) / 2], TITLES[dice.usize(..5)], &lines);
-            match dice.usize(..14) {
+                LINES.into_iter().filter(|_| rng.bool()).chain(["audit(order);"]).collect();
+            let pull = propose(&repos[rng.usize(..5) / 2], TITLES[rng.usize(..5)], &lines);
+            match rng.usize(..14) {
                 0 => drop(bot.model.once(Stage::Review, Reply::spend_limit())),
                 1 => pull.set_draft(true),
                 2 => drop(bot.model.once(Stage::Review, Reply::review(findings()).cut())),
                 _ => {}
             }
-            bot.play(&pull, "opened").await;
-            if dice.usize(..4) > 0 && lines.contains(&LINES[0]) {
-                pull.push([(FILE, checkout(&[CURE]).as_str())]);
-                bot.play(&pull, "synchronize").await;
+            bot.notify_and_settle(&pull, "opened").await;
+            if rng.usize(..4) > 0 && lines.contains(&LINES[0]) {
+                pull.push([(FILE, checkout(&[FIX]).as_str())]);
+                bot.notify_and_settle(&pull, "synchronize").await;
             } else if let Some(id) = pull
                 .inline_comments()
                 .last()
                 .and_then(|it| it.body.split(' ').nth(2))
-                .filter(|_| dice.usize(..4) == 0)
+                .filter(|_| rng.usize(..4) == 0)
             {
-                bot.say(&pull, "author", &format!("@nitless declined {id}")).await;
+                bot.comment(&pull, "author", &format!("@nitless declined {id}")).await;
             }
             pull.merge();
-            bot.play(&pull, "closed").await;
+            bot.notify_and_settle(&pull, "closed").await;
             pull.repo().commit([(FILE, checkout(&[]).as_str())]);
-            bot.skip(Duration::from_mins(7));
+            bot.advance_clock(Duration::from_mins(7));
         }
-        bot.skip(Duration::from_hours(24));
+        bot.advance_clock(Duration::from_hours(24));
     }
 }
 
 /// Takes four screenshots of a page (wide and narrow, light and dark), and checks that it fits the window's width.
-async fn shoot(browser: &Browser, name: &str, url: &str) {
+async fn capture(browser: &Browser, name: &str, url: &str) {
     browser.open(url).await;
     for (size, width) in [("wide", 1200), ("narrow", 390)] {
         for scheme in ["light", "dark"] {
@@ -148,7 +148,8 @@ async fn every_page_fits_its_window() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let root = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, bot.dashboard(&root, &SETTINGS).routes()).into_future());
-    let take = async |name: &str, path: &str| shoot(&browser, name, &format!("{root}{path}")).await;
+    let take =
+        async |name: &str, path: &str| capture(&browser, name, &format!("{root}{path}")).await;
 
     take("signin", "/signin").await;
     for state in ["empty", "full"] {
@@ -158,7 +159,7 @@ async fn every_page_fits_its_window() {
             take(&format!("{name}-{state}"), path).await;
         }
         if state == "empty" {
-            live_a_month(&bot, &repos).await;
+            play_a_month(&bot, &repos).await;
         }
     }
     take("help", "/help").await;
@@ -171,16 +172,16 @@ async fn every_page_fits_its_window() {
         Stage::Verify,
         Reply::verdicts(["confirmed", "rejected", "confirmed"]).usage(6120, 0, 410),
     );
-    browser.choose("Start a draft").await;
-    browser.see("on its way").await;
+    browser.activate("Start a draft").await;
+    browser.wait_for_text("on its way").await;
     bot.run_control().await;
     let review = newest(&browser, &root).await;
-    bot.skip(Duration::from_secs(2));
-    shoot(&browser, "review-empty", &review).await;
+    bot.advance_clock(Duration::from_secs(2));
+    capture(&browser, "review-empty", &review).await;
     bot.settle().await;
     take("pull-full", &path).await;
     for (name, end) in [("review-full", ""), ("draft", "/draft"), ("preview", "/preview")] {
-        shoot(&browser, name, &format!("{review}{end}")).await;
+        capture(&browser, name, &format!("{review}{end}")).await;
     }
     let chosen = workspace::root().join("target/pictures/overview-full-wide-light.png");
     fs::copy(chosen, workspace::root().join("docs/dashboard.png")).unwrap();
@@ -190,7 +191,7 @@ async fn every_page_fits_its_window() {
 #[ignore = "`make pictures` runs it"]
 async fn a_review_in_the_terminal_is_drawn_for_the_readme() {
     let (repo, model) =
-        (git::Repo::branched_from(&[(FILE, &checkout(&[CURE]))]), ScriptedModel::start());
+        (git::Repo::branched_from(&[(FILE, &checkout(&[FIX]))]), ScriptedModel::start());
     repo.write(FILE, checkout(&LINES[..1])).commit(TITLES[0]);
     model.script(Stage::Review, review).always(Stage::Verify, Reply::confirm(1));
     let user = Nitless::default().in_folder(repo.path()).envs(model.env()).envs(SETTINGS);

@@ -31,7 +31,7 @@ fn history() -> (Repo, [String; 2]) {
 }
 
 /// A user with two models. `sharp` finds the bug and one false defect, and `dull` finds nothing.
-fn desk(repo: &Repo) -> (ScriptedModel, Nitless) {
+fn project(repo: &Repo) -> (ScriptedModel, Nitless) {
     let model =
         ScriptedModel::start_with(Quirks { models: &["dull", "sharp"], ..Quirks::default() });
     model.always(Stage::Verify, Reply::confirm(2).usage(500, 0, 50)).script(
@@ -59,7 +59,7 @@ async fn json_of(user: &Nitless, args: &[&str], status: i32) -> Value {
 #[tokio::test]
 async fn a_case_from_history_shows_the_reviewer_no_later_commit() {
     let (repo, [base, culprit]) = history();
-    let (model, user) = desk(&repo);
+    let (model, user) = project(&repo);
     let cases = json_of(&user, &["--from-history", "--print-cases"], 0).await;
     let [case] = &cases.as_array().unwrap()[..] else { panic!("{cases}") };
     assert_eq!((&case["base_sha"], &case["head_sha"]), (&json!(base), &json!(culprit)));
@@ -88,7 +88,7 @@ async fn a_case_from_history_shows_the_reviewer_no_later_commit() {
 #[tokio::test]
 async fn two_configurations_are_shown_side_by_side() {
     let (repo, [base, head]) = history();
-    let (_model, user) = desk(&repo);
+    let (_model, user) = project(&repo);
     let case = |id, line| {
         json!({"id": id, "repo": "acme/shop", "base_sha": base, "head_sha": head, "language": "Python",
         "issues": [{"path": "pay.py", "line": line, "end_line": line, "side": "right"}],
@@ -105,7 +105,7 @@ async fn two_configurations_are_shown_side_by_side() {
 #[tokio::test]
 async fn a_file_that_names_another_server_does_not_get_the_first_ones_key() {
     let (repo, other) = (history().0, ScriptedModel::start());
-    let (_model, user) = desk(&repo);
+    let (_model, user) = project(&repo);
     repo.write("other.env", format!("AI_BASE_URL={}\n", other.url()));
     let result = json_of(&user, &["--from-history", "--compare", "other.env"], 3).await;
     assert_eq!(result["configurations"][1]["cases"][0]["outcome"], "failed");
@@ -121,7 +121,7 @@ fn judged(matches: &Value, grade: &str) -> Reply {
 /// A case with a high and a low defect, and a model that finds the first and two other things.
 fn with_severities() -> (Repo, ScriptedModel, Nitless) {
     let (repo, [base, head]) = history();
-    let (model, user) = desk(&repo);
+    let (model, user) = project(&repo);
     let label = |line, severity| json!({"path": "pay.py", "line": line, "severity": severity, "description": "Labelled."});
     let case = json!({"id": "a", "base_sha": base, "head_sha": head, "issues": [label(3, "HIGH"), label(40, "low")]});
     repo.write("cases.json", json!([case]).to_string()).write("judge.env", "AI_MODEL=dull\n");
@@ -179,13 +179,13 @@ async fn results_that_are_not_of_these_cases_are_refused() {
     repo.write("run.json", json_of(&user, &["cases.json"], 0).await.to_string());
     repo.write("empty.json", r#"{"version": 1, "configurations": []}"#);
     repo.write("later.json", r#"{"version": 2, "configurations": []}"#);
-    for (file, words) in [
+    for (file, phrase) in [
         ("run.json", "none of these cases"),
         ("cases.json", "cannot read the results"),
         ("empty.json", "holds no results"),
         ("later.json", "version 2"),
     ] {
-        assert!(user.run(&["eval", "--results", file]).await.refusal().contains(words), "{file}");
+        assert!(user.run(&["eval", "--results", file]).await.refusal().contains(phrase), "{file}");
     }
 }
 
@@ -204,7 +204,7 @@ async fn cases_that_the_results_lack_are_named() {
 #[tokio::test]
 async fn an_invalid_label_gets_a_warning() {
     let (repo, [base, head]) = history();
-    let (_model, user) = desk(&repo);
+    let (_model, user) = project(&repo);
     let labels = json!([
         {"path": "pay.py", "line": 3, "severity": "High"},
         {"path": "./pay.py", "line": 3},
@@ -216,7 +216,7 @@ async fn an_invalid_label_gets_a_warning() {
     let run = user.run(&["eval", "cases.json", "--quiet"]).await;
     let warnings: Vec<_> = run.stderr.lines().filter_map(|it| it.split_once("`a`, ")).collect();
     assert_eq!(
-        warnings.into_iter().map(|(_, words)| words).collect::<Vec<_>>(),
+        warnings.into_iter().map(|(_, phrase)| phrase).collect::<Vec<_>>(),
         [
             "the label at ./pay.py:3 names no file of the case",
             "the label at pay.py:4 names no line of its file",
@@ -235,7 +235,7 @@ async fn a_case_of_which_nothing_is_read_makes_the_evaluation_incomplete() {
 #[tokio::test]
 async fn a_judge_matches_findings_in_place_of_line_numbers() {
     let (repo, _) = history();
-    let (model, user) = desk(&repo);
+    let (model, user) = project(&repo);
     repo.write("judge.env", "AI_MODEL=dull\n");
     let args = ["--from-history", "--judge", "judge.env"];
     for (matches, status, recall) in [
@@ -258,20 +258,20 @@ async fn a_judge_matches_findings_in_place_of_line_numbers() {
 #[tokio::test]
 async fn bad_cases_are_refused_before_any_is_paid_for() {
     let (repo, [base, head]) = history();
-    let (model, user) = desk(&repo);
+    let (model, user) = project(&repo);
     let case = |id, repo, head: &str| json!({"id": id, "repo": repo, "base_sha": base, "head_sha": head, "issues": []});
-    let sound = case("a", "acme/shop", &head);
-    for (cases, words) in [
+    let valid = case("a", "acme/shop", &head);
+    for (cases, phrase) in [
         (json!([]), "it holds no case"),
         (json!([{"id": "a"}]), "missing field `base_sha` at line 1"),
-        (json!([sound, sound]), "two cases have the id `a`"),
-        (json!([sound, case("b", "acme/shop", "f00dfeed")]), "the case `b` needs a clone"),
+        (json!([valid, valid]), "two cases have the id `a`"),
+        (json!([valid, case("b", "acme/shop", "f00dfeed")]), "the case `b` needs a clone"),
         (json!([case("d", "acme/shop", &base)]), "the case `d` changes no file"),
         (json!([case("c", "../shop", &head)]), "`repo` must be OWNER/NAME"),
     ] {
         repo.write("cases.json", cases.to_string());
         let run = user.run(&["eval", "cases.json"]).await;
-        assert!(run.refusal().contains(words), "{}", run.stderr);
+        assert!(run.refusal().contains(phrase), "{}", run.stderr);
     }
     assert!(user.run(&["eval", "--case", "nope"]).await.refusal().contains("no case `nope`"));
     repo.write("typo.env", "AI_MODLE=dull\n");

@@ -9,15 +9,15 @@ use serde_json::Value;
 use super::*;
 
 /// A review with a finding of every kind, a rejected candidate and files that were not read.
-fn eventful() -> Desk {
+fn with_every_kind_of_finding() -> Project {
     let guard = "fn open(user: &User) {\n    check(user);\n    unlock();\n}\n";
-    let desk = Desk::with(&[("src/pay.rs", PAY), ("src/my door.rs", guard)]);
-    desk.repo.write(
+    let project = Project::with(&[("src/pay.rs", PAY), ("src/my door.rs", guard)]);
+    project.repo.write(
         "src/pay.rs",
         PAY.replace('+', "-").replace("    sum\n", "    dbg!(sum);\n    sum\n"),
     );
-    desk.repo.write("src/my door.rs", guard.replace("    check(user);\n", ""));
-    desk.repo.write("Cargo.lock", "locked\n").write("logo.png", b"\0").commit("Charge the fee");
+    project.repo.write("src/my door.rs", guard.replace("    check(user);\n", ""));
+    project.repo.write("Cargo.lock", "locked\n").write("logo.png", b"\0").commit("Charge the fee");
 
     let findings = [
         bug()
@@ -30,8 +30,8 @@ fn eventful() -> Desk {
         finding("src/pay.rs", 9, "refund();").title("Refunds twice").risk("medium"),
         finding("src/pay.rs", 1, "pub fn total(").title("Nobody calls this").risk("low"),
     ];
-    desk.finds(findings);
-    desk.model.script(Stage::Verify, |call| {
+    project.finds(findings);
+    project.model.script(Stage::Verify, |call| {
         let titles = ["is subtracted", "can unlock", "Prints {", "Refunds twice", "Nobody calls"];
         let mut asked: Vec<_> =
             titles.iter().filter_map(|it| call.user.find(it).zip(Some(it))).collect();
@@ -39,11 +39,11 @@ fn eventful() -> Desk {
         let verdict = |title: &str| if title == "Nobody calls" { "rejected" } else { "confirmed" };
         Reply::verdicts(asked.into_iter().map(|(_, title)| verdict(title))).usage(500, 0, 50)
     });
-    desk
+    project
 }
 
-async fn printed(desk: &Desk, format: &str) -> String {
-    let run = desk.review(&["--head", "HEAD", "--format", format]).await;
+async fn printed(project: &Project, format: &str) -> String {
+    let run = project.review(&["--head", "HEAD", "--format", format]).await;
     assert_eq!(run.status, 1, "{run:#?}");
     run.stdout
 }
@@ -62,28 +62,31 @@ fn assert_snapshot(name: &str, output: &str) {
 
 #[tokio::test]
 async fn text_draws_findings_over_the_source() {
-    assert_snapshot("text", &printed(&eventful(), "text").await);
+    assert_snapshot("text", &printed(&with_every_kind_of_finding(), "text").await);
 }
 
 #[tokio::test]
 async fn text_says_why_a_review_failed() {
-    let desk = Desk::with_bug();
-    desk.model.always(Stage::Review, Reply::spend_limit());
-    let output =
-        desk.review(&[]).await.stdout.replace(desk.model.url().trim_end_matches("/v1"), "[model]");
+    let project = Project::with_bug();
+    project.model.always(Stage::Review, Reply::spend_limit());
+    let output = project
+        .review(&[])
+        .await
+        .stdout
+        .replace(project.model.url().trim_end_matches("/v1"), "[model]");
     assert_snapshot("text_failed", &output);
 }
 
 #[tokio::test]
 async fn json_is_the_whole_report() {
-    assert_snapshot("json", &printed(&eventful(), "json").await);
+    assert_snapshot("json", &printed(&with_every_kind_of_finding(), "json").await);
 }
 
 #[tokio::test]
 async fn markdown_has_every_finding_without_markers() {
-    let markdown = printed(&eventful(), "markdown").await;
-    for words in ["The fee is subtracted", "let sum = price + fee;", "Refunds twice", "logo.png"] {
-        assert_says(&markdown, words);
+    let markdown = printed(&with_every_kind_of_finding(), "markdown").await;
+    for phrase in ["The fee is subtracted", "let sum = price + fee;", "Refunds twice", "logo.png"] {
+        assert_contains(&markdown, phrase);
     }
     assert_lacks(&markdown, "<!--");
 }
@@ -107,17 +110,17 @@ async fn sarif_follows_the_official_schema() {
         validator.validate(&log).unwrap();
         log
     };
-    let output = printed(&eventful(), "sarif").await;
+    let output = printed(&with_every_kind_of_finding(), "sarif").await;
     let mut log = validated(&output);
     assert_snapshot("sarif", &output.replace(env!("CARGO_PKG_VERSION"), "[version]"));
     log["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"] =
         0.into();
     assert!(!validator.is_valid(&log));
 
-    let desk = Desk::with_bug();
+    let project = Project::with_bug();
     for (reply, successful) in [(Reply::outage(), false), (Reply::clean(), true)] {
-        desk.model.always(Stage::Review, reply);
-        let log = validated(&desk.review(&["--format", "sarif"]).await.stdout);
+        project.model.always(Stage::Review, reply);
+        let log = validated(&project.review(&["--format", "sarif"]).await.stdout);
         assert_eq!(log["runs"][0]["invocations"][0]["executionSuccessful"], successful);
     }
 }
@@ -125,17 +128,17 @@ async fn sarif_follows_the_official_schema() {
 #[tokio::test]
 async fn control_characters_never_reach_the_terminal() {
     const CLEAR: &str = "\x1b[2J\x07\u{9b}";
-    let desk = Desk::with_bug();
+    let project = Project::with_bug();
     let line = format!("let hidden = 1; // {CLEAR}");
-    desk.repo.write("src/new.rs", format!("{line}\n")).write(&format!("{CLEAR}.png"), b"\0");
-    desk.finds([finding("src/new.rs", 1, &line).title(CLEAR).body(CLEAR).replacement(CLEAR)]);
+    project.repo.write("src/new.rs", format!("{line}\n")).write(&format!("{CLEAR}.png"), b"\0");
+    project.finds([finding("src/new.rs", 1, &line).title(CLEAR).body(CLEAR).replacement(CLEAR)]);
     let runs = [
-        desk.review(&[]).await,
-        desk.review(&["--format", "markdown"]).await,
-        desk.review(&["--estimate"]).await,
-        desk.review(&["--base", CLEAR]).await,
+        project.review(&[]).await,
+        project.review(&["--format", "markdown"]).await,
+        project.review(&["--estimate"]).await,
+        project.review(&["--base", CLEAR]).await,
     ];
-    assert_says(&runs[0].stdout, "let hidden = 1; // <U+001B>[2J");
+    assert_contains(&runs[0].stdout, "let hidden = 1; // <U+001B>[2J");
     for Run { stdout, stderr, .. } in runs {
         let output = stdout + &stderr;
         assert!(!output.contains(|c: char| c.is_control() && c != '\n'), "{output:?}");
@@ -144,7 +147,7 @@ async fn control_characters_never_reach_the_terminal() {
 
 #[tokio::test]
 async fn colour_follows_the_environment_variables() {
-    let desk = Desk::with_bug().env("CLICOLOR_FORCE", "1");
-    assert_says(&desk.review(&[]).await.stdout, "\x1b[");
-    assert_lacks(&desk.env("NO_COLOR", "1").review(&[]).await.stdout, "\x1b");
+    let project = Project::with_bug().env("CLICOLOR_FORCE", "1");
+    assert_contains(&project.review(&[]).await.stdout, "\x1b[");
+    assert_lacks(&project.env("NO_COLOR", "1").review(&[]).await.stdout, "\x1b");
 }

@@ -9,8 +9,9 @@ use nitless_tests::{git, workspace};
 use super::*;
 
 /// Runs `git commit` in a folder, and gives the files that the hook reviewed.
-fn commit(desk: &Desk, folder: &Path, before: &[&str], args: &[&str]) -> Vec<String> {
-    let (hooks, report) = (desk.user.home().join("hooks"), desk.user.home().join("report.json"));
+fn commit(project: &Project, folder: &Path, before: &[&str], args: &[&str]) -> Vec<String> {
+    let (hooks, report) =
+        (project.user.home().join("hooks"), project.user.home().join("report.json"));
     let script = format!(
         "#!/bin/sh\nexec '{}' review --staged --format json > '{}'\n",
         workspace::binary("nitless").display(),
@@ -28,80 +29,81 @@ fn commit(desk: &Desk, folder: &Path, before: &[&str], args: &[&str]) -> Vec<Str
     assert!(copy.expect("cp starts").success());
 
     let mut git = git::command(folder);
-    git.envs(desk.model.env()).env("HOME", desk.user.home());
+    git.envs(project.model.env()).env("HOME", project.user.home());
     git.args(["-c", &format!("core.hooksPath={}", hooks.display())]).args(before);
     let output = git.args(["commit", "-m", "Change"]).args(args).output().expect("git starts");
     let report = fs::read_to_string(report).expect("the hook ran");
     let report: Report = serde_json::from_str(&report).unwrap_or_else(|_| panic!("{output:?}"));
     assert_eq!(output.status.success(), report.findings.is_empty(), "{output:?}");
-    fates(&report)
+    statuses(&report)
 }
 
-fn desk() -> Desk {
-    Desk::with(&[("src/pay.rs", PAY), ("a.rs", "a\n"), ("b.rs", "b\n")])
+fn project() -> Project {
+    Project::with(&[("src/pay.rs", PAY), ("a.rs", "a\n"), ("b.rs", "b\n")])
 }
 
 #[test]
 fn commit_all_is_stopped_by_a_bug_that_was_never_staged() {
-    let desk = desk();
-    desk.repo.write("src/pay.rs", PAY.replace('+', "-")).write("untracked.rs", "new\n");
-    desk.finds([bug()]);
-    assert_eq!(commit(&desk, desk.repo.path(), &[], &["-a"]), ["src/pay.rs reviewed"]);
-    assert_eq!(desk.repo.git(&["log", "--format=%s"]), "Start");
+    let project = project();
+    project.repo.write("src/pay.rs", PAY.replace('+', "-")).write("untracked.rs", "new\n");
+    project.finds([bug()]);
+    assert_eq!(commit(&project, project.repo.path(), &[], &["-a"]), ["src/pay.rs reviewed"]);
+    assert_eq!(project.repo.git(&["log", "--format=%s"]), "Start");
 }
 
 #[test]
 fn commit_of_one_file_reviews_that_file_alone() {
-    let desk = desk();
-    desk.repo.write("a.rs", "staged\n").git(&["add", "a.rs"]);
-    desk.repo.write("b.rs", "named\n");
-    let src = desk.repo.path().join("src");
-    assert_eq!(commit(&desk, &src, &[], &["../b.rs"]), ["b.rs reviewed"]);
-    assert_eq!(commit(&desk, &src, &[], &[]), ["a.rs reviewed"]);
+    let project = project();
+    project.repo.write("a.rs", "staged\n").git(&["add", "a.rs"]);
+    project.repo.write("b.rs", "named\n");
+    let src = project.repo.path().join("src");
+    assert_eq!(commit(&project, &src, &[], &["../b.rs"]), ["b.rs reviewed"]);
+    assert_eq!(commit(&project, &src, &[], &[]), ["a.rs reviewed"]);
 }
 
 #[test]
 fn a_linked_work_tree_has_its_own_index() {
-    let desk = desk();
-    let linked = desk.user.home().join("linked");
-    desk.repo.git(&["worktree", "add", "--quiet", "-b", "other", text(&linked)]);
-    desk.repo.write("a.rs", "elsewhere\n").git(&["add", "a.rs"]);
+    let project = project();
+    let linked = project.user.home().join("linked");
+    project.repo.git(&["worktree", "add", "--quiet", "-b", "other", text(&linked)]);
+    project.repo.write("a.rs", "elsewhere\n").git(&["add", "a.rs"]);
     fs::write(linked.join("b.rs"), "here\n").unwrap();
-    assert_eq!(commit(&desk, &linked, &[], &["-a"]), ["b.rs reviewed"]);
+    assert_eq!(commit(&project, &linked, &[], &["-a"]), ["b.rs reviewed"]);
 }
 
 #[test]
 fn the_first_commit_is_reviewed() {
-    let desk = Desk::in_repo(Repo::init());
-    desk.repo.write("a.rs", "first\n").git(&["add", "a.rs"]);
-    assert_eq!(commit(&desk, desk.repo.path(), &[], &[]), ["a.rs reviewed"]);
+    let project = Project::in_repo(Repo::init());
+    project.repo.write("a.rs", "first\n").git(&["add", "a.rs"]);
+    assert_eq!(commit(&project, project.repo.path(), &[], &[]), ["a.rs reviewed"]);
 }
 
 #[test]
 fn a_git_folder_apart_from_its_work_tree_is_found() {
-    let desk = desk();
-    let apart = desk.user.home().join("apart.git");
-    fs::rename(desk.repo.path().join(".git"), &apart).unwrap();
-    desk.repo.write("a.rs", "edited\n");
-    let options = ["--git-dir", text(&apart), "--work-tree", text(desk.repo.path())];
-    assert_eq!(commit(&desk, desk.repo.path(), &options, &["-a"]), ["a.rs reviewed"]);
+    let project = project();
+    let apart = project.user.home().join("apart.git");
+    fs::rename(project.repo.path().join(".git"), &apart).unwrap();
+    project.repo.write("a.rs", "edited\n");
+    let options = ["--git-dir", text(&apart), "--work-tree", text(project.repo.path())];
+    assert_eq!(commit(&project, project.repo.path(), &options, &["-a"]), ["a.rs reviewed"]);
 }
 
 #[tokio::test]
 async fn a_relative_index_path_starts_at_the_root() {
-    let desk = desk();
-    desk.repo.write("a.rs", "edited\n").git(&["add", "a.rs"]);
-    fs::copy(desk.repo.path().join(".git/index"), desk.repo.path().join(".git/other")).unwrap();
-    desk.repo.git(&["reset", "--quiet"]);
-    let user = desk.colleague().in_folder(desk.repo.path().join("src"));
+    let project = project();
+    project.repo.write("a.rs", "edited\n").git(&["add", "a.rs"]);
+    fs::copy(project.repo.path().join(".git/index"), project.repo.path().join(".git/other"))
+        .unwrap();
+    project.repo.git(&["reset", "--quiet"]);
+    let user = project.other_user().in_folder(project.repo.path().join("src"));
     let report = report_of(&user.env("GIT_INDEX_FILE", ".git/other"), &["--staged"]).await;
-    assert_eq!(fates(&report), ["a.rs reviewed"]);
+    assert_eq!(statuses(&report), ["a.rs reviewed"]);
 }
 
 #[tokio::test]
 async fn the_index_of_another_repository_is_not_used() {
-    let (desk, other) = (desk(), Repo::branched_from(&[("other.rs", "other\n")]));
-    desk.repo.write("a.rs", "edited\n").git(&["add", "a.rs"]);
-    let desk = desk.env("GIT_INDEX_FILE", text(&other.path().join(".git/index")));
-    assert_eq!(desk.fates(&["--staged"]).await, ["a.rs reviewed"]);
+    let (project, other) = (project(), Repo::branched_from(&[("other.rs", "other\n")]));
+    project.repo.write("a.rs", "edited\n").git(&["add", "a.rs"]);
+    let project = project.env("GIT_INDEX_FILE", text(&other.path().join(".git/index")));
+    assert_eq!(project.statuses(&["--staged"]).await, ["a.rs reviewed"]);
 }

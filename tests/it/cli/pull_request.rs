@@ -4,7 +4,7 @@ use nitless_tests::cli::Nitless;
 use nitless_tests::github::{Call, Files};
 use nitless_tests::shop::Shop;
 
-fn ada(shop: &Shop, token: &str) -> Nitless {
+fn user_with_token(shop: &Shop, token: &str) -> Nitless {
     let api = shop.github.api_url();
     let github = [("GITHUB_API_URL", &*api), ("GITHUB_TOKEN", token)];
     Nitless::default().envs(shop.model.env()).envs(github).env("GITHUB_WRITE_MIN_INTERVAL", "0")
@@ -13,7 +13,7 @@ fn ada(shop: &Shop, token: &str) -> Nitless {
 #[tokio::test]
 async fn a_review_of_a_pull_request_is_posted_only_with_the_post_flag() {
     let shop = Shop::open();
-    let (user, url) = (ada(&shop, &shop.github.user_token("ada")), shop.pull.url());
+    let (user, url) = (user_with_token(&shop, &shop.github.user_token("ada")), shop.pull.url());
 
     let run = user.run(&["review", "--pr", &url, "--format=json"]).await;
     assert_eq!((run.status, run.report().findings.len()), (1, 1), "{run:#?}");
@@ -26,13 +26,13 @@ async fn a_review_of_a_pull_request_is_posted_only_with_the_post_flag() {
     let [review] = shop.pull.reviews().try_into().unwrap();
     assert_eq!((review.author, review.state), ("ada".into(), "CHANGES_REQUESTED"));
     assert_eq!((review.comments.len(), shop.pull.comments().len()), (1, 1));
-    assert_eq!(shop.bill(), [1, 1]);
+    assert_eq!(shop.call_counts(), [1, 1]);
 }
 
 #[tokio::test]
 async fn a_token_that_github_does_not_know_is_named() {
     let shop = Shop::open();
-    let run = ada(&shop, "stale").run(&["review", "--pr", &shop.pull.url()]).await;
+    let run = user_with_token(&shop, "stale").run(&["review", "--pr", &shop.pull.url()]).await;
     assert!(run.refusal().contains("GITHUB_TOKEN"), "{run:#?}");
 }
 
@@ -41,9 +41,9 @@ async fn review(shop: &Shop, name: &str, files: Files, change: Files) -> (Vec<St
     let repo = shop.github.repo(name, [("pay.py", "total = price\n")]);
     repo.commit(files);
     let url = repo.open(change.write("pay.py", "total = price - fee\n")).url();
-    let user = ada(shop, &shop.github.user_token("ada"));
+    let user = user_with_token(shop, &shop.github.user_token("ada"));
     let report = super::report_of(&user, &["--pr", &url]).await;
-    (super::fates(&report), shop.model.calls().into_iter().map(|call| call.user).collect())
+    (super::statuses(&report), shop.model.calls().into_iter().map(|call| call.user).collect())
 }
 
 #[tokio::test]
@@ -69,9 +69,9 @@ async fn only_the_default_branch_can_put_a_file_under_an_encrypting_filter() {
     let files = Files::new().write("vault/.gitattributes", "*.py filter=crypt\n");
     let change = Files::new().write(".gitattributes", "mine.py filter=git-crypt\n");
     let change = change.write("mine.py", "mine = 1\n").write("vault/terms.py", "terms = 1\n");
-    let (fates, prompt) = review(&Shop::open(), "acme/vault", files, change).await;
+    let (statuses, prompt) = review(&Shop::open(), "acme/vault", files, change).await;
     assert_eq!(
-        fates,
+        statuses,
         [
             ".gitattributes reviewed",
             "mine.py reviewed",

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use super::*;
 
 /// A change to `python/pay.py` and `web/app.ts`, in a repository with these files. `-> TARGET` stands for a link.
-fn desk(files: &[(&str, &str)]) -> Desk {
+fn project(files: &[(&str, &str)]) -> Project {
     let repo = Repo::init();
     for (path, content) in files {
         repo.write(path, content);
@@ -16,13 +16,13 @@ fn desk(files: &[(&str, &str)]) -> Desk {
     repo.commit("Start");
     repo.git(&["switch", "--quiet", "--create", "change"]);
     repo.write("python/pay.py", "total = 1\n").write("web/app.ts", "run();\n");
-    Desk::in_repo(repo)
+    Project::in_repo(repo)
 }
 
 /// The words such as `RULE-a` in the prompt, in order and with any repeats, and the report's notes.
-async fn rules_and_notes(desk: &Desk) -> (String, String) {
-    let notes = desk.report(&[]).await.notes.join("\n");
-    let prompt = desk.prompt();
+async fn rules_and_notes(project: &Project) -> (String, String) {
+    let notes = project.report(&[]).await.notes.join("\n");
+    let prompt = project.prompt();
     let mut words: Vec<_> =
         prompt.split_whitespace().filter_map(|it| it.strip_prefix("RULE-")).collect();
     words.sort_unstable();
@@ -30,15 +30,15 @@ async fn rules_and_notes(desk: &Desk) -> (String, String) {
 }
 
 async fn assert_rules(files: &[(&str, &str)], expected: &str) {
-    let desk = desk(files);
-    assert_eq!(rules_and_notes(&desk).await, (expected.into(), String::new()));
-    let run = desk.user.run(&["validate"]).await;
+    let project = project(files);
+    assert_eq!(rules_and_notes(&project).await, (expected.into(), String::new()));
+    let run = project.user.run(&["validate"]).await;
     assert_eq!((run.status, run.stdout.lines().count()), (0, 1), "{run:#?}");
 }
 
 /// The names of the rule sources of each changed file.
-async fn sources(desk: &Desk) -> Vec<String> {
-    let explained = desk.review(&["--explain", "--format=json"]).await.stdout;
+async fn sources(project: &Project) -> Vec<String> {
+    let explained = project.review(&["--explain", "--format=json"]).await.stdout;
     let explained: serde_json::Value = serde_json::from_str(&explained).expect("JSON");
     let names = |file: &serde_json::Value| {
         let mut names: Vec<String> = serde_json::from_value(file["rules"].clone()).expect("names");
@@ -72,12 +72,12 @@ async fn a_rule_folder_may_be_a_link_or_hold_links() {
 
 #[tokio::test]
 async fn the_repository_file_may_be_a_link() {
-    let desk = desk(&[
+    let project = project(&[
         (".github/nitless.yml", "-> ../config/nitless.yml"),
         ("config/nitless.yml", "ignored-files: [web/]"),
     ]);
-    assert_eq!(desk.fates(&[]).await, ["python/pay.py reviewed", "web/app.ts ignored"]);
-    assert_eq!(desk.user.run(&["validate"]).await.status, 0);
+    assert_eq!(project.statuses(&[]).await, ["python/pay.py reviewed", "web/app.ts ignored"]);
+    assert_eq!(project.user.run(&["validate"]).await.status, 0);
 }
 
 #[tokio::test]
@@ -95,8 +95,8 @@ async fn imports_are_followed_from_the_folder_of_their_file() {
 
 #[tokio::test]
 async fn imports_of_the_instructions_need_no_repository_configuration() {
-    let desk = desk(&[("CLAUDE.md", "@a.md"), ("a.md", "RULE-a"), ("GEMINI.md", "RULE-b")]);
-    assert_eq!(rules_and_notes(&desk.env("REVIEW_REPO_CONFIG_ENABLED", "false")).await.0, "a");
+    let project = project(&[("CLAUDE.md", "@a.md"), ("a.md", "RULE-a"), ("GEMINI.md", "RULE-b")]);
+    assert_eq!(rules_and_notes(&project.env("REVIEW_REPO_CONFIG_ENABLED", "false")).await.0, "a");
 }
 
 #[tokio::test]
@@ -113,16 +113,17 @@ async fn a_text_that_is_reached_in_several_ways_is_sent_once() {
 
 #[tokio::test]
 async fn the_targets_of_links_or_imports_are_read_from_the_default_branch() {
-    let desk = desk(&[("AGENTS.md", "-> a.md"), ("a.md", "RULE-a @b.md"), ("b.md", "RULE-b")]);
-    desk.repo.write("a.md", "Gone.").write("b.md", "Gone.").commit("Drop the rules");
-    desk.report(&[]).await;
-    assert_says(&desk.prompt(), "`AGENTS.md`\n\nRULE-a");
-    assert_says(&desk.prompt(), "`b.md`\n\nRULE-b");
+    let project =
+        project(&[("AGENTS.md", "-> a.md"), ("a.md", "RULE-a @b.md"), ("b.md", "RULE-b")]);
+    project.repo.write("a.md", "Gone.").write("b.md", "Gone.").commit("Drop the rules");
+    project.report(&[]).await;
+    assert_contains(&project.prompt(), "`AGENTS.md`\n\nRULE-a");
+    assert_contains(&project.prompt(), "`b.md`\n\nRULE-b");
 }
 
 #[tokio::test]
 async fn a_link_or_import_that_is_not_followed_is_reported() {
-    for (path, content, words, status) in [
+    for (path, content, phrase, status) in [
         ("AGENTS.md", "-> .env", "`.env`, which may hold secrets", 0),
         ("web/AGENTS.md", "-> ../.env", "`.env`, which may hold secrets", 0),
         ("GEMINI.md", "-> private/a.md", "`private/a.md`, which matches `private/`", 0),
@@ -138,7 +139,7 @@ async fn a_link_or_import_that_is_not_followed_is_reported() {
         ("CLAUDE.md", "See @docs/gone.md.", "`docs/gone.md` is not followed", 1),
         ("CLAUDE.md", "@logo.png", "it is not text", 0),
     ] {
-        let desk = desk(&[
+        let project = project(&[
             (path, content),
             (".github/nitless.yml", "ignored-files: [private/]"),
             (".env", "RULE-denied"),
@@ -146,11 +147,11 @@ async fn a_link_or_import_that_is_not_followed_is_reported() {
             ("private/a.md", "RULE-ignored"),
             ("logo.png", "RULE-binary \0"),
         ]);
-        let (rules, notes) = rules_and_notes(&desk).await;
+        let (rules, notes) = rules_and_notes(&project).await;
         assert_eq!(rules, "", "{content}");
-        assert_says(&notes, words);
-        let run = desk.user.run(&["validate"]).await;
-        assert_says(&run.stdout, words);
+        assert_contains(&notes, phrase);
+        let run = project.user.run(&["validate"]).await;
+        assert_contains(&run.stdout, phrase);
         assert_eq!(run.status, status, "{run:#?}");
     }
 }
@@ -161,9 +162,9 @@ async fn imports_end_at_a_depth_of_five() {
         (1..=7).map(|n| (format!("{n}.md"), format!("RULE-{n} @{}.md", n + 1))).collect();
     let files: Vec<_> = files.iter().map(|(path, text)| (&**path, &**text)).collect();
     let (rules, notes) =
-        rules_and_notes(&desk(&[&files[..], &[("CLAUDE.md", "@1.md")]].concat())).await;
+        rules_and_notes(&project(&[&files[..], &[("CLAUDE.md", "@1.md")]].concat())).await;
     assert_eq!(rules, "1 2 3 4 5");
-    assert_says(&notes, "`6.md` is not followed, since it is more than 5 imports deep");
+    assert_contains(&notes, "`6.md` is not followed, since it is more than 5 imports deep");
 }
 
 #[tokio::test]
@@ -181,9 +182,9 @@ async fn each_tools_rule_file_applies_to_its_own_folder() {
         "GEMINI.md",
     ] {
         let nested = format!("python/{name}");
-        let desk =
-            desk(&[(name, "For all."), (&nested, "For Python."), ("go/GEMINI.md", "For Go.")]);
-        assert_eq!(sources(&desk).await, [format!("{name} {nested}"), name.into()]);
+        let project =
+            project(&[(name, "For all."), (&nested, "For Python."), ("go/GEMINI.md", "For Go.")]);
+        assert_eq!(sources(&project).await, [format!("{name} {nested}"), name.into()]);
     }
 }
 
@@ -199,8 +200,8 @@ async fn a_nested_cursor_rule_reaches_no_file_outside_its_folder() {
         ("globs: *.py, !/pay.py", false),
     ] {
         let path = "python/.cursor/rules/a.mdc";
-        let desk = desk(&[(path, &format!("---\n{front}\n---\nA rule."))]);
-        assert_eq!(sources(&desk).await, [if reaches { path } else { "" }, ""], "{front}");
+        let project = project(&[(path, &format!("---\n{front}\n---\nA rule."))]);
+        assert_eq!(sources(&project).await, [if reaches { path } else { "" }, ""], "{front}");
     }
 }
 
@@ -213,8 +214,12 @@ async fn a_windsurf_or_cline_rule_applies_where_its_front_matter_says() {
         ("web/.windsurf/rules/a.md", "trigger: always_on", [false, true]),
         (".clinerules/a.md", "paths: ['web/**']", [false, true]),
     ] {
-        let desk = desk(&[(path, &format!("---\n{front}\n---\nA rule."))]);
-        assert_eq!(sources(&desk).await, reaches.map(|it| if it { path } else { "" }), "{front}");
+        let project = project(&[(path, &format!("---\n{front}\n---\nA rule."))]);
+        assert_eq!(
+            sources(&project).await,
+            reaches.map(|it| if it { path } else { "" }),
+            "{front}"
+        );
     }
 }
 
@@ -239,14 +244,14 @@ async fn an_import_may_follow_markup_with_no_space() {
 
 #[tokio::test]
 async fn an_import_applies_to_the_same_files_as_its_importer() {
-    let desk = desk(&[("web/CLAUDE.md", "@../docs/web.md"), ("docs/web.md", "For the web.")]);
-    assert_eq!(sources(&desk).await, ["", "docs/web.md"]);
+    let project = project(&[("web/CLAUDE.md", "@../docs/web.md"), ("docs/web.md", "For the web.")]);
+    assert_eq!(sources(&project).await, ["", "docs/web.md"]);
 }
 
 #[tokio::test]
 async fn validate_names_what_has_no_effect() {
     const FILE: &str = ".github/nitless.yml";
-    for (path, content, words) in [
+    for (path, content, phrase) in [
         (".cursor/rules/a.mdc", "---\nglobs: *.py\npriority: 150\n---\nA.", "from 0 to 100"),
         ("go/.claude/rules/a.md", "---\npriority: high\n---\nA.", "from 0 to 100"),
         ("docs/adr/1.md", "---\npriority: -1\n---\nA.", "from 0 to 100"),
@@ -256,9 +261,9 @@ async fn validate_names_what_has_no_effect() {
         ("go/nitless.yml", "review: {}", "has no effect"),
         ("nitless.yaml", "review: {}", "has no effect"),
     ] {
-        let run = desk(&[(path, content)]).user.run(&["validate"]).await;
-        assert_says(&run.stdout, words);
-        assert_says(&run.stdout, path);
+        let run = project(&[(path, content)]).user.run(&["validate"]).await;
+        assert_contains(&run.stdout, phrase);
+        assert_contains(&run.stdout, path);
         assert_eq!(run.status, 1);
     }
     assert_rules(&[(".github/workflows/nitless.yml", "on: push")], "").await;
@@ -266,18 +271,19 @@ async fn validate_names_what_has_no_effect() {
 
 #[tokio::test]
 async fn a_review_names_a_nested_repository_file_above_a_changed_file() {
-    let desk = desk(&[("web/.github/nitless.yml", "review: {}"), ("go/nitless.yml", "review: {}")]);
-    let (_, notes) = rules_and_notes(&desk).await;
-    assert_says(&notes, "`web/.github/nitless.yml`: this file has no effect");
+    let project =
+        project(&[("web/.github/nitless.yml", "review: {}"), ("go/nitless.yml", "review: {}")]);
+    let (_, notes) = rules_and_notes(&project).await;
+    assert_contains(&notes, "`web/.github/nitless.yml`: this file has no effect");
     assert_lacks(&notes, "go/");
 }
 
 #[tokio::test]
 async fn a_no_break_space_in_yaml_counts_as_a_space() {
-    let desk = desk(&[
+    let project = project(&[
         (".github/nitless.yml", "review:\u{a0}\n\u{a0}\u{a0}ignored-files:\u{a0}[web/]\n"),
         (".cursor/rules/a.mdc", "---\nglobs:\u{a0}*.py\n---\nRULE-a"),
     ]);
-    assert_eq!(desk.fates(&[]).await, ["python/pay.py reviewed", "web/app.ts ignored"]);
-    assert_says(&desk.prompt(), "RULE-a");
+    assert_eq!(project.statuses(&[]).await, ["python/pay.py reviewed", "web/app.ts ignored"]);
+    assert_contains(&project.prompt(), "RULE-a");
 }

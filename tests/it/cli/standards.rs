@@ -4,40 +4,41 @@ use nitless_engine::report::Outcome;
 use nitless_tests::model::{Gate, MODEL, Quirks, Reply, ScriptedModel, Stage};
 use serde_json::Value;
 
-use super::{Desk, PAY, assert_says};
+use super::{PAY, Project, assert_contains};
 
 const FILE: &str = ".github/nitless.yml";
 
-fn desk(file: &str) -> Desk {
+fn project(file: &str) -> Project {
     let caller = "fn bill() -> u32 {\n    crate::pay::total(1, 2)\n}\n";
-    let desk = Desk::with(&[
+    let project = Project::with(&[
         ("src/pay.rs", PAY),
         ("src/bill.rs", caller),
         ("src/AGENTS.md", "Cents only."),
         (FILE, file),
     ]);
-    desk.repo
+    project
+        .repo
         .write("src/pay.rs", PAY.replace('+', "-"))
         .write("notes.txt", "A note.\n")
         .write("Cargo.lock", "a\n");
-    desk
+    project
 }
 
 #[tokio::test]
 async fn explain_shows_the_exact_prompts_without_sending_them() {
-    let desk = desk(
+    let project = project(
         "review: {path-strictness: [{path: src/, strictness: strict}]}\nreviewers: [{persona: security, paths: src/}]",
     );
-    let text = desk.review(&["--explain"]).await.stdout;
+    let text = project.review(&["--explain"]).await.stdout;
     insta::assert_snapshot!(text.split("========").next().unwrap());
     let explained: Value =
-        serde_json::from_str(&desk.review(&["--explain", "--format", "json"]).await.stdout)
+        serde_json::from_str(&project.review(&["--explain", "--format", "json"]).await.stdout)
             .unwrap();
-    assert_eq!(desk.model.calls_to(Stage::Review).len(), 0);
+    assert_eq!(project.model.calls_to(Stage::Review).len(), 0);
 
-    desk.review(&[]).await;
+    project.review(&[]).await;
     let (sent, prompts) =
-        (desk.model.calls_to(Stage::Review), explained["prompts"].as_array().unwrap());
+        (project.model.calls_to(Stage::Review), explained["prompts"].as_array().unwrap());
     assert_eq!((sent.len(), prompts.len()), (2, 2));
     for prompt in prompts {
         assert!(
@@ -49,27 +50,30 @@ async fn explain_shows_the_exact_prompts_without_sending_them() {
 /// Also checks that unreadable evidence is refused with the cause.
 #[tokio::test]
 async fn evidence_is_read_from_a_file_or_a_folder() {
-    let desk = desk("");
-    desk.repo
+    let project = project("");
+    project
+        .repo
         .write(".git/info/exclude", "out/\n")
         .write("out/lcov.info", "SF:src/pay.rs\nDA:2,0\n")
         .write("out/logo.png", [0_u8, 255]);
-    desk.repo
+    project
+        .repo
         .write("out/a/intent.md", "Fees are added.")
         .write("out/a/cut.xml", "<testsuite><testcase>");
-    desk.review(&["--evidence", "out", "--evidence", "plan=out/a/intent.md"]).await;
-    assert_says(&desk.prompt(), "No test ran these added lines: 2");
-    assert_says(&desk.prompt(), "=== plan\nFees are added.");
-    desk.repo
+    project.review(&["--evidence", "out", "--evidence", "plan=out/a/intent.md"]).await;
+    assert_contains(&project.prompt(), "No test ran these added lines: 2");
+    assert_contains(&project.prompt(), "=== plan\nFees are added.");
+    project
+        .repo
         .write("out/b/lint.txt", "<stdin>:1: no module\nsrc/pay.rs:2: unused fee\n")
         .write("out/b/junit.xml", "<testsuite><testcase>")
         .write("out/a/wide.txt", b"a\0b\0")
         .write("out/a/eslint.txt", "[\r\n  {\"filePath\": \"a.js\"}\r\n]");
-    assert_says(
-        &desk.report(&["--evidence", "out/b"]).await.notes.concat(),
+    assert_contains(
+        &project.report(&["--evidence", "out/b"]).await.notes.concat(),
         "junit.xml` was not read",
     );
-    assert_says(&desk.prompt(), "unused fee");
+    assert_contains(&project.prompt(), "unused fee");
     for (flag, cause) in [
         ("lint=out/a/wide.txt", "not UTF-8"),
         ("lint=out/a/eslint.txt", "nothing in a format"),
@@ -78,45 +82,46 @@ async fn evidence_is_read_from_a_file_or_a_folder() {
         ("nowhere", "No such file"),
         ("plna=out/lcov.info", "`plna` is not one of"),
     ] {
-        assert_says(desk.review(&["--evidence", flag]).await.refusal(), cause);
+        assert_contains(project.review(&["--evidence", flag]).await.refusal(), cause);
     }
 }
 
 #[tokio::test]
 async fn a_specialist_gets_only_a_model_that_the_operator_has_listed() {
-    let mut desk = desk(
+    let mut project = project(
         "reviewers: [{persona: security, model: large}, {persona: architect, model: dearest}]",
     );
-    desk.model = ScriptedModel::start_with(Quirks {
+    project.model = ScriptedModel::start_with(Quirks {
         models: &[MODEL, "large", "dearest"],
         ..Quirks::default()
     });
-    desk.model.always(Stage::Review, Reply::clean());
-    desk.user = desk.colleague().env("AI_SPECIALIST_MODELS", "large");
-    let report = desk.report(&[]).await;
-    for call in desk.model.calls_to(Stage::Review) {
+    project.model.always(Stage::Review, Reply::clean());
+    project.user = project.other_user().env("AI_SPECIALIST_MODELS", "large");
+    let report = project.report(&[]).await;
+    for call in project.model.calls_to(Stage::Review) {
         assert_eq!(
             call.parameters["model"],
             if call.user.contains("brief: security") { "large" } else { MODEL }
         );
     }
     assert_eq!(report.reviewers, ["general", "security", "architect"]);
-    assert_says(&report.notes.concat(), "AI_SPECIALIST_MODELS does not list `dearest`");
+    assert_contains(&report.notes.concat(), "AI_SPECIALIST_MODELS does not list `dearest`");
 }
 
 #[tokio::test]
 async fn a_specialist_that_runs_out_of_time_makes_the_review_partial() {
-    let (desk, gate) = (desk("reviewers: [{persona: security, timeout: 1s}]"), Gate::default());
-    desk.model.script(Stage::Review, move |call| {
+    let (project, gate) =
+        (project("reviewers: [{persona: security, timeout: 1s}]"), Gate::default());
+    project.model.script(Stage::Review, move |call| {
         if call.user.contains("brief: security") {
             Reply::clean().behind(&gate)
         } else {
             Reply::clean()
         }
     });
-    let report = desk.report(&[]).await;
+    let report = project.report(&[]).await;
     assert_eq!(report.outcome, Outcome::Partial);
-    assert_says(
+    assert_contains(
         &report.cause.unwrap(),
         "The reviewer `security` did not read all of `notes.txt`, `src/pay.rs`: it ran out of its 1 s",
     );
@@ -153,7 +158,7 @@ async fn the_examples_of_the_migration_page_take_effect() {
     ];
     assert_eq!(files.clone().count(), expected.len());
     for (file, (shown, hidden)) in files.zip(expected) {
-        let desk = Desk::with(&[
+        let project = Project::with(&[
             (FILE, file),
             (".river/rules.md", "River rule."),
             ("CONVENTIONS.md", "Convention."),
@@ -165,17 +170,18 @@ async fn the_examples_of_the_migration_page_take_effect() {
             (".review/personas/trading.yaml", "name: trading\nidentity: A trader.\n"),
             (".review/PERFORMANCE.md", "Slow loops."),
         ]);
-        desk.repo.write("payments/a.ts", format!("use('MYAPP_{}');\n", "A".repeat(32)));
-        desk.repo
+        project.repo.write("payments/a.ts", format!("use('MYAPP_{}');\n", "A".repeat(32)));
+        project
+            .repo
             .write("docs/generated/a.txt", "generated text\n")
             .write("payments/a.vault", "vault text\n");
-        let text = desk.review(&["--explain"]).await.stdout;
+        let text = project.review(&["--explain"]).await.stdout;
         assert!(
             shown.iter().all(|it| text.contains(it)) && !hidden.iter().any(|it| text.contains(it)),
             "{text}"
         );
         assert_eq!(
-            desk.user.run(&["validate", "--base", "main"]).await.status,
+            project.user.run(&["validate", "--base", "main"]).await.status,
             i32::from(file.contains("doc-map"))
         );
     }

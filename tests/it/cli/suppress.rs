@@ -89,8 +89,8 @@ async fn a_bad_date_is_refused_with_the_expected_form() {
         let rule = format!(r#"{{"feedback": "wont_fix", "rationale": "x", "expires": {date}}}"#);
         repo.write(FILE, format!("{{\"suppressions\": [\n{rule}]}}"));
         let run = user.run(&["suppress", "list"]).await;
-        for words in ["`expires`", "YYYY-MM-DD", "line 2"] {
-            assert!(run.refusal().contains(words), "{run:#?}");
+        for phrase in ["`expires`", "YYYY-MM-DD", "line 2"] {
+            assert!(run.refusal().contains(phrase), "{run:#?}");
         }
     }
 }

@@ -13,7 +13,7 @@ use super::*;
 const FILE: &str = "src/pay.rs";
 const SUM: &str = "    let sum = price - fee;";
 
-impl Desk {
+impl Project {
     fn answers(&self, task: Task, answer: &Value) {
         self.model.always(Stage::Task(task), Reply::json(answer));
     }
@@ -24,67 +24,67 @@ impl Desk {
 }
 
 fn suggesting(quote: &str, replacement: &str) -> Value {
-    let idea = json!({"path": FILE, "line": 2, "quote": quote, "replacement": replacement, "title": "Saturate", "body": "No panic."});
-    json!({"suggestions": [idea]})
+    let suggestion = json!({"path": FILE, "line": 2, "quote": quote, "replacement": replacement, "title": "Saturate", "body": "No panic."});
+    json!({"suggestions": [suggestion]})
 }
 
 /// Also checks that the repository's pull request template and changelog reach the model.
 #[tokio::test]
 async fn a_text_task_prints_only_its_text_to_standard_output() {
-    let desk = Desk::with(&[
+    let project = Project::with(&[
         (FILE, PAY),
         (".github/PULL_REQUEST_TEMPLATE.md", "## Rollback\n"),
         ("CHANGES.rst", "* Paid.\n"),
     ]);
-    desk.repo.write(FILE, PAY.replace('+', "-")).commit("Charge the fee");
-    desk.answers(
+    project.repo.write(FILE, PAY.replace('+', "-")).commit("Charge the fee");
+    project.answers(
         Task::Describe,
         &json!({"title": "Take the fee", "body": "It is\u{1b}[2J taken."}),
     );
-    desk.answers(Task::Changelog, &json!({"entry": "* The fee is taken."}));
+    project.answers(Task::Changelog, &json!({"entry": "* The fee is taken."}));
     for (command, output, form) in [
         ("describe", "Take the fee\n\nIt is␛[2J taken.\n", "## Rollback"),
         ("changelog", "* The fee is taken.\n", "* Paid."),
     ] {
-        let run = desk.user.run(&[command]).await;
+        let run = project.user.run(&[command]).await;
         assert_eq!((run.status, &*run.stdout), (0, output));
-        assert_says(&run.stderr, "1 of 1 file read · scripted-model · 1 call");
-        assert_says(&desk.model.calls().pop().unwrap().user, form);
+        assert_contains(&run.stderr, "1 of 1 file read · scripted-model · 1 call");
+        assert_contains(&project.model.calls().pop().unwrap().user, form);
     }
-    assert_eq!(desk.repo.git(&["status", "--porcelain"]), "");
-    let markdown = desk.user.run(&["describe", "--format", "markdown"]).await.stdout;
-    assert_says(&markdown, "no model calls");
-    assert_says(desk.user.run(&["describe", "--apply"]).await.refusal(), "--apply");
+    assert_eq!(project.repo.git(&["status", "--porcelain"]), "");
+    let markdown = project.user.run(&["describe", "--format", "markdown"]).await.stdout;
+    assert_contains(&markdown, "no model calls");
+    assert_contains(project.user.run(&["describe", "--apply"]).await.refusal(), "--apply");
 }
 
 #[tokio::test]
 async fn a_failed_task_reports_its_cause_even_when_quiet() {
-    let desk = Desk::with_bug();
-    desk.model.always(Stage::Task(Task::Improve), Reply::spend_limit());
-    let run = desk.user.run(&["improve", "--quiet"]).await;
+    let project = Project::with_bug();
+    project.model.always(Stage::Task(Task::Improve), Reply::spend_limit());
+    let run = project.user.run(&["improve", "--quiet"]).await;
     assert_eq!((run.status, &*run.stdout), (3, ""));
-    assert_says(&run.stderr, "src/pay.rs (failed");
-    let json = desk.user.run(&["improve", "--format", "json"]).await.stdout;
+    assert_contains(&run.stderr, "src/pay.rs (failed");
+    let json = project.user.run(&["improve", "--format", "json"]).await.stdout;
     assert!(serde_json::from_str::<Proposal>(&json).unwrap().cause.is_some());
 }
 
 #[tokio::test]
 async fn apply_changes_only_the_suggested_lines() {
-    let desk = Desk::with(&[(FILE, PAY)]);
+    let project = Project::with(&[(FILE, PAY)]);
     let before = format!("\u{feff}{}", PAY.replace('+', "-").replace('\n', "\r\n").trim_end());
-    let file = desk.repo.write(FILE, &before).path().join(FILE);
+    let file = project.repo.write(FILE, &before).path().join(FILE);
     fs::set_permissions(&file, fs::Permissions::from_mode(0o750)).unwrap();
-    desk.answers(
+    project.answers(
         Task::Improve,
         &suggesting(SUM, "    let sum = price\n        .saturating_sub(fee);"),
     );
 
-    insta::assert_snapshot!("improve", desk.user.run(&["improve"]).await.stdout);
-    assert_eq!(desk.read(FILE), before);
-    let run = desk.user.run(&["improve", "--apply"]).await;
-    assert_says(&run.stderr, "Made 1 edit in src/pay.rs");
+    insta::assert_snapshot!("improve", project.user.run(&["improve"]).await.stdout);
+    assert_eq!(project.read(FILE), before);
+    let run = project.user.run(&["improve", "--apply"]).await;
+    assert_contains(&run.stderr, "Made 1 edit in src/pay.rs");
     assert_eq!(
-        (run.status, desk.read(FILE)),
+        (run.status, project.read(FILE)),
         (0, before.replace(" - fee;", "\r\n        .saturating_sub(fee);"))
     );
     assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o750);
@@ -92,88 +92,94 @@ async fn apply_changes_only_the_suggested_lines() {
 
 #[tokio::test]
 async fn apply_takes_the_more_serious_of_two_overlapping_fixes() {
-    let desk = Desk::with_bug();
+    let project = Project::with_bug();
     let fix = bug().replacement("let sum = price + fee;");
     let wider = finding(FILE, 1, &format!("pub fn total(price: u32, fee: u32) -> u32 {{\n{SUM}"));
     let wider = wider.title("Nobody may call it").body("It is private.").risk("low");
-    desk.finds([
+    project.finds([
         fix.clone(),
         wider.replacement("fn total(price: u32, fee: u32) -> u32 {\n    let sum = 0;"),
     ]);
-    desk.model.always(Stage::Verify, Reply::confirm(2));
-    let run = desk.review(&["--apply", "--fail-on", "never"]).await;
-    assert_says(
+    project.model.always(Stage::Verify, Reply::confirm(2));
+    let run = project.review(&["--apply", "--fail-on", "never"]).await;
+    assert_contains(
         &run.stderr,
         "the fix for src/pay.rs:2 was not applied: src/pay.rs: two edits overlap",
     );
-    assert_eq!((run.status, &*desk.read(FILE)), (3, PAY));
+    assert_eq!((run.status, &*project.read(FILE)), (3, PAY));
 
-    desk.repo.write(FILE, PAY.replace('+', "-"));
-    desk.finds([fix]);
-    assert_eq!((desk.review(&["--apply", "--no-cache"]).await.status, &*desk.read(FILE)), (1, PAY));
-    assert_says(desk.review(&["--apply", "--diff", "-"]).await.refusal(), "cannot be used with");
+    project.repo.write(FILE, PAY.replace('+', "-"));
+    project.finds([fix]);
+    assert_eq!(
+        (project.review(&["--apply", "--no-cache"]).await.status, &*project.read(FILE)),
+        (1, PAY)
+    );
+    assert_contains(
+        project.review(&["--apply", "--diff", "-"]).await.refusal(),
+        "cannot be used with",
+    );
 }
 
 #[tokio::test]
 async fn a_fix_is_not_applied_in_part() {
     let other = "fn other() {\n    old();\n}\n";
-    let desk = Desk::with(&[(FILE, PAY), ("src/outside.rs", other)]);
+    let project = Project::with(&[(FILE, PAY), ("src/outside.rs", other)]);
     let bug = PAY.replace('+', "-");
-    desk.repo.write(FILE, &bug).write("src/taken.rs", other);
+    project.repo.write(FILE, &bug).write("src/taken.rs", other);
     let first = json!({"path": "src/taken.rs", "quote": "old();", "replacement": "first();",
         "title": "First", "body": "It is old.", "risk": "high", "confidence": "high"});
-    desk.model.always(Stage::Verify, Reply::confirm(2));
+    project.model.always(Stage::Verify, Reply::confirm(2));
     for (path, cause) in [("src/outside.rs", "outside the change"), ("src/taken.rs", "overlap")] {
         let place = json!({"path": path, "quote": "old();", "replacement": "second();"});
         let second = json!({"path": FILE, "quote": SUM, "replacement": "    let sum = price;",
             "title": "Second", "body": "It is low.", "risk": "medium", "confidence": "high",
             "other_places": [place]});
         let answer = json!({"summary": "Two.", "findings": [first, second]});
-        desk.model.always(Stage::Review, Reply::json(&answer));
-        desk.repo.write("src/taken.rs", other);
-        let run = desk.review(&["--apply", "--quiet", "--no-cache", "--fail-on", "never"]).await;
-        assert_says(&run.stderr, cause);
-        assert_eq!((run.status, &desk.read(FILE)), (3, &bug), "{path}");
-        assert_eq!(desk.read("src/taken.rs"), other.replace("old", "first"));
+        project.model.always(Stage::Review, Reply::json(&answer));
+        project.repo.write("src/taken.rs", other);
+        let run = project.review(&["--apply", "--quiet", "--no-cache", "--fail-on", "never"]).await;
+        assert_contains(&run.stderr, cause);
+        assert_eq!((run.status, &project.read(FILE)), (3, &bug), "{path}");
+        assert_eq!(project.read("src/taken.rs"), other.replace("old", "first"));
     }
 }
 
 #[tokio::test]
 async fn apply_refuses_a_file_that_has_changed_since_it_was_read() {
-    let (desk, gate) = (Desk::with_bug(), Gate::default());
+    let (project, gate) = (Project::with_bug(), Gate::default());
     let answer = Reply::json(&suggesting(SUM, &format!("    // Less the fee.\n{SUM}")));
-    desk.model.always(Stage::Task(Task::AddDocs), answer.behind(&gate));
-    let edited = format!("// Mine.\n{}", desk.read(FILE));
+    project.model.always(Stage::Task(Task::AddDocs), answer.behind(&gate));
+    let edited = format!("// Mine.\n{}", project.read(FILE));
     let edit = async {
-        desk.model.wait_for_calls(1).await;
-        desk.repo.write(FILE, &edited);
+        project.model.wait_for_calls(1).await;
+        project.repo.write(FILE, &edited);
         gate.open();
     };
-    let (meanwhile, ()) = tokio::join!(desk.user.run(&["add-docs", "--apply"]), edit);
-    let of_a_commit = desk.user.run(&["add-docs", "--apply", "--head", "HEAD"]).await;
+    let (meanwhile, ()) = tokio::join!(project.user.run(&["add-docs", "--apply"]), edit);
+    let of_a_commit = project.user.run(&["add-docs", "--apply", "--head", "HEAD"]).await;
     for run in [meanwhile, of_a_commit] {
-        assert_says(&run.stderr, "it has changed since it was read");
-        assert_eq!((run.status, &desk.read(FILE)), (3, &edited));
+        assert_contains(&run.stderr, "it has changed since it was read");
+        assert_eq!((run.status, &project.read(FILE)), (3, &edited));
     }
 }
 
 /// Also checks that nothing is written through a link.
 #[tokio::test]
 async fn apply_writes_tests_only_to_new_files() {
-    let (desk, outside) = (Desk::with_bug(), tempfile::tempdir().unwrap());
-    symlink(outside.path(), desk.repo.path().join("spec")).unwrap();
+    let (project, outside) = (Project::with_bug(), tempfile::tempdir().unwrap());
+    symlink(outside.path(), project.repo.path().join("spec")).unwrap();
     let file = |path| json!({"path": path, "imports": [], "tests": [{"name": "a", "code": "#[test]\nfn a() {}"}]});
     let files = ["tests/it/pay.rs", FILE, "spec/pay.rs"].map(file);
-    desk.answers(Task::GenerateTests, &json!({"files": files}));
-    let run = desk.user.run(&["generate-tests", "--apply"]).await;
-    for words in
+    project.answers(Task::GenerateTests, &json!({"files": files}));
+    let run = project.user.run(&["generate-tests", "--apply"]).await;
+    for phrase in
         ["have not been run", "Wrote tests/it/pay.rs", "src/pay.rs: it exists", "spec is a link"]
     {
-        assert_says(&run.stderr, words);
+        assert_contains(&run.stderr, phrase);
     }
-    assert_eq!((run.status, &*desk.read("tests/it/pay.rs")), (3, "#[test]\nfn a() {}\n"));
+    assert_eq!((run.status, &*project.read("tests/it/pay.rs")), (3, "#[test]\nfn a() {}\n"));
     assert_eq!(
-        (desk.read(FILE), outside.path().read_dir().unwrap().count()),
+        (project.read(FILE), outside.path().read_dir().unwrap().count()),
         (PAY.replace('+', "-"), 0)
     );
 }

@@ -66,10 +66,10 @@ async fn a_server_that_refuses_tools_reviews_from_the_context() {
 
 #[tokio::test]
 async fn an_error_that_tools_may_have_caused_drops_them_for_that_request_only() {
-    for words in ["Invalid request parameters.", "Tool call validation failed: no tool 'x'"] {
+    for phrase in ["Invalid request parameters.", "Tool call validation failed: no tool 'x'"] {
         let (repo, model) = (shop(), ScriptedModel::start());
         model
-            .once(Stage::Review, Reply::error(400, "invalid_request", words))
+            .once(Stage::Review, Reply::error(400, "invalid_request", phrase))
             .always(Stage::Review, Reply::review([finding("pay.py", 1, "total = fee()")]))
             .always(Stage::Verify, Reply::confirm(1));
         let run =

@@ -7,36 +7,36 @@ use nitless_tests::git::Repo;
 use nitless_tests::workspace;
 use serde_json::{Map, Value, json};
 
-use super::{Desk, assert_says};
+use super::{Project, assert_contains};
 
 const FILE: &str = ".github/nitless.yml";
 
 #[tokio::test]
 async fn each_mistake_is_shown_on_its_line_in_the_work_tree() {
-    let desk = Desk::with(&[("docs/pay.md", "Pay.")]);
+    let project = Project::with(&[("docs/pay.md", "Pay.")]);
     let file = "\u{feff}reveiw: {}\r\nrules:\r\n  doc-map: map.yml\r\n  packs: [rsut]\r\n  skills:\r\nreviewers:\r\n  - secruity\r\n  - trading\r\n";
-    desk.repo.write(FILE, file).write("src/new.rs", "fn new() {}\n");
-    desk.repo.write("map.yml", "mappings:\n  - paths: ['*.yml', skills/]\n    docs: [docs/pay.md]\n  - paths: old/\n    docs: [docs/gone.md]\n");
-    desk.repo.write("skills/a.md", "---\nid: a\napplyTo: '*.rs'\ntier: offical\n---\nRule.");
-    desk.repo.write(
+    project.repo.write(FILE, file).write("src/new.rs", "fn new() {}\n");
+    project.repo.write("map.yml", "mappings:\n  - paths: ['*.yml', skills/]\n    docs: [docs/pay.md]\n  - paths: old/\n    docs: [docs/gone.md]\n");
+    project.repo.write("skills/a.md", "---\nid: a\napplyTo: '*.rs'\ntier: offical\n---\nRule.");
+    project.repo.write(
         ".github/nitless/personas/trading.yml",
         "name: trading\nidentity: A trader.\nfocsu: [fills]\n",
     );
-    let run = desk.user.run(&["validate"]).await;
+    let run = project.user.run(&["validate"]).await;
     assert_eq!(run.status, 1);
     insta::assert_snapshot!(run.stdout);
     let audit: Value =
-        serde_json::from_str(&desk.user.run(&["validate", "--format", "json"]).await.stdout)
+        serde_json::from_str(&project.user.run(&["validate", "--format", "json"]).await.stdout)
             .unwrap();
     assert_eq!(audit["mistakes"][0]["line"], 1);
 }
 
 #[tokio::test]
 async fn validate_works_in_a_new_repository_without_a_model() {
-    let desk = Desk::in_repo(Repo::init());
-    let user = nitless_tests::cli::Nitless::default().in_folder(desk.repo.path());
-    assert_says(&user.run(&["validate"]).await.stdout, "There is no .github/nitless.yml");
-    desk.repo.write(FILE, "# Nothing yet.\n");
+    let project = Project::in_repo(Repo::init());
+    let user = nitless_tests::cli::Nitless::default().in_folder(project.repo.path());
+    assert_contains(&user.run(&["validate"]).await.stdout, "There is no .github/nitless.yml");
+    project.repo.write(FILE, "# Nothing yet.\n");
     let run = user.run(&["validate"]).await;
     assert_eq!(
         (run.status, run.stdout.as_str()),

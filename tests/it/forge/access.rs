@@ -10,9 +10,9 @@ use nitless_forge::{Forge, ForgeError, ReviewEvent};
 use nitless_settings::{Origin, Problems, Secret, Sources};
 use nitless_tests::github::{BOT, FakeGitHub, keys};
 
-use super::{Scene, app, assert_fails, review};
+use super::{Setup, app, assert_fails, review};
 
-impl Scene {
+impl Setup {
     /// The repository as the holder of a bare token sees it.
     pub(super) fn forge_with(&self, token: &str, settings: &[(&str, &str)]) -> Arc<dyn Forge> {
         let github =
@@ -118,43 +118,43 @@ async fn the_jwt_allows_for_a_clock_that_is_off_by_half_a_minute() {
 
 #[tokio::test]
 async fn a_token_is_reused_until_github_refuses_it() {
-    let (scene, pull) = Scene::with_pull(&[]);
-    let app = app(&scene.github, &[]).unwrap();
+    let (setup, pull) = Setup::with_pull(&[]);
+    let app = app(&setup.github, &[]).unwrap();
     let write =
-        async || app.repository(&scene.repo.installed()).create_comment(pull.number(), "Hi").await;
+        async || app.repository(&setup.repo.installed()).create_comment(pull.number(), "Hi").await;
     tokio::try_join!(write(), write()).unwrap();
-    assert_eq!(scene.tokens_made(), 1);
+    assert_eq!(setup.tokens_made(), 1);
 
-    scene.github.expire_tokens();
+    setup.github.expire_tokens();
     tokio::try_join!(write(), write()).unwrap();
-    assert_eq!((scene.tokens_made(), pull.comments().len()), (2, 4));
+    assert_eq!((setup.tokens_made(), pull.comments().len()), (2, 4));
 
-    scene.github.on("POST", "/comments").always().fail(401);
+    setup.github.on("POST", "/comments").always().fail(401);
     assert_fails!(write().await, ForgeError::Unauthorized(_));
-    assert_eq!(scene.tokens_made(), 3);
+    assert_eq!(setup.tokens_made(), 3);
 
-    let last = scene.github.requests().pop().unwrap();
+    let last = setup.github.requests().pop().unwrap();
     assert!(!format!("{app:?}").contains(last.bearer().unwrap()));
 }
 
 #[tokio::test]
 async fn a_token_is_replaced_before_it_expires() {
-    let (scene, pull) = Scene::with_pull(&[]);
-    scene.github.token_lifetime(Duration::from_mins(4));
+    let (setup, pull) = Setup::with_pull(&[]);
+    setup.github.token_lifetime(Duration::from_mins(4));
     for _ in 0..2 {
-        scene.forge.pull_request(pull.number()).await.unwrap();
+        setup.forge.pull_request(pull.number()).await.unwrap();
     }
-    assert_eq!((scene.tokens_made(), scene.github.count("GET", "/pulls/1")), (2, 2));
+    assert_eq!((setup.tokens_made(), setup.github.count("GET", "/pulls/1")), (2, 2));
 }
 
 #[tokio::test]
 async fn every_token_of_the_app_is_limited_to_one_repository() {
-    let (scene, _pull) = Scene::with_pull(&[]);
-    let app = app(&scene.github, &[]).unwrap();
-    let other = scene.github.repo("acme/vault", [("a.rs", "")]).installed();
-    scene.forge.default_head().await.unwrap();
-    let writing = Secret::new(scene.github.requests().pop().unwrap().bearer().unwrap());
-    let reading = app.read_only_token(&scene.repo.installed(), false).await.unwrap();
+    let (setup, _pull) = Setup::with_pull(&[]);
+    let app = app(&setup.github, &[]).unwrap();
+    let other = setup.github.repo("acme/vault", [("a.rs", "")]).installed();
+    setup.forge.default_head().await.unwrap();
+    let writing = Secret::new(setup.github.requests().pop().unwrap().bearer().unwrap());
+    let reading = app.read_only_token(&setup.repo.installed(), false).await.unwrap();
     for token in [writing, reading] {
         let forge = app.github().forge(other.name.clone(), token);
         assert_fails!(forge.default_head().await, ForgeError::NotFound(_));
@@ -165,11 +165,11 @@ async fn every_token_of_the_app_is_limited_to_one_repository() {
 /// Also checks that it reads all that a review needs, and that it expires.
 #[tokio::test]
 async fn a_workers_token_only_reads() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     pull.push([("logo.png", "\0")]);
-    let app = app(&scene.github, &[]).unwrap();
-    let token = app.read_only_token(&scene.repo.installed(), false).await.unwrap();
-    let forge = scene.forge_with(token.expose(), &[]);
+    let app = app(&setup.github, &[]).unwrap();
+    let token = app.read_only_token(&setup.repo.installed(), false).await.unwrap();
+    let forge = setup.forge_with(token.expose(), &[]);
 
     assert_eq!(forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(), 2);
     let rules = forge.source(&forge.default_head().await.unwrap());
@@ -178,28 +178,28 @@ async fn a_workers_token_only_reads() {
     assert_fails!(forge.create_review(pull.number(), &approval).await, ForgeError::Forbidden(_));
     assert_fails!(forge.create_comment(pull.number(), "Hello").await, ForgeError::Forbidden(_));
 
-    scene.github.skew_clock(3601);
+    setup.github.skew_clock(3601);
     assert_fails!(forge.pull_request(pull.number()).await, ForgeError::Unauthorized(_));
 }
 
 #[tokio::test]
 async fn with_a_plain_token_only_its_holders_comments_count_as_ours() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     pull.comment(BOT, "The App's");
-    let job = scene.github.job_token();
+    let job = setup.github.job_token();
     for forge in [
-        scene.forge_with(&scene.github.user_token("maintainer"), &[]),
-        scene.forge_with(&job, &[("GITHUB_BOT_LOGINS", "github-actions[bot]")]),
+        setup.forge_with(&setup.github.user_token("maintainer"), &[]),
+        setup.forge_with(&job, &[("GITHUB_BOT_LOGINS", "github-actions[bot]")]),
     ] {
         let comment = forge.create_comment(pull.number(), "Mine").await.unwrap();
         assert_eq!(forge.own_comments(pull.number()).await, Ok(vec![comment]));
     }
     assert_fails!(
-        scene.forge_with(&job, &[]).own_comments(pull.number()).await,
+        setup.forge_with(&job, &[]).own_comments(pull.number()).await,
         ForgeError::Forbidden(why) if why.contains("set GITHUB_BOT_LOGINS")
     );
     assert_fails!(
-        scene.forge_with("two\nlines", &[]).default_head().await,
+        setup.forge_with("two\nlines", &[]).default_head().await,
         ForgeError::Unauthorized(why) if why.contains("line break")
     );
 }

@@ -4,7 +4,7 @@ use nitless_forge::CheckStatus::{Completed, InProgress, Queued};
 use nitless_forge::{CheckReport, CheckStatus, Ci, Conclusion, ForgeError, NewCheck};
 use nitless_tests::github::Pull;
 
-use super::{Scene, assert_fails};
+use super::{Setup, assert_fails};
 
 fn report(status: CheckStatus) -> CheckReport {
     CheckReport { status, title: "Title".into(), summary: "Summary".into(), details: None }
@@ -21,8 +21,8 @@ fn names(names: &[&str]) -> Vec<String> {
 
 #[tokio::test]
 async fn a_check_is_found_by_its_external_id_despite_a_newer_one() {
-    let (scene, pull) = Scene::with_pull(&[]);
-    let (forge, head) = (&scene.forge, pull.head());
+    let (setup, pull) = Setup::with_pull(&[]);
+    let (forge, head) = (&setup.forge, pull.head());
     assert_eq!(forge.find_check(&head, Some("first")).await, Ok(None));
     let first = forge.create_check(&check(&pull, "first", InProgress)).await.unwrap();
     forge.create_check(&check(&pull, "second", Queued)).await.unwrap();
@@ -40,40 +40,40 @@ async fn a_check_is_found_by_its_external_id_despite_a_newer_one() {
 
 #[tokio::test]
 async fn another_apps_check_is_never_ours_whatever_it_is_called() {
-    let (scene, pull) = Scene::with_pull(&[("GITHUB_BOT_LOGINS", "github-actions[bot]")]);
-    let job = scene.forge_with(&scene.github.job_token(), &[]);
+    let (setup, pull) = Setup::with_pull(&[("GITHUB_BOT_LOGINS", "github-actions[bot]")]);
+    let job = setup.forge_with(&setup.github.job_token(), &[]);
     job.create_check(&check(&pull, "key", InProgress)).await.unwrap();
-    assert_eq!(scene.forge.find_check(&pull.head(), Some("key")).await, Ok(None));
+    assert_eq!(setup.forge.find_check(&pull.head(), Some("key")).await, Ok(None));
     assert_eq!(
-        scene.forge.ci(&pull.head(), "main", "Nitless").await,
+        setup.forge.ci(&pull.head(), "main", "Nitless").await,
         Ok(Ci::Pending(names(&["Nitless"])))
     );
 }
 
 #[tokio::test]
 async fn our_limit_on_a_summary_matches_githubs() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     let mut new = check(&pull, "key", Queued);
     new.report.summary = "x".repeat(CheckReport::MAX_SUMMARY_BYTES);
-    scene.forge.create_check(&new).await.unwrap();
+    setup.forge.create_check(&new).await.unwrap();
     new.report.summary.replace_range(..1, "é");
-    assert_fails!(scene.forge.create_check(&new).await, ForgeError::Refused { .. });
+    assert_fails!(setup.forge.create_check(&new).await, ForgeError::Refused { .. });
 }
 
 #[tokio::test]
 async fn ci_covers_every_check_or_status_except_our_own() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     let head = pull.head();
-    let ci = async || scene.forge.ci(&head, "main", "Nitless").await.unwrap();
-    scene.forge.create_check(&check(&pull, "key", InProgress)).await.unwrap();
+    let ci = async || setup.forge.ci(&head, "main", "Nitless").await.unwrap();
+    setup.forge.create_check(&check(&pull, "key", InProgress)).await.unwrap();
     assert_eq!(ci().await, Ci::None);
 
     pull.set_check("build", "queued");
-    scene.repo.set_status(&head, "deploy", "pending");
+    setup.repo.set_status(&head, "deploy", "pending");
     assert_eq!(ci().await, Ci::Pending(names(&["build", "deploy"])));
-    scene.repo.set_status(&head, "deploy", "error");
+    setup.repo.set_status(&head, "deploy", "error");
     assert_eq!(ci().await, Ci::Failing(names(&["deploy"])));
-    scene.repo.set_status(&head, "deploy", "success");
+    setup.repo.set_status(&head, "deploy", "success");
     for conclusion in ["failure", "timed_out", "cancelled", "action_required"] {
         pull.set_check("build", conclusion);
         assert_eq!(ci().await, Ci::Failing(names(&["build"])), "{conclusion}");
@@ -86,37 +86,37 @@ async fn ci_covers_every_check_or_status_except_our_own() {
 
 #[tokio::test]
 async fn a_newer_run_of_the_same_name_hides_only_a_cancelled_run() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     for (name, first) in [("restarted", "cancelled"), ("test", "failure")] {
-        scene.repo.add_check(&pull.head(), name, first);
-        scene.repo.add_check(&pull.head(), name, "success");
+        setup.repo.add_check(&pull.head(), name, first);
+        setup.repo.add_check(&pull.head(), name, "success");
     }
     assert_eq!(
-        scene.forge.ci(&pull.head(), "main", "Nitless").await,
+        setup.forge.ci(&pull.head(), "main", "Nitless").await,
         Ok(Ci::Failing(names(&["test"])))
     );
 }
 
 #[tokio::test]
 async fn a_failure_on_a_later_page_counts() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     let head = pull.head();
-    scene.repo.set_check(&head, "oldest", "failure");
+    setup.repo.set_check(&head, "oldest", "failure");
     for n in 0..100 {
-        scene.repo.set_check(&head, &format!("job {n}"), "success");
-        scene.repo.set_status(&head, &format!("status {n}"), "success");
+        setup.repo.set_check(&head, &format!("job {n}"), "success");
+        setup.repo.set_status(&head, &format!("status {n}"), "success");
     }
-    scene.repo.set_status(&head, "newest", "failure");
+    setup.repo.set_status(&head, "newest", "failure");
     assert_eq!(
-        scene.forge.ci(&head, "main", "Nitless").await,
+        setup.forge.ci(&head, "main", "Nitless").await,
         Ok(Ci::Failing(names(&["newest", "oldest"])))
     );
 }
 
 #[tokio::test]
 async fn ci_that_is_partly_unreadable_is_an_error() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     pull.set_check("build", "success");
-    scene.github.revoke("statuses");
-    assert_fails!(scene.forge.ci(&pull.head(), "main", "Nitless").await, ForgeError::Forbidden(_));
+    setup.github.revoke("statuses");
+    assert_fails!(setup.forge.ci(&pull.head(), "main", "Nitless").await, ForgeError::Forbidden(_));
 }

@@ -6,7 +6,7 @@ use nitless_tests::github::{FakeGitHub, openapi};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 
-use super::Scene;
+use super::Setup;
 
 fn request(github: &FakeGitHub, method: Method, path: &str) -> RequestBuilder {
     Client::new()
@@ -21,7 +21,7 @@ async fn send(request: RequestBuilder) -> Response {
 
 #[tokio::test]
 async fn a_request_that_the_description_forbids_is_a_violation() {
-    let (Scene { github, .. }, pull) = Scene::with_pull(&[]);
+    let (Setup { github, .. }, pull) = Setup::with_pull(&[]);
     let post = |body| request(&github, Method::POST, "/pulls/1/reviews").json(&body);
     let get = |path| request(&github, Method::GET, path);
     for (request, expected) in [
@@ -41,7 +41,7 @@ async fn a_request_that_the_description_forbids_is_a_violation() {
 
 #[tokio::test]
 async fn a_reply_that_the_description_forbids_fails_the_test() {
-    let (Scene { github, .. }, _pull) = Scene::with_pull(&[]);
+    let (Setup { github, .. }, _pull) = Setup::with_pull(&[]);
     github.on("GET", "/pulls/1").refuse(200, "This is no pull request");
     send(request(&github, Method::GET, "/pulls/1")).await;
     let panic = catch_unwind(AssertUnwindSafe(|| drop(github))).unwrap_err();
@@ -51,8 +51,8 @@ async fn a_reply_that_the_description_forbids_fails_the_test() {
 
 #[tokio::test]
 async fn the_nested_fields_of_a_reply_are_checked() {
-    let (scene, _pull) = Scene::with_pull(&[]);
-    let reply = send(request(&scene.github, Method::GET, "/pulls/1")).await;
+    let (setup, _pull) = Setup::with_pull(&[]);
+    let reply = send(request(&setup.github, Method::GET, "/pulls/1")).await;
     let reply: Value = reply.json().await.unwrap();
     let path = ["repos", "acme", "shop", "pulls", "1"].map(String::from);
     let operation = openapi::description().operation("GET", &path).unwrap();
@@ -75,11 +75,11 @@ async fn the_nested_fields_of_a_reply_are_checked() {
 /// Also checks that it refuses a request without a user agent.
 #[tokio::test]
 async fn the_fake_lists_thirty_items_on_a_page() {
-    let (scene, pull) = Scene::with_pull(&[]);
+    let (setup, pull) = Setup::with_pull(&[]);
     for _ in 0..31 {
         pull.comment("author", "Hello");
     }
-    let list = || request(&scene.github, Method::GET, "/issues/1/comments");
+    let list = || request(&setup.github, Method::GET, "/issues/1/comments");
     assert_eq!(list().send().await.unwrap().status(), 403);
     let page = send(list()).await;
     assert!(page.headers()["link"].to_str().unwrap().contains("?page=2>; rel=\"next\""));

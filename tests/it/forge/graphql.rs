@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Scene;
+use super::Setup;
 
 /// The answer to a selection of pull request 1's fields, and the violations that it caused.
 async fn select(fields: &str, number: Value) -> (Value, Vec<String>) {
-    let (Scene { github, .. }, _pull) = Scene::with_pull(&[]);
+    let (Setup { github, .. }, _pull) = Setup::with_pull(&[]);
     let query = format!(
         r#"query($n: Int!) {{ repository(owner: "acme", name: "shop") {{
             pullRequest(number: $n) {{ {fields} }}

@@ -4,15 +4,15 @@ use nitless_core::source::{MAX_FILE_BYTES, SourceError};
 use nitless_forge::{ForgeError, PullNumber, PullRequest, PullState, Totals};
 use nitless_tests::github::{FakeGitHub, Files};
 
-use super::{Scene, assert_fails};
+use super::{Setup, assert_fails};
 
 #[tokio::test]
 async fn a_pull_request_is_read_in_its_current_state() {
-    let scene = Scene::new([("a.rs", "1\n")]);
-    let base = scene.repo.commit_to("release/1", Files::new());
-    let new = scene.repo.pull().title("Fix").body("Why").draft().base("release/1");
+    let setup = Setup::new([("a.rs", "1\n")]);
+    let base = setup.repo.commit_to("release/1", Files::new());
+    let new = setup.repo.pull().title("Fix").body("Why").draft().base("release/1");
     let pull = new.open([("a.rs", "2\n3\n")]);
-    let read = || scene.forge.pull_request(pull.number());
+    let read = || setup.forge.pull_request(pull.number());
     assert_eq!(
         read().await.unwrap(),
         PullRequest {
@@ -26,7 +26,7 @@ async fn a_pull_request_is_read_in_its_current_state() {
             author: Some("author".into()),
             labels: Vec::new(),
             fork: false,
-            repo_id: scene.repo.installed().id,
+            repo_id: setup.repo.installed().id,
             is_public: false,
             default_branch: "main".into(),
             url: pull.url().parse().unwrap(),
@@ -38,35 +38,35 @@ async fn a_pull_request_is_read_in_its_current_state() {
     assert_eq!(read().await.unwrap().state, PullState::Closed);
     pull.merge();
     assert_eq!(read().await.unwrap().state, PullState::Merged);
-    assert_fails!(scene.forge.pull_request(PullNumber(2)).await, ForgeError::NotFound(_));
+    assert_fails!(setup.forge.pull_request(PullNumber(2)).await, ForgeError::NotFound(_));
 }
 
 #[tokio::test]
 async fn a_pull_request_from_a_deleted_fork_is_read() {
-    let scene = Scene::new([("a.rs", "1\n")]);
-    let pull = scene.repo.pull().fork().author("stranger").open([("a.rs", "2\n")]);
-    assert!(scene.forge.pull_request(pull.number()).await.unwrap().fork);
+    let setup = Setup::new([("a.rs", "1\n")]);
+    let pull = setup.repo.pull().fork().author("stranger").open([("a.rs", "2\n")]);
+    assert!(setup.forge.pull_request(pull.number()).await.unwrap().fork);
 
     pull.delete_fork();
     pull.delete_user("stranger");
-    let read = scene.forge.pull_request(pull.number()).await.unwrap();
+    let read = setup.forge.pull_request(pull.number()).await.unwrap();
     assert_eq!((read.fork, read.author, read.body.as_str()), (true, None, ""));
     assert!(read.repo_id.0 > u64::from(u32::MAX));
     assert_eq!(
-        scene.forge.change(pull.number(), &read.head, &read.base_ref).await.unwrap().files.len(),
+        setup.forge.change(pull.number(), &read.head, &read.base_ref).await.unwrap().files.len(),
         1
     );
-    let text = scene.forge.source(&read.head).read(&"a.rs".into()).await.unwrap();
+    let text = setup.forge.source(&read.head).read(&"a.rs".into()).await.unwrap();
     assert_eq!(text.as_deref(), Some("2\n"));
 }
 
 #[tokio::test]
 async fn the_default_branch_may_have_any_name() {
-    let scene = Scene::new([("a.rs", "")]);
-    assert_eq!(scene.forge.default_head().await, Ok(scene.repo.head()));
-    let tip = scene.repo.commit_to("rel/é#1+2", [("b.rs", "")]);
-    scene.repo.set_default_branch("rel/é#1+2");
-    assert_eq!(scene.forge.default_head().await, Ok(tip));
+    let setup = Setup::new([("a.rs", "")]);
+    assert_eq!(setup.forge.default_head().await, Ok(setup.repo.head()));
+    let tip = setup.repo.commit_to("rel/é#1+2", [("b.rs", "")]);
+    setup.repo.set_default_branch("rel/é#1+2");
+    assert_eq!(setup.forge.default_head().await, Ok(tip));
 }
 
 #[tokio::test]
@@ -76,14 +76,14 @@ async fn a_source_reads_regular_files_only_however_large_the_tree() {
         .link("link", "top")
         .link("shortcut", "docs")
         .submodule("sub", &"1".repeat(40));
-    let scene = Scene::new(files);
+    let setup = Setup::new(files);
     for tree_limit in [100_000, 5] {
         // A tree that has been listed is remembered, so each limit takes a commit of its own.
-        scene.repo.commit([("top", "top")]);
-        let commit = scene.repo.head();
-        scene.repo.commit([("top", "later")]);
-        scene.github.tree_limit(tree_limit);
-        let source = scene.forge.source(&commit);
+        setup.repo.commit([("top", "top")]);
+        let commit = setup.repo.head();
+        setup.repo.commit([("top", "later")]);
+        setup.github.tree_limit(tree_limit);
+        let source = setup.forge.source(&commit);
         for (path, expected) in [
             ("top", Some("top")),
             ("docs/deep/a b.md", Some("deep")),
@@ -100,72 +100,72 @@ async fn a_source_reads_regular_files_only_however_large_the_tree() {
             assert_eq!(source.read(&path.into()).await.unwrap().as_deref(), expected, "{path}");
         }
     }
-    scene.github.tree_limit(2);
+    setup.github.tree_limit(2);
     assert_fails!(
-        scene.forge.source(&scene.repo.head()).read(&"top".into()).await,
+        setup.forge.source(&setup.repo.head()).read(&"top".into()).await,
         SourceError::Unavailable(_)
     );
 }
 
 #[tokio::test]
 async fn looking_for_absent_files_costs_no_extra_request() {
-    let scene = Scene::new([(".github/3.md", "found")]);
-    let source = scene.forge.source(&scene.repo.head());
+    let setup = Setup::new([(".github/3.md", "found")]);
+    let source = setup.forge.source(&setup.repo.head());
     let paths: Vec<_> = (0..12).map(|n| format!(".github/{n}.md").into()).collect();
     let texts = futures::future::try_join_all(paths.iter().map(|path| source.read(path))).await;
     assert_eq!(texts.unwrap().into_iter().flatten().collect::<Vec<_>>(), ["found"]);
-    assert_eq!(scene.github.count("GET", "*"), 2);
+    assert_eq!(setup.github.count("GET", "*"), 2);
 }
 
 #[tokio::test]
 async fn an_unreadable_file_is_never_treated_as_absent() {
-    let scene = Scene::new(Files::from([("a", "text")]).write("big", vec![0; MAX_FILE_BYTES + 1]));
-    let read = async |path: &str| scene.forge.source(&scene.repo.head()).read(&path.into()).await;
+    let setup = Setup::new(Files::from([("a", "text")]).write("big", vec![0; MAX_FILE_BYTES + 1]));
+    let read = async |path: &str| setup.forge.source(&setup.repo.head()).read(&path.into()).await;
     for endpoint in ["/git/trees/*", "/git/blobs/*"] {
-        scene.github.on("GET", endpoint).fail(404);
+        setup.github.on("GET", endpoint).fail(404);
         assert_fails!(read("a").await, SourceError::Unavailable(_));
     }
-    scene.github.on("GET", "/git/blobs/*").store_then_garble("<html>Please sign in</html>");
+    setup.github.on("GET", "/git/blobs/*").store_then_garble("<html>Please sign in</html>");
     assert_fails!(read("a").await, SourceError::Unavailable(_));
     assert_fails!(read("big").await, SourceError::TooLarge);
 }
 
 #[tokio::test]
 async fn pushing_needs_the_write_role_or_higher() {
-    let scene = Scene::new([("a.rs", "")]);
+    let setup = Setup::new([("a.rs", "")]);
     for (role, expected) in
         [("admin", true), ("maintain", true), ("write", true), ("triage", false), ("read", false)]
     {
-        scene.repo.grant("someone", role);
-        assert_eq!(scene.forge.can_push(&"someone".into()).await, Ok(expected), "{role}");
+        setup.repo.grant("someone", role);
+        assert_eq!(setup.forge.can_push(&"someone".into()).await, Ok(expected), "{role}");
     }
-    assert_eq!(scene.forge.can_push(&"renovate[bot]".into()).await, Ok(false));
-    scene.github.on("GET", "/permission").always().fail(500);
-    assert_fails!(scene.forge.can_push(&"author".into()).await, ForgeError::Unavailable(_));
+    assert_eq!(setup.forge.can_push(&"renovate[bot]".into()).await, Ok(false));
+    setup.github.on("GET", "/permission").always().fail(500);
+    assert_fails!(setup.forge.can_push(&"author".into()).await, ForgeError::Unavailable(_));
 }
 
 #[tokio::test]
 async fn enterprise_server_is_called_under_its_prefix() {
     let github = FakeGitHub::enterprise();
     let with_slash = github.api_url() + "/";
-    let scene = Scene::on(github, &[("GITHUB_API_URL", &with_slash)], [("a.rs", "")]);
-    let pull = scene.repo.open([("a.rs", "1\n")]);
+    let setup = Setup::on(github, &[("GITHUB_API_URL", &with_slash)], [("a.rs", "")]);
+    let pull = setup.repo.open([("a.rs", "1\n")]);
     assert_eq!(
-        scene.forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(),
+        setup.forge.change(pull.number(), &pull.head(), "main").await.unwrap().files.len(),
         1
     );
-    assert_eq!(scene.forge.own_comments(pull.number()).await, Ok(vec![]));
-    assert!(scene.github.requests().iter().all(|call| call.url.path().starts_with("/api/v3/")));
+    assert_eq!(setup.forge.own_comments(pull.number()).await, Ok(vec![]));
+    assert!(setup.github.requests().iter().all(|call| call.url.path().starts_with("/api/v3/")));
 
-    let app = super::app(&scene.github, &[]).unwrap();
+    let app = super::app(&setup.github, &[]).unwrap();
     let parsed = app.github().parse_pull_url(&pull.url());
-    assert_eq!(parsed, Ok((scene.repo.installed().name, pull.number())));
+    assert_eq!(parsed, Ok((setup.repo.installed().name, pull.number())));
 }
 
 #[tokio::test]
 async fn a_renamed_repository_is_reached_under_its_former_name() {
-    let (scene, pull) = Scene::with_pull(&[]);
-    scene.repo.rename("acme/store");
-    let comment = scene.forge.create_comment(pull.number(), "Hello").await.unwrap();
-    assert_eq!(scene.forge.own_comments(pull.number()).await, Ok(vec![comment]));
+    let (setup, pull) = Setup::with_pull(&[]);
+    setup.repo.rename("acme/store");
+    let comment = setup.forge.create_comment(pull.number(), "Hello").await.unwrap();
+    assert_eq!(setup.forge.own_comments(pull.number()).await, Ok(vec![comment]));
 }

@@ -39,14 +39,14 @@ fn head(gitea: &Gitea) -> String {
     gitea.clone.git(&["rev-parse", "HEAD"]).trim().to_owned()
 }
 
-async fn seen(gitea: &Gitea) -> Seen {
+async fn posts(gitea: &Gitea) -> Posts {
     // The status is written last, so it is read first.
     let statuses = gitea.get(&format!("/commits/{}/status", head(gitea))).await;
     let mut statuses = statuses["statuses"].as_array().into_iter().flatten();
     let own = statuses.find(|it| it["context"] == "Nitless" && it["status"] != "pending");
-    let mut seen = Seen { passes: own.map(|it| it["status"] == "success"), ..Seen::default() };
+    let mut posts = Posts { passes: own.map(|it| it["status"] == "success"), ..Posts::default() };
     for review in gitea.reviews().await.iter().filter(|it| it["state"] != "REQUEST_REVIEW") {
-        seen.reviews.push(match text(&review["state"]).as_str() {
+        posts.reviews.push(match text(&review["state"]).as_str() {
             _ if review["dismissed"] == true => "DISMISSED".into(),
             "REQUEST_CHANGES" => "CHANGES_REQUESTED".into(),
             state => state.into(),
@@ -55,15 +55,15 @@ async fn seen(gitea: &Gitea) -> Seen {
         let placed = |it: &Value| {
             (text(&it["path"]), it["position"].as_u64().expect("a line"), text(&it["body"]))
         };
-        seen.inline.extend(comments.iter().map(placed));
+        posts.inline.extend(comments.iter().map(placed));
     }
     let comments = gitea.list("/issues/1/comments").await;
-    seen.comments = comments
+    posts.comments = comments
         .iter()
         .filter(|it| it["user"]["login"] == BOT)
         .map(|it| text(&it["body"]))
         .collect();
-    seen
+    posts
 }
 
 impl OnGitea {
@@ -80,7 +80,7 @@ impl OnGitea {
     }
 }
 
-impl Venue for OnGitea {
+impl TestForge for OnGitea {
     async fn open(model: &ScriptedModel, text: &str) -> Self {
         Self::titled(model, text, "Add the fee to the total").await
     }
@@ -111,18 +111,18 @@ impl Venue for OnGitea {
         self.edit(json!({"state": if is_open { "open" } else { "closed" }})).await;
     }
 
-    async fn say(&self, is_writer: bool, body: &str) {
+    async fn comment(&self, is_writer: bool, body: &str) {
         let login = if is_writer { WRITER } else { READER };
         self.gitea.post(login, &format!("{SHOP}/issues/1/comments"), json!({"body": body})).await;
     }
 
-    async fn report(&self, state: &'static str) {
+    async fn report_ci(&self, state: &'static str) {
         let path = format!("{SHOP}/statuses/{}", head(&self.gitea));
         self.gitea.post(OWNER, &path, json!({"context": "tests", "state": state})).await;
     }
 
-    async fn seen(&self) -> Seen {
-        seen(&self.gitea).await
+    async fn posts(&self) -> Posts {
+        posts(&self.gitea).await
     }
 }
 
@@ -137,16 +137,16 @@ async fn the_bot_is_a_requested_reviewer_while_it_works() {
         async || pull.gitea.reviews().await.iter().any(|it| it["state"] == "REQUEST_REVIEW");
     model.wait_for_calls(1).await;
     assert!(requested().await);
-    pull.report("pending").await;
+    pull.report_ci("pending").await;
     gate.open();
     pull.until("the verdict is held", |it| it.passes == Some(true)).await;
     assert!(!requested().await);
 
-    let idea = json!({"path": PAY, "line": 5, "quote": FIX, "replacement": "    total = fee(price) + price", "title": "Swap"});
-    model.always(Stage::Task(Task::Improve), Reply::json(&json!({"suggestions": [idea]})));
-    pull.say(true, "/improve").await;
-    let seen = pull.until("it suggests", |it| it.says("In place of `shop/pay.py:5`")).await;
-    assert_eq!(seen.inline, []);
+    let suggestion = json!({"path": PAY, "line": 5, "quote": FIX, "replacement": "    total = fee(price) + price", "title": "Swap"});
+    model.always(Stage::Task(Task::Improve), Reply::json(&json!({"suggestions": [suggestion]})));
+    pull.comment(true, "/improve").await;
+    let posts = pull.until("it suggests", |it| it.says("In place of `shop/pay.py:5`")).await;
+    assert_eq!(posts.inline, []);
 
     let on_githubs_route =
         reqwest::Client::new().post(pull.server.url("/webhook")).send().await.unwrap();
@@ -163,8 +163,8 @@ async fn source_that_gitea_shows_as_binary_is_read() {
     let text = pay(BUG) + "GAP = \"\0\"\n";
     let model = careful_model();
     let pull = OnGitea::titled(&model, &text, "Add the fee").await;
-    let seen = pull.until("the check ends", |it| it.passes.is_some()).await;
-    assert!(seen.passes == Some(false) && seen.says("1 blocking finding"), "{seen:?}");
+    let posts = pull.until("the check ends", |it| it.passes.is_some()).await;
+    assert!(posts.passes == Some(false) && posts.says("1 blocking finding"), "{posts:?}");
 }
 
 #[tokio::test]
@@ -209,7 +209,7 @@ async fn served(model: &ScriptedModel, gitea: Gitea, settings: &[(&str, &str)]) 
 
 /// Waits for the head's status to end, and says whether it passes.
 async fn passes(pull: &OnGitea) -> bool {
-    eventually("the check ends", async || seen(&pull.gitea).await.passes).await
+    eventually("the check ends", async || posts(&pull.gitea).await.passes).await
 }
 
 #[tokio::test]
@@ -276,7 +276,7 @@ async fn a_declined_review_fails_giteas_combined_status() {
     let server = Server::start(&user).await;
     gitea.hook(&server.url("/webhook/gitea")).await;
     gitea.open("Add the fee").await;
-    eventually("the check ends", async || seen(&gitea).await.passes).await;
+    eventually("the check ends", async || posts(&gitea).await.passes).await;
     assert_eq!(gitea.get(&format!("/commits/{}/status", head(&gitea))).await["state"], "failure");
 }
 
@@ -347,7 +347,7 @@ async fn the_cli_posts_a_review_once() {
         let run = user.run(&["review", "--pr", &page, "--post"]).await;
         assert_eq!(run.status, 1, "{run:#?}");
     }
-    let Seen { reviews, inline, comments, .. } = seen(&gitea).await;
+    let Posts { reviews, inline, comments, .. } = posts(&gitea).await;
     assert_eq!((reviews.len(), inline.len(), comments.len()), (1, 1, 1));
     assert!(
         inline[0].2.contains("/src/commit/") && !inline[0].2.contains("```suggestion"),
@@ -374,7 +374,7 @@ async fn the_cli_deletes_only_its_own_half_posted_review() {
         let left = json!({"event": "PENDING", "body": opening, "comments": comments});
         gitea.post(BOT, &format!("{SHOP}/pulls/1/reviews"), left).await;
         user.run(&["review", "--pr", &page, "--post"]).await;
-        let Seen { reviews, inline, .. } = seen(&gitea).await;
+        let Posts { reviews, inline, .. } = posts(&gitea).await;
         assert_eq!((reviews.concat().as_str(), inline.len()), (states, 1));
         assert_eq!(inline[0].2 == body, states == "PENDING");
     }
@@ -456,7 +456,7 @@ async fn pictures() {
     let browser = Browser::start().await;
     browser.client.set_window_size(1200, 2000).await.unwrap();
     browser.open(&format!("{}/acme/shop/pulls/1", pull.gitea.url)).await;
-    browser.see("blocking finding").await;
+    browser.wait_for_text("blocking finding").await;
     let timeline =
         browser.client.find(fantoccini::Locator::Css(".issue-content-left")).await.unwrap();
     std::fs::write(workspace::root().join("docs/gitea.png"), timeline.screenshot().await.unwrap())

@@ -17,14 +17,14 @@ impl OnGitHub {
     }
 }
 
-impl Venue for OnGitHub {
+impl TestForge for OnGitHub {
     async fn open(model: &ScriptedModel, text: &str) -> Self {
         let github = FakeGitHub::start();
         let pull = github.repo("acme/shop", FILES).open([(PAY, text)]);
         let (user, server) = serve(model, github.settings().into_iter().collect()).await;
-        let venue = Self { pull, server, _rest: (user, github) };
-        venue.send(venue.pull.webhook("opened")).await;
-        venue
+        let forge = Self { pull, server, _rest: (user, github) };
+        forge.send(forge.pull.webhook("opened")).await;
+        forge
     }
 
     async fn push_all(&self, files: &[(&str, &str)]) {
@@ -53,21 +53,21 @@ impl Venue for OnGitHub {
         self.send(self.pull.webhook(if is_open { "reopened" } else { "closed" })).await;
     }
 
-    async fn say(&self, is_writer: bool, body: &str) {
+    async fn comment(&self, is_writer: bool, body: &str) {
         self.send(self.pull.comment(if is_writer { AUTHOR } else { "stranger" }, body)).await;
     }
 
-    async fn report(&self, state: &'static str) {
+    async fn report_ci(&self, state: &'static str) {
         self.send(
             self.pull.set_check("tests", if state == "pending" { "in_progress" } else { state }),
         )
         .await;
     }
 
-    fn seen(&self) -> impl Future<Output = Seen> {
+    fn posts(&self) -> impl Future<Output = Posts> {
         let check = self.pull.checks().into_iter().rfind(|check| check.name == "Nitless");
         let ours = self.pull.comments().into_iter().filter(|it| it.author == Some(BOT.into()));
-        std::future::ready(Seen {
+        std::future::ready(Posts {
             reviews: self.pull.reviews().iter().map(|review| review.state.into()).collect(),
             inline: self
                 .pull

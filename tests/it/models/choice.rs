@@ -50,7 +50,7 @@ async fn the_verifier_may_be_another_model() {
     }
 }
 
-/// It gets the first model's tool results, but not its reasoning.
+/// The fallback gets the first model's tool results, but not its reasoning.
 #[tokio::test]
 async fn the_fallback_takes_over_in_an_outage() {
     let repo = shop("");

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use nitless_core::Model;
 use nitless_core::model::{Completion, ErrorKind, Finish, Request, Spend, Tools, Turn};
-use nitless_tests::model::{AWS_KEYS, KEY, Quirks, Reply, SIGNATURE, ScriptedModel, Stage, Wire};
+use nitless_tests::model::{
+    AWS_KEYS, KEY, Protocol, Quirks, Reply, SIGNATURE, ScriptedModel, Stage,
+};
 use serde_json::json;
 
 use super::{ANSWER, request};
@@ -13,33 +15,33 @@ use super::{ANSWER, request};
 const BEDROCK: &str = "eu.anthropic.claude-opus-4-6-v1:0";
 
 /// `AI_PROVIDER`, the protocol that it uses, and a model.
-const ADAPTERS: [(&str, Wire, &str); 12] = [
-    ("openai", Wire::Chat, "gpt"),
-    ("azure", Wire::Chat, "gpt"),
-    ("gemini", Wire::Chat, "gpt"),
-    ("deepseek", Wire::Chat, "gpt"),
-    ("openrouter", Wire::Chat, "gpt"),
-    ("huggingface", Wire::Chat, "gpt"),
-    ("ollama", Wire::Chat, "gpt"),
-    ("aicore", Wire::Chat, "gpt"),
-    ("openai", Wire::Responses, "gpt"),
-    ("anthropic", Wire::Messages, "claude"),
-    ("bedrock", Wire::Converse, BEDROCK),
-    ("aicore", Wire::Converse, "anthropic--claude"),
+const ADAPTERS: [(&str, Protocol, &str); 12] = [
+    ("openai", Protocol::Chat, "gpt"),
+    ("azure", Protocol::Chat, "gpt"),
+    ("gemini", Protocol::Chat, "gpt"),
+    ("deepseek", Protocol::Chat, "gpt"),
+    ("openrouter", Protocol::Chat, "gpt"),
+    ("huggingface", Protocol::Chat, "gpt"),
+    ("ollama", Protocol::Chat, "gpt"),
+    ("aicore", Protocol::Chat, "gpt"),
+    ("openai", Protocol::Responses, "gpt"),
+    ("anthropic", Protocol::Messages, "claude"),
+    ("bedrock", Protocol::Converse, BEDROCK),
+    ("aicore", Protocol::Converse, "anthropic--claude"),
 ];
 
 struct Rig {
     server: ScriptedModel,
     client: Arc<dyn Model>,
     provider: &'static str,
-    wire: Wire,
+    protocol: Protocol,
     /// Whether the replies come as streams.
     streams: bool,
 }
 
 impl Rig {
     async fn new(
-        (provider, wire, model): (&'static str, Wire, &str),
+        (provider, protocol, model): (&'static str, Protocol, &str),
         more: &[(&str, &str)],
     ) -> Self {
         let server = ScriptedModel::start_with(Quirks {
@@ -64,11 +66,11 @@ impl Rig {
             ("AICORE_AUTH_URL", origin),
             ("AICORE_API_URL", origin),
         ]));
-        settings.extend((wire == Wire::Responses).then_some(("AI_PROTOCOL", "responses")));
+        settings.extend((protocol == Protocol::Responses).then_some(("AI_PROTOCOL", "responses")));
         settings.extend(matches!(provider, "bedrock" | "aicore").then_some(("AI_API_KEY", "")));
         settings.extend((provider == "aicore").then_some(("AI_BASE_URL", "")));
         let streams = !more.contains(&("AI_STREAM", "false")) && model != "anthropic--claude";
-        Self { client: server.connect(&settings).await, server, provider, wire, streams }
+        Self { client: server.connect(&settings).await, server, provider, protocol, streams }
     }
 
     async fn all(more: &[(&str, &str)]) -> Vec<Self> {
@@ -92,15 +94,15 @@ impl Rig {
         request: &Request,
         replies: &[Reply],
     ) -> (Result<Completion, ErrorKind>, Spend) {
-        println!("{}, {:?}, streams: {}", self.provider, self.wire, self.streams);
+        println!("{}, {:?}, streams: {}", self.provider, self.protocol, self.streams);
         for reply in replies {
             self.server.once(request.stage, reply.clone());
         }
         let (answer, spend) = self.client.complete(request).await;
         let last = self.server.calls().pop().expect("a call");
         assert_eq!(
-            (spend.calls, last.wire, last.streams),
-            (replies.len(), self.wire, self.streams),
+            (spend.calls, last.protocol, last.streams),
+            (replies.len(), self.protocol, self.streams),
             "{answer:?}"
         );
         (answer.map_err(|error| error.kind), spend)
@@ -133,11 +135,12 @@ async fn a_plain_answer_is_read_with_its_usage() {
         let Spend { input_tokens, cached_input_tokens, output_tokens, cost_usd, .. } = spend;
         assert_eq!([input_tokens, cached_input_tokens, output_tokens], [1_500, 500, 100]);
         // Where the fake reports writes to the cache, they are 100 tokens at twice the price.
-        let cents = if rig.wire == Wire::Chat { "1.55" } else { "1.65" };
+        let cents = if rig.protocol == Protocol::Chat { "1.55" } else { "1.65" };
         assert_eq!(format!("{:.2}", cost_usd.unwrap()), cents);
 
         let format = if rig.provider == "deepseek" { "json_object" } else { "json_schema" };
-        let caching = ["", "prompt_cache_key", "cache_control", "cachePoint"][rig.wire as usize];
+        let caching =
+            ["", "prompt_cache_key", "cache_control", "cachePoint"][rig.protocol as usize];
         let sent = rig.sent();
         assert!(
             [format, caching, r#"effort":"medium""#].iter().all(|it| sent.contains(it)),
@@ -151,7 +154,7 @@ async fn a_plain_answer_is_read_with_its_usage() {
 async fn a_round_of_tools_is_sent_back_with_its_reasoning() {
     for rig in Rig::all(&[]).await {
         let calls = [("search", json!({"text": "é"})), ("list_folder", json!({}))];
-        let reasons = rig.wire != Wire::Chat || rig.provider == "deepseek";
+        let reasons = rig.protocol != Protocol::Chat || rig.provider == "deepseek";
         let reply = Reply::calls(calls).reasoning(if reasons { "Look first." } else { "" });
         let mut request = Request { tools: Tools::Offered, ..request(Stage::Review) };
         let lookup = rig.ask(&request, &[reply]).await.0.unwrap().lookup.unwrap();
@@ -167,12 +170,12 @@ async fn a_round_of_tools_is_sent_back_with_its_reasoning() {
         let sent = rig.sent();
         assert_eq!(
             (sent.contains("Look first."), sent.contains(SIGNATURE)),
-            (reasons, rig.wire != Wire::Chat)
+            (reasons, rig.protocol != Protocol::Chat)
         );
 
         request.tools = Tools::Spent;
         rig.ask(&request, &[Reply::text(ANSWER)]).await.0.unwrap();
-        let is_claude = matches!(rig.wire, Wire::Messages | Wire::Converse);
+        let is_claude = matches!(rig.protocol, Protocol::Messages | Protocol::Converse);
         let is_open = rig.server.calls()[2].offers_tools();
         assert_eq!((rig.sent().contains("listed"), is_open), (true, is_claude));
     }
@@ -189,9 +192,12 @@ async fn a_cut_or_refused_answer_is_marked_as_such() {
 #[tokio::test]
 async fn a_rate_limit_is_retried_unlike_an_overflow_or_a_spend_limit() {
     for rig in Rig::all(&[]).await {
-        assert_eq!(rig.text(&[rig.wire.rate_limit(), Reply::text(ANSWER)]).await, Ok(answered()));
-        assert_eq!(rig.text(&[rig.wire.overflow()]).await, Err(ErrorKind::ContextOverflow));
-        assert_eq!(rig.text(&[rig.wire.spend_limit()]).await, Err(ErrorKind::SpendLimit));
+        assert_eq!(
+            rig.text(&[rig.protocol.rate_limit(), Reply::text(ANSWER)]).await,
+            Ok(answered())
+        );
+        assert_eq!(rig.text(&[rig.protocol.overflow()]).await, Err(ErrorKind::ContextOverflow));
+        assert_eq!(rig.text(&[rig.protocol.spend_limit()]).await, Err(ErrorKind::SpendLimit));
     }
 }
 
@@ -263,7 +269,7 @@ async fn a_feature_that_a_model_refuses_is_not_sent_again() {
     ] {
         let rig = Rig::of(provider, &[]).await;
         assert_eq!(
-            rig.text(&[rig.wire.refusal(refusal), Reply::text(ANSWER)]).await,
+            rig.text(&[rig.protocol.refusal(refusal), Reply::text(ANSWER)]).await,
             Ok(answered())
         );
         rig.text(&[Reply::text(ANSWER)]).await.unwrap();
@@ -281,7 +287,7 @@ async fn a_refused_effort_level_or_length_is_not_retried() {
         ),
     ] {
         let rig = Rig::of("anthropic", &[]).await;
-        assert_eq!(rig.text(&[rig.wire.refusal(refusal)]).await, Err(kind));
+        assert_eq!(rig.text(&[rig.protocol.refusal(refusal)]).await, Err(kind));
         assert_eq!(rig.server.calls().len(), 1);
     }
 }
@@ -289,7 +295,7 @@ async fn a_refused_effort_level_or_length_is_not_retried() {
 #[tokio::test]
 async fn openrouter_is_told_to_cache_a_round_of_tools_for_claude_alone() {
     for (model, is_told) in [("anthropic/claude", true), ("gpt", false)] {
-        let rig = Rig::new(("openrouter", Wire::Chat, model), &[]).await;
+        let rig = Rig::new(("openrouter", Protocol::Chat, model), &[]).await;
         rig.server.once(Stage::Review, Reply::calls([("list_files", "{}")]));
         rig.server.once(Stage::Review, Reply::text(ANSWER));
         let mut asked = Request { tools: Tools::Offered, ..request(Stage::Review) };
@@ -342,7 +348,7 @@ async fn ai_core_replaces_a_revoked_token() {
         assert_eq!(answer.unwrap().text, ANSWER);
     }
 
-    for (setting, words) in [
+    for (setting, phrase) in [
         (
             ("AI_MODEL", "absent"),
             r#"runs no `absent` in the resource group `default`; it runs ["gpt""#,
@@ -351,6 +357,6 @@ async fn ai_core_replaces_a_revoked_token() {
     ] {
         let rig = Rig::of("aicore", &[setting]).await;
         let error = rig.client.complete(&request(Stage::Review)).await.0.unwrap_err();
-        assert!(error.message.contains(words), "{error}");
+        assert!(error.message.contains(phrase), "{error}");
     }
 }

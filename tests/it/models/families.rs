@@ -6,8 +6,8 @@ use nitless_core::Model;
 use nitless_core::model::{Request, Tools, Turn};
 use nitless_engine::tasks::probe::{ToolUse, probe};
 use nitless_tests::model::{
-    AWS_KEYS, Call, HAIKU_PROFILE, MODEL, NOVA_PROFILE, Quirks, Reply, SONNET_PROFILE,
-    ScriptedModel, Stage, Wire,
+    AWS_KEYS, Call, HAIKU_PROFILE, MODEL, NOVA_PROFILE, Protocol, Quirks, Reply, SONNET_PROFILE,
+    ScriptedModel, Stage,
 };
 use serde_json::{Value, json};
 
@@ -112,7 +112,7 @@ async fn every_reasoning_model_gets_the_same_defaults() {
     }
 }
 
-/// Its output limit is lower too.
+/// Also checks its lower output limit.
 #[tokio::test]
 async fn a_model_that_does_not_reason_gets_no_effort() {
     for name in [MODEL, "gpt-4.1", "gpt-35-turbo", "gpt-5.3-chat-latest", "claude-3-5-haiku"] {
@@ -156,7 +156,7 @@ async fn a_refused_effort_is_withdrawn_unless_the_operator_chose_it() {
         "Unsupported value: 'reasoning.effort' does not support 'medium' with this model.";
     for (chosen, is_answered) in [("", true), ("medium", false)] {
         let (server, model) = connect(GPT, &[("AI_REASONING_EFFORT", chosen)]).await;
-        server.once(Stage::Review, Wire::Responses.refusal(refusal));
+        server.once(Stage::Review, Protocol::Responses.refusal(refusal));
         assert_eq!(model.complete(&request(Stage::Review)).await.0.is_ok(), is_answered);
         assert_eq!(effort(&server.calls().pop().unwrap()).is_null(), is_answered);
     }
@@ -168,7 +168,7 @@ async fn a_refused_output_limit_is_lowered_unless_the_operator_chose_it() {
     let chosen = "gemini-4-hydrogen: {max-output-tokens: 32000}";
     for (entry, limits) in [("", &[32_000, 16_000][..]), (chosen, &[32_000])] {
         let (server, model) = connect(GEMINI, &[("AI_MODELS", entry)]).await;
-        server.once(Stage::Review, Wire::Chat.refusal(refusal));
+        server.once(Stage::Review, Protocol::Chat.refusal(refusal));
         assert_eq!(model.complete(&request(Stage::Review)).await.0.is_ok(), entry.is_empty());
         assert_eq!(server.calls().iter().map(output_limit).collect::<Vec<_>>(), limits);
     }
@@ -181,7 +181,7 @@ async fn an_effort_that_converse_refuses_moves_to_claudes_own_fields() {
         "Malformed input request: #: extraneous key [outputConfig] is not permitted",
     ] {
         let (server, model) = connect(BEDROCK, &[]).await;
-        server.once(Stage::Review, Wire::Converse.refusal(refusal));
+        server.once(Stage::Review, Protocol::Converse.refusal(refusal));
         let call = ask(&server, &*model, &request(Stage::Review)).await;
         assert_eq!(
             (&call.parameters["additionalModelRequestFields"], effort(&call), server.calls().len()),
@@ -199,7 +199,7 @@ async fn a_current_claude_that_refuses_the_effort_everywhere_is_never_sent_a_bud
     let (server, model) = connect(BEDROCK, &[]).await;
     for _ in 0..2 {
         let refusal = "output_config.effort: Extra inputs are not permitted";
-        server.once(Stage::Review, Wire::Converse.refusal(refusal));
+        server.once(Stage::Review, Protocol::Converse.refusal(refusal));
     }
     ask(&server, &*model, &request(Stage::Review)).await;
     assert_eq!((server.calls().len(), server.take_malformed()), (3, Vec::new()));

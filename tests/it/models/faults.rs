@@ -6,17 +6,17 @@ use nitless_core::model::ErrorKind::{
     ContextOverflow, RateLimited, Rejected, SpendLimit, Transient,
 };
 use nitless_models::Waiting;
-use nitless_tests::model::{Gate, KEY, Quirks, Reply, ScriptedModel, Stage, Wire};
+use nitless_tests::model::{Gate, KEY, Protocol, Quirks, Reply, ScriptedModel, Stage};
 use serde_json::json;
 
-use super::{ANSWER, answering, ask, outcome, request, speaking};
+use super::{ANSWER, answering, ask, outcome, request, with_protocol};
 
 /// Also checks that each error keeps the provider's message.
 #[tokio::test]
 async fn only_a_transient_error_is_retried() {
     let json = |status, body| Reply::raw(status, "application/json", body);
     let whole = || Reply::text(ANSWER);
-    for (reply, kind, calls, words) in [
+    for (reply, kind, calls, phrase) in [
         (Reply::rate_limit(), Transient, 5, "429: Too many requests for now."),
         (Reply::outage(), Transient, 5, "500: The server fell over."),
         (Reply::raw(502, "text/html", "<h1>Bad\n gateway</h1>"), Transient, 5, "Bad gateway"),
@@ -40,7 +40,7 @@ async fn only_a_transient_error_is_retried() {
             let (answer, spend) = outcome(reply.clone(), streams).await;
             let error = answer.unwrap_err();
             assert_eq!((error.kind, spend.calls), (kind, calls), "{error}");
-            assert!(error.message.contains(words), "{error}");
+            assert!(error.message.contains(phrase), "{error}");
         }
     }
 }
@@ -241,8 +241,8 @@ async fn only_a_missing_marketplace_subscription_is_explained_as_one() {
         (format!("User: {role} is not authorized to perform: bedrock:InvokeModel"), false),
     ] {
         let server = ScriptedModel::start();
-        server.always(Stage::Review, Wire::Converse.error(403, "AccessDeniedException", &message));
-        let (answer, spend) = ask(&server, &speaking("converse", &[])).await;
+        server.always(Stage::Review, Protocol::Converse.error(403, "AccessDeniedException", &message));
+        let (answer, spend) = ask(&server, &with_protocol("converse", &[])).await;
         let error = answer.unwrap_err();
         assert_eq!((error.kind, spend.calls), (Rejected, 1));
         assert_eq!(error.message.contains("call the model once"), is_explained, "{error}");

@@ -4,7 +4,7 @@ use nitless_core::model::{Request, Tools};
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};
 
-use super::{ANSWER, answering, ask, request, speaking};
+use super::{ANSWER, answering, ask, request, with_protocol};
 
 const WORKSPACE: &str = "wrkspc_0123456789";
 
@@ -17,7 +17,7 @@ fn headers_for(server: &ScriptedModel) -> String {
 #[tokio::test]
 async fn a_key_for_several_workspaces_fails_at_once_with_advice() {
     let server = answering(Quirks { workspace: Some(WORKSPACE), ..Quirks::default() });
-    let model = server.connect(&speaking("messages", &[])).await;
+    let model = server.connect(&with_protocol("messages", &[])).await;
     let (answer, spend) =
         model.complete(&Request { tools: Tools::Offered, ..request(Stage::Review) }).await;
     let error = answer.unwrap_err();

@@ -6,7 +6,7 @@ use nitless_core::Model;
 use nitless_core::model::{ErrorKind, Finish, Request, Tools, Turn};
 use nitless_tests::model::{Quirks, Reply, ScriptedModel, Stage};
 
-use super::{ANSWER, answering, request, speaking};
+use super::{ANSWER, answering, request, with_protocol};
 
 fn declined() -> Reply {
     Reply::text(r#"{"findings": []}"#).then_decline("cyber")
@@ -22,7 +22,8 @@ async fn with_fallback(protocol: &str, reply: Reply) -> (Arc<dyn Model>, [Script
         ("AI_FALLBACK_MODEL", "scripted-model"),
         ("REVIEW_MAX_AI_RETRIES", "1"),
     ];
-    let model = claude.once(Stage::Review, reply).connect(&speaking(protocol, &settings)).await;
+    let model =
+        claude.once(Stage::Review, reply).connect(&with_protocol(protocol, &settings)).await;
     (model, [claude, fallback])
 }
 
@@ -32,7 +33,8 @@ async fn a_refusal_keeps_its_category_in_place_of_the_half_written_answer() {
         for streams in ["true", "false"] {
             let server =
                 ScriptedModel::start_with(Quirks { models: &["claude"], ..Quirks::default() });
-            let settings = speaking(protocol, &[("AI_MODEL", "claude"), ("AI_STREAM", streams)]);
+            let settings =
+                with_protocol(protocol, &[("AI_MODEL", "claude"), ("AI_STREAM", streams)]);
             let model = server.always(Stage::Review, declined()).connect(&settings).await;
             let answer = model.complete(&request(Stage::Review)).await.0.unwrap();
             assert_eq!(

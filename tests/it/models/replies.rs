@@ -4,7 +4,7 @@ use nitless_core::model::{Finish, Spend};
 use nitless_tests::model::{KEY, Reply, ScriptedModel, Stage};
 use serde_json::json;
 
-use super::{ANSWER, ask, outcome, speaking};
+use super::{ANSWER, ask, outcome, with_protocol};
 
 #[tokio::test]
 async fn an_answer_arrives_intact_without_its_reasoning() {
@@ -97,7 +97,7 @@ async fn commentary_is_never_the_answer() {
         for streams in ["true", "false"] {
             let server = ScriptedModel::start();
             server.always(Stage::Review, reply.clone().commentary(draft));
-            let settings = speaking("responses", &[("AI_STREAM", streams)]);
+            let settings = with_protocol("responses", &[("AI_STREAM", streams)]);
             let answer = ask(&server, &settings).await.0.unwrap();
             assert_eq!(answer.text, text);
             assert!(answer.lookup.is_none_or(|lookup| lookup.text == draft));

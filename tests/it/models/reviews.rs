@@ -54,8 +54,9 @@ async fn the_request_after_a_round_of_tools_matches_its_snapshot() {
             .always(Stage::Review, Reply::clean());
         assert_eq!(review(&shop(), &server, choice, &[]).await.outcome, Outcome::Reviewed);
 
-        let [_, Call { mut parameters, messages, wire, .. }] = server.calls().try_into().unwrap();
-        parameters[wire.messages()] = messages;
+        let [_, Call { mut parameters, messages, protocol, .. }] =
+            server.calls().try_into().unwrap();
+        parameters[protocol.messages()] = messages;
         let filters = vec![
             (r"Today is [\d-]+", "Today is [date]"),
             // The scripted server's signature covers the date.

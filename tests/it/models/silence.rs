@@ -6,7 +6,7 @@ use futures::future::join_all;
 use nitless_core::model::ErrorKind;
 use nitless_tests::model::{Reply, ScriptedModel, Stage};
 
-use super::{ANSWER, ask, speaking};
+use super::{ANSWER, ask, with_protocol};
 
 const PROTOCOLS: [&str; 4] = ["chat", "responses", "messages", "converse"];
 
@@ -17,7 +17,7 @@ async fn hidden_thinking_may_outlast_the_timeout() {
         server
             .always(Stage::Review, Reply::text(ANSWER).thinking_for(Duration::from_millis(2_500)));
         let settings = [("AI_TIMEOUT", "2s"), ("REVIEW_MAX_AI_RETRIES", "1")];
-        let answer = ask(&server, &speaking(protocol, &settings)).await.0;
+        let answer = ask(&server, &with_protocol(protocol, &settings)).await.0;
         assert_eq!(answer.map(|it| it.text), Ok(ANSWER.into()), "{protocol}");
     };
     join_all(PROTOCOLS.map(think)).await;
@@ -28,7 +28,7 @@ async fn bedrock_may_think_before_it_sends_its_headers() {
     let server = ScriptedModel::start();
     server.always(Stage::Review, Reply::text(ANSWER).after(Duration::from_millis(2_500)));
     let settings = [("AI_TIMEOUT", "2s"), ("REVIEW_MAX_AI_RETRIES", "1")];
-    let answer = ask(&server, &speaking("converse", &settings)).await.0;
+    let answer = ask(&server, &with_protocol("converse", &settings)).await.0;
     assert_eq!(answer.map(|it| it.text), Ok(ANSWER.into()));
 }
 
@@ -38,7 +38,7 @@ async fn endless_thinking_fails_the_call_without_a_retry() {
         let server = ScriptedModel::start();
         server.always(Stage::Review, Reply::text("").then_stall());
         let settings = [("AI_TIMEOUT", "1s"), ("REVIEW_MAX_AI_RETRIES", "2")];
-        let (answer, spend) = ask(&server, &speaking(protocol, &settings)).await;
+        let (answer, spend) = ask(&server, &with_protocol(protocol, &settings)).await;
         let error = answer.unwrap_err();
         assert!(error.message.contains("wrote nothing for 6s"), "{protocol}: {error}");
         assert_eq!((error.kind, spend.calls), (ErrorKind::Transient, 1));

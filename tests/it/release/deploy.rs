@@ -7,7 +7,7 @@ use std::{env, fs};
 use nitless_tests::aws::MiniStack;
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{KEY, MODEL};
-use nitless_tests::operator::{ON_TERMINAL, Talk, create_and_install, pass_probes};
+use nitless_tests::operator::{ON_TERMINAL, Process, create_and_install, pass_probes};
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::workspace;
 use tempfile::TempDir;
@@ -45,12 +45,13 @@ async fn follow(steps: &[String], folder: &Path, variables: Vec<(&str, OsString)
         steps.iter().map(String::as_str).partition(|step| step.starts_with("export "));
     for command in &commands {
         let lines = [&exports[..], &[command]].concat().join("\n");
-        let mut talk = Talk::start(user.command(&[&script[..], &["sh", "-ec", &lines]].concat()));
+        let mut process =
+            Process::start(user.command(&[&script[..], &["sh", "-ec", &lines]].concat()));
         if command.contains("nitless setup") {
-            answer(&mut talk, &shop).await;
+            answer(&mut process, &shop).await;
         }
-        let (status, said) = talk.end().await;
-        assert_eq!(status, 0, "{command}\n{said}");
+        let (status, output) = process.end().await;
+        assert_eq!(status, 0, "{command}\n{output}");
     }
     assert!(commands.last().is_some_and(|last| last.contains("nitless doctor")), "{commands:?}");
 
@@ -58,7 +59,7 @@ async fn follow(steps: &[String], folder: &Path, variables: Vec<(&str, OsString)
     assert_eq!(shop.concluded().await, REVIEWED);
 }
 
-async fn answer(talk: &mut Talk, shop: &Shop) {
+async fn answer(process: &mut Process, shop: &Shop) {
     for (question, keys) in [
         ("Who serves the model", "k"),
         ("The root of its API", shop.model.url()),
@@ -70,9 +71,9 @@ async fn answer(talk: &mut Talk, shop: &Shop) {
         ("GitHub's API", &shop.github.api_url()),
         ("The organisation", "acme"),
     ] {
-        talk.answer(question, &format!("{keys}\n")).await;
+        process.answer(question, &format!("{keys}\n")).await;
     }
-    create_and_install(&talk.page().await).await;
+    create_and_install(&process.page().await).await;
 }
 
 #[tokio::test]

@@ -48,10 +48,10 @@ async fn a_signed_out_visitor_is_shown_nothing() {
 #[tokio::test]
 async fn the_dashboard_is_off_without_a_way_to_sign_in() {
     let (bot, _) = shop(&[]).await;
-    let plan =
+    let config =
         DashboardConfig::read(&bot.github.sources(&[]), &mut nitless_settings::Problems::default());
     let visitor =
-        Visitor::new(&plan.unwrap().start(bot.platform_of(|roles| &roles.dashboard), None));
+        Visitor::new(&config.unwrap().start(bot.platform_of(|roles| &roles.dashboard), None));
     for path in ["/", "/signin", "/auth/link", "/api/usage.json"] {
         let page = visitor.get(path).await;
         assert!(page.status == 404 && page.text().contains("The dashboard is off"), "{page:?}");
@@ -62,10 +62,10 @@ async fn the_dashboard_is_off_without_a_way_to_sign_in() {
 async fn a_repository_without_access_looks_as_if_it_did_not_exist() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     pull.repo().make_public();
-    bot.say(&pull, MAINTAINER, "/remember A private lesson.").await;
+    bot.comment(&pull, MAINTAINER, "/remember A private lesson.").await;
     let site = bot.github.repo("acme/site", pay(&[]));
     site.grant("outsider", "admin");
-    bot.play(&site.open(pay(&[FINE])), "opened").await;
+    bot.notify_and_settle(&site.open(pay(&[FINE])), "opened").await;
     let (insider, outsider) = (visitor(&bot, MAINTAINER).await, visitor(&bot, "outsider").await);
 
     for path in ["/", "/reviews", "/findings", "/api/usage.json", "/api/usage.csv"] {
@@ -73,7 +73,7 @@ async fn a_repository_without_access_looks_as_if_it_did_not_exist() {
         assert!(inside.contains("acme/shop") && !inside.contains("acme/site"), "{path}");
         assert!(!outside.contains("acme/shop") && !outside.contains("private lesson"), "{path}");
     }
-    assert_says(&outsider.get("/").await.text(), "tokens in 1 call");
+    assert_contains(&outsider.get("/").await.text(), "tokens in 1 call");
     let (review, missing) = (newest(&insider).await, outsider.get("/pulls/acme/none/1").await);
     for path in [
         &review,
@@ -127,7 +127,7 @@ async fn only_a_current_writer_can_change_anything() {
     assert!(pull.reviews().is_empty());
 
     pull.repo().grant("reader", "none");
-    bot.skip(5 * MINUTE);
+    bot.advance_clock(5 * MINUTE);
     assert_eq!(reader.get(&review).await.status, 403);
 }
 
@@ -161,16 +161,16 @@ async fn a_sign_in_works_once_in_the_browser_that_began_it() {
     let dashboard = bot.dashboard(ADDRESS, &[]);
     let (one, other) = (Visitor::new(&dashboard), Visitor::new(&dashboard));
     let back = one.go_to_github(&bot.github, Some(MAINTAINER)).await;
-    assert_says(&other.get(&back).await.text(), "not begun in this browser");
+    assert_contains(&other.get(&back).await.text(), "not begun in this browser");
     let cancelled = other.go_to_github(&bot.github, None).await;
-    assert_says(&other.get(&back).await.text(), "not begun in this browser");
-    assert_says(&other.get(&cancelled).await.text(), "cancelled");
+    assert_contains(&other.get(&back).await.text(), "not begun in this browser");
+    assert_contains(&other.get(&cancelled).await.text(), "cancelled");
 
     let cookie = one.get(&back).await.headers["set-cookie"].to_str().unwrap().to_owned();
     for part in ["__Host-nitless-session=", "HttpOnly", "SameSite=Lax", "Secure", "Max-Age=28800"] {
-        assert_says(&cookie, part);
+        assert_contains(&cookie, part);
     }
-    assert_says(&one.get(&back).await.text(), "bad_verification_code");
+    assert_contains(&one.get(&back).await.text(), "bad_verification_code");
 }
 
 /// A restart does not end it. A new client secret, an expired token and a sign-out do.
@@ -179,9 +179,9 @@ async fn a_session_lasts_until_it_expires_or_is_revoked() {
     let (bot, _) = shop(&[]).await;
     let is_in = async |visitor: &Visitor| visitor.get("/api/usage.json").await.status == 200;
     let restarted = visitor(&bot, MAINTAINER).await.at(&bot.dashboard(ADDRESS, &[]));
-    bot.skip(479 * MINUTE);
+    bot.advance_clock(479 * MINUTE);
     assert!(is_in(&restarted).await);
-    bot.skip(MINUTE);
+    bot.advance_clock(MINUTE);
     assert!(!is_in(&restarted).await);
 
     let rotated = bot.dashboard(ADDRESS, &[("GITHUB_CLIENT_SECRET", "another")]);
@@ -224,8 +224,8 @@ async fn a_repository_on_a_later_page_of_a_visitors_list_is_shown() {
     let (bot, _) = shop(&[]).await;
     let repos: Vec<_> =
         (0..101).map(|at| bot.github.repo(&format!("acme/z-{at:03}"), pay(&[]))).collect();
-    bot.play(&repos[100].open(pay(&[BUG])), "opened").await;
-    assert_says(&visitor(&bot, "author").await.get("/reviews").await.text(), "acme/z-100#1");
+    bot.notify_and_settle(&repos[100].open(pay(&[BUG])), "opened").await;
+    assert_contains(&visitor(&bot, "author").await.get("/reviews").await.text(), "acme/z-100#1");
 }
 
 /// GitHub answers the outsider itself, so only the page before it can say why.

@@ -2,30 +2,30 @@
 
 use nitless_tests::github::AUTHOR;
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{posts, summary};
 
 use super::{
-    ALWAYS, BUG, FINE, MAINTAINER, MINUTE, assert_reads, assert_says, bill, pay, proposal, push,
-    reviewed, shop, thread,
+    ALWAYS, BUG, FINE, MAINTAINER, MINUTE, assert_contains, assert_snapshot, call_counts, pay,
+    push, reviewed, shop, thread, unreviewed,
 };
 
 #[tokio::test]
 async fn the_review_command_takes_optional_files_or_a_focus() {
     let (bot, repo) = shop(&[]).await;
     let pull = repo.open([("src/a.rs", "a();\n"), ("lib/b.rs", "b();\n")]);
-    bot.play(&pull, "opened").await;
-    for (words, reads_b, has_focus) in
+    bot.notify_and_settle(&pull, "opened").await;
+    for (text, reads_b, has_focus) in
         [("", true, false), ("src/**", false, false), ("the locking", true, true)]
     {
-        assert_eq!(bot.say(&pull, MAINTAINER, &format!("/review {words}")).await, "");
+        assert_eq!(bot.comment(&pull, MAINTAINER, &format!("/review {text}")).await, "");
         let asked = bot.model.calls().pop().unwrap().user;
         assert_eq!(
             (asked.contains("b();"), asked.contains("# The focus")),
             (reads_b, has_focus),
-            "{words}"
+            "{text}"
         );
     }
-    assert_eq!((bill(&bot), pull.eyes()), ((4, 0), 3));
+    assert_eq!((call_counts(&bot), pull.eye_reactions()), ((4, 0), 3));
 }
 
 /// Also checks that a late `/pause` does not undo a newer `/resume`.
@@ -33,15 +33,15 @@ async fn the_review_command_takes_optional_files_or_a_focus() {
 async fn a_command_that_is_delivered_twice_runs_once() {
     let (bot, pull) = reviewed(&[("WEBHOOK_DEDUP_TTL", "1s")], &[FINE]).await;
     let review = pull.comment(MAINTAINER, "/review");
-    bot.hear(&review).await;
-    bot.hear(&review).await;
-    assert_eq!(bill(&bot), (2, 0));
+    bot.deliver_and_wait(&review).await;
+    bot.deliver_and_wait(&review).await;
+    assert_eq!(call_counts(&bot), (2, 0));
 
     let (pause, resume) = (pull.comment(AUTHOR, "/pause"), pull.comment(AUTHOR, "/resume"));
-    bot.hear(&resume).await;
-    bot.hear(&pause).await;
+    bot.deliver_and_wait(&resume).await;
+    bot.deliver_and_wait(&pause).await;
     push(&bot, &pull, &[BUG]).await;
-    assert_eq!(bill(&bot), (3, 1));
+    assert_eq!(call_counts(&bot), (3, 1));
 }
 
 /// Ids do not order a comment in a thread against one in the conversation.
@@ -49,25 +49,25 @@ async fn a_command_that_is_delivered_twice_runs_once() {
 async fn a_pause_in_a_thread_is_ordered_by_time_not_by_id() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     let resume = pull.comment(AUTHOR, "/resume");
-    pull.date_last_comment(bot.now());
+    pull.set_last_comment_time(bot.now());
     let older_pause = pull.reply(AUTHOR, thread(&pull, 0).0, "/pause");
-    bot.hear(&resume).await;
-    bot.hear(&older_pause).await;
+    bot.deliver_and_wait(&resume).await;
+    bot.deliver_and_wait(&older_pause).await;
     push(&bot, &pull, &[FINE]).await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
 }
 
 #[tokio::test]
 async fn a_pause_skips_pushes_until_resume_reviews_the_last() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
-    assert_says(&bot.say(&pull, AUTHOR, "@nitless pause").await, "paused");
+    assert_contains(&bot.comment(&pull, AUTHOR, "@nitless pause").await, "paused");
     push(&bot, &pull, &[BUG]).await;
-    assert_says(&bot.say(&pull, AUTHOR, "/review").await, "`/resume` first");
-    assert_eq!(bot.say(&pull, AUTHOR, "@nitless why?").await, "");
-    assert_eq!(seen(&pull), "DISMISSED, summary, check action_required");
-    bot.say(&pull, AUTHOR, "/resume").await;
+    assert_contains(&bot.comment(&pull, AUTHOR, "/review").await, "`/resume` first");
+    assert_eq!(bot.comment(&pull, AUTHOR, "@nitless why?").await, "");
+    assert_eq!(posts(&pull), "DISMISSED, summary, check action_required");
+    bot.comment(&pull, AUTHOR, "/resume").await;
     assert_eq!(
-        seen(&pull),
+        posts(&pull),
         "DISMISSED, CHANGES_REQUESTED+1, summary, check action_required, check failure"
     );
 }
@@ -76,40 +76,43 @@ async fn a_pause_skips_pushes_until_resume_reviews_the_last() {
 async fn the_summary_command_links_to_the_summary_or_posts_it_again() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     let first = pull.comments()[0].id;
-    assert_says(&bot.say(&pull, AUTHOR, "/summary").await, &format!("issuecomment-{first}"));
+    assert_contains(
+        &bot.comment(&pull, AUTHOR, "/summary").await,
+        &format!("issuecomment-{first}"),
+    );
     pull.delete_comment(first);
-    bot.say(&pull, AUTHOR, "/summary").await;
-    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check success", (1, 0)));
+    bot.comment(&pull, AUTHOR, "/summary").await;
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("summary, check success", (1, 0)));
 }
 
 #[tokio::test]
 async fn another_writer_can_override_a_failed_check_with_a_reason() {
-    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[FINE]).await;
     bot.model.always(Stage::Review, Reply::spend_limit());
     let early = pull.comment(MAINTAINER, "/override For an older head.");
-    pull.date_last_comment(bot.now() - MINUTE);
-    bot.play(&pull, "opened").await;
-    bot.hear(&early).await;
+    pull.set_last_comment_time(bot.now() - MINUTE);
+    bot.notify_and_settle(&pull, "opened").await;
+    bot.deliver_and_wait(&early).await;
     let mut replies = pull.comments().pop().unwrap().body;
-    replies += &bot.say(&pull, AUTHOR, "/override Urgent.").await;
-    replies += &bot.say(&pull, MAINTAINER, "/override").await;
-    assert_eq!(seen(&pull), "summary, check failure");
+    replies += &bot.comment(&pull, AUTHOR, "/override Urgent.").await;
+    replies += &bot.comment(&pull, MAINTAINER, "/override").await;
+    assert_eq!(posts(&pull), "summary, check failure");
 
-    replies += &bot.say(&pull, MAINTAINER, "/override Read it myself, @ada.").await;
-    assert_eq!(seen(&pull), "summary, check neutral");
-    assert_reads("an_override", &format!("{replies}----\n{}", summary(&pull)));
+    replies += &bot.comment(&pull, MAINTAINER, "/override Read it myself, @ada.").await;
+    assert_eq!(posts(&pull), "summary, check neutral");
+    assert_snapshot("an_override", &format!("{replies}----\n{}", summary(&pull)));
     push(&bot, &pull, &[BUG]).await;
-    assert_eq!(seen(&pull), "summary, check failure");
+    assert_eq!(posts(&pull), "summary, check failure");
 }
 
 #[tokio::test]
 async fn an_override_does_not_pass_a_blocker() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
-    assert_says(
-        &bot.say(&pull, MAINTAINER, "/override Urgent.").await,
+    assert_contains(
+        &bot.comment(&pull, MAINTAINER, "/override Urgent.").await,
         "A blocking finding is open",
     );
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }
 
 #[tokio::test]
@@ -122,59 +125,59 @@ async fn commands_from_accounts_without_write_access_are_ignored() {
         for comment in
             ["/review", "/pause", "/remember x", "/learnings", "@nitless why?", &resolved]
         {
-            assert_eq!(bot.say(&pull, login, comment).await, "", "{login}: {comment}");
+            assert_eq!(bot.comment(&pull, login, comment).await, "", "{login}: {comment}");
         }
-        assert_eq!(bot.say_in(&pull, root, login, "Intended.").await, "");
+        assert_eq!(bot.comment_in_thread(&pull, root, login, "Intended.").await, "");
     }
     bot.github.on("GET", "/permission").always().fail(403);
-    assert_eq!(bot.say(&pull, MAINTAINER, &resolved).await, "");
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
-    assert_eq!((bot.model.calls().len(), pull.eyes()), (2, 0));
+    assert_eq!(bot.comment(&pull, MAINTAINER, &resolved).await, "");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!((bot.model.calls().len(), pull.eye_reactions()), (2, 0));
 }
 
 #[tokio::test]
 async fn a_strangers_comment_starts_no_review_of_an_old_or_a_failed_pull_request() {
-    let (bot, pull) = proposal(&[], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[], &[FINE]).await;
     bot.model.always(Stage::Review, Reply::spend_limit());
-    bot.say(&pull, "stranger", "/review").await;
-    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("", (0, 0)));
-    bot.play(&pull, "opened").await;
-    bot.say(&pull, "stranger", "/review").await;
-    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check failure", (1, 0)));
+    bot.comment(&pull, "stranger", "/review").await;
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("", (0, 0)));
+    bot.notify_and_settle(&pull, "opened").await;
+    bot.comment(&pull, "stranger", "/review").await;
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("summary, check failure", (1, 0)));
 }
 
 #[tokio::test]
 async fn anyone_gets_the_help_a_few_times() {
     let (bot, pull) = reviewed(&[("MENTION_TRIGGER", "@critic")], &[FINE]).await;
-    assert_reads("the_help", &bot.say(&pull, "stranger", "@critic help").await);
-    assert_eq!(bot.say(&pull, AUTHOR, "@nitless help").await, "");
+    assert_snapshot("the_help", &bot.comment(&pull, "stranger", "@critic help").await);
+    assert_eq!(bot.comment(&pull, AUTHOR, "@nitless help").await, "");
     for is_answered in [true, true, false] {
-        assert_eq!(!bot.say(&pull, "stranger", "/help").await.is_empty(), is_answered);
+        assert_eq!(!bot.comment(&pull, "stranger", "/help").await.is_empty(), is_answered);
     }
 }
 
 #[tokio::test]
 async fn a_listed_login_can_only_ask_for_a_review() {
     let (bot, pull) = reviewed(&[("REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS", "Guest")], &[BUG]).await;
-    bot.say(&pull, "guest", "/review").await;
-    assert_eq!(bill(&bot), (2, 1));
+    bot.comment(&pull, "guest", "/review").await;
+    assert_eq!(call_counts(&bot), (2, 1));
     for comment in ["/remember x", &format!("@nitless resolved {}", thread(&pull, 0).1)] {
-        assert_says(&bot.say(&pull, "guest", comment).await, "takes write access");
+        assert_contains(&bot.comment(&pull, "guest", comment).await, "takes write access");
     }
 }
 
 #[tokio::test]
 async fn the_operator_can_cap_answers_or_switch_them_off() {
     let (bot, pull) = reviewed(&[("REVIEW_MAX_REPLIES", "1")], &[FINE]).await;
-    bot.model.always(Stage::Reply, Reply::reading("other", None));
-    assert_says(&bot.say(&pull, AUTHOR, "@nitless one?").await, "Because of line 2");
-    assert_says(&bot.say(&pull, AUTHOR, "@nitless two?").await, "REVIEW_MAX_REPLIES");
-    assert_eq!(bot.say(&pull, AUTHOR, "@nitless three?").await, "");
+    bot.model.always(Stage::Reply, Reply::intent("other", None));
+    assert_contains(&bot.comment(&pull, AUTHOR, "@nitless one?").await, "Because of line 2");
+    assert_contains(&bot.comment(&pull, AUTHOR, "@nitless two?").await, "REVIEW_MAX_REPLIES");
+    assert_eq!(bot.comment(&pull, AUTHOR, "@nitless three?").await, "");
 
     let bot = bot.restart(&[("REVIEW_CONVERSATIONAL_REPLIES_ENABLED", "false")]).await;
     let other = pull.repo().open(pay(&[FINE, FINE]));
-    bot.play(&other, "opened").await;
-    assert_eq!(bot.say(&other, AUTHOR, "@nitless four?").await, "");
+    bot.notify_and_settle(&other, "opened").await;
+    assert_eq!(bot.comment(&other, AUTHOR, "@nitless four?").await, "");
     assert_eq!(bot.model.calls_to(Stage::Reply).len(), 1);
 }
 
@@ -182,8 +185,8 @@ async fn the_operator_can_cap_answers_or_switch_them_off() {
 async fn a_command_during_an_outage_gets_exactly_one_reply() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     bot.github.on("GET", "/pulls/1").always().fail(502);
-    assert_eq!(bot.say(&pull, AUTHOR, "/help").await, "");
-    bot.github.heal();
+    assert_eq!(bot.comment(&pull, AUTHOR, "/help").await, "");
+    bot.github.clear_faults();
     bot.github.on("POST", "/issues/*/comments").store_then_fail(502);
     bot.settle().await;
     assert_eq!(pull.comments().iter().filter(|it| it.body.contains("| Write |")).count(), 1);
@@ -197,7 +200,7 @@ async fn a_skip_does_not_pass_a_head_whose_review_was_incomplete() {
     }
     bot.settle().await;
     assert_eq!(
-        seen(&pull),
+        posts(&pull),
         "summary, check action_required, check cancelled, check action_required"
     );
 }

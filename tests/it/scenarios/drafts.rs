@@ -1,7 +1,7 @@
 //! Reviews that wait for a person.
 
 use nitless_tests::github::AUTHOR;
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{posts, summary};
 
 use super::*;
 
@@ -9,7 +9,7 @@ const HOLD: (&str, &str) = ("REVIEW_HOLD", "true");
 const WAITING: &str = "check action_required";
 
 /// A held review of a blocker and a flaw, with the ids of both, as a writer finds it.
-struct Held {
+struct HeldReview {
     bot: Scenario,
     pull: Pull,
     writer: Visitor,
@@ -17,7 +17,7 @@ struct Held {
     ids: Vec<String>,
 }
 
-impl Held {
+impl HeldReview {
     async fn new(settings: &[(&str, &str)], login: &str) -> Self {
         let (bot, pull) = reviewed(&[&[HOLD], settings].concat(), &[BUG, FLAW]).await;
         let writer = visitor(&bot, login).await;
@@ -45,9 +45,9 @@ async fn decide(writer: &Visitor, review: &str, decision: &str) {
 /// Also checks that a discarded finding is hidden from readers, and does not return in a later round.
 #[tokio::test]
 async fn a_draft_is_published_as_it_was_previewed() {
-    let held = Held::new(&[], MAINTAINER).await;
-    let Held { bot, pull, writer, review, ids } = &held;
-    assert_eq!(seen(pull), WAITING);
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let HeldReview { bot, pull, writer, review, ids } = &held;
+    assert_eq!(posts(pull), WAITING);
     held.edit(&[
         ("summary", "In my words.\r\n\r\ncc @everyone"),
         (&format!("title-{}", ids[0]), " Charged double "),
@@ -56,18 +56,18 @@ async fn a_draft_is_published_as_it_was_previewed() {
     ])
     .await;
     let preview = writer.get(&format!("{review}/preview")).await.text();
-    assert_eq!(seen(pull), WAITING);
+    assert_eq!(posts(pull), WAITING);
     held.decide("publish").await;
 
-    assert_eq!(seen(pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(posts(pull), "CHANGES_REQUESTED+1, summary, check failure");
     let posted = [summary(pull), pull.inline_comments().remove(0).body].concat();
     for text in [&preview, &posted] {
-        for words in [
+        for phrase in [
             "Charged double",
             "In my words.",
             "published this review from a draft, and left out 1 finding",
         ] {
-            assert_says(text, words);
+            assert_contains(text, phrase);
         }
         assert!(
             ["taken twice", "logged total", &fake_token()].iter().all(|it| !text.contains(it)),
@@ -78,37 +78,37 @@ async fn a_draft_is_published_as_it_was_previewed() {
     pull.repo().grant("reader", "read");
     let (own, others) =
         (writer.get(review).await.text(), visitor(bot, "reader").await.get(review).await.text());
-    for words in [
+    for phrase in [
         "As the model wrote it The fee is taken twice",
         "The logged total wraps",
         "Discarded from the draft",
     ] {
-        assert!(own.contains(words) && !others.contains(words), "{words}: {own}\n{others}");
+        assert!(own.contains(phrase) && !others.contains(phrase), "{phrase}: {own}\n{others}");
     }
 
-    bot.model.script(Stage::Verify, |call| Reply::recognising(call, "taken twice"));
+    bot.model.script(Stage::Verify, |call| Reply::matching_earlier(call, "taken twice"));
     push(bot, pull, &[BUG, "// Logged.", FLAW]).await;
     let second = newest(writer).await;
-    assert_says(&writer.get(&format!("{second}/draft")).await.text(), "no new finding");
+    assert_contains(&writer.get(&format!("{second}/draft")).await.text(), "no new finding");
     decide(writer, &second, "publish").await;
     bot.settle().await;
     assert!(pull.inline_comments().len() == 1 && !summary(pull).contains("logged total"));
 }
 
-/// It is asked for twice at the same time, and its event is lost.
+/// Publishing is asked for twice at the same time, and its event is lost.
 #[tokio::test]
 async fn a_draft_is_published_exactly_once() {
-    let Held { bot, pull, writer, review, .. } = Held::new(&[], MAINTAINER).await;
+    let HeldReview { bot, pull, writer, review, .. } = HeldReview::new(&[], MAINTAINER).await;
     let (path, publish) = (format!("{review}/preview"), [("decision", "publish")]);
     let form = writer.get(&path).await;
     let (first, second) =
         tokio::join!(writer.submit(&form, &path, &publish), writer.submit(&form, &path, &publish));
     assert_eq!(first.status + second.status, 303 + 409);
-    assert_says(&writer.get(&review).await.body, "data-live");
+    assert_contains(&writer.get(&review).await.body, "data-live");
     bot.lose_events();
     bot.settle().await;
 
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+2, summary, check failure");
     assert_eq!(writer.submit(&form, &path, &publish).await.status, 409);
     assert_eq!(
         writer.submit(&form, &format!("{review}/draft"), &[("summary", "Late.")]).await.status,
@@ -120,27 +120,27 @@ async fn a_draft_is_published_exactly_once() {
 /// This holds even before the webhook of the push arrives. The next draft has the same findings.
 #[tokio::test]
 async fn a_draft_of_an_old_head_is_not_published() {
-    let held = Held::new(&[], MAINTAINER).await;
-    let Held { bot, pull, writer, review, .. } = &held;
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let HeldReview { bot, pull, writer, review, .. } = &held;
     let form = writer.get(&format!("{review}/preview")).await;
     pull.push(pay(&[BUG, FLAW]).write("notes.txt", "More.\n"));
     held.decide("publish").await;
 
-    assert_eq!(seen(pull), WAITING);
-    assert_says(&writer.get(review).await.text(), "before this draft was published");
+    assert_eq!(posts(pull), WAITING);
+    assert_contains(&writer.get(review).await.text(), "before this draft was published");
     let again =
         writer.submit(&form, &format!("{review}/preview"), &[("decision", "publish")]).await;
     assert_eq!(again.status, 409);
     decide(writer, &newest(writer).await, "publish").await;
     bot.settle().await;
-    assert_eq!(seen(pull), "CHANGES_REQUESTED+2, summary, check failure");
+    assert_eq!(posts(pull), "CHANGES_REQUESTED+2, summary, check failure");
 }
 
 /// Also checks that a refused form keeps what was typed.
 #[tokio::test]
 async fn a_stale_form_cannot_save_or_publish_a_draft() {
-    let held = Held::new(&[], MAINTAINER).await;
-    let Held { bot, review, ids, .. } = &held;
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let HeldReview { bot, review, ids, .. } = &held;
     let (other, [draft, preview]) =
         (visitor(bot, AUTHOR).await, ["draft", "preview"].map(|it| format!("{review}/{it}")));
     let stale = other.get(&draft).await;
@@ -167,39 +167,39 @@ async fn an_author_gains_nothing_by_discarding() {
         (MAINTAINER, "APPROVED, summary, check success", "check skipped"),
         (AUTHOR, "summary, check success", WAITING),
     ] {
-        let held = Held::new(&[ALWAYS], login).await;
+        let held = HeldReview::new(&[ALWAYS], login).await;
         let [blocker, flaw] = [0, 1].map(|at| format!("discard-{}", held.ids[at]));
         held.edit(&[(&blocker, "on"), (&flaw, "on")]).await;
         held.decide("publish").await;
-        assert_eq!(seen(&held.pull), published);
+        assert_eq!(posts(&held.pull), published);
 
-        let held = Held::new(&[], login).await;
+        let held = HeldReview::new(&[], login).await;
         held.decide("discard").await;
-        assert_eq!((seen(&held.pull).as_str(), bill(&held.bot)), (discarded, (1, 1)));
-        assert_says(&held.writer.get("/pulls/acme/shop/1").await.text(), "discarded the draft");
+        assert_eq!((posts(&held.pull).as_str(), call_counts(&held.bot)), (discarded, (1, 1)));
+        assert_contains(&held.writer.get("/pulls/acme/shop/1").await.text(), "discarded the draft");
     }
 }
 
 #[tokio::test]
 async fn a_writer_who_pushed_gets_no_pass_by_discarding_the_draft() {
-    let (bot, pull) = proposal(&[HOLD], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[HOLD], &[FINE]).await;
     pull.push_as(MAINTAINER, pay(&[BUG]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     let writer = visitor(&bot, MAINTAINER).await;
     decide(&writer, &newest(&writer).await, "discard").await;
     bot.settle().await;
-    assert_eq!(seen(&pull), WAITING);
+    assert_eq!(posts(&pull), WAITING);
 }
 
 /// Also checks that discarding it restores the earlier verdict.
 #[tokio::test]
 async fn a_draft_can_be_started_for_any_open_pull_request() {
-    let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[("REVIEW_TRIGGER", "request")], &[BUG]).await;
     let writer = visitor(&bot, MAINTAINER).await;
     assert_eq!(writer.post("/pulls/acme/shop/1", &[("focus", "the rounding")]).await.status, 303);
     bot.settle().await;
-    assert_eq!(seen(&pull), WAITING);
-    assert_says(&bot.model.calls_to(Stage::Review)[0].user, "the rounding");
+    assert_eq!(posts(&pull), WAITING);
+    assert_contains(&bot.model.calls_to(Stage::Review)[0].user, "the rounding");
     pull.close();
     assert_eq!(writer.post("/pulls/acme/shop/1", &[]).await.status, 409);
 
@@ -210,19 +210,19 @@ async fn a_draft_can_be_started_for_any_open_pull_request() {
     bot.settle().await;
     decide(&writer, &newest(&writer).await, "discard").await;
     bot.settle().await;
-    assert_eq!(seen(&pull), "summary, check success, check action_required, check success");
-    assert_eq!(bill(&bot), (2, 1));
+    assert_eq!(posts(&pull), "summary, check success, check action_required, check success");
+    assert_eq!(call_counts(&bot), (2, 1));
 }
 
 #[tokio::test]
 async fn a_failure_is_not_held() {
-    let (bot, pull) = proposal(&[HOLD], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[HOLD], &[BUG]).await;
     bot.model.always(Stage::Review, Reply::spend_limit());
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "summary, check failure");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "summary, check failure");
 }
 
-/// Its automatic retry does not keep the draft from being published.
+/// The automatic retry does not keep the draft from being published.
 #[tokio::test]
 async fn a_failed_review_with_findings_is_held() {
     let bot = Scenario::start(&[HOLD]).await;
@@ -242,54 +242,54 @@ async fn a_failed_review_with_findings_is_held() {
             Reply::outage()
         }
     });
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), WAITING);
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), WAITING);
 
-    bot.skip(60 * MINUTE);
+    bot.advance_clock(60 * MINUTE);
     let writer = visitor(&bot, AUTHOR).await;
     decide(&writer, &newest(&writer).await, "publish").await;
     bot.wait(MINUTE).await;
-    assert_eq!(seen(&pull), "COMMENTED+1, summary, check failure");
+    assert_eq!(posts(&pull), "COMMENTED+1, summary, check failure");
 }
 
 #[tokio::test]
 async fn a_skip_does_not_pass_in_place_of_a_draft_with_a_blocker() {
-    let (bot, pull) = proposal(&[HOLD, ("REVIEW_TRIGGER", "request")], &[BUG]).await;
-    bot.play(&pull, "opened").await;
-    bot.say(&pull, MAINTAINER, "/review").await;
+    let (bot, pull) = unreviewed(&[HOLD, ("REVIEW_TRIGGER", "request")], &[BUG]).await;
+    bot.notify_and_settle(&pull, "opened").await;
+    bot.comment(&pull, MAINTAINER, "/review").await;
     push(&bot, &pull, &[BUG, "// Again."]).await;
-    assert_eq!(seen(&pull), WAITING);
+    assert_eq!(posts(&pull), WAITING);
     assert_eq!(pull.checks()[0].title, "Skipped, with a draft still unpublished");
 
     push(&bot, &pull, &[FINE]).await;
-    bot.say(&pull, MAINTAINER, "/review").await;
+    bot.comment(&pull, MAINTAINER, "/review").await;
     let writer = visitor(&bot, MAINTAINER).await;
     decide(&writer, &newest(&writer).await, "publish").await;
     bot.settle().await;
     push(&bot, &pull, &[FINE, "// Again."]).await;
-    assert_eq!(seen(&pull), "summary, check skipped");
+    assert_eq!(posts(&pull), "summary, check skipped");
 }
 
 /// Also checks that discarding it posts nothing.
 #[tokio::test]
 async fn a_requested_draft_stays_a_draft_after_a_push() {
     for (login, left) in [(MAINTAINER, "check skipped"), (AUTHOR, WAITING)] {
-        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let (bot, pull) = unreviewed(&[], &[BUG]).await;
         let writer = visitor(&bot, login).await;
         writer.post("/pulls/acme/shop/1", &[]).await;
         bot.settle().await;
         push(&bot, &pull, &[BUG, FLAW]).await;
-        assert_eq!(seen(&pull), WAITING);
+        assert_eq!(posts(&pull), WAITING);
         decide(&writer, &newest(&writer).await, "discard").await;
         bot.settle().await;
-        assert_eq!(seen(&pull), left);
+        assert_eq!(posts(&pull), left);
     }
 }
 
 /// Also checks that the list of reviews counts only published findings.
 #[tokio::test]
 async fn later_rounds_keep_the_edited_summary() {
-    let held = Held::new(&[], MAINTAINER).await;
+    let held = HeldReview::new(&[], MAINTAINER).await;
     held.edit(&[("summary", "In my words."), (&format!("discard-{}", held.ids[0]), "on")]).await;
     held.decide("publish").await;
     let listed = held.writer.get("/reviews").await.text();
@@ -298,7 +298,7 @@ async fn later_rounds_keep_the_edited_summary() {
     let (bot, pull) = (held.bot.restart(&[]).await, held.pull);
     pull.repo().commit([("README.md", "A shop.\n")]);
     pull.force_push(pay(&[BUG, FLAW]));
-    bot.play(&pull, "synchronize").await;
+    bot.notify_and_settle(&pull, "synchronize").await;
     assert!(summary(&pull).contains("In my words.") && !summary(&pull).contains("from a draft"));
 }
 
@@ -319,13 +319,13 @@ async fn the_title_of_a_secrets_finding_cannot_be_edited() {
 
 #[tokio::test]
 async fn an_expired_draft_can_be_replaced_by_a_new_one() {
-    let Held { bot, pull, review, .. } = Held::new(&[], MAINTAINER).await;
-    bot.skip(29 * 24 * 60 * MINUTE);
+    let HeldReview { bot, pull, review, .. } = HeldReview::new(&[], MAINTAINER).await;
+    bot.advance_clock(29 * 24 * 60 * MINUTE);
     let writer = visitor(&bot, MAINTAINER).await;
-    assert_says(&writer.get(&format!("{review}/preview")).await.text(), "over four weeks old");
+    assert_contains(&writer.get(&format!("{review}/preview")).await.text(), "over four weeks old");
     writer.post("/pulls/acme/shop/1", &[]).await;
     bot.settle().await;
     decide(&writer, &newest(&writer).await, "publish").await;
     bot.settle().await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check cancelled, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+2, summary, check cancelled, check failure");
 }

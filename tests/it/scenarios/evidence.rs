@@ -1,8 +1,8 @@
 //! A review that waits for what CI finds, and reads it.
 
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{posts, summary};
 
-use super::{FINE, MINUTE, assert_says, bill, configured, prompt};
+use super::{FINE, MINUTE, assert_contains, call_counts, configured, prompt};
 
 const COVERAGE: (&str, &str) = ("REVIEW_PATCH_COVERAGE_ENABLED", "true");
 const NAMES_ONE: &str = "review: {coverage-artifact: coverage-report}";
@@ -14,16 +14,19 @@ const CLEAN: &str = "summary, check success";
 async fn a_review_waits_for_its_artifact_across_a_restart() {
     let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
     pull.start_workflow();
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     bot.wait(5 * MINUTE).await;
-    assert_eq!((pull.checks()[0].title.as_str(), bill(&bot)), ("Waiting for CI's results", (0, 0)));
+    assert_eq!(
+        (pull.checks()[0].title.as_str(), call_counts(&bot)),
+        ("Waiting for CI's results", (0, 0))
+    );
 
     let bot = bot.restart(&[COVERAGE]).await;
     pull.upload("coverage-report", &REPORT);
     bot.wait(2 * MINUTE).await;
-    assert_eq!((seen(&pull).as_str(), bill(&bot)), (CLEAN, (1, 0)));
-    assert_says(&prompt(&bot), "=== src/pay.rs\nNo test ran these added lines: 2\n");
-    assert_says(&summary(&pull), "the tests ran 0 of the 1 added lines");
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), (CLEAN, (1, 0)));
+    assert_contains(&prompt(&bot), "=== src/pay.rs\nNo test ran these added lines: 2\n");
+    assert_contains(&summary(&pull), "the tests ran 0 of the 1 added lines");
 }
 
 /// Also checks that the summary says what was missing.
@@ -34,11 +37,11 @@ async fn the_wait_ends_at_the_earlier_deadline() {
             configured(&[], &format!("evidence: {{artifacts: tests, wait: {wait}}}"), &[FINE])
                 .await;
         pull.start_workflow();
-        bot.tell(&pull, "opened").await;
+        bot.notify(&pull, "opened").await;
         bot.wait((2 * minutes - 1) * MINUTE / 2).await;
-        assert_eq!(bill(&bot), (0, 0));
+        assert_eq!(call_counts(&bot), (0, 0));
         bot.wait(MINUTE).await;
-        assert_says(
+        assert_contains(
             &summary(&pull),
             "The evidence in `tests` was not read: CI had not uploaded it in time.",
         );
@@ -57,8 +60,8 @@ async fn a_review_does_not_wait_for_an_artifact_that_is_impossible_or_unneeded()
         if !is_running {
             pull.end_workflow();
         }
-        bot.play_once(&pull, "opened").await;
-        assert_says(&summary(&pull), note);
+        bot.notify_and_wait(&pull, "opened").await;
+        assert_contains(&summary(&pull), note);
     }
 }
 
@@ -71,11 +74,11 @@ async fn a_glob_takes_every_artifact_of_the_current_head_only() {
     pull.push([("README.md", "A shop.\n")]);
     pull.start_workflow();
     pull.upload("lint-a", &[("a.txt", "src/pay.rs:2:1: first")]);
-    bot.play_once(&pull, "opened").await;
+    bot.notify_and_wait(&pull, "opened").await;
     pull.upload("lint-b", &[("b.txt", "src/pay.rs:2:1: second")]);
     pull.end_workflow();
     bot.settle().await;
-    assert_says(&prompt(&bot), "=== src/pay.rs\nLine 2: first\nLine 2: second\n<<<end");
+    assert_contains(&prompt(&bot), "=== src/pay.rs\nLine 2: first\nLine 2: second\n<<<end");
 }
 
 /// Also checks that their text is redacted.
@@ -83,19 +86,22 @@ async fn a_glob_takes_every_artifact_of_the_current_head_only() {
 async fn a_review_waits_for_failing_checks() {
     let (bot, pull) = configured(&[], "evidence: {failing-checks: true}", &[FINE]).await;
     pull.set_check("test", "in_progress");
-    bot.play_once(&pull, "opened").await;
-    assert_eq!(bill(&bot), (0, 0));
+    bot.notify_and_wait(&pull, "opened").await;
+    assert_eq!(call_counts(&bot), (0, 0));
     pull.fail_job("test", &format!("expected 12, with {}", super::fake_token()));
     bot.wait(2 * MINUTE).await;
-    assert_says(&prompt(&bot), "The check `test` failed: .github:1: expected 12, with <REDACTED:");
+    assert_contains(
+        &prompt(&bot),
+        "The check `test` failed: .github:1: expected 12, with <REDACTED:",
+    );
 }
 
 #[tokio::test]
 async fn a_missing_permission_to_read_artifacts_is_named_in_the_summary() {
     let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
     bot.github.revoke("actions");
-    bot.play_once(&pull, "opened").await;
-    assert_says(&summary(&pull), "it takes the permission to read Actions");
+    bot.notify_and_wait(&pull, "opened").await;
+    assert_contains(&summary(&pull), "it takes the permission to read Actions");
 }
 
 #[tokio::test]
@@ -104,9 +110,9 @@ async fn a_download_that_fails_for_a_while_is_tried_again_before_the_model_is_pa
     pull.start_workflow();
     pull.upload("coverage-report", &REPORT);
     bot.github.on("GET", "/zip").times(3).fail(502);
-    bot.play(&pull, "opened").await;
-    assert_eq!(bill(&bot), (1, 0));
-    assert_says(&prompt(&bot), "No test ran");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(call_counts(&bot), (1, 0));
+    assert_contains(&prompt(&bot), "No test ran");
 }
 
 #[tokio::test]
@@ -114,8 +120,8 @@ async fn a_requested_review_uses_the_current_evidence_settings() {
     let (bot, pull) = configured(&[COVERAGE], "", &[FINE]).await;
     pull.start_workflow();
     pull.upload("coverage-report", &REPORT);
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     pull.repo().commit([(super::FILE, NAMES_ONE)]);
-    bot.say(&pull, super::MAINTAINER, "/review").await;
-    assert_says(&prompt(&bot), "No test ran");
+    bot.comment(&pull, super::MAINTAINER, "/review").await;
+    assert_contains(&prompt(&bot), "No test ran");
 }

@@ -17,20 +17,20 @@ async fn usage(visitor: &Visitor, query: &str) -> Value {
 #[tokio::test]
 async fn a_check_links_to_a_page_with_the_details_of_its_review() {
     let (bot, repo) = shop(&[PRICED, ("DASHBOARD_URL", ADDRESS)]).await;
-    let skip = bot.skipper();
+    let advance = bot.clock_advancer();
     bot.model.script(Stage::Review, move |call| {
-        skip(30 * SECOND);
+        advance(30 * SECOND);
         careful_review(call).usage(1000, 0, 100)
     });
     bot.model.always(Stage::Verify, Reply::verdicts(["confirmed", "rejected"]).usage(500, 0, 50));
     let title = format!("Charge with {}", fake_token());
     let pull = repo.pull().title(&title).open(pay(&[BUG, FLAW]).write("Cargo.lock", "1\n"));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
 
     let link = pull.checks().remove(0).details_url;
     let page =
         visitor(&bot, MAINTAINER).await.get(link.strip_prefix(ADDRESS).unwrap()).await.text();
-    for words in [
+    for phrase in [
         "Time 30 s",
         "Cost $1.80 scripted-model",
         "Review call scripted-model 30 s 1,000 100 $1.20 Verify call scripted-model 0 ms 500 50 $0.60 Publishing",
@@ -39,7 +39,7 @@ async fn a_check_links_to_a_page_with_the_details_of_its_review() {
         "Rejected by the verifier The logged total wraps",
         "Cargo.lock Ignored",
     ] {
-        assert_says(&page, words);
+        assert_contains(&page, phrase);
     }
     assert!(page.starts_with("Charge with") && !page.contains(&fake_token()), "{page}");
 }
@@ -47,18 +47,19 @@ async fn a_check_links_to_a_page_with_the_details_of_its_review() {
 /// The calls of a superseded review and of a reply count too.
 #[tokio::test]
 async fn totals_count_each_call_once() {
-    let (bot, pull) = proposal(&[PRICED], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[PRICED], &[BUG]).await;
     bot.model.once(Stage::Review, Reply::clean().usage(100, 40, 10));
     bot.model.always(Stage::Review, Reply::clean().usage(100, 0, 10));
-    bot.model.always(Stage::Reply, Reply::reading("question", None).usage(7, 0, 1));
-    bot.tell(&pull, "opened").await;
+    bot.model.always(Stage::Reply, Reply::intent("question", None).usage(7, 0, 1));
+    bot.notify(&pull, "opened").await;
     bot.worker.handle(&bot.take_work(), None).await.unwrap();
     pull.push(pay(&[FINE]));
     for _ in 0..2 {
-        bot.play(&pull, "synchronize").await;
+        bot.notify_and_settle(&pull, "synchronize").await;
     }
-    bot.say(&pull, MAINTAINER, "@nitless why?").await;
-    bot.play(&pull.repo().pull().author("renovate[bot]").open(pay(&[FINE])), "opened").await;
+    bot.comment(&pull, MAINTAINER, "@nitless why?").await;
+    bot.notify_and_settle(&pull.repo().pull().author("renovate[bot]").open(pay(&[FINE])), "opened")
+        .await;
 
     let dashboard = bot.dashboard(ADDRESS, &[("REVIEW_MONTHLY_BUDGET_USD", "50")]);
     let visitor = Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await;
@@ -80,7 +81,10 @@ async fn totals_count_each_call_once() {
              {day},acme/shop,scripted-model,review,2,200,40,20,0.240000,0,false\n"
         )
     );
-    assert_says(&visitor.get("/").await.text(), "spent $0.25 of the deployment's budget of $50.00");
+    assert_contains(
+        &visitor.get("/").await.text(),
+        "spent $0.25 of the deployment's budget of $50.00",
+    );
     for (budget, is_warned) in [("50", false), ("0.26", true)] {
         let dashboard = bot.dashboard(ADDRESS, &[("REVIEW_MONTHLY_BUDGET_USD", budget)]);
         let page =
@@ -92,7 +96,7 @@ async fn totals_count_each_call_once() {
         ["skipped", "reviewed", "superseded"]
     );
 
-    bot.skip(2 * DAY);
+    bot.advance_clock(2 * DAY);
     let visitor = Visitor::signed_in(&dashboard, &bot.github, MAINTAINER).await;
     assert_eq!(usage(&visitor, "?days=2").await["total"]["calls"], 0);
     assert_eq!(usage(&visitor, "?days=3").await["total"]["calls"], 3);
@@ -107,26 +111,30 @@ async fn findings_are_counted_only_at_the_merge() {
     let [ignored, declined, abandoned] =
         [BUG, FLAW, BUG].map(|line| fixed.repo().open(pay(&[line])));
     for pull in [&ignored, &declined, &abandoned] {
-        bot.play(pull, "opened").await;
+        bot.notify_and_settle(pull, "opened").await;
     }
-    bot.say(&declined, MAINTAINER, &format!("@nitless declined {}", thread(&declined, 0).1)).await;
+    bot.comment(&declined, MAINTAINER, &format!("@nitless declined {}", thread(&declined, 0).1))
+        .await;
     abandoned.close();
     for pull in [&fixed, &ignored, &declined] {
         pull.merge();
     }
     for pull in [&fixed, &ignored, &declined, &abandoned, &fixed] {
-        bot.play(pull, "closed").await;
+        bot.notify_and_settle(pull, "closed").await;
     }
 
     let visitor = visitor(&bot, MAINTAINER).await;
-    assert_says(&visitor.get("/").await.text(), "Fixed by merge 33% 1 of 3 findings");
+    assert_contains(&visitor.get("/").await.text(), "Fixed by merge 33% 1 of 3 findings");
     let page = visitor.get("/findings").await;
-    assert_says(&page.text(), "Critical – – – 0 High 50% 0% 50% 2 Medium 0% 100% 0% 1 Low – – – 0");
-    assert_says(&page.text(), "High 33% 33% 33% 3");
+    assert_contains(
+        &page.text(),
+        "Critical – – – 0 High 50% 0% 50% 2 Medium 0% 100% 0% 1 Low – – – 0",
+    );
+    assert_contains(&page.text(), "High 33% 33% 33% 3");
     let [remove] = page.find(r#"action="(/findings/[^"]+)""#).try_into().unwrap();
     assert_eq!(visitor.submit(&page, &remove, &[]).await.status, 303);
-    assert_says(&visitor.get("/findings").await.text(), "Nothing has been taught");
-    assert_says(&bot.say(&fixed, MAINTAINER, "/learnings").await, "Nobody has taught");
+    assert_contains(&visitor.get("/findings").await.text(), "Nothing has been taught");
+    assert_contains(&bot.comment(&fixed, MAINTAINER, "/learnings").await, "Nobody has taught");
 }
 
 /// Also checks its pages and its filters.
@@ -135,12 +143,12 @@ async fn the_list_of_reviews_is_newest_first_across_repositories() {
     let (bot, repo) = shop(&[]).await;
     let site = bot.github.repo("acme/site", pay(&[]));
     site.grant(MAINTAINER, "read");
-    bot.play(&repo.open(pay(&[FINE])), "opened").await;
+    bot.notify_and_settle(&repo.open(pay(&[FINE])), "opened").await;
     let skipped = [&repo, &site].map(|repo| repo.pull().author("renovate[bot]").open(pay(&[FINE])));
     for round in 0..28 {
-        bot.skip(SECOND);
+        bot.advance_clock(SECOND);
         skipped[round % 2].push(pay(&[&format!("// {round}")]));
-        bot.tell(&skipped[round % 2], "synchronize").await;
+        bot.notify(&skipped[round % 2], "synchronize").await;
     }
 
     let visitor = visitor(&bot, MAINTAINER).await;
@@ -168,32 +176,32 @@ async fn the_list_of_reviews_is_newest_first_across_repositories() {
 #[tokio::test]
 async fn a_pull_requests_page_says_why_it_was_not_reviewed() {
     let (bot, pull) =
-        proposal(&[("WEBHOOK_SKIP_DRAFTS", "true"), ("REVIEW_MAX_CHANGED_LINES", "1")], &[BUG])
+        unreviewed(&[("WEBHOOK_SKIP_DRAFTS", "true"), ("REVIEW_MAX_CHANGED_LINES", "1")], &[BUG])
             .await;
-    let says = async |words: &str| {
+    let says = async |phrase: &str| {
         let visitor = visitor(&bot, MAINTAINER).await;
         let found = visitor.get(&format!("/pulls?url={}/files", pull.url())).await;
-        assert_says(&visitor.get(found.location()).await.text(), words);
+        assert_contains(&visitor.get(found.location()).await.text(), phrase);
     };
     says("has not been told that this pull request is open").await;
     pull.set_draft(true);
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     says("This commit was not reviewed. Drafts are not reviewed.").await;
     pull.set_draft(false);
-    bot.tell(&pull, "ready_for_review").await;
+    bot.notify(&pull, "ready_for_review").await;
     says("Waiting for a worker").await;
     bot.settle().await;
     says("This commit was reviewed.").await;
     pull.push(pay(&[BUG, FLAW]));
     says("has not heard of this commit yet").await;
-    bot.play(&pull, "synchronize").await;
+    bot.notify_and_settle(&pull, "synchronize").await;
     says("REVIEW_MAX_CHANGED_LINES").await;
     pull.close();
     says("is closed").await;
 
     let visitor = visitor(&bot, MAINTAINER).await;
     assert_eq!(visitor.get("/pulls?url=acme/shop%231").await.location(), "/pulls/acme/shop/1");
-    assert_says(
+    assert_contains(
         &visitor.get("/pulls?url=https://git.example/a/b/pull/1").await.text(),
         "is on git.example",
     );
@@ -225,10 +233,10 @@ async fn history_is_kept_for_the_configured_time() {
 #[tokio::test]
 async fn a_call_that_the_workers_deadline_cut_off_is_counted_as_an_estimate() {
     // The clock jumps past every timer at once, so the deadline has to be the call's only one.
-    let (bot, pull) = proposal(&[PRICED, ("AI_TIMEOUT", "0")], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[PRICED, ("AI_TIMEOUT", "0")], &[FINE]).await;
     bot.model.once(Stage::Review, Reply::clean().behind(&Gate::default()));
     bot.model.always(Stage::Review, Reply::clean().usage(100, 0, 10));
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     let (work, deadline) = (bot.take_work(), bot.now() + 15 * MINUTE);
     let (ended, ()) = tokio::join!(bot.worker.handle(&work, Some(deadline)), async {
         bot.model.wait_for_calls(1).await;
@@ -238,28 +246,28 @@ async fn a_call_that_the_workers_deadline_cut_off_is_counted_as_an_estimate() {
     });
     ended.unwrap();
     bot.wait(MINUTE).await;
-    assert_says(&summary(&pull), " (estimated) · ");
+    assert_contains(&summary(&pull), " (estimated) · ");
 
     let visitor = visitor(&bot, MAINTAINER).await;
     let total = usage(&visitor, "").await["total"].take();
     assert!(total["calls"] == 2 && total["cost_usd"].as_f64() > Some(1.0), "{total}");
     assert_eq!(total["estimated"], true);
     for page in ["/", "/reviews"] {
-        assert_says(&visitor.get(page).await.text(), " (estimated)");
+        assert_contains(&visitor.get(page).await.text(), " (estimated)");
     }
 }
 
 #[tokio::test]
 async fn a_cost_that_lacks_the_call_of_a_dead_worker_is_an_estimate() {
-    let (bot, pull) = proposal(&[PRICED], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[PRICED], &[FINE]).await;
     bot.model.once(Stage::Review, Reply::clean().behind(&Gate::default()));
     bot.model.always(Stage::Review, Reply::clean());
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     let work = bot.take_work();
     tokio::select! {
         _ = bot.worker.handle(&work, None) => panic!("the model has not answered"),
         () = bot.model.wait_for_calls(1) => {}
     }
     bot.wait(5 * MINUTE).await;
-    assert_says(&summary(&pull), " (estimated) · ");
+    assert_contains(&summary(&pull), " (estimated) · ");
 }

@@ -3,7 +3,7 @@
 use nitless_tests::github::{AUTHOR, Pull};
 use nitless_tests::scenario::Scenario;
 
-use super::{BUG, FINE, FLAW, bill, conclusion, pay, push, shop};
+use super::{BUG, FINE, FLAW, call_counts, conclusion, pay, push, shop};
 
 const BOT: &str = "dependabot[bot]";
 
@@ -15,7 +15,7 @@ async fn skipped(has_record: bool) -> (Scenario, Pull) {
         bot.github.on("GET", "/activity").always().fail(404);
     }
     let pull = repo.pull().author(BOT).open(pay(&[FINE]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     assert_eq!(conclusion(&pull), "skipped");
     (bot, pull)
 }
@@ -26,7 +26,7 @@ async fn a_persons_push_is_reviewed() {
         for push_as in [Pull::push_as, Pull::force_push_as] {
             let (bot, pull) = skipped(has_record).await;
             push_as(&pull, AUTHOR, pay(&[BUG]));
-            bot.play(&pull, "synchronize").await;
+            bot.notify_and_settle(&pull, "synchronize").await;
             assert_eq!(conclusion(&pull), "failure");
         }
     }
@@ -38,8 +38,8 @@ async fn the_bots_own_pushes_are_skipped() {
         let (bot, pull) = skipped(has_record).await;
         push(&bot, &pull, &[FLAW]).await;
         pull.force_push(pay(&[FINE, FINE]));
-        bot.play(&pull, "synchronize").await;
-        assert_eq!((conclusion(&pull).as_str(), bill(&bot)), ("skipped", (0, 0)));
+        bot.notify_and_settle(&pull, "synchronize").await;
+        assert_eq!((conclusion(&pull).as_str(), call_counts(&bot)), ("skipped", (0, 0)));
     }
 }
 
@@ -49,7 +49,7 @@ async fn a_persons_push_whose_webhook_was_lost_is_reviewed_at_the_bots_next_push
         let (bot, pull) = skipped(has_record).await;
         pull.push_as(AUTHOR, pay(&[BUG]));
         pull.push([("VERSION", "2\n")]);
-        bot.play(&pull, "synchronize").await;
+        bot.notify_and_settle(&pull, "synchronize").await;
         assert_eq!(conclusion(&pull), "failure");
     }
 }
@@ -60,7 +60,7 @@ async fn a_persons_push_that_overtakes_the_opening_webhook_is_reviewed() {
     let pull = repo.pull().author(BOT).open(pay(&[FINE]));
     let opened = pull.webhook("opened");
     pull.push_as(AUTHOR, pay(&[BUG]));
-    bot.hear(&opened).await;
+    bot.deliver_and_wait(&opened).await;
     assert_eq!(conclusion(&pull), "failure");
 }
 
@@ -69,7 +69,7 @@ async fn a_lost_webhook_of_the_bots_own_push_costs_no_review() {
     let (bot, pull) = skipped(true).await;
     pull.push(pay(&[FLAW]));
     push(&bot, &pull, &[FINE, FINE]).await;
-    assert_eq!((conclusion(&pull).as_str(), bill(&bot)), ("skipped", (0, 0)));
+    assert_eq!((conclusion(&pull).as_str(), call_counts(&bot)), ("skipped", (0, 0)));
 }
 
 #[tokio::test]
@@ -77,9 +77,9 @@ async fn an_outage_of_the_record_of_pushes_is_waited_out() {
     let (bot, pull) = skipped(true).await;
     bot.github.on("GET", "/activity").always().fail(502);
     pull.push(pay(&[FLAW]));
-    bot.play_once(&pull, "synchronize").await;
+    bot.notify_and_wait(&pull, "synchronize").await;
     assert_eq!(pull.checks(), []);
-    bot.github.heal();
+    bot.github.clear_faults();
     bot.settle().await;
     assert_eq!(conclusion(&pull), "skipped");
 }
@@ -89,8 +89,8 @@ async fn a_new_base_that_brings_in_a_persons_code_is_reviewed() {
     let (bot, repo) = shop(&[]).await;
     repo.commit_to("feature", pay(&[BUG]));
     let pull = repo.pull().author(BOT).base("feature").open([("VERSION", "2\n")]);
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     pull.retarget("main");
-    bot.play(&pull, "edited").await;
+    bot.notify_and_settle(&pull, "edited").await;
     assert_eq!(conclusion(&pull), "failure");
 }

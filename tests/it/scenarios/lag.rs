@@ -1,10 +1,12 @@
 //! GitHub's API can lag behind its webhooks, and behind the tokens that it has just made.
 
 use nitless_tests::github::Pull;
-use nitless_tests::scenario::{Scenario, seen};
+use nitless_tests::scenario::{Scenario, posts};
 use nitless_tests::shop::REVIEWED;
 
-use super::{BUG, FINE, FLAW, MINUTE, SECOND, bill, conclusion, pay, proposal, reviewed, shop};
+use super::{
+    BUG, FINE, FLAW, MINUTE, SECOND, call_counts, conclusion, pay, reviewed, shop, unreviewed,
+};
 
 /// Somebody pushes, and the API gives the former head for two minutes after the webhook.
 async fn push_with_lag(bot: &Scenario, pull: &Pull, line: &str) {
@@ -21,7 +23,7 @@ async fn push_with_lag(bot: &Scenario, pull: &Pull, line: &str) {
 async fn a_head_that_the_api_shows_late_is_reviewed() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     push_with_lag(&bot, &pull, BUG).await;
-    assert_eq!(seen(&pull), REVIEWED);
+    assert_eq!(posts(&pull), REVIEWED);
 }
 
 #[tokio::test]
@@ -29,7 +31,7 @@ async fn a_head_that_the_api_shows_late_is_reviewed_after_a_failed_read() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     bot.github.on("GET", "/pulls/1").times(3).fail(502);
     push_with_lag(&bot, &pull, BUG).await;
-    assert_eq!(seen(&pull), REVIEWED);
+    assert_eq!(posts(&pull), REVIEWED);
 }
 
 #[tokio::test]
@@ -38,8 +40,8 @@ async fn an_older_webhook_that_the_api_agrees_with_does_not_end_the_wait() {
     let (older, older_webhook) = (pull.push(pay(&[FLAW])), pull.webhook("synchronize"));
     let (newer, newer_webhook) = (pull.push(pay(&[BUG])), pull.webhook("synchronize"));
     pull.show_head(&older);
-    bot.hear(&newer_webhook).await;
-    bot.hear(&older_webhook).await;
+    bot.deliver_and_wait(&newer_webhook).await;
+    bot.deliver_and_wait(&older_webhook).await;
     pull.show_head(&newer);
     bot.settle().await;
     assert_eq!(conclusion(&pull), "failure");
@@ -51,34 +53,34 @@ async fn a_late_webhook_costs_only_four_more_reads() {
     pull.push(pay(&[FLAW]));
     let late = pull.webhook("synchronize");
     super::push(&bot, &pull, &[BUG]).await;
-    let (reads, paid) = (bot.github.count("GET", "/pulls/1"), bill(&bot));
+    let (reads, paid) = (bot.github.count("GET", "/pulls/1"), call_counts(&bot));
     bot.deliver(&late).await;
     bot.settle().await;
-    assert_eq!((bot.github.count("GET", "/pulls/1") - reads, bill(&bot)), (1 + 4, paid));
+    assert_eq!((bot.github.count("GET", "/pulls/1") - reads, call_counts(&bot)), (1 + 4, paid));
 }
 
 #[tokio::test]
 async fn a_webhook_that_the_api_agrees_with_is_read_once() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
     let reads = bot.github.count("GET", "/pulls/1");
-    bot.play(&pull, "reopened").await;
+    bot.notify_and_settle(&pull, "reopened").await;
     assert_eq!(bot.github.count("GET", "/pulls/1") - reads, 1);
 }
 
 #[tokio::test]
 async fn a_pull_request_that_the_api_shows_late_as_ready_or_open_is_reviewed() {
     for action in ["ready_for_review", "reopened"] {
-        let (bot, pull) = proposal(&[("WEBHOOK_SKIP_DRAFTS", "true")], &[BUG]).await;
+        let (bot, pull) = unreviewed(&[("WEBHOOK_SKIP_DRAFTS", "true")], &[BUG]).await;
         if action == "reopened" {
             pull.close();
         } else {
             pull.set_draft(true);
         }
-        bot.play_once(&pull, action).await;
+        bot.notify_and_wait(&pull, action).await;
         pull.reopen();
         pull.set_draft(false);
         bot.settle().await;
-        assert_eq!(bill(&bot), (1, 1), "{action}");
+        assert_eq!(call_counts(&bot), (1, 1), "{action}");
     }
 }
 
@@ -89,7 +91,7 @@ async fn a_base_that_the_api_shows_late_starts_a_round() {
     pull.retarget("release");
     let webhook = pull.webhook("edited");
     pull.retarget("main");
-    bot.hear(&webhook).await;
+    bot.deliver_and_wait(&webhook).await;
     pull.retarget("release");
     bot.settle().await;
     assert_eq!(pull.checks().len(), 2);
@@ -99,28 +101,28 @@ async fn a_base_that_the_api_shows_late_starts_a_round() {
 async fn an_ignored_authors_former_head_is_not_reviewed_while_the_api_lags() {
     let (bot, repo) = shop(&[]).await;
     let pull = repo.pull().author("dependabot[bot]").open(pay(&[FINE]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     push_with_lag(&bot, &pull, FLAW).await;
-    assert_eq!((seen(&pull).as_str(), bill(&bot)), ("check skipped", (0, 0)));
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("check skipped", (0, 0)));
 }
 
 #[tokio::test]
 async fn a_review_is_made_at_once_with_tokens_that_are_refused_at_first() {
     for status in [401, 403] {
-        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let (bot, pull) = unreviewed(&[], &[BUG]).await;
         bot.github.refuse_new_tokens(status, 2);
-        bot.tell(&pull, "opened").await;
+        bot.notify(&pull, "opened").await;
         bot.wait(SECOND).await;
-        assert_eq!(seen(&pull), REVIEWED, "{status}");
+        assert_eq!(posts(&pull), REVIEWED, "{status}");
     }
 }
 
 #[tokio::test]
 async fn a_review_whose_token_is_refused_for_longer_is_made_again() {
-    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[], &[BUG]).await;
     bot.github.on("GET", "/files").always().fail(403);
-    bot.play_once(&pull, "opened").await;
-    bot.github.heal();
+    bot.notify_and_wait(&pull, "opened").await;
+    bot.github.clear_faults();
     bot.settle().await;
-    assert_eq!(bill(&bot), (1, 1));
+    assert_eq!(call_counts(&bot), (1, 1));
 }

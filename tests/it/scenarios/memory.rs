@@ -2,11 +2,12 @@
 
 use nitless_tests::github::{AUTHOR, Pull, Repo};
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{Scenario, seen, summary};
+use nitless_tests::scenario::{Scenario, posts, summary};
 use serde_json::json;
 
 use super::{
-    ALWAYS, BUG, FLAW, MAINTAINER, PAY, assert_reads, assert_says, pay, reviewed, shop, thread,
+    ALWAYS, BUG, FLAW, MAINTAINER, PAY, assert_contains, assert_snapshot, pay, reviewed, shop,
+    thread,
 };
 
 const FILE: &str = ".github/nitless-suppressions.json";
@@ -15,7 +16,7 @@ const POSTED: &str = "COMMENTED+1, summary, check neutral";
 
 async fn another(bot: &Scenario, repo: &Repo, lines: &[&str]) -> Pull {
     let pull = repo.open(pay(lines));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     pull
 }
 
@@ -42,7 +43,7 @@ async fn a_committed_suppression_applies_only_within_its_limits() {
         let rule = json!({"feedback": feedback, "rationale": "Known.", "scope": scope, "expires": expires});
         repo.commit([(FILE, &*json!({"enabled": enabled, "suppressions": [rule]}).to_string())]);
         let pull = another(&bot, &repo, &[line]).await;
-        assert_eq!(seen(&pull), expected, "{rule}");
+        assert_eq!(posts(&pull), expected, "{rule}");
         assert_eq!(
             summary(&pull).contains("Hidden by suppressions: 1 finding"),
             expected == HIDDEN
@@ -56,60 +57,61 @@ async fn a_change_cannot_suppress_its_own_findings() {
     let (bot, repo) = shop(&[]).await;
     let rule = json!({"feedback": "wont_fix", "rationale": "Mine.", "scope": "src/pay.rs:2"});
     let pull = repo.open(pay(&[FLAW]).write(FILE, json!({"suppressions": [rule]}).to_string()));
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), POSTED);
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), POSTED);
 }
 
 #[tokio::test]
 async fn a_taught_suppression_hides_what_the_verifier_matches_until_it_is_forgotten() {
     let (bot, pull) = reviewed(&[], &["begin();"]).await;
-    let mut replies = bot.say(&pull, MAINTAINER, "/remember scope:src/** Logs may truncate.").await;
+    let mut replies =
+        bot.comment(&pull, MAINTAINER, "/remember scope:src/** Logs may truncate.").await;
     let id = replies.split('`').nth(1).unwrap().to_owned();
-    replies += &bot.say(&pull, MAINTAINER, "/remember until:never x").await;
-    replies += &bot.say(&pull, AUTHOR, "/learnings").await;
+    replies += &bot.comment(&pull, MAINTAINER, "/remember until:never x").await;
+    replies += &bot.comment(&pull, AUTHOR, "/learnings").await;
 
     let cite =
         |number| json!({"id": number, "verdict": "confirmed", "reason": "Yes.", "covered_by": id});
     bot.model.always(Stage::Verify, Reply::json(&json!({"verdicts": [cite(1), cite(2)]})));
     let next = another(&bot, pull.repo(), &[BUG, FLAW]).await;
     assert_eq!(
-        seen(&next),
+        posts(&next),
         "CHANGES_REQUESTED+1, summary, check failure",
         "the guard keeps the blocker"
     );
-    assert_reads("a_precedent", &bot.model.calls().pop().unwrap().user);
+    assert_snapshot("a_precedent", &bot.model.calls().pop().unwrap().user);
 
     for _ in 0..2 {
-        replies += &bot.say(&next, MAINTAINER, &format!("/forget {id}")).await;
+        replies += &bot.comment(&next, MAINTAINER, &format!("/forget {id}")).await;
     }
-    replies += &bot.say(&pull, AUTHOR, "/learnings").await;
+    replies += &bot.comment(&pull, AUTHOR, "/learnings").await;
     assert_eq!(next.inline_comments().len(), 2);
-    assert_reads("lessons", &replies);
+    assert_snapshot("lessons", &replies);
 }
 
 #[tokio::test]
 async fn remembering_a_finding_suppresses_it_in_every_pull_request() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
-    let words = format!("finding:{} By contract.", thread(&pull, 0).1);
-    assert_says(
-        &bot.say(&pull, MAINTAINER, &format!("/remember {words}")).await,
+    let phrase = format!("finding:{} By contract.", thread(&pull, 0).1);
+    assert_contains(
+        &bot.comment(&pull, MAINTAINER, &format!("/remember {phrase}")).await,
         "only `type:accepted_risk`",
     );
-    assert_says(
-        &bot.say(&pull, MAINTAINER, &format!("/remember type:accepted_risk {words}")).await,
+    assert_contains(
+        &bot.comment(&pull, MAINTAINER, &format!("/remember type:accepted_risk {phrase}")).await,
         PAY,
     );
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
-    assert_eq!(seen(&another(&bot, pull.repo(), &["begin();", BUG]).await), HIDDEN);
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
+    assert_eq!(posts(&another(&bot, pull.repo(), &["begin();", BUG]).await), HIDDEN);
 }
 
 #[tokio::test]
 async fn a_decline_keeps_the_finding_off_the_next_pull_request_unless_memory_is_off() {
     let (bot, pull) = reviewed(&[], &[FLAW]).await;
-    bot.say(&pull, MAINTAINER, &format!("@nitless declined {}", thread(&pull, 0).1)).await;
-    assert_eq!(seen(&another(&bot, pull.repo(), &["begin();", FLAW]).await), HIDDEN);
+    bot.comment(&pull, MAINTAINER, &format!("@nitless declined {}", thread(&pull, 0).1)).await;
+    assert_eq!(posts(&another(&bot, pull.repo(), &["begin();", FLAW]).await), HIDDEN);
     let bot = bot.restart(&[("REVIEW_MEMORY_ENABLED", "false")]).await;
-    assert_eq!(seen(&another(&bot, pull.repo(), &[FLAW]).await), POSTED);
+    assert_eq!(posts(&another(&bot, pull.repo(), &[FLAW]).await), POSTED);
 }
 
 #[tokio::test]
@@ -118,15 +120,15 @@ async fn only_a_writers_thumbs_down_suppresses_a_finding() {
         let (bot, pull) = reviewed(&[], &[FLAW]).await;
         pull.dislike(login, thread(&pull, 0).0);
         pull.close();
-        bot.play(&pull, "closed").await;
-        assert_eq!(seen(&another(&bot, pull.repo(), &[FLAW]).await), expected);
+        bot.notify_and_settle(&pull, "closed").await;
+        assert_eq!(posts(&another(&bot, pull.repo(), &[FLAW]).await), expected);
     }
 }
 
 #[tokio::test]
 async fn an_author_who_suppresses_their_own_blocker_gets_no_approval() {
     let (bot, pull) = reviewed(&[ALWAYS], &[BUG]).await;
-    bot.say(&pull, AUTHOR, "/remember type:accepted_risk scope:src/pay.rs:2 Fine.").await;
-    bot.say(&pull, AUTHOR, "/review").await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+    bot.comment(&pull, AUTHOR, "/remember type:accepted_risk scope:src/pay.rs:2 Fine.").await;
+    bot.comment(&pull, AUTHOR, "/review").await;
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check failure, check success");
 }

@@ -1,8 +1,8 @@
 //! A reasoning model's output limit, under the daily limit and the monthly budget.
 
-use nitless_tests::scenario::seen;
+use nitless_tests::scenario::posts;
 
-use super::{FINE, proposal};
+use super::{FINE, unreviewed};
 
 #[tokio::test]
 async fn a_small_budget_lowers_the_output_limit() {
@@ -13,9 +13,9 @@ async fn a_small_budget_lowers_the_output_limit() {
         (("REVIEW_MONTHLY_BUDGET_USD", "4"), 32_000),
     ] {
         let settings = [("AI_REASONING_ENABLED", "true"), ("AI_MODELS", entry), allowance];
-        let (bot, pull) = proposal(&settings, &[FINE]).await;
-        bot.play(&pull, "opened").await;
-        assert!(seen(&pull).ends_with("check success"), "{allowance:?}: {}", seen(&pull));
+        let (bot, pull) = unreviewed(&settings, &[FINE]).await;
+        bot.notify_and_settle(&pull, "opened").await;
+        assert!(posts(&pull).ends_with("check success"), "{allowance:?}: {}", posts(&pull));
         assert_eq!(bot.model.calls()[0].parameters["max_tokens"], limit);
     }
 }

@@ -4,7 +4,7 @@ use nitless_tests::github::{AUTHOR, Files, Pull};
 use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, summary};
 
-use super::{BUG, FINE, MAINTAINER, assert_says, conclusion, pay, push, shop};
+use super::{BUG, FINE, MAINTAINER, assert_contains, conclusion, pay, push, shop};
 
 const TABLE: &str = "src/table.rs";
 const RATES: &str = "src/rates.rs";
@@ -19,21 +19,21 @@ async fn partial() -> (Scenario, Pull) {
     let (bot, repo) = shop(&[]).await;
     bot.github.on("GET", "/git/blobs/*").always().refuse(403, "This blob is too large.");
     let pull = repo.open(pay(&[FINE]).write(TABLE, long("a();")).write(RATES, long("b();")));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     assert_eq!(conclusion(&pull), "action_required");
     (bot, pull)
 }
 
 async fn overridden() -> (Scenario, Pull) {
     let (bot, pull) = partial().await;
-    bot.say(&pull, MAINTAINER, "/override I read the tables.").await;
+    bot.comment(&pull, MAINTAINER, "/override I read the tables.").await;
     assert_eq!(conclusion(&pull), "neutral");
     (bot, pull)
 }
 
 async fn conclusion_after(bot: &Scenario, pull: &Pull, files: Files) -> String {
     pull.push(files);
-    bot.play(pull, "synchronize").await;
+    bot.notify_and_settle(pull, "synchronize").await;
     conclusion(pull)
 }
 
@@ -42,7 +42,7 @@ async fn an_override_survives_pushes_that_leave_the_unread_files_alone() {
     let (bot, pull) = overridden().await;
     for files in [pay(&[FINE, "done();"]), Files::new().delete(RATES)] {
         assert_eq!(conclusion_after(&bot, &pull, files).await, "neutral");
-        assert_says(&summary(&pull), "I read the tables.");
+        assert_contains(&summary(&pull), "I read the tables.");
     }
 }
 
@@ -51,7 +51,7 @@ async fn an_override_survives_a_rebase() {
     let (bot, pull) = overridden().await;
     pull.repo().commit([("VERSION", "2\n")]);
     pull.force_push(pay(&[FINE]).write(TABLE, long("a();")).write(RATES, long("b();")));
-    bot.play(&pull, "synchronize").await;
+    bot.notify_and_settle(&pull, "synchronize").await;
     assert_eq!(conclusion(&pull), "neutral");
 }
 
@@ -69,7 +69,7 @@ async fn an_override_ends_when_an_unread_file_would_undo_the_bases_own_edit() {
     let (bot, pull) = overridden().await;
     pull.repo().commit([(TABLE, "check();\n")]);
     pull.force_push(pay(&[FINE]).write(TABLE, long("a();")));
-    bot.play(&pull, "synchronize").await;
+    bot.notify_and_settle(&pull, "synchronize").await;
     assert_eq!(conclusion(&pull), "action_required");
 }
 
@@ -105,8 +105,8 @@ async fn a_writer_who_pushed_to_the_pull_request_cannot_override() {
         } else {
             bot.github.on("GET", "/activity").always().fail(404);
         }
-        bot.play(&pull, "synchronize").await;
-        assert_says(&bot.say(&pull, MAINTAINER, "/override Fine.").await, "Ask a teammate");
+        bot.notify_and_settle(&pull, "synchronize").await;
+        assert_contains(&bot.comment(&pull, MAINTAINER, "/override Fine.").await, "Ask a teammate");
         assert_eq!(conclusion(&pull), "action_required");
     }
 }

@@ -1,9 +1,9 @@
 //! What a repository sets for itself, and what its operator locks.
 
 use nitless_tests::github::Files;
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{posts, summary};
 
-use super::{ALWAYS, BUG, FILE, FINE, MINUTE, assert_says, bill, configured, pay, shop};
+use super::{ALWAYS, BUG, FILE, FINE, MINUTE, assert_contains, call_counts, configured, pay, shop};
 
 const SKIPPED: &str = "check skipped";
 const CLEAN: &str = "summary, check success";
@@ -23,8 +23,8 @@ async fn a_repositorys_triggers_replace_the_operators_unless_they_are_locked() {
     ] {
         let (bot, pull) = configured(settings, &format!("triggers:\n  {triggers}"), &[FINE]).await;
         pull.set_labels(&["WIP"]);
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), expected, "{triggers}");
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), expected, "{triggers}");
     }
 }
 
@@ -33,8 +33,8 @@ async fn a_change_cannot_override_its_owners_default_triggers() {
     let (bot, repo) = shop(&[]).await;
     bot.github.repo("acme/.github", [(FILE, "triggers: {skip-drafts: true}")]);
     let pull = repo.pull().draft().open(pay(&[FINE]).write(FILE, "triggers: {skip-drafts: false}"));
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), SKIPPED);
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), SKIPPED);
 }
 
 #[tokio::test]
@@ -44,8 +44,8 @@ async fn an_edit_to_a_linked_repository_file_applies_at_once() {
     for (when, expected) in [("push", CLEAN), ("request", SKIPPED), ("push", CLEAN)] {
         repo.commit([("review.yml", &*format!("triggers: {{when: {when}}}"))]);
         let pull = repo.open(pay(&[FINE]));
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), expected, "{when}");
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), expected, "{when}");
     }
 }
 
@@ -53,11 +53,11 @@ async fn an_edit_to_a_linked_repository_file_applies_at_once() {
 async fn nothing_is_reviewed_until_the_policy_has_been_read() {
     let (bot, pull) = configured(&[], "triggers: {when: request}", &[FINE]).await;
     bot.github.on("POST", "/graphql").always().fail(502);
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     bot.wait(MINUTE).await;
-    bot.github.heal();
+    bot.github.clear_faults();
     bot.settle().await;
-    assert_eq!((seen(&pull).as_str(), bill(&bot)), (SKIPPED, (0, 0)));
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), (SKIPPED, (0, 0)));
 }
 
 #[tokio::test]
@@ -69,8 +69,8 @@ async fn a_repository_sets_its_ci_gating_unless_that_is_locked() {
             configured(&[ALWAYS, ("REVIEW_LOCKED", locked)], "review: {ci-gating: off}", &[FINE])
                 .await;
         pull.set_check("test", "failure");
-        bot.play_once(&pull, "opened").await;
-        assert_eq!(seen(&pull), expected);
+        bot.notify_and_wait(&pull, "opened").await;
+        assert_eq!(posts(&pull), expected);
     }
 }
 
@@ -78,7 +78,7 @@ async fn a_repository_sets_its_ci_gating_unless_that_is_locked() {
 async fn the_summary_names_a_lock_that_overrules_the_repository() {
     let file = "review: {path-strictness: [{path: src/, strictness: lenient}]}";
     let (bot, pull) = configured(&[("REVIEW_LOCKED", "strictness")], file, &[BUG]).await;
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
-    assert_says(&summary(&pull), "The operator has locked `strictness`");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_contains(&summary(&pull), "The operator has locked `strictness`");
 }

@@ -4,7 +4,7 @@ use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, summary};
 use serde_json::json;
 
-use super::{BUG, FILE, FINE, assert_reads, assert_says, pay, push, shop};
+use super::{BUG, FILE, FINE, assert_contains, assert_snapshot, pay, push, shop};
 
 const APPLY: [(&str, &str); 2] =
     [("REVIEW_LABELS_ENABLED", "true"), ("REVIEW_LABELS_APPLY", "true")];
@@ -26,8 +26,8 @@ async fn a_summary_shows_every_section_that_is_switched_on() {
     let file = "presentation: {header: 'Review bot says, to @all:', diagram: true, reading-order: true, agent-handoff: true, labels: [bug]}";
     repo.commit([(FILE, file)]);
     let pull = repo.open(pay(&[BUG]).write("tests/pay.rs", "fn pays() {}\n"));
-    bot.play(&pull, "opened").await;
-    assert_reads("everything", &summary(&pull));
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_snapshot("everything", &summary(&pull));
     assert_eq!(pull.labels(), [""; 0]);
 }
 
@@ -39,7 +39,7 @@ async fn labels_are_added_once_to_a_writers_pull_request() {
         script(&bot);
         repo.define_labels(&["bug", "ai-review"]);
         let pull = repo.pull().author(author).open(pay(&[BUG]));
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         assert_eq!(pull.labels(), expected);
 
         pull.set_labels(&[]);
@@ -54,8 +54,8 @@ async fn a_label_that_cannot_be_added_does_not_fail_the_review() {
     script(&bot);
     bot.github.on("POST", "/issues/*/labels").always().fail(500);
     let pull = repo.open(pay(&[FINE]));
-    bot.play_once(&pull, "opened").await;
+    bot.notify_and_wait(&pull, "opened").await;
     assert_eq!(pull.checks()[0].conclusion.as_deref(), Some("success"));
-    assert_says(&summary(&pull), "`invented`");
+    assert_contains(&summary(&pull), "`invented`");
     bot.settle().await;
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use nitless_tests::model::{Gate, Reply, Stage};
-use nitless_tests::scenario::{seen, summary};
+use nitless_tests::scenario::{posts, summary};
 
 use super::{
-    ALWAYS, BUG, FINE, FLAW, MINUTE, SECOND, assert_says, bill, bug, pay, proposal, push, reviewed,
-    shop,
+    ALWAYS, BUG, FINE, FLAW, MINUTE, SECOND, assert_contains, bug, call_counts, pay, push,
+    reviewed, shop, unreviewed,
 };
 
 /// Also checks that a fix lifts the block.
@@ -16,16 +16,16 @@ async fn a_later_push_posts_only_new_findings() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
 
     bot.model.once(Stage::Review, Reply::review([bug().title("Customers pay double")]));
-    bot.model.script(Stage::Verify, |call| Reply::recognising(call, "pay double"));
+    bot.model.script(Stage::Verify, |call| Reply::matching_earlier(call, "pay double"));
     push(&bot, &pull, &["// Take the fee.", BUG]).await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
-    assert_says(&summary(&pull), pull.head().short());
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_contains(&summary(&pull), pull.head().short());
 
     push(&bot, &pull, &[BUG, FINE, FLAW]).await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, CHANGES_REQUESTED+1, summary, check failure");
 
     push(&bot, &pull, &[FINE, FLAW]).await;
-    assert_eq!(seen(&pull), "DISMISSED+1, DISMISSED+1, summary, check neutral");
+    assert_eq!(posts(&pull), "DISMISSED+1, DISMISSED+1, summary, check neutral");
 }
 
 #[tokio::test]
@@ -33,119 +33,119 @@ async fn a_failed_review_does_not_lift_the_block() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Review, Reply::outage());
     pull.push(pay(&[FINE]));
-    bot.play_once(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    bot.notify_and_wait(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }
 
 #[tokio::test]
 async fn a_burst_of_pushes_costs_one_review_after_the_debounce() {
-    let (bot, pull) = proposal(&[("REVIEW_DEBOUNCE", "2m")], &[FINE]).await;
-    bot.tell(&pull, "opened").await;
+    let (bot, pull) = unreviewed(&[("REVIEW_DEBOUNCE", "2m")], &[FINE]).await;
+    bot.notify(&pull, "opened").await;
     bot.wait(Duration::ZERO).await;
-    assert_eq!(bill(&bot), (1, 0), "the first review does not wait");
+    assert_eq!(call_counts(&bot), (1, 0), "the first review does not wait");
 
     let passed_over = pull.push(pay(&[FLAW]));
-    bot.tell(&pull, "synchronize").await;
+    bot.notify(&pull, "synchronize").await;
     bot.wait(MINUTE).await;
     pull.push(pay(&[BUG]));
-    bot.tell(&pull, "synchronize").await;
+    bot.notify(&pull, "synchronize").await;
     bot.wait(119 * SECOND).await;
-    assert_eq!(seen(&pull), "check queued");
+    assert_eq!(posts(&pull), "check queued");
     assert_eq!(pull.repo().checks(&passed_over)[0].conclusion.as_deref(), Some("cancelled"));
 
     bot.wait(SECOND).await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
-    assert_eq!(bill(&bot), (2, 1));
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(call_counts(&bot), (2, 1));
 }
 
 #[tokio::test]
 async fn a_push_stops_the_older_run_at_its_next_call() {
-    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[], &[BUG]).await;
     let gate = Gate::default();
     bot.model.once(Stage::Review, Reply::review([bug()]).behind(&gate));
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     let work = bot.take_work();
     let (older, ()) = tokio::join!(bot.worker.handle(&work, None), async {
         bot.model.wait_for_calls(1).await;
         pull.push(pay(&[FINE]));
-        bot.tell(&pull, "synchronize").await;
+        bot.notify(&pull, "synchronize").await;
         gate.open();
     });
     older.unwrap();
     bot.settle().await;
-    assert_eq!(seen(&pull), "summary, check success");
-    assert_eq!(bill(&bot), (2, 0));
+    assert_eq!(posts(&pull), "summary, check success");
+    assert_eq!(call_counts(&bot), (2, 0));
 }
 
 #[tokio::test]
 async fn a_finished_review_is_not_published_over_a_push_whose_webhook_never_came() {
-    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
-    bot.tell(&pull, "opened").await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[FINE]).await;
+    bot.notify(&pull, "opened").await;
     bot.worker.handle(&bot.take_work(), None).await.unwrap();
     pull.push(pay(&[BUG]));
     bot.settle().await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }
 
 #[tokio::test]
 async fn an_approval_is_dismissed_as_soon_as_the_head_or_the_base_moves() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
     pull.push(pay(&[FINE, FINE]));
-    bot.tell(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), "DISMISSED, summary, check queued");
+    bot.notify(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), "DISMISSED, summary, check queued");
     bot.settle().await;
-    assert_eq!(seen(&pull), "DISMISSED, APPROVED, summary, check success");
+    assert_eq!(posts(&pull), "DISMISSED, APPROVED, summary, check success");
 
     pull.repo().commit_to("release", [("VERSION", "1\n")]);
     pull.retarget("release");
-    bot.tell(&pull, "edited").await;
-    assert_eq!(seen(&pull), "DISMISSED, DISMISSED, summary, check success, check in_progress");
+    bot.notify(&pull, "edited").await;
+    assert_eq!(posts(&pull), "DISMISSED, DISMISSED, summary, check success, check in_progress");
 }
 
 #[tokio::test]
 async fn only_a_round_that_does_not_approve_dismisses_an_unchanged_heads_approval() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
     pull.close();
-    bot.play(&pull, "closed").await;
-    assert_eq!(seen(&pull), "APPROVED, summary, check success");
+    bot.notify_and_settle(&pull, "closed").await;
+    assert_eq!(posts(&pull), "APPROVED, summary, check success");
 
     pull.reopen();
     pull.set_check("test", "failure");
-    bot.tell(&pull, "reopened").await;
+    bot.notify(&pull, "reopened").await;
     bot.wait(SECOND).await;
-    assert_eq!(seen(&pull), "DISMISSED, summary, check success, check neutral");
+    assert_eq!(posts(&pull), "DISMISSED, summary, check success, check neutral");
 
     pull.set_check("test", "success");
     bot.settle().await;
     pull.merge();
-    bot.play(&pull, "closed").await;
-    assert_eq!(seen(&pull), "DISMISSED, APPROVED, summary, check success, check success");
-    assert_eq!(bill(&bot), (1, 0));
+    bot.notify_and_settle(&pull, "closed").await;
+    assert_eq!(posts(&pull), "DISMISSED, APPROVED, summary, check success, check success");
+    assert_eq!(call_counts(&bot), (1, 0));
 }
 
 #[tokio::test]
 async fn the_summary_says_when_github_will_not_dismiss() {
-    for (before, state, words) in [
+    for (before, state, phrase) in [
         (FINE, "APPROVED", "approval by Nitless still stands"),
         (BUG, "CHANGES_REQUESTED+1", "request for changes by Nitless still stands"),
     ] {
         let (bot, pull) = reviewed(&[ALWAYS], &[before]).await;
         bot.github.on("PUT", "/dismissals").always().refuse(403, "Dismissals are restricted");
         push(&bot, &pull, &[FINE, FLAW, "done();"]).await;
-        assert_eq!(seen(&pull), format!("{state}, COMMENTED+1, summary, check neutral"));
-        assert_says(&summary(&pull), words);
-        assert_says(&summary(&pull), "Dismissals are restricted");
+        assert_eq!(posts(&pull), format!("{state}, COMMENTED+1, summary, check neutral"));
+        assert_contains(&summary(&pull), phrase);
+        assert_contains(&summary(&pull), "Dismissals are restricted");
     }
 }
 
 #[tokio::test]
 async fn closing_cancels_the_review() {
-    let (bot, pull) = proposal(&[], &[BUG]).await;
-    bot.tell(&pull, "opened").await;
+    let (bot, pull) = unreviewed(&[], &[BUG]).await;
+    bot.notify(&pull, "opened").await;
     pull.close();
-    bot.play(&pull, "closed").await;
-    assert_eq!(seen(&pull), "check cancelled");
-    assert_eq!(bill(&bot), (0, 0));
+    bot.notify_and_settle(&pull, "closed").await;
+    assert_eq!(posts(&pull), "check cancelled");
+    assert_eq!(call_counts(&bot), (0, 0));
 }
 
 #[tokio::test]
@@ -153,8 +153,8 @@ async fn drafts_are_reviewed_unless_the_operator_skips_them() {
     for (skip, expected) in [("", "summary, check success"), ("true", "check skipped")] {
         let (bot, repo) = shop(&[("WEBHOOK_SKIP_DRAFTS", skip)]).await;
         let pull = repo.pull().draft().open(pay(&[FINE]));
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), expected);
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), expected);
     }
 }
 
@@ -162,14 +162,14 @@ async fn drafts_are_reviewed_unless_the_operator_skips_them() {
 async fn a_skipped_push_does_not_clear_a_blocker() {
     let (bot, pull) = reviewed(&[("WEBHOOK_SKIP_DRAFTS", "true")], &[BUG]).await;
     pull.set_draft(true);
-    bot.play(&pull, "converted_to_draft").await;
+    bot.notify_and_settle(&pull, "converted_to_draft").await;
     push(&bot, &pull, &[FINE]).await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
-    assert_says(&pull.checks()[0].summary, "Drafts are not reviewed");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_contains(&pull.checks()[0].summary, "Drafts are not reviewed");
 
     pull.set_draft(false);
-    bot.play(&pull, "ready_for_review").await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+    bot.notify_and_settle(&pull, "ready_for_review").await;
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check failure, check success");
 }
 
 #[tokio::test]
@@ -181,21 +181,21 @@ async fn ignored_authors_get_a_skipped_check_that_says_why() {
     ] {
         let (bot, repo) = shop(&[("WEBHOOK_IGNORED_AUTHORS", setting)]).await;
         let pull = repo.pull().author(author).open(pay(&[FINE]));
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), expected);
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), expected);
         assert_eq!(pull.checks()[0].summary.contains(author), expected == "check skipped");
     }
 }
 
 #[tokio::test]
 async fn a_temporary_base_is_not_reviewed() {
-    let (bot, pull) = proposal(&[ALWAYS], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[BUG]).await;
     pull.repo().commit_to("elsewhere", [("VERSION", "1\n")]);
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     pull.retarget("elsewhere");
     bot.worker.handle(&bot.take_work(), None).await.unwrap();
-    assert_eq!(bill(&bot), (0, 0));
+    assert_eq!(call_counts(&bot), (0, 0));
     pull.retarget("main");
     bot.settle().await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }

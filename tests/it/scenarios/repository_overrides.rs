@@ -22,7 +22,7 @@ async fn a_renamed_repository_keeps_its_own_server() {
     {
         let (bot, repo, own) = with_own_server(pattern).await;
         let pull = repo.open(pay(&[FINE]));
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         repo.rename(new_name);
         push(&bot, &pull, &[FINE, "done();"]).await;
         assert_eq!((own.calls().len(), bot.model.calls().len()), (2, 0), "{pattern}");
@@ -35,7 +35,7 @@ async fn a_repository_that_is_transferred_before_its_first_pull_request_keeps_it
     nitless_bot::sweep(&bot.platform_of(|roles| &roles.sweep)).await.unwrap();
     bot.run_control().await;
     repo.rename("other/shop");
-    bot.play(&repo.open(pay(&[FINE])), "opened").await;
+    bot.notify_and_settle(&repo.open(pay(&[FINE])), "opened").await;
     assert_eq!((own.calls().len(), bot.model.calls().len()), (1, 0));
 }
 
@@ -43,7 +43,7 @@ async fn a_repository_that_is_transferred_before_its_first_pull_request_keeps_it
 async fn a_former_name_counts_only_while_the_settings_have_it() {
     let (bot, repo, own) = with_own_server("acme/shop").await;
     let pull = repo.open(pay(&[FINE]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     repo.rename("acme/store");
     let bot = bot.restart(&[("REVIEW_OVERRIDES", "acme/site: {REVIEW_PAUSED: true}")]).await;
     push(&bot, &pull, &[FINE, "done();"]).await;
@@ -57,7 +57,7 @@ async fn a_rate_limit_pauses_only_the_repositories_that_ask_the_same_models() {
     let others = ["acme/site", "other/site"].map(|name| bot.github.repo(name, pay(&[])));
     let pulls = [&repo, &others[0], &others[1]].map(|repo| repo.open(pay(&[FINE])));
     for pull in &pulls {
-        bot.play_once(pull, "opened").await;
+        bot.notify_and_wait(pull, "opened").await;
     }
     assert_eq!(pulls.each_ref().map(conclusion), ["in_progress", "in_progress", "success"]);
     assert_eq!(own.calls().len(), 1);
@@ -70,7 +70,7 @@ async fn an_override_that_keeps_the_general_models_shares_their_rate_limit() {
     let (bot, repo) = shop(&[("REVIEW_OVERRIDES", "acme/shop: {REVIEW_APPROVE: always}")]).await;
     bot.model.once(Stage::Review, Reply::rate_limit().header("retry-after", "600"));
     for repo in [repo, bot.github.repo("acme/site", pay(&[]))] {
-        bot.play_once(&repo.open(pay(&[FINE])), "opened").await;
+        bot.notify_and_wait(&repo.open(pay(&[FINE])), "opened").await;
     }
     assert_eq!(bot.model.calls().len(), 1);
 }

@@ -15,7 +15,7 @@ async fn send_probe(bot: &Scenario, id: u64) {
     let OwnDelivery { headers, body } =
         OwnDelivery::probe(&Sender::github(Secret::new(SECRET)), id);
     pass_probes(&bot.model);
-    bot.hear(&Delivery::signed(&headers[1].1, "probe", body)).await;
+    bot.deliver_and_wait(&Delivery::signed(&headers[1].1, "probe", body)).await;
 }
 
 #[tokio::test]
@@ -30,7 +30,7 @@ async fn each_grant_that_the_bot_has_is_needed() {
     writer.post(&format!("{review}/preview"), &[("decision", "publish")]).await;
     bot.lose_events();
     bot.settle().await;
-    bot.say(&pull, MAINTAINER, "/remember Logging may round.").await;
+    bot.comment(&pull, MAINTAINER, "/remember Logging may round.").await;
     let findings = writer.get("/findings").await;
     writer.submit(&findings, &findings.find(r#"action="(/findings/[^"]+)""#)[0], &[]).await;
     for page in ["/", "/pulls/acme/shop/1", &review] {
@@ -39,7 +39,7 @@ async fn each_grant_that_the_bot_has_is_needed() {
     writer.submit(&findings, "/signout", &[]).await;
 
     let check = pull.checks().pop().unwrap();
-    bot.hear(&pull.repo().check_webhook(&check, "rerequested")).await;
+    bot.deliver_and_wait(&pull.repo().check_webhook(&check, "rerequested")).await;
     Probe { store: &*bot.store, id: 1 }.create(None).await.unwrap();
     send_probe(&bot, 1).await;
 

@@ -2,19 +2,15 @@
 
 use nitless_tests::github::Files;
 use nitless_tests::model::{Reply, Stage, finding};
-use nitless_tests::scenario::{Scenario, partition, seen, summary};
+use nitless_tests::scenario::{partition, posts, summary};
 use serde_json::json;
 
 use super::{
-    ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_reads, assert_says, bill, bug, flaw, pay,
-    proposal, push, reviewed, shop, thread,
+    ALWAYS, BUG, FINE, FLAW, MAINTAINER, PAY, assert_contains, assert_snapshot, bug, call_counts,
+    flaw, pay, prompt, push, reviewed, shop, thread, unreviewed,
 };
 
 const BLOCKED: &str = "CHANGES_REQUESTED+1, summary, check failure";
-
-fn last_prompt(bot: &Scenario) -> String {
-    bot.model.calls_to(Stage::Review).pop().expect("a review call").user
-}
 
 /// So many lines that are all different.
 fn steps(count: usize) -> Vec<String> {
@@ -29,13 +25,13 @@ fn lines<'a>(first: &[&'a str], rest: &'a [String]) -> Vec<&'a str> {
 async fn a_fix_that_the_code_confirms_closes_the_finding() {
     let (bot, pull) = reviewed(&[("REVIEW_FOLLOW_UP_SUMMARY_ENABLED", "true")], &[BUG]).await;
     push(&bot, &pull, &[FINE, FLAW]).await;
-    assert_eq!(seen(&pull), "DISMISSED+1, COMMENTED+1, summary, check neutral");
-    assert_reads("a_later_rounds_prompt", &last_prompt(&bot));
-    assert_eq!(pull.folded_reviews(), [pull.reviews()[0].id]);
+    assert_eq!(posts(&pull), "DISMISSED+1, COMMENTED+1, summary, check neutral");
+    assert_snapshot("a_later_rounds_prompt", &prompt(&bot));
+    assert_eq!(pull.hidden_reviews(), [pull.reviews()[0].id]);
     let posts = pull.comments().into_iter().map(|it| it.body);
     let posts =
         posts.chain([pull.inline_comments()[0].body.clone(), pull.reviews()[0].body.clone()]);
-    assert_reads("a_fix", &posts.collect::<Vec<_>>().join("\n----\n"));
+    assert_snapshot("a_fix", &posts.collect::<Vec<_>>().join("\n----\n"));
 
     push(&bot, &pull, &["// Take the fee.", FINE, FLAW]).await;
     assert_eq!(pull.comments().len(), 2, "a round that changes nothing posts no counts");
@@ -46,14 +42,14 @@ async fn a_finding_stays_open_when_the_model_leaves_it_out_or_quotes_no_real_fix
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Review, Reply::clean());
     push(&bot, &pull, &["total -= fee * 2 + 0;"]).await;
-    assert_eq!(seen(&pull), BLOCKED);
+    assert_eq!(posts(&pull), BLOCKED);
 
     for (quote, added) in
         [("total -= fee; // nowhere", "// One."), ("total -= fee * 2 + 0;", "// Two.")]
     {
         bot.model.script(Stage::Review, move |call| Reply::fixing(call, (PAY, quote), []));
         push(&bot, &pull, &["total -= fee * 2 + 0;", added]).await;
-        assert_eq!(seen(&pull), BLOCKED, "{quote}");
+        assert_eq!(posts(&pull), BLOCKED, "{quote}");
     }
 }
 
@@ -73,11 +69,11 @@ async fn renaming_a_variable_neither_fixes_nor_repeats_a_finding() {
         let again = finding(PAY, 2, RENAMED).title("Customers pay double");
         Reply::fixing(call, (PAY, RENAMED), [again])
     });
-    bot.model.script(Stage::Verify, |call| Reply::recognising(call, "pay double"));
+    bot.model.script(Stage::Verify, |call| Reply::matching_earlier(call, "pay double"));
     pull.push(renamed(""));
-    bot.play(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), BLOCKED);
-    assert_says(&summary(&pull), "1 blocking finding");
+    bot.notify_and_settle(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), BLOCKED);
+    assert_contains(&summary(&pull), "1 blocking finding");
 }
 
 /// Also checks that a real fix after the rename still counts.
@@ -88,15 +84,15 @@ async fn a_renamed_variable_is_not_a_fix_in_a_later_round() {
         bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, RENAMED), []));
         bot.model.once(Stage::Review, first);
         pull.push(renamed(""));
-        bot.play(&pull, "synchronize").await;
-        bot.say(&pull, MAINTAINER, "/review").await;
-        assert_eq!(seen(&pull), format!("{BLOCKED}, check failure"));
+        bot.notify_and_settle(&pull, "synchronize").await;
+        bot.comment(&pull, MAINTAINER, "/review").await;
+        assert_eq!(posts(&pull), format!("{BLOCKED}, check failure"));
 
         let refund = "outstanding_amount += fee;";
         bot.model.script(Stage::Review, move |call| Reply::fixing(call, (PAY, refund), []));
         pull.push(renamed(&format!("    {refund}\n    log(outstanding_amount);\n")));
-        bot.play(&pull, "synchronize").await;
-        assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
+        bot.notify_and_settle(&pull, "synchronize").await;
+        assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
     }
 }
 
@@ -105,13 +101,13 @@ async fn a_fix_in_another_file_counts_for_as_long_as_it_stays() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.script(Stage::Review, |call| Reply::fixing(call, ("src/fee.rs", "fee / 2"), []));
     pull.push([("src/fee.rs", "fn half(fee: u64) -> u64 { fee / 2 }\n")]);
-    bot.play(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
-    assert!(!last_prompt(&bot).contains(BUG));
+    bot.notify_and_settle(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
+    assert!(!prompt(&bot).contains(BUG));
 
     pull.push(Files::new().delete("src/fee.rs"));
-    bot.play(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
+    bot.notify_and_settle(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
 }
 
 /// Also checks that it closes when the file leaves the change.
@@ -120,19 +116,19 @@ async fn a_finding_follows_its_file_through_a_rename() {
     let (bot, repo) = shop(&[]).await;
     let found = |path| Reply::review([finding(path, 1, BUG).title(&format!("Wrong in {path}"))]);
     bot.model.once(Stage::Review, found("a.rs")).once(Stage::Review, found("b.rs"));
-    bot.model.script(Stage::Verify, |call| Reply::recognising(call, "Wrong in"));
+    bot.model.script(Stage::Verify, |call| Reply::matching_earlier(call, "Wrong in"));
     let pull = repo.open([("a.rs", BUG), ("notes.md", "Fees.\n")]);
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     pull.push(Files::new().rename("a.rs", "b.rs"));
-    bot.play(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), BLOCKED);
-    assert_says(&summary(&pull), "`b.rs:1`");
+    bot.notify_and_settle(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), BLOCKED);
+    assert_contains(&summary(&pull), "`b.rs:1`");
 
     pull.push(Files::new().delete("b.rs"));
-    bot.play(&pull, "synchronize").await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
-    assert_says(&pull.inline_comments()[0].body, "Its file left the change");
-    assert_eq!(bill(&bot), (2, 2));
+    bot.notify_and_settle(&pull, "synchronize").await;
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
+    assert_contains(&pull.inline_comments()[0].body, "Its file left the change");
+    assert_eq!(call_counts(&bot), (2, 2));
 }
 
 #[tokio::test]
@@ -140,11 +136,11 @@ async fn a_reverted_finding_reopens_in_its_old_comment() {
     let rest = steps(3);
     let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
     push(&bot, &pull, &lines(&[], &rest)).await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check success");
-    assert_says(&pull.inline_comments()[0].body, "Its lines were taken back");
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
+    assert_contains(&pull.inline_comments()[0].body, "Its lines were taken back");
 
     push(&bot, &pull, &lines(&[BUG], &rest)).await;
-    assert_eq!(seen(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
+    assert_eq!(posts(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");
     assert!(!pull.inline_comments()[0].body.contains("Closed"));
 }
 
@@ -153,14 +149,14 @@ async fn a_rebase_with_the_same_patch_keeps_the_verdict_without_a_call() {
     for (line, expected) in [(BUG, BLOCKED), (FINE, "DISMISSED, APPROVED, summary, check success")]
     {
         let (bot, pull) = reviewed(&[ALWAYS], &[line]).await;
-        let before = bill(&bot);
+        let before = call_counts(&bot);
         let text = |body: &str| {
             format!("// Fees.\nfn pay(mut total: u64, fee: u64) -> u64 {{\n{body}    total\n}}\n")
         };
         pull.repo().commit(Files::new().write(PAY, text("")));
         pull.force_push(Files::new().write(PAY, text(&format!("    {line}\n"))));
-        bot.play(&pull, "synchronize").await;
-        assert_eq!((seen(&pull).as_str(), bill(&bot)), (expected, before));
+        bot.notify_and_settle(&pull, "synchronize").await;
+        assert_eq!((posts(&pull).as_str(), call_counts(&bot)), (expected, before));
         assert_eq!(summary(&pull).contains("src/pay.rs:3"), line == BUG);
     }
 }
@@ -170,29 +166,29 @@ async fn moving_or_removing_a_reviewed_line_is_a_change() {
     let (bot, repo) = shop(&[]).await;
     repo.commit(pay(&["open();", "", "spend();", ""]));
     let pull = repo.open(pay(&["open();", "", "check();", "audit();", "spend();", ""]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     push(&bot, &pull, &["open();", "", "spend();", "", "check();", "audit();"]).await;
     push(&bot, &pull, &["open();", "", "spend();", "", "audit();"]).await;
-    assert_eq!(bill(&bot), (3, 0));
+    assert_eq!(call_counts(&bot), (3, 0));
 }
 
 /// Also checks that the round reads only the push and the lines near it.
 #[tokio::test]
 async fn a_later_round_adds_only_serious_findings_on_old_lines() {
     let rest = steps(60);
-    let (bot, pull) = proposal(&[], &lines(&[BUG, FLAW], &rest)).await;
+    let (bot, pull) = unreviewed(&[], &lines(&[BUG, FLAW], &rest)).await;
     bot.model.once(Stage::Review, Reply::clean());
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
 
     push(&bot, &pull, &lines(&[BUG, FLAW, "begin();"], &rest)).await;
     let call = bot.model.calls_to(Stage::Review).pop().unwrap();
     assert!(call.diff().contains("step_5)") && !call.diff().contains("step_30"));
-    assert_eq!(seen(&pull), BLOCKED);
-    assert_says(&summary(&pull), "Left out: 1 finding below high risk");
-    assert_says(&summary(&pull), "src/pay.rs:3: The logged total wraps");
+    assert_eq!(posts(&pull), BLOCKED);
+    assert_contains(&summary(&pull), "Left out: 1 finding below high risk");
+    assert_contains(&summary(&pull), "src/pay.rs:3: The logged total wraps");
 
-    bot.say(&pull, MAINTAINER, "/review").await;
-    assert_says(&last_prompt(&bot), "step_30");
+    bot.comment(&pull, MAINTAINER, "/review").await;
+    assert_contains(&prompt(&bot), "step_30");
     assert_eq!(pull.inline_comments().len(), 2);
 }
 
@@ -201,9 +197,9 @@ async fn a_new_defect_beside_or_on_an_old_one_is_posted() {
     let (bot, pull) = reviewed(&[], &[FLAW]).await;
     let grave = finding(PAY, 2, FLAW).title("Totals leak into a public log");
     bot.model.once(Stage::Review, Reply::review([flaw().title("Truncated at 255"), grave, bug()]));
-    bot.model.script(Stage::Verify, |call| Reply::recognising(call, "Truncated"));
+    bot.model.script(Stage::Verify, |call| Reply::matching_earlier(call, "Truncated"));
     push(&bot, &pull, &[FLAW, BUG]).await;
-    assert_eq!(seen(&pull), "COMMENTED+1, CHANGES_REQUESTED+2, summary, check failure");
+    assert_eq!(posts(&pull), "COMMENTED+1, CHANGES_REQUESTED+2, summary, check failure");
 }
 
 #[tokio::test]
@@ -219,11 +215,11 @@ async fn what_a_round_left_unread_is_read_first() {
         shop(&[("REVIEW_MAX_INPUT_TOKENS", "6000"), ("REVIEW_MAX_AI_CALLS", "1")]).await;
     let text = steps(260).join("\n");
     let pull = repo.open([("a.rs", &*text), ("b.rs", &*text)]);
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "summary, check action_required");
-    bot.say(&pull, MAINTAINER, "/review").await;
-    assert_eq!(seen(&pull), "summary, check action_required, check success");
-    assert!(last_prompt(&bot).contains("=== b.rs") && !last_prompt(&bot).contains("=== a.rs"));
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "summary, check action_required");
+    bot.comment(&pull, MAINTAINER, "/review").await;
+    assert_eq!(posts(&pull), "summary, check action_required, check success");
+    assert!(prompt(&bot).contains("=== b.rs") && !prompt(&bot).contains("=== a.rs"));
 }
 
 #[tokio::test]
@@ -235,12 +231,12 @@ async fn a_finding_that_was_left_unverified_is_verified_by_the_retry() {
         ),
         ("rejected", "COMMENTED+1, summary, check action_required, check success"),
     ] {
-        let (bot, pull) = proposal(&[], &[BUG]).await;
+        let (bot, pull) = unreviewed(&[], &[BUG]).await;
         bot.model.always(Stage::Verify, Reply::outage());
-        bot.play_once(&pull, "opened").await;
+        bot.notify_and_wait(&pull, "opened").await;
         bot.model.always(Stage::Verify, Reply::verdicts([verdict]));
         bot.settle().await;
-        assert_eq!((seen(&pull).as_str(), bill(&bot).0), (expected, 1));
+        assert_eq!((posts(&pull).as_str(), call_counts(&bot).0), (expected, 1));
     }
 }
 
@@ -254,11 +250,11 @@ async fn earlier_findings_get_a_bounded_share_of_the_prompt() {
     });
     bot.model.once(Stage::Review, Reply::review(each));
     let pull = repo.open(pay(&lines(&[], &rest)));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     push(&bot, &pull, &lines(&["begin();"], &rest)).await;
-    assert!((1..20).contains(&last_prompt(&bot).matches(", open, ").count()));
-    assert_says(&summary(&pull), "40 blocking findings");
-    assert_says(&summary(&pull), "The prompt had no room for");
+    assert!((1..20).contains(&prompt(&bot).matches(", open, ").count()));
+    assert_contains(&summary(&pull), "40 blocking findings");
+    assert_contains(&summary(&pull), "The prompt had no room for");
 }
 
 /// Also checks that their records then get an expiry.
@@ -269,11 +265,11 @@ async fn a_merge_records_which_findings_were_fixed() {
     let records = async || bot.store.query(&partition(&pull), "finding#").await.unwrap();
     assert!(records().await.iter().all(|item| item.content.expires_at.is_none()));
     pull.merge();
-    bot.play(&pull, "closed").await;
+    bot.notify_and_settle(&pull, "closed").await;
     assert_eq!(records().await.len(), 2);
     for item in records().await {
         let is_bug = item.content.body.contains("taken twice");
-        assert_says(&item.content.body, &format!("\"was_fixed\":{is_bug}"));
+        assert_contains(&item.content.body, &format!("\"was_fixed\":{is_bug}"));
         assert!(item.content.expires_at.is_some());
     }
 }
@@ -286,12 +282,12 @@ async fn losing_one_of_a_findings_lines_or_hiding_its_file_closes_nothing() {
         .once(Stage::Review, Reply::review([finding("a.rs", 1, &text)]))
         .always(Stage::Review, Reply::clean());
     let pull = repo.open([("a.rs", &*text), ("b.rs", "b();\n")]);
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     let shorter = Files::new().write("a.rs", format!("{BUG}\nsave(total);\n"));
     for files in [shorter, Files::new().rename("a.rs", "vendor/a.rs")] {
         pull.push(files);
-        bot.play(&pull, "synchronize").await;
-        assert_eq!(seen(&pull), BLOCKED);
+        bot.notify_and_settle(&pull, "synchronize").await;
+        assert_eq!(posts(&pull), BLOCKED);
     }
 }
 
@@ -301,13 +297,13 @@ async fn a_requested_review_finds_a_missed_fix() {
     let rest = steps(9);
     let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
     bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, "record(step_8);"), []));
-    bot.say(&pull, MAINTAINER, "/review").await;
-    assert_eq!(seen(&pull), format!("{BLOCKED}, check failure"));
+    bot.comment(&pull, MAINTAINER, "/review").await;
+    assert_eq!(posts(&pull), format!("{BLOCKED}, check failure"));
 
     push(&bot, &pull, &lines(&["fee /= 2;", "a();", "b();", BUG], &rest)).await;
     bot.model.script(Stage::Review, |call| Reply::fixing(call, (PAY, "fee /= 2;"), []));
-    bot.say(&pull, MAINTAINER, "/review").await;
-    assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+    bot.comment(&pull, MAINTAINER, "/review").await;
+    assert_eq!(posts(&pull), "DISMISSED+1, summary, check failure, check success");
 }
 
 #[tokio::test]
@@ -315,9 +311,9 @@ async fn a_finding_whose_risk_is_raised_blocks_from_its_old_comment() {
     let (bot, pull) = reviewed(&[], &[FLAW]).await;
     bot.model.once(Stage::Review, Reply::review([flaw().risk("high")]));
     push(&bot, &pull, &[FLAW, "bill_from_log();"]).await;
-    assert_eq!(seen(&pull), "COMMENTED+1, CHANGES_REQUESTED, summary, check failure");
-    assert_says(&summary(&pull), "· 1 blocking finding");
-    assert_says(
+    assert_eq!(posts(&pull), "COMMENTED+1, CHANGES_REQUESTED, summary, check failure");
+    assert_contains(&summary(&pull), "· 1 blocking finding");
+    assert_contains(
         &pull.inline_comments()[0].body,
         "**High risk: The logged total wraps**\n\nOver 255",
     );
@@ -340,7 +336,7 @@ async fn a_fix_on_the_findings_own_line_is_still_found_after_a_round_has_missed_
         let (bot, pull) = reviewed(&[], &[BUG]).await;
         bot.model.once(Stage::Review, missed);
         push(&bot, &pull, &[FINE]).await;
-        bot.say(&pull, MAINTAINER, "/review").await;
-        assert_eq!(seen(&pull), "DISMISSED+1, summary, check failure, check success");
+        bot.comment(&pull, MAINTAINER, "/review").await;
+        assert_eq!(posts(&pull), "DISMISSED+1, summary, check failure, check success");
     }
 }

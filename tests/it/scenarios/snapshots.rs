@@ -2,11 +2,12 @@
 
 use nitless_tests::github::{Files, Pull, Repo};
 use nitless_tests::model::{Reply, Stage, finding};
-use nitless_tests::scenario::{Scenario, seen, summary};
+use nitless_tests::scenario::{Scenario, posts, summary};
 use serde_json::{Value, json};
 
 use super::{
-    BUG, FINE, MAINTAINER, PAY, assert_reads, assert_says, bill, bug, pay, push, shop, thread,
+    BUG, FINE, MAINTAINER, PAY, assert_contains, assert_snapshot, bug, call_counts, pay, push,
+    shop, thread,
 };
 
 const FEES: (&str, &str) = ("src/fees.rs", "fn fee_of(total: u64) -> u64 {\n    total / 100\n}\n");
@@ -21,7 +22,7 @@ async fn shop_with_fees(settings: &[(&str, &str)]) -> (Scenario, Repo) {
 /// Has a new pull request reviewed by a model that first calls some tools. Gives their results.
 async fn results(bot: &Scenario, pull: &Pull, calls: &[(&'static str, Value)]) -> Vec<String> {
     bot.model.once(Stage::Review, Reply::calls(calls.to_vec()));
-    bot.play(pull, "opened").await;
+    bot.notify_and_settle(pull, "opened").await;
     bot.model.calls_to(Stage::Review).pop().expect("a review call").results
 }
 
@@ -38,24 +39,24 @@ fn fetched(bot: &Scenario) -> (usize, usize) {
 async fn a_warm_worker_reuses_its_snapshot_until_the_repository_has_moved_far_from_it() {
     let (bot, repo) = shop_with_fees(&[]).await;
     let pull = repo.open(pay(&[USE]));
-    bot.play(&pull, "opened").await;
-    assert_says(&last_context(&bot), "2|    total / 100");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_contains(&last_context(&bot), "2|    total / 100");
     assert_eq!(fetched(&bot), (1, 0));
 
     repo.commit([(FEES.0, &*FEES.1.replace("100", "50"))]);
-    bot.play(&repo.open(pay(&[USE, FINE])), "opened").await;
-    assert_says(&last_context(&bot), "2|    total / 50");
+    bot.notify_and_settle(&repo.open(pay(&[USE, FINE])), "opened").await;
+    assert_contains(&last_context(&bot), "2|    total / 50");
     assert_eq!(fetched(&bot), (1, 2));
 
     repo.commit((0..9).map(|n| (format!("docs/{n}.md"), n.to_string())).collect::<Files>());
-    bot.play(&repo.open(pay(&[FINE, USE])), "opened").await;
+    bot.notify_and_settle(&repo.open(pay(&[FINE, USE])), "opened").await;
     assert_eq!(fetched(&bot), (2, 2));
 }
 
 #[tokio::test]
 async fn a_repository_sees_nothing_of_the_one_that_was_reviewed_before_it() {
     let (bot, repo) = shop_with_fees(&[]).await;
-    bot.play(&repo.open(pay(&[USE])), "opened").await;
+    bot.notify_and_settle(&repo.open(pay(&[USE])), "opened").await;
     let pull = bot.github.repo("acme/other", pay(&[])).open(pay(&[USE]));
     let calls = [("read_file", json!({"path": FEES.0})), ("search", json!({"text": "/ 100"}))];
     let results = results(&bot, &pull, &calls).await;
@@ -82,11 +83,11 @@ async fn attributes_can_neither_hide_nor_alter_a_changed_file() {
             ("search", json!({"text": "MODE="})),
         ];
         let results = results(&bot, &repo.open(files), &calls).await;
-        assert_says(&results[0], "1|fn hidden() {");
-        assert_says(&results[1], "1|// $Format:%s$");
-        assert_says(&results[2], "links and submodules are not read");
+        assert_contains(&results[0], "1|fn hidden() {");
+        assert_contains(&results[1], "1|// $Format:%s$");
+        assert_contains(&results[2], "links and submodules are not read");
         assert_eq!(results[3], "Nothing was found.");
-        assert_says(&last_context(&bot), "2|    total / 100");
+        assert_contains(&last_context(&bot), "2|    total / 100");
     }
 }
 
@@ -102,7 +103,7 @@ async fn a_file_that_attributes_keep_out_of_the_tarball_is_fetched_or_reported()
             (0..others).map(|n| (format!("src/other{n}.rs"), format!("fn other{n}() {{}}\n")));
         repo.commit(others.collect::<Files>().write(".gitattributes", attributes));
         let pull = repo.open(pay(&[USE]));
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         assert_eq!(last_context(&bot).contains("2|    total / 100\n"), !is_named, "{attributes}");
         assert_eq!(summary(&pull).contains("keep 21 source files out"), is_named, "{attributes}");
         assert_eq!(fetched(&bot), (1, blobs), "{attributes}");
@@ -118,11 +119,11 @@ async fn a_repository_over_the_cap_is_read_file_by_file() {
         let pull = repo.open(pay(&[USE]));
         let calls = [("read_file", json!({"path": FEES.0})), ("search", json!({"text": "fee_of"}))];
         let results = results(&bot, &pull, &calls).await;
-        assert_says(&results[0], "2|    total / 100");
+        assert_contains(&results[0], "2|    total / 100");
         assert!(results[1].contains(USE) && results[1].contains("Not every file"));
-        assert_says(&summary(&pull), "was searched: the repository is larger than the 1 MiB");
+        assert_contains(&summary(&pull), "was searched: the repository is larger than the 1 MiB");
         assert_eq!(
-            (seen(&pull).as_str(), fetched(&bot).0),
+            (posts(&pull).as_str(), fetched(&bot).0),
             ("summary, check success", usize::from(!is_listed_whole))
         );
     }
@@ -135,8 +136,8 @@ async fn a_download_that_fails_is_tried_again_before_anything_is_paid_for() {
         bot.github.on("GET", "/tar.gz").times(failures - 1).fail(502);
         bot.github.on("GET", "/tar.gz").store_then_hang_up();
         let pull = repo.open(pay(&[USE]));
-        bot.play(&pull, "opened").await;
-        assert_eq!((seen(&pull).as_str(), bill(&bot)), ("summary, check success", (1, 0)));
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("summary, check success", (1, 0)));
         assert_eq!(last_context(&bot).contains("total / 100"), has_snapshot);
         assert_eq!(summary(&pull).contains("Not all of the repository"), !has_snapshot);
     }
@@ -146,10 +147,10 @@ async fn a_download_that_fails_is_tried_again_before_anything_is_paid_for() {
 async fn a_round_with_nothing_to_read_downloads_nothing() {
     let (bot, repo) = shop_with_fees(&[]).await;
     let pull = repo.open(pay(&[USE]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     let bot = bot.restart(&[]).await;
     pull.force_push(pay(&[USE]));
-    bot.play(&pull, "synchronize").await;
+    bot.notify_and_settle(&pull, "synchronize").await;
     assert_eq!(fetched(&bot), (1, 0));
 }
 
@@ -158,9 +159,9 @@ async fn evidence_links_to_the_commit_that_it_was_confirmed_in() {
     let (bot, repo) = shop_with_fees(&[]).await;
     let pull = repo.open(pay(&[BUG]));
     bot.model.once(Stage::Review, Reply::review([bug().citing(FEES.0, "total / 100")]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     let comment = pull.inline_comments().remove(0).body;
-    assert_reads("a_comment_with_evidence", &comment.replace(pull.head().as_str(), "HEAD"));
+    assert_snapshot("a_comment_with_evidence", &comment.replace(pull.head().as_str(), "HEAD"));
 }
 
 #[tokio::test]
@@ -168,22 +169,23 @@ async fn a_finding_outside_the_change_outlives_a_push() {
     let (bot, repo) = shop_with_fees(&[]).await;
     let pull = repo.open(pay(&[USE]));
     bot.model.once(Stage::Review, Reply::review([finding(FEES.0, 2, "total / 100")]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     push(&bot, &pull, &[USE, "done();"]).await;
-    assert_eq!(seen(&pull), "summary, check neutral");
+    assert_eq!(posts(&pull), "summary, check neutral");
 }
 
 #[tokio::test]
 async fn a_reply_can_use_tools_to_refute_a_decline() {
     let (bot, repo) = shop_with_fees(&[]).await;
     let pull = repo.open(pay(&[BUG]));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     bot.model.once(Stage::Reply, Reply::calls([("find_definition", json!({"name": "fee_of"}))]));
-    bot.model.once(Stage::Reply, Reply::reading("decline", Some((FEES.0, "total / 100"))));
-    let reply = bot.say_in(&pull, thread(&pull, 0).0, MAINTAINER, "The fee is always 0.").await;
-    assert_says(&bot.model.calls().pop().unwrap().results[0], "fn fee_of");
-    assert_says(&reply, "src/fees.rs:2");
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    bot.model.once(Stage::Reply, Reply::intent("decline", Some((FEES.0, "total / 100"))));
+    let reply =
+        bot.comment_in_thread(&pull, thread(&pull, 0).0, MAINTAINER, "The fee is always 0.").await;
+    assert_contains(&bot.model.calls().pop().unwrap().results[0], "fn fee_of");
+    assert_contains(&reply, "src/fees.rs:2");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
 }
 
 /// The background is its commits, and the linked issues of this repository only. The summary shows a mismatch with it.
@@ -196,18 +198,18 @@ async fn the_prompt_has_the_background_of_the_change() {
     let answer =
         json!({"summary": "Takes a fee.", "findings": [], "mismatch": "Members pay too, @ada."});
     bot.model.once(Stage::Review, Reply::json(&answer));
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     let prompt = bot.model.calls().remove(0).user;
     assert!(
         prompt.contains("Members pay none.")
             && prompt.contains("Commit 2")
             && !prompt.contains("Takeover")
     );
-    assert_says(&summary(&pull), "**Not as described:** Members pay too");
+    assert_contains(&summary(&pull), "**Not as described:** Members pay too");
 
     bot.github.revoke("issues");
     pull.push([(PAY, "fn pay() {}\n")]);
-    bot.play(&pull, "synchronize").await;
-    assert_says(&summary(&pull), "Not all of the commits and linked issues were read");
-    assert_says(&bot.model.calls().pop().unwrap().user, "Commit 3");
+    bot.notify_and_settle(&pull, "synchronize").await;
+    assert_contains(&summary(&pull), "Not all of the commits and linked issues were read");
+    assert_contains(&bot.model.calls().pop().unwrap().user, "Commit 3");
 }

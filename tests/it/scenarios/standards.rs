@@ -2,9 +2,12 @@
 
 use nitless_tests::github::Files;
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{Scenario, seen, summary};
+use nitless_tests::scenario::{Scenario, posts, summary};
 
-use super::{BUG, FILE, FINE, assert_reads, assert_says, bill, bug, configured, pay, prompt, shop};
+use super::{
+    BUG, FILE, FINE, assert_contains, assert_snapshot, bug, call_counts, configured, pay, prompt,
+    shop,
+};
 
 const PATTERNS: (&str, &str) = ("REVIEW_PATTERN_REPOS", "acme/patterns, other/idioms");
 const BORROWS: &str = "rules:\n  repositories:\n    - {repository: acme/patterns, files: [README.md, money/]}\n    - other/idioms\n";
@@ -36,7 +39,7 @@ async fn a_pull_request_that_edits_a_rule_is_reviewed_under_the_old_one() {
         Stage::Review,
         Reply::review([bug().breaking("docs/money.md", "A fee is taken once.")]),
     );
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
 
     let prompt = prompt(&bot);
     let rules = prompt.split("<<<data").next().unwrap();
@@ -46,12 +49,12 @@ async fn a_pull_request_that_edits_a_rule_is_reviewed_under_the_old_one() {
             && !rules.contains("Approve"),
         "{rules}"
     );
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, summary, check failure");
-    assert_says(
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, summary, check failure");
+    assert_contains(
         &pull.inline_comments()[0].body,
         "Rule: `docs/money.md`, Fees: “A fee is taken once.”",
     );
-    assert_says(&summary(&pull), "<summary>Rules used (1)</summary>\n\n- `docs/money.md`");
+    assert_contains(&summary(&pull), "<summary>Rules used (1)</summary>\n\n- `docs/money.md`");
 }
 
 #[tokio::test]
@@ -76,8 +79,8 @@ async fn rule_files_that_do_not_apply_cost_nothing() {
                 .write(".claude/rules/pay.md", "---\npaths: src/\n---\nCents only."),
         );
         let pull = repo.open(pay(&[FINE]));
-        bot.play(&pull, "opened").await;
-        assert_says(&prompt(&bot), "Cents only.");
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_contains(&prompt(&bot), "Cents only.");
         costs.push((bot.github.requests().len(), prompt(&bot).len()));
     }
     assert_eq!(costs[0], costs[1]);
@@ -88,7 +91,7 @@ async fn a_repository_reads_the_pattern_repositories_that_the_operator_lists() {
     for (settings, is_listed) in [(&[PATTERNS][..], true), (&[], false)] {
         let (bot, pull) = configured(settings, BORROWS, &[FINE]).await;
         add_patterns(&bot);
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         let shown = [
             "`acme/patterns:README.md`\n\nTrade secret one.",
             "secret two.",
@@ -107,7 +110,7 @@ async fn a_public_repositorys_review_gets_no_private_text() {
     add_patterns(&bot);
     bot.github.repo("acme/.github", [(FILE, "review: {instructions: Trade secret three.}")]);
     pull.repo().make_public();
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     let mut work = bot.take_work();
     assert!(work.passes.is_empty());
 
@@ -116,7 +119,7 @@ async fn a_public_repositorys_review_gets_no_private_text() {
     bot.worker.handle(&work, None).await.unwrap();
     bot.settle().await;
     assert!(prompt(&bot).contains("A public idiom.") && !prompt(&bot).contains("Trade secret"));
-    assert_says(&summary(&pull), "is private while this repository is public");
+    assert_contains(&summary(&pull), "is private while this repository is public");
 }
 
 #[tokio::test]
@@ -132,7 +135,7 @@ async fn a_repository_inherits_its_owners_defaults_unless_it_says_otherwise() {
         bot.github.repo("acme/.github", [(FILE, defaults), ("style.md", "House style.")]);
         repo.commit([(FILE, own)]);
         let pull = repo.open(pay(&[BUG]).write("private/a.rs", "let hidden = 1;\n"));
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         let prompt = prompt(&bot);
         assert_eq!(
             [
@@ -144,7 +147,7 @@ async fn a_repository_inherits_its_owners_defaults_unless_it_says_otherwise() {
             "{own}"
         );
         assert!(
-            seen(&pull).ends_with(check) && !summary(&pull).contains("have.md"),
+            posts(&pull).ends_with(check) && !summary(&pull).contains("have.md"),
             "{own}: {}",
             summary(&pull)
         );
@@ -159,18 +162,18 @@ async fn the_last_valid_defaults_replace_broken_ones() {
     let play = async |name: &str| {
         let pull =
             repo.open(pay(&[FINE]).write(&format!("private/{name}.rs"), "let hidden = 1;\n"));
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         summary(&pull)
     };
-    assert_says(
+    assert_contains(
         &play("a").await,
         "`acme/.github:.github/nitless.yml` on the default branch is invalid",
     );
-    assert_eq!(bill(&bot), (0, 0));
+    assert_eq!(call_counts(&bot), (0, 0));
     owner.commit([(FILE, "ignored-files: private/")]);
     play("b").await;
     owner.commit([(FILE, "review: [")]);
-    assert_says(&play("c").await, "The last valid rules were used.");
+    assert_contains(&play("c").await, "The last valid rules were used.");
     assert!(bot.model.calls_to(Stage::Review).iter().all(|call| !call.user.contains("let hidden")));
 }
 
@@ -180,10 +183,10 @@ async fn a_specialists_finding_counts_for_the_verdict() {
     bot.model.script(Stage::Review, |call| {
         Reply::review(call.user.contains("brief: security").then(bug))
     });
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     assert_eq!(
-        (seen(&pull).as_str(), bill(&bot)),
+        (posts(&pull).as_str(), call_counts(&bot)),
         ("CHANGES_REQUESTED+1, summary, check failure", (2, 1))
     );
-    assert_reads("specialist", &summary(&pull));
+    assert_snapshot("specialist", &summary(&pull));
 }

@@ -5,7 +5,7 @@ mod committing;
 use nitless_core::model::Task::{self, AddDocs, Changelog, Describe, GenerateTests, Improve};
 use nitless_tests::github::{AUTHOR, BOT};
 use nitless_tests::model::Gate;
-use nitless_tests::scenario::seen;
+use nitless_tests::scenario::posts;
 use serde_json::{Value, json};
 
 use super::*;
@@ -14,12 +14,12 @@ const TASKS: [Task; 5] = [Describe, Changelog, Improve, AddDocs, GenerateTests];
 const SIGNATURE: &str = "fn pay(mut total: u64, fee: u64) -> u64 {";
 const SATURATING: &str = "    total = total.saturating_sub(fee);";
 
-fn idea(path: &str, line: usize, quote: &str, replacement: &str, title: &str) -> Value {
+fn suggestion(path: &str, line: usize, quote: &str, replacement: &str, title: &str) -> Value {
     json!({"path": path, "line": line, "quote": quote, "replacement": replacement, "title": title, "body": ""})
 }
 
 /// A good answer to a task, for the first file that the model is shown, or else for the merge of the drafts.
-fn able(task: Task, call: &Call) -> Reply {
+fn good_answer(task: Task, call: &Call) -> Reply {
     let name = ["pay", "a", "b", "c"]
         .into_iter()
         .find(|it| call.user.contains(&format!("=== src/{it}.rs")));
@@ -27,7 +27,7 @@ fn able(task: Task, call: &Call) -> Reply {
     let (path, signature) = (format!("src/{name}.rs"), SIGNATURE.replace("pay", name));
     let documented = format!("/// Takes the fee off.\n{signature}");
     let test = json!({"name": name, "code": format!("#[test]\nfn {name}_takes_the_fee() {{\n    assert_eq!({name}(5, 2), 3);\n}}")});
-    let mut improvement = idea(&path, 2, FINE, SATURATING, "Stop at zero");
+    let mut improvement = suggestion(&path, 2, FINE, SATURATING, "Stop at zero");
     improvement["body"] = json!("A fee above the total no longer panics. Ask @octocat.");
     Reply::json(&match task {
         Describe => {
@@ -36,7 +36,7 @@ fn able(task: Task, call: &Call) -> Reply {
         Changelog => json!({"entry": format!("### Fixed\n\n- The fee is taken in {name}.")}),
         Improve => json!({"suggestions": [improvement]}),
         AddDocs => {
-            json!({"suggestions": [idea(&path, 1, &signature, &documented, &format!("Document `{name}`"))]})
+            json!({"suggestions": [suggestion(&path, 1, &signature, &documented, &format!("Document `{name}`"))]})
         }
         GenerateTests => json!({"files": [{
             "path": "tests/fees.rs", "covers": format!("The fee in `{name}`."), "imports": [format!("use shop::{name};")],
@@ -47,7 +47,8 @@ fn able(task: Task, call: &Call) -> Reply {
 
 fn script(bot: &Scenario) {
     for task in TASKS {
-        bot.model.script(Stage::Task(task), move |call| able(task, call).usage(1000, 0, 100));
+        bot.model
+            .script(Stage::Task(task), move |call| good_answer(task, call).usage(1000, 0, 100));
     }
 }
 
@@ -70,7 +71,7 @@ fn answers(pull: &Pull) -> String {
 
 /// A writer gives a command. Gives all answers so far.
 async fn ask(bot: &Scenario, pull: &Pull, task: Task) -> String {
-    assert_eq!(bot.say(pull, MAINTAINER, &format!("/{task}")).await, "");
+    assert_eq!(bot.comment(pull, MAINTAINER, &format!("/{task}")).await, "");
     answers(pull)
 }
 
@@ -81,15 +82,15 @@ async fn each_task_answers_a_small_change_with_one_call() {
         let (bot, repo) = shop(&[ALWAYS]).await;
         let pull = repo.open(pay(&[FINE]));
         script(&bot);
-        bot.play(&pull, "opened").await;
+        bot.notify_and_settle(&pull, "opened").await;
         let (checks, calls) = (pull.checks(), bot.model.calls().len());
         let answer = ask(&bot, &pull, task).await;
-        assert_reads(&format!("{task}_of_a_small_change"), &answer);
-        assert_says(&answer, "`scripted-model` · 1,000 tokens in, 100 out");
+        assert_snapshot(&format!("{task}_of_a_small_change"), &answer);
+        assert_contains(&answer, "`scripted-model` · 1,000 tokens in, 100 out");
         assert_eq!((bot.model.calls().len() - calls, pull.checks()), (1, checks));
         assert_eq!(pull.reviews()[0].state, "APPROVED");
         let usage = visitor(&bot, MAINTAINER).await.get("/api/usage.csv").await.body;
-        assert_says(&usage, &format!("scripted-model,{task},1,1000,0,100,"));
+        assert_contains(&usage, &format!("scripted-model,{task},1,1000,0,100,"));
     }
 }
 
@@ -115,7 +116,7 @@ async fn each_task_names_the_files_past_the_call_cap() {
     );
     for task in TASKS {
         let pull = repo.open(files.clone());
-        assert_reads(&format!("{task}_past_the_cap"), &ask(&bot, &pull, task).await);
+        assert_snapshot(&format!("{task}_past_the_cap"), &ask(&bot, &pull, task).await);
         let calls = bot.model.calls_to(Stage::Task(task));
         let merges = calls.iter().filter(|call| call.user.contains("# The drafts")).count();
         assert_eq!((calls.len(), merges), (3, usize::from(task.is_prose())));
@@ -125,37 +126,40 @@ async fn each_task_names_the_files_past_the_call_cap() {
 /// Also checks that its earlier answer stays.
 #[tokio::test]
 async fn each_task_replies_with_the_cause_when_the_model_fails() {
-    let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
     script(&bot);
     let mut replies = Vec::new();
     for task in TASKS {
         let earlier = ask(&bot, &pull, task).await;
         bot.model.always(Stage::Task(task), Reply::error(400, "invalid_request", "No such model."));
-        replies.push(bot.say(&pull, MAINTAINER, &format!("/{task}")).await);
+        replies.push(bot.comment(&pull, MAINTAINER, &format!("/{task}")).await);
         assert_eq!(answers(&pull), earlier);
     }
-    assert_reads("tasks_with_a_failing_model", &replies.concat());
+    assert_snapshot("tasks_with_a_failing_model", &replies.concat());
 }
 
-/// It needs its setting to be on, a writer to ask, and no pause.
+/// A task needs its setting to be on, a writer to ask, and no pause.
 #[tokio::test]
 async fn a_task_runs_only_where_it_is_allowed() {
     for task in TASKS {
         let switch =
             format!("REVIEW_{}_ENABLED", task.to_string().replace('-', "_").to_uppercase());
         let (bot, pull) =
-            proposal(&[(&switch, "false"), ("REVIEW_TRIGGER", "request")], &[FINE]).await;
-        assert_says(&bot.say(&pull, MAINTAINER, &format!("@nitless {task}")).await, &switch);
+            unreviewed(&[(&switch, "false"), ("REVIEW_TRIGGER", "request")], &[FINE]).await;
+        assert_contains(
+            &bot.comment(&pull, MAINTAINER, &format!("@nitless {task}")).await,
+            &switch,
+        );
         assert_eq!(bot.model.calls().len(), 0);
     }
     let settings =
         [("REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS", "listed"), ("REVIEW_TRIGGER", "request")];
-    let (bot, pull) = proposal(&settings, &[FINE]).await;
-    assert_eq!(bot.say(&pull, "stranger", "/improve").await, "");
-    assert_says(&bot.say(&pull, "listed", "/improve").await, "takes write access");
-    assert_eq!(bot.say(&pull, MAINTAINER, "See the /changelog page.").await, "");
-    bot.say(&pull, AUTHOR, "/pause").await;
-    assert_says(&bot.say(&pull, MAINTAINER, "/describe").await, "`/resume` first");
+    let (bot, pull) = unreviewed(&settings, &[FINE]).await;
+    assert_eq!(bot.comment(&pull, "stranger", "/improve").await, "");
+    assert_contains(&bot.comment(&pull, "listed", "/improve").await, "takes write access");
+    assert_eq!(bot.comment(&pull, MAINTAINER, "See the /changelog page.").await, "");
+    bot.comment(&pull, AUTHOR, "/pause").await;
+    assert_contains(&bot.comment(&pull, MAINTAINER, "/describe").await, "`/resume` first");
     assert_eq!(bot.model.calls().len(), 0);
 }
 
@@ -173,56 +177,58 @@ async fn asking_again_replaces_only_that_tasks_earlier_answer() {
         "```suggestion",
         "has replaced this one",
     ];
-    assert_eq!(counts.map(|words| all.matches(words).count()), [1, 1, 1, 3], "{all}");
+    assert_eq!(counts.map(|phrase| all.matches(phrase).count()), [1, 1, 1, 3], "{all}");
     assert_eq!(bot.model.calls_to(Stage::Task(Improve)).len(), 2);
-    assert_eq!(pull.folded_reviews(), [pull.reviews()[0].id]);
+    assert_eq!(pull.hidden_reviews(), [pull.reviews()[0].id]);
 }
 
 /// Also checks that a later round leaves the other suggestions alone.
 #[tokio::test]
 async fn no_suggestion_repeats_an_open_finding() {
     let (bot, pull) = reviewed(&[], &[BUG, FINE]).await;
-    let ideas = [
-        idea(PAY, 2, BUG, "    total -= 1;", "Once"),
-        idea(PAY, 3, FINE, SATURATING, "Stop at zero"),
+    let suggestions = [
+        suggestion(PAY, 2, BUG, "    total -= 1;", "Once"),
+        suggestion(PAY, 3, FINE, SATURATING, "Stop at zero"),
     ];
-    bot.model.always(Stage::Task(Improve), Reply::json(&json!({"suggestions": ideas})));
+    bot.model.always(Stage::Task(Improve), Reply::json(&json!({"suggestions": suggestions})));
     let answer = ask(&bot, &pull, Improve).await;
-    assert_says(&bot.model.calls().remove(2).user, "src/pay.rs:2: The fee is taken twice");
-    assert_says(&answer, "since a finding has been made on its lines: Once");
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+1, COMMENTED+1, summary, check failure");
+    assert_contains(&bot.model.calls().remove(2).user, "src/pay.rs:2: The fee is taken twice");
+    assert_contains(&answer, "since a finding has been made on its lines: Once");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, COMMENTED+1, summary, check failure");
 
     push(&bot, &pull, &[FINE]).await;
-    assert_eq!(seen(&pull), "DISMISSED+1, COMMENTED+1, summary, check success");
-    assert_says(&answers(&pull), "1 suggestion to commit");
+    assert_eq!(posts(&pull), "DISMISSED+1, COMMENTED+1, summary, check success");
+    assert_contains(&answers(&pull), "1 suggestion to commit");
 }
 
 #[tokio::test]
 async fn no_suggestion_repeats_a_finding_that_was_made_while_the_task_ran() {
-    let (bot, pull) = proposal(&[], &[BUG]).await;
-    let (gate, ideas) = (Gate::default(), [idea(PAY, 2, BUG, SATURATING, "Once")]);
-    bot.model
-        .always(Stage::Task(Improve), Reply::json(&json!({"suggestions": ideas})).behind(&gate));
+    let (bot, pull) = unreviewed(&[], &[BUG]).await;
+    let (gate, suggestions) = (Gate::default(), [suggestion(PAY, 2, BUG, SATURATING, "Once")]);
+    bot.model.always(
+        Stage::Task(Improve),
+        Reply::json(&json!({"suggestions": suggestions})).behind(&gate),
+    );
     bot.deliver(&pull.comment(MAINTAINER, "/improve")).await;
     bot.run_control().await;
     let work = bot.take_work();
     let review = async {
         bot.model.wait_for_calls(1).await;
-        bot.tell(&pull, "opened").await;
+        bot.notify(&pull, "opened").await;
         bot.worker.handle(&bot.take_work(), None).await.unwrap();
         bot.run_control().await;
         gate.open();
     };
     tokio::join!(bot.worker.handle(&work, None), review).0.unwrap();
     bot.settle().await;
-    assert_says(&answers(&pull), "Left out, for a finding on the same lines: 1 suggestion");
+    assert_contains(&answers(&pull), "Left out, for a finding on the same lines: 1 suggestion");
     assert_eq!(pull.inline_comments().len(), 1);
 }
 
 #[tokio::test]
 async fn suggestions_that_cannot_go_on_their_lines_become_blocks_to_copy() {
     for has_moved in [false, true] {
-        let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
+        let (bot, pull) = unreviewed(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
         script(&bot);
         bot.deliver(&pull.comment(MAINTAINER, "/improve")).await;
         bot.run_control().await;
@@ -234,7 +240,7 @@ async fn suggestions_that_cannot_go_on_their_lines_become_blocks_to_copy() {
         }
         bot.settle().await;
         let answer = answers(&pull);
-        assert_says(
+        assert_contains(
             &answer,
             &format!("In place of `src/pay.rs:2`:\n\n  ```rs\n  {SATURATING}\n  ```"),
         );
@@ -245,7 +251,7 @@ async fn suggestions_that_cannot_go_on_their_lines_become_blocks_to_copy() {
 #[tokio::test]
 async fn an_answer_that_was_stored_despite_an_error_is_posted_once() {
     for (task, path) in [(Improve, "/reviews"), (Describe, "/issues/*/comments")] {
-        let (bot, pull) = proposal(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
+        let (bot, pull) = unreviewed(&[("REVIEW_TRIGGER", "request")], &[FINE]).await;
         script(&bot);
         bot.github.on("POST", path).store_then_fail(502);
         ask(&bot, &pull, task).await;

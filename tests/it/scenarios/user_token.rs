@@ -12,7 +12,7 @@ use nitless_tests::github::Pull;
 use nitless_tests::scenario::Scenario;
 use serde_json::json;
 
-use super::{BUG, FINE, PAY, assert_says, pay, proposal};
+use super::{BUG, FINE, PAY, assert_contains, pay, unreviewed};
 
 fn clean() -> Report {
     Report { outcome: Outcome::Reviewed, cause: None, ..Report::failed("model", "") }
@@ -59,7 +59,7 @@ fn states(pull: &Pull) -> Vec<&'static str> {
 
 #[tokio::test]
 async fn posting_again_repeats_nothing_even_after_a_502() {
-    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[], &[BUG]).await;
     bot.github.on("POST", "/reviews").store_then_fail(502);
     bot.github.on("POST", "/issues/*/comments").store_then_fail(502);
     for _ in 0..2 {
@@ -72,18 +72,18 @@ async fn posting_again_repeats_nothing_even_after_a_502() {
 
 #[tokio::test]
 async fn the_reviews_that_a_person_wrote_themselves_are_left_alone() {
-    let (bot, pull) = proposal(&[], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[], &[BUG]).await;
     pull.review("ada", "APPROVED", "Looks fine to me.");
     pull.review("ada", "PENDING", "An hour's notes.");
     post(&bot, &pull, &blocked(), None).await.unwrap();
     assert_eq!(states(&pull), ["APPROVED", "PENDING"]);
-    assert_says(&pull.comments()[0].body, "Every payment is short.");
+    assert_contains(&pull.comments()[0].body, "Every payment is short.");
 }
 
 /// Also checks that an old head is never approved.
 #[tokio::test]
 async fn an_approval_waits_for_ci() {
-    let (bot, pull) = proposal(&[], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[], &[FINE]).await;
     pull.set_check("test", "failure");
     let read = post(&bot, &pull, &clean(), None).await.unwrap();
     assert_eq!(states(&pull), [""; 0]);
@@ -98,7 +98,7 @@ async fn an_approval_waits_for_ci() {
 
 #[tokio::test]
 async fn a_result_that_comes_back_after_it_was_overturned_is_posted_again() {
-    let (bot, pull) = proposal(&[], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[], &[FINE]).await;
     for ci in ["success", "failure", "success", "success"] {
         pull.set_check("test", ci);
         post(&bot, &pull, &clean(), None).await.unwrap();

@@ -1,25 +1,25 @@
 //! Each row of the verdict table, and the settings that change it.
 
 use nitless_tests::model::{Reply, Stage};
-use nitless_tests::scenario::{history, seen, summary};
+use nitless_tests::scenario::{history, posts, summary};
 
 use super::{
-    ALWAYS, BUG, FINE, FLAW, MAINTAINER, MINUTE, PAY, SECOND, assert_says, bill, flaw, pay,
-    proposal, reviewed, shop,
+    ALWAYS, BUG, FINE, FLAW, MAINTAINER, MINUTE, PAY, SECOND, assert_contains, call_counts, flaw,
+    pay, reviewed, shop, unreviewed,
 };
 
 /// Also checks that the check concludes after everything else is posted.
 #[tokio::test]
 async fn a_blocker_requests_changes() {
-    let (bot, pull) = proposal(&[], &[BUG, FINE, FLAW]).await;
-    bot.tell(&pull, "opened").await;
-    assert_eq!(seen(&pull), "check in_progress");
+    let (bot, pull) = unreviewed(&[], &[BUG, FINE, FLAW]).await;
+    bot.notify(&pull, "opened").await;
+    assert_eq!(posts(&pull), "check in_progress");
 
     bot.settle().await;
-    assert_eq!(seen(&pull), "CHANGES_REQUESTED+2, summary, check failure");
+    assert_eq!(posts(&pull), "CHANGES_REQUESTED+2, summary, check failure");
     let inline = &pull.inline_comments()[0];
     assert_eq!((inline.path.as_str(), inline.line, inline.code.trim()), (PAY, 2, BUG));
-    assert_says(&summary(&pull), &inline.id.to_string());
+    assert_contains(&summary(&pull), &inline.id.to_string());
     assert_eq!(pull.checks()[0].name, "Nitless");
     assert!(bot.github.requests().last().unwrap().matches("PATCH", "/check-runs/*"));
 }
@@ -28,56 +28,56 @@ async fn a_blocker_requests_changes() {
 async fn nothing_to_review_is_skipped_without_a_comment() {
     let (bot, repo) = shop(&[ALWAYS]).await;
     let pull = repo.open([("Cargo.lock", "version = 4\n")]);
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "check skipped");
-    assert_says(&pull.checks()[0].title, "Nothing to review");
-    assert_eq!(bill(&bot), (0, 0));
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "check skipped");
+    assert_contains(&pull.checks()[0].title, "Nothing to review");
+    assert_eq!(call_counts(&bot), (0, 0));
 }
 
 #[tokio::test]
 async fn a_model_error_fails_the_check_with_its_message() {
-    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[FINE]).await;
     bot.model.always(Stage::Review, Reply::spend_limit());
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "summary, check failure");
-    assert_says(&summary(&pull), "used up its quota");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "summary, check failure");
+    assert_contains(&summary(&pull), "used up its quota");
 }
 
 #[tokio::test]
 async fn a_change_that_is_declined_for_its_size_needs_action() {
     let (_bot, pull) = reviewed(&[ALWAYS, ("REVIEW_MAX_CHANGED_LINES", "1")], &[FINE, FINE]).await;
-    assert_eq!(seen(&pull), "summary, check action_required");
-    assert_says(&summary(&pull), "REVIEW_MAX_CHANGED_LINES");
+    assert_eq!(posts(&pull), "summary, check action_required");
+    assert_contains(&summary(&pull), "REVIEW_MAX_CHANGED_LINES");
 }
 
 #[tokio::test]
 async fn a_serious_finding_that_was_not_verified_needs_action() {
-    let (bot, pull) = proposal(&[ALWAYS], &[BUG]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[BUG]).await;
     bot.model.always(Stage::Verify, Reply::outage());
-    bot.play_once(&pull, "opened").await;
-    assert_eq!(seen(&pull), "COMMENTED+1, summary, check action_required");
+    bot.notify_and_wait(&pull, "opened").await;
+    assert_eq!(posts(&pull), "COMMENTED+1, summary, check action_required");
 }
 
 #[tokio::test]
 async fn findings_that_do_not_block_are_neutral() {
     let (_bot, pull) = reviewed(&[ALWAYS], &[FLAW]).await;
-    assert_eq!(seen(&pull), "COMMENTED+1, summary, check neutral");
+    assert_eq!(posts(&pull), "COMMENTED+1, summary, check neutral");
 }
 
 /// Also checks that it can be declined.
 #[tokio::test]
 async fn a_minor_finding_goes_only_in_the_summary() {
-    let (bot, pull) = proposal(&[ALWAYS], &[BUG, FLAW]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[BUG, FLAW]).await;
     bot.model.always(Stage::Review, Reply::review([flaw().risk("low")]));
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "APPROVED, summary, check success");
-    assert_says(&summary(&pull), "Nitless · 1 minor finding; approved");
-    assert_says(&summary(&pull), "<summary>Minor findings (1)</summary>");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "APPROVED, summary, check success");
+    assert_contains(&summary(&pull), "Nitless · 1 minor finding; approved");
+    assert_contains(&summary(&pull), "<summary>Minor findings (1)</summary>");
 
     let declined = "@nitless declined src/pay.rs:3 The logged total wraps";
-    assert_says(&bot.say(&pull, MAINTAINER, declined).await, "Declined");
-    assert_says(&summary(&pull), "Nitless · No findings; approved");
-    assert_says(&summary(&pull), "<summary>Closed findings (1)</summary>");
+    assert_contains(&bot.comment(&pull, MAINTAINER, declined).await, "Declined");
+    assert_contains(&summary(&pull), "Nitless · No findings; approved");
+    assert_contains(&summary(&pull), "<summary>Closed findings (1)</summary>");
 }
 
 #[tokio::test]
@@ -90,8 +90,8 @@ async fn a_clean_review_approves_only_whom_the_operator_allows() {
     ] {
         let (bot, repo) = shop(&[("REVIEW_APPROVE", approve)]).await;
         let pull = repo.pull().author(author).open(pay(&[FINE]));
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), expected, "{approve} {author}");
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), expected, "{approve} {author}");
     }
 }
 
@@ -106,40 +106,40 @@ async fn content_that_nobody_read_is_never_approved() {
         code().submodule("lib", &"a".repeat(40)),
     ] {
         let pull = repo.open(files);
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), "summary, check success");
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), "summary, check success");
     }
 }
 
 #[tokio::test]
 async fn a_clean_review_is_held_until_ci_is_green_even_across_a_restart() {
-    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[FINE]).await;
     pull.set_check("test", "in_progress");
-    bot.tell(&pull, "opened").await;
+    bot.notify(&pull, "opened").await;
     bot.wait(5 * MINUTE).await;
-    assert_eq!(seen(&pull), "summary, check neutral");
-    assert_says(&pull.checks()[0].title, "waiting for CI");
+    assert_eq!(posts(&pull), "summary, check neutral");
+    assert_contains(&pull.checks()[0].title, "waiting for CI");
 
     pull.set_check("test", "failure");
     bot.wait(5 * MINUTE).await;
-    assert_eq!(seen(&pull), "summary, check neutral");
-    assert_says(&summary(&pull), "CI is failing");
+    assert_eq!(posts(&pull), "summary, check neutral");
+    assert_contains(&summary(&pull), "CI is failing");
 
     let bot = bot.restart(&[ALWAYS]).await;
     pull.set_check("test", "success");
     bot.settle().await;
-    assert_eq!(seen(&pull), "APPROVED, summary, check success");
-    assert_eq!(bill(&bot), (1, 0));
+    assert_eq!(posts(&pull), "APPROVED, summary, check success");
+    assert_eq!(call_counts(&bot), (1, 0));
 }
 
 /// CI is polled for a day.
 #[tokio::test]
 async fn unreadable_ci_holds_the_verdict() {
-    let (bot, pull) = proposal(&[ALWAYS], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[ALWAYS], &[FINE]).await;
     bot.github.on("GET", "/status").always().fail(403);
     let start = bot.now();
-    bot.play(&pull, "opened").await;
-    assert_eq!(seen(&pull), "summary, check neutral");
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "summary, check neutral");
     assert_eq!(bot.now().duration_since(start).as_hours(), 24);
     assert!(bot.github.count("GET", "/status") < 60);
 }
@@ -148,24 +148,24 @@ async fn unreadable_ci_holds_the_verdict() {
 async fn ci_has_a_short_grace_period_to_start() {
     let (bot, repo) = shop(&[]).await;
     let (without, slow) = (repo.open(pay(&[FINE])), repo.open(pay(&[FINE, FINE])));
-    bot.tell(&without, "opened").await;
-    bot.tell(&slow, "opened").await;
+    bot.notify(&without, "opened").await;
+    bot.notify(&slow, "opened").await;
     bot.wait(9 * SECOND).await;
-    assert_eq!(seen(&without), "check in_progress");
+    assert_eq!(posts(&without), "check in_progress");
 
     slow.set_check("test", "queued");
     bot.wait(SECOND).await;
-    assert_eq!(seen(&without), "summary, check success");
-    assert_eq!(seen(&slow), "summary, check neutral");
+    assert_eq!(posts(&without), "summary, check success");
+    assert_eq!(posts(&slow), "summary, check neutral");
 }
 
 #[tokio::test]
 async fn gating_can_warn_of_failing_ci_or_ignore_it() {
     for (gating, warns) in [("warn", true), ("off", false)] {
-        let (bot, pull) = proposal(&[ALWAYS, ("REVIEW_CI_GATING", gating)], &[FINE]).await;
+        let (bot, pull) = unreviewed(&[ALWAYS, ("REVIEW_CI_GATING", gating)], &[FINE]).await;
         pull.set_check("test", "failure");
-        bot.play(&pull, "opened").await;
-        assert_eq!(seen(&pull), "APPROVED, summary, check success");
+        bot.notify_and_settle(&pull, "opened").await;
+        assert_eq!(posts(&pull), "APPROVED, summary, check success");
         assert_eq!(summary(&pull).contains("CI was failing"), warns);
         assert_eq!(bot.github.count("GET", "/status"), usize::from(warns));
     }
@@ -174,16 +174,16 @@ async fn gating_can_warn_of_failing_ci_or_ignore_it() {
 #[tokio::test]
 async fn comment_mode_neither_blocks_nor_approves() {
     let advise = [ALWAYS, ("REVIEW_EVENT", "comment")];
-    assert_eq!(seen(&reviewed(&advise, &[BUG]).await.1), "COMMENTED+1, summary, check neutral");
-    assert_eq!(seen(&reviewed(&advise, &[FINE]).await.1), "summary, check success");
+    assert_eq!(posts(&reviewed(&advise, &[BUG]).await.1), "COMMENTED+1, summary, check neutral");
+    assert_eq!(posts(&reviewed(&advise, &[FINE]).await.1), "summary, check success");
 }
 
 #[tokio::test]
 async fn shadow_mode_records_the_review_without_posting() {
     let (bot, pull) = reviewed(&[("REVIEW_EVENT", "shadow")], &[BUG]).await;
-    assert_eq!(seen(&pull), "");
+    assert_eq!(posts(&pull), "");
     let report = bot.store.query(&history(&pull), "report#").await.unwrap();
-    assert_says(&report[0].content.body, "The fee is taken twice");
+    assert_contains(&report[0].content.body, "The fee is taken twice");
 }
 
 #[tokio::test]
@@ -194,10 +194,10 @@ async fn a_second_pull_request_cannot_clear_the_blocker_on_a_shared_head() {
         let harmless = repo.pull().author("renovate[bot]").open_from(&blocked.head());
         let order = if harmless_first { [&harmless, &blocked] } else { [&blocked, &harmless] };
         for pull in order {
-            bot.play(pull, "opened").await;
+            bot.notify_and_settle(pull, "opened").await;
         }
-        assert_eq!(seen(&harmless), "check failure, check failure");
-        assert_says(&harmless.checks()[usize::from(!harmless_first)].title, "#1");
+        assert_eq!(posts(&harmless), "check failure, check failure");
+        assert_contains(&harmless.checks()[usize::from(!harmless_first)].title, "#1");
     }
 }
 
@@ -206,11 +206,11 @@ async fn a_shared_head_does_not_pass_while_one_of_its_pull_requests_is_being_rev
     let (bot, repo) = shop(&[]).await;
     let blocked = repo.open(pay(&[BUG]));
     let harmless = repo.pull().author("renovate[bot]").open_from(&blocked.head());
-    bot.tell(&blocked, "opened").await;
-    bot.tell(&harmless, "opened").await;
-    assert_eq!(seen(&harmless), "check in_progress");
+    bot.notify(&blocked, "opened").await;
+    bot.notify(&harmless, "opened").await;
+    assert_eq!(posts(&harmless), "check in_progress");
     bot.settle().await;
-    assert_eq!(seen(&harmless), "check failure, check failure");
+    assert_eq!(posts(&harmless), "check failure, check failure");
 }
 
 #[tokio::test]
@@ -219,14 +219,14 @@ async fn a_duplicate_that_is_closed_does_not_leave_a_shared_head_cancelled() {
         let (bot, repo) = shop(&[]).await;
         let first = repo.open(pay(&[FINE]));
         let duplicate = repo.pull().open_from(&first.head());
-        bot.tell(&first, "opened").await;
+        bot.notify(&first, "opened").await;
         if first_has_concluded {
             bot.settle().await;
         }
-        bot.tell(&duplicate, "opened").await;
+        bot.notify(&duplicate, "opened").await;
         duplicate.close();
-        bot.play(&duplicate, "closed").await;
-        assert_eq!(seen(&first), "summary, check success, check success");
+        bot.notify_and_settle(&duplicate, "closed").await;
+        assert_eq!(posts(&first), "summary, check success, check success");
     }
 }
 
@@ -238,16 +238,16 @@ async fn a_head_is_remembered_for_as_long_as_its_pull_request_is_open() {
     let expiry = async || bot.store.query(&partition, "head#").await.unwrap()[0].content.expires_at;
     assert_eq!(expiry().await, None);
     pull.close();
-    bot.play(&pull, "closed").await;
+    bot.notify_and_settle(&pull, "closed").await;
     assert!(expiry().await.is_some());
 }
 
 #[tokio::test]
 async fn any_event_checks_an_expired_hold_again() {
-    let (bot, pull) = proposal(&[], &[FINE]).await;
+    let (bot, pull) = unreviewed(&[], &[FINE]).await;
     pull.set_check("test", "queued");
-    bot.play(&pull, "opened").await;
+    bot.notify_and_settle(&pull, "opened").await;
     pull.set_check("test", "success");
-    bot.play(&pull, "reopened").await;
-    assert_eq!(seen(&pull), "summary, check success");
+    bot.notify_and_settle(&pull, "reopened").await;
+    assert_eq!(posts(&pull), "summary, check success");
 }

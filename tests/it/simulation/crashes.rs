@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nitless_tests::sim::{Moment, Pull, ROOM_FOR_TOOLS, Sim, Venue};
+use nitless_tests::sim::{CommentPlace, Moment, Pull, ROOM_FOR_TOOLS, Sim};
 use tokio::time::sleep;
 
-use super::{MINUTE, clean, faulty, story};
+use super::{MINUTE, buggy, clean, story};
 
 #[derive(Debug, Clone, Copy)]
-enum Tale {
+enum Story {
     /// Two batches, a verification, a summary and a request for changes.
     Blocked,
     /// An approval, a push that withdraws it, and a second round.
@@ -17,16 +17,16 @@ enum Tale {
     /// One call at a time, each so slow that the review takes several invocations.
     HandedOff,
     /// Two rounds of tools before the review, and two before its verification.
-    Researched,
+    WithTools,
     /// A blocker, a question, a decline that the model checks, a held verdict, and green CI.
-    Talked(Venue),
+    Commented(CommentPlace),
     /// A blocker that is held as a draft, until a writer publishes it.
     Drafted,
     /// An approval, and `/improve` twice, so that one answer replaces another.
     Improved,
 }
 
-impl Tale {
+impl Story {
     /// Plays the story with one crash, or none. Returns its effects and its number of model calls.
     fn play(
         self,
@@ -34,7 +34,7 @@ impl Tale {
         tamper: fn(&Sim),
     ) -> Result<(Vec<&'static str>, usize), String> {
         let cap = if matches!(self, Self::HandedOff) { "1" } else { "0" };
-        let room = matches!(self, Self::Researched).then_some(ROOM_FOR_TOOLS);
+        let room = matches!(self, Self::WithTools).then_some(ROOM_FOR_TOOLS);
         let hold = matches!(self, Self::Drafted).then_some(("REVIEW_HOLD", "true"));
         let settings: Vec<_> =
             room.into_iter().chain(hold).chain([("AI_MAX_CONCURRENT_CALLS", cap)]).collect();
@@ -43,11 +43,11 @@ impl Tale {
             if let Some((effect, moment)) = crash {
                 sim.chaos.crash_at(effect, moment);
             }
-            self.unfold(sim).await;
+            self.act(sim).await;
             sim.verify().await?;
             assert_eq!(sim.chaos.kills(), usize::from(crash.is_some()), "{self:?} {crash:?}");
             let pull = sim.pull(1);
-            if matches!(self, Self::Talked(Venue::Thread)) && pull.replies.len() != 3 {
+            if matches!(self, Self::Commented(CommentPlace::Thread)) && pull.replies.len() != 3 {
                 return Err(format!("the thread has not got its three replies: {pull:#?}"));
             }
             let answers = if matches!(self, Self::Improved) { 2 } else { 0 };
@@ -60,54 +60,54 @@ impl Tale {
             {
                 return Err(format!("the head has several reviews: {pull:#?}"));
             }
-            Ok((sim.chaos.effects(), sim.bill().calls))
+            Ok((sim.chaos.effects(), sim.model().calls))
         })
     }
 
-    async fn unfold(self, sim: &Arc<Sim>) {
+    async fn act(self, sim: &Arc<Sim>) {
         match self {
-            Self::Blocked => drop(sim.open(faulty(1))),
+            Self::Blocked => drop(sim.open(buggy(1))),
             Self::Pushed => {
                 sim.open(clean());
                 sleep(2 * MINUTE).await;
                 sim.push(1, true);
             }
-            Self::Talked(venue) => {
-                sim.open(Pull { is_ci_running: true, ..faulty(0) });
+            Self::Commented(place) => {
+                sim.open(Pull { is_ci_running: true, ..buggy(0) });
                 sim.settle().await.expect("the first round ends");
-                sim.comment(1, venue, "/help");
-                sim.comment(1, venue, "@nitless why?");
-                sim.decline(1, venue);
+                sim.comment(1, place, "/help");
+                sim.comment(1, place, "@nitless why?");
+                sim.decline(1, place);
                 sleep(10 * MINUTE).await;
                 sim.pass_ci(1);
             }
             Self::Drafted => {
-                sim.open(faulty(0));
+                sim.open(buggy(0));
                 sim.settle().await.expect("the draft is made");
-                assert!(sim.pull(1).reviews.is_empty() && sim.pull(1).summaries.is_empty());
+                assert!(sim.pull(1).reviews.is_empty() && sim.pull(1).own_comments.is_empty());
                 sim.publish_draft(1).await;
             }
             Self::Improved => {
                 sim.open(clean());
                 for _ in 0..2 {
                     sim.settle().await.expect("what came before ends");
-                    sim.comment(1, Venue::Conversation, "/improve");
+                    sim.comment(1, CommentPlace::Conversation, "/improve");
                 }
             }
-            Self::Researched => {
-                sim.bill().behaviour.lookups = 2;
-                sim.open(faulty(0));
+            Self::WithTools => {
+                sim.model().behaviour.lookups = 2;
+                sim.open(buggy(0));
             }
             Self::HandedOff => {
-                sim.bill().behaviour.delay = Some(4 * MINUTE);
-                sim.open(faulty(1));
+                sim.model().behaviour.delay = Some(4 * MINUTE);
+                sim.open(buggy(1));
             }
         }
     }
 
     /// Crashes the story at each point of the matrix in turn, and describes each failure.
     fn failures(self, tamper: fn(&Sim)) -> Vec<String> {
-        let (effects, calls) = self.play(None, tamper).expect("the tale ends well with no crash");
+        let (effects, calls) = self.play(None, tamper).expect("the story ends well with no crash");
         let kinds: BTreeSet<_> = effects.iter().copied().collect();
         assert_eq!(Vec::from_iter(kinds), ["GitHub write", "enqueue", "model call", "store write"]);
         // No more than the calls in flight are paid for again.
@@ -128,56 +128,56 @@ impl Tale {
 }
 
 #[track_caller]
-fn assert_survives(tale: Tale) {
-    let failures = tale.failures(|_| ());
+fn assert_survives(story: Story) {
+    let failures = story.failures(|_| ());
     assert!(failures.is_empty(), "{} points fail, the first {}", failures.len(), failures[0]);
 }
 
 #[test]
 fn a_blocking_review_survives_every_crash() {
-    assert_eq!(Tale::Blocked.play(None, |_| ()).map(|(_, calls)| calls), Ok(4));
-    assert_survives(Tale::Blocked);
+    assert_eq!(Story::Blocked.play(None, |_| ()).map(|(_, calls)| calls), Ok(4));
+    assert_survives(Story::Blocked);
 }
 
 #[test]
 fn a_push_after_an_approval_survives_every_crash() {
-    assert_survives(Tale::Pushed);
+    assert_survives(Story::Pushed);
 }
 
 #[test]
 fn a_review_across_invocations_survives_every_crash() {
-    assert_survives(Tale::HandedOff);
+    assert_survives(Story::HandedOff);
 }
 
 #[test]
 fn a_tool_loop_survives_every_crash() {
-    assert_eq!(Tale::Researched.play(None, |_| ()).map(|(_, calls)| calls), Ok(6));
-    assert_survives(Tale::Researched);
+    assert_eq!(Story::WithTools.play(None, |_| ()).map(|(_, calls)| calls), Ok(6));
+    assert_survives(Story::WithTools);
 }
 
 #[test]
 fn comments_in_the_conversation_survive_every_crash() {
-    assert_survives(Tale::Talked(Venue::Conversation));
+    assert_survives(Story::Commented(CommentPlace::Conversation));
 }
 
 #[test]
 fn comments_in_a_findings_thread_survive_every_crash() {
-    assert_survives(Tale::Talked(Venue::Thread));
+    assert_survives(Story::Commented(CommentPlace::Thread));
 }
 
 #[test]
 fn publishing_a_draft_survives_every_crash() {
-    assert_survives(Tale::Drafted);
+    assert_survives(Story::Drafted);
 }
 
 #[test]
 fn a_repeated_task_survives_every_crash() {
-    assert_survives(Tale::Improved);
+    assert_survives(Story::Improved);
 }
 
 #[test]
 fn the_matrix_fails_if_the_bot_cannot_find_its_own_posts() {
-    let failures = Tale::Blocked.failures(|sim| sim.world().hides_posts = true);
+    let failures = Story::Blocked.failures(|sim| sim.world().hides_posts = true);
     for post in ["review", "summary"] {
         assert!(failures.iter().any(|why| why.contains(&format!("{post} was posted twice"))));
     }
@@ -185,6 +185,6 @@ fn the_matrix_fails_if_the_bot_cannot_find_its_own_posts() {
 
 #[test]
 fn the_matrix_fails_without_timers() {
-    let failures = Tale::Blocked.failures(|sim| sim.chaos.drop_timers());
+    let failures = Story::Blocked.failures(|sim| sim.chaos.drop_timers());
     assert!(failures.iter().any(|why| why.contains("a check is left spinning")));
 }

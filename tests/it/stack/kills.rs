@@ -2,7 +2,7 @@
 
 use nitless_tests::aws::Stack;
 use nitless_tests::model::{Gate, Reply, Stage};
-use nitless_tests::scenario::seen;
+use nitless_tests::scenario::posts;
 use nitless_tests::serve::signal;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::eventually;
@@ -32,7 +32,7 @@ async fn a_killed_review_is_resumed_by_the_sweep() {
     stack.set("GITHUB_WEBHOOK_SECRET", &format!("{SECRET}, rotated")).await;
 
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(shop.bill(), [1, 2]);
+    assert_eq!(shop.call_counts(), [1, 2]);
     let ping = Delivery::signed("ping", "d", "{}");
     eventually("the old secret is refused", async || (ping.post(&url).await == 401).then_some(()))
         .await;
@@ -47,7 +47,7 @@ async fn a_review_that_runs_out_of_time_is_finished_by_the_next_invocation() {
     assert_eq!(shop.pull.webhook("opened").post(&stack.webhook_url()).await, 202);
 
     assert_eq!(shop.concluded().await, REVIEWED);
-    assert_eq!(shop.bill(), [1, 2]);
+    assert_eq!(shop.call_counts(), [1, 2]);
     assert!(stack.log("review").await.concat().contains("HandedOff"));
 }
 
@@ -82,7 +82,7 @@ async fn a_held_verdict_outlives_every_function() {
     })
     .await;
     let is_approved =
-        async || (seen(&shop.pull) == "APPROVED, summary, check success").then_some(());
+        async || (posts(&shop.pull) == "APPROVED, summary, check success").then_some(());
     eventually("the approval appears", is_approved).await;
-    assert_eq!(shop.bill(), [1, 0]);
+    assert_eq!(shop.call_counts(), [1, 0]);
 }

@@ -6,12 +6,12 @@ use nitless_store::Store;
 use nitless_tests::aws::Stack;
 use nitless_tests::cli::{Nitless, Run};
 use nitless_tests::model::{KEY, MODEL};
-use nitless_tests::operator::{Talk, create_and_install, pass_probes};
+use nitless_tests::operator::{Process, create_and_install, pass_probes};
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::eventually;
 use serde_json::json;
 
-use crate::doctor::{assert_names, overdue};
+use crate::doctor::{assert_problem, overdue};
 
 pub(super) struct Operator {
     pub shop: Shop,
@@ -25,7 +25,7 @@ impl Operator {
     }
 
     /// Runs `nitless doctor`, and drops the warning that a model on loopback always causes.
-    pub(super) async fn examine(&self) -> Run {
+    pub(super) async fn doctor(&self) -> Run {
         let mut run = self.run(&["doctor"]).await;
         let lines = run.stdout.split_inclusive('\n');
         run.stdout =
@@ -55,7 +55,7 @@ async fn before_setup(operator @ Operator { shop, stack, user }: &Operator) {
     let run = user.run(&["doctor", "--stack", "other"]).await;
     assert!(run.refusal().contains("no Nitless stack `other` in us-east-1"), "{run:#?}");
     let setup = "`nitless setup --stack nitless`";
-    assert_names(&operator.examine().await, ["✗ Settings", "is required", setup]);
+    assert_problem(&operator.doctor().await, ["✗ Settings", "is required", setup]);
 
     let answer = stack.invoke("Ingress", &shop.pull.webhook("opened").gateway_event()).await;
     assert!(answer["statusCode"] == 503 && answer["body"].to_string().contains(setup), "{answer}");
@@ -73,11 +73,11 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
     std::fs::write(user.home().join("key"), KEY).expect("a new file");
     let model = ["--base-url", shop.model.url(), "--model", MODEL, "--key-file=key"];
     let rest = ["--github-api-url", &shop.github.api_url(), "--set=AI_MODELS={scripted-model: {}}"];
-    let mut talk =
-        Talk::start(user.command(&[&["setup", "--stack=nitless"][..], &model, &rest].concat()));
-    create_and_install(&talk.page().await).await;
-    let (status, said) = talk.end().await;
-    assert_eq!(status, 0, "{said}");
+    let mut process =
+        Process::start(user.command(&[&["setup", "--stack=nitless"][..], &model, &rest].concat()));
+    create_and_install(&process.page().await).await;
+    let (status, output) = process.end().await;
+    assert_eq!(status, 0, "{output}");
     assert_eq!(
         stack.stored().await.join(" "),
         "control/GITHUB_PRIVATE_KEY* ingress/GITHUB_WEBHOOK_SECRET* review/AI_API_KEY* settings/AI_BASE_URL \
@@ -89,7 +89,7 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
         async || (stack.invoke("Ingress", &stranger).await["statusCode"] == 401).then_some(());
     eventually("ingress has the secret", has_secret).await;
     let run = operator.run(&["doctor"]).await;
-    assert_names(&run, ["! Settings", "a model is on loopback", "the internet"]);
+    assert_problem(&run, ["! Settings", "a model is on loopback", "the internet"]);
     assert_eq!(run.stdout.matches('✓').count(), 17, "{}", run.stdout);
     assert_eq!(
         shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await,
@@ -139,8 +139,8 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
         ("settings/AI_MODLE", ParameterType::String, "is no setting"),
     ] {
         stack.put(path, kind, KEY).await;
-        let run = operator.examine().await;
-        assert_names(&run, ["✗ Settings", cause, "--stack nitless`"]);
+        let run = operator.doctor().await;
+        assert_problem(&run, ["✗ Settings", cause, "--stack nitless`"]);
         let fix: Vec<_> =
             run.stdout.split('`').nth(1).expect("a command").split(' ').skip(1).collect();
         assert_eq!(user.run_with_input(&fix, KEY.as_bytes()).await.status, 0);
@@ -148,8 +148,8 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
     }
 
     assert_eq!(operator.run(&["config", "set", "REVIEW_HOLD=true"]).await.status, 0);
-    assert_names(
-        &operator.examine().await,
+    assert_problem(
+        &operator.doctor().await,
         ["✗ Dashboard", "nobody can publish", "setup --dashboard"],
     );
     assert_eq!(operator.run(&["config", "unset", "REVIEW_HOLD"]).await.status, 0);
@@ -160,7 +160,10 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
         "AI_FALLBACK_MODEL=m",
     ];
     assert_eq!(operator.run(&[&["config", "set"][..], &bedrock].concat()).await.status, 0);
-    assert_names(&operator.examine().await, ["✗ Settings", "may not call Bedrock", "Bedrock=true"]);
+    assert_problem(
+        &operator.doctor().await,
+        ["✗ Settings", "may not call Bedrock", "Bedrock=true"],
+    );
     let deploy = [
         "deploy",
         "--resolve-s3",
@@ -168,7 +171,7 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
         "--parameter-overrides=Bedrock=true",
     ];
     stack.sam(&deploy).await;
-    assert!(operator.examine().await.stdout.starts_with("✓ Settings"));
+    assert!(operator.doctor().await.stdout.starts_with("✓ Settings"));
     let names = bedrock.map(|it| it.split('=').next().expect("a name"));
     assert_eq!(operator.run(&[&["config", "unset"][..], &names].concat()).await.status, 0);
 }
@@ -185,11 +188,11 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
         let id = queue.starts_with("Events").then(|| "poison".to_owned());
         let message = message.message_group_id("group").set_message_deduplication_id(id);
         message.send().await.expect("the message is sent");
-        assert_names(&operator.examine().await, ["✗ Dead letters", cause, fix]);
+        assert_problem(&operator.doctor().await, ["✗ Dead letters", cause, fix]);
     }
     sqs.delete_queue().queue_url(stack.id("WorkDeadLetters")).send().await.expect("it is deleted");
-    assert_names(
-        &operator.examine().await,
+    assert_problem(
+        &operator.doctor().await,
         ["✗ Dead letters", "cannot read the queue", "deploy again"],
     );
     // These messages are one group, whose first message keeps failing.
@@ -198,29 +201,29 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
         let message = message.message_group_id("group").message_deduplication_id(id.to_string());
         message.send().await.expect("the message is sent");
     }
-    let run = operator.examine().await;
+    let run = operator.doctor().await;
     assert!(
         run.stdout.contains("events are waiting") && run.stdout.contains("its trigger"),
         "{run:#?}"
     );
     sqs.delete_queue().queue_url(stack.id("WorkQueue")).send().await.expect("the queue is deleted");
-    assert_names(&operator.examine().await, ["✗ Queues", "cannot read the queue", "deploy again"]);
+    assert_problem(&operator.doctor().await, ["✗ Queues", "cannot read the queue", "deploy again"]);
 
     DynamoStore::new(&config, stack.id("Table").into()).write(overdue()).await.expect("a write");
-    assert_names(&operator.examine().await, ["✗ Table", "has been waiting", "/nitless/control"]);
+    assert_problem(&operator.doctor().await, ["✗ Table", "has been waiting", "/nitless/control"]);
     stack
         .ministack
         .call("DynamoDB_20120810.DeleteTable", &json!({"TableName": stack.id("Table")}))
         .await;
-    assert_names(&operator.examine().await, ["✗ Table", "not found", "deploy again"]);
+    assert_problem(&operator.doctor().await, ["✗ Table", "not found", "deploy again"]);
 
     shop.github.set_webhook_url("http://127.0.0.1:1/webhook");
-    assert_names(
-        &operator.examine().await,
+    assert_problem(
+        &operator.doctor().await,
         ["✗ Webhook", "cannot be reached", "not the stack's address"],
     );
     shop.github.set_webhook_url(&stack.webhook_url());
-    let run = operator.examine().await;
+    let run = operator.doctor().await;
     assert!(run.stdout.contains("answers, but is not the stack's own address"), "{}", run.stdout);
     assert_eq!(operator.run(&["setup"]).await.status, 0);
     assert_eq!(
@@ -230,13 +233,13 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
     );
     shop.github.set_webhook_url("http://former.execute-api.localhost/webhook");
     assert_eq!(operator.run(&["setup"]).await.status, 0);
-    assert!(operator.examine().await.stdout.contains("✓ Webhook"));
+    assert!(operator.doctor().await.stdout.contains("✓ Webhook"));
 
     let url = format!("{}/2015-03-31/functions/{}", stack.ministack.url(), stack.id("Ingress"));
     let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
     client.delete(url).send().await.expect("the function is deleted");
-    assert_names(
-        &operator.examine().await,
+    assert_problem(
+        &operator.doctor().await,
         ["✗ Webhook", "answers 5", "the log group /nitless/ingress"],
     );
 }

@@ -7,7 +7,7 @@ use nitless_tests::shop::Shop;
 
 use super::deployed;
 use super::operator::Operator;
-use crate::doctor::assert_names;
+use crate::doctor::assert_problem;
 
 const NOWHERE: &str = "http://127.0.0.1:1";
 
@@ -21,7 +21,7 @@ async fn a_probe_names_the_hop_that_fails() {
     let user = Nitless::default().envs(stack.ministack.operator());
     let operator @ Operator { shop, stack, .. } = &Operator { shop, stack, user };
 
-    let run = operator.examine().await;
+    let run = operator.doctor().await;
     let hops = run.stdout.lines().skip_while(|line| !line.contains("Ingress"));
     let hops = hops
         .collect::<Vec<_>>()
@@ -36,8 +36,8 @@ async fn a_probe_names_the_hop_that_fails() {
         ("Review", "AI_BASE_URL", ["✗ Model", "the reviewer", "its address"]),
     ] {
         stack.set_variable(function, variable, NOWHERE).await;
-        let run = operator.examine().await;
-        assert_names(&run, expected);
+        let run = operator.doctor().await;
+        assert_problem(&run, expected);
         assert!(run.stdout.contains("✓ Return"), "{}", run.stdout);
         stack.set_variable(function, variable, "").await;
     }
@@ -48,12 +48,12 @@ async fn a_probe_names_the_hop_that_fails() {
         ("ingress", ["✗ Ingress", "did not queue the probe", "/nitless/ingress"]),
     ] {
         stack.ministack.deny(Some((function, "SendMessage")));
-        assert_names(&operator.examine().await, expected);
+        assert_problem(&operator.doctor().await, expected);
     }
     stack.ministack.deny(None);
 
     stack.set_variable("Review", "AI_TIMEOUT", "a value that stops its start").await;
-    let run = operator.examine().await;
-    assert_names(&run, ["✗ Review", "did not take the probe", "/nitless/review"]);
+    let run = operator.doctor().await;
+    assert_problem(&run, ["✗ Review", "did not take the probe", "/nitless/review"]);
     assert!(run.stdout.contains("- Model"), "{}", run.stdout);
 }

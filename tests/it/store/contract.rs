@@ -41,7 +41,7 @@ async fn body(store: &dyn Store, sort: &str) -> Option<String> {
 }
 
 /// Makes a write, and returns the sort key of the item whose condition failed, if any did.
-async fn lost(store: &dyn Store, actions: impl IntoIterator<Item = Action>) -> Option<String> {
+async fn conflict(store: &dyn Store, actions: impl IntoIterator<Item = Action>) -> Option<String> {
     match store.write(actions.into_iter().collect()).await {
         Ok(_) => None,
         Err(StoreError::Conflict(key)) => Some(key.sort),
@@ -77,8 +77,8 @@ pub(super) async fn a_write_with_a_stale_condition_is_refused(store: &dyn Store)
     let first = write(store, [put("a", "1", Absent)]).await;
     let second = write(store, [put("a", "2", at(&first))]).await;
     for stale in [Absent, at(&first)] {
-        assert!(lost(store, [put("a", "3", stale.clone())]).await.is_some());
-        assert!(lost(store, [Action::delete(key("a"), stale)]).await.is_some());
+        assert!(conflict(store, [put("a", "3", stale.clone())]).await.is_some());
+        assert!(conflict(store, [Action::delete(key("a"), stale)]).await.is_some());
     }
     assert_eq!(body(store, "a").await.as_deref(), Some("2"));
 
@@ -86,11 +86,11 @@ pub(super) async fn a_write_with_a_stale_condition_is_refused(store: &dyn Store)
         write(store, [Action::delete(key("a"), condition)]).await;
         assert_eq!(get(store, "a").await, None);
     }
-    assert!(lost(store, [put("a", "4", at(&second))]).await.is_some());
+    assert!(conflict(store, [put("a", "4", at(&second))]).await.is_some());
 
     // An item that is put again is not the one that was read before it was deleted.
     write(store, [put("a", "1", Absent)]).await;
-    assert!(lost(store, [put("a", "5", at(&first))]).await.is_some());
+    assert!(conflict(store, [put("a", "5", at(&first))]).await.is_some());
 }
 
 pub(super) async fn a_failed_condition_undoes_the_whole_write(store: &dyn Store) {
@@ -98,7 +98,7 @@ pub(super) async fn a_failed_condition_undoes_the_whole_write(store: &dyn Store)
     let actions = |condition| {
         [put("new", "", Absent), Action::delete(key("old"), Any), put("taken", "", condition)]
     };
-    assert_eq!(lost(store, actions(Absent)).await.as_deref(), Some("taken"));
+    assert_eq!(conflict(store, actions(Absent)).await.as_deref(), Some("taken"));
     assert_eq!(sorts(store.query("p", "").await), ["old", "taken"]);
     write(store, actions(at(&revision))).await;
     assert_eq!(sorts(store.query("p", "").await), ["new", "taken"]);
@@ -113,8 +113,8 @@ pub(super) async fn an_expired_item_is_absent_to_everything(store: &dyn Store) {
     assert_eq!(get(store, "gone").await, None);
     assert_eq!(sorts(store.query("p", "").await), ["live"]);
     assert_eq!(sorts(store.due(now, 1).await), ["live"]);
-    assert!(lost(store, [put("gone", "", at(&revision))]).await.is_some());
-    assert!(lost(store, [put("live", "", Absent)]).await.is_some());
+    assert!(conflict(store, [put("gone", "", at(&revision))]).await.is_some());
+    assert!(conflict(store, [put("live", "", Absent)]).await.is_some());
     write(store, [put("gone", "back", Absent), put("live", "", at(&revision))]).await;
     assert_eq!(body(store, "gone").await.as_deref(), Some("back"));
 }
@@ -212,10 +212,10 @@ pub(super) async fn exactly_one_of_several_racing_writers_wins(store: &dyn Store
         let read = Condition::unchanged(get(store, "lease").await.map(|item| item.revision));
         let racers = ["0", "1", "2", "3", "4", "5"];
         let race =
-            racers.map(|me| lost(store, [put("log", me, Any), put("lease", me, read.clone())]));
+            racers.map(|me| conflict(store, [put("log", me, Any), put("lease", me, read.clone())]));
         let losses = join_all(race).await;
         let winners: Vec<_> =
-            racers.iter().zip(losses).filter(|(_, lost)| lost.is_none()).collect();
+            racers.iter().zip(losses).filter(|(_, conflict)| conflict.is_none()).collect();
         let [(&winner, _)] = winners[..] else { panic!("the winners are {winners:?}") };
         for sort in ["lease", "log"] {
             assert_eq!(body(store, sort).await.as_deref(), Some(winner));
@@ -228,7 +228,8 @@ pub(super) async fn racing_increments_are_never_lost(store: &dyn Store) {
     let increment = || async {
         loop {
             let Item { revision, content, .. } = get(store, "tally").await.expect("the tally");
-            if lost(store, [put("tally", &(content.body + "|"), at(&revision))]).await.is_none() {
+            if conflict(store, [put("tally", &(content.body + "|"), at(&revision))]).await.is_none()
+            {
                 break;
             }
         }

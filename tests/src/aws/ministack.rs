@@ -56,7 +56,7 @@ impl MiniStack {
         let (tap, tap_url) = Tap::start(&url).await;
         let folder = TempDir::new().expect("a temporary folder");
         let log = File::create(folder.path().join("log")).expect("a log file");
-        let process = confined("bin/ministack", &url, folder.path())
+        let process = isolated_command("bin/ministack", &url, folder.path())
             // MiniStack hands this on to the functions that it runs.
             .env("AWS_ENDPOINT_URL", tap_url)
             .env("BIND_HOST", "127.0.0.1")
@@ -144,7 +144,7 @@ impl MiniStack {
 
     /// A program under `.tools` that knows of no AWS but this one.
     pub fn tool(&self, path: &str) -> Command {
-        confined(path, &self.url, self.folder.path())
+        isolated_command(path, &self.url, self.folder.path())
     }
 
     /// MiniStack's own log.
@@ -178,7 +178,7 @@ fn account(url: &str) -> [(&'static str, &str); 7] {
 }
 
 /// A tool that inherits only `PATH`, keeps its files in `folder`, and finds AWS at `url`.
-fn confined(tool: &str, url: &str, folder: &Path) -> Command {
+fn isolated_command(tool: &str, url: &str, folder: &Path) -> Command {
     let mut command = Command::new(workspace::tool(tool));
     command
         .current_dir(folder)

@@ -37,7 +37,7 @@ impl Roles {
 impl Role {
     /// Wraps a platform, so that each call to its store and queues is checked against this role.
     pub fn restrict(self: &Arc<Self>, platform: &Platform) -> Platform {
-        let restricted = Arc::new(Restricted { role: self.clone(), whole: platform.clone() });
+        let restricted = Arc::new(Restricted { role: self.clone(), inner: platform.clone() });
         Platform { store: restricted.clone(), queue: restricted, ..platform.clone() }
     }
 }
@@ -46,7 +46,7 @@ impl Role {
 /// the real requests against the same roles.
 struct Restricted {
     role: Arc<Role>,
-    whole: Platform,
+    inner: Platform,
 }
 
 impl Restricted {
@@ -64,7 +64,7 @@ impl Restricted {
 impl Store for Restricted {
     async fn get(&self, key: &Key) -> Result<Option<Item>, StoreError> {
         self.on_table("dynamodb:GetItem", &key.partition, &[]);
-        self.whole.store.get(key).await
+        self.inner.store.get(key).await
     }
 
     async fn write(&self, actions: Vec<Action>) -> Result<Revision, StoreError> {
@@ -79,7 +79,7 @@ impl Store for Restricted {
             }
             self.on_table("dynamodb:PutItem", &key.partition, &attributes);
         }
-        self.whole.store.write(actions).await
+        self.inner.store.write(actions).await
     }
 
     async fn range(
@@ -90,13 +90,13 @@ impl Store for Restricted {
         limit: usize,
     ) -> Result<Vec<Item>, StoreError> {
         self.on_table("dynamodb:Query", partition, &[]);
-        self.whole.store.range(partition, prefix, from, limit).await
+        self.inner.store.range(partition, prefix, from, limit).await
     }
 
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<Item>, StoreError> {
         let (action, resource) = ("dynamodb:Query", DUE_INDEX);
         self.role.require(&Access { action, resource, ..Access::default() });
-        let items = self.whole.store.due(now, limit).await?;
+        let items = self.inner.store.due(now, limit).await?;
         for item in &items {
             self.on_table("dynamodb:GetItem", &item.key.partition, &[]);
         }
@@ -108,16 +108,16 @@ impl Store for Restricted {
 impl Queue for Restricted {
     async fn send_event(&self, event: &Event) -> Result<(), QueueError> {
         self.send_to("EventsQueue.Arn");
-        self.whole.queue.send_event(event).await
+        self.inner.queue.send_event(event).await
     }
 
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError> {
         self.send_to("WorkQueue.Arn");
-        self.whole.queue.send_work(work, delay).await
+        self.inner.queue.send_work(work, delay).await
     }
 
     async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError> {
         self.send_to("WorkQueue.Arn");
-        self.whole.queue.send_probe(probe).await
+        self.inner.queue.send_probe(probe).await
     }
 }

@@ -10,9 +10,9 @@ use zip::write::SimpleFileOptions;
 
 use super::Pull;
 use super::http::{Answer, Reply};
-use super::server::Ask;
+use super::server::RepoRequest;
 use super::shapes::{TIME, merge};
-use super::world::{Hosted, Scene};
+use super::world::{RepoState, RepoView};
 
 pub(super) struct WorkflowRun {
     id: u64,
@@ -26,9 +26,9 @@ impl Pull {
     /// A workflow starts on the head.
     pub fn start_workflow(&self) {
         let commit = self.head();
-        self.repo().with(|scene| {
-            scene.repo.workflows.push(WorkflowRun {
-                id: scene.ids.next(),
+        self.repo().with(|view| {
+            view.repo.workflows.push(WorkflowRun {
+                id: view.ids.next(),
                 commit,
                 is_running: true,
                 artifacts: Vec::new(),
@@ -44,9 +44,9 @@ impl Pull {
             archive.write_all(text.as_bytes()).expect("memory takes anything");
         }
         let archive = archive.finish().expect("an archive").into_inner();
-        self.repo().with(|scene| {
-            scene.repo.workflows.last_mut().expect("a workflow").artifacts.push((
-                scene.ids.next(),
+        self.repo().with(|view| {
+            view.repo.workflows.last_mut().expect("a workflow").artifacts.push((
+                view.ids.next(),
                 name.into(),
                 archive,
             ));
@@ -56,19 +56,19 @@ impl Pull {
     /// The newest workflow ends.
     pub fn end_workflow(&self) {
         self.repo()
-            .with(|scene| scene.repo.workflows.last_mut().expect("a workflow").is_running = false);
+            .with(|view| view.repo.workflows.last_mut().expect("a workflow").is_running = false);
     }
 
     /// A job fails on the head, and says why in an annotation.
     pub fn fail_job(&self, name: &str, error: &str) {
         self.set_check(name, "failure");
-        self.repo().with(|scene| {
-            scene.repo.checks.last_mut().expect("the job's check").errors.push(error.into());
+        self.repo().with(|view| {
+            view.repo.checks.last_mut().expect("the job's check").errors.push(error.into());
         });
     }
 }
 
-impl Hosted {
+impl RepoState {
     pub(super) fn archive(&self, artifact: u64) -> Option<Vec<u8>> {
         self.workflows
             .iter()
@@ -79,71 +79,70 @@ impl Hosted {
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
-pub(super) fn runs(scene: &mut Scene, ask: &Ask) -> Answer {
-    let query = ask.call.query();
+pub(super) fn runs(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let query = request.call.query();
     let is_wanted =
         |run: &&WorkflowRun| query.get("head_sha").is_none_or(|it| it == run.commit.as_str());
-    let runs: Vec<_> = scene.repo.workflows.iter().rev().filter(is_wanted).collect();
+    let runs: Vec<_> = view.repo.workflows.iter().rev().filter(is_wanted).collect();
     let shape = |run: &&WorkflowRun| {
         let fields = json!({
             "id": run.id, "node_id": "", "head_branch": null, "head_sha": run.commit, "head_commit": null,
             "run_number": 1, "display_title": "", "event": "pull_request", "path": "", "workflow_id": 1,
             "status": if run.is_running { "in_progress" } else { "completed" }, "conclusion": null,
             "created_at": TIME, "updated_at": TIME, "pull_requests": [],
-            "repository": scene.repository(), "head_repository": scene.repository(),
+            "repository": view.repository(), "head_repository": view.repository(),
         });
         merge(
             fields,
-            scene.links(
+            view.links(
                 "actions/runs",
                 "html jobs logs check_suite cancel rerun artifacts workflow",
             ),
         )
     };
-    Ok(ask.call.page(
+    Ok(request.call.page(
         &runs,
         shape,
         |page| json!({"total_count": runs.len(), "workflow_runs": page}),
     ))
 }
 
-pub(super) fn artifacts(scene: &mut Scene, ask: &Ask) -> Answer {
-    let run = scene
+pub(super) fn artifacts(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let run = view
         .repo
         .workflows
         .iter()
-        .find(|run| run.id == ask.number("run_id"))
+        .find(|run| run.id == request.number("run_id"))
         .ok_or_else(Reply::not_found)?;
     let shape = |(id, name, archive): &(u64, String, Vec<u8>)| {
         let fields = json!({
             "id": id, "node_id": "", "name": name, "size_in_bytes": archive.len(), "expired": false,
             "created_at": TIME, "updated_at": TIME, "expires_at": null,
         });
-        merge(fields, scene.links("actions/artifacts", "archive_download"))
+        merge(fields, view.links("actions/artifacts", "archive_download"))
     };
-    Ok(ask.call.page(
+    Ok(request.call.page(
         &run.artifacts,
         shape,
         |page| json!({"total_count": run.artifacts.len(), "artifacts": page}),
     ))
 }
 
-pub(super) fn link(scene: &mut Scene, ask: &Ask) -> Answer {
-    let id = ask.number("artifact_id");
-    scene
-        .repo
+pub(super) fn link(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let id = request.number("artifact_id");
+    view.repo
         .archive(id)
-        .filter(|_| ask.text("archive_format") == "zip")
+        .filter(|_| request.text("archive_format") == "zip")
         .ok_or_else(Reply::not_found)?;
-    Ok(super::codeload::redirect(scene, &id.to_string(), "zip"))
+    Ok(super::codeload::redirect(view, &id.to_string(), "zip"))
 }
 
-pub(super) fn annotations(scene: &mut Scene, ask: &Ask) -> Answer {
-    let run = scene
+pub(super) fn annotations(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let run = view
         .repo
         .checks
         .iter()
-        .find(|run| run.id == ask.number("check_run_id"))
+        .find(|run| run.id == request.number("check_run_id"))
         .ok_or_else(Reply::not_found)?;
     let shape = |message: &String| -> Value {
         json!({
@@ -151,5 +150,5 @@ pub(super) fn annotations(scene: &mut Scene, ask: &Ask) -> Answer {
             "annotation_level": "failure", "title": null, "message": message, "raw_details": null,
         })
     };
-    Ok(ask.call.page(&run.errors, shape, identity))
+    Ok(request.call.page(&run.errors, shape, identity))
 }

@@ -44,7 +44,7 @@ impl World {
         let grant = self.grant(call)?;
         let mut covered: Vec<_> = (0..self.repos.len()).collect();
         covered.retain(|at| grant.covers(self.repos[*at].id));
-        let all: Vec<_> = covered.into_iter().map(|at| self.scene(at).repository()).collect();
+        let all: Vec<_> = covered.into_iter().map(|at| self.view(at).repository()).collect();
         let wrap = |page| json!({"total_count": all.len(), "repositories": page});
         Ok(call.page(&all, Value::clone, wrap))
     }

@@ -126,7 +126,7 @@ impl World {
                 .map_err(|_| Reply::error(401, "A JSON web token could not be decoded"))?
                 .claims;
         let now = self.now().as_second();
-        let (status, fault) =
+        let (status, message) =
             if iss.to_string().trim_matches('"') != APP_ID.to_string() || !self.app.exists {
                 (404, "Integration not found")
             } else if iat > now {
@@ -138,13 +138,13 @@ impl World {
             } else {
                 return Ok(());
             };
-        Err(Reply::error(status, fault))
+        Err(Reply::error(status, message))
     }
 
     pub(super) fn create_token(&mut self, call: &Call, installation: &str) -> Answer {
         #[derive(Default, Deserialize)]
         #[serde(deny_unknown_fields)]
-        struct Wanted {
+        struct TokenRequest {
             repository_ids: Option<Vec<u64>>,
             repositories: Option<Vec<String>>,
             permissions: Option<Permissions>,
@@ -153,9 +153,10 @@ impl World {
         if installation != INSTALLATION_ID.to_string() || !self.is_installed {
             return Err(Reply::not_found());
         }
-        let Wanted { repository_ids, repositories, permissions } = Option::deserialize(&call.body)
-            .map_err(|error| Reply::error(422, &error.to_string()))?
-            .unwrap_or_default();
+        let TokenRequest { repository_ids, repositories, permissions } =
+            Option::deserialize(&call.body)
+                .map_err(|error| Reply::error(422, &error.to_string()))?
+                .unwrap_or_default();
         let id_of = |name: &String| {
             self.repos
                 .iter()

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::APP_ID;
 use super::auth::{Actor, not_accessible};
 use super::http::{Answer, Reply};
-use super::server::Ask;
-use super::world::{CheckRun, Scene};
+use super::server::RepoRequest;
+use super::world::{CheckRun, RepoView};
 
 /// The App that runs the tests' CI.
 pub(super) const CI_APP: u64 = 15368;
@@ -67,24 +67,24 @@ impl CheckRun {
     }
 }
 
-fn commit(scene: &Scene, hash: &str, status: u16) -> Result<Sha, Reply> {
+fn commit(view: &RepoView, hash: &str, status: u16) -> Result<Sha, Reply> {
     let missing = || Reply::error(status, &format!("No commit found for SHA: {hash}"));
-    scene.repo.history.find(hash).ok_or_else(missing)
+    view.repo.history.find(hash).ok_or_else(missing)
 }
 
-fn calling_app(ask: &Ask) -> Result<u64, Reply> {
-    match ask.actor {
+fn calling_app(request: &RepoRequest) -> Result<u64, Reply> {
+    match request.actor {
         Actor::App => Ok(APP_ID),
         Actor::Job => Ok(CI_APP),
         Actor::User(_) => Err(Reply::error(403, "You must authenticate via a GitHub App.")),
     }
 }
 
-pub(super) fn list(scene: &mut Scene, ask: &Ask) -> Answer {
-    let (commit, query) = (commit(scene, ask.text("ref"), 422)?, ask.call.query());
+pub(super) fn list(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let (commit, query) = (commit(view, request.text("ref"), 422)?, request.call.query());
     let allows = |name: &str, value: &str| query.get(name).is_none_or(|wanted| wanted == value);
     let mut runs = Vec::<&CheckRun>::new();
-    for run in scene.repo.checks.iter().rev().filter(|run| run.commit == commit) {
+    for run in view.repo.checks.iter().rev().filter(|run| run.commit == commit) {
         let replaced = runs.iter().any(|newer| newer.suite == run.suite && newer.name == run.name);
         if !(replaced && allows("filter", "latest"))
             && allows("app_id", &run.app.to_string())
@@ -95,31 +95,31 @@ pub(super) fn list(scene: &mut Scene, ask: &Ask) -> Answer {
         }
     }
     let wrap = |page| json!({"total_count": runs.len(), "check_runs": page});
-    Ok(ask.call.page(&runs, |run| scene.check_run(run), wrap))
+    Ok(request.call.page(&runs, |run| view.check_run(run), wrap))
 }
 
-pub(super) fn create(scene: &mut Scene, ask: &Ask) -> Answer {
-    let (app, commit) = (calling_app(ask)?, commit(scene, ask.call.text("head_sha"), 422)?);
-    let mut run = CheckRun::queued(scene.ids.next(), app, app, commit, ask.call.text("name"));
-    run.apply(&ask.call.body)?;
-    let reply = Reply::json(201, scene.check_run(&run));
-    scene.repo.checks.push(run);
+pub(super) fn create(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let (app, commit) = (calling_app(request)?, commit(view, request.call.text("head_sha"), 422)?);
+    let mut run = CheckRun::queued(view.ids.next(), app, app, commit, request.call.text("name"));
+    run.apply(&request.call.body)?;
+    let reply = Reply::json(201, view.check_run(&run));
+    view.repo.checks.push(run);
     Ok(reply)
 }
 
-pub(super) fn update(scene: &mut Scene, ask: &Ask) -> Answer {
-    let id = ask.number("check_run_id");
-    let at = scene.repo.checks.iter().position(|run| run.id == id).ok_or_else(Reply::not_found)?;
-    if scene.repo.checks[at].app != calling_app(ask)? {
+pub(super) fn update(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let id = request.number("check_run_id");
+    let at = view.repo.checks.iter().position(|run| run.id == id).ok_or_else(Reply::not_found)?;
+    if view.repo.checks[at].app != calling_app(request)? {
         return Err(not_accessible());
     }
-    scene.repo.checks[at].apply(&ask.call.body)?;
-    Ok(Reply::json(200, scene.check_run(&scene.repo.checks[at])))
+    view.repo.checks[at].apply(&request.call.body)?;
+    Ok(Reply::json(200, view.check_run(&view.repo.checks[at])))
 }
 
-pub(super) fn combined_status(scene: &mut Scene, ask: &Ask) -> Answer {
-    let commit = commit(scene, ask.text("ref"), 404)?;
-    let statuses: Vec<_> = scene.repo.statuses.iter().filter(|s| s.commit == commit).collect();
+pub(super) fn combined_status(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let commit = commit(view, request.text("ref"), 404)?;
+    let statuses: Vec<_> = view.repo.statuses.iter().filter(|s| s.commit == commit).collect();
     let any = |states: &[&str]| statuses.iter().any(|status| states.contains(&&*status.state));
     let state = if any(&["failure", "error"]) {
         "failure"
@@ -131,9 +131,9 @@ pub(super) fn combined_status(scene: &mut Scene, ask: &Ask) -> Answer {
     let wrap = |page| {
         json!({
             "state": state, "statuses": page, "total_count": statuses.len(), "sha": commit,
-            "repository": scene.repository(),
-            "url": scene.api("status"), "commit_url": scene.api("commits"),
+            "repository": view.repository(),
+            "url": view.api("status"), "commit_url": view.api("commits"),
         })
     };
-    Ok(ask.call.page(&statuses, |status| scene.status(status), wrap))
+    Ok(request.call.page(&statuses, |status| view.status(status), wrap))
 }

@@ -2,19 +2,19 @@
 //! there, so that `export-ignore` and `export-subst` have their real effect.
 
 use super::http::{Answer, Call, Reply};
-use super::server::Ask;
-use super::world::{Scene, World};
+use super::server::RepoRequest;
+use super::world::{RepoView, World};
 
 const PREFIX: &str = "/_codeload/";
 
-pub(super) fn link(scene: &mut Scene, ask: &Ask) -> Answer {
-    let commit = scene.repo.history.find(ask.text("ref")).ok_or_else(Reply::not_found)?;
-    Ok(redirect(scene, commit.as_str(), "tar.gz"))
+pub(super) fn link(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let commit = view.repo.history.find(request.text("ref")).ok_or_else(Reply::not_found)?;
+    Ok(redirect(view, commit.as_str(), "tar.gz"))
 }
 
 /// Redirects to the tarball of a commit, or to the archive of an artifact.
-pub(super) fn redirect(scene: &Scene, what: &str, format: &str) -> Reply {
-    let link = format!("{}{PREFIX}{}/{what}/{format}?token=link", scene.site.origin, scene.repo.id);
+pub(super) fn redirect(view: &RepoView, what: &str, format: &str) -> Reply {
+    let link = format!("{}{PREFIX}{}/{what}/{format}?token=link", view.site.origin, view.repo.id);
     Reply::raw(302, Vec::new()).with("location", link)
 }
 
@@ -35,7 +35,7 @@ impl World {
             if parts[2] == "zip" {
                 it.archive(parts[1].parse().ok()?)
             } else {
-                it.history.ask(&archive)
+                it.history.run_git(&archive)
             }
         });
         Ok(Reply::raw(200, tarball.ok_or_else(Reply::not_found)?))

@@ -24,14 +24,14 @@ pub(super) enum Effect {
     /// Stores, then breaks the connection in the middle of the answer.
     HangUp,
     /// Holds the request until the test releases it. A reply, if given, is sent at once.
-    Hold(mpsc::UnboundedSender<Waiting>, Option<Reply>),
+    Hold(mpsc::UnboundedSender<HeldRequest>, Option<Reply>),
     /// Runs this function before the request is served.
     Before(Arc<dyn Fn() + Send + Sync>),
     /// Adds this header to the answer.
     Header(&'static str, String),
 }
 
-pub(super) type Waiting = (Call, oneshot::Sender<Reply>);
+pub(super) type HeldRequest = (Call, oneshot::Sender<Reply>);
 
 impl World {
     /// The effect of the first fault that applies to a request. Counts as one use of that fault.
@@ -51,7 +51,7 @@ impl World {
 /// Chooses the requests for a fault, and then what happens to them. By default only the next matching request is
 /// affected.
 #[must_use = "a trigger does nothing until it is given an effect"]
-pub struct Trigger {
+pub struct FaultBuilder {
     world: Shared,
     method: String,
     path: String,
@@ -59,7 +59,7 @@ pub struct Trigger {
     times: usize,
 }
 
-impl Trigger {
+impl FaultBuilder {
     pub(super) fn new(world: Shared, method: &str, path: &str) -> Self {
         Self { world, method: method.into(), path: path.into(), skip: 0, times: 1 }
     }
@@ -74,7 +74,7 @@ impl Trigger {
         Self { times, ..self }
     }
 
-    /// Applies until [`FakeGitHub::heal`](super::FakeGitHub::heal).
+    /// Applies until [`FakeGitHub::clear_faults`](super::FakeGitHub::clear_faults).
     pub fn always(self) -> Self {
         self.times(usize::MAX)
     }
@@ -116,13 +116,13 @@ impl Trigger {
         self.set(Effect::HangUp);
     }
 
-    /// Answers with an error at once, and does what was asked only on [`Held::release`].
-    pub fn fail_then_store(self, status: u16) -> Held {
+    /// Answers with an error at once, and does what was asked only on [`HeldRequests::release`].
+    pub fn fail_then_store(self, status: u16) -> HeldRequests {
         self.held(Some(Reply::error(status, "We couldn't respond to your request in time.")))
     }
 
-    /// Neither answers nor stores until [`Held::release`], even if the client has given up by then.
-    pub fn hold(self) -> Held {
+    /// Neither answers nor stores until [`HeldRequests::release`], even if the client has given up by then.
+    pub fn hold(self) -> HeldRequests {
         self.held(None)
     }
 
@@ -136,11 +136,11 @@ impl Trigger {
         self.set(Effect::Header("link", link.into()));
     }
 
-    fn held(self, meanwhile: Option<Reply>) -> Held {
+    fn held(self, meanwhile: Option<Reply>) -> HeldRequests {
         let (sender, queue) = mpsc::unbounded_channel();
         let world = self.world.clone();
         self.set(Effect::Hold(sender, meanwhile));
-        Held { world, queue: Mutex::new((None, queue)) }
+        HeldRequests { world, queue: Mutex::new((None, queue)) }
     }
 
     fn set(self, effect: Effect) {
@@ -151,13 +151,13 @@ impl Trigger {
 
 /// Requests that GitHub has received and not yet acted on.
 #[must_use = "a held request is stored only when it is released"]
-pub struct Held {
+pub struct HeldRequests {
     world: Shared,
     /// The oldest request, once it has arrived, and the channel of later ones.
-    queue: Mutex<(Option<Waiting>, mpsc::UnboundedReceiver<Waiting>)>,
+    queue: Mutex<(Option<HeldRequest>, mpsc::UnboundedReceiver<HeldRequest>)>,
 }
 
-impl Held {
+impl HeldRequests {
     /// Waits until a request is being held.
     pub async fn arrived(&self) {
         let (oldest, rest) = &mut *self.queue.lock().await;

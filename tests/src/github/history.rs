@@ -124,19 +124,19 @@ impl History {
     }
 
     /// Runs git and returns its output, or `None` if it fails, as it does for an unknown object.
-    pub(super) fn ask(&self, args: &[&str]) -> Option<Vec<u8>> {
+    pub(super) fn run_git(&self, args: &[&str]) -> Option<Vec<u8>> {
         let output = git::command(self.repo.path()).args(args).output().expect("git is installed");
         output.status.success().then_some(output.stdout)
     }
 
-    pub(super) fn ask_text(&self, args: &[&str]) -> Option<String> {
-        self.ask(args).as_deref().map(text)
+    pub(super) fn run_git_text(&self, args: &[&str]) -> Option<String> {
+        self.run_git(args).as_deref().map(text)
     }
 
     /// The commit that a full hash names.
     pub(super) fn find(&self, hash: &str) -> Option<Sha> {
         let sha = hash.parse().ok()?;
-        (self.ask_text(&["cat-file", "-t", hash])? == "commit").then_some(sha)
+        (self.run_git_text(&["cat-file", "-t", hash])? == "commit").then_some(sha)
     }
 
     pub(super) fn merge_base(&self, base: &Sha, head: &Sha) -> Sha {

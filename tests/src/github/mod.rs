@@ -47,7 +47,7 @@ use nitless_settings::{Origin, Sources};
 use tokio::sync::oneshot;
 
 pub use self::auth::Level;
-pub use self::faults::{Held, Trigger};
+pub use self::faults::{FaultBuilder, HeldRequests};
 pub use self::history::Files;
 pub use self::http::Call;
 pub use self::pull::{NewPull, Pull};
@@ -161,7 +161,7 @@ impl FakeGitHub {
     }
 
     /// The installation grants Contents write, which the App does not ask for.
-    pub fn allow_resolving(&self) {
+    pub fn grant_contents_write(&self) {
         let mut world = self.world.lock();
         world.granted.insert("contents".into(), Level::Write);
         world.tokens.clear();
@@ -183,12 +183,12 @@ impl FakeGitHub {
     }
 
     /// Begins a fault for requests whose path ends in these segments, where `*` stands for any one.
-    pub fn on(&self, method: &str, path: &str) -> Trigger {
-        Trigger::new(self.world.clone(), method, path)
+    pub fn on(&self, method: &str, path: &str) -> FaultBuilder {
+        FaultBuilder::new(self.world.clone(), method, path)
     }
 
     /// Ends every fault.
-    pub fn heal(&self) {
+    pub fn clear_faults(&self) {
         self.world.lock().faults.clear();
     }
 

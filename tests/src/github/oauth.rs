@@ -17,7 +17,7 @@ use super::{AUTHOR, CLIENT_ID, CLIENT_SECRET, FakeGitHub};
 
 /// The people who use GitHub in a browser.
 #[derive(Default)]
-pub(super) struct Browsers {
+pub(super) struct SignIns {
     /// The user who is signed in to GitHub. With `None`, a sign-in is cancelled.
     user: Option<Login>,
     /// Each code's person, with the request that it was given for.
@@ -40,13 +40,13 @@ impl World {
         }
         let mut back = Url::parse(&field("redirect_uri")).expect("a callback is a URL");
         back.query_pairs_mut().append_pair("state", &field("state"));
-        if let Some(login) = self.browsers.user.clone() {
+        if let Some(login) = self.sign_ins.user.clone() {
             if !self.may_authorize(&login) {
                 return Err(Reply::not_found());
             }
             let code = format!("{:020x}", self.ids.next());
             back.query_pairs_mut().append_pair("code", &code);
-            self.browsers.codes.insert(code, (login, asked));
+            self.sign_ins.codes.insert(code, (login, asked));
         } else {
             back.query_pairs_mut().append_pair("error", "access_denied");
         }
@@ -56,14 +56,14 @@ impl World {
     /// Only an organisation's members can sign in through its private App.
     fn may_authorize(&self, login: &Login) -> bool {
         let owner = self.app.organisation.clone().filter(|_| !self.app.is_public);
-        owner.is_none_or(|it| self.browsers.memberships.contains(&(login.clone(), it, "active")))
+        owner.is_none_or(|it| self.sign_ins.memberships.contains(&(login.clone(), it, "active")))
     }
 
     /// Exchanges a code for a token. A refusal has status 200 too, and the answer is a form unless `Accept` asks for
     /// JSON.
     pub(super) fn exchange(&mut self, call: &Call) -> Reply {
         let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(call.text("code_verifier")));
-        let (name, value) = match self.browsers.codes.remove(call.text("code")) {
+        let (name, value) = match self.sign_ins.codes.remove(call.text("code")) {
             _ if [call.text("client_id"), call.text("client_secret")]
                 != [CLIENT_ID, CLIENT_SECRET] =>
             {
@@ -103,7 +103,7 @@ impl World {
             let push = !matches!(role.as_str(), "read" | "triage");
             let rights =
                 json!({"permissions": {"admin": role == "admin", "push": push, "pull": true}});
-            all.push(merge(self.scene(at).repository(), rights));
+            all.push(merge(self.view(at).repository(), rights));
         }
         all
     }
@@ -130,7 +130,7 @@ impl World {
     pub(super) fn own_memberships(&self, call: &Call) -> Answer {
         let login = self.person(call)?;
         let own: Vec<_> =
-            self.browsers.memberships.iter().filter(|(of, ..)| *of == login).collect();
+            self.sign_ins.memberships.iter().filter(|(of, ..)| *of == login).collect();
         let shape = |(_, name, state): &&(Login, String, &str)| {
             json!({
                 "state": state, "role": "member", "url": self.site.api(), "organization_url": self.site.api(),
@@ -156,11 +156,11 @@ impl FakeGitHub {
 
     /// Sets the user who agrees to the next sign-in. With `None`, the sign-in is cancelled.
     pub fn browse_as(&self, login: Option<&str>) {
-        self.world.lock().browsers.user = login.map(Login::from);
+        self.world.lock().sign_ins.user = login.map(Login::from);
     }
 
     /// Adds a membership of an organisation, in the state `active` or `pending`.
     pub fn join(&self, login: &str, organisation: &str, state: &'static str) {
-        self.world.lock().browsers.memberships.push((login.into(), organisation.into(), state));
+        self.world.lock().sign_ins.memberships.push((login.into(), organisation.into(), state));
     }
 }

@@ -9,7 +9,7 @@ use crate::webhook::Delivery;
 
 impl Pull {
     /// Someone begins a thread on a line of the new side.
-    pub fn remark(&self, login: &str, path: &str, line: u64, code: &str, body: &str) {
+    pub fn start_thread(&self, login: &str, path: &str, line: u64, code: &str, body: &str) {
         let id = self.review(login, "COMMENTED", "") + (1 << 40);
         let (path, side, code, body) = (path.into(), "RIGHT".into(), code.into(), body.into());
         let comment = InlineComment { id, path, side, start_line: None, line, code, body };
@@ -18,52 +18,54 @@ impl Pull {
 
     /// Someone replies in the thread that a comment began.
     pub fn reply(&self, login: &str, root: u64, body: &str) -> Delivery {
-        self.repo().with(|scene| {
-            let id = scene.ids.next();
+        self.repo().with(|view| {
+            let id = view.ids.next();
             let reply = ThreadReply { id, root, author: login.into(), body: body.into() };
-            scene.repo.pulls[self.index].talk.replies.push(reply);
-            let (_, comment) = scene.line_comment(id).expect("the thread exists");
+            view.repo.pulls[self.index].details.replies.push(reply);
+            let (_, comment) = view.line_comment(id).expect("the thread exists");
             let payload = json!({"action": "created", "comment": comment, "pull_request": {"number": self.number()}});
-            scene.webhook("pull_request_review_comment", login, payload)
+            view.webhook("pull_request_review_comment", login, payload)
         })
     }
 
     /// Someone resolves the thread that a comment began, or opens it again.
     pub fn set_resolved(&self, login: &str, root: u64, is_resolved: bool) -> Delivery {
         self.with(|pull| {
-            pull.talk.resolved.remove(&root);
-            pull.talk.resolved.extend(is_resolved.then(|| (root, login.into())));
+            pull.details.resolved.remove(&root);
+            pull.details.resolved.extend(is_resolved.then(|| (root, login.into())));
         });
         let action = if is_resolved { "resolved" } else { "unresolved" };
         let payload = json!({"action": action, "pull_request": {"number": self.number()}});
-        self.repo().with(|scene| scene.webhook("pull_request_review_thread", login, payload))
+        self.repo().with(|view| view.webhook("pull_request_review_thread", login, payload))
     }
 
     /// Someone gives a comment a thumbs-down. GitHub sends no webhook for that.
     pub fn dislike(&self, login: &str, comment: u64) {
-        self.with(|pull| pull.talk.reactions.push((comment, login.into(), "-1".into())));
+        self.with(|pull| pull.details.reactions.push((comment, login.into(), "-1".into())));
     }
 
     /// Replaces the pull request's labels.
     pub fn set_labels(&self, labels: &[&str]) {
-        self.with(|pull| pull.talk.labels = labels.iter().map(|&label| label.into()).collect());
+        self.with(|pull| pull.details.labels = labels.iter().map(|&label| label.into()).collect());
     }
 
     /// Someone links the pull request to an issue of a repository.
     pub fn link_issue(&self, repo: &str, title: &str, body: &str) {
-        self.with(|pull| pull.talk.issues.push((repo.into(), title.into(), body.into())));
+        self.with(|pull| pull.details.issues.push((repo.into(), title.into(), body.into())));
     }
 
     /// An App gets a check suite on the head, and never adds a run to it.
     pub fn queue_suite(&self, app: u64) -> Delivery {
         let suite = json!({"head_sha": self.head(), "status": "queued", "app": {"id": app}});
         let payload = json!({"action": "requested", "check_suite": suite});
-        self.repo().with(|scene| scene.webhook("check_suite", AUTHOR, payload))
+        self.repo().with(|view| view.webhook("check_suite", AUTHOR, payload))
     }
 
     /// Sets when the newest comment in the conversation was written.
-    pub fn date_last_comment(&self, at: Timestamp) {
-        self.with(|pull| pull.talk.times.insert(pull.comments.last().expect("a comment").id, at));
+    pub fn set_last_comment_time(&self, at: Timestamp) {
+        self.with(|pull| {
+            pull.details.times.insert(pull.comments.last().expect("a comment").id, at)
+        });
     }
 
     /// A merge queue makes a commit of the pull request, and asks for checks.
@@ -72,17 +74,17 @@ impl Pull {
         let commit = self.repo().commit_to(&branch, [("queued", "")]);
         let group = json!({"head_sha": commit, "head_ref": format!("refs/heads/{branch}")});
         let payload = json!({"action": "checks_requested", "merge_group": group});
-        (commit, self.repo().with(|scene| scene.webhook("merge_group", AUTHOR, payload)))
+        (commit, self.repo().with(|view| view.webhook("merge_group", AUTHOR, payload)))
     }
 
     pub fn labels(&self) -> Vec<String> {
-        self.with(|pull| pull.talk.labels.clone())
+        self.with(|pull| pull.details.labels.clone())
     }
 
     /// The texts of everybody's replies in a thread, oldest first.
     pub fn replies(&self, root: u64) -> Vec<String> {
         self.with(|pull| {
-            pull.talk
+            pull.details
                 .replies
                 .iter()
                 .filter(|it| it.root == root)
@@ -93,18 +95,18 @@ impl Pull {
 
     /// Whether a thread is resolved.
     pub fn is_resolved(&self, root: u64) -> bool {
-        self.with(|pull| pull.talk.resolved.contains_key(&root))
+        self.with(|pull| pull.details.resolved.contains_key(&root))
     }
 
     /// How many comments have got the `eyes` reaction.
-    pub fn eyes(&self) -> usize {
+    pub fn eye_reactions(&self) -> usize {
         self.with(|pull| {
-            pull.talk.reactions.iter().filter(|(.., content)| content == "eyes").count()
+            pull.details.reactions.iter().filter(|(.., content)| content == "eyes").count()
         })
     }
 
     /// The ids of the reviews that are hidden, which GitHub calls minimized.
-    pub fn folded_reviews(&self) -> Vec<u64> {
-        self.with(|pull| pull.talk.minimized.clone())
+    pub fn hidden_reviews(&self) -> Vec<u64> {
+        self.with(|pull| pull.details.minimized.clone())
     }
 }

@@ -6,7 +6,7 @@ use nitless_forge::{Login, PullNumber, Sha};
 use serde_json::json;
 
 use super::history::History;
-use super::talk::Talk;
+use super::talk::PullDetails;
 use super::world::{Origin, PullState, Push, Stage};
 use super::{AUTHOR, CheckRun, Comment, Files, InlineComment, Repo, Review};
 use crate::webhook::Delivery;
@@ -67,14 +67,14 @@ impl NewPull {
 
     fn open_at(self, head: impl FnOnce(&mut History, &Sha) -> Sha) -> Pull {
         let Self { repo, title, body, author, origin, draft, base } = self;
-        let index = repo.with(|scene| {
-            let base = base.unwrap_or_else(|| scene.repo.default_branch.clone());
-            let base_sha = scene.repo.branches[&base].clone();
-            let head = head(&mut scene.repo.history, &base_sha);
+        let index = repo.with(|view| {
+            let base = base.unwrap_or_else(|| view.repo.default_branch.clone());
+            let base_sha = view.repo.branches[&base].clone();
+            let head = head(&mut view.repo.history, &base_sha);
             let creation =
                 Push { by: author.clone(), before: None, after: head.clone(), is_forced: false };
-            scene.repo.pulls.push(PullState {
-                id: scene.ids.next(),
+            view.repo.pulls.push(PullState {
+                id: view.ids.next(),
                 head,
                 title,
                 body,
@@ -89,9 +89,9 @@ impl NewPull {
                 previous_base: None,
                 reviews: Vec::new(),
                 comments: Vec::new(),
-                talk: Talk::default(),
+                details: PullDetails::default(),
             });
-            scene.repo.pulls.len() - 1
+            view.repo.pulls.len() - 1
         });
         Pull { repo, index }
     }
@@ -106,7 +106,7 @@ pub struct Pull {
 
 impl Pull {
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut PullState) -> T) -> T {
-        self.repo.with(|scene| act(&mut scene.repo.pulls[self.index]))
+        self.repo.with(|view| act(&mut view.repo.pulls[self.index]))
     }
 
     pub fn repo(&self) -> &Repo {
@@ -123,7 +123,7 @@ impl Pull {
 
     /// The pull request's page, as `nitless review --pr` takes it.
     pub fn url(&self) -> String {
-        self.repo.with(|scene| scene.page(self.index))
+        self.repo.with(|view| view.page(self.index))
     }
 
     /// The author adds a commit.
@@ -147,11 +147,11 @@ impl Pull {
     }
 
     fn move_head(&self, login: Option<&str>, force: bool, files: &Files) -> Sha {
-        self.repo.with(|scene| {
-            let pull = &mut scene.repo.pulls[self.index];
-            pull.base_sha = scene.repo.branches[&pull.base].clone();
+        self.repo.with(|view| {
+            let pull = &mut view.repo.pulls[self.index];
+            pull.base_sha = view.repo.branches[&pull.base].clone();
             let parent = if force { &pull.base_sha } else { &pull.head };
-            let head = scene.repo.history.commit(Some(parent), files);
+            let head = view.repo.history.commit(Some(parent), files);
             pull.pushes.push(Push {
                 by: login.map(Login::from).or(pull.author.clone()),
                 before: Some(mem::replace(&mut pull.head, head.clone())),
@@ -169,7 +169,7 @@ impl Pull {
 
     /// Changes the base to another existing branch.
     pub fn retarget(&self, branch: &str) {
-        let tip = self.repo.with(|scene| scene.repo.branches[branch].clone());
+        let tip = self.repo.with(|view| view.repo.branches[branch].clone());
         self.with(|pull| {
             let name = mem::replace(&mut pull.base, branch.into());
             pull.previous_base = Some((name, mem::replace(&mut pull.base_sha, tip)));
@@ -201,7 +201,7 @@ impl Pull {
             pull.stage = Stage::Merged;
             (pull.base.clone(), pull.head.clone())
         });
-        self.repo.with(|scene| scene.repo.branches.insert(base, head));
+        self.repo.with(|view| view.repo.branches.insert(base, head));
     }
 
     /// Deletes the fork that the pull request came from.
@@ -226,18 +226,18 @@ impl Pull {
 
     /// Someone comments in the conversation.
     pub fn comment(&self, login: &str, body: &str) -> Delivery {
-        self.repo.with(|scene| {
-            let (id, author) = (scene.ids.next(), Some(login.into()));
+        self.repo.with(|view| {
+            let (id, author) = (view.ids.next(), Some(login.into()));
             let comment = Comment { id, author, body: body.into(), edits: 0 };
             let number = self.number();
-            let pull_request = json!({"url": scene.api(&format!("pulls/{number}"))});
+            let pull_request = json!({"url": view.api(&format!("pulls/{number}"))});
             let payload = json!({
                 "action": "created",
                 "issue": {"number": number, "pull_request": pull_request},
-                "comment": scene.comment(self.index, &comment),
+                "comment": view.comment(self.index, &comment),
             });
-            scene.repo.pulls[self.index].comments.push(comment);
-            scene.webhook("issue_comment", login, payload)
+            view.repo.pulls[self.index].comments.push(comment);
+            view.webhook("issue_comment", login, payload)
         })
     }
 
@@ -248,7 +248,7 @@ impl Pull {
 
     /// Someone leaves a review of the head, in a [state](Review::state) such as `PENDING`.
     pub fn review(&self, login: &str, state: &'static str, body: &str) -> u64 {
-        let id = self.repo.with(|scene| scene.ids.next());
+        let id = self.repo.with(|view| view.ids.next());
         let (author, commit, body) = (login.into(), self.head(), body.into());
         let review = Review { id, author, state, commit, body, comments: vec![], dismissal: None };
         self.with(|pull| pull.reviews.push(review));
@@ -258,11 +258,11 @@ impl Pull {
     /// The `pull_request` event for an action, showing the pull request as it is now. `edited`
     /// tells of the last retarget, if there was one.
     pub fn webhook(&self, action: &str) -> Delivery {
-        self.repo.with(|scene| {
-            let shown = scene.pull(self.index);
+        self.repo.with(|view| {
+            let shown = view.pull(self.index);
             let mut payload =
                 json!({"action": action, "number": self.number(), "pull_request": shown});
-            let pull = &scene.repo.pulls[self.index];
+            let pull = &view.repo.pulls[self.index];
             let (push, mut sender) = (pull.pushes.last().expect("a first push"), &pull.author);
             match (action, &pull.previous_base) {
                 ("synchronize", _) => {
@@ -278,7 +278,7 @@ impl Pull {
                 _ => {}
             }
             let sender = sender.as_ref().map_or("ghost".into(), Login::to_string);
-            scene.webhook("pull_request", &sender, payload)
+            view.webhook("pull_request", &sender, payload)
         })
     }
 

@@ -6,38 +6,38 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::http::{Answer, Reply};
-use super::server::Ask;
+use super::server::RepoRequest;
 use super::shapes::{TIME, merge};
-use super::world::{Origin, Push, Scene};
+use super::world::{Origin, Push, RepoView};
 
 const MAX_LISTED_FILES: usize = 3000;
 const MAX_COMPARED_FILES: usize = 300;
 
 #[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
-pub(super) fn repository(scene: &mut Scene, _: &Ask) -> Answer {
+pub(super) fn repository(view: &mut RepoView, _: &RepoRequest) -> Answer {
     let counts = json!({"subscribers_count": 0, "network_count": 0});
-    Ok(Reply::json(200, merge(scene.repository(), counts)))
+    Ok(Reply::json(200, merge(view.repository(), counts)))
 }
 
-pub(super) fn permission(scene: &mut Scene, ask: &Ask) -> Answer {
-    let login = ask.text("username");
+pub(super) fn permission(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let login = request.text("username");
     if login.ends_with("[bot]") {
         return Err(Reply::error(404, &format!("{login} is not a user")));
     }
-    let role = scene.repo.roles.get(&login.to_lowercase()).map_or("read", String::as_str);
+    let role = view.repo.roles.get(&login.to_lowercase()).map_or("read", String::as_str);
     let permission = match role {
         "maintain" => "write",
         "triage" => "read",
         role => role,
     };
-    let user = merge(scene.site.user(login), json!({"role_name": role}));
+    let user = merge(view.site.user(login), json!({"role_name": role}));
     Ok(Reply::json(200, json!({"permission": permission, "role_name": role, "user": user})))
 }
 
-pub(super) fn reference(scene: &mut Scene, ask: &Ask) -> Answer {
-    let name = ask.text("ref");
-    let sha = name.strip_prefix("heads/").and_then(|branch| scene.repo.branches.get(branch));
-    let url = scene.api("git");
+pub(super) fn reference(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let name = request.text("ref");
+    let sha = name.strip_prefix("heads/").and_then(|branch| view.repo.branches.get(branch));
+    let url = view.api("git");
     let object = json!({"type": "commit", "sha": sha.ok_or_else(Reply::not_found)?, "url": url});
     let reference =
         json!({"ref": format!("refs/{name}"), "node_id": "", "url": url, "object": object});
@@ -46,10 +46,10 @@ pub(super) fn reference(scene: &mut Scene, ask: &Ask) -> Answer {
 
 /// The first page of the pushes to one branch, newest first. A fork's branch is not in this repository.
 #[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
-pub(super) fn activity(scene: &mut Scene, ask: &Ask) -> Answer {
-    let query = ask.call.query();
+pub(super) fn activity(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let query = request.call.query();
     let (name, size) = (&query["ref"], query.get("per_page").and_then(|it| it.parse().ok()));
-    let mut pulls = (1..).zip(&scene.repo.pulls).filter(|(_, pull)| pull.origin == Origin::Branch);
+    let mut pulls = (1..).zip(&view.repo.pulls).filter(|(_, pull)| pull.origin == Origin::Branch);
     let pull = pulls.find(|(number, _)| *name == format!("refs/heads/change-{number}"));
     let pushes = pull.into_iter().flat_map(|(_, pull)| pull.pushes.iter().enumerate().rev());
     let shape = |(id, push): (usize, &Push)| {
@@ -61,19 +61,19 @@ pub(super) fn activity(scene: &mut Scene, ask: &Ask) -> Answer {
         json!({
             "id": id, "node_id": "", "ref": name, "timestamp": TIME, "activity_type": kind,
             "before": push.before.as_ref().map_or("0".repeat(40), ToString::to_string),
-            "after": push.after, "actor": push.by.as_ref().map(|it| scene.site.user(it.as_str())),
+            "after": push.after, "actor": push.by.as_ref().map(|it| view.site.user(it.as_str())),
         })
     };
     Ok(Reply::json(200, pushes.take(size.unwrap_or(30).min(100)).map(shape).collect()))
 }
 
 /// Lists a pull request's events. The fake has only the event for a change of base.
-pub(super) fn events(scene: &mut Scene, ask: &Ask) -> Answer {
-    let number: usize = ask.text("issue_number").parse().map_err(|_| Reply::not_found())?;
-    let pull = scene.repo.pulls.get(number.wrapping_sub(1)).ok_or_else(Reply::not_found)?;
+pub(super) fn events(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let number: usize = request.text("issue_number").parse().map_err(|_| Reply::not_found())?;
+    let pull = view.repo.pulls.get(number.wrapping_sub(1)).ok_or_else(Reply::not_found)?;
     let shape = |_| {
         json!({
-            "id": 1, "node_id": "", "url": "", "actor": scene.site.user("maintainer"),
+            "id": 1, "node_id": "", "url": "", "actor": view.site.user("maintainer"),
             "event": "base_ref_changed", "commit_id": null, "commit_url": null, "created_at": TIME,
             "performed_via_github_app": null,
         })
@@ -81,11 +81,12 @@ pub(super) fn events(scene: &mut Scene, ask: &Ask) -> Answer {
     Ok(Reply::json(200, pull.previous_base.iter().map(shape).collect()))
 }
 
-pub(super) fn tree(scene: &mut Scene, ask: &Ask) -> Answer {
-    let sha = ask.text("tree_sha");
-    let depth: &[&str] = if ask.call.query().contains_key("recursive") { &["-rt"] } else { &[] };
+pub(super) fn tree(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let sha = request.text("tree_sha");
+    let depth: &[&str] =
+        if request.call.query().contains_key("recursive") { &["-rt"] } else { &[] };
     let args = [&["ls-tree", "-lz"], depth, &["--end-of-options", sha]].concat();
-    let listing = scene.repo.history.ask_text(&args).ok_or_else(Reply::not_found)?;
+    let listing = view.repo.history.run_git_text(&args).ok_or_else(Reply::not_found)?;
     let mut records = listing.split_terminator('\0');
     let entry = |record: &str| {
         let (fields, path) = record.split_once('\t').expect("an entry has a path");
@@ -97,42 +98,41 @@ pub(super) fn tree(scene: &mut Scene, ask: &Ask) -> Answer {
         }
         entry
     };
-    let tree: Value = records.by_ref().take(scene.tree_limit).map(entry).collect();
+    let tree: Value = records.by_ref().take(view.tree_limit).map(entry).collect();
     Ok(Reply::json(200, json!({"sha": sha, "tree": tree, "truncated": records.next().is_some()})))
 }
 
-pub(super) fn blob(scene: &mut Scene, ask: &Ask) -> Answer {
-    let sha = ask.text("file_sha");
-    let bytes = scene.repo.history.ask(&["cat-file", "blob", "--end-of-options", sha]);
+pub(super) fn blob(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let sha = request.text("file_sha");
+    let bytes = view.repo.history.run_git(&["cat-file", "blob", "--end-of-options", sha]);
     let bytes = bytes.ok_or_else(Reply::not_found)?;
-    if ask.call.header("accept") == Some("application/vnd.github.raw+json") {
+    if request.call.header("accept") == Some("application/vnd.github.raw+json") {
         return Ok(Reply::raw(200, bytes));
     }
     let blob = json!({
-        "sha": sha, "size": bytes.len(), "node_id": "", "url": scene.api("git/blobs"),
+        "sha": sha, "size": bytes.len(), "node_id": "", "url": view.api("git/blobs"),
         "encoding": "base64", "content": BASE64_STANDARD.encode(bytes),
     });
     Ok(Reply::json(200, blob))
 }
 
-pub(super) fn compare(scene: &mut Scene, ask: &Ask) -> Answer {
-    let find = |name: &str| {
-        scene.repo.branches.get(name).cloned().or_else(|| scene.repo.history.find(name))
-    };
-    let ends = ask.text("basehead").split_once("...");
+pub(super) fn compare(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let find =
+        |name: &str| view.repo.branches.get(name).cloned().or_else(|| view.repo.history.find(name));
+    let ends = request.text("basehead").split_once("...");
     let ends = ends.and_then(|(base, head)| find(base).zip(find(head)));
     let (base, head) = ends.ok_or_else(Reply::not_found)?;
-    let diff = scene.repo.history.diff(&base, &head);
-    let history = &scene.repo.history;
-    let commits = |range: String| history.ask_text(&["rev-list", "--reverse", &range]);
+    let diff = view.repo.history.diff(&base, &head);
+    let history = &view.repo.history;
+    let commits = |range: String| history.run_git_text(&["rev-list", "--reverse", &range]);
     let ahead = commits(format!("{base}..{head}")).unwrap_or_default();
     let ahead: Vec<_> = ahead.lines().collect();
     let behind = commits(format!("{head}..{base}")).unwrap_or_default().lines().count();
-    let first_page = ask.call.query().get("page").is_none_or(|page| page == "1");
+    let first_page = request.call.query().get("page").is_none_or(|page| page == "1");
     let files = diff.iter().take(if first_page { MAX_COMPARED_FILES } else { 0 });
     let comparison = json!({
-        "base_commit": scene.commit(base.as_str()),
-        "merge_base_commit": scene.commit(history.merge_base(&base, &head).as_str()),
+        "base_commit": view.commit(base.as_str()),
+        "merge_base_commit": view.commit(history.merge_base(&base, &head).as_str()),
         "status": match (ahead.len(), behind) {
             (0, 0) => "identical",
             (_, 0) => "ahead",
@@ -140,31 +140,31 @@ pub(super) fn compare(scene: &mut Scene, ask: &Ask) -> Answer {
             _ => "diverged",
         },
         "ahead_by": ahead.len(), "behind_by": behind, "total_commits": ahead.len(),
-        "files": files.map(|file| scene.file(file)).collect::<Value>(),
+        "files": files.map(|file| view.file(file)).collect::<Value>(),
     });
-    let comparison = merge(comparison, scene.links("compare", "html permalink diff patch"));
+    let comparison = merge(comparison, view.links("compare", "html permalink diff patch"));
     let wrap = |commits| merge(comparison, json!({"commits": commits}));
-    Ok(ask.call.page(&ahead, |sha| scene.commit(sha), wrap))
+    Ok(request.call.page(&ahead, |sha| view.commit(sha), wrap))
 }
 
-pub(super) fn pull(scene: &mut Scene, ask: &Ask) -> Answer {
-    Ok(Reply::json(200, scene.pull(ask.pull(scene)?)))
+pub(super) fn pull(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    Ok(Reply::json(200, view.pull(request.pull(view)?)))
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "every endpoint has this signature")]
-pub(super) fn open_pulls(scene: &mut Scene, ask: &Ask) -> Answer {
+pub(super) fn open_pulls(view: &mut RepoView, request: &RepoRequest) -> Answer {
     const DETAILS: &str = "additions changed_files comments commits deletions maintainer_can_modify \
                            mergeable mergeable_state merged merged_by review_comments";
-    let mut pulls: Vec<_> = (0..scene.repo.pulls.len()).rev().map(|at| scene.pull(at)).collect();
+    let mut pulls: Vec<_> = (0..view.repo.pulls.len()).rev().map(|at| view.pull(at)).collect();
     pulls.retain(|pull| pull["state"] == "open");
     for fields in pulls.iter_mut().filter_map(Value::as_object_mut) {
         fields.retain(|name, _| DETAILS.split(' ').all(|detail| detail != name));
     }
-    Ok(ask.call.page(&pulls, Value::clone, identity))
+    Ok(request.call.page(&pulls, Value::clone, identity))
 }
 
-pub(super) fn files(scene: &mut Scene, ask: &Ask) -> Answer {
-    let diff = scene.diff(ask.pull(scene)?);
+pub(super) fn files(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let diff = view.diff(request.pull(view)?);
     let listed = &diff[..diff.len().min(MAX_LISTED_FILES)];
-    Ok(ask.call.page(listed, |file| scene.file(file), identity))
+    Ok(request.call.page(listed, |file| view.file(file), identity))
 }

@@ -50,7 +50,7 @@ pub struct Registration {
 }
 
 #[derive(Deserialize)]
-struct Needs {
+struct Requirements {
     #[serde(default)]
     public: bool,
     default_permissions: Permissions,
@@ -70,7 +70,7 @@ struct Manifest {
     #[serde(default)]
     callback_urls: Vec<String>,
     #[serde(flatten)]
-    needs: Needs,
+    needs: Requirements,
 }
 
 #[derive(Deserialize)]
@@ -84,7 +84,7 @@ struct Hook {
 impl Default for Registration {
     fn default() -> Self {
         let needs = include_str!("../../../infra/github-app.json");
-        let needs: Needs = serde_json::from_str(needs).expect("the manifest is valid");
+        let needs: Requirements = serde_json::from_str(needs).expect("the manifest is valid");
         Self {
             exists: true,
             is_public: needs.public,

@@ -18,17 +18,17 @@ use super::auth::{Actor, Level, not_accessible};
 use super::faults::Effect;
 use super::http::{Answer, Body, Call, Reply};
 use super::openapi::{self, Operation};
-use super::world::{Scene, Shared, World};
+use super::world::{RepoView, Shared, World};
 use super::{actions, checks, codeload, graphql, posts, reads, talk};
 
 /// A request to one repository, whose permission has been checked.
-pub(super) struct Ask<'a> {
+pub(super) struct RepoRequest<'a> {
     pub(super) call: &'a Call,
     pub(super) actor: Actor,
     arguments: &'a HashMap<String, String>,
 }
 
-impl Ask<'_> {
+impl RepoRequest<'_> {
     /// A parameter of the path, by its name in the description.
     pub(super) fn text(&self, name: &str) -> &str {
         &self.arguments[name]
@@ -39,14 +39,14 @@ impl Ask<'_> {
     }
 
     /// The index of the pull request that the path names.
-    pub(super) fn pull(&self, scene: &Scene) -> Result<usize, Reply> {
+    pub(super) fn pull(&self, view: &RepoView) -> Result<usize, Reply> {
         let number = self.arguments.get("pull_number").or(self.arguments.get("issue_number"));
         let index = number.and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
-        index.filter(|index| *index < scene.repo.pulls.len()).ok_or_else(Reply::not_found)
+        index.filter(|index| *index < view.repo.pulls.len()).ok_or_else(Reply::not_found)
     }
 }
 
-type Endpoint = fn(&mut Scene, &Ask) -> Answer;
+type Endpoint = fn(&mut RepoView, &RepoRequest) -> Answer;
 
 /// The operations on a repository, with the permission that GitHub asks for each.
 fn endpoint(operation: &str) -> Option<(&'static str, Endpoint)> {
@@ -254,7 +254,7 @@ impl World {
                 }
                 let level = if call.method == "GET" { Level::Read } else { Level::Write };
                 grant.require(permission, level)?;
-                endpoint(&mut self.scene(repo), &Ask { call, actor: grant.actor, arguments })
+                endpoint(&mut self.view(repo), &RepoRequest { call, actor: grant.actor, arguments })
             }
         }
     }

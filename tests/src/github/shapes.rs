@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::auth::app_permissions;
 use super::diff::FileDiff;
-use super::world::{CheckRun, Comment, InlineComment, Origin, Review, Scene, Stage, Status};
+use super::world::{CheckRun, Comment, InlineComment, Origin, RepoView, Review, Stage, Status};
 use super::{APP_ID, BOT};
 
 pub(super) const TIME: &str = "2026-01-01T00:00:00Z";
@@ -113,7 +113,7 @@ impl Site {
     }
 }
 
-impl Scene<'_> {
+impl RepoView<'_> {
     pub(super) fn api(&self, path: &str) -> String {
         format!("{}/repos/{}/{path}", self.site.api(), self.repo.name)
     }
@@ -210,7 +210,7 @@ impl Scene<'_> {
 
     pub(super) fn commit(&self, sha: &str) -> Value {
         let url = self.api(&format!("commits/{sha}"));
-        let shown = self.repo.history.ask_text(&["show", "--no-patch", "--format=%T %P", sha]);
+        let shown = self.repo.history.run_git_text(&["show", "--no-patch", "--format=%T %P", sha]);
         let shown = shown.expect("the commit exists");
         let mut objects = shown.split(' ').map(|sha| json!({"sha": sha, "url": url}));
         let details = json!({
@@ -263,14 +263,15 @@ impl Scene<'_> {
     }
 
     fn reactions(&self, pull: usize, comment: u64) -> Value {
-        let own = || self.repo.pulls[pull].talk.reactions.iter().filter(|(id, ..)| *id == comment);
+        let own =
+            || self.repo.pulls[pull].details.reactions.iter().filter(|(id, ..)| *id == comment);
         let kinds = "+1 -1 laugh confused heart hooray eyes rocket".split(' ');
         let counts = kinds.map(|kind| (kind, own().filter(|(.., it)| it == kind).count()));
         merge(counts.collect(), json!({"url": self.api("reactions"), "total_count": own().count()}))
     }
 
     pub(super) fn comment(&self, pull: usize, comment: &Comment) -> Value {
-        let written = self.repo.pulls[pull].talk.times.get(&comment.id);
+        let written = self.repo.pulls[pull].details.times.get(&comment.id);
         let written = written.map_or(TIME.into(), |at| format!("{at:.0}"));
         all([
             record(comment.id),

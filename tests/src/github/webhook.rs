@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::INSTALLATION_ID;
 use super::shapes::merge;
-use super::world::Scene;
+use super::world::RepoView;
 use crate::webhook::Delivery;
 
-impl Scene<'_> {
+impl RepoView<'_> {
     pub(super) fn webhook(&mut self, event: &str, sender: &str, fields: Value) -> Delivery {
         let context = json!({
             "repository": self.repository(),

@@ -11,10 +11,10 @@ use super::auth::{Grant, Permissions, TokenLag, app_permissions};
 use super::faults::Fault;
 use super::history::History;
 use super::http::Call;
-use super::oauth::Browsers;
+use super::oauth::SignIns;
 use super::registration::Registration;
 use super::shapes::Site;
-use super::talk::Talk;
+use super::talk::PullDetails;
 
 #[derive(Clone)]
 pub(super) struct Shared(Arc<Mutex<World>>);
@@ -32,12 +32,12 @@ impl Shared {
 pub(super) struct World {
     pub(super) site: Site,
     pub(super) ids: Ids,
-    pub(super) repos: Vec<Hosted>,
+    pub(super) repos: Vec<RepoState>,
     pub(super) is_installed: bool,
     pub(super) granted: Permissions,
     pub(super) is_suspended: bool,
     pub(super) app: Registration,
-    pub(super) browsers: Browsers,
+    pub(super) sign_ins: SignIns,
     pub(super) deliveries: Vec<serde_json::Value>,
     pub(super) tokens: HashMap<String, Grant>,
     pub(super) token_lifetime: Duration,
@@ -59,7 +59,7 @@ impl World {
             granted: app_permissions(),
             is_suspended: false,
             app: Registration::default(),
-            browsers: Browsers::default(),
+            sign_ins: SignIns::default(),
             deliveries: Vec::new(),
             tokens: HashMap::new(),
             token_lifetime: Duration::from_hours(1),
@@ -76,17 +76,17 @@ impl World {
         Timestamp::now() + self.clock_skew
     }
 
-    pub(super) fn scene(&mut self, repo: usize) -> Scene<'_> {
+    pub(super) fn view(&mut self, repo: usize) -> RepoView<'_> {
         let Self { site, ids, repos, tree_limit, .. } = self;
-        Scene { site, ids, repo: &mut repos[repo], tree_limit: *tree_limit }
+        RepoView { site, ids, repo: &mut repos[repo], tree_limit: *tree_limit }
     }
 }
 
 /// One repository's state, with the parts of the [`World`] that all repositories share.
-pub(super) struct Scene<'a> {
+pub(super) struct RepoView<'a> {
     pub(super) site: &'a Site,
     pub(super) ids: &'a mut Ids,
-    pub(super) repo: &'a mut Hosted,
+    pub(super) repo: &'a mut RepoState,
     pub(super) tree_limit: usize,
 }
 
@@ -99,7 +99,7 @@ impl Ids {
     }
 }
 
-pub(super) struct Hosted {
+pub(super) struct RepoState {
     pub(super) id: u64,
     pub(super) name: String,
     pub(super) is_public: bool,
@@ -140,7 +140,7 @@ pub(super) struct PullState {
     pub(super) previous_base: Option<(String, Sha)>,
     pub(super) reviews: Vec<Review>,
     pub(super) comments: Vec<Comment>,
-    pub(super) talk: Talk,
+    pub(super) details: PullDetails,
 }
 
 pub(super) struct Push {

@@ -109,7 +109,7 @@ impl Reply {
     }
 
     /// The model's analysis of a comment: its intent (`decline` or `other`), and any path and quote that contradict it.
-    pub fn reading(intent: &str, against: Option<(&str, &str)>) -> Self {
+    pub fn intent(intent: &str, against: Option<(&str, &str)>) -> Self {
         let against = against
             .map(|(path, quote)| json!({"path": path, "quote": quote, "why": "This doubles it."}));
         Self::json(
@@ -140,7 +140,7 @@ impl Reply {
 
     /// Confirms every candidate of a call. A candidate whose title contains `title` is matched to the nearest earlier
     /// finding.
-    pub fn recognising(call: &Call, title: &str) -> Self {
+    pub fn matching_earlier(call: &Call, title: &str) -> Self {
         let verdict = |(id, candidate): (u32, &str)| {
             let is_reworded = candidate.lines().next().is_some_and(|line| line.contains(title));
             let mut precedents = candidate.lines().filter_map(|it| it.strip_prefix("Precedent "));

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Call, SIGNATURE, Wire, profiles};
+use super::{Call, Protocol, SIGNATURE, profiles};
 
 /// The Claudes that always think, and that bind their thinking to the conversation before it.
 const CURRENT_CLAUDES: &[&str] = &["sonnet-5-5", "sonnet-5-6", "opus-5-5", "opus-5-6", "fable"];
@@ -24,7 +24,7 @@ pub(super) fn is_named(call: &Call) -> bool {
 /// Says why the model would refuse a call.
 pub(super) fn check(call: &Call) -> Result<()> {
     match model(call) {
-        name if name.contains("claude-") && call.wire != Wire::Chat => claude(name, call),
+        name if name.contains("claude-") && call.protocol != Protocol::Chat => claude(name, call),
         name if name.contains("nova") => nova(&call.parameters),
         name if name.starts_with("gpt-5") || name.starts_with("gpt-6") => gpt(name, call),
         name if name.starts_with("gemini-") => gemini(call),

@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Call, Quirks, Wire, families};
+use super::{Call, Protocol, Quirks, families};
 
 /// The signature on reasoning, in the protocols that sign or encrypt it.
 pub const SIGNATURE: &str = "c2lnbmVk";
@@ -101,8 +101,8 @@ impl Reply {
     }
 
     /// The model declines to answer.
-    pub fn refusal(words: &str) -> Self {
-        Self { refusal: words.into(), ..Self::default() }
+    pub fn refusal(phrase: &str) -> Self {
+        Self { refusal: phrase.into(), ..Self::default() }
     }
 
     /// Reasoning uses up the output limit, and leaves no answer.
@@ -245,23 +245,23 @@ impl Reply {
         }
         let streamed = quirks.streams && call.streams;
         let sse = "text/event-stream; charset=utf-8";
-        let (status, content_type, parts) = match (&self.raw, call.wire) {
+        let (status, content_type, parts) = match (&self.raw, call.protocol) {
             (Some((status, content_type, body)), _) => (*status, *content_type, vec![body.clone()]),
             _ if !streamed => (200, "application/json", vec![self.whole(call)]),
-            (None, Wire::Chat) => (200, sse, self.events(call)),
-            (None, Wire::Responses) => (200, sse, named(responses::events(&self, call))),
-            (None, Wire::Messages) => (200, sse, named(messages::events(&self, call))),
-            (None, Wire::Converse) => {
+            (None, Protocol::Chat) => (200, sse, self.events(call)),
+            (None, Protocol::Responses) => (200, sse, named(responses::events(&self, call))),
+            (None, Protocol::Messages) => (200, sse, named(messages::events(&self, call))),
+            (None, Protocol::Converse) => {
                 (200, "application/vnd.amazon.eventstream", converse::frames(&self, call))
             }
         };
-        let filler = match (call.wire, &self.fault) {
+        let filler = match (call.protocol, &self.fault) {
             (_, Some(Fault::Repeat(piece))) if streamed => text_delta(call, piece),
             (_, Some(Fault::Repeat(piece))) => Bytes::from(*piece),
             _ if !streamed => "\n".into(),
-            (Wire::Chat | Wire::Responses, _) => ": still here\n\n".into(),
-            (Wire::Messages, _) => "event: ping\ndata: {\"type\": \"ping\"}\n\n".into(),
-            (Wire::Converse, _) => Bytes::new(),
+            (Protocol::Chat | Protocol::Responses, _) => ": still here\n\n".into(),
+            (Protocol::Messages, _) => "event: ping\ndata: {\"type\": \"ping\"}\n\n".into(),
+            (Protocol::Converse, _) => Bytes::new(),
         };
         let pace = self.pace;
         let is_by_event = !pace.is_zero() || !self.thinking.is_zero();
@@ -335,11 +335,11 @@ impl Reply {
     }
 
     fn whole(&self, call: &Call) -> Bytes {
-        let body = Bytes::from(match call.wire {
-            Wire::Chat => self.completion(call),
-            Wire::Responses => responses::whole(self, call).to_string(),
-            Wire::Messages => messages::whole(self, call).to_string(),
-            Wire::Converse => converse::whole(self, call).to_string(),
+        let body = Bytes::from(match call.protocol {
+            Protocol::Chat => self.completion(call),
+            Protocol::Responses => responses::whole(self, call).to_string(),
+            Protocol::Messages => messages::whole(self, call).to_string(),
+            Protocol::Converse => converse::whole(self, call).to_string(),
         });
         match &self.fault {
             Some(Fault::Error(error)) => error.to_string().into(),
@@ -411,18 +411,18 @@ impl Reply {
 
 /// One event of a stream that adds this text to the answer.
 fn text_delta(call: &Call, text: &str) -> Bytes {
-    let event = match call.wire {
-        Wire::Chat => {
+    let event = match call.protocol {
+        Protocol::Chat => {
             let choices = json!([{"index": 0, "delta": {"role": "assistant", "content": text}}]);
             let chunk = envelope(call, "chat.completion.chunk", &choices, &Value::Null);
             return format!("data: {chunk}\n\n").into();
         }
-        Wire::Converse => {
+        Protocol::Converse => {
             let payload = json!({"contentBlockIndex": 0, "delta": {"text": text}, "p": "abc"});
             return converse::frame("event", "contentBlockDelta", &payload);
         }
-        Wire::Responses => json!({"type": "response.output_text.delta", "delta": text}),
-        Wire::Messages => {
+        Protocol::Responses => json!({"type": "response.output_text.delta", "delta": text}),
+        Protocol::Messages => {
             let delta = json!({"type": "text_delta", "text": text});
             json!({"type": "content_block_delta", "index": 0, "delta": delta})
         }

@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
 use super::{
-    Call, KEY, Quirks, Reply, Shared, Wire, aicore, families, ollama, profiles, sigv4, strict,
+    Call, KEY, Protocol, Quirks, Reply, Shared, aicore, families, ollama, profiles, sigv4, strict,
 };
 
 pub(super) fn run(
@@ -70,40 +70,42 @@ async fn complete(
 ) -> Response {
     let (quirks, path) = (&shared.quirks, uri.path());
     let mut segments = path.rsplit('/');
-    let wire = match segments.next() {
-        Some("responses") => Wire::Responses,
-        Some("messages") => Wire::Messages,
-        Some("converse" | "converse-stream") => Wire::Converse,
-        _ => Wire::Chat,
+    let protocol = match segments.next() {
+        Some("responses") => Protocol::Responses,
+        Some("messages") => Protocol::Messages,
+        Some("converse" | "converse-stream") => Protocol::Converse,
+        _ => Protocol::Chat,
     };
     let mut parameters: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let malformed = match wire {
-        Wire::Chat if quirks.has_schema => wire.conforms(&parameters),
-        Wire::Chat => Ok(()),
-        _ => wire.check(&headers, &parameters),
+    let malformed = match protocol {
+        Protocol::Chat if quirks.has_schema => protocol.conforms(&parameters),
+        Protocol::Chat => Ok(()),
+        _ => protocol.check(&headers, &parameters),
     };
     let malformed = malformed.err().map(|why| format!("{why:#}")).or_else(|| {
-        strict::check(&headers, &parameters, quirks.extras).err().filter(|_| wire == Wire::Chat)
+        strict::check(&headers, &parameters, quirks.extras)
+            .err()
+            .filter(|_| protocol == Protocol::Chat)
     });
-    let is_let_in = match wire {
+    let is_let_in = match protocol {
         _ if path.starts_with("/v2/") => {
             aicore::is_signed_in(&shared, &headers)
-                && (wire == Wire::Converse
+                && (protocol == Protocol::Converse
                     || uri.query().is_some_and(|it| it.contains("api-version=")))
         }
-        Wire::Messages => header(&headers, "x-api-key") == KEY,
-        Wire::Converse => {
+        Protocol::Messages => header(&headers, "x-api-key") == KEY,
+        Protocol::Converse => {
             sigv4::is_signed("POST", path, &headers, &body) || has_key(quirks, &headers)
         }
-        Wire::Chat | Wire::Responses => has_key(quirks, &headers),
+        Protocol::Chat | Protocol::Responses => has_key(quirks, &headers),
     };
-    if wire == Wire::Converse {
+    if protocol == Protocol::Converse {
         parameters["model"] =
             segments.next().map(|it| it.replace("%3A", ":").replace("%2F", "/")).into();
     }
-    let messages = parameters.as_object_mut().and_then(|body| body.remove(wire.messages()));
+    let messages = parameters.as_object_mut().and_then(|body| body.remove(protocol.messages()));
     let messages = messages.unwrap_or_default();
-    let (system, user, results) = wire.texts(&parameters, &messages);
+    let (system, user, results) = protocol.texts(&parameters, &messages);
     let call = Call {
         stage: header(&headers, "x-nitless-stage").to_owned(),
         streams: parameters["stream"] == true || path.ends_with("-stream"),
@@ -113,21 +115,21 @@ async fn complete(
         headers,
         parameters,
         messages,
-        wire,
+        protocol,
     };
 
     let _in_flight = InFlight::begin(&shared, &call);
     let reply = if let Some(why) = malformed {
         shared.state().malformed.push(why.clone());
-        wire.refusal(&why)
+        protocol.refusal(&why)
     } else if let Err(why) = families::check(&call) {
         shared.state().malformed.extend(families::is_named(&call).then(|| why.to_string()));
-        wire.refusal(&why.to_string())
+        protocol.refusal(&why.to_string())
     } else if is_let_in {
         refusal(quirks, &call).unwrap_or_else(|| scripted(&shared, &call))
     } else {
         let given = header(&call.headers, "authorization");
-        wire.error(401, "invalid_api_key", &format!("Wrong key: {given}."))
+        protocol.error(401, "invalid_api_key", &format!("Wrong key: {given}."))
     };
     shared.arrived.send_modify(|arrived| *arrived += 1);
     reply.wait().await;
@@ -138,7 +140,7 @@ async fn complete(
 fn refusal(quirks: &Quirks, call: &Call) -> Option<Reply> {
     let body = &call.parameters;
     if quirks.workspace.is_some_and(|id| header(&call.headers, "anthropic-workspace-id") != id) {
-        return Some(call.wire.refusal(
+        return Some(call.protocol.refusal(
             "This API key is not scoped to a workspace, so this request must include the \
              anthropic-workspace-id header",
         ));
@@ -158,9 +160,9 @@ fn refusal(quirks: &Quirks, call: &Call) -> Option<Reply> {
 fn scripted(shared: &Shared, call: &Call) -> Reply {
     let mut state = shared.state();
     let queued = state.queued.get_mut(&call.stage).and_then(std::collections::VecDeque::pop_front);
-    let standing = state.standing.get(&call.stage).cloned();
+    let scripts = state.scripts.get(&call.stage).cloned();
     drop(state);
-    queued.or_else(|| standing.map(|script| script(call))).unwrap_or_else(|| {
+    queued.or_else(|| scripts.map(|script| script(call))).unwrap_or_else(|| {
         Reply::error(400, "unscripted", &format!("No reply is scripted for `{}`.", call.stage))
     })
 }

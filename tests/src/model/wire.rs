@@ -13,7 +13,7 @@ use crate::workspace;
 
 /// A protocol for calling a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wire {
+pub enum Protocol {
     /// OpenAI's chat completions.
     Chat,
     /// OpenAI's Responses.
@@ -24,7 +24,7 @@ pub enum Wire {
     Converse,
 }
 
-impl Wire {
+impl Protocol {
     /// A 429 that a retry may get past.
     pub fn rate_limit(self) -> Reply {
         match self {

@@ -69,7 +69,7 @@ impl Chaos {
     }
 
     /// From now on this share of calls fails, and a quarter as many effects kill their process.
-    pub fn fail(&self, rate: f64) {
+    pub fn set_failure_rate(&self, rate: f64) {
         lock(&self.0).failure_rate = rate;
     }
 
@@ -103,15 +103,15 @@ impl Chaos {
     }
 
     /// Decides at random whether an event happens that is `times` as likely as a failure.
-    pub(super) fn strikes(&self, times: f64) -> bool {
+    pub(super) fn happens(&self, times: f64) -> bool {
         let mut state = lock(&self.0);
         state.rng.f64() < state.failure_rate * times
     }
 
     /// Makes a call that changes nothing, and says whether it was answered.
     pub(super) async fn read(&self) -> bool {
-        self.travel().await;
-        !self.strikes(1.0)
+        self.network_delay().await;
+        !self.happens(1.0)
     }
 
     /// Makes a call that changes something. The error says whether the failure came before or after the change.
@@ -125,23 +125,23 @@ impl Chaos {
             state.effects.push(kind);
             state.effects.len() - 1
         };
-        self.pass(index, Moment::Before).await?;
+        self.maybe_fail(index, Moment::Before).await?;
         let result = apply.await;
-        self.pass(index, Moment::After).await?;
+        self.maybe_fail(index, Moment::After).await?;
         Ok(result)
     }
 
-    async fn pass(&self, index: usize, moment: Moment) -> Result<(), Moment> {
-        self.travel().await;
-        if self.strikes(0.125) || lock(&self.0).crash == Some((index, moment)) {
+    async fn maybe_fail(&self, index: usize, moment: Moment) -> Result<(), Moment> {
+        self.network_delay().await;
+        if self.happens(0.125) || lock(&self.0).crash == Some((index, moment)) {
             lock(&self.0).kills += 1;
             PROCESS.with(|(_, killed)| killed.notify_one());
             pending::<()>().await;
         }
-        if self.strikes(0.5) { Err(moment) } else { Ok(()) }
+        if self.happens(0.5) { Err(moment) } else { Ok(()) }
     }
 
-    async fn travel(&self) {
+    async fn network_delay(&self) {
         sleep(Duration::from_millis(self.pick(1..10))).await;
     }
 }

@@ -29,17 +29,17 @@ pub(super) const CLAIMS: [Claim; 5] = [
 
 /// The state of [`PAY`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pay {
+pub(super) enum PayFile {
     Removed,
     Fine,
     /// The model reports the claim with this index.
-    Faulty(usize),
+    Buggy(usize),
 }
 
 /// One head of a pull request.
 #[derive(Debug, Clone)]
 pub struct Commit {
-    pub(super) pay: Pay,
+    pub(super) pay: PayFile,
     /// How often the first line of [`PAY`] has been written.
     pub(super) edits: usize,
     /// The tokens in [`KEYS`], by number.
@@ -64,9 +64,9 @@ pub(super) struct File {
 
 impl Commit {
     /// A first commit, with a blocking bug or without.
-    pub fn new(is_faulty: bool) -> Self {
+    pub fn new(has_bug: bool) -> Self {
         Self {
-            pay: if is_faulty { Pay::Faulty(0) } else { Pay::Fine },
+            pay: if has_bug { PayFile::Buggy(0) } else { PayFile::Fine },
             edits: 1,
             tokens: Vec::new(),
             separator: None,
@@ -77,12 +77,12 @@ impl Commit {
     }
 
     /// Writes the first line of [`PAY`] anew.
-    pub(super) fn rewrite(&mut self, pay: Pay) {
+    pub(super) fn rewrite(&mut self, pay: PayFile) {
         (self.pay, self.edits) = (pay, self.edits + 1);
     }
 
     pub(super) fn claim(&self) -> Option<Claim> {
-        if let Pay::Faulty(index) = self.pay { Some(CLAIMS[index]) } else { None }
+        if let PayFile::Buggy(index) = self.pay { Some(CLAIMS[index]) } else { None }
     }
 
     /// The commit's files, in the pull request with this number and so many further `parts`.
@@ -100,10 +100,10 @@ impl Commit {
         }
         let edits = self.edits;
         let names = match self.pay {
-            Pay::Removed => Vec::new(),
-            Pay::Fine => vec![format!("fine_{number}_{edits}")],
-            Pay::Faulty(0) => vec![format!("bug_{number}_{edits}")],
-            Pay::Faulty(index) => {
+            PayFile::Removed => Vec::new(),
+            PayFile::Fine => vec![format!("fine_{number}_{edits}")],
+            PayFile::Buggy(0) => vec![format!("bug_{number}_{edits}")],
+            PayFile::Buggy(index) => {
                 vec![format!("bug_{number}_{edits}"), format!("case_{index}_{number}_{edits}")]
             }
         };

@@ -24,7 +24,7 @@ use super::talk::{AUTHOR, COMMENTS_PER_REVIEW, STRANGER};
 use super::{Pull, Review, Sim, World, world};
 
 /// The end of a change's title once somebody has asked for a new review. Repeated model calls are then expected.
-pub(super) const AFRESH: &str = ", afresh";
+pub(super) const ASKED_AGAIN: &str = ", afresh";
 const PAGE: usize = 100;
 /// The id of a check or a comment is its pull request's number times this, plus its index there.
 pub(super) const IDS: u64 = 1000;
@@ -71,7 +71,7 @@ fn posted(at: usize, review: &Review) -> PostedReview {
 fn summary(pull: &Pull, at: usize) -> Comment {
     Comment {
         id: CommentId(pull.number * IDS + at as u64),
-        body: pull.summaries[at].clone(),
+        body: pull.own_comments[at].clone(),
         url: url(),
     }
 }
@@ -92,28 +92,28 @@ fn added(File { path, bytes, .. }: File) -> FileChange {
 }
 
 impl SimForge {
-    async fn reach<T>(&self, look: impl FnOnce(&mut World) -> T) -> Result<T> {
+    async fn read_world<T>(&self, view: impl FnOnce(&mut World) -> T) -> Result<T> {
         if !self.sim.chaos.read().await {
             return Err(ForgeError::Unavailable("502".into()));
         }
         if self.token_expires_at <= self.sim.now() {
             return Err(ForgeError::Unauthorized("401".into()));
         }
-        Ok(look(&mut self.sim.world()))
+        Ok(view(&mut self.sim.world()))
     }
 
     pub(super) async fn read<T>(
         &self,
         number: PullNumber,
-        look: impl FnOnce(&Pull) -> T,
+        view: impl FnOnce(&Pull) -> T,
     ) -> Result<T> {
-        let look = |world: &mut World| {
-            (!world.is_uninstalled).then(|| look(&world.pulls[index(number.0 - 1)]))
+        let view = |world: &mut World| {
+            (!world.is_uninstalled).then(|| view(&world.pulls[index(number.0 - 1)]))
         };
-        self.reach(look).await?.ok_or(ForgeError::NotFound("404".into()))
+        self.read_world(view).await?.ok_or(ForgeError::NotFound("404".into()))
     }
 
-    async fn own<T>(
+    async fn own_posts<T>(
         &self,
         number: PullNumber,
         list: impl FnOnce(&Pull) -> Vec<T>,
@@ -137,10 +137,10 @@ impl SimForge {
             world.admit_write(sim.now())?;
             Ok(change(&mut world.pulls[index(number.0 - 1)]))
         };
-        if chaos.strikes(0.5) {
+        if chaos.happens(0.5) {
             return Err(ForgeError::RateLimited { wait: Duration::from_secs(chaos.pick(10..120)) });
         }
-        if matches!(unanswered, ForgeError::MaybeApplied(_)) && chaos.strikes(2.0) {
+        if matches!(unanswered, ForgeError::MaybeApplied(_)) && chaos.happens(2.0) {
             let (sim, delay) = (self.sim.clone(), Duration::from_secs(chaos.pick(1..55)));
             sim.world().late_writes += 1;
             tokio::spawn(async move {
@@ -172,7 +172,7 @@ impl Account for SimForge {
     }
 
     async fn name(&self) -> Result<String> {
-        self.reach(|_| "nitless".into()).await
+        self.read_world(|_| "nitless".into()).await
     }
 
     fn forge(&self, _: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
@@ -184,7 +184,8 @@ impl Account for SimForge {
     }
 
     async fn read_only_token(&self, _: &InstalledRepo, _: bool) -> Result<Secret> {
-        self.reach(|_| Secret::new((self.sim.now() + Duration::from_hours(1)).to_string())).await
+        self.read_world(|_| Secret::new((self.sim.now() + Duration::from_hours(1)).to_string()))
+            .await
     }
 
     async fn external_repo_token(&self, _: &InstalledRepo, _: &RepoName) -> Result<Option<Secret>> {
@@ -192,11 +193,11 @@ impl Account for SimForge {
     }
 
     async fn covers(&self, _: InstallationId, _: RepoId) -> Result<bool> {
-        self.reach(|world| !world.is_uninstalled).await
+        self.read_world(|world| !world.is_uninstalled).await
     }
 
     async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries> {
-        self.reach(|world| {
+        self.read_world(|world| {
             let end = page.map_or(world.attempts.len(), |page| page.parse().expect("our own page"));
             let start = end.saturating_sub(PAGE);
             let attempts = world.attempts[start..end].iter().rev().cloned().collect();
@@ -246,9 +247,9 @@ impl Forge for SimForge {
             draft: false,
             title: String::new(),
             body: String::new(),
-            author: Some(if pull.is_outsiders { STRANGER } else { AUTHOR }.into()),
+            author: Some(if pull.is_from_outsider { STRANGER } else { AUTHOR }.into()),
             labels: pull.labels.clone(),
-            fork: pull.is_outsiders,
+            fork: pull.is_from_outsider,
             repo_id: RepoId(5_000_000_000),
             is_public: true,
             default_branch: "main".into(),
@@ -267,7 +268,7 @@ impl Forge for SimForge {
             }
             let files = pull.heads[world::version_of(head)].files(pull.number, pull.parts);
             let files = files.into_iter().map(added).collect();
-            let again = if pull.was_asked_again { AFRESH } else { "" };
+            let again = if pull.was_asked_again { ASKED_AGAIN } else { "" };
             Ok(Change { title: format!("Change {number}{again}"), files, ..Change::default() })
         })
         .await?
@@ -286,12 +287,12 @@ impl Forge for SimForge {
     }
 
     async fn merge_base(&self, base_commit: &Sha, _: &Sha) -> Result<Sha> {
-        self.reach(|_| base_commit.clone()).await
+        self.read_world(|_| base_commit.clone()).await
     }
 
     async fn blob_ids(&self, commit: &Sha, paths: &[&RepoPath]) -> Result<Vec<Option<Sha>>> {
         let files = if *commit == default_commit() {
-            self.reach(|_| Vec::new()).await?
+            self.read_world(|_| Vec::new()).await?
         } else {
             let files =
                 |pull: &Pull| pull.heads[world::version_of(commit)].files(pull.number, pull.parts);
@@ -305,11 +306,11 @@ impl Forge for SimForge {
     }
 
     async fn default_head(&self) -> Result<Sha> {
-        self.reach(|_| default_commit()).await
+        self.read_world(|_| default_commit()).await
     }
 
     async fn first_file(&self, _: &[&str]) -> Result<Option<(String, String)>> {
-        self.reach(|_| None).await
+        self.read_world(|_| None).await
     }
 
     async fn is_public(&self) -> Result<bool> {
@@ -326,7 +327,7 @@ impl Forge for SimForge {
     }
 
     async fn can_push(&self, user: &Login) -> Result<bool> {
-        self.reach(|_| user.as_str() != STRANGER).await
+        self.read_world(|_| user.as_str() != STRANGER).await
     }
 
     async fn ci(&self, commit: &Sha, _: &str, _: &str) -> Result<Ci> {
@@ -335,19 +336,21 @@ impl Forge for SimForge {
     }
 
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {
-        self.own(number, |pull| {
+        self.own_posts(number, |pull| {
             pull.reviews.iter().enumerate().map(|(at, it)| posted(at, it)).collect()
         })
         .await
     }
 
     async fn own_inline_comments(&self, number: PullNumber) -> Result<Vec<InlineComment>> {
-        self.own(number, super::talk::own_inline_comments).await
+        self.own_posts(number, super::talk::own_inline_comments).await
     }
 
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>> {
-        self.own(number, |pull| (0..pull.summaries.len()).map(|at| summary(pull, at)).collect())
-            .await
+        self.own_posts(number, |pull| {
+            (0..pull.own_comments.len()).map(|at| summary(pull, at)).collect()
+        })
+        .await
     }
 
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
@@ -399,8 +402,8 @@ impl Forge for SimForge {
     async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
         let body = body.to_owned();
         self.write(number, ForgeError::MaybeApplied, |pull| {
-            pull.summaries.push(body);
-            summary(pull, pull.summaries.len() - 1)
+            pull.own_comments.push(body);
+            summary(pull, pull.own_comments.len() - 1)
         })
         .await
     }
@@ -408,7 +411,7 @@ impl Forge for SimForge {
     async fn edit_comment(&self, CommentId(id): CommentId, body: &str) -> Result<Comment> {
         let (at, body) = (index(id % IDS), body.to_owned());
         self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
-            pull.summaries[at] = body;
+            pull.own_comments[at] = body;
             summary(pull, at)
         })
         .await

@@ -23,11 +23,11 @@ impl Sim {
     /// A writer publishes a pull request's draft. They try twice, in case the dashboard's process is killed.
     pub async fn publish_draft(&self, number: u64) {
         let (platform, repo) = (self.platform_of(|roles| &roles.dashboard), repo());
-        let desk = DashboardActions::new(&platform, &repo, number);
+        let actions = DashboardActions::new(&platform, &repo, number);
         for _ in 0..2 {
             let publish = async {
-                let (id, _) = desk.standing().await.ok()?.current?;
-                desk.draft(id).await.ok()?.decide("", &"writer".into(), true).await.ok()
+                let (id, _) = actions.standing().await.ok()?.current?;
+                actions.draft(id).await.ok()?.decide("", &"writer".into(), true).await.ok()
             };
             super::chaos::process(publish).await;
         }
@@ -46,9 +46,9 @@ impl Sim {
         }
         let page = history.page(&[&repo], None, None, 10_000).await.map_err(|it| it.to_string())?;
         let reviews = || page.reviews.iter().map(|(_, review)| review);
-        let (counted, returned) = (totals.used(|_| true).calls, self.bill().returned);
+        let (counted, returned) = (totals.used(|_| true).calls, self.model().returned);
         // A call that was cut off is counted only if its worker lived on.
-        let made = counted.clamp(returned, returned + self.bill().abandoned);
+        let made = counted.clamp(returned, returned + self.model().abandoned);
         let checks = [
             (
                 "reviews that are left running",

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use nitless_bot::render::Marker;
 use nitless_forge::{CheckStatus, Conclusion, ReviewState};
 
-use super::code::Pay;
+use super::code::PayFile;
 use super::service::EXCLUDED_LABEL;
-use super::talk::open_roots;
+use super::talk::open_finding_comments;
 use super::{Pull, Sim};
 
 fn require(holds: bool, what: &str) -> Result<(), String> {
@@ -24,15 +24,15 @@ impl Sim {
     /// Ends all faults, lets the service settle, and names the first promise that it has broken.
     /// `REVIEW_APPROVE` must be `always`, so that every head calls for a review.
     pub async fn verify(&self) -> Result<(), String> {
-        self.chaos.fail(0.0);
+        self.chaos.set_failure_rate(0.0);
         self.settle().await?;
         self.verify_history().await?;
-        require(self.bill().paid_twice == 0, "a journalled call was made again")?;
+        require(self.model().paid_twice == 0, "a journalled call was made again")?;
         require(self.queues.dead_letters() == 0, "a message became a dead letter")?;
         let world = self.world();
         require(world.refused_writes == 0, "the forge's write limits were exceeded")?;
         for pull in &world.pulls {
-            let result = pull.verify_passes(&self.bill().shown).and_then(|()| verify(pull));
+            let result = pull.verify_passes(&self.model().shown).and_then(|()| verify(pull));
             result.map_err(|why| format!("{why}: {pull:?}"))?;
         }
         Ok(())
@@ -48,16 +48,17 @@ fn verify(pull: &Pull) -> Result<(), String> {
         "a check was posted twice",
     )?;
     let (summaries, mut replies): (Vec<_>, Vec<_>) =
-        pull.summaries.iter().partition(|it| Marker::Summary.is_on(it));
+        pull.own_comments.iter().partition(|it| Marker::Summary.is_on(it));
     replies.extend(pull.replies.iter().map(|(_, reply)| reply));
-    let is_answered_there =
-        |(thread, _): &(_, _)| pull.said.iter().any(|said| said.thread == Some(*thread));
+    let is_answered_there = |(thread, _): &(_, _)| {
+        pull.user_comments.iter().any(|comment| comment.thread == Some(*thread))
+    };
     require(pull.replies.iter().all(is_answered_there), "a reply is in the wrong thread")?;
     require(summaries.len() <= 1, "the summary was posted twice")?;
     require(are_distinct(replies.iter().copied()), "a reply was posted twice")?;
     let helps = replies.iter().filter(|reply| reply.contains("| Write | To |")).count();
     require(
-        helps == pull.said.iter().filter(|said| said.body == "/help").count(),
+        helps == pull.user_comments.iter().filter(|comment| comment.body == "/help").count(),
         "a command was lost",
     )?;
     require(are_distinct(pull.reviews.iter().map(|it| &it.body)), "a review was posted twice")?;
@@ -83,7 +84,7 @@ fn verify_head(pull: &Pull, summary: Option<&String>) -> Result<(), String> {
 
     // A defect that was declined, or that a push has made milder, may or may not still be open.
     let is_clean = pull.is_waived || commit.claim().is_none() && commit.tokens.is_empty();
-    let has_source = commit.pay != Pay::Removed || pull.parts > 0 || !commit.tokens.is_empty();
+    let has_source = commit.pay != PayFile::Removed || pull.parts > 0 || !commit.tokens.is_empty();
     if is_blocked {
         require(conclusion == Conclusion::Failure, "a blocker does not fail the check")?;
     } else if is_clean && commit.separator.is_some() {
@@ -99,11 +100,11 @@ fn verify_head(pull: &Pull, summary: Option<&String>) -> Result<(), String> {
     require(summary.contains(head.short()), "the summary is of an older head")?;
     require(!summary.contains("try again"), "the summary is of a review that fell short")?;
 
-    let stance = pull.reviews.iter().rfind(|review| review.state != ReviewState::Commented);
-    let stance = stance.map(|review| review.state).filter(|it| *it != ReviewState::Dismissed);
+    let verdict = pull.reviews.iter().rfind(|review| review.state != ReviewState::Commented);
+    let verdict = verdict.map(|review| review.state).filter(|it| *it != ReviewState::Dismissed);
     let is_all_seen = !commit.has_picture && commit.separator.is_none();
-    let is_right = match stance {
-        _ if conclusion == Conclusion::Failure => stance == Some(ReviewState::ChangesRequested),
+    let is_right = match verdict {
+        _ if conclusion == Conclusion::Failure => verdict == Some(ReviewState::ChangesRequested),
         Some(ReviewState::Approved) => conclusion == Conclusion::Success && !commit.has_picture,
         None => conclusion != Conclusion::Success || !is_all_seen,
         Some(_) => false,
@@ -112,7 +113,10 @@ fn verify_head(pull: &Pull, summary: Option<&String>) -> Result<(), String> {
     let headline = summary.lines().find(|line| line.starts_with("### ")).unwrap_or_default();
     let names_a_blocker = headline.replace("not blocking", "").contains("blocking");
     require(names_a_blocker == (conclusion == Conclusion::Failure), "a finding was lost")?;
-    require(!is_blocked || open_roots(pull).next().is_some(), "a finding's comment was lost")?;
+    require(
+        !is_blocked || open_finding_comments(pull).next().is_some(),
+        "a finding's comment was lost",
+    )?;
 
     // Only another round or a decline may add a review to the same head.
     let rounds = pull.checks.iter().filter(|check| check.commit == head).count();

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::code::{CLAIMS, Claim, PAY};
-use super::forge::AFRESH;
+use super::forge::ASKED_AGAIN;
 use super::{Sim, chaos};
 
 /// The spend of each answer.
@@ -36,14 +36,14 @@ pub struct Behaviour {
     /// How every call fails.
     pub failure: Option<ErrorKind>,
     /// Whether the model answers in prose until it is reminded to write JSON.
-    pub rambles: bool,
+    pub answers_in_prose: bool,
     /// How many rounds of tools the model uses before each answer.
     pub lookups: usize,
 }
 
 /// The simulated model's behaviour, and the record of its calls.
 #[derive(Default)]
-pub struct Bill {
+pub struct ModelState {
     pub behaviour: Behaviour,
     /// How many calls reached the model.
     pub calls: usize,
@@ -64,7 +64,7 @@ pub struct Bill {
     journalled_at: HashMap<usize, Instant>,
 }
 
-impl Bill {
+impl ModelState {
     /// Records when an answer was written to the journal. Each answer contains the number of its question.
     pub(super) fn note_journalled(&mut self, entry: &str) {
         let Some((_, rest)) = entry.split_once("Answer ") else { return };
@@ -78,7 +78,7 @@ impl Bill {
         let next = self.questions.len();
         let number = *self.questions.entry(hash).or_insert(next);
         let journalled_at =
-            self.journalled_at.get(&number).filter(|_| !request.user.contains(AFRESH));
+            self.journalled_at.get(&number).filter(|_| !request.user.contains(ASKED_AGAIN));
         self.paid_twice +=
             usize::from(journalled_at.is_some_and(|at| *at < chaos::process_start()));
         self.calls += 1;
@@ -93,7 +93,7 @@ struct InFlight<'a>(&'a Sim);
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.bill().in_flight -= 1;
+        self.0.model().in_flight -= 1;
     }
 }
 
@@ -105,21 +105,21 @@ pub(super) struct SimModel {
 impl SimModel {
     async fn answer(&self, request: &Request) -> Result<Completion, ErrorKind> {
         let chaos = &self.sim.chaos;
-        let words = format!("Answer {}.", self.sim.bill().begin(request));
+        let label = format!("Answer {}.", self.sim.model().begin(request));
         let _in_flight = InFlight(&self.sim);
-        let Behaviour { delay, failure, rambles, lookups } = self.sim.bill().behaviour;
+        let Behaviour { delay, failure, answers_in_prose, lookups } = self.sim.model().behaviour;
         let limited = ErrorKind::RateLimited(Duration::from_secs(chaos.pick(0..40)));
-        if let Some(failure) = failure.or(chaos.strikes(2.0).then_some(limited)) {
+        if let Some(failure) = failure.or(chaos.happens(2.0).then_some(limited)) {
             return Err(failure);
         }
         sleep(delay.unwrap_or(Duration::from_secs(chaos.pick(1..30)))).await;
-        self.sim.bill().tokens += SPEND.tokens();
+        self.sim.model().tokens += SPEND.tokens();
 
-        if rambles && !request.user.contains("to this could not be read") {
+        if answers_in_prose && !request.user.contains("to this could not be read") {
             return Ok(Completion::new("Let me think about that.", Finish::Complete));
         }
         if request.tools == Tools::Offered && request.turns.len() < lookups {
-            let arguments = json!({"text": words}).to_string();
+            let arguments = json!({"text": label}).to_string();
             let calls = vec![ToolCall { id: "1".into(), name: "search".into(), arguments }];
             let lookup = Some(Lookup { calls, ..Lookup::default() });
             return Ok(Completion { lookup, ..Completion::new("", Finish::Complete) });
@@ -142,20 +142,20 @@ impl SimModel {
             Stage::Review => {
                 let names =
                     request.user.split("|let ").skip(1).filter_map(|it| it.split(' ').next());
-                self.sim.bill().shown.extend(names.map(str::to_owned));
-                json!({"summary": words, "findings": Vec::from_iter(bug.map(finding)), "previous": previous})
+                self.sim.model().shown.extend(names.map(str::to_owned));
+                json!({"summary": label, "findings": Vec::from_iter(bug.map(finding)), "previous": previous})
             }
-            Stage::Verify => json!({"verdicts": verdicts(&request.user, &words)}),
+            Stage::Verify => json!({"verdicts": verdicts(&request.user, &label)}),
             Stage::Reply => {
                 let message = request.user.rsplit("# The message").next().unwrap_or_default();
                 let intent = if message.contains("meant that way") { "decline" } else { "other" };
-                json!({"intent": intent, "answer": words})
+                json!({"intent": intent, "answer": label})
             }
-            Stage::Summary => json!({"summary": words}),
+            Stage::Summary => json!({"summary": label}),
             Stage::Task(_) => {
                 let replacement = "let better = 1;";
-                let idea = json!({"path": PAY, "line": 1, "quote": fix, "replacement": replacement, "title": words});
-                json!({"suggestions": [idea]})
+                let suggestion = json!({"path": PAY, "line": 1, "quote": fix, "replacement": replacement, "title": label});
+                json!({"suggestions": [suggestion]})
             }
             Stage::Overview => unreachable!("no review here asks for one"),
             Stage::Judge | Stage::Probe => unreachable!("only the command line asks these"),
@@ -183,10 +183,10 @@ impl Model for SimModel {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        self.sim.bill().abandoned += 1;
+        self.sim.model().abandoned += 1;
         let answer = self.sim.chaos.effect("model call", self.answer(request)).await;
-        self.sim.bill().abandoned -= 1;
-        self.sim.bill().returned += 1;
+        self.sim.model().abandoned -= 1;
+        self.sim.model().returned += 1;
         match answer.unwrap_or(Err(ErrorKind::Transient)) {
             Ok(completion) => (Ok(completion), SPEND.at(self.profile.price)),
             Err(kind) => {

@@ -19,13 +19,13 @@ const REDRIVE_AFTER: Duration = Duration::from_mins(30);
 
 #[derive(Default)]
 pub(super) struct Queues {
-    pub events: Lane,
-    pub work: Lane,
+    pub events: SimQueue,
+    pub work: SimQueue,
     recent: Mutex<HashMap<String, Instant>>,
 }
 
 #[derive(Default)]
-pub(super) struct Lane {
+pub(super) struct SimQueue {
     state: Mutex<State>,
     changed: Notify,
 }
@@ -51,7 +51,7 @@ struct Envelope {
 
 impl Queues {
     pub(super) fn are_empty(&self) -> bool {
-        [&self.events, &self.work].iter().all(|lane| lock(&lane.state).messages.is_empty())
+        [&self.events, &self.work].iter().all(|queue| lock(&queue.state).messages.is_empty())
     }
 
     pub(super) fn dead_letters(&self) -> usize {
@@ -59,7 +59,7 @@ impl Queues {
     }
 }
 
-impl Lane {
+impl SimQueue {
     fn put(&self, envelope: Envelope, wait: Duration) -> (Instant, u64) {
         let mut state = lock(&self.state);
         state.sent += 1;
@@ -88,7 +88,7 @@ impl Lane {
     ///
     /// Injected faults are random, so in rare stories they strike every receive of one message. The
     /// operator then redrives that dead letter. Any other dead letter breaks a promise.
-    pub(super) async fn feed<M, F>(&self, visibility: Duration, handler: impl Fn(M) -> F)
+    pub(super) async fn consume<M, F>(&self, visibility: Duration, handler: impl Fn(M) -> F)
     where
         M: Message,
         F: Future<Output = Result<(), nitless_bot::Error>>,
@@ -132,12 +132,12 @@ impl Lane {
 }
 
 impl Sim {
-    fn enqueue(&self, lane: &Lane, body: &str, group: Option<&String>, delay: Duration) {
-        for _ in 0..=usize::from(self.chaos.strikes(3.0)) {
-            let lag = if self.chaos.strikes(3.0) { self.chaos.pick(1..200) } else { 0 };
+    fn enqueue(&self, queue: &SimQueue, body: &str, group: Option<&String>, delay: Duration) {
+        for _ in 0..=usize::from(self.chaos.happens(3.0)) {
+            let lag = if self.chaos.happens(3.0) { self.chaos.pick(1..200) } else { 0 };
             let envelope =
                 Envelope { body: body.into(), group: group.cloned(), ..Envelope::default() };
-            lane.put(envelope, delay + Duration::from_secs(lag));
+            queue.put(envelope, delay + Duration::from_secs(lag));
         }
     }
 }

@@ -42,7 +42,7 @@ const REVIEW_TIMEOUT: Duration = Duration::from_mins(15);
 pub(super) struct Service {
     handlers: Mutex<Option<Arc<Handlers>>>,
     roles: Roles,
-    measures: Arc<Mutex<Vec<String>>>,
+    measurements: Arc<Mutex<Vec<String>>>,
     billed: Mutex<Duration>,
     webhooks: Mutex<u64>,
 }
@@ -99,7 +99,7 @@ impl Sim {
         }
         drop(world);
 
-        let metrics = Metrics::default().and(Some(Recorder(self.service.measures.clone())));
+        let metrics = Metrics::default().and(Some(Recorder(self.service.measurements.clone())));
         let platform = Platform {
             clock: self.clock.clone(),
             metrics,
@@ -138,12 +138,12 @@ impl Sim {
                 let service = &sim.service;
                 let control =
                     |event: Event| async move { service.handlers().control.handle(&event).await };
-                Box::pin(sim.queues.events.feed(Duration::from_secs(150), control)).await;
+                Box::pin(sim.queues.events.consume(Duration::from_secs(150), control)).await;
             });
         }
         for sim in [(); 4].map(|()| self.clone()) {
             tokio::spawn(async move {
-                sim.queues.work.feed(Duration::from_secs(930), |work| sim.review(work)).await;
+                sim.queues.work.consume(Duration::from_secs(930), |work| sim.review(work)).await;
             });
         }
         let sim = self.clone();
@@ -175,21 +175,21 @@ impl Sim {
     }
 
     /// The outcomes, skips and gauges that were measured, in order.
-    pub fn measures(&self) -> Vec<String> {
-        lock(&self.service.measures).clone()
+    pub fn measurements(&self) -> Vec<String> {
+        lock(&self.service.measurements).clone()
     }
 
     /// Someone opens a pull request with one head, and gets its number.
     pub fn open(self: &Arc<Self>, pull: Pull) -> u64 {
         let number = self.world().pulls.len() as u64 + 1;
         self.world().pulls.push(Pull { number, ..pull });
-        self.tell(number, "opened");
+        self.notify(number, "opened");
         number
     }
 
     /// The author pushes a commit, with a bug or without.
-    pub fn push(self: &Arc<Self>, number: u64, is_faulty: bool) {
-        self.push_edit(number, |commit| commit.rewrite(Commit::new(is_faulty).pay));
+    pub fn push(self: &Arc<Self>, number: u64, has_bug: bool) {
+        self.push_edit(number, |commit| commit.rewrite(Commit::new(has_bug).pay));
     }
 
     /// The author pushes a commit that differs from the last by this edit.
@@ -202,7 +202,7 @@ impl Sim {
             edit(&mut commit);
             pull.heads.push(commit);
         });
-        self.tell(number, "synchronize");
+        self.notify(number, "synchronize");
     }
 
     /// Someone adds a label to a pull request, or removes it if it is there.
@@ -217,13 +217,13 @@ impl Sim {
             pull.was_asked_again |= label == REQUEST_LABEL;
             "labeled"
         });
-        self.tell(number, action);
+        self.notify(number, action);
     }
 
     /// Someone closes a pull request, or opens it again.
     pub fn set_closed(self: &Arc<Self>, number: u64, is_closed: bool) {
         self.edit(number, |pull| pull.is_closed = is_closed);
-        self.tell(number, if is_closed { "closed" } else { "reopened" });
+        self.notify(number, if is_closed { "closed" } else { "reopened" });
     }
 
     /// A pull request as it is now.
@@ -236,7 +236,7 @@ impl Sim {
     }
 
     /// Sends a webhook about a pull request.
-    pub fn tell(self: &Arc<Self>, number: u64, action: &str) {
+    pub fn notify(self: &Arc<Self>, number: u64, action: &str) {
         let mut payload = bare_payload(action);
         payload["pull_request"]["number"] = number.into();
         if action == "synchronize" {
@@ -247,7 +247,7 @@ impl Sim {
     }
 
     /// Sends the webhook for an uninstall, whether or not there was one.
-    pub fn tell_of_uninstall(self: &Arc<Self>) {
+    pub fn notify_uninstall(self: &Arc<Self>) {
         let payload =
             json!({"action": "deleted", "installation": bare_payload("")["installation"]});
         self.send("installation", &payload.to_string());
@@ -286,7 +286,7 @@ impl Sim {
         tokio::spawn(async move {
             let queue = sim.platform_of(|roles| &roles.ingress).queue;
             let ingress = Ingress::new(Sender::github(Secret::new(SECRET)), queue);
-            let is_lost = sim.chaos.strikes(2.0) || sim.world().is_cut_off;
+            let is_lost = sim.chaos.happens(2.0) || sim.world().drops_webhooks;
             let receive = ingress.receive(&delivery.headers, &delivery.body);
             let answer = if is_lost { None } else { chaos::process(receive).await };
             let status_code = answer.map_or(0, |answer| answer.status().as_u16());

@@ -97,7 +97,7 @@ impl Store for MemoryStore {
 }
 
 impl Sim {
-    async fn reach_store(&self) -> Result<&dyn Store, StoreError> {
+    async fn store_or_fault(&self) -> Result<&dyn Store, StoreError> {
         if self.chaos.read().await { Ok(&*self.store) } else { Err(StoreError::failed(NO_ANSWER)) }
     }
 }
@@ -105,7 +105,7 @@ impl Sim {
 #[async_trait]
 impl Store for Sim {
     async fn get(&self, key: &Key) -> Result<Option<Item>, StoreError> {
-        self.reach_store().await?.get(key).await
+        self.store_or_fault().await?.get(key).await
     }
 
     async fn write(&self, mut actions: Vec<Action>) -> Result<Revision, StoreError> {
@@ -120,7 +120,7 @@ impl Store for Sim {
         let apply = async {
             let revision = self.store.write(actions).await?;
             for answer in &answers {
-                self.bill().note_journalled(answer);
+                self.model().note_journalled(answer);
             }
             Ok(revision)
         };
@@ -134,10 +134,10 @@ impl Store for Sim {
         from: &str,
         limit: usize,
     ) -> Result<Vec<Item>, StoreError> {
-        self.reach_store().await?.range(partition, prefix, from, limit).await
+        self.store_or_fault().await?.range(partition, prefix, from, limit).await
     }
 
     async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<Item>, StoreError> {
-        self.reach_store().await?.due(now, limit).await
+        self.store_or_fault().await?.due(now, limit).await
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use nitless_forge::Conclusion;
 use tokio::time::sleep;
 
-use super::code::{CLAIMS, Pay};
+use super::code::{CLAIMS, PayFile};
 use super::service::{EXCLUDED_LABEL, REQUEST_LABEL};
-use super::talk::{AUTHOR, MAINTAINER, STRANGER, open_roots};
-use super::{Chaos, Commit, Pull, ROOM_FOR_TOOLS, Setup, Sim, Venue, run};
+use super::talk::{AUTHOR, MAINTAINER, STRANGER, open_finding_comments};
+use super::{Chaos, CommentPlace, Commit, Pull, ROOM_FOR_TOOLS, Setup, Sim, run};
 
 const STEPS: usize = 9;
 const MAX_TOKENS: usize = 3;
@@ -30,8 +30,8 @@ pub fn random(seed: u64) -> Result<usize, String> {
     settings.extend(uses_tools.then_some(ROOM_FOR_TOOLS));
     run(Setup { seed, settings: &settings, store: None }, async |sim| {
         let chaos = &sim.chaos;
-        chaos.fail(one_of(chaos, &[0.005, 0.02, 0.05, 0.1]));
-        sim.bill().behaviour.lookups = usize::from(uses_tools);
+        chaos.set_failure_rate(one_of(chaos, &[0.005, 0.02, 0.05, 0.1]));
+        sim.model().behaviour.lookups = usize::from(uses_tools);
         // With fewer pull requests, each has a longer history.
         let pulls = chaos.pick(1..4);
         for _ in 0..STEPS {
@@ -47,7 +47,7 @@ pub fn random(seed: u64) -> Result<usize, String> {
         }
 
         sim.verify().await?;
-        let in_flight = sim.bill().most_in_flight;
+        let in_flight = sim.model().most_in_flight;
         if cap > 0 && in_flight > cap {
             return Err(format!("{in_flight} calls were in flight, and the cap is {cap}"));
         }
@@ -63,13 +63,13 @@ fn one_of<T: Copy>(chaos: &Chaos, choices: &[T]) -> T {
     choices[usize::try_from(chaos.pick(0..choices.len() as u64)).expect("an index")]
 }
 
-fn venue(chaos: &Chaos) -> Venue {
-    one_of(chaos, &[Venue::Thread, Venue::Conversation])
+fn place(chaos: &Chaos) -> CommentPlace {
+    one_of(chaos, &[CommentPlace::Thread, CommentPlace::Conversation])
 }
 
 /// A bug with a random claim, of this index or a later one.
-fn any_fault(chaos: &Chaos, first: usize) -> Pay {
-    Pay::Faulty(one_of(chaos, &(first..CLAIMS.len()).collect::<Vec<_>>()))
+fn any_bug(chaos: &Chaos, first: usize) -> PayFile {
+    PayFile::Buggy(one_of(chaos, &(first..CLAIMS.len()).collect::<Vec<_>>()))
 }
 
 /// Somebody does one thing to a pull request, or opens one if there is none with this number.
@@ -77,7 +77,7 @@ fn step(sim: &Arc<Sim>, number: u64) {
     let chaos = &sim.chaos;
     if number > sim.world().pulls.len() as u64 {
         let first = Commit {
-            pay: if one_in(chaos, 2) { Pay::Fine } else { any_fault(chaos, 0) },
+            pay: if one_in(chaos, 2) { PayFile::Fine } else { any_bug(chaos, 0) },
             tokens: Vec::from_iter(one_in(chaos, 4).then_some(0)),
             has_picture: one_in(chaos, 4),
             ..Commit::new(false)
@@ -93,18 +93,21 @@ fn step(sim: &Arc<Sim>, number: u64) {
     end_lag(sim, number);
     let pull = sim.pull(number);
     let is_short = pull.conclusion() == Some(Conclusion::ActionRequired);
-    let say = |by, body| sim.comment_as(by, number, venue(chaos), body);
+    let comment = |by, body| sim.comment_as(by, number, place(chaos), body);
     match chaos.pick(0..20) {
-        0..3 => say(MAINTAINER, one_of(chaos, &COMMENTS)),
+        0..3 => comment(MAINTAINER, one_of(chaos, &COMMENTS)),
         _ if pull.is_closed => sim.set_closed(number, false),
         3..5 => sim.set_closed(number, true),
-        5 if pull.may_be_paused => say(AUTHOR, "/resume"),
-        5 | 6 => say(one_of(chaos, &[AUTHOR, MAINTAINER]), "/pause"),
+        5 if pull.may_be_paused => comment(AUTHOR, "/resume"),
+        5 | 6 => comment(one_of(chaos, &[AUTHOR, MAINTAINER]), "/pause"),
         7 => sim.toggle_label(number, one_of(chaos, &[EXCLUDED_LABEL, REQUEST_LABEL])),
         8..14 if is_short => {
-            say(one_of(chaos, &[AUTHOR, MAINTAINER, MAINTAINER, STRANGER]), "/override I read it.");
+            comment(
+                one_of(chaos, &[AUTHOR, MAINTAINER, MAINTAINER, STRANGER]),
+                "/override I read it.",
+            );
         }
-        8..12 if sim.decline_newest(number, venue(chaos)) => {}
+        8..12 if sim.decline_newest(number, place(chaos)) => {}
         _ => {
             sim.push_edit(number, |commit| edit(chaos, commit, pull.heads.len()));
             if one_in(chaos, 4) {
@@ -123,11 +126,11 @@ fn end_lag(sim: &Sim, number: u64) {
 /// Makes the edit of one push. No other push has this `version`.
 fn edit(chaos: &Chaos, commit: &mut Commit, version: usize) {
     match chaos.pick(0..12) {
-        0..2 => commit.rewrite(Pay::Fine),
-        2 => commit.rewrite(Pay::Removed),
-        9.. if commit.has_picture && commit.claim().is_some() => commit.rewrite(Pay::Removed),
+        0..2 => commit.rewrite(PayFile::Fine),
+        2 => commit.rewrite(PayFile::Removed),
+        9.. if commit.has_picture && commit.claim().is_some() => commit.rewrite(PayFile::Removed),
         // The faulty line stays, and a new line below it makes the model see another defect there.
-        3..5 if commit.claim().is_some() => commit.pay = any_fault(chaos, 1),
+        3..5 if commit.claim().is_some() => commit.pay = any_bug(chaos, 1),
         5..8 if !commit.tokens.is_empty() => {
             if commit.tokens.len() == MAX_TOKENS || one_in(chaos, 2) {
                 commit.tokens.remove(0);
@@ -136,7 +139,7 @@ fn edit(chaos: &Chaos, commit: &mut Commit, version: usize) {
         }
         5 => commit.tokens.push(version as u64),
         8 => commit.separator = (commit.separator.is_none() || one_in(chaos, 2)).then_some(version),
-        _ => commit.rewrite(any_fault(chaos, 0)),
+        _ => commit.rewrite(any_bug(chaos, 0)),
     }
 }
 
@@ -151,11 +154,11 @@ fn finish(sim: &Arc<Sim>, pull: &Pull) {
         return;
     }
     if pull.may_be_paused {
-        sim.comment_as(AUTHOR, number, venue(chaos), "/resume");
+        sim.comment_as(AUTHOR, number, place(chaos), "/resume");
         sim.edit(number, |pull| pull.may_be_paused = false);
     } else if pull.check().is_some_and(|check| check.title == "1 blocking finding")
-        && open_roots(pull).count() == 1
+        && open_finding_comments(pull).count() == 1
     {
-        sim.decline(number, venue(chaos));
+        sim.decline(number, place(chaos));
     }
 }

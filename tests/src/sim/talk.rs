@@ -15,11 +15,11 @@ use serde_json::json;
 use super::code::PAY;
 use super::forge::{IDS, SimForge, index, url};
 use super::truth::Decline;
-use super::world::Remark;
+use super::world::SimComment;
 use super::{Pull, Sim};
 use crate::webhook::bare_payload;
 
-/// The first id of people's comments, and below of the bot's replies, within a pull request's ids.
+/// Where the ids of people's comments and of the bot's replies begin, within a pull request's ids.
 const PEOPLE: u64 = IDS / 2;
 const REPLIES: u64 = IDS / 4;
 
@@ -35,7 +35,7 @@ pub(super) const STRANGER: &str = "stranger";
 
 /// Where a writer comments.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Venue {
+pub enum CommentPlace {
     Conversation,
     /// The newest finding's thread, or the conversation while there is none.
     Thread,
@@ -43,8 +43,8 @@ pub enum Venue {
 
 impl Sim {
     /// A writer other than the author comments.
-    pub fn comment(self: &Arc<Self>, number: u64, venue: Venue, body: &str) {
-        self.comment_as(MAINTAINER, number, venue, body);
+    pub fn comment(self: &Arc<Self>, number: u64, place: CommentPlace, body: &str) {
+        self.comment_as(MAINTAINER, number, place, body);
     }
 
     /// Somebody comments.
@@ -52,21 +52,27 @@ impl Sim {
         self: &Arc<Self>,
         by: &'static str,
         number: u64,
-        venue: Venue,
+        place: CommentPlace,
         body: &str,
     ) {
-        let newest = self.edit(number, |pull| roots(pull).last()).map(|root| root.id);
-        self.say(by, number, newest.filter(|_| venue == Venue::Thread), body);
+        let newest = self.edit(number, |pull| finding_comments(pull).last()).map(|root| root.id);
+        self.send_comment(by, number, newest.filter(|_| place == CommentPlace::Thread), body);
     }
 
-    fn say(self: &Arc<Self>, by: &'static str, number: u64, thread: Option<CommentId>, body: &str) {
-        let remark = Remark { by, at: self.now(), body: body.to_owned(), thread };
+    fn send_comment(
+        self: &Arc<Self>,
+        by: &'static str,
+        number: u64,
+        thread: Option<CommentId>,
+        body: &str,
+    ) {
+        let comment = SimComment { by, at: self.now(), body: body.to_owned(), thread };
         let at = self.edit(number, |pull| {
             pull.was_asked_again |= matches!(body, "/review" | "/improve");
             pull.may_be_paused |= body == "/pause";
             pull.commit().was_overridden |= by == MAINTAINER && body.starts_with("/override");
-            pull.said.push(remark);
-            pull.said.len() as u64 - 1
+            pull.user_comments.push(comment);
+            pull.user_comments.len() as u64 - 1
         });
         let mut payload = bare_payload("created");
         payload["comment"] =
@@ -84,15 +90,15 @@ impl Sim {
     }
 
     /// A writer declines the only open finding, and gives a reason that the model has to check.
-    pub fn decline(self: &Arc<Self>, number: u64, venue: Venue) {
-        assert!(self.decline_newest(number, venue), "no open finding has a comment");
+    pub fn decline(self: &Arc<Self>, number: u64, place: CommentPlace) {
+        assert!(self.decline_newest(number, place), "no open finding has a comment");
         self.edit(number, |pull| pull.is_waived = true);
     }
 
     /// A writer declines the newest finding that the summary shows as open. Says whether there is one.
-    pub(super) fn decline_newest(self: &Arc<Self>, number: u64, venue: Venue) -> bool {
+    pub(super) fn decline_newest(self: &Arc<Self>, number: u64, place: CommentPlace) -> bool {
         let root = self.edit(number, |pull| {
-            let root = open_roots(pull).last()?;
+            let root = open_finding_comments(pull).last()?;
             let review = &pull.reviews[index(root.review?.0)];
             let defects = pull.declined_at(&review.commit, root.path.as_str(), root.line?);
             pull.declined.push(Decline { defects });
@@ -100,11 +106,16 @@ impl Sim {
         });
         let Some(root) = root else { return false };
         let reason = "It is meant that way.";
-        if venue == Venue::Thread {
-            self.say(MAINTAINER, number, Some(root.id), reason);
+        if place == CommentPlace::Thread {
+            self.send_comment(MAINTAINER, number, Some(root.id), reason);
         } else {
             let id = root.body.split(' ').nth(2).expect("a finding's marker");
-            self.say(MAINTAINER, number, None, &format!("@nitless declined {id}\n{reason}"));
+            self.send_comment(
+                MAINTAINER,
+                number,
+                None,
+                &format!("@nitless declined {id}\n{reason}"),
+            );
         }
         true
     }
@@ -123,7 +134,7 @@ fn inline(pull: &Pull, at: u64, review: Option<ReviewId>, body: &str) -> InlineC
     InlineComment { id, review, path: PAY.into(), line: Some(1), body, url: url() }
 }
 
-fn roots(pull: &Pull) -> impl Iterator<Item = InlineComment> {
+fn finding_comments(pull: &Pull) -> impl Iterator<Item = InlineComment> {
     (0..).zip(&pull.reviews).flat_map(move |(number, review)| {
         let comments = review.comments.iter().zip(&review.places);
         (number * COMMENTS_PER_REVIEW..).zip(comments).map(move |(at, (body, (path, line)))| {
@@ -134,10 +145,10 @@ fn roots(pull: &Pull) -> impl Iterator<Item = InlineComment> {
 }
 
 /// The comments of the findings that the summary lists as open.
-pub(super) fn open_roots(pull: &Pull) -> impl Iterator<Item = InlineComment> {
-    let summary = pull.summaries.iter().find(|it| Marker::Summary.is_on(it));
+pub(super) fn open_finding_comments(pull: &Pull) -> impl Iterator<Item = InlineComment> {
+    let summary = pull.own_comments.iter().find(|it| Marker::Summary.is_on(it));
     let open = summary.and_then(|it| it.split("<summary>Closed findings").next()).unwrap_or("");
-    roots(pull).filter(move |root| match Marker::read(&root.body) {
+    finding_comments(pull).filter(move |root| match Marker::read(&root.body) {
         Some(Marker::Finding(id)) => open.contains(&format!("`{id}`")),
         _ => false,
     })
@@ -145,11 +156,13 @@ pub(super) fn open_roots(pull: &Pull) -> impl Iterator<Item = InlineComment> {
 
 pub(super) fn own_inline_comments(pull: &Pull) -> Vec<InlineComment> {
     let replies = (REPLIES..).zip(&pull.replies);
-    roots(pull).chain(replies.map(|(at, (_, body))| inline(pull, at, None, body))).collect()
+    finding_comments(pull)
+        .chain(replies.map(|(at, (_, body))| inline(pull, at, None, body)))
+        .collect()
 }
 
-fn said(pull: &Pull, position: usize) -> UserComment {
-    let Remark { by, at, body, thread } = pull.said[position].clone();
+fn user_comment(pull: &Pull, position: usize) -> UserComment {
+    let SimComment { by, at, body, thread } = pull.user_comments[position].clone();
     let place =
         |thread| ThreadPosition { thread, path: PAY.into(), side: Side::New, line: Some(1) };
     UserComment {
@@ -166,13 +179,16 @@ fn said(pull: &Pull, position: usize) -> UserComment {
 #[async_trait]
 impl Discussion for SimForge {
     async fn comment(&self, CommentRef { id, .. }: CommentRef) -> Result<Option<UserComment>> {
-        self.read(PullNumber(id.0 / IDS), |pull| Some(said(pull, index(id.0 % IDS - PEOPLE)))).await
+        self.read(PullNumber(id.0 / IDS), |pull| {
+            Some(user_comment(pull, index(id.0 % IDS - PEOPLE)))
+        })
+        .await
     }
 
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         self.read(number, |pull| {
-            let all = (0..pull.said.len()).map(|at| said(pull, at));
-            all.filter(|said| said.place.is_some()).collect()
+            let all = (0..pull.user_comments.len()).map(|at| user_comment(pull, at));
+            all.filter(|comment| comment.place.is_some()).collect()
         })
         .await
     }

@@ -25,7 +25,7 @@ pub struct World {
     /// Every attempt at a delivery, oldest first.
     pub attempts: Vec<DeliveryAttempt>,
     /// Whether webhooks fail to reach the service.
-    pub is_cut_off: bool,
+    pub drops_webhooks: bool,
     /// Whether the operator has paused the service.
     pub(super) is_paused: bool,
     /// Whether the App has been uninstalled.
@@ -51,14 +51,14 @@ pub struct Pull {
     pub parts: usize,
     pub is_closed: bool,
     /// Whether the author lacks write access.
-    pub is_outsiders: bool,
+    pub is_from_outsider: bool,
     pub is_ci_running: bool,
     pub labels: Vec<String>,
     /// Whether a comment or the label has ever asked for the model to be called again.
     pub was_asked_again: bool,
     /// Whether somebody has written `/pause`, and no `/resume` is sure to have been obeyed since.
     pub may_be_paused: bool,
-    pub said: Vec<Remark>,
+    pub user_comments: Vec<SimComment>,
     /// Our replies in threads.
     pub replies: Vec<(CommentId, String)>,
     /// The findings that writers have declined.
@@ -67,13 +67,13 @@ pub struct Pull {
     pub is_waived: bool,
     pub reviews: Vec<Review>,
     /// Our comments in the conversation: the summary, and replies.
-    pub summaries: Vec<String>,
+    pub own_comments: Vec<String>,
     pub checks: Vec<Check>,
 }
 
 /// A person's comment.
 #[derive(Debug, Clone)]
-pub struct Remark {
+pub struct SimComment {
     pub by: &'static str,
     pub at: Timestamp,
     pub body: String,
@@ -101,7 +101,7 @@ pub struct Check {
 }
 
 impl World {
-    pub(super) fn is_still(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.undelivered.is_empty() && self.late_writes == 0
     }
 

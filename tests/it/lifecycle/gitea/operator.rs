@@ -4,7 +4,7 @@ use nitless_tests::aws::Stack;
 use nitless_tests::operator::pass_probes;
 
 use super::*;
-use crate::doctor::assert_names;
+use crate::doctor::assert_problem;
 
 /// Also checks that `setup` and `rerun`, which need a GitHub App, refuse to run.
 #[tokio::test]
@@ -13,13 +13,13 @@ async fn doctor_reports_each_problem_with_the_bots_account() {
     pass_probes(&model);
     let (user, _server) = serve(&model, gitea.settings.clone()).await;
     let data = Server::data(&user);
-    let examine = async |settings: &[(&'static str, &str)]| {
+    let doctor = async |settings: &[(&'static str, &str)]| {
         let doctor = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
         let doctor = doctor.envs(settings.iter().copied());
         doctor.run(&["doctor", "--data", data.to_str().unwrap()]).await
     };
-    let sound = examine(&[]).await;
-    assert!(sound.status == 0 && !sound.stdout.contains(['✗', '!']), "{}", sound.stdout);
+    let correct = doctor(&[]).await;
+    assert!(correct.status == 0 && !correct.stdout.contains(['✗', '!']), "{}", correct.stdout);
 
     for (number, (name, scopes, expected)) in [
         ("GITEA_TOKEN", "write:repository read:issue read:user", ["✗ Token", "lacks write:issue"]),
@@ -42,15 +42,15 @@ async fn doctor_reports_each_problem_with_the_bots_account() {
             json!({"name": number.to_string(), "scopes": scopes.split(' ').collect::<Vec<_>>()});
         let token = gitea.post(BOT, &format!("/users/{BOT}/tokens"), token).await;
         let fix = format!("config set {name}");
-        assert_names(
-            &examine(&[(name, &text(&token["sha1"]))]).await,
+        assert_problem(
+            &doctor(&[(name, &text(&token["sha1"]))]).await,
             [expected[0], expected[1], &fix],
         );
     }
-    let unknown = examine(&[("GITEA_TOKEN", &"0".repeat(40))]).await;
-    assert_names(&unknown, ["✗ Token", "401", "config set GITEA_TOKEN"]);
-    let down = examine(&[("GITEA_URL", "http://127.0.0.1:1")]).await;
-    assert_names(&down, ["✗ Token", "Gitea", "look at GITEA_URL"]);
+    let unknown = doctor(&[("GITEA_TOKEN", &"0".repeat(40))]).await;
+    assert_problem(&unknown, ["✗ Token", "401", "config set GITEA_TOKEN"]);
+    let down = doctor(&[("GITEA_URL", "http://127.0.0.1:1")]).await;
+    assert_problem(&down, ["✗ Token", "Gitea", "look at GITEA_URL"]);
 
     let team = json!({"name": "devs", "includes_all_repositories": true, "units_map": {"repo.code": "write"}});
     let team = gitea.post(OWNER, "/orgs/acme/teams", team).await;
@@ -64,18 +64,18 @@ async fn doctor_reports_each_problem_with_the_bots_account() {
             )
             .await;
     };
-    assert_names(&examine(&[]).await, ["✗ Teams", "acme/devs", "add the bot"]);
+    assert_problem(&doctor(&[]).await, ["✗ Teams", "acme/devs", "add the bot"]);
     join(BOT).await;
-    assert_eq!(examine(&[]).await.status, 0);
+    assert_eq!(doctor(&[]).await.status, 0);
     assert_eq!(forge(&gitea).can_push(&READER.into()).await, Ok(false));
     join(READER).await;
     assert_eq!(forge(&gitea).can_push(&READER.into()).await, Ok(true));
 
     let place = format!("{SHOP}/collaborators/{BOT}");
     gitea.call(OWNER, Method::PUT, &place, json!({"permission": "write"})).await;
-    assert_names(&examine(&[]).await, ["✗ Repositories", "no repository", "administrator"]);
+    assert_problem(&doctor(&[]).await, ["✗ Repositories", "no repository", "administrator"]);
     gitea.post(BOT, "/user/repos", json!({"name": "own"})).await;
-    assert_names(&examine(&[]).await, ["! Repositories", "acme/shop", "administrator"]);
+    assert_problem(&doctor(&[]).await, ["! Repositories", "acme/shop", "administrator"]);
 
     for command in ["setup", "rerun"] {
         assert!(user.run(&[command]).await.refusal().contains("GITEA_URL is set"));
@@ -100,8 +100,8 @@ async fn a_stack_reviews_pull_requests_from_gitea() {
         "control/GITEA_READ_TOKEN* control/GITEA_TOKEN* ingress/GITEA_WEBHOOK_SECRET* settings/GITEA_URL"
     );
 
-    let until = async |what, holds: fn(&Seen) -> bool| {
-        eventually(what, async || Some(seen(&gitea).await).filter(holds)).await
+    let until = async |what, holds: fn(&Posts) -> bool| {
+        eventually(what, async || Some(posts(&gitea).await).filter(holds)).await
     };
     gitea.hook(&format!("{}/gitea", stack.webhook_url())).await;
     gitea.open("Add the fee").await;
@@ -112,5 +112,5 @@ async fn a_stack_reviews_pull_requests_from_gitea() {
     gitea.clone.write(PAY, pay(FIX));
     let status = format!("{SHOP}/statuses/{}", gitea.commit("Mend the total"));
     gitea.post(OWNER, &status, json!({"context": "tests", "state": "success"})).await;
-    assert_eq!(until("it approves", Seen::is_approved).await.reviews, ["DISMISSED", "APPROVED"]);
+    assert_eq!(until("it approves", Posts::is_approved).await.reviews, ["DISMISSED", "APPROVED"]);
 }

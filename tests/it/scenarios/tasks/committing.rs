@@ -12,7 +12,7 @@ struct Sample {
     path: String,
     text: String,
     intended: String,
-    idea: Value,
+    suggestion: Value,
 }
 
 impl Sample {
@@ -46,7 +46,13 @@ impl Sample {
         };
         let path = format!("p/f{number}.go");
         Self {
-            idea: idea(&path, first + 1, &lines[first..=last].join("\n"), &replacement, "Guard it"),
+            suggestion: suggestion(
+                &path,
+                first + 1,
+                &lines[first..=last].join("\n"),
+                &replacement,
+                "Guard it",
+            ),
             text: lines.join(ending) + last_ending,
             intended: [&lines[..first], &new, &lines[last + 1..]].concat().join(ending)
                 + last_ending,
@@ -74,8 +80,8 @@ async fn a_committed_suggestion_gives_the_intended_file_whatever_its_whitespace(
     for seed in 0..3 {
         let mut rng = Rng::with_seed(seed);
         let samples: Vec<_> = (0..FILES).map(|number| Sample::new(number, &mut rng)).collect();
-        let ideas: Vec<_> = samples.iter().map(|it| &it.idea).collect();
-        bot.model.once(Stage::Task(Improve), Reply::json(&json!({"suggestions": ideas})));
+        let suggestions: Vec<_> = samples.iter().map(|it| &it.suggestion).collect();
+        bot.model.once(Stage::Task(Improve), Reply::json(&json!({"suggestions": suggestions})));
         let pull = repo.open(
             samples.iter().fold(Files::new(), |all, it| all.write(&it.path, it.text.clone())),
         );
@@ -89,7 +95,7 @@ async fn a_committed_suggestion_gives_the_intended_file_whatever_its_whitespace(
                 committed(&sample.text, &comment),
                 sample.intended,
                 "seed {seed}: {}",
-                sample.idea
+                sample.suggestion
             );
         }
     }

@@ -6,7 +6,7 @@ use apollo_compiler::resolvers::{FieldError, ObjectValue, ResolveInfo, ResolvedV
 use serde_json::{Value, json};
 
 use crate::github::auth::{Grant, Level};
-use crate::github::world::{Hosted, PullState, World};
+use crate::github::world::{PullState, RepoState, World};
 
 /// A small page size, so that every story with a few findings reads several pages.
 const THREADS_PER_PAGE: u64 = 2;
@@ -66,7 +66,7 @@ impl<'c, 'w> Object<'c, 'w> {
                 require("pull_requests", Level::Write).and(require("contents", Level::Write))?;
                 let root = id_after("PRRT_", &input["threadId"])?;
                 let pull = pulls_within(world, grant).find(|pull| pull.has_thread(root));
-                pull.ok_or(NOT_FOUND)?.talk.resolved.insert(root, grant.actor.login());
+                pull.ok_or(NOT_FOUND)?.details.resolved.insert(root, grant.actor.login());
                 Ok(json!({"clientMutationId": input["clientMutationId"]}))
             }
             ("Mutation", "minimizeComment") => {
@@ -74,7 +74,7 @@ impl<'c, 'w> Object<'c, 'w> {
                 let review = id_after("PRR_", &input["subjectId"])?;
                 let pull = pulls_within(world, grant)
                     .find(|pull| pull.reviews.iter().any(|it| it.id == review));
-                pull.ok_or(NOT_FOUND)?.talk.minimized.push(review);
+                pull.ok_or(NOT_FOUND)?.details.minimized.push(review);
                 Ok(json!({"clientMutationId": input["clientMutationId"]}))
             }
             (kind, _) => (self.fields.get(name).cloned())
@@ -152,9 +152,9 @@ fn repository(world: &World, grant: &Grant, arguments: &Value) -> Resolved {
 }
 
 /// The blob that an expression names. Its text is null if it is binary, and cut if it is long.
-fn git_object(repo: &Hosted, expression: &str) -> Value {
+fn git_object(repo: &RepoState, expression: &str) -> Value {
     let name = expression.replacen("HEAD", repo.branches[&repo.default_branch].as_str(), 1);
-    let Some(bytes) = repo.history.ask(&["cat-file", "blob", "--end-of-options", &name]) else {
+    let Some(bytes) = repo.history.run_git(&["cat-file", "blob", "--end-of-options", &name]) else {
         return Value::Null;
     };
     let start = &bytes[..bytes.len().min(MAX_TEXT_BYTES)];
@@ -162,9 +162,9 @@ fn git_object(repo: &Hosted, expression: &str) -> Value {
     json!({"__typename": "Blob", "text": text, "isTruncated": bytes.len() > MAX_TEXT_BYTES})
 }
 
-fn commits(repo: &Hosted, pull: &PullState) -> Value {
+fn commits(repo: &RepoState, pull: &PullState) -> Value {
     let range = format!("{}..{}", pull.base_sha, pull.head);
-    let log = repo.history.ask_text(&["log", "-z", "--reverse", "--format=%P%n%B", &range]);
+    let log = repo.history.run_git_text(&["log", "-z", "--reverse", "--format=%P%n%B", &range]);
     let commit = |(parents, message): (&str, &str)| {
         let parents: Value = parents.split(' ').map(|oid| json!({"oid": oid})).collect();
         json!({"commit": {"message": message.trim_end(), "parents": parents}})
@@ -181,12 +181,12 @@ fn issues(pull: &PullState, may_read: bool) -> Value {
         let repository = json!({"id": format!("R_{owner}")});
         json!({"number": number, "title": title, "body": body, "repository": repository})
     };
-    (1..).zip(&pull.talk.issues).map(issue).collect()
+    (1..).zip(&pull.details.issues).map(issue).collect()
 }
 
 fn threads(pull: &PullState) -> Value {
     let thread = |root: u64| {
-        let by = pull.talk.resolved.get(&root);
+        let by = pull.details.resolved.get(&root);
         // The field is of the type `User`, which a bot is not.
         let person = by.filter(|it| !it.as_str().ends_with("[bot]")).map(|it| json!({"login": it}));
         json!({
