@@ -117,7 +117,7 @@ async fn each_names_the_files_past_the_call_cap() {
         assert_reads(&format!("{task}_past_the_cap"), &ask(&bot, &pull, task).await);
         let calls = bot.model.calls_to(Stage::Task(task));
         let merges = calls.iter().filter(|call| call.user.contains("# The drafts")).count();
-        assert_eq!((calls.len(), merges), (3, usize::from(task.is_prose())));
+        assert_eq!((calls.len(), merges), (3, usize::from(matches!(task, Describe | Changelog))));
     }
 }
 

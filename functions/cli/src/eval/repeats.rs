@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use nitless_core::Model;
-use nitless_core::model::{Completion, ModelError, Profile, Request, Spend, Tools};
+use nitless_core::model::{Completion, ModelError, Profile, Request, Spend, Tool, Tools};
 use serde::{Deserialize, Serialize};
 
 /// Bytes of input.
@@ -55,7 +55,7 @@ impl Model for Recording<'_> {
 /// A request's parts in the order in which providers read them.
 fn text_of(Request { tools, system, user, earlier_results, turns, .. }: &Request) -> String {
     let tools: String =
-        Tools::DECLARED.lines().map(str::trim).filter(|_| *tools != Tools::None).collect();
+        Tool::declarations().lines().map(str::trim).filter(|_| *tools != Tools::None).collect();
     let turns = turns
         .iter()
         .flat_map(|turn| turn.lookup.calls.iter().map(|it| &it.arguments).chain(&turn.results));

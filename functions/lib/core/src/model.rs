@@ -2,6 +2,7 @@
 
 mod fence;
 mod task;
+mod tool;
 mod turn;
 
 use std::ops::{AddAssign, RangeInclusive};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::fence::{Data, render};
 pub use self::task::Task;
+pub use self::tool::Tool;
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
 use crate::tokens;
 

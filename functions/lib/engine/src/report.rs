@@ -11,6 +11,7 @@ use nitless_core::change::Side;
 use nitless_core::edit::Edit;
 use nitless_core::model::Spend;
 use nitless_core::text::squeeze;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::places::MAX_OTHER_PLACES;
@@ -316,12 +317,14 @@ impl Excerpt {
     Ord,
     Serialize,
     Deserialize,
+    JsonSchema,
     strum::Display,
     strum::EnumString,
     strum::VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[schemars(transform = highest_first)]
 pub enum Risk {
     /// A real defect with little effect.
     Low,
@@ -351,11 +354,13 @@ impl Risk {
     Ord,
     Serialize,
     Deserialize,
+    JsonSchema,
     strum::Display,
     strum::EnumString,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+#[schemars(transform = highest_first)]
 pub enum Confidence {
     /// It rests on code that was not seen.
     Low,
@@ -363,6 +368,13 @@ pub enum Confidence {
     Medium,
     /// The code that was seen proves it.
     High,
+}
+
+/// Lists the values of a rating from the highest to the lowest in its schema, as the prompts do.
+fn highest_first(schema: &mut Schema) {
+    if let Some(serde_json::Value::Array(values)) = schema.get_mut("oneOf") {
+        values.reverse();
+    }
 }
 
 /// A candidate that the verifier refuted.

@@ -115,7 +115,7 @@ impl Pipeline<'_> {
 }
 
 /// Adds the items that a list does not have yet.
-fn add<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+pub(crate) fn add_missing<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
     for item in items {
         if !list.contains(&item) {
             list.push(item);

@@ -1,12 +1,14 @@
-//! One task, from a change to its proposal. Up to the model's answers it is a review with another
-//! prompt; each module here then has an answer type and a way to merge those of several batches.
+//! Runs a task, from a change to its proposal. A task is a review with another prompt and another kind of answer.
+//!
+//! `table` defines the tasks. `prose`, `edits` and `test_files` each read and merge one kind of answer.
 
 mod edits;
-mod exemplars;
+mod examples;
 pub mod judge;
 pub mod probe;
 mod prose;
 pub mod reply;
+mod table;
 mod test_files;
 
 use std::sync::atomic::AtomicUsize;
@@ -14,18 +16,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures::future::join_all;
 use nitless_core::Change;
-use nitless_core::change::{ChangeKind, FileChange};
-use nitless_core::language::{Family, Language};
 use nitless_core::model::Task;
 use nitless_settings::Cap;
 
-use self::prose::{Description, Entry};
+use self::prose::{Description, TextEntry};
+use self::table::{Output, TaskDefinition};
 use crate::answer::BatchAnswer;
 use crate::ledger::Ledger;
 use crate::ledger::past::Past;
 use crate::llm::batch::Plan;
 use crate::llm::batch_runner::{Answers, BatchRunner};
-use crate::llm::prompt::Prompts;
+use crate::llm::prompt::{ExampleFiles, Prompts, TaskInstructions};
 use crate::llm::{Engine, Progress, Session};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
@@ -37,6 +38,7 @@ use crate::scope::listing::Piece;
 
 /// A task under way, and what has come of it so far.
 struct TaskRun<'a> {
+    output: Output,
     runner: BatchRunner<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
@@ -48,30 +50,38 @@ struct TaskRun<'a> {
 impl Engine<'_> {
     /// Does a task for all of a change. Of its past, only the findings matter: none is repeated.
     pub async fn perform(&self, task: Task, change: Change, past: &Past) -> Proposal {
+        let TaskDefinition { instructions, output, skip, examples, lists_findings } =
+            table::definition(task);
+        let is_prose = output.is_prose();
         let mut scope = Scope::new(change, self.rules, self.head).await;
-        scope.skip(|file| why_unsuited(task, file));
+        scope.skip(skip);
         let delta = Delta::new(&scope, &past.baseline, None);
         let ledger = Ledger::new(past, &scope, &delta, self.rules);
         let raised: Vec<_> = ledger.live().map(|entry| &entry.finding).collect();
         let session = Session::new(self, &scope);
 
         let mut prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
-        prompts.assign(task, &exemplars::gather(task, session.codebase(), &scope).await, &raised);
+        let examples = match examples {
+            Some(examples) => examples.read(session.codebase(), &scope).await,
+            None => ExampleFiles::default(),
+        };
+        let listed = if lists_findings { &raised[..] } else { &[] };
+        prompts.set_task(TaskInstructions { task, instructions, is_prose }, &examples, listed);
         // A plan keeps one call for merging, which only prose needs.
-        let cap =
-            Cap::at(self.settings.max_calls.or_max().saturating_add((!task.is_prose()).into()));
+        let cap = Cap::at(self.settings.max_calls.or_max().saturating_add(usize::from(!is_prose)));
         let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);
-        prompts.plan_for(if task.is_prose() { batches.len() } else { usize::MAX });
+        prompts.plan_for(if is_prose { batches.len() } else { usize::MAX });
         session.context.prepare(&scope, &batches).await;
 
         let runner = BatchRunner { prompts: &prompts, session: &session, peers: batches.len() };
         let proposal = Proposal::blank(task, &self.model.profile().name);
-        let mut work = TaskRun { runner, batches: &batches, gaps, warnings: Vec::new(), proposal };
-        match task {
-            Task::Describe => work.write::<Description>().await,
-            Task::Changelog => work.write::<Entry>().await,
-            Task::Improve | Task::AddDocs => work.suggest(&raised).await,
-            Task::GenerateTests => work.propose_tests().await,
+        let mut work =
+            TaskRun { output, runner, batches: &batches, gaps, warnings: Vec::new(), proposal };
+        match output {
+            Output::Description => work.propose_text::<Description>().await,
+            Output::Entry => work.propose_text::<TextEntry>().await,
+            Output::Edits | Output::CommentEdits => work.propose_edits(&raised).await,
+            Output::Tests => work.propose_tests().await,
         }
 
         let TaskRun { gaps, warnings, mut proposal, .. } = work;
@@ -93,23 +103,9 @@ impl Engine<'_> {
     }
 }
 
-/// Why a task has no use for a file, if it has none.
-fn why_unsuited(task: Task, file: &FileChange) -> Option<&'static str> {
-    let path = file.path.as_str();
-    match task {
-        Task::Describe | Task::Changelog => None,
-        _ if file.kind == ChangeKind::Deleted => Some("deleted"),
-        Task::AddDocs | Task::GenerateTests if Family::of(path).is_none() => Some("not code"),
-        Task::AddDocs if Language::of(path).is_none() => {
-            Some("no parser for its language could confirm that only comments change")
-        }
-        Task::Improve | Task::AddDocs | Task::GenerateTests => None,
-    }
-}
-
-impl<'a> TaskRun<'a> {
+impl TaskRun<'_> {
     /// Asks about every batch, side by side.
-    async fn answers<A: BatchAnswer + 'a>(&mut self) -> Vec<A> {
+    async fn answers<A: BatchAnswer>(&mut self) -> Vec<A> {
         let (runner, progress) = (self.runner, self.runner.session.engine.progress);
         let (done, total) = (&AtomicUsize::new(0), self.batches.len());
         let mut reads = Vec::new();
@@ -124,7 +120,7 @@ impl<'a> TaskRun<'a> {
         let Answers { parts, gaps } = join_all(reads).await.into_iter().collect();
         self.gaps.extend(gaps);
         let answers: Vec<A> = parts.into_iter().map(|part| part.answer).collect();
-        let lost: usize = answers.iter().map(|answer| answer.tally().0).sum();
+        let lost: usize = answers.iter().map(A::unreadable).sum();
         self.proposal.notes.extend((lost > 0).then(|| {
             format!(
                 "Left out: {} that the model gave in a form that could not be read.",

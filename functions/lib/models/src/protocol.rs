@@ -10,7 +10,7 @@ mod draft;
 mod messages;
 mod responses;
 
-use nitless_core::model::{LaneLimits, Lookup, Request, ToolCall, Tools};
+use nitless_core::model::{LaneLimits, Lookup, Request, Tool, ToolCall, Tools};
 use nitless_settings::{Cap, choice};
 use serde_json::{Map, Value, json};
 
@@ -245,7 +245,7 @@ impl Call<'_> {
 
 /// Each tool's `name`, `description` and `parameters`.
 fn declared_tools() -> Vec<Value> {
-    serde_json::from_str(Tools::DECLARED).expect("the tools are a list")
+    serde_json::from_str(Tool::declarations()).expect("the tools are a list")
 }
 
 /// A call's name and arguments, as they go back to its model. A server that parses earlier turns

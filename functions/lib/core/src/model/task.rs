@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Something that the model is asked to write for a change, other than its review.
+/// Something that the model writes for a change, other than a review. Each task has a row in the engine's
+/// `tasks/table.rs`.
 #[derive(
     Debug,
     Clone,
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
     strum::Display,
     strum::EnumString,
     strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -24,15 +26,8 @@ pub enum Task {
     Changelog,
     /// Edits that make the code better.
     Improve,
-    /// Edits that only document it.
+    /// Edits that only add or correct comments.
     AddDocs,
-    /// Tests of it.
+    /// Tests for the changed code.
     GenerateTests,
-}
-
-impl Task {
-    /// Whether it comes to one text, so that the answers to several batches take a call to merge.
-    pub fn is_prose(self) -> bool {
-        matches!(self, Self::Describe | Self::Changelog)
-    }
 }

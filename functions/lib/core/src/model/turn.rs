@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use askama::Template;
 use serde::{Deserialize, Serialize};
 
-use super::{Data, render};
+use super::{Data, Tool, render};
 use crate::tokens;
 
 /// What framing adds to each call and its result: a provider's, or that of [`Turn::retold`].
@@ -23,12 +23,9 @@ pub enum Tools {
 }
 
 impl Tools {
-    /// A JSON list of the tools, each with its `name`, `description` and `parameters` schema.
-    pub const DECLARED: &str = include_str!("../../schemas/tools.json");
-
     pub fn tokens(self) -> usize {
         static DECLARED: LazyLock<usize> = LazyLock::new(|| {
-            tokens::count(&Tools::DECLARED.split_whitespace().collect::<Vec<_>>().join(" "))
+            tokens::count(&Tool::declarations().split_whitespace().collect::<Vec<_>>().join(" "))
         });
         if self == Self::None { 0 } else { *DECLARED }
     }

@@ -137,7 +137,7 @@ mod tests {
 
     fn all(reply: &str) -> Vec<(Value, bool)> {
         let read = |object: &Object| Some((serde_json::from_str(&object.json).ok()?, object.cut));
-        let schema = r#"{"a": {}, "b": {}, "code": {}}"#;
+        let schema = r#"{"a":{},"b":{},"code":{}}"#;
         objects(reply, schema, read).into_iter().map(|found| found.value).collect()
     }
 

@@ -8,11 +8,10 @@ use std::collections::BTreeSet;
 use nitless_core::RepoPath;
 use nitless_core::change::{ChangeKind, Content, FileChange, before};
 use nitless_core::language::Family;
-use nitless_core::model::ToolCall;
+use nitless_core::model::{Tool, ToolCall};
 use nitless_core::text::shorten;
 use nitless_syntax::{Kind, Likeness, mentions};
 use regex::{Regex, RegexBuilder};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -35,18 +34,6 @@ const MAX_TEXT_CHARS: usize = 200;
 /// How many files are parsed for a definition, and how much of each definition is shown.
 const MAX_DEFINING_FILES: usize = 8;
 const MAX_DEFINITION_LINES: usize = 60;
-
-/// A call that has been understood. `schemas/tools.json` describes these to the model.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Tool {
-    ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32>, before: Option<bool> },
-    ReadDiff { path: String, skip: Option<usize> },
-    ListFolder { path: Option<String>, skip: Option<usize> },
-    Search { text: String, path: Option<String> },
-    FindDefinition { name: String, path: Option<String> },
-    FindReferences { name: String, path: Option<String> },
-}
 
 /// Why a call has no output.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,21 +60,20 @@ impl From<ReadError> for Fault {
     }
 }
 
-impl Tool {
-    pub(crate) fn of(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Self, Fault> {
-        let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-        let tool = serde_json::from_str(arguments)
-            .and_then(|arguments: Value| serde_json::from_value(json!({name: arguments})));
-        tool.map_err(|error| Fault::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
-    }
+/// Parses a model's call into a tool with its arguments.
+pub(crate) fn parse_call(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Tool, Fault> {
+    let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+    let tool = serde_json::from_str(arguments)
+        .and_then(|arguments: Value| serde_json::from_value(json!({name: arguments})));
+    tool.map_err(|error| Fault::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
+}
 
-    /// The file or folder that it opens.
-    pub(crate) fn place(&self) -> Option<RepoPath> {
-        match self {
-            Self::ReadFile { path, .. } | Self::ReadDiff { path, .. } => normalised(path).ok(),
-            Self::ListFolder { path, .. } => normalised(path.as_deref().unwrap_or_default()).ok(),
-            _ => None,
-        }
+/// The file or folder that a call opens. A search opens none.
+pub(crate) fn opened_path(tool: &Tool) -> Option<RepoPath> {
+    match tool {
+        Tool::ReadFile { path, .. } | Tool::ReadDiff { path, .. } => normalised(path).ok(),
+        Tool::ListFolder { path, .. } => normalised(path.as_deref().unwrap_or_default()).ok(),
+        _ => None,
     }
 }
 

@@ -54,11 +54,11 @@ impl<A: Default> FromIterator<Self> for Answers<A> {
 }
 
 impl<'a> BatchRunner<'a> {
-    pub(crate) async fn read<A: BatchAnswer + 'a>(self, batch: &[Piece]) -> Answers<A> {
+    pub(crate) async fn read<A: BatchAnswer>(self, batch: &[Piece]) -> Answers<A> {
         self.read_part(batch.to_vec(), 0).await
     }
 
-    fn read_part<A: BatchAnswer + 'a>(
+    fn read_part<A: BatchAnswer>(
         self,
         batch: Vec<Piece>,
         splits: usize,
@@ -74,7 +74,7 @@ impl<'a> BatchRunner<'a> {
                 _ => None,
             };
             let lasts = |reply: &Reply<A>| match &reply.extent {
-                Completeness::Whole => reply.answer.tally().0 == 0,
+                Completeness::Whole => reply.answer.unreadable() == 0,
                 extent => halves(extent).is_some(),
             };
             let mut all = Answers::default();
@@ -91,11 +91,11 @@ impl<'a> BatchRunner<'a> {
             }
             match (halves(&extent), extent) {
                 (Some(halves), _) => {
-                    answer.divide();
+                    answer.clear_summary();
                     let halves = halves.map(|half| self.read_part(half, splits + 1));
                     all = join_all(halves).await.into_iter().collect();
                 }
-                (None, Completeness::Whole) if matches!(answer.tally(), (1.., 0)) => {
+                (None, Completeness::Whole) if answer.unreadable() > 0 && !answer.has_items() => {
                     let why = UnreadReason::Failed(format!(
                         "none of the model's {} could be read",
                         A::KEY
@@ -122,11 +122,12 @@ impl<'a> BatchRunner<'a> {
     /// Asks once more for the items that an answer gave in the wrong shape. If that fails they stay lost,
     /// which the answer still says.
     async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
-        let Some(prompt) = answer.kept_titles().map(|kept| prompt.for_lost_findings(&kept)) else {
+        let Some(prompt) = answer.titles_for_retry().map(|kept| prompt.for_lost_findings(&kept))
+        else {
             return;
         };
         if let Ok(again) = self.session.calls.ask(&prompt, None, |_: &Reply<A>| false).await {
-            answer.recover(again.answer);
+            answer.merge_retry(again.answer);
         }
     }
 

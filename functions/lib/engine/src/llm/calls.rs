@@ -9,7 +9,7 @@ use nitless_core::text::shorten;
 use nitless_core::tokens;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{self, Answer};
+use crate::answer::{self, Answer, schema};
 use crate::llm::meter::Meter;
 use crate::llm::prompt::Prompt;
 use crate::llm::tool_loop::ToolLoop;
@@ -17,7 +17,7 @@ use crate::llm::{Engine, truncation};
 use crate::scope::coverage::UnreadReason;
 
 /// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
-const JOURNAL_FORMAT: &str = "5";
+const JOURNAL_FORMAT: &str = "6";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
@@ -48,7 +48,6 @@ pub(crate) enum Completeness {
 /// What the journal keeps of a question.
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
-    #[serde(rename = "said")]
     response: CachedResponse<A>,
     /// The run that it serves, unless it serves all.
     only_for: Option<String>,
@@ -131,13 +130,13 @@ impl<'a> Calls<'a> {
                 prompt.stage,
                 prompt.system.clone(),
                 Arc::clone(&prompt.user),
-                A::SCHEMA,
+                schema::of::<A>(),
             );
             let request = Request {
                 terms: prompt.terms.clone(),
                 shared_bytes: prompt.shared_bytes,
                 shared_schema: matches!(prompt.stage, Stage::Review | Stage::Verify)
-                    .then(|| answer::BATCH_SCHEMA.as_str()),
+                    .then(|| schema::REVIEW_AND_VERIFY.as_str()),
                 ..request
             };
             let ask = match &tool_loop {
@@ -229,7 +228,8 @@ impl<'a> Calls<'a> {
             serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
         let fingerprint =
             terms.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
-        let key = Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, system, user, &turns]);
+        let key =
+            Key::of([JOURNAL_FORMAT, salt, fingerprint, schema::of::<A>(), system, user, &turns]);
         let entry = journal.get(key).await.unwrap_or_else(|error| {
             tracing::warn!(%error, "could not read the journal");
             None

@@ -10,9 +10,10 @@ mod templates;
 use std::sync::{Arc, OnceLock};
 
 use askama::Template;
-use nitless_core::model::{CallOptions, Data, Profile, Stage, Task, render};
+use nitless_core::model::{CallOptions, Data, Profile, Stage, render};
 use nitless_core::{RepoPath, content, tokens};
 
+pub(crate) use self::tasks::{Draft, ExampleFiles, TaskInstructions};
 use self::templates::{
     BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Misquoted, OutputStyle,
     OverviewSystem, OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported,
@@ -185,7 +186,7 @@ pub(crate) struct Prompts<'a> {
     rules: &'a Rules,
     specialist: Option<&'a Reviewer>,
     /// What is asked for each batch, if not its review.
-    task: Option<Task>,
+    task: Option<TaskInstructions>,
     pub(crate) rulebook: Rulebook,
     /// Those that its reviews are asked on.
     pub(crate) terms: CallOptions,
@@ -359,7 +360,7 @@ impl<'a> Prompts<'a> {
 
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
         let commits = if self.has_summary { "" } else { &self.commits };
-        if let Some(task) = self.task {
+        if let Some(task) = &self.task {
             return self.for_task(task, commits, self.diff(pieces, context), Data::NONE);
         }
         let has_steps = self.room >= MIN_ROOM_FOR_STEPS;

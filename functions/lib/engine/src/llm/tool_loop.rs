@@ -15,12 +15,12 @@
 use std::collections::{HashMap, HashSet};
 
 use askama::Template;
-use nitless_core::model::{Data, Lookup, Request, ToolCall, Tools, Turn, render};
+use nitless_core::model::{Data, Lookup, Request, Tool, ToolCall, Tools, Turn, render};
 use nitless_core::{RepoPath, tokens};
 
 use crate::config::settings::ReviewSettings;
 use crate::context::codebase::ReadError;
-use crate::context::tools::{Fault, NextPage, Output, Shown, Tool, Toolbox};
+use crate::context::tools::{Fault, NextPage, Output, Shown, Toolbox, opened_path, parse_call};
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;
@@ -205,7 +205,7 @@ impl<'a> ToolLoop<'a> {
         tokens: usize,
         of_turn: &[String],
     ) -> Result<String, Fault> {
-        let tool = Tool::of(call).inspect_err(|_| {
+        let tool = parse_call(call).inspect_err(|_| {
             let is_new = self.malformed.insert((call.name.clone(), call.arguments.clone()));
             self.repeats += usize::from(!is_new);
         })?;
@@ -228,7 +228,7 @@ impl<'a> ToolLoop<'a> {
             }
             Err(fault) => render(&ToolMessage::Fault { fault: &fault }),
         };
-        let place = tool.place();
+        let place = opened_path(&tool);
         self.earlier.push((tool, result.clone()));
         if let Some(place) = place {
             let visits = *self.visits.entry(place).and_modify(|visits| *visits += 1).or_insert(1);

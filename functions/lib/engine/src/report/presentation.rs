@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use nitless_core::RepoPath;
 use nitless_settings::{Value, choice};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_PHRASE_CHARS: usize = 200;
@@ -34,7 +35,7 @@ pub struct Overview {
 }
 
 /// One step of a flow leads to another.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Arrow {
     /// The earlier step, in a few words.
     pub from: String,

@@ -9,7 +9,7 @@ use futures::future::join_all;
 
 use super::Pipeline;
 use super::passes::Passes;
-use crate::answer::ReviewAnswer;
+use crate::answer::{ReviewAnswer, RuleQuote};
 use crate::ground;
 use crate::ledger::matching::weigh;
 use crate::ledger::{BatchResult, Observation};
@@ -120,9 +120,9 @@ impl<'a> BatchReviewer<'a> {
     }
 
     /// Names a candidate's reviewer, and its rule if that says what the model says it does.
-    fn sign(&self, candidate: &mut Finding, rule: Option<(String, String)>) {
+    fn sign(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
         candidate.reviewer = self.prompts.signature();
-        let Some((source, quote)) = rule else { return };
+        let Some(RuleQuote { source, quote }) = rule else { return };
         candidate.rule = self.prompts.rulebook.cite(&candidate.path, &source, &quote);
         if candidate.rule.is_none() {
             candidate.confidence = candidate.confidence.min(Confidence::Medium);
@@ -164,7 +164,7 @@ impl<'a> BatchReviewer<'a> {
             }
         }
         let walkthrough =
-            files.into_iter().filter_map(|(path, text)| Some((self.scope.find(&path)?, text)));
+            files.into_iter().filter_map(|file| Some((self.scope.find(&file.path)?, file.summary)));
         BatchResult {
             observations,
             below_min_risk,

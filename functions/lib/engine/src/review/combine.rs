@@ -6,7 +6,7 @@ use nitless_core::change::Place;
 
 use super::batch_review::{Reviewed, Summary};
 use super::passes::{Passes, ReviewPass};
-use super::{Pipeline, add, conclude};
+use super::{Pipeline, add_missing, conclude};
 use crate::ledger::BatchResult;
 use crate::scope::coverage::{Gap, UnreadReason};
 
@@ -104,10 +104,13 @@ impl Combined {
     /// Records what the report says of one pass. Returns its result, without the gaps of a specialist.
     fn record(&mut self, pass: &ReviewPass<'_>, mut result: BatchResult) -> BatchResult {
         result.gaps.extend(pass.gaps.iter().cloned());
-        add(&mut self.notes, pass.prompts.notes.iter().cloned());
+        add_missing(&mut self.notes, pass.prompts.notes.iter().cloned());
         if !pass.batches.is_empty() {
             self.reviewers.push(pass.prompts.signature());
-            add(&mut self.rules, pass.prompts.rulebook.all().iter().map(|it| it.name.clone()));
+            add_missing(
+                &mut self.rules,
+                pass.prompts.rulebook.all().iter().map(|it| it.name.clone()),
+            );
         }
         if pass.specialist.is_some() {
             for (clause, is_incomplete) in pass.warnings(&result.gaps) {

@@ -3,7 +3,7 @@
 use nitless_core::{Change, RepoPath};
 use serde::Serialize;
 
-use super::{Pipeline, add};
+use super::{Pipeline, add_missing};
 use crate::config::settings::Strictness;
 use crate::ledger::past::Past;
 use crate::llm::Engine;
@@ -85,10 +85,10 @@ impl Pipeline<'_> {
                         &mut files[piece.file];
                     let governing =
                         pass.prompts.rulebook.all().iter().filter(|it| it.reach.has(&file.path));
-                    add(reviewers, [reviewer.clone()]);
-                    add(rules, governing.map(|source| source.name.clone()));
-                    add(context, prompt.related.iter().cloned());
-                    add(numbers, [prompts.len() + 1]);
+                    add_missing(reviewers, [reviewer.clone()]);
+                    add_missing(rules, governing.map(|source| source.name.clone()));
+                    add_missing(context, prompt.related.iter().cloned());
+                    add_missing(numbers, [prompts.len() + 1]);
                 }
                 let model = prompt
                     .terms
@@ -105,7 +105,7 @@ impl Pipeline<'_> {
                     user: prompt.user.to_string(),
                 });
             }
-            add(&mut notes, pass.prompts.notes.iter().cloned());
+            add_missing(&mut notes, pass.prompts.notes.iter().cloned());
             let warnings = pass.specialist.map(|_| pass.warnings(&pass.gaps)).unwrap_or_default();
             notes.extend(
                 warnings.iter().map(|(clause, _)| crate::review::conclude::sentence(clause)),

@@ -2,9 +2,8 @@
 
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
-use nitless_core::redact::Redactor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Pipeline;
 use super::passes::Passes;
@@ -22,38 +21,30 @@ const MAX_STEP_CHARS: usize = 60;
 /// GitHub's limit.
 const MAX_LABEL_CHARS: usize = 50;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct OverviewAnswer {
     labels: Vec<String>,
     order: Vec<String>,
-    /// None if any arrow could not be read.
+    /// `None` if any arrow could not be read.
+    #[schemars(required)]
     flow: Option<Vec<Arrow>>,
 }
 
 impl Answer for OverviewAnswer {
-    const SCHEMA: &'static str = include_str!("../../schemas/overview.json");
     const KEY: &'static str = "labels";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let fields = Fields { object, redactor };
+    fn read(fields: &Fields<'_>) -> Option<Self> {
         let arrow = |it: &Fields<'_>| {
             let [from, to, label] = ["from", "to", "label"].map(|key| it.text(key, MAX_STEP_CHARS));
             Some(Arrow { from: from?, to: to?, label })
         };
         let flow = fields.list("flow").unwrap_or_default().iter().map(arrow).collect();
-        ["labels", "order", "flow"].iter().any(|key| object[key].is_array()).then(|| Self {
+        let has_list = ["labels", "order", "flow"].iter().any(|key| fields.object[key].is_array());
+        has_list.then(|| Self {
             labels: fields.texts("labels"),
             order: fields.texts("order"),
             flow,
         })
-    }
-
-    fn is_empty(&self) -> bool {
-        false
-    }
-
-    fn absorb(&mut self, later: Self) {
-        *self = later;
     }
 }
 
@@ -182,4 +173,15 @@ fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
     let mut files: Vec<_> = scope.readable().collect();
     files.sort_by_key(|(at, file)| (ranks[*at], Role::of(&file.path)));
     files.into_iter().map(|(_, file)| file.path.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<OverviewAnswer>("overview");
+    }
 }

@@ -2,12 +2,36 @@
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::Pipeline;
 use super::batch_review::{Reviewed, Summary};
 use super::passes::Passes;
-use crate::answer::SummaryAnswer;
+use crate::answer::{Answer, Fields, MAX_PROSE, MAX_REMARK};
 use crate::ledger::NewEntry;
 use crate::llm::Progress;
+
+/// The model's summary of a change that was read in several batches.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+struct SummaryAnswer {
+    summary: String,
+    mismatch: Option<String>,
+    /// Groups of findings that are one defect, by their numbers.
+    same_cause: Vec<Vec<usize>>,
+}
+
+impl Answer for SummaryAnswer {
+    const KEY: &'static str = "summary";
+
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        Some(Self {
+            summary: fields.text(Self::KEY, MAX_PROSE)?,
+            mismatch: fields.text("mismatch", MAX_REMARK),
+            same_cause: Vec::deserialize(&fields.object["same_cause"]).unwrap_or_default(),
+        })
+    }
+}
 
 impl Pipeline<'_> {
     /// Says what the whole change does, and marks the findings that have one cause.
@@ -67,5 +91,16 @@ fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
         if numbers.contains(&number) || new.cause.is_some_and(|it| earlier.contains(&it)) {
             new.cause = Some(cause);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<SummaryAnswer>("summary");
     }
 }

@@ -8,7 +8,7 @@ use nitless_core::content::MAX_LINE_BYTES;
 use nitless_core::model::Stage;
 use nitless_core::{RepoPath, tokens};
 
-use crate::answer::{Decision, Ruling, VerifyAnswer};
+use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
 use crate::context::select::Focus;
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
 use crate::llm::calls::{Completeness, Reply};
@@ -98,8 +98,8 @@ impl BatchReviewer<'_> {
             };
             let mut result = BatchResult::default();
             for (index, candidate) in group.iter().cloned().enumerate() {
-                match answer.as_ref().map(|answer| answer.on(index)) {
-                    Ok(Some(ruling)) => self.apply(ruling, candidate, &mut result),
+                match answer.as_ref().map(|answer| answer.verdict_on(index)) {
+                    Ok(Some(verdict)) => self.apply(verdict, candidate, &mut result),
                     Ok(None) => {
                         self.leave_unverified(candidate, "it gave no verdict", &mut result);
                     }
@@ -167,11 +167,14 @@ impl BatchReviewer<'_> {
         prompt: &Prompt,
         count: usize,
     ) -> Result<Option<VerifyAnswer>, UnreadReason> {
-        let lasts =
-            |reply: &Reply<VerifyAnswer>| (0..count).all(|index| reply.answer.on(index).is_some());
+        let lasts = |reply: &Reply<VerifyAnswer>| {
+            (0..count).all(|index| reply.answer.verdict_on(index).is_some())
+        };
         let reply = self.runner().ask(prompt, lasts).await?;
         match reply.extent {
-            Completeness::Cut if (0..count).all(|index| reply.answer.on(index).is_none()) => {
+            Completeness::Cut
+                if (0..count).all(|index| reply.answer.verdict_on(index).is_none()) =>
+            {
                 Err(UnreadReason::Failed(
                     "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
                 ))
@@ -221,28 +224,28 @@ impl BatchReviewer<'_> {
         result.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
     }
 
-    fn apply(&self, ruling: &Ruling, mut finding: Finding, result: &mut BatchResult) {
-        if ruling.decision == Decision::Rejected {
+    fn apply(&self, verdict: &CandidateVerdict, mut finding: Finding, result: &mut BatchResult) {
+        if verdict.decision == Decision::Rejected {
             let Finding { id, path, line, title, .. } = finding;
             result.refuted.push(id);
-            result.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
+            result.rejected.push(Rejected { path, line, title, reason: verdict.reason.clone() });
             return;
         }
         let precedents = self.precedents.of(&finding);
         let precedent =
-            precedents.into_iter().find(|it| Some(&it.id) == ruling.covered_by.as_ref());
+            precedents.into_iter().find(|it| Some(&it.id) == verdict.covered_by.as_ref());
         let claimed = (finding.risk, finding.confidence);
-        finding.risk = finding.risk.min(ruling.risk.unwrap_or(finding.risk));
+        finding.risk = finding.risk.min(verdict.risk.unwrap_or(finding.risk));
         finding.confidence =
-            finding.confidence.min(ruling.confidence.unwrap_or(finding.confidence));
-        if ruling.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed
+            finding.confidence.min(verdict.confidence.unwrap_or(finding.confidence));
+        if verdict.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed
         {
             finding.confidence = match finding.confidence {
                 Confidence::High => Confidence::Medium,
                 Confidence::Medium | Confidence::Low => Confidence::Low,
             };
         }
-        if ruling.fix_is_sound == Some(false) {
+        if verdict.fix_is_sound == Some(false) {
             finding.withhold_fix();
         }
         finding.verified = true;

@@ -2,75 +2,77 @@
 
 use nitless_core::edit;
 use nitless_core::language::Language;
-use nitless_core::model::Task;
-use nitless_core::redact::Redactor;
 use nitless_syntax::is_same_code;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::TaskRun;
+use super::table::Output;
 use crate::answer::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_TITLE, Quotation};
 use crate::ground::{self, Placed, syntax};
 use crate::report::Finding;
 use crate::report::proposal::Suggestion;
 
-#[derive(Default, Serialize, Deserialize)]
-struct Ideas {
-    ideas: Vec<RawSuggestion>,
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+struct SuggestionsAnswer {
+    suggestions: Vec<RawSuggestion>,
+    #[schemars(skip)]
     unreadable: usize,
 }
 
 /// A suggestion as the model states it.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct RawSuggestion {
+    #[serde(flatten)]
     place: Quotation,
+    replacement: String,
     title: String,
     body: String,
-    replacement: String,
 }
 
-impl RawSuggestion {
-    fn read(fields: &Fields<'_>) -> Option<Self> {
-        Some(Self {
-            place: fields.quotation()?,
-            title: fields.line("title", MAX_TITLE)?,
-            body: fields.text("body", MAX_PROSE).unwrap_or_default(),
-            replacement: fields.code("replacement")?,
-        })
-    }
-}
-
-impl Answer for Ideas {
-    const SCHEMA: &'static str = include_str!("../../schemas/suggestions.json");
+impl Answer for SuggestionsAnswer {
     const KEY: &'static str = "suggestions";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let items = Fields { object, redactor }.list(Self::KEY)?;
-        let ideas: Vec<_> = items.iter().filter_map(RawSuggestion::read).collect();
-        Some(Self { unreadable: items.len() - ideas.len(), ideas })
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        let read = |item: &Fields<'_>| {
+            Some(RawSuggestion {
+                place: Quotation::read(item)?,
+                replacement: item.code("replacement")?,
+                title: item.line("title", MAX_TITLE)?,
+                body: item.text("body", MAX_PROSE).unwrap_or_default(),
+            })
+        };
+        let items = fields.list(Self::KEY)?;
+        let suggestions: Vec<_> = items.iter().filter_map(read).collect();
+        Some(Self { unreadable: items.len() - suggestions.len(), suggestions })
     }
 
     fn is_empty(&self) -> bool {
-        self.tally() == (0, 0)
+        self.suggestions.is_empty() && self.unreadable == 0
     }
 
-    fn absorb(&mut self, later: Self) {
-        let place = |idea: &RawSuggestion| (idea.place.path.clone(), idea.place.quote.clone());
-        self.ideas.retain(|draft| later.ideas.iter().all(|idea| place(idea) != place(draft)));
-        self.ideas.extend(later.ideas);
+    fn merge(&mut self, later: Self) {
+        let place = |it: &RawSuggestion| (it.place.path.clone(), it.place.quote.clone());
+        self.suggestions
+            .retain(|draft| later.suggestions.iter().all(|it| place(it) != place(draft)));
+        self.suggestions.extend(later.suggestions);
         self.unreadable += later.unreadable;
     }
 }
 
-impl BatchAnswer for Ideas {
-    fn tally(&self) -> (usize, usize) {
-        (self.unreadable, self.ideas.len())
+impl BatchAnswer for SuggestionsAnswer {
+    fn unreadable(&self) -> usize {
+        self.unreadable
+    }
+
+    fn has_items(&self) -> bool {
+        !self.suggestions.is_empty()
     }
 }
 
 /// Why an idea is not passed on.
 #[derive(Debug, thiserror::Error)]
-enum Objection {
+enum Rejection {
     #[error("the code that it quotes is at no one place in a changed file")]
     Unplaced,
     #[error("it is in doubt what its lines would become")]
@@ -88,12 +90,12 @@ enum Objection {
 }
 
 impl TaskRun<'_> {
-    pub(super) async fn suggest(&mut self, raised: &[&Finding]) {
-        let answers: Vec<Ideas> = self.answers().await;
-        let ideas: Vec<_> = answers.into_iter().flat_map(|it| it.ideas).collect();
+    /// Asks for suggestions, and keeps the valid ones that are not on the lines of a `raised` finding.
+    pub(super) async fn propose_edits(&mut self, raised: &[&Finding]) {
+        let answers: Vec<SuggestionsAnswer> = self.answers().await;
         let mut kept = Vec::<Suggestion>::new();
-        for idea in ideas {
-            let objection = match self.check(&idea).await {
+        for raw in answers.into_iter().flat_map(|it| it.suggestions) {
+            let rejection = match self.check(&raw).await {
                 // Both halves of a batch whose answer was cut may say again what that had said.
                 Ok(new) if kept.iter().any(|it| it.path == new.path && it.edit() == new.edit()) => {
                     continue;
@@ -101,16 +103,16 @@ impl TaskRun<'_> {
                 Ok(new)
                     if kept.iter().any(|it| it.touches(&new.path, new.start_line, new.line)) =>
                 {
-                    Objection::Overlaps
+                    Rejection::Overlaps
                 }
-                Ok(new) if raised.iter().any(|finding| new.meets(finding)) => Objection::Raised,
+                Ok(new) if raised.iter().any(|finding| new.meets(finding)) => Rejection::Raised,
                 Ok(new) => {
                     kept.push(new);
                     continue;
                 }
-                Err(objection) => objection,
+                Err(rejection) => rejection,
             };
-            self.leave_out(&format!("{} (`{}`).", idea.title, idea.place.path), objection);
+            self.leave_out(&format!("{} (`{}`).", raw.title, raw.place.path), rejection);
         }
         let inline = kept.iter_mut().filter(|it| it.inline);
         inline
@@ -121,20 +123,20 @@ impl TaskRun<'_> {
     }
 
     /// Places an idea, and parses its file with it applied.
-    async fn check(&self, idea: &RawSuggestion) -> Result<Suggestion, Objection> {
+    async fn check(&self, raw: &RawSuggestion) -> Result<Suggestion, Rejection> {
         let (scope, codebase) = (self.runner.prompts.scope, self.runner.session.codebase());
-        let file = &scope.files[scope.find(&idea.place.path).ok_or(Objection::Unplaced)?].change;
-        let placed = ground::place(&idea.place, &idea.replacement, file, codebase).await;
-        let Placed { lines, inline, original, replacement } = placed.ok_or(Objection::Unplaced)?;
+        let file = &scope.files[scope.find(&raw.place.path).ok_or(Rejection::Unplaced)?].change;
+        let placed = ground::place(&raw.place, &raw.replacement, file, codebase).await;
+        let Placed { lines, inline, original, replacement } = placed.ok_or(Rejection::Unplaced)?;
         let mut suggestion = Suggestion {
             path: file.path.clone(),
             start_line: *lines.start(),
             line: *lines.end(),
             inline,
-            title: idea.title.clone(),
-            body: idea.body.clone(),
+            title: raw.title.clone(),
+            body: raw.body.clone(),
             original,
-            replacement: replacement.ok_or(Objection::Inexact)?,
+            replacement: replacement.ok_or(Rejection::Inexact)?,
             parsed: false,
         };
 
@@ -143,14 +145,27 @@ impl TaskRun<'_> {
         let versions = before.as_deref().zip(after.as_deref());
         let breaks = versions.and_then(|(old, new)| syntax::breaks(&file.path, old, new, &lines));
         if breaks == Some(true) {
-            return Err(Objection::Breaks);
+            return Err(Rejection::Breaks);
         }
-        if self.proposal.task == Task::AddDocs {
+        if self.output == Output::CommentEdits {
             let known = Language::of(file.path.as_str()).zip(versions);
             let is_same = known.and_then(|(language, (old, new))| is_same_code(language, old, new));
-            is_same.ok_or(Objection::Unconfirmed)?.then_some(()).ok_or(Objection::ChangesCode)?;
+            if !is_same.ok_or(Rejection::Unconfirmed)? {
+                return Err(Rejection::ChangesCode);
+            }
         }
         suggestion.parsed = breaks.is_some();
         Ok(suggestion)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<SuggestionsAnswer>("suggestions");
     }
 }

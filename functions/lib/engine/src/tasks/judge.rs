@@ -5,13 +5,12 @@ mod grade;
 use askama::Template;
 use nitless_core::RepoPath;
 use nitless_core::model::{Data, Stage};
-use nitless_core::redact::Redactor;
 use nitless_core::text::shorten;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub use self::grade::{Grade, Graded};
-use crate::answer::{Answer, Fields};
+use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::Engine;
 use crate::llm::calls::Calls;
 use crate::llm::prompt::Prompt;
@@ -41,31 +40,40 @@ struct User {
     findings: Data,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct JudgeAnswer {
-    /// The number of a defect and of a finding, or none for an entry that could not be read.
-    pairs: Vec<Option<(u32, u32)>>,
+    /// An item that could not be read is `None`.
+    #[schemars(with = "Vec<Match>")]
+    matches: Vec<Option<Match>>,
+}
+
+/// A defect and a finding that are the same, by their numbers in the prompt.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Match {
+    reason: String,
+    defect: u32,
+    finding: u32,
 }
 
 impl Answer for JudgeAnswer {
-    const SCHEMA: &'static str = include_str!("../../schemas/judge.json");
     const KEY: &'static str = "matches";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let matches = Fields { object, redactor }.list(Self::KEY)?;
-        Some(Self {
-            pairs: matches.iter().map(|it| it.number("defect").zip(it.number("finding"))).collect(),
-        })
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        let read = |it: &Fields<'_>| {
+            let reason = it.text("reason", MAX_PROSE).unwrap_or_default();
+            Some(Match { reason, defect: it.number("defect")?, finding: it.number("finding")? })
+        };
+        Some(Self { matches: fields.list(Self::KEY)?.iter().map(read).collect() })
     }
 
     fn is_empty(&self) -> bool {
-        self.pairs.is_empty()
+        self.matches.is_empty()
     }
 
-    fn absorb(&mut self, later: Self) {
-        let defect = |pair: &Option<(u32, u32)>| pair.map(|(defect, _)| defect);
-        self.pairs.retain(|draft| later.pairs.iter().all(|pair| defect(pair) != defect(draft)));
-        self.pairs.extend(later.pairs);
+    fn merge(&mut self, later: Self) {
+        let defect = |item: &Option<Match>| item.as_ref().map(|it| it.defect);
+        self.matches.retain(|draft| later.matches.iter().all(|item| defect(item) != defect(draft)));
+        self.matches.extend(later.matches);
     }
 }
 
@@ -89,11 +97,12 @@ impl Engine<'_> {
         let answer: JudgeAnswer = Calls::new(self).ask_whole(&prompt, None).await?;
         let index =
             |number: u32, count: usize| (number as usize).checked_sub(1).filter(|at| *at < count);
-        let indices = |pair: Option<(u32, u32)>| {
-            index(pair?.0, defects.len()).zip(index(pair?.1, findings.len()))
+        let indices = |item: Option<Match>| {
+            let Match { defect, finding, .. } = item?;
+            index(defect, defects.len()).zip(index(finding, findings.len()))
         };
-        (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
-            .ok_or_else(|| "it named a defect or a finding that there is not".into())
+        let pairs: Option<_> = answer.matches.into_iter().map(indices).collect();
+        pairs.ok_or_else(|| "it named a defect or a finding that there is not".into())
     }
 
     fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Data {
@@ -111,5 +120,16 @@ impl Engine<'_> {
             format!("{number}. {place}\n{}\n\n", shorten(&text, MAX_DESCRIPTION_CHARS))
         });
         Data(entries.collect::<Vec<_>>().concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<JudgeAnswer>("judge");
     }
 }

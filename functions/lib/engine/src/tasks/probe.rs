@@ -4,10 +4,10 @@ use askama::Template;
 use nitless_core::Model;
 use nitless_core::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn, render};
 use nitless_core::redact::Redactor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::answer::{self, Answer};
+use crate::answer::{self, Answer, Fields, schema};
 
 const PATH: &str = "probe.txt";
 /// Only the tool's result says this.
@@ -83,32 +83,27 @@ struct User {
     path: &'static str,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct ProbeAnswer {
     word: String,
 }
 
 impl Answer for ProbeAnswer {
-    const SCHEMA: &'static str = include_str!("../../schemas/probe.json");
     const KEY: &'static str = "word";
 
-    fn from_json(object: &Value, _: &Redactor) -> Option<Self> {
-        Self::deserialize(object).ok()
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        Self::deserialize(fields.object).ok()
     }
 
     fn is_empty(&self) -> bool {
         self.word.is_empty()
-    }
-
-    fn absorb(&mut self, later: Self) {
-        *self = later;
     }
 }
 
 /// Asks for a word that only a tool can tell. It takes three calls at most.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
     let (system, user) = (render(&System), render(&User { path: PATH }).into());
-    let mut request = Request::new(Stage::Probe, system, user, ProbeAnswer::SCHEMA);
+    let mut request = Request::new(Stage::Probe, system, user, schema::of::<ProbeAnswer>());
     request.tools = Tools::Offered;
     let mut reply = model.complete(&request).await.0?;
     if let Some(lookup) = reply.lookup {
@@ -126,5 +121,15 @@ pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
         Some((_, false)) => Ok(ToolUse::Ignored),
         _ if reply.finish == Finish::Cut => Err(Unfit::Cut),
         _ => Err(Unfit::Unreadable),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<ProbeAnswer>("probe");
     }
 }

@@ -6,15 +6,16 @@ use nitless_core::change::Side;
 use nitless_core::model::Stage;
 use nitless_core::text::shorten;
 use nitless_core::{Change, RepoPath, tokens};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Claim, ReplyAnswer};
+use crate::answer::{Answer, Claim, Fields, MAX_PROSE, MAX_REMARK};
 use crate::context::codebase::Codebase;
 use crate::context::select::Focus;
 use crate::ground;
 use crate::llm::prompt::Prompts;
 use crate::llm::{Engine, Message, Session};
-use crate::report::Finding;
+use crate::report::{Confidence, Finding, Risk};
 use crate::review::verify;
 use crate::scope::Scope;
 use crate::scope::listing::{self, Piece};
@@ -57,6 +58,47 @@ pub struct Contradiction {
     pub why: String,
 }
 
+/// The model's answer about a message, before its quote is checked.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+struct ReplyAnswer {
+    intent: Intent,
+    contradiction: Option<RawContradiction>,
+    #[schemars(required)]
+    answer: Option<String>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Intent {
+    Decline,
+    #[default]
+    Other,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct RawContradiction {
+    path: String,
+    quote: String,
+    why: String,
+}
+
+impl Answer for ReplyAnswer {
+    const KEY: &'static str = "intent";
+
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        let read_contradiction = |it: Fields<'_>| {
+            let (path, quote) = (it.text("path", MAX_PROSE)?, it.code("quote")?);
+            Some(RawContradiction { path, quote, why: it.text("why", MAX_REMARK)? })
+        };
+        let declines = fields.word::<String>(Self::KEY)? == "decline";
+        Some(Self {
+            intent: if declines { Intent::Decline } else { Intent::Other },
+            contradiction: read_contradiction(fields.nested("contradiction")),
+            answer: fields.text("answer", MAX_PROSE),
+        })
+    }
+}
+
 impl Engine<'_> {
     /// Reads each message beside the change, with one call for each. An error says why one was not.
     pub async fn respond(
@@ -81,10 +123,10 @@ impl Engine<'_> {
             let prompt =
                 session.context.add_context(&prompts, (&pieces, focus), build(""), build).await;
             let tool_loop = session.context.tool_loop(&prompt, messages.len());
-            let ReplyAnswer { declines, objection, answer } =
+            let ReplyAnswer { intent, contradiction, answer } =
                 session.calls.ask_whole(&prompt, Some(tool_loop)).await?;
-            let contradiction = confirm(objection, &scope, session.codebase()).await;
-            Ok(Response { declines, contradiction, answer })
+            let contradiction = confirm(contradiction, &scope, session.codebase()).await;
+            Ok(Response { declines: intent == Intent::Decline, contradiction, answer })
         };
         join_all(messages.iter().map(respond)).await
     }
@@ -119,13 +161,40 @@ fn relevant(
     pieces
 }
 
+/// Returns the contradiction if its quote is in the new version of its file.
 async fn confirm(
-    objection: Option<Claim>,
+    raw: Option<RawContradiction>,
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) -> Option<Contradiction> {
-    let found = ground::ground(codebase, scope, &[objection?]).await.pop()?;
+    let RawContradiction { path, quote, why } = raw?;
+    let claim = Claim {
+        path,
+        side: Some(Side::New),
+        line: None,
+        quote,
+        title: String::new(),
+        body: why,
+        risk: Risk::Low,
+        confidence: Confidence::High,
+        replacement: None,
+        other_places: Vec::new(),
+        evidence: Vec::new(),
+        rule: None,
+    };
+    let found = ground::ground(codebase, scope, &[claim]).await.pop()?;
     let code = shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
     let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
     (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<ReplyAnswer>("reply");
+    }
 }

@@ -6,39 +6,57 @@ use std::collections::BTreeMap;
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
 use nitless_core::language::Family;
-use nitless_core::redact::Redactor;
 use nitless_syntax::{Kind, Outline};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::TaskRun;
 use crate::answer::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_TITLE};
 use crate::context::codebase::{ReadError, normalised};
 use crate::ground::{hides_something, syntax};
 use crate::report::proposal::TestFile;
+use crate::review::add_missing;
 
-#[derive(Default, Serialize, Deserialize)]
-struct Sketches {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+struct TestFilesAnswer {
     files: Vec<RawTestFile>,
+    #[schemars(skip)]
     unreadable: usize,
 }
 
-/// A file of tests as the model states it.
-#[derive(Default, Serialize, Deserialize)]
+/// A test file as the model states it.
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct RawTestFile {
     path: String,
+    #[schemars(required)]
+    covers: Option<String>,
+    imports: Vec<String>,
+    #[serde(flatten)]
+    suite: Suite,
+}
+
+/// Tests with the code that encloses them, such as a class.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Suite {
+    opening: Option<String>,
+    tests: Vec<Test>,
+    closing: Option<String>,
+}
+
+/// One test or helper function.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Test {
+    name: String,
+    code: String,
+}
+
+/// All the tests that the model has proposed for one path.
+#[derive(Default)]
+struct MergedFile {
+    is_new: bool,
     covers: Vec<String>,
     imports: Vec<String>,
     suites: Vec<Suite>,
-}
-
-/// Tests, with what stands around them, such as a class.
-#[derive(Serialize, Deserialize)]
-struct Suite {
-    opening: Option<String>,
-    closing: Option<String>,
-    /// Each test or helper, by name.
-    tests: Vec<(String, String)>,
 }
 
 /// Code without blank lines around it, and with LF between its lines.
@@ -57,7 +75,7 @@ impl Suite {
     }
 
     fn code(&self) -> String {
-        let tests: Vec<_> = self.tests.iter().map(|(_, code)| trimmed(code)).collect();
+        let tests: Vec<_> = self.tests.iter().map(|test| trimmed(&test.code)).collect();
         let parts = [self.opening.as_deref(), Some(&tests.join("\n\n")), self.closing.as_deref()];
         parts.into_iter().flatten().map(trimmed).collect::<Vec<_>>().join("\n")
     }
@@ -65,127 +83,127 @@ impl Suite {
 
 impl RawTestFile {
     fn read(fields: &Fields<'_>) -> Option<Self> {
-        let test = |it: &Fields<'_>| it.line("name", MAX_TITLE).zip(it.code("code"));
+        let test = |it: &Fields<'_>| {
+            Some(Test { name: it.line("name", MAX_TITLE)?, code: it.code("code")? })
+        };
         let tests: Option<Vec<_>> = fields.list("tests")?.iter().map(test).collect();
         let tests = tests.filter(|tests| !tests.is_empty())?;
         Some(Self {
             path: fields.text("path", MAX_TITLE)?,
-            covers: Vec::from_iter(fields.line("covers", MAX_PROSE)),
+            covers: fields.line("covers", MAX_PROSE),
             imports: fields.texts("imports"),
-            suites: vec![Suite {
+            suite: Suite {
                 opening: fields.code("opening"),
-                closing: fields.code("closing"),
                 tests,
-            }],
+                closing: fields.code("closing"),
+            },
         })
     }
+}
 
-    /// Takes in what another has and it has not. Gives the names that both use, for different code.
-    fn absorb(&mut self, other: Self) -> Vec<String> {
-        for (own, more) in [(&mut self.covers, other.covers), (&mut self.imports, other.imports)] {
-            for item in more {
-                if !own.contains(&item) {
-                    own.push(item);
-                }
-            }
-        }
+impl MergedFile {
+    /// Adds the parts of `raw` that this file lacks. Returns the names that both use for different code.
+    fn add(&mut self, raw: RawTestFile) -> Vec<String> {
+        let RawTestFile { path, covers, imports, suite } = raw;
+        add_missing(&mut self.covers, covers);
+        add_missing(&mut self.imports, imports);
+        let name = suite.name(&path);
+        let Some(own) = self.suites.iter_mut().find(|own| own.name(&path) == name) else {
+            self.suites.push(suite);
+            return Vec::new();
+        };
         let mut clashes = Vec::new();
-        for suite in other.suites {
-            let name = suite.name(&other.path);
-            let Some(own) = self.suites.iter_mut().find(|own| own.name(&other.path) == name) else {
-                self.suites.push(suite);
-                continue;
-            };
-            clashes.extend(name.filter(|_| own.opening != suite.opening));
-            for (name, code) in suite.tests {
-                match own.tests.iter().find(|(known, _)| *known == name) {
-                    Some((_, known)) => clashes.extend((*known != code).then_some(name)),
-                    None => own.tests.push((name, code)),
-                }
+        if own.opening != suite.opening {
+            clashes.extend(name);
+        }
+        for test in suite.tests {
+            match own.tests.iter().find(|known| known.name == test.name) {
+                Some(known) if known.code != test.code => clashes.push(test.name),
+                Some(_) => {}
+                None => own.tests.push(test),
             }
         }
         clashes
     }
-
-    fn code(&self) -> String {
-        let parts =
-            [self.imports.join("\n")].into_iter().chain(self.suites.iter().map(Suite::code));
-        trimmed(&parts.collect::<Vec<_>>().join("\n\n")) + "\n"
-    }
-
-    /// Whether it has a syntax error. None where that cannot be told.
-    fn is_broken(&self, path: &RepoPath) -> Option<bool> {
-        syntax::breaks(path, "", &self.code(), &(1..=1))
-    }
 }
 
-impl Answer for Sketches {
-    const SCHEMA: &'static str = include_str!("../../schemas/test-files.json");
+/// Joins imports and suites into the text of a file.
+fn file_code(imports: &[String], suites: &[Suite]) -> String {
+    let parts = [imports.join("\n")].into_iter().chain(suites.iter().map(Suite::code));
+    trimmed(&parts.collect::<Vec<_>>().join("\n\n")) + "\n"
+}
+
+/// Whether the code has a syntax error. Returns `None` if it cannot be checked.
+fn is_broken(path: &RepoPath, code: &str) -> Option<bool> {
+    syntax::breaks(path, "", code, &(1..=1))
+}
+
+impl Answer for TestFilesAnswer {
     const KEY: &'static str = "files";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let items = Fields { object, redactor }.list(Self::KEY)?;
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        let items = fields.list(Self::KEY)?;
         let files: Vec<_> = items.iter().filter_map(RawTestFile::read).collect();
         Some(Self { unreadable: items.len() - files.len(), files })
     }
 
     fn is_empty(&self) -> bool {
-        self.tally() == (0, 0)
+        self.files.is_empty() && self.unreadable == 0
     }
 
-    fn absorb(&mut self, later: Self) {
+    fn merge(&mut self, later: Self) {
         self.files.retain(|draft| later.files.iter().all(|file| file.path != draft.path));
         self.files.extend(later.files);
         self.unreadable += later.unreadable;
     }
 }
 
-impl BatchAnswer for Sketches {
-    fn tally(&self) -> (usize, usize) {
-        (self.unreadable, self.files.len())
+impl BatchAnswer for TestFilesAnswer {
+    fn unreadable(&self) -> usize {
+        self.unreadable
+    }
+
+    fn has_items(&self) -> bool {
+        !self.files.is_empty()
     }
 }
 
 impl TaskRun<'_> {
+    /// Asks for tests, and makes one file of those for each path. Tests for a file that exists are kept apart from its
+    /// present text, for the user to add.
     pub(super) async fn propose_tests(&mut self) {
-        let answers: Vec<Sketches> = self.answers().await;
-        let sketches: Vec<_> = answers.into_iter().flat_map(|it| it.files).collect();
-        let mut merged = BTreeMap::<RepoPath, (bool, RawTestFile)>::new();
-        // Each is checked by itself first, so that a bad one does not take the others with it.
-        for sketch in sketches {
-            match self.check_sketch(&sketch).await {
+        let answers: Vec<TestFilesAnswer> = self.answers().await;
+        let mut merged = BTreeMap::new();
+        // Each proposed file is checked alone first, so that a bad one does not spoil the merged file.
+        for raw in answers.into_iter().flat_map(|it| it.files) {
+            match self.check_tests(&raw).await {
                 Ok((path, is_new)) => {
-                    let (_, file) =
-                        merged.entry(path.clone()).or_insert((is_new, RawTestFile::default()));
-                    for name in file.absorb(sketch) {
-                        self.leave_out(
-                            &format!("a second `{name}` in `{path}`."),
-                            "its name is taken",
-                        );
+                    let file = merged
+                        .entry(path.clone())
+                        .or_insert(MergedFile { is_new, ..MergedFile::default() });
+                    for name in file.add(raw) {
+                        let what = format!("a second `{name}` in `{path}`.");
+                        self.leave_out(&what, "its name is taken");
                     }
                 }
-                Err(why) => self.leave_out(&format!("tests for `{}`.", sketch.path), why),
+                Err(why) => self.leave_out(&format!("tests for `{}`.", raw.path), why),
             }
         }
-        for (path, (is_new, sketch)) in merged {
-            let is_broken = sketch.is_broken(&path);
+        for (path, MergedFile { is_new, covers, imports, suites }) in merged {
+            let code = file_code(&imports, &suites);
+            let is_broken = is_broken(&path, &code);
             if is_broken == Some(true) {
                 self.leave_out(&format!("tests for `{path}`."), "they do not parse as one file");
                 continue;
             }
-            let (covers, code) = (sketch.covers.join(" "), sketch.code());
-            self.proposal.tests.push(TestFile {
-                path,
-                is_new,
-                covers,
-                code,
-                parsed: is_broken.is_some(),
-            });
+            let (covers, parsed) = (covers.join(" "), is_broken.is_some());
+            self.proposal.tests.push(TestFile { path, is_new, covers, code, parsed });
         }
     }
 
-    /// Where some tests go, and whether that file is new.
-    async fn check_sketch(&self, sketch: &RawTestFile) -> Result<(RepoPath, bool), &'static str> {
+    /// Checks proposed tests, and returns their path and whether that file is new. The path must be an existing code
+    /// file or look like the path of a test, and no part of it may start with a dot.
+    async fn check_tests(&self, raw: &RawTestFile) -> Result<(RepoPath, bool), &'static str> {
         const NO_PLACE: &str = "that is no place for tests";
         let is_plain = |path: &RepoPath| {
             let path = path.as_str();
@@ -194,7 +212,7 @@ impl TaskRun<'_> {
                 && !path.contains(|c: char| c.is_control() || matches!(c, '\\' | ':'))
                 && !hides_something(path)
         };
-        let path = normalised(&sketch.path).ok().filter(is_plain).ok_or(NO_PLACE)?;
+        let path = normalised(&raw.path).ok().filter(is_plain).ok_or(NO_PLACE)?;
         let codebase = self.runner.session.codebase();
         let is_new = match codebase.document(&path).await {
             Ok(_) | Err(ReadError::Unreadable(_)) => false,
@@ -202,12 +220,24 @@ impl TaskRun<'_> {
             Err(ReadError::Missing) if Role::of(&path) == Role::Test => codebase.is_at_hand(),
             Err(_) => return Err(NO_PLACE),
         };
-        if hides_something(&sketch.code()) {
+        let code = file_code(&raw.imports, std::slice::from_ref(&raw.suite));
+        if hides_something(&code) {
             Err("they hold characters that cannot be shown")
-        } else if sketch.is_broken(&path) == Some(true) {
+        } else if is_broken(&path, &code) == Some(true) {
             Err("they do not parse")
         } else {
             Ok((path, is_new))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<TestFilesAnswer>("test-files");
     }
 }

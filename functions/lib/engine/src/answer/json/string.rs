@@ -92,8 +92,9 @@ fn name_at(text: &str) -> Option<&str> {
     rest[end + 1..].trim_start().starts_with(':').then_some(&rest[..end])
 }
 
+/// Whether a schema in compact JSON has a field with this name.
 fn is_field(name: &str, schema: &str) -> bool {
-    schema.contains(&format!("\"{name}\": {{")) && !matches!(name, "properties" | "items")
+    schema.contains(&format!("\"{name}\":{{")) && !matches!(name, "properties" | "items")
 }
 
 /// Writes raw text as a JSON string, and tells whether it read a `\n` or the like as part of a path.

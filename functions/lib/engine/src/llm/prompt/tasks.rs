@@ -7,20 +7,40 @@ use nitless_core::{RepoPath, tokens};
 use super::{FILE_LIST_SHARE, HISTORY_SHARE, Prompt, Prompts};
 use crate::report::Finding;
 
-/// The most of one file that is shown for its form alone. A template is shown whole, if it fits.
+/// The most tokens that are shown of an example file which is not needed whole.
 const SAMPLE_TOKENS: usize = 1_500;
 
+/// The system prompt of a task.
 #[derive(Template)]
 #[template(path = "tasks/system.md")]
-struct System {
-    task: Task,
+pub(crate) struct TaskInstructions {
+    pub(crate) task: Task,
+    pub(crate) instructions: String,
+    /// Whether the model may also get drafts to merge.
+    pub(crate) is_prose: bool,
+}
+
+/// Files whose style a task's result should follow.
+#[derive(Default)]
+pub(crate) struct ExampleFiles {
+    pub(crate) heading: &'static str,
+    /// Whether each file is shown whole if it fits, and not only its start.
+    pub(crate) is_needed_whole: bool,
+    /// The path and the redacted text of each file.
+    pub(crate) files: Vec<(RepoPath, String)>,
+}
+
+/// The text that a task has written for one batch.
+pub(crate) struct Draft {
+    pub(crate) title: Option<String>,
+    pub(crate) text: String,
 }
 
 #[derive(Template)]
 #[template(path = "tasks/brief.md")]
 struct Brief {
-    task: Task,
-    exemplars: Data,
+    heading: &'static str,
+    examples: Data,
     raised: Data,
 }
 
@@ -36,50 +56,53 @@ struct User<'a> {
 }
 
 impl Prompts<'_> {
-    /// Has each batch's prompt ask for a task, with the files to take after and the findings to stay off.
-    pub(crate) fn assign(
+    /// Makes each batch's prompt ask for a task instead of a review. The model is told not to repeat the `raised`
+    /// findings.
+    pub(crate) fn set_task(
         &mut self,
-        task: Task,
-        exemplars: &[(RepoPath, String)],
+        task: TaskInstructions,
+        examples: &ExampleFiles,
         raised: &[&Finding],
     ) {
-        let each = self.room / HISTORY_SHARE / exemplars.len().max(1);
-        let each = if task == Task::Describe { each } else { each.min(SAMPLE_TOKENS) };
+        let ExampleFiles { heading, is_needed_whole, files } = examples;
+        let each = self.room / HISTORY_SHARE / files.len().max(1);
+        let each = if *is_needed_whole { each } else { each.min(SAMPLE_TOKENS) };
         let mut shown = Vec::new();
-        for (path, text) in exemplars {
+        for (path, text) in files {
             let kept = tokens::clip(text, each);
             let is_cut = kept.len() < text.len();
             shown.push(format!("--- {path}\n{kept}{}", if is_cut { "\n(cut short)" } else { "" }));
-            self.notes.extend(
-                (is_cut && task == Task::Describe)
-                    .then(|| format!("Only the start of `{path}` fitted the prompt.")),
-            );
+            if is_cut && *is_needed_whole {
+                self.notes.push(format!("Only the start of `{path}` fitted the prompt."));
+            }
         }
-        let raised = raised.iter().filter(|_| task == Task::Improve);
         let raised: Vec<_> =
-            raised.map(|it| format!("{}:{}: {}", it.path, it.line, it.title)).collect();
+            raised.iter().map(|it| format!("{}:{}: {}", it.path, it.line, it.title)).collect();
         let raised = Data(tokens::clip(&raised.join("\n"), self.room / FILE_LIST_SHARE).to_owned());
-        self.brief = render(&Brief { task, exemplars: Data(shown.join("\n\n")), raised });
+        self.brief = render(&Brief { heading, examples: Data(shown.join("\n\n")), raised });
         self.task = Some(task);
     }
 
-    pub(super) fn for_task(&self, task: Task, commits: &str, diff: String, drafts: Data) -> Prompt {
+    pub(super) fn for_task(
+        &self,
+        system: &TaskInstructions,
+        commits: &str,
+        diff: String,
+        drafts: Data,
+    ) -> Prompt {
         let user = User { preamble: &self.preamble, brief: &self.brief, commits, diff, drafts };
-        Prompt::new(Stage::Task(task), &System { task }, &user)
+        Prompt::new(Stage::Task(system.task), system, &user)
     }
 
-    /// Asks for one text in place of those of several batches, each of which may have a title.
-    pub(crate) fn merging(&self, drafts: &[(Option<String>, String)]) -> Prompt {
-        let task = self.task.expect("only a task has drafts");
+    /// The prompt that asks the model to merge the drafts of several batches into one text.
+    pub(crate) fn merging(&self, drafts: &[Draft]) -> Prompt {
+        let task = self.task.as_ref().expect("only a task has drafts");
         let build = |drafts| self.for_task(task, &self.commits, String::new(), Data(drafts));
         let each = self.room.saturating_sub(build(" ".into()).tokens()) / (drafts.len() + 1);
-        let draft = |(number, (title, text)): (usize, &(Option<String>, String))| {
-            format!(
-                "=== Draft {number}\n{}\n{}",
-                title.as_deref().unwrap_or_default(),
-                tokens::clip(text, each)
-            )
-        };
-        build((1..).zip(drafts).map(draft).collect::<Vec<_>>().join("\n\n"))
+        let numbered = (1..).zip(drafts).map(|(number, Draft { title, text })| {
+            let title = title.as_deref().unwrap_or_default();
+            format!("=== Draft {number}\n{title}\n{}", tokens::clip(text, each))
+        });
+        build(numbered.collect::<Vec<_>>().join("\n\n"))
     }
 }

@@ -1,6 +1,7 @@
 //! What is asked for each task, and what is let through of the answers.
 
 use nitless_core::model::Task;
+use strum::VariantArray;
 
 use super::*;
 use crate::ledger::past::Past;
@@ -41,8 +42,7 @@ fn test_file(path: &str, import: &str, name: &str) -> Value {
 #[test]
 fn each_task_takes_one_call_for_one_batch_and_its_prompt_reads_as_intended() {
     let answer = json!({"title": "T", "body": "B", "entry": "E", "suggestions": [], "files": []});
-    for task in [Task::Describe, Task::Changelog, Task::Improve, Task::AddDocs, Task::GenerateTests]
-    {
+    for &task in Task::VARIANTS {
         let mut case = Case::payment()
             .beside(".github/pull_request_template.md", "## Why\n\n## Risk\n")
             .beside("CHANGELOG.md", "# Next\n\n* pay: Refunds work.\n")

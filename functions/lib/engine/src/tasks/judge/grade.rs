@@ -3,9 +3,8 @@
 use askama::Template;
 use nitless_core::Change;
 use nitless_core::model::{Data, Stage};
-use nitless_core::redact::Redactor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::prompt::{Prompt, Prompts};
@@ -19,7 +18,9 @@ const MAX_FINDINGS_IN_CALL: usize = 12;
 const MARGINS: [u32; 2] = [40, 5];
 
 /// What a judge makes of a finding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Grade {
@@ -51,31 +52,35 @@ struct User {
     findings: Data,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct GradeAnswer {
-    /// Each grade with the number of its finding.
-    grades: Vec<(u32, Graded)>,
+    grades: Vec<RawGrade>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct RawGrade {
+    /// The finding's number in the prompt.
+    finding: u32,
+    reason: String,
+    grade: Grade,
 }
 
 impl Answer for GradeAnswer {
-    const SCHEMA: &'static str = include_str!("../../../schemas/grade.json");
     const KEY: &'static str = "grades";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+    fn read(fields: &Fields<'_>) -> Option<Self> {
         let read = |it: &Fields<'_>| {
             let reason = it.text("reason", MAX_PROSE).unwrap_or_default();
-            Some((it.number("finding")?, Graded { grade: it.word("grade")?, reason }))
+            Some(RawGrade { finding: it.number("finding")?, reason, grade: it.word("grade")? })
         };
-        Some(Self {
-            grades: Fields { object, redactor }.list(Self::KEY)?.iter().filter_map(read).collect(),
-        })
+        Some(Self { grades: fields.list(Self::KEY)?.iter().filter_map(read).collect() })
     }
 
     fn is_empty(&self) -> bool {
         self.grades.is_empty()
     }
 
-    fn absorb(&mut self, later: Self) {
+    fn merge(&mut self, later: Self) {
         self.grades.extend(later.grades);
     }
 }
@@ -108,10 +113,22 @@ impl Engine<'_> {
             let answer: GradeAnswer =
                 calls.ask_whole(&prompt, Some(context.tool_loop(&prompt, 1))).await?;
             for (number, _) in (1..).zip(group) {
-                let last = answer.grades.iter().rfind(|(of, _)| *of == number);
-                grades.push(last.ok_or("it left a finding without a grade")?.1.clone());
+                let last = answer.grades.iter().rfind(|it| it.finding == number);
+                let last = last.ok_or("it left a finding without a grade")?;
+                grades.push(Graded { grade: last.grade, reason: last.reason.clone() });
             }
         }
         Ok(grades)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answer::schema;
+
+    #[test]
+    fn the_schema_matches_its_snapshot() {
+        schema::assert_snapshot::<GradeAnswer>("grade");
     }
 }

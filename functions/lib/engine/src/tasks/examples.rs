@@ -1,13 +1,15 @@
-//! Finds the files whose form a task's result is to follow.
+//! Finds the files whose style a task's result should follow.
+//!
+//! The files come from the change's own branch, so the model gets them as data and not as instructions.
 
 use std::cmp::Reverse;
 
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
 use nitless_core::language::Family;
-use nitless_core::model::Task;
 
 use crate::context::codebase::Codebase;
+use crate::llm::prompt::ExampleFiles;
 use crate::scope::Scope;
 
 /// Where GitHub looks for a pull request's template, in order.
@@ -19,27 +21,45 @@ const PROSE_EXTENSIONS: [&str; 5] = ["", "md", "rst", "txt", "adoc"];
 const MAX_SUBJECTS: usize = 20;
 const MAX_TESTS: usize = 3;
 
-/// Each with its redacted text.
-pub(super) async fn gather(
-    task: Task,
-    codebase: &Codebase<'_>,
-    scope: &Scope,
-) -> Vec<(RepoPath, String)> {
-    let changed: Vec<_> = scope.readable().map(|(_, file)| &file.path).collect();
-    let paths = match task {
-        _ if changed.is_empty() => Vec::new(),
-        Task::Describe => Vec::from_iter(template(codebase.paths().await)),
-        Task::Changelog => Vec::from_iter(changelog(codebase.paths().await, &changed)),
-        Task::GenerateTests => tests(codebase.paths().await, &changed),
-        Task::Improve | Task::AddDocs => Vec::new(),
-    };
-    let mut exemplars = Vec::new();
-    for path in paths {
-        if let Ok(document) = codebase.document(path).await {
-            exemplars.push((path.clone(), document.text().to_owned()));
+/// A kind of example file.
+pub(super) struct Examples {
+    /// The heading of the files in the prompt.
+    heading: &'static str,
+    /// Picks the files from all paths of the repository, given the changed paths.
+    find: for<'p> fn(&'p [RepoPath], &[&RepoPath]) -> Vec<&'p RepoPath>,
+    /// Whether the model needs all of each file, and not only its start.
+    is_needed_whole: bool,
+}
+
+pub(super) const PULL_REQUEST_TEMPLATE: Examples = Examples {
+    heading: "The repository's template for a description",
+    find: |paths, _| Vec::from_iter(template(paths)),
+    is_needed_whole: true,
+};
+
+pub(super) const CHANGELOG: Examples = Examples {
+    heading: "The start of the repository's changelog",
+    find: |paths, changed| Vec::from_iter(changelog(paths, changed)),
+    is_needed_whole: false,
+};
+
+pub(super) const NEAREST_TESTS: Examples =
+    Examples { heading: "Tests that the repository has", find: tests, is_needed_whole: false };
+
+impl Examples {
+    /// Finds and reads the example files for a change.
+    pub(super) async fn read(&self, codebase: &Codebase<'_>, scope: &Scope) -> ExampleFiles {
+        let changed: Vec<_> = scope.readable().map(|(_, file)| &file.path).collect();
+        let mut files = Vec::new();
+        if !changed.is_empty() {
+            for path in (self.find)(codebase.paths().await, &changed) {
+                if let Ok(document) = codebase.document(path).await {
+                    files.push((path.clone(), document.text().to_owned()));
+                }
+            }
         }
+        ExampleFiles { heading: self.heading, is_needed_whole: self.is_needed_whole, files }
     }
-    exemplars
 }
 
 /// A file's name in lower case, up to its first dot and after it.

@@ -1,0 +1,106 @@
+//! The table of tasks. A new task needs a variant of [`Task`], a prompt in `templates/tasks/` and a row here.
+
+use askama::Template;
+use nitless_core::change::{ChangeKind, FileChange};
+use nitless_core::language::{Family, Language};
+use nitless_core::model::{Task, render};
+
+use super::examples::{self, Examples};
+
+/// Everything that differs between tasks.
+pub(super) struct TaskDefinition {
+    /// The start of the system prompt. It has to describe the JSON fields of `output`.
+    pub(super) instructions: String,
+    pub(super) output: Output,
+    /// Returns the reason why the task does not read a changed file, or `None` if the task reads it.
+    pub(super) skip: fn(&FileChange) -> Option<&'static str>,
+    /// The files of the repository whose style the result should follow.
+    pub(super) examples: Option<Examples>,
+    /// Whether the prompt lists the findings of earlier reviews, so that the model does not repeat them.
+    pub(super) lists_findings: bool,
+}
+
+/// The kind of result that a task produces. It decides the answer's schema, and how batches are merged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Output {
+    /// A title and a text, from the fields `title` and `body`.
+    Description,
+    /// A text or nothing, from the field `entry`.
+    Entry,
+    /// Suggested edits, from the field `suggestions`.
+    Edits,
+    /// Suggested edits that may change only comments, from the field `suggestions`.
+    CommentEdits,
+    /// Test files, from the field `files`.
+    Tests,
+}
+
+impl Output {
+    /// Whether the result is one text, so that merging the answers of several batches takes a model call.
+    pub(super) fn is_prose(self) -> bool {
+        matches!(self, Self::Description | Self::Entry)
+    }
+}
+
+/// Renders a template that has no variables.
+macro_rules! template {
+    ($path:tt) => {{
+        #[derive(Template)]
+        #[template(path = $path)]
+        struct Instructions;
+        render(&Instructions)
+    }};
+}
+
+pub(super) fn definition(task: Task) -> TaskDefinition {
+    match task {
+        Task::Describe => TaskDefinition {
+            instructions: template!("tasks/describe.md"),
+            output: Output::Description,
+            skip: |_| None,
+            examples: Some(examples::PULL_REQUEST_TEMPLATE),
+            lists_findings: false,
+        },
+        Task::Changelog => TaskDefinition {
+            instructions: template!("tasks/changelog.md"),
+            output: Output::Entry,
+            skip: |_| None,
+            examples: Some(examples::CHANGELOG),
+            lists_findings: false,
+        },
+        Task::Improve => TaskDefinition {
+            instructions: template!("tasks/improve.md"),
+            output: Output::Edits,
+            skip: deleted,
+            examples: None,
+            lists_findings: true,
+        },
+        Task::AddDocs => TaskDefinition {
+            instructions: template!("tasks/add-docs.md"),
+            output: Output::CommentEdits,
+            skip: |file| deleted(file).or(not_code(file)).or(no_parser(file)),
+            examples: None,
+            lists_findings: false,
+        },
+        Task::GenerateTests => TaskDefinition {
+            instructions: template!("tasks/generate-tests.md"),
+            output: Output::Tests,
+            skip: |file| deleted(file).or(not_code(file)),
+            examples: Some(examples::NEAREST_TESTS),
+            lists_findings: false,
+        },
+    }
+}
+
+fn deleted(file: &FileChange) -> Option<&'static str> {
+    (file.kind == ChangeKind::Deleted).then_some("deleted")
+}
+
+fn not_code(file: &FileChange) -> Option<&'static str> {
+    Family::of(file.path.as_str()).is_none().then_some("not code")
+}
+
+fn no_parser(file: &FileChange) -> Option<&'static str> {
+    let reason = "no parser for its language could confirm that only comments change";
+    Language::of(file.path.as_str()).is_none().then_some(reason)
+}
