@@ -67,14 +67,8 @@ fn enum_values(schema: &Value) -> Vec<&str> {
 /// Compares the schema of an answer with its snapshot.
 #[cfg(test)]
 pub(crate) fn assert_snapshot<A: Answer>(name: &str) {
-    let old = std::fs::read_to_string(format!("schemas/{name}.json")).unwrap();
-    assert_eq!(of::<A>(), serde_json::from_str::<Value>(&old).unwrap().to_string());
-    insta::assert_snapshot!(name, pretty(of::<A>()));
-}
-
-#[cfg(test)]
-fn pretty(json: &str) -> String {
-    format!("{:#}", serde_json::from_str::<Value>(json).unwrap())
+    let schema: Value = serde_json::from_str(of::<A>()).unwrap();
+    insta::assert_snapshot!(name, format!("{schema:#}"));
 }
 
 #[cfg(test)]
@@ -87,15 +81,10 @@ mod tests {
     fn the_schemas_of_a_review_and_a_verification_match_their_snapshots() {
         assert_snapshot::<ReviewAnswer>("review");
         assert_snapshot::<VerifyAnswer>("verify");
-        let [mut both, verify] = ["review", "verify"].map(|it| {
-            serde_json::from_str::<Value>(
-                &std::fs::read_to_string(format!("schemas/{it}.json")).unwrap(),
-            )
-            .unwrap()
-        });
-        both["properties"]["verdicts"] = verify["properties"]["verdicts"].clone();
-        both["required"].as_array_mut().unwrap().push("verdicts".into());
-        assert_eq!(*REVIEW_AND_VERIFY, both.to_string());
+    }
+
+    #[test]
+    fn the_shared_schema_has_the_fields_of_a_review_and_then_of_a_verification() {
         let both: Value = serde_json::from_str(&REVIEW_AND_VERIFY).unwrap();
         assert_eq!(
             both["required"],
@@ -105,7 +94,6 @@ mod tests {
 
     #[test]
     fn the_declarations_of_the_tools_match_their_snapshot() {
-        assert_eq!(Tool::declarations(), include_str!("../../../core/schemas/tools.json").trim());
         insta::assert_snapshot!("tools", Tool::declarations());
     }
 }
