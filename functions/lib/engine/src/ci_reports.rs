@@ -1,7 +1,7 @@
-//! What CI has found out about a change, cut down to what bears on it.
+//! Reads the reports of CI, and keeps what is relevant to a change.
 //!
-//! A fork's workflow writes whatever it likes, so none of it is trusted: each input is bounded, and
-//! what is kept is redacted and reaches the model as fenced data.
+//! A fork's workflow can upload anything, so no report is trusted. Each input has a size limit and is never written to
+//! disk. What is kept is redacted, and reaches the model as fenced data.
 
 mod archive;
 mod paths;
@@ -39,7 +39,7 @@ pub struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    /// `head` tells which file a report means, where several have one name.
+    /// Starts a collection. `head` is used to decide which file a report means if several files have the same name.
     pub async fn new(
         change: &Change,
         rules: &'a Rules,
@@ -70,8 +70,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// The same for one file of many, which may be no report. Says whether it is of note: a damaged
-    /// report is, and gets a note.
+    /// Like [`Self::add`], for one file of many that may not be a report. Returns whether the file is a report, even a
+    /// damaged one. A damaged report gets a note.
     pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
         self.take(name, kind, bytes).unwrap_or_else(|why| {
             let is_meant = archive::is_one(bytes) || archive::may_be_a_report(name);
@@ -90,7 +90,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Says whether its format is known. Nothing is kept of a file that is damaged.
+    /// Reads one file, and returns whether its format is known. Nothing is kept of a damaged file.
     fn add_file(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
         if bytes.len() > MAX_REPORT_BYTES {
             return Err(format!("it is larger than {} MiB", MAX_REPORT_BYTES >> 20));
@@ -128,7 +128,7 @@ impl<'a> Collector<'a> {
         Ok(is_known)
     }
 
-    /// Takes in a check that has failed.
+    /// Adds a check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
         let mut builder = CiReport::builder(&self.paths, self.rules, false);
         let told = errors
@@ -140,7 +140,7 @@ impl<'a> Collector<'a> {
         self.sheet.absorb(builder.finish());
     }
 
-    /// Records that something was not read, for a reason.
+    /// Adds a note that a report was not read, and why.
     pub fn miss(&mut self, name: &str, why: &str) {
         let note =
             format!("The evidence in {} was not read: {}.", quote(name), why.trim_end_matches('.'));
@@ -149,7 +149,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// What it all comes to.
+    /// The evidence from all the reports.
     pub fn finish(mut self) -> Evidence {
         if !self.reads_coverage && self.sheet.forget_coverage() {
             self.notes

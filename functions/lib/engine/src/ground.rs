@@ -1,5 +1,5 @@
-//! Ties a claim to the code that it quotes. The quote is the anchor; the line number only chooses
-//! between places where the quote really stands.
+//! Finds the code that a claim quotes. The quote decides the place. The line number only chooses between several
+//! occurrences of the quote.
 
 mod citation;
 mod dressing;
@@ -62,7 +62,7 @@ pub(crate) async fn ground(
     findings
 }
 
-/// Where a claim's quote stands, and the most confidence that a finding may have there.
+/// The location of a claim's quote, and the highest confidence that a finding may have there.
 pub(crate) async fn locate(
     claim: &Claim,
     scope: &Scope,
@@ -73,8 +73,8 @@ pub(crate) async fn locate(
     {
         return Some((location, Confidence::High));
     }
-    // No later change to the diff could show that a finding outside it has gone, so it must not hold a
-    // merge by default.
+    // No later change to the diff could show that a finding outside it is fixed, so by default such a finding must not
+    // block a merge.
     if let Some(location) = outside(claim, scope, codebase).await {
         return Some((location, Confidence::Medium));
     }
@@ -130,7 +130,8 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// Lines of a file, on their hunk if they have one. They must not run past its end.
+    /// The location of some lines of a file, with an excerpt if they are in a hunk. They must not run past the hunk's
+    /// end.
     pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
         match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
             Some(run) => run.at(file, lines),
@@ -155,12 +156,12 @@ impl Location {
         finding.inline &= self.commentable;
     }
 
-    /// A line that no code is known for.
+    /// The location of a line whose code is unknown.
     fn bare(path: RepoPath, side: Side, line: u32) -> Self {
         Self { path, side, lines: line..=line, commentable: false, excerpt: None, suggestion: None }
     }
 
-    /// A finding here. Its id and whether it blocks are settled once all findings are known.
+    /// Makes a finding at this location. Its id and whether it blocks are decided once all findings are known.
     pub(crate) fn into_finding(
         self,
         title: String,
@@ -218,7 +219,7 @@ impl<'a> Run<'a> {
         Self { side: Side::New, first: 1, texts: text.lines().collect(), changed: Vec::new() }
     }
 
-    /// The lines of a quote, where it stands nearest to the line that a model named.
+    /// The lines of the occurrence of a quote that is nearest to the line that the model named.
     fn find(&self, quote: &str, hint: Option<u32>) -> Option<RangeInclusive<u32>> {
         readings(quote).find_map(|quote| {
             let places = quote::occurrences(&quote, &self.texts).into_iter();
@@ -238,7 +239,7 @@ impl<'a> Run<'a> {
         self.number(span.start.line)..=self.number(span.end.line)
     }
 
-    /// From the first changed line of a span to the last, if it has any.
+    /// The range from the first changed line of a span to the last, if the span has any.
     fn changed_lines_of(&self, span: Span) -> Option<RangeInclusive<u32>> {
         let changed = || (span.start.line..=span.end.line).filter(|at| self.changed[*at]);
         Some(self.number(changed().next()?)..=self.number(changed().next_back()?))
@@ -266,7 +267,7 @@ fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
     hint.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }
 
-/// The quote as given, then without what a model may have copied along with the code.
+/// The forms in which a quote is searched for: as given, and then without what a model may have copied with the code.
 pub(crate) fn readings(quote: &str) -> impl Iterator<Item = String> {
     let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
     let unmarked = unmarked.collect::<Vec<_>>().join("\n");
@@ -297,8 +298,8 @@ fn with_backslashes(quote: &str) -> String {
     code
 }
 
-/// A notebook's cells are shown without their JSON quoting where that can be done, and with it
-/// elsewhere. A model may quote them in the other form.
+/// The quote with and without JSON quoting. A notebook's cells are shown without that quoting where possible, and a
+/// model may quote them in the other form.
 fn notebook_readings(quote: &str) -> impl Iterator<Item = String> + use<> {
     let unquote =
         |line: &str| serde_json::from_str::<String>(line.trim().trim_end_matches(',')).ok();
@@ -343,8 +344,8 @@ fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Loc
     })
 }
 
-/// The lines that a `given` replacement makes of a span, which has the quote as it was stated and as
-/// it was read.
+/// The whole lines that result from putting the `given` replacement in a span. `stated` is the model's quote, and
+/// `quote` is the form of it that was found.
 fn suggest(
     [stated, quote]: [&str; 2],
     given: &str,

@@ -25,7 +25,7 @@ use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 
-/// What an abridged entry keeps: characters of its text, and lines of its code.
+/// How many characters of text, and how many lines of code, an abridged entry keeps.
 const ABRIDGED_CHARS: usize = 300;
 const ABRIDGED_LINES: usize = 8;
 
@@ -34,34 +34,35 @@ const ABRIDGED_LINES: usize = 8;
 pub struct Entry {
     /// The finding, at the place where its code was last seen. Its id never changes.
     pub finding: Finding,
-    /// What has become of it.
+    /// The finding's status.
     pub status: Status,
-    /// The path that its file has on the base branch, if that is another.
+    /// The path of the finding's file on the base branch, if that path is different.
     pub old_path: Option<RepoPath>,
-    /// Whether it was made on a file that the change did not touch.
+    /// Whether the finding was made on a file that the change did not touch.
     pub is_outside: bool,
-    /// Who made it.
+    /// Whether the model or a check made the finding.
     pub maker: Origin,
-    /// Whether the change has changed since. Until it has, nothing in it can be a fix.
+    /// Whether the change was edited after the finding was made. Until then, nothing in the change can be a fix.
     pub has_aged: bool,
-    /// Its own lines as they were when it was made. An edit of them may be its fix.
+    /// The finding's lines as they were when it was made. An edit of these lines may be the fix.
     pub made_on: Vec<String>,
-    /// A changed line of the fix that closed it, which has to stay for as long as its own code does.
+    /// A changed line of the fix that closed the finding. The finding reopens if this line goes while its own code
+    /// stays.
     pub cure: Option<String>,
-    /// Whether the change added or deleted a line of it when it was made.
+    /// Whether any line of the finding was an added or deleted line when the finding was made.
     #[serde(default)]
     pub is_on_changed_lines: bool,
-    /// For a secret of a known shape, a short hash that tells it from others.
+    /// For a secret of a known shape, a short hash that tells it apart from other secrets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
 }
 
-/// A finding that a round has made, before it is set against the earlier ones.
+/// A finding of the current round, before it is compared with the earlier findings.
 pub(crate) struct NewEntry {
     pub(crate) entry: Entry,
-    /// The id of the earlier finding that the verifier says it is.
+    /// The id of the earlier finding that is the same defect, according to the verifier.
     pub(crate) same_as: Option<String>,
-    /// A number that it shares with the findings of other batches that have its cause.
+    /// A number that all findings with the same cause share, across batches.
     pub(crate) cause: Option<usize>,
 }
 
@@ -72,7 +73,7 @@ impl From<Entry> for NewEntry {
 }
 
 impl Entry {
-    /// That of a finding which the model has just made on a change.
+    /// The entry for a finding that the model has just made.
     pub(crate) fn new(finding: Finding, scope: &Scope) -> Self {
         let file = scope.file(&finding.path).map(|file| &file.change);
         Self {
@@ -90,12 +91,12 @@ impl Entry {
         }
     }
 
-    /// The entry of a finding which plain code has just made.
+    /// The entry for a finding that a check has just made, without a model.
     pub(crate) fn by_code(finding: Finding, scope: &Scope) -> Self {
         Self { maker: Origin::Code, ..Self::new(finding, scope) }
     }
 
-    /// Keeps only what it takes to tell of the finding, and to know it again.
+    /// Shortens the entry to what is needed to list the finding and to recognise it in a later round.
     pub fn abridge(&mut self) {
         self.finding.withhold_fix();
         let Finding { title, body, reviewer, other_places, evidence, rule, excerpt, .. } =
@@ -115,11 +116,12 @@ impl Entry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
-    /// The model.
+    /// The model made the finding.
     Model,
-    /// The model, with this confidence, which was capped since the verifier gave no verdict.
+    /// The model made the finding with this confidence. The confidence was then capped, because the verifier gave no
+    /// verdict.
     Unverified(Confidence),
-    /// Plain code, which makes it again in every round for as long as it holds.
+    /// A check without a model made the finding, and makes it again in every round while the problem remains.
     Code,
 }
 
@@ -127,56 +129,56 @@ pub enum Origin {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// It stands.
+    /// The finding is open.
     Open,
-    /// It has been dealt with.
+    /// The finding is fixed, or a writer says so.
     Resolved(Resolution),
-    /// The writer with this login has declined it.
+    /// The writer with this login has declined the finding.
     Justified(String),
-    /// What it was about is no longer there.
+    /// The finding no longer applies.
     Superseded(ObsoleteReason),
-    /// The suppression with this id hides it.
+    /// The suppression with this id hides the finding.
     Suppressed(String),
 }
 
-/// How a finding is known to have been dealt with.
+/// How a finding was resolved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolution {
-    /// The code shows it.
+    /// The code shows the fix.
     Fixed,
-    /// The writer with this login says so.
+    /// The writer with this login says that the finding is fixed.
     Declared(String),
-    /// The writer with this login has resolved its thread.
+    /// The writer with this login has resolved the finding's thread.
     Thread(String),
 }
 
-/// What a finding has lost.
+/// Why a finding no longer applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ObsoleteReason {
-    /// Its file is no longer part of the change.
+    /// The finding's file is no longer part of the change.
     File,
-    /// Its lines were taken back, with nothing in their place.
+    /// The finding's lines were reverted, with nothing in their place.
     Lines,
-    /// It was posted unverified, and the verifier has since refuted it.
+    /// The finding was posted unverified, and the verifier has since refuted it.
     Refuted,
-    /// A graver finding of the same defect has taken its place.
+    /// A more serious finding of the same defect has replaced the finding.
     Replaced,
 }
 
 impl Status {
-    /// Whether somebody decided it. Such a finding stays closed, whatever a model says.
+    /// Whether a person or a suppression closed the finding. Such a finding stays closed, whatever a model says.
     pub fn is_settled(&self) -> bool {
         !matches!(self, Self::Open | Self::Resolved(Resolution::Fixed) | Self::Superseded(_))
     }
 
-    /// Whether the code has closed it, so that it can come back.
+    /// Whether the engine closed the finding without a person's decision, so that it can reopen.
     pub(crate) fn is_over(&self) -> bool {
         *self != Self::Open && !self.is_settled()
     }
 
-    /// Whether the defect has left the change, as far as anyone has said.
+    /// Whether the defect has left the change, according to the code or to a writer.
     pub fn is_fixed(&self) -> bool {
         matches!(
             self,

@@ -1,4 +1,4 @@
-//! Puts questions to the model: batches, prompts, tool calls, the journal and the token limit.
+//! Asks the model: batches, prompts, tool calls, the journal and the token limit.
 
 pub(crate) mod batch;
 pub(crate) mod batch_runner;

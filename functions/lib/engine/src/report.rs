@@ -31,49 +31,49 @@ fn general_reviewer() -> String {
     GENERAL_REVIEWER.into()
 }
 
-/// Everything that a review found, read, left unread and spent. All text in it is redacted, and
-/// none of it is trusted: a model or an author wrote much of it.
+/// Everything that a review found, read, left unread and spent. All text in it is redacted. None of it is trusted,
+/// because a model or an author wrote much of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// Always [`VERSION`].
     pub version: u32,
     /// How far the review got.
     pub outcome: Outcome,
-    /// What the findings and the outcome add up to.
+    /// The verdict that follows from the findings and the outcome.
     pub verdict: Verdict,
     /// Why the outcome is not `reviewed`, and what to do about it.
     pub cause: Option<String>,
-    /// Whether files that were not read are the whole of that cause.
+    /// Whether unread files are the only cause.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_only_files: bool,
     /// What the change does.
     pub summary: String,
-    /// How the change differs from what its description, commits or issues say, by the model's word.
+    /// How the change differs from its description, commits or issues, according to the model.
     #[serde(default)]
     pub mismatch: Option<String>,
     /// The open findings, most serious first.
     pub findings: Vec<Finding>,
-    /// What the verifier refuted.
+    /// The candidates that the verifier refuted.
     pub rejected: Vec<Rejected>,
     /// How many findings were below `REVIEW_MIN_RISK`.
     pub below_min_risk: usize,
     /// How many findings a suppression hides.
     #[serde(default)]
     pub suppressed: usize,
-    /// The fate of every changed file.
+    /// The status of every changed file.
     pub files: Vec<FileReport>,
     /// What else a reader should know about how the review went, a sentence each.
     pub notes: Vec<String>,
-    /// Who read it, the general reviewer first.
+    /// The reviewers that read the change, the general reviewer first.
     #[serde(default)]
     pub reviewers: Vec<String>,
-    /// The rule sources that they were shown.
+    /// The rule sources that the reviewers were shown.
     #[serde(default)]
     pub rules: Vec<String>,
-    /// What it is shown with.
+    /// What is shown beside the findings.
     #[serde(default)]
     pub presentation: Presentation,
-    /// The models that answered, the reviewer first, or else the one that was to be asked.
+    /// The models that answered, the reviewer's first. If none answered, the configured model.
     pub model: String,
     /// What this run spent. Answers from the journal cost nothing and are not counted.
     pub usage: Spend,
@@ -132,11 +132,11 @@ impl Report {
 pub enum Standing {
     /// A blocking finding is open.
     Blocked,
-    /// The change holds nothing that we are meant to read.
+    /// The change has nothing to read.
     NothingToReview,
-    /// The model or the forge let us down.
+    /// The model or the forge failed.
     Failed,
-    /// Code that we meant to read was not read, or a serious finding was not verified.
+    /// Some code was not read, or a serious finding was not verified.
     Incomplete,
     /// Findings that are not minor are open, and none blocks.
     Findings,
@@ -149,13 +149,13 @@ pub enum Standing {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
-    /// Everything that was meant to be read was read.
+    /// Everything that should be read was read.
     Reviewed,
-    /// Some of it was not.
+    /// A part of the change was not read, or a serious finding is in doubt.
     Partial,
     /// No review was attempted: there was nothing to read, or a cap forbade it.
     Declined,
-    /// It was attempted, and nothing could be read.
+    /// A review was attempted, and nothing could be read.
     Failed,
 }
 
@@ -164,17 +164,17 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
-    /// Nothing: all was read, and any findings are minor.
+    /// No action: everything was read, and any findings are minor.
     Approve,
-    /// A look at the findings, or at what was not read.
+    /// The author should look at the findings, or at what was not read.
     Comment,
-    /// A fix for a blocking finding.
+    /// The author must fix a blocking finding.
     RequestChanges,
 }
 
 impl Verdict {
-    /// What an outcome and the open findings add up to. A file that was read with a reservation, such as
-    /// unreadable characters, rules out an approval.
+    /// The verdict for an outcome and the open findings. A file that was read with a problem, such as unreadable
+    /// characters, prevents an approval.
     pub fn of(outcome: Outcome, findings: &[Finding], files: &[FileReport]) -> Self {
         let has_reservation =
             files.iter().any(|file| file.status == FileStatus::Reviewed && file.reason.is_some());
@@ -203,57 +203,58 @@ pub struct Finding {
     pub start_line: u32,
     /// The last line; the same as the first for one line.
     pub line: u32,
-    /// The version of the file that the lines count in.
+    /// The version of the file that the line numbers refer to.
     pub side: Side,
-    /// Whether it is posted on its lines, which then lie inside one hunk.
+    /// Whether the finding is posted on its lines, which are then inside one hunk.
     pub inline: bool,
-    /// Whether its quote was found in the file. If not, the lines are only the model's guess.
+    /// Whether the finding's quote was found in the file. If not, the lines are only the model's guess.
     pub grounded: bool,
     /// The defect in one line.
     pub title: String,
     /// The trigger and the wrong outcome, in Markdown.
     pub body: String,
-    /// How much harm it does.
+    /// How much harm the defect does.
     pub risk: Risk,
     /// How sure the review is.
     pub confidence: Confidence,
-    /// Whether the verifier, or plain code, confirmed it.
+    /// Whether the verifier, or a check without a model, confirmed the finding.
     pub verified: bool,
-    /// Whether it blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
+    /// Whether the finding blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
     pub blocking: bool,
-    /// Whether its risk is below `REVIEW_INLINE_MIN_RISK`. It then gets no comment, and holds nothing.
+    /// Whether the risk is below `REVIEW_INLINE_MIN_RISK`. A minor finding gets no comment and does not affect the
+    /// verdict.
     #[serde(default)]
     pub minor: bool,
     /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.
     pub suggestion: Option<String>,
     /// The lines and a few around them; none for an ungrounded finding.
     pub excerpt: Option<Excerpt>,
-    /// Where else its defect shows, or its fix needs an edit.
+    /// Other places that have the same defect, or where the fix needs an edit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_places: Vec<OtherPlace>,
-    /// Other code that it rests on.
+    /// Other code that supports the finding.
     #[serde(default)]
     pub evidence: Vec<Citation>,
-    /// Who made it.
+    /// The name of the reviewer that made the finding.
     #[serde(default = "general_reviewer")]
     pub reviewer: String,
-    /// The rule that the code breaks, if it rests on one.
+    /// The rule that the code breaks, if the finding is based on one.
     #[serde(default)]
     pub rule: Option<RuleCitation>,
 }
 
-/// Words of a rule source that governs the finding's file. They are known to be there.
+/// A quote from a rule source that applies to the finding's file. The engine has checked that the source contains it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleCitation {
-    /// The source: for the most part, a file.
+    /// The name of the rule source, which is usually a file.
     pub source: String,
-    /// The heading that they stand under.
+    /// The heading above the quote.
     pub section: Option<String>,
-    /// The words.
+    /// The quoted text.
     pub quote: String,
 }
 
-/// Lines that a finding quotes from elsewhere in the repository. They are known to be there.
+/// Lines that a finding quotes from elsewhere in the repository. The engine has checked that they exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Citation {
     /// The file.
@@ -262,28 +263,28 @@ pub struct Citation {
     pub start_line: u32,
     /// The last line.
     pub line: u32,
-    /// The commit that they were found in; none for uncommitted work.
+    /// The commit in which the lines were found. `None` for uncommitted work.
     pub commit: Option<String>,
 }
 
 impl Finding {
-    /// The specialist that made it, if one did.
+    /// The specialist that made the finding. `None` for the general reviewer.
     pub fn specialist(&self) -> Option<&str> {
         Some(self.reviewer.as_str()).filter(|name| *name != GENERAL_REVIEWER)
     }
 
-    /// What its suggestion does to its file, if it has one.
+    /// The edit that the finding's suggestion makes, if it has one.
     pub fn edit(&self) -> Option<Edit<'_>> {
         let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;
         Some(Edit { lines: self.start_line..=self.line, text })
     }
 
-    /// Whether a line of its side is one of its own.
+    /// Whether a line number is within the finding's lines.
     pub fn covers(&self, line: u32) -> bool {
         (self.start_line..=self.line).contains(&line)
     }
 
-    /// Its own lines, as far as its excerpt has them.
+    /// The text of the finding's lines, as far as its excerpt has them.
     pub fn code(&self) -> Vec<&str> {
         let lines = self.excerpt.iter().flat_map(Excerpt::numbered);
         lines.filter(|(number, _)| self.covers(*number)).map(|(_, line)| line).collect()
@@ -293,7 +294,7 @@ impl Finding {
 /// Consecutive lines of one version of a file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Excerpt {
-    /// The number of the first.
+    /// The number of the first line.
     pub first_line: u32,
     /// The lines, without their endings.
     pub lines: Vec<String>,
@@ -337,7 +338,7 @@ pub enum Risk {
 }
 
 impl Risk {
-    /// Whether it is high or critical.
+    /// Whether the risk is high or critical.
     pub fn is_serious(self) -> bool {
         self >= Self::High
     }
@@ -362,11 +363,11 @@ impl Risk {
 #[strum(serialize_all = "lowercase")]
 #[schemars(transform = highest_first)]
 pub enum Confidence {
-    /// It rests on code that was not seen.
+    /// The finding depends on code that the model did not see.
     Low,
-    /// It rests on one reasonable assumption.
+    /// The finding depends on one reasonable assumption.
     Medium,
-    /// The code that was seen proves it.
+    /// The code that the model saw proves the finding.
     High,
 }
 
@@ -380,30 +381,30 @@ fn highest_first(schema: &mut Schema) {
 /// A candidate that the verifier refuted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejected {
-    /// The file that it named.
+    /// The file that the candidate named.
     pub path: RepoPath,
-    /// The line that it named.
+    /// The line that the candidate named.
     pub line: u32,
-    /// What it claimed.
+    /// The candidate's title.
     pub title: String,
-    /// Why that is wrong.
+    /// Why the verifier rejected the candidate.
     pub reason: String,
 }
 
-/// The fate of one changed file.
+/// What the review did with one changed file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileReport {
-    /// Its path after the change.
+    /// The file's path after the change.
     pub path: RepoPath,
-    /// The path it was renamed or copied from.
+    /// The path that the file was renamed or copied from.
     pub old_path: Option<RepoPath>,
-    /// Whether it was read.
+    /// Whether the file was read.
     pub status: FileStatus,
-    /// Why it was not read, or which of its lines or characters were not.
+    /// Why the file was not read, or which of its lines or characters were not.
     pub reason: Option<String>,
-    /// What changed in it, for the walkthrough.
+    /// What changed in the file, for the walkthrough.
     pub summary: Option<String>,
-    /// Whether any of its changed content went unread, by choice or not.
+    /// Whether any changed content of the file was not read, on purpose or not.
     pub unseen: bool,
 }
 
@@ -414,13 +415,13 @@ pub struct FileReport {
 pub enum FileStatus {
     /// Every changed line was read.
     Reviewed,
-    /// A rule excludes it.
+    /// A rule excludes the file.
     Ignored,
-    /// It holds nothing to read.
+    /// The file has nothing to read.
     Skipped,
-    /// A limit, or content that is not text, kept some or all of it from being read.
+    /// Some or all of the file was not read, because of a limit or because it is not text.
     Omitted,
-    /// A failure kept some or all of it from being read.
+    /// Some or all of the file was not read, because of a failure.
     Failed,
 }
 

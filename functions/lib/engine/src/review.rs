@@ -114,7 +114,7 @@ impl Pipeline<'_> {
     }
 }
 
-/// Adds the items that a list does not have yet.
+/// Appends the items that the list does not have yet.
 pub(crate) fn add_missing<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
     for item in items {
         if !list.contains(&item) {

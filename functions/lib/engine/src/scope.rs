@@ -32,14 +32,14 @@ pub(crate) struct Scope {
     by_path: HashMap<String, usize>,
 }
 
-/// What a change is said to be for.
+/// The stated purpose of a change.
 #[derive(Clone)]
 pub(crate) struct Intent {
     /// The author's title and description.
     pub(crate) description: String,
     pub(crate) issues: String,
     pub(crate) commits: String,
-    /// Why the last two are unknown.
+    /// Why the issues and the commits could not be read.
     pub(crate) failure: Option<String>,
 }
 
@@ -50,7 +50,8 @@ impl Intent {
 }
 
 impl Scope {
-    /// `head` is read only where hunks alone do not tell which lines are outputs or secrets.
+    /// Classifies and redacts a change. `head` is read only if the hunks alone do not show which lines are outputs or
+    /// secrets.
     pub(crate) async fn new(change: Change, rules: &Rules, head: Option<&dyn Source>) -> Self {
         let redacted = |text: &str| rules.redactor().text(text.trim()).into_owned();
         let (title, description) =
@@ -79,7 +80,7 @@ impl Scope {
         }
     }
 
-    /// The same change with other hunks in each file, for a round that reads only some of it.
+    /// A copy of the change with other hunks in each file, for a round that reads only a part of it.
     pub(crate) fn with_hunks(&self, hunks: impl Fn(usize, &[Hunk]) -> Vec<Hunk>) -> Self {
         let files = self.files.iter().enumerate();
         Self {
@@ -92,7 +93,7 @@ impl Scope {
         }
     }
 
-    /// Sets aside each file for which there is a reason.
+    /// Skips each file for which `reason` returns a reason.
     pub(crate) fn skip(&mut self, reason: impl Fn(&FileChange) -> Option<&'static str>) {
         for file in self.files.iter_mut().filter(|file| file.set_aside.is_none()) {
             if let Some(why) = reason(&file.change) {

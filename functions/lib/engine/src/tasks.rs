@@ -36,19 +36,19 @@ use crate::scope::baseline::Delta;
 use crate::scope::coverage::{self, Gap};
 use crate::scope::listing::Piece;
 
-/// A task under way, and what has come of it so far.
+/// The state of a running task.
 struct TaskRun<'a> {
     output: Output,
     runner: BatchRunner<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
-    /// What else fell short, a clause each.
+    /// Other problems that make the result incomplete, as one clause each.
     warnings: Vec<String>,
     proposal: Proposal,
 }
 
 impl Engine<'_> {
-    /// Does a task for all of a change. Of its past, only the findings matter: none is repeated.
+    /// Runs a task on a whole change. Only the findings of `past` are used, so that the task does not repeat them.
     pub async fn perform(&self, task: Task, change: Change, past: &Past) -> Proposal {
         let TaskDefinition { instructions, output, skip, examples, lists_findings } =
             table::definition(task);
@@ -104,7 +104,7 @@ impl Engine<'_> {
 }
 
 impl TaskRun<'_> {
-    /// Asks about every batch, side by side.
+    /// Asks the model about all batches concurrently.
     async fn answers<A: BatchAnswer>(&mut self) -> Vec<A> {
         let (runner, progress) = (self.runner, self.runner.session.engine.progress);
         let (done, total) = (&AtomicUsize::new(0), self.batches.len());
@@ -130,7 +130,7 @@ impl TaskRun<'_> {
         answers
     }
 
-    /// Notes that something the model proposed is not passed on.
+    /// Adds a note that something which the model proposed is left out.
     fn leave_out(&mut self, what: &str, why: impl std::fmt::Display) {
         self.proposal.notes.push(format!("Left out, since {why}: {what}"));
     }

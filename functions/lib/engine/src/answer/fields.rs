@@ -1,4 +1,4 @@
-//! Takes checked values out of the objects of an answer.
+//! Reads checked values from the JSON objects of an answer.
 
 use std::str::FromStr;
 
@@ -6,7 +6,7 @@ use nitless_core::redact::Redactor;
 use nitless_core::text::shorten;
 use serde_json::Value;
 
-/// The fields of one JSON object. No text comes out of it unredacted.
+/// The fields of one JSON object. All free text that is read from them is redacted.
 pub(crate) struct Fields<'a> {
     pub(crate) object: &'a Value,
     pub(crate) redactor: &'a Redactor,
@@ -29,24 +29,25 @@ impl Fields<'_> {
         self.list(key).iter().flatten().filter_map(read).collect()
     }
 
-    /// The texts of a list, trimmed.
+    /// The strings in the list under a key, trimmed.
     pub(crate) fn texts(&self, key: &str) -> Vec<String> {
         let items = self.object[key].as_array().into_iter().flatten().filter_map(Value::as_str);
         items.map(|text| self.redactor.text(text.trim()).into_owned()).collect()
     }
 
-    /// Text that is not blank, with its white space kept.
+    /// The string under a key, with its white space kept. Returns `None` if it is blank.
     pub(crate) fn code(&self, key: &str) -> Option<String> {
         let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
         Some(self.redactor.text(text).into_owned())
     }
 
-    /// Trimmed text that is not blank. It is redacted first, since half a secret has no shape.
+    /// The string under a key, trimmed and shortened. It is redacted first, because half of a secret cannot be
+    /// recognised.
     pub(crate) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(shorten(self.code(key)?.trim(), max_chars))
     }
 
-    /// The same on one line.
+    /// Like [`Self::text`], but joined into one line.
     pub(crate) fn line(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(self.text(key, max_chars)?.split_whitespace().collect::<Vec<_>>().join(" "))
     }

@@ -1,8 +1,8 @@
 //! Finds JSON objects in a model's reply.
 //!
-//! General JSON repair would also finish a string that was cut off, and so pass half a finding
-//! off as a whole one. This mends only the slips whose meaning is clear, and gives up a list item
-//! that it cannot mend rather than the whole answer.
+//! General JSON repair would also complete a string that was cut off, so half of a finding would look whole. This
+//! module repairs only the errors whose meaning is clear. If it cannot repair a list item, it drops that item and keeps
+//! the rest of the answer.
 
 mod string;
 
@@ -10,28 +10,28 @@ use self::string::{Position, Text};
 
 /// How many opening braces are tried, which keeps the work linear in the reply's length.
 const MAX_STARTS: usize = 64;
-/// The fields whose text may be written to a file, and so must not rest on a guess.
+/// The fields whose text may be written to a file, and so must not be guessed.
 const CODE_FIELDS: [&str; 2] = ["\"replacement\"", "\"code\""];
 
-/// An object from a reply, mended so that a strict parser can try it.
+/// An object from a reply, repaired so that a strict parser can try it.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Object {
-    /// An item of one of its lists that could not be mended is `null` here.
+    /// The object's text. A list item that could not be repaired is `null` here.
     pub(super) json: String,
-    /// Whether the reply ended inside it. It then holds only the list items that were complete.
+    /// Whether the reply ended inside the object. The object then has only the list items that were complete.
     pub(super) cut: bool,
 }
 
-/// What was made of an object.
+/// The value that was read from one object.
 pub(super) struct Found<'a, T> {
     pub(super) value: T,
     pub(super) cut: bool,
-    /// What follows it in the reply.
+    /// The text that follows the object in the reply.
     pub(super) rest: &'a str,
 }
 
-/// What `read` makes of each object in a reply that it accepts, whatever surrounds them. The `schema`
-/// tells which words are the names of fields.
+/// Finds the objects in a reply, whatever surrounds them, and returns those that `read` accepts. The `schema` tells
+/// which words are field names.
 pub(super) fn objects<'r, T>(
     reply: &'r str,
     schema: &str,
@@ -52,7 +52,7 @@ pub(super) fn objects<'r, T>(
     found
 }
 
-/// The object that `text` starts with and its length, if it needs no mending.
+/// The object at the start of `text` and its length, if the object is valid JSON.
 fn valid(text: &str) -> Option<(Object, usize)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Value>();
     values.next()?.ok()?;
@@ -60,13 +60,13 @@ fn valid(text: &str) -> Option<(Object, usize)> {
     Some((Object { json: text[..length].to_owned(), cut: false }, length))
 }
 
-/// Copies the object that `text` starts with, and tells how much of `text` it took. Strings are
-/// mended, trailing commas dropped, and missing commas between fields added.
+/// Copies the object at the start of `text`, and returns how many bytes of `text` it takes. Repairs strings, drops
+/// trailing commas, and adds missing commas between fields.
 fn mend(text: &str, schema: &str) -> (Object, usize) {
     let (mut json, mut open, mut rest) = (String::new(), Vec::new(), text);
-    // Where the object could be closed without keeping half of anything, and with what.
+    // The last length at which the object could be closed with only complete items, and the brackets that close it.
     let mut last_whole = (0, "");
-    // Where the list item that is being copied starts, and whether it is beyond mending.
+    // Where the current list item starts, and whether it cannot be repaired.
     let (mut item_start, mut is_item_broken) = (0, false);
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];

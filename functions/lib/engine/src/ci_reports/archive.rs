@@ -12,7 +12,7 @@ pub const MAX_REPORT_BYTES: usize = 64 << 20;
 /// The most that is unpacked for one review.
 pub(super) const MAX_UNPACKED_BYTES: usize = 256 << 20;
 const MAX_FILES: usize = 5000;
-/// A report often comes with its pages for a browser, which are not worth unpacking.
+/// The extensions of the files that are unpacked. A report often comes with HTML pages, which are not worth unpacking.
 const ENDINGS: [&str; 10] =
     ["xml", "info", "lcov", "dat", "sarif", "json", "txt", "log", "out", "md"];
 
@@ -28,7 +28,7 @@ pub(super) fn may_be_a_report(name: &str) -> bool {
 }
 
 impl Collector<'_> {
-    /// Says whether it held anything of note. A damaged file in it costs only that file.
+    /// Reads the reports in an archive, and returns whether it has any. A damaged file does not affect the others.
     pub(super) fn add_archive(
         &mut self,
         name: &str,

@@ -1,7 +1,7 @@
 //! Tells which file of the repository a report means.
 //!
-//! Tools write paths from the root of the runner, from a source folder or from a package, with either
-//! kind of slash.
+//! A report's path may be absolute, or relative to a source folder or a package, with either kind of slash. A path that
+//! fits two files means neither.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
@@ -57,7 +57,8 @@ impl Paths {
         }
     }
 
-    /// The file at that very path, or else the only one that ends in it, or else the longest that it ends in.
+    /// The file that a report's path means: the file at exactly that path, or else the only file whose path ends in it,
+    /// or else the longest path that it ends in.
     pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
         // GitHub's runners check `NAME` out in `work/NAME/NAME`.
         static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
@@ -84,7 +85,7 @@ impl Paths {
         }
     }
 
-    /// Fails once the reports have named more paths than is worth the time.
+    /// Fails once the reports have named too many paths.
     pub(super) fn check(&self) -> Result<(), String> {
         let is_within = self.lookups.load(Relaxed) <= MAX_LOOKUPS;
         is_within

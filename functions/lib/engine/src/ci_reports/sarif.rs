@@ -60,7 +60,7 @@ struct Physical {
 #[serde(default)]
 struct File {
     uri: Option<String>,
-    /// Its place among the run's artifacts, or -1.
+    /// The file's index among the run's artifacts, or -1.
     index: Option<isize>,
 }
 
@@ -70,9 +70,9 @@ struct Region {
     start_line: u32,
 }
 
-/// Says whether it is such a log.
+/// Reads the results of a SARIF log, and returns whether the text is one.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
-    // Each object takes room once it is parsed, however little it holds.
+    // Each parsed object takes memory, however small it is.
     if text.matches('{').count() > MAX_OBJECTS {
         return Err(format!("it holds more than {MAX_OBJECTS} objects"));
     }

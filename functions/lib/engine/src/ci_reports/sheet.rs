@@ -1,4 +1,4 @@
-//! What the reports say of a change, in one form whatever theirs was.
+//! What CI's reports say about a change, in one form for all formats.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,26 +20,27 @@ const MAX_FAILURE_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct CiReport {
-    /// Whether each added line that can be run has been. None without a report.
+    /// For each added line that can be run, whether a test ran it. `None` without a coverage report.
     coverage: Option<BTreeMap<RepoPath, BTreeMap<u32, bool>>>,
     remarks: BTreeSet<(RepoPath, u32, String)>,
     failures: Vec<String>,
-    /// How many more remarks and failures there were.
+    /// How many annotations and failures were over the limits.
     surplus: usize,
 }
 
-/// Writes one report's part of a sheet.
+/// Builds the [`CiReport`] of one file.
 pub(super) struct CiReportBuilder<'a> {
     pub(super) paths: &'a Paths,
     rules: &'a Rules,
-    /// A change can break the types of lines that it leaves alone. It is not to blame for their lints.
+    /// Whether messages on unchanged lines count. A change can break the types of such lines, but does not cause their
+    /// lints.
     minds_other_lines: bool,
     entries: usize,
     sheet: CiReport,
 }
 
 impl CiReportBuilder<'_> {
-    /// Notes that the report is one of coverage, whether or not it names a changed file.
+    /// Records that this is a coverage report, even if it names no changed file.
     pub(super) fn begin_coverage(&mut self) {
         self.sheet.coverage.get_or_insert_default();
     }
@@ -50,7 +51,7 @@ impl CiReportBuilder<'_> {
         }
     }
 
-    /// Whether what is said of a file may reach the model.
+    /// Whether messages about a file may be shown to the model.
     pub(super) fn may_tell_of(&self, path: &RepoPath) -> bool {
         self.rules.exclusion(path).is_none()
     }
@@ -76,14 +77,16 @@ impl CiReportBuilder<'_> {
         }
     }
 
-    /// Redacting takes time, and a report can say one thing over and over.
+    /// Counts an entry, and returns whether it is within the limit. Redacting takes time, and a report can repeat one
+    /// message many times.
     fn has_ink(&mut self) -> bool {
         self.entries += 1;
         self.sheet.surplus += usize::from(self.entries > MAX_ENTRIES);
         self.entries <= MAX_ENTRIES
     }
 
-    /// It is redacted before its last cut, since half a secret has no shape. The first is at a space.
+    /// Shortens a text to one redacted line. Half of a secret cannot be recognised, so the first cut is at a space, and
+    /// the last cut comes after redaction.
     fn brief(&self, text: &str, most: usize) -> String {
         let start = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
         let start = if start.len() < text.len() {
@@ -111,7 +114,7 @@ impl CiReport {
         CiReportBuilder { paths, rules, minds_other_lines, entries: 0, sheet: Self::default() }
     }
 
-    /// A line has run if it has in any report.
+    /// Records whether a line ran. A line counts as run if any report says so.
     fn cover(&mut self, path: RepoPath, line: u32, has_run: bool) {
         *self.coverage.get_or_insert_default().entry(path).or_default().entry(line).or_default() |=
             has_run;
@@ -147,7 +150,7 @@ impl CiReport {
         self.surplus += other.surplus;
     }
 
-    /// Says whether there was any.
+    /// Drops the coverage, and returns whether there was any.
     pub(super) fn forget_coverage(&mut self) -> bool {
         self.coverage.take().is_some()
     }

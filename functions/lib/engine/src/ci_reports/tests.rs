@@ -18,7 +18,7 @@ macro_rules! fixture {
 const PAY: &str = "shop/pay.py";
 const JAVA: &str = "api/src/main/java/com/acme/Pay.java";
 
-/// What some files say of a change that adds the two sources, in a repository that has `others` too.
+/// The evidence from some report files, for a change that adds the two sources to a repository that also has `others`.
 fn collect(others: &[&str], files: &[(&str, &[u8])]) -> Evidence {
     let added = |(path, (_, text)): (&str, (&str, &str))| FileChange {
         path: path.into(),

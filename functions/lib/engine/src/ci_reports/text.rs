@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::sheet::CiReportBuilder;
 
-/// Says whether it is LCOV.
+/// Reads an LCOV report, and returns whether the text is one.
 pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     let (paths, mut file, mut is_lcov) = (builder.paths, None, false);
     for line in text.lines() {
@@ -23,7 +23,8 @@ pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     is_lcov
 }
 
-/// Takes each message that names a file and a line. An empty log is a good one, and a list in JSON is none.
+/// Reads each message that names a file and a line, and returns whether the text is a log. An empty text is a clean
+/// log, and a JSON list is not a log.
 pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     fn pattern(text: &str) -> Regex {
         Regex::new(text).expect("a pattern")

@@ -20,7 +20,7 @@ enum Format {
     Checkstyle,
 }
 
-/// What the elements so far have said of those to come.
+/// The state that earlier elements set for later ones.
 #[derive(Default)]
 struct Within<'a> {
     /// The folders that names of files may start from.
@@ -29,7 +29,7 @@ struct Within<'a> {
     test: String,
 }
 
-/// Says whether it is in one of the formats.
+/// Reads an XML report, and returns whether its format is known.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     let (mut reader, mut within, mut format, mut depth) =
         (Reader::from_str(text), Within::default(), None, 0_usize);
@@ -145,7 +145,7 @@ impl<'a> Within<'a> {
     }
 }
 
-/// A path that is used again for each of many elements. One that is too long stays too long.
+/// Caps the length of a path that is reused for many elements. A path that is too long stays too long to match.
 fn carried(mut path: String) -> String {
     path.truncate(path.ceil_char_boundary(MAX_PATH_BYTES + 1));
     path

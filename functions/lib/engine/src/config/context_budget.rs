@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-/// What a repository has set. The default follows the size of the diff.
+/// The limits on context that a repository has set. The default depends on the size of the diff.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Budget {
     pub(crate) preset: Option<Preset>,
     pub(crate) tokens: Option<usize>,
     pub(crate) chars: Option<usize>,
-    /// The most characters of some sections.
+    /// The most characters for each section that has a limit.
     pub(crate) sections: Vec<(Section, usize)>,
 }
 
@@ -26,9 +26,9 @@ nitless_settings::choice!(Preset);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Section {
-    /// The rest of the definitions that the change lies in.
+    /// The rest of the definitions that contain the change.
     FullFile,
-    /// Callers.
+    /// The callers of the changed code.
     Usages,
     Tests,
 }
@@ -37,8 +37,8 @@ impl Budget {
     pub(crate) const TOKENS: RangeInclusive<usize> = 256..=64_000;
     pub(crate) const CHARS: RangeInclusive<usize> = 1_024..=200_000;
 
-    /// The tokens of context for a diff of so many `tokens`. By default the context grows more slowly than
-    /// the diff, since a large diff holds more of the code that it uses.
+    /// The tokens of context for a diff of the given size. By default the context grows more slowly than the diff,
+    /// because a large diff contains more of the code that it uses.
     pub(crate) fn for_diff(&self, tokens: usize) -> usize {
         self.tokens.unwrap_or(match self.preset {
             None => (1_500 + tokens / 3).clamp(2_000, 8_000),

@@ -1,4 +1,4 @@
-//! What a repository says of when it is reviewed. The engine only reads it, for the service.
+//! A repository's settings for when it is reviewed. The engine only parses them, for the service.
 
 use std::time::Duration;
 
@@ -7,19 +7,19 @@ use nitless_core::globs::{Glob, Globs};
 use nitless_settings::{Value, choice};
 use serde::{Deserialize, Serialize};
 
-/// What is absent is left to the operator.
+/// A repository's settings for when it is reviewed. The operator's settings apply to whatever is absent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Policy {
-    /// Which pull requests are reviewed unasked.
+    /// Which pull requests are reviewed without a request.
     pub triggers: Triggers,
-    /// What CI that is not green does to a clean review.
+    /// How failing or pending CI affects a clean review.
     pub ci_gating: Option<CiGating>,
-    /// What a review takes from CI, and so waits for.
+    /// The CI results that a review uses, and so waits for.
     pub evidence: Wanted,
 }
 
-/// Each stands in for the operator's setting of the same name.
+/// A repository's triggers. Each field replaces the operator's setting of the same name.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Triggers {
@@ -49,15 +49,15 @@ pub struct Triggers {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Trigger {
-    /// Every new head.
+    /// Every new head starts a review.
     Push,
-    /// The first.
+    /// Only the first head starts a review.
     Open,
-    /// Nothing.
+    /// Only a request starts a review.
     Request,
 }
 
-/// What CI that is not green does to a clean review.
+/// How failing or pending CI affects a clean review.
 #[derive(
     Debug,
     Clone,
@@ -72,11 +72,11 @@ pub enum Trigger {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CiGating {
-    /// It holds the verdict.
+    /// The verdict waits for CI to pass.
     Strict,
-    /// It is noted.
+    /// The review mentions the state of CI.
     Warn,
-    /// Nothing.
+    /// CI is ignored.
     Off,
 }
 
@@ -88,7 +88,7 @@ choice!(CiGating);
 pub struct Branches(String);
 
 impl Branches {
-    /// Whether a branch is among them.
+    /// Whether the glob matches a branch.
     pub fn include(&self, branch: &str) -> bool {
         self.compile().is_ok_and(|globs| globs.first_match(&branch.into()).is_some())
     }

@@ -55,7 +55,7 @@ pub const SCHEMA: &str = include_str!("../../../../../docs/nitless.schema.json")
 pub(crate) const DENIED: &str = "may hold secrets, so no model reads it";
 const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
 
-/// How many of a file's mistakes are spelt out.
+/// How many of a file's mistakes are listed.
 const MAX_MISTAKES: usize = 10;
 /// How many names one note lists.
 const MAX_NAMES: usize = 5;
@@ -64,19 +64,19 @@ const MAX_QUOTED_CHARS: usize = 80;
 /// The operator's and the repository's rules, together.
 #[derive(Debug, Default)]
 pub struct Rules {
-    /// What the operator ignores.
+    /// The files that the operator ignores.
     ignored: Globs,
     file: RepositoryFile,
     /// The names of the repository file and of the defaults that it inherits.
     file_names: [String; 2],
     attributes: Attributes,
-    /// Those that govern any of the change, the most important first.
+    /// The rule sources that apply to any changed file, the most important first.
     sources: Vec<RuleSource>,
     reviewers: Vec<Reviewer>,
     /// The reviewers whose personas could not be fetched, each with the cause.
     absentees: Vec<(String, String)>,
     strictness: Strictness,
-    /// Findings below this risk are minor. With none, no finding is.
+    /// Findings below this risk are minor. With `None`, no finding is minor.
     inline_min_risk: Option<Risk>,
     manner: OutputStyle,
     suppressions: Option<SuppressionsFile>,
@@ -90,7 +90,7 @@ pub struct Rules {
 pub struct Origins<'a> {
     /// The repository's default branch, if it has one.
     pub default_branch: Option<&'a dyn Source>,
-    /// The other repositories, if its forge is at hand.
+    /// The other repositories, if the forge is available.
     pub neighbours: Option<&'a dyn Neighbours>,
 }
 
@@ -100,14 +100,14 @@ impl<'a> From<Option<&'a dyn Source>> for Origins<'a> {
     }
 }
 
-/// What validation made of a repository file.
+/// The result of validating a repository file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Validation {
-    /// It can be used, apart from what these sentences name.
+    /// The file can be used. Each sentence names a mistake that is skipped.
     Usable(Vec<String>),
-    /// It cannot be used.
+    /// The file cannot be used.
     Invalid {
-        /// The line at fault, where one is.
+        /// The line of the mistake, if it has one.
         line: Option<u32>,
         /// What is wrong.
         why: String,
@@ -130,8 +130,8 @@ pub fn validate(text: &str) -> Validation {
 }
 
 impl Rules {
-    /// Reads the rules that a change calls for. `last_valid` is what [`Rules::last_valid`] gave on an
-    /// earlier review of this repository.
+    /// Reads the rules that a change needs. `last_valid` is what [`Rules::last_valid`] returned in an earlier review of
+    /// this repository.
     pub async fn load(
         settings: &ReviewSettings,
         origins: Origins<'_>,
@@ -214,7 +214,8 @@ impl Rules {
         change.files.iter().filter(|file| self.exclusion(&file.path).is_none()).collect()
     }
 
-    /// The instructions that stand in the repository file, and the operator's if it has no others.
+    /// The instructions inside the repository file, and the operator's default rules if the repository has no file of
+    /// instructions.
     fn own_sources(
         &self,
         settings: &ReviewSettings,
@@ -246,7 +247,7 @@ impl Rules {
         usual.into_iter().chain([general]).chain(scoped).collect()
     }
 
-    /// Takes on what was gathered, and gives the notes on it.
+    /// Stores the gathered sources and reviewers, and returns the notes about them.
     fn take(
         &mut self,
         Gathered { sources, reviewers, mut mistakes, not_followed, notes, absentees, .. }: Gathered,
@@ -277,7 +278,7 @@ impl Rules {
             .then(|| format!("Ignore globs that matched no changed file: {}.", name_some(&idle)))
     }
 
-    /// What to keep for the next [`Rules::load`].
+    /// The last valid copies of the files, to keep for the next [`Rules::load`].
     pub fn last_valid(&self) -> &LastValid {
         &self.last_valid
     }
@@ -310,7 +311,7 @@ impl Rules {
         }
     }
 
-    /// Why a file is not read even where the rules name it, if that is so.
+    /// Why a file is never read, even if the rules name it.
     fn why_secret(&self, path: &RepoPath) -> Option<&'static str> {
         if self.is_denied(path) {
             Some(DENIED)
@@ -331,8 +332,8 @@ impl Rules {
         denied::contains(path) || self.file.denied.first_match(path).is_some()
     }
 
-    /// Whether a file that is not under review may be shown to the model. Lockfiles and generated
-    /// code may, and nothing that the operator or the repository has named.
+    /// Whether a file that is not under review may be shown to the model. Lockfiles and generated code may be shown. A
+    /// file that the operator or the repository has excluded may not.
     pub fn may_open(&self, path: &RepoPath) -> bool {
         self.why_secret(path).is_none()
             && self.file.ignored.first_match(path).is_none()
@@ -348,7 +349,7 @@ impl Rules {
         &self.file.redactor
     }
 
-    /// What the repository says of when it is reviewed, and with what evidence.
+    /// The repository's settings for when it is reviewed, and with what CI evidence.
     pub fn policy(&self) -> &Policy {
         &self.file.policy
     }
@@ -362,12 +363,12 @@ impl Rules {
         &self.sources
     }
 
-    /// The specialists that the change calls for.
+    /// The specialists that the change needs.
     pub(crate) fn reviewers(&self) -> &[Reviewer] {
         &self.reviewers
     }
 
-    /// Why any more of them cannot read it, a clause each.
+    /// A clause for each specialist whose persona could not be read.
     pub(crate) fn absences(&self) -> impl Iterator<Item = String> {
         self.absentees
             .iter()
@@ -390,7 +391,7 @@ impl Rules {
         &self.manner
     }
 
-    /// The committed suppressions, unless their file is there and cannot be used.
+    /// The committed suppressions. `None` if their file exists and cannot be used.
     pub(crate) fn suppressions(&self) -> Option<&SuppressionsFile> {
         self.suppressions.as_ref()
     }
@@ -400,7 +401,7 @@ impl Rules {
         &self.notes
     }
 
-    /// Adds a sentence to those notes.
+    /// Adds a sentence to [`Self::notes`].
     pub fn add_note(&mut self, note: &str) {
         self.notes.push(self.redactor().text(note).into_owned());
     }
@@ -416,7 +417,7 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-/// A sentence for each of a usable file's first mistakes, starting with `place` and its line.
+/// A sentence for each of the first mistakes of a usable file. Each starts with `place` and the line.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);
@@ -426,14 +427,14 @@ fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
         .collect()
 }
 
-/// Somebody's text, short and on one line, for a note.
+/// Quotes untrusted text for a note: redacted, shortened, on one line and in backticks.
 pub(crate) fn quote(text: &str) -> String {
     let text = Redactor::default().text(text).replace(|c: char| c == '`' || c.is_control(), " ");
     let end = text.char_indices().nth(MAX_QUOTED_CHARS).map(|(end, _)| end);
     end.map_or_else(|| format!("`{text}`"), |end| format!("`{}…`", &text[..end]))
 }
 
-/// Which of some names a misspelt one may mean, in brackets, or nothing.
+/// A "did you mean" hint for a misspelt name, or an empty string if no known name is similar.
 fn hint(written: &str, known: &[&str]) -> String {
     let alike = known
         .iter()

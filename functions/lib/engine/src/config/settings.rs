@@ -107,7 +107,7 @@ declare! {
     }
 }
 
-/// A part of the repository file that the operator can keep from having any effect.
+/// A part of the repository file that the operator can lock, so that it has no effect.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
 )]
@@ -153,7 +153,7 @@ pub enum Strictness {
 }
 
 impl Strictness {
-    /// Whether a finding so rated blocks.
+    /// Whether a finding with this risk and confidence blocks.
     pub fn blocks(self, risk: Risk, confidence: Confidence) -> bool {
         match self {
             Self::Balanced => risk.is_serious() && confidence == Confidence::High,

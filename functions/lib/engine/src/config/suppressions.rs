@@ -17,30 +17,30 @@ pub const EVERYWHERE: &str = "**";
 /// How an error describes a valid date.
 pub const DATE_FORM: &str = "a real date as YYYY-MM-DD";
 
-/// A decision not to be told of something.
+/// A decision to hide a finding, or a kind of finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Suppression {
-    /// What it is listed and removed by.
+    /// The id by which the suppression is listed and removed.
     #[serde(default)]
     pub id: String,
     /// The kind of decision.
     pub feedback: Feedback,
     /// What is not wanted, and why.
     pub rationale: String,
-    /// Where it applies: `path:line`, a path or a glob.
+    /// Where the suppression applies: `path:line`, a path or a glob.
     #[serde(default = "everywhere")]
     pub scope: String,
-    /// The id of a finding that it is about.
+    /// The id of the finding that the suppression is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<String>,
-    /// That finding's title.
+    /// The title of the suppressed finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// That finding's risk. Only the verifier can say that a graver finding is the same.
+    /// The risk of the suppressed finding. Only the verifier can say that a finding with a higher risk is the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub risk: Option<Risk>,
-    /// The last day on which it applies.
+    /// The last day on which the suppression applies.
     #[serde(default, deserialize_with = "expiry", skip_serializing_if = "Option::is_none")]
     pub expires: Option<Date>,
 }
@@ -70,27 +70,27 @@ fn expiry<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D:
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Feedback {
-    /// It is real, and the risk is taken knowingly. Only this hides a high or critical finding.
+    /// The finding is real, and the team accepts the risk. Only this hides a high or critical finding.
     AcceptedRisk,
-    /// It is wrong.
+    /// The finding is wrong.
     FalsePositive,
-    /// It is real, and not worth fixing.
+    /// The finding is real, but not worth fixing.
     WontFix,
-    /// It does not matter here.
+    /// The finding does not matter here.
     NotRelevant,
-    /// It is tracked elsewhere.
+    /// The finding is tracked elsewhere.
     Duplicate,
 }
 
 impl Feedback {
-    /// Whether it is reason enough to hide a finding of this risk.
+    /// Whether this feedback is enough to hide a finding of the given risk.
     pub fn may_hide(self, risk: Risk) -> bool {
         self == Self::AcceptedRisk || !risk.is_serious()
     }
 }
 
 impl Suppression {
-    /// One that applies everywhere and for good, and has no id yet.
+    /// A suppression that applies everywhere, never expires, and has no id yet.
     pub fn new(feedback: Feedback, rationale: String) -> Self {
         let (id, scope) = (String::new(), everywhere());
         Self {
@@ -105,13 +105,13 @@ impl Suppression {
         }
     }
 
-    /// Ties it to one finding, so that code can know that finding again.
+    /// Ties the suppression to one finding, so that the engine can recognise that finding without a model.
     pub fn name(&mut self, finding: &Finding) {
         self.finding = Some(finding.id.clone());
         (self.title, self.risk) = (Some(finding.title.clone()), Some(finding.risk));
     }
 
-    /// Checks it, and gives it an id unless it has one. The same decision always gets the same.
+    /// Validates the suppression, and gives it an id if it has none. The same decision always gets the same id.
     pub fn checked(mut self) -> Result<Self, String> {
         if self.rationale.trim().is_empty() {
             return Err("the rationale is empty".into());
@@ -127,7 +127,7 @@ impl Suppression {
         Ok(self)
     }
 
-    /// Whether its last day has passed.
+    /// Whether the suppression's last day has passed.
     pub fn has_expired(&self, today: Date) -> bool {
         self.expires.is_some_and(|last| last < today)
     }

@@ -1,5 +1,4 @@
-//! The one door to the files of the revision under review. What the rules keep from the model does
-//! not pass it.
+//! The only access to the files of the revision under review. It hides the files that the rules keep from the model.
 
 mod document;
 
@@ -42,7 +41,7 @@ pub(crate) enum ReadError {
 }
 
 impl<'a> Codebase<'a> {
-    /// `whole` is all of the change, whatever part of it is to be read.
+    /// Opens a revision. `whole` is the whole change, even if only a part of it is read.
     pub(crate) fn new(head: Option<&'a dyn Source>, rules: &'a Rules, whole: &'a Scope) -> Self {
         let present = whole.readable().filter(|(_, file)| file.kind != ChangeKind::Deleted);
         let smuggled = whole.files.iter().map(|file| &file.change);
@@ -60,7 +59,7 @@ impl<'a> Codebase<'a> {
         }
     }
 
-    /// Whether there is more to read than the diff.
+    /// Whether the revision's files are available, and not only the diff.
     pub(crate) fn is_at_hand(&self) -> bool {
         self.head.is_some()
     }
@@ -69,7 +68,7 @@ impl<'a> Codebase<'a> {
         self.head?.commit()
     }
 
-    /// Why a search does not cover the repository, once one has been found not to.
+    /// Why searches do not cover the whole repository, once that is known.
     pub(crate) fn shortfall(&self) -> Option<&str> {
         self.shortfall.get().map(String::as_str)
     }
@@ -90,7 +89,7 @@ impl<'a> Codebase<'a> {
         self.paths.get_or_init(list).await
     }
 
-    /// Visits the text of some of [`Self::paths`], each with its index. It is not redacted.
+    /// Calls `visit` with the index and the unredacted text of each of the given paths from [`Self::paths`].
     pub(crate) async fn scan(
         &self,
         paths: &[&RepoPath],
@@ -134,7 +133,7 @@ impl<'a> Codebase<'a> {
             Err(error) => Err(ReadError::Unreadable(error.to_string())),
         };
         let opened = cell.get_or_init(read).await.clone();
-        // A model may open any number of large files, and none is worth its memory afterwards.
+        // A model may open any number of large files, so those are not kept in memory.
         let is_large = opened.as_ref().is_ok_and(|it| it.unredacted().len() > MAX_SCANNED_BYTES);
         if is_large && !self.changed.contains(&path) {
             self.documents.lock().expect("no holder of the lock panics").remove(path);
@@ -148,7 +147,7 @@ impl<'a> Codebase<'a> {
     }
 }
 
-/// A path as the repository spells it, which is empty for the root.
+/// Normalises a path that a model gave. The result is empty for the root.
 pub(crate) fn normalised(path: &str) -> Result<RepoPath, ReadError> {
     let parts: Vec<_> = path.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let is_absolute = path.trim().starts_with('/') && !parts.is_empty();

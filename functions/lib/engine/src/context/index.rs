@@ -10,16 +10,16 @@ use tokio::sync::Mutex;
 
 use crate::context::codebase::Codebase;
 
-/// What some files hold of the names that have been asked for so far.
+/// Where the names that have been looked up so far occur in some files.
 pub(crate) struct Index {
-    /// In order of their paths, so that a file's neighbours here are its neighbours in the tree.
+    /// The files in order of their paths, so that neighbours here are neighbours in the tree.
     pub(crate) files: Vec<RepoPath>,
     known: Mutex<Found>,
 }
 
 pub(crate) type Found = HashMap<String, Arc<Hits>>;
 
-/// Where one name stands. Each file is an index into [`Index::files`], and they are in order.
+/// The files in which one name occurs, as sorted indices into [`Index::files`].
 #[derive(Default)]
 pub(crate) struct Hits {
     pub(crate) definitions: Vec<(u32, Likeness)>,
@@ -32,7 +32,7 @@ impl Index {
         Self { files, known: Mutex::default() }
     }
 
-    /// The hits of each name. It costs a pass over the files if any of them is new.
+    /// The hits of each name. If any name is new, this costs one pass over the files.
     pub(crate) async fn look_up(&self, codebase: &Codebase<'_>, names: &[&str]) -> Found {
         let mut known = self.known.lock().await;
         let new = names.iter().filter(|name| !known.contains_key(**name));

@@ -1,8 +1,8 @@
 //! Chooses the code beyond the diff that goes into a prompt.
 //!
-//! [`touch`] says what some lines of the diff use and alter, and [`resolve`] what each name means.
-//! [`definitions`], [`imports`], [`inheritance`], [`dependants`] and [`docs`] offer the code at the
-//! other end of that, and [`page`] takes it in order of rank while the budget lasts.
+//! [`touch`] finds what some lines of the diff use and change, and [`resolve`] finds what each name means.
+//! [`definitions`], [`imports`], [`inheritance`], [`dependants`] and [`docs`] offer the related code as excerpts, and
+//! [`excerpts`] takes those in order of rank until the budget is used.
 
 mod affinity;
 mod definitions;
@@ -45,11 +45,11 @@ const MAX_SEARCHES: usize = 4;
 const CITATION_MARGIN: u32 = 6;
 
 pub(crate) struct Context {
-    /// Of the files in the change's languages.
+    /// The index of the files in the change's languages.
     index: Index,
-    /// The places in those files that an import can name.
+    /// The modules in those files that an import can name.
     modules: Modules,
-    /// Of the documentation.
+    /// The index of the documentation.
     docs: Index,
     /// The indices of the test files, by the name of what they test.
     tests: HashMap<String, Vec<usize>>,
@@ -62,7 +62,8 @@ struct Search<'s> {
     context: &'s Context,
     found: Found,
     excerpts: Vec<(Rank, Excerpt)>,
-    /// Counted whether or not another prompt has opened them, so that timing changes no prompt.
+    /// The files that this search has opened. They count even if another prompt opened them first, so that timing
+    /// cannot change a prompt.
     opened: HashSet<RepoPath>,
     opened_bytes: usize,
     affinities: HashMap<RepoPath, Arc<FileAffinity>>,
@@ -99,7 +100,7 @@ impl Context {
         }
     }
 
-    /// Looks for what several prompts will need in one pass over the repository, in place of one each.
+    /// Looks up the names for several prompts in one pass over the repository, instead of one pass for each.
     pub(crate) async fn prepare(
         &self,
         codebase: &Codebase<'_>,
@@ -124,8 +125,8 @@ impl Context {
             .await
     }
 
-    /// The best code for a focus that takes at most `tokens`, less the lines that are `shown` anyway.
-    /// It comes with what it does take, and with its files.
+    /// Selects the best context for a focus within `tokens`, without the lines that are `shown` anyway. Returns its
+    /// text, its tokens and its files.
     pub(crate) async fn select(
         &self,
         codebase: &Codebase<'_>,
@@ -173,7 +174,7 @@ impl<'s> Search<'s> {
         &self.context.index.files
     }
 
-    /// The files within reach that may define a name.
+    /// The nearby files that may define a name.
     fn definers(&self, from: &RepoPath, name: &str) -> Definers<'s> {
         let (files, hits) = (self.files(), self.found.get(name));
         let hits = hits.map_or(&[][..], |hits| &hits.definitions);

@@ -31,22 +31,22 @@ const MAX_MATCHES_IN_FILE: usize = 8;
 /// After this many matches, a search no longer notes where the further ones are.
 const MAX_NOTED_MATCHES: usize = 150;
 const MAX_TEXT_CHARS: usize = 200;
-/// How many files are parsed for a definition, and how much of each definition is shown.
+/// How many files are parsed for a definition, and how many lines of each definition are shown.
 const MAX_DEFINING_FILES: usize = 8;
 const MAX_DEFINITION_LINES: usize = 60;
 
 /// Why a call has no output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Fault {
-    /// The tool is unknown, or its arguments do not fit it, in these words.
+    /// The tool is unknown, or its arguments are invalid, with the parser's message.
     Malformed(String),
     Read(ReadError),
     NotChanged,
     NoEarlierText,
-    /// The earlier text is wanted of a file that the change adds.
+    /// The call asks for the earlier text of a file that the change adds.
     Added,
     NoFolder,
-    /// The range lies outside a file of so many lines.
+    /// The range is outside the file, which has this many lines.
     Range(u32),
     NotOneLine,
     NotOneName,
@@ -79,7 +79,7 @@ pub(crate) fn opened_path(tool: &Tool) -> Option<RepoPath> {
 
 pub(crate) struct Toolbox<'a> {
     pub(crate) codebase: Codebase<'a>,
-    /// All of the change, whatever part of it is being read.
+    /// The whole change, even if only a part of it is being read.
     whole: &'a Scope,
     index: OnceCell<Index>,
 }
@@ -204,8 +204,8 @@ impl<'a> Toolbox<'a> {
         Ok(Output::page(entries.into_iter().map(row), skip, MAX_ENTRIES))
     }
 
-    /// A line counts only if it matches once redacted, so that no search can spell a secret out.
-    /// That holds for a literal, and would not for a pattern.
+    /// Searches for a literal. A line counts only if it matches after redaction, so that searches cannot reveal a
+    /// secret letter by letter. This protection would not work for a regular expression.
     async fn search(
         &self,
         literal: &Regex,
@@ -276,7 +276,7 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-/// A range of a file's lines.
+/// The output for a range of a file's lines.
 fn read(
     path: &RepoPath,
     lines: &[&str],
@@ -300,7 +300,7 @@ fn read(
     Ok(output)
 }
 
-/// A line from shortly before its match, if that lies too far to the right to be shown.
+/// A line to show for a match. If the match is too far to the right, the line starts shortly before it.
 fn near<'l>(literal: &Regex, line: &'l str) -> Cow<'l, str> {
     match literal.find(line).filter(|found| found.end() > MAX_WIDTH) {
         Some(found) => {
@@ -316,7 +316,7 @@ fn literal(text: &str, in_any_case: bool) -> Regex {
     pattern.expect("a short literal is a valid pattern")
 }
 
-/// The last name in what a model gave as one, such as `pay` in `Till::pay()`.
+/// The last part of a name that a model gave, such as `pay` in `Till::pay()`.
 fn bare_name(given: &str) -> Result<&str, Fault> {
     let given = given.split(['(', '<']).next().unwrap_or_default();
     let is_one = !given.trim().contains(char::is_whitespace) && given.len() <= MAX_TEXT_CHARS;

@@ -8,7 +8,7 @@ use crate::context::codebase::Codebase;
 use crate::report::{Citation, Confidence, Finding};
 use crate::scope::Scope;
 
-/// Gives a finding the citations that are really there. One that is not costs it its certainty.
+/// Gives a finding the citations that really exist. A citation that does not exist lowers the finding's confidence.
 pub(super) async fn confirm(
     quotations: &[Quotation],
     finding: &mut Finding,

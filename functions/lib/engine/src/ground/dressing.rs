@@ -1,18 +1,18 @@
-//! Recognises what a model puts around a replacement, or in it, that is not code.
+//! Recognises markup and prose that a model puts around a replacement or inside it.
 
-/// Words with which a model stands in for lines that it did not write out.
+/// Phrases that a model writes in place of lines that it left out.
 const ELISIONS: [&str; 4] = ["existing code", "rest of", "unchanged", "same as before"];
 
-/// Words with which a model talks about a replacement in place of giving it.
+/// Phrases with which a model describes a replacement instead of giving it.
 const LEADS: [&str; 5] = ["replace with", "change to:", "use this", "(remove ", "(delete "];
 
-/// Whether a replacement for whole lines is a word for having none.
+/// Whether a replacement for whole lines is only a word such as "none".
 pub(super) fn means_nothing(replacement: &str) -> bool {
     ["null", "none", "n/a"].iter().any(|word| replacement.trim().eq_ignore_ascii_case(word))
 }
 
-/// The replacement without a code fence around it. This gives nothing if it has other markup that the
-/// `original` lines do not have. In prose, a fence may be the fix itself, and so is not taken off.
+/// The replacement without a code fence around it. Returns `None` if it has other markup that the `original` lines do
+/// not have. In prose a fence may be the fix itself, so it is not removed.
 pub(super) fn bare_code<'r>(given: &'r str, original: &[&str], is_prose: bool) -> Option<&'r str> {
     let had = |markup: fn(&str) -> bool| original.iter().any(|line| markup(line.trim()));
     let code = match inside_fence(given) {

@@ -1,4 +1,4 @@
-//! Ties the other places of a claim to their code, each with its part of the fix.
+//! Finds the code of a claim's other places, each with its part of the fix.
 
 use nitless_core::change::FileChange;
 use nitless_core::text::squeeze;
@@ -10,8 +10,8 @@ use crate::report::excerpt::excerpted;
 use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace};
 use crate::scope::Scope;
 
-/// Gives a finding those of its claim's other places whose quotes are there. A fix is offered whole or
-/// not at all, so one edit that cannot be placed withholds the others.
+/// Gives a finding the other places of its claim whose quotes are found. A fix is offered whole or not at all, so one
+/// edit that cannot be placed removes the others.
 pub(super) async fn add(
     claim: &Claim,
     finding: &mut Finding,
@@ -65,7 +65,7 @@ async fn locate(
 const MAX_EXCERPT_LINES: usize = 12;
 
 impl OtherPlace {
-    /// A finding's own place.
+    /// The finding's own place, in the form of an other place.
     pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
         let file = scope.file(&finding.path).map(|file| &file.change);
         Self {

@@ -1,4 +1,4 @@
-//! Ties a proposed edit to its lines. Unlike a finding, it is of no use anywhere but at one place.
+//! Finds the lines of a proposed edit. Unlike a finding, an edit is useless unless its place is certain.
 
 use std::ops::RangeInclusive;
 
@@ -8,17 +8,17 @@ use super::{Run, distance, quote, readings, suggest};
 use crate::answer::Quotation;
 use crate::context::codebase::Codebase;
 
-/// Lines of a file as it is after the change, and what is to stand there.
+/// Lines of a file after the change, with their replacement.
 pub(crate) struct Placed {
     pub(crate) lines: RangeInclusive<u32>,
-    /// Whether a comment on them could replace exactly them.
+    /// Whether a suggestion in a comment could replace exactly these lines.
     pub(crate) inline: bool,
     pub(crate) original: String,
-    /// None if the intended file is in doubt.
+    /// The new lines. `None` if it is unclear what the model meant.
     pub(crate) replacement: Option<String>,
 }
 
-/// Places a quote that stands once in its file, or once at the line that it names.
+/// Places a quote that occurs once in its file, or once at the line that the model named.
 pub(crate) async fn place(
     Quotation { line, quote: given, .. }: &Quotation,
     replacement: &str,

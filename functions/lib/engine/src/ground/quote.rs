@@ -12,14 +12,14 @@ pub(crate) struct Position {
     pub(crate) byte: usize,
 }
 
-/// From a quote's first visible character to just after its last.
+/// The range from a quote's first visible character to just after its last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Span {
     pub(crate) start: Position,
     pub(crate) end: Position,
 }
 
-/// Everywhere that a quote stands in consecutive lines, other than in the middle of a word.
+/// Every occurrence of a quote in consecutive lines, except in the middle of a word.
 pub(crate) fn occurrences(quote: &str, lines: &[&str]) -> Vec<Span> {
     let needle = squeeze(quote);
     let Some(last) = needle.chars().next_back() else { return Vec::new() };

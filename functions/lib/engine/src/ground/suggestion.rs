@@ -1,12 +1,12 @@
-//! Turns a model's replacement for a quote into whole lines that can be committed as they are.
-//! Where the intended file is in any doubt, there is no suggestion.
+//! Turns a model's replacement for a quote into whole lines that can be committed as they are. If it is unclear what
+//! the model meant, there is no suggestion.
 
 use super::quote::Span;
 
 /// The largest suggestion, in bytes.
 const MAX_BYTES: usize = 16_000;
 
-/// What should stand in place of the lines that `span` touches.
+/// The whole lines that replace the lines which `span` touches.
 pub(super) fn whole_lines(
     lines: &[&str],
     span: Span,
@@ -110,8 +110,8 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
     moved.collect()
 }
 
-/// Whether the lines after an unindented first one already stand at the file's indentation, given
-/// how many of those that they replace stand further out.
+/// Whether the lines after an unindented first line already have the file's indentation. `further_out` is how many of
+/// the replaced lines are indented less than `target`.
 fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     let mut rest = new[1..].iter().filter(|line| !line.trim().is_empty()).peekable();
     let code =
@@ -123,7 +123,7 @@ fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     !is_body_too_shallow && outdented(&new[1..], target) <= further_out
 }
 
-/// How many lines stand further out than an indentation.
+/// How many lines are indented less than the given indentation.
 fn outdented(lines: &[&str], indentation: &str) -> usize {
     lines.iter().filter(|line| !line.trim().is_empty() && !line.starts_with(indentation)).count()
 }

@@ -35,7 +35,7 @@ pub(crate) async fn is_broken_by(
     false
 }
 
-/// All of a changed file, to parse and never to show. Every line ends in LF.
+/// The whole text of a changed file, with LF after every line. It is not redacted, so it must only be parsed.
 pub(crate) async fn text_of(
     path: &RepoPath,
     scope: &Scope,
@@ -53,8 +53,8 @@ pub(crate) async fn text_of(
     Some(lines.join("\n") + "\n")
 }
 
-/// Whether an edit of some lines adds a syntax error, or none if that cannot be told. A grammar may not
-/// know all of its language, so only errors beyond those that the file seems to have already count.
+/// Whether an edit of some lines adds a syntax error. Returns `None` if that cannot be decided. A grammar may not know
+/// all of its language, so only errors beyond those of the unedited file count.
 pub(crate) fn breaks(
     path: &RepoPath,
     before: &str,
@@ -72,7 +72,7 @@ pub(crate) fn breaks(
             return Some(false);
         }
         let known = syntax_errors(language, before)?;
-        // Of lines that the grammar has already lost its way in, it can say nothing.
+        // The grammar can say nothing about lines that are already inside a syntax error.
         let is_lost = known.iter().any(|it| it.contains(lines.start()) && it.contains(lines.end()));
         (!is_lost).then(|| errors.is_none_or(|it| count(&it) > count(&known)))
     };

@@ -5,23 +5,23 @@ use crate::report::{Finding, Rejected};
 use crate::scope::coverage::Gap;
 use crate::scope::listing::Piece;
 
-/// What came of reading some batches.
+/// The result of reviewing some batches.
 #[derive(Default)]
 pub(crate) struct BatchResult {
     pub(crate) findings: Vec<NewEntry>,
     pub(crate) rejected: Vec<Rejected>,
-    /// What was seen of earlier findings, by their ids.
+    /// What the model said about earlier findings, by their ids.
     pub(crate) observations: Vec<(String, Observation)>,
     /// The ids of earlier findings that the verifier has now rejected.
     pub(crate) refuted: Vec<String>,
     pub(crate) below_min_risk: usize,
-    /// The claims that were too slight for lines that had been reviewed.
+    /// The claims that were dropped, because they are not serious and an earlier round had reviewed their lines.
     pub(crate) too_late: Vec<Finding>,
-    /// Findings that the model gave in the wrong shape.
+    /// How many findings the model gave in the wrong shape.
     pub(crate) unreadable: usize,
-    /// Whether any of those may be of high or critical risk.
+    /// Whether an unreadable finding may be of high or critical risk.
     pub(crate) has_lost_serious: bool,
-    /// The lines that those may be about. A later round reads them again.
+    /// The lines that the unreadable findings may be about. A later round reads them again.
     pub(crate) to_read_again: Vec<Piece>,
     pub(crate) gaps: Vec<Gap>,
     /// A file's index, and what changed in it.

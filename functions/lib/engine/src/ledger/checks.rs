@@ -1,5 +1,5 @@
-//! Findings that plain code makes: an added secret, which the model never sees, and a repository
-//! file that the change breaks.
+//! The checks that need no model: for an added secret, which the model never sees, and for a repository file that the
+//! change breaks.
 
 use nitless_core::change::{ChangeKind, FileChange, Side};
 use nitless_core::{RepoPath, Source};
@@ -15,7 +15,7 @@ use crate::scope::Scope;
 pub(crate) struct Checks {
     pub(crate) findings: Vec<Entry>,
     pub(crate) notes: Vec<String>,
-    /// How many of the changed files are repository files that the change leaves in order.
+    /// How many of the changed files are repository files that are valid after the change.
     pub(crate) sound_repository_files: usize,
     unvalidated: Vec<RepoPath>,
 }
@@ -36,7 +36,7 @@ impl Checks {
         checks
     }
 
-    /// Whether they would have found what they once found in a file, if it were still there.
+    /// Whether the checks ran on a file, and so would have found an earlier problem again if it were still there.
     pub(crate) fn have_covered(&self, path: &RepoPath, scope: &Scope) -> bool {
         scope.file(path).is_some_and(|file| file.kind.is_scanned())
             && !self.unvalidated.contains(path)

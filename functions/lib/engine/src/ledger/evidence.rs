@@ -1,4 +1,4 @@
-//! Decides whether the code bears out a model's word that a finding is fixed.
+//! Decides whether the code confirms the model's statement that a finding is fixed.
 
 use std::collections::BTreeSet;
 
@@ -13,8 +13,8 @@ use crate::report::excerpt::excerpted;
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
-/// A line of the quoted fix, if that is in the change, has come since the finding `was` made, and
-/// does more than give a name in it another spelling. `now` is where the finding's code has gone.
+/// Returns a line of the quoted fix that confirms it. The line must be in the change, be newer than the finding, and do
+/// more than rename something. `was` is the entry before this round, and `now` is the finding at its new place.
 pub(super) fn cure(
     fix: &Fix,
     was: &Entry,
@@ -31,7 +31,7 @@ pub(super) fn cure(
         respelt.is_empty() && squeeze(&made_on.concat()) != squeeze(&now.code().concat());
     let home = scope.find(now.path.as_str());
     let is_own = |line: &Line| line.place.on(now.side).is_some_and(|number| now.covers(number));
-    // Once a round has read the new spelling, it is like any other name.
+    // Once a round has read the new name, it is like any other name.
     let is_unread =
         |home| lines_of(home, scope).any(|line| is_own(line) && delta.is_fresh(home, line.place));
     if !home.is_some_and(is_unread) {
@@ -61,7 +61,7 @@ pub(super) fn cure(
     })
 }
 
-/// Whether a line that [`cure`] gave is still in the change.
+/// Whether a line that [`cure`] returned is still in the change.
 pub(crate) fn still_holds(cure: &str, scope: &Scope) -> bool {
     let lines = scope.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
     lines.filter(|line| line.place.is_changed()).any(|line| essence(line) == cure)
@@ -75,8 +75,8 @@ fn essence(line: &Line) -> String {
     format!("{}{}", line.place.marker(), squeeze(&excerpted(&line.text)))
 }
 
-/// The old and new spellings, if all that has happened to a finding's lines is that names were
-/// changed throughout. A name that is swapped on one line alone, as `min` for `max`, may be a fix.
+/// The old and new names, if a rename throughout the file is the only edit of a finding's lines. A name that is swapped
+/// on one line alone, such as `min` for `max`, may be a fix.
 fn respelt<'a>(
     was: &[&'a str],
     now: &'a Finding,

@@ -1,8 +1,8 @@
 //! Decides whether a claim is an earlier finding.
 //!
-//! Code calls a claim a repeat only when it is no graver and plainly the same. Any other claim goes to
-//! the verifier, which sees the earlier findings near it. Without its answer the claim is new: a
-//! repeat costs a comment, and a lost finding costs a bug.
+//! A claim counts as a repeat without the verifier only if it is clearly the same and not rated higher. Any other claim
+//! goes to the verifier, which sees the earlier findings near it. Without a verdict the claim is new: a repeat costs a
+//! comment, but a lost finding costs a bug.
 
 use nitless_core::text::squeeze;
 
@@ -11,24 +11,24 @@ use super::{Entry, ObsoleteReason, Origin, Status};
 use crate::config::rules::Rules;
 use crate::report::{Confidence, Finding, Risk, is_same_title};
 
-/// How many lines apart two claims of one round may be and still be one.
+/// How many lines apart two claims of one round may be and still be duplicates.
 const NEARBY: u32 = 3;
 /// How many lines from a claim an earlier finding may be and still be shown to the verifier.
 const IN_SIGHT: u32 = 10;
 
-/// What a claim is to the earlier findings. Each index is that of an earlier finding.
+/// How a claim relates to the earlier findings. Each index is that of an earlier finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Match {
-    /// It says nothing new.
+    /// The claim repeats the finding and adds nothing.
     Repeats(usize),
-    /// It is that finding, which has come back or is now rated higher. The comment stays.
+    /// The claim is the finding, which has come back or is now rated higher. The finding's comment stays.
     Updates(usize),
-    /// It is a graver form of that finding, and needs a comment of its own.
+    /// The claim is a more serious form of the finding, and needs its own comment.
     Replaces(usize),
     New,
 }
 
-/// How grave a finding is.
+/// How serious a finding is.
 #[derive(Clone, Copy)]
 pub(crate) struct Rating {
     risk: Risk,
@@ -59,12 +59,12 @@ impl Rating {
         self.blocks
     }
 
-    /// Whether it is higher in risk, in confidence, or in its power to block.
+    /// Whether this rating has a higher risk or confidence than the other, or blocks where the other does not.
     pub(crate) fn is_graver_than(self, other: Self) -> bool {
         !other.outweighs(self) || self.confidence > other.confidence
     }
 
-    /// Whether it can stand in for another without lowering a risk or lifting a block.
+    /// Whether this rating can replace the other without lowering the risk or removing a block.
     pub(crate) fn outweighs(self, other: Self) -> bool {
         self.risk >= other.risk && (self.blocks || !other.blocks)
     }
@@ -77,7 +77,8 @@ pub(crate) fn weigh(finding: &mut Finding, rules: &Rules) {
     finding.inline &= !finding.minor;
 }
 
-/// Matches a model's claim. `named` is the id of the finding that the verifier says it is.
+/// Compares a model's claim with the earlier findings. `named` is the id of the finding that the verifier says is the
+/// same.
 pub(super) fn match_claim(
     claim: &Entry,
     named: Option<&str>,
@@ -105,7 +106,7 @@ pub(super) fn match_claim(
             let is_covered = is_named || claim.status == known.status;
             if is_covered && !does_more_harm { Match::Repeats(at) } else { Match::New }
         } else if !actual.outweighs(old) {
-            // Each may be the graver in one way, and then both stay.
+            // Each may be rated higher in one respect, and then both stay.
             if old.outweighs(claimed) { Match::Repeats(at) } else { Match::New }
         } else if is_unchanged || old.outweighs(actual) {
             Match::Updates(at)
@@ -122,8 +123,8 @@ pub(super) fn match_claim(
     best.unwrap_or(Match::New)
 }
 
-/// Whether a finding that plain code has made is one that it made before. A secret with a fingerprint
-/// is known by that, and anything else by its place.
+/// Whether a check's new finding is the same as a known one. A secret with a fingerprint is recognised by that, and
+/// anything else by its place.
 pub(super) fn is_made_again(made: &Entry, known: &Entry, trail: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
     if known.maker != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
@@ -144,7 +145,8 @@ pub(super) fn is_in_sight(claim: &Finding, known: &Entry, trail: LocationMatch) 
     can_match(known, trail) && known.finding.everywhere().any(is_near)
 }
 
-/// A finding that the code has closed comes back only with its very code.
+/// Whether a claim may match an earlier finding. A finding that the engine has closed matches only if its exact code is
+/// back.
 fn can_match(known: &Entry, trail: LocationMatch) -> bool {
     known.maker != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)
@@ -172,7 +174,7 @@ fn is_plainly(claim: &Finding, known: &Entry, trail: LocationMatch) -> bool {
         || is_at_other_place()
 }
 
-/// Whether two claims of one round are plainly one defect.
+/// Whether two claims of one round are clearly the same defect.
 pub(crate) fn is_duplicate(a: &Finding, b: &Finding) -> bool {
     (&a.path, a.side) == (&b.path, b.side)
         && match gap(a, b) {

@@ -1,4 +1,4 @@
-//! Makes one ordered list of all the batches' findings, with each defect in it once.
+//! Merges the findings of all batches into one sorted list, with each defect in it once.
 
 mod causes;
 
@@ -15,8 +15,7 @@ use crate::ledger::{Entry, NewEntry, Origin};
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
-/// Merges duplicates, puts the most serious first, and settles each finding's id and whether it is
-/// posted inline.
+/// Merges duplicates, puts the most serious first, and decides each finding's id and whether it is posted inline.
 pub(crate) fn settle(
     found: Vec<NewEntry>,
     scope: &Scope,
@@ -58,19 +57,19 @@ fn id(identity: Key, earlier: usize) -> String {
     Key::of([&*identity.to_string(), &earlier.to_string()]).short(ID_LENGTH)
 }
 
-/// What a finding is about: its secret, its code, or for want of either, its title.
+/// A hash of what a finding is about: its secret, or else its code, or else its title.
 fn identity(finding: &Finding, fingerprint: Option<&str>) -> Key {
     let code: String = finding.code().into_iter().map(squeeze).collect();
     let subject = fingerprint.unwrap_or(if code.is_empty() { &finding.title } else { &code });
     Key::of([finding.path.as_str(), subject])
 }
 
-/// Of each set of duplicates, keeps the most serious, so that merging never lowers a risk. One that
-/// blocks is not given up for one that does not, nor one that is shown for one that is suppressed.
+/// Keeps the most serious of each set of duplicates, so that merging never lowers a risk. A blocking finding is never
+/// merged into one that does not block, nor a shown finding into a suppressed one.
 ///
-/// Two reviewers that fault the very same lines mostly mean one defect, in words that code cannot
-/// match. They share one comment: the lesser joins the other's text, or if it blocks, stays a finding of
-/// its own in the summary.
+/// Two reviewers that report exactly the same lines usually mean one defect, in words that cannot be matched. They
+/// share one comment: the less serious finding joins the other's text. If it blocks, it stays a separate finding in the
+/// summary.
 fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> {
     found.sort_by_key(|NewEntry { entry: Entry { finding: it, .. }, .. }| {
         Reverse((it.risk, it.confidence, it.verified, it.suggestion.is_some()))

@@ -12,34 +12,34 @@ use crate::scope::baseline::Baseline;
 /// How many lines from a finding a remark may be and still be about it.
 const NEARBY: u32 = 3;
 
-/// All that came before a round. The default is a change that nobody has seen.
+/// Everything that came before a round. The default is a change that has had no review.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Past {
     /// What earlier rounds have read.
     #[serde(skip)]
     pub baseline: Baseline,
-    /// Every finding that they made, open or not.
+    /// Every finding of earlier rounds, open or not.
     pub ledger: Vec<Entry>,
-    /// What others have said on the change's lines.
+    /// The comments of others on the change's lines.
     pub remarks: Vec<Remark>,
-    /// What the repository's writers have taught, newest first.
+    /// The suppressions that the repository's writers have added by comments, newest first.
     pub lessons: Vec<Suppression>,
-    /// What somebody wrote after asking for this round: paths, a focus, or nothing.
+    /// The text after the command that requested this round: paths, a focus, or nothing.
     pub request: Option<String>,
 }
 
-/// What a person or another bot has said on some lines.
+/// A comment of a person or another bot on some lines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
-    /// Who said it.
+    /// The comment's author.
     pub author: String,
     /// The file.
     pub path: RepoPath,
-    /// The version of the file that the line counts in.
+    /// The version of the file that the line number refers to.
     pub side: Side,
-    /// The last of its lines.
+    /// The last line that the comment is on.
     pub line: u32,
-    /// Its text, redacted.
+    /// The comment's text, redacted.
     pub text: String,
 }
 
@@ -50,13 +50,13 @@ impl Remark {
     }
 }
 
-/// What a round comes to.
+/// The result of a round.
 #[derive(Debug, Clone)]
 pub struct Round {
-    /// Its report, whose findings are all that are open, from whichever round.
+    /// The round's report. It has all open findings, from any round.
     pub report: Report,
-    /// The ledger after it.
+    /// The ledger after the round.
     pub ledger: Vec<Entry>,
-    /// What has now been read.
+    /// What has been read after the round.
     pub baseline: Baseline,
 }

@@ -27,7 +27,7 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
     }
 }
 
-/// The entry at the first of its other places that the change still has and that `is_open` accepts.
+/// Moves the entry to the first of its other places that is still in the change and that `is_open` accepts.
 pub(super) fn take_over(entry: &Entry, is_open: impl Fn(&OtherPlace) -> bool) -> Option<Entry> {
     let mut places = entry.finding.other_places.clone();
     let place = places.remove(places.iter().position(|it| it.is_changed && is_open(it))?);

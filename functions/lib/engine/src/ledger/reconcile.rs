@@ -1,5 +1,5 @@
-//! Sets what a round finds against what earlier rounds found. A finding that the model leaves out
-//! stays as it was: only evidence closes one.
+//! Compares the findings of a round with those of earlier rounds. A finding that the model does not mention stays as it
+//! was: only evidence closes it.
 
 use std::cmp::Reverse;
 
@@ -31,12 +31,12 @@ pub(crate) struct Ledger<'a> {
     rules: &'a Rules,
 }
 
-/// What a round has seen of an earlier finding.
+/// What the model has said about an earlier finding in this round.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Observation {
-    /// The model has quoted a fix, and this line of it bears that out.
+    /// The model has quoted a fix, and this line of the change confirms it.
     Fixed(String),
-    /// The model has claimed it again.
+    /// The model has reported the finding again.
     Repeated,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Ledger<'a> {
             if matches!(trail, LocationMatch::Edited | LocationMatch::Replaced)
                 && entry.status.is_over()
             {
-                // It keeps its faulty code, by which it is known if that comes back.
+                // The entry keeps its defective code, so that it is recognised if that code comes back.
                 return (entry.clone(), LocationMatch::Unknown);
             }
             let is_undone = |cure: &mut String| {
@@ -81,7 +81,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The model's findings that still have code and are not over: what a reviewer has to know of.
+    /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
+    /// them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, trail): &&(Entry, LocationMatch)| {
             entry.maker != Origin::Code
@@ -91,7 +92,7 @@ impl<'a> Ledger<'a> {
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
 
-    /// The serious findings that still want a verdict, as the reviewer rated them.
+    /// The serious findings that still need a verdict, with the rating that the reviewer gave them.
     pub(crate) fn unverified(&self) -> Vec<Finding> {
         let open =
             self.live().filter(|it| it.status == Status::Open && it.finding.risk.is_serious());
@@ -102,7 +103,7 @@ impl<'a> Ledger<'a> {
         open.filter_map(claimed).collect()
     }
 
-    /// The fixes that the code bears out.
+    /// The fixes that the code confirms.
     pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Observation)> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
@@ -122,7 +123,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The earlier findings that a claim may be in other words, the nearest first.
+    /// The earlier findings that may be the same defect as a claim, the nearest first.
     pub(crate) fn near(&self, claim: &Finding) -> Vec<&Finding> {
         let is_near = |(known, trail): &&(Entry, LocationMatch)| {
             known.finding.id != claim.id && matching::is_in_sight(claim, known, *trail)
@@ -134,15 +135,15 @@ impl<'a> Ledger<'a> {
         near
     }
 
-    /// Whether a claim is too slight to be raised on lines that have had their review. The lines of an
-    /// earlier finding are still under discussion.
+    /// Whether a claim is dropped, because it is not serious and an earlier round has reviewed its lines. The lines of
+    /// an earlier finding are still under discussion, so claims on them are kept.
     pub(crate) fn is_too_late(&self, claim: &Finding) -> bool {
         !claim.risk.is_serious()
             && self.delta.has_reviewed(self.scope, claim)
             && self.near(claim).iter().all(|known| matching::gap(claim, known) > 0)
     }
 
-    /// The ledger after the round, most serious first. `result` gives up its findings.
+    /// The ledger after the round, most serious first. The findings are moved out of `result`.
     pub(crate) fn close(
         &self,
         result: &mut BatchResult,
@@ -217,7 +218,7 @@ impl<'a> Ledger<'a> {
                 (entry.status, entry.cure) = (status, cure);
             }
             if entry.cure.is_some() && *trail != LocationMatch::Same {
-                // What it has moved to is the fix, and it is known by the fault.
+                // The new code is the fix. The entry keeps the defective code, by which it is recognised.
                 entry.finding = was.finding.clone();
             }
             entry
@@ -225,8 +226,8 @@ impl<'a> Ledger<'a> {
         self.entries.iter().zip(self.before).map(update).collect()
     }
 
-    /// Adds a finding to `entries`, or puts it in the place of the earlier one that it is. No earlier
-    /// entry is taken twice.
+    /// Adds a finding to `entries`, or lets it replace the earlier entry for the same defect. No earlier entry is
+    /// replaced twice.
     fn admit(
         &self,
         new: NewEntry,
@@ -266,8 +267,8 @@ impl<'a> Ledger<'a> {
         entries.push(new);
     }
 
-    /// What becomes of an open finding, and what cured it. One that code made is taken for fixed
-    /// until it is made again.
+    /// The new status of an open finding, and the line that fixed it. A check's finding counts as fixed until the check
+    /// makes it again.
     fn fate(
         &self,
         entry: &Entry,

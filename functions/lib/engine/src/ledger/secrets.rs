@@ -1,4 +1,4 @@
-//! Makes a finding of each secret that a change adds. The model never sees one, so code has to.
+//! Makes a finding for each secret that a change adds. The model never sees a secret, so it cannot report one.
 
 use std::collections::HashMap;
 
@@ -29,7 +29,7 @@ const CHECK: &str = "This value looks like a credential, so it was hidden from t
 const ALLOW: &str = "If it is safe to publish, decline this finding, or add the value to \
     `security.redact.allowlist` in `.github/nitless.yml`.";
 
-/// One secret, or the rest of a kind in a file that has very many.
+/// One secret, or all further secrets of one kind in a file that has very many.
 struct Secret<'a> {
     label: &'a str,
     is_certain: bool,
@@ -54,7 +54,8 @@ pub(crate) fn findings(file: &ScopedFile, scope: &Scope) -> Vec<Entry> {
     secrets.into_iter().map(entry).collect()
 }
 
-/// The file's secrets in order. One that stands on several lines is listed once.
+/// The file's secrets in order. A secret with a fingerprint is listed once, however many lines have it. A possible
+/// secret has no fingerprint, and is identified by its line, or in a denied file by its order.
 fn distinct(file: &ScopedFile) -> Vec<Secret<'_>> {
     let mut secrets: Vec<Secret<'_>> = Vec::new();
     let mut by_kind = HashMap::<_, Vec<usize>>::new();
@@ -112,7 +113,7 @@ fn is_key_store(file: &FileChange) -> bool {
 }
 
 impl Secret<'_> {
-    /// A secret that is only possible stays out of the inline comments, and blocks nothing.
+    /// The finding for this secret. A secret that is only possible gets no inline comment, and blocks nothing.
     fn into_finding(mut self, file: &ScopedFile) -> Finding {
         self.lines.dedup();
         let (label, first) = (self.label, self.lines[0]);

@@ -12,12 +12,12 @@ use crate::report::{Finding, is_same_title};
 /// The suppressions that are in force for one review.
 pub(crate) struct Memory {
     rules: Vec<(Suppression, Globs)>,
-    /// Whether these are all. They are not if the repository's file could not be read.
+    /// False if the repository's file of suppressions could not be read.
     is_complete: bool,
 }
 
 impl Memory {
-    /// Those of the repository's file, and the `lessons` that its writers have taught.
+    /// Collects the suppressions of the repository's file, and the `lessons` that its writers have added by comments.
     pub(crate) fn of(
         settings: &ReviewSettings,
         rules: &Rules,
@@ -25,7 +25,7 @@ impl Memory {
         today: Date,
     ) -> Self {
         let (file, redactor) = (rules.suppressions(), rules.redactor());
-        // A file that cannot be read may be one that switches memory off.
+        // A file that cannot be read may be one that switches suppressions off.
         let is_on = settings.memory_enabled && file.is_some_and(|file| file.enabled);
         let all = file.iter().flat_map(|file| &file.suppressions).chain(lessons);
         let compile = |rule: &Suppression| {
@@ -43,7 +43,7 @@ impl Memory {
         self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
     }
 
-    /// Those that are allowed to hide a finding, by its place and its risk.
+    /// The suppressions whose scope and kind allow them to hide a finding.
     pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
         let applies = move |(rule, globs): &&(Suppression, Globs)| {
             let (path, line) = rule.place();
@@ -54,8 +54,8 @@ impl Memory {
         self.rules.iter().filter(applies).map(|(rule, _)| rule)
     }
 
-    /// The id of the suppression that plainly means a finding in the ledger: by its id, or if it names
-    /// no id, by its title or its line. Whether any other does is for the verifier to say.
+    /// The id of the suppression that clearly names a finding in the ledger: by the finding's id, or else by its title,
+    /// or else by its line. The verifier decides whether any other suppression applies.
     pub(crate) fn hiding(&self, finding: &Finding) -> Option<&str> {
         let means = |rule: &&Suppression| {
             rule.risk.is_none_or(|risk| finding.risk <= risk)
@@ -68,8 +68,8 @@ impl Memory {
         self.over(finding).find(means).map(|rule| rule.id.as_str())
     }
 
-    /// Whether a suppression names the id of a new finding, and may mean another defect. An id follows
-    /// the code, so any defect on that code would get it.
+    /// Whether a suppression names the id of a new finding but may mean another defect. The id comes from the code, so
+    /// any defect on that code gets it. For a new finding the title must match too, unless a check made the finding.
     pub(crate) fn names_another(&self, Entry { finding, maker, status, .. }: &Entry) -> bool {
         let means_it = |rule: &Suppression| match &rule.title {
             Some(title) => is_same_title(title, &finding.title),

@@ -12,11 +12,11 @@ use crate::report::{Excerpt, Finding};
 use crate::scope::baseline::{Delta, Departure};
 use crate::scope::{Scope, ScopedFile};
 
-/// From this likeness on, edited lines are taken for the same code.
+/// Edited lines count as the same code from this similarity on.
 const ALIKE: f64 = 0.6;
-/// From this likeness of their surroundings on, lines are taken to stand in the same place.
+/// Lines count as being in the same place from this similarity of their surroundings on.
 const SAME_PLACE: f64 = 0.8;
-/// Code that is shorter, white space aside, is too common to be known again in another file.
+/// Code with fewer characters, not counting white space, is too common to be recognised in another file.
 const DISTINCTIVE: usize = 12;
 /// How many lines on either side are a finding's surroundings, as in its excerpt.
 const AROUND: usize = 2;
@@ -24,13 +24,13 @@ const AROUND: usize = 2;
 /// Where a finding's code has gone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum LocationMatch {
-    /// It is there, word for word.
+    /// The code is there, unchanged.
     Same,
-    /// It is there, edited.
+    /// The code is there, edited.
     Edited,
-    /// Other code stands in its place.
+    /// Other code is in its place.
     Replaced,
-    /// It cannot be seen, which proves nothing.
+    /// The code cannot be seen, which proves nothing.
     Unknown,
     Gone(ObsoleteReason),
 }
@@ -59,7 +59,7 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Loc
     trail
 }
 
-/// The entry's file, under whatever name it now has.
+/// The index of the entry's file, also after a rename.
 fn home(entry: &Entry, scope: &Scope) -> Option<usize> {
     let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
     let is_renamed = |file: &FileChange| {
@@ -78,7 +78,7 @@ struct Search<'a> {
     delta: &'a Delta<'a>,
     own: Vec<&'a str>,
     code: String,
-    /// The lines around it, each without its white space.
+    /// The lines around the finding, each without its white space.
     neighbours: Vec<String>,
 }
 
@@ -111,12 +111,12 @@ impl<'a> Search<'a> {
     fn run(&self, home: Option<usize>) -> (LocationMatch, Option<Found>) {
         let side = self.finding.side;
         let departure = home.and_then(|file| {
-            // With no baseline, all of the file is read again. What stands in the place of lines that have
-            // left the patch is then reviewed like any new code.
+            // Without a baseline, the whole file is read again. Code that replaces lines which have left the patch is
+            // then reviewed like any new code.
             let has_gone = || {
                 self.is_on_changed_lines && has_left(self.finding, &self.scope.files[file].change)
             };
-            // The baseline cannot tell of a line that the excerpt has only the start of.
+            // The baseline cannot be searched for a line of which the excerpt has only the start.
             if self.delta.knows(file) && !self.own.iter().any(|line| is_shortened(line)) {
                 self.delta.departure(file, side, &self.own)
             } else {
@@ -165,9 +165,9 @@ impl<'a> Search<'a> {
         candidates.into_iter().max_by(order)
     }
 
-    /// The places in a file that may be the finding's. Lines that an earlier round has read count
-    /// only if they are the same, and, unless the finding's own `has_stayed`, in the same place:
-    /// otherwise they are its twin.
+    /// The places in a file that may be the finding's code. Lines that an earlier round has read count only if they are
+    /// identical. Unless the finding's code `has_stayed` in the patch, they must also be in the same place, because
+    /// otherwise they are only a copy.
     fn candidates(&self, file: usize, is_home: bool, has_stayed: bool) -> Vec<Found> {
         let (side, length) = (self.finding.side, self.own.len());
         let (mut found, surroundings) = (Vec::new(), self.neighbours.concat());
@@ -184,7 +184,7 @@ impl<'a> Search<'a> {
                 if !is_fresh && !is_same {
                     continue;
                 }
-                // A line that stood beside the finding has only closed the gap.
+                // A line that was next to the finding has only moved into the gap.
                 if !is_same && self.neighbours.contains(&code) {
                     continue;
                 }

@@ -17,14 +17,14 @@ use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::{self, Numbered, Piece};
 use crate::scope::rulebook::Rulebook;
 
-/// A fence's token is hexadecimal, so its own length in tokens varies by up to this much.
+/// A fence's marker is a hash, whose length in tokens varies by up to this much.
 const FENCE_SLACK: usize = 32;
 /// The most tokens that a line's marker, number and ellipses take.
 const GUTTER_TOKENS: usize = 16;
 /// A batch of one piece this short is not worth splitting.
 const MIN_LINES_TO_SPLIT: usize = 20;
 
-/// Every changed line that is meant to be read is in exactly one batch or one gap.
+/// The batches of a change. Every changed line that should be read is in exactly one batch or one gap.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) batches: Vec<Vec<Piece>>,
@@ -32,7 +32,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// The plan to read nothing.
+    /// A plan that leaves every line unread, for the given reason.
     pub(crate) fn refusal(scope: &Scope, why: &UnreadReason) -> Self {
         let gaps = scope.readable().flat_map(|(file, change)| {
             change.hunks().iter().enumerate().map(move |(hunk, Hunk { lines, .. })| Gap {
@@ -43,8 +43,8 @@ impl Plan {
         Self { batches: Vec::new(), gaps: gaps.collect() }
     }
 
-    /// Plans with the first of some growing sizes of diff, in tokens, at which the most is read.
-    /// Context is worth more batches, and never an unread line.
+    /// Tries each batch size, in tokens and from small to large, and takes the first plan that reads the most lines.
+    /// Room for context is worth more batches, but never an unread line.
     pub(crate) fn new(scope: &Scope, rules: &Rulebook, sizes: &[usize], max_calls: Cap) -> Self {
         let mut rule_tokens = HashMap::new();
         let mut files: Vec<_> = scope
@@ -61,7 +61,8 @@ impl Plan {
 
     fn pack(scope: &Scope, files: &mut [Measured<'_>], sizes: [usize; 2], max_calls: Cap) -> Self {
         let [room, most] = sizes.map(|size| size.saturating_sub(FENCE_SLACK));
-        // A file that needs several batches goes after its peers, or it could take them all.
+        // A file that needs several batches goes after the other files of its role, so that it cannot take all the
+        // batches.
         files.sort_by_key(|file| {
             let path = &file.change.path;
             (Role::of(path), file.opening(&[]) + file.body > most, path.folder(), path)
@@ -103,15 +104,15 @@ pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
     }
 }
 
-/// A file with the token count of everything that listing it takes.
+/// A file with the token counts of everything that a prompt needs for it.
 struct Measured<'a> {
     index: usize,
     change: &'a FileChange,
     header: usize,
     rules: Vec<(&'a RuleSource, usize)>,
-    /// For each hunk, its header and its lines.
+    /// For each hunk, the tokens of its header and of each line.
     hunks: Vec<(usize, Vec<usize>)>,
-    /// For each hunk, what has to be read of the long lines that were edited.
+    /// For each hunk, the byte ranges to read of its edited long lines.
     differences: Vec<HashMap<usize, Vec<Range<usize>>>>,
     body: usize,
 }
@@ -144,8 +145,8 @@ impl<'a> Measured<'a> {
         }
     }
 
-    /// The parts of one line that have to be read, each with its tokens, which fit `room`. There are none
-    /// if the room is too small for any.
+    /// The parts of one line that must be read, each with its tokens and each within `room`. The list is empty if the
+    /// room is too small for any part.
     fn parts(&self, hunk: usize, at: usize, room: usize) -> Vec<(Piece, usize)> {
         let (line, header) = (&self.change.hunks()[hunk].lines[at], self.hunks[hunk].0);
         // No token is shorter than a byte.
@@ -163,7 +164,7 @@ impl<'a> Measured<'a> {
         parts.map(measure).collect()
     }
 
-    /// What it takes to start on this file in a batch that already states some rules.
+    /// The tokens of this file's header and rules, in a batch that already has the `stated` rules.
     fn opening(&self, stated: &[&RuleSource]) -> usize {
         let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
         self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
@@ -197,7 +198,7 @@ impl<'a> Filling<'a> {
 
 struct Packer<'a> {
     room: usize,
-    /// The room of a batch that has no context.
+    /// The room of a batch without context, in tokens.
     most: usize,
     max_batches: usize,
     batches: Vec<Filling<'a>>,
@@ -207,7 +208,7 @@ struct Packer<'a> {
 impl<'a> Packer<'a> {
     /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
     fn pack(&mut self, file: &Measured<'a>) {
-        // The rest of a file is its best context, so none is split to make room for other code.
+        // The rest of a file is its best context, so a file is never split to make room for other code.
         let size = file.opening(&[]) + file.body;
         let room = if size <= self.most { self.room.max(size) } else { self.room };
         let pieces = self.cut(file, room);
@@ -220,8 +221,7 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Cuts a file at its hunks, a hunk that no batch could hold between its lines, and a long line
-    /// into parts.
+    /// Cuts a file into pieces: at its hunks, between the lines of a hunk that fits no batch, and inside a long line.
     fn cut(&mut self, file: &Measured<'_>, room: usize) -> Vec<(Piece, usize)> {
         let room = room.saturating_sub(file.opening(&[]));
         let mut pieces = Vec::new();
@@ -254,8 +254,8 @@ impl<'a> Packer<'a> {
         pieces
     }
 
-    /// The batch that takes `tokens` more of a file: the last one, so that neighbours stay together,
-    /// or else a new one, or at the cap any that has room.
+    /// The index of the batch for `tokens` more of a file. It is the last batch, so that neighbours stay together, or
+    /// else a new batch, or at the limit any batch that has room.
     fn find_room(&mut self, file: &Measured<'_>, tokens: usize, room: usize) -> Option<usize> {
         let fits = |batch: &Filling<'_>| batch.size_with(file, tokens) <= room;
         if self.batches.last().is_some_and(fits) {

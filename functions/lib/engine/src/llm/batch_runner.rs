@@ -1,4 +1,4 @@
-//! Puts a batch to the model, in parts if it proves too large.
+//! Sends a batch to the model, and splits the batch if it is too large.
 
 use futures::future::{BoxFuture, join_all};
 
@@ -9,20 +9,19 @@ use crate::llm::{Session, batch};
 use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::Piece;
 
-/// How often a batch is halved. A cut answer is paid for in full, while an overflow is not.
+/// How often a batch is halved. A cut answer is paid for in full, but an overflow is free.
 const MAX_SPLITS_WHEN_CUT: usize = 2;
 const MAX_SPLITS_ON_OVERFLOW: usize = 5;
 
-/// What the questions about one change share.
+/// Asks the model about the batches of one change.
 #[derive(Clone, Copy)]
 pub(crate) struct BatchRunner<'a> {
     pub(crate) prompts: &'a Prompts<'a>,
     pub(crate) session: &'a Session<'a>,
-    /// How many batches there are.
     pub(crate) peers: usize,
 }
 
-/// What the model said of some batches, before any of it is checked.
+/// The model's answers about some batches, before they are checked.
 #[derive(Default)]
 pub(crate) struct Answers<A> {
     pub(crate) parts: Vec<Part<A>>,
@@ -119,8 +118,8 @@ impl<'a> BatchRunner<'a> {
         })
     }
 
-    /// Asks once more for the items that an answer gave in the wrong shape. If that fails they stay lost,
-    /// which the answer still says.
+    /// Asks once more for the items that an answer gave in the wrong shape. If that fails, the answer still counts them
+    /// as unreadable.
     async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
         let Some(prompt) = answer.titles_for_retry().map(|kept| prompt.for_lost_findings(&kept))
         else {
@@ -131,7 +130,7 @@ impl<'a> BatchRunner<'a> {
         }
     }
 
-    /// Asks with the tools.
+    /// Asks the model, with the tools on offer.
     pub(crate) async fn ask<A: Answer>(
         self,
         prompt: &Prompt,

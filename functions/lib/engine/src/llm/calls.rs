@@ -16,12 +16,12 @@ use crate::llm::tool_loop::ToolLoop;
 use crate::llm::{Engine, truncation};
 use crate::scope::coverage::UnreadReason;
 
-/// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
+/// Part of every journal key. Change it whenever the shape of [`Reply`] or of an answer changes.
 const JOURNAL_FORMAT: &str = "6";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
-/// What came of a question that the model did not simply fail.
+/// The model's reply to a question, whole or not.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reply<A> {
     pub(crate) answer: A,
@@ -31,72 +31,72 @@ pub(crate) struct Reply<A> {
     model: Option<String>,
 }
 
-/// How much of a question a reply covers.
+/// Whether a reply is complete, and if not, why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Completeness {
     Whole,
-    /// The output limit ended it; the answer holds the items that were complete.
+    /// The reply reached the output limit. The answer has the items that were complete.
     Cut,
-    /// The same, where the server says that the answer ended by itself.
+    /// The reply stops in the middle of its JSON, although the server reports a normal end.
     Unfinished,
-    /// The prompt did not fit, in the provider's words; the answer is empty.
+    /// The prompt was too long, with the provider's message. The answer is empty.
     Overflow(String),
-    /// The server read only a part of the prompt, and did not say so. The answer is to that part.
+    /// The server read only a part of the prompt, and did not say so. The answer is about that part.
     Truncated,
 }
 
-/// What the journal keeps of a question.
+/// The journal's record of one request.
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
     response: CachedResponse<A>,
-    /// The run that it serves, unless it serves all.
+    /// The only run that may reuse the response. `None` if every run may.
     only_for: Option<String>,
 }
 
-/// What came of one call that was answered, and so paid for.
+/// The result of one call that was answered, and so paid for.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum CachedResponse<A> {
     Reply(Reply<A>),
     /// The model wants tools run first.
     Lookup(Lookup),
-    /// Nothing can be made of it, for this reason.
+    /// The reply cannot be used, for this reason.
     Useless(String),
-    /// It calls for another try, in this way.
+    /// The model has to be asked again, with these options.
     Unfinished(Try),
 }
 
-/// How a question is put. No try is the same request as an earlier one.
+/// How a retry differs from the first request. No retry repeats an earlier request.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 struct Try {
-    /// An earlier reply was unreadable.
+    /// Whether to add a reminder, because an earlier reply was unreadable.
     reminds: bool,
-    /// An earlier reply was all reasoning.
+    /// Whether to raise the output limit, because an earlier reply was all reasoning.
     raises_limit: bool,
 }
 
-/// One request of a question, complete but for the date.
+/// A request with its size in tokens. It lacks only the date.
 struct Ask {
     request: Request,
     tokens: usize,
 }
 
-/// Where a request leaves its question.
+/// The result of one request: a reply, or calls to tools.
 enum Step<A> {
     Reply(Reply<A>),
     Lookup(Lookup),
 }
 
-/// The calls of one review.
+/// Makes the model calls of one review, within its token limit.
 pub(crate) struct Calls<'a> {
     engine: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
-    /// The models that have answered, each with whether it was to anything but the usual review.
+    /// The models that have answered. The flag is false for the general review, so that its model sorts first.
     models: Mutex<BTreeSet<(bool, String)>>,
 }
 
-/// What the calls of one review came to.
+/// The totals of the calls of one review.
 pub(crate) struct Receipt {
     pub(crate) spend: Spend,
     /// The models that answered, the reviewer first.
@@ -104,7 +104,7 @@ pub(crate) struct Receipt {
 }
 
 impl Receipt {
-    /// The models that answered, or else the one that was to.
+    /// The names of the models that answered, or else the `planned` name.
     pub(crate) fn name_or(&self, planned: &str) -> String {
         if self.models.is_empty() { planned.to_owned() } else { self.models.join(", ") }
     }
@@ -116,8 +116,8 @@ impl<'a> Calls<'a> {
         Self { engine, meter, notes: Mutex::default(), models: Mutex::default() }
     }
 
-    /// Answers a prompt, with as many rounds of tools as its tool loop allows. `lasts` says whether a
-    /// later run should act on a fresh reply too, rather than ask again.
+    /// Gets the reply to a prompt, with as many rounds of tools as the tool loop allows. `is_reusable` says whether
+    /// later runs may take a new reply from the journal instead of asking again.
     pub(crate) async fn ask<A: Answer>(
         &self,
         mut prompt: &Prompt,
@@ -156,7 +156,8 @@ impl<'a> Calls<'a> {
             if is_bare || !matches!(reply.extent, Completeness::Overflow(_)) {
                 break reply;
             }
-            // What was looked up goes first, then the context, and only then does the diff give way.
+            // After an overflow, the tool results are dropped first and then the context. The caller splits the diff
+            // last.
             has_shed = true;
             if !tool_loop.take().is_some_and(|it| it.has_turns()) {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
@@ -195,7 +196,7 @@ impl<'a> Calls<'a> {
         Ok(reply)
     }
 
-    /// The same for a question that has no use for a part of an answer. The error is a clause.
+    /// Like [`Self::ask`], but accepts only a complete answer. The error is a clause.
     pub(crate) async fn ask_whole<A: Answer>(
         &self,
         prompt: &Prompt,
@@ -215,8 +216,8 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Gets a request answered. The key holds the tools' results, so an answer is never taken for
-    /// that to other code.
+    /// Gets the response to one request, from the journal or the model. The journal key includes the tool results, so
+    /// an answer is never reused for different code.
     async fn step<A: Answer>(
         &self,
         ask: &Ask,
@@ -263,8 +264,8 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Asks the model once. An unreadable reply earns one more try without tools, which may be what
-    /// it stumbled over. A reply that reasoning left no room for earns one with a higher output limit.
+    /// Asks the model once. An unreadable reply gets one retry without tools, which may have confused the model. A
+    /// reply that was all reasoning gets one retry with a higher output limit.
     async fn ask_model<A: Answer>(
         &self,
         ask: &Ask,
@@ -332,7 +333,7 @@ impl<'a> Calls<'a> {
                 CachedResponse::Unfinished(Try { raises_limit: true, ..how })
             }
             (Finish::Cut, None) if is_empty => reply(A::default(), Completeness::Cut),
-            // Beside tools there may have been no format to keep it from prose.
+            // With tools on offer, the server may not have enforced the JSON format.
             (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
                 CachedResponse::Unfinished(Try { reminds: true, ..how })
             }
@@ -345,8 +346,8 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// Makes one call under the ceiling, with a lower output limit if the ceiling has no room for the
-    /// whole. The inner error is the provider's words for an overflow.
+    /// Makes one call within the review's token limit, and lowers the output limit if necessary. The inner error is the
+    /// provider's message for an overflow.
     async fn complete(
         &self,
         request: &mut Request,

@@ -14,7 +14,7 @@ use crate::scope::listing::{self, Piece};
 
 /// The part of a prompt's room that is kept for the tools, as a divisor.
 const TOOLS_SHARE: usize = 5;
-/// What the heading and the fence around the context take.
+/// The tokens of the heading and the fence around the context.
 const FRAME_TOKENS: usize = 120;
 
 /// Adds related code to prompts, and creates the tool loop for each question to the model.
@@ -50,13 +50,13 @@ impl<'a> ContextBuilder<'a> {
         }
     }
 
-    /// What is left of some room once the tools have their part.
+    /// The part of `room` that is left after the share for tool results.
     pub(crate) fn beside_tools(&self, stage: Stage, room: usize) -> usize {
         room - if self.rounds(stage) > 0 { room / TOOLS_SHARE } else { 0 }
     }
 
-    /// The sizes of diff that a batch may have in so much room, from the one that leaves its context
-    /// and the tools all that they want to the one that leaves them nothing.
+    /// The sizes that a batch's diff may have in `room`, from small to large. The smallest leaves full room for context
+    /// and tools, and the largest leaves none.
     pub(crate) fn batch_sizes(&self, room: usize) -> Vec<usize> {
         let shared = self.beside_tools(Stage::Review, room);
         let most = self.engine.rules.context_budget().for_diff(usize::MAX) + FRAME_TOKENS;
@@ -71,15 +71,15 @@ impl<'a> ContextBuilder<'a> {
         self.context.get_or_init(|| Context::new(self.codebase(), self.whole)).await
     }
 
-    /// Does at once the searching that the batches would each do.
+    /// Searches the repository once for all batches, instead of once for each.
     pub(crate) async fn prepare(&self, scope: &Scope, batches: &[Vec<Piece>]) {
         if self.has_context() && batches.len() > 1 {
             self.context().await.prepare(self.codebase(), scope, batches).await;
         }
     }
 
-    /// A prompt that shows some pieces, with as much context as it is due and has room for. `build`
-    /// makes it from a context, as it has made the `bare` one from none.
+    /// Adds to a prompt as much context as its budget and its room allow. `build` makes the prompt from a context, and
+    /// `bare` is the prompt without one.
     pub(crate) async fn add_context(
         &self,
         Prompts { scope, rulebook, .. }: &Prompts<'_>,
@@ -93,7 +93,8 @@ impl<'a> ContextBuilder<'a> {
         let (rules, stage) = (self.engine.rules, bare.stage);
         let diff = bare.tokens_of(&listing::list(shown, scope, rulebook));
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
-        // The tools' part is of all that the diff was planned in, and never more than half of the rest.
+        // The tools' share is taken from the room for the diff and the context together, but it is never more than half
+        // of the free room.
         let room =
             self.beside_tools(stage, free.saturating_add(diff)).saturating_sub(diff).max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
@@ -118,8 +119,8 @@ impl<'a> ContextBuilder<'a> {
         self.engine.model.profile().limits(stage).prompt_tokens.or_max()
     }
 
-    /// The tools for one of `peers` questions of a stage. Each turn sends the prompt again, so each
-    /// question gets a fixed part of the ceiling, and none can leave another unanswered.
+    /// The tool loop for one of the `question_count` questions of a stage. Each turn sends the prompt again, so each
+    /// question gets a fixed share of the token limit and cannot use up the tokens of another.
     pub(crate) fn tool_loop(&self, prompt: &Prompt, peers: usize) -> ToolLoop<'_> {
         let (settings, stage) = (self.engine.settings, prompt.stage);
         let share = if stage == Stage::Verify { 3 } else { 2 };
@@ -133,7 +134,7 @@ impl<'a> ContextBuilder<'a> {
         ToolLoop::new(&self.toolbox, settings, limits)
     }
 
-    /// What a reader has to know of how much of the repository was at hand.
+    /// The note for the report if only a part of the repository could be searched.
     pub(crate) fn note(&self) -> Option<String> {
         let why = self.codebase().shortfall()?.trim_end_matches('.');
         Some(format!("Not all of the repository was searched: {why}."))

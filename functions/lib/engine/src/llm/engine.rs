@@ -20,28 +20,28 @@ pub struct Engine<'a> {
     pub journal: &'a dyn Journal,
     /// Part of every journal key. A fresh one makes the review ask everything again.
     pub salt: &'a str,
-    /// Names this run, for a review that may be taken up again. Unusable answers are then journalled
-    /// too, and serve this run alone.
+    /// The id of this run, for a review that may be resumed. Unusable answers are then stored in the journal too, and
+    /// only this run reuses them.
     pub run: Option<&'a str>,
-    /// The tokens that earlier parts of the run used, which count against the ceiling.
+    /// The tokens that earlier attempts of the run used. They count against the token limit.
     pub tokens_used: usize,
     /// The date that the model is told.
     pub today: Date,
-    /// Told whenever a step ends.
+    /// Called whenever a step ends.
     pub progress: &'a (dyn Fn(Progress) + Sync),
 }
 
 /// How far a review has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Progress {
-    /// Steps ended: a batch's review, its verification, the summary.
+    /// How many steps have ended. A step is a batch's review, its verification, or the summary.
     pub done: usize,
-    /// Steps planned.
+    /// How many steps are planned.
     pub total: usize,
 }
 
 impl Engine<'_> {
-    /// A prompt's instructions as they are sent.
+    /// A system prompt with today's date added, as it is sent.
     pub(crate) fn dated(&self, system: &str) -> String {
         format!("{system}\n\nToday is {}.", self.today)
     }

@@ -1,4 +1,4 @@
-//! Tells the model what it needs to know of earlier rounds, and of what people have said.
+//! Tells the model about earlier rounds, and about what people have said.
 
 use nitless_core::content::visible_prose;
 use nitless_core::text::shorten;
@@ -15,14 +15,14 @@ const MAX_QUOTED_CHARS: usize = 400;
 const MAX_REMARKS: usize = 3;
 const MAX_SUPPRESSIONS: usize = 12;
 
-/// What a reviewer is told before the diff.
+/// What a reviewer is told about earlier rounds.
 #[derive(Default)]
 pub(crate) struct History {
     /// Whether the diff leaves out what was read before.
     pub(crate) is_partial: bool,
-    /// The earlier findings that fitted.
+    /// The list of the earlier findings that fit the prompt.
     pub(crate) findings: String,
-    /// How many open ones did not, minor ones aside.
+    /// How many open findings did not fit, not counting minor ones.
     pub(crate) left_out: usize,
 }
 
@@ -67,7 +67,7 @@ impl History {
     }
 }
 
-/// What has been said or decided before, and may cover a candidate.
+/// The earlier findings, comments and suppressions that may already cover a candidate.
 #[derive(Clone, Copy)]
 pub(crate) struct Precedents<'a> {
     pub(crate) remarks: &'a [Remark],
@@ -75,9 +75,9 @@ pub(crate) struct Precedents<'a> {
     pub(crate) ledger: &'a Ledger<'a>,
 }
 
-/// One of those.
+/// An earlier finding, a comment or a suppression, as the verifier sees it.
 pub(crate) struct Precedent<'a> {
-    /// What the verifier cites it by.
+    /// The id by which the verifier cites the precedent.
     pub(crate) id: String,
     pub(crate) text: String,
     pub(crate) kind: PrecedentKind<'a>,

@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::Finding;
 
-/// Something that a writer has said. All text in it is redacted.
+/// A writer's comment to the reviewer. All text in it is redacted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
-    /// Their words.
+    /// The text of the comment.
     pub text: String,
-    /// The finding that it is about.
+    /// The finding that the comment is about.
     pub finding: Option<Finding>,
-    /// The file and the line of its thread, if it has one.
+    /// The file and the line of the comment's thread, if it is in a thread.
     pub place: Option<(RepoPath, u32)>,
-    /// What was said before it there, oldest first, each with its author's login.
+    /// The earlier comments of the thread, oldest first, each as its author's login and its text.
     pub thread: Vec<(String, String)>,
 }

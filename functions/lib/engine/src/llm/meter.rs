@@ -14,7 +14,7 @@ pub(crate) struct Meter {
 #[derive(Default, Clone, Copy)]
 struct Books {
     spent: Spend,
-    /// What the calls in flight may yet spend.
+    /// The tokens that the calls in flight may still spend.
     reserved: usize,
 }
 
@@ -29,8 +29,8 @@ impl Meter {
         Self { ceiling: ceiling.or_max().saturating_sub(used), books: watch::Sender::default() }
     }
 
-    /// Sets aside as many tokens of a range as the ceiling has left, unless it has too few. Calls
-    /// spend far less than they reserve, so while only reservations are in the way, it waits for them.
+    /// Reserves as many of the `wanted` tokens as the limit allows. Returns `None` if too few are left. Calls spend far
+    /// less than they reserve, so this waits while only other reservations are in the way.
     pub(crate) async fn reserve(&self, wanted: RangeInclusive<usize>) -> Option<Reservation<'_>> {
         let mut changes = self.books.subscribe();
         loop {

@@ -30,43 +30,42 @@ use crate::scope::listing::{self, Piece};
 use crate::scope::rulebook::Rulebook;
 use crate::scope::{Intent, Scope, ScopedFile};
 
-/// The most of a prompt that the rules for one file, the author's description and the list
-/// of files may each take, as divisors of the room.
+/// Each `SHARE` is a divisor of a prompt's room. These limit the rules for one file, the description and the file list.
 const RULES_SHARE: usize = 3;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
-/// The same for the linked issues, and for the subjects of the commits.
+/// The shares of the linked issues and of the commit subjects.
 const ISSUES_SHARE: usize = 16;
 const COMMITS_SHARE: usize = 64;
-/// The same for what fails in CI, for its documents, and for what it says of a batch's files.
+/// The share of each kind of CI evidence: failures, documents, and messages about a batch's files.
 const EVIDENCE_SHARE: usize = 16;
-/// What the heading and the fence around the last take.
+/// The tokens of the heading and the fence around CI's messages about a batch's files.
 const EVIDENCE_FRAME: usize = 140;
-/// The same for earlier findings, and for a message together with its thread.
+/// The share of the earlier findings, and of a message or its thread.
 const HISTORY_SHARE: usize = 6;
 /// In a prompt with less room, the steps of a review would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
-/// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
+/// The tokens that are kept for later additions: the date, and a reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
 
-/// A question, complete but for the date. The same material always gives the same prompt.
+/// A prompt that lacks only the date. The same inputs always give the same prompt.
 pub(crate) struct Prompt {
     pub(crate) stage: Stage,
     pub(crate) system: String,
     pub(crate) user: Arc<str>,
-    /// How many bytes at the start of `user` the other prompts about its batch have too.
+    /// How many bytes at the start of `user` are the same in all prompts about the same batch.
     pub(crate) shared_bytes: usize,
-    /// The code from beyond the diff that it holds.
+    /// The code from outside the diff that the prompt contains.
     pub(crate) context: String,
-    /// The same without the code from beyond the diff, if it holds any.
+    /// This prompt without its context, if it has any context.
     pub(crate) bare: Option<Box<Self>>,
-    /// The files that that code is from.
+    /// The files that the context comes from.
     pub(crate) related: Vec<RepoPath>,
     pub(crate) terms: CallOptions,
     tokens: OnceLock<usize>,
 }
 
-/// What a verification takes over from its review's prompt, so that nothing is chosen or counted twice.
+/// What a verification reuses from its review's prompt, so that the context is not chosen or counted twice.
 #[derive(Default)]
 pub(crate) struct Material {
     /// The code from beyond the diff.
@@ -101,13 +100,13 @@ impl Prompt {
         }
     }
 
-    /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
-    /// and gives it a plainer form for a model that finds it too long.
+    /// Records that this prompt is the `bare` prompt plus `tokens` of context. That saves counting it again, and gives
+    /// a shorter prompt to fall back on after an overflow.
     pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
         Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
     }
 
-    /// The part that later prompts about its batch share. It is empty if they share none.
+    /// The part that later prompts about the same batch reuse. It is empty if this prompt shares nothing.
     pub(crate) fn into_material(self) -> Material {
         if self.shared_bytes == 0 {
             return Material::default();
@@ -125,7 +124,8 @@ impl Prompt {
         tokens::count(&self.user[self.shared_bytes..])
     }
 
-    /// Gives it its `bare` form, and takes the tokens of both from the `material` that they start with.
+    /// Sets the `bare` form of this prompt, and takes the token counts of both from the `material` that they start
+    /// with.
     pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
         let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
         if self.user.len() == bare.user.len() {
@@ -135,19 +135,19 @@ impl Prompt {
         Self { tokens: tokens.into(), bare: Some(Box::new(bare)), ..self }
     }
 
-    /// How many of its tokens a part of the material takes. It is quicker to count the rest.
+    /// The tokens of one `part` of the prompt. It is faster to count the rest and subtract.
     pub(crate) fn tokens_of(&self, part: &str) -> usize {
         let (above, below) = self.user.split_once(part.trim()).unwrap_or((&self.user, ""));
         let rest: usize = [&self.system, above, below].map(tokens::count).iter().sum();
         self.tokens().saturating_sub(rest + LATE_ADDITIONS)
     }
 
-    /// The same prompt, asking only for the findings that its first answer gave in the wrong shape.
+    /// A follow-up prompt that asks only for the findings which the first answer gave in the wrong shape.
     pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
         self.followed_by(&render(&LostFindings { kept: Data(kept_titles.join("\n")) }))
     }
 
-    /// The same prompt, asking only for true quotes for some claims.
+    /// A follow-up prompt that asks only for correct quotes for some claims.
     pub(crate) fn for_true_quotes(&self, claims: &[&Claim]) -> Self {
         let list = |Claim { title, path, body, .. }: &&Claim| {
             format!("{title}\n{path}: {}", history::brief(body))
@@ -169,10 +169,10 @@ impl Prompt {
         }
     }
 
-    /// Added to a prompt whose first reply could not be read.
+    /// The text that is added to a prompt whose first reply could not be read.
     pub(crate) const AGAIN: &str = include_str!("../../templates/again.md");
 
-    /// The tokens that it takes when sent.
+    /// The size of the prompt in tokens, as it is sent.
     pub(crate) fn tokens(&self) -> usize {
         *self.tokens.get_or_init(|| {
             tokens::count(&self.system) + tokens::count(&self.user) + LATE_ADDITIONS
@@ -185,22 +185,22 @@ pub(crate) struct Prompts<'a> {
     pub(crate) scope: &'a Scope,
     rules: &'a Rules,
     specialist: Option<&'a Reviewer>,
-    /// What is asked for each batch, if not its review.
+    /// The task that each batch's prompt asks for. `None` for a review.
     task: Option<TaskInstructions>,
     pub(crate) rulebook: Rulebook,
-    /// Those that its reviews are asked on.
+    /// The model and the time limit of this reviewer's calls.
     pub(crate) terms: CallOptions,
     manner: String,
     intent: String,
     commits: String,
-    /// Whether a summary call is planned, which then judges the commits in the batches' place.
+    /// Whether a summary call is planned. That call then sees the commits, and the batches do not.
     has_summary: bool,
     preamble: String,
     history: String,
-    /// What a task is to go by, or what a specialist is to look for.
+    /// The examples and findings for a task, or the instructions for a specialist.
     brief: String,
     room: usize,
-    /// What the budget cut.
+    /// Notes on what did not fit the prompt.
     pub(crate) notes: Vec<String>,
 }
 
@@ -256,7 +256,7 @@ impl<'a> Prompts<'a> {
             let persona = fit(rules.redactor().text(&persona).trim(), INTENT_SHARE, Some(&name));
             render(&Brief { persona, rules: rulebook.apart(), own_rules })
         });
-        // Source that is renamed to a denied name has left the program, so the model has to hear of it.
+        // Source that is renamed to a denied name has left the program, so the model must be told of it.
         let files = scope.files.iter().map(|file| &file.change).filter(|file| {
             file.old_path.iter().chain([&file.path]).any(|path| !rules.is_denied(path))
         });
@@ -295,7 +295,7 @@ impl<'a> Prompts<'a> {
         }
     }
 
-    /// What the reviewer's findings are signed with.
+    /// The reviewer's name, as it is shown with its findings.
     pub(crate) fn signature(&self) -> String {
         self.specialist.map_or(GENERAL_REVIEWER.into(), |it| {
             self.rules.redactor().text(&it.persona.signature()).into_owned()
@@ -309,7 +309,7 @@ impl<'a> Prompts<'a> {
             + if observed.is_empty() { 0 } else { tokens::count(&observed) + EVIDENCE_FRAME }
     }
 
-    /// What CI says of some files, within its share.
+    /// CI's messages about some files, cut to their share of the prompt.
     fn observed<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> String {
         let said = paths.filter_map(|path| {
             Some(format!("=== {path}\n{}\n", self.scope.evidence.by_file.get(path)?.join("\n")))
@@ -319,13 +319,13 @@ impl<'a> Prompts<'a> {
         if kept.len() == said.len() { said } else { format!("{kept}\n(cut short)") }
     }
 
-    /// Every push adds a commit. If each prompt named them, no answer would outlast a push, so only
-    /// the one prompt that sums up the change does.
+    /// Records how many batches there are. Every push adds a commit, so a prompt that lists the commits cannot be
+    /// reused after a push. With several batches, only the summary prompt lists them.
     pub(crate) fn plan_for(&mut self, batches: usize) {
         self.has_summary = batches > 1;
     }
 
-    /// Has the reviewer told of earlier rounds, and of a focus.
+    /// Adds to the prompts the findings of earlier rounds, and any focus that somebody asked for.
     pub(crate) fn recall(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
         let History { is_partial, findings, left_out } =
             History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
@@ -369,12 +369,12 @@ impl<'a> Prompts<'a> {
         Prompt { terms: self.terms.clone(), ..prompt }
     }
 
-    /// All that the prompts about one batch start with.
+    /// The text that all prompts about one batch start with.
     pub(crate) fn material(&self, pieces: &[Piece], context: &str) -> String {
         format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
     }
 
-    /// `cited` is the code outside the diff that the findings name.
+    /// The prompt that asks for verdicts on some findings. `cited` is the code outside the diff that they name.
     pub(crate) fn verify(
         &self,
         pieces: &[Piece],
@@ -447,7 +447,7 @@ impl<'a> Prompts<'a> {
         )
     }
 
-    /// The tokens that a source for some files adds to a prompt.
+    /// The tokens that a rule source for specific files adds to a prompt.
     pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
         let with = |rules| {
             tokens::count(&render(&Diff {

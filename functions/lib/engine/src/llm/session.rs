@@ -19,7 +19,7 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// `whole` is the whole change, even if the run reads only a part of it.
+    /// Starts a session. `whole` is the whole change, even if the run reads only a part of it.
     pub(crate) fn new(engine: &'a Engine<'a>, whole: &'a Scope) -> Self {
         Self { engine, context: ContextBuilder::new(engine, whole), calls: Calls::new(engine) }
     }
@@ -28,7 +28,7 @@ impl<'a> Session<'a> {
         self.context.codebase()
     }
 
-    /// Cuts a change of so many `lines` into batches, unless the rules are broken or it is too large.
+    /// Cuts a change into batches. Plans nothing if the rules are broken or the change has too many `lines`.
     pub(crate) fn plan_if_allowed(
         &self,
         prompts: &Prompts<'_>,

@@ -1,10 +1,10 @@
-//! One question's use of the tools: what has been looked up, and when that has to end.
+//! The tool loop of one question: runs the model's tool calls, and decides when they must end.
 //!
-//! Nothing here depends on time or on other calls, so the same turns always lead to the same request,
-//! and a review that is taken up again finds each of them in the journal.
+//! Nothing here depends on time or on other calls. The same turns always lead to the same request, so a resumed review
+//! finds each request in the journal.
 //!
-//! The turns of a conversation are only ever added to, since Claude refuses thinking that follows an
-//! edit. To make room, a new conversation starts, with the results that fit as text.
+//! Turns are only appended to a conversation, because Claude refuses reasoning that follows an edited turn. To make
+//! room, a new conversation starts, with the results that fit as text.
 
 #![expect(
     unused_qualifications,
@@ -26,20 +26,20 @@ pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;
 /// With less room than this, no result would be worth its call.
 const MIN_ROOM: usize = 800;
-/// What a result's fences and remarks take, and what the word that the tools are spent does.
+/// The tokens of a result's fences and notes, and of the message that the tools are closed.
 const FRAME_TOKENS: usize = 130;
 
 /// The limits of one tool loop.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) rounds: usize,
-    /// What the prompt takes.
+    /// The tokens of the prompt.
     pub(crate) prompt_tokens: usize,
-    /// What one request may take.
+    /// The most tokens of one request.
     pub(crate) request_tokens: usize,
-    /// What the answer needs at least.
+    /// The fewest tokens that the answer needs.
     pub(crate) answer_tokens: usize,
-    /// What all its requests and answers may take together.
+    /// The most tokens of all requests and answers together.
     pub(crate) total_tokens: usize,
 }
 
@@ -61,7 +61,7 @@ pub(crate) struct ToolLoop<'a> {
     visits: HashMap<RepoPath, usize>,
 }
 
-/// What the model is told of a call.
+/// A message to the model about a tool call.
 #[derive(Template)]
 #[template(path = "tool.md")]
 enum ToolMessage<'t> {
@@ -115,12 +115,12 @@ impl<'a> ToolLoop<'a> {
         self.turns.iter().map(Turn::tokens).sum()
     }
 
-    /// What the next request takes.
+    /// The tokens of the next request.
     pub(crate) fn request_tokens(&self) -> usize {
         self.limits.prompt_tokens + self.tools.tokens() + self.transcript_tokens()
     }
 
-    /// A question's next request.
+    /// The next request: the `first` request with the turns so far.
     pub(crate) fn next(&self, first: Request) -> Request {
         let request = Request { tools: self.tools, turns: self.turns.clone(), ..first };
         if self.tools == Tools::None {
@@ -134,12 +134,12 @@ impl<'a> ToolLoop<'a> {
         !self.turns.is_empty()
     }
 
-    /// Whether it adds nothing to its prompt.
+    /// Whether the loop adds neither tools nor results to the prompt.
     pub(crate) fn is_idle(&self) -> bool {
         self.tools == Tools::None && !self.has_turns()
     }
 
-    /// Whether the review's ceiling has taken rounds from it.
+    /// Whether the review's token limit ended the loop while it had rounds left.
     pub(crate) fn is_starved(&self) -> bool {
         self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
     }
@@ -155,7 +155,7 @@ impl<'a> ToolLoop<'a> {
             && revisits < self.settings.tool_total_revisits.or_max()
     }
 
-    /// Whether there is enough left for a round of tools, and for the answer after it.
+    /// Whether enough tokens are left for a round of tools and the answer after it.
     fn has_tokens(&self) -> bool {
         let request =
             self.limits.prompt_tokens + Tools::Offered.tokens() + self.transcript_tokens();
@@ -163,14 +163,14 @@ impl<'a> ToolLoop<'a> {
         self.tokens_used.saturating_add(needed) <= self.limits.total_tokens
     }
 
-    /// Runs a turn's calls, and adds it to the transcript.
+    /// Runs the calls of a turn, and adds the turn to the transcript.
     pub(crate) async fn answer(&mut self, lookup: Lookup) {
         let billed = self.request_tokens().saturating_add(lookup.output_tokens);
         self.tokens_used = self.tokens_used.saturating_add(billed);
         self.rounds += 1;
         let mut turn = Turn { lookup, results: Vec::new() };
-        // A server takes no turn back without its reasoning. If that leaves no room, what was found
-        // goes into a last request as plain text.
+        // A server accepts an earlier turn only with its reasoning. If the reasoning leaves no room, the results go
+        // into a last request as plain text.
         let is_last = self.room().saturating_sub(turn.tokens()) < MIN_ROOM / 2;
         if is_last {
             (turn.lookup.text, turn.lookup.opaque) = Default::default();

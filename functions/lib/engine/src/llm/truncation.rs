@@ -1,4 +1,4 @@
-//! Tells from a reply's usage that its server has dropped a part of the prompt without a word.
+//! Detects from a reply's token usage that the server has silently dropped a part of the prompt.
 //!
 //! Every model counts tokens in its own way, so a count that is merely lower than ours proves nothing.
 
@@ -10,13 +10,12 @@ const SMALLEST_WINDOW: usize = 2_048;
 /// How near to a window, or to half of one, Ollama cuts.
 const SLACK: usize = 8;
 
-/// Whether a server that reports having `read` so many tokens cannot have read all of a request, which
-/// by our count has `sent`.
+/// Whether the server dropped a part of a request. `sent` is our count of its tokens, and `read` is the server's count.
 pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
     let is_round = |count: usize| count.is_multiple_of(1_000) || count.is_multiple_of(1_024);
     let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK)
         || read >= SMALLEST_WINDOW && (is_round(read) || is_round(read.saturating_add(1)));
-    // Less than any window holds is no cut, but a gateway's wrong count.
+    // A count below the smallest window is a gateway's wrong count, and does not show a cut.
     let is_credible = fills_a_window || read >= SMALLEST_WINDOW;
     if !is_credible || read >= sent - sent / 10 {
         return false;

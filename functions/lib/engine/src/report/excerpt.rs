@@ -5,7 +5,7 @@ use nitless_core::text::shorten;
 /// The most characters that an excerpt keeps of a line.
 const MAX_EXCERPT_WIDTH: usize = 500;
 
-/// A line as an excerpt has it.
+/// A line, shortened as it is in an excerpt.
 pub(crate) fn excerpted(line: &str) -> String {
     shorten(line, MAX_EXCERPT_WIDTH)
 }

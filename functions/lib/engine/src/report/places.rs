@@ -1,4 +1,4 @@
-//! The further places of a finding whose cause shows in more than one.
+//! The other places of a finding whose defect is in several places.
 
 use nitless_core::RepoPath;
 use nitless_core::change::Side;
@@ -10,8 +10,7 @@ use super::{Excerpt, Finding};
 /// The most other places that one finding has, so that its record stays small.
 pub(crate) const MAX_OTHER_PLACES: usize = 8;
 
-/// Lines where a finding's defect also shows, or where its fix needs another edit. They were found
-/// by their quote.
+/// Other lines that have a finding's defect, or where its fix needs an edit. They were found by their quote.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OtherPlace {
     /// The file.
@@ -20,11 +19,11 @@ pub struct OtherPlace {
     pub start_line: u32,
     /// The last line.
     pub line: u32,
-    /// The version of the file that the lines count in.
+    /// The version of the file that the line numbers refer to.
     pub side: Side,
     /// Whether the change adds or deletes any of the lines.
     pub is_changed: bool,
-    /// The title of the finding that was made here and merged, if it differs.
+    /// The title of the finding that was merged in from this place, if that title differs.
     pub title: Option<String>,
     /// Whole lines that replace `start_line..=line`, as a part of the finding's fix.
     pub suggestion: Option<String>,
@@ -33,7 +32,7 @@ pub struct OtherPlace {
 }
 
 impl OtherPlace {
-    /// What its suggestion does to its file, if it has one.
+    /// The edit that this place's suggestion makes, if it has one.
     pub fn edit(&self) -> Option<Edit<'_>> {
         let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;
         Some(Edit { lines: self.start_line..=self.line, text })
@@ -41,7 +40,7 @@ impl OtherPlace {
 }
 
 impl Finding {
-    /// The same finding at one of its other places, and only there.
+    /// A copy of the finding that has the given place as its only place.
     #[must_use]
     pub fn at(&self, place: &OtherPlace) -> Self {
         let OtherPlace { path, start_line, line, side, title, suggestion, excerpt, .. } =
@@ -67,13 +66,13 @@ impl Finding {
         [self.clone()].into_iter().chain(self.other_places.iter().map(|place| self.at(place)))
     }
 
-    /// Every edit of its fix, each with its file.
+    /// Every edit of the finding's fix, each with its file.
     pub fn edits(&self) -> impl Iterator<Item = (&RepoPath, Edit<'_>)> {
         let others = self.other_places.iter().filter_map(|it| Some((&it.path, it.edit()?)));
         self.edit().map(|edit| (&self.path, edit)).into_iter().chain(others)
     }
 
-    /// Takes away every edit of its fix.
+    /// Removes every edit of the finding's fix.
     pub fn withhold_fix(&mut self) {
         self.suggestion = None;
         for place in &mut self.other_places {
@@ -81,7 +80,7 @@ impl Finding {
         }
     }
 
-    /// Whether it has any of a place's lines already.
+    /// Whether any place of the finding overlaps the `new` place.
     pub(crate) fn overlaps(&self, new: &OtherPlace) -> bool {
         let meets = |path: &RepoPath, side: Side, first: u32, last: u32| {
             (path, side) == (&new.path, new.side) && first <= new.line && new.start_line <= last

@@ -1,4 +1,4 @@
-//! How a review reads, and what it shows beside its findings. None of it bears on the verdict.
+//! The style of a review, and what it shows beside its findings. None of this affects the verdict.
 
 use std::fmt::{self, Write};
 
@@ -9,39 +9,39 @@ use serde::{Deserialize, Serialize};
 
 const MAX_PHRASE_CHARS: usize = 200;
 
-/// What a report is shown with.
+/// What a report shows beside its findings.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Presentation {
-    /// A line to stand above the summary.
+    /// A line to show above the summary.
     pub header: Option<String>,
-    /// Whether to show a brief from which a coding agent can work through the findings.
+    /// Whether to show instructions with which a coding agent can fix the findings.
     pub hand_off: bool,
-    /// What the model made of the change as a whole.
+    /// The model's overview of the whole change.
     #[serde(flatten)]
     pub overview: Overview,
 }
 
-/// Each part is empty unless it was asked for.
+/// The labels, the reading order and the diagram of a change. Each is empty unless it was asked for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overview {
     /// The labels that suit the change.
     pub labels: Vec<String>,
-    /// Its files, in the order to read them in.
+    /// The changed files, in the best order for reading.
     pub reading_order: Vec<RepoPath>,
-    /// The flow that it alters.
+    /// The arrows of a diagram of the flow that the change affects.
     pub diagram: Vec<Arrow>,
 }
 
-/// One step of a flow leads to another.
+/// An arrow from one step of a flow to another.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Arrow {
     /// The earlier step, in a few words.
     pub from: String,
-    /// The later one.
+    /// The later step.
     pub to: String,
-    /// When it is taken, unless always.
+    /// The condition under which the flow follows the arrow, if there is one.
     pub label: Option<String>,
 }
 
@@ -65,7 +65,7 @@ impl Overview {
     }
 }
 
-/// Words in quotes, with every sign that might mean something to Mermaid written as its number.
+/// Text in quotes for Mermaid. Every character that could be syntax is written as its numeric code.
 struct Quoted<'a>(&'a str);
 
 impl fmt::Display for Quoted<'_> {
@@ -98,16 +98,16 @@ impl Value for Phrase {
     }
 }
 
-/// How bluntly findings are put.
+/// How directly findings are worded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Tone {
-    /// With no blame.
+    /// Findings are worded without blame.
     Relaxed,
-    /// As the model sees fit.
+    /// The model chooses the tone.
     #[default]
     Normal,
-    /// As facts and orders.
+    /// Findings are worded as facts and instructions.
     Strict,
 }
 

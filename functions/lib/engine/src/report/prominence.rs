@@ -9,16 +9,16 @@ use super::{Finding, Report};
 /// Where a finding is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Prominence {
-    /// It is drawn on its code, and the author is asked to act on it.
+    /// The finding is shown with its code, and the author is asked to act on it.
     Main,
-    /// Its risk is below `REVIEW_INLINE_MIN_RISK`, so it is only listed.
+    /// The risk is below `REVIEW_INLINE_MIN_RISK`, so the finding is only listed.
     Minor,
-    /// The code that it quotes was not found, so it is only listed.
+    /// The quoted code was not found, so the finding is only listed.
     Unconfirmed,
 }
 
 impl Finding {
-    /// Where it is shown. One that blocks is always a main one.
+    /// Where the finding is shown. A blocking finding is always a main one.
     pub fn prominence(&self) -> Prominence {
         if !self.grounded && !self.blocking {
             Prominence::Unconfirmed
@@ -31,8 +31,8 @@ impl Finding {
 }
 
 impl Report {
-    /// The open findings that are shown in one way. Minor ones come with the most useful first: the
-    /// riskier and surer, then those in source before those in tests and docs, then those with a fix.
+    /// The open findings with the given prominence. Minor findings are sorted by usefulness: higher risk and confidence
+    /// first, then source before tests and docs, then those with a fix.
     pub fn shown_as(&self, prominence: Prominence) -> Vec<&Finding> {
         let mut findings: Vec<_> =
             self.findings.iter().filter(|it| it.prominence() == prominence).collect();

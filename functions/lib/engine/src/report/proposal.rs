@@ -1,4 +1,4 @@
-//! What comes of a task. Its JSON form is the public format of those commands' `--format json`.
+//! The result of a task. Its JSON form is the public format of a task command's `--format json`.
 
 use nitless_core::RepoPath;
 use nitless_core::change::Side;
@@ -8,38 +8,38 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome};
 
-/// All that a task proposes, read, left unread and spent. As in a report, all text is redacted and
+/// Everything that a task proposes, and what it read, left unread and spent. As in a report, all text is redacted and
 /// none is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     /// Always [`report::VERSION`].
     pub version: u32,
-    /// What was asked for.
+    /// The task that was run.
     pub task: Task,
-    /// How far the reading got.
+    /// How much of the change was read.
     pub outcome: Outcome,
     /// Why the outcome is not `reviewed`, and what to do about it.
     pub cause: Option<String>,
     /// The title for the change.
     pub title: Option<String>,
-    /// Its description, or its entry for the changelog.
+    /// The change's description, or its changelog entry.
     pub text: Option<String>,
-    /// Edits, of which no two share a line.
+    /// The suggested edits. No two of them share a line.
     pub suggestions: Vec<Suggestion>,
-    /// Tests, which nobody has run.
+    /// The proposed tests. Nobody has run them.
     pub tests: Vec<TestFile>,
-    /// The fate of every changed file.
+    /// The status of every changed file.
     pub files: Vec<FileReport>,
     /// What else a reader should know, such as what was left out and why.
     pub notes: Vec<String>,
-    /// The models that answered, or else the one that was to be asked.
+    /// The models that answered. If none answered, the configured model.
     pub model: String,
     /// What this run spent.
     pub usage: Spend,
 }
 
 impl Proposal {
-    /// That of a task that could not even fetch its change.
+    /// The proposal of a task that could not even fetch its change.
     pub fn failed(task: Task, model: &str, cause: &str) -> Self {
         Self { cause: Some(cause.to_owned()), ..Self::blank(task, model) }
     }
@@ -61,13 +61,13 @@ impl Proposal {
         }
     }
 
-    /// Whether it proposes nothing.
+    /// Whether the proposal has no text, suggestion or test.
     pub fn is_empty(&self) -> bool {
         self.text.is_none() && self.suggestions.is_empty() && self.tests.is_empty()
     }
 
-    /// Whether it answers what was asked, if only to say that some file needs nothing, or that none is
-    /// of a kind to read.
+    /// Whether the task gave an answer. An empty proposal is an answer if a file was read and needs nothing, or if no
+    /// file is of a kind that the task reads.
     pub fn is_an_answer(&self) -> bool {
         let has = |is_so: fn(FileStatus) -> bool| self.files.iter().any(|file| is_so(file.status));
         !self.is_empty()
@@ -76,36 +76,36 @@ impl Proposal {
     }
 }
 
-/// Other lines for some of a changed file's.
+/// A suggested replacement for some lines of a changed file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suggestion {
     /// The file.
     pub path: RepoPath,
-    /// The first line that goes, as the file is after the change.
+    /// The first replaced line, numbered as in the file after the change.
     pub start_line: u32,
-    /// The last.
+    /// The last replaced line.
     pub line: u32,
-    /// Whether it can be posted on its lines, which then lie inside one hunk.
+    /// Whether the suggestion can be posted on its lines, which are then inside one hunk.
     pub inline: bool,
-    /// What it does, in one line.
+    /// What the suggestion does, in one line.
     pub title: String,
-    /// Why, in Markdown. It may be empty.
+    /// The reason for the suggestion, in Markdown. It may be empty.
     pub body: String,
-    /// The lines that go, with LF between them and none at the end.
+    /// The replaced lines, with LF between them and none at the end.
     pub original: String,
-    /// Those that come, likewise.
+    /// The new lines, with LF between them and none at the end.
     pub replacement: String,
-    /// Whether the file was parsed with it applied. That takes a parser and all of the file.
+    /// Whether the file was parsed with the suggestion applied. That needs a parser and the whole file.
     pub parsed: bool,
 }
 
 impl Suggestion {
-    /// What it does to its file.
+    /// The edit that the suggestion makes.
     pub fn edit(&self) -> Edit<'_> {
         Edit { lines: self.start_line..=self.line, text: &self.replacement }
     }
 
-    /// Whether it shares a line with a finding.
+    /// Whether the suggestion shares a line with a finding.
     pub fn meets(&self, finding: &Finding) -> bool {
         finding.side == Side::New && self.touches(&finding.path, finding.start_line, finding.line)
     }
@@ -120,12 +120,12 @@ impl Suggestion {
 pub struct TestFile {
     /// The file.
     pub path: RepoPath,
-    /// Whether the repository is known to have no such file. If it has, the code is to be added to it.
+    /// Whether the file is known not to exist yet. If it exists, the code is to be added to it.
     pub is_new: bool,
     /// What the tests cover.
     pub covers: String,
     /// The tests with their imports.
     pub code: String,
-    /// Whether the code was parsed, which takes a parser for its language.
+    /// Whether the code was parsed. That needs a parser for its language.
     pub parsed: bool,
 }

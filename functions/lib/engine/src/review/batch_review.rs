@@ -94,7 +94,7 @@ pub(super) struct Summary {
 }
 
 impl Answers<ReviewAnswer> {
-    /// What each part that was read does.
+    /// The summary of each part that was read.
     pub(super) fn summaries(&self) -> Vec<Summary> {
         let summary = |ReviewAnswer { summary, mismatch, .. }: &ReviewAnswer| Summary {
             summary: Some(summary.clone()).filter(|summary| !summary.is_empty()),
@@ -119,7 +119,7 @@ impl<'a> BatchReviewer<'a> {
             .collect()
     }
 
-    /// Names a candidate's reviewer, and its rule if that says what the model says it does.
+    /// Sets a candidate's reviewer, and its rule if the quoted text is really in a rule source.
     fn sign(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
         candidate.reviewer = self.prompts.signature();
         let Some(RuleQuote { source, quote }) = rule else { return };

@@ -23,7 +23,7 @@ pub(super) struct Combined {
     /// What specialists should have read and did not, as clauses for the report.
     pub(super) warnings: Vec<String>,
     pub(super) notes: Vec<String>,
-    /// The lines that those warnings are about.
+    /// The lines that specialists should have read and did not.
     specialist_gaps: Vec<Gap>,
 }
 

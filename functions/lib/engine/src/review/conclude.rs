@@ -10,7 +10,7 @@ use crate::review::combine::Combined;
 use crate::scope::Scope;
 use crate::scope::coverage::{self, UnreadReason};
 
-/// How many distinct reasons a cause spells out. Each file still has its own.
+/// How many different reasons the report's cause lists. Each file still has its own reason.
 const MAX_CAUSES: usize = 3;
 
 impl Pipeline<'_> {
@@ -34,7 +34,7 @@ impl Pipeline<'_> {
     }
 }
 
-/// Writes the report. Without a summary from the model, counts stand in for it.
+/// Writes the report. If the model gave no summary, the summary is a count of files and findings.
 fn report(
     session: &Session<'_>,
     scope: &Scope,
@@ -62,7 +62,7 @@ fn report(
     let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
     let unverified = (engine.settings.verifier_enabled && findings.iter().any(needs_verifying))
         .then(|| "a serious finding could not be verified".into());
-    // A lost finding must not be what makes a review look clean, or lets it pass.
+    // An unreadable finding must not be the reason why a review looks clean or passes.
     let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || result.has_lost_serious);
     let doubts: Vec<_> = unverified.into_iter().chain(lost).collect();
     let lacks_only_files = files.iter().any(|file| file.status.is_unread())
@@ -73,7 +73,7 @@ fn report(
         Incompleteness { whys, warnings, doubts }.judge(scope, &files, !findings.is_empty());
     let reviewed = with_status(&files, FileStatus::Reviewed);
     let verdict = Verdict::of(outcome, &findings, &files);
-    // A review that failed has read no file in full, so what the model said is of a fragment.
+    // A failed review has read no file in full, so the model's summary describes only a fragment.
     let summary = summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
@@ -105,7 +105,7 @@ fn report(
     }
 }
 
-/// Names the claims that were left out for being slight and on lines that an earlier round had reviewed.
+/// The note on claims that were left out, because they are not serious and an earlier round had reviewed their lines.
 fn too_late_note(claims: &[Finding]) -> Option<String> {
     let name = |claim: &Finding| format!("{}:{}: {}", claim.path, claim.line, claim.title);
     let names: Vec<_> = claims.iter().map(name).collect();
@@ -118,13 +118,13 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
     })
 }
 
-/// All that keeps a reading from being complete.
+/// Everything that makes a review or a task incomplete.
 pub(crate) struct Incompleteness {
     /// Why lines went unread.
     pub(crate) whys: Vec<UnreadReason>,
-    /// What else was left undone, a clause each.
+    /// Other problems, as one clause each. Only the first few causes are listed.
     pub(crate) warnings: Vec<String>,
-    /// The same for what is always spelt out.
+    /// Problems that are always listed, as one clause each.
     pub(crate) doubts: Vec<String>,
 }
 
@@ -183,7 +183,7 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
     files.iter().filter(|file| file.status == status).count()
 }
 
-/// The notes that the operator and the repository have asked for, on a change of so many `lines`.
+/// The optional notes that the operator and the repository have switched on. `lines` is the size of the change.
 fn advice(
     engine: &Engine<'_>,
     report: &Report,
@@ -209,7 +209,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A clause as a sentence. A first word that may be a path or a name keeps its spelling.
+/// Turns a clause into a sentence. A first word that may be a path or a name keeps its spelling.
 pub(crate) fn sentence(clause: &str) -> String {
     let mut sentence = format!("{}.", clause.trim_end_matches('.'));
     let first_word = clause.split(' ').next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What a review would take, found without calling the model.
+//! Estimates the calls and the cost of a review, without calling the model.
 
 use nitless_core::Change;
 use nitless_core::model::{Spend, Stage};
@@ -10,26 +10,26 @@ use crate::llm::Engine;
 use crate::report::FileReport;
 use crate::scope::coverage;
 
-/// The least and the most that a review would take.
+/// The lowest and the highest cost of a review.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Estimate {
     /// The model that would be asked.
     pub model: String,
     /// How many batches would be reviewed.
     pub batches: usize,
-    /// The calls that are certain: the batches, and any summary and overview.
+    /// The number of calls that are certain: the batches, and any summary and overview.
     pub calls: usize,
-    /// The calls if every batch also needs verifying, and every round of tools is used.
+    /// The number of calls if every batch is also verified and every round of tools is used.
     pub max_calls: usize,
-    /// The input of the batches, with their context.
+    /// The input tokens of the batches, with their context.
     pub input_tokens: usize,
-    /// The cost of that input, if the price is known.
+    /// The cost of `input_tokens`, if the price is known.
     pub min_cost_usd: Option<f64>,
-    /// The cost of the most calls, if every answer and every tool's result fills its limit.
+    /// The cost of `max_calls`, if every answer and every tool result fills its limit.
     pub max_cost_usd: Option<f64>,
-    /// The fate that each file would have.
+    /// The status that each file would have.
     pub files: Vec<FileReport>,
-    /// What the review would say of its rules and limits, a sentence each.
+    /// The notes that the review would have about its rules and limits.
     pub notes: Vec<String>,
 }
 
@@ -56,8 +56,8 @@ impl Pipeline<'_> {
         let summaries = usize::from(passes.has_summary_call()) + overviews;
         let verifications = if engine.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
-        // A verification or a summary reads what the reviews wrote, without their reasoning, and the
-        // former the diff again.
+        // A verification or a summary reads the answers of the reviews, without their reasoning. A verification also
+        // reads the diff again.
         let written = batches * profile.main.least_answer_tokens();
         let mut most = Spend {
             calls: batches + summaries + verifications,

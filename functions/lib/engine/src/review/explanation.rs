@@ -1,4 +1,4 @@
-//! What a review would send, and why, found without calling the model.
+//! Shows what a review would send and why, without calling the model.
 
 use nitless_core::{Change, RepoPath};
 use serde::Serialize;
@@ -17,40 +17,40 @@ pub struct Explanation {
     pub files: Vec<Treatment>,
     /// The prompt of each batch, as it would be sent.
     pub prompts: Vec<Sent>,
-    /// What the review would say of its rules and limits, a sentence each.
+    /// The notes that the review would have about its rules and limits.
     pub notes: Vec<String>,
 }
 
-/// What one file gets.
+/// How a review would treat one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Treatment {
-    /// The fate that it would have.
+    /// The status that the file would have.
     #[serde(flatten)]
     pub file: FileReport,
-    /// Which of its findings would block.
+    /// Which findings in the file would block.
     pub strictness: Strictness,
-    /// Who would read it.
+    /// The reviewers that would read the file.
     pub reviewers: Vec<String>,
-    /// The rule sources that any of them would hold it to.
+    /// The rule sources that those reviewers would apply to the file.
     pub rules: Vec<String>,
-    /// The files that its prompts would show code from, beyond the diff.
+    /// The other files from which the file's prompts would show code.
     pub context: Vec<RepoPath>,
-    /// Those prompts, counted from 1.
+    /// The numbers of the prompts that contain the file, counted from 1.
     pub prompts: Vec<usize>,
 }
 
-/// One prompt.
+/// One prompt, as it would be sent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Sent {
-    /// Whose it is.
+    /// The reviewer that the prompt belongs to.
     pub reviewer: String,
-    /// The model that would get it.
+    /// The model that would get the prompt.
     pub model: String,
-    /// Its length.
+    /// The size of the prompt in tokens.
     pub tokens: usize,
-    /// The instructions.
+    /// The system message.
     pub system: String,
-    /// The material.
+    /// The user message.
     pub user: String,
 }
 

@@ -1,4 +1,4 @@
-//! Has the model pick labels for a change, put its files in order and draw its flow, all in one call.
+//! Asks the model for a change's labels, its reading order and a diagram of its flow, all in one call.
 
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
@@ -18,7 +18,7 @@ use crate::scope::rulebook::Rulebook;
 
 const MAX_ARROWS: usize = 30;
 const MAX_STEP_CHARS: usize = 60;
-/// GitHub's limit.
+/// The longest label that GitHub accepts.
 const MAX_LABEL_CHARS: usize = 50;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -77,7 +77,8 @@ impl Engine<'_> {
             && self.rules.manner().labels.is_none()
     }
 
-    /// The repository's labels, as far as its file allows them.
+    /// The labels that the model may pick: those that the repository file lists, or else all of the repository's
+    /// labels.
     fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
         let manner = self.rules.manner();
         let known =
@@ -94,7 +95,7 @@ impl Engine<'_> {
         }
     }
 
-    /// Shows the model as much of a whole change as one call holds. A failure costs only the overview.
+    /// Asks for the overview, with as much of the change as fits one call. A failure loses only the overview.
     async fn ask_for_overview(&self, scope: &Scope, calls: &Calls<'_>) -> Overview {
         let (wanted, labels) = (self.overview_fields(scope), self.labels_on_offer(scope));
         if wanted.is_empty() {
@@ -143,7 +144,7 @@ impl Engine<'_> {
         }
     }
 
-    /// The labels that may be had, each once and as the repository spells it.
+    /// The picked labels that are allowed, each once and spelled as in the repository.
     fn allowed(&self, picked: Vec<String>, on_offer: &[String]) -> Vec<String> {
         let is_plain = |name: &String| {
             (1..=MAX_LABEL_CHARS).contains(&name.chars().count())
@@ -164,7 +165,7 @@ fn is_same_label(a: &str, b: &str) -> bool {
     a.to_lowercase() == b.to_lowercase()
 }
 
-/// Every file that is read: those that the model has named, and then the others by what they are for.
+/// All files that are read, in reading order: those that the model named, and then the others by their role.
 fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
     let mut ranks = vec![usize::MAX; scope.files.len()];
     for (rank, at) in named.iter().filter_map(|path| scope.find(path)).enumerate() {

@@ -14,9 +14,9 @@ use crate::scope::Scope;
 use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::Piece;
 
-/// What one reviewer is to read.
+/// One reviewer's batches in one round.
 pub(super) struct ReviewPass<'a> {
-    /// None for the general reviewer.
+    /// The pass's specialist. `None` for the general reviewer.
     pub(super) specialist: Option<&'a Reviewer>,
     pub(super) prompts: Prompts<'a>,
     pub(super) batches: Vec<Vec<Piece>>,

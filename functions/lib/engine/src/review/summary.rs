@@ -1,4 +1,4 @@
-//! Sums up a change that was read in several batches, and finds the defects that two of them report.
+//! Summarises a change that was read in several batches, and finds the defects that several batches report.
 
 use std::cmp::Reverse;
 
@@ -59,7 +59,7 @@ impl Pipeline<'_> {
         if may_repeat {
             found.extend(results.iter_mut().flatten().flat_map(|it| &mut it.findings));
         }
-        // If the list has to be cut, it loses the least serious.
+        // If the list is cut to fit, the least serious findings are dropped.
         found.sort_by_key(|new| Reverse(new.entry.finding.risk));
         let findings: Vec<_> = found.iter().map(|new| &new.entry.finding).collect();
         let prompt = passes.general.prompts.summary(&parts, &findings, self.engine.model.profile());
@@ -83,7 +83,8 @@ impl Pipeline<'_> {
     }
 }
 
-/// Gives one cause to the findings with some numbers, and to all that already share one with them.
+/// Gives the same `cause` to the findings with the given `numbers`, and to every finding that already shares a cause
+/// with one of them.
 fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
     let members = (1..).zip(found.iter()).filter(|(number, _)| numbers.contains(number));
     let earlier: Vec<_> = members.filter_map(|(_, new)| new.cause).collect();

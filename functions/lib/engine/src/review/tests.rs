@@ -67,8 +67,8 @@ fn charge(order: &Order) -> Result<Receipt> {
 type Said = Result<Completion, ModelError>;
 type Script = Box<dyn Fn(&Request) -> Said + Send + Sync>;
 
-/// A change, the world around it, and what the model will say. Unless told otherwise, the model
-/// finds nothing and confirms every candidate.
+/// A change, its repository and settings, and the model's scripted replies. By default the model finds nothing and
+/// confirms every candidate.
 struct Case {
     change: Change,
     head: InMemory,
@@ -227,7 +227,7 @@ impl Case {
         self
     }
 
-    /// Nothing here ever waits, so each future is ready when first polled.
+    /// Calls `act` with an engine for this case. Nothing here ever waits, so each future is ready when first polled.
     fn with_review<T>(&self, act: impl FnOnce(&Engine<'_>, Change) -> Option<T>) -> T {
         let sources = Sources::default().then(Origin::Environment, self.settings.clone());
         let mut problems = Problems::default();
@@ -310,7 +310,7 @@ fn answer(findings: impl IntoIterator<Item = Value>) -> String {
     json!({"summary": "A part.", "findings": Vec::from_iter(findings)}).to_string()
 }
 
-/// A sound finding on [`Case::payment`], with some fields replaced.
+/// A valid finding on [`Case::payment`], with some fields replaced.
 fn finding(changes: Value) -> Value {
     let mut finding = json!({
         "path": PAY, "line": 2, "quote": "let total = order.net() - order.tax();",
@@ -335,7 +335,7 @@ fn titles(report: &Report) -> Vec<&str> {
     report.findings.iter().map(|finding| finding.title.as_str()).collect()
 }
 
-/// So many characters of base64, as of a compressed picture.
+/// Random-looking base64 of the given length, like that of a compressed picture.
 fn base64(length: usize) -> String {
     const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let digit =

@@ -1,4 +1,4 @@
-//! Has a fresh, sceptical call try to refute each candidate. It can only lower or reject.
+//! Asks the model, in a new call, to try to refute each candidate. It can only lower a rating or reject a candidate.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,12 +24,12 @@ use crate::scope::listing::Piece;
 
 /// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
 const MAX_CANDIDATES: usize = 20;
-/// Where the whole batch does not fit beside its candidates, how many lines around each are tried.
+/// The numbers of lines around each candidate that are tried if the whole batch does not fit the prompt.
 const MARGINS: [u32; 2] = [40, 5];
 /// How many lines are shown on each side of code that a candidate cites, and the most tokens of such code.
 const CITED_MARGIN: u32 = 4;
 const MAX_CITED_TOKENS: usize = 2_000;
-/// The room that the tools must have beside the review's own material and the candidates.
+/// The tokens that must be left for the tools if the verifier reuses the review's material.
 const TOOL_ROOM: usize = 2_000;
 /// How many lines around a finding count as part of what it claims.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
@@ -161,7 +161,7 @@ impl BatchReviewer<'_> {
         Err(UnreadReason::NoRoom)
     }
 
-    /// The verdicts on so many candidates, or none if the prompt proves too long for the model.
+    /// Asks for the verdicts on `count` candidates. Returns `None` if the prompt is too long for the model.
     async fn ask_for_verdicts(
         &self,
         prompt: &Prompt,
@@ -257,7 +257,7 @@ impl BatchReviewer<'_> {
             Some(Precedent { id, kind: PrecedentKind::Suppression, .. }) => {
                 new.entry.status = Status::Suppressed(id);
             }
-            // Anybody can comment, so a remark saves a comment and does no more.
+            // Anybody can comment, so a remark only saves our own comment. The finding stays open.
             Some(Precedent { kind: PrecedentKind::Remark { author }, .. }) => {
                 let Finding { path, line, inline, .. } = &mut new.entry.finding;
                 self.session.calls.note(format!(
@@ -271,7 +271,7 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// The diff around some spots, with the parts that a batch has of long lines at those spots.
+/// The diff around some line ranges, plus the batch's parts of any long lines in those ranges.
 fn narrowed(batch: &[Piece], spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let own = around(spots, 0, scope);
     let is_own = |part: &&Piece| {
@@ -309,7 +309,7 @@ impl<'a> Spot<'a> {
     }
 }
 
-/// The parts of the diff within `margin` lines of a spot.
+/// The parts of the diff within `margin` lines of any of the ranges.
 pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (file, change) in scope.readable() {
@@ -336,8 +336,8 @@ pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piec
     pieces
 }
 
-/// With no verifier, a serious finding that hedges is not taken at its word that it is certain. A
-/// clause that asks for something to be checked is advice, not doubt.
+/// Without a verifier, lowers the confidence of a serious finding that uses words such as "might". A clause that asks
+/// the author to check something is advice, and does not count as doubt.
 fn discount_hedging(finding: &mut Finding) {
     const HEDGES: &[&str] = &["may", "might", "could", "potentially", "possibly"];
     const REQUESTS: &[&str] = &["verify", "check", "confirm"];

@@ -1,4 +1,4 @@
-//! Checks a report that comes from somewhere else against the change, and against what is known.
+//! Checks an untrusted report against the change and the known findings, without a model.
 
 mod files;
 mod proofs;
@@ -25,26 +25,26 @@ use crate::review::conclude;
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
-/// All that a report is checked against.
+/// Everything that an untrusted report is checked against.
 pub struct Vetting<'a> {
     /// The operator's settings.
     pub settings: &'a ReviewSettings,
     /// The repository's rules.
     pub rules: &'a Rules,
-    /// The revision that the report says it is of.
+    /// The revision that the report claims to be about.
     pub head: &'a dyn Source,
-    /// The findings from before, as somebody trusted has kept them.
+    /// The findings of earlier rounds, from a trusted source.
     pub known: &'a [Entry],
-    /// Whether they are of another revision. Until there has been one, nothing can have fixed a finding.
+    /// Whether the known findings are from another revision. If they are not, nothing can have fixed them.
     pub has_changed: bool,
-    /// The date, by which a suppression expires.
+    /// Today's date, which decides whether a suppression has expired.
     pub today: Date,
 }
 
 impl Vetting<'_> {
-    /// Makes a report true to the change, and gives the ledger to go on with, the known findings first.
-    /// The report can make a known finding graver or surer, and close it only on evidence. Code decides where
-    /// known findings now are, which secrets the change adds, and what blocks.
+    /// Corrects a report so that it agrees with the change, and returns the new ledger, with the known findings first.
+    /// The report can raise the risk or the confidence of a known finding, but can close it only with evidence. The
+    /// engine itself decides where known findings now are, which secrets the change adds, and what blocks.
     pub async fn vet(
         &self,
         change: Change,
@@ -118,8 +118,8 @@ impl Vetting<'_> {
         ledger
     }
 
-    /// The ledger after a round in which no model says anything: the known findings in their order and at
-    /// their new places, and then those that plain code makes.
+    /// The ledger after a round without a model: the known findings in their order and at their new places, and then
+    /// the findings of the checks.
     async fn ledger_by_code(&self, scope: &Scope) -> Vec<Entry> {
         let past = Past { ledger: self.known.to_vec(), ..Past::default() };
         let delta = Delta::new(scope, &past.baseline, None);
@@ -142,7 +142,7 @@ impl Vetting<'_> {
     }
 }
 
-/// Takes in that a report has a known finding. Only a higher risk reopens what a person has settled.
+/// Updates a known finding that the report has again. Only a higher risk reopens a finding that a person has closed.
 fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
     let own = &mut known.finding;
     let (new, old) = (Rating::of(&found, rules), Rating::of(own, rules));
@@ -166,7 +166,7 @@ fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
     (known.status, known.cure) = (Status::Open, None);
 }
 
-/// The lines that can be had of one version of a file, each with its number and as an excerpt has it.
+/// The available lines of one version of a file, each with its number and shortened as in an excerpt.
 async fn lines_of(
     path: &RepoPath,
     side: Side,
@@ -187,7 +187,7 @@ fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
     scope.file(path).filter(|file| file.set_aside.is_none()).map(|file| &file.change)
 }
 
-/// Keeps those of a finding's other places that the code bears out, and its fix only if that stays whole.
+/// Keeps the other places of a finding that the code confirms. Keeps the fix only if none of its edits is lost.
 async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) {
     let edits = finding.edits().count();
     for place in std::mem::take(&mut finding.other_places).into_iter().take(MAX_OTHER_PLACES) {
@@ -204,8 +204,8 @@ async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &C
     }
 }
 
-/// Takes from a finding all that the code does not bear out. False if it said that its quote is
-/// there, and it is not.
+/// Removes from a finding everything that the code does not confirm. Returns false if the finding claims that its quote
+/// is in the file, and it is not.
 async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) -> bool {
     let file = changed(&finding.path, scope);
     let lines = lines_of(&finding.path, finding.side, scope, codebase).await.into_iter();

@@ -18,7 +18,7 @@ use crate::report::presentation::Overview;
 use crate::report::{Finding, Outcome, Report};
 use crate::scope::Scope;
 
-/// An author who could find two lines with one hash could swap the second in unread.
+/// The length of a line's hash. An author who found two lines with one hash could swap one for the other unreviewed.
 const HASH_DIGITS: usize = 32;
 /// How many lines of the patch are shown on either side of a difference.
 const MARGIN: usize = 12;
@@ -27,26 +27,26 @@ const MARGIN: usize = 12;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
-    /// The summary that stands until a round writes another.
+    /// The summary, which is kept until a round writes a new one.
     pub summary: String,
-    /// The same for how the change differs from its description.
+    /// How the change differs from its description. It is kept like the summary.
     pub mismatch: Option<String>,
-    /// The same for its labels, its reading order and its diagram.
+    /// The labels, the reading order and the diagram. They are kept like the summary.
     #[serde(default)]
     pub(crate) overview: Overview,
-    /// Whether the round that made it fell short.
+    /// Whether the round that made the baseline was incomplete.
     is_partial: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Read {
-    /// The hashes of its [`telling`] lines, end to end.
+    /// The hashes of the file's [`significant_lines`], joined into one string.
     lines: String,
     summary: Option<String>,
 }
 
 impl Baseline {
-    /// All that is in scope, but for the `unread` lines, each given with its file's index.
+    /// The baseline of everything in scope, except the `unread` lines, which are given with their file's index.
     pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
         let files = scope.readable().map(|(at, file)| {
             let read = telling(file).filter(|spot| !unread.contains(&(at, spot.line.place)));
@@ -63,7 +63,7 @@ impl Baseline {
         }
     }
 
-    /// Whether the round that made it fell short.
+    /// Whether the round that made the baseline was incomplete.
     pub fn is_partial(&self) -> bool {
         self.is_partial
     }
@@ -73,7 +73,7 @@ impl Baseline {
     }
 }
 
-/// A line, and where it stands in its file's patch.
+/// A line with its position in its file's patch.
 struct Spot<'a> {
     hunk: usize,
     index: usize,
@@ -87,7 +87,8 @@ impl Spot<'_> {
     }
 }
 
-/// A line of a notebook's text cell has a hash of its own, so that it is read again if it becomes code.
+/// The hash of a line. A line in a notebook's text cell gets a different hash, so that it is read again if it becomes
+/// code.
 fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
     let kind = if is_in_text_cell { TEXT_CELL } else { "" };
     Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)
@@ -97,8 +98,8 @@ fn has_words(text: &str) -> bool {
     text.contains(char::is_alphanumeric)
 }
 
-/// The lines that tell what a patch does, and where: those that it changes, and on either side the
-/// context up to the first line with a word on it. Further context moves with the base branch.
+/// The lines that show what a patch does and where: the changed lines, and the context on either side up to the first
+/// line with a word. Further context changes with the base branch.
 fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
     fn in_reach<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
         let step = |reaches: &mut bool, line: &Line| {
@@ -124,11 +125,11 @@ fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
 /// How a change differs from the baseline, and so what a round reads.
 pub(crate) struct Delta<'a> {
     baseline: &'a Baseline,
-    /// For each file in scope. None for one that the baseline does not have.
+    /// The difference of each file in scope. `None` for a file that the baseline does not have.
     files: Vec<Option<Difference<'a>>>,
-    /// Which of them somebody has asked to have read again.
+    /// For each file, whether somebody has asked to have it read again.
     asked_for: Vec<bool>,
-    /// What they asked for, if it was not files.
+    /// The topic that somebody asked the review to focus on, if the request named no files.
     pub(crate) focus: Option<&'a str>,
 }
 
@@ -136,11 +137,11 @@ pub(crate) struct Delta<'a> {
 struct Difference<'a> {
     /// The changed lines that have not been read.
     fresh: HashSet<Place>,
-    /// Those, and the lines that have new neighbours.
+    /// The fresh lines, and the lines that have new neighbours.
     touched: HashSet<Place>,
     /// The hash of each line that has left the patch, and whether changed lines came in its place.
     left: Vec<(&'a str, bool)>,
-    /// What to show: a hunk's index and some of its lines, in order.
+    /// The parts to show, in order, each as a hunk's index and a range of its lines.
     windows: Vec<(usize, Range<usize>)>,
 }
 
@@ -192,7 +193,7 @@ impl<'a> Delta<'a> {
         };
         let words = request.map(str::trim).filter(|words| !words.is_empty());
         let named = words.and_then(|words| named_files(words, scope));
-        // After a round that fell short, what it left unread comes first.
+        // After an incomplete round, a request reads what was left unread and not everything.
         let wants_all = request.is_some() && !baseline.is_partial;
         Self {
             baseline,
@@ -207,17 +208,17 @@ impl<'a> Delta<'a> {
         self.files[file].as_ref().filter(|_| !self.asked_for[file])
     }
 
-    /// Whether some or all of a file is left out, for having been read.
+    /// Whether some or all of a file is left out, because an earlier round has read it.
     pub(crate) fn is_part(&self, file: usize) -> bool {
         self.part(file).is_some()
     }
 
-    /// Whether any of the change is left out, for having been read.
+    /// Whether any part of the change is left out, because an earlier round has read it.
     pub(crate) fn is_partial(&self) -> bool {
         (0..self.files.len()).any(|file| self.is_part(file))
     }
 
-    /// The change with only what is to be read, unless that is all of it.
+    /// The part of the change that this round reads. `None` if it reads everything.
     pub(crate) fn narrow(&self, scope: &Scope) -> Option<Scope> {
         let cut = |file: usize, hunks: &[Hunk]| {
             let Some(part) = self.part(file) else { return hunks.to_vec() };
@@ -234,7 +235,7 @@ impl<'a> Delta<'a> {
         self.is_partial().then(|| scope.with_hunks(cut))
     }
 
-    /// The earlier summary, while most of the change is as it was.
+    /// The earlier summary, if this round reads at most half of the change.
     pub(crate) fn standing_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
         let stands = self.is_partial()
             && !self.baseline.is_partial
@@ -252,7 +253,7 @@ impl<'a> Delta<'a> {
         place.is_changed() && self.files[file].as_ref().is_none_or(|it| it.fresh.contains(&place))
     }
 
-    /// Whether the change is other than it was when it was last read.
+    /// Whether the change differs from the version that was last read.
     pub(crate) fn has_changed(&self, scope: &Scope) -> bool {
         let differs =
             |file: usize| self.files[file].as_ref().is_none_or(|it| !it.windows.is_empty());
@@ -296,7 +297,8 @@ pub(crate) enum Departure {
     Reverted,
 }
 
-/// The files that some words name, if every one of them is a path or a glob that names any.
+/// For each file, whether a request names it. Returns `None` unless every word is a path or a glob that matches a
+/// changed file.
 fn named_files(words: &str, scope: &Scope) -> Option<Vec<bool>> {
     let mut named = vec![false; scope.files.len()];
     for word in words.split_whitespace().map(|word| word.trim_matches(['`', ','])) {

@@ -1,4 +1,4 @@
-//! Accounts for the lines that were meant to be read and were not.
+//! Reports the lines that should have been read and were not.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub(crate) struct Gap {
     pub(crate) why: UnreadReason,
 }
 
-/// Why lines went unread. Each reads as a clause, and names the way out where there is one.
+/// Why lines were not read. Each message is a clause, and names the remedy if there is one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum UnreadReason {
     #[error("{0}")]
@@ -43,7 +43,7 @@ pub(crate) enum UnreadReason {
     NoRoom,
 }
 
-/// The fate of every file, and the distinct reasons that any went unread.
+/// The report of every file, and the distinct reasons why any lines were not read.
 pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<UnreadReason>) {
     let gaps = joined(gaps);
     let mut unread = vec![BTreeMap::<&UnreadReason, Vec<Vec<Place>>>::new(); scope.files.len()];
@@ -78,8 +78,7 @@ pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Unre
     (files.collect(), causes)
 }
 
-/// The gaps in the order of the diff, with those that touch or share a line, and have one reason, made
-/// one.
+/// Sorts the gaps in the order of the diff, and joins those that touch or overlap and have the same reason.
 fn joined(gaps: &[Gap]) -> Vec<Gap> {
     let mut gaps = gaps.to_vec();
     gaps.sort_by_key(|Gap { piece, .. }| (piece.file, piece.hunk, piece.lines.start));

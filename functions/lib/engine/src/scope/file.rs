@@ -19,18 +19,18 @@ use crate::report::{FileReport, FileStatus};
 use crate::scope::Kind;
 
 pub(crate) struct ScopedFile {
-    /// The file, redacted. One that is set aside has no hunks, so that no later step can leak them.
+    /// The file, redacted. A file that is not read has no hunks, so that no later step can leak them.
     pub(crate) change: FileChange,
     pub(crate) kind: Kind,
-    /// Why it is not read, if it is not.
+    /// The status and the reason, if the file is not read.
     pub(crate) set_aside: Option<(FileStatus, String)>,
-    /// Whether it brings in content that is not read.
+    /// Whether the file adds content that is not read.
     pub(crate) unseen: bool,
-    /// Whether its lines have bytes that are not UTF-8.
+    /// Whether the file's lines have bytes that are not UTF-8.
     pub(crate) has_invalid_bytes: bool,
-    /// The secrets that it adds, each with its line.
+    /// The secrets that the file adds, each with its line.
     pub(crate) secrets: Vec<(u32, Hit)>,
-    /// A hash of each added line of a file that is set aside.
+    /// A hash of each added line, if the file is not read.
     unread_lines: HashSet<u64>,
 }
 
@@ -128,7 +128,8 @@ impl ScopedFile {
         }
     }
 
-    /// The same file with other hunks, and without what only the whole change needs.
+    /// A copy of the file with other hunks. It lacks the secrets and the line hashes, which only the whole change
+    /// needs.
     pub(super) fn with_hunks(&self, hunks: impl FnOnce(&[Hunk]) -> Vec<Hunk>) -> Self {
         let FileChange { path, old_path, kind, content, commentable } = &self.change;
         let content = match content {
@@ -146,7 +147,7 @@ impl ScopedFile {
         }
     }
 
-    /// Whether the model sees any of its lines in another form than the file has them.
+    /// Whether the model sees any line in another form than the file has it.
     pub(crate) fn has_altered_lines(&self) -> bool {
         self.change.lines().any(|Line { text, .. }| {
             self.kind == Kind::Notebook || text.len() > MAX_LINE_BYTES || content::is_altered(text)
@@ -170,7 +171,7 @@ impl ScopedFile {
         }
     }
 
-    /// The file's entry in the report, given why any of it that was meant to be read was not.
+    /// The file's entry in the report. `gap` says why a part that should have been read was not.
     pub(crate) fn report(&self, gap: Option<(FileStatus, String)>) -> FileReport {
         let unseen = self.unseen || gap.is_some();
         let (status, reason) = self.set_aside.clone().or(gap).unzip();

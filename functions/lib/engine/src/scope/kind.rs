@@ -16,8 +16,8 @@ pub(crate) enum Kind {
     Notebook,
     /// A file that exists to hold secrets. It is scanned for them, and never shown.
     Denied,
-    /// A file that was renamed or copied from a denied one, and is treated like it. It `is_source` if the
-    /// change also edits it, and gives it the name of source.
+    /// A file that was renamed or copied from a denied file, and is treated like one. `is_source` is true if the change
+    /// also edits it and gives it the name of a source file.
     FromDenied { why: String, is_source: bool },
     /// A file on disk that git would pass through a filter, which may encrypt it.
     Filtered,
@@ -25,7 +25,7 @@ pub(crate) enum Kind {
     Ignored(String),
     /// A binary, an LFS pointer, a link, a submodule or a file with no changed line, as described.
     NothingToRead(&'static str),
-    /// Source that cannot be read, for this reason. The check must not pass over it.
+    /// Source that cannot be read, for this reason. The check must not pass.
     UnreadableSource(String),
     /// Lines that the forge or git would not give, for this reason.
     Unavailable(String),
@@ -110,7 +110,7 @@ impl Kind {
         matches!(self, Self::Text | Self::Notebook) || self.is_private()
     }
 
-    /// Whether none of its text may leave the process, even redacted.
+    /// Whether no text of such a file may leave the process, even redacted.
     pub(crate) fn is_private(&self) -> bool {
         matches!(self, Self::Denied | Self::FromDenied { .. })
     }

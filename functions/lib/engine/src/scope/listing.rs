@@ -9,7 +9,7 @@ use nitless_core::content::MAX_LINE_BYTES;
 use crate::scope::Scope;
 use crate::scope::rulebook::Rulebook;
 
-/// How much of a longer line stands for it among its neighbours, in bytes.
+/// How many bytes of a very long line are shown if the line is only context.
 const START_BYTES: usize = 200;
 
 /// Consecutive lines of one hunk, or a part of one line.
@@ -19,7 +19,7 @@ pub(crate) struct Piece {
     pub(crate) file: usize,
     pub(crate) hunk: usize,
     pub(crate) lines: Range<usize>,
-    /// The bytes that it has of its one line, if it has only some.
+    /// The byte range, if the piece is only a part of one line.
     pub(crate) part: Option<Range<usize>>,
 }
 
@@ -37,7 +37,7 @@ impl Piece {
     }
 }
 
-/// Lists pieces, which are grouped by file.
+/// Writes the diff of some pieces, which must be grouped by file.
 pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &Rulebook) -> String {
     let mut text = String::new();
     for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
@@ -89,8 +89,7 @@ impl fmt::Display for Numbered<'_> {
     }
 }
 
-/// Code that a model copied together with the markers, numbers and bars, without them. `None`
-/// unless every line has them.
+/// Removes the markers, numbers and bars that a model copied with some code. Returns `None` unless every line has them.
 pub(crate) fn without_gutter(code: &str) -> Option<String> {
     let lines = code.lines().map(|line| {
         let (gutter, text) = line.split_once('|')?;

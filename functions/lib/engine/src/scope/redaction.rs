@@ -14,8 +14,8 @@ const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
 const ABOVE: usize = 8;
 const BELOW: usize = 1;
 
-/// Whether a name outside a hunk could make a secret of anything in it. In data, a heading may be any
-/// distance away. Few hunks of code are like that, so few such files have to be read for their names.
+/// Whether a name outside a hunk could mark a value in the hunk as secret. In a data file, that name may be any
+/// distance away. Few hunks of code depend on such a name, so few code files have to be read.
 pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &Redactor) -> bool {
     let texts: Vec<_> = hunk.lines.iter().map(|line| line.text.as_str()).collect();
     let starts_file = hunk.lines.first().is_none_or(|line| line.place.number() == 1);
@@ -49,7 +49,7 @@ pub(super) fn redact(
     redactor: &Redactor,
 ) -> Vec<(u32, Hit)> {
     for hunk in hunks.iter_mut() {
-        // Git cuts a long heading wherever it must, and half a secret has no shape.
+        // Git may cut a long heading inside a secret, and half of a secret cannot be recognised.
         if MAYBE_CUT_HEADING_BYTES.iter().any(|range| range.contains(&hunk.heading.len())) {
             hunk.heading.truncate(hunk.heading.rfind(' ').unwrap_or(0));
         }

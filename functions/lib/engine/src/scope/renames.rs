@@ -1,5 +1,5 @@
-//! Reads all of a file that a rename makes source. Its diff shows only the edits, and no review has read
-//! the rest as source.
+//! Reads the whole of a file that a rename turns into source. Its diff shows only the edits, and no review has read the
+//! rest as source.
 
 use nitless_core::change::{Content, FileChange};
 use nitless_core::content::Format;

@@ -1,4 +1,4 @@
-//! The rule sources as one reviewer is shown them, and the check of a finding's citation against them.
+//! The rule sources that fit one reviewer's prompts, and the check of a finding's citation against them.
 
 use nitless_core::text::shorten;
 use nitless_core::{RepoPath, tokens};
@@ -8,28 +8,28 @@ use crate::config::rules::{Reach, RuleSource};
 use crate::report::RuleCitation;
 use crate::scope::Scope;
 
-/// What the heading of a source and its name in a file's header take.
+/// The tokens of a source's heading, and of its name in a file's header.
 const FRAME_TOKENS: usize = 48;
-/// A shorter start of a source says nothing.
+/// A source that would be cut to fewer tokens is dropped.
 const LEAST_TOKENS: usize = 100;
-/// Fewer characters than this are found in any text.
+/// A shorter quote would be found in any text.
 const LEAST_QUOTED_CHARS: usize = 8;
 const MAX_QUOTED_CHARS: usize = 300;
 const MAX_SECTION_CHARS: usize = 100;
 
-/// The sources that govern any file that is read, the most important first.
+/// The rule sources that apply to any file that is read, the most important first.
 #[derive(Default)]
 pub(crate) struct Rulebook {
     sources: Vec<RuleSource>,
-    /// The names of those that were cut short, and of those that there was no room for.
+    /// The names of the sources that were cut short, and of the sources that did not fit at all.
     cut: Vec<String>,
     dropped: Vec<String>,
-    /// The names of those that are shown in a specialist's brief.
+    /// The names of the sources that are shown in a specialist's brief.
     apart: Vec<String>,
 }
 
 impl Rulebook {
-    /// Cuts sources until those of each file take at most `room` tokens together.
+    /// Cuts the sources so that the sources of each file take at most `room` tokens together.
     pub(crate) fn fit<'s>(
         all: impl IntoIterator<Item = &'s RuleSource>,
         scope: &Scope,
@@ -74,8 +74,8 @@ impl Rulebook {
         book
     }
 
-    /// Moves those of a specialist's `own` sources that govern all of its files to its brief, so that
-    /// what comes before the brief is the same as for the general reviewer.
+    /// Moves a specialist's `own` sources to its brief if they apply to all of its files. The prompt before the brief
+    /// is then the same as the general reviewer's.
     pub(crate) fn set_apart<'s>(
         &mut self,
         own: impl Iterator<Item = &'s RuleSource>,
@@ -95,7 +95,7 @@ impl Rulebook {
         self.sources.iter().filter(|source| !self.apart.contains(&source.name))
     }
 
-    /// What the budget cut.
+    /// Notes on the sources that did not fit.
     pub(crate) fn notes(&self) -> Vec<String> {
         let names = |names: &[String]| {
             crate::config::rules::name_some(&names.iter().map(String::as_str).collect::<Vec<_>>())
@@ -111,12 +111,12 @@ impl Rulebook {
         &self.sources
     }
 
-    /// Those that are for every file.
+    /// The sources that apply to every file.
     pub(crate) fn general(&self) -> Vec<&RuleSource> {
         self.shared().filter(|source| source.reach == Reach::All).collect()
     }
 
-    /// Those that are for any of some files, and not for every one.
+    /// The sources that apply to any of the `paths`, but not to every file.
     pub(crate) fn own_to_any(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
         self.shared()
             .filter(|source| {
@@ -125,8 +125,8 @@ impl Rulebook {
             .collect()
     }
 
-    /// Finds a quote in the sources that govern a file. The model's name for the source only chooses
-    /// between those that hold it.
+    /// Finds a quote in the sources that apply to a file. The source's `name` from the model only chooses between
+    /// sources that contain the quote.
     pub(crate) fn cite(&self, path: &RepoPath, name: &str, quote: &str) -> Option<RuleCitation> {
         let wanted: String = telling(quote).map(|(_, c)| c).collect();
         let mut sources: Vec<_> =
@@ -149,12 +149,12 @@ impl Rulebook {
     }
 }
 
-/// The characters that survive wrapping a passage anew and dropping its emphasis, each with its place.
+/// The characters of a text without white space and Markdown emphasis, each with its offset.
 fn telling(text: &str) -> impl Iterator<Item = (usize, char)> {
     text.char_indices().filter(|(_, c)| !c.is_whitespace() && !matches!(c, '*' | '_' | '`'))
 }
 
-/// The last heading that starts at or before a place.
+/// The last heading that starts at or before an offset.
 fn section(text: &str, place: usize) -> Option<String> {
     let (mut heading, mut is_inside) = (None::<String>, false);
     for (event, range) in Parser::new(text).into_offset_iter() {

@@ -1,4 +1,4 @@
-//! The tasks that come to suggestions: improvements, and documentation.
+//! The tasks whose result is suggested edits.
 
 use nitless_core::edit;
 use nitless_core::language::Language;
@@ -70,7 +70,7 @@ impl BatchAnswer for SuggestionsAnswer {
     }
 }
 
-/// Why an idea is not passed on.
+/// Why a suggestion is left out.
 #[derive(Debug, thiserror::Error)]
 enum Rejection {
     #[error("the code that it quotes is at no one place in a changed file")]
@@ -96,7 +96,7 @@ impl TaskRun<'_> {
         let mut kept = Vec::<Suggestion>::new();
         for raw in answers.into_iter().flat_map(|it| it.suggestions) {
             let rejection = match self.check(&raw).await {
-                // Both halves of a batch whose answer was cut may say again what that had said.
+                // After a cut answer the batch is read again in halves, which may repeat a suggestion.
                 Ok(new) if kept.iter().any(|it| it.path == new.path && it.edit() == new.edit()) => {
                     continue;
                 }
@@ -122,7 +122,7 @@ impl TaskRun<'_> {
         self.proposal.suggestions = kept;
     }
 
-    /// Places an idea, and parses its file with it applied.
+    /// Finds the lines of a suggestion, and parses its file with the suggestion applied.
     async fn check(&self, raw: &RawSuggestion) -> Result<Suggestion, Rejection> {
         let (scope, codebase) = (self.runner.prompts.scope, self.runner.session.codebase());
         let file = &scope.files[scope.find(&raw.place.path).ok_or(Rejection::Unplaced)?].change;

@@ -17,7 +17,7 @@ const TEMPLATE_FOLDERS: [&str; 3] = [".github", "", "docs"];
 const TEMPLATE: &str = "pull_request_template";
 const CHANGELOGS: [&str; 5] = ["changelog", "changes", "history", "news", "releases"];
 const PROSE_EXTENSIONS: [&str; 5] = ["", "md", "rst", "txt", "adoc"];
-/// How many changed files have their nearest test looked for, and how many such tests are shown.
+/// For how many changed files the nearest test is looked up, and how many of those tests are shown.
 const MAX_SUBJECTS: usize = 20;
 const MAX_TESTS: usize = 3;
 
@@ -62,13 +62,13 @@ impl Examples {
     }
 }
 
-/// A file's name in lower case, up to its first dot and after it.
+/// A file's name in lower case, split at its first dot.
 fn name(path: &RepoPath) -> (String, String) {
     let (stem, rest) = path.file_name().split_once('.').unwrap_or((path.file_name(), ""));
     (stem.to_lowercase(), rest.to_lowercase())
 }
 
-/// The default template, or else the first of those that an author chooses from.
+/// The default pull request template, or else the first of the templates that an author chooses from.
 fn template(paths: &[RepoPath]) -> Option<&RepoPath> {
     let place = |path: &RepoPath| {
         let (folder, is_default) = (path.folder().to_lowercase(), name(path).0 == TEMPLATE);
@@ -81,7 +81,7 @@ fn template(paths: &[RepoPath]) -> Option<&RepoPath> {
     paths.iter().filter_map(|path| Some((place(path)?, path))).min().map(|(_, path)| path)
 }
 
-/// The deepest changelog whose folder holds all of the change, or else that among the documents.
+/// The deepest changelog whose folder contains the whole change, or else the changelog in `docs`.
 fn changelog<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Option<&'p RepoPath> {
     let place = |path: &RepoPath| {
         let ((stem, extension), folder) = (name(path), RepoPath::from(path.folder()));
@@ -94,7 +94,7 @@ fn changelog<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Option<&'p Rep
     paths.iter().filter_map(|path| Some((place(path)?, path))).min().map(|(_, path)| path)
 }
 
-/// For changed code, the tests in its language that are named after it, or else lie nearest.
+/// For each changed code file, the test in its language that is named after it, or else the nearest test.
 fn tests<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Vec<&'p RepoPath> {
     let tests = paths.iter().filter(|path| Role::of(path) == Role::Test);
     let tests: Vec<_> = tests.map(|path| (path, path.file_name().to_lowercase())).collect();
@@ -103,7 +103,7 @@ fn tests<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Vec<&'p RepoPath> 
         let (family, (stem, _)) = (Family::of(subject.as_str()), name(subject));
         let nearness = |(path, name): &&(&RepoPath, String)| {
             let folders = path.folder().split('/').zip(subject.folder().split('/'));
-            // A folder of tests also holds what is none, such as `__init__.py`.
+            // A test folder also has files that are not tests, such as `__init__.py`.
             let says_so =
                 name.contains("test") && !name.starts_with("conf") || name.contains("spec");
             Reverse((name.contains(&stem), says_so, folders.take_while(|(a, b)| a == b).count()))

@@ -1,4 +1,4 @@
-//! Has a model say which findings are the known defects of a labelled change.
+//! Asks a model which findings are the known defects of a labelled change.
 
 mod grade;
 
@@ -21,9 +21,9 @@ const MAX_DESCRIPTION_CHARS: usize = 1_500;
 /// A defect that a change is known to have.
 #[derive(Debug, Clone, Copy)]
 pub struct Known<'a> {
-    /// Its file.
+    /// The file with the defect.
     pub path: &'a RepoPath,
-    /// Its first line.
+    /// The first line of the defect.
     pub line: u32,
     /// What is wrong.
     pub description: &'a str,
@@ -78,8 +78,8 @@ impl Answer for JudgeAnswer {
 }
 
 impl Engine<'_> {
-    /// The pairs of a defect's and a finding's index that tell of the same fault, or why the model
-    /// gave no such list.
+    /// Returns the index of each defect with the index of the finding that reports it, or the reason why the model gave
+    /// no such list.
     pub async fn judge(
         &self,
         defects: &[Known<'_>],
@@ -113,7 +113,7 @@ impl Engine<'_> {
         }))
     }
 
-    /// Numbers some texts, each under its place.
+    /// Writes a numbered list of texts, each under its place.
     fn list(&self, entries: impl Iterator<Item = (String, String)>) -> Data {
         let entries = (1..).zip(entries).map(|(number, (place, text))| {
             let text = self.rules.redactor().text(&text);

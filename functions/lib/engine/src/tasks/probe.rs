@@ -10,18 +10,18 @@ use serde::{Deserialize, Serialize};
 use crate::answer::{self, Answer, Fields, schema};
 
 const PATH: &str = "probe.txt";
-/// Only the tool's result says this.
+/// The word that the model can learn only from the tool's result.
 const WORD: &str = "marmalade";
 
-/// What a model that answers in JSON makes of tools.
+/// How a model that answers in JSON handles tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolUse {
-    /// It called one, and used the result.
+    /// The model called a tool and used the result.
     Works,
-    /// Its server takes none.
+    /// The model's server does not accept tools.
     Refused,
-    /// It called none, or took no notice of the result.
+    /// The model called no tool, or ignored the result.
     Ignored,
 }
 
@@ -30,33 +30,33 @@ pub enum ToolUse {
 pub struct ModelCheck {
     /// The model's role and name, as they are shown.
     pub name: String,
-    /// How it did.
+    /// The result of the probe.
     pub result: Result<ToolUse, Unfit>,
 }
 
-/// Why a model cannot review. A text is the cause, in the server's words where there are any.
+/// Why a model cannot review. A variant's text is the cause, as the server gave it if possible.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum Unfit {
-    /// Its settings do not suit its server.
+    /// The model's settings do not suit its server.
     #[error("{0}")]
     Settings(String),
-    /// Its server did not answer, or is down.
+    /// The server did not answer, or is down.
     #[error("{0}")]
     Unreachable(String),
-    /// Its server has no room for the call now.
+    /// The server is limiting the rate of calls.
     #[error("{0}")]
     RateLimited(String),
     /// The account is out of credit.
     #[error("{0}")]
     SpendLimit(String),
-    /// Its server refused the call.
+    /// The server refused the call.
     #[error("{0}")]
     Rejected(String),
-    /// It reached its output limit first.
+    /// The model reached its output limit before it answered.
     #[error("its answer was cut at the output limit")]
     Cut,
-    /// It said something other than the answer.
+    /// The model's reply is not the JSON that was asked for.
     #[error("it did not answer in the JSON that was asked for")]
     Unreadable,
 }
@@ -100,7 +100,7 @@ impl Answer for ProbeAnswer {
     }
 }
 
-/// Asks for a word that only a tool can tell. It takes three calls at most.
+/// Asks the model for a word that only a tool can tell it. This takes at most three calls.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
     let (system, user) = (render(&System), render(&User { path: PATH }).into());
     let mut request = Request::new(Stage::Probe, system, user, schema::of::<ProbeAnswer>());

@@ -1,4 +1,4 @@
-//! The tasks that come to one text: a description, or an entry for the changelog.
+//! The tasks whose result is one text, such as a description or a changelog entry.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use crate::llm::prompt::Draft;
 /// The longest text, in characters.
 const MAX_TEXT: usize = 12_000;
 
-/// A text, which may have a title.
+/// An answer that is one text, with an optional title.
 pub(super) trait Prose: BatchAnswer {
     fn into_draft(self) -> Draft;
 }

@@ -1,5 +1,5 @@
-//! Reads what a writer says to the reviewer: whether it declines a finding, whether the code
-//! contradicts its reason, and what to answer.
+//! Reads a writer's comment to the reviewer, and decides whether it declines a finding, whether the code contradicts
+//! its reason, and what to answer.
 
 use futures::future::join_all;
 use nitless_core::change::Side;
@@ -22,30 +22,30 @@ use crate::scope::listing::{self, Piece};
 
 /// The most tokens of the diff that go with one message.
 const MAX_DIFF_TOKENS: usize = 12_000;
-/// How many lines around its finding are shown, where that many fit.
+/// How many lines are shown around a message's finding. The largest margin that fits is used.
 const MARGINS: [u32; 2] = [40, 5];
 const MAX_QUOTED_CHARS: usize = 500;
 
 impl Message {
-    /// The lines that it is about, if any.
+    /// The lines that the message is about, if any.
     fn spots(&self) -> Vec<verify::Spot<'_>> {
         let of_thread = self.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
         Vec::from_iter(self.finding.as_ref().map(verify::Spot::of).or(of_thread))
     }
 }
 
-/// What the model made of a message.
+/// The model's response to a message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
-    /// Whether it says that its finding will not be acted on.
+    /// Whether the message says that its finding will not be fixed.
     pub declines: bool,
-    /// Code that refutes the reason it gives.
+    /// Code that refutes the reason that the message gives.
     pub contradiction: Option<Contradiction>,
-    /// An answer to it, in Markdown.
+    /// The answer to the message, in Markdown.
     pub answer: Option<String>,
 }
 
-/// Lines of the repository that refute a stated reason. They are known to be there.
+/// Lines of the repository that refute a stated reason. The engine has checked that they exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contradiction {
     /// The file.
@@ -54,7 +54,7 @@ pub struct Contradiction {
     pub line: u32,
     /// The lines, as the file has them.
     pub code: String,
-    /// What they show.
+    /// How the lines refute the reason.
     pub why: String,
 }
 
@@ -100,7 +100,8 @@ impl Answer for ReplyAnswer {
 }
 
 impl Engine<'_> {
-    /// Reads each message beside the change, with one call for each. An error says why one was not.
+    /// Responds to each message about a change, with one call for each. An error is the reason why a message got no
+    /// response.
     pub async fn respond(
         &self,
         change: Change,
@@ -132,7 +133,8 @@ impl Engine<'_> {
     }
 }
 
-/// The lines around the message's place, then whole hunks while they fit, its own file's first.
+/// The part of the diff that goes with a message: the lines around its place, and then whole hunks while they fit,
+/// starting with the message's own file.
 fn relevant(
     message: &Message,
     Prompts { scope, rulebook, .. }: &Prompts<'_>,

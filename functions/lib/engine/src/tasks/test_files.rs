@@ -1,5 +1,5 @@
-//! The task that comes to tests. The model gives each file in parts, so that those which several
-//! batches propose for one path make one file.
+//! The task whose result is tests. The model gives each file in parts, so that the tests from several batches can be
+//! merged into one file.
 
 use std::collections::BTreeMap;
 
@@ -65,7 +65,7 @@ fn trimmed(code: &str) -> String {
 }
 
 impl Suite {
-    /// The name that its opening defines, or else all of that.
+    /// The name of the class or module that the suite opens, or else the whole opening.
     fn name(&self, path: &str) -> Option<String> {
         let defined = Outline::of(path, &self.code())
             .definitions

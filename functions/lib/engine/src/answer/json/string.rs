@@ -12,7 +12,7 @@ static WINDOWS_PATH: LazyLock<Regex> = LazyLock::new(|| {
 /// The longest name of a field that is recognised.
 const MAX_NAME_BYTES: usize = 64;
 
-/// Where a string stands, which decides what may follow it.
+/// The position of a string in the JSON, which decides what may follow the string.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Position {
     Name,
@@ -20,20 +20,20 @@ pub(super) enum Position {
     InList,
 }
 
-/// A mended string.
+/// A string from a reply, after repair.
 pub(super) struct Text {
     /// The string as valid JSON, with its quotes.
     pub(super) json: String,
-    /// How many bytes of the reply it took, with its closing quote.
+    /// How many bytes of the reply the string takes, with its closing quote.
     pub(super) length: usize,
-    /// Whether it could also have been read in another way.
+    /// Whether the string could also be read in another way.
     pub(super) is_guess: bool,
-    /// Whether its true end was missed, so that it holds the next field.
+    /// Whether the real end of the string was missed, so that the string contains the next field.
     pub(super) has_swallowed_field: bool,
 }
 
 impl Text {
-    /// Reads from just after an opening quote. This gives nothing if the string never ends.
+    /// Reads a string from just after its opening quote. Returns `None` if the string never ends.
     pub(super) fn read(text: &str, position: Position, schema: &str) -> Option<Self> {
         let (mut inner_quotes, mut has_swallowed_field) = (0, false);
         let mut bytes = text.bytes().enumerate();
@@ -59,8 +59,8 @@ impl Text {
     }
 }
 
-/// Whether a quote ends its string, going by what comes `after` it. Quotes inside a string mostly come
-/// in pairs, so one that would leave an open pair needs stronger signs.
+/// Whether a quote ends its string, judged by the text `after` it. Quotes inside a string mostly come in pairs, so a
+/// quote that would leave a pair open needs stronger evidence.
 fn ends_string(after: &str, position: Position, are_pairs_closed: bool, schema: &str) -> bool {
     let after = after.trim_start();
     let after_comma = after.strip_prefix(',').map(str::trim_start);
@@ -97,9 +97,9 @@ fn is_field(name: &str, schema: &str) -> bool {
     schema.contains(&format!("\"{name}\":{{")) && !matches!(name, "properties" | "items")
 }
 
-/// Writes raw text as a JSON string, and tells whether it read a `\n` or the like as part of a path.
+/// Converts raw text to a JSON string. Also returns whether an escape such as `\n` was read as part of a Windows path.
 fn escape(raw: &str) -> (String, bool) {
-    // In a path that has one backslash which starts no escape, none does.
+    // If one backslash in a path is not a valid escape, no backslash in that path is meant as one.
     let has_stray = |path: &str| path.split('\\').skip(1).any(|rest| !starts_escape(rest));
     let mut paths = WINDOWS_PATH.find_iter(raw).filter(|path| has_stray(path.as_str())).peekable();
     let (mut json, mut has_path) = (String::from('"'), false);
@@ -123,7 +123,7 @@ fn escape(raw: &str) -> (String, bool) {
     (json + "\"", has_path)
 }
 
-/// Whether the text after a backslash makes a valid escape of it.
+/// Whether the text after a backslash forms a valid escape.
 fn starts_escape(rest: &str) -> bool {
     match rest.as_bytes() {
         [b'u', digits @ ..] => {

@@ -23,7 +23,7 @@ pub fn is_encrypting_filter(name: &str) -> bool {
         || name.split(|c: char| !c.is_alphabetic()).any(|word| WORDS.contains(&word))
 }
 
-/// What a repository's attributes may say of a file.
+/// A property that `.gitattributes` can give a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Mark {
     Generated,
@@ -48,8 +48,8 @@ struct Lines {
 }
 
 impl Attributes {
-    /// Reads the files that govern `changed` and then the others, and gives notes on those that it
-    /// could not.
+    /// Reads the `.gitattributes` files, starting with those above the `changed` paths. Also returns notes on files
+    /// that could not be read.
     pub(super) async fn load(
         source: Option<&dyn Source>,
         changed: &[&RepoPath],
@@ -59,7 +59,7 @@ impl Attributes {
         let paths: Vec<RepoPath> =
             folders.iter().take(MAX_FILES).map(|it| format!("{it}{FILE_NAME}").into()).collect();
         let mut texts = source.read_all(&paths).await;
-        // Few are too large to be read among many.
+        // A bulk read has a lower size limit, so a large file is read alone.
         for (path, text) in paths.iter().zip(&mut texts) {
             if matches!(text, Err(SourceError::TooLarge)) {
                 *text = source.read(path).await;
@@ -85,7 +85,8 @@ impl Attributes {
         (Self { by_folder }, notes)
     }
 
-    /// As in git, the deepest file that speaks of a path decides, by the last line that does.
+    /// Whether a path has a mark. As in git, the deepest file that mentions the path decides, by its last matching
+    /// line.
     pub(super) fn has(&self, path: &RepoPath, mark: Mark) -> bool {
         let verdicts = ancestors(path).take(MAX_DEPTH).filter_map(|folder| {
             let lines = self.by_folder.get(folder)?;
@@ -103,7 +104,7 @@ pub(super) fn ancestors(path: &RepoPath) -> impl Iterator<Item = &str> {
     std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
 }
 
-/// The folders that may have the file: those above a changed file first, and the shallowest first.
+/// The folders that may have a `.gitattributes`. Those above a changed file come first, and then the shallowest.
 async fn folders_to_read(source: &dyn Source, changed: &[&RepoPath]) -> Vec<String> {
     let above: HashSet<_> =
         changed.iter().flat_map(|path| ancestors(path).take(MAX_DEPTH)).chain([""]).collect();
@@ -120,7 +121,7 @@ async fn folders_to_read(source: &dyn Source, changed: &[&RepoPath]) -> Vec<Stri
     ranked.into_iter().map(|(_, folder)| folder.to_owned()).collect()
 }
 
-/// Reads a file. Only the root's may define macros, so it has to be read first.
+/// Parses a `.gitattributes`. Only the root's file may define macros, so it has to be parsed first.
 fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Result<Lines, String> {
     let lines = || super::without_bom(text).lines().filter_map(split_line);
     for (pattern, attributes) in lines().filter(|_| is_root).take(MAX_LINES) {
@@ -135,7 +136,7 @@ fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Resu
         }
         // Git has no `{a,b}`, and knows `[[:space:]]` as the usual way to write a space here.
         let pattern = pattern.replace('{', r"\{").replace('}', r"\}").replace("[[:space:]]", " ");
-        // Git too passes over a line that it cannot use.
+        // Git also skips a line that it cannot use.
         Some((Glob::new(&pattern).ok()?, marks))
     };
     let (globs, marks): (Vec<_>, Vec<_>) = lines().filter_map(line).take(MAX_LINES + 1).unzip();
@@ -157,7 +158,7 @@ fn split_line(line: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// What a line's attributes say of each mark. The last one that speaks of a mark decides.
+/// The marks that a line's attributes set or clear. The last attribute for a mark decides.
 fn marks(attributes: &str, macros: &HashMap<String, Marks>) -> Marks {
     let mut marks = HashMap::new();
     for attribute in attributes.split_whitespace() {

@@ -1,4 +1,4 @@
-//! Checks all that configures a repository's reviews, whether or not a change calls for it.
+//! Checks all of a repository's review configuration, also the parts that no changed file needs.
 
 use nitless_core::{Change, RepoPath, Source};
 
@@ -12,7 +12,7 @@ use super::{Lookup, Mistake, Rules, name_some, read_suppressions};
 use crate::config::settings::ReviewSettings;
 use crate::config::suppressions::SUPPRESSIONS_FILE;
 
-/// What a check came to.
+/// The result of checking a repository's configuration.
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Audit {
     /// The repository file, if there is one.
@@ -75,7 +75,7 @@ pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Chan
     audit
 }
 
-/// A fault for each `path` or `paths` that matches none of the repository's files.
+/// A mistake for each `path` or `paths` that matches none of the repository's files.
 fn unmatched_paths(file: &RepositoryFile, all: &[RepoPath]) -> impl Iterator<Item = Fault> {
     let lists = file.path_lists.iter();
     let unmatched = lists.filter(|(globs, _)| all.iter().all(|it| globs.first_match(it).is_none()));

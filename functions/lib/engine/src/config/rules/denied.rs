@@ -13,7 +13,8 @@ const DENIED: &str = "
     {,.,*.}{secrets,credentials}{,.*}.{yml,yaml,json,toml,ini,cfg,conf,properties,xml,txt,csv,tfvars}
     client_secret*.json, service{,-,_}account{,-key,_key,key}.json";
 
-/// Templates and translations are written to be committed, and the rest is code. All are reviewed, redacted.
+/// The exceptions to [`DENIED`]: templates, translations and code. They are meant to be committed, and are reviewed
+/// after redaction.
 const SPARED: &str = "
     *[._-]{example,sample,template,dist}, {,*[._-]}{example,sample,template}.*
     .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}
@@ -24,7 +25,7 @@ const SPARED: &str = "
 const KEYS: &str = "
     *.{pem,key,p8,p12,pfx,ppk,jks,jceks,keystore,keytab,kdbx}, id_{rsa,dsa,ecdsa,ed25519}";
 
-/// What people and editors add to the name of a copy.
+/// The suffixes that people and editors add to the name of a copy.
 const COPIES: [&str; 7] = [".bak", ".backup", ".new", ".old", ".orig", ".save", "~"];
 
 static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {

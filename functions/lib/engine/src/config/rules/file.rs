@@ -1,7 +1,7 @@
-//! Makes sense of the repository file, `.github/nitless.yml`.
+//! Parses the repository file, `.github/nitless.yml`.
 //!
-//! A mistake is a [`Fault`], which makes the whole file unusable, where it leaves unknown what the
-//! repository wanted kept from the model. Any other mistake is a note, and the rest applies.
+//! A mistake makes the whole file unusable if it leaves unclear what the repository wants to hide from the model. Any
+//! other mistake becomes a note, and the rest of the file applies.
 
 mod context;
 pub(super) mod doc_map;
@@ -41,7 +41,7 @@ pub(super) struct RepositoryFile {
     pub(super) denied: Globs,
     /// Instructions for all files, not yet redacted.
     pub(super) instructions: Vec<String>,
-    /// The same for some.
+    /// Instructions for the files that some globs match, not yet redacted.
     pub(super) scopes: Vec<(Globs, String)>,
     pub(super) strictness: Option<Strictness>,
     pub(super) path_strictness: Vec<(Globs, Strictness)>,
@@ -51,9 +51,9 @@ pub(super) struct RepositoryFile {
     pub(super) hires: Vec<ReviewerConfig>,
     pub(super) wishes: Wishes,
     pub(super) policy: Policy,
-    /// Each list of globs that says which files something is for, with its line.
+    /// Each list of globs that limits an entry to some files, with its line.
     pub(super) path_lists: Vec<(Globs, u32)>,
-    /// The mistakes that were passed over in its own text.
+    /// The mistakes that were skipped in the file itself, not counting those in inherited defaults.
     pub(super) notes: Vec<Fault>,
 }
 
@@ -62,7 +62,7 @@ impl RepositoryFile {
         Self::over("", text)
     }
 
-    /// Reads a file as if some defaults, which are valid by themselves, stood at its top.
+    /// Parses a file as if the `defaults` were written at its top. The defaults must be valid by themselves.
     pub(super) fn over(defaults: &str, text: &str) -> Result<Self, Fault> {
         let (mut defaults, mut reader) = (yaml::parse(defaults)?, Reader::default());
         defaults.displace();
@@ -71,7 +71,7 @@ impl RepositoryFile {
         reader.finish()
     }
 
-    /// Whether a file wants its owner's defaults. One that cannot be read may.
+    /// Whether a file inherits its owner's defaults. A file that cannot be parsed counts as inheriting.
     pub(super) fn inherits(text: &str) -> bool {
         let root = yaml::parse(text).ok();
         root.as_ref()
@@ -79,7 +79,7 @@ impl RepositoryFile {
             .is_none_or(|it| bool::parse(it) != Ok(false))
     }
 
-    /// Takes out what the operator does not allow, and says so in a sentence each.
+    /// Removes the settings that the operator does not allow, and returns a note for each.
     pub(super) fn submit_to(&mut self, settings: &ReviewSettings) -> Vec<String> {
         fn clear<T: Default + PartialEq>(part: &mut T) -> bool {
             std::mem::take(part) != T::default()
@@ -175,7 +175,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The first items of a list. Any more are noted.
+    /// The first `most` items of a list. Adds a note if there are more.
     fn at_most<'n>(&mut self, list: &'n Node, most: usize) -> Vec<&'n Node> {
         let mut items = list.items();
         if let Some(surplus) = items.get(most) {
@@ -185,7 +185,7 @@ impl Reader {
         items
     }
 
-    /// A list of globs that is of no use unless it is all valid.
+    /// Compiles a list of globs. One invalid glob fails the whole list.
     fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, Fault> {
         let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
         if globs.is_empty() {
@@ -196,13 +196,13 @@ impl Reader {
         Ok(globs)
     }
 
-    /// The globs of a list, or what is wrong with each. Those that negate are noted and left out.
+    /// Each glob of a list, or its mistake. A negated glob is left out with a note.
     fn globs(&mut self, list: &Node, key: &str) -> Result<Vec<Result<Glob, Fault>>, Fault> {
         let mut globs = Vec::new();
         for item in list.items() {
             let text = match &item.value {
                 Value::Text(text) => text,
-                // To YAML, an unquoted `!name` is a tag on nothing.
+                // YAML reads an unquoted `!name` as a tag on an empty value.
                 Value::Empty => "",
                 _ => return Err(item.fault(format!("`{key}` must be a list of globs in quotes"))),
             };
@@ -257,7 +257,7 @@ impl Reader {
         Ok(found)
     }
 
-    /// The same, where something other than a mapping is only noted.
+    /// Like [`Self::keys`], but a value that is not a mapping only adds a note.
     fn entries<'n>(
         &mut self,
         mapping: &'n Node,
@@ -290,7 +290,7 @@ impl Reader {
         self.notes.push(node.fault(why));
     }
 
-    /// Notes that a mistake cost the file one entry.
+    /// Notes that one entry was dropped because of a mistake.
     fn note_dropped(&mut self, what: &str, Fault { line, why }: Fault) {
         self.notes.push(Fault { line, why: format!("{why}, so {what} dropped") });
     }

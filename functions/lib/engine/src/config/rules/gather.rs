@@ -1,7 +1,7 @@
-//! Finds and reads the rule sources and the personas that a change calls for.
+//! Finds and reads the rule sources and the personas that a change needs.
 //!
-//! It reads in a few rounds, however many files there are: all that can say what it governs, each
-//! level of imports, and the documents that the doc map picks.
+//! The files are read in a few rounds, however many there are: first all files that can say what they apply to, then
+//! each level of imports, and then the documents that the doc map picks.
 
 mod agents;
 mod borrowed;
@@ -30,13 +30,13 @@ use crate::config::settings::ReviewSettings;
 const OWN_NAMES: [&str; 4] = ["nitless.yml", "nitless.yaml", ".nitless.yml", ".nitless.yaml"];
 const SKILL_FOLDER: &str = "skills";
 
-/// What was found.
+/// The rule sources and reviewers that were found, with any problems.
 #[derive(Default)]
 pub(super) struct Gathered {
     pub(super) sources: Vec<RuleSource>,
     pub(super) reviewers: Vec<Reviewer>,
     pub(super) mistakes: Vec<Mistake>,
-    /// The links and imports that are sound, but lead where a review may not go.
+    /// The links and imports that are valid, but lead to something that a review may not read.
     pub(super) not_followed: Vec<Mistake>,
     /// What could not be read, a sentence each.
     pub(super) notes: Vec<String>,
@@ -52,7 +52,7 @@ pub(super) struct Gatherer<'a> {
     /// The changed files that may be reviewed.
     files: &'a [&'a FileChange],
     library: Library<'a>,
-    /// Whether to look at what governs none of them, too.
+    /// Whether this is an audit, which also reads the rules that apply to no changed file.
     is_thorough: bool,
     found: Gathered,
 }
@@ -155,7 +155,7 @@ impl<'a> Gatherer<'a> {
         self.note(&name.into(), Fault { line: line.filter(|it| *it != ELSEWHERE), why });
     }
 
-    /// What a file comes to, unless it is not there or has a fault, which is noted.
+    /// Parses a fetched file. Returns `None` if the file is missing or has a mistake, which is noted.
     fn parse<T>(
         &mut self,
         path: &RepoPath,
@@ -170,7 +170,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn source(&self, name: &str, page: &Page, reach: Reach, usual: usize) -> RuleSource {
-        // Most that are read govern nothing here, and are not worth redacting.
+        // Most files that are read apply to no changed file, and are not worth redacting.
         let text = if reach.is_empty() { "" } else { &page.body };
         RuleSource {
             name: name.to_owned(),
@@ -196,7 +196,7 @@ impl<'a> Gatherer<'a> {
         Reach::such_that(self.files, |path| cover.has(path))
     }
 
-    /// Nobody has named these, so what is kept from the model stays so.
+    /// Drops the ignored paths. Nobody has named these files as rules, so they stay hidden from the model.
     async fn unless_ignored(&mut self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
         let (open, ignored): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| self.rules.may_open(path));
@@ -209,11 +209,12 @@ impl<'a> Gatherer<'a> {
         open
     }
 
-    /// A document that was not written as a rule file, and whose front matter may be anything.
+    /// Parses a document that was not written as a rule file, so its front matter may be anything. Also returns the
+    /// files that its globs match, if it has globs.
     fn document(&self, path: &RepoPath) -> Option<(Page, Option<Reach>)> {
         let text = self.library.text(path)?;
         let page = Page::parse(text).unwrap_or_else(|_| Page::plain(text));
-        // Globs that cannot be read govern nothing, and never everything.
+        // Invalid globs apply to no file, and never to all files.
         let reach = page
             .globs()
             .transpose()
@@ -221,9 +222,8 @@ impl<'a> Gatherer<'a> {
         Some((page, reach))
     }
 
-    /// The files at a place that the file `named_in` names, or else the repository file. It is a mistake
-    /// there if there are none, unless the name is inherited: not every repository has what its owner's
-    /// defaults name.
+    /// The files at a path that is named in the file `named_in`, or else in the repository file. A missing path is a
+    /// mistake, unless it is inherited: not every repository has the files that its owner's defaults name.
     async fn found_at(&mut self, place: &Place, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
         let paths = self.library.at(&place.path).await;
         let fault = if let Some(why) = self.rules.why_secret(&place.path) {
@@ -240,7 +240,7 @@ impl<'a> Gatherer<'a> {
         Vec::new()
     }
 
-    /// The files that a list names, with what they import.
+    /// The rule sources of the named files and of everything that they import.
     async fn named(&mut self, files: &[NamedFile], usual: usize) -> Vec<RuleSource> {
         let files = self.named_files(files, usual).await;
         self.with_imports(files).await

@@ -13,7 +13,7 @@ use super::page::with_line_feeds;
 
 const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdc", "mdx", "rst", "txt"];
 
-/// A word after an `@`. It may as well be a person or a package.
+/// A word after an `@`. It may name a file, a person or a package.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Import {
     pub(super) name: String,
@@ -22,7 +22,7 @@ pub(super) struct Import {
 }
 
 impl Import {
-    /// Whether it is plainly meant as a file, unlike `@alice`, `@types/node` or `@pytest.fixture`.
+    /// Whether the word is clearly meant as a file, unlike `@alice`, `@types/node` or `@pytest.fixture`.
     pub(super) fn is_plainly_a_path(&self) -> bool {
         let file_name = self.name.rsplit('/').next().unwrap_or_default();
         let has_folder = self.name.contains('/');
@@ -38,16 +38,16 @@ impl Import {
 /// A rule source whose imports have not been followed yet.
 #[derive(Debug, Clone)]
 pub(super) struct RuleFile {
-    /// Where it was found, which may be a link.
+    /// The path at which the file was found, which may be a link.
     pub(super) path: RepoPath,
-    /// The file that holds its text.
+    /// The path behind any links.
     pub(super) real: RepoPath,
     pub(super) imports: Vec<Import>,
     pub(super) source: RuleSource,
 }
 
 impl RuleFile {
-    /// `text` is all of the file, as it was read.
+    /// Finds the imports in `text`, which is the whole file as it was read.
     pub(super) fn new(path: RepoPath, real: RepoPath, text: &str, mut source: RuleSource) -> Self {
         let imports = find(&with_line_feeds(text));
         // A file that holds only imports says nothing of its own.
@@ -57,7 +57,7 @@ impl RuleFile {
         Self { path, real, imports, source }
     }
 
-    /// Where an import may be, in order: beside the file, beside its link, and from the root. It is
+    /// The paths at which an import may be, in order: beside the file, beside its link, and from the root. The list is
     /// empty for an import from outside the repository.
     pub(super) fn places_of(&self, import: &Import) -> Vec<RepoPath> {
         let folders = [self.real.folder(), self.path.folder(), ""];

@@ -9,7 +9,7 @@ use super::imports::RuleFile;
 use super::page::Page;
 use super::{Reach, RuleSource, Rules, links, name_some, priority, quote, without_bom};
 
-/// Instructions go into every request, so what lies beyond this is left out.
+/// The most bytes of instructions that are used, because they go into every request.
 const MAX_BYTES: usize = 32 << 10;
 
 /// Where to look after the operator's own choice, in order.
@@ -35,7 +35,7 @@ impl Chain {
         Self(paths.into_iter().zip(texts).collect())
     }
 
-    /// The first file that was found, may be read and says anything.
+    /// The first file that exists, may be read and is not blank.
     pub(super) fn first(self, rules: &Rules, notes: &mut Vec<String>) -> Option<RuleFile> {
         let mut failures = BTreeMap::<String, Vec<RepoPath>>::new();
         let found = self.0.into_iter().find_map(|(path, read)| {
@@ -47,7 +47,7 @@ impl Chain {
             let (real, text) = usable.map_err(note).ok()??;
             (!without_bom(&text).trim().is_empty()).then_some((path, real, text))
         });
-        // An outage can have other words for each file.
+        // In an outage each file may have a different message, so the number of notes is limited.
         for (cause, paths) in failures.iter().take(2) {
             let paths = name_some(&paths.iter().map(RepoPath::as_str).collect::<Vec<_>>());
             notes.push(format!("Any instructions in {paths} were not read: {cause}."));

@@ -12,7 +12,7 @@ const MAX_HOPS: usize = 8;
 /// Where a path leads.
 #[derive(Debug, Clone)]
 pub(super) struct Resolved {
-    /// The path with no link in it. Nothing may be there.
+    /// The path without any link in it. The file may not exist.
     pub(super) real: RepoPath,
     /// The last link that stood for the whole path, and not only for a folder above it.
     pub(super) link: Option<RepoPath>,
@@ -32,7 +32,7 @@ pub(super) enum LinkError {
 /// The links of a revision. Each is read once.
 pub(super) struct Links<'a> {
     source: &'a dyn Source,
-    /// `Ok(None)` for a path that is no link.
+    /// The target of each path that has been looked up. `Ok(None)` for a path that is not a link.
     targets: HashMap<RepoPath, Text>,
 }
 

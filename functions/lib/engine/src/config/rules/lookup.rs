@@ -18,18 +18,18 @@ pub const REPOSITORY_FILES: [&str; 4] = [
     ".github/thrillhousebot.yaml",
 ];
 
-/// The names of the defaults within their repository, likewise.
+/// The names of the defaults file within its repository. The first that exists is read.
 pub const DEFAULTS_FILES: [&str; 2] = [".github/nitless.yml", ".github/nitless.yaml"];
 
-/// The repository that holds the defaults for `owner/name`, unless that is the one.
+/// The repository that holds the defaults for the repository `home`. `None` if `home` is that repository itself.
 pub fn defaults_repository(home: &str) -> Option<String> {
     let (owner, _) =
         home.split_once('/').filter(|(_, name)| !name.eq_ignore_ascii_case(".github"))?;
     Some(format!("{owner}/.github"))
 }
 
-/// The text that each file had when it was last read and valid. An empty one records that there was
-/// no file.
+/// The text of the repository file and of the defaults when each was last valid. An empty text means that there was no
+/// file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastValid {
     own: Option<String>,
@@ -44,8 +44,8 @@ impl LastValid {
         RepositoryFile::over(defaults, own).unwrap_or_default().redactor
     }
 
-    /// The policy of some files, with these copies in place of any that cannot be used. None if one
-    /// could not be read, and has no copy.
+    /// The policy from the repository file and the defaults. The last valid copy replaces a file that cannot be used.
+    /// Returns `None` if a file could not be read and has no copy.
     pub fn policy(
         &self,
         settings: &ReviewSettings,
@@ -59,27 +59,28 @@ impl LastValid {
     }
 }
 
-/// What looking for one of the files came to, with the name that it goes by.
+/// The result of looking for the repository file or the defaults.
 #[derive(Debug, Default)]
 pub enum Lookup {
-    /// There is nowhere to look, or it is not wanted.
+    /// No lookup was made, because there is nowhere to look or the file is not wanted.
     #[default]
     NotMade,
-    /// There is none.
+    /// The file does not exist.
     Absent,
-    /// It has this text.
+    /// The file's name and its text.
     Found(String, String),
-    /// It may be there.
+    /// The file may exist and could not be read: its name and the error.
     Failed(String, SourceError),
 }
 
 impl Lookup {
-    /// Whether it found a text that is no repository file.
+    /// Whether the file was found and is not a valid repository file.
     pub fn is_invalid(&self) -> bool {
         matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
     }
 
-    /// The first of some names that a revision has, read through any links. `prefix` goes before its name.
+    /// Reads the first of the `names` that exists in a revision, through any links. `prefix` is put before the name in
+    /// the result.
     pub async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
         let paths: Vec<_> = names.iter().copied().map(RepoPath::from).collect();
         let reads = links::read_through(source, &paths).await;
@@ -115,11 +116,11 @@ impl Lookup {
     }
 }
 
-/// What the two files come to.
+/// The repository file merged with its owner's defaults.
 #[derive(Debug, Default)]
 pub(super) struct Adopted {
     pub(super) file: RepositoryFile,
-    /// The names of the repository's own and of the defaults.
+    /// The name of the repository file, and the name of the defaults.
     pub(super) names: [String; 2],
     pub(super) last_valid: LastValid,
     /// Why the repository's exclusions are unknown.
@@ -158,10 +159,10 @@ impl Adopted {
         this
     }
 
-    /// The text to use: the file's, or its copy where the file cannot be used.
+    /// The text to use for one file: its own, or its last valid copy. `which` is the file's index in `names`.
     fn text(&mut self, which: usize, lookup: Lookup, copy: Option<&str>) -> Option<String> {
-        // That there was no file still holds for all we know while the forge is down, but says
-        // nothing about a file that has since appeared.
+        // An empty copy means that there was no file. That is still our best knowledge while the forge is down, but it
+        // says nothing about a file that has appeared since.
         let real_copy = copy.filter(|copy| !copy.is_empty());
         let (name, trouble, copy) = match lookup {
             Lookup::NotMade => return None,

@@ -1,4 +1,4 @@
-//! How a review is to read, once the repository's wishes lie over the operator's settings.
+//! The style of a review: the repository's settings, or else the operator's.
 
 use nitless_core::redact::Redactor;
 

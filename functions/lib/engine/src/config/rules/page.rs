@@ -13,13 +13,13 @@ use super::{quote, without_bom};
 /// The names that different tools give to the list of globs.
 const GLOB_KEYS: [&str; 5] = ["paths", "globs", "applyTo", "files", "path_patterns"];
 
-/// A page. Its front matter belongs to other tools too, so a key that we do not know is no mistake.
+/// A Markdown file. Other tools use its front matter too, so an unknown key is not a mistake.
 pub(super) struct Page {
     pub(super) front: Node,
     pub(super) body: String,
 }
 
-/// The files that some globs name, but for those of the globs that start with `!`.
+/// The globs of a page's front matter. Those that start with `!` are exceptions.
 #[derive(Debug)]
 pub(super) struct Cover {
     named: Globs,
@@ -31,7 +31,7 @@ impl Cover {
         self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
     }
 
-    /// Whether it has a file that goes by two names. An exception under either name holds.
+    /// Whether the globs match a file under either of two names. An exception under either name excludes the file.
     pub(super) fn has_either(&self, one: &RepoPath, other: &RepoPath) -> bool {
         let matches = |globs: &Globs| [one, other].iter().any(|it| globs.first_match(it).is_some());
         matches(&self.named) && !matches(&self.excepted)
@@ -58,7 +58,7 @@ impl Page {
         });
         let front =
             yaml::parse(&quoted).or_else(|fault| yaml::parse(&written).map_err(|_| fault))?;
-        // Prose between two horizontal rules is no front matter.
+        // Prose between two horizontal rules is not front matter.
         Ok(match front.value {
             Value::Map(_) | Value::Empty => {
                 Self { front, body: text[found[0].len()..].trim().to_owned() }
@@ -67,7 +67,7 @@ impl Page {
         })
     }
 
-    /// A page that is all prose.
+    /// A page without front matter.
     pub(super) fn plain(text: &str) -> Self {
         Self {
             front: Node { line: 1, value: Value::Empty },
@@ -86,7 +86,7 @@ impl Page {
         items.into_iter().filter_map(Node::text).flat_map(split_list).collect()
     }
 
-    /// The files that it says it is for, if it says.
+    /// The globs of the files that the page applies to, if it has any.
     pub(super) fn globs(&self) -> Result<Option<Cover>, Fault> {
         let mut keys = GLOB_KEYS.into_iter().filter(|key| !self.words(key).is_empty());
         let Some((key, list)) = keys.find_map(|key| Some((key, self.get(key)?))) else {
@@ -106,13 +106,13 @@ impl Page {
         Ok(Some(Cover { named: compile(named)?, excepted: compile(excepted)? }))
     }
 
-    /// Whether it says that it is for every file.
+    /// Whether the front matter says that the page applies to every file.
     pub(super) fn is_always_on(&self) -> bool {
         matches!(self.words("alwaysApply")[..], [word] if word.eq_ignore_ascii_case("true"))
             || self.words("trigger") == ["always_on"]
     }
 
-    /// The priority that it asks for, if any.
+    /// The priority in the front matter, if any.
     pub(super) fn priority(&self) -> Result<Option<usize>, Fault> {
         let Some(node) = self.get("priority").filter(|it| !it.items().is_empty()) else {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! Places in the repository: those that its files name, and those where they have mistakes.
+//! The paths that configuration files name, and the mistakes in those files.
 
 use std::fmt;
 
@@ -15,7 +15,7 @@ pub(super) struct Place {
     pub(super) line: u32,
 }
 
-/// Each follows the name of a key.
+/// Why a path is invalid. Each message follows the name of a key.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum PathError {
     #[error("must be the path of a file or a folder")]
@@ -47,7 +47,7 @@ impl Place {
 pub struct Mistake {
     /// The file.
     pub path: RepoPath,
-    /// The line, where one is at fault.
+    /// The line of the mistake, if it has one.
     pub line: Option<u32>,
     /// What is wrong, as a clause.
     pub why: String,

@@ -12,11 +12,11 @@ use crate::report::Risk;
 pub(crate) struct Reviewer {
     pub(crate) persona: Persona,
     pub(crate) reach: Reach,
-    /// Those that it has besides everybody's.
+    /// The rule sources that only this reviewer gets.
     pub(crate) sources: Vec<RuleSource>,
     pub(crate) model: Option<String>,
     pub(crate) timeout: Option<Duration>,
-    /// Whether `auto` added it, so that it is no shortfall if no call is left for it.
+    /// Whether `auto` added the reviewer. The review is then complete even if no call is left for it.
     pub(crate) is_optional: bool,
 }
 
@@ -24,19 +24,19 @@ pub(crate) struct Reviewer {
 #[derive(Debug, Default)]
 pub(crate) struct Persona {
     pub(crate) name: String,
-    /// The name that people are shown, if it is another.
+    /// The name that people see, if it differs from `name`.
     pub(crate) title: Option<String>,
     pub(crate) identity: String,
     pub(crate) focus: Vec<String>,
     pub(crate) ignored: Vec<String>,
-    /// What each risk means in its field.
+    /// What each risk means for this persona.
     pub(crate) risks: Vec<(Risk, String)>,
-    /// The files that `auto` has it read.
+    /// The files for which `auto` adds this persona.
     pub(crate) auto_paths: Option<Globs>,
 }
 
 impl Persona {
-    /// What its findings are signed with.
+    /// The name that is shown with the persona's findings.
     pub(crate) fn signature(&self) -> String {
         nitless_core::text::shorten(self.title.as_ref().unwrap_or(&self.name), 60)
     }

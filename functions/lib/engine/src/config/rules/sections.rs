@@ -1,7 +1,7 @@
 //! Leaves out the sections of a coding agent's file that only describe other parts of the project.
 //!
-//! Such a file is often a tour of the architecture with a few rules in it, and every request pays for
-//! all of it. A lost rule costs more than its tokens, so a section stays whenever there is a doubt.
+//! Such a file is often a description of the architecture with a few rules in it, and every request pays for all of it.
+//! A lost rule costs more than its tokens, so a section stays if there is any doubt.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -42,7 +42,7 @@ fn regex(pattern: &str) -> Regex {
 /// The text under one heading, up to the next heading of any level.
 struct Section {
     body: Range<usize>,
-    /// Whether its heading, or one that it lies under, announces rules.
+    /// Whether the section's heading, or a heading above it, announces rules.
     is_under_rule_heading: bool,
 }
 

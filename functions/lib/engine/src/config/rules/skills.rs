@@ -15,7 +15,7 @@ const PACKS: [&str; 6] = [
     include_str!("../../../packs/typescript.md"),
 ];
 
-/// How far a skill is vouched for.
+/// How much a skill is trusted.
 #[derive(
     Debug,
     Clone,
@@ -49,7 +49,7 @@ choice!(Tier);
 choice!(Phase);
 
 pub(super) struct Skill {
-    /// What a finding cites it by.
+    /// The name by which a finding cites the skill.
     pub(super) name: String,
     pub(super) is_ours: bool,
     pub(super) page: Page,
@@ -74,7 +74,7 @@ pub(super) struct Selection {
 }
 
 impl Skill {
-    /// None for a page with no front matter, such as a README among the skills.
+    /// Parses a skill. Returns `None` for a page without front matter, such as a README among the skills.
     pub(super) fn parse(name: &str, text: &str) -> Result<Option<Self>, Fault> {
         let page = Page::parse(text)?;
         if page.front.items().is_empty() {
@@ -122,8 +122,8 @@ fn names_any(wanted: &[(String, u32)], own: &[&str]) -> bool {
 }
 
 impl Selection {
-    /// To exclude comes before to include, and that before all else. A repository that chooses by no
-    /// pack, tag or id gets all of its own skills.
+    /// Whether a skill is selected. `exclude` wins over `include`, and `include` wins over everything else. A
+    /// repository that selects by no pack, tag or id gets all of its own skills.
     pub(super) fn wants(&self, skill: &Skill) -> bool {
         let is_in_phase = self.phases.is_empty()
             || skill.phases.is_empty()
@@ -136,7 +136,7 @@ impl Selection {
                 || is_in_phase && (is_swept_in || names_any(&self.packs, &skill.packs())))
     }
 
-    /// The names that no skill has, and the packs that are used although their tier is too low.
+    /// A mistake for each name that no skill has, and for each pack that is used although its tier is too low.
     pub(super) fn faults(&self, skills: &[Skill]) -> Vec<Fault> {
         type Names = fn(&Skill) -> Vec<&str>;
         let lists: [(_, _, Names); 4] = [

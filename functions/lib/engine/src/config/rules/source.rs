@@ -1,4 +1,4 @@
-//! A rule source: some text, the files that it governs, and its place in the budget.
+//! A rule source: a text, the files that it applies to, and its priority.
 
 use std::collections::BTreeSet;
 
@@ -6,25 +6,23 @@ use nitless_core::RepoPath;
 use nitless_core::change::FileChange;
 use nitless_core::globs::Globs;
 
-/// Text for a reviewer to hold the change to.
+/// Rules that a reviewer checks the change against.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct RuleSource {
-    /// What a finding cites it by: for the most part, its file.
+    /// The name by which a finding cites the source. It is usually a file's path.
     pub(crate) name: String,
     /// The prose, redacted.
     pub(crate) text: String,
-    /// The files that it is for.
+    /// The changed files that the rules apply to.
     pub(crate) reach: Reach,
-    /// Where room is short, the higher is kept.
+    /// If room is short, the sources with the higher priority are kept.
     pub(crate) priority: usize,
 }
 
-/// Some of a change's files.
+/// A set of changed files.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Reach {
-    /// Every one.
     All,
-    /// These.
     Only(BTreeSet<RepoPath>),
 }
 
@@ -43,7 +41,7 @@ pub(super) mod priority {
 }
 
 impl Reach {
-    /// The files that some globs match. One that is moved is held to the rules of both its places.
+    /// The files that some globs match. A moved file is matched by both its old and its new path.
     pub(super) fn of(globs: &Globs, files: &[&FileChange]) -> Self {
         Self::such_that(files, |path| globs.first_match(path).is_some())
     }
@@ -53,7 +51,7 @@ impl Reach {
         Self::Only(within.map(|file| file.path.clone()).collect())
     }
 
-    /// Whether a changed file is among them.
+    /// Whether the set contains a changed file.
     pub(crate) fn has(&self, path: &RepoPath) -> bool {
         match self {
             Self::All => true,
@@ -73,7 +71,7 @@ impl Reach {
     }
 }
 
-/// Makes one source of those that say the same, and puts the most important first.
+/// Merges the sources that have the same text, drops the empty ones, and puts the highest priority first.
 pub(super) fn settle(mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
     sources.retain(|source| !source.text.is_empty() && !source.reach.is_empty());
     sources.sort_by_key(|source| std::cmp::Reverse(source.priority));

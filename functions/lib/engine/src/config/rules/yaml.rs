@@ -14,14 +14,14 @@ use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, Spanned, UserMes
 
 const MAX_BYTES: usize = 128 << 10;
 const MAX_DEPTH: usize = 32;
-/// Counted with aliases expanded, as is [`MAX_EXPANDED_BYTES`].
+/// The most values, counted with aliases expanded. [`MAX_EXPANDED_BYTES`] is counted in the same way.
 const MAX_VALUES: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
-/// The line of all that stands in another file than the one being read.
+/// The line number of every value that is inherited from the owner's defaults.
 pub(super) const ELSEWHERE: u32 = 0;
 
-/// Why a file cannot be used.
+/// A mistake in the text of a file. `Mistake` adds the file's path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Fault {
     pub(super) line: Option<u32>,
@@ -37,7 +37,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// A value and the line it stands on.
+/// A value with its line number.
 #[derive(Debug)]
 pub(super) struct Node {
     pub(super) line: u32,
@@ -50,7 +50,7 @@ pub(super) enum Value {
     /// Any scalar, as it was written: the folder `1.10` is not the number 1.1.
     Text(String),
     List(Vec<Node>),
-    /// In order, and with repeated keys.
+    /// The entries of a mapping, in order and with repeated keys.
     Map(Vec<(Node, Node)>),
 }
 
@@ -65,7 +65,7 @@ impl Node {
         entries.iter().rfind(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
     }
 
-    /// Puts it, and all that it holds, on the line [`ELSEWHERE`].
+    /// Sets the line of this node and of all its children to [`ELSEWHERE`].
     pub(super) fn displace(&mut self) {
         self.line = ELSEWHERE;
         match &mut self.value {

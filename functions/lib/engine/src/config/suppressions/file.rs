@@ -4,18 +4,18 @@ use serde::{Deserialize, Serialize};
 
 use super::Suppression;
 
-/// Where it is. It is JSON, so that a program can rewrite it and lose no comment.
+/// The path of the file of suppressions. It is JSON, which has no comments that a rewrite by a program could lose.
 pub const SUPPRESSIONS_FILE: &str = ".github/nitless-suppressions.json";
 
 const MAX_SUPPRESSIONS: usize = 1_000;
 
-/// What the file holds.
+/// The content of the file of suppressions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SuppressionsFile {
-    /// Whether anything is hidden in this repository, by these or by what its writers have taught.
+    /// Whether any suppression applies in this repository, from this file or from a writer's comment.
     pub enabled: bool,
-    /// Its suppressions.
+    /// The committed suppressions.
     pub suppressions: Vec<Suppression>,
 }
 
@@ -26,7 +26,7 @@ impl Default for SuppressionsFile {
 }
 
 impl SuppressionsFile {
-    /// Reads its text, or says what is wrong with it.
+    /// Parses the file's text. The error says what is wrong.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {
@@ -46,7 +46,7 @@ impl SuppressionsFile {
         })
     }
 
-    /// Its text.
+    /// The file's text, as JSON.
     pub fn text(&self) -> String {
         serde_json::to_string_pretty(self).expect("the file is plain data") + "\n"
     }

@@ -20,7 +20,7 @@ pub(crate) struct Document {
     pub(crate) path: RepoPath,
     raw: Lines,
     redactor: Arc<Redactor>,
-    /// None inside where the model may see the text as it is.
+    /// The redacted text. The inner value is `None` if the model may see the raw text.
     redacted: OnceLock<Option<Lines>>,
     outline: OnceLock<Outline>,
 }
@@ -36,7 +36,7 @@ impl Lines {
         Self { starts: starts.filter(|start| *start < text.len()).collect(), text }
     }
 
-    /// A line and the byte at which it starts. One past the end is empty.
+    /// The offset and the text of a line. A line past the end is empty.
     fn get(&self, number: u32) -> (usize, &str) {
         let start = (number as usize).checked_sub(1).and_then(|index| self.starts.get(index));
         start.map_or((0, ""), |&start| (start, self.text[start..].lines().next().unwrap_or("")))
@@ -58,7 +58,7 @@ impl Document {
         self.outline.get_or_init(|| Outline::of(self.path.as_str(), &self.raw.text))
     }
 
-    /// Works out several outlines on all cores, since parsing is most of what context costs.
+    /// Parses several documents on all cores, because parsing is most of the cost of context.
     pub(crate) fn parse_all<'d>(documents: impl Iterator<Item = &'d Self>) {
         let waiting: Vec<_> = documents.filter(|it| it.outline.get().is_none()).collect();
         if waiting.len() < 2 {
@@ -101,7 +101,8 @@ impl Document {
         self.raw.text.get(..end).map_or_else(|| mention.chain(), Chain::ending)
     }
 
-    /// The whole is redacted at once, since a line from the middle of a key has no shape.
+    /// The redacted lines. The whole file is redacted at once, because a line from the middle of a key cannot be
+    /// recognised alone.
     fn redacted(&self) -> &Lines {
         let redacted = self.redacted.get_or_init(|| {
             let shown = content::show_file(&self.raw.text, &self.path);
@@ -123,7 +124,7 @@ impl Document {
         numbered(number, self.redacted().get(number).1)
     }
 
-    /// Some lines, which are in order, under the file's name.
+    /// Lists some lines under the file's name. The `numbers` must be in order.
     pub(crate) fn list(&self, numbers: impl IntoIterator<Item = u32>) -> String {
         let (mut text, mut last) = (heading(&self.path), None);
         for number in numbers {
@@ -135,7 +136,7 @@ impl Document {
     }
 }
 
-/// What stands above the lines of a file outside the diff.
+/// The heading above the lines of a file outside the diff.
 pub(crate) fn heading(path: &RepoPath) -> String {
     format!("\n--- {}\n", path.as_str().replace(char::is_control, "\u{fffd}"))
 }

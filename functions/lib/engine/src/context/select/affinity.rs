@@ -1,4 +1,4 @@
-//! Guesses how closely two files are tied, from their paths and from the names that one holds.
+//! Guesses how closely two files are related, from their paths and from the names that one of them contains.
 //!
 //! The numbers decide which files are looked at first, and never what a name means.
 
@@ -14,16 +14,16 @@ use nitless_syntax::mentions;
 
 use crate::context::codebase::Document;
 
-/// Of the files that hold a name, how many on either side of the user are looked at.
+/// How many of the files that contain a name are looked at on either side of the using file, in path order.
 const REACH: usize = 150;
 
 /// The names of files that stand for their folder.
 pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
 
-/// A file from which others are judged.
+/// A file's path and names, which are used to score how related other files are.
 pub(super) struct FileAffinity {
     path: RepoPath,
-    /// Every name in it.
+    /// Every name in the file.
     names: HashSet<Name>,
 }
 
@@ -49,7 +49,7 @@ fn folder_name(path: &RepoPath) -> &str {
     path.folder().rsplit('/').next().unwrap_or_default()
 }
 
-/// What other files call this one.
+/// The name by which other files import a file.
 pub(super) fn module_name(path: &RepoPath) -> &str {
     let stem = path.file_name().rsplit_once('.').map_or(path.file_name(), |(stem, _)| stem);
     if FOLDER_FILES.contains(&stem) { folder_name(path) } else { stem }
@@ -59,8 +59,8 @@ fn points(holds: bool, points: i32) -> i32 {
     if holds { points } else { 0 }
 }
 
-/// The files of the hits that are within reach of a file and in its language, nearest first. The
-/// hits are in order of their paths.
+/// The files of the hits that are near a file and in its language, nearest first. The hits must be in order of their
+/// paths.
 pub(super) fn within_reach<'f, T>(
     from: &RepoPath,
     hits: &[T],
@@ -75,7 +75,7 @@ pub(super) fn within_reach<'f, T>(
     near
 }
 
-/// How near another file is in the tree. A test is far from all but other tests.
+/// How near another file is in the tree. A test counts as far from every file that is not a test.
 pub(super) fn nearness(from: &RepoPath, other: &RepoPath) -> i32 {
     let (own, theirs) = (from.folder(), other.folder());
     let pairs = own.split('/').zip(theirs.split('/'));
@@ -96,7 +96,7 @@ impl FileAffinity {
         self.names.contains(&Name::of(name))
     }
 
-    /// How likely a file is to hold what this one means by a name.
+    /// A score for how likely the `other` file is to define the name that this file uses.
     pub(super) fn to_file(&self, other: &RepoPath, name: &str, receiver: Option<&str>) -> i32 {
         let (module, folder) = (Name::of(module_name(other)), Name::of(folder_name(other)));
         let mut parts = module_name(other).split(['-', '.']);

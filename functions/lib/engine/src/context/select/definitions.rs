@@ -1,4 +1,4 @@
-//! Finds the definitions that the lines in focus use, and those that they lie in.
+//! Finds the definitions that the lines in focus use, and the definitions that contain those lines.
 
 use std::collections::HashSet;
 
@@ -13,7 +13,8 @@ use super::touch::{SymbolUsage, Usage, Use};
 const MAX_OVERLOADS: usize = 4;
 /// The most lines of a definition that is shown whole at each rank.
 const BODIES: [(u32, Rank); 3] = [(20, Rank::ShortBody), (60, Rank::Body), (160, Rank::LongBody)];
-/// The same for one that holds a change. Of a longer one, so many lines around the change come first.
+/// The most lines of a definition around a change that is shown whole. Of a longer one, a margin around the change is
+/// shown first.
 const MAX_HOLDER_LINES: u32 = 80;
 const HOLDER_MARGIN: u32 = 20;
 const CONSTRUCTORS: [&str; 5] = ["constructor", "__init__", "__construct", "initialize", "new"];
@@ -59,7 +60,7 @@ impl Search<'_> {
         if let Some((_, body)) = BODIES.iter().find(|(lines, _)| length(definition) <= *lines) {
             self.offer(least.max(*body), Excerpt::of(document, definition.lines.clone()));
         }
-        // Of a long definition, its comments and the way to make one stand in for the body.
+        // For a long definition, its comments and its constructors replace the body.
         let preface = *definition.lines.start()..=*definition.signature.end();
         self.offer(least.max(Rank::Body), Excerpt::of(document, preface));
         let names = CONSTRUCTORS.into_iter().chain([definition.name.as_str()]);

@@ -1,4 +1,4 @@
-//! Finds the code that depends on what the lines in focus alter: its callers and its tests.
+//! Finds the code that depends on the changed definitions: their callers and their tests.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::context::codebase::Document;
 /// For one name, how many files are looked at, and how many uses in each.
 const MAX_FILES: usize = 12;
 pub(super) const MAX_USES_IN_FILE: usize = 2;
-/// How many callers are shown of what has another signature, and of what has another body.
+/// How many callers are shown for a changed signature, and how many for a changed body.
 const MAX_BROKEN_CALLERS: usize = 6;
 const MAX_CALLERS: usize = 3;
 /// How many uses of one name in tests are shown.
@@ -62,17 +62,17 @@ pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, M
     lines.map(|(number, _)| number).filter(is_use).filter_map(mention).collect()
 }
 
-/// An altered definition whose users are looked for.
+/// A changed definition whose users are looked for.
 struct Subject<'t> {
     touch: &'t SymbolUsage,
     name: &'t str,
     owner: Option<&'t str>,
-    /// The definition and the methods that it overrides. There are none if it is gone.
+    /// The definition and the methods that it overrides. The list is empty if the definition was deleted.
     targets: Vec<Target>,
 }
 
 impl Search<'_> {
-    /// Offers the code and the tests that use what a file's change alters.
+    /// Offers the code and the tests that use the changed definitions of a file.
     pub(super) async fn find_callers(&mut self, touch: &SymbolUsage) {
         for (name, Alteration { is_breaking, owner }) in &touch.altered {
             let subject = self.subject(touch, name, owner.as_deref()).await;
@@ -149,7 +149,7 @@ impl Search<'_> {
         uses
     }
 
-    /// Whether a mention means the subject, and not a namesake.
+    /// Whether a mention refers to the subject, and not to something else with the same name.
     async fn means(
         &mut self,
         subject: &Subject<'_>,
@@ -165,7 +165,7 @@ impl Search<'_> {
         if is_hcl && is_local_reference && document.path.folder() != touch.path.folder() {
             return false;
         }
-        // Inference would take a use of what is gone for a use of a namesake that is left.
+        // Inference would mistake a use of a deleted definition for a use of another one with the same name.
         let may_infer = is_call && !targets.is_empty();
         let meaning = self.resolve(document, line, &chain, may_infer).await;
         let affinity = self.affinity(document);
@@ -179,7 +179,7 @@ impl Search<'_> {
                 targets.iter().any(|own| own.is(it))
                     || is_abstract && owner.is_some() && is_tied && !is_common(name)
             }),
-            // What is gone resolves to nothing, so its users have to show a tie to its file.
+            // A deleted definition resolves to nothing, so its users must show some relation to its file.
             Meaning::Unknown | Meaning::Library if targets.is_empty() => {
                 let is_unique = self.defining(document, "", name).next().is_none();
                 is_tied || is_unique && !is_common(name)
@@ -207,7 +207,7 @@ impl Search<'_> {
     }
 }
 
-/// The definition that holds a line, or as much of a long one as shows what the line is for.
+/// An excerpt of the definition that contains a line. Of a long definition, it has only a margin around the line.
 fn widely(document: &Arc<Document>, line: u32) -> Excerpt {
     match document.outline().around(line).next().filter(|it| length(it) <= MAX_WHOLE_LINES) {
         Some(holder) => Excerpt::of(document, holder.lines.clone()),

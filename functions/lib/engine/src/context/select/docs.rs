@@ -1,4 +1,4 @@
-//! Finds the lines of documentation that mention a name which is gone or has another signature.
+//! Finds the lines of documentation that mention a name which was deleted or has a new signature.
 
 use std::cmp::Reverse;
 

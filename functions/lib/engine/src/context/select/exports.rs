@@ -28,7 +28,7 @@ impl<'s> Search<'s> {
         self.context.modules.locate(self.files(), &from.path, module)
     }
 
-    /// Whether a place is a file or a folder.
+    /// Whether a module exists as a file or a folder.
     pub(super) fn exists(&self, place: &str) -> bool {
         ['.', '/']
             .iter()
@@ -63,7 +63,8 @@ impl<'s> Search<'s> {
         .boxed()
     }
 
-    /// An import that names no place is a library's, unless its module is a private alias.
+    /// Resolves an import whose module is not in the repository. It belongs to a library, unless the module is a
+    /// private alias.
     async fn unlocated(&mut self, from: &Arc<Document>, import: &Import) -> Meaning {
         let is_alias =
             import.module.first().is_some_and(|it| it.starts_with(['#', '~']) || it == "@");
@@ -136,7 +137,7 @@ impl<'s> Search<'s> {
         .boxed()
     }
 
-    /// What a name means that a file imports with all the names of some module.
+    /// The meaning of a name that a file gets from a wildcard import.
     pub(super) async fn through_wildcards(
         &mut self,
         from: &Arc<Document>,

@@ -1,5 +1,5 @@
-//! Offers the imports of a changed file, which tell the model whose each name is, and the lines that
-//! still use an import that was deleted.
+//! Offers the imports of a changed file, which tell the model where each name comes from, and the lines that still use
+//! a deleted import.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -63,7 +63,7 @@ impl Search<'_> {
                 .map(String::as_str)
                 .collect();
             if !names.is_empty() {
-                // Of a long list, the two ends name the module.
+                // In a long import list, the first or the last line names the module.
                 let is_wanted = |line: &u32| {
                     [lines.start(), lines.end()].contains(&line)
                         || document.mentions(*line).any(|it| names.contains(it.name))

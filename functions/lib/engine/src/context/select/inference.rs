@@ -29,13 +29,13 @@ const COMMON: &str = "add all any append apply args asref asstr bind build call 
     slice sort split start startswith status stop str string strip test text then tostring trim \
     type unwrap update value values wait warn write";
 
-/// Whether a name alone says nothing of whose it is.
+/// Whether a name is so common that it says nothing about which type it belongs to.
 pub(super) fn is_common(name: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
     NAMES.contains(folded(name).as_str())
 }
 
-/// Whether a file can use any file's names. One with no imports at all is taken for a plain script.
+/// Whether a file can use the names of any other file. A file without imports counts as a plain script.
 fn sees_everything(document: &Document) -> bool {
     match Scoping::of(document.path.as_str()).visibility {
         Visibility::Repository => true,
@@ -67,7 +67,9 @@ impl Candidates {
 }
 
 impl Search<'_> {
-    /// The method that a call means, when the type of its receiver is unknown.
+    /// The method that a call means if the type of its receiver is unknown. That is the method of the type which the
+    /// receiver is named after, or else of the only such type that the file names, or else the only method with that
+    /// name. A common name such as `get` needs the first case. Names in SQL must match in case.
     pub(super) async fn infer_member(
         &mut self,
         from: &Arc<Document>,
@@ -134,7 +136,7 @@ impl Search<'_> {
         candidates.only(|it| candidates.is_complete || module_name(&it.document.path) == name)
     }
 
-    /// The one definition of a name that does not come from a file's code, such as a finding's.
+    /// The only definition of a name that is not in a file's present code, such as a name in a finding.
     pub(super) async fn infer_anywhere(
         &mut self,
         from: &Arc<Document>,

@@ -17,7 +17,7 @@ const MAX_OVERRIDDEN_LINES: u32 = 40;
 /// For one method, how many files are looked at, and how many implementations are shown.
 const MAX_FILES: usize = 8;
 const MAX_IMPLEMENTATIONS: usize = 4;
-/// The words that make the name of a test double from the name of a type.
+/// The words that turn the name of a type into the name of its test double.
 const DOUBLES: [&str; 3] = ["mock", "fake", "stub"];
 
 impl Search<'_> {

@@ -56,7 +56,7 @@ impl Owner {
 }
 
 impl Search<'_> {
-    /// The member of a name in the first of some types that has one, or else in their bases.
+    /// The member with a name in the first of some types that has one, or else in their bases.
     pub(super) async fn member(&mut self, owners: Vec<Owner>, name: &str) -> Meaning {
         let mut waiting = VecDeque::from(owners);
         while let Some(owner) = waiting.pop_front() {

@@ -14,7 +14,7 @@ use nitless_syntax::Scoping;
 use super::affinity::{FOLDER_FILES, Name, nearness};
 use crate::context::codebase::Codebase;
 
-/// The most places that one import is looked for in.
+/// The most modules that one import may resolve to.
 const MAX_PLACES: usize = 4;
 /// The folder that imports leave out of their paths.
 const SOURCES: &str = "src";
@@ -22,22 +22,22 @@ const SOURCES: &str = "src";
 /// A module in the repository: the path of a folder, or of a file without its extension.
 pub(super) type Place = String;
 
-/// The places that imports can name.
+/// The modules that imports can name.
 pub(super) struct Modules {
-    /// Every place in some files, by its last name.
+    /// Every module, by the last part of its path.
     places: HashMap<Name, Vec<Prefix>>,
     /// The source folders of the Rust crates, by the crates' names.
     crates: HashMap<Name, Vec<RepoPath>>,
 }
 
-/// A place, as the start of a file's path.
+/// A module's path, stored as a prefix of a file's path.
 struct Prefix {
     file: usize,
     length: usize,
 }
 
 impl Modules {
-    /// `files` are in order of their paths.
+    /// Collects the modules of some files, which must be in order of their paths.
     pub(super) fn new(files: &[RepoPath]) -> Self {
         let (mut places, mut previous) = (HashMap::<_, Vec<_>>::default(), "");
         for (file, path) in files.iter().map(RepoPath::as_str).enumerate() {
@@ -69,7 +69,7 @@ impl Modules {
         self
     }
 
-    /// The place that a path of Rust names, if it starts with one of the repository's crates.
+    /// The module that a Rust path names, if the path starts with one of the repository's crates.
     fn in_crate(&self, from: &RepoPath, module: &[&str]) -> Option<Place> {
         let (name, rest) = module.split_first().filter(|_| is_rust(from))?;
         let folders = self.crates.get(&Name::of(name))?.iter();
@@ -77,7 +77,7 @@ impl Modules {
         Some(rest.iter().fold(sources.to_string(), |place, part| inside(&place, part)))
     }
 
-    /// The places that a file may mean by a module, best first. A library has none.
+    /// The modules of the repository that an import may mean, best first. The list is empty for a library.
     pub(super) fn locate(
         &self,
         files: &[RepoPath],
@@ -106,7 +106,7 @@ impl Modules {
             let shared = pairs.take_while(|(own, part)| Name::of(own) == Name::of(part)).count();
             let fits = match module.len() - shared {
                 0 if shared > 1 || is_alias => true,
-                // One name alone is a library's, unless it is a crate or lies on the way to the user.
+                // A single name means a library, unless it is a crate or its parent folder contains the importing file.
                 0 => {
                     let parent = RepoPath::from(RepoPath::from(place).folder());
                     !is_go && (place.ends_with("/src") || from.lies_in(&parent))
@@ -135,7 +135,7 @@ fn package_name(manifest: &str) -> Option<&str> {
     value.split(['"', '\'']).nth(1)
 }
 
-/// The place that a module names, if it starts from the importing file or its crate.
+/// The module that an import names, if the import starts from the importing file or its crate.
 fn relative(from: &RepoPath, module: &[&str]) -> Option<Place> {
     let own = stem(from.as_str());
     let stands_for_folder = FOLDER_FILES.contains(&stem(from.file_name()));
@@ -165,7 +165,7 @@ fn stem(path: &str) -> &str {
     path.rsplit_once('.').map_or(path, |(stem, _)| stem.trim_end_matches(".d"))
 }
 
-/// The place that has a name inside another.
+/// The path of the module `name` inside another module.
 pub(super) fn inside(place: &str, name: &str) -> Place {
     if place.is_empty() { name.to_owned() } else { format!("{place}/{name}") }
 }

@@ -13,18 +13,18 @@ use crate::context::codebase::{Document, heading};
 use crate::scope::Scope;
 use crate::scope::listing::Piece;
 
-/// What the mark for a gap between lines takes.
+/// The tokens of the mark for a gap between lines.
 const GAP_TOKENS: usize = 2;
 
 /// How much an excerpt is wanted, from most to least. All signatures come before any body, so that
 /// a tight budget shortens what is shown before it leaves anything out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
-    /// What a finding cites.
+    /// Code that a finding cites.
     Cited,
-    /// The signature of what a changed line uses.
+    /// The signature of a definition that a changed line uses.
     Signature,
-    /// The signatures of what holds a changed line.
+    /// The signature of the definition that contains a changed line.
     Holder,
     /// The import of a name that a changed line uses.
     Import,
@@ -34,7 +34,7 @@ pub(super) enum Rank {
     BrokenCaller,
     /// A test's use of something whose signature has changed, or that is gone.
     BrokenTest,
-    /// The rest of what holds a changed line.
+    /// The rest of the definition that contains a changed line.
     HolderBody,
     ShortBody,
     /// A use of something whose body has changed.
@@ -42,7 +42,7 @@ pub(super) enum Rank {
     /// A line of documentation that names something whose signature has changed, or that is gone.
     Documentation,
     Body,
-    /// What the lines around the change use.
+    /// A definition that the lines around the change use.
     Nearby,
     CallerBody,
     Test,
@@ -72,7 +72,7 @@ pub(super) struct Excerpt {
 }
 
 impl Excerpt {
-    /// Some lines, under the signatures of all that holds them.
+    /// An excerpt of some lines, with the first line of each definition that contains them.
     pub(super) fn of(document: &Arc<Document>, lines: RangeInclusive<u32>) -> Self {
         let holders = document.outline().around(*lines.start());
         let lines = [*lines.start().max(&1)..=document.line_count().min(*lines.end())];
@@ -81,12 +81,12 @@ impl Excerpt {
         Self { document: Arc::clone(document), lines }
     }
 
-    /// Some lines and nothing else.
+    /// An excerpt of only the given lines.
     pub(super) fn bare(document: &Arc<Document>, lines: impl Iterator<Item = u32>) -> Self {
         Self { document: Arc::clone(document), lines: lines.map(|line| line..=line).collect() }
     }
 
-    /// Some lines with a margin, which stays inside the definition that holds them.
+    /// An excerpt of some lines with a margin, which stays inside the definition that contains them.
     pub(super) fn around(
         document: &Arc<Document>,
         lines: RangeInclusive<u32>,
@@ -105,7 +105,7 @@ pub(super) fn length(definition: &Definition) -> u32 {
     definition.lines.end() - definition.lines.start() + 1
 }
 
-/// Gives the page, the most tokens that it takes, and its files.
+/// Takes the best excerpts that fit the budget. Returns their text, the most tokens that it takes, and its files.
 pub(super) fn fill(
     mut excerpts: Vec<(Rank, Excerpt)>,
     scope: &Scope,

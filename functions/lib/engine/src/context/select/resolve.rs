@@ -36,9 +36,9 @@ pub(super) enum Meaning {
     Defined(Vec<Target>),
     Module(Vec<Place>),
     Variable(Arc<Document>, Variable),
-    /// A value whose members are those of the first of these types that has them.
+    /// A value of one of these types. A member is looked up in the first type that has it.
     Instance(Vec<Owner>),
-    /// Something that is defined outside the repository.
+    /// A name that is defined outside the repository.
     Library,
     Unknown,
 }
@@ -179,7 +179,7 @@ impl Search<'_> {
         self.infer_global(document, name).await.unwrap_or(unknown)
     }
 
-    /// What a name means that the file defines, inherits, imports or shares with its package.
+    /// The meaning of a name that the file defines, inherits, imports or shares with its package.
     async fn in_scope(
         &mut self,
         document: &Arc<Document>,
@@ -214,7 +214,7 @@ impl Search<'_> {
         if has_wildcard { self.through_wildcards(document, name).await } else { None }
     }
 
-    /// What the members come from that follow a name: a module, or the type of a value.
+    /// Resolves a meaning to the thing whose members can follow it: a module, or the type of a value.
     fn value_of(&mut self, meaning: Meaning) -> BoxFuture<'_, Meaning> {
         async move {
             let (document, line, origin) = match meaning {
@@ -254,7 +254,7 @@ fn local<'d>(document: &'d Document, line: u32, name: &str) -> Option<&'d Variab
     })
 }
 
-/// What tells the type of a function's result, or of a value that has no members of its own.
+/// The declaration that gives the type of a function's result, or of a value that has no members of its own.
 fn origin_of(document: &Document, definition: &Definition) -> Option<Origin> {
     match definition.kind {
         Kind::Function => definition.result.clone().map(Origin::Type),

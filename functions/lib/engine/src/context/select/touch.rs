@@ -1,4 +1,4 @@
-//! What some lines of the diff use, and what they alter.
+//! Finds the names that some lines of the diff use, and the definitions that they change.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeInclusive;
@@ -17,7 +17,7 @@ use crate::report::Finding;
 use crate::scope::Scope;
 use crate::scope::listing::Piece;
 
-/// What context is wanted for.
+/// The code for which context is selected.
 pub(crate) enum Focus<'f> {
     /// The changed lines of these pieces.
     Change(&'f [Piece]),
@@ -31,10 +31,10 @@ impl Focus<'_> {
     }
 }
 
-/// The part of a focus that lies in one file.
+/// The names that a focus uses and changes in one file.
 pub(super) struct SymbolUsage {
     pub(super) path: RepoPath,
-    /// None for a deleted file.
+    /// The file after the change. `None` for a deleted file.
     pub(super) document: Option<Arc<Document>>,
     /// The runs of lines in focus, by their new numbers. A deletion counts as the line above it.
     pub(super) runs: Vec<RangeInclusive<u32>>,
@@ -49,28 +49,28 @@ pub(super) struct SymbolUsage {
 /// One use of a name.
 pub(super) struct Use {
     pub(super) chain: Chain,
-    /// Its line. A deleted line counts as the line above it.
+    /// The line of the use. A deleted line counts as the line above it.
     pub(super) line: u32,
-    /// The first line of the definition that holds it.
+    /// The first line of the definition that contains the use.
     holder: u32,
     pub(super) usage: Usage,
     pub(super) is_call: bool,
-    /// Whether it is in the file as it is now, and not on a deleted line or in a finding.
+    /// Whether the use is in the present file, and not on a deleted line or in a finding.
     pub(super) is_present: bool,
 }
 
-/// How a name is used. The less, the more its definition is wanted.
+/// How a name is used. The lower it sorts, the more the name's definition is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Usage {
-    /// Whether only the lines around the focus use it.
+    /// Whether only the lines around the focus use the name.
     pub(super) is_nearby: bool,
-    /// Whether it may as well be a variable or a field, being neither called nor capitalised.
+    /// Whether the name may be a variable or a field, because it is neither called nor capitalised.
     pub(super) is_bare: bool,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Alteration {
-    /// Whether its users have to change with it: it is gone, or its signature or shape is another.
+    /// Whether the definition's users have to change too, because it was deleted or has a new signature or value.
     pub(super) is_breaking: bool,
     pub(super) owner: Option<String>,
 }
@@ -144,7 +144,7 @@ impl SymbolUsage {
         used.chain(self.altered.keys()).chain(leads).map(String::as_str)
     }
 
-    /// Keeps the most wanted of the uses that are sure to mean the same.
+    /// Of the uses that must mean the same definition, keeps only the most wanted.
     fn drop_repeated_uses(&mut self) {
         self.uses.sort_by(|a, b| (a.holder, &a.chain, a.usage).cmp(&(b.holder, &b.chain, b.usage)));
         self.uses.dedup_by(|a, b| (a.holder, &a.chain) == (b.holder, &b.chain));
@@ -239,8 +239,8 @@ impl SymbolUsage {
         !self.is_call(mention) && !mention.is_capitalised()
     }
 
-    /// Notes the lines in focus, and the definitions that they alter. One that `is_new` has no users
-    /// but those in the diff.
+    /// Records the lines in focus, and the definitions that they change. A definition that `is_new` has users only in
+    /// the diff.
     fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
         let Some(document) = self.document.clone() else { return };
         let mut last_holder = None;

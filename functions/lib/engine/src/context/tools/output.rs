@@ -1,4 +1,4 @@
-//! What a tool has found, and how it is cut to fit. The model is told what was cut and how to get it.
+//! A tool's output, and how it is cut to fit. The model is told what was cut and how to get it.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -24,7 +24,7 @@ pub(crate) struct Output {
     pub(crate) has_short_lines: bool,
     /// How many lines the file has that was read.
     pub(crate) line_count: Option<u32>,
-    /// Whether there are files that it could not search.
+    /// Whether some files could not be searched.
     pub(crate) is_narrow: bool,
 }
 
@@ -45,12 +45,12 @@ pub(crate) struct Shown {
 pub(crate) struct NextPage {
     /// How many rows were cut.
     pub(crate) rows: usize,
-    /// The `skip` that gets them.
+    /// The value of `skip` that returns the cut rows.
     pub(crate) skip: usize,
 }
 
 impl Output {
-    /// At most `limit` of some rows, after the first `skip`.
+    /// An output with at most `limit` rows, after the first `skip` rows.
     pub(super) fn page(rows: impl IntoIterator<Item = String>, skip: usize, limit: usize) -> Self {
         let mut rest = rows.into_iter().skip(skip);
         let rows = rest.by_ref().take(limit).map(|text| Row { place: None, text }).collect();
@@ -70,7 +70,7 @@ impl Output {
         self.left_out.extend((!lines.is_empty()).then(|| (path.clone(), lines)));
     }
 
-    /// As many whole rows as take at most so many tokens, together with the list of what was cut.
+    /// The whole rows that fit `room` tokens together with the list of what was cut.
     pub(crate) fn fit(&self, room: usize) -> Shown {
         let mut text: String = self.rows.iter().map(|row| row.text.as_str()).collect();
         let is_whole = self.left_out.is_empty() && tokens::clip(&text, room).len() == text.len();

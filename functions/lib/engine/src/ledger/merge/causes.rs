@@ -1,4 +1,4 @@
-//! Makes one finding of those that have one cause and lie in different places.
+//! Merges findings that have one cause and are in different places.
 
 use std::collections::HashMap;
 
@@ -8,17 +8,17 @@ use crate::ledger::matching::Rating;
 use crate::report::{MAX_OTHER_PLACES, OtherPlace, is_same_title};
 use crate::scope::Scope;
 
-/// What shows that findings have one cause.
+/// The key by which findings with one cause are grouped.
 #[derive(PartialEq, Eq, Hash)]
 enum Sign {
-    /// The model that summed up the change has put them in the group with this number.
+    /// The summary call has put the findings in the group with this number.
     Group(usize),
-    /// They have this title and this body.
+    /// The findings have this title and this body.
     Words(String, String),
 }
 
-/// Lists each finding as another place of the first that has its cause. `found` has the most serious
-/// first, so that no risk is lowered and no block is lifted.
+/// Turns each finding into another place of the first finding with the same cause. `found` has the most serious first,
+/// so that no risk is lowered and no block is removed.
 pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<NewEntry> {
     let (mut kept, mut hosts) = (Vec::<NewEntry>::new(), HashMap::<_, usize>::new());
     for new in found {
@@ -57,7 +57,7 @@ pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<Ne
 
 fn can_host(host: &NewEntry, new: &NewEntry, rules: &Rules) -> bool {
     let (first, next) = (&host.entry.finding, &new.entry.finding);
-    // Within one file, the same words are often said of two separate slips.
+    // Within one file, the same text often describes two separate defects.
     let is_elsewhere = new.cause.is_some() || first.path != next.path;
     is_elsewhere
         && first.grounded

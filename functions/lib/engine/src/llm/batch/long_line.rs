@@ -17,8 +17,8 @@ const MAX_COMPARED_BYTES: usize = 8 << 20;
 const MAX_PIECES: usize = 2_000;
 const WORD_ENDS: [char; 4] = [' ', ',', ';', '>'];
 
-/// For each long line that takes the place of another, and for that other, the bytes that differ with
-/// their margins. The key is the line's index in the hunk.
+/// The byte ranges that differ, with their margins, for each long deleted line and the long added line that replaces
+/// it. The key is the line's index in the hunk.
 pub(super) fn differences(hunk: &Hunk) -> HashMap<usize, Vec<Range<usize>>> {
     let mut differences = HashMap::new();
     let mut start = 0;
@@ -38,7 +38,7 @@ pub(super) fn differences(hunk: &Hunk) -> HashMap<usize, Vec<Range<usize>>> {
     differences
 }
 
-/// The ranges of each line that the other does not have. Equal lines give their start.
+/// The byte ranges of each line that the other line does not have. For equal lines, the range is their start.
 fn compare(lines: [&str; 2]) -> [Vec<Range<usize>>; 2] {
     let most = lines.iter().map(|line| line.matches(WORD_ENDS).count()).max().unwrap_or(0);
     let pieces = lines.map(|line| cut(line, (most / MAX_PIECES + 1) as u64));
@@ -58,8 +58,8 @@ fn compare(lines: [&str; 2]) -> [Vec<Range<usize>>; 2] {
     })
 }
 
-/// Cuts a line after about one word in `words`. The bytes before a cut decide it, so two lines that are
-/// nearly equal are cut at the same places.
+/// Cuts a line after about every `words` words. The bytes before a cut decide where it is, so two lines that are nearly
+/// equal are cut at the same places.
 fn cut(line: &str, words: u64) -> Vec<&str> {
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (at, _) in line.match_indices(WORD_ENDS) {

@@ -51,7 +51,7 @@ struct User<'a> {
     brief: &'a str,
     commits: &'a str,
     diff: String,
-    /// Those to merge, in place of a diff.
+    /// The drafts to merge. They are shown instead of a diff.
     drafts: Data,
 }
 

@@ -1,4 +1,4 @@
-//! What each template is filled with.
+//! The values that each prompt template is filled with.
 
 use askama::Template;
 use nitless_core::change::Side;
@@ -50,7 +50,7 @@ pub(super) struct BatchSystem;
 #[derive(Template)]
 #[template(path = "review.user.md")]
 pub(super) struct ReviewUser<'a> {
-    /// Whether the steps of a review are spelt out.
+    /// Whether the prompt lists the steps of a review.
     pub(super) has_steps: bool,
     pub(super) commits: &'a str,
     pub(super) history: &'a str,

@@ -1,4 +1,4 @@
-//! Gives the claims whose quotes are nowhere one chance at true ones.
+//! Asks the model once more for the quotes of claims whose code was not found.
 
 use super::BatchReviewer;
 use crate::answer::{Claim, ReviewAnswer};
@@ -7,8 +7,8 @@ use crate::report::is_same_title;
 use crate::scope::listing::Piece;
 
 impl BatchReviewer<'_> {
-    /// Asks for the misquoted claims again. Only the place and the fix of a claim can change. One that
-    /// gets no true quote moves to another of its places, or else stays as it is.
+    /// Asks again for the misquoted claims. Only the place and the fix of a claim can change. A claim that gets no
+    /// correct quote moves to another of its places, or else stays as it is.
     pub(super) async fn repair_quotes(&self, batch: &[Piece], claims: &mut [Claim]) {
         let mut misquoted = Vec::new();
         for (at, claim) in claims.iter().enumerate() {
@@ -52,8 +52,8 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// The answer that gives a claim again: the one with its title, or else the only new title in a file
-/// where no other claim was `asked` for. `all` has every claim of the batch.
+/// Finds the new version of a claim among the `answers`. It has the claim's title, or else it is the only new title in
+/// a file where no other claim was `asked` for. `all` has every claim of the batch.
 fn answer_to<'a>(
     claim: &Claim,
     answers: &'a [Claim],
@@ -70,7 +70,7 @@ fn answer_to<'a>(
     })
 }
 
-/// The claim as made at each of its other places. It has no fix there, since its own edit is lost.
+/// Copies of the claim at each of its other places. They have no fix, because the claim's own edit cannot be placed.
 fn at_other_places(claim: &Claim) -> impl Iterator<Item = Claim> {
     let mut places = claim.other_places.clone();
     for place in &mut places {

@@ -1,4 +1,4 @@
-//! What a review makes of replies that are odd, broken or missing, and what it pays for twice.
+//! How a review handles odd, broken or missing replies, and which answers the journal reuses.
 
 use nitless_core::model::Price;
 
@@ -88,7 +88,7 @@ fn a_cut_answer_keeps_its_complete_findings_and_is_not_repeated() {
 #[test]
 fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
     let cut = answer([finding(json!({}))]).replace("]}", ",{");
-    // What overflows is first tried without its tools.
+    // A prompt that overflows is first tried without its tools.
     for (too_much, calls) in
         [(ends(Finish::Cut, &cut), 3), (fails(ErrorKind::ContextOverflow, "too long"), 4)]
     {

@@ -16,7 +16,7 @@ fn slip_in(path: &str, changes: &Value) -> Value {
     claim
 }
 
-/// A slip in `a.rs`, which the reviewer says is at another place too.
+/// A defect in `a.rs`, which the reviewer says is at another place too.
 fn also_at(place: &Value) -> Case {
     let case = Case::new().add("a.rs", &file("a", SLIP)).add("b.rs", &file("b", SLIP));
     case.finds([slip_in("a.rs", &json!({"replacement": CURE, "other_places": [place]}))])

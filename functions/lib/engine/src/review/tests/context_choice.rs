@@ -1,6 +1,6 @@
 //! Which of several definitions, callers and bases a prompt gets.
 //!
-//! In each case, the code that has to be shown says `MEANT`, and its namesakes say `WRONG`.
+//! In each case, the code that has to be shown says `MEANT`, and other code with the same name says `WRONG`.
 
 use super::*;
 

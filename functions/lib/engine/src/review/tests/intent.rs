@@ -1,4 +1,4 @@
-//! What a change is said to be for, and where it does otherwise.
+//! The stated purpose of a change, and mismatches between that purpose and the code.
 
 use super::*;
 use crate::ledger::past::Past;

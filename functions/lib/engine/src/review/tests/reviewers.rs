@@ -15,7 +15,7 @@ ignore: [Naming]
 severity: {major: A wrong balance, nit: A slow report}
 ";
 
-/// Whose prompt it is.
+/// The reviewer that a request belongs to.
 fn reviewer(request: &Request) -> &str {
     request
         .user

@@ -1,4 +1,4 @@
-//! What is asked for each task, and what is let through of the answers.
+//! The prompts of the tasks, and the checks of their answers.
 
 use nitless_core::model::Task;
 use strum::VariantArray;

@@ -1,4 +1,4 @@
-//! Sets the fates that a report gives the files against the files that really changed.
+//! Checks the file statuses of a report against the files that really changed.
 
 use std::collections::HashMap;
 
@@ -8,8 +8,8 @@ use crate::scope::{Scope, ScopedFile};
 
 const NOT_STATED: &str = "the report does not say that it was read";
 
-/// Gives every changed file a fate. The report is believed only about whether it read a readable file,
-/// and it cannot be complete while a file is unread.
+/// Gives every changed file a status. The report is trusted only on whether it read a readable file, and it cannot be
+/// complete while a file is unread.
 pub(super) fn confirm(report: &mut Report, scope: &Scope) {
     let mut stated: HashMap<_, _> = std::mem::take(&mut report.files)
         .into_iter()

@@ -1,4 +1,4 @@
-//! Decides whether a report may close a finding that is known.
+//! Decides whether a report may close a known finding.
 
 use std::collections::HashSet;
 
@@ -12,19 +12,19 @@ use crate::ledger::{Entry, ObsoleteReason, Origin, Resolution, Status, still_hol
 use crate::report::Finding;
 use crate::scope::Scope;
 
-/// What can bear out that a finding is over.
+/// The code and the findings against which a report's claim to close a finding is checked.
 pub(super) struct Proofs<'a> {
     pub(super) scope: &'a Scope,
     pub(super) codebase: &'a Codebase<'a>,
-    /// The report's findings, as far as the code bears them out.
+    /// The report's findings, after they were checked against the code.
     pub(super) reported: &'a [Finding],
     /// The ids of the findings that are known.
     pub(super) known_ids: HashSet<String>,
 }
 
 impl Proofs<'_> {
-    /// Gives an open finding the status that a report claims for it, if the code bears that out. Code
-    /// cannot tell whether another line is a fix, so the finding's own lines must have changed.
+    /// Gives an open finding the status that a report claims for it, if the code confirms that status. Without a model
+    /// we cannot tell whether another line is a fix, so the finding's own lines must have changed.
     pub(super) async fn close(&self, known: &mut Entry, claim: &Entry) {
         let is_borne_out = match (&claim.status, known.maker) {
             (_, Origin::Code) => false,
@@ -43,7 +43,7 @@ impl Proofs<'_> {
         }
     }
 
-    /// Whether the report has a new finding within a known one's lines that is at least as grave.
+    /// Whether the report has a new finding within the lines of a known finding, with at least the same rating.
     fn is_replaced(&self, known: &Finding) -> bool {
         let rating = |finding| Rating::of(finding, self.codebase.rules);
         self.reported.iter().any(|new| {
@@ -56,8 +56,7 @@ impl Proofs<'_> {
         })
     }
 
-    /// Whether the lines that a finding was made on are seen to be no longer as they were. What cannot
-    /// be read proves nothing.
+    /// Whether the original lines of a finding are known to have changed. A file that cannot be read proves nothing.
     async fn has_changed(&self, known: &Entry) -> bool {
         let (Self { scope, codebase, .. }, finding) = (self, &known.finding);
         let (path, file) = (&finding.path, changed(&finding.path, scope));
@@ -76,7 +75,7 @@ impl Proofs<'_> {
         let lines = lines_of(path, Side::New, scope, codebase).await;
         let is_still_there =
             lines.windows(made_on.len()).any(|it| it.iter().map(|(_, line)| line).eq(&made_on));
-        // An edited line may have a twin elsewhere in its file, which is as it was.
+        // An edited line may have an unchanged copy elsewhere in its file.
         let is_edited = !finding
             .code()
             .starts_with(&known.made_on.iter().map(String::as_str).collect::<Vec<_>>());

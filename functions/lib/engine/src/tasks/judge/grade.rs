@@ -1,4 +1,4 @@
-//! Has a model grade findings against the code, since a finding that matches no label may still be right.
+//! Asks a model to grade findings against the code, because a finding that matches no label may still be right.
 
 use askama::Template;
 use nitless_core::Change;
@@ -14,21 +14,21 @@ use crate::review::verify::{Spot, around};
 use crate::scope::Scope;
 
 const MAX_FINDINGS_IN_CALL: usize = 12;
-/// How many lines of the diff around each finding are shown: the most of these that fits.
+/// How many lines of the diff are shown around each finding. The largest margin that fits is used.
 const MARGINS: [u32; 2] = [40, 5];
 
-/// What a judge makes of a finding.
+/// The judge's opinion of a finding.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Grade {
-    /// It is a true fault of the change.
+    /// The finding is a real defect of the change.
     Right,
-    /// It is true, and no fault of the change.
+    /// The finding is true, but it is not a defect of the change.
     Taste,
-    /// It is untrue.
+    /// The finding is false.
     Wrong,
 }
 
@@ -37,7 +37,7 @@ pub enum Grade {
 pub struct Graded {
     /// The grade.
     pub grade: Grade,
-    /// What the judge traced.
+    /// The judge's reason for the grade.
     pub reason: String,
 }
 
@@ -86,8 +86,8 @@ impl Answer for GradeAnswer {
 }
 
 impl Engine<'_> {
-    /// A grade for each finding, in order, or why the model gave none. The model has the diff around the
-    /// findings and the tools, and is told neither their ratings nor any label.
+    /// Returns a grade for each finding, in order, or the reason why the model gave none. The model gets the diff
+    /// around the findings and the tools, but no ratings and no labels.
     pub async fn grade(
         &self,
         change: Change,

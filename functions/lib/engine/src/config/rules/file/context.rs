@@ -1,5 +1,5 @@
-//! The `context` section of the repository file. It keeps nothing from the model, so no mistake in
-//! it makes the file unusable.
+//! The `context` section of the repository file. It hides nothing from the model, so a mistake in it never makes the
+//! file unusable.
 
 use strum::VariantNames;
 

@@ -1,4 +1,4 @@
-//! The doc map: a file that says which documents govern which paths.
+//! The doc map: a file that says which documents apply to which paths.
 
 use nitless_core::globs::Globs;
 
@@ -13,7 +13,7 @@ pub(in crate::config::rules) struct Mapping {
     pub(in crate::config::rules) docs: Vec<Place>,
 }
 
-/// The mappings that can be used, and what is wrong with the rest.
+/// Parses a doc map. Returns the usable mappings, and the mistakes in the others.
 pub(in crate::config::rules) fn parse(text: &str) -> Result<(Vec<Mapping>, Vec<Fault>), Fault> {
     let (root, mut reader, mut mappings) = (yaml::parse(text)?, Reader::default(), Vec::new());
     for (_, list) in reader.keys(&root, "the file", &["mappings"])? {

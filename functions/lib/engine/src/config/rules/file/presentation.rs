@@ -4,7 +4,7 @@ use super::Reader;
 use crate::config::rules::yaml::Node;
 use crate::report::presentation::{Phrase, Tone};
 
-/// How a review is to read. What is absent is left to the operator.
+/// A repository's settings for the style of a review. The operator's settings apply to whatever is absent.
 #[derive(Debug, Default, PartialEq)]
 pub(in crate::config::rules) struct Wishes {
     pub(in crate::config::rules) language: Option<Phrase>,

@@ -13,14 +13,14 @@ use crate::report::Risk;
 const MAX_REVIEWERS: usize = 8;
 const MAX_NAME_CHARS: usize = 40;
 
-/// One entry of the list.
+/// One entry of the `reviewers` list.
 #[derive(Debug)]
 pub(in crate::config::rules) struct ReviewerConfig {
     pub(in crate::config::rules) line: u32,
     pub(in crate::config::rules) name: Option<String>,
     /// A persona's name or file.
     pub(in crate::config::rules) persona: Option<Place>,
-    /// What it is to look at, in place of a persona or besides one.
+    /// What the reviewer should look at, instead of a persona or in addition to one.
     pub(in crate::config::rules) focus: Vec<String>,
     pub(in crate::config::rules) paths: Option<Globs>,
     pub(in crate::config::rules) rules: Vec<NamedFile>,
@@ -30,7 +30,7 @@ pub(in crate::config::rules) struct ReviewerConfig {
 
 impl Reader {
     pub(super) fn reviewers(&mut self, list: &Node) {
-        // A repository's list takes the place of the one that it inherits.
+        // A repository's list replaces the list that it inherits.
         self.hires.retain(|hire| hire.line != yaml::ELSEWHERE);
         for entry in self.at_most(list, MAX_REVIEWERS.saturating_sub(self.hires.len())) {
             match self.hire(entry) {
@@ -71,7 +71,7 @@ impl Reader {
     }
 }
 
-/// A persona in YAML or JSON, and the mistakes that were passed over.
+/// Parses a persona in YAML or JSON. Also returns the mistakes that were skipped.
 pub(in crate::config::rules) fn persona(text: &str) -> Result<(Persona, Vec<Fault>), Fault> {
     let (root, mut reader) = (yaml::parse(text)?, Reader::default());
     let keys = ["name", "display_name", "identity", "focus", "ignore", "severity", "auto-paths"];
@@ -117,7 +117,7 @@ fn name(node: &Node) -> Result<String, Fault> {
     Ok(name)
 }
 
-/// The texts of a list. To YAML, an item with a colon in it is a mapping.
+/// The texts of a list. YAML reads an item with a colon as a mapping, which is turned back into text.
 pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, Fault> {
     let line = |item: &Node| match &item.value {
         Value::Text(text) => Some(text.trim().to_owned()),

@@ -11,7 +11,7 @@ use crate::config::rules::{PathError, Place};
 const MAX_NAMED: usize = 100;
 const MAX_REPOSITORIES: usize = 5;
 
-/// What a repository says of its rule sources.
+/// The `rules` section: a repository's settings for its rule sources.
 #[derive(Debug)]
 pub(in crate::config::rules) struct Standards {
     pub(in crate::config::rules) files: Vec<NamedFile>,
@@ -48,7 +48,7 @@ pub(in crate::config::rules) struct NamedFile {
 /// Files of another repository that are named as rules.
 #[derive(Debug)]
 pub(in crate::config::rules) struct Borrowed {
-    /// Its `owner/name`.
+    /// The repository's `owner/name`.
     pub(in crate::config::rules) repository: Place,
     pub(in crate::config::rules) files: Vec<NamedFile>,
 }

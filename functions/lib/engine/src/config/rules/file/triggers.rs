@@ -42,7 +42,7 @@ impl Reader {
         self.policy.triggers = own;
     }
 
-    /// A list, or a text with commas. It takes the place of any earlier one.
+    /// Reads a list, or a text with commas, within the size limits. The caller replaces any earlier list with it.
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
             Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),

@@ -11,7 +11,7 @@ use crate::config::rules::page::Page;
 use crate::config::rules::source::priority;
 use crate::config::rules::{Reach, RuleSource, name_some, sections};
 
-/// Each of these governs the folder that it is found from. Where room is short, the first are kept.
+/// The rule files that apply to the folder in which they are found. If room is short, the first are kept.
 const FILES: [&str; 9] = [
     "AGENTS.md",
     "CLAUDE.md",
@@ -27,8 +27,8 @@ const FILES: [&str; 9] = [
 /// The names in [`FILES`] that other reviewers read, and no coding agent.
 const FOR_REVIEWERS: [&str; 2] = [".gemini/styleguide.md", ".cursor/BUGBOT.md"];
 
-/// Folders of rules, each with whether a rule that has no globs is always on. The other tools use
-/// such a rule only when asked.
+/// The folders of rule files, each with whether a rule without globs always applies. Cursor, Copilot and Windsurf use
+/// such a rule at the root only on request, so a review does not use it.
 const FOLDERS: [(&str, bool); 6] = [
     (".claude/rules", true),
     (".cline/rules", true),
@@ -48,7 +48,7 @@ const MAX_FOLDERS: usize = 500;
 /// A file where an agent would look for rules.
 pub(super) struct AgentFile {
     pub(super) path: RepoPath,
-    /// The folder that it is for, with its final `/`. The root's name is empty.
+    /// The folder that the file applies to, with its final `/`. It is empty for the root.
     owner: String,
     kind: Kind,
 }
@@ -92,7 +92,7 @@ impl Gatherer<'_> {
         found
     }
 
-    /// The folders above the changed files. A check of all rules adds every folder that has some.
+    /// The folders above the changed files. An audit adds every folder that has rule files.
     async fn folders_to_search(&mut self) -> Vec<String> {
         let all = if self.is_thorough { self.library.all_paths().await } else { None };
         let changed = self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
@@ -106,7 +106,7 @@ impl Gatherer<'_> {
         let paths = changed.chain(all.iter().flat_map(|all| all.iter()).filter(is_in_use));
         let mut folders: BTreeSet<_> =
             paths.flat_map(|path| ancestors(path).take(MAX_FOLDERS).enumerate()).collect();
-        // An agent's own folder holds rules for its parent, and owns none.
+        // An agent's own folder, such as `.claude/rules`, has rules for its parent and none for itself.
         folders.retain(|(_, folder)| {
             !FOLDERS.iter().any(|(name, _)| format!("/{folder}").contains(&format!("/{name}/")))
         });
@@ -134,7 +134,7 @@ impl Gatherer<'_> {
         }
     }
 
-    /// Reads the files, which must have been fetched.
+    /// Parses the agents' rule files, which must have been fetched.
     pub(super) fn agent_rules(&mut self, files: &[AgentFile]) -> Vec<RuleFile> {
         let (mut rules, mut on_request) = (Vec::new(), Vec::new());
         for AgentFile { path, owner, kind } in files {
@@ -152,7 +152,7 @@ impl Gatherer<'_> {
                     let reach = match globs {
                         _ if page.words("excludeAgent").contains(&"code-review") => continue,
                         _ if page.is_always_on() => whole_folder,
-                        // Teams write a nested rule's globs from its folder, or from the root.
+                        // The globs of a nested rule may be relative to its folder or to the root.
                         Some(globs) => Reach::such_that(self.files, |it| {
                             let inner = it.as_str().strip_prefix(owner);
                             inner.is_some_and(|inner| globs.has_either(&inner.into(), it))

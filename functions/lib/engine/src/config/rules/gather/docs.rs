@@ -23,8 +23,8 @@ impl Gatherer<'_> {
         paths
     }
 
-    /// A spec governs what its front matter says, or else each file and folder that its text names. A folder
-    /// at the top, such as `src`, says too little.
+    /// Turns specs into rule sources. A spec applies to the globs in its front matter, or else to each file and folder
+    /// that its text names. A top-level folder such as `src` is too general to count.
     pub(super) fn specs(&mut self, paths: &[RepoPath]) -> Vec<RuleSource> {
         let mut by_name = HashMap::<&str, Vec<&RepoPath>>::new();
         for file in self.files.iter().filter(|_| !paths.is_empty()) {

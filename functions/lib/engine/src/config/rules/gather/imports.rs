@@ -1,4 +1,4 @@
-//! Follows the imports of rule files. An imported file governs what its importer governs.
+//! Follows the imports of rule files. An imported file applies to the same files as its importer.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,7 +20,7 @@ struct Files {
 }
 
 impl Files {
-    /// Adds a file, and gives its index if it is new or now governs more.
+    /// Adds a file. Returns its index if it is new, or if it now applies to more files or has a higher priority.
     fn add(&mut self, file: RuleFile) -> Option<usize> {
         if let Some(&at) = self.by_real_path.get(&file.real) {
             return self.widen(at, &file.source);
@@ -30,7 +30,8 @@ impl Files {
         Some(self.list.len() - 1)
     }
 
-    /// Gives a file the reach and the priority of another source too. Gives its index if it gained.
+    /// Extends the file at an index with the files and the priority of another source. Returns the index if that
+    /// changed anything.
     fn widen(&mut self, at: usize, other: &RuleSource) -> Option<usize> {
         let source = &mut self.list[at].source;
         let before = (source.reach.clone(), source.priority);
@@ -72,7 +73,7 @@ impl Gatherer<'_> {
         files.list.into_iter().map(|file| file.source).collect()
     }
 
-    /// The file that an import names, if it has been read. Otherwise this says why not.
+    /// The file that an import names, if it has been read. Otherwise records why it has not.
     async fn locate(&mut self, importer: &RuleFile, import: &Import) -> Option<RepoPath> {
         let places = importer.places_of(import);
         for path in &places {
@@ -83,7 +84,7 @@ impl Gatherer<'_> {
                     return None;
                 }
             } else if !self.library.is_absent(path) {
-                // The library has a note on a file that it could not read.
+                // The cache has a note on a file that it could not read.
                 return self.library.text(path).map(|_| path.clone());
             }
         }

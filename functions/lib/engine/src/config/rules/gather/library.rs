@@ -1,4 +1,4 @@
-//! The files of the default branch that have been asked for, and what could not be had.
+//! Reads and caches the rule files of one revision, and records what could not be read.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -16,12 +16,12 @@ pub(super) struct Library<'a> {
     source: &'a dyn Source,
     rules: &'a Rules,
     links: Links<'a>,
-    /// Every path of the revision, once that has been asked for. A very large one cannot be listed.
+    /// Every path of the revision, once it has been listed. A very large revision cannot be listed.
     listing: Option<Result<Arc<BTreeSet<RepoPath>>, SourceError>>,
     folders: HashMap<RepoPath, Vec<RepoPath>>,
-    /// Where each fetched path leads. None for one whose link is not followed.
+    /// The real path of each fetched path. `None` if its link is not followed.
     real_paths: HashMap<RepoPath, Option<RepoPath>>,
-    /// By real path. None for one that is not there.
+    /// The text of each file, by its real path. `None` if the file does not exist.
     texts: HashMap<RepoPath, Option<String>>,
     /// Each file or folder that may be there and was not read, with the cause.
     failures: BTreeMap<RepoPath, SourceError>,
@@ -84,7 +84,7 @@ impl<'a> Library<'a> {
         while !pending.is_empty() {
             let names = std::mem::take(&mut pending);
             for (name, real) in names.iter().zip(self.resolve(&names).await) {
-                // Inside the folder, a path with no link in it is a file of another kind.
+                // Inside the folder, a path without a link is a file that is not Markdown.
                 let is_folder = |real: &RepoPath| name == folder || real != name;
                 let Some(real) = real.filter(|it| is_folder(it) && seen.insert(it.clone())) else {
                     continue;
@@ -104,18 +104,18 @@ impl<'a> Library<'a> {
         pages
     }
 
-    /// The pages in a folder, or else the path itself.
+    /// The Markdown files under a path if it is a folder, or else the path itself.
     pub(super) async fn at(&mut self, path: &RepoPath) -> Vec<RepoPath> {
         let pages = self.pages_in(path).await;
         if pages.is_empty() { vec![path.clone()] } else { pages }
     }
 
-    /// Where a path leads, with no note if that is nowhere.
+    /// The real path behind any links. A broken link adds no note.
     pub(super) async fn follow(&mut self, path: &RepoPath) -> Option<RepoPath> {
         Some(self.links.resolve(std::slice::from_ref(path)).await.pop()?.ok()?.real)
     }
 
-    /// The real path of each, or None with a note on why its link is not followed.
+    /// The real path of each path. A link that is not followed gives `None` and adds a note.
     async fn resolve(&mut self, paths: &[RepoPath]) -> Vec<Option<RepoPath>> {
         let mistake = |link, why| Mistake { path: link, line: None, why };
         let mut real_paths = Vec::new();
@@ -140,7 +140,7 @@ impl<'a> Library<'a> {
         real_paths
     }
 
-    /// Whether neither a file nor a folder is known to be at a real path.
+    /// Whether it is known that no file and no folder is at a real path.
     async fn is_nothing(&mut self, real: &RepoPath) -> bool {
         let is_no_file = match self.all_paths().await {
             Some(all) => !all.contains(real),
@@ -149,7 +149,7 @@ impl<'a> Library<'a> {
         is_no_file && self.list(real).await.is_ok_and(|paths| paths.is_empty())
     }
 
-    /// Reads files, through any links. A link gives no way to a file that the rules exclude.
+    /// Reads files, through any links. A link to a file that the rules exclude is not followed.
     pub(super) async fn fetch(&mut self, paths: &[RepoPath]) {
         let mut seen = HashSet::new();
         let is_new = |path: &&RepoPath| {
@@ -207,7 +207,7 @@ impl<'a> Library<'a> {
         self.texts.get(self.real_paths.get(path)?.as_ref()?)?.as_deref()
     }
 
-    /// Whether it is known not to be there.
+    /// Whether a fetched path is known not to exist.
     pub(super) fn is_absent(&self, path: &RepoPath) -> bool {
         let real = self.real_paths.get(path).and_then(Option::as_ref);
         real.is_some_and(|real| self.texts.get(real) == Some(&None)) && !self.has_failed(path)
@@ -236,7 +236,7 @@ impl<'a> Library<'a> {
             };
             by_cause.entry(cause).or_default().push(path.as_str());
         }
-        // An outage can have other words for each file.
+        // In an outage each file may have a different message, so the number of notes is limited.
         let failures = by_cause.iter().take(4).map(|(cause, paths)| {
             format!("Any rules in {} were not read: {cause}.", name_some(paths))
         });

@@ -18,10 +18,10 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("tests", include_str!("../../../../personas/tests.yml")),
     ("docs", include_str!("../../../../personas/docs.yml")),
 ];
-/// The second is another reviewer's.
+/// The folders of a repository's own personas. The second is the one that another review tool uses.
 const FOLDERS: [&str; 2] = [".github/nitless/personas", ".review-bot/personas"];
 
-/// Where a persona may be, in order.
+/// The paths at which a persona may be, in order.
 fn files_of(name: &str) -> Vec<RepoPath> {
     if name.contains(['/', '.']) {
         return vec![name.into()];
@@ -38,7 +38,7 @@ fn is_named(hire: &ReviewerConfig, name: &str) -> bool {
     hire.persona.as_ref().is_some_and(|place| place.path.as_str().eq_ignore_ascii_case(name))
 }
 
-/// Every file that may hold a persona for these.
+/// Every file that may hold the persona of one of these reviewers.
 pub(super) fn persona_files(hires: &[ReviewerConfig]) -> Vec<RepoPath> {
     let built_in = BUILT_IN
         .iter()
@@ -53,7 +53,7 @@ pub(super) fn persona_files(hires: &[ReviewerConfig]) -> Vec<RepoPath> {
 }
 
 impl Gatherer<'_> {
-    /// Those that are named come first, so that `auto` adds only the rest.
+    /// Adds the configured specialists. The named ones come first, so that `auto` adds only the rest.
     pub(super) async fn hire(&mut self, hires: &[ReviewerConfig]) {
         let (autos, named): (Vec<_>, Vec<_>) = hires
             .iter()
@@ -126,7 +126,7 @@ impl Gatherer<'_> {
         });
     }
 
-    /// The repository's own persona of a name comes before ours.
+    /// Finds a persona. The repository's own persona comes before a built-in one of the same name.
     fn persona(&mut self, place: &Place) -> Option<Persona> {
         let name = place.path.as_str();
         for path in files_of(name) {
