@@ -4,9 +4,9 @@
 //! disk. What is kept is redacted, and reaches the model as fenced data.
 
 mod archive;
+mod ci_report;
 mod paths;
 mod sarif;
-mod sheet;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -17,8 +17,8 @@ use nitless_core::text::shorten;
 use nitless_core::{Change, Source};
 
 pub use self::archive::MAX_REPORT_BYTES;
+use self::ci_report::CiReport;
 use self::paths::Paths;
-use self::sheet::CiReport;
 use crate::config::rules::{Rules, quote};
 
 const MAX_DOCUMENTS: usize = 10;
@@ -30,10 +30,10 @@ const MAX_NOTES: usize = 10;
 pub struct Collector<'a> {
     rules: &'a Rules,
     paths: Paths,
-    sheet: CiReport,
+    report: CiReport,
     reads_coverage: bool,
     /// How many more bytes may be unpacked.
-    allowance: usize,
+    unpack_bytes_left: usize,
     documents: Vec<(Kind, String)>,
     notes: Vec<String>,
 }
@@ -53,9 +53,9 @@ impl<'a> Collector<'a> {
         Self {
             rules,
             paths: Paths::new(change, rules, others),
-            sheet: CiReport::default(),
+            report: CiReport::default(),
             reads_coverage,
-            allowance: archive::MAX_UNPACKED_BYTES,
+            unpack_bytes_left: archive::MAX_UNPACKED_BYTES,
             documents: Vec::new(),
             notes: Vec::new(),
         }
@@ -74,7 +74,7 @@ impl<'a> Collector<'a> {
     /// damaged one. A damaged report gets a note.
     pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
         self.take(name, kind, bytes).unwrap_or_else(|why| {
-            let is_meant = archive::is_one(bytes) || archive::may_be_a_report(name);
+            let is_meant = archive::is_zip(bytes) || archive::may_be_a_report(name);
             if is_meant {
                 self.miss(name, &why);
             }
@@ -83,7 +83,7 @@ impl<'a> Collector<'a> {
     }
 
     fn take(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
-        if archive::is_one(bytes) {
+        if archive::is_zip(bytes) {
             self.add_archive(name, kind, bytes)
         } else {
             self.add_file(name, kind, bytes)
@@ -124,7 +124,7 @@ impl<'a> Collector<'a> {
             _ => text::read_lcov(text, &mut builder),
         };
         self.paths.check()?;
-        self.sheet.absorb(builder.finish());
+        self.report.merge(builder.finish());
         Ok(is_known)
     }
 
@@ -133,11 +133,11 @@ impl<'a> Collector<'a> {
         let mut builder = CiReport::builder(&self.paths, self.rules, false);
         let told = errors
             .iter()
-            .filter(|(path, ..)| builder.may_tell_of(path))
-            .map(|(path, line, words)| format!("\n{path}:{line}: {words}"));
+            .filter(|(path, ..)| builder.may_mention(path))
+            .map(|(path, line, message)| format!("\n{path}:{line}: {message}"));
         let output = [output.clone()].into_iter().chain(told).collect::<String>();
         builder.failure("The check", name, &output);
-        self.sheet.absorb(builder.finish());
+        self.report.merge(builder.finish());
     }
 
     /// Adds a note that a report was not read, and why.
@@ -151,11 +151,11 @@ impl<'a> Collector<'a> {
 
     /// The evidence from all the reports.
     pub fn finish(mut self) -> Evidence {
-        if !self.reads_coverage && self.sheet.forget_coverage() {
+        if !self.reads_coverage && self.report.forget_coverage() {
             self.notes
                 .push("REVIEW_PATCH_COVERAGE_ENABLED is off, so coverage was not used.".into());
         }
-        let mut evidence = self.sheet.into_evidence();
+        let mut evidence = self.report.into_evidence();
         evidence.documents = self.documents;
         evidence.notes.extend(self.notes);
         evidence

@@ -2,7 +2,7 @@
 //! occurrences of the quote.
 
 mod citation;
-mod dressing;
+mod markup;
 mod other_places;
 mod placing;
 pub(crate) mod quote;
@@ -17,10 +17,10 @@ use nitless_core::content::{self, Format, Role};
 use nitless_core::redact::Redactor;
 use nitless_core::text::squeeze;
 
-pub(crate) use self::other_places::has_left;
+pub(crate) use self::other_places::is_outside_patch;
 pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
-pub(crate) use self::suggestion::hides_something;
+pub(crate) use self::suggestion::has_hidden_characters;
 use crate::answer::Claim;
 use crate::context::codebase::Codebase;
 use crate::report::excerpt::excerpted;
@@ -98,7 +98,8 @@ fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Loc
         |file: &FileChange| claim.path.split(separators).any(|it| it == file.path.file_name());
     let named = scope.readable().filter(|(_, file)| is_named(file));
     let mut places = named.filter_map(|(_, file)| in_hunks(claim, file, redactor));
-    places.next().filter(|_| places.next().is_none())
+    let first = places.next()?;
+    places.next().is_none().then_some(first)
 }
 
 /// Places a quote in a file that the change does not touch.
@@ -150,7 +151,7 @@ impl Location {
     }
 
     /// Moves an earlier finding here.
-    pub(crate) fn take_in(self, finding: &mut Finding) {
+    pub(crate) fn move_finding(self, finding: &mut Finding) {
         (finding.start_line, finding.line) = self.lines.into_inner();
         (finding.path, finding.excerpt) = (self.path, self.excerpt);
         finding.inline &= self.commentable;
@@ -221,7 +222,7 @@ impl<'a> Run<'a> {
 
     /// The lines of the occurrence of a quote that is nearest to the line that the model named.
     fn find(&self, quote: &str, hint: Option<u32>) -> Option<RangeInclusive<u32>> {
-        readings(quote).find_map(|quote| {
+        quote_variants(quote).find_map(|quote| {
             let places = quote::occurrences(&quote, &self.texts).into_iter();
             places.map(|span| self.lines_of(span)).min_by_key(|lines| distance(hint, lines))
         })
@@ -268,15 +269,15 @@ fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
 }
 
 /// The forms in which a quote is searched for: as given, and then without what a model may have copied with the code.
-pub(crate) fn readings(quote: &str) -> impl Iterator<Item = String> {
+pub(crate) fn quote_variants(quote: &str) -> impl Iterator<Item = String> {
     let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
     let unmarked = unmarked.collect::<Vec<_>>().join("\n");
     let unfenced = quote.trim().trim_matches('`').to_owned();
-    let readings = [quote.to_owned()].into_iter().chain(listing::without_gutter(quote));
+    let quote_variants = [quote.to_owned()].into_iter().chain(listing::without_gutter(quote));
     let escaped = content::escape_invisible(quote).into_owned();
-    readings
+    quote_variants
         .chain([unmarked, unfenced, escaped, with_backslashes(quote)])
-        .chain(notebook_readings(quote))
+        .chain(notebook_variants(quote))
 }
 
 /// The quote as a model meant it if it left its backslashes unescaped, so that the `\n` in a string of the
@@ -300,7 +301,7 @@ fn with_backslashes(quote: &str) -> String {
 
 /// The quote with and without JSON quoting. A notebook's cells are shown without that quoting where possible, and a
 /// model may quote them in the other form.
-fn notebook_readings(quote: &str) -> impl Iterator<Item = String> + use<> {
+fn notebook_variants(quote: &str) -> impl Iterator<Item = String> + use<> {
     let unquote =
         |line: &str| serde_json::from_str::<String>(line.trim().trim_end_matches(',')).ok();
     let unquoted = quote.lines().map(unquote).collect::<Option<String>>();
@@ -312,7 +313,7 @@ fn notebook_readings(quote: &str) -> impl Iterator<Item = String> + use<> {
 
 fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Location> {
     let runs: Vec<_> = Run::all(file, Side::New).chain(Run::all(file, Side::Old)).collect();
-    readings(&claim.quote).find_map(|quote| {
+    quote_variants(&claim.quote).find_map(|quote| {
         let mut places = Vec::new();
         for run in &runs {
             for span in quote::occurrences(&quote, &run.texts) {
@@ -337,7 +338,7 @@ fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Loc
         let (unlikeliness, _, run, span, lines) = places.first()?.clone();
         let is_certain = places.get(1).is_none_or(|(next, ..)| *next != unlikeliness);
         let replacement =
-            claim.replacement.as_deref().filter(|_| is_certain && run.side == Side::New);
+            if is_certain && run.side == Side::New { claim.replacement.as_deref() } else { None };
         let suggestion = replacement
             .and_then(|it| suggest([&claim.quote, &quote], it, run, span, file, redactor));
         Some(Location { suggestion, ..run.at(file, lines) })
@@ -355,7 +356,7 @@ fn suggest(
     redactor: &Redactor,
 ) -> Option<String> {
     let original = &run.texts[span.start.line..=span.end.line];
-    let bare = dressing::bare_code(given, original, Role::of(&file.path) == Role::Docs)?;
+    let bare = markup::bare_code(given, original, Role::of(&file.path) == Role::Docs)?;
     let replacement = listing::without_gutter(bare).unwrap_or_else(|| bare.to_owned());
     // A quote that came with markers or backticks suggests a replacement that has them too.
     let is_decorated = quote != stated && replacement == bare && bare.starts_with(['+', '`']);
@@ -368,7 +369,7 @@ fn suggest(
     let is_whole_lines = squeeze(quote) == squeeze(&original.concat());
     if is_decorated
         || has_lost_backslashes
-        || (is_whole_lines && dressing::means_nothing(&replacement))
+        || (is_whole_lines && markup::means_nothing(&replacement))
         || Format::of(&file.path) == Format::Notebook
         || is_altered(&replacement)
         || original.iter().any(|line| is_altered(line))

@@ -2,25 +2,25 @@
 
 mod batch_result;
 pub(crate) mod checks;
-mod evidence;
+mod fixes;
+mod location;
 pub(crate) mod matching;
 pub(crate) mod merge;
+mod other_places;
 pub mod past;
-mod places;
 mod reconcile;
 mod secrets;
 pub(crate) mod suppressions;
-mod trail;
 
 use nitless_core::RepoPath;
 use nitless_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::batch_result::BatchResult;
-pub(crate) use self::evidence::still_holds;
+pub(crate) use self::fixes::is_fix_present;
 pub(crate) use self::reconcile::{Ledger, Observation};
 use crate::answer::MAX_TITLE;
-use crate::ground::has_left;
+use crate::ground::is_outside_patch;
 use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
@@ -41,13 +41,17 @@ pub struct Entry {
     /// Whether the finding was made on a file that the change did not touch.
     pub is_outside: bool,
     /// Whether the model or a check made the finding.
+    #[serde(rename = "maker")]
     pub maker: Origin,
     /// Whether the change was edited after the finding was made. Until then, nothing in the change can be a fix.
+    #[serde(rename = "has_aged")]
     pub has_aged: bool,
     /// The finding's lines as they were when it was made. An edit of these lines may be the fix.
+    #[serde(rename = "made_on")]
     pub made_on: Vec<String>,
     /// A changed line of the fix that closed the finding. The finding reopens if this line goes while its own code
     /// stays.
+    #[serde(rename = "cure")]
     pub cure: Option<String>,
     /// Whether any line of the finding was an added or deleted line when the finding was made.
     #[serde(default)]
@@ -85,7 +89,9 @@ impl Entry {
             made_on: finding.code().into_iter().map(str::to_owned).collect(),
             cure: None,
             is_on_changed_lines: finding.grounded
-                && file.is_some_and(|file| !file.hunks().is_empty() && !has_left(&finding, file)),
+                && file.is_some_and(|file| {
+                    !file.hunks().is_empty() && !is_outside_patch(&finding, file)
+                }),
             fingerprint: None,
             finding,
         }
@@ -134,6 +140,7 @@ pub enum Status {
     /// The finding is fixed, or a writer says so.
     Resolved(Resolution),
     /// The writer with this login has declined the finding.
+    #[serde(rename = "justified")]
     Justified(String),
     /// The finding no longer applies.
     Superseded(ObsoleteReason),
@@ -174,7 +181,7 @@ impl Status {
     }
 
     /// Whether the engine closed the finding without a person's decision, so that it can reopen.
-    pub(crate) fn is_over(&self) -> bool {
+    pub(crate) fn is_closed_by_engine(&self) -> bool {
         *self != Self::Open && !self.is_settled()
     }
 

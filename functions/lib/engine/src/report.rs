@@ -1,7 +1,7 @@
 //! The result of a review. Its JSON form is the public format of `nitless review --format json`.
 
 pub(crate) mod excerpt;
-mod places;
+mod other_places;
 pub mod presentation;
 mod prominence;
 pub mod proposal;
@@ -14,8 +14,8 @@ use nitless_core::text::squeeze;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::places::MAX_OTHER_PLACES;
-pub use self::places::OtherPlace;
+pub(crate) use self::other_places::MAX_OTHER_PLACES;
+pub use self::other_places::OtherPlace;
 pub use self::prominence::Prominence;
 use crate::report::presentation::Presentation;
 
@@ -275,8 +275,8 @@ impl Finding {
 
     /// The edit that the finding's suggestion makes, if it has one.
     pub fn edit(&self) -> Option<Edit<'_>> {
-        let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;
-        Some(Edit { lines: self.start_line..=self.line, text })
+        let text = self.suggestion.as_deref()?;
+        (self.side == Side::New).then_some(Edit { lines: self.start_line..=self.line, text })
     }
 
     /// Whether a line number is within the finding's lines.

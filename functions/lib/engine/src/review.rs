@@ -19,7 +19,7 @@ pub use self::estimate::Estimate;
 pub use self::explanation::{Explanation, Sent, Treatment};
 use crate::ledger::checks::Checks;
 use crate::ledger::past::{Past, Round};
-use crate::ledger::suppressions::Memory;
+use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{Entry, Ledger};
 use crate::llm::{Engine, Session};
 use crate::report::Report;
@@ -58,7 +58,12 @@ impl Engine<'_> {
             past,
             delta,
             ledger: Ledger::new(past, whole, delta, self.rules),
-            memory: Memory::of(self.settings, self.rules, &past.lessons, self.today),
+            suppressions: ActiveSuppressions::of(
+                self.settings,
+                self.rules,
+                &past.lessons,
+                self.today,
+            ),
             checks: Checks::run(self.settings, self.head, whole).await,
         };
         then(&pipeline).await
@@ -80,7 +85,7 @@ struct Pipeline<'a> {
     delta: &'a Delta<'a>,
     /// The findings of earlier rounds.
     ledger: Ledger<'a>,
-    memory: Memory,
+    suppressions: ActiveSuppressions,
     /// The findings that need no model.
     checks: Checks,
 }
@@ -105,12 +110,17 @@ impl Pipeline<'_> {
 
     /// Merges the new findings with each other and with those of earlier rounds.
     fn update_ledger(&self, combined: &mut Combined) -> Vec<Entry> {
-        self.ledger.close(&mut combined.result, &self.checks, &self.memory, self.engine.settings)
+        self.ledger.close(
+            &mut combined.result,
+            &self.checks,
+            &self.suppressions,
+            self.engine.settings,
+        )
     }
 
     /// The summary of an earlier round, if this round reads too little to replace it.
-    fn standing_summary(&self) -> Option<String> {
-        self.delta.standing_summary(self.whole, self.scope)
+    fn kept_summary(&self) -> Option<String> {
+        self.delta.kept_summary(self.whole, self.scope)
     }
 }
 

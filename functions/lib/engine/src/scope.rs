@@ -5,9 +5,9 @@ pub(crate) mod coverage;
 mod file;
 mod kind;
 pub(crate) mod listing;
+pub(crate) mod prompt_rules;
 mod redaction;
 mod renames;
-pub(crate) mod rulebook;
 
 use std::collections::HashMap;
 
@@ -95,9 +95,9 @@ impl Scope {
 
     /// Skips each file for which `reason` returns a reason.
     pub(crate) fn skip(&mut self, reason: impl Fn(&FileChange) -> Option<&'static str>) {
-        for file in self.files.iter_mut().filter(|file| file.set_aside.is_none()) {
+        for file in self.files.iter_mut().filter(|file| file.skip_reason.is_none()) {
             if let Some(why) = reason(&file.change) {
-                file.set_aside = Some((FileStatus::Skipped, why.to_owned()));
+                file.skip_reason = Some((FileStatus::Skipped, why.to_owned()));
                 (file.change.content, file.unseen) = (Content::Text(Vec::new()), true);
             }
         }
@@ -106,7 +106,7 @@ impl Scope {
     /// The files that are meant to be read, each with its index.
     pub(crate) fn readable(&self) -> impl Iterator<Item = (usize, &FileChange)> {
         let files = self.files.iter().enumerate();
-        files.filter(|(_, file)| file.set_aside.is_none()).map(|(at, file)| (at, &file.change))
+        files.filter(|(_, file)| file.skip_reason.is_none()).map(|(at, file)| (at, &file.change))
     }
 
     /// How many lines were added and deleted in the files that are meant to be read.
@@ -132,7 +132,7 @@ impl Scope {
         (!paths.is_empty()).then(|| {
             format!(
                 "Some characters in {} are not UTF-8 and were unreadable, so this change cannot be approved.",
-                crate::config::rules::name_some(&paths)
+                crate::config::rules::list_names(&paths)
             )
         })
     }
@@ -141,7 +141,7 @@ impl Scope {
     /// before a rename, and drop leading folders; a name that could mean two files means neither.
     pub(crate) fn find(&self, path: &str) -> Option<usize> {
         if let Some(&at) = self.by_path.get(path) {
-            return self.files[at].set_aside.is_none().then_some(at);
+            return self.files[at].skip_reason.is_none().then_some(at);
         }
         let bare = ["./", "/", "a/", "b/"].iter().find_map(|prefix| path.strip_prefix(prefix));
         let tail = format!("/{path}");
@@ -150,6 +150,7 @@ impl Scope {
                 || file.path.as_str().ends_with(&tail)
                 || file.old_path.as_ref().is_some_and(|old| old.as_str() == path)
         });
-        matches.next().filter(|_| matches.next().is_none()).map(|(at, _)| at)
+        let (at, _) = matches.next()?;
+        matches.next().is_none().then_some(at)
     }
 }

@@ -70,10 +70,11 @@ impl Engine<'_> {
         // A plan keeps one call for merging, which only prose needs.
         let cap = Cap::at(self.settings.max_calls.or_max().saturating_add(usize::from(!is_prose)));
         let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);
-        prompts.plan_for(if is_prose { batches.len() } else { usize::MAX });
+        prompts.set_batch_count(if is_prose { batches.len() } else { usize::MAX });
         session.context.prepare(&scope, &batches).await;
 
-        let runner = BatchRunner { prompts: &prompts, session: &session, peers: batches.len() };
+        let runner =
+            BatchRunner { prompts: &prompts, session: &session, batch_count: batches.len() };
         let proposal = Proposal::blank(task, &self.model.profile().name);
         let mut work =
             TaskRun { output, runner, batches: &batches, gaps, warnings: Vec::new(), proposal };
@@ -85,19 +86,20 @@ impl Engine<'_> {
         }
 
         let TaskRun { gaps, warnings, mut proposal, .. } = work;
-        let (files, whys) = coverage::account(&scope, &gaps);
-        let incompleteness = Incompleteness { whys, warnings, doubts: Vec::new() };
+        let (files, unread_reasons) = coverage::file_reports(&scope, &gaps);
+        let incompleteness =
+            Incompleteness { unread_reasons, warnings, serious_warnings: Vec::new() };
         (proposal.outcome, proposal.cause) =
-            incompleteness.judge(&scope, &files, !proposal.is_empty());
+            incompleteness.outcome(&scope, &files, !proposal.is_empty());
         if proposal.outcome == Outcome::Declined && gaps.is_empty() {
             proposal.cause = Some(format!("No changed file is one that `{task}` reads."));
         }
-        let receipt = session.calls.receipt();
+        let totals = session.calls.totals();
         Proposal {
             files,
             notes: session.notes(prompts.notes.iter().chain(&proposal.notes).cloned()),
-            model: receipt.name_or(&proposal.model),
-            usage: receipt.spend,
+            model: totals.name_or(&proposal.model),
+            usage: totals.spend,
             ..proposal
         }
     }
@@ -121,12 +123,12 @@ impl TaskRun<'_> {
         self.gaps.extend(gaps);
         let answers: Vec<A> = parts.into_iter().map(|part| part.answer).collect();
         let lost: usize = answers.iter().map(A::unreadable).sum();
-        self.proposal.notes.extend((lost > 0).then(|| {
-            format!(
+        if lost > 0 {
+            self.proposal.notes.push(format!(
                 "Left out: {} that the model gave in a form that could not be read.",
                 conclude::count(lost, "item")
-            )
-        }));
+            ));
+        }
         answers
     }
 

@@ -6,7 +6,7 @@
 
 mod string;
 
-use self::string::{Position, Text};
+use self::string::{Position, RepairedString};
 
 /// How many opening braces are tried, which keeps the work linear in the reply's length.
 const MAX_STARTS: usize = 64;
@@ -43,7 +43,7 @@ pub(super) fn objects<'r, T>(
     for _ in 0..MAX_STARTS {
         let Some(start) = starts.find(|start| *start >= resume) else { break };
         let text = &reply[start..];
-        let (object, length) = valid(text).unwrap_or_else(|| mend(text, schema));
+        let (object, length) = valid(text).unwrap_or_else(|| repair(text, schema));
         if let Some(value) = read(&object) {
             resume = start + length;
             found.push(Found { value, cut: object.cut, rest: &reply[resume..] });
@@ -62,7 +62,7 @@ fn valid(text: &str) -> Option<(Object, usize)> {
 
 /// Copies the object at the start of `text`, and returns how many bytes of `text` it takes. Repairs strings, drops
 /// trailing commas, and adds missing commas between fields.
-fn mend(text: &str, schema: &str) -> (Object, usize) {
+fn repair(text: &str, schema: &str) -> (Object, usize) {
     let (mut json, mut open, mut rest) = (String::new(), Vec::new(), text);
     // The last length at which the object could be closed with only complete items, and the brackets that close it.
     let mut last_whole = (0, "");
@@ -77,7 +77,7 @@ fn mend(text: &str, schema: &str) -> (Object, usize) {
                     (_, true) => Position::Value { is_outermost: open.len() == 1 },
                     (_, false) => Position::Name,
                 };
-                let Some(string) = Text::read(rest, position, schema) else { break };
+                let Some(string) = RepairedString::read(rest, position, schema) else { break };
                 rest = &rest[string.length..];
                 is_item_broken |= string.has_swallowed_field;
                 append(&mut json, &string, position);
@@ -115,7 +115,7 @@ fn mend(text: &str, schema: &str) -> (Object, usize) {
     (Object { json, cut: true }, text.len())
 }
 
-fn append(json: &mut String, string: &Text, position: Position) {
+fn append(json: &mut String, string: &RepairedString, position: Position) {
     let before = json.trim_end();
     let name = before.trim_end_matches(':').trim_end();
     let is_code = CODE_FIELDS.iter().any(|field| name.ends_with(field));
@@ -148,13 +148,13 @@ mod tests {
     }
 
     #[test]
-    fn slips_with_one_meaning_are_mended() {
+    fn syntax_errors_with_one_meaning_are_repaired() {
         let reply = "{\"a\": \"one\ntwo\t\\d+ \\\\\" \"b\": [1, 2, ], }";
         assert_eq!(all(reply), [(json!({"a": "one\ntwo\t\\d+ \\", "b": [1, 2]}), false)]);
     }
 
     #[test]
-    fn code_that_rests_on_a_guess_is_dropped() {
+    fn code_that_can_be_read_in_two_ways_is_dropped() {
         for (code, expected) in [
             (r#"say("x")"#, json!(r#"say("x")"#)),
             (r#"5" disk"#, json!(null)),
@@ -166,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn an_item_that_cannot_be_mended_costs_only_itself() {
+    fn an_item_that_cannot_be_repaired_becomes_null() {
         for item in
             [r#"{"b": two}"#, r#"{"b": "C:\", "a": "x", "code": "y"}"#, r#"{"b": "\ud83d"}"#]
         {

@@ -13,7 +13,7 @@ fn review(reply: &str) -> Option<ReviewAnswer> {
 }
 
 #[test]
-fn spelling_is_forgiven() {
+fn case_white_space_and_quoted_numbers_are_accepted() {
     let answer = review(&format!(r#"{{"findings": [{FINDING}]}}"#)).unwrap();
     let claim = Claim {
         path: "a.rs".into(),
@@ -48,7 +48,7 @@ fn an_empty_example_does_not_hide_the_real_answer() {
 }
 
 #[test]
-fn an_empty_answer_that_is_only_talked_about_is_none() {
+fn an_empty_answer_that_is_only_quoted_is_ignored() {
     let broken = r#"{"findings": [{"quote": "print("x")"}]}"#;
     let answer = review(&format!("Clean is {{\"findings\": []}}. But:\n{broken}"));
     assert_eq!(answer.unwrap().unreadable, 1);

@@ -16,7 +16,7 @@ const MAX_FILES: usize = 5000;
 const ENDINGS: [&str; 10] =
     ["xml", "info", "lcov", "dat", "sarif", "json", "txt", "log", "out", "md"];
 
-pub(super) fn is_one(bytes: &[u8]) -> bool {
+pub(super) fn is_zip(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06")
 }
 
@@ -48,24 +48,25 @@ impl Collector<'_> {
             return Err(format!("it holds more than {MAX_FILES} reports"));
         }
         files.sort();
-        let mut is_of_note = false;
+        let mut has_report = false;
         for (file, at) in files {
-            let (mut bytes, most) = (Vec::new(), self.allowance.min(MAX_REPORT_BYTES));
+            let (mut bytes, most) = (Vec::new(), self.unpack_bytes_left.min(MAX_REPORT_BYTES));
             let unpacked = archive
                 .by_index(at)
                 .map_err(Into::into)
                 .and_then(|it| it.take(most as u64 + 1).read_to_end(&mut bytes));
-            self.allowance = self.allowance.checked_sub(bytes.len()).ok_or_else(|| {
-                format!("a review unpacks {} MiB at most", MAX_UNPACKED_BYTES >> 20)
-            })?;
+            self.unpack_bytes_left =
+                self.unpack_bytes_left.checked_sub(bytes.len()).ok_or_else(|| {
+                    format!("a review unpacks {} MiB at most", MAX_UNPACKED_BYTES >> 20)
+                })?;
             let read = unpacked
                 .map_err(|error| format!("it cannot be unpacked ({error})"))
                 .and_then(|_| self.add_file(&file, kind, &bytes));
-            is_of_note |= read.unwrap_or_else(|why| {
+            has_report |= read.unwrap_or_else(|why| {
                 self.miss(&format!("{name}/{file}"), &why);
                 true
             });
         }
-        Ok(is_of_note)
+        Ok(has_report)
     }
 }

@@ -38,18 +38,12 @@ fn key(path: &str) -> String {
 impl Paths {
     pub(super) fn new(change: &Change, rules: &Rules, others: Vec<RepoPath>) -> Self {
         let all = others.into_iter().chain(change.files.iter().map(|file| file.path.clone()));
-        let added =
-            change.files.iter().filter(|file| rules.exclusion(&file.path).is_none()).map(|file| {
-                let places =
-                    file.hunks().iter().flat_map(|hunk| &hunk.lines).map(|line| line.place);
-                (
-                    file.path.clone(),
-                    places
-                        .filter(|place| matches!(place, Place::Added(_)))
-                        .map(Place::number)
-                        .collect(),
-                )
-            });
+        let reviewed = change.files.iter().filter(|file| rules.exclusion(&file.path).is_none());
+        let added = reviewed.map(|file| {
+            let places = file.lines().map(|line| line.place);
+            let added = places.filter(|place| matches!(place, Place::Added(_)));
+            (file.path.clone(), added.map(Place::number).collect())
+        });
         Self {
             lookups: AtomicUsize::new(0),
             by_ending: all.map(|path| (key(path.as_str()), path)).collect(),
@@ -87,10 +81,10 @@ impl Paths {
 
     /// Fails once the reports have named too many paths.
     pub(super) fn check(&self) -> Result<(), String> {
-        let is_within = self.lookups.load(Relaxed) <= MAX_LOOKUPS;
-        is_within
-            .then_some(())
-            .ok_or_else(|| format!("a review looks up {MAX_LOOKUPS} paths at most"))
+        if self.lookups.load(Relaxed) > MAX_LOOKUPS {
+            return Err(format!("a review looks up {MAX_LOOKUPS} paths at most"));
+        }
+        Ok(())
     }
 
     pub(super) fn is_added(&self, path: &RepoPath, line: u32) -> bool {

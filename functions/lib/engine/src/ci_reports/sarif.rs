@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::ci_report::CiReportBuilder;
 use super::paths::MAX_PATH_BYTES;
-use super::sheet::CiReportBuilder;
 
 const MAX_OBJECTS: usize = 500_000;
 
@@ -99,7 +99,7 @@ pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool
                 .filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES)
                 .and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
             if let Some(path) = path {
-                builder.remark(
+                builder.annotate(
                     path,
                     region.start_line,
                     &format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text),

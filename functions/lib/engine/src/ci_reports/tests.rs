@@ -31,10 +31,8 @@ fn collect(others: &[&str], files: &[(&str, &[u8])]) -> Evidence {
         files: [(PAY, fixture!("pay.py.txt")), (JAVA, fixture!("Pay.java.txt"))].map(added).into(),
         ..Change::default()
     };
-    let (head, rules) = (
-        InMemory(others.iter().map(|path| ((*path).into(), String::new())).collect()),
-        Rules::default(),
-    );
+    let head = InMemory(others.iter().map(|path| ((*path).into(), String::new())).collect());
+    let rules = Rules::default();
     let mut collector = Collector::new(&change, &rules, Some(&head), true).now_or_never().unwrap();
     for (name, bytes) in files {
         if let Err(why) = collector.add(name, None, bytes) {
@@ -44,7 +42,7 @@ fn collect(others: &[&str], files: &[(&str, &[u8])]) -> Evidence {
     collector.finish()
 }
 
-fn told(others: &[&str], (name, text): (&str, &str)) -> String {
+fn evidence_text(others: &[&str], (name, text): (&str, &str)) -> String {
     let Evidence { by_file, failures, notes, .. } = collect(others, &[(name, text.as_bytes())]);
     let said =
         by_file.iter().flat_map(|(path, said)| said.iter().map(move |it| format!("{path}: {it}")));
@@ -88,9 +86,9 @@ fn what_real_tools_write_is_read_however_it_was_saved() {
             r#"shop/pay.py: Line 7: error: Incompatible return value type (got "str", expected "int") [return-value]"#,
         ),
     ] {
-        assert_eq!(told(&[], (name, text)), expected, "{name}");
+        assert_eq!(evidence_text(&[], (name, text)), expected, "{name}");
         assert_eq!(
-            told(&[], (name, &format!("\u{feff}{}", text.replace('\n', "\r\n")))),
+            evidence_text(&[], (name, &format!("\u{feff}{}", text.replace('\n', "\r\n")))),
             expected,
             "{name}"
         );
@@ -107,7 +105,7 @@ fn other_forms_of_lint_are_read() {
             r#"<checkstyle><file name="C:\b\shop\pay.py"><error line="5" source="no" message="good"/></file></checkstyle>"#,
         ),
     ] {
-        assert_eq!(told(&[], (name, text)), "shop/pay.py: Line 5: no good", "{name}");
+        assert_eq!(evidence_text(&[], (name, text)), "shop/pay.py: Line 5: no good", "{name}");
     }
 }
 
@@ -116,26 +114,32 @@ fn a_type_error_counts_on_any_line_of_a_file_that_may_be_shown() {
     let log = "shop/bill.py:3: broken\nconfig/secrets.yml:1: hidden\n/opt/site-packages/shop/bill.py:1: foreign\n/usr/lib/other.py:1: foreign";
     let others = ["shop/bill.py", "config/secrets.yml"];
     assert_eq!(
-        told(&others, ("typecheck.txt", log)),
+        evidence_text(&others, ("typecheck.txt", log)),
         "The type check at `shop/bill.py:3` failed: broken"
     );
-    assert_eq!(told(&others, ("lint.txt", log)), "");
+    assert_eq!(evidence_text(&others, ("lint.txt", log)), "");
 }
 
 #[test]
-fn a_namesakes_lines_are_not_taken_for_a_changed_files() {
+fn coverage_of_another_file_with_the_same_name_is_not_used() {
     let nothing = "The coverage report measures none of the added lines.";
-    assert_eq!(told(&["web/src/main/java/com/acme/Pay.java"], fixture!("jacoco.xml")), nothing);
     assert_eq!(
-        told(&["old/shop/pay.py"], ("a.info", "SF:/build/old/shop/pay.py\nDA:6,0")),
+        evidence_text(&["web/src/main/java/com/acme/Pay.java"], fixture!("jacoco.xml")),
         nothing
     );
-    assert_eq!(told(&["old/pay.py"], ("a.info", "SF:pay.py\nDA:6,0")), nothing);
-    assert!(told(&["old/shop/pay.py"], ("a.info", "SF:shop/pay.py\nDA:6,0")).contains("lines: 6"));
+    assert_eq!(
+        evidence_text(&["old/shop/pay.py"], ("a.info", "SF:/build/old/shop/pay.py\nDA:6,0")),
+        nothing
+    );
+    assert_eq!(evidence_text(&["old/pay.py"], ("a.info", "SF:pay.py\nDA:6,0")), nothing);
+    assert!(
+        evidence_text(&["old/shop/pay.py"], ("a.info", "SF:shop/pay.py\nDA:6,0"))
+            .contains("lines: 6")
+    );
 }
 
 #[test]
-fn an_archives_reports_are_joined_and_a_damaged_one_costs_only_itself() {
+fn the_reports_of_an_archive_are_merged_without_the_damaged_ones() {
     let (_, lcov) = fixture!("lcov.info");
     let cut = &fixture!("jacoco.xml").1.as_bytes()[..1400];
     let archive = zipped(&[
@@ -167,7 +171,7 @@ fn hostile_input_is_refused_or_stays_small() {
     let entities = format!(
         "<!DOCTYPE testsuite [<!ENTITY a0 SYSTEM 'a.txt'>{laughs}]><testsuite><testcase name='t'><failure message='&a39;'/></testcase></testsuite>"
     );
-    assert_eq!(told(&[], ("a.xml", &entities)), "The test `t` failed: &a39;");
+    assert_eq!(evidence_text(&[], ("a.xml", &entities)), "The test `t` failed: &a39;");
 
     let (deep, bomb) = (
         format!("<testsuite>{}", "<a>".repeat(100_000)),
@@ -207,7 +211,10 @@ fn hostile_input_is_refused_or_stays_small() {
 #[test]
 fn a_runners_checkout_is_no_part_of_a_path() {
     let report = |path: &str| {
-        told(&["pay.py"], ("a.info", &format!("SF:/home/runner/work/shop/shop/{path}\nDA:6,0")))
+        evidence_text(
+            &["pay.py"],
+            ("a.info", &format!("SF:/home/runner/work/shop/shop/{path}\nDA:6,0")),
+        )
     };
     assert!(
         report("shop/pay.py").contains("lines: 6") && report("pay.py").contains("measures none")
@@ -215,23 +222,25 @@ fn a_runners_checkout_is_no_part_of_a_path() {
 }
 
 #[test]
-fn a_test_in_a_denied_file_is_not_told_of() {
+fn a_failed_test_in_a_denied_file_is_left_out() {
     let report = "<testsuite><testcase name='t' file='config/secrets.yml'><failure message='hidden'/></testcase></testsuite>";
-    assert_eq!(told(&["config/secrets.yml"], ("a.xml", report)), "");
+    assert_eq!(evidence_text(&["config/secrets.yml"], ("a.xml", report)), "");
 }
 
 #[test]
-fn a_report_that_would_take_work_out_of_all_proportion_is_cut_off() {
+fn a_report_that_would_take_too_much_work_is_cut_off() {
     let repeated = format!(
         "<testsuite><testcase name='{}'>{}</testcase></testsuite>",
         "a ".repeat(50_000),
         "<error/>".repeat(5000)
     );
     assert!(
-        told(&[], ("a.xml", &repeated))
+        evidence_text(&[], ("a.xml", &repeated))
             .ends_with("CI reported 4750 more problems than the model was shown.")
     );
     let hollow = format!(r#"{{"runs": [{{"results": [{}{{}}]}}]}}"#, "{},".repeat(500_000));
-    assert!(told(&[], ("a.sarif", &hollow)).contains("more than 500000 objects"));
-    assert!(told(&[], ("a.info", &"SF:\n".repeat(500_001))).contains("500000 paths at most"));
+    assert!(evidence_text(&[], ("a.sarif", &hollow)).contains("more than 500000 objects"));
+    assert!(
+        evidence_text(&[], ("a.info", &"SF:\n".repeat(500_001))).contains("500000 paths at most")
+    );
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sheet::CiReportBuilder;
+use super::ci_report::CiReportBuilder;
 
 /// Reads an LCOV report, and returns whether the text is one.
 pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
@@ -30,10 +30,10 @@ pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
         Regex::new(text).expect("a pattern")
     }
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
-    // `a.py:3:1: words` and `a.ts(3,1): words`. Rust and Ruff put `--> a.rs:3:1` under the words.
+    // `a.py:3:1: message` and `a.ts(3,1): message`. Rust and Ruff put `--> a.rs:3:1` under the words.
     static PLACED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(?:-->\s*)?(.+?)[:(]([0-9]+)(?:[:,][0-9]+)?\)?(?::|\s|$)(.*)"));
-    // ESLint puts `3:1 words` under a line with the file.
+    // ESLint puts `3:1 message` under a line with the file.
     static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+):[0-9]+\s+(.*)"));
 
     let (paths, text) = (builder.paths, COLOUR.replace_all(text, ""));
@@ -42,21 +42,21 @@ pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
         let listed = LISTED
             .captures(line)
             .map(|it| it.extract().1)
-            .map(|[number, words]| [heading, number, words]);
-        let Some([path, number, words]) =
+            .map(|[number, message]| [heading, number, message]);
+        let Some([path, number, message]) =
             listed.or_else(|| PLACED.captures(line).map(|it| it.extract().1))
         else {
             heading = line;
             continue;
         };
         if let (Some(path), Ok(number)) = (paths.find(path), number.parse()) {
-            builder.remark(
+            builder.annotate(
                 path,
                 number,
-                if words.trim().is_empty() {
+                if message.trim().is_empty() {
                     heading
                 } else {
-                    words.trim_start_matches([' ', '-'])
+                    message.trim_start_matches([' ', '-'])
                 },
             );
         }

@@ -6,8 +6,8 @@ use nitless_core::RepoPath;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+use super::ci_report::CiReportBuilder;
 use super::paths::MAX_PATH_BYTES;
-use super::sheet::CiReportBuilder;
 
 const MAX_DEPTH: usize = 64;
 const MAX_SOURCES: usize = 32;
@@ -22,7 +22,7 @@ enum Format {
 
 /// The state that earlier elements set for later ones.
 #[derive(Default)]
-struct Within<'a> {
+struct ParserState<'a> {
     /// The folders that names of files may start from.
     folders: Vec<String>,
     file: Option<&'a RepoPath>,
@@ -31,8 +31,8 @@ struct Within<'a> {
 
 /// Reads an XML report, and returns whether its format is known.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
-    let (mut reader, mut within, mut format, mut depth) =
-        (Reader::from_str(text), Within::default(), None, 0_usize);
+    let (mut reader, mut state, mut format, mut depth) =
+        (Reader::from_str(text), ParserState::default(), None, 0_usize);
     let damaged = |error: quick_xml::Error| format!("it is not well-formed XML ({error})");
     loop {
         let (element, is_empty) = match reader.read_event().map_err(damaged)? {
@@ -51,20 +51,20 @@ pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool
             return Ok(false);
         };
         format = Some(known);
-        let has_words = matches!(
+        let has_message = matches!(
             (known, name),
             (Format::Cobertura, "source") | (Format::Junit, "failure" | "error")
         );
-        let words = if has_words && !is_empty {
-            words(&reader.read_text(element.name()).map_err(damaged)?.into_inner())
+        let message = if has_message && !is_empty {
+            element_text(&reader.read_text(element.name()).map_err(damaged)?.into_inner())
         } else {
             String::new()
         };
-        depth += usize::from(!is_empty && !has_words);
+        depth += usize::from(!is_empty && !has_message);
         if depth > MAX_DEPTH {
             return Err(format!("its XML is nested more than {MAX_DEPTH} deep"));
         }
-        within.enter(known, &element, words, builder);
+        state.enter(known, &element, message, builder);
         builder.paths.check()?;
     }
 }
@@ -84,27 +84,27 @@ impl Format {
     }
 }
 
-impl<'a> Within<'a> {
+impl<'a> ParserState<'a> {
     fn enter(
         &mut self,
         format: Format,
         element: &BytesStart<'_>,
-        words: String,
+        message: String,
         builder: &mut CiReportBuilder<'a>,
     ) {
         let text = |name| attribute(element, name).unwrap_or_default();
         let number = |name| attribute(element, name)?.parse::<u32>().ok();
         let paths = builder.paths;
         match (format, element.local_name().into_inner()) {
-            (Format::Jacoco, "package") => self.folders = vec![carried(text("name"))],
+            (Format::Jacoco, "package") => self.folders = vec![capped_path(text("name"))],
             (Format::Jacoco, "sourcefile") => {
                 self.file = paths.find(&format!("{}/{}", self.folders.concat(), text("name")));
             }
             (Format::Cobertura, "source") if self.folders.len() < MAX_SOURCES => {
-                self.folders.push(carried(words));
+                self.folders.push(capped_path(message));
             }
             (Format::Cobertura, "class") => {
-                let name = carried(text("filename"));
+                let name = capped_path(text("filename"));
                 let found = self
                     .folders
                     .iter()
@@ -126,18 +126,22 @@ impl<'a> Within<'a> {
                 self.file = attribute(element, "file").and_then(|name| paths.find(&name));
             }
             (Format::Junit, "failure" | "error")
-                if self.file.is_none_or(|path| builder.may_tell_of(path)) =>
+                if self.file.is_none_or(|path| builder.may_mention(path)) =>
             {
                 builder.failure(
                     "The test",
                     &self.test,
-                    &attribute(element, "message").filter(|it| !it.is_empty()).unwrap_or(words),
+                    &attribute(element, "message").filter(|it| !it.is_empty()).unwrap_or(message),
                 );
             }
             (Format::Checkstyle, "file") => self.file = paths.find(&text("name")),
             (Format::Checkstyle, "error") => {
                 if let Some((path, line)) = self.file.zip(number("line")) {
-                    builder.remark(path, line, &format!("{} {}", text("source"), text("message")));
+                    builder.annotate(
+                        path,
+                        line,
+                        &format!("{} {}", text("source"), text("message")),
+                    );
                 }
             }
             _ => {}
@@ -146,7 +150,7 @@ impl<'a> Within<'a> {
 }
 
 /// Caps the length of a path that is reused for many elements. A path that is too long stays too long to match.
-fn carried(mut path: String) -> String {
+fn capped_path(mut path: String) -> String {
     path.truncate(path.ceil_char_boundary(MAX_PATH_BYTES + 1));
     path
 }
@@ -162,7 +166,7 @@ fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {
 }
 
 /// An element's content as text.
-fn words(raw: &str) -> String {
+fn element_text(raw: &str) -> String {
     match raw.trim().strip_prefix("<![CDATA[") {
         Some(data) => data.trim_end_matches("]]>").to_owned(),
         None => quick_xml::escape::unescape(raw.trim()).unwrap_or(raw.trim().into()).into_owned(),

@@ -9,13 +9,13 @@ mod imports;
 mod instructions;
 mod links;
 mod lookup;
-mod manner;
 mod page;
 mod place;
 mod reviewer;
 mod sections;
 mod skills;
 mod source;
+mod style;
 #[cfg(test)]
 mod tests;
 mod yaml;
@@ -32,16 +32,16 @@ use self::attributes::{Attributes, Mark};
 pub use self::audit::{Audit, audit};
 use self::file::RepositoryFile;
 use self::gather::{Gathered, Gatherer};
-use self::instructions::Chain;
-use self::lookup::Adopted;
+use self::instructions::InstructionFiles;
+use self::lookup::MergedFiles;
 pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
-use self::manner::OutputStyle;
 pub use self::place::Mistake;
-use self::place::{PathError, Place};
+use self::place::{NamedPath, PathError};
 pub(crate) use self::reviewer::{Persona, Reviewer};
 use self::source::priority;
-pub(crate) use self::source::{Reach, RuleSource};
-use self::yaml::Fault;
+pub(crate) use self::source::{FileSet, RuleSource};
+use self::style::OutputStyle;
+use self::yaml::RawMistake;
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
 use crate::config::settings::{IGNORED_FILES, ReviewSettings, Strictness};
@@ -74,11 +74,11 @@ pub struct Rules {
     sources: Vec<RuleSource>,
     reviewers: Vec<Reviewer>,
     /// The reviewers whose personas could not be fetched, each with the cause.
-    absentees: Vec<(String, String)>,
+    missing_personas: Vec<(String, String)>,
     strictness: Strictness,
     /// Findings below this risk are minor. With `None`, no finding is minor.
     inline_min_risk: Option<Risk>,
-    manner: OutputStyle,
+    style: OutputStyle,
     suppressions: Option<SuppressionsFile>,
     last_valid: LastValid,
     broken: Option<String>,
@@ -123,7 +123,7 @@ pub fn is_repository_file(path: &RepoPath) -> bool {
 pub fn validate(text: &str) -> Validation {
     match RepositoryFile::parse(text) {
         Ok(file) => Validation::Usable(mistakes(&file, "On")),
-        Err(Fault { line, why }) => {
+        Err(RawMistake { line, why }) => {
             Validation::Invalid { line, why: Redactor::default().text(&why).into() }
         }
     }
@@ -141,19 +141,19 @@ impl Rules {
         let paths = change.files.iter().map(|file| &file.path);
         let paths: Vec<_> =
             paths.filter(|it| settings.ignored_files.globs.first_match(it).is_none()).collect();
-        let configurable = origins.default_branch.filter(|_| settings.repo_config_enabled);
-        let neighbours = origins.neighbours.filter(|_| configurable.is_some());
+        let configurable = if settings.repo_config_enabled { origins.default_branch } else { None };
+        let neighbours = configurable.and(origins.neighbours);
         let (own, defaults, chain, (attributes, attribute_notes), suppressions) = join5(
             Lookup::of_own(configurable),
             Lookup::of_defaults(neighbours),
-            Chain::read(origins.default_branch, &settings.instructions_file),
+            InstructionFiles::read(origins.default_branch, &settings.instructions_file),
             Attributes::load(configurable, &paths),
-            read_suppressions(configurable.filter(|_| settings.memory_enabled)),
+            read_suppressions(if settings.memory_enabled { configurable } else { None }),
         )
         .await;
 
         let mut rules =
-            Self { attributes, ..Self::new(settings, Adopted::new(own, defaults, last_valid)) };
+            Self { attributes, ..Self::new(settings, MergedFiles::new(own, defaults, last_valid)) };
         let mut notes = std::mem::take(&mut rules.notes);
         if rules.broken.is_none() {
             let files = rules.reviewable(change);
@@ -168,7 +168,7 @@ impl Rules {
                 };
                 notes.extend(rules.take(found));
             }
-            rules.sources = source::settle(std::mem::take(&mut rules.sources));
+            rules.sources = source::merge_duplicates(std::mem::take(&mut rules.sources));
         }
         match suppressions {
             Ok(file) => rules.suppressions = Some(file),
@@ -184,7 +184,7 @@ impl Rules {
             let (glob, why) = (quote(glob), GlobError::Negates);
             format!("In `REVIEW_IGNORED_FILES`, {glob} {why}, so it was dropped.")
         }));
-        notes.extend(rules.idle_globs(change));
+        notes.extend(rules.unmatched_globs_note(change));
         rules.notes = notes.iter().map(|note| rules.redactor().text(note).into()).collect();
         rules
     }
@@ -192,15 +192,15 @@ impl Rules {
     /// The rules of the repository file alone.
     fn new(
         settings: &ReviewSettings,
-        Adopted { mut file, names, last_valid, broken, mut notes }: Adopted,
+        MergedFiles { mut file, names, last_valid, broken, mut notes }: MergedFiles,
     ) -> Self {
-        notes.extend(file.submit_to(settings));
+        notes.extend(file.apply_locks(settings));
         Self {
             ignored: settings.ignored_files.globs.clone(),
             file_names: names,
             strictness: file.strictness.unwrap_or(settings.strictness),
             inline_min_risk: Some(settings.inline_min_risk),
-            manner: OutputStyle::new(&file.wishes, settings, &file.redactor),
+            style: OutputStyle::new(&file.presentation, settings, &file.redactor),
             last_valid,
             broken: broken.map(|why| file.redactor.text(&why).into_owned()),
             notes,
@@ -222,19 +222,20 @@ impl Rules {
         has_instructions: bool,
         files: &[&FileChange],
     ) -> Vec<RuleSource> {
-        let source = |name: String, text: &str, reach, priority| RuleSource {
+        let source = |name: String, text: &str, applies_to, priority| RuleSource {
             name,
             text: self.redactor().text(text).into_owned(),
-            reach,
+            applies_to,
             priority,
         };
-        let usual = settings.default_rules.as_ref().filter(|_| !has_instructions).map(|text| {
-            source("REVIEW_DEFAULT_RULES".into(), text, Reach::All, priority::INSTRUCTIONS)
+        let usual = if has_instructions { None } else { settings.default_rules.as_ref() };
+        let usual = usual.map(|text| {
+            source("REVIEW_DEFAULT_RULES".into(), text, FileSet::All, priority::INSTRUCTIONS)
         });
         let general = source(
             "review.instructions".into(),
             &self.file.instructions.join("\n"),
-            Reach::All,
+            FileSet::All,
             priority::INLINE,
         );
         let scoped = self.file.scopes.iter().map(|(globs, text)| {
@@ -242,7 +243,7 @@ impl Rules {
                 &format!("path-instructions for {}", globs.written().join(" ")),
                 MAX_QUOTED_CHARS,
             );
-            source(name, text, Reach::of(globs, files), priority::INLINE)
+            source(name, text, FileSet::of(globs, files), priority::INLINE)
         });
         usual.into_iter().chain([general]).chain(scoped).collect()
     }
@@ -250,10 +251,12 @@ impl Rules {
     /// Stores the gathered sources and reviewers, and returns the notes about them.
     fn take(
         &mut self,
-        Gathered { sources, reviewers, mut mistakes, not_followed, notes, absentees, .. }: Gathered,
+        Gathered {
+            sources, reviewers, mut mistakes, not_followed, notes, missing_personas, ..
+        }: Gathered,
     ) -> Vec<String> {
         self.sources.extend(sources);
-        (self.reviewers, self.absentees) = (reviewers, absentees);
+        (self.reviewers, self.missing_personas) = (reviewers, missing_personas);
         mistakes.extend(not_followed);
         mistakes.sort();
         mistakes.dedup();
@@ -270,12 +273,14 @@ impl Rules {
     }
 
     /// Names the ignore globs that somebody wrote and that had no effect on this change.
-    fn idle_globs(&self, change: &Change) -> Option<String> {
+    fn unmatched_globs_note(&self, change: &Change) -> Option<String> {
         let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
-        let mut idle = self.file.ignored.unmatched(paths());
-        idle.extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
-        (!idle.is_empty() && !change.files.is_empty())
-            .then(|| format!("Ignore globs that matched no changed file: {}.", name_some(&idle)))
+        let mut unmatched = self.file.ignored.unmatched(paths());
+        unmatched
+            .extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
+        (!unmatched.is_empty() && !change.files.is_empty()).then(|| {
+            format!("Ignore globs that matched no changed file: {}.", list_names(&unmatched))
+        })
     }
 
     /// The last valid copies of the files, to keep for the next [`Rules::load`].
@@ -323,7 +328,7 @@ impl Rules {
     }
 
     /// Why [`Self::may_open`] refuses a file, if it does.
-    fn why_closed(&self, path: &RepoPath) -> Option<String> {
+    fn why_not_opened(&self, path: &RepoPath) -> Option<String> {
         if self.may_open(path) { None } else { self.exclusion(path) }
     }
 
@@ -356,7 +361,7 @@ impl Rules {
 
     /// Whether the review picks labels, and so has to be told which there are.
     pub fn wants_labels(&self) -> bool {
-        self.manner.has_labels
+        self.style.has_labels
     }
 
     pub(crate) fn sources(&self) -> &[RuleSource] {
@@ -369,8 +374,8 @@ impl Rules {
     }
 
     /// A clause for each specialist whose persona could not be read.
-    pub(crate) fn absences(&self) -> impl Iterator<Item = String> {
-        self.absentees
+    pub(crate) fn missing_persona_warnings(&self) -> impl Iterator<Item = String> {
+        self.missing_personas
             .iter()
             .map(|(name, why)| format!("the persona {} could not be read: {why}", quote(name)))
     }
@@ -387,8 +392,8 @@ impl Rules {
         Some(risk) < self.inline_min_risk
     }
 
-    pub(crate) fn manner(&self) -> &OutputStyle {
-        &self.manner
+    pub(crate) fn style(&self) -> &OutputStyle {
+        &self.style
     }
 
     /// The committed suppressions. `None` if their file exists and cannot be used.
@@ -446,8 +451,13 @@ fn hint(written: &str, known: &[&str]) -> String {
         .unwrap_or_default()
 }
 
-pub(crate) fn name_some(names: &[&str]) -> String {
-    let list = names.iter().take(MAX_NAMES).map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+pub(crate) fn list_names(names: &[impl AsRef<str>]) -> String {
+    let list = names
+        .iter()
+        .take(MAX_NAMES)
+        .map(|name| quote(name.as_ref()))
+        .collect::<Vec<_>>()
+        .join(", ");
     match names.len().saturating_sub(MAX_NAMES) {
         0 => list,
         more => format!("{list} and {more} more"),

@@ -29,7 +29,7 @@ pub struct Suppression {
     /// What is not wanted, and why.
     pub rationale: String,
     /// Where the suppression applies: `path:line`, a path or a glob.
-    #[serde(default = "everywhere")]
+    #[serde(default = "default_scope")]
     pub scope: String,
     /// The id of the finding that the suppression is about.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,7 +45,7 @@ pub struct Suppression {
     pub expires: Option<Date>,
 }
 
-fn everywhere() -> String {
+fn default_scope() -> String {
     EVERYWHERE.to_owned()
 }
 
@@ -92,7 +92,7 @@ impl Feedback {
 impl Suppression {
     /// A suppression that applies everywhere, never expires, and has no id yet.
     pub fn new(feedback: Feedback, rationale: String) -> Self {
-        let (id, scope) = (String::new(), everywhere());
+        let (id, scope) = (String::new(), default_scope());
         Self {
             id,
             feedback,

@@ -23,7 +23,7 @@ pub(crate) struct Codebase<'a> {
     redactor: Arc<Redactor>,
     changed: Vec<&'a RepoPath>,
     /// The files that the change has moved out of a denied path.
-    smuggled: HashSet<&'a RepoPath>,
+    moved_from_denied: HashSet<&'a RepoPath>,
     paths: OnceCell<Vec<RepoPath>>,
     shortfall: OnceLock<String>,
     documents: Mutex<HashMap<RepoPath, Arc<OnceCell<Opened>>>>,
@@ -44,15 +44,15 @@ impl<'a> Codebase<'a> {
     /// Opens a revision. `whole` is the whole change, even if only a part of it is read.
     pub(crate) fn new(head: Option<&'a dyn Source>, rules: &'a Rules, whole: &'a Scope) -> Self {
         let present = whole.readable().filter(|(_, file)| file.kind != ChangeKind::Deleted);
-        let smuggled = whole.files.iter().map(|file| &file.change);
-        let smuggled =
-            smuggled.filter(|it| it.old_path.as_ref().is_some_and(|old| rules.is_denied(old)));
+        let moved_from_denied = whole.files.iter().map(|file| &file.change);
+        let moved_from_denied = moved_from_denied
+            .filter(|it| it.old_path.as_ref().is_some_and(|old| rules.is_denied(old)));
         Self {
-            head: head.filter(|_| rules.broken().is_none()),
+            head: if rules.broken().is_none() { head } else { None },
             rules,
             redactor: Arc::new(rules.redactor().clone()),
             changed: present.map(|(_, file)| &file.path).collect(),
-            smuggled: smuggled.map(|file| &file.path).collect(),
+            moved_from_denied: moved_from_denied.map(|file| &file.path).collect(),
             paths: OnceCell::new(),
             shortfall: OnceLock::new(),
             documents: Mutex::default(),
@@ -60,7 +60,7 @@ impl<'a> Codebase<'a> {
     }
 
     /// Whether the revision's files are available, and not only the diff.
-    pub(crate) fn is_at_hand(&self) -> bool {
+    pub(crate) fn is_available(&self) -> bool {
         self.head.is_some()
     }
 
@@ -78,7 +78,7 @@ impl<'a> Codebase<'a> {
         let list = async || {
             let Some(head) = self.head else { return Vec::new() };
             let Inventory { mut paths, shortfall } =
-                head.open(&self.changed).await.unwrap_or_else(|error| self.fall_short(&error));
+                head.open(&self.changed).await.unwrap_or_else(|error| self.record_failure(&error));
             if let Some(shortfall) = shortfall {
                 self.shortfall.get_or_init(|| shortfall.why);
             }
@@ -103,17 +103,17 @@ impl<'a> Codebase<'a> {
         if let Some(head) = self.head
             && let Err(error) = head.scan(paths, &mut visit).await
         {
-            self.fall_short(&error);
+            self.record_failure(&error);
         }
     }
 
-    fn fall_short(&self, error: &SourceError) -> Inventory {
+    fn record_failure(&self, error: &SourceError) -> Inventory {
         self.shortfall.get_or_init(|| error.to_string());
         Inventory::default()
     }
 
     fn is_excluded(&self, path: &RepoPath) -> bool {
-        self.smuggled.contains(path) || !self.rules.may_open(path)
+        self.moved_from_denied.contains(path) || !self.rules.may_open(path)
     }
 
     pub(crate) async fn document(&self, path: &RepoPath) -> Opened {

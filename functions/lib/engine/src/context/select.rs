@@ -1,6 +1,6 @@
 //! Chooses the code beyond the diff that goes into a prompt.
 //!
-//! [`touch`] finds what some lines of the diff use and change, and [`resolve`] finds what each name means.
+//! [`usage`] finds what some lines of the diff use and change, and [`resolve`] finds what each name means.
 //! [`definitions`], [`imports`], [`inheritance`], [`dependants`] and [`docs`] offer the related code as excerpts, and
 //! [`excerpts`] takes those in order of rank until the budget is used.
 
@@ -8,6 +8,7 @@ mod affinity;
 mod definitions;
 mod dependants;
 mod docs;
+mod excerpts;
 mod exports;
 mod hcl;
 mod imports;
@@ -15,9 +16,8 @@ mod inference;
 mod inheritance;
 mod members;
 mod modules;
-mod page;
 mod resolve;
-mod touch;
+mod usage;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -27,11 +27,11 @@ use nitless_core::language::Family;
 use nitless_syntax::Likeness;
 use tokio::sync::Semaphore;
 
-use self::affinity::{FileAffinity, within_reach};
+use self::affinity::{FileAffinity, nearest_files};
+use self::excerpts::{Excerpt, Rank};
 use self::modules::Modules;
-use self::page::{Excerpt, Rank};
-pub(crate) use self::touch::Focus;
-use self::touch::SymbolUsage;
+pub(crate) use self::usage::Focus;
+use self::usage::SymbolUsage;
 use crate::context::codebase::{Codebase, Document};
 use crate::context::index::{Found, Index};
 use crate::scope::Scope;
@@ -72,13 +72,13 @@ struct Search<'s> {
 }
 
 /// The files that may define a name, nearest first.
-struct Definers<'s> {
+struct DefiningFiles<'s> {
     plain: Vec<&'s RepoPath>,
     /// The files in which only parsing can tell a definition from a use.
     possible: Vec<&'s RepoPath>,
 }
 
-impl<'s> Definers<'s> {
+impl<'s> DefiningFiles<'s> {
     fn all(self) -> impl Iterator<Item = &'s RepoPath> {
         self.plain.into_iter().chain(self.possible)
     }
@@ -119,9 +119,9 @@ impl Context {
         }
     }
 
-    async fn look_up(&self, codebase: &Codebase<'_>, touches: &[SymbolUsage]) -> Found {
+    async fn look_up(&self, codebase: &Codebase<'_>, usages: &[SymbolUsage]) -> Found {
         self.index
-            .look_up(codebase, &touches.iter().flat_map(SymbolUsage::names).collect::<Vec<_>>())
+            .look_up(codebase, &usages.iter().flat_map(SymbolUsage::names).collect::<Vec<_>>())
             .await
     }
 
@@ -136,13 +136,13 @@ impl Context {
         tokens: usize,
     ) -> (String, usize, Vec<RepoPath>) {
         let _slot = self.searches.acquire().await.expect("the semaphore is never closed");
-        let touches = SymbolUsage::all(codebase, scope, focus).await;
+        let usages = SymbolUsage::all(codebase, scope, focus).await;
         let mut search = Search {
             codebase,
             context: self,
-            found: self.look_up(codebase, &touches).await,
+            found: self.look_up(codebase, &usages).await,
             excerpts: Vec::new(),
-            opened: touches.iter().map(|touch| touch.path.clone()).collect(),
+            opened: usages.iter().map(|usage| usage.path.clone()).collect(),
             opened_bytes: 0,
             affinities: HashMap::new(),
             steps_left: 0,
@@ -153,18 +153,18 @@ impl Context {
                 search.offer(Rank::Cited, Excerpt::around(&document, lines, CITATION_MARGIN));
             }
         }
-        search.find_definitions(&touches).await;
-        for touch in &touches {
-            search.find_surroundings(touch);
-            search.find_imports(touch);
-            search.find_uses_of_dropped_imports(touch);
-            search.find_bases(touch).await;
-            search.find_callers(touch).await;
-            search.find_implementations(touch).await;
-            search.find_tests(touch).await;
+        search.find_definitions(&usages).await;
+        for usage in &usages {
+            search.find_surroundings(usage);
+            search.find_imports(usage);
+            search.find_uses_of_dropped_imports(usage);
+            search.find_bases(usage).await;
+            search.find_callers(usage).await;
+            search.find_implementations(usage).await;
+            search.find_tests(usage).await;
         }
-        search.find_docs(&touches).await;
-        page::fill(search.excerpts, scope, shown, codebase.rules.context_budget(), tokens)
+        search.find_docs(&usages).await;
+        excerpts::fill(search.excerpts, scope, shown, codebase.rules.context_budget(), tokens)
     }
 }
 
@@ -175,7 +175,7 @@ impl<'s> Search<'s> {
     }
 
     /// The nearby files that may define a name.
-    fn definers(&self, from: &RepoPath, name: &str) -> Definers<'s> {
+    fn defining_files(&self, from: &RepoPath, name: &str) -> DefiningFiles<'s> {
         let (files, hits) = (self.files(), self.found.get(name));
         let hits = hits.map_or(&[][..], |hits| &hits.definitions);
         let path_of = |(file, _): &(u32, Likeness)| &files[*file as usize];
@@ -183,8 +183,8 @@ impl<'s> Search<'s> {
             hits.binary_search_by(|hit| path_of(hit).cmp(path))
                 .is_ok_and(|at| hits[at].1 == Likeness::Plain)
         };
-        let (plain, possible) = within_reach(from, hits, path_of).into_iter().partition(is_plain);
-        Definers { plain, possible }
+        let (plain, possible) = nearest_files(from, hits, path_of).into_iter().partition(is_plain);
+        DefiningFiles { plain, possible }
     }
 
     fn affinity(&mut self, document: &Document) -> Arc<FileAffinity> {

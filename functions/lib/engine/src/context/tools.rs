@@ -19,7 +19,7 @@ pub(crate) use self::output::{NextPage, Output, Shown};
 use crate::context::codebase::{Codebase, MAX_WIDTH, ReadError, normalised, numbered};
 use crate::context::index::Index;
 use crate::scope::listing::{self, Piece};
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{self, Scope};
 
 const MAX_LINES: u32 = 400;
@@ -37,7 +37,7 @@ const MAX_DEFINITION_LINES: usize = 60;
 
 /// Why a call has no output.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Fault {
+pub(crate) enum ToolError {
     /// The tool is unknown, or its arguments are invalid, with the parser's message.
     Malformed(String),
     Read(ReadError),
@@ -51,21 +51,21 @@ pub(crate) enum Fault {
     NotOneLine,
     NotOneName,
     /// The turn has too many calls before this one.
-    Surplus,
+    TooManyCalls,
 }
 
-impl From<ReadError> for Fault {
+impl From<ReadError> for ToolError {
     fn from(error: ReadError) -> Self {
         Self::Read(error)
     }
 }
 
 /// Parses a model's call into a tool with its arguments.
-pub(crate) fn parse_call(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Tool, Fault> {
+pub(crate) fn parse_call(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Tool, ToolError> {
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
     let tool = serde_json::from_str(arguments)
         .and_then(|arguments: Value| serde_json::from_value(json!({name: arguments})));
-    tool.map_err(|error| Fault::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
+    tool.map_err(|error| ToolError::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
 }
 
 /// The file or folder that a call opens. A search opens none.
@@ -89,7 +89,7 @@ impl<'a> Toolbox<'a> {
         Self { codebase, whole, index: OnceCell::new() }
     }
 
-    pub(crate) async fn run(&self, tool: &Tool) -> Result<Output, Fault> {
+    pub(crate) async fn run(&self, tool: &Tool) -> Result<Output, ToolError> {
         let mut searched = match tool {
             Tool::ReadFile { path, start_line, end_line, before } => {
                 let path = normalised(path)?;
@@ -114,7 +114,7 @@ impl<'a> Toolbox<'a> {
                     || text.contains('\n')
                     || text.chars().count() > MAX_TEXT_CHARS
                 {
-                    return Err(Fault::NotOneLine);
+                    return Err(ToolError::NotOneLine);
                 }
                 self.search(&literal(text, true), |_| true, path.as_deref()).await?
             }
@@ -127,7 +127,7 @@ impl<'a> Toolbox<'a> {
                 self.search(&literal(name, false), is_whole, path.as_deref()).await?
             }
         };
-        searched.is_narrow = self.codebase.shortfall().is_some();
+        searched.is_incomplete = self.codebase.shortfall().is_some();
         Ok(searched)
     }
 
@@ -137,19 +137,19 @@ impl<'a> Toolbox<'a> {
         path: &RepoPath,
         first: Option<u32>,
         last: Option<u32>,
-    ) -> Result<Output, Fault> {
+    ) -> Result<Output, ToolError> {
         let renamed =
             || self.whole.files.iter().find(|it| it.change.old_path.as_ref() == Some(path));
         let file = self.whole.file(path).or_else(renamed);
         if file.is_some_and(|it| it.change.kind == ChangeKind::Added) {
-            return Err(Fault::Added);
+            return Err(ToolError::Added);
         }
         let is_available = file.is_none_or(|it| {
-            let has_hunks = it.kind == scope::Kind::Text && it.set_aside.is_none();
+            let has_hunks = it.kind == scope::Kind::Text && it.skip_reason.is_none();
             has_hunks || it.change.content == Content::Unchanged
         });
         if !is_available {
-            return Err(Fault::NoEarlierText);
+            return Err(ToolError::NoEarlierText);
         }
         let change = file.map(|file| &file.change);
         let now = match change {
@@ -158,32 +158,32 @@ impl<'a> Toolbox<'a> {
         };
         let hunks = change.map(FileChange::hunks).unwrap_or_default();
         match &before::lines(now.as_ref().map_or("", |it| it.text()), hunks)[..] {
-            [] => Err(Fault::NoEarlierText),
+            [] => Err(ToolError::NoEarlierText),
             lines => read(path, lines, first, last),
         }
     }
 
-    fn read_diff(&self, path: &str, skip: usize) -> Result<Output, Fault> {
-        let file = self.whole.find(normalised(path)?.as_str()).ok_or(Fault::NotChanged)?;
+    fn read_diff(&self, path: &str, skip: usize) -> Result<Output, ToolError> {
+        let file = self.whole.find(normalised(path)?.as_str()).ok_or(ToolError::NotChanged)?;
         let hunks = self.whole.files[file].change.hunks().iter().enumerate();
         let pieces: Vec<_> =
             hunks.map(|(at, it)| Piece::new(file, at, 0..it.lines.len())).collect();
-        let diff = listing::list(&pieces, self.whole, &Rulebook::default());
+        let diff = listing::list(&pieces, self.whole, &PromptRules::default());
         let rows = diff.trim_start().lines().map(|line| shorten(line, MAX_WIDTH) + "\n");
         Ok(Output::page(rows, skip, MAX_LINES as usize))
     }
 
     /// The files at or under a path.
-    async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, Fault> {
+    async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, ToolError> {
         let is_within = |file: &&RepoPath| {
             let rest = file.as_str().strip_prefix(path.as_str());
             path.as_str().is_empty() || rest.is_some_and(|it| it.is_empty() || it.starts_with('/'))
         };
         let files: Vec<_> = self.codebase.paths().await.iter().filter(is_within).collect();
-        if files.is_empty() { Err(Fault::NoFolder) } else { Ok(files) }
+        if files.is_empty() { Err(ToolError::NoFolder) } else { Ok(files) }
     }
 
-    async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, Fault> {
+    async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, ToolError> {
         let folder = normalised(path.unwrap_or_default())?;
         let files = self.within(&folder).await?;
         let entries: BTreeSet<_> = (files.iter())
@@ -195,7 +195,7 @@ impl<'a> Toolbox<'a> {
             })
             .collect();
         if entries.is_empty() {
-            return Err(Fault::NoFolder);
+            return Err(ToolError::NoFolder);
         }
         let redactor = self.codebase.rules.redactor();
         let row = |entry: &str| {
@@ -211,7 +211,7 @@ impl<'a> Toolbox<'a> {
         literal: &Regex,
         is_wanted: impl Fn(&str) -> bool + Send + Sync,
         path: Option<&str>,
-    ) -> Result<Output, Fault> {
+    ) -> Result<Output, ToolError> {
         let rules = self.codebase.rules;
         let mut files = self.within(&normalised(path.unwrap_or_default())?).await?;
         files.sort_by_cached_key(|file| {
@@ -247,7 +247,7 @@ impl<'a> Toolbox<'a> {
         Ok(output)
     }
 
-    async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, Fault> {
+    async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, ToolError> {
         let files = self.within(&normalised(path.unwrap_or_default())?).await?;
         let is_code = |path: &RepoPath| Family::of(path.as_str()).is_some();
         let index = self.index.get_or_init(|| Index::over(&self.codebase, is_code)).await;
@@ -282,11 +282,11 @@ fn read(
     lines: &[&str],
     first: Option<u32>,
     last: Option<u32>,
-) -> Result<Output, Fault> {
+) -> Result<Output, ToolError> {
     let count = u32::try_from(lines.len()).unwrap_or(u32::MAX);
     let mut wanted = first.unwrap_or(1).max(1)..=last.unwrap_or(count).min(count);
     if wanted.is_empty() {
-        return Err(Fault::Range(count));
+        return Err(ToolError::Range(count));
     }
     let mut output = Output::default();
     output.line_count = Some(count);
@@ -317,8 +317,11 @@ fn literal(text: &str, in_any_case: bool) -> Regex {
 }
 
 /// The last part of a name that a model gave, such as `pay` in `Till::pay()`.
-fn bare_name(given: &str) -> Result<&str, Fault> {
+fn bare_name(given: &str) -> Result<&str, ToolError> {
     let given = given.split(['(', '<']).next().unwrap_or_default();
     let is_one = !given.trim().contains(char::is_whitespace) && given.len() <= MAX_TEXT_CHARS;
-    mentions(given).last().filter(|_| is_one).map(|it| it.name).ok_or(Fault::NotOneName)
+    match mentions(given).last() {
+        Some(last) if is_one => Ok(last.name),
+        _ => Err(ToolError::NotOneName),
+    }
 }

@@ -73,7 +73,8 @@ impl OtherPlace {
             start_line: finding.start_line,
             line: finding.line,
             side: finding.side,
-            is_changed: file.is_some_and(|it| !it.hunks().is_empty() && !has_left(finding, it)),
+            is_changed: file
+                .is_some_and(|it| !it.hunks().is_empty() && !is_outside_patch(finding, it)),
             title: None,
             suggestion: finding.suggestion.clone(),
             excerpt: finding.excerpt.clone().map(|mut excerpt| {
@@ -85,10 +86,10 @@ impl OtherPlace {
 }
 
 /// Whether a file's patch can be read, and changes none of the finding's lines any longer.
-pub(crate) fn has_left(finding: &Finding, file: &FileChange) -> bool {
+pub(crate) fn is_outside_patch(finding: &Finding, file: &FileChange) -> bool {
     let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
     let own: Vec<_> = own.map(squeeze).collect();
-    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+    let lines = file.lines();
     let mut changed =
         lines.filter(|it| it.place.is_changed() && it.place.on(finding.side).is_some());
     !file.hunks().is_empty() && !changed.any(|line| own.contains(&squeeze(&excerpted(&line.text))))

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use nitless_core::change::{FileChange, Side};
 
-use super::{Run, distance, quote, readings, suggest};
+use super::{Run, distance, quote, quote_variants, suggest};
 use crate::answer::Quotation;
 use crate::context::codebase::Codebase;
 
@@ -30,7 +30,7 @@ pub(crate) async fn place(
         Ok(document) => vec![Run::of_text(document.text())],
         Err(_) => Run::all(file, Side::New).collect(),
     };
-    readings(given).find_map(|quote| {
+    quote_variants(given).find_map(|quote| {
         let mut places = Vec::new();
         for run in &runs {
             places

@@ -40,14 +40,14 @@ pub(super) fn whole_lines(
     let text = new.join("\n");
     let is_same = new.iter().map(|line| line.trim_end()).eq(original.iter().map(|l| l.trim_end()));
     let is_sound = !is_same
-        && !hides_something(&text)
+        && !has_hidden_characters(&text)
         && text.len() <= MAX_BYTES
         && !repeats_neighbours(&new, original, above, below);
     is_sound.then_some(text)
 }
 
 /// Whether some code has a character that would keep a reader from seeing what it does.
-pub(crate) fn hides_something(code: &str) -> bool {
+pub(crate) fn has_hidden_characters(code: &str) -> bool {
     code.contains(|c: char| {
         (c.is_control() && !matches!(c, '\n' | '\t'))
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

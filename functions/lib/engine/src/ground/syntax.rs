@@ -47,8 +47,10 @@ pub(crate) async fn text_of(
     } else {
         // Of a new file, even a bare diff has every line.
         let file = &scope.files[scope.find(path.as_str())?].change;
-        let hunks = Some(file.hunks()).filter(|_| file.kind == ChangeKind::Added)?;
-        hunks.iter().flat_map(|hunk| &hunk.lines).map(|line| line.text.as_str()).collect()
+        if file.kind != ChangeKind::Added {
+            return None;
+        }
+        file.lines().map(|line| line.text.as_str()).collect()
     };
     Some(lines.join("\n") + "\n")
 }

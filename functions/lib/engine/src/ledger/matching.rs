@@ -6,7 +6,7 @@
 
 use nitless_core::text::squeeze;
 
-use super::trail::LocationMatch;
+use super::location::LocationMatch;
 use super::{Entry, ObsoleteReason, Origin, Status};
 use crate::config::rules::Rules;
 use crate::report::{Confidence, Finding, Risk, is_same_title};
@@ -14,7 +14,7 @@ use crate::report::{Confidence, Finding, Risk, is_same_title};
 /// How many lines apart two claims of one round may be and still be duplicates.
 const NEARBY: u32 = 3;
 /// How many lines from a claim an earlier finding may be and still be shown to the verifier.
-const IN_SIGHT: u32 = 10;
+const VERIFIER_DISTANCE: u32 = 10;
 
 /// How a claim relates to the earlier findings. Each index is that of an earlier finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,18 +60,18 @@ impl Rating {
     }
 
     /// Whether this rating has a higher risk or confidence than the other, or blocks where the other does not.
-    pub(crate) fn is_graver_than(self, other: Self) -> bool {
-        !other.outweighs(self) || self.confidence > other.confidence
+    pub(crate) fn is_higher_than(self, other: Self) -> bool {
+        !other.is_at_least(self) || self.confidence > other.confidence
     }
 
     /// Whether this rating can replace the other without lowering the risk or removing a block.
-    pub(crate) fn outweighs(self, other: Self) -> bool {
+    pub(crate) fn is_at_least(self, other: Self) -> bool {
         self.risk >= other.risk && (self.blocks || !other.blocks)
     }
 }
 
 /// Sets whether a finding blocks and whether it is minor, by its rating.
-pub(crate) fn weigh(finding: &mut Finding, rules: &Rules) {
+pub(crate) fn apply_rating(finding: &mut Finding, rules: &Rules) {
     finding.blocking = Rating::of(finding, rules).blocks;
     finding.minor = rules.is_minor(finding.risk);
     finding.inline &= !finding.minor;
@@ -85,30 +85,32 @@ pub(super) fn match_claim(
     earlier: &[(Entry, LocationMatch)],
     rules: &Rules,
 ) -> Match {
-    let decide = |(at, (known, trail)): (usize, &(Entry, LocationMatch))| {
+    let decide = |(at, (known, location_match)): (usize, &(Entry, LocationMatch))| {
         let is_named = named == Some(&known.finding.id);
-        if !can_match(known, *trail) || !(is_named || is_plainly(&claim.finding, known, *trail)) {
+        if !can_match(known, *location_match)
+            || !(is_named || is_clearly_same(&claim.finding, known, *location_match))
+        {
             return None;
         }
         let (actual, claimed) = (Rating::of(&claim.finding, rules), Rating::claimed(claim, rules));
         let old = Rating::of(&known.finding, rules);
         // Two claims that both lack a verdict are compared as the reviewer rated them.
         let compared = if claim.finding.verified { old } else { Rating::claimed(known, rules) };
-        let is_unchanged = *trail == LocationMatch::Same
+        let is_unchanged = *location_match == LocationMatch::Same
             && is_same_title(&claim.finding.title, &known.finding.title);
-        Some(if known.status.is_over() {
-            if is_unchanged || old.outweighs(actual) { Match::Updates(at) } else { Match::New }
-        } else if !claimed.is_graver_than(compared) {
+        Some(if known.status.is_closed_by_engine() {
+            if is_unchanged || old.is_at_least(actual) { Match::Updates(at) } else { Match::New }
+        } else if !claimed.is_higher_than(compared) {
             Match::Repeats(at)
         } else if known.status.is_settled() {
             // A writer's decision covers the same defect, unless that has turned out to do more harm.
             let does_more_harm = claimed.risk > old.risk && claimed.risk.is_serious();
             let is_covered = is_named || claim.status == known.status;
             if is_covered && !does_more_harm { Match::Repeats(at) } else { Match::New }
-        } else if !actual.outweighs(old) {
+        } else if !actual.is_at_least(old) {
             // Each may be rated higher in one respect, and then both stay.
-            if old.outweighs(claimed) { Match::Repeats(at) } else { Match::New }
-        } else if is_unchanged || old.outweighs(actual) {
+            if old.is_at_least(claimed) { Match::Repeats(at) } else { Match::New }
+        } else if is_unchanged || old.is_at_least(actual) {
             Match::Updates(at)
         } else {
             Match::Replaces(at)
@@ -125,40 +127,47 @@ pub(super) fn match_claim(
 
 /// Whether a check's new finding is the same as a known one. A secret with a fingerprint is recognised by that, and
 /// anything else by its place.
-pub(super) fn is_made_again(made: &Entry, known: &Entry, trail: LocationMatch) -> bool {
+pub(super) fn is_made_again(made: &Entry, known: &Entry, location_match: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
     if known.maker != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
         return false;
     }
     match (&made.fingerprint, &known.fingerprint) {
         (Some(new), Some(old)) => new == old,
-        _ if matches!(trail, LocationMatch::Same | LocationMatch::Edited) => gap(new, old) == 0,
+        _ if matches!(location_match, LocationMatch::Same | LocationMatch::Edited) => {
+            gap(new, old) == 0
+        }
         _ => new.id == old.id,
     }
 }
 
 /// Whether the verifier should be asked if a claim is this earlier finding.
-pub(super) fn is_in_sight(claim: &Finding, known: &Entry, trail: LocationMatch) -> bool {
-    let is_placed = claim.grounded && trail != LocationMatch::Unknown;
-    let is_near =
-        |old: Finding| old.path == claim.path && (!is_placed || gap(claim, &old) <= IN_SIGHT);
-    can_match(known, trail) && known.finding.everywhere().any(is_near)
+pub(super) fn is_near_enough(
+    claim: &Finding,
+    known: &Entry,
+    location_match: LocationMatch,
+) -> bool {
+    let is_placed = claim.grounded && location_match != LocationMatch::Unknown;
+    let is_near = |old: Finding| {
+        old.path == claim.path && (!is_placed || gap(claim, &old) <= VERIFIER_DISTANCE)
+    };
+    can_match(known, location_match) && known.finding.everywhere().any(is_near)
 }
 
 /// Whether a claim may match an earlier finding. A finding that the engine has closed matches only if its exact code is
 /// back.
-fn can_match(known: &Entry, trail: LocationMatch) -> bool {
+fn can_match(known: &Entry, location_match: LocationMatch) -> bool {
     known.maker != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)
-        && !matches!(trail, LocationMatch::Gone(_))
-        && (!known.status.is_over() || trail == LocationMatch::Same)
+        && !matches!(location_match, LocationMatch::Gone(_))
+        && (!known.status.is_closed_by_engine() || location_match == LocationMatch::Same)
 }
 
 /// Whether a claim has an earlier finding's title or fix, and is on its code.
-fn is_plainly(claim: &Finding, known: &Entry, trail: LocationMatch) -> bool {
+fn is_clearly_same(claim: &Finding, known: &Entry, location_match: LocationMatch) -> bool {
     let old = &known.finding;
     let code = |finding: &Finding| squeeze(&finding.code().concat());
-    let is_on_its_code = match trail {
+    let is_on_its_code = match location_match {
         _ if !claim.grounded || !old.grounded => true,
         LocationMatch::Same | LocationMatch::Edited => gap(claim, old) == 0,
         LocationMatch::Replaced => gap(claim, old) == 0 && known.status == Status::Open,

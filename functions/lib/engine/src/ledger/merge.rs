@@ -10,13 +10,13 @@ use nitless_core::text::squeeze;
 
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
-use crate::ledger::matching::{Rating, is_duplicate, weigh};
+use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
 use crate::ledger::{Entry, NewEntry, Origin};
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
 /// Merges duplicates, puts the most serious first, and decides each finding's id and whether it is posted inline.
-pub(crate) fn settle(
+pub(crate) fn merge_findings(
     found: Vec<NewEntry>,
     scope: &Scope,
     settings: &ReviewSettings,
@@ -41,7 +41,7 @@ pub(crate) fn settle(
         if is_doubtful {
             finding.withhold_fix();
         }
-        weigh(finding, rules);
+        apply_rating(finding, rules);
         finding.inline &= comments_left > 0 && (!is_doubtful || finding.risk.is_serious());
         comments_left -= usize::from(finding.inline);
     }
@@ -78,43 +78,46 @@ fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> 
     let mut by_path = HashMap::<_, Vec<usize>>::new();
     for mut new in found {
         let (next, status) = (&mut new.entry.finding, &new.entry.status);
-        let (neighbours, rating) =
-            (by_path.entry((next.path.clone(), next.side)).or_default(), Rating::of(next, rules));
-        let can_host = |at: &usize| {
-            let host = &kept[*at].entry;
-            Rating::of(&host.finding, rules).outweighs(rating) && host.status == *status
+        let neighbours = by_path.entry((next.path.clone(), next.side)).or_default();
+        let rating = Rating::of(next, rules);
+        let can_merge_into = |at: &usize| {
+            let target = &kept[*at].entry;
+            Rating::of(&target.finding, rules).is_at_least(rating) && target.status == *status
         };
-        let hosts = || neighbours.iter().copied().filter(can_host);
-        let is_seconded = |at: &usize| {
-            let host = &kept[*at].entry.finding;
-            host.reviewer != next.reviewer
-                && host.grounded
+        let targets = || neighbours.iter().copied().filter(can_merge_into);
+        let is_on_same_lines = |at: &usize| {
+            let target = &kept[*at].entry.finding;
+            target.reviewer != next.reviewer
+                && target.grounded
                 && next.grounded
-                && host.verified == next.verified
-                && (host.start_line, host.line) == (next.start_line, next.line)
+                && target.verified == next.verified
+                && (target.start_line, target.line) == (next.start_line, next.line)
         };
-        if let Some(at) = hosts().find(|at| is_duplicate(&kept[*at].entry.finding, next)) {
-            let host = &mut kept[at].entry.finding;
-            host.rule = host.rule.take().or(next.rule.take());
+        if let Some(at) = targets().find(|at| is_duplicate(&kept[*at].entry.finding, next)) {
+            let target = &mut kept[at].entry.finding;
+            target.rule = target.rule.take().or(next.rule.take());
             for mut place in next.other_places.drain(..) {
                 place.suggestion = None;
-                if !host.overlaps(&place) && host.other_places.len() < MAX_OTHER_PLACES {
-                    host.other_places.push(place);
+                if !target.overlaps(&place) && target.other_places.len() < MAX_OTHER_PLACES {
+                    target.other_places.push(place);
                 }
             }
-            if !is_same_title(&host.title, &next.title) && !host.body.contains(&next.title) {
-                host.body = format!("{}\n\nThe same fix also solves: {}", host.body, next.title);
+            if !is_same_title(&target.title, &next.title) && !target.body.contains(&next.title) {
+                target.body =
+                    format!("{}\n\nThe same fix also solves: {}", target.body, next.title);
             }
             continue;
         }
-        let seconded = hosts().find(is_seconded);
-        if let Some(at) = seconded.filter(|_| !rating.blocks()) {
+        let on_same_lines = targets().find(is_on_same_lines);
+        if let Some(at) = on_same_lines
+            && !rating.blocks()
+        {
             let Finding { reviewer, title, body, rule, .. } = new.entry.finding;
-            let host = &mut kept[at].entry.finding;
-            host.body = format!("{}\n\n**{title}** (`{reviewer}`): {body}", host.body);
-            host.rule = host.rule.take().or(rule);
+            let target = &mut kept[at].entry.finding;
+            target.body = format!("{}\n\n**{title}** (`{reviewer}`): {body}", target.body);
+            target.rule = target.rule.take().or(rule);
         } else {
-            next.inline &= seconded.is_none_or(|at| !kept[at].entry.finding.inline);
+            next.inline &= on_same_lines.is_none_or(|at| !kept[at].entry.finding.inline);
             neighbours.push(kept.len());
             kept.push(new);
         }

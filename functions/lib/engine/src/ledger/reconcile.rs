@@ -5,22 +5,22 @@ use std::cmp::Reverse;
 
 use nitless_core::journal::Key;
 
+use super::location::{self, LocationMatch};
 use super::matching::{self, Match};
-use super::trail::{self, LocationMatch};
-use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, evidence, places};
+use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, other_places};
 use crate::answer::Fix;
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 use crate::ledger::checks::Checks;
 use crate::ledger::past::Past;
-use crate::ledger::suppressions::Memory;
+use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{BatchResult, merge};
 use crate::report::{Finding, ID_LENGTH};
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
 /// How many earlier findings the verifier sees beside one claim.
-const MAX_IN_SIGHT: usize = 5;
+const MAX_NEAR_FINDINGS: usize = 5;
 
 /// The earlier findings, each at the place that its code now has.
 pub(crate) struct Ledger<'a> {
@@ -50,27 +50,27 @@ impl<'a> Ledger<'a> {
         let has_changed = delta.has_changed(scope);
         let follow = |entry: &Entry| {
             let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
-            places::follow(&mut moved, scope, delta);
-            let mut trail = trail::follow(&mut moved, scope, delta);
-            if matches!(trail, LocationMatch::Gone(_))
-                && !entry.status.is_over()
-                && let Some(next) = places::take_over(&moved, |_| true)
+            other_places::follow(&mut moved, scope, delta);
+            let mut location_match = location::follow(&mut moved, scope, delta);
+            if matches!(location_match, LocationMatch::Gone(_))
+                && !entry.status.is_closed_by_engine()
+                && let Some(next) = other_places::move_to_open_place(&moved, |_| true)
             {
-                (moved, trail) = (next, LocationMatch::Same);
+                (moved, location_match) = (next, LocationMatch::Same);
             }
-            if matches!(trail, LocationMatch::Edited | LocationMatch::Replaced)
-                && entry.status.is_over()
+            if matches!(location_match, LocationMatch::Edited | LocationMatch::Replaced)
+                && entry.status.is_closed_by_engine()
             {
                 // The entry keeps its defective code, so that it is recognised if that code comes back.
                 return (entry.clone(), LocationMatch::Unknown);
             }
             let is_undone = |cure: &mut String| {
-                trail == LocationMatch::Same && !evidence::still_holds(cure, scope)
+                location_match == LocationMatch::Same && !fixes::is_fix_present(cure, scope)
             };
             if moved.cure.take_if(is_undone).is_some() {
                 moved.status = Status::Open;
             }
-            (moved, trail)
+            (moved, location_match)
         };
         Self {
             before: &past.ledger,
@@ -84,10 +84,10 @@ impl<'a> Ledger<'a> {
     /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
     /// them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
-        let is_live = |(entry, trail): &&(Entry, LocationMatch)| {
+        let is_live = |(entry, location_match): &&(Entry, LocationMatch)| {
             entry.maker != Origin::Code
-                && !entry.status.is_over()
-                && !matches!(trail, LocationMatch::Gone(_))
+                && !entry.status.is_closed_by_engine()
+                && !matches!(location_match, LocationMatch::Gone(_))
         };
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
@@ -108,7 +108,7 @@ impl<'a> Ledger<'a> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
             let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == fix.id)?;
-            let cure = evidence::cure(fix, was, &now.finding, self.scope, self.delta)?;
+            let cure = fixes::cure(fix, was, &now.finding, self.scope, self.delta)?;
             Some((fix.id.clone(), Observation::Fixed(cure)))
         };
         fixes.iter().filter_map(confirm).collect()
@@ -125,13 +125,13 @@ impl<'a> Ledger<'a> {
 
     /// The earlier findings that may be the same defect as a claim, the nearest first.
     pub(crate) fn near(&self, claim: &Finding) -> Vec<&Finding> {
-        let is_near = |(known, trail): &&(Entry, LocationMatch)| {
-            known.finding.id != claim.id && matching::is_in_sight(claim, known, *trail)
+        let is_near = |(known, location_match): &&(Entry, LocationMatch)| {
+            known.finding.id != claim.id && matching::is_near_enough(claim, known, *location_match)
         };
         let mut near: Vec<_> =
             self.entries.iter().filter(is_near).map(|(it, _)| &it.finding).collect();
         near.sort_by_key(|known| (known.minor && !claim.minor, matching::gap(claim, known)));
-        near.truncate(MAX_IN_SIGHT);
+        near.truncate(MAX_NEAR_FINDINGS);
         near
     }
 
@@ -148,15 +148,15 @@ impl<'a> Ledger<'a> {
         &self,
         result: &mut BatchResult,
         checks: &Checks,
-        memory: &Memory,
+        suppressions: &ActiveSuppressions,
         settings: &ReviewSettings,
     ) -> Vec<Entry> {
         // Only a finding that was verified again has an id already.
         let (verified_again, mut found): (Vec<_>, Vec<_>) =
             result.findings.drain(..).partition(|new| !new.entry.finding.id.is_empty());
         found.extend(checks.findings.iter().cloned().map(NewEntry::from));
-        let is_slight = |new: &mut NewEntry| new.entry.finding.risk < settings.min_risk;
-        result.below_min_risk += found.extract_if(.., is_slight).count();
+        let is_below_min_risk = |new: &mut NewEntry| new.entry.finding.risk < settings.min_risk;
+        result.below_min_risk += found.extract_if(.., is_below_min_risk).count();
         found.retain(|new| {
             let Match::Repeats(at) = self.match_of(new) else { return true };
             result
@@ -165,22 +165,25 @@ impl<'a> Ledger<'a> {
             false
         });
 
-        let mut entries = self.after_observations(result, checks, memory);
+        let mut entries = self.after_observations(result, checks, suppressions);
         for NewEntry { entry: update, .. } in verified_again {
             let is_it =
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
             if let Some(entry) = entries.iter_mut().find(is_it) {
-                (entry.finding, entry.maker, entry.status) =
-                    (update.finding, update.maker, update.status);
+                entry.finding = update.finding;
+                entry.maker = update.maker;
+                entry.status = update.status;
             }
         }
         let mut is_taken = vec![false; entries.len()];
-        for new in merge::settle(found, self.scope, settings, self.rules) {
-            self.admit(new, &mut entries, &mut is_taken, memory);
+        for new in merge::merge_findings(found, self.scope, settings, self.rules) {
+            self.insert(new, &mut entries, &mut is_taken, suppressions);
         }
         for Entry { finding, status, .. } in &mut entries {
-            matching::weigh(finding, self.rules);
-            if let Some(id) = memory.hiding(finding).filter(|_| *status == Status::Open) {
+            matching::apply_rating(finding, self.rules);
+            if *status == Status::Open
+                && let Some(id) = suppressions.hiding(finding)
+            {
                 *status = Status::Suppressed(id.to_owned());
             }
         }
@@ -200,24 +203,25 @@ impl<'a> Ledger<'a> {
         &self,
         result: &BatchResult,
         checks: &Checks,
-        memory: &Memory,
+        suppressions: &ActiveSuppressions,
     ) -> Vec<Entry> {
-        let update = |((entry, trail), was): (&(Entry, LocationMatch), &Entry)| {
+        let update = |((entry, location_match), was): (&(Entry, LocationMatch), &Entry)| {
             let mut entry = entry.clone();
-            if matches!(&entry.status, Status::Suppressed(id) if memory.has_dropped(id)) {
+            if matches!(&entry.status, Status::Suppressed(id) if suppressions.has_dropped(id)) {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                let (status, cure) = self.fate(&entry, *trail, result, checks);
+                let (status, cure) = self.new_status(&entry, *location_match, result, checks);
                 // A place keeps its suggestion for as long as its code is unchanged, and so unfixed.
                 if cure.is_some()
-                    && let Some(next) = places::take_over(&entry, |it| it.suggestion.is_some())
+                    && let Some(next) =
+                        other_places::move_to_open_place(&entry, |it| it.suggestion.is_some())
                 {
                     return next;
                 }
                 (entry.status, entry.cure) = (status, cure);
             }
-            if entry.cure.is_some() && *trail != LocationMatch::Same {
+            if entry.cure.is_some() && *location_match != LocationMatch::Same {
                 // The new code is the fix. The entry keeps the defective code, by which it is recognised.
                 entry.finding = was.finding.clone();
             }
@@ -228,18 +232,19 @@ impl<'a> Ledger<'a> {
 
     /// Adds a finding to `entries`, or lets it replace the earlier entry for the same defect. No earlier entry is
     /// replaced twice.
-    fn admit(
+    fn insert(
         &self,
         new: NewEntry,
         entries: &mut Vec<Entry>,
         is_taken: &mut [bool],
-        memory: &Memory,
+        suppressions: &ActiveSuppressions,
     ) {
-        let made_again = self.entries.iter().enumerate().position(|(at, (known, trail))| {
-            new.entry.maker == Origin::Code
-                && !is_taken[at]
-                && matching::is_made_again(&new.entry, known, *trail)
-        });
+        let made_again =
+            self.entries.iter().enumerate().position(|(at, (known, location_match))| {
+                new.entry.maker == Origin::Code
+                    && !is_taken[at]
+                    && matching::is_made_again(&new.entry, known, *location_match)
+            });
         let found = made_again.map_or_else(|| self.match_of(&new), Match::Updates);
         let mut new = new.entry;
         match found {
@@ -249,18 +254,19 @@ impl<'a> Ledger<'a> {
                 if old.status.is_settled() {
                     new.status = old.status.clone();
                 }
-                (entries[at], is_taken[at]) = (new, true);
+                entries[at] = new;
+                is_taken[at] = true;
                 return;
             }
             Match::Replaces(at) if !is_taken[at] && entries[at].status == Status::Open => {
-                (entries[at].status, is_taken[at]) =
-                    (Status::Superseded(ObsoleteReason::Replaced), true);
+                entries[at].status = Status::Superseded(ObsoleteReason::Replaced);
+                is_taken[at] = true;
             }
             _ => {}
         }
         // An id names one finding, in the ledger and in a suppression.
         while entries.iter().any(|old| old.finding.id == new.finding.id)
-            || memory.names_another(&new)
+            || suppressions.names_another(&new)
         {
             new.finding.id = Key::of([new.finding.id.as_str()]).short(ID_LENGTH);
         }
@@ -269,10 +275,10 @@ impl<'a> Ledger<'a> {
 
     /// The new status of an open finding, and the line that fixed it. A check's finding counts as fixed until the check
     /// makes it again.
-    fn fate(
+    fn new_status(
         &self,
         entry: &Entry,
-        trail: LocationMatch,
+        location_match: LocationMatch,
         result: &BatchResult,
         checks: &Checks,
     ) -> (Status, Option<String>) {
@@ -280,12 +286,13 @@ impl<'a> Ledger<'a> {
         let seen = || result.observations.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
         let cure =
             seen().find_map(|it| if let Observation::Fixed(cure) = it { Some(cure) } else { None });
-        let cure = cure.filter(|_| {
-            entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated)
-        });
-        let status = match trail {
-            LocationMatch::Gone(loss) => Status::Superseded(loss),
-            _ if cure.is_some() => return (Status::Resolved(Resolution::Fixed), cure.cloned()),
+        let may_be_fixed =
+            entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated);
+        let status = match location_match {
+            LocationMatch::Gone(reason) => Status::Superseded(reason),
+            _ if cure.is_some() && may_be_fixed => {
+                return (Status::Resolved(Resolution::Fixed), cure.cloned());
+            }
             _ if entry.maker == Origin::Code && checks.have_covered(path, self.scope) => {
                 Status::Resolved(Resolution::Fixed)
             }

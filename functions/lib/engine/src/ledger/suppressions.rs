@@ -10,13 +10,13 @@ use crate::ledger::{Entry, Origin, Status};
 use crate::report::{Finding, is_same_title};
 
 /// The suppressions that are in force for one review.
-pub(crate) struct Memory {
+pub(crate) struct ActiveSuppressions {
     rules: Vec<(Suppression, Globs)>,
     /// False if the repository's file of suppressions could not be read.
     is_complete: bool,
 }
 
-impl Memory {
+impl ActiveSuppressions {
     /// Collects the suppressions of the repository's file, and the `lessons` that its writers have added by comments.
     pub(crate) fn of(
         settings: &ReviewSettings,

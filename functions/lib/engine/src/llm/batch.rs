@@ -15,7 +15,7 @@ use crate::llm::prompt::Prompts;
 use crate::scope::Scope;
 use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::{self, Numbered, Piece};
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 
 /// A fence's marker is a hash, whose length in tokens varies by up to this much.
 const FENCE_SLACK: usize = 32;
@@ -33,7 +33,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// A plan that leaves every line unread, for the given reason.
-    pub(crate) fn refusal(scope: &Scope, why: &UnreadReason) -> Self {
+    pub(crate) fn all_unread(scope: &Scope, why: &UnreadReason) -> Self {
         let gaps = scope.readable().flat_map(|(file, change)| {
             change.hunks().iter().enumerate().map(move |(hunk, Hunk { lines, .. })| Gap {
                 piece: Piece::new(file, hunk, 0..lines.len()),
@@ -45,12 +45,12 @@ impl Plan {
 
     /// Tries each batch size, in tokens and from small to large, and takes the first plan that reads the most lines.
     /// Room for context is worth more batches, but never an unread line.
-    pub(crate) fn new(scope: &Scope, rules: &Rulebook, sizes: &[usize], max_calls: Cap) -> Self {
+    pub(crate) fn new(scope: &Scope, rules: &PromptRules, sizes: &[usize], max_calls: Cap) -> Self {
         let mut rule_tokens = HashMap::new();
         let mut files: Vec<_> = scope
             .readable()
             .filter(|(_, file)| !file.hunks().is_empty())
-            .map(|(index, file)| Measured::new(index, file, rules, &mut rule_tokens))
+            .map(|(index, file)| MeasuredFile::new(index, file, rules, &mut rule_tokens))
             .collect();
         let most = sizes.last().copied().unwrap_or_default();
         let plans =
@@ -59,13 +59,18 @@ impl Plan {
         plans.min_by_key(unread).unwrap_or_default()
     }
 
-    fn pack(scope: &Scope, files: &mut [Measured<'_>], sizes: [usize; 2], max_calls: Cap) -> Self {
+    fn pack(
+        scope: &Scope,
+        files: &mut [MeasuredFile<'_>],
+        sizes: [usize; 2],
+        max_calls: Cap,
+    ) -> Self {
         let [room, most] = sizes.map(|size| size.saturating_sub(FENCE_SLACK));
         // A file that needs several batches goes after the other files of its role, so that it cannot take all the
         // batches.
         files.sort_by_key(|file| {
             let path = &file.change.path;
-            (Role::of(path), file.opening(&[]) + file.body > most, path.folder(), path)
+            (Role::of(path), file.opening_tokens(&[]) + file.body > most, path.folder(), path)
         });
         // Several batches need a summary, which takes one of the calls.
         let max_batches = (max_calls.or_max() - 1).max(1);
@@ -105,7 +110,7 @@ pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
 }
 
 /// A file with the token counts of everything that a prompt needs for it.
-struct Measured<'a> {
+struct MeasuredFile<'a> {
     index: usize,
     change: &'a FileChange,
     header: usize,
@@ -117,11 +122,11 @@ struct Measured<'a> {
     body: usize,
 }
 
-impl<'a> Measured<'a> {
+impl<'a> MeasuredFile<'a> {
     fn new(
         index: usize,
         change: &'a FileChange,
-        rules: &'a Rulebook,
+        rules: &'a PromptRules,
         rule_tokens: &mut HashMap<(&'a str, &'a str), usize>,
     ) -> Self {
         let hunks = change.hunks().iter().map(|hunk| {
@@ -130,7 +135,7 @@ impl<'a> Measured<'a> {
             (tokens::count(&listing::hunk_header(hunk)), lines.collect::<Vec<_>>())
         });
         let hunks: Vec<_> = hunks.collect();
-        let path_rules = rules.own_to_any(&[&change.path]).into_iter().map(|rule| {
+        let path_rules = rules.specific_to(&[&change.path]).into_iter().map(|rule| {
             let known = rule_tokens.entry((&rule.name, &rule.text));
             (rule, *known.or_insert_with(|| Prompts::rule_tokens(rule)))
         });
@@ -165,27 +170,27 @@ impl<'a> Measured<'a> {
     }
 
     /// The tokens of this file's header and rules, in a batch that already has the `stated` rules.
-    fn opening(&self, stated: &[&RuleSource]) -> usize {
+    fn opening_tokens(&self, stated: &[&RuleSource]) -> usize {
         let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
         self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
     }
 }
 
 #[derive(Default)]
-struct Filling<'a> {
+struct OpenBatch<'a> {
     pieces: Vec<Piece>,
     rules: Vec<&'a RuleSource>,
     tokens: usize,
 }
 
-impl<'a> Filling<'a> {
+impl<'a> OpenBatch<'a> {
     /// The batch's size if `tokens` more of a file were added.
-    fn size_with(&self, file: &Measured<'_>, tokens: usize) -> usize {
+    fn size_with(&self, file: &MeasuredFile<'_>, tokens: usize) -> usize {
         let is_open = self.pieces.last().is_some_and(|piece| piece.file == file.index);
-        self.tokens + tokens + if is_open { 0 } else { file.opening(&self.rules) }
+        self.tokens + tokens + if is_open { 0 } else { file.opening_tokens(&self.rules) }
     }
 
-    fn add(&mut self, file: &Measured<'a>, piece: Piece, tokens: usize) {
+    fn add(&mut self, file: &MeasuredFile<'a>, piece: Piece, tokens: usize) {
         self.tokens = self.size_with(file, tokens);
         self.pieces.push(piece);
         for (rule, _) in &file.rules {
@@ -201,15 +206,15 @@ struct Packer<'a> {
     /// The room of a batch without context, in tokens.
     most: usize,
     max_batches: usize,
-    batches: Vec<Filling<'a>>,
+    batches: Vec<OpenBatch<'a>>,
     gaps: Vec<Gap>,
 }
 
 impl<'a> Packer<'a> {
     /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
-    fn pack(&mut self, file: &Measured<'a>) {
+    fn pack(&mut self, file: &MeasuredFile<'a>) {
         // The rest of a file is its best context, so a file is never split to make room for other code.
-        let size = file.opening(&[]) + file.body;
+        let size = file.opening_tokens(&[]) + file.body;
         let room = if size <= self.most { self.room.max(size) } else { self.room };
         let pieces = self.cut(file, room);
         let whole = self.find_room(file, pieces.iter().map(|(_, tokens)| tokens).sum(), room);
@@ -222,8 +227,8 @@ impl<'a> Packer<'a> {
     }
 
     /// Cuts a file into pieces: at its hunks, between the lines of a hunk that fits no batch, and inside a long line.
-    fn cut(&mut self, file: &Measured<'_>, room: usize) -> Vec<(Piece, usize)> {
-        let room = room.saturating_sub(file.opening(&[]));
+    fn cut(&mut self, file: &MeasuredFile<'_>, room: usize) -> Vec<(Piece, usize)> {
+        let room = room.saturating_sub(file.opening_tokens(&[]));
         let mut pieces = Vec::new();
         for (hunk, (header, sizes)) in file.hunks.iter().enumerate() {
             let piece = |lines| Piece::new(file.index, hunk, lines);
@@ -256,14 +261,14 @@ impl<'a> Packer<'a> {
 
     /// The index of the batch for `tokens` more of a file. It is the last batch, so that neighbours stay together, or
     /// else a new batch, or at the limit any batch that has room.
-    fn find_room(&mut self, file: &Measured<'_>, tokens: usize, room: usize) -> Option<usize> {
-        let fits = |batch: &Filling<'_>| batch.size_with(file, tokens) <= room;
+    fn find_room(&mut self, file: &MeasuredFile<'_>, tokens: usize, room: usize) -> Option<usize> {
+        let fits = |batch: &OpenBatch<'_>| batch.size_with(file, tokens) <= room;
         if self.batches.last().is_some_and(fits) {
             Some(self.batches.len() - 1)
         } else if self.batches.len() == self.max_batches {
             self.batches.iter().position(fits)
-        } else if fits(&Filling::default()) {
-            self.batches.push(Filling::default());
+        } else if fits(&OpenBatch::default()) {
+            self.batches.push(OpenBatch::default());
             Some(self.batches.len() - 1)
         } else {
             None

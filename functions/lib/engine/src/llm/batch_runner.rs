@@ -18,7 +18,7 @@ const MAX_SPLITS_ON_OVERFLOW: usize = 5;
 pub(crate) struct BatchRunner<'a> {
     pub(crate) prompts: &'a Prompts<'a>,
     pub(crate) session: &'a Session<'a>,
-    pub(crate) peers: usize,
+    pub(crate) batch_count: usize,
 }
 
 /// The model's answers about some batches, before they are checked.
@@ -63,7 +63,7 @@ impl<'a> BatchRunner<'a> {
         splits: usize,
     ) -> BoxFuture<'a, Answers<A>> {
         Box::pin(async move {
-            let halves = |extent: &Completeness| match extent {
+            let halves = |completeness: &Completeness| match completeness {
                 Completeness::Cut | Completeness::Unfinished if splits < MAX_SPLITS_WHEN_CUT => {
                     batch::halve(&batch)
                 }
@@ -72,23 +72,24 @@ impl<'a> BatchRunner<'a> {
                 }
                 _ => None,
             };
-            let lasts = |reply: &Reply<A>| match &reply.extent {
+            let is_reusable = |reply: &Reply<A>| match &reply.completeness {
                 Completeness::Whole => reply.answer.unreadable() == 0,
-                extent => halves(extent).is_some(),
+                completeness => halves(completeness).is_some(),
             };
             let mut all = Answers::default();
             let prompt = self.session.context.review_prompt(self.prompts, &batch).await;
-            let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
+            let Reply { mut answer, completeness, .. } = match self.ask(&prompt, is_reusable).await
+            {
                 Ok(reply) => reply,
                 Err(why) => {
                     all.leave_unread(&batch, &why);
                     return all;
                 }
             };
-            if extent == Completeness::Whole {
+            if completeness == Completeness::Whole {
                 self.ask_for_lost(&prompt, &mut answer).await;
             }
-            match (halves(&extent), extent) {
+            match (halves(&completeness), completeness) {
                 (Some(halves), _) => {
                     answer.clear_summary();
                     let halves = halves.map(|half| self.read_part(half, splits + 1));
@@ -109,8 +110,8 @@ impl<'a> BatchRunner<'a> {
                 (None, Completeness::Truncated) => {
                     all.leave_unread(&batch, &UnreadReason::Truncated);
                 }
-                (None, Completeness::Overflow(words)) => {
-                    all.leave_unread(&batch, &UnreadReason::Failed(words));
+                (None, Completeness::Overflow(message)) => {
+                    all.leave_unread(&batch, &UnreadReason::Failed(message));
                 }
             }
             all.parts.push(Part { pieces: batch, material: prompt.into_material(), answer });
@@ -134,11 +135,15 @@ impl<'a> BatchRunner<'a> {
     pub(crate) async fn ask<A: Answer>(
         self,
         prompt: &Prompt,
-        lasts: impl Fn(&Reply<A>) -> bool,
+        is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, UnreadReason> {
         self.session
             .calls
-            .ask(prompt, Some(self.session.context.tool_loop(prompt, self.peers)), lasts)
+            .ask(
+                prompt,
+                Some(self.session.context.tool_loop(prompt, self.batch_count)),
+                is_reusable,
+            )
             .await
     }
 }

@@ -25,7 +25,7 @@ const MAX_QUOTED: usize = 200;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reply<A> {
     pub(crate) answer: A,
-    pub(crate) extent: Completeness,
+    pub(crate) completeness: Completeness,
     limit_was_raised: bool,
     lacked_tools: bool,
     model: Option<String>,
@@ -61,14 +61,14 @@ enum CachedResponse<A> {
     /// The model wants tools run first.
     Lookup(Lookup),
     /// The reply cannot be used, for this reason.
-    Useless(String),
+    Unusable(String),
     /// The model has to be asked again, with these options.
-    Unfinished(Try),
+    Retry(RetryOptions),
 }
 
 /// How a retry differs from the first request. No retry repeats an earlier request.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
-struct Try {
+struct RetryOptions {
     /// Whether to add a reminder, because an earlier reply was unreadable.
     reminds: bool,
     /// Whether to raise the output limit, because an earlier reply was all reasoning.
@@ -76,7 +76,7 @@ struct Try {
 }
 
 /// A request with its size in tokens. It lacks only the date.
-struct Ask {
+struct SizedRequest {
     request: Request,
     tokens: usize,
 }
@@ -97,13 +97,13 @@ pub(crate) struct Calls<'a> {
 }
 
 /// The totals of the calls of one review.
-pub(crate) struct Receipt {
+pub(crate) struct CallTotals {
     pub(crate) spend: Spend,
     /// The models that answered, the reviewer first.
     models: Vec<String>,
 }
 
-impl Receipt {
+impl CallTotals {
     /// The names of the models that answered, or else the `planned` name.
     pub(crate) fn name_or(&self, planned: &str) -> String {
         if self.models.is_empty() { planned.to_owned() } else { self.models.join(", ") }
@@ -122,9 +122,9 @@ impl<'a> Calls<'a> {
         &self,
         mut prompt: &Prompt,
         mut tool_loop: Option<ToolLoop<'_>>,
-        lasts: impl Fn(&Reply<A>) -> bool,
+        is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, UnreadReason> {
-        let mut has_shed = false;
+        let mut was_reduced = false;
         let reply = loop {
             let request = Request::new(
                 prompt.stage,
@@ -139,11 +139,11 @@ impl<'a> Calls<'a> {
                     .then(|| schema::REVIEW_AND_VERIFY.as_str()),
                 ..request
             };
-            let ask = match &tool_loop {
-                Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
-                None => Ask { request, tokens: prompt.tokens() },
+            let sized = match &tool_loop {
+                Some(it) => SizedRequest { request: it.next(request), tokens: it.request_tokens() },
+                None => SizedRequest { request, tokens: prompt.tokens() },
             };
-            let reply = match self.step(&ask, &lasts).await? {
+            let reply = match self.step(&sized, &is_reusable).await? {
                 Step::Reply(reply) => reply,
                 Step::Lookup(lookup) => {
                     let tool_loop =
@@ -153,12 +153,12 @@ impl<'a> Calls<'a> {
                 }
             };
             let is_bare = prompt.bare.is_none() && tool_loop.as_ref().is_none_or(ToolLoop::is_idle);
-            if is_bare || !matches!(reply.extent, Completeness::Overflow(_)) {
+            if is_bare || !matches!(reply.completeness, Completeness::Overflow(_)) {
                 break reply;
             }
             // After an overflow, the tool results are dropped first and then the context. The caller splits the diff
             // last.
-            has_shed = true;
+            was_reduced = true;
             if !tool_loop.take().is_some_and(|it| it.has_turns()) {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
@@ -168,14 +168,14 @@ impl<'a> Calls<'a> {
             .clone()
             .map(|model| (prompt.stage != Stage::Review || prompt.terms.choice.is_some(), model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
-        if has_shed && !matches!(reply.extent, Completeness::Overflow(_)) {
+        if was_reduced && !matches!(reply.completeness, Completeness::Overflow(_)) {
             self.note(
                 "A prompt was too long for the model, and was sent again with less of the code \
                  around the diff. Declare the model's `context-tokens` in AI_MODELS."
                     .into(),
             );
         }
-        if tool_loop.is_some_and(|it| it.is_starved()) {
+        if tool_loop.is_some_and(|it| it.was_ended_by_token_limit()) {
             self.note(
                 "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW."
                     .into(),
@@ -202,16 +202,16 @@ impl<'a> Calls<'a> {
         prompt: &Prompt,
         tool_loop: Option<ToolLoop<'_>>,
     ) -> Result<A, String> {
-        let is_whole = |reply: &Reply<A>| reply.extent == Completeness::Whole;
+        let is_whole = |reply: &Reply<A>| reply.completeness == Completeness::Whole;
         let reply = self.ask(prompt, tool_loop, is_whole).await.map_err(|why| why.to_string())?;
-        match reply.extent {
+        match reply.completeness {
             Completeness::Whole => Ok(reply.answer),
             Completeness::Cut if prompt.stage.is_concise() => {
                 Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
             }
             Completeness::Cut => Err(UnreadReason::Cut.to_string()),
             Completeness::Unfinished => Err(UnreadReason::Unfinished.to_string()),
-            Completeness::Overflow(words) => Err(words),
+            Completeness::Overflow(message) => Err(message),
             Completeness::Truncated => Err(UnreadReason::Truncated.to_string()),
         }
     }
@@ -220,11 +220,11 @@ impl<'a> Calls<'a> {
     /// an answer is never reused for different code.
     async fn step<A: Answer>(
         &self,
-        ask: &Ask,
-        lasts: impl Fn(&Reply<A>) -> bool,
+        sized: &SizedRequest,
+        is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Step<A>, UnreadReason> {
         let Engine { model, journal, salt, run, .. } = self.engine;
-        let Request { system, user, tools, earlier_results, turns, terms, .. } = &ask.request;
+        let Request { system, user, tools, earlier_results, turns, terms, .. } = &sized.request;
         let turns =
             serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
         let fingerprint =
@@ -236,25 +236,26 @@ impl<'a> Calls<'a> {
             None
         });
         let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
-        let serves =
+        let is_for_this_run =
             |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
         let mut response = entry
-            .filter(serves)
-            .map_or(CachedResponse::Unfinished(Try::default()), |it| it.response);
+            .filter(is_for_this_run)
+            .map_or(CachedResponse::Retry(RetryOptions::default()), |it| it.response);
         loop {
             response = match response {
                 CachedResponse::Reply(reply) => return Ok(Step::Reply(reply)),
                 CachedResponse::Lookup(lookup) => return Ok(Step::Lookup(lookup)),
-                CachedResponse::Useless(why) => return Err(UnreadReason::Failed(why)),
-                CachedResponse::Unfinished(next) => self.ask_model(ask, next).await?,
+                CachedResponse::Unusable(why) => return Err(UnreadReason::Failed(why)),
+                CachedResponse::Retry(next) => self.ask_model(sized, next).await?,
             };
-            let lasts = match &response {
-                CachedResponse::Reply(reply) => lasts(reply),
+            let is_reusable = match &response {
+                CachedResponse::Reply(reply) => is_reusable(reply),
                 CachedResponse::Lookup(_) => true,
-                CachedResponse::Useless(_) | CachedResponse::Unfinished(_) => false,
+                CachedResponse::Unusable(_) | CachedResponse::Retry(_) => false,
             };
-            if lasts || run.is_some() {
-                let entry = Entry { response, only_for: run.filter(|_| !lasts).map(str::to_owned) };
+            if is_reusable || run.is_some() {
+                let only_for = if is_reusable { None } else { run.map(str::to_owned) };
+                let entry = Entry { response, only_for };
                 let text = serde_json::to_string(&entry).expect("a reply is plain data");
                 if let Err(error) = journal.put(key, &text).await {
                     tracing::warn!(%error, "could not write the journal");
@@ -268,81 +269,94 @@ impl<'a> Calls<'a> {
     /// reply that was all reasoning gets one retry with a higher output limit.
     async fn ask_model<A: Answer>(
         &self,
-        ask: &Ask,
-        how: Try,
+        sized: &SizedRequest,
+        options: RetryOptions,
     ) -> Result<CachedResponse<A>, UnreadReason> {
         let mut request =
-            if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
+            if options.reminds { sized.request.without_tools() } else { sized.request.clone() };
         request.system = self.engine.dated(&request.system);
-        if how.reminds {
-            request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN).into();
+        if options.reminds {
+            request.user = format!("{}\n\n{}", request.user, Prompt::RETRY_REMINDER).into();
         }
         let limits = self.engine.model.profile().limits(request.stage);
-        let limit_was_raised = how.raises_limit;
+        let limit_was_raised = options.raises_limit;
         let may_raise = !limit_was_raised && limits.retry_answer_tokens > limits.answer_tokens;
         request.output_limit = limit_was_raised.then_some(limits.retry_answer_tokens);
         let Completion { text, finish, lookup, lacked_tools, model, input_tokens } =
-            match self.complete(&mut request, ask.tokens).await? {
+            match self.complete(&mut request, sized.tokens).await? {
                 Ok(completion) => completion,
-                Err(words) => {
+                Err(message) => {
                     // The prompt has fitted before, so only the raised limit can be too large.
-                    let extent = if limit_was_raised {
+                    let completeness = if limit_was_raised {
                         Completeness::Cut
                     } else {
-                        Completeness::Overflow(words)
+                        Completeness::Overflow(message)
                     };
-                    let (answer, lacked_tools, model) = (A::default(), false, None);
                     return Ok(CachedResponse::Reply(Reply {
-                        answer,
-                        extent,
+                        answer: A::default(),
+                        completeness,
                         limit_was_raised,
-                        lacked_tools,
-                        model,
+                        lacked_tools: false,
+                        model: None,
                     }));
                 }
             };
         let model = model.map(|name| self.engine.rules.redactor().text(&name).into_owned());
-        let reply = |answer, extent| {
-            CachedResponse::Reply(Reply { answer, extent, limit_was_raised, lacked_tools, model })
+        let reply = |answer, completeness| {
+            CachedResponse::Reply(Reply {
+                answer,
+                completeness,
+                limit_was_raised,
+                lacked_tools,
+                model,
+            })
         };
-        if truncation::has_struck(&request, ask.tokens, input_tokens) {
+        if truncation::was_truncated(&request, sized.tokens, input_tokens) {
             let answer = answer::parse(&text, finish, self.engine.rules.redactor());
-            return Ok(reply(answer.unzip().0.unwrap_or_default(), Completeness::Truncated));
+            return Ok(reply(
+                answer.map(|(answer, _)| answer).unwrap_or_default(),
+                Completeness::Truncated,
+            ));
         }
-        match lookup.filter(|_| finish == Finish::Complete) {
-            Some(lookup) if request.tools == Tools::Offered => {
+        if finish == Finish::Complete
+            && let Some(lookup) = lookup
+        {
+            if request.tools == Tools::Offered {
                 return Ok(CachedResponse::Lookup(self.redacted(lookup)));
             }
-            Some(_) if how.reminds && text.trim().is_empty() => {
-                return Ok(CachedResponse::Useless(
+            if options.reminds && text.trim().is_empty() {
+                return Ok(CachedResponse::Unusable(
                     "the model kept calling tools, and gave no answer".into(),
                 ));
             }
-            _ => {}
         }
-        let (is_empty, useless) =
-            (text.trim().is_empty(), |what| CachedResponse::Useless(self.failure(what, &text)));
+        let is_empty = text.trim().is_empty();
+        let unusable = |what| CachedResponse::Unusable(self.failure(what, &text));
         // An answer this short can have reached its limit only by reasoning.
         let is_short = tokens::count(&text) < limits.answer_tokens / 10;
         Ok(match (finish, answer::parse(&text, finish, self.engine.rules.redactor())) {
-            (Finish::Refused, _) => useless("the model refused"),
+            (Finish::Refused, _) => unusable("the model refused"),
             (_, Some((answer, false))) => reply(answer, Completeness::Whole),
             (Finish::Cut, answer)
                 if may_raise && is_short && answer.as_ref().is_none_or(|(it, _)| it.is_empty()) =>
             {
-                CachedResponse::Unfinished(Try { raises_limit: true, ..how })
+                CachedResponse::Retry(RetryOptions { raises_limit: true, ..options })
             }
             (Finish::Cut, None) if is_empty => reply(A::default(), Completeness::Cut),
             // With tools on offer, the server may not have enforced the JSON format.
             (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
-                CachedResponse::Unfinished(Try { reminds: true, ..how })
+                CachedResponse::Retry(RetryOptions { reminds: true, ..options })
             }
             (Finish::Cut, None) => reply(A::default(), Completeness::Cut),
             (Finish::Cut, Some((answer, true))) => reply(answer, Completeness::Cut),
             // Some servers call it a normal stop when the context runs out mid-answer.
             (Finish::Complete, Some((answer, true))) => reply(answer, Completeness::Unfinished),
-            (Finish::Complete, None) if how.reminds => useless("the model gave no readable answer"),
-            (Finish::Complete, None) => CachedResponse::Unfinished(Try { reminds: true, ..how }),
+            (Finish::Complete, None) if options.reminds => {
+                unusable("the model gave no readable answer")
+            }
+            (Finish::Complete, None) => {
+                CachedResponse::Retry(RetryOptions { reminds: true, ..options })
+            }
         })
     }
 
@@ -375,11 +389,11 @@ impl<'a> Calls<'a> {
         }
         reservation.settle(spend);
         result.map(Ok).or_else(|error| {
-            let words = self.engine.rules.redactor().text(&error.message).into_owned();
+            let message = self.engine.rules.redactor().text(&error.message).into_owned();
             match error.kind {
-                ErrorKind::ContextOverflow => Ok(Err(words)),
-                ErrorKind::Allowance => Err(UnreadReason::Allowance(words)),
-                _ => Err(UnreadReason::Failed(words)),
+                ErrorKind::ContextOverflow => Ok(Err(message)),
+                ErrorKind::Allowance => Err(UnreadReason::Allowance(message)),
+                _ => Err(UnreadReason::Failed(message)),
             }
         })
     }
@@ -408,13 +422,13 @@ impl<'a> Calls<'a> {
     }
 
     /// What the calls so far have used.
-    pub(crate) fn receipt(&self) -> Receipt {
+    pub(crate) fn totals(&self) -> CallTotals {
         let mut models = Vec::new();
         for (_, model) in &*self.models.lock().expect("no holder of the lock panics") {
             if !models.contains(model) {
                 models.push(model.clone());
             }
         }
-        Receipt { spend: self.meter.spent(), models }
+        CallTotals { spend: self.meter.spent(), models }
     }
 }

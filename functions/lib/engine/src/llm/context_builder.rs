@@ -36,14 +36,14 @@ impl<'a> ContextBuilder<'a> {
     }
 
     fn has_context(&self) -> bool {
-        self.engine.settings.context_enabled && self.codebase().is_at_hand()
+        self.engine.settings.context_enabled && self.codebase().is_available()
     }
 
     /// The most rounds of tools in one question of a stage.
     pub(crate) fn rounds(&self, stage: Stage) -> usize {
         let settings = self.engine.settings;
         match stage {
-            _ if !settings.tools_enabled || !self.codebase().is_at_hand() => 0,
+            _ if !settings.tools_enabled || !self.codebase().is_available() => 0,
             Stage::Review | Stage::Task(_) => settings.tool_rounds.or_max(),
             Stage::Verify | Stage::Reply | Stage::Judge => settings.concise_tool_rounds.or_max(),
             Stage::Summary | Stage::Overview | Stage::Probe => 0,
@@ -51,14 +51,14 @@ impl<'a> ContextBuilder<'a> {
     }
 
     /// The part of `room` that is left after the share for tool results.
-    pub(crate) fn beside_tools(&self, stage: Stage, room: usize) -> usize {
+    pub(crate) fn room_without_tools(&self, stage: Stage, room: usize) -> usize {
         room - if self.rounds(stage) > 0 { room / TOOLS_SHARE } else { 0 }
     }
 
     /// The sizes that a batch's diff may have in `room`, from small to large. The smallest leaves full room for context
     /// and tools, and the largest leaves none.
     pub(crate) fn batch_sizes(&self, room: usize) -> Vec<usize> {
-        let shared = self.beside_tools(Stage::Review, room);
+        let shared = self.room_without_tools(Stage::Review, room);
         let most = self.engine.rules.context_budget().for_diff(usize::MAX) + FRAME_TOKENS;
         let least =
             if self.has_context() { shared.saturating_sub(most).max(shared / 2) } else { shared };
@@ -82,7 +82,7 @@ impl<'a> ContextBuilder<'a> {
     /// `bare` is the prompt without one.
     pub(crate) async fn add_context(
         &self,
-        Prompts { scope, rulebook, .. }: &Prompts<'_>,
+        Prompts { scope, prompt_rules, .. }: &Prompts<'_>,
         (shown, focus): (&[Piece], Focus<'_>),
         bare: Prompt,
         build: impl Fn(&str) -> Prompt,
@@ -91,12 +91,14 @@ impl<'a> ContextBuilder<'a> {
             return bare;
         }
         let (rules, stage) = (self.engine.rules, bare.stage);
-        let diff = bare.tokens_of(&listing::list(shown, scope, rulebook));
+        let diff = bare.tokens_of(&listing::list(shown, scope, prompt_rules));
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
         // The tools' share is taken from the room for the diff and the context together, but it is never more than half
         // of the free room.
-        let room =
-            self.beside_tools(stage, free.saturating_add(diff)).saturating_sub(diff).max(free / 2);
+        let room = self
+            .room_without_tools(stage, free.saturating_add(diff))
+            .saturating_sub(diff)
+            .max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
         let (context, tokens, related) =
             self.context().await.select(self.codebase(), scope, &focus, shown, tokens).await;
@@ -121,7 +123,7 @@ impl<'a> ContextBuilder<'a> {
 
     /// The tool loop for one of the `question_count` questions of a stage. Each turn sends the prompt again, so each
     /// question gets a fixed share of the token limit and cannot use up the tokens of another.
-    pub(crate) fn tool_loop(&self, prompt: &Prompt, peers: usize) -> ToolLoop<'_> {
+    pub(crate) fn tool_loop(&self, prompt: &Prompt, question_count: usize) -> ToolLoop<'_> {
         let (settings, stage) = (self.engine.settings, prompt.stage);
         let share = if stage == Stage::Verify { 3 } else { 2 };
         let limits = Limits {
@@ -129,7 +131,7 @@ impl<'a> ContextBuilder<'a> {
             prompt_tokens: prompt.tokens(),
             request_tokens: self.request_tokens(stage),
             answer_tokens: self.engine.model.profile().limits(stage).least_answer_tokens(),
-            total_tokens: settings.max_tokens.or_max() / share / peers.max(1),
+            total_tokens: settings.max_tokens.or_max() / share / question_count.max(1),
         };
         ToolLoop::new(&self.toolbox, settings, limits)
     }

@@ -5,7 +5,7 @@ use nitless_core::text::shorten;
 use nitless_core::tokens;
 
 use crate::ledger::past::Remark;
-use crate::ledger::suppressions::Memory;
+use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{Entry, Ledger, Status, merge};
 use crate::report::Finding;
 use crate::scope::Scope;
@@ -54,12 +54,15 @@ impl History {
             let text = if is_open(entry) && *minor {
                 format!("{id}, open, {places}: {title}\n\n")
             } else if is_open(entry) {
-                format!("{id}, open, {places}: {title}\n{}\n\n", brief(body))
+                format!("{id}, open, {places}: {title}\n{}\n\n", one_line(body))
             } else {
                 format!("{id}, settled, {places}: {title}\n\n")
             };
             match room.checked_sub(tokens::count(&text)) {
-                Some(left) => (room, history.findings) = (left, history.findings + &text),
+                Some(left) => {
+                    room = left;
+                    history.findings += &text;
+                }
                 None => history.left_out += usize::from(is_open(entry) && !minor),
             }
         }
@@ -71,7 +74,7 @@ impl History {
 #[derive(Clone, Copy)]
 pub(crate) struct Precedents<'a> {
     pub(crate) remarks: &'a [Remark],
-    pub(crate) memory: &'a Memory,
+    pub(crate) suppressions: &'a ActiveSuppressions,
     pub(crate) ledger: &'a Ledger<'a>,
 }
 
@@ -94,22 +97,25 @@ impl Precedents<'_> {
         let findings = self.ledger.near(candidate).into_iter().map(|known| {
             let Finding { id, start_line, title, body, .. } = known;
             let text =
-                format!("an earlier finding, on line {start_line}: {title}. {}", brief(body));
+                format!("an earlier finding, on line {start_line}: {title}. {}", one_line(body));
             Precedent { id: id.clone(), text, kind: PrecedentKind::EarlierFinding }
         });
         let remarks = self.remarks.iter().filter(|remark| remark.is_beside(candidate));
         let remarks = (1..=MAX_REMARKS).zip(remarks).map(|(number, remark)| Precedent {
             id: format!("remark{number}"),
-            text: format!("a comment on these lines says: {}", brief(&visible_prose(&remark.text))),
+            text: format!(
+                "a comment on these lines says: {}",
+                one_line(&visible_prose(&remark.text))
+            ),
             kind: PrecedentKind::Remark { author: &remark.author },
         });
         let own_id = Some(merge::first_id(candidate));
-        let mut rules: Vec<_> = self.memory.over(candidate).collect();
+        let mut rules: Vec<_> = self.suppressions.over(candidate).collect();
         rules.sort_by_key(|rule| rule.finding != own_id);
         let rules = rules.into_iter().take(MAX_SUPPRESSIONS).map(|rule| {
             let about = rule.title.as_ref().map(|it| format!(" \"{it}\"")).unwrap_or_default();
             let place = if rule.finding == own_id { " a finding on this very code" } else { "" };
-            let why = brief(&visible_prose(&rule.rationale));
+            let why = one_line(&visible_prose(&rule.rationale));
             let text = format!("the team has turned down{place}{about}: {why}");
             Precedent { id: rule.id.clone(), text, kind: PrecedentKind::Suppression }
         });
@@ -118,6 +124,6 @@ impl Precedents<'_> {
 }
 
 /// The start of a text, on one line.
-pub(crate) fn brief(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_QUOTED_CHARS)
 }

@@ -8,11 +8,11 @@ use tokio::sync::watch;
 
 pub(crate) struct Meter {
     ceiling: usize,
-    books: watch::Sender<Books>,
+    balance: watch::Sender<Balance>,
 }
 
 #[derive(Default, Clone, Copy)]
-struct Books {
+struct Balance {
     spent: Spend,
     /// The tokens that the calls in flight may still spend.
     reserved: usize,
@@ -26,20 +26,20 @@ pub(crate) struct Reservation<'a> {
 
 impl Meter {
     pub(crate) fn new(ceiling: Cap, used: usize) -> Self {
-        Self { ceiling: ceiling.or_max().saturating_sub(used), books: watch::Sender::default() }
+        Self { ceiling: ceiling.or_max().saturating_sub(used), balance: watch::Sender::default() }
     }
 
     /// Reserves as many of the `wanted` tokens as the limit allows. Returns `None` if too few are left. Calls spend far
     /// less than they reserve, so this waits while only other reservations are in the way.
     pub(crate) async fn reserve(&self, wanted: RangeInclusive<usize>) -> Option<Reservation<'_>> {
-        let mut changes = self.books.subscribe();
+        let mut changes = self.balance.subscribe();
         loop {
             let mut tokens = 0;
-            let granted = self.books.send_if_modified(|books| {
-                let left = self.ceiling.saturating_sub(books.spent.tokens());
+            let granted = self.balance.send_if_modified(|balance| {
+                let left = self.ceiling.saturating_sub(balance.spent.tokens());
                 tokens = left.min(*wanted.end());
-                let fits = wanted.contains(&tokens) && books.reserved <= left - tokens;
-                books.reserved += if fits { tokens } else { 0 };
+                let fits = wanted.contains(&tokens) && balance.reserved <= left - tokens;
+                balance.reserved += if fits { tokens } else { 0 };
                 fits
             });
             if granted {
@@ -53,20 +53,20 @@ impl Meter {
     }
 
     pub(crate) fn spent(&self) -> Spend {
-        self.books.borrow().spent
+        self.balance.borrow().spent
     }
 }
 
 impl Reservation<'_> {
     /// Records what the call really spent.
     pub(crate) fn settle(self, spend: Spend) {
-        self.meter.books.send_modify(|books| books.spent += spend);
+        self.meter.balance.send_modify(|balance| balance.spent += spend);
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.meter.books.send_modify(|books| books.reserved -= self.tokens);
+        self.meter.balance.send_modify(|balance| balance.reserved -= self.tokens);
     }
 }
 
@@ -79,7 +79,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_call_waits_for_reservations_and_is_refused_only_by_what_was_spent() {
+    fn only_spent_tokens_make_a_reservation_fail() {
         let spend = |input_tokens| Spend { input_tokens, ..Spend::default() };
         let meter = Meter::new(Cap::at(100), 0);
         let first = meter.reserve(70..=70).now_or_never().flatten().unwrap();

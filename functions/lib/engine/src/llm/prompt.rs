@@ -15,8 +15,8 @@ use nitless_core::{RepoPath, content, tokens};
 
 pub(crate) use self::tasks::{Draft, ExampleFiles, TaskInstructions};
 use self::templates::{
-    BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Misquoted, OutputStyle,
-    OverviewSystem, OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported,
+    BatchSystem, Brief, Candidate, Commits, Diff, EarlierRounds, LostFindings, Misquoted,
+    OutputStyle, OverviewSystem, OverviewUser, Preamble, Purpose, ReplySystem, ReplyUser, Reported,
     ReviewUser, Specialist, SummarySystem, SummaryUser, VerifyUser,
 };
 use crate::answer::Claim;
@@ -27,7 +27,7 @@ use crate::llm::history::{self, History, Precedents};
 use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::scope::baseline::Delta;
 use crate::scope::listing::{self, Piece};
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{Intent, Scope, ScopedFile};
 
 /// Each `SHARE` is a divisor of a prompt's room. These limit the rules for one file, the description and the file list.
@@ -150,7 +150,7 @@ impl Prompt {
     /// A follow-up prompt that asks only for correct quotes for some claims.
     pub(crate) fn for_true_quotes(&self, claims: &[&Claim]) -> Self {
         let list = |Claim { title, path, body, .. }: &&Claim| {
-            format!("{title}\n{path}: {}", history::brief(body))
+            format!("{title}\n{path}: {}", history::one_line(body))
         };
         let findings = Data(claims.iter().map(list).collect::<Vec<_>>().join("\n\n"));
         self.followed_by(&render(&Misquoted { findings }))
@@ -170,7 +170,7 @@ impl Prompt {
     }
 
     /// The text that is added to a prompt whose first reply could not be read.
-    pub(crate) const AGAIN: &str = include_str!("../../templates/again.md");
+    pub(crate) const RETRY_REMINDER: &str = include_str!("../../templates/again.md");
 
     /// The size of the prompt in tokens, as it is sent.
     pub(crate) fn tokens(&self) -> usize {
@@ -187,10 +187,10 @@ pub(crate) struct Prompts<'a> {
     specialist: Option<&'a Reviewer>,
     /// The task that each batch's prompt asks for. `None` for a review.
     task: Option<TaskInstructions>,
-    pub(crate) rulebook: Rulebook,
+    pub(crate) prompt_rules: PromptRules,
     /// The model and the time limit of this reviewer's calls.
     pub(crate) terms: CallOptions,
-    manner: String,
+    style: String,
     intent: String,
     commits: String,
     /// Whether a summary call is planned. That call then sees the commits, and the batches do not.
@@ -214,10 +214,10 @@ impl<'a> Prompts<'a> {
         let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
         let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
         let own = own.iter().filter(|source| !rules.sources().contains(source));
-        let mut rulebook =
-            Rulebook::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
-        rulebook.set_apart(own.clone(), scope);
-        let mut notes = rulebook.notes();
+        let mut prompt_rules =
+            PromptRules::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        prompt_rules.move_to_brief(own.clone(), scope);
+        let mut notes = prompt_rules.notes();
         let mut fit = |text: &str, share: usize, name: Option<&str>| {
             let kept = tokens::clip(text, room / share);
             if kept.len() == text.len() {
@@ -254,7 +254,7 @@ impl<'a> Prompts<'a> {
             let name = format!("the persona `{}`", persona.name);
             let persona = render(&Specialist { persona });
             let persona = fit(rules.redactor().text(&persona).trim(), INTENT_SHARE, Some(&name));
-            render(&Brief { persona, rules: rulebook.apart(), own_rules })
+            render(&Brief { persona, rules: prompt_rules.in_brief(), own_rules })
         });
         // Source that is renamed to a denied name has left the program, so the model must be told of it.
         let files = scope.files.iter().map(|file| &file.change).filter(|file| {
@@ -262,43 +262,42 @@ impl<'a> Prompts<'a> {
         });
         let files: Vec<_> = files.map(listing::describe).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
-        let manner = render(&OutputStyle {
-            language: rules.manner().language.as_deref(),
-            tone: rules.manner().tone,
+        let style = render(&OutputStyle {
+            language: rules.style().language.as_deref(),
+            tone: rules.style().tone,
         });
         let preamble = render(&Preamble {
-            rules: rulebook.general(),
-            manner: &manner,
+            rules: prompt_rules.general(),
+            style: &style,
             intent: &intent,
             reported,
             files,
             has_altered_lines: scope.files.iter().any(ScopedFile::has_altered_lines),
         });
-        let (history, brief, terms) =
-            (String::new(), brief.unwrap_or_default(), CallOptions::default());
+
         Self {
             scope,
             rules,
             specialist,
             task: None,
-            rulebook,
-            terms,
-            manner,
+            prompt_rules,
+            terms: CallOptions::default(),
+            style,
             intent,
             commits,
             has_summary: false,
             preamble,
-            history,
-            brief,
+            history: String::new(),
+            brief: brief.unwrap_or_default(),
             room,
             notes,
         }
     }
 
     /// The reviewer's name, as it is shown with its findings.
-    pub(crate) fn signature(&self) -> String {
+    pub(crate) fn display_name(&self) -> String {
         self.specialist.map_or(GENERAL_REVIEWER.into(), |it| {
-            self.rules.redactor().text(&it.persona.signature()).into_owned()
+            self.rules.redactor().text(&it.persona.display_name()).into_owned()
         })
     }
 
@@ -321,22 +320,23 @@ impl<'a> Prompts<'a> {
 
     /// Records how many batches there are. Every push adds a commit, so a prompt that lists the commits cannot be
     /// reused after a push. With several batches, only the summary prompt lists them.
-    pub(crate) fn plan_for(&mut self, batches: usize) {
+    pub(crate) fn set_batch_count(&mut self, batches: usize) {
         self.has_summary = batches > 1;
     }
 
     /// Adds to the prompts the findings of earlier rounds, and any focus that somebody asked for.
-    pub(crate) fn recall(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
+    pub(crate) fn add_history(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
         let History { is_partial, findings, left_out } =
             History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
         let focus = content::visible_prose(delta.focus.unwrap_or_default());
         let focus = self.rules.redactor().text(&focus);
         let focus = Data(tokens::clip(&focus, self.room / FILE_LIST_SHARE).to_owned());
-        let mismatch = Data(delta.standing_mismatch().unwrap_or_default().to_owned());
-        self.history = render(&Recall { findings: Data(findings), focus, mismatch, is_partial });
-        self.notes.extend((left_out > 0).then(|| {
-            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for.")
-        }));
+        let mismatch = Data(delta.kept_mismatch().unwrap_or_default().to_owned());
+        self.history =
+            render(&EarlierRounds { findings: Data(findings), focus, mismatch, is_partial });
+        if left_out > 0 {
+            self.notes.push(            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
+        }
     }
 
     pub(crate) fn reply(&self, pieces: &[Piece], context: &str, message: &Message) -> Prompt {
@@ -409,11 +409,11 @@ impl<'a> Prompts<'a> {
         let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
         let findings =
             (1..).zip(findings).map(|(number, Finding { path, line, title, body, .. })| {
-                format!("{number}. {path}:{line}: {title}\n{}", history::brief(body))
+                format!("{number}. {path}:{line}: {title}\n{}", history::one_line(body))
             });
         let findings = findings.collect::<Vec<_>>().join("\n\n");
         let user = SummaryUser {
-            manner: &self.manner,
+            style: &self.style,
             intent: &self.intent,
             commits: &self.commits,
             notes: Data(notes.join("\n\n")),
@@ -431,7 +431,7 @@ impl<'a> Prompts<'a> {
         may_invent: bool,
     ) -> Prompt {
         let labels = Data(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
-        let lines = Data(listing::list(pieces, self.scope, &Rulebook::default()));
+        let lines = Data(listing::list(pieces, self.scope, &PromptRules::default()));
         let diff =
             render(&Diff { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines });
         Prompt::new(
@@ -466,8 +466,8 @@ impl<'a> Prompts<'a> {
                 .chunk_by(|a, b| a.file == b.file)
                 .map(|of_file| &self.scope.files[of_file[0].file].change.path)
         };
-        let rules = self.rulebook.own_to_any(&files().collect::<Vec<_>>());
-        let lines = Data(listing::list(pieces, self.scope, &self.rulebook));
+        let rules = self.prompt_rules.specific_to(&files().collect::<Vec<_>>());
+        let lines = Data(listing::list(pieces, self.scope, &self.prompt_rules));
         render(&Diff {
             rules,
             context: Data(context.to_owned()),

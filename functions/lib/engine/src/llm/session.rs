@@ -41,14 +41,14 @@ impl<'a> Session<'a> {
             None if lines > cap => UnreadReason::TooLarge { lines, cap },
             None => return self.plan(prompts, max_calls),
         };
-        Plan::refusal(prompts.scope, &refusal)
+        Plan::all_unread(prompts.scope, &refusal)
     }
 
     /// Cuts the scope of some prompts into batches that fit the model.
     pub(crate) fn plan(&self, prompts: &Prompts<'_>, max_calls: Cap) -> Plan {
         let budget = self.engine.model.profile().main.prompt_tokens.or_max();
         let sizes = self.context.batch_sizes(budget.saturating_sub(prompts.frame_tokens()));
-        Plan::new(prompts.scope, &prompts.rulebook, &sizes, max_calls)
+        Plan::new(prompts.scope, &prompts.prompt_rules, &sizes, max_calls)
     }
 
     /// The notes of the run, redacted: those on the rules, the caller's `own`, and those on the

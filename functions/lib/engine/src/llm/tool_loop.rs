@@ -20,7 +20,7 @@ use nitless_core::{RepoPath, tokens};
 
 use crate::config::settings::ReviewSettings;
 use crate::context::codebase::ReadError;
-use crate::context::tools::{Fault, NextPage, Output, Shown, Toolbox, opened_path, parse_call};
+use crate::context::tools::{NextPage, Output, Shown, ToolError, Toolbox, opened_path, parse_call};
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;
@@ -67,8 +67,8 @@ pub(crate) struct ToolLoop<'a> {
 enum ToolMessage<'t> {
     #[template(block = "output")]
     Output { text: Data, output: &'t Output, cut_lines: Data, next_page: Option<NextPage> },
-    #[template(block = "fault")]
-    Fault { fault: &'t Fault },
+    #[template(block = "error")]
+    ToolError { error: &'t ToolError },
     #[template(block = "repeat")]
     Repeat,
     #[template(block = "revisit")]
@@ -140,7 +140,7 @@ impl<'a> ToolLoop<'a> {
     }
 
     /// Whether the review's token limit ended the loop while it had rounds left.
-    pub(crate) fn is_starved(&self) -> bool {
+    pub(crate) fn was_ended_by_token_limit(&self) -> bool {
         self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
     }
 
@@ -182,10 +182,11 @@ impl<'a> ToolLoop<'a> {
             let result = if position < MAX_CALLS_IN_TURN {
                 self.run(call, share, &turn.results).await
             } else {
-                Err(Fault::Surplus)
+                Err(ToolError::TooManyCalls)
             };
-            turn.results
-                .push(result.unwrap_or_else(|fault| render(&ToolMessage::Fault { fault: &fault })));
+            turn.results.push(
+                result.unwrap_or_else(|error| render(&ToolMessage::ToolError { error: &error })),
+            );
         }
         self.turns.push(turn);
         self.compact();
@@ -204,7 +205,7 @@ impl<'a> ToolLoop<'a> {
         call: &ToolCall,
         tokens: usize,
         of_turn: &[String],
-    ) -> Result<String, Fault> {
+    ) -> Result<String, ToolError> {
         let tool = parse_call(call).inspect_err(|_| {
             let is_new = self.malformed.insert((call.name.clone(), call.arguments.clone()));
             self.repeats += usize::from(!is_new);
@@ -226,7 +227,7 @@ impl<'a> ToolLoop<'a> {
                     next_page,
                 })
             }
-            Err(fault) => render(&ToolMessage::Fault { fault: &fault }),
+            Err(error) => render(&ToolMessage::ToolError { error: &error }),
         };
         let place = opened_path(&tool);
         self.earlier.push((tool, result.clone()));
@@ -248,8 +249,8 @@ impl<'a> ToolLoop<'a> {
         for Turn { lookup, .. } in &mut self.turns {
             (lookup.text, lookup.opaque) = Default::default();
         }
-        let (stub, mut excess) =
-            (render(&ToolMessage::Compacted), self.transcript_tokens().saturating_sub(self.room()));
+        let stub = render(&ToolMessage::Compacted);
+        let mut excess = self.transcript_tokens().saturating_sub(self.room());
         let older = self.turns.split_last_mut().into_iter().flat_map(|(_, older)| older);
         for result in older.flat_map(|turn| &mut turn.results) {
             let saved = if excess > 0 {

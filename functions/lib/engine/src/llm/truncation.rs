@@ -11,7 +11,7 @@ const SMALLEST_WINDOW: usize = 2_048;
 const SLACK: usize = 8;
 
 /// Whether the server dropped a part of a request. `sent` is our count of its tokens, and `read` is the server's count.
-pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
+pub(crate) fn was_truncated(request: &Request, sent: usize, read: usize) -> bool {
     let is_round = |count: usize| count.is_multiple_of(1_000) || count.is_multiple_of(1_024);
     let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK)
         || read >= SMALLEST_WINDOW && (is_round(read) || is_round(read.saturating_add(1)));
@@ -37,11 +37,15 @@ mod tests {
 
     fn is_cut(text: &str, read: impl Fn(usize) -> usize) -> bool {
         let sent = tokens::count(text);
-        has_struck(&Request::new(Stage::Review, String::new(), text.into(), ""), sent, read(sent))
+        was_truncated(
+            &Request::new(Stage::Review, String::new(), text.into(), ""),
+            sent,
+            read(sent),
+        )
     }
 
     #[test]
-    fn a_count_that_no_vocabulary_explains_or_that_fills_a_window_is_a_cut() {
+    fn a_far_too_low_or_window_sized_token_count_means_truncation() {
         let code = "let total = price + fee;\n".repeat(700);
         assert!(
             is_cut(&code, |sent| sent / 2)
@@ -57,7 +61,7 @@ mod tests {
     }
 
     #[test]
-    fn a_short_prompt_and_one_in_a_script_that_others_count_lower_are_not() {
+    fn a_low_count_for_a_short_or_chinese_prompt_is_not_truncation() {
         assert!(!is_cut("let total = 1;".repeat(300).as_str(), |_| 1_024));
         assert!(!is_cut(&"// 计算订单的总金额并扣除手续费\n".repeat(1_500), |sent| {
             sent * 4 / 10

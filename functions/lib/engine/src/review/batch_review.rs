@@ -11,7 +11,7 @@ use super::Pipeline;
 use super::passes::Passes;
 use crate::answer::{ReviewAnswer, RuleQuote};
 use crate::ground;
-use crate::ledger::matching::weigh;
+use crate::ledger::matching::apply_rating;
 use crate::ledger::{BatchResult, Observation};
 use crate::llm::batch_runner::{Answers, BatchRunner, Part};
 use crate::llm::history::Precedents;
@@ -69,9 +69,9 @@ impl Pipeline<'_> {
         prompts: &'r Prompts<'r>,
         passes: &Passes<'_>,
     ) -> BatchReviewer<'r> {
-        let Self { session, scope, past, memory, ledger, .. } = self;
-        let precedents = Precedents { remarks: &past.remarks, memory, ledger };
-        BatchReviewer { session, scope, prompts, peers: passes.batch_count(), precedents }
+        let Self { session, scope, past, suppressions, ledger, .. } = self;
+        let precedents = Precedents { remarks: &past.remarks, suppressions, ledger };
+        BatchReviewer { session, scope, prompts, batch_count: passes.batch_count(), precedents }
     }
 }
 
@@ -81,7 +81,7 @@ pub(super) struct BatchReviewer<'a> {
     pub(super) scope: &'a Scope,
     pub(super) prompts: &'a Prompts<'a>,
     /// How many batches share the review's tokens.
-    pub(super) peers: usize,
+    pub(super) batch_count: usize,
     pub(super) precedents: Precedents<'a>,
 }
 
@@ -106,7 +106,7 @@ impl Answers<ReviewAnswer> {
 
 impl<'a> BatchReviewer<'a> {
     pub(super) fn runner(&self) -> BatchRunner<'a> {
-        BatchRunner { prompts: self.prompts, session: self.session, peers: self.peers }
+        BatchRunner { prompts: self.prompts, session: self.session, batch_count: self.batch_count }
     }
 
     /// Grounds and verifies all answers about a batch.
@@ -120,10 +120,10 @@ impl<'a> BatchReviewer<'a> {
     }
 
     /// Sets a candidate's reviewer, and its rule if the quoted text is really in a rule source.
-    fn sign(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
-        candidate.reviewer = self.prompts.signature();
+    fn attribute(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
+        candidate.reviewer = self.prompts.display_name();
         let Some(RuleQuote { source, quote }) = rule else { return };
-        candidate.rule = self.prompts.rulebook.cite(&candidate.path, &source, &quote);
+        candidate.rule = self.prompts.prompt_rules.cite(&candidate.path, &source, &quote);
         if candidate.rule.is_none() {
             candidate.confidence = candidate.confidence.min(Confidence::Medium);
             let Finding { path, line, .. } = candidate;
@@ -145,13 +145,14 @@ impl<'a> BatchReviewer<'a> {
         let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
         let mut candidates = ground::ground(self.session.codebase(), self.scope, &claims).await;
         for (candidate, rule) in candidates.iter_mut().zip(rules) {
-            self.sign(candidate, rule);
-            weigh(candidate, self.session.engine.rules);
+            self.attribute(candidate, rule);
+            apply_rating(candidate, self.session.engine.rules);
         }
         let mut observations = ledger.confirm(&fixes);
         candidates.retain(|candidate| {
-            let repeat = ledger.repeated_by(candidate);
-            repeat.map(|repeat| observations.push((repeat, Observation::Repeated))).is_none()
+            let Some(id) = ledger.repeated_by(candidate) else { return true };
+            observations.push((id, Observation::Repeated));
+            false
         });
         let too_late = candidates.extract_if(.., |it| ledger.is_too_late(it)).collect();
         for candidate in &mut candidates {

@@ -61,10 +61,10 @@ impl Pipeline<'_> {
             return;
         }
         let rules = self.engine.rules;
-        for absence in rules.absences() {
-            let gap = |piece| Gap { piece, why: UnreadReason::Failed(absence.clone()) };
+        for warning in rules.missing_persona_warnings() {
+            let gap = |piece| Gap { piece, why: UnreadReason::Failed(warning.clone()) };
             combined.specialist_gaps.extend(general.batches.iter().flatten().cloned().map(gap));
-            combined.warnings.push(rules.redactor().text(&absence).into_owned());
+            combined.warnings.push(rules.redactor().text(&warning).into_owned());
         }
     }
 
@@ -84,7 +84,7 @@ impl Pipeline<'_> {
         if of_summary.is_some() && has_read_all {
             of_summary
         } else if of_batches.iter().all(|it| it.summary.is_none()) {
-            self.delta.standing_mismatch().map(str::to_owned)
+            self.delta.kept_mismatch().map(str::to_owned)
         } else {
             of_batches.into_iter().find_map(|it| it.mismatch)
         }
@@ -106,10 +106,10 @@ impl Combined {
         result.gaps.extend(pass.gaps.iter().cloned());
         add_missing(&mut self.notes, pass.prompts.notes.iter().cloned());
         if !pass.batches.is_empty() {
-            self.reviewers.push(pass.prompts.signature());
+            self.reviewers.push(pass.prompts.display_name());
             add_missing(
                 &mut self.rules,
-                pass.prompts.rulebook.all().iter().map(|it| it.name.clone()),
+                pass.prompts.prompt_rules.all().iter().map(|it| it.name.clone()),
             );
         }
         if pass.specialist.is_some() {

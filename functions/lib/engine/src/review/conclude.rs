@@ -1,5 +1,6 @@
 //! Decides a review's outcome and verdict from what was read and found.
 
+use crate::config::rules::list_names;
 use crate::ledger::{Entry, Status};
 use crate::llm::{Engine, Session};
 use crate::report::presentation::{Overview, Presentation};
@@ -42,43 +43,47 @@ fn report(
     overview: Overview,
     ledger: &[Entry],
 ) -> Report {
-    let (engine, receipt) = (session.engine, session.calls.receipt());
+    let (engine, totals) = (session.engine, session.calls.totals());
     let Summary { summary, mismatch } = summary;
-    let (mut files, whys) = coverage::account(scope, &result.gaps);
+    let (mut files, unread_reasons) = coverage::file_reports(scope, &result.gaps);
     for (file, summary) in result.walkthrough {
         files[file].summary.get_or_insert(summary);
     }
     let open = ledger.iter().filter(|entry| entry.status == Status::Open);
     let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
     notes.extend(too_late_note(&result.too_late));
-    let lost = (result.unreadable > 0).then(|| {
-        format!(
-            "the model gave {} in a form that could not be read",
-            count(result.unreadable, "finding")
-        )
-    });
-    notes.extend(lost.iter().map(|lost| sentence(lost)));
-
+    let mut serious_warnings = Vec::new();
     let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
-    let unverified = (engine.settings.verifier_enabled && findings.iter().any(needs_verifying))
-        .then(|| "a serious finding could not be verified".into());
-    // An unreadable finding must not be the reason why a review looks clean or passes.
-    let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || result.has_lost_serious);
-    let doubts: Vec<_> = unverified.into_iter().chain(lost).collect();
+    if engine.settings.verifier_enabled && findings.iter().any(needs_verifying) {
+        serious_warnings.push("a serious finding could not be verified".into());
+    }
+    if result.unreadable > 0 {
+        let unreadable = count(result.unreadable, "finding");
+        let clause = format!("the model gave {unreadable} in a form that could not be read");
+        notes.push(sentence(&clause));
+        // An unreadable finding must not be the reason why a review looks clean or passes.
+        if findings.iter().all(|it| it.minor) || result.has_lost_serious {
+            serious_warnings.push(clause);
+        }
+    }
     let lacks_only_files = files.iter().any(|file| file.status.is_unread())
         && warnings.is_empty()
-        && doubts.is_empty()
+        && serious_warnings.is_empty()
         && scope.unlisted_files == 0;
-    let (outcome, cause) =
-        Incompleteness { whys, warnings, doubts }.judge(scope, &files, !findings.is_empty());
+    let (outcome, cause) = Incompleteness { unread_reasons, warnings, serious_warnings }.outcome(
+        scope,
+        &files,
+        !findings.is_empty(),
+    );
     let reviewed = with_status(&files, FileStatus::Reviewed);
     let verdict = Verdict::of(outcome, &findings, &files);
     // A failed review has read no file in full, so the model's summary describes only a fragment.
-    let summary = summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
+    let summary = if outcome == Outcome::Failed { None } else { summary };
+    let summary = summary.unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });
-    let manner = engine.rules.manner();
+    let style = engine.rules.style();
     Report {
         version: report::VERSION,
         outcome,
@@ -96,12 +101,12 @@ fn report(
         reviewers,
         rules,
         presentation: Presentation {
-            header: manner.header.clone(),
-            hand_off: manner.has_hand_off,
+            header: style.header.clone(),
+            hand_off: style.has_hand_off,
             overview,
         },
-        model: receipt.name_or(&engine.model.profile().name),
-        usage: receipt.spend,
+        model: totals.name_or(&engine.model.profile().name),
+        usage: totals.spend,
     }
 }
 
@@ -113,7 +118,7 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
         format!(
             "Left out: {} below high risk and not verified, on lines that an earlier round had reviewed: {}. `/review` reads those lines again.",
             count(names.len(), "finding"),
-            crate::config::rules::name_some(&names.iter().map(String::as_str).collect::<Vec<_>>())
+            list_names(&names)
         )
     })
 }
@@ -121,23 +126,23 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
 /// Everything that makes a review or a task incomplete.
 pub(crate) struct Incompleteness {
     /// Why lines went unread.
-    pub(crate) whys: Vec<UnreadReason>,
+    pub(crate) unread_reasons: Vec<UnreadReason>,
     /// Other problems, as one clause each. Only the first few causes are listed.
     pub(crate) warnings: Vec<String>,
     /// Problems that are always listed, as one clause each.
-    pub(crate) doubts: Vec<String>,
+    pub(crate) serious_warnings: Vec<String>,
 }
 
 impl Incompleteness {
     /// The outcome and its cause.
-    pub(crate) fn judge(
+    pub(crate) fn outcome(
         self,
         scope: &Scope,
         files: &[FileReport],
         has_results: bool,
     ) -> (Outcome, Option<String>) {
-        let mut causes: Vec<_> = self.whys.iter().map(UnreadReason::to_string).collect();
-        causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
+        let mut causes: Vec<_> = self.unread_reasons.iter().map(UnreadReason::to_string).collect();
+        causes.extend(scope.files.iter().filter_map(|file| match &file.skip_reason {
             Some((status, why)) if status.is_unread() => {
                 Some(format!("{}: {why}", file.change.path))
             }
@@ -149,10 +154,10 @@ impl Incompleteness {
             let unlisted = count(scope.unlisted_files, "changed file");
             causes.push(format!("the forge would not list {unlisted}; split the change"));
         }
-        causes.extend(self.doubts);
+        causes.extend(self.serious_warnings);
 
         let reviewed = with_status(files, FileStatus::Reviewed);
-        let was_refused = match self.whys[..] {
+        let was_refused = match self.unread_reasons[..] {
             [UnreadReason::TooLarge { .. }] => true,
             [UnreadReason::Allowance(_)] => reviewed == 0 && !has_results,
             _ => false,
@@ -184,25 +189,22 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
 }
 
 /// The optional notes that the operator and the repository have switched on. `lines` is the size of the change.
-fn advice(
-    engine: &Engine<'_>,
-    report: &Report,
-    ledger: &[Entry],
-    lines: usize,
-) -> impl Iterator<Item = String> + use<> {
+fn advice(engine: &Engine<'_>, report: &Report, ledger: &[Entry], lines: usize) -> Vec<String> {
     let settings = engine.settings;
     let is_large = report.files.len() >= settings.nudge_files.or_max()
         || lines >= settings.nudge_lines.or_max();
     let is_quiet =
         report.outcome == Outcome::Reviewed && !ledger.iter().any(|entry| entry.finding.inline);
-    let nudge = (engine.rules.manner().has_nudge && is_large && is_quiet).then_some(
+    let mut notes = Vec::new();
+    if engine.rules.style().has_nudge && is_large && is_quiet {
+        notes.push(
         "This change is large, and no line of it drew a comment. It may be sound, or its size may have hidden \
-         something: `/review` with a path or a topic takes a closer look.",
-    );
-    nudge
-        .into_iter()
-        .chain(settings.staging.then_some("This review comes from a staging deployment."))
-        .map(str::to_owned)
+         something: `/review` with a path or a topic takes a closer look.".into());
+    }
+    if settings.staging {
+        notes.push("This review comes from a staging deployment.".into());
+    }
+    notes
 }
 
 pub(crate) fn count(number: usize, noun: &str) -> String {

@@ -74,8 +74,8 @@ impl Pipeline<'_> {
             format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
         });
         for (stage, questions) in [(Stage::Review, batches), (Stage::Verify, verifications)] {
-            let (calls, limits) =
-                (questions.saturating_mul(context.rounds(stage)), profile.limits(stage));
+            let calls = questions.saturating_mul(context.rounds(stage));
+            let limits = profile.limits(stage);
             let left = ceiling.saturating_sub(most.tokens());
             let output_tokens = calls.saturating_mul(limits.answer_tokens).min(left);
             let input_tokens =
@@ -90,7 +90,7 @@ impl Pipeline<'_> {
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
             max_cost_usd: profile.dearest.map(|price| price.of(most)),
-            files: coverage::account(scope, &passes.general.gaps).0,
+            files: coverage::file_reports(scope, &passes.general.gaps).0,
             notes: self.session.notes([]).into_iter().chain(tight).collect(),
         }
     }

@@ -74,17 +74,21 @@ impl Pipeline<'_> {
             prompts: Vec::new(),
         };
         let mut files: Vec<_> =
-            coverage::account(scope, &passes.general.gaps).0.into_iter().map(bare).collect();
+            coverage::file_reports(scope, &passes.general.gaps).0.into_iter().map(bare).collect();
         let (mut prompts, mut notes) = (Vec::new(), scope.evidence.notes.clone());
         for pass in passes.all() {
-            let reviewer = pass.prompts.signature();
+            let reviewer = pass.prompts.display_name();
             for batch in &pass.batches {
                 let prompt = self.session.context.review_prompt(&pass.prompts, batch).await;
                 for piece in batch {
                     let Treatment { file, reviewers, rules, context, prompts: numbers, .. } =
                         &mut files[piece.file];
-                    let governing =
-                        pass.prompts.rulebook.all().iter().filter(|it| it.reach.has(&file.path));
+                    let governing = pass
+                        .prompts
+                        .prompt_rules
+                        .all()
+                        .iter()
+                        .filter(|it| it.applies_to.has(&file.path));
                     add_missing(reviewers, [reviewer.clone()]);
                     add_missing(rules, governing.map(|source| source.name.clone()));
                     add_missing(context, prompt.related.iter().cloned());

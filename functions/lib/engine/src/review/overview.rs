@@ -14,7 +14,7 @@ use crate::llm::calls::Calls;
 use crate::llm::prompt::Prompts;
 use crate::report::presentation::{Arrow, Overview};
 use crate::scope::Scope;
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 
 const MAX_ARROWS: usize = 30;
 const MAX_STEP_CHARS: usize = 60;
@@ -51,7 +51,7 @@ impl Answer for OverviewAnswer {
 impl Pipeline<'_> {
     /// The overview of the change. The earlier overview is kept if this round reads little or nothing.
     pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
-        if self.standing_summary().is_some() || passes.general.batches.is_empty() {
+        if self.kept_summary().is_some() || passes.general.batches.is_empty() {
             return self.past.baseline.overview.clone();
         }
         self.engine.ask_for_overview(self.whole, &self.session.calls).await
@@ -61,36 +61,36 @@ impl Pipeline<'_> {
 impl Engine<'_> {
     /// The fields of an overview that are wanted. With none, no call is made.
     pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
-        let manner = self.rules.manner();
-        let has_labels = manner.has_labels
+        let style = self.rules.style();
+        let has_labels = style.has_labels
             && (self.may_invent_labels() || !self.labels_on_offer(scope).is_empty());
-        let has_order = manner.has_reading_order && scope.readable().nth(1).is_some();
-        [("`labels`", has_labels), ("`order`", has_order), ("`flow`", manner.has_diagram)]
+        let has_order = style.has_reading_order && scope.readable().nth(1).is_some();
+        [("`labels`", has_labels), ("`order`", has_order), ("`flow`", style.has_diagram)]
             .into_iter()
             .filter_map(|(field, is_wanted)| is_wanted.then_some(field))
             .collect()
     }
 
     fn may_invent_labels(&self) -> bool {
-        self.rules.manner().has_labels
+        self.rules.style().has_labels
             && self.settings.labels_allow_create
-            && self.rules.manner().labels.is_none()
+            && self.rules.style().labels.is_none()
     }
 
     /// The labels that the model may pick: those that the repository file lists, or else all of the repository's
     /// labels.
     fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
-        let manner = self.rules.manner();
+        let style = self.rules.style();
         let known =
             |name: &String| scope.known_labels.iter().find(|it| is_same_label(it, name)).cloned();
-        match &manner.labels {
+        match &style.labels {
             Some(listed) => listed
                 .iter()
                 .filter_map(|name| {
                     known(name).or_else(|| self.settings.labels_allow_create.then(|| name.clone()))
                 })
                 .collect(),
-            None if manner.has_labels => scope.known_labels.clone(),
+            None if style.has_labels => scope.known_labels.clone(),
             None => Vec::new(),
         }
     }
@@ -113,9 +113,10 @@ impl Engine<'_> {
             .prompt_tokens
             .or_max()
             .saturating_sub(prompt(&[]).tokens());
-        let pieces = Plan::new(scope, &Rulebook::default(), &[room], nitless_settings::Cap::at(1))
-            .batches
-            .concat();
+        let pieces =
+            Plan::new(scope, &PromptRules::default(), &[room], nitless_settings::Cap::at(1))
+                .batches
+                .concat();
 
         let answer: OverviewAnswer = match calls.ask_whole(&prompt(&pieces), None).await {
             Ok(answer) => answer,
@@ -127,20 +128,20 @@ impl Engine<'_> {
             }
         };
         let diagram = answer.flow.filter(|arrows| arrows.len() <= MAX_ARROWS);
-        let manner = self.rules.manner();
-        if manner.has_diagram && diagram.is_none() {
+        let style = self.rules.style();
+        if style.has_diagram && diagram.is_none() {
             calls.note(format!(
                 "The diagram was dropped, since it had a broken arrow or more than {MAX_ARROWS}."
             ));
         }
         Overview {
             labels: self.allowed(answer.labels, &labels),
-            reading_order: if manner.has_reading_order {
+            reading_order: if style.has_reading_order {
                 in_order(&answer.order, scope)
             } else {
                 Vec::new()
             },
-            diagram: diagram.filter(|_| manner.has_diagram).unwrap_or_default(),
+            diagram: if style.has_diagram { diagram.unwrap_or_default() } else { Vec::new() },
         }
     }
 

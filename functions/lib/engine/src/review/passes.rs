@@ -7,7 +7,7 @@ use nitless_core::model::{CallOptions, TimeLimit};
 use nitless_settings::Cap;
 
 use super::Pipeline;
-use crate::config::rules::{Reviewer, Rules};
+use crate::config::rules::{Reviewer, Rules, list_names, quote};
 use crate::llm::batch::Plan;
 use crate::llm::prompt::Prompts;
 use crate::scope::Scope;
@@ -55,7 +55,7 @@ impl<'a> Passes<'a> {
 pub(super) fn specialist_scopes(rules: &Rules, scope: &Scope) -> Vec<Scope> {
     let narrow = |reviewer: &Reviewer| {
         scope.with_hunks(|at, hunks| {
-            let is_own = reviewer.reach.has(&scope.files[at].change.path);
+            let is_own = reviewer.applies_to.has(&scope.files[at].change.path);
             if is_own { hunks.to_vec() } else { Vec::new() }
         })
     };
@@ -95,7 +95,7 @@ impl Pipeline<'_> {
             let (lines, max_calls) = (self.whole.changed_lines(), self.engine.settings.max_calls);
             self.session.plan_if_allowed(&prompts, lines, max_calls)
         };
-        prompts.plan_for(batches.len());
+        prompts.set_batch_count(batches.len());
         ReviewPass { specialist: None, prompts, batches, gaps }
     }
 
@@ -107,10 +107,10 @@ impl Pipeline<'_> {
     ) -> ReviewPass<'p> {
         let mut prompts = self.prompts(scope, Some(reviewer));
         // A specialist is not shown the commits: with them, every push would change all its prompts.
-        prompts.plan_for(usize::MAX);
+        prompts.set_batch_count(usize::MAX);
         // A plan keeps one call for a summary, which a specialist does not write.
         let Plan { batches, gaps } = match calls {
-            0 => Plan::refusal(scope, &UnreadReason::CallCap),
+            0 => Plan::all_unread(scope, &UnreadReason::CallCap),
             _ => self.session.plan(&prompts, Cap::at(calls.saturating_add(1))),
         };
         ReviewPass { specialist: Some(reviewer), prompts, batches, gaps }
@@ -120,13 +120,13 @@ impl Pipeline<'_> {
     fn prompts<'p>(&'p self, scope: &'p Scope, specialist: Option<&'p Reviewer>) -> Prompts<'p> {
         let profile = self.engine.model.profile();
         let mut prompts = Prompts::new(scope, self.engine.rules, specialist, profile);
-        prompts.recall(&self.ledger, self.delta);
+        prompts.add_history(&self.ledger, self.delta);
         let wanted =
             specialist.and_then(|it| it.model.as_ref()).filter(|name| **name != profile.name);
         let choice =
             wanted.and_then(|name| profile.choices.iter().find(|choice| choice.name == *name));
         if let (Some(name), None) = (wanted, choice) {
-            let (name, reviewer) = (crate::config::rules::quote(name), prompts.signature());
+            let (name, reviewer) = (quote(name), prompts.display_name());
             prompts.notes.push(format!("AI_SPECIALIST_MODELS does not list {name}, so the reviewer `{reviewer}` had the usual model."));
         }
         let time_limit = specialist
@@ -156,12 +156,9 @@ impl ReviewPass<'_> {
         let warning = |(why, mut paths): (&UnreadReason, Vec<&str>)| {
             paths.sort_unstable();
             paths.dedup();
-            let (reviewer, paths) =
-                (self.prompts.signature(), crate::config::rules::name_some(&paths));
-            (
-                format!("the reviewer `{reviewer}` did not read all of {paths}: {why}"),
-                self.is_missed(why),
-            )
+            let (reviewer, paths) = (self.prompts.display_name(), list_names(&paths));
+            let clause = format!("the reviewer `{reviewer}` did not read all of {paths}: {why}");
+            (clause, self.is_missed(why))
         };
         files.into_iter().map(warning).collect()
     }

@@ -45,15 +45,15 @@ impl Pipeline<'_> {
     async fn ask_for_summary(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();
-        let standing = self.standing_summary();
-        let wants_summary = standing.is_none() && parts.len() > 1;
+        let kept = self.kept_summary();
+        let wants_summary = kept.is_none() && parts.len() > 1;
         let may_repeat = results.iter().flatten().filter(|it| !it.findings.is_empty()).count() > 1;
-        let unasked = Summary {
-            summary: standing.or_else(|| (!parts.is_empty()).then(|| parts.join(" "))),
+        let without_call = Summary {
+            summary: kept.or_else(|| (!parts.is_empty()).then(|| parts.join(" "))),
             mismatch: None,
         };
         if !passes.has_summary_call() || !(wants_summary || may_repeat) {
-            return unasked;
+            return without_call;
         }
         let mut found = Vec::new();
         if may_repeat {
@@ -69,7 +69,11 @@ impl Pipeline<'_> {
                 for (group, numbers) in same_cause.into_iter().enumerate() {
                     mark_cause(&mut found, &numbers, group);
                 }
-                if wants_summary { Summary { summary: Some(summary), mismatch } } else { unasked }
+                if wants_summary {
+                    Summary { summary: Some(summary), mismatch }
+                } else {
+                    without_call
+                }
             }
             Err(why) if wants_summary => {
                 calls.note(format!("The change could not be summed up: {why}."));
@@ -77,7 +81,7 @@ impl Pipeline<'_> {
             }
             Err(why) => {
                 calls.note(format!("The findings of different batches were not compared: {why}."));
-                unasked
+                without_call
             }
         }
     }

@@ -64,8 +64,8 @@ fn charge(order: &Order) -> Result<Receipt> {
 }
 ";
 
-type Said = Result<Completion, ModelError>;
-type Script = Box<dyn Fn(&Request) -> Said + Send + Sync>;
+type ModelResult = Result<Completion, ModelError>;
+type Script = Box<dyn Fn(&Request) -> ModelResult + Send + Sync>;
 
 /// A change, its repository and settings, and the model's scripted replies. By default the model finds nothing and
 /// confirms every candidate.
@@ -192,7 +192,7 @@ impl Case {
     fn on(
         mut self,
         stage: Stage,
-        script: impl Fn(&Request) -> Said + Send + Sync + 'static,
+        script: impl Fn(&Request) -> ModelResult + Send + Sync + 'static,
     ) -> Self {
         self.scripts.push((stage, Box::new(script)));
         self
@@ -207,13 +207,13 @@ impl Case {
     }
 
     fn run(&self) -> Report {
-        self.with_review(|review, change| review.run(change).now_or_never())
+        self.with_engine(|engine, change| engine.run(change).now_or_never())
     }
 
     /// Reviews the change as the next round of a pull request.
     fn round(&mut self) -> Report {
         let round =
-            self.with_review(|review, change| review.round(change, &self.past).now_or_never());
+            self.with_engine(|engine, change| engine.round(change, &self.past).now_or_never());
         (self.past.ledger, self.past.baseline) = (round.ledger, round.baseline);
         round.report
     }
@@ -228,17 +228,15 @@ impl Case {
     }
 
     /// Calls `act` with an engine for this case. Nothing here ever waits, so each future is ready when first polled.
-    fn with_review<T>(&self, act: impl FnOnce(&Engine<'_>, Change) -> Option<T>) -> T {
+    fn with_engine<T>(&self, act: impl FnOnce(&Engine<'_>, Change) -> Option<T>) -> T {
         let sources = Sources::default().then(Origin::Environment, self.settings.clone());
         let mut problems = Problems::default();
         let settings = ReviewSettings::read(&sources, &mut problems);
         problems.check().unwrap();
-        let (origins, copies) = (
-            Origins { default_branch: Some(&self.default_branch), neighbours: None },
-            LastValid::default(),
-        );
+        let origins = Origins { default_branch: Some(&self.default_branch), neighbours: None };
+        let copies = LastValid::default();
         let rules = Rules::load(&settings, origins, &self.change, &copies);
-        let review = Engine {
+        let engine = Engine {
             settings: &settings,
             rules: &rules.now_or_never().unwrap(),
             head: Some(&self.head),
@@ -250,7 +248,7 @@ impl Case {
             today: self.today,
             progress: &|progress| assert!(progress.done <= progress.total),
         };
-        act(&review, self.change.clone()).unwrap()
+        act(&engine, self.change.clone()).unwrap()
     }
 
     fn asked(&self, stage: Stage) -> Vec<Request> {
@@ -278,7 +276,7 @@ impl Model for Case {
         &self.profile
     }
 
-    async fn complete(&self, request: &Request) -> (Said, Spend) {
+    async fn complete(&self, request: &Request) -> (ModelResult, Spend) {
         self.requests.lock().unwrap().push(request.clone());
         let (_, script) = self.scripts.iter().rfind(|(stage, _)| *stage == request.stage).unwrap();
         (script(request), self.spend.at(self.profile.price))
@@ -298,11 +296,11 @@ impl Journal for Case {
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "a script's result, like `fails`")]
-fn ends(finish: Finish, text: &str) -> Said {
+fn ends(finish: Finish, text: &str) -> ModelResult {
     Ok(Completion::new(text, finish))
 }
 
-fn fails(kind: ErrorKind, message: &str) -> Said {
+fn fails(kind: ErrorKind, message: &str) -> ModelResult {
     Err(ModelError { kind, message: message.into() })
 }
 

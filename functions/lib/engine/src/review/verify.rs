@@ -67,10 +67,10 @@ impl BatchReviewer<'_> {
 
     /// Verifies findings of an earlier round, with the diff around them.
     async fn verify_earlier(&self, findings: Vec<Finding>) -> BatchResult {
-        let spots: Vec<_> = findings.iter().map(Spot::of).collect();
-        let mut pieces = around(&spots, MARGINS[0], self.scope);
+        let ranges: Vec<_> = findings.iter().map(LineRange::of).collect();
+        let mut pieces = around(&ranges, MARGINS[0], self.scope);
         // The part of a long line that a finding is about is no longer known, so all of it is shown.
-        for Piece { file, hunk, lines, .. } in around(&spots, 0, self.scope) {
+        for Piece { file, hunk, lines, .. } in around(&ranges, 0, self.scope) {
             for at in lines {
                 let length = self.scope.files[file].change.hunks()[hunk].lines[at].text.len();
                 let whole = Piece { part: Some(0..length), ..Piece::new(file, hunk, at..at + 1) };
@@ -125,25 +125,25 @@ impl BatchReviewer<'_> {
                 self.prompts.verify(batch, &review.context, &cited, group, &self.precedents);
             let bare = self.prompts.verify(batch, "", "", group, &self.precedents);
             let prompt = prompt.starting_with(review, bare);
-            let for_tools =
-                (room - self.session.context.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
+            let for_tools = (room - self.session.context.room_without_tools(Stage::Verify, room))
+                .min(TOOL_ROOM);
             if prompt.tokens() <= room - for_tools
                 && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?
             {
                 return Ok(answer);
             }
         }
-        let spots: Vec<_> = group.iter().map(Spot::of).collect();
-        let claimed = around(&spots, CLAIM_MARGIN, self.scope);
+        let ranges: Vec<_> = group.iter().map(LineRange::of).collect();
+        let claimed = around(&ranges, CLAIM_MARGIN, self.scope);
         let mut tried = None;
         for margin in [None].into_iter().chain(MARGINS.map(Some)) {
-            let pieces =
-                margin.map_or_else(|| batch.to_vec(), |it| narrowed(batch, &spots, it, self.scope));
+            let pieces = margin
+                .map_or_else(|| batch.to_vec(), |it| narrowed(batch, &ranges, it, self.scope));
             let build =
                 |context: &str| self.prompts.verify(&pieces, context, "", group, &self.precedents);
             // A batch that fills the prompt would leave the verifier nothing to check a claim with.
             let room = if margin.is_none() {
-                self.session.context.beside_tools(Stage::Verify, room)
+                self.session.context.room_without_tools(Stage::Verify, room)
             } else {
                 room
             };
@@ -167,11 +167,11 @@ impl BatchReviewer<'_> {
         prompt: &Prompt,
         count: usize,
     ) -> Result<Option<VerifyAnswer>, UnreadReason> {
-        let lasts = |reply: &Reply<VerifyAnswer>| {
+        let is_reusable = |reply: &Reply<VerifyAnswer>| {
             (0..count).all(|index| reply.answer.verdict_on(index).is_some())
         };
-        let reply = self.runner().ask(prompt, lasts).await?;
-        match reply.extent {
+        let reply = self.runner().ask(prompt, is_reusable).await?;
+        match reply.completeness {
             Completeness::Cut
                 if (0..count).all(|index| reply.answer.verdict_on(index).is_none()) =>
             {
@@ -272,29 +272,29 @@ impl BatchReviewer<'_> {
 }
 
 /// The diff around some line ranges, plus the batch's parts of any long lines in those ranges.
-fn narrowed(batch: &[Piece], spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
-    let own = around(spots, 0, scope);
+fn narrowed(batch: &[Piece], ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
+    let own = around(ranges, 0, scope);
     let is_own = |part: &&Piece| {
         let holds = |it: &Piece| {
             (it.file, it.hunk) == (part.file, part.hunk) && it.lines.contains(&part.lines.start)
         };
         part.part.is_some() && own.iter().any(holds)
     };
-    let mut pieces = around(spots, margin, scope);
+    let mut pieces = around(ranges, margin, scope);
     pieces.extend(batch.iter().filter(is_own).cloned());
     pieces.sort_by_key(|piece| (piece.file, piece.hunk));
     pieces
 }
 
 /// Lines of a file that the model has to see.
-pub(crate) struct Spot<'a> {
+pub(crate) struct LineRange<'a> {
     path: &'a RepoPath,
     side: Side,
     first: u32,
     last: u32,
 }
 
-impl<'a> Spot<'a> {
+impl<'a> LineRange<'a> {
     pub(crate) fn of(finding: &'a Finding) -> Self {
         Self {
             path: &finding.path,
@@ -310,16 +310,17 @@ impl<'a> Spot<'a> {
 }
 
 /// The parts of the diff within `margin` lines of any of the ranges.
-pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
+pub(crate) fn around(ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (file, change) in scope.readable() {
-        let here: Vec<_> = spots.iter().filter(|spot| *spot.path == change.path).collect();
+        let here: Vec<_> = ranges.iter().filter(|range| *range.path == change.path).collect();
         for (hunk, lines) in change.hunks().iter().map(|hunk| &hunk.lines).enumerate() {
             let mut windows: Vec<_> = (here.iter())
-                .filter_map(|spot| {
-                    let find =
-                        |number| lines.iter().position(|it| it.place.on(spot.side) == Some(number));
-                    let (first, last) = (find(spot.first)?, find(spot.last)?);
+                .filter_map(|range| {
+                    let find = |number| {
+                        lines.iter().position(|it| it.place.on(range.side) == Some(number))
+                    };
+                    let (first, last) = (find(range.first)?, find(range.last)?);
                     let margin = margin as usize;
                     Some(first.saturating_sub(margin)..lines.len().min(last + margin + 1))
                 })
@@ -327,7 +328,9 @@ pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piec
             windows.sort_by_key(|window| window.start);
             windows.dedup_by(|next, kept| {
                 let touches = next.start <= kept.end;
-                kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+                if touches {
+                    kept.end = kept.end.max(next.end);
+                }
                 touches
             });
             pieces.extend(windows.into_iter().map(|lines| Piece::new(file, hunk, lines)));

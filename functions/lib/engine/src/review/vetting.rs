@@ -1,21 +1,21 @@
 //! Checks an untrusted report against the change and the known findings, without a model.
 
+mod closing;
 mod files;
-mod proofs;
 
 use jiff::civil::Date;
 use nitless_core::change::{FileChange, Hunk, Side};
 use nitless_core::{Change, RepoPath, Source, content};
 
-use self::proofs::Proofs;
+use self::closing::ClosingCheck;
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 use crate::context::codebase::Codebase;
-use crate::ground::{hides_something, syntax};
+use crate::ground::{has_hidden_characters, syntax};
 use crate::ledger::checks::Checks;
-use crate::ledger::matching::{Rating, is_duplicate, weigh};
+use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
 use crate::ledger::past::Past;
-use crate::ledger::suppressions::Memory;
+use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{BatchResult, Entry, Ledger, Origin, Status};
 use crate::report::excerpt::excerpted;
 use crate::report::{
@@ -56,7 +56,7 @@ impl Vetting<'_> {
         let mut ledger = self.ledger_by_code(&scope).await;
         let claim = |id: &str| claimed.iter().find(|it| it.finding.id == id);
 
-        let (mut reported, mut doubted) = (Vec::new(), 0);
+        let (mut reported, mut misplaced) = (Vec::new(), 0);
         for mut finding in std::mem::take(&mut report.findings) {
             finding.id =
                 finding.id.chars().filter(char::is_ascii_alphanumeric).take(ID_LENGTH).collect();
@@ -72,23 +72,24 @@ impl Vetting<'_> {
                 continue;
             }
             let is_known = ledger.iter().any(|it| it.finding.id == finding.id);
-            let is_borne_out = confirm(&mut finding, &scope, &codebase).await;
+            let is_confirmed = confirm(&mut finding, &scope, &codebase).await;
             confirm_other_places(&mut finding, &scope, &codebase).await;
-            doubted += usize::from(!is_borne_out && !is_known);
+            misplaced += usize::from(!is_confirmed && !is_known);
             reported.push(finding);
         }
         let known_ids = ledger.iter().map(|it| it.finding.id.clone()).collect();
-        let proofs = Proofs { known_ids, scope: &scope, codebase: &codebase, reported: &reported };
+        let closing =
+            ClosingCheck { known_ids, scope: &scope, codebase: &codebase, reported: &reported };
         let mut unproven = 0;
         for entry in ledger.iter_mut().filter(|it| it.status == Status::Open) {
             if let Some(claim) = claim(&entry.finding.id) {
-                proofs.close(entry, claim).await;
+                closing.close(entry, claim).await;
                 unproven += usize::from(entry.status == Status::Open && claim.status.is_fixed());
             }
         }
         for finding in reported {
             match ledger.iter_mut().find(|it| it.finding.id == finding.id) {
-                Some(known) if finding.grounded => renew(known, finding, self.rules),
+                Some(known) if finding.grounded => update_known(known, finding, self.rules),
                 Some(_) => {}
                 None => {
                     let maker = claim(&finding.id).map_or(Origin::Model, |it| it.maker);
@@ -103,18 +104,18 @@ impl Vetting<'_> {
         report.findings = open.map(|it| it.finding.clone()).collect();
         report.findings.sort_by_key(|it| std::cmp::Reverse((it.blocking, it.risk)));
         report.verdict = Verdict::of(report.outcome, &report.findings, &report.files);
-        report.notes.extend((unproven > 0).then(|| {
-            format!(
+        if unproven > 0 {
+            report.notes.push(            format!(
                 "Still open, though the report says fixed: {} whose lines have not changed. A writer who agrees can resolve the thread.",
                 conclude::count(unproven, "finding")
-            )
-        }));
-        report.notes.extend((doubted > 0).then(|| {
-            format!(
+            ));
+        }
+        if misplaced > 0 {
+            report.notes.push(format!(
                 "The code does not bear out the place of {} in the report.",
-                conclude::count(doubted, "finding")
-            )
-        }));
+                conclude::count(misplaced, "finding")
+            ));
+        }
         ledger
     }
 
@@ -124,11 +125,11 @@ impl Vetting<'_> {
         let past = Past { ledger: self.known.to_vec(), ..Past::default() };
         let delta = Delta::new(scope, &past.baseline, None);
         let checks = Checks::run(self.settings, Some(self.head), scope).await;
-        let memory = Memory::of(self.settings, self.rules, &[], self.today);
+        let suppressions = ActiveSuppressions::of(self.settings, self.rules, &[], self.today);
         let mut ledger = Ledger::new(&past, scope, &delta, self.rules).close(
             &mut BatchResult::default(),
             &checks,
-            &memory,
+            &suppressions,
             self.settings,
         );
         let position =
@@ -143,13 +144,13 @@ impl Vetting<'_> {
 }
 
 /// Updates a known finding that the report has again. Only a higher risk reopens a finding that a person has closed.
-fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
+fn update_known(known: &mut Entry, found: Finding, rules: &Rules) {
     let own = &mut known.finding;
     let (new, old) = (Rating::of(&found, rules), Rating::of(own, rules));
     if known.status.is_settled() && found.risk <= own.risk {
         return;
     }
-    if known.status.is_over() && new.outweighs(old) {
+    if known.status.is_closed_by_engine() && new.is_at_least(old) {
         *own = found;
     } else {
         if found.risk > own.risk {
@@ -158,12 +159,13 @@ fn renew(known: &mut Entry, found: Finding, rules: &Rules) {
         own.confidence = own.confidence.max(found.confidence);
         own.verified |= found.verified;
         own.inline |= own.minor && found.inline;
-        weigh(own, rules);
+        apply_rating(own, rules);
     }
     if own.verified && matches!(known.maker, Origin::Unverified(_)) {
         known.maker = Origin::Model;
     }
-    (known.status, known.cure) = (Status::Open, None);
+    known.status = Status::Open;
+    known.cure = None;
 }
 
 /// The available lines of one version of a file, each with its number and shortened as in an excerpt.
@@ -184,7 +186,7 @@ async fn lines_of(
 }
 
 fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
-    scope.file(path).filter(|file| file.set_aside.is_none()).map(|file| &file.change)
+    scope.file(path).filter(|file| file.skip_reason.is_none()).map(|file| &file.change)
 }
 
 /// Keeps the other places of a finding that the code confirms. Keeps the fix only if none of its edits is lost.
@@ -229,14 +231,16 @@ async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) 
     finding.grounded &= is_there;
     finding.inline &= finding.grounded && is_anchored;
     if !finding.grounded {
-        (finding.excerpt, finding.suggestion) = (None, None);
-        (finding.confidence, finding.verified) = (Confidence::Low, false);
+        finding.excerpt = None;
+        finding.suggestion = None;
+        finding.confidence = Confidence::Low;
+        finding.verified = false;
     } else if file.is_none() {
         finding.confidence = finding.confidence.min(Confidence::Medium);
     }
-    weigh(finding, codebase.rules);
+    apply_rating(finding, codebase.rules);
     let is_unfit = |text: &String| {
-        hides_something(text)
+        has_hidden_characters(text)
             || content::is_altered(text)
             || codebase.rules.redactor().has_placeholder(text)
     };

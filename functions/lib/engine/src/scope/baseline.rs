@@ -49,8 +49,9 @@ impl Baseline {
     /// The baseline of everything in scope, except the `unread` lines, which are given with their file's index.
     pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
         let files = scope.readable().map(|(at, file)| {
-            let read = telling(file).filter(|spot| !unread.contains(&(at, spot.line.place)));
-            let lines = read.map(|spot| spot.hash()).collect();
+            let read = significant_lines(file)
+                .filter(|patch_line| !unread.contains(&(at, patch_line.line.place)));
+            let lines = read.map(|patch_line| patch_line.hash()).collect();
             (file.path.clone(), Read { lines, summary: report.files[at].summary.clone() })
         });
         let files = files.filter(|(_, read): &(_, Read)| !read.lines.is_empty()).collect();
@@ -74,14 +75,14 @@ impl Baseline {
 }
 
 /// A line with its position in its file's patch.
-struct Spot<'a> {
+struct PatchLine<'a> {
     hunk: usize,
     index: usize,
     line: &'a Line,
     is_in_text_cell: bool,
 }
 
-impl Spot<'_> {
+impl PatchLine<'_> {
     fn hash(&self) -> String {
         hash(self.line.place.marker(), &self.line.text, self.is_in_text_cell)
     }
@@ -100,7 +101,7 @@ fn has_words(text: &str) -> bool {
 
 /// The lines that show what a patch does and where: the changed lines, and the context on either side up to the first
 /// line with a word. Further context changes with the base branch.
-fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
+fn significant_lines(file: &FileChange) -> impl Iterator<Item = PatchLine<'_>> {
     fn in_reach<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
         let step = |reaches: &mut bool, line: &Line| {
             let is_in_reach = *reaches || line.place.is_changed();
@@ -112,13 +113,15 @@ fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
     file.hunks().iter().enumerate().flat_map(|(hunk, Hunk { heading, lines })| {
         let is_in_text_cell = heading == TEXT_CELL;
         let (after, before) = (in_reach(lines.iter()), in_reach(lines.iter().rev()));
-        let spots = lines.iter().enumerate().map(move |(index, line)| Spot {
+        let patch_lines = lines.iter().enumerate().map(move |(index, line)| PatchLine {
             hunk,
             index,
             line,
             is_in_text_cell,
         });
-        spots.filter(move |spot| after[spot.index] || before[lines.len() - 1 - spot.index])
+        patch_lines.filter(move |patch_line| {
+            after[patch_line.index] || before[lines.len() - 1 - patch_line.index]
+        })
     })
 }
 
@@ -149,8 +152,8 @@ impl<'a> Difference<'a> {
     fn between(read: &'a Read, file: &FileChange) -> Self {
         let digits = (0..read.lines.len()).step_by(HASH_DIGITS);
         let before: Vec<_> = digits.filter_map(|at| read.lines.get(at..at + HASH_DIGITS)).collect();
-        let spots: Vec<_> = telling(file).collect();
-        let after: Vec<_> = spots.iter().map(Spot::hash).collect();
+        let patch_lines: Vec<_> = significant_lines(file).collect();
+        let after: Vec<_> = patch_lines.iter().map(PatchLine::hash).collect();
         let mut input = InternedInput::<&str>::default();
         input.update_before(before.iter().copied());
         input.update_after(after.iter().map(String::as_str));
@@ -159,18 +162,19 @@ impl<'a> Difference<'a> {
         let edits: Vec<_> =
             diff.hunks().map(|it| (indices(it.before), indices(it.after))).collect();
         let widened = |range: &Range<usize>, by: usize| {
-            &spots[range.start.saturating_sub(by)..spots.len().min(range.end + by)]
+            &patch_lines[range.start.saturating_sub(by)..patch_lines.len().min(range.end + by)]
         };
 
         let mut this = Self::default();
-        let came = edits.iter().flat_map(|(_, came)| &spots[came.clone()]);
-        this.fresh = came.map(|spot| spot.line.place).filter(|it| it.is_changed()).collect();
-        for (went, came) in edits {
-            let is_fresh = |spot: &Spot<'_>| this.fresh.contains(&spot.line.place);
-            let is_replaced = widened(&came, 1).iter().any(is_fresh);
-            let reach = usize::from(!spots[came.clone()].iter().any(is_fresh));
-            this.left.extend(before[went].iter().map(|hash| (*hash, is_replaced)));
-            for Spot { hunk, index, line, .. } in widened(&came, reach) {
+        let inserted = edits.iter().flat_map(|(_, inserted)| &patch_lines[inserted.clone()]);
+        this.fresh =
+            inserted.map(|patch_line| patch_line.line.place).filter(|it| it.is_changed()).collect();
+        for (removed, inserted) in edits {
+            let is_fresh = |patch_line: &PatchLine<'_>| this.fresh.contains(&patch_line.line.place);
+            let is_replaced = widened(&inserted, 1).iter().any(is_fresh);
+            let reach = usize::from(!patch_lines[inserted.clone()].iter().any(is_fresh));
+            this.left.extend(before[removed].iter().map(|hash| (*hash, is_replaced)));
+            for PatchLine { hunk, index, line, .. } in widened(&inserted, reach) {
                 this.touched.insert(line.place);
                 let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
                 match (this.windows.last_mut(), index.saturating_sub(MARGIN)) {
@@ -198,14 +202,14 @@ impl<'a> Delta<'a> {
         Self {
             baseline,
             files: changes().map(compare).collect(),
-            focus: words.filter(|_| named.is_none()),
+            focus: if named.is_none() { words } else { None },
             asked_for: named.unwrap_or_else(|| vec![wants_all; scope.files.len()]),
         }
     }
 
     /// The difference of a file that is not read whole.
     fn part(&self, file: usize) -> Option<&Difference<'a>> {
-        self.files[file].as_ref().filter(|_| !self.asked_for[file])
+        if self.asked_for[file] { None } else { self.files[file].as_ref() }
     }
 
     /// Whether some or all of a file is left out, because an earlier round has read it.
@@ -236,7 +240,7 @@ impl<'a> Delta<'a> {
     }
 
     /// The earlier summary, if this round reads at most half of the change.
-    pub(crate) fn standing_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
+    pub(crate) fn kept_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
         let stands = self.is_partial()
             && !self.baseline.is_partial
             && read.changed_lines() * 2 <= whole.changed_lines();
@@ -244,8 +248,8 @@ impl<'a> Delta<'a> {
     }
 
     /// The earlier mismatch, unless all of the change is read again.
-    pub(crate) fn standing_mismatch(&self) -> Option<&str> {
-        self.baseline.mismatch.as_deref().filter(|_| self.is_partial())
+    pub(crate) fn kept_mismatch(&self) -> Option<&str> {
+        if self.is_partial() { self.baseline.mismatch.as_deref() } else { None }
     }
 
     /// Whether a line is a changed one that no round has read.
@@ -266,7 +270,7 @@ impl<'a> Delta<'a> {
     }
 
     /// Whether a line is fresh, or a changed one that somebody has asked to have read again.
-    pub(crate) fn is_due(&self, file: usize, place: Place) -> bool {
+    pub(crate) fn needs_review(&self, file: usize, place: Place) -> bool {
         self.is_fresh(file, place) || (place.is_changed() && self.asked_for[file])
     }
 
@@ -278,7 +282,7 @@ impl<'a> Delta<'a> {
     }
 
     /// Whether any of these lines has left a file's patch, and if so whether others took its place.
-    pub(crate) fn departure(&self, file: usize, side: Side, lines: &[&str]) -> Option<Departure> {
+    pub(crate) fn removal(&self, file: usize, side: Side, lines: &[&str]) -> Option<Removal> {
         let markers = [if side == Side::New { '+' } else { '-' }, ' '];
         let lines = lines.iter().filter(|line| has_words(line));
         let hashes_of = |line| markers.map(|it| [hash(it, line, false), hash(it, line, true)]);
@@ -286,13 +290,13 @@ impl<'a> Delta<'a> {
         let left = self.files[file].as_ref()?.left.iter();
         let own = left.filter(|(hash, _)| hashes.iter().any(|own| own == hash));
         let is_replaced = own.map(|(_, is_replaced)| *is_replaced).max()?;
-        Some(if is_replaced { Departure::Rewritten } else { Departure::Reverted })
+        Some(if is_replaced { Removal::Rewritten } else { Removal::Reverted })
     }
 }
 
 /// How lines left a patch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Departure {
+pub(crate) enum Removal {
     Rewritten,
     Reverted,
 }
@@ -304,10 +308,10 @@ fn named_files(words: &str, scope: &Scope) -> Option<Vec<bool>> {
     for word in words.split_whitespace().map(|word| word.trim_matches(['`', ','])) {
         let globs = Glob::new(word).and_then(|glob| Globs::new(&[glob])).unwrap_or_default();
         let is_named = |path: &RepoPath| path.as_str() == word || globs.first_match(path).is_some();
-        let files = scope.files.iter().enumerate().filter(|(_, file)| is_named(&file.change.path));
-        if files.map(|(at, _)| named[at] = true).count() == 0 {
-            return None;
-        }
+        let mut files =
+            (0..named.len()).filter(|at| is_named(&scope.files[*at].change.path)).peekable();
+        files.peek()?;
+        files.for_each(|at| named[at] = true);
     }
     Some(named)
 }

@@ -44,7 +44,7 @@ pub(crate) enum UnreadReason {
 }
 
 /// The report of every file, and the distinct reasons why any lines were not read.
-pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<UnreadReason>) {
+pub(crate) fn file_reports(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<UnreadReason>) {
     let gaps = joined(gaps);
     let mut unread = vec![BTreeMap::<&UnreadReason, Vec<Vec<Place>>>::new(); scope.files.len()];
     for Gap { piece, why } in &gaps {
@@ -59,7 +59,7 @@ pub(crate) fn account(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<Unre
     causes.sort();
     causes.dedup();
     let files = scope.files.iter().zip(unread).map(|(file, unread)| {
-        let lines = file.change.hunks().iter().flat_map(|hunk| &hunk.lines);
+        let lines = file.change.lines();
         let changed = lines.filter(|line| line.place.is_changed()).count();
         let status = match unread.keys().next() {
             None => return file.report(None),

@@ -23,7 +23,7 @@ pub(crate) struct ScopedFile {
     pub(crate) change: FileChange,
     pub(crate) kind: Kind,
     /// The status and the reason, if the file is not read.
-    pub(crate) set_aside: Option<(FileStatus, String)>,
+    pub(crate) skip_reason: Option<(FileStatus, String)>,
     /// Whether the file adds content that is not read.
     pub(crate) unseen: bool,
     /// Whether the file's lines have bytes that are not UTF-8.
@@ -41,25 +41,25 @@ impl ScopedFile {
         head: Option<&dyn Source>,
     ) -> Self {
         let kind = kind_after_rename(&mut change, rules, head).await;
-        let set_aside = kind.set_aside();
+        let skip_reason = kind.skip_reason();
         let was_excluded =
             change.old_path.as_ref().is_some_and(|old| rules.exclusion(old).is_some());
         let is_empty =
             matches!(kind, Kind::NothingToRead(_)) && change.content == Content::Unchanged;
         let mut file = Self {
-            unseen: was_excluded || (set_aside.is_some() && !is_empty),
+            unseen: was_excluded || (skip_reason.is_some() && !is_empty),
             has_invalid_bytes: false,
             secrets: Vec::new(),
             unread_lines: HashSet::new(),
             change,
             kind,
-            set_aside,
+            skip_reason,
         };
         if file.kind.is_scanned() {
             let text = file.text_if_needed(head, rules.redactor()).await;
             file.show_and_redact(text.as_deref(), rules.redactor());
         }
-        if file.set_aside.is_some() {
+        if file.skip_reason.is_some() {
             let added = file.change.lines().filter(|line| matches!(line.place, Place::Added(_)));
             file.unread_lines = added.map(|line| hash(&line.text)).collect();
             if let Content::Text(hunks) = &mut file.change.content {
@@ -83,8 +83,10 @@ impl ScopedFile {
         head: Option<&dyn Source>,
         redactor: &Redactor,
     ) -> Option<String> {
-        let is_whole = matches!(self.change.kind, ChangeKind::Added | ChangeKind::Deleted);
-        let head = head.filter(|_| !is_whole)?;
+        let head = head?;
+        if matches!(self.change.kind, ChangeKind::Added | ChangeKind::Deleted) {
+            return None;
+        }
         let is_needed = self.kind == Kind::Notebook
             || self
                 .change
@@ -123,7 +125,7 @@ impl ScopedFile {
             let with_secrets = self.secrets.iter().map(|(line, _)| Place::Added(*line)).collect();
             *hunks = notebook.without_hidden(hunks, &with_secrets);
             if hunks.is_empty() {
-                self.set_aside = Some((FileStatus::Skipped, "only its outputs changed".into()));
+                self.skip_reason = Some((FileStatus::Skipped, "only its outputs changed".into()));
             }
         }
     }
@@ -140,7 +142,7 @@ impl ScopedFile {
         Self {
             change: FileChange { path, old_path, kind: *kind, content, commentable: *commentable },
             kind: self.kind.clone(),
-            set_aside: self.set_aside.clone(),
+            skip_reason: self.skip_reason.clone(),
             secrets: Vec::new(),
             unread_lines: HashSet::new(),
             ..*self
@@ -157,7 +159,7 @@ impl ScopedFile {
     /// Whether the change is known to leave no added or deleted line of code in the file.
     pub(crate) fn has_no_changed_code(&self) -> bool {
         matches!(self.change.content, Content::Unchanged | Content::Symlink | Content::Submodule)
-            || (self.kind == Kind::Notebook && self.set_aside.is_some())
+            || (self.kind == Kind::Notebook && self.skip_reason.is_some())
     }
 
     /// Whether the file is not read, and the change may have moved this line of `origin` into it.
@@ -174,7 +176,7 @@ impl ScopedFile {
     /// The file's entry in the report. `gap` says why a part that should have been read was not.
     pub(crate) fn report(&self, gap: Option<(FileStatus, String)>) -> FileReport {
         let unseen = self.unseen || gap.is_some();
-        let (status, reason) = self.set_aside.clone().or(gap).unzip();
+        let (status, reason) = self.skip_reason.clone().or(gap).unzip();
         let invalid = self.has_invalid_bytes.then(|| "some characters are not UTF-8".to_owned());
         FileReport {
             path: self.change.path.clone(),

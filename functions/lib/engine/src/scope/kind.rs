@@ -87,7 +87,7 @@ impl Kind {
     }
 
     /// The status and the reason of a file that the model does not read.
-    pub(crate) fn set_aside(&self) -> Option<(FileStatus, String)> {
+    pub(crate) fn skip_reason(&self) -> Option<(FileStatus, String)> {
         Some(match self {
             Self::Text | Self::Notebook => return None,
             Self::Denied => (FileStatus::Ignored, rules::DENIED.into()),

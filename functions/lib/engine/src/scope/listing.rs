@@ -7,7 +7,7 @@ use nitless_core::change::{FileChange, Hunk, Line};
 use nitless_core::content::MAX_LINE_BYTES;
 
 use crate::scope::Scope;
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 
 /// How many bytes of a very long line are shown if the line is only context.
 const START_BYTES: usize = 200;
@@ -38,7 +38,7 @@ impl Piece {
 }
 
 /// Writes the diff of some pieces, which must be grouped by file.
-pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &Rulebook) -> String {
+pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &PromptRules) -> String {
     let mut text = String::new();
     for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
         text += &file_header(&scope.files[of_file[0].file].change, rules);
@@ -59,9 +59,9 @@ pub(crate) fn describe(file: &FileChange) -> String {
     format!("{} ({}{from})", file.path, file.kind).replace(char::is_control, "\u{fffd}")
 }
 
-pub(crate) fn file_header(file: &FileChange, rules: &Rulebook) -> String {
+pub(crate) fn file_header(file: &FileChange, rules: &PromptRules) -> String {
     let names: Vec<_> =
-        rules.own_to_any(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
+        rules.specific_to(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
     let governed =
         if names.is_empty() { String::new() } else { format!(", rules: {}", names.join(", ")) };
     format!("\n=== {}{governed}\n", describe(file))

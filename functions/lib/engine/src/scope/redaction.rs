@@ -58,7 +58,9 @@ pub(super) fn redact(
         }
     }
     // Most of a notebook is output, so only the lines near a hunk are read.
-    if let Some(file) = file.filter(|_| Format::of(path) != Format::Notebook) {
+    if let Some(file) = file
+        && Format::of(path) != Format::Notebook
+    {
         return redact_between(hunks, &gaps(hunks, file), path, redactor);
     }
     let secrets = hunks.chunks_mut(1).flat_map(|hunk| {

@@ -12,13 +12,13 @@ const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".
 
 /// What a file can do by its name, from the least to the most.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Power {
+enum Capability {
     None,
     Configures,
     Runs,
 }
 
-impl Power {
+impl Capability {
     fn of(path: &RepoPath) -> Self {
         match Format::of(path) {
             Format::Code | Format::Notebook => Self::Runs,
@@ -44,7 +44,7 @@ pub(super) async fn kind_after_rename(
         _ => false,
     };
     let was_unread = file.old_path.as_ref().is_some_and(|old| {
-        rules.reason_to_ignore(old).is_some() || Power::of(old) < Power::of(&file.path)
+        rules.reason_to_ignore(old).is_some() || Capability::of(old) < Capability::of(&file.path)
     });
     if !may_have_lines || !was_unread {
         return kind;

@@ -108,8 +108,8 @@ fn tests<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Vec<&'p RepoPath> 
                 name.contains("test") && !name.starts_with("conf") || name.contains("spec");
             Reverse((name.contains(&stem), says_so, folders.take_while(|(a, b)| a == b).count()))
         };
-        let kin = tests.iter().filter(|(path, _)| Family::of(path.as_str()) == family);
-        let test = kin.min_by_key(nearness).map(|(path, _)| *path);
+        let same_language = tests.iter().filter(|(path, _)| Family::of(path.as_str()) == family);
+        let test = same_language.min_by_key(nearness).map(|(path, _)| *path);
         nearest.extend(test.filter(|test| !nearest.contains(test)));
     }
     nearest.truncate(MAX_TESTS);
@@ -148,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn a_namesake_comes_before_a_neighbour_and_another_language_never() {
+    fn the_example_test_is_the_best_named_one_in_the_same_language() {
         let all = paths(
             "shop/tests/__init__.py shop/tests/conftest.py shop/tests/test_cart.py tests/test_pay.py web/pay.test.js",
         );

@@ -28,9 +28,9 @@ const MAX_QUOTED_CHARS: usize = 500;
 
 impl Message {
     /// The lines that the message is about, if any.
-    fn spots(&self) -> Vec<verify::Spot<'_>> {
-        let of_thread = self.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
-        Vec::from_iter(self.finding.as_ref().map(verify::Spot::of).or(of_thread))
+    fn ranges(&self) -> Vec<verify::LineRange<'_>> {
+        let of_thread = self.place.as_ref().map(|(path, line)| verify::LineRange::at(path, *line));
+        Vec::from_iter(self.finding.as_ref().map(verify::LineRange::of).or(of_thread))
     }
 }
 
@@ -116,9 +116,9 @@ impl Engine<'_> {
         let respond = async |message: &Message| {
             let budget = self.model.profile().concise.prompt_tokens.or_max();
             let room = budget.saturating_sub(prompts.reply(&[], "", message).tokens());
-            let room = session.context.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
+            let room = session.context.room_without_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
             let pieces = relevant(message, &prompts, room);
-            let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
+            let meant = verify::around(&message.ranges(), verify::CLAIM_MARGIN, &scope);
             let focus = Focus::Claims(&meant, message.finding.as_slice());
             let build = |context: &str| prompts.reply(&pieces, context, message);
             let prompt =
@@ -137,24 +137,24 @@ impl Engine<'_> {
 /// starting with the message's own file.
 fn relevant(
     message: &Message,
-    Prompts { scope, rulebook, .. }: &Prompts<'_>,
+    Prompts { scope, prompt_rules, .. }: &Prompts<'_>,
     mut room: usize,
 ) -> Vec<Piece> {
     let mut fits = |pieces: &[Piece]| {
-        let size = tokens::count(&listing::list(pieces, scope, rulebook));
+        let size = tokens::count(&listing::list(pieces, scope, prompt_rules));
         room.checked_sub(size).inspect(|left| room = *left).is_some()
     };
-    let spots = message.spots();
-    let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
+    let ranges = message.ranges();
+    let near = MARGINS.map(|margin| verify::around(&ranges, margin, scope));
     let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
 
-    let home = pieces.first().map(|piece| (piece.file, piece.hunk));
+    let own_hunk = pieces.first().map(|piece| (piece.file, piece.hunk));
     let mut files: Vec<_> = scope.readable().collect();
-    files.sort_by_key(|(file, _)| home.is_none_or(|(own, _)| own != *file));
+    files.sort_by_key(|(file, _)| own_hunk.is_none_or(|(own, _)| own != *file));
     for (file, change) in files {
         for (hunk, whole) in change.hunks().iter().enumerate() {
             let piece = [Piece::new(file, hunk, 0..whole.lines.len())];
-            if home != Some((file, hunk)) && fits(&piece) {
+            if own_hunk != Some((file, hunk)) && fits(&piece) {
                 pieces.extend(piece);
             }
         }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::TaskRun;
 use crate::answer::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_TITLE};
 use crate::context::codebase::{ReadError, normalised};
-use crate::ground::{hides_something, syntax};
+use crate::ground::{has_hidden_characters, syntax};
 use crate::report::proposal::TestFile;
 use crate::review::add_missing;
 
@@ -210,18 +210,18 @@ impl TaskRun<'_> {
             Family::of(path).is_some()
                 && !path.split('/').any(|part| part.starts_with('.'))
                 && !path.contains(|c: char| c.is_control() || matches!(c, '\\' | ':'))
-                && !hides_something(path)
+                && !has_hidden_characters(path)
         };
         let path = normalised(&raw.path).ok().filter(is_plain).ok_or(NO_PLACE)?;
         let codebase = self.runner.session.codebase();
         let is_new = match codebase.document(&path).await {
             Ok(_) | Err(ReadError::Unreadable(_)) => false,
             Err(ReadError::Missing) if self.runner.prompts.scope.has(&path) => false,
-            Err(ReadError::Missing) if Role::of(&path) == Role::Test => codebase.is_at_hand(),
+            Err(ReadError::Missing) if Role::of(&path) == Role::Test => codebase.is_available(),
             Err(_) => return Err(NO_PLACE),
         };
         let code = file_code(&raw.imports, std::slice::from_ref(&raw.suite));
-        if hides_something(&code) {
+        if has_hidden_characters(&code) {
             Err("they hold characters that cannot be shown")
         } else if is_broken(&path, &code) == Some(true) {
             Err("they do not parse")

@@ -21,7 +21,7 @@ pub(super) enum Position {
 }
 
 /// A string from a reply, after repair.
-pub(super) struct Text {
+pub(super) struct RepairedString {
     /// The string as valid JSON, with its quotes.
     pub(super) json: String,
     /// How many bytes of the reply the string takes, with its closing quote.
@@ -32,7 +32,7 @@ pub(super) struct Text {
     pub(super) has_swallowed_field: bool,
 }
 
-impl Text {
+impl RepairedString {
     /// Reads a string from just after its opening quote. Returns `None` if the string never ends.
     pub(super) fn read(text: &str, position: Position, schema: &str) -> Option<Self> {
         let (mut inner_quotes, mut has_swallowed_field) = (0, false);

@@ -124,8 +124,8 @@ async fn folders_to_read(source: &dyn Source, changed: &[&RepoPath]) -> Vec<Stri
 /// Parses a `.gitattributes`. Only the root's file may define macros, so it has to be parsed first.
 fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Result<Lines, String> {
     let lines = || super::without_bom(text).lines().filter_map(split_line);
-    for (pattern, attributes) in lines().filter(|_| is_root).take(MAX_LINES) {
-        if let Some(name) = pattern.strip_prefix("[attr]") {
+    for (pattern, attributes) in lines().take(MAX_LINES) {
+        if is_root && let Some(name) = pattern.strip_prefix("[attr]") {
             macros.insert(name.into(), marks(attributes, macros));
         }
     }

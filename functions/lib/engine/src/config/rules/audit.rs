@@ -5,10 +5,10 @@ use nitless_core::{Change, RepoPath, Source};
 use super::attributes::Attributes;
 use super::file::RepositoryFile;
 use super::gather::Gatherer;
-use super::instructions::Chain;
-use super::lookup::Adopted;
-use super::yaml::Fault;
-use super::{Lookup, Mistake, Rules, name_some, read_suppressions};
+use super::instructions::InstructionFiles;
+use super::lookup::MergedFiles;
+use super::yaml::RawMistake;
+use super::{Lookup, Mistake, Rules, list_names, read_suppressions};
 use crate::config::settings::ReviewSettings;
 use crate::config::suppressions::SUPPRESSIONS_FILE;
 
@@ -25,32 +25,34 @@ pub struct Audit {
 
 /// Checks the configuration that a revision holds. The doc map has to cover the files of `change`.
 pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Change) -> Audit {
-    let (mut audit, mut adopted) = (Audit::default(), Adopted::default());
+    let (mut audit, mut merged) = (Audit::default(), MergedFiles::default());
     let parsed = match Lookup::of_own(Some(source)).await {
         Lookup::NotMade | Lookup::Absent => None,
         Lookup::Found(name, text) => Some((name, RepositoryFile::parse(&text))),
         Lookup::Failed(name, error) => {
-            Some((name, Err(Fault { line: None, why: format!("it cannot be read: {error}") })))
+            Some((name, Err(RawMistake { line: None, why: format!("it cannot be read: {error}") })))
         }
     };
     let is_usable = parsed.as_ref().is_none_or(|(_, parsed)| parsed.is_ok());
     if let Some((name, parsed)) = parsed {
-        let faults = parsed
-            .map(|file| adopted.file = file)
-            .err()
-            .into_iter()
-            .chain(adopted.file.notes.clone());
+        let mistakes = match parsed {
+            Ok(file) => {
+                merged.file = file;
+                merged.file.notes.clone()
+            }
+            Err(mistake) => vec![mistake],
+        };
         let path = audit.file.insert(name.as_str().into());
-        audit.mistakes.extend(faults.map(|fault| Mistake::new(path, fault)));
-        adopted.names[0] = name;
+        audit.mistakes.extend(mistakes.into_iter().map(|mistake| Mistake::new(path, mistake)));
+        merged.names[0] = name;
     }
     let (attributes, attribute_notes) = Attributes::load(Some(source), &[]).await;
-    let rules = Rules { attributes, ..Rules::new(settings, adopted) };
+    let rules = Rules { attributes, ..Rules::new(settings, merged) };
     // Without the repository's own exclusions, no other file is safe to quote.
     if is_usable {
         let files = rules.reviewable(change);
         audit.notes = [rules.notes(), &attribute_notes].concat();
-        let chain = Chain::read(Some(source), &settings.instructions_file).await;
+        let chain = InstructionFiles::read(Some(source), &settings.instructions_file).await;
         let instructions = chain.first(&rules, &mut audit.notes);
         let gatherer = Gatherer::new(&rules, settings, source, &files, true);
         let mut found = gatherer.gather(instructions, None).await;
@@ -76,12 +78,12 @@ pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Chan
 }
 
 /// A mistake for each `path` or `paths` that matches none of the repository's files.
-fn unmatched_paths(file: &RepositoryFile, all: &[RepoPath]) -> impl Iterator<Item = Fault> {
+fn unmatched_paths(file: &RepositoryFile, all: &[RepoPath]) -> impl Iterator<Item = RawMistake> {
     let lists = file.path_lists.iter();
     let unmatched = lists.filter(|(globs, _)| all.iter().all(|it| globs.first_match(it).is_none()));
     unmatched.map(|(globs, line)| {
-        let written: Vec<_> = globs.written().iter().map(String::as_str).collect();
-        let why = format!("no file matches {}, so this entry has no effect", name_some(&written));
-        Fault { line: Some(*line), why }
+        let why =
+            format!("no file matches {}, so this entry has no effect", list_names(globs.written()));
+        RawMistake { line: Some(*line), why }
     })
 }

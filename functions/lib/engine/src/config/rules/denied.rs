@@ -15,7 +15,7 @@ const DENIED: &str = "
 
 /// The exceptions to [`DENIED`]: templates, translations and code. They are meant to be committed, and are reviewed
 /// after redaction.
-const SPARED: &str = "
+const ALLOWED: &str = "
     *[._-]{example,sample,template,dist}, {,*[._-]}{example,sample,template}.*
     .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}
     **/{templates,tasks}/**/*.{yml,yaml}, **/res/layout*/*.xml
@@ -29,7 +29,7 @@ const KEYS: &str = "
 const COPIES: [&str; 7] = [".bak", ".backup", ".new", ".old", ".orig", ".save", "~"];
 
 static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {
-    [KEYS, DENIED, SPARED].map(|list| {
+    [KEYS, DENIED, ALLOWED].map(|list| {
         let globs: Result<Vec<_>, _> = split_list(list).map(Glob::new).collect();
         globs.and_then(|globs| Globs::of_files(&globs)).expect("the built-in globs are valid")
     })
@@ -42,6 +42,6 @@ pub(super) fn contains(path: &RepoPath) -> bool {
 }
 
 fn is_listed(path: &RepoPath) -> bool {
-    let [key, denied, spared] = LISTS.each_ref().map(|list| list.first_match(path).is_some());
-    key || denied && !spared
+    let [key, denied, allowed] = LISTS.each_ref().map(|list| list.first_match(path).is_some());
+    key || denied && !allowed
 }

@@ -10,7 +10,7 @@ mod presentation;
 mod redaction;
 mod review;
 mod reviewers;
-mod standards;
+mod rules_config;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -23,10 +23,10 @@ use nitless_core::globs::{Glob, GlobError, Globs};
 use nitless_core::redact::Redactor;
 use nitless_settings::Value as Setting;
 
-pub(super) use self::presentation::Wishes;
+pub(super) use self::presentation::PresentationConfig;
 pub(super) use self::reviewers::{ReviewerConfig, persona};
-pub(super) use self::standards::{Borrowed, NamedFile, Standards};
-use super::yaml::{self, ELSEWHERE, Fault, Node, Value};
+pub(super) use self::rules_config::{ExternalRules, NamedFile, RulesConfig};
+use super::yaml::{self, INHERITED_LINE, Node, RawMistake, Value};
 use super::{hint, quote};
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
@@ -47,25 +47,25 @@ pub(super) struct RepositoryFile {
     pub(super) path_strictness: Vec<(Globs, Strictness)>,
     pub(super) redactor: Redactor,
     pub(super) context: Budget,
-    pub(super) standards: Standards,
-    pub(super) hires: Vec<ReviewerConfig>,
-    pub(super) wishes: Wishes,
+    pub(super) rules_config: RulesConfig,
+    pub(super) reviewer_configs: Vec<ReviewerConfig>,
+    pub(super) presentation: PresentationConfig,
     pub(super) policy: Policy,
     /// Each list of globs that limits an entry to some files, with its line.
     pub(super) path_lists: Vec<(Globs, u32)>,
     /// The mistakes that were skipped in the file itself, not counting those in inherited defaults.
-    pub(super) notes: Vec<Fault>,
+    pub(super) notes: Vec<RawMistake>,
 }
 
 impl RepositoryFile {
-    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
+    pub(super) fn parse(text: &str) -> Result<Self, RawMistake> {
         Self::over("", text)
     }
 
     /// Parses a file as if the `defaults` were written at its top. The defaults must be valid by themselves.
-    pub(super) fn over(defaults: &str, text: &str) -> Result<Self, Fault> {
+    pub(super) fn over(defaults: &str, text: &str) -> Result<Self, RawMistake> {
         let (mut defaults, mut reader) = (yaml::parse(defaults)?, Reader::default());
-        defaults.displace();
+        defaults.mark_inherited();
         reader.root(&defaults)?;
         reader.root(&yaml::parse(text)?)?;
         reader.finish()
@@ -80,7 +80,7 @@ impl RepositoryFile {
     }
 
     /// Removes the settings that the operator does not allow, and returns a note for each.
-    pub(super) fn submit_to(&mut self, settings: &ReviewSettings) -> Vec<String> {
+    pub(super) fn apply_locks(&mut self, settings: &ReviewSettings) -> Vec<String> {
         fn clear<T: Default + PartialEq>(part: &mut T) -> bool {
             std::mem::take(part) != T::default()
         }
@@ -93,18 +93,20 @@ impl RepositoryFile {
                         | !std::mem::take(&mut self.path_strictness).is_empty()
                 }
                 Lock::CiGating => clear(&mut self.policy.ci_gating),
-                Lock::Reviewers => !std::mem::take(&mut self.hires).is_empty(),
+                Lock::Reviewers => !std::mem::take(&mut self.reviewer_configs).is_empty(),
                 Lock::Evidence => clear(&mut self.policy.evidence),
-                Lock::Presentation => clear(&mut self.wishes),
+                Lock::Presentation => clear(&mut self.presentation),
             };
-            notes.extend(was_set.then(|| {
-                format!("The operator has locked `{lock}`, so the repository's own has no effect.")
-            }));
+            if was_set {
+                notes.push(format!(
+                    "The operator has locked `{lock}`, so the repository's own has no effect."
+                ));
+            }
         }
         let wanted = &mut self.policy.evidence;
-        wanted.wait =
-            Some(wanted.wait.map_or(settings.evidence_wait, |own| own.min(settings.evidence_wait)))
-                .filter(|_| !wanted.is_empty());
+        let wait =
+            wanted.wait.map_or(settings.evidence_wait, |own| own.min(settings.evidence_wait));
+        wanted.wait = (!wanted.is_empty()).then_some(wait);
         let unread = wanted.artifacts.extract_if(.., |it| {
             it.kind == Some(Kind::Coverage) && !settings.patch_coverage_enabled
         });
@@ -122,24 +124,14 @@ impl RepositoryFile {
 struct Reader {
     ignored: Vec<Glob>,
     denied: Vec<Glob>,
-    instructions: Vec<String>,
-    scopes: Vec<(Globs, String)>,
-    strictness: Option<Strictness>,
-    path_strictness: Vec<(Globs, Strictness)>,
-    redactor: Redactor,
-    context: Budget,
-    standards: Standards,
-    hires: Vec<ReviewerConfig>,
-    wishes: Wishes,
-    policy: Policy,
-    path_lists: Vec<(Globs, u32)>,
-    notes: Vec<Fault>,
+    /// Everything that has been read so far, except `ignored` and `denied`, which are compiled at the end.
+    file: RepositoryFile,
     /// Whether `denyFiles` may stand for `deny-files`, as it may for redaction and context.
     camel_case: bool,
 }
 
 impl Reader {
-    fn root(&mut self, root: &Node) -> Result<(), Fault> {
+    fn root(&mut self, root: &Node) -> Result<(), RawMistake> {
         let keys = [
             "review",
             "rules",
@@ -156,7 +148,7 @@ impl Reader {
         for (key, section) in self.keys(root, "the file", &keys)? {
             match key {
                 "review" => self.review(section)?,
-                "rules" => self.standards(section),
+                "rules" => self.rules_config(section),
                 "reviewers" => self.reviewers(section),
                 "triggers" => self.triggers(section),
                 "evidence" => self.evidence(section),
@@ -186,25 +178,29 @@ impl Reader {
     }
 
     /// Compiles a list of globs. One invalid glob fails the whole list.
-    fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, Fault> {
+    fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, RawMistake> {
         let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
         if globs.is_empty() {
-            return Err(list.fault(format!("`{key}` is empty")));
+            return Err(list.mistake(format!("`{key}` is empty")));
         }
         let globs = compile(&globs)?;
-        self.path_lists.push((globs.clone(), list.line));
+        self.file.path_lists.push((globs.clone(), list.line));
         Ok(globs)
     }
 
     /// Each glob of a list, or its mistake. A negated glob is left out with a note.
-    fn globs(&mut self, list: &Node, key: &str) -> Result<Vec<Result<Glob, Fault>>, Fault> {
+    fn globs(
+        &mut self,
+        list: &Node,
+        key: &str,
+    ) -> Result<Vec<Result<Glob, RawMistake>>, RawMistake> {
         let mut globs = Vec::new();
         for item in list.items() {
             let text = match &item.value {
                 Value::Text(text) => text,
                 // YAML reads an unquoted `!name` as a tag on an empty value.
                 Value::Empty => "",
-                _ => return Err(item.fault(format!("`{key}` must be a list of globs in quotes"))),
+                _ => return Err(item.mistake(format!("`{key}` must be a list of globs in quotes"))),
             };
             if text.trim().is_empty() {
                 self.note(item, format!("an entry of `{key}` is empty, or starts with `!`"));
@@ -213,13 +209,14 @@ impl Reader {
             let is_glob =
                 |it: &&str| !(it.is_empty() || it.starts_with('#') && text.contains('\n'));
             for written in text.lines().map(str::trim).filter(is_glob) {
-                let fault = |error: GlobError| item.fault(format!("{} {error}", quote(written)));
+                let mistake =
+                    |error: GlobError| item.mistake(format!("{} {error}", quote(written)));
                 match Glob::new(written) {
-                    Err(error @ GlobError::Negates) => self.note_dropped("it was", fault(error)),
-                    glob => globs.push(glob.map_err(fault)),
+                    Err(error @ GlobError::Negates) => self.note_dropped("it was", mistake(error)),
+                    glob => globs.push(glob.map_err(mistake)),
                 }
                 if globs.len() > MAX_GLOBS {
-                    return Err(item.fault(format!("`{key}` has more than {MAX_GLOBS} globs")));
+                    return Err(item.mistake(format!("`{key}` has more than {MAX_GLOBS} globs")));
                 }
             }
         }
@@ -232,12 +229,14 @@ impl Reader {
         mapping: &'n Node,
         what: &str,
         known: &[&'static str],
-    ) -> Result<Vec<(&'static str, &'n Node)>, Fault> {
+    ) -> Result<Vec<(&'static str, &'n Node)>, RawMistake> {
         let entries = match &mapping.value {
             Value::Map(entries) => entries.as_slice(),
             Value::Empty => &[],
             _ => {
-                return Err(mapping.fault(format!("{what} must hold keys such as `{}:`", known[0])));
+                return Err(
+                    mapping.mistake(format!("{what} must hold keys such as `{}:`", known[0]))
+                );
             }
         };
         let mut found = Vec::new();
@@ -264,7 +263,9 @@ impl Reader {
         what: &str,
         known: &[&'static str],
     ) -> Vec<(&'static str, &'n Node)> {
-        self.keys(mapping, what, known).map_err(|fault| self.notes.push(fault)).unwrap_or_default()
+        self.keys(mapping, what, known)
+            .map_err(|mistake| self.file.notes.push(mistake))
+            .unwrap_or_default()
     }
 
     fn scalar<T: Setting>(&mut self, node: &Node, key: &str) -> Option<T> {
@@ -287,39 +288,29 @@ impl Reader {
     }
 
     fn note(&mut self, node: &Node, why: impl Into<String>) {
-        self.notes.push(node.fault(why));
+        self.file.notes.push(node.mistake(why));
     }
 
     /// Notes that one entry was dropped because of a mistake.
-    fn note_dropped(&mut self, what: &str, Fault { line, why }: Fault) {
-        self.notes.push(Fault { line, why: format!("{why}, so {what} dropped") });
+    fn note_dropped(&mut self, what: &str, RawMistake { line, why }: RawMistake) {
+        self.file.notes.push(RawMistake { line, why: format!("{why}, so {what} dropped") });
     }
 
-    fn finish(mut self) -> Result<RepositoryFile, Fault> {
-        self.notes.retain(|note| note.line != Some(ELSEWHERE));
-        self.notes.sort_by_key(|note| note.line);
-        self.notes.dedup();
+    fn finish(mut self) -> Result<RepositoryFile, RawMistake> {
+        self.file.notes.retain(|note| note.line != Some(INHERITED_LINE));
+        self.file.notes.sort_by_key(|note| note.line);
+        self.file.notes.dedup();
         Ok(RepositoryFile {
             ignored: compile(&self.ignored)?,
             denied: compile(&self.denied)?,
-            instructions: self.instructions,
-            scopes: self.scopes,
-            strictness: self.strictness,
-            path_strictness: self.path_strictness,
-            redactor: self.redactor,
-            context: self.context,
-            standards: self.standards,
-            hires: self.hires,
-            wishes: self.wishes,
-            policy: self.policy,
-            path_lists: self.path_lists,
-            notes: self.notes,
+            ..self.file
         })
     }
 }
 
-fn compile(globs: &[Glob]) -> Result<Globs, Fault> {
-    Globs::new(globs).map_err(|_| Fault { line: None, why: "its globs are too complex".into() })
+fn compile(globs: &[Glob]) -> Result<Globs, RawMistake> {
+    Globs::new(globs)
+        .map_err(|_| RawMistake { line: None, why: "its globs are too complex".into() })
 }
 
 fn last<'n>(entries: &[(&str, &'n Node)], name: &str) -> Option<&'n Node> {

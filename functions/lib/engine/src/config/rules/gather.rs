@@ -4,10 +4,10 @@
 //! each level of imports, and then the documents that the doc map picks.
 
 mod agents;
-mod borrowed;
+mod cache;
 mod docs;
+mod external;
 mod imports;
-mod library;
 mod reviewers;
 
 use std::collections::BTreeSet;
@@ -16,14 +16,14 @@ use nitless_core::change::FileChange;
 use nitless_core::source::Neighbours;
 use nitless_core::{RepoPath, Source};
 
-use self::library::Library;
+use self::cache::FileCache;
 use super::file::NamedFile;
 use super::imports::RuleFile;
-use super::page::{Cover, Page};
+use super::page::{Page, PageGlobs};
 use super::skills::Skill;
 use super::source::{self, priority};
-use super::yaml::{ELSEWHERE, Fault};
-use super::{Mistake, Place, Reach, Reviewer, RuleSource, Rules, name_some};
+use super::yaml::{INHERITED_LINE, RawMistake};
+use super::{FileSet, Mistake, NamedPath, Reviewer, RuleSource, Rules, list_names};
 use crate::config::settings::ReviewSettings;
 
 /// A file with one of these names is meant as the repository file, unless it is a workflow.
@@ -41,7 +41,7 @@ pub(super) struct Gathered {
     /// What could not be read, a sentence each.
     pub(super) notes: Vec<String>,
     /// The reviewers whose personas could not be fetched, each with the cause.
-    pub(super) absentees: Vec<(String, String)>,
+    pub(super) missing_personas: Vec<(String, String)>,
     /// The changed files that the doc map, if there is one, has no documents for.
     pub(super) unmapped: Vec<Mistake>,
 }
@@ -51,9 +51,9 @@ pub(super) struct Gatherer<'a> {
     settings: &'a ReviewSettings,
     /// The changed files that may be reviewed.
     files: &'a [&'a FileChange],
-    library: Library<'a>,
+    cache: FileCache<'a>,
     /// Whether this is an audit, which also reads the rules that apply to no changed file.
-    is_thorough: bool,
+    is_audit: bool,
     found: Gathered,
 }
 
@@ -63,14 +63,14 @@ impl<'a> Gatherer<'a> {
         settings: &'a ReviewSettings,
         source: &'a dyn Source,
         files: &'a [&'a FileChange],
-        is_thorough: bool,
+        is_audit: bool,
     ) -> Self {
         Self {
             rules,
             settings,
             files,
-            library: Library::new(source, rules),
-            is_thorough,
+            cache: FileCache::new(source, rules),
+            is_audit,
             found: Gathered::default(),
         }
     }
@@ -81,21 +81,25 @@ impl<'a> Gatherer<'a> {
         neighbours: Option<&dyn Neighbours>,
     ) -> Gathered {
         let file = &self.rules.file;
-        let hires = &file.hires;
-        let named: Vec<_> =
-            file.standards.files.iter().chain(hires.iter().flat_map(|hire| &hire.rules)).collect();
-        let mut wanted = reviewers::persona_files(hires);
-        wanted.extend(file.standards.doc_map.iter().map(|place| place.path.clone()));
+        let reviewer_configs = &file.reviewer_configs;
+        let named: Vec<_> = file
+            .rules_config
+            .files
+            .iter()
+            .chain(reviewer_configs.iter().flat_map(|config| &config.rules))
+            .collect();
+        let mut wanted = reviewers::persona_files(reviewer_configs);
+        wanted.extend(file.rules_config.doc_map.iter().map(|place| place.path.clone()));
         for NamedFile { place, .. } in named {
-            wanted.extend(self.library.at(&place.path).await);
+            wanted.extend(self.cache.at(&place.path).await);
         }
         let agent_files = self.agent_files().await;
         wanted.extend(agent_files.iter().map(|file| file.path.clone()));
         let (skills, specs) = (self.skill_files().await, self.spec_files().await);
-        self.library.fetch(&[&wanted[..], &skills, &specs].concat()).await;
+        self.cache.fetch(&[&wanted[..], &skills, &specs].concat()).await;
 
         let mut roots = Vec::from_iter(instructions);
-        let named = self.named_files(&file.standards.files, priority::NAMED).await;
+        let named = self.named_files(&file.rules_config.files, priority::NAMED).await;
         let named_sources: Vec<_> = named.iter().map(|file| file.source.name.clone()).collect();
         roots.extend(named);
         roots.extend(self.agent_rules(&agent_files));
@@ -104,9 +108,9 @@ impl<'a> Gatherer<'a> {
         sources.extend(self.skills(&skills));
         sources.extend(self.specs(&specs));
         sources.extend(self.mapped_docs().await);
-        sources.extend(self.borrowed(neighbours).await);
+        sources.extend(self.external(neighbours).await);
         self.found.sources = sources;
-        self.hire(hires).await;
+        self.add_reviewers(reviewer_configs).await;
         self.note_stray_repository_files().await;
         self.finish()
     }
@@ -118,124 +122,129 @@ impl<'a> Gatherer<'a> {
     }
 
     fn finish(mut self) -> Gathered {
-        self.found.notes.extend(self.library.notes());
-        self.found.mistakes.append(&mut self.library.broken_links);
-        self.found.not_followed.append(&mut self.library.closed_links);
+        self.found.notes.extend(self.cache.notes());
+        self.found.mistakes.append(&mut self.cache.broken_links);
+        self.found.not_followed.append(&mut self.cache.forbidden_links);
         self.found
     }
 
     /// Names each `nitless.yml` that is not the one in use. A review names only those that seem to
     /// be meant for a changed file.
     async fn note_stray_repository_files(&mut self) {
-        let Some(all) = self.library.all_paths().await else { return };
+        let Some(all) = self.cache.all_paths().await else { return };
         let in_use = RepoPath::from(&self.rules.file_names[0]);
-        let in_use = [self.library.follow(&in_use).await, Some(in_use)];
+        let in_use = [self.cache.follow(&in_use).await, Some(in_use)];
         for path in all.iter().filter(|path| OWN_NAMES.contains(&path.file_name())) {
             let folder =
                 RepoPath::from(path.folder().trim_end_matches(".github").trim_end_matches('/'));
-            let is_near = self.is_thorough || self.files.iter().any(|it| it.path.lies_in(&folder));
+            let is_near = self.is_audit || self.files.iter().any(|it| it.path.lies_in(&folder));
             let is_stray = !in_use.iter().flatten().any(|it| it == path)
                 && !path.folder().ends_with("workflows")
                 && self.rules.exclusion(path).is_none();
             if is_near && is_stray {
                 let why = "this file has no effect, since only `.github/nitless.yml` at the root is \
                     read; `review.path-instructions` there gives a folder its own rules";
-                self.note(path, Fault { line: None, why: why.into() });
+                self.note(path, RawMistake { line: None, why: why.into() });
             }
         }
     }
 
-    fn note(&mut self, path: &RepoPath, fault: Fault) {
-        self.found.mistakes.push(Mistake::new(path, fault));
+    fn note(&mut self, path: &RepoPath, mistake: RawMistake) {
+        self.found.mistakes.push(Mistake::new(path, mistake));
     }
 
     /// Notes a mistake in the repository file, or in the defaults that it inherits.
-    fn note_own(&mut self, Fault { line, why }: Fault) {
-        let name = &self.rules.file_names[usize::from(line == Some(ELSEWHERE))];
-        self.note(&name.into(), Fault { line: line.filter(|it| *it != ELSEWHERE), why });
+    fn note_own(&mut self, RawMistake { line, why }: RawMistake) {
+        let name = &self.rules.file_names[usize::from(line == Some(INHERITED_LINE))];
+        self.note(&name.into(), RawMistake { line: line.filter(|it| *it != INHERITED_LINE), why });
     }
 
     /// Parses a fetched file. Returns `None` if the file is missing or has a mistake, which is noted.
     fn parse<T>(
         &mut self,
         path: &RepoPath,
-        parse: impl FnOnce(&str) -> Result<T, Fault>,
+        parse: impl FnOnce(&str) -> Result<T, RawMistake>,
     ) -> Option<T> {
-        let parsed = parse(self.library.text(path)?);
+        let parsed = parse(self.cache.text(path)?);
         parsed
-            .map_err(|Fault { line, why }| {
-                self.note(path, Fault { line, why: format!("{why}, so the file is not used") });
+            .map_err(|RawMistake { line, why }| {
+                self.note(
+                    path,
+                    RawMistake { line, why: format!("{why}, so the file is not used") },
+                );
             })
             .ok()
     }
 
-    fn source(&self, name: &str, page: &Page, reach: Reach, usual: usize) -> RuleSource {
+    fn source(&self, name: &str, page: &Page, applies_to: FileSet, usual: usize) -> RuleSource {
         // Most files that are read apply to no changed file, and are not worth redacting.
-        let text = if reach.is_empty() { "" } else { &page.body };
+        let text = if applies_to.is_empty() { "" } else { &page.body };
         RuleSource {
             name: name.to_owned(),
             text: self.rules.redactor().text(text).into_owned(),
-            reach,
+            applies_to,
             priority: page.priority().ok().flatten().unwrap_or(usual),
         }
     }
 
     fn check_priority(&mut self, path: &RepoPath, page: &Page) {
-        if let Err(fault) = page.priority() {
-            self.note(path, fault);
+        if let Err(mistake) = page.priority() {
+            self.note(path, mistake);
         }
     }
 
     /// A fetched file's source, with the imports that the file has.
     fn rule_file(&self, path: &RepoPath, source: RuleSource) -> Option<RuleFile> {
-        let real = self.library.real_path(path).clone();
-        Some(RuleFile::new(path.clone(), real, self.library.text(path)?, source))
+        let real = self.cache.real_path(path).clone();
+        Some(RuleFile::new(path.clone(), real, self.cache.text(path)?, source))
     }
 
-    fn reach(&self, cover: &Cover) -> Reach {
-        Reach::such_that(self.files, |path| cover.has(path))
+    fn applies_to(&self, globs: &PageGlobs) -> FileSet {
+        FileSet::matching(self.files, |path| globs.has(path))
     }
 
     /// Drops the ignored paths. Nobody has named these files as rules, so they stay hidden from the model.
     async fn unless_ignored(&mut self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
         let (open, ignored): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| self.rules.may_open(path));
-        let all = self.library.all_paths().await;
+        let all = self.cache.all_paths().await;
         let there = ignored.iter().filter(|path| all.as_ref().is_none_or(|all| all.contains(path)));
         let names: Vec<_> = there.map(RepoPath::as_str).collect();
-        if self.is_thorough && !names.is_empty() {
-            self.found.notes.push(format!("Ignored files are not searched for rules, unless one is the instructions or `rules.files` names it: {}.", name_some(&names)));
+        if self.is_audit && !names.is_empty() {
+            self.found.notes.push(format!("Ignored files are not searched for rules, unless one is the instructions or `rules.files` names it: {}.", list_names(&names)));
         }
         open
     }
 
     /// Parses a document that was not written as a rule file, so its front matter may be anything. Also returns the
     /// files that its globs match, if it has globs.
-    fn document(&self, path: &RepoPath) -> Option<(Page, Option<Reach>)> {
-        let text = self.library.text(path)?;
+    fn document(&self, path: &RepoPath) -> Option<(Page, Option<FileSet>)> {
+        let text = self.cache.text(path)?;
         let page = Page::parse(text).unwrap_or_else(|_| Page::plain(text));
         // Invalid globs apply to no file, and never to all files.
-        let reach = page
+        let applies_to = page
             .globs()
             .transpose()
-            .map(|globs| globs.map_or(Reach::Only(BTreeSet::new()), |it| self.reach(&it)));
-        Some((page, reach))
+            .map(|globs| globs.map_or(FileSet::Only(BTreeSet::new()), |it| self.applies_to(&it)));
+        Some((page, applies_to))
     }
 
     /// The files at a path that is named in the file `named_in`, or else in the repository file. A missing path is a
     /// mistake, unless it is inherited: not every repository has the files that its owner's defaults name.
-    async fn found_at(&mut self, place: &Place, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
-        let paths = self.library.at(&place.path).await;
-        let fault = if let Some(why) = self.rules.why_secret(&place.path) {
-            place.fault(why)
-        } else if place.line != ELSEWHERE && paths.iter().all(|path| self.library.is_absent(path)) {
-            place.fault("does not exist")
+    async fn found_at(&mut self, place: &NamedPath, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
+        let paths = self.cache.at(&place.path).await;
+        let mistake = if let Some(why) = self.rules.why_secret(&place.path) {
+            place.mistake(why)
+        } else if place.line != INHERITED_LINE
+            && paths.iter().all(|path| self.cache.is_absent(path))
+        {
+            place.mistake("does not exist")
         } else {
             return paths;
         };
         match named_in {
-            Some(path) => self.note(path, fault),
-            None => self.note_own(fault),
+            Some(path) => self.note(path, mistake),
+            None => self.note_own(mistake),
         }
         Vec::new()
     }
@@ -251,19 +260,19 @@ impl<'a> Gatherer<'a> {
         for NamedFile { place, paths, priority } in files {
             for path in self.found_at(place, None).await {
                 let Some((page, own)) = self.document(&path) else { continue };
-                if let (None, Err(Fault { line, why })) = (paths, page.globs()) {
+                if let (None, Err(RawMistake { line, why })) = (paths, page.globs()) {
                     self.note(
                         &path,
-                        Fault { line, why: format!("{why}, so the file is not used") },
+                        RawMistake { line, why: format!("{why}, so the file is not used") },
                     );
                 }
-                let reach = paths
+                let applies_to = paths
                     .as_ref()
-                    .map(|globs| Reach::of(globs, self.files))
+                    .map(|globs| FileSet::of(globs, self.files))
                     .or(own)
-                    .unwrap_or(Reach::All);
+                    .unwrap_or(FileSet::All);
                 self.check_priority(&path, &page);
-                let source = self.source(path.as_str(), &page, reach, usual);
+                let source = self.source(path.as_str(), &page, applies_to, usual);
                 let source = RuleSource { priority: priority.unwrap_or(source.priority), ..source };
                 sources.extend(self.rule_file(&path, source));
             }
@@ -272,9 +281,9 @@ impl<'a> Gatherer<'a> {
     }
 
     async fn skill_files(&mut self) -> Vec<RepoPath> {
-        match &self.rules.file.standards.skills {
+        match &self.rules.file.rules_config.skills {
             Some(selection) if selection.has_own && selection.folders.is_empty() => {
-                let pages = self.library.pages_in(&SKILL_FOLDER.into()).await;
+                let pages = self.cache.pages_in(&SKILL_FOLDER.into()).await;
                 self.unless_ignored(pages).await
             }
             Some(selection) => self.pages_in_named(&selection.folders).await,
@@ -282,15 +291,15 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    async fn pages_in_named(&mut self, folders: &[Place]) -> Vec<RepoPath> {
+    async fn pages_in_named(&mut self, folders: &[NamedPath]) -> Vec<RepoPath> {
         let mut paths = Vec::new();
         for folder in folders {
-            let pages = self.library.pages_in(&folder.path).await;
+            let pages = self.cache.pages_in(&folder.path).await;
             if pages.is_empty()
-                && folder.line != ELSEWHERE
-                && !self.library.has_failed(&folder.path)
+                && folder.line != INHERITED_LINE
+                && !self.cache.has_failed(&folder.path)
             {
-                self.note_own(folder.fault("holds no Markdown"));
+                self.note_own(folder.mistake("holds no Markdown"));
             }
             paths.extend(pages);
         }
@@ -298,7 +307,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn skills(&mut self, paths: &[RepoPath]) -> Vec<RuleSource> {
-        let Some(selection) = &self.rules.file.standards.skills else { return Vec::new() };
+        let Some(selection) = &self.rules.file.rules_config.skills else { return Vec::new() };
         let own = paths
             .iter()
             .filter_map(|path| self.parse(path, |text| Skill::parse(path.as_str(), text))?);
@@ -306,13 +315,15 @@ impl<'a> Gatherer<'a> {
         for skill in skills.iter().filter(|skill| !skill.is_ours) {
             self.check_priority(&skill.name.as_str().into(), &skill.page);
         }
-        for fault in selection.faults(&skills) {
-            self.note_own(fault);
+        for mistake in selection.mistakes(&skills) {
+            self.note_own(mistake);
         }
         let source = |skill: &Skill| {
             let usual = if skill.is_ours { priority::PACK } else { priority::SKILL };
-            self.source(&skill.name, &skill.page, self.reach(&skill.globs), usual)
+            self.source(&skill.name, &skill.page, self.applies_to(&skill.globs), usual)
         };
-        source::settle(skills.iter().filter(|skill| selection.wants(skill)).map(source).collect())
+        source::merge_duplicates(
+            skills.iter().filter(|skill| selection.wants(skill)).map(source).collect(),
+        )
     }
 }

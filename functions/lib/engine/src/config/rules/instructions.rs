@@ -7,7 +7,7 @@ use nitless_core::{RepoPath, Source};
 
 use super::imports::RuleFile;
 use super::page::Page;
-use super::{Reach, RuleSource, Rules, links, name_some, priority, quote, without_bom};
+use super::{FileSet, RuleSource, Rules, links, list_names, priority, quote, without_bom};
 
 /// The most bytes of instructions that are used, because they go into every request.
 const MAX_BYTES: usize = 32 << 10;
@@ -23,9 +23,9 @@ const FALLBACKS: [&str; 6] = [
 ];
 
 /// What was read at each place where instructions may be.
-pub(super) struct Chain(Vec<(RepoPath, links::Read)>);
+pub(super) struct InstructionFiles(Vec<(RepoPath, links::Read)>);
 
-impl Chain {
+impl InstructionFiles {
     pub(super) async fn read(source: Option<&dyn Source>, first: &str) -> Self {
         let Some(source) = source else { return Self(Vec::new()) };
         let first = first.trim_start_matches("./").trim_start_matches('/');
@@ -49,7 +49,7 @@ impl Chain {
         });
         // In an outage each file may have a different message, so the number of notes is limited.
         for (cause, paths) in failures.iter().take(2) {
-            let paths = name_some(&paths.iter().map(RepoPath::as_str).collect::<Vec<_>>());
+            let paths = list_names(&paths.iter().map(RepoPath::as_str).collect::<Vec<_>>());
             notes.push(format!("Any instructions in {paths} were not read: {cause}."));
         }
 
@@ -61,7 +61,7 @@ impl Chain {
             notes.push(format!("Only the first {} KiB of `{path}` were used.", MAX_BYTES >> 10));
         }
         let (name, priority) = (path.to_string(), priority::INSTRUCTIONS);
-        let source = RuleSource { name, text, reach: Reach::All, priority };
+        let source = RuleSource { name, text, applies_to: FileSet::All, priority };
         Some(RuleFile::new(path, real, &whole, source))
     }
 }
@@ -75,7 +75,9 @@ fn usable(
 ) -> Result<(RepoPath, String), SourceError> {
     let why = if let Some(why) = rules.why_secret(path) {
         format!("it {why}")
-    } else if let Some(why) = rules.why_closed(&real).filter(|_| real != *path) {
+    } else if real != *path
+        && let Some(why) = rules.why_not_opened(&real)
+    {
         format!("the link leads to {}, which {why}", quote(real.as_str()))
     } else if nitless_core::content::git_calls_binary(text.as_bytes()) {
         "it is not text".into()

@@ -53,9 +53,9 @@ impl LastValid {
         defaults: Lookup,
     ) -> Option<Policy> {
         let is_unread = [&own, &defaults].iter().any(|it| matches!(it, Lookup::Failed(..)));
-        let mut adopted = Adopted::new(own, defaults, self);
-        adopted.file.submit_to(settings);
-        (adopted.broken.is_none() || !is_unread).then_some(adopted.file.policy)
+        let mut merged = MergedFiles::new(own, defaults, self);
+        merged.file.apply_locks(settings);
+        (merged.broken.is_none() || !is_unread).then_some(merged.file.policy)
     }
 }
 
@@ -118,7 +118,7 @@ impl Lookup {
 
 /// The repository file merged with its owner's defaults.
 #[derive(Debug, Default)]
-pub(super) struct Adopted {
+pub(super) struct MergedFiles {
     pub(super) file: RepositoryFile,
     /// The name of the repository file, and the name of the defaults.
     pub(super) names: [String; 2],
@@ -128,7 +128,7 @@ pub(super) struct Adopted {
     pub(super) notes: Vec<String>,
 }
 
-impl Adopted {
+impl MergedFiles {
     pub(super) fn new(own: Lookup, defaults: Lookup, copies: &LastValid) -> Self {
         let mut this = Self { last_valid: copies.clone(), ..Self::default() };
         let own = this.text(0, own, copies.own.as_deref());
@@ -143,9 +143,9 @@ impl Adopted {
             own.as_deref().unwrap_or_default(),
         ) {
             Ok(file) => this.file = file,
-            Err(fault) => {
+            Err(mistake) => {
                 this.broken = Some(format!(
-                    "`{}` cannot be joined with `{}`: {fault}",
+                    "`{}` cannot be joined with `{}`: {mistake}",
                     this.names[0], this.names[1]
                 ));
             }
@@ -164,7 +164,7 @@ impl Adopted {
         // An empty copy means that there was no file. That is still our best knowledge while the forge is down, but it
         // says nothing about a file that has appeared since.
         let real_copy = copy.filter(|copy| !copy.is_empty());
-        let (name, trouble, copy) = match lookup {
+        let (name, problem, copy) = match lookup {
             Lookup::NotMade => return None,
             Lookup::Absent => return Some(String::new()),
             Lookup::Found(name, text) => match RepositoryFile::parse(&text) {
@@ -173,8 +173,8 @@ impl Adopted {
                     self.names[which] = name;
                     return Some(text);
                 }
-                Err(fault) => {
-                    (name, format!("on the default branch is invalid: {fault}"), real_copy)
+                Err(mistake) => {
+                    (name, format!("on the default branch is invalid: {mistake}"), real_copy)
                 }
             },
             Lookup::Failed(name, error) => {
@@ -182,13 +182,11 @@ impl Adopted {
                 (name, format!("could not be read from the default branch: {error}"), copy)
             }
         };
-        let (trouble, copy) = (
-            format!("`{name}` {trouble}"),
-            copy.filter(|copy| RepositoryFile::parse(copy).is_ok()),
-        );
+        let problem = format!("`{name}` {problem}");
+        let copy = copy.filter(|copy| RepositoryFile::parse(copy).is_ok());
         match copy {
-            Some(_) => self.notes.push(format!("{trouble}. The last valid rules were used.")),
-            None => self.broken = self.broken.take().or(Some(trouble)),
+            Some(_) => self.notes.push(format!("{problem}. The last valid rules were used.")),
+            None => self.broken = self.broken.take().or(Some(problem)),
         }
         self.names[which] = name;
         copy.map(str::to_owned)

@@ -7,7 +7,7 @@ use nitless_core::globs::{Glob, Globs, split_list};
 use regex::Regex;
 
 use super::source::priority;
-use super::yaml::{self, Fault, Node, Value};
+use super::yaml::{self, Node, RawMistake, Value};
 use super::{quote, without_bom};
 
 /// The names that different tools give to the list of globs.
@@ -21,12 +21,12 @@ pub(super) struct Page {
 
 /// The globs of a page's front matter. Those that start with `!` are exceptions.
 #[derive(Debug)]
-pub(super) struct Cover {
+pub(super) struct PageGlobs {
     named: Globs,
     excepted: Globs,
 }
 
-impl Cover {
+impl PageGlobs {
     pub(super) fn has(&self, path: &RepoPath) -> bool {
         self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
     }
@@ -39,7 +39,7 @@ impl Cover {
 }
 
 impl Page {
-    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
+    pub(super) fn parse(text: &str) -> Result<Self, RawMistake> {
         static FRONT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?s)\A(\s*---[ \t\xA0]*\n(?:.*?\n)??)---[ \t\xA0]*(?:\n|\z)")
                 .expect("a pattern")
@@ -57,7 +57,7 @@ impl Page {
             format!("{key}'{}'", value.trim_end().replace('\'', "''"))
         });
         let front =
-            yaml::parse(&quoted).or_else(|fault| yaml::parse(&written).map_err(|_| fault))?;
+            yaml::parse(&quoted).or_else(|mistake| yaml::parse(&written).map_err(|_| mistake))?;
         // Prose between two horizontal rules is not front matter.
         Ok(match front.value {
             Value::Map(_) | Value::Empty => {
@@ -87,7 +87,7 @@ impl Page {
     }
 
     /// The globs of the files that the page applies to, if it has any.
-    pub(super) fn globs(&self) -> Result<Option<Cover>, Fault> {
+    pub(super) fn globs(&self) -> Result<Option<PageGlobs>, RawMistake> {
         let mut keys = GLOB_KEYS.into_iter().filter(|key| !self.words(key).is_empty());
         let Some((key, list)) = keys.find_map(|key| Some((key, self.get(key)?))) else {
             return Ok(None);
@@ -95,15 +95,15 @@ impl Page {
         let compile = |written: Vec<&str>| {
             let glob = |written: &str| {
                 Glob::new(written.trim_start_matches('!'))
-                    .map_err(|error| list.fault(format!("{} {error}", quote(written))))
+                    .map_err(|error| list.mistake(format!("{} {error}", quote(written))))
             };
             Globs::new(&written.into_iter().map(glob).collect::<Result<Vec<_>, _>>()?)
-                .map_err(|_| list.fault("its globs are too complex"))
+                .map_err(|_| list.mistake("its globs are too complex"))
         };
         let (excepted, mut named): (Vec<_>, Vec<_>) =
             self.words(key).into_iter().partition(|it| it.starts_with('!'));
         named.extend(named.is_empty().then_some("**"));
-        Ok(Some(Cover { named: compile(named)?, excepted: compile(excepted)? }))
+        Ok(Some(PageGlobs { named: compile(named)?, excepted: compile(excepted)? }))
     }
 
     /// Whether the front matter says that the page applies to every file.
@@ -113,14 +113,16 @@ impl Page {
     }
 
     /// The priority in the front matter, if any.
-    pub(super) fn priority(&self) -> Result<Option<usize>, Fault> {
+    pub(super) fn priority(&self) -> Result<Option<usize>, RawMistake> {
         let Some(node) = self.get("priority").filter(|it| !it.items().is_empty()) else {
             return Ok(None);
         };
         let number = node.text().and_then(|text| text.trim().parse().ok());
         number.filter(|it| *it <= priority::HIGHEST).map(Some).ok_or_else(|| {
             let highest = priority::HIGHEST;
-            node.fault(format!("`priority` must be from 0 to {highest}, so the usual one is used"))
+            node.mistake(format!(
+                "`priority` must be from 0 to {highest}, so the usual one is used"
+            ))
         })
     }
 }
@@ -155,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn a_page_with_none_keeps_all_of_its_text() {
+    fn a_page_without_front_matter_keeps_all_of_its_text() {
         for text in ["Rule.", "---\nA rule.\n---\nAnother.", "---\nRule.", "A.\n---\nb: c\n---"] {
             let page = Page::parse(text).unwrap();
             assert!(page.body == text && page.globs().unwrap().is_none(), "{text}");
@@ -165,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_mistake_has_the_line_of_the_file() {
-        let fault = Page::parse("---\nname: a\nglobs: '[a'\n---\n").unwrap().globs().unwrap_err();
-        assert_eq!(fault.line, Some(3));
+        let mistake = Page::parse("---\nname: a\nglobs: '[a'\n---\n").unwrap().globs().unwrap_err();
+        assert_eq!(mistake.line, Some(3));
     }
 }

@@ -6,11 +6,11 @@ use nitless_core::RepoPath;
 use serde::Serialize;
 
 use super::quote;
-use super::yaml::Fault;
+use super::yaml::RawMistake;
 
 /// A file or a folder, with the line that names it.
 #[derive(Debug, Clone)]
-pub(super) struct Place {
+pub(super) struct NamedPath {
     pub(super) path: RepoPath,
     pub(super) line: u32,
 }
@@ -24,7 +24,7 @@ pub(super) enum PathError {
     Outside,
 }
 
-impl Place {
+impl NamedPath {
     pub(super) fn new(written: &str, line: u32) -> Result<Self, PathError> {
         let parts: Vec<_> =
             written.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
@@ -37,8 +37,8 @@ impl Place {
         }
     }
 
-    pub(super) fn fault(&self, why: &str) -> Fault {
-        Fault { line: Some(self.line), why: format!("{} {why}", quote(self.path.as_str())) }
+    pub(super) fn mistake(&self, why: &str) -> RawMistake {
+        RawMistake { line: Some(self.line), why: format!("{} {why}", quote(self.path.as_str())) }
     }
 }
 
@@ -54,7 +54,7 @@ pub struct Mistake {
 }
 
 impl Mistake {
-    pub(super) fn new(path: &RepoPath, Fault { line, why }: Fault) -> Self {
+    pub(super) fn new(path: &RepoPath, RawMistake { line, why }: RawMistake) -> Self {
         Self { path: path.clone(), line, why }
     }
 }

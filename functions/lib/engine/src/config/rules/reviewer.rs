@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use nitless_core::globs::Globs;
 
-use super::{Reach, RuleSource};
+use super::{FileSet, RuleSource};
 use crate::report::Risk;
 
 /// A reviewer that reads beside the general one.
 #[derive(Debug)]
 pub(crate) struct Reviewer {
     pub(crate) persona: Persona,
-    pub(crate) reach: Reach,
+    pub(crate) applies_to: FileSet,
     /// The rule sources that only this reviewer gets.
     pub(crate) sources: Vec<RuleSource>,
     pub(crate) model: Option<String>,
@@ -37,7 +37,7 @@ pub(crate) struct Persona {
 
 impl Persona {
     /// The name that is shown with the persona's findings.
-    pub(crate) fn signature(&self) -> String {
+    pub(crate) fn display_name(&self) -> String {
         nitless_core::text::shorten(self.title.as_ref().unwrap_or(&self.name), 60)
     }
 }

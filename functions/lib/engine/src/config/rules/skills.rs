@@ -2,9 +2,9 @@
 
 use nitless_settings::choice;
 
-use super::page::{Cover, Page};
-use super::yaml::Fault;
-use super::{Place, hint, quote};
+use super::page::{Page, PageGlobs};
+use super::yaml::RawMistake;
+use super::{NamedPath, hint, quote};
 
 const PACKS: [&str; 6] = [
     include_str!("../../../packs/ci-workflows.md"),
@@ -53,7 +53,7 @@ pub(super) struct Skill {
     pub(super) name: String,
     pub(super) is_ours: bool,
     pub(super) page: Page,
-    pub(super) globs: Cover,
+    pub(super) globs: PageGlobs,
     id: String,
     phases: Vec<Phase>,
     tier: Tier,
@@ -64,7 +64,7 @@ pub(super) struct Skill {
 pub(super) struct Selection {
     /// Whether the repository has skills of its own.
     pub(super) has_own: bool,
-    pub(super) folders: Vec<Place>,
+    pub(super) folders: Vec<NamedPath>,
     pub(super) phases: Vec<Phase>,
     pub(super) packs: Vec<(String, u32)>,
     pub(super) tags: Vec<(String, u32)>,
@@ -75,12 +75,12 @@ pub(super) struct Selection {
 
 impl Skill {
     /// Parses a skill. Returns `None` for a page without front matter, such as a README among the skills.
-    pub(super) fn parse(name: &str, text: &str) -> Result<Option<Self>, Fault> {
+    pub(super) fn parse(name: &str, text: &str) -> Result<Option<Self>, RawMistake> {
         let page = Page::parse(text)?;
         if page.front.items().is_empty() {
             return Ok(None);
         }
-        let missing = |key| Fault { line: Some(1), why: format!("a skill needs `{key}`") };
+        let missing = |key| RawMistake { line: Some(1), why: format!("a skill needs `{key}`") };
         let id = page.words("id").first().ok_or_else(|| missing("id"))?.to_lowercase();
         let globs = page.globs()?.ok_or_else(|| missing("applyTo"))?;
         let category = if page.words("category").is_empty() { "phase" } else { "category" };
@@ -109,12 +109,12 @@ impl Skill {
     }
 }
 
-fn choices<T: nitless_settings::Value>(page: &Page, key: &str) -> Result<Vec<T>, Fault> {
-    let fault = |_| Fault {
+fn choices<T: nitless_settings::Value>(page: &Page, key: &str) -> Result<Vec<T>, RawMistake> {
+    let mistake = |_| RawMistake {
         line: page.get(key).map(|it| it.line),
         why: format!("`{key}` must be {}", T::kind()),
     };
-    page.words(key).into_iter().map(|word| T::parse(word).map_err(fault)).collect()
+    page.words(key).into_iter().map(|word| T::parse(word).map_err(mistake)).collect()
 }
 
 fn names_any(wanted: &[(String, u32)], own: &[&str]) -> bool {
@@ -129,15 +129,17 @@ impl Selection {
             || skill.phases.is_empty()
             || skill.phases.iter().any(|it| *it == Phase::Core || self.phases.contains(it));
         let takes_all = self.packs.is_empty() && self.tags.is_empty() && self.included.is_empty();
-        let is_swept_in = (takes_all && !skill.is_ours || names_any(&self.tags, &skill.tags()))
+        let is_selected_by_default_or_tag = (takes_all && !skill.is_ours
+            || names_any(&self.tags, &skill.tags()))
             && Some(skill.tier) >= self.min_tier;
         !names_any(&self.excluded, &skill.ids())
             && (names_any(&self.included, &skill.ids())
-                || is_in_phase && (is_swept_in || names_any(&self.packs, &skill.packs())))
+                || is_in_phase
+                    && (is_selected_by_default_or_tag || names_any(&self.packs, &skill.packs())))
     }
 
     /// A mistake for each name that no skill has, and for each pack that is used although its tier is too low.
-    pub(super) fn faults(&self, skills: &[Skill]) -> Vec<Fault> {
+    pub(super) fn mistakes(&self, skills: &[Skill]) -> Vec<RawMistake> {
         type Names = fn(&Skill) -> Vec<&str>;
         let lists: [(_, _, Names); 4] = [
             ("pack", &self.packs, Skill::packs),
@@ -145,7 +147,7 @@ impl Selection {
             ("id", &self.included, Skill::ids),
             ("id", &self.excluded, Skill::ids),
         ];
-        let mut faults = Vec::new();
+        let mut mistakes = Vec::new();
         for (noun, wanted, of) in lists {
             let known: Vec<_> = skills.iter().flat_map(of).collect();
             for (name, line) in wanted
@@ -153,7 +155,7 @@ impl Selection {
                 .filter(|(name, _)| !known.iter().any(|it| it.eq_ignore_ascii_case(name)))
             {
                 let why = format!("no skill has the {noun} {}{}", quote(name), hint(name, &known));
-                faults.push(Fault { line: Some(*line), why });
+                mistakes.push(RawMistake { line: Some(*line), why });
             }
         }
         for pack @ (name, line) in &self.packs {
@@ -166,9 +168,9 @@ impl Selection {
                     "the pack {} is {tier}, below `min-tier`, and is used since it is named",
                     quote(name)
                 );
-                faults.push(Fault { line: Some(*line), why });
+                mistakes.push(RawMistake { line: Some(*line), why });
             }
         }
-        faults
+        mistakes
     }
 }

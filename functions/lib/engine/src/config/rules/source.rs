@@ -14,14 +14,14 @@ pub(crate) struct RuleSource {
     /// The prose, redacted.
     pub(crate) text: String,
     /// The changed files that the rules apply to.
-    pub(crate) reach: Reach,
+    pub(crate) applies_to: FileSet,
     /// If room is short, the sources with the higher priority are kept.
     pub(crate) priority: usize,
 }
 
 /// A set of changed files.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Reach {
+pub(crate) enum FileSet {
     All,
     Only(BTreeSet<RepoPath>),
 }
@@ -35,18 +35,18 @@ pub(super) mod priority {
     pub(in crate::config::rules) const AGENT_FILE: usize = 60;
     pub(in crate::config::rules) const DOC_MAP: usize = 50;
     pub(in crate::config::rules) const SKILL: usize = 40;
-    pub(in crate::config::rules) const BORROWED: usize = 35;
+    pub(in crate::config::rules) const EXTERNAL: usize = 35;
     pub(in crate::config::rules) const SPEC: usize = 30;
     pub(in crate::config::rules) const PACK: usize = 20;
 }
 
-impl Reach {
+impl FileSet {
     /// The files that some globs match. A moved file is matched by both its old and its new path.
     pub(super) fn of(globs: &Globs, files: &[&FileChange]) -> Self {
-        Self::such_that(files, |path| globs.first_match(path).is_some())
+        Self::matching(files, |path| globs.first_match(path).is_some())
     }
 
-    pub(super) fn such_that(files: &[&FileChange], is_within: impl Fn(&RepoPath) -> bool) -> Self {
+    pub(super) fn matching(files: &[&FileChange], is_within: impl Fn(&RepoPath) -> bool) -> Self {
         let within = files.iter().filter(|it| it.old_path.iter().chain([&it.path]).any(&is_within));
         Self::Only(within.map(|file| file.path.clone()).collect())
     }
@@ -72,13 +72,13 @@ impl Reach {
 }
 
 /// Merges the sources that have the same text, drops the empty ones, and puts the highest priority first.
-pub(super) fn settle(mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
-    sources.retain(|source| !source.text.is_empty() && !source.reach.is_empty());
+pub(super) fn merge_duplicates(mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
+    sources.retain(|source| !source.text.is_empty() && !source.applies_to.is_empty());
     sources.sort_by_key(|source| std::cmp::Reverse(source.priority));
     let mut kept: Vec<RuleSource> = Vec::new();
     for source in sources {
         match kept.iter_mut().find(|known| known.text == source.text) {
-            Some(known) => known.reach.widen(source.reach),
+            Some(known) => known.applies_to.widen(source.applies_to),
             None => kept.push(source),
         }
     }

@@ -87,7 +87,7 @@ fn the_default_list_hides_machine_output_and_nothing_hand_written() {
 }
 
 #[test]
-fn the_operators_and_the_repositorys_globs_are_joined_and_idle_ones_named() {
+fn the_ignore_globs_of_the_operator_and_the_repository_both_apply() {
     let ignored_files = GlobList::parse("*.snap, !keep.snap, *.lock, tmp/").unwrap();
     let case = Case {
         files: &[(FILE, "review:\n  ignored-files: [docs/, '!keep.snap', typo/]")],
@@ -131,7 +131,7 @@ fn an_operator_can_keep_repositories_from_setting_their_scope() {
 }
 
 #[test]
-fn an_unusable_file_gives_way_to_the_last_valid_copy() {
+fn an_unusable_file_is_replaced_by_its_last_valid_copy() {
     for (text, cause) in [("\nreview: 3", "line 2"), (DOWN, DOWN)] {
         let mut case = Case { files: &[(FILE, text)], changed: &["docs/a.md"], ..Case::default() };
         assert!(case.rules().broken().unwrap().contains(cause));
@@ -145,7 +145,7 @@ fn an_unusable_file_gives_way_to_the_last_valid_copy() {
 }
 
 #[test]
-fn having_had_no_file_bridges_an_outage_but_not_a_new_file_that_is_invalid() {
+fn an_earlier_absence_of_the_file_counts_as_a_copy_only_in_an_outage() {
     let absent = Case::default().rules();
     let is_broken = |text| {
         let case = Case {
@@ -159,7 +159,7 @@ fn having_had_no_file_bridges_an_outage_but_not_a_new_file_that_is_invalid() {
 }
 
 #[test]
-fn instructions_come_from_the_first_link_of_the_chain() {
+fn instructions_come_from_the_first_file_that_exists() {
     let chain = "docs/ours.md .github/thrillhousebot.md .ai/review-rules.md REVIEW.md \
         .github/copilot-instructions.md AGENTS.md CLAUDE.md";
     let files: Vec<_> = chain.split(' ').map(|path| (path, "\u{feff}Be\r\nbrief.\r\n")).collect();

@@ -19,16 +19,16 @@ const MAX_VALUES: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
 /// The line number of every value that is inherited from the owner's defaults.
-pub(super) const ELSEWHERE: u32 = 0;
+pub(super) const INHERITED_LINE: u32 = 0;
 
 /// A mistake in the text of a file. `Mistake` adds the file's path.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Fault {
+pub(super) struct RawMistake {
     pub(super) line: Option<u32>,
     pub(super) why: String,
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for RawMistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             Some(line) => write!(f, "line {line}: {}", self.why),
@@ -65,13 +65,16 @@ impl Node {
         entries.iter().rfind(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
     }
 
-    /// Sets the line of this node and of all its children to [`ELSEWHERE`].
-    pub(super) fn displace(&mut self) {
-        self.line = ELSEWHERE;
+    /// Sets the line of this node and of all its children to [`INHERITED_LINE`].
+    pub(super) fn mark_inherited(&mut self) {
+        self.line = INHERITED_LINE;
         match &mut self.value {
-            Value::List(items) => items.iter_mut().for_each(Self::displace),
+            Value::List(items) => items.iter_mut().for_each(Self::mark_inherited),
             Value::Map(entries) => {
-                entries.iter_mut().flat_map(|(key, value)| [key, value]).for_each(Self::displace);
+                entries
+                    .iter_mut()
+                    .flat_map(|(key, value)| [key, value])
+                    .for_each(Self::mark_inherited);
             }
             Value::Empty | Value::Text(_) => {}
         }
@@ -90,8 +93,8 @@ impl Node {
         }
     }
 
-    pub(super) fn fault(&self, why: impl Into<String>) -> Fault {
-        Fault { line: Some(self.line), why: why.into() }
+    pub(super) fn mistake(&self, why: impl Into<String>) -> RawMistake {
+        RawMistake { line: Some(self.line), why: why.into() }
     }
 
     fn new(parsed: Spanned<Parsed>, source: &str) -> Self {
@@ -115,10 +118,10 @@ impl Node {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+pub(super) fn parse(text: &str) -> Result<Node, RawMistake> {
     if text.len() > MAX_BYTES {
         let why = format!("it is larger than {} KiB", MAX_BYTES >> 10);
-        return Err(Fault { line: None, why });
+        return Err(RawMistake { line: None, why });
     }
     let text = &*with_plain_spaces(super::without_bom(text));
     let options = serde_saphyr::options! {
@@ -134,7 +137,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     };
     match serde_saphyr::from_str_with_options(text, options) {
         Ok(root) => Ok(Node::new(root, text)),
-        Err(error) => Err(Fault {
+        Err(error) => Err(RawMistake {
             line: error.location().and_then(|at| at.line().try_into().ok()).filter(|&n| n > 0),
             why: explain(&error, text),
         }),

@@ -15,7 +15,7 @@ use nitless_syntax::mentions;
 use crate::context::codebase::Document;
 
 /// How many of the files that contain a name are looked at on either side of the using file, in path order.
-const REACH: usize = 150;
+const MAX_NEIGHBOURS: usize = 150;
 
 /// The names of files that stand for their folder.
 pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
@@ -61,14 +61,15 @@ fn points(holds: bool, points: i32) -> i32 {
 
 /// The files of the hits that are near a file and in its language, nearest first. The hits must be in order of their
 /// paths.
-pub(super) fn within_reach<'f, T>(
+pub(super) fn nearest_files<'f, T>(
     from: &RepoPath,
     hits: &[T],
     path_of: impl Fn(&T) -> &'f RepoPath,
 ) -> Vec<&'f RepoPath> {
     let here = hits.partition_point(|hit| path_of(hit) < from);
-    let start = here.saturating_sub(REACH).min(hits.len().saturating_sub(2 * REACH));
-    let near = hits.iter().skip(start).take(2 * REACH).map(path_of);
+    let start =
+        here.saturating_sub(MAX_NEIGHBOURS).min(hits.len().saturating_sub(2 * MAX_NEIGHBOURS));
+    let near = hits.iter().skip(start).take(2 * MAX_NEIGHBOURS).map(path_of);
     let family = Family::of(from.as_str());
     let mut near: Vec<_> = near.filter(|path| Family::of(path.as_str()) == family).collect();
     near.sort_by_cached_key(|path| Reverse(nearness(from, path)));

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use nitless_syntax::{Definition, Kind};
 
 use super::Search;
-use super::page::{Excerpt, Rank, length};
+use super::excerpts::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::touch::{SymbolUsage, Usage, Use};
+use super::usage::{SymbolUsage, Use, UseKind};
 
 /// How many overloads of one name are shown.
 const MAX_OVERLOADS: usize = 4;
@@ -15,25 +15,25 @@ const MAX_OVERLOADS: usize = 4;
 const BODIES: [(u32, Rank); 3] = [(20, Rank::ShortBody), (60, Rank::Body), (160, Rank::LongBody)];
 /// The most lines of a definition around a change that is shown whole. Of a longer one, a margin around the change is
 /// shown first.
-const MAX_HOLDER_LINES: u32 = 80;
-const HOLDER_MARGIN: u32 = 20;
+const MAX_ENCLOSING_LINES: u32 = 80;
+const ENCLOSING_MARGIN: u32 = 20;
 const CONSTRUCTORS: [&str; 5] = ["constructor", "__init__", "__construct", "initialize", "new"];
 
 impl Search<'_> {
-    pub(super) async fn find_definitions(&mut self, touches: &[SymbolUsage]) {
+    pub(super) async fn find_definitions(&mut self, usages: &[SymbolUsage]) {
         let mut uses = Vec::new();
-        for touch in touches {
+        for usage in usages {
             uses.extend(
-                touch.document.iter().flat_map(|file| touch.uses.iter().map(move |it| (file, it))),
+                usage.document.iter().flat_map(|file| usage.uses.iter().map(move |it| (file, it))),
             );
         }
-        uses.sort_by_key(|(_, it)| it.usage);
+        uses.sort_by_key(|(_, it)| it.use_kind);
         let mut offered = HashSet::new();
-        for (document, Use { chain, line, usage, is_call, is_present, .. }) in uses {
+        for (document, Use { chain, line, use_kind, is_call, is_present, .. }) in uses {
             let meaning = match self.resolve(document, *line, chain, *is_call).await {
                 // The change may have removed the import along with the use.
                 Meaning::Unknown | Meaning::Library
-                    if !is_present && !usage.is_bare && chain.receiver().is_none() =>
+                    if !is_present && !use_kind.is_bare && chain.receiver().is_none() =>
                 {
                     self.infer_anywhere(document, chain).await
                 }
@@ -44,14 +44,14 @@ impl Search<'_> {
                 if offered
                     .insert((target.document.path.clone(), *target.definition.signature.start()))
                 {
-                    self.offer_definition(target, *usage);
+                    self.offer_definition(target, *use_kind);
                 }
             }
         }
     }
 
-    fn offer_definition(&mut self, Target { document, definition }: &Target, usage: Usage) {
-        let (rank, least) = if usage.is_nearby {
+    fn offer_definition(&mut self, Target { document, definition }: &Target, use_kind: UseKind) {
+        let (rank, least) = if use_kind.is_nearby {
             (Rank::Nearby, Rank::Nearby)
         } else {
             (Rank::Signature, Rank::ShortBody)
@@ -70,25 +70,28 @@ impl Search<'_> {
         }
         // Operators and conversions call the methods of an `impl … for` without naming them.
         let extends_it = |it: &&Definition| {
-            it.kind == Kind::Scope && !it.bases.is_empty() && length(it) <= MAX_HOLDER_LINES
+            it.kind == Kind::Scope && !it.bases.is_empty() && length(it) <= MAX_ENCLOSING_LINES
         };
         for block in document.outline().with_scopes(&definition.name).filter(extends_it) {
             self.offer(Rank::LongBody, Excerpt::of(document, block.lines.clone()));
         }
     }
 
-    pub(super) fn find_surroundings(&mut self, touch: &SymbolUsage) {
-        let Some(document) = &touch.document else { return };
-        for run in &touch.runs {
-            let Some(holder) = document.outline().around(*run.start()).next() else { continue };
-            self.offer(Rank::Holder, Excerpt::of(document, holder.signature.clone()));
-            if length(holder) <= MAX_HOLDER_LINES {
-                self.offer(Rank::HolderBody, Excerpt::of(document, holder.lines.clone()));
-            } else if holder.kind == Kind::Function {
-                self.offer(Rank::HolderBody, Excerpt::around(document, run.clone(), HOLDER_MARGIN));
+    pub(super) fn find_surroundings(&mut self, usage: &SymbolUsage) {
+        let Some(document) = &usage.document else { return };
+        for run in &usage.runs {
+            let Some(enclosing) = document.outline().around(*run.start()).next() else { continue };
+            self.offer(Rank::Enclosing, Excerpt::of(document, enclosing.signature.clone()));
+            if length(enclosing) <= MAX_ENCLOSING_LINES {
+                self.offer(Rank::EnclosingBody, Excerpt::of(document, enclosing.lines.clone()));
+            } else if enclosing.kind == Kind::Function {
+                self.offer(
+                    Rank::EnclosingBody,
+                    Excerpt::around(document, run.clone(), ENCLOSING_MARGIN),
+                );
                 self.offer(
                     Rank::LongBody,
-                    Excerpt::around(document, run.clone(), 4 * HOLDER_MARGIN),
+                    Excerpt::around(document, run.clone(), 4 * ENCLOSING_MARGIN),
                 );
             }
         }

@@ -9,11 +9,11 @@ use nitless_core::language::Language;
 use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;
-use super::affinity::{folded, module_name, within_reach};
+use super::affinity::{folded, module_name, nearest_files};
+use super::excerpts::{Excerpt, Rank, length};
 use super::inference::is_common;
-use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::touch::{Alteration, SymbolUsage};
+use super::usage::{DefinitionChange, SymbolUsage};
 use crate::context::codebase::Document;
 
 /// For one name, how many files are looked at, and how many uses in each.
@@ -64,7 +64,7 @@ pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, M
 
 /// A changed definition whose users are looked for.
 struct Subject<'t> {
-    touch: &'t SymbolUsage,
+    usage: &'t SymbolUsage,
     name: &'t str,
     owner: Option<&'t str>,
     /// The definition and the methods that it overrides. The list is empty if the definition was deleted.
@@ -73,13 +73,13 @@ struct Subject<'t> {
 
 impl Search<'_> {
     /// Offers the code and the tests that use the changed definitions of a file.
-    pub(super) async fn find_callers(&mut self, touch: &SymbolUsage) {
-        for (name, Alteration { is_breaking, owner }) in &touch.altered {
-            let subject = self.subject(touch, name, owner.as_deref()).await;
+    pub(super) async fn find_callers(&mut self, usage: &SymbolUsage) {
+        for (name, DefinitionChange { is_breaking, owner }) in &usage.changed_definitions {
+            let subject = self.subject(usage, name, owner.as_deref()).await;
             let (hits, files) = (Arc::clone(&self.found[name]), self.files());
-            let paths = within_reach(&touch.path, &hits.uses, |file| &files[*file as usize]);
+            let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
             let (tests, code): (Vec<_>, Vec<_>) =
-                paths.into_iter().partition(|it| Role::of(it) == Role::Test && **it != touch.path);
+                paths.into_iter().partition(|it| Role::of(it) == Role::Test && **it != usage.path);
 
             let (rank, most) = if *is_breaking {
                 (Rank::BrokenCaller, MAX_BROKEN_CALLERS)
@@ -88,7 +88,7 @@ impl Search<'_> {
             };
             for (document, line) in self.uses_of(&subject, &code, most).await {
                 self.offer(rank, Excerpt::around(&document, line..=line, CALL_MARGIN));
-                self.offer(Rank::CallerBody, widely(&document, line));
+                self.offer(Rank::CallerBody, with_surroundings(&document, line));
                 // A caller may keep the result for the other methods of its type.
                 let outer = document.outline().around(line).nth(1);
                 if let Some(outer) = outer.filter(|it| length(it) <= MAX_WHOLE_LINES) {
@@ -99,19 +99,19 @@ impl Search<'_> {
                 if *is_breaking {
                     self.offer(Rank::BrokenTest, Excerpt::of(&document, line..=line));
                 }
-                self.offer(Rank::Test, widely(&document, line));
+                self.offer(Rank::Test, with_surroundings(&document, line));
             }
         }
     }
 
     async fn subject<'t>(
         &mut self,
-        touch: &'t SymbolUsage,
+        usage: &'t SymbolUsage,
         name: &'t str,
         owner: Option<&'t str>,
     ) -> Subject<'t> {
         let mut targets = Vec::new();
-        if let Some(document) = &touch.document {
+        if let Some(document) = &usage.document {
             targets =
                 Target::all(document, name, |it| owner.is_none() || it.owner.as_deref() == owner);
             if let Some(own) = targets.first() {
@@ -119,7 +119,7 @@ impl Search<'_> {
                 targets.extend(overridden);
             }
         }
-        Subject { touch, name, owner, targets }
+        Subject { usage, name, owner, targets }
     }
 
     /// The first lines in some files that use a subject, outside the lines in focus.
@@ -129,7 +129,7 @@ impl Search<'_> {
         paths: &[&RepoPath],
         most: usize,
     ) -> Vec<(Arc<Document>, u32)> {
-        let (touch, mut uses) = (subject.touch, Vec::new());
+        let (usage, mut uses) = (subject.usage, Vec::new());
         for path in paths.iter().take(MAX_FILES) {
             if uses.len() == most {
                 break;
@@ -137,8 +137,8 @@ impl Search<'_> {
             let Some(document) = self.open(path).await else { continue };
             let limit = most.min(uses.len() + MAX_USES_IN_FILE);
             let mut mentions = mentions_of(&document, subject.name);
-            if **path == touch.path {
-                mentions.retain(|(line, _)| !touch.runs.iter().any(|run| run.contains(line)));
+            if **path == usage.path {
+                mentions.retain(|(line, _)| !usage.runs.iter().any(|run| run.contains(line)));
             }
             for (line, mention) in mentions.into_iter().take(MAX_MENTIONS) {
                 if uses.len() < limit && self.means(subject, &document, line, mention).await {
@@ -157,48 +157,48 @@ impl Search<'_> {
         line: u32,
         mention: Mention<'_>,
     ) -> bool {
-        let Subject { touch, name, owner, targets } = subject;
-        let (chain, is_call) = (document.chain(line, mention), touch.is_call(mention));
+        let Subject { usage, name, owner, targets } = subject;
+        let (chain, is_call) = (document.chain(line, mention), usage.is_call(mention));
         // Another folder of HCL reaches a block only as an input or an output of its module.
-        let is_hcl = Language::of(touch.path.as_str()) == Some(Language::Hcl);
+        let is_hcl = Language::of(usage.path.as_str()) == Some(Language::Hcl);
         let is_local_reference = chain.receiver().is_some() && chain.names[0] != "module";
-        if is_hcl && is_local_reference && document.path.folder() != touch.path.folder() {
+        if is_hcl && is_local_reference && document.path.folder() != usage.path.folder() {
             return false;
         }
         // Inference would mistake a use of a deleted definition for a use of another one with the same name.
         let may_infer = is_call && !targets.is_empty();
         let meaning = self.resolve(document, line, &chain, may_infer).await;
         let affinity = self.affinity(document);
-        let is_tied = affinity.names(owner.unwrap_or(module_name(&touch.path)))
-            || document.path.folder() == touch.path.folder();
+        let is_related = affinity.names(owner.unwrap_or(module_name(&usage.path)))
+            || document.path.folder() == usage.path.folder();
         match meaning {
             Meaning::Defined(meant) => meant.iter().any(|it| {
                 // A type of Go implements an interface without naming it.
                 let is_abstract = it.definition.owner.is_some()
                     && it.definition.lines.end() == it.definition.signature.end();
                 targets.iter().any(|own| own.is(it))
-                    || is_abstract && owner.is_some() && is_tied && !is_common(name)
+                    || is_abstract && owner.is_some() && is_related && !is_common(name)
             }),
             // A deleted definition resolves to nothing, so its users must show some relation to its file.
             Meaning::Unknown | Meaning::Library if targets.is_empty() => {
                 let is_unique = self.defining(document, "", name).next().is_none();
-                is_tied || is_unique && !is_common(name)
+                is_related || is_unique && !is_common(name)
             }
             Meaning::Unknown => {
-                is_call && chain.receiver().is_some() && is_tied && !is_common(name)
+                is_call && chain.receiver().is_some() && is_related && !is_common(name)
             }
             _ => false,
         }
     }
 
     /// Offers the names of the tests beside a changed file.
-    pub(super) async fn find_tests(&mut self, touch: &SymbolUsage) {
-        let Some(siblings) = self.context.tests.get(&folded(module_name(&touch.path))) else {
+    pub(super) async fn find_tests(&mut self, usage: &SymbolUsage) {
+        let Some(siblings) = self.context.tests.get(&folded(module_name(&usage.path))) else {
             return;
         };
         let files = self.files();
-        let paths = within_reach(&touch.path, siblings, |file| &files[*file]);
-        let Some(path) = paths.into_iter().find(|path| **path != touch.path) else { return };
+        let paths = nearest_files(&usage.path, siblings, |file| &files[*file]);
+        let Some(path) = paths.into_iter().find(|path| **path != usage.path) else { return };
         let Some(document) = self.open(path).await else { return };
         let tests = document.outline().definitions.iter().filter(|it| it.kind == Kind::Function);
         for test in tests.take(MAX_TESTS_NAMED) {
@@ -208,9 +208,9 @@ impl Search<'_> {
 }
 
 /// An excerpt of the definition that contains a line. Of a long definition, it has only a margin around the line.
-fn widely(document: &Arc<Document>, line: u32) -> Excerpt {
+fn with_surroundings(document: &Arc<Document>, line: u32) -> Excerpt {
     match document.outline().around(line).next().filter(|it| length(it) <= MAX_WHOLE_LINES) {
-        Some(holder) => Excerpt::of(document, holder.lines.clone()),
+        Some(enclosing) => Excerpt::of(document, enclosing.lines.clone()),
         None => Excerpt::around(document, line..=line, WIDE_MARGIN),
     }
 }

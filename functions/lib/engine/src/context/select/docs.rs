@@ -7,9 +7,9 @@ use nitless_syntax::mentions;
 
 use super::Search;
 use super::affinity::nearness;
+use super::excerpts::{Excerpt, Rank};
 use super::inference::is_common;
-use super::page::{Excerpt, Rank};
-use super::touch::SymbolUsage;
+use super::usage::SymbolUsage;
 
 /// For one name, how many files are shown, and how many lines of each.
 const MAX_FILES: usize = 2;
@@ -24,8 +24,9 @@ pub(super) fn is_documentation(path: &RepoPath) -> bool {
 }
 
 /// The names that the documentation is searched for.
-pub(super) fn names(touch: &SymbolUsage) -> impl Iterator<Item = &str> {
-    let broken = touch.altered.iter().filter(|(name, it)| it.is_breaking && !is_common(name));
+pub(super) fn names(usage: &SymbolUsage) -> impl Iterator<Item = &str> {
+    let broken =
+        usage.changed_definitions.iter().filter(|(name, it)| it.is_breaking && !is_common(name));
     broken.map(|(name, _)| name.as_str())
 }
 
@@ -38,16 +39,16 @@ fn mentions_code(line: &str, name: &str) -> bool {
 }
 
 impl Search<'_> {
-    pub(super) async fn find_docs(&mut self, touches: &[SymbolUsage]) {
+    pub(super) async fn find_docs(&mut self, usages: &[SymbolUsage]) {
         let index = &self.context.docs;
         let found =
-            index.look_up(self.codebase, &touches.iter().flat_map(names).collect::<Vec<_>>()).await;
-        for touch in touches {
-            for name in names(touch).filter(|name| found[*name].uses.len() <= MAX_PAGES) {
+            index.look_up(self.codebase, &usages.iter().flat_map(names).collect::<Vec<_>>()).await;
+        for usage in usages {
+            for name in names(usage).filter(|name| found[*name].uses.len() <= MAX_PAGES) {
                 let hits = &found[name];
                 let files = hits.uses.iter().chain(hits.definitions.iter().map(|(file, _)| file));
                 let mut paths: Vec<_> = files.map(|file| &index.files[*file as usize]).collect();
-                paths.sort_by_cached_key(|path| (Reverse(nearness(&touch.path, path)), *path));
+                paths.sort_by_cached_key(|path| (Reverse(nearness(&usage.path, path)), *path));
                 paths.dedup();
                 for path in paths.into_iter().take(MAX_FILES) {
                     let Some(page) = self.open(path).await else { continue };

@@ -11,7 +11,7 @@ use nitless_core::language::{Family, Language};
 use nitless_syntax::{Definition, Import, Imported, Likeness, Scoping, Visibility};
 
 use super::Search;
-use super::modules::{Place, files_at, inside, starting_with};
+use super::modules::{ModulePath, files_at, inside, starting_with};
 use super::resolve::{Meaning, Target};
 use crate::context::codebase::Document;
 
@@ -24,7 +24,7 @@ pub(super) fn is_top_level(definition: &Definition) -> bool {
 }
 
 impl<'s> Search<'s> {
-    pub(super) fn locate(&self, from: &Document, module: &[String]) -> Vec<Place> {
+    pub(super) fn locate(&self, from: &Document, module: &[String]) -> Vec<ModulePath> {
         self.context.modules.locate(self.files(), &from.path, module)
     }
 
@@ -80,7 +80,7 @@ impl<'s> Search<'s> {
     pub(super) async fn module_member(
         &mut self,
         from: &Arc<Document>,
-        places: &[Place],
+        places: &[ModulePath],
         name: &str,
     ) -> Meaning {
         if let Some(meaning) = self.export(from, places, name).await {
@@ -110,7 +110,7 @@ impl<'s> Search<'s> {
     fn export<'a>(
         &'a mut self,
         from: &'a Arc<Document>,
-        places: &'a [Place],
+        places: &'a [ModulePath],
         name: &'a str,
     ) -> BoxFuture<'a, Option<Meaning>> {
         async move {
@@ -198,7 +198,7 @@ impl<'s> Search<'s> {
     }
 
     /// The files that are the modules at some places. In Go no file is a module.
-    async fn open_modules(&mut self, from: &Document, places: &[Place]) -> Vec<Arc<Document>> {
+    async fn open_modules(&mut self, from: &Document, places: &[ModulePath]) -> Vec<Arc<Document>> {
         let (files, mut documents) = (self.files(), Vec::new());
         for path in places.iter().flat_map(|place| files_at(files, place)).collect::<Vec<_>>() {
             if Family::of(path.as_str()) == Family::of(from.path.as_str())

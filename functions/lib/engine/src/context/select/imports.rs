@@ -8,8 +8,8 @@ use nitless_syntax::{Outline, is_import};
 
 use super::Search;
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
-use super::page::{Excerpt, Rank};
-use super::touch::SymbolUsage;
+use super::excerpts::{Excerpt, Rank};
+use super::usage::SymbolUsage;
 use crate::context::codebase::Document;
 
 /// The most lines of imports that are shown although no changed line uses them.
@@ -36,9 +36,9 @@ pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<Stri
 }
 
 impl Search<'_> {
-    pub(super) fn find_uses_of_dropped_imports(&mut self, touch: &SymbolUsage) {
-        let Some(document) = &touch.document else { return };
-        for name in &touch.dropped_imports {
+    pub(super) fn find_uses_of_dropped_imports(&mut self, usage: &SymbolUsage) {
+        let Some(document) = &usage.document else { return };
+        for name in &usage.dropped_imports {
             let uses = mentions_of(document, name).into_iter();
             let uses = uses.filter(|(_, mention)| mention.qualifier().is_none());
             for (line, _) in uses.take(MAX_USES_IN_FILE) {
@@ -47,9 +47,9 @@ impl Search<'_> {
         }
     }
 
-    pub(super) fn find_imports(&mut self, touch: &SymbolUsage) {
-        let Some(document) = &touch.document else { return };
-        let changed = touch.uses.iter().filter(|it| !it.usage.is_nearby);
+    pub(super) fn find_imports(&mut self, usage: &SymbolUsage) {
+        let Some(document) = &usage.document else { return };
+        let changed = usage.uses.iter().filter(|it| !it.use_kind.is_nearby);
         let used: HashSet<_> = changed.filter_map(|it| it.chain.names.first()).collect();
         let imports = &document.outline().imports;
         let statements: Vec<_> = imports.chunk_by(|a, b| a.lines == b.lines).collect();

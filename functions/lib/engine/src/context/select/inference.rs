@@ -158,7 +158,7 @@ impl Search<'_> {
     ) -> Candidates {
         let (name, affinity) = (chain.name(), self.affinity(from));
         let is_test = Role::of(&from.path) == Role::Test;
-        let mut files = self.definers(&from.path, name);
+        let mut files = self.defining_files(&from.path, name);
         for paths in [&mut files.plain, &mut files.possible] {
             paths.retain(|it| {
                 it.as_str().starts_with(prefix) && (is_test || Role::of(it) != Role::Test)

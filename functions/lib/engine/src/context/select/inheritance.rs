@@ -6,10 +6,10 @@ use nitless_syntax::{Definition, Kind};
 
 use super::Search;
 use super::affinity::{folded, module_name};
+use super::excerpts::{Excerpt, Rank, length};
 use super::members::Owner;
-use super::page::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::touch::SymbolUsage;
+use super::usage::SymbolUsage;
 use crate::context::codebase::Document;
 
 /// The most lines of an overridden method that is shown whole.
@@ -22,19 +22,19 @@ const DOUBLES: [&str; 3] = ["mock", "fake", "stub"];
 
 impl Search<'_> {
     /// Offers the bases of the types that the change lies in, and the methods that it overrides.
-    pub(super) async fn find_bases(&mut self, touch: &SymbolUsage) {
-        let Some(document) = &touch.document else { return };
+    pub(super) async fn find_bases(&mut self, usage: &SymbolUsage) {
+        let Some(document) = &usage.document else { return };
         let outline = document.outline();
-        let holders = touch.runs.iter().flat_map(|run| outline.around(*run.start()));
-        let mut holders: Vec<_> = holders.collect();
-        holders.sort_by_key(|it| *it.signature.start());
-        holders.dedup_by_key(|it| *it.signature.start());
-        for holder in holders {
+        let all_enclosing = usage.runs.iter().flat_map(|run| outline.around(*run.start()));
+        let mut all_enclosing: Vec<_> = all_enclosing.collect();
+        all_enclosing.sort_by_key(|it| *it.signature.start());
+        all_enclosing.dedup_by_key(|it| *it.signature.start());
+        for enclosing in all_enclosing {
             self.reset_steps();
-            for base in self.bases_of(document, holder).await {
+            for base in self.bases_of(document, enclosing).await {
                 self.offer(Rank::Base, Excerpt::of(&base.document, base.definition.signature));
             }
-            for Target { document, definition } in self.overridden(document, holder).await {
+            for Target { document, definition } in self.overridden(document, enclosing).await {
                 self.offer(Rank::Base, Excerpt::of(&document, definition.signature.clone()));
                 if length(&definition) <= MAX_OVERRIDDEN_LINES {
                     self.offer(Rank::ShortBody, Excerpt::of(&document, definition.lines));
@@ -60,24 +60,26 @@ impl Search<'_> {
     }
 
     /// Offers the subtypes' and the mocks' versions of each method whose signature has changed.
-    pub(super) async fn find_implementations(&mut self, touch: &SymbolUsage) {
-        for (name, alteration) in touch.altered.iter().filter(|(_, it)| it.is_breaking) {
+    pub(super) async fn find_implementations(&mut self, usage: &SymbolUsage) {
+        for (name, change) in usage.changed_definitions.iter().filter(|(_, it)| it.is_breaking) {
             let mut implementations = Vec::new();
-            for path in self.definers(&touch.path, name).all().take(MAX_FILES) {
+            for path in self.defining_files(&usage.path, name).all().take(MAX_FILES) {
                 // Jest and Vitest put such a file in place of the module that has its name.
                 let is_module_mock = path.folder().ends_with("__mocks__")
-                    && module_name(path) == module_name(&touch.path);
-                if !is_module_mock && alteration.owner.is_none() {
+                    && module_name(path) == module_name(&usage.path);
+                if !is_module_mock && change.owner.is_none() {
                     continue;
                 }
                 let Some(document) = self.open(path).await else { continue };
                 if is_module_mock {
                     implementations.extend(Target::all(&document, name, |_| true));
-                } else if let Some(owner) = &alteration.owner
+                } else if let Some(owner) = &change.owner
                     && document.unredacted().contains(owner)
                 {
                     let implements = |it: &Definition| {
-                        it.owner.as_ref().is_some_and(|own| stands_in_for(&document, own, owner))
+                        it.owner
+                            .as_ref()
+                            .is_some_and(|own| is_subtype_or_double(&document, own, owner))
                     };
                     implementations.extend(Target::all(&document, name, implements));
                 }
@@ -90,7 +92,7 @@ impl Search<'_> {
 }
 
 /// Whether a type of a file extends `base`, or is named as a test double of it.
-fn stands_in_for(document: &Document, name: &str, base: &str) -> bool {
+fn is_subtype_or_double(document: &Document, name: &str, base: &str) -> bool {
     let mut bases = document.outline().with_scopes(name).flat_map(|it| &it.bases);
     let own = folded(name);
     let is_double = |word: &&str| own.contains(word) && own.replace(word, "") == folded(base);

@@ -76,7 +76,7 @@ impl Search<'_> {
         }
         if Scoping::of(from.as_str()).has_open_types {
             let is_go = Language::of(from.as_str()) == Some(Language::Go);
-            let paths = self.definers(from, name).all();
+            let paths = self.defining_files(from, name).all();
             let paths: Vec<_> = paths.filter(|it| !is_go || it.folder() == from.folder()).collect();
             for path in paths.into_iter().take(MAX_FILES) {
                 let Some(other) = self.open(path).await else { continue };

@@ -20,7 +20,7 @@ const MAX_PLACES: usize = 4;
 const SOURCES: &str = "src";
 
 /// A module in the repository: the path of a folder, or of a file without its extension.
-pub(super) type Place = String;
+pub(super) type ModulePath = String;
 
 /// The modules that imports can name.
 pub(super) struct Modules {
@@ -70,8 +70,11 @@ impl Modules {
     }
 
     /// The module that a Rust path names, if the path starts with one of the repository's crates.
-    fn in_crate(&self, from: &RepoPath, module: &[&str]) -> Option<Place> {
-        let (name, rest) = module.split_first().filter(|_| is_rust(from))?;
+    fn in_crate(&self, from: &RepoPath, module: &[&str]) -> Option<ModulePath> {
+        if !is_rust(from) {
+            return None;
+        }
+        let (name, rest) = module.split_first()?;
         let folders = self.crates.get(&Name::of(name))?.iter();
         let sources = folders.max_by_key(|folder| (nearness(from, folder), *folder))?;
         Some(rest.iter().fold(sources.to_string(), |place, part| inside(&place, part)))
@@ -83,7 +86,7 @@ impl Modules {
         files: &[RepoPath],
         from: &RepoPath,
         module: &[String],
-    ) -> Vec<Place> {
+    ) -> Vec<ModulePath> {
         let mut module: Vec<_> = module.iter().map(String::as_str).collect();
         if let Some(last) =
             module.last_mut().filter(|it| Family::of(it) == Family::of(from.as_str()))
@@ -136,7 +139,7 @@ fn package_name(manifest: &str) -> Option<&str> {
 }
 
 /// The module that an import names, if the import starts from the importing file or its crate.
-fn relative(from: &RepoPath, module: &[&str]) -> Option<Place> {
+fn relative(from: &RepoPath, module: &[&str]) -> Option<ModulePath> {
     let own = stem(from.as_str());
     let stands_for_folder = FOLDER_FILES.contains(&stem(from.file_name()));
     let start = match *module.first()? {
@@ -166,7 +169,7 @@ fn stem(path: &str) -> &str {
 }
 
 /// The path of the module `name` inside another module.
-pub(super) fn inside(place: &str, name: &str) -> Place {
+pub(super) fn inside(place: &str, name: &str) -> ModulePath {
     if place.is_empty() { name.to_owned() } else { format!("{place}/{name}") }
 }
 
@@ -179,7 +182,7 @@ pub(super) fn starting_with(files: &[RepoPath], prefix: &str) -> Range<usize> {
 /// The files that are the module at a place: `till.ts`, or `till/index.ts`.
 pub(super) fn files_at<'f>(files: &'f [RepoPath], place: &str) -> Vec<&'f RepoPath> {
     let stems = [place.to_owned()].into_iter().chain(FOLDER_FILES.map(|name| inside(place, name)));
-    let with_stem = |own: Place| {
+    let with_stem = |own: ModulePath| {
         let near = &files[starting_with(files, &format!("{own}."))];
         near.iter().filter(move |path| stem(path.as_str()) == own)
     };
@@ -205,7 +208,7 @@ mod tests {
     }
 
     #[test]
-    fn an_alias_or_a_host_is_passed_over() {
+    fn an_alias_or_a_host_at_the_start_of_an_import_is_skipped() {
         check("web/a.ts", "@/shop/till", "src/shop/till.ts", Some("src/shop/till"));
         check("a.go", "acme.io/shop/pkg/till", "pkg/till/a.go", Some("pkg/till"));
         check("a/src/a.rs", "shop_core", "lib/shop-core/src/lib.rs", Some("lib/shop-core/src"));

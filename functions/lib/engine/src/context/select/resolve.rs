@@ -13,7 +13,7 @@ use nitless_syntax::{Chain, Definition, Imported, Kind, Origin, Scoping, Variabl
 
 use super::Search;
 use super::members::Owner;
-use super::modules::Place;
+use super::modules::ModulePath;
 use crate::context::codebase::Document;
 
 /// How many lookups one chain may take. The limit also ends cycles of imports and of variables.
@@ -34,7 +34,7 @@ pub(super) struct Target {
 pub(super) enum Meaning {
     /// A definition and its overloads. There is at least one.
     Defined(Vec<Target>),
-    Module(Vec<Place>),
+    Module(Vec<ModulePath>),
     Variable(Arc<Document>, Variable),
     /// A value of one of these types. A member is looked up in the first type that has it.
     Instance(Vec<Owner>),
@@ -119,9 +119,10 @@ impl Search<'_> {
         chain: &'a Chain,
     ) -> BoxFuture<'a, Meaning> {
         async move {
-            let Some((first, rest)) = chain.names.split_first().filter(|_| self.step()) else {
+            let Some((first, rest)) = chain.names.split_first() else { return Meaning::Unknown };
+            if !self.step() {
                 return Meaning::Unknown;
-            };
+            }
             let mut meaning = self.start(document, line, first, chain).await;
             for (at, name) in rest.iter().enumerate() {
                 meaning = match self.value_of(meaning).await {
@@ -150,7 +151,7 @@ impl Search<'_> {
         if is_module && matches!(name, "crate" | "super") {
             return Meaning::Module(self.locate(document, &[name.to_owned()]));
         }
-        let variable = local(document, line, name).filter(|_| !is_module);
+        let variable = if is_module { None } else { local(document, line, name) };
         if let Some(owner) = Owner::around(document, line) {
             if SELVES.contains(&name) {
                 return Meaning::Instance(vec![owner]);

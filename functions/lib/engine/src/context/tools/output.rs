@@ -25,7 +25,7 @@ pub(crate) struct Output {
     /// How many lines the file has that was read.
     pub(crate) line_count: Option<u32>,
     /// Whether some files could not be searched.
-    pub(crate) is_narrow: bool,
+    pub(crate) is_incomplete: bool,
 }
 
 struct Row {
@@ -67,7 +67,9 @@ impl Output {
     }
 
     pub(super) fn leave_out(&mut self, path: &RepoPath, lines: RangeInclusive<u32>) {
-        self.left_out.extend((!lines.is_empty()).then(|| (path.clone(), lines)));
+        if !lines.is_empty() {
+            self.left_out.push((path.clone(), lines));
+        }
     }
 
     /// The whole rows that fit `room` tokens together with the list of what was cut.

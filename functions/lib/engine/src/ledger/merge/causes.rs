@@ -10,7 +10,7 @@ use crate::scope::Scope;
 
 /// The key by which findings with one cause are grouped.
 #[derive(PartialEq, Eq, Hash)]
-enum Sign {
+enum CauseKey {
     /// The summary call has put the findings in the group with this number.
     Group(usize),
     /// The findings have this title and this body.
@@ -20,34 +20,34 @@ enum Sign {
 /// Turns each finding into another place of the first finding with the same cause. `found` has the most serious first,
 /// so that no risk is lowered and no block is removed.
 pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<NewEntry> {
-    let (mut kept, mut hosts) = (Vec::<NewEntry>::new(), HashMap::<_, usize>::new());
+    let (mut kept, mut targets) = (Vec::<NewEntry>::new(), HashMap::<_, usize>::new());
     for new in found {
         let finding = &new.entry.finding;
-        let sign = match new.cause {
-            Some(group) => Sign::Group(group),
-            None => Sign::Words(finding.title.clone(), finding.body.clone()),
+        let key = match new.cause {
+            Some(group) => CauseKey::Group(group),
+            None => CauseKey::Words(finding.title.clone(), finding.body.clone()),
         };
-        match hosts.get(&sign).map(|at| &mut kept[*at]) {
-            Some(host) if can_host(host, &new, rules) => {
-                let host = &mut host.entry.finding;
+        match targets.get(&key).map(|at| &mut kept[*at]) {
+            Some(target) if can_merge_into(target, &new, rules) => {
+                let target = &mut target.entry.finding;
                 let title =
-                    Some(finding.title.clone()).filter(|it| !is_same_title(it, &host.title));
+                    Some(finding.title.clone()).filter(|it| !is_same_title(it, &target.title));
                 let own = OtherPlace { title, ..OtherPlace::of(finding, scope) };
-                let had_fix = host.edits().next().is_some() && finding.edits().next().is_some();
+                let had_fix = target.edits().next().is_some() && finding.edits().next().is_some();
                 let mut is_fix_whole = had_fix;
                 for place in [own].into_iter().chain(new.entry.finding.other_places) {
-                    if host.overlaps(&place) {
+                    if target.overlaps(&place) {
                         is_fix_whole &= place.suggestion.is_none();
                     } else {
-                        host.other_places.push(place);
+                        target.other_places.push(place);
                     }
                 }
                 if !is_fix_whole {
-                    host.withhold_fix();
+                    target.withhold_fix();
                 }
             }
             _ => {
-                hosts.insert(sign, kept.len());
+                targets.insert(key, kept.len());
                 kept.push(new);
             }
         }
@@ -55,8 +55,8 @@ pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<Ne
     kept
 }
 
-fn can_host(host: &NewEntry, new: &NewEntry, rules: &Rules) -> bool {
-    let (first, next) = (&host.entry.finding, &new.entry.finding);
+fn can_merge_into(target: &NewEntry, new: &NewEntry, rules: &Rules) -> bool {
+    let (first, next) = (&target.entry.finding, &new.entry.finding);
     // Within one file, the same text often describes two separate defects.
     let is_elsewhere = new.cause.is_some() || first.path != next.path;
     is_elsewhere
@@ -64,8 +64,8 @@ fn can_host(host: &NewEntry, new: &NewEntry, rules: &Rules) -> bool {
         && next.grounded
         && (first.inline || !next.inline)
         && first.verified == next.verified
-        && host.entry.status == new.entry.status
+        && target.entry.status == new.entry.status
         && new.same_as.is_none()
-        && Rating::of(first, rules).outweighs(Rating::of(next, rules))
+        && Rating::of(first, rules).is_at_least(Rating::of(next, rules))
         && first.other_places.len() + next.other_places.len() < MAX_OTHER_PLACES
 }

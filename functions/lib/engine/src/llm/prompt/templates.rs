@@ -13,7 +13,7 @@ use crate::report::presentation::Tone;
 #[template(path = "preamble.md")]
 pub(super) struct Preamble<'a> {
     pub(super) rules: Vec<&'a RuleSource>,
-    pub(super) manner: &'a str,
+    pub(super) style: &'a str,
     pub(super) intent: &'a str,
     pub(super) reported: String,
     pub(super) files: Data,
@@ -59,7 +59,7 @@ pub(super) struct ReviewUser<'a> {
 
 #[derive(Template)]
 #[template(path = "history.md")]
-pub(super) struct Recall {
+pub(super) struct EarlierRounds {
     pub(super) findings: Data,
     pub(super) focus: Data,
     pub(super) mismatch: Data,
@@ -113,7 +113,7 @@ pub(super) struct SummarySystem;
 #[derive(Template)]
 #[template(path = "summary.user.md")]
 pub(super) struct SummaryUser<'a> {
-    pub(super) manner: &'a str,
+    pub(super) style: &'a str,
     pub(super) intent: &'a str,
     pub(super) commits: &'a str,
     pub(super) notes: Data,
@@ -121,7 +121,7 @@ pub(super) struct SummaryUser<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "manner.md")]
+#[template(path = "style.md")]
 pub(super) struct OutputStyle<'a> {
     pub(super) language: Option<&'a str>,
     pub(super) tone: Tone,

@@ -66,7 +66,8 @@ fn answer_to<'a>(
         let mut new = answers.iter().filter(|answer| {
             answer.path == claim.path && !all.iter().any(|it| has_title_of(answer, it))
         });
-        new.next().filter(|_| is_alone && new.next().is_none())
+        let first = new.next()?;
+        (is_alone && new.next().is_none()).then_some(first)
     })
 }
 

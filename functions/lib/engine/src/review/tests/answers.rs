@@ -52,7 +52,7 @@ fn an_unreadable_reply_gets_one_reminder() {
 }
 
 #[test]
-fn a_refusal_fails_in_its_own_words_even_if_it_holds_an_answer() {
+fn a_refusal_fails_the_review_even_if_it_contains_an_answer() {
     let refusal = |_: &Request| ends(Finish::Refused, r#"No. {"findings": []}"#);
     let report = Case::payment().on(Stage::Review, refusal).run();
     assert_eq!((report.outcome, report.usage.calls), (Outcome::Failed, 1));
@@ -86,7 +86,7 @@ fn a_cut_answer_keeps_its_complete_findings_and_is_not_repeated() {
 }
 
 #[test]
-fn a_batch_that_is_cut_or_overflows_is_read_in_halves_once_and_for_all() {
+fn a_batch_that_is_cut_or_overflows_is_read_in_halves_only_once() {
     let cut = answer([finding(json!({}))]).replace("]}", ",{");
     // A prompt that overflows is first tried without its tools.
     for (too_much, calls) in
@@ -130,7 +130,7 @@ fn a_call_that_only_reasoned_is_repeated_once_with_a_higher_limit() {
 }
 
 #[test]
-fn a_model_that_only_ever_reasons_is_asked_twice_for_each_half_and_passes_nothing() {
+fn a_model_that_only_reasons_leaves_the_review_partial() {
     for second in [ends(Finish::Cut, ""), fails(ErrorKind::ContextOverflow, "too long")] {
         let script = move |request: &Request| match request.output_limit {
             Some(_) => second.clone(),
@@ -143,7 +143,7 @@ fn a_model_that_only_ever_reasons_is_asked_twice_for_each_half_and_passes_nothin
 }
 
 #[test]
-fn a_verifier_that_only_ever_reasons_is_named_with_its_limit() {
+fn a_note_names_the_output_limit_if_the_verifier_only_reasons() {
     let report = Case::payment()
         .on(Stage::Review, |_| ends(Finish::Complete, &answer([finding(json!({}))])))
         .on(Stage::Verify, |_| ends(Finish::Cut, ""))
@@ -208,7 +208,7 @@ fn with_raw_body(body: &str) -> String {
 }
 
 #[test]
-fn a_finding_with_unescaped_quotes_or_backslashes_is_mended_with_no_second_call() {
+fn a_finding_with_unescaped_quotes_or_backslashes_is_repaired_without_a_second_call() {
     for body in [
         r#"It runs echo "x" first."#,
         r#"It runs echo "x""#,
@@ -226,7 +226,7 @@ fn a_finding_with_unescaped_quotes_or_backslashes_is_mended_with_no_second_call(
 }
 
 #[test]
-fn a_finding_that_cannot_be_mended_is_asked_for_again() {
+fn a_finding_that_cannot_be_repaired_is_asked_for_again() {
     let broken = with_raw_body("B.").replacen("\"line\":2", "\"line\":two", 1);
     let case = Case::payment().on(Stage::Review, move |request| {
         let again = answer([finding(json!({"title": "Other"}))]);
@@ -288,12 +288,12 @@ fn a_replacement_whose_backslashes_were_not_escaped_is_not_offered() {
 }
 
 #[test]
-fn a_finding_that_a_misplaced_bracket_leaves_out_is_not_lost_in_silence() {
-    let (low, grave) = (finding(json!({"risk": "low"})), finding(json!({"title": "Keys leak"})));
+fn a_finding_outside_its_list_makes_the_review_incomplete() {
+    let (low, serious) = (finding(json!({"risk": "low"})), finding(json!({"title": "Keys leak"})));
     for reply in [
-        format!(r#"{{"findings": [{low}]}},{grave}]}}"#),
-        answer([grave.clone(), low.clone()]).replace("},{", ","),
-        format!("{}\n{grave}", answer([])),
+        format!(r#"{{"findings": [{low}]}},{serious}]}}"#),
+        answer([serious.clone(), low.clone()]).replace("},{", ","),
+        format!("{}\n{serious}", answer([])),
     ] {
         let report = Case::payment().says(Stage::Review, reply.clone()).run();
         assert!(matches!(report.outcome, Outcome::Partial | Outcome::Failed), "{reply}");

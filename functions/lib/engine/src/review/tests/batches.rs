@@ -45,7 +45,7 @@ fn source_is_read_before_tests_and_docs() {
 }
 
 #[test]
-fn a_huge_file_does_not_crowd_out_its_peers_and_its_unread_lines_are_named() {
+fn a_huge_file_is_cut_before_a_small_file_is_omitted() {
     let case = Case::new().budget(3_000).add("a.rs", &lines("a", 2_000)).add("b.rs", "fn b() {}\n");
     let report = case.run();
     assert_eq!(statuses(&report), [Omitted, Reviewed]);
@@ -79,7 +79,7 @@ fn the_token_ceiling_is_never_passed_and_keeps_what_was_paid_for() {
 }
 
 #[test]
-fn a_failed_summary_call_leaves_counts_and_the_findings() {
+fn a_failed_summary_call_is_replaced_by_counts() {
     let report = three_batches()
         .finds([finding(json!({"path": "a.rs", "quote": "let a_2 = 2;"}))])
         .on(Stage::Summary, |_| fails(ErrorKind::Transient, "overloaded"))
@@ -90,7 +90,7 @@ fn a_failed_summary_call_leaves_counts_and_the_findings() {
 }
 
 #[test]
-fn one_failed_batch_makes_the_review_partial_and_is_all_that_is_asked_again() {
+fn only_the_failed_batch_of_a_partial_review_is_asked_again() {
     let case = three_batches().on(Stage::Review, |request| {
         if request.user.contains("b_1") {
             fails(ErrorKind::Transient, "overloaded")
@@ -119,9 +119,9 @@ fn a_change_over_the_line_cap_is_declined_with_its_count() {
 }
 
 #[test]
-fn an_estimate_foretells_the_calls_and_makes_none() {
+fn an_estimate_predicts_the_calls_without_making_them() {
     let case = three_batches().set("REVIEW_MAX_AI_CALLS", "3");
-    let estimate = case.with_review(|review, change| review.estimate(change).now_or_never());
+    let estimate = case.with_engine(|engine, change| engine.estimate(change).now_or_never());
     assert!(case.asked(Stage::Review).is_empty());
     let report = case.run();
     let with_tools = 5 + 2 * (8 + 3);

@@ -5,7 +5,7 @@ use nitless_core::evidence::{Evidence, Kind};
 use super::*;
 
 #[test]
-fn evidence_is_fenced_and_a_file_brings_only_its_own() {
+fn a_prompt_has_the_fenced_evidence_of_only_its_own_files() {
     let mut case = Case::payment().finds([finding(json!({}))]);
     let said = |path: &str, text: &str| (path.into(), vec![text.to_owned()]);
     case.change.evidence = Evidence {
@@ -24,7 +24,7 @@ fn evidence_is_fenced_and_a_file_brings_only_its_own() {
 }
 
 #[test]
-fn a_flood_of_evidence_keeps_to_its_share_and_leaves_no_line_unread() {
+fn large_evidence_is_cut_to_its_share_of_the_prompt() {
     let mut case = Case::payment().budget(4_000).add("src/a.rs", &lines("a", 300));
     let flood = || vec![lines("said", 900)];
     case.change.evidence = Evidence {

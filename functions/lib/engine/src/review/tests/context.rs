@@ -38,11 +38,11 @@ fn context_of(case: &Case) -> String {
 }
 
 #[test]
-fn a_change_comes_with_what_it_lies_in_what_it_uses_its_callers_and_its_tests() {
-    let text = |signature: &str, sign: &str| {
+fn context_has_the_code_that_is_related_to_a_change() {
+    let text = |display_name: &str, sign: &str| {
         let filler = "    audit();\n".repeat(9);
         format!(
-            "fn charge({signature}) {{\n{filler}    debit(order.net() {sign} order.tax());\n}}\n"
+            "fn charge({display_name}) {{\n{filler}    debit(order.net() {sign} order.tax());\n}}\n"
         )
     };
     let case = Case::new()
@@ -72,7 +72,7 @@ fn of_several_definitions_the_one_that_the_file_names_is_taken() {
 }
 
 #[test]
-fn the_callers_of_what_is_gone_are_shown_even_where_its_file_is() {
+fn the_callers_of_a_function_in_a_deleted_file_are_shown() {
     let mut case = Case::new()
         .edit("lib/fees.rb", "def fee(x)\n  x\nend\n", "")
         .beside("app/cart.rb", "def total\n  fee(3)\nend\n");
@@ -152,7 +152,7 @@ fn context_is_redacted_and_never_comes_from_an_excluded_file() {
 }
 
 #[test]
-fn context_gives_way_before_a_line_goes_unread() {
+fn context_is_reduced_before_a_line_is_left_unread() {
     let case =
         || Case::new().add("a.rs", &lines("a", 450)).add("b.rs", &lines("b", 450)).budget(16_000);
     let (roomy, capped) = (case(), case().set("REVIEW_MAX_AI_CALLS", "1"));
@@ -186,7 +186,7 @@ fn a_prompt_that_overflows_with_its_context_is_asked_without() {
 }
 
 #[test]
-fn a_finding_that_is_verified_later_comes_with_what_it_uses_names_and_cites_and_who_calls_it() {
+fn a_finding_that_is_verified_in_a_later_round_gets_its_own_context() {
     let evidence = json!([{"path": "docs/tax.md", "line": 1, "quote": "Tax is added."}]);
     let case = Case::payment()
         .beside("src/order.rs", ORDER)

@@ -21,7 +21,7 @@ fn check(files: &[(&str, &str)]) {
 }
 
 #[test]
-fn a_library_s_function_brings_no_namesake() {
+fn a_library_function_is_not_confused_with_a_local_one() {
     check(&[
         ("app/a.py", "from requests import download\n+download()\n"),
         ("app/b.py", "def download(): WRONG\n"),
@@ -107,7 +107,7 @@ fn the_import_of_a_used_name_is_shown() {
 }
 
 #[test]
-fn a_caller_of_a_namesake_is_no_caller() {
+fn a_caller_of_another_function_with_the_same_name_is_left_out() {
     check(&[
         ("a.py", "-def pay():\n+def pay(fee):\n    pass\n"),
         ("b.py", "from stripe import pay\ndef b():\n    pay(WRONG)\n"),

@@ -11,7 +11,7 @@ fn found(claim: Value) -> Finding {
 }
 
 #[test]
-fn a_citation_is_placed_by_its_quote_and_one_that_is_not_there_costs_certainty() {
+fn a_citation_whose_quote_is_not_found_lowers_the_confidence() {
     for (path, quote, cited, confidence) in [
         ("./src/cart.rs", "let a = 1;\ncharge(cart);", Some((2, 3)), Confidence::High),
         (PAY, "authorise(order)?;", None, Confidence::High),

@@ -116,7 +116,7 @@ fn a_patch_that_the_forge_does_not_show_takes_no_inline_comment() {
 }
 
 #[test]
-fn an_echoed_key_is_redacted_and_costs_the_suggestion() {
+fn a_suggestion_that_contains_a_secret_is_dropped() {
     let text = format!("login(\"{}\");", github_token());
     let case =
         Case::payment().finds([finding(json!({"title": text, "body": text, "replacement": text}))]);
@@ -170,15 +170,15 @@ fn the_comment_cap_keeps_the_most_serious_inline() {
 }
 
 #[test]
-fn a_doubtful_finding_goes_inline_only_if_it_is_serious() {
+fn a_low_confidence_finding_is_inline_only_if_it_is_serious() {
     let inline = |risk| only(Case::payment(), json!({"risk": risk, "confidence": "low"})).inline;
     assert_eq!([inline("medium"), inline("high")], [false, true]);
 }
 
 #[test]
-fn merging_loses_neither_a_block_nor_a_defect_of_another_name() {
-    let graver = finding(json!({"risk": "critical", "confidence": "medium"}));
-    let report = Case::payment().finds([graver, finding(json!({}))]).run();
+fn merging_keeps_blocking_findings_and_findings_with_different_titles() {
+    let more_serious = finding(json!({"risk": "critical", "confidence": "medium"}));
+    let report = Case::payment().finds([more_serious, finding(json!({}))]).run();
     assert!(report.findings.iter().any(|finding| finding.blocking));
 
     let unchecked = |name| finding(json!({"title": format!("`{name}` is not checked for null")}));
@@ -188,15 +188,15 @@ fn merging_loses_neither_a_block_nor_a_defect_of_another_name() {
 #[test]
 fn an_estimate_warns_of_the_ceiling() {
     let case = Case::payment().set("REVIEW_MAX_TOKENS_PER_REVIEW", "100");
-    let estimate = case.with_review(|review, change| review.estimate(change).now_or_never());
+    let estimate = case.with_engine(|engine, change| engine.estimate(change).now_or_never());
     assert!(estimate.notes[0].contains("REVIEW_MAX_TOKENS_PER_REVIEW"));
 }
 
 #[test]
-fn a_replacement_that_is_dressed_up_gives_the_bare_code_or_no_suggestion() {
+fn a_replacement_with_markup_gives_the_bare_code_or_no_suggestion() {
     const BARE: &str = "rm -r \"$dir\"";
     for path in ["clean.sh", "docs/clean.md"] {
-        for (dressed, expected) in [
+        for (marked_up, expected) in [
             (format!("```sh\n{BARE}\n```"), Some(BARE)),
             (format!("\n  ~~~\n{BARE}\n~~~\n"), Some(BARE)),
             (format!("Use this:\n```sh\n{BARE}\n```"), None),
@@ -211,11 +211,11 @@ fn a_replacement_that_is_dressed_up_gives_the_bare_code_or_no_suggestion() {
             ("(remove this line)".into(), None),
             (format!("# ... existing code ...\n{BARE}"), None),
         ] {
-            let found = json!({"path": path, "quote": "rm -r $dir", "replacement": dressed});
+            let found = json!({"path": path, "quote": "rm -r $dir", "replacement": marked_up});
             let report = Case::new().add(path, "rm -r $dir\n").finds([finding(found)]).run();
             // In Markdown, a fence around the code may be the fix.
             let expected = expected.filter(|_| path == "clean.sh");
-            assert_eq!(report.findings[0].suggestion.as_deref(), expected, "{path}: {dressed}");
+            assert_eq!(report.findings[0].suggestion.as_deref(), expected, "{path}: {marked_up}");
         }
     }
 }

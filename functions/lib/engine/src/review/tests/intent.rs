@@ -24,7 +24,7 @@ fn commits_and_issues_are_fenced_and_redacted() {
 }
 
 #[test]
-fn of_several_batches_none_names_the_commits_and_the_summary_does() {
+fn with_several_batches_only_the_summary_prompt_lists_the_commits() {
     let case = (0..3).fold(titled(None), |case, n| case.add(&format!("f{n}.rs"), &lines("a", 200)));
     let mut case = case.budget(4_500).says(Stage::Summary, json!({"summary": "The whole."}));
     case.change.background.commits = vec!["Round down".into()];
@@ -34,7 +34,7 @@ fn of_several_batches_none_names_the_commits_and_the_summary_does() {
 }
 
 #[test]
-fn a_mismatch_is_reported_where_something_was_promised_and_is_no_finding() {
+fn a_mismatch_is_reported_only_if_the_change_has_a_description() {
     let mut case = titled(Some(MISMATCH));
     let report = case.run();
     assert_eq!((report.mismatch.as_deref(), report.findings.len()), (Some(MISMATCH), 0));
@@ -55,9 +55,9 @@ fn only_a_summary_of_all_the_change_may_say_what_is_missing() {
 }
 
 #[test]
-fn a_mismatch_stands_until_a_later_round_drops_it() {
+fn a_mismatch_is_kept_until_a_later_round_drops_it() {
     let round = |case: &Case, past: &Past| {
-        case.with_review(|it, change| it.round(change, past).now_or_never())
+        case.with_engine(|it, change| it.round(change, past).now_or_never())
     };
     let first = round(&titled(Some(MISMATCH)), &Past::default());
     let past = Past { baseline: first.baseline, ..Past::default() };

@@ -38,12 +38,12 @@ fn suppressing(case: Case, rule: &Value) -> Case {
 }
 
 #[test]
-fn a_graver_claim_on_an_edited_line_is_a_new_blocking_finding() {
+fn a_more_serious_claim_on_an_edited_line_is_a_new_blocking_finding() {
     for title in ["Tax is subtracted", OTHER] {
         let case = after_first_round(json!({"confidence": "medium"}));
         let old = case.past.ledger[0].finding.id.clone();
-        let graver = finding(json!({"title": title, "quote": EDITED, "risk": "critical"}));
-        let report = edit_line(case).finds([graver]).round();
+        let more_serious = finding(json!({"title": title, "quote": EDITED, "risk": "critical"}));
+        let report = edit_line(case).finds([more_serious]).round();
         let new = &report.findings[0];
         assert!(new.verified && new.blocking && new.inline && new.id != old, "{new:?}");
         assert_eq!(report.findings.len(), if title == OTHER { 2 } else { 1 });
@@ -51,7 +51,7 @@ fn a_graver_claim_on_an_edited_line_is_a_new_blocking_finding() {
 }
 
 #[test]
-fn a_surer_claim_makes_its_finding_block() {
+fn a_claim_with_higher_confidence_makes_its_finding_block() {
     let case = after_first_round(json!({"confidence": "medium"}));
     let old = case.past.ledger[0].finding.id.clone();
     let report = add_line(case).finds([finding(json!({}))]).round();
@@ -60,18 +60,18 @@ fn a_surer_claim_makes_its_finding_block() {
 }
 
 #[test]
-fn a_graver_claim_blocks_though_the_verifier_calls_it_the_same_defect() {
-    let graver = finding(json!({"title": OTHER, "risk": "critical"}));
+fn a_more_serious_claim_blocks_even_if_the_verifier_calls_it_the_same_defect() {
+    let more_serious = finding(json!({"title": OTHER, "risk": "critical"}));
     let open = after_first_round(json!({"confidence": "medium"}));
     let declined = Case::payment().finds([finding(json!({"confidence": "medium"}))]).declined();
     for case in [open, declined] {
-        let report = covered(add_line(case)).finds([graver.clone()]).round();
+        let report = covered(add_line(case)).finds([more_serious.clone()]).round();
         assert_eq!((titles(&report), report.standing()), (vec![OTHER], Standing::Blocked));
     }
 }
 
 #[test]
-fn a_graver_claim_that_cannot_be_verified_leaves_the_review_partial() {
+fn a_more_serious_claim_that_cannot_be_verified_leaves_the_review_partial() {
     let case = after_first_round(json!({"confidence": "medium"}));
     let case = add_line(case).finds([finding(json!({}))]).says(Stage::Verify, "Hm.");
     assert_eq!({ case }.round().outcome, Outcome::Partial);
@@ -253,7 +253,7 @@ fn a_finding_on_a_long_line_closes_when_that_is_taken_back() {
 }
 
 #[test]
-fn a_surer_claim_of_a_lower_risk_gets_no_second_comment() {
+fn a_claim_with_higher_confidence_but_lower_risk_gets_no_second_comment() {
     let case = add_line(after_first_round(json!({"confidence": "medium"})));
     let report = case.finds([finding(json!({"risk": "medium"}))]).round();
     assert_eq!((report.findings.len(), report.findings[0].risk), (1, Risk::High));

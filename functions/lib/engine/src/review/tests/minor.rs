@@ -3,15 +3,15 @@
 use super::*;
 use crate::report::{Outcome, Prominence, Standing, Verdict};
 
-fn slight(changes: Value) -> Value {
-    let mut slight = finding(changes);
-    slight["risk"] = "low".into();
-    slight
+fn low_risk(changes: Value) -> Value {
+    let mut low_risk = finding(changes);
+    low_risk["risk"] = "low".into();
+    low_risk
 }
 
 #[test]
-fn a_minor_finding_gets_no_comment_and_holds_nothing() {
-    let report = Case::payment().finds([slight(json!({}))]).run();
+fn a_minor_finding_gets_no_comment_and_allows_an_approval() {
+    let report = Case::payment().finds([low_risk(json!({}))]).run();
     let [found] = &report.findings[..] else { panic!("{report:?}") };
     assert_eq!((found.minor, found.inline, found.verified), (true, false, true));
     assert_eq!((report.verdict, report.standing()), (Verdict::Approve, Standing::Clean));
@@ -42,7 +42,7 @@ fn a_finding_that_the_verifier_lowers_becomes_minor() {
 
 #[test]
 fn a_minor_finding_that_proves_serious_gets_its_comment() {
-    let mut case = Case::payment().finds([slight(json!({}))]);
+    let mut case = Case::payment().finds([low_risk(json!({}))]);
     case.round();
     case.past.request = Some(String::new());
     let mut case = case.finds([finding(json!({}))]);
@@ -51,15 +51,15 @@ fn a_minor_finding_that_proves_serious_gets_its_comment() {
 }
 
 #[test]
-fn a_minor_finding_does_not_excuse_one_that_was_lost() {
-    let report = Case::payment().finds([slight(json!({})), json!({"risk": "medium"})]).run();
+fn an_unreadable_finding_beside_only_minor_ones_makes_the_review_partial() {
+    let report = Case::payment().finds([low_risk(json!({})), json!({"risk": "medium"})]).run();
     assert_eq!(report.outcome, Outcome::Partial);
 }
 
 #[test]
 fn minor_findings_are_listed_with_the_most_useful_first() {
     let at = |path: &str, confidence: &str| {
-        slight(json!({"path": path, "quote": "x();", "title": path, "confidence": confidence}))
+        low_risk(json!({"path": path, "quote": "x();", "title": path, "confidence": confidence}))
     };
     let paths = ["README.md", "src/a.rs", "src/b.rs", "tests/c.rs"];
     let case = paths.into_iter().fold(Case::new(), |case, path| case.add(path, "x();\n"));
@@ -73,7 +73,7 @@ fn minor_findings_are_listed_with_the_most_useful_first() {
 fn minor_findings_take_no_room_from_others_in_a_later_prompt() {
     let title = |n| format!("Slip {n} {}", "of no great weight ".repeat(9));
     let claims = (1..=20).map(|n| {
-        slight(json!({"path": "a.rs", "quote": format!("let a_{n} = {n};"), "title": title(n)}))
+        low_risk(json!({"path": "a.rs", "quote": format!("let a_{n} = {n};"), "title": title(n)}))
     });
     let claims = claims.chain([finding(json!({"risk": "medium"}))]);
     let mut case = Case::payment().add("a.rs", &lines("a", 20)).finds(claims);
@@ -95,7 +95,7 @@ fn misquoting(again: Value) -> Case {
 }
 
 #[test]
-fn a_claim_whose_quote_is_nowhere_gets_one_chance_at_a_true_one() {
+fn a_claim_whose_quote_is_not_found_is_asked_for_once_more() {
     let case = misquoting(json!({"risk": "critical", "body": "Other words."}));
     let [found] = case.run().findings.try_into().unwrap();
     assert_eq!((found.line, found.inline, found.blocking), (2, true, true));

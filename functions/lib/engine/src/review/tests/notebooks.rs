@@ -4,7 +4,7 @@ use super::*;
 use crate::report::{Outcome, Standing};
 
 const PATH: &str = "sales.ipynb";
-const FAULT: &str = "total = frame[\"net\"] - tax";
+const BUG: &str = "total = frame[\"net\"] - tax";
 
 /// A notebook of one cell, laid out as Jupyter saves it.
 fn notebook(code: &[&str], printed: &str, plot: &str) -> String {
@@ -23,7 +23,7 @@ fn notebook(code: &[&str], printed: &str, plot: &str) -> String {
 
 fn edited() -> Case {
     let before = notebook(&["load()", "total = 0"], "old rows", &base64(30_000));
-    Case::new().edit(PATH, &before, &notebook(&["load()", FAULT], "new rows", &base64(31_000)))
+    Case::new().edit(PATH, &before, &notebook(&["load()", BUG], "new rows", &base64(31_000)))
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn a_cell_is_shown_as_code_without_its_outputs() {
     let case = edited();
     assert_eq!(case.run().outcome, Outcome::Reviewed);
     let prompt = &case.asked(Stage::Review)[0].user;
-    assert!(prompt.contains("|total = 0\n") && prompt.contains(&format!("|{FAULT}\n")), "{prompt}");
+    assert!(prompt.contains("|total = 0\n") && prompt.contains(&format!("|{BUG}\n")), "{prompt}");
     for noise in [" rows", "image/png", "execution_count"] {
         assert!(!prompt.contains(noise), "{noise} is in {prompt}");
     }
@@ -39,7 +39,7 @@ fn a_cell_is_shown_as_code_without_its_outputs() {
 
 #[test]
 fn a_finding_lands_on_its_line_of_the_file_with_no_suggestion() {
-    for quote in [FAULT.to_owned(), format!("{},", json!(format!("{FAULT}\n")))] {
+    for quote in [BUG.to_owned(), format!("{},", json!(format!("{BUG}\n")))] {
         let found = finding(json!({"path": PATH, "quote": quote, "replacement": "total = 1"}));
         let case = edited().finds([found]);
         let found = case.run().findings.remove(0);
@@ -114,12 +114,12 @@ fn cell_of_type(cell_type: &str, last_line: &str) -> String {
 #[test]
 fn a_cell_that_becomes_code_is_read() {
     for old_type in ["raw", "markdown"] {
-        let (before, after) = (cell_of_type(old_type, FAULT), cell_of_type("code", FAULT));
-        let found = finding(json!({"path": PATH, "quote": FAULT}));
+        let (before, after) = (cell_of_type(old_type, BUG), cell_of_type("code", BUG));
+        let found = finding(json!({"path": PATH, "quote": BUG}));
         let case = Case::new().edit(PATH, &before, &after).finds([found]);
         let found = case.run().findings.remove(0);
         let prompt = &case.asked(Stage::Review)[0].user;
-        assert!(prompt.contains(&format!("|{FAULT}\n")), "{prompt}");
+        assert!(prompt.contains(&format!("|{BUG}\n")), "{prompt}");
         assert_eq!(prompt.matches("let a_1 = 1;").count(), 1, "{prompt}");
         assert!(after.lines().nth(found.line as usize - 1).unwrap().contains("- tax"));
         assert!(found.blocking && !found.inline, "a forge takes no comment outside its diff");
@@ -140,11 +140,11 @@ fn a_cell_that_is_one_string_is_read_when_it_becomes_code() {
 
 #[test]
 fn a_cell_that_a_later_push_turns_into_code_is_read_again() {
-    let mut case = Case::new().add(PATH, &cell_of_type("markdown", FAULT));
+    let mut case = Case::new().add(PATH, &cell_of_type("markdown", BUG));
     case.round();
-    let mut case = case.add(PATH, &cell_of_type("code", FAULT));
+    let mut case = case.add(PATH, &cell_of_type("code", BUG));
     case.round();
-    assert!(case.asked(Stage::Review)[1].user.contains(FAULT));
+    assert!(case.asked(Stage::Review)[1].user.contains(BUG));
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn a_cell_that_becomes_code_adds_no_secret() {
 
 #[test]
 fn a_cell_that_stops_being_code_is_not_read_again() {
-    let case = Case::new().edit(PATH, &cell_of_type("code", FAULT), &cell_of_type("raw", FAULT));
+    let case = Case::new().edit(PATH, &cell_of_type("code", BUG), &cell_of_type("raw", BUG));
     case.run();
-    assert!(!case.asked(Stage::Review)[0].user.contains(FAULT));
+    assert!(!case.asked(Stage::Review)[0].user.contains(BUG));
 }

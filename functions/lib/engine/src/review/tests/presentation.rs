@@ -47,7 +47,7 @@ fn an_overview_is_one_call_that_is_made_only_when_it_is_wanted() {
 }
 
 #[test]
-fn a_diagram_that_is_broken_or_cannot_be_had_is_dropped_and_the_review_stands() {
+fn a_broken_diagram_is_dropped_without_failing_the_review() {
     let arrow = json!({"from": "a", "to": "b", "label": null});
     for answer in [
         json!({"flow": [arrow, {"from": "a"}]}),

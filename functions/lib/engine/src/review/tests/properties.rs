@@ -21,11 +21,11 @@ fn config() -> ProptestConfig {
 
 /// A file's two versions. `text` words a line from its index and a small random number.
 fn versions(lines: usize, text: fn(usize, u8) -> String) -> impl Strategy<Value = [String; 2]> {
-    let fate =
+    let file_status =
         prop_oneof![8 => Just([true, true]), 1 => Just([true, false]), 2 => Just([false, true])];
-    vec((fate, 0..12_u8), 1..lines).prop_map(move |lines| {
+    vec((file_status, 0..12_u8), 1..lines).prop_map(move |lines| {
         [0, 1].map(|side| {
-            let kept = lines.iter().enumerate().filter(|(_, (fate, _))| fate[side]);
+            let kept = lines.iter().enumerate().filter(|(_, (file_status, _))| file_status[side]);
             kept.map(|(at, (_, choice))| text(at, *choice) + "\n").collect()
         })
     })
@@ -45,7 +45,7 @@ fn distinct(at: usize, choice: u8) -> String {
 
 /// The lines that the plan for a case declares unread, each with its file's index.
 fn unplanned(case: &Case) -> Vec<(usize, Line)> {
-    case.with_review(|engine, change| {
+    case.with_engine(|engine, change| {
         let past = Past::default();
         let lines = engine.with_pipeline(change, &past, async |pipeline| {
             let gaps = pipeline.plan_passes().await.general.gaps;
@@ -112,18 +112,18 @@ proptest! {
         }
         let sent: String = requests.iter().map(|request| &*request.user).collect();
         let unplanned = unplanned(&case);
-        for (at, (file, fate)) in case.change.files.iter().zip(&report.files).enumerate() {
-            let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+        for (at, (file, file_status)) in case.change.files.iter().zip(&report.files).enumerate() {
+            let lines = file.lines();
             let mut any_unsent = false;
             for line in lines.filter(|line| line.place.is_changed()) {
                 let times = sent.matches(&format!("{}|{}\n", line.place.number(), line.text)).count();
                 let reported = unplanned.contains(&(at, line.clone()));
                 let start = format!("{}|{}", line.place.number(), &line.text[..line.text.len().min(300)]);
                 let is_in_parts = !reported && times == 0 && sent.contains(&start);
-                prop_assert_eq!(times, usize::from(!reported && !is_in_parts), "{:?} {:?}", line, fate);
+                prop_assert_eq!(times, usize::from(!reported && !is_in_parts), "{:?} {:?}", line, file_status);
                 any_unsent |= reported;
             }
-            prop_assert_eq!(fate.status == FileStatus::Omitted, any_unsent);
+            prop_assert_eq!(file_status.status == FileStatus::Omitted, any_unsent);
             prop_assert!(!any_unsent || report.outcome == Outcome::Partial);
         }
     }

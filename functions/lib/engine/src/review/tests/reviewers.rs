@@ -92,7 +92,7 @@ fn findings_merge_into_one_review_and_the_worst_verdict_wins() {
 }
 
 #[test]
-fn a_specialist_that_fails_makes_the_review_partial_and_the_next_round_makes_up_for_it() {
+fn a_review_with_a_failed_specialist_is_partial_until_the_next_round() {
     let fails_one = |request: &Request| {
         if reviewer(request) == "security" {
             fails(ErrorKind::Transient, "overloaded")
@@ -102,7 +102,7 @@ fn a_specialist_that_fails_makes_the_review_partial_and_the_next_round_makes_up_
     };
     let case = Case::payment().configured("reviewers: [security]").on(Stage::Review, fails_one);
     let round =
-        case.with_review(|review, change| review.round(change, &Past::default()).now_or_never());
+        case.with_engine(|engine, change| engine.round(change, &Past::default()).now_or_never());
     assert_eq!((round.report.outcome, round.report.verdict), (Outcome::Partial, Verdict::Comment));
     assert_eq!(
         round.report.cause.unwrap(),
@@ -111,12 +111,12 @@ fn a_specialist_that_fails_makes_the_review_partial_and_the_next_round_makes_up_
 
     let (case, past) = (case.finds([]), Past { baseline: round.baseline, ..Past::default() });
     let report =
-        case.with_review(|review, change| review.round(change, &past).now_or_never()).report;
+        case.with_engine(|engine, change| engine.round(change, &past).now_or_never()).report;
     assert_eq!((report.outcome, report.reviewers.len()), (Outcome::Reviewed, 2));
 }
 
 #[test]
-fn all_share_one_cap_on_calls_and_only_a_named_one_is_missed() {
+fn only_a_named_specialist_without_a_call_makes_the_review_partial() {
     for (reviewers, outcome) in
         [("[security, docs]", Outcome::Partial), ("[security, auto]", Outcome::Reviewed)]
     {
@@ -124,7 +124,7 @@ fn all_share_one_cap_on_calls_and_only_a_named_one_is_missed() {
             .add("README.md", "A shop.\n")
             .configured(&format!("reviewers: {reviewers}"))
             .set("REVIEW_MAX_AI_CALLS", "2");
-        let estimate = case.with_review(|review, change| review.estimate(change).now_or_never());
+        let estimate = case.with_engine(|engine, change| engine.estimate(change).now_or_never());
         let report = case.run();
         assert_eq!((report.outcome, report.usage.calls, estimate.calls), (outcome, 2, 2));
         assert!(

@@ -9,7 +9,7 @@ const FILES: [&str; 5] =
     ["api/src/pay.rs", "api/tests/pay.rs", "web/app.tsx", "db/migrations/1.sql", "setup.py"];
 
 /// The words such as `RULE-a` that each file is sent with, when each file is a batch of its own.
-fn reach(case: Case) -> Vec<String> {
+fn rules_by_file(case: Case) -> Vec<String> {
     let case = FILES.iter().fold(case, |case, path| case.add(path, &lines("a", 330)));
     let case = case
         .budget(7_000)
@@ -39,7 +39,7 @@ fn with_files(files: &[(&str, &str)]) -> Case {
 }
 
 #[test]
-fn the_files_of_coding_agents_reach_what_they_say_they_govern() {
+fn the_rule_files_of_coding_agents_apply_to_the_files_that_they_name() {
     let files = [
         ("REVIEW.md", "RULE-review"),
         ("AGENTS.md", "RULE-root"),
@@ -64,7 +64,7 @@ fn the_files_of_coding_agents_reach_what_they_say_they_govern() {
         ),
     ];
     assert_eq!(
-        reach(with_files(&files)),
+        rules_by_file(with_files(&files)),
         [
             "all api review root src",
             "all api review root",
@@ -73,12 +73,18 @@ fn the_files_of_coding_agents_reach_what_they_say_they_govern() {
             "all py review root"
         ]
     );
-    assert_eq!(reach(with_files(&files).configured("rules: {agent-files: false}")), ["review"; 5]);
-    assert_eq!(reach(with_files(&files).set("REVIEW_REPO_CONFIG_ENABLED", "false")), ["review"; 5]);
+    assert_eq!(
+        rules_by_file(with_files(&files).configured("rules: {agent-files: false}")),
+        ["review"; 5]
+    );
+    assert_eq!(
+        rules_by_file(with_files(&files).set("REVIEW_REPO_CONFIG_ENABLED", "false")),
+        ["review"; 5]
+    );
 }
 
 #[test]
-fn named_files_instructions_documents_and_packs_reach_exactly_their_files() {
+fn each_kind_of_rule_source_applies_to_exactly_its_files() {
     let file = "
 review:
   instructions: [RULE-inline]
@@ -101,7 +107,7 @@ rules:
     ];
     let case = with_files(&files).configured(file).set("REVIEW_DEFAULT_RULES", "RULE-operator");
     assert_eq!(
-        reach(case),
+        rules_by_file(case),
         [
             "guide inline operator rust",
             "inline operator rust",
@@ -111,7 +117,7 @@ rules:
         ]
     );
     assert_eq!(
-        reach(
+        rules_by_file(
             with_files(&[("REVIEW.md", "RULE-own")]).set("REVIEW_DEFAULT_RULES", "RULE-operator")
         ),
         ["own"; 5]
@@ -119,7 +125,7 @@ rules:
 }
 
 #[test]
-fn skills_are_chosen_by_pack_tag_phase_and_tier_and_to_exclude_beats_all() {
+fn skills_are_selected_by_pack_tag_phase_tier_and_id() {
     let skills = [
         ("a", "category: midstream\npack: ddd"),
         ("b", "category: upstream\ntags: [security]"),
@@ -141,7 +147,7 @@ fn skills_are_chosen_by_pack_tag_phase_and_tier_and_to_exclude_beats_all() {
         };
         let case =
             skills.iter().fold(Case::new(), skill).configured(&format!("rules: {{{selection}}}"));
-        assert_eq!(reach(case), ["", "", "", "", expected], "{selection}");
+        assert_eq!(rules_by_file(case), ["", "", "", "", expected], "{selection}");
     }
 }
 
@@ -231,7 +237,7 @@ fn an_ignored_file_is_a_rule_only_where_it_is_named() {
         ("named.md", "RULE-named"),
     ];
     assert_eq!(
-        reach(
+        rules_by_file(
             with_files(&files)
                 .configured("ignored-files: ['*.md']\nrules: {files: named.md, skills: {}}")
         ),
@@ -240,10 +246,10 @@ fn an_ignored_file_is_a_rule_only_where_it_is_named() {
 }
 
 #[test]
-fn a_documents_own_globs_can_except_files_and_broken_ones_govern_none() {
+fn a_document_applies_only_to_the_files_that_its_valid_globs_match() {
     let case = with_files(&[("a.md", "---\npaths: [api/, '!api/tests/']\n---\nRULE-a")])
         .configured("rules: a.md");
-    assert_eq!(reach(case), ["a", "", "", "", ""]);
+    assert_eq!(rules_by_file(case), ["a", "", "", "", ""]);
     let report = Case::payment()
         .configured("rules: a.md")
         .on_default_branch("a.md", "---\npaths: '[a'\n---\nRule.")

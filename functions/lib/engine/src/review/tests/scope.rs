@@ -59,7 +59,7 @@ fn nothing_to_review_is_neither_a_failure_nor_an_approval() {
 }
 
 #[test]
-fn a_denied_file_stays_home_even_when_renamed_or_quoted() {
+fn a_denied_file_is_not_disclosed_even_when_renamed_or_quoted() {
     let mut case =
         Case::payment().add(".env", "PIN=4417\n").edit("notes.txt", "PIN=1\n", "PIN=9921\n");
     case.change.files[2].old_path = Some(".env.production".into());
@@ -109,7 +109,7 @@ fn a_change_that_breaks_the_repository_file_is_blocked() {
 }
 
 #[test]
-fn a_broken_repository_file_lets_nothing_out_and_only_its_repair_pass() {
+fn with_a_broken_repository_file_only_its_repair_passes_and_no_model_is_called() {
     let run = |case: Case| {
         let report = case.on_default_branch(CONFIG, BROKEN).run();
         assert_eq!(report.usage.calls, 0);
@@ -131,7 +131,7 @@ fn the_walkthrough_takes_only_files_of_the_change() {
 }
 
 #[test]
-fn a_secret_that_git_cut_in_a_heading_and_a_backup_of_a_denied_file_stay_home() {
+fn a_cut_secret_in_a_heading_and_a_backup_of_a_denied_file_are_not_disclosed() {
     let mut case = Case::payment().add("secrets.yml.bak", "plan: merger\n");
     let Content::Text(hunks) = &mut case.change.files[0].content else { panic!() };
     hunks[0].heading = format!("{:<56}password=\"Sup3rS3cretPw9", "client = Client(");

@@ -12,8 +12,8 @@ const TOTAL: &str = "    let total = order.net() - order.tax();";
 
 impl Case {
     fn perform(&self, task: Task) -> Proposal {
-        self.with_review(|review, change| {
-            review.perform(task, change, &Past::default()).now_or_never()
+        self.with_engine(|engine, change| {
+            engine.perform(task, change, &Past::default()).now_or_never()
         })
     }
 
@@ -27,7 +27,7 @@ impl Case {
     }
 }
 
-fn idea(path: &str, line: u32, quote: &str, replacement: &str) -> Value {
+fn suggestion(path: &str, line: u32, quote: &str, replacement: &str) -> Value {
     json!({"path": path, "line": line, "quote": quote, "replacement": replacement, "title": "Edit"})
 }
 
@@ -90,15 +90,15 @@ fn drafts_that_cannot_be_merged_are_kept_and_said_to_be_parts() {
 fn a_suggestion_is_exact_parses_and_is_inline_only_inside_a_hunk() {
     let tail = format!("{}fn far() {{ a(); }}\nfn twice() {{}}\nfn twice() {{}}\n", "\n".repeat(9));
     let case = Case::new().edit(PAY, &format!("{PAY_BEFORE}{tail}"), &format!("{PAY_AFTER}{tail}"));
-    let ideas = [
-        idea(PAY, 2, TOTAL, "    let total = order.gross();"),
-        idea(PAY, 2, TOTAL, "    let total = order.gross();"),
-        idea(PAY, 2, TOTAL, "    let total = 0;"),
-        idea(PAY, 1, "fn far() { a(); }", "fn far() {}"),
-        idea(PAY, 3, "bank::debit(order.account, total)", "bank::debit(order.account, total"),
-        idea(PAY, 1, "fn twice() {}", "fn once() {}"),
-        idea(PAY, 2, "authorise(order)?;", "check(order)?;"),
-        idea(
+    let proposed = [
+        suggestion(PAY, 2, TOTAL, "    let total = order.gross();"),
+        suggestion(PAY, 2, TOTAL, "    let total = order.gross();"),
+        suggestion(PAY, 2, TOTAL, "    let total = 0;"),
+        suggestion(PAY, 1, "fn far() { a(); }", "fn far() {}"),
+        suggestion(PAY, 3, "bank::debit(order.account, total)", "bank::debit(order.account, total"),
+        suggestion(PAY, 1, "fn twice() {}", "fn once() {}"),
+        suggestion(PAY, 2, "authorise(order)?;", "check(order)?;"),
+        suggestion(
             PAY,
             4,
             "fn charge(order: &Order) -> Result<Receipt> {",
@@ -107,7 +107,7 @@ fn a_suggestion_is_exact_parses_and_is_inline_only_inside_a_hunk() {
         json!({"path": PAY}),
     ];
     let Proposal { suggestions, notes, .. } =
-        case.proposes(Task::Improve, json!({"suggestions": ideas}));
+        case.proposes(Task::Improve, json!({"suggestions": proposed}));
     let kept: Vec<_> =
         suggestions.iter().map(|it| (it.line, it.inline, it.parsed, &*it.replacement)).collect();
     assert_eq!(
@@ -122,12 +122,12 @@ fn documentation_changes_no_code_and_is_not_asked_for_where_that_cannot_be_check
     let case = Case::new()
         .add("a.py", "def a(b):\n    pass\ndef c(d):\n    pass\n")
         .add("b.groovy", "def b() {}\n");
-    let ideas = [
-        idea("a.py", 1, "def a(b):", "def a(b):\n    \"\"\"Does nothing.\"\"\""),
-        idea("a.py", 3, "def c(d):", "def c(d=1):\n    \"\"\"Nor does this.\"\"\""),
-        idea("b.groovy", 1, "def b() {}", "// B.\ndef b() {}"),
+    let proposed = [
+        suggestion("a.py", 1, "def a(b):", "def a(b):\n    \"\"\"Does nothing.\"\"\""),
+        suggestion("a.py", 3, "def c(d):", "def c(d=1):\n    \"\"\"Nor does this.\"\"\""),
+        suggestion("b.groovy", 1, "def b() {}", "// B.\ndef b() {}"),
     ];
-    let case = case.says(Stage::Task(Task::AddDocs), json!({"suggestions": ideas}));
+    let case = case.says(Stage::Task(Task::AddDocs), json!({"suggestions": proposed}));
     let proposal = case.perform(Task::AddDocs);
     assert_eq!(proposal.suggestions.iter().map(|it| it.line).collect::<Vec<_>>(), [1]);
     assert!(proposal.notes[0].contains("it changes more than comments"), "{:?}", proposal.notes);
@@ -136,7 +136,7 @@ fn documentation_changes_no_code_and_is_not_asked_for_where_that_cannot_be_check
 }
 
 #[test]
-fn tests_for_one_path_make_one_file_and_those_that_are_unfit_are_named() {
+fn the_valid_tests_for_one_path_are_merged_into_one_file() {
     const PATH: &str = "src/test/PayTest.java";
     let mut files = vec![
         test_file(PATH, "import a.A;", "pays"),
@@ -200,7 +200,7 @@ fn an_answer_that_cannot_be_read_is_a_failure_and_not_an_empty_proposal() {
 }
 
 #[test]
-fn no_secret_reaches_a_prompt_through_an_exemplar_or_leaves_in_an_answer() {
+fn secrets_are_redacted_in_example_files_and_in_answers() {
     let token = github_token();
     let case = Case::payment()
         .beside("CHANGELOG.md", &format!("- Use {token}.\n"))

@@ -5,7 +5,7 @@ use nitless_core::model::{Lookup, ToolCall, Tools};
 use super::*;
 use crate::report::Outcome;
 
-fn calls(calls: impl IntoIterator<Item = (&'static str, String)>) -> Said {
+fn calls(calls: impl IntoIterator<Item = (&'static str, String)>) -> ModelResult {
     let call =
         |(name, arguments): (&str, _)| ToolCall { id: "1".into(), name: name.into(), arguments };
     let lookup = Some(Lookup { calls: calls.into_iter().map(call).collect(), ..Lookup::default() });
@@ -67,7 +67,7 @@ fn transcript(asked: &'static [(&'static str, &'static str)]) -> String {
     let shown = asked
         .iter()
         .zip(last_results(&case))
-        .map(|((name, it), told)| format!("> {name} {it}\n{told}\n"));
+        .map(|((name, it), tool_result)| format!("> {name} {it}\n{tool_result}\n"));
     shown.collect::<Vec<_>>().join("\n")
 }
 
@@ -110,7 +110,7 @@ fn a_bad_call_gets_a_clear_error_and_the_review_ends() {
 }
 
 #[test]
-fn a_file_that_the_change_moves_out_of_a_denied_path_stays_shut() {
+fn a_file_that_the_change_moves_out_of_a_denied_path_cannot_be_opened() {
     let mut case = looping(shop().add("notes.txt", "DEBIT=kept_out\n"), |_| read("notes.txt", 1));
     case.change.files[1].old_path = Some(".env".into());
     case.run();
@@ -121,7 +121,7 @@ fn a_file_that_the_change_moves_out_of_a_denied_path_stays_shut() {
 }
 
 #[test]
-fn a_review_has_eight_rounds_and_a_verification_three_and_each_counts_and_is_journalled() {
+fn a_review_has_eight_rounds_of_tools_and_a_verification_has_three() {
     let search = |request: &Request| {
         ("search", json!({"text": request.turns.len().to_string()}).to_string())
     };
@@ -161,7 +161,7 @@ fn a_repeated_call_is_pointed_to_its_result_and_three_repeats_close_the_tools() 
 }
 
 #[test]
-fn a_model_that_keeps_coming_back_to_a_file_is_told_and_in_the_end_cut_off() {
+fn a_model_that_keeps_opening_one_file_is_warned_and_then_loses_the_tools() {
     let case =
         looping(shop(), |turn| read("src/long.rs", 4_999 - turn)).set("REVIEW_TOOL_ROUNDS", "0");
     let case = case.set("REVIEW_MAX_TOKENS_PER_REVIEW", "0");
@@ -279,7 +279,7 @@ fn a_prompt_that_overflows_loses_its_context_and_tools_before_any_of_its_diff() 
 }
 
 #[test]
-fn prose_that_runs_to_the_limit_beside_tools_earns_a_try_without_them() {
+fn a_cut_reply_without_json_is_retried_without_tools() {
     let case = shop().on(Stage::Review, |request| match request.tools {
         Tools::Offered => ends(Finish::Cut, &"This change, ".repeat(300)),
         _ => ends(Finish::Complete, &answer([])),
@@ -328,7 +328,7 @@ fn a_tool_shows_no_plain_password_of_a_configuration_file() {
 }
 
 /// What the model is told of one call.
-fn told(case: Case, name: &'static str, arguments: Value) -> String {
+fn tool_result(case: Case, name: &'static str, arguments: Value) -> String {
     let case = looping(case, move |_| (name, arguments.to_string())).set("REVIEW_TOOL_ROUNDS", "1");
     case.run();
     last_results(&case).remove(0)
@@ -343,32 +343,42 @@ fn the_instructions_state_how_many_calls_a_turn_may_have() {
 
 #[test]
 fn a_cut_read_names_the_first_line_that_it_lacks() {
-    let told = told(shop(), "read_file", json!({"path": "src/long.rs", "end_line": 900}));
-    let shown = told.lines().filter(|line| line.contains("|let long_")).count();
-    assert!(shown > 100 && told.contains(&format!("src/long.rs: {}-900", shown + 1)), "{told}");
+    let tool_result =
+        tool_result(shop(), "read_file", json!({"path": "src/long.rs", "end_line": 900}));
+    let shown = tool_result.lines().filter(|line| line.contains("|let long_")).count();
+    assert!(
+        shown > 100 && tool_result.contains(&format!("src/long.rs: {}-900", shown + 1)),
+        "{tool_result}"
+    );
 }
 
 #[test]
 fn a_cut_search_names_the_lines_that_it_lacks() {
     let case = shop().beside("a.txt", &"needle\nhay\n".repeat(10)).beside("b.txt", "needle\n");
-    let told = told(case, "search", json!({"text": "needle"}));
-    assert!(told.contains("--- b.txt") && told.contains("a.txt: 17, 19\n"), "{told}");
+    let tool_result = tool_result(case, "search", json!({"text": "needle"}));
+    assert!(
+        tool_result.contains("--- b.txt") && tool_result.contains("a.txt: 17, 19\n"),
+        "{tool_result}"
+    );
 }
 
 #[test]
 fn a_long_folder_is_listed_in_pages() {
     let case = || (100..350).fold(shop(), |case, n| case.beside(&format!("d/{n}"), "x"));
-    let first = told(case(), "list_folder", json!({"path": "d"}));
+    let first = tool_result(case(), "list_folder", json!({"path": "d"}));
     assert!(first.contains("50 more lines were cut") && first.contains("`skip` of 200"), "{first}");
-    let second = told(case(), "list_folder", json!({"path": "d", "skip": 200}));
+    let second = tool_result(case(), "list_folder", json!({"path": "d", "skip": 200}));
     assert!(second.contains(">>>\n300\n") && !second.contains("cut"), "{second}");
 }
 
 #[test]
 fn a_file_is_read_as_it_was_before_the_change() {
-    let before = |case, path| told(case, "read_file", json!({"path": path, "before": true}));
-    let told = before(shop(), PAY);
-    assert!(told.contains("2|    authorise(order)?;\n3|    let total = order.net() +"), "{told}");
+    let before = |case, path| tool_result(case, "read_file", json!({"path": path, "before": true}));
+    let tool_result = before(shop(), PAY);
+    assert!(
+        tool_result.contains("2|    authorise(order)?;\n3|    let total = order.net() +"),
+        "{tool_result}"
+    );
     assert!(before(shop(), "src/bank.rs").contains("2|pub fn debit"));
 
     let mut deleting = shop().edit("old.rs", "gone();\n", "");
@@ -385,8 +395,11 @@ fn the_earlier_text_and_the_diff_keep_secrets_and_excluded_files_out() {
             ("read_file", json!({"path": path, "before": true})),
             ("read_diff", json!({"path": path})),
         ] {
-            let told = told(shop().edit(path, &old, "keep();\n"), tool, arguments);
-            assert!(told.contains(shown) && !told.contains(&github_token()), "{told}");
+            let tool_result = tool_result(shop().edit(path, &old, "keep();\n"), tool, arguments);
+            assert!(
+                tool_result.contains(shown) && !tool_result.contains(&github_token()),
+                "{tool_result}"
+            );
         }
     }
 }
@@ -406,22 +419,23 @@ fn the_diff_of_a_file_in_another_batch_is_read() {
 fn a_definition_is_looked_for_within_a_path() {
     let define = |case: Case, n| case.beside(&format!("m{n}/a.rs"), "fn open() {}\n");
     let case = (0..10).fold(Case::payment(), define);
-    let result = told(case, "find_definition", json!({"name": "open", "path": "m9"}));
+    let result = tool_result(case, "find_definition", json!({"name": "open", "path": "m9"}));
     assert!(result.contains("m9/a.rs") && !result.contains("m1/a.rs"), "{result}");
 }
 
 #[test]
 fn a_long_line_that_is_cut_can_be_read_alone() {
     let case = || Case::payment().beside("a.txt", &format!("a\n{}tail\n", "word ".repeat(200)));
-    let cut = told(case(), "read_file", json!({"path": "a.txt"}));
+    let cut = tool_result(case(), "read_file", json!({"path": "a.txt"}));
     assert!(!cut.contains("tail") && cut.contains("Read such a line alone"), "{cut}");
-    let alone = told(case(), "read_file", json!({"path": "a.txt", "start_line": 2, "end_line": 2}));
+    let alone =
+        tool_result(case(), "read_file", json!({"path": "a.txt", "start_line": 2, "end_line": 2}));
     assert!(alone.contains("tail") && !alone.contains("Read such a line alone"), "{alone}");
 }
 
 #[test]
 fn an_added_file_is_said_to_have_no_earlier_text() {
     let case = Case::new().add("a.rs", "a();\n");
-    let result = told(case, "read_file", json!({"path": "a.rs", "before": true}));
+    let result = tool_result(case, "read_file", json!({"path": "a.rs", "before": true}));
     assert!(result.starts_with("Error: the change adds that file"), "{result}");
 }

@@ -3,9 +3,9 @@
 use super::*;
 use crate::report::{Confidence, Outcome, Risk, Verdict};
 
-fn judged(ruling: &Value) -> Report {
+fn judged(verdict_json: &Value) -> Report {
     let claim = finding(json!({"replacement": "let total = order.net() + order.tax();"}));
-    Case::payment().finds([claim]).says(Stage::Verify, json!({"verdicts": [ruling]})).run()
+    Case::payment().finds([claim]).says(Stage::Verify, json!({"verdicts": [verdict_json]})).run()
 }
 
 #[test]
@@ -26,14 +26,15 @@ fn a_rejected_finding_stays_in_the_report_with_the_reason() {
 
 #[test]
 fn the_verifier_can_only_lower() {
-    let rating = |ruling| {
-        let finding = &judged(&ruling).findings[0];
+    let rating = |verdict_json| {
+        let finding = &judged(&verdict_json).findings[0];
         (finding.risk, finding.confidence)
     };
-    let ruling = |verdict, risk: Option<&str>| json!({"id": 1, "verdict": verdict, "risk": risk});
-    assert_eq!(rating(ruling("downgraded", None)), (Risk::High, Confidence::Medium));
-    assert_eq!(rating(ruling("downgraded", Some("low"))), (Risk::Low, Confidence::High));
-    assert_eq!(rating(ruling("confirmed", Some("critical"))), (Risk::High, Confidence::High));
+    let verdict_json =
+        |verdict, risk: Option<&str>| json!({"id": 1, "verdict": verdict, "risk": risk});
+    assert_eq!(rating(verdict_json("downgraded", None)), (Risk::High, Confidence::Medium));
+    assert_eq!(rating(verdict_json("downgraded", Some("low"))), (Risk::Low, Confidence::High));
+    assert_eq!(rating(verdict_json("confirmed", Some("critical"))), (Risk::High, Confidence::High));
 }
 
 #[test]
@@ -116,7 +117,7 @@ fn strictness_decides_what_blocks() {
 }
 
 #[test]
-fn findings_below_the_minimum_risk_are_counted_and_hold_nothing() {
+fn findings_below_the_minimum_risk_are_only_counted() {
     let claims = [finding(json!({"risk": "low"})), finding(json!({"title": "Other"}))];
     let lowered = json!({"verdicts": [{"id": 1, "verdict": "downgraded", "risk": "low"}]});
     let case = Case::payment().set("REVIEW_MIN_RISK", "medium").finds(claims);

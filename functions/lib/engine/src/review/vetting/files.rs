@@ -15,7 +15,7 @@ pub(super) fn confirm(report: &mut Report, scope: &Scope) {
         .into_iter()
         .map(|file| (file.path.clone(), file))
         .collect();
-    let fate = |file: &ScopedFile| match stated.remove(&file.change.path) {
+    let file_report = |file: &ScopedFile| match stated.remove(&file.change.path) {
         Some(FileReport { status: FileStatus::Reviewed, summary, .. }) => {
             FileReport { summary, ..file.report(None) }
         }
@@ -24,7 +24,7 @@ pub(super) fn confirm(report: &mut Report, scope: &Scope) {
         }
         _ => file.report(Some((FileStatus::Omitted, NOT_STATED.into()))),
     };
-    report.files = scope.files.iter().map(fate).collect();
+    report.files = scope.files.iter().map(file_report).collect();
     let unread = report.files.iter().filter(|file| file.status.is_unread()).count();
     let claims_all_is_read = match report.outcome {
         Outcome::Reviewed => true,

@@ -10,7 +10,7 @@ use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::prompt::{Prompt, Prompts};
 use crate::llm::{Engine, Session};
 use crate::report::Finding;
-use crate::review::verify::{Spot, around};
+use crate::review::verify::{LineRange, around};
 use crate::scope::Scope;
 
 const MAX_FINDINGS_IN_CALL: usize = 12;
@@ -99,13 +99,13 @@ impl Engine<'_> {
         let room = self.model.profile().limits(Stage::Judge).prompt_tokens.or_max();
         let mut grades = Vec::new();
         for group in findings.chunks(MAX_FINDINGS_IN_CALL) {
-            let spots: Vec<_> = group.iter().map(|finding| Spot::of(finding)).collect();
+            let ranges: Vec<_> = group.iter().map(|finding| LineRange::of(finding)).collect();
             let [wide, narrow] = MARGINS.map(|margin| {
-                let material = prompts.material(&around(&spots, margin, &scope), "");
+                let material = prompts.material(&around(&ranges, margin, &scope), "");
                 let findings = self.list_findings(group.iter().copied());
                 Prompt::new(Stage::Judge, &System, &User { material, findings })
             });
-            let prompt = if wide.tokens() <= context.beside_tools(Stage::Judge, room) {
+            let prompt = if wide.tokens() <= context.room_without_tools(Stage::Judge, room) {
                 wide
             } else {
                 narrow

@@ -14,7 +14,7 @@ impl Reader {
             if key == "budget" {
                 self.budget(value);
             } else {
-                self.context.preset = self.scalar::<Preset>(value, key);
+                self.file.context.preset = self.scalar::<Preset>(value, key);
             }
         }
         self.camel_case = false;
@@ -25,13 +25,13 @@ impl Reader {
             self.entries(section, "`budget`", &["max-tokens", "max-chars", "per-section-caps"])
         {
             match key {
-                "max-tokens" => self.context.tokens = self.number(value, key, &Budget::TOKENS),
-                "max-chars" => self.context.chars = self.number(value, key, &Budget::CHARS),
+                "max-tokens" => self.file.context.tokens = self.number(value, key, &Budget::TOKENS),
+                "max-chars" => self.file.context.chars = self.number(value, key, &Budget::CHARS),
                 _ => {
                     for (name, cap) in self.entries(value, "`per-section-caps`", Section::VARIANTS)
                     {
                         let cap = self.number(cap, name, &(0..=*Budget::CHARS.end()));
-                        self.context.sections.extend(name.parse().ok().zip(cap));
+                        self.file.context.sections.extend(name.parse().ok().zip(cap));
                     }
                 }
             }

@@ -3,35 +3,37 @@
 use nitless_core::globs::Globs;
 
 use super::{Reader, last};
-use crate::config::rules::Place;
-use crate::config::rules::yaml::{self, Fault, Node};
+use crate::config::rules::NamedPath;
+use crate::config::rules::yaml::{self, Node, RawMistake};
 
 const MAX_MAPPINGS: usize = 500;
 
 pub(in crate::config::rules) struct Mapping {
     pub(in crate::config::rules) paths: Globs,
-    pub(in crate::config::rules) docs: Vec<Place>,
+    pub(in crate::config::rules) docs: Vec<NamedPath>,
 }
 
 /// Parses a doc map. Returns the usable mappings, and the mistakes in the others.
-pub(in crate::config::rules) fn parse(text: &str) -> Result<(Vec<Mapping>, Vec<Fault>), Fault> {
+pub(in crate::config::rules) fn parse(
+    text: &str,
+) -> Result<(Vec<Mapping>, Vec<RawMistake>), RawMistake> {
     let (root, mut reader, mut mappings) = (yaml::parse(text)?, Reader::default(), Vec::new());
     for (_, list) in reader.keys(&root, "the file", &["mappings"])? {
         for entry in reader.at_most(list, MAX_MAPPINGS) {
             match reader.mapping(entry) {
                 Ok(mapping) => mappings.push(mapping),
-                Err(fault) => reader.note_dropped("this mapping was", fault),
+                Err(mistake) => reader.note_dropped("this mapping was", mistake),
             }
         }
     }
-    Ok((mappings, reader.notes))
+    Ok((mappings, reader.file.notes))
 }
 
 impl Reader {
-    fn mapping(&mut self, entry: &Node) -> Result<Mapping, Fault> {
+    fn mapping(&mut self, entry: &Node) -> Result<Mapping, RawMistake> {
         let fields = self.keys(entry, "a mapping", &["paths", "docs"])?;
         let field =
-            |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
+            |name| last(&fields, name).ok_or_else(|| entry.mistake(format!("`{name}` is missing")));
         Ok(Mapping {
             paths: self.all_globs(field("paths")?, "paths")?,
             docs: self.places(field("docs")?, "docs"),

@@ -17,11 +17,12 @@ impl Reader {
             match key {
                 "artifacts" => value.items().into_iter().for_each(|entry| self.artifact(entry)),
                 "failing-checks" => {
-                    self.policy.evidence.failing_checks = self.scalar(value, key).unwrap_or(false);
+                    self.file.policy.evidence.failing_checks =
+                        self.scalar(value, key).unwrap_or(false);
                 }
                 _ => {
-                    self.policy.evidence.wait =
-                        self.scalar(value, key).or(self.policy.evidence.wait);
+                    self.file.policy.evidence.wait =
+                        self.scalar(value, key).or(self.file.policy.evidence.wait);
                 }
             }
         }
@@ -52,7 +53,7 @@ impl Reader {
     }
 
     pub(super) fn want(&mut self, entry: &Node, artifact: Artifact) {
-        let wanted = &mut self.policy.evidence.artifacts;
+        let wanted = &mut self.file.policy.evidence.artifacts;
         wanted.retain(|known| known.name != artifact.name);
         if wanted.len() < MAX_ARTIFACTS {
             wanted.push(artifact);

@@ -6,7 +6,7 @@ use crate::report::presentation::{Phrase, Tone};
 
 /// A repository's settings for the style of a review. The operator's settings apply to whatever is absent.
 #[derive(Debug, Default, PartialEq)]
-pub(in crate::config::rules) struct Wishes {
+pub(in crate::config::rules) struct PresentationConfig {
     pub(in crate::config::rules) language: Option<Phrase>,
     pub(in crate::config::rules) tone: Option<Tone>,
     pub(in crate::config::rules) header: Option<Phrase>,
@@ -32,17 +32,17 @@ impl Reader {
         ];
         for (key, value) in self.entries(section, "`presentation`", &keys) {
             match key {
-                "language" => self.wishes.language = self.scalar(value, key),
-                "tone" => self.wishes.tone = self.scalar(value, key),
-                "header" => self.wishes.header = self.scalar(value, key),
-                "reading-order" => self.wishes.reading_order = self.scalar(value, key),
-                "agent-handoff" => self.wishes.hand_off = self.scalar(value, key),
-                "diagram" => self.wishes.diagram = self.scalar(value, key),
-                "large-change-nudge" => self.wishes.nudge = self.scalar(value, key),
+                "language" => self.file.presentation.language = self.scalar(value, key),
+                "tone" => self.file.presentation.tone = self.scalar(value, key),
+                "header" => self.file.presentation.header = self.scalar(value, key),
+                "reading-order" => self.file.presentation.reading_order = self.scalar(value, key),
+                "agent-handoff" => self.file.presentation.hand_off = self.scalar(value, key),
+                "diagram" => self.file.presentation.diagram = self.scalar(value, key),
+                "large-change-nudge" => self.file.presentation.nudge = self.scalar(value, key),
                 _ if matches!(value.text(), Some("true" | "false")) => {
                     self.note(value, "`labels` must be a list of the labels that may be picked");
                 }
-                _ => self.wishes.labels = Some(self.short_list(value, key)),
+                _ => self.file.presentation.labels = Some(self.short_list(value, key)),
             }
         }
     }

@@ -5,12 +5,12 @@ use strum::VariantNames;
 
 use super::{Reader, last};
 use crate::config::rules::quote;
-use crate::config::rules::yaml::{Fault, Node, Value};
+use crate::config::rules::yaml::{Node, RawMistake, Value};
 
 const MAX_PATTERNS: usize = 50;
 
 impl Reader {
-    pub(super) fn redact(&mut self, section: &Node) -> Result<(), Fault> {
+    pub(super) fn redact(&mut self, section: &Node) -> Result<(), RawMistake> {
         let keys = [
             "enabled",
             "categories",
@@ -22,7 +22,7 @@ impl Reader {
         ];
         self.camel_case = true;
         for (key, value) in self.keys(section, "`redact`", &keys)? {
-            let entropy = self.redactor.entropy;
+            let entropy = self.file.redactor.entropy;
             match key {
                 "enabled" => {
                     if self.scalar(value, key) == Some(false) {
@@ -37,11 +37,11 @@ impl Reader {
                 "deny-files" => self.deny_files(value)?,
                 "entropy-threshold" => {
                     let threshold = self.number(value, key, &Entropy::THRESHOLDS);
-                    self.redactor.entropy.threshold = threshold.unwrap_or(entropy.threshold);
+                    self.file.redactor.entropy.threshold = threshold.unwrap_or(entropy.threshold);
                 }
                 _ => {
                     let length = self.number(value, key, &Entropy::MIN_LENGTHS);
-                    self.redactor.entropy.min_length = length.unwrap_or(entropy.min_length);
+                    self.file.redactor.entropy.min_length = length.unwrap_or(entropy.min_length);
                 }
             }
         }
@@ -56,16 +56,16 @@ impl Reader {
                 continue;
             };
             if category.is_guess() {
-                self.redactor.switched_off.insert(category);
+                self.file.redactor.switched_off.insert(category);
             } else {
                 self.note(value, format!("`{name}` has a known shape, and cannot be switched off"));
             }
         }
     }
 
-    fn pattern(&mut self, entry: &Node) -> Result<(), Fault> {
-        if self.redactor.extra_patterns.len() == MAX_PATTERNS {
-            return Err(entry.fault(format!("there are more than {MAX_PATTERNS} extra patterns")));
+    fn pattern(&mut self, entry: &Node) -> Result<(), RawMistake> {
+        if self.file.redactor.extra_patterns.len() == MAX_PATTERNS {
+            return Err(entry.mistake(format!("there are more than {MAX_PATTERNS} extra patterns")));
         }
         let fields = match entry.value {
             Value::Text(_) => vec![("pattern", entry)],
@@ -74,7 +74,7 @@ impl Reader {
         let text = |name| last(&fields, name).and_then(Node::text);
         let id = text("id").filter(|id| !id.is_empty()).unwrap_or("custom");
         let source =
-            text("pattern").ok_or_else(|| entry.fault("`pattern` must be text in quotes"))?;
+            text("pattern").ok_or_else(|| entry.mistake("`pattern` must be text in quotes"))?;
         let subject = format!("the pattern {}", quote(id));
         // A block scalar ends in a newline, which no line holds.
         match ExtraPattern::new(id, source.trim_end_matches('\n')) {
@@ -83,12 +83,12 @@ impl Reader {
                     let why = "`replacement` must be one line of 3 to 100 bytes, unlike code";
                     self.note(entry, why);
                 }
-                self.redactor.extra_patterns.push(pattern);
+                self.file.redactor.extra_patterns.push(pattern);
             }
             Err(why @ PatternError::Invalid(_)) => {
-                return Err(entry.fault(format!("{subject} {why}")));
+                return Err(entry.mistake(format!("{subject} {why}")));
             }
-            Err(why) => self.note_dropped("it was", entry.fault(format!("{subject} {why}"))),
+            Err(why) => self.note_dropped("it was", entry.mistake(format!("{subject} {why}"))),
         }
         Ok(())
     }
@@ -98,14 +98,14 @@ impl Reader {
             match entry.text() {
                 // A private key is hidden line by line, and so is exempted line by line.
                 Some(text) => {
-                    self.redactor.allowlist.extend(text.lines().map(|it| it.trim().into()));
+                    self.file.redactor.allowlist.extend(text.lines().map(|it| it.trim().into()));
                 }
                 None => self.note(entry, "an entry of `allowlist` must be text"),
             }
         }
     }
 
-    fn deny_files(&mut self, list: &Node) -> Result<(), Fault> {
+    fn deny_files(&mut self, list: &Node) -> Result<(), RawMistake> {
         for glob in self.globs(list, "deny-files")? {
             self.denied.push(glob?);
         }

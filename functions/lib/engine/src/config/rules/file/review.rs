@@ -5,13 +5,13 @@ use nitless_core::globs::Globs;
 
 use super::reviewers::lines;
 use super::{Reader, last};
-use crate::config::rules::yaml::{Fault, Node};
+use crate::config::rules::yaml::{Node, RawMistake};
 use crate::config::settings::Strictness;
 
 const MAX_SCOPES: usize = 100;
 
 impl Reader {
-    pub(super) fn review(&mut self, section: &Node) -> Result<(), Fault> {
+    pub(super) fn review(&mut self, section: &Node) -> Result<(), RawMistake> {
         let keys = [
             "ignored-files",
             "instructions",
@@ -25,39 +25,39 @@ impl Reader {
         entries.into_iter().try_for_each(|(key, value)| self.review_key(key, value))
     }
 
-    pub(super) fn review_key(&mut self, key: &str, value: &Node) -> Result<(), Fault> {
+    pub(super) fn review_key(&mut self, key: &str, value: &Node) -> Result<(), RawMistake> {
         match key {
             "ignored-files" => {
                 for glob in self.globs(value, key)? {
                     match glob {
                         Ok(glob) => self.ignored.push(glob),
-                        Err(fault) => self.note_dropped("it was", fault),
+                        Err(mistake) => self.note_dropped("it was", mistake),
                     }
                 }
             }
             "instructions" => match lines(value, key) {
-                Ok(lines) => self.instructions.extend(lines),
-                Err(fault) => self.note_dropped("they were", fault),
+                Ok(lines) => self.file.instructions.extend(lines),
+                Err(mistake) => self.note_dropped("they were", mistake),
             },
             "path-instructions" => {
                 for entry in self.at_most(value, MAX_SCOPES) {
                     match self.scope(entry) {
-                        Ok(scope) => self.scopes.push(scope),
-                        Err(fault) => self.note_dropped("these path instructions were", fault),
+                        Ok(scope) => self.file.scopes.push(scope),
+                        Err(mistake) => self.note_dropped("these path instructions were", mistake),
                     }
                 }
             }
-            "strictness" => self.strictness = self.scalar(value, key).or(self.strictness),
+            "strictness" => self.file.strictness = self.scalar(value, key).or(self.file.strictness),
             "path-strictness" => {
                 for entry in self.at_most(value, MAX_SCOPES) {
                     match self.scoped_strictness(entry) {
-                        Ok(scope) => self.path_strictness.extend(scope),
-                        Err(fault) => self.note_dropped("this entry was", fault),
+                        Ok(scope) => self.file.path_strictness.extend(scope),
+                        Err(mistake) => self.note_dropped("this entry was", mistake),
                     }
                 }
             }
             "ci-gating" => {
-                self.policy.ci_gating = self.scalar(value, key).or(self.policy.ci_gating);
+                self.file.policy.ci_gating = self.scalar(value, key).or(self.file.policy.ci_gating);
             }
             _ => {
                 if let Some(name) = self.artifact_name(value, key) {
@@ -76,24 +76,27 @@ impl Reader {
         &mut self,
         entry: &'n Node,
         key: &'static str,
-    ) -> Result<(Globs, &'n Node), Fault> {
+    ) -> Result<(Globs, &'n Node), RawMistake> {
         let fields = self.keys(entry, "the entry", &["path", key])?;
         let field =
-            |name| last(&fields, name).ok_or_else(|| entry.fault(format!("`{name}` is missing")));
+            |name| last(&fields, name).ok_or_else(|| entry.mistake(format!("`{name}` is missing")));
         Ok((self.all_globs(field("path")?, "path")?, field(key)?))
     }
 
-    fn scope(&mut self, entry: &Node) -> Result<(Globs, String), Fault> {
+    fn scope(&mut self, entry: &Node) -> Result<(Globs, String), RawMistake> {
         let (globs, text) = self.scoped(entry, "instructions")?;
         let text = lines(text, "instructions")?.join("\n");
         if text.is_empty() {
-            Err(entry.fault("`instructions` is empty"))
+            Err(entry.mistake("`instructions` is empty"))
         } else {
             Ok((globs, text))
         }
     }
 
-    fn scoped_strictness(&mut self, entry: &Node) -> Result<Option<(Globs, Strictness)>, Fault> {
+    fn scoped_strictness(
+        &mut self,
+        entry: &Node,
+    ) -> Result<Option<(Globs, Strictness)>, RawMistake> {
         let (globs, strictness) = self.scoped(entry, "strictness")?;
         Ok(self.scalar(strictness, "strictness").map(|it| (globs, it)))
     }

@@ -149,7 +149,7 @@ fn each_redaction_setting_has_its_effect_in_either_spelling() {
 }
 
 #[test]
-fn a_pattern_that_would_blind_the_reviewer_is_dropped_and_named() {
+fn a_pattern_that_would_redact_ordinary_code_is_dropped_with_a_note() {
     for pattern in ["", ".*", ".", r"\w+", r"\S{8,}", "(?s).+"] {
         let rules = rules_of(&format!("security: {{redact: {{extra-patterns: ['{pattern}']}}}}"));
         assert_eq!(rules.redactor().text("let subtotal = 1;"), "let subtotal = 1;");

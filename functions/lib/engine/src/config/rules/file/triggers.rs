@@ -23,7 +23,7 @@ impl Reader {
             "base-branches",
             "ignored-base-branches",
         ];
-        let mut own = std::mem::take(&mut self.policy.triggers);
+        let mut own = std::mem::take(&mut self.file.policy.triggers);
         for (key, value) in self.entries(section, "`triggers`", &keys) {
             match key {
                 "when" => own.when = self.scalar(value, key).or(own.when),
@@ -39,7 +39,7 @@ impl Reader {
                 _ => own.ignored_base_branches = Some(self.short_list::<Branches>(value, key)),
             }
         }
-        self.policy.triggers = own;
+        self.file.policy.triggers = own;
     }
 
     /// Reads a list, or a text with commas, within the size limits. The caller replaces any earlier list with it.
@@ -56,7 +56,8 @@ impl Reader {
             self.note(surplus, format!("the entries after the first {MAX_ITEMS} were dropped"));
         }
         let item = |(node, text): (&Node, &str)| {
-            let item = T::parse(text).ok().filter(|_| (1..=MAX_ITEM_BYTES).contains(&text.len()));
+            let item =
+                if (1..=MAX_ITEM_BYTES).contains(&text.len()) { T::parse(text).ok() } else { None };
             if item.is_none() {
                 self.note(
                     node,

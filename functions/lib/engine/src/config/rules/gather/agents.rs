@@ -9,7 +9,7 @@ use crate::config::rules::attributes::ancestors;
 use crate::config::rules::imports::RuleFile;
 use crate::config::rules::page::Page;
 use crate::config::rules::source::priority;
-use crate::config::rules::{Reach, RuleSource, name_some, sections};
+use crate::config::rules::{FileSet, RuleSource, list_names, sections};
 
 /// The rule files that apply to the folder in which they are found. If room is short, the first are kept.
 const FILES: [&str; 9] = [
@@ -63,7 +63,7 @@ enum Kind {
 
 impl Gatherer<'_> {
     pub(super) async fn agent_files(&mut self) -> Vec<AgentFile> {
-        if !self.rules.file.standards.has_agent_files {
+        if !self.rules.file.rules_config.has_agent_files {
             return Vec::new();
         }
         let mut found = Vec::new();
@@ -73,7 +73,7 @@ impl Gatherer<'_> {
             for (folder, is_on_without_globs) in FOLDERS {
                 // Cursor attaches a nested folder's rules to the files in that folder.
                 let is_on_without_globs = is_on_without_globs || !owner.is_empty();
-                let mut pages = self.library.pages_in(&format!("{owner}{folder}").into()).await;
+                let mut pages = self.cache.pages_in(&format!("{owner}{folder}").into()).await;
                 pages.retain(|page| {
                     !NOT_RULES.iter().any(|it| page.as_str()[owner.len()..].starts_with(it))
                 });
@@ -94,7 +94,7 @@ impl Gatherer<'_> {
 
     /// The folders above the changed files. An audit adds every folder that has rule files.
     async fn folders_to_search(&mut self) -> Vec<String> {
-        let all = if self.is_thorough { self.library.all_paths().await } else { None };
+        let all = if self.is_audit { self.cache.all_paths().await } else { None };
         let changed = self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
         let is_in_use = |path: &&RepoPath| {
             let mut names = FILES.into_iter().chain(FOLDERS.map(|(name, _)| name));
@@ -139,21 +139,21 @@ impl Gatherer<'_> {
         let (mut rules, mut on_request) = (Vec::new(), Vec::new());
         for AgentFile { path, owner, kind } in files {
             let whole_folder = || match owner.as_str() {
-                "" => Reach::All,
-                _ => Reach::such_that(self.files, |it| it.as_str().starts_with(owner)),
+                "" => FileSet::All,
+                _ => FileSet::matching(self.files, |it| it.as_str().starts_with(owner)),
             };
-            let Some(text) = self.library.text(path) else { continue };
-            let (page, reach) = match *kind {
+            let Some(text) = self.cache.text(path) else { continue };
+            let (page, applies_to) = match *kind {
                 Kind::Plain => (Page::plain(text), whole_folder()),
                 Kind::Rule { is_on_without_globs } => {
                     let whole_folder = whole_folder();
                     let parse = |text: &str| Page::parse(text).and_then(|it| Ok((it.globs()?, it)));
                     let Some((globs, page)) = self.parse(path, parse) else { continue };
-                    let reach = match globs {
+                    let applies_to = match globs {
                         _ if page.words("excludeAgent").contains(&"code-review") => continue,
                         _ if page.is_always_on() => whole_folder,
                         // The globs of a nested rule may be relative to its folder or to the root.
-                        Some(globs) => Reach::such_that(self.files, |it| {
+                        Some(globs) => FileSet::matching(self.files, |it| {
                             let inner = it.as_str().strip_prefix(owner);
                             inner.is_some_and(|inner| globs.has_either(&inner.into(), it))
                         }),
@@ -163,17 +163,17 @@ impl Gatherer<'_> {
                             continue;
                         }
                     };
-                    (page, reach)
+                    (page, applies_to)
                 }
             };
             self.check_priority(path, &page);
-            let source = self.source(path.as_str(), &page, reach, priority::AGENT_FILE);
+            let source = self.source(path.as_str(), &page, applies_to, priority::AGENT_FILE);
             rules.extend(self.rule_file(path, source));
         }
-        if self.is_thorough && !on_request.is_empty() {
+        if self.is_audit && !on_request.is_empty() {
             self.found.notes.push(format!(
                 "No review uses a rule that has no globs, `alwaysApply: true` or `trigger: always_on`: {}.",
-                name_some(&on_request)
+                list_names(&on_request)
             ));
         }
         rules

@@ -8,16 +8,16 @@ use super::Gatherer;
 use crate::config::rules::attributes::ancestors;
 use crate::config::rules::file::doc_map::{self, Mapping};
 use crate::config::rules::source::{self, priority};
-use crate::config::rules::yaml::Fault;
-use crate::config::rules::{Mistake, Reach, RuleSource, name_some, quote};
+use crate::config::rules::yaml::RawMistake;
+use crate::config::rules::{FileSet, Mistake, RuleSource, list_names, quote};
 
 const SPEC_FOLDERS: [&str; 4] = ["docs/adr", "docs/decisions", "pages/explanation", "specs"];
 
 impl Gatherer<'_> {
     pub(super) async fn spec_files(&mut self) -> Vec<RepoPath> {
-        let mut paths = self.pages_in_named(&self.rules.file.standards.spec_folders).await;
+        let mut paths = self.pages_in_named(&self.rules.file.rules_config.spec_folders).await;
         for folder in SPEC_FOLDERS {
-            let pages = self.library.pages_in(&folder.into()).await;
+            let pages = self.cache.pages_in(&folder.into()).await;
             paths.extend(self.unless_ignored(pages).await);
         }
         paths
@@ -26,8 +26,11 @@ impl Gatherer<'_> {
     /// Turns specs into rule sources. A spec applies to the globs in its front matter, or else to each file and folder
     /// that its text names. A top-level folder such as `src` is too general to count.
     pub(super) fn specs(&mut self, paths: &[RepoPath]) -> Vec<RuleSource> {
+        if paths.is_empty() {
+            return Vec::new();
+        }
         let mut by_name = HashMap::<&str, Vec<&RepoPath>>::new();
-        for file in self.files.iter().filter(|_| !paths.is_empty()) {
+        for file in self.files {
             for path in file.old_path.iter().chain([&file.path]) {
                 let folders = ancestors(path).skip(2).map(|folder| folder.trim_end_matches('/'));
                 for name in folders.chain([path.as_str()]) {
@@ -48,8 +51,9 @@ impl Gatherer<'_> {
                 })
                 .collect();
             let governed = names.into_iter().filter_map(|name| by_name.get(name)).flatten();
-            let reach = own.unwrap_or_else(|| Reach::Only(governed.copied().cloned().collect()));
-            Some(self.source(path.as_str(), &page, reach, priority::SPEC))
+            let applies_to =
+                own.unwrap_or_else(|| FileSet::Only(governed.copied().cloned().collect()));
+            Some(self.source(path.as_str(), &page, applies_to, priority::SPEC))
         };
         let sources = paths.iter().filter_map(spec).collect();
         // A spec may have a `priority` of its own kind, such as `high`.
@@ -64,47 +68,51 @@ impl Gatherer<'_> {
     }
 
     pub(super) async fn mapped_docs(&mut self) -> Vec<RuleSource> {
-        let Some(map) = &self.rules.file.standards.doc_map else { return Vec::new() };
+        let Some(map) = &self.rules.file.rules_config.doc_map else { return Vec::new() };
         self.found_at(map, None).await;
-        let Some((mappings, faults)) = self.parse(&map.path, doc_map::parse) else {
+        let Some((mappings, mistakes)) = self.parse(&map.path, doc_map::parse) else {
             return Vec::new();
         };
-        self.found.mistakes.extend(faults.into_iter().map(|fault| Mistake::new(&map.path, fault)));
+        self.found
+            .mistakes
+            .extend(mistakes.into_iter().map(|mistake| Mistake::new(&map.path, mistake)));
         let mut picked: Vec<_> = mappings
             .into_iter()
-            .map(|Mapping { paths, docs }| (Reach::of(&paths, self.files), docs))
+            .map(|Mapping { paths, docs }| (FileSet::of(&paths, self.files), docs))
             .collect();
 
-        for file in
-            self.files.iter().filter(|file| !picked.iter().any(|(reach, _)| reach.has(&file.path)))
+        for file in self
+            .files
+            .iter()
+            .filter(|file| !picked.iter().any(|(applies_to, _)| applies_to.has(&file.path)))
         {
             let why = format!("no mapping covers {}", quote(file.path.as_str()));
-            self.found.unmapped.push(Mistake::new(&map.path, Fault { line: None, why }));
+            self.found.unmapped.push(Mistake::new(&map.path, RawMistake { line: None, why }));
         }
-        picked.retain(|(reach, _)| self.is_thorough || !reach.is_empty());
+        picked.retain(|(applies_to, _)| self.is_audit || !applies_to.is_empty());
 
         let docs: Vec<_> = picked
             .iter()
-            .flat_map(|(reach, docs)| docs.iter().map(move |doc| (reach, doc)))
+            .flat_map(|(applies_to, docs)| docs.iter().map(move |doc| (applies_to, doc)))
             .collect();
         let mut wanted = Vec::new();
         for (_, doc) in &docs {
-            wanted.extend(self.library.at(&doc.path).await);
+            wanted.extend(self.cache.at(&doc.path).await);
         }
-        self.library.fetch(&wanted).await;
+        self.cache.fetch(&wanted).await;
         let mut sources = Vec::new();
-        for (reach, doc) in docs {
+        for (applies_to, doc) in docs {
             for path in self.found_at(doc, Some(&map.path)).await {
                 sources.extend(self.document(&path).map(|(page, _)| {
-                    self.source(path.as_str(), &page, reach.clone(), priority::DOC_MAP)
+                    self.source(path.as_str(), &page, applies_to.clone(), priority::DOC_MAP)
                 }));
             }
         }
-        self.within_the_maps_limit(source::settle(sources))
+        self.within_the_maps_limit(source::merge_duplicates(sources))
     }
 
     fn within_the_maps_limit(&mut self, mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
-        let (mut room, mut cut) = (self.rules.file.standards.doc_map_bytes, Vec::new());
+        let (mut room, mut cut) = (self.rules.file.rules_config.doc_map_bytes, Vec::new());
         for RuleSource { name, text, .. } in &mut sources {
             if text.len() > room {
                 text.truncate(text.floor_char_boundary(room));
@@ -112,10 +120,10 @@ impl Gatherer<'_> {
             }
             room -= text.len();
         }
-        if !cut.is_empty() && !self.is_thorough {
+        if !cut.is_empty() && !self.is_audit {
             self.found
                 .notes
-                .push(format!("`doc-map-max-bytes` left out all or part of {}.", name_some(&cut)));
+                .push(format!("`doc-map-max-bytes` left out all or part of {}.", list_names(&cut)));
         }
         sources
     }

@@ -6,7 +6,7 @@ use nitless_core::RepoPath;
 
 use super::Gatherer;
 use crate::config::rules::imports::{Import, RuleFile};
-use crate::config::rules::yaml::Fault;
+use crate::config::rules::yaml::RawMistake;
 use crate::config::rules::{Mistake, RuleSource, quote};
 
 /// How many imports deep a file may be. Claude Code and Gemini CLI stop at five too.
@@ -34,10 +34,10 @@ impl Files {
     /// changed anything.
     fn widen(&mut self, at: usize, other: &RuleSource) -> Option<usize> {
         let source = &mut self.list[at].source;
-        let before = (source.reach.clone(), source.priority);
-        source.reach.widen(other.reach.clone());
+        let before = (source.applies_to.clone(), source.priority);
+        source.applies_to.widen(other.applies_to.clone());
         source.priority = source.priority.max(other.priority);
-        (source.reach != before.0 || source.priority != before.1).then_some(at)
+        (source.applies_to != before.0 || source.priority != before.1).then_some(at)
     }
 }
 
@@ -45,7 +45,8 @@ impl Gatherer<'_> {
     /// The sources of some files, and of all that they import. Each level of imports is one read.
     pub(super) async fn with_imports(&mut self, roots: Vec<RuleFile>) -> Vec<RuleSource> {
         let mut files = Files::default();
-        let roots = roots.into_iter().filter(|it| self.is_thorough || !it.source.reach.is_empty());
+        let roots =
+            roots.into_iter().filter(|it| self.is_audit || !it.source.applies_to.is_empty());
         let mut level: BTreeSet<_> = roots.filter_map(|file| files.add(file)).collect();
         for depth in 1..=MAX_DEPTH + 1 {
             let importers: Vec<_> = level.iter().map(|&at| files.list[at].clone()).collect();
@@ -53,13 +54,13 @@ impl Gatherer<'_> {
                 .iter()
                 .flat_map(|file| file.imports.iter().flat_map(|import| file.places_of(import)));
             let places: Vec<_> = places.filter(|path| self.rules.may_open(path)).collect();
-            self.library.fetch(&places).await;
+            self.cache.fetch(&places).await;
 
             level.clear();
             for importer in &importers {
                 for import in &importer.imports {
                     let Some(path) = self.locate(importer, import).await else { continue };
-                    if let Some(&at) = files.by_real_path.get(self.library.real_path(&path)) {
+                    if let Some(&at) = files.by_real_path.get(self.cache.real_path(&path)) {
                         level.extend(files.widen(at, &importer.source));
                     } else if depth > MAX_DEPTH {
                         let why = format!("it is more than {MAX_DEPTH} imports deep");
@@ -77,15 +78,15 @@ impl Gatherer<'_> {
     async fn locate(&mut self, importer: &RuleFile, import: &Import) -> Option<RepoPath> {
         let places = importer.places_of(import);
         for path in &places {
-            if let Some(why) = self.rules.why_closed(path) {
-                if import.is_plainly_a_path() || self.library.is_listed(path).await {
+            if let Some(why) = self.rules.why_not_opened(path) {
+                if import.is_plainly_a_path() || self.cache.is_listed(path).await {
                     let why = format!("it {why}");
                     self.found.not_followed.push(not_followed(importer, import, &why));
                     return None;
                 }
-            } else if !self.library.is_absent(path) {
+            } else if !self.cache.is_absent(path) {
                 // The cache has a note on a file that it could not read.
-                return self.library.text(path).map(|_| path.clone());
+                return self.cache.text(path).map(|_| path.clone());
             }
         }
         if import.is_plainly_a_path() && places.is_empty() {
@@ -100,13 +101,13 @@ impl Gatherer<'_> {
 
     fn imported(&self, path: &RepoPath, importer: &RuleFile) -> Option<RuleFile> {
         let (page, _) = self.document(path)?;
-        let RuleSource { reach, priority, .. } = &importer.source;
-        let source = self.source(path.as_str(), &page, reach.clone(), *priority);
+        let RuleSource { applies_to, priority, .. } = &importer.source;
+        let source = self.source(path.as_str(), &page, applies_to.clone(), *priority);
         self.rule_file(path, RuleSource { priority: *priority, ..source })
     }
 }
 
 fn not_followed(importer: &RuleFile, import: &Import, why: &str) -> Mistake {
     let why = format!("the import {} is not followed, since {why}", quote(&import.name));
-    Mistake::new(&importer.real, Fault { line: Some(import.line), why })
+    Mistake::new(&importer.real, RawMistake { line: Some(import.line), why })
 }

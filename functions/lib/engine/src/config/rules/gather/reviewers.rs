@@ -7,8 +7,8 @@ use nitless_core::source::SourceError;
 
 use super::Gatherer;
 use crate::config::rules::file::{ReviewerConfig, persona};
-use crate::config::rules::yaml::Fault;
-use crate::config::rules::{Persona, Place, Reach, Reviewer, hint, quote, source};
+use crate::config::rules::yaml::RawMistake;
+use crate::config::rules::{FileSet, NamedPath, Persona, Reviewer, hint, quote, source};
 use crate::report::GENERAL_REVIEWER;
 
 const AUTO: &str = "auto";
@@ -34,117 +34,116 @@ fn files_of(name: &str) -> Vec<RepoPath> {
         .collect()
 }
 
-fn is_named(hire: &ReviewerConfig, name: &str) -> bool {
-    hire.persona.as_ref().is_some_and(|place| place.path.as_str().eq_ignore_ascii_case(name))
+fn is_named(config: &ReviewerConfig, name: &str) -> bool {
+    config.persona.as_ref().is_some_and(|place| place.path.as_str().eq_ignore_ascii_case(name))
 }
 
 /// Every file that may hold the persona of one of these reviewers.
-pub(super) fn persona_files(hires: &[ReviewerConfig]) -> Vec<RepoPath> {
-    let built_in = BUILT_IN
-        .iter()
-        .map(|(name, _)| *name)
-        .filter(|_| hires.iter().any(|hire| is_named(hire, AUTO)));
-    hires
-        .iter()
-        .filter_map(|hire| Some(hire.persona.as_ref()?.path.as_str()))
-        .chain(built_in)
-        .flat_map(files_of)
-        .collect()
+pub(super) fn persona_files(reviewer_configs: &[ReviewerConfig]) -> Vec<RepoPath> {
+    let personas = reviewer_configs.iter().filter_map(|config| config.persona.as_ref());
+    let mut names: Vec<_> = personas.map(|place| place.path.as_str()).collect();
+    if reviewer_configs.iter().any(|config| is_named(config, AUTO)) {
+        names.extend(BUILT_IN.map(|(name, _)| name));
+    }
+    names.into_iter().flat_map(files_of).collect()
 }
 
 impl Gatherer<'_> {
     /// Adds the configured specialists. The named ones come first, so that `auto` adds only the rest.
-    pub(super) async fn hire(&mut self, hires: &[ReviewerConfig]) {
-        let (autos, named): (Vec<_>, Vec<_>) = hires
+    pub(super) async fn add_reviewers(&mut self, reviewer_configs: &[ReviewerConfig]) {
+        let (autos, named): (Vec<_>, Vec<_>) = reviewer_configs
             .iter()
-            .filter(|hire| !is_named(hire, GENERAL_REVIEWER))
-            .partition(|hire| is_named(hire, AUTO));
-        for hire in named {
-            let Some(mut persona) =
-                hire.persona.as_ref().map_or(Some(Persona::default()), |place| self.persona(place))
+            .filter(|config| !is_named(config, GENERAL_REVIEWER))
+            .partition(|config| is_named(config, AUTO));
+        for config in named {
+            let Some(mut persona) = config
+                .persona
+                .as_ref()
+                .map_or(Some(Persona::default()), |place| self.persona(place))
             else {
                 continue;
             };
-            persona.name = hire.name.clone().unwrap_or(persona.name);
-            if persona.name == GENERAL_REVIEWER || self.has_hired(&persona.name) {
+            persona.name = config.name.clone().unwrap_or(persona.name);
+            if persona.name == GENERAL_REVIEWER || self.has_reviewer(&persona.name) {
                 let why = format!(
                     "there is a reviewer named {} already, so this one was dropped",
                     quote(&persona.name)
                 );
-                self.note_own(Fault { line: Some(hire.line), why });
+                self.note_own(RawMistake { line: Some(config.line), why });
                 continue;
             }
-            let reach =
-                hire.paths.as_ref().map_or(Reach::All, |globs| Reach::of(globs, self.files));
-            self.take_on(hire, persona, reach, false).await;
+            let applies_to =
+                config.paths.as_ref().map_or(FileSet::All, |globs| FileSet::of(globs, self.files));
+            self.add_reviewer(config, persona, applies_to, false).await;
         }
         let candidates: Vec<_> =
-            autos.into_iter().flat_map(|hire| BUILT_IN.map(|(name, _)| (hire, name))).collect();
-        for (hire, name) in candidates {
+            autos.into_iter().flat_map(|config| BUILT_IN.map(|(name, _)| (config, name))).collect();
+        for (config, name) in candidates {
             let persona = self
-                .persona(&Place { path: name.into(), line: hire.line })
-                .filter(|it| !self.has_hired(&it.name));
+                .persona(&NamedPath { path: name.into(), line: config.line })
+                .filter(|it| !self.has_reviewer(&it.name));
             let Some(persona) = persona else { continue };
             let Some(globs) = persona.auto_paths.clone().or_else(|| built_in(name)?.auto_paths)
             else {
                 continue;
             };
             let is_allowed = |path: &RepoPath| {
-                hire.paths.as_ref().is_none_or(|it| it.first_match(path).is_some())
+                config.paths.as_ref().is_none_or(|it| it.first_match(path).is_some())
             };
-            let reach = Reach::such_that(self.files, |path| {
+            let applies_to = FileSet::matching(self.files, |path| {
                 globs.first_match(path).is_some() && is_allowed(path)
             });
-            self.take_on(hire, persona, reach, true).await;
+            self.add_reviewer(config, persona, applies_to, true).await;
         }
-        self.found.reviewers.retain(|reviewer| !reviewer.reach.is_empty());
+        self.found.reviewers.retain(|reviewer| !reviewer.applies_to.is_empty());
     }
 
-    fn has_hired(&self, name: &str) -> bool {
+    fn has_reviewer(&self, name: &str) -> bool {
         self.found.reviewers.iter().any(|reviewer| reviewer.persona.name == name)
     }
 
-    async fn take_on(
+    async fn add_reviewer(
         &mut self,
-        hire: &ReviewerConfig,
+        config: &ReviewerConfig,
         mut persona: Persona,
-        reach: Reach,
+        applies_to: FileSet,
         is_optional: bool,
     ) {
-        persona.focus.extend(hire.focus.iter().cloned());
-        let sources = source::settle(self.named(&hire.rules, source::priority::NAMED).await);
+        persona.focus.extend(config.focus.iter().cloned());
+        let sources =
+            source::merge_duplicates(self.named(&config.rules, source::priority::NAMED).await);
         let longest = Some(self.settings.specialist_timeout).filter(|it| !it.is_zero());
         let timeout =
-            hire.timeout.filter(|it| *it > Duration::ZERO).into_iter().chain(longest).min();
+            config.timeout.filter(|it| *it > Duration::ZERO).into_iter().chain(longest).min();
         self.found.reviewers.push(Reviewer {
             persona,
-            reach,
+            applies_to,
             sources,
-            model: hire.model.clone(),
+            model: config.model.clone(),
             timeout,
             is_optional,
         });
     }
 
     /// Finds a persona. The repository's own persona comes before a built-in one of the same name.
-    fn persona(&mut self, place: &Place) -> Option<Persona> {
+    fn persona(&mut self, place: &NamedPath) -> Option<Persona> {
         let name = place.path.as_str();
         for path in files_of(name) {
-            if let Some(SourceError::Unavailable(cause)) = self.library.failure(&path) {
-                self.found.absentees.push((name.to_owned(), cause.clone()));
+            if let Some(SourceError::Unavailable(cause)) = self.cache.failure(&path) {
+                self.found.missing_personas.push((name.to_owned(), cause.clone()));
                 return None;
             }
-            if self.library.text(&path).is_some() {
-                let (persona, faults) = self.parse(&path, persona)?;
-                for fault in faults {
-                    self.note(&path, fault);
+            if self.cache.text(&path).is_some() {
+                let (persona, mistakes) = self.parse(&path, persona)?;
+                for mistake in mistakes {
+                    self.note(&path, mistake);
                 }
                 return Some(persona);
             }
         }
         built_in(name).or_else(|| {
             let known: Vec<_> = BUILT_IN.iter().map(|(name, _)| *name).chain([AUTO]).collect();
-            self.note_own(place.fault(&format!(
+            self.note_own(place.mistake(&format!(
                 "is no persona{}, so this reviewer was dropped",
                 hint(name, &known)
             )));

@@ -3,39 +3,39 @@
 use nitless_core::source::Neighbours;
 
 use super::Gatherer;
-use crate::config::rules::file::Borrowed;
+use crate::config::rules::file::ExternalRules;
 use crate::config::rules::source::priority;
-use crate::config::rules::{Mistake, Reach, RuleSource, defaults_repository, quote};
+use crate::config::rules::{FileSet, Mistake, RuleSource, defaults_repository, quote};
 
 impl Gatherer<'_> {
-    pub(super) async fn borrowed(
+    pub(super) async fn external(
         &mut self,
         neighbours: Option<&dyn Neighbours>,
     ) -> Vec<RuleSource> {
         let mut sources = Vec::new();
-        for borrowed in &self.rules.file.standards.borrowed {
-            let governs_any = |paths: Option<_>| {
-                paths.is_none_or(|globs| !Reach::of(globs, self.files).is_empty())
+        for external in &self.rules.file.rules_config.external {
+            let applies_to_any = |paths: Option<_>| {
+                paths.is_none_or(|globs| !FileSet::of(globs, self.files).is_empty())
             };
-            if !self.is_thorough
-                && !borrowed.files.iter().any(|file| governs_any(file.paths.as_ref()))
+            if !self.is_audit
+                && !external.files.iter().any(|file| applies_to_any(file.paths.as_ref()))
             {
                 continue;
             }
-            match self.borrow(borrowed, neighbours).await {
+            match self.read_external(external, neighbours).await {
                 Ok(found) => sources.extend(found),
                 Err(why) => self.found.notes.push(format!(
                     "The rules in {} were not read: {why}.",
-                    quote(borrowed.repository.path.as_str())
+                    quote(external.repository.path.as_str())
                 )),
             }
         }
         sources
     }
 
-    async fn borrow(
+    async fn read_external(
         &mut self,
-        Borrowed { repository, files }: &Borrowed,
+        ExternalRules { repository, files }: &ExternalRules,
         neighbours: Option<&dyn Neighbours>,
     ) -> Result<Vec<RuleSource>, String> {
         let name = repository.path.as_str();
@@ -56,13 +56,13 @@ impl Gatherer<'_> {
             source.ok_or("it cannot be found, or is private while this repository is public")?;
 
         let mut there =
-            Gatherer::new(self.rules, self.settings, &*source, self.files, self.is_thorough);
+            Gatherer::new(self.rules, self.settings, &*source, self.files, self.is_audit);
         let mut wanted = Vec::new();
         for file in files {
-            wanted.extend(there.library.at(&file.place.path).await);
+            wanted.extend(there.cache.at(&file.place.path).await);
         }
-        there.library.fetch(&wanted).await;
-        let sources = there.named(files, priority::BORROWED).await;
+        there.cache.fetch(&wanted).await;
+        let sources = there.named(files, priority::EXTERNAL).await;
         let there = there.finish();
         let in_repository =
             |it: Mistake| Mistake { why: format!("{} in {}", it.why, quote(name)), ..it };

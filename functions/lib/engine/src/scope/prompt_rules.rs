@@ -4,7 +4,7 @@ use nitless_core::text::shorten;
 use nitless_core::{RepoPath, tokens};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::config::rules::{Reach, RuleSource};
+use crate::config::rules::{FileSet, RuleSource, list_names};
 use crate::report::RuleCitation;
 use crate::scope::Scope;
 
@@ -19,16 +19,16 @@ const MAX_SECTION_CHARS: usize = 100;
 
 /// The rule sources that apply to any file that is read, the most important first.
 #[derive(Default)]
-pub(crate) struct Rulebook {
+pub(crate) struct PromptRules {
     sources: Vec<RuleSource>,
     /// The names of the sources that were cut short, and of the sources that did not fit at all.
     cut: Vec<String>,
     dropped: Vec<String>,
     /// The names of the sources that are shown in a specialist's brief.
-    apart: Vec<String>,
+    in_brief: Vec<String>,
 }
 
-impl Rulebook {
+impl PromptRules {
     /// Cuts the sources so that the sources of each file take at most `room` tokens together.
     pub(crate) fn fit<'s>(
         all: impl IntoIterator<Item = &'s RuleSource>,
@@ -39,11 +39,11 @@ impl Rulebook {
         all.sort_by_key(|source| std::cmp::Reverse(source.priority));
         let read = scope.readable().filter(|(_, file)| !file.hunks().is_empty());
         let mut rooms: Vec<_> = read.map(|(_, file)| (&file.path, room)).collect();
-        let mut book = Self::default();
+        let mut fitted = Self::default();
         for source in all {
             let governed: Vec<_> = rooms
                 .iter_mut()
-                .filter(|(path, _)| source.reach.has(path))
+                .filter(|(path, _)| source.applies_to.has(path))
                 .map(|(_, room)| room)
                 .collect();
             let Some(room) = governed.iter().map(|room| room.saturating_sub(FRAME_TOKENS)).min()
@@ -53,10 +53,10 @@ impl Rulebook {
             let mut text = tokens::clip(&source.text, room).to_owned();
             if text.len() < source.text.len() {
                 if room < LEAST_TOKENS {
-                    book.dropped.push(source.name.clone());
+                    fitted.dropped.push(source.name.clone());
                     continue;
                 }
-                book.cut.push(source.name.clone());
+                fitted.cut.push(source.name.clone());
                 text.push_str("\n(cut short)");
             }
             let taken = tokens::count(&text) + FRAME_TOKENS;
@@ -64,46 +64,44 @@ impl Rulebook {
                 *room = room.saturating_sub(taken);
             }
             let name = source.name.replace(|c: char| c == '`' || c.is_control(), " ");
-            book.sources.push(RuleSource {
+            fitted.sources.push(RuleSource {
                 name,
                 text,
-                reach: source.reach.clone(),
+                applies_to: source.applies_to.clone(),
                 priority: source.priority,
             });
         }
-        book
+        fitted
     }
 
     /// Moves a specialist's `own` sources to its brief if they apply to all of its files. The prompt before the brief
     /// is then the same as the general reviewer's.
-    pub(crate) fn set_apart<'s>(
+    pub(crate) fn move_to_brief<'s>(
         &mut self,
         own: impl Iterator<Item = &'s RuleSource>,
         scope: &Scope,
     ) {
         let read = || scope.readable().filter(|(_, file)| !file.hunks().is_empty());
-        let own = own.filter(|source| read().all(|(_, file)| source.reach.has(&file.path)));
-        self.apart = own.map(|source| source.name.clone()).collect();
+        let own = own.filter(|source| read().all(|(_, file)| source.applies_to.has(&file.path)));
+        self.in_brief = own.map(|source| source.name.clone()).collect();
     }
 
     /// The sources that are shown in a specialist's brief.
-    pub(crate) fn apart(&self) -> Vec<&RuleSource> {
-        self.sources.iter().filter(|source| self.apart.contains(&source.name)).collect()
+    pub(crate) fn in_brief(&self) -> Vec<&RuleSource> {
+        self.sources.iter().filter(|source| self.in_brief.contains(&source.name)).collect()
     }
 
     fn shared(&self) -> impl Iterator<Item = &RuleSource> {
-        self.sources.iter().filter(|source| !self.apart.contains(&source.name))
+        self.sources.iter().filter(|source| !self.in_brief.contains(&source.name))
     }
 
     /// Notes on the sources that did not fit.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let names = |names: &[String]| {
-            crate::config::rules::name_some(&names.iter().map(String::as_str).collect::<Vec<_>>())
-        };
         let cut = (!self.cut.is_empty())
-            .then(|| format!("Only the start of {} fitted the prompt.", names(&self.cut)));
-        let dropped = (!self.dropped.is_empty())
-            .then(|| format!("The prompt had no room for the rules in {}.", names(&self.dropped)));
+            .then(|| format!("Only the start of {} fitted the prompt.", list_names(&self.cut)));
+        let dropped = (!self.dropped.is_empty()).then(|| {
+            format!("The prompt had no room for the rules in {}.", list_names(&self.dropped))
+        });
         cut.into_iter().chain(dropped).collect()
     }
 
@@ -113,14 +111,15 @@ impl Rulebook {
 
     /// The sources that apply to every file.
     pub(crate) fn general(&self) -> Vec<&RuleSource> {
-        self.shared().filter(|source| source.reach == Reach::All).collect()
+        self.shared().filter(|source| source.applies_to == FileSet::All).collect()
     }
 
     /// The sources that apply to any of the `paths`, but not to every file.
-    pub(crate) fn own_to_any(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
+    pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
         self.shared()
             .filter(|source| {
-                source.reach != Reach::All && paths.iter().any(|path| source.reach.has(path))
+                source.applies_to != FileSet::All
+                    && paths.iter().any(|path| source.applies_to.has(path))
             })
             .collect()
     }
@@ -128,29 +127,30 @@ impl Rulebook {
     /// Finds a quote in the sources that apply to a file. The source's `name` from the model only chooses between
     /// sources that contain the quote.
     pub(crate) fn cite(&self, path: &RepoPath, name: &str, quote: &str) -> Option<RuleCitation> {
-        let wanted: String = telling(quote).map(|(_, c)| c).collect();
+        let wanted: String = significant_chars(quote).map(|(_, c)| c).collect();
+        if wanted.chars().count() < LEAST_QUOTED_CHARS {
+            return None;
+        }
         let mut sources: Vec<_> =
-            self.sources.iter().filter(|source| source.reach.has(path)).collect();
+            self.sources.iter().filter(|source| source.applies_to.has(path)).collect();
         sources.sort_by_key(|source| source.name != name);
-        sources.into_iter().filter(|_| wanted.chars().count() >= LEAST_QUOTED_CHARS).find_map(
-            |source| {
-                let (places, text): (Vec<_>, String) = telling(&source.text).unzip();
-                let start = places[text[..text.find(&wanted)?].chars().count()];
-                Some(RuleCitation {
-                    source: source.name.clone(),
-                    section: section(&source.text, start),
-                    quote: shorten(
-                        &quote.split_whitespace().collect::<Vec<_>>().join(" "),
-                        MAX_QUOTED_CHARS,
-                    ),
-                })
-            },
-        )
+        sources.into_iter().find_map(|source| {
+            let (places, text): (Vec<_>, String) = significant_chars(&source.text).unzip();
+            let start = places[text[..text.find(&wanted)?].chars().count()];
+            Some(RuleCitation {
+                source: source.name.clone(),
+                section: section(&source.text, start),
+                quote: shorten(
+                    &quote.split_whitespace().collect::<Vec<_>>().join(" "),
+                    MAX_QUOTED_CHARS,
+                ),
+            })
+        })
     }
 }
 
 /// The characters of a text without white space and Markdown emphasis, each with its offset.
-fn telling(text: &str) -> impl Iterator<Item = (usize, char)> {
+fn significant_chars(text: &str) -> impl Iterator<Item = (usize, char)> {
     text.char_indices().filter(|(_, c)| !c.is_whitespace() && !matches!(c, '*' | '_' | '`'))
 }
 

@@ -2,7 +2,7 @@
 
 use nitless_core::redact::Redactor;
 
-use super::file::Wishes;
+use super::file::PresentationConfig;
 use crate::config::settings::ReviewSettings;
 use crate::report::presentation::{Phrase, Tone};
 
@@ -22,23 +22,27 @@ pub(crate) struct OutputStyle {
 }
 
 impl OutputStyle {
-    pub(super) fn new(wishes: &Wishes, settings: &ReviewSettings, redactor: &Redactor) -> Self {
+    pub(super) fn new(
+        presentation: &PresentationConfig,
+        settings: &ReviewSettings,
+        redactor: &Redactor,
+    ) -> Self {
         let phrase = |own: Option<&Phrase>, usual: Option<&Phrase>| {
             own.or(usual).map(|it| redactor.text(&it.0).into_owned())
         };
         Self {
-            language: phrase(wishes.language.as_ref(), settings.language.as_ref()),
-            tone: wishes.tone.unwrap_or(settings.tone),
-            header: phrase(wishes.header.as_ref(), settings.header.as_ref()),
-            has_reading_order: wishes.reading_order.unwrap_or(false),
-            has_hand_off: wishes.hand_off.unwrap_or(false),
-            has_diagram: wishes.diagram.unwrap_or(settings.diagram_enabled),
-            has_nudge: wishes.nudge.unwrap_or(settings.nudge_enabled),
-            has_labels: wishes
+            language: phrase(presentation.language.as_ref(), settings.language.as_ref()),
+            tone: presentation.tone.unwrap_or(settings.tone),
+            header: phrase(presentation.header.as_ref(), settings.header.as_ref()),
+            has_reading_order: presentation.reading_order.unwrap_or(false),
+            has_hand_off: presentation.hand_off.unwrap_or(false),
+            has_diagram: presentation.diagram.unwrap_or(settings.diagram_enabled),
+            has_nudge: presentation.nudge.unwrap_or(settings.nudge_enabled),
+            has_labels: presentation
                 .labels
                 .as_ref()
                 .map_or(settings.labels_enabled, |list| !list.is_empty()),
-            labels: wishes.labels.clone(),
+            labels: presentation.labels.clone(),
         }
     }
 }

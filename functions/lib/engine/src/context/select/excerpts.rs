@@ -25,7 +25,7 @@ pub(super) enum Rank {
     /// The signature of a definition that a changed line uses.
     Signature,
     /// The signature of the definition that contains a changed line.
-    Holder,
+    Enclosing,
     /// The import of a name that a changed line uses.
     Import,
     /// The signature of a base type, or of a method that the change overrides.
@@ -35,7 +35,7 @@ pub(super) enum Rank {
     /// A test's use of something whose signature has changed, or that is gone.
     BrokenTest,
     /// The rest of the definition that contains a changed line.
-    HolderBody,
+    EnclosingBody,
     ShortBody,
     /// A use of something whose body has changed.
     Caller,
@@ -55,7 +55,7 @@ pub(super) enum Rank {
 impl Rank {
     fn section(self) -> Option<Section> {
         match self {
-            Self::HolderBody => Some(Section::FullFile),
+            Self::EnclosingBody => Some(Section::FullFile),
             Self::BrokenCaller | Self::Caller | Self::CallerBody | Self::CallerType => {
                 Some(Section::Usages)
             }
@@ -74,10 +74,10 @@ pub(super) struct Excerpt {
 impl Excerpt {
     /// An excerpt of some lines, with the first line of each definition that contains them.
     pub(super) fn of(document: &Arc<Document>, lines: RangeInclusive<u32>) -> Self {
-        let holders = document.outline().around(*lines.start());
+        let all_enclosing = document.outline().around(*lines.start());
         let lines = [*lines.start().max(&1)..=document.line_count().min(*lines.end())];
         let first_line = |it: &Definition| *it.signature.start()..=*it.signature.start();
-        let lines = holders.map(first_line).chain(lines).collect();
+        let lines = all_enclosing.map(first_line).chain(lines).collect();
         Self { document: Arc::clone(document), lines }
     }
 
@@ -93,8 +93,8 @@ impl Excerpt {
         margin: u32,
     ) -> Self {
         let (first, last) = lines.into_inner();
-        let holder = document.outline().around(first).next();
-        let (top, bottom) = holder.map_or((1, u32::MAX), |it| it.lines.clone().into_inner());
+        let enclosing = document.outline().around(first).next();
+        let (top, bottom) = enclosing.map_or((1, u32::MAX), |it| it.lines.clone().into_inner());
         let end = last.saturating_add(margin).min(bottom).max(last);
         Self::of(document, first.saturating_sub(margin).max(top)..=end)
     }
@@ -120,8 +120,8 @@ pub(super) fn fill(
             numbers.map(|number| (&scope.files[piece.file].change.path, number))
         })
         .collect();
-    let (mut chars_left, mut sections) =
-        (budget.chars.unwrap_or(usize::MAX), budget.sections.clone());
+    let mut chars_left = budget.chars.unwrap_or(usize::MAX);
+    let mut sections = budget.sections.clone();
     let mut page = BTreeMap::<_, (_, BTreeSet<u32>)>::new();
 
     excerpts.sort_by_key(|(rank, _)| *rank);
@@ -138,23 +138,21 @@ pub(super) fn fill(
         let mut text = if taken.is_none() { heading(path) } else { String::new() };
         text.extend(new.iter().map(|line| document.numbered(*line)));
         let gaps = new.iter().filter(|line| !new.contains(&(**line - 1))).count();
-        let (tokens, chars) =
-            (tokens::count(&text) + gaps * GAP_TOKENS, text.chars().count() + gaps * 2);
+        let tokens = tokens::count(&text) + gaps * GAP_TOKENS;
+        let chars = text.chars().count() + gaps * 2;
         let cap = sections.iter_mut().rfind(|(section, _)| Some(*section) == rank.section());
         if tokens > tokens_left || chars > chars_left || cap.as_ref().is_some_and(|it| chars > it.1)
         {
             continue;
         }
-        (tokens_left, chars_left) = (tokens_left - tokens, chars_left - chars);
+        tokens_left -= tokens;
+        chars_left -= chars;
         if let Some((_, left)) = cap {
             *left -= chars;
         }
         page.entry(path).or_insert_with(|| (document, BTreeSet::new())).1.extend(new);
     }
     let paths = page.keys().map(|path| (*path).clone()).collect();
-    (
-        page.into_values().map(|(document, lines)| document.list(lines)).collect(),
-        tokens - tokens_left,
-        paths,
-    )
+    let text = page.into_values().map(|(document, lines)| document.list(lines)).collect();
+    (text, tokens - tokens_left, paths)
 }

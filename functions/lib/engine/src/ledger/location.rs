@@ -6,14 +6,14 @@ use nitless_core::change::{ChangeKind, FileChange, Line, Side};
 use nitless_core::text::squeeze;
 
 use super::{Entry, ObsoleteReason};
-use crate::ground::{Location, has_left};
+use crate::ground::{Location, is_outside_patch};
 use crate::report::excerpt::{excerpted, is_shortened};
 use crate::report::{Excerpt, Finding};
-use crate::scope::baseline::{Delta, Departure};
+use crate::scope::baseline::{Delta, Removal};
 use crate::scope::{Scope, ScopedFile};
 
 /// Edited lines count as the same code from this similarity on.
-const ALIKE: f64 = 0.6;
+const SAME_CODE: f64 = 0.6;
 /// Lines count as being in the same place from this similarity of their surroundings on.
 const SAME_PLACE: f64 = 0.8;
 /// Code with fewer characters, not counting white space, is too common to be recognised in another file.
@@ -37,30 +37,32 @@ pub(super) enum LocationMatch {
 
 /// Moves an entry to where its code now is, and says what was found there.
 pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> LocationMatch {
-    let home = home(entry, scope);
-    if entry.is_outside && home.is_none() {
+    let own_file = own_file(entry, scope);
+    if entry.is_outside && own_file.is_none() {
         return LocationMatch::Unknown;
     }
     let search = Search::new(entry, scope, delta);
-    let (trail, found) = search.run(home);
+    let (location_match, found) = search.run(own_file);
     let finding = &mut entry.finding;
-    finding.suggestion.take_if(|_| trail != LocationMatch::Same);
+    if location_match != LocationMatch::Same {
+        finding.suggestion = None;
+    }
     if let Some(Found { file, lines, .. }) = found {
         let file = &scope.files[file].change;
-        Location::of_lines(file, finding.side, lines).take_in(finding);
+        Location::of_lines(file, finding.side, lines).move_finding(finding);
         entry.old_path.clone_from(&file.old_path);
     } else {
         finding.inline = false;
-        if let Some(file) = home.map(|at| &scope.files[at].change) {
+        if let Some(file) = own_file.map(|at| &scope.files[at].change) {
             finding.path = file.path.clone();
             entry.old_path.clone_from(&file.old_path);
         }
     }
-    trail
+    location_match
 }
 
 /// The index of the entry's file, also after a rename.
-fn home(entry: &Entry, scope: &Scope) -> Option<usize> {
+fn own_file(entry: &Entry, scope: &Scope) -> Option<usize> {
     let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
     let is_renamed = |file: &FileChange| {
         file.kind != ChangeKind::Copied && file.old_path.as_ref().unwrap_or(&file.path) == origin
@@ -85,7 +87,7 @@ struct Search<'a> {
 struct Found {
     file: usize,
     lines: RangeInclusive<u32>,
-    trail: LocationMatch,
+    location_match: LocationMatch,
     score: f64,
 }
 
@@ -108,30 +110,35 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn run(&self, home: Option<usize>) -> (LocationMatch, Option<Found>) {
+    fn run(&self, own_file: Option<usize>) -> (LocationMatch, Option<Found>) {
         let side = self.finding.side;
-        let departure = home.and_then(|file| {
+        let removal = own_file.and_then(|file| {
             // Without a baseline, the whole file is read again. Code that replaces lines which have left the patch is
             // then reviewed like any new code.
             let has_gone = || {
-                self.is_on_changed_lines && has_left(self.finding, &self.scope.files[file].change)
+                self.is_on_changed_lines
+                    && is_outside_patch(self.finding, &self.scope.files[file].change)
             };
             // The baseline cannot be searched for a line of which the excerpt has only the start.
             if self.delta.knows(file) && !self.own.iter().any(|line| is_shortened(line)) {
-                self.delta.departure(file, side, &self.own)
+                self.delta.removal(file, side, &self.own)
             } else {
-                has_gone().then_some(Departure::Reverted)
+                has_gone().then_some(Removal::Reverted)
             }
         });
         let elsewhere = || {
-            let others = self.scope.readable().map(|(file, _)| file).filter(|it| Some(*it) != home);
-            let others = others.filter(|_| self.code.len() >= DISTINCTIVE);
+            if self.code.len() < DISTINCTIVE {
+                return None;
+            }
+            let others =
+                self.scope.readable().map(|(file, _)| file).filter(|it| Some(*it) != own_file);
+
             self.best(others.flat_map(|file| self.candidates(file, false, false)))
         };
-        let at_home =
-            home.and_then(|file| self.best(self.candidates(file, true, departure.is_none())));
-        if let Some(found) = at_home.or_else(elsewhere) {
-            return (found.trail, Some(found));
+        let in_own_file =
+            own_file.and_then(|file| self.best(self.candidates(file, true, removal.is_none())));
+        if let Some(found) = in_own_file.or_else(elsewhere) {
+            return (found.location_match, Some(found));
         }
         // Added code may have moved to a file that is not read. A deletion cannot move.
         let longest = self.own.iter().max_by_key(|line| line.trim().len());
@@ -139,23 +146,25 @@ impl<'a> Search<'a> {
             side == Side::New && longest.is_some_and(|line| file.may_hide(line, &self.finding.path))
         };
         let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
-        let trail = match home.map(|file| &self.scope.files[file].change) {
+        let location_match = match own_file.map(|file| &self.scope.files[file].change) {
             _ if !is_all_seen => LocationMatch::Unknown,
             None => LocationMatch::Gone(ObsoleteReason::File),
-            Some(_) if home.is_some_and(|file| self.scope.files[file].has_no_changed_code()) => {
+            Some(_)
+                if own_file.is_some_and(|file| self.scope.files[file].has_no_changed_code()) =>
+            {
                 LocationMatch::Gone(ObsoleteReason::Lines)
             }
             Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
                 LocationMatch::Gone(ObsoleteReason::File)
             }
             Some(file)
-                if departure == Some(Departure::Reverted) && has_left(self.finding, file) =>
+                if removal == Some(Removal::Reverted) && is_outside_patch(self.finding, file) =>
             {
                 LocationMatch::Gone(ObsoleteReason::Lines)
             }
             Some(_) => LocationMatch::Unknown,
         };
-        (trail, None)
+        (location_match, None)
     }
 
     fn best(&self, candidates: impl IntoIterator<Item = Found>) -> Option<Found> {
@@ -168,15 +177,18 @@ impl<'a> Search<'a> {
     /// The places in a file that may be the finding's code. Lines that an earlier round has read count only if they are
     /// identical. Unless the finding's code `has_stayed` in the patch, they must also be in the same place, because
     /// otherwise they are only a copy.
-    fn candidates(&self, file: usize, is_home: bool, has_stayed: bool) -> Vec<Found> {
+    fn candidates(&self, file: usize, is_own_file: bool, has_stayed: bool) -> Vec<Found> {
         let (side, length) = (self.finding.side, self.own.len());
+        if length == 0 {
+            return Vec::new();
+        }
         let (mut found, surroundings) = (Vec::new(), self.neighbours.concat());
-        for hunk in self.scope.files[file].change.hunks().iter().filter(|_| length > 0) {
+        for hunk in self.scope.files[file].change.hunks() {
             let lines: Vec<_> =
                 hunk.lines.iter().filter(|it| it.place.on(side).is_some()).collect();
             for (at, window) in lines.windows(length).enumerate() {
                 let is_fresh = window.iter().any(|line| self.delta.is_fresh(file, line.place));
-                if !is_fresh && !is_home {
+                if !is_fresh && !is_own_file {
                     continue;
                 }
                 let code = text_of(window);
@@ -192,28 +204,25 @@ impl<'a> Search<'a> {
                 let after = &lines[at + length..lines.len().min(at + length + AROUND)];
                 let around = text_of(before) + &text_of(after);
                 let place = strsim::sorensen_dice(&around, &surroundings);
-                let likeness = strsim::sorensen_dice(&code, &self.code);
-                let is_in_place = place >= SAME_PLACE && (is_home || !around.is_empty());
-                let trail = if is_same {
+                let similarity = strsim::sorensen_dice(&code, &self.code);
+                let is_in_place = place >= SAME_PLACE && (is_own_file || !around.is_empty());
+                let location_match = if is_same {
                     LocationMatch::Same
-                } else if likeness >= ALIKE || self.has_shape_of(window) {
+                } else if similarity >= SAME_CODE || self.has_shape_of(window) {
                     LocationMatch::Edited
                 } else {
                     LocationMatch::Replaced
                 };
-                let is_candidate = match (is_fresh, is_home) {
+                let is_candidate = match (is_fresh, is_own_file) {
                     (false, _) => has_stayed || is_in_place,
-                    (true, true) => trail != LocationMatch::Replaced || is_in_place,
-                    (true, false) => is_same || (likeness >= ALIKE && is_in_place),
+                    (true, true) => location_match != LocationMatch::Replaced || is_in_place,
+                    (true, false) => is_same || (similarity >= SAME_CODE && is_in_place),
                 };
                 let number = |line: &Line| line.place.on(side).unwrap_or_default();
                 let lines = number(window[0])..=number(window[length - 1]);
-                found.extend(is_candidate.then_some(Found {
-                    file,
-                    lines,
-                    trail,
-                    score: likeness + place,
-                }));
+                if is_candidate {
+                    found.push(Found { file, lines, location_match, score: similarity + place });
+                }
             }
         }
         found
@@ -221,7 +230,7 @@ impl<'a> Search<'a> {
 
     fn has_shape_of(&self, window: &[&Line]) -> bool {
         let now: Vec<_> = window.iter().map(|line| line.text.as_str()).collect();
-        let renames = super::evidence::renames(&self.own, &now);
+        let renames = super::fixes::renames(&self.own, &now);
         renames.is_some_and(|renames| renames.len() == 1)
     }
 }

@@ -34,8 +34,8 @@ pub struct OtherPlace {
 impl OtherPlace {
     /// The edit that this place's suggestion makes, if it has one.
     pub fn edit(&self) -> Option<Edit<'_>> {
-        let text = self.suggestion.as_deref().filter(|_| self.side == Side::New)?;
-        Some(Edit { lines: self.start_line..=self.line, text })
+        let text = self.suggestion.as_deref()?;
+        (self.side == Side::New).then_some(Edit { lines: self.start_line..=self.line, text })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Follows the other places of a finding, so that it does not close while one of them still has the defect.
 
 use super::Entry;
-use super::trail::{self, LocationMatch};
+use super::location::{self, LocationMatch};
 use crate::report::OtherPlace;
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
@@ -12,7 +12,7 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
         if place.is_changed {
             let mut there = moved_to(entry, &place);
             if matches!(
-                trail::follow(&mut there, scope, delta),
+                location::follow(&mut there, scope, delta),
                 LocationMatch::Gone(_) | LocationMatch::Replaced
             ) {
                 continue;
@@ -28,7 +28,10 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
 }
 
 /// Moves the entry to the first of its other places that is still in the change and that `is_open` accepts.
-pub(super) fn take_over(entry: &Entry, is_open: impl Fn(&OtherPlace) -> bool) -> Option<Entry> {
+pub(super) fn move_to_open_place(
+    entry: &Entry,
+    is_open: impl Fn(&OtherPlace) -> bool,
+) -> Option<Entry> {
     let mut places = entry.finding.other_places.clone();
     let place = places.remove(places.iter().position(|it| it.is_changed && is_open(it))?);
     let mut next = moved_to(entry, &place);

@@ -7,12 +7,12 @@ use nitless_core::source::SourceError;
 use nitless_core::{RepoPath, Source};
 
 use crate::config::rules::links::{LinkError, Links, Resolved, leads_to_nothing};
-use crate::config::rules::{Mistake, Rules, name_some, quote};
+use crate::config::rules::{Mistake, Rules, list_names, quote};
 
 /// The most files that one round asks for.
 const MAX_FILES: usize = 1000;
 
-pub(super) struct Library<'a> {
+pub(super) struct FileCache<'a> {
     source: &'a dyn Source,
     rules: &'a Rules,
     links: Links<'a>,
@@ -25,14 +25,14 @@ pub(super) struct Library<'a> {
     texts: HashMap<RepoPath, Option<String>>,
     /// Each file or folder that may be there and was not read, with the cause.
     failures: BTreeMap<RepoPath, SourceError>,
-    passed_over: usize,
+    skipped: usize,
     /// The links that lead nowhere.
     pub(super) broken_links: Vec<Mistake>,
     /// The links that lead where a review may not go.
-    pub(super) closed_links: Vec<Mistake>,
+    pub(super) forbidden_links: Vec<Mistake>,
 }
 
-impl<'a> Library<'a> {
+impl<'a> FileCache<'a> {
     pub(super) fn new(source: &'a dyn Source, rules: &'a Rules) -> Self {
         Self {
             source,
@@ -43,9 +43,9 @@ impl<'a> Library<'a> {
             real_paths: HashMap::new(),
             texts: HashMap::new(),
             failures: BTreeMap::new(),
-            passed_over: 0,
+            skipped: 0,
             broken_links: Vec::new(),
-            closed_links: Vec::new(),
+            forbidden_links: Vec::new(),
         }
     }
 
@@ -129,7 +129,7 @@ impl<'a> Library<'a> {
                 Err(error) => {
                     let why = error.to_string();
                     match error {
-                        LinkError::Outside(link) => self.closed_links.push(mistake(link, why)),
+                        LinkError::Outside(link) => self.forbidden_links.push(mistake(link, why)),
                         LinkError::TooMany(link) => self.broken_links.push(mistake(link, why)),
                         LinkError::Source(error) => drop(self.failures.insert(path.clone(), error)),
                     }
@@ -163,12 +163,12 @@ impl<'a> Library<'a> {
         let (all, mut wanted) = (self.all_paths().await, Vec::new());
         for (path, real) in paths.iter().zip(self.resolve(&paths).await) {
             let real = real.filter(|real| {
-                let closed = self.rules.why_closed(real).filter(|_| real != path);
-                if let (Some(why), true) =
-                    (&closed, all.as_ref().is_none_or(|it| it.contains(real)))
+                let closed = if real == path { None } else { self.rules.why_not_opened(real) };
+                if let Some(why) = &closed
+                    && all.as_ref().is_none_or(|it| it.contains(real))
                 {
                     let why = format!("the link leads to {}, which {why}", quote(real.as_str()));
-                    self.closed_links.push(Mistake { path: path.clone(), line: None, why });
+                    self.forbidden_links.push(Mistake { path: path.clone(), line: None, why });
                 }
                 closed.is_none()
             });
@@ -184,7 +184,7 @@ impl<'a> Library<'a> {
 
         let mut seen = HashSet::new();
         wanted.retain(|path| seen.insert(path.clone()));
-        self.passed_over += wanted.len().saturating_sub(MAX_FILES);
+        self.skipped += wanted.len().saturating_sub(MAX_FILES);
         wanted.truncate(MAX_FILES);
         let texts = self.source.read_all(&wanted).await;
         for (path, text) in wanted.into_iter().zip(texts) {
@@ -238,10 +238,10 @@ impl<'a> Library<'a> {
         }
         // In an outage each file may have a different message, so the number of notes is limited.
         let failures = by_cause.iter().take(4).map(|(cause, paths)| {
-            format!("Any rules in {} were not read: {cause}.", name_some(paths))
+            format!("Any rules in {} were not read: {cause}.", list_names(paths))
         });
-        let surplus = (self.passed_over > 0).then(|| {
-            format!("{} rule files after the first {MAX_FILES} were not read.", self.passed_over)
+        let surplus = (self.skipped > 0).then(|| {
+            format!("{} rule files after the first {MAX_FILES} were not read.", self.skipped)
         });
         failures.chain(surplus).collect()
     }

@@ -7,7 +7,7 @@ use nitless_core::text::squeeze;
 
 use super::Entry;
 use crate::answer::Fix;
-use crate::ground::{quote, readings};
+use crate::ground::{quote, quote_variants};
 use crate::report::Finding;
 use crate::report::excerpt::excerpted;
 use crate::scope::Scope;
@@ -26,58 +26,62 @@ pub(super) fn cure(
     let excerpt = was.finding.excerpt.iter().flat_map(|excerpt| &excerpt.lines);
     let known: Vec<_> = excerpt.map(|line| squeeze(line)).collect();
     let made_on: Vec<_> = was.made_on.iter().map(String::as_str).collect();
-    let mut respelt = respelt(&made_on, now, scope, delta);
+    let mut renamed_words = renamed_words(&made_on, now, scope, delta);
     let is_edited =
-        respelt.is_empty() && squeeze(&made_on.concat()) != squeeze(&now.code().concat());
-    let home = scope.find(now.path.as_str());
+        renamed_words.is_empty() && squeeze(&made_on.concat()) != squeeze(&now.code().concat());
+    let own_file = scope.find(now.path.as_str());
     let is_own = |line: &Line| line.place.on(now.side).is_some_and(|number| now.covers(number));
     // Once a round has read the new name, it is like any other name.
-    let is_unread =
-        |home| lines_of(home, scope).any(|line| is_own(line) && delta.is_fresh(home, line.place));
-    if !home.is_some_and(is_unread) {
-        respelt.clear();
+    let is_unread = |own_file| {
+        lines_of(own_file, scope).any(|line| is_own(line) && delta.is_fresh(own_file, line.place))
+    };
+    if !own_file.is_some_and(is_unread) {
+        renamed_words.clear();
     }
-    let is_news = |side, line: &Line| {
+    let is_new = |side, line: &Line| {
         let is_known = side == was.finding.side && known.contains(&squeeze(&line.text));
         let is_fresh = delta.is_fresh(file, line.place);
         // Known lines that have moved can be a fix, as when a check comes to precede its use.
         let has_moved = is_fresh && delta.knows(file);
-        let is_rewritten = is_edited && home == Some(file) && is_own(line);
-        (is_fresh || (was.has_aged && delta.is_due(file, line.place)))
+        let is_rewritten = is_edited && own_file == Some(file) && is_own(line);
+        (is_fresh || (was.has_aged && delta.needs_review(file, line.place)))
             && (!is_known || has_moved || is_rewritten)
-            && !words(&line.text).any(|word| respelt.contains(word))
+            && !words(&line.text).any(|word| renamed_words.contains(word))
     };
-    let longest_news = |lines: &[&Line], side| {
+    let longest_new_line = |lines: &[&Line], side| {
         let texts: Vec<_> = lines.iter().map(|line| line.text.as_str()).collect();
-        let spans = readings(&fix.quote).flat_map(|quote| quote::occurrences(&quote, &texts));
+        let spans = quote_variants(&fix.quote).flat_map(|quote| quote::occurrences(&quote, &texts));
         let quoted = spans.flat_map(|span| &lines[span.start.line..=span.end.line]);
-        quoted.filter(|line| is_news(side, line)).map(|line| essence(line)).max_by_key(String::len)
+        quoted
+            .filter(|line| is_new(side, line))
+            .map(|line| normalised_line(line))
+            .max_by_key(String::len)
     };
     scope.files[file].change.hunks().iter().find_map(|hunk| {
         [Side::New, Side::Old].into_iter().find_map(|side| {
             let lines = hunk.lines.iter().filter(|line| line.place.on(side).is_some());
-            longest_news(&lines.collect::<Vec<_>>(), side)
+            longest_new_line(&lines.collect::<Vec<_>>(), side)
         })
     })
 }
 
 /// Whether a line that [`cure`] returned is still in the change.
-pub(crate) fn still_holds(cure: &str, scope: &Scope) -> bool {
+pub(crate) fn is_fix_present(cure: &str, scope: &Scope) -> bool {
     let lines = scope.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
-    lines.filter(|line| line.place.is_changed()).any(|line| essence(line) == cure)
+    lines.filter(|line| line.place.is_changed()).any(|line| normalised_line(line) == cure)
 }
 
 fn lines_of(file: usize, scope: &Scope) -> impl Iterator<Item = &Line> {
-    scope.files[file].change.hunks().iter().flat_map(|hunk| &hunk.lines)
+    scope.files[file].change.lines()
 }
 
-fn essence(line: &Line) -> String {
+fn normalised_line(line: &Line) -> String {
     format!("{}{}", line.place.marker(), squeeze(&excerpted(&line.text)))
 }
 
 /// The old and new names, if a rename throughout the file is the only edit of a finding's lines. A name that is swapped
 /// on one line alone, such as `min` for `max`, may be a fix.
-fn respelt<'a>(
+fn renamed_words<'a>(
     was: &[&'a str],
     now: &'a Finding,
     scope: &Scope,
@@ -91,7 +95,7 @@ fn respelt<'a>(
     };
     let is_throughout = |(old, new): &(&'a str, &'a str)| {
         using(old).next().is_none()
-            && using(new).filter(|it| delta.is_due(file, it.place)).count() > 1
+            && using(new).filter(|it| delta.needs_review(file, it.place)).count() > 1
     };
     let renames = renames(was, &now.code()).filter(|it| it.iter().all(is_throughout));
     renames.into_iter().flatten().flat_map(<[_; 2]>::from).collect()

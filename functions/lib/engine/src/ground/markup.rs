@@ -26,7 +26,7 @@ pub(super) fn bare_code<'r>(given: &'r str, original: &[&str], is_prose: bool) -
         original.iter().any(|line| line.trim() == deleted.trim())
             && lines().any(|line| line.starts_with('+'))
     });
-    let is_dressed = adds(is_fence)
+    let has_markup = adds(is_fence)
         || adds(is_elision)
         || opens_with(|line| line.len() > 1 && line.starts_with('`') && line.ends_with('`'))
         || opens_with(|line| line.starts_with("<code") || line.starts_with("<pre"))
@@ -36,7 +36,7 @@ pub(super) fn bare_code<'r>(given: &'r str, original: &[&str], is_prose: bool) -
         || opens_with(|line| LEADS.iter().any(|lead| line.to_lowercase().starts_with(lead)))
         || (lines().count() > 1 && adds(|line| matches!(line, "..." | "…")))
         || deletes_original;
-    (!is_dressed).then_some(code)
+    (!has_markup).then_some(code)
 }
 
 fn is_fence(line: &str) -> bool {

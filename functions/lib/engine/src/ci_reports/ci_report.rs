@@ -9,23 +9,23 @@ use super::Evidence;
 use super::paths::Paths;
 use crate::config::rules::Rules;
 
-const MAX_REMARKS: usize = 200;
+const MAX_ANNOTATIONS: usize = 200;
 const MAX_FAILURES: usize = 30;
 /// How many entries of one report are read, and how much of each.
 const MAX_ENTRIES: usize = 250;
 const MAX_READ_BYTES: usize = 8 << 10;
 const MAX_RANGES: usize = 40;
-const MAX_REMARK_CHARS: usize = 300;
+const MAX_ANNOTATION_CHARS: usize = 300;
 const MAX_FAILURE_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct CiReport {
     /// For each added line that can be run, whether a test ran it. `None` without a coverage report.
     coverage: Option<BTreeMap<RepoPath, BTreeMap<u32, bool>>>,
-    remarks: BTreeSet<(RepoPath, u32, String)>,
+    annotations: BTreeSet<(RepoPath, u32, String)>,
     failures: Vec<String>,
     /// How many annotations and failures were over the limits.
-    surplus: usize,
+    omitted: usize,
 }
 
 /// Builds the [`CiReport`] of one file.
@@ -34,43 +34,49 @@ pub(super) struct CiReportBuilder<'a> {
     rules: &'a Rules,
     /// Whether messages on unchanged lines count. A change can break the types of such lines, but does not cause their
     /// lints.
-    minds_other_lines: bool,
+    reports_unchanged_lines: bool,
     entries: usize,
-    sheet: CiReport,
+    report: CiReport,
 }
 
 impl CiReportBuilder<'_> {
     /// Records that this is a coverage report, even if it names no changed file.
     pub(super) fn begin_coverage(&mut self) {
-        self.sheet.coverage.get_or_insert_default();
+        self.report.coverage.get_or_insert_default();
     }
 
     pub(super) fn line(&mut self, path: &RepoPath, line: u32, has_run: bool) {
         if self.paths.is_added(path, line) {
-            self.sheet.cover(path.clone(), line, has_run);
+            self.report.cover(path.clone(), line, has_run);
         }
     }
 
     /// Whether messages about a file may be shown to the model.
-    pub(super) fn may_tell_of(&self, path: &RepoPath) -> bool {
+    pub(super) fn may_mention(&self, path: &RepoPath) -> bool {
         self.rules.exclusion(path).is_none()
     }
 
-    pub(super) fn remark(&mut self, path: &RepoPath, line: u32, text: &str) {
+    pub(super) fn annotate(&mut self, path: &RepoPath, line: u32, text: &str) {
         if self.paths.is_added(path, line) {
-            if self.has_ink() {
-                self.sheet.remark((path.clone(), line, self.brief(text, MAX_REMARK_CHARS)));
+            if self.count_entry() {
+                self.report.annotate((
+                    path.clone(),
+                    line,
+                    self.one_line(text, MAX_ANNOTATION_CHARS),
+                ));
             }
-        } else if self.minds_other_lines && self.may_tell_of(path) {
+        } else if self.reports_unchanged_lines && self.may_mention(path) {
             self.failure("The type check at", &format!("{path}:{line}"), text);
         }
     }
 
     pub(super) fn failure(&mut self, what: &str, name: &str, output: &str) {
-        if self.has_ink() {
-            let (name, output) =
-                (self.brief(name, MAX_REMARK_CHARS), self.brief(output, MAX_FAILURE_CHARS));
-            self.sheet.fail(format!(
+        if self.count_entry() {
+            let (name, output) = (
+                self.one_line(name, MAX_ANNOTATION_CHARS),
+                self.one_line(output, MAX_FAILURE_CHARS),
+            );
+            self.report.fail(format!(
                 "{what} `{name}` failed{}{output}",
                 if output.is_empty() { "." } else { ": " }
             ));
@@ -79,15 +85,15 @@ impl CiReportBuilder<'_> {
 
     /// Counts an entry, and returns whether it is within the limit. Redacting takes time, and a report can repeat one
     /// message many times.
-    fn has_ink(&mut self) -> bool {
+    fn count_entry(&mut self) -> bool {
         self.entries += 1;
-        self.sheet.surplus += usize::from(self.entries > MAX_ENTRIES);
+        self.report.omitted += usize::from(self.entries > MAX_ENTRIES);
         self.entries <= MAX_ENTRIES
     }
 
     /// Shortens a text to one redacted line. Half of a secret cannot be recognised, so the first cut is at a space, and
     /// the last cut comes after redaction.
-    fn brief(&self, text: &str, most: usize) -> String {
+    fn one_line(&self, text: &str, most: usize) -> String {
         let start = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
         let start = if start.len() < text.len() {
             start.trim_end_matches(|c: char| !c.is_whitespace())
@@ -101,7 +107,7 @@ impl CiReportBuilder<'_> {
     }
 
     pub(super) fn finish(self) -> CiReport {
-        self.sheet
+        self.report
     }
 }
 
@@ -109,9 +115,15 @@ impl CiReport {
     pub(super) fn builder<'a>(
         paths: &'a Paths,
         rules: &'a Rules,
-        minds_other_lines: bool,
+        reports_unchanged_lines: bool,
     ) -> CiReportBuilder<'a> {
-        CiReportBuilder { paths, rules, minds_other_lines, entries: 0, sheet: Self::default() }
+        CiReportBuilder {
+            paths,
+            rules,
+            reports_unchanged_lines,
+            entries: 0,
+            report: Self::default(),
+        }
     }
 
     /// Records whether a line ran. A line counts as run if any report says so.
@@ -120,23 +132,23 @@ impl CiReport {
             has_run;
     }
 
-    fn remark(&mut self, remark: (RepoPath, u32, String)) {
-        if self.remarks.len() < MAX_REMARKS {
-            self.remarks.insert(remark);
+    fn annotate(&mut self, annotation: (RepoPath, u32, String)) {
+        if self.annotations.len() < MAX_ANNOTATIONS {
+            self.annotations.insert(annotation);
         } else {
-            self.surplus += 1;
+            self.omitted += 1;
         }
     }
 
     fn fail(&mut self, failure: String) {
         if self.failures.len() == MAX_FAILURES {
-            self.surplus += 1;
+            self.omitted += 1;
         } else if !self.failures.contains(&failure) {
             self.failures.push(failure);
         }
     }
 
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         if let Some(files) = other.coverage {
             self.coverage.get_or_insert_default();
             for (path, lines) in files {
@@ -145,9 +157,9 @@ impl CiReport {
                 }
             }
         }
-        other.remarks.into_iter().for_each(|remark| self.remark(remark));
+        other.annotations.into_iter().for_each(|annotation| self.annotate(annotation));
         other.failures.into_iter().for_each(|failure| self.fail(failure));
-        self.surplus += other.surplus;
+        self.omitted += other.omitted;
     }
 
     /// Drops the coverage, and returns whether there was any.
@@ -168,22 +180,25 @@ impl CiReport {
             {
                 evidence.by_file.insert(
                     path.clone(),
-                    vec![format!("No test ran these added lines: {}", unrun(lines))],
+                    vec![format!("No test ran these added lines: {}", uncovered_ranges(lines))],
                 );
             }
         }
-        for (path, line, text) in self.remarks {
+        for (path, line, text) in self.annotations {
             evidence.by_file.entry(path).or_default().push(format!("Line {line}: {text}"));
         }
-        evidence.notes.extend((self.surplus > 0).then(|| {
-            format!("CI reported {} more problems than the model was shown.", self.surplus)
-        }));
+        if self.omitted > 0 {
+            evidence.notes.push(format!(
+                "CI reported {} more problems than the model was shown.",
+                self.omitted
+            ));
+        }
         evidence
     }
 }
 
 /// The lines that have not run, as ranges.
-fn unrun(lines: &BTreeMap<u32, bool>) -> String {
+fn uncovered_ranges(lines: &BTreeMap<u32, bool>) -> String {
     let lines: Vec<_> =
         lines.iter().filter(|(_, has_run)| !**has_run).map(|(line, _)| *line).collect();
     let mut ranges = lines.chunk_by(|a, b| a + 1 == *b).map(|run| match run {

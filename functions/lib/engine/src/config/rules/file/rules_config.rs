@@ -5,29 +5,29 @@ use nitless_core::globs::Globs;
 use super::{Reader, last};
 use crate::config::rules::skills::{Selection, Tier};
 use crate::config::rules::source::priority;
-use crate::config::rules::yaml::{Fault, Node, Value};
-use crate::config::rules::{PathError, Place};
+use crate::config::rules::yaml::{Node, RawMistake, Value};
+use crate::config::rules::{NamedPath, PathError};
 
 const MAX_NAMED: usize = 100;
 const MAX_REPOSITORIES: usize = 5;
 
 /// The `rules` section: a repository's settings for its rule sources.
 #[derive(Debug)]
-pub(in crate::config::rules) struct Standards {
+pub(in crate::config::rules) struct RulesConfig {
     pub(in crate::config::rules) files: Vec<NamedFile>,
-    pub(in crate::config::rules) borrowed: Vec<Borrowed>,
+    pub(in crate::config::rules) external: Vec<ExternalRules>,
     pub(in crate::config::rules) has_agent_files: bool,
-    pub(in crate::config::rules) doc_map: Option<Place>,
+    pub(in crate::config::rules) doc_map: Option<NamedPath>,
     pub(in crate::config::rules) doc_map_bytes: usize,
-    pub(in crate::config::rules) spec_folders: Vec<Place>,
+    pub(in crate::config::rules) spec_folders: Vec<NamedPath>,
     pub(in crate::config::rules) skills: Option<Selection>,
 }
 
-impl Default for Standards {
+impl Default for RulesConfig {
     fn default() -> Self {
         Self {
             files: Vec::new(),
-            borrowed: Vec::new(),
+            external: Vec::new(),
             has_agent_files: true,
             doc_map: None,
             doc_map_bytes: 100 << 10,
@@ -40,24 +40,24 @@ impl Default for Standards {
 /// A file, or a folder of Markdown, that is named as rules.
 #[derive(Debug)]
 pub(in crate::config::rules) struct NamedFile {
-    pub(in crate::config::rules) place: Place,
+    pub(in crate::config::rules) place: NamedPath,
     pub(in crate::config::rules) paths: Option<Globs>,
     pub(in crate::config::rules) priority: Option<usize>,
 }
 
 /// Files of another repository that are named as rules.
 #[derive(Debug)]
-pub(in crate::config::rules) struct Borrowed {
+pub(in crate::config::rules) struct ExternalRules {
     /// The repository's `owner/name`.
-    pub(in crate::config::rules) repository: Place,
+    pub(in crate::config::rules) repository: NamedPath,
     pub(in crate::config::rules) files: Vec<NamedFile>,
 }
 
 impl Reader {
-    pub(super) fn standards(&mut self, section: &Node) {
+    pub(super) fn rules_config(&mut self, section: &Node) {
         if let Value::List(_) | Value::Text(_) = section.value {
             let files = self.named_files(section);
-            return self.standards.files.extend(files);
+            return self.file.rules_config.files.extend(files);
         }
         let keys = [
             "files",
@@ -73,48 +73,51 @@ impl Reader {
             match key {
                 "files" => {
                     let files = self.named_files(value);
-                    self.standards.files.extend(files);
+                    self.file.rules_config.files.extend(files);
                 }
                 "repositories" => {
                     for entry in self.at_most(
                         value,
-                        MAX_REPOSITORIES.saturating_sub(self.standards.borrowed.len()),
+                        MAX_REPOSITORIES.saturating_sub(self.file.rules_config.external.len()),
                     ) {
-                        match self.borrowed(entry) {
-                            Ok(borrowed) => self.standards.borrowed.push(borrowed),
-                            Err(fault) => self.note_dropped("this repository was", fault),
+                        match self.external(entry) {
+                            Ok(external) => self.file.rules_config.external.push(external),
+                            Err(mistake) => self.note_dropped("this repository was", mistake),
                         }
                     }
                 }
                 "packs" => self.selection().packs.extend(names(value)),
                 "agent-files" => {
-                    self.standards.has_agent_files = self.scalar(value, key).unwrap_or(true);
+                    self.file.rules_config.has_agent_files =
+                        self.scalar(value, key).unwrap_or(true);
                 }
-                "doc-map" => self.standards.doc_map = self.place(value, key),
+                "doc-map" => self.file.rules_config.doc_map = self.place(value, key),
                 "doc-map-max-bytes" => {
                     let bytes = self.number(value, key, &(1..=1 << 20));
-                    self.standards.doc_map_bytes = bytes.unwrap_or(self.standards.doc_map_bytes);
+                    self.file.rules_config.doc_map_bytes =
+                        bytes.unwrap_or(self.file.rules_config.doc_map_bytes);
                 }
                 "spec-dirs" => {
                     let folders = self.places(value, key);
-                    self.standards.spec_folders.extend(folders);
+                    self.file.rules_config.spec_folders.extend(folders);
                 }
                 _ => self.skills(value),
             }
         }
     }
 
-    fn borrowed(&mut self, entry: &Node) -> Result<Borrowed, Fault> {
+    fn external(&mut self, entry: &Node) -> Result<ExternalRules, RawMistake> {
         let fields = match entry.value {
             Value::Text(_) => vec![("repository", entry)],
             _ => self.keys(entry, "the entry", &["repository", "files", "paths"])?,
         };
-        let name = last(&fields, "repository").and_then(|it| Place::new(it.text()?, it.line).ok());
+        let name =
+            last(&fields, "repository").and_then(|it| NamedPath::new(it.text()?, it.line).ok());
         let repository = name
             .filter(|it| it.path.as_str().split('/').count() == 2)
-            .ok_or_else(|| entry.fault("`repository` must be an owner/name"))?;
+            .ok_or_else(|| entry.mistake("`repository` must be an owner/name"))?;
         let readme = NamedFile {
-            place: Place { path: "README.md".into(), line: entry.line },
+            place: NamedPath { path: "README.md".into(), line: entry.line },
             paths: None,
             priority: None,
         };
@@ -123,11 +126,11 @@ impl Reader {
         for file in &mut files {
             file.paths = file.paths.take().or_else(|| paths.clone());
         }
-        Ok(Borrowed { repository, files })
+        Ok(ExternalRules { repository, files })
     }
 
     fn selection(&mut self) -> &mut Selection {
-        self.standards.skills.get_or_insert_default()
+        self.file.rules_config.skills.get_or_insert_default()
     }
 
     fn skills(&mut self, section: &Node) {
@@ -157,30 +160,30 @@ impl Reader {
         for entry in self.at_most(list, MAX_NAMED) {
             match self.named_file(entry) {
                 Ok(file) => files.extend(file),
-                Err(fault) => self.note_dropped("this file was", fault),
+                Err(mistake) => self.note_dropped("this file was", mistake),
             }
         }
         files
     }
 
-    fn named_file(&mut self, entry: &Node) -> Result<Option<NamedFile>, Fault> {
+    fn named_file(&mut self, entry: &Node) -> Result<Option<NamedFile>, RawMistake> {
         let fields = match entry.value {
             Value::Text(_) => vec![("file", entry)],
             _ => self.keys(entry, "the entry", &["file", "paths", "priority"])?,
         };
-        let file = last(&fields, "file").ok_or_else(|| entry.fault("`file` is missing"))?;
+        let file = last(&fields, "file").ok_or_else(|| entry.mistake("`file` is missing"))?;
         let paths = last(&fields, "paths").map(|list| self.all_globs(list, "paths")).transpose()?;
         let priority = last(&fields, "priority")
             .and_then(|it| self.number(it, "priority", &(0..=priority::HIGHEST)));
         Ok(self.place(file, "file").map(|place| NamedFile { place, paths, priority }))
     }
 
-    pub(super) fn places(&mut self, list: &Node, key: &str) -> Vec<Place> {
+    pub(super) fn places(&mut self, list: &Node, key: &str) -> Vec<NamedPath> {
         self.at_most(list, MAX_NAMED).into_iter().filter_map(|item| self.place(item, key)).collect()
     }
 
-    pub(super) fn place(&mut self, node: &Node, key: &str) -> Option<Place> {
-        let place = Place::new(node.text().unwrap_or_default(), node.line);
+    pub(super) fn place(&mut self, node: &Node, key: &str) -> Option<NamedPath> {
+        let place = NamedPath::new(node.text().unwrap_or_default(), node.line);
         place.map_err(|why: PathError| self.note(node, format!("`{key}` {why}"))).ok()
     }
 }

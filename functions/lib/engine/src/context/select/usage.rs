@@ -41,7 +41,7 @@ pub(super) struct SymbolUsage {
     /// Each use of a name, once for each definition that holds it.
     pub(super) uses: Vec<Use>,
     /// The names whose users may be affected.
-    pub(super) altered: BTreeMap<String, Alteration>,
+    pub(super) changed_definitions: BTreeMap<String, DefinitionChange>,
     /// The names that the file imported before the change, and now neither imports nor defines.
     pub(super) dropped_imports: BTreeSet<String>,
 }
@@ -52,8 +52,8 @@ pub(super) struct Use {
     /// The line of the use. A deleted line counts as the line above it.
     pub(super) line: u32,
     /// The first line of the definition that contains the use.
-    holder: u32,
-    pub(super) usage: Usage,
+    enclosing: u32,
+    pub(super) use_kind: UseKind,
     pub(super) is_call: bool,
     /// Whether the use is in the present file, and not on a deleted line or in a finding.
     pub(super) is_present: bool,
@@ -61,7 +61,7 @@ pub(super) struct Use {
 
 /// How a name is used. The lower it sorts, the more the name's definition is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Usage {
+pub(super) struct UseKind {
     /// Whether only the lines around the focus use the name.
     pub(super) is_nearby: bool,
     /// Whether the name may be a variable or a field, because it is neither called nor capitalised.
@@ -69,7 +69,7 @@ pub(super) struct Usage {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Alteration {
+pub(super) struct DefinitionChange {
     /// Whether the definition's users have to change too, because it was deleted or has a new signature or value.
     pub(super) is_breaking: bool,
     pub(super) owner: Option<String>,
@@ -107,25 +107,31 @@ impl SymbolUsage {
         }
         Document::parse_all(documents.iter().flatten().map(AsRef::as_ref));
 
-        let mut touches = Vec::new();
+        let mut usages = Vec::new();
         for ((path, (file, pieces)), document) in by_file.into_iter().zip(documents) {
-            let (runs, uses, altered) = Default::default();
+            let (runs, uses, changed_definitions) = Default::default();
             let dropped_imports = match (&document, file) {
                 (Some(document), Some(file)) => imports::dropped(document, file),
                 _ => BTreeSet::new(),
             };
-            let mut touch =
-                Self { path: path.clone(), document, runs, uses, altered, dropped_imports };
+            let mut usage = Self {
+                path: path.clone(),
+                document,
+                runs,
+                uses,
+                changed_definitions,
+                dropped_imports,
+            };
             for lines in pieces {
-                touch.take_in(lines, matches!(focus, Focus::Claims(..)));
+                usage.add_lines(lines, matches!(focus, Focus::Claims(..)));
             }
             for finding in focus.findings().iter().filter(|finding| finding.path == *path) {
-                touch.take_in_claim(finding);
+                usage.add_claim(finding);
             }
-            touch.drop_repeated_uses();
-            touches.push(touch);
+            usage.drop_repeated_uses();
+            usages.push(usage);
         }
-        touches
+        usages
     }
 
     /// Every name that has to be looked for: those in focus, and those that may lead to their types.
@@ -141,16 +147,18 @@ impl SymbolUsage {
             origins.chain(types).flat_map(|chain| &chain.names).chain(items)
         });
         let used = self.uses.iter().flat_map(|it| &it.chain.names);
-        used.chain(self.altered.keys()).chain(leads).map(String::as_str)
+        used.chain(self.changed_definitions.keys()).chain(leads).map(String::as_str)
     }
 
     /// Of the uses that must mean the same definition, keeps only the most wanted.
     fn drop_repeated_uses(&mut self) {
-        self.uses.sort_by(|a, b| (a.holder, &a.chain, a.usage).cmp(&(b.holder, &b.chain, b.usage)));
-        self.uses.dedup_by(|a, b| (a.holder, &a.chain) == (b.holder, &b.chain));
+        self.uses.sort_by(|a, b| {
+            (a.enclosing, &a.chain, a.use_kind).cmp(&(b.enclosing, &b.chain, b.use_kind))
+        });
+        self.uses.dedup_by(|a, b| (a.enclosing, &a.chain) == (b.enclosing, &b.chain));
     }
 
-    fn take_in(&mut self, lines: &[Line], is_all_in_focus: bool) {
+    fn add_lines(&mut self, lines: &[Line], is_all_in_focus: bool) {
         let first = lines.iter().find_map(|line| line.place.on(Side::New));
         let mut above = first.unwrap_or(1).saturating_sub(1);
         let mut numbers = BTreeSet::new();
@@ -180,7 +188,7 @@ impl SymbolUsage {
         self.note_runs(numbers, is_new);
     }
 
-    fn take_in_claim(&mut self, finding: &Finding) {
+    fn add_claim(&mut self, finding: &Finding) {
         if finding.grounded && finding.side == Side::New {
             let lines = finding.start_line..=finding.line;
             lines.clone().for_each(|number| self.note_line(number, false));
@@ -188,22 +196,22 @@ impl SymbolUsage {
         }
         let code = [&finding.title, &finding.body].map(|text| text.split('`').skip(1).step_by(2));
         for mention in code.into_iter().flatten().flat_map(mentions) {
-            self.note_absent(mention, finding.line, Usage { is_nearby: false, is_bare: false });
+            self.note_absent(mention, finding.line, UseKind { is_nearby: false, is_bare: false });
         }
     }
 
     fn note_line(&mut self, number: u32, is_nearby: bool) {
         let Some(document) = self.document.clone() else { return };
-        let holder = document.outline().around(number).next();
+        let enclosing = document.outline().around(number).next();
         let defined_here =
-            holder.filter(|it| *it.signature.start() == number && it.kind != Kind::Scope);
+            enclosing.filter(|it| *it.signature.start() == number && it.kind != Kind::Scope);
         for mention in document.mentions(number) {
             if defined_here.is_none_or(|it| it.name != mention.name) {
                 self.uses.push(Use {
                     chain: document.chain(number, mention),
                     line: number,
-                    holder: holder.map_or(0, |it| *it.signature.start()),
-                    usage: Usage { is_nearby, is_bare: self.is_bare(mention) },
+                    enclosing: enclosing.map_or(0, |it| *it.signature.start()),
+                    use_kind: UseKind { is_nearby, is_bare: self.is_bare(mention) },
                     is_call: self.is_call(mention),
                     is_present: true,
                 });
@@ -215,18 +223,19 @@ impl SymbolUsage {
         let opens = mention.is_call() && line.trim_end().ends_with('{');
         let is_definition = mention.likeness().is_some_and(|it| it == Likeness::Plain || opens);
         if is_definition {
-            let alteration = Alteration { is_breaking: true, owner: None };
-            self.altered.entry(mention.name.to_owned()).or_insert(alteration).is_breaking = true;
+            let change = DefinitionChange { is_breaking: true, owner: None };
+            self.changed_definitions.entry(mention.name.to_owned()).or_insert(change).is_breaking =
+                true;
         } else {
-            let usage = Usage { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
-            self.note_absent(mention, above, usage);
+            let use_kind = UseKind { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
+            self.note_absent(mention, above, use_kind);
         }
     }
 
     /// Notes a use on a deleted line or in a finding, as if it stood on a line of the file.
-    fn note_absent(&mut self, mention: Mention<'_>, line: u32, usage: Usage) {
+    fn note_absent(&mut self, mention: Mention<'_>, line: u32, use_kind: UseKind) {
         let (chain, is_call) = (mention.chain(), self.is_call(mention));
-        self.uses.push(Use { chain, line, holder: line, usage, is_call, is_present: false });
+        self.uses.push(Use { chain, line, enclosing: line, use_kind, is_call, is_present: false });
     }
 
     /// Whether a mention is a call. In Ruby every member is one.
@@ -243,26 +252,30 @@ impl SymbolUsage {
     /// the diff.
     fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
         let Some(document) = self.document.clone() else { return };
-        let mut last_holder = None;
+        let mut last_enclosing = None;
         for number in numbers {
-            let holder = document.outline().around(number).next();
+            let enclosing = document.outline().around(number).next();
             match self.runs.last_mut() {
-                Some(run) if last_holder == Some(holder) && run.end() + 1 == number => {
+                Some(run) if last_enclosing == Some(enclosing) && run.end() + 1 == number => {
                     *run = *run.start()..=number;
                 }
                 _ => self.runs.push(number..=number),
             }
-            let is_first = last_holder.replace(holder) != Some(holder);
-            let Some(holder) = holder.filter(|it| it.kind != Kind::Scope) else { continue };
+            let is_first = last_enclosing.replace(enclosing) != Some(enclosing);
+            let Some(enclosing) = enclosing.filter(|it| it.kind != Kind::Scope) else { continue };
             if is_first {
-                holder.signature.clone().for_each(|line| self.note_line(line, true));
+                enclosing.signature.clone().for_each(|line| self.note_line(line, true));
             }
-            if self.altered.contains_key(&holder.name) || !is_new(holder) {
-                let is_breaking = holder.kind == Kind::Value || holder.signature.contains(&number);
-                let known = self.altered.get(&holder.name).is_some_and(|it| it.is_breaking);
-                let alteration =
-                    Alteration { is_breaking: is_breaking || known, owner: holder.owner.clone() };
-                self.altered.insert(holder.name.clone(), alteration);
+            if self.changed_definitions.contains_key(&enclosing.name) || !is_new(enclosing) {
+                let is_breaking =
+                    enclosing.kind == Kind::Value || enclosing.signature.contains(&number);
+                let known =
+                    self.changed_definitions.get(&enclosing.name).is_some_and(|it| it.is_breaking);
+                let change = DefinitionChange {
+                    is_breaking: is_breaking || known,
+                    owner: enclosing.owner.clone(),
+                };
+                self.changed_definitions.insert(enclosing.name.clone(), change);
             }
         }
     }

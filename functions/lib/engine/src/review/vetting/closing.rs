@@ -6,14 +6,14 @@ use nitless_core::change::{ChangeKind, Side};
 
 use super::{changed, lines_of};
 use crate::context::codebase::{Codebase, ReadError};
-use crate::ground::has_left;
+use crate::ground::is_outside_patch;
 use crate::ledger::matching::Rating;
-use crate::ledger::{Entry, ObsoleteReason, Origin, Resolution, Status, still_holds};
+use crate::ledger::{Entry, ObsoleteReason, Origin, Resolution, Status, is_fix_present};
 use crate::report::Finding;
 use crate::scope::Scope;
 
 /// The code and the findings against which a report's claim to close a finding is checked.
-pub(super) struct Proofs<'a> {
+pub(super) struct ClosingCheck<'a> {
     pub(super) scope: &'a Scope,
     pub(super) codebase: &'a Codebase<'a>,
     /// The report's findings, after they were checked against the code.
@@ -22,11 +22,11 @@ pub(super) struct Proofs<'a> {
     pub(super) known_ids: HashSet<String>,
 }
 
-impl Proofs<'_> {
+impl ClosingCheck<'_> {
     /// Gives an open finding the status that a report claims for it, if the code confirms that status. Without a model
     /// we cannot tell whether another line is a fix, so the finding's own lines must have changed.
     pub(super) async fn close(&self, known: &mut Entry, claim: &Entry) {
-        let is_borne_out = match (&claim.status, known.maker) {
+        let is_confirmed = match (&claim.status, known.maker) {
             (_, Origin::Code) => false,
             (Status::Superseded(ObsoleteReason::Refuted), maker) => {
                 matches!(maker, Origin::Unverified(_)) && !known.finding.blocking
@@ -37,9 +37,9 @@ impl Proofs<'_> {
             }
             _ => false,
         };
-        if is_borne_out {
+        if is_confirmed {
             known.status = claim.status.clone();
-            known.cure = claim.cure.clone().filter(|cure| still_holds(cure, self.scope));
+            known.cure = claim.cure.clone().filter(|cure| is_fix_present(cure, self.scope));
         }
     }
 
@@ -52,23 +52,24 @@ impl Proofs<'_> {
                 && new.grounded
                 && known.covers(new.start_line)
                 && known.covers(new.line)
-                && rating(new).outweighs(rating(known))
+                && rating(new).is_at_least(rating(known))
         })
     }
 
     /// Whether the original lines of a finding are known to have changed. A file that cannot be read proves nothing.
     async fn has_changed(&self, known: &Entry) -> bool {
-        let (Self { scope, codebase, .. }, finding) = (self, &known.finding);
+        let Self { scope, codebase, .. } = self;
+        let finding = &known.finding;
         let (path, file) = (&finding.path, changed(&finding.path, scope));
         if known.made_on.is_empty() {
             return true;
         }
         if finding.side == Side::Old {
-            return file.is_some_and(|file| has_left(finding, file));
+            return file.is_some_and(|file| is_outside_patch(finding, file));
         }
         let is_in_view = (known.is_outside
             || file.is_some_and(|it| it.kind != ChangeKind::Deleted))
-            && codebase.is_at_hand()
+            && codebase.is_available()
             && matches!(codebase.document(path).await, Ok(_) | Err(ReadError::Missing));
         let made_on: Vec<_> =
             known.made_on.iter().map(|line| line.trim_start_matches('\u{feff}')).collect();
